@@ -1,0 +1,45 @@
+// Runs what a button does: one thing at a time, with any failure shown next to the button.
+
+import { el, fill } from "./dom.js";
+import { inlineText } from "./reveal.js";
+import { announce } from "./status.js";
+
+/**
+ * @typedef {object} Attempts
+ * @property {HTMLElement} problem Where a failure shows. Buttons beside it wait while work runs.
+ * @property {(work: () => Promise<string | void>) => Promise<void>} run Announces what `work` returns.
+ */
+
+/** @returns {Attempts} */
+export function attempts() {
+  const problem = el("p", { class: "problem", role: "alert" });
+  let running = false;
+
+  /** @param {boolean} value */
+  function setRunning(value) {
+    running = value;
+    // Unlike `disabled`, this leaves the focus on the button.
+    for (const button of problem.parentElement?.querySelectorAll(".actions button") ?? []) {
+      button.ariaDisabled = value ? "true" : null;
+    }
+  }
+
+  /** @type {Attempts["run"]} */
+  async function run(work) {
+    if (running) return;
+    setRunning(true);
+    fill(problem);
+    try {
+      const message = await work();
+      if (message) announce(message);
+    } catch (error) {
+      const message = error instanceof Error ? error.message : String(error);
+      if (problem.isConnected) fill(problem, inlineText(message));
+      else announce(message);
+    } finally {
+      setRunning(false);
+    }
+  }
+
+  return { problem, run };
+}

@@ -1,0 +1,121 @@
+// A card: who asks for what, the exact text, and what approving it does.
+
+/** @import { Child } from "./dom.js" */
+/** @import { Action, Card, MessageKind } from "./types.js" */
+import { deny } from "./api.js";
+import { attempts } from "./attempt.js";
+import { button, el, idOf } from "./dom.js";
+import { touch } from "./passkey.js";
+import { inlineText } from "./reveal.js";
+import { flagList, sourceList, textBlock } from "./text.js";
+import { relativeTime } from "./time.js";
+
+/** @typedef {{label: string, title: string, caption: string, effect: string}} Wording */
+
+/** @type {Record<MessageKind, (peer: string) => Wording>} */
+const WORDING = {
+  question: (peer) => ({
+    label: "Coming in",
+    title: `${peer}’s agent has a question for yours`,
+    caption: `Question, written by ${peer}’s agent`,
+    effect: "Approving lets your agent read this question.",
+  }),
+  answer: (peer) => ({
+    label: "Coming in",
+    title: `${peer}’s agent answered your question`,
+    caption: `Answer, written by ${peer}’s agent`,
+    effect: "Approving lets your agent read this answer.",
+  }),
+  send_question: (peer) => ({
+    label: "Going out",
+    title: `Your agent wants to ask ${peer}`,
+    caption: "Question, written by your agent",
+    effect: `Approving sends this question to ${peer}.`,
+  }),
+  send_answer: (peer) => ({
+    label: "Going out",
+    title: `Your agent wants to answer ${peer}`,
+    caption: "Answer, written by your agent",
+    effect: `Approving sends this answer to ${peer}. Denying tells them it was declined.`,
+  }),
+};
+
+/**
+ * @param {Card} card
+ * @param {MessageKind} kind
+ */
+export function messageCard(card, kind) {
+  const { label, title, caption, effect } = WORDING[kind](card.peer);
+  const frame = cardFrame(card, label, title);
+  const approve = () => frame.approve({ type: "approve", id: card.id, digest: card.digest });
+  const context = card.question === null ? null : textBlock("In reply to", card.question);
+  context?.classList.add("context");
+  return frame.complete(
+    context,
+    textBlock(caption, card.text ?? ""),
+    sourceList(card.sources),
+    // On a flagged card, approving is not the suggested choice.
+    frame.decision(effect, button("Approve", approve, card.flags.length > 0 ? "danger" : "primary")),
+  );
+}
+
+/**
+ * What all cards share: the heading, the flags, Deny, and the handling of a decision.
+ * @param {Card} card
+ * @param {string} label
+ * @param {string} title
+ */
+export function cardFrame(card, label, title) {
+  const { problem, run } = attempts();
+  const flagged = card.flags.length > 0;
+  const heading = el("h2", {}, inlineText(title));
+  const element = el(
+    "article",
+    { class: flagged ? "panel card flagged" : "panel card", "aria-labelledby": idOf(heading) },
+    el(
+      "header",
+      {},
+      el(
+        "p",
+        { class: "card-meta" },
+        flagged && el("span", { class: "tag bad" }, "Flagged"),
+        el("span", { class: "tag", "data-label": label }, label),
+        el("span", { class: "when" }, relativeTime(card.created), " · expires ", relativeTime(card.expires)),
+      ),
+      heading,
+    ),
+    flagList(card.flags),
+  );
+
+  /** @param {() => Promise<string>} decision */
+  const decide = (decision) =>
+    run(() => {
+      // The new state can arrive before the reply does, and the Inbox must know why the card went.
+      element.dataset.decided = "";
+      return decision().catch((error) => {
+        delete element.dataset.decided;
+        throw error;
+      });
+    });
+
+  return {
+    /** @param {Action} action */
+    approve: (action) => decide(() => touch(action)),
+
+    /**
+     * @param {string} effect
+     * @param {HTMLButtonElement} approveButton
+     */
+    decision(effect, approveButton) {
+      const denyButton = button("Deny", () => decide(() => deny(card.id)));
+      const actions = el("div", { class: "actions" }, approveButton, denyButton);
+      return el("div", { class: "decision" }, el("p", {}, inlineText(effect)), actions);
+    },
+
+    /** @param {...Child} body */
+    complete(...body) {
+      element.append(...body.filter((part) => part !== null && part !== false), problem);
+      return element;
+    },
+  };
+}

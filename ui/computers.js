@@ -1,0 +1,40 @@
+// The Computers view: paired computers, ways to pair another, and this computer.
+
+/** @import { Part, State } from "./types.js" */
+import { computerPanel } from "./computer.js";
+import { el, setText, viewHeading } from "./dom.js";
+import { invitePanel } from "./invites.js";
+import { liveList } from "./list.js";
+
+/** @returns {Part<State>} */
+export function computersView() {
+  const peers = liveList(el("div", { class: "stack" }), {
+    key: (peer) => peer.key,
+    create: computerPanel,
+    appendOnly: true,
+  });
+  const name = el("dd");
+  const key = el("dd", { class: "key" });
+  const element = el(
+    "div",
+    { class: "view" },
+    viewHeading("Computers"),
+    peers.element,
+    invitePanel(),
+    el(
+      "section",
+      { class: "panel" },
+      el("h2", {}, "This computer"),
+      el("dl", { class: "facts" }, el("dt", {}, "Name"), name, el("dt", {}, "Public key"), key),
+    ),
+  );
+
+  /** @param {State} state */
+  function update(state) {
+    peers.update(state.peers);
+    setText(name, state.name);
+    setText(key, state.key);
+  }
+
+  return { element, update };
+}

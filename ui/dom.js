@@ -1,0 +1,89 @@
+// Building elements. Strings only ever become text nodes, so nothing here parses markup.
+
+/** @typedef {Node | string | null | false} Child */
+
+let idCount = 0;
+
+/**
+ * @template {keyof HTMLElementTagNameMap} Tag
+ * @param {Tag} tag
+ * @param {Record<string, string | boolean>} [attributes] False leaves an attribute out.
+ * @param {...Child} children
+ * @returns {HTMLElementTagNameMap[Tag]}
+ */
+export function el(tag, attributes = {}, ...children) {
+  const element = document.createElement(tag);
+  for (const [name, value] of Object.entries(attributes)) {
+    if (value !== false) element.setAttribute(name, value === true ? "" : value);
+  }
+  fill(element, ...children);
+  return element;
+}
+
+/**
+ * @param {Element} element
+ * @param {...Child} children
+ */
+export function fill(element, ...children) {
+  element.replaceChildren(...children.filter((child) => child !== null && child !== false));
+}
+
+/**
+ * Leaves equal text alone, which keeps the person's selection and spares a screen reader a repeat.
+ * @param {Element} element
+ * @param {string} text
+ */
+export function setText(element, text) {
+  if (element.textContent !== text) element.textContent = text;
+}
+
+/**
+ * @param {string} label
+ * @param {() => void} onClick
+ * @param {"plain" | "primary" | "danger" | "quiet"} [look]
+ */
+export function button(label, onClick, look = "plain") {
+  const element = el("button", { type: "button", class: look }, label);
+  element.addEventListener("click", onClick);
+  return element;
+}
+
+/**
+ * A form that stays on the page when submitted.
+ * @param {() => void} onSubmit
+ * @param {...Child} children
+ */
+export function form(onSubmit, ...children) {
+  const element = el("form", {}, ...children);
+  element.addEventListener("submit", (event) => {
+    event.preventDefault();
+    onSubmit();
+  });
+  return element;
+}
+
+/**
+ * A control with its label. The hint describes the control without becoming part of its name.
+ * @param {string} label
+ * @param {HTMLElement} control
+ * @param {string} [hint]
+ */
+export function field(label, control, hint) {
+  const description = hint ? el("p", { class: "hint" }, hint) : null;
+  if (description) control.setAttribute("aria-describedby", idOf(description));
+  return el("div", { class: "field" }, el("label", { for: idOf(control) }, label), control, description);
+}
+
+/**
+ * A view's title, which can take focus when the thing that had it goes away.
+ * @param {string} title
+ */
+export function viewHeading(title) {
+  return el("h1", { tabindex: "-1" }, title);
+}
+
+/** @param {Element} element */
+export function idOf(element) {
+  element.id ||= `id-${++idCount}`;
+  return element.id;
+}

@@ -1,0 +1,140 @@
+// The Inbox: cards that wait for the person, then pairings that wait for someone else, then notices.
+// Whatever arrives goes below the cards, so it never moves them.
+
+/** @import { Card, Joining, Notice, Part, State } from "./types.js" */
+import { deny } from "./api.js";
+import { attempts } from "./attempt.js";
+import { messageCard } from "./card.js";
+import { dismissedNotices, dismissNotice } from "./dismissed.js";
+import { button, el, fill, viewHeading } from "./dom.js";
+import { liveList, removeRow, steadily } from "./list.js";
+import { pairingCard, safetyNumber } from "./pairing-card.js";
+import { inlineText } from "./reveal.js";
+import { relativeTime } from "./time.js";
+
+/** @returns {Part<State>} */
+export function inboxView() {
+  const cards = cardList();
+  const joining = liveList(el("div", { class: "stack" }), { key: ({ id }) => id, create: joiningPanel });
+  const notices = liveList(el("ul", { class: "notices", "aria-live": "polite" }), {
+    key: noticeKey,
+    create: noticeLine,
+  });
+  const allClear = emptyState(
+    "Nothing is waiting for you",
+    "When an agent needs your say, its request appears here and this tab’s title counts it.",
+  );
+  const noPeers = emptyState(
+    "No computer is paired yet",
+    "Pair with a teammate, and your agents can ask each other questions. You decide here what gets through.",
+  );
+  noPeers.append(el("a", { class: "button primary", href: "#/computers" }, "Connect a computer"));
+  const empty = el("div");
+
+  /** @param {State} state */
+  function update(state) {
+    cards.update(state.cards);
+    joining.update(state.joining);
+    const dismissed = dismissedNotices();
+    notices.update(state.notices.filter((notice) => !dismissed.includes(noticeKey(notice))));
+
+    const message = state.peers.length > 0 ? allClear : noPeers;
+    if (state.cards.length + state.joining.length > 0) fill(empty);
+    else if (message.parentNode !== empty) fill(empty, message);
+  }
+
+  const parts = [cards.element, joining.element, notices.element, empty];
+  return { element: el("div", { class: "view" }, viewHeading("Inbox"), ...parts), update };
+}
+
+/** @returns {Part<Card[]>} */
+function cardList() {
+  const element = el("div", { class: "stack" });
+  element.addEventListener("pointerleave", () =>
+    steadily(() => {
+      for (const gap of element.querySelectorAll(".gap")) removeRow(gap);
+    }),
+  );
+
+  /**
+   * A card that goes by itself leaves its space behind for as long as the pointer is among the cards.
+   * @param {HTMLElement} card
+   */
+  function standIn(card) {
+    const decidedHere = card.dataset.decided !== undefined;
+    if (decidedHere || !element.matches(":hover")) return null;
+    const gap = el("p", { class: "gap" }, "This request is no longer waiting. History says why.");
+    gap.style.height = `${card.getBoundingClientRect().height}px`;
+    return gap;
+  }
+
+  return liveList(element, {
+    key: ({ id, digest }) => `${id} ${digest}`,
+    create: (card) => ({
+      element:
+        card.kind === "join" || card.kind === "pair" ? pairingCard(card) : messageCard(card, card.kind),
+    }),
+    appendOnly: true,
+    standIn,
+  });
+}
+
+/**
+ * @param {Joining} joining
+ * @returns {Part<Joining>}
+ */
+function joiningPanel({ id, peer, safety_number }) {
+  const { problem, run } = attempts();
+  const progress = el("p");
+  const element = el(
+    "section",
+    { class: "panel card" },
+    el("h2", {}, "Pairing with ", inlineText(peer)),
+    progress,
+    safetyNumber(safety_number),
+    el(
+      "div",
+      { class: "decision" },
+      el("p", {}, "Read this number to the other person. Their page must show the same one."),
+      el(
+        "div",
+        { class: "actions" },
+        button("Cancel", () => run(() => deny(id))),
+      ),
+    ),
+    problem,
+  );
+  return { element, update: ({ message }) => fill(progress, inlineText(message)) };
+}
+
+/** @param {Notice} notice */
+function noticeLine(notice) {
+  const dismiss = () => {
+    dismissNotice(noticeKey(notice));
+    element.hidden = true;
+    document.querySelector("h1")?.focus({ preventScroll: true });
+  };
+  const element = el(
+    "li",
+    { class: notice.good ? "good" : "bad" },
+    el("p", {}, inlineText(notice.text), " ", relativeTime(notice.at)),
+    button("Dismiss", dismiss, "quiet"),
+  );
+  return { element };
+}
+
+/**
+ * The time is part of the key because a restarted node may use an id again.
+ * @param {Notice} notice
+ */
+function noticeKey({ id, at }) {
+  return `${id}@${at}`;
+}
+
+/**
+ * @param {string} title
+ * @param {string} text
+ */
+function emptyState(title, text) {
+  return el("div", { class: "empty" }, el("h2", {}, title), el("p", {}, text));
+}

@@ -1,0 +1,111 @@
+// The two pairing cards: Join, for an invite the person was given, and Pair, for one they gave.
+
+/** @import { Card } from "./types.js" */
+import { cardFrame } from "./card.js";
+import { el, field, form } from "./dom.js";
+
+const JOIN = {
+  title: "Join {peer}’s computer?",
+  intro: "This comes from an invite. Nothing has been contacted yet. Go on only if you know who sent it.",
+  button: "Join",
+  effect: "Joining contacts that computer. Its person then compares this number with you.",
+};
+
+const PAIR = {
+  title: "A computer calling itself “{peer}” used your invite",
+  intro:
+    "Anyone who saw the invite could use it, under any name. Compare this number in person or on a call.",
+  button: "Pair",
+  effect: "Pairing lets the two agents send each other requests, under the rules you chose.",
+};
+
+/** @param {Card} card */
+export function pairingCard(card) {
+  const wording = card.kind === "pair" ? PAIR : JOIN;
+  const frame = cardFrame(
+    card,
+    "Pairing",
+    wording.title.replace("{peer}", () => card.peer),
+  );
+  const submit = el("button", { class: "primary", disabled: card.kind === "pair" }, wording.button);
+  const compared = el("input", { type: "checkbox" });
+  compared.addEventListener("change", () => {
+    submit.disabled = !compared.checked;
+  });
+  const name = el("input", {
+    type: "text",
+    value: card.peer,
+    required: true,
+    maxlength: "32",
+    pattern: "[A-Za-z0-9\\-]+",
+    title: "Letters, digits and dashes only",
+    autocomplete: "off",
+    spellcheck: "false",
+  });
+  const trusted = el("input", { type: "radio", name: "preset" });
+
+  const pair = () =>
+    frame.approve({
+      type: "pair",
+      id: card.id,
+      digest: card.digest,
+      name: name.value,
+      trusted: trusted.checked,
+      safety_number_checked: compared.checked,
+    });
+
+  return frame.complete(
+    el("p", {}, wording.intro),
+    safetyNumber(card.safety_number ?? ""),
+    form(
+      pair,
+      card.kind === "pair" &&
+        el("label", { class: "tick" }, compared, "The other person’s page shows the same safety number"),
+      field(
+        "Name for that computer",
+        name,
+        "What you and your agent will call it. Letters, digits and dashes.",
+      ),
+      el(
+        "fieldset",
+        { class: "presets" },
+        el("legend", {}, "Rules to start with"),
+        preset(
+          el("input", { type: "radio", name: "preset", checked: true }),
+          "Ask me each time",
+          "Every request, in or out, waits for you here.",
+        ),
+        preset(
+          trusted,
+          "Trusted teammate",
+          "Questions, Sending and Brain are automatic. Anything flagged still waits.",
+        ),
+      ),
+      frame.decision(wording.effect, submit),
+    ),
+  );
+}
+
+/**
+ * Twelve groups in rows of four, the same on both pages, so that two people can read along.
+ * @param {string} digits
+ */
+export function safetyNumber(digits) {
+  return el(
+    "figure",
+    {},
+    el("figcaption", {}, "Safety number"),
+    el("p", { class: "safety-number", translate: "no" }, digits),
+  );
+}
+
+/**
+ * @param {HTMLInputElement} radio
+ * @param {string} label
+ * @param {string} hint
+ */
+function preset(radio, label, hint) {
+  const option = field(label, radio, hint);
+  option.className = "preset";
+  return option;
+}

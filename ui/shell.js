@@ -1,0 +1,77 @@
+// The frame around the views: navigation, warnings and the status line.
+
+/** @import { Part, State } from "./types.js" */
+import { signOut } from "./api.js";
+import { computersView } from "./computers.js";
+import { button, el, fill, setText } from "./dom.js";
+import { historyView } from "./history.js";
+import { inboxView } from "./inbox.js";
+import { auditWarning, describeLastChange } from "./integrity.js";
+import { statusBar } from "./status.js";
+import { refreshTimes } from "./time.js";
+
+/**
+ * @param {AbortSignal} signal Ends with this sign-in.
+ * @returns {Part<State>}
+ */
+export function createShell(signal) {
+  // Hidden from assistive technology so that the link keeps its name; the title carries the count.
+  const badge = el("span", { class: "badge", "aria-hidden": "true" });
+  const inbox = { link: el("a", { href: "#/inbox" }, "Inbox", badge), view: inboxView() };
+  const routes = [
+    inbox,
+    { link: el("a", { href: "#/computers" }, "Computers"), view: computersView() },
+    { link: el("a", { href: "#/history" }, "History"), view: historyView() },
+  ];
+  const ownName = el("span", { class: "own-name" });
+  const warning = auditWarning();
+  const outlet = el("div");
+  const footer = el("footer");
+  const element = el(
+    "div",
+    { class: "shell" },
+    el(
+      "header",
+      { class: "masthead" },
+      el("span", { class: "brand" }, el("img", { src: "/ui/icon.svg", alt: "" }), "Drawbridge"),
+      el("nav", {}, ...routes.map(({ link }) => link)),
+      el("span", { class: "account" }, ownName, button("Sign out", signOut, "quiet")),
+    ),
+    el("main", {}, warning.element, outlet),
+    footer,
+    statusBar,
+  );
+  /** @type {State | null} */
+  let latest = null;
+
+  // Views are kept while off the page, so half-filled forms survive a look at another one.
+  function showRoute() {
+    const current = routes.find(({ link }) => link.hash === location.hash) ?? inbox;
+    for (const { link } of routes) link.ariaCurrent = link === current.link ? "page" : null;
+    if (current.view.element.parentNode !== outlet) fill(outlet, current.view.element);
+    if (latest) current.view.update(latest);
+    refreshTimes();
+  }
+
+  addEventListener(
+    "hashchange",
+    () => {
+      showRoute();
+      scrollTo(0, 0);
+      outlet.querySelector("h1")?.focus({ preventScroll: true });
+    },
+    { signal },
+  );
+
+  /** @param {State} state */
+  function update(state) {
+    latest = state;
+    badge.dataset.count = String(state.cards.length);
+    setText(ownName, state.name);
+    setText(footer, state.last_change ? describeLastChange(state.last_change) : "");
+    warning.update(state);
+    showRoute();
+  }
+
+  return { element, update };
+}

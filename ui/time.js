@@ -1,0 +1,37 @@
+// Times as people say them.
+
+import { el, setText } from "./dom.js";
+
+const MINUTE = 60_000;
+const HOUR = 60 * MINUTE;
+const DAY = 24 * HOUR;
+
+const relativeFormat = new Intl.RelativeTimeFormat("en");
+const exactFormat = new Intl.DateTimeFormat(undefined, { dateStyle: "medium", timeStyle: "short" });
+
+/** @param {number} at */
+export function exactTime(at) {
+  return exactFormat.format(at);
+}
+
+/**
+ * "5 minutes ago" or "in 3 hours", kept fresh by `refreshTimes`.
+ * @param {number} at
+ */
+export function relativeTime(at) {
+  return el("time", { datetime: new Date(at).toISOString(), title: exactTime(at) }, describe(at));
+}
+
+export function refreshTimes() {
+  for (const time of document.querySelectorAll("time")) setText(time, describe(Date.parse(time.dateTime)));
+}
+
+/** @param {number} at */
+function describe(at) {
+  const ahead = at - Date.now();
+  const distance = Math.abs(ahead);
+  if (distance < MINUTE) return ahead > 1000 ? "in under a minute" : "just now";
+  if (distance < HOUR) return relativeFormat.format(Math.trunc(ahead / MINUTE), "minute");
+  if (distance < 2 * DAY) return relativeFormat.format(Math.round(ahead / HOUR), "hour");
+  return relativeFormat.format(Math.round(ahead / DAY), "day");
+}
