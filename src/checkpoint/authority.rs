@@ -1,0 +1,134 @@
+//! The one record of everything that grants power. Only a touch adds to it.
+
+use serde::{Deserialize, Serialize};
+
+use super::Checkpoint;
+use crate::model::{Invite, Name, PublicKey, RequestId, Rules, Timestamp};
+use crate::passkey::Passkeys;
+use crate::vault::{AUTHORITY, Event, ONLY, Row};
+
+#[derive(Clone, Serialize, Deserialize)]
+pub(super) struct Authority {
+    pub name: Name,
+    pub passkeys: Passkeys,
+    pub peers: Vec<Peer>,
+    pub joins: Vec<Join>,
+    pub last_change: Option<LastChange>,
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Peer {
+    pub key: PublicKey,
+    pub name: Name,
+    pub rules: Rules,
+    pub paired_at: Timestamp,
+}
+
+/// The person's leave to dial an inviter, and to pair with it once its person agrees.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Join {
+    pub id: RequestId,
+    pub invite: Invite,
+    pub name: Name,
+    pub rules: Rules,
+}
+
+/// Shown at sign-in, so that the person can notice a home folder that was rolled back whole.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct LastChange {
+    pub at: Timestamp,
+    pub what: String,
+}
+
+impl Authority {
+    pub fn new(name: Name) -> Self {
+        let passkeys = Passkeys::none();
+        Self { name, passkeys, peers: Vec::new(), joins: Vec::new(), last_change: None }
+    }
+}
+
+impl Row for Authority {
+    type Key = &'static str;
+    const TABLE: &str = AUTHORITY;
+
+    fn key(&self) -> &'static str {
+        ONLY
+    }
+}
+
+impl Checkpoint {
+    pub fn own_name(&self) -> &Name {
+        &self.authority().name
+    }
+
+    pub fn has_passkey(&self) -> bool {
+        !self.authority().passkeys.is_empty()
+    }
+
+    pub fn last_change(&self) -> Option<&LastChange> {
+        self.authority().last_change.as_ref()
+    }
+
+    pub fn peers(&self) -> &[Peer] {
+        &self.authority().peers
+    }
+
+    pub fn peer(&self, key: PublicKey) -> Option<&Peer> {
+        self.peers().iter().find(|peer| peer.key == key)
+    }
+
+    pub fn joins(&self) -> &[Join] {
+        &self.authority().joins
+    }
+
+    pub fn join_with(&self, key: PublicKey) -> Option<&Join> {
+        self.joins().iter().find(|join| join.invite.key == key)
+    }
+
+    /// A name that the person confirmed, or a stand-in: never one that only the peer chose.
+    pub fn name_of(&self, key: PublicKey) -> Name {
+        let confirmed = self.peer(key).map(|peer| &peer.name);
+        let confirmed = confirmed.or_else(|| self.join_with(key).map(|join| &join.name));
+        confirmed.cloned().unwrap_or_else(|| Name::unconfirmed(&key))
+    }
+
+    /// Pairs with an inviter that has agreed, if the person here touched Join for its key.
+    pub fn complete_join(&mut self, key: PublicKey, now: Timestamp) -> bool {
+        let Some(Join { name, rules, .. }) = self.join_with(key).cloned() else {
+            return false;
+        };
+        self.add_peer(Peer { key, name, rules, paired_at: now });
+        true
+    }
+
+    /// Takes power away, so it needs no touch when it is the peer that has unpaired.
+    pub fn remove_peer(&mut self, key: PublicKey, now: Timestamp) -> Option<Peer> {
+        let peer = self.peer(key)?.clone();
+        self.authority_mut().peers.retain(|peer| peer.key != key);
+        let event = Event::new("unpaired").peer(&peer.name);
+        self.record_change(event, format!("Unpaired {}", peer.name), now);
+        Some(peer)
+    }
+
+    pub(super) fn add_peer(&mut self, peer: Peer) {
+        let event = Event::new("paired").peer(&peer.name).detail(peer.rules);
+        self.record_change(event, format!("Paired with {}", peer.name), peer.paired_at);
+        let authority = self.authority_mut();
+        authority.joins.retain(|join| join.invite.key != peer.key);
+        authority.peers.retain(|other| other.key != peer.key);
+        authority.peers.push(peer);
+    }
+
+    pub(super) fn record_change(&mut self, event: Event, what: String, at: Timestamp) {
+        self.authority_mut().last_change = Some(LastChange { at, what });
+        self.log(event);
+    }
+
+    pub(super) fn authority(&self) -> &Authority {
+        self.authority.get(ONLY).expect("`load` inserts the record")
+    }
+
+    pub(super) fn authority_mut(&mut self) -> &mut Authority {
+        self.authority.get_mut(ONLY).expect("`load` inserts the record")
+    }
+}

@@ -1,0 +1,77 @@
+use serde::{Deserialize, Serialize};
+
+use crate::model::wire::Message;
+use crate::model::{Digest, Invite, Name, PublicKey, RequestId, Timestamp};
+use crate::screen::Flag;
+use crate::vault::Row;
+
+/// Something that waits for the person. A request has at most one card, which takes its id.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Card {
+    pub id: RequestId,
+    pub peer: PublicKey,
+    pub subject: Subject,
+    pub flags: Vec<Flag>,
+    pub created: Timestamp,
+    /// Covers all of the above, so a touch approves what the page showed and nothing else.
+    pub digest: Digest,
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Subject {
+    ToPeer(Message),
+    ToAgent(Message),
+    /// This computer was given an invite.
+    Join(Invite),
+    /// A computer that calls itself this used one of this computer's invites.
+    Pair(Name),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, strum::Display)]
+#[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
+pub enum CardKind {
+    Question,
+    Answer,
+    SendQuestion,
+    SendAnswer,
+    Join,
+    Pair,
+}
+
+impl Card {
+    pub(super) fn new(
+        id: RequestId,
+        peer: PublicKey,
+        subject: Subject,
+        flags: Vec<Flag>,
+        created: Timestamp,
+    ) -> Self {
+        let content = serde_json::to_vec(&(id, peer, &subject, &flags, created));
+        let digest = Digest::of(&content.expect("a card serialises"));
+        Self { id, peer, subject, flags, created, digest }
+    }
+}
+
+impl Row for Card {
+    type Key = RequestId;
+    const TABLE: &str = "cards";
+
+    fn key(&self) -> RequestId {
+        self.id
+    }
+}
+
+impl Subject {
+    pub fn kind(&self) -> CardKind {
+        match self {
+            Self::ToAgent(Message::Answer { .. }) => CardKind::Answer,
+            Self::ToAgent(_) => CardKind::Question,
+            Self::ToPeer(Message::Answer { .. }) => CardKind::SendAnswer,
+            Self::ToPeer(_) => CardKind::SendQuestion,
+            Self::Join(_) => CardKind::Join,
+            Self::Pair(_) => CardKind::Pair,
+        }
+    }
+}

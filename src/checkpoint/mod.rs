@@ -1,0 +1,145 @@
+//! The only place where something is cleared to cross, or where power is granted.
+
+mod authority;
+mod card;
+mod crossing;
+mod touch;
+
+pub use authority::{Join, LastChange, Peer};
+pub use card::{Card, CardKind, Subject};
+pub use crossing::{Cleared, Crossing, Stamped, ToAgent, ToPeer};
+pub use touch::{Action, Approved};
+
+use crate::model::{Name, PublicKey, RequestId, Rule, Timestamp};
+use crate::passkey::{Ceremonies, Url};
+use crate::screen::{self, Flag};
+use crate::vault::{Batch, Durable, Event, ONLY, Table, Vault, VaultError};
+use authority::Authority;
+use crossing::Basis;
+
+pub struct Checkpoint {
+    authority: Table<Authority>,
+    cards: Table<Card>,
+    ceremonies: Ceremonies<Action>,
+    events: Vec<Event>,
+}
+
+#[must_use]
+pub enum Verdict<T> {
+    Cleared(Cleared<T>),
+    /// It is now a card, with these flags.
+    Held(Vec<Flag>),
+    /// The rule is Never, or the peer is not paired.
+    Refused,
+}
+
+impl Checkpoint {
+    /// `name` replaces the stored name of this computer; `fallback` serves when there is neither.
+    pub fn load(
+        vault: &Vault,
+        page: &Url,
+        name: Option<Name>,
+        fallback: Name,
+    ) -> Result<Self, VaultError> {
+        let mut authority = Table::<Authority>::load(vault)?;
+        match (authority.get(ONLY).cloned(), name) {
+            (None, name) => authority.insert(Authority::new(name.unwrap_or(fallback))),
+            (Some(stored), Some(name)) if stored.name != name => {
+                authority.insert(Authority { name, ..stored });
+            }
+            _ => {}
+        }
+        let (cards, ceremonies) = (Table::load(vault)?, Ceremonies::new(page));
+        Ok(Self { authority, cards, ceremonies, events: Vec::new() })
+    }
+
+    /// Screens the item and applies the peer's rule: it is cleared, becomes a card or is refused.
+    pub fn submit<T: Crossing>(&mut self, item: T, now: Timestamp) -> Verdict<T> {
+        let (Some(id), Some(rule)) = (item.message().request(), self.rule_for(&item)) else {
+            return Verdict::Refused;
+        };
+        if rule == Rule::Never {
+            return Verdict::Refused;
+        }
+        let texts = item.message().texts();
+        let flags = screen::flags(item.policy().screens, texts.iter().map(|text| text.as_str()));
+        if rule == Rule::Automatic && flags.is_empty() {
+            if !texts.is_empty() {
+                self.log_card("cleared_by_rule", id, item.peer(), &item.clone().into_subject());
+            }
+            return Verdict::Cleared(Cleared::new(item, Basis::Rule));
+        }
+        self.raise(Card::new(id, item.peer(), item.into_subject(), flags.clone(), now));
+        Verdict::Held(flags)
+    }
+
+    /// Clears a stored item again, if the rules still allow it.
+    pub fn revive<T: Crossing>(&self, stamped: &Stamped<T>) -> Option<Cleared<T>> {
+        let item = stamped.item();
+        // A reply that was cleared stays readable after unpairing: no rule governs it.
+        let rule = match item.policy().rule {
+            Some(_) => self.rule_for(item)?,
+            None => Rule::Automatic,
+        };
+        let allowed = match stamped.basis() {
+            Basis::Rule => rule == Rule::Automatic,
+            Basis::Touch => rule != Rule::Never,
+        };
+        allowed.then(|| Cleared::new(item.clone(), stamped.basis()))
+    }
+
+    /// Asks the person about a computer that is not paired yet.
+    pub fn propose(&mut self, id: RequestId, peer: PublicKey, subject: Subject, now: Timestamp) {
+        self.raise(Card::new(id, peer, subject, Vec::new(), now));
+    }
+
+    /// Removes the request's card, and its leave to dial if it is a join.
+    pub fn withdraw(&mut self, id: RequestId) {
+        self.cards.remove(id);
+        if self.joins().iter().any(|join| join.id == id) {
+            self.authority_mut().joins.retain(|join| join.id != id);
+        }
+    }
+
+    pub fn card(&self, id: RequestId) -> Option<&Card> {
+        self.cards.get(id)
+    }
+
+    pub fn cards(&self) -> impl Iterator<Item = &Card> {
+        self.cards.iter()
+    }
+
+    pub fn log(&mut self, event: Event) {
+        self.events.push(event);
+    }
+
+    /// `None` for a computer that is not paired.
+    fn rule_for(&self, item: &impl Crossing) -> Option<Rule> {
+        let rules = self.peer(item.peer())?.rules;
+        Some(item.policy().rule.map_or(Rule::Automatic, |topic| rules.get(topic)))
+    }
+
+    fn raise(&mut self, card: Card) {
+        let event = if card.flags.is_empty() { "held" } else { "flagged" };
+        self.log_card(event, card.id, card.peer, &card.subject);
+        self.cards.insert(card);
+    }
+
+    fn log_card(&mut self, event: &'static str, id: RequestId, peer: PublicKey, about: &Subject) {
+        self.log(Event::new(event).peer(&self.name_of(peer)).id(id).detail(about.kind()));
+    }
+}
+
+impl Durable for Checkpoint {
+    fn stage(&self, batch: &mut Batch) {
+        self.authority.stage(batch);
+        self.cards.stage(batch);
+        self.events.iter().for_each(|event| batch.log(event.clone()));
+    }
+
+    fn settle(&mut self, committed: bool) {
+        self.authority.settle(committed);
+        self.cards.settle(committed);
+        self.events.clear();
+    }
+}

@@ -1,0 +1,189 @@
+//! What a passkey touch can do. The action is fixed before the touch and checked again after it.
+
+use serde::Deserialize;
+
+use super::crossing::Basis;
+use super::{Card, Checkpoint, Cleared, Crossing, Join, Peer, Subject, ToAgent, ToPeer};
+use crate::model::{Digest, Name, Problem, PublicKey, RequestId, Rule, Rules, Timestamp};
+use crate::passkey::{
+    CeremonyId, EnrolmentChallenge, PublicKeyCredential, RegisterPublicKeyCredential,
+    TouchChallenge, VerifiedTouch,
+};
+use crate::vault::Event;
+
+#[derive(Clone, Debug, Deserialize)]
+#[serde(tag = "type", rename_all = "snake_case")]
+pub enum Action {
+    /// `digest` is that of the card as the page showed it.
+    Approve {
+        id: RequestId,
+        digest: Digest,
+    },
+    /// Approves a Join or a Pair card.
+    Pair {
+        id: RequestId,
+        digest: Digest,
+        name: Name,
+        trusted: bool,
+        safety_number_checked: bool,
+    },
+    SetRules {
+        key: PublicKey,
+        rules: Rules,
+    },
+    Unpair {
+        key: PublicKey,
+    },
+}
+
+/// What a touch did, for the exchange to carry on from.
+#[must_use]
+pub enum Approved {
+    ToPeer(RequestId, Cleared<ToPeer>),
+    ToAgent(RequestId, Cleared<ToAgent>),
+    Join(RequestId, Name),
+    Paired(PublicKey),
+    Rules(PublicKey),
+    Unpaired(Peer),
+}
+
+impl Checkpoint {
+    pub fn start_enrolment(&mut self, now: Timestamp) -> Result<EnrolmentChallenge, Problem> {
+        let (passkeys, name) = (self.authority().passkeys.clone(), self.own_name().clone());
+        self.ceremonies.start_enrolment(&passkeys, &name, now)
+    }
+
+    pub fn finish_enrolment(
+        &mut self,
+        ceremony: CeremonyId,
+        credential: &RegisterPublicKeyCredential,
+        now: Timestamp,
+    ) -> Result<(), Problem> {
+        let mut passkeys = self.authority().passkeys.clone();
+        self.ceremonies.finish_enrolment(&mut passkeys, ceremony, credential, now)?;
+        self.authority_mut().passkeys = passkeys;
+        self.record_change(Event::new("passkey_enrolled"), "Set up a passkey".to_owned(), now);
+        Ok(())
+    }
+
+    pub fn start_touch(
+        &mut self,
+        action: Action,
+        now: Timestamp,
+    ) -> Result<TouchChallenge, Problem> {
+        self.check(&action)?;
+        let passkeys = self.authority().passkeys.clone();
+        self.ceremonies.start_touch(&passkeys, action, now)
+    }
+
+    pub fn finish_touch(
+        &mut self,
+        ceremony: CeremonyId,
+        credential: &PublicKeyCredential,
+        now: Timestamp,
+    ) -> Result<Approved, Problem> {
+        let mut passkeys = self.authority().passkeys.clone();
+        let touch = self.ceremonies.finish_touch(&mut passkeys, ceremony, credential, now)?;
+        self.authority_mut().passkeys = passkeys;
+        self.perform(touch, now)
+    }
+
+    fn check(&self, action: &Action) -> Result<(), Problem> {
+        match *action {
+            Action::Approve { id, digest } => match self.shown_card(id, digest)?.subject {
+                Subject::ToPeer(_) | Subject::ToAgent(_) => Ok(()),
+                Subject::Join(_) | Subject::Pair(_) => Err(Problem::CardChanged),
+            },
+            Action::Pair { id, digest, ref name, safety_number_checked, .. } => {
+                let card = self.shown_card(id, digest)?;
+                match card.subject {
+                    Subject::Pair(_) if !safety_number_checked => {
+                        Err(Problem::SafetyNumberUnchecked)
+                    }
+                    Subject::Pair(_) | Subject::Join(_) => self.check_name(name, card.peer),
+                    Subject::ToPeer(_) | Subject::ToAgent(_) => Err(Problem::CardChanged),
+                }
+            }
+            Action::SetRules { rules, .. } if rules.tasks == Rule::Automatic => {
+                Err(Problem::TasksCannotBeAutomatic)
+            }
+            Action::SetRules { key, .. } | Action::Unpair { key } => {
+                self.peer(key).map(|_| ()).ok_or(Problem::NotPaired)
+            }
+        }
+    }
+
+    fn shown_card(&self, id: RequestId, digest: Digest) -> Result<&Card, Problem> {
+        self.card(id).filter(|card| card.digest == digest).ok_or(Problem::CardChanged)
+    }
+
+    fn check_name(&self, name: &Name, key: PublicKey) -> Result<(), Problem> {
+        let peers = self.peers().iter().map(|peer| (peer.key, &peer.name));
+        let joins = self.joins().iter().map(|join| (join.invite.key, &join.name));
+        match peers
+            .chain(joins)
+            .find(|(other, taken)| *other != key && taken.matches(name.as_str()))
+        {
+            Some((_, taken)) => Err(Problem::NameTaken(taken.clone())),
+            None => Ok(()),
+        }
+    }
+
+    fn perform(
+        &mut self,
+        touch: VerifiedTouch<Action>,
+        now: Timestamp,
+    ) -> Result<Approved, Problem> {
+        let action = touch.into_action();
+        self.check(&action)?;
+        match action {
+            Action::Approve { id, .. } => {
+                let Card { peer, subject, .. } = self.take_card(id)?;
+                match subject {
+                    Subject::ToPeer(message) => {
+                        Ok(Approved::ToPeer(id, self.clear(ToPeer { peer, message })?))
+                    }
+                    Subject::ToAgent(message) => {
+                        Ok(Approved::ToAgent(id, self.clear(ToAgent { peer, message })?))
+                    }
+                    Subject::Join(_) | Subject::Pair(_) => Err(Problem::CardChanged),
+                }
+            }
+            Action::Pair { id, name, trusted, .. } => {
+                let rules = if trusted { Rules::trusted_teammate() } else { Rules::default() };
+                let Card { peer: key, subject, .. } = self.take_card(id)?;
+                if let Subject::Join(invite) = subject {
+                    self.authority_mut().joins.push(Join { id, invite, name: name.clone(), rules });
+                    return Ok(Approved::Join(id, name));
+                }
+                self.add_peer(Peer { key, name, rules, paired_at: now });
+                Ok(Approved::Paired(key))
+            }
+            Action::SetRules { key, rules } => {
+                let peers = &mut self.authority_mut().peers;
+                peers.iter_mut().filter(|peer| peer.key == key).for_each(|peer| peer.rules = rules);
+                let name = self.name_of(key);
+                let event = Event::new("rules_changed").peer(&name).detail(rules);
+                self.record_change(event, format!("Changed the rules for {name}"), now);
+                Ok(Approved::Rules(key))
+            }
+            Action::Unpair { key } => {
+                self.remove_peer(key, now).map(Approved::Unpaired).ok_or(Problem::NotPaired)
+            }
+        }
+    }
+
+    fn take_card(&mut self, id: RequestId) -> Result<Card, Problem> {
+        let card = self.cards.remove(id).ok_or(Problem::CardChanged)?;
+        self.log_card("approved", id, card.peer, &card.subject);
+        Ok(card)
+    }
+
+    /// A touch does not outrank Never.
+    fn clear<T: Crossing>(&self, item: T) -> Result<Cleared<T>, Problem> {
+        match self.rule_for(&item) {
+            Some(Rule::Automatic | Rule::Ask) => Ok(Cleared::new(item, Basis::Touch)),
+            Some(Rule::Never) | None => Err(Problem::CardChanged),
+        }
+    }
+}

@@ -1,0 +1,123 @@
+//! Arguments and terminal output.
+
+mod demo;
+mod inspect;
+mod launch;
+mod passphrase;
+mod register;
+mod start;
+
+use std::io::Write;
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+use clap::{Args, Parser, Subcommand};
+use tracing_subscriber::filter::{LevelFilter, Targets};
+use tracing_subscriber::prelude::*;
+
+use crate::vault::Home;
+
+/// `println!` without its panic when the reader has gone, as after `| head`.
+macro_rules! say {
+    ($($line:tt)*) => {{
+        use std::io::Write;
+        writeln!(std::io::stdout(), $($line)*).ok();
+    }};
+}
+use say;
+
+const GUIDE: &str = include_str!("../../AGENTS.md");
+const DEFAULT_PORT: u16 = 47800;
+
+/// Lets your AI agent ask an agent on another computer, while you approve with a passkey.
+#[derive(Parser)]
+#[command(version)]
+struct Cli {
+    /// The data folder [default: ~/.drawbridge]
+    #[arg(long, global = true, env = "DRAWBRIDGE_HOME", value_name = "DIR")]
+    home: Option<PathBuf>,
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Set up the first time, then run until Ctrl-C
+    Start(start::Options),
+    /// Try it with a scripted teammate; needs no second computer and no agent
+    Demo(demo::Options),
+    /// Print the setup steps for an AI agent
+    Guide,
+    /// Print the address of the approval page
+    Ui,
+    /// Print this computer's public key
+    Id,
+    /// Show whether the node runs, and its paired computers
+    Status(Format),
+    /// List what waits for your approval, without its text
+    Pending(Format),
+    /// Deny a waiting request; only the page can approve one
+    Deny {
+        /// As `pending` lists it
+        id: String,
+    },
+    /// Check the audit log; exits 0 only if it is intact
+    Audit {
+        #[command(flatten)]
+        format: Format,
+        #[command(flatten)]
+        passphrase: passphrase::Source,
+    },
+    /// Serve the tools to an agent over stdio
+    Mcp,
+}
+
+#[derive(Args, Clone, Copy)]
+struct Format {
+    /// Print JSON
+    #[arg(long)]
+    json: bool,
+}
+
+pub fn main() -> ExitCode {
+    let cli = Cli::parse();
+    start_logging();
+    let result = tokio::runtime::Builder::new_current_thread().enable_all().build();
+    let result = result.map_err(Into::into).and_then(|runtime| {
+        let result = runtime.block_on(run(cli));
+        // A read of stdin cannot be interrupted, so do not wait for one.
+        runtime.shutdown_background();
+        result
+    });
+    result.unwrap_or_else(|error| {
+        writeln!(std::io::stderr(), "drawbridge: {error:#}").ok();
+        ExitCode::FAILURE
+    })
+}
+
+async fn run(cli: Cli) -> anyhow::Result<ExitCode> {
+    let home = || cli.home.as_deref().map_or_else(Home::standard, Home::at);
+    match cli.command {
+        Command::Start(options) => start::run(home()?, options).await?,
+        Command::Demo(options) => demo::run(options).await?,
+        Command::Guide => say!("{}", GUIDE.trim_end()),
+        Command::Ui => inspect::ui(&home()?).await?,
+        Command::Id => inspect::id(&home()?).await?,
+        Command::Status(format) => inspect::status(&home()?, format).await?,
+        Command::Pending(format) => inspect::pending(&home()?, format).await?,
+        Command::Deny { id } => inspect::deny(&home()?, id).await?,
+        Command::Audit { format, passphrase } => {
+            return inspect::audit(&home()?, format, passphrase).await;
+        }
+        Command::Mcp => crate::mcp::serve(home()?).await?,
+    }
+    Ok(ExitCode::SUCCESS)
+}
+
+/// Only Drawbridge's own lines: some libraries log what they carry.
+fn start_logging() {
+    let level = std::env::var("DRAWBRIDGE_LOG").ok().and_then(|level| level.parse().ok());
+    let filter = Targets::new().with_target("drawbridge", level.unwrap_or(LevelFilter::WARN));
+    let lines = tracing_subscriber::fmt::layer().with_writer(std::io::stderr).with_target(false);
+    tracing_subscriber::registry().with(lines).with(filter).init();
+}

@@ -1,0 +1,102 @@
+//! Every call that the socket takes. The comments on arguments become the MCP tools' schemas.
+
+use std::time::Duration;
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use crate::model::limits::MAX_WAIT;
+
+#[derive(Serialize, Deserialize)]
+#[serde(tag = "call", content = "arguments", rename_all = "snake_case")]
+pub enum Call {
+    Whoami(NoArguments),
+    CreateInvite(NoArguments),
+    JoinWithInvite(JoinWithInvite),
+    AskPeer(AskPeer),
+    GetReply(GetReply),
+    CheckInbox(CheckInbox),
+    ReplyToPeer(ReplyToPeer),
+    ListRequests(ListRequests),
+    CancelRequest(OneRequest),
+    Pending,
+    Deny(OneRequest),
+    Audit,
+    /// Stays connected after the reply. The session's leases end when it hangs up.
+    OpenSession,
+}
+
+#[derive(Serialize, Deserialize, JsonSchema)]
+pub struct NoArguments {}
+
+#[derive(Serialize, Deserialize, JsonSchema)]
+pub struct JoinWithInvite {
+    /// The invite, which starts with drb1-. Pass it as it was pasted; words around it do no harm.
+    pub code: String,
+}
+
+#[derive(Serialize, Deserialize, JsonSchema)]
+pub struct AskPeer {
+    /// The paired computer's name, from whoami. Optional when there is only one.
+    pub peer: Option<String>,
+    /// The whole question. The other agent has none of your context.
+    pub question: String,
+    #[serde(flatten)]
+    pub wait: Wait,
+}
+
+#[derive(Serialize, Deserialize, JsonSchema)]
+pub struct GetReply {
+    /// The request's id.
+    pub id: String,
+    /// To read on in a long answer: the `next_offset` of the last result.
+    pub offset: Option<usize>,
+    #[serde(flatten)]
+    pub wait: Wait,
+}
+
+#[derive(Serialize, Deserialize, JsonSchema)]
+pub struct CheckInbox {
+    /// To read on in one long item: its id, with its `next_offset` as `offset`.
+    pub id: Option<String>,
+    /// The `next_offset` of the last result or, with `id`, of that item.
+    pub offset: Option<usize>,
+    #[serde(flatten)]
+    pub wait: Wait,
+}
+
+#[derive(Serialize, Deserialize, JsonSchema)]
+pub struct ReplyToPeer {
+    /// The item's id, from check_inbox.
+    pub id: String,
+    /// Your answer. Leave out passwords, keys and tokens.
+    pub answer: String,
+    /// What the answer rests on, such as "src/auth.rs:40" or a URL: one line each.
+    pub sources: Option<Vec<String>>,
+}
+
+#[derive(Serialize, Deserialize, JsonSchema)]
+pub struct ListRequests {
+    /// The `next_offset` of the last result.
+    pub offset: Option<usize>,
+}
+
+#[derive(Serialize, Deserialize, JsonSchema)]
+pub struct OneRequest {
+    /// The request's id.
+    pub id: String,
+}
+
+#[derive(Serialize, Deserialize, JsonSchema)]
+pub struct Wait {
+    /// How long to wait for news, 25 at most. The call returns as soon as there is some.
+    #[serde(alias = "wait")]
+    wait_seconds: Option<f64>,
+}
+
+impl Wait {
+    pub fn duration(&self) -> Duration {
+        let seconds = self.wait_seconds.unwrap_or(0.0).min(MAX_WAIT.as_secs_f64());
+        Duration::try_from_secs_f64(seconds).unwrap_or_default()
+    }
+}

@@ -1,0 +1,91 @@
+use std::io::ErrorKind;
+use std::path::Path;
+use std::time::Duration;
+
+use futures_util::{FutureExt, StreamExt};
+use interprocess::local_socket::tokio::Stream;
+use interprocess::local_socket::tokio::prelude::*;
+use serde_json::Value;
+use tokio::io::AsyncWriteExt;
+use tokio::sync::Mutex;
+use tokio_util::codec::{FramedRead, LinesCodec};
+
+use super::{Call, Envelope, MAX_LINE_BYTES, Reply, socket_name};
+use crate::exchange::SessionId;
+use crate::model::limits::MAX_WAIT;
+use crate::model::{Problem, ProblemReport};
+use crate::vault::Home;
+
+pub struct Client {
+    home: Home,
+    session: Mutex<Option<(SessionId, Lines)>>,
+}
+
+type Lines = FramedRead<Stream, LinesCodec>;
+
+/// A node that was suspended, as by Ctrl-Z, still accepts connections and never answers.
+const PATIENCE: Duration = MAX_WAIT.saturating_add(Duration::from_secs(20));
+
+impl Client {
+    pub fn new(home: Home) -> Self {
+        Self { home, session: Mutex::new(None) }
+    }
+
+    pub async fn call(&self, call: Call) -> Result<Value, ProblemReport> {
+        let session = match call {
+            Call::CheckInbox(_) => Some(self.session().await?),
+            _ => None,
+        };
+        Ok(self.exchange(&Envelope { session, call }).await?.0)
+    }
+
+    /// Opens a session at first, and again after the node has restarted.
+    async fn session(&self) -> Result<SessionId, ProblemReport> {
+        let mut session = self.session.lock().await;
+        if let Some((id, lines)) = &mut *session
+            && lines.next().now_or_never().is_none()
+        {
+            return Ok(*id);
+        }
+        let id = SessionId::random();
+        let (_, lines) =
+            self.exchange(&Envelope { session: Some(id), call: Call::OpenSession }).await?;
+        *session = Some((id, lines));
+        Ok(id)
+    }
+
+    async fn exchange(&self, envelope: &Envelope) -> Result<(Value, Lines), ProblemReport> {
+        let line = serde_json::to_string(envelope).expect("a call serialises") + "\n";
+        if line.len() > MAX_LINE_BYTES {
+            return Err(Problem::TextTooLong.into());
+        }
+        let connect = async { Stream::connect(socket_name(&self.home)?).await };
+        let mut stream = connect.await.map_err(|error| match error.kind() {
+            ErrorKind::PermissionDenied => Problem::SocketForbidden,
+            _ => Problem::NotRunning(start_command(&self.home)),
+        })?;
+        let converse = async {
+            stream.write_all(line.as_bytes()).await.ok()?;
+            let mut lines =
+                FramedRead::new(stream, LinesCodec::new_with_max_length(MAX_LINE_BYTES));
+            Some((serde_json::from_str(&lines.next().await?.ok()?).ok()?, lines))
+        };
+        match tokio::time::timeout(PATIENCE, converse).await.ok().flatten() {
+            Some((Reply::Result(result), lines)) => Ok((result, lines)),
+            Some((Reply::Error(report), _)) => Err(report),
+            None => Err(Problem::Stopped.into()),
+        }
+    }
+}
+
+/// The command that starts the node for this home, as the person would type it.
+pub fn start_command(home: &Home) -> String {
+    match home.is_standard() {
+        true => "drawbridge start".to_owned(),
+        false => format!("drawbridge start --home {}", quoted(home.path())),
+    }
+}
+
+fn quoted(path: &Path) -> String {
+    shell_escape::escape(path.to_string_lossy()).into_owned()
+}

@@ -1,0 +1,55 @@
+//! The local socket. It carries an agent's authority and no more.
+//!
+//! A connection is one call: a line of JSON each way. Hanging up cancels a wait.
+
+mod calls;
+mod client;
+mod results;
+mod server;
+
+use std::io;
+
+use interprocess::local_socket::Name;
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+pub use calls::*;
+pub use client::{Client, start_command};
+pub use server::{bind, serve};
+
+use crate::exchange::SessionId;
+use crate::model::ProblemReport;
+use crate::vault::Home;
+
+/// A line either way: room for the longest text, escaped.
+const MAX_LINE_BYTES: usize = crate::model::limits::MAX_FRAME_BYTES;
+
+#[derive(Serialize, Deserialize)]
+struct Envelope {
+    /// Who holds the lease on what this call reads.
+    session: Option<SessionId>,
+    #[serde(flatten)]
+    call: Call,
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+enum Reply {
+    Result(Value),
+    Error(ProblemReport),
+}
+
+#[cfg(unix)]
+fn socket_name(home: &Home) -> io::Result<Name<'static>> {
+    use interprocess::local_socket::{GenericFilePath, ToFsName};
+
+    home.control_socket().to_fs_name::<GenericFilePath>()
+}
+
+#[cfg(windows)]
+fn socket_name(home: &Home) -> io::Result<Name<'static>> {
+    use interprocess::local_socket::{GenericNamespaced, ToNsName};
+
+    let place = crate::model::Digest::of(home.control_socket().as_os_str().as_encoded_bytes());
+    format!("drawbridge-{place}").to_ns_name::<GenericNamespaced>()
+}

@@ -1,0 +1,193 @@
+//! What an agent may see. Text gets in only by way of a [`Cleared`] item.
+
+use serde::{Deserialize, Serialize};
+
+use super::Exchange;
+use super::request::{Direction, Kind, Request};
+use crate::checkpoint::{Cleared, ToAgent};
+use crate::model::limits::MAX_RESULT_CHARS;
+use crate::model::wire::Message;
+use crate::model::{Name, Problem, PublicKey, RequestId, Sources, State};
+use crate::net::Path;
+
+/// The characters of one result that requests may fill, which leaves room for what frames them.
+pub(super) const RESULT_BUDGET: usize = MAX_RESULT_CHARS - 2_000;
+/// More than any request's fields take, apart from the peer's text.
+const VIEW_OVERHEAD: usize = 700;
+const REQUESTS_PER_PAGE: usize = 50;
+
+#[derive(Clone, Debug, Serialize)]
+pub struct RequestView {
+    pub id: RequestId,
+    pub kind: Kind,
+    pub direction: Direction,
+    pub peer: Name,
+    pub state: State,
+    pub message: String,
+    /// It is queued only until the peer, which is online, acknowledges it.
+    #[serde(skip)]
+    pub in_transit: bool,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub untrusted_from_other_agent: Option<Untrusted>,
+    /// Where the rest of the text begins, in characters.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub next_offset: Option<usize>,
+}
+
+#[derive(Clone, Debug, Serialize)]
+#[serde(untagged)]
+pub enum Untrusted {
+    Question { question: String },
+    Answer { answer: String, sources: Sources },
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct PeerStatus {
+    pub name: Name,
+    pub online: bool,
+    pub path: Option<Path>,
+}
+
+/// All that the control socket says about a card.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct WaitingCard {
+    pub id: RequestId,
+    pub kind: String,
+    pub peer: Name,
+    pub age_seconds: u64,
+}
+
+impl Exchange {
+    pub fn own_name(&self) -> &Name {
+        self.checkpoint.own_name()
+    }
+
+    pub fn has_passkey(&self) -> bool {
+        self.checkpoint.has_passkey()
+    }
+
+    pub fn peer_statuses(&self) -> Vec<PeerStatus> {
+        self.checkpoint.peers().iter().map(|peer| self.peer_status(peer.key)).collect()
+    }
+
+    pub fn waiting_cards(&self) -> Vec<WaitingCard> {
+        let mut cards: Vec<_> = self.checkpoint.cards().collect();
+        cards.sort_by_key(|card| card.created);
+        let waiting = cards.into_iter().map(|card| WaitingCard {
+            id: card.id,
+            kind: card.subject.kind().to_string(),
+            peer: self.checkpoint.name_of(card.peer),
+            age_seconds: self.now.since(card.created).as_secs(),
+        });
+        waiting.collect()
+    }
+
+    /// Where a request stands, without any text.
+    pub fn peek(&self, id: RequestId) -> Result<RequestView, Problem> {
+        Ok(self.view(&self.find(id)?.ok_or(Problem::UnknownRequest)?))
+    }
+
+    /// Where a request stands and, for one of this computer's own, the answer from `offset` on.
+    /// An outcome is then no longer unread.
+    pub fn report(&mut self, id: RequestId, offset: usize) -> Result<RequestView, Problem> {
+        let request = self.find(id)?.ok_or(Problem::UnknownRequest)?;
+        if request.direction == Direction::Incoming {
+            return Ok(self.view(&request));
+        }
+        self.mark_read(&[id]);
+        Ok(self.view_with_text(&request, offset, RESULT_BUDGET).0)
+    }
+
+    pub fn list_requests(
+        &self,
+        offset: usize,
+    ) -> Result<(Vec<RequestView>, Option<usize>), Problem> {
+        let (page, next) = self.requests_page(offset, REQUESTS_PER_PAGE)?;
+        Ok((page.iter().map(|request| self.view(request)).collect(), next))
+    }
+
+    pub(super) fn peer_status(&self, key: PublicKey) -> PeerStatus {
+        let path = self.links.link_to(key).map(|(_, link)| link.path);
+        PeerStatus { name: self.checkpoint.name_of(key), online: path.is_some(), path }
+    }
+
+    /// With a full disk the outcomes stay unread, which is better than not showing them.
+    pub(super) fn mark_read(&mut self, ids: &[RequestId]) {
+        let marked = self.transact(|this| {
+            for id in
+                this.requests.keys_where(|request| request.unread && ids.contains(&request.id))
+            {
+                this.amend(id, |request| request.unread = false);
+            }
+            Ok(())
+        });
+        marked.ok();
+    }
+
+    /// The view with as much cleared text as fits `budget`, and the characters that it takes.
+    pub(super) fn view_with_text(
+        &self,
+        request: &Request,
+        offset: usize,
+        budget: usize,
+    ) -> (RequestView, usize) {
+        let mut view = self.view(request);
+        let cleared =
+            request.for_agent.as_ref().and_then(|stamped| self.checkpoint.revive(stamped));
+        let budget = budget.saturating_sub(VIEW_OVERHEAD);
+        let used = cleared.map_or(0, |cleared| view.hand_over(cleared, offset, budget));
+        (view, VIEW_OVERHEAD + used)
+    }
+
+    fn view(&self, request: &Request) -> RequestView {
+        let link = self.links.link_to(request.peer);
+        RequestView {
+            id: request.id,
+            kind: request.kind,
+            direction: request.direction,
+            peer: request.peer_name.clone(),
+            state: request.state(),
+            message: self.sentence(request),
+            in_transit: request.state() == State::Queued
+                && link.is_some_and(|(_, link)| !link.is_paused(self.now)),
+            untrusted_from_other_agent: None,
+            next_offset: None,
+        }
+    }
+}
+
+impl RequestView {
+    fn hand_over(&mut self, cleared: Cleared<ToAgent>, offset: usize, budget: usize) -> usize {
+        let (text, sources) = match cleared.into_item().message {
+            Message::Question { text, .. } => (text, None),
+            Message::Answer { text, sources, .. } => (text, Some(sources)),
+            _ => return 0,
+        };
+        let listed = sources.iter().flat_map(Sources::iter);
+        let mut used: usize =
+            listed.map(|source| 3 + source.as_str().chars().map(width).sum::<usize>()).sum();
+        let mut part = String::new();
+        for (index, character) in text.as_str().chars().enumerate().skip(offset) {
+            if used + width(character) > budget {
+                self.next_offset = Some(index);
+                break;
+            }
+            used += width(character);
+            part.push(character);
+        }
+        self.untrusted_from_other_agent = Some(match sources {
+            Some(sources) => Untrusted::Answer { answer: part, sources },
+            None => Untrusted::Question { question: part },
+        });
+        used
+    }
+}
+
+/// How much of a result a character takes once it is JSON, counted as clients do, in UTF-16.
+fn width(character: char) -> usize {
+    match character {
+        '"' | '\\' | '\n' | '\r' | '\t' => 2,
+        '\0'..' ' => 6,
+        _ => character.len_utf16(),
+    }
+}

@@ -1,0 +1,109 @@
+//! What the person decides, and what follows from it.
+
+use super::Exchange;
+use super::request::{Direction, Ending, Stage};
+use crate::checkpoint::{Action, Approved};
+use crate::model::{Problem, PublicKey, RequestId, Rule};
+use crate::passkey::{
+    CeremonyId, EnrolmentChallenge, PublicKeyCredential, RegisterPublicKeyCredential,
+    TouchChallenge,
+};
+use crate::vault::Event;
+
+impl Exchange {
+    pub fn start_enrolment(&mut self) -> Result<EnrolmentChallenge, Problem> {
+        self.checkpoint.start_enrolment(self.now)
+    }
+
+    pub fn finish_enrolment(
+        &mut self,
+        ceremony: CeremonyId,
+        credential: &RegisterPublicKeyCredential,
+    ) -> Result<(), Problem> {
+        self.transact(|this| this.checkpoint.finish_enrolment(ceremony, credential, this.now))
+    }
+
+    pub fn start_touch(&mut self, action: Action) -> Result<TouchChallenge, Problem> {
+        self.checkpoint.start_touch(action, self.now)
+    }
+
+    /// Carries out the action that was fixed with the challenge, and says what happens next.
+    pub fn finish_touch(
+        &mut self,
+        ceremony: CeremonyId,
+        credential: &PublicKeyCredential,
+    ) -> Result<String, Problem> {
+        self.handle_timeout()?;
+        self.transact(|this| {
+            let approved = this.checkpoint.finish_touch(ceremony, credential, this.now)?;
+            let message = this.what_happens_next(&approved);
+            this.carry_on(approved);
+            Ok(message)
+        })
+    }
+
+    /// Stops any open request. It gives nothing away, so it needs no touch.
+    pub fn deny(&mut self, id: RequestId) -> Result<String, Problem> {
+        let request = self.find(id)?.ok_or(Problem::UnknownRequest)?;
+        let ending = match (request.stage, request.direction) {
+            (Stage::Over(_), _) => return Err(Problem::AlreadyOver(self.sentence(&request))),
+            (Stage::Held | Stage::AnswerHeld, _) | (_, Direction::Incoming) => Ending::DeniedHere,
+            (_, Direction::Outgoing) => Ending::CancelledHere,
+        };
+        self.transact(|this| {
+            this.end(id, ending);
+            Ok(this.requests.get(id).map(|request| this.sentence(request)).unwrap_or_default())
+        })
+    }
+
+    pub fn record_sign_in(&mut self, outcome: &'static str) -> Result<(), Problem> {
+        self.transact(|this| {
+            this.checkpoint.log(Event::new("sign_in").detail(outcome));
+            Ok(())
+        })
+    }
+
+    fn carry_on(&mut self, approved: Approved) {
+        match approved {
+            Approved::ToPeer(id, cleared) => self.send(id, cleared),
+            Approved::ToAgent(id, cleared) => self.hand_to_agent(id, cleared),
+            Approved::Join(id, name) => {
+                self.amend(id, |request| request.peer_name = name);
+                self.advance(id, Stage::Queued);
+            }
+            Approved::Paired(key) => self.after_pairing(key),
+            Approved::Rules(key) => self.enforce_rules(key),
+            Approved::Unpaired(peer) => self.after_unpairing(&peer, Ending::UnpairedHere),
+        }
+    }
+
+    /// Never ends what it governs, and Ask me recalls what only a rule had cleared. A looser rule
+    /// releases nothing.
+    fn enforce_rules(&mut self, key: PublicKey) {
+        let Some(rules) = self.checkpoint.peer(key).map(|peer| peer.rules) else { return };
+        for id in self.requests.keys_where(|request| request.peer == key) {
+            let Some(request) = self.requests.get(id) else { continue };
+            let about_to_leave = matches!(
+                (request.direction, request.stage),
+                (_, Stage::Queued)
+                    | (Direction::Outgoing, Stage::Held)
+                    | (Direction::Incoming, Stage::AnswerHeld)
+            );
+            if (rules.sending == Rule::Never && about_to_leave)
+                || (rules.questions == Rule::Never && request.direction == Direction::Incoming)
+            {
+                self.end(id, Ending::Forbidden);
+            } else if let Some(stamped) = &request.for_agent
+                && self.checkpoint.revive(stamped).is_none()
+            {
+                self.submit_to_agent(id, stamped.item().clone());
+            }
+        }
+        let checkpoint = &self.checkpoint;
+        for item in self.outbox.remove_where(|item| checkpoint.revive(&item.stamped).is_none()) {
+            if let Some(id) = item.message().request() {
+                self.submit_to_peer(id, item.stamped.item().clone());
+            }
+        }
+    }
+}

@@ -1,0 +1,264 @@
+//! The live pipes, the back-off for each computer, and flow control on a link.
+
+use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::time::Duration;
+
+use super::{Dial, Effect, Greeting, PipeId};
+use crate::checkpoint::{Cleared, ToPeer};
+use crate::exchange::outbox::Item;
+use crate::model::limits::MAX_IN_FLIGHT;
+use crate::model::wire::{Admission, BootId, Message, Receipt};
+use crate::model::{PublicKey, RequestId, Timestamp};
+use crate::net::Path;
+
+#[derive(Default)]
+pub struct Links {
+    pipes: BTreeMap<PipeId, (PublicKey, Phase)>,
+    back_offs: HashMap<PublicKey, BackOff>,
+    effects: Vec<Effect>,
+}
+
+pub enum Phase {
+    Dialling {
+        join: Option<RequestId>,
+    },
+    /// A joiner holds its pipe open until the person decides on this card.
+    Waiting {
+        card: RequestId,
+        greeting: Greeting,
+    },
+    Open(Link),
+}
+
+/// A peer's control pipe.
+pub struct Link {
+    pub path: Path,
+    boot: BootId,
+    by_lower_key: bool,
+    opened: Timestamp,
+    in_flight: BTreeSet<u64>,
+    paused: Option<Pause>,
+    questions_paused: Option<Pause>,
+}
+
+#[derive(Clone, Copy)]
+struct Pause {
+    from: Timestamp,
+    length: Duration,
+}
+
+struct BackOff {
+    /// A new join does not inherit the back-off of an earlier one.
+    join: Option<RequestId>,
+    pause: Pause,
+}
+
+const FIRST_RETRY: Duration = Duration::from_millis(500);
+const LONGEST_RETRY: Duration = Duration::from_secs(30);
+/// Two pipes this close in time are crossed dials. A later one means that the first has died.
+const CROSSING_TIME: Duration = Duration::from_secs(5);
+const RETRY_WHEN_BUSY: Duration = Duration::from_secs(5);
+const LONGEST_PAUSE_SECONDS: u32 = 60;
+
+impl Pause {
+    fn holds(pause: Option<Self>, now: Timestamp) -> bool {
+        pause.is_some_and(|pause| now.is_within(pause.length, pause.from))
+    }
+}
+
+impl Link {
+    pub fn new(greeting: &Greeting, by_lower_key: bool, now: Timestamp) -> Self {
+        Self {
+            path: Path::to(greeting.remote),
+            boot: greeting.boot,
+            by_lower_key,
+            opened: now,
+            in_flight: BTreeSet::new(),
+            paused: None,
+            questions_paused: None,
+        }
+    }
+
+    /// The peer has asked for a break.
+    pub fn is_paused(&self, now: Timestamp) -> bool {
+        Pause::holds(self.paused, now) || Pause::holds(self.questions_paused, now)
+    }
+
+    fn outlasts(&self, newer: &Link) -> bool {
+        self.by_lower_key
+            && !newer.by_lower_key
+            && self.boot == newer.boot
+            && newer.opened.is_within(CROSSING_TIME, self.opened)
+    }
+}
+
+impl Links {
+    pub fn take_effects(&mut self) -> Vec<Effect> {
+        std::mem::take(&mut self.effects)
+    }
+
+    pub fn pipes(&self) -> Vec<(PipeId, PublicKey)> {
+        self.pipes.iter().map(|(&pipe, &(key, _))| (pipe, key)).collect()
+    }
+
+    pub fn phase(&self, pipe: PipeId) -> Option<&Phase> {
+        self.pipes.get(&pipe).map(|(_, phase)| phase)
+    }
+
+    pub fn link_to(&self, peer: PublicKey) -> Option<(PipeId, &Link)> {
+        self.pipes.iter().find_map(|(&pipe, (key, phase))| match phase {
+            Phase::Open(link) if *key == peer => Some((pipe, link)),
+            _ => None,
+        })
+    }
+
+    pub fn peer_on(&self, pipe: PipeId) -> Option<PublicKey> {
+        self.pipes
+            .get(&pipe)
+            .filter(|(_, phase)| matches!(phase, Phase::Open(_)))
+            .map(|&(key, _)| key)
+    }
+
+    pub fn dialled(&self, pipe: PipeId) -> Option<(PublicKey, Option<RequestId>)> {
+        match self.pipes.get(&pipe)? {
+            &(key, Phase::Dialling { join }) => Some((key, join)),
+            _ => None,
+        }
+    }
+
+    pub fn is_due(&self, peer: PublicKey, join: Option<RequestId>, now: Timestamp) -> bool {
+        let back_off = self.back_offs.get(&peer).filter(|back_off| back_off.join == join);
+        let in_hand = |(key, phase): &(PublicKey, Phase)| {
+            *key == peer && !matches!(phase, Phase::Waiting { .. })
+        };
+        !Pause::holds(back_off.map(|back_off| back_off.pause), now)
+            && !self.pipes.values().any(in_hand)
+    }
+
+    /// There is something to send, so the next dial need not wait.
+    pub fn hurry(&mut self, peer: PublicKey) {
+        self.back_offs.remove(&peer);
+    }
+
+    pub fn dial(&mut self, dial: Dial, join: Option<RequestId>) {
+        let pipe = PipeId::random();
+        self.pipes.insert(pipe, (dial.key, Phase::Dialling { join }));
+        self.effects.push(Effect::Dial(pipe, dial));
+    }
+
+    /// A joiner may hold one pipe, so an earlier one is closed.
+    pub fn keep_waiting(&mut self, pipe: PipeId, card: RequestId, greeting: Greeting) {
+        for (earlier, key) in self.pipes() {
+            if key == greeting.key && self.stop_waiting(earlier).is_some() {
+                self.effects.push(Effect::Close { pipe: earlier, unpaired: false });
+            }
+        }
+        self.pipes.insert(pipe, (greeting.key, Phase::Waiting { card, greeting }));
+        self.effects.push(Effect::Tell(pipe, Admission::Waiting));
+    }
+
+    pub fn stop_waiting(&mut self, pipe: PipeId) -> Option<Greeting> {
+        let waiting = |_: &_, (_, phase): &mut (_, Phase)| matches!(phase, Phase::Waiting { .. });
+        match self.pipes.extract_if(pipe..=pipe, waiting).next()? {
+            (_, (_, Phase::Waiting { greeting, .. })) => Some(greeting),
+            _ => None,
+        }
+    }
+
+    pub fn refuse(&mut self, pipe: PipeId, admission: Admission) {
+        self.pipes.remove(&pipe);
+        self.effects.push(Effect::Tell(pipe, admission));
+        self.effects.push(Effect::Close { pipe, unpaired: false });
+    }
+
+    /// Makes `pipe` the peer's control pipe, unless it crossed one that the lower key opened.
+    pub fn open(&mut self, pipe: PipeId, peer: PublicKey, link: Link, dialled_here: bool) {
+        let rival = self.link_to(peer).map(|(old_pipe, old)| (old_pipe, old.outlasts(&link)));
+        if !dialled_here {
+            self.effects.push(Effect::Welcome(pipe));
+        }
+        self.pipes.insert(pipe, (peer, Phase::Open(link)));
+        if let Some((old_pipe, old_stays)) = rival {
+            let loser = if old_stays { pipe } else { old_pipe };
+            self.pipes.remove(&loser);
+            self.effects.push(Effect::Close { pipe: loser, unpaired: false });
+        }
+    }
+
+    pub fn close(&mut self, pipe: PipeId, unpaired: bool, now: Timestamp) {
+        self.forget(pipe, now);
+        self.effects.push(Effect::Close { pipe, unpaired });
+    }
+
+    /// Doubles the wait before the next dial, unless the link had lasted. Says if a link went down.
+    pub fn forget(&mut self, pipe: PipeId, now: Timestamp) -> bool {
+        let (key, join, lasted, was_open) = match self.pipes.remove(&pipe) {
+            Some((key, Phase::Dialling { join })) => (key, join, false, false),
+            Some((key, Phase::Open(link))) => {
+                (key, None, now.since(link.opened) > LONGEST_RETRY, true)
+            }
+            Some((_, Phase::Waiting { .. })) | None => return false,
+        };
+        let last = self.back_offs.get(&key).filter(|back_off| back_off.join == join && !lasted);
+        let length = last.map_or(FIRST_RETRY, |last| (2 * last.pause.length).min(LONGEST_RETRY));
+        self.back_offs.insert(key, BackOff { join, pause: Pause { from: now, length } });
+        was_open
+    }
+
+    /// The pipe on which the item may be sent now, if there is one.
+    pub fn ready_for(&self, item: &Item, now: Timestamp) -> Option<PipeId> {
+        let (pipe, link) = self.link_to(item.peer())?;
+        let is_question = matches!(item.message(), Message::Question { .. });
+        let blocked = link.in_flight.len() >= MAX_IN_FLIGHT
+            || link.in_flight.contains(&item.number)
+            || Pause::holds(link.paused, now)
+            || (is_question && Pause::holds(link.questions_paused, now));
+        (!blocked).then_some(pipe)
+    }
+
+    pub fn send(&mut self, pipe: PipeId, number: u64, cleared: Cleared<ToPeer>) {
+        if let Some(link) = self.link_mut(pipe) {
+            link.in_flight.insert(number);
+            self.effects.push(Effect::Send(pipe, number, cleared));
+        }
+    }
+
+    /// Says whether this settles an item that was sent on this very pipe.
+    pub fn acknowledge(
+        &mut self,
+        pipe: PipeId,
+        number: u64,
+        receipt: Receipt,
+        now: Timestamp,
+    ) -> bool {
+        let Some(link) = self.link_mut(pipe) else { return false };
+        if !link.in_flight.remove(&number) {
+            return false;
+        }
+        match receipt {
+            Receipt::Later { seconds } => {
+                let length = Duration::from_secs(seconds.clamp(1, LONGEST_PAUSE_SECONDS).into());
+                link.paused = Some(Pause { from: now, length });
+            }
+            Receipt::Busy => {
+                link.questions_paused = Some(Pause { from: now, length: RETRY_WHEN_BUSY });
+            }
+            Receipt::Stored { .. } | Receipt::Refused | Receipt::Unsupported => return true,
+        }
+        false
+    }
+
+    /// News from a busy peer often means that it has room again.
+    pub fn note_activity(&mut self, pipe: PipeId) {
+        if let Some(link) = self.link_mut(pipe) {
+            link.questions_paused = None;
+        }
+    }
+
+    fn link_mut(&mut self, pipe: PipeId) -> Option<&mut Link> {
+        match self.pipes.get_mut(&pipe)? {
+            (_, Phase::Open(link)) => Some(link),
+            _ => None,
+        }
+    }
+}

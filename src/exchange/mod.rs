@@ -1,0 +1,163 @@
+//! The state machines for pairing and questions, and the outbox under them.
+//!
+//! Everything here is a function of state, event and time. The node feeds events in and carries
+//! out the [`Effect`]s; only the vault is touched directly, once at the end of each event.
+
+mod agent_view;
+mod decisions;
+mod inbox;
+mod invites;
+mod links;
+mod outbox;
+mod page_view;
+mod pairing;
+mod question;
+mod receive;
+mod request;
+#[cfg(test)]
+mod tests;
+mod wording;
+
+use std::collections::VecDeque;
+
+pub use agent_view::{PeerStatus, RequestView, WaitingCard};
+pub use inbox::{Inbox, SessionId};
+pub use invites::NewInvite;
+pub use links::{Dial, Effect, Greeting, PipeId};
+pub use page_view::PageState;
+pub use request::Direction;
+
+use crate::checkpoint::Checkpoint;
+use crate::model::{Limits, Name, Problem, PublicKey, Timestamp};
+use crate::passkey::Url;
+use crate::vault::{AuditReport, Batch, Durable, Event, Table, Vault, VaultError};
+use request::{Ending, HISTORY, Request};
+
+pub struct Exchange {
+    vault: Vault,
+    limits: Limits,
+    own_key: PublicKey,
+    now: Timestamp,
+
+    checkpoint: Checkpoint,
+    /// Unfinished or unread requests. The rest are in History, which stays on disk.
+    requests: Table<Request>,
+    outbox: outbox::Outbox,
+    invites: Table<invites::Issued>,
+    addresses: Table<links::LastSeen>,
+
+    links: links::Links,
+    rates: receive::Rates,
+    leases: inbox::Leases,
+    notices: VecDeque<page_view::Notice>,
+    audit_problem: Option<String>,
+    changed: bool,
+}
+
+pub struct Setup {
+    pub limits: Limits,
+    /// The origin of the approval page.
+    pub page: Url,
+    /// Renames this computer.
+    pub name: Option<Name>,
+    /// The name of a new computer that was given none.
+    pub fallback_name: Name,
+}
+
+impl Exchange {
+    pub fn open(mut vault: Vault, setup: Setup, now: Timestamp) -> anyhow::Result<Self> {
+        let audit = vault.recover()?;
+        let mut exchange = Self {
+            checkpoint: Checkpoint::load(&vault, &setup.page, setup.name, setup.fallback_name)?,
+            requests: Table::load(&vault)?,
+            outbox: outbox::Outbox::load(&vault)?,
+            invites: Table::load(&vault)?,
+            addresses: Table::load(&vault)?,
+            own_key: vault.identity().public_key(),
+            vault,
+            limits: setup.limits,
+            now,
+            links: Default::default(),
+            rates: Default::default(),
+            leases: Default::default(),
+            notices: VecDeque::new(),
+            audit_problem: (!audit.intact).then_some(audit.message),
+            changed: false,
+        };
+        exchange.checkpoint.log(Event::new("started"));
+        exchange.handle_timeout()?;
+        Ok(exchange)
+    }
+
+    /// Sets the time at which the events that follow happen.
+    pub fn set_time(&mut self, now: Timestamp) {
+        self.now = now;
+    }
+
+    /// Ends whatever has waited too long. Call it about once a second.
+    pub fn handle_timeout(&mut self) -> Result<(), Problem> {
+        self.transact(|this| {
+            let (now, waiting) = (this.now, this.limits.waiting_seconds.duration());
+            let cards = this.checkpoint.cards().filter(|card| now.since(card.created) >= waiting);
+            for id in cards.map(|card| card.id).collect::<Vec<_>>() {
+                this.end(id, Ending::ExpiredHere);
+            }
+            this.expire_outbox();
+            this.expire_joins();
+            this.forget_strangers();
+            Ok(())
+        })
+    }
+
+    /// Whether anything that a person or an agent can see has changed since the last call.
+    pub fn take_changed(&mut self) -> bool {
+        std::mem::take(&mut self.changed)
+    }
+
+    pub fn check_audit(&mut self) -> Result<AuditReport, Problem> {
+        let report = self.vault.check_audit(false)?;
+        self.audit_problem = (!report.intact).then(|| report.message.clone());
+        self.changed = true;
+        Ok(report)
+    }
+
+    /// Runs one event. Its changes reach the disk together, or are undone in memory too.
+    fn transact<T>(
+        &mut self,
+        event: impl FnOnce(&mut Self) -> Result<T, Problem>,
+    ) -> Result<T, Problem> {
+        let notices_before = self.notices.len();
+        let result = event(self).and_then(|value| Ok(self.commit().map(|()| value)?));
+        self.durable_parts().into_iter().for_each(|part| part.settle(result.is_ok()));
+        if result.is_err() {
+            self.notices.truncate(notices_before);
+        }
+        self.trim_notices();
+        result
+    }
+
+    fn commit(&mut self) -> Result<(), VaultError> {
+        let mut batch = Batch::default();
+        let finished = self.take_finished();
+        if !finished.is_empty() {
+            finished.iter().for_each(|request| batch.put(HISTORY, request.id, request));
+            batch.keep_newest(HISTORY, self.limits.history_items.count());
+        }
+        self.durable_parts().into_iter().for_each(|part| part.stage(&mut batch));
+        if !batch.is_empty() {
+            self.vault.commit(batch, self.now).inspect_err(|error| tracing::error!("{error}"))?;
+            self.changed = true;
+        }
+        Ok(())
+    }
+
+    fn durable_parts(&mut self) -> [&mut dyn Durable; 5] {
+        [
+            &mut self.checkpoint,
+            &mut self.requests,
+            &mut self.outbox.items,
+            &mut self.invites,
+            &mut self.addresses,
+        ]
+    }
+}

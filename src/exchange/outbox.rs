@@ -1,0 +1,109 @@
+//! Messages that stay on disk until the peer has acknowledged them.
+
+use serde::{Deserialize, Serialize};
+
+use super::Exchange;
+use super::request::Ending;
+use crate::checkpoint::{Cleared, Stamped, ToPeer, Verdict};
+use crate::model::wire::{Message, Progress, Receipt};
+use crate::model::{PublicKey, RequestId, Timestamp};
+use crate::vault::{Row, Table, Vault, VaultError};
+
+pub struct Outbox {
+    pub items: Table<Item>,
+    /// Never reused within a run, so a late acknowledgement cannot match a newer item.
+    next_number: u64,
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Item {
+    pub number: u64,
+    pub stamped: Stamped<ToPeer>,
+    queued: Timestamp,
+}
+
+impl Row for Item {
+    type Key = u64;
+    const TABLE: &str = "outbox";
+
+    fn key(&self) -> u64 {
+        self.number
+    }
+}
+
+impl Item {
+    pub fn peer(&self) -> PublicKey {
+        self.stamped.item().peer
+    }
+
+    pub fn message(&self) -> &Message {
+        &self.stamped.item().message
+    }
+}
+
+impl Outbox {
+    pub fn load(vault: &Vault) -> Result<Self, VaultError> {
+        let items = Table::<Item>::load(vault)?;
+        let next_number = items.iter().next_back().map_or(1, |last| last.number + 1);
+        Ok(Self { items, next_number })
+    }
+
+    pub fn push(&mut self, cleared: Cleared<ToPeer>, now: Timestamp) {
+        self.items.insert(Item { number: self.next_number, stamped: cleared.stamp(), queued: now });
+        self.next_number += 1;
+    }
+
+    pub fn mentions(&self, id: RequestId) -> bool {
+        self.items.iter().any(|item| item.message().request() == Some(id))
+    }
+
+    pub fn remove_about(&mut self, id: RequestId) {
+        self.remove_where(|item| item.message().request() == Some(id));
+    }
+
+    pub fn remove_where(&mut self, unwanted: impl Fn(&Item) -> bool) -> Vec<Item> {
+        let numbers = self.items.keys_where(unwanted);
+        numbers.into_iter().filter_map(|number| self.items.remove(number)).collect()
+    }
+}
+
+impl Exchange {
+    /// Queues a state or a cancellation, unless the peer is no longer paired.
+    pub(super) fn send_notice(&mut self, peer: PublicKey, message: Message) {
+        if let Verdict::Cleared(cleared) =
+            self.checkpoint.submit(ToPeer { peer, message }, self.now)
+        {
+            self.outbox.push(cleared, self.now);
+        }
+    }
+
+    /// The peer has stored the item, or will never take it.
+    pub(super) fn settle_item(&mut self, number: u64, receipt: Receipt) {
+        let Some(item) = self.outbox.items.remove(number) else { return };
+        match (item.message(), receipt) {
+            (&Message::Question { id, .. }, Receipt::Stored { state }) => {
+                let state = state.filter(|&state| state != Progress::Unknown);
+                self.receive_progress(item.peer(), id, state.unwrap_or(Progress::Delivered));
+            }
+            (&Message::Answer { id, .. }, Receipt::Stored { .. }) => self.end(id, Ending::Done),
+            (&(Message::Question { id, .. } | Message::Answer { id, .. }), Receipt::Refused) => {
+                self.end(id, Ending::RefusedThere);
+            }
+            (&(Message::Question { id, .. } | Message::Answer { id, .. }), _) => {
+                self.end(id, Ending::Unsupported);
+            }
+            _ => {}
+        }
+    }
+
+    /// States do not expire: their request stays on record until the asker has them.
+    pub(super) fn expire_outbox(&mut self) {
+        let (now, limit) = (self.now, self.limits.queued_seconds.duration());
+        let stale = self.outbox.remove_where(|item| {
+            now.since(item.queued) >= limit && !matches!(item.message(), Message::Progress { .. })
+        });
+        for id in stale.iter().filter_map(|item| item.message().request()) {
+            self.end(id, Ending::Undelivered);
+        }
+    }
+}

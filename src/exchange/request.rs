@@ -1,0 +1,270 @@
+//! The record of one request, and the steps that all kinds share.
+
+use serde::{Deserialize, Serialize};
+
+use super::Exchange;
+use crate::checkpoint::{Stamped, ToAgent};
+use crate::model::limits::MAX_UNREAD_OUTCOMES;
+use crate::model::wire::{Message, Progress};
+use crate::model::{Name, Problem, PublicKey, RequestId, Sources, State, Text, Timestamp};
+use crate::screen::Flag;
+use crate::vault::{Event, Row};
+
+pub const HISTORY: &str = "history";
+
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Request {
+    pub id: RequestId,
+    pub kind: Kind,
+    pub direction: Direction,
+    pub peer: PublicKey,
+    /// Kept here so that History outlives the pairing.
+    pub peer_name: Name,
+    pub stage: Stage,
+    pub created: Timestamp,
+    pub updated: Timestamp,
+    /// What was said, cleared or not. The page shows it; an agent gets only `for_agent`.
+    pub question: Option<Text>,
+    pub answer: Option<Answer>,
+    pub flags: Vec<Flag>,
+    pub for_agent: Option<Stamped<ToAgent>>,
+    /// This computer's question has been in the outbox, so the peer may have it.
+    pub offered: bool,
+    /// This computer's request is over, and its agent has not heard how.
+    pub unread: bool,
+}
+
+#[derive(Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Answer {
+    pub text: Text,
+    pub sources: Sources,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Kind {
+    Question,
+    Pairing,
+    Unpairing,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Direction {
+    Incoming,
+    Outgoing,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Stage {
+    /// The request itself is a card here.
+    Held,
+    /// This computer's question, answer or join is waiting to reach the peer.
+    Queued,
+    WithTheirPerson,
+    WithTheirAgent,
+    InInbox,
+    /// The answer, going or coming, is a card here.
+    AnswerHeld,
+    Over(Ending),
+}
+
+/// "Here" is this computer and "there" is the peer.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, strum::Display)]
+#[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
+pub enum Ending {
+    Done,
+    DeniedHere,
+    DeniedThere,
+    /// A rule here is Never.
+    Forbidden,
+    ExpiredHere,
+    ExpiredThere,
+    Undelivered,
+    CancelledHere,
+    CancelledThere,
+    UnpairedHere,
+    UnpairedThere,
+    RefusedThere,
+    Unsupported,
+    InviteExpired,
+    InviteUsed,
+    InviteUnknown,
+}
+
+impl Row for Request {
+    type Key = RequestId;
+    const TABLE: &str = "requests";
+
+    fn key(&self) -> RequestId {
+        self.id
+    }
+}
+
+impl Request {
+    pub fn state(&self) -> State {
+        use Ending::*;
+        match self.stage {
+            Stage::Held | Stage::AnswerHeld => State::WaitingForYou,
+            Stage::Queued => State::Queued,
+            Stage::WithTheirPerson => State::WaitingForThem,
+            Stage::WithTheirAgent | Stage::InInbox => State::Delivered,
+            Stage::Over(Done) => State::Done,
+            Stage::Over(DeniedHere | DeniedThere | Forbidden) => State::Denied,
+            Stage::Over(ExpiredHere | ExpiredThere | Undelivered | InviteExpired) => State::Expired,
+            Stage::Over(CancelledHere | CancelledThere | UnpairedHere | UnpairedThere) => {
+                State::Cancelled
+            }
+            Stage::Over(RefusedThere | Unsupported | InviteUsed | InviteUnknown) => State::Failed,
+        }
+    }
+
+    pub fn is_open(&self) -> bool {
+        !self.state().is_final()
+    }
+
+    pub fn is_question(&self, direction: Direction, peer: PublicKey) -> bool {
+        (self.kind, self.direction, self.peer) == (Kind::Question, direction, peer)
+    }
+
+    /// What the asker may know about an incoming request. A rule and a person's denial look alike.
+    pub fn progress(&self) -> Option<Progress> {
+        match self.state() {
+            State::WaitingForYou => Some(Progress::Waiting),
+            State::Delivered | State::Queued => Some(Progress::Delivered),
+            State::Denied => Some(Progress::Denied),
+            State::Expired => Some(Progress::Expired),
+            State::Failed => Some(Progress::Failed),
+            State::WaitingForThem | State::Done | State::Cancelled => None,
+        }
+    }
+
+    /// What the peer must be told now that the request has reached its present stage.
+    fn notice(&self) -> Option<Message> {
+        use Ending::*;
+        let id = self.id;
+        match (self.kind, self.direction, self.stage) {
+            // The answer itself is on its way.
+            (Kind::Question, Direction::Incoming, Stage::Queued) => None,
+            (Kind::Question, Direction::Incoming, _) => {
+                self.progress().map(|state| Message::Progress { id, state })
+            }
+            (
+                Kind::Question,
+                Direction::Outgoing,
+                Stage::Over(DeniedHere | Forbidden | ExpiredHere | Undelivered | CancelledHere),
+            ) if self.offered && self.answer.is_none() => Some(Message::Cancel { id }),
+            _ => None,
+        }
+    }
+}
+
+impl Exchange {
+    /// Records a new request, held until the caller moves it on.
+    pub(super) fn open_request(
+        &mut self,
+        id: RequestId,
+        (kind, direction): (Kind, Direction),
+        peer: PublicKey,
+        question: Option<Text>,
+    ) {
+        self.requests.insert(Request {
+            id,
+            kind,
+            direction,
+            peer,
+            peer_name: self.checkpoint.name_of(peer),
+            stage: Stage::Held,
+            created: self.now,
+            updated: self.now,
+            question,
+            answer: None,
+            flags: Vec::new(),
+            for_agent: None,
+            offered: false,
+            unread: false,
+        });
+    }
+
+    pub(super) fn amend(&mut self, id: RequestId, change: impl FnOnce(&mut Request)) {
+        self.requests.get_mut(id).map(change);
+    }
+
+    /// Moves an open request on. What it had in the outbox is out of date, so that is replaced by
+    /// news for the peer.
+    pub(super) fn advance(&mut self, id: RequestId, stage: Stage) {
+        if !self.requests.get(id).is_some_and(Request::is_open) {
+            return;
+        }
+        self.outbox.remove_about(id);
+        let Some(request) = self.requests.get_mut(id) else { return };
+        (request.stage, request.updated) = (stage, self.now);
+        let (peer, notice) = (request.peer, request.notice());
+        if !matches!(stage, Stage::InInbox) {
+            self.leases.release(id);
+        }
+        if let Some(notice) = notice {
+            self.send_notice(peer, notice);
+        }
+    }
+
+    /// Ends a request, unless it is over already.
+    pub(super) fn end(&mut self, id: RequestId, ending: Ending) {
+        if !self.requests.get(id).is_some_and(Request::is_open) {
+            return;
+        }
+        self.checkpoint.withdraw(id);
+        self.advance(id, Stage::Over(ending));
+        let Some(request) = self.requests.get_mut(id) else { return };
+        match request.direction {
+            Direction::Incoming => request.for_agent = None,
+            Direction::Outgoing => request.unread = request.kind != Kind::Unpairing,
+        }
+        self.checkpoint.log(Event::new("ended").peer(&request.peer_name).id(id).detail(ending));
+        if request.kind != Kind::Question {
+            let request = request.clone();
+            self.post_notice(&request);
+        }
+    }
+
+    /// Looks among the open requests, then in History.
+    pub(super) fn find(&self, id: RequestId) -> Result<Option<Request>, Problem> {
+        match self.requests.get(id) {
+            Some(request) => Ok(Some(request.clone())),
+            None => Ok(self.vault.get(HISTORY, &id.to_string())?),
+        }
+    }
+
+    /// One page of all requests, those in memory first, and the offset of the next page.
+    pub(super) fn requests_page(
+        &self,
+        offset: usize,
+        length: usize,
+    ) -> Result<(Vec<Request>, Option<usize>), Problem> {
+        let mut live: Vec<_> = self.requests.iter().collect();
+        live.sort_by_key(|request| std::cmp::Reverse((request.is_open(), request.updated)));
+        let archived_offset = offset.saturating_sub(live.len());
+        let mut page: Vec<_> = live.into_iter().skip(offset).take(length + 1).cloned().collect();
+        page.extend(self.vault.newest(HISTORY, archived_offset, length + 1 - page.len())?);
+        let next = (page.len() > length).then(|| offset + length);
+        page.truncate(length);
+        Ok((page, next))
+    }
+
+    /// Removes the requests that belong in History. An incoming one stays until the asker has
+    /// acknowledged its end, so a repeat is recognised however short History is.
+    pub(super) fn take_finished(&mut self) -> Vec<Request> {
+        let mut unread: Vec<_> = self.requests.iter().filter(|request| request.unread).collect();
+        unread.sort_by_key(|request| std::cmp::Reverse(request.updated));
+        let surplus = unread.iter().skip(MAX_UNREAD_OUTCOMES).map(|request| request.id);
+        let settled = self.requests.keys_where(|request| match request.direction {
+            _ if request.is_open() => false,
+            Direction::Outgoing => !request.unread,
+            Direction::Incoming => !self.outbox.mentions(request.id),
+        });
+        let ids: Vec<_> = surplus.chain(settled).collect();
+        ids.into_iter().filter_map(|id| self.requests.remove(id)).collect()
+    }
+}

@@ -1,0 +1,171 @@
+//! The sentences that say where a request stands. They name a peer and never quote it.
+
+use super::Exchange;
+use super::request::Direction::{Incoming, Outgoing};
+use super::request::{Ending, Kind, Request, Stage};
+use crate::checkpoint::Approved;
+use crate::model::wire::Message;
+
+impl Exchange {
+    /// Addressed to the person: the page shows it, and an agent passes it on.
+    pub(super) fn sentence(&self, request: &Request) -> String {
+        let peer = &request.peer_name;
+        match (request.kind, request.direction, request.stage) {
+            (Kind::Unpairing, Outgoing, _) => format!("You unpaired {peer}."),
+            (Kind::Unpairing, Incoming, _) => {
+                format!("{peer} unpaired from this computer. Pairing again takes a new invite.")
+            }
+            (_, _, Stage::Over(ending)) => ending_sentence(request, ending),
+
+            (Kind::Pairing, Outgoing, Stage::Held) => {
+                "Click Join on the approval page. Nothing is contacted until you do.".to_owned()
+            }
+            (Kind::Pairing, Incoming, _) => {
+                "A computer used your invite. Compare the safety number and click Pair on the \
+                 approval page."
+                    .to_owned()
+            }
+            (Kind::Pairing, Outgoing, Stage::Queued) => format!(
+                "Trying to reach {peer}. Drawbridge must be running there, on a network that this \
+                 computer can reach, and allowed through the firewall."
+            ),
+            (Kind::Pairing, Outgoing, _) => format!(
+                "Now waiting for the person on {peer} to compare the safety number with you and \
+                 click Pair."
+            ),
+
+            (Kind::Question, direction, Stage::Queued) => {
+                let what = if direction == Outgoing { "question" } else { "answer" };
+                match self.links.link_to(request.peer) {
+                    None => format!(
+                        "{peer} is offline. The {what} is queued, and goes when it is back."
+                    ),
+                    Some((_, link)) if link.is_paused(self.now) => {
+                        format!(
+                            "{peer} is busy. The {what} is queued, and goes as soon as there is room."
+                        )
+                    }
+                    Some(_) => format!("The {what} is on its way to {peer}."),
+                }
+            }
+            (Kind::Question, Outgoing, Stage::Held) => {
+                format!("The question to {peer} is waiting for your approval on the approval page.")
+            }
+            (Kind::Question, Incoming, Stage::Held) => {
+                format!("A question from {peer} is waiting for your approval on the approval page.")
+            }
+            (Kind::Question, Outgoing, Stage::AnswerHeld) => {
+                format!(
+                    "{peer} has answered, but the answer was flagged. Review it on the approval page."
+                )
+            }
+            (Kind::Question, Incoming, Stage::AnswerHeld) => {
+                format!("The answer to {peer} is waiting for your approval on the approval page.")
+            }
+            (Kind::Question, _, Stage::WithTheirPerson) => {
+                format!("The request is waiting for the person on {peer}.")
+            }
+            (Kind::Question, _, Stage::WithTheirAgent) => {
+                format!(
+                    "The question is in the inbox of the agent on {peer}, which has yet to answer."
+                )
+            }
+            (Kind::Question, _, Stage::InInbox) => {
+                format!("The question from {peer} is in your agent's inbox, and has no answer yet.")
+            }
+        }
+    }
+
+    pub(super) fn what_happens_next(&self, approved: &Approved) -> String {
+        let name = |key| self.checkpoint.name_of(key);
+        match approved {
+            Approved::ToAgent(_, cleared) => {
+                let verb = if is_answer(&cleared.item().message) { "read" } else { "answer" };
+                format!(
+                    "Approved. Now tell your agent to check Drawbridge, so that it can {verb} it."
+                )
+            }
+            Approved::ToPeer(_, cleared) => {
+                let key = cleared.item().peer;
+                let going = match self.links.link_to(key) {
+                    Some(_) => format!("is on its way to {}", name(key)),
+                    None => format!("is queued, and goes when {} is back online", name(key)),
+                };
+                match is_answer(&cleared.item().message) {
+                    true => format!("Approved. The answer {going}."),
+                    false => format!(
+                        "Approved. The question {going}. Later, tell your agent to check Drawbridge \
+                         for the answer."
+                    ),
+                }
+            }
+            Approved::Join(_, name) => format!(
+                "Contacting {name}. Compare the safety number with the person there, who then clicks \
+                 Pair."
+            ),
+            Approved::Paired(key) => {
+                format!("Paired with {0}. Try telling your agent to ask {0} something.", name(*key))
+            }
+            Approved::Rules(key) => format!("Saved the rules for {}.", name(*key)),
+            Approved::Unpaired(peer) => {
+                format!("Unpaired {}. Its open requests are cancelled.", peer.name)
+            }
+        }
+    }
+}
+
+fn is_answer(message: &Message) -> bool {
+    matches!(message, Message::Answer { .. })
+}
+
+fn ending_sentence(request: &Request, ending: Ending) -> String {
+    let peer = &request.peer_name;
+    let pairing = request.kind == Kind::Pairing;
+    match (ending, request.direction) {
+        (Ending::Done, _) if pairing => format!("Paired with {peer}."),
+        (Ending::Done, Outgoing) => format!("{peer} has answered."),
+        (Ending::Done, Incoming) => format!("The answer reached {peer}."),
+        (Ending::DeniedHere, _) if pairing => "Denied. The computers are not paired.".to_owned(),
+        (Ending::DeniedHere, Incoming) => {
+            format!("Denied. {peer} is told only that it was declined.")
+        }
+        (Ending::DeniedHere, Outgoing) if request.answer.is_some() => {
+            format!("Denied. The answer from {peer} was kept from your agent.")
+        }
+        (Ending::DeniedHere, Outgoing) if request.offered => {
+            format!("Denied. The question to {peer} is withdrawn.")
+        }
+        (Ending::DeniedHere, Outgoing) => format!("Denied. Nothing was sent to {peer}."),
+        (Ending::DeniedThere, _) if pairing => {
+            format!("The person on {peer} did not agree to pair. Trying again takes a new invite.")
+        }
+        (Ending::DeniedThere, _) => format!("{peer} declined the request."),
+        (Ending::Forbidden, _) => {
+            format!("Your rule for {peer} is Never. You can change it on the Computers page.")
+        }
+        (Ending::ExpiredHere, _) => {
+            "It expired, because nobody here approved it in time.".to_owned()
+        }
+        (Ending::ExpiredThere, _) => format!("It expired on {peer} before an answer could come."),
+        (Ending::Undelivered, _) => format!("It expired, because {peer} did not take it in time."),
+        (Ending::CancelledHere, _) => "The request was cancelled.".to_owned(),
+        (Ending::CancelledThere, _) => format!("{peer} withdrew the question."),
+        (Ending::UnpairedHere, _) => format!("It was cancelled when you unpaired {peer}."),
+        (Ending::UnpairedThere, _) => format!("It was cancelled when {peer} unpaired."),
+        (Ending::RefusedThere, Outgoing) => {
+            format!("{peer} could not take the request. Ask again.")
+        }
+        (Ending::RefusedThere, Incoming) => format!("{peer} was no longer waiting for the answer."),
+        (Ending::Unsupported, _) => {
+            format!("Drawbridge on {peer} does not support this. Update it on both computers.")
+        }
+        (Ending::InviteExpired, _) => format!("This invite has expired. Ask {peer} for a new one."),
+        (Ending::InviteUsed, _) => format!(
+            "This invite has already been used. Ask {peer} for a new one, and warn them if it was \
+             not you who used it."
+        ),
+        (Ending::InviteUnknown, _) => {
+            format!("{peer} does not know this invite. Ask for a new one.")
+        }
+    }
+}

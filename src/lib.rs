@@ -1,0 +1,29 @@
+//! Drawbridge's parts. This library serves the binary and its tests, and is not a public API.
+//!
+//! Imports point one way: `cli`, `mcp`, `page`, `control` → `node` → `exchange` → `net` →
+//! `checkpoint` → `passkey`, `screen`, `vault` → `model`.
+
+mod checkpoint;
+pub mod cli;
+mod control;
+mod exchange;
+mod mcp;
+#[doc(hidden)]
+pub mod model;
+#[doc(hidden)]
+pub mod net;
+mod node;
+mod page;
+mod passkey;
+mod screen;
+mod vault;
+
+/// Property tests run the same cases every time.
+#[cfg(test)]
+fn seeded() -> proptest::test_runner::Config {
+    proptest::test_runner::Config {
+        rng_seed: proptest::test_runner::RngSeed::Fixed(1),
+        failure_persistence: None,
+        ..Default::default()
+    }
+}

@@ -1,0 +1,71 @@
+//! The stdio MCP server. It only forwards to the control socket, so it starts without the node.
+
+mod tools;
+
+use rmcp::model::{
+    CallToolRequestParams, CallToolResponse, CallToolResult, Implementation, ListToolsResult,
+    PaginatedRequestParams, ServerCapabilities, ServerConfig, Tool,
+};
+use rmcp::service::RequestContext;
+use rmcp::{ErrorData, RoleServer, ServerHandler, ServiceExt};
+use serde_json::{Value, json};
+
+use crate::control::{Call, Client};
+use crate::model::{Problem, ProblemReport};
+use crate::vault::Home;
+
+struct Server {
+    client: Client,
+    tools: Vec<Tool>,
+}
+
+pub async fn serve(home: Home) -> anyhow::Result<()> {
+    let server = Server { client: Client::new(home), tools: tools::all() };
+    server.serve(rmcp::transport::stdio()).await?.waiting().await?;
+    Ok(())
+}
+
+impl Server {
+    async fn forward(&self, request: CallToolRequestParams) -> Result<Value, ProblemReport> {
+        let call =
+            json!({ "call": request.name, "arguments": request.arguments.unwrap_or_default() });
+        let call: Call = serde_path_to_error::deserialize(call).map_err(|error| {
+            Problem::BadArguments(format!("{error}. Correct it and call {} again.", request.name))
+        })?;
+        self.client.call(call).await
+    }
+}
+
+impl ServerHandler for Server {
+    fn get_info(&self) -> ServerConfig {
+        ServerConfig::new(ServerCapabilities::builder().enable_tools().build())
+            .with_server_info(Implementation::new("drawbridge", env!("CARGO_PKG_VERSION")))
+            .with_instructions(tools::INSTRUCTIONS)
+    }
+
+    async fn list_tools(
+        &self,
+        _: Option<PaginatedRequestParams>,
+        _: RequestContext<RoleServer>,
+    ) -> Result<ListToolsResult, ErrorData> {
+        Ok(ListToolsResult::with_all_items(self.tools.clone()))
+    }
+
+    async fn call_tool(
+        &self,
+        request: CallToolRequestParams,
+        context: RequestContext<RoleServer>,
+    ) -> Result<CallToolResponse, ErrorData> {
+        if !self.tools.iter().any(|tool| tool.name == request.name) {
+            return Err(ErrorData::invalid_params("No such tool. tools/list names them.", None));
+        }
+        // A wait that outlived its caller would mark as read an outcome that nobody sees.
+        match context.ct.run_until_cancelled(self.forward(request)).await {
+            Some(Ok(result)) => Ok(CallToolResult::structured(result).into()),
+            Some(Err(report)) => {
+                Ok(CallToolResult::structured_error(json!({ "error": report })).into())
+            }
+            None => Err(ErrorData::internal_error("The call was cancelled.", None)),
+        }
+    }
+}

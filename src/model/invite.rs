@@ -1,0 +1,207 @@
+//! The invite code. `docs/protocol.md` gives its layout.
+
+use std::net::{IpAddr, SocketAddr};
+use std::sync::LazyLock;
+
+use data_encoding::{Encoding, Specification};
+use serde::{Deserialize, Serialize};
+use unicode_normalization::UnicodeNormalization;
+use zeroize::ZeroizeOnDrop;
+
+use super::limits::{MAX_ADDRESSES, MAX_PASTED_INVITE_BYTES};
+use super::{Bytes, Digest, Name, Problem, PublicKey};
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Invite {
+    pub key: PublicKey,
+    pub secret: InviteSecret,
+    /// What the inviter calls itself.
+    pub name: Name,
+    pub addresses: Vec<SocketAddr>,
+}
+
+#[derive(Clone, PartialEq, Eq, Serialize, Deserialize, ZeroizeOnDrop)]
+pub struct InviteSecret(Bytes<16>);
+
+const PREFIX: &str = "drb1";
+const GROUP_BYTES: usize = 5;
+const GROUP_CHARS: usize = 8;
+const CHECKSUM_BYTES: usize = 4;
+const FIELD_END: u8 = 0;
+const FIELD_NAME: u8 = 1;
+const FIELD_ADDRESS: u8 = 2;
+
+/// Crockford's alphabet, which forgives the letters that people mistake for digits.
+static BASE32: LazyLock<Encoding> = LazyLock::new(|| {
+    let mut specification = Specification::new();
+    specification.symbols.push_str("0123456789abcdefghjkmnpqrstvwxyz");
+    specification.translate.from.push_str("oil");
+    specification.translate.to.push_str("011");
+    specification.encoding().expect("the alphabet has 32 distinct symbols")
+});
+
+impl Invite {
+    pub fn code(&self) -> String {
+        let mut bytes = [&[0][..], &self.key.0.0, &self.secret.0.0].concat();
+        let mut add_field = |tag: u8, value: &[u8]| {
+            bytes.extend([tag, value.len() as u8]);
+            bytes.extend(value);
+        };
+        add_field(FIELD_NAME, self.name.as_str().as_bytes());
+        for address in self.addresses.iter().take(MAX_ADDRESSES) {
+            let ip = match address.ip() {
+                IpAddr::V4(ip) => ip.octets().to_vec(),
+                IpAddr::V6(ip) => ip.octets().to_vec(),
+            };
+            add_field(FIELD_ADDRESS, &[&ip, &address.port().to_be_bytes()[..]].concat());
+        }
+        let groups = (bytes.len() + CHECKSUM_BYTES).div_ceil(GROUP_BYTES);
+        bytes.resize(groups * GROUP_BYTES - CHECKSUM_BYTES, FIELD_END);
+        bytes[0] = groups as u8;
+        bytes.extend(&Digest::of(&bytes).0[..CHECKSUM_BYTES]);
+        let groups = bytes.chunks(GROUP_BYTES).map(|group| BASE32.encode(group));
+        [PREFIX.to_owned()].into_iter().chain(groups).collect::<Vec<_>>().join("-")
+    }
+
+    /// Finds the invite in whatever a chat app made of it. Only letters and digits count, and the
+    /// code states its own length, so the words after it do no harm.
+    pub fn find(pasted: &str) -> Result<Self, Problem> {
+        if pasted.len() > MAX_PASTED_INVITE_BYTES {
+            return Err(Problem::InviteTooLong);
+        }
+        let mut symbols: String = pasted.nfkc().filter(char::is_ascii_alphanumeric).collect();
+        symbols.make_ascii_lowercase();
+        if !symbols.contains(PREFIX) {
+            return Err(Problem::InviteMissing);
+        }
+        symbols
+            .match_indices(PREFIX)
+            .find_map(|(start, _)| Self::decode(&symbols.as_bytes()[start + PREFIX.len()..]))
+            .ok_or(Problem::InviteDamaged)
+    }
+
+    fn decode(symbols: &[u8]) -> Option<Self> {
+        let groups = *BASE32.decode(symbols.get(..GROUP_CHARS)?).ok()?.first()?;
+        let bytes = BASE32.decode(symbols.get(..usize::from(groups) * GROUP_CHARS)?).ok()?;
+        let (body, checksum) = bytes.split_last_chunk::<CHECKSUM_BYTES>()?;
+        if !Digest::of(body).0.starts_with(checksum) {
+            return None;
+        }
+        let (key, rest) = body.get(1..)?.split_first_chunk()?;
+        let (secret, mut fields) = rest.split_first_chunk()?;
+        let (mut name, mut addresses) = (None, Vec::new());
+        while let [tag, length, rest @ ..] = fields
+            && *tag != FIELD_END
+        {
+            let (value, rest) = rest.split_at_checked(usize::from(*length))?;
+            match *tag {
+                FIELD_NAME => name = str::from_utf8(value).ok()?.parse().ok(),
+                FIELD_ADDRESS => addresses.push(decode_address(value)?),
+                _ => {}
+            }
+            fields = rest;
+        }
+        addresses.truncate(MAX_ADDRESSES);
+        let (key, secret) = (PublicKey(Bytes(*key)), InviteSecret(Bytes(*secret)));
+        Some(Self { key, secret, name: name?, addresses })
+    }
+}
+
+fn decode_address(value: &[u8]) -> Option<SocketAddr> {
+    let (ip, port) = value.split_last_chunk()?;
+    let ip = match ip.len() {
+        4 => IpAddr::from(<[u8; 4]>::try_from(ip).ok()?),
+        _ => IpAddr::from(<[u8; 16]>::try_from(ip).ok()?),
+    };
+    Some(SocketAddr::new(ip, u16::from_be_bytes(*port)))
+}
+
+impl InviteSecret {
+    pub fn random() -> Self {
+        Self(Bytes::random())
+    }
+
+    /// Proves the secret for one handshake, so a proof that is overheard is of no use elsewhere.
+    pub fn proof(&self, handshake: &Digest) -> Digest {
+        Digest::keyed(&self.0.0, &[b"drawbridge join", &handshake.0])
+    }
+}
+
+impl std::fmt::Debug for InviteSecret {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.write_str("InviteSecret")
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+
+    use super::*;
+
+    fn invite() -> Invite {
+        Invite {
+            key: PublicKey(Bytes([7; 32])),
+            secret: InviteSecret(Bytes([9; 16])),
+            name: "Alice-2".parse().unwrap(),
+            addresses: vec!["192.168.1.5:47800".parse().unwrap(), "[fd00::5]:9".parse().unwrap()],
+        }
+    }
+
+    #[test]
+    fn an_invite_survives_chat_apps() {
+        let code = invite().code();
+        assert!(code.chars().all(|c| matches!(c, 'a'..='z' | '0'..='9' | '-')));
+        let wrapped = |joint: &str| {
+            let lines = code.as_bytes().chunks(37).map(|line| str::from_utf8(line).unwrap());
+            lines.collect::<Vec<_>>().join(joint)
+        };
+        let wide = |c: char| char::from_u32(c as u32 + 0xfee0).unwrap();
+        for pasted in [
+            code.clone(),
+            code.to_uppercase(),
+            code.replace('-', "\u{2013}"),
+            code.replace('-', ""),
+            code.replace('-', "\u{200b}-\u{ad}"),
+            code.chars().map(wide).collect(),
+            wrapped("\r\n"),
+            wrapped("\n> "),
+            format!("\u{201c}{code}\u{201d}"),
+            format!("```\n{code}\n```"),
+            format!("Here is my drb1 code: {code} and tell me when you have joined."),
+        ] {
+            assert_eq!(Invite::find(&pasted), Ok(invite()), "{pasted}");
+        }
+    }
+
+    #[test]
+    fn any_changed_or_missing_symbol_is_reported_as_damage() {
+        let code = invite().code();
+        for (at, symbol) in code.char_indices().skip(PREFIX.len()).filter(|&(_, c)| c != '-') {
+            let other = if symbol == 'x' { "y" } else { "x" };
+            for replacement in [other, ""] {
+                let damaged = [&code[..at], replacement, &code[at + 1..]].concat();
+                assert_eq!(Invite::find(&damaged), Err(Problem::InviteDamaged), "{damaged}");
+            }
+        }
+        assert_eq!(Invite::find("hello"), Err(Problem::InviteMissing));
+        assert_eq!(Invite::find(&"drb1".repeat(5000)), Err(Problem::InviteTooLong));
+    }
+
+    proptest! {
+        #![proptest_config(crate::seeded())]
+
+        #[test]
+        fn any_invite_is_found_between_any_words(
+            name in "[a-z][a-zA-Z0-9-]{0,31}",
+            addresses in prop::collection::vec(any::<(IpAddr, u16)>(), 0..=MAX_ADDRESSES),
+            before in ".{0,40}",
+            after in "( .{0,40})?",
+        ) {
+            let addresses = addresses.into_iter().map(SocketAddr::from).collect();
+            let invite = Invite { name: name.parse().unwrap(), addresses, ..invite() };
+            let pasted = format!("{before}{}{after}", invite.code());
+            prop_assert_eq!(Invite::find(&pasted), Ok(invite));
+        }
+    }
+}

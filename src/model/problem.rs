@@ -1,0 +1,117 @@
+use serde::{Deserialize, Serialize};
+
+use super::Name;
+use super::limits::*;
+
+/// Why a call from a person or an agent was refused. The variant's name is its stable code.
+/// No variant may carry the text of a request.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error, strum::IntoStaticStr)]
+#[strum(serialize_all = "snake_case")]
+pub enum Problem {
+    #[error("{0}")]
+    BadArguments(String),
+    #[error(
+        "A name has 1 to {MAX_NAME_CHARS} letters (a to z), digits and dashes, and does not start \
+         with a dash. For example: maya-laptop."
+    )]
+    BadName,
+    #[error("Another computer is already called {0} here. Choose a different name.")]
+    NameTaken(Name),
+    #[error("The text is empty. Write what you want to say.")]
+    TextEmpty,
+    #[error("The text is over 256 KiB. Shorten it; anything that large is a file, for offer_file.")]
+    TextTooLong,
+    #[error("Give at most {MAX_SOURCES} sources, each on one line, and 8 KiB in all.")]
+    BadSources,
+
+    #[error("No computer is paired yet. Call create_invite, or join_with_invite with a code.")]
+    NoPeers,
+    #[error("Several computers are paired, so name one in `peer`: {0}.")]
+    PeerNeeded(String),
+    #[error("No paired computer has that name. The paired computers are: {0}.")]
+    UnknownPeer(String),
+    #[error("That computer is no longer paired. Pair again with a new invite.")]
+    NotPaired,
+    #[error("No request has that id. list_requests and `drawbridge pending` show the ids.")]
+    UnknownRequest,
+    #[error("That request came from another computer. Use check_inbox and reply_to_peer for it.")]
+    NotYourRequest,
+    #[error("That is not a question in the inbox. check_inbox lists those that can be answered.")]
+    NotInInbox,
+    #[error("That question already has a different answer. list_requests shows where it stands.")]
+    AlreadyAnswered,
+    #[error("That request is over. {0}")]
+    AlreadyOver(String),
+    #[error(
+        "{MAX_OPEN_PER_PEER} requests to {0} are unfinished. Wait for answers, or withdraw some \
+         with cancel_request."
+    )]
+    TooManyRequests(Name),
+
+    #[error("There is no invite in that text. Paste the whole code, which starts with drb1-.")]
+    InviteMissing,
+    #[error("That text is over 16 KiB. Paste just the invite, which starts with drb1-.")]
+    InviteTooLong,
+    #[error("This invite is damaged: part of it is missing or changed. Copy all of it again.")]
+    InviteDamaged,
+    #[error("This invite was made on this computer. Give it to the other person to join with.")]
+    InviteOwn,
+    #[error(
+        "This computer is already paired with {0}, so the invite is used or not needed. To pair \
+         afresh, first unpair on the Computers page."
+    )]
+    AlreadyPaired(Name),
+    #[error(
+        "{MAX_OPEN_INVITES} invites are waiting. Join or deny some on the approval page first."
+    )]
+    TooManyInvites,
+
+    #[error("That is not the passphrase. Try again.")]
+    WrongPassphrase,
+    #[error("Too many wrong passphrases. Try again in {0} seconds.")]
+    LockedOut(u64),
+    #[error("You are signed out. Sign in with your passphrase.")]
+    SignedOut,
+    #[error("There is no passkey yet. Set one up on the approval page first.")]
+    NoPasskey,
+    #[error("A passkey is already set up, and the passphrase alone cannot add another.")]
+    PasskeyExists,
+    #[error("That passkey prompt has expired or was already used. Try again.")]
+    TouchSpent,
+    #[error("The passkey was not accepted. Use the one that you set up for this computer.")]
+    TouchRejected,
+    #[error("That card has changed or is gone. Look at the Inbox again.")]
+    CardChanged,
+    #[error("Compare the safety number with the other person, then tick the box.")]
+    SafetyNumberUnchecked,
+    #[error("A task always needs your passkey. Choose Ask me or Never for Tasks.")]
+    TasksCannotBeAutomatic,
+
+    #[error(
+        "Drawbridge is not running. The person must run `{0}` in a terminal of their own, type \
+         their passphrase and keep that window open. Never ask for the passphrase."
+    )]
+    NotRunning(String),
+    #[error(
+        "This process may not open Drawbridge's socket. Run it as the same user, outside any sandbox."
+    )]
+    SocketForbidden,
+    #[error("Drawbridge did not answer. Check that `drawbridge start` still runs, then try again.")]
+    Stopped,
+    #[error("Nothing was changed, because the vault failed: {0}")]
+    Storage(String),
+}
+
+/// A [`Problem`] as it crosses the control socket and the page's API.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, thiserror::Error)]
+#[error("{message}")]
+pub struct ProblemReport {
+    pub code: String,
+    pub message: String,
+}
+
+impl From<Problem> for ProblemReport {
+    fn from(problem: Problem) -> Self {
+        Self { message: problem.to_string(), code: <&str>::from(problem).to_owned() }
+    }
+}

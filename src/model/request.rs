@@ -1,0 +1,28 @@
+use serde::{Deserialize, Serialize};
+
+use super::Bytes;
+
+/// Chosen at random by the asker, and the same on both computers.
+pub type RequestId = Bytes<10>;
+
+/// Where a request stands, seen from this computer.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, strum::IntoStaticStr)]
+#[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
+pub enum State {
+    Queued,
+    WaitingForYou,
+    WaitingForThem,
+    Delivered,
+    Done,
+    Denied,
+    Expired,
+    Cancelled,
+    Failed,
+}
+
+impl State {
+    pub fn is_final(self) -> bool {
+        !matches!(self, Self::Queued | Self::WaitingForYou | Self::WaitingForThem | Self::Delivered)
+    }
+}

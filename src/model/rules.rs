@@ -1,0 +1,53 @@
+use serde::{Deserialize, Serialize};
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, strum::Display)]
+#[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
+pub enum Rule {
+    Automatic,
+    #[default]
+    Ask,
+    Never,
+}
+
+/// What the person has decided about one peer. The default asks about everything.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Rules {
+    pub questions: Rule,
+    /// What this computer's agent sends to the peer. The other rules govern what the peer asks.
+    pub sending: Rule,
+    pub files: Rule,
+    pub tasks: Rule,
+    pub brain: Rule,
+}
+
+/// Names the rule that governs a crossing.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Topic {
+    Questions,
+    Sending,
+}
+
+impl Rules {
+    pub fn trusted_teammate() -> Self {
+        let automatic = Rule::Automatic;
+        Self { questions: automatic, sending: automatic, brain: automatic, ..Self::default() }
+    }
+
+    pub fn get(&self, topic: Topic) -> Rule {
+        match topic {
+            Topic::Questions => self.questions,
+            Topic::Sending => self.sending,
+        }
+    }
+}
+
+impl std::fmt::Display for Rules {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        let Self { questions, sending, files, tasks, brain } = self;
+        write!(
+            f,
+            "questions={questions} sending={sending} files={files} tasks={tasks} brain={brain}"
+        )
+    }
+}

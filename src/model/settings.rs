@@ -1,0 +1,149 @@
+//! `settings.json`. An agent can edit that file, so nothing in it grants power and every number
+//! has a built-in range.
+
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields, rename_all = "camelCase")]
+pub struct Settings {
+    pub notify: bool,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub max_file_bytes: Option<u64>,
+    pub limits: Limits,
+    pub network: Network,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields, rename_all = "camelCase")]
+pub struct Limits {
+    pub messages_per_minute: Within<1, 6_000>,
+    pub waiting_per_peer: Within<1, 100>,
+    pub waiting_seconds: Within<1, { 7 * DAY }>,
+    pub queued_seconds: Within<1, { 30 * DAY }>,
+    pub invite_seconds: Within<1, DAY>,
+    /// The floor keeps an agent from erasing History by editing the file.
+    pub history_items: Within<100, 50_000>,
+    pub sign_in_seconds: Within<1, DAY>,
+    pub wrong_passphrases: Within<1, 10>,
+    pub lockout_seconds: Within<30, 3_600>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields, rename_all = "camelCase")]
+pub struct Network {
+    /// The UDP port for peers. Zero lets the node choose one and keep it.
+    pub port: u16,
+    pub congestion: Congestion,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Congestion {
+    #[default]
+    Bbr,
+    Cubic,
+}
+
+/// A whole number from `MIN` to `MAX`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(try_from = "f64")]
+pub struct Within<const MIN: u32, const MAX: u32>(u32);
+
+const DAY: u32 = 24 * 60 * 60;
+
+impl Settings {
+    /// Accepts the file as editors save it: with a byte order mark, comments or trailing commas.
+    pub fn parse(file: &[u8]) -> Result<Self, String> {
+        let (text, ..) = encoding_rs::UTF_8.decode(file);
+        // Read twice, because only the second reading can name the key that is at fault.
+        let value: serde_json::Value = json5::from_str(&text).map_err(|error| error.to_string())?;
+        if !value.is_object() {
+            return Err("expected an object, such as {}".to_owned());
+        }
+        let _: Self = serde_path_to_error::deserialize(value).map_err(|error| error.to_string())?;
+        json5::from_str(&text).map_err(|error| error.to_string())
+    }
+}
+
+impl Default for Settings {
+    fn default() -> Self {
+        let (limits, network) = Default::default();
+        Self { notify: true, max_file_bytes: None, limits, network }
+    }
+}
+
+impl Default for Limits {
+    fn default() -> Self {
+        Self {
+            messages_per_minute: Within(60),
+            waiting_per_peer: Within(20),
+            waiting_seconds: Within(DAY),
+            queued_seconds: Within(7 * DAY),
+            invite_seconds: Within(DAY),
+            history_items: Within(2_000),
+            sign_in_seconds: Within(DAY / 2),
+            wrong_passphrases: Within(5),
+            lockout_seconds: Within(60),
+        }
+    }
+}
+
+impl<const MIN: u32, const MAX: u32> Within<MIN, MAX> {
+    pub fn count(self) -> usize {
+        self.0 as usize
+    }
+
+    pub fn duration(self) -> Duration {
+        Duration::from_secs(self.0.into())
+    }
+}
+
+impl<const MIN: u32, const MAX: u32> TryFrom<f64> for Within<MIN, MAX> {
+    type Error = String;
+
+    fn try_from(number: f64) -> Result<Self, String> {
+        if number.fract() != 0.0 || !(f64::from(MIN)..=f64::from(MAX)).contains(&number) {
+            return Err(format!("{number} is not a whole number from {MIN} to {MAX}"));
+        }
+        Ok(Self(number as u32))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_file_is_read_however_an_editor_saved_it() {
+        let clean = r#"{"limits": {"waitingPerPeer": 3}}"#;
+        let expected = Settings::parse(clean.as_bytes()).unwrap();
+        assert_eq!(expected.limits.waiting_per_peer.count(), 3);
+        let utf16 = format!("\u{feff}{clean}").encode_utf16().flat_map(u16::to_le_bytes).collect();
+        for file in [
+            format!("\u{feff}{clean}").into_bytes(),
+            b"// mine\r\n{\"limits\": {\r\n\"waitingPerPeer\": 3, /* few */ },\r\n}\r\n".to_vec(),
+            utf16,
+        ] {
+            assert_eq!(Settings::parse(&file).as_ref(), Ok(&expected));
+        }
+    }
+
+    #[test]
+    fn a_mistake_is_named() {
+        for (file, named) in [
+            (r#"{"Notify": true}"#, "unknown field `Notify`"),
+            (r#"{"limits": {"waitingPerPear": 3}}"#, "unknown field `waitingPerPear`"),
+            (r#"{"limits": {"historyItems": "9"}}"#, "limits.historyItems"),
+            (r#"{"limits": {"lockoutSeconds": 0}}"#, "limits.lockoutSeconds: 0 is not a whole"),
+            (r#"{"limits": {"wrongPassphrases": 999}}"#, "from 1 to 10"),
+            (r#"{"notify": true, "notify": false}"#, "duplicate field `notify`"),
+            ("{\n\"notify\": true\n\"limits\": {}}", "line 3"),
+            ("[]", "expected an object"),
+        ] {
+            let error = Settings::parse(file.as_bytes()).unwrap_err();
+            assert!(error.contains(named), "{error}");
+        }
+    }
+}

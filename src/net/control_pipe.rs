@@ -1,0 +1,35 @@
+use super::{PipeError, PipeWriter};
+use crate::checkpoint::{Cleared, ToPeer};
+use crate::model::PublicKey;
+use crate::model::wire::{Frame, Receipt};
+
+/// The writing half of a control pipe. It carries cleared messages and closed enums, nothing else.
+pub struct ControlWriter {
+    writer: PipeWriter,
+    peer: PublicKey,
+}
+
+impl ControlWriter {
+    pub fn new(writer: PipeWriter, peer: PublicKey) -> Self {
+        Self { writer, peer }
+    }
+
+    pub async fn send(&mut self, number: u64, cleared: Cleared<ToPeer>) -> Result<(), PipeError> {
+        let ToPeer { peer, message } = cleared.into_item();
+        if peer != self.peer {
+            return Err(PipeError::WrongKey);
+        }
+        self.writer.send(&Frame::Message { number, message }).await
+    }
+
+    pub async fn acknowledge(&mut self, number: u64, receipt: Receipt) -> Result<(), PipeError> {
+        self.writer.send(&Frame::Ack { number, receipt }).await
+    }
+
+    pub async fn end(mut self, unpaired: bool) -> Result<(), PipeError> {
+        if unpaired {
+            self.writer.send(&Frame::Unpaired).await?;
+        }
+        self.writer.end().await
+    }
+}

@@ -1,0 +1,246 @@
+//! QUIC as a carrier. Its TLS proves nothing about a peer; the Noise handshake inside it does.
+
+use std::io;
+use std::net::{Ipv4Addr, Ipv6Addr, SocketAddr};
+use std::sync::Arc;
+use std::time::Duration;
+
+use futures_util::future::select_ok;
+use quinn::congestion::BbrConfig;
+use quinn::crypto::rustls::QuicClientConfig;
+use quinn::{ClientConfig, Endpoint, EndpointConfig, ServerConfig, TransportConfig, VarInt};
+use rustls::client::danger::{HandshakeSignatureValid, ServerCertVerified, ServerCertVerifier};
+use rustls::pki_types::{CertificateDer, ServerName, UnixTime};
+use rustls::{DigitallySignedStruct, SignatureScheme};
+use socket2::{Domain, Socket, Type};
+use tokio::sync::{OwnedSemaphorePermit, Semaphore};
+use tokio::time::timeout;
+
+use super::{Authenticated, PipeError, Scope, initiate, respond};
+use crate::model::{Congestion, Identity, PublicKey};
+
+/// One UDP socket, for both dialling and listening.
+pub struct Carrier {
+    endpoint: Endpoint,
+    bound: SocketAddr,
+    scope: Scope,
+    strangers: Arc<Semaphore>,
+}
+
+/// The QUIC connection under one pipe.
+pub struct Connection {
+    quic: quinn::Connection,
+}
+
+/// A computer that is knocking. It holds one of the places for strangers until `place` is dropped.
+pub struct Knock {
+    incoming: quinn::Incoming,
+    place: OwnedSemaphorePermit,
+}
+
+const MAX_STRANGERS: usize = 256;
+const HANDSHAKE_TIME: Duration = Duration::from_secs(5);
+const KEEP_ALIVE: Duration = Duration::from_secs(10);
+const IDLE_TIMEOUT_MS: u32 = 30_000;
+/// How long a closing side waits for its last frames to be received.
+const LINGER: Duration = Duration::from_secs(1);
+/// What a computer can make this one buffer before it is admitted.
+const STRANGER_WINDOW: u32 = 16 * 1024;
+/// BBR loses about a quarter of its packets with an 8 MiB window, and almost none with this one.
+const PEER_WINDOW: u32 = 2 * 1024 * 1024;
+/// The default buffers lose packets in a burst.
+const SOCKET_BUFFER_BYTES: usize = 4 * 1024 * 1024;
+
+impl Carrier {
+    pub fn bind(scope: Scope, port: u16, congestion: Congestion) -> io::Result<Self> {
+        let socket = bind_socket(scope, port)?;
+        let bound = socket.local_addr()?;
+        let (server, client) = configure(congestion).map_err(io::Error::other)?;
+        let runtime = Arc::new(quinn::TokioRuntime);
+        let mut endpoint = Endpoint::new(EndpointConfig::default(), Some(server), socket, runtime)?;
+        endpoint.set_default_client_config(client);
+        Ok(Self { endpoint, bound, scope, strangers: Arc::new(Semaphore::new(MAX_STRANGERS)) })
+    }
+
+    pub fn port(&self) -> u16 {
+        self.bound.port()
+    }
+
+    pub fn addresses(&self) -> Vec<SocketAddr> {
+        self.scope.own_addresses(self.bound)
+    }
+
+    /// Tries every address at once, and takes the first that proves to be `key`.
+    pub async fn dial(
+        &self,
+        identity: &Identity,
+        key: PublicKey,
+        addresses: &[SocketAddr],
+    ) -> Result<(Connection, Authenticated), PipeError> {
+        let attempt = |address: SocketAddr| {
+            Box::pin(async move {
+                // An address as the server's name keeps any name out of the clear TLS hello.
+                let connecting = self.endpoint.connect(address, &address.ip().to_string());
+                let quic = connecting.map_err(io::Error::other)?.await.map_err(io::Error::from)?;
+                let (writing, reading) = quic.open_bi().await.map_err(io::Error::from)?;
+                Ok((Connection { quic }, initiate(reading, writing, identity, key).await?))
+            })
+        };
+        let allowed = addresses.iter().copied().filter(|&address| self.scope.may_dial(address));
+        let attempts: Vec<_> = allowed.map(attempt).collect();
+        if attempts.is_empty() {
+            return Err(io::Error::from(io::ErrorKind::AddrNotAvailable).into());
+        }
+        let first = timeout(HANDSHAKE_TIME, select_ok(attempts)).await;
+        first.map_err(|_| PipeError::TimedOut)?.map(|(linked, _others)| linked)
+    }
+
+    /// `None` once the carrier is closed.
+    pub async fn accept(&self) -> Option<Knock> {
+        loop {
+            let incoming = self.endpoint.accept().await?;
+            let crowded = self.strangers.available_permits() < MAX_STRANGERS / 2;
+            if crowded && !incoming.remote_address_validated() {
+                // Forged source addresses cannot answer a retry, so they cannot take every place.
+                incoming.retry().ok();
+            } else if let Ok(place) = self.strangers.clone().try_acquire_owned() {
+                return Some(Knock { incoming, place });
+            }
+        }
+    }
+
+    /// Tells every peer at once that this node is gone.
+    pub async fn close(&self) {
+        self.endpoint.close(VarInt::from_u32(0), b"");
+        timeout(LINGER, self.endpoint.wait_idle()).await.ok();
+    }
+}
+
+impl Knock {
+    pub async fn answer(
+        self,
+        identity: &Identity,
+    ) -> Result<(Connection, Authenticated, OwnedSemaphorePermit), PipeError> {
+        let handshake = async {
+            let quic = self.incoming.await.map_err(io::Error::from)?;
+            let (writing, reading) = quic.accept_bi().await.map_err(io::Error::from)?;
+            Ok((Connection { quic }, respond(reading, writing, identity).await?, self.place))
+        };
+        timeout(HANDSHAKE_TIME, handshake).await.map_err(|_| PipeError::TimedOut)?
+    }
+}
+
+impl Connection {
+    pub fn remote(&self) -> SocketAddr {
+        let address = self.quic.remote_address();
+        SocketAddr::new(address.ip().to_canonical(), address.port())
+    }
+
+    /// Lets an admitted peer send at full speed.
+    pub fn widen(&self) {
+        self.quic.set_receive_window(PEER_WINDOW.into());
+    }
+
+    pub async fn closed(&self) {
+        self.quic.closed().await;
+    }
+
+    /// Waits for the other side to hang up, because closing first would discard unsent frames.
+    pub async fn linger(&self) {
+        timeout(LINGER, self.closed()).await.ok();
+    }
+}
+
+fn bind_socket(scope: Scope, port: u16) -> io::Result<std::net::UdpSocket> {
+    let ipv4 =
+        |ip| Ok((Socket::new(Domain::IPV4, Type::DGRAM, None)?, SocketAddr::from((ip, port))));
+    let both = || {
+        let socket = Socket::new(Domain::IPV6, Type::DGRAM, None)?;
+        socket.set_only_v6(false)?;
+        io::Result::Ok((socket, SocketAddr::from((Ipv6Addr::UNSPECIFIED, port))))
+    };
+    let opened: io::Result<_> = match scope {
+        Scope::Loopback => ipv4(Ipv4Addr::LOCALHOST),
+        Scope::Network => both().or_else(|_| ipv4(Ipv4Addr::UNSPECIFIED)),
+    };
+    let (socket, address) = opened?;
+    // Only a request: the system may allow less.
+    socket.set_recv_buffer_size(SOCKET_BUFFER_BYTES).ok();
+    socket.set_send_buffer_size(SOCKET_BUFFER_BYTES).ok();
+    socket.bind(&address.into())?;
+    Ok(socket.into())
+}
+
+fn configure(congestion: Congestion) -> anyhow::Result<(ServerConfig, ClientConfig)> {
+    let mut transport = TransportConfig::default();
+    transport
+        .keep_alive_interval(Some(KEEP_ALIVE))
+        .max_idle_timeout(Some(VarInt::from_u32(IDLE_TIMEOUT_MS).into()))
+        .max_concurrent_bidi_streams(1u8.into())
+        .max_concurrent_uni_streams(0u8.into())
+        .datagram_receive_buffer_size(None)
+        .receive_window(STRANGER_WINDOW.into())
+        .stream_receive_window(PEER_WINDOW.into())
+        .send_window(PEER_WINDOW.into());
+    if congestion == Congestion::Bbr {
+        transport.congestion_controller_factory(Arc::new(BbrConfig::default()));
+    }
+    let transport = Arc::new(transport);
+
+    let throwaway = rcgen::generate_simple_self_signed([])?;
+    let certificate = vec![throwaway.cert.der().clone()];
+    let mut server = ServerConfig::with_single_cert(certificate, throwaway.signing_key.into())?;
+    server.transport_config(transport.clone()).max_incoming(MAX_STRANGERS);
+    server.incoming_buffer_size(STRANGER_WINDOW.into());
+
+    #[expect(deprecated, reason = "it lacks post-quantum suites, but this TLS protects nothing")]
+    let provider = Arc::new(rustls::crypto::ring::default_provider());
+    let mut tls = rustls::ClientConfig::builder_with_provider(provider)
+        .with_protocol_versions(&[&rustls::version::TLS13])?
+        .dangerous()
+        .with_custom_certificate_verifier(Arc::new(AnyCertificate))
+        .with_no_client_auth();
+    tls.resumption = rustls::client::Resumption::disabled();
+    let mut client = ClientConfig::new(Arc::new(QuicClientConfig::try_from(tls)?));
+    client.transport_config(transport);
+    Ok((server, client))
+}
+
+#[derive(Debug)]
+struct AnyCertificate;
+
+impl ServerCertVerifier for AnyCertificate {
+    fn verify_server_cert(
+        &self,
+        _: &CertificateDer<'_>,
+        _: &[CertificateDer<'_>],
+        _: &ServerName<'_>,
+        _: &[u8],
+        _: UnixTime,
+    ) -> Result<ServerCertVerified, rustls::Error> {
+        Ok(ServerCertVerified::assertion())
+    }
+
+    fn verify_tls12_signature(
+        &self,
+        _: &[u8],
+        _: &CertificateDer<'_>,
+        _: &DigitallySignedStruct,
+    ) -> Result<HandshakeSignatureValid, rustls::Error> {
+        Err(rustls::PeerIncompatible::Tls12NotOffered.into())
+    }
+
+    fn verify_tls13_signature(
+        &self,
+        _: &[u8],
+        _: &CertificateDer<'_>,
+        _: &DigitallySignedStruct,
+    ) -> Result<HandshakeSignatureValid, rustls::Error> {
+        Ok(HandshakeSignatureValid::assertion())
+    }
+
+    fn supported_verify_schemes(&self) -> Vec<SignatureScheme> {
+        use SignatureScheme::*;
+        vec![ECDSA_NISTP256_SHA256, ECDSA_NISTP384_SHA384, ED25519, RSA_PSS_SHA256]
+    }
+}

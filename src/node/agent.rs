@@ -1,0 +1,192 @@
+//! All that an agent can do. Nothing here approves, changes a rule or reads uncleared text.
+
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+
+use super::Node;
+use crate::exchange::{
+    Exchange, Inbox, NewInvite, PeerStatus, RequestView, SessionId, WaitingCard,
+};
+use crate::model::{Name, Problem, PublicKey, RequestId, Sources, State, Text};
+use crate::vault::AuditReport;
+
+#[derive(Clone)]
+pub struct Agent(Node);
+
+#[derive(Serialize, Deserialize)]
+pub struct Status {
+    pub name: Name,
+    pub key: PublicKey,
+    pub peers: Vec<PeerStatus>,
+    pub approval_page: String,
+    pub has_passkey: bool,
+    /// Cards that wait for the person.
+    pub waiting: usize,
+    pub update_available: bool,
+}
+
+/// Keeps an MCP connection's leases for as long as it lives.
+pub struct Session {
+    node: Node,
+    id: SessionId,
+}
+
+/// How long a call lingers for an online peer's acknowledgement, so that it need not say "queued".
+const ACKNOWLEDGEMENT_TIME: Duration = Duration::from_millis(750);
+
+impl Node {
+    pub fn agent(&self) -> Agent {
+        Agent(self.clone())
+    }
+}
+
+impl Agent {
+    pub fn approval_page(&self) -> &str {
+        self.0.page().as_str()
+    }
+
+    pub async fn status(&self) -> Result<Status, Problem> {
+        let (key, approval_page) =
+            (self.0.0.identity.public_key(), self.approval_page().to_owned());
+        let status = move |exchange: &mut Exchange| {
+            Ok(Status {
+                name: exchange.own_name().clone(),
+                key,
+                peers: exchange.peer_statuses(),
+                approval_page,
+                has_passkey: exchange.has_passkey(),
+                waiting: exchange.waiting_cards().len(),
+                update_available: false,
+            })
+        };
+        self.0.run(status).await
+    }
+
+    pub async fn create_invite(&self) -> Result<NewInvite, Problem> {
+        self.0.create_invite().await
+    }
+
+    /// Also returns the safety number.
+    pub async fn join(&self, code: String) -> Result<(RequestView, String), Problem> {
+        let (id, safety_number) = self.0.run(move |exchange| exchange.join(&code)).await?;
+        Ok((self.report(id, 0).await?, safety_number))
+    }
+
+    /// Waits only while the question is with the other agent: any other state is news.
+    pub async fn ask(
+        &self,
+        peer: Option<String>,
+        question: Text,
+        wait: Duration,
+    ) -> Result<RequestView, Problem> {
+        let id = self.0.run(move |exchange| exchange.ask(peer.as_deref(), question)).await?;
+        self.watch(id, wait, |view| view.state != State::Delivered).await?;
+        self.acknowledged(id).await
+    }
+
+    pub async fn get_reply(
+        &self,
+        id: RequestId,
+        offset: usize,
+        wait: Duration,
+    ) -> Result<RequestView, Problem> {
+        let before = self.0.run(move |exchange| exchange.peek(id)).await?.state;
+        self.watch(id, wait, move |view| view.state != before || before.is_final()).await?;
+        self.report(id, offset).await
+    }
+
+    pub async fn reply(
+        &self,
+        id: RequestId,
+        answer: Text,
+        sources: Sources,
+    ) -> Result<RequestView, Problem> {
+        self.0.run(move |exchange| exchange.reply(id, answer, sources)).await?;
+        self.acknowledged(id).await
+    }
+
+    pub async fn cancel(&self, id: RequestId) -> Result<RequestView, Problem> {
+        self.0.run(move |exchange| exchange.cancel(id)).await?;
+        self.report(id, 0).await
+    }
+
+    pub async fn check_inbox(
+        &self,
+        session: SessionId,
+        offset: usize,
+        wait: Duration,
+    ) -> Result<Inbox, Problem> {
+        let news = move |exchange: &mut Exchange| {
+            Ok(exchange.inbox_has_news().then(|| exchange.read_inbox(session, offset)))
+        };
+        match self.0.until(wait, news).await? {
+            Some(inbox) => Ok(inbox),
+            None => self.0.run(move |exchange| Ok(exchange.read_inbox(session, offset))).await,
+        }
+    }
+
+    pub async fn read_item(
+        &self,
+        session: SessionId,
+        id: RequestId,
+        offset: usize,
+    ) -> Result<Inbox, Problem> {
+        self.0.run(move |exchange| exchange.read_item(session, id, offset)).await
+    }
+
+    pub async fn list_requests(
+        &self,
+        offset: usize,
+    ) -> Result<(Vec<RequestView>, Option<usize>), Problem> {
+        self.0.run(move |exchange| exchange.list_requests(offset)).await
+    }
+
+    pub async fn pending(&self) -> Result<Vec<WaitingCard>, Problem> {
+        self.0.run(|exchange| Ok(exchange.waiting_cards())).await
+    }
+
+    pub async fn deny(&self, id: RequestId) -> Result<String, Problem> {
+        self.0.run(move |exchange| exchange.deny(id)).await
+    }
+
+    pub async fn check_audit(&self) -> Result<AuditReport, Problem> {
+        self.0.run(Exchange::check_audit).await
+    }
+
+    pub async fn open_session(&self, id: SessionId) -> Result<Session, Problem> {
+        let session = Session { node: self.0.clone(), id };
+        self.0.on_engine(move |engine| engine.exchange.open_session(id)).await?;
+        Ok(session)
+    }
+
+    async fn acknowledged(&self, id: RequestId) -> Result<RequestView, Problem> {
+        self.watch(id, ACKNOWLEDGEMENT_TIME, |_| true).await?;
+        self.report(id, 0).await
+    }
+
+    async fn report(&self, id: RequestId, offset: usize) -> Result<RequestView, Problem> {
+        self.0.run(move |exchange| exchange.report(id, offset)).await
+    }
+
+    /// Waits until the request has come to rest in a state that is news.
+    async fn watch(
+        &self,
+        id: RequestId,
+        wait: Duration,
+        is_news: impl Fn(&RequestView) -> bool + Clone + Send + 'static,
+    ) -> Result<(), Problem> {
+        let look = move |exchange: &mut Exchange| {
+            let view = exchange.peek(id)?;
+            Ok((!view.in_transit && is_news(&view)).then_some(()))
+        };
+        self.0.until(wait, look).await.map(drop)
+    }
+}
+
+impl Drop for Session {
+    fn drop(&mut self) {
+        let id = self.id;
+        self.node.0.jobs.send(Box::new(move |engine| engine.exchange.close_session(id))).ok();
+    }
+}

@@ -1,0 +1,104 @@
+//! The thread that owns the exchange, so that syncing to disk never stalls a socket.
+
+use std::collections::HashMap;
+use std::io;
+use std::sync::mpsc::{self, RecvTimeoutError};
+use std::time::{Duration, Instant};
+
+use tokio::sync::mpsc::{UnboundedReceiver, UnboundedSender, unbounded_channel};
+use tokio::sync::watch;
+use tokio_util::sync::{CancellationToken, DropGuard};
+
+use crate::exchange::{Dial, Effect, Exchange, PipeId};
+use crate::model::{Bytes, Timestamp};
+
+pub type Job = Box<dyn FnOnce(&mut Engine) + Send>;
+pub type Dials = UnboundedReceiver<(Orders, Dial)>;
+
+pub struct Engine {
+    pub exchange: Exchange,
+    pipes: HashMap<PipeId, (UnboundedSender<Effect>, DropGuard)>,
+    dials: UnboundedSender<(Orders, Dial)>,
+    running: bool,
+    // Dropped last: whoever watches it then knows that the vault is closed.
+    version: watch::Sender<u64>,
+}
+
+/// The effects for one pipe. The exchange's window on each link keeps their queue short.
+pub struct Orders {
+    pub pipe: PipeId,
+    pub effects: UnboundedReceiver<Effect>,
+    /// Set with the order to close, which a pipe that is stuck in a write would never read.
+    pub closing: CancellationToken,
+}
+
+const TICK: Duration = Duration::from_secs(1);
+
+impl Engine {
+    pub fn spawn(
+        exchange: Exchange,
+    ) -> io::Result<(mpsc::Sender<Job>, watch::Receiver<u64>, Dials)> {
+        let (jobs, queue) = mpsc::channel();
+        // A random start keeps a page from taking a restarted node's state for the one that it has.
+        let (version, versions) = watch::channel(u32::from_le_bytes(Bytes::random().0).into());
+        let (dials, wanted) = unbounded_channel();
+        let engine = Self { exchange, pipes: HashMap::new(), dials, running: true, version };
+        std::thread::Builder::new()
+            .name("exchange".to_owned())
+            .spawn(move || engine.run(&queue))?;
+        Ok((jobs, versions, wanted))
+    }
+
+    pub fn stop(&mut self) {
+        self.running = false;
+    }
+
+    pub fn add_pipe(&mut self, pipe: PipeId) -> Orders {
+        let ((sender, effects), closing) = (unbounded_channel(), CancellationToken::new());
+        self.pipes.insert(pipe, (sender, closing.clone().drop_guard()));
+        Orders { pipe, effects, closing }
+    }
+
+    pub fn remove_pipe(&mut self, pipe: PipeId) {
+        self.pipes.remove(&pipe);
+        self.exchange.handle_closed(pipe);
+    }
+
+    fn run(mut self, queue: &mpsc::Receiver<Job>) {
+        let mut next_tick = Instant::now() + TICK;
+        while self.running {
+            self.exchange.poll_effects().into_iter().for_each(|effect| self.dispatch(effect));
+            if self.exchange.take_changed() {
+                self.version.send_modify(|version| *version += 1);
+            }
+            let job = queue.recv_timeout(next_tick.saturating_duration_since(Instant::now()));
+            self.exchange.set_time(Timestamp::now());
+            if Instant::now() >= next_tick {
+                next_tick = Instant::now() + TICK;
+                // A failure is logged where it happens, and the next tick tries again.
+                self.exchange.handle_timeout().ok();
+            }
+            match job {
+                Ok(job) => job(&mut self),
+                Err(RecvTimeoutError::Timeout) => {}
+                Err(RecvTimeoutError::Disconnected) => return,
+            }
+        }
+    }
+
+    /// A send fails only when the pipe's task has ended, and the task then reports that itself.
+    fn dispatch(&mut self, effect: Effect) {
+        match effect {
+            Effect::Dial(pipe, dial) => {
+                let orders = self.add_pipe(pipe);
+                self.dials.send((orders, dial)).ok();
+            }
+            Effect::Close { pipe, .. } => {
+                self.pipes.remove(&pipe).map(|(orders, _closing)| orders.send(effect));
+            }
+            Effect::Tell(pipe, _) | Effect::Welcome(pipe) | Effect::Send(pipe, ..) => {
+                self.pipes.get(&pipe).map(|(orders, _)| orders.send(effect));
+            }
+        }
+    }
+}

@@ -1,0 +1,112 @@
+//! The running node: the exchange on a thread of its own, and the tasks that feed it.
+
+mod agent;
+mod engine;
+mod pipes;
+mod sign_in;
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use tokio::sync::{oneshot, watch};
+use tokio::time::{Instant, timeout_at};
+
+pub use agent::{Agent, Status};
+pub use sign_in::Token;
+
+use crate::exchange::{Exchange, NewInvite, Setup};
+use crate::model::wire::BootId;
+use crate::model::{Identity, Problem, Timestamp};
+use crate::net::Carrier;
+use crate::passkey::Url;
+use crate::vault::Vault;
+use engine::{Engine, Job};
+
+/// A handle with the person's reach. The control socket gets only an [`Agent`].
+#[derive(Clone)]
+pub struct Node(Arc<Shared>);
+
+struct Shared {
+    jobs: std::sync::mpsc::Sender<Job>,
+    /// Changes whenever anything visible does.
+    version: watch::Receiver<u64>,
+    identity: Identity,
+    boot: BootId,
+    carrier: Carrier,
+    page: Url,
+    sign_in: sign_in::SignIn,
+}
+
+impl Node {
+    pub fn start(vault: Vault, setup: Setup, carrier: Carrier) -> anyhow::Result<Self> {
+        let (identity, page) = (vault.identity(), setup.page.clone());
+        let sign_in = sign_in::SignIn::new(vault.wrapped_key()?, &setup.limits);
+        let (jobs, version, dials) =
+            Engine::spawn(Exchange::open(vault, setup, Timestamp::now())?)?;
+        let boot = BootId::random();
+        let node = Self(Arc::new(Shared { jobs, version, identity, boot, carrier, page, sign_in }));
+        tokio::spawn(node.clone().run_pipes(dials));
+        Ok(node)
+    }
+
+    /// The address of the approval page.
+    pub fn page(&self) -> &Url {
+        &self.0.page
+    }
+
+    /// Runs one event on the exchange. The event is not cancelled if this future is dropped.
+    pub async fn run<T: Send + 'static>(
+        &self,
+        event: impl FnOnce(&mut Exchange) -> Result<T, Problem> + Send + 'static,
+    ) -> Result<T, Problem> {
+        self.on_engine(|engine| event(&mut engine.exchange)).await?
+    }
+
+    /// Looks after each change until `look` finds something, or `wait` is over.
+    pub async fn until<T: Send + 'static>(
+        &self,
+        wait: Duration,
+        look: impl Fn(&mut Exchange) -> Result<Option<T>, Problem> + Clone + Send + 'static,
+    ) -> Result<Option<T>, Problem> {
+        let (deadline, mut version) = (Instant::now() + wait, self.0.version.clone());
+        loop {
+            version.mark_unchanged();
+            let found = self.run(look.clone()).await?;
+            if found.is_some() || timeout_at(deadline, version.changed()).await.is_err() {
+                return Ok(found);
+            }
+        }
+    }
+
+    /// The current version, as soon as it is not `seen` or `wait` is over.
+    pub async fn version_after(&self, seen: Option<u64>, wait: Duration) -> u64 {
+        let mut version = self.0.version.clone();
+        tokio::time::timeout(wait, version.wait_for(|&now| Some(now) != seen)).await.ok();
+        *self.0.version.borrow()
+    }
+
+    pub async fn create_invite(&self) -> Result<NewInvite, Problem> {
+        let addresses = self.0.carrier.addresses();
+        self.run(|exchange| exchange.create_invite(addresses)).await
+    }
+
+    /// Returns once the exchange is gone and the vault is closed.
+    pub async fn stopped(&self) {
+        self.0.version.clone().wait_for(|_| false).await.ok();
+    }
+
+    pub async fn stop(&self) {
+        self.on_engine(Engine::stop).await.ok();
+        tokio::join!(self.0.carrier.close(), self.stopped());
+    }
+
+    async fn on_engine<T: Send + 'static>(
+        &self,
+        job: impl FnOnce(&mut Engine) -> T + Send + 'static,
+    ) -> Result<T, Problem> {
+        let (reply, result) = oneshot::channel();
+        let job = Box::new(|engine: &mut Engine| drop(reply.send(job(engine))));
+        self.0.jobs.send(job).map_err(|_| Problem::Stopped)?;
+        result.await.map_err(|_| Problem::Stopped)
+    }
+}

@@ -1,0 +1,136 @@
+//! Where things are in the home folder, and its two plain files.
+
+use std::fs::{self, File, TryLockError};
+use std::io::{self, Read, Write};
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, anyhow, ensure};
+use serde::{Deserialize, Serialize};
+
+use crate::model::{Name, PublicKey, Settings};
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Home(PathBuf);
+
+/// Held by the one process that may use the vault. The system releases it even after a crash.
+pub struct HomeLock {
+    _file: File,
+}
+
+/// What commands report while the node is stopped. Anyone may edit it, so it decides nothing that
+/// matters; the node rewrites it at every start.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Profile {
+    pub name: Name,
+    pub public_key: PublicKey,
+    pub page_port: u16,
+    pub link_port: u16,
+}
+
+const MAX_SETTINGS_BYTES: u64 = 64 * 1024;
+
+impl Home {
+    /// `~` is expanded here because agents' configuration files and some shells leave it alone.
+    pub fn at(path: &Path) -> anyhow::Result<Self> {
+        let path = match path.strip_prefix("~") {
+            Ok(rest) => std::env::home_dir()
+                .context("Your home directory is unknown. Choose a folder with --home.")?
+                .join(rest),
+            Err(_) => path.to_owned(),
+        };
+        Ok(Self(std::path::absolute(path)?.components().collect()))
+    }
+
+    pub fn standard() -> anyhow::Result<Self> {
+        Self::at(Path::new("~/.drawbridge"))
+    }
+
+    pub fn is_standard(&self) -> bool {
+        Self::standard().is_ok_and(|standard| standard == *self)
+    }
+
+    pub fn path(&self) -> &Path {
+        &self.0
+    }
+
+    pub fn vault(&self) -> PathBuf {
+        self.private().join("vault.db")
+    }
+
+    pub fn control_socket(&self) -> PathBuf {
+        self.private().join("control.sock")
+    }
+
+    pub fn audit_log(&self) -> PathBuf {
+        self.0.join("audit.jsonl")
+    }
+
+    /// Creates the folders if need be. `None` means that another process holds the lock.
+    pub fn lock(&self) -> anyhow::Result<Option<HomeLock>> {
+        let lock = || {
+            create_private_folder(&self.private())?;
+            let file = File::create(self.private().join("lock"))?;
+            match file.try_lock() {
+                Ok(()) => Ok(Some(HomeLock { _file: file })),
+                Err(TryLockError::WouldBlock) => Ok(None),
+                Err(TryLockError::Error(error)) => Err(error),
+            }
+        };
+        lock().with_context(|| {
+            format!("Cannot write to {}. Choose another folder with --home", self.0.display())
+        })
+    }
+
+    /// Reads `settings.json`, first writing the defaults if there is none.
+    pub fn settings(&self) -> anyhow::Result<Settings> {
+        let path = self.0.join("settings.json");
+        let read = || {
+            if !path.try_exists()? {
+                self.write_json(&path, &Settings::default())?;
+            }
+            let mut bytes = Vec::new();
+            File::open(&path)?.take(MAX_SETTINGS_BYTES + 1).read_to_end(&mut bytes)?;
+            ensure!(bytes.len() as u64 <= MAX_SETTINGS_BYTES, "it is over 64 KiB");
+            Settings::parse(&bytes).map_err(|cause| anyhow!(cause))
+        };
+        read().with_context(|| {
+            format!("Correct {}, or delete it to get the defaults", path.display())
+        })
+    }
+
+    pub fn profile(&self) -> Option<Profile> {
+        serde_json::from_slice(&fs::read(self.0.join("profile.json")).ok()?).ok()
+    }
+
+    pub fn save_profile(&self, profile: &Profile) -> io::Result<()> {
+        self.write_json(&self.0.join("profile.json"), profile)
+    }
+
+    fn private(&self) -> PathBuf {
+        self.0.join("private")
+    }
+
+    fn write_json(&self, path: &Path, value: &impl Serialize) -> io::Result<()> {
+        let mut draft = tempfile::NamedTempFile::new_in(&self.0)?;
+        writeln!(draft, "{}", serde_json::to_string_pretty(value)?)?;
+        draft.as_file().sync_data()?;
+        draft.persist(path)?;
+        Ok(())
+    }
+}
+
+#[cfg(unix)]
+fn create_private_folder(path: &Path) -> io::Result<()> {
+    use std::os::unix::fs::{DirBuilderExt, PermissionsExt};
+
+    fs::DirBuilder::new().recursive(true).mode(0o700).create(path)?;
+    // The folder's mode is all that keeps other users from the control socket.
+    fs::set_permissions(path, fs::Permissions::from_mode(0o700))
+}
+
+/// A folder in the user's profile inherits that user's access list.
+#[cfg(not(unix))]
+fn create_private_folder(path: &Path) -> io::Result<()> {
+    fs::create_dir_all(path)
+}

@@ -1,0 +1,189 @@
+//! The home folder: a sealed store, and an audit log whose end is pinned inside it.
+
+mod audit;
+mod home;
+mod seal;
+mod store;
+mod table;
+#[cfg(test)]
+mod tests;
+
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
+use zeroize::Zeroizing;
+
+pub use audit::{AuditReport, Event};
+pub use home::{Home, HomeLock, Profile};
+pub use seal::{Passphrase, WrappedKey};
+pub use table::{Batch, Durable, Row, Table};
+
+use crate::model::{Bytes, Digest, Identity, Problem, Timestamp};
+use audit::{AuditLog, ChainEnd};
+use seal::Sealer;
+use store::Store;
+
+/// The table whose one record holds everything that grants power.
+pub const AUTHORITY: &str = "authority";
+/// The id of the record in a table that has only one.
+pub const ONLY: &str = "only";
+const SECRETS: &str = "secrets";
+const HEAD: &str = "head";
+
+pub struct Vault {
+    store: Store,
+    sealer: Sealer,
+    audit: AuditLog,
+    head: Head,
+    identity_seed: Zeroizing<Bytes<32>>,
+}
+
+#[derive(Debug, thiserror::Error)]
+pub enum VaultError {
+    #[error("That is not the passphrase. Nothing was changed; try again.")]
+    WrongPassphrase,
+    #[error(
+        "The vault is damaged: {0}. Nothing was overwritten. Restore the home folder from a backup."
+    )]
+    Damaged(String),
+    #[error("The vault was written by a newer Drawbridge (format {0}). Update Drawbridge.")]
+    NewerFormat(i64),
+    #[error(
+        "The vault is missing or older than audit.jsonl, so an earlier copy may have been put back. \
+         Restore both from one backup. To go on regardless, move audit.jsonl out of the home \
+         folder, then check your computers and rules on the page."
+    )]
+    BehindAuditLog,
+    #[error("The vault cannot be read or written: {0}. Check the free space and permissions.")]
+    Database(rusqlite::Error),
+    #[error(
+        "The home folder cannot be read or written: {0}. Check the free space and permissions."
+    )]
+    Io(#[from] std::io::Error),
+}
+
+/// Ties the end of the audit log to the current authority record.
+#[derive(Clone, Default, Serialize, Deserialize)]
+struct Head {
+    chain: ChainEnd,
+    authority: Option<Digest>,
+}
+
+#[derive(Serialize, Deserialize)]
+struct Secrets {
+    identity_seed: Zeroizing<Bytes<32>>,
+    audit_key: Zeroizing<Bytes<32>>,
+}
+
+impl Vault {
+    /// Makes a vault with a new identity. It appears whole or not at all.
+    pub fn create(home: &Home, passphrase: &Passphrase) -> Result<Self, VaultError> {
+        if home.audit_log().metadata().is_ok_and(|log| log.len() > 0) {
+            return Err(VaultError::BehindAuditLog);
+        }
+        let (wrapped, sealer) = WrappedKey::generate(passphrase);
+        let random = || Zeroizing::new(Bytes::random());
+        let mut batch = Batch::default();
+        batch.put(SECRETS, ONLY, &Secrets { identity_seed: random(), audit_key: random() });
+        batch.put(HEAD, ONLY, &Head::default());
+        Store::create(&home.vault(), &wrapped, &batch.seal(&sealer))?;
+        Self::unlocked(home, Store::open(&home.vault())?, sealer)
+    }
+
+    /// Reads the vault and changes nothing. Call [`Self::recover`] before the first commit.
+    pub fn open(home: &Home, passphrase: &Passphrase) -> Result<Self, VaultError> {
+        let store = Store::open(&home.vault())?;
+        let sealer = store.wrapped_key()?.unlock(passphrase)?;
+        Self::unlocked(home, store, sealer)
+    }
+
+    fn unlocked(home: &Home, store: Store, sealer: Sealer) -> Result<Self, VaultError> {
+        let required = |table| {
+            let missing = || VaultError::Damaged(format!("the {table} record is missing"));
+            store.get(table, ONLY)?.ok_or_else(missing)
+        };
+        let secrets: Secrets = sealer.open(SECRETS, ONLY, &required(SECRETS)?)?;
+        let head: Head = sealer.open(HEAD, ONLY, &required(HEAD)?)?;
+        if store.get(AUTHORITY, ONLY)?.map(|sealed| Digest::of(&sealed)) != head.authority {
+            let cause = "the record of passkeys, peers and rules is not the latest one";
+            return Err(VaultError::Damaged(cause.to_owned()));
+        }
+        let audit = AuditLog::new(home.audit_log(), secrets.audit_key);
+        Ok(Self { store, sealer, audit, head, identity_seed: secrets.identity_seed })
+    }
+
+    /// Drops log lines whose commit a crash cut off, and reports on the rest.
+    pub fn recover(&mut self) -> Result<AuditReport, VaultError> {
+        self.audit.recover(&self.head.chain)
+    }
+
+    /// `after_crash` excuses the lines of one unfinished commit, which a running node never has.
+    pub fn check_audit(&self, after_crash: bool) -> Result<AuditReport, VaultError> {
+        Ok(self.audit.check(&self.head.chain, after_crash)?)
+    }
+
+    pub fn identity(&self) -> Identity {
+        Identity::from_seed(&self.identity_seed)
+    }
+
+    pub fn wrapped_key(&self) -> Result<WrappedKey, VaultError> {
+        self.store.wrapped_key()
+    }
+
+    pub fn get<T: DeserializeOwned>(&self, table: &str, id: &str) -> Result<Option<T>, VaultError> {
+        self.store.get(table, id)?.map(|sealed| self.sealer.open(table, id, &sealed)).transpose()
+    }
+
+    /// Up to `limit` records, most recently added first.
+    pub fn newest<T: DeserializeOwned>(
+        &self,
+        table: &str,
+        offset: usize,
+        limit: usize,
+    ) -> Result<Vec<T>, VaultError> {
+        let rows = self.store.newest(table, offset, limit)?;
+        rows.into_iter().map(|(id, sealed)| self.sealer.open(table, &id, &sealed)).collect()
+    }
+
+    /// Makes the batch durable, all of it or none.
+    pub fn commit(&mut self, batch: Batch, now: Timestamp) -> Result<(), VaultError> {
+        let authority_before = self.head.authority;
+        self.write(batch, now)?;
+        if self.head.authority != authority_before {
+            // A vault one commit behind the log looks like a crash. This second commit leaves any
+            // copy from before the change two behind, which `recover` refuses.
+            let mut confirmation = Batch::default();
+            confirmation.log(Event::new("authority_stored"));
+            if let Err(error) = self.write(confirmation, now) {
+                tracing::warn!("{error}");
+            }
+        }
+        Ok(())
+    }
+
+    /// The log is written first, so a log that is shorter than the vault says was always cut.
+    fn write(&mut self, batch: Batch, now: Timestamp) -> Result<(), VaultError> {
+        let mut changes = batch.seal(&self.sealer);
+        let mut head = self.head.clone();
+        head.authority = changes.digest_of(AUTHORITY).or(head.authority);
+        let lines = self.audit.append(&mut head.chain, batch.events(), now)?;
+        if lines.is_some() || head.authority != self.head.authority {
+            let plain = serde_json::to_vec(&head).expect("the head serialises");
+            changes.put(HEAD, ONLY, self.sealer.seal(HEAD, ONLY, &plain));
+        }
+        self.store.apply(&changes)?;
+        if let Some(lines) = lines {
+            lines.keep();
+        }
+        self.head = head;
+        Ok(())
+    }
+}
+
+impl From<VaultError> for Problem {
+    fn from(error: VaultError) -> Self {
+        match error {
+            VaultError::WrongPassphrase => Self::WrongPassphrase,
+            other => Self::Storage(other.to_string()),
+        }
+    }
+}

@@ -1,0 +1,99 @@
+use aes_gcm::aead::{Aead, KeyInit, Payload};
+use aes_gcm::{Aes256Gcm, Nonce};
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
+use unicode_normalization::UnicodeNormalization;
+use zeroize::Zeroizing;
+
+use super::VaultError;
+use crate::model::Bytes;
+
+/// Normalised, so that it matches however a keyboard composed its accents.
+#[derive(PartialEq, Eq)]
+pub struct Passphrase(Zeroizing<String>);
+
+/// The vault's data key, sealed under the passphrase.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct WrappedKey {
+    salt: Bytes<16>,
+    sealed: Bytes<{ NONCE_BYTES + 32 + TAG_BYTES }>,
+}
+
+/// Seals each record with AES-256-GCM, bound to its table and id.
+pub(super) struct Sealer(Aes256Gcm);
+
+const NONCE_BYTES: usize = 12;
+const TAG_BYTES: usize = 16;
+/// Unit tests make hundreds of vaults. Tests of the binary pay the real cost.
+const SCRYPT_LOG_N: u8 = if cfg!(test) { 4 } else { 17 };
+
+impl Passphrase {
+    pub fn new(typed: &str) -> Self {
+        Self(Zeroizing::new(typed.nfkc().collect()))
+    }
+
+    pub fn chars(&self) -> usize {
+        self.0.chars().count()
+    }
+
+    fn stretch(&self, salt: &Bytes<16>) -> Sealer {
+        let params = scrypt::Params::new(SCRYPT_LOG_N, 8, 1).expect("the parameters are valid");
+        let mut key = Zeroizing::new([0; 32]);
+        scrypt::scrypt(self.0.as_bytes(), &salt.0, &params, &mut *key).expect("32 bytes are valid");
+        Sealer::new(&*key)
+    }
+}
+
+impl WrappedKey {
+    pub(super) fn generate(passphrase: &Passphrase) -> (Self, Sealer) {
+        let (salt, key) = (Bytes::random(), Zeroizing::new(Bytes::<32>::random()));
+        let sealed = passphrase.stretch(&salt).seal("key", "data", &key.0);
+        let sealed = Bytes(sealed.try_into().expect("a sealed key has a fixed length"));
+        (Self { salt, sealed }, Sealer::new(&key.0))
+    }
+
+    /// Takes a few hundred milliseconds and 128 MiB, by design.
+    pub fn accepts(&self, passphrase: &Passphrase) -> bool {
+        self.unlock(passphrase).is_ok()
+    }
+
+    pub(super) fn unlock(&self, passphrase: &Passphrase) -> Result<Sealer, VaultError> {
+        let key = passphrase.stretch(&self.salt).open_bytes("key", "data", &self.sealed.0);
+        key.map(|key| Sealer::new(&key)).ok_or(VaultError::WrongPassphrase)
+    }
+}
+
+impl Sealer {
+    fn new(key: &[u8]) -> Self {
+        Self(Aes256Gcm::new_from_slice(key).expect("keys are 32 bytes"))
+    }
+
+    pub fn seal(&self, table: &str, id: &str, plain: &[u8]) -> Vec<u8> {
+        let nonce = Bytes::<NONCE_BYTES>::random().0;
+        let payload = Payload { msg: plain, aad: &place(table, id) };
+        let sealed =
+            self.0.encrypt(&Nonce::from(nonce), payload).expect("records are under 64 GiB");
+        [&nonce[..], &sealed].concat()
+    }
+
+    pub fn open<T: DeserializeOwned>(
+        &self,
+        table: &str,
+        id: &str,
+        sealed: &[u8],
+    ) -> Result<T, VaultError> {
+        self.open_bytes(table, id, sealed)
+            .and_then(|plain| serde_json::from_slice(&plain).ok())
+            .ok_or_else(|| VaultError::Damaged(format!("a record in {table} does not open")))
+    }
+
+    fn open_bytes(&self, table: &str, id: &str, sealed: &[u8]) -> Option<Zeroizing<Vec<u8>>> {
+        let (nonce, msg) = sealed.split_first_chunk::<NONCE_BYTES>()?;
+        let payload = Payload { msg, aad: &place(table, id) };
+        self.0.decrypt(&Nonce::from(*nonce), payload).ok().map(Zeroizing::new)
+    }
+}
+
+fn place(table: &str, id: &str) -> Vec<u8> {
+    format!("{table}/{id}").into_bytes()
+}

@@ -1,0 +1,142 @@
+//! Sealed records in SQLite. Nothing here sees a key or a plain record.
+
+use std::path::Path;
+
+use rusqlite::{Connection, ErrorCode, OpenFlags, OptionalExtension, params};
+
+use super::{VaultError, WrappedKey};
+use crate::model::Digest;
+
+const FORMAT: i64 = 1;
+
+const SCHEMA: &str = "
+    CREATE TABLE header (wrapped_key TEXT NOT NULL);
+    CREATE TABLE records (
+        position INTEGER PRIMARY KEY,
+        name TEXT NOT NULL,
+        id TEXT NOT NULL,
+        sealed BLOB NOT NULL,
+        UNIQUE (name, id)
+    );
+    CREATE INDEX records_in_order ON records (name, position);";
+
+pub struct Store(Connection);
+
+#[derive(Default)]
+pub struct Changes(pub Vec<Change<Vec<u8>>>);
+
+pub enum Change<Content> {
+    Put { table: &'static str, id: String, content: Content },
+    Delete { table: &'static str, id: String },
+    KeepNewest { table: &'static str, count: usize },
+}
+
+impl Store {
+    pub fn create(path: &Path, key: &WrappedKey, changes: &Changes) -> Result<(), VaultError> {
+        let folder = path.parent().expect("the vault is inside the home folder");
+        let draft = tempfile::NamedTempFile::new_in(folder)?.into_temp_path();
+        let mut store = Self(Connection::open(&draft)?);
+        store.0.execute_batch(SCHEMA)?;
+        store.0.pragma_update(None, "user_version", FORMAT)?;
+        let key = serde_json::to_string(key).expect("the key serialises");
+        store.0.execute("INSERT INTO header VALUES (?1)", [key])?;
+        store.apply(changes)?;
+        drop(store);
+        Ok(draft.persist_noclobber(path).map_err(|failed| failed.error)?)
+    }
+
+    pub fn open(path: &Path) -> Result<Self, VaultError> {
+        let connection = Connection::open_with_flags(path, OpenFlags::SQLITE_OPEN_READ_WRITE)?;
+        match connection.pragma_query_value(None, "user_version", |row| row.get(0))? {
+            FORMAT => {}
+            newer if newer > FORMAT => return Err(VaultError::NewerFormat(newer)),
+            _ => return Err(VaultError::Damaged("it is empty or not a vault".to_owned())),
+        }
+        // FULL syncs every commit: a peer is told "stored" only of what survives a power cut.
+        connection.execute_batch(
+            "PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA cache_size = -512;
+             PRAGMA trusted_schema = OFF;",
+        )?;
+        Ok(Self(connection))
+    }
+
+    pub fn wrapped_key(&self) -> Result<WrappedKey, VaultError> {
+        let json: String =
+            self.0.query_one("SELECT wrapped_key FROM header", [], |row| row.get(0))?;
+        serde_json::from_str(&json).map_err(|_| VaultError::Damaged("its key is unreadable".into()))
+    }
+
+    pub fn get(&self, table: &str, id: &str) -> Result<Option<Vec<u8>>, VaultError> {
+        let sql = "SELECT sealed FROM records WHERE name = ?1 AND id = ?2";
+        Ok(self.0.prepare_cached(sql)?.query_one([table, id], |row| row.get(0)).optional()?)
+    }
+
+    pub fn newest(
+        &self,
+        table: &str,
+        offset: usize,
+        limit: usize,
+    ) -> Result<Vec<(String, Vec<u8>)>, VaultError> {
+        let mut statement = self.0.prepare_cached(
+            "SELECT id, sealed FROM records WHERE name = ?1
+             ORDER BY position DESC LIMIT ?2 OFFSET ?3",
+        )?;
+        let arguments = params![table, integer(limit), integer(offset)];
+        let rows = statement.query_map(arguments, |row| Ok((row.get(0)?, row.get(1)?)))?;
+        Ok(rows.collect::<Result<_, _>>()?)
+    }
+
+    pub fn apply(&mut self, changes: &Changes) -> Result<(), VaultError> {
+        let transaction = self.0.transaction()?;
+        for change in &changes.0 {
+            match change {
+                Change::Put { table, id, content } => transaction
+                    .prepare_cached(
+                        "INSERT INTO records (name, id, sealed) VALUES (?1, ?2, ?3)
+                         ON CONFLICT (name, id) DO UPDATE SET sealed = excluded.sealed",
+                    )?
+                    .execute(params![table, id, content]),
+                Change::Delete { table, id } => transaction
+                    .prepare_cached("DELETE FROM records WHERE name = ?1 AND id = ?2")?
+                    .execute(params![table, id]),
+                Change::KeepNewest { table, count } => transaction
+                    .prepare_cached(
+                        "DELETE FROM records WHERE name = ?1 AND position <= (
+                             SELECT position FROM records WHERE name = ?1
+                             ORDER BY position DESC LIMIT 1 OFFSET ?2)",
+                    )?
+                    .execute(params![table, integer(*count)]),
+            }?;
+        }
+        Ok(transaction.commit()?)
+    }
+}
+
+impl Changes {
+    pub fn put(&mut self, table: &'static str, id: &str, sealed: Vec<u8>) {
+        self.0.push(Change::Put { table, id: id.to_owned(), content: sealed });
+    }
+
+    /// The hash of the sealed record that is being written to `wanted`, if one is.
+    pub fn digest_of(&self, wanted: &str) -> Option<Digest> {
+        self.0.iter().find_map(|change| match change {
+            Change::Put { table, content, .. } if *table == wanted => Some(Digest::of(content)),
+            _ => None,
+        })
+    }
+}
+
+fn integer(count: usize) -> i64 {
+    count.try_into().unwrap_or(i64::MAX)
+}
+
+impl From<rusqlite::Error> for VaultError {
+    fn from(error: rusqlite::Error) -> Self {
+        match error.sqlite_error_code() {
+            Some(ErrorCode::DatabaseCorrupt | ErrorCode::NotADatabase) => {
+                Self::Damaged(error.to_string())
+            }
+            _ => Self::Database(error),
+        }
+    }
+}

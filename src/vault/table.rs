@@ -1,0 +1,136 @@
+//! Records held in memory that change together with the disk, or not at all.
+
+use std::collections::BTreeMap;
+use std::fmt::Display;
+
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+use zeroize::Zeroizing;
+
+use super::seal::Sealer;
+use super::store::{Change, Changes};
+use super::{Event, Vault, VaultError};
+
+pub trait Row: Clone + Serialize + DeserializeOwned {
+    type Key: Ord + Copy + Display;
+    const TABLE: &'static str;
+
+    fn key(&self) -> Self::Key;
+}
+
+/// State whose changes since the last commit can be written out or undone.
+pub trait Durable {
+    fn stage(&self, batch: &mut Batch);
+    /// Keeps the changes if they were committed, and undoes them if not.
+    fn settle(&mut self, committed: bool);
+}
+
+pub struct Table<R: Row> {
+    rows: BTreeMap<R::Key, R>,
+    /// What each changed key held at the last commit.
+    undo: BTreeMap<R::Key, Option<R>>,
+}
+
+/// Record changes and audit events that are committed together.
+#[derive(Default)]
+pub struct Batch {
+    changes: Vec<Change<Zeroizing<Vec<u8>>>>,
+    events: Vec<Event>,
+}
+
+impl<R: Row> Table<R> {
+    pub fn load(vault: &Vault) -> Result<Self, VaultError> {
+        let rows = vault.newest::<R>(R::TABLE, 0, usize::MAX)?;
+        let rows = rows.into_iter().map(|row| (row.key(), row)).collect();
+        Ok(Self { rows, undo: BTreeMap::new() })
+    }
+
+    pub fn get(&self, key: R::Key) -> Option<&R> {
+        self.rows.get(&key)
+    }
+
+    /// In key order.
+    pub fn iter(&self) -> impl DoubleEndedIterator<Item = &R> {
+        self.rows.values()
+    }
+
+    pub fn keys_where(&self, wanted: impl Fn(&R) -> bool) -> Vec<R::Key> {
+        self.iter().filter(|row| wanted(row)).map(Row::key).collect()
+    }
+
+    pub fn get_mut(&mut self, key: R::Key) -> Option<&mut R> {
+        let row = self.rows.get_mut(&key)?;
+        self.undo.entry(key).or_insert_with(|| Some(row.clone()));
+        Some(row)
+    }
+
+    pub fn insert(&mut self, row: R) {
+        let key = row.key();
+        let before = self.rows.insert(key, row);
+        self.undo.entry(key).or_insert(before);
+    }
+
+    pub fn remove(&mut self, key: R::Key) -> Option<R> {
+        let row = self.rows.remove(&key)?;
+        self.undo.entry(key).or_insert_with(|| Some(row.clone()));
+        Some(row)
+    }
+}
+
+impl<R: Row> Durable for Table<R> {
+    fn stage(&self, batch: &mut Batch) {
+        for key in self.undo.keys() {
+            match self.rows.get(key) {
+                Some(row) => batch.put(R::TABLE, key, row),
+                None => batch.changes.push(Change::Delete { table: R::TABLE, id: key.to_string() }),
+            }
+        }
+    }
+
+    fn settle(&mut self, committed: bool) {
+        let undo = std::mem::take(&mut self.undo);
+        if committed {
+            return;
+        }
+        for (key, before) in undo {
+            match before {
+                Some(row) => self.rows.insert(key, row),
+                None => self.rows.remove(&key),
+            };
+        }
+    }
+}
+
+impl Batch {
+    pub fn put(&mut self, table: &'static str, id: impl Display, record: &impl Serialize) {
+        let content = Zeroizing::new(serde_json::to_vec(record).expect("records serialise"));
+        self.changes.push(Change::Put { table, id: id.to_string(), content });
+    }
+
+    pub fn keep_newest(&mut self, table: &'static str, count: usize) {
+        self.changes.push(Change::KeepNewest { table, count });
+    }
+
+    pub fn log(&mut self, event: Event) {
+        self.events.push(event);
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.changes.is_empty() && self.events.is_empty()
+    }
+
+    pub(super) fn events(&self) -> &[Event] {
+        &self.events
+    }
+
+    pub(super) fn seal(&self, sealer: &Sealer) -> Changes {
+        let sealed = self.changes.iter().map(|change| match *change {
+            Change::Put { table, ref id, ref content } => {
+                Change::Put { table, id: id.clone(), content: sealer.seal(table, id, content) }
+            }
+            Change::Delete { table, ref id } => Change::Delete { table, id: id.clone() },
+            Change::KeepNewest { table, count } => Change::KeepNewest { table, count },
+        });
+        Changes(sealed.collect())
+    }
+}

@@ -1,0 +1,11 @@
+//! The real binary, driven through its commands, MCP, the page's API and the wire.
+#![cfg(unix)]
+#![allow(clippy::unwrap_used)]
+
+mod commands;
+mod page_api;
+mod peers;
+mod privacy;
+mod questions;
+mod support;
+mod tools;

@@ -1,0 +1,198 @@
+//! Nodes in scratch folders, on loopback, with an emptied environment.
+
+mod agent;
+mod page;
+mod scripted_peer;
+
+use std::io::{BufRead, BufReader, Write};
+use std::path::PathBuf;
+use std::process::{Child, Command, Stdio};
+use std::time::{Duration, Instant};
+
+use serde_json::{Value, json};
+
+pub use agent::Agent;
+pub use page::{Page, Response, http};
+pub use scripted_peer::{Line, ScriptedPeer};
+
+pub const PASSPHRASE: &str = "correct horse battery";
+pub const START: [&str; 4] = ["start", "--loopback", "--no-open", "--passphrase-stdin"];
+/// Generous, because it only decides how long a failing test takes.
+pub const PATIENCE: Duration = Duration::from_secs(30);
+
+/// A stand-in for the user's home directory, with Drawbridge's folder in its usual place.
+pub struct Scratch(tempfile::TempDir);
+
+/// A `drawbridge start` process, killed on drop.
+pub struct Running {
+    child: Child,
+    pub port: u16,
+    /// What it printed before it was ready.
+    pub greeting: String,
+}
+
+/// A running node with its agent and its signed-in person.
+pub struct Computer {
+    pub agent: Agent,
+    pub page: Page,
+    pub node: Option<Running>,
+    pub scratch: Scratch,
+}
+
+pub struct Output {
+    pub ok: bool,
+    pub stdout: String,
+    pub stderr: String,
+}
+
+impl Scratch {
+    pub fn new() -> Self {
+        Self(tempfile::Builder::new().prefix("db-").tempdir().unwrap())
+    }
+
+    pub fn path(&self, relative: &str) -> PathBuf {
+        self.0.path().join(relative)
+    }
+
+    pub fn write(&self, relative: &str, content: &str) {
+        std::fs::create_dir_all(self.path(relative).parent().unwrap()).unwrap();
+        std::fs::write(self.path(relative), content).unwrap();
+    }
+
+    pub fn read(&self, relative: &str) -> String {
+        std::fs::read_to_string(self.path(relative)).unwrap()
+    }
+
+    pub fn command(&self, arguments: &[&str]) -> Command {
+        let mut command = Command::new(env!("CARGO_BIN_EXE_drawbridge"));
+        command.args(arguments).env_clear().env("HOME", self.0.path()).current_dir(self.0.path());
+        command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
+        command
+    }
+
+    pub fn run(&self, arguments: &[&str]) -> Output {
+        self.run_with(arguments, "")
+    }
+
+    pub fn run_with(&self, arguments: &[&str], input: &str) -> Output {
+        let mut child = self.command(arguments).spawn().unwrap();
+        // A command that fails before it reads closes the pipe.
+        child.stdin.take().unwrap().write_all(input.as_bytes()).ok();
+        let output = child.wait_with_output().unwrap();
+        let text = |bytes| String::from_utf8(bytes).unwrap();
+        Output {
+            ok: output.status.success(),
+            stdout: text(output.stdout),
+            stderr: text(output.stderr),
+        }
+    }
+
+    /// Its log, at the most talkative level, goes to `log.txt`.
+    pub fn start(&self, arguments: &[&str]) -> Running {
+        let log = std::fs::File::options().create(true).append(true).open(self.path("log.txt"));
+        let mut command = self.command(&[&START, arguments].concat());
+        let child = command.env("DRAWBRIDGE_LOG", "trace").stderr(log.unwrap()).spawn().unwrap();
+        let mut node = Running { child, port: 0, greeting: String::new() };
+        writeln!(node.child.stdin.take().unwrap(), "{PASSPHRASE}").unwrap();
+        for line in BufReader::new(node.child.stdout.take().unwrap()).lines().map(Result::unwrap) {
+            if let Some(rest) = line.strip_prefix("Approval page: http://localhost:") {
+                node.port = rest.strip_suffix("/ui").unwrap().parse().unwrap();
+                return node;
+            }
+            node.greeting += &(line + "\n");
+        }
+        panic!("it did not start: {}", self.read("log.txt"));
+    }
+}
+
+impl Running {
+    pub fn pid(&self) -> u32 {
+        self.child.id()
+    }
+}
+
+impl Drop for Running {
+    fn drop(&mut self) {
+        self.child.kill().ok();
+        self.child.wait().ok();
+    }
+}
+
+impl Drop for Scratch {
+    fn drop(&mut self) {
+        if std::thread::panicking() {
+            eprintln!("{}", std::fs::read_to_string(self.path("log.txt")).unwrap_or_default());
+        }
+    }
+}
+
+impl Computer {
+    pub fn new(name: &str) -> Self {
+        Self::with_limits(name, json!({}))
+    }
+
+    pub fn with_limits(name: &str, limits: Value) -> Self {
+        let scratch = Scratch::new();
+        scratch.write(".drawbridge/settings.json", &json!({ "limits": limits }).to_string());
+        let node = scratch.start(&["--name", name, "--port", "0"]);
+        let mut page = Page::signed_in(node.port);
+        page.enrol();
+        Self { agent: Agent::new(&scratch), page, node: Some(node), scratch }
+    }
+
+    /// As `kill -9` does.
+    pub fn kill(&mut self) {
+        self.node = None;
+    }
+
+    pub fn restart(&mut self) {
+        self.kill();
+        let node = self.node.insert(self.scratch.start(&["--port", "0"]));
+        self.page.sign_in_at(node.port);
+    }
+
+    pub fn invite(&mut self) -> String {
+        self.agent.call("create_invite", json!({}))["code"].as_str().unwrap().to_owned()
+    }
+
+    /// Joins, touches Join, and returns the request's id.
+    pub fn join(&mut self, code: &str, trusted: bool) -> Value {
+        let id = self.agent.call("join_with_invite", json!({ "code": code }))["id"].take();
+        self.page.pair("join", trusted);
+        id
+    }
+
+    pub fn await_online(&mut self, online: bool) {
+        eventually("the peer's state to change", || {
+            (self.agent.call("whoami", json!({}))["peers"][0]["online"] == online).then_some(())
+        });
+    }
+}
+
+/// Alice and Bob, paired and online.
+pub fn paired(trusted: bool) -> (Computer, Computer) {
+    let (mut alice, mut bob) = (Computer::new("alice"), Computer::new("bob"));
+    let join = bob.join(&alice.invite(), trusted);
+    alice.page.pair("pair", trusted);
+    bob.agent.await_state(&join, "done");
+    alice.await_online(true);
+    (alice, bob)
+}
+
+#[track_caller]
+pub fn eventually<T>(awaited: &str, mut probe: impl FnMut() -> Option<T>) -> T {
+    let deadline = Instant::now() + PATIENCE;
+    loop {
+        if let Some(found) = probe() {
+            return found;
+        }
+        assert!(Instant::now() < deadline, "gave up waiting for {awaited}");
+        std::thread::sleep(Duration::from_millis(20));
+    }
+}
+
+#[track_caller]
+pub fn assert_says(text: impl ToString, part: &str) {
+    let text = text.to_string();
+    assert!(text.contains(part), "{part:?} is not in: {text}");
+}
