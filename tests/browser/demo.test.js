@@ -1,0 +1,32 @@
+import assert from "node:assert/strict";
+import { it } from "node:test";
+import { Program, Scratch } from "../support/node.js";
+import { Office } from "../support/office.js";
+
+it("the demo tours pairing, a question, its answer and a flagged question", async (t) => {
+  const office = new Office();
+  const scratch = new Scratch();
+  const demo = new Program(["demo", "--no-open"], { env: scratch.env });
+  t.after(async () => {
+    await Promise.all([office.close(), demo.stop()]);
+    scratch.remove();
+  });
+
+  const [, url] = await demo.printed(/Approval page: (\S+)\n/);
+  const [, passphrase] = await demo.printed(/Passphrase: (.+)\n/);
+  const person = await office.person(url);
+  await person.signIn(passphrase);
+  await person.setUpPasskey();
+
+  assert.match(await person.card().textContent(), /“sam” used your invite/);
+  await person.acceptPairing("Pair");
+  assert.doesNotMatch(await person.card("has a question").textContent(), /Flagged/);
+  await person.decide("Approve", "has a question");
+  await person.decide("Approve", "Your agent wants to answer sam");
+  assert.match(await person.card("Flagged").textContent(), /sam’s agent has a question/);
+  await person.decide("Deny", "Flagged");
+
+  await demo.printed(/^That is the whole tour/m);
+  await office.assertPagesClean();
+  assert.equal(await demo.stop("SIGINT"), 0);
+});

@@ -1,0 +1,160 @@
+// Real `drawbridge` processes, each in a scratch folder and on loopback only.
+
+import { execFile, spawn } from "node:child_process";
+import { once } from "node:events";
+import { mkdtempSync, rmSync } from "node:fs";
+import { tmpdir } from "node:os";
+import { join, resolve } from "node:path";
+import { fileURLToPath } from "node:url";
+import { until } from "./until.js";
+
+export const BINARY = resolve(
+  process.env.DRAWBRIDGE_BIN ?? fileURLToPath(new URL("../../target/debug/drawbridge", import.meta.url)),
+);
+export const PASSPHRASE = "correct horse battery";
+
+/** Unlocking runs scrypt, which is slow in a debug build on a busy machine. */
+const START_TIMEOUT_MS = 90_000;
+const STOP_TIMEOUT_MS = 10_000;
+
+/** A folder that stands in for the user's home, so that no real agent's configuration is in reach. */
+export class Scratch {
+  // The name is short because a Unix socket's path is limited to about 100 bytes.
+  folder = mkdtempSync(join(tmpdir(), "db-"));
+  /** The whole environment of the programs that run here. */
+  env = { HOME: this.folder, TMPDIR: this.folder };
+
+  remove() {
+    rmSync(this.folder, { recursive: true, force: true });
+  }
+}
+
+/** A long-running `drawbridge` command. */
+export class Program {
+  /** Standard output and standard error so far. */
+  output = "";
+  #child;
+  #closed;
+  #running = true;
+
+  /**
+   * @param {string[]} args
+   * @param {{env: Record<string, string>, input?: string}} options
+   */
+  constructor(args, { env, input }) {
+    const child = spawn(BINARY, args, { env, cwd: env.HOME });
+    const kill = () => child.kill("SIGKILL");
+    process.once("exit", kill);
+    for (const stream of [child.stdout, child.stderr]) {
+      stream.setEncoding("utf8").on("data", (text) => {
+        this.output += text;
+      });
+    }
+    // A program that ends without reading its input is reported by `printed`, with its output.
+    child.stdin.on("error", () => {});
+    child.stdin.end(input);
+    this.#child = child;
+    this.#closed = once(child, "close")
+      .catch((error) => {
+        this.output += `${error.message}. Run "cargo build", or set DRAWBRIDGE_BIN.`;
+        return [null];
+      })
+      .finally(() => {
+        this.#running = false;
+        process.off("exit", kill);
+      });
+  }
+
+  get pid() {
+    return this.#child.pid;
+  }
+
+  /**
+   * Waits for output that matches.
+   * @param {RegExp} pattern
+   * @returns {Promise<RegExpMatchArray>}
+   */
+  async printed(pattern) {
+    const settled = () => pattern.test(this.output) || !this.#running;
+    await until(() => `${pattern} in:\n${this.output}`, settled, START_TIMEOUT_MS);
+    const match = this.output.match(pattern);
+    if (!match) throw new Error(`drawbridge ended without printing ${pattern}:\n${this.output}`);
+    return match;
+  }
+
+  /**
+   * @param {NodeJS.Signals} [signal]
+   * @returns {Promise<number | null>} The exit code, or null if a signal ended it.
+   */
+  async stop(signal = "SIGINT") {
+    this.#child.kill(signal);
+    const timer = setTimeout(() => this.#child.kill("SIGKILL"), STOP_TIMEOUT_MS);
+    const [code] = await this.#closed;
+    clearTimeout(timer);
+    return code;
+  }
+}
+
+/** One computer's node. It keeps its home and its port across `stop` and `start`. */
+export class Node {
+  #scratch = new Scratch();
+  home = join(this.#scratch.folder, "d");
+  env = this.#scratch.env;
+  passphrase = PASSPHRASE;
+  port = 0;
+  /** The approval page. */
+  url = "";
+  /** @type {Program | undefined} */
+  program;
+
+  /** @param {string} name */
+  constructor(name) {
+    this.name = name;
+  }
+
+  async start() {
+    const options = ["--loopback", "--no-open", "--no-register", "--passphrase-stdin"];
+    const args = ["--home", this.home, "start", "--name", this.name, "--port", String(this.port), ...options];
+    this.program = new Program(args, { env: this.env, input: `${this.passphrase}\n` });
+    const [, url, port] = await this.program.printed(/Approval page: (http:\/\/localhost:(\d+)\/ui)/);
+    this.url = url;
+    this.port = Number(port);
+  }
+
+  /** @param {NodeJS.Signals} [signal] */
+  async stop(signal) {
+    return this.program?.stop(signal);
+  }
+
+  /**
+   * Runs a short command, such as `pending --json`, on this home.
+   * @param {...string} args
+   * @returns {Promise<{code: number, stdout: string, stderr: string}>}
+   */
+  run(...args) {
+    return new Promise((done) => {
+      const child = execFile(BINARY, ["--home", this.home, ...args], { env: this.env }, (_, stdout, stderr) =>
+        done({ code: child.exitCode, stdout, stderr }),
+      );
+      child.stdin.end();
+    });
+  }
+
+  /** Stops the node and deletes its folder. */
+  async close() {
+    await this.stop();
+    this.#scratch.remove();
+  }
+}
+
+/** @param {string} name */
+export async function startNode(name) {
+  const node = new Node(name);
+  try {
+    await node.start();
+  } catch (error) {
+    await node.close();
+    throw error;
+  }
+  return node;
+}

@@ -1,0 +1,93 @@
+// Whole computers (a node, its agent and its person), and cleaning up after them.
+
+import assert from "node:assert/strict";
+import { connectAgent } from "./agent.js";
+import { launchBrowser } from "./browser.js";
+import { startNode } from "./node.js";
+import { openPage } from "./person.js";
+import { until } from "./until.js";
+
+/**
+ * @typedef {object} Computer
+ * @property {string} name
+ * @property {import("./node.js").Node} node
+ * @property {import("./agent.js").Agent} agent
+ * @property {import("./person.js").Person} person
+ */
+
+/** Owns one browser and everything started through it. */
+export class Office {
+  #browser;
+  #people = [];
+  #resources = [];
+
+  /**
+   * A running computer whose person is signed in and has a passkey, unless `setUp` is false.
+   * @param {string} name
+   * @returns {Promise<Computer>}
+   */
+  async computer(name, { setUp = true } = {}) {
+    const node = this.#own(await startNode(name));
+    const agent = this.#own(await connectAgent(node));
+    const person = await this.person(node.url);
+    if (setUp) {
+      await person.signIn(node.passphrase);
+      await person.setUpPasskey();
+    }
+    return { name, node, agent, person };
+  }
+
+  /**
+   * @param {string} url
+   * @param {import("playwright-core").BrowserContextOptions} [options]
+   */
+  async person(url, options) {
+    this.#browser ??= launchBrowser().then((browser) => this.#own(browser));
+    const person = await openPage(await this.#browser, url, options);
+    this.#people.push(person);
+    return person;
+  }
+
+  /** Fails if any page has logged an error, broken its CSP or been given a cookie. */
+  async assertPagesClean() {
+    for (const person of this.#people) {
+      assert.deepEqual(person.problems.splice(0), []);
+      assert.deepEqual(await person.page.context().cookies(), []);
+    }
+  }
+
+  async close() {
+    await Promise.all(this.#resources.splice(0).map((resource) => resource.close()));
+  }
+
+  #own(resource) {
+    this.#resources.push(resource);
+    return resource;
+  }
+}
+
+/**
+ * Pairs two computers through their pages, and waits until each sees the other online.
+ * @param {Computer} inviter
+ * @param {Computer} joiner
+ * @param {{trusted?: boolean}} [options] Whether both choose "Trusted teammate".
+ */
+export async function pair(inviter, joiner, options) {
+  const { code } = await inviter.agent.call("create_invite");
+  await joiner.agent.call("join_with_invite", { code });
+  await joiner.person.acceptPairing("Join", options);
+  await inviter.person.acceptPairing("Pair", options);
+  await seesOnline(inviter, joiner.name);
+  await seesOnline(joiner, inviter.name);
+}
+
+/**
+ * @param {Computer} computer
+ * @param {string} peer
+ */
+export function seesOnline({ name, agent }, peer) {
+  return until(`${name} to see ${peer} online`, async () => {
+    const { peers } = await agent.call("whoami");
+    return peers.some((entry) => entry.name === peer && entry.online);
+  });
+}

@@ -1,0 +1,168 @@
+// A person at the approval page, with a virtual passkey. Finds things by their accessible names.
+
+/** @import { Browser, Locator, Page } from "playwright-core" */
+import { PATIENCE_MS } from "./until.js";
+
+export class Person {
+  /**
+   * Script errors, console errors and CSP violations seen so far.
+   * @type {string[]}
+   */
+  problems = [];
+  #devtools;
+  #authenticatorId;
+
+  /** @param {Page} page */
+  constructor(page, devtools, authenticatorId) {
+    this.page = page;
+    this.#devtools = devtools;
+    this.#authenticatorId = authenticatorId;
+    page.on("pageerror", (error) => this.problems.push(String(error)));
+    page.on("console", (message) => {
+      // Chromium logs every refused API call, such as a wrong passphrase, though the page handles it.
+      const refusedCall = message.location().url.includes("/api/") && /^Failed to load/.test(message.text());
+      if (message.type() === "error" && !refusedCall) this.problems.push(message.text());
+    });
+  }
+
+  /** @param {string} passphrase */
+  async signIn(passphrase) {
+    await this.page.getByLabel("Passphrase").fill(passphrase);
+    await this.button("Sign in").click();
+  }
+
+  async setUpPasskey() {
+    await this.button("Set up passkey").click();
+    await this.link("Inbox").waitFor();
+  }
+
+  /**
+   * Whether the passkey recognises the person from now on.
+   * @param {boolean} isUserVerified
+   */
+  setVerified(isUserVerified) {
+    const authenticatorId = this.#authenticatorId;
+    return this.#devtools.send("WebAuthn.setUserVerified", { authenticatorId, isUserVerified });
+  }
+
+  /** @param {"Inbox" | "Computers" | "History"} view */
+  async goTo(view) {
+    await this.link(view).click();
+    await this.page.getByRole("heading", { name: view, exact: true }).waitFor();
+  }
+
+  /** @param {string} name */
+  link(name) {
+    return this.page.getByRole("link", { name, exact: true });
+  }
+
+  /**
+   * @param {string} name
+   * @param {Locator | Page} [within]
+   */
+  button(name, within = this.page) {
+    return within.getByRole("button", { name, exact: true });
+  }
+
+  /**
+   * The card, or under Computers the computer, that shows some text.
+   * @param {string | RegExp} [hasText]
+   */
+  card(hasText) {
+    return this.page.getByRole("article").filter({ hasText });
+  }
+
+  /**
+   * Presses a button that ends in a status message, and returns the message.
+   * @param {string} name
+   * @param {Locator} [within]
+   */
+  async press(name, within) {
+    const status = this.page.getByRole("status");
+    if (await status.textContent()) await this.button("Close").click();
+    await this.button(name, within).click();
+    const failure = this.page.locator(".problem").filter({ hasText: /./ });
+    await status.filter({ hasText: /./ }).or(failure).first().waitFor();
+    const message = await status.textContent();
+    if (!message) throw new Error(`"${name}" failed: ${await failure.first().textContent()}`);
+    return message;
+  }
+
+  /**
+   * Decides the card that shows some text, and returns what the page says happens next.
+   * @param {"Approve" | "Deny" | "Join" | "Pair"} choice
+   * @param {string | RegExp} [text]
+   */
+  async decide(choice, text) {
+    await this.goTo("Inbox");
+    const card = await this.card(text).elementHandle();
+    const message = await this.press(choice, this.card(text));
+    await card.waitForElementState("hidden");
+    return message;
+  }
+
+  /**
+   * Fills in the pairing card on show, and presses Join or Pair.
+   * @param {"Join" | "Pair"} choice
+   * @param {{trusted?: boolean, name?: string}} [options]
+   */
+  async acceptPairing(choice, { trusted = false, name } = {}) {
+    await this.goTo("Inbox");
+    const card = this.card("Safety number");
+    if (choice === "Pair") await card.getByRole("checkbox").check();
+    if (name) await card.getByLabel("Name for that computer").fill(name);
+    if (trusted) await card.getByRole("radio", { name: "Trusted teammate" }).check();
+    return this.decide(choice, "Safety number");
+  }
+
+  /**
+   * @param {string} peer
+   * @param {Record<string, "Automatic" | "Ask me" | "Never">} rules By label, such as "Questions".
+   */
+  async setRules(peer, rules) {
+    await this.goTo("Computers");
+    const computer = this.computer(peer);
+    for (const [rule, label] of Object.entries(rules)) {
+      await computer.getByLabel(rule, { exact: true }).selectOption({ label });
+    }
+    return this.press("Save", computer);
+  }
+
+  /** @param {string} name */
+  computer(name) {
+    return this.page.getByRole("article", { name, exact: true });
+  }
+
+  close() {
+    return this.page.context().close();
+  }
+}
+
+/**
+ * Opens a page in a browser profile of its own, not yet signed in.
+ * @param {Browser} browser
+ * @param {string} url
+ * @param {import("playwright-core").BrowserContextOptions} [options]
+ */
+export async function openPage(browser, url, options = {}) {
+  const context = await browser.newContext({ viewport: { width: 1000, height: 900 }, ...options });
+  context.setDefaultTimeout(PATIENCE_MS);
+  const page = await context.newPage();
+  const devtools = await context.newCDPSession(page);
+  await devtools.send("WebAuthn.enable");
+  const { authenticatorId } = await devtools.send("WebAuthn.addVirtualAuthenticator", {
+    options: {
+      protocol: "ctap2",
+      transport: "internal",
+      hasResidentKey: true,
+      hasUserVerification: true,
+      isUserVerified: true,
+    },
+  });
+  await page.addInitScript(() => {
+    addEventListener("securitypolicyviolation", (event) => console.error(`CSP: ${event.violatedDirective}`));
+  });
+  const person = new Person(page, devtools, authenticatorId);
+  await page.goto(url);
+  return person;
+}
