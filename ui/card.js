@@ -7,6 +7,7 @@ import { attempts } from "./attempt.js";
 import { button, el, idOf } from "./dom.js";
 import { touch } from "./passkey.js";
 import { inlineText } from "./reveal.js";
+import { announce } from "./status.js";
 import { flagList, sourceList, textBlock } from "./text.js";
 import { relativeTime } from "./time.js";
 
@@ -87,7 +88,7 @@ export function cardFrame(card, label, title) {
     flagList(card.flags),
   );
 
-  /** @param {() => Promise<string>} decision */
+  /** @param {() => Promise<string | void>} decision */
   const decide = (decision) =>
     run(() => {
       // The new state can arrive before the reply does, and the Inbox must know why the card went.
@@ -100,7 +101,7 @@ export function cardFrame(card, label, title) {
 
   return {
     /** @param {Action} action */
-    approve: (action) => decide(() => touch(action)),
+    approve: (action) => decide(async () => announce(await touch(action), card.kind)),
 
     /**
      * @param {string} effect

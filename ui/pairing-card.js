@@ -6,7 +6,7 @@ import { el, field, form } from "./dom.js";
 
 const JOIN = {
   title: "Join {peer}’s computer?",
-  intro: "This comes from an invite. Nothing has been contacted yet. Go on only if you know who sent it.",
+  intro: "Nothing has been contacted yet. Go on only if you know who sent this invite.",
   button: "Join",
   effect: "Joining contacts that computer. Its person then compares this number with you.",
 };
@@ -73,7 +73,7 @@ export function pairingCard(card) {
         preset(
           el("input", { type: "radio", name: "preset", checked: true }),
           "Ask me each time",
-          "Every request, in or out, waits for you here.",
+          "Every request, in or out, waits for you.",
         ),
         preset(
           trusted,

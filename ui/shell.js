@@ -7,7 +7,7 @@ import { button, el, fill, setText } from "./dom.js";
 import { historyView } from "./history.js";
 import { inboxView } from "./inbox.js";
 import { auditWarning, describeLastChange } from "./integrity.js";
-import { statusBar } from "./status.js";
+import { retract, statusBar } from "./status.js";
 import { refreshTimes } from "./time.js";
 
 /**
@@ -70,6 +70,8 @@ export function createShell(signal) {
     setText(ownName, state.name);
     setText(footer, state.last_change ? describeLastChange(state.last_change) : "");
     warning.update(state);
+    // "Compare the safety number" is out of date once the other person has decided.
+    if (state.joining.length === 0) retract("join");
     showRoute();
   }
 

@@ -5,6 +5,8 @@ import { button, el, fill } from "./dom.js";
 import { inlineText } from "./reveal.js";
 
 const message = el("p", { role: "status" });
+/** @type {string | undefined} */
+let shownTopic;
 
 export const statusBar = el(
   "div",
@@ -12,9 +14,18 @@ export const statusBar = el(
   el("div", {}, message, button("Close", clearStatus, "quiet")),
 );
 
-/** @param {string} text */
-export function announce(text) {
+/**
+ * @param {string} text
+ * @param {string} [topic] Lets `retract` take the message back once it is out of date.
+ */
+export function announce(text, topic) {
+  shownTopic = topic;
   fill(message, inlineText(text));
+}
+
+/** @param {string} topic */
+export function retract(topic) {
+  if (topic === shownTopic) clearStatus();
 }
 
 export function clearStatus() {

@@ -166,6 +166,18 @@ describe("the Inbox", () => {
     assert.equal(await hit.evaluate(({ button }) => button), false);
   });
 
+  it("counts cards in the title of a tab in the background", async () => {
+    // A headless tab is never hidden.
+    await page.evaluate(() => Object.defineProperty(document, "hidden", { value: true, configurable: true }));
+    await arrive("Is anyone there?");
+    await arrive("Anyone at all?");
+    assert.equal(await page.title(), "(2) alice · Drawbridge");
+    await page.evaluate(() => {
+      delete document.hidden;
+      document.dispatchEvent(new Event("visibilitychange"));
+    });
+  });
+
   it("fits a window 360 pixels wide in every view", async () => {
     const overflow = () =>
       page.evaluate(() => document.documentElement.scrollWidth - document.documentElement.clientWidth);

@@ -50,6 +50,7 @@ describe("two computers pair, and questions cross with approval", () => {
     await bob.person.goTo("Computers");
     await bob.person.computer("alice").getByText("Online").waitFor();
     assert.equal(await safetyNumberOn(bob), safety_number);
+    assert.equal(await bob.person.page.getByRole("status").textContent(), "");
     const rules = await bob.person.page.locator("option:checked").allTextContents();
     assert.deepEqual(rules, Array(5).fill("Ask me"));
   });
