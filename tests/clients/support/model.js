@@ -1,0 +1,76 @@
+// A model's API on loopback, whose every answer the test supplies.
+
+import { once } from "node:events";
+import { createServer } from "node:http";
+import { json } from "node:stream/consumers";
+import { until } from "../../support/until.js";
+
+/** A client is a large program, and slow to start on a busy machine. */
+export const CLIENT_PATIENCE_MS = 60_000;
+
+/**
+ * @typedef {object} Turn
+ * @property {any} request Everything that the client shows the model.
+ * @property {(events: {type: string}[]) => void} answer
+ */
+
+export class Model {
+  /**
+   * What a client asked for besides the model. This server is also its proxy, and forwards nothing.
+   * @type {string[]}
+   */
+  strays = [];
+  /** @type {Turn[]} */
+  #turns = [];
+  #server = createServer();
+
+  /** @param {string} path The one address that stands for the model. */
+  static async start(path) {
+    const model = new Model();
+    model.#server.on("request", (request, response) => model.#serve(path, request, response));
+    model.#server.on("connect", (request, socket) => {
+      model.strays.push(`CONNECT ${request.url}`);
+      socket.destroy();
+    });
+    await once(model.#server.listen(0, "127.0.0.1"), "listening");
+    return model;
+  }
+
+  get url() {
+    return `http://127.0.0.1:${this.#server.address().port}`;
+  }
+
+  /** The variables that send a client's other traffic here. */
+  get proxyEnv() {
+    return { HTTP_PROXY: this.url, HTTPS_PROXY: this.url, ALL_PROXY: this.url, NO_PROXY: "127.0.0.1" };
+  }
+
+  /**
+   * @param {() => boolean} gaveUp
+   * @returns {Promise<Turn | undefined>}
+   */
+  async nextTurn(gaveUp) {
+    await until("a request to the model", () => this.#turns.length > 0 || gaveUp(), CLIENT_PATIENCE_MS);
+    return this.#turns.shift();
+  }
+
+  close() {
+    this.#server.close();
+    this.#server.closeAllConnections();
+  }
+
+  async #serve(path, request, response) {
+    if (request.method !== "POST" || request.url !== path) {
+      this.strays.push(`${request.method} ${request.url}`);
+      response.writeHead(404).end();
+      return;
+    }
+    const answer = (events) => {
+      response.writeHead(200, { "content-type": "text/event-stream" });
+      response.end(
+        events.map((event) => `event: ${event.type}\ndata: ${JSON.stringify(event)}\n\n`).join(""),
+      );
+    };
+    this.#turns.push({ request: await json(request), answer });
+  }
+}

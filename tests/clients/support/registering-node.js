@@ -1,0 +1,40 @@
+// A node that is started as a person starts it, so that it registers with the agents in its scratch home.
+
+import { mkdirSync, writeFileSync } from "node:fs";
+import { dirname, join } from "node:path";
+import { Node, Program } from "../../support/node.js";
+
+export class RegisteringNode extends Node {
+  #homeArguments = ["--home", this.home];
+
+  /** The folder that stands in for the user's home. */
+  get userHome() {
+    return this.env.HOME;
+  }
+
+  /** Leaves the data folder to the default, which a client's server must then find by itself. */
+  useDefaultHome() {
+    this.home = join(this.userHome, ".drawbridge");
+    this.#homeArguments = [];
+  }
+
+  /**
+   * @param {import("./run.js").Client} client
+   * @param {string} text
+   * @returns {string} The file's path.
+   */
+  writeConfig(client, text) {
+    const path = join(this.userHome, client.configFile);
+    mkdirSync(dirname(path), { recursive: true });
+    writeFileSync(path, text);
+    return path;
+  }
+
+  /** The environment has no PATH, so only its files reveal a client. */
+  async start() {
+    const options = ["--name", this.name, "--port", "0", "--loopback", "--no-open", "--passphrase-stdin"];
+    const args = [...this.#homeArguments, "start", ...options];
+    this.program = new Program(args, { env: this.env, input: `${this.passphrase}\n` });
+    [, this.url] = await this.program.printed(/Approval page: (http:\/\/localhost:\d+\/ui)/);
+  }
+}
