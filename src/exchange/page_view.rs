@@ -153,13 +153,12 @@ impl Exchange {
 
     /// The page answers the person's own decisions directly, so those need no notice.
     pub(super) fn post_notice(&mut self, request: &Request) {
-        let decided_here = match (request.kind, request.direction, request.stage) {
-            (.., Stage::Over(Ending::DeniedHere | Ending::CancelledHere)) => true,
-            (Kind::Pairing, Direction::Incoming, _) | (Kind::Unpairing, Direction::Outgoing, _) => {
-                true
-            }
-            _ => false,
-        };
+        let decided_here = matches!(
+            (request.kind, request.direction, request.stage),
+            (.., Stage::Over(Ending::DeniedHere | Ending::CancelledHere))
+                | (Kind::Pairing, Direction::Incoming, _)
+                | (Kind::Unpairing, Direction::Outgoing, _)
+        );
         if !decided_here {
             let good = request.kind == Kind::Pairing && request.state() == State::Done;
             let text = self.sentence(request);

@@ -54,11 +54,18 @@ pub struct LastSeen {
 }
 
 impl Row for LastSeen {
-    type Key = PublicKey;
+    type Key = Digest;
     const TABLE: &str = "addresses";
 
-    fn key(&self) -> PublicKey {
-        self.key
+    fn key(&self) -> Digest {
+        Self::id(self.key)
+    }
+}
+
+impl LastSeen {
+    /// A record's id is not sealed, so it must not be the peer's key.
+    fn id(key: PublicKey) -> Digest {
+        Digest::of(&key.0.0)
     }
 }
 
@@ -174,9 +181,7 @@ impl Exchange {
             }
             let addresses = match join {
                 Some(join) => join.invite.addresses.clone(),
-                None => {
-                    self.addresses.get(key).map(|seen| seen.addresses.clone()).unwrap_or_default()
-                }
+                None => self.known_addresses(key).to_vec(),
             };
             let name = self.checkpoint.own_name();
             let join = join.map(|join| (join.invite.secret.clone(), name.clone()));
@@ -201,9 +206,13 @@ impl Exchange {
         self.changed = true;
     }
 
+    fn known_addresses(&self, key: PublicKey) -> &[SocketAddr] {
+        self.addresses.get(LastSeen::id(key)).map_or(&[], |seen| &seen.addresses)
+    }
+
     /// Keeps the address that worked first, then those that the peer gave, then older ones.
     fn remember_addresses(&mut self, greeting: &Greeting) {
-        let known = self.addresses.get(greeting.key).map_or(&[][..], |seen| &seen.addresses);
+        let known = self.known_addresses(greeting.key);
         let mut addresses = Vec::new();
         for address in [greeting.remote].iter().chain(&greeting.addresses).chain(known) {
             if addresses.len() < MAX_ADDRESSES && !addresses.contains(address) {

@@ -1,1 +1,6 @@
+//! Real exchanges on real vaults, with the network and the clock in the test's hands.
 
+mod checkpoint;
+mod delivery;
+mod pairing;
+mod world;

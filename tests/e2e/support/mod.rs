@@ -12,8 +12,8 @@ use std::time::{Duration, Instant};
 use serde_json::{Value, json};
 
 pub use agent::Agent;
-pub use page::{Page, Response, http};
-pub use scripted_peer::{Line, ScriptedPeer};
+pub use page::{Page, http};
+pub use scripted_peer::ScriptedPeer;
 
 pub const PASSPHRASE: &str = "correct horse battery";
 pub const START: [&str; 4] = ["start", "--loopback", "--no-open", "--passphrase-stdin"];
@@ -128,12 +128,7 @@ impl Drop for Scratch {
 
 impl Computer {
     pub fn new(name: &str) -> Self {
-        Self::with_limits(name, json!({}))
-    }
-
-    pub fn with_limits(name: &str, limits: Value) -> Self {
         let scratch = Scratch::new();
-        scratch.write(".drawbridge/settings.json", &json!({ "limits": limits }).to_string());
         let node = scratch.start(&["--name", name, "--port", "0"]);
         let mut page = Page::signed_in(node.port);
         page.enrol();

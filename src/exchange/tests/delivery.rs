@@ -1,0 +1,240 @@
+//! Once and only once, within the limits.
+
+use std::time::Duration;
+
+use proptest::prelude::*;
+
+use super::world::*;
+use crate::model::wire::{Frame, Message, Progress, Receipt};
+use crate::model::{Problem, RequestId, Rule, Rules, State};
+
+fn trusting() -> World {
+    World::paired(Rules::trusted_teammate())
+}
+
+/// Alice's questions leave by themselves and wait for Bob.
+fn asking() -> World {
+    World::paired(Rules { sending: Rule::Automatic, ..Rules::default() })
+}
+
+fn frame(message: Message) -> Frame {
+    Frame::Message { number: 1, message }
+}
+
+#[test]
+fn a_question_that_is_sent_again_makes_no_second_card() {
+    let mut world = asking();
+    world.lose_acknowledgements = true;
+    let id = world[ALICE].question("Why?");
+    world.settle();
+    world.restart(ALICE, "");
+    world.restart(BOB, "");
+    world.lose_acknowledgements = false;
+    world.settle();
+    assert!(world.sent.len() > 1);
+    assert_eq!(world[BOB].cards().len(), 1);
+    assert_eq!(world[ALICE].state(id), State::WaitingForThem);
+
+    world[BOB].deny(id).unwrap();
+    world.settle();
+    let again = frame(Message::Question { id, text: text("Why?") });
+    let denied = Receipt::Stored { state: Some(Progress::Denied) };
+    assert_eq!((world.inject(ALICE, BOB, again), world[BOB].cards().len()), (Some(denied), 0));
+}
+
+#[test]
+fn the_same_question_is_a_new_request_once_its_outcome_was_read() {
+    let mut world = trusting();
+    let id = world[ALICE].question("Why?");
+    world.settle();
+    world[BOB].answer(id, "Because.");
+    world.settle();
+    assert_eq!(world[ALICE].question("Why?"), id);
+    world[ALICE].report(id, 0).unwrap();
+    assert_ne!(world[ALICE].question("Why?"), id);
+}
+
+#[test]
+fn cancelling_removes_the_card_there_and_says_nothing_of_a_question_that_never_left() {
+    let mut world = asking();
+    let id = world[ALICE].question("Why?");
+    world.settle();
+    assert_eq!(world[BOB].cancel(id), Err(Problem::NotYourRequest));
+    world[ALICE].cancel(id).unwrap();
+    world.settle();
+    assert_eq!((world[BOB].state(id), world[BOB].cards().len()), (State::Cancelled, 0));
+
+    world.sent.clear();
+    world[ALICE].set_rules(Rules::default());
+    let held = world[ALICE].question("How?");
+    world[ALICE].cancel(held).unwrap();
+    world.settle();
+    assert_eq!(world.sent, []);
+}
+
+#[test]
+fn a_card_waits_a_day_and_a_queued_question_a_week() {
+    let mut world = asking();
+    let waiting = world[ALICE].question("Why?");
+    world.pass(Duration::ZERO);
+    world.pass(23 * HOUR);
+    assert_eq!(world[ALICE].state(waiting), State::WaitingForThem);
+    world.pass(HOUR);
+    assert_eq!((world[ALICE].state(waiting), world[BOB].cards().len()), (State::Expired, 0));
+
+    world.disconnect();
+    let queued = world[ALICE].question("How?");
+    world.pass(7 * 24 * HOUR - HOUR);
+    assert_eq!(world[ALICE].state(queued), State::Queued);
+    world.pass(HOUR);
+    world.reconnect();
+    assert_eq!((world[ALICE].state(queued), world[BOB].cards().len()), (State::Expired, 0));
+}
+
+#[test]
+fn twenty_requests_wait_at_once_and_the_rest_follow() {
+    let mut world = asking();
+    let ids: Vec<_> = (0..25).map(|n| world[ALICE].question(&format!("Why {n}?"))).collect();
+    world.settle();
+    assert_eq!((world[BOB].cards().len(), world[ALICE].state(ids[20])), (20, State::Queued));
+    world[BOB].deny(ids[0]).unwrap();
+    world.settle();
+    assert_eq!(
+        (world[BOB].cards().len(), world[ALICE].state(ids[20])),
+        (20, State::WaitingForThem)
+    );
+}
+
+#[test]
+fn sixty_messages_a_minute_are_taken_even_across_reconnects() {
+    let mut world = trusting();
+    let received = |world: &World| world[BOB].requests.keys_where(|r| r.is_open()).len();
+    (0..70).for_each(|n| _ = world[ALICE].question(&format!("Why {n}?")));
+    world.settle();
+    assert_eq!(received(&world), 60);
+    world.restart(ALICE, "");
+    world.pass(Duration::from_secs(59));
+    assert_eq!(received(&world), 60);
+    world.pass(Duration::from_secs(61));
+    assert_eq!(received(&world), 70);
+}
+
+#[test]
+fn unanswered_questions_are_bounded_on_both_sides() {
+    let mut world = trusting();
+    world.restart(BOB, "messagesPerMinute: 6000");
+    (0..100).for_each(|n| _ = world[ALICE].question(&format!("Why {n}?")));
+    world.settle();
+    assert!(matches!(world[ALICE].ask(None, text("More?")), Err(Problem::TooManyRequests(_))));
+    let more = frame(Message::Question { id: RequestId::random(), text: text("More?") });
+    assert_eq!(world.inject(ALICE, BOB, more), Some(Receipt::Busy));
+}
+
+#[test]
+fn history_keeps_the_newest_items() {
+    let mut world = World::paired(Rules { sending: Rule::Never, ..Rules::default() });
+    world.restart(BOB, "historyItems: 100");
+    let ids: Vec<_> = (0..120)
+        .map(|n| {
+            let id = world[BOB].question(&format!("Why {n}?"));
+            world[BOB].report(id, 0).unwrap().id
+        })
+        .collect();
+    assert_eq!(world[BOB].peek(ids[19]).err(), Some(Problem::UnknownRequest));
+    let (mut listed, mut offset) = (Vec::new(), Some(0));
+    while let Some(from) = offset {
+        let (page, next) = world[BOB].list_requests(from).unwrap();
+        listed.extend(page.iter().map(|view| view.id));
+        offset = next;
+    }
+    // The first is the pairing, whose outcome is still unread.
+    assert!(listed[1..].iter().eq(ids[20..].iter().rev()));
+}
+
+#[test]
+fn a_peer_cannot_touch_a_request_that_is_not_with_it() {
+    let mut world = trusting();
+    world.add("carol");
+    world.pair(ALICE, CAROL);
+    let to_bob = world[ALICE].ask(Some("BOB"), text("Why?")).unwrap();
+    let held_for_carol = world[ALICE].ask(Some("carol"), text("Why?")).unwrap();
+    let from_bob = world[BOB].question("How?");
+    world.settle();
+    let ids = [to_bob, held_for_carol, from_bob];
+    let before = ids.map(|id| world[ALICE].state(id));
+    for id in ids {
+        for message in [
+            Message::Question { id, text: text("Mine now.") },
+            Message::Answer { id, text: text("Forged."), sources: Default::default() },
+            Message::Progress { id, state: Progress::Denied },
+            Message::Cancel { id },
+        ] {
+            world.inject(CAROL, ALICE, frame(message));
+        }
+    }
+    assert_eq!(ids.map(|id| world[ALICE].state(id)), before);
+
+    world.lose_acknowledgements = true;
+    let queued = world[ALICE].ask(Some("bob"), text("When?")).unwrap();
+    world.settle();
+    for number in 0..10 {
+        world.inject(CAROL, ALICE, Frame::Ack { number, receipt: Receipt::Refused });
+    }
+    assert_eq!(world[ALICE].state(queued), State::Queued);
+}
+
+#[test]
+fn what_cannot_be_stored_is_not_acknowledged_and_leaves_no_trace() {
+    let mut world = trusting();
+    let vault = rusqlite::Connection::open(world[BOB].home.vault()).unwrap();
+    let fill = "CREATE TRIGGER full BEFORE INSERT ON records BEGIN SELECT RAISE(FAIL, 'full'); END";
+    vault.execute_batch(fill).unwrap();
+    let id = world[ALICE].question("Why?");
+    assert!(matches!(world[BOB].ask(None, text("How?")), Err(Problem::Storage(_))));
+    world.settle();
+    assert_eq!((world[ALICE].state(id), world[BOB].inbox()), (State::Queued, vec![]));
+
+    vault.execute_batch("DROP TRIGGER full").unwrap();
+    world.pass(Duration::from_secs(10));
+    assert_eq!((world[BOB].inbox(), world[ALICE].inbox()), (vec![id], vec![]));
+    assert!(world[BOB].check_audit().unwrap().intact);
+}
+
+proptest! {
+    #![proptest_config(ProptestConfig { cases: 24, ..crate::seeded() })]
+
+    #[test]
+    fn every_question_is_answered_once_whatever_is_lost(steps in prop::collection::vec(0..8u8, 1..30)) {
+        let mut world = trusting();
+        let (mut asked, mut answered) = (Vec::new(), Vec::new());
+        let mut answer_all = |world: &mut World| {
+            for id in world[BOB].inbox() {
+                world[BOB].answer(id, "Because.");
+                answered.push(id);
+            }
+        };
+        for (n, step) in steps.into_iter().enumerate() {
+            match step {
+                0 | 1 => asked.push(world[ALICE].question(&format!("Why {n}?"))),
+                2 => answer_all(&mut world),
+                3 => world.lose_acknowledgements ^= true,
+                4 => world.disconnect(),
+                5 => world.reconnect(),
+                _ => world.restart(usize::from(step - 6), ""),
+            }
+            world.settle();
+        }
+        world.lose_acknowledgements = false;
+        world.restart(ALICE, "");
+        world.restart(BOB, "");
+        world.reconnect();
+        answer_all(&mut world);
+        world.settle();
+        for &id in &asked {
+            prop_assert_eq!([ALICE, BOB].map(|side| world[side].state(id)), [State::Done; 2]);
+        }
+        asked.sort();
+        answered.sort();
+        prop_assert_eq!(asked, answered);
+    }
+}

@@ -1,0 +1,138 @@
+//! Who gets in, and how links come and go.
+
+use std::time::Duration;
+
+use super::world::*;
+use crate::checkpoint::{Action, CardKind};
+use crate::model::{Problem, Rules, State};
+
+fn strangers() -> World {
+    World::new(&["alice", "bob", "carol"])
+}
+
+#[test]
+fn nothing_is_dialled_before_join_and_nothing_is_paired_before_pair() {
+    let mut world = strangers();
+    let code = world[ALICE].invite();
+    let (id, safety_number) = world[BOB].join(&code).unwrap();
+    assert_eq!(world[BOB].join(&code).unwrap().0, id);
+    world.pass(HOUR);
+    assert_eq!((world.dials, world[BOB].cards().len()), (0, 1));
+
+    world[BOB].accept(CardKind::Join);
+    world.settle();
+    assert_eq!(world[BOB].state(id), State::WaitingForThem);
+    assert_eq!(world[ALICE].cards()[0].safety_number, Some(safety_number));
+    assert!(world[ALICE].peer_statuses().is_empty() && world[BOB].peer_statuses().is_empty());
+    assert!(world[ALICE].waiting_cards()[0].peer.as_str().starts_with("unpaired-"));
+
+    let unticked = world[ALICE].pairing(CardKind::Pair, None, false);
+    assert_eq!(world[ALICE].touch(unticked), Err(Problem::SafetyNumberUnchecked));
+    let plain_approval = world[ALICE].approval(world[ALICE].cards()[0].id);
+    assert_eq!(world[ALICE].touch(plain_approval), Err(Problem::CardChanged));
+    world[ALICE].accept(CardKind::Pair);
+    world.settle();
+    assert_eq!(world[BOB].state(id), State::Done);
+    assert_eq!(world[ALICE].page_state().peers[0].rules, Rules::default());
+}
+
+#[test]
+fn pairing_goes_on_after_both_sides_restart() {
+    let mut world = strangers();
+    let code = world[ALICE].invite();
+    let id = world.join(BOB, &code);
+    world.restart(ALICE, "");
+    world.restart(BOB, "");
+    world.settle();
+    assert_eq!(world[ALICE].cards().len(), 1);
+    world.disconnect();
+    world[ALICE].accept(CardKind::Pair);
+    world.reconnect();
+    assert_eq!((world[BOB].state(id), world.pipe_count()), (State::Done, 1));
+}
+
+#[test]
+fn an_invite_works_once_and_for_a_day() {
+    let mut world = strangers();
+    let (first, second) = (world[ALICE].invite(), world[ALICE].invite());
+    world.pass(23 * HOUR);
+    let denied = world.join(BOB, &first);
+    let card = world[ALICE].cards()[0].id;
+    world[ALICE].deny(card).unwrap();
+    world.settle();
+    let (again, used) = (world.join(BOB, &first), world.join(CAROL, &first));
+    world.pass(HOUR);
+    let expired = world.join(CAROL, &second);
+    assert_eq!([denied, again].map(|id| world[BOB].state(id)), [State::Denied; 2]);
+    assert_eq!([used, expired].map(|id| world[CAROL].state(id)), [State::Failed, State::Expired]);
+    assert_eq!((world[ALICE].cards().len(), world.pipe_count()), (0, 0));
+}
+
+#[test]
+fn an_invite_does_not_let_an_unpaired_computer_back_in() {
+    let mut world = strangers();
+    let code = world[ALICE].invite();
+    world.join(BOB, &code);
+    world[ALICE].accept(CardKind::Pair);
+    world.settle();
+    assert!(matches!(world[BOB].join(&code), Err(Problem::AlreadyPaired(_))));
+    let key = world[BOB].key();
+    world[ALICE].touch(Action::Unpair { key }).unwrap();
+    world.settle();
+    let id = world.join(BOB, &code);
+    assert_eq!((world[BOB].state(id), world[ALICE].cards().len()), (State::Failed, 0));
+}
+
+#[test]
+fn names_are_unique_ignoring_case() {
+    let mut world = strangers();
+    world.pair(ALICE, BOB);
+    let code = world[ALICE].invite();
+    world.join(CAROL, &code);
+    let as_bob = world[ALICE].pairing(CardKind::Pair, Some("BOB"), true);
+    assert!(matches!(world[ALICE].touch(as_bob), Err(Problem::NameTaken(_))));
+}
+
+#[test]
+fn crossed_dials_leave_one_pipe_whichever_key_is_lower() {
+    for _ in 0..8 {
+        let mut world = World::paired(Rules::trusted_teammate());
+        world.disconnect();
+        world.dials = 0;
+        world.reconnect();
+        assert_eq!((world.dials, world.pipe_count()), (2, 1));
+        // A restarted node is believed at once, even while the other side's old pipe looks alive.
+        for side in [ALICE, BOB] {
+            world.restart(side, "");
+            let id = world[side].question("Why?");
+            world.settle();
+            assert_eq!((world[side].state(id), world.pipe_count()), (State::Delivered, 1));
+        }
+    }
+}
+
+#[test]
+fn dials_back_off_until_there_is_something_to_send() {
+    let mut world = World::paired(Rules::trusted_teammate());
+    world.disconnect();
+    world.dials = 0;
+    (0..120).for_each(|_| world.pass(Duration::from_secs(1)));
+    // On each side after 1, 1, 2, 4, 8, 16, 30 and 30 seconds.
+    assert_eq!(world.dials, 2 * 8);
+    world.online = true;
+    let id = world[ALICE].question("Why?");
+    world.settle();
+    assert_eq!(world[ALICE].state(id), State::Delivered);
+}
+
+#[test]
+fn a_computer_that_was_offline_learns_that_it_was_unpaired() {
+    let mut world = World::paired(Rules::trusted_teammate());
+    world.disconnect();
+    let (from_bob, from_alice) = (world[BOB].question("Why?"), world[ALICE].question("How?"));
+    let key = world[BOB].key();
+    world[ALICE].touch(Action::Unpair { key }).unwrap();
+    world.reconnect();
+    assert_eq!([world[BOB].state(from_bob), world[ALICE].state(from_alice)], [State::Cancelled; 2]);
+    assert_eq!((world[BOB].peer_statuses().len(), world.sent.len()), (0, 0));
+}

@@ -1,0 +1,316 @@
+use std::collections::HashMap;
+use std::net::SocketAddr;
+use std::ops::{Deref, DerefMut};
+use std::time::Duration;
+
+use webauthn_authenticator_rs::WebauthnAuthenticator;
+use webauthn_authenticator_rs::softpasskey::SoftPasskey;
+
+use crate::checkpoint::{Action, CardKind};
+use crate::exchange::page_view::CardView;
+use crate::exchange::{Dial, Effect, Exchange, Greeting, PipeId, SessionId, Setup};
+use crate::model::wire::{Admission, BootId, Frame, Intent, Message, Receipt};
+use crate::model::{Bytes, Problem, PublicKey, RequestId, Rules, Settings, State, Text, Timestamp};
+use crate::passkey::Url;
+use crate::vault::{Home, Passphrase, Vault};
+
+pub const ALICE: usize = 0;
+pub const BOB: usize = 1;
+pub const CAROL: usize = 2;
+pub const HOUR: Duration = Duration::from_secs(3600);
+
+pub struct World {
+    computers: Vec<Computer>,
+    /// Each end of a pipe, and the end that it leads to.
+    pipes: HashMap<End, End>,
+    now: Timestamp,
+    pub online: bool,
+    pub lose_acknowledgements: bool,
+    /// Every message that has been on the wire.
+    pub sent: Vec<Message>,
+    pub dials: usize,
+}
+
+pub struct Computer {
+    exchange: Exchange,
+    passkey: SoftPasskey,
+    boot: BootId,
+    pub home: Home,
+    _folder: tempfile::TempDir,
+}
+
+type End = (usize, PipeId);
+
+pub fn text(text: &str) -> Text {
+    text.to_owned().try_into().unwrap()
+}
+
+fn origin() -> Url {
+    "http://localhost:1".parse().unwrap()
+}
+
+fn open(vault: Vault, name: &str, limits: &str, now: Timestamp) -> Exchange {
+    let limits = Settings::parse(format!("{{limits: {{{limits}}}}}").as_bytes()).unwrap().limits;
+    let setup = Setup { limits, page: origin(), name: None, fallback_name: name.parse().unwrap() };
+    Exchange::open(vault, setup, now).unwrap()
+}
+
+impl Computer {
+    fn new(name: &str, now: Timestamp) -> Self {
+        let folder = tempfile::tempdir().unwrap();
+        let home = Home::at(folder.path()).unwrap();
+        home.lock().unwrap();
+        let mut exchange =
+            open(Vault::create(&home, &Passphrase::new("x")).unwrap(), name, "", now);
+        let (mut passkey, challenge) =
+            (SoftPasskey::new(true), exchange.start_enrolment().unwrap());
+        let credential = passkey.do_registration(origin(), challenge.options).unwrap();
+        exchange.finish_enrolment(challenge.ceremony, &credential).unwrap();
+        Self { exchange, passkey, boot: Bytes::random(), home, _folder: folder }
+    }
+
+    pub fn key(&self) -> PublicKey {
+        self.own_key
+    }
+
+    /// Signs now, and gives back the second half of the touch to run later.
+    pub fn begin_touch(
+        &mut self,
+        action: Action,
+    ) -> Result<impl FnOnce(&mut Exchange) -> Result<String, Problem> + use<>, Problem> {
+        let challenge = self.start_touch(action)?;
+        let credential = self.passkey.do_authentication(origin(), challenge.options).unwrap();
+        Ok(move |exchange: &mut Exchange| exchange.finish_touch(challenge.ceremony, &credential))
+    }
+
+    pub fn touch(&mut self, action: Action) -> Result<String, Problem> {
+        self.begin_touch(action)?(self)
+    }
+
+    pub fn cards(&self) -> Vec<CardView> {
+        self.page_state().cards
+    }
+
+    pub fn approval(&self, id: RequestId) -> Action {
+        Action::Approve { id, digest: self.checkpoint.card(id).unwrap().digest }
+    }
+
+    pub fn approve(&mut self, id: RequestId) {
+        self.touch(self.approval(id)).unwrap();
+    }
+
+    pub fn pairing(&self, kind: CardKind, name: Option<&str>, checked: bool) -> Action {
+        let card = self.cards().into_iter().find(|card| card.kind == kind).unwrap();
+        let name = name.map_or(card.peer, |name| name.parse().unwrap());
+        let (id, digest) = (card.id, card.digest);
+        Action::Pair { id, digest, name, trusted: false, safety_number_checked: checked }
+    }
+
+    pub fn accept(&mut self, kind: CardKind) {
+        self.touch(self.pairing(kind, None, true)).unwrap();
+    }
+
+    /// For the first peer.
+    pub fn set_rules(&mut self, rules: Rules) {
+        let key = self.checkpoint.peers()[0].key;
+        self.touch(Action::SetRules { key, rules }).unwrap();
+    }
+
+    pub fn question(&mut self, question: &str) -> RequestId {
+        self.ask(None, text(question)).unwrap()
+    }
+
+    pub fn answer(&mut self, id: RequestId, answer: &str) {
+        self.reply(id, text(answer), Default::default()).unwrap();
+    }
+
+    pub fn state(&self, id: RequestId) -> State {
+        self.peek(id).unwrap().state
+    }
+
+    pub fn inbox(&mut self) -> Vec<RequestId> {
+        self.read_inbox(SessionId::random(), 0).items.iter().map(|item| item.id).collect()
+    }
+
+    pub fn invite(&mut self) -> String {
+        self.create_invite(Vec::new()).unwrap().code
+    }
+}
+
+impl World {
+    pub fn new(names: &[&str]) -> Self {
+        let now = Timestamp::now();
+        Self {
+            computers: names.iter().map(|name| Computer::new(name, now)).collect(),
+            pipes: HashMap::new(),
+            now,
+            online: true,
+            lose_acknowledgements: false,
+            sent: Vec::new(),
+            dials: 0,
+        }
+    }
+
+    /// Alice and Bob, with the same rules for each other.
+    pub fn paired(rules: Rules) -> Self {
+        let mut world = Self::new(&["alice", "bob"]);
+        world.pair(ALICE, BOB);
+        world.computers.iter_mut().for_each(|computer| computer.set_rules(rules));
+        world
+    }
+
+    pub fn add(&mut self, name: &str) {
+        self.computers.push(Computer::new(name, self.now));
+    }
+
+    pub fn join(&mut self, joiner: usize, code: &str) -> RequestId {
+        let (id, _) = self[joiner].join(code).unwrap();
+        self[joiner].accept(CardKind::Join);
+        self.settle();
+        id
+    }
+
+    pub fn pair(&mut self, inviter: usize, joiner: usize) {
+        let code = self[inviter].invite();
+        self.join(joiner, &code);
+        self[inviter].accept(CardKind::Pair);
+        self.settle();
+    }
+
+    /// Hands `to` a frame as if `from` had sent it, and returns the acknowledgement.
+    pub fn inject(&mut self, from: usize, to: usize, frame: Frame) -> Option<Receipt> {
+        let (pipe, _) = self[to].links.link_to(self[from].key()).unwrap();
+        self[to].handle_frame(pipe, frame).unwrap().map(|(_, receipt)| receipt)
+    }
+
+    pub fn pass(&mut self, time: Duration) {
+        self.now = self.now + time;
+        for computer in &mut self.computers {
+            computer.set_time(self.now);
+            computer.handle_timeout().unwrap();
+        }
+        self.settle();
+    }
+
+    pub fn disconnect(&mut self) {
+        self.online = false;
+        for (computer, pipe) in std::mem::take(&mut self.pipes).into_keys() {
+            self[computer].handle_closed(pipe);
+        }
+    }
+
+    /// Takes longer than any back-off.
+    pub fn reconnect(&mut self) {
+        self.online = true;
+        self.pass(Duration::from_secs(31));
+    }
+
+    /// The other ends of its pipes are not told, as after a crash.
+    pub fn restart(&mut self, index: usize, limits: &str) {
+        self.pipes.retain(|near, far| near.0 != index && far.0 != index);
+        let vault = Vault::open(&self[index].home, &Passphrase::new("x")).unwrap();
+        self[index].exchange = open(vault, "unused", limits, self.now);
+        self[index].boot = Bytes::random();
+    }
+
+    pub fn pipe_count(&self) -> usize {
+        self.pipes.len() / 2
+    }
+
+    /// Carries out effects until there are none. Those of all computers are taken before any is
+    /// carried out, so dials cross.
+    pub fn settle(&mut self) {
+        loop {
+            let computers = self.computers.iter_mut().enumerate();
+            let effects: Vec<_> = computers
+                .flat_map(|(index, computer)| {
+                    computer.poll_effects().into_iter().map(move |e| (index, e))
+                })
+                .collect();
+            if effects.is_empty() {
+                return;
+            }
+            effects.into_iter().for_each(|(index, effect)| self.carry_out(index, effect));
+        }
+    }
+
+    fn carry_out(&mut self, from: usize, effect: Effect) {
+        let remote: SocketAddr = "127.0.0.1:1".parse().unwrap();
+        match effect {
+            Effect::Dial(pipe, dial) => self.dial((from, pipe), dial, remote),
+            Effect::Tell(pipe, admission) => self.tell((from, pipe), remote, admission),
+            Effect::Welcome(pipe) => {
+                let welcome = Admission::Welcome { boot: self[from].boot, addresses: Vec::new() };
+                self.tell((from, pipe), remote, welcome);
+            }
+            Effect::Send(pipe, number, cleared) => {
+                let Some(&(to, far)) = self.pipes.get(&(from, pipe)) else { return };
+                let message = cleared.into_item().message;
+                self.sent.push(message.clone());
+                let ack = self[to].handle_frame(far, Frame::Message { number, message }).unwrap();
+                if let Some((number, receipt)) = ack.filter(|_| !self.lose_acknowledgements) {
+                    self[from].handle_frame(pipe, Frame::Ack { number, receipt }).unwrap();
+                }
+            }
+            Effect::Close { pipe, unpaired } => {
+                let Some((to, far)) = self.pipes.remove(&(from, pipe)) else { return };
+                self.pipes.remove(&(to, far));
+                if unpaired {
+                    self[to].handle_frame(far, Frame::Unpaired).unwrap();
+                }
+                self[to].handle_closed(far);
+            }
+        }
+    }
+
+    fn dial(&mut self, near: End, dial: Dial, remote: SocketAddr) {
+        self.dials += 1;
+        let listener = self.computers.iter().position(|computer| computer.key() == dial.key);
+        let Some(to) = listener.filter(|_| self.online) else {
+            return self[near.0].handle_closed(near.1);
+        };
+        let (far, handshake) = ((to, PipeId::random()), Bytes::random());
+        self.pipes.extend([(near, far), (far, near)]);
+        let intent = dial.join.map_or(Intent::Link, |(secret, name)| Intent::Join {
+            proof: secret.proof(&handshake),
+            name,
+        });
+        let (key, boot) = (self[near.0].key(), self[near.0].boot);
+        let greeting = Greeting { key, remote, boot, addresses: Vec::new() };
+        self[to].handle_hello(far.1, greeting, intent, &handshake).unwrap();
+    }
+
+    fn tell(&mut self, near: End, remote: SocketAddr, admission: Admission) {
+        if let Some(&(to, far)) = self.pipes.get(&near) {
+            self[to].handle_admission(far, remote, admission).unwrap();
+        }
+    }
+}
+
+impl Deref for Computer {
+    type Target = Exchange;
+
+    fn deref(&self) -> &Exchange {
+        &self.exchange
+    }
+}
+
+impl DerefMut for Computer {
+    fn deref_mut(&mut self) -> &mut Exchange {
+        &mut self.exchange
+    }
+}
+
+impl std::ops::Index<usize> for World {
+    type Output = Computer;
+
+    fn index(&self, index: usize) -> &Computer {
+        &self.computers[index]
+    }
+}
+
+impl std::ops::IndexMut<usize> for World {
+    fn index_mut(&mut self, index: usize) -> &mut Computer {
+        &mut self.computers[index]
+    }
+}
