@@ -27,6 +27,7 @@ pub enum Call {
 }
 
 #[derive(Serialize, Deserialize, JsonSchema)]
+#[schemars(extend("properties" = {}))]
 pub struct NoArguments {}
 
 #[derive(Serialize, Deserialize, JsonSchema)]

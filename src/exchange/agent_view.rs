@@ -5,16 +5,17 @@ use serde::{Deserialize, Serialize};
 use super::Exchange;
 use super::request::{Direction, Kind, Request};
 use crate::checkpoint::{Cleared, ToAgent};
-use crate::model::limits::MAX_RESULT_CHARS;
+use crate::model::limits::MAX_RESULT_BYTES;
 use crate::model::wire::Message;
 use crate::model::{Name, Problem, PublicKey, RequestId, Sources, State};
 use crate::net::Path;
 
-/// The characters of one result that requests may fill, which leaves room for what frames them.
-pub(super) const RESULT_BUDGET: usize = MAX_RESULT_CHARS - 2_000;
+/// The bytes of one result that requests may fill, which leaves room for what frames them.
+pub(super) const RESULT_BUDGET: usize = MAX_RESULT_BYTES - 2_000;
 /// More than any request's fields take, apart from the peer's text.
-const VIEW_OVERHEAD: usize = 700;
-const REQUESTS_PER_PAGE: usize = 50;
+const VIEW_OVERHEAD: usize = 1_100;
+const QUOTES_AND_COMMA: usize = 8;
+const REQUESTS_PER_PAGE: usize = RESULT_BUDGET / VIEW_OVERHEAD;
 
 #[derive(Clone, Debug, Serialize)]
 pub struct RequestView {
@@ -124,7 +125,7 @@ impl Exchange {
         marked.ok();
     }
 
-    /// The view with as much cleared text as fits `budget`, and the characters that it takes.
+    /// The view with as much cleared text as fits `budget`, and the bytes that it takes.
     pub(super) fn view_with_text(
         &self,
         request: &Request,
@@ -164,8 +165,9 @@ impl RequestView {
             _ => return 0,
         };
         let listed = sources.iter().flat_map(Sources::iter);
-        let mut used: usize =
-            listed.map(|source| 3 + source.as_str().chars().map(width).sum::<usize>()).sum();
+        let mut used: usize = listed
+            .map(|source| QUOTES_AND_COMMA + source.as_str().chars().map(width).sum::<usize>())
+            .sum();
         let mut part = String::new();
         for (index, character) in text.as_str().chars().enumerate().skip(offset) {
             if used + width(character) > budget {
@@ -183,11 +185,13 @@ impl RequestView {
     }
 }
 
-/// How much of a result a character takes once it is JSON, counted as clients do, in UTF-16.
+/// The bytes of a result that a character takes. A result holds it twice: as JSON, and as the text
+/// of that JSON, which is escaped again.
 fn width(character: char) -> usize {
     match character {
-        '"' | '\\' | '\n' | '\r' | '\t' => 2,
-        '\0'..' ' => 6,
-        _ => character.len_utf16(),
+        '"' | '\\' => 2 + 4,
+        '\n' | '\r' | '\t' => 2 + 3,
+        '\0'..' ' => 6 + 7,
+        _ => 2 * character.len_utf8(),
     }
 }

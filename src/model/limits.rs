@@ -8,8 +8,8 @@ pub const MIN_PASSPHRASE_CHARS: usize = 8;
 /// One question or answer.
 pub const MAX_TEXT_BYTES: usize = 256 * 1024;
 pub const MAX_SOURCES: usize = 50;
-/// All the sources of one answer together.
-pub const MAX_SOURCES_BYTES: usize = 8 * 1024;
+/// All the sources of one answer together. However they are escaped, they fit one tool result.
+pub const MAX_SOURCES_BYTES: usize = 4 * 1024;
 
 /// Room for the longest text with every byte escaped sixfold, as JSON does to control characters.
 pub const MAX_FRAME_BYTES: usize = 2 * 1024 * 1024;
@@ -34,5 +34,5 @@ pub const MAX_UNREAD_OUTCOMES: usize = 100;
 
 /// The longest `wait_seconds`, below every known client's limit for one tool call.
 pub const MAX_WAIT: Duration = Duration::from_secs(25);
-/// Clients cut or divert a tool result beyond about 45,000 characters.
-pub const MAX_RESULT_CHARS: usize = 40_000;
+/// A whole tool result as JSON. Codex cuts the middle out of a longer one.
+pub const MAX_RESULT_BYTES: usize = 40_000;

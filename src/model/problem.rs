@@ -21,7 +21,7 @@ pub enum Problem {
     TextEmpty,
     #[error("The text is over 256 KiB. Shorten it; anything that large is a file, for offer_file.")]
     TextTooLong,
-    #[error("Give at most {MAX_SOURCES} sources, each on one line, and 8 KiB in all.")]
+    #[error("Give at most {MAX_SOURCES} sources, each on one line, and 4 KiB in all.")]
     BadSources,
 
     #[error("No computer is paired yet. Call create_invite, or join_with_invite with a code.")]

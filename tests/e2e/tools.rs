@@ -74,7 +74,7 @@ fn the_longest_text_arrives_whole_in_pages() {
     });
     assert!(question == text);
 
-    let sources = vec!["\"".repeat(160); 50];
+    let sources = vec!["\"".repeat(81); 50];
     bob.agent.call("reply_to_peer", json!({ "id": id, "answer": text, "sources": sources }));
     alice.agent.await_state(&id, "done");
     let answer = read("answer", &mut |offset| {
@@ -123,4 +123,25 @@ fn one_waiting_call_brings_the_answer_and_a_request_can_be_cancelled() {
     let states: Vec<_> =
         requests.as_array().unwrap().iter().map(|request| &request["state"]).collect();
     assert_eq!(states, ["cancelled", "done", "done"]);
+}
+
+#[test]
+fn many_items_and_requests_are_listed_in_pages() {
+    let mut bob = Computer::new("bob");
+    let peer = ScriptedPeer::paired_with(&mut bob, true);
+    let mut line = peer.link();
+    for n in 0..60 {
+        let text = "Why? ".repeat(n * 5 + 1);
+        line.exchange(json!({ "kind": "question", "id": format!("{n:020}"), "text": text }));
+    }
+    for (tool, list, expected) in [("check_inbox", "items", 60), ("list_requests", "requests", 61)]
+    {
+        let (mut ids, mut offset) = (std::collections::BTreeSet::new(), json!(0));
+        while !offset.is_null() {
+            let mut page = bob.agent.call(tool, json!({ "offset": offset }));
+            ids.extend(page[list].as_array().unwrap().iter().map(|entry| entry["id"].to_string()));
+            offset = page["next_offset"].take();
+        }
+        assert_eq!(ids.len(), expected);
+    }
 }

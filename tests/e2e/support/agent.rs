@@ -56,7 +56,7 @@ impl Agent {
     pub fn try_call(&mut self, tool: &str, arguments: Value) -> Result<Value, Value> {
         let response = self.request("tools/call", json!({ "name": tool, "arguments": arguments }));
         let text = response["result"]["content"][0]["text"].as_str().unwrap();
-        assert!(text.encode_utf16().count() < 40_000, "{tool} returned {} bytes", text.len());
+        assert!(response.to_string().len() < 40_000, "the result of {tool} is too long");
         let mut result: Value = serde_json::from_str(text).unwrap();
         if response["result"]["isError"] == true { Err(result["error"].take()) } else { Ok(result) }
     }
