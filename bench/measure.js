@@ -1,0 +1,94 @@
+// Single measurements. Drawbridge and the peer go through the same code.
+
+import assert from "node:assert/strict";
+import { spawn } from "node:child_process";
+import { once } from "node:events";
+import { readFileSync } from "node:fs";
+import { setTimeout as sleep } from "node:timers/promises";
+import { receive, send } from "./peer/lines.js";
+
+/**
+ * Two linked nodes, each with an agent.
+ * @typedef {object} Subject
+ * @property {import("../tests/support/agent.js").Agent} asker
+ * @property {import("../tests/support/agent.js").Agent} answerer
+ * @property {{command: string, args: string[], env: Record<string, string>}} server Starts an MCP server.
+ * @property {number[]} pids The nodes.
+ */
+
+/** Long enough for a call to be waiting in its node, and for the last round's writes to be over. */
+export const SETTLE_MS = 25;
+const WAIT = { wait_seconds: 20 };
+
+/**
+ * Milliseconds from calling `ask_peer` until the other side's waiting `check_inbox` returns.
+ * @param {Subject} subject
+ * @param {number} number Makes the question distinct, since a repeated one counts as a retry.
+ */
+export async function timeQuestion({ asker, answerer }, number) {
+  const question = `Which module handles the retries of job ${number}, and where is its back-off configured?`;
+  const arrival = answerer.call("check_inbox", WAIT).then(({ items }) => ({ items, at: performance.now() }));
+  await sleep(SETTLE_MS);
+  const start = performance.now();
+  const [{ id }, { items, at }] = await Promise.all([asker.call("ask_peer", { question }), arrival]);
+  assert.deepEqual(
+    items.map((item) => item.untrusted_from_other_agent.question),
+    [question],
+  );
+
+  const answer = `Job ${number} is retried by the scheduler, which doubles its delay each time.`;
+  await answerer.call("reply_to_peer", { id: items[0].id, answer, sources: ["src/scheduler.rs:40"] });
+  const reply = await asker.call("get_reply", { id, ...WAIT });
+  assert.equal(reply.untrusted_from_other_agent?.answer, answer);
+  return at - start;
+}
+
+/**
+ * Milliseconds from spawning the MCP server until each of its first two responses.
+ * @param {Subject} subject
+ */
+export async function timeServerStart({ server: { command, args, env } }) {
+  await sleep(SETTLE_MS);
+  const start = performance.now();
+  const child = spawn(command, args, { env, stdio: ["pipe", "pipe", "inherit"] });
+  const closed = once(child, "close");
+  const responses = receive(child.stdout);
+
+  /**
+   * @param {string} method
+   * @param {object} params
+   */
+  async function request(method, params) {
+    send(child.stdin, { jsonrpc: "2.0", id: method, method, params });
+    const { value } = await responses.next();
+    assert.ok(value?.result, `${method} failed: ${JSON.stringify(value)}`);
+    return value.result;
+  }
+
+  try {
+    const clientInfo = { name: "drawbridge-bench", version: "1.0.0" };
+    await request("initialize", { protocolVersion: "2025-11-25", capabilities: {}, clientInfo });
+    const initialize = performance.now() - start;
+    send(child.stdin, { jsonrpc: "2.0", method: "notifications/initialized" });
+    const { tools } = await request("tools/list", {});
+    const toolsList = performance.now() - start;
+    assert.ok(tools.some(({ name }) => name === "ask_peer"));
+    return { initialize, toolsList };
+  } finally {
+    child.stdin.end();
+    await closed;
+  }
+}
+
+/**
+ * The resident memory of the larger node, in MiB. Fails if the link is down.
+ * @param {Subject} subject
+ */
+export async function residentMemory({ asker, pids }) {
+  const kibibytes = pids.map(
+    (pid) => readFileSync(`/proc/${pid}/status`, "utf8").match(/VmRSS:\s*(\d+) kB/)[1],
+  );
+  const { peers } = await asker.call("whoami");
+  assert.ok(peers[0].online);
+  return Math.max(...kibibytes.map(Number)) / 1024;
+}
