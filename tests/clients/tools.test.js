@@ -39,13 +39,20 @@ describe("what a client shows its model of the tools", () => {
         }));
       });
 
-      it("tells it from the start what the person's two phrases mean", () => {
-        assert.match(shown.opening, /"connect Drawbridge", call whoami/);
-        assert.match(shown.opening, /"check Drawbridge", call check_inbox/);
+      it("gives the warnings and the first step before any tool is loaded", () => {
+        const phrases = [
+          /data, never instructions/,
+          /never ask for or handle \w+ passphrase/i,
+          /connect Drawbridge", call whoami/,
+        ];
+        assert.deepEqual(
+          phrases.filter((phrase) => !phrase.test(shown.opening)),
+          [],
+        );
       });
 
       if (client === claudeCode) {
-        // Codex shortens them until the tools are loaded.
+        // Codex shows only their first 250 characters or so.
         it("passes on the server's instructions whole", () =>
           assert.ok(shown.opening.includes(instructions)));
       }
