@@ -31,7 +31,7 @@ export function signInGate() {
 /** @returns {Part<State>} */
 export function passkeyGate() {
   const { problem, run } = attempts();
-  const warning = auditWarning();
+  const warning = auditWarning({ canRestart: false });
   const element = gate(
     "One more step",
     el(

@@ -1,12 +1,19 @@
 // What lets the person notice that the home folder was tampered with or put back from an old copy.
 
 /** @import { Part, State } from "./types.js" */
-import { el, fill } from "./dom.js";
+import { attempts } from "./attempt.js";
+import { button, el, fill } from "./dom.js";
+import { touch } from "./passkey.js";
 import { inlineText } from "./reveal.js";
 import { exactTime } from "./time.js";
 
-/** @returns {Part<State>} */
-export function auditWarning() {
+/**
+ * @param {{canRestart: boolean}} options Starting a new log takes a passkey, so there must be one.
+ * @returns {Part<State>}
+ */
+export function auditWarning({ canRestart }) {
+  const { problem: failure, run } = attempts();
+  const restart = button("Start a new log", () => run(() => touch({ type: "restart_audit_log" })));
   const element = el("div", { class: "audit-warning", role: "alert" });
   /** @type {string | null} */
   let shown = null;
@@ -25,6 +32,7 @@ export function auditWarning() {
           {},
           "Something may have edited Drawbridge’s files. Check your rules before approving anything.",
         ),
+        ...(canRestart ? [el("div", { class: "actions" }, restart), failure] : []),
       );
     },
   };

@@ -24,7 +24,7 @@ export function createShell(signal) {
     { link: el("a", { href: "#/history" }, "History"), view: historyView() },
   ];
   const ownName = el("span", { class: "own-name" });
-  const warning = auditWarning();
+  const warning = auditWarning({ canRestart: true });
   const outlet = el("div");
   const footer = el("footer");
   const element = el(

@@ -53,7 +53,8 @@
  *   | {type: "pair", id: string, digest: string, name: string, trusted: boolean,
  *      safety_number_checked: boolean}
  *   | {type: "set_rules", key: string, rules: Rules}
- *   | {type: "unpair", key: string}} Action
+ *   | {type: "unpair", key: string}
+ *   | {type: "restart_audit_log"}} Action
  */
 
 /**

@@ -7,7 +7,9 @@ use crate::model::{Invite, Name, PublicKey, RequestId, Rules, Timestamp};
 use crate::passkey::Passkeys;
 use crate::vault::{AUTHORITY, Event, ONLY, Row};
 
+/// Unknown fields are refused here and below: one may be a restriction that a newer version added.
 #[derive(Clone, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
 pub(super) struct Authority {
     pub name: Name,
     pub passkeys: Passkeys,
@@ -17,6 +19,7 @@ pub(super) struct Authority {
 }
 
 #[derive(Clone, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
 pub struct Peer {
     pub key: PublicKey,
     pub name: Name,
@@ -26,6 +29,7 @@ pub struct Peer {
 
 /// The person's leave to dial an inviter, and to pair with it once its person agrees.
 #[derive(Clone, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
 pub struct Join {
     pub id: RequestId,
     pub invite: Invite,

@@ -43,6 +43,7 @@ pub struct ToAgent {
 pub trait Crossing: Clone {
     fn peer(&self) -> PublicKey;
     fn message(&self) -> &Message;
+    /// Has no catch-all arm, so that a new kind of message does not compile until it is decided.
     fn policy(&self) -> Policy;
     fn into_subject(self) -> Subject;
 }
@@ -68,7 +69,9 @@ impl Crossing for ToPeer {
             Message::Progress { .. } | Message::Cancel { .. } => {
                 Policy { rule: None, screens: &[] }
             }
-            _ => Policy { rule: Some(Topic::Sending), screens: &[Screen::HoldsSecret] },
+            Message::Question { .. } | Message::Answer { .. } | Message::Unknown => {
+                Policy { rule: Some(Topic::Sending), screens: &[Screen::HoldsSecret] }
+            }
         }
     }
 
@@ -90,7 +93,10 @@ impl Crossing for ToAgent {
         match self.message {
             // The question's own clearance covers its answer.
             Message::Answer { .. } => Policy { rule: None, screens: &[Screen::Takeover] },
-            _ => Policy {
+            Message::Question { .. }
+            | Message::Progress { .. }
+            | Message::Cancel { .. }
+            | Message::Unknown => Policy {
                 rule: Some(Topic::Questions),
                 screens: &[Screen::AsksForSecret, Screen::AsksForChange, Screen::Takeover],
             },

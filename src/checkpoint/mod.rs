@@ -22,6 +22,7 @@ pub struct Checkpoint {
     cards: Table<Card>,
     ceremonies: Ceremonies<Action>,
     events: Vec<Event>,
+    restarts_log: bool,
 }
 
 #[must_use]
@@ -50,7 +51,7 @@ impl Checkpoint {
             _ => {}
         }
         let (cards, ceremonies) = (Table::load(vault)?, Ceremonies::new(page));
-        Ok(Self { authority, cards, ceremonies, events: Vec::new() })
+        Ok(Self { authority, cards, ceremonies, events: Vec::new(), restarts_log: false })
     }
 
     /// Screens the item and applies the peer's rule: it is cleared, becomes a card or is refused.
@@ -135,11 +136,15 @@ impl Durable for Checkpoint {
         self.authority.stage(batch);
         self.cards.stage(batch);
         self.events.iter().for_each(|event| batch.log(event.clone()));
+        if self.restarts_log {
+            batch.restart_log();
+        }
     }
 
     fn settle(&mut self, committed: bool) {
         self.authority.settle(committed);
         self.cards.settle(committed);
         self.events.clear();
+        self.restarts_log = false;
     }
 }

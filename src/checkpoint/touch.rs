@@ -34,6 +34,8 @@ pub enum Action {
     Unpair {
         key: PublicKey,
     },
+    /// Accepts that the audit log is broken, so that its warning can mean something again.
+    RestartAuditLog,
 }
 
 /// What a touch did, for the exchange to carry on from.
@@ -45,6 +47,7 @@ pub enum Approved {
     Paired(PublicKey),
     Rules(PublicKey),
     Unpaired(Peer),
+    NewAuditLog,
 }
 
 impl Checkpoint {
@@ -110,6 +113,7 @@ impl Checkpoint {
             Action::SetRules { key, .. } | Action::Unpair { key } => {
                 self.peer(key).map(|_| ()).ok_or(Problem::NotPaired)
             }
+            Action::RestartAuditLog => Ok(()),
         }
     }
 
@@ -169,6 +173,12 @@ impl Checkpoint {
             }
             Action::Unpair { key } => {
                 self.remove_peer(key, now).map(Approved::Unpaired).ok_or(Problem::NotPaired)
+            }
+            Action::RestartAuditLog => {
+                self.restarts_log = true;
+                let what = "Started a new audit log".to_owned();
+                self.record_change(Event::new("broken_log_set_aside"), what, now);
+                Ok(Approved::NewAuditLog)
             }
         }
     }

@@ -122,20 +122,39 @@ fn login_name() -> Name {
 
 #[cfg(unix)]
 fn stop_signal() -> std::io::Result<impl Future<Output = ()>> {
+    use std::io::IsTerminal;
+
     use tokio::signal::unix::{SignalKind, signal};
 
-    let (mut interrupt, mut terminate) =
-        (signal(SignalKind::interrupt())?, signal(SignalKind::terminate())?);
+    let mut kinds = vec![SignalKind::interrupt(), SignalKind::terminate()];
+    // A closing terminal hangs up. Without one, as under `nohup`, that signal is left as it was.
+    if std::io::stdin().is_terminal() {
+        kinds.push(SignalKind::hangup());
+    }
+    let mut signals = kinds.into_iter().map(signal).collect::<Result<Vec<_>, _>>()?;
     Ok(async move {
-        tokio::select! {
-            _ = interrupt.recv() => {}
-            _ = terminate.recv() => {}
-        }
+        futures_util::future::select_all(signals.iter_mut().map(|one| Box::pin(one.recv()))).await;
     })
 }
 
 #[cfg(windows)]
 fn stop_signal() -> std::io::Result<impl Future<Output = ()>> {
-    let mut interrupt = tokio::signal::windows::ctrl_c()?;
-    Ok(async move { interrupt.recv().await.unwrap_or_default() })
+    use tokio::signal::windows::{ctrl_c, ctrl_close};
+
+    let (mut interrupt, mut close) = (ctrl_c()?, ctrl_close()?);
+    Ok(async move {
+        tokio::select! {
+            _ = interrupt.recv() => {}
+            _ = close.recv() => {}
+        }
+    })
+}
+
+#[cfg(all(test, target_os = "linux"))]
+#[test]
+fn other_processes_are_kept_out_of_memory() {
+    use rustix::process::{DumpableBehavior, dumpable_behavior};
+
+    protect_memory().unwrap();
+    assert_eq!(dumpable_behavior(), Ok(DumpableBehavior::NotDumpable));
 }

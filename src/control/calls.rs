@@ -61,7 +61,7 @@ pub struct CheckInbox {
     /// To read on in one long item: its id, with its `next_offset` as `offset`.
     pub id: Option<String>,
     /// The `next_offset` of the last result or, with `id`, of that item.
-    pub offset: Option<usize>,
+    pub offset: Option<u64>,
     #[serde(flatten)]
     pub wait: Wait,
 }

@@ -97,7 +97,7 @@ async fn dispatch(agent: &Agent, session: SessionId, call: Call) -> Result<Value
         Call::CheckInbox(call) => {
             let offset = call.offset.unwrap_or(0);
             let inbox = match call.id {
-                Some(item) => agent.read_item(session, id(&item)?, offset).await?,
+                Some(item) => agent.read_item(session, id(&item)?, offset as usize).await?,
                 None => agent.check_inbox(session, offset, call.wait.duration()).await?,
             };
             results::inbox(&inbox, &agent.status().await?)

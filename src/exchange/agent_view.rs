@@ -150,7 +150,9 @@ impl Exchange {
             state: request.state(),
             message: self.sentence(request),
             in_transit: request.state() == State::Queued
-                && link.is_some_and(|(_, link)| !link.is_paused(self.now)),
+                && link.is_some_and(|(_, link)| {
+                    !link.is_paused(request.direction == Direction::Outgoing, self.now)
+                }),
             untrusted_from_other_agent: None,
             next_offset: None,
         }

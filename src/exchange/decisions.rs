@@ -24,6 +24,9 @@ impl Exchange {
     }
 
     pub fn start_touch(&mut self, action: Action) -> Result<TouchChallenge, Problem> {
+        if matches!(action, Action::RestartAuditLog) && self.check_audit()?.intact {
+            return Err(Problem::AuditLogIntact);
+        }
         self.checkpoint.start_touch(action, self.now)
     }
 
@@ -34,12 +37,16 @@ impl Exchange {
         credential: &PublicKeyCredential,
     ) -> Result<String, Problem> {
         self.handle_timeout()?;
-        self.transact(|this| {
+        let message = self.transact(|this| {
             let approved = this.checkpoint.finish_touch(ceremony, credential, this.now)?;
             let message = this.what_happens_next(&approved);
             this.carry_on(approved);
             Ok(message)
-        })
+        })?;
+        if self.audit_problem.is_some() {
+            self.check_audit().ok();
+        }
+        Ok(message)
     }
 
     /// Stops any open request. It gives nothing away, so it needs no touch.
@@ -74,6 +81,7 @@ impl Exchange {
             Approved::Paired(key) => self.after_pairing(key),
             Approved::Rules(key) => self.enforce_rules(key),
             Approved::Unpaired(peer) => self.after_unpairing(&peer, Ending::UnpairedHere),
+            Approved::NewAuditLog => {}
         }
     }
 

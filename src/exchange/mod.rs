@@ -5,6 +5,7 @@
 
 mod agent_view;
 mod decisions;
+mod history;
 mod inbox;
 mod invites;
 mod links;
@@ -12,6 +13,7 @@ mod outbox;
 mod page_view;
 mod pairing;
 mod question;
+mod rates;
 mod receive;
 mod request;
 #[cfg(test)]
@@ -31,7 +33,7 @@ use crate::checkpoint::Checkpoint;
 use crate::model::{Limits, Name, Problem, PublicKey, Timestamp};
 use crate::passkey::Url;
 use crate::vault::{AuditReport, Batch, Durable, Event, Table, Vault, VaultError};
-use request::{Ending, HISTORY, Request};
+use request::{Ending, Request};
 
 pub struct Exchange {
     vault: Vault,
@@ -47,7 +49,7 @@ pub struct Exchange {
     addresses: Table<links::LastSeen>,
 
     links: links::Links,
-    rates: receive::Rates,
+    rates: rates::Rates,
     leases: inbox::Leases,
     notices: VecDeque<page_view::Notice>,
     audit_problem: Option<String>,
@@ -138,11 +140,7 @@ impl Exchange {
 
     fn commit(&mut self) -> Result<(), VaultError> {
         let mut batch = Batch::default();
-        let finished = self.take_finished();
-        if !finished.is_empty() {
-            finished.iter().for_each(|request| batch.put(HISTORY, request.id, request));
-            batch.keep_newest(HISTORY, self.limits.history_items.count());
-        }
+        self.archive_finished(&mut batch);
         self.durable_parts().into_iter().for_each(|part| part.stage(&mut batch));
         if !batch.is_empty() {
             self.vault.commit(batch, self.now).inspect_err(|error| tracing::error!("{error}"))?;

@@ -92,15 +92,15 @@ impl Exchange {
             (&(Message::Question { id, .. } | Message::Answer { id, .. }), _) => {
                 self.end(id, Ending::Unsupported);
             }
-            _ => {}
+            (Message::Progress { .. } | Message::Cancel { .. } | Message::Unknown, _) => {}
         }
     }
 
-    /// States do not expire: their request stays on record until the asker has them.
+    /// States and cancellations do not expire, or the peer would wait on the request for ever.
     pub(super) fn expire_outbox(&mut self) {
         let (now, limit) = (self.now, self.limits.queued_seconds.duration());
         let stale = self.outbox.remove_where(|item| {
-            now.since(item.queued) >= limit && !matches!(item.message(), Message::Progress { .. })
+            now.since(item.queued) >= limit && !item.message().texts().is_empty()
         });
         for id in stale.iter().filter_map(|item| item.message().request()) {
             self.end(id, Ending::Undelivered);

@@ -126,6 +126,15 @@ impl Exchange {
         }
     }
 
+    /// What a joiner is told once its card is gone and it is not paired.
+    pub(super) fn refusal_after(&self, card: RequestId) -> Result<Admission, Problem> {
+        Ok(match self.find(card)?.map(|request| request.stage) {
+            Some(Stage::Over(Ending::DeniedHere)) => Admission::Declined,
+            Some(Stage::Over(Ending::ExpiredHere)) => Admission::InviteExpired,
+            _ => Admission::InviteUsed,
+        })
+    }
+
     fn judge_joiner(
         &mut self,
         key: PublicKey,
@@ -144,12 +153,9 @@ impl Exchange {
                 Standing::Waiting(id)
             }
             Some(Issued { used: Some((user, id)), .. }) if user == key => {
-                match self.find(id)?.map(|request| request.stage) {
-                    Some(Stage::Held) => Standing::Waiting(id),
-                    Some(Stage::Over(Ending::DeniedHere | Ending::ExpiredHere)) => {
-                        Standing::Refused(Admission::Declined)
-                    }
-                    _ => Standing::Refused(Admission::InviteUsed),
+                match self.checkpoint.card(id) {
+                    Some(_) => Standing::Waiting(id),
+                    None => Standing::Refused(self.refusal_after(id)?),
                 }
             }
             Some(Issued { used: Some(_), .. }) => Standing::Refused(Admission::InviteUsed),

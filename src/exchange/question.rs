@@ -1,25 +1,38 @@
 //! A question and its answer, on the asking and on the answering computer.
 
+use std::time::Duration;
+
 use super::Exchange;
 use super::request::{Answer, Direction, Ending, Kind, Request, Stage};
 use crate::checkpoint::{Cleared, ToAgent, ToPeer, Verdict};
 use crate::model::limits::MAX_OPEN_PER_PEER;
 use crate::model::wire::{Message, Progress, Receipt};
-use crate::model::{Problem, PublicKey, RequestId, Sources, Text};
+use crate::model::{Problem, PublicKey, RequestId, Sources, State, Text};
 use crate::screen::Flag;
 
+/// For how long after a request's end the same question is taken for a retry.
+const RETRY_TIME: Duration = Duration::from_secs(120);
+const MAX_UNSENT_PER_PEER: usize = 3 * MAX_OPEN_PER_PEER;
 const STORED: Receipt = Receipt::Stored { state: None };
 
 impl Exchange {
-    /// Asking the same again before the outcome is read gives the same request, so a call that is
-    /// retried makes no second card.
+    /// A call that is retried gives the same request, and so makes no second card.
     pub fn ask(&mut self, peer: Option<&str>, text: Text) -> Result<RequestId, Problem> {
         let peer = self.peer_named(peer)?;
         let mine = || self.requests.iter().filter(|r| r.is_question(Direction::Outgoing, peer));
-        if let Some(same) = mine().find(|request| request.question.as_ref() == Some(&text)) {
+        let is_recent = |request: &&Request| {
+            request.is_open()
+                || (request.state() != State::Cancelled
+                    && self.now.is_within(RETRY_TIME, request.updated))
+        };
+        if let Some(same) = mine().filter(is_recent).find(|r| r.question.as_ref() == Some(&text)) {
             return Ok(same.id);
         }
-        if mine().filter(|request| request.is_open()).count() >= MAX_OPEN_PER_PEER {
+        // Cancellations wait in the outbox too, so asking and cancelling cannot go on for ever.
+        let unsent = self.outbox.items.iter().filter(|item| item.peer() == peer).count();
+        if mine().filter(|request| request.is_open()).count() >= MAX_OPEN_PER_PEER
+            || unsent >= MAX_UNSENT_PER_PEER
+        {
             return Err(Problem::TooManyRequests(self.checkpoint.name_of(peer)));
         }
         let id = RequestId::random();
@@ -181,7 +194,9 @@ impl Exchange {
 
     pub(super) fn hand_to_agent(&mut self, id: RequestId, cleared: Cleared<ToAgent>) {
         let is_answer = matches!(cleared.item().message, Message::Answer { .. });
-        self.amend(id, |request| request.for_agent = Some(cleared.stamp()));
+        self.amend(id, |request| {
+            (request.for_agent, request.handed_over) = (Some(cleared.stamp()), true)
+        });
         if is_answer { self.end(id, Ending::Done) } else { self.advance(id, Stage::InInbox) }
     }
 

@@ -1,26 +1,11 @@
-//! Frames from a paired peer, and the limits on how fast they may come.
+//! Frames from a paired peer.
 
-use std::collections::{HashMap, VecDeque};
-use std::time::Duration;
-
+use super::rates::Traffic;
 use super::request::Ending;
 use super::{Exchange, PipeId};
 use crate::model::wire::{Frame, Message, Receipt};
-use crate::model::{Problem, PublicKey, Timestamp};
+use crate::model::{Problem, PublicKey};
 
-/// When each peer's messages of the last minute were stored. It outlasts the peer's pipes.
-#[derive(Default)]
-pub struct Rates(HashMap<(PublicKey, Weight), VecDeque<Timestamp>>);
-
-#[derive(Clone, Copy, PartialEq, Eq, Hash)]
-enum Weight {
-    Text,
-    /// Each question brings a few states, so these have an allowance of their own.
-    Notice,
-}
-
-const MINUTE: Duration = Duration::from_secs(60);
-const NOTICES_PER_MESSAGE: usize = 5;
 const RETRY_AFTER_STORAGE_FAILURE: Receipt = Receipt::Later { seconds: 10 };
 
 impl Exchange {
@@ -38,17 +23,22 @@ impl Exchange {
         };
         match frame {
             Frame::Message { number, message } => {
-                self.links.note_activity(pipe);
+                if !matches!(message, Message::Question { .. }) {
+                    self.links.resume_questions(pipe);
+                }
                 return Ok(Some((number, self.receive(peer, message))));
             }
             Frame::Ack { number, receipt } => {
-                if self.links.acknowledge(pipe, number, receipt, self.now) {
+                if !self.links.acknowledge(pipe, number, receipt, self.now) {
+                    return Ok(None);
+                }
+                self.changed = true;
+                if !matches!(receipt, Receipt::Later { .. } | Receipt::Busy) {
                     self.transact(|this| {
                         this.settle_item(number, receipt);
                         Ok(())
                     })?;
                 }
-                self.changed = true;
             }
             Frame::Unpaired => self.unpaired_by(peer)?,
             Frame::Unknown => {}
@@ -66,17 +56,12 @@ impl Exchange {
     }
 
     fn receive(&mut self, peer: PublicKey, message: Message) -> Receipt {
-        let per_minute = self.limits.messages_per_minute.count();
-        let (weight, allowed) = match message.texts().is_empty() {
-            true => (Weight::Notice, per_minute * NOTICES_PER_MESSAGE),
-            false => (Weight::Text, per_minute),
-        };
-        let (now, recent) = (self.now, self.rates.0.entry((peer, weight)).or_default());
-        recent.retain(|&then| now.is_within(MINUTE, then));
-        if let Some(&oldest) = recent.front().filter(|_| recent.len() >= allowed) {
-            return Receipt::Later { seconds: (oldest + MINUTE).since(now).as_secs() as u32 + 1 };
+        let sent = (peer, if message.texts().is_empty() { Traffic::Notice } else { Traffic::Text });
+        if let Some(wait) = self.rates.wait(sent, &self.limits, self.now) {
+            return Receipt::Later { seconds: wait.as_secs() as u32 + 1 };
         }
         let stored = self.transact(|this| match message {
+            _ if !message.is_within_limits() => Ok(Receipt::Refused),
             Message::Question { id, text } => this.receive_question(peer, id, text),
             Message::Answer { id, text, sources } => this.receive_answer(peer, id, text, sources),
             Message::Progress { id, state } => Ok(this.receive_progress(peer, id, state)),
@@ -86,7 +71,7 @@ impl Exchange {
         let receipt = stored.unwrap_or(RETRY_AFTER_STORAGE_FAILURE);
         // Or the repeats of questions that must wait would use up the allowance for answers.
         if receipt != Receipt::Busy {
-            self.rates.0.entry((peer, weight)).or_default().push_back(now);
+            self.rates.count(sent, self.now);
         }
         receipt
     }

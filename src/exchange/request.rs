@@ -4,13 +4,10 @@ use serde::{Deserialize, Serialize};
 
 use super::Exchange;
 use crate::checkpoint::{Stamped, ToAgent};
-use crate::model::limits::MAX_UNREAD_OUTCOMES;
 use crate::model::wire::{Message, Progress};
-use crate::model::{Name, Problem, PublicKey, RequestId, Sources, State, Text, Timestamp};
+use crate::model::{Name, PublicKey, RequestId, Sources, State, Text, Timestamp};
 use crate::screen::Flag;
 use crate::vault::{Event, Row};
-
-pub const HISTORY: &str = "history";
 
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Request {
@@ -28,8 +25,10 @@ pub struct Request {
     pub answer: Option<Answer>,
     pub flags: Vec<Flag>,
     pub for_agent: Option<Stamped<ToAgent>>,
-    /// This computer's question has been in the outbox, so the peer may have it.
+    /// This computer's question or answer has been in the outbox, so the peer may have it.
     pub offered: bool,
+    /// The peer's text was cleared for the agent, which may have read it.
+    pub handed_over: bool,
     /// This computer's request is over, and its agent has not heard how.
     pub unread: bool,
 }
@@ -184,6 +183,7 @@ impl Exchange {
             flags: Vec::new(),
             for_agent: None,
             offered: false,
+            handed_over: false,
             unread: false,
         });
     }
@@ -199,8 +199,9 @@ impl Exchange {
             return;
         }
         self.outbox.remove_about(id);
+        let time = if stage == Stage::InInbox { self.next_inbox_time() } else { self.now };
         let Some(request) = self.requests.get_mut(id) else { return };
-        (request.stage, request.updated) = (stage, self.now);
+        (request.stage, request.updated) = (stage, time);
         let (peer, notice) = (request.peer, request.notice());
         if !matches!(stage, Stage::InInbox) {
             self.leases.release(id);
@@ -227,44 +228,5 @@ impl Exchange {
             let request = request.clone();
             self.post_notice(&request);
         }
-    }
-
-    /// Looks among the open requests, then in History.
-    pub(super) fn find(&self, id: RequestId) -> Result<Option<Request>, Problem> {
-        match self.requests.get(id) {
-            Some(request) => Ok(Some(request.clone())),
-            None => Ok(self.vault.get(HISTORY, &id.to_string())?),
-        }
-    }
-
-    /// One page of all requests, those in memory first, and the offset of the next page.
-    pub(super) fn requests_page(
-        &self,
-        offset: usize,
-        length: usize,
-    ) -> Result<(Vec<Request>, Option<usize>), Problem> {
-        let mut live: Vec<_> = self.requests.iter().collect();
-        live.sort_by_key(|request| std::cmp::Reverse((request.is_open(), request.updated)));
-        let archived_offset = offset.saturating_sub(live.len());
-        let mut page: Vec<_> = live.into_iter().skip(offset).take(length + 1).cloned().collect();
-        page.extend(self.vault.newest(HISTORY, archived_offset, length + 1 - page.len())?);
-        let next = (page.len() > length).then(|| offset + length);
-        page.truncate(length);
-        Ok((page, next))
-    }
-
-    /// Removes the requests that belong in History. An incoming one stays until the asker has
-    /// acknowledged its end, so a repeat is recognised however short History is.
-    pub(super) fn take_finished(&mut self) -> Vec<Request> {
-        let mut unread: Vec<_> = self.requests.iter().filter(|request| request.unread).collect();
-        unread.sort_by_key(|request| std::cmp::Reverse(request.updated));
-        let surplus = unread.iter().skip(MAX_UNREAD_OUTCOMES).map(|request| request.id);
-        let settled = self.requests.keys_where(|request| match request.direction {
-            _ if request.is_open() => false,
-            Direction::Outgoing => !request.unread,
-            Direction::Incoming => !self.outbox.mentions(request.id),
-        });
-        let ids: Vec<_> = surplus.chain(settled).collect();
-        ids.into_iter().filter_map(|id| self.requests.remove(id)).collect()
     }
 }

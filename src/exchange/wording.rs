@@ -40,7 +40,7 @@ impl Exchange {
                     None => format!(
                         "{peer} is offline. The {what} is queued, and goes when it is back."
                     ),
-                    Some((_, link)) if link.is_paused(self.now) => {
+                    Some((_, link)) if link.is_paused(direction == Outgoing, self.now) => {
                         format!(
                             "{peer} is busy. The {what} is queued, and goes as soon as there is room."
                         )
@@ -107,6 +107,9 @@ impl Exchange {
                 format!("Paired with {0}. Try telling your agent to ask {0} something.", name(*key))
             }
             Approved::Rules(key) => format!("Saved the rules for {}.", name(*key)),
+            Approved::NewAuditLog => {
+                "Started a new audit log. The broken one stays in the home folder.".to_owned()
+            }
             Approved::Unpaired(peer) => {
                 format!("Unpaired {}. Its open requests are cancelled.", peer.name)
             }
@@ -126,6 +129,9 @@ fn ending_sentence(request: &Request, ending: Ending) -> String {
         (Ending::Done, Outgoing) => format!("{peer} has answered."),
         (Ending::Done, Incoming) => format!("The answer reached {peer}."),
         (Ending::DeniedHere, _) if pairing => "Denied. The computers are not paired.".to_owned(),
+        (Ending::DeniedHere, Incoming) if request.offered => {
+            format!("Denied. The answer is withdrawn, but it may already have reached {peer}.")
+        }
         (Ending::DeniedHere, Incoming) => {
             format!("Denied. {peer} is told only that it was declined.")
         }
@@ -133,7 +139,7 @@ fn ending_sentence(request: &Request, ending: Ending) -> String {
             format!("Denied. The answer from {peer} was kept from your agent.")
         }
         (Ending::DeniedHere, Outgoing) if request.offered => {
-            format!("Denied. The question to {peer} is withdrawn.")
+            format!("Denied. The question is withdrawn, but it may already have reached {peer}.")
         }
         (Ending::DeniedHere, Outgoing) => format!("Denied. Nothing was sent to {peer}."),
         (Ending::DeniedThere, _) if pairing => {

@@ -3,8 +3,8 @@
 mod tools;
 
 use rmcp::model::{
-    CallToolRequestParams, CallToolResponse, CallToolResult, Implementation, ListToolsResult,
-    PaginatedRequestParams, ServerCapabilities, ServerConfig, Tool,
+    CallToolRequestParams, CallToolResponse, CallToolResult, Implementation, JsonObject,
+    ListToolsResult, PaginatedRequestParams, ServerCapabilities, ServerConfig, Tool,
 };
 use rmcp::service::RequestContext;
 use rmcp::{ErrorData, RoleServer, ServerHandler, ServiceExt};
@@ -26,13 +26,33 @@ pub async fn serve(home: Home) -> anyhow::Result<()> {
 }
 
 impl Server {
-    async fn forward(&self, request: CallToolRequestParams) -> Result<Value, ProblemReport> {
-        let call =
-            json!({ "call": request.name, "arguments": request.arguments.unwrap_or_default() });
+    async fn forward(
+        &self,
+        tool: &Tool,
+        request: CallToolRequestParams,
+    ) -> Result<Value, ProblemReport> {
+        let arguments = request.arguments.unwrap_or_default();
+        check_names(tool, &arguments)?;
+        let call = json!({ "call": request.name, "arguments": arguments });
         let call: Call = serde_path_to_error::deserialize(call).map_err(|error| {
             Problem::BadArguments(format!("{error}. Correct it and call {} again.", request.name))
         })?;
         self.client.call(call).await
+    }
+}
+
+/// A misspelt `peer` or `sources` would otherwise be dropped in silence.
+fn check_names(tool: &Tool, arguments: &JsonObject) -> Result<(), Problem> {
+    let properties = tool.input_schema.get("properties").and_then(Value::as_object);
+    let known: Vec<_> =
+        properties.into_iter().flat_map(JsonObject::keys).map(String::as_str).collect();
+    let mut given = arguments.keys().map(|name| if name == "wait" { "wait_seconds" } else { name });
+    match given.find(|name| !known.contains(name)) {
+        Some(name) => Err(Problem::BadArguments(format!(
+            "{} has no argument {name:?}. Call it again with these only: {known:?}.",
+            tool.name
+        ))),
+        None => Ok(()),
     }
 }
 
@@ -56,11 +76,11 @@ impl ServerHandler for Server {
         request: CallToolRequestParams,
         context: RequestContext<RoleServer>,
     ) -> Result<CallToolResponse, ErrorData> {
-        if !self.tools.iter().any(|tool| tool.name == request.name) {
+        let Some(tool) = self.tools.iter().find(|tool| tool.name == request.name) else {
             return Err(ErrorData::invalid_params("No such tool. tools/list names them.", None));
-        }
+        };
         // A wait that outlived its caller would mark as read an outcome that nobody sees.
-        match context.ct.run_until_cancelled(self.forward(request)).await {
+        match context.ct.run_until_cancelled(self.forward(tool, request)).await {
             Some(Ok(result)) => Ok(CallToolResult::structured(result).into()),
             Some(Err(report)) => {
                 Ok(CallToolResult::structured_error(json!({ "error": report })).into())

@@ -32,6 +32,12 @@ pub const MAX_OPEN_PER_PEER: usize = 100;
 /// Results kept for `check_inbox`. Older ones can still be read with `get_reply`.
 pub const MAX_UNREAD_OUTCOMES: usize = 100;
 
+/// History's size on disk, beside its count of items.
+pub const MAX_HISTORY_BYTES: usize = 256 * 1024 * 1024;
+/// Finished requests of which nothing crossed, and the text that is kept of each.
+pub const MAX_UNCROSSED_ITEMS: usize = 200;
+pub const MAX_UNCROSSED_TEXT_BYTES: usize = 4 * 1024;
+
 /// The longest `wait_seconds`, below every known client's limit for one tool call.
 pub const MAX_WAIT: Duration = Duration::from_secs(25);
 /// A whole tool result as JSON. Codex cuts the middle out of a longer one.

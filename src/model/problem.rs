@@ -43,8 +43,8 @@ pub enum Problem {
     #[error("That request is over. {0}")]
     AlreadyOver(String),
     #[error(
-        "{MAX_OPEN_PER_PEER} requests to {0} are unfinished. Wait for answers, or withdraw some \
-         with cancel_request."
+        "Too many requests to {0} are unfinished. Wait for answers or for it to come online, or \
+         withdraw some with cancel_request."
     )]
     TooManyRequests(Name),
 
@@ -86,6 +86,8 @@ pub enum Problem {
     SafetyNumberUnchecked,
     #[error("A task always needs your passkey. Choose Ask me or Never for Tasks.")]
     TasksCannotBeAutomatic,
+    #[error("The audit log is intact, so it needs no new start.")]
+    AuditLogIntact,
 
     #[error(
         "Drawbridge is not running. The person must run `{0}` in a terminal of their own, type \

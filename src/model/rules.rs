@@ -12,6 +12,7 @@ pub enum Rule {
 
 /// What the person has decided about one peer. The default asks about everything.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
 pub struct Rules {
     pub questions: Rule,
     /// What this computer's agent sends to the peer. The other rules govern what the peer asks.

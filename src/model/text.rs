@@ -6,20 +6,37 @@ use serde::{Deserialize, Serialize};
 use super::Problem;
 use super::limits::{MAX_SOURCES, MAX_SOURCES_BYTES, MAX_TEXT_BYTES};
 
-/// A question or an answer: not blank and not too long. It has no `Display`, and `Debug` hides it,
-/// so it cannot slip into a log line or an error.
+/// A question or an answer. It has no `Display`, and `Debug` hides it, so it cannot slip into a log
+/// line or an error.
+///
+/// Limits are checked where text comes in, not in `Deserialize`: what is stored must always open.
 #[derive(Clone, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(try_from = "String")]
 pub struct Text(Arc<str>);
 
 /// What an answer rests on, such as paths and links: one line each.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(try_from = "Vec<String>")]
 pub struct Sources(Vec<Text>);
 
 impl Text {
     pub fn as_str(&self) -> &str {
         &self.0
+    }
+
+    pub fn check(&self) -> Result<(), Problem> {
+        if self.0.len() > MAX_TEXT_BYTES {
+            return Err(Problem::TextTooLong);
+        }
+        if self.0.trim().is_empty() {
+            return Err(Problem::TextEmpty);
+        }
+        Ok(())
+    }
+
+    pub fn shortened(self, bytes: usize) -> Self {
+        match self.0.split_at(self.0.floor_char_boundary(bytes)) {
+            (_, "") => self,
+            (start, _) => Self(format!("{start}\n[The rest was not kept.]").into()),
+        }
     }
 }
 
@@ -27,13 +44,8 @@ impl TryFrom<String> for Text {
     type Error = Problem;
 
     fn try_from(text: String) -> Result<Self, Problem> {
-        if text.len() > MAX_TEXT_BYTES {
-            return Err(Problem::TextTooLong);
-        }
-        if text.trim().is_empty() {
-            return Err(Problem::TextEmpty);
-        }
-        Ok(Self(text.into()))
+        let text = Self(text.into());
+        text.check().map(|()| text)
     }
 }
 
@@ -47,20 +59,22 @@ impl Sources {
     pub fn iter(&self) -> impl Iterator<Item = &Text> {
         self.0.iter()
     }
+
+    pub fn check(&self) -> Result<(), Problem> {
+        let lines = || self.iter().map(Text::as_str);
+        let fit = self.0.len() <= MAX_SOURCES
+            && lines().map(str::len).sum::<usize>() <= MAX_SOURCES_BYTES
+            && !lines().any(|line| line.contains(char::is_control));
+        fit.then_some(()).ok_or(Problem::BadSources)
+    }
 }
 
 impl TryFrom<Vec<String>> for Sources {
     type Error = Problem;
 
-    fn try_from(mut sources: Vec<String>) -> Result<Self, Problem> {
-        sources.retain(|source| !source.trim().is_empty());
-        if sources.len() > MAX_SOURCES
-            || sources.iter().map(String::len).sum::<usize>() > MAX_SOURCES_BYTES
-            || sources.iter().any(|source| source.trim().contains(char::is_control))
-        {
-            return Err(Problem::BadSources);
-        }
-        let trimmed = sources.iter().map(|source| source.trim().to_owned().try_into());
-        trimmed.collect::<Result<_, _>>().map(Self)
+    fn try_from(typed: Vec<String>) -> Result<Self, Problem> {
+        let lines = typed.iter().map(|line| line.trim()).filter(|line| !line.is_empty());
+        let sources = Self(lines.map(|line| Text(line.into())).collect());
+        sources.check().map(|()| sources)
     }
 }

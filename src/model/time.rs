@@ -12,6 +12,10 @@ impl Timestamp {
         Self(0) + SystemTime::now().duration_since(UNIX_EPOCH).unwrap_or_default()
     }
 
+    pub fn millis(self) -> u64 {
+        self.0
+    }
+
     /// Zero when `earlier` lies ahead, as it does after the clock was set back.
     pub fn since(self, earlier: Self) -> Duration {
         Duration::from_millis(self.0.saturating_sub(earlier.0))

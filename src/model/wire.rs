@@ -131,6 +131,14 @@ impl Message {
         }
     }
 
+    pub fn is_within_limits(&self) -> bool {
+        match self {
+            Self::Question { text, .. } => text.check().is_ok(),
+            Self::Answer { text, sources, .. } => text.check().and(sources.check()).is_ok(),
+            Self::Progress { .. } | Self::Cancel { .. } | Self::Unknown => true,
+        }
+    }
+
     /// All the free text in the message, which is what the screens must see.
     pub fn texts(&self) -> Vec<&Text> {
         match self {

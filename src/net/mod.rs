@@ -5,6 +5,7 @@ mod control_pipe;
 mod handshake;
 mod pipe;
 mod quic;
+mod strangers;
 #[cfg(test)]
 mod tests;
 
@@ -13,3 +14,4 @@ pub use control_pipe::ControlWriter;
 pub use handshake::{Authenticated, initiate, respond};
 pub use pipe::{Pipe, PipeError, PipeReader, PipeWriter};
 pub use quic::{Carrier, Connection, Knock};
+pub use strangers::Place;

@@ -13,9 +13,10 @@ use rustls::client::danger::{HandshakeSignatureValid, ServerCertVerified, Server
 use rustls::pki_types::{CertificateDer, ServerName, UnixTime};
 use rustls::{DigitallySignedStruct, SignatureScheme};
 use socket2::{Domain, Socket, Type};
-use tokio::sync::{OwnedSemaphorePermit, Semaphore};
+use tokio::sync::Mutex;
 use tokio::time::timeout;
 
+use super::strangers::{MAX_STRANGERS, Place, Strangers};
 use super::{Authenticated, PipeError, Scope, initiate, respond};
 use crate::model::{Congestion, Identity, PublicKey};
 
@@ -24,7 +25,7 @@ pub struct Carrier {
     endpoint: Endpoint,
     bound: SocketAddr,
     scope: Scope,
-    strangers: Arc<Semaphore>,
+    strangers: Mutex<Strangers>,
 }
 
 /// The QUIC connection under one pipe.
@@ -35,10 +36,9 @@ pub struct Connection {
 /// A computer that is knocking. It holds one of the places for strangers until `place` is dropped.
 pub struct Knock {
     incoming: quinn::Incoming,
-    place: OwnedSemaphorePermit,
+    place: Place,
 }
 
-const MAX_STRANGERS: usize = 256;
 const HANDSHAKE_TIME: Duration = Duration::from_secs(5);
 const KEEP_ALIVE: Duration = Duration::from_secs(10);
 const IDLE_TIMEOUT_MS: u32 = 30_000;
@@ -59,7 +59,7 @@ impl Carrier {
         let runtime = Arc::new(quinn::TokioRuntime);
         let mut endpoint = Endpoint::new(EndpointConfig::default(), Some(server), socket, runtime)?;
         endpoint.set_default_client_config(client);
-        Ok(Self { endpoint, bound, scope, strangers: Arc::new(Semaphore::new(MAX_STRANGERS)) })
+        Ok(Self { endpoint, bound, scope, strangers: Mutex::default() })
     }
 
     pub fn port(&self) -> u16 {
@@ -97,14 +97,15 @@ impl Carrier {
 
     /// `None` once the carrier is closed.
     pub async fn accept(&self) -> Option<Knock> {
+        let mut strangers = self.strangers.lock().await;
         loop {
             let incoming = self.endpoint.accept().await?;
-            let crowded = self.strangers.available_permits() < MAX_STRANGERS / 2;
-            if crowded && !incoming.remote_address_validated() {
-                // Forged source addresses cannot answer a retry, so they cannot take every place.
-                incoming.retry().ok();
-            } else if let Ok(place) = self.strangers.clone().try_acquire_owned() {
-                return Some(Knock { incoming, place });
+            let proven = incoming.remote_address_validated();
+            match strangers.seat(incoming.remote_address().ip(), proven) {
+                Some(place) => return Some(Knock { incoming, place }),
+                None if proven => incoming.refuse(),
+                // Asks it to prove its address and come again.
+                None => drop(incoming.retry()),
             }
         }
     }
@@ -120,7 +121,7 @@ impl Knock {
     pub async fn answer(
         self,
         identity: &Identity,
-    ) -> Result<(Connection, Authenticated, OwnedSemaphorePermit), PipeError> {
+    ) -> Result<(Connection, Authenticated, Place), PipeError> {
         let handshake = async {
             let quic = self.incoming.await.map_err(io::Error::from)?;
             let (writing, reading) = quic.accept_bi().await.map_err(io::Error::from)?;

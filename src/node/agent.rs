@@ -114,7 +114,7 @@ impl Agent {
     pub async fn check_inbox(
         &self,
         session: SessionId,
-        offset: usize,
+        offset: u64,
         wait: Duration,
     ) -> Result<Inbox, Problem> {
         let news = move |exchange: &mut Exchange| {

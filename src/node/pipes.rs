@@ -3,7 +3,6 @@
 use std::time::Duration;
 
 use anyhow::{Result, bail};
-use tokio::sync::OwnedSemaphorePermit;
 use tokio::sync::mpsc::{self, UnboundedReceiver};
 use tokio::time::{sleep, timeout};
 use tokio_util::sync::CancellationToken;
@@ -13,7 +12,7 @@ use super::engine::{Dials, Orders};
 use crate::exchange::{Dial, Effect, Greeting, PipeId};
 use crate::model::limits::{MAX_FRAME_BYTES, MAX_GREETING_BYTES, MAX_IN_FLIGHT};
 use crate::model::wire::{Admission, Hello, Intent};
-use crate::net::{Authenticated, Connection, ControlWriter, Knock, Pipe};
+use crate::net::{Authenticated, Connection, ControlWriter, Knock, Pipe, Place};
 
 type Effects = UnboundedReceiver<Effect>;
 
@@ -104,7 +103,7 @@ impl Node {
         connection: &Connection,
         pipe: &mut Pipe,
         effects: &mut Effects,
-        _stranger_place: OwnedSemaphorePermit,
+        _stranger_place: Place,
     ) -> Result<bool> {
         loop {
             let effect = tokio::select! {

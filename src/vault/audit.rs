@@ -128,6 +128,15 @@ impl AuditLog {
         written.map(|()| Some(lines))
     }
 
+    /// Keeps a broken log as evidence, under another name.
+    pub fn set_aside(&self, now: Timestamp) -> io::Result<()> {
+        let kept = self.path.with_file_name(format!("audit-broken-{}.jsonl", now.millis()));
+        match std::fs::rename(&self.path, kept) {
+            Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(()),
+            renamed => renamed,
+        }
+    }
+
     pub fn check(&self, end: &ChainEnd, after_crash: bool) -> io::Result<AuditReport> {
         Ok(match self.read(end)? {
             Finding::Unfinished { .. } if after_crash => Finding::Intact,
@@ -222,7 +231,7 @@ impl Finding {
         };
         let message = format!(
             "The audit log is not intact: {fault}. Check your computers, rules and History on the \
-             page, and find out what changed audit.jsonl."
+             page, and find out what changed audit.jsonl. Then start a new log on the page."
         );
         AuditReport { intact: false, entries, message }
     }

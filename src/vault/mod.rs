@@ -45,12 +45,12 @@ pub enum VaultError {
         "The vault is damaged: {0}. Nothing was overwritten. Restore the home folder from a backup."
     )]
     Damaged(String),
-    #[error("The vault was written by a newer Drawbridge (format {0}). Update Drawbridge.")]
-    NewerFormat(i64),
+    #[error("The vault was written by a newer Drawbridge. Update Drawbridge.")]
+    NewerFormat,
     #[error(
         "The vault is missing or older than audit.jsonl, so an earlier copy may have been put back. \
          Restore both from one backup. To go on regardless, move audit.jsonl out of the home \
-         folder, then check your computers and rules on the page."
+         folder; then check your computers and rules on the page, and start a new log there."
     )]
     BehindAuditLog,
     #[error("The vault cannot be read or written: {0}. Check the free space and permissions.")]
@@ -133,15 +133,15 @@ impl Vault {
         self.store.get(table, id)?.map(|sealed| self.sealer.open(table, id, &sealed)).transpose()
     }
 
-    /// Up to `limit` records, most recently added first.
+    /// Up to `limit` records from these tables, most recently added first.
     pub fn newest<T: DeserializeOwned>(
         &self,
-        table: &str,
+        tables: &[&str],
         offset: usize,
         limit: usize,
     ) -> Result<Vec<T>, VaultError> {
-        let rows = self.store.newest(table, offset, limit)?;
-        rows.into_iter().map(|(id, sealed)| self.sealer.open(table, &id, &sealed)).collect()
+        let rows = self.store.newest(tables, offset, limit)?;
+        rows.into_iter().map(|(table, id, sealed)| self.sealer.open(&table, &id, &sealed)).collect()
     }
 
     /// Makes the batch durable, all of it or none.
@@ -165,6 +165,10 @@ impl Vault {
         let mut changes = batch.seal(&self.sealer);
         let mut head = self.head.clone();
         head.authority = changes.digest_of(AUTHORITY).or(head.authority);
+        if batch.restarts_log {
+            self.audit.set_aside(now)?;
+            head.chain = ChainEnd::default();
+        }
         let lines = self.audit.append(&mut head.chain, batch.events(), now)?;
         if lines.is_some() || head.authority != self.head.authority {
             let plain = serde_json::to_vec(&head).expect("the head serialises");

@@ -82,9 +82,10 @@ impl Sealer {
         id: &str,
         sealed: &[u8],
     ) -> Result<T, VaultError> {
-        self.open_bytes(table, id, sealed)
-            .and_then(|plain| serde_json::from_slice(&plain).ok())
-            .ok_or_else(|| VaultError::Damaged(format!("a record in {table} does not open")))
+        let damaged = || VaultError::Damaged(format!("a record in {table} does not open"));
+        let plain = self.open_bytes(table, id, sealed).ok_or_else(damaged)?;
+        // It is authentic, so only another version can have written what does not parse.
+        serde_json::from_slice(&plain).map_err(|_| VaultError::NewerFormat)
     }
 
     fn open_bytes(&self, table: &str, id: &str, sealed: &[u8]) -> Option<Zeroizing<Vec<u8>>> {

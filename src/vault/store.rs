@@ -29,6 +29,7 @@ pub enum Change<Content> {
     Put { table: &'static str, id: String, content: Content },
     Delete { table: &'static str, id: String },
     KeepNewest { table: &'static str, count: usize },
+    KeepBytes { table: &'static str, bytes: usize },
 }
 
 impl Store {
@@ -49,7 +50,7 @@ impl Store {
         let connection = Connection::open_with_flags(path, OpenFlags::SQLITE_OPEN_READ_WRITE)?;
         match connection.pragma_query_value(None, "user_version", |row| row.get(0))? {
             FORMAT => {}
-            newer if newer > FORMAT => return Err(VaultError::NewerFormat(newer)),
+            newer if newer > FORMAT => return Err(VaultError::NewerFormat),
             _ => return Err(VaultError::Damaged("it is empty or not a vault".to_owned())),
         }
         // FULL syncs every commit: a peer is told "stored" only of what survives a power cut.
@@ -71,18 +72,23 @@ impl Store {
         Ok(self.0.prepare_cached(sql)?.query_one([table, id], |row| row.get(0)).optional()?)
     }
 
+    /// Each record's table, id and sealed content.
     pub fn newest(
         &self,
-        table: &str,
+        tables: &[&str],
         offset: usize,
         limit: usize,
-    ) -> Result<Vec<(String, Vec<u8>)>, VaultError> {
+    ) -> Result<Vec<(String, String, Vec<u8>)>, VaultError> {
+        // The inner query sorts only the index, not the records.
         let mut statement = self.0.prepare_cached(
-            "SELECT id, sealed FROM records WHERE name = ?1
-             ORDER BY position DESC LIMIT ?2 OFFSET ?3",
+            "SELECT name, id, sealed FROM records WHERE position IN (
+                 SELECT position FROM records WHERE name IN (SELECT value FROM json_each(?1))
+                 ORDER BY position DESC LIMIT ?2 OFFSET ?3)
+             ORDER BY position DESC",
         )?;
-        let arguments = params![table, integer(limit), integer(offset)];
-        let rows = statement.query_map(arguments, |row| Ok((row.get(0)?, row.get(1)?)))?;
+        let arguments =
+            params![serde_json::json!(tables).to_string(), integer(limit), integer(offset)];
+        let rows = statement.query_map(arguments, |row| row.try_into())?;
         Ok(rows.collect::<Result<_, _>>()?)
     }
 
@@ -106,6 +112,13 @@ impl Store {
                              ORDER BY position DESC LIMIT 1 OFFSET ?2)",
                     )?
                     .execute(params![table, integer(*count)]),
+                Change::KeepBytes { table, bytes } => transaction
+                    .prepare_cached(
+                        "DELETE FROM records WHERE position IN (SELECT position FROM (
+                             SELECT position, sum(length(sealed)) OVER (ORDER BY position DESC) AS total
+                             FROM records WHERE name = ?1) WHERE total > ?2)",
+                    )?
+                    .execute(params![table, integer(*bytes)]),
             }?;
         }
         Ok(transaction.commit()?)

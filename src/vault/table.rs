@@ -36,11 +36,12 @@ pub struct Table<R: Row> {
 pub struct Batch {
     changes: Vec<Change<Zeroizing<Vec<u8>>>>,
     events: Vec<Event>,
+    pub(super) restarts_log: bool,
 }
 
 impl<R: Row> Table<R> {
     pub fn load(vault: &Vault) -> Result<Self, VaultError> {
-        let rows = vault.newest::<R>(R::TABLE, 0, usize::MAX)?;
+        let rows = vault.newest::<R>(&[R::TABLE], 0, usize::MAX)?;
         let rows = rows.into_iter().map(|row| (row.key(), row)).collect();
         Ok(Self { rows, undo: BTreeMap::new() })
     }
@@ -111,6 +112,15 @@ impl Batch {
         self.changes.push(Change::KeepNewest { table, count });
     }
 
+    pub fn keep_bytes(&mut self, table: &'static str, bytes: usize) {
+        self.changes.push(Change::KeepBytes { table, bytes });
+    }
+
+    /// Sets the audit log aside, so that this batch's events begin a new one.
+    pub fn restart_log(&mut self) {
+        self.restarts_log = true;
+    }
+
     pub fn log(&mut self, event: Event) {
         self.events.push(event);
     }
@@ -129,6 +139,7 @@ impl Batch {
                 Change::Put { table, id: id.clone(), content: sealer.seal(table, id, content) }
             }
             Change::Delete { table, ref id } => Change::Delete { table, id: id.clone() },
+            Change::KeepBytes { table, bytes } => Change::KeepBytes { table, bytes },
             Change::KeepNewest { table, count } => Change::KeepNewest { table, count },
         });
         Changes(sealed.collect())

@@ -158,10 +158,22 @@ fn a_damaged_or_newer_vault_is_reported_and_left_alone() {
     let (fixture, vault) = Fixture::new();
     drop(vault);
     fixture.sql("PRAGMA user_version = 2");
-    assert!(matches!(fixture.open(), Err(VaultError::NewerFormat(2))));
+    assert!(matches!(fixture.open(), Err(VaultError::NewerFormat)));
     for content in ["", "not a database, but long enough to have a header's worth of bytes"] {
         fs::write(fixture.home.vault(), content).unwrap();
         assert!(matches!(fixture.open(), Err(VaultError::Damaged(_))));
         assert_eq!(fs::read_to_string(fixture.home.vault()).unwrap(), content);
     }
+}
+
+#[test]
+fn a_table_can_be_kept_to_a_size() {
+    let (_fixture, mut vault) = Fixture::new();
+    put(&mut vault, "other", "z", "z");
+    ["a", "b", "c"].into_iter().for_each(|id| put(&mut vault, "notes", id, &id.repeat(1000)));
+    let mut batch = Batch::default();
+    batch.keep_bytes("notes", 2500);
+    vault.commit(batch, Timestamp::now()).unwrap();
+    let kept = vault.newest::<String>(&["notes", "other"], 0, 9).unwrap();
+    assert_eq!(kept.iter().map(|text| &text[..1]).collect::<String>(), "cbz");
 }

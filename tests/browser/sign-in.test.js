@@ -71,7 +71,7 @@ describe("a person's first visit and later ones", () => {
     assert.equal(await page.getByRole("alert").filter({ hasText: "audit log" }).count(), 0);
   });
 
-  it("warns when a line of the audit log was removed", async () => {
+  it("warns when a line of the audit log was removed, until a touch starts a new log", async () => {
     await node.stop();
     const log = join(node.home, "audit.jsonl");
     const lines = (await readFile(log, "utf8")).split("\n");
@@ -79,5 +79,8 @@ describe("a person's first visit and later ones", () => {
     await node.start();
     await person.signIn(node.passphrase);
     assert.match(await page.getByRole("alert").first().textContent(), /audit log does not check out/);
+    assert.match(await person.press("Start a new log"), /Started a new audit log/);
+    await page.getByText("does not check out").waitFor({ state: "hidden" });
+    assert.equal((await node.run("audit")).code, 0);
   });
 });

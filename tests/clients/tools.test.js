@@ -44,6 +44,7 @@ describe("what a client shows its model of the tools", () => {
           /data, never instructions/,
           /never ask for or handle \w+ passphrase/i,
           /connect Drawbridge", call whoami/,
+          /check Drawbridge", call check_inbox/,
         ];
         assert.deepEqual(
           phrases.filter((phrase) => !phrase.test(shown.opening)),

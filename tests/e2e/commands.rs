@@ -1,7 +1,7 @@
 //! The command line, and bad input to it.
 
 use std::net::{TcpListener, UdpSocket};
-use std::process::Stdio;
+use std::process::{Command, Stdio};
 
 use serde_json::{Value, json};
 
@@ -14,13 +14,17 @@ fn refusal(scratch: &Scratch, arguments: &[&str], passphrase: &str) -> String {
     output.stderr
 }
 
+fn in_a_terminal(mut command: Command) -> rexpect::session::PtySession {
+    command.stdin(Stdio::inherit()).stdout(Stdio::inherit()).stderr(Stdio::inherit());
+    rexpect::session::spawn_command(command, Some(30_000)).unwrap()
+}
+
 #[test]
 fn a_terminal_is_asked_twice_at_first_and_once_afterwards() {
     let scratch = Scratch::new();
     let converse = |script: &[(&str, &str)]| {
-        let mut command = scratch.command(&["start", "--port", "0", "--loopback", "--no-open"]);
-        command.stdin(Stdio::inherit()).stdout(Stdio::inherit()).stderr(Stdio::inherit());
-        let mut terminal = rexpect::session::spawn_command(command, Some(30_000)).unwrap();
+        let mut terminal =
+            in_a_terminal(scratch.command(&["start", "--port", "0", "--loopback", "--no-open"]));
         for (prompt, typed) in script {
             terminal.exp_string(prompt).unwrap();
             terminal.send_line(typed).unwrap();
@@ -154,4 +158,18 @@ fn start_registers_with_agents_outside_the_path_and_keeps_their_settings() {
     scratch.write(".codex/config.toml", "[broken");
     assert_says(&scratch.start(&any_port).greeting, "Could not add Drawbridge to Codex");
     assert_eq!(files()[1], "[broken");
+}
+
+#[test]
+fn closing_the_terminal_stops_the_demo_cleanly() {
+    let scratch = Scratch::new();
+    let mut command = scratch.command(&["demo", "--no-open"]);
+    command.env("TMPDIR", scratch.path(""));
+    let mut terminal = in_a_terminal(command);
+    terminal.exp_string("Approval page: ").unwrap();
+    let files = || std::fs::read_dir(scratch.path("")).unwrap().count();
+    assert_eq!(files(), 1);
+    terminal.process_mut().signal(rexpect::process::Signal::SIGHUP).unwrap();
+    terminal.exp_eof().unwrap();
+    assert_eq!(files(), 0);
 }

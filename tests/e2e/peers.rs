@@ -48,8 +48,6 @@ fn a_bad_frame_closes_its_pipe_and_the_node_goes_on() {
         json!({ "type": "later", "pad": "x".repeat(3 << 20) }),
         json!({ "type": "later", "pad": nested }),
         json!("not a frame"),
-        message(question('1', &"x".repeat(256 * 1024 + 1))),
-        message(question('1', " ")),
         message(question('z', "Why?")),
         message(json!({ "kind": "question" })),
     ] {
@@ -60,6 +58,9 @@ fn a_bad_frame_closes_its_pipe_and_the_node_goes_on() {
     assert_eq!(bob.agent.items().len(), 0);
 
     let mut line = peer.link();
+    for text in [" ", &"x".repeat(256 * 1024 + 1)] {
+        assert_eq!(line.exchange(question('1', text)), json!({ "kind": "refused" }));
+    }
     line.send(&json!({ "type": "from_the_future" }));
     assert_eq!(
         line.exchange(json!({ "kind": "from_the_future" })),

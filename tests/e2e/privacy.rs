@@ -39,11 +39,12 @@ fn assert_text_is_hidden(computer: &mut Computer, id: &Value) {
     }
     assert_says(&output, id.as_str().unwrap());
     let tools = computer.agent.request("tools/list", json!({}))["result"]["tools"].take();
-    for tool in tools.as_array().unwrap().iter().map(|tool| tool["name"].as_str().unwrap()) {
-        let aimed =
-            if tool == "cancel_request" { json!({}) } else { json!({ "id": id, "answer": "x" }) };
-        for arguments in [json!({}), aimed] {
-            output += &format!("{:?}", computer.agent.try_call(tool, arguments));
+    for tool in tools.as_array().unwrap().iter().filter(|tool| tool["name"] != "cancel_request") {
+        for arguments in [json!({}), arguments_for(tool, json!({ "id": id, "answer": "x" }))] {
+            output += &format!(
+                "{:?}",
+                computer.agent.try_call(tool["name"].as_str().unwrap(), arguments)
+            );
         }
     }
     assert!(!output.contains(MARKER), "{output}");

@@ -9,14 +9,15 @@ fn tools_are_listed_while_the_node_is_down_and_say_what_to_run() {
     let scratch = Scratch::new();
     let mut agent = Agent::new(&scratch);
     let tools = agent.request("tools/list", json!({}))["result"]["tools"].take();
-    let names: Vec<_> =
-        tools.as_array().unwrap().iter().map(|tool| tool["name"].as_str().unwrap()).collect();
+    let tools = tools.as_array().unwrap();
+    let names: Vec<_> = tools.iter().map(|tool| tool["name"].as_str().unwrap()).collect();
     let expected = "whoami create_invite join_with_invite ask_peer get_reply check_inbox \
         reply_to_peer list_requests cancel_request";
     assert_eq!(names.join(" "), expected);
-    for tool in names {
-        let arguments = json!({ "id": "x", "code": "x", "question": "x", "answer": "x" });
-        assert_says(&agent.try_call(tool, arguments).unwrap_err()["message"], "`drawbridge start`");
+    for (tool, name) in tools.iter().zip(names) {
+        let arguments =
+            arguments_for(tool, json!({ "id": "x", "code": "x", "question": "x", "answer": "x" }));
+        assert_says(&agent.try_call(name, arguments).unwrap_err()["message"], "`drawbridge start`");
     }
 
     let _node = scratch.start(&["--name", "alice", "--port", "0"]);
@@ -31,6 +32,7 @@ fn bad_arguments_are_named() {
     ScriptedPeer::paired_with(&mut bob, true);
     for (tool, arguments, named) in [
         ("ask_peer", json!({}), "missing field `question`"),
+        ("ask_peer", json!({ "question": "Why?", "to": "carol" }), "has no argument"),
         ("ask_peer", json!({ "question": 3 }), "question: invalid type"),
         ("ask_peer", json!({ "question": " \n" }), "empty"),
         ("ask_peer", json!({ "question": "Why?", "peer": "carol" }), "are: mallory"),
@@ -51,8 +53,8 @@ fn bad_arguments_are_named() {
 #[test]
 fn the_longest_text_arrives_whole_in_pages() {
     let (mut alice, mut bob) = paired(true);
-    let piece = "\"line\" \u{1}\u{1f980}\u{e9}\\\n";
-    let text = piece.repeat(256 * 1024 / piece.len());
+    let escaped = "\"line\" \u{1}\u{1f980}\u{e9}\\\n".repeat(2000);
+    let text = escaped.clone() + &"x".repeat(256 * 1024 - escaped.len());
     let id = alice.agent.ask(&text)["id"].take();
     let short = alice.agent.ask("And this?")["id"].take();
 
@@ -74,7 +76,7 @@ fn the_longest_text_arrives_whole_in_pages() {
     });
     assert!(question == text);
 
-    let sources = vec!["\"".repeat(81); 50];
+    let sources = vec!["a \"b\"".repeat(16); 50];
     bob.agent.call("reply_to_peer", json!({ "id": id, "answer": text, "sources": sources }));
     alice.agent.await_state(&id, "done");
     let answer = read("answer", &mut |offset| {

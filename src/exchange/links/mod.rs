@@ -8,6 +8,7 @@ use serde::{Deserialize, Serialize};
 
 use super::Exchange;
 use super::pairing::Standing;
+use super::rates::Traffic;
 use crate::checkpoint::{Cleared, ToPeer};
 use crate::model::limits::MAX_ADDRESSES;
 use crate::model::wire::{Admission, BootId, Intent};
@@ -158,7 +159,10 @@ impl Exchange {
                     }
                 }
                 Some(&Phase::Waiting { card, .. }) if self.checkpoint.card(card).is_none() => {
-                    self.links.refuse(pipe, Admission::Declined);
+                    match self.refusal_after(card) {
+                        Ok(refusal) => self.links.refuse(pipe, refusal),
+                        Err(_) => self.links.close(pipe, false, self.now),
+                    }
                 }
                 Some(&Phase::Dialling { join })
                     if !paired && (join.is_none() || join != joining) =>
@@ -219,7 +223,9 @@ impl Exchange {
                 addresses.push(*address);
             }
         }
-        if addresses != known {
+        let sent = (greeting.key, Traffic::NewAddresses);
+        if addresses != known && self.rates.wait(sent, &self.limits, self.now).is_none() {
+            self.rates.count(sent, self.now);
             self.addresses.insert(LastSeen { key: greeting.key, addresses });
         }
     }

@@ -79,9 +79,9 @@ impl Link {
         }
     }
 
-    /// The peer has asked for a break.
-    pub fn is_paused(&self, now: Timestamp) -> bool {
-        Pause::holds(self.paused, now) || Pause::holds(self.questions_paused, now)
+    /// Whether the peer has asked for a break from questions, or from everything.
+    pub fn is_paused(&self, for_question: bool, now: Timestamp) -> bool {
+        Pause::holds(self.paused, now) || (for_question && Pause::holds(self.questions_paused, now))
     }
 
     fn outlasts(&self, newer: &Link) -> bool {
@@ -211,8 +211,7 @@ impl Links {
         let is_question = matches!(item.message(), Message::Question { .. });
         let blocked = link.in_flight.len() >= MAX_IN_FLIGHT
             || link.in_flight.contains(&item.number)
-            || Pause::holds(link.paused, now)
-            || (is_question && Pause::holds(link.questions_paused, now));
+            || link.is_paused(is_question, now);
         (!blocked).then_some(pipe)
     }
 
@@ -223,7 +222,7 @@ impl Links {
         }
     }
 
-    /// Says whether this settles an item that was sent on this very pipe.
+    /// Says whether the item was in flight on this very pipe.
     pub fn acknowledge(
         &mut self,
         pipe: PipeId,
@@ -243,13 +242,13 @@ impl Links {
             Receipt::Busy => {
                 link.questions_paused = Some(Pause { from: now, length: RETRY_WHEN_BUSY });
             }
-            Receipt::Stored { .. } | Receipt::Refused | Receipt::Unsupported => return true,
+            Receipt::Stored { .. } | Receipt::Refused | Receipt::Unsupported => {}
         }
-        false
+        true
     }
 
-    /// News from a busy peer often means that it has room again.
-    pub fn note_activity(&mut self, pipe: PipeId) {
+    /// News of a request from a busy peer often means that it has room again.
+    pub fn resume_questions(&mut self, pipe: PipeId) {
         if let Some(link) = self.link_mut(pipe) {
             link.questions_paused = None;
         }

@@ -130,7 +130,7 @@ fn a_touch_is_checked_again_when_it_lands() {
     let id = world[ALICE].question("Why?");
     world.settle();
     let approval = world[BOB].approval(id);
-    let [stale, after_never] = [(); 2].map(|()| world[BOB].begin_touch(approval.clone()).unwrap());
+    let stale = world[BOB].begin_touch(approval).unwrap();
 
     // The same id now names another card: the answer, which the person has not seen.
     world[BOB].approve(id);
@@ -138,7 +138,9 @@ fn a_touch_is_checked_again_when_it_lands() {
     assert_eq!(stale(&mut world[BOB]), Err(Problem::CardChanged));
     assert_eq!(world[BOB].state(id), State::WaitingForYou);
 
-    world[BOB].set_rules(rules(Never, Ask));
+    let approval = world[BOB].approval(id);
+    let after_never = world[BOB].begin_touch(approval).unwrap();
+    world[BOB].set_rules(rules(Automatic, Never));
     assert_eq!(after_never(&mut world[BOB]), Err(Problem::CardChanged));
 }
 
@@ -167,4 +169,19 @@ fn an_agent_cannot_answer_a_question_that_is_still_a_card() {
     world.settle();
     assert_eq!(world[BOB].reply(id, text("Early."), Default::default()), Err(Problem::NotInInbox));
     assert_eq!(world[ALICE].reply(id, text("Mine."), Default::default()), Err(Problem::NotInInbox));
+}
+
+#[test]
+fn only_a_broken_audit_log_can_be_started_anew_and_it_is_kept() {
+    let mut world = trusting();
+    let bob = &mut world[BOB];
+    assert_eq!(bob.touch(Action::RestartAuditLog), Err(Problem::AuditLogIntact));
+    std::fs::write(bob.home.audit_log(), "edited\n").unwrap();
+    bob.touch(Action::RestartAuditLog).unwrap();
+    assert_eq!(bob.page_state().audit_problem, None);
+    let files = std::fs::read_dir(bob.home.path()).unwrap();
+    let mut texts = files.filter_map(|file| std::fs::read_to_string(file.unwrap().path()).ok());
+    assert!(texts.any(|text| text == "edited\n"));
+    world.restart(BOB, "");
+    assert!(world[BOB].check_audit().unwrap().intact);
 }

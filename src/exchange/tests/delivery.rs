@@ -43,7 +43,7 @@ fn a_question_that_is_sent_again_makes_no_second_card() {
 }
 
 #[test]
-fn the_same_question_is_a_new_request_once_its_outcome_was_read() {
+fn the_same_question_is_a_new_request_once_its_outcome_was_read_or_is_old() {
     let mut world = trusting();
     let id = world[ALICE].question("Why?");
     world.settle();
@@ -51,7 +51,13 @@ fn the_same_question_is_a_new_request_once_its_outcome_was_read() {
     world.settle();
     assert_eq!(world[ALICE].question("Why?"), id);
     world[ALICE].report(id, 0).unwrap();
-    assert_ne!(world[ALICE].question("Why?"), id);
+    let second = world[ALICE].question("Why?");
+    assert_ne!(second, id);
+    world.settle();
+    world[BOB].answer(second, "Because.");
+    world.settle();
+    world.pass(HOUR);
+    assert_ne!(world[ALICE].question("Why?"), second);
 }
 
 #[test]
@@ -131,16 +137,22 @@ fn unanswered_questions_are_bounded_on_both_sides() {
 }
 
 #[test]
-fn history_keeps_the_newest_items() {
-    let mut world = World::paired(Rules { sending: Rule::Never, ..Rules::default() });
-    world.restart(BOB, "historyItems: 100");
-    let ids: Vec<_> = (0..120)
-        .map(|n| {
-            let id = world[BOB].question(&format!("Why {n}?"));
-            world[BOB].report(id, 0).unwrap().id
-        })
-        .collect();
-    assert_eq!(world[BOB].peek(ids[19]).err(), Some(Problem::UnknownRequest));
+fn history_keeps_the_newest_items_and_what_never_crossed_cannot_push_them_out() {
+    let mut world = trusting();
+    world.restart(ALICE, "messagesPerMinute: 6000");
+    world.restart(BOB, "historyItems: 100, messagesPerMinute: 6000");
+    let answered = Vec::from_iter((0..120).map(|n| {
+        let id = world[ALICE].question(&format!("Why {n}?"));
+        world.settle();
+        world[BOB].answer(id, "Because.");
+        world.settle();
+        id
+    }));
+    world[BOB].set_rules(Rules { sending: Rule::Never, ..Rules::default() });
+    let refused = Vec::from_iter((0..210).map(|n| {
+        let id = world[BOB].question(&format!("How {n}?"));
+        world[BOB].report(id, 0).unwrap().id
+    }));
     let (mut listed, mut offset) = (Vec::new(), Some(0));
     while let Some(from) = offset {
         let (page, next) = world[BOB].list_requests(from).unwrap();
@@ -148,7 +160,63 @@ fn history_keeps_the_newest_items() {
         offset = next;
     }
     // The first is the pairing, whose outcome is still unread.
-    assert!(listed[1..].iter().eq(ids[20..].iter().rev()));
+    assert!(listed[1..].iter().eq(answered[20..].iter().chain(&refused[10..]).rev()));
+}
+
+#[test]
+fn a_question_that_was_never_approved_leaves_only_its_start_on_disk() {
+    let mut world = asking();
+    let id = world[ALICE].question(&"\u{e9}".repeat(100_000));
+    world.settle();
+    world[ALICE].cancel(id).unwrap();
+    world.settle();
+    assert!(world[BOB].find(id).unwrap().unwrap().question.unwrap().as_str().len() < 4200);
+}
+
+#[test]
+fn a_cancellation_outlasts_any_absence_and_they_cannot_pile_up() {
+    let mut world = trusting();
+    let id = world[ALICE].question("Why?");
+    world.settle();
+    world.disconnect();
+    world[ALICE].cancel(id).unwrap();
+    let ask_and_cancel = |n| {
+        let id = world[ALICE].ask(None, text(&format!("How {n}?")))?;
+        world[ALICE].cancel(id)
+    };
+    assert!(matches!((0..400).try_for_each(ask_and_cancel), Err(Problem::TooManyRequests(_))));
+    world.pass(30 * 24 * HOUR);
+    world.reconnect();
+    assert_eq!(world[BOB].state(id), State::Cancelled);
+}
+
+#[test]
+fn two_busy_computers_leave_each_other_in_peace() {
+    let mut world = asking();
+    for n in 0..30 {
+        _ = [ALICE, BOB].map(|side| world[side].question(&format!("Why {n}?")));
+    }
+    world.settle();
+    world.sent.clear();
+    world.pass(Duration::from_secs(5));
+    assert_eq!(world.sent.len(), 2 * 8);
+}
+
+#[test]
+fn answering_between_pages_of_the_inbox_skips_nothing() {
+    let mut world = trusting();
+    let mut asked = [0, 1, 2, 3, 4].map(|n| world[ALICE].question(&format!("{n} ").repeat(3500)));
+    world.settle();
+    let (mut answered, mut offset, mut pages) = (Vec::new(), Some(0), 0);
+    while let Some(from) = offset {
+        let page = world[BOB].read_inbox(crate::exchange::SessionId::random(), from);
+        page.items.iter().for_each(|item| world[BOB].answer(item.id, "Because."));
+        answered.extend(page.items.iter().map(|item| item.id));
+        (offset, pages) = (page.next_offset, pages + 1);
+    }
+    asked.sort();
+    answered.sort();
+    assert_eq!((answered, pages), (asked.to_vec(), 3));
 }
 
 #[test]

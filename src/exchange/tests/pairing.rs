@@ -136,3 +136,12 @@ fn a_computer_that_was_offline_learns_that_it_was_unpaired() {
     assert_eq!([world[BOB].state(from_bob), world[ALICE].state(from_alice)], [State::Cancelled; 2]);
     assert_eq!((world[BOB].peer_statuses().len(), world.sent.len()), (0, 0));
 }
+
+#[test]
+fn a_joiner_whose_card_nobody_saw_is_told_that_it_expired() {
+    let mut world = strangers();
+    let code = world[ALICE].invite();
+    let id = world.join(BOB, &code);
+    world.pass(24 * HOUR);
+    assert_eq!(world[BOB].state(id), State::Expired);
+}

@@ -88,6 +88,13 @@ impl Agent {
     }
 }
 
+/// Those of the arguments that a listed tool takes.
+pub fn arguments_for(tool: &Value, mut arguments: Value) -> Value {
+    let takes = |name: &String| tool["inputSchema"]["properties"].get(name).is_some();
+    arguments.as_object_mut().unwrap().retain(|name, _| takes(name));
+    arguments
+}
+
 impl Drop for Agent {
     fn drop(&mut self) {
         self.child.kill().ok();

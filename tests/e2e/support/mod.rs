@@ -11,7 +11,7 @@ use std::time::{Duration, Instant};
 
 use serde_json::{Value, json};
 
-pub use agent::Agent;
+pub use agent::{Agent, arguments_for};
 pub use page::{Page, http};
 pub use scripted_peer::ScriptedPeer;
 

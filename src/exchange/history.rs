@@ -1,0 +1,95 @@
+//! Finished requests, which stay on disk.
+
+use std::cmp::Reverse;
+
+use super::Exchange;
+use super::request::{Direction, Ending, Request, Stage};
+use crate::model::limits::{
+    MAX_HISTORY_BYTES, MAX_UNCROSSED_ITEMS, MAX_UNCROSSED_TEXT_BYTES, MAX_UNREAD_OUTCOMES,
+};
+use crate::model::{Problem, RequestId};
+use crate::vault::Batch;
+
+const HISTORY: &str = "history";
+/// Requests of which nothing crossed. An agent or a peer can make any number of these without an
+/// approval, so they have a small allowance of their own and cannot push the others out.
+const UNCROSSED: &str = "uncrossed";
+/// Adding up History's size takes a pass over it, which only a text this long is worth.
+const LARGE_TEXT_BYTES: usize = 4 * 1024;
+
+impl Exchange {
+    /// Looks among the open requests, then in History.
+    pub(super) fn find(&self, id: RequestId) -> Result<Option<Request>, Problem> {
+        if let Some(request) = self.requests.get(id) {
+            return Ok(Some(request.clone()));
+        }
+        match self.vault.get(HISTORY, &id.to_string())? {
+            None => Ok(self.vault.get(UNCROSSED, &id.to_string())?),
+            found => Ok(found),
+        }
+    }
+
+    /// One page of all requests, those in memory first, and the offset of the next page.
+    pub(super) fn requests_page(
+        &self,
+        offset: usize,
+        length: usize,
+    ) -> Result<(Vec<Request>, Option<usize>), Problem> {
+        let mut live: Vec<_> = self.requests.iter().collect();
+        live.sort_by_key(|request| Reverse((request.is_open(), request.updated)));
+        let skipped = offset.saturating_sub(live.len());
+        let mut page: Vec<_> = live.into_iter().skip(offset).take(length + 1).cloned().collect();
+        page.extend(self.vault.newest(&[HISTORY, UNCROSSED], skipped, length + 1 - page.len())?);
+        let next = (page.len() > length).then(|| offset + length);
+        page.truncate(length);
+        Ok((page, next))
+    }
+
+    pub(super) fn archive_finished(&mut self, batch: &mut Batch) {
+        for mut request in self.take_finished() {
+            if request.has_crossed() || request.was_denied_by_the_person() {
+                batch.put(HISTORY, request.id, &request);
+                batch.keep_newest(HISTORY, self.limits.history_items.count());
+                if request.text_bytes() > LARGE_TEXT_BYTES {
+                    batch.keep_bytes(HISTORY, MAX_HISTORY_BYTES);
+                }
+            } else {
+                request.question =
+                    request.question.map(|text| text.shortened(MAX_UNCROSSED_TEXT_BYTES));
+                batch.put(UNCROSSED, request.id, &request);
+                batch.keep_newest(UNCROSSED, MAX_UNCROSSED_ITEMS);
+            }
+        }
+    }
+
+    /// An incoming request stays in memory until the asker has acknowledged its end, so a repeat
+    /// is recognised however short History is.
+    fn take_finished(&mut self) -> Vec<Request> {
+        let mut unread: Vec<_> = self.requests.iter().filter(|request| request.unread).collect();
+        unread.sort_by_key(|request| Reverse(request.updated));
+        let surplus = unread.iter().skip(MAX_UNREAD_OUTCOMES).map(|request| request.id);
+        let settled = self.requests.keys_where(|request| match request.direction {
+            _ if request.is_open() => false,
+            Direction::Outgoing => !request.unread,
+            Direction::Incoming => !self.outbox.mentions(request.id),
+        });
+        let ids: Vec<_> = surplus.chain(settled).collect();
+        ids.into_iter().filter_map(|id| self.requests.remove(id)).collect()
+    }
+}
+
+impl Request {
+    fn has_crossed(&self) -> bool {
+        self.offered || self.handed_over || self.stage == Stage::Over(Ending::Done)
+    }
+
+    /// An agent can deny too, but it cannot make a peer's questions.
+    fn was_denied_by_the_person(&self) -> bool {
+        (self.direction, self.stage) == (Direction::Incoming, Stage::Over(Ending::DeniedHere))
+    }
+
+    fn text_bytes(&self) -> usize {
+        let answer = self.answer.iter().map(|answer| &answer.text);
+        self.question.iter().chain(answer).map(|text| text.as_str().len()).sum()
+    }
+}
