@@ -84,12 +84,14 @@ const control = createServer(async (socket) => {
 await once(control.listen(options.socket), "listening");
 
 // Given no bootstrap node, hyperdht would join the public DHT.
-const dht = new DHT({ host: "127.0.0.1", bootstrap: [{ host: "127.0.0.1", port: Number(options.testnet) }] });
+const bootstrap = [{ host: "127.0.0.1", port: Number(options.testnet) }];
+// Both ends are directly reachable, so it need not punch holes or try this machine's other addresses.
+const dht = new DHT({ host: "127.0.0.1", port: 0, bootstrap, firewalled: false });
 if (options.dial) {
-  const stream = dht.connect(Buffer.from(options.dial, "hex"));
+  const stream = dht.connect(Buffer.from(options.dial, "hex"), { localConnection: false });
   stream.once("open", () => hold(stream));
 } else {
-  await dht.createServer(hold).listen();
+  await dht.createServer({ shareLocalAddress: false }, hold).listen();
 }
 process.stdin.on("end", () => process.exit()).resume();
 send(process.stdout, { key: dht.defaultKeyPair.publicKey.toString("hex") });
