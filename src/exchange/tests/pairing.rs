@@ -4,7 +4,9 @@ use std::time::Duration;
 
 use super::world::*;
 use crate::checkpoint::{Action, CardKind};
-use crate::model::{Problem, Rules, State};
+use crate::exchange::Greeting;
+use crate::model::wire::Intent;
+use crate::model::{Bytes, Problem, Rules, State};
 
 fn strangers() -> World {
     World::new(&["alice", "bob", "carol"])
@@ -144,4 +146,20 @@ fn a_joiner_whose_card_nobody_saw_is_told_that_it_expired() {
     let id = world.join(BOB, &code);
     world.pass(24 * HOUR);
     assert_eq!(world[BOB].state(id), State::Expired);
+}
+
+#[test]
+fn a_peer_cannot_make_this_computer_store_new_addresses_without_end() {
+    let mut world = World::paired(Rules::default());
+    world.pass(HOUR);
+    let key = world[ALICE].key();
+    let mut stored = || {
+        let rows = world[BOB].addresses.iter().map(|row| serde_json::to_string(row).unwrap());
+        let before: Vec<_> = rows.collect();
+        let remote = (std::net::Ipv6Addr::from(Bytes::random().0), 9).into();
+        let greeting = Greeting { key, remote, boot: Bytes::random(), addresses: Vec::new() };
+        world[BOB].handle_hello(Bytes::random(), greeting, Intent::Link, &Bytes::random()).unwrap();
+        world[BOB].addresses.iter().map(|row| serde_json::to_string(row).unwrap()).ne(before)
+    };
+    assert_eq!((0..30).filter(|_| stored()).count(), 10);
 }
