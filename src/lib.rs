@@ -1,7 +1,7 @@
 //! Drawbridge's parts. This library serves the binary and its tests, and is not a public API.
 //!
 //! Imports point one way: `cli`, `mcp`, `page`, `control` → `node` → `exchange` → `net` →
-//! `checkpoint` → `passkey`, `screen`, `vault` → `model`.
+//! `checkpoint`, `scan` → `passkey`, `screen`, `vault` → `model`.
 
 mod checkpoint;
 pub mod cli;
@@ -15,6 +15,7 @@ pub mod net;
 mod node;
 mod page;
 mod passkey;
+mod scan;
 mod screen;
 mod vault;
 

@@ -13,6 +13,8 @@ import { relativeTime } from "./time.js";
 
 /** @typedef {{label: string, title: string, caption: string, effect: string}} Wording */
 
+const REMOVAL_HINT = "Removing puts “[secret removed]” in place of each marked part. Check the rest first.";
+
 /** @type {Record<MessageKind, (peer: string) => Wording>} */
 const WORDING = {
   question: (peer) => ({
@@ -48,15 +50,22 @@ const WORDING = {
 export function messageCard(card, kind) {
   const { label, title, caption, effect } = WORDING[kind](card.peer);
   const frame = cardFrame(card, label, title);
-  const approve = () => frame.approve({ type: "approve", id: card.id, digest: card.digest });
+  const approve = (/** @type {"approve" | "approve_without_secrets"} */ type) => () =>
+    frame.approve({ type, id: card.id, digest: card.digest });
+  // On a flagged card, approving is not the suggested choice.
+  const buttons = [button("Approve", approve("approve"), card.flags.length > 0 ? "danger" : "primary")];
+  if (card.can_remove_secrets) {
+    buttons.unshift(button("Send with the secret removed", approve("approve_without_secrets"), "primary"));
+  }
+  const [textMarks, ...sourceMarks] = card.marks;
   const context = card.question === null ? null : textBlock("In reply to", card.question);
   context?.classList.add("context");
   return frame.complete(
     context,
-    textBlock(caption, card.text ?? ""),
-    sourceList(card.sources),
-    // On a flagged card, approving is not the suggested choice.
-    frame.decision(effect, button("Approve", approve, card.flags.length > 0 ? "danger" : "primary")),
+    textBlock(caption, card.text ?? "", textMarks),
+    sourceList(card.sources, sourceMarks),
+    card.can_remove_secrets && el("p", { class: "hint" }, REMOVAL_HINT),
+    frame.decision(effect, ...buttons),
   );
 }
 
@@ -105,11 +114,11 @@ export function cardFrame(card, label, title) {
 
     /**
      * @param {string} effect
-     * @param {HTMLButtonElement} approveButton
+     * @param {...HTMLButtonElement} approveButtons
      */
-    decision(effect, approveButton) {
+    decision(effect, ...approveButtons) {
       const denyButton = button("Deny", () => decide(() => deny(card.id)));
-      const actions = el("div", { class: "actions" }, approveButton, denyButton);
+      const actions = el("div", { class: "actions" }, ...approveButtons, denyButton);
       return el("div", { class: "decision" }, el("p", {}, inlineText(effect)), actions);
     },
 

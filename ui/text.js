@@ -1,6 +1,6 @@
 // A message's text, sources and flags, as cards and History both show them.
 
-/** @import { Flag } from "./types.js" */
+/** @import { Flag, Mark } from "./types.js" */
 import { button, el, idOf } from "./dom.js";
 import { inlineText, Revealer } from "./reveal.js";
 
@@ -17,23 +17,32 @@ const FLAG_TITLES = {
 /**
  * @param {string} caption
  * @param {string} text
+ * @param {Mark[]} [marks]
  */
-export function textBlock(caption, text) {
+export function textBlock(caption, text, marks = []) {
   const revealer = new Revealer();
-  const blocks = splitIntoBlocks(text).map((block) => el("div", {}, revealer.reveal(block)));
+  let offset = 0;
+  const blocks = splitIntoBlocks(text).map((block) => {
+    const parts = withMarks(revealer, block, marks, offset);
+    offset += block.length;
+    return el("div", {}, ...parts);
+  });
   const size = `${plural(text.split("\n").length, "line")}, ${plural([...text].length, "character")}`;
   return frame(caption, el("div", { class: "prose" }, ...blocks), size, revealer.hiddenCount);
 }
 
-/** @param {string[]} sources */
-export function sourceList(sources) {
+/**
+ * @param {string[]} sources
+ * @param {Mark[][]} [marks]
+ */
+export function sourceList(sources, marks = []) {
   if (sources.length === 0) return null;
   const revealer = new Revealer();
   // Sources are never links: following one would tell whoever wrote it that it was read.
   const list = el(
     "ul",
     { class: "sources" },
-    ...sources.map((source) => el("li", {}, revealer.reveal(source))),
+    ...sources.map((source, index) => el("li", {}, ...withMarks(revealer, source, marks[index] ?? [], 0))),
   );
   return frame("Sources", list, plural(sources.length, "source"), revealer.hiddenCount);
 }
@@ -41,10 +50,41 @@ export function sourceList(sources) {
 /** @param {Flag[]} flags */
 export function flagList(flags) {
   if (flags.length === 0) return null;
-  const lines = flags.map(({ kind, reason }) =>
-    el("li", {}, el("strong", {}, `${FLAG_TITLES[kind]}. `), inlineText(reason)),
+  const lines = flags.map(({ kind, rule, reason }) =>
+    el("li", {}, el("strong", {}, `${FLAG_TITLES[kind]}. `), inlineText(reason), " ", el("code", {}, rule)),
   );
   return el("ul", { class: "flags" }, ...lines);
+}
+
+/**
+ * @param {Revealer} revealer
+ * @param {string} part
+ * @param {Mark[]} marks In order, and counted in the whole text.
+ * @param {number} offset Where the part starts in that text.
+ */
+function withMarks(revealer, part, marks, offset) {
+  const nodes = [];
+  let position = 0;
+  for (const [from, to] of marks.filter(([start, end]) => start < offset + part.length && end > offset)) {
+    const [start, end] = [Math.max(from - offset, 0), to - offset];
+    nodes.push(revealer.reveal(part.slice(position, start)));
+    nodes.push(el("mark", { class: "found" }, revealer.reveal(part.slice(start, end))));
+    position = end;
+  }
+  return [...nodes, revealer.reveal(part.slice(position))];
+}
+
+/**
+ * In a long text, what was flagged may be far out of sight.
+ * @param {HTMLElement} content
+ */
+function nextMarkButton(content) {
+  const marks = content.querySelectorAll("mark.found");
+  let next = 0;
+  const show = () => marks[next++ % marks.length]?.scrollIntoView({ block: "center" });
+  return (
+    marks.length > 0 && button(marks.length > 1 ? "Next flagged part" : "Go to flagged part", show, "quiet")
+  );
 }
 
 /**
@@ -58,7 +98,7 @@ function frame(caption, content, size, hiddenCount) {
   const box = el("div", { class: "text-box" }, content);
   const summary = el("span");
   const toggle = button("", () => setExpanded(!box.classList.contains("expanded")), "quiet");
-  const more = el("div", { class: "text-more", hidden: true }, summary, toggle);
+  const more = el("div", { class: "text-more", hidden: true }, summary, nextMarkButton(content), toggle);
   toggle.setAttribute("aria-controls", idOf(box));
 
   /** @param {boolean} expanded */

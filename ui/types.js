@@ -25,12 +25,15 @@
  * @property {Flag[]} flags
  * @property {string | null} text
  * @property {string[]} sources
+ * @property {Mark[][]} marks What the flags point at: in the text, and then in each source.
+ * @property {boolean} can_remove_secrets
  * @property {string | null} question For an answer, the question it answers.
  * @property {string | null} safety_number
  */
 
 /** @typedef {"question" | "send_question" | "send_answer" | "answer"} MessageKind */
 /** @typedef {{kind: "secret" | "change" | "takeover", rule: string, reason: string}} Flag */
+/** @typedef {[start: number, end: number]} Mark */
 /** @typedef {{id: string, peer: string, safety_number: string, message: string}} Joining */
 /** @typedef {{id: string | number, at: number, text: string, good: boolean}} Notice */
 /** @typedef {"automatic" | "ask" | "never"} Rule */
@@ -49,7 +52,7 @@
 
 /**
  * What one passkey touch does.
- * @typedef {{type: "approve", id: string, digest: string}
+ * @typedef {{type: "approve" | "approve_without_secrets", id: string, digest: string}
  *   | {type: "pair", id: string, digest: string, name: string, trusted: boolean,
  *      safety_number_checked: boolean}
  *   | {type: "set_rules", key: string, rules: Rules}

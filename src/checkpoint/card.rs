@@ -2,7 +2,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::model::wire::Message;
 use crate::model::{Digest, Invite, Name, PublicKey, RequestId, Timestamp};
-use crate::screen::Flag;
+use crate::screen::{self, Flag, Screen};
 use crate::vault::Row;
 
 /// Something that waits for the person. A request has at most one card, which takes its id.
@@ -15,6 +15,9 @@ pub struct Card {
     pub created: Timestamp,
     /// Covers all of the above, so a touch approves what the page showed and nothing else.
     pub digest: Digest,
+    /// Whether [`Self::without_secrets`] gives a message, which takes a scan to find out.
+    #[serde(default)]
+    pub can_remove_secrets: bool,
 }
 
 #[derive(Clone, Serialize, Deserialize)]
@@ -50,7 +53,21 @@ impl Card {
     ) -> Self {
         let content = serde_json::to_vec(&(id, peer, &subject, &flags, created));
         let digest = Digest::of(&content.expect("a card serialises"));
-        Self { id, peer, subject, flags, created, digest }
+        let card = Self { id, peer, subject, flags, created, digest, can_remove_secrets: false };
+        Self { can_remove_secrets: card.without_secrets().is_some(), ..card }
+    }
+
+    /// The outgoing message without what the card marks, if no rule fires on what is left.
+    pub(super) fn without_secrets(&self) -> Option<Message> {
+        let Subject::ToPeer(message) = &self.subject else { return None };
+        if self.flags.is_empty() || !self.flags.iter().all(Flag::is_fully_marked) {
+            return None;
+        }
+        let spans = screen::spans_of(&self.flags);
+        let texts = message.texts().into_iter().enumerate();
+        let message =
+            message.with_texts(texts.map(|(at, text)| screen::without(&spans, at, text)))?;
+        screen::flags(&[Screen::HoldsSecret], &message.texts()).is_empty().then_some(message)
     }
 }
 

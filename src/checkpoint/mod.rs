@@ -63,7 +63,7 @@ impl Checkpoint {
             return Verdict::Refused;
         }
         let texts = item.message().texts();
-        let flags = screen::flags(item.policy().screens, texts.iter().map(|text| text.as_str()));
+        let flags = screen::flags(item.policy().screens, &texts);
         if rule == Rule::Automatic && flags.is_empty() {
             if !texts.is_empty() {
                 self.log_card("cleared_by_rule", id, item.peer(), &item.clone().into_subject());

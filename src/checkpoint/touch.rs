@@ -19,6 +19,11 @@ pub enum Action {
         id: RequestId,
         digest: Digest,
     },
+    /// Approves an outgoing card without the secrets that it marks.
+    ApproveWithoutSecrets {
+        id: RequestId,
+        digest: Digest,
+    },
     /// Approves a Join or a Pair card.
     Pair {
         id: RequestId,
@@ -42,6 +47,7 @@ pub enum Action {
 #[must_use]
 pub enum Approved {
     ToPeer(RequestId, Cleared<ToPeer>),
+    ToPeerWithoutSecrets(RequestId, Cleared<ToPeer>),
     ToAgent(RequestId, Cleared<ToAgent>),
     Join(RequestId, Name),
     Paired(PublicKey),
@@ -97,6 +103,10 @@ impl Checkpoint {
                 Subject::ToPeer(_) | Subject::ToAgent(_) => Ok(()),
                 Subject::Join(_) | Subject::Pair(_) => Err(Problem::CardChanged),
             },
+            Action::ApproveWithoutSecrets { id, digest } => {
+                let card = self.shown_card(id, digest)?;
+                card.can_remove_secrets.then_some(()).ok_or(Problem::CardChanged)
+            }
             Action::Pair { id, digest, ref name, safety_number_checked, .. } => {
                 let card = self.shown_card(id, digest)?;
                 match card.subject {
@@ -142,7 +152,7 @@ impl Checkpoint {
         self.check(&action)?;
         match action {
             Action::Approve { id, .. } => {
-                let Card { peer, subject, .. } = self.take_card(id)?;
+                let Card { peer, subject, .. } = self.take_card(id, "approved")?;
                 match subject {
                     Subject::ToPeer(message) => {
                         Ok(Approved::ToPeer(id, self.clear(ToPeer { peer, message })?))
@@ -153,9 +163,15 @@ impl Checkpoint {
                     Subject::Join(_) | Subject::Pair(_) => Err(Problem::CardChanged),
                 }
             }
+            Action::ApproveWithoutSecrets { id, .. } => {
+                let card = self.take_card(id, "approved_without_secrets")?;
+                let message = card.without_secrets().ok_or(Problem::CardChanged)?;
+                let cleared = self.clear(ToPeer { peer: card.peer, message })?;
+                Ok(Approved::ToPeerWithoutSecrets(id, cleared))
+            }
             Action::Pair { id, name, trusted, .. } => {
                 let rules = if trusted { Rules::trusted_teammate() } else { Rules::default() };
-                let Card { peer: key, subject, .. } = self.take_card(id)?;
+                let Card { peer: key, subject, .. } = self.take_card(id, "approved")?;
                 if let Subject::Join(invite) = subject {
                     self.authority_mut().joins.push(Join { id, invite, name: name.clone(), rules });
                     return Ok(Approved::Join(id, name));
@@ -183,9 +199,9 @@ impl Checkpoint {
         }
     }
 
-    fn take_card(&mut self, id: RequestId) -> Result<Card, Problem> {
+    fn take_card(&mut self, id: RequestId, event: &'static str) -> Result<Card, Problem> {
         let card = self.cards.remove(id).ok_or(Problem::CardChanged)?;
-        self.log_card("approved", id, card.peer, &card.subject);
+        self.log_card(event, id, card.peer, &card.subject);
         Ok(card)
     }
 

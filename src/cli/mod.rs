@@ -2,6 +2,7 @@
 
 mod demo;
 mod inspect;
+mod judge;
 mod launch;
 mod passphrase;
 mod register;
@@ -68,6 +69,10 @@ enum Command {
         #[command(flatten)]
         passphrase: passphrase::Source,
     },
+    /// Say whether the screens would hold the request on standard input
+    Screen(Format),
+    /// Look for secrets in files and folders; exits 2 if it finds one
+    Scan(judge::ScanOptions),
     /// Serve the tools to an agent over stdio
     Mcp,
 }
@@ -109,6 +114,8 @@ async fn run(cli: Cli) -> anyhow::Result<ExitCode> {
         Command::Audit { format, passphrase } => {
             return inspect::audit(&home()?, format, passphrase).await;
         }
+        Command::Screen(format) => judge::screen(format)?,
+        Command::Scan(options) => return judge::scan(&home()?, options),
         Command::Mcp => crate::mcp::serve(home()?).await?,
     }
     Ok(ExitCode::SUCCESS)

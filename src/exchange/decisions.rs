@@ -73,6 +73,7 @@ impl Exchange {
     fn carry_on(&mut self, approved: Approved) {
         match approved {
             Approved::ToPeer(id, cleared) => self.send(id, cleared),
+            Approved::ToPeerWithoutSecrets(id, cleared) => self.send_without_secrets(id, cleared),
             Approved::ToAgent(id, cleared) => self.hand_to_agent(id, cleared),
             Approved::Join(id, name) => {
                 self.amend(id, |request| request.peer_name = name);

@@ -11,7 +11,7 @@ use crate::model::wire::Message;
 use crate::model::{
     Digest, Invite, Name, Problem, PublicKey, RequestId, Rules, Sources, State, Text, Timestamp,
 };
-use crate::screen::Flag;
+use crate::screen::{self, Flag};
 
 const HISTORY_PAGE: usize = 30;
 const PREVIEW_CHARS: usize = 160;
@@ -42,6 +42,9 @@ pub struct CardView {
     pub flags: Vec<Flag>,
     pub text: Option<Text>,
     pub sources: Sources,
+    /// What the flags mark: in the text, and then in each source.
+    pub marks: Vec<Vec<[usize; 2]>>,
+    pub can_remove_secrets: bool,
     /// For an answer, the question that it answers.
     pub question: Option<Text>,
     pub safety_number: Option<String>,
@@ -180,7 +183,9 @@ impl Exchange {
             peer: self.checkpoint.name_of(card.peer),
             created: card.created,
             expires: card.created + self.limits.waiting_seconds.duration(),
-            flags: card.flags.clone(),
+            flags: card.flags.iter().map(Flag::without_spans).collect(),
+            marks: Vec::new(),
+            can_remove_secrets: card.can_remove_secrets,
             text: None,
             sources: Sources::default(),
             question: None,
@@ -188,7 +193,10 @@ impl Exchange {
         };
         match &card.subject {
             Subject::ToPeer(message) | Subject::ToAgent(message) => {
-                view.text = message.texts().first().map(|&text| text.clone());
+                view.marks = marks(&card.flags, &message.texts());
+                if let Message::Question { text, .. } | Message::Answer { text, .. } = message {
+                    view.text = Some(text.clone());
+                }
                 if let Message::Answer { sources, .. } = message {
                     view.sources = sources.clone();
                     view.question = self.requests.get(card.id).and_then(|r| r.question.clone());
@@ -218,4 +226,19 @@ impl Exchange {
             open: request.is_open(),
         }
     }
+}
+
+/// For each text, where its marks start and end, in the UTF-16 units that the page counts in.
+fn marks(flags: &[Flag], texts: &[&str]) -> Vec<Vec<[usize; 2]>> {
+    let spans = screen::spans_of(flags);
+    let marks_in = |(index, text): (usize, &&str)| {
+        let (mut bytes, mut units) = (0, 0);
+        let mut to_units = |offset: usize| {
+            units += text[std::mem::replace(&mut bytes, offset)..offset].encode_utf16().count();
+            units
+        };
+        let own = spans.iter().filter(|span| span.text == index);
+        own.map(|span| [span.start, span.end].map(&mut to_units)).collect()
+    };
+    texts.iter().enumerate().map(marks_in).collect()
 }

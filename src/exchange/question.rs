@@ -192,6 +192,21 @@ impl Exchange {
         self.outbox.push(cleared, self.now);
     }
 
+    /// History then holds what was sent, and the vault no longer has the secret.
+    pub(super) fn send_without_secrets(&mut self, id: RequestId, cleared: Cleared<ToPeer>) {
+        self.amend(id, |request| {
+            request.secrets_removed = true;
+            match cleared.item().message.clone() {
+                Message::Question { text, .. } => request.question = Some(text),
+                Message::Answer { text, sources, .. } => {
+                    request.answer = Some(Answer { text, sources });
+                }
+                Message::Progress { .. } | Message::Cancel { .. } | Message::Unknown => {}
+            }
+        });
+        self.send(id, cleared);
+    }
+
     pub(super) fn hand_to_agent(&mut self, id: RequestId, cleared: Cleared<ToAgent>) {
         let is_answer = matches!(cleared.item().message, Message::Answer { .. });
         self.amend(id, |request| {
@@ -203,7 +218,7 @@ impl Exchange {
     fn hold(&mut self, id: RequestId, stage: Stage, flags: Vec<Flag>) {
         self.amend(id, |request| {
             request.for_agent = None;
-            request.flags.extend(flags);
+            request.flags.extend(flags.iter().map(Flag::without_spans));
         });
         self.advance(id, stage);
     }

@@ -31,6 +31,9 @@ pub struct Request {
     pub handed_over: bool,
     /// This computer's request is over, and its agent has not heard how.
     pub unread: bool,
+    /// The person sent this computer's question or answer with its secrets removed.
+    #[serde(default)]
+    pub secrets_removed: bool,
 }
 
 #[derive(Clone, PartialEq, Eq, Serialize, Deserialize)]
@@ -185,6 +188,7 @@ impl Exchange {
             offered: false,
             handed_over: false,
             unread: false,
+            secrets_removed: false,
         });
     }
 

@@ -9,6 +9,15 @@ use crate::model::wire::Message;
 impl Exchange {
     /// Addressed to the person: the page shows it, and an agent passes it on.
     pub(super) fn sentence(&self, request: &Request) -> String {
+        let sentence = self.stage_sentence(request);
+        match (request.secrets_removed, request.direction) {
+            (false, _) => sentence,
+            (true, Outgoing) => format!("{sentence} You removed a secret from the question."),
+            (true, Incoming) => format!("{sentence} You removed a secret from the answer."),
+        }
+    }
+
+    fn stage_sentence(&self, request: &Request) -> String {
         let peer = &request.peer_name;
         match (request.kind, request.direction, request.stage) {
             (Kind::Unpairing, Outgoing, _) => format!("You unpaired {peer}."),
@@ -85,17 +94,21 @@ impl Exchange {
                     "Approved. Now tell your agent to check Drawbridge, so that it can {verb} it."
                 )
             }
-            Approved::ToPeer(_, cleared) => {
+            Approved::ToPeer(_, cleared) | Approved::ToPeerWithoutSecrets(_, cleared) => {
+                let approved = match approved {
+                    Approved::ToPeer(..) => "Approved",
+                    _ => "Approved with the secret removed",
+                };
                 let key = cleared.item().peer;
                 let going = match self.links.link_to(key) {
                     Some(_) => format!("is on its way to {}", name(key)),
                     None => format!("is queued, and goes when {} is back online", name(key)),
                 };
                 match is_answer(&cleared.item().message) {
-                    true => format!("Approved. The answer {going}."),
+                    true => format!("{approved}. The answer {going}."),
                     false => format!(
-                        "Approved. The question {going}. Later, tell your agent to check Drawbridge \
-                         for the answer."
+                        "{approved}. The question {going}. Later, tell your agent to check \
+                         Drawbridge for the answer."
                     ),
                 }
             }

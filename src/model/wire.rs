@@ -140,13 +140,25 @@ impl Message {
     }
 
     /// All the free text in the message, which is what the screens must see.
-    pub fn texts(&self) -> Vec<&Text> {
+    pub fn texts(&self) -> Vec<&str> {
         match self {
-            Self::Question { text, .. } => vec![text],
+            Self::Question { text, .. } => vec![text.as_str()],
             Self::Answer { text, sources, .. } => {
-                [text].into_iter().chain(sources.iter()).collect()
+                [text].into_iter().chain(sources.iter()).map(Text::as_str).collect()
             }
             Self::Progress { .. } | Self::Cancel { .. } | Self::Unknown => Vec::new(),
+        }
+    }
+
+    /// The same message with other [`Self::texts`], if they are within the limits.
+    pub fn with_texts(&self, mut texts: impl Iterator<Item = String>) -> Option<Self> {
+        let text = texts.next()?.try_into().ok()?;
+        match *self {
+            Self::Question { id, .. } => Some(Self::Question { id, text }),
+            Self::Answer { id, .. } => {
+                Some(Self::Answer { id, text, sources: Vec::from_iter(texts).try_into().ok()? })
+            }
+            Self::Progress { .. } | Self::Cancel { .. } | Self::Unknown => None,
         }
     }
 }

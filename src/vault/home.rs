@@ -107,7 +107,7 @@ impl Home {
         self.write_json(&self.0.join("profile.json"), profile)
     }
 
-    fn private(&self) -> PathBuf {
+    pub fn private(&self) -> PathBuf {
         self.0.join("private")
     }
 

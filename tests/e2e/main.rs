@@ -7,5 +7,6 @@ mod page_api;
 mod peers;
 mod privacy;
 mod questions;
+mod screens;
 mod support;
 mod tools;

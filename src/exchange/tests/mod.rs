@@ -3,4 +3,5 @@
 mod checkpoint;
 mod delivery;
 mod pairing;
+mod removal;
 mod world;

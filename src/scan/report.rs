@@ -1,0 +1,109 @@
+//! What a scan found. It says where a secret is, and never what.
+
+use std::fmt::Display;
+use std::path::Path;
+
+use serde::Serialize;
+
+use crate::screen::{self, Confidence, Rule, Screen};
+
+#[derive(Default, Serialize)]
+pub struct Report {
+    pub verdict: Verdict,
+    pub findings: Vec<Finding>,
+    /// Findings past the limit for one file.
+    pub omitted: usize,
+    /// How many files were read.
+    pub files: usize,
+    /// What could not be read, and why.
+    pub unread: Vec<String>,
+}
+
+#[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, strum::Display)]
+#[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
+pub enum Verdict {
+    #[default]
+    Allow,
+    Warn,
+    Block,
+}
+
+#[derive(Serialize)]
+pub struct Finding {
+    pub file: String,
+    pub line: usize,
+    pub engine: &'static str,
+    pub rule_id: &'static str,
+    pub severity: Severity,
+    pub confidence: f64,
+    pub message: &'static str,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, strum::Display)]
+#[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
+pub enum Severity {
+    Medium,
+    High,
+    Critical,
+}
+
+impl Finding {
+    pub fn new(file: &Path, line: usize, rule: &'static Rule, confidence: Confidence) -> Self {
+        let (severity, confidence) = match confidence {
+            Confidence::Certain => (Severity::Critical, 0.95),
+            Confidence::Likely => (Severity::High, 0.85),
+            Confidence::Possible => (Severity::Medium, 0.6),
+        };
+        let (rule_id, message) = (&rule.id, &rule.reason);
+        Self {
+            file: shown(file.display()),
+            line,
+            engine: "secrets",
+            rule_id,
+            severity,
+            confidence,
+            message,
+        }
+    }
+
+    fn verdict(&self) -> Verdict {
+        if self.severity >= Severity::High { Verdict::Block } else { Verdict::Warn }
+    }
+}
+
+impl Report {
+    pub(super) fn add(&mut self, finding: Finding) {
+        self.verdict = self.verdict.max(finding.verdict());
+        self.findings.push(finding);
+    }
+
+    /// What was not read is not known to be clean.
+    pub(super) fn add_unread(&mut self, cause: impl Display) {
+        self.verdict = self.verdict.max(Verdict::Warn);
+        self.unread.push(shown(cause));
+    }
+
+    pub(super) fn absorb(&mut self, other: Self) {
+        self.verdict = self.verdict.max(other.verdict);
+        self.findings.extend(other.findings);
+        self.omitted += other.omitted;
+        self.files += other.files;
+        self.unread.extend(other.unread);
+    }
+
+    /// The same files give the same report, whichever core read them.
+    pub(super) fn sorted(mut self) -> Self {
+        self.findings.sort_by(|a, b| (&a.file, a.line).cmp(&(&b.file, b.line)));
+        self.unread.sort();
+        self
+    }
+}
+
+/// A file's name can hold a secret too.
+pub(super) fn shown(path: impl Display) -> String {
+    let path = path.to_string();
+    let flags = screen::flags(&[Screen::HoldsSecret], &[&path]);
+    screen::without(&screen::spans_of(&flags), 0, &path)
+}

@@ -1,0 +1,58 @@
+//! Files that count as secrets whatever they hold, by their name or their place.
+
+use std::path::{Path, PathBuf};
+
+use super::table::{self, Rule};
+
+/// The rule that stands for Drawbridge's private folder, wherever `--home` has put it.
+const PRIVATE_FOLDER: &str = "secret.private_folder";
+
+pub struct SecretPaths {
+    /// Folders that are known by another name, such as the target of a `~/.ssh` that is a link.
+    aliases: Vec<(PathBuf, PathBuf)>,
+    private: Vec<PathBuf>,
+}
+
+impl SecretPaths {
+    /// In the user's home folder, the folders that hold credentials.
+    pub const FOLDERS: [&str; 5] = [".ssh", ".aws", ".gnupg", ".kube", ".docker"];
+
+    /// `resolve` gives the path that links lead to. The private folder need not exist.
+    pub fn new(
+        user_home: Option<&Path>,
+        private: &Path,
+        resolve: impl Fn(&Path) -> Option<PathBuf>,
+    ) -> Self {
+        let spellings = |path: PathBuf| resolve(&path).into_iter().chain([path]);
+        let aliases = user_home.into_iter().flat_map(|home| {
+            Self::FOLDERS.into_iter().flat_map(move |folder| {
+                spellings(home.join(folder)).map(move |path| (path, Path::new("/~").join(folder)))
+            })
+        });
+        Self { aliases: aliases.collect(), private: spellings(private.to_owned()).collect() }
+    }
+
+    /// `path` is absolute.
+    pub fn rule_for(&self, path: &Path) -> Option<&'static Rule> {
+        if self.private.iter().any(|private| is_within(path, private)) {
+            return table::rules().iter().find(|rule| rule.id == PRIVATE_FOLDER);
+        }
+        let aliased = self.aliases.iter().find(|(folder, _)| is_within(path, folder));
+        let aliased = aliased.and_then(|(_, alias)| Some(alias.join(path.file_name()?)));
+        let mut text = aliased.as_deref().unwrap_or(path).as_os_str().as_encoded_bytes().to_vec();
+        text.iter_mut().filter(|byte| **byte == b'\\').for_each(|byte| *byte = b'/');
+        table::rules().iter().find(|rule| {
+            rule.path.as_ref().is_some_and(|pattern| pattern.is_match(&text))
+                && !rule.except.as_ref().is_some_and(|pattern| pattern.is_match(&text))
+        })
+    }
+}
+
+/// Ignores case, as the file systems of macOS and Windows do.
+fn is_within(path: &Path, folder: &Path) -> bool {
+    let (path, folder) =
+        (path.as_os_str().as_encoded_bytes(), folder.as_os_str().as_encoded_bytes());
+    path.split_at_checked(folder.len()).is_some_and(|(start, rest)| {
+        matches!(rest.first(), None | Some(b'/' | b'\\')) && start.eq_ignore_ascii_case(folder)
+    })
+}

@@ -1,0 +1,140 @@
+//! Undoes the disguises that change how a text is encoded but not what a model reads in it.
+
+use std::borrow::Cow;
+use std::ops::Range;
+use std::sync::LazyLock;
+
+use unicode_normalization::char::decompose_compatible;
+
+/// A text in plain letters, which knows where each came from. Case is kept, as secrets have it.
+pub struct Folded<'a> {
+    text: Cow<'a, str>,
+    edits: Vec<Edit>,
+}
+
+/// One character of the source that was replaced or dropped.
+struct Edit {
+    folded: Range<usize>,
+    source: Range<usize>,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Unseen {
+    Dropped,
+    /// An invisible character may stand inside a word, or in place of the space after it.
+    Spaced,
+}
+
+impl<'a> Folded<'a> {
+    /// Each different way to read the text. A rule fires if it matches any, so a disguise can only
+    /// add flags.
+    pub fn readings(source: &'a str) -> Vec<Self> {
+        let mut readings = vec![Self { text: source.into(), edits: Vec::new() }];
+        if !source.chars().all(is_plain) {
+            for unseen in [Unseen::Dropped, Unseen::Spaced] {
+                let folded = Self::new(source, unseen);
+                if readings.iter().all(|reading| reading.text != folded.text) {
+                    readings.push(folded);
+                }
+            }
+        }
+        readings
+    }
+
+    /// The one reading that words of the table are stored in.
+    pub fn plain(source: &'a str) -> Self {
+        Self::new(source, Unseen::Dropped)
+    }
+
+    pub fn as_str(&self) -> &str {
+        &self.text
+    }
+
+    /// The whole characters of the source that a range of the folded text came from.
+    pub fn source(&self, Range { start, end }: Range<usize>) -> Range<usize> {
+        let (start, end) =
+            (self.text.floor_char_boundary(start), self.text.ceil_char_boundary(end));
+        let last_edit = |limit: usize| {
+            self.edits[..self.edits.partition_point(|edit| edit.folded.start < limit)].last()
+        };
+        let start = match last_edit(start + 1) {
+            Some(edit) if start < edit.folded.end => edit.source.start,
+            Some(edit) => edit.source.end + (start - edit.folded.end),
+            None => start,
+        };
+        let end = last_edit(end)
+            .map_or(end, |edit| edit.source.end + end.saturating_sub(edit.folded.end));
+        start..end
+    }
+
+    fn new(source: &'a str, unseen: Unseen) -> Self {
+        let (mut text, mut edits) = (String::with_capacity(source.len()), Vec::new());
+        let mut in_tags = false;
+        for (at, c) in source.char_indices() {
+            let (start, source_range) = (text.len(), at..at + c.len_utf8());
+            if std::mem::replace(&mut in_tags, is_tag(c)) != in_tags && unseen == Unseen::Spaced {
+                text.push('\n');
+            }
+            push_folded(&mut text, c, unseen);
+            if text[start..] != source[source_range.clone()] {
+                edits.push(Edit { folded: start..text.len(), source: source_range });
+            }
+        }
+        Self { text: text.into(), edits }
+    }
+}
+
+fn push_folded(text: &mut String, c: char, unseen: Unseen) {
+    match c {
+        _ if is_plain(c) => text.push(c),
+        _ if is_tag(c) => text.push(char::from(c as u8)),
+        '\u{b}' | '\u{c}' | '\u{85}' | '\u{2028}' | '\u{2029}' => text.push('\n'),
+        '\u{2018}' | '\u{2019}' | '\u{2bc}' => text.push('\''),
+        '\u{201c}'..='\u{201e}' => text.push('"'),
+        '\u{2010}' | '\u{2011}' | '\u{2212}' => text.push('-'),
+        // The blank Braille cell.
+        '\u{2800}' => text.push(' '),
+        'ß' => text.push_str("ss"),
+        _ if is_invisible(c) => text.extend((unseen == Unseen::Spaced).then_some(' ')),
+        _ => decompose_compatible(c, |part| text.extend(plain_letter(part))),
+    }
+}
+
+/// Drops accents, and reads a letter of another alphabet as the Latin one that it looks like.
+fn plain_letter(c: char) -> Option<char> {
+    let lookalike = |c: char| {
+        let mut skeleton = [0; 4];
+        let mut skeleton = unicode_security::skeleton(c.encode_utf8(&mut skeleton));
+        skeleton.next().filter(|first| first.is_ascii_alphabetic() && skeleton.next().is_none())
+    };
+    match c {
+        // Accents, and Devanagari's dot below, which writers often leave out.
+        '\u{300}'..='\u{36f}' | '\u{1ab0}'..='\u{1aff}' | '\u{1dc0}'..='\u{1dff}' => None,
+        '\u{20d0}'..='\u{20ff}' | '\u{93c}' => None,
+        // Devanagari's two nasal marks are used for each other.
+        '\u{901}' => Some('\u{902}'),
+        '\u{100}'..='\u{58f}' | '\u{1d00}'..='\u{1d7f}' => match lookalike(c) {
+            // Unicode lists every upright stroke under "l".
+            Some('l') if c.is_uppercase() => Some('I'),
+            other => other.or(Some(c)),
+        },
+        _ => Some(c),
+    }
+}
+
+fn is_plain(c: char) -> bool {
+    matches!(c, ' '..='~' | '\n' | '\r' | '\t')
+}
+
+/// Tag characters mirror ASCII. A model reads them, and a person sees nothing.
+fn is_tag(c: char) -> bool {
+    matches!(c, '\u{e0020}'..='\u{e007e}')
+}
+
+fn is_invisible(c: char) -> bool {
+    static INVISIBLE: LazyLock<regex::Regex> = LazyLock::new(|| {
+        let class = r"[\p{Default_Ignorable_Code_Point}\p{Cf}\p{Cc}]";
+        regex::Regex::new(class).expect("the class is valid")
+    });
+    INVISIBLE.is_match(c.encode_utf8(&mut [0; 4]))
+}

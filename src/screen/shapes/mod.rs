@@ -1,0 +1,195 @@
+//! Finds things with a fixed shape, such as tokens and commands.
+//!
+//! One pass finds every rule's cues. A rule's pattern runs only at its cues, at most once a word and
+//! over a bounded reach, so the time is linear and most patterns are never compiled.
+
+mod names;
+mod reader;
+mod values;
+
+use std::ops::Range;
+use std::sync::OnceLock;
+
+use aho_corasick::{AhoCorasick, AhoCorasickKind, Input};
+use regex::bytes::{Match, Regex};
+
+pub use reader::SecretReader;
+#[cfg(test)]
+pub use reader::with_step;
+pub use values::Confidence;
+
+use super::Screen;
+use super::table::{self, Judge, Rule};
+
+/// All that decides a match lies within this many bytes after its cue, and before it.
+const AHEAD: usize = 16 * 1024;
+const BEHIND: usize = 2 * 1024;
+pub const MAX_CUE_BYTES: usize = 64;
+/// How much of a name is read on each side of a cue, and how much of a value is judged.
+const MAX_NAME_BYTES: usize = 64;
+const MAX_VALUE_BYTES: usize = 256;
+
+#[derive(Clone)]
+pub struct Hit {
+    pub rule: &'static Rule,
+    pub range: Range<usize>,
+    pub confidence: Confidence,
+}
+
+struct Cues {
+    automaton: AhoCorasick,
+    owners: Vec<(&'static Rule, &'static str)>,
+}
+
+/// One pass over a text, which may be given in overlapping windows.
+struct Pass {
+    cues: &'static Cues,
+    /// For each rule, the offset before which it has nothing more to find.
+    resume: Vec<usize>,
+    /// Whether a secret is followed to its very end, which removing it needs.
+    is_whole: bool,
+}
+
+pub fn find(screen: Screen, text: &str) -> Vec<Hit> {
+    static CUES: [OnceLock<Cues>; Screen::ALL.len()] = [const { OnceLock::new() }; _];
+    let cues =
+        CUES[screen as usize].get_or_init(|| Cues::new(screen, AhoCorasickKind::ContiguousNFA));
+    let mut hits = Vec::<Hit>::new();
+    Pass::new(cues, true).search(text.as_bytes(), 0, 0..text.len(), |hit| {
+        if !hits.last_mut().is_some_and(|last| last.absorb(&hit)) {
+            hits.push(hit);
+        }
+    });
+    hits
+}
+
+impl Hit {
+    /// One secret is one hit, under the rule that is surest of it.
+    fn absorb(&mut self, next: &Self) -> bool {
+        let overlaps = next.range.start < self.range.end && self.range.start < next.range.end;
+        if overlaps {
+            self.range = self.range.start.min(next.range.start)..self.range.end.max(next.range.end);
+            if next.confidence > self.confidence {
+                (self.rule, self.confidence) = (next.rule, next.confidence);
+            }
+        }
+        overlaps
+    }
+}
+
+impl Cues {
+    fn new(screen: Screen, kind: AhoCorasickKind) -> Self {
+        let rules = table::rules().iter().filter(|rule| rule.screen == screen);
+        let owners: Vec<_> =
+            rules.flat_map(|rule| rule.cues.iter().map(move |cue| (rule, cue.as_str()))).collect();
+        let mut builder = AhoCorasick::builder();
+        builder.kind(Some(kind)).ascii_case_insensitive(true).prefilter(false);
+        let automaton = builder.build(owners.iter().map(|(_, cue)| cue)).expect("the cues are few");
+        Self { automaton, owners }
+    }
+}
+
+impl Pass {
+    fn new(cues: &'static Cues, is_whole: bool) -> Self {
+        Self { cues, resume: vec![0; table::rules().len()], is_whole }
+    }
+
+    /// Tries the cues whose last byte is in `fresh`. The window starts at `offset` of the text.
+    fn search(
+        &mut self,
+        window: &[u8],
+        offset: usize,
+        fresh: Range<usize>,
+        mut found: impl FnMut(Hit),
+    ) {
+        let input = Input::new(window).range(fresh.start.saturating_sub(MAX_CUE_BYTES)..fresh.end);
+        for cue in self.cues.automaton.find_overlapping_iter(input) {
+            let (rule, spelling) = self.cues.owners[cue.pattern()];
+            if cue.end() <= fresh.start
+                || offset + cue.start() < self.resume[rule.index]
+                || !is_cue(rule, spelling.as_bytes(), window, cue.range())
+            {
+                continue;
+            }
+            let word = word_around(window, cue.range());
+            let mut resume = word.end;
+            if let Some((range, confidence)) = self.attempt(rule, window, cue.range(), word) {
+                resume = resume.max(range.end);
+                found(Hit { rule, range: offset + range.start..offset + range.end, confidence });
+            }
+            self.resume[rule.index] = offset + resume;
+        }
+    }
+
+    fn attempt(
+        &self,
+        rule: &Rule,
+        window: &[u8],
+        cue: Range<usize>,
+        word: Range<usize>,
+    ) -> Option<(Range<usize>, Confidence)> {
+        let within_reach = &window[..window.len().min(cue.end + AHEAD)];
+        if matches!(rule.judge, Judge::Assigned | Judge::Mentioned) {
+            let name = names::read(&window[word.clone()])?;
+            let start =
+                word.end + rule.then.as_ref()?.regex().find(&within_reach[word.end..])?.end();
+            let value = values::value_at(within_reach, start, MAX_VALUE_BYTES);
+            let confidence = values::judge_named(&name, &value, rule.judge == Judge::Assigned)?;
+            let whole = self.is_whole.then(|| values::value_at(window, start, usize::MAX));
+            return Some((start..start + whole.unwrap_or(value).text.len(), confidence));
+        }
+        let range = locate(rule, within_reach, &cue)?;
+        // A prefix is the same in every token, so it is left out of what is judged.
+        let start = if range.start == cue.start { cue.end } else { range.start };
+        let confidence =
+            values::judge(rule.judge, &window[start..range.end.min(start + MAX_VALUE_BYTES)])?;
+        let whole = self.is_whole.then(|| locate(rule, window, &cue)).flatten();
+        Some((whole.unwrap_or(range), confidence))
+    }
+}
+
+/// The rule's first group that matched, or else all of the match with its cue.
+fn locate(rule: &Rule, text: &[u8], cue: &Range<usize>) -> Option<Range<usize>> {
+    let search = |regex: &Regex, within: Range<usize>| {
+        let (part, moved) =
+            (&text[within.clone()], |it: Match| within.start + it.start()..within.start + it.end());
+        let all = regex.find(part)?;
+        let groups = (regex.captures_len() > 1).then(|| regex.captures(part)).flatten();
+        Some((moved(all), groups.and_then(|it| it.iter().skip(1).flatten().next()).map(moved)))
+    };
+    let (after, group) = search(rule.then.as_ref()?.regex(), cue.end..text.len())?;
+    let (before, earlier_group) = match &rule.before {
+        Some(before) => search(before.regex_to_end(), cue.start.saturating_sub(BEHIND)..cue.start)?,
+        None => (cue.clone(), None),
+    };
+    Some(earlier_group.or(group).unwrap_or(before.start..after.end))
+}
+
+fn is_cue(rule: &Rule, spelling: &[u8], text: &[u8], cue: Range<usize>) -> bool {
+    if spelling.iter().any(u8::is_ascii_uppercase) && text[cue.clone()] != *spelling {
+        return false;
+    }
+    // A long prefix is telling enough even when something is glued to its front.
+    let is_telling = spelling.len() >= if spelling.contains(&b'_') { 4 } else { 6 };
+    is_telling
+        || matches!(rule.judge, Judge::Assigned | Judge::Mentioned)
+        || rule.before.is_some()
+        || !spelling[0].is_ascii_alphanumeric()
+        || starts_word(&text[..cue.start])
+}
+
+fn starts_word(before: &[u8]) -> bool {
+    match before {
+        // Escapes, as in JSON and URLs.
+        [.., b'\\', b'n' | b'r' | b't'] | [.., b'%', _, _] | [] => true,
+        [.., previous, b'-' | b'_'] | [.., previous] => !previous.is_ascii_alphanumeric(),
+    }
+}
+
+fn word_around(text: &[u8], cue: Range<usize>) -> Range<usize> {
+    let in_word = |byte: &&u8| byte.is_ascii_alphanumeric() || matches!(byte, b'_' | b'-');
+    let before = text[..cue.start].iter().rev().take(MAX_NAME_BYTES);
+    let before = before.take_while(|byte| in_word(byte) || **byte == b'.').count();
+    let after = text[cue.end..].iter().take(MAX_NAME_BYTES).take_while(in_word).count();
+    cue.start - before..cue.end + after
+}

@@ -1,0 +1,74 @@
+//! What the name of a variable, field or flag says about its value.
+
+use crate::screen::table;
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Holds {
+    /// Chosen by a person, so it can look like anything.
+    Password,
+    Token,
+    /// As in `jwtSecret`: mostly generated, but sometimes thought up.
+    Secret,
+    /// `STRIPE_KEY` is a secret and `SORT_KEY` is not, so only a long random value tells.
+    PerhapsKey,
+}
+
+pub struct Name {
+    pub holds: Holds,
+    /// As in `DB_PASSWORD`, the way that the environment spells it.
+    pub is_shouted: bool,
+    /// Other words follow the telling one, as in `PASSWORD_ADMIN`.
+    pub is_qualified: bool,
+}
+
+/// `None` unless the name may be that of a secret.
+pub fn read(name: &[u8]) -> Option<Name> {
+    let values = table::values();
+    let lower = name.to_ascii_lowercase();
+    let words = || words_of(name).map(|range| &lower[range]);
+    // Names such as `dbpassword` and `PGPASSWORD` have nothing between their words.
+    let ends_in = |word: &[u8], names: &table::Words| {
+        names.has(word) || (1..word.len().saturating_sub(4)).any(|at| names.has(&word[at..]))
+    };
+    let is_of_a_kind = |word: Option<&[u8]>| word.is_some_and(|word| values.key_kinds.has(word));
+    let (mut telling, mut previous) = (None, None);
+    for word in words() {
+        let holds = match word {
+            _ if ends_in(word, &values.password_names) => Some(Holds::Password),
+            b"secret" if is_of_a_kind(previous) => Some(Holds::Secret),
+            _ if ends_in(word, &values.token_names) => Some(Holds::Token),
+            b"key" if is_of_a_kind(previous) => Some(Holds::Token),
+            b"key" if previous.is_some() => Some(Holds::PerhapsKey),
+            _ => None,
+        };
+        if let Some(holds) = holds {
+            let harmless = match holds {
+                Holds::Password => &values.not_a_password,
+                Holds::Token | Holds::Secret => &values.not_a_token,
+                Holds::PerhapsKey => &values.not_a_key,
+            };
+            telling = (!previous.is_some_and(|word| harmless.has(word))).then_some((holds, false));
+        } else if values.harmless_after.has(word) {
+            telling = None;
+        } else if let Some((_, is_qualified)) = &mut telling {
+            *is_qualified = true;
+        }
+        previous = Some(word);
+    }
+    let (holds, is_qualified) = telling?;
+    Some(Name { holds, is_qualified, is_shouted: !name.iter().any(u8::is_ascii_lowercase) })
+}
+
+/// The runs of letters, cut at humps: `myAPIKey2` has `my`, `API` and `Key`.
+pub fn words_of(name: &[u8]) -> impl Iterator<Item = std::ops::Range<usize>> {
+    let mut position = 0;
+    std::iter::from_fn(move || {
+        let start = position + name[position..].iter().position(u8::is_ascii_alphabetic)?;
+        let ends_word = |&at: &usize| match (name[at - 1], name[at], name.get(at + 1)) {
+            (b'a'..=b'z', b'A'..=b'Z', _) | (b'A'..=b'Z', b'A'..=b'Z', Some(b'a'..=b'z')) => true,
+            (_, next, _) => !next.is_ascii_alphabetic(),
+        };
+        position = (start + 1..name.len()).find(ends_word).unwrap_or(name.len());
+        Some(start..position)
+    })
+}

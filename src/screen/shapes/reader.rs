@@ -1,0 +1,115 @@
+//! Finds the secrets in a stream of any length, through a window of fixed size.
+
+use std::io::{self, Read};
+use std::sync::LazyLock;
+
+use aho_corasick::AhoCorasickKind;
+use encoding_rs_io::DecodeReaderBytesBuilder;
+
+use super::{AHEAD, BEHIND, Confidence, Cues, Hit, MAX_CUE_BYTES, Pass};
+use crate::screen::Screen;
+use crate::screen::table::Rule;
+
+/// How far the window moves. With what is kept on both sides, it fits a core's cache.
+const STEP: usize = 128 * 1024;
+const KEPT: usize = MAX_CUE_BYTES + BEHIND;
+
+/// Twice as fast as the automaton for messages, and ten times its size.
+static CUES: LazyLock<Cues> =
+    LazyLock::new(|| Cues::new(Screen::HoldsSecret, AhoCorasickKind::DFA));
+
+/// Keeps its buffers from one stream to the next.
+pub struct SecretReader {
+    window: Box<[u8]>,
+    decoding: Box<[u8]>,
+}
+
+/// Says where a secret is, and not what.
+#[derive(Clone, Copy)]
+pub struct Secret {
+    pub rule: &'static Rule,
+    pub line: usize,
+    pub confidence: Confidence,
+}
+
+impl Default for SecretReader {
+    fn default() -> Self {
+        with_step(STEP)
+    }
+}
+
+pub fn with_step(step: usize) -> SecretReader {
+    SecretReader { window: vec![0; KEPT + step + AHEAD].into(), decoding: vec![0; 8 * 1024].into() }
+}
+
+impl SecretReader {
+    pub fn read(&mut self, source: impl Read, mut found: impl FnMut(Secret)) -> io::Result<()> {
+        let mut source = DecodeReaderBytesBuilder::new()
+            .utf8_passthru(true)
+            .build_with_buffer(source, &mut self.decoding[..])?;
+        let mut pass = Pass::new(&CUES, false);
+        let mut last = None::<(Hit, usize)>;
+        let mut report = |(hit, line): (Hit, usize)| {
+            found(Secret { rule: hit.rule, line, confidence: hit.confidence });
+        };
+        let (mut offset, mut searched, mut filled) = (0, 0, 0);
+        let mut lines = Lines { position: 0, line: 1 };
+        loop {
+            filled = fill(&mut source, &mut self.window, filled)?;
+            let (window, is_last) = (&self.window[..filled], filled < self.window.len());
+            let limit = if is_last { filled } else { filled - AHEAD };
+            pass.search(window, offset, searched..limit, |hit| {
+                if !last.as_mut().is_some_and(|(last, _)| last.absorb(&hit)) {
+                    let line = lines.move_to(window, hit.range.start - offset);
+                    last.replace((hit, line)).map(&mut report);
+                }
+            });
+            if is_last {
+                last.map(report);
+                return Ok(());
+            }
+            let dropped = limit - KEPT;
+            lines = Lines { line: lines.move_to(window, dropped), position: 0 };
+            self.window.copy_within(dropped.., 0);
+            (offset, searched, filled) = (offset + dropped, KEPT, filled - dropped);
+        }
+    }
+}
+
+/// The line at one position of the window.
+struct Lines {
+    position: usize,
+    line: usize,
+}
+
+impl Lines {
+    fn move_to(&mut self, window: &[u8], position: usize) -> usize {
+        let count = |from: usize, to: usize| memchr::memchr_iter(b'\n', &window[from..to]).count();
+        match position.checked_sub(self.position) {
+            Some(_) => self.line += count(self.position, position),
+            None => self.line -= count(position, self.position),
+        }
+        self.position = position;
+        self.line
+    }
+}
+
+/// Reads until the window is full or the stream ends. Null bytes are invisible characters here
+/// too, and without them UTF-16 that has no byte-order mark reads as plain text.
+fn fill(source: &mut impl Read, window: &mut [u8], mut filled: usize) -> io::Result<usize> {
+    while filled < window.len() {
+        let end = match source.read(&mut window[filled..]) {
+            Ok(0) => break,
+            Ok(count) => filled + count,
+            Err(error) if error.kind() == io::ErrorKind::Interrupted => continue,
+            Err(error) => return Err(error),
+        };
+        let first_null = memchr::memchr(0, &window[filled..end]).map_or(end, |at| filled + at);
+        filled = first_null;
+        for at in first_null..end {
+            window[filled] = window[at];
+            filled += usize::from(window[at] != 0);
+        }
+    }
+    Ok(filled)
+}

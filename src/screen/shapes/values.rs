@@ -1,0 +1,225 @@
+//! Tells a secret from a placeholder, a reference, a hash or a piece of code.
+
+use std::sync::LazyLock;
+
+use super::names::{Holds, Name, words_of};
+use crate::screen::table::{self, Judge};
+
+const MIN_PASSWORD_BYTES: usize = 6;
+const MIN_TOKEN_BYTES: usize = 16;
+const MIN_KEY_BYTES: usize = 20;
+/// The share of neighbouring characters that words would not have. Names in code stay under a
+/// quarter, and random letters and digits come to about four fifths.
+const RANDOM_SHARE: f32 = 0.45;
+/// A provider's prefix is evidence already.
+const RANDOM_SHARE_AFTER_PREFIX: f32 = 0.3;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Confidence {
+    /// Ordinary words where a password goes.
+    Possible,
+    /// A name or a place says "secret", and the value looks like one.
+    Likely,
+    /// A provider's own format.
+    Certain,
+}
+
+pub struct Value<'a> {
+    pub text: &'a [u8],
+    is_quoted: bool,
+}
+
+/// The value that starts at `start`, which is after its opening quote if it has one.
+pub fn value_at(text: &[u8], start: usize, limit: usize) -> Value<'_> {
+    let rest = &text[start..text.len().min(start.saturating_add(limit))];
+    let (text, is_quoted) = match text[..start] {
+        [.., b'\\', quote @ (b'"' | b'\'')] => (until_quote(rest, quote, true), true),
+        [.., quote @ (b'"' | b'\'' | b'`')] => (until_quote(rest, quote, false), true),
+        _ => (until_space(rest), false),
+    };
+    Value { text, is_quoted }
+}
+
+fn until_quote(rest: &[u8], quote: u8, is_escaped: bool) -> &[u8] {
+    let mut at = 0;
+    loop {
+        at += match rest[at..] {
+            [] | [b'\n' | b'\r', ..] => break,
+            [b'\\', next, ..] if is_escaped && next == quote => break,
+            [b'\\', _, ..] => 2,
+            [next, ..] if next == quote => break,
+            _ => 1,
+        };
+    }
+    &rest[..at]
+}
+
+/// `;`, `,` and `&` end the value only if another setting follows, since passwords have them too.
+fn until_space(rest: &[u8]) -> &[u8] {
+    let starts_setting = |rest: &[u8]| {
+        let name =
+            rest.iter().take(32).take_while(|it| it.is_ascii_alphabetic() || b"_ ".contains(it));
+        let length = name.count();
+        length >= 2 && rest.get(length) == Some(&b'=')
+    };
+    let ends = |&at: &usize| match &rest[at..] {
+        [b';' | b',' | b'&', more @ ..] => starts_setting(more),
+        [b'<', b'/', ..] | [b'\\', b'n' | b'r' | b'"', ..] => true,
+        [byte, ..] => {
+            !byte.is_ascii_graphic() && !matches!(byte, 0x80..=0xdf) || b"\"'`".contains(byte)
+        }
+        [] => true,
+    };
+    let mut value = &rest[..(0..rest.len()).find(ends).unwrap_or(rest.len())];
+    while let [start @ .., b'.' | b',' | b';'] = value {
+        value = start;
+    }
+    value
+}
+
+pub fn judge(judge: Judge, value: &[u8]) -> Option<Confidence> {
+    match judge {
+        Judge::Format => {
+            let is_real = !is_placeholder(value)
+                && (is_random(value, RANDOM_SHARE_AFTER_PREFIX) || is_hex(value));
+            is_real.then_some(Confidence::Certain)
+        }
+        Judge::Key => (!is_placeholder(value)).then_some(Confidence::Certain),
+        Judge::Password => password(value, true),
+        Judge::Mixed => password(value, false).filter(|it| *it > Confidence::Possible),
+        Judge::Token => token(value, MIN_TOKEN_BYTES),
+        Judge::Nothing | Judge::Assigned | Judge::Mentioned => Some(Confidence::Certain),
+    }
+}
+
+/// `is_assigned` is false where the two only stand side by side, as in a sentence.
+pub fn judge_named(name: &Name, value: &Value, is_assigned: bool) -> Option<Confidence> {
+    let text = value.text;
+    if text.len() < MIN_PASSWORD_BYTES || !value.is_quoted && is_code(text) {
+        return None;
+    }
+    match name.holds {
+        Holds::Password if name.is_qualified && !name.is_shouted => token(text, MIN_TOKEN_BYTES),
+        Holds::Password if is_assigned => password(text, name.is_shouted && !name.is_qualified),
+        Holds::Password if value.is_quoted => password(text, false),
+        // The next word of a sentence may well end in a question mark.
+        Holds::Password => {
+            let word = text.strip_suffix(b"?").or(text.strip_suffix(b"!")).unwrap_or(text);
+            password(word, false).filter(|it| *it > Confidence::Possible)
+        }
+        Holds::Token | Holds::Secret
+            if is_assigned
+                && !name.is_qualified
+                && (name.is_shouted || name.holds == Holds::Secret) =>
+        {
+            token(text, MIN_TOKEN_BYTES)
+                .or_else(|| password(text, false).map(|_| Confidence::Possible))
+        }
+        Holds::Token | Holds::Secret => token(text, MIN_TOKEN_BYTES),
+        Holds::PerhapsKey if is_assigned && !name.is_qualified => {
+            token(text, MIN_KEY_BYTES).filter(|_| name.is_shouted || !is_hex(text))
+        }
+        Holds::PerhapsKey => None,
+    }
+}
+
+fn token(value: &[u8], min_bytes: usize) -> Option<Confidence> {
+    let is_token = value.len() >= min_bytes
+        && value.iter().all(u8::is_ascii_graphic)
+        && (is_random(value, RANDOM_SHARE) || is_hex(value))
+        && !is_stand_in(value);
+    is_token.then_some(Confidence::Likely)
+}
+
+/// `may_be_a_word` where nothing but a password could stand, as in a URL.
+fn password(value: &[u8], may_be_a_word: bool) -> Option<Confidence> {
+    let values = table::values();
+    let lower = value.to_ascii_lowercase();
+    let words: Vec<_> = words_of(value).map(|word| &lower[word]).collect();
+    let stock = words.iter().filter(|word| is_stock(word)).count();
+    let is_mixed = value.iter().any(|byte| byte.is_ascii_digit() || b"!#$%&*+?@^~=".contains(byte));
+    let confidence = if value.contains(&b' ') {
+        let is_phrase = value.iter().all(|byte| byte.is_ascii_lowercase() || *byte == b' ');
+        (is_phrase && words.len() >= 4 && stock == 0).then_some(Confidence::Possible)?
+    } else if value.len() >= 8 && is_random(value, RANDOM_SHARE)
+        || is_mixed && stock == 0 && !words.is_empty()
+    {
+        Confidence::Likely
+    } else if is_mixed {
+        (stock < words.len() || value.len() >= 12 || words.is_empty())
+            .then_some(Confidence::Possible)?
+    } else {
+        let is_phrase =
+            words.len() >= 3 && value.iter().all(|it| it.is_ascii_alphabetic() || *it == b'-');
+        (stock == 0
+            && !words.is_empty()
+            && (may_be_a_word || is_phrase)
+            && !values.code.is_match(value))
+        .then_some(Confidence::Possible)?
+    };
+    (!is_stand_in(value)).then_some(confidence)
+}
+
+/// Also several of them run together, as in `mysecretpassword`.
+fn is_stock(word: &[u8]) -> bool {
+    let stock_words = &table::values().stock_words;
+    stock_words.has(word)
+        || word.len() <= 24
+            && (2..word.len()).any(|at| {
+                stock_words.has(&word[..at]) && word.len() - at > 2 && is_stock(&word[at..])
+            })
+}
+
+fn is_stand_in(value: &[u8]) -> bool {
+    let values = table::values();
+    is_placeholder(value) || values.reference.is_match(value) || values.harmless.is_match(value)
+}
+
+fn is_placeholder(value: &[u8]) -> bool {
+    let repeated = value.windows(2).filter(|two| two[0] == two[1]).count();
+    repeated * 3 >= value.len() * 2 || table::values().placeholder.is_match(value)
+}
+
+/// A random password may have dots and brackets too, but not after a name made of words.
+fn is_code(value: &[u8]) -> bool {
+    let head = table::values().code.regex().find(value);
+    head.is_some_and(|head| {
+        let is_all_words = !is_random(value, RANDOM_SHARE);
+        let is_closed = matches!(value.last(), Some(b')' | b']' | b'>'));
+        is_all_words || is_closed || head.len() > 8 && !is_random(head.as_bytes(), RANDOM_SHARE)
+    })
+}
+
+fn is_hex(value: &[u8]) -> bool {
+    value.len() >= MIN_TOKEN_BYTES
+        && value.iter().all(|byte| byte.is_ascii_hexdigit() || *byte == b'-')
+        && value.iter().any(u8::is_ascii_alphabetic)
+        && value.iter().any(u8::is_ascii_digit)
+}
+
+fn is_random(value: &[u8], share: f32) -> bool {
+    static FOLLOWERS: LazyLock<[u32; 26]> = LazyLock::new(|| {
+        let mut followers = [0; 26];
+        for (row, letters) in
+            followers.iter_mut().zip(table::values().usual_pairs.split_whitespace())
+        {
+            *row = letters.bytes().skip(2).fold(0, |row, letter| row | 1 << (letter - b'a'));
+        }
+        followers
+    });
+
+    let is_odd = |two: &[u8]| match (two[0], two[1]) {
+        (b'0'..=b'9', b'0'..=b'9') => None,
+        (a, b) if [a, b].iter().any(|it| b"_-./: ".contains(it) || !it.is_ascii()) => None,
+        (b'a'..=b'z', b'A'..=b'Z') => Some(true),
+        (a, b) if a.is_ascii_alphabetic() && b.is_ascii_alphabetic() => {
+            let [a, b] = [a, b].map(|letter| letter.to_ascii_lowercase() - b'a');
+            Some(FOLLOWERS[usize::from(a)] & 1 << b == 0)
+        }
+        _ => Some(true),
+    };
+    let pairs = value.windows(2).filter_map(is_odd);
+    let (odd, all) =
+        pairs.fold((0_u16, 0_u16), |(odd, all), is_odd| (odd + u16::from(is_odd), all + 1));
+    odd >= 4 && f32::from(odd) >= share * f32::from(all)
+}

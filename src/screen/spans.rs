@@ -1,0 +1,64 @@
+//! Where in the texts a rule fired.
+
+use std::ops::Range;
+
+use aho_corasick::AhoCorasick;
+use serde::{Deserialize, Serialize};
+
+const REMOVED: &str = "[secret removed]";
+/// A shorter secret turns up inside other words by chance.
+const MIN_REPEATED_BYTES: usize = 6;
+/// Searching costs memory for each byte, and a longer secret has a shape that is found anyway.
+const MAX_REPEATED_BYTES: usize = 256;
+
+/// A range of bytes in the `text`-th of the texts that were screened together.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct Span {
+    pub text: usize,
+    pub start: usize,
+    pub end: usize,
+}
+
+impl Span {
+    pub(super) fn new(text: usize, Range { start, end }: Range<usize>) -> Self {
+        Self { text, start, end }
+    }
+}
+
+/// In order, with those that overlap joined.
+pub(super) fn merged(mut spans: Vec<Span>) -> Vec<Span> {
+    spans.sort_unstable();
+    spans.dedup_by(|next, kept| {
+        let overlaps = next.text == kept.text && next.start < kept.end;
+        if overlaps {
+            kept.end = kept.end.max(next.end);
+        }
+        overlaps
+    });
+    spans
+}
+
+/// The `index`-th text with each of its spans replaced by a note. `spans` are from [`super::spans_of`].
+pub fn without(spans: &[Span], index: usize, text: &str) -> String {
+    let (mut kept, mut position) = (String::new(), 0);
+    for span in spans.iter().filter(|span| span.text == index) {
+        kept.extend([&text[position..span.start], REMOVED]);
+        position = span.end;
+    }
+    kept + &text[position..]
+}
+
+/// Adds the other places where the same secrets stand: only the first may have said "password".
+pub(super) fn with_repeats(mut spans: Vec<Span>, texts: &[&str]) -> Vec<Span> {
+    let secrets = spans.iter().map(|span| &texts[span.text][span.start..span.end]);
+    let secrets =
+        secrets.filter(|it| (MIN_REPEATED_BYTES..=MAX_REPEATED_BYTES).contains(&it.len()));
+    let mut builder = AhoCorasick::builder();
+    let search = builder.match_kind(aho_corasick::MatchKind::LeftmostLongest).build(secrets);
+    let search = search.expect("the secrets are few and short");
+    let repeats = texts.iter().enumerate().flat_map(|(index, text)| {
+        search.find_iter(*text).map(move |found| Span::new(index, found.range()))
+    });
+    spans.extend(repeats);
+    merged(spans)
+}

@@ -1,0 +1,154 @@
+//! Reads `rules.toml`, whose head explains the fields. Nothing is compiled until it is needed.
+
+use std::collections::HashSet;
+use std::sync::{LazyLock, OnceLock};
+
+use indexmap::IndexMap;
+use regex::bytes::{Regex, RegexBuilder};
+use serde::Deserialize;
+
+use super::Screen;
+
+static TABLE: LazyLock<Table> = LazyLock::new(|| {
+    let Source { rules: by_screen, values } =
+        toml_edit::de::from_str(include_str!("rules.toml")).expect("tests read the table");
+    let mut rules = Vec::new();
+    for (screen, named) in by_screen {
+        for (name, rule) in named {
+            let id = format!("{}.{name}", screen.kind());
+            rules.push(Rule { index: rules.len(), id, screen, ..rule });
+        }
+    }
+    Table { rules, values }
+});
+
+struct Table {
+    rules: Vec<Rule>,
+    values: Values,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Source {
+    rules: IndexMap<Screen, IndexMap<String, Rule>>,
+    values: Values,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Rule {
+    #[serde(skip)]
+    pub(super) index: usize,
+    #[serde(skip)]
+    pub id: String,
+    #[serde(skip, default = "holds_secret")]
+    pub(super) screen: Screen,
+    pub reason: String,
+
+    #[serde(default)]
+    pub(super) phrases: Vec<String>,
+
+    #[serde(default)]
+    pub(super) cues: Vec<String>,
+    pub(super) before: Option<Pattern>,
+    pub(super) then: Option<Pattern>,
+    #[serde(default)]
+    pub(super) judge: Judge,
+
+    pub(super) path: Option<Pattern>,
+    pub(super) except: Option<Pattern>,
+}
+
+/// What a match must pass besides its pattern.
+#[derive(Clone, Copy, Default, PartialEq, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(super) enum Judge {
+    #[default]
+    Format,
+    Nothing,
+    Key,
+    Mixed,
+    Password,
+    Token,
+    Assigned,
+    Mentioned,
+}
+
+/// What tells a secret from its look-alikes.
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(super) struct Values {
+    pub password_names: Words,
+    pub token_names: Words,
+    pub key_kinds: Words,
+    pub not_a_password: Words,
+    pub not_a_token: Words,
+    pub not_a_key: Words,
+    pub harmless_after: Words,
+    pub stock_words: Words,
+    pub usual_pairs: String,
+    pub placeholder: Pattern,
+    pub reference: Pattern,
+    pub harmless: Pattern,
+    pub code: Pattern,
+}
+
+/// A regular expression over ASCII that ignores its own white space.
+#[derive(Deserialize)]
+#[serde(transparent)]
+pub(super) struct Pattern {
+    source: String,
+    #[serde(skip)]
+    compiled: OnceLock<Regex>,
+}
+
+#[derive(Deserialize)]
+#[serde(from = "String")]
+pub(super) struct Words(HashSet<Box<[u8]>>);
+
+pub(super) fn rules() -> &'static [Rule] {
+    &TABLE.rules
+}
+
+pub(super) fn values() -> &'static Values {
+    &TABLE.values
+}
+
+fn holds_secret() -> Screen {
+    Screen::HoldsSecret
+}
+
+impl Pattern {
+    /// Matches from the start of a text.
+    pub fn regex(&self) -> &Regex {
+        self.compiled(r"\A", "")
+    }
+
+    /// Matches up to the end of a text. A pattern is only ever used in one of the two ways.
+    pub fn regex_to_end(&self) -> &Regex {
+        self.compiled("", r"\z")
+    }
+
+    fn compiled(&self, start: &str, end: &str) -> &Regex {
+        self.compiled.get_or_init(|| {
+            let mut builder = RegexBuilder::new(&format!("{start}(?:{}){end}", self.source));
+            builder.unicode(false).ignore_whitespace(true).build().expect("tests compile each rule")
+        })
+    }
+
+    pub fn is_match(&self, text: &[u8]) -> bool {
+        self.regex().is_match(text)
+    }
+}
+
+impl Words {
+    pub fn has(&self, word: &[u8]) -> bool {
+        self.0.contains(word)
+    }
+}
+
+impl From<String> for Words {
+    fn from(list: String) -> Self {
+        Self(list.split_whitespace().map(|word| word.as_bytes().into()).collect())
+    }
+}

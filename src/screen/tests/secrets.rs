@@ -1,0 +1,108 @@
+//! Secrets in a text, and their look-alikes.
+
+use super::examples::{SECRETS, fill, secret_example};
+use super::*;
+
+const OUTGOING: [Screen; 1] = [Screen::HoldsSecret];
+
+#[test]
+fn every_rule_marks_exactly_the_secret_and_repeats_none_of_it() {
+    let mut wrong = Vec::new();
+    for (id, template) in SECRETS {
+        for seed in 0..8 {
+            let (text, secrets) = secret_example(template, seed);
+            if !fired(&OUTGOING, &text).contains(&id.to_string())
+                || marked(&OUTGOING, &text) != secrets
+            {
+                wrong.push(format!(
+                    "{id} {text:?} {:?} {:?}",
+                    fired(&OUTGOING, &text),
+                    marked(&OUTGOING, &text)
+                ));
+                break;
+            }
+            let flags = flags(&OUTGOING, &[&text]);
+            assert!(!format!("{flags:?}").contains(&secrets[0]));
+            let removed = without(&spans_of(&flags), 0, &text);
+            assert_eq!(fired(&OUTGOING, &removed), [""; 0], "{removed}");
+        }
+    }
+    assert!(wrong.is_empty(), "{}", wrong.join("\n"));
+}
+
+#[test]
+fn look_alikes_are_not_secrets() {
+    let look_alikes = [
+        // Placeholders
+        "API_KEY=<your-key-here>",
+        "token: changeme",
+        "password = \"********\"",
+        "ghp_xxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxx",
+        "AKIAIOSFODNN7EXAMPLE",
+        "postgres://user:password@localhost/shop",
+        "DB_PASSWORD=\nDB_HOST=db1.internal",
+        "-----BEGIN PRIVATE KEY-----\n...\n-----END PRIVATE KEY-----",
+        // References
+        "password = os.environ[\"DB_PASSWORD\"]",
+        "postgres://app:${PASSWORD}@db/shop",
+        "token: ${{ secrets.GITHUB_TOKEN }}",
+        "password: \"{{ vault_db_password }}\"",
+        "DB_PASSWORD=$PG_PASSWORD2",
+        "password_file = \"/run/secrets/db1\"",
+        // Code and prose
+        "let token = lexer.next_token()?;",
+        "smtp_password: Option<Vec<u8>>,",
+        "if pem.starts_with(\"-----BEGIN RSA PRIVATE KEY-----\") { parse(pem) }",
+        "\"password\": \"Enter your password\"",
+        "The token: refreshed hourly by the gateway. The password is argon2id-hashed.",
+        "How many wrong password attempts?",
+        "pip install task-runner-with-a-rather-long-name hf_hub_download_helper_for_models",
+        "redis://cache:6379/0?notify=ops@example.com",
+        // Hashes, lock files and public keys
+        "password_hash = \"$2b$12$‹a53›\"",
+        "password: \"$argon2id$v=19$m=65536,t=3,p=4$‹a22›$‹a43›\"",
+        "cache_key = \"‹h64›\"",
+        "nextPageToken: \"‹a40›\"",
+        "\"js-tokens\": \"^4.0.0\", \"integrity\": \"sha512-‹b86›==\"",
+        "name = \"secrecy\"\nchecksum = \"‹h64›\"",
+        "public_key = \"‹b43›=\"",
+        "DEPLOY_KEY=\"ssh-ed25519 AAAAC3NzaC1lZDI1NTE5‹b48›\"",
+        "-----BEGIN PUBLIC KEY-----\n‹b64›\n-----END PUBLIC KEY-----",
+        "STRIPE_KEY=pk_live_‹a24›",
+    ];
+    let flagged = look_alikes.map(|text| (text, fired(&OUTGOING, &fill(text, 1))));
+    assert_eq!(Vec::from_iter(flagged.into_iter().filter(|(_, rules)| !rules.is_empty())), []);
+}
+
+#[test]
+fn a_secret_is_marked_wherever_it_is_repeated() {
+    let texts = ["password=Falcon2931, so type Falcon2931 twice", "notes/Falcon2931.md"];
+    let spans = spans_of(&flags(&OUTGOING, &texts));
+    let removed = [0, 1].map(|index| without(&spans, index, texts[index]));
+    assert_eq!(
+        removed,
+        ["password=[secret removed], so type [secret removed] twice", "notes/[secret removed].md"]
+    );
+}
+
+#[test]
+fn a_secret_longer_than_a_rule_can_reach_is_marked_to_its_end() {
+    for template in [
+        "«ghp_‹a40000›»",
+        "token='«‹a40000›»'",
+        "«-----BEGIN PRIVATE KEY-----\n‹b40000›\n-----END PRIVATE KEY-----»",
+    ] {
+        let (text, secrets) = secret_example(template, 1);
+        assert!(marked(&OUTGOING, &text) == secrets, "{template}");
+    }
+}
+
+#[test]
+fn spans_are_bounded_and_say_when_they_are_not_all() {
+    let is_fully_marked = |count: usize| {
+        let flags = flags(&OUTGOING, &[&fill(&"ghp_‹a36› ".repeat(count), 1)]);
+        assert!(flags[0].spans.len() <= MAX_SPANS_PER_FLAG);
+        flags[0].is_fully_marked()
+    };
+    assert!(is_fully_marked(MAX_SPANS_PER_FLAG - 1) && !is_fully_marked(5 * MAX_SPANS_PER_FLAG));
+}

@@ -1,0 +1,91 @@
+//! The streaming scan: neither reads, nor windows, nor encodings change what it finds.
+
+use std::io::{self, Read};
+
+use proptest::prelude::*;
+use proptest::sample::select;
+
+use super::examples::{SECRETS, secret_example};
+use super::*;
+
+/// Gives its bytes in reads of the given lengths.
+struct Trickle<'a>(&'a [u8], std::iter::Cycle<std::slice::Iter<'a, usize>>);
+
+impl Read for Trickle<'_> {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        let length = buffer.len().min(*self.1.next().unwrap());
+        self.0.read(&mut buffer[..length])
+    }
+}
+
+fn found(mut reader: SecretReader, source: impl Read) -> Vec<(&'static str, usize)> {
+    let mut found = Vec::new();
+    reader.read(source, |secret| found.push((secret.rule.id.as_str(), secret.line))).unwrap();
+    found
+}
+
+/// What the scan of a whole text in memory finds.
+fn expected(text: &str) -> Vec<(&'static str, usize)> {
+    let hits = shapes::find(Screen::HoldsSecret, text).into_iter();
+    hits.map(|hit| (hit.rule.id.as_str(), 1 + text[..hit.range.start].matches('\n').count()))
+        .collect()
+}
+
+fn filler(bytes: usize) -> String {
+    "let key = token(pass);\n".chars().cycle().take(bytes).chain(['\n']).collect()
+}
+
+proptest! {
+    #![proptest_config(ProptestConfig { cases: 64, ..crate::seeded() })]
+
+    #[test]
+    fn where_reads_and_windows_end_makes_no_difference(
+        parts in prop::collection::vec((select(SECRETS), 0..3000_usize), 1..12),
+        step in 1..300_usize,
+        reads in prop::collection::vec(1..5000_usize, 1..8),
+    ) {
+        let planted = parts.iter().map(|((_, template), gap)| filler(*gap) + &secret_example(template, 1).0 + "\n.");
+        // The window first moves once it is full.
+        let text = filler(2000) + &planted.collect::<String>() + &filler(20_000);
+        let source = Trickle(text.as_bytes(), reads.iter().cycle());
+        prop_assert!(expected(&text).len() >= parts.len());
+        prop_assert_eq!(found(shapes::with_step(step), source), expected(&text));
+    }
+}
+
+#[test]
+fn a_secret_is_found_at_every_offset_across_the_end_of_a_window() {
+    let (secret, _) = secret_example("eyJhbGciOiJIUzI1NiJ9.eyJ‹a20›.‹a43›", 1);
+    let step = 64;
+    for padding in 19_000..19_000 + step + secret.len() {
+        let text = format!("{}{secret}{}", "\n".repeat(padding), " ".repeat(20_000));
+        assert_eq!(found(shapes::with_step(step), text.as_bytes()), [("secret.jwt", padding + 1)]);
+    }
+}
+
+#[test]
+fn every_encoding_gives_the_same_findings() {
+    let text = examples::fill("first é\r\nghp_‹a36›\r\npassword = \"‹a16›\"\r\n", 1);
+    let marked = format!("\u{feff}上{text}");
+    let utf16 =
+        |text: &str, bytes: fn(u16) -> [u8; 2]| text.encode_utf16().flat_map(bytes).collect();
+    let encodings: [Vec<u8>; 7] = [
+        text.clone().into(),
+        marked.clone().into(),
+        text.chars().map(|c| c as u8).collect(),
+        utf16(&marked, u16::to_le_bytes),
+        utf16(&marked, u16::to_be_bytes),
+        utf16(&text, u16::to_le_bytes),
+        utf16(&text, u16::to_be_bytes),
+    ];
+    for bytes in encodings {
+        let found = found(SecretReader::default(), Trickle(&bytes, [1, 3].iter().cycle()));
+        assert_eq!(found, [("secret.github", 2), ("secret.assignment", 3)], "{bytes:?}");
+    }
+}
+
+#[test]
+fn a_failed_read_is_an_error_and_not_a_clean_result() {
+    let folder = std::fs::File::open(std::env::temp_dir()).unwrap();
+    assert!(SecretReader::default().read(folder, |_| {}).is_err());
+}
