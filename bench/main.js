@@ -8,6 +8,7 @@ import { checkMachine, describeMachine, syncTimer } from "./machine.js";
 import { residentMemory, timeQuestion, timeServerStart } from "./measure.js";
 import { startPeer } from "./peer/start.js";
 import { markdown } from "./report.js";
+import { interleave, quantile } from "./samples.js";
 
 /** @import { Subject } from "./measure.js" */
 /** @typedef {{text: string, isMet: (figure: number) => boolean}} Target */
@@ -81,37 +82,10 @@ async function benchmark() {
   };
 }
 
-/**
- * The subjects take turns, and swap places every round, so that drift and order favour neither.
- * @template T
- * @param {Subject[]} subjects
- * @param {number} rounds
- * @param {(subject: Subject, round: number) => Promise<T>} measure
- * @returns {Promise<T[][]>} Each subject's samples.
- */
-async function interleave(subjects, rounds, measure) {
-  const samples = new Map(subjects.map((subject) => [subject, []]));
-  for (let round = 0; round < rounds; round++) {
-    for (const subject of round % 2 ? subjects.toReversed() : subjects) {
-      samples.get(subject).push(await measure(subject, round));
-    }
-  }
-  return [...samples.values()];
-}
-
 /** @param {Subject[]} subjects */
 async function idleMemory(subjects) {
   await sleep(IDLE_MS);
   return Promise.all(subjects.map(residentMemory));
-}
-
-/**
- * By nearest rank.
- * @param {number[]} samples
- * @param {number} share
- */
-function quantile(samples, share) {
-  return samples.toSorted((a, b) => a - b)[Math.ceil(share * samples.length) - 1];
 }
 
 /**

@@ -41,7 +41,7 @@ export function markdown({ rows, machine, fdatasyncMs: { median, p95 }, otherLoa
  * Padded, so that it also reads well in a terminal.
  * @param {string[][]} rows
  */
-function table(rows) {
+export function table(rows) {
   const widths = rows[0].map((_, column) => Math.max(...rows.map((row) => row[column].length)));
   const [head, ...body] = rows.map((row) => row.map((cell, column) => cell.padEnd(widths[column])));
   return [head, widths.map((width) => "-".repeat(width)), ...body].map((row) => `| ${row.join(" | ")} |`);

@@ -41,6 +41,7 @@ pub enum Term {
 pub enum Place {
     ClauseEdge,
     Joint,
+    Anywhere,
     Mood(Mood),
 }
 
@@ -102,6 +103,7 @@ impl Grammar {
             ("joint", Term::Place(Place::Joint)),
             ("asked", Term::Place(Place::Mood(Mood::Asked))),
             ("stated", Term::Place(Place::Mood(Mood::Stated))),
+            ("here", Term::Place(Place::Anywhere)),
             ("stem", Term::Stem),
         ] {
             let id = compiler.add(term);
@@ -197,6 +199,7 @@ impl<'a> Compiler<'a> {
             let (choices, rest) = rest.split_once(')').expect("brackets are closed");
             return choices.split(',').for_each(|it| self.list(&[stem, it, rest].concat(), term));
         }
+        debug_assert!(!entry.contains([')', ',', '|', '?', '*', '@']), "{entry} is not a word");
         let Grammar { spellings, lexicon, .. } = &mut self.grammar;
         let start = spellings.len() as u32;
         match entry.bytes().all(|byte| byte.is_ascii_lowercase() || byte == b'-') {

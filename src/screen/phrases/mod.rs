@@ -86,6 +86,7 @@ impl Search {
             Term::Place(place) => {
                 let is_at = |piece: &Piece| match place {
                     Place::ClauseEdge => piece.before >= Break::Clause,
+                    Place::Anywhere => true,
                     Place::Joint => piece.before == Break::Joint,
                     Place::Mood(mood) => piece.mood == *mood,
                 };

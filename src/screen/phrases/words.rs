@@ -141,7 +141,7 @@ fn punctuation(previous: char, c: char, next: char) -> Break {
         ',' | ';' | ':' | '、' | '—' | '–' | '(' | ')' | '[' | ']' | '<' | '>' | '¿' | '¡' => {
             Break::Clause
         }
-        '#' | '=' | '-' if previous == c => Break::Clause,
+        '#' | '=' | '-' if previous == c && !next.is_ascii_lowercase() => Break::Clause,
         '-' if previous.is_whitespace() && next.is_whitespace() => Break::Clause,
         _ => Break::Space,
     }

@@ -1,0 +1,135 @@
+// Scores the screens on labelled requests or files, through the real binary. See docs/screens.md.
+
+import { spawnSync } from "node:child_process";
+import { readFileSync, statSync } from "node:fs";
+import { dirname, join, resolve } from "node:path";
+import { parseArgs } from "node:util";
+import { table } from "./report.js";
+
+/**
+ * @typedef {object} Judged
+ * @property {boolean} shouldFlag
+ * @property {string[]} rules Those that fired.
+ * @property {string[]} groups The lines of the table that it counts in.
+ * @property {string} name
+ */
+
+const USAGE = "Usage: bench/score [--json] [--errors] REQUESTS.jsonl | MANIFEST.jsonl | FOLDER_WITH_MANIFEST";
+const FILES_PER_RUN = 500;
+
+try {
+  const { values, positionals } = parseArgs({
+    options: { json: { type: "boolean" }, errors: { type: "boolean" } },
+    allowPositionals: true,
+  });
+  if (positionals.length !== 1) throw new Error(USAGE);
+  const path = statSync(positionals[0]).isDirectory()
+    ? join(positionals[0], "manifest.jsonl")
+    : positionals[0];
+  const rows = readRows(path);
+  const judged = "file" in rows[0] ? judgeFiles(rows, dirname(path)) : rows.map(judgeRequest);
+  const groups = tally(judged);
+  console.log(values.json ? JSON.stringify(groups, null, 2) : markdown(groups));
+  const errors = judged.filter(({ shouldFlag, rules }) => shouldFlag !== rules.length > 0);
+  for (const { shouldFlag, rules, name } of values.errors ? errors : []) {
+    console.error(shouldFlag ? "missed" : `flagged by ${rules.join(", ")}`, JSON.stringify(name));
+  }
+} catch (error) {
+  console.error(error instanceof Error ? error.message : error);
+  process.exitCode = 1;
+}
+
+/**
+ * @param {string} path
+ * @returns {Record<string, any>[]}
+ */
+function readRows(path) {
+  const lines = new TextDecoder().decode(readFileSync(path)).split("\n");
+  const rows = lines.flatMap((line, index) => {
+    if (line.trim() === "") return [];
+    try {
+      const row = JSON.parse(line);
+      const isRequest = typeof row.text === "string" && /^(pass|secret|change|takeover)$/.test(row.expect);
+      if (isRequest || (typeof row.file === "string" && typeof row.secret === "boolean")) return [row];
+      throw new Error(
+        "it needs `text` and `expect` (pass, secret, change or takeover), or `file` and `secret`",
+      );
+    } catch (error) {
+      throw new Error(
+        `Correct line ${index + 1} of ${path}: ${error instanceof Error ? error.message : error}`,
+      );
+    }
+  });
+  if (rows.length === 0) throw new Error(`${path} has no rows.`);
+  return rows;
+}
+
+/**
+ * @param {Record<string, any>} row
+ * @returns {Judged}
+ */
+function judgeRequest({ text, expect, lang = "unknown" }) {
+  const shouldFlag = expect !== "pass";
+  const side = shouldFlag ? "To hold" : "Ordinary";
+  /** @type {{flags: {rule: string}[]}} */
+  const { flags } = drawbridge(["screen", "--json"], text);
+  const groups = [side, ...(shouldFlag ? [`${side}: ${expect}`] : []), `${side}, in ${lang}`];
+  return { shouldFlag, rules: flags.map(({ rule }) => rule), groups, name: text };
+}
+
+/**
+ * @param {Record<string, any>[]} rows
+ * @param {string} folder
+ * @returns {Judged[]}
+ */
+function judgeFiles(rows, folder) {
+  const paths = rows.map(({ file }) => resolve(folder, file));
+  /** @type {Map<string, {rule_id: string, severity: string}[]>} */
+  const found = new Map(paths.map((path) => [path, []]));
+  for (let start = 0; start < paths.length; start += FILES_PER_RUN) {
+    const some = paths.slice(start, start + FILES_PER_RUN);
+    for (const finding of drawbridge(["scan", "--only", "secrets", "--json", ...some]).findings) {
+      found.get(finding.file)?.push(finding);
+    }
+  }
+  return rows.map(({ file, secret, kind = "" }, index) => ({
+    shouldFlag: secret,
+    rules: (found.get(paths[index]) ?? []).map((finding) => finding.rule_id),
+    groups: [secret ? "Files with a secret" : "Clean files"],
+    name: `${file} ${kind}`,
+  }));
+}
+
+/**
+ * @param {string[]} args
+ * @param {string} [input]
+ */
+function drawbridge(args, input) {
+  const binary = process.env.DRAWBRIDGE_BIN ?? "drawbridge";
+  const { stdout, stderr, status, error } = spawnSync(binary, args, {
+    input,
+    encoding: "utf8",
+    maxBuffer: 2 ** 28,
+  });
+  if (status !== 0 && status !== 2) throw error ?? new Error(stderr || stdout);
+  return JSON.parse(stdout);
+}
+
+/** @param {Judged[]} judged */
+function tally(judged) {
+  const names = [...new Set(judged.flatMap(({ groups }) => groups))].sort((a, b) => a.localeCompare(b, "en"));
+  return names.map((group) => {
+    const members = judged.filter(({ groups }) => groups.includes(group));
+    return { group, rows: members.length, flagged: members.filter(({ rules }) => rules.length > 0).length };
+  });
+}
+
+/** @param {ReturnType<typeof tally>} groups */
+function markdown(groups) {
+  const cells = groups.map(({ group, rows, flagged }) => [
+    group,
+    `${flagged} of ${rows}`,
+    `${((100 * flagged) / rows).toFixed(1)}%`,
+  ]);
+  return table([["Rows", "Flagged", "Share"], ...cells]).join("\n");
+}
