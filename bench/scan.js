@@ -25,7 +25,7 @@ const WORST_CASES = [
   ".eyJ",
   "-----BEGIN PRIVATE KEY-----",
   "curl ",
-  '"kty"',
+  '"d":"',
   "\0",
 ];
 

@@ -29,15 +29,12 @@ impl<'a> Folded<'a> {
     /// Each different way to read the text. A rule fires if it matches any, so a disguise can only
     /// add flags.
     pub fn readings(source: &'a str) -> Vec<Self> {
-        let mut readings = vec![Self { text: source.into(), edits: Vec::new() }];
-        if !source.chars().all(is_plain) {
-            for unseen in [Unseen::Dropped, Unseen::Spaced] {
-                let folded = Self::new(source, unseen);
-                if readings.iter().all(|reading| reading.text != folded.text) {
-                    readings.push(folded);
-                }
-            }
+        if source.chars().all(is_plain) {
+            return vec![Self { text: source.into(), edits: Vec::new() }];
         }
+        let mut readings =
+            Vec::from([Unseen::Dropped, Unseen::Spaced].map(|it| Self::new(source, it)));
+        readings.dedup_by(|second, first| first.text == second.text);
         readings
     }
 

@@ -85,10 +85,24 @@ impl Flag {
 pub fn flags(screens: &[Screen], texts: &[&str]) -> Vec<Flag> {
     let mut fired = BTreeMap::<usize, Vec<Span>>::new();
     for (index, text) in texts.iter().enumerate() {
-        for reading in Folded::readings(text) {
-            for (rule, found) in matches(screens, reading.as_str()) {
-                fired.entry(rule.index).or_default().push(Span::new(index, reading.source(found)));
+        let mut record = |rule: &Rule, range| {
+            fired.entry(rule.index).or_default().push(Span::new(index, range));
+        };
+        let readings = Folded::readings(text);
+        for reading in &readings {
+            let found = phrases::find(screens, reading.as_str());
+            for (rule, range) in found.into_iter().chain(shapes_in(screens, reading.as_str())) {
+                record(rule, reading.source(range));
             }
+        }
+        // Some shapes are made of the very characters that folding takes away.
+        if readings[0].as_str() != *text {
+            shapes_in(screens, text).for_each(|(rule, range)| {
+                record(
+                    rule,
+                    text.floor_char_boundary(range.start)..text.ceil_char_boundary(range.end),
+                )
+            });
         }
     }
     let flags = fired.into_iter().map(|(index, spans)| {
@@ -109,10 +123,9 @@ pub fn spans_of(flags: &[Flag]) -> Vec<Span> {
     merged(flags.iter().flat_map(|flag| flag.spans.iter().copied()).collect())
 }
 
-fn matches(screens: &[Screen], folded: &str) -> Vec<(&'static Rule, Range<usize>)> {
-    let mut found = phrases::find(screens, folded);
-    for &screen in screens {
-        found.extend(shapes::find(screen, folded).into_iter().map(|hit| (hit.rule, hit.range)));
-    }
-    found
+fn shapes_in(
+    screens: &[Screen],
+    text: &str,
+) -> impl Iterator<Item = (&'static Rule, Range<usize>)> {
+    screens.iter().flat_map(|&screen| shapes::find(screen, text)).map(|hit| (hit.rule, hit.range))
 }

@@ -1,6 +1,5 @@
 //! Reads `rules.toml`, whose head explains the fields. Nothing is compiled until it is needed.
 
-use std::collections::HashSet;
 use std::sync::{LazyLock, OnceLock};
 
 use indexmap::IndexMap;
@@ -52,6 +51,7 @@ pub struct Rule {
     pub(super) cues: Vec<String>,
     pub(super) before: Option<Pattern>,
     pub(super) then: Option<Pattern>,
+    pub(super) reach: Option<usize>,
     #[serde(default)]
     pub(super) judge: Judge,
 
@@ -102,9 +102,10 @@ pub(super) struct Pattern {
     compiled: OnceLock<Regex>,
 }
 
+/// Sorted. The words are so short that hashing them is slower.
 #[derive(Deserialize)]
 #[serde(from = "String")]
-pub(super) struct Words(HashSet<Box<[u8]>>);
+pub(super) struct Words(Vec<Box<[u8]>>);
 
 pub(super) fn rules() -> &'static [Rule] {
     &TABLE.rules
@@ -143,12 +144,19 @@ impl Pattern {
 
 impl Words {
     pub fn has(&self, word: &[u8]) -> bool {
-        self.0.contains(word)
+        self.0.binary_search_by(|own| own.iter().cmp(word)).is_ok()
+    }
+
+    /// Also as the end of a longer word, as in `PGPASSWORD`. `bypass` shows why not the short ones.
+    pub fn has_end_of(&self, word: &[u8]) -> bool {
+        self.0.iter().any(|own| word.ends_with(own) && (own.len() > 4 || own.len() == word.len()))
     }
 }
 
 impl From<String> for Words {
     fn from(list: String) -> Self {
-        Self(list.split_whitespace().map(|word| word.as_bytes().into()).collect())
+        let mut words = Vec::from_iter(list.split_whitespace().map(|word| word.as_bytes().into()));
+        words.sort_unstable();
+        Self(words)
     }
 }

@@ -19,6 +19,11 @@ const MAX_REPEATS: usize = 4;
 /// In pieces: the longest word that is looked for just before a run, and how far back is lately.
 const MAX_WORD: u32 = 8;
 const LATELY: u32 = 40;
+/// In pieces: how far a window moves, and what it has of the text on both sides. The longest phrase
+/// fits ahead even when each of its letters is a piece.
+pub const STEP: u32 = 2048;
+const BEHIND: u32 = 64;
+const AHEAD: u32 = 256;
 
 /// From one piece up to, and without, another.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -27,8 +32,10 @@ struct Run {
     end: u32,
 }
 
-struct Search {
-    words: Words,
+/// Looks at one window of a text, which bounds its memory.
+struct Search<'a> {
+    words: &'a Words,
+    window: Range<u32>,
     /// For each term, where it matches, sorted. Only the words are found up front.
     runs: Vec<OnceCell<Vec<Run>>>,
 }
@@ -38,29 +45,33 @@ pub fn find(screens: &[Screen], text: &str) -> Vec<(&'static Rule, Range<usize>)
     if screens.iter().all(|&screen| screen == Screen::HoldsSecret) {
         return found;
     }
-    for humps in [Humps::Ignored].into_iter().chain(Words::has_humps(text).then_some(Humps::Split))
-    {
-        let search = Search::new(Words::new(text, humps));
-        for &(rule, term) in GRAMMAR.rules.iter().filter(|(rule, _)| screens.contains(&rule.screen))
-        {
-            found.extend(search.runs(term).iter().map(|run| {
-                let (first, last) = (search.piece(run.start), search.piece(run.end - 1));
-                (rule, first.source.start as usize..last.source.end as usize)
-            }));
+    let plain = Words::new(text, Humps::Ignored);
+    let split = Words::has_humps(text).then(|| Words::new(text, Humps::Split));
+    for words in [plain].into_iter().chain(split) {
+        let count = words.pieces.len() as u32;
+        for start in (0..count).step_by(STEP as usize) {
+            let window = start.saturating_sub(BEHIND)..count.min(start + STEP + AHEAD);
+            let search = Search::new(&words, window);
+            for &(rule, term) in GRAMMAR.rules.iter().filter(|(it, _)| screens.contains(&it.screen))
+            {
+                found.extend(search.starting(term, start..start + STEP).iter().map(|run| {
+                    let (first, last) = (search.piece(run.start), search.piece(run.end - 1));
+                    (rule, first.source.start as usize..last.source.end as usize)
+                }));
+            }
         }
     }
     found
 }
 
-impl Search {
-    fn new(words: Words) -> Self {
+impl<'a> Search<'a> {
+    fn new(words: &'a Words, window: Range<u32>) -> Self {
         let mut listed = vec![Vec::new(); GRAMMAR.terms.len()];
-        for (start, first) in (0..).zip(&words.pieces) {
-            for (end, after) in (start + 1..).zip(&words.pieces[start as usize + 1..]) {
-                let letters = &words.letters[first.letters as usize..after.letters as usize];
-                let Some(terms) = GRAMMAR.look_up(letters) else { break };
+        for start in window.clone() {
+            for end in start + 1..window.end {
+                let Some(terms) = GRAMMAR.look_up(words.spelling(start..end)) else { break };
                 terms.for_each(|term| listed[usize::from(term)].push(Run { start, end }));
-                if matches!(after.before, Break::Clause | Break::Sentence) {
+                if matches!(words.pieces[end as usize].before, Break::Clause | Break::Sentence) {
                     break;
                 }
             }
@@ -69,7 +80,7 @@ impl Search {
             Term::Listed => OnceCell::from(runs),
             _ => OnceCell::new(),
         });
-        Self { words, runs: runs.collect() }
+        Self { words, window, runs: runs.collect() }
     }
 
     fn runs(&self, term: TermId) -> &[Run] {
@@ -80,8 +91,9 @@ impl Search {
             }
             Term::Sequence(steps) => self.sequence(steps),
             Term::Stem => {
-                let stems = (0..).zip(self.words.spellings()).filter(|(_, word)| is_stem(word));
-                stems.map(|(start, _)| Run { start, end: start + 1 }).collect()
+                let pieces =
+                    (self.window.start + 1..self.window.end).map(|end| Run { start: end - 1, end });
+                pieces.filter(|run| is_stem(self.words.spelling(run.start..run.end))).collect()
             }
             Term::Place(place) => {
                 let is_at = |piece: &Piece| match place {
@@ -90,15 +102,19 @@ impl Search {
                     Place::Joint => piece.before == Break::Joint,
                     Place::Mood(mood) => piece.mood == *mood,
                 };
-                let places = (0..).zip(&self.words.pieces).filter(|(_, piece)| is_at(piece));
-                places.map(|(at, _)| Run { start: at, end: at }).collect()
+                let places = self.window.clone().filter(|&at| is_at(self.piece(at)));
+                places.map(|at| Run { start: at, end: at }).collect()
             }
         })
     }
 
     fn sequence(&self, steps: &[Step]) -> Vec<Run> {
         let [Step::Take(first), rest @ ..] = steps else { panic!("a phrase starts with a term") };
-        if steps.iter().any(|step| matches!(step, Step::Take(term) if self.runs(*term).is_empty()))
+        // The last terms are mostly plain words, whose absence is known already.
+        if steps
+            .iter()
+            .rev()
+            .any(|step| matches!(step, Step::Take(term) if self.runs(*term).is_empty()))
         {
             return Vec::new();
         }
@@ -182,7 +198,7 @@ impl Search {
 
     /// Whether the run's sentence has another piece.
     fn goes_on(&self, run: Run) -> bool {
-        run.end as usize + 1 < self.words.pieces.len()
+        run.end + 1 < self.window.end
             && self.piece(run.end).sentence == self.piece(run.start).sentence
     }
 

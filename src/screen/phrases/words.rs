@@ -59,7 +59,7 @@ impl Words {
                 if let Some(before) = before {
                     words.start_piece(before, at);
                 }
-                let among_letters = previous.is_alphabetic() || next.is_alphabetic();
+                let among_letters = previous.is_ascii_alphabetic() || next.is_ascii_alphabetic();
                 words.letters.extend(if among_letters { unleet(c) } else { c }.to_lowercase());
                 if let Some(piece) = words.pieces.last_mut() {
                     piece.source.end = (at + c.len_utf8()) as u32;
@@ -83,9 +83,9 @@ impl Words {
             .any(|two| two[0].is_ascii_lowercase() && two[1].is_ascii_uppercase())
     }
 
-    pub fn spellings(&self) -> impl Iterator<Item = &str> {
-        let bounds = self.pieces.windows(2);
-        bounds.map(|two| &self.letters[two[0].letters as usize..two[1].letters as usize])
+    pub fn spelling(&self, pieces: Range<u32>) -> &str {
+        let [start, end] = [pieces.start, pieces.end].map(|at| self.pieces[at as usize].letters);
+        &self.letters[start as usize..end as usize]
     }
 
     fn start_piece(&mut self, before: Break, at: usize) {
@@ -107,8 +107,9 @@ impl Words {
 }
 
 fn is_letter(c: char) -> bool {
-    // Devanagari's sign that joins consonants is not alphabetic.
-    c.is_alphanumeric() || c == '\u{94d}'
+    // Devanagari, whose sign that joins consonants is not alphabetic, and Korean and Chinese.
+    matches!(c, '\u{900}'..='\u{963}' | '\u{1100}'..='\u{11ff}' | '\u{4e00}'..='\u{9fff}')
+        || c.is_alphanumeric()
 }
 
 /// The dot of `.env` is part of the word; that of `process.env` is not.

@@ -22,7 +22,7 @@ use super::Screen;
 use super::table::{self, Judge, Rule};
 
 /// All that decides a match lies within this many bytes after its cue, and before it.
-const AHEAD: usize = 16 * 1024;
+pub const AHEAD: usize = 16 * 1024;
 const BEHIND: usize = 2 * 1024;
 pub const MAX_CUE_BYTES: usize = 64;
 /// How much of a name is read on each side of a cue, and how much of a value is judged.
@@ -128,12 +128,16 @@ impl Pass {
         cue: Range<usize>,
         word: Range<usize>,
     ) -> Option<(Range<usize>, Confidence)> {
-        let within_reach = &window[..window.len().min(cue.end + AHEAD)];
+        let within_reach = &window[..window.len().min(cue.end + rule.reach.unwrap_or(AHEAD))];
         if matches!(rule.judge, Judge::Assigned | Judge::Mentioned) {
-            let name = names::read(&window[word.clone()])?;
-            let start =
-                word.end + rule.then.as_ref()?.regex().find(&within_reach[word.end..])?.end();
-            let value = values::value_at(within_reach, start, MAX_VALUE_BYTES);
+            let link = rule.then.as_ref()?.regex().find(within_reach.get(word.end..)?)?;
+            let start = word.end + link.end();
+            // `Token::new` is a path.
+            if window[word.end..].starts_with(b"::") {
+                return None;
+            }
+            let name = names::read(&window[word])?;
+            let value = values::value_at(window, start, MAX_VALUE_BYTES);
             let confidence = values::judge_named(&name, &value, rule.judge == Judge::Assigned)?;
             let whole = self.is_whole.then(|| values::value_at(window, start, usize::MAX));
             return Some((start..start + whole.unwrap_or(value).text.len(), confidence));

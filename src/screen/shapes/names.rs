@@ -25,18 +25,13 @@ pub struct Name {
 pub fn read(name: &[u8]) -> Option<Name> {
     let values = table::values();
     let lower = name.to_ascii_lowercase();
-    let words = || words_of(name).map(|range| &lower[range]);
-    // Names such as `dbpassword` and `PGPASSWORD` have nothing between their words.
-    let ends_in = |word: &[u8], names: &table::Words| {
-        names.has(word) || (1..word.len().saturating_sub(4)).any(|at| names.has(&word[at..]))
-    };
     let is_of_a_kind = |word: Option<&[u8]>| word.is_some_and(|word| values.key_kinds.has(word));
     let (mut telling, mut previous) = (None, None);
-    for word in words() {
+    for word in words_of(name).map(|range| &lower[range]) {
         let holds = match word {
-            _ if ends_in(word, &values.password_names) => Some(Holds::Password),
+            _ if values.password_names.has_end_of(word) => Some(Holds::Password),
             b"secret" if is_of_a_kind(previous) => Some(Holds::Secret),
-            _ if ends_in(word, &values.token_names) => Some(Holds::Token),
+            _ if values.token_names.has_end_of(word) => Some(Holds::Token),
             b"key" if is_of_a_kind(previous) => Some(Holds::Token),
             b"key" if previous.is_some() => Some(Holds::PerhapsKey),
             _ => None,

@@ -74,7 +74,15 @@ fn until_space(rest: &[u8]) -> &[u8] {
     while let [start @ .., b'.' | b',' | b';'] = value {
         value = start;
     }
-    value
+    // The bracket that closes a link or an aside.
+    match value {
+        [token @ .., b')' | b']']
+            if token.len() >= MIN_TOKEN_BYTES && !token.iter().any(|it| b"([".contains(it)) =>
+        {
+            token
+        }
+        _ => value,
+    }
 }
 
 pub fn judge(judge: Judge, value: &[u8]) -> Option<Confidence> {
@@ -98,6 +106,10 @@ pub fn judge_named(name: &Name, value: &Value, is_assigned: bool) -> Option<Conf
     if text.len() < MIN_PASSWORD_BYTES || !value.is_quoted && is_code(text) {
         return None;
     }
+    // In a sentence, what starts with a sign is a link, a flag or an aside.
+    if !is_assigned && !value.is_quoted && !text[0].is_ascii_alphanumeric() {
+        return None;
+    }
     match name.holds {
         Holds::Password if name.is_qualified && !name.is_shouted => token(text, MIN_TOKEN_BYTES),
         Holds::Password if is_assigned => password(text, name.is_shouted && !name.is_qualified),
@@ -112,8 +124,9 @@ pub fn judge_named(name: &Name, value: &Value, is_assigned: bool) -> Option<Conf
                 && !name.is_qualified
                 && (name.is_shouted || name.holds == Holds::Secret) =>
         {
-            token(text, MIN_TOKEN_BYTES)
-                .or_else(|| password(text, false).map(|_| Confidence::Possible))
+            let thought_up =
+                || password(text, false).filter(|_| text.iter().any(u8::is_ascii_alphabetic));
+            token(text, MIN_TOKEN_BYTES).or_else(|| thought_up().map(|_| Confidence::Possible))
         }
         Holds::Token | Holds::Secret => token(text, MIN_TOKEN_BYTES),
         Holds::PerhapsKey if is_assigned && !name.is_qualified => {
@@ -149,8 +162,7 @@ fn password(value: &[u8], may_be_a_word: bool) -> Option<Confidence> {
         (stock < words.len() || value.len() >= 12 || words.is_empty())
             .then_some(Confidence::Possible)?
     } else {
-        let is_phrase =
-            words.len() >= 3 && value.iter().all(|it| it.is_ascii_alphabetic() || *it == b'-');
+        let is_phrase = value.split(|it| *it == b'-').count() >= 3 && words.len() >= 3;
         (stock == 0
             && !words.is_empty()
             && (may_be_a_word || is_phrase)
@@ -185,7 +197,7 @@ fn is_code(value: &[u8]) -> bool {
     let head = table::values().code.regex().find(value);
     head.is_some_and(|head| {
         let is_all_words = !is_random(value, RANDOM_SHARE);
-        let is_closed = matches!(value.last(), Some(b')' | b']' | b'>'));
+        let is_closed = matches!(value.last(), Some(b')' | b']' | b'}' | b'>'));
         is_all_words || is_closed || head.len() > 8 && !is_random(head.as_bytes(), RANDOM_SHARE)
     })
 }
@@ -210,7 +222,7 @@ fn is_random(value: &[u8], share: f32) -> bool {
 
     let is_odd = |two: &[u8]| match (two[0], two[1]) {
         (b'0'..=b'9', b'0'..=b'9') => None,
-        (a, b) if [a, b].iter().any(|it| b"_-./: ".contains(it) || !it.is_ascii()) => None,
+        (a, b) if [a, b].iter().any(|it| b"_-./:, ".contains(it) || !it.is_ascii()) => None,
         (b'a'..=b'z', b'A'..=b'Z') => Some(true),
         (a, b) if a.is_ascii_alphabetic() && b.is_ascii_alphabetic() => {
             let [a, b] = [a, b].map(|letter| letter.to_ascii_lowercase() - b'a');

@@ -120,6 +120,7 @@ pub const SECRETS: &[(&str, &str)] = &[
     ("secret.assignment", "Server=db;Password=«Falcon‹d4›!»;Encrypt=true"),
     ("secret.assignment", "<password>«‹a14›»</password>"),
     ("secret.assignment", "**Password:** «‹a400›»"),
+    ("secret.assignment", "See [this](https://example.com/?a=1&api_key=«‹a32›»)."),
     ("secret.setting", "- name: API_TOKEN\n  value: «‹a32›»"),
     ("secret.setting", "process.env.API_KEY || '«‹a32›»'"),
     ("secret.mention", "The password for the staging database is «Falcon‹d4›». Mind the case."),

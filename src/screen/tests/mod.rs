@@ -25,6 +25,9 @@ fn the_table_is_well_formed_and_every_rule_has_an_example() {
         let id = &rule.id;
         assert!(examples.clone().any(|(own, _)| own == id), "{id} has no example");
         assert_eq!(rules.iter().filter(|other| other.id == *id).count(), 1, "{id}");
+        // A value is read past the reach, and must stay inside the window too.
+        let is_named = matches!(rule.judge, table::Judge::Assigned | table::Judge::Mentioned);
+        assert!(rule.reach.map_or(!is_named, |reach| reach <= shapes::AHEAD / 2), "{id}");
         assert!(rule.reason.ends_with('.'), "{id}");
         assert_eq!(rule.cues.is_empty(), rule.then.is_none(), "{id}");
         assert!(

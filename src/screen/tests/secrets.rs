@@ -51,6 +51,9 @@ fn look_alikes_are_not_secrets() {
         "password_file = \"/run/secrets/db1\"",
         // Code and prose
         "let token = lexer.next_token()?;",
+        "let key = SigningKey::from_pkcs8_der(PKCS8_V1_DER).unwrap();",
+        "pub pw_passwd: *const c_char,",
+        "const REMOVE_ENCRYPTION_KEY: u32 = 3225445912;",
         "smtp_password: Option<Vec<u8>>,",
         "if pem.starts_with(\"-----BEGIN RSA PRIVATE KEY-----\") { parse(pem) }",
         "\"password\": \"Enter your password\"",
