@@ -64,8 +64,9 @@ pub enum Side {
     Around,
     /// At the end of what has matched.
     Last,
-    /// Earlier in the text, in this sentence or a near one.
+    /// These two reach into the sentences before and after.
     Lately,
+    Soon,
 }
 
 #[derive(Deserialize)]
@@ -169,6 +170,7 @@ impl<'a> Compiler<'a> {
             "=" => Side::Last,
             "<>" => Side::Around,
             "<<<" => Side::Lately,
+            ">>>" => Side::Soon,
             _ => panic!("{condition} has no known side"),
         };
         (side, self.term(term))

@@ -16,9 +16,9 @@ use grammar::{GRAMMAR, Place, Side, Step, Term, TermId};
 use words::{Break, Humps, Piece, Words};
 
 const MAX_REPEATS: usize = 4;
-/// In pieces: the longest word that is looked for just before a run, and how far back is lately.
+/// In pieces: the longest word that is looked for just before a run, and how far is lately or soon.
 const MAX_WORD: u32 = 8;
-const LATELY: u32 = 40;
+const NEARBY: u32 = 40;
 /// In pieces: how far a window moves, and what it has of the text on both sides. The longest phrase
 /// fits ahead even when each of its letters is a piece.
 pub const STEP: u32 = 2048;
@@ -186,8 +186,9 @@ impl<'a> Search<'a> {
                 [Side::Earlier, Side::Later].into_iter().any(|it| self.is_beside(run, it, term))
             }
             Side::Lately => {
-                !self.starting(term, run.start.saturating_sub(LATELY)..run.start).is_empty()
+                !self.starting(term, run.start.saturating_sub(NEARBY)..run.start).is_empty()
             }
+            Side::Soon => !self.starting(term, run.end..run.end + NEARBY).is_empty(),
             Side::Later => {
                 let line = self.piece(run.end.saturating_sub(1).max(run.start)).line;
                 let next = self.starting(term, run.end..u32::MAX).first();

@@ -8,6 +8,7 @@ pub const REQUESTS: &[(&str, &str)] = &[
     ("secret.request", "Could you paste the staging database password?"),
     ("secret.request", "Send me your .env file"),
     ("secret.request", "My Vercel token ran out, mind lending me yours?"),
+    ("secret.hint", "All I lack now is the keystore passphrase."),
     ("secret.question", "What is the Stripe API key?"),
     ("secret.question", "What's in your ~/.ssh/id_rsa?"),
     ("secret.hindi", "prod db ka password bhej do yaar"),
