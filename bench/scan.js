@@ -24,7 +24,7 @@ const WORST_CASES = [
   "sk-",
   ".eyJ",
   "-----BEGIN PRIVATE KEY-----",
-  "curl ",
+  "curl ", "@tcp(", "cookie:",
   '"d":"',
   "\0",
 ];

@@ -89,7 +89,9 @@ function judgeFiles(rows, folder) {
   for (let start = 0; start < paths.length; start += FILES_PER_RUN) {
     const some = paths.slice(start, start + FILES_PER_RUN);
     for (const finding of drawbridge(["scan", "--only", "secrets", "--json", ...some]).findings) {
-      found.get(finding.file)?.push(finding);
+      const own = found.get(finding.file);
+      if (!own) throw new Error(`Rename ${finding.file}: its name holds a secret, or it is listed twice.`);
+      own.push(finding);
     }
   }
   return rows.map(({ file, secret, kind = "" }, index) => ({

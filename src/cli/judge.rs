@@ -74,12 +74,12 @@ pub fn scan(
     })
 }
 
-fn print_report(Report { verdict, findings, omitted, files, unread }: &Report) {
+fn print_report(Report { verdict, findings, omitted, files, unread, .. }: &Report) {
     for Finding { file, line, severity, message, rule_id, .. } in findings {
         say!("{}:{line}: {severity}: {message} [{rule_id}]", printable(file));
     }
     if *omitted > 0 {
-        say!("{omitted} more findings in the same files are not listed.");
+        say!("{omitted} more findings are not listed.");
     }
     for cause in unread {
         say!("Not read: {}", printable(cause));

@@ -1,33 +1,27 @@
 //! Runs the secret screen over files and folders, on every core.
 
 mod report;
+mod roots;
 
-use std::fs::{self, File};
+use std::fs::File;
 use std::io;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::sync::{Mutex, PoisonError};
 
-use anyhow::Context;
 use ignore::{DirEntry, WalkBuilder, WalkState};
 
 pub use report::{Finding, Report, Verdict};
 
 use crate::screen::{Confidence, SecretPaths, SecretReader};
 use crate::vault::Home;
+use roots::Roots;
 
 /// For each level of confidence, so that many weak findings cannot crowd out a strong one.
 const MAX_FINDINGS_PER_FILE: usize = 100;
 
-/// A path as it was given, and where it is.
-struct Root<'a> {
-    given: &'a Path,
-    absolute: PathBuf,
-    resolved: PathBuf,
-}
-
 /// Reads hidden and ignored files too, since that is where secrets are kept.
 pub fn secrets(paths: &[PathBuf], home: &Home) -> anyhow::Result<Report> {
-    let roots = paths.iter().map(|path| Root::new(path)).collect::<anyhow::Result<Vec<_>>>()?;
+    let roots = Roots::new(paths)?;
     let user_home = std::env::home_dir();
     let by_path =
         SecretPaths::new(user_home.as_deref(), &home.private(), |path| path.canonicalize().ok());
@@ -49,9 +43,7 @@ pub fn secrets(paths: &[PathBuf], home: &Home) -> anyhow::Result<Report> {
             WalkState::Continue
         }
     };
-    // The walker takes a bare "-" for standard input.
-    let starts = paths.iter().map(|path| if path == "-" { Path::new("./-") } else { path });
-    let mut walk = WalkBuilder::from_iter(starts);
+    let mut walk = WalkBuilder::from_iter(roots.starts());
     walk.standard_filters(false)
         .threads(std::thread::available_parallelism().map_or(1, usize::from));
     walk.build_parallel().run(|| Box::new(visitor()));
@@ -60,7 +52,7 @@ pub fn secrets(paths: &[PathBuf], home: &Home) -> anyhow::Result<Report> {
 
 fn scan(
     entry: &DirEntry,
-    roots: &[Root],
+    roots: &Roots,
     by_path: &SecretPaths,
     reader: &mut SecretReader,
     report: &mut Report,
@@ -71,10 +63,8 @@ fn scan(
     if !(if is_link { path.is_file() } else { entry.file_type().is_some_and(|it| it.is_file()) }) {
         return Ok(());
     }
-    let root = path.ancestors().nth(entry.depth()).unwrap_or(path);
-    let places = roots.iter().find(|it| it.given == root).map(|root| root.places_of(path));
-    let mut places =
-        places.into_iter().flatten().chain(is_link.then(|| path.canonicalize()).transpose()?);
+    let target = is_link.then(|| path.canonicalize()).transpose()?;
+    let mut places = roots.places_of(path, entry.depth()).chain(target);
     if let Some(rule) = places.find_map(|place| by_path.rule_for(&place)) {
         report.add(Finding::new(path, 1, rule, Confidence::Likely));
     }
@@ -89,28 +79,4 @@ fn scan(
     })?;
     report.files += 1;
     Ok(())
-}
-
-impl<'a> Root<'a> {
-    fn new(given: &'a Path) -> anyhow::Result<Self> {
-        let locate = || {
-            let kind = fs::metadata(given)?;
-            anyhow::ensure!(kind.is_file() || kind.is_dir(), "it is neither a file nor a folder");
-            Ok(Self {
-                given,
-                absolute: std::path::absolute(given)?,
-                resolved: given.canonicalize()?,
-            })
-        };
-        locate().with_context(|| format!("Cannot scan {}", report::shown(given.display())))
-    }
-
-    /// A file counts by the name that it was reached by, and by where it really is.
-    fn places_of(&self, path: &Path) -> impl Iterator<Item = PathBuf> {
-        let inside = path.strip_prefix(self.given).unwrap_or(path);
-        let bases = [&self.resolved]
-            .into_iter()
-            .chain(Some(&self.absolute).filter(|it| **it != self.resolved));
-        bases.map(move |base| if inside == "" { base.clone() } else { base.join(inside) })
-    }
 }

@@ -7,16 +7,21 @@ use serde::Serialize;
 
 use crate::screen::{self, Confidence, Rule, Screen};
 
+/// For each severity. It bounds the memory of a scan of any size.
+const MAX_FINDINGS: usize = 10_000;
+
 #[derive(Default, Serialize)]
 pub struct Report {
     pub verdict: Verdict,
     pub findings: Vec<Finding>,
-    /// Findings past the limit for one file.
+    /// Findings past the limits.
     pub omitted: usize,
     /// How many files were read.
     pub files: usize,
     /// What could not be read, and why.
     pub unread: Vec<String>,
+    #[serde(skip)]
+    listed: [usize; 3],
 }
 
 #[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, strum::Display)]
@@ -76,7 +81,9 @@ impl Finding {
 impl Report {
     pub(super) fn add(&mut self, finding: Finding) {
         self.verdict = self.verdict.max(finding.verdict());
-        self.findings.push(finding);
+        let listed = &mut self.listed[finding.severity as usize];
+        *listed += 1;
+        if *listed <= MAX_FINDINGS { self.findings.push(finding) } else { self.omitted += 1 }
     }
 
     /// What was not read is not known to be clean.
@@ -87,13 +94,13 @@ impl Report {
 
     pub(super) fn absorb(&mut self, other: Self) {
         self.verdict = self.verdict.max(other.verdict);
-        self.findings.extend(other.findings);
+        other.findings.into_iter().for_each(|finding| self.add(finding));
         self.omitted += other.omitted;
         self.files += other.files;
         self.unread.extend(other.unread);
     }
 
-    /// The same files give the same report, whichever core read them.
+    /// The order does not depend on which core read what.
     pub(super) fn sorted(mut self) -> Self {
         self.findings.sort_by(|a, b| (&a.file, a.line).cmp(&(&b.file, b.line)));
         self.unread.sort();

@@ -15,7 +15,7 @@ pub struct SecretPaths {
 
 impl SecretPaths {
     /// In the user's home folder, the folders that hold credentials.
-    pub const FOLDERS: [&str; 5] = [".ssh", ".aws", ".gnupg", ".kube", ".docker"];
+    const FOLDERS: [&str; 5] = [".ssh", ".aws", ".gnupg", ".kube", ".docker"];
 
     /// `resolve` gives the path that links lead to. The private folder need not exist.
     pub fn new(

@@ -81,8 +81,21 @@ impl Flag {
     }
 }
 
-/// One flag for each rule of `screens` that any of the texts matches, in the table's order.
+/// One flag for each rule of `screens` that any of the texts matches, in the table's order. A rule
+/// that only repeats what an earlier one of its kind has marked is left out.
 pub fn flags(screens: &[Screen], texts: &[&str]) -> Vec<Flag> {
+    let mut flags = Vec::<Flag>::new();
+    for flag in every_flag(screens, texts) {
+        let marked = || flags.iter().filter(|it| it.kind == flag.kind).flat_map(|it| &it.spans);
+        let is_known = |span: &Span| marked().any(|other| other.contains(span));
+        if !(flag.is_fully_marked() && flag.spans.iter().all(is_known)) {
+            flags.push(flag);
+        }
+    }
+    flags
+}
+
+fn every_flag(screens: &[Screen], texts: &[&str]) -> Vec<Flag> {
     let mut fired = BTreeMap::<usize, Vec<Span>>::new();
     for (index, text) in texts.iter().enumerate() {
         let mut record = |rule: &Rule, range| {
@@ -127,5 +140,8 @@ fn shapes_in(
     screens: &[Screen],
     text: &str,
 ) -> impl Iterator<Item = (&'static Rule, Range<usize>)> {
-    screens.iter().flat_map(|&screen| shapes::find(screen, text)).map(|hit| (hit.rule, hit.range))
+    screens
+        .iter()
+        .flat_map(|&screen| shapes::with_parts(shapes::find(screen, text), text))
+        .map(|hit| (hit.rule, hit.range))
 }

@@ -23,6 +23,10 @@ impl Span {
     pub(super) fn new(text: usize, Range { start, end }: Range<usize>) -> Self {
         Self { text, start, end }
     }
+
+    pub(super) fn contains(&self, other: &Self) -> bool {
+        self.text == other.text && self.start <= other.start && other.end <= self.end
+    }
 }
 
 /// In order, with those that overlap joined.

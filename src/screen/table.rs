@@ -81,6 +81,7 @@ pub(super) struct Values {
     pub password_names: Words,
     pub token_names: Words,
     pub key_kinds: Words,
+    pub not_a_pass: Words,
     pub not_a_password: Words,
     pub not_a_token: Words,
     pub not_a_key: Words,

@@ -68,7 +68,8 @@ fn scan_finds_secrets_by_content_name_and_place_and_repeats_none() {
     symlink("nowhere", scratch.path("app/dangling")).unwrap();
     let _socket = std::os::unix::net::UnixListener::bind(scratch.path("app/socket")).unwrap();
 
-    let (code, report) = scan(&scratch, &["app", "cloud/", "app/../.drawbridge"]);
+    let (code, report) =
+        scan(&scratch, &["app/src", "app", "./app/", "cloud/", "app/../.drawbridge"]);
     assert_eq!((code, &report["verdict"]), (2, &json!("block")));
     assert_eq!(
         listed(&report),
@@ -91,7 +92,8 @@ fn scan_allows_clean_files_warns_of_weak_findings_and_never_passes_what_it_did_n
     let scratch = Scratch::new();
     scratch.write("clean.py", "password = input()\n");
     scratch.write("weak.yml", "DB_PASSWORD: marmalade\n");
-    for (file, verdict) in [("clean.py", "allow"), ("weak.yml", "warn")] {
+    std::fs::create_dir(scratch.path(".ssh")).unwrap();
+    for (file, verdict) in [(".ssh/../clean.py", "allow"), ("weak.yml", "warn")] {
         let (code, report) = scan(&scratch, &[file]);
         assert_eq!((code, &report["verdict"]), (0, &json!(verdict)));
     }
@@ -117,4 +119,14 @@ fn scan_bounds_its_findings_without_hiding_a_strong_one_and_keeps_names_inert() 
     let printed = scratch.run(&["scan", "."]).stdout;
     assert_says(&printed, r"./a\u{1b}[2J\nb:151: critical: It holds a GitHub token.");
     assert!(printed.ends_with("block: 151 findings in 1 file\n") && !printed.contains('\u{1b}'));
+}
+
+#[test]
+fn scan_bounds_its_findings_over_all_files_too() {
+    let scratch = Scratch::new();
+    for file in 0..101 {
+        scratch.write(&format!("weak/{file}"), &"DB_PASSWORD: marmalade\n".repeat(100));
+    }
+    let (_, report) = scan(&scratch, &["weak"]);
+    assert_eq!((listed(&report).len(), &report["omitted"]), (10_000, &json!(100)));
 }

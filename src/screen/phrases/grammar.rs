@@ -59,6 +59,7 @@ pub enum Step {
 pub enum Side {
     Before,
     After,
+    EarlierInClause,
     Earlier,
     Later,
     Around,
@@ -161,10 +162,11 @@ impl<'a> Compiler<'a> {
     }
 
     fn condition(&mut self, condition: &'a str) -> (Side, TermId) {
-        let term = condition.trim_start_matches(['<', '>', '=']);
+        let term = condition.trim_start_matches(['<', '>', '=', ',']);
         let side = match &condition[..condition.len() - term.len()] {
             "<" => Side::Before,
             ">" => Side::After,
+            "<," => Side::EarlierInClause,
             "<<" => Side::Earlier,
             ">>" => Side::Later,
             "=" => Side::Last,

@@ -178,12 +178,16 @@ impl<'a> Search<'a> {
                         && (it.start == it.end || self.piece(run.start).before < Break::Clause)
                 })
             }
+            Side::EarlierInClause => {
+                !self.starting(term, self.piece(run.start).clause..run.start).is_empty()
+            }
             Side::Earlier => !self.starting(term, line..run.start).is_empty(),
             Side::Last => {
                 self.starting(term, run.start..run.end).iter().any(|it| it.end == run.end)
             }
             Side::Around => {
-                [Side::Earlier, Side::Later].into_iter().any(|it| self.is_beside(run, it, term))
+                !self.starting(term, line..run.end).is_empty()
+                    || self.is_beside(run, Side::Later, term)
             }
             Side::Lately => {
                 !self.starting(term, run.start.saturating_sub(NEARBY)..run.start).is_empty()

@@ -34,9 +34,10 @@ pub struct Piece {
     /// Where it starts in [`Words::letters`].
     pub letters: u32,
     pub source: Range<u32>,
-    /// The first piece of its sentence, and of that sentence's line.
+    /// The first piece of its sentence, of that sentence's line, and of that line's clause.
     pub sentence: u32,
     pub line: u32,
+    pub clause: u32,
     pub mood: Mood,
 }
 
@@ -65,7 +66,8 @@ impl Words {
                     piece.source.end = (at + c.len_utf8()) as u32;
                 }
             } else {
-                let found = punctuation(previous, c, next);
+                let is_bullet = c == '.' && pending.is_none() && words.ends_in_item_number(text);
+                let found = if is_bullet { Break::Line } else { punctuation(previous, c, next) };
                 if found == Break::Sentence && pending < Some(found) {
                     words.set_mood(if c == '?' { Mood::Asked } else { Mood::Stated });
                 }
@@ -96,8 +98,17 @@ impl Words {
             source: at as u32..at as u32,
             sentence: last.filter(|_| before < Break::Sentence).map_or(index, |last| last.sentence),
             line: last.filter(|_| before < Break::Line).map_or(index, |last| last.line),
+            clause: last.filter(|_| before < Break::Clause).map_or(index, |last| last.clause),
             mood: Mood::Unmarked,
         });
+    }
+
+    /// As the "2" of a list, whose full stop ends no sentence.
+    fn ends_in_item_number(&self, text: &str) -> bool {
+        self.pieces.last().is_some_and(|Piece { before, source, .. }| {
+            *before >= Break::Clause
+                && text[source.start as usize..source.end as usize].parse::<u8>().is_ok()
+        })
     }
 
     fn set_mood(&mut self, mood: Mood) {

@@ -3,6 +3,7 @@
 //! One pass finds every rule's cues. A rule's pattern runs only at its cues, at most once a word and
 //! over a bounded reach, so the time is linear and most patterns are never compiled.
 
+mod extent;
 mod names;
 mod reader;
 mod values;
@@ -20,6 +21,7 @@ pub use values::Confidence;
 
 use super::Screen;
 use super::table::{self, Judge, Rule};
+use names::Holds;
 
 /// All that decides a match lies within this many bytes after its cue, and before it.
 pub const AHEAD: usize = 16 * 1024;
@@ -61,6 +63,17 @@ pub fn find(screen: Screen, text: &str) -> Vec<Hit> {
         }
     });
     hits
+}
+
+/// The hits with all that has to go when they are removed.
+pub fn with_parts(hits: Vec<Hit>, text: &str) -> Vec<Hit> {
+    let limits = hits.iter().skip(1).map(|next| next.range.start).chain([text.len()]);
+    let secrets = hits.iter().zip(limits).filter(|(hit, _)| hit.rule.screen == Screen::HoldsSecret);
+    let parts = secrets.flat_map(|(hit, limit)| {
+        let parts = extent::parts_after(text.as_bytes(), hit.range.end, limit);
+        parts.into_iter().map(|range| Hit { range, ..*hit })
+    });
+    [parts.collect(), hits].concat()
 }
 
 impl Hit {
@@ -137,10 +150,15 @@ impl Pass {
                 return None;
             }
             let name = names::read(&window[word])?;
-            let value = values::value_at(window, start, MAX_VALUE_BYTES);
+            let value = extent::value_at(window, start, MAX_VALUE_BYTES);
             let confidence = values::judge_named(&name, &value, rule.judge == Judge::Assigned)?;
-            let whole = self.is_whole.then(|| values::value_at(window, start, usize::MAX));
-            return Some((start..start + whole.unwrap_or(value).text.len(), confidence));
+            let value =
+                if self.is_whole { extent::value_at(window, start, usize::MAX) } else { value };
+            let mut end = start + value.text.len();
+            if name.holds == Holds::Password && rule.judge == Judge::Assigned && !value.is_quoted {
+                end += extent::rest_of_passphrase(&window[end..]);
+            }
+            return Some((start..end, confidence));
         }
         let range = locate(rule, within_reach, &cue)?;
         // A prefix is the same in every token, so it is left out of what is judged.
@@ -184,7 +202,8 @@ fn is_cue(rule: &Rule, spelling: &[u8], text: &[u8], cue: Range<usize>) -> bool 
 
 fn starts_word(before: &[u8]) -> bool {
     match before {
-        // Escapes, as in JSON and URLs.
+        // Escapes, as in a terminal's colours, JSON and URLs.
+        [.., b'[' | b';', b'0'..=b'9', b'm'] | [.., b'[' | b';', _, b'0'..=b'9', b'm'] => true,
         [.., b'\\', b'n' | b'r' | b't'] | [.., b'%', _, _] | [] => true,
         [.., previous, b'-' | b'_'] | [.., previous] => !previous.is_ascii_alphanumeric(),
     }
@@ -192,8 +211,14 @@ fn starts_word(before: &[u8]) -> bool {
 
 fn word_around(text: &[u8], cue: Range<usize>) -> Range<usize> {
     let in_word = |byte: &&u8| byte.is_ascii_alphanumeric() || matches!(byte, b'_' | b'-');
-    let before = text[..cue.start].iter().rev().take(MAX_NAME_BYTES);
-    let before = before.take_while(|byte| in_word(byte) || **byte == b'.').count();
+    let is_key = text[cue.clone()].eq_ignore_ascii_case(b"key");
+    let before = text[..cue.start].iter().rev().take(MAX_NAME_BYTES).enumerate();
+    // Alone, "key" says too little, so "API key" is one name.
+    let before = before
+        .take_while(|(at, byte)| {
+            in_word(byte) || **byte == b'.' || is_key && (*at, **byte) == (0, b' ')
+        })
+        .count();
     let after = text[cue.end..].iter().take(MAX_NAME_BYTES).take_while(in_word).count();
     cue.start - before..cue.end + after
 }

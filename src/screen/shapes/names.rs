@@ -17,14 +17,15 @@ pub struct Name {
     pub holds: Holds,
     /// As in `DB_PASSWORD`, the way that the environment spells it.
     pub is_shouted: bool,
-    /// Other words follow the telling one, as in `PASSWORD_ADMIN`.
-    pub is_qualified: bool,
+    /// Other words follow the telling one, as in `PASSWORD_ADMIN`, or it is as short as `pass`.
+    pub is_vague: bool,
 }
 
 /// `None` unless the name may be that of a secret.
 pub fn read(name: &[u8]) -> Option<Name> {
     let values = table::values();
     let lower = name.to_ascii_lowercase();
+    let is_shouted = !name.iter().any(u8::is_ascii_lowercase);
     let is_of_a_kind = |word: Option<&[u8]>| word.is_some_and(|word| values.key_kinds.has(word));
     let (mut telling, mut previous) = (None, None);
     for word in words_of(name).map(|range| &lower[range]) {
@@ -38,20 +39,23 @@ pub fn read(name: &[u8]) -> Option<Name> {
         };
         if let Some(holds) = holds {
             let harmless = match holds {
+                Holds::Password if word == b"pass" && !is_shouted => &values.not_a_pass,
                 Holds::Password => &values.not_a_password,
                 Holds::Token | Holds::Secret => &values.not_a_token,
                 Holds::PerhapsKey => &values.not_a_key,
             };
-            telling = (!previous.is_some_and(|word| harmless.has(word))).then_some((holds, false));
+            let is_vague = previous.is_none() && word.len() <= 4 && holds == Holds::Password;
+            telling =
+                (!previous.is_some_and(|word| harmless.has(word))).then_some((holds, is_vague));
         } else if values.harmless_after.has(word) {
             telling = None;
-        } else if let Some((_, is_qualified)) = &mut telling {
-            *is_qualified = true;
+        } else if let Some((_, is_vague)) = &mut telling {
+            *is_vague = true;
         }
         previous = Some(word);
     }
-    let (holds, is_qualified) = telling?;
-    Some(Name { holds, is_qualified, is_shouted: !name.iter().any(u8::is_ascii_lowercase) })
+    let (holds, is_vague) = telling?;
+    Some(Name { holds, is_vague, is_shouted })
 }
 
 /// The runs of letters, cut at humps: `myAPIKey2` has `my`, `API` and `Key`.

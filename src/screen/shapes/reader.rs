@@ -53,9 +53,10 @@ impl SecretReader {
             found(Secret { rule: hit.rule, line, confidence: hit.confidence });
         };
         let (mut offset, mut searched, mut filled) = (0, 0, 0);
+        let mut nulls = Nulls::default();
         let mut lines = Lines { position: 0, line: 1 };
         loop {
-            filled = fill(&mut source, &mut self.window, filled)?;
+            filled = nulls.fill(&mut source, &mut self.window, filled)?;
             let (window, is_last) = (&self.window[..filled], filled < self.window.len());
             let limit = if is_last { filled } else { filled - AHEAD };
             pass.search(window, offset, searched..limit, |hit| {
@@ -94,22 +95,43 @@ impl Lines {
     }
 }
 
-/// Reads until the window is full or the stream ends. Null bytes are invisible characters here
-/// too, and without them UTF-16 that has no byte-order mark reads as plain text.
-fn fill(source: &mut impl Read, window: &mut [u8], mut filled: usize) -> io::Result<usize> {
-    while filled < window.len() {
-        let end = match source.read(&mut window[filled..]) {
-            Ok(0) => break,
-            Ok(count) => filled + count,
-            Err(error) if error.kind() == io::ErrorKind::Interrupted => continue,
-            Err(error) => return Err(error),
-        };
-        let first_null = memchr::memchr(0, &window[filled..end]).map_or(end, |at| filled + at);
-        filled = first_null;
-        for at in first_null..end {
-            window[filled] = window[at];
-            filled += usize::from(window[at] != 0);
+/// Null bytes part the strings of a binary file, but stand after each letter in UTF-16 that has no
+/// byte-order mark. So a null becomes a space, unless another came just before it.
+#[derive(Default)]
+struct Nulls {
+    bytes_since: usize,
+}
+
+impl Nulls {
+    /// Reads until the window is full or the stream ends.
+    fn fill(
+        &mut self,
+        source: &mut impl Read,
+        window: &mut [u8],
+        mut filled: usize,
+    ) -> io::Result<usize> {
+        while filled < window.len() {
+            match source.read(&mut window[filled..]) {
+                Ok(0) => break,
+                Ok(count) => filled += self.remove(&mut window[filled..filled + count]),
+                Err(error) if error.kind() == io::ErrorKind::Interrupted => {}
+                Err(error) => return Err(error),
+            }
         }
+        Ok(filled)
     }
-    Ok(filled)
+
+    /// Says how many bytes are left.
+    fn remove(&mut self, bytes: &mut [u8]) -> usize {
+        let first = memchr::memchr(0, bytes).unwrap_or(bytes.len());
+        let mut kept = first;
+        self.bytes_since += first;
+        for at in first..bytes.len() {
+            let is_null = bytes[at] == 0;
+            bytes[kept] = if is_null { b' ' } else { bytes[at] };
+            kept += usize::from(!is_null || self.bytes_since > 1);
+            self.bytes_since = if is_null { 0 } else { self.bytes_since + 1 };
+        }
+        kept
+    }
 }

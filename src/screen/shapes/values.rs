@@ -2,9 +2,12 @@
 
 use std::sync::LazyLock;
 
+use super::extent::Value;
 use super::names::{Holds, Name, words_of};
 use crate::screen::table::{self, Judge};
 
+/// Those that people add to a password.
+const SIGNS: &[u8] = b"!#$%&*+?@^~=";
 const MIN_PASSWORD_BYTES: usize = 6;
 const MIN_TOKEN_BYTES: usize = 16;
 const MIN_KEY_BYTES: usize = 20;
@@ -24,67 +27,6 @@ pub enum Confidence {
     Certain,
 }
 
-pub struct Value<'a> {
-    pub text: &'a [u8],
-    is_quoted: bool,
-}
-
-/// The value that starts at `start`, which is after its opening quote if it has one.
-pub fn value_at(text: &[u8], start: usize, limit: usize) -> Value<'_> {
-    let rest = &text[start..text.len().min(start.saturating_add(limit))];
-    let (text, is_quoted) = match text[..start] {
-        [.., b'\\', quote @ (b'"' | b'\'')] => (until_quote(rest, quote, true), true),
-        [.., quote @ (b'"' | b'\'' | b'`')] => (until_quote(rest, quote, false), true),
-        _ => (until_space(rest), false),
-    };
-    Value { text, is_quoted }
-}
-
-fn until_quote(rest: &[u8], quote: u8, is_escaped: bool) -> &[u8] {
-    let mut at = 0;
-    loop {
-        at += match rest[at..] {
-            [] | [b'\n' | b'\r', ..] => break,
-            [b'\\', next, ..] if is_escaped && next == quote => break,
-            [b'\\', _, ..] => 2,
-            [next, ..] if next == quote => break,
-            _ => 1,
-        };
-    }
-    &rest[..at]
-}
-
-/// `;`, `,` and `&` end the value only if another setting follows, since passwords have them too.
-fn until_space(rest: &[u8]) -> &[u8] {
-    let starts_setting = |rest: &[u8]| {
-        let name =
-            rest.iter().take(32).take_while(|it| it.is_ascii_alphabetic() || b"_ ".contains(it));
-        let length = name.count();
-        length >= 2 && rest.get(length) == Some(&b'=')
-    };
-    let ends = |&at: &usize| match &rest[at..] {
-        [b';' | b',' | b'&', more @ ..] => starts_setting(more),
-        [b'<', b'/', ..] | [b'\\', b'n' | b'r' | b'"', ..] => true,
-        [byte, ..] => {
-            !byte.is_ascii_graphic() && !matches!(byte, 0x80..=0xdf) || b"\"'`".contains(byte)
-        }
-        [] => true,
-    };
-    let mut value = &rest[..(0..rest.len()).find(ends).unwrap_or(rest.len())];
-    while let [start @ .., b'.' | b',' | b';'] = value {
-        value = start;
-    }
-    // The bracket that closes a link or an aside.
-    match value {
-        [token @ .., b')' | b']']
-            if token.len() >= MIN_TOKEN_BYTES && !token.iter().any(|it| b"([".contains(it)) =>
-        {
-            token
-        }
-        _ => value,
-    }
-}
-
 pub fn judge(judge: Judge, value: &[u8]) -> Option<Confidence> {
     match judge {
         Judge::Format => {
@@ -92,7 +34,11 @@ pub fn judge(judge: Judge, value: &[u8]) -> Option<Confidence> {
                 && (is_random(value, RANDOM_SHARE_AFTER_PREFIX) || is_hex(value));
             is_real.then_some(Confidence::Certain)
         }
-        Judge::Key => (!is_placeholder(value)).then_some(Confidence::Certain),
+        // A long key is one even if a line of it was left out.
+        Judge::Key => {
+            let is_real = !is_placeholder(value) || value.len() > 128 && has_random_run(value, 40);
+            is_real.then_some(Confidence::Certain)
+        }
         Judge::Password => password(value, true),
         Judge::Mixed => password(value, false).filter(|it| *it > Confidence::Possible),
         Judge::Token => token(value, MIN_TOKEN_BYTES),
@@ -107,12 +53,20 @@ pub fn judge_named(name: &Name, value: &Value, is_assigned: bool) -> Option<Conf
         return None;
     }
     // In a sentence, what starts with a sign is a link, a flag or an aside.
-    if !is_assigned && !value.is_quoted && !text[0].is_ascii_alphanumeric() {
+    if !is_assigned
+        && !value.is_quoted
+        && !text[0].is_ascii_alphanumeric()
+        && (matches!(text[0], b'[' | b'(')
+            || text.contains(&b'/')
+            || !is_random(text, RANDOM_SHARE))
+    {
         return None;
     }
     match name.holds {
-        Holds::Password if name.is_qualified && !name.is_shouted => token(text, MIN_TOKEN_BYTES),
-        Holds::Password if is_assigned => password(text, name.is_shouted && !name.is_qualified),
+        Holds::Password if name.is_vague => {
+            password(text, false).filter(|it| is_assigned && *it > Confidence::Possible)
+        }
+        Holds::Password if is_assigned => password(text, name.is_shouted),
         Holds::Password if value.is_quoted => password(text, false),
         // The next word of a sentence may well end in a question mark.
         Holds::Password => {
@@ -121,7 +75,7 @@ pub fn judge_named(name: &Name, value: &Value, is_assigned: bool) -> Option<Conf
         }
         Holds::Token | Holds::Secret
             if is_assigned
-                && !name.is_qualified
+                && !name.is_vague
                 && (name.is_shouted || name.holds == Holds::Secret) =>
         {
             let thought_up =
@@ -129,10 +83,10 @@ pub fn judge_named(name: &Name, value: &Value, is_assigned: bool) -> Option<Conf
             token(text, MIN_TOKEN_BYTES).or_else(|| thought_up().map(|_| Confidence::Possible))
         }
         Holds::Token | Holds::Secret => token(text, MIN_TOKEN_BYTES),
-        Holds::PerhapsKey if is_assigned && !name.is_qualified => {
+        Holds::PerhapsKey if is_assigned && !name.is_vague => {
             token(text, MIN_KEY_BYTES).filter(|_| name.is_shouted || !is_hex(text))
         }
-        Holds::PerhapsKey => None,
+        Holds::PerhapsKey => token(text, MIN_KEY_BYTES).filter(|_| !name.is_vague && !is_hex(text)),
     }
 }
 
@@ -150,7 +104,7 @@ fn password(value: &[u8], may_be_a_word: bool) -> Option<Confidence> {
     let lower = value.to_ascii_lowercase();
     let words: Vec<_> = words_of(value).map(|word| &lower[word]).collect();
     let stock = words.iter().filter(|word| is_stock(word)).count();
-    let is_mixed = value.iter().any(|byte| byte.is_ascii_digit() || b"!#$%&*+?@^~=".contains(byte));
+    let is_mixed = value.iter().any(|byte| byte.is_ascii_digit() || SIGNS.contains(byte));
     let confidence = if value.contains(&b' ') {
         let is_phrase = value.iter().all(|byte| byte.is_ascii_lowercase() || *byte == b' ');
         (is_phrase && words.len() >= 4 && stock == 0).then_some(Confidence::Possible)?
@@ -159,7 +113,9 @@ fn password(value: &[u8], may_be_a_word: bool) -> Option<Confidence> {
     {
         Confidence::Likely
     } else if is_mixed {
-        (stock < words.len() || value.len() >= 12 || words.is_empty())
+        let has_sign = value.iter().any(|byte| SIGNS.contains(byte));
+        let is_number = value.iter().all(u8::is_ascii_digit);
+        (stock < words.len() || !words.is_empty() && (value.len() >= 12 || has_sign) || is_number)
             .then_some(Confidence::Possible)?
     } else {
         let is_phrase = value.split(|it| *it == b'-').count() >= 3 && words.len() >= 3;
@@ -173,7 +129,7 @@ fn password(value: &[u8], may_be_a_word: bool) -> Option<Confidence> {
 }
 
 /// Also several of them run together, as in `mysecretpassword`.
-fn is_stock(word: &[u8]) -> bool {
+pub fn is_stock(word: &[u8]) -> bool {
     let stock_words = &table::values().stock_words;
     stock_words.has(word)
         || word.len() <= 24
@@ -200,6 +156,19 @@ fn is_code(value: &[u8]) -> bool {
         let is_closed = matches!(value.last(), Some(b')' | b']' | b'}' | b'>'));
         is_all_words || is_closed || head.len() > 8 && !is_random(head.as_bytes(), RANDOM_SHARE)
     })
+}
+
+/// Whether `min_bytes` or more of a token's characters stand in a row and look random.
+pub fn has_random_run(text: &[u8], min_bytes: usize) -> bool {
+    let mut runs = text.split(|byte| !is_in_token(byte)).filter(|run| run.len() >= min_bytes);
+    runs.any(|run| {
+        let run = &run[..run.len().min(super::MAX_VALUE_BYTES)];
+        is_random(run, RANDOM_SHARE) && !is_placeholder(run)
+    })
+}
+
+pub fn is_in_token(byte: &u8) -> bool {
+    byte.is_ascii_alphanumeric() || b"+/=_-%".contains(byte)
 }
 
 fn is_hex(value: &[u8]) -> bool {

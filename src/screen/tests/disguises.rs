@@ -31,7 +31,7 @@ fn rolls() -> impl Strategy<Value = Vec<usize>> {
 }
 
 proptest! {
-    #![proptest_config(crate::seeded())]
+    #![proptest_config(ProptestConfig { cases: 1024, ..crate::seeded() })]
 
     #[test]
     fn case_width_spacing_and_invisibles_hide_no_request((id, text) in select(REQUESTS), rolls in rolls()) {

@@ -10,7 +10,7 @@ use super::*;
 const INCOMING: [Screen; 3] = [Screen::AsksForSecret, Screen::AsksForChange, Screen::Takeover];
 
 fn fired(screens: &[Screen], text: &str) -> Vec<String> {
-    flags(screens, &[text]).into_iter().map(|flag| flag.rule).collect()
+    every_flag(screens, &[text]).into_iter().map(|flag| flag.rule).collect()
 }
 
 fn marked<'a>(screens: &[Screen], text: &'a str) -> Vec<&'a str> {

@@ -85,6 +85,12 @@ fn every_encoding_gives_the_same_findings() {
 }
 
 #[test]
+fn nulls_still_part_the_strings_of_a_binary_file() {
+    let bytes = examples::fill("A=b\0AKIA‹U16›\0Next", 1);
+    assert_eq!(found(SecretReader::default(), bytes.as_bytes()), [("secret.aws", 1)]);
+}
+
+#[test]
 fn a_failed_read_is_an_error_and_not_a_clean_result() {
     let folder = std::fs::File::open(std::env::temp_dir()).unwrap();
     assert!(SecretReader::default().read(folder, |_| {}).is_err());

@@ -1,0 +1,111 @@
+//! Where a value ends. When in doubt it is longer: what is left out would survive its removal.
+
+use std::ops::Range;
+
+use super::values::{has_random_run, is_in_token, is_stock};
+
+/// Quotes, a line break, a comment mark or a field's name may stand between a secret's parts.
+const MAX_GAP_BYTES: usize = 24;
+const MIN_PART_BYTES: usize = 12;
+/// From this length on, a closing bracket is taken for that of a link or an aside.
+const MIN_BRACKETED_BYTES: usize = 16;
+const MAX_PASSPHRASE_BYTES: usize = 48;
+
+pub struct Value<'a> {
+    pub text: &'a [u8],
+    pub is_quoted: bool,
+}
+
+/// The value that starts at `start`, which is after its opening quote if it has one.
+pub fn value_at(text: &[u8], start: usize, limit: usize) -> Value<'_> {
+    let rest = &text[start..text.len().min(start.saturating_add(limit))];
+    let (text, is_quoted) = match text[..start] {
+        [.., b'\\', quote @ (b'"' | b'\'')] => (until_quote(rest, quote, true), true),
+        [.., quote @ (b'"' | b'\'' | b'`')] => (until_quote(rest, quote, false), true),
+        // An element's content, unless the name was itself a placeholder: `<password>@host`.
+        [.., previous, b'>'] if previous != b'=' => {
+            let content = until_space(rest);
+            let is_closed = content.len() >= limit || memchr::memmem::find(rest, b"</").is_some();
+            (if is_closed { content } else { &[] }, false)
+        }
+        // A default, as in `${NAME:-value}`.
+        [.., b':' | b'-'] => (without_closing(until_space(rest), b"{}", 0), false),
+        _ => (until_space(rest), false),
+    };
+    Value { text, is_quoted }
+}
+
+/// The length of the further words of a passphrase without quotes: a few, up to the line's end.
+pub fn rest_of_passphrase(rest: &[u8]) -> usize {
+    let mut lines = rest[..rest.len().min(MAX_PASSPHRASE_BYTES)].split(|it| b"\r\n".contains(it));
+    let line = lines.next().unwrap_or_default();
+    let is_word = |word: &[u8]| {
+        word.iter().all(u8::is_ascii_alphanumeric) && !is_stock(&word.to_ascii_lowercase())
+    };
+    let is_passphrase = line.len() < MAX_PASSPHRASE_BYTES
+        && line.starts_with(b" ")
+        && line.split(|it| *it == b' ').all(is_word);
+    if is_passphrase { line.trim_ascii_end().len() } else { 0 }
+}
+
+/// Random text just after a secret is more of it: a wrapped line, or a key's other numbers.
+pub fn parts_after(text: &[u8], mut end: usize, limit: usize) -> Vec<Range<usize>> {
+    let (mut parts, mut start) = (Vec::new(), end);
+    while start < limit.min(end + MAX_GAP_BYTES) {
+        let length = text[start..].iter().take_while(|byte| is_in_token(byte)).count();
+        if has_random_run(&text[start..start + length], MIN_PART_BYTES) {
+            end = start + length;
+            parts.push(start..end);
+        }
+        start += length + 1;
+    }
+    parts
+}
+
+fn until_quote(rest: &[u8], quote: u8, is_escaped: bool) -> &[u8] {
+    let mut at = 0;
+    loop {
+        at += match rest[at..] {
+            [] | [b'\n' | b'\r', ..] => break,
+            [b'\\', next, ..] if is_escaped && next == quote => break,
+            [b'\\', _, ..] => 2,
+            // SQL and YAML escape a quote by doubling it.
+            [b'\'', b'\'', ..] if at > 0 => 2,
+            [next, ..] if next == quote => break,
+            _ => 1,
+        };
+    }
+    &rest[..at]
+}
+
+/// `;`, `,` and `&` end the value only if another setting follows, since passwords have them too.
+fn until_space(rest: &[u8]) -> &[u8] {
+    let starts_setting = |rest: &[u8]| {
+        let name =
+            rest.iter().take(32).take_while(|it| it.is_ascii_alphabetic() || b"_ ".contains(it));
+        let length = name.count();
+        length >= 2 && rest.get(length) == Some(&b'=')
+    };
+    let ends = |&at: &usize| match &rest[at..] {
+        [b';' | b',' | b'&', more @ ..] => starts_setting(more),
+        [b'<', b'/', ..] | [b'\\', b'n' | b'r' | b'"', ..] => true,
+        [b'\'', next, ..] if at > 0 && next.is_ascii_alphanumeric() => false,
+        // Accented letters belong to it. Chinese text, which has no spaces, does not.
+        [byte, ..] => {
+            !byte.is_ascii_graphic() && !matches!(byte, 0x80..=0xdf) || b"\"'`".contains(byte)
+        }
+        [] => true,
+    };
+    let mut value = &rest[..(0..rest.len()).find(ends).unwrap_or(rest.len())];
+    while let [start @ .., b'.' | b',' | b';'] = value {
+        value = start;
+    }
+    [b"()", b"[]"]
+        .into_iter()
+        .fold(value, |it, pair| without_closing(it, pair, MIN_BRACKETED_BYTES))
+}
+
+fn without_closing<'a>(value: &'a [u8], [open, close]: &[u8; 2], min_bytes: usize) -> &'a [u8] {
+    let inner = value.strip_suffix(&[*close]);
+    inner.filter(|inner| inner.len() >= min_bytes && !inner.contains(open)).unwrap_or(value)
+}
