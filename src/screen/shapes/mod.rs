@@ -3,6 +3,7 @@
 //! One pass finds every rule's cues. A rule's pattern runs only at its cues, at most once a word and
 //! over a bounded reach, so the time is linear and most patterns are never compiled.
 
+mod cues;
 mod extent;
 mod names;
 mod reader;
@@ -11,22 +12,22 @@ mod values;
 use std::ops::Range;
 use std::sync::OnceLock;
 
-use aho_corasick::{AhoCorasick, AhoCorasickKind, Input};
+use aho_corasick::nfa::contiguous::NFA;
 use regex::bytes::{Match, Regex};
 
 pub use reader::SecretReader;
-#[cfg(test)]
-pub use reader::with_step;
 pub use values::Confidence;
+#[cfg(test)]
+pub use {cues::MAX_CUE_BYTES, reader::with_step};
 
 use super::Screen;
 use super::table::{self, Judge, Rule};
+use cues::{Cue, Cues};
 use names::Holds;
 
 /// All that decides a match lies within this many bytes after its cue, and before it.
 pub const AHEAD: usize = 16 * 1024;
 const BEHIND: usize = 2 * 1024;
-pub const MAX_CUE_BYTES: usize = 64;
 /// How much of a name is read on each side of a cue, and how much of a value is judged.
 const MAX_NAME_BYTES: usize = 64;
 const MAX_VALUE_BYTES: usize = 256;
@@ -38,14 +39,8 @@ pub struct Hit {
     pub confidence: Confidence,
 }
 
-struct Cues {
-    automaton: AhoCorasick,
-    owners: Vec<(&'static Rule, &'static str)>,
-}
-
 /// One pass over a text, which may be given in overlapping windows.
 struct Pass {
-    cues: &'static Cues,
     /// For each rule, the offset before which it has nothing more to find.
     resume: Vec<usize>,
     /// Whether a secret is followed to its very end, which removing it needs.
@@ -53,11 +48,11 @@ struct Pass {
 }
 
 pub fn find(screen: Screen, text: &str) -> Vec<Hit> {
-    static CUES: [OnceLock<Cues>; Screen::ALL.len()] = [const { OnceLock::new() }; _];
-    let cues =
-        CUES[screen as usize].get_or_init(|| Cues::new(screen, AhoCorasickKind::ContiguousNFA));
+    static CUES: [OnceLock<Cues<NFA>>; Screen::ALL.len()] = [const { OnceLock::new() }; _];
+    let cues = CUES[screen as usize].get_or_init(|| Cues::small(screen));
     let mut hits = Vec::<Hit>::new();
-    Pass::new(cues, true).search(text.as_bytes(), 0, 0..text.len(), |hit| {
+    let text = text.as_bytes();
+    Pass::new(true).search(text, 0, cues.find(text, 0..text.len()), |hit| {
         if !hits.last_mut().is_some_and(|last| last.absorb(&hit)) {
             hits.push(hit);
         }
@@ -90,43 +85,28 @@ impl Hit {
     }
 }
 
-impl Cues {
-    fn new(screen: Screen, kind: AhoCorasickKind) -> Self {
-        let rules = table::rules().iter().filter(|rule| rule.screen == screen);
-        let owners: Vec<_> =
-            rules.flat_map(|rule| rule.cues.iter().map(move |cue| (rule, cue.as_str()))).collect();
-        let mut builder = AhoCorasick::builder();
-        builder.kind(Some(kind)).ascii_case_insensitive(true).prefilter(false);
-        let automaton = builder.build(owners.iter().map(|(_, cue)| cue)).expect("the cues are few");
-        Self { automaton, owners }
-    }
-}
-
 impl Pass {
-    fn new(cues: &'static Cues, is_whole: bool) -> Self {
-        Self { cues, resume: vec![0; table::rules().len()], is_whole }
+    fn new(is_whole: bool) -> Self {
+        Self { resume: vec![0; table::rules().len()], is_whole }
     }
 
-    /// Tries the cues whose last byte is in `fresh`. The window starts at `offset` of the text.
+    /// The window starts at `offset` of the text.
     fn search(
         &mut self,
         window: &[u8],
         offset: usize,
-        fresh: Range<usize>,
+        cues: impl Iterator<Item = Cue>,
         mut found: impl FnMut(Hit),
     ) {
-        let input = Input::new(window).range(fresh.start.saturating_sub(MAX_CUE_BYTES)..fresh.end);
-        for cue in self.cues.automaton.find_overlapping_iter(input) {
-            let (rule, spelling) = self.cues.owners[cue.pattern()];
-            if cue.end() <= fresh.start
-                || offset + cue.start() < self.resume[rule.index]
-                || !is_cue(rule, spelling.as_bytes(), window, cue.range())
+        for Cue { rule, spelling, range: cue } in cues {
+            if offset + cue.start < self.resume[rule.index]
+                || !is_cue(rule, spelling.as_bytes(), window, cue.clone())
             {
                 continue;
             }
-            let word = word_around(window, cue.range());
+            let word = word_around(window, cue.clone());
             let mut resume = word.end;
-            if let Some((range, confidence)) = self.attempt(rule, window, cue.range(), word) {
+            if let Some((range, confidence)) = self.attempt(rule, window, cue, word) {
                 resume = resume.max(range.end);
                 found(Hit { rule, range: offset + range.start..offset + range.end, confidence });
             }

@@ -3,10 +3,11 @@
 use std::io::{self, Read};
 use std::sync::LazyLock;
 
-use aho_corasick::AhoCorasickKind;
+use aho_corasick::dfa::DFA;
 use encoding_rs_io::DecodeReaderBytesBuilder;
 
-use super::{AHEAD, BEHIND, Confidence, Cues, Hit, MAX_CUE_BYTES, Pass};
+use super::cues::{Cues, MAX_CUE_BYTES};
+use super::{AHEAD, BEHIND, Confidence, Hit, Pass};
 use crate::screen::Screen;
 use crate::screen::table::Rule;
 
@@ -14,9 +15,7 @@ use crate::screen::table::Rule;
 const STEP: usize = 128 * 1024;
 const KEPT: usize = MAX_CUE_BYTES + BEHIND;
 
-/// Twice as fast as the automaton for messages, and ten times its size.
-static CUES: LazyLock<Cues> =
-    LazyLock::new(|| Cues::new(Screen::HoldsSecret, AhoCorasickKind::DFA));
+static CUES: LazyLock<Cues<DFA>> = LazyLock::new(|| Cues::fast(Screen::HoldsSecret));
 
 /// Keeps its buffers from one stream to the next.
 pub struct SecretReader {
@@ -47,7 +46,7 @@ impl SecretReader {
         let mut source = DecodeReaderBytesBuilder::new()
             .utf8_passthru(true)
             .build_with_buffer(source, &mut self.decoding[..])?;
-        let mut pass = Pass::new(&CUES, false);
+        let mut pass = Pass::new(false);
         let mut last = None::<(Hit, usize)>;
         let mut report = |(hit, line): (Hit, usize)| {
             found(Secret { rule: hit.rule, line, confidence: hit.confidence });
@@ -59,7 +58,7 @@ impl SecretReader {
             filled = nulls.fill(&mut source, &mut self.window, filled)?;
             let (window, is_last) = (&self.window[..filled], filled < self.window.len());
             let limit = if is_last { filled } else { filled - AHEAD };
-            pass.search(window, offset, searched..limit, |hit| {
+            pass.search(window, offset, CUES.find(window, searched..limit), |hit| {
                 if !last.as_mut().is_some_and(|(last, _)| last.absorb(&hit)) {
                     let line = lines.move_to(window, hit.range.start - offset);
                     last.replace((hit, line)).map(&mut report);

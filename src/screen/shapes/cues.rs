@@ -1,0 +1,81 @@
+//! The one pass over a text that finds every rule's cues.
+
+use std::ops::Range;
+
+use aho_corasick::Anchored;
+use aho_corasick::automaton::Automaton;
+use aho_corasick::dfa::DFA;
+use aho_corasick::nfa::{contiguous::NFA, noncontiguous};
+
+use crate::screen::Screen;
+use crate::screen::table::{self, Rule};
+
+pub const MAX_CUE_BYTES: usize = 32;
+/// Each step of an automaton waits for the last, so a core has time for several parts at once.
+const LANES: usize = 4;
+
+pub struct Cues<A> {
+    automaton: A,
+    owners: Vec<(&'static Rule, &'static str)>,
+}
+
+/// Found in any case.
+pub struct Cue {
+    pub rule: &'static Rule,
+    pub spelling: &'static str,
+    pub range: Range<usize>,
+}
+
+impl Cues<NFA> {
+    /// For messages, since a node keeps it in memory.
+    pub fn small(screen: Screen) -> Self {
+        Self::new(screen, |trie| NFA::builder().build_from_noncontiguous(trie).ok())
+    }
+}
+
+impl Cues<DFA> {
+    pub fn fast(screen: Screen) -> Self {
+        Self::new(screen, |trie| DFA::builder().build_from_noncontiguous(trie).ok())
+    }
+}
+
+impl<A: Automaton> Cues<A> {
+    fn new(screen: Screen, build: impl Fn(&noncontiguous::NFA) -> Option<A>) -> Self {
+        let rules = table::rules().iter().filter(|rule| rule.screen == screen);
+        let owners: Vec<_> =
+            rules.flat_map(|rule| rule.cues.iter().map(move |cue| (rule, cue.as_str()))).collect();
+        let mut builder = noncontiguous::NFA::builder();
+        builder.ascii_case_insensitive(true).prefilter(false);
+        let trie = builder.build(owners.iter().map(|(_, cue)| cue)).ok();
+        Self { automaton: trie.as_ref().and_then(build).expect("the cues are few"), owners }
+    }
+
+    /// Those whose last byte is in `fresh`, in the order of their ends.
+    pub fn find(&self, text: &[u8], fresh: Range<usize>) -> impl Iterator<Item = Cue> {
+        let automaton = &self.automaton;
+        let step = |state, byte: &u8| automaton.next_state(Anchored::No, state, *byte);
+        let start = automaton.start_state(Anchored::No).expect("it was built unanchored");
+        let (text, length) = (&text[..fresh.end], fresh.len().div_ceil(LANES));
+        let mut lanes: [_; LANES] = std::array::from_fn(|lane| {
+            let first = text.len().min(fresh.start + lane * length);
+            (first, text[first.saturating_sub(MAX_CUE_BYTES)..first].iter().fold(start, step))
+        });
+        let mut ends = Vec::new();
+        for offset in 0..length {
+            for (first, state) in &mut lanes {
+                let Some(byte) = text.get(*first + offset) else { continue };
+                *state = step(*state, byte);
+                if automaton.is_match(*state) {
+                    ends.push((*first + offset + 1, *state));
+                }
+            }
+        }
+        ends.sort_unstable();
+        ends.into_iter().flat_map(move |(end, state)| {
+            (0..automaton.match_len(state)).map(move |index| {
+                let (rule, spelling) = self.owners[automaton.match_pattern(state, index)];
+                Cue { rule, spelling, range: end - spelling.len()..end }
+            })
+        })
+    }
+}
