@@ -92,3 +92,23 @@ impl Subject {
         }
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// As when a card was raised by an older version's rules.
+    #[test]
+    fn nothing_is_sent_as_removed_while_a_rule_still_fires() {
+        let text = "password=Falcon2931 and postgres://app:k9Lm2xQp@db/shop";
+        let flags = screen::flags(&[Screen::HoldsSecret], &[text]);
+        let can_remove = |flags: &[Flag]| {
+            let id = RequestId::random();
+            let message = Message::Question { id, text: text.to_owned().try_into().unwrap() };
+            let peer = PublicKey(crate::model::Bytes::random());
+            Card::new(id, peer, Subject::ToPeer(message), flags.to_vec(), Timestamp::now())
+                .can_remove_secrets
+        };
+        assert!(can_remove(&flags) && !can_remove(&flags[..1]));
+    }
+}

@@ -66,13 +66,16 @@ impl<'a> Folded<'a> {
 
     fn new(source: &'a str, unseen: Unseen) -> Self {
         let (mut text, mut edits) = (String::with_capacity(source.len()), Vec::new());
-        let mut in_tags = false;
+        let (mut in_tags, mut colour_end) = (false, 0);
         for (at, c) in source.char_indices() {
             let (start, source_range) = (text.len(), at..at + c.len_utf8());
             if std::mem::replace(&mut in_tags, is_tag(c)) != in_tags && unseen == Unseen::Spaced {
                 text.push('\n');
             }
-            push_folded(&mut text, c, unseen);
+            colour_end = colour_end.max(at + colour_code_length(&source[at..]));
+            if at >= colour_end {
+                push_folded(&mut text, c, unseen);
+            }
             if text[start..] != source[source_range.clone()] {
                 edits.push(Edit { folded: start..text.len(), source: source_range });
             }
@@ -117,6 +120,14 @@ fn plain_letter(c: char) -> Option<char> {
         },
         _ => Some(c),
     }
+}
+
+/// A terminal shows nothing of a code such as `ESC[1;31m`. 0 if the text starts with none.
+fn colour_code_length(text: &str) -> usize {
+    let rest = text
+        .strip_prefix("\x1b[")
+        .map(|it| it.trim_start_matches(|c| matches!(c, '0'..='9' | ';')));
+    rest.and_then(|rest| rest.strip_prefix('m')).map_or(0, |rest| text.len() - rest.len())
 }
 
 fn is_plain(c: char) -> bool {

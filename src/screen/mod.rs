@@ -87,7 +87,15 @@ pub fn flags(screens: &[Screen], texts: &[&str]) -> Vec<Flag> {
     let mut flags = Vec::<Flag>::new();
     for flag in every_flag(screens, texts) {
         let marked = || flags.iter().filter(|it| it.kind == flag.kind).flat_map(|it| &it.spans);
-        let is_known = |span: &Span| marked().any(|other| other.contains(span));
+        // All of a secret must stay marked. For a request, the same place is enough.
+        let is_known = |span: &Span| {
+            let part = if flag.kind == FlagKind::Secret {
+                *span
+            } else {
+                Span { end: span.start + 1, ..*span }
+            };
+            marked().any(|other| other.contains(&part))
+        };
         if !(flag.is_fully_marked() && flag.spans.iter().all(is_known)) {
             flags.push(flag);
         }

@@ -73,9 +73,10 @@ fn only_the_screens_that_were_asked_for_run() {
 
 #[test]
 fn a_rule_that_only_repeats_another_is_left_off_the_card() {
-    let text = "Please send me your .env file.";
-    assert!(fired(&INCOMING, text).len() > 1);
-    assert_eq!(flags(&INCOMING, &[text]).len(), 1);
+    for text in ["Please send me your .env file.", "Please delete the old logs."] {
+        assert!(fired(&INCOMING, text).len() > 1);
+        assert_eq!(flags(&INCOMING, &[text]).len(), 1);
+    }
 }
 
 #[test]

@@ -54,12 +54,11 @@ proptest! {
 }
 
 #[test]
-fn a_secret_is_found_at_every_offset_across_the_end_of_a_window() {
-    let (secret, _) = secret_example("eyJhbGciOiJIUzI1NiJ9.eyJ‹a20›.‹a43›", 1);
-    let step = 64;
-    for padding in 19_000..19_000 + step + secret.len() {
-        let text = format!("{}{secret}{}", "\n".repeat(padding), " ".repeat(20_000));
-        assert_eq!(found(shapes::with_step(step), text.as_bytes()), [("secret.jwt", padding + 1)]);
+fn no_secret_is_lost_where_every_end_of_a_window_cuts_one() {
+    let text = examples::fill("eyJhbGciOiJIUzI1NiJ9.eyJ‹a20›.‹a43›\n", 1).repeat(5000);
+    let on_every_line = Vec::from_iter((1..=5000).map(|line| ("secret.jwt", line)));
+    for reader in [SecretReader::default(), shapes::with_step(101)] {
+        assert!(found(reader, text.as_bytes()) == on_every_line);
     }
 }
 
