@@ -24,7 +24,9 @@ const WORST_CASES = [
   "sk-",
   ".eyJ",
   "-----BEGIN PRIVATE KEY-----",
-  "curl ", "@tcp(", "cookie:",
+  "curl ",
+  "@tcp(",
+  "cookie:",
   '"d":"',
   "\0",
 ];
