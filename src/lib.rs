@@ -1,12 +1,13 @@
 //! Drawbridge's parts. This library serves the binary and its tests, and is not a public API.
 //!
 //! Imports point one way: `cli`, `mcp`, `page`, `control` → `node` → `exchange` → `net` →
-//! `checkpoint`, `scan` → `passkey`, `screen`, `vault` → `model`.
+//! `checkpoint` → `files`, `scan` → `passkey`, `screen`, `vault` → `model`.
 
 mod checkpoint;
 pub mod cli;
 mod control;
 mod exchange;
+mod files;
 mod mcp;
 #[doc(hidden)]
 pub mod model;

@@ -67,6 +67,6 @@ function begin(greet) {
  * @param {string} title
  */
 function show(screen, title) {
-  document.title = title;
+  if (document.title !== title) document.title = title;
   if (!screen.isConnected) document.body.replaceChildren(screen);
 }

@@ -12,6 +12,7 @@ import { flagList, sourceList, textBlock } from "./text.js";
 import { relativeTime } from "./time.js";
 
 /** @typedef {{label: string, title: string, caption: string, effect: string}} Wording */
+/** @typedef {ReturnType<typeof cardFrame>} CardFrame */
 
 const REMOVAL_HINT = "Removing puts “[secret removed]” in place of each marked part. Check the rest first.";
 
@@ -50,13 +51,6 @@ const WORDING = {
 export function messageCard(card, kind) {
   const { label, title, caption, effect } = WORDING[kind](card.peer);
   const frame = cardFrame(card, label, title);
-  const approve = (/** @type {"approve" | "approve_without_secrets"} */ type) => () =>
-    frame.approve({ type, id: card.id, digest: card.digest });
-  // On a flagged card, approving is not the suggested choice.
-  const buttons = [button("Approve", approve("approve"), card.flags.length > 0 ? "danger" : "primary")];
-  if (card.can_remove_secrets) {
-    buttons.unshift(button("Send with the secret removed", approve("approve_without_secrets"), "primary"));
-  }
   const [textMarks, ...sourceMarks] = card.marks;
   const context = card.question === null ? null : textBlock("In reply to", card.question);
   context?.classList.add("context");
@@ -64,8 +58,7 @@ export function messageCard(card, kind) {
     context,
     textBlock(caption, card.text ?? "", textMarks),
     sourceList(card.sources, sourceMarks),
-    card.can_remove_secrets && el("p", { class: "hint" }, REMOVAL_HINT),
-    frame.decision(effect, ...buttons),
+    ...frame.approval(effect),
   );
 }
 
@@ -77,11 +70,15 @@ export function messageCard(card, kind) {
  */
 export function cardFrame(card, label, title) {
   const { problem, run } = attempts();
-  const flagged = card.flags.length > 0;
+  const flagged = card.flags.length > 0 || (card.files?.flagged_count ?? 0) > 0;
   const heading = el("h2", {}, inlineText(title));
   const element = el(
     "article",
-    { class: flagged ? "panel card flagged" : "panel card", "aria-labelledby": idOf(heading) },
+    {
+      class: flagged ? "panel card flagged" : "panel card",
+      "aria-labelledby": idOf(heading),
+      "data-request": card.id,
+    },
     el(
       "header",
       {},
@@ -97,29 +94,61 @@ export function cardFrame(card, label, title) {
     flagList(card.flags),
   );
 
-  /** @param {() => Promise<string | void>} decision */
-  const decide = (decision) =>
-    run(() => {
-      // The new state can arrive before the reply does, and the Inbox must know why the card went.
-      element.dataset.decided = "";
-      return decision().catch((error) => {
-        delete element.dataset.decided;
-        throw error;
-      });
+  /**
+   * The new state can arrive before the reply does, and the Inbox must know why the card went.
+   * @param {"decided" | "replaced"} why
+   * @param {() => Promise<string | void>} work
+   */
+  function leave(why, work) {
+    element.dataset.leaving = why;
+    return work().catch((error) => {
+      delete element.dataset.leaving;
+      throw error;
     });
+  }
+
+  /** @param {Action} action */
+  const approve = (action) =>
+    run(() => leave("decided", async () => announce(await touch(action), card.kind)));
+
+  /**
+   * @param {string} effect
+   * @param {...(HTMLButtonElement | false)} approveButtons
+   */
+  function decision(effect, ...approveButtons) {
+    const denyButton = button("Deny", () => run(() => leave("decided", () => deny(card.id))));
+    const actions = el("div", { class: "actions" }, ...approveButtons, denyButton);
+    return el("div", { class: "decision" }, el("p", {}, inlineText(effect)), actions);
+  }
 
   return {
-    /** @param {Action} action */
-    approve: (action) => decide(async () => announce(await touch(action), card.kind)),
+    run,
+    approve,
+    decision,
 
     /**
-     * @param {string} effect
-     * @param {...HTMLButtonElement} approveButtons
+     * Runs a call after which another card takes this one's place.
+     * @param {() => Promise<void>} call
      */
-    decision(effect, ...approveButtons) {
-      const denyButton = button("Deny", () => decide(() => deny(card.id)));
-      const actions = el("div", { class: "actions" }, ...approveButtons, denyButton);
-      return el("div", { class: "decision" }, el("p", {}, inlineText(effect)), actions);
+    whileReplacing: (call) => leave("replaced", call),
+
+    /**
+     * The usual decision: Approve or Deny.
+     * @param {string} effect
+     */
+    approval(effect) {
+      const { id, digest, can_remove_secrets } = card;
+      const withoutSecrets = () => approve({ type: "approve_without_secrets", id, digest });
+      // On a flagged card, approving is not the suggested choice.
+      const look = flagged ? "danger" : "primary";
+      return [
+        can_remove_secrets && el("p", { class: "hint" }, REMOVAL_HINT),
+        decision(
+          effect,
+          can_remove_secrets && button("Send with the secret removed", withoutSecrets, "primary"),
+          button("Approve", () => approve({ type: "approve", id, digest }), look),
+        ),
+      ];
     },
 
     /** @param {...Child} body */

@@ -1,4 +1,4 @@
-// One paired computer: whether it is reachable, its rules, and Unpair.
+// One paired computer: whether it is reachable, its rules and shared folders, and Unpair.
 
 /** @import { Attempts } from "./attempt.js" */
 /** @import { Part, Peer, Rule, Rules } from "./types.js" */
@@ -6,13 +6,18 @@ import { attempts } from "./attempt.js";
 import { button, el, field, form, idOf, setText } from "./dom.js";
 import { safetyNumber } from "./pairing-card.js";
 import { touch } from "./passkey.js";
+import { describeLargestFile, foldersEditor } from "./shared-folders.js";
 import { exactTime } from "./time.js";
 
 /** @type {{rule: keyof Rules, label: string, hint: string}[]} */
 const RULES = [
   { rule: "questions", label: "Questions", hint: "Their agent asks yours something." },
-  { rule: "sending", label: "Sending", hint: "Your agent sends them a question or an answer." },
-  { rule: "files", label: "Files", hint: "They ask for a file." },
+  {
+    rule: "sending",
+    label: "Sending",
+    hint: "Your agent sends them a question, an answer, a request or a file.",
+  },
+  { rule: "files", label: "Files", hint: "They list your shared folders, or ask for a file." },
   { rule: "tasks", label: "Tasks", hint: "They ask your agent to do work. Never automatic." },
   { rule: "brain", label: "Brain", hint: "They search the decisions you share." },
 ];
@@ -32,7 +37,21 @@ export function computerPanel(peer) {
   const presence = el("span", { class: "presence" });
   const rules = rulesEditor(peer.rules);
   const unpair = unpairControls(peer, run);
-  const save = () => run(() => touch({ type: "set_rules", key: peer.key, rules: rules.chosen() }));
+  const folders = foldersEditor(peer.folders);
+  const largestFile = el("p");
+  const unsaved = el("span", { class: "unsaved" });
+
+  async function save() {
+    const lines = folders.lines();
+    const message = await touch({ type: "set_rules", key: peer.key, rules: rules.chosen(), folders: lines });
+    folders.accepted(lines);
+    markUnsaved();
+    return message;
+  }
+
+  function markUnsaved() {
+    setText(unsaved, element.querySelector(".edited") ? "Not saved yet" : "");
+  }
 
   const element = el(
     "article",
@@ -45,32 +64,32 @@ export function computerPanel(peer) {
       el("p", { class: "hint" }, `Paired ${exactTime(peer.paired_at)}`),
     ),
     form(
-      save,
+      () => run(save),
       rules.element,
       el(
         "p",
         { class: "hint" },
         "Anything flagged waits for you, even on Automatic. " +
-          "This version exchanges only questions; Files, Tasks and Brain are stored for later.",
+          "Tasks and Brain are stored for a later version.",
       ),
-      el(
-        "div",
-        { class: "actions" },
-        el("button", { class: "primary" }, "Save"),
-        rules.unsaved,
-        unpair.opener,
-      ),
+      folders.element,
+      largestFile,
+      el("div", { class: "actions" }, el("button", { class: "primary" }, "Save"), unsaved, unpair.opener),
     ),
     unpair.confirmation,
     problem,
   );
+  element.addEventListener("input", markUnsaved);
 
   /** @param {Peer} current */
   function update(current) {
     setText(heading, current.name);
     setText(presence, current.online ? (current.path ? PATHS[current.path] : "Online") : "Offline");
     presence.classList.toggle("online", current.online);
+    setText(largestFile, describeLargestFile(current));
     rules.update(current.rules);
+    folders.update(current.folders);
+    markUnsaved();
   }
 
   return { element, update };
@@ -86,17 +105,14 @@ function rulesEditor(initial) {
     return { ...row, select: el("select", {}, ...options) };
   });
   const element = el("div", { class: "rules" }, ...rows.map((row) => field(row.label, row.select, row.hint)));
-  const unsaved = el("span", { class: "unsaved" });
 
   function markEdits() {
     for (const { rule, select } of rows) select.classList.toggle("edited", select.value !== saved[rule]);
-    setText(unsaved, element.querySelector(".edited") ? "Not saved yet" : "");
   }
-  element.addEventListener("change", markEdits);
+  element.addEventListener("input", markEdits);
 
   return {
     element,
-    unsaved,
     chosen: () => /** @type {Rules} */ (Object.fromEntries(rows.map((row) => [row.rule, row.select.value]))),
 
     /**

@@ -38,6 +38,23 @@ export function setText(element, text) {
 }
 
 /**
+ * Like `setText`, for content that is built from a value: it is rebuilt only when the value differs.
+ * @template T
+ * @param {Element} element
+ * @param {(value: T) => Child[]} build
+ * @returns {(value: T) => void}
+ */
+export function filler(element, build) {
+  let shown = "";
+  return (value) => {
+    const snapshot = JSON.stringify(value);
+    if (snapshot === shown) return;
+    fill(element, ...build(value));
+    shown = snapshot;
+  };
+}
+
+/**
  * @param {string} label
  * @param {() => void} onClick
  * @param {"plain" | "primary" | "danger" | "quiet"} [look]

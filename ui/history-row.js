@@ -1,9 +1,13 @@
 // One line of History, which opens to the full exchange.
 
-/** @import { HistoryDetail, HistoryItem, Part, RequestState } from "./types.js" */
+/** @import { Exchange, HistoryItem, Part, RequestState } from "./types.js" */
 import { deny, get } from "./api.js";
+import { askedBlocks, noteBlock } from "./asked.js";
 import { attempts } from "./attempt.js";
-import { button, el, fill, setText } from "./dom.js";
+import { button, el, filler, setText } from "./dom.js";
+import { listingBlock } from "./file-list.js";
+import { landedBlocks } from "./landed.js";
+import { overviewBlocks } from "./overview.js";
 import { inlineText } from "./reveal.js";
 import { flagList, sourceList, textBlock } from "./text.js";
 import { exactTime, relativeTime } from "./time.js";
@@ -14,6 +18,7 @@ const STATES = {
   waiting_for_you: { label: "Waiting for you", tone: "waiting" },
   waiting_for_them: { label: "Waiting for them", tone: "waiting" },
   delivered: { label: "Delivered", tone: "waiting" },
+  working: { label: "In progress", tone: "waiting" },
   done: { label: "Done", tone: "good" },
   denied: { label: "Denied", tone: "neutral" },
   expired: { label: "Expired", tone: "neutral" },
@@ -21,16 +26,23 @@ const STATES = {
   failed: { label: "Failed", tone: "bad" },
 };
 
+const NOUNS = { question: "Question", file: "File request", offer: "File offer", listing: "Listing request" };
+
 /**
  * @param {HistoryItem} first
  * @returns {Part<HistoryItem>}
  */
 export function historyRow(first) {
   const { problem, run } = attempts();
-  const summary = el("summary");
-  const message = el("p");
-  const exchange = exchangeView(first.id, problem);
-  const stop = button(first.direction === "incoming" ? "Decline" : "Cancel", () =>
+  const tags = el("span", { class: "history-tags" });
+  const preview = el("span", { class: "history-preview" });
+  const title = el("span", { class: "history-title" });
+  const summary = el("summary", {}, title, tags, preview, relativeTime(first.created));
+  const sentence = el("span");
+  const lastUpdate = el("span", { class: "hint" });
+  const message = el("p", {}, sentence, lastUpdate);
+  const exchange = exchangeView(first, problem);
+  const stop = button("", () =>
     run(() => {
       // The button goes once the request is closed.
       summary.focus();
@@ -49,29 +61,30 @@ export function historyRow(first) {
   details.addEventListener("toggle", () => details.open && exchange.load());
   let shown = "";
 
+  // Each part follows its own value, so that news of a transfer leaves a selection in the others alone.
+  const asText = (/** @type {string} */ text) => [inlineText(text)];
+  const showTitle = filler(title, asText);
+  const showPreview = filler(preview, asText);
+  const showSentence = filler(sentence, asText);
+  const showTags = filler(
+    tags,
+    (/** @type {Pick<HistoryItem, "flagged" | "state">} */ { flagged, state }) => [
+      flagged && el("span", { class: "tag bad" }, "Flagged"),
+      el("span", { class: `tag ${STATES[state].tone}` }, STATES[state].label),
+    ],
+  );
+
   /** @param {HistoryItem} item */
   function update(item) {
     const snapshot = JSON.stringify(item);
     if (snapshot === shown) return;
     shown = snapshot;
-    const { label, tone } = STATES[item.state];
-    fill(
-      summary,
-      el("span", { class: "history-title" }, inlineText(titleOf(item))),
-      el(
-        "span",
-        { class: "history-tags" },
-        item.flagged && el("span", { class: "tag bad" }, "Flagged"),
-        el("span", { class: `tag ${tone}` }, label),
-      ),
-      el("span", { class: "history-preview" }, inlineText(item.preview ?? item.message)),
-      relativeTime(item.created),
-    );
-    fill(
-      message,
-      inlineText(item.message),
-      el("span", { class: "hint" }, `Last update ${exactTime(item.updated)}`),
-    );
+    showTitle(titleOf(item));
+    showTags({ flagged: item.flagged, state: item.state });
+    showPreview(item.preview ?? item.message);
+    showSentence(item.message);
+    setText(lastUpdate, `Last update ${exactTime(item.updated)}`);
+    setText(stop, item.direction === "incoming" && item.state !== "working" ? "Decline" : "Cancel");
     actions.hidden = !item.open;
     if (details.open) exchange.load();
   }
@@ -81,30 +94,36 @@ export function historyRow(first) {
 
 /**
  * The full text, fetched only when the row is open: it can be hundreds of kilobytes.
- * @param {string} id
+ * @param {HistoryItem} item
  * @param {HTMLElement} problem
  */
-function exchangeView(id, problem) {
+function exchangeView({ id, kind, direction, peer }, problem) {
   const element = el("div", { class: "stack" });
-  let shown = "";
+  const [asker, answerer] =
+    direction === "incoming" ? [`${peer}’s agent`, "your agent"] : ["your agent", `${peer}’s agent`];
+  // Rebuilding equal text would lose the reader's place in it.
+  const show = filler(element, (/** @type {Exchange} */ exchange) => [
+    flagList(exchange.flags),
+    exchange.question !== null && textBlock("Question", exchange.question),
+    exchange.answer !== null && textBlock("Answer", exchange.answer),
+    sourceList(exchange.sources),
+    ...askedBlocks(exchange.asked, asker),
+    noteBlock(exchange.note, kind === "offer" ? asker : answerer),
+    ...(exchange.files ? overviewBlocks(exchange.files, peer) : []),
+    exchange.listing && listingBlock("Names", exchange.listing),
+    ...(exchange.landed ? landedBlocks(exchange.landed) : []),
+  ]);
   let latestCall = 0;
 
   async function load() {
     const call = ++latestCall;
     try {
-      /** @type {HistoryDetail} */
-      const { flags, question, answer, sources } = await get(`/api/history/${encodeURIComponent(id)}`);
-      // Rebuilding equal text would lose the reader's place in it.
-      const snapshot = JSON.stringify([flags, question, answer, sources]);
-      if (call !== latestCall || snapshot === shown) return;
-      shown = snapshot;
-      fill(
-        element,
-        flagList(flags),
-        question !== null && textBlock("Question", question),
-        answer !== null && textBlock("Answer", answer),
-        sourceList(sources),
+      /** @type {Exchange} */
+      const { flags, question, answer, sources, asked, note, files, listing, landed } = await get(
+        `/api/history/${encodeURIComponent(id)}`,
       );
+      if (call === latestCall)
+        show({ flags, question, answer, sources, asked, note, files, listing, landed });
     } catch (error) {
       setText(problem, error instanceof Error ? error.message : String(error));
     }
@@ -116,7 +135,7 @@ function exchangeView(id, problem) {
 /** @param {HistoryItem} item */
 function titleOf({ kind, direction, peer }) {
   const incoming = direction === "incoming";
-  if (kind === "question") return incoming ? `Question from ${peer}` : `Question to ${peer}`;
   if (kind === "unpairing") return incoming ? `${peer} unpaired from you` : `You unpaired ${peer}`;
-  return `Pairing with ${peer}`;
+  if (kind === "pairing") return `Pairing with ${peer}`;
+  return `${NOUNS[kind]} ${incoming ? "from" : "to"} ${peer}`;
 }

@@ -18,7 +18,11 @@ export function historyView() {
     "div",
     { class: "empty", hidden: true },
     el("h2", {}, "Nothing has happened yet"),
-    el("p", {}, "Pairings, questions and answers are listed here, including those a rule let through."),
+    el(
+      "p",
+      {},
+      "Pairings, questions, answers and files are listed here, including those a rule let through.",
+    ),
   );
   const newer = button("Newer", () => turnTo(offsets.slice(0, -1)));
   const older = button("Older", () => nextOffset !== null && turnTo([...offsets, nextOffset]));

@@ -1,21 +1,27 @@
-// The Inbox: cards that wait for the person, then pairings that wait for someone else, then notices.
-// Whatever arrives goes below the cards, so it never moves them.
+// The Inbox: cards that wait for the person, then pairings that wait for someone else, then transfers,
+// then notices. Whatever arrives goes below the cards, so it never moves them.
 
-/** @import { Card, Joining, Notice, Part, State } from "./types.js" */
+/** @import { Joining, Notice, Part, State } from "./types.js" */
 import { deny } from "./api.js";
 import { attempts } from "./attempt.js";
-import { messageCard } from "./card.js";
+import { cardList } from "./card-list.js";
 import { dismissedNotices, dismissNotice } from "./dismissed.js";
-import { button, el, fill, viewHeading } from "./dom.js";
-import { liveList, removeRow, steadily } from "./list.js";
-import { pairingCard, safetyNumber } from "./pairing-card.js";
+import { button, el, fill, filler, viewHeading } from "./dom.js";
+import { liveList } from "./list.js";
+import { safetyNumber } from "./pairing-card.js";
 import { inlineText } from "./reveal.js";
 import { relativeTime } from "./time.js";
+import { transferPanel } from "./transfer.js";
 
 /** @returns {Part<State>} */
 export function inboxView() {
   const cards = cardList();
   const joining = liveList(el("div", { class: "stack" }), { key: ({ id }) => id, create: joiningPanel });
+  const transfers = liveList(el("div", { class: "stack" }), {
+    key: ({ id, peer, sending }) => `${id} ${peer} ${sending}`,
+    create: transferPanel,
+    appendOnly: true,
+  });
   const notices = liveList(el("ul", { class: "notices", "aria-live": "polite" }), {
     key: noticeKey,
     create: noticeLine,
@@ -26,57 +32,26 @@ export function inboxView() {
   );
   const noPeers = emptyState(
     "No computer is paired yet",
-    "Pair with a teammate, and your agents can ask each other questions. You decide here what gets through.",
+    "Pair with a teammate, and your agents can ask each other for answers and files. You decide here what gets through.",
   );
   noPeers.append(el("a", { class: "button primary", href: "#/computers" }, "Connect a computer"));
   const empty = el("div");
 
   /** @param {State} state */
   function update(state) {
-    cards.update(state.cards);
+    cards.update(state);
     joining.update(state.joining);
+    transfers.update(state.transfers);
     const dismissed = dismissedNotices();
     notices.update(state.notices.filter((notice) => !dismissed.includes(noticeKey(notice))));
 
     const message = state.peers.length > 0 ? allClear : noPeers;
-    if (state.cards.length + state.joining.length > 0) fill(empty);
+    if (state.cards.length + state.joining.length + state.transfers.length > 0) fill(empty);
     else if (message.parentNode !== empty) fill(empty, message);
   }
 
-  const parts = [cards.element, joining.element, notices.element, empty];
+  const parts = [cards.element, joining.element, transfers.element, notices.element, empty];
   return { element: el("div", { class: "view" }, viewHeading("Inbox"), ...parts), update };
-}
-
-/** @returns {Part<Card[]>} */
-function cardList() {
-  const element = el("div", { class: "stack" });
-  element.addEventListener("pointerleave", () =>
-    steadily(() => {
-      for (const gap of element.querySelectorAll(".gap")) removeRow(gap);
-    }),
-  );
-
-  /**
-   * A card that goes by itself leaves its space behind for as long as the pointer is among the cards.
-   * @param {HTMLElement} card
-   */
-  function standIn(card) {
-    const decidedHere = card.dataset.decided !== undefined;
-    if (decidedHere || !element.matches(":hover")) return null;
-    const gap = el("p", { class: "gap" }, "This request is no longer waiting. History says why.");
-    gap.style.height = `${card.getBoundingClientRect().height}px`;
-    return gap;
-  }
-
-  return liveList(element, {
-    key: ({ id, digest }) => `${id} ${digest}`,
-    create: (card) => ({
-      element:
-        card.kind === "join" || card.kind === "pair" ? pairingCard(card) : messageCard(card, card.kind),
-    }),
-    appendOnly: true,
-    standIn,
-  });
 }
 
 /**
@@ -104,7 +79,7 @@ function joiningPanel({ id, peer, safety_number }) {
     ),
     problem,
   );
-  return { element, update: ({ message }) => fill(progress, inlineText(message)) };
+  return { element, update: filler(progress, ({ message }) => [inlineText(message)]) };
 }
 
 /** @param {Notice} notice */

@@ -12,6 +12,7 @@ const SETTLE_MS = 500;
  * @property {(item: T) => {element: HTMLElement, update?: (item: T) => void}} create
  * @property {boolean} [appendOnly] New rows go last, wherever the data puts them.
  * @property {(row: HTMLElement) => HTMLElement | null} [standIn] Takes the place of a row that is going.
+ * @property {(item: T) => HTMLElement | undefined} [placeFor] The stand-in that a new row replaces.
  */
 
 /**
@@ -20,7 +21,7 @@ const SETTLE_MS = 500;
  * @param {ListOptions<T>} options
  * @returns {Part<T[]>}
  */
-export function liveList(element, { key, create, appendOnly, standIn }) {
+export function liveList(element, { key, create, appendOnly, standIn, placeFor }) {
   /** @type {Map<string, ReturnType<typeof create>>} */
   const rows = new Map();
 
@@ -40,7 +41,9 @@ export function liveList(element, { key, create, appendOnly, standIn }) {
       if (!row) {
         row = create(item);
         rows.set(key(item), row);
-        if (appendOnly) element.append(row.element);
+        const place = placeFor?.(item);
+        if (place) removeRow(place, row.element);
+        else if (appendOnly) element.append(row.element);
       }
       /** @type {Element | null} */
       const inPlace = previous ? previous.nextElementSibling : element.firstElementChild;

@@ -11,11 +11,14 @@ const TAG_RUN = String.raw`[\u{e0020}-\u{e007e}]+`;
 // Besides Unicode's own classes: the typographic spaces, the blank Braille cell and the object placeholder.
 const UNSEEN = String.raw`[\p{Cc}\p{Cf}\p{Zl}\p{Zp}\p{Default_Ignorable_Code_Point}\u2000-\u200a\u2800\ufffc]`;
 const HIDDEN_RUN = new RegExp(String.raw`${TAG_RUN}|(?![\n\t])(${UNSEEN})\1*`, "gu");
+const HIDDEN_RUN_IN_LINE = new RegExp(String.raw`${TAG_RUN}|(${UNSEEN})\1*`, "gu");
 
 /** @type {Record<string, string>} */
 const NAMES = {
   "U+0000": "null",
   "U+0008": "backspace",
+  "U+0009": "tab",
+  "U+000A": "line break",
   "U+000D": "carriage return",
   "U+001B": "escape",
   "U+00AD": "soft hyphen",
@@ -47,13 +50,19 @@ export class Revealer {
   /** How many hidden characters it has met. */
   hiddenCount = 0;
   #elementsLeft = MAX_MARK_ELEMENTS;
+  #hiddenRun;
+
+  /** With `oneLine`, tabs and line breaks are marked too, so that one name cannot look like two. */
+  constructor({ oneLine = false } = {}) {
+    this.#hiddenRun = oneLine ? HIDDEN_RUN_IN_LINE : HIDDEN_RUN;
+  }
 
   /** @param {string} text */
   reveal(text) {
     const fragment = document.createDocumentFragment();
     let plain = "";
     let position = 0;
-    for (const { 0: run, 1: repeated, index } of text.matchAll(HIDDEN_RUN)) {
+    for (const { 0: run, 1: repeated, index } of text.matchAll(this.#hiddenRun)) {
       plain += text.slice(position, index);
       position = index + run.length;
       const { label, name, count } = repeated ? describeRepeat(repeated, run) : describeTags(run);

@@ -7,6 +7,7 @@ import { button, el, fill, setText } from "./dom.js";
 import { historyView } from "./history.js";
 import { inboxView } from "./inbox.js";
 import { auditWarning, describeLastChange } from "./integrity.js";
+import { settingsView } from "./settings.js";
 import { retract, statusBar } from "./status.js";
 import { refreshTimes } from "./time.js";
 
@@ -22,6 +23,7 @@ export function createShell(signal) {
     inbox,
     { link: el("a", { href: "#/computers" }, "Computers"), view: computersView() },
     { link: el("a", { href: "#/history" }, "History"), view: historyView() },
+    { link: el("a", { href: "#/settings" }, "Settings"), view: settingsView() },
   ];
   const ownName = el("span", { class: "own-name" });
   const warning = auditWarning({ canRestart: true });

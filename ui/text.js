@@ -1,6 +1,7 @@
 // A message's text, sources and flags, as cards and History both show them.
 
 /** @import { Flag, Mark } from "./types.js" */
+import { plural } from "./amounts.js";
 import { button, el, idOf } from "./dom.js";
 import { inlineText, Revealer } from "./reveal.js";
 
@@ -15,7 +16,7 @@ const FLAG_TITLES = {
 };
 
 /**
- * @param {string} caption
+ * @param {string | Node} caption
  * @param {string} text
  * @param {Mark[]} [marks]
  */
@@ -28,7 +29,7 @@ export function textBlock(caption, text, marks = []) {
     return el("div", {}, ...parts);
   });
   const size = `${plural(text.split("\n").length, "line")}, ${plural([...text].length, "character")}`;
-  return frame(caption, el("div", { class: "prose" }, ...blocks), size, revealer.hiddenCount);
+  return boxed(caption, el("div", { class: "prose" }, ...blocks), size, revealer.hiddenCount);
 }
 
 /**
@@ -44,7 +45,7 @@ export function sourceList(sources, marks = []) {
     { class: "sources" },
     ...sources.map((source, index) => el("li", {}, ...withMarks(revealer, source, marks[index] ?? [], 0))),
   );
-  return frame("Sources", list, plural(sources.length, "source"), revealer.hiddenCount);
+  return boxed("Sources", list, plural(sources.length, "source"), revealer.hiddenCount);
 }
 
 /** @param {Flag[]} flags */
@@ -57,44 +58,13 @@ export function flagList(flags) {
 }
 
 /**
- * @param {Revealer} revealer
- * @param {string} part
- * @param {Mark[]} marks In order, and counted in the whole text.
- * @param {number} offset Where the part starts in that text.
- */
-function withMarks(revealer, part, marks, offset) {
-  const nodes = [];
-  let position = 0;
-  for (const [from, to] of marks.filter(([start, end]) => start < offset + part.length && end > offset)) {
-    const [start, end] = [Math.max(from - offset, 0), to - offset];
-    nodes.push(revealer.reveal(part.slice(position, start)));
-    nodes.push(el("mark", { class: "found" }, revealer.reveal(part.slice(start, end))));
-    position = end;
-  }
-  return [...nodes, revealer.reveal(part.slice(position))];
-}
-
-/**
- * In a long text, what was flagged may be far out of sight.
- * @param {HTMLElement} content
- */
-function nextMarkButton(content) {
-  const marks = content.querySelectorAll("mark.found");
-  let next = 0;
-  const show = () => marks[next++ % marks.length]?.scrollIntoView({ block: "center" });
-  return (
-    marks.length > 0 && button(marks.length > 1 ? "Next flagged part" : "Go to flagged part", show, "quiet")
-  );
-}
-
-/**
  * A box of limited height that says so when it holds more, since scroll bars are often hidden.
- * @param {string} caption
+ * @param {string | Node} caption
  * @param {HTMLElement} content
  * @param {string} size
  * @param {number} hiddenCount
  */
-function frame(caption, content, size, hiddenCount) {
+export function boxed(caption, content, size, hiddenCount) {
   const box = el("div", { class: "text-box" }, content);
   const summary = el("span");
   const toggle = button("", () => setExpanded(!box.classList.contains("expanded")), "quiet");
@@ -133,6 +103,37 @@ function frame(caption, content, size, hiddenCount) {
 }
 
 /**
+ * @param {Revealer} revealer
+ * @param {string} part
+ * @param {Mark[]} marks In order, and counted in the whole text.
+ * @param {number} offset Where the part starts in that text.
+ */
+function withMarks(revealer, part, marks, offset) {
+  const nodes = [];
+  let position = 0;
+  for (const [from, to] of marks.filter(([start, end]) => start < offset + part.length && end > offset)) {
+    const [start, end] = [Math.max(from - offset, 0), to - offset];
+    nodes.push(revealer.reveal(part.slice(position, start)));
+    nodes.push(el("mark", { class: "found" }, revealer.reveal(part.slice(start, end))));
+    position = end;
+  }
+  return [...nodes, revealer.reveal(part.slice(position))];
+}
+
+/**
+ * In a long text, what was flagged may be far out of sight.
+ * @param {HTMLElement} content
+ */
+function nextMarkButton(content) {
+  const marks = content.querySelectorAll("mark.found");
+  let next = 0;
+  const show = () => marks[next++ % marks.length]?.scrollIntoView({ block: "center" });
+  return (
+    marks.length > 0 && button(marks.length > 1 ? "Next flagged part" : "Go to flagged part", show, "quiet")
+  );
+}
+
+/**
  * Cuts after a line where it can, else after a word, and never inside a character.
  * @param {string} text
  */
@@ -146,12 +147,4 @@ function splitIntoBlocks(text) {
     rest = rest.slice(length);
   }
   return [...blocks, rest];
-}
-
-/**
- * @param {number} count
- * @param {string} noun
- */
-function plural(count, noun) {
-  return `${count.toLocaleString("en")} ${noun}${count === 1 ? "" : "s"}`;
 }

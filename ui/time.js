@@ -11,7 +11,8 @@ const exactFormat = new Intl.DateTimeFormat(undefined, { dateStyle: "medium", ti
 
 /** @param {number} at */
 export function exactTime(at) {
-  return exactFormat.format(at);
+  // A file's date comes from its computer, and may be beyond what a date can hold.
+  return Number.isNaN(new Date(at).getTime()) ? "unknown date" : exactFormat.format(at);
 }
 
 /**

@@ -1,4 +1,4 @@
-// The shapes that the node's API sends and takes. Times are Unix milliseconds.
+// The shapes that the node's API sends and takes. Times are Unix milliseconds, and sizes are bytes.
 
 /**
  * @typedef {object} State
@@ -12,13 +12,16 @@
  * @property {Joining[]} joining
  * @property {Notice[]} notices
  * @property {Peer[]} peers
+ * @property {Transfer[]} transfers
+ * @property {number} largest_file As set on the page.
+ * @property {number | null} largest_file_cap From settings.json, which can only lower the limit.
  */
 
 /**
  * @typedef {object} Card
  * @property {string} id
  * @property {string} digest Fixes what the card shows, so a touch approves exactly that.
- * @property {MessageKind | "join" | "pair"} kind
+ * @property {MessageKind | FileKind | "join" | "pair"} kind
  * @property {string} peer
  * @property {number} created
  * @property {number} expires
@@ -29,6 +32,17 @@
  * @property {boolean} can_remove_secrets
  * @property {string | null} question For an answer, the question it answers.
  * @property {string | null} safety_number
+ * @property {Asked | null} asked
+ * @property {Marked | null} note
+ * @property {Overview | null} files
+ * @property {Listing | null} listing
+ * @property {Choices | null} choices Null if the card cannot be revised.
+ * @property {boolean} can_pick
+ */
+
+/**
+ * @typedef {"send_file_request" | "send_list_request" | "file_request" | "send_listing" | "listing"
+ *   | "send_files" | "files"} FileKind
  */
 
 /** @typedef {"question" | "send_question" | "send_answer" | "answer"} MessageKind */
@@ -39,6 +53,69 @@
 /** @typedef {"automatic" | "ask" | "never"} Rule */
 /** @typedef {Record<"questions" | "sending" | "files" | "tasks" | "brain", Rule>} Rules */
 
+/** @typedef {{text: string, marks: Mark[]}} Marked */
+/** @typedef {Record<"path" | "reason" | "pattern", Marked | null>} Asked */
+/** @typedef {{leave_out_flagged: boolean, include_ignored: boolean}} Choices */
+
+/**
+ * @typedef {object} Listing
+ * @property {{path: string, size: number | null, modified: number}[]} entries A folder has no size.
+ * @property {boolean} more Whether the list was cut short.
+ * @property {boolean} found False if there is no such folder.
+ */
+
+/**
+ * A file or folder. Each list may be cut short; its count is of the whole.
+ * @typedef {object} Overview
+ * @property {string} name
+ * @property {boolean} is_folder
+ * @property {string | null} source Its full path, if it is on this computer.
+ * @property {boolean} outside Whether it is outside the folders shared with the peer.
+ * @property {number} file_count
+ * @property {number} bytes
+ * @property {{path: string, size: number, files: number | null}[]} entries Only a subfolder has `files`.
+ * @property {number} entry_count
+ * @property {{path: string, text: string, cut: boolean} | null} preview
+ * @property {{path: string, rule: string, reason: string, line: number | null}[]} flagged
+ * @property {number} flagged_count
+ * @property {{path: string, why: "ignored" | "link" | "special" | "unreadable" | "flagged"}[]} skipped
+ * @property {number} skipped_count
+ * @property {number} ignored_count
+ */
+
+/**
+ * An open file request or offer that has no card at present.
+ * @typedef {object} Transfer
+ * @property {string} id
+ * @property {string} peer
+ * @property {boolean} sending
+ * @property {string | null} name
+ * @property {RequestState} state
+ * @property {string} message
+ * @property {Progress | null} progress
+ * @property {boolean} can_pick
+ * @property {Asked | null} asked
+ */
+
+/**
+ * @typedef {object} Progress
+ * @property {number} bytes
+ * @property {number} total
+ * @property {number} percent
+ * @property {number} bytes_per_second
+ * @property {number | null} seconds_left
+ * @property {"tcp" | "quic"} carrier
+ */
+
+/**
+ * @typedef {object} Landed
+ * @property {string} path
+ * @property {string | null} sha256
+ * @property {{from: string, to: string}[]} renamed
+ * @property {number} renamed_count
+ * @property {string | null} renames_file Lists every rename, when `renamed` is cut short.
+ */
+
 /**
  * @typedef {object} Peer
  * @property {string} name
@@ -48,6 +125,8 @@
  * @property {string} safety_number
  * @property {number} paired_at
  * @property {Rules} rules
+ * @property {string[]} folders
+ * @property {{applies: number, mine: number, theirs: number}} largest_file
  */
 
 /**
@@ -55,7 +134,8 @@
  * @typedef {{type: "approve" | "approve_without_secrets", id: string, digest: string}
  *   | {type: "pair", id: string, digest: string, name: string, trusted: boolean,
  *      safety_number_checked: boolean}
- *   | {type: "set_rules", key: string, rules: Rules}
+ *   | {type: "set_rules", key: string, rules: Rules, folders: string[]}
+ *   | {type: "set_largest_file", bytes: number}
  *   | {type: "unpair", key: string}
  *   | {type: "restart_audit_log"}} Action
  */
@@ -63,7 +143,7 @@
 /**
  * @typedef {object} HistoryItem
  * @property {string} id
- * @property {"question" | "pairing" | "unpairing"} kind
+ * @property {"question" | "file" | "offer" | "listing" | "pairing" | "unpairing"} kind
  * @property {"incoming" | "outgoing"} direction
  * @property {string} peer
  * @property {RequestState} state
@@ -76,15 +156,24 @@
  */
 
 /**
- * @typedef {"queued" | "waiting_for_you" | "waiting_for_them" | "delivered" | "done" | "denied"
- *   | "expired" | "cancelled" | "failed"} RequestState
+ * @typedef {"queued" | "waiting_for_you" | "waiting_for_them" | "delivered" | "working" | "done"
+ *   | "denied" | "expired" | "cancelled" | "failed"} RequestState
  */
 
 /** @typedef {{items: HistoryItem[], next_offset: number | null}} HistoryPage */
 
 /**
- * @typedef {HistoryItem & {question: string | null, answer: string | null, sources: string[],
- *   flags: Flag[]}} HistoryDetail
+ * What a History item's detail adds to it.
+ * @typedef {object} Exchange
+ * @property {Flag[]} flags
+ * @property {string | null} question
+ * @property {string | null} answer
+ * @property {string[]} sources
+ * @property {Asked | null} asked
+ * @property {Marked | null} note
+ * @property {Overview | null} files
+ * @property {Listing | null} listing
+ * @property {Landed | null} landed
  */
 
 /**

@@ -1,8 +1,11 @@
 //! The one record of everything that grants power. Only a touch adds to it.
 
+use std::path::Path;
+
 use serde::{Deserialize, Serialize};
 
 use super::Checkpoint;
+use crate::model::limits::DEFAULT_LARGEST_FILE;
 use crate::model::{Invite, Name, PublicKey, RequestId, Rules, Timestamp};
 use crate::passkey::Passkeys;
 use crate::vault::{AUTHORITY, Event, ONLY, Row};
@@ -16,6 +19,8 @@ pub(super) struct Authority {
     pub peers: Vec<Peer>,
     pub joins: Vec<Join>,
     pub last_change: Option<LastChange>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub largest_file: Option<u64>,
 }
 
 #[derive(Clone, Serialize, Deserialize)]
@@ -25,6 +30,9 @@ pub struct Peer {
     pub name: Name,
     pub rules: Rules,
     pub paired_at: Timestamp,
+    /// Full paths with no links in them.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub folders: Vec<String>,
 }
 
 /// The person's leave to dial an inviter, and to pair with it once its person agrees.
@@ -46,8 +54,18 @@ pub struct LastChange {
 
 impl Authority {
     pub fn new(name: Name) -> Self {
-        let passkeys = Passkeys::none();
-        Self { name, passkeys, peers: Vec::new(), joins: Vec::new(), last_change: None }
+        let (passkeys, peers, joins) = (Passkeys::none(), Vec::new(), Vec::new());
+        Self { name, passkeys, peers, joins, last_change: None, largest_file: None }
+    }
+}
+
+impl Peer {
+    pub(super) fn new(key: PublicKey, name: Name, rules: Rules, paired_at: Timestamp) -> Self {
+        Self { key, name, rules, paired_at, folders: Vec::new() }
+    }
+
+    pub(super) fn shares(&self, path: &str) -> bool {
+        self.folders.iter().any(|folder| Path::new(path).starts_with(folder))
     }
 }
 
@@ -71,6 +89,10 @@ impl Checkpoint {
 
     pub fn last_change(&self) -> Option<&LastChange> {
         self.authority().last_change.as_ref()
+    }
+
+    pub fn largest_file(&self) -> u64 {
+        self.authority().largest_file.unwrap_or(DEFAULT_LARGEST_FILE)
     }
 
     pub fn peers(&self) -> &[Peer] {
@@ -101,7 +123,7 @@ impl Checkpoint {
         let Some(Join { name, rules, .. }) = self.join_with(key).cloned() else {
             return false;
         };
-        self.add_peer(Peer { key, name, rules, paired_at: now });
+        self.add_peer(Peer::new(key, name, rules, now));
         true
     }
 

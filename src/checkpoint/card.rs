@@ -1,5 +1,6 @@
 use serde::{Deserialize, Serialize};
 
+use super::{FromDisk, ToAgent, ToPeer};
 use crate::model::wire::Message;
 use crate::model::{Digest, Invite, Name, PublicKey, RequestId, Timestamp};
 use crate::screen::{self, Flag, Screen};
@@ -25,6 +26,8 @@ pub struct Card {
 pub enum Subject {
     ToPeer(Message),
     ToAgent(Message),
+    /// Files or a listing that would leave.
+    FromDisk(Message, Box<FromDisk>),
     /// This computer was given an invite.
     Join(Invite),
     /// A computer that calls itself this used one of this computer's invites.
@@ -39,6 +42,13 @@ pub enum CardKind {
     Answer,
     SendQuestion,
     SendAnswer,
+    FileRequest,
+    Files,
+    Listing,
+    SendFileRequest,
+    SendListRequest,
+    SendFiles,
+    SendListing,
     Join,
     Pair,
 }
@@ -55,6 +65,19 @@ impl Card {
         let digest = Digest::of(&content.expect("a card serialises"));
         let card = Self { id, peer, subject, flags, created, digest, can_remove_secrets: false };
         Self { can_remove_secrets: card.without_secrets().is_some(), ..card }
+    }
+
+    /// What approving would clear: the one or the other, and neither for a pairing.
+    pub(super) fn crossing(&self) -> (Option<ToPeer>, Option<ToAgent>) {
+        let peer = self.peer;
+        match self.subject.clone() {
+            Subject::ToPeer(message) => (Some(ToPeer::new(peer, message)), None),
+            Subject::FromDisk(message, from_disk) => {
+                (Some(ToPeer { peer, message, from_disk: Some(from_disk) }), None)
+            }
+            Subject::ToAgent(message) => (None, Some(ToAgent { peer, message })),
+            Subject::Join(_) | Subject::Pair(_) => (None, None),
+        }
     }
 
     /// The outgoing message without what the card marks, if no rule fires on what is left.
@@ -81,12 +104,32 @@ impl Row for Card {
 }
 
 impl Subject {
+    /// The message whose texts the flags' spans point into.
+    pub fn marked(&self) -> Option<&Message> {
+        match self {
+            Self::ToPeer(message) | Self::ToAgent(message) => Some(message),
+            Self::FromDisk(message, from_disk) => from_disk.asked.as_ref().or(Some(message)),
+            Self::Join(_) | Self::Pair(_) => None,
+        }
+    }
+
     pub fn kind(&self) -> CardKind {
         match self {
-            Self::ToAgent(Message::Answer { .. }) => CardKind::Answer,
-            Self::ToAgent(_) => CardKind::Question,
-            Self::ToPeer(Message::Answer { .. }) => CardKind::SendAnswer,
-            Self::ToPeer(_) => CardKind::SendQuestion,
+            Self::ToAgent(message) => match message {
+                Message::Answer { .. } => CardKind::Answer,
+                Message::FileRequest { .. } => CardKind::FileRequest,
+                Message::Files { .. } | Message::Offer { .. } => CardKind::Files,
+                Message::Listing { .. } => CardKind::Listing,
+                _ => CardKind::Question,
+            },
+            Self::ToPeer(message) | Self::FromDisk(message, _) => match message {
+                Message::Answer { .. } => CardKind::SendAnswer,
+                Message::FileRequest { .. } => CardKind::SendFileRequest,
+                Message::ListRequest { .. } => CardKind::SendListRequest,
+                Message::Files { .. } | Message::Offer { .. } => CardKind::SendFiles,
+                Message::Listing { .. } => CardKind::SendListing,
+                _ => CardKind::SendQuestion,
+            },
             Self::Join(_) => CardKind::Join,
             Self::Pair(_) => CardKind::Pair,
         }

@@ -3,9 +3,13 @@
 use serde::{Deserialize, Serialize};
 
 use super::Subject;
+use crate::files::Source;
 use crate::model::wire::Message;
-use crate::model::{PublicKey, Topic};
-use crate::screen::Screen;
+use crate::model::{Digest, PublicKey, Topic};
+use crate::screen::{self, Flag, Screen};
+
+const REQUEST_SCREENS: &[Screen] =
+    &[Screen::AsksForSecret, Screen::AsksForChange, Screen::Takeover];
 
 /// Leave to cross. Sending to a peer and handing to an agent each take one, and only the
 /// checkpoint can make one: it has no `Clone`, `Default` or `Deserialize`.
@@ -32,6 +36,23 @@ pub(super) enum Basis {
 pub struct ToPeer {
     pub peer: PublicKey,
     pub message: Message,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub from_disk: Option<Box<FromDisk>>,
+}
+
+/// What stays on this computer about files or a listing that leave it.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct FromDisk {
+    /// The peer's request, unless it was the agent here that chose what leaves.
+    pub asked: Option<Message>,
+    /// The full paths that are read. Unless all are shared with the peer, it takes a touch.
+    pub reach: Vec<String>,
+    /// They were shared when they were chosen, so unsharing one withdraws it.
+    pub was_shared: bool,
+    /// The person has picked or changed it on the page, which so far took no touch.
+    pub reviewed: bool,
+    /// Where the files are, and the digest of the plan that fixes their every byte.
+    pub files: Option<(Source, Digest)>,
 }
 
 #[derive(Clone, Serialize, Deserialize)]
@@ -44,14 +65,28 @@ pub trait Crossing: Clone {
     fn peer(&self) -> PublicKey;
     fn message(&self) -> &Message;
     /// Has no catch-all arm, so that a new kind of message does not compile until it is decided.
-    fn policy(&self) -> Policy;
+    fn policy(&self) -> Policy<'_>;
+    fn flags(&self) -> Vec<Flag>;
     fn into_subject(self) -> Subject;
 }
 
-pub struct Policy {
+#[derive(Default)]
+pub struct Policy<'a> {
     /// `None` when only a flag stops the item.
     pub rule: Option<Topic>,
-    pub screens: &'static [Screen],
+    /// No rule can clear it, though Never still refuses it.
+    pub needs_touch: bool,
+    pub from_disk: Option<&'a FromDisk>,
+}
+
+impl ToPeer {
+    pub fn new(peer: PublicKey, message: Message) -> Self {
+        Self { peer, message, from_disk: None }
+    }
+
+    fn asked(&self) -> Option<&Message> {
+        self.from_disk.as_ref()?.asked.as_ref()
+    }
 }
 
 impl Crossing for ToPeer {
@@ -63,20 +98,35 @@ impl Crossing for ToPeer {
         &self.message
     }
 
-    fn policy(&self) -> Policy {
+    fn policy(&self) -> Policy<'_> {
+        use Message::*;
+        let from_disk = self.from_disk.as_deref();
         match self.message {
             // Closed enums with no free text.
-            Message::Progress { .. } | Message::Cancel { .. } => {
-                Policy { rule: None, screens: &[] }
+            Progress { .. } | Cancel { .. } | Ended { .. } | Limit { .. } => Policy::default(),
+            Question { .. } | Answer { .. } | FileRequest { .. } | ListRequest { .. } | Unknown => {
+                Policy { rule: Some(Topic::Sending), ..Policy::default() }
             }
-            Message::Question { .. } | Message::Answer { .. } | Message::Unknown => {
-                Policy { rule: Some(Topic::Sending), screens: &[Screen::HoldsSecret] }
-            }
+            Files { .. } | Offer { .. } | Listing { .. } => Policy {
+                rule: Some(if self.asked().is_some() { Topic::Files } else { Topic::Sending }),
+                needs_touch: from_disk.is_none_or(|from_disk| from_disk.reviewed),
+                from_disk,
+            },
         }
     }
 
+    /// One card shows both a peer's request and what would answer it. Marks point into the request.
+    fn flags(&self) -> Vec<Flag> {
+        let own = flags_of(&self.message, &[Screen::HoldsSecret]);
+        let Some(asked) = self.asked() else { return own };
+        request_flags(asked).into_iter().chain(own.iter().map(Flag::without_spans)).collect()
+    }
+
     fn into_subject(self) -> Subject {
-        Subject::ToPeer(self.message)
+        match self.from_disk {
+            Some(from_disk) => Subject::FromDisk(self.message, from_disk),
+            None => Subject::ToPeer(self.message),
+        }
     }
 }
 
@@ -89,22 +139,50 @@ impl Crossing for ToAgent {
         &self.message
     }
 
-    fn policy(&self) -> Policy {
+    fn policy(&self) -> Policy<'_> {
+        use Message::*;
+        let (rule, needs_touch) = match self.message {
+            // A request's own clearance covers its reply.
+            Answer { .. } | Files { .. } | Listing { .. } => (None, false),
+            FileRequest { .. } | ListRequest { .. } => (Some(Topic::Files), false),
+            Offer { .. } => (Some(Topic::Files), true),
+            Question { .. } => (Some(Topic::Questions), false),
+            Progress { .. } | Cancel { .. } | Ended { .. } | Limit { .. } | Unknown => {
+                (Some(Topic::Questions), true)
+            }
+        };
+        Policy { rule, needs_touch, from_disk: None }
+    }
+
+    fn flags(&self) -> Vec<Flag> {
+        use Message::*;
         match self.message {
-            // The question's own clearance covers its answer.
-            Message::Answer { .. } => Policy { rule: None, screens: &[Screen::Takeover] },
-            Message::Question { .. }
-            | Message::Progress { .. }
-            | Message::Cancel { .. }
-            | Message::Unknown => Policy {
-                rule: Some(Topic::Questions),
-                screens: &[Screen::AsksForSecret, Screen::AsksForChange, Screen::Takeover],
-            },
+            Answer { .. } | Files { .. } | Listing { .. } | Offer { .. } => {
+                flags_of(&self.message, &[Screen::Takeover])
+            }
+            _ => request_flags(&self.message),
         }
     }
 
     fn into_subject(self) -> Subject {
         Subject::ToAgent(self.message)
+    }
+}
+
+fn request_flags(request: &Message) -> Vec<Flag> {
+    let mut flags = flags_of(request, REQUEST_SCREENS);
+    if let Message::FileRequest { path, .. } = request {
+        flags.extend(screen::flag_for_path(path.as_str()));
+    }
+    flags
+}
+
+fn flags_of(message: &Message, screens: &[Screen]) -> Vec<Flag> {
+    match message {
+        Message::Listing { .. } => {
+            screen::flags_in_names(screens, &message.texts()).into_values().collect()
+        }
+        _ => screen::flags(screens, &message.texts()),
     }
 }
 
@@ -121,8 +199,11 @@ impl<T> Cleared<T> {
         self.item
     }
 
-    pub fn stamp(self) -> Stamped<T> {
-        Stamped { item: self.item, basis: self.basis }
+    pub fn stamp(&self) -> Stamped<T>
+    where
+        T: Clone,
+    {
+        Stamped { item: self.item.clone(), basis: self.basis }
     }
 }
 

@@ -7,12 +7,12 @@ mod touch;
 
 pub use authority::{Join, LastChange, Peer};
 pub use card::{Card, CardKind, Subject};
-pub use crossing::{Cleared, Crossing, Stamped, ToAgent, ToPeer};
+pub use crossing::{Cleared, Crossing, FromDisk, Stamped, ToAgent, ToPeer};
 pub use touch::{Action, Approved};
 
 use crate::model::{Name, PublicKey, RequestId, Rule, Timestamp};
 use crate::passkey::{Ceremonies, Url};
-use crate::screen::{self, Flag};
+use crate::screen::Flag;
 use crate::vault::{Batch, Durable, Event, ONLY, Table, Vault, VaultError};
 use authority::Authority;
 use crossing::Basis;
@@ -55,17 +55,22 @@ impl Checkpoint {
     }
 
     /// Screens the item and applies the peer's rule: it is cleared, becomes a card or is refused.
-    pub fn submit<T: Crossing>(&mut self, item: T, now: Timestamp) -> Verdict<T> {
+    /// `found` are the flags on what the item stands for: files, and their names.
+    pub fn submit<T: Crossing>(&mut self, item: T, found: Vec<Flag>, now: Timestamp) -> Verdict<T> {
         let (Some(id), Some(rule)) = (item.message().request(), self.rule_for(&item)) else {
             return Verdict::Refused;
         };
         if rule == Rule::Never {
             return Verdict::Refused;
         }
-        let texts = item.message().texts();
-        let flags = screen::flags(item.policy().screens, &texts);
+        let mut flags = Vec::<Flag>::new();
+        for flag in item.flags().into_iter().chain(found) {
+            if flags.iter().all(|known| known.rule != flag.rule) {
+                flags.push(flag);
+            }
+        }
         if rule == Rule::Automatic && flags.is_empty() {
-            if !texts.is_empty() {
+            if !item.message().is_notice() {
                 self.log_card("cleared_by_rule", id, item.peer(), &item.clone().into_subject());
             }
             return Verdict::Cleared(Cleared::new(item, Basis::Rule));
@@ -87,6 +92,16 @@ impl Checkpoint {
             Basis::Touch => rule != Rule::Never,
         };
         allowed.then(|| Cleared::new(item.clone(), stamped.basis()))
+    }
+
+    /// Whether the rules now refuse what the card would clear.
+    pub fn refuses(&self, card: &Card) -> bool {
+        let rule = match card.crossing() {
+            (Some(to_peer), _) => self.rule_for(&to_peer),
+            (_, Some(to_agent)) => self.rule_for(&to_agent),
+            _ => return false,
+        };
+        rule.is_none_or(|rule| rule == Rule::Never)
     }
 
     /// Asks the person about a computer that is not paired yet.
@@ -116,8 +131,14 @@ impl Checkpoint {
 
     /// `None` for a computer that is not paired.
     fn rule_for(&self, item: &impl Crossing) -> Option<Rule> {
-        let rules = self.peer(item.peer())?.rules;
-        Some(item.policy().rule.map_or(Rule::Automatic, |topic| rules.get(topic)))
+        let (peer, policy) = (self.peer(item.peer())?, item.policy());
+        let unshared = policy.from_disk.filter(|it| !it.reach.iter().all(|path| peer.shares(path)));
+        let outside = policy.from_disk.is_some_and(|it| !it.was_shared);
+        Some(match policy.rule.map_or(Rule::Automatic, |topic| peer.rules.get(topic)) {
+            _ if unshared.is_some_and(|it| it.was_shared) => Rule::Never,
+            Rule::Automatic if policy.needs_touch || outside => Rule::Ask,
+            rule => rule,
+        })
     }
 
     fn raise(&mut self, card: Card) {

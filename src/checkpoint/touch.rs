@@ -4,7 +4,8 @@ use serde::Deserialize;
 
 use super::crossing::Basis;
 use super::{Card, Checkpoint, Cleared, Crossing, Join, Peer, Subject, ToAgent, ToPeer};
-use crate::model::{Digest, Name, Problem, PublicKey, RequestId, Rule, Rules, Timestamp};
+use crate::model::limits::LARGEST_FILE_RANGE;
+use crate::model::{Digest, Name, Problem, PublicKey, RequestId, Rule, Rules, Size, Timestamp};
 use crate::passkey::{
     CeremonyId, EnrolmentChallenge, PublicKeyCredential, RegisterPublicKeyCredential,
     TouchChallenge, VerifiedTouch,
@@ -35,6 +36,11 @@ pub enum Action {
     SetRules {
         key: PublicKey,
         rules: Rules,
+        /// The shared folders, which stay as they are if this is left out.
+        folders: Option<Vec<String>>,
+    },
+    SetLargestFile {
+        bytes: u64,
     },
     Unpair {
         key: PublicKey,
@@ -52,6 +58,7 @@ pub enum Approved {
     Join(RequestId, Name),
     Paired(PublicKey),
     Rules(PublicKey),
+    LargestFile,
     Unpaired(Peer),
     NewAuditLog,
 }
@@ -100,7 +107,7 @@ impl Checkpoint {
     fn check(&self, action: &Action) -> Result<(), Problem> {
         match *action {
             Action::Approve { id, digest } => match self.shown_card(id, digest)?.subject {
-                Subject::ToPeer(_) | Subject::ToAgent(_) => Ok(()),
+                Subject::ToPeer(_) | Subject::ToAgent(_) | Subject::FromDisk(..) => Ok(()),
                 Subject::Join(_) | Subject::Pair(_) => Err(Problem::CardChanged),
             },
             Action::ApproveWithoutSecrets { id, digest } => {
@@ -114,7 +121,7 @@ impl Checkpoint {
                         Err(Problem::SafetyNumberUnchecked)
                     }
                     Subject::Pair(_) | Subject::Join(_) => self.check_name(name, card.peer),
-                    Subject::ToPeer(_) | Subject::ToAgent(_) => Err(Problem::CardChanged),
+                    _ => Err(Problem::CardChanged),
                 }
             }
             Action::SetRules { rules, .. } if rules.tasks == Rule::Automatic => {
@@ -122,6 +129,9 @@ impl Checkpoint {
             }
             Action::SetRules { key, .. } | Action::Unpair { key } => {
                 self.peer(key).map(|_| ()).ok_or(Problem::NotPaired)
+            }
+            Action::SetLargestFile { bytes } => {
+                LARGEST_FILE_RANGE.contains(&bytes).then_some(()).ok_or(Problem::BadLargestFile)
             }
             Action::RestartAuditLog => Ok(()),
         }
@@ -151,22 +161,15 @@ impl Checkpoint {
         let action = touch.into_action();
         self.check(&action)?;
         match action {
-            Action::Approve { id, .. } => {
-                let Card { peer, subject, .. } = self.take_card(id, "approved")?;
-                match subject {
-                    Subject::ToPeer(message) => {
-                        Ok(Approved::ToPeer(id, self.clear(ToPeer { peer, message })?))
-                    }
-                    Subject::ToAgent(message) => {
-                        Ok(Approved::ToAgent(id, self.clear(ToAgent { peer, message })?))
-                    }
-                    Subject::Join(_) | Subject::Pair(_) => Err(Problem::CardChanged),
-                }
-            }
+            Action::Approve { id, .. } => match self.take_card(id, "approved")?.crossing() {
+                (Some(to_peer), _) => Ok(Approved::ToPeer(id, self.clear(to_peer)?)),
+                (_, Some(to_agent)) => Ok(Approved::ToAgent(id, self.clear(to_agent)?)),
+                _ => Err(Problem::CardChanged),
+            },
             Action::ApproveWithoutSecrets { id, .. } => {
                 let card = self.take_card(id, "approved_without_secrets")?;
                 let message = card.without_secrets().ok_or(Problem::CardChanged)?;
-                let cleared = self.clear(ToPeer { peer: card.peer, message })?;
+                let cleared = self.clear(ToPeer::new(card.peer, message))?;
                 Ok(Approved::ToPeerWithoutSecrets(id, cleared))
             }
             Action::Pair { id, name, trusted, .. } => {
@@ -176,16 +179,30 @@ impl Checkpoint {
                     self.authority_mut().joins.push(Join { id, invite, name: name.clone(), rules });
                     return Ok(Approved::Join(id, name));
                 }
-                self.add_peer(Peer { key, name, rules, paired_at: now });
+                self.add_peer(Peer::new(key, name, rules, now));
                 Ok(Approved::Paired(key))
             }
-            Action::SetRules { key, rules } => {
-                let peers = &mut self.authority_mut().peers;
-                peers.iter_mut().filter(|peer| peer.key == key).for_each(|peer| peer.rules = rules);
-                let name = self.name_of(key);
+            Action::SetRules { key, rules, folders } => {
+                let mut peers = self.authority_mut().peers.iter_mut();
+                let peer = peers.find(|peer| peer.key == key).ok_or(Problem::NotPaired)?;
+                peer.rules = rules;
+                let changed = folders.filter(|folders| *folders != peer.folders);
+                let (name, count) = (peer.name.clone(), changed.as_ref().map(Vec::len));
+                if let Some(folders) = changed {
+                    peer.folders = folders;
+                }
+                if let Some(count) = count {
+                    self.log(Event::new("shared_folders_changed").peer(&name).detail(count));
+                }
                 let event = Event::new("rules_changed").peer(&name).detail(rules);
                 self.record_change(event, format!("Changed the rules for {name}"), now);
                 Ok(Approved::Rules(key))
+            }
+            Action::SetLargestFile { bytes } => {
+                self.authority_mut().largest_file = Some(bytes);
+                let what = format!("Set the largest file to {}", Size(bytes));
+                self.record_change(Event::new("largest_file_changed").detail(bytes), what, now);
+                Ok(Approved::LargestFile)
             }
             Action::Unpair { key } => {
                 self.remove_peer(key, now).map(Approved::Unpaired).ok_or(Problem::NotPaired)

@@ -13,7 +13,7 @@ use super::say;
 use crate::checkpoint::Action;
 use crate::exchange::{Exchange, SessionId, Setup};
 use crate::model::{Bytes, Congestion, Limits, RequestId, State};
-use crate::net::{Carrier, Scope};
+use crate::net::{Carrier, Carriers, Scope};
 use crate::node::Node;
 use crate::page;
 use crate::vault::{Home, Passphrase, Vault};
@@ -118,9 +118,10 @@ impl Teammate {
         let vault = Vault::create(home, &Passphrase::new(&Bytes::<16>::random().to_string()))?;
         // sam's page is never served; its address is only what the passkey signs.
         let (limits, page) = (Limits::default(), page::address(1));
-        let setup = Setup { limits, page, name: None, fallback_name: "sam".parse()? };
-        let carrier = Carrier::bind(Scope::Loopback, 0, Congestion::default())?;
-        let node = Node::start(vault, setup, carrier)?;
+        let (home, fallback_name) = (home.clone(), "sam".parse()?);
+        let setup = Setup { home, limits, largest_file_cap: None, page, name: None, fallback_name };
+        let quic = Carrier::bind(Scope::Loopback, 0, Congestion::default())?;
+        let node = Node::start(vault, setup, Carriers { quic, tcp: None })?;
 
         let mut passkey = SoftPasskey::new(true);
         let challenge = node.run(Exchange::start_enrolment).await?;
@@ -151,7 +152,7 @@ impl Teammate {
             }
             None => Action::Approve { id, digest },
         };
-        let challenge = self.node.run(|exchange| exchange.start_touch(action)).await?;
+        let challenge = self.node.start_touch(action).await?;
         let credential =
             self.passkey.do_authentication(self.node.page().clone(), challenge.options)?;
         self.node

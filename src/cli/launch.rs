@@ -6,8 +6,8 @@ use anyhow::{Context, anyhow, bail};
 
 use super::say;
 use crate::exchange::Setup;
-use crate::model::{Name, Network, Settings};
-use crate::net::{Carrier, Scope};
+use crate::model::{Bulk, Name, Network, Settings};
+use crate::net::{Carrier, Carriers, Scope, TcpCarrier};
 use crate::node::Node;
 use crate::vault::{Home, HomeLock, Profile, Vault};
 use crate::{control, page};
@@ -18,7 +18,7 @@ pub struct Reserved {
     lock: HomeLock,
     settings: Settings,
     page: page::Listeners,
-    carrier: Carrier,
+    carriers: Carriers,
 }
 
 pub struct Running {
@@ -42,17 +42,25 @@ impl Reserved {
         let settings = home.settings()?;
         let page = page::Listeners::bind(port).await?;
         let usual_port = profile.map_or(page.port(), |profile| profile.link_port);
-        let carrier = bind_carrier(scope, &settings.network, usual_port)?;
+        let quic = bind_quic(scope, &settings.network, usual_port)?;
+        let carriers = Carriers { quic, tcp: bind_tcp(scope, &settings.network)? };
         // Tried and let go: a client that connected now would wait as long as the prompt does.
         drop(control::bind(home)?);
-        Ok(Self { home: home.clone(), lock, settings, page, carrier })
+        Ok(Self { home: home.clone(), lock, settings, page, carriers })
     }
 
     pub async fn launch(self, vault: Vault, name: Option<Name>) -> anyhow::Result<Running> {
-        let (page_port, link_port) = (self.page.port(), self.carrier.port());
+        let (page_port, link_port) = (self.page.port(), self.carriers.quic.port());
         let page = page::address(page_port);
-        let setup = Setup { limits: self.settings.limits, page, name, fallback_name: login_name() };
-        let node = Node::start(vault, setup, self.carrier)?;
+        let setup = Setup {
+            home: self.home.clone(),
+            limits: self.settings.limits,
+            largest_file_cap: self.settings.max_file_bytes,
+            page,
+            name,
+            fallback_name: login_name(),
+        };
+        let node = Node::start(vault, setup, self.carriers)?;
         let status = node.agent().status().await?;
         let profile = Profile { name: status.name, public_key: status.key, page_port, link_port };
         self.home.save_profile(&profile).context("Cannot write profile.json in the home folder")?;
@@ -99,7 +107,7 @@ pub fn protect_memory() -> anyhow::Result<()> {
 }
 
 /// Peers remember the port, so the usual one is kept for as long as it is free.
-fn bind_carrier(scope: Scope, network: &Network, usual_port: u16) -> anyhow::Result<Carrier> {
+fn bind_quic(scope: Scope, network: &Network, usual_port: u16) -> anyhow::Result<Carrier> {
     let bind = |port| Carrier::bind(scope, port, network.congestion);
     let bound = match network.port {
         0 => bind(usual_port).or_else(|_| bind(0)),
@@ -111,6 +119,17 @@ fn bind_carrier(scope: Scope, network: &Network, usual_port: u16) -> anyhow::Res
             network.port
         ),
         _ => anyhow!("Cannot listen for peers: {error}. Check network.port in settings.json."),
+    })
+}
+
+fn bind_tcp(scope: Scope, network: &Network) -> anyhow::Result<Option<TcpCarrier>> {
+    let bound = (network.bulk == Bulk::Auto).then(|| TcpCarrier::bind(scope, network.tcp_port));
+    bound.transpose().map_err(|error| {
+        anyhow!(
+            "Cannot listen on TCP port {} for files: {error}. Change network.tcpPort in \
+             settings.json, or set network.bulk to \"quic\".",
+            network.tcp_port
+        )
     })
 }
 

@@ -17,7 +17,12 @@ pub enum Call {
     GetReply(GetReply),
     CheckInbox(CheckInbox),
     ReplyToPeer(ReplyToPeer),
-    ListRequests(ListRequests),
+    ListPeerFiles(ListPeerFiles),
+    RequestFile(RequestFile),
+    GetFile(GetReply),
+    OfferFile(OfferFile),
+    ListReceivedFiles(Paging),
+    ListRequests(Paging),
     CancelRequest(OneRequest),
     Pending,
     Deny(OneRequest),
@@ -50,7 +55,7 @@ pub struct AskPeer {
 pub struct GetReply {
     /// The request's id.
     pub id: String,
-    /// To read on in a long answer: the `next_offset` of the last result.
+    /// To read on in a long answer or list: the `next_offset` of the last result.
     pub offset: Option<usize>,
     #[serde(flatten)]
     pub wait: Wait,
@@ -77,7 +82,44 @@ pub struct ReplyToPeer {
 }
 
 #[derive(Serialize, Deserialize, JsonSchema)]
-pub struct ListRequests {
+pub struct ListPeerFiles {
+    /// The paired computer's name, from whoami. Optional when there is only one.
+    pub peer: Option<String>,
+    /// A folder as an earlier listing gave it. Leave it out for the top of all shared folders.
+    pub path: Option<String>,
+    /// Searches all below `path`, for part of a name or for a glob such as `*.log`.
+    pub pattern: Option<String>,
+    #[serde(flatten)]
+    pub wait: Wait,
+}
+
+#[derive(Serialize, Deserialize, JsonSchema)]
+pub struct RequestFile {
+    /// The paired computer's name, from whoami. Optional when there is only one.
+    pub peer: Option<String>,
+    /// A file or folder: relative to a shared folder, or starting with its name. If you do not know
+    /// the path, describe the file, and the person there picks it.
+    pub path: String,
+    /// Why you want it, for the person who approves.
+    pub reason: Option<String>,
+    #[serde(flatten)]
+    pub wait: Wait,
+}
+
+#[derive(Serialize, Deserialize, JsonSchema)]
+pub struct OfferFile {
+    /// The paired computer's name, from whoami. Optional when there is only one.
+    pub peer: Option<String>,
+    /// The file or folder on this computer, best by its full path.
+    pub path: String,
+    /// What it is, for the other person and their agent.
+    pub note: Option<String>,
+    /// The id of the file request in check_inbox that this answers, if any.
+    pub request_id: Option<String>,
+}
+
+#[derive(Serialize, Deserialize, JsonSchema)]
+pub struct Paging {
     /// The `next_offset` of the last result.
     pub offset: Option<usize>,
 }

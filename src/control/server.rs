@@ -12,7 +12,7 @@ use tokio_util::codec::{FramedRead, LinesCodec};
 
 use super::{Call, Envelope, MAX_LINE_BYTES, Reply, results, socket_name};
 use crate::exchange::SessionId;
-use crate::model::{Problem, RequestId};
+use crate::model::{Problem, RequestId, Text};
 use crate::node::Agent;
 use crate::vault::Home;
 
@@ -90,7 +90,7 @@ async fn dispatch(agent: &Agent, session: SessionId, call: Call) -> Result<Value
         Call::AskPeer(call) => {
             request(agent.ask(call.peer, call.question.try_into()?, call.wait.duration()).await?)
         }
-        Call::GetReply(call) => {
+        Call::GetReply(call) | Call::GetFile(call) => {
             let offset = call.offset.unwrap_or(0);
             request(agent.get_reply(id(&call.id)?, offset, call.wait.duration()).await?)
         }
@@ -106,6 +106,21 @@ async fn dispatch(agent: &Agent, session: SessionId, call: Call) -> Result<Value
             let sources = call.sources.unwrap_or_default().try_into()?;
             request(agent.reply(id(&call.id)?, call.answer.try_into()?, sources).await?)
         }
+        Call::ListPeerFiles(call) => {
+            let (path, pattern) = (optional(call.path)?, optional(call.pattern)?);
+            request(agent.list_peer_files(call.peer, path, pattern, call.wait.duration()).await?)
+        }
+        Call::RequestFile(call) => {
+            let (path, reason) = (call.path.try_into()?, optional(call.reason)?);
+            request(agent.request_file(call.peer, path, reason, call.wait.duration()).await?)
+        }
+        Call::OfferFile(call) => {
+            let answers = optional(call.request_id)?.map(|it| id(it.as_str())).transpose()?;
+            request(agent.offer_file(call.peer, call.path, optional(call.note)?, answers).await?)
+        }
+        Call::ListReceivedFiles(call) => {
+            results::received(agent.received_files().await, call.offset.unwrap_or(0))
+        }
         Call::ListRequests(call) => {
             let (requests, next_offset) = agent.list_requests(call.offset.unwrap_or(0)).await?;
             json!({ "requests": requests, "next_offset": next_offset })
@@ -120,4 +135,9 @@ async fn dispatch(agent: &Agent, session: SessionId, call: Call) -> Result<Value
 
 fn id(typed: &str) -> Result<RequestId, Problem> {
     typed.trim().parse().map_err(|_| Problem::UnknownRequest)
+}
+
+/// Models often fill an optional argument with an empty string.
+fn optional(typed: Option<String>) -> Result<Option<Text>, Problem> {
+    typed.filter(|typed| !typed.trim().is_empty()).map(Text::try_from).transpose()
 }

@@ -1,20 +1,19 @@
-//! What an agent may see. Text gets in only by way of a [`Cleared`] item.
+//! What an agent may see. Text gets in only by way of a cleared item.
 
 use serde::{Deserialize, Serialize};
 
 use super::Exchange;
-use super::request::{Direction, Kind, Request};
-use crate::checkpoint::{Cleared, ToAgent};
+use super::handover::{Arrival, Room, Untrusted};
+use super::request::{Direction, Kind, Request, Stage};
+use super::transfer::TransferProgress;
 use crate::model::limits::MAX_RESULT_BYTES;
-use crate::model::wire::Message;
-use crate::model::{Name, Problem, PublicKey, RequestId, Sources, State};
+use crate::model::{Name, Problem, PublicKey, RequestId, State};
 use crate::net::Path;
 
 /// The bytes of one result that requests may fill, which leaves room for what frames them.
-pub(super) const RESULT_BUDGET: usize = MAX_RESULT_BYTES - 2_000;
+pub const RESULT_BUDGET: usize = MAX_RESULT_BYTES - 2_000;
 /// More than any request's fields take, apart from the peer's text.
 const VIEW_OVERHEAD: usize = 1_100;
-const QUOTES_AND_COMMA: usize = 8;
 const REQUESTS_PER_PAGE: usize = RESULT_BUDGET / VIEW_OVERHEAD;
 
 #[derive(Clone, Debug, Serialize)]
@@ -25,21 +24,18 @@ pub struct RequestView {
     pub peer: Name,
     pub state: State,
     pub message: String,
-    /// It is queued only until the peer, which is online, acknowledges it.
+    /// It is about to move on by itself: the peer is online, or files are being read.
     #[serde(skip)]
     pub in_transit: bool,
     #[serde(skip_serializing_if = "Option::is_none")]
+    pub progress: Option<TransferProgress>,
+    #[serde(flatten)]
+    pub arrival: Option<Arrival>,
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub untrusted_from_other_agent: Option<Untrusted>,
-    /// Where the rest of the text begins, in characters.
+    /// Where the rest begins: in characters of a text, or in entries of a list.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub next_offset: Option<usize>,
-}
-
-#[derive(Clone, Debug, Serialize)]
-#[serde(untagged)]
-pub enum Untrusted {
-    Question { question: String },
-    Answer { answer: String, sources: Sources },
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -88,11 +84,11 @@ impl Exchange {
         Ok(self.view(&self.find(id)?.ok_or(Problem::UnknownRequest)?))
     }
 
-    /// Where a request stands and, for one of this computer's own, the answer from `offset` on.
-    /// An outcome is then no longer unread.
+    /// Where a request stands and, for one of this computer's own or an offer, what came of it from
+    /// `offset` on. An outcome is then no longer unread.
     pub fn report(&mut self, id: RequestId, offset: usize) -> Result<RequestView, Problem> {
         let request = self.find(id)?.ok_or(Problem::UnknownRequest)?;
-        if request.direction == Direction::Incoming {
+        if request.direction == Direction::Incoming && request.kind != Kind::Offer {
             return Ok(self.view(&request));
         }
         self.mark_read(&[id]);
@@ -135,9 +131,11 @@ impl Exchange {
         let mut view = self.view(request);
         let cleared =
             request.for_agent.as_ref().and_then(|stamped| self.checkpoint.revive(stamped));
-        let budget = budget.saturating_sub(VIEW_OVERHEAD);
-        let used = cleared.map_or(0, |cleared| view.hand_over(cleared, offset, budget));
-        (view, VIEW_OVERHEAD + used)
+        let mut room = Room::of(budget.saturating_sub(VIEW_OVERHEAD));
+        if let Some(cleared) = cleared {
+            view.hand_over(cleared, request.landed(), offset, &mut room);
+        }
+        (view, VIEW_OVERHEAD + room.used)
     }
 
     fn view(&self, request: &Request) -> RequestView {
@@ -149,51 +147,18 @@ impl Exchange {
             peer: request.peer_name.clone(),
             state: request.state(),
             message: self.sentence(request),
-            in_transit: request.state() == State::Queued
-                && link.is_some_and(|(_, link)| {
+            in_transit: match request.stage {
+                Stage::Preparing => true,
+                Stage::TheyPrepare | Stage::Naming => link.is_some(),
+                Stage::Queued => link.is_some_and(|(_, link)| {
                     !link.is_paused(request.direction == Direction::Outgoing, self.now)
                 }),
+                _ => false,
+            },
+            progress: self.progress_of(request),
+            arrival: None,
             untrusted_from_other_agent: None,
             next_offset: None,
         }
-    }
-}
-
-impl RequestView {
-    fn hand_over(&mut self, cleared: Cleared<ToAgent>, offset: usize, budget: usize) -> usize {
-        let (text, sources) = match cleared.into_item().message {
-            Message::Question { text, .. } => (text, None),
-            Message::Answer { text, sources, .. } => (text, Some(sources)),
-            _ => return 0,
-        };
-        let listed = sources.iter().flat_map(Sources::iter);
-        let mut used: usize = listed
-            .map(|source| QUOTES_AND_COMMA + source.as_str().chars().map(width).sum::<usize>())
-            .sum();
-        let mut part = String::new();
-        for (index, character) in text.as_str().chars().enumerate().skip(offset) {
-            if used + width(character) > budget {
-                self.next_offset = Some(index);
-                break;
-            }
-            used += width(character);
-            part.push(character);
-        }
-        self.untrusted_from_other_agent = Some(match sources {
-            Some(sources) => Untrusted::Answer { answer: part, sources },
-            None => Untrusted::Question { question: part },
-        });
-        used
-    }
-}
-
-/// The bytes of a result that a character takes. A result holds it twice: as JSON, and as the text
-/// of that JSON, which is escaped again.
-fn width(character: char) -> usize {
-    match character {
-        '"' | '\\' => 2 + 4,
-        '\n' | '\r' | '\t' => 2 + 3,
-        '\0'..' ' => 6 + 7,
-        _ => 2 * character.len_utf8(),
     }
 }

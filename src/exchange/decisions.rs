@@ -3,7 +3,7 @@
 use super::Exchange;
 use super::request::{Direction, Ending, Stage};
 use crate::checkpoint::{Action, Approved};
-use crate::model::{Problem, PublicKey, RequestId, Rule};
+use crate::model::{Problem, RequestId};
 use crate::passkey::{
     CeremonyId, EnrolmentChallenge, PublicKeyCredential, RegisterPublicKeyCredential,
     TouchChallenge,
@@ -54,6 +54,8 @@ impl Exchange {
         let request = self.find(id)?.ok_or(Problem::UnknownRequest)?;
         let ending = match (request.stage, request.direction) {
             (Stage::Over(_), _) => return Err(Problem::AlreadyOver(self.sentence(&request))),
+            (Stage::Moving, _) => Ending::CancelledHere,
+            _ if request.leave_to_serve().is_some() => Ending::CancelledHere,
             (Stage::Held | Stage::AnswerHeld, _) | (_, Direction::Incoming) => Ending::DeniedHere,
             (_, Direction::Outgoing) => Ending::CancelledHere,
         };
@@ -81,38 +83,9 @@ impl Exchange {
             }
             Approved::Paired(key) => self.after_pairing(key),
             Approved::Rules(key) => self.enforce_rules(key),
+            Approved::LargestFile => self.apply_largest_file(),
             Approved::Unpaired(peer) => self.after_unpairing(&peer, Ending::UnpairedHere),
             Approved::NewAuditLog => {}
-        }
-    }
-
-    /// Never ends what it governs, and Ask me recalls what only a rule had cleared. A looser rule
-    /// releases nothing.
-    fn enforce_rules(&mut self, key: PublicKey) {
-        let Some(rules) = self.checkpoint.peer(key).map(|peer| peer.rules) else { return };
-        for id in self.requests.keys_where(|request| request.peer == key) {
-            let Some(request) = self.requests.get(id) else { continue };
-            let about_to_leave = matches!(
-                (request.direction, request.stage),
-                (_, Stage::Queued)
-                    | (Direction::Outgoing, Stage::Held)
-                    | (Direction::Incoming, Stage::AnswerHeld)
-            );
-            if (rules.sending == Rule::Never && about_to_leave)
-                || (rules.questions == Rule::Never && request.direction == Direction::Incoming)
-            {
-                self.end(id, Ending::Forbidden);
-            } else if let Some(stamped) = &request.for_agent
-                && self.checkpoint.revive(stamped).is_none()
-            {
-                self.submit_to_agent(id, stamped.item().clone());
-            }
-        }
-        let checkpoint = &self.checkpoint;
-        for item in self.outbox.remove_where(|item| checkpoint.revive(&item.stamped).is_none()) {
-            if let Some(id) = item.message().request() {
-                self.submit_to_peer(id, item.stamped.item().clone());
-            }
         }
     }
 }

@@ -56,6 +56,9 @@ impl Exchange {
             } else {
                 request.question =
                     request.question.map(|text| text.shortened(MAX_UNCROSSED_TEXT_BYTES));
+                if let Some(transfer) = &mut request.transfer {
+                    (transfer.given, transfer.overview) = (None, None);
+                }
                 batch.put(UNCROSSED, request.id, &request);
                 batch.keep_newest(UNCROSSED, MAX_UNCROSSED_ITEMS);
             }
@@ -69,8 +72,8 @@ impl Exchange {
         unread.sort_by_key(|request| Reverse(request.updated));
         let surplus = unread.iter().skip(MAX_UNREAD_OUTCOMES).map(|request| request.id);
         let settled = self.requests.keys_where(|request| match request.direction {
-            _ if request.is_open() => false,
-            Direction::Outgoing => !request.unread,
+            _ if request.is_open() || request.unread => false,
+            Direction::Outgoing => true,
             Direction::Incoming => !self.outbox.mentions(request.id),
         });
         let ids: Vec<_> = surplus.chain(settled).collect();
@@ -90,6 +93,8 @@ impl Request {
 
     fn text_bytes(&self) -> usize {
         let answer = self.answer.iter().map(|answer| &answer.text);
-        self.question.iter().chain(answer).map(|text| text.as_str().len()).sum()
+        let texts = self.question.iter().chain(answer).map(|text| text.as_str().len());
+        let transfer = self.transfer.iter().flat_map(serde_json::to_vec).map(|json| json.len());
+        texts.chain(transfer).sum()
     }
 }

@@ -1,14 +1,19 @@
-//! The state machines for pairing and questions, and the outbox under them.
+//! The state machines for pairing, questions and files, and the outbox under them.
 //!
 //! Everything here is a function of state, event and time. The node feeds events in and carries
 //! out the [`Effect`]s; only the vault is touched directly, once at the end of each event.
 
 mod agent_view;
+mod crossing;
 mod decisions;
+mod files_view;
+mod handover;
 mod history;
 mod inbox;
 mod invites;
 mod links;
+mod notices;
+mod opening;
 mod outbox;
 mod page_view;
 mod pairing;
@@ -18,26 +23,31 @@ mod receive;
 mod request;
 #[cfg(test)]
 mod tests;
+mod transfer;
 mod wording;
 
 use std::collections::VecDeque;
 
-pub use agent_view::{PeerStatus, RequestView, WaitingCard};
+pub use agent_view::{PeerStatus, RESULT_BUDGET, RequestView, WaitingCard};
+pub use handover::Room;
 pub use inbox::{Inbox, SessionId};
 pub use invites::NewInvite;
-pub use links::{Dial, Effect, Greeting, PipeId};
+pub use links::{Dial, Effect, Greeting, PipeId, Route};
 pub use page_view::PageState;
-pub use request::Direction;
+pub use request::{Direction, Kind};
+pub use transfer::{Finished, Order, Target, Work, WorkId};
 
 use crate::checkpoint::Checkpoint;
 use crate::model::{Limits, Name, Problem, PublicKey, Timestamp};
 use crate::passkey::Url;
-use crate::vault::{AuditReport, Batch, Durable, Event, Table, Vault, VaultError};
+use crate::vault::{AuditReport, Batch, Durable, Event, Home, Table, Vault, VaultError};
 use request::{Ending, Request};
 
 pub struct Exchange {
     vault: Vault,
+    home: Home,
     limits: Limits,
+    largest_file_cap: Option<u64>,
     own_key: PublicKey,
     now: Timestamp,
 
@@ -47,17 +57,23 @@ pub struct Exchange {
     outbox: outbox::Outbox,
     invites: Table<invites::Issued>,
     addresses: Table<links::LastSeen>,
+    peer_limits: Table<transfer::PeerLimit>,
 
     links: links::Links,
     rates: rates::Rates,
     leases: inbox::Leases,
-    notices: VecDeque<page_view::Notice>,
+    works: transfer::Works,
+    meters: transfer::Meters,
+    notices: VecDeque<notices::Notice>,
     audit_problem: Option<String>,
     changed: bool,
 }
 
 pub struct Setup {
+    pub home: Home,
     pub limits: Limits,
+    /// From `settings.json`.
+    pub largest_file_cap: Option<u64>,
     /// The origin of the approval page.
     pub page: Url,
     /// Renames this computer.
@@ -75,9 +91,14 @@ impl Exchange {
             outbox: outbox::Outbox::load(&vault)?,
             invites: Table::load(&vault)?,
             addresses: Table::load(&vault)?,
+            peer_limits: Table::load(&vault)?,
             own_key: vault.identity().public_key(),
             vault,
+            works: transfer::Works::resume(&setup.home),
+            meters: Default::default(),
+            home: setup.home,
             limits: setup.limits,
+            largest_file_cap: setup.largest_file_cap,
             now,
             links: Default::default(),
             rates: Default::default(),
@@ -98,6 +119,7 @@ impl Exchange {
 
     /// Ends whatever has waited too long. Call it about once a second.
     pub fn handle_timeout(&mut self) -> Result<(), Problem> {
+        self.changed |= self.meters.notice_stalls(self.now);
         self.transact(|this| {
             let (now, waiting) = (this.now, this.limits.waiting_seconds.duration());
             let cards = this.checkpoint.cards().filter(|card| now.since(card.created) >= waiting);
@@ -106,7 +128,9 @@ impl Exchange {
             }
             this.expire_outbox();
             this.expire_joins();
+            this.expire_transfers();
             this.forget_strangers();
+            this.apply_largest_file();
             Ok(())
         })
     }
@@ -149,13 +173,14 @@ impl Exchange {
         Ok(())
     }
 
-    fn durable_parts(&mut self) -> [&mut dyn Durable; 5] {
+    fn durable_parts(&mut self) -> [&mut dyn Durable; 6] {
         [
             &mut self.checkpoint,
             &mut self.requests,
             &mut self.outbox.items,
             &mut self.invites,
             &mut self.addresses,
+            &mut self.peer_limits,
         ]
     }
 }

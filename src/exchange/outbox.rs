@@ -71,7 +71,7 @@ impl Exchange {
     /// Queues a state or a cancellation, unless the peer is no longer paired.
     pub(super) fn send_notice(&mut self, peer: PublicKey, message: Message) {
         if let Verdict::Cleared(cleared) =
-            self.checkpoint.submit(ToPeer { peer, message }, self.now)
+            self.checkpoint.submit(ToPeer::new(peer, message), Vec::new(), self.now)
         {
             self.outbox.push(cleared, self.now);
         }
@@ -80,28 +80,27 @@ impl Exchange {
     /// The peer has stored the item, or will never take it.
     pub(super) fn settle_item(&mut self, number: u64, receipt: Receipt) {
         let Some(item) = self.outbox.items.remove(number) else { return };
-        match (item.message(), receipt) {
-            (&Message::Question { id, .. }, Receipt::Stored { state }) => {
+        let message = item.message();
+        let Some(id) = message.request().filter(|_| !message.is_notice()) else { return };
+        match (message, receipt) {
+            (Message::Answer { .. } | Message::Listing { .. }, Receipt::Stored { .. }) => {
+                self.end_answered(id);
+            }
+            (_, Receipt::Stored { state }) => {
                 let state = state.filter(|&state| state != Progress::Unknown);
                 self.receive_progress(item.peer(), id, state.unwrap_or(Progress::Delivered));
             }
-            (&Message::Answer { id, .. }, Receipt::Stored { .. }) => self.end(id, Ending::Done),
-            (&(Message::Question { id, .. } | Message::Answer { id, .. }), Receipt::Refused) => {
-                self.end(id, Ending::RefusedThere);
-            }
-            (&(Message::Question { id, .. } | Message::Answer { id, .. }), _) => {
-                self.end(id, Ending::Unsupported);
-            }
-            (Message::Progress { .. } | Message::Cancel { .. } | Message::Unknown, _) => {}
+            (_, Receipt::Refused) => self.end(id, Ending::RefusedThere),
+            _ => self.end(id, Ending::Unsupported),
         }
     }
 
     /// States and cancellations do not expire, or the peer would wait on the request for ever.
     pub(super) fn expire_outbox(&mut self) {
         let (now, limit) = (self.now, self.limits.queued_seconds.duration());
-        let stale = self.outbox.remove_where(|item| {
-            now.since(item.queued) >= limit && !item.message().texts().is_empty()
-        });
+        let stale = self
+            .outbox
+            .remove_where(|item| now.since(item.queued) >= limit && !item.message().is_notice());
         for id in stale.iter().filter_map(|item| item.message().request()) {
             self.end(id, Ending::Undelivered);
         }

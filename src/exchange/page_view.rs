@@ -1,12 +1,14 @@
 //! What the signed-in person sees, uncleared text included. It never goes to the control socket.
 
-use std::time::Duration;
-
 use serde::Serialize;
 
-use super::request::{Direction, Ending, Kind, Request, Stage};
+use super::files_view::{FilesView, Marks, TransferView};
+use super::notices::Notice;
+use super::request::{Direction, Kind, Request};
+use super::transfer::LargestFile;
 use super::{Exchange, PeerStatus};
 use crate::checkpoint::{Card, CardKind, LastChange, Subject};
+use crate::files::Choices;
 use crate::model::wire::Message;
 use crate::model::{
     Digest, Invite, Name, Problem, PublicKey, RequestId, Rules, Sources, State, Text, Timestamp,
@@ -15,8 +17,6 @@ use crate::screen::{self, Flag};
 
 const HISTORY_PAGE: usize = 30;
 const PREVIEW_CHARS: usize = 160;
-const MAX_NOTICES: usize = 10;
-const NOTICE_LIFETIME: Duration = Duration::from_secs(10 * 60);
 
 #[derive(Serialize)]
 pub struct PageState {
@@ -29,6 +29,9 @@ pub struct PageState {
     pub joining: Vec<Joining>,
     pub notices: Vec<Notice>,
     pub peers: Vec<PeerView>,
+    pub transfers: Vec<TransferView>,
+    pub largest_file: u64,
+    pub largest_file_cap: Option<u64>,
 }
 
 #[derive(Clone, Serialize)]
@@ -43,11 +46,16 @@ pub struct CardView {
     pub text: Option<Text>,
     pub sources: Sources,
     /// What the flags mark: in the text, and then in each source.
-    pub marks: Vec<Vec<[usize; 2]>>,
+    pub marks: Vec<Marks>,
     pub can_remove_secrets: bool,
     /// For an answer, the question that it answers.
     pub question: Option<Text>,
     pub safety_number: Option<String>,
+    #[serde(flatten)]
+    pub about_files: FilesView,
+    /// Set if the card can be revised.
+    pub choices: Option<Choices>,
+    pub can_pick: bool,
 }
 
 #[derive(Serialize)]
@@ -58,15 +66,6 @@ pub struct Joining {
     message: String,
 }
 
-/// How a pairing ended. That often happens on the other computer, with no card here to show it.
-#[derive(Clone, Serialize)]
-pub struct Notice {
-    id: RequestId,
-    at: Timestamp,
-    text: String,
-    good: bool,
-}
-
 #[derive(Serialize)]
 pub struct PeerView {
     #[serde(flatten)]
@@ -75,6 +74,8 @@ pub struct PeerView {
     pub safety_number: String,
     pub paired_at: Timestamp,
     pub rules: Rules,
+    pub folders: Vec<String>,
+    pub largest_file: LargestFile,
 }
 
 #[derive(Serialize)]
@@ -106,6 +107,8 @@ pub struct HistoryDetail {
     answer: Option<Text>,
     sources: Sources,
     flags: Vec<Flag>,
+    #[serde(flatten)]
+    about_files: FilesView,
 }
 
 impl Exchange {
@@ -126,6 +129,8 @@ impl Exchange {
             safety_number: self.own_key.safety_number(&peer.key),
             paired_at: peer.paired_at,
             rules: peer.rules,
+            folders: peer.folders.clone(),
+            largest_file: self.largest_file_with(peer.key),
         });
         PageState {
             name: checkpoint.own_name().clone(),
@@ -137,6 +142,9 @@ impl Exchange {
             joining: joining.collect(),
             notices: self.notices.iter().cloned().collect(),
             peers: peers.collect(),
+            transfers: self.transfer_views(),
+            largest_file: checkpoint.largest_file(),
+            largest_file_cap: self.largest_file_cap,
         }
     }
 
@@ -148,34 +156,21 @@ impl Exchange {
 
     pub fn history_detail(&self, id: RequestId) -> Result<HistoryDetail, Problem> {
         let request = self.find(id)?.ok_or(Problem::UnknownRequest)?;
-        let row = self.history_row(&request);
+        let (row, about_files) =
+            (self.history_row(&request), FilesView::of(&request, |_| Vec::new()));
         let (answer, sources) = request.answer.map(|answer| (answer.text, answer.sources)).unzip();
         let sources = sources.unwrap_or_default();
-        Ok(HistoryDetail { row, question: request.question, answer, sources, flags: request.flags })
-    }
-
-    /// The page answers the person's own decisions directly, so those need no notice.
-    pub(super) fn post_notice(&mut self, request: &Request) {
-        let decided_here = matches!(
-            (request.kind, request.direction, request.stage),
-            (.., Stage::Over(Ending::DeniedHere | Ending::CancelledHere))
-                | (Kind::Pairing, Direction::Incoming, _)
-                | (Kind::Unpairing, Direction::Outgoing, _)
-        );
-        if !decided_here {
-            let good = request.kind == Kind::Pairing && request.state() == State::Done;
-            let text = self.sentence(request);
-            self.notices.push_back(Notice { id: request.id, at: self.now, text, good });
-        }
-    }
-
-    pub(super) fn trim_notices(&mut self) {
-        let now = self.now;
-        self.notices.retain(|notice| now.is_within(NOTICE_LIFETIME, notice.at));
-        self.notices.drain(..self.notices.len().saturating_sub(MAX_NOTICES));
+        let (question, flags) = (request.question, request.flags);
+        Ok(HistoryDetail { row, question, answer, sources, flags, about_files })
     }
 
     fn card_view(&self, card: &Card) -> CardView {
+        let request = self.requests.get(card.id);
+        let marks_in = |message: &Message| match card.subject.marked() == Some(message) {
+            true => marks(&card.flags, &message.texts()),
+            false => Vec::new(),
+        };
+        let revisable = request.filter(|request| request.can_revise()).and_then(Request::selection);
         let mut view = CardView {
             id: card.id,
             digest: card.digest,
@@ -190,18 +185,21 @@ impl Exchange {
             sources: Sources::default(),
             question: None,
             safety_number: None,
+            about_files: request.map(|it| FilesView::of(it, marks_in)).unwrap_or_default(),
+            choices: revisable.map(|selection| selection.choices.unwrap_or_default()),
+            can_pick: request.is_some_and(Request::awaits_pick),
         };
         match &card.subject {
             Subject::ToPeer(message) | Subject::ToAgent(message) => {
-                view.marks = marks(&card.flags, &message.texts());
                 if let Message::Question { text, .. } | Message::Answer { text, .. } = message {
-                    view.text = Some(text.clone());
+                    (view.text, view.marks) = (Some(text.clone()), marks_in(message));
                 }
                 if let Message::Answer { sources, .. } = message {
                     view.sources = sources.clone();
-                    view.question = self.requests.get(card.id).and_then(|r| r.question.clone());
+                    view.question = request.and_then(Request::what_was_asked).cloned();
                 }
             }
+            Subject::FromDisk(..) => {}
             Subject::Join(Invite { name, .. }) | Subject::Pair(name) => {
                 view.peer = name.clone();
                 view.safety_number = Some(self.own_key.safety_number(&card.peer));
@@ -211,7 +209,7 @@ impl Exchange {
     }
 
     fn history_row(&self, request: &Request) -> HistoryRow {
-        let preview = |text: &Text| text.as_str().trim().chars().take(PREVIEW_CHARS).collect();
+        let about = request.file_name().or(request.what_was_asked().map(Text::as_str));
         HistoryRow {
             id: request.id,
             kind: request.kind,
@@ -221,15 +219,26 @@ impl Exchange {
             message: self.sentence(request),
             created: request.created,
             updated: request.updated,
-            preview: request.question.as_ref().map(preview),
+            preview: about.map(|text| text.trim().chars().take(PREVIEW_CHARS).collect()),
             flagged: !request.flags.is_empty(),
             open: request.is_open(),
         }
     }
 }
 
+impl Request {
+    /// What was asked: the question, or the path or pattern.
+    fn what_was_asked(&self) -> Option<&Text> {
+        match self.asked() {
+            Some(Message::FileRequest { path, .. }) => Some(path),
+            Some(Message::ListRequest { path, pattern, .. }) => pattern.as_ref().or(path.as_ref()),
+            _ => self.question.as_ref(),
+        }
+    }
+}
+
 /// For each text, where its marks start and end, in the UTF-16 units that the page counts in.
-fn marks(flags: &[Flag], texts: &[&str]) -> Vec<Vec<[usize; 2]>> {
+fn marks(flags: &[Flag], texts: &[&str]) -> Vec<Marks> {
     let spans = screen::spans_of(flags);
     let marks_in = |(index, text): (usize, &&str)| {
         let (mut bytes, mut units) = (0, 0);

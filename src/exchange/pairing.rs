@@ -67,7 +67,7 @@ impl Exchange {
             Intent::Join { proof, name } => {
                 self.judge_joiner(key, self.invite_proved_by(proof, handshake), name)
             }
-            Intent::Unknown => Ok(Standing::Refused(Admission::Unsupported)),
+            Intent::Fetch { .. } | Intent::Unknown => Ok(Standing::Refused(Admission::Unsupported)),
         }
     }
 
@@ -87,7 +87,7 @@ impl Exchange {
             Admission::InviteExpired => self.end(id, Ending::InviteExpired),
             Admission::InviteUsed => self.end(id, Ending::InviteUsed),
             Admission::InviteUnknown => self.end(id, Ending::InviteUnknown),
-            Admission::Unsupported => self.end(id, Ending::Unsupported),
+            Admission::Serving | Admission::Unsupported => self.end(id, Ending::Unsupported),
         }
     }
 
@@ -100,6 +100,7 @@ impl Exchange {
             self.amend(id, |request| request.peer_name = name.clone());
             self.end(id, Ending::Done);
         }
+        self.apply_largest_file();
     }
 
     pub(super) fn after_unpairing(&mut self, peer: &Peer, ending: Ending) {
@@ -107,6 +108,7 @@ impl Exchange {
             self.end(id, ending);
         }
         self.outbox.remove_where(|item| item.peer() == peer.key);
+        self.peer_limits.remove(peer.key.record_id());
         let direction =
             if ending == Ending::UnpairedHere { Direction::Outgoing } else { Direction::Incoming };
         let id = RequestId::random();

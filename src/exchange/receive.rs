@@ -1,7 +1,7 @@
 //! Frames from a paired peer.
 
 use super::rates::Traffic;
-use super::request::Ending;
+use super::request::{Ending, Kind};
 use super::{Exchange, PipeId};
 use crate::model::wire::{Frame, Message, Receipt};
 use crate::model::{Problem, PublicKey};
@@ -23,8 +23,8 @@ impl Exchange {
         };
         match frame {
             Frame::Message { number, message } => {
-                if !matches!(message, Message::Question { .. }) {
-                    self.links.resume_questions(pipe);
+                if !message.is_opening() {
+                    self.links.resume_requests(pipe);
                 }
                 return Ok(Some((number, self.receive(peer, message))));
             }
@@ -56,20 +56,33 @@ impl Exchange {
     }
 
     fn receive(&mut self, peer: PublicKey, message: Message) -> Receipt {
-        let sent = (peer, if message.texts().is_empty() { Traffic::Notice } else { Traffic::Text });
+        let sent = (peer, if message.is_notice() { Traffic::Notice } else { Traffic::Text });
         if let Some(wait) = self.rates.wait(sent, &self.limits, self.now) {
             return Receipt::Later { seconds: wait.as_secs() as u32 + 1 };
         }
         let stored = self.transact(|this| match message {
             _ if !message.is_within_limits() => Ok(Receipt::Refused),
-            Message::Question { id, text } => this.receive_question(peer, id, text),
+            Message::Question { id, .. } => {
+                this.receive_opening((peer, id, Kind::Question), message)
+            }
+            Message::FileRequest { id, .. } => {
+                this.receive_opening((peer, id, Kind::File), message)
+            }
+            Message::Offer { id, .. } => this.receive_opening((peer, id, Kind::Offer), message),
+            Message::ListRequest { id, .. } => {
+                this.receive_opening((peer, id, Kind::Listing), message)
+            }
+            Message::Files { id, .. } => this.receive_given((peer, id, Kind::File), message),
+            Message::Listing { id, .. } => this.receive_given((peer, id, Kind::Listing), message),
+            Message::Ended { id, outcome } => Ok(this.receive_ended(peer, id, outcome)),
+            Message::Limit { largest_file, .. } => Ok(this.receive_limit(peer, largest_file)),
             Message::Answer { id, text, sources } => this.receive_answer(peer, id, text, sources),
             Message::Progress { id, state } => Ok(this.receive_progress(peer, id, state)),
             Message::Cancel { id } => Ok(this.receive_cancel(peer, id)),
             Message::Unknown => Ok(Receipt::Unsupported),
         });
         let receipt = stored.unwrap_or(RETRY_AFTER_STORAGE_FAILURE);
-        // Or the repeats of questions that must wait would use up the allowance for answers.
+        // Or the repeats of requests that must wait would use up the allowance for answers.
         if receipt != Receipt::Busy {
             self.rates.count(sent, self.now);
         }

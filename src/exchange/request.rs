@@ -3,9 +3,10 @@
 use serde::{Deserialize, Serialize};
 
 use super::Exchange;
+use super::transfer::Transfer;
 use crate::checkpoint::{Stamped, ToAgent};
 use crate::model::wire::{Message, Progress};
-use crate::model::{Name, PublicKey, RequestId, Sources, State, Text, Timestamp};
+use crate::model::{Fault, Name, PublicKey, RequestId, Sources, State, Text, Timestamp};
 use crate::screen::Flag;
 use crate::vault::{Event, Row};
 
@@ -25,15 +26,17 @@ pub struct Request {
     pub answer: Option<Answer>,
     pub flags: Vec<Flag>,
     pub for_agent: Option<Stamped<ToAgent>>,
-    /// This computer's question or answer has been in the outbox, so the peer may have it.
+    /// This computer's request, answer or offer has been in the outbox, so the peer may have it.
     pub offered: bool,
     /// The peer's text was cleared for the agent, which may have read it.
     pub handed_over: bool,
-    /// This computer's request is over, and its agent has not heard how.
+    /// This computer's request is over, or an offer has arrived, and its agent has not heard.
     pub unread: bool,
     /// The person sent this computer's question or answer with its secrets removed.
     #[serde(default)]
     pub secrets_removed: bool,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub transfer: Option<Box<Transfer>>,
 }
 
 #[derive(Clone, PartialEq, Eq, Serialize, Deserialize)]
@@ -46,6 +49,11 @@ pub struct Answer {
 #[serde(rename_all = "snake_case")]
 pub enum Kind {
     Question,
+    /// A request for a file or folder.
+    File,
+    /// A file or folder that nobody asked for.
+    Offer,
+    Listing,
     Pairing,
     Unpairing,
 }
@@ -62,13 +70,19 @@ pub enum Direction {
 pub enum Stage {
     /// The request itself is a card here.
     Held,
-    /// This computer's question, answer or join is waiting to reach the peer.
+    /// This computer's request, reply or join is waiting to reach the peer.
     Queued,
     WithTheirPerson,
     WithTheirAgent,
     InInbox,
     /// The answer, going or coming, is a card here.
     AnswerHeld,
+    /// Files or a listing are being read here.
+    Preparing,
+    TheyPrepare,
+    /// The names of what the peer offers are being fetched.
+    Naming,
+    Moving,
     Over(Ending),
 }
 
@@ -82,6 +96,12 @@ pub enum Ending {
     DeniedThere,
     /// A rule here is Never.
     Forbidden,
+    /// Its folder is no longer shared.
+    Unshared,
+    /// A file request was answered in words.
+    NoFile,
+    Failed(Fault),
+    FailedThere(Fault),
     ExpiredHere,
     ExpiredThere,
     Undelivered,
@@ -113,13 +133,15 @@ impl Request {
             Stage::Queued => State::Queued,
             Stage::WithTheirPerson => State::WaitingForThem,
             Stage::WithTheirAgent | Stage::InInbox => State::Delivered,
+            Stage::Preparing | Stage::TheyPrepare | Stage::Naming | Stage::Moving => State::Working,
             Stage::Over(Done) => State::Done,
-            Stage::Over(DeniedHere | DeniedThere | Forbidden) => State::Denied,
+            Stage::Over(DeniedHere | DeniedThere | Forbidden | Unshared) => State::Denied,
             Stage::Over(ExpiredHere | ExpiredThere | Undelivered | InviteExpired) => State::Expired,
             Stage::Over(CancelledHere | CancelledThere | UnpairedHere | UnpairedThere) => {
                 State::Cancelled
             }
-            Stage::Over(RefusedThere | Unsupported | InviteUsed | InviteUnknown) => State::Failed,
+            Stage::Over(RefusedThere | Unsupported | InviteUsed | InviteUnknown)
+            | Stage::Over(NoFile | Failed(_) | FailedThere(_)) => State::Failed,
         }
     }
 
@@ -127,18 +149,33 @@ impl Request {
         !self.state().is_final()
     }
 
-    pub fn is_question(&self, direction: Direction, peer: PublicKey) -> bool {
-        (self.kind, self.direction, self.peer) == (Kind::Question, direction, peer)
+    pub fn is(&self, kind: Kind, direction: Direction, peer: PublicKey) -> bool {
+        (self.kind, self.direction, self.peer) == (kind, direction, peer)
     }
 
-    /// What the asker may know about an incoming request. A rule and a person's denial look alike.
+    pub fn is_about_pairing(&self) -> bool {
+        matches!(self.kind, Kind::Pairing | Kind::Unpairing)
+    }
+
+    pub fn has_reply(&self) -> bool {
+        self.answer.is_some() || self.given().is_some()
+    }
+
+    /// What the peer may know about its request or offer. A rule and a person's denial look alike.
     pub fn progress(&self) -> Option<Progress> {
         match self.state() {
             State::WaitingForYou => Some(Progress::Waiting),
+            // Its card is a moment away.
+            State::Working if (self.kind, self.stage) == (Kind::Offer, Stage::Naming) => {
+                Some(Progress::Waiting)
+            }
+            State::Working => Some(Progress::Working),
+            State::Queued if self.given().is_some() => Some(Progress::Working),
             State::Delivered | State::Queued => Some(Progress::Delivered),
             State::Denied => Some(Progress::Denied),
             State::Expired => Some(Progress::Expired),
-            State::Failed => Some(Progress::Failed),
+            // A transfer's failure has a message of its own, which names the cause.
+            State::Failed => (!self.moves_files()).then_some(Progress::Failed),
             State::WaitingForThem | State::Done | State::Cancelled => None,
         }
     }
@@ -147,17 +184,18 @@ impl Request {
     fn notice(&self) -> Option<Message> {
         use Ending::*;
         let id = self.id;
-        match (self.kind, self.direction, self.stage) {
+        match (self.direction, self.stage) {
+            _ if self.is_about_pairing() => None,
+            _ if self.moves_files() => self.transfer_notice(),
             // The answer itself is on its way.
-            (Kind::Question, Direction::Incoming, Stage::Queued) => None,
-            (Kind::Question, Direction::Incoming, _) => {
+            (Direction::Incoming, Stage::Queued) => None,
+            (Direction::Incoming, _) => {
                 self.progress().map(|state| Message::Progress { id, state })
             }
             (
-                Kind::Question,
                 Direction::Outgoing,
                 Stage::Over(DeniedHere | Forbidden | ExpiredHere | Undelivered | CancelledHere),
-            ) if self.offered && self.answer.is_none() => Some(Message::Cancel { id }),
+            ) if self.offered && !self.has_reply() => Some(Message::Cancel { id }),
             _ => None,
         }
     }
@@ -189,6 +227,7 @@ impl Exchange {
             handed_over: false,
             unread: false,
             secrets_removed: false,
+            transfer: None,
         });
     }
 
@@ -223,14 +262,16 @@ impl Exchange {
         self.checkpoint.withdraw(id);
         self.advance(id, Stage::Over(ending));
         let Some(request) = self.requests.get_mut(id) else { return };
+        request.transfer.iter_mut().for_each(|transfer| transfer.close());
         match request.direction {
+            Direction::Incoming if request.landed().is_some() => request.unread = true,
             Direction::Incoming => request.for_agent = None,
             Direction::Outgoing => request.unread = request.kind != Kind::Unpairing,
         }
         self.checkpoint.log(Event::new("ended").peer(&request.peer_name).id(id).detail(ending));
         if request.kind != Kind::Question {
             let request = request.clone();
-            self.post_notice(&request);
+            self.announce_end(&request);
         }
     }
 }

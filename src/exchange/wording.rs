@@ -4,12 +4,14 @@ use super::Exchange;
 use super::request::Direction::{Incoming, Outgoing};
 use super::request::{Ending, Kind, Request, Stage};
 use crate::checkpoint::Approved;
+use crate::model::Size;
 use crate::model::wire::Message;
 
 impl Exchange {
     /// Addressed to the person: the page shows it, and an agent passes it on.
     pub(super) fn sentence(&self, request: &Request) -> String {
-        let sentence = self.stage_sentence(request);
+        let about_files = request.transfer.as_ref().and_then(|_| self.files_sentence(request));
+        let sentence = about_files.unwrap_or_else(|| self.stage_sentence(request));
         match (request.secrets_removed, request.direction) {
             (false, _) => sentence,
             (true, Outgoing) => format!("{sentence} You removed a secret from the question."),
@@ -18,7 +20,7 @@ impl Exchange {
     }
 
     fn stage_sentence(&self, request: &Request) -> String {
-        let peer = &request.peer_name;
+        let (peer, asked) = (&request.peer_name, request.opening_noun());
         match (request.kind, request.direction, request.stage) {
             (Kind::Unpairing, Outgoing, _) => format!("You unpaired {peer}."),
             (Kind::Unpairing, Incoming, _) => {
@@ -43,8 +45,8 @@ impl Exchange {
                  click Pair."
             ),
 
-            (Kind::Question, direction, Stage::Queued) => {
-                let what = if direction == Outgoing { "question" } else { "answer" };
+            (_, direction, Stage::Queued) => {
+                let what = if direction == Outgoing { asked } else { request.reply_noun() };
                 match self.links.link_to(request.peer) {
                     None => format!(
                         "{peer} is offline. The {what} is queued, and goes when it is back."
@@ -57,29 +59,32 @@ impl Exchange {
                     Some(_) => format!("The {what} is on its way to {peer}."),
                 }
             }
-            (Kind::Question, Outgoing, Stage::Held) => {
-                format!("The question to {peer} is waiting for your approval on the approval page.")
+            (_, Outgoing, Stage::Held) => {
+                format!("The {asked} to {peer} is waiting for your approval on the approval page.")
             }
-            (Kind::Question, Incoming, Stage::Held) => {
-                format!("A question from {peer} is waiting for your approval on the approval page.")
+            (_, Incoming, Stage::Held) => {
+                format!("A {asked} from {peer} is waiting for your approval on the approval page.")
             }
-            (Kind::Question, Outgoing, Stage::AnswerHeld) => {
+            (_, Outgoing, Stage::AnswerHeld) => {
                 format!(
                     "{peer} has answered, but the answer was flagged. Review it on the approval page."
                 )
             }
-            (Kind::Question, Incoming, Stage::AnswerHeld) => {
+            (_, Incoming, Stage::AnswerHeld) => {
                 format!("The answer to {peer} is waiting for your approval on the approval page.")
             }
-            (Kind::Question, _, Stage::WithTheirPerson) => {
+            (_, _, Stage::WithTheirPerson) => {
                 format!("The request is waiting for the person on {peer}.")
             }
-            (Kind::Question, _, Stage::WithTheirAgent) => {
+            (_, _, Stage::Preparing | Stage::TheyPrepare | Stage::Naming | Stage::Moving) => {
+                format!("The {asked} is under way.")
+            }
+            (_, _, Stage::WithTheirAgent) => {
                 format!(
                     "The question is in the inbox of the agent on {peer}, which has yet to answer."
                 )
             }
-            (Kind::Question, _, Stage::InInbox) => {
+            (_, _, Stage::InInbox) => {
                 format!("The question from {peer} is in your agent's inbox, and has no answer yet.")
             }
         }
@@ -89,12 +94,18 @@ impl Exchange {
         let name = |key| self.checkpoint.name_of(key);
         match approved {
             Approved::ToAgent(_, cleared) => {
-                let verb = if is_answer(&cleared.item().message) { "read" } else { "answer" };
+                let then = match cleared.item().message {
+                    Message::Files { .. } | Message::Offer { .. } => {
+                        return "Approved. The transfer is starting.".to_owned();
+                    }
+                    Message::Answer { .. } | Message::Listing { .. } => "read",
+                    _ => "answer",
+                };
                 format!(
-                    "Approved. Now tell your agent to check Drawbridge, so that it can {verb} it."
+                    "Approved. Now tell your agent to check Drawbridge, so that it can {then} it."
                 )
             }
-            Approved::ToPeer(_, cleared) | Approved::ToPeerWithoutSecrets(_, cleared) => {
+            Approved::ToPeer(id, cleared) | Approved::ToPeerWithoutSecrets(id, cleared) => {
                 let approved = match approved {
                     Approved::ToPeer(..) => "Approved",
                     _ => "Approved with the secret removed",
@@ -104,11 +115,14 @@ impl Exchange {
                     Some(_) => format!("is on its way to {}", name(key)),
                     None => format!("is queued, and goes when {} is back online", name(key)),
                 };
-                match is_answer(&cleared.item().message) {
-                    true => format!("{approved}. The answer {going}."),
-                    false => format!(
-                        "{approved}. The question {going}. Later, tell your agent to check \
-                         Drawbridge for the answer."
+                match self.requests.get(*id) {
+                    Some(request) if request.direction == Incoming || request.sends_files() => {
+                        format!("{approved}. The {} {going}.", request.reply_noun())
+                    }
+                    request => format!(
+                        "{approved}. The {} {going}. Later, tell your agent to check Drawbridge \
+                         for the answer.",
+                        request.map_or("request", Request::opening_noun)
                     ),
                 }
             }
@@ -120,6 +134,10 @@ impl Exchange {
                 format!("Paired with {0}. Try telling your agent to ask {0} something.", name(*key))
             }
             Approved::Rules(key) => format!("Saved the rules for {}.", name(*key)),
+            Approved::LargestFile => format!(
+                "Saved. The largest file is {}, unless the other computer's limit is smaller.",
+                Size(self.checkpoint.largest_file())
+            ),
             Approved::NewAuditLog => {
                 "Started a new audit log. The broken one stays in the home folder.".to_owned()
             }
@@ -130,12 +148,22 @@ impl Exchange {
     }
 }
 
-fn is_answer(message: &Message) -> bool {
-    matches!(message, Message::Answer { .. })
+impl Request {
+    fn opening_noun(&self) -> &'static str {
+        match self.kind {
+            Kind::Question => "question",
+            Kind::Offer => "offer",
+            _ => "request",
+        }
+    }
+
+    fn reply_noun(&self) -> &'static str {
+        if self.given().is_some() { self.noun() } else { "answer" }
+    }
 }
 
 fn ending_sentence(request: &Request, ending: Ending) -> String {
-    let peer = &request.peer_name;
+    let (peer, asked, reply) = (&request.peer_name, request.opening_noun(), request.reply_noun());
     let pairing = request.kind == Kind::Pairing;
     match (ending, request.direction) {
         (Ending::Done, _) if pairing => format!("Paired with {peer}."),
@@ -143,38 +171,49 @@ fn ending_sentence(request: &Request, ending: Ending) -> String {
         (Ending::Done, Incoming) => format!("The answer reached {peer}."),
         (Ending::DeniedHere, _) if pairing => "Denied. The computers are not paired.".to_owned(),
         (Ending::DeniedHere, Incoming) if request.offered => {
-            format!("Denied. The answer is withdrawn, but it may already have reached {peer}.")
+            format!("Denied. The {reply} is withdrawn, but it may already have reached {peer}.")
         }
         (Ending::DeniedHere, Incoming) => {
             format!("Denied. {peer} is told only that it was declined.")
         }
-        (Ending::DeniedHere, Outgoing) if request.answer.is_some() => {
-            format!("Denied. The answer from {peer} was kept from your agent.")
+        (Ending::DeniedHere, Outgoing) if request.has_reply() && !request.sends_files() => {
+            format!("Denied. The {reply} from {peer} was kept from your agent.")
         }
         (Ending::DeniedHere, Outgoing) if request.offered => {
-            format!("Denied. The question is withdrawn, but it may already have reached {peer}.")
+            format!("Denied. The {asked} is withdrawn, but it may already have reached {peer}.")
         }
         (Ending::DeniedHere, Outgoing) => format!("Denied. Nothing was sent to {peer}."),
         (Ending::DeniedThere, _) if pairing => {
             format!("The person on {peer} did not agree to pair. Trying again takes a new invite.")
         }
-        (Ending::DeniedThere, _) => format!("{peer} declined the request."),
+        (Ending::DeniedThere, _) => format!(
+            "{peer} declined the {}.",
+            if request.sends_files() { reply } else { "request" }
+        ),
         (Ending::Forbidden, _) => {
             format!("Your rule for {peer} is Never. You can change it on the Computers page.")
         }
+        (Ending::Unshared, _) => {
+            format!("It was stopped, because its folder is no longer shared with {peer}.")
+        }
+        (Ending::NoFile, Outgoing) => format!("{peer} answered in words, and sent no file."),
+        (Ending::NoFile, Incoming) => format!("The answer reached {peer}, with no file."),
+        (Ending::Failed(_) | Ending::FailedThere(_), _) => "It failed. Try again.".to_owned(),
         (Ending::ExpiredHere, _) => {
             "It expired, because nobody here approved it in time.".to_owned()
         }
         (Ending::ExpiredThere, _) => format!("It expired on {peer} before an answer could come."),
         (Ending::Undelivered, _) => format!("It expired, because {peer} did not take it in time."),
         (Ending::CancelledHere, _) => "The request was cancelled.".to_owned(),
-        (Ending::CancelledThere, _) => format!("{peer} withdrew the question."),
+        (Ending::CancelledThere, _) => format!("{peer} withdrew the {asked}."),
         (Ending::UnpairedHere, _) => format!("It was cancelled when you unpaired {peer}."),
         (Ending::UnpairedThere, _) => format!("It was cancelled when {peer} unpaired."),
         (Ending::RefusedThere, Outgoing) => {
             format!("{peer} could not take the request. Ask again.")
         }
-        (Ending::RefusedThere, Incoming) => format!("{peer} was no longer waiting for the answer."),
+        (Ending::RefusedThere, Incoming) => {
+            format!("{peer} was no longer waiting for the {reply}.")
+        }
         (Ending::Unsupported, _) => {
             format!("Drawbridge on {peer} does not support this. Update it on both computers.")
         }

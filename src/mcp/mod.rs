@@ -34,9 +34,16 @@ impl Server {
         let arguments = request.arguments.unwrap_or_default();
         check_names(tool, &arguments)?;
         let call = json!({ "call": request.name, "arguments": arguments });
-        let call: Call = serde_path_to_error::deserialize(call).map_err(|error| {
+        let mut call: Call = serde_path_to_error::deserialize(call).map_err(|error| {
             Problem::BadArguments(format!("{error}. Correct it and call {} again.", request.name))
         })?;
+        // Only this process knows the agent's working folder.
+        if let Call::OfferFile(offer) = &mut call
+            && let Ok(path) = std::path::absolute(&offer.path)
+            && path.exists()
+        {
+            offer.path = path.to_string_lossy().into_owned();
+        }
         self.client.call(call).await
     }
 }

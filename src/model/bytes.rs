@@ -35,6 +35,12 @@ impl Digest {
     }
 }
 
+impl From<ring::digest::Context> for Digest {
+    fn from(sha256: ring::digest::Context) -> Self {
+        Self(sha256.finish().as_ref().try_into().expect("SHA-256 yields 32 bytes"))
+    }
+}
+
 impl<const N: usize> fmt::Display for Bytes<N> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         HEXLOWER_PERMISSIVE.encode_write(&self.0, f)

@@ -29,6 +29,11 @@ impl Identity {
 }
 
 impl PublicKey {
+    /// For a record about this computer. A record's id is not sealed, so it must not be the key.
+    pub fn record_id(&self) -> super::Digest {
+        super::Digest::of(&self.0.0)
+    }
+
     pub fn signed(&self, message: &[u8], signature: &Signature) -> bool {
         let signature = ed25519_dalek::Signature::from_bytes(&signature.0);
         VerifyingKey::from_bytes(&self.0.0)

@@ -42,3 +42,24 @@ pub const MAX_UNCROSSED_TEXT_BYTES: usize = 4 * 1024;
 pub const MAX_WAIT: Duration = Duration::from_secs(25);
 /// A whole tool result as JSON. Codex cuts the middle out of a longer one.
 pub const MAX_RESULT_BYTES: usize = 40_000;
+
+/// The largest file, until the person sets another, and the least and most that they can set.
+pub const DEFAULT_LARGEST_FILE: u64 = 200_000_000;
+pub const LARGEST_FILE_RANGE: std::ops::RangeInclusive<u64> = 1_000_000..=50_000_000_000;
+/// What a transfer must leave free on the receiver's disk.
+pub const MIN_FREE_BYTES: u64 = 1_000_000_000;
+/// The files and folders in one transfer, how deep they lie, and all their paths together.
+pub const MAX_ENTRIES: usize = 200_000;
+pub const MAX_DEPTH: usize = 64;
+pub const MAX_PATHS_BYTES: usize = 32 * 1024 * 1024;
+/// 255 characters of any script.
+pub const MAX_FILE_NAME_BYTES: usize = 1024;
+/// With the longest names, escaped, these fit one frame.
+pub const ENTRIES_PER_FRAME: usize = 256;
+pub const MAX_SHARED_FOLDERS: usize = 50;
+/// A path or pattern that is asked for or listed.
+pub const MAX_PATH_BYTES: usize = 1024;
+/// The reason for a file request, or the note with an offer.
+pub const MAX_NOTE_BYTES: usize = 2048;
+pub const MAX_LISTED: usize = 500;
+pub const MAX_LISTING_BYTES: usize = 48 * 1024;

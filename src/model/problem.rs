@@ -23,6 +23,26 @@ pub enum Problem {
     TextTooLong,
     #[error("Give at most {MAX_SOURCES} sources, each on one line, and 4 KiB in all.")]
     BadSources,
+    #[error(
+        "A path or pattern can have 1 KiB and a reason or note 2 KiB, with no control characters. \
+         Shorten it."
+    )]
+    BadFileText,
+    #[error(
+        "No file or folder that can be read is at that path. Give its full path, or one inside \
+         that computer's shared folders."
+    )]
+    NoSuchFile,
+    #[error(
+        "Cannot share {0:?}: {1}. Write one folder a line, by its full path or starting with ~."
+    )]
+    BadFolder(String, String),
+    #[error("Share at most {MAX_SHARED_FOLDERS} folders with one computer.")]
+    TooManyFolders,
+    #[error("The largest file can be from 1 MB to 50,000 MB.")]
+    BadLargestFile,
+    #[error("That is not a file request that still needs a file. check_inbox lists those that do.")]
+    NotAwaitingFile,
 
     #[error("No computer is paired yet. Call create_invite, or join_with_invite with a code.")]
     NoPeers,

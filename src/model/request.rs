@@ -14,6 +14,7 @@ pub enum State {
     WaitingForYou,
     WaitingForThem,
     Delivered,
+    Working,
     Done,
     Denied,
     Expired,
@@ -23,6 +24,6 @@ pub enum State {
 
 impl State {
     pub fn is_final(self) -> bool {
-        !matches!(self, Self::Queued | Self::WaitingForYou | Self::WaitingForThem | Self::Delivered)
+        matches!(self, Self::Done | Self::Denied | Self::Expired | Self::Cancelled | Self::Failed)
     }
 }

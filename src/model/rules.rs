@@ -27,6 +27,7 @@ pub struct Rules {
 pub enum Topic {
     Questions,
     Sending,
+    Files,
 }
 
 impl Rules {
@@ -39,6 +40,7 @@ impl Rules {
         match topic {
             Topic::Questions => self.questions,
             Topic::Sending => self.sending,
+            Topic::Files => self.files,
         }
     }
 }

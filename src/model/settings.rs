@@ -36,6 +36,19 @@ pub struct Network {
     /// The UDP port for peers. Zero lets the node choose one and keep it.
     pub port: u16,
     pub congestion: Congestion,
+    /// The TCP port that files are fetched from. Zero takes any that is free.
+    pub tcp_port: u16,
+    pub bulk: Bulk,
+}
+
+/// The carrier for files.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Bulk {
+    /// TCP where it is reachable and faster.
+    #[default]
+    Auto,
+    Quic,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]

@@ -32,6 +32,12 @@ impl Text {
         Ok(())
     }
 
+    /// For the short texts that go with files, which must fit one tool result however escaped.
+    pub fn is_plain_within(&self, bytes: usize) -> bool {
+        let is_odd = |character: char| character.is_control() && !"\t\n\r".contains(character);
+        self.0.len() <= bytes && !self.0.contains(is_odd) && self.check().is_ok()
+    }
+
     pub fn shortened(self, bytes: usize) -> Self {
         match self.0.split_at(self.0.floor_char_boundary(bytes)) {
             (_, "") => self,

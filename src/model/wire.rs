@@ -6,7 +6,8 @@ use std::net::SocketAddr;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Bytes, Digest, Name, RequestId, Sources, Text};
+use super::limits::{MAX_ENTRIES, MAX_NOTE_BYTES, MAX_PATH_BYTES};
+use super::{Bytes, Digest, Fault, Listing, Name, RequestId, Sources, Summary, Text};
 
 /// Random for each run of a node. A new one shows that an earlier pipe to it is dead.
 pub type BootId = Bytes<8>;
@@ -16,6 +17,8 @@ pub type BootId = Bytes<8>;
 pub struct Hello {
     pub boot: BootId,
     pub addresses: Vec<SocketAddr>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub tcp_port: Option<u16>,
     pub intent: Intent,
 }
 
@@ -26,18 +29,24 @@ pub enum Intent {
     Link,
     /// `proof` shows that the dialler holds an invite, and is good for this handshake only.
     Join { proof: Digest, name: Name },
+    /// A paired computer fetches what it was offered: the entries, or the content `from` a byte on.
+    Fetch { id: RequestId, from: Option<u64> },
     #[serde(other)]
     Unknown,
 }
 
-/// The answer to a [`Hello`]. `Waiting` is followed by another; all but it and `Welcome` end the pipe.
+/// The answer to a [`Hello`]. `Waiting` is followed by another; a refusal ends the pipe.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(tag = "kind", rename_all = "snake_case")]
 pub enum Admission {
     Welcome {
         boot: BootId,
         addresses: Vec<SocketAddr>,
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        tcp_port: Option<u16>,
     },
+    /// What was asked for with [`Intent::Fetch`] follows.
+    Serving,
     Waiting,
     NotPaired,
     Declined,
@@ -46,6 +55,14 @@ pub enum Admission {
     InviteUnknown,
     #[serde(other)]
     Unsupported,
+}
+
+/// All that the receiver says on a transfer's pipe. Both count bytes from the start of the content.
+#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
+pub struct Credit {
+    pub written: u64,
+    /// The sender goes no further.
+    pub until: u64,
 }
 
 /// One unit on a control pipe.
@@ -85,6 +102,54 @@ pub enum Message {
     Cancel {
         id: RequestId,
     },
+    FileRequest {
+        id: RequestId,
+        path: Text,
+        reason: Option<Text>,
+    },
+    /// The reply to a file request.
+    Files {
+        id: RequestId,
+        summary: Summary,
+        note: Option<Text>,
+    },
+    /// Files that nobody asked for.
+    Offer {
+        id: RequestId,
+        summary: Summary,
+        note: Option<Text>,
+    },
+    /// From either end of a transfer.
+    Ended {
+        id: RequestId,
+        outcome: Outcome,
+    },
+    ListRequest {
+        id: RequestId,
+        path: Option<Text>,
+        pattern: Option<Text>,
+    },
+    Listing {
+        id: RequestId,
+        listing: Listing,
+    },
+    /// The largest file that the sender of this message sends or takes.
+    Limit {
+        id: RequestId,
+        largest_file: u64,
+    },
+    #[serde(other)]
+    Unknown,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(tag = "kind", rename_all = "snake_case")]
+pub enum Outcome {
+    Received,
+    Cancelled,
+    Failed {
+        fault: Fault,
+    },
     #[serde(other)]
     Unknown,
 }
@@ -94,6 +159,8 @@ pub enum Message {
 #[serde(rename_all = "snake_case")]
 pub enum Progress {
     Waiting,
+    /// Files are being looked for or read.
+    Working,
     Delivered,
     Denied,
     Expired,
@@ -105,7 +172,7 @@ pub enum Progress {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(tag = "kind", rename_all = "snake_case")]
 pub enum Receipt {
-    /// On disk. For a question, `state` says where it stands.
+    /// On disk. For a request, `state` says where it stands.
     Stored {
         #[serde(default, skip_serializing_if = "Option::is_none")]
         state: Option<Progress>,
@@ -120,37 +187,84 @@ pub enum Receipt {
     Unsupported,
 }
 
+impl Receipt {
+    pub const STORED: Self = Self::Stored { state: None };
+}
+
 impl Message {
     pub fn request(&self) -> Option<RequestId> {
         match self {
             Self::Question { id, .. }
             | Self::Answer { id, .. }
             | Self::Progress { id, .. }
-            | Self::Cancel { id } => Some(*id),
+            | Self::Cancel { id }
+            | Self::FileRequest { id, .. }
+            | Self::Files { id, .. }
+            | Self::Offer { id, .. }
+            | Self::Ended { id, .. }
+            | Self::ListRequest { id, .. }
+            | Self::Listing { id, .. }
+            | Self::Limit { id, .. } => Some(*id),
             Self::Unknown => None,
         }
     }
 
+    /// Whether it begins a request, and so may find the peer busy.
+    pub fn is_opening(&self) -> bool {
+        use Message::*;
+        matches!(self, Question { .. } | FileRequest { .. } | Offer { .. } | ListRequest { .. })
+    }
+
+    /// Closed enums and numbers, which need no clearing.
+    pub fn is_notice(&self) -> bool {
+        use Message::*;
+        matches!(self, Progress { .. } | Cancel { .. } | Ended { .. } | Limit { .. })
+    }
+
     pub fn is_within_limits(&self) -> bool {
+        let fits = |text: Option<&Text>, bytes| text.is_none_or(|it| it.is_plain_within(bytes));
         match self {
             Self::Question { text, .. } => text.check().is_ok(),
             Self::Answer { text, sources, .. } => text.check().and(sources.check()).is_ok(),
-            Self::Progress { .. } | Self::Cancel { .. } | Self::Unknown => true,
+            Self::FileRequest { path, reason, .. } => {
+                fits(Some(path), MAX_PATH_BYTES) && fits(reason.as_ref(), MAX_NOTE_BYTES)
+            }
+            Self::Files { summary, note, .. } | Self::Offer { summary, note, .. } => {
+                (1..=MAX_ENTRIES).contains(&summary.entries) && fits(note.as_ref(), MAX_NOTE_BYTES)
+            }
+            Self::ListRequest { path, pattern, .. } => {
+                fits(path.as_ref(), MAX_PATH_BYTES) && fits(pattern.as_ref(), MAX_PATH_BYTES)
+            }
+            Self::Listing { listing, .. } => listing.is_within_limits(),
+            Self::Progress { .. }
+            | Self::Cancel { .. }
+            | Self::Ended { .. }
+            | Self::Limit { .. }
+            | Self::Unknown => true,
         }
     }
 
     /// All the free text in the message, which is what the screens must see.
     pub fn texts(&self) -> Vec<&str> {
-        match self {
-            Self::Question { text, .. } => vec![text.as_str()],
+        let texts: Vec<&Text> = match self {
+            Self::Question { text, .. } => vec![text],
             Self::Answer { text, sources, .. } => {
-                [text].into_iter().chain(sources.iter()).map(Text::as_str).collect()
+                [text].into_iter().chain(sources.iter()).collect()
             }
-            Self::Progress { .. } | Self::Cancel { .. } | Self::Unknown => Vec::new(),
-        }
+            Self::FileRequest { path, reason, .. } => [path].into_iter().chain(reason).collect(),
+            Self::Files { note, .. } | Self::Offer { note, .. } => note.iter().collect(),
+            Self::ListRequest { path, pattern, .. } => path.iter().chain(pattern).collect(),
+            Self::Listing { listing, .. } => listing.entries.iter().map(|it| &it.path).collect(),
+            Self::Progress { .. }
+            | Self::Cancel { .. }
+            | Self::Ended { .. }
+            | Self::Limit { .. }
+            | Self::Unknown => Vec::new(),
+        };
+        texts.into_iter().map(Text::as_str).collect()
     }
 
-    /// The same message with other [`Self::texts`], if they are within the limits.
+    /// The same question or answer with other [`Self::texts`], if they are within the limits.
     pub fn with_texts(&self, mut texts: impl Iterator<Item = String>) -> Option<Self> {
         let text = texts.next()?.try_into().ok()?;
         match *self {
@@ -158,7 +272,7 @@ impl Message {
             Self::Answer { id, .. } => {
                 Some(Self::Answer { id, text, sources: Vec::from_iter(texts).try_into().ok()? })
             }
-            Self::Progress { .. } | Self::Cancel { .. } | Self::Unknown => None,
+            _ => None,
         }
     }
 }

@@ -1,6 +1,8 @@
-use std::net::{IpAddr, Ipv4Addr, SocketAddr};
+use std::io;
+use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr};
 
 use serde::{Deserialize, Serialize};
+use socket2::{Domain, Socket, Type};
 
 use crate::model::limits::MAX_ADDRESSES;
 
@@ -28,6 +30,20 @@ impl Scope {
             && ip != Ipv4Addr::BROADCAST
             && !is_link_local(ip);
         address.port() != 0 && one_computer && (self == Self::Network || ip.is_loopback())
+    }
+
+    /// A socket, and the address to bind it to.
+    pub(super) fn socket(self, kind: Type, port: u16) -> io::Result<(Socket, SocketAddr)> {
+        let ipv4 = |ip| Ok((Socket::new(Domain::IPV4, kind, None)?, SocketAddr::from((ip, port))));
+        let both = || {
+            let socket = Socket::new(Domain::IPV6, kind, None)?;
+            socket.set_only_v6(false)?;
+            io::Result::Ok((socket, SocketAddr::from((Ipv6Addr::UNSPECIFIED, port))))
+        };
+        match self {
+            Self::Loopback => ipv4(Ipv4Addr::LOCALHOST),
+            Self::Network => both().or_else(|_| ipv4(Ipv4Addr::UNSPECIFIED)),
+        }
     }
 
     /// Where a peer might reach this computer, IPv4 first.

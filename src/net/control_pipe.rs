@@ -15,7 +15,7 @@ impl ControlWriter {
     }
 
     pub async fn send(&mut self, number: u64, cleared: Cleared<ToPeer>) -> Result<(), PipeError> {
-        let ToPeer { peer, message } = cleared.into_item();
+        let ToPeer { peer, message, .. } = cleared.into_item();
         if peer != self.peer {
             return Err(PipeError::WrongKey);
         }

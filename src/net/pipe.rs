@@ -17,12 +17,23 @@ pub struct PipeReader {
     stream: Reading,
     keys: Arc<StatelessTransportState>,
     nonce: u64,
+    /// Kept between records of content, which are many and large.
+    record: Vec<u8>,
 }
 
 pub struct PipeWriter {
     stream: Writing,
     keys: Arc<StatelessTransportState>,
     nonce: u64,
+    plain: Vec<u8>,
+    records: Vec<u8>,
+}
+
+/// One record of a file's content.
+#[derive(Default)]
+pub struct Content {
+    plain: Vec<u8>,
+    end: usize,
 }
 
 /// Each of these ends the pipe. None quotes what the peer sent.
@@ -49,18 +60,20 @@ pub(super) type Writing = Box<dyn AsyncWrite + Send + Unpin>;
 
 pub(super) const TAG_BYTES: usize = 16;
 const MAX_CHUNK_BYTES: usize = u16::MAX as usize - TAG_BYTES - 1;
+const RECORDS_PER_WRITE: usize = 4;
 
 // The first byte of each record's plaintext.
 const MORE: u8 = 0;
 const LAST: u8 = 1;
 const END: u8 = 2;
+const CONTENT: u8 = 3;
 
 impl Pipe {
     pub(super) fn new(reading: Reading, writing: Writing, keys: StatelessTransportState) -> Self {
-        let keys = Arc::new(keys);
+        let (keys, (record, plain, records)) = (Arc::new(keys), Default::default());
         Self {
-            reader: PipeReader { stream: reading, keys: keys.clone(), nonce: 0 },
-            writer: PipeWriter { stream: writing, keys, nonce: 0 },
+            reader: PipeReader { stream: reading, keys: keys.clone(), nonce: 0, record },
+            writer: PipeWriter { stream: writing, keys, nonce: 0, plain, records },
         }
     }
 }
@@ -87,10 +100,31 @@ impl PipeReader {
             }
         }
     }
+
+    /// Fills `content`, which is never left empty. Not cancel-safe either.
+    pub async fn receive_content(&mut self, content: &mut Content) -> Result<(), PipeError> {
+        self.record.resize(self.stream.read_u16().await?.into(), 0);
+        self.stream.read_exact(&mut self.record).await?;
+        content.plain.resize(u16::MAX.into(), 0);
+        content.end = self.keys.read_message(self.nonce, &self.record, &mut content.plain)?;
+        self.nonce += 1;
+        match content.plain[..content.end] {
+            [CONTENT, _, ..] => Ok(()),
+            [END] => Err(PipeError::Ended),
+            _ => Err(PipeError::Malformed),
+        }
+    }
+}
+
+impl Content {
+    pub fn bytes(&self) -> &[u8] {
+        self.plain.get(1..self.end).unwrap_or_default()
+    }
 }
 
 impl PipeWriter {
-    /// For the greeting. After it, the node writes only through a [`super::ControlWriter`].
+    /// For the greeting. After it, the node writes only through a [`super::ControlWriter`]
+    /// or a [`super::FileWriter`].
     pub async fn send(&mut self, value: &impl Serialize) -> Result<(), PipeError> {
         let frame = serde_json::to_vec(value).map_err(|_| PipeError::Malformed)?;
         let mut chunks = frame.chunks(MAX_CHUNK_BYTES).peekable();
@@ -98,6 +132,25 @@ impl PipeWriter {
             self.send_record(if chunks.peek().is_some() { MORE } else { LAST }, chunk).await?;
         }
         Ok(())
+    }
+
+    pub async fn send_content(&mut self, content: &[u8]) -> Result<(), PipeError> {
+        self.records.resize(RECORDS_PER_WRITE * (2 + usize::from(u16::MAX)), 0);
+        for part in content.chunks(RECORDS_PER_WRITE * MAX_CHUNK_BYTES) {
+            let mut filled = 0;
+            for chunk in part.chunks(MAX_CHUNK_BYTES) {
+                self.plain.clear();
+                self.plain.push(CONTENT);
+                self.plain.extend_from_slice(chunk);
+                let (prefix, record) = self.records[filled..].split_at_mut(2);
+                let length = self.keys.write_message(self.nonce, &self.plain, record)?;
+                prefix.copy_from_slice(&(length as u16).to_be_bytes());
+                self.nonce += 1;
+                filled += 2 + length;
+            }
+            self.stream.write_all(&self.records[..filled]).await?;
+        }
+        Ok(self.stream.flush().await?)
     }
 
     pub async fn end(mut self) -> Result<(), PipeError> {

@@ -1,7 +1,7 @@
 //! QUIC as a carrier. Its TLS proves nothing about a peer; the Noise handshake inside it does.
 
 use std::io;
-use std::net::{Ipv4Addr, Ipv6Addr, SocketAddr};
+use std::net::SocketAddr;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -12,7 +12,7 @@ use quinn::{ClientConfig, Endpoint, EndpointConfig, ServerConfig, TransportConfi
 use rustls::client::danger::{HandshakeSignatureValid, ServerCertVerified, ServerCertVerifier};
 use rustls::pki_types::{CertificateDer, ServerName, UnixTime};
 use rustls::{DigitallySignedStruct, SignatureScheme};
-use socket2::{Domain, Socket, Type};
+use socket2::Type;
 use tokio::sync::Mutex;
 use tokio::time::timeout;
 
@@ -39,7 +39,7 @@ pub struct Knock {
     place: Place,
 }
 
-const HANDSHAKE_TIME: Duration = Duration::from_secs(5);
+pub(super) const HANDSHAKE_TIME: Duration = Duration::from_secs(5);
 const KEEP_ALIVE: Duration = Duration::from_secs(10);
 const IDLE_TIMEOUT_MS: u32 = 30_000;
 /// How long a closing side waits for its last frames to be received.
@@ -153,18 +153,7 @@ impl Connection {
 }
 
 fn bind_socket(scope: Scope, port: u16) -> io::Result<std::net::UdpSocket> {
-    let ipv4 =
-        |ip| Ok((Socket::new(Domain::IPV4, Type::DGRAM, None)?, SocketAddr::from((ip, port))));
-    let both = || {
-        let socket = Socket::new(Domain::IPV6, Type::DGRAM, None)?;
-        socket.set_only_v6(false)?;
-        io::Result::Ok((socket, SocketAddr::from((Ipv6Addr::UNSPECIFIED, port))))
-    };
-    let opened: io::Result<_> = match scope {
-        Scope::Loopback => ipv4(Ipv4Addr::LOCALHOST),
-        Scope::Network => both().or_else(|_| ipv4(Ipv4Addr::UNSPECIFIED)),
-    };
-    let (socket, address) = opened?;
+    let (socket, address) = scope.socket(Type::DGRAM, port)?;
     // Only a request: the system may allow less.
     socket.set_recv_buffer_size(SOCKET_BUFFER_BYTES).ok();
     socket.set_send_buffer_size(SOCKET_BUFFER_BYTES).ok();

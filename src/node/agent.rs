@@ -5,9 +5,11 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 
 use super::Node;
+use super::work::blocking;
 use crate::exchange::{
     Exchange, Inbox, NewInvite, PeerStatus, RequestView, SessionId, WaitingCard,
 };
+use crate::files::{ReceivedFile, list_received};
 use crate::model::{Name, Problem, PublicKey, RequestId, Sources, State, Text};
 use crate::vault::AuditReport;
 
@@ -73,18 +75,58 @@ impl Agent {
         Ok((self.report(id, 0).await?, safety_number))
     }
 
-    /// Waits only while the question is with the other agent: any other state is news.
     pub async fn ask(
         &self,
         peer: Option<String>,
         question: Text,
         wait: Duration,
     ) -> Result<RequestView, Problem> {
-        let id = self.0.run(move |exchange| exchange.ask(peer.as_deref(), question)).await?;
-        self.watch(id, wait, |view| view.state != State::Delivered).await?;
-        self.acknowledged(id).await
+        self.request(wait, move |exchange| exchange.ask(peer.as_deref(), question)).await
     }
 
+    pub async fn request_file(
+        &self,
+        peer: Option<String>,
+        path: Text,
+        reason: Option<Text>,
+        wait: Duration,
+    ) -> Result<RequestView, Problem> {
+        self.request(wait, move |it| it.request_file(peer.as_deref(), path, reason)).await
+    }
+
+    pub async fn list_peer_files(
+        &self,
+        peer: Option<String>,
+        path: Option<Text>,
+        pattern: Option<Text>,
+        wait: Duration,
+    ) -> Result<RequestView, Problem> {
+        self.request(wait, move |it| it.request_listing(peer.as_deref(), path, pattern)).await
+    }
+
+    pub async fn offer_file(
+        &self,
+        peer: Option<String>,
+        path: String,
+        note: Option<Text>,
+        answers: Option<RequestId>,
+    ) -> Result<RequestView, Problem> {
+        let (peer, shares) = (self.0)
+            .run(move |exchange| {
+                let peer = exchange.recipient(peer.as_deref(), answers)?;
+                Ok((peer, exchange.shares(peer)))
+            })
+            .await?;
+        let source = blocking(move || shares.locate_own(&path)).await?;
+        self.request(Duration::ZERO, move |it| it.offer(peer, source, note, answers)).await
+    }
+
+    pub async fn received_files(&self) -> Vec<ReceivedFile> {
+        let home = self.0.0.home.clone();
+        blocking(move || list_received(&home)).await
+    }
+
+    /// That files have begun to move is no news, since the caller wants them.
     pub async fn get_reply(
         &self,
         id: RequestId,
@@ -92,7 +134,10 @@ impl Agent {
         wait: Duration,
     ) -> Result<RequestView, Problem> {
         let before = self.0.run(move |exchange| exchange.peek(id)).await?.state;
-        self.watch(id, wait, move |view| view.state != before || before.is_final()).await?;
+        self.watch(id, wait, move |view| {
+            before.is_final() || ![before, State::Working].contains(&view.state)
+        })
+        .await?;
         self.report(id, offset).await
     }
 
@@ -160,6 +205,18 @@ impl Agent {
         Ok(session)
     }
 
+    /// Waits only while the request is with the other agent, or at work: any other state is news.
+    async fn request(
+        &self,
+        wait: Duration,
+        open: impl FnOnce(&mut Exchange) -> Result<RequestId, Problem> + Send + 'static,
+    ) -> Result<RequestView, Problem> {
+        let id = self.0.run(open).await?;
+        self.watch(id, wait, |view| !matches!(view.state, State::Delivered | State::Working))
+            .await?;
+        self.acknowledged(id).await
+    }
+
     async fn acknowledged(&self, id: RequestId) -> Result<RequestView, Problem> {
         self.watch(id, ACKNOWLEDGEMENT_TIME, |_| true).await?;
         self.report(id, 0).await
@@ -187,6 +244,6 @@ impl Agent {
 impl Drop for Session {
     fn drop(&mut self) {
         let id = self.id;
-        self.node.0.jobs.send(Box::new(move |engine| engine.exchange.close_session(id))).ok();
+        self.node.tell_engine(move |engine| engine.exchange.close_session(id));
     }
 }

@@ -9,16 +9,32 @@ use tokio::sync::mpsc::{UnboundedReceiver, UnboundedSender, unbounded_channel};
 use tokio::sync::watch;
 use tokio_util::sync::{CancellationToken, DropGuard};
 
-use crate::exchange::{Dial, Effect, Exchange, PipeId};
-use crate::model::{Bytes, Timestamp};
+use crate::checkpoint::{Cleared, ToPeer};
+use crate::exchange::{Dial, Effect, Exchange, Finished, Order, PipeId, Work, WorkId};
+use crate::model::{Bytes, PublicKey, RequestId, Timestamp};
 
 pub type Job = Box<dyn FnOnce(&mut Engine) + Send>;
 pub type Dials = UnboundedReceiver<(Orders, Dial)>;
+pub type Chores = UnboundedReceiver<Chore>;
+
+pub struct Handles {
+    pub jobs: mpsc::Sender<Job>,
+    pub version: watch::Receiver<u64>,
+    pub dials: Dials,
+    pub chores: Chores,
+}
+
+pub enum Chore {
+    Work { id: WorkId, request: RequestId, work: Work, stop: CancellationToken },
+    Discard(RequestId),
+}
 
 pub struct Engine {
     pub exchange: Exchange,
     pipes: HashMap<PipeId, (UnboundedSender<Effect>, DropGuard)>,
     dials: UnboundedSender<(Orders, Dial)>,
+    works: HashMap<WorkId, DropGuard>,
+    chores: UnboundedSender<Chore>,
     running: bool,
     // Dropped last: whoever watches it then knows that the vault is closed.
     version: watch::Sender<u64>,
@@ -35,18 +51,17 @@ pub struct Orders {
 const TICK: Duration = Duration::from_secs(1);
 
 impl Engine {
-    pub fn spawn(
-        exchange: Exchange,
-    ) -> io::Result<(mpsc::Sender<Job>, watch::Receiver<u64>, Dials)> {
+    pub fn spawn(exchange: Exchange) -> io::Result<Handles> {
         let (jobs, queue) = mpsc::channel();
         // A random start keeps a page from taking a restarted node's state for the one that it has.
         let (version, versions) = watch::channel(u32::from_le_bytes(Bytes::random().0).into());
-        let (dials, wanted) = unbounded_channel();
-        let engine = Self { exchange, pipes: HashMap::new(), dials, running: true, version };
+        let ((dials, to_dial), (chores, to_do)) = (unbounded_channel(), unbounded_channel());
+        let (pipes, works) = (HashMap::new(), HashMap::new());
+        let engine = Self { exchange, pipes, dials, works, chores, running: true, version };
         std::thread::Builder::new()
             .name("exchange".to_owned())
             .spawn(move || engine.run(&queue))?;
-        Ok((jobs, versions, wanted))
+        Ok(Handles { jobs, version: versions, dials: to_dial, chores: to_do })
     }
 
     pub fn stop(&mut self) {
@@ -64,10 +79,32 @@ impl Engine {
         self.exchange.handle_closed(pipe);
     }
 
+    /// Also gives the signal to stop serving.
+    pub fn begin_serving(
+        &mut self,
+        peer: PublicKey,
+        id: RequestId,
+    ) -> Option<(WorkId, Cleared<ToPeer>, CancellationToken)> {
+        let (work, cleared) = self.exchange.begin_serving(peer, id)?;
+        Some((work, cleared, self.add_work(work)))
+    }
+
+    pub fn finish_work(&mut self, work: WorkId, finished: Finished) {
+        self.works.remove(&work);
+        self.exchange.finish_work(work, finished);
+    }
+
+    fn add_work(&mut self, work: WorkId) -> CancellationToken {
+        let stop = CancellationToken::new();
+        self.works.insert(work, stop.clone().drop_guard());
+        stop
+    }
+
     fn run(mut self, queue: &mpsc::Receiver<Job>) {
         let mut next_tick = Instant::now() + TICK;
         while self.running {
             self.exchange.poll_effects().into_iter().for_each(|effect| self.dispatch(effect));
+            self.exchange.poll_orders().into_iter().for_each(|order| self.delegate(order));
             if self.exchange.take_changed() {
                 self.version.send_modify(|version| *version += 1);
             }
@@ -84,6 +121,17 @@ impl Engine {
                 Err(RecvTimeoutError::Disconnected) => return,
             }
         }
+    }
+
+    fn delegate(&mut self, order: Order) {
+        let chore = match order {
+            Order::Start(id, request, work) => {
+                Chore::Work { id, request, work, stop: self.add_work(id) }
+            }
+            Order::Discard(request) => Chore::Discard(request),
+            Order::Stop(id) => return drop(self.works.remove(&id)),
+        };
+        self.chores.send(chore).ok();
     }
 
     /// A send fails only when the pipe's task has ended, and the task then reports that itself.

@@ -1,9 +1,15 @@
 //! The running node: the exchange on a thread of its own, and the tasks that feed it.
 
 mod agent;
+mod caller;
 mod engine;
+mod fetch;
+mod folders;
 mod pipes;
+mod serve;
 mod sign_in;
+mod sink;
+mod work;
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -17,10 +23,10 @@ pub use sign_in::Token;
 use crate::exchange::{Exchange, NewInvite, Setup};
 use crate::model::wire::BootId;
 use crate::model::{Identity, Problem, Timestamp};
-use crate::net::Carrier;
+use crate::net::Carriers;
 use crate::passkey::Url;
-use crate::vault::Vault;
-use engine::{Engine, Job};
+use crate::vault::{Home, Vault};
+use engine::{Engine, Handles, Job};
 
 /// A handle with the person's reach. The control socket gets only an [`Agent`].
 #[derive(Clone)]
@@ -32,20 +38,23 @@ struct Shared {
     version: watch::Receiver<u64>,
     identity: Identity,
     boot: BootId,
-    carrier: Carrier,
+    carriers: Carriers,
+    home: Home,
     page: Url,
     sign_in: sign_in::SignIn,
 }
 
 impl Node {
-    pub fn start(vault: Vault, setup: Setup, carrier: Carrier) -> anyhow::Result<Self> {
-        let (identity, page) = (vault.identity(), setup.page.clone());
+    pub fn start(vault: Vault, setup: Setup, carriers: Carriers) -> anyhow::Result<Self> {
+        let (identity, page, home) = (vault.identity(), setup.page.clone(), setup.home.clone());
         let sign_in = sign_in::SignIn::new(vault.wrapped_key()?, &setup.limits);
-        let (jobs, version, dials) =
+        let Handles { jobs, version, dials, chores } =
             Engine::spawn(Exchange::open(vault, setup, Timestamp::now())?)?;
         let boot = BootId::random();
-        let node = Self(Arc::new(Shared { jobs, version, identity, boot, carrier, page, sign_in }));
+        let shared = Shared { jobs, version, identity, boot, carriers, home, page, sign_in };
+        let node = Self(Arc::new(shared));
         tokio::spawn(node.clone().run_pipes(dials));
+        tokio::spawn(node.clone().run_chores(chores));
         Ok(node)
     }
 
@@ -86,7 +95,7 @@ impl Node {
     }
 
     pub async fn create_invite(&self) -> Result<NewInvite, Problem> {
-        let addresses = self.0.carrier.addresses();
+        let addresses = self.0.carriers.quic.addresses();
         self.run(|exchange| exchange.create_invite(addresses)).await
     }
 
@@ -97,7 +106,11 @@ impl Node {
 
     pub async fn stop(&self) {
         self.on_engine(Engine::stop).await.ok();
-        tokio::join!(self.0.carrier.close(), self.stopped());
+        tokio::join!(self.0.carriers.quic.close(), self.stopped());
+    }
+
+    fn tell_engine(&self, job: impl FnOnce(&mut Engine) + Send + 'static) {
+        self.0.jobs.send(Box::new(job)).ok();
     }
 
     async fn on_engine<T: Send + 'static>(

@@ -9,14 +9,17 @@ use tokio_util::sync::CancellationToken;
 
 use super::Node;
 use super::engine::{Dials, Orders};
+use super::serve::Fetch;
 use crate::exchange::{Dial, Effect, Greeting, PipeId};
 use crate::model::limits::{MAX_FRAME_BYTES, MAX_GREETING_BYTES, MAX_IN_FLIGHT};
 use crate::model::wire::{Admission, Hello, Intent};
-use crate::net::{Authenticated, Connection, ControlWriter, Knock, Pipe, Place};
+use crate::net::{
+    Authenticated, CarrierKind, Connection, ControlWriter, Knock, Pipe, Place, TcpKnock,
+};
 
 type Effects = UnboundedReceiver<Effect>;
 
-const GREETING_TIME: Duration = Duration::from_secs(10);
+pub const GREETING_TIME: Duration = Duration::from_secs(10);
 /// How long a pipe may take over its last frames before it is cut.
 const CLOSING_TIME: Duration = Duration::from_secs(2);
 
@@ -28,9 +31,13 @@ impl Node {
                     let Some((orders, dial)) = dial else { return };
                     tokio::spawn(self.clone().call(orders, dial));
                 }
-                Some(knock) = self.0.carrier.accept() => {
+                Some(knock) = self.0.carriers.quic.accept() => {
                     let node = self.clone();
                     tokio::spawn(async move { node.answer(knock).await.map_err(note_end) });
+                }
+                Some(knock) = self.0.carriers.accept_tcp() => {
+                    let node = self.clone();
+                    tokio::spawn(async move { node.answer_tcp(knock).await.map_err(note_end) });
                 }
             }
         }
@@ -48,14 +55,14 @@ impl Node {
     }
 
     async fn seek_admission(&self, id: PipeId, dial: Dial) -> Result<(Connection, Authenticated)> {
-        let carrier = &self.0.carrier;
+        let (carrier, tcp_port) = (&self.0.carriers.quic, self.0.carriers.tcp_port());
         let (connection, mut link) =
             carrier.dial(&self.0.identity, dial.key, &dial.addresses).await?;
         let intent = match dial.join {
             Some((secret, name)) => Intent::Join { proof: secret.proof(&link.handshake), name },
             None => Intent::Link,
         };
-        let hello = Hello { boot: self.0.boot, addresses: carrier.addresses(), intent };
+        let hello = Hello { boot: self.0.boot, addresses: carrier.addresses(), tcp_port, intent };
         let Pipe { reader, writer } = &mut link.pipe;
         let greet = async {
             writer.send(&hello).await?;
@@ -78,8 +85,13 @@ impl Node {
     async fn answer(&self, knock: Knock) -> Result<()> {
         let (connection, mut link, place) = knock.answer(&self.0.identity).await?;
         let hello = timeout(GREETING_TIME, link.pipe.reader.receive(MAX_GREETING_BYTES)).await??;
-        let Hello { boot, addresses, intent } = hello;
-        let greeting = Greeting { key: link.key, remote: connection.remote(), boot, addresses };
+        let Hello { boot, addresses, tcp_port, intent } = hello;
+        if let Intent::Fetch { id, from } = intent {
+            let fetch = Fetch { id, from, carrier: CarrierKind::Quic };
+            return self.serve_files(link, fetch, place).await;
+        }
+        let (key, remote) = (link.key, connection.remote());
+        let greeting = Greeting { key, remote, boot, addresses, tcp_port };
         let Orders { pipe, mut effects, closing } =
             self.on_engine(|engine| engine.add_pipe(PipeId::random())).await?;
         let handshake = link.handshake;
@@ -95,6 +107,16 @@ impl Node {
         };
         self.supervise(pipe, &closing, work).await;
         Ok(())
+    }
+
+    /// TCP carries nothing but files.
+    async fn answer_tcp(&self, knock: TcpKnock) -> Result<()> {
+        let (mut link, place) = knock.answer(&self.0.identity).await?;
+        let hello = timeout(GREETING_TIME, link.pipe.reader.receive(MAX_GREETING_BYTES)).await??;
+        let Hello { intent: Intent::Fetch { id, from }, .. } = hello else {
+            bail!("a computer came over TCP for something other than files");
+        };
+        self.serve_files(link, Fetch { id, from, carrier: CarrierKind::Tcp }, place).await
     }
 
     /// Passes on the exchange's word, and says whether the last word was a welcome.
@@ -113,8 +135,9 @@ impl Node {
             match effect {
                 Some(Effect::Tell(_, admission)) => pipe.writer.send(&admission).await?,
                 Some(Effect::Welcome(_)) => {
-                    let addresses = self.0.carrier.addresses();
-                    pipe.writer.send(&Admission::Welcome { boot: self.0.boot, addresses }).await?;
+                    let (boot, carriers) = (self.0.boot, &self.0.carriers);
+                    let (addresses, tcp_port) = (carriers.quic.addresses(), carriers.tcp_port());
+                    pipe.writer.send(&Admission::Welcome { boot, addresses, tcp_port }).await?;
                     return Ok(true);
                 }
                 _ => return Ok(false),

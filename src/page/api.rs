@@ -14,6 +14,7 @@ use zeroize::Zeroizing;
 
 use crate::checkpoint::Action;
 use crate::exchange::{Exchange, PageState};
+use crate::files::Choices;
 use crate::model::limits::MAX_WAIT;
 use crate::model::{Problem, ProblemReport, RequestId};
 use crate::node::{Node, Token};
@@ -33,6 +34,9 @@ pub fn routes(node: Node) -> Router {
         .route("/touch/start", post(start_touch))
         .route("/touch/finish", post(finish_touch))
         .route("/deny", post(deny))
+        .route("/files/revise", post(revise))
+        .route("/files/pick", post(pick))
+        .route("/files/search", post(search))
         .route("/invites", post(create_invite))
         .route("/join", post(join))
         .route("/history", get(history))
@@ -122,7 +126,7 @@ async fn start_touch(
     State(node): State<Node>,
     Body(body): Body<StartTouch>,
 ) -> Reply<impl Serialize> {
-    node.run(|exchange| exchange.start_touch(body.action)).await.map(Json)
+    node.start_touch(body.action).await.map(Json)
 }
 
 async fn finish_touch(
@@ -140,6 +144,39 @@ struct Deny {
 
 async fn deny(State(node): State<Node>, Body(body): Body<Deny>) -> Reply {
     Ok(Json(json!({ "message": node.run(move |exchange| exchange.deny(body.id)).await? })))
+}
+
+#[derive(Deserialize)]
+struct Revise {
+    id: RequestId,
+    #[serde(flatten)]
+    choices: Choices,
+}
+
+async fn revise(State(node): State<Node>, Body(body): Body<Revise>) -> Reply {
+    node.run(move |exchange| exchange.revise(body.id, body.choices)).await?;
+    Ok(Json(json!({})))
+}
+
+#[derive(Deserialize)]
+struct Pick {
+    id: RequestId,
+    path: String,
+}
+
+async fn pick(State(node): State<Node>, Body(body): Body<Pick>) -> Reply {
+    node.pick(body.id, body.path).await?;
+    Ok(Json(json!({})))
+}
+
+#[derive(Deserialize)]
+struct Search {
+    id: RequestId,
+    pattern: String,
+}
+
+async fn search(State(node): State<Node>, Body(body): Body<Search>) -> Reply<impl Serialize> {
+    node.search(body.id, body.pattern).await.map(Json)
 }
 
 async fn create_invite(State(node): State<Node>) -> Reply<impl Serialize> {

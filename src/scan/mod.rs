@@ -22,9 +22,7 @@ const MAX_FINDINGS_PER_FILE: usize = 100;
 /// Reads hidden and ignored files too, since that is where secrets are kept.
 pub fn secrets(paths: &[PathBuf], home: &Home) -> anyhow::Result<Report> {
     let roots = Roots::new(paths)?;
-    let user_home = std::env::home_dir();
-    let by_path =
-        SecretPaths::new(user_home.as_deref(), &home.private(), |path| path.canonicalize().ok());
+    let by_path = secret_paths(home);
     let report = Mutex::new(Report::default());
     let visitor = || {
         let (roots, by_path, report) = (&roots, &by_path, &report);
@@ -50,6 +48,12 @@ pub fn secrets(paths: &[PathBuf], home: &Home) -> anyhow::Result<Report> {
     Ok(report.into_inner().unwrap_or_else(PoisonError::into_inner).sorted())
 }
 
+/// Where secrets are kept on this computer.
+pub fn secret_paths(home: &Home) -> SecretPaths {
+    let resolve = |path: &std::path::Path| dunce::canonicalize(path).ok();
+    SecretPaths::new(std::env::home_dir().as_deref(), &home.private(), resolve)
+}
+
 fn scan(
     entry: &DirEntry,
     roots: &Roots,
@@ -63,7 +67,7 @@ fn scan(
     if !(if is_link { path.is_file() } else { entry.file_type().is_some_and(|it| it.is_file()) }) {
         return Ok(());
     }
-    let target = is_link.then(|| path.canonicalize()).transpose()?;
+    let target = is_link.then(|| dunce::canonicalize(path)).transpose()?;
     let mut places = roots.places_of(path, entry.depth()).chain(target);
     if let Some(rule) = places.find_map(|place| by_path.rule_for(&place)) {
         report.add(Finding::new(path, 1, rule, Confidence::Likely));

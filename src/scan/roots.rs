@@ -58,10 +58,10 @@ impl Root {
     fn new(given: &Path) -> anyhow::Result<Self> {
         let kind = given.metadata()?;
         anyhow::ensure!(kind.is_file() || kind.is_dir(), "it is neither a file nor a folder");
-        let (absolute, resolved) = (std::path::absolute(given)?, given.canonicalize()?);
+        let (absolute, resolved) = (std::path::absolute(given)?, dunce::canonicalize(given)?);
         // `~/.ssh/../work` is not in `~/.ssh`.
         let spelled = match absolute.ancestors().find(|it| it.ends_with(Component::ParentDir)) {
-            Some(detour) => detour.canonicalize()?.join(absolute.strip_prefix(detour)?),
+            Some(detour) => dunce::canonicalize(detour)?.join(absolute.strip_prefix(detour)?),
             None => absolute,
         };
         Ok(Self { spelled: (spelled != resolved).then_some(spelled), resolved })

@@ -17,7 +17,7 @@ use std::ops::Range;
 
 use serde::{Deserialize, Serialize};
 
-pub use files::SecretPaths;
+pub use files::{SecretPaths, flag_for_path, flags_in_names};
 pub use shapes::{Confidence, SecretReader};
 pub use spans::{Span, without};
 pub use table::Rule;
@@ -66,6 +66,13 @@ impl Screen {
             Self::AsksForChange => FlagKind::Change,
             Self::Takeover => FlagKind::Takeover,
         }
+    }
+}
+
+impl Rule {
+    pub fn flag(&self) -> Flag {
+        let (rule, reason) = (self.id.clone(), self.reason.clone());
+        Flag { kind: self.screen.kind(), rule, reason, spans: Vec::new() }
     }
 }
 
@@ -134,7 +141,7 @@ fn every_flag(screens: &[Screen], texts: &[&str]) -> Vec<Flag> {
             spans = spans::with_repeats(spans, texts);
             spans.truncate(MAX_SPANS_PER_FLAG);
         }
-        Flag { kind: rule.screen.kind(), rule: rule.id.clone(), reason: rule.reason.clone(), spans }
+        Flag { spans, ..rule.flag() }
     });
     flags.collect()
 }

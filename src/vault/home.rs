@@ -62,6 +62,14 @@ impl Home {
         self.private().join("control.sock")
     }
 
+    pub fn transfers(&self) -> PathBuf {
+        self.private().join("transfers")
+    }
+
+    pub fn received(&self) -> PathBuf {
+        self.0.join("received")
+    }
+
     pub fn audit_log(&self) -> PathBuf {
         self.0.join("audit.jsonl")
     }

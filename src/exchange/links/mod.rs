@@ -46,6 +46,15 @@ pub struct Greeting {
     pub remote: SocketAddr,
     pub boot: BootId,
     pub addresses: Vec<SocketAddr>,
+    pub tcp_port: Option<u16>,
+}
+
+/// Where a transfer's pipe reaches a peer: beside its control pipe, in this run of its node.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub struct Route {
+    pub quic: SocketAddr,
+    pub tcp: Option<SocketAddr>,
+    boot: BootId,
 }
 
 #[derive(Clone, Serialize, Deserialize)]
@@ -59,14 +68,7 @@ impl Row for LastSeen {
     const TABLE: &str = "addresses";
 
     fn key(&self) -> Digest {
-        Self::id(self.key)
-    }
-}
-
-impl LastSeen {
-    /// A record's id is not sealed, so it must not be the peer's key.
-    fn id(key: PublicKey) -> Digest {
-        Digest::of(&key.0.0)
+        self.key.record_id()
     }
 }
 
@@ -110,8 +112,10 @@ impl Exchange {
         }
         match admission {
             Admission::Waiting if join.is_some() => return Ok(()),
-            Admission::Welcome { boot, addresses } if self.checkpoint.peer(key).is_some() => {
-                let greeting = Greeting { key, remote, boot, addresses };
+            Admission::Welcome { boot, addresses, tcp_port }
+                if self.checkpoint.peer(key).is_some() =>
+            {
+                let greeting = Greeting { key, remote, boot, addresses, tcp_port };
                 self.transact(|this| {
                     this.remember_addresses(&greeting);
                     Ok(())
@@ -129,6 +133,10 @@ impl Exchange {
 
     pub fn handle_closed(&mut self, pipe: PipeId) {
         self.changed |= self.links.forget(pipe, self.now);
+    }
+
+    pub fn route_to(&self, peer: PublicKey) -> Option<Route> {
+        self.links.link_to(peer).map(|(_, link)| link.route)
     }
 
     pub fn poll_effects(&mut self) -> Vec<Effect> {
@@ -211,7 +219,7 @@ impl Exchange {
     }
 
     fn known_addresses(&self, key: PublicKey) -> &[SocketAddr] {
-        self.addresses.get(LastSeen::id(key)).map_or(&[], |seen| &seen.addresses)
+        self.addresses.get(key.record_id()).map_or(&[], |seen| &seen.addresses)
     }
 
     /// Keeps the address that worked first, then those that the peer gave, then older ones.

@@ -1,13 +1,14 @@
 //! The live pipes, the back-off for each computer, and flow control on a link.
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::net::SocketAddr;
 use std::time::Duration;
 
-use super::{Dial, Effect, Greeting, PipeId};
+use super::{Dial, Effect, Greeting, PipeId, Route};
 use crate::checkpoint::{Cleared, ToPeer};
 use crate::exchange::outbox::Item;
 use crate::model::limits::MAX_IN_FLIGHT;
-use crate::model::wire::{Admission, BootId, Message, Receipt};
+use crate::model::wire::{Admission, Receipt};
 use crate::model::{PublicKey, RequestId, Timestamp};
 use crate::net::Path;
 
@@ -33,12 +34,12 @@ pub enum Phase {
 /// A peer's control pipe.
 pub struct Link {
     pub path: Path,
-    boot: BootId,
+    pub route: Route,
     by_lower_key: bool,
     opened: Timestamp,
     in_flight: BTreeSet<u64>,
     paused: Option<Pause>,
-    questions_paused: Option<Pause>,
+    requests_paused: Option<Pause>,
 }
 
 #[derive(Clone, Copy)]
@@ -70,24 +71,28 @@ impl Link {
     pub fn new(greeting: &Greeting, by_lower_key: bool, now: Timestamp) -> Self {
         Self {
             path: Path::to(greeting.remote),
-            boot: greeting.boot,
+            route: Route {
+                quic: greeting.remote,
+                tcp: greeting.tcp_port.map(|port| SocketAddr::new(greeting.remote.ip(), port)),
+                boot: greeting.boot,
+            },
             by_lower_key,
             opened: now,
             in_flight: BTreeSet::new(),
             paused: None,
-            questions_paused: None,
+            requests_paused: None,
         }
     }
 
-    /// Whether the peer has asked for a break from questions, or from everything.
-    pub fn is_paused(&self, for_question: bool, now: Timestamp) -> bool {
-        Pause::holds(self.paused, now) || (for_question && Pause::holds(self.questions_paused, now))
+    /// Whether the peer has asked for a break from new requests, or from everything.
+    pub fn is_paused(&self, for_request: bool, now: Timestamp) -> bool {
+        Pause::holds(self.paused, now) || (for_request && Pause::holds(self.requests_paused, now))
     }
 
     fn outlasts(&self, newer: &Link) -> bool {
         self.by_lower_key
             && !newer.by_lower_key
-            && self.boot == newer.boot
+            && self.route.boot == newer.route.boot
             && newer.opened.is_within(CROSSING_TIME, self.opened)
     }
 }
@@ -208,10 +213,9 @@ impl Links {
     /// The pipe on which the item may be sent now, if there is one.
     pub fn ready_for(&self, item: &Item, now: Timestamp) -> Option<PipeId> {
         let (pipe, link) = self.link_to(item.peer())?;
-        let is_question = matches!(item.message(), Message::Question { .. });
         let blocked = link.in_flight.len() >= MAX_IN_FLIGHT
             || link.in_flight.contains(&item.number)
-            || link.is_paused(is_question, now);
+            || link.is_paused(item.message().is_opening(), now);
         (!blocked).then_some(pipe)
     }
 
@@ -240,7 +244,7 @@ impl Links {
                 link.paused = Some(Pause { from: now, length });
             }
             Receipt::Busy => {
-                link.questions_paused = Some(Pause { from: now, length: RETRY_WHEN_BUSY });
+                link.requests_paused = Some(Pause { from: now, length: RETRY_WHEN_BUSY });
             }
             Receipt::Stored { .. } | Receipt::Refused | Receipt::Unsupported => {}
         }
@@ -248,9 +252,9 @@ impl Links {
     }
 
     /// News of a request from a busy peer often means that it has room again.
-    pub fn resume_questions(&mut self, pipe: PipeId) {
+    pub fn resume_requests(&mut self, pipe: PipeId) {
         if let Some(link) = self.link_mut(pipe) {
-            link.questions_paused = None;
+            link.requests_paused = None;
         }
     }
 

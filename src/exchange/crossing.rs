@@ -1,0 +1,134 @@
+//! Takes each item through the checkpoint, and carries out the verdict.
+
+use super::Exchange;
+use super::request::{Answer, Direction, Ending, Kind, Request, Stage};
+use super::transfer::Picker;
+use crate::checkpoint::{Cleared, ToAgent, ToPeer, Verdict};
+use crate::model::wire::Message;
+use crate::model::{PublicKey, RequestId, Rule};
+use crate::screen::Flag;
+
+impl Exchange {
+    /// `found` are the flags on the files that the item stands for.
+    pub(super) fn submit_to_peer(&mut self, id: RequestId, item: ToPeer, found: Vec<Flag>) {
+        let held = held_stage(&item.message);
+        match self.checkpoint.submit(item, found, self.now) {
+            Verdict::Cleared(cleared) => self.send(id, cleared),
+            Verdict::Held(flags) => self.hold(id, held, flags),
+            Verdict::Refused => self.end_refused(id),
+        }
+    }
+
+    pub(super) fn submit_to_agent(&mut self, id: RequestId, item: ToAgent, found: Vec<Flag>) {
+        let held = held_stage(&item.message);
+        match self.checkpoint.submit(item, found, self.now) {
+            Verdict::Cleared(cleared) => self.hand_to_agent(id, cleared),
+            Verdict::Held(flags) => self.hold(id, held, flags),
+            Verdict::Refused => self.end_refused(id),
+        }
+    }
+
+    pub(super) fn send(&mut self, id: RequestId, cleared: Cleared<ToPeer>) {
+        self.advance(id, Stage::Queued);
+        self.amend(id, |request| request.offered = true);
+        if matches!(cleared.item().message, Message::Files { .. } | Message::Offer { .. }) {
+            self.amend_transfer(id, |transfer| transfer.cleared = Some(cleared.stamp()));
+        }
+        self.links.hurry(cleared.item().peer);
+        self.outbox.push(cleared, self.now);
+    }
+
+    /// History then holds what was sent, and the vault no longer has the secret.
+    pub(super) fn send_without_secrets(&mut self, id: RequestId, cleared: Cleared<ToPeer>) {
+        self.amend(id, |request| {
+            request.secrets_removed = true;
+            match cleared.item().message.clone() {
+                Message::Question { text, .. } => request.question = Some(text),
+                Message::Answer { text, sources, .. } => {
+                    request.answer = Some(Answer { text, sources });
+                }
+                _ => {}
+            }
+        });
+        self.send(id, cleared);
+    }
+
+    pub(super) fn hand_to_agent(&mut self, id: RequestId, cleared: Cleared<ToAgent>) {
+        self.amend(id, |request| {
+            (request.for_agent, request.handed_over) = (Some(cleared.stamp()), true)
+        });
+        match cleared.item().message {
+            Message::Answer { .. } | Message::Listing { .. } => self.end_answered(id),
+            Message::Files { .. } | Message::Offer { .. } => self.advance(id, Stage::Moving),
+            _ => self.advance(id, Stage::InInbox),
+        }
+    }
+
+    /// Words in answer to a file request mean that there is no file.
+    pub(super) fn end_answered(&mut self, id: RequestId) {
+        let wanted_a_file = self.requests.get(id).is_some_and(Request::moves_files);
+        self.end(id, if wanted_a_file { Ending::NoFile } else { Ending::Done });
+    }
+
+    /// Never and unsharing end what they govern, and Ask me recalls what only a rule had cleared.
+    /// A looser rule releases nothing.
+    pub(super) fn enforce_rules(&mut self, key: PublicKey) {
+        for id in self.requests.keys_where(|request| request.peer == key && request.is_open()) {
+            let (Some(request), checkpoint) = (self.requests.get(id), &self.checkpoint) else {
+                continue;
+            };
+            if self.is_forbidden(id) || checkpoint.card(id).is_some_and(|it| checkpoint.refuses(it))
+            {
+                self.end_refused(id);
+            } else if let Some(stamped) = &request.for_agent
+                && checkpoint.revive(stamped).is_none()
+            {
+                self.submit_to_agent(id, stamped.item().clone(), Vec::new());
+            } else if let Some(stamped) = request.leave_to_serve()
+                && checkpoint.revive(stamped).is_none()
+            {
+                self.submit_to_peer(id, stamped.item().clone(), Vec::new());
+            }
+        }
+        let checkpoint = &self.checkpoint;
+        for item in self.outbox.remove_where(|item| checkpoint.revive(&item.stamped).is_none()) {
+            if let Some(id) = item.message().request() {
+                self.submit_to_peer(id, item.stamped.item().clone(), Vec::new());
+            }
+        }
+    }
+
+    /// Whether a rule of Never covers the request as a whole, whatever its stage.
+    pub(super) fn is_forbidden(&self, id: RequestId) -> bool {
+        let Some(request) = self.requests.get(id) else { return true };
+        let Some(peer) = self.checkpoint.peer(request.peer) else { return true };
+        let asked_under = match (request.direction, request.kind) {
+            (Direction::Incoming, Kind::Question) => Some(peer.rules.questions),
+            (Direction::Incoming, Kind::File | Kind::Offer | Kind::Listing) => {
+                Some(peer.rules.files)
+            }
+            _ => None,
+        };
+        let offered_by_agent = request.selection().is_some_and(|it| it.by == Picker::Agent);
+        asked_under == Some(Rule::Never) || (offered_by_agent && peer.rules.sending == Rule::Never)
+    }
+
+    fn end_refused(&mut self, id: RequestId) {
+        let is_from_disk = self.requests.get(id).is_some_and(|it| it.given().is_some());
+        let unshared = is_from_disk && !self.is_forbidden(id);
+        self.end(id, if unshared { Ending::Unshared } else { Ending::Forbidden });
+    }
+
+    fn hold(&mut self, id: RequestId, stage: Stage, flags: Vec<Flag>) {
+        self.amend(id, |request| {
+            request.for_agent = None;
+            request.transfer.iter_mut().for_each(|transfer| transfer.cleared = None);
+            request.flags.extend(flags.iter().map(Flag::without_spans));
+        });
+        self.advance(id, stage);
+    }
+}
+
+fn held_stage(message: &Message) -> Stage {
+    if message.is_opening() { Stage::Held } else { Stage::AnswerHeld }
+}

@@ -1,0 +1,108 @@
+//! The largest file. Each computer tells the other its own, and the smaller one applies.
+
+use serde::{Deserialize, Serialize};
+
+use crate::exchange::Exchange;
+use crate::exchange::request::{Ending, Request};
+use crate::model::limits::DEFAULT_LARGEST_FILE;
+use crate::model::wire::{Message, Receipt};
+use crate::model::{Digest, PublicKey, RequestId, Side, Size, SizeLimit};
+use crate::vault::Row;
+
+/// Both computers assume the default until they are told otherwise.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct PeerLimit {
+    key: PublicKey,
+    theirs: u64,
+    /// What was last queued for the peer as this computer's.
+    told: u64,
+}
+
+#[derive(Serialize)]
+pub struct LargestFile {
+    pub applies: u64,
+    pub mine: u64,
+    pub theirs: u64,
+}
+
+impl Row for PeerLimit {
+    type Key = Digest;
+    const TABLE: &str = "peer_limits";
+
+    fn key(&self) -> Digest {
+        self.key.record_id()
+    }
+}
+
+impl Exchange {
+    pub(in crate::exchange) fn largest_file_with(&self, peer: PublicKey) -> LargestFile {
+        let (mine, theirs) = (self.own_largest_file(), self.peer_limit(peer).theirs);
+        LargestFile { applies: mine.min(theirs), mine, theirs }
+    }
+
+    /// A receiver judges by its own limit alone, since the sender has applied its own.
+    pub(super) fn limit_for(&self, request: &Request) -> SizeLimit {
+        let LargestFile { mine, theirs, .. } = self.largest_file_with(request.peer);
+        match request.sends_files() {
+            true if theirs < mine => SizeLimit { bytes: theirs, whose: Side::Receiver },
+            true => SizeLimit { bytes: mine, whose: Side::Sender },
+            false => SizeLimit { bytes: mine, whose: Side::Receiver },
+        }
+    }
+
+    /// Tells each peer that has not heard it, and ends what is now too large.
+    pub(in crate::exchange) fn apply_largest_file(&mut self) {
+        let largest_file = self.own_largest_file();
+        let known = self.checkpoint.peers().iter().map(|peer| self.peer_limit(peer.key));
+        for limit in known.filter(|limit| limit.told != largest_file).collect::<Vec<_>>() {
+            let peer = limit.key;
+            self.peer_limits.insert(PeerLimit { told: largest_file, ..limit });
+            self.outbox.remove_where(|item| {
+                item.peer() == peer && matches!(item.message(), Message::Limit { .. })
+            });
+            self.send_notice(peer, Message::Limit { id: RequestId::random(), largest_file });
+            for id in self.requests.keys_where(|request| request.peer == peer) {
+                self.enforce_limit_on(id);
+            }
+        }
+    }
+
+    pub(in crate::exchange) fn receive_limit(&mut self, peer: PublicKey, theirs: u64) -> Receipt {
+        let before = self.peer_limit(peer);
+        if theirs > before.theirs {
+            let (name, mine) = (self.checkpoint.name_of(peer), self.own_largest_file());
+            let effect = match mine < theirs {
+                true => format!("Yours stays {}, and applies. Settings can raise it.", Size(mine)),
+                false => format!("That now applies, since yours is {}.", Size(mine)),
+            };
+            self.notify(
+                format!("{name} raised its largest file to {}. {effect}", Size(theirs)),
+                true,
+            );
+        }
+        if theirs != before.theirs {
+            self.peer_limits.insert(PeerLimit { theirs, ..before });
+        }
+        Receipt::STORED
+    }
+
+    pub(super) fn enforce_limit_on(&mut self, id: RequestId) {
+        let checked = self
+            .requests
+            .get(id)
+            .and_then(|request| Some(self.limit_for(request).check(request.summary()?.largest)));
+        if let Some(Err(fault)) = checked {
+            self.end(id, Ending::Failed(fault));
+        }
+    }
+
+    /// `settings.json` can only lower what the person set.
+    fn own_largest_file(&self) -> u64 {
+        self.checkpoint.largest_file().min(self.largest_file_cap.unwrap_or(u64::MAX))
+    }
+
+    fn peer_limit(&self, key: PublicKey) -> PeerLimit {
+        let assumed = PeerLimit { key, theirs: DEFAULT_LARGEST_FILE, told: DEFAULT_LARGEST_FILE };
+        self.peer_limits.get(key.record_id()).cloned().unwrap_or(assumed)
+    }
+}

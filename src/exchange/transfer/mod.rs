@@ -1,0 +1,178 @@
+//! File requests, offers and listings. Either computer can be the sender, whichever asked.
+
+mod limit;
+mod meter;
+mod receiving;
+mod sending;
+mod wording;
+mod work;
+
+use serde::{Deserialize, Serialize};
+
+pub use limit::{LargestFile, PeerLimit};
+pub use meter::{Meters, TransferProgress};
+pub use work::{Finished, Order, Target, Work, WorkId, Works};
+
+use super::Exchange;
+use super::request::{Direction, Ending, Kind, Request, Stage};
+use crate::checkpoint::{Stamped, ToPeer};
+use crate::files::{Choices, Landed, Overview, Source};
+use crate::model::wire::{Message, Outcome, Receipt};
+use crate::model::{PublicKey, RequestId, Summary, Text};
+
+/// What a request about files has beside the rest.
+#[derive(Clone, Default, Serialize, Deserialize)]
+pub struct Transfer {
+    /// The request, unless it began as an offer.
+    pub asked: Option<Message>,
+    /// The offer, files or listing, cleared or not.
+    pub given: Option<Message>,
+    pub overview: Option<Overview>,
+    /// On the sender, once it is known what is meant.
+    pub selection: Option<Selection>,
+    /// The sender's leave to serve the content.
+    pub cleared: Option<Stamped<ToPeer>>,
+    pub landed: Option<Landed>,
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Selection {
+    pub source: Source,
+    pub by: Picker,
+    pub note: Option<Text>,
+    /// Set once the person has changed them on the card.
+    pub choices: Option<Choices>,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Picker {
+    Peer,
+    Agent,
+    Person,
+}
+
+impl Request {
+    pub fn moves_files(&self) -> bool {
+        matches!(self.kind, Kind::File | Kind::Offer)
+    }
+
+    pub fn sends_files(&self) -> bool {
+        matches!(
+            (self.kind, self.direction),
+            (Kind::File, Direction::Incoming) | (Kind::Offer, Direction::Outgoing)
+        )
+    }
+
+    /// A peer's request that names nothing in its shared folders, and has no answer yet.
+    pub fn awaits_pick(&self) -> bool {
+        (self.kind, self.direction) == (Kind::File, Direction::Incoming)
+            && matches!(self.stage, Stage::Held | Stage::InInbox)
+    }
+
+    pub fn asked(&self) -> Option<&Message> {
+        self.transfer.as_ref()?.asked.as_ref()
+    }
+
+    pub fn given(&self) -> Option<&Message> {
+        self.transfer.as_ref()?.given.as_ref()
+    }
+
+    pub fn overview(&self) -> Option<&Overview> {
+        self.transfer.as_ref()?.overview.as_ref()
+    }
+
+    pub fn selection(&self) -> Option<&Selection> {
+        self.transfer.as_ref()?.selection.as_ref()
+    }
+
+    pub fn leave_to_serve(&self) -> Option<&Stamped<ToPeer>> {
+        self.transfer.as_ref()?.cleared.as_ref()
+    }
+
+    pub fn landed(&self) -> Option<&Landed> {
+        self.transfer.as_ref()?.landed.as_ref()
+    }
+
+    pub fn summary(&self) -> Option<Summary> {
+        match self.given()? {
+            Message::Files { summary, .. } | Message::Offer { summary, .. } => Some(*summary),
+            _ => None,
+        }
+    }
+
+    /// Like [`Request::notice`], where both ends have news for the other.
+    pub(super) fn transfer_notice(&self) -> Option<Message> {
+        use Ending::*;
+        let (id, outgoing) = (self.id, self.direction == Direction::Outgoing);
+        let ended = |outcome| Some(Message::Ended { id, outcome });
+        let progress = self.progress().map(|state| Message::Progress { id, state });
+        match self.stage {
+            _ if outgoing && !self.offered => None,
+            Stage::Over(Done) if !self.sends_files() => ended(Outcome::Received),
+            Stage::Over(Failed(fault)) => ended(Outcome::Failed { fault }),
+            Stage::Over(CancelledHere) => ended(Outcome::Cancelled),
+            Stage::Over(DeniedHere | Forbidden | Unshared | ExpiredHere | Undelivered) => {
+                if outgoing {
+                    ended(Outcome::Cancelled)
+                } else {
+                    progress
+                }
+            }
+            Stage::Over(_) | Stage::Queued => None,
+            // Until files are offered it is the sender that has news, and then the receiver.
+            _ if self.sends_files() => progress.filter(|_| !self.offered),
+            _ => progress.filter(|_| self.given().is_some()),
+        }
+    }
+}
+
+impl Transfer {
+    /// History keeps names and sizes, but none of a file's content.
+    pub(super) fn close(&mut self) {
+        self.cleared = None;
+        self.overview.iter_mut().for_each(|overview| overview.preview = None);
+    }
+}
+
+impl Exchange {
+    pub(super) fn amend_transfer(&mut self, id: RequestId, change: impl FnOnce(&mut Transfer)) {
+        self.amend(id, |request| change(request.transfer.get_or_insert_default()));
+    }
+
+    pub(super) fn receive_ended(
+        &mut self,
+        peer: PublicKey,
+        id: RequestId,
+        outcome: Outcome,
+    ) -> Receipt {
+        let known = self.requests.get(id).filter(|request| {
+            request.peer == peer
+                && request.moves_files()
+                && (request.offered || request.direction == Direction::Incoming)
+        });
+        let Some(request) = known else { return Receipt::STORED };
+        let ending = match outcome {
+            Outcome::Received if request.sends_files() && request.offered => Ending::Done,
+            Outcome::Received => return Receipt::Refused,
+            Outcome::Cancelled => Ending::CancelledThere,
+            Outcome::Failed { fault } => Ending::FailedThere(fault),
+            Outcome::Unknown => Ending::Unsupported,
+        };
+        self.end(id, ending);
+        Receipt::STORED
+    }
+
+    /// An approval to send does not last for ever, and neither does a partial file.
+    pub(super) fn expire_transfers(&mut self) {
+        let (now, limit) = (self.now, self.limits.queued_seconds.duration());
+        for id in self.requests.keys_where(|request| {
+            let active = self.meters.last_movement(request.id).unwrap_or_default();
+            (matches!(request.stage, Stage::Naming | Stage::Moving)
+                || request.leave_to_serve().is_some())
+                && now.since(request.updated.max(active)) >= limit
+        }) {
+            self.end(id, Ending::Undelivered);
+        }
+    }
+}

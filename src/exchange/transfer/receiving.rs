@@ -1,0 +1,103 @@
+//! The computer that asks for files or a listing, or is offered files.
+
+use crate::checkpoint::{ToAgent, ToPeer};
+use crate::exchange::Exchange;
+use crate::exchange::request::{Direction, Ending, Kind, Request, Stage};
+use crate::files::{Landed, Surveyed};
+use crate::model::wire::{Message, Receipt};
+use crate::model::{Problem, PublicKey, RequestId, Text};
+
+impl Exchange {
+    pub fn request_file(
+        &mut self,
+        peer: Option<&str>,
+        path: Text,
+        reason: Option<Text>,
+    ) -> Result<RequestId, Problem> {
+        self.ask_about_files(peer, Kind::File, |id| Message::FileRequest {
+            id,
+            path: path.clone(),
+            reason: reason.clone(),
+        })
+    }
+
+    pub fn request_listing(
+        &mut self,
+        peer: Option<&str>,
+        path: Option<Text>,
+        pattern: Option<Text>,
+    ) -> Result<RequestId, Problem> {
+        self.ask_about_files(peer, Kind::Listing, |id| Message::ListRequest {
+            id,
+            path: path.clone(),
+            pattern: pattern.clone(),
+        })
+    }
+
+    /// The files or the listing in reply to this computer's own request.
+    pub(in crate::exchange) fn receive_given(
+        &mut self,
+        (peer, id, kind): (PublicKey, RequestId, Kind),
+        message: Message,
+    ) -> Result<Receipt, Problem> {
+        let asked = |it: &Request| it.is(kind, Direction::Outgoing, peer) && it.offered;
+        match self.find(id)?.filter(asked) {
+            Some(repeat) if repeat.given() == Some(&message) => {
+                return Ok(Receipt::Stored { state: repeat.progress() });
+            }
+            Some(request) if request.is_open() && !request.has_reply() => {}
+            _ => return Ok(Receipt::Refused),
+        }
+        self.checkpoint.withdraw(id);
+        if kind == Kind::Listing {
+            self.amend_transfer(id, |transfer| transfer.given = Some(message.clone()));
+            self.submit_to_agent(id, ToAgent { peer, message }, Vec::new());
+            return Ok(Receipt::STORED);
+        }
+        self.consider_offer(id, message);
+        Ok(self.receipt_for(id))
+    }
+
+    /// Its names are fetched first, for the screens and the card. The content waits for those.
+    pub(in crate::exchange) fn consider_offer(&mut self, id: RequestId, offer: Message) {
+        self.amend_transfer(id, |transfer| transfer.given = Some(offer));
+        self.advance(id, Stage::Naming);
+        self.enforce_limit_on(id);
+    }
+
+    pub(super) fn submit_surveyed(&mut self, request: &Request, surveyed: Surveyed) {
+        let Surveyed { overview, flags } = surveyed;
+        self.amend_transfer(request.id, |transfer| transfer.overview = Some(overview));
+        if let Some(message) = request.given().cloned() {
+            self.submit_to_agent(request.id, ToAgent { peer: request.peer, message }, flags);
+        }
+    }
+
+    pub(super) fn record_landing(&mut self, id: RequestId, landed: Landed) {
+        self.amend_transfer(id, |transfer| transfer.landed = Some(landed));
+        self.end(id, Ending::Done);
+    }
+
+    /// A call that is retried gives the same request. A finished one does not: the file may differ.
+    fn ask_about_files(
+        &mut self,
+        peer: Option<&str>,
+        kind: Kind,
+        message: impl Fn(RequestId) -> Message,
+    ) -> Result<RequestId, Problem> {
+        let (peer, id) = (self.peer_named(peer)?, RequestId::random());
+        if !message(id).is_within_limits() {
+            return Err(Problem::BadFileText);
+        }
+        if let Some(same) = self.open_like((kind, peer), |it| it.asked() == Some(&message(it.id))) {
+            return Ok(same);
+        }
+        self.check_room_to_ask(peer)?;
+        self.transact(|this| {
+            this.open_request(id, (kind, Direction::Outgoing), peer, None);
+            this.amend_transfer(id, |transfer| transfer.asked = Some(message(id)));
+            this.submit_to_peer(id, ToPeer::new(peer, message(id)), Vec::new());
+            Ok(id)
+        })
+    }
+}

@@ -1,0 +1,183 @@
+//! The computer whose files or listing would leave.
+
+use super::{Picker, Selection};
+use crate::checkpoint::{FromDisk, ToAgent, ToPeer};
+use crate::exchange::Exchange;
+use crate::exchange::request::{Direction, Ending, Kind, Request, Stage};
+use crate::files::{Choices, Prepared, Shares, Source};
+use crate::model::limits::MAX_NOTE_BYTES;
+use crate::model::wire::Message;
+use crate::model::{Fault, Listing, Problem, PublicKey, RequestId, Text};
+
+impl Exchange {
+    /// Whom an offer would go to. A request that it answers settles that.
+    pub fn recipient(
+        &self,
+        peer: Option<&str>,
+        answers: Option<RequestId>,
+    ) -> Result<PublicKey, Problem> {
+        let Some(id) = answers else { return self.peer_named(peer) };
+        let asker = self.find(id)?.ok_or(Problem::UnknownRequest)?.peer;
+        match peer.filter(|typed| !typed.trim().is_empty()) {
+            Some(_) if self.peer_named(peer)? != asker => Err(Problem::NotAwaitingFile),
+            _ => Ok(asker),
+        }
+    }
+
+    pub fn shares(&self, peer: PublicKey) -> Shares {
+        Shares(self.checkpoint.peer(peer).map(|peer| peer.folders.clone()).unwrap_or_default())
+    }
+
+    /// The agent's offer. A call that is retried gives the same request.
+    pub fn offer(
+        &mut self,
+        peer: PublicKey,
+        source: Source,
+        note: Option<Text>,
+        answers: Option<RequestId>,
+    ) -> Result<RequestId, Problem> {
+        if note.as_ref().is_some_and(|note| !note.is_plain_within(MAX_NOTE_BYTES)) {
+            return Err(Problem::BadFileText);
+        }
+        let is_same = |request: &Request| {
+            request
+                .selection()
+                .is_some_and(|it| (it.by, &it.source, &it.note) == (Picker::Agent, &source, &note))
+        };
+        let same = match answers {
+            Some(id) => self.find(id)?.filter(is_same).map(|request| request.id),
+            None => self.open_like((Kind::Offer, peer), is_same),
+        };
+        if let Some(id) = same {
+            return Ok(id);
+        }
+        let selection = Selection { source, by: Picker::Agent, note, choices: None };
+        if let Some(id) = answers {
+            return self.answer_with(id, selection).map(|()| id);
+        }
+        self.check_room_to_ask(peer)?;
+        let id = RequestId::random();
+        self.transact(|this| {
+            this.open_request(id, (Kind::Offer, Direction::Outgoing), peer, None);
+            this.prepare(id, Some(selection));
+            Ok(id)
+        })
+    }
+
+    /// The person's choice for a request that named nothing. It then takes a touch.
+    pub fn pick(&mut self, id: RequestId, source: Source) -> Result<(), Problem> {
+        self.answer_with(id, Selection { source, by: Picker::Person, note: None, choices: None })
+    }
+
+    /// Replaces a folder's card by one with more or less in it, which takes a touch.
+    pub fn revise(&mut self, id: RequestId, choices: Choices) -> Result<(), Problem> {
+        let request = self.requests.get(id).filter(|request| request.can_revise());
+        let selection = request.and_then(Request::selection).ok_or(Problem::CardChanged)?;
+        let selection = Selection { choices: Some(choices), ..selection.clone() };
+        self.transact(|this| {
+            this.prepare(id, Some(selection));
+            Ok(())
+        })
+    }
+
+    /// With no selection, what the peer asked for is looked up.
+    pub(in crate::exchange) fn prepare(&mut self, id: RequestId, selection: Option<Selection>) {
+        self.checkpoint.withdraw(id);
+        self.amend(id, |request| (request.for_agent, request.flags) = (None, Vec::new()));
+        self.amend_transfer(id, |transfer| {
+            (transfer.selection, transfer.given, transfer.overview) = (selection, None, None);
+        });
+        match self.is_forbidden(id) {
+            true => self.end(id, Ending::Forbidden),
+            false => self.advance(id, Stage::Preparing),
+        }
+    }
+
+    pub(super) fn submit_listing(&mut self, request: &Request, listing: Listing, from: Shares) {
+        let message = Message::Listing { id: request.id, listing };
+        let (asked, reach) = (request.asked().cloned(), from.0);
+        let from_disk = FromDisk { asked, reach, was_shared: true, reviewed: false, files: None };
+        self.amend_transfer(request.id, |transfer| transfer.given = Some(message.clone()));
+        let item = ToPeer { peer: request.peer, message, from_disk: Some(from_disk.into()) };
+        self.submit_to_peer(request.id, item, Vec::new());
+    }
+
+    /// Nothing shared has that name, so it is for the person or their agent to say what was meant.
+    pub(super) fn submit_unresolved(&mut self, request: &Request) {
+        self.amend_transfer(request.id, |transfer| transfer.selection = None);
+        if let Some(message) = request.asked().cloned() {
+            self.submit_to_agent(request.id, ToAgent { peer: request.peer, message }, Vec::new());
+        }
+    }
+
+    pub(super) fn submit_prepared(&mut self, request: &Request, prepared: Prepared) {
+        let Prepared { source, plan, summary, overview, flags } = prepared;
+        // The limit may have been lowered meanwhile.
+        if let Err(fault) = self.limit_for(request).check(summary.largest) {
+            return self.give_up_preparing(request, fault);
+        }
+        let selection = request.selection().cloned().unwrap_or_else(|| Selection {
+            source: source.clone(),
+            by: Picker::Peer,
+            note: None,
+            choices: None,
+        });
+        let (id, note) = (request.id, selection.note.clone());
+        let message = match request.kind {
+            Kind::Offer => Message::Offer { id, summary, note },
+            _ => Message::Files { id, summary, note },
+        };
+        let from_disk = FromDisk {
+            asked: request.asked().filter(|_| selection.by != Picker::Agent).cloned(),
+            reach: vec![source.path().to_string_lossy().into_owned()],
+            was_shared: source.shared,
+            reviewed: selection.by == Picker::Person || selection.choices.is_some(),
+            files: Some((source, plan)),
+        };
+        self.amend_transfer(id, |transfer| {
+            transfer.selection = Some(selection);
+            (transfer.given, transfer.overview) = (Some(message.clone()), Some(overview));
+        });
+        let item = ToPeer { peer: request.peer, message, from_disk: Some(from_disk.into()) };
+        self.submit_to_peer(id, item, flags);
+    }
+
+    /// A choice on the page that cannot be sent costs only that choice, not the request.
+    pub(super) fn give_up_preparing(&mut self, request: &Request, fault: Fault) {
+        let cause = self.fault_sentence(request, fault);
+        match request.selection().cloned() {
+            Some(selection @ Selection { choices: Some(choices), .. })
+                if choices.include_ignored =>
+            {
+                self.notify(format!("The ignored files cannot be included. {cause}"), false);
+                let choices = Some(Choices { include_ignored: false, ..choices });
+                self.prepare(request.id, Some(Selection { choices, ..selection }));
+            }
+            Some(Selection { by: Picker::Person, .. }) => {
+                self.notify(format!("What you picked cannot be sent. {cause}"), false);
+                self.submit_unresolved(request);
+            }
+            _ => self.end(request.id, Ending::Failed(fault)),
+        }
+    }
+
+    fn answer_with(&mut self, id: RequestId, selection: Selection) -> Result<(), Problem> {
+        if !self.requests.get(id).is_some_and(Request::awaits_pick) {
+            return Err(Problem::NotAwaitingFile);
+        }
+        self.transact(|this| {
+            this.prepare(id, Some(selection));
+            Ok(())
+        })
+    }
+}
+
+impl Request {
+    /// Not once the peer has been told what to expect.
+    pub fn can_revise(&self) -> bool {
+        self.sends_files()
+            && !self.offered
+            && matches!(self.stage, Stage::Held | Stage::AnswerHeld)
+            && self.overview().is_some_and(|overview| overview.is_folder)
+    }
+}

@@ -1,0 +1,163 @@
+//! The sentences about files. An agent reads them too, so they never hold a file's name.
+
+use crate::exchange::Exchange;
+use crate::exchange::request::Direction::{Incoming, Outgoing};
+use crate::exchange::request::{Ending, Kind, Request, Stage};
+use crate::model::limits::{MAX_DEPTH, MAX_ENTRIES, MIN_FREE_BYTES};
+use crate::model::wire::Message;
+use crate::model::{Fault, Side, Size, SizeLimit};
+
+const ON_THE_PAGE: &str = "is waiting for your approval on the approval page.";
+
+impl Exchange {
+    /// `None` where the sentence for any request will do.
+    pub(in crate::exchange) fn files_sentence(&self, request: &Request) -> Option<String> {
+        let (peer, noun) = (&request.peer_name, request.noun());
+        let offline = self.links.link_to(request.peer).is_none();
+        Some(match (request.stage, request.direction) {
+            (Stage::Over(ending), _) => return self.files_ending_sentence(request, ending),
+            (Stage::Held, Outgoing) if request.sends_files() => {
+                format!("The {noun} for {peer} {ON_THE_PAGE}")
+            }
+            (Stage::Held, Incoming) if request.kind == Kind::Offer => {
+                format!("An offer from {peer} {ON_THE_PAGE}")
+            }
+            (Stage::AnswerHeld, Incoming) if request.answer.is_none() => {
+                format!("The {noun} for {peer} {ON_THE_PAGE}")
+            }
+            (Stage::WithTheirPerson, _) if request.sends_files() => {
+                format!("The {noun} is waiting for the person on {peer} to accept it.")
+            }
+            (Stage::WithTheirAgent, _) if request.kind == Kind::File => format!(
+                "Nothing that {peer} shares with you has that name, so the person or the agent \
+                 there has to pick what you meant. list_peer_files shows what is shared."
+            ),
+            (Stage::InInbox, _) => format!(
+                "{peer} asked for something that is not in its shared folders. Pick it on the \
+                 approval page, or have your agent answer with offer_file."
+            ),
+            (Stage::Preparing, _) => format!("Reading and checking what would go to {peer}."),
+            (Stage::TheyPrepare | Stage::WithTheirAgent, _) => {
+                format!("{peer} is looking for it, and checking it.")
+            }
+            (Stage::Naming | Stage::Moving, _) if offline => {
+                format!("{peer} is offline. The transfer goes on by itself when it is back.")
+            }
+            (Stage::Naming, _) => format!("Looking at what {peer} offers."),
+            (Stage::Moving, _) if request.sends_files() => format!("Sending the {noun} to {peer}."),
+            (Stage::Moving, _) => format!("Receiving the {noun} from {peer}."),
+            _ => return None,
+        })
+    }
+
+    pub(super) fn fault_sentence(&self, request: &Request, fault: Fault) -> String {
+        let peer = &request.peer_name;
+        let is_here = |side| (side == Side::Sender) == request.sends_files();
+        let computer = |side| if is_here(side) { "this computer" } else { peer.as_str() };
+        let (sender, receiver) = (computer(Side::Sender), computer(Side::Receiver));
+        match fault {
+            Fault::TooLarge(SizeLimit { bytes, whose }) => {
+                let remedy = match is_here(whose) {
+                    true if self.largest_file_cap == Some(bytes) => {
+                        "You can raise maxFileBytes in settings.json"
+                    }
+                    true => "You can raise it in Settings on the approval page",
+                    false => "The person there can raise it in Settings",
+                };
+                format!(
+                    "A file is over the limit of {} that is set on {}. {remedy}; the smaller of the \
+                     two computers' limits applies.",
+                    Size(bytes),
+                    computer(whose)
+                )
+            }
+            Fault::TooMany => format!(
+                "The folder is over the limit of {MAX_ENTRIES} files and folders, or of {MAX_DEPTH} \
+                 levels, or its paths are too long in all. Send it in parts."
+            ),
+            Fault::DiskFull { whose: Side::Receiver } => format!(
+                "The disk of {receiver} is too full: a transfer must leave {} free. Make room, \
+                 then try again.",
+                Size(MIN_FREE_BYTES)
+            ),
+            Fault::DiskFull { whose: Side::Sender } => {
+                format!("The disk of {sender} is full. Make room, then try again.")
+            }
+            Fault::Changed => format!(
+                "A file changed on {sender} after it was checked, so the transfer stopped and \
+                 nothing was kept. Try again for the new version."
+            ),
+            Fault::Unreadable => {
+                format!("It could not be read on {sender}. Check its permissions, then try again.")
+            }
+            Fault::Unwritable => format!(
+                "It could not be stored on {receiver}. Check that Drawbridge's home folder can be \
+                 written, then try again."
+            ),
+            Fault::Damaged => format!(
+                "What reached {receiver} was not what {sender} had offered, so nothing was kept. \
+                 Try again."
+            ),
+            Fault::Unknown => format!(
+                "It failed on {peer}, for a reason that this version does not know. Update \
+                 Drawbridge."
+            ),
+        }
+    }
+
+    fn files_ending_sentence(&self, request: &Request, ending: Ending) -> Option<String> {
+        let (peer, noun) = (&request.peer_name, request.noun());
+        Some(match (ending, request.given()) {
+            (Ending::Failed(fault) | Ending::FailedThere(fault), _) => {
+                self.fault_sentence(request, fault)
+            }
+            (Ending::Done, Some(Message::Listing { listing, .. })) => match request.direction {
+                Incoming => format!("The listing reached {peer}."),
+                _ if !listing.found => format!("{peer} shares nothing at that path."),
+                _ if listing.more => {
+                    format!("{peer} listed only some. Give a path or a pattern to narrow it.")
+                }
+                _ if listing.entries.is_empty() => format!("{peer} shares nothing that matches."),
+                _ => format!("{peer} sent the listing."),
+            },
+            (Ending::Done, _) => request.arrival_sentence(),
+            (Ending::Undelivered, Some(_)) if request.moves_files() => {
+                format!("It expired, because the {noun} made no progress for too long.")
+            }
+            (Ending::CancelledHere, _) if request.moves_files() => {
+                "The transfer was cancelled.".to_owned()
+            }
+            (Ending::CancelledThere, _) if request.moves_files() => {
+                format!("{peer} cancelled the transfer.")
+            }
+            _ => return None,
+        })
+    }
+}
+
+impl Request {
+    pub(in crate::exchange) fn noun(&self) -> &'static str {
+        match self.overview() {
+            _ if self.kind == Kind::Listing => "listing",
+            Some(overview) if overview.is_folder => "folder",
+            _ => "file",
+        }
+    }
+
+    fn arrival_sentence(&self) -> String {
+        let (peer, noun) = (&self.peer_name, self.noun());
+        let size = Size(self.summary().map_or(0, |summary| summary.bytes));
+        let (count, which) = match self.landed() {
+            Some(landed) => (landed.renamed_count, "Renamed, to be safe and distinct"),
+            None => (self.overview().map_or(0, |it| it.skipped_count), "Left out"),
+        };
+        let arrived = match self.sends_files() {
+            true => format!("The {noun} reached {peer} ({size})."),
+            false => format!("The {noun} from {peer} is in received/{peer}/ ({size}, verified)."),
+        };
+        match count {
+            0 => arrived,
+            _ => format!("{arrived} {which}: {count}, listed in History."),
+        }
+    }
+}

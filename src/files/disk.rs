@@ -1,0 +1,90 @@
+//! What differs between systems, and what a failing disk is called.
+
+use std::fs::File;
+use std::io::{self, ErrorKind};
+use std::path::Path;
+
+use cap_std::fs::{Dir, OpenOptions};
+
+use crate::model::limits::MIN_FREE_BYTES;
+use crate::model::{Fault, Side};
+
+/// What a file or folder takes beyond its content, at most on common file systems.
+const BYTES_PER_ENTRY: u64 = 4096;
+
+/// Also gives the length. A named pipe is refused without waiting for its writer.
+pub fn open_regular(folder: &Dir, path: &Path) -> io::Result<(File, u64)> {
+    let mut options = OpenOptions::new();
+    options.read(true);
+    #[cfg(unix)]
+    cap_std::fs::OpenOptionsExt::custom_flags(
+        &mut options,
+        rustix::fs::OFlags::NONBLOCK.bits().cast_signed(),
+    );
+    let file = folder.open_with(path, &options)?.into_std();
+    let metadata = file.metadata()?;
+    if metadata.is_file() {
+        Ok((file, metadata.len()))
+    } else {
+        Err(ErrorKind::InvalidInput.into())
+    }
+}
+
+/// Never opens a file that exists, and gives no leave to execute.
+pub fn create_downloaded(folder: &Dir, name: &str) -> io::Result<File> {
+    let file = folder.open_with(name, OpenOptions::new().write(true).create_new(true))?.into_std();
+    #[cfg(target_os = "macos")]
+    {
+        let mark = format!("0081;{:x};Drawbridge;", crate::model::Timestamp::now().millis() / 1000);
+        let flags = rustix::fs::XattrFlags::empty();
+        rustix::fs::fsetxattr(&file, "com.apple.quarantine", mark.as_bytes(), flags)?;
+    }
+    #[cfg(windows)]
+    folder.write(format!("{name}:Zone.Identifier"), "[ZoneTransfer]\r\nZoneId=3\r\n")?;
+    Ok(file)
+}
+
+/// Whether one call can sync a whole tree. A sync for each small file takes far longer than
+/// receiving it.
+pub const CAN_SYNC_TREE: bool = cfg!(target_os = "linux");
+
+#[cfg(target_os = "linux")]
+pub fn sync_tree(path: &Path) -> io::Result<()> {
+    Ok(rustix::fs::syncfs(File::open(path)?)?)
+}
+
+#[cfg(not(target_os = "linux"))]
+pub fn sync_tree(path: &Path) -> io::Result<()> {
+    sync_folder(path)
+}
+
+/// Windows cannot open a folder as a file, and journals its entries anyway.
+pub fn sync_folder(path: &Path) -> io::Result<()> {
+    if cfg!(unix) { File::open(path)?.sync_all() } else { Ok(()) }
+}
+
+/// Refuses unless the reserve stays free once this much more is stored.
+pub fn check_room(path: &Path, bytes: u64, entries: usize) -> Result<(), Fault> {
+    let needed = bytes.saturating_add(entries as u64 * BYTES_PER_ENTRY + MIN_FREE_BYTES);
+    match fs4::available_space(path).map_err(receiver_fault)? {
+        free if free < needed => Err(Fault::DiskFull { whose: Side::Receiver }),
+        _ => Ok(()),
+    }
+}
+
+pub fn receiver_fault(error: io::Error) -> Fault {
+    fault(&error, Side::Receiver, Fault::Unwritable)
+}
+
+pub fn sender_fault(error: io::Error) -> Fault {
+    fault(&error, Side::Sender, Fault::Unreadable)
+}
+
+fn fault(error: &io::Error, whose: Side, otherwise: Fault) -> Fault {
+    // Only the kind, because an error's text may hold a file's name.
+    tracing::warn!("A transfer failed on this computer's disk: {}", error.kind());
+    match error.kind() {
+        ErrorKind::StorageFull | ErrorKind::QuotaExceeded => Fault::DiskFull { whose },
+        _ => otherwise,
+    }
+}

@@ -1,0 +1,115 @@
+//! The one pass over a file that hashes it and looks for secrets, so both see the same bytes.
+
+use std::io::{self, Read};
+use std::path::Path;
+
+use cap_std::fs::Dir;
+use ring::digest::{Context, SHA256};
+use tokio_util::sync::CancellationToken;
+
+use super::disk::open_regular;
+use crate::model::{Bytes, Digest};
+use crate::screen::{Rule, SecretReader};
+
+/// Each is checked against its hash just before it leaves.
+pub const CHUNK_BYTES: usize = 1024 * 1024;
+const PREVIEW_BYTES: usize = 4096;
+
+pub struct Examined {
+    pub size: u64,
+    pub sha256: Digest,
+    pub chunks: Vec<Digest>,
+    /// The first secret, and its line.
+    pub secret: Option<(&'static Rule, usize)>,
+    /// The first bytes, if they were wanted.
+    pub start: Vec<u8>,
+}
+
+#[derive(Default)]
+pub struct Examiner(SecretReader);
+
+struct Hashes {
+    size: u64,
+    whole: Context,
+    chunk: blake3::Hasher,
+    chunks: Vec<Digest>,
+}
+
+/// Shows all that is read to `observe`.
+struct Tee<R, F>(R, F);
+
+impl Examiner {
+    /// Takes the length that the file has now: what is appended meanwhile is not part of it.
+    pub fn examine(
+        &mut self,
+        base: &Dir,
+        path: &Path,
+        wants_start: bool,
+        stop: &CancellationToken,
+    ) -> io::Result<Examined> {
+        let (file, length) = open_regular(base, path)?;
+        let (mut secret, mut start, mut hashes) = (None, Vec::new(), Hashes::new());
+        let observe = |bytes: &[u8]| {
+            if wants_start {
+                start.extend(&bytes[..bytes.len().min(PREVIEW_BYTES - start.len())]);
+            }
+            hashes.update(bytes);
+            if stop.is_cancelled() { Err(io::Error::other("cancelled")) } else { Ok(()) }
+        };
+        self.0.read(Tee(file.take(length), observe), |found| {
+            secret.get_or_insert((found.rule, found.line));
+        })?;
+        let (size, sha256, chunks) = hashes.finish();
+        Ok(Examined { size, sha256, chunks, secret, start })
+    }
+}
+
+impl Examined {
+    /// `None` unless the file starts with text.
+    pub fn preview(&self) -> Option<String> {
+        let (text, ..) = encoding_rs::UTF_8.decode(&self.start);
+        let strange = text.matches(char::REPLACEMENT_CHARACTER).count();
+        let is_text = !text.is_empty() && !text.contains('\0') && strange <= 1 + text.len() / 20;
+        is_text.then(|| text.trim_end_matches(char::REPLACEMENT_CHARACTER).to_owned())
+    }
+}
+
+impl Hashes {
+    fn new() -> Self {
+        let (whole, chunk) = (Context::new(&SHA256), blake3::Hasher::new());
+        Self { size: 0, whole, chunk, chunks: Vec::new() }
+    }
+
+    fn update(&mut self, mut bytes: &[u8]) {
+        self.size += bytes.len() as u64;
+        self.whole.update(bytes);
+        while !bytes.is_empty() {
+            let room = CHUNK_BYTES - self.chunk.count() as usize;
+            let (part, rest) = bytes.split_at(room.min(bytes.len()));
+            self.chunk.update(part);
+            if part.len() == room {
+                self.end_chunk();
+            }
+            bytes = rest;
+        }
+    }
+
+    fn end_chunk(&mut self) {
+        self.chunks.push(Bytes(self.chunk.finalize().into()));
+        self.chunk.reset();
+    }
+
+    fn finish(mut self) -> (u64, Digest, Vec<Digest>) {
+        if self.chunk.count() > 0 {
+            self.end_chunk();
+        }
+        (self.size, self.whole.into(), self.chunks)
+    }
+}
+
+impl<R: Read, F: FnMut(&[u8]) -> io::Result<()>> Read for Tee<R, F> {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        let count = self.0.read(buffer)?;
+        (self.1)(&buffer[..count]).map(|()| count)
+    }
+}

@@ -1,0 +1,118 @@
+//! `received/PEER/`: moving a finished transfer there in one step, and listing what is there.
+
+use std::cmp::Reverse;
+use std::fs::{self, File};
+use std::io::{self, ErrorKind, Write};
+use std::path::{Path, PathBuf};
+
+use serde::{Deserialize, Serialize};
+use tempfile::TempPath;
+
+use super::disk::{receiver_fault, sync_folder};
+use super::local_names::{Renamed, numbered, safe};
+use super::overview::shown;
+use super::{Assembled, Workspace};
+use crate::model::{Digest, Fault, Name, Timestamp};
+use crate::vault::Home;
+
+/// Any more are only in a file beside what was received.
+pub(super) const MAX_LISTED_RENAMES: usize = 100;
+
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Landed {
+    pub path: String,
+    /// For a single file.
+    pub sha256: Option<Digest>,
+    pub renamed: Vec<Renamed>,
+    pub renamed_count: usize,
+    pub renames_file: Option<String>,
+}
+
+#[derive(Serialize)]
+pub struct ReceivedFile {
+    pub peer: String,
+    pub path: String,
+    /// `None` for a folder.
+    pub size: Option<u64>,
+    pub received: String,
+}
+
+impl Assembled {
+    pub fn land(&self, home: &Home, peer: &Name) -> Result<Landed, Fault> {
+        self.move_into(&home.received().join(safe(peer.as_str()))).map_err(receiver_fault)
+    }
+
+    fn move_into(&self, folder: &Path) -> io::Result<Landed> {
+        fs::create_dir_all(folder)?;
+        let (name, path) = free_place(folder, &safe(&self.root.name))?;
+        let own = (name != self.root.name)
+            .then(|| Renamed { from: shown(&self.root.name), to: name.clone() });
+        let renames_file = (self.renamed_count > self.renamed.len()).then(|| {
+            let (_, path) = free_place(folder, &format!("{name}.renames.txt"))?;
+            move_file(self.workspace.renames(), &path).map(|()| text(&path))
+        });
+        let landed = Landed {
+            path: text(&path),
+            sha256: self.root.sha256,
+            renamed_count: self.renamed_count + own.iter().len(),
+            renamed: own.into_iter().chain(self.renamed.iter().cloned()).collect(),
+            renames_file: renames_file.transpose()?,
+        };
+        let mut note = File::create(self.workspace.landing())?;
+        note.write_all(&serde_json::to_vec(&landed)?)?;
+        note.sync_data()?;
+        match self.root.is_folder() {
+            // This can replace nothing but an empty folder.
+            true => fs::rename(self.workspace.partial(), &path)?,
+            false => move_file(self.workspace.partial(), &path)?,
+        }
+        sync_folder(folder)?;
+        Ok(landed)
+    }
+}
+
+impl Landed {
+    /// Set if the node stopped between the move and recording it, so that nothing arrives twice.
+    pub fn earlier(workspace: &Workspace) -> Option<Self> {
+        let moved = workspace.partial().symlink_metadata().is_err();
+        serde_json::from_slice(&fs::read(workspace.landing()).ok().filter(|_| moved)?).ok()
+    }
+}
+
+/// What is directly in each peer's folder now, newest first.
+pub fn list_received(home: &Home) -> Vec<ReceivedFile> {
+    let read = |folder: PathBuf| fs::read_dir(folder).into_iter().flatten().flatten();
+    let mut files: Vec<_> = read(home.received())
+        .flat_map(|peer| read(peer.path()).map(move |entry| (peer.file_name(), entry)))
+        .filter_map(|(peer, entry)| {
+            let metadata = entry.metadata().ok()?;
+            Some(ReceivedFile {
+                peer: peer.into_string().ok()?,
+                path: text(&entry.path()),
+                size: (!metadata.is_dir()).then_some(metadata.len()),
+                received: Timestamp::of(metadata.modified().ok()?).to_string(),
+            })
+        })
+        .collect();
+    files.sort_by_cached_key(|file| Reverse((file.received.clone(), file.path.clone())));
+    files
+}
+
+fn free_place(folder: &Path, wanted: &str) -> io::Result<(String, PathBuf)> {
+    for name in [wanted.to_owned()].into_iter().chain((2..).map(|n| numbered(wanted, n))) {
+        let path = folder.join(&name);
+        match path.symlink_metadata() {
+            Err(error) if error.kind() == ErrorKind::NotFound => return Ok((name, path)),
+            taken => drop(taken?),
+        }
+    }
+    Err(ErrorKind::AlreadyExists.into())
+}
+
+fn move_file(from: PathBuf, to: &Path) -> io::Result<()> {
+    Ok(TempPath::try_from_path(from)?.persist_noclobber(to)?)
+}
+
+fn text(path: &Path) -> String {
+    path.to_string_lossy().into_owned()
+}

@@ -1,0 +1,32 @@
+//! Files on this computer's disk: finding them, fixing what leaves, and storing what arrives.
+//!
+//! Everything here blocks, and nothing here decides whether a file may cross. Memory does not grow
+//! with a file's size, and a transfer's entries are streamed from its [`Workspace`].
+
+mod assembly;
+mod disk;
+mod examine;
+mod landing;
+mod listing;
+mod local_names;
+mod outflow;
+mod overview;
+mod pinned;
+mod prepare;
+mod shares;
+mod survey;
+#[cfg(test)]
+mod tests;
+mod walk;
+mod workspace;
+
+pub use assembly::{Assembled, Assembly};
+pub use landing::{Landed, ReceivedFile, list_received};
+pub use listing::list;
+pub use local_names::Renamed;
+pub use outflow::{Outflow, Plan};
+pub use overview::Overview;
+pub use prepare::{Choices, Preparation, Prepared};
+pub use shares::{Shares, Source};
+pub use survey::{Survey, Surveyed};
+pub use workspace::Workspace;

@@ -1,0 +1,145 @@
+//! Reads what was approved, and nothing else: a chunk is released only if it still has its hash.
+
+use std::ffi::{OsStr, OsString};
+use std::fs::File;
+use std::io::{self, ErrorKind, Read, Seek, SeekFrom};
+use std::path::{Path, PathBuf};
+
+use cap_std::fs::Dir;
+use serde::{Deserialize, Serialize};
+
+use super::disk::{open_regular, sender_fault};
+use super::examine::CHUNK_BYTES;
+use super::pinned::{Items, Pinned};
+use super::{Source, Workspace};
+use crate::model::limits::ENTRIES_PER_FRAME;
+use crate::model::{Digest, Entry, Fault};
+
+/// Small files are gathered until there is this much to send.
+const FULL_PIECE_BYTES: usize = 128 * 1024;
+
+#[derive(Serialize, Deserialize)]
+pub(super) struct Planned {
+    pub entry: Entry,
+    /// The real name, if it is not Unicode.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub on_disk: Option<OsString>,
+    pub chunks: Vec<Digest>,
+}
+
+/// The entries that an approval fixed.
+pub struct Plan(Items<Planned>);
+
+/// The content of all files, one after another.
+pub struct Outflow {
+    plan: Plan,
+    base: Dir,
+    position: Position,
+    /// What the receiver has already, counted from the next unread chunk.
+    to_skip: u64,
+    current: Option<Reading>,
+}
+
+struct Reading {
+    file: File,
+    left: u64,
+    chunks: std::vec::IntoIter<Digest>,
+}
+
+/// Follows entries in tree order, and gives each one's path below the source's base.
+pub(super) struct Position {
+    path: PathBuf,
+    depth: usize,
+}
+
+impl Plan {
+    pub fn open(workspace: &Workspace, approved: Digest) -> Result<Self, Fault> {
+        let pinned = Pinned::open(&workspace.entries()).map_err(changed)?;
+        if pinned.digest() != approved {
+            return Err(Fault::Changed);
+        }
+        pinned.items().map(Self).map_err(changed)
+    }
+
+    /// One frame's worth, or none at the end.
+    pub fn next_entries(&mut self) -> Result<Vec<Entry>, Fault> {
+        let entries = std::iter::from_fn(|| self.0.next().transpose()).take(ENTRIES_PER_FRAME);
+        entries.map(|planned| Ok(planned.map_err(changed)?.entry)).collect()
+    }
+}
+
+impl Outflow {
+    pub fn new(plan: Plan, source: &Source, from: u64) -> Result<Self, Fault> {
+        let (base, position) = (source.open_base().map_err(changed)?, Position::new(source));
+        Ok(Self { plan, base, position, to_skip: from, current: None })
+    }
+
+    /// Empty at the end.
+    pub fn next_piece(&mut self, mut piece: Vec<u8>) -> Result<Vec<u8>, Fault> {
+        piece.clear();
+        while piece.len() < FULL_PIECE_BYTES {
+            let Some(reading) = self.current.as_mut().filter(|reading| reading.left > 0) else {
+                if self.open_next().map_err(changed)? {
+                    continue;
+                }
+                break;
+            };
+            let (start, length) = (piece.len(), reading.left.min(CHUNK_BYTES as u64));
+            piece.reserve(length as usize);
+            (&reading.file).take(length).read_to_end(&mut piece).map_err(changed)?;
+            let hash = blake3::hash(&piece[start..]);
+            if reading.chunks.next().is_none_or(|approved| hash != approved.0) {
+                return Err(Fault::Changed);
+            }
+            reading.left -= length;
+            piece.drain(start..start + std::mem::take(&mut self.to_skip) as usize);
+        }
+        Ok(piece)
+    }
+
+    fn open_next(&mut self) -> io::Result<bool> {
+        while let Some(Planned { entry, on_disk, mut chunks }) = self.plan.0.next()? {
+            let name = on_disk.as_deref().unwrap_or(entry.name.as_ref());
+            let path = self.position.step(entry.depth, name);
+            if let Some(rest) = self.to_skip.checked_sub(entry.size) {
+                self.to_skip = rest;
+                continue;
+            }
+            let (mut file, _) = open_regular(&self.base, path)?;
+            let whole_chunks = self.to_skip / CHUNK_BYTES as u64;
+            let start = whole_chunks * CHUNK_BYTES as u64;
+            if start > 0 {
+                file.seek(SeekFrom::Start(start))?;
+            }
+            self.to_skip -= start;
+            let chunks = chunks.split_off(whole_chunks as usize).into_iter();
+            self.current = Some(Reading { file, left: entry.size - start, chunks });
+            return Ok(true);
+        }
+        Ok(false)
+    }
+}
+
+impl Position {
+    pub fn new(source: &Source) -> Self {
+        Self { path: (&source.inside).into(), depth: 0 }
+    }
+
+    pub fn step(&mut self, depth: usize, name: &OsStr) -> &Path {
+        if depth > 0 {
+            for _ in depth..=self.depth {
+                self.path.pop();
+            }
+            self.path.push(name);
+        }
+        self.depth = depth;
+        &self.path
+    }
+}
+
+fn changed(error: io::Error) -> Fault {
+    match error.kind() {
+        ErrorKind::NotFound | ErrorKind::InvalidData | ErrorKind::InvalidInput => Fault::Changed,
+        _ => sender_fault(error),
+    }
+}

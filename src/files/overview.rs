@@ -1,0 +1,150 @@
+//! What a card shows of a file or folder. Its size is bounded, however much the folder holds.
+
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+
+use crate::model::Entry;
+use crate::screen::{Flag, Rule};
+
+const MAX_ROWS: usize = 200;
+const MAX_SHOWN_PATH_BYTES: usize = 400;
+
+#[derive(Clone, Default, Serialize, Deserialize)]
+pub struct Overview {
+    pub name: String,
+    pub is_folder: bool,
+    /// The full path, on the sender.
+    pub source: Option<String>,
+    pub outside: bool,
+    pub file_count: usize,
+    pub bytes: u64,
+    /// Those nearest the top, so that their totals account for all the rest.
+    pub entries: Vec<Row>,
+    pub entry_count: usize,
+    pub preview: Option<Preview>,
+    pub flagged: Vec<Flagged>,
+    pub flagged_count: usize,
+    pub skipped: Vec<Skipped>,
+    pub skipped_count: usize,
+    pub ignored_count: usize,
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Row {
+    pub path: String,
+    pub size: u64,
+    /// For a folder, all the files below it.
+    pub files: Option<usize>,
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Preview {
+    pub path: String,
+    pub text: String,
+    pub cut: bool,
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Flagged {
+    pub path: String,
+    pub rule: String,
+    pub reason: String,
+    pub line: Option<usize>,
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Skipped {
+    pub path: String,
+    pub why: Skip,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Skip {
+    Ignored,
+    Link,
+    Special,
+    Unreadable,
+    Flagged,
+}
+
+/// Builds an [`Overview`] from entries as they pass.
+#[derive(Default)]
+pub struct Sketch {
+    pub overview: Overview,
+    /// One for each rule that fired.
+    flags: Vec<Flag>,
+    /// By depth, then by place in the tree.
+    rows: BTreeMap<(usize, usize), Row>,
+    folders: Vec<(usize, usize)>,
+}
+
+impl Sketch {
+    pub fn add(&mut self, entry: &Entry, path: &str) {
+        let overview = &mut self.overview;
+        overview.file_count += usize::from(!entry.is_folder());
+        overview.bytes += entry.size;
+        if entry.depth == 0 {
+            (overview.name, overview.is_folder) = (entry.name.clone(), entry.is_folder());
+            return;
+        }
+        overview.entry_count += 1;
+        let key = (entry.depth, overview.entry_count);
+        self.folders.truncate(entry.depth - 1);
+        if entry.is_folder() {
+            self.folders.push(key);
+        } else {
+            for folder in &self.folders {
+                if let Some(Row { size, files: Some(files), .. }) = self.rows.get_mut(folder) {
+                    (*size, *files) = (*size + entry.size, *files + 1);
+                }
+            }
+        }
+        if self.rows.len() < MAX_ROWS || self.rows.keys().next_back() > Some(&key) {
+            let files = entry.is_folder().then_some(0);
+            self.rows.insert(key, Row { path: shown(path), size: entry.size, files });
+        }
+        if self.rows.len() > MAX_ROWS {
+            self.rows.pop_last();
+        }
+    }
+
+    pub fn flag_by(&mut self, path: &str, rule: &Rule, line: Option<usize>) {
+        self.flag(path, rule.flag(), line);
+    }
+
+    pub fn flag(&mut self, path: &str, flag: Flag, line: Option<usize>) {
+        self.overview.flagged_count += 1;
+        if self.overview.flagged.len() < MAX_ROWS {
+            let (rule, reason) = (flag.rule.clone(), flag.reason.clone());
+            self.overview.flagged.push(Flagged { path: shown(path), rule, reason, line });
+        }
+        if self.flags.iter().all(|known| known.rule != flag.rule) {
+            self.flags.push(flag);
+        }
+    }
+
+    pub fn skip(&mut self, path: &str, why: Skip) {
+        self.overview.skipped_count += 1;
+        self.overview.ignored_count += usize::from(why == Skip::Ignored);
+        if self.overview.skipped.len() < MAX_ROWS {
+            self.overview.skipped.push(Skipped { path: shown(path), why });
+        }
+    }
+
+    pub fn finish(self) -> (Overview, Vec<Flag>) {
+        let mut rows: Vec<_> = self.rows.into_iter().collect();
+        rows.sort_by_key(|&((_, place), _)| place);
+        let entries = rows.into_iter().map(|(_, row)| row).collect();
+        (Overview { entries, ..self.overview }, self.flags)
+    }
+}
+
+/// The end of a long path, which is where its name is.
+pub(super) fn shown(path: &str) -> String {
+    match path.ceil_char_boundary(path.len().saturating_sub(MAX_SHOWN_PATH_BYTES)) {
+        0 => path.to_owned(),
+        cut => format!("…{}", &path[cut..]),
+    }
+}

@@ -1,0 +1,190 @@
+//! Fixes exactly what would leave, and gathers what its card shows.
+
+use std::io;
+use std::path::{Path, PathBuf};
+use std::sync::atomic::{AtomicUsize, Ordering};
+
+use cap_std::fs::Dir;
+use serde::{Deserialize, Serialize};
+use tokio_util::sync::CancellationToken;
+
+use super::disk::sender_fault;
+use super::examine::{Examined, Examiner};
+use super::outflow::{Planned, Position};
+use super::overview::{Preview, Sketch, Skip, shown};
+use super::pinned::PinnedWriter;
+use super::walk::{Found, Walk};
+use super::{Overview, Source, Workspace};
+use crate::model::{Digest, Entry, Fault, SizeLimit, Summary, Tally, Trail};
+use crate::screen::{Flag, Rule, SecretPaths, SecretReader};
+
+/// How many files are examined side by side before their results are written.
+const BATCH: usize = 1024;
+/// How many entries are tried for a preview.
+const PREVIEW_CANDIDATES: usize = 32;
+
+/// What the person has changed on the card.
+#[derive(Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Choices {
+    pub leave_out_flagged: bool,
+    pub include_ignored: bool,
+}
+
+pub struct Preparation<'a> {
+    pub source: Source,
+    pub choices: Choices,
+    pub limit: SizeLimit,
+    pub secret_paths: &'a SecretPaths,
+    pub stop: &'a CancellationToken,
+}
+
+pub struct Prepared {
+    pub source: Source,
+    /// Covers every name, length and chunk.
+    pub plan: Digest,
+    pub summary: Summary,
+    pub overview: Overview,
+    pub flags: Vec<Flag>,
+}
+
+struct Draft {
+    plan: PinnedWriter,
+    tally: Tally,
+    sketch: Sketch,
+    trail: Trail,
+}
+
+/// `None` for a folder.
+type Reading = Option<io::Result<(Examined, Option<&'static Rule>)>>;
+
+impl Preparation<'_> {
+    pub fn run(self, workspace: &Workspace) -> Result<Prepared, Fault> {
+        let base = self.source.open_base().map_err(sender_fault)?;
+        let mut sketch = Sketch::default();
+        let (include_ignored, limit) = (self.choices.include_ignored, self.limit);
+        let found =
+            Walk { include_ignored, limit, sketch: &mut sketch }.run(&self.source, &base)?;
+
+        let plan = workspace.create().and_then(|()| PinnedWriter::create(&workspace.entries()));
+        let (tally, trail) = Default::default();
+        let mut draft = Draft { plan: plan.map_err(sender_fault)?, tally, sketch, trail };
+        let cores = std::thread::available_parallelism().map_or(1, usize::from).min(8);
+        let mut examiners: Vec<_> =
+            (0..cores.min(found.len())).map(|_| Examiner::default()).collect();
+        let mut position = Position::new(&self.source);
+        for batch in found.chunks(BATCH) {
+            let mut place = |it: &Found| position.step(it.depth.into(), &it.name).to_owned();
+            let paths: Vec<_> = batch.iter().map(|it| (!it.is_folder, place(it))).collect();
+            let wants_preview = draft.sketch.overview.preview.is_none();
+            let readings = self.read_all(&base, &paths, wants_preview, &mut examiners);
+            if self.stop.is_cancelled() {
+                return Err(Fault::Unreadable);
+            }
+            for ((found, reading), in_name) in batch.iter().zip(readings).zip(in_names(batch)) {
+                self.record(&mut draft, found, reading, in_name)?;
+            }
+        }
+
+        let (overview, flags) = draft.sketch.finish();
+        let source = Some(self.source.path().to_string_lossy().into_owned());
+        Ok(Prepared {
+            plan: draft.plan.finish().map_err(sender_fault)?,
+            summary: draft.tally.summary(),
+            overview: Overview { source, outside: !self.source.shared, ..overview },
+            flags,
+            source: self.source,
+        })
+    }
+
+    fn read_all(
+        &self,
+        base: &Dir,
+        paths: &[(bool, PathBuf)],
+        wants_preview: bool,
+        examiners: &mut [Examiner],
+    ) -> Vec<Reading> {
+        let next = AtomicUsize::new(0);
+        let work = |examiner: &mut Examiner| {
+            let mut done = Vec::new();
+            loop {
+                let index = next.fetch_add(1, Ordering::Relaxed);
+                let Some((is_file, path)) = paths.get(index) else { return done };
+                let wants_start = wants_preview && index < PREVIEW_CANDIDATES;
+                let reading = is_file.then(|| {
+                    let examined = examiner.examine(base, path, wants_start, self.stop)?;
+                    Ok((examined, self.rule_by_path(path)))
+                });
+                done.push((index, reading));
+            }
+        };
+        let mut done: Vec<_> = std::thread::scope(|scope| {
+            let threads: Vec<_> = examiners.iter_mut().map(|it| scope.spawn(|| work(it))).collect();
+            threads.into_iter().flat_map(|it| it.join().expect("examining never panics")).collect()
+        });
+        done.sort_by_key(|&(index, _)| index);
+        done.into_iter().map(|(_, reading)| reading).collect()
+    }
+
+    /// A link counts by where it leads, and by its own name.
+    fn rule_by_path(&self, inside: &Path) -> Option<&'static Rule> {
+        let real: PathBuf = Path::new(&self.source.base).join(inside).components().collect();
+        let is_root = inside == Path::new(&self.source.inside);
+        let as_named = is_root.then(|| real.with_file_name(&self.source.name));
+        [real].into_iter().chain(as_named).find_map(|path| self.secret_paths.rule_for(&path))
+    }
+
+    fn record(
+        &self,
+        draft: &mut Draft,
+        found: &Found,
+        reading: Reading,
+        in_name: Option<&'static Rule>,
+    ) -> Result<(), Fault> {
+        let (depth, name) = (usize::from(found.depth), found.name.to_string_lossy().into_owned());
+        let (path, sketch) = (draft.trail.step(depth, &name), &mut draft.sketch);
+        let (examined, by_path) = match reading.transpose() {
+            Ok(reading) => reading.unzip(),
+            Err(error) if depth == 0 => return Err(sender_fault(error)),
+            Err(_) => {
+                sketch.skip(path, Skip::Unreadable);
+                return Ok(());
+            }
+        };
+        let inside = examined.as_ref().and_then(|it| it.secret).map(|(rule, at)| (rule, Some(at)));
+        if let Some((rule, line)) = by_path.flatten().or(in_name).map(|it| (it, None)).or(inside) {
+            if self.choices.leave_out_flagged && depth > 0 && !found.is_folder {
+                sketch.skip(path, Skip::Flagged);
+                return Ok(());
+            }
+            sketch.flag_by(path, rule, line);
+        }
+        if let (None, Some(examined)) = (&sketch.overview.preview, &examined) {
+            let cut = examined.size > examined.start.len() as u64;
+            let preview = |text| Preview { path: shown(path), text, cut };
+            sketch.overview.preview = examined.preview().map(preview);
+        }
+        let (size, sha256, chunks) =
+            examined.map_or((0, None, Vec::new()), |it| (it.size, Some(it.sha256), it.chunks));
+        self.limit.check(size)?;
+        let on_disk = (found.name != *name).then(|| found.name.clone());
+        let entry = Entry { depth, name, size, sha256 };
+        draft.tally.add(&entry)?;
+        sketch.add(&entry, path);
+        draft.plan.push(&Planned { entry, on_disk, chunks }).map_err(sender_fault)
+    }
+}
+
+/// A name leaves too, and can be a token.
+fn in_names(batch: &[Found]) -> Vec<Option<&'static Rule>> {
+    let line = |found: &Found| found.name.to_string_lossy().replace('\n', " ") + "\n";
+    // An empty line comes first, so that no name is taken for a byte order mark.
+    let lines: String = ["\n".to_owned()].into_iter().chain(batch.iter().map(line)).collect();
+    let mut rules = vec![None; batch.len()];
+    let read = SecretReader::default().read(lines.as_bytes(), |secret| {
+        if let Some(rule) = rules.get_mut(secret.line.saturating_sub(2)) {
+            *rule = Some(secret.rule);
+        }
+    });
+    read.expect("reading from memory does not fail");
+    rules
+}

@@ -1,0 +1,160 @@
+//! A peer's shared folders, and the way from a path to something inside them.
+
+use std::io;
+use std::path::{Path, PathBuf};
+
+use cap_std::ambient_authority;
+use cap_std::fs::Dir;
+use serde::{Deserialize, Serialize};
+
+use crate::model::Problem;
+use crate::model::limits::MAX_SHARED_FOLDERS;
+
+/// Full paths with no links in them.
+#[derive(Clone, Default)]
+pub struct Shares(pub Vec<String>);
+
+/// A file or folder, which is only ever opened through a handle on `base`.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Source {
+    /// A shared folder or, if not `shared`, the folder that holds it.
+    pub base: String,
+    /// Below `base`, with links followed.
+    pub inside: String,
+    /// What it was called by whoever chose it, which differs for a link.
+    pub name: String,
+    pub shared: bool,
+}
+
+impl Shares {
+    /// Resolves what the person typed. One that is shared already may be missing, as on a drive
+    /// that is not plugged in.
+    pub fn revised(&self, typed: &[String]) -> Result<Vec<String>, Problem> {
+        let mut folders = Vec::new();
+        for line in typed.iter().flat_map(|lines| lines.lines()).map(str::trim) {
+            let bad = |cause: &str| Problem::BadFolder(line.to_owned(), cause.to_owned());
+            let folder = match line {
+                "" => continue,
+                _ if self.0.iter().any(|folder| folder == line) => line.to_owned(),
+                _ => {
+                    let path = full_path(line).ok_or_else(|| bad("it is not a full path"))?;
+                    let real = real_path(&path).map_err(|error| bad(&error.kind().to_string()))?;
+                    path.is_dir().then_some(real).ok_or_else(|| bad("it is not a folder"))?
+                }
+            };
+            if !folders.contains(&folder) {
+                folders.push(folder);
+            }
+            if folders.len() > MAX_SHARED_FOLDERS {
+                return Err(Problem::TooManyFolders);
+            }
+        }
+        Ok(folders)
+    }
+
+    /// Each folder, with the name that a peer knows it by.
+    pub(super) fn named(&self) -> Vec<(String, &str)> {
+        let mut named = Vec::<(String, &str)>::new();
+        for folder in &self.0 {
+            let plain = last_name(Path::new(folder));
+            let numbered = (2..).map(|number| format!("{plain}-{number}"));
+            let mut names = [plain.clone()].into_iter().chain(numbered);
+            let free = names.find(|name| named.iter().all(|(taken, _)| taken != name));
+            named.extend(free.map(|name| (name, folder.as_str())));
+        }
+        named
+    }
+
+    /// What a peer's path names. `None` both for what is missing and for what is outside.
+    pub fn locate(&self, asked: &str) -> Option<Source> {
+        let tidied = unquoted(asked).replace('\\', "/");
+        [asked, &tidied].into_iter().find_map(|asked| {
+            let (named, asked) = (self.named(), Path::new(asked));
+            let from_name = asked.strip_prefix(".").unwrap_or(asked);
+            let by_name = named
+                .iter()
+                .filter_map(|(name, folder)| Some((*folder, from_name.strip_prefix(name).ok()?)));
+            let relative = named.iter().map(|(_, folder)| (*folder, asked));
+            by_name.chain(relative).find_map(|(folder, path)| Source::within(folder, path))
+        })
+    }
+
+    /// What the person or their agent names: anything by its full path, or else what is shared.
+    pub fn locate_own(&self, typed: &str) -> Result<Source, Problem> {
+        let Some(path) = full_path(typed) else {
+            return self.locate(typed).ok_or(Problem::NoSuchFile);
+        };
+        let real = PathBuf::from(real_path(&path).map_err(|_| Problem::NoSuchFile)?);
+        let shared = self.0.iter().find(|folder| real.starts_with(folder)).map(Path::new);
+        let found = shared
+            .or(real.parent())
+            .and_then(|base| Source::within(base.to_str()?, real.strip_prefix(base).ok()?));
+        let source = found.ok_or(Problem::NoSuchFile)?;
+        let name = path.file_name().map_or(source.name.clone(), |_| last_name(&path));
+        Ok(Source { name, shared: shared.is_some(), ..source })
+    }
+}
+
+impl Source {
+    pub(super) fn within(base: &str, path: &Path) -> Option<Self> {
+        let folder = open_base(base).ok()?;
+        let path = if path.as_os_str().is_empty() { Path::new(".") } else { path };
+        let inside = folder.canonicalize(path).ok()?;
+        let kind = folder.metadata(&inside).ok()?.file_type();
+        let name = match path.file_name() {
+            Some(_) => last_name(path),
+            None => last_name(&Path::new(base).join(&inside)),
+        };
+        let inside = inside.into_os_string().into_string().ok()?;
+        (kind.is_file() || kind.is_dir()).then(|| Self {
+            base: base.to_owned(),
+            inside,
+            name,
+            shared: true,
+        })
+    }
+
+    pub fn path(&self) -> PathBuf {
+        Path::new(&self.base).join(&self.inside).components().collect()
+    }
+
+    pub(super) fn open_base(&self) -> io::Result<Dir> {
+        open_base(&self.base)
+    }
+}
+
+/// A link that was put in a shared folder's place does not share what it points to.
+fn open_base(base: &str) -> io::Result<Dir> {
+    let folder = Dir::open_ambient_dir(base, ambient_authority())?;
+    if real_path(Path::new(base))? == base {
+        Ok(folder)
+    } else {
+        Err(io::ErrorKind::NotFound.into())
+    }
+}
+
+fn real_path(path: &Path) -> io::Result<String> {
+    let real = dunce::canonicalize(path)?.into_os_string();
+    real.into_string().map_err(|_| io::ErrorKind::InvalidFilename.into())
+}
+
+fn last_name(path: &Path) -> String {
+    path.file_name().map_or("root".into(), |name| name.to_string_lossy()).into_owned()
+}
+
+/// As a path is typed or pasted: with `~`, in quotes, or with the `\ ` of a shell.
+fn full_path(typed: &str) -> Option<PathBuf> {
+    let expand = |typed: &str| match Path::new(typed).strip_prefix("~") {
+        Ok(rest) => Some(std::env::home_dir()?.join(rest)),
+        Err(_) => Some(PathBuf::from(typed)).filter(|path| path.is_absolute()),
+    };
+    let readings = [typed, unquoted(typed), &unquoted(typed).replace("\\ ", " ")];
+    let paths: Vec<_> = readings.into_iter().filter_map(expand).collect();
+    paths.iter().find(|path| path.exists()).or(paths.first()).cloned()
+}
+
+fn unquoted(typed: &str) -> &str {
+    let typed = typed.trim();
+    let inside = |quote| typed.strip_prefix(quote)?.strip_suffix(quote);
+    ['"', '\'', '`'].into_iter().find_map(inside).unwrap_or(typed)
+}

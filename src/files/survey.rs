@@ -1,0 +1,85 @@
+//! Takes in the names of what a peer offers, before any content: checks, screens and sums them up.
+
+use super::disk::{check_room, receiver_fault};
+use super::overview::Sketch;
+use super::pinned::PinnedWriter;
+use super::{Overview, Workspace};
+use crate::model::{Entry, Fault, Summary, Tally};
+use crate::screen::{self, Flag, Screen};
+
+pub struct Survey {
+    offered: Summary,
+    received: usize,
+    tally: Tally,
+    sketch: Sketch,
+    workspace: Workspace,
+    /// Dropped at the first flag, since an agent could read the file.
+    kept: Option<PinnedWriter>,
+    screens: &'static [Screen],
+}
+
+pub struct Surveyed {
+    pub overview: Overview,
+    pub flags: Vec<Flag>,
+}
+
+impl Survey {
+    /// For the card. The names go to disk only if the offer was asked for, and none is flagged.
+    pub fn to_judge(workspace: &Workspace, offered: Summary, asked: bool) -> Result<Self, Fault> {
+        Self::new(workspace, offered, asked, &[Screen::Takeover])
+    }
+
+    /// Once the offer is cleared.
+    pub fn to_keep(workspace: &Workspace, offered: Summary) -> Result<Self, Fault> {
+        Self::new(workspace, offered, true, &[])
+    }
+
+    fn new(
+        workspace: &Workspace,
+        offered: Summary,
+        keep: bool,
+        screens: &'static [Screen],
+    ) -> Result<Self, Fault> {
+        workspace.create().map_err(receiver_fault)?;
+        check_room(workspace.path(), offered.bytes, offered.entries)?;
+        let kept = keep.then(|| PinnedWriter::create(&workspace.entries()));
+        let kept = kept.transpose().map_err(receiver_fault)?;
+        let (tally, sketch, workspace) = (Tally::default(), Sketch::default(), workspace.clone());
+        Ok(Self { offered, received: 0, tally, sketch, workspace, kept, screens })
+    }
+
+    pub fn add(&mut self, entries: &[Entry]) -> Result<(), Fault> {
+        self.received += entries.len();
+        if entries.is_empty() || self.received > self.offered.entries {
+            return Err(Fault::Damaged);
+        }
+        let mut paths = Vec::new();
+        for entry in entries {
+            let path = self.tally.add(entry)?;
+            self.sketch.add(entry, path);
+            paths.push(match entry.depth {
+                0 => path.to_owned(),
+                _ => format!("{}/{path}", self.sketch.overview.name),
+            });
+        }
+        for (index, flag) in screen::flags_in_names(self.screens, &paths) {
+            self.sketch.flag(&paths[index], flag, None);
+            if self.kept.take().is_some() {
+                std::fs::remove_file(self.workspace.entries()).map_err(receiver_fault)?;
+            }
+        }
+        if let Some(kept) = &mut self.kept {
+            entries.iter().try_for_each(|entry| kept.push(entry)).map_err(receiver_fault)?;
+        }
+        Ok(())
+    }
+
+    pub fn finish(self) -> Result<Surveyed, Fault> {
+        if self.tally.summary() != self.offered {
+            return Err(Fault::Damaged);
+        }
+        self.kept.map(PinnedWriter::finish).transpose().map_err(receiver_fault)?;
+        let (overview, flags) = self.sketch.finish();
+        Ok(Surveyed { overview, flags })
+    }
+}

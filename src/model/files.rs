@@ -1,0 +1,94 @@
+//! What both computers say about files: sizes, limits, listings and failures.
+
+use std::fmt;
+
+use serde::{Deserialize, Serialize};
+
+use super::limits::{MAX_LISTED, MAX_LISTING_BYTES, MAX_PATH_BYTES};
+use super::{Text, Timestamp};
+
+/// Why a transfer failed. It reads the same on both computers and has no free text.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(tag = "kind", rename_all = "snake_case")]
+pub enum Fault {
+    TooLarge(SizeLimit),
+    /// Too many entries, too deep, or too much in names.
+    TooMany,
+    DiskFull {
+        whose: Side,
+    },
+    /// A file no longer holds what was approved.
+    Changed,
+    Unreadable,
+    Unwritable,
+    /// What arrived is not what was offered.
+    Damaged,
+    #[serde(other)]
+    Unknown,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct SizeLimit {
+    pub bytes: u64,
+    pub whose: Side,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Side {
+    Sender,
+    Receiver,
+}
+
+/// Names in shared folders.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Listing {
+    pub entries: Vec<Listed>,
+    /// There were more than a listing holds.
+    pub more: bool,
+    /// False for a path that is missing, and equally for one that is not shared.
+    pub found: bool,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Listed {
+    /// Starts with the shared folder's name.
+    pub path: Text,
+    /// `None` for a folder.
+    pub size: Option<u64>,
+    pub modified: Timestamp,
+}
+
+/// A number of bytes, in the decimal units that limits are set in.
+pub struct Size(pub u64);
+
+impl SizeLimit {
+    pub fn check(self, size: u64) -> Result<(), Fault> {
+        if size > self.bytes { Err(Fault::TooLarge(self)) } else { Ok(()) }
+    }
+}
+
+impl Listing {
+    pub fn paths(&self) -> impl Iterator<Item = &str> {
+        self.entries.iter().map(|entry| entry.path.as_str())
+    }
+
+    pub fn is_within_limits(&self) -> bool {
+        self.entries.len() <= MAX_LISTED
+            && self.paths().all(|path| path.len() <= MAX_PATH_BYTES)
+            && self.paths().map(str::len).sum::<usize>() <= MAX_LISTING_BYTES
+    }
+}
+
+impl fmt::Display for Size {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let units = [(1e12, "TB"), (1e9, "GB"), (1e6, "MB"), (1e3, "kB")];
+        match units.into_iter().find(|&(unit, _)| self.0 as f64 >= unit) {
+            Some((unit, name)) => {
+                write!(f, "{} {name}", (self.0 as f64 / unit * 100.0).round() / 100.0)
+            }
+            None if self.0 == 1 => f.write_str("1 byte"),
+            None => write!(f, "{} bytes", self.0),
+        }
+    }
+}

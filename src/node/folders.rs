@@ -1,0 +1,37 @@
+//! What the person types about paths, which takes the disk to resolve.
+
+use super::Node;
+use super::work::blocking;
+use crate::checkpoint::Action;
+use crate::files::{self, Shares};
+use crate::model::{Listing, Problem, RequestId};
+use crate::passkey::TouchChallenge;
+
+impl Node {
+    /// Shared folders are resolved before the touch, so that it is bound to the real ones.
+    pub async fn start_touch(&self, mut action: Action) -> Result<TouchChallenge, Problem> {
+        if let Action::SetRules { key, folders: Some(folders), .. } = &mut action {
+            let (key, typed) = (*key, std::mem::take(folders));
+            let shares = self.run(move |exchange| Ok(exchange.shares(key))).await?;
+            *folders = blocking(move || shares.revised(&typed)).await?;
+        }
+        self.run(|exchange| exchange.start_touch(action)).await
+    }
+
+    /// Answers a request that named nothing. The pick is then a card of its own.
+    pub async fn pick(&self, id: RequestId, path: String) -> Result<(), Problem> {
+        let shares = self.shares_with_asker(id).await?;
+        let source = blocking(move || shares.locate_own(&path)).await?;
+        self.run(move |exchange| exchange.pick(id, source)).await
+    }
+
+    /// What the person might pick.
+    pub async fn search(&self, id: RequestId, pattern: String) -> Result<Listing, Problem> {
+        let shares = self.shares_with_asker(id).await?;
+        Ok(blocking(move || files::list(&shares, None, Some(&pattern))).await)
+    }
+
+    async fn shares_with_asker(&self, id: RequestId) -> Result<Shares, Problem> {
+        self.run(move |exchange| Ok(exchange.shares(exchange.recipient(None, Some(id))?))).await
+    }
+}

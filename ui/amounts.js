@@ -1,0 +1,43 @@
+// Counts, sizes and durations as people say them. Sizes are decimal, as the limits are.
+
+export const MEGABYTE = 1_000_000;
+
+const UNITS = ["kB", "MB", "GB", "TB"];
+const sizeFormat = new Intl.NumberFormat("en", { maximumSignificantDigits: 3 });
+
+/**
+ * @param {number} count
+ * @param {string} noun
+ * @param {string} [nouns]
+ */
+export function plural(count, noun, nouns = `${noun}s`) {
+  return `${count.toLocaleString("en")} ${count === 1 ? noun : nouns}`;
+}
+
+/** @param {number} bytes */
+export function describeSize(bytes) {
+  let size = plural(Math.round(bytes), "byte");
+  let amount = bytes;
+  for (const unit of UNITS) {
+    // Anything from here up would be rounded to 1,000.
+    if (amount < 999.5) break;
+    amount /= 1000;
+    size = `${sizeFormat.format(amount)} ${unit}`;
+  }
+  return size;
+}
+
+/**
+ * A limit is not rounded, and is in the unit that Settings takes.
+ * @param {number} bytes
+ */
+export function describeLimit(bytes) {
+  return `${(bytes / MEGABYTE).toLocaleString("en", { maximumFractionDigits: 6 })} MB`;
+}
+
+/** @param {number} seconds */
+export function describeDuration(seconds) {
+  if (seconds < 90) return plural(Math.max(1, Math.round(seconds)), "second");
+  if (seconds < 90 * 60) return plural(Math.round(seconds / 60), "minute");
+  return plural(Math.round(seconds / 3600), "hour");
+}

@@ -1,0 +1,76 @@
+// The Inbox's cards, kept from moving under the person as they come and go.
+
+/** @import { Card, Part, State } from "./types.js" */
+import { messageCard } from "./card.js";
+import { el } from "./dom.js";
+import { fileCard, isFileKind } from "./file-card.js";
+import { liveList, removeRow, steadily } from "./list.js";
+import { pairingCard } from "./pairing-card.js";
+
+/** @returns {Part<State>} */
+export function cardList() {
+  const element = el("div", { class: "stack" });
+  const cards = liveList(element, {
+    key: (/** @type {Card} */ { id, digest }) => `${id} ${digest}`,
+    create: (card) => ({ element: buildCard(card) }),
+    appendOnly: true,
+    standIn,
+    placeFor: ({ id }) => gaps(".gap").find((gap) => gap.dataset.request === id),
+  });
+  /** The requests that are still going on, with a card or without. */
+  let open = new Set();
+
+  /** @param {string} selector */
+  const gaps = (selector) => /** @type {HTMLElement[]} */ ([...element.querySelectorAll(selector)]);
+
+  element.addEventListener("pointerleave", () =>
+    steadily(() => {
+      for (const gap of gaps(".gap:not(.reserved)")) removeRow(gap);
+    }),
+  );
+
+  /**
+   * A card that the person revised keeps its place until it is back. One that goes by itself leaves its
+   * space behind for as long as the pointer is among the cards.
+   * @param {HTMLElement} card
+   */
+  function standIn(card) {
+    const { request, leaving } = card.dataset;
+    const goesOn = open.has(request);
+    if (leaving === "replaced" && goesOn) {
+      return gapFor(card, "gap reserved", "Preparing the files. The card will be back here.");
+    }
+    if (leaving === "decided" || !element.matches(":hover")) return null;
+    const text = goesOn
+      ? "This request has moved on. It is listed below."
+      : "This request is no longer waiting. History says why.";
+    return gapFor(card, "gap", text);
+  }
+
+  /** @param {State} state */
+  function update(state) {
+    open = new Set([...state.cards, ...state.transfers].map(({ id }) => id));
+    cards.update(state.cards);
+    for (const gap of gaps(".reserved")) if (!open.has(gap.dataset.request)) removeRow(gap);
+  }
+
+  return { element, update };
+}
+
+/** @param {Card} card */
+function buildCard(card) {
+  const { kind } = card;
+  if (kind === "join" || kind === "pair") return pairingCard(card);
+  return isFileKind(kind) ? fileCard(card, kind) : messageCard(card, kind);
+}
+
+/**
+ * @param {HTMLElement} card
+ * @param {string} look
+ * @param {string} text
+ */
+function gapFor(card, look, text) {
+  const gap = el("p", { class: look, "data-request": card.dataset.request ?? false }, text);
+  gap.style.height = `${card.getBoundingClientRect().height}px`;
+  return gap;
+}

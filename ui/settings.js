@@ -1,0 +1,64 @@
+// The Settings view: what applies to this computer as a whole.
+
+/** @import { Part, State } from "./types.js" */
+import { describeLimit, MEGABYTE } from "./amounts.js";
+import { attempts } from "./attempt.js";
+import { el, field, form, setText, viewHeading } from "./dom.js";
+import { touch } from "./passkey.js";
+
+const LARGEST_FILE_MB = { min: "1", max: "50000" };
+
+/** @returns {Part<State>} */
+export function settingsView() {
+  const { problem, run } = attempts();
+  const megabytes = el("input", { type: "number", ...LARGEST_FILE_MB, step: "any", required: true });
+  const unsaved = el("span", { class: "unsaved" });
+  const capped = el("p", { class: "caution", hidden: true });
+  let saved = "";
+
+  const save = () =>
+    run(() => touch({ type: "set_largest_file", bytes: Math.round(megabytes.valueAsNumber * MEGABYTE) }));
+
+  function markEdit() {
+    const edited = megabytes.valueAsNumber !== Number(saved);
+    megabytes.classList.toggle("edited", edited);
+    setText(unsaved, edited ? "Not saved yet" : "");
+  }
+  megabytes.addEventListener("input", markEdit);
+
+  const element = el(
+    "div",
+    { class: "view" },
+    viewHeading("Settings"),
+    el(
+      "section",
+      { class: "panel" },
+      el("h2", {}, "Files"),
+      form(
+        save,
+        field(
+          "Largest file (MB)",
+          megabytes,
+          "From 1 to 50,000, for sending and receiving. Between two computers the smaller limit applies. " +
+            "Raising yours tells the others, and never changes theirs.",
+        ),
+        capped,
+        el("div", { class: "actions" }, el("button", { class: "primary" }, "Save largest file"), unsaved),
+      ),
+      problem,
+    ),
+  );
+
+  /** @param {State} state */
+  function update({ largest_file, largest_file_cap: cap }) {
+    const current = String(largest_file / MEGABYTE);
+    if (megabytes.value === saved && current !== saved) megabytes.value = current;
+    saved = current;
+    markEdit();
+    const lowered = cap !== null && cap < largest_file;
+    capped.hidden = !lowered;
+    if (lowered) setText(capped, `maxFileBytes in settings.json lowers this to ${describeLimit(cap)}.`);
+  }
+
+  return { element, update };
+}

@@ -1,0 +1,88 @@
+// A file request or offer that is under way and has no card: how far it is, and Cancel.
+
+/** @import { Part, Progress, Transfer } from "./types.js" */
+import { describeDuration, describeSize } from "./amounts.js";
+import { deny } from "./api.js";
+import { askedBlocks } from "./asked.js";
+import { attempts } from "./attempt.js";
+import { button, el, filler, idOf, setText } from "./dom.js";
+import { fileName } from "./file-list.js";
+import { filePicker } from "./picker.js";
+import { inlineText } from "./reveal.js";
+
+/** Screen readers report each change of a progress bar, so they are told of only these steps. */
+const SPOKEN_STEP_PERCENT = 10;
+
+/**
+ * @param {Transfer} first
+ * @returns {Part<Transfer>}
+ */
+export function transferPanel({ id, peer, sending }) {
+  const { problem, run } = attempts();
+  const heading = el("h2");
+  const message = el("p");
+  const request = el("div", { class: "stack" });
+  const meter = progressMeter(heading);
+  const cancel = button("Cancel", () => run(() => deny(id)));
+  cancel.setAttribute("aria-describedby", idOf(heading));
+  // Cancel is above everything that changes, so it stays put.
+  const element = el(
+    "section",
+    { class: "panel transfer" },
+    el("header", {}, heading, el("div", { class: "actions" }, cancel)),
+    message,
+    meter.element,
+    request,
+    problem,
+  );
+
+  const showTitle = filler(heading, (/** @type {string | null} */ name) => {
+    if (!name) return [inlineText(sending ? `Files for ${peer}` : `Files from ${peer}`)];
+    return [fileName(name), inlineText(` ${sending ? "to" : "from"} ${peer}`)];
+  });
+  const showMessage = filler(message, (/** @type {string} */ text) => [inlineText(text)]);
+  const showRequest = filler(request, (/** @type {Transfer["asked"]} */ asked) =>
+    asked ? [...askedBlocks(asked, `${peer}’s agent`), filePicker(id, peer, (pick) => pick())] : [],
+  );
+
+  /** @param {Transfer} transfer */
+  function update({ name, message, progress, asked, can_pick }) {
+    showTitle(name ?? (can_pick ? null : (asked?.path?.text ?? null)));
+    showMessage(message);
+    meter.update(progress);
+    showRequest(can_pick ? asked : null);
+  }
+
+  return { element, update };
+}
+
+/**
+ * @param {HTMLElement} heading
+ * @returns {Part<Progress | null>}
+ */
+function progressMeter(heading) {
+  const done = el("div");
+  const bar = el(
+    "div",
+    { class: "progress-bar", role: "progressbar", "aria-labelledby": idOf(heading) },
+    done,
+  );
+  const amount = el("span");
+  const pace = el("span");
+  const element = el("div", { class: "progress" }, bar, el("p", { class: "hint" }, amount, pace));
+
+  /** @param {Progress | null} progress */
+  function update(progress) {
+    element.hidden = progress === null;
+    if (progress === null) return;
+    const { bytes, total, percent, bytes_per_second, seconds_left } = progress;
+    done.style.width = `${percent}%`;
+    const spoken = String(percent - (percent % SPOKEN_STEP_PERCENT));
+    if (bar.ariaValueNow !== spoken) bar.ariaValueNow = spoken;
+    setText(amount, `${Math.floor(percent)}% · ${describeSize(bytes)} of ${describeSize(total)}`);
+    const left = seconds_left === null ? "" : ` · ${describeDuration(seconds_left)} left`;
+    setText(pace, `${describeSize(bytes_per_second)}/s${left}`);
+  }
+
+  return { element, update };
+}
