@@ -11,6 +11,7 @@ const SETTINGS = { limits: { messagesPerMinute: 6000 } };
 
 /**
  * @typedef {object} Pages
+ * @property {import("../tests/support/office.js").Computer[]} computers Their people last until `closePages`.
  * @property {() => Promise<void>} closePages Ends Chromium.
  * @property {() => Promise<void>} openPages Signs in to both nodes again.
  */
@@ -18,9 +19,10 @@ const SETTINGS = { limits: { messagesPerMinute: 6000 } };
 /**
  * Both pages are left open and signed in.
  * @param {import("./cleanup.js").Cleanup} cleanup
+ * @param {object} [settings] More for both nodes' settings.json.
  * @returns {Promise<import("./measure.js").Subject & Pages>}
  */
-export async function startDrawbridge(cleanup) {
+export async function startDrawbridge(cleanup, settings = {}) {
   let office = new Office();
   cleanup.add(() => office.close());
 
@@ -36,7 +38,7 @@ export async function startDrawbridge(cleanup) {
     const node = new Node(name);
     cleanup.add(() => node.close());
     mkdirSync(node.home, { mode: 0o700 });
-    writeFileSync(join(node.home, "settings.json"), JSON.stringify(SETTINGS));
+    writeFileSync(join(node.home, "settings.json"), JSON.stringify({ ...SETTINGS, ...settings }));
     await node.start();
     const agent = await connectAgent(node);
     cleanup.add(() => agent.close());
@@ -57,6 +59,7 @@ export async function startDrawbridge(cleanup) {
     answerer: bob.agent,
     server: { command: BINARY, args: ["--home", alice.node.home, "mcp"], env: alice.node.env },
     pids: nodes.map((node) => node.program.pid),
+    computers: [alice, bob],
     closePages: () => office.close(),
     async openPages() {
       office = new Office();

@@ -6,6 +6,8 @@ import { setTimeout as sleep } from "node:timers/promises";
 
 /** /proc counts processor time in hundredths of a second. */
 const TICK_MS = 10;
+/** The parent of all kernel threads. */
+const KTHREADD = 2;
 const QUIET_PERCENT = 5;
 const QUIET_SECONDS = 2;
 const QUIET_ATTEMPTS = 30;
@@ -28,12 +30,16 @@ export async function waitForQuiet() {
   }
 }
 
-/** The benchmark's nodes and servers are all its direct children. */
+/** Leaves out all that the benchmark started, and the kernel's threads, which write its files to disk. */
 function otherTicks() {
-  return readdirSync("/proc")
+  const processes = readdirSync("/proc")
     .filter((name) => /^\d+$/.test(name))
-    .flatMap(readProcess)
-    .filter(({ pid, parent }) => pid !== process.pid && parent !== process.pid)
+    .flatMap(readProcess);
+  const parents = new Map(processes.map(({ pid, parent }) => [pid, parent]));
+  const isOurs = (/** @type {number} */ pid) =>
+    pid === process.pid || (parents.has(pid) && isOurs(parents.get(pid)));
+  return processes
+    .filter(({ pid, parent }) => !isOurs(pid) && parent !== KTHREADD)
     .reduce((total, { ticks }) => total + ticks, 0);
 }
 

@@ -3,8 +3,8 @@
 import assert from "node:assert/strict";
 import { spawn } from "node:child_process";
 import { once } from "node:events";
-import { readFileSync } from "node:fs";
 import { setTimeout as sleep } from "node:timers/promises";
+import { memoryOf } from "./memory.js";
 import { receive, send } from "./peer/lines.js";
 
 /**
@@ -27,7 +27,7 @@ const WAIT = { wait_seconds: 20 };
  */
 export async function timeQuestion({ asker, answerer }, number) {
   const question = `Which module handles the retries of job ${number}, and where is its back-off configured?`;
-  const arrival = answerer.call("check_inbox", WAIT).then(({ items }) => ({ items, at: performance.now() }));
+  const arrival = nextItems(answerer);
   await sleep(SETTLE_MS);
   const start = performance.now();
   const [{ id }, { items, at }] = await Promise.all([asker.call("ask_peer", { question }), arrival]);
@@ -41,6 +41,15 @@ export async function timeQuestion({ asker, answerer }, number) {
   const reply = await asker.call("get_reply", { id, ...WAIT });
   assert.equal(reply.untrusted_from_other_agent?.answer, answer);
   return at - start;
+}
+
+/**
+ * Waits on past other news, such as the end of a transfer.
+ * @param {Subject["answerer"]} agent
+ */
+async function nextItems(agent) {
+  const { items, outcomes = [] } = await agent.call("check_inbox", WAIT);
+  return items.length === 0 && outcomes.length > 0 ? nextItems(agent) : { items, at: performance.now() };
 }
 
 /**
@@ -85,10 +94,8 @@ export async function timeServerStart({ server: { command, args, env } }) {
  * @param {Subject} subject
  */
 export async function residentMemory({ asker, pids }) {
-  const kibibytes = pids.map(
-    (pid) => readFileSync(`/proc/${pid}/status`, "utf8").match(/VmRSS:\s*(\d+) kB/)[1],
-  );
+  const resident = pids.map((pid) => memoryOf(pid, "VmRSS"));
   const { peers } = await asker.call("whoami");
   assert.ok(peers[0].online);
-  return Math.max(...kibibytes.map(Number)) / 1024;
+  return Math.max(...resident);
 }

@@ -26,7 +26,7 @@ export function markdown({ rows, machine, fdatasyncMs: { median, p95 }, otherLoa
     `${drawbridge.toFixed(1)} ${unit}`,
     `${peer.toFixed(1)} ${unit}`,
     ratio.toFixed(2),
-    target ? `${target}: ${met ? "met" : "MISSED"}` : "",
+    target ? verdict(target, met) : "",
   ]);
   return [
     ...table([["Measure", "Drawbridge", "Node peer", "Ratio", "Target"], ...cells]),
@@ -35,6 +35,14 @@ export function markdown({ rows, machine, fdatasyncMs: { median, p95 }, otherLoa
     `- Disk: an append and its \`fdatasync\` take ${median.toFixed(2)} ms at the median, ${p95.toFixed(2)} ms at p95.`,
     `- Other programs used ${otherLoadPercent.toFixed(0)}% of the cores during the timed parts.`,
   ].join("\n");
+}
+
+/**
+ * @param {string} target
+ * @param {boolean} isMet
+ */
+export function verdict(target, isMet) {
+  return `${target}: ${isMet ? "met" : "MISSED"}`;
 }
 
 /**

@@ -7,7 +7,7 @@ import { Scratch } from "../tests/support/node.js";
 import { filesUnder, writeCorpus } from "./corpus.js";
 import { waitForQuiet } from "./load.js";
 import { describeMachine } from "./machine.js";
-import { table } from "./report.js";
+import { table, verdict } from "./report.js";
 import { interleave, quantile } from "./samples.js";
 
 /** @typedef {{ms: number, peakMiB: number}} Run */
@@ -60,14 +60,13 @@ try {
   const [ours, theirs] = await compare(corpus);
   const [ourStart, theirStart] = await compare(scratchFile("print('hello')\n"));
   const speedUp = theirs.ms / ours.ms;
-  const verdict = (/** @type {boolean} */ isMet) => (isMet ? "met" : "MISSED");
   const rows = [
     ["Measure", "Drawbridge", "kingfisher", "Ratio", "Target"],
     [
       ...row("Throughput", "MB/s", (1000 * megabytes) / ours.ms, (1000 * megabytes) / theirs.ms),
-      `≥ 4 times: ${verdict(speedUp >= 4)}`,
+      verdict("≥ 4 times", speedUp >= 4),
     ],
-    [...row("Peak memory", "MiB", ours.peakMiB, theirs.peakMiB), `< 64 MiB: ${verdict(ours.peakMiB < 64)}`],
+    [...row("Peak memory", "MiB", ours.peakMiB, theirs.peakMiB), verdict("< 64 MiB", ours.peakMiB < 64)],
     [...row("One small file", "ms", ourStart.ms, theirStart.ms), ""],
   ];
   console.log(table(rows).join("\n"));

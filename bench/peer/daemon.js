@@ -6,7 +6,7 @@ import { EventEmitter, once } from "node:events";
 import { fdatasyncSync, openSync, writeSync } from "node:fs";
 import { createServer } from "node:net";
 import { parseArgs } from "node:util";
-import DHT from "hyperdht";
+import { PrivateDht } from "./dht.js";
 import { receive, send } from "./lines.js";
 
 /** @typedef {{id: string, question?: string, answer?: string, sources?: string[]}} Message */
@@ -83,15 +83,12 @@ const control = createServer(async (socket) => {
 });
 await once(control.listen(options.socket), "listening");
 
-// Given no bootstrap node, hyperdht would join the public DHT.
-const bootstrap = [{ host: "127.0.0.1", port: Number(options.testnet) }];
-// Both ends are directly reachable, so it need not punch holes or try this machine's other addresses.
-const dht = new DHT({ host: "127.0.0.1", port: 0, bootstrap, firewalled: false });
+const dht = new PrivateDht(options.testnet);
 if (options.dial) {
-  const stream = dht.connect(Buffer.from(options.dial, "hex"), { localConnection: false });
+  const stream = dht.dial(options.dial);
   stream.once("open", () => hold(stream));
 } else {
-  await dht.createServer({ shareLocalAddress: false }, hold).listen();
+  await dht.listen(hold);
 }
 process.stdin.on("end", () => process.exit()).resume();
-send(process.stdout, { key: dht.defaultKeyPair.publicKey.toString("hex") });
+send(process.stdout, { key: dht.key });
