@@ -105,9 +105,9 @@ function exchangeView({ id, kind, direction, peer }, problem) {
   const show = filler(element, (/** @type {Exchange} */ exchange) => [
     flagList(exchange.flags),
     exchange.question !== null && textBlock("Question", exchange.question),
+    ...askedBlocks(exchange.asked, asker),
     exchange.answer !== null && textBlock("Answer", exchange.answer),
     sourceList(exchange.sources),
-    ...askedBlocks(exchange.asked, asker),
     noteBlock(exchange.note, kind === "offer" ? asker : answerer),
     ...(exchange.files ? overviewBlocks(exchange.files, peer) : []),
     exchange.listing && listingBlock("Names", exchange.listing),

@@ -104,7 +104,7 @@
  * @property {number} percent
  * @property {number} bytes_per_second
  * @property {number | null} seconds_left
- * @property {"tcp" | "quic"} carrier
+ * @property {"tcp" | "quic" | null} carrier Null until the first bytes have moved.
  */
 
 /**

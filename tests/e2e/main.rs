@@ -3,6 +3,8 @@
 #![allow(clippy::unwrap_used)]
 
 mod commands;
+mod files;
+mod hostile_files;
 mod page_api;
 mod peers;
 mod privacy;
@@ -10,3 +12,4 @@ mod questions;
 mod screens;
 mod support;
 mod tools;
+mod transfers;

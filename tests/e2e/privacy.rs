@@ -12,6 +12,25 @@ use crate::support::*;
 
 const MARKER: &str = "zebra-quartz";
 
+#[test]
+fn the_names_and_notes_of_waiting_files_are_in_no_output() {
+    let (mut alice, mut bob) = sharing(false);
+    let (path, words) = (format!("{MARKER}.txt"), format!("It is about {MARKER}."));
+    bob.scratch.write(&format!("work/{path}"), MARKER);
+    let id = &alice.agent.call("request_file", json!({ "path": path, "reason": words }))["id"];
+    alice.page.approve("send_file_request");
+    bob.page.card("send_files");
+    assert_text_is_hidden(&mut bob, id);
+
+    let id = &bob.agent.call("offer_file", json!({ "path": path, "note": words }))["id"];
+    bob.page.approve_card(id);
+    alice.page.card("files");
+    assert_text_is_hidden(&mut alice, id);
+    for computer in [alice, bob] {
+        assert!(!computer.scratch.read("log.txt").contains(MARKER));
+    }
+}
+
 fn contains(haystack: &[u8], needle: &[u8]) -> bool {
     haystack.windows(needle.len()).any(|window| window == needle)
 }
@@ -39,7 +58,10 @@ fn assert_text_is_hidden(computer: &mut Computer, id: &Value) {
     }
     assert_says(&output, id.as_str().unwrap());
     let tools = computer.agent.request("tools/list", json!({}))["result"]["tools"].take();
-    for tool in tools.as_array().unwrap().iter().filter(|tool| tool["name"] != "cancel_request") {
+    let changes_things = |tool: &Value| {
+        ["cancel_request", "list_peer_files"].contains(&tool["name"].as_str().unwrap())
+    };
+    for tool in tools.as_array().unwrap().iter().filter(|tool| !changes_things(tool)) {
         for arguments in [json!({}), arguments_for(tool, json!({ "id": id, "answer": "x" }))] {
             output += &format!(
                 "{:?}",

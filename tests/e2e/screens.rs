@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 use crate::support::*;
 
 /// In two parts, so that this file holds no token.
-fn token() -> String {
+pub fn token() -> String {
     ["ghp_", "R7kQ2mZx9VbT4nLp8WcY3hJd6FsG1aEu5XoK"].concat()
 }
 

@@ -12,11 +12,14 @@ fn tools_are_listed_while_the_node_is_down_and_say_what_to_run() {
     let tools = tools.as_array().unwrap();
     let names: Vec<_> = tools.iter().map(|tool| tool["name"].as_str().unwrap()).collect();
     let expected = "whoami create_invite join_with_invite ask_peer get_reply check_inbox \
-        reply_to_peer list_requests cancel_request";
+        reply_to_peer list_peer_files request_file get_file offer_file list_received_files \
+        list_requests cancel_request";
     assert_eq!(names.join(" "), expected);
     for (tool, name) in tools.iter().zip(names) {
-        let arguments =
-            arguments_for(tool, json!({ "id": "x", "code": "x", "question": "x", "answer": "x" }));
+        let arguments = arguments_for(
+            tool,
+            json!({ "id": "x", "code": "x", "question": "x", "answer": "x", "path": "x" }),
+        );
         assert_says(&agent.try_call(name, arguments).unwrap_err()["message"], "`drawbridge start`");
     }
 

@@ -37,14 +37,16 @@ export class Agent {
    * @param {string} state
    */
   replyIn(id, state) {
-    let reply;
-    return until(
-      () => `state ${state}; the last reply was ${JSON.stringify(reply)}`,
-      async () => {
-        reply = await this.call("get_reply", { id, wait_seconds: 0 });
-        return reply.state === state && reply;
-      },
-    );
+    return this.#resultIn("get_reply", id, state);
+  }
+
+  /**
+   * Like `replyIn`, for a file request or an offer, with `get_file`.
+   * @param {string} id
+   * @param {string} state
+   */
+  fileIn(id, state) {
+    return this.#resultIn("get_file", id, state);
   }
 
   /** The peers' questions that this agent can read now. */
@@ -66,6 +68,17 @@ export class Agent {
 
   close() {
     return this.client.close();
+  }
+
+  #resultIn(tool, id, state) {
+    let result;
+    return until(
+      () => `state ${state}; the last result was ${JSON.stringify(result)}`,
+      async () => {
+        result = await this.call(tool, { id, wait_seconds: 0 });
+        return result.state === state && result;
+      },
+    );
   }
 }
 

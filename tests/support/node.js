@@ -69,6 +69,15 @@ export class Program {
     return this.#child.pid;
   }
 
+  /** Holds the process still, until `resume` or `stop`. */
+  freeze() {
+    this.#child.kill("SIGSTOP");
+  }
+
+  resume() {
+    this.#child.kill("SIGCONT");
+  }
+
   /**
    * Waits for output that matches.
    * @param {RegExp} pattern
@@ -88,6 +97,7 @@ export class Program {
    */
   async stop(signal = "SIGINT") {
     this.#child.kill(signal);
+    this.resume();
     const timer = setTimeout(() => this.#child.kill("SIGKILL"), STOP_TIMEOUT_MS);
     const [code] = await this.#closed;
     clearTimeout(timer);

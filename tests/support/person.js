@@ -45,7 +45,7 @@ export class Person {
     return this.#devtools.send("WebAuthn.setUserVerified", { authenticatorId, isUserVerified });
   }
 
-  /** @param {"Inbox" | "Computers" | "History"} view */
+  /** @param {"Inbox" | "Computers" | "History" | "Settings"} view */
   async goTo(view) {
     await this.link(view).click();
     await this.page.getByRole("heading", { name: view, exact: true }).waitFor();
@@ -126,6 +126,43 @@ export class Person {
       await computer.getByLabel(rule, { exact: true }).selectOption({ label });
     }
     return this.press("Save", computer);
+  }
+
+  /**
+   * @param {string} peer
+   * @param {string[]} folders
+   */
+  async shareFolders(peer, folders) {
+    await this.goTo("Computers");
+    await this.computer(peer).getByLabel("Shared folders").fill(folders.join("\n"));
+    return this.press("Save", this.computer(peer));
+  }
+
+  /** @param {number} megabytes */
+  async setLargestFile(megabytes) {
+    await this.goTo("Settings");
+    await this.page.getByLabel("Largest file (MB)").fill(String(megabytes));
+    return this.press("Save largest file");
+  }
+
+  /**
+   * The transfer in the Inbox that shows some text.
+   * @param {string | RegExp} [hasText]
+   */
+  transfer(hasText) {
+    return this.page.locator(".transfer").filter({ hasText });
+  }
+
+  /**
+   * Opens the newest row of History whose summary shows some text, and returns it.
+   * @param {string | RegExp} hasText
+   */
+  async openHistory(hasText) {
+    await this.goTo("History");
+    const summary = this.page.locator("summary").filter({ hasText });
+    const row = this.page.getByRole("group").filter({ has: summary }).first();
+    if ((await row.getAttribute("open")) === null) await row.locator("summary").click();
+    return row;
   }
 
   /** @param {string} name */

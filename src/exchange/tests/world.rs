@@ -49,9 +49,11 @@ fn origin() -> Url {
     "http://localhost:1".parse().unwrap()
 }
 
-fn open(vault: Vault, name: &str, limits: &str, now: Timestamp) -> Exchange {
+fn open(vault: Vault, home: &Home, name: &str, limits: &str, now: Timestamp) -> Exchange {
     let limits = Settings::parse(format!("{{limits: {{{limits}}}}}").as_bytes()).unwrap().limits;
-    let setup = Setup { limits, page: origin(), name: None, fallback_name: name.parse().unwrap() };
+    let (home, fallback_name) = (home.clone(), name.parse().unwrap());
+    let setup =
+        Setup { home, limits, largest_file_cap: None, page: origin(), name: None, fallback_name };
     Exchange::open(vault, setup, now).unwrap()
 }
 
@@ -61,7 +63,7 @@ impl Computer {
         let home = Home::at(folder.path()).unwrap();
         home.lock().unwrap();
         let mut exchange =
-            open(Vault::create(&home, &Passphrase::new("x")).unwrap(), name, "", now);
+            open(Vault::create(&home, &Passphrase::new("x")).unwrap(), &home, name, "", now);
         let (mut passkey, challenge) =
             (SoftPasskey::new(true), exchange.start_enrolment().unwrap());
         let credential = passkey.do_registration(origin(), challenge.options).unwrap();
@@ -113,7 +115,7 @@ impl Computer {
     /// For the first peer.
     pub fn set_rules(&mut self, rules: Rules) {
         let key = self.checkpoint.peers()[0].key;
-        self.touch(Action::SetRules { key, rules }).unwrap();
+        self.touch(Action::SetRules { key, rules, folders: None }).unwrap();
     }
 
     pub fn question(&mut self, question: &str) -> RequestId {
@@ -209,7 +211,7 @@ impl World {
     pub fn restart(&mut self, index: usize, limits: &str) {
         self.pipes.retain(|near, far| near.0 != index && far.0 != index);
         let vault = Vault::open(&self[index].home, &Passphrase::new("x")).unwrap();
-        self[index].exchange = open(vault, "unused", limits, self.now);
+        self[index].exchange = open(vault, &self[index].home, "unused", limits, self.now);
         self[index].boot = Bytes::random();
     }
 
@@ -240,7 +242,11 @@ impl World {
             Effect::Dial(pipe, dial) => self.dial((from, pipe), dial, remote),
             Effect::Tell(pipe, admission) => self.tell((from, pipe), remote, admission),
             Effect::Welcome(pipe) => {
-                let welcome = Admission::Welcome { boot: self[from].boot, addresses: Vec::new() };
+                let welcome = Admission::Welcome {
+                    boot: self[from].boot,
+                    addresses: Vec::new(),
+                    tcp_port: None,
+                };
                 self.tell((from, pipe), remote, welcome);
             }
             Effect::Send(pipe, number, cleared) => {
@@ -276,7 +282,7 @@ impl World {
             name,
         });
         let (key, boot) = (self[near.0].key(), self[near.0].boot);
-        let greeting = Greeting { key, remote, boot, addresses: Vec::new() };
+        let greeting = Greeting { key, remote, boot, addresses: Vec::new(), tcp_port: None };
         self[to].handle_hello(far.1, greeting, intent, &handshake).unwrap();
     }
 

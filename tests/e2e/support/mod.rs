@@ -1,6 +1,7 @@
 //! Nodes in scratch folders, on loopback, with an emptied environment.
 
 mod agent;
+mod files;
 mod page;
 mod scripted_peer;
 
@@ -12,8 +13,9 @@ use std::time::{Duration, Instant};
 use serde_json::{Value, json};
 
 pub use agent::{Agent, arguments_for};
+pub use files::*;
 pub use page::{Page, http};
-pub use scripted_peer::ScriptedPeer;
+pub use scripted_peer::{Line, ScriptedPeer};
 
 pub const PASSPHRASE: &str = "correct horse battery";
 pub const START: [&str; 4] = ["start", "--loopback", "--no-open", "--passphrase-stdin"];
@@ -54,7 +56,7 @@ impl Scratch {
         self.0.path().join(relative)
     }
 
-    pub fn write(&self, relative: &str, content: &str) {
+    pub fn write(&self, relative: &str, content: impl AsRef<[u8]>) {
         std::fs::create_dir_all(self.path(relative).parent().unwrap()).unwrap();
         std::fs::write(self.path(relative), content).unwrap();
     }

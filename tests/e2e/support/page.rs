@@ -97,6 +97,16 @@ impl Page {
         eventually(kind, || self.cards().into_iter().find(|card| card["kind"] == kind))
     }
 
+    #[track_caller]
+    pub fn card_for(&self, id: &Value) -> Value {
+        eventually("a card", || self.cards().into_iter().find(|card| card["id"] == *id))
+    }
+
+    #[track_caller]
+    pub fn approve_card(&mut self, id: &Value) {
+        self.touch(Self::approval_of(&self.card_for(id)));
+    }
+
     /// The body for `passkey/finish`.
     pub fn register(&mut self, challenge: &Value) -> Value {
         let options = serde_json::from_value(challenge["options"].clone()).unwrap();

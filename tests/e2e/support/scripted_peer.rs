@@ -1,7 +1,7 @@
 use drawbridge::model::wire::{Admission, Hello, Intent};
 use drawbridge::model::{Bytes, Congestion, Digest, Identity, Invite};
-use drawbridge::net::{Authenticated, Carrier, Connection, PipeError, Scope};
-use serde_json::Value;
+use drawbridge::net::{Authenticated, Carrier, Connection, Content, PipeError, Scope};
+use serde_json::{Value, json};
 use tokio::runtime::Runtime;
 
 use super::{Computer, PATIENCE};
@@ -18,7 +18,7 @@ pub struct ScriptedPeer {
 pub struct Line<'a> {
     runtime: &'a Runtime,
     link: Authenticated,
-    _connection: Connection,
+    connection: Connection,
 }
 
 impl ScriptedPeer {
@@ -45,14 +45,14 @@ impl ScriptedPeer {
     /// Stops after the keys are proved, before the hello.
     pub fn connect(&self) -> Line<'_> {
         let dial = self.carrier.dial(&self.identity, self.invite.key, &self.invite.addresses);
-        let (_connection, link) = self.runtime.block_on(dial).unwrap();
-        Line { runtime: &self.runtime, link, _connection }
+        let (connection, link) = self.runtime.block_on(dial).unwrap();
+        Line { runtime: &self.runtime, link, connection }
     }
 
     pub fn greet(&self, intent: impl FnOnce(&Digest) -> Intent) -> (Line<'_>, Admission) {
         let mut line = self.connect();
         let intent = intent(&line.link.handshake);
-        line.send(&Hello { boot: Bytes::random(), addresses: Vec::new(), intent });
+        line.send(&Hello { boot: Bytes::random(), addresses: Vec::new(), tcp_port: None, intent });
         let admission = serde_json::from_value(line.receive().unwrap()).unwrap();
         (line, admission)
     }
@@ -66,6 +66,23 @@ impl ScriptedPeer {
         let (line, admission) = self.greet(|_| Intent::Link);
         assert!(matches!(admission, Admission::Welcome { .. }), "{admission:?}");
         line
+    }
+
+    /// Waits for the node to come for files, and says from which byte, or `None` for the names.
+    pub fn serve(&self) -> (Line<'_>, Option<u64>) {
+        let accept = async { self.carrier.accept().await?.answer(&self.identity).await.ok() };
+        let timed = self.runtime.block_on(async { tokio::time::timeout(PATIENCE, accept).await });
+        let Some((connection, link, _)) = timed.expect("the node did not come") else {
+            return self.serve();
+        };
+        let mut line = Line { runtime: &self.runtime, link, connection };
+        match line.receive().map(|hello| serde_json::from_value(hello).unwrap()) {
+            Ok(Hello { intent: Intent::Fetch { from, .. }, .. }) => {
+                line.send(&Admission::Serving);
+                (line, from)
+            }
+            _ => self.serve(),
+        }
     }
 }
 
@@ -81,9 +98,46 @@ impl Line<'_> {
         timed.expect("the node neither answered nor closed the pipe")
     }
 
+    /// Says whether the pipe is still open.
+    pub fn send_content(&mut self, content: &[u8]) -> bool {
+        self.runtime.block_on(self.link.pipe.writer.send_content(content)).is_ok()
+    }
+
+    pub fn receive_content(&mut self) -> Result<Vec<u8>, PipeError> {
+        let mut content = Content::default();
+        self.runtime.block_on(self.link.pipe.reader.receive_content(&mut content))?;
+        Ok(content.bytes().to_vec())
+    }
+
+    /// Sends the end marker, and waits for the node to hang up.
+    pub fn end(self) {
+        self.runtime.block_on(async {
+            self.link.pipe.writer.end().await.ok();
+            tokio::time::timeout(PATIENCE, self.connection.closed()).await.unwrap();
+        });
+    }
+
+    /// The next message of this kind from the node. All are acknowledged.
+    pub fn await_message(&mut self, kind: &str) -> Value {
+        loop {
+            let mut frame = self.receive().unwrap();
+            if frame["type"] == "message" {
+                let receipt = json!({ "kind": "stored" });
+                self.send(&json!({ "type": "ack", "number": frame["number"], "receipt": receipt }));
+                if frame["message"]["kind"] == kind {
+                    return frame["message"].take();
+                }
+            }
+        }
+    }
+
+    pub fn tell(&mut self, message: Value) {
+        self.send(&json!({ "type": "message", "number": 1, "message": message }));
+    }
+
     /// Sends a message, and returns its receipt.
     pub fn exchange(&mut self, message: Value) -> Value {
-        self.send(&serde_json::json!({ "type": "message", "number": 1, "message": message }));
+        self.tell(message);
         self.receive().unwrap()["receipt"].take()
     }
 }

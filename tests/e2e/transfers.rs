@@ -1,0 +1,176 @@
+//! Transfers that are interrupted. The two nodes run in turns, so a test can stop at any byte.
+
+use std::time::Duration;
+
+use drawbridge::model::Digest;
+use rustix::process::{Pid, Signal, WaitOptions, kill_process, waitpid};
+use serde_json::{Value, json};
+
+use crate::support::*;
+
+const TOTAL: u64 = 16 * 1024 * 1024;
+/// All that can be on its way at once.
+const WINDOW: u64 = TOTAL / 64;
+
+/// Between turns, both nodes are paused.
+struct Transfer {
+    receiver: Computer,
+    sender: Computer,
+    id: Value,
+}
+
+fn pause(computer: &Computer) {
+    kill_process(pid(computer), Signal::STOP).unwrap();
+    waitpid(Some(pid(computer)), WaitOptions::UNTRACED).unwrap();
+}
+
+fn resume(computer: &Computer) {
+    kill_process(pid(computer), Signal::CONT).unwrap();
+}
+
+fn give_turn(computer: &Computer, milliseconds: u64) {
+    resume(computer);
+    std::thread::sleep(Duration::from_millis(milliseconds));
+    pause(computer);
+}
+
+fn pid(computer: &Computer) -> Pid {
+    Pid::from_raw(computer.node.as_ref().unwrap().pid() as i32).unwrap()
+}
+
+impl Transfer {
+    fn approved(bulk: &str) -> Self {
+        let (mut receiver, mut sender) = sharing(true);
+        if bulk != "auto" {
+            let settings = json!({ "network": { "bulk": bulk } });
+            receiver.scratch.write(".drawbridge/settings.json", settings.to_string());
+            receiver.restart();
+        }
+        sender.scratch.write("work/data.bin", noise(TOTAL as usize));
+        let id = receiver.request_file("data.bin");
+        sender.page.card_for(&id);
+        pause(&receiver);
+        sender.page.approve_card(&id);
+        pause(&sender);
+        Self { receiver, sender, id }
+    }
+
+    fn written(&self) -> u64 {
+        self.receiver.workspace(&self.id).join("partial").metadata().map_or(0, |it| it.len())
+    }
+
+    /// To within half a window, which is 0.8%.
+    fn run_to(&self, percent: u64) {
+        let deadline = std::time::Instant::now() + 4 * PATIENCE;
+        while self.written() < TOTAL * percent / 100 - WINDOW / 2 {
+            assert!(std::time::Instant::now() < deadline, "stuck at {}", self.written());
+            give_turn(&self.sender, 3);
+            give_turn(&self.receiver, 3);
+        }
+        assert!(self.written() < TOTAL);
+        assert!(tree(self.receiver.scratch.path(".drawbridge/received")).is_empty());
+    }
+
+    fn release(&self) {
+        resume(&self.sender);
+        resume(&self.receiver);
+    }
+
+    /// The byte from which each pipe was opened, and its carrier.
+    fn pipes(&self) -> Vec<(u64, String)> {
+        let log = self.receiver.scratch.read("log.txt");
+        let pipes =
+            log.lines().filter_map(|it| it.split_once(" from byte ")?.1.split_once(" over "));
+        pipes.map(|(from, carrier)| (from.parse().unwrap(), carrier.to_owned())).collect()
+    }
+
+    fn await_arrival(&mut self) {
+        let done = self.receiver.agent.await_state(&self.id, "done");
+        let expected = Digest::of(&noise(TOTAL as usize));
+        assert_eq!(Digest::of(&std::fs::read(path_in(&done)).unwrap()), expected);
+        assert_eq!(done["sha256"], json!(expected));
+        assert_eq!(tree(path_in(&done).parent().unwrap()).len(), 1);
+        self.sender.agent.await_state(&self.id, "done");
+        [&self.sender, &self.receiver].into_iter().for_each(Computer::await_no_workspace);
+    }
+}
+
+fn survives_kills(victim: fn(&mut Transfer) -> &mut Computer, bulk: &str, carrier: &str) {
+    let mut transfer = Transfer::approved(bulk);
+    let mut kept = Vec::new();
+    for percent in [10, 70, 99] {
+        transfer.run_to(percent);
+        kept.push((transfer.written(), transfer.pipes().len()));
+        victim(&mut transfer).restart();
+        pause(victim(&mut transfer));
+    }
+    transfer.release();
+    transfer.await_arrival();
+    let pipes = transfer.pipes();
+    assert_eq!(pipes[0], (0, carrier.to_owned()));
+    for (written, earlier) in kept {
+        assert!(pipes[earlier..].iter().all(|&(from, _)| from >= written), "{written}: {pipes:?}");
+    }
+}
+
+#[test]
+fn the_sender_is_killed_at_10_70_and_99_percent() {
+    survives_kills(|it| &mut it.sender, "auto", "tcp");
+}
+
+#[test]
+fn the_receiver_is_killed_at_10_70_and_99_percent() {
+    survives_kills(|it| &mut it.receiver, "auto", "tcp");
+}
+
+#[test]
+fn the_sender_is_killed_on_quic() {
+    survives_kills(|it| &mut it.sender, "quic", "quic");
+}
+
+#[test]
+fn the_receiver_is_killed_on_quic() {
+    survives_kills(|it| &mut it.receiver, "quic", "quic");
+}
+
+#[test]
+fn under_two_percent_is_ever_on_its_way_and_progress_shows_meanwhile() {
+    let mut transfer = Transfer::approved("auto");
+    transfer.run_to(50);
+    let before = transfer.written();
+    give_turn(&transfer.sender, 500);
+    resume(&transfer.receiver);
+    let (receiver, id) = (&mut transfer.receiver, &transfer.id);
+    let progress = eventually("progress", || {
+        let progress = receiver.agent.call("get_file", json!({ "id": id }))["progress"].take();
+        (progress["bytes"].as_u64() > Some(before)).then_some(progress)
+    });
+    assert!(progress["seconds_left"].is_u64() && progress["total"] == TOTAL, "{progress}");
+    assert!((transfer.written() - before) * 50 < TOTAL);
+    transfer.release();
+    transfer.await_arrival();
+}
+
+#[test]
+fn either_end_can_stop_it_and_nothing_is_left() {
+    type Stop = fn(&mut Computer, &Value);
+    let cancel: Stop = |it, id| drop(it.agent.call("cancel_request", json!({ "id": id })));
+    let cases: [(bool, Stop, &str); 3] = [
+        (true, cancel, "cancelled"),
+        (false, cancel, "cancelled"),
+        (true, |sender, _| sender.set_rule("files", "never"), "denied"),
+    ];
+    for (by_sender, stop, state) in cases {
+        let transfer = Transfer::approved("auto");
+        transfer.run_to(10);
+        let Transfer { mut receiver, mut sender, id } = transfer;
+        let (near, far) =
+            if by_sender { (&mut sender, &mut receiver) } else { (&mut receiver, &mut sender) };
+        resume(near);
+        stop(near, &id);
+        resume(far);
+        far.agent.await_state(&id, state);
+        receiver.assert_nothing_arrived();
+        sender.await_no_workspace();
+    }
+}
