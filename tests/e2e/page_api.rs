@@ -43,6 +43,9 @@ fn neither_the_socket_nor_the_api_approves_without_a_touch() {
         refusal.split_once("expected one of").unwrap().1.split('`').skip(1).step_by(2).collect();
     assert!(calls.contains(&"pending") && calls.len() >= 13, "{refusal}");
     calls.into_iter().filter(|&name| name != "deny").for_each(|name| drop(call(name)));
+    // One call needs no arguments to make a request of its own, which waits too.
+    let own = bob.page.card("send_list_request");
+    bob.page.post("deny", json!({ "id": own["id"] }));
     assert!(!bob.scratch.run(&["approve", card["id"].as_str().unwrap()]).ok);
     let not_a_tool =
         bob.agent.request("tools/call", json!({ "name": "deny", "arguments": approval }));
