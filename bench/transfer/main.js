@@ -16,7 +16,8 @@ import { large, prepare, small } from "./speed.js";
 const PARTS = { large, prepare, small, question, scale };
 
 checkMachine();
-// Exiting ends the nodes, Chromium and sshd. bench/files then removes every file.
+// Exiting ends the nodes, Chromium and sshd, each by a listener. bench/files then removes every file.
+process.setMaxListeners(0);
 for (const signal of ["SIGINT", "SIGTERM", "SIGHUP"]) process.on(signal, () => process.exit(130));
 
 await waitForQuiet();

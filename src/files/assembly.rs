@@ -3,7 +3,6 @@
 
 use std::fs::File;
 use std::io::{self, BufWriter, ErrorKind, Read, Write};
-use std::thread::JoinHandle;
 
 use cap_std::ambient_authority;
 use cap_std::fs::{Dir, OpenOptions};
@@ -16,9 +15,10 @@ use super::landing::MAX_LISTED_RENAMES;
 use super::local_names::{Renamed, Siblings};
 use super::overview::shown;
 use super::pinned::{Items, Pinned};
+use super::spool::Spool;
 use crate::model::{Digest, Entry, Fault, Summary, Tally, Trail};
 
-/// How often free space is checked, and a large file synced so that its last sync is short.
+/// How often free space is checked.
 const CHECK_BYTES: u64 = 16 * 1024 * 1024;
 const CHECK_ENTRIES: usize = 4096;
 
@@ -28,7 +28,7 @@ pub struct Assembly {
     written: u64,
     next_check: u64,
     current: Option<Writing>,
-    syncing: Option<JoinHandle<io::Result<()>>>,
+    spool: Spool,
 }
 
 /// Complete, verified and synced, but still in the workspace.
@@ -52,6 +52,7 @@ struct Tree {
 
 struct Writing {
     file: File,
+    size: u64,
     left: u64,
     hash: Context,
     expected: Digest,
@@ -66,9 +67,9 @@ impl Assembly {
     ) -> Result<Option<Self>, Fault> {
         let Some((entries, root)) = kept_entries(workspace, offered) else { return Ok(None) };
         let tree = || Tree::new(workspace, entries.items()?, root.clone());
-        let (current, syncing) = (None, None);
+        let (current, spool) = (None, Spool::for_transfer_of(offered.bytes));
         let first = tree().map_err(receiver_fault)?;
-        let mut this = Self { tree: first, offered, written: 0, next_check: 0, current, syncing };
+        let mut this = Self { tree: first, offered, written: 0, next_check: 0, current, spool };
         if workspace.partial().symlink_metadata().is_ok() {
             let kept = this.take_stock(stop).map_err(receiver_fault)?;
             this.tree = tree().map_err(receiver_fault)?;
@@ -89,12 +90,12 @@ impl Assembly {
         if self.written >= self.next_check {
             self.next_check = self.written + CHECK_BYTES;
             self.check_room()?;
-            self.sync_behind().map_err(receiver_fault)?;
         }
         loop {
             if let Some(writing) = &mut self.current {
                 let (part, rest) = bytes.split_at(writing.left.min(bytes.len() as u64) as usize);
-                writing.file.write_all(part).map_err(receiver_fault)?;
+                let Writing { file, size, left, .. } = writing;
+                self.spool.write(file, part, *size - *left, *size).map_err(receiver_fault)?;
                 writing.take_in(part);
                 self.written += part.len() as u64;
                 bytes = rest;
@@ -127,7 +128,6 @@ impl Assembly {
             return Err(Fault::Damaged);
         }
         let mut sync = || {
-            self.await_sync()?;
             self.tree.renames.flush()?;
             match self.tree.result.root.is_folder() {
                 true => disk::sync_tree(self.tree.result.workspace.path()),
@@ -183,21 +183,6 @@ impl Assembly {
         let entries = self.offered.entries - self.tree.placed;
         check_room(self.tree.result.workspace.path(), self.offered.bytes - self.written, entries)
     }
-
-    fn sync_behind(&mut self) -> io::Result<()> {
-        if self.syncing.as_ref().is_none_or(JoinHandle::is_finished) {
-            self.await_sync()?;
-            if let Some(writing) = self.current.as_ref().filter(|it| it.left > CHECK_BYTES) {
-                let file = writing.file.try_clone()?;
-                self.syncing = Some(std::thread::Builder::new().spawn(move || file.sync_data())?);
-            }
-        }
-        Ok(())
-    }
-
-    fn await_sync(&mut self) -> io::Result<()> {
-        self.syncing.take().map_or(Ok(()), |thread| thread.join().expect("a sync never panics"))
-    }
 }
 
 impl Tree {
@@ -248,7 +233,7 @@ impl Tree {
 
 impl Writing {
     fn new(file: File, entry: &Entry, expected: Digest) -> Self {
-        Self { file, left: entry.size, hash: Context::new(&SHA256), expected }
+        Self { file, size: entry.size, left: entry.size, hash: Context::new(&SHA256), expected }
     }
 
     fn take_in(&mut self, bytes: &[u8]) {

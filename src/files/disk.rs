@@ -44,6 +44,16 @@ pub fn create_downloaded(folder: &Dir, name: &str) -> io::Result<File> {
     Ok(file)
 }
 
+/// Only a wish, which some file systems refuse. While it holds, writes must be aligned.
+#[cfg(target_os = "linux")]
+pub fn bypass_cache(file: &File, bypass: bool) {
+    use rustix::fs::OFlags;
+    rustix::fs::fcntl_setfl(file, if bypass { OFlags::DIRECT } else { OFlags::empty() }).ok();
+}
+
+#[cfg(not(target_os = "linux"))]
+pub fn bypass_cache(_: &File, _: bool) {}
+
 /// Whether one call can sync a whole tree. A sync for each small file takes far longer than
 /// receiving it.
 pub const CAN_SYNC_TREE: bool = cfg!(target_os = "linux");

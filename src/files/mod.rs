@@ -14,6 +14,7 @@ mod overview;
 mod pinned;
 mod prepare;
 mod shares;
+mod spool;
 mod survey;
 #[cfg(test)]
 mod tests;
