@@ -49,8 +49,9 @@ pub struct FromDisk {
     pub reach: Vec<String>,
     /// They were shared when they were chosen, so unsharing one withdraws it.
     pub was_shared: bool,
-    /// The person has picked or changed it on the page, which so far took no touch.
-    pub reviewed: bool,
+    /// The person has picked or changed it on the page, which so far took no touch. Or it is in
+    /// `.git`, where a secret is compressed and the screen cannot see it.
+    pub needs_touch: bool,
     /// Where the files are, and the digest of the plan that fixes their every byte.
     pub files: Option<(Source, Digest)>,
 }
@@ -109,7 +110,7 @@ impl Crossing for ToPeer {
             }
             Files { .. } | Offer { .. } | Listing { .. } => Policy {
                 rule: Some(if self.asked().is_some() { Topic::Files } else { Topic::Sending }),
-                needs_touch: from_disk.is_none_or(|from_disk| from_disk.reviewed),
+                needs_touch: from_disk.is_none_or(|from_disk| from_disk.needs_touch),
                 from_disk,
             },
         }

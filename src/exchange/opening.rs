@@ -64,7 +64,7 @@ impl Exchange {
     ) -> Result<Receipt, Problem> {
         match self.find(id)? {
             Some(repeat) if repeat.is(kind, Direction::Incoming, peer) => {
-                return Ok(Receipt::Stored { state: repeat.progress() });
+                return Ok(self.receive_repeat(&repeat));
             }
             Some(_) => return Ok(Receipt::Refused),
             None if self.is_too_busy_for(peer) => return Ok(Receipt::Busy),
@@ -101,6 +101,9 @@ impl Exchange {
         id: RequestId,
         state: Progress,
     ) -> Receipt {
+        if state == Progress::Waiting {
+            self.receive_recall(peer, id);
+        }
         let request = self.requests.get(id).filter(|it| it.peer == peer && it.offered);
         let serves = request.is_some_and(|request| request.leave_to_serve().is_some());
         let stage = match state {

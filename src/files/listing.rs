@@ -4,7 +4,7 @@ use std::collections::VecDeque;
 use std::path::Path;
 
 use cap_std::fs::{Dir, Metadata};
-use globset::{GlobBuilder, GlobMatcher};
+use globset::{GlobBuilder, GlobSet};
 
 use super::{Shares, Source};
 use crate::model::limits::{MAX_ENTRIES, MAX_LISTED, MAX_LISTING_BYTES, MAX_PATH_BYTES};
@@ -18,8 +18,8 @@ struct Search {
 }
 
 enum Pattern {
-    Name(GlobMatcher),
-    Path(GlobMatcher),
+    Name(GlobSet),
+    Path(GlobSet),
     /// In lower case.
     Part(String),
 }
@@ -108,7 +108,8 @@ impl Pattern {
         let typed = typed.trim();
         let glob = |glob: &str| {
             let built = GlobBuilder::new(glob).case_insensitive(true).build().ok();
-            built.filter(|_| typed.contains(['*', '?'])).map(|glob| glob.compile_matcher())
+            // Unlike a single matcher, a set does not panic on a pattern that nests too deeply.
+            built.filter(|_| typed.contains(['*', '?'])).and_then(|glob| GlobSet::new([glob]).ok())
         };
         let glob = match typed.contains('/') {
             true => glob(&format!("**/{}", typed.trim_start_matches("./"))).map(Self::Path),

@@ -118,6 +118,10 @@ impl Source {
         Path::new(&self.base).join(&self.inside).components().collect()
     }
 
+    pub fn is_in_git_folder(&self) -> bool {
+        Path::new(&self.inside).iter().any(|name| name.eq_ignore_ascii_case(".git"))
+    }
+
     pub(super) fn open_base(&self) -> io::Result<Dir> {
         open_base(&self.base)
     }

@@ -4,8 +4,12 @@ use super::disk::{check_room, receiver_fault};
 use super::overview::Sketch;
 use super::pinned::PinnedWriter;
 use super::{Overview, Workspace};
+use crate::model::limits::ENTRIES_PER_FRAME;
 use crate::model::{Entry, Fault, Summary, Tally};
 use crate::screen::{self, Flag, Screen};
+
+/// Screening takes up to 70 times the memory of its text, so paths are screened this much at a time.
+const SCREENED_BYTES: usize = 64 * 1024;
 
 pub struct Survey {
     offered: Summary,
@@ -50,24 +54,26 @@ impl Survey {
 
     pub fn add(&mut self, entries: &[Entry]) -> Result<(), Fault> {
         self.received += entries.len();
-        if entries.is_empty() || self.received > self.offered.entries {
+        if !(1..=ENTRIES_PER_FRAME).contains(&entries.len()) || self.received > self.offered.entries
+        {
             return Err(Fault::Damaged);
         }
-        let mut paths = Vec::new();
+        let (mut paths, mut bytes) = (Vec::new(), 0);
         for entry in entries {
             let path = self.tally.add(entry)?;
             self.sketch.add(entry, path);
-            paths.push(match entry.depth {
+            let path = match entry.depth {
                 0 => path.to_owned(),
                 _ => format!("{}/{path}", self.sketch.overview.name),
-            });
-        }
-        for (index, flag) in screen::flags_in_names(self.screens, &paths) {
-            self.sketch.flag(&paths[index], flag, None);
-            if self.kept.take().is_some() {
-                std::fs::remove_file(self.workspace.entries()).map_err(receiver_fault)?;
+            };
+            bytes += path.len();
+            paths.push(path);
+            if bytes >= SCREENED_BYTES {
+                self.screen(&std::mem::take(&mut paths))?;
+                bytes = 0;
             }
         }
+        self.screen(&paths)?;
         if let Some(kept) = &mut self.kept {
             entries.iter().try_for_each(|entry| kept.push(entry)).map_err(receiver_fault)?;
         }
@@ -81,5 +87,15 @@ impl Survey {
         self.kept.map(PinnedWriter::finish).transpose().map_err(receiver_fault)?;
         let (overview, flags) = self.sketch.finish();
         Ok(Surveyed { overview, flags })
+    }
+
+    fn screen(&mut self, paths: &[String]) -> Result<(), Fault> {
+        for (index, flag) in screen::flags_in_names(self.screens, paths) {
+            self.sketch.flag(&paths[index], flag, None);
+            if self.kept.take().is_some() {
+                std::fs::remove_file(self.workspace.entries()).map_err(receiver_fault)?;
+            }
+        }
+        Ok(())
     }
 }

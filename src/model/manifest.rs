@@ -33,6 +33,8 @@ pub struct Tally {
     bytes: u64,
     largest: u64,
     paths_bytes: usize,
+    /// The root's name is part of every path.
+    root_bytes: usize,
     /// The depth of an entry inside the last one, or beside it if that was a file.
     deepest: usize,
     trail: Trail,
@@ -54,7 +56,16 @@ impl Entry {
 impl Default for Tally {
     fn default() -> Self {
         let (hash, trail) = (Context::new(&SHA256), Trail::default());
-        Self { hash, entries: 0, bytes: 0, largest: 0, paths_bytes: 0, deepest: 0, trail }
+        Self {
+            hash,
+            entries: 0,
+            bytes: 0,
+            largest: 0,
+            paths_bytes: 0,
+            root_bytes: 0,
+            deepest: 0,
+            trail,
+        }
     }
 }
 
@@ -73,7 +84,10 @@ impl Tally {
         self.largest = self.largest.max(entry.size);
         self.entries += 1;
         let path = self.trail.step(entry.depth, &entry.name);
-        self.paths_bytes += path.len();
+        self.paths_bytes += self.root_bytes + path.len();
+        if entry.depth == 0 {
+            self.root_bytes = path.len();
+        }
         if self.entries > MAX_ENTRIES
             || entry.depth > MAX_DEPTH
             || self.paths_bytes > MAX_PATHS_BYTES
@@ -150,6 +164,7 @@ mod tests {
             deep(MAX_DEPTH + 1, "d").collect::<Vec<_>>(),
             deep(0, "d").chain(wide(1, MAX_ENTRIES)).collect(),
             deep(60, &long).chain(wide(61, 1000)).collect(),
+            deep(0, &long).chain(wide(1, 40_000)).collect(),
         ] {
             assert_eq!(paths(&too_much).err(), Some(Fault::TooMany));
         }

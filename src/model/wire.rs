@@ -112,12 +112,18 @@ pub enum Message {
         id: RequestId,
         summary: Summary,
         note: Option<Text>,
+        /// How many of a folder's entries were skipped.
+        #[serde(default)]
+        left_out: usize,
     },
     /// Files that nobody asked for.
     Offer {
         id: RequestId,
         summary: Summary,
         note: Option<Text>,
+        /// How many of a folder's entries were skipped.
+        #[serde(default)]
+        left_out: usize,
     },
     /// From either end of a transfer.
     Ended {

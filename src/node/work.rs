@@ -1,5 +1,8 @@
 //! Carries out the exchange's orders about files, away from its thread and from the sockets.
 
+use std::panic::AssertUnwindSafe;
+
+use futures_util::FutureExt;
 use tokio::task::spawn_blocking;
 use tokio_util::sync::CancellationToken;
 
@@ -8,7 +11,7 @@ use super::caller::{Caller, Trouble};
 use super::engine::{Chore, Chores};
 use crate::exchange::{Finished, Target, Work};
 use crate::files::{self, Choices, Preparation, Survey, Workspace};
-use crate::model::{RequestId, SizeLimit, Text};
+use crate::model::{Fault, RequestId, SizeLimit, Text};
 use crate::scan;
 use crate::vault::Home;
 
@@ -19,7 +22,9 @@ impl Node {
             match chore {
                 Chore::Discard(id) => drop(spawn_blocking(move || node.workspace(id).discard())),
                 Chore::Work { id, request, work, stop } => drop(tokio::spawn(async move {
-                    let finished = node.work(request, work, stop).await;
+                    // Even after a panic the exchange must hear, or the request would never end.
+                    let working = AssertUnwindSafe(node.work(request, work, stop)).catch_unwind();
+                    let finished = working.await.unwrap_or(Finished::Failed(Fault::Unreadable));
                     node.on_engine(move |engine| engine.finish_work(id, finished)).await.ok();
                 })),
             }

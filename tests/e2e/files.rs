@@ -80,7 +80,9 @@ fn a_folder_honours_gitignore_and_its_flagged_files_can_be_left_out() {
 
     let mut expected = tree(bob.scratch.path("work/app"));
     expected.remove("src/config.js");
-    assert_eq!(tree(path_in(&alice.agent.await_state(&id, "done"))), expected);
+    let done = alice.agent.await_state(&id, "done");
+    assert_eq!(tree(path_in(&done)), expected);
+    assert_says(&done["message"], "Left out there, such as by .gitignore: 1.");
 }
 
 #[test]
@@ -137,9 +139,15 @@ fn a_request_that_names_nothing_is_answered_by_the_person_or_their_agent() {
     assert_eq!(fs::read(path_in(&alice.agent.await_state(&id, "done"))).unwrap(), b"1,2");
 
     let id = alice.request_file("yesterday's crash");
+    let offer = json!({ "path": "work/crash.log", "request_id": id });
+    bob.page.card_for(&id);
+    assert_eq!(
+        bob.agent.try_call("offer_file", offer.clone()).unwrap_err()["code"],
+        "not_awaiting_file"
+    );
     bob.page.approve_card(&id);
     assert_eq!(untrusted(&bob.agent.await_item(&id))["path"], "yesterday's crash");
-    bob.agent.call("offer_file", json!({ "path": "work/crash.log", "request_id": id }));
+    bob.agent.call("offer_file", offer);
     assert_eq!(fs::read(path_in(&alice.agent.await_state(&id, "done"))).unwrap(), b"trace");
 }
 
@@ -181,6 +189,10 @@ fn automatic_rules_stop_at_a_secret_and_at_a_name_that_gives_orders() {
 
     for path in ["late.log", "keys"] {
         assert_eq!(bob.page.card_for(&alice.request_file(path))["files"]["flagged_count"], 1);
+    }
+    bob.scratch.write("work/.git/objects/ab", "compressed");
+    for path in [".git", ".git/objects/ab"] {
+        assert_eq!(bob.page.card_for(&alice.request_file(path))["kind"], "send_files");
     }
     bob.share(&["~"]);
     let id = &bob.agent.call("offer_file", json!({ "path": ".drawbridge/private" }))["id"];

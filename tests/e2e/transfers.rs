@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 use crate::support::*;
 
 const TOTAL: u64 = 16 * 1024 * 1024;
-/// All that can be on its way at once.
+/// What the sender may be ahead of the receiver.
 const WINDOW: u64 = TOTAL / 64;
 
 /// Between turns, both nodes are paused.
@@ -173,4 +173,25 @@ fn either_end_can_stop_it_and_nothing_is_left() {
         receiver.assert_nothing_arrived();
         sender.await_no_workspace();
     }
+}
+
+#[test]
+fn a_transfer_that_a_tighter_rule_recalls_waits_for_its_card_and_then_goes_on() {
+    let (mut receiver, mut sender) = sharing(true);
+    sender.set_rule("files", "automatic");
+    sender.scratch.write("work/data.bin", noise(TOTAL as usize));
+    pause(&sender);
+    let id = receiver.request_file("data.bin");
+    pause(&receiver);
+    let mut transfer = Transfer { receiver, sender, id: id.clone() };
+    transfer.run_to(10);
+    resume(&transfer.sender);
+    transfer.sender.set_rule("files", "ask");
+    resume(&transfer.receiver);
+    transfer.receiver.agent.await_state(&id, "waiting_for_them");
+    let kept = transfer.written();
+    assert!(kept < TOTAL / 5);
+    transfer.sender.page.approve_card(&id);
+    transfer.await_arrival();
+    assert!(transfer.pipes().last().unwrap().0 >= kept);
 }

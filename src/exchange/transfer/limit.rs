@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::exchange::Exchange;
 use crate::exchange::request::{Ending, Request};
-use crate::model::limits::DEFAULT_LARGEST_FILE;
+use crate::model::limits::{DEFAULT_LARGEST_FILE, LARGEST_FILE_RANGE};
 use crate::model::wire::{Message, Receipt};
 use crate::model::{Digest, PublicKey, RequestId, Side, Size, SizeLimit};
 use crate::vault::Row;
@@ -43,8 +43,11 @@ impl Exchange {
     /// A receiver judges by its own limit alone, since the sender has applied its own.
     pub(super) fn limit_for(&self, request: &Request) -> SizeLimit {
         let LargestFile { mine, theirs, .. } = self.largest_file_with(request.peer);
+        // A refusal comes before any card, so a limit of zero would tell a peer which files exist.
+        // It has to enforce so low a limit itself.
+        let theirs_applies = (*LARGEST_FILE_RANGE.start()..mine).contains(&theirs);
         match request.sends_files() {
-            true if theirs < mine => SizeLimit { bytes: theirs, whose: Side::Receiver },
+            true if theirs_applies => SizeLimit { bytes: theirs, whose: Side::Receiver },
             true => SizeLimit { bytes: mine, whose: Side::Sender },
             false => SizeLimit { bytes: mine, whose: Side::Receiver },
         }

@@ -120,6 +120,8 @@ impl Request {
                 }
             }
             Stage::Over(_) | Stage::Queued => None,
+            // A tighter rule may have recalled files that were on their way.
+            Stage::Held | Stage::AnswerHeld if self.sends_files() => progress,
             // Until files are offered it is the sender that has news, and then the receiver.
             _ if self.sends_files() => progress.filter(|_| !self.offered),
             _ => progress.filter(|_| self.given().is_some()),
@@ -169,6 +171,7 @@ impl Exchange {
         for id in self.requests.keys_where(|request| {
             let active = self.meters.last_movement(request.id).unwrap_or_default();
             (matches!(request.stage, Stage::Naming | Stage::Moving)
+                || request.is_recalled()
                 || request.leave_to_serve().is_some())
                 && now.since(request.updated.max(active)) >= limit
         }) {

@@ -43,7 +43,7 @@ impl Exchange {
         let asked = |it: &Request| it.is(kind, Direction::Outgoing, peer) && it.offered;
         match self.find(id)?.filter(asked) {
             Some(repeat) if repeat.given() == Some(&message) => {
-                return Ok(Receipt::Stored { state: repeat.progress() });
+                return Ok(self.receive_repeat(&repeat));
             }
             Some(request) if request.is_open() && !request.has_reply() => {}
             _ => return Ok(Receipt::Refused),
@@ -56,6 +56,28 @@ impl Exchange {
         }
         self.consider_offer(id, message);
         Ok(self.receipt_for(id))
+    }
+
+    /// What the sender has offered is a card there again. What has arrived is kept meanwhile.
+    pub(in crate::exchange) fn receive_recall(&mut self, peer: PublicKey, id: RequestId) {
+        let is_fetching = |request: &Request| {
+            request.peer == peer
+                && !request.sends_files()
+                && matches!(request.stage, Stage::Naming | Stage::Moving)
+        };
+        if self.requests.get(id).is_some_and(is_fetching) {
+            self.advance(id, Stage::WithTheirPerson);
+        }
+    }
+
+    /// A message that was had before changes nothing, except that it ends a recall.
+    pub(in crate::exchange) fn receive_repeat(&mut self, request: &Request) -> Receipt {
+        if !request.is_recalled() {
+            return Receipt::Stored { state: request.progress() };
+        }
+        let stage = if request.for_agent.is_some() { Stage::Moving } else { Stage::Naming };
+        self.advance(request.id, stage);
+        self.receipt_for(request.id)
     }
 
     /// Its names are fetched first, for the screens and the card. The content waits for those.
@@ -99,5 +121,11 @@ impl Exchange {
             this.submit_to_peer(id, ToPeer::new(peer, message(id)), Vec::new());
             Ok(id)
         })
+    }
+}
+
+impl Request {
+    pub(super) fn is_recalled(&self) -> bool {
+        self.stage == Stage::WithTheirPerson && !self.sends_files() && self.summary().is_some()
     }
 }

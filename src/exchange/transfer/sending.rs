@@ -96,7 +96,8 @@ impl Exchange {
     pub(super) fn submit_listing(&mut self, request: &Request, listing: Listing, from: Shares) {
         let message = Message::Listing { id: request.id, listing };
         let (asked, reach) = (request.asked().cloned(), from.0);
-        let from_disk = FromDisk { asked, reach, was_shared: true, reviewed: false, files: None };
+        let from_disk =
+            FromDisk { asked, reach, was_shared: true, needs_touch: false, files: None };
         self.amend_transfer(request.id, |transfer| transfer.given = Some(message.clone()));
         let item = ToPeer { peer: request.peer, message, from_disk: Some(from_disk.into()) };
         self.submit_to_peer(request.id, item, Vec::new());
@@ -122,16 +123,18 @@ impl Exchange {
             note: None,
             choices: None,
         });
-        let (id, note) = (request.id, selection.note.clone());
+        let (id, note, left_out) = (request.id, selection.note.clone(), overview.skipped_count);
         let message = match request.kind {
-            Kind::Offer => Message::Offer { id, summary, note },
-            _ => Message::Files { id, summary, note },
+            Kind::Offer => Message::Offer { id, summary, note, left_out },
+            _ => Message::Files { id, summary, note, left_out },
         };
         let from_disk = FromDisk {
             asked: request.asked().filter(|_| selection.by != Picker::Agent).cloned(),
             reach: vec![source.path().to_string_lossy().into_owned()],
             was_shared: source.shared,
-            reviewed: selection.by == Picker::Person || selection.choices.is_some(),
+            needs_touch: selection.by == Picker::Person
+                || selection.choices.is_some()
+                || source.is_in_git_folder(),
             files: Some((source, plan)),
         };
         self.amend_transfer(id, |transfer| {
@@ -162,7 +165,12 @@ impl Exchange {
     }
 
     fn answer_with(&mut self, id: RequestId, selection: Selection) -> Result<(), Problem> {
-        if !self.requests.get(id).is_some_and(Request::awaits_pick) {
+        // While the request is a card, it is the person's alone.
+        let may_pick = |request: &Request| {
+            request.awaits_pick()
+                && (selection.by == Picker::Person || request.stage == Stage::InInbox)
+        };
+        if !self.requests.get(id).is_some_and(may_pick) {
             return Err(Problem::NotAwaitingFile);
         }
         self.transact(|this| {

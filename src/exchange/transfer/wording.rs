@@ -124,6 +124,9 @@ impl Exchange {
             (Ending::Undelivered, Some(_)) if request.moves_files() => {
                 format!("It expired, because the {noun} made no progress for too long.")
             }
+            (Ending::CancelledHere, _) if request.sends_files() && request.offered => {
+                format!("The transfer was cancelled, unless all of it had just reached {peer}.")
+            }
             (Ending::CancelledHere, _) if request.moves_files() => {
                 "The transfer was cancelled.".to_owned()
             }
@@ -147,17 +150,26 @@ impl Request {
     fn arrival_sentence(&self) -> String {
         let (peer, noun) = (&self.peer_name, self.noun());
         let size = Size(self.summary().map_or(0, |summary| summary.bytes));
-        let (count, which) = match self.landed() {
-            Some(landed) => (landed.renamed_count, "Renamed, to be safe and distinct"),
-            None => (self.overview().map_or(0, |it| it.skipped_count), "Left out"),
+        let left_out = match self.given() {
+            Some(Message::Files { left_out, .. } | Message::Offer { left_out, .. }) => *left_out,
+            _ => 0,
         };
-        let arrived = match self.sends_files() {
+        let mut sentence = match self.sends_files() {
             true => format!("The {noun} reached {peer} ({size})."),
             false => format!("The {noun} from {peer} is in received/{peer}/ ({size}, verified)."),
         };
-        match count {
-            0 => arrived,
-            _ => format!("{arrived} {which}: {count}, listed in History."),
+        if let Some(count @ 1..) = self.landed().map(|landed| landed.renamed_count) {
+            sentence += &format!(" Renamed, to be safe and distinct: {count}, listed in History.");
+        }
+        match left_out {
+            0 => sentence,
+            _ if self.sends_files() => {
+                format!("{sentence} Left out: {left_out}, listed in History.")
+            }
+            _ => format!(
+                "{sentence} Left out there, such as by .gitignore: {left_out}. A file that is \
+                 ignored can be asked for by name."
+            ),
         }
     }
 }
