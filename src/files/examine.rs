@@ -1,6 +1,6 @@
 //! The one pass over a file that hashes it and looks for secrets, so both see the same bytes.
 
-use std::io::{self, Read};
+use std::io::{self, BufReader, Read};
 use std::path::Path;
 
 use cap_std::fs::Dir;
@@ -14,6 +14,8 @@ use crate::screen::{Rule, SecretReader};
 /// Each is checked against its hash just before it leaves.
 pub const CHUNK_BYTES: usize = 1024 * 1024;
 const PREVIEW_BYTES: usize = 4096;
+/// The screen starts with a peek, and a small file hashes several times faster in one piece.
+const FIRST_READ_BYTES: u64 = 64 * 1024;
 
 pub struct Examined {
     pub size: u64,
@@ -56,7 +58,9 @@ impl Examiner {
             hashes.update(bytes);
             if stop.is_cancelled() { Err(io::Error::other("cancelled")) } else { Ok(()) }
         };
-        self.0.read(Tee(file.take(length), observe), |found| {
+        let content = Tee(file.take(length), observe);
+        let content = BufReader::with_capacity(length.min(FIRST_READ_BYTES) as usize, content);
+        self.0.read(content, |found| {
             secret.get_or_insert((found.rule, found.line));
         })?;
         let (size, sha256, chunks) = hashes.finish();
