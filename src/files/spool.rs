@@ -3,30 +3,38 @@
 
 use std::fs::File;
 use std::io::{self, ErrorKind, Seek, SeekFrom, Write};
+use std::thread::{self, JoinHandle};
 
 use super::disk::bypass_cache;
 
-/// A crash loses the block that is being filled, so it is no more than this share of a transfer.
-const BLOCKS_PER_TRANSFER: u64 = 256;
+/// A crash loses the block that is being filled and the one that is being written, so each is no
+/// more than this share of a transfer.
+const BLOCKS_PER_TRANSFER: u64 = 512;
 const LEAST_BLOCK: u64 = 64 * 1024;
-const GREATEST_BLOCK: u64 = 1024 * 1024;
+const GREATEST_BLOCK: u64 = 2 * 1024 * 1024;
 const MEMORY_ALIGNMENT: usize = 4096;
 
-/// Serves one file after another.
+/// Serves one file after another, and fills one block while the disk takes the last.
 pub struct Spool {
     /// Zero if the transfer is too small to gain anything.
-    block: usize,
+    block_bytes: usize,
+    filling: Block,
+    writing: Option<JoinHandle<io::Result<Block>>>,
+}
+
+struct Block {
     memory: Vec<u8>,
-    filled: usize,
+    /// Where the content starts, after what aligns it.
+    start: usize,
 }
 
 impl Spool {
     pub fn for_transfer_of(bytes: u64) -> Self {
-        let block = match bytes / BLOCKS_PER_TRANSFER {
+        let block_bytes = match bytes / BLOCKS_PER_TRANSFER {
             ..LEAST_BLOCK => 0,
             share => 1 << share.min(GREATEST_BLOCK).ilog2(),
         };
-        Self { block, memory: vec![0; block + MEMORY_ALIGNMENT], filled: 0 }
+        Self { block_bytes, filling: Block::new(block_bytes), writing: None }
     }
 
     /// `bytes` belong `at` that offset of a file of `size`. Nothing is held back after its last.
@@ -37,23 +45,52 @@ impl Spool {
         mut at: u64,
         size: u64,
     ) -> io::Result<()> {
-        let block = self.block as u64;
+        let block = self.block_bytes as u64;
         if block == 0 || size < block {
             return file.write_all(bytes);
         }
-        let start = self.memory.as_ptr().align_offset(MEMORY_ALIGNMENT);
-        let memory = &mut self.memory[start..];
         while !bytes.is_empty() {
             let part;
             (part, bytes) = bytes.split_at(bytes.len().min((block - at % block) as usize));
-            memory[self.filled..][..part.len()].copy_from_slice(part);
-            (self.filled, at) = (self.filled + part.len(), at + part.len() as u64);
+            self.filling.memory.extend_from_slice(part);
+            at += part.len() as u64;
             if at.is_multiple_of(block) || at == size {
-                let full = &memory[..std::mem::take(&mut self.filled)];
-                write_ending_at(file, full, at, full.len() == self.block)?;
+                self.start_writing(file.try_clone()?, at)?;
             }
         }
+        if at == size { self.await_disk().map(drop) } else { Ok(()) }
+    }
+
+    fn start_writing(&mut self, file: File, end: u64) -> io::Result<()> {
+        let spare = self.await_disk()?.unwrap_or_else(|| Block::new(self.block_bytes));
+        let mut full = std::mem::replace(&mut self.filling, spare);
+        let is_aligned = full.memory.len() - full.start == self.block_bytes;
+        self.writing = Some(thread::Builder::new().spawn(move || {
+            write_ending_at(&file, &full.memory[full.start..], end, is_aligned)?;
+            full.memory.truncate(full.start);
+            Ok(full)
+        })?);
         Ok(())
+    }
+
+    fn await_disk(&mut self) -> io::Result<Option<Block>> {
+        self.writing.take().map(|it| it.join().expect("writing never panics")).transpose()
+    }
+}
+
+/// Whoever removes or resumes the file next must find it at rest.
+impl Drop for Spool {
+    fn drop(&mut self) {
+        self.await_disk().ok();
+    }
+}
+
+impl Block {
+    fn new(bytes: usize) -> Self {
+        let mut memory = Vec::<u8>::with_capacity(bytes + MEMORY_ALIGNMENT);
+        let start = memory.as_ptr().align_offset(MEMORY_ALIGNMENT);
+        memory.resize(start, 0);
+        Self { memory, start }
     }
 }
 
@@ -84,10 +121,19 @@ mod tests {
                 for at in (from..size).step_by(step) {
                     let end = size.min(at + step);
                     spool.write(file.as_file(), &content[at..end], at as u64, size as u64).unwrap();
-                    assert!(file.path().metadata().unwrap().len() + LEAST_BLOCK > end as u64);
+                    assert!(file.path().metadata().unwrap().len() + 2 * LEAST_BLOCK > end as u64);
                 }
                 assert!(std::fs::read(file.path()).unwrap() == content[..size]);
             }
         }
+    }
+
+    #[test]
+    fn a_block_that_the_disk_refuses_fails_the_file() {
+        let file = tempfile::NamedTempFile::new().unwrap();
+        let read_only = File::open(file.path()).unwrap();
+        let mut spool = Spool::for_transfer_of(LEAST_BLOCK * BLOCKS_PER_TRANSFER);
+        let content = vec![0; LEAST_BLOCK as usize];
+        assert!(spool.write(&read_only, &content, 0, LEAST_BLOCK).is_err());
     }
 }

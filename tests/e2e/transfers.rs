@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 
 use crate::support::*;
 
-const TOTAL: u64 = 16 * 1024 * 1024;
+const TOTAL: u64 = 32 * 1024 * 1024;
 /// What the sender may be ahead of the receiver.
 const WINDOW: u64 = TOTAL / 64;
 
