@@ -1,10 +1,11 @@
-// How long a question takes while a large file moves between the same two nodes.
+// How long a question takes while a large file or folder moves between the same two nodes.
 
+import { setTimeout as sleep } from "node:timers/promises";
 import { timeQuestion } from "../measure.js";
 import { verdict } from "../report.js";
 import { quantile } from "../samples.js";
 import { carriersOf } from "./cells.js";
-import { randomFile } from "./inputs.js";
+import { randomFile, smallFiles } from "./inputs.js";
 import { startNodes } from "./nodes.js";
 import { takeTurns } from "./rounds.js";
 
@@ -12,46 +13,48 @@ import { takeTurns } from "./rounds.js";
 
 const IDLE_QUESTIONS = 50;
 const MOST_MS = 50;
+/** Asked back to back, each question's syncs would clear the disk for the next. */
+const PAUSE_MS = 200;
 
 let asked = 0;
 
 /** @type {import("./main.js").Part} */
 export async function question(cleanup) {
-  const input = await randomFile(1);
-  const rows = [["Question", "Median", "Worst", "Idle median", "Idle worst", "Questions", "Target"]];
-  for (const bulk of /** @type {const} */ (["auto", "quic"])) {
+  const rows = [["Question", "Median", "p95", "Worst", "Idle median", "Idle worst", "Questions", "Target"]];
+  const cases = /** @type {const} */ ([
+    ["auto", await randomFile(1)],
+    ["quic", await randomFile(1)],
+    ["auto", await smallFiles(10_000)],
+  ]);
+  for (const [bulk, input] of cases) {
     const { sender, receiver, transfer } = await startNodes(cleanup, bulk);
     const directions = [
-      { name: "With the data", asker: sender.agent, answerer: receiver.agent },
-      { name: "Against the data", asker: receiver.agent, answerer: sender.agent },
+      { asker: sender.agent, answerer: receiver.agent },
+      { asker: receiver.agent, answerer: sender.agent },
     ];
-    for (const direction of directions) {
-      const [idle, busy] = [[], []];
-      await askWhile(() => idle.length < IDLE_QUESTIONS, direction, idle);
-      const [runs] = await takeTurns(input, [
-        () => transfer(input, (isMoving) => askWhile(isMoving, direction, busy)),
-      ]);
-      rows.push([
-        `${direction.name} (${carriersOf(runs)})`,
-        ...[busy, idle].flatMap((times) =>
-          [0.5, 1].map((share) => `${quantile(times, share).toFixed(1)} ms`),
-        ),
-        String(busy.length),
-        verdict(`worst ≤ ${MOST_MS} ms`, quantile(busy, 1) <= MOST_MS),
-      ]);
-    }
+    const [idle, busy] = [[], []];
+    await askWhile(() => idle.length < IDLE_QUESTIONS, directions, idle);
+    const [runs] = await takeTurns(input, [
+      () => transfer(input, (isMoving) => askWhile(isMoving, directions, busy)),
+    ]);
+    const times = [...[0.5, 0.95, 1].map((it) => quantile(busy, it)), quantile(idle, 0.5), quantile(idle, 1)];
+    rows.push([
+      `During ${input.label} (${carriersOf(runs)})`,
+      ...times.map((time) => `${time.toFixed(1)} ms`),
+      String(busy.length),
+      verdict(`worst ≤ ${MOST_MS} ms`, quantile(busy, 1) <= MOST_MS),
+    ]);
   }
-  return {
-    rows,
-    notes: [`Asked one after another, from the approval of ${input.label} until it has arrived.`],
-  };
+  return { rows, notes: [] };
 }
 
 /**
  * @param {() => boolean} goesOn
- * @param {Direction} direction
+ * @param {Direction[]} directions Taken in turns.
  * @param {number[]} times Gets each question's milliseconds.
  */
-async function askWhile(goesOn, direction, times) {
-  while (goesOn()) times.push(await timeQuestion(direction, asked++));
+async function askWhile(goesOn, directions, times) {
+  for (await sleep(PAUSE_MS); goesOn(); await sleep(PAUSE_MS)) {
+    times.push(await timeQuestion(directions[asked % directions.length], asked++));
+  }
 }

@@ -16,6 +16,7 @@ use super::local_names::{Renamed, Siblings};
 use super::overview::shown;
 use super::pinned::{Items, Pinned};
 use super::spool::Spool;
+use super::sync_behind::SyncBehind;
 use crate::model::{Digest, Entry, Fault, Summary, Tally, Trail};
 
 /// How often free space is checked.
@@ -29,6 +30,7 @@ pub struct Assembly {
     next_check: u64,
     current: Option<Writing>,
     spool: Spool,
+    behind: SyncBehind,
 }
 
 /// Complete, verified and synced, but still in the workspace.
@@ -67,9 +69,15 @@ impl Assembly {
     ) -> Result<Option<Self>, Fault> {
         let Some((entries, root)) = kept_entries(workspace, offered) else { return Ok(None) };
         let tree = || Tree::new(workspace, entries.items()?, root.clone());
-        let (current, spool) = (None, Spool::for_transfer_of(offered.bytes));
-        let first = tree().map_err(receiver_fault)?;
-        let mut this = Self { tree: first, offered, written: 0, next_check: 0, current, spool };
+        let mut this = Self {
+            tree: tree().map_err(receiver_fault)?,
+            offered,
+            written: 0,
+            next_check: 0,
+            current: None,
+            spool: Spool::for_transfer_of(offered.bytes),
+            behind: SyncBehind::default(),
+        };
         if workspace.partial().symlink_metadata().is_ok() {
             let kept = this.take_stock(stop).map_err(receiver_fault)?;
             this.tree = tree().map_err(receiver_fault)?;
@@ -105,9 +113,12 @@ impl Assembly {
                 if !writing.is_sound() {
                     return Err(Fault::Damaged);
                 }
-                if !(CAN_SYNC_TREE && self.tree.result.root.is_folder()) {
-                    writing.file.sync_data().map_err(receiver_fault)?;
-                }
+                let Assembled { root, workspace, .. } = &self.tree.result;
+                let synced = match CAN_SYNC_TREE && root.is_folder() {
+                    true => self.behind.add_file(writing.size, workspace.path()),
+                    false => writing.file.sync_data(),
+                };
+                synced.map_err(receiver_fault)?;
                 self.current = None;
             }
             let Some((entry, name)) = self.tree.next().map_err(receiver_fault)? else {
@@ -130,7 +141,7 @@ impl Assembly {
         let mut sync = || {
             self.tree.renames.flush()?;
             match self.tree.result.root.is_folder() {
-                true => disk::sync_tree(self.tree.result.workspace.path()),
+                true => self.behind.finish(self.tree.result.workspace.path()),
                 false => Ok(()),
             }
         };

@@ -10,7 +10,7 @@ use crate::model::limits::MIN_FREE_BYTES;
 use crate::model::{Fault, Side};
 
 /// What a file or folder takes beyond its content, at most on common file systems.
-const BYTES_PER_ENTRY: u64 = 4096;
+pub const BYTES_PER_ENTRY: u64 = 4096;
 
 /// Also gives the length. A named pipe is refused without waiting for its writer.
 pub fn open_regular(folder: &Dir, path: &Path) -> io::Result<(File, u64)> {

@@ -16,6 +16,7 @@ mod prepare;
 mod shares;
 mod spool;
 mod survey;
+mod sync_behind;
 #[cfg(test)]
 mod tests;
 mod walk;

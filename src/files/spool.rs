@@ -4,14 +4,20 @@
 use std::fs::File;
 use std::io::{self, ErrorKind, Seek, SeekFrom, Write};
 use std::thread::{self, JoinHandle};
+use std::time::Instant;
 
 use super::disk::bypass_cache;
+use crate::vault::right_of_way;
 
 /// A crash loses the block that is being filled and the one that is being written, so each is no
 /// more than this share of a transfer.
-const BLOCKS_PER_TRANSFER: u64 = 512;
-const LEAST_BLOCK: u64 = 64 * 1024;
-const GREATEST_BLOCK: u64 = 2 * 1024 * 1024;
+const BLOCKS_PER_TRANSFER: u64 = 256;
+const LEAST_BLOCK: u64 = 128 * 1024;
+const GREATEST_BLOCK: u64 = 4 * 1024 * 1024;
+/// A question's sync empties the device's own cache, so no more than this may gather there.
+const SYNC_EVERY: u64 = 8 * 1024 * 1024;
+/// It also waits for the write that the device has begun.
+const GREATEST_WRITE: usize = 1024 * 1024;
 const MEMORY_ALIGNMENT: usize = 4096;
 
 /// Serves one file after another, and fills one block while the disk takes the last.
@@ -66,7 +72,7 @@ impl Spool {
         let mut full = std::mem::replace(&mut self.filling, spare);
         let is_aligned = full.memory.len() - full.start == self.block_bytes;
         self.writing = Some(thread::Builder::new().spawn(move || {
-            write_ending_at(&file, &full.memory[full.start..], end, is_aligned)?;
+            write_block(&file, &full.memory[full.start..], end, is_aligned)?;
             full.memory.truncate(full.start);
             Ok(full)
         })?);
@@ -94,13 +100,23 @@ impl Block {
     }
 }
 
-fn write_ending_at(mut file: &File, bytes: &[u8], end: u64, is_aligned: bool) -> io::Result<()> {
+fn write_block(file: &File, bytes: &[u8], end: u64, is_aligned: bool) -> io::Result<()> {
+    let (mut at, deadline) = (end - bytes.len() as u64, Instant::now() + right_of_way::PATIENCE);
+    for part in bytes.chunks(GREATEST_WRITE) {
+        right_of_way::give(deadline);
+        write_at(file, part, at, is_aligned)?;
+        at += part.len() as u64;
+    }
+    if end.is_multiple_of(SYNC_EVERY) { file.sync_data() } else { Ok(()) }
+}
+
+fn write_at(mut file: &File, bytes: &[u8], at: u64, is_aligned: bool) -> io::Result<()> {
     bypass_cache(file, is_aligned);
     match file.write_all(bytes) {
         // The file system asks for a stricter alignment.
         Err(error) if is_aligned && error.kind() == ErrorKind::InvalidInput => {
-            file.seek(SeekFrom::Start(end - bytes.len() as u64))?;
-            write_ending_at(file, bytes, end, false)
+            file.seek(SeekFrom::Start(at))?;
+            write_at(file, bytes, at, false)
         }
         written => written,
     }
@@ -112,10 +128,10 @@ mod tests {
 
     #[test]
     fn a_file_is_written_whole_from_any_offset_and_little_is_held_back() {
-        let content: Vec<u8> = (0..200_000u32).map(|index| (index % 251) as u8).collect();
+        let content: Vec<u8> = (0..400_000u32).map(|index| (index % 251) as u8).collect();
         let mut spool = Spool::for_transfer_of(LEAST_BLOCK * BLOCKS_PER_TRANSFER);
-        for size in [100, 65_536, 131_072, 200_000] {
-            for (from, step) in [(0, 65_518), (1, 999), (99, 200_000), (size - 1, 1)] {
+        for size in [100, 131_072, 262_144, 400_000] {
+            for (from, step) in [(0, 65_518), (1, 999), (99, 400_000), (size - 1, 1)] {
                 let mut file = tempfile::NamedTempFile::new().unwrap();
                 file.write_all(&content[..from]).unwrap();
                 for at in (from..size).step_by(step) {
@@ -126,6 +142,16 @@ mod tests {
                 assert!(std::fs::read(file.path()).unwrap() == content[..size]);
             }
         }
+    }
+
+    #[test]
+    fn the_largest_blocks_are_written_whole() {
+        let content: Vec<u8> = (0..SYNC_EVERY + 5).map(|index| (index % 251) as u8).collect();
+        let file = tempfile::NamedTempFile::new().unwrap();
+        Spool::for_transfer_of(u64::MAX)
+            .write(file.as_file(), &content, 0, SYNC_EVERY + 5)
+            .unwrap();
+        assert!(std::fs::read(file.path()).unwrap() == content);
     }
 
     #[test]

@@ -30,8 +30,9 @@ struct Intake {
 const QUEUED_RECORDS: usize = 32;
 /// Less than this is over before TCP would have paid for the attempt.
 const LARGE_BYTES: u64 = 1024 * 1024;
-/// A crash loses what is sent and not yet written, so this share of a transfer is all that may be.
-const WINDOWS_PER_TRANSFER: u64 = 64;
+/// A crash loses what is sent and not yet written. With the spool's two blocks, this share of a
+/// transfer is under 2%.
+const WINDOWS_PER_TRANSFER: u64 = 84;
 const LEAST_WINDOW: u64 = 256 * 1024;
 const GREATEST_WINDOW: u64 = 16 * 1024 * 1024;
 const REPORT_EVERY: Duration = Duration::from_millis(250);

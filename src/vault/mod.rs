@@ -2,6 +2,7 @@
 
 mod audit;
 mod home;
+pub mod right_of_way;
 mod seal;
 mod store;
 mod table;
@@ -147,7 +148,7 @@ impl Vault {
     /// Makes the batch durable, all of it or none.
     pub fn commit(&mut self, batch: Batch, now: Timestamp) -> Result<(), VaultError> {
         let authority_before = self.head.authority;
-        self.write(batch, now)?;
+        right_of_way::take(|| self.write(batch, now))?;
         if self.head.authority != authority_before {
             // A vault one commit behind the log looks like a crash. This second commit leaves any
             // copy from before the change two behind, which `recover` refuses.

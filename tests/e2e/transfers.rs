@@ -10,7 +10,7 @@ use crate::support::*;
 
 const TOTAL: u64 = 32 * 1024 * 1024;
 /// What the sender may be ahead of the receiver.
-const WINDOW: u64 = TOTAL / 64;
+const WINDOW: u64 = TOTAL / 84;
 
 /// Between turns, both nodes are paused.
 struct Transfer {
