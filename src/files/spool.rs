@@ -6,6 +6,8 @@ use std::io::{self, ErrorKind, Seek, SeekFrom, Write};
 use std::thread::{self, JoinHandle};
 use std::time::Instant;
 
+use memmap2::MmapMut;
+
 use super::disk::bypass_cache;
 use crate::vault::right_of_way;
 
@@ -18,20 +20,19 @@ const GREATEST_BLOCK: u64 = 4 * 1024 * 1024;
 const SYNC_EVERY: u64 = 8 * 1024 * 1024;
 /// It also waits for the write that the device has begun.
 const GREATEST_WRITE: usize = 1024 * 1024;
-const MEMORY_ALIGNMENT: usize = 4096;
+const HUGE_PAGE_BYTES: usize = 2 * 1024 * 1024;
 
 /// Serves one file after another, and fills one block while the disk takes the last.
 pub struct Spool {
     /// Zero if the transfer is too small to gain anything.
     block_bytes: usize,
-    filling: Block,
+    filling: Option<Block>,
     writing: Option<JoinHandle<io::Result<Block>>>,
 }
 
 struct Block {
-    memory: Vec<u8>,
-    /// Where the content starts, after what aligns it.
-    start: usize,
+    memory: MmapMut,
+    filled: usize,
 }
 
 impl Spool {
@@ -40,7 +41,7 @@ impl Spool {
             ..LEAST_BLOCK => 0,
             share => 1 << share.min(GREATEST_BLOCK).ilog2(),
         };
-        Self { block_bytes, filling: Block::new(block_bytes), writing: None }
+        Self { block_bytes, filling: None, writing: None }
     }
 
     /// `bytes` belong `at` that offset of a file of `size`. Nothing is held back after its last.
@@ -58,23 +59,30 @@ impl Spool {
         while !bytes.is_empty() {
             let part;
             (part, bytes) = bytes.split_at(bytes.len().min((block - at % block) as usize));
-            self.filling.memory.extend_from_slice(part);
-            at += part.len() as u64;
+            let mut filling =
+                self.filling.take().map_or_else(|| Block::new(self.block_bytes), Ok)?;
+            filling.memory[filling.filled..][..part.len()].copy_from_slice(part);
+            (filling.filled, at) = (filling.filled + part.len(), at + part.len() as u64);
             if at.is_multiple_of(block) || at == size {
-                self.start_writing(file.try_clone()?, at)?;
+                self.filling = self.await_disk()?;
+                self.start_writing(file.try_clone()?, filling, at)?;
+            } else {
+                self.filling = Some(filling);
             }
         }
-        if at == size { self.await_disk().map(drop) } else { Ok(()) }
+        if at == size
+            && let Some(spare) = self.await_disk()?
+        {
+            self.filling = Some(spare);
+        }
+        Ok(())
     }
 
-    fn start_writing(&mut self, file: File, end: u64) -> io::Result<()> {
-        let spare = self.await_disk()?.unwrap_or_else(|| Block::new(self.block_bytes));
-        let mut full = std::mem::replace(&mut self.filling, spare);
-        let is_aligned = full.memory.len() - full.start == self.block_bytes;
+    fn start_writing(&mut self, file: File, full: Block, end: u64) -> io::Result<()> {
+        let is_aligned = full.filled == self.block_bytes;
         self.writing = Some(thread::Builder::new().spawn(move || {
-            write_block(&file, &full.memory[full.start..], end, is_aligned)?;
-            full.memory.truncate(full.start);
-            Ok(full)
+            write_block(&file, &full.memory[..full.filled], end, is_aligned)?;
+            Ok(Block { filled: 0, ..full })
         })?);
         Ok(())
     }
@@ -92,11 +100,12 @@ impl Drop for Spool {
 }
 
 impl Block {
-    fn new(bytes: usize) -> Self {
-        let mut memory = Vec::<u8>::with_capacity(bytes + MEMORY_ALIGNMENT);
-        let start = memory.as_ptr().align_offset(MEMORY_ALIGNMENT);
-        memory.resize(start, 0);
-        Self { memory, start }
+    /// A device takes a huge page as one piece, and several times as fast as scattered ones.
+    fn new(bytes: usize) -> io::Result<Self> {
+        let memory = MmapMut::map_anon(bytes.max(HUGE_PAGE_BYTES))?;
+        #[cfg(target_os = "linux")]
+        memory.advise(memmap2::Advice::HugePage).ok();
+        Ok(Self { memory, filled: 0 })
     }
 }
 
