@@ -2,6 +2,7 @@
 
 use std::io::{self, BufReader, Read};
 use std::path::Path;
+use std::sync::mpsc;
 
 use cap_std::fs::Dir;
 use ring::digest::{Context, SHA256};
@@ -16,6 +17,9 @@ pub const CHUNK_BYTES: usize = 1024 * 1024;
 const PREVIEW_BYTES: usize = 4096;
 /// The screen starts with a peek, and a small file hashes several times faster in one piece.
 const FIRST_READ_BYTES: u64 = 64 * 1024;
+/// A file of this size is hashed on a thread of its own, beside the screen.
+const LARGE_BYTES: u64 = 2 * CHUNK_BYTES as u64;
+const QUEUED_READS: usize = 8;
 
 pub struct Examined {
     pub size: u64,
@@ -51,18 +55,29 @@ impl Examiner {
     ) -> io::Result<Examined> {
         let (file, length) = open_regular(base, path)?;
         let (mut secret, mut start, mut hashes) = (None, Vec::new(), Hashes::new());
-        let observe = |bytes: &[u8]| {
-            if wants_start {
-                start.extend(&bytes[..bytes.len().min(PREVIEW_BYTES - start.len())]);
-            }
-            hashes.update(bytes);
-            if stop.is_cancelled() { Err(io::Error::other("cancelled")) } else { Ok(()) }
+        let mut read = |hash: &mut dyn FnMut(&[u8])| {
+            let observe = |bytes: &[u8]| {
+                if wants_start {
+                    start.extend(&bytes[..bytes.len().min(PREVIEW_BYTES - start.len())]);
+                }
+                hash(bytes);
+                if stop.is_cancelled() { Err(io::Error::other("cancelled")) } else { Ok(()) }
+            };
+            let content = Tee((&file).take(length), observe);
+            let content = BufReader::with_capacity(length.min(FIRST_READ_BYTES) as usize, content);
+            self.0.read(content, |found| {
+                secret.get_or_insert((found.rule, found.line));
+            })
         };
-        let content = Tee(file.take(length), observe);
-        let content = BufReader::with_capacity(length.min(FIRST_READ_BYTES) as usize, content);
-        self.0.read(content, |found| {
-            secret.get_or_insert((found.rule, found.line));
-        })?;
+        if length < LARGE_BYTES {
+            read(&mut |bytes| hashes.update(bytes))?;
+        } else {
+            std::thread::scope(|scope| {
+                let (queue, reads) = mpsc::sync_channel::<Vec<u8>>(QUEUED_READS);
+                scope.spawn(|| reads.into_iter().for_each(|bytes| hashes.update(&bytes)));
+                read(&mut |bytes| queue.send(bytes.to_vec()).expect("hashing never panics"))
+            })?;
+        }
         let (size, sha256, chunks) = hashes.finish();
         Ok(Examined { size, sha256, chunks, secret, start })
     }
