@@ -8,8 +8,9 @@ use tokio_util::sync::CancellationToken;
 use super::examine::CHUNK_BYTES;
 use super::local_names::{Siblings, safe};
 use super::overview::Skip;
+use super::pinned::PinnedWriter;
 use super::*;
-use crate::model::{Fault, Problem, RequestId, Side, SizeLimit};
+use crate::model::{Digest, Entry, Fault, Problem, RequestId, Side, SizeLimit, Tally};
 use crate::vault::Home;
 
 /// One shared folder, `work`, and a home that plays both ends.
@@ -205,6 +206,14 @@ fn an_agent_cannot_swap_the_plan_of_what_was_approved() {
 }
 
 #[test]
+fn an_agent_cannot_swap_the_names_of_what_was_accepted() {
+    let disk = Disk::with(&[("work/a", b"same"), ("work/b", b"same")]);
+    let offer = disk.offer("a");
+    let (swapped, stop) = (disk.accept(&disk.offer("b")), CancellationToken::new());
+    assert!(Assembly::resume(&swapped, offer.prepared.summary, &stop).unwrap().is_none());
+}
+
+#[test]
 fn a_folder_resumes_from_every_byte_and_lands_once() {
     let files = [("a", &b"12"[..]), ("b/empty", b""), ("b/c", b"345"), ("z", b"")];
     let disk = Disk::with(&[]);
@@ -253,6 +262,20 @@ fn the_reserve_of_disk_space_is_kept() {
     let full = Err(Fault::DiskFull { whose: Side::Receiver });
     assert_eq!(disk::check_room(folder.path(), free - 100_000_000, 1), full);
     assert_eq!(disk::check_room(folder.path(), u64::MAX, 1), full);
+}
+
+#[test]
+fn a_transfer_that_no_longer_fits_does_not_go_on() {
+    let disk = Disk::with(&[]);
+    let workspace = Workspace::of(&disk.home, RequestId::random());
+    workspace.create().unwrap();
+    let entry = Entry { depth: 0, name: "a".into(), size: 1 << 60, sha256: Some(Digest::of(b"")) };
+    let (mut tally, mut names) =
+        (Tally::default(), PinnedWriter::create(&workspace.entries()).unwrap());
+    tally.add(&entry).unwrap();
+    names.push(&entry).and_then(|()| names.finish()).unwrap();
+    let resumed = Assembly::resume(&workspace, tally.summary(), &CancellationToken::new());
+    assert_eq!(resumed.err(), Some(Fault::DiskFull { whose: Side::Receiver }));
 }
 
 #[test]
