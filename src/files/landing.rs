@@ -103,8 +103,8 @@ fn free_place(folder: &Path, wanted: &str) -> io::Result<(String, PathBuf)> {
         let path = folder.join(&name);
         match path.symlink_metadata() {
             Err(error) if error.kind() == ErrorKind::NotFound => return Ok((name, path)),
-            taken => drop(taken?),
-        }
+            taken => taken?,
+        };
     }
     Err(ErrorKind::AlreadyExists.into())
 }

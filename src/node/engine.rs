@@ -142,10 +142,10 @@ impl Engine {
                 self.dials.send((orders, dial)).ok();
             }
             Effect::Close { pipe, .. } => {
-                self.pipes.remove(&pipe).map(|(orders, _closing)| orders.send(effect));
+                self.pipes.remove(&pipe).map(|(orders, _closing)| orders.send(effect).ok());
             }
             Effect::Tell(pipe, _) | Effect::Welcome(pipe) | Effect::Send(pipe, ..) => {
-                self.pipes.get(&pipe).map(|(orders, _)| orders.send(effect));
+                self.pipes.get(&pipe).map(|(orders, _)| orders.send(effect).ok());
             }
         }
     }

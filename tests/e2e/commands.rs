@@ -72,7 +72,7 @@ fn a_refused_start_names_its_cause_and_loses_nothing() {
         (network, "network.port"),
         (json!({ "limits": { "messagesPerMinuet": 9 } }), "unknown field `messagesPerMinuet`"),
     ] {
-        scratch.write(".drawbridge/settings.json", &settings.to_string());
+        scratch.write(".drawbridge/settings.json", settings.to_string());
         assert_says(refusal(&scratch, &any_port, PASSPHRASE), named);
     }
     let deep = "d".repeat(100);

@@ -56,10 +56,10 @@ fn screen_judges_standard_input_with_no_node_and_no_home() {
 fn scan_finds_secrets_by_content_name_and_place_and_repeats_none() {
     let scratch = Scratch::new();
     scratch.write("app/.gitignore", "*\n");
-    scratch.write("app/src/main.py", &format!("import os\n\nTOKEN = '{}'\n", token()));
+    scratch.write("app/src/main.py", format!("import os\n\nTOKEN = '{}'\n", token()));
     scratch.write("app/.env", "DEBUG=1\n");
     scratch.write("app/.env.example", "TOKEN=<yours>\n");
-    scratch.write(&format!("app/{}.txt", token()), &token());
+    scratch.write(&format!("app/{}.txt", token()), token());
     scratch.write(".aws/config", "[default]\n");
     scratch.write(".drawbridge/private/vault.db", "sealed");
     symlink(scratch.path(".aws/config"), scratch.path("app/notes.txt")).unwrap();
@@ -125,7 +125,7 @@ fn scan_bounds_its_findings_without_hiding_a_strong_one_and_keeps_names_inert() 
 fn scan_bounds_its_findings_over_all_files_too() {
     let scratch = Scratch::new();
     for file in 0..101 {
-        scratch.write(&format!("weak/{file}"), &"DB_PASSWORD: marmalade\n".repeat(100));
+        scratch.write(&format!("weak/{file}"), "DB_PASSWORD: marmalade\n".repeat(100));
     }
     let (_, report) = scan(&scratch, &["weak"]);
     assert_eq!((listed(&report).len(), &report["omitted"]), (10_000, &json!(100)));
