@@ -140,7 +140,7 @@ fn login_name() -> Name {
 }
 
 #[cfg(unix)]
-fn stop_signal() -> std::io::Result<impl Future<Output = ()>> {
+pub(super) fn stop_signal() -> std::io::Result<impl Future<Output = ()>> {
     use std::io::IsTerminal;
 
     use tokio::signal::unix::{SignalKind, signal};
@@ -157,7 +157,7 @@ fn stop_signal() -> std::io::Result<impl Future<Output = ()>> {
 }
 
 #[cfg(windows)]
-fn stop_signal() -> std::io::Result<impl Future<Output = ()>> {
+pub(super) fn stop_signal() -> std::io::Result<impl Future<Output = ()>> {
     use tokio::signal::windows::{ctrl_c, ctrl_close};
 
     let (mut interrupt, mut close) = (ctrl_c()?, ctrl_close()?);

@@ -6,6 +6,7 @@ mod judge;
 mod launch;
 mod passphrase;
 mod register;
+mod relay;
 mod start;
 
 use std::io::Write;
@@ -75,6 +76,8 @@ enum Command {
     Scan(judge::ScanOptions),
     /// Serve the tools to an agent over stdio
     Mcp,
+    /// Run a relay for computers that cannot reach each other, or say who may use it
+    Relay(relay::Options),
 }
 
 #[derive(Args, Clone, Copy)]
@@ -117,6 +120,7 @@ async fn run(cli: Cli) -> anyhow::Result<ExitCode> {
         Command::Screen(format) => judge::screen(format)?,
         Command::Scan(options) => return judge::scan(&home()?, options),
         Command::Mcp => crate::mcp::serve(home()?).await?,
+        Command::Relay(options) => return relay::run(&home()?, options).await,
     }
     Ok(ExitCode::SUCCESS)
 }

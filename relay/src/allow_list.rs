@@ -1,0 +1,235 @@
+//! The file of admitted keys: on each line a key, then an optional label. People edit it too.
+
+use std::collections::HashSet;
+use std::convert::Infallible;
+use std::fmt;
+use std::fs::File;
+use std::io::{self, Read, Seek, Write};
+use std::path::{Path, PathBuf};
+use std::str::FromStr;
+use std::time::Duration;
+
+use tokio::sync::watch;
+use tokio::time::sleep;
+
+use crate::folder::{create_private_folder, unusable};
+use crate::{FileError, Key};
+
+const POLL_INTERVAL: Duration = Duration::from_millis(500);
+/// An editor may empty the file before it writes it again, which must not cut everyone off.
+const SETTLE_TIME: Duration = Duration::from_millis(100);
+const MAX_FILE_BYTES: u64 = 4 * 1024 * 1024;
+const MAX_LABEL_CHARACTERS: usize = 64;
+const HEADING: &str = "# Computers that may use this relay: on each line a key, then any label.\n";
+
+/// The keys that may listen and dial onward, as they change.
+pub type Admitted = watch::Receiver<HashSet<Key>>;
+
+pub struct AllowList(PathBuf);
+
+#[derive(Debug, Default, PartialEq, Eq)]
+pub struct Listing {
+    /// Each key once, in the file's order.
+    pub entries: Vec<Entry>,
+    pub bad_lines: Vec<BadLine>,
+}
+
+#[derive(Debug, PartialEq, Eq)]
+pub struct Entry {
+    pub key: Key,
+    pub label: Option<Label>,
+}
+
+/// A note for the operator, on one line and safe to print.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Label(String);
+
+/// A line that admits nobody, by its number. Its text is not kept, as it may hold a key.
+#[derive(Debug, PartialEq, Eq)]
+pub struct BadLine(pub usize);
+
+enum Line {
+    Remark,
+    Entry(Entry),
+    Bad,
+}
+
+impl AllowList {
+    pub fn at(path: PathBuf) -> Self {
+        Self(path)
+    }
+
+    pub fn path(&self) -> &Path {
+        &self.0
+    }
+
+    /// A missing file is an empty list.
+    pub fn read(&self) -> Result<Listing, FileError> {
+        Ok(Listing::parse(&self.text()?))
+    }
+
+    /// Returns whether the key is new. For a known key, a label replaces the one that it had.
+    pub fn allow(&self, key: Key, label: Option<Label>) -> Result<bool, FileError> {
+        let line = label.as_ref().map_or_else(|| key.to_string(), |name| format!("{key} {name}"));
+        self.edit(|lines| {
+            let known = lines.iter().position(|line| admits(line, key));
+            match known {
+                Some(place) if label.is_some() => lines[place] = line,
+                Some(_) => {}
+                None => lines.push(line),
+            }
+            known.is_none()
+        })
+    }
+
+    /// Returns whether the key was there.
+    pub fn remove(&self, key: Key) -> Result<bool, FileError> {
+        if !self.read()?.entries.iter().any(|entry| entry.key == key) {
+            return Ok(false);
+        }
+        self.edit(|lines| lines.retain(|line| !admits(line, key))).map(|()| true)
+    }
+
+    /// The keys as they are now, and a future that keeps them current and logs what is wrong.
+    pub fn follow(self) -> Result<(Admitted, impl Future<Output = Infallible>), FileError> {
+        let mut applied = Ok(self.text()?);
+        let (keys, admitted) = watch::channel(self.keys(&applied));
+        let following = async move {
+            let look = || self.text().map_err(|error| error.to_string());
+            loop {
+                sleep(POLL_INTERVAL).await;
+                let mut seen = look();
+                while seen != applied {
+                    sleep(SETTLE_TIME).await;
+                    let earlier = std::mem::replace(&mut seen, look());
+                    if seen == earlier {
+                        keys.send_replace(self.keys(&seen));
+                        applied = earlier;
+                    }
+                }
+            }
+        };
+        Ok((admitted, following))
+    }
+
+    fn keys(&self, text: &Result<String, String>) -> HashSet<Key> {
+        let text = text.as_ref().inspect_err(|error| tracing::warn!("Admitting nobody. {error}"));
+        let listing = Listing::parse(text.map_or("", String::as_str));
+        for line in &listing.bad_lines {
+            tracing::warn!("{}: {line}", self.0.display());
+        }
+        listing.entries.iter().map(|entry| entry.key).collect()
+    }
+
+    fn text(&self) -> Result<String, FileError> {
+        match File::open(&self.0) {
+            Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(String::new()),
+            file => file.and_then(|file| read_text(&file)).map_err(unusable(&self.0)),
+        }
+    }
+
+    /// In place and under a lock, so that the file keeps its owner and no edit undoes another.
+    fn edit<T>(&self, change: impl FnOnce(&mut Vec<String>) -> T) -> Result<T, FileError> {
+        let edit = || {
+            self.0.parent().map_or(Ok(()), create_private_folder)?;
+            let mut file = File::options()
+                .read(true)
+                .write(true)
+                .create(true)
+                .truncate(false)
+                .open(&self.0)?;
+            file.lock()?;
+            let text = read_text(&file)?;
+            let text = if text.is_empty() { HEADING } else { &text };
+            let mut lines = text.lines().map(str::to_owned).collect();
+            let result = change(&mut lines);
+            let text: String = lines.iter().flat_map(|line| [line, "\n"]).collect();
+            file.rewind()?;
+            file.write_all(text.as_bytes())?;
+            file.set_len(text.len() as u64)?;
+            file.sync_all()?;
+            Ok(result)
+        };
+        edit().map_err(unusable(&self.0))
+    }
+}
+
+fn read_text(file: &File) -> io::Result<String> {
+    let mut bytes = Vec::new();
+    if file.take(MAX_FILE_BYTES + 1).read_to_end(&mut bytes)? as u64 > MAX_FILE_BYTES {
+        return Err(io::Error::other("it is over 4 MiB"));
+    }
+    Ok(encoding_rs::UTF_8.decode(&bytes).0.replace("\r\n", "\n").replace('\r', "\n"))
+}
+
+fn admits(line: &str, key: Key) -> bool {
+    matches!(Line::parse(line), Line::Entry(entry) if entry.key == key)
+}
+
+impl Listing {
+    fn parse(text: &str) -> Self {
+        let (mut listing, mut seen) = (Self::default(), HashSet::new());
+        for (index, line) in text.lines().enumerate() {
+            match Line::parse(line) {
+                Line::Entry(entry) if seen.insert(entry.key) => listing.entries.push(entry),
+                Line::Entry(_) | Line::Remark => {}
+                Line::Bad => listing.bad_lines.push(BadLine(index + 1)),
+            }
+        }
+        listing
+    }
+}
+
+impl Line {
+    fn parse(line: &str) -> Self {
+        let line = line.trim_matches(|it: char| it.is_whitespace() || it == '\u{feff}');
+        if line.is_empty() || line.starts_with('#') {
+            return Self::Remark;
+        }
+        let is_gap = |it: char| it.is_whitespace() || ",;#".contains(it);
+        let (key, rest) = line.split_once(is_gap).unwrap_or((line, ""));
+        // A second key would look admitted without being so.
+        let has_another = rest.split(is_gap).any(|word| word.parse::<Key>().is_ok());
+        match key.parse() {
+            Ok(key) if !has_another => {
+                let label = rest.trim_matches(is_gap).chars().take(MAX_LABEL_CHARACTERS);
+                let label: String = label.map(|it| if is_plain(it) { it } else { ' ' }).collect();
+                Self::Entry(Entry { key, label: label.parse().ok() })
+            }
+            _ => Self::Bad,
+        }
+    }
+}
+
+fn is_plain(character: char) -> bool {
+    let reorders = matches!(character, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
+    !character.is_control() && !reorders
+}
+
+impl FromStr for Label {
+    type Err = &'static str;
+
+    fn from_str(text: &str) -> Result<Self, Self::Err> {
+        let text = text.trim();
+        let fits = (1..=MAX_LABEL_CHARACTERS).contains(&text.chars().count());
+        (fits && text.chars().all(is_plain) && text.parse::<Key>().is_err())
+            .then(|| Self(text.to_owned()))
+            .ok_or("A label is a name of 1 to 64 characters, on one line.")
+    }
+}
+
+impl fmt::Display for Label {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.0.fmt(f)
+    }
+}
+
+impl fmt::Display for BadLine {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(
+            f,
+            "line {} admits nobody. Start it with one key of 64 hexadecimal digits, or with #.",
+            self.0
+        )
+    }
+}

@@ -1,0 +1,165 @@
+//! Gets a connection to a relay, over whichever transport and address answers first.
+
+use std::collections::HashMap;
+use std::io;
+use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError, Weak};
+use std::time::Duration;
+
+use futures_util::StreamExt;
+use futures_util::stream::FuturesUnordered;
+use quinn::Endpoint;
+use tokio::net::lookup_host;
+use tokio::time::{Instant, sleep, sleep_until, timeout_at};
+
+use crate::limits::MAX_ADDRESSES;
+use crate::link::tls::Pin;
+use crate::link::{Link, quic};
+use crate::{Address, Error, Key, Options, Transport};
+
+/// How long one attempt has to itself before the next starts beside it.
+const HEAD_START: Duration = Duration::from_millis(300);
+/// For this long after TCP overtook QUIC, QUIC gets no head start. It is still tried, so one lost
+/// packet does not leave a computer on TCP.
+const REMEMBERED: Duration = Duration::from_secs(600);
+const MAX_REMEMBERED: usize = 1024;
+
+pub struct Connector {
+    options: Options,
+    memory: Mutex<Memory>,
+}
+
+#[derive(Default)]
+struct Memory {
+    ipv4: Weak<Endpoint>,
+    ipv6: Weak<Endpoint>,
+    overtaken: HashMap<Key, Instant>,
+}
+
+impl Connector {
+    pub fn new(options: Options) -> Self {
+        Self { options, memory: Mutex::default() }
+    }
+
+    /// Where `relay` may be dialled, with IPv4 and IPv6 taking turns in case one is broken.
+    pub async fn resolve(&self, relay: &Address, deadline: Instant) -> Vec<SocketAddr> {
+        let found: Vec<IpAddr> = match relay.host().parse() {
+            Ok(ip) => vec![ip],
+            Err(_) if relay.host() == "localhost" => vec![Ipv4Addr::LOCALHOST.into()],
+            Err(_) if !self.options.beyond_loopback => Vec::new(),
+            Err(_) => match timeout_at(deadline, lookup_host((relay.host(), 0))).await {
+                Ok(Ok(addresses)) => addresses.map(|address| address.ip().to_canonical()).collect(),
+                _ => Vec::new(),
+            },
+        };
+        let (ipv4, ipv6): (Vec<_>, Vec<_>) = found
+            .into_iter()
+            .filter(|ip| self.options.beyond_loopback || ip.is_loopback())
+            .map(|ip| SocketAddr::new(ip, relay.port()))
+            .filter(|&address| (self.options.may_dial)(address))
+            .partition(SocketAddr::is_ipv4);
+        let turns = (0..MAX_ADDRESSES).flat_map(|turn| [ipv4.get(turn), ipv6.get(turn)]);
+        turns.flatten().copied().take(MAX_ADDRESSES).collect()
+    }
+
+    /// The first connection on which `relay` was proved, and which of `addresses` it went to.
+    pub async fn connect(
+        &self,
+        relay: Key,
+        addresses: &[SocketAddr],
+        prefer: Transport,
+        deadline: Instant,
+    ) -> Result<(Link, SocketAddr), Error> {
+        let pin = Pin::new(relay);
+        let order = match prefer {
+            Transport::Quic => [Transport::Quic, Transport::Tcp],
+            Transport::Tcp => [Transport::Tcp, Transport::Quic],
+        };
+        let overtaken = self.memory().overtaken.get(&relay).is_some_and(is_recent);
+        let mut untried = addresses.iter().flat_map(|&address| order.map(|over| (address, over)));
+        let mut attempts = FuturesUnordered::new();
+        let mut busy = false;
+        loop {
+            let next = untried.next();
+            if let Some((address, transport)) = next {
+                attempts.push(self.attempt(&pin, address, transport));
+                if overtaken && transport == Transport::Quic && prefer == Transport::Quic {
+                    continue;
+                }
+            }
+            tokio::select! {
+                biased;
+                result = attempts.next() => match result {
+                    Some(Ok((link, address))) => {
+                        self.remember(relay, prefer, link.transport());
+                        return Ok((link, address));
+                    }
+                    Some(Err(error)) => busy |= error.kind() == io::ErrorKind::ResourceBusy,
+                    None => break,
+                },
+                () = sleep_until(deadline) => break,
+                () = sleep(HEAD_START), if next.is_some() => {}
+            }
+        }
+        Err(match (pin.saw_another(), busy) {
+            (true, _) => Error::WrongKey,
+            (false, true) => Error::Busy,
+            (false, false) => Error::Unreachable,
+        })
+    }
+
+    /// New connections start afresh, on a new socket.
+    pub fn forget(&self) {
+        *self.memory() = Memory::default();
+    }
+
+    async fn attempt(
+        &self,
+        pin: &Arc<Pin>,
+        address: SocketAddr,
+        transport: Transport,
+    ) -> io::Result<(Link, SocketAddr)> {
+        let link = match transport {
+            Transport::Quic => {
+                let config = quic::client(pin.client(), self.options.bbr)?;
+                Link::dial_quic(self.endpoint(address)?, config, address).await?
+            }
+            Transport::Tcp => Link::dial_tcp(pin.client(), address).await?,
+        };
+        Ok((link, address))
+    }
+
+    /// One socket serves all connections of an IP version, and closes with the last of them.
+    fn endpoint(&self, remote: SocketAddr) -> io::Result<Arc<Endpoint>> {
+        let mut memory = self.memory();
+        let (shared, local): (_, IpAddr) = match (remote.is_ipv4(), self.options.beyond_loopback) {
+            (true, true) => (&mut memory.ipv4, Ipv4Addr::UNSPECIFIED.into()),
+            (true, false) => (&mut memory.ipv4, Ipv4Addr::LOCALHOST.into()),
+            (false, true) => (&mut memory.ipv6, Ipv6Addr::UNSPECIFIED.into()),
+            (false, false) => (&mut memory.ipv6, Ipv6Addr::LOCALHOST.into()),
+        };
+        if let Some(endpoint) = shared.upgrade() {
+            return Ok(endpoint);
+        }
+        let endpoint = Arc::new(quic::dialling_endpoint(SocketAddr::new(local, 0))?);
+        *shared = Arc::downgrade(&endpoint);
+        Ok(endpoint)
+    }
+
+    fn remember(&self, relay: Key, preferred: Transport, won: Transport) {
+        let overtaken = &mut self.memory().overtaken;
+        overtaken.retain(|key, when| is_recent(when) && (*key != relay || won == Transport::Tcp));
+        if preferred == Transport::Quic && won == Transport::Tcp && overtaken.len() < MAX_REMEMBERED
+        {
+            overtaken.entry(relay).or_insert_with(Instant::now);
+        }
+    }
+
+    fn memory(&self) -> MutexGuard<'_, Memory> {
+        self.memory.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+fn is_recent(when: &Instant) -> bool {
+    when.elapsed() < REMEMBERED
+}

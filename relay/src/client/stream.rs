@@ -1,0 +1,79 @@
+//! A pipe, as its user holds it.
+
+use std::io;
+use std::pin::Pin;
+use std::task::{Context, Poll};
+
+use tokio::io::{AsyncRead, AsyncWrite, ReadBuf};
+use tokio::runtime::Handle;
+
+use crate::Transport;
+use crate::limits::LINGER;
+use crate::link::Link;
+
+/// The connection lives while either half does. Shutting down the writer ends that direction
+/// alone. What was flushed before both halves are dropped is still delivered, in the background.
+pub struct Stream {
+    pub reader: Box<dyn AsyncRead + Send + Unpin>,
+    pub writer: Box<dyn AsyncWrite + Send + Unpin>,
+    /// Between this computer and the relay. The far end may use the other.
+    pub transport: Transport,
+}
+
+struct Lingering {
+    link: Option<Link>,
+    /// Kept because the halves may be dropped on a thread that has none.
+    runtime: Handle,
+}
+
+impl Stream {
+    pub(super) fn new(mut link: Link) -> Self {
+        link.widen();
+        let transport = link.transport();
+        let (reader, writer) =
+            tokio::io::split(Lingering { link: Some(link), runtime: Handle::current() });
+        Self { reader: Box::new(reader), writer: Box::new(writer), transport }
+    }
+}
+
+impl Lingering {
+    fn link(self: Pin<&mut Self>) -> Pin<&mut Link> {
+        Pin::new(self.get_mut().link.as_mut().expect("only dropping takes the link"))
+    }
+}
+
+impl Drop for Lingering {
+    fn drop(&mut self) {
+        if let Some(link) = self.link.take() {
+            self.runtime.spawn(link.close(LINGER));
+        }
+    }
+}
+
+impl AsyncRead for Lingering {
+    fn poll_read(
+        self: Pin<&mut Self>,
+        context: &mut Context<'_>,
+        into: &mut ReadBuf<'_>,
+    ) -> Poll<io::Result<()>> {
+        self.link().poll_read(context, into)
+    }
+}
+
+impl AsyncWrite for Lingering {
+    fn poll_write(
+        self: Pin<&mut Self>,
+        context: &mut Context<'_>,
+        bytes: &[u8],
+    ) -> Poll<io::Result<usize>> {
+        self.link().poll_write(context, bytes)
+    }
+
+    fn poll_flush(self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<io::Result<()>> {
+        self.link().poll_flush(context)
+    }
+
+    fn poll_shutdown(self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<io::Result<()>> {
+        self.link().poll_shutdown(context)
+    }
+}

@@ -1,0 +1,137 @@
+//! A relay's own folder: its key, its list, and the marks of a running relay.
+
+use std::fs::{self, File, TryLockError};
+use std::io::{self, Write};
+use std::net::SocketAddr;
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use data_encoding::HEXLOWER;
+use zeroize::Zeroizing;
+
+use crate::key::from_hex;
+use crate::{Address, AllowList, Secret};
+
+/// `running` holds the lock for a moment, which must not be taken for a second relay.
+const LOCK_PATIENCE: Duration = Duration::from_millis(100);
+
+pub struct Folder(PathBuf);
+
+/// Held by the one relay that runs from a folder. The system releases it even after a crash.
+pub struct FolderLock {
+    _file: File,
+}
+
+#[derive(Debug, thiserror::Error)]
+pub enum FileError {
+    #[error("Cannot use {}: {}. Check its owner and permissions, or choose another --home.", .0.display(), .1)]
+    Unusable(PathBuf, io::Error),
+    #[error(
+        "{} is not a relay's key. Restore it from a backup. Or delete it to get a new one, and \
+         then give every computer the relay's new address.", .0.display()
+    )]
+    DamagedKey(PathBuf),
+    #[error("Other users can read the relay's key. Run: chmod 600 {}", .0.display())]
+    ExposedKey(PathBuf),
+}
+
+impl Folder {
+    pub fn at(path: PathBuf) -> Self {
+        Self(path)
+    }
+
+    pub fn allow_list(&self) -> AllowList {
+        AllowList::at(self.0.join("allowed.txt"))
+    }
+
+    /// Creates the folder if need be. `None` means that another relay runs from it.
+    pub fn lock(&self) -> Result<Option<FolderLock>, FileError> {
+        let path = self.0.join("lock");
+        let lock = || {
+            create_private_folder(&self.0)?;
+            let file = File::create(&path)?;
+            let locked = file.try_lock().or_else(|_| {
+                std::thread::sleep(LOCK_PATIENCE);
+                file.try_lock()
+            });
+            match locked {
+                Ok(()) => Ok(Some(FolderLock { _file: file })),
+                Err(TryLockError::WouldBlock) => Ok(None),
+                Err(TryLockError::Error(error)) => Err(error),
+            }
+        };
+        let lock = lock().map_err(unusable(&path))?;
+        if lock.is_some() {
+            // What a crashed relay left there names a port that may be another program's by now.
+            fs::remove_file(self.0.join("running.json")).ok();
+        }
+        Ok(lock)
+    }
+
+    /// Reads the key, first making one if there is none.
+    pub fn secret(&self, _: &FolderLock) -> Result<Secret, FileError> {
+        let path = self.0.join("key");
+        if !path.try_exists().map_err(unusable(&path))? {
+            self.write(&path, &Zeroizing::new(HEXLOWER.encode(Secret::random().seed())))?;
+        }
+        #[cfg(unix)]
+        if std::os::unix::fs::MetadataExt::mode(&path.metadata().map_err(unusable(&path))?) & 0o077
+            != 0
+        {
+            return Err(FileError::ExposedKey(path));
+        }
+        let bytes = Zeroizing::new(fs::read(&path).map_err(unusable(&path))?);
+        let seed = str::from_utf8(bytes.trim_ascii()).ok().and_then(from_hex).map(Zeroizing::new);
+        seed.map(|seed| Secret::from_seed(&seed)).ok_or(FileError::DamagedKey(path))
+    }
+
+    /// Records the address that the relay hands out, and that of its health check.
+    pub fn announce(
+        &self,
+        _: &FolderLock,
+        address: &Address,
+        health: SocketAddr,
+    ) -> Result<(), FileError> {
+        self.write(&self.0.join("running.json"), &serde_json::json!([address, health]).to_string())
+    }
+
+    /// What the relay that runs from this folder announced, if one does.
+    pub fn running(&self) -> Result<Option<(Address, SocketAddr)>, FileError> {
+        let path = self.0.join("lock");
+        let read = || match File::open(&path)?.try_lock_shared() {
+            Ok(()) => Ok(None),
+            Err(TryLockError::WouldBlock) => {
+                Ok(Some(serde_json::from_slice(&fs::read(self.0.join("running.json"))?)?))
+            }
+            Err(TryLockError::Error(error)) => Err(error),
+        };
+        match read() {
+            Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(None),
+            result => result.map_err(unusable(&self.0)),
+        }
+    }
+
+    /// All or nothing, and for this user only.
+    fn write(&self, path: &Path, line: &str) -> Result<(), FileError> {
+        let write = || {
+            let mut draft = tempfile::NamedTempFile::new_in(&self.0)?;
+            writeln!(draft, "{line}")?;
+            draft.as_file().sync_all()?;
+            draft.persist(path)?;
+            Ok(())
+        };
+        write().map_err(unusable(path))
+    }
+}
+
+pub(crate) fn unusable(path: &Path) -> impl FnOnce(io::Error) -> FileError + use<> {
+    let path = path.to_owned();
+    |error| FileError::Unusable(path, error)
+}
+
+pub(crate) fn create_private_folder(path: &Path) -> io::Result<()> {
+    let mut builder = fs::DirBuilder::new();
+    #[cfg(unix)]
+    std::os::unix::fs::DirBuilderExt::mode(&mut builder, 0o700);
+    builder.recursive(true).create(path)
+}

@@ -1,0 +1,134 @@
+//! Keys and tickets, and the proof that a connection belongs to a key.
+
+use std::fmt;
+use std::str::FromStr;
+
+use data_encoding::HEXLOWER_PERMISSIVE;
+use ed25519_dalek::{Signature, SigningKey, VerifyingKey};
+use ring::rand::{SecureRandom, SystemRandom};
+use zeroize::Zeroizing;
+
+/// An Ed25519 public key: a relay's, or a computer's.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub struct Key(pub [u8; 32]);
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
+#[error("A key is 64 hexadecimal digits, as `drawbridge id` prints it.")]
+pub struct KeyError;
+
+/// What lets its holder dial one listener.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub struct Ticket(pub [u8; 32]);
+
+/// Signs for this computer, which keeps its secret key to itself.
+pub trait Signer: Send + Sync + 'static {
+    fn key(&self) -> Key;
+    /// `statement` always starts with `drawbridge relay`.
+    fn sign(&self, statement: &[u8]) -> [u8; 64];
+}
+
+/// An Ed25519 key pair, wiped on drop.
+pub struct Secret(SigningKey);
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) struct TicketHash(pub [u8; 32]);
+
+/// A signature that is good for one connection to one relay.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) struct Proof {
+    pub key: Key,
+    pub signature: [u8; 64],
+}
+
+/// A value that only the two ends of one TLS session know.
+pub(crate) type Binding = [u8; 32];
+
+/// What chat programs, shells and word processors put around a pasted word.
+pub(crate) fn is_wrapping(character: char) -> bool {
+    character.is_whitespace() || "\"'`<>‘’“”„«»\u{200b}\u{feff}".contains(character)
+}
+
+pub(crate) fn random<const N: usize>() -> [u8; N] {
+    let mut bytes = [0; N];
+    SystemRandom::new().fill(&mut bytes).expect("the operating system supplies random bytes");
+    bytes
+}
+
+pub(crate) fn from_hex(hex: &str) -> Option<[u8; 32]> {
+    let mut bytes = [0; 32];
+    (hex.len() == 64 && HEXLOWER_PERMISSIVE.decode_mut(hex.as_bytes(), &mut bytes).is_ok())
+        .then_some(bytes)
+}
+
+impl Ticket {
+    pub(crate) fn hashed(&self) -> TicketHash {
+        let hash = ring::digest::digest(&ring::digest::SHA256, &self.0);
+        TicketHash(hash.as_ref().try_into().expect("SHA-256 yields 32 bytes"))
+    }
+}
+
+impl Secret {
+    pub fn random() -> Self {
+        Self::from_seed(&Zeroizing::new(random()))
+    }
+
+    pub fn from_seed(seed: &[u8; 32]) -> Self {
+        Self(SigningKey::from_bytes(seed))
+    }
+
+    pub(crate) fn seed(&self) -> &[u8; 32] {
+        self.0.as_bytes()
+    }
+}
+
+impl Signer for Secret {
+    fn key(&self) -> Key {
+        Key(self.0.verifying_key().to_bytes())
+    }
+
+    fn sign(&self, statement: &[u8]) -> [u8; 64] {
+        ed25519_dalek::Signer::sign(&self.0, statement).to_bytes()
+    }
+}
+
+impl Proof {
+    pub fn new(signer: &dyn Signer, relay: Key, binding: &Binding) -> Self {
+        Self { key: signer.key(), signature: signer.sign(&statement(relay, binding)) }
+    }
+
+    pub fn holds(&self, relay: Key, binding: &Binding) -> bool {
+        let signature = Signature::from_bytes(&self.signature);
+        VerifyingKey::from_bytes(&self.key.0)
+            .is_ok_and(|key| key.verify_strict(&statement(relay, binding), &signature).is_ok())
+    }
+}
+
+fn statement(relay: Key, binding: &Binding) -> Vec<u8> {
+    [b"drawbridge relay admission 1".as_slice(), &relay.0, binding].concat()
+}
+
+impl fmt::Display for Key {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        HEXLOWER_PERMISSIVE.encode_write(&self.0, f)
+    }
+}
+
+impl fmt::Debug for Key {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        fmt::Display::fmt(self, f)
+    }
+}
+
+impl FromStr for Key {
+    type Err = KeyError;
+
+    fn from_str(text: &str) -> Result<Self, KeyError> {
+        from_hex(text.trim_matches(is_wrapping)).map(Self).ok_or(KeyError)
+    }
+}
+
+impl fmt::Debug for Ticket {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("Ticket(..)")
+    }
+}

@@ -1,0 +1,204 @@
+//! One connection between a client and a relay, the same over either transport.
+
+pub mod quic;
+pub mod tcp;
+pub mod tls;
+
+use std::io;
+use std::net::SocketAddr;
+use std::pin::Pin;
+use std::sync::Arc;
+use std::task::{Context, Poll};
+use std::time::Duration;
+
+use futures_util::future::Either;
+use quinn::{Connection, Endpoint, RecvStream, SendStream};
+use socket2::{Domain, Type};
+use tokio::io::{AsyncRead, AsyncWrite, AsyncWriteExt, ReadBuf};
+use tokio::net::TcpStream;
+use tokio::time::timeout;
+use tokio_rustls::{TlsAcceptor, TlsConnector, TlsStream};
+
+use crate::key::Binding;
+use crate::limits::BATCH_BYTES;
+
+const EXPORTER_LABEL: &[u8] = b"EXPORTER-drawbridge-relay";
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Transport {
+    Quic,
+    Tcp,
+}
+
+/// Dropping it cuts the connection at once; `close` first delivers what was written.
+pub enum Link {
+    Quic {
+        connection: Connection,
+        writing: SendStream,
+        reading: RecvStream,
+        /// Keeps a client's socket open for its other connections to share.
+        _endpoint: Option<Arc<Endpoint>>,
+    },
+    Tcp(Box<TlsStream<tcp::Socket>>),
+}
+
+impl Link {
+    pub async fn dial_quic(
+        endpoint: Arc<Endpoint>,
+        config: quinn::ClientConfig,
+        address: SocketAddr,
+    ) -> io::Result<Self> {
+        let connecting = endpoint.connect_with(config, address, &address.ip().to_string());
+        let connection =
+            connecting.map_err(io::Error::other)?.await.map_err(|error| match error {
+                quinn::ConnectionError::ConnectionClosed(close)
+                    if close.error_code == quinn::TransportErrorCode::CONNECTION_REFUSED =>
+                {
+                    io::ErrorKind::ResourceBusy.into()
+                }
+                error => io::Error::from(error),
+            })?;
+        let (writing, reading) = connection.open_bi().await?;
+        Ok(Self::Quic { connection, writing, reading, _endpoint: Some(endpoint) })
+    }
+
+    pub async fn dial_tcp(tls: Arc<rustls::ClientConfig>, address: SocketAddr) -> io::Result<Self> {
+        let socket = tcp::Socket::new(TcpStream::connect(address).await?)?;
+        let stream = TlsConnector::from(tls).connect(address.ip().into(), socket).await?;
+        Ok(Self::Tcp(Box::new(stream.into())))
+    }
+
+    pub async fn answer_quic(incoming: quinn::Incoming) -> io::Result<Self> {
+        let connection = incoming.await?;
+        let (writing, reading) = connection.accept_bi().await?;
+        Ok(Self::Quic { connection, writing, reading, _endpoint: None })
+    }
+
+    pub async fn answer_tcp(tls: TlsAcceptor, stream: TcpStream) -> io::Result<Self> {
+        Ok(Self::Tcp(Box::new(tls.accept(tcp::Socket::new(stream)?).await?.into())))
+    }
+
+    pub fn transport(&self) -> Transport {
+        match self {
+            Self::Quic { .. } => Transport::Quic,
+            Self::Tcp(_) => Transport::Tcp,
+        }
+    }
+
+    pub fn binding(&self) -> Option<Binding> {
+        let mut binding = Binding::default();
+        match self {
+            Self::Quic { connection, .. } => {
+                connection.export_keying_material(&mut binding, EXPORTER_LABEL, &[]).ok()?;
+                Some(binding)
+            }
+            Self::Tcp(stream) => match &**stream {
+                TlsStream::Client(stream) => {
+                    stream.get_ref().1.export_keying_material(binding, EXPORTER_LABEL, None).ok()
+                }
+                TlsStream::Server(stream) => {
+                    stream.get_ref().1.export_keying_material(binding, EXPORTER_LABEL, None).ok()
+                }
+            },
+        }
+    }
+
+    /// Allows the buffers that full speed takes, once this is part of a pipe.
+    pub fn widen(&mut self) {
+        match self {
+            Self::Quic { connection, .. } => {
+                connection.set_receive_window(quic::PIPE_WINDOW.into())
+            }
+            Self::Tcp(stream) => {
+                stream.get_mut().0.widen();
+                match &mut **stream {
+                    TlsStream::Client(tls) => tls.get_mut().1.set_buffer_limit(Some(BATCH_BYTES)),
+                    TlsStream::Server(tls) => tls.get_mut().1.set_buffer_limit(Some(BATCH_BYTES)),
+                }
+            }
+        }
+    }
+
+    /// Resolves when the other side has gone. Await it only after reading to the end.
+    pub fn departure(&self) -> impl Future<Output = ()> + use<> {
+        match self {
+            Self::Quic { connection, .. } => {
+                let connection = connection.clone();
+                Either::Left(async move { drop(connection.closed().await) })
+            }
+            Self::Tcp(stream) => {
+                let line = stream.get_ref().0.line();
+                Either::Right(async move { line.until_hung_up().await })
+            }
+        }
+    }
+
+    /// Makes the other side's writes fail, and waits at most `linger` for it to get ours.
+    pub async fn close(self, linger: Duration) {
+        let delivery = async {
+            match self {
+                Self::Quic { connection: _open, mut writing, reading, _endpoint } => {
+                    drop(reading);
+                    writing.finish().ok();
+                    writing.stopped().await.ok();
+                }
+                Self::Tcp(mut stream) => {
+                    let line = stream.get_ref().0.line();
+                    let farewell = async {
+                        stream.shutdown().await.ok();
+                        line.hang_up();
+                    };
+                    tokio::join!(farewell, line.until_hung_up());
+                }
+            }
+        };
+        timeout(linger, delivery).await.ok();
+    }
+
+    fn writer(self: Pin<&mut Self>) -> Pin<&mut (dyn AsyncWrite + Unpin)> {
+        match self.get_mut() {
+            Self::Quic { writing, .. } => Pin::new(writing),
+            Self::Tcp(stream) => Pin::new(stream),
+        }
+    }
+}
+
+/// An IPv6 socket serves IPv4 as well, whatever the system's default is.
+fn socket(address: SocketAddr, kind: Type) -> io::Result<socket2::Socket> {
+    let socket = socket2::Socket::new(Domain::for_address(address), kind, None)?;
+    if address.is_ipv6() {
+        socket.set_only_v6(false)?;
+    }
+    Ok(socket)
+}
+
+impl AsyncRead for Link {
+    fn poll_read(
+        self: Pin<&mut Self>,
+        context: &mut Context<'_>,
+        into: &mut ReadBuf<'_>,
+    ) -> Poll<io::Result<()>> {
+        match self.get_mut() {
+            Self::Quic { reading, .. } => AsyncRead::poll_read(Pin::new(reading), context, into),
+            Self::Tcp(stream) => Pin::new(stream).poll_read(context, into),
+        }
+    }
+}
+
+impl AsyncWrite for Link {
+    fn poll_write(
+        self: Pin<&mut Self>,
+        context: &mut Context<'_>,
+        bytes: &[u8],
+    ) -> Poll<io::Result<usize>> {
+        self.writer().poll_write(context, bytes)
+    }
+
+    fn poll_flush(self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<io::Result<()>> {
+        self.writer().poll_flush(context)
+    }
+
+    fn poll_shutdown(self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<io::Result<()>> {
+        self.writer().poll_shutdown(context)
+    }
+}

@@ -1,0 +1,86 @@
+//! QUIC endpoints and their settings.
+
+use std::io;
+use std::net::SocketAddr;
+use std::sync::Arc;
+
+use quinn::congestion::BbrConfig;
+use quinn::crypto::rustls::{QuicClientConfig, QuicServerConfig};
+use quinn::{ClientConfig, Endpoint, EndpointConfig, ServerConfig, TransportConfig};
+use quinn_proto::HashedConnectionIdGenerator;
+use ring::hkdf;
+use socket2::Type;
+
+use super::tls;
+use crate::Secret;
+use crate::limits::{KEEP_ALIVE, SILENCE};
+
+/// What a connection can make the relay buffer until it is part of a pipe.
+const STRANGER_WINDOW: u32 = 16 * 1024;
+/// BBR loses about a quarter of its packets with an 8 MiB window, and almost none with this one.
+pub const PIPE_WINDOW: u32 = 2 * 1024 * 1024;
+/// The default buffers lose packets in a burst.
+const SOCKET_BUFFER_BYTES: usize = 4 * 1024 * 1024;
+
+pub fn serve(address: SocketAddr, secret: &Secret, backlog: usize) -> io::Result<Endpoint> {
+    let tls = QuicServerConfig::try_from(tls::server(secret)).map_err(io::Error::other)?;
+    let mut transport = transport(true);
+    transport.max_concurrent_bidi_streams(1u8.into()).receive_window(STRANGER_WINDOW.into());
+    let mut server = ServerConfig::with_crypto(Arc::new(tls));
+    server.transport_config(Arc::new(transport)).max_incoming(backlog);
+    server.incoming_buffer_size(STRANGER_WINDOW.into());
+    bind(address, lasting_config(secret).map_err(|_| io::ErrorKind::Other)?, Some(server))
+}
+
+pub fn dialling_endpoint(address: SocketAddr) -> io::Result<Endpoint> {
+    bind(address, EndpointConfig::default(), None)
+}
+
+pub fn client(tls: Arc<rustls::ClientConfig>, bbr: bool) -> io::Result<ClientConfig> {
+    let tls = QuicClientConfig::try_from(tls).map_err(io::Error::other)?;
+    let mut transport = transport(bbr);
+    transport.max_concurrent_bidi_streams(0u8.into()).keep_alive_interval(Some(KEEP_ALIVE));
+    let mut client = ClientConfig::new(Arc::new(tls));
+    client.transport_config(Arc::new(transport));
+    Ok(client)
+}
+
+/// With the same keys after a crash, the relay can reset the connections that it has forgotten,
+/// and their clients need not wait for a time-out.
+fn lasting_config(secret: &Secret) -> Result<EndpointConfig, ring::error::Unspecified> {
+    let keys = hkdf::Salt::new(hkdf::HKDF_SHA256, b"drawbridge relay quic").extract(secret.seed());
+    let reset_key: ring::hmac::Key = keys.expand(&[b"reset"], ring::hmac::HMAC_SHA256)?.into();
+    let mut bytes = [0; 32];
+    keys.expand(&[b"connection ids"], hkdf::HKDF_SHA256)?.fill(&mut bytes)?;
+    let id_key = bytes.iter().fold(0, |key, &byte| key << 8 | u64::from(byte));
+    let mut config = EndpointConfig::new(Arc::new(reset_key));
+    config.cid_generator(move || Box::new(HashedConnectionIdGenerator::from_key(id_key)));
+    Ok(config)
+}
+
+fn transport(bbr: bool) -> TransportConfig {
+    let mut transport = TransportConfig::default();
+    transport
+        .max_idle_timeout(SILENCE.try_into().ok())
+        .max_concurrent_uni_streams(0u8.into())
+        .datagram_receive_buffer_size(None)
+        .stream_receive_window(PIPE_WINDOW.into())
+        .send_window(PIPE_WINDOW.into());
+    if bbr {
+        transport.congestion_controller_factory(Arc::new(BbrConfig::default()));
+    }
+    transport
+}
+
+fn bind(
+    address: SocketAddr,
+    config: EndpointConfig,
+    server: Option<ServerConfig>,
+) -> io::Result<Endpoint> {
+    let socket = super::socket(address, Type::DGRAM)?;
+    // Only a request: the system may allow less.
+    socket.set_recv_buffer_size(SOCKET_BUFFER_BYTES).ok();
+    socket.set_send_buffer_size(SOCKET_BUFFER_BYTES).ok();
+    socket.bind(&address.into())?;
+    Endpoint::new(config, server, socket.into(), Arc::new(quinn::TokioRuntime))
+}

@@ -1,0 +1,155 @@
+//! The TCP socket under TLS.
+//!
+//! TLS's `close_notify` says "I have no more to send", and TCP's FIN says "I am gone". Keeping the
+//! two apart lets a pipe be half closed, and still tells a writer when nobody reads any more.
+
+use std::io::{self, IoSlice};
+use std::net::{Shutdown, SocketAddr};
+use std::pin::Pin;
+use std::sync::Arc;
+use std::task::{Context, Poll, ready};
+use std::time::Duration;
+
+use futures_util::FutureExt;
+use socket2::{SockRef, TcpKeepalive, Type};
+use tokio::io::{AsyncRead, AsyncWrite, Interest, ReadBuf};
+use tokio::net::{TcpListener, TcpStream};
+use tokio::task::coop::consume_budget;
+
+use crate::limits::{BATCH_BYTES, KEEP_ALIVE};
+
+/// Three probes at this interval, after `KEEP_ALIVE`, make up `SILENCE`.
+const PROBE_INTERVAL: Duration = Duration::from_secs(5);
+const PROBES: u32 = 3;
+
+pub struct Socket {
+    stream: Arc<TcpStream>,
+    /// rustls asks for 4 KiB at a time. This reads ahead, and is allocated only while data flows.
+    ahead: Vec<u8>,
+    taken: usize,
+    flowing: bool,
+    wide: bool,
+}
+
+/// The same socket, for watching and ending it from outside TLS.
+pub struct Line(Arc<TcpStream>);
+
+pub fn listen(address: SocketAddr, backlog: usize) -> io::Result<TcpListener> {
+    let socket = super::socket(address, Type::STREAM)?;
+    // On Windows this would let another program take the port.
+    socket.set_reuse_address(cfg!(unix))?;
+    socket.set_nonblocking(true)?;
+    socket.bind(&address.into())?;
+    socket.listen(backlog.try_into().unwrap_or(i32::MAX))?;
+    TcpListener::from_std(socket.into())
+}
+
+impl Socket {
+    pub fn new(stream: TcpStream) -> io::Result<Self> {
+        stream.set_nodelay(true)?;
+        let probes = TcpKeepalive::new().with_time(KEEP_ALIVE).with_interval(PROBE_INTERVAL);
+        SockRef::from(&stream).set_tcp_keepalive(&probes.with_retries(PROBES))?;
+        let stream = Arc::new(stream);
+        Ok(Self { stream, ahead: Vec::new(), taken: 0, flowing: false, wide: false })
+    }
+
+    pub fn widen(&mut self) {
+        self.wide = true;
+    }
+
+    pub fn line(&self) -> Line {
+        Line(self.stream.clone())
+    }
+
+    fn is_other_side_gone(&self) -> bool {
+        let readiness = self.stream.ready(Interest::READABLE).now_or_never();
+        matches!(readiness, Some(Ok(readiness)) if readiness.is_read_closed())
+    }
+}
+
+impl Line {
+    pub fn hang_up(&self) {
+        SockRef::from(&*self.0).shutdown(Shutdown::Write).ok();
+    }
+
+    /// Discards what arrives, since closing with unread data would reset the connection and lose
+    /// what is still on its way out.
+    pub async fn until_hung_up(&self) {
+        while self.0.readable().await.is_ok() {
+            match self.0.try_read(&mut [0; 16 * 1024]) {
+                Ok(1..) => consume_budget().await,
+                Err(error) if error.kind() == io::ErrorKind::WouldBlock => {}
+                Ok(0) | Err(_) => return,
+            }
+        }
+    }
+}
+
+impl AsyncRead for Socket {
+    fn poll_read(
+        self: Pin<&mut Self>,
+        context: &mut Context<'_>,
+        into: &mut ReadBuf<'_>,
+    ) -> Poll<io::Result<()>> {
+        let this = self.get_mut();
+        while this.taken == this.ahead.len() {
+            this.taken = 0;
+            this.ahead.clear();
+            if this.stream.poll_read_ready(context)?.is_pending() {
+                (this.ahead, this.flowing) = (Vec::new(), false);
+                return Poll::Pending;
+            }
+            this.ahead.reserve_exact(if this.flowing { BATCH_BYTES } else { into.remaining() });
+            match this.stream.try_read_buf(&mut this.ahead) {
+                Ok(0) => break,
+                Ok(count) => this.flowing |= this.wide && count >= into.remaining(),
+                Err(error) if error.kind() == io::ErrorKind::WouldBlock => {}
+                Err(error) => return Poll::Ready(Err(error)),
+            }
+        }
+        let count = into.remaining().min(this.ahead.len() - this.taken);
+        into.put_slice(&this.ahead[this.taken..][..count]);
+        this.taken += count;
+        Poll::Ready(Ok(()))
+    }
+}
+
+impl AsyncWrite for Socket {
+    fn poll_write(
+        self: Pin<&mut Self>,
+        context: &mut Context<'_>,
+        bytes: &[u8],
+    ) -> Poll<io::Result<usize>> {
+        self.poll_write_vectored(context, &[IoSlice::new(bytes)])
+    }
+
+    fn poll_write_vectored(
+        self: Pin<&mut Self>,
+        context: &mut Context<'_>,
+        slices: &[IoSlice<'_>],
+    ) -> Poll<io::Result<usize>> {
+        if self.is_other_side_gone() {
+            return Poll::Ready(Err(io::ErrorKind::BrokenPipe.into()));
+        }
+        loop {
+            ready!(self.stream.poll_write_ready(context))?;
+            match self.stream.try_write_vectored(slices) {
+                Err(error) if error.kind() == io::ErrorKind::WouldBlock => {}
+                result => return Poll::Ready(result),
+            }
+        }
+    }
+
+    fn is_write_vectored(&self) -> bool {
+        true
+    }
+
+    fn poll_flush(self: Pin<&mut Self>, _: &mut Context<'_>) -> Poll<io::Result<()>> {
+        Poll::Ready(Ok(()))
+    }
+
+    /// The FIN is left to `Line::hang_up`.
+    fn poll_shutdown(self: Pin<&mut Self>, _: &mut Context<'_>) -> Poll<io::Result<()>> {
+        Poll::Ready(Ok(()))
+    }
+}

@@ -1,0 +1,132 @@
+//! TLS 1.3 for both transports. The relay shows its raw public key (RFC 7250), which clients pin.
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+
+use rustls::client::danger::{HandshakeSignatureValid, ServerCertVerified, ServerCertVerifier};
+use rustls::crypto::ring::cipher_suite;
+use rustls::crypto::{CryptoProvider, verify_tls13_signature_with_raw_key};
+use rustls::pki_types::{CertificateDer, PrivatePkcs8KeyDer, ServerName, UnixTime};
+use rustls::server::{AlwaysResolvesServerRawPublicKeys, NoServerSessionStorage};
+use rustls::sign::CertifiedKey;
+use rustls::version::TLS13;
+use rustls::{
+    CertificateError, ClientConfig, DigitallySignedStruct, ServerConfig, SignatureScheme,
+};
+use zeroize::Zeroizing;
+
+use crate::{Key, Secret, Signer};
+
+const ALPN: &[u8] = b"drawbridge-relay";
+/// The DER that comes before an Ed25519 key's 32 bytes (RFC 8410).
+const PUBLIC_KEY_PREFIX: &[u8] = b"\x30\x2a\x30\x05\x06\x03\x2b\x65\x70\x03\x21\x00";
+const SECRET_KEY_PREFIX: &[u8] =
+    b"\x30\x2e\x02\x01\x00\x30\x05\x06\x03\x2b\x65\x70\x04\x22\x04\x20";
+
+/// Accepts one key, and remembers having been shown another.
+#[derive(Debug)]
+pub struct Pin {
+    key: Key,
+    saw_another: AtomicBool,
+}
+
+pub fn server(secret: &Secret) -> ServerConfig {
+    server_showing(secret.key(), secret)
+}
+
+pub(crate) fn server_showing(key: Key, secret: &Secret) -> ServerConfig {
+    let pkcs8 = Zeroizing::new([SECRET_KEY_PREFIX, secret.seed()].concat());
+    let signing = rustls::crypto::ring::sign::any_eddsa_type(&PrivatePkcs8KeyDer::from(&**pkcs8))
+        .expect("every seed is an Ed25519 key");
+    let shown = Arc::new(CertifiedKey::new(vec![public_key_info(key).into()], signing));
+    let mut config = ServerConfig::builder_with_provider(Arc::new(provider()))
+        .with_protocol_versions(&[&TLS13])
+        .expect("the suites are those of TLS 1.3")
+        .with_no_client_auth()
+        .with_cert_resolver(Arc::new(AlwaysResolvesServerRawPublicKeys::new(shown)));
+    config.alpn_protocols = vec![ALPN.to_vec()];
+    config.session_storage = Arc::new(NoServerSessionStorage {});
+    config.send_tls13_tickets = 0;
+    config
+}
+
+impl Pin {
+    pub fn new(key: Key) -> Arc<Self> {
+        Arc::new(Self { key, saw_another: AtomicBool::new(false) })
+    }
+
+    pub fn client(self: &Arc<Self>) -> Arc<ClientConfig> {
+        let mut config = ClientConfig::builder_with_provider(Arc::new(provider()))
+            .with_protocol_versions(&[&TLS13])
+            .expect("the suites are those of TLS 1.3")
+            .dangerous()
+            .with_custom_certificate_verifier(self.clone())
+            .with_no_client_auth();
+        config.alpn_protocols = vec![ALPN.to_vec()];
+        config.resumption = rustls::client::Resumption::disabled();
+        config.enable_sni = false;
+        Arc::new(config)
+    }
+
+    pub fn saw_another(&self) -> bool {
+        self.saw_another.load(Ordering::Relaxed)
+    }
+}
+
+impl ServerCertVerifier for Pin {
+    fn verify_server_cert(
+        &self,
+        shown: &CertificateDer<'_>,
+        _: &[CertificateDer<'_>],
+        _: &ServerName<'_>,
+        _: &[u8],
+        _: UnixTime,
+    ) -> Result<ServerCertVerified, rustls::Error> {
+        if shown.as_ref() != public_key_info(self.key) {
+            self.saw_another.store(true, Ordering::Relaxed);
+            return Err(CertificateError::ApplicationVerificationFailure.into());
+        }
+        Ok(ServerCertVerified::assertion())
+    }
+
+    fn verify_tls12_signature(
+        &self,
+        _: &[u8],
+        _: &CertificateDer<'_>,
+        _: &DigitallySignedStruct,
+    ) -> Result<HandshakeSignatureValid, rustls::Error> {
+        Err(rustls::PeerIncompatible::Tls12NotOffered.into())
+    }
+
+    fn verify_tls13_signature(
+        &self,
+        message: &[u8],
+        _: &CertificateDer<'_>,
+        signature: &DigitallySignedStruct,
+    ) -> Result<HandshakeSignatureValid, rustls::Error> {
+        let algorithms = provider().signature_verification_algorithms;
+        let pinned = public_key_info(self.key).into();
+        verify_tls13_signature_with_raw_key(message, &pinned, signature, &algorithms)
+    }
+
+    fn supported_verify_schemes(&self) -> Vec<SignatureScheme> {
+        vec![SignatureScheme::ED25519]
+    }
+
+    fn requires_raw_public_keys(&self) -> bool {
+        true
+    }
+}
+
+fn public_key_info(key: Key) -> Vec<u8> {
+    [PUBLIC_KEY_PREFIX, &key.0].concat()
+}
+
+fn provider() -> CryptoProvider {
+    #[expect(deprecated, reason = "it lacks post-quantum suites, as do the pipes inside it")]
+    let usual = rustls::crypto::ring::default_provider();
+    // The cheapest first: every byte of a pipe passes through this cipher four times.
+    let cipher_suites =
+        vec![cipher_suite::TLS13_AES_128_GCM_SHA256, cipher_suite::TLS13_CHACHA20_POLY1305_SHA256];
+    CryptoProvider { cipher_suites, ..usual }
+}

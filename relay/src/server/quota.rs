@@ -1,0 +1,94 @@
+//! Counts what each address, key or ticket holds, and how often it asks.
+
+use std::collections::HashMap;
+use std::hash::Hash;
+use std::net::{IpAddr, Ipv6Addr};
+use std::sync::{Arc, Mutex};
+
+use tokio::time::Instant;
+
+use super::lock;
+use crate::limits::Rate;
+
+/// Beyond this many askers within their refill time, a new one is refused.
+const MAX_BUCKETS: usize = 65_536;
+
+/// An IPv4 address, or the /64 that one IPv6 subscriber gets.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Source(IpAddr);
+
+pub struct Quota<K>(Arc<Mutex<HashMap<K, usize>>>);
+
+/// Given back on drop.
+pub struct Share<K: Eq + Hash> {
+    held: Arc<Mutex<HashMap<K, usize>>>,
+    holder: K,
+}
+
+/// Token buckets, each stored as the time at which it is full again.
+pub struct Buckets<K> {
+    rate: Rate,
+    full_at: Mutex<HashMap<K, Instant>>,
+}
+
+impl From<IpAddr> for Source {
+    fn from(ip: IpAddr) -> Self {
+        Self(match ip.to_canonical() {
+            IpAddr::V6(ip) => Ipv6Addr::from_bits(ip.to_bits() >> 64 << 64).into(),
+            ip => ip,
+        })
+    }
+}
+
+impl<K> Default for Quota<K> {
+    fn default() -> Self {
+        Self(Arc::default())
+    }
+}
+
+impl<K: Copy + Eq + Hash> Quota<K> {
+    pub fn take(&self, holder: K, limit: usize) -> Option<Share<K>> {
+        let mut held = lock(&self.0);
+        let count = held.get(&holder).copied().unwrap_or(0);
+        (count < limit).then(|| {
+            held.insert(holder, count + 1);
+            Share { held: self.0.clone(), holder }
+        })
+    }
+
+    pub fn total(&self) -> usize {
+        lock(&self.0).values().sum()
+    }
+}
+
+impl<K: Eq + Hash> Drop for Share<K> {
+    fn drop(&mut self) {
+        let mut held = lock(&self.held);
+        match held.get_mut(&self.holder) {
+            Some(count @ 2..) => *count -= 1,
+            _ => drop(held.remove(&self.holder)),
+        }
+    }
+}
+
+impl<K: Eq + Hash> Buckets<K> {
+    pub fn new(rate: Rate) -> Self {
+        Self { rate, full_at: Mutex::default() }
+    }
+
+    pub fn spend(&self, asker: K, now: Instant) -> bool {
+        let mut buckets = lock(&self.full_at);
+        let known = buckets.get(&asker).copied();
+        let full_at = known.unwrap_or(now).max(now) + self.rate.refill;
+        let allowed = full_at <= now + self.rate.refill * self.rate.burst
+            && (known.is_some() || buckets.len() < MAX_BUCKETS);
+        if allowed {
+            buckets.insert(asker, full_at);
+        }
+        allowed
+    }
+
+    pub fn forget_full(&self, now: Instant) {
+        lock(&self.full_at).retain(|_, full_at| *full_at > now);
+    }
+}

@@ -1,0 +1,133 @@
+//! Who listens for which tickets, and the dials that wait to be accepted.
+
+use std::collections::{HashMap, HashSet};
+use std::sync::Mutex;
+
+use tokio::sync::{OwnedSemaphorePermit, mpsc, oneshot};
+
+use super::lock;
+use crate::key::{TicketHash, random};
+use crate::link::Link;
+use crate::wire::{Dial, DialId, Message};
+use crate::{Error, Key, Transport};
+
+/// Dials that a listener has not been told of yet.
+const MAX_UNANNOUNCED: usize = 64;
+
+#[derive(Default)]
+pub struct Switchboard {
+    listeners: Mutex<HashMap<Key, Listening>>,
+    waiting: Mutex<HashMap<DialId, Waiting>>,
+}
+
+/// A connection, with its place among all that the relay allows.
+pub type Seated = (Link, OwnedSemaphorePermit);
+
+/// A session's entry, which is removed on drop.
+pub struct Registration<'a> {
+    board: &'a Switchboard,
+    key: Key,
+    session: SessionId,
+}
+
+/// A dial that has been announced. It can be accepted until this is dropped.
+pub struct Ringing<'a> {
+    board: &'a Switchboard,
+    id: DialId,
+    answer: oneshot::Receiver<Result<Seated, Error>>,
+}
+
+type SessionId = [u8; 16];
+
+struct Listening {
+    session: SessionId,
+    transport: Transport,
+    tickets: HashSet<TicketHash>,
+    announce: mpsc::Sender<Message>,
+}
+
+struct Waiting {
+    listener: Key,
+    answer: oneshot::Sender<Result<Seated, Error>>,
+}
+
+impl Switchboard {
+    /// Replaces any other session of `key`, whose channel of announcements then closes.
+    pub fn register(
+        &self,
+        key: Key,
+        transport: Transport,
+        tickets: Vec<TicketHash>,
+    ) -> (Registration<'_>, mpsc::Receiver<Message>) {
+        let (announce, announcements) = mpsc::channel(MAX_UNANNOUNCED);
+        let (session, tickets) = (random(), tickets.into_iter().collect());
+        lock(&self.listeners).insert(key, Listening { session, transport, tickets, announce });
+        (Registration { board: self, key, session }, announcements)
+    }
+
+    pub fn expects(&self, listener: Key, ticket: TicketHash) -> bool {
+        lock(&self.listeners).get(&listener).is_some_and(|entry| entry.tickets.contains(&ticket))
+    }
+
+    pub fn ring(&self, dial: Dial, transport: Transport) -> Result<Ringing<'_>, Error> {
+        let (id, (sender, answer)) = (random(), oneshot::channel());
+        lock(&self.waiting).insert(id, Waiting { listener: dial.listener, answer: sender });
+        let ringing = Ringing { board: self, id, answer };
+        let listeners = lock(&self.listeners);
+        let announce = &listeners.get(&dial.listener).ok_or(Error::NotThere)?.announce;
+        announce
+            .try_send(Message::Incoming(id, dial.ticket, transport))
+            .map_err(|_| Error::Busy)?;
+        Ok(ringing)
+    }
+
+    /// Where to hand the connection that accepts dial `id`. Each id works once.
+    pub fn pick_up(&self, id: DialId) -> Option<oneshot::Sender<Result<Seated, Error>>> {
+        Some(lock(&self.waiting).remove(&id)?.answer)
+    }
+
+    pub fn listeners(&self, transport: Transport) -> usize {
+        lock(&self.listeners).values().filter(|entry| entry.transport == transport).count()
+    }
+}
+
+impl Registration<'_> {
+    pub fn set_tickets(&self, tickets: Vec<TicketHash>) {
+        let mut listeners = lock(&self.board.listeners);
+        if let Some(entry) = listeners.get_mut(&self.key).filter(|it| it.session == self.session) {
+            entry.tickets = tickets.into_iter().collect();
+        }
+    }
+
+    pub fn decline(&self, id: DialId, reason: Error) {
+        let mut waiting = lock(&self.board.waiting);
+        if waiting.get(&id).is_some_and(|dial| dial.listener == self.key)
+            && let Some(dial) = waiting.remove(&id)
+        {
+            // A listener must not make the relay say that the dialler is not admitted.
+            let reason = if reason == Error::Busy { reason } else { Error::NotThere };
+            dial.answer.send(Err(reason)).ok();
+        }
+    }
+}
+
+impl Drop for Registration<'_> {
+    fn drop(&mut self) {
+        let mut listeners = lock(&self.board.listeners);
+        if listeners.get(&self.key).is_some_and(|entry| entry.session == self.session) {
+            listeners.remove(&self.key);
+        }
+    }
+}
+
+impl Ringing<'_> {
+    pub async fn answer(mut self) -> Result<Seated, Error> {
+        (&mut self.answer).await.unwrap_or(Err(Error::NotThere))
+    }
+}
+
+impl Drop for Ringing<'_> {
+    fn drop(&mut self) {
+        lock(&self.board.waiting).remove(&self.id);
+    }
+}

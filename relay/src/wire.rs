@@ -1,0 +1,166 @@
+//! The messages between a client and a relay: a length, a version, a kind, then fixed fields.
+
+use std::io;
+
+use tokio::io::{AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt};
+
+use crate::key::{Proof, TicketHash};
+use crate::{Address, Error, Key, MAX_TICKETS, Ticket, Transport};
+
+const VERSION: u8 = 1;
+/// For every message but a listener's tickets.
+pub const SHORT: usize = 512;
+pub const LONG: usize = 2 + 32 * MAX_TICKETS;
+
+/// Random, and told only to the listener, so knowing it is the right to accept that dial.
+pub type DialId = [u8; 16];
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Message {
+    Listen(Proof),
+    Dial(Dial),
+    Onward(Proof, Dial, Address),
+    Accept(DialId),
+    Ready,
+    Refused(Error),
+    /// The answer to a message that is `Unknown`, or out of place.
+    Unsupported,
+    Tickets(Vec<TicketHash>),
+    Incoming(DialId, Ticket, Transport),
+    Decline(DialId, Error),
+    Ping,
+    /// Of another version or kind, or malformed.
+    Unknown,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Dial {
+    pub listener: Key,
+    pub ticket: Ticket,
+}
+
+/// Reads nothing beyond the message, since a pipe's bytes may follow. Not cancel-safe.
+pub async fn receive(from: &mut (impl AsyncRead + Unpin), limit: usize) -> io::Result<Message> {
+    let length = usize::from(from.read_u16().await?);
+    if length > limit {
+        return Err(io::ErrorKind::InvalidData.into());
+    }
+    let mut bytes = vec![0; length];
+    from.read_exact(&mut bytes).await?;
+    Ok(Message::decode(&bytes))
+}
+
+pub async fn send(to: &mut (impl AsyncWrite + Unpin), message: &Message) -> io::Result<()> {
+    let bytes = message.encode();
+    let length = u16::try_from(bytes.len()).map_err(io::Error::other)?;
+    to.write_all(&[&length.to_be_bytes(), bytes.as_slice()].concat()).await?;
+    to.flush().await
+}
+
+impl Message {
+    pub fn encode(&self) -> Vec<u8> {
+        let with = |kind: u8, fields: &[&[u8]]| [vec![VERSION, kind], fields.concat()].concat();
+        match self {
+            Self::Unknown => with(0, &[]),
+            Self::Listen(proof) => with(1, &[&proof.key.0, &proof.signature]),
+            Self::Dial(dial) => with(2, &[&dial.listener.0, &dial.ticket.0]),
+            Self::Onward(proof, dial, relay) => with(
+                3,
+                &[
+                    &proof.key.0,
+                    &proof.signature,
+                    &dial.listener.0,
+                    &dial.ticket.0,
+                    &relay.key().0,
+                    &relay.port().to_be_bytes(),
+                    relay.host().as_bytes(),
+                ],
+            ),
+            Self::Accept(id) => with(4, &[id]),
+            Self::Ready => with(5, &[]),
+            Self::Refused(reason) => with(6, &[&[reason_code(*reason)]]),
+            Self::Unsupported => with(7, &[]),
+            Self::Tickets(hashes) => {
+                with(8, &hashes.iter().map(|hash| hash.0.as_slice()).collect::<Vec<_>>())
+            }
+            Self::Incoming(id, ticket, transport) => {
+                with(9, &[id, &ticket.0, &[u8::from(*transport == Transport::Tcp)]])
+            }
+            Self::Decline(id, reason) => with(10, &[id, &[reason_code(*reason)]]),
+            Self::Ping => with(11, &[]),
+        }
+    }
+
+    pub fn decode(bytes: &[u8]) -> Self {
+        let mut fields = Fields(bytes);
+        fields.message().filter(|_| fields.0.is_empty()).unwrap_or(Self::Unknown)
+    }
+}
+
+fn reason_code(reason: Error) -> u8 {
+    match reason {
+        Error::NotAdmitted => 1,
+        Error::NotThere => 2,
+        Error::Busy => 3,
+        Error::OnwardUnreachable | Error::Unreachable | Error::WrongKey => 4,
+    }
+}
+
+struct Fields<'a>(&'a [u8]);
+
+impl Fields<'_> {
+    fn message(&mut self) -> Option<Message> {
+        let [VERSION, kind] = self.take()? else { return None };
+        Some(match kind {
+            1 => Message::Listen(self.proof()?),
+            2 => Message::Dial(self.dial()?),
+            3 => Message::Onward(self.proof()?, self.dial()?, self.address()?),
+            4 => Message::Accept(self.take()?),
+            5 => Message::Ready,
+            6 => Message::Refused(self.reason()?),
+            7 => Message::Unsupported,
+            8 => Message::Tickets(std::iter::from_fn(|| self.take().map(TicketHash)).collect()),
+            9 => Message::Incoming(self.take()?, Ticket(self.take()?), self.transport()?),
+            10 => Message::Decline(self.take()?, self.reason()?),
+            11 => Message::Ping,
+            _ => return None,
+        })
+    }
+
+    fn proof(&mut self) -> Option<Proof> {
+        Some(Proof { key: Key(self.take()?), signature: self.take()? })
+    }
+
+    fn dial(&mut self) -> Option<Dial> {
+        Some(Dial { listener: Key(self.take()?), ticket: Ticket(self.take()?) })
+    }
+
+    fn address(&mut self) -> Option<Address> {
+        let (key, port) = (Key(self.take()?), u16::from_be_bytes(self.take()?));
+        Address::new(key, str::from_utf8(std::mem::take(&mut self.0)).ok()?, port).ok()
+    }
+
+    fn reason(&mut self) -> Option<Error> {
+        match self.take()? {
+            [1] => Some(Error::NotAdmitted),
+            [2] => Some(Error::NotThere),
+            [3] => Some(Error::Busy),
+            [4] => Some(Error::OnwardUnreachable),
+            _ => None,
+        }
+    }
+
+    fn transport(&mut self) -> Option<Transport> {
+        match self.take()? {
+            [0] => Some(Transport::Quic),
+            [1] => Some(Transport::Tcp),
+            _ => None,
+        }
+    }
+
+    fn take<const N: usize>(&mut self) -> Option<[u8; N]> {
+        let (field, rest) = self.0.split_first_chunk()?;
+        self.0 = rest;
+        Some(*field)
+    }
+}
