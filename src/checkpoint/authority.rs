@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use super::Checkpoint;
 use crate::model::limits::DEFAULT_LARGEST_FILE;
-use crate::model::{Invite, Name, PublicKey, RequestId, Rules, Timestamp};
+use crate::model::{Invite, Name, PublicKey, RelayChoice, RequestId, Rules, Timestamp};
 use crate::passkey::Passkeys;
 use crate::vault::{AUTHORITY, Event, ONLY, Row};
 
@@ -21,6 +21,8 @@ pub(super) struct Authority {
     pub last_change: Option<LastChange>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub largest_file: Option<u64>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub relay: Option<RelayChoice>,
 }
 
 #[derive(Clone, Serialize, Deserialize)]
@@ -55,7 +57,7 @@ pub struct LastChange {
 impl Authority {
     pub fn new(name: Name) -> Self {
         let (passkeys, peers, joins) = (Passkeys::none(), Vec::new(), Vec::new());
-        Self { name, passkeys, peers, joins, last_change: None, largest_file: None }
+        Self { name, passkeys, peers, joins, last_change: None, largest_file: None, relay: None }
     }
 }
 
@@ -95,6 +97,10 @@ impl Checkpoint {
         self.authority().largest_file.unwrap_or(DEFAULT_LARGEST_FILE)
     }
 
+    pub fn relay(&self) -> Option<&RelayChoice> {
+        self.authority().relay.as_ref()
+    }
+
     pub fn peers(&self) -> &[Peer] {
         &self.authority().peers
     }
@@ -115,6 +121,7 @@ impl Checkpoint {
     pub fn name_of(&self, key: PublicKey) -> Name {
         let confirmed = self.peer(key).map(|peer| &peer.name);
         let confirmed = confirmed.or_else(|| self.join_with(key).map(|join| &join.name));
+        let confirmed = confirmed.or((key == self.own_key).then(|| self.own_name()));
         confirmed.cloned().unwrap_or_else(|| Name::unconfirmed(&key))
     }
 

@@ -2,7 +2,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{FromDisk, ToAgent, ToPeer};
 use crate::model::wire::Message;
-use crate::model::{Digest, Invite, Name, PublicKey, RequestId, Timestamp};
+use crate::model::{Digest, Invite, Name, PublicKey, RelayChoice, RequestId, Timestamp};
 use crate::screen::{self, Flag, Screen};
 use crate::vault::Row;
 
@@ -32,6 +32,8 @@ pub enum Subject {
     Join(Invite),
     /// A computer that calls itself this used one of this computer's invites.
     Pair(Name),
+    /// A program on this computer proposes this relay, or none.
+    Relay(Option<RelayChoice>),
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, strum::Display)]
@@ -51,6 +53,7 @@ pub enum CardKind {
     SendListing,
     Join,
     Pair,
+    Relay,
 }
 
 impl Card {
@@ -67,7 +70,7 @@ impl Card {
         Self { can_remove_secrets: card.without_secrets().is_some(), ..card }
     }
 
-    /// What approving would clear: the one or the other, and neither for a pairing.
+    /// What approving would clear: the one or the other, and neither for a pairing or a relay.
     pub(super) fn crossing(&self) -> (Option<ToPeer>, Option<ToAgent>) {
         let peer = self.peer;
         match self.subject.clone() {
@@ -76,7 +79,7 @@ impl Card {
                 (Some(ToPeer { peer, message, from_disk: Some(from_disk) }), None)
             }
             Subject::ToAgent(message) => (None, Some(ToAgent { peer, message })),
-            Subject::Join(_) | Subject::Pair(_) => (None, None),
+            Subject::Join(_) | Subject::Pair(_) | Subject::Relay(_) => (None, None),
         }
     }
 
@@ -109,7 +112,7 @@ impl Subject {
         match self {
             Self::ToPeer(message) | Self::ToAgent(message) => Some(message),
             Self::FromDisk(message, from_disk) => from_disk.asked.as_ref().or(Some(message)),
-            Self::Join(_) | Self::Pair(_) => None,
+            Self::Join(_) | Self::Pair(_) | Self::Relay(_) => None,
         }
     }
 
@@ -132,6 +135,7 @@ impl Subject {
             },
             Self::Join(_) => CardKind::Join,
             Self::Pair(_) => CardKind::Pair,
+            Self::Relay(_) => CardKind::Relay,
         }
     }
 }

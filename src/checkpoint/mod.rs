@@ -18,6 +18,7 @@ use authority::Authority;
 use crossing::Basis;
 
 pub struct Checkpoint {
+    own_key: PublicKey,
     authority: Table<Authority>,
     cards: Table<Card>,
     ceremonies: Ceremonies<Action>,
@@ -51,7 +52,8 @@ impl Checkpoint {
             _ => {}
         }
         let (cards, ceremonies) = (Table::load(vault)?, Ceremonies::new(page));
-        Ok(Self { authority, cards, ceremonies, events: Vec::new(), restarts_log: false })
+        let own_key = vault.identity().public_key();
+        Ok(Self { own_key, authority, cards, ceremonies, events: Vec::new(), restarts_log: false })
     }
 
     /// Screens the item and applies the peer's rule: it is cleared, becomes a card or is refused.
@@ -104,7 +106,7 @@ impl Checkpoint {
         rule.is_none_or(|rule| rule == Rule::Never)
     }
 
-    /// Asks the person about a computer that is not paired yet.
+    /// Asks the person about a computer that is not paired yet, or about a relay.
     pub fn propose(&mut self, id: RequestId, peer: PublicKey, subject: Subject, now: Timestamp) {
         self.raise(Card::new(id, peer, subject, Vec::new(), now));
     }

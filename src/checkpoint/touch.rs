@@ -5,7 +5,9 @@ use serde::Deserialize;
 use super::crossing::Basis;
 use super::{Card, Checkpoint, Cleared, Crossing, Join, Peer, Subject, ToAgent, ToPeer};
 use crate::model::limits::LARGEST_FILE_RANGE;
-use crate::model::{Digest, Name, Problem, PublicKey, RequestId, Rule, Rules, Size, Timestamp};
+use crate::model::{
+    Digest, Name, Problem, PublicKey, RelayChoice, RequestId, Rule, Rules, Size, Timestamp,
+};
 use crate::passkey::{
     CeremonyId, EnrolmentChallenge, PublicKeyCredential, RegisterPublicKeyCredential,
     TouchChallenge, VerifiedTouch,
@@ -59,6 +61,7 @@ pub enum Approved {
     Paired(PublicKey),
     Rules(PublicKey),
     LargestFile,
+    Relay(RequestId),
     Unpaired(Peer),
     NewAuditLog,
 }
@@ -108,6 +111,7 @@ impl Checkpoint {
         match *action {
             Action::Approve { id, digest } => match self.shown_card(id, digest)?.subject {
                 Subject::ToPeer(_) | Subject::ToAgent(_) | Subject::FromDisk(..) => Ok(()),
+                Subject::Relay(_) => Ok(()),
                 Subject::Join(_) | Subject::Pair(_) => Err(Problem::CardChanged),
             },
             Action::ApproveWithoutSecrets { id, digest } => {
@@ -161,11 +165,18 @@ impl Checkpoint {
         let action = touch.into_action();
         self.check(&action)?;
         match action {
-            Action::Approve { id, .. } => match self.take_card(id, "approved")?.crossing() {
-                (Some(to_peer), _) => Ok(Approved::ToPeer(id, self.clear(to_peer)?)),
-                (_, Some(to_agent)) => Ok(Approved::ToAgent(id, self.clear(to_agent)?)),
-                _ => Err(Problem::CardChanged),
-            },
+            Action::Approve { id, .. } => {
+                let card = self.take_card(id, "approved")?;
+                match (card.crossing(), card.subject) {
+                    ((Some(to_peer), _), _) => Ok(Approved::ToPeer(id, self.clear(to_peer)?)),
+                    ((_, Some(to_agent)), _) => Ok(Approved::ToAgent(id, self.clear(to_agent)?)),
+                    (_, Subject::Relay(choice)) => {
+                        self.set_relay(choice, now);
+                        Ok(Approved::Relay(id))
+                    }
+                    _ => Err(Problem::CardChanged),
+                }
+            }
             Action::ApproveWithoutSecrets { id, .. } => {
                 let card = self.take_card(id, "approved_without_secrets")?;
                 let message = card.without_secrets().ok_or(Problem::CardChanged)?;
@@ -214,6 +225,16 @@ impl Checkpoint {
                 Ok(Approved::NewAuditLog)
             }
         }
+    }
+
+    fn set_relay(&mut self, choice: Option<RelayChoice>, now: Timestamp) {
+        let (detail, what) = match &choice {
+            None => ("off", "Turned the relay off"),
+            Some(choice) if choice.fallback => ("fallback", "Chose a relay to fall back on"),
+            Some(_) => ("hiding", "Chose a relay to hide behind"),
+        };
+        self.authority_mut().relay = choice;
+        self.record_change(Event::new("relay_changed").detail(detail), what.to_owned(), now);
     }
 
     fn take_card(&mut self, id: RequestId, event: &'static str) -> Result<Card, Problem> {

@@ -12,8 +12,8 @@ use super::launch::{Reserved, protect_memory};
 use super::say;
 use crate::checkpoint::Action;
 use crate::exchange::{Exchange, SessionId, Setup};
-use crate::model::{Bytes, Congestion, Limits, RequestId, State};
-use crate::net::{Carrier, Carriers, Scope};
+use crate::model::{Bytes, Limits, Network, RequestId, State};
+use crate::net::{NetworkSetup, Scope};
 use crate::node::Node;
 use crate::page;
 use crate::vault::{Home, Passphrase, Vault};
@@ -118,10 +118,11 @@ impl Teammate {
         let vault = Vault::create(home, &Passphrase::new(&Bytes::<16>::random().to_string()))?;
         // sam's page is never served; its address is only what the passkey signs.
         let (limits, page) = (Limits::default(), page::address(1));
+        let (settings, dht_nodes) = (Network::default(), home.dht_nodes());
+        let network = NetworkSetup { scope: Scope::Loopback, settings, usual_port: 0, dht_nodes };
         let (home, fallback_name) = (home.clone(), "sam".parse()?);
         let setup = Setup { home, limits, largest_file_cap: None, page, name: None, fallback_name };
-        let quic = Carrier::bind(Scope::Loopback, 0, Congestion::default())?;
-        let node = Node::start(vault, setup, Carriers { quic, tcp: None })?;
+        let node = Node::start(vault, setup, network)?;
 
         let mut passkey = SoftPasskey::new(true);
         let challenge = node.run(Exchange::start_enrolment).await?;

@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 use super::launch::protect_memory;
 use super::{DEFAULT_PORT, Format, passphrase, say};
 use crate::control::{Call, Client, NoArguments, OneRequest, start_command};
-use crate::exchange::WaitingCard;
+use crate::exchange::{RelayStatus, WaitingCard};
 use crate::node::Status;
 use crate::page;
 use crate::vault::{AuditReport, Home};
@@ -62,6 +62,11 @@ pub async fn status(home: &Home, format: Format) -> anyhow::Result<()> {
             if !status.has_passkey {
                 say!("There is no passkey yet. Set one up on the page.");
             }
+            if let Some(RelayStatus { address, fallback, state, problem }) = status.relay {
+                let role = if fallback { "as a fallback" } else { "hiding this computer" };
+                say!("Relay: {address}, {role} ({})", state.to_string().replace('_', " "));
+                problem.iter().for_each(|it| say!("  {} {}", it.cause, it.fix));
+            }
             if status.peers.is_empty() {
                 say!("No computer is paired.");
             }
@@ -70,6 +75,7 @@ pub async fn status(home: &Home, format: Format) -> anyhow::Result<()> {
                     Some(path) => say!("  {:<20} online ({path})", peer.name),
                     None => say!("  {:<20} offline", peer.name),
                 }
+                peer.problem.iter().for_each(|it| say!("    {}\n    {}", it.cause, it.fix));
             }
         }
     }
@@ -130,7 +136,7 @@ async fn running_status(home: &Home) -> anyhow::Result<Option<Status>> {
     if_running(home, Call::Whoami(NoArguments {})).await
 }
 
-async fn if_running<T: DeserializeOwned>(home: &Home, call: Call) -> anyhow::Result<Option<T>> {
+pub async fn if_running<T: DeserializeOwned>(home: &Home, call: Call) -> anyhow::Result<Option<T>> {
     match Client::new(home.clone()).call(call).await {
         Ok(result) => Ok(Some(serde_json::from_value(result)?)),
         Err(report) if report.code == "not_running" => Ok(None),

@@ -1,13 +1,11 @@
 //! Brings a node up behind its two front doors, for `start` and `demo`.
 
-use std::io::ErrorKind;
-
 use anyhow::{Context, anyhow, bail};
 
 use super::say;
 use crate::exchange::Setup;
-use crate::model::{Bulk, Name, Network, Settings};
-use crate::net::{Carrier, Carriers, Scope, TcpCarrier};
+use crate::model::{Name, Settings};
+use crate::net::{Direct, NetworkSetup, Scope};
 use crate::node::Node;
 use crate::vault::{Home, HomeLock, Profile, Vault};
 use crate::{control, page};
@@ -18,7 +16,7 @@ pub struct Reserved {
     lock: HomeLock,
     settings: Settings,
     page: page::Listeners,
-    carriers: Carriers,
+    network: NetworkSetup,
 }
 
 pub struct Running {
@@ -42,15 +40,17 @@ impl Reserved {
         let settings = home.settings()?;
         let page = page::Listeners::bind(port).await?;
         let usual_port = profile.map_or(page.port(), |profile| profile.link_port);
-        let quic = bind_quic(scope, &settings.network, usual_port)?;
-        let carriers = Carriers { quic, tcp: bind_tcp(scope, &settings.network)? };
-        // Tried and let go: a client that connected now would wait as long as the prompt does.
+        let (dht_nodes, network) = (home.dht_nodes(), settings.network.clone());
+        let network = NetworkSetup { scope, settings: network, usual_port, dht_nodes };
+        // Tried and let go: the vault may say to hide, and a client that connected now would wait
+        // as long as the prompt does.
+        Direct::check(&network)?;
         drop(control::bind(home)?);
-        Ok(Self { home: home.clone(), lock, settings, page, carriers })
+        Ok(Self { home: home.clone(), lock, settings, page, network })
     }
 
     pub async fn launch(self, vault: Vault, name: Option<Name>) -> anyhow::Result<Running> {
-        let (page_port, link_port) = (self.page.port(), self.carriers.quic.port());
+        let (page_port, usual_port) = (self.page.port(), self.network.usual_port);
         let page = page::address(page_port);
         let setup = Setup {
             home: self.home.clone(),
@@ -60,7 +60,8 @@ impl Reserved {
             name,
             fallback_name: login_name(),
         };
-        let node = Node::start(vault, setup, self.carriers)?;
+        let node = Node::start(vault, setup, self.network)?;
+        let link_port = node.link_port().unwrap_or(usual_port);
         let status = node.agent().status().await?;
         let profile = Profile { name: status.name, public_key: status.key, page_port, link_port };
         self.home.save_profile(&profile).context("Cannot write profile.json in the home folder")?;
@@ -104,33 +105,6 @@ pub fn protect_memory() -> anyhow::Result<()> {
         rustix::process::Rlimit { current: Some(0), maximum: Some(0) },
     )?;
     Ok(())
-}
-
-/// Peers remember the port, so the usual one is kept for as long as it is free.
-fn bind_quic(scope: Scope, network: &Network, usual_port: u16) -> anyhow::Result<Carrier> {
-    let bind = |port| Carrier::bind(scope, port, network.congestion);
-    let bound = match network.port {
-        0 => bind(usual_port).or_else(|_| bind(0)),
-        chosen => bind(chosen),
-    };
-    bound.map_err(|error| match error.kind() {
-        ErrorKind::AddrInUse => anyhow!(
-            "UDP port {} is in use by another program. Change network.port in settings.json.",
-            network.port
-        ),
-        _ => anyhow!("Cannot listen for peers: {error}. Check network.port in settings.json."),
-    })
-}
-
-fn bind_tcp(scope: Scope, network: &Network) -> anyhow::Result<Option<TcpCarrier>> {
-    let bound = (network.bulk == Bulk::Auto).then(|| TcpCarrier::bind(scope, network.tcp_port));
-    bound.transpose().map_err(|error| {
-        anyhow!(
-            "Cannot listen on TCP port {} for files: {error}. Change network.tcpPort in \
-             settings.json, or set network.bulk to \"quic\".",
-            network.tcp_port
-        )
-    })
 }
 
 fn login_name() -> Name {

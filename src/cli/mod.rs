@@ -4,6 +4,7 @@ mod demo;
 mod inspect;
 mod judge;
 mod launch;
+mod network;
 mod passphrase;
 mod register;
 mod relay;
@@ -56,6 +57,10 @@ enum Command {
     Id,
     /// Show whether the node runs, and its paired computers
     Status(Format),
+    /// Check the node, the network and each peer; exits 1 if something needs fixing
+    Doctor(Format),
+    /// Propose a relay, or `off`; you approve it on the page
+    UseRelay(network::UseRelay),
     /// List what waits for your approval, without its text
     Pending(Format),
     /// Deny a waiting request; only the page can approve one
@@ -112,6 +117,8 @@ async fn run(cli: Cli) -> anyhow::Result<ExitCode> {
         Command::Ui => inspect::ui(&home()?).await?,
         Command::Id => inspect::id(&home()?).await?,
         Command::Status(format) => inspect::status(&home()?, format).await?,
+        Command::Doctor(format) => return network::doctor(&home()?, format).await,
+        Command::UseRelay(options) => network::use_relay(&home()?, options).await?,
         Command::Pending(format) => inspect::pending(&home()?, format).await?,
         Command::Deny { id } => inspect::deny(&home()?, id).await?,
         Command::Audit { format, passphrase } => {

@@ -5,6 +5,7 @@ use std::time::Duration;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use crate::model::RelayChoice;
 use crate::model::limits::MAX_WAIT;
 
 #[derive(Serialize, Deserialize)]
@@ -27,6 +28,10 @@ pub enum Call {
     Pending,
     Deny(OneRequest),
     Audit,
+    UseRelay {
+        choice: Option<RelayChoice>,
+    },
+    Checkup,
     /// Stays connected after the reply. The session's leases end when it hangs up.
     OpenSession,
 }

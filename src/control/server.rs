@@ -129,6 +129,12 @@ async fn dispatch(agent: &Agent, session: SessionId, call: Call) -> Result<Value
         Call::Pending => json!({ "pending": agent.pending().await? }),
         Call::Deny(call) => json!({ "message": agent.deny(id(&call.id)?).await? }),
         Call::Audit => json!(agent.check_audit().await?),
+        Call::UseRelay { choice } => {
+            let (id, page) = (agent.propose_relay(choice).await?, agent.approval_page());
+            let message = format!("Approve the change at {page}. Until then nothing is different.");
+            json!({ "id": id, "message": message })
+        }
+        Call::Checkup => json!(agent.checkup().await?),
         Call::OpenSession => json!({}),
     })
 }

@@ -4,6 +4,7 @@ use serde::{Deserialize, Serialize};
 
 use super::Exchange;
 use super::handover::{Arrival, Room, Untrusted};
+use super::obstacles::Obstacle;
 use super::request::{Direction, Kind, Request, Stage};
 use super::transfer::TransferProgress;
 use crate::model::limits::MAX_RESULT_BYTES;
@@ -43,6 +44,8 @@ pub struct PeerStatus {
     pub name: Name,
     pub online: bool,
     pub path: Option<Path>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub problem: Option<Obstacle>,
 }
 
 /// All that the control socket says about a card.
@@ -104,8 +107,8 @@ impl Exchange {
     }
 
     pub(super) fn peer_status(&self, key: PublicKey) -> PeerStatus {
-        let path = self.links.link_to(key).map(|(_, link)| link.path);
-        PeerStatus { name: self.checkpoint.name_of(key), online: path.is_some(), path }
+        let (path, problem) = (self.path_to(key), self.obstacle(key));
+        PeerStatus { name: self.checkpoint.name_of(key), online: path.is_some(), path, problem }
     }
 
     /// With a full disk the outcomes stay unread, which is better than not showing them.

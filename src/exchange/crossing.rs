@@ -34,7 +34,9 @@ impl Exchange {
         if matches!(cleared.item().message, Message::Files { .. } | Message::Offer { .. }) {
             self.amend_transfer(id, |transfer| transfer.cleared = Some(cleared.stamp()));
         }
-        self.links.hurry(cleared.item().peer);
+        if self.links.link_to(cleared.item().peer).is_none() {
+            self.links.hurry(cleared.item().peer);
+        }
         self.outbox.push(cleared, self.now);
     }
 

@@ -19,8 +19,8 @@ pub struct NewInvite {
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Issued {
     pub id: Bytes<8>,
-    secret: InviteSecret,
-    expires: Timestamp,
+    pub secret: InviteSecret,
+    pub expires: Timestamp,
     /// Who used it, and the pairing request that came of that.
     pub used: Option<(PublicKey, RequestId)>,
 }
@@ -45,7 +45,8 @@ impl Issued {
 }
 
 impl Exchange {
-    pub fn create_invite(&mut self, addresses: Vec<SocketAddr>) -> Result<NewInvite, Problem> {
+    pub fn create_invite(&mut self, mut addresses: Vec<SocketAddr>) -> Result<NewInvite, Problem> {
+        addresses.retain(|_| !self.hides());
         let secret = InviteSecret::random();
         let expires = self.now + self.limits.invite_seconds.duration();
         self.transact(|this| {
@@ -57,7 +58,8 @@ impl Exchange {
             Ok(())
         })?;
         let name = self.checkpoint.own_name().clone();
-        let code = Invite { key: self.own_key, secret, name, addresses }.code();
+        let relay = self.checkpoint.relay().map(|choice| choice.address.clone());
+        let code = Invite { key: self.own_key, secret, name, addresses, relay }.code();
         Ok(NewInvite { code, expires })
     }
 

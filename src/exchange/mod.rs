@@ -4,6 +4,7 @@
 //! out the [`Effect`]s; only the vault is touched directly, once at the end of each event.
 
 mod agent_view;
+mod checkup;
 mod crossing;
 mod decisions;
 mod files_view;
@@ -13,6 +14,7 @@ mod inbox;
 mod invites;
 mod links;
 mod notices;
+mod obstacles;
 mod opening;
 mod outbox;
 mod page_view;
@@ -20,6 +22,7 @@ mod pairing;
 mod question;
 mod rates;
 mod receive;
+mod relay;
 mod request;
 #[cfg(test)]
 mod tests;
@@ -29,16 +32,19 @@ mod wording;
 use std::collections::VecDeque;
 
 pub use agent_view::{PeerStatus, RESULT_BUDGET, RequestView, WaitingCard};
+pub use checkup::Check;
 pub use handover::Room;
 pub use inbox::{Inbox, SessionId};
 pub use invites::NewInvite;
 pub use links::{Dial, Effect, Greeting, PipeId, Route};
 pub use page_view::PageState;
+pub use relay::RelayStatus;
 pub use request::{Direction, Kind};
 pub use transfer::{Finished, Order, Target, Work, WorkId};
 
 use crate::checkpoint::Checkpoint;
 use crate::model::{Limits, Name, Problem, PublicKey, Timestamp};
+use crate::net::Conditions;
 use crate::passkey::Url;
 use crate::vault::{AuditReport, Batch, Durable, Event, Home, Table, Vault, VaultError};
 use request::{Ending, Request};
@@ -60,6 +66,7 @@ pub struct Exchange {
     peer_limits: Table<transfer::PeerLimit>,
 
     links: links::Links,
+    conditions: Conditions,
     rates: rates::Rates,
     leases: inbox::Leases,
     works: transfer::Works,
@@ -101,12 +108,14 @@ impl Exchange {
             largest_file_cap: setup.largest_file_cap,
             now,
             links: Default::default(),
+            conditions: Conditions::default(),
             rates: Default::default(),
             leases: Default::default(),
             notices: VecDeque::new(),
             audit_problem: (!audit.intact).then_some(audit.message),
             changed: false,
         };
+        exchange.links.relay = exchange.checkpoint.relay().cloned();
         exchange.checkpoint.log(Event::new("started"));
         exchange.handle_timeout()?;
         Ok(exchange)

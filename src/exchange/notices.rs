@@ -24,7 +24,7 @@ impl Exchange {
     pub(super) fn announce_end(&mut self, request: &Request) {
         let needs_none = matches!(
             (request.kind, request.direction, request.stage),
-            (Kind::Question | Kind::Listing, ..)
+            (Kind::Question | Kind::Listing | Kind::Relay, ..)
                 | (.., Stage::Over(Ending::DeniedHere | Ending::CancelledHere | Ending::Forbidden))
                 | (Kind::Pairing, Direction::Incoming, _)
                 | (Kind::Unpairing, Direction::Outgoing, _)

@@ -157,7 +157,7 @@ impl Exchange {
     }
 
     fn requests_with(&self, peer: PublicKey, way: Direction) -> impl Iterator<Item = &Request> {
-        let requests = self.requests.iter().filter(|request| !request.is_about_pairing());
+        let requests = self.requests.iter().filter(|request| !request.is_about_links());
         requests.filter(move |request| (request.peer, request.direction) == (peer, way))
     }
 }

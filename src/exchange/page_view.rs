@@ -4,14 +4,16 @@ use serde::Serialize;
 
 use super::files_view::{FilesView, Marks, TransferView};
 use super::notices::Notice;
+use super::relay::RelayChange;
 use super::request::{Direction, Kind, Request};
 use super::transfer::LargestFile;
-use super::{Exchange, PeerStatus};
+use super::{Exchange, PeerStatus, RelayStatus};
 use crate::checkpoint::{Card, CardKind, LastChange, Subject};
 use crate::files::Choices;
 use crate::model::wire::Message;
 use crate::model::{
-    Digest, Invite, Name, Problem, PublicKey, RequestId, Rules, Sources, State, Text, Timestamp,
+    Digest, Invite, Name, Problem, PublicKey, RelayAddress, RequestId, Rules, Sources, State, Text,
+    Timestamp,
 };
 use crate::screen::{self, Flag};
 
@@ -32,6 +34,7 @@ pub struct PageState {
     pub transfers: Vec<TransferView>,
     pub largest_file: u64,
     pub largest_file_cap: Option<u64>,
+    pub relay: Option<RelayStatus>,
 }
 
 #[derive(Clone, Serialize)]
@@ -56,6 +59,9 @@ pub struct CardView {
     /// Set if the card can be revised.
     pub choices: Option<Choices>,
     pub can_pick: bool,
+    pub relay: Option<RelayChange>,
+    /// The relay that joining may contact.
+    pub invite_relay: Option<RelayAddress>,
 }
 
 #[derive(Serialize)]
@@ -145,6 +151,7 @@ impl Exchange {
             transfers: self.transfer_views(),
             largest_file: checkpoint.largest_file(),
             largest_file_cap: self.largest_file_cap,
+            relay: self.relay_status(),
         }
     }
 
@@ -188,6 +195,8 @@ impl Exchange {
             about_files: request.map(|it| FilesView::of(it, marks_in)).unwrap_or_default(),
             choices: revisable.map(|selection| selection.choices.unwrap_or_default()),
             can_pick: request.is_some_and(Request::awaits_pick),
+            relay: None,
+            invite_relay: None,
         };
         match &card.subject {
             Subject::ToPeer(message) | Subject::ToAgent(message) => {
@@ -200,10 +209,14 @@ impl Exchange {
                 }
             }
             Subject::FromDisk(..) => {}
+            Subject::Relay(choice) => view.relay = Some(self.relay_change(choice)),
             Subject::Join(Invite { name, .. }) | Subject::Pair(name) => {
                 view.peer = name.clone();
                 view.safety_number = Some(self.own_key.safety_number(&card.peer));
             }
+        }
+        if let Subject::Join(invite) = &card.subject {
+            view.invite_relay = invite.relay.clone();
         }
         view
     }

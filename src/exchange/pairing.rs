@@ -67,7 +67,9 @@ impl Exchange {
             Intent::Join { proof, name } => {
                 self.judge_joiner(key, self.invite_proved_by(proof, handshake), name)
             }
-            Intent::Fetch { .. } | Intent::Unknown => Ok(Standing::Refused(Admission::Unsupported)),
+            Intent::Fetch { .. } | Intent::CallBack | Intent::Unknown => {
+                Ok(Standing::Refused(Admission::Unsupported))
+            }
         }
     }
 
@@ -77,7 +79,7 @@ impl Exchange {
             return;
         }
         match word {
-            Admission::Welcome { .. } => self.complete_join(key),
+            Admission::Welcome(_) => self.complete_join(key),
             Admission::Waiting => {
                 if self.requests.get(id).is_some_and(|request| request.stage == Stage::Queued) {
                     self.advance(id, Stage::WithTheirPerson);

@@ -41,7 +41,11 @@ impl Exchange {
                 }
             }
             Frame::Unpaired => self.unpaired_by(peer)?,
-            Frame::Unknown => {}
+            Frame::Relaying(relaying) => self.transact(|this| {
+                this.remember(peer, Vec::new(), relaying);
+                Ok(())
+            })?,
+            Frame::Beat { .. } | Frame::CallBack { .. } | Frame::Unknown => {}
         }
         Ok(None)
     }

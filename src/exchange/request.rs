@@ -56,6 +56,8 @@ pub enum Kind {
     Listing,
     Pairing,
     Unpairing,
+    /// A change of this computer's relay, so its `peer` is this computer.
+    Relay,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -153,8 +155,9 @@ impl Request {
         (self.kind, self.direction, self.peer) == (kind, direction, peer)
     }
 
-    pub fn is_about_pairing(&self) -> bool {
-        matches!(self.kind, Kind::Pairing | Kind::Unpairing)
+    /// It sets up links, and sends no message over one.
+    pub fn is_about_links(&self) -> bool {
+        matches!(self.kind, Kind::Pairing | Kind::Unpairing | Kind::Relay)
     }
 
     pub fn has_reply(&self) -> bool {
@@ -185,7 +188,7 @@ impl Request {
         use Ending::*;
         let id = self.id;
         match (self.direction, self.stage) {
-            _ if self.is_about_pairing() => None,
+            _ if self.is_about_links() => None,
             _ if self.moves_files() => self.transfer_notice(),
             // The answer itself is on its way.
             (Direction::Incoming, Stage::Queued) => None,
@@ -266,7 +269,9 @@ impl Exchange {
         match request.direction {
             Direction::Incoming if request.landed().is_some() => request.unread = true,
             Direction::Incoming => request.for_agent = None,
-            Direction::Outgoing => request.unread = request.kind != Kind::Unpairing,
+            Direction::Outgoing => {
+                request.unread = !matches!(request.kind, Kind::Unpairing | Kind::Relay);
+            }
         }
         self.checkpoint.log(Event::new("ended").peer(&request.peer_name).id(id).detail(ending));
         if request.kind != Kind::Question {

@@ -1,6 +1,7 @@
 //! The sentences that say where a request stands. They name a peer and never quote it.
 
 use super::Exchange;
+use super::obstacles::{Cause, Obstacle};
 use super::request::Direction::{Incoming, Outgoing};
 use super::request::{Ending, Kind, Request, Stage};
 use crate::checkpoint::Approved;
@@ -22,6 +23,7 @@ impl Exchange {
     fn stage_sentence(&self, request: &Request) -> String {
         let (peer, asked) = (&request.peer_name, request.opening_noun());
         match (request.kind, request.direction, request.stage) {
+            (Kind::Relay, ..) => super::relay::sentence(request).to_owned(),
             (Kind::Unpairing, Outgoing, _) => format!("You unpaired {peer}."),
             (Kind::Unpairing, Incoming, _) => {
                 format!("{peer} unpaired from this computer. Pairing again takes a new invite.")
@@ -36,10 +38,10 @@ impl Exchange {
                  approval page."
                     .to_owned()
             }
-            (Kind::Pairing, Outgoing, Stage::Queued) => format!(
-                "Trying to reach {peer}. Drawbridge must be running there, on a network that this \
-                 computer can reach, and allowed through the firewall."
-            ),
+            (Kind::Pairing, Outgoing, Stage::Queued) => {
+                let obstacle = self.obstacle(request.peer).filter(|it| !it.is(Cause::Searching));
+                format!("Trying to reach {peer}.{}", explained(obstacle))
+            }
             (Kind::Pairing, Outgoing, _) => format!(
                 "Now waiting for the person on {peer} to compare the safety number with you and \
                  click Pair."
@@ -49,7 +51,8 @@ impl Exchange {
                 let what = if direction == Outgoing { asked } else { request.reply_noun() };
                 match self.links.link_to(request.peer) {
                     None => format!(
-                        "{peer} is offline. The {what} is queued, and goes when it is back."
+                        "{peer} is offline. The {what} is queued, and goes when it is back.{}",
+                        explained(self.obstacle(request.peer).filter(Obstacle::is_fault))
                     ),
                     Some((_, link)) if link.is_paused(direction == Outgoing, self.now) => {
                         format!(
@@ -138,6 +141,7 @@ impl Exchange {
                 "Saved. The largest file is {}, unless the other computer's limit is smaller.",
                 Size(self.checkpoint.largest_file())
             ),
+            Approved::Relay(_) => self.relay_in_force().to_owned(),
             Approved::NewAuditLog => {
                 "Started a new audit log. The broken one stays in the home folder.".to_owned()
             }
@@ -160,6 +164,10 @@ impl Request {
     fn reply_noun(&self) -> &'static str {
         if self.given().is_some() { self.noun() } else { "answer" }
     }
+}
+
+fn explained(obstacle: Option<Obstacle>) -> String {
+    obstacle.map(|Obstacle { cause, fix, .. }| format!(" {cause} {fix}")).unwrap_or_default()
 }
 
 fn ending_sentence(request: &Request, ending: Ending) -> String {

@@ -2,6 +2,7 @@ use std::fmt;
 
 use ed25519_dalek::{Signer, SigningKey, VerifyingKey};
 use serde::{Deserialize, Serialize};
+use zeroize::Zeroizing;
 
 use super::Bytes;
 
@@ -25,6 +26,13 @@ impl Identity {
 
     pub fn sign(&self, message: &[u8]) -> Signature {
         Bytes(self.0.sign(message).to_bytes())
+    }
+
+    /// X25519 on the two keys' Montgomery forms, as libsodium and age use Ed25519 keys.
+    pub(super) fn agree_with(&self, other: &PublicKey) -> Option<Zeroizing<Bytes<32>>> {
+        let other = VerifyingKey::from_bytes(&other.0.0).ok().filter(|key| !key.is_weak())?;
+        let scalar = Zeroizing::new(self.0.to_scalar_bytes());
+        Some(Zeroizing::new(Bytes(other.to_montgomery().mul_clamped(*scalar).to_bytes())))
     }
 }
 

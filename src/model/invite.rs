@@ -9,7 +9,7 @@ use unicode_normalization::UnicodeNormalization;
 use zeroize::ZeroizeOnDrop;
 
 use super::limits::{MAX_ADDRESSES, MAX_PASTED_INVITE_BYTES};
-use super::{Bytes, Digest, Name, Problem, PublicKey};
+use super::{Bytes, Digest, Name, Problem, PublicKey, RelayAddress};
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Invite {
@@ -18,9 +18,11 @@ pub struct Invite {
     /// What the inviter calls itself.
     pub name: Name,
     pub addresses: Vec<SocketAddr>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub relay: Option<RelayAddress>,
 }
 
-#[derive(Clone, PartialEq, Eq, Serialize, Deserialize, ZeroizeOnDrop)]
+#[derive(Clone, PartialEq, Eq, Hash, Serialize, Deserialize, ZeroizeOnDrop)]
 pub struct InviteSecret(Bytes<16>);
 
 const PREFIX: &str = "drb1";
@@ -30,6 +32,7 @@ const CHECKSUM_BYTES: usize = 4;
 const FIELD_END: u8 = 0;
 const FIELD_NAME: u8 = 1;
 const FIELD_ADDRESS: u8 = 2;
+const FIELD_RELAY: u8 = 3;
 
 /// Crockford's alphabet, which forgives the letters that people mistake for digits.
 static BASE32: LazyLock<Encoding> = LazyLock::new(|| {
@@ -54,6 +57,10 @@ impl Invite {
                 IpAddr::V6(ip) => ip.octets().to_vec(),
             };
             add_field(FIELD_ADDRESS, &[&ip, &address.port().to_be_bytes()[..]].concat());
+        }
+        if let Some(relay) = &self.relay {
+            let (key, port) = (relay.key().0, relay.port().to_be_bytes());
+            add_field(FIELD_RELAY, &[&key[..], &port, relay.host().as_bytes()].concat());
         }
         let groups = (bytes.len() + CHECKSUM_BYTES).div_ceil(GROUP_BYTES);
         bytes.resize(groups * GROUP_BYTES - CHECKSUM_BYTES, FIELD_END);
@@ -89,7 +96,7 @@ impl Invite {
         }
         let (key, rest) = body.get(1..)?.split_first_chunk()?;
         let (secret, mut fields) = rest.split_first_chunk()?;
-        let (mut name, mut addresses) = (None, Vec::new());
+        let (mut name, mut addresses, mut relay) = (None, Vec::new(), None);
         while let [tag, length, rest @ ..] = fields
             && *tag != FIELD_END
         {
@@ -97,13 +104,14 @@ impl Invite {
             match *tag {
                 FIELD_NAME => name = str::from_utf8(value).ok()?.parse().ok(),
                 FIELD_ADDRESS => addresses.push(decode_address(value)?),
+                FIELD_RELAY => relay = Some(decode_relay(value)?),
                 _ => {}
             }
             fields = rest;
         }
         addresses.truncate(MAX_ADDRESSES);
         let (key, secret) = (PublicKey(Bytes(*key)), InviteSecret(Bytes(*secret)));
-        Some(Self { key, secret, name: name?, addresses })
+        Some(Self { key, secret, name: name?, addresses, relay })
     }
 }
 
@@ -116,6 +124,13 @@ fn decode_address(value: &[u8]) -> Option<SocketAddr> {
     Some(SocketAddr::new(ip, u16::from_be_bytes(*port)))
 }
 
+fn decode_relay(value: &[u8]) -> Option<RelayAddress> {
+    let (key, rest) = value.split_first_chunk()?;
+    let (port, host) = rest.split_first_chunk()?;
+    let (key, port) = (drawbridge_relay::Key(*key), u16::from_be_bytes(*port));
+    RelayAddress::new(key, str::from_utf8(host).ok()?, port).ok()
+}
+
 impl InviteSecret {
     pub fn random() -> Self {
         Self(Bytes::random())
@@ -123,7 +138,11 @@ impl InviteSecret {
 
     /// Proves the secret for one handshake, so a proof that is overheard is of no use elsewhere.
     pub fn proof(&self, handshake: &Digest) -> Digest {
-        Digest::keyed(&self.0.0, &[b"drawbridge join", &handshake.0])
+        self.derive("drawbridge join", &handshake.0)
+    }
+
+    pub(super) fn derive(&self, purpose: &str, context: &[u8]) -> Digest {
+        Digest::keyed(&self.0.0, &[purpose.as_bytes(), context])
     }
 }
 
@@ -145,6 +164,7 @@ mod tests {
             secret: InviteSecret(Bytes([9; 16])),
             name: "Alice-2".parse().unwrap(),
             addresses: vec!["192.168.1.5:47800".parse().unwrap(), "[fd00::5]:9".parse().unwrap()],
+            relay: None,
         }
     }
 
@@ -195,11 +215,14 @@ mod tests {
         fn any_invite_is_found_between_any_words(
             name in "[a-z][a-zA-Z0-9-]{0,31}",
             addresses in prop::collection::vec(any::<(IpAddr, u16)>(), 0..=MAX_ADDRESSES),
+            relay in prop::option::of(r"[a-z]{1,60}(\.[a-z]{1,45}){0,3}|192\.0\.2\.1|\[fd00::1\]"),
             before in ".{0,40}",
             after in "( .{0,40})?",
         ) {
             let addresses = addresses.into_iter().map(SocketAddr::from).collect();
-            let invite = Invite { name: name.parse().unwrap(), addresses, ..invite() };
+            let key = crate::model::Identity::from_seed(&Bytes([1; 32])).public_key();
+            let relay = relay.map(|host| format!("{key}@{host}:443").parse().unwrap());
+            let invite = Invite { name: name.parse().unwrap(), addresses, relay, ..invite() };
             let pasted = format!("{before}{}{after}", invite.code());
             prop_assert_eq!(Invite::find(&pasted), Ok(invite));
         }

@@ -1,5 +1,6 @@
 //! Types that every other part shares. Nothing here touches a file or a socket.
 
+mod bond;
 mod bytes;
 mod files;
 mod identity;
@@ -8,6 +9,7 @@ pub mod limits;
 mod manifest;
 mod name;
 mod problem;
+mod relay;
 mod request;
 mod rules;
 mod settings;
@@ -15,6 +17,7 @@ mod text;
 mod time;
 pub mod wire;
 
+pub use bond::{Bond, End, Ends};
 pub use bytes::{Bytes, Digest};
 pub use files::{Fault, Listed, Listing, Side, Size, SizeLimit};
 pub use identity::{Identity, PublicKey, Signature};
@@ -22,8 +25,9 @@ pub use invite::{Invite, InviteSecret};
 pub use manifest::{Entry, Summary, Tally, Trail};
 pub use name::Name;
 pub use problem::{Problem, ProblemReport};
+pub use relay::{RelayAddress, RelayChoice};
 pub use request::{RequestId, State};
 pub use rules::{Rule, Rules, Topic};
-pub use settings::{Bulk, Congestion, Limits, Network, Settings};
+pub use settings::{Bulk, Congestion, HostPort, Limits, Network, Settings};
 pub use text::{Sources, Text};
 pub use time::Timestamp;

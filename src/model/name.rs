@@ -7,7 +7,7 @@ use super::limits::MAX_NAME_CHARS;
 use super::{Problem, PublicKey};
 
 /// A computer's label. ASCII only, so that one name cannot pass for another and is safe to print.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(try_from = "String")]
 pub struct Name(String);
 

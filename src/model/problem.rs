@@ -86,6 +86,9 @@ pub enum Problem {
     )]
     TooManyInvites,
 
+    #[error("Nothing to change: {0}")]
+    RelayUnchanged(&'static str),
+
     #[error("That is not the passphrase. Try again.")]
     WrongPassphrase,
     #[error("Too many wrong passphrases. Try again in {0} seconds.")]

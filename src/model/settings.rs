@@ -1,9 +1,14 @@
 //! `settings.json`. An agent can edit that file, so nothing in it grants power and every number
 //! has a built-in range.
 
+use std::collections::BTreeMap;
+use std::net::SocketAddr;
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
+
+use super::Name;
+use super::limits::MAX_ADDRESSES;
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields, rename_all = "camelCase")]
@@ -30,7 +35,7 @@ pub struct Limits {
     pub lockout_seconds: Within<30, 3_600>,
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields, rename_all = "camelCase")]
 pub struct Network {
     /// The UDP port for peers. Zero lets the node choose one and keep it.
@@ -39,7 +44,27 @@ pub struct Network {
     /// The TCP port that files are fetched from. Zero takes any that is free.
     pub tcp_port: u16,
     pub bulk: Bulk,
+    pub dht: bool,
+    /// Replaces the DHT's public entry points.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub bootstrap: Option<Places>,
+    pub mdns: bool,
+    pub port_mapping: bool,
+    /// Where this computer can be reached, such as a port that its router forwards.
+    pub addresses: Places,
+    /// Where paired computers can be reached, by their names here.
+    pub peers: BTreeMap<Name, Places>,
 }
+
+/// A few addresses.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(try_from = "Vec<HostPort>")]
+pub struct Places(pub Vec<HostPort>);
+
+/// An IP address or a DNS name, with a port.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(try_from = "String")]
+pub struct HostPort(String);
 
 /// The carrier for files.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -84,6 +109,67 @@ impl Default for Settings {
     fn default() -> Self {
         let (limits, network) = Default::default();
         Self { notify: true, max_file_bytes: None, limits, network }
+    }
+}
+
+impl Default for Network {
+    fn default() -> Self {
+        Self {
+            port: 0,
+            congestion: Congestion::default(),
+            tcp_port: 0,
+            bulk: Bulk::default(),
+            dht: true,
+            bootstrap: None,
+            mdns: true,
+            port_mapping: true,
+            addresses: Places::default(),
+            peers: BTreeMap::new(),
+        }
+    }
+}
+
+impl Network {
+    pub fn places_of(&self, peer: &Name) -> impl Iterator<Item = &HostPort> {
+        let listed = self.peers.iter().filter(|(name, _)| name.matches(peer.as_str()));
+        listed.flat_map(|(_, places)| &places.0)
+    }
+}
+
+impl TryFrom<Vec<HostPort>> for Places {
+    type Error = String;
+
+    fn try_from(places: Vec<HostPort>) -> Result<Self, String> {
+        match places.len() {
+            0..=MAX_ADDRESSES => Ok(Self(places)),
+            _ => Err(format!("list at most {MAX_ADDRESSES} addresses")),
+        }
+    }
+}
+
+impl HostPort {
+    pub fn as_str(&self) -> &str {
+        &self.0
+    }
+}
+
+impl TryFrom<String> for HostPort {
+    type Error = String;
+
+    fn try_from(typed: String) -> Result<Self, String> {
+        let place = typed.trim();
+        let is_name = |host: &str| {
+            !host.is_empty() && host.chars().all(|c| c.is_ascii_alphanumeric() || "-._".contains(c))
+        };
+        match place.rsplit_once(':').map(|(host, port)| (host, port.parse::<u16>())) {
+            Some((host, Ok(1..))) if is_name(host) || place.parse::<SocketAddr>().is_ok() => {
+                Ok(Self(place.to_owned()))
+            }
+            _ => Err(format!(
+                "{typed:?} is not a host with a port, such as \"192.0.2.1:47800\", \
+                 \"[2001:db8::1]:47800\" or \"desk.example.org:47800\""
+            )),
+        }
     }
 }
 
@@ -153,6 +239,9 @@ mod tests {
             (r#"{"limits": {"wrongPassphrases": 999}}"#, "from 1 to 10"),
             (r#"{"notify": true, "notify": false}"#, "duplicate field `notify`"),
             ("{\n\"notify\": true\n\"limits\": {}}", "line 3"),
+            (r#"{"network": {"addresses": ["192.0.2.1"]}}"#, "is not a host with a port"),
+            (r#"{"network": {"peers": {"sam": ["fd00::1:9"]}}}"#, "network.peers.sam[0]"),
+            (r#"{"network": {"bootstrap": ["udp://a:1"]}}"#, "network.bootstrap[0]"),
             ("[]", "expected an object"),
         ] {
             let error = Settings::parse(file.as_bytes()).unwrap_err();

@@ -7,7 +7,10 @@ use std::net::SocketAddr;
 use serde::{Deserialize, Serialize};
 
 use super::limits::{MAX_ENTRIES, MAX_NOTE_BYTES, MAX_PATH_BYTES};
-use super::{Bytes, Digest, Fault, Listing, Name, RequestId, Sources, Summary, Text};
+use super::{
+    Bytes, Digest, Fault, Listing, Name, RelayAddress, RelayChoice, RequestId, Sources, Summary,
+    Text,
+};
 
 /// Random for each run of a node. A new one shows that an earlier pipe to it is dead.
 pub type BootId = Bytes<8>;
@@ -15,11 +18,32 @@ pub type BootId = Bytes<8>;
 /// The dialler's first frame after both sides have proved their keys.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Hello {
+    #[serde(flatten)]
+    pub presence: Presence,
+    pub intent: Intent,
+}
+
+/// What a node says about itself, in a hello and in a welcome.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Presence {
     pub boot: BootId,
     pub addresses: Vec<SocketAddr>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub tcp_port: Option<u16>,
-    pub intent: Intent,
+    #[serde(flatten)]
+    pub relaying: Relaying,
+    /// It sends [`Frame::Beat`] to a node that says the same.
+    #[serde(default)]
+    pub beats: bool,
+}
+
+/// Where a node listens besides, or instead of, its own addresses.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Relaying {
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub relay: Option<RelayAddress>,
+    pub hides: bool,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -31,6 +55,8 @@ pub enum Intent {
     Join { proof: Digest, name: Name },
     /// A paired computer fetches what it was offered: the entries, or the content `from` a byte on.
     Fetch { id: RequestId, from: Option<u64> },
+    /// Answers [`Frame::CallBack`]. The listener now says hello, as if it had dialled.
+    CallBack,
     #[serde(other)]
     Unknown,
 }
@@ -39,12 +65,7 @@ pub enum Intent {
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(tag = "kind", rename_all = "snake_case")]
 pub enum Admission {
-    Welcome {
-        boot: BootId,
-        addresses: Vec<SocketAddr>,
-        #[serde(default, skip_serializing_if = "Option::is_none")]
-        tcp_port: Option<u16>,
-    },
+    Welcome(Presence),
     /// What was asked for with [`Intent::Fetch`] follows.
     Serving,
     Waiting,
@@ -78,6 +99,17 @@ pub enum Frame {
         receipt: Receipt,
     },
     Unpaired,
+    /// More follows within this time, or the path is dead.
+    Beat {
+        seconds: u8,
+    },
+    /// The sender's person has changed its relay.
+    Relaying(Relaying),
+    /// Asks the side that dialled through a relay for one more pipe, since it may have no relay at
+    /// which it can be dialled itself.
+    CallBack {
+        tcp: bool,
+    },
     #[serde(other)]
     Unknown,
 }
@@ -191,6 +223,21 @@ pub enum Receipt {
     Refused,
     #[serde(other)]
     Unsupported,
+}
+
+impl Presence {
+    /// For a pipe that is not a link.
+    pub fn bare(boot: BootId) -> Self {
+        let (addresses, relaying) = Default::default();
+        Self { boot, addresses, tcp_port: None, relaying, beats: false }
+    }
+}
+
+impl Relaying {
+    pub fn of(choice: Option<&RelayChoice>) -> Self {
+        let hides = RelayChoice::hiding(choice).is_some();
+        Self { relay: choice.map(|choice| choice.address.clone()), hides }
+    }
 }
 
 impl Receipt {

@@ -4,6 +4,7 @@ use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr};
 use serde::{Deserialize, Serialize};
 use socket2::{Domain, Socket, Type};
 
+use crate::model::RelayAddress;
 use crate::model::limits::MAX_ADDRESSES;
 
 /// Where this node listens and what it may dial.
@@ -19,7 +20,20 @@ pub enum Scope {
 pub enum Path {
     Lan,
     Direct,
+    Relay,
 }
+
+/// How a pipe runs, and so how another one to the same computer is opened.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Way {
+    Direct(SocketAddr, Path),
+    /// This computer dialled at that relay.
+    ToRelay(RelayAddress),
+    /// The other computer dialled at this one's relay.
+    FromRelay,
+}
+
+const LOOKUP_TIME: std::time::Duration = std::time::Duration::from_secs(5);
 
 impl Scope {
     /// Addresses come from invites and peers, so only those that can be one computer are dialled.
@@ -32,51 +46,93 @@ impl Scope {
         address.port() != 0 && one_computer && (self == Self::Network || ip.is_loopback())
     }
 
-    /// A socket, and the address to bind it to.
-    pub(super) fn socket(self, kind: Type, port: u16) -> io::Result<(Socket, SocketAddr)> {
-        let ipv4 = |ip| Ok((Socket::new(Domain::IPV4, kind, None)?, SocketAddr::from((ip, port))));
+    pub(super) fn bind(self, kind: Type, port: u16) -> io::Result<Socket> {
+        let ipv4 = |ip| {
+            io::Result::Ok((Socket::new(Domain::IPV4, kind, None)?, SocketAddr::from((ip, port))))
+        };
         let both = || {
             let socket = Socket::new(Domain::IPV6, kind, None)?;
             socket.set_only_v6(false)?;
             io::Result::Ok((socket, SocketAddr::from((Ipv6Addr::UNSPECIFIED, port))))
         };
-        match self {
+        let (socket, address) = match self {
             Self::Loopback => ipv4(Ipv4Addr::LOCALHOST),
             Self::Network => both().or_else(|_| ipv4(Ipv4Addr::UNSPECIFIED)),
-        }
+        }?;
+        // For UDP, or on Windows, this would let another program take the port.
+        socket.set_reuse_address(cfg!(unix) && kind == Type::STREAM)?;
+        socket.set_nonblocking(true)?;
+        socket.bind(&address.into())?;
+        Ok(socket)
     }
 
-    /// Where a peer might reach this computer, IPv4 first.
-    pub(super) fn own_addresses(self, bound: SocketAddr) -> Vec<SocketAddr> {
-        let interfaces = match self {
-            Self::Loopback => Vec::new(),
-            Self::Network => if_addrs::get_if_addrs().unwrap_or_default(),
-        };
-        let mut ips: Vec<IpAddr> = interfaces
-            .iter()
-            .filter(|interface| interface.is_oper_up())
-            .map(if_addrs::Interface::ip)
-            .filter(|&ip| !ip.is_loopback() && !is_link_local(ip))
-            .filter(|ip| ip.is_ipv4() || bound.is_ipv6())
-            .collect();
-        if ips.is_empty() {
-            ips.push(Ipv4Addr::LOCALHOST.into());
+    /// On loopback no name is looked up, since that would leave this computer.
+    pub(super) async fn resolve(self, place: &str) -> Vec<SocketAddr> {
+        if self == Self::Loopback {
+            return place.parse().into_iter().collect();
         }
-        ips.sort_by_key(IpAddr::is_ipv6);
-        ips.into_iter().take(MAX_ADDRESSES).map(|ip| SocketAddr::new(ip, bound.port())).collect()
+        let found = tokio::time::timeout(LOOKUP_TIME, tokio::net::lookup_host(place)).await;
+        found.into_iter().flatten().flatten().take(MAX_ADDRESSES).collect()
+    }
+
+    pub(super) fn own_ips(self) -> Vec<IpAddr> {
+        let interfaces = if self == Self::Network { interfaces() } else { Vec::new() };
+        interfaces.iter().map(if_addrs::Interface::ip).collect()
+    }
+
+    /// Where a peer might reach this computer. The two families take turns, IPv4 first, so that a
+    /// crowd of container bridges does not push IPv6 out.
+    pub(super) fn own_addresses(self, bound: SocketAddr) -> Vec<SocketAddr> {
+        let (ipv4, ipv6): (Vec<_>, Vec<_>) = self.own_ips().into_iter().partition(IpAddr::is_ipv4);
+        let ipv6 = ipv6.into_iter().filter(|_| bound.is_ipv6());
+        let mut ips: Vec<_> = ipv4.into_iter().enumerate().chain(ipv6.enumerate()).collect();
+        if ips.is_empty() {
+            ips.push((0, Ipv4Addr::LOCALHOST.into()));
+        }
+        ips.sort_by_key(|&(rank, _)| rank);
+        let addresses = ips.into_iter().map(|(_, ip)| SocketAddr::new(ip, bound.port()));
+        addresses.take(MAX_ADDRESSES).collect()
     }
 }
 
-impl Path {
-    pub fn to(address: SocketAddr) -> Self {
-        let local = match address.ip().to_canonical() {
-            IpAddr::V4(ip) => ip.is_private() || ip.is_loopback() || ip.is_link_local(),
-            IpAddr::V6(ip) => {
-                ip.is_unique_local() || ip.is_loopback() || ip.is_unicast_link_local()
-            }
+impl Way {
+    pub fn direct(remote: SocketAddr) -> Self {
+        let is_near = match remote.ip().to_canonical() {
+            // A LAN's IPv6 addresses are public ones, in the same /64 as this computer's.
+            IpAddr::V6(ip) if !is_private(ip.into()) => interfaces().iter().any(|own| {
+                matches!(own.ip(), IpAddr::V6(own) if own.segments()[..4] == ip.segments()[..4])
+            }),
+            ip => is_private(ip),
         };
-        if local { Self::Lan } else { Self::Direct }
+        Self::Direct(remote, if is_near { Path::Lan } else { Path::Direct })
     }
+
+    pub fn path(&self) -> Path {
+        match *self {
+            Self::Direct(_, path) => path,
+            Self::ToRelay(_) | Self::FromRelay => Path::Relay,
+        }
+    }
+}
+
+/// Not a LAN's, and not one that a carrier shares among its customers.
+pub(super) fn is_public(ip: IpAddr) -> bool {
+    let is_shared = matches!(ip, IpAddr::V4(ip) if matches!(ip.octets(), [100, 64..128, ..]));
+    !is_private(ip) && !is_shared && !ip.is_unspecified()
+}
+
+fn interfaces() -> Vec<if_addrs::Interface> {
+    let mut all = if_addrs::get_if_addrs().unwrap_or_default();
+    all.retain(|it| it.is_oper_up() && !it.ip().is_loopback() && !is_link_local(it.ip()));
+    all
+}
+
+fn is_private(ip: IpAddr) -> bool {
+    let is_local = match ip {
+        IpAddr::V4(ip) => ip.is_private(),
+        IpAddr::V6(ip) => ip.is_unique_local(),
+    };
+    is_local || ip.is_loopback() || is_link_local(ip)
 }
 
 fn is_link_local(ip: IpAddr) -> bool {

@@ -1,12 +1,20 @@
-use super::{PipeError, PipeWriter};
+use super::{CarrierKind, PipeError, PipeWriter};
 use crate::checkpoint::{Cleared, ToPeer};
 use crate::model::PublicKey;
-use crate::model::wire::{Frame, Receipt};
+use crate::model::wire::{Frame, Receipt, Relaying};
 
 /// The writing half of a control pipe. It carries cleared messages and closed enums, nothing else.
 pub struct ControlWriter {
     writer: PipeWriter,
     peer: PublicKey,
+}
+
+/// About the link itself. The only text, a relay's address, is one that the person approved.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Signal {
+    Beat { seconds: u8 },
+    Relaying(Relaying),
+    CallBack(CarrierKind),
 }
 
 impl ControlWriter {
@@ -24,6 +32,15 @@ impl ControlWriter {
 
     pub async fn acknowledge(&mut self, number: u64, receipt: Receipt) -> Result<(), PipeError> {
         self.writer.send(&Frame::Ack { number, receipt }).await
+    }
+
+    pub async fn signal(&mut self, signal: Signal) -> Result<(), PipeError> {
+        let frame = match signal {
+            Signal::Beat { seconds } => Frame::Beat { seconds },
+            Signal::Relaying(relaying) => Frame::Relaying(relaying),
+            Signal::CallBack(carrier) => Frame::CallBack { tcp: carrier == CarrierKind::Tcp },
+        };
+        self.writer.send(&frame).await
     }
 
     pub async fn end(mut self, unpaired: bool) -> Result<(), PipeError> {

@@ -1,40 +1,43 @@
-//! Encrypted pipes between computers, and the carriers under them.
+//! Encrypted pipes between computers, the carriers under them, and how computers find each other.
 
 mod address;
+mod changes;
 mod choice;
+mod conditions;
 mod control_pipe;
+mod dialling;
+mod direct;
+mod discovery;
 mod file_pipe;
 mod handshake;
+mod knock;
+mod network;
 mod pipe;
 mod quic;
+mod relayed;
+mod sockets;
 mod strangers;
 mod tcp;
 #[cfg(test)]
 mod tests;
 
-pub use address::{Path, Scope};
+pub use address::{Path, Scope, Way};
 pub use choice::{CarrierKind, Chooser};
-pub use control_pipe::ControlWriter;
+pub use conditions::{Conditions, Outlook, RelayError, RelayState, Router, Sighting};
+pub use control_pipe::{ControlWriter, Signal};
+pub use dialling::{Reached, Target};
+pub use direct::Direct;
 pub use file_pipe::FileWriter;
 pub use handshake::{Authenticated, initiate, respond};
+pub use knock::Knock;
+pub use network::{Era, Network, NetworkSetup, Plan};
 pub use pipe::{Content, Pipe, PipeError, PipeReader, PipeWriter};
-pub use quic::{Carrier, Connection, Knock};
+pub use quic::{Carrier, Connection};
 pub use strangers::Place;
-pub use tcp::{TcpCarrier, TcpKnock};
 
-/// What a node listens and dials on.
-pub struct Carriers {
-    pub quic: Carrier,
-    /// `None` keeps files on QUIC, in both directions.
-    pub tcp: Option<TcpCarrier>,
-}
+/// A task that ends with its owner.
+type Task = tokio_util::task::AbortOnDropHandle<()>;
 
-impl Carriers {
-    pub fn tcp_port(&self) -> Option<u16> {
-        self.tcp.as_ref().map(TcpCarrier::port)
-    }
-
-    pub async fn accept_tcp(&self) -> Option<TcpKnock> {
-        Some(self.tcp.as_ref()?.accept().await)
-    }
+fn spawn(work: impl Future<Output = ()> + Send + 'static) -> Task {
+    Task::new(tokio::spawn(work))
 }

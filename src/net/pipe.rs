@@ -7,6 +7,7 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 use snow::StatelessTransportState;
 use tokio::io::{AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt};
+use tokio_util::io::InspectReader;
 
 pub struct Pipe {
     pub reader: PipeReader,
@@ -53,6 +54,14 @@ pub enum PipeError {
     WrongKey,
     #[error("the other side did not answer in time")]
     TimedOut,
+    #[error("the relay gave no pipe: {0}")]
+    Relay(#[from] drawbridge_relay::Error),
+}
+
+impl From<tokio::time::error::Elapsed> for PipeError {
+    fn from(_: tokio::time::error::Elapsed) -> Self {
+        Self::TimedOut
+    }
 }
 
 pub(super) type Reading = Box<dyn AsyncRead + Send + Unpin>;
@@ -79,6 +88,11 @@ impl Pipe {
 }
 
 impl PipeReader {
+    /// Calls `heard` for any bytes at all, since a long frame on a slow path takes its time.
+    pub fn inspected(self, heard: impl Fn() + Send + Unpin + 'static) -> Self {
+        Self { stream: Box::new(InspectReader::new(self.stream, move |_| heard())), ..self }
+    }
+
     /// Not cancel-safe: drop the pipe with the future. A stream that stops without the encrypted
     /// end marker is [`PipeError::Cut`], never [`PipeError::Ended`].
     pub async fn receive<T: DeserializeOwned>(&mut self, limit: usize) -> Result<T, PipeError> {

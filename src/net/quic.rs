@@ -16,13 +16,15 @@ use socket2::Type;
 use tokio::sync::Mutex;
 use tokio::time::timeout;
 
+use super::sockets::Sockets;
 use super::strangers::{MAX_STRANGERS, Place, Strangers};
 use super::{Authenticated, PipeError, Scope, initiate, respond};
 use crate::model::{Congestion, Identity, PublicKey};
 
-/// One UDP socket, for both dialling and listening.
+/// One endpoint, for both dialling and listening.
 pub struct Carrier {
     endpoint: Endpoint,
+    sockets: Arc<Sockets>,
     bound: SocketAddr,
     scope: Scope,
     strangers: Mutex<Strangers>,
@@ -34,7 +36,7 @@ pub struct Connection {
 }
 
 /// A computer that is knocking. It holds one of the places for strangers until `place` is dropped.
-pub struct Knock {
+pub struct QuicKnock {
     incoming: quinn::Incoming,
     place: Place,
 }
@@ -48,18 +50,22 @@ const LINGER: Duration = Duration::from_secs(1);
 const STRANGER_WINDOW: u32 = 16 * 1024;
 /// BBR loses about a quarter of its packets with an 8 MiB window, and almost none with this one.
 const PEER_WINDOW: u32 = 2 * 1024 * 1024;
-/// The default buffers lose packets in a burst.
-const SOCKET_BUFFER_BYTES: usize = 4 * 1024 * 1024;
 
 impl Carrier {
     pub fn bind(scope: Scope, port: u16, congestion: Congestion) -> io::Result<Self> {
-        let socket = bind_socket(scope, port)?;
-        let bound = socket.local_addr()?;
+        let sockets = Arc::new(Sockets::new(scope.bind(Type::DGRAM, port)?.into())?);
         let (server, client) = configure(congestion).map_err(io::Error::other)?;
-        let runtime = Arc::new(quinn::TokioRuntime);
-        let mut endpoint = Endpoint::new(EndpointConfig::default(), Some(server), socket, runtime)?;
+        let (config, runtime) = (EndpointConfig::default(), Arc::new(quinn::TokioRuntime));
+        let mut endpoint =
+            Endpoint::new_with_abstract_socket(config, Some(server), sockets.clone(), runtime)?;
         endpoint.set_default_client_config(client);
-        Ok(Self { endpoint, bound, scope, strangers: Mutex::default() })
+        let bound = endpoint.local_addr()?;
+        Ok(Self { endpoint, sockets, bound, scope, strangers: Mutex::default() })
+    }
+
+    /// From now on `remote` is reached, and heard, through the hole that `socket` has punched.
+    pub async fn adopt(&self, socket: std::net::UdpSocket, remote: SocketAddr) -> io::Result<()> {
+        self.sockets.adopt(socket, remote).await
     }
 
     pub fn port(&self) -> u16 {
@@ -91,18 +97,17 @@ impl Carrier {
         if attempts.is_empty() {
             return Err(io::Error::from(io::ErrorKind::AddrNotAvailable).into());
         }
-        let first = timeout(HANDSHAKE_TIME, select_ok(attempts)).await;
-        first.map_err(|_| PipeError::TimedOut)?.map(|(linked, _others)| linked)
+        timeout(HANDSHAKE_TIME, select_ok(attempts)).await?.map(|(linked, _others)| linked)
     }
 
     /// `None` once the carrier is closed.
-    pub async fn accept(&self) -> Option<Knock> {
+    pub async fn accept(&self) -> Option<QuicKnock> {
         let mut strangers = self.strangers.lock().await;
         loop {
             let incoming = self.endpoint.accept().await?;
             let proven = incoming.remote_address_validated();
             match strangers.seat(incoming.remote_address().ip(), proven) {
-                Some(place) => return Some(Knock { incoming, place }),
+                Some(place) => return Some(QuicKnock { incoming, place }),
                 None if proven => incoming.refuse(),
                 // Asks it to prove its address and come again.
                 None => drop(incoming.retry()),
@@ -117,7 +122,7 @@ impl Carrier {
     }
 }
 
-impl Knock {
+impl QuicKnock {
     pub async fn answer(
         self,
         identity: &Identity,
@@ -127,7 +132,7 @@ impl Knock {
             let (writing, reading) = quic.accept_bi().await.map_err(io::Error::from)?;
             Ok((Connection { quic }, respond(reading, writing, identity).await?, self.place))
         };
-        timeout(HANDSHAKE_TIME, handshake).await.map_err(|_| PipeError::TimedOut)?
+        timeout(HANDSHAKE_TIME, handshake).await?
     }
 }
 
@@ -152,15 +157,6 @@ impl Connection {
     }
 }
 
-fn bind_socket(scope: Scope, port: u16) -> io::Result<std::net::UdpSocket> {
-    let (socket, address) = scope.socket(Type::DGRAM, port)?;
-    // Only a request: the system may allow less.
-    socket.set_recv_buffer_size(SOCKET_BUFFER_BYTES).ok();
-    socket.set_send_buffer_size(SOCKET_BUFFER_BYTES).ok();
-    socket.bind(&address.into())?;
-    Ok(socket.into())
-}
-
 fn configure(congestion: Congestion) -> anyhow::Result<(ServerConfig, ClientConfig)> {
     let mut transport = TransportConfig::default();
     transport
@@ -182,6 +178,8 @@ fn configure(congestion: Congestion) -> anyhow::Result<(ServerConfig, ClientConf
     let mut server = ServerConfig::with_single_cert(certificate, throwaway.signing_key.into())?;
     server.transport_config(transport.clone()).max_incoming(MAX_STRANGERS);
     server.incoming_buffer_size(STRANGER_WINDOW.into());
+    // A peer that moves links anew, so that its path and address are always the ones on record.
+    server.migration(false);
 
     #[expect(deprecated, reason = "it lacks post-quantum suites, but this TLS protects nothing")]
     let provider = Arc::new(rustls::crypto::ring::default_provider());

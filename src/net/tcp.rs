@@ -22,6 +22,7 @@ pub struct TcpCarrier {
 }
 
 pub struct TcpKnock {
+    pub remote: SocketAddr,
     stream: TcpStream,
     place: Place,
 }
@@ -31,11 +32,7 @@ const CONNECT_TIME: Duration = Duration::from_millis(800);
 
 impl TcpCarrier {
     pub fn bind(scope: Scope, port: u16) -> io::Result<Self> {
-        let (socket, address) = scope.socket(Type::STREAM, port)?;
-        // On Windows this would let another program take the port.
-        socket.set_reuse_address(cfg!(unix))?;
-        socket.set_nonblocking(true)?;
-        socket.bind(&address.into())?;
+        let socket = scope.bind(Type::STREAM, port)?;
         socket.listen(MAX_STRANGERS as i32)?;
         let listener = TcpListener::from_std(socket.into())?;
         let port = listener.local_addr()?.port();
@@ -56,11 +53,11 @@ impl TcpCarrier {
             return Err(io::Error::from(io::ErrorKind::AddrNotAvailable).into());
         }
         let connect = timeout(CONNECT_TIME, TcpStream::connect(address));
-        let stream = connect.await.map_err(|_| PipeError::TimedOut)??;
+        let stream = connect.await??;
         stream.set_nodelay(true)?;
         let (reading, writing) = stream.into_split();
         let handshake = timeout(HANDSHAKE_TIME, initiate(reading, writing, identity, key));
-        handshake.await.map_err(|_| PipeError::TimedOut)?
+        handshake.await?
     }
 
     pub async fn accept(&self) -> TcpKnock {
@@ -69,7 +66,7 @@ impl TcpCarrier {
             match self.listener.accept().await {
                 Ok((stream, remote)) => {
                     if let Some(place) = strangers.seat(remote.ip(), true) {
-                        return TcpKnock { stream, place };
+                        return TcpKnock { remote, stream, place };
                     }
                 }
                 // Such as running out of descriptors, which passes.
@@ -84,6 +81,6 @@ impl TcpKnock {
         self.stream.set_nodelay(true)?;
         let (reading, writing) = self.stream.into_split();
         let handshake = timeout(HANDSHAKE_TIME, respond(reading, writing, identity));
-        Ok((handshake.await.map_err(|_| PipeError::TimedOut)??, self.place))
+        Ok((handshake.await??, self.place))
     }
 }

@@ -7,10 +7,10 @@ use serde::{Deserialize, Serialize};
 use super::Node;
 use super::work::blocking;
 use crate::exchange::{
-    Exchange, Inbox, NewInvite, PeerStatus, RequestView, SessionId, WaitingCard,
+    Check, Exchange, Inbox, NewInvite, PeerStatus, RelayStatus, RequestView, SessionId, WaitingCard,
 };
 use crate::files::{ReceivedFile, list_received};
-use crate::model::{Name, Problem, PublicKey, RequestId, Sources, State, Text};
+use crate::model::{Name, Problem, PublicKey, RelayChoice, RequestId, Sources, State, Text};
 use crate::vault::AuditReport;
 
 #[derive(Clone)]
@@ -26,6 +26,8 @@ pub struct Status {
     /// Cards that wait for the person.
     pub waiting: usize,
     pub update_available: bool,
+    #[serde(default)]
+    pub relay: Option<RelayStatus>,
 }
 
 /// Keeps an MCP connection's leases for as long as it lives.
@@ -36,6 +38,7 @@ pub struct Session {
 
 /// How long a call lingers for an online peer's acknowledgement, so that it need not say "queued".
 const ACKNOWLEDGEMENT_TIME: Duration = Duration::from_millis(750);
+const EXAMINATION_TIME: Duration = Duration::from_secs(20);
 
 impl Node {
     pub fn agent(&self) -> Agent {
@@ -60,6 +63,7 @@ impl Agent {
                 has_passkey: exchange.has_passkey(),
                 waiting: exchange.waiting_cards().len(),
                 update_available: false,
+                relay: exchange.relay_status(),
             })
         };
         self.0.run(status).await
@@ -67,6 +71,22 @@ impl Agent {
 
     pub async fn create_invite(&self) -> Result<NewInvite, Problem> {
         self.0.create_invite().await
+    }
+
+    /// Only raises a card.
+    pub async fn propose_relay(&self, choice: Option<RelayChoice>) -> Result<RequestId, Problem> {
+        self.0.run(|exchange| exchange.propose_relay(choice)).await
+    }
+
+    pub async fn checkup(&self) -> Result<Vec<Check>, Problem> {
+        let network = &self.0.0.network;
+        network.examine(EXAMINATION_TIME).await;
+        let conditions = network.conditions().borrow().clone();
+        let checkup = |exchange: &mut Exchange| {
+            exchange.set_conditions(conditions);
+            Ok(exchange.checkup())
+        };
+        self.0.run(checkup).await
     }
 
     /// Also returns the safety number.

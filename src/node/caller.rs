@@ -1,17 +1,17 @@
 //! Opens one transfer's pipes to the sender, again and again for as long as the transfer lasts.
 
+use std::sync::Arc;
 use std::time::Duration;
 
 use tokio::time::{sleep, timeout};
 use tokio_util::sync::CancellationToken;
 
 use super::Node;
-use super::pipes::GREETING_TIME;
+use super::pipes::greet;
 use crate::exchange::{Exchange, Finished, Route};
-use crate::model::limits::MAX_GREETING_BYTES;
-use crate::model::wire::{Admission, Hello, Intent};
-use crate::model::{Fault, Problem, PublicKey, RequestId};
-use crate::net::{CarrierKind, Chooser, Connection, Pipe, PipeError};
+use crate::model::wire::{Admission, Hello, Intent, Presence};
+use crate::model::{Bond, Fault, Problem, PublicKey, RequestId};
+use crate::net::{CarrierKind, Chooser, Connection, Era, Path, Pipe, PipeError, Reached, Way};
 
 pub struct Caller {
     pub node: Node,
@@ -20,6 +20,7 @@ pub struct Caller {
     peer: PublicKey,
     stop: CancellationToken,
     route: Option<Route>,
+    era: Era,
     pause: Duration,
 }
 
@@ -29,7 +30,7 @@ pub struct Line {
     pub carrier: CarrierKind,
     /// Whether the other carrier could be used instead.
     pub has_choice: bool,
-    _quic: Option<Connection>,
+    _held: (Option<Connection>, Arc<PublicKey>),
 }
 
 pub enum Trouble {
@@ -48,7 +49,7 @@ const A_DAY: Duration = Duration::from_secs(24 * 60 * 60);
 impl Caller {
     pub fn new(node: Node, peer: PublicKey, id: RequestId, stop: CancellationToken) -> Self {
         let (chooser, route, pause) = (Chooser::default(), None, FIRST_PAUSE);
-        Self { node, id, chooser, peer, stop, route, pause }
+        Self { era: node.0.network.era(), node, id, chooser, peer, stop, route, pause }
     }
 
     /// Waits for the peer to be online and to serve. What is not `large` stays on QUIC, which the
@@ -57,16 +58,23 @@ impl Caller {
         loop {
             let online = route_unlike(&self.node, self.peer, None);
             let route = self.stop.run_until_cancelled(online).await.ok_or(Trouble::Stopped)??;
-            if self.route.replace(route) != Some(route) {
+            if self.route.replace(route.clone()).as_ref() != Some(&route) {
                 (self.chooser, self.pause) = (Chooser::default(), FIRST_PAUSE);
             }
-            let has_choice = large && route.tcp.is_some() && self.node.0.carriers.tcp.is_some();
-            let carrier = if has_choice { self.chooser.carrier() } else { CarrierKind::Quic };
-            match self.watchful(self.dial(route, carrier, from)).await {
-                Ok(Some((pipe, _quic))) => return Ok(Line { pipe, carrier, has_choice, _quic }),
+            self.era = self.node.0.network.era();
+            let has_tcp = route.tcp.is_some() || route.way.path() == Path::Relay;
+            let has_choice = large && has_tcp && self.node.0.network.uses_tcp();
+            let wanted = if has_choice { self.chooser.carrier() } else { CarrierKind::Quic };
+            let busy = self.node.0.busy.with(self.peer);
+            match self.watchful(self.dial(route, wanted, from)).await {
+                Ok(Some(Reached { link, carrier, quic, .. })) => {
+                    // A relay takes the other carrier by itself when one does not get through.
+                    let has_choice = has_choice && carrier == wanted;
+                    return Ok(Line { pipe: link.pipe, carrier, has_choice, _held: (quic, busy) });
+                }
                 // Either it is busy, or its word that the transfer is over is on the way.
                 Ok(None) => self.rest().await?,
-                Err(Trouble::Cut) => self.recover(carrier, false).await?,
+                Err(Trouble::Cut) => self.recover(wanted, false).await?,
                 Err(trouble) => return Err(trouble),
             }
         }
@@ -85,19 +93,19 @@ impl Caller {
         self.rest().await
     }
 
-    /// Cuts `work` short if the transfer is stopped, or the peer is linked anew: a pipe to a node
-    /// that was killed would take half a minute to time out.
+    /// Cuts `work` short if the transfer is stopped, the relay is changed, or the peer is linked
+    /// anew: a pipe on a path that has died would take half a minute to time out.
     pub fn watchful<T, F: Future<Output = Result<T, Trouble>>>(
         &self,
         work: F,
     ) -> impl Future<Output = Result<T, Trouble>> + use<T, F> {
         let (node, stop) = (self.node.clone(), self.stop.clone());
-        let (peer, route) = (self.peer, self.route);
+        let (peer, route, era) = (self.peer, self.route.clone(), self.era.clone());
         async move {
             tokio::select! {
                 biased;
                 () = stop.cancelled() => Err(Trouble::Stopped),
-                result = work => result,
+                result = era.unless_over(work) => result.unwrap_or(Err(Trouble::Cut)),
                 moved = route_unlike(&node, peer, route) => moved.and(Err(Trouble::Cut)),
             }
         }
@@ -121,28 +129,22 @@ impl Caller {
         route: Route,
         carrier: CarrierKind,
         from: Option<u64>,
-    ) -> Result<Option<(Pipe, Option<Connection>)>, Trouble> {
-        let (shared, id) = (&self.node.0, self.id);
-        let (identity, carriers) = (&shared.identity, &shared.carriers);
-        let (quic, link) = match (carrier, &carriers.tcp, route.tcp) {
-            (CarrierKind::Tcp, Some(tcp), Some(address)) => {
-                (None, tcp.dial(identity, self.peer, address).await.map_err(cut)?)
+    ) -> Result<Option<Reached>, Trouble> {
+        let (network, peer) = (&self.node.0.network, self.peer);
+        let dialled = match (route.way, route.tcp.filter(|_| carrier == CarrierKind::Tcp)) {
+            (Way::Direct(..), Some(address)) => network.dial_tcp(peer, address).await,
+            (Way::Direct(address, _), None) => network.dial_quic(peer, vec![address]).await,
+            (Way::ToRelay(at), _) => {
+                network.dial_relay((peer, &Bond::Pair(peer)), at, carrier).await
             }
-            _ => {
-                let dialled = carriers.quic.dial(identity, self.peer, &[route.quic]).await;
-                let (connection, link) = dialled.map_err(cut)?;
-                connection.widen();
-                (Some(connection), link)
-            }
+            (Way::FromRelay, _) => self.node.ask_for_call_back((peer, route.link), carrier).await,
         };
-        let (mut pipe, intent) = (link.pipe, Intent::Fetch { id, from });
-        let hello = Hello { boot: shared.boot, addresses: Vec::new(), tcp_port: None, intent };
-        let greet = async {
-            pipe.writer.send(&hello).await?;
-            pipe.reader.receive::<Admission>(MAX_GREETING_BYTES).await
-        };
-        let admission = within(GREETING_TIME, greet).await.map_err(cut)?;
-        Ok((admission == Admission::Serving).then_some((pipe, quic)))
+        let mut reached = dialled.map_err(cut)?;
+        reached.quic.iter().for_each(Connection::widen);
+        let intent = Intent::Fetch { id: self.id, from };
+        let hello = Hello { presence: Presence::bare(self.node.0.boot), intent };
+        let admission = greet(&mut reached.link.pipe, &hello).await.map_err(cut)?;
+        Ok((admission == Admission::Serving).then_some(reached))
     }
 }
 
@@ -177,13 +179,14 @@ pub async fn within<T>(
     time: Duration,
     work: impl Future<Output = Result<T, PipeError>>,
 ) -> Result<T, PipeError> {
-    timeout(time, work).await.map_err(|_| PipeError::TimedOut)?
+    timeout(time, work).await?
 }
 
 async fn route_unlike(node: &Node, peer: PublicKey, old: Option<Route>) -> Result<Route, Trouble> {
-    let look = move |it: &mut Exchange| Ok(it.route_to(peer).filter(|&now| Some(now) != old));
+    let look =
+        move |it: &mut Exchange| Ok(it.route_to(peer).filter(|now| Some(now) != old.as_ref()));
     loop {
-        if let Some(route) = node.until(A_DAY, look).await? {
+        if let Some(route) = node.until(A_DAY, look.clone()).await? {
             return Ok(route);
         }
     }

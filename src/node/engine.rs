@@ -12,6 +12,7 @@ use tokio_util::sync::{CancellationToken, DropGuard};
 use crate::checkpoint::{Cleared, ToPeer};
 use crate::exchange::{Dial, Effect, Exchange, Finished, Order, PipeId, Work, WorkId};
 use crate::model::{Bytes, PublicKey, RequestId, Timestamp};
+use crate::net::Plan;
 
 pub type Job = Box<dyn FnOnce(&mut Engine) + Send>;
 pub type Dials = UnboundedReceiver<(Orders, Dial)>;
@@ -35,6 +36,7 @@ pub struct Engine {
     dials: UnboundedSender<(Orders, Dial)>,
     works: HashMap<WorkId, DropGuard>,
     chores: UnboundedSender<Chore>,
+    plan: watch::Sender<Plan>,
     running: bool,
     // Dropped last: whoever watches it then knows that the vault is closed.
     version: watch::Sender<u64>,
@@ -51,13 +53,13 @@ pub struct Orders {
 const TICK: Duration = Duration::from_secs(1);
 
 impl Engine {
-    pub fn spawn(exchange: Exchange) -> io::Result<Handles> {
+    pub fn spawn(exchange: Exchange, plan: watch::Sender<Plan>) -> io::Result<Handles> {
         let (jobs, queue) = mpsc::channel();
         // A random start keeps a page from taking a restarted node's state for the one that it has.
         let (version, versions) = watch::channel(u32::from_le_bytes(Bytes::random().0).into());
         let ((dials, to_dial), (chores, to_do)) = (unbounded_channel(), unbounded_channel());
         let (pipes, works) = (HashMap::new(), HashMap::new());
-        let engine = Self { exchange, pipes, dials, works, chores, running: true, version };
+        let engine = Self { exchange, pipes, dials, works, chores, plan, running: true, version };
         std::thread::Builder::new()
             .name("exchange".to_owned())
             .spawn(move || engine.run(&queue))?;
@@ -103,7 +105,10 @@ impl Engine {
     fn run(mut self, queue: &mpsc::Receiver<Job>) {
         let mut next_tick = Instant::now() + TICK;
         while self.running {
-            self.exchange.poll_effects().into_iter().for_each(|effect| self.dispatch(effect));
+            // The plan goes first, so that no dial is made under a relay that was just given up.
+            let (effects, plan) = (self.exchange.poll_effects(), self.exchange.network_plan());
+            self.plan.send_if_modified(|old| std::mem::replace(old, plan) != *old);
+            effects.into_iter().for_each(|effect| self.dispatch(effect));
             self.exchange.poll_orders().into_iter().for_each(|order| self.delegate(order));
             if self.exchange.take_changed() {
                 self.version.send_modify(|version| *version += 1);
@@ -135,7 +140,7 @@ impl Engine {
     }
 
     /// A send fails only when the pipe's task has ended, and the task then reports that itself.
-    fn dispatch(&mut self, effect: Effect) {
+    pub fn dispatch(&mut self, effect: Effect) {
         match effect {
             Effect::Dial(pipe, dial) => {
                 let orders = self.add_pipe(pipe);
@@ -144,7 +149,10 @@ impl Engine {
             Effect::Close { pipe, .. } => {
                 self.pipes.remove(&pipe).map(|(orders, _closing)| orders.send(effect).ok());
             }
-            Effect::Tell(pipe, _) | Effect::Welcome(pipe) | Effect::Send(pipe, ..) => {
+            Effect::Tell(pipe, _)
+            | Effect::Welcome(pipe)
+            | Effect::Send(pipe, ..)
+            | Effect::Signal(pipe, _) => {
                 self.pipes.get(&pipe).map(|(orders, _)| orders.send(effect).ok());
             }
         }

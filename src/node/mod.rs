@@ -1,10 +1,12 @@
 //! The running node: the exchange on a thread of its own, and the tasks that feed it.
 
 mod agent;
+mod call_back;
 mod caller;
 mod engine;
 mod fetch;
 mod folders;
+mod link;
 mod pipes;
 mod serve;
 mod sign_in;
@@ -14,8 +16,10 @@ mod work;
 use std::sync::Arc;
 use std::time::Duration;
 
-use tokio::sync::{oneshot, watch};
+use tokio::sync::{mpsc, oneshot, watch};
 use tokio::time::{Instant, timeout_at};
+use tokio_util::sync::CancellationToken;
+use tokio_util::task::TaskTracker;
 
 pub use agent::{Agent, Status};
 pub use sign_in::Token;
@@ -23,7 +27,7 @@ pub use sign_in::Token;
 use crate::exchange::{Exchange, NewInvite, Setup};
 use crate::model::wire::BootId;
 use crate::model::{Identity, Problem, Timestamp};
-use crate::net::Carriers;
+use crate::net::{Network, NetworkSetup};
 use crate::passkey::Url;
 use crate::vault::{Home, Vault};
 use engine::{Engine, Handles, Job};
@@ -36,26 +40,55 @@ struct Shared {
     jobs: std::sync::mpsc::Sender<Job>,
     /// Changes whenever anything visible does.
     version: watch::Receiver<u64>,
-    identity: Identity,
+    identity: Arc<Identity>,
     boot: BootId,
-    carriers: Carriers,
+    network: Arc<Network>,
+    upkeep: (CancellationToken, TaskTracker),
+    busy: link::Busy,
+    waiters: call_back::Waiters,
     home: Home,
     page: Url,
     sign_in: sign_in::SignIn,
 }
 
 impl Node {
-    pub fn start(vault: Vault, setup: Setup, carriers: Carriers) -> anyhow::Result<Self> {
-        let (identity, page, home) = (vault.identity(), setup.page.clone(), setup.home.clone());
+    pub fn start(vault: Vault, setup: Setup, network: NetworkSetup) -> anyhow::Result<Self> {
+        let (identity, page, home) =
+            (Arc::new(vault.identity()), setup.page.clone(), setup.home.clone());
         let sign_in = sign_in::SignIn::new(vault.wrapped_key()?, &setup.limits);
-        let Handles { jobs, version, dials, chores } =
-            Engine::spawn(Exchange::open(vault, setup, Timestamp::now())?)?;
-        let boot = BootId::random();
-        let shared = Shared { jobs, version, identity, boot, carriers, home, page, sign_in };
-        let node = Self(Arc::new(shared));
-        tokio::spawn(node.clone().run_pipes(dials));
+        let mut exchange = Exchange::open(vault, setup, Timestamp::now())?;
+        let (plan, plans) = watch::channel(exchange.network_plan());
+        let network = Arc::new(Network::new(identity.clone(), network, plans)?);
+        exchange.set_conditions(network.conditions().borrow().clone());
+        let Handles { jobs, version, dials, chores } = Engine::spawn(exchange, plan)?;
+
+        let (knocking, knocks) = mpsc::channel(1);
+        let (stop, tasks) = (CancellationToken::new(), TaskTracker::new());
+        tasks.spawn(network.clone().run(knocking, stop.clone()));
+        tasks.close();
+        let (boot, upkeep, (busy, waiters)) = (BootId::random(), (stop, tasks), Default::default());
+        let node = Self(Arc::new(Shared {
+            jobs,
+            version,
+            identity,
+            boot,
+            network,
+            upkeep,
+            busy,
+            waiters,
+            home,
+            page,
+            sign_in,
+        }));
+        tokio::spawn(node.clone().run_pipes(dials, knocks));
         tokio::spawn(node.clone().run_chores(chores));
+        tokio::spawn(node.clone().report_conditions());
         Ok(node)
+    }
+
+    /// `None` while it hides behind a relay.
+    pub fn link_port(&self) -> Option<u16> {
+        self.0.network.port()
     }
 
     /// The address of the approval page.
@@ -95,7 +128,7 @@ impl Node {
     }
 
     pub async fn create_invite(&self) -> Result<NewInvite, Problem> {
-        let addresses = self.0.carriers.quic.addresses();
+        let addresses = self.0.network.addresses();
         self.run(|exchange| exchange.create_invite(addresses)).await
     }
 
@@ -106,7 +139,20 @@ impl Node {
 
     pub async fn stop(&self) {
         self.on_engine(Engine::stop).await.ok();
-        tokio::join!(self.0.carriers.quic.close(), self.stopped());
+        let (stop, tasks) = &self.0.upkeep;
+        stop.cancel();
+        tokio::join!(tasks.wait(), self.stopped());
+    }
+
+    async fn report_conditions(self) {
+        let mut conditions = self.0.network.conditions();
+        conditions.mark_changed();
+        while conditions.changed().await.is_ok() {
+            let now = conditions.borrow_and_update().clone();
+            if self.on_engine(|engine| engine.exchange.set_conditions(now)).await.is_err() {
+                return;
+            }
+        }
     }
 
     fn tell_engine(&self, job: impl FnOnce(&mut Engine) + Send + 'static) {

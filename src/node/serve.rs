@@ -12,14 +12,15 @@ use crate::exchange::Finished;
 use crate::files::{Outflow, Plan};
 use crate::model::RequestId;
 use crate::model::wire::{Admission, Credit};
-use crate::net::{Authenticated, CarrierKind, FileWriter, Pipe, PipeError, PipeReader, Place};
+use crate::net::{
+    Authenticated, CarrierKind, Era, FileWriter, Pipe, PipeError, PipeReader, Reached,
+};
 
 /// What a computer has come for: the names, or the content `from` a byte on.
 #[derive(Clone, Copy)]
 pub struct Fetch {
     pub id: RequestId,
     pub from: Option<u64>,
-    pub carrier: CarrierKind,
 }
 
 const MAX_CREDIT_BYTES: usize = 256;
@@ -29,9 +30,10 @@ impl Node {
     /// A stranger learns no more than a peer that has guessed an id.
     pub(super) async fn serve_files(
         &self,
-        mut link: Authenticated,
+        Reached { mut link, carrier, quic: _connection, .. }: Reached,
         fetch: Fetch,
-        stranger_place: Place,
+        era: Era,
+        stranger_place: impl Send,
     ) -> anyhow::Result<()> {
         let peer = link.key;
         let begun = self.on_engine(move |engine| engine.begin_serving(peer, fetch.id)).await?;
@@ -42,7 +44,9 @@ impl Node {
             return Ok(());
         };
         drop(stranger_place);
-        let finished = match stop.run_until_cancelled(self.send_files(link, fetch, cleared)).await {
+        let _busy = self.0.busy.with(peer);
+        let sending = era.unless_over(self.send_files(link, (fetch, carrier), cleared));
+        let finished = match stop.run_until_cancelled(sending).await.flatten() {
             Some(Err(trouble)) => trouble.into_finished(),
             _ => Finished::Idle,
         };
@@ -52,7 +56,7 @@ impl Node {
     async fn send_files(
         &self,
         Authenticated { pipe: Pipe { mut reader, writer }, key, .. }: Authenticated,
-        fetch: Fetch,
+        (fetch, carrier): (Fetch, CarrierKind),
         cleared: Cleared<ToPeer>,
     ) -> Result<(), Trouble> {
         let (writer, source, plan) = FileWriter::open(writer, key, cleared).await.map_err(cut)?;
@@ -71,14 +75,14 @@ impl Node {
         // The receiver hangs up when it has everything.
         tokio::select! {
             failed = writing => failed,
-            ended = self.follow_credit(reader, fetch, limit) => ended,
+            ended = self.follow_credit(reader, (fetch.id, carrier), limit) => ended,
         }
     }
 
     async fn follow_credit(
         &self,
         mut reader: PipeReader,
-        fetch: Fetch,
+        (id, carrier): (RequestId, CarrierKind),
         limit: watch::Sender<u64>,
     ) -> Result<(), Trouble> {
         let mut next_report = Instant::now();
@@ -87,7 +91,7 @@ impl Node {
             limit.send_replace(credit.until);
             if Instant::now() >= next_report {
                 next_report = Instant::now() + REPORT_EVERY;
-                self.record_progress(fetch.id, credit.written, fetch.carrier);
+                self.record_progress(id, credit.written, carrier);
             }
         }
     }

@@ -66,8 +66,16 @@ impl Home {
         self.private().join("transfers")
     }
 
+    pub fn dht_nodes(&self) -> PathBuf {
+        self.private().join("dht-nodes.json")
+    }
+
     pub fn received(&self) -> PathBuf {
         self.0.join("received")
+    }
+
+    pub fn settings_file(&self) -> PathBuf {
+        self.0.join("settings.json")
     }
 
     pub fn audit_log(&self) -> PathBuf {
@@ -92,7 +100,7 @@ impl Home {
 
     /// Reads `settings.json`, first writing the defaults if there is none.
     pub fn settings(&self) -> anyhow::Result<Settings> {
-        let path = self.0.join("settings.json");
+        let path = self.settings_file();
         let read = || {
             if !path.try_exists()? {
                 self.write_json(&path, &Settings::default())?;

@@ -1,19 +1,18 @@
 //! Which pipes exist, whom to dial, and what to send. Effects follow from committed state only.
 
+mod last_seen;
+mod seeking;
 mod table;
 
 use std::net::SocketAddr;
 
-use serde::{Deserialize, Serialize};
-
 use super::Exchange;
 use super::pairing::Standing;
-use super::rates::Traffic;
 use crate::checkpoint::{Cleared, ToPeer};
-use crate::model::limits::MAX_ADDRESSES;
-use crate::model::wire::{Admission, BootId, Intent};
-use crate::model::{Bytes, Digest, InviteSecret, Name, Problem, PublicKey, RequestId};
-use crate::vault::Row;
+use crate::model::wire::{Admission, BootId, Intent, Presence, Relaying};
+use crate::model::{Bytes, Digest, InviteSecret, Name, Problem, PublicKey};
+use crate::net::{Path, Signal, Target, Way};
+pub use last_seen::LastSeen;
 use table::Phase;
 pub use table::{Link, Links};
 
@@ -27,6 +26,7 @@ pub enum Effect {
     /// Tells a dialler that its pipe is now a control pipe.
     Welcome(PipeId),
     Send(PipeId, u64, Cleared<ToPeer>),
+    Signal(PipeId, Signal),
     Close {
         pipe: PipeId,
         unpaired: bool,
@@ -34,8 +34,7 @@ pub enum Effect {
 }
 
 pub struct Dial {
-    pub key: PublicKey,
-    pub addresses: Vec<SocketAddr>,
+    pub target: Target,
     /// The invite's secret and this computer's name, when joining.
     pub join: Option<(InviteSecret, Name)>,
 }
@@ -43,33 +42,17 @@ pub struct Dial {
 /// What the computer on a pipe has proved and said about itself.
 pub struct Greeting {
     pub key: PublicKey,
-    pub remote: SocketAddr,
-    pub boot: BootId,
-    pub addresses: Vec<SocketAddr>,
-    pub tcp_port: Option<u16>,
+    pub way: Way,
+    pub presence: Presence,
 }
 
-/// Where a transfer's pipe reaches a peer: beside its control pipe, in this run of its node.
-#[derive(Clone, Copy, PartialEq, Eq)]
+/// How a transfer's pipe reaches a peer: the way that its present control pipe did.
+#[derive(Clone, PartialEq, Eq)]
 pub struct Route {
-    pub quic: SocketAddr,
+    pub link: PipeId,
+    pub way: Way,
     pub tcp: Option<SocketAddr>,
     boot: BootId,
-}
-
-#[derive(Clone, Serialize, Deserialize)]
-pub struct LastSeen {
-    key: PublicKey,
-    addresses: Vec<SocketAddr>,
-}
-
-impl Row for LastSeen {
-    type Key = Digest;
-    const TABLE: &str = "addresses";
-
-    fn key(&self) -> Digest {
-        self.key.record_id()
-    }
 }
 
 impl Exchange {
@@ -81,10 +64,15 @@ impl Exchange {
         intent: Intent,
         handshake: &Digest,
     ) -> Result<(), Problem> {
+        // It was already at the door when the person chose to hide.
+        if self.hides() && greeting.way.path() != Path::Relay {
+            self.links.close(pipe, false, self.now);
+            return Ok(());
+        }
         let standing = self.transact(|this| {
             let standing = this.judge(&greeting, intent, handshake)?;
             if !matches!(standing, Standing::Refused(_)) {
-                this.remember_addresses(&greeting);
+                this.remember_greeting(&greeting);
             }
             Ok(standing)
         })?;
@@ -96,11 +84,20 @@ impl Exchange {
         Ok(())
     }
 
+    /// Whether a dial that has got through on this path should say hello. A link may have come
+    /// about meanwhile, and a second one would only replace it.
+    pub fn still_wants(&self, pipe: PipeId, path: Path) -> bool {
+        self.links.dialled(pipe).is_some_and(|(key, _)| match self.path_to(key) {
+            None => true,
+            Some(linked) => linked == Path::Relay && path != Path::Relay,
+        })
+    }
+
     /// A computer that this one dialled has answered. On an error, the caller closes the pipe.
     pub fn handle_admission(
         &mut self,
         pipe: PipeId,
-        remote: SocketAddr,
+        way: Way,
         admission: Admission,
     ) -> Result<(), Problem> {
         let Some((key, join)) = self.links.dialled(pipe) else { return Ok(()) };
@@ -111,13 +108,14 @@ impl Exchange {
             })?;
         }
         match admission {
-            Admission::Waiting if join.is_some() => return Ok(()),
-            Admission::Welcome { boot, addresses, tcp_port }
-                if self.checkpoint.peer(key).is_some() =>
-            {
-                let greeting = Greeting { key, remote, boot, addresses, tcp_port };
+            Admission::Waiting if join.is_some() => {
+                self.links.note_answer(pipe);
+                return Ok(());
+            }
+            Admission::Welcome(presence) if self.checkpoint.peer(key).is_some() => {
+                let greeting = Greeting { key, way, presence };
                 self.transact(|this| {
-                    this.remember_addresses(&greeting);
+                    this.remember_greeting(&greeting);
                     Ok(())
                 })?;
                 self.open_link(pipe, &greeting, true);
@@ -136,23 +134,35 @@ impl Exchange {
     }
 
     pub fn route_to(&self, peer: PublicKey) -> Option<Route> {
-        self.links.link_to(peer).map(|(_, link)| link.route)
+        self.links.link_to(peer).map(|(_, link)| link.route.clone())
     }
 
     pub fn poll_effects(&mut self) -> Vec<Effect> {
+        self.follow_relay();
         self.follow_pairings();
         self.dial_the_unlinked();
         self.send_what_is_due();
         self.links.take_effects()
     }
 
-    pub(super) fn forget_strangers(&mut self) {
-        let checkpoint = &self.checkpoint;
-        for key in self.addresses.keys_where(|seen| {
-            checkpoint.peer(seen.key).is_none() && !checkpoint.cards().any(|c| c.peer == seen.key)
-        }) {
-            self.addresses.remove(key);
+    /// Tells the linked peers of a new relay, and closes every pipe that it may rule out.
+    fn follow_relay(&mut self) {
+        if self.links.relay.as_ref() == self.checkpoint.relay() {
+            return;
         }
+        self.links.relay = self.checkpoint.relay().cloned();
+        let relaying = Relaying::of(self.checkpoint.relay());
+        for (pipe, _) in self.links.pipes() {
+            let mut stays = false;
+            if let Some(Phase::Open(link)) = self.links.phase(pipe) {
+                stays = !relaying.hides && link.route.way.path() != Path::Relay;
+                self.links.signal(pipe, Signal::Relaying(relaying.clone()));
+            }
+            if !stays {
+                self.links.close(pipe, false, self.now);
+            }
+        }
+        self.links.start_over();
     }
 
     /// Admits or closes the pipes whose computer's standing has changed.
@@ -172,7 +182,7 @@ impl Exchange {
                         Err(_) => self.links.close(pipe, false, self.now),
                     }
                 }
-                Some(&Phase::Dialling { join })
+                Some(&Phase::Dialling { join, .. })
                     if !paired && (join.is_none() || join != joining) =>
                 {
                     self.links.close(pipe, false, self.now);
@@ -180,24 +190,6 @@ impl Exchange {
                 Some(Phase::Open(_)) if !paired => self.links.close(pipe, true, self.now),
                 _ => {}
             }
-        }
-    }
-
-    fn dial_the_unlinked(&mut self) {
-        let peers = self.checkpoint.peers().iter().map(|peer| (peer.key, None));
-        let joins = self.checkpoint.joins().iter().map(|join| (join.invite.key, Some(join)));
-        for (key, join) in peers.chain(joins) {
-            let id: Option<RequestId> = join.map(|join| join.id);
-            if !self.links.is_due(key, id, self.now) {
-                continue;
-            }
-            let addresses = match join {
-                Some(join) => join.invite.addresses.clone(),
-                None => self.known_addresses(key).to_vec(),
-            };
-            let name = self.checkpoint.own_name();
-            let join = join.map(|join| (join.invite.secret.clone(), name.clone()));
-            self.links.dial(Dial { key, addresses, join }, id);
         }
     }
 
@@ -213,28 +205,8 @@ impl Exchange {
 
     fn open_link(&mut self, pipe: PipeId, greeting: &Greeting, dialled_here: bool) {
         let by_lower_key = dialled_here == (self.own_key < greeting.key);
-        let link = Link::new(greeting, by_lower_key, self.now);
+        let link = Link::new(pipe, greeting, by_lower_key, self.now);
         self.links.open(pipe, greeting.key, link, dialled_here);
         self.changed = true;
-    }
-
-    fn known_addresses(&self, key: PublicKey) -> &[SocketAddr] {
-        self.addresses.get(key.record_id()).map_or(&[], |seen| &seen.addresses)
-    }
-
-    /// Keeps the address that worked first, then those that the peer gave, then older ones.
-    fn remember_addresses(&mut self, greeting: &Greeting) {
-        let known = self.known_addresses(greeting.key);
-        let mut addresses = Vec::new();
-        for address in [greeting.remote].iter().chain(&greeting.addresses).chain(known) {
-            if addresses.len() < MAX_ADDRESSES && !addresses.contains(address) {
-                addresses.push(*address);
-            }
-        }
-        let sent = (greeting.key, Traffic::NewAddresses);
-        if addresses != known && self.rates.wait(sent, &self.limits, self.now).is_none() {
-            self.rates.count(sent, self.now);
-            self.addresses.insert(LastSeen { key: greeting.key, addresses });
-        }
     }
 }

@@ -1,6 +1,6 @@
 //! The live pipes, the back-off for each computer, and flow control on a link.
 
-use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 use std::net::SocketAddr;
 use std::time::Duration;
 
@@ -9,19 +9,25 @@ use crate::checkpoint::{Cleared, ToPeer};
 use crate::exchange::outbox::Item;
 use crate::model::limits::MAX_IN_FLIGHT;
 use crate::model::wire::{Admission, Receipt};
-use crate::model::{PublicKey, RequestId, Timestamp};
-use crate::net::Path;
+use crate::model::{PublicKey, RelayChoice, RequestId, Timestamp};
+use crate::net::{Path, Signal, Way};
 
 #[derive(Default)]
 pub struct Links {
     pipes: BTreeMap<PipeId, (PublicKey, Phase)>,
     back_offs: HashMap<PublicKey, BackOff>,
+    /// The computers that a dial has failed to reach directly since their last direct link.
+    tried_directly: HashSet<PublicKey>,
     effects: Vec<Effect>,
+    /// The choice under which the pipes were opened.
+    pub relay: Option<RelayChoice>,
 }
 
 pub enum Phase {
     Dialling {
         join: Option<RequestId>,
+        /// The inviter has said that a card waits.
+        answered: bool,
     },
     /// A joiner holds its pipe open until the person decides on this card.
     Waiting {
@@ -33,7 +39,6 @@ pub enum Phase {
 
 /// A peer's control pipe.
 pub struct Link {
-    pub path: Path,
     pub route: Route,
     by_lower_key: bool,
     opened: Timestamp,
@@ -68,14 +73,14 @@ impl Pause {
 }
 
 impl Link {
-    pub fn new(greeting: &Greeting, by_lower_key: bool, now: Timestamp) -> Self {
+    pub fn new(pipe: PipeId, greeting: &Greeting, by_lower_key: bool, now: Timestamp) -> Self {
+        let Greeting { way, presence, .. } = greeting;
+        let tcp = match way {
+            Way::Direct(remote, _) => presence.tcp_port.map(|it| SocketAddr::new(remote.ip(), it)),
+            Way::ToRelay(_) | Way::FromRelay => None,
+        };
         Self {
-            path: Path::to(greeting.remote),
-            route: Route {
-                quic: greeting.remote,
-                tcp: greeting.tcp_port.map(|port| SocketAddr::new(greeting.remote.ip(), port)),
-                boot: greeting.boot,
-            },
+            route: Route { link: pipe, way: way.clone(), tcp, boot: presence.boot },
             by_lower_key,
             opened: now,
             in_flight: BTreeSet::new(),
@@ -90,8 +95,8 @@ impl Link {
     }
 
     fn outlasts(&self, newer: &Link) -> bool {
-        self.by_lower_key
-            && !newer.by_lower_key
+        let rank = |link: &Link| (link.route.way.path() != Path::Relay, link.by_lower_key);
+        rank(self) > rank(newer)
             && self.route.boot == newer.route.boot
             && newer.opened.is_within(CROSSING_TIME, self.opened)
     }
@@ -126,7 +131,7 @@ impl Links {
 
     pub fn dialled(&self, pipe: PipeId) -> Option<(PublicKey, Option<RequestId>)> {
         match self.pipes.get(&pipe)? {
-            &(key, Phase::Dialling { join }) => Some((key, join)),
+            &(key, Phase::Dialling { join, .. }) => Some((key, join)),
             _ => None,
         }
     }
@@ -134,7 +139,7 @@ impl Links {
     pub fn is_due(&self, peer: PublicKey, join: Option<RequestId>, now: Timestamp) -> bool {
         let back_off = self.back_offs.get(&peer).filter(|back_off| back_off.join == join);
         let in_hand = |(key, phase): &(PublicKey, Phase)| {
-            *key == peer && !matches!(phase, Phase::Waiting { .. })
+            *key == peer && matches!(phase, Phase::Dialling { .. })
         };
         !Pause::holds(back_off.map(|back_off| back_off.pause), now)
             && !self.pipes.values().any(in_hand)
@@ -145,9 +150,43 @@ impl Links {
         self.back_offs.remove(&peer);
     }
 
+    pub fn hurry_all(&mut self) {
+        self.back_offs.clear();
+    }
+
+    pub fn start_over(&mut self) {
+        self.hurry_all();
+        self.tried_directly.clear();
+    }
+
+    /// Whether at most one dial has failed since there was a reason to hurry.
+    pub fn is_hurried(&self, peer: PublicKey) -> bool {
+        self.back_offs.get(&peer).is_none_or(|back_off| back_off.pause.length == FIRST_RETRY)
+    }
+
+    pub fn direct_has_had_its_turn(&self, peer: PublicKey) -> bool {
+        self.tried_directly.contains(&peer)
+    }
+
+    /// Whether there is a pipe with the computer at its other end, paired or not.
+    pub fn is_in_touch(&self, peer: PublicKey) -> bool {
+        let unanswered = |phase: &Phase| matches!(phase, Phase::Dialling { answered: false, .. });
+        self.pipes.values().any(|(key, phase)| *key == peer && !unanswered(phase))
+    }
+
+    pub fn note_answer(&mut self, pipe: PipeId) {
+        if let Some((_, Phase::Dialling { answered, .. })) = self.pipes.get_mut(&pipe) {
+            *answered = true;
+        }
+    }
+
+    pub fn signal(&mut self, pipe: PipeId, signal: Signal) {
+        self.effects.push(Effect::Signal(pipe, signal));
+    }
+
     pub fn dial(&mut self, dial: Dial, join: Option<RequestId>) {
         let pipe = PipeId::random();
-        self.pipes.insert(pipe, (dial.key, Phase::Dialling { join }));
+        self.pipes.insert(pipe, (dial.target.key, Phase::Dialling { join, answered: false }));
         self.effects.push(Effect::Dial(pipe, dial));
     }
 
@@ -176,9 +215,14 @@ impl Links {
         self.effects.push(Effect::Close { pipe, unpaired: false });
     }
 
-    /// Makes `pipe` the peer's control pipe, unless it crossed one that the lower key opened.
+    /// Makes `pipe` the peer's control pipe, unless it crossed a better one: direct where it is
+    /// relayed, or else opened by the lower key.
     pub fn open(&mut self, pipe: PipeId, peer: PublicKey, link: Link, dialled_here: bool) {
         let rival = self.link_to(peer).map(|(old_pipe, old)| (old_pipe, old.outlasts(&link)));
+        match link.route.way.path() {
+            Path::Relay => self.tried_directly.insert(peer),
+            Path::Lan | Path::Direct => self.tried_directly.remove(&peer),
+        };
         if !dialled_here {
             self.effects.push(Effect::Welcome(pipe));
         }
@@ -198,7 +242,12 @@ impl Links {
     /// Doubles the wait before the next dial, unless the link had lasted. Says if a link went down.
     pub fn forget(&mut self, pipe: PipeId, now: Timestamp) -> bool {
         let (key, join, lasted, was_open) = match self.pipes.remove(&pipe) {
-            Some((key, Phase::Dialling { join })) => (key, join, false, false),
+            Some((key, Phase::Dialling { join, .. })) => {
+                if self.link_to(key).is_none() {
+                    self.tried_directly.insert(key);
+                }
+                (key, join, false, false)
+            }
             Some((key, Phase::Open(link))) => {
                 (key, None, now.since(link.opened) > LONGEST_RETRY, true)
             }

@@ -7,6 +7,7 @@ use crate::checkpoint::{Action, CardKind};
 use crate::exchange::Greeting;
 use crate::model::wire::Intent;
 use crate::model::{Bytes, Problem, Rules, State};
+use crate::net::Way;
 
 fn strangers() -> World {
     World::new(&["alice", "bob", "carol"])
@@ -158,7 +159,7 @@ fn a_peer_cannot_make_this_computer_store_new_addresses_without_end() {
         let before: Vec<_> = rows.collect();
         let remote = (std::net::Ipv6Addr::from(Bytes::random().0), 9).into();
         let greeting =
-            Greeting { key, remote, boot: Bytes::random(), addresses: Vec::new(), tcp_port: None };
+            Greeting { key, way: Way::direct(remote), presence: world[ALICE].presence() };
         world[BOB].handle_hello(Bytes::random(), greeting, Intent::Link, &Bytes::random()).unwrap();
         world[BOB].addresses.iter().map(|row| serde_json::to_string(row).unwrap()).ne(before)
     };

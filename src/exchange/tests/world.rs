@@ -1,5 +1,4 @@
 use std::collections::HashMap;
-use std::net::SocketAddr;
 use std::ops::{Deref, DerefMut};
 use std::time::Duration;
 
@@ -9,8 +8,9 @@ use webauthn_authenticator_rs::softpasskey::SoftPasskey;
 use crate::checkpoint::{Action, CardKind};
 use crate::exchange::page_view::CardView;
 use crate::exchange::{Dial, Effect, Exchange, Greeting, PipeId, SessionId, Setup};
-use crate::model::wire::{Admission, BootId, Frame, Intent, Message, Receipt};
+use crate::model::wire::{Admission, BootId, Frame, Intent, Message, Presence, Receipt, Relaying};
 use crate::model::{Bytes, Problem, PublicKey, RequestId, Rules, Settings, State, Text, Timestamp};
+use crate::net::{Signal, Way};
 use crate::passkey::Url;
 use crate::vault::{Home, Passphrase, Vault};
 
@@ -23,8 +23,12 @@ pub struct World {
     computers: Vec<Computer>,
     /// Each end of a pipe, and the end that it leads to.
     pipes: HashMap<End, End>,
+    /// For each dialler's end.
+    ways: HashMap<End, Way>,
     now: Timestamp,
     pub online: bool,
+    /// Whether computers can reach each other without a relay.
+    pub direct: bool,
     pub lose_acknowledgements: bool,
     /// Every message that has been on the wire.
     pub sent: Vec<Message>,
@@ -43,6 +47,10 @@ type End = (usize, PipeId);
 
 pub fn text(text: &str) -> Text {
     text.to_owned().try_into().unwrap()
+}
+
+pub fn direct() -> Way {
+    Way::direct("127.0.0.1:1".parse().unwrap())
 }
 
 fn origin() -> Url {
@@ -73,6 +81,10 @@ impl Computer {
 
     pub fn key(&self) -> PublicKey {
         self.own_key
+    }
+
+    pub fn presence(&self) -> Presence {
+        Presence { relaying: Relaying::of(self.checkpoint.relay()), ..Presence::bare(self.boot) }
     }
 
     /// Signs now, and gives back the second half of the touch to run later.
@@ -146,7 +158,9 @@ impl World {
             computers: names.iter().map(|name| Computer::new(name, now)).collect(),
             pipes: HashMap::new(),
             now,
+            ways: HashMap::new(),
             online: true,
+            direct: true,
             lose_acknowledgements: false,
             sent: Vec::new(),
             dials: 0,
@@ -237,17 +251,18 @@ impl World {
     }
 
     fn carry_out(&mut self, from: usize, effect: Effect) {
-        let remote: SocketAddr = "127.0.0.1:1".parse().unwrap();
         match effect {
-            Effect::Dial(pipe, dial) => self.dial((from, pipe), dial, remote),
-            Effect::Tell(pipe, admission) => self.tell((from, pipe), remote, admission),
+            Effect::Dial(pipe, dial) => self.dial((from, pipe), dial),
+            Effect::Tell(pipe, admission) => self.tell((from, pipe), admission),
             Effect::Welcome(pipe) => {
-                let welcome = Admission::Welcome {
-                    boot: self[from].boot,
-                    addresses: Vec::new(),
-                    tcp_port: None,
-                };
-                self.tell((from, pipe), remote, welcome);
+                self.tell((from, pipe), Admission::Welcome(self[from].presence()));
+            }
+            Effect::Signal(pipe, signal) => {
+                if let (Some(&(to, far)), Signal::Relaying(relaying)) =
+                    (self.pipes.get(&(from, pipe)), signal)
+                {
+                    self[to].handle_frame(far, Frame::Relaying(relaying)).unwrap();
+                }
             }
             Effect::Send(pipe, number, cleared) => {
                 let Some(&(to, far)) = self.pipes.get(&(from, pipe)) else { return };
@@ -269,26 +284,36 @@ impl World {
         }
     }
 
-    fn dial(&mut self, near: End, dial: Dial, remote: SocketAddr) {
+    fn dial(&mut self, near: End, dial: Dial) {
         self.dials += 1;
-        let listener = self.computers.iter().position(|computer| computer.key() == dial.key);
-        let Some(to) = listener.filter(|_| self.online) else {
+        let listener = self.computers.iter().position(|it| it.key() == dial.target.key);
+        let found = listener.filter(|_| self.online).and_then(|to| {
+            let is_open = self.direct && !self[to].hides() && !self[near.0].hides();
+            let relay = self[to].checkpoint.relay().map(|choice| choice.address.clone());
+            let is_known = |relay: &_| dial.target.relay.as_ref() == Some(relay);
+            match relay.filter(is_known).filter(|_| dial.target.relay_after.is_some()) {
+                _ if is_open => Some((to, direct(), direct())),
+                relay => Some((to, Way::ToRelay(relay?), Way::FromRelay)),
+            }
+        });
+        let Some((to, near_way, way)) = found else {
             return self[near.0].handle_closed(near.1);
         };
         let (far, handshake) = ((to, PipeId::random()), Bytes::random());
         self.pipes.extend([(near, far), (far, near)]);
+        self.ways.insert(near, near_way);
         let intent = dial.join.map_or(Intent::Link, |(secret, name)| Intent::Join {
             proof: secret.proof(&handshake),
             name,
         });
-        let (key, boot) = (self[near.0].key(), self[near.0].boot);
-        let greeting = Greeting { key, remote, boot, addresses: Vec::new(), tcp_port: None };
+        let greeting = Greeting { key: self[near.0].key(), way, presence: self[near.0].presence() };
         self[to].handle_hello(far.1, greeting, intent, &handshake).unwrap();
     }
 
-    fn tell(&mut self, near: End, remote: SocketAddr, admission: Admission) {
+    fn tell(&mut self, near: End, admission: Admission) {
         if let Some(&(to, far)) = self.pipes.get(&near) {
-            self[to].handle_admission(far, remote, admission).unwrap();
+            let way = self.ways[&(to, far)].clone();
+            self[to].handle_admission(far, way, admission).unwrap();
         }
     }
 }

@@ -1,4 +1,4 @@
-use drawbridge::model::wire::{Admission, Hello, Intent};
+use drawbridge::model::wire::{Admission, Hello, Intent, Presence};
 use drawbridge::model::{Bytes, Congestion, Digest, Identity, Invite};
 use drawbridge::net::{Authenticated, Carrier, Connection, Content, PipeError, Scope};
 use serde_json::{Value, json};
@@ -52,7 +52,7 @@ impl ScriptedPeer {
     pub fn greet(&self, intent: impl FnOnce(&Digest) -> Intent) -> (Line<'_>, Admission) {
         let mut line = self.connect();
         let intent = intent(&line.link.handshake);
-        line.send(&Hello { boot: Bytes::random(), addresses: Vec::new(), tcp_port: None, intent });
+        line.send(&Hello { presence: Presence::bare(Bytes::random()), intent });
         let admission = serde_json::from_value(line.receive().unwrap()).unwrap();
         (line, admission)
     }

@@ -1,0 +1,100 @@
+//! What `doctor` reports about a running node.
+
+use serde::{Deserialize, Serialize};
+
+use super::Exchange;
+use super::obstacles::{Cause, Obstacle};
+use super::relay::Session;
+use crate::net::Router;
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Check {
+    pub name: String,
+    pub ok: bool,
+    pub message: String,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub fix: Option<String>,
+}
+
+impl Check {
+    pub fn passed(name: impl ToString, message: impl ToString) -> Self {
+        Self { name: name.to_string(), ok: true, message: message.to_string(), fix: None }
+    }
+
+    pub fn failed(name: &str, message: impl ToString, fix: impl ToString) -> Self {
+        Self { ok: false, fix: Some(fix.to_string()), ..Self::passed(name, message) }
+    }
+
+    fn of(name: &str, obstacle: Obstacle) -> Self {
+        Self { ok: !obstacle.is_fault(), ..Self::failed(name, obstacle.cause, obstacle.fix) }
+    }
+}
+
+impl Exchange {
+    pub fn checkup(&self) -> Vec<Check> {
+        let mut checks = vec![match self.has_passkey() {
+            true => Check::passed("passkey", "A passkey is set up."),
+            false => Check::failed("passkey", "There is no passkey.", "Set one up on the page."),
+        }];
+        checks.extend(self.network_checks());
+        checks.extend(self.relay_status().map(|relay| match (relay.problem, relay.state) {
+            (Some(obstacle), _) => Check::of("relay", obstacle),
+            (None, Session::Listening) => {
+                Check::passed("relay", "This computer is listening there.")
+            }
+            (None, _) => Check::passed("relay", "Connecting."),
+        }));
+        let peers = self.checkpoint.peers().iter().map(|peer| peer.key);
+        for key in peers.chain(self.checkpoint.joins().iter().map(|join| join.invite.key)) {
+            let name = self.checkpoint.name_of(key);
+            checks.push(match self.path_to(key) {
+                Some(path) => Check::passed(name, format!("Online ({path}).")),
+                None if self.links.is_in_touch(key) => Check::passed(name, "Waiting to be paired."),
+                None => Check::of(name.as_str(), self.word(self.cause(key), key)),
+            });
+        }
+        checks
+    }
+
+    fn network_checks(&self) -> Vec<Check> {
+        let conditions = &self.conditions;
+        let of = |name, cause| Check::of(name, self.word(cause, self.own_key));
+        let only = |message| vec![Check::passed("network", message)];
+        if let Some(error) = &conditions.bind_error {
+            return vec![Check::failed("network", error, "Then start Drawbridge again.")];
+        } else if conditions.no_network {
+            return vec![of("network", Cause::NoNetwork)];
+        } else if self.hides() {
+            return only("Hidden behind the relay. Nothing else is contacted.");
+        } else if conditions.loopback {
+            return only("Started with `--loopback`, so only this computer is reached.");
+        }
+        let has_working_relay =
+            self.relay_status().is_some_and(|it| it.state == Session::Listening);
+        let dht = match conditions.dht_answers {
+            _ if conditions.dht_is_off => Check::passed("dht", "Turned off in settings.json."),
+            Some(true) => Check::passed("dht", "The DHT answers."),
+            _ if has_working_relay => {
+                Check::passed("dht", "No DHT node answers. The relay stands in.")
+            }
+            _ => of("dht", Cause::UdpBlocked),
+        };
+        let router = conditions.router.map(|router| match router {
+            Router::None => "None translates addresses here.",
+            Router::Steady => "It keeps one outside port, so holes can be punched.",
+            Router::Randomising => {
+                "It randomises ports. A peer whose router does too needs a mapped port, IPv6 or a relay."
+            }
+        });
+        let mapping = match conditions.mapped {
+            Some(_) => "The router forwards a port to this computer.",
+            None => "None is mapped.",
+        };
+        let ipv6 =
+            if conditions.has_ipv6 { "There is a public address." } else { "No public address." };
+        let rest = [("router", router), ("port mapping", Some(mapping)), ("ipv6", Some(ipv6))];
+        let rest =
+            rest.into_iter().filter_map(|(name, message)| Some(Check::passed(name, message?)));
+        [dht].into_iter().chain(rest).collect()
+    }
+}

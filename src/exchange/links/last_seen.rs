@@ -1,0 +1,73 @@
+//! Where each computer was last known to be.
+
+use std::net::SocketAddr;
+
+use serde::{Deserialize, Serialize};
+
+use super::Greeting;
+use crate::exchange::Exchange;
+use crate::exchange::rates::Traffic;
+use crate::model::limits::MAX_ADDRESSES;
+use crate::model::wire::Relaying;
+use crate::model::{Digest, PublicKey};
+use crate::net::Way;
+use crate::vault::Row;
+
+#[derive(Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct LastSeen {
+    key: PublicKey,
+    pub addresses: Vec<SocketAddr>,
+    #[serde(flatten)]
+    pub relaying: Relaying,
+}
+
+impl Row for LastSeen {
+    type Key = Digest;
+    const TABLE: &str = "addresses";
+
+    fn key(&self) -> Digest {
+        self.key.record_id()
+    }
+}
+
+impl Exchange {
+    pub(in crate::exchange) fn last_seen(&self, key: PublicKey) -> LastSeen {
+        let never = || LastSeen { key, addresses: Vec::new(), relaying: Relaying::default() };
+        self.addresses.get(key.record_id()).cloned().unwrap_or_else(never)
+    }
+
+    pub(in crate::exchange) fn forget_strangers(&mut self) {
+        let checkpoint = &self.checkpoint;
+        for key in self.addresses.keys_where(|seen| {
+            checkpoint.peer(seen.key).is_none() && !checkpoint.cards().any(|c| c.peer == seen.key)
+        }) {
+            self.addresses.remove(key);
+        }
+    }
+
+    /// Keeps the address that worked first, then those that the peer gave, then older ones.
+    pub(super) fn remember_greeting(&mut self, Greeting { key, way, presence }: &Greeting) {
+        let worked = if let Way::Direct(remote, _) = way { Some(remote) } else { None };
+        let fresh = worked.into_iter().chain(&presence.addresses).copied();
+        self.remember(*key, fresh.collect(), presence.relaying.clone());
+    }
+
+    pub(in crate::exchange) fn remember(
+        &mut self,
+        key: PublicKey,
+        fresh: Vec<SocketAddr>,
+        relaying: Relaying,
+    ) {
+        let (known, mut addresses) = (self.last_seen(key), Vec::new());
+        for address in fresh.iter().chain(&known.addresses).filter(|_| !relaying.hides) {
+            if addresses.len() < MAX_ADDRESSES && !addresses.contains(address) {
+                addresses.push(*address);
+            }
+        }
+        let (seen, sent) = (LastSeen { key, addresses, relaying }, (key, Traffic::NewAddresses));
+        if seen != known && self.rates.wait(sent, &self.limits, self.now).is_none() {
+            self.rates.count(sent, self.now);
+            self.addresses.insert(seen);
+        }
+    }
+}

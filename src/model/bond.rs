@@ -1,0 +1,104 @@
+//! What two computers share and nobody else has. Everything by which they find each other, on the
+//! DHT, on a LAN or at a relay, is derived from it.
+
+use zeroize::ZeroizeOnDrop;
+
+use super::{Digest, Identity, InviteSecret, PublicKey};
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub enum Bond {
+    /// With a computer whose key is known.
+    Pair(PublicKey),
+    /// With the computer that made this invite.
+    Joining(PublicKey, InviteSecret),
+    /// With whoever holds this invite.
+    Inviting(InviteSecret),
+}
+
+/// Each end has a secret of its own, which both know, so that neither takes its echo for the other.
+#[derive(Clone)]
+pub struct Ends {
+    pub ours: End,
+    pub theirs: End,
+}
+
+#[derive(Clone, ZeroizeOnDrop)]
+pub struct End(Digest);
+
+impl Bond {
+    pub fn peer(&self) -> Option<PublicKey> {
+        match *self {
+            Self::Pair(key) | Self::Joining(key, _) => Some(key),
+            Self::Inviting(_) => None,
+        }
+    }
+
+    /// `None` if the other key is not one that a computer can hold.
+    pub fn ends(&self, identity: &Identity) -> Option<Ends> {
+        let own = identity.public_key();
+        Some(match self {
+            Self::Pair(peer) => {
+                let shared = identity.agree_with(peer)?;
+                let end = |of: &PublicKey, to: &PublicKey| {
+                    End(Digest::keyed(&shared.0, &[b"drawbridge pair", &of.0.0, &to.0.0]))
+                };
+                Ends { ours: end(&own, peer), theirs: end(peer, &own) }
+            }
+            Self::Joining(inviter, secret) => {
+                let [theirs, ours] = invite_ends(inviter, secret);
+                Ends { ours, theirs }
+            }
+            Self::Inviting(secret) => {
+                let [ours, theirs] = invite_ends(&own, secret);
+                Ends { ours, theirs }
+            }
+        })
+    }
+}
+
+impl End {
+    /// No `purpose` may be the start of another.
+    pub fn derive(&self, purpose: &str, context: &[u8]) -> Digest {
+        Digest::keyed(&self.0.0, &[purpose.as_bytes(), context])
+    }
+}
+
+fn invite_ends(inviter: &PublicKey, secret: &InviteSecret) -> [End; 2] {
+    ["drawbridge inviter", "drawbridge invited"].map(|end| End(secret.derive(end, &inviter.0.0)))
+}
+
+#[cfg(test)]
+mod tests {
+    use std::collections::HashSet;
+
+    use super::*;
+    use crate::model::Bytes;
+
+    #[test]
+    fn only_the_two_ends_of_a_bond_derive_its_secrets() {
+        let [a, b, c] = [1, 2, 3].map(|n| Identity::from_seed(&Bytes([n; 32])));
+        let secrets = |holder: &Identity, bond: Bond| {
+            let Ends { ours, theirs } = bond.ends(holder).unwrap();
+            [ours.derive("x", b""), theirs.derive("x", b"")]
+        };
+        let pair = |holder, other: &Identity| secrets(holder, Bond::Pair(other.public_key()));
+        let invite = InviteSecret::random();
+        let inviting = secrets(&a, Bond::Inviting(invite.clone()));
+        let joining = |secret| secrets(&b, Bond::Joining(a.public_key(), secret));
+
+        let mirrored = |[ours, theirs]: [Digest; 2]| [theirs, ours];
+        assert_eq!(pair(&a, &b), mirrored(pair(&b, &a)));
+        assert_eq!(inviting, mirrored(joining(invite)));
+        let all =
+            [pair(&a, &b), pair(&c, &a), pair(&c, &b), inviting, joining(InviteSecret::random())];
+        assert_eq!(all.as_flattened().iter().collect::<HashSet<_>>().len(), 10);
+    }
+
+    #[test]
+    fn a_key_of_low_order_gives_no_secret() {
+        let mut neutral = [0; 32];
+        neutral[0] = 1;
+        let identity = Identity::from_seed(&Bytes([1; 32]));
+        assert!(Bond::Pair(PublicKey(Bytes(neutral))).ends(&identity).is_none());
+    }
+}

@@ -1,0 +1,19 @@
+use serde::{Deserialize, Serialize};
+
+pub use drawbridge_relay::Address as RelayAddress;
+
+/// The relay that the person chose.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct RelayChoice {
+    pub address: RelayAddress,
+    /// Without this, the relay is the only address that this computer contacts.
+    pub fallback: bool,
+}
+
+impl RelayChoice {
+    /// The relay that `choice` hides this computer behind, if it does.
+    pub fn hiding(choice: Option<&Self>) -> Option<&RelayAddress> {
+        choice.filter(|choice| !choice.fallback).map(|choice| &choice.address)
+    }
+}

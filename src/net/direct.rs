@@ -1,0 +1,84 @@
+//! The node's own ports. While it hides behind a relay, there are none.
+
+use std::io::{self, ErrorKind};
+use std::net::SocketAddr;
+
+use anyhow::anyhow;
+use socket2::Type;
+use tokio::sync::mpsc;
+
+use super::conditions::Conditions;
+use super::tcp::TcpCarrier;
+use super::{Carrier, Knock, NetworkSetup};
+use crate::model::Bulk;
+use crate::model::limits::MAX_ADDRESSES;
+
+pub struct Direct {
+    pub quic: Carrier,
+    /// `None` keeps files on QUIC, in both directions.
+    pub tcp: Option<TcpCarrier>,
+}
+
+impl Direct {
+    /// Whether the ports that the settings name are free, without answering on them.
+    pub fn check(setup: &NetworkSetup) -> anyhow::Result<()> {
+        bind_tcp(setup)?;
+        let bind = |port| setup.scope.bind(Type::DGRAM, port);
+        bind(setup.settings.port).map(drop).map_err(|error| udp_failure(setup, &error))
+    }
+
+    pub fn bind(setup: &NetworkSetup) -> anyhow::Result<Self> {
+        Ok(Self { quic: bind_quic(setup)?, tcp: bind_tcp(setup)? })
+    }
+
+    /// Where a peer may dial without first agreeing on it.
+    pub(super) fn addresses(&self, conditions: &Conditions) -> Vec<SocketAddr> {
+        let outside = conditions.fixed.iter().copied().chain(conditions.mapped);
+        outside.chain(self.quic.addresses()).take(MAX_ADDRESSES).collect()
+    }
+
+    pub(super) async fn pass_on_knocks(&self, knocks: mpsc::Sender<Knock>) {
+        loop {
+            let knock = tokio::select! {
+                Some(knock) = self.quic.accept() => Knock::Quic(knock),
+                Some(knock) = async { Some(self.tcp.as_ref()?.accept().await) } => Knock::Tcp(knock),
+                else => return,
+            };
+            knocks.send(knock).await.ok();
+        }
+    }
+}
+
+/// Peers remember the port, so the usual one is kept for as long as it is free.
+fn bind_quic(setup: &NetworkSetup) -> anyhow::Result<Carrier> {
+    let settings = &setup.settings;
+    let bind = |port| Carrier::bind(setup.scope, port, settings.congestion);
+    let bound = match settings.port {
+        0 => bind(setup.usual_port).or_else(|_| bind(0)),
+        chosen => bind(chosen),
+    };
+    bound.map_err(|error| udp_failure(setup, &error))
+}
+
+fn udp_failure(setup: &NetworkSetup, error: &io::Error) -> anyhow::Error {
+    match error.kind() {
+        ErrorKind::AddrInUse => anyhow!(
+            "UDP port {} is in use by another program. Change network.port in settings.json.",
+            setup.settings.port
+        ),
+        _ => anyhow!("Cannot listen for peers: {error}. Check network.port in settings.json."),
+    }
+}
+
+fn bind_tcp(
+    NetworkSetup { scope, settings, .. }: &NetworkSetup,
+) -> anyhow::Result<Option<TcpCarrier>> {
+    let bound = (settings.bulk == Bulk::Auto).then(|| TcpCarrier::bind(*scope, settings.tcp_port));
+    bound.transpose().map_err(|error| {
+        anyhow!(
+            "Cannot listen on TCP port {} for files: {error}. Change network.tcpPort in \
+             settings.json, or set network.bulk to \"quic\".",
+            settings.tcp_port
+        )
+    })
+}

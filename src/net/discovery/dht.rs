@@ -1,0 +1,226 @@
+//! A polite client of the Mainline DHT: one query at a time, and no socket or thread while nothing
+//! is looked for.
+
+use std::net::{SocketAddr, SocketAddrV4};
+use std::path::PathBuf;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError, Weak};
+use std::time::Duration;
+
+use ed25519_dalek::SigningKey;
+use futures_util::StreamExt;
+use futures_util::future::join_all;
+use mainline::async_dht::AsyncDht;
+use mainline::errors::PutMutableError;
+use mainline::{DEFAULT_BOOTSTRAP_NODES, MutableItem};
+use serde::{Deserialize, Serialize};
+use tokio::sync::Mutex as Queue;
+use tokio::time::{Instant, sleep_until, timeout};
+
+use crate::model::{Bytes, Timestamp};
+use crate::net::conditions::Board;
+use crate::net::{NetworkSetup, Scope};
+
+pub struct Dht {
+    bootstrap: Vec<String>,
+    cache: PathBuf,
+    board: Board,
+    visit: Mutex<Weak<Visit>>,
+}
+
+/// The client, for as long as a search holds this.
+#[derive(Default)]
+pub struct Visit {
+    turn: Queue<State>,
+    /// Queries that are in no hurry pass through these first, so few of them stand in the way.
+    soon: Queue<()>,
+    idle: Queue<Option<Instant>>,
+}
+
+#[derive(Default)]
+struct State {
+    client: Option<(AsyncDht, Instant)>,
+    not_before: Option<Instant>,
+    failures: u32,
+}
+
+/// The right to make one query.
+pub struct Turn<'a> {
+    client: AsyncDht,
+    state: tokio::sync::MutexGuard<'a, State>,
+    board: &'a Board,
+}
+
+#[derive(Clone, Copy)]
+pub enum Haste {
+    Now,
+    Soon,
+    /// At least this long after the last idle query, however many computers are looked for.
+    Idle(Duration),
+}
+
+/// Tied to the entry points, so that a private DHT's client never visits the public one's nodes.
+#[derive(Serialize, Deserialize)]
+struct Cache {
+    bootstrap: Vec<String>,
+    nodes: Vec<SocketAddrV4>,
+}
+
+/// A query sends a node two packets, and libtorrent bans a sender of more than five a second.
+const GAP: Duration = Duration::from_millis(500);
+const QUERY_TIME: Duration = Duration::from_secs(20);
+/// After 15 minutes a reachable client would turn itself into a server.
+const CLIENT_LIFETIME: Duration = Duration::from_secs(10 * 60);
+const LONGEST_REST: Duration = Duration::from_secs(60);
+const CACHED_NODES: usize = 16;
+const MAX_CACHE_BYTES: u64 = 16 * 1024;
+
+impl Dht {
+    pub fn new(setup: &NetworkSetup, board: Board) -> Self {
+        let bootstrap = match &setup.settings.bootstrap {
+            Some(places) => places.0.iter().map(|place| place.as_str().to_owned()).collect(),
+            None => DEFAULT_BOOTSTRAP_NODES.map(str::to_owned).into(),
+        };
+        Self { bootstrap, cache: setup.dht_nodes.clone(), board, visit: Mutex::default() }
+    }
+
+    pub fn visit(&self) -> Arc<Visit> {
+        let mut shared = self.shared();
+        let visit = shared.upgrade().unwrap_or_default();
+        *shared = Arc::downgrade(&visit);
+        visit
+    }
+
+    /// The next visit gets a new client.
+    pub fn leave(&self) {
+        *self.shared() = Weak::new();
+    }
+
+    /// Waits for as long as it takes for the DHT to answer.
+    pub async fn turn<'a>(&'a self, visit: &'a Visit, haste: Haste) -> Turn<'a> {
+        if let Haste::Idle(spacing) = haste {
+            let mut last = visit.idle.lock().await;
+            sleep_until(last.map_or_else(Instant::now, |last| last + spacing)).await;
+            *last = Some(Instant::now());
+        }
+        let _in_line = match haste {
+            Haste::Now => None,
+            Haste::Soon | Haste::Idle(_) => Some(visit.soon.lock().await),
+        };
+        let mut state = visit.turn.lock().await;
+        loop {
+            state.client.take_if(|(_, born)| born.elapsed() > CLIENT_LIFETIME);
+            sleep_until(state.not_before.unwrap_or_else(Instant::now)).await;
+            if state.client.is_none() {
+                state.client = self.connect().await.map(|client| (client, Instant::now()));
+            }
+            if let Some((client, _)) = &state.client {
+                return Turn { client: client.clone(), state, board: &self.board };
+            }
+            state.fail(&self.board);
+        }
+    }
+
+    /// Nodes that answered last time are asked first, which spares the entry points.
+    async fn connect(&self) -> Option<AsyncDht> {
+        let client = match join(self.cached_nodes()).await {
+            Some(client) => client,
+            None => {
+                let names = self.bootstrap.iter().map(|place| Scope::Network.resolve(place));
+                join(join_all(names).await.concat()).await?
+            }
+        };
+        let cache = Cache { bootstrap: self.bootstrap.clone(), nodes: nodes_of(&client).await };
+        // Only a cache: without it, the next start takes a little longer.
+        std::fs::write(&self.cache, serde_json::to_vec(&cache).ok()?).ok();
+        self.board.update(|conditions| conditions.dht_answers = Some(true));
+        Some(client)
+    }
+
+    fn cached_nodes(&self) -> Vec<SocketAddr> {
+        let read = |file| serde_json::from_reader(std::io::Read::take(file, MAX_CACHE_BYTES)).ok();
+        let file = std::fs::File::open(&self.cache).ok().map(std::io::BufReader::new);
+        let cache = file.and_then(read).filter(|it: &Cache| it.bootstrap == self.bootstrap);
+        cache.into_iter().flat_map(|it| it.nodes).take(CACHED_NODES).map(Into::into).collect()
+    }
+
+    fn shared(&self) -> MutexGuard<'_, Weak<Visit>> {
+        self.visit.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+impl State {
+    /// A client with no nodes would ask its entry points without a pause, so it is dropped.
+    fn fail(&mut self, board: &Board) {
+        let rest = LONGEST_REST.min(GAP * 2u32.saturating_pow(self.failures.min(10)));
+        (self.client, self.not_before) = (None, Some(Instant::now() + rest));
+        self.failures += 1;
+        board.update(|conditions| conditions.dht_answers = Some(false));
+    }
+}
+
+impl Turn<'_> {
+    /// Nodes that have answered lately, in no order. Asking for them is no query.
+    pub async fn nodes(self) -> Vec<SocketAddrV4> {
+        nodes_of(&self.client).await
+    }
+
+    /// Hands over each record as it comes, with its sequence number.
+    pub async fn get(mut self, key: [u8; 32], mut found: impl FnMut(i64, &[u8])) {
+        self.begin();
+        let mut query = self.client.get_mutable_detailed(&key, None, None);
+        let outcome = async {
+            while let Some(item) = query.items.next().await {
+                found(item.seq(), item.value());
+            }
+            query.outcome.recv().await
+        };
+        let outcome = timeout(QUERY_TIME, outcome).await;
+        self.end(outcome.is_ok_and(|outcome| outcome.responded() > 0));
+    }
+
+    /// Says whether it was stored. `sequence` is the last number used, and only ever rises.
+    pub async fn put(mut self, signer: SigningKey, value: &[u8], sequence: &mut i64) -> bool {
+        self.begin();
+        let key = signer.verifying_key().to_bytes();
+        *sequence = sequence.saturating_add(1).max(Timestamp::now().millis().cast_signed());
+        let item = MutableItem::new(signer, value, *sequence, None);
+        let stored = timeout(QUERY_TIME, self.client.put_mutable(item, None)).await;
+        if let Ok(Err(PutMutableError::Concurrency(_))) = stored {
+            // The clock was ahead when the stored record was written.
+            self.get(key, |stored, _| *sequence = stored.max(*sequence)).await;
+            return false;
+        }
+        let is_stored = matches!(stored, Ok(Ok(_)));
+        self.end(is_stored);
+        is_stored
+    }
+
+    fn begin(&mut self) {
+        self.state.not_before = Some(Instant::now() + GAP);
+    }
+
+    fn end(mut self, answered: bool) {
+        match answered {
+            true => self.state.failures = 0,
+            false => self.state.fail(self.board),
+        }
+    }
+}
+
+async fn join(mut entries: Vec<SocketAddr>) -> Option<AsyncDht> {
+    entries.retain(|&entry| entry.is_ipv4() && Scope::Network.may_dial(entry));
+    entries.first()?;
+    let client = mainline::Dht::builder().bootstrap(&entries).port(0).build().ok()?.as_async();
+    // A slow DHT may not finish in time, and still have given nodes enough.
+    timeout(QUERY_TIME, client.bootstrapped()).await.ok();
+    (!nodes_of(&client).await.is_empty()).then_some(client)
+}
+
+async fn nodes_of(client: &AsyncDht) -> Vec<SocketAddrV4> {
+    let known = client.to_bootstrap().await;
+    let mut nodes: Vec<SocketAddrV4> = known.iter().filter_map(|it| it.parse().ok()).collect();
+    nodes.retain(|&node| Scope::Network.may_dial(node.into()));
+    nodes.sort_by_cached_key(|_| Bytes::<4>::random());
+    nodes.truncate(CACHED_NODES);
+    nodes
+}

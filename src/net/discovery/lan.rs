@@ -1,0 +1,76 @@
+//! Finds computers on the LAN by mDNS. An announcement has a random name, and one tag for each
+//! computer that is looked for, which only that computer can tell from noise.
+
+use std::net::SocketAddr;
+use std::time::Duration;
+
+use mdns_sd::{ResolvedService, ServiceDaemon, ServiceEvent, ServiceInfo};
+
+use crate::model::limits::MAX_ADDRESSES;
+use crate::model::{Bytes, End, Ends, PublicKey};
+use crate::net::Scope;
+use crate::net::conditions::Board;
+
+/// Its thread and sockets end with it.
+struct Daemon(ServiceDaemon);
+
+const SERVICE: &str = "_drawbridge._udp.local.";
+const TAG_DIGITS: usize = 16;
+/// So that an announcement fits one packet.
+const TAGS_PER_ANNOUNCEMENT: usize = 48;
+const TRY_AGAIN_AFTER: Duration = Duration::from_secs(60);
+
+pub async fn search(sought: Vec<(Option<PublicKey>, Ends)>, port: u16, board: Board) {
+    loop {
+        if let Err(error) = announce_and_browse(&sought, port, &board).await {
+            tracing::debug!("mDNS failed: {error}");
+        }
+        tokio::time::sleep(TRY_AGAIN_AFTER).await;
+    }
+}
+
+async fn announce_and_browse(
+    sought: &[(Option<PublicKey>, Ends)],
+    port: u16,
+    board: &Board,
+) -> mdns_sd::Result<()> {
+    let daemon = Daemon(ServiceDaemon::new()?);
+    for some in sought.chunks(TAGS_PER_ANNOUNCEMENT) {
+        let name = Bytes::<8>::random().to_string();
+        let tags: Vec<_> = some.iter().map(|(_, ends)| (tag(&ends.ours, &name), "")).collect();
+        let host = format!("{name}.local.");
+        let mut service = ServiceInfo::new(SERVICE, &name, &host, (), port, &tags[..])?;
+        service.set_requires_probe(false);
+        daemon.0.register(service.enable_addr_auto())?;
+    }
+    let events = daemon.0.browse(SERVICE)?;
+    while let Ok(event) = events.recv_async().await {
+        let ServiceEvent::ServiceResolved(service) = event else { continue };
+        let name = service.fullname.split('.').next().unwrap_or_default();
+        for (peer, ends) in sought {
+            if service.get_property(&tag(&ends.theirs, name)).is_some() {
+                board.update_peer(*peer, |peer| peer.leads.nearby = addresses_of(&service));
+            }
+        }
+    }
+    Ok(())
+}
+
+/// Bound to the announcement's name, so that two announcements cannot be matched by their tags.
+fn tag(announcer: &End, name: &str) -> String {
+    announcer.derive("mdns tag", name.as_bytes()).to_string()[..TAG_DIGITS].to_owned()
+}
+
+fn addresses_of(service: &ResolvedService) -> Vec<SocketAddr> {
+    let all = service.addresses.iter().map(|ip| SocketAddr::new(ip.to_ip_addr(), service.port));
+    let mut addresses: Vec<_> = all.filter(|&it| Scope::Network.may_dial(it)).collect();
+    addresses.sort();
+    addresses.truncate(MAX_ADDRESSES);
+    addresses
+}
+
+impl Drop for Daemon {
+    fn drop(&mut self) {
+        self.0.shutdown().ok();
+    }
+}

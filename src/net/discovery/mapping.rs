@@ -1,0 +1,166 @@
+//! Asks the router to forward a port to the node's own, by PCP, NAT-PMP or UPnP.
+
+use std::net::{IpAddr, SocketAddr};
+use std::num::NonZeroU16;
+use std::time::Duration;
+
+use crab_nat::{InternetProtocol, PortMappingOptions, PortMappingType, TimeoutConfig, natpmp};
+use igd_next::{Gateway, PortMappingProtocol, SearchOptions};
+use tokio::task::spawn_blocking;
+use tokio::time::timeout;
+use tokio_util::sync::CancellationToken;
+
+use crate::net::address::is_public;
+use crate::net::conditions::Board;
+
+/// The default route.
+#[derive(Clone, Copy, PartialEq, Eq)]
+struct Uplink {
+    router: IpAddr,
+    own: SocketAddr,
+}
+
+enum Lease {
+    Pcp(crab_nat::PortMapping),
+    Upnp(Box<Gateway>, u16),
+}
+
+/// It runs out by itself after a crash.
+const LEASE_SECONDS: u32 = 20 * 60;
+const SHORTEST_WAIT: Duration = Duration::from_secs(30);
+const RENEW_EVERY: Duration = Duration::from_secs(LEASE_SECONDS as u64 / 2);
+/// The router's list of mappings is open to the whole LAN, so this names no one.
+const DESCRIPTION: &str = "peer-to-peer";
+const PATIENCE: TimeoutConfig = TimeoutConfig {
+    initial_timeout: Duration::from_millis(250),
+    max_retries: 1,
+    max_retry_timeout: None,
+};
+
+/// Keeps a mapping until `stop`, and then gives it back.
+pub async fn keep(port: u16, board: Board, stop: CancellationToken) {
+    let mut held: Option<(Uplink, Lease)> = None;
+    let keeping = async {
+        loop {
+            let moved = board.next_move();
+            let uplink = spawn_blocking(move || Uplink::find(port)).await.ok().flatten();
+            let mut outside = None;
+            if let Some((_, lease)) = held.as_mut().filter(|(old, _)| Some(*old) == uplink) {
+                outside = lease.renew(uplink).await;
+            }
+            if outside.is_none() {
+                held = None;
+                board.update(|conditions| conditions.mapped = None);
+                if let Some(uplink) = uplink
+                    && let Some(lease) = Lease::take(uplink).await
+                {
+                    outside = held.insert((uplink, lease)).1.outside().await;
+                }
+            }
+            // Behind a second router, the first one's address leads nowhere.
+            board.update(|conditions| conditions.mapped = outside.filter(|it| is_public(it.ip())));
+            let wait = held.as_ref().map_or(RENEW_EVERY, |(_, lease)| lease.renew_after());
+            timeout(wait, moved).await.ok();
+        }
+    };
+    stop.run_until_cancelled(keeping).await;
+    board.update(|conditions| conditions.mapped = None);
+    if let Some((_, lease)) = held {
+        lease.give_back().await;
+    }
+}
+
+impl Uplink {
+    /// `None` also where this computer has a public address, and so no router of its own.
+    fn find(port: u16) -> Option<Self> {
+        let interface = netdev::get_default_interface().ok()?;
+        let router = *interface.gateway?.ipv4.first()?;
+        let own = interface.ipv4.iter().find(|network| network.contains(&router))?.addr();
+        (!is_public(own.into())).then_some(Self { router: router.into(), own: (own, port).into() })
+    }
+}
+
+impl Lease {
+    async fn take(Uplink { router, own }: Uplink) -> Option<Self> {
+        let options = PortMappingOptions {
+            lifetime_seconds: Some(LEASE_SECONDS),
+            timeout_config: Some(PATIENCE),
+            external_port: None,
+        };
+        let (port, udp) = (NonZeroU16::new(own.port())?, InternetProtocol::Udp);
+        if let Ok(it) =
+            crab_nat::PortMapping::new(router.into(), own.ip(), udp, port, options).await
+        {
+            return Some(Self::Pcp(it));
+        }
+        let mut search = SearchOptions::default();
+        (search.bind_addr, search.timeout) = ((own.ip(), 0).into(), Some(Duration::from_secs(3)));
+        let gateway = upnp(|| igd_next::search_gateway(search)).await?;
+        // Any device on the LAN can answer the search.
+        (gateway.addr.ip() == router).then_some(())?;
+        upnp(move || {
+            let port =
+                gateway.add_any_port(PortMappingProtocol::UDP, own, LEASE_SECONDS, DESCRIPTION);
+            port.map(|port| Self::Upnp(Box::new(gateway), port))
+        })
+        .await
+    }
+
+    async fn outside(&self) -> Option<SocketAddr> {
+        match self {
+            Self::Pcp(mapping) => {
+                let ip = match mapping.mapping_type() {
+                    PortMappingType::Pcp { external_ip, .. } => external_ip.to_canonical(),
+                    PortMappingType::NatPmp => {
+                        natpmp::external_address(mapping.gateway(), Some(PATIENCE))
+                            .await
+                            .ok()?
+                            .into()
+                    }
+                };
+                Some((ip, mapping.external_port().get()).into())
+            }
+            Self::Upnp(gateway, port) => {
+                let gateway = gateway.clone();
+                Some((upnp(move || gateway.get_external_ip()).await?, *port).into())
+            }
+        }
+    }
+
+    async fn renew(&mut self, uplink: Option<Uplink>) -> Option<SocketAddr> {
+        match self {
+            Self::Pcp(mapping) => mapping.renew().await.ok()?,
+            Self::Upnp(gateway, port) => {
+                let (gateway, port, own) = (gateway.clone(), *port, uplink?.own);
+                let udp = PortMappingProtocol::UDP;
+                upnp(move || gateway.add_port(udp, port, own, LEASE_SECONDS, DESCRIPTION)).await?;
+            }
+        }
+        self.outside().await
+    }
+
+    /// A router may grant less time than it was asked for.
+    fn renew_after(&self) -> Duration {
+        match self {
+            Self::Pcp(mapping) => Duration::from_secs(u64::from(mapping.lifetime() / 2))
+                .clamp(SHORTEST_WAIT, RENEW_EVERY),
+            Self::Upnp(..) => RENEW_EVERY,
+        }
+    }
+
+    async fn give_back(self) {
+        match self {
+            Self::Pcp(mapping) => drop(mapping.try_drop().await),
+            Self::Upnp(gateway, port) => {
+                upnp(move || gateway.remove_port(PortMappingProtocol::UDP, port)).await;
+            }
+        }
+    }
+}
+
+async fn upnp<T: Send + 'static, E: std::fmt::Display + Send + 'static>(
+    call: impl FnOnce() -> Result<T, E> + Send + 'static,
+) -> Option<T> {
+    let result = spawn_blocking(call).await.ok()?;
+    result.inspect_err(|error| tracing::debug!("UPnP failed: {:?}", error.to_string())).ok()
+}

@@ -1,0 +1,271 @@
+//! Opens a path through two routers.
+//!
+//! A router that accepts unsolicited input gives the port to the first packet that it sees, so a
+//! packet that arrives before its own side has sent one ruins the attempt. Each side therefore
+//! *primes* its router with a packet that dies on the way, says so in its record, and only then is
+//! probed. A link that has just died has always sent such packets, so each attempt has a new port.
+
+use std::io;
+use std::net::{Ipv4Addr, SocketAddr, SocketAddrV4};
+use std::time::Duration;
+
+use futures_util::future::select_all;
+use tokio::net::UdpSocket;
+use tokio::time::sleep;
+
+use super::Site;
+use super::outside::Outside;
+use super::record::Stance;
+use crate::model::{Bytes, End, Ends};
+use crate::net::Scope;
+
+/// What to do, given both records.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Step {
+    /// Keep the outside port.
+    Wait,
+    Prime(SocketAddrV4),
+    Probe(SocketAddrV4),
+    /// The birthday punch: behind the router that randomises, open many ports...
+    Scatter(SocketAddrV4),
+    /// ...and from behind the other, try many.
+    Spray(SocketAddrV4),
+    /// Both randomise.
+    Hopeless(SocketAddrV4),
+}
+
+/// One attempt's view of the punch.
+pub struct Punch<'a> {
+    pub site: &'a Site,
+    pub ends: &'a Ends,
+    pub socket: &'a UdpSocket,
+    pub outside: Outside,
+    /// A DHT node, as somewhere to aim while there is no other.
+    pub witness: SocketAddrV4,
+    pub priming_ttl: u32,
+}
+
+/// The other side's probe came from `remote`: to the attempt's own socket, or to this one.
+pub struct Hit {
+    pub remote: SocketAddrV4,
+    pub scattered: Option<UdpSocket>,
+}
+
+pub const FULL_TTL: u32 = 64;
+/// Too short for QUIC to answer, should one come late.
+const PROBE_BYTES: usize = 16;
+/// Routers forget an unanswered packet after about 30 s.
+const PRIME_EVERY: Duration = Duration::from_secs(10);
+const PROBE_EVERY: Duration = Duration::from_millis(250);
+const REPLIES: usize = 4;
+const REPLY_EVERY: Duration = Duration::from_millis(30);
+/// With these, 98 attempts in 100 hit.
+const SCATTERED_SOCKETS: u64 = 256;
+const SPRAYED_PORTS: usize = 1024;
+const SPRAY_BURST: usize = 8;
+const SPRAY_EVERY: Duration = Duration::from_millis(40);
+/// A mapped port or IPv6 gets this long to make the birthday punch needless.
+const BEFORE_SCATTERING: Duration = Duration::from_secs(2);
+/// Descriptors that scattering leaves for pipes and files.
+const SPARE_DESCRIPTORS: u64 = 128;
+
+impl Step {
+    pub fn of(ours: Outside, theirs: Stance) -> Self {
+        let may_dial = |it: &Outside| Scope::Network.may_dial(it.address.into());
+        let Some(Outside { address, randomising }) = theirs.outside.filter(may_dial) else {
+            return Self::Wait;
+        };
+        match (theirs.primed == Some(ours.address), ours.randomising, randomising) {
+            // Scattering is for a peer that is known to be there, and it is what primes this side.
+            (false, true, false) => Self::Wait,
+            (false, ..) => Self::Prime(address),
+            (true, false, false) => Self::Probe(address),
+            (true, true, false) => Self::Scatter(address),
+            (true, false, true) => Self::Spray(address),
+            (true, true, true) => Self::Hopeless(address),
+        }
+    }
+
+    /// How long an attempt may last once it has reached this step.
+    pub fn time(self) -> Option<Duration> {
+        match self {
+            Self::Wait | Self::Prime(_) | Self::Hopeless(_) => None,
+            Self::Probe(_) => Some(Duration::from_secs(12)),
+            Self::Scatter(_) | Self::Spray(_) => Some(Duration::from_secs(30)),
+        }
+    }
+}
+
+impl Punch<'_> {
+    /// Goes on until there is a hit. `confirm` is called once this side is primed.
+    pub async fn perform(&self, step: Step, confirm: impl Fn(SocketAddrV4)) -> Hit {
+        let target = match step {
+            Step::Wait => return self.keep_priming(self.witness, || {}).await,
+            Step::Hopeless(target) => return self.keep_priming(target, || confirm(target)).await,
+            Step::Scatter(target) => return self.scatter(target, || confirm(target)).await,
+            Step::Prime(target) | Step::Probe(target) | Step::Spray(target) => target,
+        };
+        let probe = probe(&self.ends.ours, target);
+        let sending = async {
+            match step {
+                Step::Probe(_) => loop {
+                    send(self.socket, &probe, target, FULL_TTL).await;
+                    confirm(target);
+                    sleep(PROBE_EVERY).await;
+                },
+                Step::Spray(_) => {
+                    confirm(target);
+                    let _only_one = self.site.birthday.acquire().await;
+                    self.spray(&probe, *target.ip()).await;
+                }
+                _ => {}
+            }
+            self.keep_priming(target, || confirm(target)).await
+        };
+        let remote = tokio::select! {
+            never = sending => return never,
+            remote = self.hear(self.socket) => remote,
+        };
+        reply(self.socket, &probe, remote).await;
+        Hit { remote, scattered: None }
+    }
+
+    async fn keep_priming(&self, target: SocketAddrV4, primed: impl Fn()) -> Hit {
+        loop {
+            send(self.socket, &[0], target, self.priming_ttl).await;
+            primed();
+            sleep(PRIME_EVERY).await;
+        }
+    }
+
+    async fn spray(&self, probe: &[u8], host: Ipv4Addr) {
+        let ports = std::iter::repeat_with(|| u16::from_le_bytes(Bytes::random().0));
+        for (count, port) in ports.filter(|&port| port >= 1024).take(SPRAYED_PORTS).enumerate() {
+            send(self.socket, probe, SocketAddrV4::new(host, port), FULL_TTL).await;
+            if (count + 1) % SPRAY_BURST == 0 {
+                sleep(SPRAY_EVERY).await;
+            }
+        }
+    }
+
+    async fn scatter(&self, target: SocketAddrV4, primed: impl Fn()) -> Hit {
+        sleep(BEFORE_SCATTERING).await;
+        let _only_one = self.site.birthday.acquire().await;
+        let count = sockets_within(descriptor_limit());
+        let mut sockets: Vec<_> = (0..count).map_while(|_| socket().ok()).collect();
+        if sockets.is_empty() {
+            return self.keep_priming(target, || {}).await;
+        }
+        let probe = probe(&self.ends.ours, target);
+        let sending = async {
+            // A carrier's router may be too far for priming. By the third pass the other side has
+            // sprayed, so a packet that goes all the way can do no harm, and may hit.
+            for ttl in [self.priming_ttl; 2].into_iter().chain(std::iter::repeat(FULL_TTL)) {
+                for socket in &sockets {
+                    send(socket, &probe, target, ttl).await;
+                }
+                primed();
+                sleep(PRIME_EVERY).await;
+            }
+            std::future::pending().await
+        };
+        let hearing = select_all(sockets.iter().map(|socket| Box::pin(self.hear(socket))));
+        let (remote, index) = tokio::select! {
+            never = sending => never,
+            (remote, index, _) = hearing => (remote, index),
+        };
+        let socket = sockets.swap_remove(index);
+        reply(&socket, &probe, remote).await;
+        Hit { remote, scattered: Some(socket) }
+    }
+
+    async fn hear(&self, socket: &UdpSocket) -> SocketAddrV4 {
+        let expected = probe(&self.ends.theirs, self.outside.address);
+        let mut packet = [0; PROBE_BYTES + 1];
+        loop {
+            if let Ok((length, SocketAddr::V4(from))) = socket.recv_from(&mut packet).await
+                && packet[..length] == expected
+            {
+                return from;
+            }
+        }
+    }
+}
+
+pub fn socket() -> io::Result<UdpSocket> {
+    let socket = std::net::UdpSocket::bind((Ipv4Addr::UNSPECIFIED, 0))?;
+    socket.set_nonblocking(true)?;
+    UdpSocket::from_std(socket)
+}
+
+/// A packet that cannot be sent is as good as lost, and all of these are repeated.
+pub async fn send(socket: &UdpSocket, packet: &[u8], to: SocketAddrV4, ttl: u32) {
+    if socket.set_ttl(ttl).is_ok() {
+        socket.send_to(packet, to).await.ok();
+    }
+}
+
+/// Leaves the socket at the full TTL, ready for QUIC.
+async fn reply(socket: &UdpSocket, probe: &[u8], to: SocketAddrV4) {
+    for _ in 0..REPLIES {
+        send(socket, probe, to, FULL_TTL).await;
+        sleep(REPLY_EVERY).await;
+    }
+}
+
+/// Good for one attempt of the receiver's, and it only ever yields an address to dial.
+fn probe(sender: &End, receiver: SocketAddrV4) -> [u8; PROBE_BYTES] {
+    let digest = sender.derive("probe", receiver.to_string().as_bytes());
+    *digest.0.first_chunk().expect("a digest is longer than a probe")
+}
+
+fn sockets_within(descriptor_limit: Option<u64>) -> u64 {
+    let room = |limit: u64| limit.saturating_sub(SPARE_DESCRIPTORS) / 2;
+    descriptor_limit.map_or(SCATTERED_SOCKETS, room).min(SCATTERED_SOCKETS)
+}
+
+#[cfg(unix)]
+fn descriptor_limit() -> Option<u64> {
+    rustix::process::getrlimit(rustix::process::Resource::Nofile).current
+}
+
+#[cfg(not(unix))]
+fn descriptor_limit() -> Option<u64> {
+    None
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn no_packet_goes_all_the_way_until_the_other_side_has_primed_for_this_very_attempt() {
+        let [here, earlier, there] =
+            ["192.0.2.1:5", "192.0.2.1:4", "192.0.2.2:6"].map(|it| it.parse().unwrap());
+        let steps = |primed| {
+            [(false, false), (true, false), (false, true), (true, true)].map(|(ours, theirs)| {
+                let outside = Some(Outside { address: there, randomising: theirs });
+                Step::of(Outside { address: here, randomising: ours }, Stance { outside, primed })
+            })
+        };
+        let waiting = [Step::Prime(there), Step::Wait, Step::Prime(there), Step::Prime(there)];
+        assert_eq!([steps(None), steps(Some(earlier))], [waiting; 2]);
+        let going = [Step::Probe, Step::Scatter, Step::Spray, Step::Hopeless];
+        assert_eq!(steps(Some(here)), going.map(|step| step(there)));
+    }
+
+    #[test]
+    fn a_record_cannot_aim_the_punch_at_what_is_not_one_computer() {
+        let ours = Outside { address: "192.0.2.1:5".parse().unwrap(), randomising: false };
+        for address in ["224.0.0.1:9", "255.255.255.255:9", "169.254.1.1:9", "0.0.0.0:9"] {
+            let outside = Some(Outside { address: address.parse().unwrap(), randomising: true });
+            assert_eq!(Step::of(ours, Stance { outside, primed: Some(ours.address) }), Step::Wait);
+        }
+    }
+
+    #[test]
+    fn scattering_stays_within_the_descriptor_limit() {
+        let limits = [Some(64), Some(256), Some(1024), None];
+        assert_eq!(limits.map(sockets_within), [0, 64, 256, 256]);
+    }
+}

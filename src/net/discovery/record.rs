@@ -1,0 +1,113 @@
+//! What one end of a bond tells the other through the DHT.
+
+use std::net::{SocketAddr, SocketAddrV4};
+
+use chacha20poly1305::aead::{Aead, KeyInit};
+use chacha20poly1305::{XChaCha20Poly1305, XNonce};
+use ed25519_dalek::SigningKey;
+use serde::{Deserialize, Serialize};
+use zeroize::Zeroizing;
+
+use super::outside::Outside;
+use crate::model::limits::MAX_ADDRESSES;
+use crate::model::{Bytes, End, RelayAddress};
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Record {
+    /// New for each search, as after a start or a change of network.
+    pub epoch: Bytes<4>,
+    pub addresses: Vec<SocketAddr>,
+    pub relay: Option<RelayAddress>,
+    #[serde(flatten)]
+    pub stance: Stance,
+}
+
+/// Where a punch stands.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Stance {
+    /// Of the socket for this attempt. It also names the attempt, since each has a new socket.
+    pub outside: Option<Outside>,
+    /// The other end's `outside`, once its packets can no longer do harm at this end's router.
+    pub primed: Option<SocketAddrV4>,
+}
+
+const NONCE_BYTES: usize = 24;
+/// Hides the number of addresses, and whether a punch is under way, from all but a close look.
+const PADDING_STEP: usize = 448;
+
+impl Record {
+    /// The key under which `author` publishes. It says nothing about an identity.
+    pub fn signer(author: &End) -> SigningKey {
+        SigningKey::from_bytes(&Zeroizing::new(author.derive("record signature", &[])).0)
+    }
+
+    pub fn seal(&self, author: &End) -> Vec<u8> {
+        let mut plain = serde_json::to_vec(self).expect("a record serialises");
+        plain.resize(plain.len().next_multiple_of(PADDING_STEP), b' ');
+        let nonce = Bytes::<NONCE_BYTES>::random().0;
+        let sealed = cipher(author).encrypt(&XNonce::from(nonce), &plain[..]);
+        [&nonce[..], &sealed.expect("a record is small")].concat()
+    }
+
+    pub fn open(sealed: &[u8], author: &End) -> Option<Self> {
+        let (nonce, sealed) = sealed.split_first_chunk::<NONCE_BYTES>()?;
+        let plain = cipher(author).decrypt(&XNonce::from(*nonce), sealed).ok()?;
+        let mut record: Self = serde_json::from_slice(&plain).ok()?;
+        record.addresses.truncate(MAX_ADDRESSES);
+        Some(record)
+    }
+}
+
+fn cipher(author: &End) -> XChaCha20Poly1305 {
+    XChaCha20Poly1305::new(&Zeroizing::new(author.derive("record seal", &[])).0.into())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::model::{Bond, Ends, Identity, InviteSecret};
+
+    /// What libtorrent stores. More looks like a time-out.
+    const DHT_LIMIT: usize = 996;
+
+    fn ends() -> Ends {
+        Bond::Inviting(InviteSecret::random()).ends(&Identity::from_seed(&Bytes([1; 32]))).unwrap()
+    }
+
+    fn largest() -> Record {
+        let address = "255.255.255.254:65535".parse().unwrap();
+        let host = vec!["a".repeat(49); 4].join(".") + "a";
+        let key = Identity::from_seed(&Bytes([1; 32])).public_key();
+        Record {
+            epoch: Bytes::random(),
+            addresses: vec![([0xfdff; 8], 65535).into(); MAX_ADDRESSES],
+            relay: Some(format!("{key}@{host}:65535").parse().unwrap()),
+            stance: Stance {
+                outside: Some(Outside { address, randomising: false }),
+                primed: Some(address),
+            },
+        }
+    }
+
+    #[test]
+    fn the_largest_record_fits_the_dht_and_shows_nothing() {
+        let (ends, record) = (ends(), largest());
+        let sealed = record.seal(&ends.ours);
+        assert!(sealed.len() <= DHT_LIMIT, "{}", sealed.len());
+        assert!(!sealed.windows(5).any(|window| window == b"65535"));
+        assert_eq!(Record::open(&sealed, &ends.ours), Some(record));
+    }
+
+    #[test]
+    fn a_record_opens_only_unchanged_and_as_its_author_s() {
+        let (ends, other) = (ends(), ends());
+        let sealed = largest().seal(&ends.ours);
+        assert!([ends.theirs, other.ours].iter().all(|end| Record::open(&sealed, end).is_none()));
+        for at in 0..sealed.len() {
+            let mut changed = sealed.clone();
+            changed[at] ^= 1;
+            assert_eq!(Record::open(&changed, &ends.ours), None);
+            assert_eq!(Record::open(&sealed[..at], &ends.ours), None);
+        }
+    }
+}

@@ -1,0 +1,35 @@
+use tokio::time::timeout;
+
+use super::quic::QuicKnock;
+use super::relayed::RELAYED_HANDSHAKE_TIME;
+use super::tcp::TcpKnock;
+use super::{CarrierKind, PipeError, Place, Reached, Way, respond};
+use crate::model::Identity;
+
+/// A computer that has come and has proved nothing yet. It holds one of the places for strangers.
+pub enum Knock {
+    Quic(QuicKnock),
+    Tcp(TcpKnock),
+    Relayed(drawbridge_relay::Stream, Place),
+}
+
+impl Knock {
+    pub async fn answer(self, identity: &Identity) -> Result<(Reached, Place), PipeError> {
+        match self {
+            Self::Quic(knock) => {
+                let (connection, link, place) = knock.answer(identity).await?;
+                Ok((Reached::over_quic(connection, link), place))
+            }
+            Self::Tcp(knock) => {
+                let way = Way::direct(knock.remote);
+                let (link, place) = knock.answer(identity).await?;
+                Ok((Reached::new(link, way, CarrierKind::Tcp), place))
+            }
+            Self::Relayed(stream, place) => {
+                let handshake = respond(stream.reader, stream.writer, identity);
+                let link = timeout(RELAYED_HANDSHAKE_TIME, handshake).await??;
+                Ok((Reached::new(link, Way::FromRelay, stream.transport.into()), place))
+            }
+        }
+    }
+}

@@ -1,0 +1,83 @@
+//! This computer as a relay's client.
+
+use std::net::Ipv4Addr;
+use std::sync::Arc;
+use std::time::Duration;
+
+use drawbridge_relay::{Client, Key, Listener, Options, Signer, Ticket, Transport};
+use tokio::sync::{Notify, mpsc};
+
+use super::conditions::Board;
+use super::strangers::Strangers;
+use super::{CarrierKind, Knock, NetworkSetup, Scope};
+use crate::model::{Congestion, End, Identity};
+
+/// Two legs, and perhaps two relays, take longer than one direct path.
+pub const RELAYED_HANDSHAKE_TIME: Duration = Duration::from_secs(10);
+
+pub fn client(setup: &NetworkSetup, identity: Arc<Identity>) -> Client {
+    let scope = setup.scope;
+    let options = Options {
+        may_dial: Arc::new(move |address| scope.may_dial(address)),
+        beyond_loopback: scope == Scope::Network,
+        bbr: setup.settings.congestion == Congestion::Bbr,
+    };
+    Client::new(options, identity)
+}
+
+/// What the other end of a bond shows at a relay to reach this end.
+pub fn ticket(listener: &End) -> Ticket {
+    Ticket(listener.derive("relay ticket", &[]).0)
+}
+
+pub async fn listen(
+    mut listener: Listener,
+    knocks: mpsc::Sender<Knock>,
+    board: Board,
+    doubt: Arc<Notify>,
+) {
+    let (mut state, mut strangers) = (listener.state(), Strangers::default());
+    state.mark_changed();
+    loop {
+        tokio::select! {
+            Ok(()) = state.changed() => board.update(|it| it.relay = Some(*state.borrow_and_update())),
+            () = doubt.notified() => listener.reconnect(),
+            (stream, Ticket(ticket)) = listener.accept() => {
+                // A dialler's address is unknown, so its ticket stands for it.
+                let caller = Ipv4Addr::new(ticket[0], ticket[1], ticket[2], ticket[3]);
+                if let Some(place) = strangers.seat(caller.into(), true) {
+                    knocks.send(Knock::Relayed(stream, place)).await.ok();
+                }
+            }
+        }
+    }
+}
+
+/// A relay's statements begin with words of their own, so none can pass for a handshake's.
+impl Signer for Identity {
+    fn key(&self) -> Key {
+        Key(self.public_key().0.0)
+    }
+
+    fn sign(&self, statement: &[u8]) -> [u8; 64] {
+        Identity::sign(self, statement).0
+    }
+}
+
+impl From<Transport> for CarrierKind {
+    fn from(transport: Transport) -> Self {
+        match transport {
+            Transport::Quic => Self::Quic,
+            Transport::Tcp => Self::Tcp,
+        }
+    }
+}
+
+impl From<CarrierKind> for Transport {
+    fn from(carrier: CarrierKind) -> Self {
+        match carrier {
+            CarrierKind::Quic => Self::Quic,
+            CarrierKind::Tcp => Self::Tcp,
+        }
+    }
+}

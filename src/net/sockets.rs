@@ -1,0 +1,154 @@
+//! The UDP sockets under the QUIC endpoint: the one at the node's own port, and one for each hole
+//! that was punched, which carries all packets to and from that one address.
+
+use std::io::{self, IoSliceMut};
+use std::net::{SocketAddr, UdpSocket};
+use std::pin::Pin;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::task::{Context, Poll, Waker};
+use std::time::{Duration, Instant};
+
+use quinn::udp::{RecvMeta, Transmit};
+use quinn::{AsyncUdpSocket, Runtime, TokioRuntime, UdpPoller};
+use socket2::SockRef;
+
+#[derive(Debug)]
+pub struct Sockets {
+    main: Arc<dyn AsyncUdpSocket>,
+    is_ipv6: bool,
+    punched: Mutex<Punched>,
+}
+
+#[derive(Debug, Default)]
+struct Punched {
+    holes: Vec<Hole>,
+    /// Rotates, so that a busy socket starves no other.
+    first: usize,
+    receiver: Option<Waker>,
+}
+
+#[derive(Debug)]
+struct Hole {
+    socket: Arc<dyn AsyncUdpSocket>,
+    remote: SocketAddr,
+    last_heard: Instant,
+}
+
+/// The default buffers lose packets in a burst.
+const SOCKET_BUFFER_BYTES: usize = 4 * 1024 * 1024;
+/// Longer than any connection survives in silence.
+const HOLE_LIFETIME: Duration = Duration::from_secs(45);
+
+impl Sockets {
+    pub fn new(main: UdpSocket) -> io::Result<Self> {
+        let is_ipv6 = main.local_addr()?.is_ipv6();
+        Ok(Self { main: wrap(main)?, is_ipv6, punched: Mutex::default() })
+    }
+
+    pub async fn adopt(&self, socket: UdpSocket, remote: SocketAddr) -> io::Result<()> {
+        let socket = wrap(socket)?;
+        // Until the runtime has seen it ready, its first packet would be lost.
+        let mut poller = socket.clone().create_io_poller();
+        std::future::poll_fn(|context| poller.as_mut().poll_writable(context)).await?;
+        let mut punched = self.punched();
+        punched.holes.retain(|hole| hole.remote != remote);
+        punched.holes.push(Hole { socket, remote, last_heard: Instant::now() });
+        punched.receiver.take().into_iter().for_each(Waker::wake);
+        Ok(())
+    }
+
+    fn punched(&self) -> MutexGuard<'_, Punched> {
+        self.punched.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+impl Hole {
+    /// Empties what came from any other address, and words the rest as the main socket would.
+    fn filter(&mut self, packets: &mut [RecvMeta], as_ipv6: bool) {
+        for packet in packets {
+            match packet.addr {
+                SocketAddr::V4(from) if packet.addr == self.remote => {
+                    (self.last_heard, packet.dst_ip) = (Instant::now(), None);
+                    if as_ipv6 {
+                        packet.addr = (from.ip().to_ipv6_mapped(), from.port()).into();
+                    }
+                }
+                _ => packet.len = 0,
+            }
+        }
+    }
+}
+
+impl AsyncUdpSocket for Sockets {
+    fn create_io_poller(self: Arc<Self>) -> Pin<Box<dyn UdpPoller>> {
+        self.main.clone().create_io_poller()
+    }
+
+    fn try_send(&self, transmit: &Transmit) -> io::Result<()> {
+        let to = transmit.destination;
+        let destination = SocketAddr::new(to.ip().to_canonical(), to.port());
+        match self.punched().holes.iter().find(|hole| hole.remote == destination) {
+            // A full buffer counts as loss, since the endpoint can wait only for the main socket.
+            Some(hole) => {
+                hole.socket.try_send(&Transmit { destination, src_ip: None, ..*transmit }).ok();
+                Ok(())
+            }
+            None => self.main.try_send(transmit),
+        }
+    }
+
+    fn poll_recv(
+        &self,
+        context: &mut Context,
+        buffers: &mut [IoSliceMut<'_>],
+        packets: &mut [RecvMeta],
+    ) -> Poll<io::Result<usize>> {
+        let punched = &mut *self.punched();
+        punched.holes.retain(|hole| hole.last_heard.elapsed() < HOLE_LIFETIME);
+        let count = punched.holes.len() + 1;
+        punched.first = (punched.first + 1) % count;
+        for index in (punched.first..count).chain(0..punched.first) {
+            match punched.holes.get_mut(index) {
+                Some(hole) => {
+                    if let Poll::Ready(Ok(count)) = hole.socket.poll_recv(context, buffers, packets)
+                    {
+                        hole.filter(&mut packets[..count], self.is_ipv6);
+                        return Poll::Ready(Ok(count));
+                    }
+                }
+                None => {
+                    if let ready @ Poll::Ready(_) = self.main.poll_recv(context, buffers, packets) {
+                        return ready;
+                    }
+                }
+            }
+        }
+        punched.receiver = Some(context.waker().clone());
+        Poll::Pending
+    }
+
+    fn local_addr(&self) -> io::Result<SocketAddr> {
+        self.main.local_addr()
+    }
+
+    // Without these three, QUIC loses its offloads and takes three times the CPU.
+
+    fn max_transmit_segments(&self) -> usize {
+        self.main.max_transmit_segments()
+    }
+
+    fn max_receive_segments(&self) -> usize {
+        self.main.max_receive_segments()
+    }
+
+    fn may_fragment(&self) -> bool {
+        self.main.may_fragment()
+    }
+}
+
+fn wrap(socket: UdpSocket) -> io::Result<Arc<dyn AsyncUdpSocket>> {
+    // Only a request: the system may allow less.
+    SockRef::from(&socket).set_recv_buffer_size(SOCKET_BUFFER_BYTES).ok();
+    SockRef::from(&socket).set_send_buffer_size(SOCKET_BUFFER_BYTES).ok();
+    TokioRuntime.wrap_udp_socket(socket)
+}
