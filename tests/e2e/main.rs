@@ -9,6 +9,7 @@ mod page_api;
 mod peers;
 mod privacy;
 mod questions;
+mod relay;
 mod screens;
 mod support;
 mod tools;

@@ -12,6 +12,8 @@ use tokio::sync::watch;
 use tokio::time::{Instant, timeout_at};
 
 pub(crate) use connector::Connector;
+#[cfg(test)]
+pub(crate) use listener::MAX_PENDING;
 pub use listener::{Listener, State};
 pub use stream::Stream;
 

@@ -12,7 +12,7 @@ use std::task::{Context, Poll};
 use std::time::Duration;
 
 use futures_util::future::Either;
-use quinn::{Connection, Endpoint, RecvStream, SendStream};
+use quinn::Endpoint;
 use socket2::{Domain, Type};
 use tokio::io::{AsyncRead, AsyncWrite, AsyncWriteExt, ReadBuf};
 use tokio::net::TcpStream;
@@ -32,13 +32,7 @@ pub enum Transport {
 
 /// Dropping it cuts the connection at once; `close` first delivers what was written.
 pub enum Link {
-    Quic {
-        connection: Connection,
-        writing: SendStream,
-        reading: RecvStream,
-        /// Keeps a client's socket open for its other connections to share.
-        _endpoint: Option<Arc<Endpoint>>,
-    },
+    Quic(quic::Stream),
     Tcp(Box<TlsStream<tcp::Socket>>),
 }
 
@@ -59,7 +53,7 @@ impl Link {
                 error => io::Error::from(error),
             })?;
         let (writing, reading) = connection.open_bi().await?;
-        Ok(Self::Quic { connection, writing, reading, _endpoint: Some(endpoint) })
+        Ok(Self::Quic(quic::Stream { connection, writing, reading, _endpoint: Some(endpoint) }))
     }
 
     pub async fn dial_tcp(tls: Arc<rustls::ClientConfig>, address: SocketAddr) -> io::Result<Self> {
@@ -71,7 +65,7 @@ impl Link {
     pub async fn answer_quic(incoming: quinn::Incoming) -> io::Result<Self> {
         let connection = incoming.await?;
         let (writing, reading) = connection.accept_bi().await?;
-        Ok(Self::Quic { connection, writing, reading, _endpoint: None })
+        Ok(Self::Quic(quic::Stream { connection, writing, reading, _endpoint: None }))
     }
 
     pub async fn answer_tcp(tls: TlsAcceptor, stream: TcpStream) -> io::Result<Self> {
@@ -80,7 +74,7 @@ impl Link {
 
     pub fn transport(&self) -> Transport {
         match self {
-            Self::Quic { .. } => Transport::Quic,
+            Self::Quic(_) => Transport::Quic,
             Self::Tcp(_) => Transport::Tcp,
         }
     }
@@ -88,7 +82,7 @@ impl Link {
     pub fn binding(&self) -> Option<Binding> {
         let mut binding = Binding::default();
         match self {
-            Self::Quic { connection, .. } => {
+            Self::Quic(quic::Stream { connection, .. }) => {
                 connection.export_keying_material(&mut binding, EXPORTER_LABEL, &[]).ok()?;
                 Some(binding)
             }
@@ -106,7 +100,7 @@ impl Link {
     /// Allows the buffers that full speed takes, once this is part of a pipe.
     pub fn widen(&mut self) {
         match self {
-            Self::Quic { connection, .. } => {
+            Self::Quic(quic::Stream { connection, .. }) => {
                 connection.set_receive_window(quic::PIPE_WINDOW.into())
             }
             Self::Tcp(stream) => {
@@ -122,7 +116,7 @@ impl Link {
     /// Resolves when the other side has gone. Await it only after reading to the end.
     pub fn departure(&self) -> impl Future<Output = ()> + use<> {
         match self {
-            Self::Quic { connection, .. } => {
+            Self::Quic(quic::Stream { connection, .. }) => {
                 let connection = connection.clone();
                 Either::Left(async move { drop(connection.closed().await) })
             }
@@ -137,10 +131,10 @@ impl Link {
     pub async fn close(self, linger: Duration) {
         let delivery = async {
             match self {
-                Self::Quic { connection: _open, mut writing, reading, _endpoint } => {
-                    drop(reading);
-                    writing.finish().ok();
-                    writing.stopped().await.ok();
+                Self::Quic(mut stream) => {
+                    stream.reading.stop(0u8.into()).ok();
+                    stream.writing.finish().ok();
+                    stream.writing.stopped().await.ok();
                 }
                 Self::Tcp(mut stream) => {
                     let line = stream.get_ref().0.line();
@@ -157,7 +151,7 @@ impl Link {
 
     fn writer(self: Pin<&mut Self>) -> Pin<&mut (dyn AsyncWrite + Unpin)> {
         match self.get_mut() {
-            Self::Quic { writing, .. } => Pin::new(writing),
+            Self::Quic(stream) => Pin::new(&mut stream.writing),
             Self::Tcp(stream) => Pin::new(stream),
         }
     }
@@ -179,7 +173,9 @@ impl AsyncRead for Link {
         into: &mut ReadBuf<'_>,
     ) -> Poll<io::Result<()>> {
         match self.get_mut() {
-            Self::Quic { reading, .. } => AsyncRead::poll_read(Pin::new(reading), context, into),
+            Self::Quic(stream) => {
+                AsyncRead::poll_read(Pin::new(&mut stream.reading), context, into)
+            }
             Self::Tcp(stream) => Pin::new(stream).poll_read(context, into),
         }
     }

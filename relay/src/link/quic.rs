@@ -1,15 +1,21 @@
-//! QUIC endpoints and their settings.
+//! QUIC endpoints, their settings, and the one stream of each connection.
 
 use std::io;
 use std::net::SocketAddr;
 use std::sync::Arc;
+use std::time::Duration;
 
 use quinn::congestion::BbrConfig;
 use quinn::crypto::rustls::{QuicClientConfig, QuicServerConfig};
-use quinn::{ClientConfig, Endpoint, EndpointConfig, ServerConfig, TransportConfig};
+use quinn::{
+    ClientConfig, Connection, Endpoint, EndpointConfig, RecvStream, SendStream, ServerConfig,
+    TransportConfig,
+};
 use quinn_proto::HashedConnectionIdGenerator;
 use ring::hkdf;
 use socket2::Type;
+use tokio::runtime::Handle;
+use tokio::time::timeout;
 
 use super::tls;
 use crate::Secret;
@@ -21,6 +27,32 @@ const STRANGER_WINDOW: u32 = 16 * 1024;
 pub const PIPE_WINDOW: u32 = 2 * 1024 * 1024;
 /// The default buffers lose packets in a burst.
 const SOCKET_BUFFER_BYTES: usize = 4 * 1024 * 1024;
+/// The bounds on how long a dropped connection stays, for its reset to get out.
+const SHORTEST_RESET: Duration = Duration::from_millis(100);
+const LONGEST_RESET: Duration = Duration::from_secs(1);
+
+pub struct Stream {
+    pub(super) connection: Connection,
+    pub(super) writing: SendStream,
+    pub(super) reading: RecvStream,
+    /// Keeps a client's socket open for its other connections to share.
+    pub(super) _endpoint: Option<Arc<Endpoint>>,
+}
+
+impl Drop for Stream {
+    /// With data queued and the congestion window full, quinn never sends its closing frame, and
+    /// the other side waits for a time-out. So the queue is emptied first, with a reset.
+    fn drop(&mut self) {
+        if self.connection.close_reason().is_none()
+            && self.writing.reset(0u8.into()).is_ok()
+            && let Ok(runtime) = Handle::try_current()
+        {
+            let connection = self.connection.clone();
+            let wait = (connection.rtt() * 4).clamp(SHORTEST_RESET, LONGEST_RESET);
+            runtime.spawn(async move { timeout(wait, connection.closed()).await });
+        }
+    }
+}
 
 pub fn serve(address: SocketAddr, secret: &Secret, backlog: usize) -> io::Result<Endpoint> {
     let tls = QuicServerConfig::try_from(tls::server(secret)).map_err(io::Error::other)?;

@@ -34,7 +34,7 @@ use crate::link::{Link, quic, tcp, tls};
 use crate::{Admitted, Key, Limits, Options, Secret, Signer};
 
 /// How long a stopping relay waits for its goodbyes to go out.
-const STOP_TIME: Duration = Duration::from_secs(1);
+const STOP_TIME: Duration = Duration::from_millis(1500);
 const SWEEP_INTERVAL: Duration = Duration::from_secs(10);
 /// How often port 0 is tried, for a number that is free for both transports.
 const PORT_ATTEMPTS: usize = 16;
@@ -148,7 +148,7 @@ impl Server {
             }
         }
         drop(self.tcp);
-        self.quic.close(0u8.into(), b"");
+        self.quic.set_server_config(None);
         self.connections.shutdown().await;
         timeout(STOP_TIME, self.quic.wait_idle()).await.ok();
     }
@@ -168,7 +168,7 @@ impl Server {
         }
     }
 
-    pub(crate) fn take_tcp(&mut self, stream: TcpStream, from: IpAddr) {
+    fn take_tcp(&mut self, stream: TcpStream, from: IpAddr) {
         if let Some((seat, stranger)) = self.relay.seat(from, true) {
             let relay = self.relay.clone();
             let handshake = Box::pin(Link::answer_tcp(self.tls.clone(), stream));

@@ -1,1 +1,10 @@
+//! Real relays and clients on loopback, and the parsers on their own.
 
+mod admission;
+mod bounds;
+mod files;
+mod onward;
+mod parsing;
+mod pipes;
+mod rig;
+mod sessions;
