@@ -79,6 +79,8 @@ impl Exchange {
             None => Cause::Searching,
             Some(RelayError::Busy) => Cause::RelayBusy,
             Some(RelayError::NotAdmitted) => Cause::NotAdmitted,
+            Some(RelayError::Unreachable) if self.hides() => Cause::RelayUnreachable,
+            Some(RelayError::WrongKey) if self.hides() => Cause::WrongKey,
             Some(_) if !has_relay => Cause::NoSharedRelay,
             Some(RelayError::NotThere) => Cause::NotSeen,
             Some(_) => Cause::TheirRelayUnreachable,

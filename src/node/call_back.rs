@@ -15,8 +15,7 @@ use crate::model::{Bond, PublicKey, RelayAddress};
 use crate::net::{CarrierKind, PipeError, Reached, Signal};
 
 /// The transfers that wait for a peer to call back, oldest first.
-#[derive(Default)]
-pub struct Waiters(Mutex<Vec<(PublicKey, oneshot::Sender<Reached>)>>);
+pub struct Waiters<T = Reached>(Mutex<Vec<(PublicKey, oneshot::Sender<T>)>>);
 
 impl Node {
     pub(super) async fn ask_for_call_back(
@@ -24,18 +23,9 @@ impl Node {
         (peer, link): (PublicKey, PipeId),
         carrier: CarrierKind,
     ) -> Result<Reached, PipeError> {
-        let (waiter, called) = oneshot::channel();
-        self.0.waiters.still_waiting().push((peer, waiter));
+        let called = self.0.waiters.wait_for(peer);
         self.tell_engine(move |it| it.dispatch(Effect::Signal(link, Signal::CallBack(carrier))));
         timeout(GREETING_TIME, called).await?.map_err(|_| PipeError::TimedOut)
-    }
-
-    /// The pipe is dropped unless a transfer waits for that very key.
-    pub(super) fn take_call_back(&self, reached: Reached) {
-        let mut waiters = self.0.waiters.still_waiting();
-        if let Some(index) = waiters.iter().position(|(peer, _)| *peer == reached.link.key) {
-            waiters.remove(index).1.send(reached).ok();
-        }
     }
 
     pub(super) async fn call_back(
@@ -62,10 +52,42 @@ impl Node {
     }
 }
 
-impl Waiters {
-    fn still_waiting(&self) -> MutexGuard<'_, Vec<(PublicKey, oneshot::Sender<Reached>)>> {
+impl<T> Default for Waiters<T> {
+    fn default() -> Self {
+        Self(Mutex::default())
+    }
+}
+
+impl<T> Waiters<T> {
+    /// The pipe is dropped unless a transfer waits for that very key.
+    pub fn hand_over(&self, caller: PublicKey, pipe: T) {
+        let mut waiters = self.still_waiting();
+        if let Some(index) = waiters.iter().position(|(peer, _)| *peer == caller) {
+            waiters.remove(index).1.send(pipe).ok();
+        }
+    }
+
+    fn wait_for(&self, peer: PublicKey) -> oneshot::Receiver<T> {
+        let (waiter, called) = oneshot::channel();
+        self.still_waiting().push((peer, waiter));
+        called
+    }
+
+    fn still_waiting(&self) -> MutexGuard<'_, Vec<(PublicKey, oneshot::Sender<T>)>> {
         let mut waiters = self.0.lock().unwrap_or_else(PoisonError::into_inner);
         waiters.retain(|(_, waiter)| !waiter.is_closed());
         waiters
     }
+}
+
+#[cfg(test)]
+#[test]
+fn a_call_back_goes_only_to_a_transfer_that_still_waits_for_that_caller() {
+    let [peer, stranger] = [1, 2].map(|n| PublicKey(crate::model::Bytes([n; 32])));
+    let waiters = Waiters::default();
+    drop(waiters.wait_for(peer));
+    let mut called = waiters.wait_for(peer);
+    waiters.hand_over(stranger, "a stranger's");
+    waiters.hand_over(peer, "the peer's");
+    assert_eq!(called.try_recv(), Ok("the peer's"));
 }

@@ -92,7 +92,7 @@ impl Node {
                 return self.serve_files(reached, Fetch { id, from }, era, place).await;
             }
             (Intent::CallBack, true, _) => {
-                self.take_call_back(reached);
+                self.0.waiters.hand_over(reached.link.key, reached);
                 return Ok(());
             }
             (_, false, CarrierKind::Tcp) => {

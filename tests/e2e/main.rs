@@ -14,3 +14,4 @@ mod screens;
 mod support;
 mod tools;
 mod transfers;
+mod use_relay;

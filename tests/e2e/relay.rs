@@ -16,18 +16,18 @@ use tokio::time::timeout;
 
 use crate::support::{PATIENCE, Scratch, assert_says, eventually, http};
 
-const RELAY: [&str; 3] = ["relay", "--listen", "127.0.0.1:0"];
+pub const RELAY: [&str; 3] = ["relay", "--listen", "127.0.0.1:0"];
 const TICKET: Ticket = Ticket([0x5a; 32]);
 
 /// A `drawbridge relay` process, killed on drop.
-struct Relay {
+pub struct Relay {
     child: Child,
-    address: Address,
+    pub address: Address,
     greeting: String,
 }
 
 impl Relay {
-    fn start(scratch: &Scratch, arguments: &[&str]) -> Self {
+    pub fn start(scratch: &Scratch, arguments: &[&str]) -> Self {
         Self::spawn(scratch, scratch.command(arguments))
     }
 

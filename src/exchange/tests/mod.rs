@@ -3,5 +3,6 @@
 mod checkpoint;
 mod delivery;
 mod pairing;
+mod relay;
 mod removal;
 mod world;
