@@ -24,7 +24,7 @@ const PROBES: u32 = 3;
 
 pub struct Socket {
     stream: Arc<TcpStream>,
-    /// rustls asks for 4 KiB at a time. This reads ahead, and is allocated only while data flows.
+    /// rustls asks for 4 KiB at a time. This reads ahead, and is kept only after a large read.
     ahead: Vec<u8>,
     taken: usize,
     flowing: bool,
@@ -95,14 +95,14 @@ impl AsyncRead for Socket {
         while this.taken == this.ahead.len() {
             this.taken = 0;
             this.ahead.clear();
-            if this.stream.poll_read_ready(context)?.is_pending() {
-                (this.ahead, this.flowing) = (Vec::new(), false);
-                return Poll::Pending;
+            if !this.flowing {
+                this.ahead = Vec::new();
             }
+            ready!(this.stream.poll_read_ready(context))?;
             this.ahead.reserve_exact(if this.flowing { BATCH_BYTES } else { into.remaining() });
             match this.stream.try_read_buf(&mut this.ahead) {
                 Ok(0) => break,
-                Ok(count) => this.flowing |= this.wide && count >= into.remaining(),
+                Ok(count) => this.flowing = this.wide && count >= into.remaining(),
                 Err(error) if error.kind() == io::ErrorKind::WouldBlock => {}
                 Err(error) => return Poll::Ready(Err(error)),
             }

@@ -11,7 +11,7 @@ use tokio::time::timeout;
 use crate::limits::{BATCH_BYTES, LINGER};
 use crate::link::Link;
 
-/// All that a quiet direction holds.
+/// All that a direction holds while it carries only short messages.
 const IDLE_BYTES: usize = 2048;
 
 enum Gone {
@@ -44,8 +44,13 @@ async fn forward(
     mut to: impl AsyncWrite + Unpin,
     copied: &AtomicU64,
 ) -> Gone {
+    let mut batch = Vec::with_capacity(IDLE_BYTES);
     loop {
-        let mut batch = Vec::with_capacity(IDLE_BYTES);
+        // Kept between large batches: freeing it each time costs a page fault for every page.
+        if batch.len() < IDLE_BYTES {
+            batch.shrink_to(IDLE_BYTES);
+        }
+        batch.clear();
         let mut last_read = from.read_buf(&mut batch).await;
         // Whatever else has already arrived goes out in the same write.
         while matches!(last_read, Ok(1..)) && batch.len() < BATCH_BYTES {

@@ -45,7 +45,7 @@ async fn a_session_follows_a_restart_of_the_relay() {
 }
 
 #[tokio::test]
-async fn a_listener_notices_a_silent_session_and_its_new_one_replaces_it() {
+async fn a_listener_notices_a_silent_session_and_opens_another() {
     let (relay, mut bob) = (Relay::new(), Computer::new());
     let network = TcpOnly::before(&relay).await;
     relay.admit(&bob);
@@ -55,8 +55,6 @@ async fn a_listener_notices_a_silent_session_and_its_new_one_replaces_it() {
     network.stall.send_replace(());
     reaches(&listener, State::Connecting).await;
     listening(&listener).await;
-    // The end of the old session must not take the new one's entry with it.
-    relay.until(|counters| counters.connections == 1).await;
     let mut near = relay.dial(bob.key, TICKET, Transport::Tcp).await.unwrap();
     assert_joined(&mut near, &mut listener.accept().await.0).await;
 }
@@ -80,7 +78,7 @@ async fn the_relay_keeps_a_session_that_pings_and_drops_a_silent_one() {
 }
 
 #[tokio::test]
-async fn reconnecting_does_not_wait_for_the_old_session_to_fail() {
+async fn reconnecting_replaces_the_old_session_without_waiting_for_it_to_fail() {
     let (relay, bob) = (Relay::new(), Computer::new());
     let network = TcpOnly::before(&relay).await;
     relay.admit(&bob);
@@ -90,7 +88,10 @@ async fn reconnecting_does_not_wait_for_the_old_session_to_fail() {
     listener.reconnect();
     eventually(|| network.connections.load(Ordering::Relaxed) == 2).await;
     listening(&listener).await;
+    relay.until(|counters| counters.connections == 1).await;
+    // The end of the old session must not take the new one's entry with it.
     relay.dial(bob.key, TICKET, Transport::Tcp).await.unwrap();
+    assert_eq!(network.connections.load(Ordering::Relaxed), 3);
 }
 
 #[tokio::test]
