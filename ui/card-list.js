@@ -1,11 +1,12 @@
 // The Inbox's cards, kept from moving under the person as they come and go.
 
-/** @import { Card, Part, State } from "./types.js" */
+/** @import { Card, Part, RelayChange, State } from "./types.js" */
 import { messageCard } from "./card.js";
 import { el } from "./dom.js";
 import { fileCard, isFileKind } from "./file-card.js";
 import { liveList, removeRow, steadily } from "./list.js";
 import { pairingCard } from "./pairing-card.js";
+import { relayCard } from "./relay-card.js";
 
 /** @returns {Part<State>} */
 export function cardList() {
@@ -61,6 +62,7 @@ export function cardList() {
 function buildCard(card) {
   const { kind } = card;
   if (kind === "join" || kind === "pair") return pairingCard(card);
+  if (kind === "relay") return relayCard(card, /** @type {RelayChange} */ (card.relay));
   return isFileKind(kind) ? fileCard(card, kind) : messageCard(card, kind);
 }
 

@@ -3,6 +3,7 @@
 /** @import { Attempts } from "./attempt.js" */
 /** @import { Part, Peer, Rule, Rules } from "./types.js" */
 import { attempts } from "./attempt.js";
+import { diagnosisNote } from "./diagnosis.js";
 import { button, el, field, form, idOf, setText } from "./dom.js";
 import { safetyNumber } from "./pairing-card.js";
 import { touch } from "./passkey.js";
@@ -25,7 +26,7 @@ const RULES = [
 /** @type {Record<Rule, string>} */
 const CHOICES = { automatic: "Automatic", ask: "Ask me", never: "Never" };
 
-const PATHS = { lan: "Online, local network", direct: "Online, direct", relay: "Online, through the relay" };
+const PATHS = { lan: "Online, local network", direct: "Online, direct", relay: "Online, through a relay" };
 
 /**
  * @param {Peer} peer
@@ -35,6 +36,7 @@ export function computerPanel(peer) {
   const { problem, run } = attempts();
   const heading = el("h2");
   const presence = el("span", { class: "presence" });
+  const diagnosis = diagnosisNote();
   const rules = rulesEditor(peer.rules);
   const unpair = unpairControls(peer, run);
   const folders = foldersEditor(peer.folders);
@@ -57,6 +59,7 @@ export function computerPanel(peer) {
     "article",
     { class: "panel computer", "aria-labelledby": idOf(heading) },
     el("header", {}, heading, presence),
+    diagnosis.element,
     el(
       "div",
       { class: "identity" },
@@ -86,6 +89,7 @@ export function computerPanel(peer) {
     setText(heading, current.name);
     setText(presence, current.online ? (current.path ? PATHS[current.path] : "Online") : "Offline");
     presence.classList.toggle("online", current.online);
+    diagnosis.update(current.problem);
     setText(largestFile, describeLargestFile(current));
     rules.update(current.rules);
     folders.update(current.folders);

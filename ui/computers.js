@@ -2,6 +2,7 @@
 
 /** @import { Part, State } from "./types.js" */
 import { computerPanel } from "./computer.js";
+import { diagnosisNote } from "./diagnosis.js";
 import { el, setText, viewHeading } from "./dom.js";
 import { invitePanel } from "./invites.js";
 import { liveList } from "./list.js";
@@ -13,12 +14,14 @@ export function computersView() {
     create: computerPanel,
     appendOnly: true,
   });
+  const relayProblem = diagnosisNote("The relay is not working");
   const name = el("dd");
   const key = el("dd", { class: "key" });
   const element = el(
     "div",
     { class: "view" },
     viewHeading("Computers"),
+    relayProblem.element,
     peers.element,
     invitePanel(),
     el(
@@ -31,6 +34,7 @@ export function computersView() {
 
   /** @param {State} state */
   function update(state) {
+    relayProblem.update(state.relay?.problem);
     peers.update(state.peers);
     setText(name, state.name);
     setText(key, state.key);

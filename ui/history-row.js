@@ -4,10 +4,12 @@
 import { deny, get } from "./api.js";
 import { askedBlocks, noteBlock } from "./asked.js";
 import { attempts } from "./attempt.js";
+import { requestSentence } from "./diagnosis.js";
 import { button, el, filler, setText } from "./dom.js";
 import { listingBlock } from "./file-list.js";
 import { landedBlocks } from "./landed.js";
 import { overviewBlocks } from "./overview.js";
+import { splitAddress } from "./relay.js";
 import { inlineText } from "./reveal.js";
 import { flagList, sourceList, textBlock } from "./text.js";
 import { exactTime, relativeTime } from "./time.js";
@@ -65,7 +67,7 @@ export function historyRow(first) {
   const asText = (/** @type {string} */ text) => [inlineText(text)];
   const showTitle = filler(title, asText);
   const showPreview = filler(preview, asText);
-  const showSentence = filler(sentence, asText);
+  const showSentence = filler(sentence, requestSentence);
   const showTags = filler(
     tags,
     (/** @type {Pick<HistoryItem, "flagged" | "state">} */ { flagged, state }) => [
@@ -81,8 +83,8 @@ export function historyRow(first) {
     shown = snapshot;
     showTitle(titleOf(item));
     showTags({ flagged: item.flagged, state: item.state });
-    showPreview(item.preview ?? item.message);
-    showSentence(item.message);
+    showPreview(previewOf(item));
+    showSentence({ state: item.state, message: item.message });
     setText(lastUpdate, `Last update ${exactTime(item.updated)}`);
     setText(stop, item.direction === "incoming" && item.state !== "working" ? "Decline" : "Cancel");
     actions.hidden = !item.open;
@@ -104,7 +106,8 @@ function exchangeView({ id, kind, direction, peer }, problem) {
   // Rebuilding equal text would lose the reader's place in it.
   const show = filler(element, (/** @type {Exchange} */ exchange) => [
     flagList(exchange.flags),
-    exchange.question !== null && textBlock("Question", exchange.question),
+    exchange.question !== null &&
+      textBlock(kind === "relay" ? "Relay asked for" : "Question", exchange.question),
     ...askedBlocks(exchange.asked, asker),
     exchange.answer !== null && textBlock("Answer", exchange.answer),
     sourceList(exchange.sources),
@@ -133,9 +136,17 @@ function exchangeView({ id, kind, direction, peer }, problem) {
 }
 
 /** @param {HistoryItem} item */
+function previewOf({ kind, preview, message }) {
+  if (preview === null) return message;
+  // A relay's key would fill the line.
+  return kind === "relay" ? splitAddress(preview).host : preview;
+}
+
+/** @param {HistoryItem} item */
 function titleOf({ kind, direction, peer }) {
   const incoming = direction === "incoming";
   if (kind === "unpairing") return incoming ? `${peer} unpaired from you` : `You unpaired ${peer}`;
   if (kind === "pairing") return `Pairing with ${peer}`;
+  if (kind === "relay") return "Change of relay";
   return `${NOUNS[kind]} ${incoming ? "from" : "to"} ${peer}`;
 }

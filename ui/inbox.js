@@ -5,6 +5,7 @@
 import { deny } from "./api.js";
 import { attempts } from "./attempt.js";
 import { cardList } from "./card-list.js";
+import { withCommands } from "./diagnosis.js";
 import { dismissedNotices, dismissNotice } from "./dismissed.js";
 import { button, el, fill, filler, viewHeading } from "./dom.js";
 import { liveList } from "./list.js";
@@ -79,7 +80,7 @@ function joiningPanel({ id, peer, safety_number }) {
     ),
     problem,
   );
-  return { element, update: filler(progress, ({ message }) => [inlineText(message)]) };
+  return { element, update: filler(progress, ({ message }) => withCommands(message)) };
 }
 
 /** @param {Notice} notice */

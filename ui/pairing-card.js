@@ -3,6 +3,8 @@
 /** @import { Card } from "./types.js" */
 import { cardFrame } from "./card.js";
 import { el, field, form } from "./dom.js";
+import { OPERATOR_SEES, splitAddress } from "./relay.js";
+import { inlineText } from "./reveal.js";
 
 const JOIN = {
   title: "Join {peer}’s computer?",
@@ -56,6 +58,7 @@ export function pairingCard(card) {
 
   return frame.complete(
     el("p", {}, wording.intro),
+    card.invite_relay ? relayNote(card.invite_relay) : null,
     safetyNumber(card.safety_number ?? ""),
     form(
       pair,
@@ -84,6 +87,12 @@ export function pairingCard(card) {
       frame.decision(wording.effect, submit),
     ),
   );
+}
+
+/** @param {string} address */
+function relayNote(address) {
+  const host = el("strong", {}, inlineText(splitAddress(address).host));
+  return el("p", {}, "Joining may contact the relay that this invite names, ", host, `. ${OPERATOR_SEES}`);
 }
 
 /**

@@ -5,6 +5,7 @@ import { describeLimit, MEGABYTE } from "./amounts.js";
 import { attempts } from "./attempt.js";
 import { el, field, form, setText, viewHeading } from "./dom.js";
 import { touch } from "./passkey.js";
+import { relayPanel } from "./relay-panel.js";
 
 const LARGEST_FILE_MB = { min: "1", max: "50000" };
 
@@ -14,6 +15,7 @@ export function settingsView() {
   const megabytes = el("input", { type: "number", ...LARGEST_FILE_MB, step: "any", required: true });
   const unsaved = el("span", { class: "unsaved" });
   const capped = el("p", { class: "caution", hidden: true });
+  const relayPart = relayPanel();
   let saved = "";
 
   const save = () =>
@@ -47,10 +49,12 @@ export function settingsView() {
       ),
       problem,
     ),
+    relayPart.element,
   );
 
   /** @param {State} state */
-  function update({ largest_file, largest_file_cap: cap }) {
+  function update({ largest_file, largest_file_cap: cap, relay }) {
+    relayPart.update(relay);
     const current = String(largest_file / MEGABYTE);
     if (megabytes.value === saved && current !== saved) megabytes.value = current;
     saved = current;

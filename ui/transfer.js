@@ -5,6 +5,7 @@ import { describeDuration, describeSize } from "./amounts.js";
 import { deny } from "./api.js";
 import { askedBlocks } from "./asked.js";
 import { attempts } from "./attempt.js";
+import { requestSentence } from "./diagnosis.js";
 import { button, el, filler, idOf, setText } from "./dom.js";
 import { fileName } from "./file-list.js";
 import { filePicker } from "./picker.js";
@@ -40,15 +41,15 @@ export function transferPanel({ id, peer, sending }) {
     if (!name) return [inlineText(sending ? `Files for ${peer}` : `Files from ${peer}`)];
     return [fileName(name), inlineText(` ${sending ? "to" : "from"} ${peer}`)];
   });
-  const showMessage = filler(message, (/** @type {string} */ text) => [inlineText(text)]);
+  const showMessage = filler(message, requestSentence);
   const showRequest = filler(request, (/** @type {Transfer["asked"]} */ asked) =>
     asked ? [...askedBlocks(asked, `${peer}’s agent`), filePicker(id, peer, (pick) => pick())] : [],
   );
 
   /** @param {Transfer} transfer */
-  function update({ name, message, progress, asked, can_pick }) {
+  function update({ name, state, message, progress, asked, can_pick }) {
     showTitle(name ?? (can_pick ? null : (asked?.path?.text ?? null)));
-    showMessage(message);
+    showMessage({ state, message });
     meter.update(progress);
     showRequest(can_pick ? asked : null);
   }

@@ -12,6 +12,7 @@
  * @property {Joining[]} joining
  * @property {Notice[]} notices
  * @property {Peer[]} peers
+ * @property {Relay | null} relay
  * @property {Transfer[]} transfers
  * @property {number} largest_file As set on the page.
  * @property {number | null} largest_file_cap From settings.json, which can only lower the limit.
@@ -21,7 +22,7 @@
  * @typedef {object} Card
  * @property {string} id
  * @property {string} digest Fixes what the card shows, so a touch approves exactly that.
- * @property {MessageKind | FileKind | "join" | "pair"} kind
+ * @property {MessageKind | FileKind | "join" | "pair" | "relay"} kind
  * @property {string} peer
  * @property {number} created
  * @property {number} expires
@@ -38,6 +39,8 @@
  * @property {Listing | null} listing
  * @property {Choices | null} choices Null if the card cannot be revised.
  * @property {boolean} can_pick
+ * @property {RelayChange | null} relay
+ * @property {string | null} invite_relay The address of the relay that a Join card's invite names.
  */
 
 /**
@@ -122,11 +125,35 @@
  * @property {string} key
  * @property {boolean} online
  * @property {"lan" | "direct" | "relay" | null} path
+ * @property {Diagnosis | null} [problem] Why it is offline.
  * @property {string} safety_number
  * @property {number} paired_at
  * @property {Rules} rules
  * @property {string[]} folders
  * @property {{applies: number, mine: number, theirs: number}} largest_file
+ */
+
+/**
+ * @typedef {object} Diagnosis
+ * @property {string} code
+ * @property {string} cause
+ * @property {string} fix May hold commands between backticks.
+ */
+
+/**
+ * @typedef {object} RelayChoice
+ * @property {string} address KEY@HOST:PORT.
+ * @property {boolean} fallback Without it, the relay hides this computer's address.
+ */
+
+/** @typedef {"connecting" | "listening" | "unreachable" | "wrong_key" | "not_admitted"} RelayState */
+/** @typedef {RelayChoice & {state: RelayState, problem?: Diagnosis | null}} Relay */
+
+/**
+ * @typedef {object} RelayChange
+ * @property {RelayChoice | null} from
+ * @property {RelayChoice | null} to
+ * @property {string[]} unaware The paired computers that are offline, and so will not hear of it now.
  */
 
 /**
@@ -143,7 +170,7 @@
 /**
  * @typedef {object} HistoryItem
  * @property {string} id
- * @property {"question" | "file" | "offer" | "listing" | "pairing" | "unpairing"} kind
+ * @property {"question" | "file" | "offer" | "listing" | "pairing" | "unpairing" | "relay"} kind
  * @property {"incoming" | "outgoing"} direction
  * @property {string} peer
  * @property {RequestState} state

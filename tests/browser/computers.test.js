@@ -130,7 +130,7 @@ describe("invites, rules and unpairing, from the page", () => {
     await page.getByLabel("Files").selectOption("Never");
     await page.getByLabel("Paste an invite").fill("drb1-half");
     await bob.node.stop();
-    await alice.person.computer("bob-laptop").getByText("Offline").waitFor();
+    await alice.person.computer("bob-laptop").getByText("Offline", { exact: true }).waitFor();
 
     assert.equal(await page.getByLabel("Files").inputValue(), "never");
     assert.ok(await page.getByText("Not saved yet").isVisible());

@@ -48,7 +48,10 @@ describe("two computers pair, and questions cross with approval", () => {
     await seesOnline(alice, "bob");
     await seesOnline(bob, "alice");
     await bob.person.goTo("Computers");
-    await bob.person.computer("alice").getByText("Online").waitFor();
+    await bob.person
+      .computer("alice")
+      .getByText(/^Online, /)
+      .waitFor();
     assert.equal(await safetyNumberOn(bob), safety_number);
     assert.equal(await bob.person.page.getByRole("status").textContent(), "");
     const rules = await bob.person.page.locator("option:checked").allTextContents();

@@ -105,6 +105,21 @@ export class Program {
   }
 }
 
+/**
+ * Runs a short `drawbridge` command.
+ * @param {string[]} args
+ * @param {Record<string, string>} env
+ * @returns {Promise<{code: number, stdout: string, stderr: string}>}
+ */
+export function run(args, env) {
+  return new Promise((done) => {
+    const child = execFile(BINARY, args, { env }, (_, stdout, stderr) =>
+      done({ code: child.exitCode, stdout, stderr }),
+    );
+    child.stdin.end();
+  });
+}
+
 /** One computer's node. It keeps its home and its port across `stop` and `start`. */
 export class Node {
   #scratch = new Scratch();
@@ -139,15 +154,9 @@ export class Node {
   /**
    * Runs a short command, such as `pending --json`, on this home.
    * @param {...string} args
-   * @returns {Promise<{code: number, stdout: string, stderr: string}>}
    */
   run(...args) {
-    return new Promise((done) => {
-      const child = execFile(BINARY, ["--home", this.home, ...args], { env: this.env }, (_, stdout, stderr) =>
-        done({ code: child.exitCode, stdout, stderr }),
-      );
-      child.stdin.end();
-    });
+    return run(["--home", this.home, ...args], this.env);
   }
 
   /** Stops the node and deletes its folder. */

@@ -5,6 +5,7 @@ import { connectAgent } from "./agent.js";
 import { launchBrowser } from "./browser.js";
 import { startNode } from "./node.js";
 import { openPage } from "./person.js";
+import { Relay } from "./relay.js";
 import { until } from "./until.js";
 
 /**
@@ -46,6 +47,13 @@ export class Office {
     const person = await openPage(await this.#browser, url, options);
     this.#people.push(person);
     return person;
+  }
+
+  /** A running relay that admits nobody yet. */
+  async relay() {
+    const relay = this.#own(new Relay());
+    await relay.start();
+    return relay;
   }
 
   /** Fails if any page has logged an error, broken its CSP or been given a cookie. */

@@ -1,0 +1,56 @@
+// Why a computer or the relay cannot be reached, and what the person can do about it.
+
+/** @import { Diagnosis, Part, RequestState } from "./types.js" */
+import { el, filler } from "./dom.js";
+import { inlineText } from "./reveal.js";
+
+/** The first seconds of a search, and a computer that is probably switched off, are no cause for alarm. */
+const HARMLESS = ["searching", "not_seen"];
+
+/**
+ * Takes no room while there is nothing to say.
+ * @param {string} [title] For a place where it is not obvious what the cause is about.
+ * @returns {Part<Diagnosis | null | undefined>}
+ */
+export function diagnosisNote(title) {
+  const element = el("div", { class: "diagnosis" });
+  const show = filler(element, (/** @type {Diagnosis | null} */ diagnosis) =>
+    diagnosis === null
+      ? []
+      : [
+          title !== undefined && el("h2", {}, title),
+          el("p", { class: "cause" }, ...withCommands(diagnosis.cause)),
+          diagnosis.fix !== "" && el("p", {}, ...withCommands(diagnosis.fix)),
+        ],
+  );
+  return {
+    element,
+    update(diagnosis) {
+      show(diagnosis ?? null);
+      element.classList.toggle("caution", !!diagnosis && !HARMLESS.includes(diagnosis.code));
+    },
+  };
+}
+
+/**
+ * A sentence, with whatever it has between backticks set as code.
+ * @param {string} sentence
+ */
+export function withCommands(sentence) {
+  return sentence
+    .split(/`([^`]+)`/)
+    .map((part, index) => (index % 2 === 0 ? inlineText(part) : command(part)));
+}
+
+/**
+ * How a request stands. Only a queued one's sentence holds a fix; in any other, backticks are just text.
+ * @param {{state: RequestState, message: string}} request
+ */
+export function requestSentence({ state, message }) {
+  return state === "queued" ? withCommands(message) : [inlineText(message)];
+}
+
+/** @param {string} text */
+export function command(text) {
+  return el("code", { class: "command", translate: "no" }, inlineText(text));
+}
