@@ -5,7 +5,7 @@ import { el, filler } from "./dom.js";
 import { inlineText } from "./reveal.js";
 
 /** The first seconds of a search, and a computer that is probably switched off, are no cause for alarm. */
-const HARMLESS = ["searching", "not_seen"];
+const HARMLESS = ["searching", "not_seen", "loopback"];
 
 /**
  * Takes no room while there is nothing to say.

@@ -31,6 +31,7 @@ pub(super) enum Cause {
     RelayBusy,
     TheirRelayUnreachable,
     NoSharedRelay,
+    InviteLacksRelay,
 }
 
 const USE_A_RELAY: &str = "run `drawbridge use-relay RELAY --fallback` on either computer \
@@ -75,12 +76,18 @@ impl Exchange {
         let outlook = self.conditions.peers.get(&peer).cloned().unwrap_or_default();
         let (.., theirs) = self.whereabouts(peer, self.checkpoint.join_with(peer));
         let has_relay = theirs.relay.is_some() || outlook.leads.relay.is_some();
+        let own_relay = self.checkpoint.relay().map(|choice| &choice.address);
+        let knows_ours = own_relay.is_some() && own_relay == self.last_seen(peer).told.as_ref();
         let relayed = match outlook.relay_error {
             None => Cause::Searching,
             Some(RelayError::Busy) => Cause::RelayBusy,
             Some(RelayError::NotAdmitted) => Cause::NotAdmitted,
             Some(RelayError::Unreachable) if self.hides() => Cause::RelayUnreachable,
             Some(RelayError::WrongKey) if self.hides() => Cause::WrongKey,
+            Some(_) if !has_relay && knows_ours => Cause::NotSeen,
+            Some(_) if !has_relay && self.checkpoint.peer(peer).is_none() => {
+                Cause::InviteLacksRelay
+            }
             Some(_) if !has_relay => Cause::NoSharedRelay,
             Some(RelayError::NotThere) => Cause::NotSeen,
             Some(_) => Cause::TheirRelayUnreachable,
@@ -92,9 +99,7 @@ impl Exchange {
             _ if theirs.hides => relayed,
             Cause::Searching | Cause::NotSeen | Cause::Loopback => direct,
             // No direct path is to be had, so what matters is why no relay makes up for it.
-            _ if has_relay || self.checkpoint.relay().is_some() => {
-                self.own_relay_cause().unwrap_or(relayed)
-            }
+            _ if has_relay || own_relay.is_some() => self.own_relay_cause().unwrap_or(relayed),
             _ => direct,
         }
     }
@@ -127,7 +132,7 @@ fn wording(cause: Cause, peer: &Name, own_key: PublicKey) -> (String, String) {
             ),
         ),
         Cause::Loopback => (
-            format!("{peer} is not answering on this computer, and `--loopback` allows no other."),
+            format!("{peer} is not running here, and with `--loopback` nowhere else is tried."),
             format!("Start Drawbridge for {peer}, or start this one without `--loopback`."),
         ),
         Cause::NoNetwork => (
@@ -142,13 +147,13 @@ fn wording(cause: Cause, peer: &Name, own_key: PublicKey) -> (String, String) {
             ),
         ),
         Cause::UdpBlocked => (
-            "No DHT node answers: this network blocks UDP or the DHT, or has no internet access."
+            "This network blocks UDP or the DHT, where computers find each other, or is offline."
                 .to_owned(),
             format!("Change networks, or {USE_A_RELAY}."),
         ),
         Cause::BothRandomise => (
             format!(
-                "The routers here and at {peer} both randomise ports, so no hole can be punched."
+                "The routers here and at {peer} both randomise ports, which rules out a direct path."
             ),
             format!("Turn on UPnP, NAT-PMP or IPv6 on a router, or {USE_A_RELAY}."),
         ),
@@ -181,14 +186,15 @@ fn wording(cause: Cause, peer: &Name, own_key: PublicKey) -> (String, String) {
             format!("Ask the person on {peer} to run `drawbridge doctor`."),
         ),
         Cause::NoSharedRelay => (
+            format!("Only the relay can reach {peer}, which has not heard that you use it."),
             format!(
-                "{peer} has not come to this computer's relay, and there is no other way to it."
+                "Have the person on {peer} run `drawbridge use-relay RELAY --fallback`, with the \
+                 relay that your `drawbridge status` shows."
             ),
-            format!(
-                "If {peer} is running, it does not know the relay yet. Have its person run \
-                 `drawbridge use-relay RELAY --fallback` with yours. To pair, send the invite from \
-                 here instead."
-            ),
+        ),
+        Cause::InviteLacksRelay => (
+            format!("Only a relay can reach {peer}, and its invite names none."),
+            "Cancel this, and send an invite from this computer instead.".to_owned(),
         ),
     }
 }

@@ -45,7 +45,7 @@ impl Exchange {
                 this.remember(peer, Vec::new(), relaying);
                 Ok(())
             })?,
-            Frame::Beat { .. } | Frame::CallBack { .. } | Frame::Unknown => {}
+            Frame::Beat | Frame::Ping | Frame::CallBack { .. } | Frame::Unknown => {}
         }
         Ok(None)
     }

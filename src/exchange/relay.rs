@@ -102,7 +102,7 @@ impl Exchange {
 
 pub(super) fn sentence(request: &Request) -> &'static str {
     match request.stage {
-        Stage::Over(Ending::Done) => "You changed the relay setting.",
+        Stage::Over(Ending::Done) => "You approved this change of relay.",
         Stage::Over(Ending::ExpiredHere) => "It expired, and the relay setting was not changed.",
         Stage::Over(Ending::DeniedHere) => "Denied. The relay setting was not changed.",
         Stage::Over(_) => "It was withdrawn, and the relay setting was not changed.",

@@ -99,10 +99,10 @@ pub enum Frame {
         receipt: Receipt,
     },
     Unpaired,
-    /// More follows within this time, or the path is dead.
-    Beat {
-        seconds: u8,
-    },
+    /// A sign of life.
+    Beat,
+    /// Asks for one.
+    Ping,
     /// The sender's person has changed its relay.
     Relaying(Relaying),
     /// Asks the side that dialled through a relay for one more pipe, since it may have no relay at

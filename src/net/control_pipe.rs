@@ -12,7 +12,8 @@ pub struct ControlWriter {
 /// About the link itself. The only text, a relay's address, is one that the person approved.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Signal {
-    Beat { seconds: u8 },
+    Beat,
+    Ping,
     Relaying(Relaying),
     CallBack(CarrierKind),
 }
@@ -36,7 +37,8 @@ impl ControlWriter {
 
     pub async fn signal(&mut self, signal: Signal) -> Result<(), PipeError> {
         let frame = match signal {
-            Signal::Beat { seconds } => Frame::Beat { seconds },
+            Signal::Beat => Frame::Beat,
+            Signal::Ping => Frame::Ping,
             Signal::Relaying(relaying) => Frame::Relaying(relaying),
             Signal::CallBack(carrier) => Frame::CallBack { tcp: carrier == CarrierKind::Tcp },
         };

@@ -8,7 +8,10 @@ use std::time::Duration;
 use futures_util::future::select_ok;
 use quinn::congestion::BbrConfig;
 use quinn::crypto::rustls::QuicClientConfig;
-use quinn::{ClientConfig, Endpoint, EndpointConfig, ServerConfig, TransportConfig, VarInt};
+use quinn::udp::Transmit;
+use quinn::{
+    AsyncUdpSocket, ClientConfig, Endpoint, EndpointConfig, ServerConfig, TransportConfig, VarInt,
+};
 use rustls::client::danger::{HandshakeSignatureValid, ServerCertVerified, ServerCertVerifier};
 use rustls::pki_types::{CertificateDer, ServerName, UnixTime};
 use rustls::{DigitallySignedStruct, SignatureScheme};
@@ -66,6 +69,16 @@ impl Carrier {
     /// From now on `remote` is reached, and heard, through the hole that `socket` has punched.
     pub async fn adopt(&self, socket: std::net::UdpSocket, remote: SocketAddr) -> io::Result<()> {
         self.sockets.adopt(socket, remote).await
+    }
+
+    /// Has a stateful firewall on this side expect packets from `remote`.
+    pub fn expect(&self, remote: SocketAddr) {
+        if self.scope.may_dial(remote) {
+            let (ecn, segment_size, src_ip) = (None, None, None);
+            let packet =
+                Transmit { destination: remote, contents: &[0], ecn, segment_size, src_ip };
+            self.sockets.try_send(&packet).ok();
+        }
     }
 
     pub fn port(&self) -> u16 {

@@ -17,6 +17,8 @@ pub struct Caller {
     pub node: Node,
     pub id: RequestId,
     pub chooser: Chooser,
+    /// How long content may stall before its pipe is opened again.
+    pub patience: Duration,
     peer: PublicKey,
     stop: CancellationToken,
     route: Option<Route>,
@@ -42,6 +44,8 @@ pub enum Trouble {
 
 /// A transfer's pipe on which nothing moves for this long is given up.
 pub const IDLE_TIME: Duration = Duration::from_secs(60);
+/// A pipe can die while the link lives, as when an address changes under TCP and not under QUIC.
+const FIRST_PATIENCE: Duration = Duration::from_secs(6);
 const FIRST_PAUSE: Duration = Duration::from_millis(100);
 const LONGEST_PAUSE: Duration = Duration::from_secs(10);
 const A_DAY: Duration = Duration::from_secs(24 * 60 * 60);
@@ -49,7 +53,8 @@ const A_DAY: Duration = Duration::from_secs(24 * 60 * 60);
 impl Caller {
     pub fn new(node: Node, peer: PublicKey, id: RequestId, stop: CancellationToken) -> Self {
         let (chooser, route, pause) = (Chooser::default(), None, FIRST_PAUSE);
-        Self { era: node.0.network.era(), node, id, chooser, peer, stop, route, pause }
+        let (era, patience) = (node.0.network.era(), FIRST_PATIENCE);
+        Self { era, node, id, chooser, patience, peer, stop, route, pause }
     }
 
     /// Waits for the peer to be online and to serve. What is not `large` stays on QUIC, which the

@@ -122,7 +122,8 @@ impl Caller {
             let Line { pipe: Pipe { reader, writer }, carrier, has_choice, .. } = &mut line;
             let (carrier, has_choice) = (*carrier, *has_choice);
             tracing::debug!("Fetching {} from byte {from} over {carrier}", self.id);
-            let reading = self.watchful(intake.read_from(reader));
+            let mut patience = self.patience;
+            let reading = self.watchful(intake.read_from(reader, &mut patience));
             let pipe = Crediting { writer, carrier, has_choice, from, total };
             let ended = tokio::select! {
                 biased;
@@ -130,6 +131,7 @@ impl Caller {
                 ended = self.grant_credit(pipe, &mut written) => ended,
             };
             drop(line);
+            self.patience = patience;
             match ended {
                 Err(Trouble::Cut) => self.recover(carrier, intake.received > from).await?,
                 ended => ended?,
@@ -189,11 +191,20 @@ struct Crediting<'a> {
 
 impl Intake {
     /// The sink refuses a byte too many, so this reads on until the sender says that it is done.
-    async fn read_from(&mut self, reader: &mut PipeReader) -> Result<(), Trouble> {
+    async fn read_from(
+        &mut self,
+        reader: &mut PipeReader,
+        patience: &mut Duration,
+    ) -> Result<(), Trouble> {
         loop {
             let mut content = self.sink.spare();
-            match reader.receive_content(&mut content).await {
+            match within(*patience, reader.receive_content(&mut content)).await {
                 Ok(()) => {}
+                // Or a slow path or disk would never get to finish anything.
+                Err(error @ PipeError::TimedOut) => {
+                    *patience = IDLE_TIME.min(2 * *patience);
+                    return Err(cut(error));
+                }
                 Err(PipeError::Ended) if self.received == self.total => return Ok(()),
                 Err(error) => return Err(blame(error)),
             }

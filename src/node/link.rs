@@ -1,15 +1,15 @@
 //! A control pipe at work: frames in both directions, and the beats that show that it is alive.
 
-use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Arc, Mutex, PoisonError, Weak};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError, Weak};
 use std::time::Duration;
 
 use anyhow::Result;
 use tokio::sync::{Semaphore, mpsc};
-use tokio::time::{MissedTickBehavior, interval, sleep};
+use tokio::time::sleep;
 
 use super::Node;
 use super::pipes::Effects;
+use super::pulse::Pulse;
 use crate::exchange::{Effect, PipeId};
 use crate::model::PublicKey;
 use crate::model::limits::{MAX_FRAME_BYTES, MAX_IN_FLIGHT};
@@ -20,10 +20,9 @@ use crate::net::{CarrierKind, ControlWriter, Path, Pipe, PipeError, Reached, Sig
 #[derive(Default)]
 pub struct Busy(Mutex<Vec<Weak<PublicKey>>>);
 
-const SECOND: Duration = Duration::from_secs(1);
-/// While files move, a beat goes every second, so that a dead path stalls them only briefly.
-const IDLE_BEAT_SECONDS: u8 = 10;
-const GRACE_SECONDS: u32 = 4;
+const TICK: Duration = Duration::from_secs(1);
+/// How long a closing side waits for its last frames to pass the relay.
+const LINGER: Duration = Duration::from_secs(1);
 /// As many as the peer can have transfers that wait for a pipe.
 const CALL_BACKS_AT_ONCE: usize = 8;
 
@@ -36,30 +35,24 @@ impl Node {
         beats: bool,
         effects: &mut Effects,
     ) -> Result<()> {
+        let _awaited_at_stop = self.0.upkeep.1.token();
         quic.iter().for_each(|connection| connection.widen());
         let (Pipe { reader, writer }, peer) = (link.pipe, link.key);
-        let heard = Arc::<AtomicBool>::default();
+        let pulse = Arc::<Mutex<Pulse>>::default();
         let mut reader = reader.inspected({
-            let heard = heard.clone();
-            move || heard.store(true, Ordering::Relaxed)
+            let pulse = pulse.clone();
+            move || lock(&pulse).hear_bytes()
         });
+        let (signals, mut to_signal) = mpsc::channel(1);
         let (acks, mut to_acknowledge) = mpsc::channel(2 * MAX_IN_FLIGHT);
         let call_backs = Arc::new(Semaphore::new(CALL_BACKS_AT_ONCE));
 
         let reading = async {
-            let mut promised = beats.then_some(IDLE_BEAT_SECONDS);
             loop {
-                let frame = tokio::select! {
-                    frame = reader.receive(MAX_FRAME_BYTES) => frame?,
-                    () = silence(&heard, promised) => {
-                        if way.path() == Path::Relay {
-                            self.0.network.doubt_relay();
-                        }
-                        return Err(PipeError::TimedOut.into());
-                    }
-                };
+                let frame = reader.receive(MAX_FRAME_BYTES).await?;
+                lock(&pulse).begin_handling(frame == Frame::Ping);
                 match (frame, &way) {
-                    (Frame::Beat { seconds }, _) => promised = Some(seconds),
+                    (Frame::Beat | Frame::Ping, _) => {}
                     (Frame::CallBack { tcp }, Way::ToRelay(relay)) => {
                         let carrier = if tcp { CarrierKind::Tcp } else { CarrierKind::Quic };
                         if let Ok(place) = call_backs.clone().try_acquire_owned() {
@@ -77,12 +70,11 @@ impl Node {
                         }
                     }
                 }
+                lock(&pulse).end_handling();
             }
         };
         let writing = async {
-            let (mut writer, mut ticks) = (ControlWriter::new(writer, peer), interval(SECOND));
-            ticks.set_missed_tick_behavior(MissedTickBehavior::Delay);
-            let mut beat_due_in = IDLE_BEAT_SECONDS;
+            let mut writer = ControlWriter::new(writer, peer);
             let unpaired = loop {
                 tokio::select! {
                     biased;
@@ -90,30 +82,49 @@ impl Node {
                         writer.acknowledge(number, receipt).await?;
                     }
                     effect = effects.recv() => match effect {
-                        Some(Effect::Send(_, number, cleared)) => writer.send(number, cleared).await?,
+                        Some(Effect::Send(_, number, cleared)) => {
+                            lock(&pulse).doubt();
+                            writer.send(number, cleared).await?;
+                        }
                         Some(Effect::Signal(_, signal)) => writer.signal(signal).await?,
                         Some(Effect::Close { unpaired, .. }) => break unpaired,
                         _ => break false,
                     },
-                    _ = ticks.tick(), if beats => {
-                        let is_busy = self.0.busy.has(peer);
-                        beat_due_in -= 1;
-                        if is_busy || beat_due_in == 0 {
-                            beat_due_in = if is_busy { 1 } else { IDLE_BEAT_SECONDS };
-                            writer.signal(Signal::Beat { seconds: beat_due_in }).await?;
-                        }
-                    }
+                    Some(signal) = to_signal.recv() => writer.signal(signal).await?,
                 }
             };
             writer.end(unpaired).await?;
-            if let Some(connection) = &quic {
-                connection.linger().await;
+            match &quic {
+                Some(connection) => connection.linger().await,
+                // Reading ends first if the other side hangs up.
+                None => sleep(LINGER).await,
             }
             Ok(())
         };
         tokio::select! {
             ended = reading => ended,
             ended = writing => ended,
+            () = self.until_dead(peer, &pulse, signals), if beats => {
+                if way.path() == Path::Relay {
+                    self.0.network.doubt_relay();
+                }
+                Err(PipeError::TimedOut.into())
+            }
+        }
+    }
+
+    async fn until_dead(&self, peer: PublicKey, pulse: &Mutex<Pulse>, out: mpsc::Sender<Signal>) {
+        let conditions = self.0.network.conditions();
+        let mut moves = conditions.borrow().moves;
+        loop {
+            sleep(TICK).await;
+            let (now, mut pulse) = (conditions.borrow().moves, lock(pulse));
+            if std::mem::replace(&mut moves, now) != now || self.0.busy.has(peer) {
+                pulse.doubt();
+            }
+            let Ok(signal) = pulse.tick() else { return };
+            // If one is still waiting to be written, a second would say no more.
+            signal.map(|signal| out.try_send(signal));
         }
     }
 }
@@ -121,26 +132,18 @@ impl Node {
 impl Busy {
     /// For as long as the result is held.
     pub fn with(&self, peer: PublicKey) -> Arc<PublicKey> {
-        let (held, mut all) =
-            (Arc::new(peer), self.0.lock().unwrap_or_else(PoisonError::into_inner));
+        let (held, mut all) = (Arc::new(peer), lock(&self.0));
         all.retain(|one| one.strong_count() > 0);
         all.push(Arc::downgrade(&held));
         held
     }
 
     fn has(&self, peer: PublicKey) -> bool {
-        let all = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        let all = lock(&self.0);
         all.iter().filter_map(Weak::upgrade).any(|one| *one == peer)
     }
 }
 
-/// Counts seconds one by one, so that a stall of this node's own is not taken for the peer's.
-async fn silence(heard: &AtomicBool, promised: Option<u8>) {
-    let Some(promised) = promised else { return std::future::pending().await };
-    heard.store(false, Ordering::Relaxed);
-    let mut seconds = 0;
-    while seconds < u32::from(promised) + GRACE_SECONDS {
-        sleep(SECOND).await;
-        seconds = if heard.swap(false, Ordering::Relaxed) { 0 } else { seconds + 1 };
-    }
+fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }

@@ -8,6 +8,7 @@ mod fetch;
 mod folders;
 mod link;
 mod pipes;
+mod pulse;
 mod serve;
 mod sign_in;
 mod sink;
@@ -43,6 +44,7 @@ struct Shared {
     identity: Arc<Identity>,
     boot: BootId,
     network: Arc<Network>,
+    /// Stops the network, and waits for it and the links.
     upkeep: (CancellationToken, TaskTracker),
     busy: link::Busy,
     waiters: call_back::Waiters,
@@ -50,6 +52,8 @@ struct Shared {
     page: Url,
     sign_in: sign_in::SignIn,
 }
+
+const PARTING_TIME: Duration = Duration::from_secs(2);
 
 impl Node {
     pub fn start(vault: Vault, setup: Setup, network: NetworkSetup) -> anyhow::Result<Self> {
@@ -65,7 +69,6 @@ impl Node {
         let (knocking, knocks) = mpsc::channel(1);
         let (stop, tasks) = (CancellationToken::new(), TaskTracker::new());
         tasks.spawn(network.clone().run(knocking, stop.clone()));
-        tasks.close();
         let (boot, upkeep, (busy, waiters)) = (BootId::random(), (stop, tasks), Default::default());
         let node = Self(Arc::new(Shared {
             jobs,
@@ -141,7 +144,9 @@ impl Node {
         self.on_engine(Engine::stop).await.ok();
         let (stop, tasks) = &self.0.upkeep;
         stop.cancel();
-        tokio::join!(tasks.wait(), self.stopped());
+        tasks.close();
+        // Or a peer would take a quarter of a minute to learn that this node is gone.
+        let _ = tokio::join!(tokio::time::timeout(PARTING_TIME, tasks.wait()), self.stopped());
     }
 
     async fn report_conditions(self) {

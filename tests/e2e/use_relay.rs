@@ -4,6 +4,7 @@ use std::net::{TcpListener, UdpSocket};
 
 use drawbridge::model::wire::{Hello, Intent, Presence};
 use drawbridge::model::{Bytes, Identity, Invite};
+use rustix::process::{Pid, Signal, kill_process};
 use serde_json::{Value, json};
 
 use crate::relay::{RELAY, Relay};
@@ -91,6 +92,13 @@ fn a_joiner_without_a_relay_pairs_with_a_hidden_inviter_and_files_go_both_ways()
     send_a_file(&mut alice, &mut bob);
     send_a_file(&mut bob, &mut alice);
 
+    // Its connections end with no word to the relay, so the word to Alice must come first.
+    let pid = Pid::from_raw(bob.node.as_ref().unwrap().pid() as i32).unwrap();
+    kill_process(pid, Signal::INT).unwrap();
+    await_status(&mut alice, "/peers/0/problem/code", "not_seen");
+    assert_says(alice.scratch.read("log.txt"), "A pipe ended: \"the other side ended the pipe");
+    bob.restart();
+
     drop(relay);
     await_status(&mut alice, "/peers/0/problem/code", "relay_unreachable");
     await_status(&mut bob, "/peers/0/problem/code", "their_relay_unreachable");
@@ -164,7 +172,8 @@ fn a_link_whose_peer_breaks_its_promise_to_beat_is_closed() {
     let presence = Presence { beats: true, ..Presence::bare(Bytes::random()) };
     line.send(&Hello { presence, intent: Intent::Link });
     assert_eq!(line.receive().unwrap()["beats"], true);
-    line.send(&json!({ "type": "beat", "seconds": 0 }));
+    line.send(&json!({ "type": "ping" }));
+    assert_eq!(line.receive().unwrap()["type"], "beat");
     // The peer's QUIC goes on answering, so only the missing beat can end this.
     alice.await_online(false);
 }

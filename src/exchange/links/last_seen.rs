@@ -9,7 +9,7 @@ use crate::exchange::Exchange;
 use crate::exchange::rates::Traffic;
 use crate::model::limits::MAX_ADDRESSES;
 use crate::model::wire::Relaying;
-use crate::model::{Digest, PublicKey};
+use crate::model::{Digest, PublicKey, RelayAddress};
 use crate::net::Way;
 use crate::vault::Row;
 
@@ -19,6 +19,9 @@ pub struct LastSeen {
     pub addresses: Vec<SocketAddr>,
     #[serde(flatten)]
     pub relaying: Relaying,
+    /// This computer's relay, as that one was last told.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub told: Option<RelayAddress>,
 }
 
 impl Row for LastSeen {
@@ -32,8 +35,9 @@ impl Row for LastSeen {
 
 impl Exchange {
     pub(in crate::exchange) fn last_seen(&self, key: PublicKey) -> LastSeen {
-        let never = || LastSeen { key, addresses: Vec::new(), relaying: Relaying::default() };
-        self.addresses.get(key.record_id()).cloned().unwrap_or_else(never)
+        let (addresses, relaying, told) = Default::default();
+        let never = LastSeen { key, addresses, relaying, told };
+        self.addresses.get(key.record_id()).cloned().unwrap_or(never)
     }
 
     pub(in crate::exchange) fn forget_strangers(&mut self) {
@@ -64,7 +68,9 @@ impl Exchange {
                 addresses.push(*address);
             }
         }
-        let (seen, sent) = (LastSeen { key, addresses, relaying }, (key, Traffic::NewAddresses));
+        let told = self.checkpoint.relay().map(|choice| choice.address.clone());
+        let (seen, sent) =
+            (LastSeen { key, addresses, relaying, told }, (key, Traffic::NewAddresses));
         if seen != known && self.rates.wait(sent, &self.limits, self.now).is_none() {
             self.rates.count(sent, self.now);
             self.addresses.insert(seen);

@@ -39,6 +39,7 @@ enum Outcome {
 const PUBLISH_EVERY: Duration = Duration::from_secs(30 * 60);
 /// The router's address may change with no sign on this computer.
 const LOCATE_EVERY: Duration = Duration::from_secs(2 * 60);
+const EXPECT_EVERY: Duration = Duration::from_secs(20);
 const NOT_SEEN_AFTER: Duration = Duration::from_secs(15);
 const TIME_TO_LINK: Duration = Duration::from_secs(10);
 /// For one home router, and then for more routers in a row.
@@ -50,7 +51,9 @@ pub async fn meet(site: Arc<Site>, peer: Option<PublicKey>, ends: Ends, hurry: A
         let (ours, theirs) = Default::default();
         let (visit, epoch) = (site.dht.visit(), Bytes::random());
         let meeting = Rendezvous { site: &site, visit, peer, ends: &ends, epoch, ours, theirs };
-        let work = async { tokio::join!(meeting.punch(), meeting.publish(), meeting.poll(&hurry)) };
+        let work = async {
+            tokio::join!(meeting.punch(), meeting.publish(), meeting.poll(&hurry), meeting.expect())
+        };
         // Only a panic ends it: `mainline` raises one in every caller once its own thread has died.
         AssertUnwindSafe(work).catch_unwind().await.ok();
         site.dht.leave();
@@ -140,6 +143,17 @@ impl Rendezvous<'_> {
             (peer.leads.published, peer.leads.relay) = (addresses, relay);
         });
         self.theirs.send_replace(Some(record));
+    }
+
+    /// Two peers open their IPv6 firewalls by dialling each other, but an inviter does not dial.
+    async fn expect(&self) {
+        let mut theirs = self.theirs.subscribe();
+        while self.peer.is_none() {
+            let addresses = theirs.borrow_and_update().clone().map(|record| record.addresses);
+            let ipv6 = addresses.into_iter().flatten().filter(SocketAddr::is_ipv6);
+            ipv6.for_each(|address| self.site.direct.quic.expect(address));
+            timeout(EXPECT_EVERY, theirs.changed()).await.ok();
+        }
     }
 
     async fn punch(&self) {
