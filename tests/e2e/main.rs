@@ -5,6 +5,8 @@
 mod commands;
 mod files;
 mod hostile_files;
+#[cfg(target_os = "linux")]
+mod lab;
 mod page_api;
 mod peers;
 mod privacy;

@@ -66,7 +66,8 @@ impl Scratch {
     }
 
     pub fn command(&self, arguments: &[&str]) -> Command {
-        let mut command = Command::new(env!("CARGO_BIN_EXE_drawbridge"));
+        let program = std::env::var_os("DRAWBRIDGE_BIN");
+        let mut command = Command::new(program.unwrap_or(env!("CARGO_BIN_EXE_drawbridge").into()));
         command.args(arguments).env_clear().env("HOME", self.0.path()).current_dir(self.0.path());
         command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
         command
@@ -91,9 +92,13 @@ impl Scratch {
 
     /// Its log, at the most talkative level, goes to `log.txt`.
     pub fn start(&self, arguments: &[&str]) -> Running {
+        self.launch(self.command(&[&START, arguments].concat()).env("DRAWBRIDGE_LOG", "trace"))
+    }
+
+    /// Gives a `start` command its passphrase, and waits until the node is ready.
+    pub fn launch(&self, start: &mut Command) -> Running {
         let log = std::fs::File::options().create(true).append(true).open(self.path("log.txt"));
-        let mut command = self.command(&[&START, arguments].concat());
-        let child = command.env("DRAWBRIDGE_LOG", "trace").stderr(log.unwrap()).spawn().unwrap();
+        let child = start.stderr(log.unwrap()).spawn().unwrap();
         let mut node = Running { child, port: 0, greeting: String::new() };
         writeln!(node.child.stdin.take().unwrap(), "{PASSPHRASE}").unwrap();
         for line in BufReader::new(node.child.stdout.take().unwrap()).lines().map(Result::unwrap) {

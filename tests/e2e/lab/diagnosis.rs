@@ -1,0 +1,57 @@
+//! With no path, every place that shows the peer names the cause and the fix.
+
+use serde_json::Value;
+
+use super::rig::*;
+use crate::support::assert_says;
+
+/// Pairs on one LAN, and then starts each computer again behind its own router.
+fn parted(internet: &Internet, models: [Model; 2]) -> (Node, Node) {
+    let office = internet.home(Model { lan: "10.0.7", ..DROPPING });
+    let (mut alice, mut bob) = start_both(internet, [office.host(), office.host()]);
+    pair(&mut alice, &mut bob);
+    for (node, model) in [&mut alice, &mut bob].into_iter().zip(models) {
+        node.kill();
+        node.host.unplug();
+        internet.home(model).plug_in(&mut node.host);
+    }
+    alice.restart();
+    bob.restart();
+    alice.sign_in();
+    (alice, bob)
+}
+
+/// Returns the problem, once `whoami`, `status`, the page and `doctor` all give it.
+fn await_problem(node: &mut Node, code: &str) -> Value {
+    let mut peer = within(LINK_PATIENCE, code, || {
+        Some(node.peer()).filter(|peer| peer["problem"]["code"] == code)
+    });
+    assert_eq!((&peer["online"], &peer["path"]), (&Value::Bool(false), &Value::Null));
+    let problem = peer["problem"].take();
+    assert_eq!(node.report("status").0["peers"][0]["problem"], problem);
+    assert_eq!(node.visit().page.state()["peers"][0]["problem"], problem);
+
+    let (report, succeeded) = node.report("doctor");
+    let checks = report["checks"].as_array().unwrap();
+    let check = checks.iter().find(|check| check["name"] == peer["name"]).unwrap();
+    assert!(!succeeded && report["ok"] == false && check["ok"] == false, "{report}");
+    assert_says(check["message"].as_str().unwrap(), problem["cause"].as_str().unwrap());
+    assert_eq!(check["fix"], problem["fix"]);
+    problem
+}
+
+#[test]
+fn both_routers_randomise() {
+    once(|internet| {
+        let (mut alice, _bob) = parted(internet, [RANDOMISING; 2]);
+        assert_says(&await_problem(&mut alice, "both_randomise")["fix"], "relay");
+    });
+}
+
+#[test]
+fn udp_is_dropped() {
+    once(|internet| {
+        let (mut alice, _bob) = parted(internet, [WITHOUT_UDP, DROPPING]);
+        assert_says(&await_problem(&mut alice, "udp_blocked")["fix"], "relay");
+    });
+}

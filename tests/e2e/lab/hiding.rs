@@ -1,0 +1,181 @@
+//! `use-relay` without `--fallback`, judged by what is on the wire and in the relay's memory.
+
+use std::collections::BTreeSet;
+use std::io::ErrorKind;
+use std::net::TcpStream;
+
+use drawbridge::model::Invite;
+use serde_json::json;
+
+use super::rig::*;
+use crate::support::noise;
+
+const PORT: u16 = 40_000;
+/// A home in which every way of being found would work.
+const INVITING: Model = Model { has_ipv6: true, can_map_ports: true, ..DROPPING };
+const LINE: &str = "The marmalade ledger balances at dusk.\n";
+
+fn start_with_everything_on(internet: &Internet, host: Host) -> Node {
+    let network = json!({
+        "portMapping": true, "port": PORT, "tcpPort": PORT, "addresses": ["198.18.200.2:40000"],
+    });
+    Node::start_with(internet, host, ALICE, network)
+}
+
+/// Alice, with a capture that began before her node started.
+fn start_hidden(internet: &Internet, relay: &Relay) -> (Node, Capture) {
+    let mut alice = start_with_everything_on(internet, internet.home(INVITING).host());
+    relay.serve(&mut alice, RelayUse::Hiding);
+    alice.kill();
+    // Replies to her first run, and the kernel's leaving of its multicast groups, take a moment.
+    pause(3);
+    let capture = Capture::start(&alice.host);
+    alice.restart();
+    alice.sign_in();
+    alice.await_relay("listening");
+    (alice, capture)
+}
+
+fn talk_both_ways(alice: &mut Node, bob: &mut Node, content: &[u8]) {
+    exchange_question(alice, bob).by("relay");
+    exchange_question(bob, alice).by("relay");
+    send_file(alice, bob, content);
+    send_file(bob, alice, content);
+}
+
+#[track_caller]
+fn assert_only_to(relay: &Relay, capture: Capture) {
+    let mut packets = capture.finish();
+    packets.retain(|packet| !packet.is_neighbour_discovery());
+    let (relayed, others): (Vec<_>, _) = packets.iter().partition(|it| it.involves(relay.host.ip));
+    assert_eq!(BTreeSet::from_iter(others.iter().map(ToString::to_string)), BTreeSet::new());
+    let bytes: usize = relayed.iter().map(|packet| packet.payload.len()).sum();
+    assert!(bytes > 2_000_000, "the capture missed the files: {bytes} bytes");
+}
+
+#[test]
+fn only_the_relay_is_contacted_even_while_it_is_down() {
+    once(|internet| {
+        let mut relay = Relay::start(internet);
+        let (mut alice, capture) = start_hidden(internet, &relay);
+        let mut bob = Node::start(internet, internet.home(DROPPING).host(), BOB);
+        relay.serve(&mut bob, RelayUse::Hiding);
+        assert_eq!(Invite::find(&alice.visit().invite()).unwrap().addresses, []);
+        pair(&mut alice, &mut bob);
+        talk_both_ways(&mut alice, &mut bob, &noise(1_000_000));
+
+        relay.kill();
+        let id = ask(&mut alice);
+        within(LINK_PATIENCE, "the relay to be blamed", || {
+            (alice.peer()["problem"]["code"] == "relay_unreachable").then_some(())
+        });
+        assert_eq!(Invite::find(&alice.visit().invite()).unwrap().addresses, []);
+        pause(8);
+        relay.restart();
+        answer(&mut alice, &mut bob, &id);
+        assert_only_to(&relay, capture);
+    });
+}
+
+#[test]
+fn a_peer_on_another_relay_is_reached_through_ones_own() {
+    once(|internet| {
+        let (own, other) = (Relay::start(internet), Relay::start(internet));
+        let (mut alice, capture) = start_hidden(internet, &own);
+        let mut bob = Node::start(internet, internet.home(DROPPING).host(), BOB);
+        other.serve(&mut bob, RelayUse::Hiding);
+        let bobs_capture = Capture::start(&bob.host);
+        pair(&mut bob, &mut alice);
+        talk_both_ways(&mut alice, &mut bob, &noise(1_000_000));
+        assert_only_to(&own, capture);
+        let to_alices = bobs_capture.finish().into_iter().filter(|it| it.involves(own.host.ip));
+        assert_eq!(to_alices.count(), 0);
+    });
+}
+
+#[test]
+fn a_public_peer_with_no_relay_never_meets_the_address() {
+    once(|internet| {
+        let relay = Relay::start(internet);
+        let (mut alice, capture) = start_hidden(internet, &relay);
+        let mut bob = Node::start(internet, internet.server(), BOB);
+        pair(&mut alice, &mut bob);
+        talk_both_ways(&mut alice, &mut bob, &noise(1_000_000));
+        assert_only_to(&relay, capture);
+    });
+}
+
+#[test]
+fn the_approval_ends_a_direct_link() {
+    once(|internet| {
+        let relay = Relay::start(internet);
+        let mut alice = start_with_everything_on(internet, internet.home(INVITING).host());
+        let mut bob = Node::start(internet, internet.server(), BOB);
+        pair_and_ask(&mut bob, &mut alice).by("direct");
+        relay.serve(&mut alice, RelayUse::Hiding);
+        pause(3);
+        let capture = Capture::start(&alice.host);
+        talk_both_ways(&mut alice, &mut bob, &noise(1_000_000));
+        // Bob knew her address and may try it, but she must not answer.
+        let packets = capture.finish();
+        let hers = packets.iter().filter(|it| it.from.ip() != bob.host.ip);
+        let strays = hers.filter(|it| !it.involves(relay.host.ip) && !it.is_neighbour_discovery());
+        assert_eq!(BTreeSet::from_iter(strays.map(ToString::to_string)), BTreeSet::new());
+        assert!(packets.iter().any(|packet| packet.involves(relay.host.ip)));
+    });
+}
+
+#[test]
+fn a_stranger_on_the_lan_gets_no_answer() {
+    once(|internet| {
+        let (relay, router) = (Relay::start(internet), internet.home(DROPPING));
+        let (mut alice, stranger) =
+            (start_with_everything_on(internet, router.host()), router.host());
+        let target = alice.host.at(PORT);
+        let answers = || {
+            // A QUIC server must answer a version that it does not know with those that it does.
+            let mut packet =
+                [&[0xc0, 0x1a, 0x2a, 0x3a, 0x4a, 8][..], &[1; 8], &[8], &[2; 8]].concat();
+            packet.resize(1200, 0);
+            let socket = stranger.udp("0.0.0.0:0");
+            socket.send_to(&packet, target).unwrap();
+            let tcp = TcpStream::connect(target).map(drop).map_err(|error| error.kind());
+            (socket.recv(&mut packet).is_ok(), tcp)
+        };
+        assert_eq!(answers(), (true, Ok(())));
+        relay.serve(&mut alice, RelayUse::Hiding);
+        pause(1);
+        assert_eq!(answers(), (false, Err(ErrorKind::ConnectionRefused)));
+    });
+}
+
+/// The relay ends the carriers' TLS, so a capture would look sealed even if the pipes were not.
+#[test]
+fn the_relays_memory_holds_no_plaintext() {
+    once(|internet| {
+        let relay = Relay::start(internet);
+        let (mut alice, mut bob) =
+            start_both(internet, internet.hosts_behind([DROPPING, WITHOUT_UDP]));
+        relay.serve(&mut alice, RelayUse::Hiding);
+        relay.serve(&mut bob, RelayUse::Hiding);
+        let admitted = alice.key().0;
+        let inspect = || {
+            let memory = relay.memory();
+            assert!(holds(&memory, admitted), "the search misses even a key that it must hold");
+            for secret in [ALICE, BOB, QUESTION, ANSWER, LINE, "data.bin"] {
+                assert!(!holds(&memory, secret), "the relay holds {secret:?}");
+            }
+        };
+        pair_and_ask(&mut alice, &mut bob).by("relay");
+        inspect();
+
+        let content = LINE.repeat(100_000).into_bytes();
+        alice.host.limit_upload(16);
+        let id = begin_transfer(&mut alice, &mut bob, &content);
+        let partial = bob.visit().workspace(&id).join("partial");
+        within(30, "the file to flow", || partial.metadata().ok().filter(|it| it.len() > 0));
+        inspect();
+        await_file(&mut bob, &id, &content);
+        inspect();
+    });
+}

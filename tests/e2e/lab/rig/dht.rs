@@ -1,0 +1,61 @@
+use std::net::{Ipv4Addr, SocketAddrV4};
+
+use futures_util::future::join_all;
+
+use super::{Namespace, Program};
+
+/// The one that Debian's `python3-libtorrent` is for, whatever else is on the path.
+pub const DEBIAN_PYTHON: &str = "/usr/bin/python3";
+const NODES: u8 = 8;
+/// A node is told of these, and must find the others.
+const BOOTSTRAP_NODES: usize = 2;
+
+/// A private DHT on the backbone, each node in a /24 of its own.
+pub struct Dht {
+    pub addresses: Vec<SocketAddrV4>,
+    mainline: Vec<mainline::async_dht::AsyncDht>,
+    _libtorrent: Option<Program>,
+}
+
+impl Dht {
+    pub fn of_mainline(backbone: &Namespace) -> Self {
+        let addresses = claim_addresses(backbone, 1);
+        // A node with no bootstrap list would take every client into its routing table.
+        let start = |own: &SocketAddrV4| {
+            let others: Vec<_> = addresses.iter().filter(|it| *it != own).collect();
+            let mut node = mainline::Dht::builder();
+            node.server_mode().bootstrap(&others).port(own.port());
+            node.bind_address(*own.ip()).public_ip(*own.ip()).build().unwrap().as_async()
+        };
+        let mainline: Vec<_> = addresses.iter().map(start).collect();
+        // The first to start found nobody, so all look again.
+        let lookups = join_all(mainline.iter().map(|node| node.find_node(mainline::Id::random())));
+        tokio::runtime::Builder::new_current_thread().build().unwrap().block_on(lookups);
+        Self { addresses, mainline, _libtorrent: None }
+    }
+
+    /// What most of the public DHT runs.
+    pub fn of_libtorrent(backbone: &Namespace) -> Self {
+        let addresses = claim_addresses(backbone, 2);
+        let mut command = backbone.command(DEBIAN_PYTHON);
+        command.args(["-c", include_str!("libtorrent_dht.py")]);
+        let mut program = Program::start(command.args(addresses.iter().map(ToString::to_string)));
+        program.await_words("ready");
+        Self { addresses, mainline: Vec::new(), _libtorrent: Some(program) }
+    }
+
+    pub fn bootstrap(&self) -> &[SocketAddrV4] {
+        &self.addresses[..BOOTSTRAP_NODES]
+    }
+
+    pub fn stop_bootstrap_nodes(&mut self) {
+        self.mainline.drain(..BOOTSTRAP_NODES);
+    }
+}
+
+fn claim_addresses(backbone: &Namespace, last_octet: u8) -> Vec<SocketAddrV4> {
+    let ips = (1..=NODES).map(|number| Ipv4Addr::new(198, 19, number, last_octet));
+    let commands: Vec<_> = ips.clone().map(|ip| format!("address add {ip}/32 dev lo")).collect();
+    backbone.ip(&commands.join("\n"));
+    ips.map(|ip| SocketAddrV4::new(ip, 6881)).collect()
+}

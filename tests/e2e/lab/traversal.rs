@@ -1,0 +1,43 @@
+//! Direct paths where a plain punch fails.
+
+use serde_json::json;
+
+use super::rig::*;
+
+#[test]
+fn ipv6_passes_firewalls_while_both_routers_randomise() {
+    once(|internet| {
+        let hosts = internet.hosts_behind([Model { has_ipv6: true, ..RANDOMISING }; 2]);
+        let (mut alice, mut bob) = start_both(internet, hosts);
+        pair_and_ask(&mut alice, &mut bob).by("direct").print();
+    });
+}
+
+fn meet_on_a_mapped_port(internet: &Internet, mapping: Mapping) {
+    let router = internet.home(Model { can_map_ports: true, ..RANDOMISING });
+    let (host, mapper) = (router.host(), PortMapper::start(&router, mapping));
+    assert!(!mapper.has_mapped_a_port());
+    let mut alice = Node::start_with(internet, host, ALICE, json!({ "portMapping": true }));
+    let mut bob = Node::start(internet, internet.home(RANDOMISING).host(), BOB);
+    pair_and_ask(&mut alice, &mut bob).by("direct").print();
+    assert!(mapper.has_mapped_a_port());
+}
+
+#[test]
+fn pcp_maps_a_port_while_both_routers_randomise() {
+    once(|internet| meet_on_a_mapped_port(internet, Mapping::Pcp));
+}
+
+#[test]
+fn upnp_maps_a_port_while_both_routers_randomise() {
+    once(|internet| meet_on_a_mapped_port(internet, Mapping::Upnp));
+}
+
+#[test]
+fn a_raised_ttl_passes_two_routers_in_a_row() {
+    once(|internet| {
+        let hosts = [(); 2].map(|()| internet.home_behind(ACCEPTING, ACCEPTING).host());
+        let (mut alice, mut bob) = start_both(internet, hosts);
+        pair_and_ask(&mut alice, &mut bob).by("direct").print();
+    });
+}
