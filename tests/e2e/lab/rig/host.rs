@@ -4,6 +4,7 @@ use std::time::Duration;
 use super::Namespace;
 
 /// A computer with one interface, `eth0`, in a /24 whose first address is its gateway.
+#[derive(Clone)]
 pub struct Host {
     pub namespace: Namespace,
     pub ip: Ipv4Addr,
