@@ -1,0 +1,37 @@
+//! Measures the binary that `DRAWBRIDGE_BIN` names, in the network lab. `bench/network` runs this.
+#![allow(clippy::unwrap_used)]
+
+#[cfg(target_os = "linux")]
+mod idle;
+#[cfg(target_os = "linux")]
+mod lossy;
+#[cfg(target_os = "linux")]
+mod relayed;
+#[cfg(target_os = "linux")]
+mod report;
+#[cfg(target_os = "linux")]
+#[allow(dead_code, unused_imports)]
+#[path = "../../tests/e2e/lab/rig/mod.rs"]
+mod rig;
+#[cfg(target_os = "linux")]
+#[allow(dead_code, unused_imports)]
+#[path = "../../tests/e2e/support/mod.rs"]
+mod support;
+#[cfg(target_os = "linux")]
+mod transfer;
+
+/// Only `cargo bench` passes `--bench`, so under `cargo test --all-targets` this does nothing.
+fn main() {
+    #[cfg(target_os = "linux")]
+    for part in std::env::args().skip(1) {
+        let measure = match part.as_str() {
+            "relay" => relayed::measure,
+            "idle" => idle::measure,
+            "lossy" => lossy::measure,
+            _ => continue,
+        };
+        if std::env::args().any(|argument| argument == "--bench") {
+            rig::once(|internet| measure(internet));
+        }
+    }
+}
