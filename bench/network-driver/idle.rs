@@ -84,7 +84,8 @@ async fn listen(
     for (listener, _) in &listeners {
         let mut state = listener.state();
         let listening = state.wait_for(|state| matches!(state, State::Listening(_)));
-        tokio::time::timeout(Duration::from_secs(60), listening).await.unwrap().unwrap();
+        let is_in_time = tokio::time::timeout(Duration::from_secs(60), listening).await.is_ok();
+        assert!(is_in_time, "a listener is still {:?}", *state.borrow());
     }
     listeners
 }
