@@ -5,22 +5,6 @@ use serde_json::Value;
 use super::rig::*;
 use crate::support::assert_says;
 
-/// Pairs on one LAN, and then starts each computer again behind its own router.
-fn parted(internet: &Internet, models: [Model; 2]) -> (Node, Node) {
-    let office = internet.home(Model { lan: "10.0.7", ..DROPPING });
-    let (mut alice, mut bob) = start_both(internet, [office.host(), office.host()]);
-    pair(&mut alice, &mut bob);
-    for (node, model) in [&mut alice, &mut bob].into_iter().zip(models) {
-        node.kill();
-        node.host.unplug();
-        internet.home(model).plug_in(&mut node.host);
-    }
-    alice.restart();
-    bob.restart();
-    alice.sign_in();
-    (alice, bob)
-}
-
 /// Returns the problem, once `whoami`, `status`, the page and `doctor` all give it.
 fn await_problem(node: &mut Node, code: &str) -> Value {
     let mut peer = within(LINK_PATIENCE, code, || {
@@ -43,7 +27,7 @@ fn await_problem(node: &mut Node, code: &str) -> Value {
 #[test]
 fn both_routers_randomise() {
     once(|internet| {
-        let (mut alice, _bob) = parted(internet, [RANDOMISING; 2]);
+        let (mut alice, _bob) = pair_and_part(internet, [RANDOMISING; 2]);
         assert_says(&await_problem(&mut alice, "both_randomise")["fix"], "relay");
     });
 }
@@ -51,7 +35,7 @@ fn both_routers_randomise() {
 #[test]
 fn udp_is_dropped() {
     once(|internet| {
-        let (mut alice, _bob) = parted(internet, [WITHOUT_UDP, DROPPING]);
+        let (mut alice, _bob) = pair_and_part(internet, [WITHOUT_UDP, DROPPING]);
         assert_says(&await_problem(&mut alice, "udp_blocked")["fix"], "relay");
     });
 }

@@ -4,12 +4,22 @@ use serde_json::json;
 
 use super::rig::*;
 
+const DUAL_STACK: Model = Model { has_ipv6: true, ..RANDOMISING };
+
 #[test]
 fn ipv6_passes_firewalls_while_both_routers_randomise() {
     once(|internet| {
-        let hosts = internet.hosts_behind([Model { has_ipv6: true, ..RANDOMISING }; 2]);
+        let hosts = internet.hosts_behind([DUAL_STACK; 2]);
         let (mut alice, mut bob) = start_both(internet, hosts);
         pair_and_ask(&mut alice, &mut bob).by("direct").print();
+    });
+}
+
+#[test]
+fn ipv6_also_links_computers_that_paired_elsewhere() {
+    once(|internet| {
+        let (mut alice, mut bob) = pair_and_part(internet, [DUAL_STACK; 2]);
+        exchange_question(&mut alice, &mut bob).by("direct").print();
     });
 }
 

@@ -5,7 +5,7 @@ use std::time::Instant;
 use drawbridge::model::Digest;
 use serde_json::{Value, json};
 
-use super::{Host, Internet, Node, Outcome, within};
+use super::{DROPPING, Host, Internet, Model, Node, Outcome, within};
 use crate::support::path_in;
 
 /// Long enough that no packet holds one by chance.
@@ -40,6 +40,22 @@ pub fn pair_and_ask(inviter: &mut Node, joiner: &mut Node) -> Outcome {
     let pairing = touched.elapsed();
     let question = exchange_question(joiner, inviter);
     Outcome { time: pairing + question.time, ..question }
+}
+
+/// Pairs on one LAN, and then starts each computer again behind its own router.
+pub fn pair_and_part(internet: &Internet, models: [Model; 2]) -> (Node, Node) {
+    let office = internet.home(Model { lan: "10.0.7", ..DROPPING });
+    let (mut alice, mut bob) = start_both(internet, [office.host(), office.host()]);
+    pair(&mut alice, &mut bob);
+    for (node, model) in [&mut alice, &mut bob].into_iter().zip(models) {
+        node.kill();
+        node.host.unplug();
+        internet.home(model).plug_in(&mut node.host);
+    }
+    alice.restart();
+    bob.restart();
+    alice.sign_in();
+    (alice, bob)
 }
 
 pub fn exchange_question(asker: &mut Node, answerer: &mut Node) -> Outcome {

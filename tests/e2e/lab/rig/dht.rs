@@ -2,7 +2,7 @@ use std::net::{Ipv4Addr, SocketAddrV4};
 
 use futures_util::future::join_all;
 
-use super::{Namespace, Program};
+use super::{Host, Namespace, Program};
 
 /// The one that Debian's `python3-libtorrent` is for, whatever else is on the path.
 pub const DEBIAN_PYTHON: &str = "/usr/bin/python3";
@@ -10,7 +10,7 @@ const NODES: u8 = 8;
 /// A node is told of these, and must find the others.
 const BOOTSTRAP_NODES: usize = 2;
 
-/// A private DHT on the backbone, each node in a /24 of its own.
+/// A private DHT, each node in a /24 of its own.
 pub struct Dht {
     pub addresses: Vec<SocketAddrV4>,
     mainline: Vec<mainline::async_dht::AsyncDht>,
@@ -19,7 +19,8 @@ pub struct Dht {
 
 impl Dht {
     pub fn of_mainline(backbone: &Namespace) -> Self {
-        let addresses = claim_addresses(backbone, 1);
+        let (host, addresses) = host_with_addresses(backbone, 0);
+        host.namespace.enter();
         // A node with no bootstrap list would take every client into its routing table.
         let start = |own: &SocketAddrV4| {
             let others: Vec<_> = addresses.iter().filter(|it| *it != own).collect();
@@ -36,8 +37,8 @@ impl Dht {
 
     /// What most of the public DHT runs.
     pub fn of_libtorrent(backbone: &Namespace) -> Self {
-        let addresses = claim_addresses(backbone, 2);
-        let mut command = backbone.command(DEBIAN_PYTHON);
+        let (host, addresses) = host_with_addresses(backbone, 16);
+        let mut command = host.namespace.command(DEBIAN_PYTHON);
         command.args(["-c", include_str!("libtorrent_dht.py")]);
         let mut program = Program::start(command.args(addresses.iter().map(ToString::to_string)));
         program.await_words("ready");
@@ -53,9 +54,12 @@ impl Dht {
     }
 }
 
-fn claim_addresses(backbone: &Namespace, last_octet: u8) -> Vec<SocketAddrV4> {
-    let ips = (1..=NODES).map(|number| Ipv4Addr::new(198, 19, number, last_octet));
-    let commands: Vec<_> = ips.clone().map(|ip| format!("address add {ip}/32 dev lo")).collect();
-    backbone.ip(&commands.join("\n"));
-    ips.map(|ip| SocketAddrV4::new(ip, 6881)).collect()
+/// libtorrent answers no other network from an address on loopback, so the nodes get a host.
+fn host_with_addresses(backbone: &Namespace, block: u8) -> (Host, Vec<SocketAddrV4>) {
+    let host = Host::public(backbone, &format!("dht{block}"), &format!("198.19.{block}"));
+    backbone.ip(&format!("route add 198.19.{block}.0/20 via {}", host.ip));
+    let ips = (1..=NODES).map(|number| Ipv4Addr::new(198, 19, block + number, 1));
+    let commands: Vec<_> = ips.clone().map(|ip| format!("address add {ip}/32 dev eth0")).collect();
+    host.namespace.ip(&commands.join("\n"));
+    (host, ips.map(|ip| SocketAddrV4::new(ip, 6881)).collect())
 }
