@@ -98,7 +98,7 @@ function unawareWarning({ to, unaware }) {
   return el(
     "p",
     { class: "caution" },
-    el("strong", {}, inlineText(`${names} ${is} offline and will not hear of this now.`)),
+    el("strong", {}, inlineText(`${names} ${is} offline or out of date, and will not hear of this.`)),
     ...withCommands(
       ` ${they} cannot reach this computer until ${use} the same relay ` +
         `(\`drawbridge use-relay ${to.address} --fallback\`), ` +

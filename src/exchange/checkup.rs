@@ -77,7 +77,8 @@ impl Exchange {
             _ if has_working_relay => {
                 Check::passed("dht", "No DHT node answers. The relay stands in.")
             }
-            _ => of("dht", Cause::UdpBlocked),
+            None => Check::passed("dht", "No answer yet. Run this again in a minute."),
+            Some(false) => of("dht", Cause::UdpBlocked),
         };
         let router = conditions.router.map(|router| match router {
             Router::None => "None translates addresses here.",

@@ -84,7 +84,10 @@ impl Exchange {
             Approved::Paired(key) => self.after_pairing(key),
             Approved::Rules(key) => self.enforce_rules(key),
             Approved::LargestFile => self.apply_largest_file(),
-            Approved::Relay(id) => self.end(id, Ending::Done),
+            Approved::Relay(id) => {
+                self.note_who_is_told();
+                self.end(id, Ending::Done);
+            }
             Approved::Unpaired(peer) => self.after_unpairing(&peer, Ending::UnpairedHere),
             Approved::NewAuditLog => {}
         }

@@ -149,7 +149,9 @@ fn wording(cause: Cause, peer: &Name, own_key: PublicKey) -> (String, String) {
         Cause::UdpBlocked => (
             "This network blocks UDP or the DHT, where computers find each other, or is offline."
                 .to_owned(),
-            format!("Change networks, or {USE_A_RELAY}."),
+            "Change networks, or run `drawbridge use-relay RELAY --fallback` on both computers, with \
+             the same relay (`drawbridge relay` runs one on any server)."
+                .to_owned(),
         ),
         Cause::BothRandomise => (
             format!(

@@ -42,7 +42,7 @@ impl Exchange {
             }
             Frame::Unpaired => self.unpaired_by(peer)?,
             Frame::Relaying(relaying) => self.transact(|this| {
-                this.remember(peer, Vec::new(), relaying);
+                this.remember(peer, Vec::new(), relaying, true);
                 Ok(())
             })?,
             Frame::Beat | Frame::Ping | Frame::CallBack { .. } | Frame::Unknown => {}

@@ -33,7 +33,7 @@ pub enum Session {
 pub struct RelayChange {
     from: Option<RelayChoice>,
     to: Option<RelayChoice>,
-    /// Paired computers that are offline, and so will not be told.
+    /// Paired computers that are offline, or too old to know relays.
     unaware: Vec<Name>,
 }
 
@@ -84,8 +84,8 @@ impl Exchange {
     }
 
     pub(super) fn relay_change(&self, to: &Option<RelayChoice>) -> RelayChange {
-        let offline = self.checkpoint.peers().iter().filter(|it| self.path_to(it.key).is_none());
-        let unaware = offline.map(|peer| peer.name.clone()).collect();
+        let untold = self.checkpoint.peers().iter().filter(|it| !self.can_be_told(it.key));
+        let unaware = untold.map(|peer| peer.name.clone()).collect();
         RelayChange { from: self.checkpoint.relay().cloned(), to: to.clone(), unaware }
     }
 

@@ -3,6 +3,7 @@
 
 use std::time::Duration;
 
+use CarrierKind::{Quic, Tcp};
 use serde::Serialize;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, strum::Display)]
@@ -13,51 +14,56 @@ pub enum CarrierKind {
     Quic,
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Chooser {
-    #[default]
-    TryingTcp,
-    TryingQuic {
-        tcp_rate: f64,
-    },
+    Trying(CarrierKind),
+    Comparing { carrier: CarrierKind, other_rate: f64 },
     Settled(CarrierKind),
 }
 
+/// From this round trip on, loss is likelier to be the limit than the CPU.
+pub const LONG_PATH: Duration = Duration::from_millis(20);
 /// Long enough to get past a slow start.
 const TRIAL: Duration = Duration::from_secs(2);
 /// In bytes a second. A path that does this over TCP loses next to nothing.
 const FAST: f64 = 50e6;
 /// With less than this to go, another handshake and slow start would not pay.
 const WORTH_A_TRIAL_SECONDS: f64 = 6.0;
+/// On a long path TCP is seldom faster, and its trial is slow.
+const WORTH_A_TRIAL_OF_TCP_SECONDS: f64 = 60.0;
 
 impl Chooser {
+    pub fn new(round_trip: Duration) -> Self {
+        Self::Trying(if round_trip < LONG_PATH { Tcp } else { Quic })
+    }
+
     pub fn carrier(self) -> CarrierKind {
-        match self {
-            Self::TryingTcp => CarrierKind::Tcp,
-            Self::TryingQuic { .. } => CarrierKind::Quic,
-            Self::Settled(carrier) => carrier,
-        }
+        let (Self::Trying(carrier) | Self::Comparing { carrier, .. } | Self::Settled(carrier)) =
+            self;
+        carrier
     }
 
     /// The chosen carrier does not get through.
     pub fn give_up(&mut self) {
-        *self = match self {
-            Self::TryingTcp | Self::Settled(CarrierKind::Tcp) => Self::Settled(CarrierKind::Quic),
-            Self::TryingQuic { .. } => Self::Settled(CarrierKind::Tcp),
+        *self = match (*self, self.carrier()) {
+            (_, Tcp) => Self::Settled(Quic),
+            (Self::Comparing { .. }, Quic) => Self::Settled(Tcp),
             // The path is down, and may be another when it is back.
-            Self::Settled(CarrierKind::Quic) => Self::TryingTcp,
+            (_, Quic) => Self::Trying(Tcp),
         };
     }
 
     /// The present pipe has moved this much in this time.
     pub fn observe(&mut self, moved: u64, elapsed: Duration, left: u64) {
         let rate = moved as f64 / elapsed.as_secs_f64();
+        let lasts = |seconds: f64| left as f64 > rate * seconds;
+        let other = if self.carrier() == Tcp { Quic } else { Tcp };
+        let comparing = Self::Comparing { carrier: other, other_rate: rate };
         *self = match *self {
             _ if elapsed < TRIAL => return,
-            Self::TryingTcp if rate < FAST && left as f64 > rate * WORTH_A_TRIAL_SECONDS => {
-                Self::TryingQuic { tcp_rate: rate }
-            }
-            Self::TryingQuic { tcp_rate } if tcp_rate > rate => Self::Settled(CarrierKind::Tcp),
+            Self::Trying(Tcp) if rate < FAST && lasts(WORTH_A_TRIAL_SECONDS) => comparing,
+            Self::Trying(Quic) if lasts(WORTH_A_TRIAL_OF_TCP_SECONDS) => comparing,
+            Self::Comparing { other_rate, .. } if other_rate > rate => Self::Settled(other),
             _ => Self::Settled(self.carrier()),
         };
     }
@@ -65,12 +71,12 @@ impl Chooser {
 
 #[cfg(test)]
 mod tests {
-    use super::CarrierKind::*;
     use super::*;
 
     /// The carriers that a transfer goes through, given each one's megabytes a second.
-    fn carriers(tcp: u64, quic: u64, megabytes: u64) -> Vec<CarrierKind> {
-        let (mut chooser, mut used) = (Chooser::default(), vec![Tcp]);
+    fn carriers(milliseconds: u64, tcp: u64, quic: u64, megabytes: u64) -> Vec<CarrierKind> {
+        let mut chooser = Chooser::new(Duration::from_millis(milliseconds));
+        let mut used = vec![chooser.carrier()];
         for _ in 0..4 {
             let rate = 1_000_000 * if chooser.carrier() == Tcp { tcp } else { quic };
             chooser.observe(0, TRIAL / 2, megabytes * 1_000_000);
@@ -83,9 +89,12 @@ mod tests {
 
     #[test]
     fn the_faster_carrier_is_kept_and_a_trial_is_made_only_where_it_can_pay() {
-        assert_eq!(carriers(500, 200, 50_000), [Tcp]);
-        assert_eq!(carriers(1, 15, 200), [Tcp, Quic]);
-        assert_eq!(carriers(12, 10, 200), [Tcp, Quic, Tcp]);
-        assert_eq!(carriers(1, 15, 3), [Tcp]);
+        assert_eq!(carriers(1, 500, 200, 50_000), [Tcp]);
+        assert_eq!(carriers(1, 1, 15, 200), [Tcp, Quic]);
+        assert_eq!(carriers(1, 12, 10, 200), [Tcp, Quic, Tcp]);
+        assert_eq!(carriers(1, 1, 15, 3), [Tcp]);
+        assert_eq!(carriers(50, 1, 10, 200), [Quic]);
+        assert_eq!(carriers(50, 1, 10, 5_000), [Quic, Tcp, Quic]);
+        assert_eq!(carriers(50, 90, 30, 5_000), [Quic, Tcp]);
     }
 }

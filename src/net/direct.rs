@@ -40,7 +40,7 @@ impl Direct {
     pub(super) async fn pass_on_knocks(&self, knocks: mpsc::Sender<Knock>) {
         loop {
             let knock = tokio::select! {
-                Some(knock) = self.quic.accept() => Knock::Quic(knock),
+                Some(knock) = self.quic.accept() => Knock::Quic(Box::new(knock)),
                 Some(knock) = async { Some(self.tcp.as_ref()?.accept().await) } => Knock::Tcp(knock),
                 else => return,
             };

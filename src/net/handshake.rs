@@ -1,5 +1,7 @@
 //! Noise XX with fresh keys for each pipe. Each side then signs the handshake with its identity.
 
+use std::time::{Duration, Instant};
+
 use serde::{Deserialize, Serialize};
 use snow::HandshakeState;
 use tokio::io::{AsyncRead, AsyncWrite};
@@ -15,6 +17,8 @@ pub struct Authenticated {
     pub pipe: Pipe,
     pub key: PublicKey,
     pub handshake: Digest,
+    /// How long the Noise messages took, which is about one round trip.
+    pub round_trip: Duration,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -41,13 +45,15 @@ pub async fn initiate(
     identity: &Identity,
     expected: PublicKey,
 ) -> Result<Authenticated, PipeError> {
+    let began = Instant::now();
     let (mut pipe, handshake) =
         noise(Box::new(reading), Box::new(writing), Role::Dialler, expected).await?;
+    let round_trip = began.elapsed();
     if receive_proof(&mut pipe, Role::Listener, &handshake).await? != expected {
         return Err(PipeError::WrongKey);
     }
     pipe.writer.send(&KeyProof::new(identity, Role::Dialler, &handshake)).await?;
-    Ok(Authenticated { pipe, key: expected, handshake })
+    Ok(Authenticated { pipe, key: expected, handshake, round_trip })
 }
 
 pub async fn respond(
@@ -55,11 +61,13 @@ pub async fn respond(
     writing: impl AsyncWrite + Send + Unpin + 'static,
     identity: &Identity,
 ) -> Result<Authenticated, PipeError> {
+    let began = Instant::now();
     let (mut pipe, handshake) =
         noise(Box::new(reading), Box::new(writing), Role::Listener, identity.public_key()).await?;
+    let round_trip = began.elapsed();
     pipe.writer.send(&KeyProof::new(identity, Role::Listener, &handshake)).await?;
     let key = receive_proof(&mut pipe, Role::Dialler, &handshake).await?;
-    Ok(Authenticated { pipe, key, handshake })
+    Ok(Authenticated { pipe, key, handshake, round_trip })
 }
 
 /// The listener's key is in the prologue, so a scanner that does not know it is never shown it.

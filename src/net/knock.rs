@@ -8,7 +8,7 @@ use crate::model::Identity;
 
 /// A computer that has come and has proved nothing yet. It holds one of the places for strangers.
 pub enum Knock {
-    Quic(QuicKnock),
+    Quic(Box<QuicKnock>),
     Tcp(TcpKnock),
     Relayed(drawbridge_relay::Stream, Place),
 }

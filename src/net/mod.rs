@@ -22,7 +22,7 @@ mod tcp;
 mod tests;
 
 pub use address::{Path, Scope, Way};
-pub use choice::{CarrierKind, Chooser};
+pub use choice::{CarrierKind, Chooser, LONG_PATH};
 pub use conditions::{Conditions, Outlook, RelayError, RelayState, Router, Sighting};
 pub use control_pipe::{ControlWriter, Signal};
 pub use dialling::{Reached, Target};

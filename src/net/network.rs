@@ -134,12 +134,17 @@ impl Network {
     pub async fn examine(&self, patience: Duration) {
         if self.direct().is_some() && self.setup.scope == Scope::Network && self.setup.settings.dht
         {
+            let before = self.board.read(|it| (it.dht_answers, it.router));
             self.board.update(|it| (it.dht_answers, it.router) = (None, None));
             self.examinations.notify_one();
             let mut conditions = self.conditions();
             let known =
                 conditions.wait_for(|it| it.router.is_some() || it.dht_answers == Some(false));
-            tokio::time::timeout(patience, known).await.ok();
+            if tokio::time::timeout(patience, known).await.is_err() {
+                self.board.update(|it| {
+                    (it.dht_answers, it.router) = (it.dht_answers.or(before.0), before.1);
+                });
+            }
         }
     }
 
@@ -155,6 +160,10 @@ impl Network {
 }
 
 impl Era {
+    pub fn hides(&self) -> bool {
+        RelayChoice::hiding(self.1.as_ref()).is_some()
+    }
+
     /// `None` if the era ends first.
     pub async fn unless_over<T>(mut self, work: impl Future<Output = T>) -> Option<T> {
         let over = async { self.0.wait_for(|plan| plan.relay != self.1).await.is_ok() };
@@ -220,7 +229,8 @@ impl Upkeep {
         let hides = RelayChoice::hiding(plan.relay.as_ref()).is_some();
         let discovery = self.discovery.take();
         let wanted = plan.relay.as_ref().map(|choice| &choice.address);
-        let parting = self.listening.take_if(|(address, _)| Some(&*address) != wanted);
+        // At once, or a peer could link anew through the relay that is being given up.
+        self.listening.take_if(|(address, _)| Some(&*address) != wanted);
         if let (None, Some(address)) = (&self.listening, wanted) {
             let listener = network.relays.listen(address.clone(), self.tickets.subscribe());
             let (knocks, board) = (self.knocks.clone(), network.board.clone());
@@ -232,7 +242,6 @@ impl Upkeep {
         }
         let closing = OptionFuture::from(discovery.map(Discovery::close));
         tokio::join!(closing, sleep(if had_begun { PARTING_TIME } else { Duration::ZERO }));
-        drop(parting);
         if hides {
             self.close_direct().await;
         }

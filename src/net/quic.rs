@@ -22,7 +22,7 @@ use tokio::time::timeout;
 use super::sockets::Sockets;
 use super::strangers::{MAX_STRANGERS, Place, Strangers};
 use super::{Authenticated, PipeError, Scope, initiate, respond};
-use crate::model::{Congestion, Identity, PublicKey};
+use crate::model::{Congestion, Digest, Identity, PublicKey};
 
 /// One endpoint, for both dialling and listening.
 pub struct Carrier {
@@ -67,8 +67,13 @@ impl Carrier {
     }
 
     /// From now on `remote` is reached, and heard, through the hole that `socket` has punched.
-    pub async fn adopt(&self, socket: std::net::UdpSocket, remote: SocketAddr) -> io::Result<()> {
-        self.sockets.adopt(socket, remote).await
+    pub async fn adopt(
+        &self,
+        socket: std::net::UdpSocket,
+        remote: SocketAddr,
+        owner: Digest,
+    ) -> io::Result<()> {
+        self.sockets.adopt(socket, remote, owner).await
     }
 
     /// Has a stateful firewall on this side expect packets from `remote`.

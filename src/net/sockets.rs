@@ -12,6 +12,8 @@ use quinn::udp::{RecvMeta, Transmit};
 use quinn::{AsyncUdpSocket, Runtime, TokioRuntime, UdpPoller};
 use socket2::SockRef;
 
+use crate::model::Digest;
+
 #[derive(Debug)]
 pub struct Sockets {
     main: Arc<dyn AsyncUdpSocket>,
@@ -31,6 +33,8 @@ struct Punched {
 struct Hole {
     socket: Arc<dyn AsyncUdpSocket>,
     remote: SocketAddr,
+    /// Stands for the bond that it was punched for.
+    owner: Digest,
     last_heard: Instant,
 }
 
@@ -45,14 +49,23 @@ impl Sockets {
         Ok(Self { main: wrap(main)?, is_ipv6, punched: Mutex::default() })
     }
 
-    pub async fn adopt(&self, socket: UdpSocket, remote: SocketAddr) -> io::Result<()> {
+    /// An owner keeps its last hole, which may still carry a transfer, and loses any before that.
+    pub async fn adopt(
+        &self,
+        socket: UdpSocket,
+        remote: SocketAddr,
+        owner: Digest,
+    ) -> io::Result<()> {
         let socket = wrap(socket)?;
         // Until the runtime has seen it ready, its first packet would be lost.
         let mut poller = socket.clone().create_io_poller();
         std::future::poll_fn(|context| poller.as_mut().poll_writable(context)).await?;
         let mut punched = self.punched();
-        punched.holes.retain(|hole| hole.remote != remote);
-        punched.holes.push(Hole { socket, remote, last_heard: Instant::now() });
+        let last = punched.holes.iter().rfind(|hole| hole.owner == owner).map(|hole| hole.remote);
+        punched.holes.retain(|hole| {
+            hole.remote != remote && (hole.owner != owner || Some(hole.remote) == last)
+        });
+        punched.holes.push(Hole { socket, remote, owner, last_heard: Instant::now() });
         punched.receiver.take().into_iter().for_each(Waker::wake);
         Ok(())
     }
@@ -151,4 +164,43 @@ fn wrap(socket: UdpSocket) -> io::Result<Arc<dyn AsyncUdpSocket>> {
     SockRef::from(&socket).set_recv_buffer_size(SOCKET_BUFFER_BYTES).ok();
     SockRef::from(&socket).set_send_buffer_size(SOCKET_BUFFER_BYTES).ok();
     TokioRuntime.wrap_udp_socket(socket)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::model::Bytes;
+
+    fn socket() -> UdpSocket {
+        let socket = UdpSocket::bind("127.0.0.1:0").unwrap();
+        socket.set_nonblocking(true).unwrap();
+        socket
+    }
+
+    #[tokio::test]
+    async fn one_bond_holds_two_holes_at_most_and_closes_none_of_another_s() {
+        let sockets = Sockets::new(socket()).unwrap();
+        for (port, owner) in [(1, 1), (2, 2), (3, 2), (4, 2), (5, 2)] {
+            let remote = ([127, 0, 0, 1], port).into();
+            sockets.adopt(socket(), remote, Bytes([owner; 32])).await.unwrap();
+        }
+        let ports: Vec<_> = sockets.punched().holes.iter().map(|it| it.remote.port()).collect();
+        assert_eq!(ports, [1, 4, 5]);
+    }
+
+    #[tokio::test]
+    async fn a_hole_hears_only_the_address_that_it_was_punched_to() {
+        let (sockets, hole, peer) = (Sockets::new(socket()).unwrap(), socket(), socket());
+        socket().send_to(b"stranger", hole.local_addr().unwrap()).unwrap();
+        peer.send_to(b"peer", hole.local_addr().unwrap()).unwrap();
+        sockets.adopt(hole, peer.local_addr().unwrap(), Bytes::random()).await.unwrap();
+        let mut lengths = Vec::new();
+        while lengths.len() < 2 {
+            let (mut buffer, mut packets) = ([0; 64], [RecvMeta::default()]);
+            let buffers = &mut [IoSliceMut::new(&mut buffer)];
+            std::future::poll_fn(|it| sockets.poll_recv(it, buffers, &mut packets)).await.unwrap();
+            lengths.push(packets[0].len);
+        }
+        assert_eq!(lengths, [0, 4]);
+    }
 }

@@ -19,6 +19,8 @@ pub struct Caller {
     pub chooser: Chooser,
     /// How long content may stall before its pipe is opened again.
     pub patience: Duration,
+    /// Zero until a pipe has shown it.
+    pub round_trip: Duration,
     peer: PublicKey,
     stop: CancellationToken,
     route: Option<Route>,
@@ -52,9 +54,10 @@ const A_DAY: Duration = Duration::from_secs(24 * 60 * 60);
 
 impl Caller {
     pub fn new(node: Node, peer: PublicKey, id: RequestId, stop: CancellationToken) -> Self {
-        let (chooser, route, pause) = (Chooser::default(), None, FIRST_PAUSE);
+        let round_trip = Duration::ZERO;
+        let (chooser, route, pause) = (Chooser::new(round_trip), None, FIRST_PAUSE);
         let (era, patience) = (node.0.network.era(), FIRST_PATIENCE);
-        Self { era, node, id, chooser, patience, peer, stop, route, pause }
+        Self { era, node, id, chooser, patience, round_trip, peer, stop, route, pause }
     }
 
     /// Waits for the peer to be online and to serve. What is not `large` stays on QUIC, which the
@@ -64,7 +67,7 @@ impl Caller {
             let online = route_unlike(&self.node, self.peer, None);
             let route = self.stop.run_until_cancelled(online).await.ok_or(Trouble::Stopped)??;
             if self.route.replace(route.clone()).as_ref() != Some(&route) {
-                (self.chooser, self.pause) = (Chooser::default(), FIRST_PAUSE);
+                (self.chooser, self.pause) = (Chooser::new(self.round_trip), FIRST_PAUSE);
             }
             self.era = self.node.0.network.era();
             let has_tcp = route.tcp.is_some() || route.way.path() == Path::Relay;
@@ -72,7 +75,14 @@ impl Caller {
             let wanted = if has_choice { self.chooser.carrier() } else { CarrierKind::Quic };
             let busy = self.node.0.busy.with(self.peer);
             match self.watchful(self.dial(route, wanted, from)).await {
-                Ok(Some(Reached { link, carrier, quic, .. })) => {
+                Ok(Some(Reached { link, carrier, quic, way })) => {
+                    // On loopback, a slow handshake only shows that the computer is busy.
+                    if !matches!(way, Way::Direct(remote, _) if remote.ip().is_loopback()) {
+                        self.round_trip = link.round_trip;
+                    }
+                    if from.is_none() {
+                        self.chooser = Chooser::new(self.round_trip);
+                    }
                     // A relay takes the other carrier by itself when one does not get through.
                     let has_choice = has_choice && carrier == wanted;
                     return Ok(Line { pipe: link.pipe, carrier, has_choice, _held: (quic, busy) });

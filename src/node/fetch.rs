@@ -16,7 +16,7 @@ use crate::files::{Assembly, Landed, Survey, Surveyed};
 use crate::model::limits::MAX_FRAME_BYTES;
 use crate::model::wire::{Credit, Message};
 use crate::model::{Entry, Fault};
-use crate::net::{CarrierKind, Content, Pipe, PipeError, PipeReader, PipeWriter};
+use crate::net::{CarrierKind, Content, LONG_PATH, Pipe, PipeError, PipeReader, PipeWriter};
 
 /// Content on its way to the disk.
 struct Intake {
@@ -34,6 +34,8 @@ const LARGE_BYTES: u64 = 1024 * 1024;
 /// transfer is under 2%.
 const WINDOWS_PER_TRANSFER: u64 = 84;
 const LEAST_WINDOW: u64 = 256 * 1024;
+/// A long path holds this much, and more while a lost packet is sent again.
+const LEAST_LONG_WINDOW: u64 = 4 * 1024 * 1024;
 const GREATEST_WINDOW: u64 = 16 * 1024 * 1024;
 const REPORT_EVERY: Duration = Duration::from_millis(250);
 
@@ -147,7 +149,8 @@ impl Caller {
         Crediting { writer, carrier, has_choice, from, total }: Crediting<'_>,
         written: &mut watch::Receiver<u64>,
     ) -> Result<(), Trouble> {
-        let widest = (total / WINDOWS_PER_TRANSFER).clamp(LEAST_WINDOW, GREATEST_WINDOW);
+        let least = if self.round_trip < LONG_PATH { LEAST_WINDOW } else { LEAST_LONG_WINDOW };
+        let widest = (total / WINDOWS_PER_TRANSFER).clamp(least, GREATEST_WINDOW);
         let (began, mut credit) = (Instant::now(), Credit::default());
         let (mut last_moved, mut next_report) = (began, began);
         loop {

@@ -81,6 +81,10 @@ impl Node {
 
     async fn answer(&self, knock: Knock) -> Result<()> {
         let era = self.0.network.era();
+        // It was already waiting when the person chose to hide.
+        if era.hides() && !matches!(knock, Knock::Relayed(..)) {
+            return Ok(());
+        }
         let greeting = async {
             let (mut reached, place) = knock.answer(&self.0.identity).await?;
             anyhow::Ok((hear_hello(&mut reached).await?, reached, place))

@@ -31,8 +31,7 @@ pub struct Connector {
 
 #[derive(Default)]
 struct Memory {
-    ipv4: Weak<Endpoint>,
-    ipv6: Weak<Endpoint>,
+    endpoints: HashMap<SocketAddr, Weak<Endpoint>>,
     overtaken: HashMap<Key, Instant>,
 }
 
@@ -129,20 +128,21 @@ impl Connector {
         Ok((link, address))
     }
 
-    /// One socket serves all connections of an IP version, and closes with the last of them.
+    /// One socket serves all connections to an address, and closes with the last of them.
     fn endpoint(&self, remote: SocketAddr) -> io::Result<Arc<Endpoint>> {
-        let mut memory = self.memory();
-        let (shared, local): (_, IpAddr) = match (remote.is_ipv4(), self.options.beyond_loopback) {
-            (true, true) => (&mut memory.ipv4, Ipv4Addr::UNSPECIFIED.into()),
-            (true, false) => (&mut memory.ipv4, Ipv4Addr::LOCALHOST.into()),
-            (false, true) => (&mut memory.ipv6, Ipv6Addr::UNSPECIFIED.into()),
-            (false, false) => (&mut memory.ipv6, Ipv6Addr::LOCALHOST.into()),
-        };
-        if let Some(endpoint) = shared.upgrade() {
+        let endpoints = &mut self.memory().endpoints;
+        endpoints.retain(|_, endpoint| endpoint.strong_count() > 0);
+        if let Some(endpoint) = endpoints.get(&remote).and_then(Weak::upgrade) {
             return Ok(endpoint);
         }
-        let endpoint = Arc::new(quic::dialling_endpoint(SocketAddr::new(local, 0))?);
-        *shared = Arc::downgrade(&endpoint);
+        let local: IpAddr = match (remote.is_ipv4(), self.options.beyond_loopback) {
+            (true, true) => Ipv4Addr::UNSPECIFIED.into(),
+            (true, false) => Ipv4Addr::LOCALHOST.into(),
+            (false, true) => Ipv6Addr::UNSPECIFIED.into(),
+            (false, false) => Ipv6Addr::LOCALHOST.into(),
+        };
+        let endpoint = Arc::new(quic::dialling_endpoint(SocketAddr::new(local, 0), remote)?);
+        endpoints.insert(remote, Arc::downgrade(&endpoint));
         Ok(endpoint)
     }
 

@@ -1,5 +1,6 @@
 //! One connection between a client and a relay, the same over either transport.
 
+mod one_remote;
 pub mod quic;
 pub mod tcp;
 pub mod tls;

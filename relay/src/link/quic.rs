@@ -8,8 +8,8 @@ use std::time::Duration;
 use quinn::congestion::BbrConfig;
 use quinn::crypto::rustls::{QuicClientConfig, QuicServerConfig};
 use quinn::{
-    ClientConfig, Connection, Endpoint, EndpointConfig, RecvStream, SendStream, ServerConfig,
-    TransportConfig,
+    ClientConfig, Connection, Endpoint, EndpointConfig, RecvStream, Runtime, SendStream,
+    ServerConfig, TokioRuntime, TransportConfig,
 };
 use quinn_proto::HashedConnectionIdGenerator;
 use ring::hkdf;
@@ -17,6 +17,7 @@ use socket2::Type;
 use tokio::runtime::Handle;
 use tokio::time::timeout;
 
+use super::one_remote::OneRemote;
 use super::tls;
 use crate::Secret;
 use crate::limits::{KEEP_ALIVE, SILENCE};
@@ -61,11 +62,19 @@ pub fn serve(address: SocketAddr, secret: &Secret, backlog: usize) -> io::Result
     let mut server = ServerConfig::with_crypto(Arc::new(tls));
     server.transport_config(Arc::new(transport)).max_incoming(backlog);
     server.incoming_buffer_size(STRANGER_WINDOW.into());
-    bind(address, lasting_config(secret).map_err(|_| io::ErrorKind::Other)?, Some(server))
+    let config = lasting_config(secret).map_err(|_| io::ErrorKind::Other)?;
+    Endpoint::new(config, Some(server), bind(address)?, Arc::new(TokioRuntime))
 }
 
-pub fn dialling_endpoint(address: SocketAddr) -> io::Result<Endpoint> {
-    bind(address, EndpointConfig::default(), None)
+pub fn dialling_endpoint(local: SocketAddr, remote: SocketAddr) -> io::Result<Endpoint> {
+    let socket =
+        Arc::new(OneRemote { socket: TokioRuntime.wrap_udp_socket(bind(local)?)?, remote });
+    Endpoint::new_with_abstract_socket(
+        EndpointConfig::default(),
+        None,
+        socket,
+        Arc::new(TokioRuntime),
+    )
 }
 
 pub fn client(tls: Arc<rustls::ClientConfig>, bbr: bool) -> io::Result<ClientConfig> {
@@ -104,15 +113,11 @@ fn transport(bbr: bool) -> TransportConfig {
     transport
 }
 
-fn bind(
-    address: SocketAddr,
-    config: EndpointConfig,
-    server: Option<ServerConfig>,
-) -> io::Result<Endpoint> {
+fn bind(address: SocketAddr) -> io::Result<std::net::UdpSocket> {
     let socket = super::socket(address, Type::DGRAM)?;
     // Only a request: the system may allow less.
     socket.set_recv_buffer_size(SOCKET_BUFFER_BYTES).ok();
     socket.set_send_buffer_size(SOCKET_BUFFER_BYTES).ok();
     socket.bind(&address.into())?;
-    Endpoint::new(config, server, socket.into(), Arc::new(quinn::TokioRuntime))
+    Ok(socket.into())
 }

@@ -167,7 +167,7 @@ pub async fn link(key: Key, socket: SocketAddr, over: Transport) -> std::io::Res
     match over {
         Transport::Tcp => Link::dial_tcp(tls, socket).await,
         Transport::Quic => {
-            let endpoint = Arc::new(quic::dialling_endpoint(ANY_PORT)?);
+            let endpoint = Arc::new(quic::dialling_endpoint(ANY_PORT, socket)?);
             Link::dial_quic(endpoint, quic::client(tls, false)?, socket).await
         }
     }

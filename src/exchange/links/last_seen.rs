@@ -49,11 +49,23 @@ impl Exchange {
         }
     }
 
+    /// The peers that will hear of a change of relay on their links.
+    pub(in crate::exchange) fn can_be_told(&self, peer: PublicKey) -> bool {
+        self.links.link_to(peer).is_some_and(|(_, link)| link.knows_relays)
+    }
+
+    pub(in crate::exchange) fn note_who_is_told(&mut self) {
+        let peers = self.checkpoint.peers().iter().map(|peer| peer.key);
+        for key in peers.filter(|&key| self.can_be_told(key)).collect::<Vec<_>>() {
+            self.remember(key, Vec::new(), self.last_seen(key).relaying, true);
+        }
+    }
+
     /// Keeps the address that worked first, then those that the peer gave, then older ones.
     pub(super) fn remember_greeting(&mut self, Greeting { key, way, presence }: &Greeting) {
         let worked = if let Way::Direct(remote, _) = way { Some(remote) } else { None };
         let fresh = worked.into_iter().chain(&presence.addresses).copied();
-        self.remember(*key, fresh.collect(), presence.relaying.clone());
+        self.remember(*key, fresh.collect(), presence.relaying.clone(), presence.beats);
     }
 
     pub(in crate::exchange) fn remember(
@@ -61,6 +73,7 @@ impl Exchange {
         key: PublicKey,
         fresh: Vec<SocketAddr>,
         relaying: Relaying,
+        knows_relays: bool,
     ) {
         let (known, mut addresses) = (self.last_seen(key), Vec::new());
         for address in fresh.iter().chain(&known.addresses).filter(|_| !relaying.hides) {
@@ -68,7 +81,7 @@ impl Exchange {
                 addresses.push(*address);
             }
         }
-        let told = self.checkpoint.relay().map(|choice| choice.address.clone());
+        let told = self.checkpoint.relay().filter(|_| knows_relays).map(|it| it.address.clone());
         let (seen, sent) =
             (LastSeen { key, addresses, relaying, told }, (key, Traffic::NewAddresses));
         if seen != known && self.rates.wait(sent, &self.limits, self.now).is_none() {

@@ -40,6 +40,7 @@ pub enum Phase {
 /// A peer's control pipe.
 pub struct Link {
     pub route: Route,
+    pub knows_relays: bool,
     by_lower_key: bool,
     opened: Timestamp,
     in_flight: BTreeSet<u64>,
@@ -81,6 +82,8 @@ impl Link {
         };
         Self {
             route: Route { link: pipe, way: way.clone(), tcp, boot: presence.boot },
+            // Beats and relays came in the same version.
+            knows_relays: presence.beats,
             by_lower_key,
             opened: now,
             in_flight: BTreeSet::new(),

@@ -178,8 +178,9 @@ fn the_cause_that_is_named_is_the_one_that_stands_in_the_way() {
     assert_eq!(cause(world, both, None, &failed(RelayError::WrongKey)), "wrong_key");
     assert_eq!(cause(world, both, Some(RelayError::Unreachable), &|_| {}), "relay_unreachable");
 
-    choose(world, ALICE, relay(true));
+    choose(world, ALICE, None);
     world.reconnect();
+    choose(world, ALICE, relay(true));
     world.disconnect();
     assert_eq!(cause(world, both, Some(RelayError::NotThere), &|_| {}), "not_seen");
 }

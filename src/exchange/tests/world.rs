@@ -84,7 +84,11 @@ impl Computer {
     }
 
     pub fn presence(&self) -> Presence {
-        Presence { relaying: Relaying::of(self.checkpoint.relay()), ..Presence::bare(self.boot) }
+        Presence {
+            relaying: Relaying::of(self.checkpoint.relay()),
+            beats: true,
+            ..Presence::bare(self.boot)
+        }
     }
 
     /// Signs now, and gives back the second half of the touch to run later.

@@ -1,6 +1,7 @@
 //! A polite client of the Mainline DHT: one query at a time, and no socket or thread while nothing
 //! is looked for.
 
+use std::collections::HashSet;
 use std::net::{SocketAddr, SocketAddrV4};
 use std::path::PathBuf;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError, Weak};
@@ -72,6 +73,8 @@ const QUERY_TIME: Duration = Duration::from_secs(20);
 const CLIENT_LIFETIME: Duration = Duration::from_secs(10 * 60);
 const LONGEST_REST: Duration = Duration::from_secs(60);
 const CACHED_NODES: usize = 16;
+/// Fewer may be a dead end, or one liar.
+const ENOUGH_HOSTS: usize = 4;
 const MAX_CACHE_BYTES: u64 = 16 * 1024;
 
 impl Dht {
@@ -122,13 +125,16 @@ impl Dht {
 
     /// Nodes that answered last time are asked first, which spares the entry points.
     async fn connect(&self) -> Option<AsyncDht> {
-        let client = match join(self.cached_nodes()).await {
-            Some(client) => client,
-            None => {
-                let names = self.bootstrap.iter().map(|place| Scope::Network.resolve(place));
-                join(join_all(names).await.concat()).await?
-            }
-        };
+        let (cached, mut client) = (self.cached_nodes(), None);
+        if let Some(joined) = join(cached.clone()).await {
+            let hosts: HashSet<_> = nodes_of(&joined).await.iter().map(|it| *it.ip()).collect();
+            client = (hosts.len() >= ENOUGH_HOSTS).then_some(joined);
+        }
+        if client.is_none() {
+            let names = self.bootstrap.iter().map(|place| Scope::Network.resolve(place));
+            client = join([join_all(names).await.concat(), cached].concat()).await;
+        }
+        let client = client?;
         let cache = Cache { bootstrap: self.bootstrap.clone(), nodes: nodes_of(&client).await };
         // Only a cache: without it, the next start takes a little longer.
         std::fs::write(&self.cache, serde_json::to_vec(&cache).ok()?).ok();
@@ -186,7 +192,7 @@ impl Turn<'_> {
         let item = MutableItem::new(signer, value, *sequence, None);
         let stored = timeout(QUERY_TIME, self.client.put_mutable(item, None)).await;
         if let Ok(Err(PutMutableError::Concurrency(_))) = stored {
-            // The clock was ahead when the stored record was written.
+            // The first look for an earlier record missed it.
             self.get(key, |stored, _| *sequence = stored.max(*sequence)).await;
             return false;
         }
@@ -201,7 +207,10 @@ impl Turn<'_> {
 
     fn end(mut self, answered: bool) {
         match answered {
-            true => self.state.failures = 0,
+            true => {
+                self.state.failures = 0;
+                self.board.update(|conditions| conditions.dht_answers = Some(true));
+            }
             false => self.state.fail(self.board),
         }
     }

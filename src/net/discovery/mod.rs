@@ -2,6 +2,7 @@
 //!
 //! Nothing here is trusted: it yields addresses, and a pipe's handshake decides who is there.
 
+mod allowance;
 mod dht;
 mod lan;
 mod mapping;
@@ -43,6 +44,7 @@ struct Site {
     dht: Dht,
     /// One birthday punch at a time, for the sake of descriptors and routers.
     birthday: Semaphore,
+    birthdays: allowance::Allowance,
 }
 
 struct Search {
@@ -60,7 +62,8 @@ impl Discovery {
     pub fn new(network: &Network, direct: Arc<Direct>, relay: Option<RelayAddress>) -> Self {
         let (setup, board) = (network.setup.clone(), network.board.clone());
         let (dht, birthday) = (Dht::new(&setup, board.clone()), Semaphore::new(1));
-        let site = Arc::new(Site { direct, setup, board, relay, dht, birthday });
+        let birthdays = Default::default();
+        let site = Arc::new(Site { direct, setup, board, relay, dht, birthday, birthdays });
         Self {
             _resolving: spawn(site.clone().resolve_own_addresses()),
             site,
@@ -103,6 +106,7 @@ impl Discovery {
     /// What was found out on the last network no longer holds. The next plan begins afresh.
     pub fn start_over(&mut self) {
         self.searches.clear();
+        self.lan = None;
         self.site.dht.leave();
         self.site.board.update(|conditions| {
             (conditions.dht_answers, conditions.router) = (None, None);

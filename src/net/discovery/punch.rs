@@ -7,17 +7,19 @@
 
 use std::io;
 use std::net::{Ipv4Addr, SocketAddr, SocketAddrV4};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use futures_util::future::select_all;
 use tokio::net::UdpSocket;
+use tokio::sync::SemaphorePermit;
 use tokio::time::sleep;
 
 use super::Site;
 use super::outside::Outside;
 use super::record::Stance;
-use crate::model::{Bytes, End, Ends};
+use crate::model::{Bytes, End, Ends, PublicKey};
 use crate::net::Scope;
+use crate::net::address::is_public;
 
 /// What to do, given both records.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -37,6 +39,7 @@ pub enum Step {
 /// One attempt's view of the punch.
 pub struct Punch<'a> {
     pub site: &'a Site,
+    pub peer: Option<PublicKey>,
     pub ends: &'a Ends,
     pub socket: &'a UdpSocket,
     pub outside: Outside,
@@ -71,7 +74,13 @@ const SPARE_DESCRIPTORS: u64 = 128;
 
 impl Step {
     pub fn of(ours: Outside, theirs: Stance) -> Self {
-        let may_dial = |it: &Outside| Scope::Network.may_dial(it.address.into());
+        // Only where the DHT itself is on a private network is an outside address a private one.
+        let public = |it: &Outside| is_public((*it.address.ip()).into());
+        let may_dial = |it: &Outside| {
+            Scope::Network.may_dial(it.address.into())
+                && !it.address.ip().is_loopback()
+                && (public(it) || !public(&ours))
+        };
         let Some(Outside { address, randomising }) = theirs.outside.filter(may_dial) else {
             return Self::Wait;
         };
@@ -115,8 +124,9 @@ impl Punch<'_> {
                 },
                 Step::Spray(_) => {
                     confirm(target);
-                    let _only_one = self.site.birthday.acquire().await;
-                    self.spray(&probe, *target.ip()).await;
+                    if let Some(_turn) = self.birthday_turn().await {
+                        self.spray(&probe, *target.ip()).await;
+                    }
                 }
                 _ => {}
             }
@@ -138,6 +148,11 @@ impl Punch<'_> {
         }
     }
 
+    async fn birthday_turn(&self) -> Option<SemaphorePermit<'_>> {
+        let turn = self.site.birthday.acquire().await.ok()?;
+        self.site.birthdays.spend(self.peer, Instant::now()).then_some(turn)
+    }
+
     async fn spray(&self, probe: &[u8], host: Ipv4Addr) {
         let ports = std::iter::repeat_with(|| u16::from_le_bytes(Bytes::random().0));
         for (count, port) in ports.filter(|&port| port >= 1024).take(SPRAYED_PORTS).enumerate() {
@@ -150,8 +165,8 @@ impl Punch<'_> {
 
     async fn scatter(&self, target: SocketAddrV4, primed: impl Fn()) -> Hit {
         sleep(BEFORE_SCATTERING).await;
-        let _only_one = self.site.birthday.acquire().await;
-        let count = sockets_within(descriptor_limit());
+        let turn = self.birthday_turn().await;
+        let count = turn.as_ref().map_or(0, |_| sockets_within(descriptor_limit()));
         let mut sockets: Vec<_> = (0..count).map_while(|_| socket().ok()).collect();
         if sockets.is_empty() {
             return self.keep_priming(target, || {}).await;
@@ -255,9 +270,11 @@ mod tests {
     }
 
     #[test]
-    fn a_record_cannot_aim_the_punch_at_what_is_not_one_computer() {
+    fn a_record_cannot_aim_the_punch_at_a_group_or_at_this_side_of_the_router() {
         let ours = Outside { address: "192.0.2.1:5".parse().unwrap(), randomising: false };
-        for address in ["224.0.0.1:9", "255.255.255.255:9", "169.254.1.1:9", "0.0.0.0:9"] {
+        for address in
+            ["224.0.0.1:9", "255.255.255.255:9", "169.254.1.1:9", "127.0.0.1:9", "10.0.0.1:9"]
+        {
             let outside = Some(Outside { address: address.parse().unwrap(), randomising: true });
             assert_eq!(Step::of(ours, Stance { outside, primed: Some(ours.address) }), Step::Wait);
         }

@@ -31,6 +31,15 @@ pub struct Stance {
     pub primed: Option<SocketAddrV4>,
 }
 
+/// Tells which of the records that nodes hand out is the current one.
+#[derive(Default)]
+pub struct Newest {
+    sequence: Option<i64>,
+    polls_without_it: u32,
+}
+
+/// After this many, no node has it any more, and its author may be counting from lower down.
+const POLLS_TO_FORGET: u32 = 4;
 const NONCE_BYTES: usize = 24;
 /// Hides the number of addresses, and whether a punch is under way, from all but a close look.
 const PADDING_STEP: usize = 448;
@@ -55,6 +64,24 @@ impl Record {
         let mut record: Self = serde_json::from_slice(&plain).ok()?;
         record.addresses.truncate(MAX_ADDRESSES);
         Some(record)
+    }
+}
+
+impl Newest {
+    /// Whether to take the record with this number.
+    pub fn offer(&mut self, sequence: i64) -> bool {
+        let is_current = Some(sequence) >= self.sequence;
+        if is_current {
+            *self = Self { sequence: Some(sequence), polls_without_it: 0 };
+        }
+        is_current
+    }
+
+    pub fn end_poll(&mut self) {
+        self.polls_without_it += 1;
+        if self.polls_without_it > POLLS_TO_FORGET {
+            *self = Self::default();
+        }
     }
 }
 
@@ -96,6 +123,14 @@ mod tests {
         assert!(sealed.len() <= DHT_LIMIT, "{}", sealed.len());
         assert!(!sealed.windows(5).any(|window| window == b"65535"));
         assert_eq!(Record::open(&sealed, &ends.ours), Some(record));
+    }
+
+    #[test]
+    fn an_older_record_is_taken_only_once_the_newer_has_long_been_gone() {
+        let mut newest = Newest::default();
+        let mut poll = |sequence| (newest.offer(sequence), newest.end_poll()).0;
+        assert_eq!([5, 9, 5, 9].map(&mut poll), [true, true, false, true]);
+        assert_eq!([6; 5].map(&mut poll), [false, false, false, false, true]);
     }
 
     #[test]

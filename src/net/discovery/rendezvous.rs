@@ -13,7 +13,7 @@ use super::Site;
 use super::dht::{Haste, Visit};
 use super::outside::{Outside, locate};
 use super::punch::{self, Punch, Step};
-use super::record::{Record, Stance};
+use super::record::{Newest, Record, Stance};
 use crate::model::{Bytes, Ends, PublicKey};
 use crate::net::Sighting;
 
@@ -64,8 +64,11 @@ pub async fn meet(site: Arc<Site>, peer: Option<PublicKey>, ends: Ends, hurry: A
 impl Rendezvous<'_> {
     async fn publish(&self) {
         let (mut ours, mut conditions) = (self.ours.subscribe(), self.site.board.watch());
+        // An earlier record may be dated ahead of the clock, and readers go by the highest number.
+        let (key, mut sequence) = (Record::signer(&self.ends.ours).verifying_key().to_bytes(), 0);
+        let turn = self.site.dht.turn(&self.visit, Haste::Soon).await;
+        turn.get(key, |stored, _| sequence = stored.max(sequence)).await;
         ours.wait_for(Option::is_some).await.ok();
-        let mut sequence = 0;
         loop {
             let turn = self.site.dht.turn(&self.visit, Haste::Now).await;
             let (record, author) = (self.record(), &self.ends.ours);
@@ -97,30 +100,21 @@ impl Rendezvous<'_> {
     /// The DHT cannot push, so this asks: often while things happen, and ever less when not.
     async fn poll(&self, hurry: &Notify) {
         let key = Record::signer(&self.ends.theirs).verifying_key().to_bytes();
-        let (mut ours, mut stirred, mut newest) = (self.ours.subscribe(), Instant::now(), None);
-        let mut haste = Haste::Soon;
+        let (mut ours, mut stirred) = (self.ours.subscribe(), Instant::now());
+        let (mut haste, mut newest) = (Haste::Soon, Newest::default());
         loop {
-            let (before, mut best) = (self.theirs.borrow().clone(), None);
             let turn = self.site.dht.turn(&self.visit, haste).await;
             turn.get(key, |sequence, sealed| {
-                let Some(record) = Record::open(sealed, &self.ends.theirs) else { return };
-                if Some(sequence) > newest {
-                    newest = Some(sequence);
+                if let Some(record) = Record::open(sealed, &self.ends.theirs)
+                    && newest.offer(sequence)
+                    && self.theirs.borrow().as_ref() != Some(&record)
+                {
+                    stirred = Instant::now();
                     self.take(record);
-                } else if best.as_ref().is_none_or(|(best, _)| sequence > *best) {
-                    best = Some((sequence, record));
                 }
             })
             .await;
-            if *self.theirs.borrow() != before {
-                stirred = Instant::now();
-            } else if let Some((sequence, record)) = best
-                && before.is_some_and(|known| known.epoch != record.epoch)
-            {
-                // No node has the later one any more, which a clock that was ahead had written.
-                newest = Some(sequence);
-                self.take(record);
-            }
+            newest.end_poll();
             let (pause, next) = pace(stirred.elapsed(), self.theirs.borrow().is_some());
             haste = tokio::select! {
                 () = sleep(pause) => next,
@@ -187,7 +181,8 @@ impl Rendezvous<'_> {
         let located = locate(&socket, site).await;
         self.stand(Stance { outside: located.map(|(outside, _)| outside), primed: None });
         let Some((outside, witness)) = located else { return Outcome::Lost };
-        let punch = Punch { site, ends, socket: &socket, outside, witness, priming_ttl };
+        let punch =
+            Punch { site, peer: self.peer, ends, socket: &socket, outside, witness, priming_ttl };
         let confirm = |target| self.stand(Stance { outside: Some(outside), primed: Some(target) });
         let step_for = |record: &Option<Record>| {
             Step::of(outside, record.as_ref().map(|record| record.stance).unwrap_or_default())
@@ -220,7 +215,7 @@ impl Rendezvous<'_> {
         };
         let adopt = async {
             let socket = hit.scattered.unwrap_or(socket).into_std()?;
-            site.direct.quic.adopt(socket, hit.remote.into()).await
+            site.direct.quic.adopt(socket, hit.remote.into(), ends.ours.derive("holes", &[])).await
         };
         adopt.await.map_or(Outcome::Failed, |()| Outcome::Opened(hit.remote.into()))
     }

@@ -146,6 +146,20 @@ fn a_stranger_on_the_lan_gets_no_answer() {
         relay.serve(&mut alice, RelayUse::Hiding);
         pause(1);
         assert_eq!(answers(), (false, Err(ErrorKind::ConnectionRefused)));
+
+        // A QUIC client would answer the start of a connection with a reset.
+        let mut packet =
+            [&[0xc0, 0, 0, 0, 1, 8][..], &[1; 8], &[8], &[2; 8], &[0, 0x44, 0]].concat();
+        packet.resize(1200, 0);
+        let ports = within(10, "the socket for the relay", || {
+            alice.host.namespace.enter();
+            let table = std::fs::read_to_string("/proc/thread-self/net/udp").unwrap();
+            let port = |row: &str| u16::from_str_radix(row.split(':').nth(2)?.get(..4)?, 16).ok();
+            Some(Vec::from_iter(table.lines().filter_map(port))).filter(|it| !it.is_empty())
+        });
+        let socket = stranger.udp("0.0.0.0:0");
+        ports.iter().for_each(|&port| drop(socket.send_to(&packet, alice.host.at(port))));
+        assert!(socket.recv(&mut packet).is_err());
     });
 }
 
