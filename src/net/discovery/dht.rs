@@ -233,3 +233,17 @@ async fn nodes_of(client: &AsyncDht) -> Vec<SocketAddrV4> {
     nodes.truncate(CACHED_NODES);
     nodes
 }
+
+#[cfg(test)]
+#[test]
+fn nodes_cached_for_one_dht_are_not_used_for_another() {
+    let cache = tempfile::NamedTempFile::new().unwrap();
+    std::fs::write(&cache, r#"{"bootstrap": ["a:1"], "nodes": ["192.0.2.1:1"]}"#).unwrap();
+    let cached = |entry: &str| {
+        let (board, visit) = (Board::new(Default::default()), Mutex::default());
+        let dht =
+            Dht { bootstrap: vec![entry.to_owned()], cache: cache.path().into(), board, visit };
+        dht.cached_nodes().len()
+    };
+    assert_eq!([cached("a:1"), cached("b:1")], [1, 0]);
+}

@@ -195,14 +195,17 @@ impl Punch<'_> {
     }
 
     async fn hear(&self, socket: &UdpSocket) -> SocketAddrV4 {
-        let expected = probe(&self.ends.theirs, self.outside.address);
-        let mut packet = [0; PROBE_BYTES + 1];
-        loop {
-            if let Ok((length, SocketAddr::V4(from))) = socket.recv_from(&mut packet).await
-                && packet[..length] == expected
-            {
-                return from;
-            }
+        hear(socket, probe(&self.ends.theirs, self.outside.address)).await
+    }
+}
+
+async fn hear(socket: &UdpSocket, expected: [u8; PROBE_BYTES]) -> SocketAddrV4 {
+    let mut packet = [0; PROBE_BYTES + 1];
+    loop {
+        if let Ok((length, SocketAddr::V4(from))) = socket.recv_from(&mut packet).await
+            && packet[..length] == expected
+        {
+            return from;
         }
     }
 }
@@ -252,6 +255,7 @@ fn descriptor_limit() -> Option<u64> {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::model::{Bond, Identity, InviteSecret};
 
     #[test]
     fn no_packet_goes_all_the_way_until_the_other_side_has_primed_for_this_very_attempt() {
@@ -278,6 +282,21 @@ mod tests {
             let outside = Some(Outside { address: address.parse().unwrap(), randomising: true });
             assert_eq!(Step::of(ours, Stance { outside, primed: Some(ours.address) }), Step::Wait);
         }
+    }
+
+    #[tokio::test]
+    async fn only_the_other_end_s_probe_for_this_attempt_is_a_hit() {
+        let identity = Identity::from_seed(&Bytes([1; 32]));
+        let ends = Bond::Inviting(InviteSecret::random()).ends(&identity).unwrap();
+        let [now, earlier] = ["192.0.2.1:5", "192.0.2.1:4"].map(|it| it.parse().unwrap());
+        let (ours, expected) =
+            (UdpSocket::bind("127.0.0.1:0").await.unwrap(), probe(&ends.theirs, now));
+        let [stranger, peer] = [(); 2].map(|()| std::net::UdpSocket::bind("127.0.0.1:0").unwrap());
+        for wrong in [probe(&ends.ours, now), probe(&ends.theirs, earlier), [0; PROBE_BYTES]] {
+            stranger.send_to(&wrong, ours.local_addr().unwrap()).unwrap();
+        }
+        peer.send_to(&expected, ours.local_addr().unwrap()).unwrap();
+        assert_eq!(SocketAddr::from(hear(&ours, expected).await), peer.local_addr().unwrap());
     }
 
     #[test]

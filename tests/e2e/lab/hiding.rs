@@ -5,6 +5,7 @@ use std::io::ErrorKind;
 use std::net::TcpStream;
 
 use drawbridge::model::Invite;
+use nix::sys::signal::Signal;
 use serde_json::json;
 
 use super::rig::*;
@@ -18,6 +19,7 @@ const LINE: &str = "The marmalade ledger balances at dusk.\n";
 fn start_with_everything_on(internet: &Internet, host: Host) -> Node {
     let network = json!({
         "portMapping": true, "port": PORT, "tcpPort": PORT, "addresses": ["198.18.200.2:40000"],
+        "peers": { BOB: ["198.18.200.3:40000"] },
     });
     Node::start_with(internet, host, ALICE, network)
 }
@@ -123,6 +125,43 @@ fn the_approval_ends_a_direct_link() {
         assert_eq!(BTreeSet::from_iter(strays.map(ToString::to_string)), BTreeSet::new());
         assert!(packets.iter().any(|packet| packet.involves(relay.host.ip)));
     });
+}
+
+/// A TCP pipe does not end with the link, or with the port that accepted it.
+fn hide_during_a_transfer(internet: &Internet, hides: usize) {
+    let relay = Relay::start(internet);
+    let (mut sender, mut receiver) = start_both(internet, [internet.server(), internet.server()]);
+    pair(&mut sender, &mut receiver);
+    sender.host.limit_upload(16);
+    let content = noise(11_000_000);
+    let id = begin_transfer(&mut sender, &mut receiver, &content);
+    within(30, "TCP", || {
+        let progress = receiver.call("get_file", json!({ "id": id }))["progress"].take();
+        (progress["carrier"] == "tcp").then_some(())
+    });
+    // The other would cut the pipe by itself, on hearing of the relay.
+    let nodes = [&mut sender, &mut receiver];
+    nodes[1 - hides].signal(Signal::SIGSTOP);
+    relay.serve(nodes[hides], RelayUse::Hiding);
+    let (host, other) = (&nodes[hides].host, nodes[1 - hides].host.ip.to_string());
+    within(4, "the direct pipe to be closed", || {
+        let mut list = host.namespace.command("ss");
+        let open = list.args(["-Htn", "state", "established", "dst", &other]).output().unwrap();
+        (open.status.success() && open.stdout.is_empty()).then_some(())
+    });
+    nodes[1 - hides].signal(Signal::SIGCONT);
+    await_file(&mut receiver, &id, &content);
+    assert_eq!(shared_path(&mut sender, &mut receiver), "relay");
+}
+
+#[test]
+fn a_sender_that_hides_cuts_its_direct_transfer() {
+    once(|internet| hide_during_a_transfer(internet, 0));
+}
+
+#[test]
+fn a_receiver_that_hides_cuts_its_direct_transfer() {
+    once(|internet| hide_during_a_transfer(internet, 1));
 }
 
 #[test]
