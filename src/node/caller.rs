@@ -19,7 +19,7 @@ pub struct Caller {
     pub chooser: Chooser,
     /// How long content may stall before its pipe is opened again.
     pub patience: Duration,
-    /// Zero until a pipe has shown it.
+    /// The least that the link and this transfer's pipes have shown.
     pub round_trip: Duration,
     peer: PublicKey,
     stop: CancellationToken,
@@ -67,6 +67,7 @@ impl Caller {
             let online = route_unlike(&self.node, self.peer, None);
             let route = self.stop.run_until_cancelled(online).await.ok_or(Trouble::Stopped)??;
             if self.route.replace(route.clone()).as_ref() != Some(&route) {
+                self.round_trip = route.round_trip;
                 (self.chooser, self.pause) = (Chooser::new(self.round_trip), FIRST_PAUSE);
             }
             self.era = self.node.0.network.era();
@@ -75,14 +76,8 @@ impl Caller {
             let wanted = if has_choice { self.chooser.carrier() } else { CarrierKind::Quic };
             let busy = self.node.0.busy.with(self.peer);
             match self.watchful(self.dial(route, wanted, from)).await {
-                Ok(Some(Reached { link, carrier, quic, way })) => {
-                    // On loopback, a slow handshake only shows that the computer is busy.
-                    if !matches!(way, Way::Direct(remote, _) if remote.ip().is_loopback()) {
-                        self.round_trip = link.round_trip;
-                    }
-                    if from.is_none() {
-                        self.chooser = Chooser::new(self.round_trip);
-                    }
+                Ok(Some(Reached { link, carrier, quic, .. })) => {
+                    self.round_trip = self.round_trip.min(link.round_trip);
                     // A relay takes the other carrier by itself when one does not get through.
                     let has_choice = has_choice && carrier == wanted;
                     return Ok(Line { pipe: link.pipe, carrier, has_choice, _held: (quic, busy) });

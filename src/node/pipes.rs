@@ -65,8 +65,8 @@ impl Node {
         let hello = Hello { presence: self.0.network.presence(self.0.boot), intent };
         let mut admission = greet(&mut reached.link.pipe, &hello).await?;
         let report = |admission| {
-            let way = reached.way.clone();
-            self.run(move |exchange| exchange.handle_admission(id, way, admission))
+            let course = (reached.way.clone(), reached.link.round_trip);
+            self.run(move |exchange| exchange.handle_admission(id, course, admission))
         };
         if admission == Admission::Waiting {
             report(admission).await?;
@@ -105,7 +105,8 @@ impl Node {
             _ => {}
         }
         let (beats, handshake) = (presence.beats, reached.link.handshake);
-        let greeting = Greeting { key: reached.link.key, way: reached.way.clone(), presence };
+        let (key, round_trip) = (reached.link.key, reached.link.round_trip);
+        let greeting = Greeting { key, way: reached.way.clone(), round_trip, presence };
         let Orders { pipe, mut effects, closing } =
             self.on_engine(|engine| engine.add_pipe(PipeId::random())).await?;
         let work = async {

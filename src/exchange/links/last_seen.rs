@@ -62,7 +62,7 @@ impl Exchange {
     }
 
     /// Keeps the address that worked first, then those that the peer gave, then older ones.
-    pub(super) fn remember_greeting(&mut self, Greeting { key, way, presence }: &Greeting) {
+    pub(super) fn remember_greeting(&mut self, Greeting { key, way, presence, .. }: &Greeting) {
         let worked = if let Way::Direct(remote, _) = way { Some(remote) } else { None };
         let fresh = worked.into_iter().chain(&presence.addresses).copied();
         self.remember(*key, fresh.collect(), presence.relaying.clone(), presence.beats);

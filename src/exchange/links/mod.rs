@@ -5,6 +5,7 @@ mod seeking;
 mod table;
 
 use std::net::SocketAddr;
+use std::time::Duration;
 
 use super::Exchange;
 use super::pairing::Standing;
@@ -43,6 +44,7 @@ pub struct Dial {
 pub struct Greeting {
     pub key: PublicKey,
     pub way: Way,
+    pub round_trip: Duration,
     pub presence: Presence,
 }
 
@@ -51,6 +53,7 @@ pub struct Greeting {
 pub struct Route {
     pub link: PipeId,
     pub way: Way,
+    pub round_trip: Duration,
     pub tcp: Option<SocketAddr>,
     boot: BootId,
 }
@@ -97,7 +100,7 @@ impl Exchange {
     pub fn handle_admission(
         &mut self,
         pipe: PipeId,
-        way: Way,
+        (way, round_trip): (Way, Duration),
         admission: Admission,
     ) -> Result<(), Problem> {
         let Some((key, join)) = self.links.dialled(pipe) else { return Ok(()) };
@@ -113,7 +116,7 @@ impl Exchange {
                 return Ok(());
             }
             Admission::Welcome(presence) if self.checkpoint.peer(key).is_some() => {
-                let greeting = Greeting { key, way, presence };
+                let greeting = Greeting { key, way, round_trip, presence };
                 self.transact(|this| {
                     this.remember_greeting(&greeting);
                     Ok(())

@@ -80,8 +80,13 @@ impl Link {
             Way::Direct(remote, _) => presence.tcp_port.map(|it| SocketAddr::new(remote.ip(), it)),
             Way::ToRelay(_) | Way::FromRelay => None,
         };
+        let round_trip = match way {
+            // There, a slow handshake only shows that the computer is busy.
+            Way::Direct(remote, _) if remote.ip().is_loopback() => Duration::ZERO,
+            _ => greeting.round_trip,
+        };
         Self {
-            route: Route { link: pipe, way: way.clone(), tcp, boot: presence.boot },
+            route: Route { link: pipe, way: way.clone(), round_trip, tcp, boot: presence.boot },
             // Beats and relays came in the same version.
             knows_relays: presence.beats,
             by_lower_key,

@@ -158,8 +158,12 @@ fn a_peer_cannot_make_this_computer_store_new_addresses_without_end() {
         let rows = world[BOB].addresses.iter().map(|row| serde_json::to_string(row).unwrap());
         let before: Vec<_> = rows.collect();
         let remote = (std::net::Ipv6Addr::from(Bytes::random().0), 9).into();
-        let greeting =
-            Greeting { key, way: Way::direct(remote), presence: world[ALICE].presence() };
+        let greeting = Greeting {
+            round_trip: Default::default(),
+            key,
+            way: Way::direct(remote),
+            presence: world[ALICE].presence(),
+        };
         world[BOB].handle_hello(Bytes::random(), greeting, Intent::Link, &Bytes::random()).unwrap();
         world[BOB].addresses.iter().map(|row| serde_json::to_string(row).unwrap()).ne(before)
     };

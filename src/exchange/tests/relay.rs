@@ -65,7 +65,7 @@ fn hiding_ends_the_direct_link_tells_the_peer_and_admits_no_direct_pipe() {
     assert!(sought(&world, ALICE).is_empty() && sought(&world, BOB).is_empty());
 
     let (key, presence) = (world[BOB].key(), world[BOB].presence());
-    let greeting = Greeting { key, way: direct(), presence };
+    let greeting = Greeting { round_trip: Default::default(), key, way: direct(), presence };
     world[ALICE].handle_hello(Bytes::random(), greeting, Intent::Link, &Bytes::random()).unwrap();
     assert!(matches!(world[ALICE].poll_effects()[..], [Effect::Close { .. }]));
 
@@ -95,7 +95,7 @@ fn a_fallback_link_moves_to_a_direct_path_and_never_the_other_way() {
     assert_eq!((paths(&world), world.pipe_count()), ([Some(Path::Lan); 2], 1));
     // A dial through the relay that was already under way.
     let (key, presence) = (world[BOB].key(), world[BOB].presence());
-    let late = Greeting { key, way: Way::FromRelay, presence };
+    let late = Greeting { round_trip: Default::default(), key, way: Way::FromRelay, presence };
     world[ALICE].handle_hello(Bytes::random(), late, Intent::Link, &Bytes::random()).unwrap();
     assert_eq!(paths(&world), [Some(Path::Lan); 2]);
 }
@@ -183,4 +183,14 @@ fn the_cause_that_is_named_is_the_one_that_stands_in_the_way() {
     choose(world, ALICE, relay(true));
     world.disconnect();
     assert_eq!(cause(world, both, Some(RelayError::NotThere), &|_| {}), "not_seen");
+}
+
+#[test]
+fn a_transfer_knows_the_link_s_round_trip_before_it_picks_a_carrier() {
+    let mut world = World::paired(Rules::default());
+    world.pass(HOUR);
+    let (key, presence) = (world[BOB].key(), world[BOB].presence());
+    let greeting = Greeting { key, way: Way::FromRelay, round_trip: SECOND, presence };
+    world[ALICE].handle_hello(Bytes::random(), greeting, Intent::Link, &Bytes::random()).unwrap();
+    assert_eq!(world[ALICE].route_to(key).unwrap().round_trip, SECOND);
 }

@@ -310,14 +310,19 @@ impl World {
             proof: secret.proof(&handshake),
             name,
         });
-        let greeting = Greeting { key: self[near.0].key(), way, presence: self[near.0].presence() };
+        let greeting = Greeting {
+            round_trip: Default::default(),
+            key: self[near.0].key(),
+            way,
+            presence: self[near.0].presence(),
+        };
         self[to].handle_hello(far.1, greeting, intent, &handshake).unwrap();
     }
 
     fn tell(&mut self, near: End, admission: Admission) {
         if let Some(&(to, far)) = self.pipes.get(&near) {
             let way = self.ways[&(to, far)].clone();
-            self[to].handle_admission(far, way, admission).unwrap();
+            self[to].handle_admission(far, (way, Duration::ZERO), admission).unwrap();
         }
     }
 }
