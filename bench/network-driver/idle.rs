@@ -1,4 +1,4 @@
-//! A relay's memory with many listeners that do nothing.
+//! The memory of a relay with many listeners that do nothing, and of a node that does nothing.
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -8,7 +8,7 @@ use drawbridge_relay::{Client, Listener, Options, Secret, Signer, State, Ticket,
 use tokio::sync::watch;
 
 use crate::report::{heading, shrunk, verdict};
-use crate::rig::{Internet, Relay, pause};
+use crate::rig::{DROPPING, Internet, Relay, pair_and_ask, pause, start_both};
 
 const TARGET_MIB: f64 = 150.0;
 /// As if each computer had that many peers.
@@ -29,14 +29,14 @@ pub fn measure(internet: &Internet) {
         give_each_connection_an_address(internet, &relay);
         let secrets: Vec<_> = (0..count).map(|_| Arc::new(Secret::random())).collect();
         secrets.iter().for_each(|secret| relay.allow(secret.key()));
-        let empty = resident_mib(&relay);
+        let empty = resident_mib(relay.pid());
 
         host.namespace.enter();
         let runtime = tokio::runtime::Runtime::new().unwrap();
         let waves = secrets.chunks(WAVE).flat_map(|wave| runtime.block_on(listen(&relay, wave)));
         let listeners: Vec<_> = waves.collect();
         pause(REST_SECONDS);
-        let full = resident_mib(&relay);
+        let full = resident_mib(relay.pid());
         for (listener, _) in &listeners {
             assert_eq!(*listener.state().borrow(), State::Listening(transport));
         }
@@ -45,6 +45,19 @@ pub fn measure(internet: &Internet) {
         let target = verdict(&format!("< {TARGET_MIB} MiB"), full < TARGET_MIB);
         println!("| Over {name} | {empty:.1} MiB | {full:.1} MiB | {each:.0} KiB | {target} |");
     }
+    measure_node(internet);
+}
+
+fn measure_node(internet: &Internet) {
+    let (mut alice, mut bob) = start_both(internet, internet.hosts_behind([DROPPING; 2]));
+    pair_and_ask(&mut alice, &mut bob).by("direct");
+    let pid = alice.visit().node.as_ref().unwrap().pid();
+    heading(&["An idle node", "Memory"]);
+    pause(5);
+    println!("| Linked through a punched hole | {:.1} MiB |", resident_mib(pid));
+    bob.kill();
+    pause(REST_SECONDS);
+    println!("| Looking for its peer, by DHT and mDNS | {:.1} MiB |", resident_mib(pid));
 }
 
 /// A client tries both transports, and keeps whichever answers first.
@@ -90,8 +103,8 @@ async fn listen(
     listeners
 }
 
-fn resident_mib(relay: &Relay) -> f64 {
-    let status = std::fs::read_to_string(format!("/proc/{}/status", relay.pid())).unwrap();
+fn resident_mib(pid: u32) -> f64 {
+    let status = std::fs::read_to_string(format!("/proc/{pid}/status")).unwrap();
     let kib = status.split_once("VmRSS:").unwrap().1.split_whitespace().next().unwrap();
     kib.parse::<f64>().unwrap() / 1024.0
 }
