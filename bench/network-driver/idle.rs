@@ -71,11 +71,13 @@ fn block(relay: &Relay, protocol: &str) {
 
 /// The relay keeps counts for each source address, and limits them.
 fn give_each_connection_an_address(internet: &Internet, relay: &Relay) {
-    let first = std::net::Ipv4Addr::new(198, 19, 64, 1).to_bits();
+    // Listed, because nft takes a bare counter for an address in the wrong byte order.
+    let address = |number| format!("{number} : 198.18.{}.{}", 128 + number / 250, 1 + number % 250);
+    let addresses = Vec::from_iter((0..1000).map(address)).join(", ");
     internet.backbone.nft(&format!(
         "add table ip crowd
          add chain ip crowd sources {{ type nat hook postrouting priority 100; }}
-         add rule ip crowd sources ip daddr {} snat to numgen inc mod 4096 offset {first}",
+         add rule ip crowd sources ip daddr {} snat to numgen inc mod 1000 map {{ {addresses} }}",
         relay.host.ip
     ));
 }
