@@ -63,3 +63,11 @@ pub const MAX_PATH_BYTES: usize = 1024;
 pub const MAX_NOTE_BYTES: usize = 2048;
 pub const MAX_LISTED: usize = 500;
 pub const MAX_LISTING_BYTES: usize = 48 * 1024;
+
+/// What is kept of all that one run prints, and of one thing that it prints.
+pub const MAX_PRINTED_BYTES: usize = 256 * 1024;
+pub const MAX_PRINTED_LINE_BYTES: usize = 16 * 1024;
+/// What a receipt lists. It counts the rest.
+pub const MAX_COMMANDS: usize = 200;
+pub const MAX_COMMAND_BYTES: usize = 512;
+pub const MAX_CHANGED_FILES: usize = 500;

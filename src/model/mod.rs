@@ -12,9 +12,11 @@ mod problem;
 mod relay;
 mod request;
 mod rules;
+mod run;
 mod settings;
 mod text;
 mod time;
+mod waking;
 pub mod wire;
 
 pub use bond::{Bond, End, Ends};
@@ -28,6 +30,10 @@ pub use problem::{Problem, ProblemReport};
 pub use relay::{RelayAddress, RelayChoice};
 pub use request::{RequestId, State};
 pub use rules::{Rule, Rules, Topic};
+pub use run::{
+    Change, ChangedFile, Commands, Line, LineKind, RunFailure, RunFault, RunId, Transcript,
+};
 pub use settings::{Bulk, Congestion, HostPort, Limits, Network, Settings};
 pub use text::{Sources, Text};
 pub use time::Timestamp;
+pub use waking::{Access, Client, Reach, Tools, WakeAgent, Waking};

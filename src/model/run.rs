@@ -1,0 +1,160 @@
+//! What is known about one run of a woken agent.
+
+use std::collections::VecDeque;
+
+use serde::{Deserialize, Serialize};
+
+use super::limits::{MAX_COMMAND_BYTES, MAX_COMMANDS, MAX_PRINTED_BYTES, MAX_PRINTED_LINE_BYTES};
+use super::{Bytes, Digest, Text};
+
+/// Short, because it is part of a socket's path.
+pub type RunId = Bytes<4>;
+
+/// Why a run gave no result. The asker is told this much, and no free text.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, strum::Display)]
+#[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
+pub enum RunFault {
+    NoSandbox,
+    NoClient,
+    ClientTooOld,
+    /// The wake folder, or the copy of it, could not be made ready.
+    NoFolder,
+    Login,
+    Quota,
+    Crashed,
+    NoAnswer,
+    TimeLimit,
+    /// The node stopped while it ran.
+    Interrupted,
+    SettingsChanged,
+    #[serde(other)]
+    Unknown,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct RunFailure {
+    pub fault: RunFault,
+    /// The cause and the next step, for the person here alone.
+    pub detail: String,
+}
+
+/// What a run printed and did. It keeps the newest part, so its size is bounded.
+#[derive(Clone, Default, Serialize, Deserialize)]
+pub struct Transcript {
+    /// The client's name for the conversation, with which it is resumed.
+    pub session: Option<String>,
+    lines: VecDeque<Line>,
+    lines_left_out: usize,
+    bytes: usize,
+    /// `None` if the client has no event stream that shows them.
+    pub commands: Option<Commands>,
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Line {
+    pub kind: LineKind,
+    pub text: String,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum LineKind {
+    Said,
+    Thought,
+    /// A call of a tool, a command included.
+    Action,
+    /// What a tool returned.
+    Result,
+    /// Something was refused or failed, or the client complained.
+    Warning,
+}
+
+#[derive(Clone, Default, Serialize, Deserialize)]
+pub struct Commands {
+    pub listed: Vec<Text>,
+    pub left_out: usize,
+}
+
+/// A file that a task changed.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct ChangedFile {
+    /// Relative to the wake folder, with `/` between names.
+    pub path: Text,
+    pub change: Change,
+    /// Of the new content or, for a link, of where it points.
+    pub sha256: Option<Digest>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Change {
+    Added,
+    Modified,
+    Deleted,
+}
+
+impl RunFault {
+    pub fn because(self, detail: impl ToString) -> RunFailure {
+        RunFailure { fault: self, detail: detail.to_string() }
+    }
+}
+
+impl Transcript {
+    pub fn lines(&self) -> impl Iterator<Item = &Line> {
+        self.lines.iter()
+    }
+
+    pub fn lines_left_out(&self) -> usize {
+        self.lines_left_out
+    }
+
+    pub fn print(&mut self, kind: LineKind, text: &str) {
+        if text.trim().is_empty() {
+            return;
+        }
+        let line = Line { kind, text: shortened(text, MAX_PRINTED_LINE_BYTES) };
+        self.bytes += line.size();
+        self.lines.push_back(line);
+        while self.bytes > MAX_PRINTED_BYTES
+            && let Some(oldest) = self.lines.pop_front()
+        {
+            self.bytes -= oldest.size();
+            self.lines_left_out += 1;
+        }
+    }
+
+    /// For a command that ran, not one that was only asked for.
+    pub fn record_command(&mut self, command: &str) {
+        let command = Text::try_from(shortened(command, MAX_COMMAND_BYTES));
+        self.commands.get_or_insert_default().extend(command.ok());
+    }
+}
+
+impl Line {
+    fn size(&self) -> usize {
+        self.text.len() + size_of::<Self>()
+    }
+}
+
+impl Extend<Text> for Commands {
+    fn extend<I: IntoIterator<Item = Text>>(&mut self, commands: I) {
+        for command in commands {
+            match self.listed.len() < MAX_COMMANDS {
+                true => self.listed.push(command),
+                false => self.left_out += 1,
+            }
+        }
+    }
+}
+
+/// Cut between words where there are any, since no screen would know half of a secret.
+fn shortened(text: &str, bytes: usize) -> String {
+    match text.split_at(text.floor_char_boundary(bytes)) {
+        (_, "") => text.to_owned(),
+        (start, _) => {
+            format!("{} […]", start.rsplit_once(char::is_whitespace).map_or(start, |it| it.0))
+        }
+    }
+}

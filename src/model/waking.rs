@@ -1,0 +1,74 @@
+//! What the person has decided about waking their agent. It grants power, so it is in the vault.
+
+use serde::{Deserialize, Serialize};
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Waking {
+    pub agent: WakeAgent,
+    /// Whether cleared requests start a run. If not, the agent serves only the second check.
+    pub wakes: bool,
+    /// Whether the agent gives the second check.
+    pub checks: bool,
+    /// The only place where a task writes: a full path with no links in it. With none, tasks go to
+    /// the person's open agent.
+    pub folder: Option<String>,
+    /// A task works in its own copy of the folder. Only ever set for a git repository.
+    pub own_copy: bool,
+    pub commands: bool,
+    pub internet: bool,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct WakeAgent {
+    pub client: Client,
+    /// The program by its full path, then its arguments, quoted as for a POSIX shell. No shell runs it.
+    pub command: String,
+    /// More that the program must read in order to work, such as its configuration: full paths.
+    #[serde(default)]
+    pub needs: Vec<String>,
+    /// Names of more environment variables that it is given.
+    #[serde(default)]
+    pub variables: Vec<String>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, strum::Display)]
+#[serde(rename_all = "snake_case")]
+pub enum Client {
+    #[strum(to_string = "Claude Code")]
+    ClaudeCode,
+    Codex,
+    #[strum(to_string = "a custom command")]
+    Custom,
+}
+
+/// What a run for one peer may use.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Access {
+    pub reach: Reach,
+    pub tools: Tools,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Reach {
+    #[default]
+    SharedFolders,
+    WholeComputer,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Tools {
+    #[default]
+    FilesOnly,
+    All,
+}
+
+impl Access {
+    pub fn is_default(&self) -> bool {
+        *self == Self::default()
+    }
+}
