@@ -19,6 +19,7 @@ mod passkey;
 mod scan;
 mod screen;
 mod vault;
+mod wake;
 
 /// Property tests run the same cases every time.
 #[cfg(test)]
