@@ -1,14 +1,33 @@
 //! Starts one confined run of an agent client, and reads what it prints.
+//!
+//! There are two walls. The system's sandbox decides what exists for the client and all that it
+//! starts. Within it, a preset's own settings keep the model's tools from the client's key and
+//! network. `docs/sandbox.md` says which wall stands where.
+
+mod agent;
+mod clients;
+mod host;
+mod job;
+mod login;
+mod output;
+mod protect;
+mod sandbox;
+mod state;
+#[cfg(all(test, target_os = "linux"))]
+mod tests;
+mod view;
 
 use std::path::{Path, PathBuf};
 
 use tokio::sync::watch;
 use tokio_util::sync::CancellationToken;
 
+use self::host::Host;
+use self::job::{Job, Purpose};
 use crate::model::{Client, RunFailure, RunFault, Transcript, WakeAgent};
 
 /// What a run may see and do.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Default)]
 pub struct Scope {
     /// The working folder, which exists.
     pub work: PathBuf,
@@ -57,27 +76,71 @@ pub struct Inspection {
     pub caveats: Vec<String>,
 }
 
+/// Returns the agent's last words, which may be empty. By then every process of the run is gone,
+/// also after `stop`. Dropping the future kills them without waiting.
 pub async fn run(
-    _run: Run,
-    _transcript: &watch::Sender<Transcript>,
-    _stop: CancellationToken,
+    run: Run,
+    transcript: &watch::Sender<Transcript>,
+    stop: CancellationToken,
 ) -> Result<String, RunFailure> {
-    Err(RunFault::NoSandbox.because("This build has no sandbox."))
+    run_on(Host::current()?, run, transcript, stop).await
 }
 
-pub async fn judge(_judging: Judging) -> Result<String, RunFailure> {
-    Err(RunFault::NoSandbox.because("This build has no sandbox."))
+/// Returns what the agent gave as JSON, unchecked.
+pub async fn judge(judging: Judging) -> Result<String, RunFailure> {
+    judge_on(Host::current()?, judging).await
 }
 
-pub async fn inspect(_agent: &WakeAgent, _hidden: &Path) -> Inspection {
-    let failure = Some(RunFault::NoSandbox.because("This build has no sandbox."));
-    Inspection { failure, ..Inspection::default() }
+/// Tries the sandbox, and in it asks a preset for its version. A custom command is not run.
+pub async fn inspect(agent: &WakeAgent, hidden: &Path) -> Inspection {
+    match Host::current() {
+        Ok(host) => inspect_on(host, agent, hidden).await,
+        Err(failure) => Inspection { failure: Some(failure), ..Inspection::default() },
+    }
 }
 
-pub fn preset(_client: Client) -> Option<WakeAgent> {
-    None
+/// The client as it is installed here, if it is.
+pub fn preset(client: Client) -> Option<WakeAgent> {
+    let (command, needs, variables) = Default::default();
+    resolve(WakeAgent { client, command, needs, variables }).ok()
 }
 
+/// Turns what the person typed into what the passkey approves: full paths and checked names.
 pub fn resolve(agent: WakeAgent) -> anyhow::Result<WakeAgent> {
-    Ok(agent)
+    agent::resolve(&Host::current().map_err(|failure| anyhow::anyhow!(failure.detail))?, agent)
+}
+
+async fn run_on(
+    host: Host,
+    run: Run,
+    transcript: &watch::Sender<Transcript>,
+    stop: CancellationToken,
+) -> Result<String, RunFailure> {
+    let Run { agent, scope, state, socket, resume, prompt } = run;
+    let job = Job::new(host, agent, scope, &state)?;
+    job.carry_out(Purpose::Work { socket, resume, prompt }, transcript, stop).await
+}
+
+async fn judge_on(host: Host, judging: Judging) -> Result<String, RunFailure> {
+    let Judging { agent, hidden, state, instructions, schema, input } = judging;
+    let job = Job::without_folders(host, agent, hidden, &state)?;
+    let purpose = Purpose::Judge { instructions, schema, input };
+    job.carry_out(purpose, &watch::Sender::default(), CancellationToken::new()).await
+}
+
+async fn inspect_on(host: Host, agent: &WakeAgent, hidden: &Path) -> Inspection {
+    let mut caveats = clients::caveats(agent.client, &host);
+    caveats.extend(sandbox::caveats());
+    let mut version = None;
+    let tried = async {
+        let scratch = tempfile::tempdir().map_err(|error| {
+            RunFault::NoFolder.because(format!("Cannot make a temporary folder: {error}."))
+        })?;
+        let job = Job::without_folders(host, agent.clone(), hidden.to_owned(), scratch.path())?;
+        version = job.version().await?;
+        clients::check_version(agent.client, version.as_deref())?;
+        job.check_inner_sandbox(agent.client == Client::Codex).await
+    };
+    let failure = tried.await.err();
+    Inspection { version, failure, caveats }
 }

@@ -1,0 +1,118 @@
+//! The person's side: their home, their environment, and this program.
+
+use std::collections::BTreeMap;
+use std::env;
+use std::path::{Path, PathBuf};
+
+use crate::model::{RunFailure, RunFault};
+
+pub type Variables = BTreeMap<String, String>;
+
+#[derive(Clone)]
+pub struct Host {
+    pub home: PathBuf,
+    pub variables: Variables,
+    pub drawbridge: PathBuf,
+}
+
+/// What any program needs to run and to trust its provider. A name that ends in `*` is a prefix.
+const BASIC_VARIABLES: &[&str] = &[
+    "LANG",
+    "LANGUAGE",
+    "LC_*",
+    "TZ",
+    "USER",
+    "LOGNAME",
+    "SSL_CERT_FILE",
+    "SSL_CERT_DIR",
+    "NODE_EXTRA_CA_CERTS",
+];
+const WINDOWS_VARIABLES: &[&str] =
+    &["SYSTEMROOT", "SYSTEMDRIVE", "WINDIR", "COMSPEC", "PATHEXT", "PROGRAM*", "USERNAME"];
+pub const PROXY_VARIABLES: &[&str] = &[
+    "HTTP_PROXY",
+    "HTTPS_PROXY",
+    "ALL_PROXY",
+    "NO_PROXY",
+    "http_proxy",
+    "https_proxy",
+    "all_proxy",
+    "no_proxy",
+];
+const CERTIFICATE_VARIABLES: &[&str] = &["SSL_CERT_FILE", "SSL_CERT_DIR", "NODE_EXTRA_CA_CERTS"];
+const DEFAULT_PATH: &str = "/usr/local/bin:/usr/bin:/bin";
+/// Where installers put programs, under the person's home, without always adding it to PATH.
+const USUAL_PLACES: [&str; 5] =
+    [".local/bin", ".npm-global/bin", ".bun/bin", "bin", "AppData/Roaming/npm"];
+
+impl Host {
+    pub fn current() -> Result<Self, RunFailure> {
+        let unknown =
+            |what| RunFault::NoClient.because(format!("{what} Then start Drawbridge again."));
+        let home =
+            env::home_dir().ok_or_else(|| unknown("Your home folder is unknown. Set HOME."))?;
+        let drawbridge = env::current_exe()
+            .map_err(|_| unknown("Drawbridge cannot find its own program. Install it again."))?;
+        // Linux names it so once an update has replaced it.
+        let replaced = drawbridge.to_str().and_then(|path| path.strip_suffix(" (deleted)"));
+        let drawbridge = replaced.map(PathBuf::from).unwrap_or(drawbridge);
+        let variables = env::vars_os().filter_map(|(name, value)| {
+            let name = name.into_string().ok()?;
+            Some((
+                if cfg!(windows) { name.to_uppercase() } else { name },
+                value.into_string().ok()?,
+            ))
+        });
+        Ok(Self { home, variables: variables.collect(), drawbridge })
+    }
+
+    pub fn variable(&self, name: &str) -> Option<&str> {
+        self.variables.get(name).map(String::as_str).filter(|value| !value.is_empty())
+    }
+
+    pub fn variables_named(&self, names: &[impl AsRef<str>]) -> Variables {
+        let named = self.variables.iter().filter(|(name, _)| is_among(name, names));
+        named.map(|(name, value)| (name.clone(), value.clone())).collect()
+    }
+
+    pub fn basic_variables(&self) -> Variables {
+        let windows = if cfg!(windows) { WINDOWS_VARIABLES } else { &[] };
+        self.variables_named(&[BASIC_VARIABLES, PROXY_VARIABLES, windows].concat())
+    }
+
+    pub fn certificates(&self) -> impl Iterator<Item = PathBuf> {
+        self.variables_named(CERTIFICATE_VARIABLES).into_values().map(PathBuf::from)
+    }
+
+    /// Without relative entries, which would name the run's own folder.
+    pub fn search_path(&self) -> impl Iterator<Item = PathBuf> {
+        env::split_paths(self.variable("PATH").unwrap_or(DEFAULT_PATH))
+            .filter(|it| it.is_absolute())
+    }
+
+    /// Takes a bare name or a full path.
+    pub fn find(&self, program: &Path) -> Option<PathBuf> {
+        if !program.is_absolute() && program.components().count() != 1 {
+            return None;
+        }
+        let usual = USUAL_PLACES.map(|place| self.home.join(place));
+        let places = env::join_paths(self.search_path().chain(usual)).ok();
+        which::which_in(program, places, &self.home).ok()
+    }
+
+    pub fn expand(&self, path: &str) -> PathBuf {
+        Path::new(path).strip_prefix("~").map_or_else(|_| path.into(), |rest| self.home.join(rest))
+    }
+}
+
+pub fn is_among(name: &str, names: &[impl AsRef<str>]) -> bool {
+    names.iter().map(AsRef::as_ref).any(|wanted| match wanted.strip_suffix('*') {
+        Some(prefix) => name.starts_with(prefix),
+        None => name == wanted,
+    })
+}
+
+/// For the clients' settings, which hold only Unicode.
+pub fn text(path: impl AsRef<Path>) -> String {
+    path.as_ref().to_string_lossy().into_owned()
+}

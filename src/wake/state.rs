@@ -1,0 +1,95 @@
+//! One conversation's folder. An earlier turn could write in it, so no link in it is followed.
+
+use std::fs::{self, File};
+use std::io::{self, Read, Write};
+use std::path::{Path, PathBuf};
+use std::sync::Mutex;
+
+pub struct State {
+    /// Stands in for the person's home.
+    pub home: PathBuf,
+    /// A preset's settings and its record of the conversation.
+    pub client: PathBuf,
+    pub temporary: PathBuf,
+    /// These may hold keys, so they last for one turn.
+    given: Mutex<Vec<PathBuf>>,
+}
+
+impl State {
+    pub fn open(folder: &Path) -> io::Result<Self> {
+        create_private(folder)?;
+        let folder = dunce::canonicalize(folder)?;
+        let [home, client, temporary] = ["home", "client", "tmp"].map(|name| folder.join(name));
+        for part in [&home, &client, &temporary] {
+            create_private(part)?;
+            if !part.symlink_metadata()?.is_dir() {
+                return Err(io::Error::other("a link has taken a folder's place"));
+            }
+        }
+        Ok(Self { home, client, temporary, given: Mutex::default() })
+    }
+
+    /// Puts a file in the client's folder for this turn.
+    pub fn give(&self, name: &str, content: impl AsRef<[u8]>) -> io::Result<PathBuf> {
+        let path = self.client.join(name);
+        replace(&path, content.as_ref())?;
+        if let Ok(mut given) = self.given.lock() {
+            given.push(path.clone());
+        }
+        Ok(path)
+    }
+
+    /// Makes `~/relative` lead to the person's own file, where a program will look for it.
+    #[cfg(unix)]
+    pub fn link(&self, relative: &Path, target: &Path) -> io::Result<()> {
+        let home = cap_std::fs::Dir::open_ambient_dir(&self.home, cap_std::ambient_authority())?;
+        home.create_dir_all(relative.parent().unwrap_or(relative))?;
+        home.symlink_contents(target, relative)
+    }
+
+    #[cfg(not(unix))]
+    pub fn link(&self, _relative: &Path, _target: &Path) -> io::Result<()> {
+        Err(io::ErrorKind::Unsupported.into())
+    }
+}
+
+impl Drop for State {
+    fn drop(&mut self) {
+        for path in self.given.get_mut().into_iter().flatten() {
+            let _ = fs::remove_file(path);
+        }
+    }
+}
+
+/// In one step, for this user alone, and over a link rather than through it.
+pub fn replace(path: &Path, content: &[u8]) -> io::Result<()> {
+    let mut draft = tempfile::NamedTempFile::new_in(path.parent().unwrap_or(path))?;
+    draft.write_all(content)?;
+    draft.persist(path)?;
+    Ok(())
+}
+
+/// The start of a plain file. A link or a pipe in its place is refused.
+pub fn read_plain(path: &Path, limit: u64) -> io::Result<Vec<u8>> {
+    #[cfg(unix)]
+    let file = {
+        use rustix::fs::{Mode, OFlags};
+        let flags = OFlags::RDONLY | OFlags::NOFOLLOW | OFlags::NONBLOCK | OFlags::CLOEXEC;
+        File::from(rustix::fs::open(path, flags, Mode::empty())?)
+    };
+    #[cfg(not(unix))]
+    let file = File::open(path)?;
+    if !file.metadata()?.is_file() || path.is_symlink() {
+        return Err(io::ErrorKind::InvalidInput.into());
+    }
+    let mut content = Vec::new();
+    file.take(limit).read_to_end(&mut content)?;
+    Ok(content)
+}
+
+fn create_private(folder: &Path) -> io::Result<()> {
+    let mut builder = fs::DirBuilder::new();
+    #[cfg(unix)]
+    std::os::unix::fs::DirBuilderExt::mode(&mut builder, 0o700);
+    builder.recursive(true).create(folder)
+}

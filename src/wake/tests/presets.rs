@@ -1,0 +1,130 @@
+//! What needs no real client. `tests/clients` has the rest.
+
+use serde_json::{Value, json};
+
+use super::*;
+
+fn preset(client: Client, version: &str, script: &str) -> Computer {
+    let mut computer = Computer::new();
+    computer.agent.client = client;
+    computer
+        .install("bin/agent", &format!("[ \"$1\" = --version ] && exec echo {version}\n{script}"));
+    computer
+}
+
+fn printing(client: Client, events: &[Value]) -> Computer {
+    let lines: String = events.iter().map(|event| format!("{event}\n")).collect();
+    preset(client, "999.0.0", &format!("cat <<'END'\n{lines}END"))
+}
+
+fn commands(computer: &Computer) -> Vec<String> {
+    let commands = computer.transcript.borrow().commands.clone().unwrap();
+    commands.listed.iter().map(|command| command.as_str().to_owned()).collect()
+}
+
+#[tokio::test]
+async fn a_client_that_is_too_old_is_not_run() {
+    for (client, version, expected) in [
+        (Client::ClaudeCode, "2.1.99 '(Claude Code)'", RunFault::ClientTooOld),
+        (Client::Codex, "codex-cli 0.99.0-alpha.1", RunFault::ClientTooOld),
+        (Client::Codex, "something else", RunFault::NoClient),
+    ] {
+        let computer = preset(client, version, "echo ran >&2");
+        assert_eq!(fault(computer.start().await), expected);
+        assert!(computer.lines(LineKind::Warning).is_empty());
+        let inspection =
+            inspect_on(computer.host.clone(), &computer.agent, &computer.scope.hidden).await;
+        assert_eq!(inspection.failure.unwrap().fault, expected);
+        assert_eq!(inspection.version.is_some(), expected == RunFault::ClientTooOld);
+    }
+}
+
+#[tokio::test]
+async fn inspecting_confines_a_preset_and_does_not_run_a_custom_command() {
+    let mut computer =
+        preset(Client::ClaudeCode, "$(cat $P/diary) $ANTHROPIC_API_KEY 999.0.0", "exit 1");
+    computer.write("diary", "1.0.0");
+    computer.host.variables.insert("ANTHROPIC_API_KEY".to_owned(), "1.0.0".to_owned());
+    for (client, version) in [(Client::ClaudeCode, Some("999.0.0")), (Client::Custom, None)] {
+        computer.agent.client = client;
+        let inspection =
+            inspect_on(computer.host.clone(), &computer.agent, &computer.scope.hidden).await;
+        assert_eq!((inspection.version.as_deref(), inspection.failure), (version, None));
+    }
+}
+
+#[tokio::test]
+async fn a_session_cannot_pose_as_an_option() {
+    let mut computer = printing(
+        Client::Codex,
+        &[
+            json!({ "type": "thread.started", "thread_id": "--yolo" }),
+            json!({ "type": "turn.completed" }),
+        ],
+    );
+    computer.start().await.unwrap();
+    assert_eq!(computer.transcript.borrow().session, None);
+    computer.resume = Some("--yolo".to_owned());
+    computer.start().await.unwrap_err();
+}
+
+#[tokio::test]
+async fn claude_code_lists_the_commands_that_ran_whatever_they_print() {
+    let ask = |id| {
+        let block =
+            json!({ "type": "tool_use", "id": id, "name": "Bash", "input": { "command": id } });
+        json!({ "type": "assistant", "message": { "content": [block] } })
+    };
+    let fail = |id, decision| {
+        let block = json!({ "type": "tool_result", "tool_use_id": id, "is_error": true, "content": "denied" });
+        let meta = json!({ "id": id, "permission_decision": { "decision": decision } });
+        json!({ "type": "user", "message": { "content": [block] }, "tool_result_meta": [meta] })
+    };
+    let events = [
+        ask("refused"),
+        fail("refused", "reject"),
+        ask("failed"),
+        fail("failed", "accept"),
+        ask("cut off"),
+    ];
+    let computer = printing(Client::ClaudeCode, &events);
+    assert_eq!(fault(computer.start().await), RunFault::Crashed);
+    assert_eq!(commands(&computer), ["failed", "cut off"]);
+}
+
+#[tokio::test]
+async fn claude_code_gets_no_commands_where_it_cannot_confine_them() {
+    let mut computer = printing(Client::ClaudeCode, &[]);
+    computer.scope.commands = true;
+    computer.host.variables.insert("PATH".to_owned(), "/nowhere".to_owned());
+    assert_eq!(fault(computer.start().await), RunFault::NoSandbox);
+}
+
+#[tokio::test]
+async fn the_persons_servers_need_all_tools_and_never_include_drawbridge() {
+    let script = "cat $CLAUDE_CONFIG_DIR/run-servers.json >&2";
+    let mut computer = preset(Client::ClaudeCode, "999.0.0", script);
+    let server = |command: &str| json!({ "command": command, "args": ["mcp"] });
+    computer.host.drawbridge = fs::canonicalize("/bin/true").unwrap();
+    let servers = json!({ "drawbridge": server("cat"), "renamed": server("/bin/true"), "notes": server("cat") });
+    computer.write(".claude.json", &json!({ "mcpServers": servers }).to_string());
+    for (all_tools, names) in [(false, &["drawbridge"][..]), (true, &["notes", "drawbridge"])] {
+        computer.scope.all_tools = all_tools;
+        computer.start().await.unwrap_err();
+        let given: Value =
+            serde_json::from_str(computer.lines(LineKind::Warning).last().unwrap()).unwrap();
+        assert!(given["mcpServers"].as_object().unwrap().keys().eq(names), "{given}");
+        assert_eq!(given["mcpServers"]["drawbridge"]["args"][1], "--run");
+    }
+}
+
+#[tokio::test]
+async fn a_login_renewed_in_a_run_is_the_persons_and_no_copy_stays() {
+    let script =
+        r#"grep -q old $CODEX_HOME/auth.json && echo '{"token":"new"}' > $CODEX_HOME/auth.json"#;
+    let computer = preset(Client::Codex, "999.0.0", script);
+    computer.write(".codex/auth.json", r#"{"token":"old"}"#);
+    computer.start().await.unwrap_err();
+    assert!(computer.read(".codex/auth.json").contains("new"));
+    assert_eq!(fs::read_dir(computer.path(STATE).join("client")).unwrap().count(), 0);
+}

@@ -1,0 +1,67 @@
+use super::*;
+
+fn typed(client: Client, command: &str, need: &str, variable: &str) -> WakeAgent {
+    let (needs, variables) = (vec![need.to_owned()], vec![variable.to_owned()]);
+    WakeAgent { client, command: command.to_owned(), needs, variables }
+}
+
+#[test]
+fn what_was_typed_becomes_full_paths() {
+    let mut computer = Computer::new();
+    computer.install(".local/bin/claude", "");
+    computer.install("my tools/agent", "");
+    let home = computer.host.home.display();
+    for (client, command, expected) in [
+        (Client::ClaudeCode, " ", format!("{home}/.local/bin/claude")),
+        (
+            Client::ClaudeCode,
+            "claude --model opus",
+            format!("{home}/.local/bin/claude --model opus"),
+        ),
+        (Client::Custom, "~/my tools/agent", format!("'{home}/my tools/agent'")),
+        (
+            Client::Custom,
+            "sh \"~/my tools/agent\" -x",
+            format!("/usr/bin/sh '{home}/my tools/agent' -x"),
+        ),
+    ] {
+        let agent =
+            agent::resolve(&computer.host, typed(client, command, "~/shared/", " KEY ")).unwrap();
+        assert_eq!(agent, typed(client, &expected, &format!("{home}/shared"), "KEY"));
+        assert_eq!(agent::resolve(&computer.host, agent.clone()).unwrap(), agent);
+    }
+}
+
+#[test]
+fn mistakes_are_named() {
+    let computer = Computer::new();
+    for (agent, cause) in [
+        (typed(Client::Custom, "", "", ""), "Type the command"),
+        (typed(Client::Custom, "sh 'a", "", ""), "quote"),
+        (typed(Client::Custom, "no-such-agent", "", ""), "no program"),
+        (typed(Client::Custom, "../../bin/sh", "", ""), "no program"),
+        (typed(Client::Custom, "~/diary", "", ""), "no program"),
+        (typed(Client::Codex, "sh --sandbox=danger-full-access", "", ""), "Remove --sandbox"),
+        (typed(Client::Custom, "sh", "shared", ""), "full path"),
+        (typed(Client::Custom, "sh", "~/gone", ""), "does not exist"),
+        (typed(Client::Custom, "sh", "", "KEY=secret"), "no value"),
+        (typed(Client::Custom, "sh", "", "AWS_*"), "letters"),
+        (typed(Client::Custom, "sh", "", "DRAWBRIDGE_HOME"), "for each run"),
+    ] {
+        let error = agent::resolve(&computer.host, agent).unwrap_err().to_string();
+        assert!(error.contains(cause) && !error.contains("secret"), "{error}");
+    }
+}
+
+#[tokio::test]
+async fn a_program_installed_by_npm_finds_its_packages_and_no_more() {
+    let mut computer = Computer::new();
+    computer.write(".npm/lib/node_modules/other/data", "found");
+    let script = r#"cat "$(dirname "$(realpath "$0")")/../other/data"; ! cat $P/bin/secret"#;
+    computer.install(".npm/lib/node_modules/agent/cli", script);
+    computer.write("bin/secret", "");
+    std::os::unix::fs::symlink("../.npm/lib/node_modules/agent/cli", computer.path("bin/agent"))
+        .unwrap();
+    computer.agent.command = format!("/bin/sh {}", computer.path("bin/agent").display());
+    assert_eq!(computer.start().await.unwrap(), "found");
+}
