@@ -170,15 +170,15 @@ fn permissions(job: &Job, tools: &[&str], servers: &Servers) -> Value {
     let keys =
         [LOGIN_FILE, "run-settings.json", "run-servers.json"].map(|it| state.client.join(it));
     let mut unreadable = Vec::from(keys);
-    let mut unwritable = Vec::new();
     if !sandbox::surrounds(scope.commands) {
         unreadable.extend(private_parts(job).into_iter().chain(login_places(&job.host)));
-        match (scope.writes, scope.is_copy) {
-            (false, _) => unwritable.push(scope.work.clone()),
-            (true, false) => unwritable.extend(PROTECTED.map(|name| scope.work.join(name))),
-            (true, true) => {}
-        }
     }
+    // Even inside our sandbox, or its own would fail to put placeholders in what is read-only.
+    let unwritable = match (scope.writes, scope.is_copy) {
+        (false, _) => vec![scope.work.clone()],
+        (true, false) => PROTECTED.map(|name| scope.work.join(name)).into(),
+        (true, true) => Vec::new(),
+    };
     // The client's own environment, key included, is a file there.
     let mut deny = vec!["Read(//proc/**)".to_owned()];
     deny.extend(unreadable.iter().map(|path| rule("Read", path)));

@@ -151,7 +151,8 @@ fn confinement(job: &Job) -> Value {
         // The folder's own settings, hooks and instructions are not loaded.
         "project_doc_max_bytes": 0,
         "projects": { text(&scope.work): { "trust_level": "untrusted" } },
-        "skills": { "include_instructions": false },
+        // Nothing stops `$name` from expanding a folder's skill, so the caller escapes it.
+        "skills": { "include_instructions": false, "bundled": { "enabled": false } },
         // Otherwise commands would see the provider's key.
         "shell_environment_policy": { "inherit": "core", "set": proxies },
         "default_permissions": "wake",

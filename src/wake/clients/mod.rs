@@ -59,7 +59,14 @@ pub fn launch(job: &Job, purpose: &Purpose) -> Result<Launch, RunFailure> {
         Client::Codex => codex::launch(job, purpose),
         Client::Custom => Ok(custom::launch(job, purpose)),
     };
-    launch.map_err(|error| unready(&job.state.client, error))
+    let launch = launch.map_err(|error| unready(&job.state.client, error))?;
+    // The clients' sandboxes would take such a path for a pattern, and miss what it protects.
+    let is_pattern =
+        |path: &&PathBuf| launch.has_own_sandbox && text(path).contains(['*', '?', '[']);
+    match [&job.scope.work, &job.state.client].into_iter().find(is_pattern) {
+        Some(path) => Err(unready(path, "its path holds *, ? or [. Rename the folder")),
+        None => Ok(launch),
+    }
 }
 
 pub fn caveats(client: Client, host: &Host) -> Vec<String> {

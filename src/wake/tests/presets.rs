@@ -98,6 +98,11 @@ async fn claude_code_gets_no_commands_where_it_cannot_confine_them() {
     computer.scope.commands = true;
     computer.host.variables.insert("PATH".to_owned(), "/nowhere".to_owned());
     assert_eq!(fault(computer.start().await), RunFault::NoSandbox);
+
+    computer.host.variables.remove("PATH");
+    computer.write("work [1]/code", "");
+    computer.scope.work = computer.path("work [1]");
+    assert_eq!(fault(computer.start().await), RunFault::NoFolder);
 }
 
 #[tokio::test]
