@@ -1,0 +1,146 @@
+//! Starts one confined run of an agent client, and reads what it prints.
+//!
+//! There are two walls. The system's sandbox decides what exists for the client and all that it
+//! starts. Within it, a preset's own settings keep the model's tools from the client's key and
+//! network. `docs/sandbox.md` says which wall stands where.
+
+mod agent;
+mod clients;
+mod host;
+mod job;
+mod login;
+mod output;
+mod protect;
+mod sandbox;
+mod state;
+#[cfg(all(test, target_os = "linux"))]
+mod tests;
+mod view;
+
+use std::path::{Path, PathBuf};
+
+use tokio::sync::watch;
+use tokio_util::sync::CancellationToken;
+
+use self::host::Host;
+use self::job::{Job, Purpose};
+use crate::model::{Client, RunFailure, RunFault, Transcript, WakeAgent};
+
+/// What a run may see and do.
+#[derive(Clone, Debug, Default)]
+pub struct Scope {
+    /// The working folder, which exists.
+    pub work: PathBuf,
+    /// Whether the run may write in `work`. It never writes anywhere else.
+    pub writes: bool,
+    pub is_copy: bool,
+    /// May lie inside `hidden`, and may have vanished.
+    pub readable: Vec<PathBuf>,
+    pub whole_computer: bool,
+    pub all_tools: bool,
+    pub commands: bool,
+    pub internet: bool,
+    /// Drawbridge's home. Only what the run is given by name shows through.
+    pub hidden: PathBuf,
+}
+
+pub struct Run {
+    pub agent: WakeAgent,
+    pub scope: Scope,
+    /// The conversation's own folder, the same in every turn. It need not exist.
+    pub state: PathBuf,
+    /// The run's own socket, already listening.
+    pub socket: PathBuf,
+    /// The session of an earlier turn's transcript.
+    pub resume: Option<String>,
+    pub prompt: String,
+}
+
+/// A question for the agent alone, with no tools and no folders.
+pub struct Judging {
+    pub agent: WakeAgent,
+    pub hidden: PathBuf,
+    /// A scratch folder, which the caller removes.
+    pub state: PathBuf,
+    pub instructions: String,
+    pub schema: serde_json::Value,
+    pub input: String,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Inspection {
+    pub version: Option<String>,
+    /// Why no run would start.
+    pub failure: Option<RunFailure>,
+    /// What cannot be enforced for this client on this system, as sentences for the page.
+    pub caveats: Vec<String>,
+}
+
+/// Returns the agent's last words, which may be empty. By then every process of the run is gone,
+/// also after `stop`. Dropping the future kills them without waiting.
+pub async fn run(
+    run: Run,
+    transcript: &watch::Sender<Transcript>,
+    stop: CancellationToken,
+) -> Result<String, RunFailure> {
+    run_on(Host::current()?, run, transcript, stop).await
+}
+
+/// Returns what the agent gave as JSON, unchecked.
+pub async fn judge(judging: Judging) -> Result<String, RunFailure> {
+    judge_on(Host::current()?, judging).await
+}
+
+/// Tries the sandbox, and in it asks a preset for its version. A custom command is not run.
+pub async fn inspect(agent: &WakeAgent, hidden: &Path) -> Inspection {
+    match Host::current() {
+        Ok(host) => inspect_on(host, agent, hidden).await,
+        Err(failure) => Inspection { failure: Some(failure), ..Inspection::default() },
+    }
+}
+
+/// The client as it is installed here, if it is.
+pub fn preset(client: Client) -> Option<WakeAgent> {
+    let (command, needs, variables) = Default::default();
+    resolve(WakeAgent { client, command, needs, variables }).ok()
+}
+
+/// Turns what the person typed into what the passkey approves: full paths and checked names.
+pub fn resolve(agent: WakeAgent) -> anyhow::Result<WakeAgent> {
+    agent::resolve(&Host::current().map_err(|failure| anyhow::anyhow!(failure.detail))?, agent)
+}
+
+async fn run_on(
+    host: Host,
+    run: Run,
+    transcript: &watch::Sender<Transcript>,
+    stop: CancellationToken,
+) -> Result<String, RunFailure> {
+    let Run { agent, scope, state, socket, resume, prompt } = run;
+    let job = Job::new(host, agent, scope, &state)?;
+    job.carry_out(Purpose::Work { socket, resume, prompt }, transcript, stop).await
+}
+
+async fn judge_on(host: Host, judging: Judging) -> Result<String, RunFailure> {
+    let Judging { agent, hidden, state, instructions, schema, input } = judging;
+    let job = Job::without_folders(host, agent, hidden, &state)?;
+    let purpose = Purpose::Judge { instructions, schema, input };
+    job.carry_out(purpose, &watch::Sender::default(), CancellationToken::new()).await
+}
+
+async fn inspect_on(host: Host, agent: &WakeAgent, hidden: &Path) -> Inspection {
+    let mut caveats = clients::caveats(agent.client, &host);
+    caveats.extend(sandbox::caveats());
+    let mut version = None;
+    let tried = async {
+        let scratch = tempfile::tempdir().map_err(|error| {
+            RunFault::NoFolder.because(format!("Cannot make a temporary folder: {error}."))
+        })?;
+        let job = Job::without_folders(host, agent.clone(), hidden.to_owned(), scratch.path())?;
+        version = job.version().await?;
+        clients::check_version(agent.client, version.as_deref())?;
+        job.check_inner_sandbox(agent.client == Client::Codex).await
+    };
+    let failure = tried.await.err();
+    Inspection { version, failure, caveats }
+}
