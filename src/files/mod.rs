@@ -23,9 +23,10 @@ mod walk;
 mod workspace;
 
 pub use assembly::{Assembled, Assembly};
+pub use disk::check_room;
 pub use landing::{Landed, ReceivedFile, list_received};
 pub use listing::list;
-pub use local_names::Renamed;
+pub use local_names::{Renamed, safe as safe_name};
 pub use outflow::{Outflow, Plan};
 pub use overview::Overview;
 pub use prepare::{Choices, Preparation, Prepared};

@@ -71,3 +71,24 @@ pub const MAX_PRINTED_LINE_BYTES: usize = 16 * 1024;
 pub const MAX_COMMANDS: usize = 200;
 pub const MAX_COMMAND_BYTES: usize = 512;
 pub const MAX_CHANGED_FILES: usize = 500;
+
+/// The files in a task's own copy of the wake folder, which is on disk twice.
+pub const MAX_COPY_BYTES: u64 = 4_000_000_000;
+/// What is read in one go to give changed files their hashes. The rest are listed without.
+pub const MAX_HASHED_BYTES: u64 = 2_000_000_000;
+/// One file of ignore rules, and all of them together.
+pub const MAX_IGNORE_FILE_BYTES: u64 = 1024 * 1024;
+pub const MAX_IGNORE_BYTES: usize = 16 * 1024 * 1024;
+pub const MAX_GIT_INDEX_BYTES: u64 = 64 * 1024 * 1024;
+/// The size of a patch, and also of each file in it.
+pub const MAX_PATCH_BYTES: u64 = 16_000_000;
+pub const MAX_PATCH_LINES: usize = 500_000;
+pub const MAX_PATCH_FILES: usize = 10_000;
+/// All the files in a patch, before and after.
+pub const MAX_PATCHED_BYTES: u64 = 128_000_000;
+/// The search for a short diff, over all files. After it a patch is only longer than it need be.
+pub const MAX_DIFF_TIME: Duration = Duration::from_secs(5);
+/// In each of a patch's lists: of configuration, and of what was left out.
+pub const MAX_PATCH_NOTES: usize = 50;
+/// Names that are looked up to find where a link ends.
+pub const MAX_LINK_STEPS: usize = 32;

@@ -1,64 +1,87 @@
 //! Where a woken agent's task works, what it changed, and applying that as a patch.
+//!
+//! Everything here blocks. Whatever a run wrote is hostile input, so no link is followed, and git
+//! is never run: its metadata can name programs.
 
-use std::io;
+mod apply;
+mod changes;
+mod copy;
+mod disk;
+mod git;
+mod in_place;
+mod links;
+mod names;
+mod patch;
+mod path;
+mod removal;
+mod review;
+mod scope;
+#[cfg(all(test, unix))]
+mod tests;
+mod transaction;
+mod walk;
+
 use std::path::{Path, PathBuf};
 
-use anyhow::bail;
+use anyhow::{Context, ensure};
+use cap_std::fs::Dir;
 
-use crate::model::{ChangedFile, Digest, Patch};
+pub use apply::apply;
+pub use changes::Changes;
+pub use patch::read_patch;
+pub use removal::remove;
 
 #[derive(Clone)]
 pub struct Workplace {
     /// The person's wake folder.
     pub folder: PathBuf,
     pub own_copy: bool,
-    /// A folder of this task's own. The run may see only [`Self::work`].
+    /// A folder of this task's own. Of what it holds, the run may see only [`Self::work`].
     pub store: PathBuf,
 }
 
-#[derive(Debug, Default)]
-pub struct Changes {
-    pub files: Vec<ChangedFile>,
-    pub files_left_out: usize,
-    pub patch: Option<Patch>,
-    /// Why changes in a copy gave no patch.
-    pub no_patch: Option<String>,
-}
-
 impl Workplace {
+    /// Call before each turn. Returns where the run works.
     pub fn begin(&self) -> anyhow::Result<PathBuf> {
-        bail!("Tasks have no place to work yet.")
+        disk::create_private(&self.store).context("The task's folder could not be made")?;
+        if self.own_copy { copy::begin(self) } else { in_place::begin(self) }?;
+        Ok(self.work())
     }
 
     pub fn work(&self) -> PathBuf {
-        if self.own_copy { self.store.join("work") } else { self.folder.clone() }
+        if self.own_copy { self.store.join(copy::WORK) } else { self.folder.clone() }
     }
 
+    /// Call once the run's processes are gone, so that what the person edits between turns is not
+    /// counted as the task's.
     pub fn end_turn(&self) -> anyhow::Result<()> {
-        Ok(())
+        if self.own_copy { Ok(()) } else { in_place::end_turn(self) }
     }
 
+    /// All that the task changed, over all turns. Ends an open turn, and writes a copy's patch.
+    ///
+    /// An error means that the changes are unknown, not that there are none.
     pub fn survey(&self) -> anyhow::Result<Changes> {
-        Ok(Changes::default())
+        if self.own_copy { copy::survey(self) } else { in_place::survey(self) }
     }
 
     pub fn patch_file(&self) -> PathBuf {
         self.store.join("changes.patch")
     }
+
+    fn open_folder(&self) -> anyhow::Result<Dir> {
+        let unreadable = || format!("The wake folder {} cannot be read", self.folder.display());
+        let folder = dunce::canonicalize(&self.folder).with_context(unreadable)?;
+        // A copy would hand Drawbridge's private files to the run, and a receipt would name them.
+        ensure!(
+            !dunce::canonicalize(&self.store)?.starts_with(&folder),
+            "The wake folder holds Drawbridge's own folder. Choose a wake folder that does not."
+        );
+        disk::open_root(&folder).with_context(unreadable)
+    }
 }
 
-pub fn read_patch(_file: &Path, _sha256: &Digest) -> anyhow::Result<String> {
-    bail!("Patches cannot be read yet.")
-}
-
-pub fn apply(_file: &Path, _sha256: &Digest, _folder: &Path) -> anyhow::Result<()> {
-    bail!("Patches cannot be applied yet.")
-}
-
+/// Whether this is the top of a working tree.
 pub fn is_repository(folder: &Path) -> bool {
     folder.join(".git").exists()
-}
-
-pub fn remove(store: &Path) -> io::Result<()> {
-    std::fs::remove_dir_all(store)
 }

@@ -1,0 +1,168 @@
+//! A task that works in a copy, which is compared with a second copy that the run cannot reach.
+
+use std::collections::BTreeMap;
+use std::io::{self, ErrorKind, Read};
+
+use anyhow::{Context, anyhow, ensure};
+use cap_fs_ext::DirExt;
+use cap_std::fs::Dir;
+
+use super::changes::Hasher;
+use super::disk::{self, Mode};
+use super::path::TreePath;
+use super::review::Review;
+use super::scope::Scope;
+use super::walk::{self, Entry, Kind, Listing, Walk};
+use super::{Changes, Workplace, remove};
+use crate::files::check_room;
+use crate::model::limits::{MAX_COPY_BYTES, MIN_FREE_BYTES};
+use crate::model::{Change, Size};
+
+pub const WORK: &str = "work";
+const BASE: &str = "base";
+/// Written last, so it also says that both copies are whole.
+const SCOPE: &str = "scope.json";
+
+pub struct Tree {
+    pub root: Dir,
+    pub listing: Listing,
+}
+
+pub fn begin(place: &Workplace) -> anyhow::Result<()> {
+    if !place.store.join(SCOPE).try_exists()? {
+        make(place).context("The wake folder could not be copied for the task")?;
+    }
+    open(place, WORK).map(drop)
+}
+
+pub fn survey(place: &Workplace) -> anyhow::Result<Changes> {
+    let Some(mut scope) = disk::load(&place.store.join(SCOPE))? else {
+        return Ok(Changes::default());
+    };
+    remove(&place.patch_file())?;
+    let whereabouts = format!("The task's copy is in {}", place.work().display());
+    let base = Tree::list(open(place, BASE)?, &mut Scope::default())?;
+    let work = Tree::list(open(place, WORK)?, &mut scope)
+        .with_context(|| format!("{whereabouts}, but what it changed cannot be listed"))?;
+    let changed = compare(&base, &work);
+
+    let mut hasher = Hasher::new(&work.root);
+    let mut changes = Changes::listing(changed.iter().map(|(path, &change)| {
+        (path, change, work.listing.get(path).and_then(|entry| hasher.hash(path, entry)))
+    }));
+    if !changed.is_empty() {
+        match (Review { base: &base, work: &work }).patch(&changed) {
+            Ok((patch, bytes)) => {
+                disk::replace(&place.patch_file(), |file| file.write_all(&bytes))?;
+                changes.patch = Some(patch);
+            }
+            Err(cause) => changes.no_patch = Some(format!("{cause:#} {whereabouts}.")),
+        }
+    }
+    Ok(changes)
+}
+
+impl Tree {
+    fn list(root: Dir, scope: &mut Scope) -> anyhow::Result<Self> {
+        let listing = Walk { scope, learn_from: None, in_place: false }.run(&root)?;
+        Ok(Self { root, listing })
+    }
+}
+
+/// Had a run put a link in its copy's place, the next turn would be let into what that points to.
+fn open(place: &Workplace, name: &str) -> anyhow::Result<Dir> {
+    let folder = disk::open_root(&place.store)?.open_dir_nofollow(name);
+    folder.context("The task's copy is gone, or is no longer a folder")
+}
+
+fn make(place: &Workplace) -> anyhow::Result<()> {
+    let (original, mut scope) = (place.open_folder()?, Scope::default());
+    let walk = Walk { scope: &mut scope, learn_from: Some(&place.folder), in_place: false };
+    let mut listing = walk.run(&original)?;
+    // Making a link on Windows takes a privilege.
+    listing.retain(|_, entry| match entry.kind {
+        Kind::Blob(mode) => cfg!(unix) || mode != Mode::Link,
+        _ => false,
+    });
+    let bytes = listing.values().map(|entry| entry.bytes).fold(0, u64::saturating_add);
+    ensure!(
+        bytes <= MAX_COPY_BYTES,
+        "It holds {}, and a copy at most {}. Have git ignore the large files, or let tasks work \
+         in the folder itself.",
+        Size(bytes),
+        Size(MAX_COPY_BYTES)
+    );
+    let [base, work] = [BASE, WORK].map(|name| {
+        remove(&place.store.join(name))?;
+        std::fs::create_dir(place.store.join(name))?;
+        open(place, name)
+    });
+    let (base, work) = (base?, work?);
+    check_room(&place.store, 2 * bytes, 2 * listing.len()).map_err(|_| {
+        anyhow!("It needs {} free on this disk. Make room.", Size(2 * bytes + MIN_FREE_BYTES))
+    })?;
+    for (path, entry) in &listing {
+        // The second is made from the first, so they agree even while the person edits.
+        let copied = match copy(&original, &base, path, entry) {
+            Ok(true) => copy(&base, &work, path, entry),
+            skipped => skipped,
+        };
+        copied.with_context(|| format!("{path} could not be copied"))?;
+    }
+    Ok(disk::save(&place.store.join(SCOPE), &scope)?)
+}
+
+/// False for a file that is gone, or that the person cannot read either.
+fn copy(from: &Dir, to: &Dir, path: &TreePath, entry: &Entry) -> io::Result<bool> {
+    let Kind::Blob(mode) = entry.kind else { return Ok(false) };
+    if mode == Mode::Link {
+        disk::create_parents(to, path)?;
+        return disk::create_link(to, path, &disk::read_link(from, path)?).map(|()| true);
+    }
+    let source = match disk::open_file(from, path) {
+        Err(error) if matches!(error.kind(), ErrorKind::NotFound | ErrorKind::PermissionDenied) => {
+            return Ok(false);
+        }
+        source => source?,
+    };
+    let metadata = source.metadata()?;
+    disk::create_parents(to, path)?;
+    let mut file = disk::create_file(to, path, if mode == Mode::Plain { 0o666 } else { 0o777 })?;
+    io::copy(&mut source.take(metadata.len().min(MAX_COPY_BYTES)), &mut file)?;
+    // Build tools compare these times.
+    file.set_modified(metadata.modified()?)?;
+    Ok(true)
+}
+
+fn compare(base: &Tree, work: &Tree) -> BTreeMap<TreePath, Change> {
+    let written = work.listing.iter().filter_map(|(path, new)| match base.listing.get(path) {
+        // A folder that was there, and that the run closed.
+        None if new.kind == Kind::Closed && base.listing.range(path.below()).next().is_some() => {
+            Some((path, Change::Modified))
+        }
+        None => Some((path, Change::Added)),
+        Some(old) => {
+            let is_same = (old.kind, old.bytes) == (new.kind, new.bytes)
+                && has_same_content(&base.root, &work.root, path, old).unwrap_or(false);
+            (!is_same).then_some((path, Change::Modified))
+        }
+    });
+    let deleted = walk::deleted(&base.listing, &work.listing).map(|path| (path, Change::Deleted));
+    written.chain(deleted).map(|(path, change)| (path.clone(), change)).collect()
+}
+
+/// Reads no more than was copied, and so trusts no time that the run could have set.
+fn has_same_content(base: &Dir, work: &Dir, path: &TreePath, entry: &Entry) -> io::Result<bool> {
+    if entry.kind == Kind::Blob(Mode::Link) {
+        return Ok(disk::read_link(base, path)? == disk::read_link(work, path)?);
+    }
+    let (mut old, mut new) = (disk::open_file(base, path)?, disk::open_file(work, path)?);
+    let (mut expected, mut found) = ([0; 32 * 1024], [0; 32 * 1024]);
+    loop {
+        let read = old.read(&mut expected)?;
+        new.read_exact(&mut found[..read])?;
+        if read == 0 || expected[..read] != found[..read] {
+            return Ok(read == 0);
+        }
+    }
+}

@@ -1,0 +1,161 @@
+//! Reading and writing below a folder without following a link.
+
+use std::fs::File;
+use std::io::{self, BufReader, BufWriter, ErrorKind, Read, Write};
+use std::path::Path;
+
+use cap_fs_ext::{DirExt, FollowSymlinks, OpenOptionsFollowExt, OpenOptionsSyncExt};
+use cap_std::ambient_authority;
+use cap_std::fs::{Dir, Metadata, OpenOptions};
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
+
+use super::path::{TreePath, os_name};
+
+/// All that git keeps of a file's type and permissions.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Mode {
+    Plain,
+    Executable,
+    Link,
+}
+
+/// A file's content, or where a link points.
+#[derive(PartialEq, Eq)]
+pub struct Blob {
+    pub mode: Mode,
+    pub bytes: Vec<u8>,
+}
+
+impl Mode {
+    pub fn of(metadata: &Metadata) -> Option<Self> {
+        match (metadata.is_file(), permissions(metadata) & 0o100 != 0) {
+            (true, true) => Some(Self::Executable),
+            (true, false) => Some(Self::Plain),
+            (false, _) => metadata.is_symlink().then_some(Self::Link),
+        }
+    }
+}
+
+pub fn open_root(path: &Path) -> io::Result<Dir> {
+    Dir::open_ambient_dir(path, ambient_authority())
+}
+
+/// The folder that holds this path.
+pub fn open_parent(root: &Dir, path: &TreePath) -> io::Result<Dir> {
+    let mut names = path.names();
+    names.next_back();
+    names.try_fold(root.try_clone()?, |folder, name| folder.open_dir_nofollow(os_name(name)?))
+}
+
+pub fn metadata(root: &Dir, path: &TreePath) -> io::Result<Metadata> {
+    open_parent(root, path)?.symlink_metadata(os_name(path.name())?)
+}
+
+/// A named pipe is refused without waiting for its writer.
+pub fn open_file(root: &Dir, path: &TreePath) -> io::Result<File> {
+    let mut options = OpenOptions::new();
+    options.read(true).follow(FollowSymlinks::No).nonblock(true);
+    let file = open_parent(root, path)?.open_with(os_name(path.name())?, &options)?.into_std();
+    if file.metadata()?.is_file() { Ok(file) } else { Err(ErrorKind::InvalidInput.into()) }
+}
+
+pub fn read_file(root: &Dir, path: &TreePath, limit: u64) -> io::Result<Vec<u8>> {
+    read_within(open_file(root, path)?, limit)
+}
+
+pub fn read_within(file: File, limit: u64) -> io::Result<Vec<u8>> {
+    let mut bytes = Vec::new();
+    if file.metadata()?.len() > limit || file.take(limit + 1).read_to_end(&mut bytes)? as u64 > limit
+    {
+        return Err(ErrorKind::FileTooLarge.into());
+    }
+    Ok(bytes)
+}
+
+pub fn read_link(root: &Dir, path: &TreePath) -> io::Result<Vec<u8>> {
+    let target = open_parent(root, path)?.read_link_contents(os_name(path.name())?)?;
+    Ok(target.into_os_string().into_encoded_bytes())
+}
+
+pub fn read_blob(root: &Dir, path: &TreePath, limit: u64) -> io::Result<Blob> {
+    let mode = Mode::of(&metadata(root, path)?).ok_or(ErrorKind::InvalidInput)?;
+    let bytes = if mode == Mode::Link { read_link(root, path) } else { read_file(root, path, limit) };
+    Ok(Blob { mode, bytes: bytes? })
+}
+
+/// Never opens what exists. The umask limits the permissions.
+pub fn create_file(root: &Dir, path: &TreePath, permissions: u32) -> io::Result<File> {
+    let mut options = OpenOptions::new();
+    options.write(true).create_new(true);
+    #[cfg(unix)]
+    cap_std::fs::OpenOptionsExt::mode(&mut options, permissions);
+    #[cfg(not(unix))]
+    let _ = permissions;
+    Ok(root.open_with(os_name(&path.0)?, &options)?.into_std())
+}
+
+#[cfg(unix)]
+pub fn create_link(root: &Dir, path: &TreePath, target: &[u8]) -> io::Result<()> {
+    root.symlink_contents(os_name(target)?, os_name(&path.0)?)
+}
+
+#[cfg(not(unix))]
+pub fn create_link(_: &Dir, _: &TreePath, _: &[u8]) -> io::Result<()> {
+    Err(ErrorKind::Unsupported.into())
+}
+
+pub fn create_parents(root: &Dir, path: &TreePath) -> io::Result<()> {
+    let parent = path.parent().filter(|parent| !parent.0.is_empty());
+    parent.map_or(Ok(()), |parent| root.create_dir_all(os_name(&parent.0)?))
+}
+
+pub fn create_private(path: &Path) -> io::Result<()> {
+    let mut builder = std::fs::DirBuilder::new();
+    #[cfg(unix)]
+    std::os::unix::fs::DirBuilderExt::mode(&mut builder, 0o700);
+    builder.recursive(true).create(path)
+}
+
+#[cfg(unix)]
+pub fn permissions(metadata: &Metadata) -> u32 {
+    cap_std::fs::MetadataExt::mode(metadata) & 0o777
+}
+
+#[cfg(not(unix))]
+pub fn permissions(_: &Metadata) -> u32 {
+    0o666
+}
+
+#[cfg(unix)]
+pub fn set_permissions(file: &File, permissions: u32) -> io::Result<()> {
+    file.set_permissions(std::os::unix::fs::PermissionsExt::from_mode(permissions))
+}
+
+#[cfg(not(unix))]
+pub fn set_permissions(_: &File, _: u32) -> io::Result<()> {
+    Ok(())
+}
+
+/// Replaces one of the store's own files, wholly or not at all.
+pub fn replace(
+    path: &Path,
+    write: impl FnOnce(&mut dyn Write) -> io::Result<()>,
+) -> io::Result<()> {
+    let draft = path.with_extension("draft");
+    let mut file = BufWriter::new(File::create(&draft)?);
+    write(&mut file)?;
+    file.into_inner()?.sync_all()?;
+    std::fs::rename(draft, path)
+}
+
+pub fn save(path: &Path, state: &impl Serialize) -> io::Result<()> {
+    replace(path, |file| Ok(serde_json::to_writer(file, state)?))
+}
+
+pub fn load<T: DeserializeOwned>(path: &Path) -> io::Result<Option<T>> {
+    match File::open(path) {
+        Err(error) if error.kind() == ErrorKind::NotFound => Ok(None),
+        file => Ok(Some(serde_json::from_reader(BufReader::new(file?))?)),
+    }
+}

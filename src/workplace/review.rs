@@ -1,0 +1,125 @@
+//! Decides which of a copy's changes go into its patch, and what the person is warned of.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use anyhow::{Context, ensure};
+
+use super::copy::Tree;
+use super::disk::{self, Blob, Mode};
+use super::patch::Writer;
+use super::path::TreePath;
+use super::walk::Kind;
+use super::{links, names};
+use crate::model::limits::{MAX_PATCH_BYTES, MAX_PATCH_FILES, MAX_PATCH_NOTES};
+use crate::model::{Change, Digest, Patch};
+
+pub struct Review<'a> {
+    pub base: &'a Tree,
+    pub work: &'a Tree,
+}
+
+impl Review<'_> {
+    /// An error says, in whole sentences, why there is no patch.
+    pub fn patch(&self, changed: &BTreeMap<TreePath, Change>) -> anyhow::Result<(Patch, Vec<u8>)> {
+        ensure!(
+            changed.len() <= MAX_PATCH_FILES,
+            "The task changed {} files, and a patch holds at most {MAX_PATCH_FILES}.",
+            changed.len()
+        );
+        let refusals = self.refusals(changed);
+        let accepted: Vec<_> = changed.keys().filter(|path| !refusals.contains_key(path)).collect();
+        let refused = notes(refusals.iter().map(|(path, why)| format!("{path} was left out: {why}.")));
+        ensure!(!accepted.is_empty(), "Nothing is left for a patch. {}", refused.join(" "));
+
+        let mut writer = Writer::new();
+        for path in &accepted {
+            writer.add(path, read(self.base, path)?.as_ref(), read(self.work, path)?.as_ref())?;
+        }
+        let linked = self.linked_configuration();
+        let configuration = accepted.iter().filter(|path| {
+            names::is_configuration(path)
+                || linked.contains(path)
+                || path.above().any(|folder| linked.contains(&folder))
+        });
+        let patch = Patch {
+            sha256: Digest::of(&writer.bytes),
+            bytes: writer.bytes.len() as u64,
+            files: accepted.len(),
+            added: writer.added,
+            removed: writer.removed,
+            configuration: notes(configuration.map(ToString::to_string)),
+            refused,
+        };
+        Ok((patch, writer.bytes))
+    }
+
+    fn refusals<'a>(
+        &self,
+        changed: &'a BTreeMap<TreePath, Change>,
+    ) -> BTreeMap<&'a TreePath, &'static str> {
+        let mut refusals: BTreeMap<_, _> =
+            changed.keys().filter_map(|path| Some((path, self.check(path).err()?))).collect();
+        let staying = refusals.keys().filter(|path| changed[path] == Change::Deleted);
+        let staying: BTreeSet<_> = staying.map(|&path| path.clone()).collect();
+        for path in changed.keys() {
+            if staying.range(path.below()).next().is_some()
+                || path.above().any(|folder| staying.contains(&folder))
+            {
+                refusals.entry(path).or_insert("it takes the place of something that was left out");
+            }
+        }
+        refusals
+    }
+
+    fn check(&self, path: &TreePath) -> Result<(), &'static str> {
+        let (old, new) = (self.base.listing.get(path), self.work.listing.get(path));
+        names::check(path, new.is_some_and(|entry| entry.kind == Kind::Blob(Mode::Link)))?;
+        match new.map(|entry| entry.kind) {
+            None => {}
+            Some(Kind::Blob(Mode::Link)) => drop(links::resolve(&self.work.root, path)?),
+            Some(Kind::Blob(_)) => {
+                let file = disk::open_file(&self.work.root, path);
+                let metadata = file.and_then(|it| it.metadata()).map_err(|_| "it cannot be read")?;
+                if has_other_names(&metadata) {
+                    return Err("it is a hard link, maybe to a file outside the copy");
+                }
+            }
+            Some(Kind::Special) => return Err("it is not a file, a folder or a link"),
+            Some(Kind::Git | Kind::Closed) => return Err("it cannot be read"),
+        }
+        match old.into_iter().chain(new).any(|entry| entry.bytes > MAX_PATCH_BYTES) {
+            true => Err("it is too large for a patch"),
+            false => Ok(()),
+        }
+    }
+
+    /// Where links such as `CLAUDE.md` end: a change there is a change of configuration too.
+    fn linked_configuration(&self) -> BTreeSet<TreePath> {
+        let links = self.base.listing.iter().filter(|(path, entry)| {
+            entry.kind == Kind::Blob(Mode::Link) && names::is_configuration(path)
+        });
+        links.flat_map(|(path, _)| links::trail(&self.base.root, path)).collect()
+    }
+}
+
+fn read(tree: &Tree, path: &TreePath) -> anyhow::Result<Option<Blob>> {
+    let blob = tree.listing.get(path).map(|_| disk::read_blob(&tree.root, path, MAX_PATCH_BYTES));
+    blob.transpose().ok().with_context(|| format!("{path} cannot be read."))
+}
+
+/// The first ones, and then a count of the rest.
+fn notes(mut all: impl Iterator<Item = String>) -> Vec<String> {
+    let mut notes: Vec<_> = all.by_ref().take(MAX_PATCH_NOTES).collect();
+    notes.extend(Some(all.count()).filter(|&rest| rest > 0).map(|rest| format!("And {rest} more.")));
+    notes
+}
+
+#[cfg(unix)]
+fn has_other_names(metadata: &std::fs::Metadata) -> bool {
+    std::os::unix::fs::MetadataExt::nlink(metadata) > 1
+}
+
+#[cfg(not(unix))]
+fn has_other_names(_: &std::fs::Metadata) -> bool {
+    false
+}
