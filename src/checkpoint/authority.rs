@@ -6,7 +6,9 @@ use serde::{Deserialize, Serialize};
 
 use super::Checkpoint;
 use crate::model::limits::DEFAULT_LARGEST_FILE;
-use crate::model::{Invite, Name, PublicKey, RelayChoice, RequestId, Rules, Timestamp};
+use crate::model::{
+    Access, Invite, Name, PublicKey, RelayChoice, RequestId, Rules, Timestamp, Waking,
+};
 use crate::passkey::Passkeys;
 use crate::vault::{AUTHORITY, Event, ONLY, Row};
 
@@ -23,6 +25,8 @@ pub(super) struct Authority {
     pub largest_file: Option<u64>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub relay: Option<RelayChoice>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub wake: Option<Waking>,
 }
 
 #[derive(Clone, Serialize, Deserialize)]
@@ -35,6 +39,8 @@ pub struct Peer {
     /// Full paths with no links in them.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub folders: Vec<String>,
+    #[serde(default, skip_serializing_if = "Access::is_default")]
+    pub access: Access,
 }
 
 /// The person's leave to dial an inviter, and to pair with it once its person agrees.
@@ -57,13 +63,14 @@ pub struct LastChange {
 impl Authority {
     pub fn new(name: Name) -> Self {
         let (passkeys, peers, joins) = (Passkeys::none(), Vec::new(), Vec::new());
-        Self { name, passkeys, peers, joins, last_change: None, largest_file: None, relay: None }
+        let (last_change, largest_file, relay, wake) = Default::default();
+        Self { name, passkeys, peers, joins, last_change, largest_file, relay, wake }
     }
 }
 
 impl Peer {
     pub(super) fn new(key: PublicKey, name: Name, rules: Rules, paired_at: Timestamp) -> Self {
-        Self { key, name, rules, paired_at, folders: Vec::new() }
+        Self { key, name, rules, paired_at, folders: Vec::new(), access: Access::default() }
     }
 
     pub(super) fn shares(&self, path: &str) -> bool {
@@ -99,6 +106,10 @@ impl Checkpoint {
 
     pub fn relay(&self) -> Option<&RelayChoice> {
         self.authority().relay.as_ref()
+    }
+
+    pub fn waking(&self) -> Option<&Waking> {
+        self.authority().wake.as_ref()
     }
 
     pub fn peers(&self) -> &[Peer] {

@@ -2,8 +2,8 @@ use serde::{Deserialize, Serialize};
 
 use super::{FromDisk, ToAgent, ToPeer};
 use crate::model::wire::Message;
-use crate::model::{Digest, Invite, Name, PublicKey, RelayChoice, RequestId, Timestamp};
-use crate::screen::{self, Flag, Screen};
+use crate::model::{Digest, Invite, Name, Patch, PublicKey, RelayChoice, RequestId, Timestamp};
+use crate::screen::{self, Flag, FlagKind, Screen};
 use crate::vault::Row;
 
 /// Something that waits for the person. A request has at most one card, which takes its id.
@@ -34,6 +34,16 @@ pub enum Subject {
     Pair(Name),
     /// A program on this computer proposes this relay, or none.
     Relay(Option<RelayChoice>),
+    Patch(Box<TaskPatch>),
+}
+
+/// What a task changed in its copy, and the folder that this would be applied to.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct TaskPatch {
+    pub task: RequestId,
+    pub folder: String,
+    #[serde(flatten)]
+    pub patch: Patch,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, strum::Display)]
@@ -54,6 +64,17 @@ pub enum CardKind {
     Join,
     Pair,
     Relay,
+    Task,
+    TaskNote,
+    TaskQuestion,
+    TaskReply,
+    TaskResult,
+    SendTask,
+    SendTaskNote,
+    SendTaskQuestion,
+    SendTaskReply,
+    SendTaskResult,
+    Patch,
 }
 
 impl Card {
@@ -70,7 +91,7 @@ impl Card {
         Self { can_remove_secrets: card.without_secrets().is_some(), ..card }
     }
 
-    /// What approving would clear: the one or the other, and neither for a pairing or a relay.
+    /// What approving would clear: the one or the other, and neither if nothing would cross.
     pub(super) fn crossing(&self) -> (Option<ToPeer>, Option<ToAgent>) {
         let peer = self.peer;
         match self.subject.clone() {
@@ -79,7 +100,9 @@ impl Card {
                 (Some(ToPeer { peer, message, from_disk: Some(from_disk) }), None)
             }
             Subject::ToAgent(message) => (None, Some(ToAgent { peer, message })),
-            Subject::Join(_) | Subject::Pair(_) | Subject::Relay(_) => (None, None),
+            Subject::Join(_) | Subject::Pair(_) | Subject::Relay(_) | Subject::Patch(_) => {
+                (None, None)
+            }
         }
     }
 
@@ -94,6 +117,15 @@ impl Card {
         let message =
             message.with_texts(texts.map(|(at, text)| screen::without(&spans, at, text)))?;
         screen::flags(&[Screen::HoldsSecret], &message.texts()).is_empty().then_some(message)
+    }
+}
+
+impl TaskPatch {
+    pub fn flags(&self) -> Vec<Flag> {
+        let reason = "It changes files that configure an agent or a guard, or that run by \
+            themselves. They would take effect outside the sandbox.";
+        let flag = Flag::new(FlagKind::Change, "patch.configuration", reason);
+        Vec::from_iter((!self.patch.configuration.is_empty()).then_some(flag))
     }
 }
 
@@ -112,7 +144,7 @@ impl Subject {
         match self {
             Self::ToPeer(message) | Self::ToAgent(message) => Some(message),
             Self::FromDisk(message, from_disk) => from_disk.asked.as_ref().or(Some(message)),
-            Self::Join(_) | Self::Pair(_) | Self::Relay(_) => None,
+            Self::Join(_) | Self::Pair(_) | Self::Relay(_) | Self::Patch(_) => None,
         }
     }
 
@@ -123,6 +155,11 @@ impl Subject {
                 Message::FileRequest { .. } => CardKind::FileRequest,
                 Message::Files { .. } | Message::Offer { .. } => CardKind::Files,
                 Message::Listing { .. } => CardKind::Listing,
+                Message::Task { .. } => CardKind::Task,
+                Message::TaskNote { .. } => CardKind::TaskNote,
+                Message::TaskQuestion { .. } => CardKind::TaskQuestion,
+                Message::TaskReply { .. } => CardKind::TaskReply,
+                Message::TaskResult { .. } => CardKind::TaskResult,
                 _ => CardKind::Question,
             },
             Self::ToPeer(message) | Self::FromDisk(message, _) => match message {
@@ -131,11 +168,17 @@ impl Subject {
                 Message::ListRequest { .. } => CardKind::SendListRequest,
                 Message::Files { .. } | Message::Offer { .. } => CardKind::SendFiles,
                 Message::Listing { .. } => CardKind::SendListing,
+                Message::Task { .. } => CardKind::SendTask,
+                Message::TaskNote { .. } => CardKind::SendTaskNote,
+                Message::TaskQuestion { .. } => CardKind::SendTaskQuestion,
+                Message::TaskReply { .. } => CardKind::SendTaskReply,
+                Message::TaskResult { .. } => CardKind::SendTaskResult,
                 _ => CardKind::SendQuestion,
             },
             Self::Join(_) => CardKind::Join,
             Self::Pair(_) => CardKind::Pair,
             Self::Relay(_) => CardKind::Relay,
+            Self::Patch(_) => CardKind::Patch,
         }
     }
 }
@@ -151,7 +194,7 @@ mod tests {
         let flags = screen::flags(&[Screen::HoldsSecret], &[text]);
         let can_remove = |flags: &[Flag]| {
             let id = RequestId::random();
-            let message = Message::Question { id, text: text.to_owned().try_into().unwrap() };
+            let message = Message::question(id, text.to_owned().try_into().unwrap());
             let peer = PublicKey(crate::model::Bytes::random());
             Card::new(id, peer, Subject::ToPeer(message), flags.to_vec(), Timestamp::now())
                 .can_remove_secrets

@@ -10,6 +10,8 @@ use crate::screen::{self, Flag, Screen};
 
 const REQUEST_SCREENS: &[Screen] =
     &[Screen::AsksForSecret, Screen::AsksForChange, Screen::Takeover];
+/// A task is there to ask for changes.
+const TASK_SCREENS: &[Screen] = &[Screen::AsksForSecret, Screen::Takeover];
 
 /// Leave to cross. Sending to a peer and handing to an agent each take one, and only the
 /// checkpoint can make one: it has no `Clone`, `Default` or `Deserialize`.
@@ -77,7 +79,17 @@ pub struct Policy<'a> {
     pub rule: Option<Topic>,
     /// No rule can clear it, though Never still refuses it.
     pub needs_touch: bool,
+    /// It is part of a task whose approval covers it, so that only Never or a flag stops it.
+    pub in_task: bool,
+    /// A rule clears it only after the second check, if the person has set one up.
+    pub second_check: bool,
     pub from_disk: Option<&'a FromDisk>,
+}
+
+impl Policy<'_> {
+    fn under(topic: Topic) -> Self {
+        Self { rule: Some(topic), ..Self::default() }
+    }
 }
 
 impl ToPeer {
@@ -105,13 +117,19 @@ impl Crossing for ToPeer {
         match self.message {
             // Closed enums with no free text.
             Progress { .. } | Cancel { .. } | Ended { .. } | Limit { .. } => Policy::default(),
-            Question { .. } | Answer { .. } | FileRequest { .. } | ListRequest { .. } | Unknown => {
-                Policy { rule: Some(Topic::Sending), ..Policy::default() }
+            Question { .. } | Answer { .. } | FileRequest { .. } | ListRequest { .. } => {
+                Policy::under(Topic::Sending)
+            }
+            Task { .. } | Unknown => Policy::under(Topic::Sending),
+            TaskReply { .. } => Policy { in_task: true, ..Policy::under(Topic::Sending) },
+            TaskNote { .. } | TaskQuestion { .. } | TaskResult { .. } => {
+                Policy { in_task: true, ..Policy::under(Topic::Tasks) }
             }
             Files { .. } | Offer { .. } | Listing { .. } => Policy {
                 rule: Some(if self.asked().is_some() { Topic::Files } else { Topic::Sending }),
                 needs_touch: from_disk.is_none_or(|from_disk| from_disk.needs_touch),
                 from_disk,
+                ..Policy::default()
             },
         }
     }
@@ -142,24 +160,34 @@ impl Crossing for ToAgent {
 
     fn policy(&self) -> Policy<'_> {
         use Message::*;
-        let (rule, needs_touch) = match self.message {
+        let by_touch = |topic| Policy { needs_touch: true, ..Policy::under(topic) };
+        match self.message {
             // A request's own clearance covers its reply.
-            Answer { .. } | Files { .. } | Listing { .. } => (None, false),
-            FileRequest { .. } | ListRequest { .. } => (Some(Topic::Files), false),
-            Offer { .. } => (Some(Topic::Files), true),
-            Question { .. } => (Some(Topic::Questions), false),
+            Answer { .. } | Files { .. } | Listing { .. } => Policy::default(),
+            TaskNote { .. } | TaskQuestion { .. } | TaskResult { .. } => Policy::default(),
+            ListRequest { .. } => Policy::under(Topic::Files),
+            FileRequest { .. } => Policy { second_check: true, ..Policy::under(Topic::Files) },
+            Question { .. } => Policy { second_check: true, ..Policy::under(Topic::Questions) },
+            Offer { .. } => by_touch(Topic::Files),
+            Task { .. } => by_touch(Topic::Tasks),
+            TaskReply { .. } => Policy { in_task: true, ..Policy::under(Topic::Tasks) },
             Progress { .. } | Cancel { .. } | Ended { .. } | Limit { .. } | Unknown => {
-                (Some(Topic::Questions), true)
+                by_touch(Topic::Questions)
             }
-        };
-        Policy { rule, needs_touch, from_disk: None }
+        }
     }
 
     fn flags(&self) -> Vec<Flag> {
         use Message::*;
         match self.message {
-            Answer { .. } | Files { .. } | Listing { .. } | Offer { .. } => {
-                flags_of(&self.message, &[Screen::Takeover])
+            Answer { .. }
+            | Files { .. }
+            | Listing { .. }
+            | Offer { .. }
+            | TaskNote { .. }
+            | TaskResult { .. } => flags_of(&self.message, &[Screen::Takeover]),
+            Task { .. } | TaskQuestion { .. } | TaskReply { .. } => {
+                flags_of(&self.message, TASK_SCREENS)
             }
             _ => request_flags(&self.message),
         }

@@ -6,7 +6,7 @@ mod crossing;
 mod touch;
 
 pub use authority::{Join, LastChange, Peer};
-pub use card::{Card, CardKind, Subject};
+pub use card::{Card, CardKind, Subject, TaskPatch};
 pub use crossing::{Cleared, Crossing, FromDisk, Stamped, ToAgent, ToPeer};
 pub use touch::{Action, Approved};
 
@@ -31,6 +31,8 @@ pub enum Verdict<T> {
     Cleared(Cleared<T>),
     /// It is now a card, with these flags.
     Held(Vec<Flag>),
+    /// A rule would clear it once it has had the second check. See [`Checkpoint::submit_checked`].
+    Unchecked,
     /// The rule is Never, or the peer is not paired.
     Refused,
 }
@@ -59,7 +61,34 @@ impl Checkpoint {
     /// Screens the item and applies the peer's rule: it is cleared, becomes a card or is refused.
     /// `found` are the flags on what the item stands for: files, and their names.
     pub fn submit<T: Crossing>(&mut self, item: T, found: Vec<Flag>, now: Timestamp) -> Verdict<T> {
-        let (Some(id), Some(rule)) = (item.message().request(), self.rule_for(&item)) else {
+        let checks = self.waking().is_some_and(|waking| waking.checks);
+        let to_check = checks && item.policy().second_check;
+        self.judge(item, found, to_check, now)
+    }
+
+    /// The same after the second check, whose findings are in `found`.
+    pub fn submit_checked(
+        &mut self,
+        item: ToAgent,
+        found: Vec<Flag>,
+        now: Timestamp,
+    ) -> Verdict<ToAgent> {
+        self.judge(item, found, false, now)
+    }
+
+    /// Whether the person is not asked about such an item unless it is flagged.
+    pub fn is_automatic(&self, item: &impl Crossing) -> bool {
+        self.rule_for(item) == Some(Rule::Automatic)
+    }
+
+    fn judge<T: Crossing>(
+        &mut self,
+        item: T,
+        found: Vec<Flag>,
+        to_check: bool,
+        now: Timestamp,
+    ) -> Verdict<T> {
+        let (Some(id), Some(rule)) = (item.message().card_id(), self.rule_for(&item)) else {
             return Verdict::Refused;
         };
         if rule == Rule::Never {
@@ -72,6 +101,9 @@ impl Checkpoint {
             }
         }
         if rule == Rule::Automatic && flags.is_empty() {
+            if to_check {
+                return Verdict::Unchecked;
+            }
             if !item.message().is_notice() {
                 self.log_card("cleared_by_rule", id, item.peer(), &item.clone().into_subject());
             }
@@ -111,6 +143,18 @@ impl Checkpoint {
         self.raise(Card::new(id, peer, subject, Vec::new(), now));
     }
 
+    /// Asks the person whether to apply a patch.
+    pub fn propose_patch(
+        &mut self,
+        id: RequestId,
+        peer: PublicKey,
+        patch: TaskPatch,
+        now: Timestamp,
+    ) {
+        let flags = patch.flags();
+        self.raise(Card::new(id, peer, Subject::Patch(patch.into()), flags, now));
+    }
+
     /// Removes the request's card, and its leave to dial if it is a join.
     pub fn withdraw(&mut self, id: RequestId) {
         self.cards.remove(id);
@@ -139,6 +183,7 @@ impl Checkpoint {
         Some(match policy.rule.map_or(Rule::Automatic, |topic| peer.rules.get(topic)) {
             _ if unshared.is_some_and(|it| it.was_shared) => Rule::Never,
             Rule::Automatic if policy.needs_touch || outside => Rule::Ask,
+            Rule::Ask if policy.in_task => Rule::Automatic,
             rule => rule,
         })
     }

@@ -3,10 +3,11 @@
 use serde::Deserialize;
 
 use super::crossing::Basis;
-use super::{Card, Checkpoint, Cleared, Crossing, Join, Peer, Subject, ToAgent, ToPeer};
+use super::{Card, Checkpoint, Cleared, Crossing, Join, Peer, Subject, TaskPatch, ToAgent, ToPeer};
 use crate::model::limits::LARGEST_FILE_RANGE;
 use crate::model::{
-    Digest, Name, Problem, PublicKey, RelayChoice, RequestId, Rule, Rules, Size, Timestamp,
+    Access, Digest, Name, Problem, PublicKey, RelayChoice, RequestId, Rule, Rules, Size, Timestamp,
+    Waking,
 };
 use crate::passkey::{
     CeremonyId, EnrolmentChallenge, PublicKeyCredential, RegisterPublicKeyCredential,
@@ -40,6 +41,12 @@ pub enum Action {
         rules: Rules,
         /// The shared folders, which stay as they are if this is left out.
         folders: Option<Vec<String>>,
+        /// Likewise.
+        access: Option<Access>,
+    },
+    /// `None` turns waking and the second check off.
+    SetWake {
+        wake: Option<Waking>,
     },
     SetLargestFile {
         bytes: u64,
@@ -60,6 +67,8 @@ pub enum Approved {
     Join(RequestId, Name),
     Paired(PublicKey),
     Rules(PublicKey),
+    Wake,
+    Patch(RequestId, Cleared<TaskPatch>),
     LargestFile,
     Relay(RequestId),
     Unpaired(Peer),
@@ -111,7 +120,7 @@ impl Checkpoint {
         match *action {
             Action::Approve { id, digest } => match self.shown_card(id, digest)?.subject {
                 Subject::ToPeer(_) | Subject::ToAgent(_) | Subject::FromDisk(..) => Ok(()),
-                Subject::Relay(_) => Ok(()),
+                Subject::Relay(_) | Subject::Patch(_) => Ok(()),
                 Subject::Join(_) | Subject::Pair(_) => Err(Problem::CardChanged),
             },
             Action::ApproveWithoutSecrets { id, digest } => {
@@ -137,7 +146,7 @@ impl Checkpoint {
             Action::SetLargestFile { bytes } => {
                 LARGEST_FILE_RANGE.contains(&bytes).then_some(()).ok_or(Problem::BadLargestFile)
             }
-            Action::RestartAuditLog => Ok(()),
+            Action::SetWake { .. } | Action::RestartAuditLog => Ok(()),
         }
     }
 
@@ -174,6 +183,9 @@ impl Checkpoint {
                         self.set_relay(choice, now);
                         Ok(Approved::Relay(id))
                     }
+                    (_, Subject::Patch(patch)) => {
+                        Ok(Approved::Patch(id, Cleared::new(*patch, Basis::Touch)))
+                    }
                     _ => Err(Problem::CardChanged),
                 }
             }
@@ -193,10 +205,12 @@ impl Checkpoint {
                 self.add_peer(Peer::new(key, name, rules, now));
                 Ok(Approved::Paired(key))
             }
-            Action::SetRules { key, rules, folders } => {
+            Action::SetRules { key, rules, folders, access } => {
                 let mut peers = self.authority_mut().peers.iter_mut();
                 let peer = peers.find(|peer| peer.key == key).ok_or(Problem::NotPaired)?;
                 peer.rules = rules;
+                let access =
+                    access.filter(|&access| access != std::mem::replace(&mut peer.access, access));
                 let changed = folders.filter(|folders| *folders != peer.folders);
                 let (name, count) = (peer.name.clone(), changed.as_ref().map(Vec::len));
                 if let Some(folders) = changed {
@@ -205,9 +219,19 @@ impl Checkpoint {
                 if let Some(count) = count {
                     self.log(Event::new("shared_folders_changed").peer(&name).detail(count));
                 }
+                if let Some(access) = access {
+                    self.log(Event::new("access_changed").peer(&name).detail(access));
+                }
                 let event = Event::new("rules_changed").peer(&name).detail(rules);
                 self.record_change(event, format!("Changed the rules for {name}"), now);
                 Ok(Approved::Rules(key))
+            }
+            Action::SetWake { wake } => {
+                let detail = wake.as_ref().map_or("off".to_owned(), Waking::to_string);
+                self.authority_mut().wake = wake;
+                let what = "Changed how your agent is woken".to_owned();
+                self.record_change(Event::new("waking_changed").detail(detail), what, now);
+                Ok(Approved::Wake)
             }
             Action::SetLargestFile { bytes } => {
                 self.authority_mut().largest_file = Some(bytes);

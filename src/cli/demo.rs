@@ -11,12 +11,12 @@ use webauthn_authenticator_rs::softpasskey::SoftPasskey;
 use super::launch::{Reserved, protect_memory};
 use super::say;
 use crate::checkpoint::Action;
-use crate::exchange::{Exchange, SessionId, Setup};
+use crate::exchange::{Exchange, Question, SessionId, Setup};
 use crate::model::{Bytes, Limits, Network, RequestId, State};
 use crate::net::{NetworkSetup, Scope};
 use crate::node::Node;
-use crate::page;
 use crate::vault::{Home, Passphrase, Vault};
+use crate::{control, page};
 
 #[derive(Args)]
 pub struct Options {
@@ -94,7 +94,8 @@ async fn tour(you: &Node, sam: &mut Teammate) -> Result<()> {
 
 /// Has sam ask, and plays the newcomer's agent if the question is let through.
 async fn ask(you: &Node, sam: &mut Teammate, question: &str) -> Result<State> {
-    let asked = sam.node.agent().ask(None, question.to_owned().try_into()?, Duration::ZERO).await;
+    let plain = Question { text: question.to_owned().try_into()?, about: None, session: None };
+    let asked = sam.node.agent().ask(None, plain, Duration::ZERO).await;
     let id = asked.context("sam is no longer paired, which ends the tour")?.id;
     let (answer, sources) = match question {
         ORDINARY => (ANSWER, vec![SOURCE.to_owned()]),
@@ -122,7 +123,7 @@ impl Teammate {
         let network = NetworkSetup { scope: Scope::Loopback, settings, usual_port: 0, dht_nodes };
         let (home, fallback_name) = (home.clone(), "sam".parse()?);
         let setup = Setup { home, limits, largest_file_cap: None, page, name: None, fallback_name };
-        let node = Node::start(vault, setup, network)?;
+        let node = Node::start(vault, setup, network, control::serve_run)?;
 
         let mut passkey = SoftPasskey::new(true);
         let challenge = node.run(Exchange::start_enrolment).await?;

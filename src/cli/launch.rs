@@ -60,7 +60,7 @@ impl Reserved {
             name,
             fallback_name: login_name(),
         };
-        let node = Node::start(vault, setup, self.network)?;
+        let node = Node::start(vault, setup, self.network, control::serve_run)?;
         let link_port = node.link_port().unwrap_or(usual_port);
         let status = node.agent().status().await?;
         let profile = Profile { name: status.name, public_key: status.key, page_port, link_port };

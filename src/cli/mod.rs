@@ -6,6 +6,7 @@ mod judge;
 mod launch;
 mod network;
 mod passphrase;
+mod receipt;
 mod register;
 mod relay;
 mod start;
@@ -18,6 +19,7 @@ use clap::{Args, Parser, Subcommand};
 use tracing_subscriber::filter::{LevelFilter, Targets};
 use tracing_subscriber::prelude::*;
 
+use crate::control::Client;
 use crate::vault::Home;
 
 /// `println!` without its panic when the reader has gone, as after `| head`.
@@ -79,8 +81,15 @@ enum Command {
     Screen(Format),
     /// Look for secrets in files and folders; exits 2 if it finds one
     Scan(judge::ScanOptions),
+    /// Verify or print the signed receipt of a task
+    #[command(subcommand)]
+    Receipt(receipt::Command),
     /// Serve the tools to an agent over stdio
-    Mcp,
+    Mcp {
+        /// A woken agent's own socket; Drawbridge sets this when it starts a run
+        #[arg(long, env = "DRAWBRIDGE_RUN", value_name = "SOCKET")]
+        run: Option<PathBuf>,
+    },
     /// Run a relay for computers that cannot reach each other, or say who may use it
     Relay(relay::Options),
 }
@@ -126,7 +135,9 @@ async fn run(cli: Cli) -> anyhow::Result<ExitCode> {
         }
         Command::Screen(format) => judge::screen(format)?,
         Command::Scan(options) => return judge::scan(&home()?, options),
-        Command::Mcp => crate::mcp::serve(home()?).await?,
+        Command::Receipt(command) => return receipt::run(home, command).await,
+        Command::Mcp { run: Some(socket) } => crate::mcp::serve(Client::in_run(socket)).await?,
+        Command::Mcp { run: None } => crate::mcp::serve(Client::new(home()?)).await?,
         Command::Relay(options) => return relay::run(&home()?, options).await,
     }
     Ok(ExitCode::SUCCESS)

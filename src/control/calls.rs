@@ -5,8 +5,9 @@ use std::time::Duration;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::model::RelayChoice;
+use crate::exchange::Completion;
 use crate::model::limits::MAX_WAIT;
+use crate::model::{Problem, RelayChoice, RequestId, Text};
 
 #[derive(Serialize, Deserialize)]
 #[serde(tag = "call", content = "arguments", rename_all = "snake_case")]
@@ -23,6 +24,12 @@ pub enum Call {
     GetFile(GetReply),
     OfferFile(OfferFile),
     ListReceivedFiles(Paging),
+    RequestTask(RequestTask),
+    GetTaskResult(GetReply),
+    ReplyToTask(ReplyToTask),
+    UpdateTask(UpdateTask),
+    CompleteTask(CompleteTask),
+    Receipt(OneRequest),
     ListRequests(Paging),
     CancelRequest(OneRequest),
     Pending,
@@ -52,6 +59,8 @@ pub struct AskPeer {
     pub peer: Option<String>,
     /// The whole question. The other agent has none of your context.
     pub question: String,
+    /// The id of a task that you gave: the agent that did it answers, and can change nothing.
+    pub about_task: Option<String>,
     #[serde(flatten)]
     pub wait: Wait,
 }
@@ -124,6 +133,44 @@ pub struct OfferFile {
 }
 
 #[derive(Serialize, Deserialize, JsonSchema)]
+pub struct RequestTask {
+    /// The paired computer's name, from whoami. Optional when there is only one.
+    pub peer: Option<String>,
+    /// The whole task, and how to tell that it is done. The other agent has none of your context.
+    pub task: String,
+    #[serde(flatten)]
+    pub wait: Wait,
+}
+
+#[derive(Serialize, Deserialize, JsonSchema)]
+pub struct ReplyToTask {
+    /// The task's id.
+    pub id: String,
+    /// Your reply to the other agent's question. Leave out passwords, keys and tokens.
+    pub answer: String,
+    #[serde(flatten)]
+    pub wait: Wait,
+}
+
+#[derive(Serialize, Deserialize, JsonSchema)]
+pub struct UpdateTask {
+    /// The task's id.
+    pub id: String,
+    /// A line or two on how it is going.
+    pub note: String,
+}
+
+#[derive(Serialize, Deserialize, JsonSchema)]
+pub struct CompleteTask {
+    /// The task's id.
+    pub id: String,
+    /// With needs_input the task goes on once the asker has replied.
+    pub status: Completion,
+    /// What you did, why it failed or, with needs_input, your question.
+    pub summary: String,
+}
+
+#[derive(Serialize, Deserialize, JsonSchema)]
 pub struct Paging {
     /// The `next_offset` of the last result.
     pub offset: Option<usize>,
@@ -147,4 +194,17 @@ impl Wait {
         let seconds = self.wait_seconds.unwrap_or(0.0).min(MAX_WAIT.as_secs_f64());
         Duration::try_from_secs_f64(seconds).unwrap_or_default()
     }
+}
+
+pub(super) fn id(typed: &str) -> Result<RequestId, Problem> {
+    typed.trim().parse().map_err(|_| Problem::UnknownRequest)
+}
+
+/// Models often fill an optional argument with an empty string.
+pub(super) fn optional(typed: Option<String>) -> Result<Option<Text>, Problem> {
+    typed.filter(|typed| !typed.trim().is_empty()).map(Text::try_from).transpose()
+}
+
+pub(super) fn optional_id(typed: Option<String>) -> Result<Option<RequestId>, Problem> {
+    optional(typed)?.map(|typed| id(typed.as_str())).transpose()
 }

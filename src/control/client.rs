@@ -1,5 +1,5 @@
 use std::io::ErrorKind;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use futures_util::{FutureExt, StreamExt};
@@ -17,8 +17,14 @@ use crate::model::{Problem, ProblemReport};
 use crate::vault::Home;
 
 pub struct Client {
-    home: Home,
+    door: Door,
     session: Mutex<Option<(SessionId, Lines)>>,
+}
+
+enum Door {
+    Control(Home),
+    /// A woken agent's own socket.
+    Run(PathBuf),
 }
 
 type Lines = FramedRead<Stream, LinesCodec>;
@@ -28,12 +34,21 @@ const PATIENCE: Duration = MAX_WAIT.saturating_add(Duration::from_secs(20));
 
 impl Client {
     pub fn new(home: Home) -> Self {
-        Self { home, session: Mutex::new(None) }
+        Self { door: Door::Control(home), session: Mutex::new(None) }
+    }
+
+    pub fn in_run(socket: PathBuf) -> Self {
+        Self { door: Door::Run(socket), session: Mutex::new(None) }
+    }
+
+    pub fn is_in_run(&self) -> bool {
+        matches!(self.door, Door::Run(_))
     }
 
     pub async fn call(&self, call: Call) -> Result<Value, ProblemReport> {
         let session = match call {
-            Call::CheckInbox(_) => Some(self.session().await?),
+            _ if self.is_in_run() => None,
+            Call::CheckInbox(_) | Call::AskPeer(_) => Some(self.session().await?),
             _ => None,
         };
         Ok(self.exchange(&Envelope { session, call }).await?.0)
@@ -59,10 +74,15 @@ impl Client {
         if line.len() > MAX_LINE_BYTES {
             return Err(Problem::TextTooLong.into());
         }
-        let connect = async { Stream::connect(socket_name(&self.home)?).await };
-        let mut stream = connect.await.map_err(|error| match error.kind() {
-            ErrorKind::PermissionDenied => Problem::SocketForbidden,
-            _ => Problem::NotRunning(start_command(&self.home)),
+        let socket = match &self.door {
+            Door::Control(home) => &home.control_socket(),
+            Door::Run(socket) => socket,
+        };
+        let connect = async { Stream::connect(socket_name(socket)?).await };
+        let mut stream = connect.await.map_err(|error| match (&self.door, error.kind()) {
+            (_, ErrorKind::PermissionDenied) => Problem::SocketForbidden,
+            (Door::Control(home), _) => Problem::NotRunning(start_command(home)),
+            (Door::Run(_), _) => Problem::RunOver,
         })?;
         let converse = async {
             stream.write_all(line.as_bytes()).await.ok()?;

@@ -1,13 +1,15 @@
-//! The local socket. It carries an agent's authority and no more.
+//! The local sockets. They carry an agent's authority and no more.
 //!
 //! A connection is one call: a line of JSON each way. Hanging up cancels a wait.
 
 mod calls;
 mod client;
 mod results;
+mod run_server;
 mod server;
 
 use std::io;
+use std::path::Path;
 
 use interprocess::local_socket::Name;
 use serde::{Deserialize, Serialize};
@@ -15,11 +17,11 @@ use serde_json::Value;
 
 pub use calls::*;
 pub use client::{Client, start_command};
+pub use run_server::serve_run;
 pub use server::{bind, serve};
 
 use crate::exchange::SessionId;
 use crate::model::ProblemReport;
-use crate::vault::Home;
 
 /// A line either way: room for the longest text, escaped.
 const MAX_LINE_BYTES: usize = crate::model::limits::MAX_FRAME_BYTES;
@@ -40,16 +42,16 @@ enum Reply {
 }
 
 #[cfg(unix)]
-fn socket_name(home: &Home) -> io::Result<Name<'static>> {
+fn socket_name(socket: &Path) -> io::Result<Name<'static>> {
     use interprocess::local_socket::{GenericFilePath, ToFsName};
 
-    home.control_socket().to_fs_name::<GenericFilePath>()
+    socket.to_owned().to_fs_name::<GenericFilePath>()
 }
 
 #[cfg(windows)]
-fn socket_name(home: &Home) -> io::Result<Name<'static>> {
+fn socket_name(socket: &Path) -> io::Result<Name<'static>> {
     use interprocess::local_socket::{GenericNamespaced, ToNsName};
 
-    let place = crate::model::Digest::of(home.control_socket().as_os_str().as_encoded_bytes());
+    let place = crate::model::Digest::of(socket.as_os_str().as_encoded_bytes());
     format!("drawbridge-{place}").to_ns_name::<GenericNamespaced>()
 }

@@ -1,4 +1,5 @@
 use std::io;
+use std::path::Path;
 use std::time::Duration;
 
 use anyhow::Context;
@@ -10,21 +11,27 @@ use serde_json::{Value, json};
 use tokio::io::AsyncWriteExt;
 use tokio_util::codec::{FramedRead, LinesCodec};
 
-use super::{Call, Envelope, MAX_LINE_BYTES, Reply, results, socket_name};
-use crate::exchange::SessionId;
-use crate::model::{Problem, RequestId, Text};
-use crate::node::Agent;
+use super::{
+    Call, Envelope, MAX_LINE_BYTES, Reply, id, optional, optional_id, results, socket_name,
+};
+use crate::exchange::{Question, SessionId};
+use crate::model::Problem;
+use crate::node::{Agent, Session};
 use crate::vault::Home;
 
 /// The caller holds the home's lock, so a socket that is already there is left from a crash.
 pub fn bind(home: &Home) -> anyhow::Result<Listener> {
+    listen(&home.control_socket())
+}
+
+pub(super) fn listen(socket: &Path) -> anyhow::Result<Listener> {
     let listen =
-        || ListenerOptions::new().name(socket_name(home)?).try_overwrite(true).create_tokio();
+        || ListenerOptions::new().name(socket_name(socket)?).try_overwrite(true).create_tokio();
     listen().with_context(|| {
         format!(
             "Cannot listen on {}. A socket's path can have about 100 characters; if this one is \
              longer, move the home folder and name it with --home",
-            home.control_socket().display()
+            socket.display()
         )
     })
 }
@@ -32,7 +39,10 @@ pub fn bind(home: &Home) -> anyhow::Result<Listener> {
 pub async fn serve(listener: Listener, agent: Agent) {
     loop {
         match listener.accept().await {
-            Ok(stream) => drop(tokio::spawn(converse(stream, agent.clone()))),
+            Ok(stream) => {
+                let agent = agent.clone();
+                tokio::spawn(converse(stream, |session, call| answer(agent, session, call)));
+            }
             Err(error) => {
                 tracing::warn!("The control socket could not accept a call: {error}");
                 tokio::time::sleep(Duration::from_secs(1)).await;
@@ -41,7 +51,11 @@ pub async fn serve(listener: Listener, agent: Agent) {
     }
 }
 
-async fn converse(stream: Stream, agent: Agent) -> io::Result<()> {
+/// A session that comes with the result lasts until the caller hangs up.
+pub(super) async fn converse<F: Future<Output = Result<(Value, Option<Session>), Problem>>>(
+    stream: Stream,
+    answer: impl FnOnce(SessionId, Call) -> F,
+) -> io::Result<()> {
     let mut lines = FramedRead::new(&stream, LinesCodec::new_with_max_length(MAX_LINE_BYTES));
     let envelope = match lines.next().await {
         None => return Ok(()),
@@ -60,17 +74,32 @@ async fn converse(stream: Stream, agent: Agent) -> io::Result<()> {
             return reply(&stream, Err(problem)).await;
         }
     };
-    let session = session.unwrap_or_else(SessionId::random);
-    if let Call::OpenSession = call {
-        let held = agent.open_session(session).await;
-        reply(&stream, held.as_ref().map(|_| json!({})).map_err(Clone::clone)).await?;
-        lines.next().await;
-        return Ok(());
+    let answered = tokio::select! {
+        answered = answer(session.unwrap_or_else(SessionId::random), call) => answered,
+        _hung_up = lines.next() => return Ok(()),
+    };
+    match answered {
+        Ok((result, held)) => {
+            reply(&stream, Ok(result)).await?;
+            if held.is_some() {
+                lines.next().await;
+            }
+            Ok(())
+        }
+        Err(problem) => reply(&stream, Err(problem)).await,
     }
-    tokio::select! {
-        result = dispatch(&agent, session, call) => reply(&stream, result).await,
-        _hung_up = lines.next() => Ok(()),
-    }
+}
+
+async fn answer(
+    agent: Agent,
+    session: SessionId,
+    call: Call,
+) -> Result<(Value, Option<Session>), Problem> {
+    let held = match call {
+        Call::OpenSession => Some(agent.open_session(session).await?),
+        _ => None,
+    };
+    Ok((dispatch(&agent, session, call).await?, held))
 }
 
 async fn reply(mut stream: &Stream, result: Result<Value, Problem>) -> io::Result<()> {
@@ -88,9 +117,11 @@ async fn dispatch(agent: &Agent, session: SessionId, call: Call) -> Result<Value
             results::with(request(view), json!({ "safety_number": safety_number }))
         }
         Call::AskPeer(call) => {
-            request(agent.ask(call.peer, call.question.try_into()?, call.wait.duration()).await?)
+            let (text, about) = (call.question.try_into()?, optional_id(call.about_task)?);
+            let question = Question { text, about, session: Some(session) };
+            request(agent.ask(call.peer, question, call.wait.duration()).await?)
         }
-        Call::GetReply(call) | Call::GetFile(call) => {
+        Call::GetReply(call) | Call::GetFile(call) | Call::GetTaskResult(call) => {
             let offset = call.offset.unwrap_or(0);
             request(agent.get_reply(id(&call.id)?, offset, call.wait.duration()).await?)
         }
@@ -115,12 +146,26 @@ async fn dispatch(agent: &Agent, session: SessionId, call: Call) -> Result<Value
             request(agent.request_file(call.peer, path, reason, call.wait.duration()).await?)
         }
         Call::OfferFile(call) => {
-            let answers = optional(call.request_id)?.map(|it| id(it.as_str())).transpose()?;
+            let answers = optional_id(call.request_id)?;
             request(agent.offer_file(call.peer, call.path, optional(call.note)?, answers).await?)
         }
         Call::ListReceivedFiles(call) => {
             results::received(agent.received_files().await, call.offset.unwrap_or(0))
         }
+        Call::RequestTask(call) => request(
+            agent.request_task(call.peer, call.task.try_into()?, call.wait.duration()).await?,
+        ),
+        Call::ReplyToTask(call) => {
+            let (id, answer) = (id(&call.id)?, call.answer.try_into()?);
+            request(agent.reply_to_task(id, answer, call.wait.duration()).await?)
+        }
+        Call::UpdateTask(call) => {
+            results::note(agent.update_task(id(&call.id)?, call.note.try_into()?).await?)
+        }
+        Call::CompleteTask(call) => request(
+            agent.complete_task(id(&call.id)?, call.status, call.summary.try_into()?).await?,
+        ),
+        Call::Receipt(call) => json!(agent.receipt(id(&call.id)?).await?),
         Call::ListRequests(call) => {
             let (requests, next_offset) = agent.list_requests(call.offset.unwrap_or(0)).await?;
             json!({ "requests": requests, "next_offset": next_offset })
@@ -137,13 +182,4 @@ async fn dispatch(agent: &Agent, session: SessionId, call: Call) -> Result<Value
         Call::Checkup => json!(agent.checkup().await?),
         Call::OpenSession => json!({}),
     })
-}
-
-fn id(typed: &str) -> Result<RequestId, Problem> {
-    typed.trim().parse().map_err(|_| Problem::UnknownRequest)
-}
-
-/// Models often fill an optional argument with an empty string.
-fn optional(typed: Option<String>) -> Result<Option<Text>, Problem> {
-    typed.filter(|typed| !typed.trim().is_empty()).map(Text::try_from).transpose()
 }

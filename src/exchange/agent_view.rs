@@ -8,7 +8,7 @@ use super::obstacles::Obstacle;
 use super::request::{Direction, Kind, Request, Stage};
 use super::transfer::TransferProgress;
 use crate::model::limits::MAX_RESULT_BYTES;
-use crate::model::{Name, Problem, PublicKey, RequestId, State};
+use crate::model::{Name, Problem, PublicKey, RequestId, State, TaskReceipt};
 use crate::net::Path;
 
 /// The bytes of one result that requests may fill, which leaves room for what frames them.
@@ -28,6 +28,14 @@ pub struct RequestView {
     /// It is about to move on by itself: the peer is online, or files are being read.
     #[serde(skip)]
     pub in_transit: bool,
+    /// A task's note has come since it was last reported.
+    #[serde(skip)]
+    pub has_new_note: bool,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub about_task: Option<RequestId>,
+    /// Only ever one that has verified.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub receipt: Option<TaskReceipt>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub progress: Option<TransferProgress>,
     #[serde(flatten)]
@@ -114,10 +122,12 @@ impl Exchange {
     /// With a full disk the outcomes stay unread, which is better than not showing them.
     pub(super) fn mark_read(&mut self, ids: &[RequestId]) {
         let marked = self.transact(|this| {
-            for id in
-                this.requests.keys_where(|request| request.unread && ids.contains(&request.id))
-            {
-                this.amend(id, |request| request.unread = false);
+            let is_news = |it: &Request| ids.contains(&it.id) && (it.unread || it.has_new_note());
+            for id in this.requests.keys_where(is_news) {
+                this.amend(id, |request| {
+                    request.unread = false;
+                    request.task.iter_mut().for_each(|task| task.has_new_note = false);
+                });
             }
             Ok(())
         });
@@ -135,9 +145,8 @@ impl Exchange {
         let cleared =
             request.for_agent.as_ref().and_then(|stamped| self.checkpoint.revive(stamped));
         let mut room = Room::of(budget.saturating_sub(VIEW_OVERHEAD));
-        if let Some(cleared) = cleared {
-            view.hand_over(cleared, request.landed(), offset, &mut room);
-        }
+        let context = self.task_context(request, &mut room);
+        view.hand_over(cleared, (request.landed(), context), offset, &mut room);
         (view, VIEW_OVERHEAD + room.used)
     }
 
@@ -151,13 +160,16 @@ impl Exchange {
             state: request.state(),
             message: self.sentence(request),
             in_transit: match request.stage {
-                Stage::Preparing => true,
+                Stage::Preparing | Stage::Concluding => true,
                 Stage::TheyPrepare | Stage::Naming => link.is_some(),
                 Stage::Queued => link.is_some_and(|(_, link)| {
                     !link.is_paused(request.direction == Direction::Outgoing, self.now)
                 }),
                 _ => false,
             },
+            has_new_note: request.has_new_note(),
+            about_task: request.about,
+            receipt: None,
             progress: self.progress_of(request),
             arrival: None,
             untrusted_from_other_agent: None,

@@ -1,11 +1,11 @@
 //! Takes each item through the checkpoint, and carries out the verdict.
 
 use super::Exchange;
-use super::request::{Answer, Direction, Ending, Kind, Request, Stage};
+use super::request::{Answer, Direction, Ending, Kind, Stage};
 use super::transfer::Picker;
-use crate::checkpoint::{Cleared, ToAgent, ToPeer, Verdict};
+use crate::checkpoint::{Cleared, Stamped, ToAgent, ToPeer, Verdict};
 use crate::model::wire::Message;
-use crate::model::{PublicKey, RequestId, Rule};
+use crate::model::{PublicKey, RequestId, Rule, Text};
 use crate::screen::Flag;
 
 impl Exchange {
@@ -15,20 +15,45 @@ impl Exchange {
         match self.checkpoint.submit(item, found, self.now) {
             Verdict::Cleared(cleared) => self.send(id, cleared),
             Verdict::Held(flags) => self.hold(id, held, flags),
+            Verdict::Unchecked | Verdict::Refused => self.end_refused(id),
+        }
+    }
+
+    pub(super) fn submit_to_agent(&mut self, id: RequestId, item: ToAgent, mut found: Vec<Flag>) {
+        let Some(request) = self.requests.get(id) else { return };
+        let (peer, message) = (item.peer, item.message.clone());
+        let costs_a_run = self.costs_a_run(request, &message);
+        found.extend(self.brakes(request, &item));
+        let verdict = self.checkpoint.submit(item, found, self.now);
+        if costs_a_run && matches!(verdict, Verdict::Cleared(_) | Verdict::Unchecked) {
+            self.charge(peer);
+        }
+        self.follow_verdict(id, &message, verdict);
+    }
+
+    pub(super) fn follow_verdict(
+        &mut self,
+        id: RequestId,
+        on: &Message,
+        verdict: Verdict<ToAgent>,
+    ) {
+        match verdict {
+            Verdict::Cleared(cleared) => self.hand_to_agent(id, cleared),
+            Verdict::Held(flags) => self.hold(id, held_stage(on), flags),
+            Verdict::Unchecked => self.advance(id, Stage::Checking),
             Verdict::Refused => self.end_refused(id),
         }
     }
 
-    pub(super) fn submit_to_agent(&mut self, id: RequestId, item: ToAgent, found: Vec<Flag>) {
-        let held = held_stage(&item.message);
-        match self.checkpoint.submit(item, found, self.now) {
-            Verdict::Cleared(cleared) => self.hand_to_agent(id, cleared),
-            Verdict::Held(flags) => self.hold(id, held, flags),
-            Verdict::Refused => self.end_refused(id),
-        }
+    /// What an agent may have of a stored item.
+    pub(super) fn cleared_words(&self, stamped: &Stamped<ToAgent>) -> Option<Text> {
+        self.checkpoint.revive(stamped)?.item().message.words().cloned()
     }
 
     pub(super) fn send(&mut self, id: RequestId, cleared: Cleared<ToPeer>) {
+        if cleared.item().message.is_note() {
+            return self.send_note(cleared);
+        }
         self.advance(id, Stage::Queued);
         self.amend(id, |request| request.offered = true);
         if matches!(cleared.item().message, Message::Files { .. } | Message::Offer { .. }) {
@@ -42,10 +67,18 @@ impl Exchange {
 
     /// History then holds what was sent, and the vault no longer has the secret.
     pub(super) fn send_without_secrets(&mut self, id: RequestId, cleared: Cleared<ToPeer>) {
-        self.amend(id, |request| {
+        let message = cleared.item().message.clone();
+        self.amend(message.request().unwrap_or(id), |request| {
             request.secrets_removed = true;
-            match cleared.item().message.clone() {
-                Message::Question { text, .. } => request.question = Some(text),
+            match message {
+                Message::Question { text, .. } | Message::Task { text, .. } => {
+                    request.question = Some(text)
+                }
+                Message::TaskQuestion { text, .. }
+                | Message::TaskReply { text, .. }
+                | Message::TaskResult { summary: Some(text), .. } => {
+                    request.task.as_mut().and_then(|task| task.current()).map(|it| it.text = text);
+                }
                 Message::Answer { text, sources, .. } => {
                     request.answer = Some(Answer { text, sources });
                 }
@@ -56,20 +89,37 @@ impl Exchange {
     }
 
     pub(super) fn hand_to_agent(&mut self, id: RequestId, cleared: Cleared<ToAgent>) {
+        if cleared.item().message.is_note() {
+            return self.hand_over_note(cleared);
+        }
+        let now = self.now;
         self.amend(id, |request| {
-            (request.for_agent, request.handed_over) = (Some(cleared.stamp()), true)
+            (request.for_agent, request.handed_over) = (Some(cleared.stamp()), true);
+            match (&cleared.item().message, &mut request.task) {
+                (Message::Task { .. }, Some(task)) => task.brief = Some((cleared.stamp(), now)),
+                (Message::TaskReply { .. }, Some(task)) => {
+                    task.current().map(|reply| reply.cleared = Some(cleared.stamp()));
+                }
+                (Message::TaskQuestion { .. }, _) => request.unread = true,
+                _ => {}
+            }
         });
+        let Some(request) = self.requests.get(id) else { return };
         match cleared.item().message {
-            Message::Answer { .. } | Message::Listing { .. } => self.end_answered(id),
+            Message::Answer { .. } | Message::Listing { .. } | Message::TaskResult { .. } => {
+                self.end_answered(id)
+            }
             Message::Files { .. } | Message::Offer { .. } => self.advance(id, Stage::Moving),
-            _ => self.advance(id, Stage::InInbox),
+            Message::TaskQuestion { .. } => self.advance(id, Stage::NeedsInput),
+            _ => self.advance(id, self.stage_with_agent(request)),
         }
     }
 
     /// Words in answer to a file request mean that there is no file.
     pub(super) fn end_answered(&mut self, id: RequestId) {
-        let wanted_a_file = self.requests.get(id).is_some_and(Request::moves_files);
-        self.end(id, if wanted_a_file { Ending::NoFile } else { Ending::Done });
+        let Some(request) = self.requests.get(id) else { return };
+        let usual = if request.moves_files() { Ending::NoFile } else { Ending::Done };
+        self.end(id, request.task.as_ref().and_then(|task| task.ending()).unwrap_or(usual));
     }
 
     /// Never and unsharing end what they govern, and Ask me recalls what only a rule had cleared.
@@ -106,6 +156,7 @@ impl Exchange {
         let Some(peer) = self.checkpoint.peer(request.peer) else { return true };
         let asked_under = match (request.direction, request.kind) {
             (Direction::Incoming, Kind::Question) => Some(peer.rules.questions),
+            (Direction::Incoming, Kind::Task) => Some(peer.rules.tasks),
             (Direction::Incoming, Kind::File | Kind::Offer | Kind::Listing) => {
                 Some(peer.rules.files)
             }
@@ -113,6 +164,17 @@ impl Exchange {
         };
         let offered_by_agent = request.selection().is_some_and(|it| it.by == Picker::Agent);
         asked_under == Some(Rule::Never) || (offered_by_agent && peer.rules.sending == Rule::Never)
+    }
+
+    /// For History: each once, however often it is raised.
+    pub(super) fn record_flags(&mut self, id: RequestId, flags: &[Flag]) {
+        self.amend(id, |request| {
+            for flag in flags.iter().map(Flag::without_spans) {
+                if !request.flags.contains(&flag) {
+                    request.flags.push(flag);
+                }
+            }
+        });
     }
 
     fn end_refused(&mut self, id: RequestId) {
@@ -125,8 +187,8 @@ impl Exchange {
         self.amend(id, |request| {
             request.for_agent = None;
             request.transfer.iter_mut().for_each(|transfer| transfer.cleared = None);
-            request.flags.extend(flags.iter().map(Flag::without_spans));
         });
+        self.record_flags(id, &flags);
         self.advance(id, stage);
     }
 }

@@ -51,9 +51,13 @@ impl Exchange {
 
     /// Stops any open request. It gives nothing away, so it needs no touch.
     pub fn deny(&mut self, id: RequestId) -> Result<String, Problem> {
+        if let Some(message) = self.transact(|this| Ok(this.deny_note(id)))? {
+            return Ok(message);
+        }
         let request = self.find(id)?.ok_or(Problem::UnknownRequest)?;
         let ending = match (request.stage, request.direction) {
             (Stage::Over(_), _) => return Err(Problem::AlreadyOver(self.sentence(&request))),
+            (Stage::Applying, _) => return Err(Problem::CardChanged),
             (Stage::Moving, _) => Ending::CancelledHere,
             _ if request.leave_to_serve().is_some() => Ending::CancelledHere,
             (Stage::Held | Stage::AnswerHeld, _) | (_, Direction::Incoming) => Ending::DeniedHere,
@@ -76,7 +80,11 @@ impl Exchange {
         match approved {
             Approved::ToPeer(id, cleared) => self.send(id, cleared),
             Approved::ToPeerWithoutSecrets(id, cleared) => self.send_without_secrets(id, cleared),
-            Approved::ToAgent(id, cleared) => self.hand_to_agent(id, cleared),
+            Approved::ToAgent(id, cleared) => {
+                self.amend(id, |request| request.forwards = 0);
+                self.hand_to_agent(id, cleared);
+            }
+            Approved::Patch(id, cleared) => self.begin_applying(id, cleared),
             Approved::Join(id, name) => {
                 self.amend(id, |request| request.peer_name = name);
                 self.advance(id, Stage::Queued);
@@ -89,7 +97,7 @@ impl Exchange {
                 self.end(id, Ending::Done);
             }
             Approved::Unpaired(peer) => self.after_unpairing(&peer, Ending::UnpairedHere),
-            Approved::NewAuditLog => {}
+            Approved::Wake | Approved::NewAuditLog => {}
         }
     }
 }

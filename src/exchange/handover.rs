@@ -3,6 +3,7 @@
 use serde::Serialize;
 
 use super::RequestView;
+use super::task::Context;
 use crate::checkpoint::{Cleared, ToAgent};
 use crate::files::{Landed, Renamed};
 use crate::model::wire::Message;
@@ -16,6 +17,11 @@ pub enum Untrusted {
     FileRequest { path: Text, reason: Option<Text> },
     Listing { files: Vec<ListedFile> },
     Files { note: Option<Text>, renamed: Vec<Renamed> },
+    Task { task: String },
+    TaskReply { task: Option<Text>, reply: String },
+    TaskNotes { notes: Vec<Text> },
+    TaskQuestion { notes: Vec<Text>, question: String },
+    TaskResult { notes: Vec<Text>, summary: Option<String> },
 }
 
 #[derive(Clone, Debug, Serialize)]
@@ -46,17 +52,36 @@ pub struct Room {
 impl RequestView {
     pub(super) fn hand_over(
         &mut self,
-        cleared: Cleared<ToAgent>,
-        landed: Option<&Landed>,
+        cleared: Option<Cleared<ToAgent>>,
+        (landed, Context { notes, task }): (Option<&Landed>, Context),
         offset: usize,
         room: &mut Room,
     ) {
+        let Some(message) = cleared.map(|cleared| cleared.into_item().message) else {
+            self.untrusted_from_other_agent =
+                (!notes.is_empty()).then_some(Untrusted::TaskNotes { notes });
+            return;
+        };
+        self.add_receipt(&message, room);
         let mut text_from = |text: &Text, room: &mut Room| {
             let (part, next) = room.take_from(text.as_str().chars(), offset, |&it| width(it));
             self.next_offset = next;
             String::from_iter(part)
         };
-        self.untrusted_from_other_agent = match (cleared.into_item().message, landed) {
+        self.untrusted_from_other_agent = match (message, landed) {
+            (Message::Task { text, .. }, _) => {
+                Some(Untrusted::Task { task: text_from(&text, room) })
+            }
+            (Message::TaskReply { text, .. }, _) => {
+                Some(Untrusted::TaskReply { task, reply: text_from(&text, room) })
+            }
+            (Message::TaskQuestion { text, .. }, _) => {
+                Some(Untrusted::TaskQuestion { notes, question: text_from(&text, room) })
+            }
+            (Message::TaskResult { summary, .. }, _) => Some(Untrusted::TaskResult {
+                notes,
+                summary: summary.map(|it| text_from(&it, room)),
+            }),
             (Message::Question { text, .. }, _) => {
                 Some(Untrusted::Question { question: text_from(&text, room) })
             }
@@ -128,7 +153,7 @@ impl Room {
 
 /// The bytes of a result that a value and its comma take. A result holds it twice: as JSON, and as
 /// the text of that JSON, which is escaped again.
-fn json_width(value: &impl Serialize) -> usize {
+pub(super) fn json_width(value: &impl Serialize) -> usize {
     let json = serde_json::to_string(value).expect("views serialise");
     2 * (json.len() + 1) + json.matches(['"', '\\']).count()
 }

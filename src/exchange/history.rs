@@ -68,11 +68,12 @@ impl Exchange {
     /// An incoming request stays in memory until the asker has acknowledged its end, so a repeat
     /// is recognised however short History is.
     fn take_finished(&mut self) -> Vec<Request> {
-        let mut unread: Vec<_> = self.requests.iter().filter(|request| request.unread).collect();
+        let mut unread: Vec<_> =
+            self.requests.iter().filter(|it| it.unread && !it.is_open()).collect();
         unread.sort_by_key(|request| Reverse(request.updated));
         let surplus = unread.iter().skip(MAX_UNREAD_OUTCOMES).map(|request| request.id);
         let settled = self.requests.keys_where(|request| match request.direction {
-            _ if request.is_open() || request.unread => false,
+            _ if request.is_open() || request.unread || request.is_at_work() => false,
             Direction::Outgoing => true,
             Direction::Incoming => !self.outbox.mentions(request.id),
         });
@@ -95,6 +96,7 @@ impl Request {
         let answer = self.answer.iter().map(|answer| &answer.text);
         let texts = self.question.iter().chain(answer).map(|text| text.as_str().len());
         let transfer = self.transfer.iter().flat_map(serde_json::to_vec).map(|json| json.len());
-        texts.chain(transfer).sum()
+        let task = self.task.iter().flat_map(serde_json::to_vec).map(|json| json.len());
+        texts.chain(transfer).chain(task).sum()
     }
 }

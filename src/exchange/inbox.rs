@@ -1,21 +1,25 @@
 //! The agent's inbox. An item stays until it is answered, and one MCP connection has it at a time.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::HashMap;
 use std::time::Duration;
 
 use serde::Serialize;
 
 use super::agent_view::RESULT_BUDGET;
 use super::request::{Request, Stage};
-use super::{Exchange, RequestView};
-use crate::model::{Bytes, Problem, RequestId, Timestamp};
+use super::{Exchange, RequestView, Speaker};
+use crate::model::{Bytes, Problem, RequestId, RunId, Timestamp};
 
 /// One MCP connection.
 pub type SessionId = Bytes<8>;
 
+/// For how long after reading a question an agent may be passing it on.
+const FORWARDING_TIME: Duration = Duration::from_secs(10 * 60);
+
 #[derive(Default)]
 pub struct Leases {
-    sessions: HashSet<SessionId>,
+    /// With the forwards of the question that each has read last, and when.
+    sessions: HashMap<SessionId, Option<(u8, Timestamp)>>,
     holders: HashMap<RequestId, SessionId>,
 }
 
@@ -34,17 +38,24 @@ impl Leases {
         self.holders.remove(&id);
     }
 
+    /// For a question that this connection asks now.
+    pub fn forwards(&self, session: SessionId, now: Timestamp) -> Option<u8> {
+        let (forwards, at) = (*self.sessions.get(&session)?)?;
+        now.is_within(FORWARDING_TIME, at).then(|| forwards.saturating_add(1))
+    }
+
     /// A connection that has already ended would never give the lease back, so it gets none.
-    fn take(&mut self, id: RequestId, session: SessionId) {
-        if self.sessions.contains(&session) {
-            self.holders.insert(id, session);
+    fn take(&mut self, request: &Request, session: SessionId, now: Timestamp) {
+        if let Some(read) = self.sessions.get_mut(&session) {
+            *read = Some((request.forwards, now));
+            self.holders.insert(request.id, session);
         }
     }
 }
 
 impl Exchange {
     pub fn open_session(&mut self, session: SessionId) {
-        self.leases.sessions.insert(session);
+        self.leases.sessions.insert(session, None);
     }
 
     pub fn close_session(&mut self, session: SessionId) {
@@ -84,7 +95,11 @@ impl Exchange {
             if request.unread { &mut inbox.outcomes } else { &mut inbox.items }.push(view);
         }
         self.mark_read(&inbox.outcomes.iter().map(|view| view.id).collect::<Vec<_>>());
-        inbox.items.iter().for_each(|view| self.leases.take(view.id, session));
+        let mut taken: Vec<_> =
+            inbox.items.iter().filter_map(|it| self.requests.get(it.id)).collect();
+        // Of several, the longest chain counts.
+        taken.sort_by_key(|request| request.forwards);
+        taken.into_iter().for_each(|request| self.leases.take(request, session, self.now));
         inbox
     }
 
@@ -96,10 +111,22 @@ impl Exchange {
         offset: usize,
     ) -> Result<Inbox, Problem> {
         let request = self.requests.get(id).filter(|request| self.is_offered(request, session));
-        let (view, _) =
-            self.view_with_text(request.ok_or(Problem::NotInInbox)?, offset, RESULT_BUDGET);
-        self.leases.take(id, session);
-        Ok(Inbox { items: vec![view], ..Inbox::default() })
+        let request = request.ok_or(Problem::NotInInbox)?;
+        self.leases.take(request, session, self.now);
+        Ok(self.inbox_of(Some(request), offset))
+    }
+
+    /// All that a run's inbox holds is its own request, until it has replied.
+    pub fn read_item_of_run(&self, id: RequestId, run: RunId, offset: usize) -> Inbox {
+        self.inbox_of(
+            self.requests.get(id).filter(|it| self.is_with(it, Speaker::Run(run))),
+            offset,
+        )
+    }
+
+    fn inbox_of(&self, item: Option<&Request>, offset: usize) -> Inbox {
+        let items = item.map(|request| self.view_with_text(request, offset, RESULT_BUDGET).0);
+        Inbox { items: Vec::from_iter(items), ..Inbox::default() }
     }
 
     /// Now, or just after the newest item, so that no two items have the same time.

@@ -1,4 +1,4 @@
-//! The state machines for pairing, questions and files, and the outbox under them.
+//! The state machines for pairing, questions, files and tasks, and the outbox under them.
 //!
 //! Everything here is a function of state, event and time. The node feeds events in and carries
 //! out the [`Effect`]s; only the vault is touched directly, once at the end of each event.
@@ -24,9 +24,11 @@ mod rates;
 mod receive;
 mod relay;
 mod request;
+mod task;
 #[cfg(test)]
 mod tests;
 mod transfer;
+mod waking;
 mod wording;
 
 use std::collections::VecDeque;
@@ -38,11 +40,15 @@ pub use inbox::{Inbox, SessionId};
 pub use invites::NewInvite;
 pub use links::{Dial, Effect, Greeting, PipeId, Route};
 pub use page_view::PageState;
+pub use question::Question;
 pub use relay::RelayStatus;
 pub use request::{Direction, Kind};
+pub use task::Completion;
 pub use transfer::{Finished, Order, Target, Work, WorkId};
+pub use waking::{Errand, ErrandDone, ErrandOrder, Launch, Place, SecondCheck, Speaker};
 
-use crate::checkpoint::Checkpoint;
+use crate::checkpoint::{Card, Checkpoint, Subject};
+use crate::model::limits::TASK_KEPT;
 use crate::model::{Limits, Name, Problem, PublicKey, Timestamp};
 use crate::net::Conditions;
 use crate::passkey::Url;
@@ -64,12 +70,14 @@ pub struct Exchange {
     invites: Table<invites::Issued>,
     addresses: Table<links::LastSeen>,
     peer_limits: Table<transfer::PeerLimit>,
+    spent: Table<waking::Spent>,
 
     links: links::Links,
     conditions: Conditions,
     rates: rates::Rates,
     leases: inbox::Leases,
     works: transfer::Works,
+    errands: waking::Errands,
     meters: transfer::Meters,
     notices: VecDeque<notices::Notice>,
     audit_problem: Option<String>,
@@ -99,9 +107,11 @@ impl Exchange {
             invites: Table::load(&vault)?,
             addresses: Table::load(&vault)?,
             peer_limits: Table::load(&vault)?,
+            spent: Table::load(&vault)?,
             own_key: vault.identity().public_key(),
             vault,
             works: transfer::Works::resume(&setup.home),
+            errands: waking::Errands::resume(&setup.home),
             meters: Default::default(),
             home: setup.home,
             limits: setup.limits,
@@ -130,11 +140,15 @@ impl Exchange {
     pub fn handle_timeout(&mut self) -> Result<(), Problem> {
         self.changed |= self.meters.notice_stalls(self.now);
         self.transact(|this| {
-            let (now, waiting) = (this.now, this.limits.waiting_seconds.duration());
-            let cards = this.checkpoint.cards().filter(|card| now.since(card.created) >= waiting);
+            let cards = this.checkpoint.cards().filter(|card| this.now >= this.expiry_of(card));
             for id in cards.map(|card| card.id).collect::<Vec<_>>() {
+                // A note's card belongs to no request.
+                this.checkpoint.withdraw(id);
                 this.end(id, Ending::ExpiredHere);
             }
+            this.end_lost_errands();
+            this.expire_checks();
+            this.expire_tasks();
             this.expire_outbox();
             this.expire_joins();
             this.expire_transfers();
@@ -154,6 +168,14 @@ impl Exchange {
         self.audit_problem = (!report.intact).then(|| report.message.clone());
         self.changed = true;
         Ok(report)
+    }
+
+    /// A patch is finished work, so it waits for as long as it is kept.
+    fn expiry_of(&self, card: &Card) -> Timestamp {
+        match card.subject {
+            Subject::Patch(_) => card.created + TASK_KEPT,
+            _ => card.created + self.limits.waiting_seconds.duration(),
+        }
     }
 
     /// Runs one event. Its changes reach the disk together, or are undone in memory too.
@@ -182,7 +204,7 @@ impl Exchange {
         Ok(())
     }
 
-    fn durable_parts(&mut self) -> [&mut dyn Durable; 6] {
+    fn durable_parts(&mut self) -> [&mut dyn Durable; 7] {
         [
             &mut self.checkpoint,
             &mut self.requests,
@@ -190,6 +212,7 @@ impl Exchange {
             &mut self.invites,
             &mut self.addresses,
             &mut self.peer_limits,
+            &mut self.spent,
         ]
     }
 }

@@ -26,6 +26,8 @@ impl Exchange {
             (request.kind, request.direction, request.stage),
             (Kind::Question | Kind::Listing | Kind::Relay, ..)
                 | (.., Stage::Over(Ending::DeniedHere | Ending::CancelledHere | Ending::Forbidden))
+                | (.., Stage::Over(Ending::RunFailed(_)))
+                | (Kind::Task, Direction::Incoming, Stage::Over(Ending::TaskFailed))
                 | (Kind::Pairing, Direction::Incoming, _)
                 | (Kind::Unpairing, Direction::Outgoing, _)
         );

@@ -5,7 +5,7 @@ use super::request::{Direction, Ending, Kind, Request, Stage};
 use crate::checkpoint::ToAgent;
 use crate::model::limits::MAX_OPEN_PER_PEER;
 use crate::model::wire::{Message, Progress, Receipt};
-use crate::model::{Problem, PublicKey, RequestId};
+use crate::model::{Problem, PublicKey, RequestId, RunFault};
 
 const MAX_UNSENT_PER_PEER: usize = 3 * MAX_OPEN_PER_PEER;
 
@@ -73,7 +73,8 @@ impl Exchange {
         match message {
             // The person does not want it, in History either.
             _ if self.is_forbidden(id) => self.end(id, Ending::Forbidden),
-            Message::Question { ref text, .. } => {
+            Message::Question { .. } => self.receive_question(peer, message)?,
+            Message::Task { ref text, .. } => {
                 self.amend(id, |request| request.question = Some(text.clone()));
                 self.submit_to_agent(id, ToAgent { peer, message }, Vec::new());
             }
@@ -99,7 +100,7 @@ impl Exchange {
         &mut self,
         peer: PublicKey,
         id: RequestId,
-        state: Progress,
+        (state, fault): (Progress, Option<RunFault>),
     ) -> Receipt {
         if state == Progress::Waiting {
             self.receive_recall(peer, id);
@@ -112,16 +113,18 @@ impl Exchange {
             Progress::Working if request.is_some_and(|it| it.asked().is_some()) => {
                 Stage::TheyPrepare
             }
-            Progress::Working | Progress::Delivered => Stage::WithTheirAgent,
+            Progress::Working => Stage::TheyWork,
+            Progress::Delivered => Stage::WithTheirAgent,
             Progress::Denied => Stage::Over(Ending::DeniedThere),
             Progress::Expired => Stage::Over(Ending::ExpiredThere),
-            Progress::Failed => Stage::Over(Ending::RefusedThere),
+            Progress::Failed => Stage::Over(fault.map_or(Ending::RefusedThere, Ending::RunFailed)),
             Progress::Unknown => return Receipt::Unsupported,
         };
         let Some(request) = request else { return Receipt::STORED };
         let awaits_reply = request.direction == Direction::Outgoing && !request.has_reply();
         match stage {
             Stage::Over(ending) if awaits_reply || request.moves_files() => self.end(id, ending),
+            _ if request.kind == Kind::Task && !request.is_with_the_worker() => {}
             _ if (awaits_reply || serves) && request.stage != stage => {
                 // A request that a tighter rule recalled too late no longer needs its card.
                 self.checkpoint.withdraw(id);
@@ -143,7 +146,7 @@ impl Exchange {
         let theirs = || self.requests_with(peer, Direction::Incoming);
         // What is being read or looked at may become a card at any moment.
         let waiting = theirs().filter(|request| match request.stage {
-            Stage::Held | Stage::Preparing | Stage::Naming => true,
+            Stage::Held | Stage::Checking | Stage::Preparing | Stage::Naming => true,
             Stage::AnswerHeld => request.given().is_some(),
             _ => false,
         });
@@ -157,7 +160,7 @@ impl Exchange {
     }
 
     fn requests_with(&self, peer: PublicKey, way: Direction) -> impl Iterator<Item = &Request> {
-        let requests = self.requests.iter().filter(|request| !request.is_about_links());
+        let requests = self.requests.iter().filter(|request| !request.is_local());
         requests.filter(move |request| (request.peer, request.direction) == (peer, way))
     }
 }

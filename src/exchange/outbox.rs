@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::Exchange;
-use super::request::Ending;
+use super::request::{Ending, Stage};
 use crate::checkpoint::{Cleared, Stamped, ToPeer, Verdict};
 use crate::model::wire::{Message, Progress, Receipt};
 use crate::model::{PublicKey, RequestId, Timestamp};
@@ -57,8 +57,9 @@ impl Outbox {
         self.items.iter().any(|item| item.message().request() == Some(id))
     }
 
+    /// A task's notes are not outdated by its next step, so they stay.
     pub fn remove_about(&mut self, id: RequestId) {
-        self.remove_where(|item| item.message().request() == Some(id));
+        self.remove_where(|item| item.message().request() == Some(id) && !item.message().is_note());
     }
 
     pub fn remove_where(&mut self, unwanted: impl Fn(&Item) -> bool) -> Vec<Item> {
@@ -81,14 +82,25 @@ impl Exchange {
     pub(super) fn settle_item(&mut self, number: u64, receipt: Receipt) {
         let Some(item) = self.outbox.items.remove(number) else { return };
         let message = item.message();
-        let Some(id) = message.request().filter(|_| !message.is_notice()) else { return };
+        let Some(id) = message.request().filter(|_| !message.is_notice() && !message.is_note())
+        else {
+            return;
+        };
         match (message, receipt) {
-            (Message::Answer { .. } | Message::Listing { .. }, Receipt::Stored { .. }) => {
-                self.end_answered(id);
+            (
+                Message::Answer { .. } | Message::Listing { .. } | Message::TaskResult { .. },
+                Receipt::Stored { .. },
+            ) => self.end_answered(id),
+            (Message::TaskQuestion { .. }, Receipt::Stored { .. }) => {
+                self.advance(id, Stage::NeedsInput)
             }
             (_, Receipt::Stored { state }) => {
                 let state = state.filter(|&state| state != Progress::Unknown);
-                self.receive_progress(item.peer(), id, state.unwrap_or(Progress::Delivered));
+                self.receive_progress(
+                    item.peer(),
+                    id,
+                    (state.unwrap_or(Progress::Delivered), None),
+                );
             }
             (_, Receipt::Refused) => self.end(id, Ending::RefusedThere),
             _ => self.end(id, Ending::Unsupported),
@@ -101,7 +113,8 @@ impl Exchange {
         let stale = self
             .outbox
             .remove_where(|item| now.since(item.queued) >= limit && !item.message().is_notice());
-        for id in stale.iter().filter_map(|item| item.message().request()) {
+        let stale = stale.iter().map(Item::message).filter(|message| !message.is_note());
+        for id in stale.filter_map(Message::request) {
             self.end(id, Ending::Undelivered);
         }
     }

@@ -6,14 +6,16 @@ use super::files_view::{FilesView, Marks, TransferView};
 use super::notices::Notice;
 use super::relay::RelayChange;
 use super::request::{Direction, Kind, Request};
+use super::task::RemarkKind;
 use super::transfer::LargestFile;
+use super::waking::{RunView, WakingView};
 use super::{Exchange, PeerStatus, RelayStatus};
-use crate::checkpoint::{Card, CardKind, LastChange, Subject};
+use crate::checkpoint::{Card, CardKind, LastChange, Subject, TaskPatch};
 use crate::files::Choices;
 use crate::model::wire::Message;
 use crate::model::{
-    Digest, Invite, Name, Problem, PublicKey, RelayAddress, RequestId, Rules, Sources, State, Text,
-    Timestamp,
+    Access, Digest, Invite, Name, Problem, PublicKey, RelayAddress, RequestId, Rules, Sources,
+    State, TaskReceipt, Text, Timestamp,
 };
 use crate::screen::{self, Flag};
 
@@ -35,6 +37,8 @@ pub struct PageState {
     pub largest_file: u64,
     pub largest_file_cap: Option<u64>,
     pub relay: Option<RelayStatus>,
+    #[serde(flatten)]
+    pub waking: WakingView,
 }
 
 #[derive(Clone, Serialize)]
@@ -47,12 +51,16 @@ pub struct CardView {
     pub expires: Timestamp,
     pub flags: Vec<Flag>,
     pub text: Option<Text>,
-    pub sources: Sources,
+    /// For a task's result, the paths and commands in its receipt.
+    pub sources: Vec<String>,
     /// What the flags mark: in the text, and then in each source.
     pub marks: Vec<Marks>,
     pub can_remove_secrets: bool,
-    /// For an answer, the question that it answers.
+    /// For an answer, the question that it answers. For a part of a task or its patch, the task.
     pub question: Option<Text>,
+    /// For a question, the task that it is about.
+    pub about_task: Option<Text>,
+    pub patch: Option<TaskPatch>,
     pub safety_number: Option<String>,
     #[serde(flatten)]
     pub about_files: FilesView,
@@ -81,6 +89,7 @@ pub struct PeerView {
     pub paired_at: Timestamp,
     pub rules: Rules,
     pub folders: Vec<String>,
+    pub access: Access,
     pub largest_file: LargestFile,
 }
 
@@ -115,6 +124,19 @@ pub struct HistoryDetail {
     flags: Vec<Flag>,
     #[serde(flatten)]
     about_files: FilesView,
+    about_task: Option<RequestId>,
+    thread: Vec<RemarkView>,
+    runs: Vec<RunView>,
+    receipt: Option<TaskReceipt>,
+    patch: Option<TaskPatch>,
+    warning: Option<String>,
+}
+
+#[derive(Serialize)]
+struct RemarkView {
+    at: Timestamp,
+    kind: RemarkKind,
+    text: Text,
 }
 
 impl Exchange {
@@ -136,6 +158,7 @@ impl Exchange {
             paired_at: peer.paired_at,
             rules: peer.rules,
             folders: peer.folders.clone(),
+            access: peer.access,
             largest_file: self.largest_file_with(peer.key),
         });
         PageState {
@@ -152,6 +175,7 @@ impl Exchange {
             largest_file: checkpoint.largest_file(),
             largest_file_cap: self.largest_file_cap,
             relay: self.relay_status(),
+            waking: self.waking_view(),
         }
     }
 
@@ -163,16 +187,29 @@ impl Exchange {
 
     pub fn history_detail(&self, id: RequestId) -> Result<HistoryDetail, Problem> {
         let request = self.find(id)?.ok_or(Problem::UnknownRequest)?;
-        let (row, about_files) =
-            (self.history_row(&request), FilesView::of(&request, |_| Vec::new()));
-        let (answer, sources) = request.answer.map(|answer| (answer.text, answer.sources)).unzip();
-        let sources = sources.unwrap_or_default();
-        let (question, flags) = (request.question, request.flags);
-        Ok(HistoryDetail { row, question, answer, sources, flags, about_files })
+        let (task, answer) = (request.task.as_deref(), request.answer.as_ref());
+        let thread = task.into_iter().flat_map(|task| &task.thread);
+        let thread =
+            thread.map(|it| RemarkView { at: it.at, kind: it.kind, text: it.text.clone() });
+        Ok(HistoryDetail {
+            row: self.history_row(&request),
+            question: request.question.clone(),
+            answer: answer.map(|answer| answer.text.clone()),
+            sources: answer.map(|answer| answer.sources.clone()).unwrap_or_default(),
+            flags: request.flags.clone(),
+            about_files: FilesView::of(&request, |_| Vec::new()),
+            about_task: request.about,
+            thread: thread.collect(),
+            runs: self.run_views(&request),
+            receipt: task.and_then(|task| task.receipt.clone()),
+            patch: self.kept_patch(&request),
+            warning: task.and_then(|task| task.warning.clone()),
+        })
     }
 
     fn card_view(&self, card: &Card) -> CardView {
-        let request = self.requests.get(card.id);
+        let id = card.subject.marked().and_then(Message::request).unwrap_or(card.id);
+        let request = self.requests.get(id);
         let marks_in = |message: &Message| match card.subject.marked() == Some(message) {
             true => marks(&card.flags, &message.texts()),
             false => Vec::new(),
@@ -184,13 +221,15 @@ impl Exchange {
             kind: card.subject.kind(),
             peer: self.checkpoint.name_of(card.peer),
             created: card.created,
-            expires: card.created + self.limits.waiting_seconds.duration(),
+            expires: self.expiry_of(card),
             flags: card.flags.iter().map(Flag::without_spans).collect(),
             marks: Vec::new(),
             can_remove_secrets: card.can_remove_secrets,
             text: None,
-            sources: Sources::default(),
+            sources: Vec::new(),
             question: None,
+            about_task: None,
+            patch: None,
             safety_number: None,
             about_files: request.map(|it| FilesView::of(it, marks_in)).unwrap_or_default(),
             choices: revisable.map(|selection| selection.choices.unwrap_or_default()),
@@ -199,16 +238,26 @@ impl Exchange {
             invite_relay: None,
         };
         match &card.subject {
-            Subject::ToPeer(message) | Subject::ToAgent(message) => {
-                if let Message::Question { text, .. } | Message::Answer { text, .. } = message {
-                    (view.text, view.marks) = (Some(text.clone()), marks_in(message));
+            Subject::ToPeer(message) | Subject::ToAgent(message)
+                if message.words().is_some() || matches!(message, Message::TaskResult { .. }) =>
+            {
+                (view.text, view.marks) = (message.words().cloned(), marks_in(message));
+                let rest = message.texts().into_iter().skip(view.text.iter().len());
+                view.sources = rest.map(str::to_owned).collect();
+                if view.text.is_none() {
+                    view.marks.insert(0, Marks::new());
                 }
-                if let Message::Answer { sources, .. } = message {
-                    view.sources = sources.clone();
+                if !message.is_opening() {
                     view.question = request.and_then(Request::what_was_asked).cloned();
                 }
+                let about = request.and_then(|request| self.find(request.about?).ok()?);
+                view.about_task = about.and_then(|task| task.question);
             }
-            Subject::FromDisk(..) => {}
+            Subject::ToPeer(_) | Subject::ToAgent(_) | Subject::FromDisk(..) => {}
+            Subject::Patch(patch) => {
+                view.patch = Some((**patch).clone());
+                view.question = request.and_then(|request| request.question.clone());
+            }
             Subject::Relay(choice) => view.relay = Some(self.relay_change(choice)),
             Subject::Join(Invite { name, .. }) | Subject::Pair(name) => {
                 view.peer = name.clone();

@@ -111,6 +111,8 @@ impl Exchange {
         }
         self.outbox.remove_where(|item| item.peer() == peer.key);
         self.peer_limits.remove(peer.key.record_id());
+        self.spent.remove(peer.key.record_id());
+        self.errands.review_folders();
         let direction =
             if ending == Ending::UnpairedHere { Direction::Outgoing } else { Direction::Incoming };
         let id = RequestId::random();

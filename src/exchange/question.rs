@@ -2,8 +2,8 @@
 
 use std::time::Duration;
 
-use super::Exchange;
-use super::request::{Answer, Direction, Kind, Request, Stage};
+use super::request::{Answer, Direction, Ending, Kind, Request, Stage};
+use super::{Exchange, SessionId, Speaker};
 use crate::checkpoint::{ToAgent, ToPeer};
 use crate::model::wire::{Message, Receipt};
 use crate::model::{Problem, PublicKey, RequestId, Sources, State, Text};
@@ -11,41 +11,61 @@ use crate::model::{Problem, PublicKey, RequestId, Sources, State, Text};
 /// For how long after a request's end the same question is taken for a retry.
 const RETRY_TIME: Duration = Duration::from_secs(120);
 
+pub struct Question {
+    pub text: Text,
+    /// One of this computer's tasks.
+    pub about: Option<RequestId>,
+    /// The connection that asks, which may be passing on what it has read.
+    pub session: Option<SessionId>,
+}
+
 impl Exchange {
     /// A call that is retried gives the same request, and so makes no second card.
-    pub fn ask(&mut self, peer: Option<&str>, text: Text) -> Result<RequestId, Problem> {
-        let peer = self.peer_named(peer)?;
+    pub fn ask(&mut self, peer: Option<&str>, question: Question) -> Result<RequestId, Problem> {
+        let Question { text, about, session } = question;
+        let peer = match about {
+            Some(task) => self.worker_of(task, peer)?,
+            None => self.peer_named(peer)?,
+        };
         let mine = self.requests.iter().filter(|r| r.is(Kind::Question, Direction::Outgoing, peer));
         let is_recent = |request: &&Request| {
             request.is_open()
-                || (request.state() != State::Cancelled
+                || (!matches!(request.stage, Stage::Over(Ending::RunFailed(_)))
+                    && request.state() != State::Cancelled
                     && self.now.is_within(RETRY_TIME, request.updated))
         };
-        if let Some(same) = mine.filter(is_recent).find(|r| r.question.as_ref() == Some(&text)) {
+        let is_same = |it: &&Request| it.question.as_ref() == Some(&text) && it.about == about;
+        if let Some(same) = mine.filter(is_recent).find(is_same) {
             return Ok(same.id);
         }
         self.check_room_to_ask(peer)?;
         let id = RequestId::random();
         self.transact(|this| {
             this.open_request(id, (Kind::Question, Direction::Outgoing), peer, Some(text.clone()));
-            this.submit_to_peer(id, ToPeer::new(peer, Message::Question { id, text }), Vec::new());
+            this.amend(id, |request| request.about = about);
+            let forwards = session.and_then(|session| this.leases.forwards(session, this.now));
+            let message = Message::Question { id, text, about, forwards };
+            this.submit_to_peer(id, ToPeer::new(peer, message), Vec::new());
             Ok(id)
         })
     }
 
-    pub fn reply(&mut self, id: RequestId, text: Text, sources: Sources) -> Result<(), Problem> {
+    pub fn reply(
+        &mut self,
+        (speaker, id): (Speaker, RequestId),
+        text: Text,
+        sources: Sources,
+    ) -> Result<(), Problem> {
         let request = self.find(id)?.ok_or(Problem::UnknownRequest)?;
-        if !request.takes_an_answer(Direction::Incoming) {
+        if request.task_going(Direction::Incoming).is_some() {
+            return Err(Problem::IsATask);
+        } else if !request.takes_an_answer(Direction::Incoming) {
             return Err(Problem::NotInInbox);
         }
         let answer = Answer { text: text.clone(), sources: sources.clone() };
         match request.stage {
-            Stage::InInbox => self.transact(|this| {
-                this.amend(id, |request| {
-                    (request.answer, request.for_agent) = (Some(answer), None)
-                });
-                let message = Message::Answer { id, text, sources };
-                this.submit_to_peer(id, ToPeer::new(request.peer, message), Vec::new());
+            _ if self.is_with(&request, speaker) => self.transact(|this| {
+                this.submit_answer(&request, text, sources);
                 Ok(())
             }),
             _ if request.answer == Some(answer) => Ok(()),
@@ -53,6 +73,33 @@ impl Exchange {
             _ if request.has_reply() => Err(Problem::AlreadyAnswered),
             _ => Err(Problem::NotInInbox),
         }
+    }
+
+    pub(super) fn submit_answer(&mut self, request: &Request, text: Text, sources: Sources) {
+        let (id, answer) = (request.id, Answer { text: text.clone(), sources: sources.clone() });
+        self.note_reply(id);
+        self.amend(id, |request| request.answer = Some(answer));
+        let message = Message::Answer { id, text, sources };
+        self.submit_to_peer(id, ToPeer::new(request.peer, message), Vec::new());
+    }
+
+    /// A question is about a task only if this peer gave it and the person approved it.
+    pub(super) fn receive_question(
+        &mut self,
+        peer: PublicKey,
+        message: Message,
+    ) -> Result<(), Problem> {
+        let Message::Question { id, text, about, forwards } = message else { return Ok(()) };
+        let task = about.map(|task| self.find(task)).transpose()?.flatten();
+        let task = task.filter(|it| it.is(Kind::Task, Direction::Incoming, peer) && it.handed_over);
+        let about = task.map(|task| task.id);
+        self.amend(id, |request| {
+            request.question = Some(text.clone());
+            (request.about, request.forwards) = (about, forwards.unwrap_or(0));
+        });
+        let message = Message::Question { id, text, about, forwards };
+        self.submit_to_agent(id, ToAgent { peer, message }, Vec::new());
+        Ok(())
     }
 
     pub(super) fn receive_answer(

@@ -81,7 +81,20 @@ impl Exchange {
             Message::Ended { id, outcome } => Ok(this.receive_ended(peer, id, outcome)),
             Message::Limit { largest_file, .. } => Ok(this.receive_limit(peer, largest_file)),
             Message::Answer { id, text, sources } => this.receive_answer(peer, id, text, sources),
-            Message::Progress { id, state } => Ok(this.receive_progress(peer, id, state)),
+            Message::Task { id, .. } => this.receive_opening((peer, id, Kind::Task), message),
+            Message::TaskNote { id, note, text } => Ok(this.receive_note((peer, id), note, text)),
+            Message::TaskQuestion { id, turn, text } => {
+                Ok(this.receive_task_question((peer, id), turn, text))
+            }
+            Message::TaskReply { id, turn, text } => {
+                Ok(this.receive_task_reply((peer, id), turn, text))
+            }
+            Message::TaskResult { id, summary, receipt } => {
+                this.receive_task_result((peer, id), summary, receipt)
+            }
+            Message::Progress { id, state, fault } => {
+                Ok(this.receive_progress(peer, id, (state, fault)))
+            }
             Message::Cancel { id } => Ok(this.receive_cancel(peer, id)),
             Message::Unknown => Ok(Receipt::Unsupported),
         });

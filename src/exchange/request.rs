@@ -3,10 +3,12 @@
 use serde::{Deserialize, Serialize};
 
 use super::Exchange;
+use super::task::Task;
 use super::transfer::Transfer;
-use crate::checkpoint::{Stamped, ToAgent};
+use super::waking::Run;
+use crate::checkpoint::{Stamped, TaskPatch, ToAgent};
 use crate::model::wire::{Message, Progress};
-use crate::model::{Fault, Name, PublicKey, RequestId, Sources, State, Text, Timestamp};
+use crate::model::{Fault, Name, PublicKey, RequestId, RunFault, Sources, State, Text, Timestamp};
 use crate::screen::Flag;
 use crate::vault::{Event, Row};
 
@@ -30,13 +32,26 @@ pub struct Request {
     pub offered: bool,
     /// The peer's text was cleared for the agent, which may have read it.
     pub handed_over: bool,
-    /// This computer's request is over, or an offer has arrived, and its agent has not heard.
+    /// This computer's request is over or needs input, or an offer has arrived, and its agent has not
+    /// heard.
     pub unread: bool,
     /// The person sent this computer's question or answer with its secrets removed.
     #[serde(default)]
     pub secrets_removed: bool,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub transfer: Option<Box<Transfer>>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub task: Option<Box<Task>>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub patch: Option<Box<TaskPatch>>,
+    /// The task that a question is about, or that a patch came from.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub about: Option<RequestId>,
+    /// See [`Message::Question`]. A touch sets it back.
+    #[serde(default)]
+    pub forwards: u8,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub runs: Vec<Run>,
 }
 
 #[derive(Clone, PartialEq, Eq, Serialize, Deserialize)]
@@ -54,6 +69,9 @@ pub enum Kind {
     /// A file or folder that nobody asked for.
     Offer,
     Listing,
+    Task,
+    /// Applying what a task changed. The peer has no part in it.
+    Patch,
     Pairing,
     Unpairing,
     /// A change of this computer's relay, so its `peer` is this computer.
@@ -76,8 +94,19 @@ pub enum Stage {
     Queued,
     WithTheirPerson,
     WithTheirAgent,
+    /// The peer has woken its agent, or that has reported progress.
+    TheyWork,
+    /// It is having the second check.
+    Checking,
     InInbox,
-    /// The answer, going or coming, is a card here.
+    /// It is for a woken agent, which may still have to wait for its turn.
+    WithRun,
+    /// A task's question is with the asker's agent.
+    NeedsInput,
+    /// A task's changes are being read for its receipt.
+    Concluding,
+    Applying,
+    /// The answer, or anything inside a task, going or coming, is a card here.
     AnswerHeld,
     /// Files or a listing are being read here.
     Preparing,
@@ -104,6 +133,13 @@ pub enum Ending {
     NoFile,
     Failed(Fault),
     FailedThere(Fault),
+    /// The woken agent, here or there, gave no answer.
+    RunFailed(RunFault),
+    /// The receipt says so.
+    TaskFailed,
+    BadReceipt,
+    /// Nobody replied to a task's question.
+    NoReply,
     ExpiredHere,
     ExpiredThere,
     Undelivered,
@@ -136,14 +172,20 @@ impl Request {
             Stage::WithTheirPerson => State::WaitingForThem,
             Stage::WithTheirAgent | Stage::InInbox => State::Delivered,
             Stage::Preparing | Stage::TheyPrepare | Stage::Naming | Stage::Moving => State::Working,
+            Stage::TheyWork | Stage::Checking | Stage::WithRun => State::Working,
+            Stage::Concluding | Stage::Applying => State::Working,
+            Stage::NeedsInput => State::NeedsInput,
             Stage::Over(Done) => State::Done,
             Stage::Over(DeniedHere | DeniedThere | Forbidden | Unshared) => State::Denied,
-            Stage::Over(ExpiredHere | ExpiredThere | Undelivered | InviteExpired) => State::Expired,
+            Stage::Over(ExpiredHere | ExpiredThere | Undelivered | InviteExpired | NoReply) => {
+                State::Expired
+            }
             Stage::Over(CancelledHere | CancelledThere | UnpairedHere | UnpairedThere) => {
                 State::Cancelled
             }
             Stage::Over(RefusedThere | Unsupported | InviteUsed | InviteUnknown)
-            | Stage::Over(NoFile | Failed(_) | FailedThere(_)) => State::Failed,
+            | Stage::Over(NoFile | Failed(_) | FailedThere(_))
+            | Stage::Over(RunFailed(_) | TaskFailed | BadReceipt) => State::Failed,
         }
     }
 
@@ -155,13 +197,14 @@ impl Request {
         (self.kind, self.direction, self.peer) == (kind, direction, peer)
     }
 
-    /// It sets up links, and sends no message over one.
-    pub fn is_about_links(&self) -> bool {
-        matches!(self.kind, Kind::Pairing | Kind::Unpairing | Kind::Relay)
+    /// It sends no message over a link.
+    pub fn is_local(&self) -> bool {
+        matches!(self.kind, Kind::Pairing | Kind::Unpairing | Kind::Relay | Kind::Patch)
     }
 
     pub fn has_reply(&self) -> bool {
-        self.answer.is_some() || self.given().is_some()
+        let has_result = self.task.as_ref().is_some_and(|task| task.receipt.is_some());
+        self.answer.is_some() || self.given().is_some() || has_result
     }
 
     /// What the peer may know about its request or offer. A rule and a person's denial look alike.
@@ -177,9 +220,22 @@ impl Request {
             State::Delivered | State::Queued => Some(Progress::Delivered),
             State::Denied => Some(Progress::Denied),
             State::Expired => Some(Progress::Expired),
+            State::Failed if self.run_fault().is_some() => Some(Progress::Failed),
             // A transfer's failure has a message of its own, which names the cause.
             State::Failed => (!self.moves_files()).then_some(Progress::Failed),
-            State::WaitingForThem | State::Done | State::Cancelled => None,
+            State::WaitingForThem | State::NeedsInput | State::Done | State::Cancelled => None,
+        }
+    }
+
+    pub fn progress_notice(&self) -> Option<Message> {
+        let (id, fault) = (self.id, self.run_fault());
+        self.progress().map(|state| Message::Progress { id, state, fault })
+    }
+
+    fn run_fault(&self) -> Option<RunFault> {
+        match self.stage {
+            Stage::Over(Ending::RunFailed(fault)) => Some(fault),
+            _ => None,
         }
     }
 
@@ -188,16 +244,16 @@ impl Request {
         use Ending::*;
         let id = self.id;
         match (self.direction, self.stage) {
-            _ if self.is_about_links() => None,
+            _ if self.is_local() => None,
             _ if self.moves_files() => self.transfer_notice(),
-            // The answer itself is on its way.
-            (Direction::Incoming, Stage::Queued) => None,
-            (Direction::Incoming, _) => {
-                self.progress().map(|state| Message::Progress { id, state })
-            }
+            // The answer or result itself is on its way, or has arrived.
+            (Direction::Incoming, Stage::Queued | Stage::Over(TaskFailed)) => None,
+            (Direction::Incoming, _) => self.progress_notice(),
             (
                 Direction::Outgoing,
-                Stage::Over(DeniedHere | Forbidden | ExpiredHere | Undelivered | CancelledHere),
+                Stage::Over(
+                    DeniedHere | Forbidden | ExpiredHere | Undelivered | CancelledHere | NoReply,
+                ),
             ) if self.offered && !self.has_reply() => Some(Message::Cancel { id }),
             _ => None,
         }
@@ -231,6 +287,11 @@ impl Exchange {
             unread: false,
             secrets_removed: false,
             transfer: None,
+            task: (kind == Kind::Task).then(Box::default),
+            patch: None,
+            about: None,
+            forwards: 0,
+            runs: Vec::new(),
         });
     }
 
@@ -263,9 +324,12 @@ impl Exchange {
             return;
         }
         self.checkpoint.withdraw(id);
+        self.drop_notes(id);
         self.advance(id, Stage::Over(ending));
         let Some(request) = self.requests.get_mut(id) else { return };
         request.transfer.iter_mut().for_each(|transfer| transfer.close());
+        // A question that nobody can reply to any more is no result.
+        request.for_agent.take_if(|it| matches!(it.item().message, Message::TaskQuestion { .. }));
         match request.direction {
             Direction::Incoming if request.landed().is_some() => request.unread = true,
             Direction::Incoming => request.for_agent = None,

@@ -11,10 +11,15 @@ use crate::model::wire::Message;
 impl Exchange {
     /// Addressed to the person: the page shows it, and an agent passes it on.
     pub(super) fn sentence(&self, request: &Request) -> String {
-        let about_files = request.transfer.as_ref().and_then(|_| self.files_sentence(request));
-        let sentence = about_files.unwrap_or_else(|| self.stage_sentence(request));
+        let about_files = || request.transfer.as_ref().and_then(|_| self.files_sentence(request));
+        let particular = self.waking_sentence(request).or_else(|| self.task_sentence(request));
+        let sentence =
+            particular.or_else(about_files).unwrap_or_else(|| self.stage_sentence(request));
         match (request.secrets_removed, request.direction) {
             (false, _) => sentence,
+            _ if request.kind == Kind::Task => {
+                format!("{sentence} You removed a secret from what was sent.")
+            }
             (true, Outgoing) => format!("{sentence} You removed a secret from the question."),
             (true, Incoming) => format!("{sentence} You removed a secret from the answer."),
         }
@@ -48,7 +53,8 @@ impl Exchange {
             ),
 
             (_, direction, Stage::Queued) => {
-                let what = if direction == Outgoing { asked } else { request.reply_noun() };
+                let is_opening = direction == Outgoing && request.task.is_none();
+                let what = if is_opening { asked } else { request.reply_noun() };
                 match self.links.link_to(request.peer) {
                     None => format!(
                         "{peer} is offline. The {what} is queued, and goes when it is back.{}",
@@ -79,9 +85,6 @@ impl Exchange {
             (_, _, Stage::WithTheirPerson) => {
                 format!("The request is waiting for the person on {peer}.")
             }
-            (_, _, Stage::Preparing | Stage::TheyPrepare | Stage::Naming | Stage::Moving) => {
-                format!("The {asked} is under way.")
-            }
             (_, _, Stage::WithTheirAgent) => {
                 format!(
                     "The question is in the inbox of the agent on {peer}, which has yet to answer."
@@ -90,18 +93,30 @@ impl Exchange {
             (_, _, Stage::InInbox) => {
                 format!("The question from {peer} is in your agent's inbox, and has no answer yet.")
             }
+            _ => format!("The {asked} is under way."),
         }
     }
 
     pub(super) fn what_happens_next(&self, approved: &Approved) -> String {
         let name = |key| self.checkpoint.name_of(key);
         match approved {
-            Approved::ToAgent(_, cleared) => {
+            Approved::ToAgent(id, cleared) => {
+                let incoming = self.requests.get(*id).filter(|it| it.direction == Incoming);
                 let then = match cleared.item().message {
                     Message::Files { .. } | Message::Offer { .. } => {
                         return "Approved. The transfer is starting.".to_owned();
                     }
-                    Message::Answer { .. } | Message::Listing { .. } => "read",
+                    Message::TaskNote { .. } => {
+                        return "Approved. Your agent can read the note.".to_owned();
+                    }
+                    _ if incoming.is_some_and(|it| self.stage_with_agent(it) == Stage::WithRun) => {
+                        return "Approved. Your agent is being woken; History shows it at work."
+                            .to_owned();
+                    }
+                    Message::Answer { .. }
+                    | Message::Listing { .. }
+                    | Message::TaskResult { .. } => "read",
+                    Message::Task { .. } | Message::TaskReply { .. } => "work on",
                     _ => "answer",
                 };
                 format!(
@@ -119,7 +134,14 @@ impl Exchange {
                     None => format!("is queued, and goes when {} is back online", name(key)),
                 };
                 match self.requests.get(*id) {
-                    Some(request) if request.direction == Incoming || request.sends_files() => {
+                    _ if cleared.item().message.is_note() => {
+                        format!("{approved}. The note {going}.")
+                    }
+                    Some(request)
+                        if request.direction == Incoming
+                            || request.sends_files()
+                            || request.task.is_some() =>
+                    {
                         format!("{approved}. The {} {going}.", request.reply_noun())
                     }
                     request => format!(
@@ -137,6 +159,17 @@ impl Exchange {
                 format!("Paired with {0}. Try telling your agent to ask {0} something.", name(*key))
             }
             Approved::Rules(key) => format!("Saved the rules for {}.", name(*key)),
+            Approved::Wake => match self.checkpoint.waking() {
+                Some(waking) if waking.wakes => {
+                    "Saved. Requests that are cleared now wake your agent."
+                }
+                Some(waking) if waking.checks => {
+                    "Saved. Your agent gives the second check, and is not woken."
+                }
+                _ => "Saved. Your agent is not woken.",
+            }
+            .to_owned(),
+            Approved::Patch(..) => "Approved. The changes are being applied.".to_owned(),
             Approved::LargestFile => format!(
                 "Saved. The largest file is {}, unless the other computer's limit is smaller.",
                 Size(self.checkpoint.largest_file())
@@ -153,16 +186,21 @@ impl Exchange {
 }
 
 impl Request {
-    fn opening_noun(&self) -> &'static str {
+    pub(super) fn opening_noun(&self) -> &'static str {
         match self.kind {
             Kind::Question => "question",
             Kind::Offer => "offer",
+            Kind::Task => "task",
             _ => "request",
         }
     }
 
     fn reply_noun(&self) -> &'static str {
-        if self.given().is_some() { self.noun() } else { "answer" }
+        match &self.task {
+            Some(task) => task.remark_noun(),
+            None if self.given().is_some() => self.noun(),
+            None => "answer",
+        }
     }
 }
 
@@ -206,7 +244,14 @@ fn ending_sentence(request: &Request, ending: Ending) -> String {
         }
         (Ending::NoFile, Outgoing) => format!("{peer} answered in words, and sent no file."),
         (Ending::NoFile, Incoming) => format!("The answer reached {peer}, with no file."),
-        (Ending::Failed(_) | Ending::FailedThere(_), _) => "It failed. Try again.".to_owned(),
+        (
+            Ending::Failed(_) | Ending::FailedThere(_) | Ending::RunFailed(_) | Ending::TaskFailed,
+            _,
+        ) => "It failed. Try again.".to_owned(),
+        (Ending::BadReceipt, _) => format!(
+            "The receipt from {peer} does not verify, so its result was dropped. Ask the person there what was done."
+        ),
+        (Ending::NoReply, _) => "It expired, because its question had no reply in time.".to_owned(),
         (Ending::ExpiredHere, _) => {
             "It expired, because nobody here approved it in time.".to_owned()
         }

@@ -37,9 +37,25 @@ pub struct ReceivedFile {
     pub received: String,
 }
 
+/// A peer's folder, unless it holds anything from before `paired_at`: another computer may have had
+/// that name.
+pub fn received_since(home: &Home, peer: &Name, paired_at: Timestamp) -> Option<PathBuf> {
+    let folder = received_from(home, peer);
+    let is_new = |entry: io::Result<fs::DirEntry>| {
+        entry
+            .and_then(|it| it.metadata()?.modified())
+            .is_ok_and(|it| Timestamp::of(it) >= paired_at)
+    };
+    fs::read_dir(&folder).ok()?.all(is_new).then_some(folder)
+}
+
+fn received_from(home: &Home, peer: &Name) -> PathBuf {
+    home.received().join(safe(peer.as_str()))
+}
+
 impl Assembled {
     pub fn land(&self, home: &Home, peer: &Name) -> Result<Landed, Fault> {
-        self.move_into(&home.received().join(safe(peer.as_str()))).map_err(receiver_fault)
+        self.move_into(&received_from(home, peer)).map_err(receiver_fault)
     }
 
     fn move_into(&self, folder: &Path) -> io::Result<Landed> {

@@ -127,6 +127,11 @@ impl Source {
     }
 }
 
+/// Whether a folder that was resolved earlier is still there, and is reached by no link.
+pub fn is_real_folder(folder: &str) -> bool {
+    open_base(folder).is_ok()
+}
+
 /// A link that was put in a shared folder's place does not share what it points to.
 fn open_base(base: &str) -> io::Result<Dir> {
     let folder = Dir::open_ambient_dir(base, ambient_authority())?;
@@ -137,12 +142,12 @@ fn open_base(base: &str) -> io::Result<Dir> {
     }
 }
 
-fn real_path(path: &Path) -> io::Result<String> {
+pub(super) fn real_path(path: &Path) -> io::Result<String> {
     let real = dunce::canonicalize(path)?.into_os_string();
     real.into_string().map_err(|_| io::ErrorKind::InvalidFilename.into())
 }
 
-fn last_name(path: &Path) -> String {
+pub(super) fn last_name(path: &Path) -> String {
     path.file_name().map_or("root".into(), |name| name.to_string_lossy()).into_owned()
 }
 

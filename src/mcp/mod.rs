@@ -12,15 +12,15 @@ use serde_json::{Value, json};
 
 use crate::control::{Call, Client};
 use crate::model::{Problem, ProblemReport};
-use crate::vault::Home;
 
 struct Server {
     client: Client,
     tools: Vec<Tool>,
 }
 
-pub async fn serve(home: Home) -> anyhow::Result<()> {
-    let server = Server { client: Client::new(home), tools: tools::all() };
+pub async fn serve(client: Client) -> anyhow::Result<()> {
+    let tools = if client.is_in_run() { tools::for_a_run() } else { tools::all() };
+    let server = Server { client, tools };
     server.serve(rmcp::transport::stdio()).await?.waiting().await?;
     Ok(())
 }
@@ -67,7 +67,10 @@ impl ServerHandler for Server {
     fn get_info(&self) -> ServerConfig {
         ServerConfig::new(ServerCapabilities::builder().enable_tools().build())
             .with_server_info(Implementation::new("drawbridge", env!("CARGO_PKG_VERSION")))
-            .with_instructions(tools::INSTRUCTIONS)
+            .with_instructions(match self.client.is_in_run() {
+                true => tools::RUN_INSTRUCTIONS,
+                false => tools::INSTRUCTIONS,
+            })
     }
 
     async fn list_tools(

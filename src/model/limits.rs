@@ -32,6 +32,9 @@ pub const MAX_OPEN_PER_PEER: usize = 100;
 /// Results kept for `check_inbox`. Older ones can still be read with `get_reply`.
 pub const MAX_UNREAD_OUTCOMES: usize = 100;
 
+/// What woken agents printed: the runs, and their size on disk.
+pub const MAX_TRANSCRIPTS: usize = 1_000;
+pub const MAX_TRANSCRIPTS_BYTES: usize = 64 * 1024 * 1024;
 /// History's size on disk, beside its count of items.
 pub const MAX_HISTORY_BYTES: usize = 256 * 1024 * 1024;
 /// Finished requests of which nothing crossed, and the text that is kept of each.
@@ -63,6 +66,17 @@ pub const MAX_PATH_BYTES: usize = 1024;
 pub const MAX_NOTE_BYTES: usize = 2048;
 pub const MAX_LISTED: usize = 500;
 pub const MAX_LISTING_BYTES: usize = 48 * 1024;
+
+/// A progress note, and how many of one task's are kept.
+pub const MAX_TASK_NOTE_BYTES: usize = 2048;
+pub const MAX_TASK_NOTES: usize = 50;
+/// A question inside a task or its reply, and how many questions one task may ask.
+pub const MAX_REMARK_BYTES: usize = 32 * 1024;
+pub const MAX_TASK_QUESTIONS: u32 = 30;
+/// The files and commands in a receipt, as JSON.
+pub const MAX_WORK_BYTES: usize = 256 * 1024;
+/// How long a finished task's conversation, copy and patch are kept.
+pub const TASK_KEPT: Duration = Duration::from_secs(7 * 24 * 60 * 60);
 
 /// What is kept of all that one run prints, and of one thing that it prints.
 pub const MAX_PRINTED_BYTES: usize = 256 * 1024;

@@ -44,6 +44,37 @@ pub enum Problem {
     #[error("That is not a file request that still needs a file. check_inbox lists those that do.")]
     NotAwaitingFile,
 
+    #[error("That is not a task in the inbox. check_inbox lists those that can be worked on.")]
+    TaskNotInInbox,
+    #[error("That is a task. Finish it with complete_task, or ask a question with needs_input.")]
+    IsATask,
+    #[error("That is not a task that you gave to that computer. list_requests shows the ids.")]
+    NotYourTask,
+    #[error("That task is not waiting for a reply. get_task_result shows where it stands.")]
+    NoQuestionAsked,
+    #[error("A note can have 2 KiB, with no control characters. Shorten it.")]
+    BadNote,
+    #[error("Earlier notes are still waiting to be approved or sent. Go on without this one.")]
+    TooManyNotes,
+    #[error("A question or reply inside a task can have 32 KiB. Shorten it, or use offer_file.")]
+    RemarkTooLong,
+    #[error("A task can ask {MAX_TASK_QUESTIONS} questions. Complete it as done or failed.")]
+    TooManyQuestions,
+    #[error("That task has no receipt: it is not over, or it ended before any work was reported.")]
+    NoReceipt,
+    #[error("That task has no patch. One is kept for 7 days after the task has ended.")]
+    NoPatch,
+    #[error(
+        "You were woken for one request, and can do nothing about any other. Work on that one."
+    )]
+    OutsideRun,
+    #[error("The request that you were woken for needs nothing more from you. Stop now.")]
+    RunOver,
+    #[error("No file or folder within your reach is at that path. Give its full path.")]
+    OutOfReach,
+    #[error("Waking was not changed. {0}")]
+    BadWaking(String),
+
     #[error("No computer is paired yet. Call create_invite, or join_with_invite with a code.")]
     NoPeers,
     #[error("Several computers are paired, so name one in `peer`: {0}.")]

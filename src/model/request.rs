@@ -15,6 +15,7 @@ pub enum State {
     WaitingForThem,
     Delivered,
     Working,
+    NeedsInput,
     Done,
     Denied,
     Expired,

@@ -28,6 +28,7 @@ pub enum Topic {
     Questions,
     Sending,
     Files,
+    Tasks,
 }
 
 impl Rules {
@@ -41,6 +42,7 @@ impl Rules {
             Topic::Questions => self.questions,
             Topic::Sending => self.sending,
             Topic::Files => self.files,
+            Topic::Tasks => self.tasks,
         }
     }
 }

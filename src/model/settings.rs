@@ -33,6 +33,11 @@ pub struct Limits {
     pub sign_in_seconds: Within<1, DAY>,
     pub wrong_passphrases: Within<1, 10>,
     pub lockout_seconds: Within<30, 3_600>,
+    pub run_seconds: Within<1, DAY>,
+    pub check_seconds: Within<1, 600>,
+    pub runs_at_once: Within<1, 8>,
+    pub runs_per_peer_per_day: Within<1, 1_000>,
+    pub forwards: Within<1, 20>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -185,6 +190,11 @@ impl Default for Limits {
             sign_in_seconds: Within(DAY / 2),
             wrong_passphrases: Within(5),
             lockout_seconds: Within(60),
+            run_seconds: Within(DAY / 6),
+            check_seconds: Within(120),
+            runs_at_once: Within(3),
+            runs_per_peer_per_day: Within(100),
+            forwards: Within(5),
         }
     }
 }

@@ -45,3 +45,22 @@ impl fmt::Display for Timestamp {
         write!(f, "{time:.3}")
     }
 }
+
+/// For `#[serde(with)]`, where people read the time. Only the spelling that is written is read.
+pub(super) mod as_date {
+    use serde::{Deserialize, Deserializer, Serializer, de::Error};
+
+    use super::Timestamp;
+
+    pub fn serialize<S: Serializer>(time: &Timestamp, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.collect_str(time)
+    }
+
+    pub fn deserialize<'de, D: Deserializer<'de>>(from: D) -> Result<Timestamp, D::Error> {
+        let written = String::deserialize(from)?;
+        let time = written.parse::<jiff::Timestamp>().ok();
+        let time = time.map(|time| Timestamp(time.as_millisecond().cast_unsigned()));
+        time.filter(|time| time.to_string() == written)
+            .ok_or_else(|| Error::custom("expected a time such as 2026-01-31T09:30:00.000Z"))
+    }
+}

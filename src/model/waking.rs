@@ -1,5 +1,7 @@
 //! What the person has decided about waking their agent. It grants power, so it is in the vault.
 
+use std::fmt;
+
 use serde::{Deserialize, Serialize};
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -70,5 +72,24 @@ pub enum Tools {
 impl Access {
     pub fn is_default(&self) -> bool {
         *self == Self::default()
+    }
+}
+
+impl fmt::Display for Access {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "reach={:?} tools={:?}", self.reach, self.tools)
+    }
+}
+
+/// For the audit log, which holds no path.
+impl fmt::Display for Waking {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Self { wakes, checks, own_copy, commands, internet, .. } = self;
+        write!(
+            f,
+            "client={:?} wakes={wakes} checks={checks} own_copy={own_copy} commands={commands} \
+             internet={internet}",
+            self.agent.client
+        )
     }
 }

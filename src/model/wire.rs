@@ -6,10 +6,9 @@ use std::net::SocketAddr;
 
 use serde::{Deserialize, Serialize};
 
-use super::limits::{MAX_ENTRIES, MAX_NOTE_BYTES, MAX_PATH_BYTES};
 use super::{
-    Bytes, Digest, Fault, Listing, Name, RelayAddress, RelayChoice, RequestId, Sources, Summary,
-    Text,
+    Bytes, Digest, Fault, Listing, Name, RelayAddress, RelayChoice, RequestId, RunFault, Sources,
+    Summary, TaskReceipt, Text,
 };
 
 /// Random for each run of a node. A new one shows that an earlier pipe to it is dead.
@@ -121,6 +120,12 @@ pub enum Message {
     Question {
         id: RequestId,
         text: Text,
+        /// An earlier task of the same asker.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        about: Option<RequestId>,
+        /// How many agents in a row have asked on reading a question, with no touch between.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        forwards: Option<u8>,
     },
     Answer {
         id: RequestId,
@@ -130,6 +135,9 @@ pub enum Message {
     Progress {
         id: RequestId,
         state: Progress,
+        /// Why a woken agent gave no answer.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        fault: Option<RunFault>,
     },
     Cancel {
         id: RequestId,
@@ -176,6 +184,33 @@ pub enum Message {
         id: RequestId,
         largest_file: u64,
     },
+    Task {
+        id: RequestId,
+        text: Text,
+    },
+    TaskNote {
+        id: RequestId,
+        /// Its own id, by which a repeat is known.
+        note: RequestId,
+        text: Text,
+    },
+    /// The worker's `turn`-th question, counted from 1.
+    TaskQuestion {
+        id: RequestId,
+        turn: u32,
+        text: Text,
+    },
+    TaskReply {
+        id: RequestId,
+        turn: u32,
+        text: Text,
+    },
+    TaskResult {
+        id: RequestId,
+        /// There is none if the run failed.
+        summary: Option<Text>,
+        receipt: Box<TaskReceipt>,
+    },
     #[serde(other)]
     Unknown,
 }
@@ -197,7 +232,7 @@ pub enum Outcome {
 #[serde(rename_all = "snake_case")]
 pub enum Progress {
     Waiting,
-    /// Files are being looked for or read.
+    /// Files are being looked for or read, or an agent was woken.
     Working,
     Delivered,
     Denied,
@@ -242,90 +277,4 @@ impl Relaying {
 
 impl Receipt {
     pub const STORED: Self = Self::Stored { state: None };
-}
-
-impl Message {
-    pub fn request(&self) -> Option<RequestId> {
-        match self {
-            Self::Question { id, .. }
-            | Self::Answer { id, .. }
-            | Self::Progress { id, .. }
-            | Self::Cancel { id }
-            | Self::FileRequest { id, .. }
-            | Self::Files { id, .. }
-            | Self::Offer { id, .. }
-            | Self::Ended { id, .. }
-            | Self::ListRequest { id, .. }
-            | Self::Listing { id, .. }
-            | Self::Limit { id, .. } => Some(*id),
-            Self::Unknown => None,
-        }
-    }
-
-    /// Whether it begins a request, and so may find the peer busy.
-    pub fn is_opening(&self) -> bool {
-        use Message::*;
-        matches!(self, Question { .. } | FileRequest { .. } | Offer { .. } | ListRequest { .. })
-    }
-
-    /// Closed enums and numbers, which need no clearing.
-    pub fn is_notice(&self) -> bool {
-        use Message::*;
-        matches!(self, Progress { .. } | Cancel { .. } | Ended { .. } | Limit { .. })
-    }
-
-    pub fn is_within_limits(&self) -> bool {
-        let fits = |text: Option<&Text>, bytes| text.is_none_or(|it| it.is_plain_within(bytes));
-        match self {
-            Self::Question { text, .. } => text.check().is_ok(),
-            Self::Answer { text, sources, .. } => text.check().and(sources.check()).is_ok(),
-            Self::FileRequest { path, reason, .. } => {
-                fits(Some(path), MAX_PATH_BYTES) && fits(reason.as_ref(), MAX_NOTE_BYTES)
-            }
-            Self::Files { summary, note, .. } | Self::Offer { summary, note, .. } => {
-                (1..=MAX_ENTRIES).contains(&summary.entries) && fits(note.as_ref(), MAX_NOTE_BYTES)
-            }
-            Self::ListRequest { path, pattern, .. } => {
-                fits(path.as_ref(), MAX_PATH_BYTES) && fits(pattern.as_ref(), MAX_PATH_BYTES)
-            }
-            Self::Listing { listing, .. } => listing.is_within_limits(),
-            Self::Progress { .. }
-            | Self::Cancel { .. }
-            | Self::Ended { .. }
-            | Self::Limit { .. }
-            | Self::Unknown => true,
-        }
-    }
-
-    /// All the free text in the message, which is what the screens must see.
-    pub fn texts(&self) -> Vec<&str> {
-        let texts: Vec<&Text> = match self {
-            Self::Question { text, .. } => vec![text],
-            Self::Answer { text, sources, .. } => {
-                [text].into_iter().chain(sources.iter()).collect()
-            }
-            Self::FileRequest { path, reason, .. } => [path].into_iter().chain(reason).collect(),
-            Self::Files { note, .. } | Self::Offer { note, .. } => note.iter().collect(),
-            Self::ListRequest { path, pattern, .. } => path.iter().chain(pattern).collect(),
-            Self::Listing { listing, .. } => listing.entries.iter().map(|it| &it.path).collect(),
-            Self::Progress { .. }
-            | Self::Cancel { .. }
-            | Self::Ended { .. }
-            | Self::Limit { .. }
-            | Self::Unknown => Vec::new(),
-        };
-        texts.into_iter().map(Text::as_str).collect()
-    }
-
-    /// The same question or answer with other [`Self::texts`], if they are within the limits.
-    pub fn with_texts(&self, mut texts: impl Iterator<Item = String>) -> Option<Self> {
-        let text = texts.next()?.try_into().ok()?;
-        match *self {
-            Self::Question { id, .. } => Some(Self::Question { id, text }),
-            Self::Answer { id, .. } => {
-                Some(Self::Answer { id, text, sources: Vec::from_iter(texts).try_into().ok()? })
-            }
-            _ => None,
-        }
-    }
 }

@@ -7,10 +7,13 @@ use serde::{Deserialize, Serialize};
 use super::Node;
 use super::work::blocking;
 use crate::exchange::{
-    Check, Exchange, Inbox, NewInvite, PeerStatus, RelayStatus, RequestView, SessionId, WaitingCard,
+    Check, Completion, Exchange, Inbox, NewInvite, PeerStatus, Question, RelayStatus, RequestView,
+    SessionId, Speaker, WaitingCard,
 };
 use crate::files::{ReceivedFile, list_received};
-use crate::model::{Name, Problem, PublicKey, RelayChoice, RequestId, Sources, State, Text};
+use crate::model::{
+    Name, Problem, PublicKey, RelayChoice, RequestId, Sources, State, TaskReceipt, Text,
+};
 use crate::vault::AuditReport;
 
 #[derive(Clone)]
@@ -86,7 +89,9 @@ impl Agent {
             exchange.set_conditions(conditions);
             Ok(exchange.checkup())
         };
-        self.0.run(checkup).await
+        let mut checks = self.0.run(checkup).await?;
+        checks.extend(self.0.waking_check().await?);
+        Ok(checks)
     }
 
     /// Also returns the safety number.
@@ -98,10 +103,50 @@ impl Agent {
     pub async fn ask(
         &self,
         peer: Option<String>,
-        question: Text,
+        question: Question,
         wait: Duration,
     ) -> Result<RequestView, Problem> {
         self.request(wait, move |exchange| exchange.ask(peer.as_deref(), question)).await
+    }
+
+    pub async fn request_task(
+        &self,
+        peer: Option<String>,
+        task: Text,
+        wait: Duration,
+    ) -> Result<RequestView, Problem> {
+        self.request(wait, move |exchange| exchange.request_task(peer.as_deref(), task)).await
+    }
+
+    pub async fn reply_to_task(
+        &self,
+        id: RequestId,
+        answer: Text,
+        wait: Duration,
+    ) -> Result<RequestView, Problem> {
+        self.request(wait, move |exchange| exchange.reply_to_task(id, answer).map(|()| id)).await
+    }
+
+    /// Also says whether the note has become a card.
+    pub async fn update_task(
+        &self,
+        id: RequestId,
+        note: Text,
+    ) -> Result<(RequestView, bool), Problem> {
+        self.update_task_as((Speaker::Open, id), note).await
+    }
+
+    pub async fn complete_task(
+        &self,
+        id: RequestId,
+        completion: Completion,
+        summary: Text,
+    ) -> Result<RequestView, Problem> {
+        self.complete_task_as((Speaker::Open, id), completion, summary).await
+    }
+
+    pub async fn receipt(&self, id: RequestId) -> Result<TaskReceipt, Problem> {
+        self.0.run(move |exchange| exchange.receipt(id)).await
     }
 
     pub async fn request_file(
@@ -138,6 +183,7 @@ impl Agent {
             })
             .await?;
         let source = blocking(move || shares.locate_own(&path)).await?;
+        let answers = answers.map(|id| (Speaker::Open, id));
         self.request(Duration::ZERO, move |it| it.offer(peer, source, note, answers)).await
     }
 
@@ -146,7 +192,7 @@ impl Agent {
         blocking(move || list_received(&home)).await
     }
 
-    /// That files have begun to move is no news, since the caller wants them.
+    /// That work has begun is no news, since the caller wants what comes of it.
     pub async fn get_reply(
         &self,
         id: RequestId,
@@ -155,7 +201,8 @@ impl Agent {
     ) -> Result<RequestView, Problem> {
         let before = self.0.run(move |exchange| exchange.peek(id)).await?.state;
         self.watch(id, wait, move |view| {
-            before.is_final() || ![before, State::Working].contains(&view.state)
+            let needs_the_caller = view.has_new_note || view.state == State::NeedsInput;
+            before.is_final() || needs_the_caller || ![before, State::Working].contains(&view.state)
         })
         .await?;
         self.report(id, offset).await
@@ -167,8 +214,7 @@ impl Agent {
         answer: Text,
         sources: Sources,
     ) -> Result<RequestView, Problem> {
-        self.0.run(move |exchange| exchange.reply(id, answer, sources)).await?;
-        self.acknowledged(id).await
+        self.reply_as((Speaker::Open, id), answer, sources).await
     }
 
     pub async fn cancel(&self, id: RequestId) -> Result<RequestView, Problem> {
@@ -225,6 +271,42 @@ impl Agent {
         Ok(session)
     }
 
+    pub(super) async fn reply_as(
+        &self,
+        own: (Speaker, RequestId),
+        answer: Text,
+        sources: Sources,
+    ) -> Result<RequestView, Problem> {
+        self.0.run(move |exchange| exchange.reply(own, answer, sources)).await?;
+        self.acknowledged(own.1).await
+    }
+
+    pub(super) async fn update_task_as(
+        &self,
+        own: (Speaker, RequestId),
+        note: Text,
+    ) -> Result<(RequestView, bool), Problem> {
+        let update = move |exchange: &mut Exchange| {
+            let is_held = exchange.update_task(own, note)?;
+            Ok((exchange.peek(own.1)?, is_held))
+        };
+        self.0.run(update).await
+    }
+
+    pub(super) async fn complete_task_as(
+        &self,
+        own: (Speaker, RequestId),
+        completion: Completion,
+        summary: Text,
+    ) -> Result<RequestView, Problem> {
+        self.0.run(move |exchange| exchange.complete_task(own, completion, summary)).await?;
+        match own {
+            (Speaker::Open, id) => self.acknowledged(id).await,
+            // Its result leaves only once the run has ended.
+            (Speaker::Run(_), id) => self.report(id, 0).await,
+        }
+    }
+
     /// Waits only while the request is with the other agent, or at work: any other state is news.
     async fn request(
         &self,
@@ -232,12 +314,13 @@ impl Agent {
         open: impl FnOnce(&mut Exchange) -> Result<RequestId, Problem> + Send + 'static,
     ) -> Result<RequestView, Problem> {
         let id = self.0.run(open).await?;
-        self.watch(id, wait, |view| !matches!(view.state, State::Delivered | State::Working))
-            .await?;
+        let is_at_work =
+            |view: &RequestView| matches!(view.state, State::Delivered | State::Working);
+        self.watch(id, wait, move |view| view.has_new_note || !is_at_work(view)).await?;
         self.acknowledged(id).await
     }
 
-    async fn acknowledged(&self, id: RequestId) -> Result<RequestView, Problem> {
+    pub(super) async fn acknowledged(&self, id: RequestId) -> Result<RequestView, Problem> {
         self.watch(id, ACKNOWLEDGEMENT_TIME, |_| true).await?;
         self.report(id, 0).await
     }

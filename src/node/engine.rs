@@ -10,8 +10,10 @@ use tokio::sync::watch;
 use tokio_util::sync::{CancellationToken, DropGuard};
 
 use crate::checkpoint::{Cleared, ToPeer};
-use crate::exchange::{Dial, Effect, Exchange, Finished, Order, PipeId, Work, WorkId};
-use crate::model::{Bytes, PublicKey, RequestId, Timestamp};
+use crate::exchange::{
+    Dial, Effect, Errand, ErrandDone, ErrandOrder, Exchange, Finished, Order, PipeId, Work, WorkId,
+};
+use crate::model::{Bytes, PublicKey, RequestId, RunId, Timestamp};
 use crate::net::Plan;
 
 pub type Job = Box<dyn FnOnce(&mut Engine) + Send>;
@@ -28,6 +30,7 @@ pub struct Handles {
 pub enum Chore {
     Work { id: WorkId, request: RequestId, work: Work, stop: CancellationToken },
     Discard(RequestId),
+    Errand { id: RunId, conversation: RequestId, errand: Errand, stop: CancellationToken },
 }
 
 pub struct Engine {
@@ -35,6 +38,7 @@ pub struct Engine {
     pipes: HashMap<PipeId, (UnboundedSender<Effect>, DropGuard)>,
     dials: UnboundedSender<(Orders, Dial)>,
     works: HashMap<WorkId, DropGuard>,
+    errands: HashMap<RunId, DropGuard>,
     chores: UnboundedSender<Chore>,
     plan: watch::Sender<Plan>,
     running: bool,
@@ -58,8 +62,9 @@ impl Engine {
         // A random start keeps a page from taking a restarted node's state for the one that it has.
         let (version, versions) = watch::channel(u32::from_le_bytes(Bytes::random().0).into());
         let ((dials, to_dial), (chores, to_do)) = (unbounded_channel(), unbounded_channel());
-        let (pipes, works) = (HashMap::new(), HashMap::new());
-        let engine = Self { exchange, pipes, dials, works, chores, plan, running: true, version };
+        let (pipes, works, errands) = Default::default();
+        let engine =
+            Self { exchange, pipes, dials, works, errands, chores, plan, running: true, version };
         std::thread::Builder::new()
             .name("exchange".to_owned())
             .spawn(move || engine.run(&queue))?;
@@ -96,6 +101,11 @@ impl Engine {
         self.exchange.finish_work(work, finished);
     }
 
+    pub fn finish_errand(&mut self, errand: RunId, done: ErrandDone) {
+        self.errands.remove(&errand);
+        self.exchange.finish_errand(errand, done);
+    }
+
     fn add_work(&mut self, work: WorkId) -> CancellationToken {
         let stop = CancellationToken::new();
         self.works.insert(work, stop.clone().drop_guard());
@@ -105,6 +115,8 @@ impl Engine {
     fn run(mut self, queue: &mpsc::Receiver<Job>) {
         let mut next_tick = Instant::now() + TICK;
         while self.running {
+            // Starting a run changes its request, which gives the peer news.
+            self.exchange.poll_errands().into_iter().for_each(|order| self.send_on_errand(order));
             // The plan goes first, so that no dial is made under a relay that was just given up.
             let (effects, plan) = (self.exchange.poll_effects(), self.exchange.network_plan());
             self.plan.send_if_modified(|old| std::mem::replace(old, plan) != *old);
@@ -137,6 +149,17 @@ impl Engine {
             Order::Stop(id) => return drop(self.works.remove(&id)),
         };
         self.chores.send(chore).ok();
+    }
+
+    fn send_on_errand(&mut self, order: ErrandOrder) {
+        match order {
+            ErrandOrder::Start(id, conversation, errand) => {
+                let stop = CancellationToken::new();
+                self.errands.insert(id, stop.clone().drop_guard());
+                self.chores.send(Chore::Errand { id, conversation, errand, stop }).ok();
+            }
+            ErrandOrder::Stop(id) => drop(self.errands.remove(&id)),
+        }
     }
 
     /// A send fails only when the pipe's task has ended, and the task then reports that itself.

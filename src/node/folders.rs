@@ -8,12 +8,15 @@ use crate::model::{Listing, Problem, RequestId};
 use crate::passkey::TouchChallenge;
 
 impl Node {
-    /// Shared folders are resolved before the touch, so that it is bound to the real ones.
+    /// Folders and programs are resolved before the touch, so that it is bound to the real ones.
     pub async fn start_touch(&self, mut action: Action) -> Result<TouchChallenge, Problem> {
         if let Action::SetRules { key, folders: Some(folders), .. } = &mut action {
             let (key, typed) = (*key, std::mem::take(folders));
             let shares = self.run(move |exchange| Ok(exchange.shares(key))).await?;
             *folders = blocking(move || shares.revised(&typed)).await?;
+        }
+        if let Action::SetWake { wake: Some(wake) } = &mut action {
+            *wake = self.resolve_waking(wake.clone()).await?;
         }
         self.run(|exchange| exchange.start_touch(action)).await
     }

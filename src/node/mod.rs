@@ -4,14 +4,17 @@ mod agent;
 mod call_back;
 mod caller;
 mod engine;
+mod errands;
 mod fetch;
 mod folders;
 mod link;
 mod pipes;
 mod pulse;
+mod run_agent;
 mod serve;
 mod sign_in;
 mod sink;
+mod waking;
 mod work;
 
 use std::sync::Arc;
@@ -22,7 +25,8 @@ use tokio::time::{Instant, timeout_at};
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 
-pub use agent::{Agent, Status};
+pub use agent::{Agent, Session, Status};
+pub use run_agent::{RunAgent, ServeRun};
 pub use sign_in::Token;
 
 use crate::exchange::{Exchange, NewInvite, Setup};
@@ -44,11 +48,14 @@ struct Shared {
     identity: Arc<Identity>,
     boot: BootId,
     network: Arc<Network>,
-    /// Stops the network, and waits for it and the links.
+    /// Stops the network, and waits for it, the links and the runs.
     upkeep: (CancellationToken, TaskTracker),
     busy: link::Busy,
     waiters: call_back::Waiters,
     home: Home,
+    /// The same, by a path with no links in it.
+    real_home: Home,
+    serve_run: ServeRun,
     page: Url,
     sign_in: sign_in::SignIn,
 }
@@ -56,9 +63,16 @@ struct Shared {
 const PARTING_TIME: Duration = Duration::from_secs(2);
 
 impl Node {
-    pub fn start(vault: Vault, setup: Setup, network: NetworkSetup) -> anyhow::Result<Self> {
+    pub fn start(
+        vault: Vault,
+        setup: Setup,
+        network: NetworkSetup,
+        serve_run: ServeRun,
+    ) -> anyhow::Result<Self> {
         let (identity, page, home) =
             (Arc::new(vault.identity()), setup.page.clone(), setup.home.clone());
+        let real_home = home.resolved()?;
+        home.remove_run_sockets();
         let sign_in = sign_in::SignIn::new(vault.wrapped_key()?, &setup.limits);
         let mut exchange = Exchange::open(vault, setup, Timestamp::now())?;
         let (plan, plans) = watch::channel(exchange.network_plan());
@@ -80,6 +94,8 @@ impl Node {
             busy,
             waiters,
             home,
+            real_home,
+            serve_run,
             page,
             sign_in,
         }));

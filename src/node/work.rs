@@ -21,6 +21,9 @@ impl Node {
             let node = self.clone();
             match chore {
                 Chore::Discard(id) => drop(spawn_blocking(move || node.workspace(id).discard())),
+                Chore::Errand { id, conversation, errand, stop } => {
+                    self.0.upkeep.1.spawn(node.run_errand((id, conversation), errand, stop));
+                }
                 Chore::Work { id, request, work, stop } => drop(tokio::spawn(async move {
                     // Even after a panic the exchange must hear, or the request would never end.
                     let working = AssertUnwindSafe(node.work(request, work, stop)).catch_unwind();

@@ -37,6 +37,9 @@ pub fn routes(node: Node) -> Router {
         .route("/files/revise", post(revise))
         .route("/files/pick", post(pick))
         .route("/files/search", post(search))
+        .route("/wake", get(clients))
+        .route("/patch/send", post(send_patch))
+        .route("/patch/{id}", get(diff))
         .route("/invites", post(create_invite))
         .route("/join", post(join))
         .route("/history", get(history))
@@ -138,11 +141,11 @@ async fn finish_touch(
 }
 
 #[derive(Deserialize)]
-struct Deny {
+struct One {
     id: RequestId,
 }
 
-async fn deny(State(node): State<Node>, Body(body): Body<Deny>) -> Reply {
+async fn deny(State(node): State<Node>, Body(body): Body<One>) -> Reply {
     Ok(Json(json!({ "message": node.run(move |exchange| exchange.deny(body.id)).await? })))
 }
 
@@ -177,6 +180,19 @@ struct Search {
 
 async fn search(State(node): State<Node>, Body(body): Body<Search>) -> Reply<impl Serialize> {
     node.search(body.id, body.pattern).await.map(Json)
+}
+
+async fn clients(State(node): State<Node>) -> Reply<impl Serialize> {
+    node.clients().await.map(Json)
+}
+
+async fn diff(State(node): State<Node>, Path(task): Path<RequestId>) -> Reply {
+    Ok(Json(json!({ "diff": node.diff(task).await? })))
+}
+
+async fn send_patch(State(node): State<Node>, Body(body): Body<One>) -> Reply {
+    node.send_patch(body.id).await?;
+    Ok(Json(json!({})))
 }
 
 async fn create_invite(State(node): State<Node>) -> Reply<impl Serialize> {

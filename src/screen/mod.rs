@@ -54,6 +54,8 @@ pub enum FlagKind {
     Secret,
     Change,
     Takeover,
+    /// Nothing is known against the text, but a rule is not enough to clear it.
+    Caution,
 }
 
 impl Screen {
@@ -77,6 +79,11 @@ impl Rule {
 }
 
 impl Flag {
+    /// For what is found by other means than the table.
+    pub fn new(kind: FlagKind, rule: &str, reason: impl ToString) -> Self {
+        Self { kind, rule: rule.to_owned(), reason: reason.to_string(), spans: Vec::new() }
+    }
+
     /// Whether the spans mark every place where the rule fired.
     pub fn is_fully_marked(&self) -> bool {
         (1..MAX_SPANS_PER_FLAG).contains(&self.spans.len())

@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, anyhow, ensure};
 use serde::{Deserialize, Serialize};
 
-use crate::model::{Name, PublicKey, Settings};
+use crate::model::{Name, PublicKey, RequestId, RunId, Settings};
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Home(PathBuf);
@@ -72,6 +72,38 @@ impl Home {
 
     pub fn received(&self) -> PathBuf {
         self.0.join("received")
+    }
+
+    /// Each conversation of a woken agent has a folder here, and each run a socket.
+    pub fn runs(&self) -> PathBuf {
+        self.0.join("runs")
+    }
+
+    pub fn conversation(&self, id: RequestId) -> PathBuf {
+        self.runs().join(id.to_string())
+    }
+
+    pub fn run_socket(&self, run: RunId) -> PathBuf {
+        self.runs().join(format!("{run}.sock"))
+    }
+
+    /// Those that a crash has left.
+    pub fn remove_run_sockets(&self) {
+        let paths = std::fs::read_dir(self.runs()).into_iter().flatten().flatten();
+        for path in paths.map(|entry| entry.path()) {
+            if path.extension().is_some_and(|extension| extension == "sock") {
+                std::fs::remove_file(path).ok();
+            }
+        }
+    }
+
+    pub fn create_runs(&self) -> io::Result<()> {
+        create_private_folder(&self.runs())
+    }
+
+    /// The same folder by a path with no links in it, which is how a sandbox and a reach know it.
+    pub fn resolved(&self) -> io::Result<Self> {
+        dunce::canonicalize(&self.0).map(Self)
     }
 
     pub fn settings_file(&self) -> PathBuf {

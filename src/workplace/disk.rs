@@ -66,7 +66,8 @@ pub fn read_file(root: &Dir, path: &TreePath, limit: u64) -> io::Result<Vec<u8>>
 
 pub fn read_within(file: File, limit: u64) -> io::Result<Vec<u8>> {
     let mut bytes = Vec::new();
-    if file.metadata()?.len() > limit || file.take(limit + 1).read_to_end(&mut bytes)? as u64 > limit
+    if file.metadata()?.len() > limit
+        || file.take(limit + 1).read_to_end(&mut bytes)? as u64 > limit
     {
         return Err(ErrorKind::FileTooLarge.into());
     }
@@ -80,7 +81,8 @@ pub fn read_link(root: &Dir, path: &TreePath) -> io::Result<Vec<u8>> {
 
 pub fn read_blob(root: &Dir, path: &TreePath, limit: u64) -> io::Result<Blob> {
     let mode = Mode::of(&metadata(root, path)?).ok_or(ErrorKind::InvalidInput)?;
-    let bytes = if mode == Mode::Link { read_link(root, path) } else { read_file(root, path, limit) };
+    let bytes =
+        if mode == Mode::Link { read_link(root, path) } else { read_file(root, path, limit) };
     Ok(Blob { mode, bytes: bytes? })
 }
 

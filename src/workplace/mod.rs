@@ -16,8 +16,6 @@ mod path;
 mod removal;
 mod review;
 mod scope;
-#[cfg(all(test, unix))]
-mod tests;
 mod transaction;
 mod walk;
 

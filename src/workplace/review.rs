@@ -28,7 +28,8 @@ impl Review<'_> {
         );
         let refusals = self.refusals(changed);
         let accepted: Vec<_> = changed.keys().filter(|path| !refusals.contains_key(path)).collect();
-        let refused = notes(refusals.iter().map(|(path, why)| format!("{path} was left out: {why}.")));
+        let refused =
+            notes(refusals.iter().map(|(path, why)| format!("{path} was left out: {why}.")));
         ensure!(!accepted.is_empty(), "Nothing is left for a patch. {}", refused.join(" "));
 
         let mut writer = Writer::new();
@@ -79,7 +80,8 @@ impl Review<'_> {
             Some(Kind::Blob(Mode::Link)) => drop(links::resolve(&self.work.root, path)?),
             Some(Kind::Blob(_)) => {
                 let file = disk::open_file(&self.work.root, path);
-                let metadata = file.and_then(|it| it.metadata()).map_err(|_| "it cannot be read")?;
+                let metadata =
+                    file.and_then(|it| it.metadata()).map_err(|_| "it cannot be read")?;
                 if has_other_names(&metadata) {
                     return Err("it is a hard link, maybe to a file outside the copy");
                 }
@@ -110,7 +112,8 @@ fn read(tree: &Tree, path: &TreePath) -> anyhow::Result<Option<Blob>> {
 /// The first ones, and then a count of the rest.
 fn notes(mut all: impl Iterator<Item = String>) -> Vec<String> {
     let mut notes: Vec<_> = all.by_ref().take(MAX_PATCH_NOTES).collect();
-    notes.extend(Some(all.count()).filter(|&rest| rest > 0).map(|rest| format!("And {rest} more.")));
+    notes
+        .extend(Some(all.count()).filter(|&rest| rest > 0).map(|rest| format!("And {rest} more.")));
     notes
 }
 

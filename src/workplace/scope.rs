@@ -70,7 +70,8 @@ impl Scope {
 
     /// For a folder, whether anything in it is tracked.
     pub fn tracks(&self, path: &TreePath, is_folder: bool) -> bool {
-        self.tracked.contains(path) || is_folder && self.tracked.range(path.below()).next().is_some()
+        self.tracked.contains(path)
+            || is_folder && self.tracked.range(path.below()).next().is_some()
     }
 }
 

@@ -37,7 +37,8 @@ enum Done {
 pub fn carry_out(root: &Dir, plan: &Plan) -> anyhow::Result<()> {
     let name = format!(".drawbridge-apply-{}", Bytes::<8>::random());
     root.create_dir(&name).context("Nothing was changed: the folder cannot be written to")?;
-    let mut transaction = Transaction { root, stage: TreePath(name.clone().into()), done: Vec::new() };
+    let mut transaction =
+        Transaction { root, stage: TreePath(name.clone().into()), done: Vec::new() };
     let outcome = transaction.run(plan);
     if outcome.is_err() {
         transaction.undo().with_context(|| {
@@ -75,7 +76,8 @@ impl Transaction<'_> {
         }
         for (path, old) in plan.iter().filter_map(|(path, step)| Some((path, step.old.as_ref()?))) {
             let kept = self.set_aside(path, "old").with_context(|| unwritable(path))?;
-            let is_as_planned = disk::read_blob(self.root, &kept, MAX_PATCH_BYTES).is_ok_and(|found| found == *old);
+            let is_as_planned =
+                disk::read_blob(self.root, &kept, MAX_PATCH_BYTES).is_ok_and(|found| found == *old);
             ensure!(is_as_planned, conflict(path, "it was edited just now"));
         }
         for (path, ..) in new() {

@@ -71,7 +71,8 @@ enum Sight {
 
 impl Walk<'_> {
     pub fn run(self, root: &Dir) -> anyhow::Result<Listing> {
-        let mut descent = Descent { walk: self, listing: Listing::new(), entries: 0, path_bytes: 0 };
+        let mut descent =
+            Descent { walk: self, listing: Listing::new(), entries: 0, path_bytes: 0 };
         let names = names(root).context("The folder cannot be read")?;
         descent.enter(root, names, &TreePath::default(), Sight::Unignored)?;
         Ok(descent.listing)
@@ -107,7 +108,9 @@ impl Descent<'_> {
                     Kind::Closed
                 }
                 None => Kind::Closed,
-                Some(metadata) if !is_folder => Mode::of(metadata).map_or(Kind::Special, Kind::Blob),
+                Some(metadata) if !is_folder => {
+                    Mode::of(metadata).map_or(Kind::Special, Kind::Blob)
+                }
                 Some(_) => match open(folder, &name) {
                     Err(_) => Kind::Closed,
                     Ok((inner, names)) => {
@@ -144,7 +147,11 @@ impl Stamp {
     #[cfg(unix)]
     fn of(metadata: &Metadata) -> Self {
         use cap_std::fs::MetadataExt;
-        Self { seconds: metadata.ctime(), nanoseconds: metadata.ctime_nsec(), inode: metadata.ino() }
+        Self {
+            seconds: metadata.ctime(),
+            nanoseconds: metadata.ctime_nsec(),
+            inode: metadata.ino(),
+        }
     }
 
     #[cfg(not(unix))]

@@ -14,6 +14,9 @@ mod questions;
 mod relay;
 mod screens;
 mod support;
+mod tasks;
 mod tools;
 mod transfers;
 mod use_relay;
+#[cfg(target_os = "linux")]
+mod waking;

@@ -62,7 +62,9 @@ fn assert_text_is_hidden(computer: &mut Computer, id: &Value) {
         ["cancel_request", "list_peer_files"].contains(&tool["name"].as_str().unwrap())
     };
     for tool in tools.as_array().unwrap().iter().filter(|tool| !changes_things(tool)) {
-        for arguments in [json!({}), arguments_for(tool, json!({ "id": id, "answer": "x" }))] {
+        let about_it =
+            json!({ "id": id, "answer": "x", "note": "x", "status": "done", "summary": "x" });
+        for arguments in [json!({}), arguments_for(tool, about_it)] {
             output += &format!(
                 "{:?}",
                 computer.agent.try_call(tool["name"].as_str().unwrap(), arguments)

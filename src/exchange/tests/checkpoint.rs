@@ -2,6 +2,7 @@
 
 use super::world::*;
 use crate::checkpoint::{Action, CardKind};
+use crate::exchange::Speaker;
 use crate::model::Rule::{Ask, Automatic, Never};
 use crate::model::wire::Message;
 use crate::model::{Problem, Rule, Rules, State};
@@ -69,7 +70,7 @@ fn sources_are_screened_like_the_answer_and_a_flagged_answer_is_withheld() {
     let id = world[ALICE].question("Why?");
     world.settle();
     let sources = vec![SECRET.to_owned(), TAKEOVER.to_owned()].try_into().unwrap();
-    world[BOB].reply(id, text("See these."), sources).unwrap();
+    world[BOB].reply((Speaker::Open, id), text("See these."), sources).unwrap();
     assert_eq!(world[BOB].cards()[0].flags[0].rule, "secret.url");
     world[BOB].approve(id);
     world.settle();
@@ -158,7 +159,7 @@ fn a_challenge_expires() {
 fn tasks_cannot_be_automatic() {
     let mut world = trusting();
     let (key, rules) = (world[BOB].key(), Rules { tasks: Automatic, ..Rules::default() });
-    let refused = world[ALICE].touch(Action::SetRules { key, rules, folders: None });
+    let refused = world[ALICE].touch(Action::SetRules { key, rules, folders: None, access: None });
     assert_eq!(refused, Err(Problem::TasksCannotBeAutomatic));
 }
 
@@ -167,8 +168,14 @@ fn an_agent_cannot_answer_a_question_that_is_still_a_card() {
     let mut world = World::paired(rules(Ask, Automatic));
     let id = world[ALICE].question("Why?");
     world.settle();
-    assert_eq!(world[BOB].reply(id, text("Early."), Default::default()), Err(Problem::NotInInbox));
-    assert_eq!(world[ALICE].reply(id, text("Mine."), Default::default()), Err(Problem::NotInInbox));
+    assert_eq!(
+        world[BOB].reply((Speaker::Open, id), text("Early."), Default::default()),
+        Err(Problem::NotInInbox)
+    );
+    assert_eq!(
+        world[ALICE].reply((Speaker::Open, id), text("Mine."), Default::default()),
+        Err(Problem::NotInInbox)
+    );
 }
 
 #[test]

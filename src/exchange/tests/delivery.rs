@@ -37,7 +37,7 @@ fn a_question_that_is_sent_again_makes_no_second_card() {
 
     world[BOB].deny(id).unwrap();
     world.settle();
-    let again = frame(Message::Question { id, text: text("Why?") });
+    let again = frame(Message::question(id, text("Why?")));
     let denied = Receipt::Stored { state: Some(Progress::Denied) };
     assert_eq!((world.inject(ALICE, BOB, again), world[BOB].cards().len()), (Some(denied), 0));
 }
@@ -131,8 +131,8 @@ fn unanswered_questions_are_bounded_on_both_sides() {
     world.restart(BOB, "messagesPerMinute: 6000");
     (0..100).for_each(|n| _ = world[ALICE].question(&format!("Why {n}?")));
     world.settle();
-    assert!(matches!(world[ALICE].ask(None, text("More?")), Err(Problem::TooManyRequests(_))));
-    let more = frame(Message::Question { id: RequestId::random(), text: text("More?") });
+    assert!(matches!(world[ALICE].ask(None, plain("More?")), Err(Problem::TooManyRequests(_))));
+    let more = frame(Message::question(RequestId::random(), text("More?")));
     assert_eq!(world.inject(ALICE, BOB, more), Some(Receipt::Busy));
 }
 
@@ -181,7 +181,7 @@ fn a_cancellation_outlasts_any_absence_and_they_cannot_pile_up() {
     world.disconnect();
     world[ALICE].cancel(id).unwrap();
     let ask_and_cancel = |n| {
-        let id = world[ALICE].ask(None, text(&format!("How {n}?")))?;
+        let id = world[ALICE].ask(None, plain(&format!("How {n}?")))?;
         world[ALICE].cancel(id)
     };
     assert!(matches!((0..400).try_for_each(ask_and_cancel), Err(Problem::TooManyRequests(_))));
@@ -224,17 +224,17 @@ fn a_peer_cannot_touch_a_request_that_is_not_with_it() {
     let mut world = trusting();
     world.add("carol");
     world.pair(ALICE, CAROL);
-    let to_bob = world[ALICE].ask(Some("BOB"), text("Why?")).unwrap();
-    let held_for_carol = world[ALICE].ask(Some("carol"), text("Why?")).unwrap();
+    let to_bob = world[ALICE].ask(Some("BOB"), plain("Why?")).unwrap();
+    let held_for_carol = world[ALICE].ask(Some("carol"), plain("Why?")).unwrap();
     let from_bob = world[BOB].question("How?");
     world.settle();
     let ids = [to_bob, held_for_carol, from_bob];
     let before = ids.map(|id| world[ALICE].state(id));
     for id in ids {
         for message in [
-            Message::Question { id, text: text("Mine now.") },
+            Message::question(id, text("Mine now.")),
             Message::Answer { id, text: text("Forged."), sources: Default::default() },
-            Message::Progress { id, state: Progress::Denied },
+            Message::Progress { id, state: Progress::Denied, fault: None },
             Message::Cancel { id },
         ] {
             world.inject(CAROL, ALICE, frame(message));
@@ -243,7 +243,7 @@ fn a_peer_cannot_touch_a_request_that_is_not_with_it() {
     assert_eq!(ids.map(|id| world[ALICE].state(id)), before);
 
     world.lose_acknowledgements = true;
-    let queued = world[ALICE].ask(Some("bob"), text("When?")).unwrap();
+    let queued = world[ALICE].ask(Some("bob"), plain("When?")).unwrap();
     world.settle();
     for number in 0..10 {
         world.inject(CAROL, ALICE, Frame::Ack { number, receipt: Receipt::Refused });
@@ -258,7 +258,7 @@ fn what_cannot_be_stored_is_not_acknowledged_and_leaves_no_trace() {
     let fill = "CREATE TRIGGER full BEFORE INSERT ON records BEGIN SELECT RAISE(FAIL, 'full'); END";
     vault.execute_batch(fill).unwrap();
     let id = world[ALICE].question("Why?");
-    assert!(matches!(world[BOB].ask(None, text("How?")), Err(Problem::Storage(_))));
+    assert!(matches!(world[BOB].ask(None, plain("How?")), Err(Problem::Storage(_))));
     world.settle();
     assert_eq!((world[ALICE].state(id), world[BOB].inbox()), (State::Queued, vec![]));
 

@@ -2,7 +2,10 @@
 
 mod checkpoint;
 mod delivery;
+mod errands;
 mod pairing;
 mod relay;
 mod removal;
+mod runs;
+mod tasks;
 mod world;

@@ -2,6 +2,7 @@
 
 use super::world::*;
 use crate::checkpoint::Action;
+use crate::exchange::Speaker;
 use crate::model::limits::MAX_TEXT_BYTES;
 use crate::model::{Problem, RequestId, Rules, State};
 
@@ -24,7 +25,7 @@ fn only_the_rest_leaves_and_only_the_rest_is_kept() {
     let (mut world, id) = asked();
     let answer = format!("🙂 Use postgres://app:{PASSWORD}@db/shop, so {PASSWORD}.");
     let sources = vec!["README.md".to_owned(), format!("notes/{PASSWORD}.md")];
-    world[BOB].reply(id, text(&answer), sources.try_into().unwrap()).unwrap();
+    world[BOB].reply((Speaker::Open, id), text(&answer), sources.try_into().unwrap()).unwrap();
     world.restart(BOB, "");
     assert_eq!(world[BOB].cards()[0].marks, [vec![[22, 30], [43, 51]], vec![], vec![[6, 14]]]);
     remove(&mut world[BOB], id).unwrap();

@@ -7,7 +7,9 @@ use webauthn_authenticator_rs::softpasskey::SoftPasskey;
 
 use crate::checkpoint::{Action, CardKind};
 use crate::exchange::page_view::CardView;
-use crate::exchange::{Dial, Effect, Exchange, Greeting, PipeId, SessionId, Setup};
+use crate::exchange::{
+    Dial, Effect, Exchange, Greeting, PipeId, Question, SessionId, Setup, Speaker,
+};
 use crate::model::wire::{Admission, BootId, Frame, Intent, Message, Presence, Receipt, Relaying};
 use crate::model::{Bytes, Problem, PublicKey, RequestId, Rules, Settings, State, Text, Timestamp};
 use crate::net::{Signal, Way};
@@ -47,6 +49,10 @@ type End = (usize, PipeId);
 
 pub fn text(text: &str) -> Text {
     text.to_owned().try_into().unwrap()
+}
+
+pub fn plain(question: &str) -> Question {
+    Question { text: text(question), about: None, session: None }
 }
 
 pub fn direct() -> Way {
@@ -131,15 +137,15 @@ impl Computer {
     /// For the first peer.
     pub fn set_rules(&mut self, rules: Rules) {
         let key = self.checkpoint.peers()[0].key;
-        self.touch(Action::SetRules { key, rules, folders: None }).unwrap();
+        self.touch(Action::SetRules { key, rules, folders: None, access: None }).unwrap();
     }
 
     pub fn question(&mut self, question: &str) -> RequestId {
-        self.ask(None, text(question)).unwrap()
+        self.ask(None, plain(question)).unwrap()
     }
 
     pub fn answer(&mut self, id: RequestId, answer: &str) {
-        self.reply(id, text(answer), Default::default()).unwrap();
+        self.reply((Speaker::Open, id), text(answer), Default::default()).unwrap();
     }
 
     pub fn state(&self, id: RequestId) -> State {

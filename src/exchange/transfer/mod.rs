@@ -67,7 +67,7 @@ impl Request {
     /// A peer's request that names nothing in its shared folders, and has no answer yet.
     pub fn awaits_pick(&self) -> bool {
         (self.kind, self.direction) == (Kind::File, Direction::Incoming)
-            && matches!(self.stage, Stage::Held | Stage::InInbox)
+            && matches!(self.stage, Stage::Held | Stage::InInbox | Stage::WithRun)
     }
 
     pub fn asked(&self) -> Option<&Message> {
@@ -106,7 +106,7 @@ impl Request {
         use Ending::*;
         let (id, outgoing) = (self.id, self.direction == Direction::Outgoing);
         let ended = |outcome| Some(Message::Ended { id, outcome });
-        let progress = self.progress().map(|state| Message::Progress { id, state });
+        let progress = self.progress_notice();
         match self.stage {
             _ if outgoing && !self.offered => None,
             Stage::Over(Done) if !self.sends_files() => ended(Outcome::Received),
@@ -119,6 +119,7 @@ impl Request {
                     progress
                 }
             }
+            Stage::Over(RunFailed(_)) if !outgoing => progress,
             Stage::Over(_) | Stage::Queued => None,
             // A tighter rule may have recalled files that were on their way.
             Stage::Held | Stage::AnswerHeld if self.sends_files() => progress,

@@ -2,8 +2,8 @@
 
 use super::{Picker, Selection};
 use crate::checkpoint::{FromDisk, ToAgent, ToPeer};
-use crate::exchange::Exchange;
 use crate::exchange::request::{Direction, Ending, Kind, Request, Stage};
+use crate::exchange::{Exchange, Speaker};
 use crate::files::{Choices, Prepared, Shares, Source};
 use crate::model::limits::MAX_NOTE_BYTES;
 use crate::model::wire::Message;
@@ -34,7 +34,7 @@ impl Exchange {
         peer: PublicKey,
         source: Source,
         note: Option<Text>,
-        answers: Option<RequestId>,
+        answers: Option<(Speaker, RequestId)>,
     ) -> Result<RequestId, Problem> {
         if note.as_ref().is_some_and(|note| !note.is_plain_within(MAX_NOTE_BYTES)) {
             return Err(Problem::BadFileText);
@@ -45,23 +45,42 @@ impl Exchange {
                 .is_some_and(|it| (it.by, &it.source, &it.note) == (Picker::Agent, &source, &note))
         };
         let same = match answers {
-            Some(id) => self.find(id)?.filter(is_same).map(|request| request.id),
+            Some((_, id)) => self.find(id)?.filter(is_same).map(|request| request.id),
             None => self.open_like((Kind::Offer, peer), is_same),
         };
         if let Some(id) = same {
             return Ok(id);
         }
         let selection = Selection { source, by: Picker::Agent, note, choices: None };
-        if let Some(id) = answers {
-            return self.answer_with(id, selection).map(|()| id);
+        match answers {
+            // While the request is a card, it is the person's alone.
+            Some((speaker, id))
+                if self.requests.get(id).is_some_and(|it| self.is_with(it, speaker)) =>
+            {
+                self.answer_with(id, selection).map(|()| id)
+            }
+            Some(_) => Err(Problem::NotAwaitingFile),
+            None => self.open_offer(peer, selection),
         }
-        self.check_room_to_ask(peer)?;
-        let id = RequestId::random();
-        self.transact(|this| {
-            this.open_request(id, (Kind::Offer, Direction::Outgoing), peer, None);
-            this.prepare(id, Some(selection));
-            Ok(id)
-        })
+    }
+
+    /// The person's offer, which then takes a touch.
+    pub fn offer_picked(
+        &mut self,
+        peer: PublicKey,
+        source: Source,
+        note: Text,
+    ) -> Result<RequestId, Problem> {
+        self.checkpoint.peer(peer).ok_or(Problem::NotPaired)?;
+        let is_same = |request: &Request| request.selection().is_some_and(|it| it.source == source);
+        match self.open_like((Kind::Offer, peer), is_same) {
+            Some(id) => Ok(id),
+            None => {
+                let selection =
+                    Selection { source, by: Picker::Person, note: Some(note), choices: None };
+                self.open_offer(peer, selection)
+            }
+        }
     }
 
     /// The person's choice for a request that named nothing. It then takes a touch.
@@ -156,7 +175,7 @@ impl Exchange {
                 let choices = Some(Choices { include_ignored: false, ..choices });
                 self.prepare(request.id, Some(Selection { choices, ..selection }));
             }
-            Some(Selection { by: Picker::Person, .. }) => {
+            Some(Selection { by: Picker::Person, .. }) if request.asked().is_some() => {
                 self.notify(format!("What you picked cannot be sent. {cause}"), false);
                 self.submit_unresolved(request);
             }
@@ -164,16 +183,24 @@ impl Exchange {
         }
     }
 
+    fn open_offer(&mut self, peer: PublicKey, selection: Selection) -> Result<RequestId, Problem> {
+        self.check_room_to_ask(peer)?;
+        let id = RequestId::random();
+        self.transact(|this| {
+            this.open_request(id, (Kind::Offer, Direction::Outgoing), peer, None);
+            this.prepare(id, Some(selection));
+            Ok(id)
+        })
+    }
+
     fn answer_with(&mut self, id: RequestId, selection: Selection) -> Result<(), Problem> {
-        // While the request is a card, it is the person's alone.
-        let may_pick = |request: &Request| {
-            request.awaits_pick()
-                && (selection.by == Picker::Person || request.stage == Stage::InInbox)
-        };
-        if !self.requests.get(id).is_some_and(may_pick) {
+        if !self.requests.get(id).is_some_and(Request::awaits_pick) {
             return Err(Problem::NotAwaitingFile);
         }
         self.transact(|this| {
+            if selection.by == Picker::Agent {
+                this.note_reply(id);
+            }
             this.prepare(id, Some(selection));
             Ok(())
         })

@@ -1,5 +1,6 @@
 use std::io::{BufRead, BufReader, Write};
-use std::process::{Child, ChildStdout, Stdio};
+use std::path::Path;
+use std::process::{Child, ChildStdout, Command, Stdio};
 
 use serde_json::{Value, json};
 
@@ -14,17 +15,29 @@ pub struct Agent {
 
 impl Agent {
     pub fn new(scratch: &Scratch) -> Self {
-        let mut agent = Self::uninitialised(scratch);
+        Self::uninitialised(scratch).initialised()
+    }
+
+    /// What a woken agent has.
+    pub fn in_run(scratch: &Scratch, socket: &Path) -> Self {
+        Self::spawn(scratch.command(&["mcp"]).env("DRAWBRIDGE_RUN", socket)).initialised()
+    }
+
+    fn initialised(mut self) -> Self {
         let client = json!({ "name": "tests", "version": "1" });
         let hello =
             json!({ "protocolVersion": "2025-11-25", "capabilities": {}, "clientInfo": client });
-        agent.request("initialize", hello);
-        agent.send(json!({ "jsonrpc": "2.0", "method": "notifications/initialized" }));
-        agent
+        self.request("initialize", hello);
+        self.send(json!({ "jsonrpc": "2.0", "method": "notifications/initialized" }));
+        self
     }
 
     pub fn uninitialised(scratch: &Scratch) -> Self {
-        let mut child = scratch.command(&["mcp"]).stderr(Stdio::inherit()).spawn().unwrap();
+        Self::spawn(&mut scratch.command(&["mcp"]))
+    }
+
+    fn spawn(mcp: &mut Command) -> Self {
+        let mut child = mcp.stderr(Stdio::inherit()).spawn().unwrap();
         Self { output: BufReader::new(child.stdout.take().unwrap()), child, last_id: 0 }
     }
 

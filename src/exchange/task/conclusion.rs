@@ -1,0 +1,108 @@
+//! The end of a task on the worker: what it changed is looked at, and the receipt is signed.
+
+use super::RemarkKind;
+use crate::checkpoint::{TaskPatch, ToPeer};
+use crate::exchange::Exchange;
+use crate::exchange::request::{Request, Stage};
+use crate::model::wire::Message;
+use crate::model::{
+    Commands, Ended, Problem, RequestId, RunFault, TaskReceipt, TaskStatus, Text, Work,
+};
+use crate::screen::{self, Screen};
+use crate::workplace::Changes;
+
+impl Exchange {
+    /// The whole receipt, for an agent or a command: on the asker, only once it was cleared.
+    pub fn receipt(&self, id: RequestId) -> Result<TaskReceipt, Problem> {
+        let request = self.find(id)?.ok_or(Problem::UnknownRequest)?;
+        let cleared = request.for_agent.as_ref().and_then(|it| self.checkpoint.revive(it));
+        match cleared.map(|cleared| cleared.into_item().message) {
+            Some(Message::TaskResult { receipt, .. }) => Ok(*receipt),
+            _ => {
+                let own = request.task.and_then(|task| task.receipt);
+                own.filter(|it| it.facts.worker == self.own_key).ok_or(Problem::NoReceipt)
+            }
+        }
+    }
+
+    pub(in crate::exchange) fn conclude(
+        &mut self,
+        id: RequestId,
+        outcome: (TaskStatus, Option<RunFault>),
+        summary: Option<Text>,
+    ) {
+        let now = self.now;
+        self.amend_task(id, |task| {
+            task.outcome = Some(outcome);
+            summary.into_iter().for_each(|text| task.say(RemarkKind::Summary, text, now));
+        });
+        self.advance(id, Stage::Concluding);
+        if !self.requests.get(id).is_some_and(Request::needs_survey) {
+            self.sign_off(id, None);
+        }
+    }
+
+    /// A task that was stopped has a receipt and a patch too, but they stay on this computer.
+    pub(in crate::exchange) fn take_survey(
+        &mut self,
+        id: RequestId,
+        seen: Result<Changes, String>,
+    ) {
+        let (warning, changes) = match seen {
+            Ok(changes) => (changes.no_patch.clone(), Some(changes)),
+            Err(cause) => (Some(format!("What a task changed could not be read. {cause}")), None),
+        };
+        let patch = changes.as_ref().and_then(|changes| changes.patch.clone());
+        self.amend_task(id, |task| {
+            let folder = task.place.as_ref().map(|place| place.folder.clone());
+            task.patch =
+                patch.zip(folder).map(|(patch, folder)| TaskPatch { task: id, folder, patch });
+            task.warning = warning.clone();
+        });
+        warning.into_iter().for_each(|warning| self.notify(warning, false));
+        self.propose_patch_of(id);
+        self.sign_off(id, changes);
+    }
+
+    fn sign_off(&mut self, id: RequestId, changes: Option<Changes>) {
+        let Some(request) = self.requests.get(id) else { return };
+        let (Some(task), Some(text)) = (&request.task, &request.question) else { return };
+        let (status, fault) = task.outcome.unwrap_or((TaskStatus::Cancelled, None));
+        let files = changes.map(|changes| (changes.files, changes.files_left_out));
+        let ended = Ended {
+            id,
+            task: text,
+            asker: request.peer,
+            approved_at: task.brief.as_ref().map_or(request.created, |(_, at)| *at),
+            finished_at: self.now,
+            status,
+            fault,
+            patch_sha256: task.patch.as_ref().map(|it| it.patch.sha256),
+            work: Work::new(files, task.commands.clone().map(without_secrets)),
+        };
+        let receipt = TaskReceipt::sign(&self.vault.identity(), ended);
+        let summary = task.last(RemarkKind::Summary).cloned();
+        let (peer, is_open) = (request.peer, request.is_open());
+        self.amend_task(id, |task| (task.receipt, task.commands) = (Some(receipt.clone()), None));
+        if is_open {
+            let message = Message::TaskResult { id, summary, receipt: receipt.into() };
+            self.submit_to_peer(id, ToPeer::new(peer, message), Vec::new());
+        }
+    }
+}
+
+impl Request {
+    /// A woken agent has worked on it, and will not again.
+    pub fn needs_survey(&self) -> bool {
+        matches!(self.stage, Stage::Concluding | Stage::Over(_))
+            && self.task.as_ref().is_some_and(|task| task.place.is_some() && task.receipt.is_none())
+    }
+}
+
+/// Before signing, since nothing can be taken out of a receipt afterwards.
+fn without_secrets(commands: Commands) -> Commands {
+    let texts: Vec<_> = commands.listed.iter().map(Text::as_str).collect();
+    let spans = screen::spans_of(&screen::flags(&[Screen::HoldsSecret], &texts));
+    let cleaned = texts.iter().enumerate().map(|(at, text)| screen::without(&spans, at, text));
+    Commands { listed: cleaned.filter_map(|text| text.try_into().ok()).collect(), ..commands }
+}

@@ -1,0 +1,116 @@
+//! Tasks. One computer is the asker and the other the worker, and each keeps the whole thread.
+
+mod asking;
+mod conclusion;
+mod handover;
+mod notes;
+mod patch;
+mod wording;
+mod working;
+
+use serde::{Deserialize, Serialize};
+
+pub use handover::Context;
+pub use working::Completion;
+
+use super::Exchange;
+use super::request::{Direction, Ending, Request, Stage};
+use super::waking::Place;
+use crate::checkpoint::{Stamped, TaskPatch, ToAgent};
+use crate::model::{Commands, RequestId, RunFault, TaskReceipt, TaskStatus, Text, Timestamp};
+
+/// What a task has beside the rest. Its text is the request's `question`.
+#[derive(Clone, Default, Serialize, Deserialize)]
+pub struct Task {
+    pub thread: Vec<Remark>,
+    /// The worker's questions so far, and the replies.
+    pub asked: u32,
+    pub replied: u32,
+    /// On the asker, it is kept only once it has verified.
+    pub receipt: Option<TaskReceipt>,
+    /// On the asker: a note has come since its agent last looked.
+    pub has_new_note: bool,
+
+    /// The rest is the worker's. This is the task as it was approved, and when.
+    pub brief: Option<(Stamped<ToAgent>, Timestamp)>,
+    /// Fixed by the first run. A task for the open agent has none.
+    pub place: Option<Place>,
+    /// The client's name for the conversation.
+    pub session: Option<String>,
+    pub commands: Option<Commands>,
+    pub outcome: Option<(TaskStatus, Option<RunFault>)>,
+    pub patch: Option<TaskPatch>,
+    /// Why its changes are not known, or gave no patch.
+    pub warning: Option<String>,
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Remark {
+    pub id: RequestId,
+    pub at: Timestamp,
+    pub kind: RemarkKind,
+    /// Cleared or not. Of the peer's remarks, an agent gets only `cleared`.
+    pub text: Text,
+    pub cleared: Option<Stamped<ToAgent>>,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum RemarkKind {
+    Note,
+    Question,
+    Reply,
+    Summary,
+}
+
+impl Task {
+    pub fn last(&self, kind: RemarkKind) -> Option<&Text> {
+        self.thread.iter().rfind(|remark| remark.kind == kind).map(|remark| &remark.text)
+    }
+
+    /// Notes go their own way, so this is the remark that the request's stage is about.
+    pub fn current(&mut self) -> Option<&mut Remark> {
+        self.thread.iter_mut().rfind(|remark| remark.kind != RemarkKind::Note)
+    }
+
+    pub fn awaits_reply(&self) -> bool {
+        self.asked > self.replied
+    }
+
+    fn say(&mut self, kind: RemarkKind, text: Text, at: Timestamp) {
+        self.thread.push(Remark { id: RequestId::random(), at, kind, text, cleared: None });
+    }
+
+    /// How the task ends once its result is with the asker.
+    pub fn ending(&self) -> Option<Ending> {
+        let facts = &self.receipt.as_ref()?.facts;
+        Some(if facts.status == TaskStatus::Done { Ending::Done } else { Ending::TaskFailed })
+    }
+}
+
+impl Request {
+    pub fn has_new_note(&self) -> bool {
+        self.task.as_ref().is_some_and(|task| task.has_new_note)
+    }
+
+    /// A task that this computer gave, or one that it was given.
+    pub fn task_going(&self, direction: Direction) -> Option<&Task> {
+        self.task.as_deref().filter(|_| self.direction == direction)
+    }
+}
+
+impl Exchange {
+    pub(super) fn amend_task(&mut self, id: RequestId, change: impl FnOnce(&mut Task)) {
+        self.amend(id, |request| change(request.task.get_or_insert_default()));
+    }
+
+    /// A question does not wait for its reply for ever.
+    pub(super) fn expire_tasks(&mut self) {
+        let (now, limit) = (self.now, self.limits.queued_seconds.duration());
+        let is_stale =
+            |it: &Request| it.stage == Stage::NeedsInput && now.since(it.updated) >= limit;
+        for id in self.requests.keys_where(is_stale) {
+            self.end(id, Ending::NoReply);
+        }
+    }
+}

@@ -1,0 +1,109 @@
+//! The node's part in waking, played by the test.
+
+use super::world::*;
+use crate::checkpoint::Action;
+use crate::exchange::{Errand, ErrandDone, ErrandOrder, Launch};
+use crate::model::wire::{Frame, Message, Receipt};
+use crate::model::{Client, RequestId, Rules, RunFailure, RunId, Transcript, WakeAgent, Waking};
+use crate::workplace::Changes;
+
+pub const FOLDER: &str = "/project";
+
+/// Bob's agent is woken, and each trusts the other.
+pub fn waking(change: impl FnOnce(&mut Waking)) -> World {
+    let mut world = World::paired(Rules::trusted_teammate());
+    world[BOB].set_wake(change);
+    world
+}
+
+impl World {
+    pub fn asked(&mut self, question: &str) -> RequestId {
+        let id = self[ALICE].question(question);
+        self.settle();
+        id
+    }
+
+    /// From Alice, and approved by Bob.
+    pub fn task(&mut self, task: &str) -> RequestId {
+        let id = self[ALICE].request_task(None, text(task)).unwrap();
+        self.settle();
+        self[BOB].approve(id);
+        self.settle();
+        id
+    }
+
+    pub fn forge(&mut self, from: usize, to: usize, message: Message) -> Receipt {
+        self.inject(from, to, Frame::Message { number: 1, message }).unwrap()
+    }
+}
+
+impl Computer {
+    pub fn set_wake(&mut self, change: impl FnOnce(&mut Waking)) {
+        let (needs, variables) = Default::default();
+        let agent = WakeAgent { client: Client::Codex, command: "/codex".into(), needs, variables };
+        let mut wake = Waking {
+            agent,
+            wakes: true,
+            checks: false,
+            folder: Some(FOLDER.into()),
+            own_copy: true,
+            commands: true,
+            internet: true,
+        };
+        change(&mut wake);
+        self.touch(Action::SetWake { wake: Some(wake) }).unwrap();
+    }
+
+    /// What is started now, apart from tidying up, and what is stopped.
+    pub fn errands(&mut self) -> (Vec<(RunId, Errand)>, Vec<RunId>) {
+        let (mut started, mut stopped) = (Vec::new(), Vec::new());
+        for order in self.poll_errands() {
+            match order {
+                ErrandOrder::Start(id, _, Errand::RemoveFolder) => {
+                    self.finish_errand(id, ErrandDone::Removed)
+                }
+                ErrandOrder::Start(id, _, errand) => started.push((id, errand)),
+                ErrandOrder::Stop(id) => stopped.push(id),
+            }
+        }
+        (started, stopped)
+    }
+
+    pub fn starts_nothing(&mut self) -> bool {
+        self.errands().0.is_empty()
+    }
+
+    #[track_caller]
+    pub fn errand(&mut self) -> (RunId, Errand) {
+        let (mut started, _) = self.errands();
+        assert_eq!(started.len(), 1);
+        started.remove(0)
+    }
+
+    #[track_caller]
+    pub fn run(&mut self) -> (RunId, Launch) {
+        let (id, Errand::Run(launch)) = self.errand() else { panic!("not a run") };
+        (id, *launch)
+    }
+
+    pub fn end_run(&mut self, run: RunId, words: Result<&str, RunFailure>) {
+        let mut transcript = Transcript::default();
+        transcript.session = Some("session".to_owned());
+        self.finish_errand(run, ErrandDone::Ran(words.map(str::to_owned), transcript));
+    }
+
+    #[track_caller]
+    pub fn survey(&mut self, changes: Changes) {
+        let (id, Errand::Survey(_)) = self.errand() else { panic!("not a survey") };
+        self.finish_errand(id, ErrandDone::Surveyed(Ok(changes)));
+    }
+
+    pub fn flagged(&self) -> Vec<String> {
+        self.cards().into_iter().flat_map(|card| card.flags).map(|flag| flag.rule).collect()
+    }
+
+    /// All that an agent is given of a request of its own.
+    pub fn result(&mut self, id: RequestId) -> serde_json::Value {
+        serde_json::json!(self.report(id, 0).unwrap())
+    }
+}

@@ -1,0 +1,111 @@
+//! Waking the person's agent: which requests do, on what terms, and what becomes of each run.
+
+mod brakes;
+mod check;
+mod errands;
+mod folders;
+mod prompt;
+mod runs;
+mod view;
+mod wording;
+
+use serde::{Deserialize, Serialize};
+
+pub use brakes::Spent;
+pub use check::Check as SecondCheck;
+pub use errands::{Errand, ErrandDone, ErrandOrder, Errands};
+pub use runs::{Launch, Run};
+pub use view::{RunView, WakingView};
+pub use wording::fault_sentence;
+
+use super::Exchange;
+use super::request::{Request, Stage};
+use crate::model::{Access, Client, PublicKey, RunId, WakeAgent, Waking};
+
+/// Who makes a call about an incoming request.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Speaker {
+    /// An agent that the person has opened.
+    Open,
+    Run(RunId),
+}
+
+/// Where a task works, and with which client. A conversation cannot move.
+#[derive(Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Place {
+    pub client: Client,
+    pub folder: String,
+    pub own_copy: bool,
+}
+
+/// All that one run may do.
+#[derive(Clone)]
+pub struct Terms {
+    pub agent: WakeAgent,
+    pub access: Access,
+    pub shared: Vec<String>,
+    /// For a task, or a question about one.
+    pub place: Option<Place>,
+    pub writes: bool,
+    pub commands: bool,
+    pub internet: bool,
+}
+
+impl Place {
+    fn of(waking: &Waking) -> Option<Self> {
+        let folder = waking.folder.clone()?;
+        Some(Self { client: waking.agent.client, folder, own_copy: waking.own_copy })
+    }
+}
+
+impl Terms {
+    fn for_a_question(self, place: Option<Place>) -> Self {
+        Self { place, writes: false, commands: false, internet: false, ..self }
+    }
+
+    fn cover(&self, run: &Self) -> bool {
+        self.agent == run.agent
+            && self.access.reach >= run.access.reach
+            && self.access.tools >= run.access.tools
+            && run.shared.iter().all(|folder| self.shared.contains(folder))
+            && (run.place.is_none() || self.place == run.place)
+            && self.commands >= run.commands
+            && self.internet >= run.internet
+    }
+}
+
+impl Exchange {
+    /// The most that a run for this peer may do at present.
+    fn terms_with(&self, peer: PublicKey) -> Option<Terms> {
+        let waking = self.checkpoint.waking().filter(|waking| waking.wakes)?;
+        let peer = self.checkpoint.peer(peer)?;
+        Some(Terms {
+            agent: waking.agent.clone(),
+            access: peer.access,
+            shared: peer.folders.clone(),
+            place: Place::of(waking),
+            writes: true,
+            commands: waking.commands,
+            internet: waking.internet,
+        })
+    }
+
+    /// Where a request goes once it is cleared. A task stays with the agent that began it.
+    pub(super) fn stage_with_agent(&self, request: &Request) -> Stage {
+        let terms = self.terms_with(request.peer);
+        let wakes = match &request.task {
+            None => terms.is_some(),
+            Some(task) if task.place.is_some() => true,
+            Some(task) => task.asked == 0 && terms.is_some_and(|terms| terms.place.is_some()),
+        };
+        if wakes { Stage::WithRun } else { Stage::InInbox }
+    }
+
+    /// Whether the request is this speaker's to answer now.
+    pub(super) fn is_with(&self, request: &Request, speaker: Speaker) -> bool {
+        match speaker {
+            Speaker::Open => request.stage == Stage::InInbox,
+            Speaker::Run(id) => request.awaits_run(id) && self.errands.is_going(id),
+        }
+    }
+}

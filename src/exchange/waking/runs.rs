@@ -1,0 +1,292 @@
+//! One run of the agent: its turn in the queue, its start, what stops it, and its end.
+
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+
+use super::errands::{Going, Role};
+use super::{Errand, ErrandOrder, Speaker, Terms};
+use crate::exchange::Exchange;
+use crate::exchange::request::{Ending, Kind, Request, Stage};
+use crate::model::limits::{MAX_TRANSCRIPTS, MAX_TRANSCRIPTS_BYTES};
+use crate::model::{
+    Client, Name, Problem, PublicKey, RequestId, RunFailure, RunFault, RunId, Sources, TaskStatus,
+    Text, Timestamp, Transcript,
+};
+use crate::vault::{Batch, Event};
+
+const TRANSCRIPTS: &str = "transcripts";
+/// What a run prints is stored this often, and whenever it has run a command.
+const STORE_EVERY: Duration = Duration::from_secs(10);
+/// After its reply, for the client to save its conversation and exit.
+const PARTING_TIME: Duration = Duration::from_secs(30);
+
+/// Stored before the agent starts, so that a run is never repeated unseen.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Run {
+    pub id: RunId,
+    pub client: Client,
+    pub started: Timestamp,
+    /// When it gave its answer, result or question through a tool.
+    pub replied: Option<Timestamp>,
+    pub ended: Option<Timestamp>,
+    pub failure: Option<RunFailure>,
+}
+
+pub struct Launch {
+    pub request: RequestId,
+    pub peer: Name,
+    pub paired_at: Timestamp,
+    pub terms: Terms,
+    pub resume: Option<String>,
+    pub prompt: String,
+}
+
+pub(super) struct Live {
+    pub terms: Terms,
+    pub transcript: Transcript,
+    /// Counts the changes of the transcript.
+    pub printed: u64,
+    stored: Timestamp,
+    cut_off: Option<RunFailure>,
+}
+
+impl Live {
+    pub fn new(terms: Terms, now: Timestamp) -> Self {
+        Self { terms, transcript: Transcript::default(), printed: 0, stored: now, cut_off: None }
+    }
+
+    /// `None` if it was stopped because its request has moved on.
+    pub fn result(
+        self,
+        words: Result<String, RunFailure>,
+        stopped: bool,
+    ) -> Option<Result<String, RunFailure>> {
+        self.cut_off.map(Err).or((!stopped).then_some(words))
+    }
+}
+
+impl Request {
+    pub fn running(&self) -> Option<&Run> {
+        self.runs.last().filter(|run| run.ended.is_none())
+    }
+
+    /// Such a request stays in memory, even when it is over.
+    pub fn is_at_work(&self) -> bool {
+        self.running().is_some() || self.needs_survey()
+    }
+
+    pub(super) fn awaits_run(&self, id: RunId) -> bool {
+        self.stage == Stage::WithRun
+            && self.running().is_some_and(|run| run.id == id && run.replied.is_none())
+    }
+}
+
+impl Exchange {
+    /// For a run that is still going: who asked, and whether for a file that is still to be found.
+    pub fn asker_of_run(&self, id: RequestId, run: RunId) -> Result<(PublicKey, bool), Problem> {
+        let request = self.requests.get(id).filter(|it| self.is_with(it, Speaker::Run(run)));
+        request.map(|it| (it.peer, it.kind == Kind::File)).ok_or(Problem::RunOver)
+    }
+
+    pub fn record_printed(&mut self, run: RunId, transcript: Transcript) {
+        let Some(Going { request, role: Role::Run(live), .. }) = self.errands.going.get_mut(&run)
+        else {
+            return;
+        };
+        let commands = |it: &Transcript| it.commands.as_ref().map(|commands| commands.listed.len());
+        let is_due = !self.now.is_within(STORE_EVERY, live.stored)
+            || live.printed == 0
+            || commands(&transcript) != commands(&live.transcript);
+        let to_store = is_due.then(|| (*request, transcript.clone()));
+        (live.transcript, live.printed, self.changed) = (transcript, live.printed + 1, true);
+        if let Some((request, transcript)) = to_store {
+            live.stored = self.now;
+            self.store_transcript(request, run, &transcript);
+        }
+    }
+
+    pub(in crate::exchange) fn note_reply(&mut self, id: RequestId) {
+        let now = self.now;
+        self.amend(id, |request| {
+            request.for_agent = None;
+            let running = request.runs.last_mut().filter(|run| run.ended.is_none());
+            running.map(|run| run.replied.get_or_insert(now));
+        });
+    }
+
+    pub(super) fn start_run(&mut self, id: RequestId) -> Option<ErrandOrder> {
+        let request = self.requests.get(id)?;
+        let Some(terms) = self.terms_with(request.peer).filter(|terms| request.can_run(terms))
+        else {
+            self.store_or_pause(|this| this.do_without_run(id))?;
+            return None;
+        };
+        if !self.has_room_for(request, &terms) {
+            return None;
+        }
+        let (conversation, launch) = self.launch_for(request, terms)?;
+        let (run, started, terms) = (self.errands.unused_id(), self.now, &launch.terms);
+        self.store_or_pause(|this| {
+            let (client, (replied, ended, failure)) = (terms.agent.client, Default::default());
+            let record = Run { id: run, client, started, replied, ended, failure };
+            this.amend(id, |request| request.runs.push(record));
+            if terms.writes {
+                this.amend_task(id, |task| task.place = terms.place.clone());
+            }
+            this.checkpoint.log(Event::new("run_started").peer(&launch.peer).id(id));
+        })?;
+        Some(self.errands.start(run, (id, conversation), Errand::Run(launch.into()), self.now))
+    }
+
+    /// Says why in `live`, if the request still awaits it.
+    pub(super) fn must_stop(&self, request: &Request, live: &mut Live) -> bool {
+        let Some(run) = request.running() else { return true };
+        let limit = self.limits.run_seconds.duration();
+        let is_wanted = match run.replied {
+            None => request.stage == Stage::WithRun,
+            Some(at) => self.now.is_within(PARTING_TIME, at) && !request.was_stopped(),
+        };
+        live.cut_off = if !is_wanted {
+            return true;
+        } else if !self.terms_with(request.peer).is_some_and(|now| now.cover(&live.terms)) {
+            Some(RunFault::SettingsChanged.because("You changed what it may do."))
+        } else if self.now.since(run.started) >= limit {
+            let advice = "You can raise limits.runSeconds in settings.json.";
+            Some(
+                RunFault::TimeLimit
+                    .because(format!("The limit is {} s. {advice}", limit.as_secs())),
+            )
+        } else {
+            None
+        };
+        live.cut_off.is_some()
+    }
+
+    /// An agent that used no tool has replied with its last words.
+    pub(super) fn take_run(
+        &mut self,
+        (id, run): (RequestId, RunId),
+        result: Option<Result<String, RunFailure>>,
+        transcript: Transcript,
+    ) {
+        let Some(request) = self.requests.get(id).cloned() else { return };
+        let silent = || RunFault::NoAnswer.because("It ended without saying anything.");
+        let awaited = result.filter(|_| request.awaits_run(run));
+        let words = awaited.map(|words| Text::try_from(words?).map_err(|_| silent()));
+        let (now, failure) = (self.now, words.clone().and_then(Result::err));
+        let detail = failure.as_ref().map_or("ok".to_owned(), |failure| failure.fault.to_string());
+        self.checkpoint.log(Event::new("run_ended").peer(&request.peer_name).id(id).detail(detail));
+        self.amend(id, |request| {
+            request.runs.last_mut().map(|run| (run.ended, run.failure) = (Some(now), failure));
+            if let Some(task) = &mut request.task {
+                task.session = transcript.session.or(task.session.take());
+                if let Some(ran) = transcript.commands {
+                    let all = task.commands.get_or_insert_default();
+                    all.extend(ran.listed);
+                    all.left_out += ran.left_out;
+                }
+            }
+        });
+        match (words, request.kind) {
+            (None, _) => {}
+            (Some(Err(failure)), _) => self.fail_run(&request, failure),
+            (Some(Ok(text)), Kind::Task) => self.conclude(id, (TaskStatus::Done, None), Some(text)),
+            (Some(Ok(text)), _) => self.submit_answer(&request, text, Sources::default()),
+        }
+    }
+
+    pub(super) fn interrupt_lost_runs(&mut self) {
+        let running = self.requests.iter().filter_map(|it| Some((it.id, it.running()?.id)));
+        let lost: Vec<_> =
+            running.filter(|(_, run)| !self.errands.going.contains_key(run)).collect();
+        for (id, run) in lost {
+            let failure = RunFault::Interrupted.because("It was not started again.");
+            self.take_run((id, run), Some(Err(failure)), self.transcript(id, run));
+        }
+    }
+
+    /// Empty once it has made room for newer ones.
+    pub(super) fn transcript(&self, id: RequestId, run: RunId) -> Transcript {
+        match self.errands.going.get(&run) {
+            Some(Going { request, role: Role::Run(live), .. }) if *request == id => {
+                live.transcript.clone()
+            }
+            _ => self
+                .vault
+                .get(TRANSCRIPTS, &format!("{id}-{run}"))
+                .ok()
+                .flatten()
+                .unwrap_or_default(),
+        }
+    }
+
+    pub(super) fn store_transcript(&mut self, id: RequestId, run: RunId, transcript: &Transcript) {
+        let mut batch = Batch::default();
+        batch.put(TRANSCRIPTS, format!("{id}-{run}"), transcript);
+        batch.keep_newest(TRANSCRIPTS, MAX_TRANSCRIPTS);
+        batch.keep_bytes(TRANSCRIPTS, MAX_TRANSCRIPTS_BYTES);
+        if let Err(error) = self.vault.commit(batch, self.now) {
+            tracing::warn!("{error}");
+        }
+    }
+
+    /// Tasks can take hours, so they leave the last place to questions.
+    fn has_room_for(&self, request: &Request, terms: &Terms) -> bool {
+        let runs = || {
+            self.errands.going.values().filter_map(|going| match &going.role {
+                Role::Run(live) => Some(&live.terms),
+                _ => None,
+            })
+        };
+        let (most, tasks) = (self.limits.runs_at_once.count(), || runs().filter(|run| run.writes));
+        let in_place = |terms: &Terms| terms.place.as_ref().is_some_and(|place| !place.own_copy);
+        let task_fits =
+            || tasks().count() < (most - 1).max(1) && !(in_place(terms) && tasks().any(in_place));
+        runs().count() < most
+            && !request.about.is_some_and(|task| self.errands.is_busy_with(task))
+            && (request.kind != Kind::Task || task_fits())
+    }
+
+    /// Waking was changed while it waited for its turn.
+    fn do_without_run(&mut self, id: RequestId) {
+        let Some(request) = self.requests.get(id).cloned() else { return };
+        match self.stage_with_agent(&request) {
+            Stage::WithRun => {
+                let detail =
+                    "Waking is off, or uses another client or folder than the task began with.";
+                self.fail_run(&request, RunFault::SettingsChanged.because(detail));
+            }
+            stage => self.advance(id, stage),
+        }
+    }
+
+    fn fail_run(&mut self, request: &Request, RunFailure { fault, detail }: RunFailure) {
+        self.notify(format!("{} {detail}", super::wording::what_failed(request, fault)), false);
+        match request.kind {
+            Kind::Task => self.conclude(request.id, (TaskStatus::Failed, Some(fault)), None),
+            _ => self.end(request.id, Ending::RunFailed(fault)),
+        }
+    }
+
+    fn store_or_pause(&mut self, change: impl FnOnce(&mut Self)) -> Option<()> {
+        let stored = self.transact(|this| {
+            change(this);
+            Ok(())
+        });
+        self.errands.setback = stored.is_err().then_some(self.now);
+        stored.ok()
+    }
+}
+
+impl Request {
+    fn can_run(&self, terms: &Terms) -> bool {
+        self.task.as_ref().is_none_or(|task| {
+            terms.place.is_some() && (task.place.is_none() || task.place == terms.place)
+        })
+    }
+
+    fn was_stopped(&self) -> bool {
+        matches!(self.stage, Stage::Over(ending) if !matches!(ending, Ending::Done | Ending::NoFile))
+    }
+}

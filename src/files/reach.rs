@@ -1,0 +1,101 @@
+//! What a woken agent may offer: no more than its sandbox lets it read.
+
+use std::path::{Path, PathBuf};
+
+use super::Source;
+use super::shares::{Shares, last_name, real_path};
+
+/// Every path is full, with no links in it.
+pub struct Reachable {
+    /// Where a relative path starts.
+    pub work: PathBuf,
+    pub shares: Shares,
+    /// What this peer has sent.
+    pub received: Option<PathBuf>,
+    pub whole_computer: bool,
+    /// Drawbridge's home folder.
+    pub hidden: PathBuf,
+}
+
+/// The node would read its own memory and environment there, or what a sandbox has its own of.
+const NOT_FILES: [&str; 4] = ["/proc", "/sys", "/dev", "/run"];
+
+impl Reachable {
+    /// `None` both for what is missing and for what is out of reach.
+    pub fn locate(&self, typed: &str) -> Option<Source> {
+        let path = self.work.join(typed.trim());
+        let source = match real_path(&path) {
+            Ok(real) => Source { name: last_name(&path), ..self.within(Path::new(&real))? },
+            Err(_) => self.shares.locate(typed)?,
+        };
+        let real = source.path();
+        let is_given = self.given().any(|folder| real.starts_with(folder));
+        let is_hidden = real.starts_with(&self.hidden) && !is_given;
+        let is_system = NOT_FILES.iter().any(|folder| real.starts_with(folder));
+        let is_shared = self.shares.0.iter().any(|folder| real.starts_with(folder));
+        let is_allowed = !is_hidden && (is_given || is_shared || !is_system);
+        (is_allowed && !self.hidden.starts_with(&real)).then_some(source)
+    }
+
+    fn given(&self) -> impl Iterator<Item = &PathBuf> {
+        [&self.work].into_iter().chain(&self.received)
+    }
+
+    /// Opened from a folder that the run cannot replace, so that no link it makes later leads out.
+    fn within(&self, real: &Path) -> Option<Source> {
+        let shared = self.shares.0.iter().map(Path::new).find(|folder| real.starts_with(folder));
+        let given = self.given().find(|it| real.starts_with(it));
+        let anywhere = real.parent().filter(|_| self.whole_computer);
+        let base = given.map(PathBuf::as_path).or(shared).or(anywhere)?;
+        let source = Source::within(base.to_str()?, real.strip_prefix(base).ok()?)?;
+        Some(Source { shared: shared.is_some() && !real.starts_with(&self.hidden), ..source })
+    }
+}
+
+#[cfg(all(test, unix))]
+mod tests {
+    use std::fs;
+    use std::os::unix::fs::symlink;
+
+    use super::*;
+
+    #[test]
+    fn a_run_offers_only_what_is_within_its_reach() {
+        let scratch = tempfile::tempdir().unwrap();
+        let at = |path: &str| dunce::canonicalize(scratch.path()).unwrap().join(path);
+        for folder in
+            ["home/private", "home/runs/a", "home/runs/b", "home/received/bob", "docs", "own"]
+        {
+            fs::create_dir_all(at(folder)).unwrap();
+            fs::write(at(folder).join("file"), "text").unwrap();
+        }
+        symlink(at("own/file"), at("home/runs/a/out")).unwrap();
+        symlink(at("home/private"), at("home/runs/a/in")).unwrap();
+        let reach = |shared: &str, whole_computer| Reachable {
+            work: at("home/runs/a"),
+            shares: Shares(vec![at(shared).components().as_path().to_str().unwrap().to_owned()]),
+            received: Some(at("home/received/bob")),
+            whole_computer,
+            hidden: at("home"),
+        };
+        let found = |reach: &Reachable, path: &str| reach.locate(at(path).to_str().unwrap());
+        let (narrow, whole, all_shared) =
+            (reach("docs", false), reach("docs", true), reach("", false));
+
+        assert!(found(&narrow, "docs/file").unwrap().shared);
+        assert!(narrow.locate("docs/file").unwrap().shared);
+        assert!(!narrow.locate("file").unwrap().shared);
+        assert!(found(&narrow, "home/received/bob/file").is_some());
+        assert_eq!(found(&narrow, "own/file"), None);
+        assert_eq!(narrow.locate("out"), None);
+        assert!(!found(&whole, "own/file").unwrap().shared);
+        assert_eq!(whole.locate("/proc/self/status"), None);
+        for reach in [&narrow, &whole, &all_shared] {
+            for path in ["", "home", "home/private/file", "home/runs/b/file", "home/runs/a/in/file"]
+            {
+                assert_eq!(found(reach, path), None, "{path}");
+            }
+            assert_eq!(reach.locate("home/private/file"), None);
+        }
+    }
+}

@@ -1,0 +1,155 @@
+//! What is true of each kind of [`Message`]: its request, its limits and its free text.
+
+use super::limits::{
+    MAX_ENTRIES, MAX_NOTE_BYTES, MAX_PATH_BYTES, MAX_REMARK_BYTES, MAX_TASK_NOTE_BYTES,
+};
+use super::wire::Message;
+use super::{RequestId, Text, Work};
+
+impl Message {
+    pub fn question(id: RequestId, text: Text) -> Self {
+        Self::Question { id, text, about: None, forwards: None }
+    }
+
+    pub fn request(&self) -> Option<RequestId> {
+        match self {
+            Self::Question { id, .. }
+            | Self::Answer { id, .. }
+            | Self::Progress { id, .. }
+            | Self::Cancel { id }
+            | Self::FileRequest { id, .. }
+            | Self::Files { id, .. }
+            | Self::Offer { id, .. }
+            | Self::Ended { id, .. }
+            | Self::ListRequest { id, .. }
+            | Self::Listing { id, .. }
+            | Self::Limit { id, .. }
+            | Self::Task { id, .. }
+            | Self::TaskNote { id, .. }
+            | Self::TaskQuestion { id, .. }
+            | Self::TaskReply { id, .. }
+            | Self::TaskResult { id, .. } => Some(*id),
+            Self::Unknown => None,
+        }
+    }
+
+    /// A note has a card of its own, since its task goes on meanwhile.
+    pub fn card_id(&self) -> Option<RequestId> {
+        match self {
+            Self::TaskNote { note, .. } => Some(*note),
+            _ => self.request(),
+        }
+    }
+
+    pub fn is_note(&self) -> bool {
+        matches!(self, Self::TaskNote { .. })
+    }
+
+    /// Whether it begins a request, and so may find the peer busy.
+    pub fn is_opening(&self) -> bool {
+        use Message::*;
+        matches!(
+            self,
+            Question { .. } | FileRequest { .. } | Offer { .. } | ListRequest { .. } | Task { .. }
+        )
+    }
+
+    /// Closed enums and numbers, which need no clearing.
+    pub fn is_notice(&self) -> bool {
+        use Message::*;
+        matches!(self, Progress { .. } | Cancel { .. } | Ended { .. } | Limit { .. })
+    }
+
+    pub fn is_within_limits(&self) -> bool {
+        let fits = |text: Option<&Text>, bytes| text.is_none_or(|it| it.is_plain_within(bytes));
+        match self {
+            Self::Question { text, .. } | Self::Task { text, .. } => text.check().is_ok(),
+            Self::TaskNote { text, .. } => fits(Some(text), MAX_TASK_NOTE_BYTES),
+            Self::TaskQuestion { text, .. } | Self::TaskReply { text, .. } => {
+                text.check().is_ok() && text.as_str().len() <= MAX_REMARK_BYTES
+            }
+            Self::TaskResult { summary, receipt, .. } => {
+                summary.iter().all(|summary| summary.check().is_ok())
+                    && receipt.work.as_ref().is_some_and(Work::is_within_limits)
+            }
+            Self::Answer { text, sources, .. } => text.check().and(sources.check()).is_ok(),
+            Self::FileRequest { path, reason, .. } => {
+                fits(Some(path), MAX_PATH_BYTES) && fits(reason.as_ref(), MAX_NOTE_BYTES)
+            }
+            Self::Files { summary, note, .. } | Self::Offer { summary, note, .. } => {
+                (1..=MAX_ENTRIES).contains(&summary.entries) && fits(note.as_ref(), MAX_NOTE_BYTES)
+            }
+            Self::ListRequest { path, pattern, .. } => {
+                fits(path.as_ref(), MAX_PATH_BYTES) && fits(pattern.as_ref(), MAX_PATH_BYTES)
+            }
+            Self::Listing { listing, .. } => listing.is_within_limits(),
+            Self::Progress { .. }
+            | Self::Cancel { .. }
+            | Self::Ended { .. }
+            | Self::Limit { .. }
+            | Self::Unknown => true,
+        }
+    }
+
+    /// What someone wrote, in a message that is mainly that.
+    pub fn words(&self) -> Option<&Text> {
+        match self {
+            Self::Question { text, .. }
+            | Self::Answer { text, .. }
+            | Self::Task { text, .. }
+            | Self::TaskNote { text, .. }
+            | Self::TaskQuestion { text, .. }
+            | Self::TaskReply { text, .. } => Some(text),
+            Self::TaskResult { summary, .. } => summary.as_ref(),
+            _ => None,
+        }
+    }
+
+    /// All the free text in the message, which is what the screens must see.
+    pub fn texts(&self) -> Vec<&str> {
+        let texts: Vec<&Text> = match self {
+            Self::Question { text, .. }
+            | Self::Task { text, .. }
+            | Self::TaskNote { text, .. }
+            | Self::TaskQuestion { text, .. }
+            | Self::TaskReply { text, .. } => vec![text],
+            Self::Answer { text, sources, .. } => {
+                [text].into_iter().chain(sources.iter()).collect()
+            }
+            Self::TaskResult { summary, receipt, .. } => {
+                summary.iter().chain(receipt.work.iter().flat_map(Work::texts)).collect()
+            }
+            Self::FileRequest { path, reason, .. } => [path].into_iter().chain(reason).collect(),
+            Self::Files { note, .. } | Self::Offer { note, .. } => note.iter().collect(),
+            Self::ListRequest { path, pattern, .. } => path.iter().chain(pattern).collect(),
+            Self::Listing { listing, .. } => listing.entries.iter().map(|it| &it.path).collect(),
+            Self::Progress { .. }
+            | Self::Cancel { .. }
+            | Self::Ended { .. }
+            | Self::Limit { .. }
+            | Self::Unknown => Vec::new(),
+        };
+        texts.into_iter().map(Text::as_str).collect()
+    }
+
+    /// The same message with other [`Self::texts`], if it has words and they are within the limits.
+    /// A receipt is signed, so it stays as it is.
+    pub fn with_texts(&self, mut texts: impl Iterator<Item = String>) -> Option<Self> {
+        let mut message = self.clone();
+        let (Self::Question { text, .. }
+        | Self::Answer { text, .. }
+        | Self::Task { text, .. }
+        | Self::TaskNote { text, .. }
+        | Self::TaskQuestion { text, .. }
+        | Self::TaskReply { text, .. }
+        | Self::TaskResult { summary: Some(text), .. }) = &mut message
+        else {
+            return None;
+        };
+        *text = texts.next()?.try_into().ok()?;
+        if let Self::Answer { sources, .. } = &mut message {
+            *sources = Vec::from_iter(texts).try_into().ok()?;
+        }
+        message.is_within_limits().then_some(message)
+    }
+}

@@ -1,0 +1,279 @@
+//! What a node says of a task that was done on it, under its signature. `docs/tasks.md` has the format.
+
+use serde::{Deserialize, Serialize};
+
+use super::limits::{MAX_CHANGED_FILES, MAX_COMMANDS, MAX_WORK_BYTES};
+use super::{
+    ChangedFile, Commands, Digest, Identity, PublicKey, RequestId, RunFault, Signature, Text,
+    Timestamp,
+};
+
+/// Keeps a signature for a receipt from serving as any other.
+const PURPOSE: &str = "drawbridge task receipt\n";
+const FORMAT: u32 = 1;
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(try_from = "Written", into = "Written")]
+pub struct TaskReceipt {
+    pub facts: Facts,
+    /// The short form leaves it out, and verifies all the same.
+    pub work: Option<Work>,
+    signature: Signature,
+}
+
+/// What is signed. There is no free text in it.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Facts {
+    format: u32,
+    pub id: RequestId,
+    pub task_sha256: Digest,
+    pub asker: PublicKey,
+    pub worker: PublicKey,
+    #[serde(with = "super::time::as_date")]
+    pub approved_at: Timestamp,
+    #[serde(with = "super::time::as_date")]
+    pub finished_at: Timestamp,
+    pub status: TaskStatus,
+    pub fault: Option<RunFault>,
+    pub patch_sha256: Option<Digest>,
+    work_sha256: Digest,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, strum::Display)]
+#[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
+pub enum TaskStatus {
+    Done,
+    Failed,
+    Cancelled,
+}
+
+/// What the node saw the agent do. The agent chose these names and commands.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Work {
+    pub files: Observed<ChangedFile>,
+    pub files_left_out: usize,
+    pub commands: Observed<Text>,
+    pub commands_left_out: usize,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Observed<T> {
+    #[serde(rename = "not observed")]
+    Not,
+    #[serde(untagged)]
+    These(Vec<T>),
+}
+
+/// A task as it ended, for [`TaskReceipt::sign`].
+pub struct Ended<'a> {
+    pub id: RequestId,
+    pub task: &'a Text,
+    pub asker: PublicKey,
+    pub approved_at: Timestamp,
+    pub finished_at: Timestamp,
+    pub status: TaskStatus,
+    pub fault: Option<RunFault>,
+    pub patch_sha256: Option<Digest>,
+    pub work: Work,
+}
+
+#[derive(Serialize, Deserialize)]
+struct Written {
+    #[serde(flatten)]
+    facts: serde_json::Map<String, serde_json::Value>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    untrusted_from_other_agent: Option<Work>,
+    signature: Signature,
+}
+
+impl TaskReceipt {
+    pub fn sign(worker: &Identity, ended: Ended) -> Self {
+        let facts = Facts {
+            format: FORMAT,
+            id: ended.id,
+            task_sha256: Digest::of(ended.task.as_str().as_bytes()),
+            asker: ended.asker,
+            worker: worker.public_key(),
+            approved_at: ended.approved_at,
+            finished_at: ended.finished_at,
+            status: ended.status,
+            fault: ended.fault,
+            patch_sha256: ended.patch_sha256,
+            work_sha256: ended.work.digest(),
+        };
+        Self { signature: worker.sign(&facts.to_sign()), facts, work: Some(ended.work) }
+    }
+
+    /// Whether it is as `facts.worker` signed it. Whose key that is, the caller must know.
+    pub fn is_intact(&self) -> bool {
+        self.facts.format == FORMAT
+            && self.facts.worker.signed(&self.facts.to_sign(), &self.signature)
+            && self.work.as_ref().is_none_or(|work| work.digest() == self.facts.work_sha256)
+    }
+
+    pub fn is_for(&self, id: RequestId, task: &Text, asker: PublicKey, worker: PublicKey) -> bool {
+        let facts = &self.facts;
+        (facts.id, facts.asker, facts.worker) == (id, asker, worker)
+            && facts.task_sha256 == Digest::of(task.as_str().as_bytes())
+            && self.is_intact()
+    }
+
+    pub fn short(&self) -> Self {
+        Self { facts: self.facts.clone(), work: None, signature: self.signature }
+    }
+}
+
+impl Facts {
+    fn to_sign(&self) -> Vec<u8> {
+        [PURPOSE.as_bytes(), &json(self)].concat()
+    }
+}
+
+impl Work {
+    /// `files` come with the count of those already left out. More are, until it fits.
+    pub fn new(files: Option<(Vec<ChangedFile>, usize)>, commands: Option<Commands>) -> Self {
+        let commands = commands.map(|commands| (commands.listed, commands.left_out));
+        let (files, files_left_out) = Observed::fitted(files, MAX_CHANGED_FILES);
+        let (commands, commands_left_out) = Observed::fitted(commands, MAX_COMMANDS);
+        Self { files, files_left_out, commands, commands_left_out }
+    }
+
+    pub fn texts(&self) -> impl Iterator<Item = &Text> {
+        self.files.list().iter().map(|file| &file.path).chain(self.commands.list())
+    }
+
+    pub fn is_within_limits(&self) -> bool {
+        self.files.list().len() <= MAX_CHANGED_FILES
+            && self.commands.list().len() <= MAX_COMMANDS
+            && json(self).len() <= MAX_WORK_BYTES
+    }
+
+    fn digest(&self) -> Digest {
+        Digest::of(&json(self))
+    }
+}
+
+impl<T: Serialize> Observed<T> {
+    pub fn list(&self) -> &[T] {
+        match self {
+            Self::These(items) => items,
+            Self::Not => &[],
+        }
+    }
+
+    fn fitted(seen: Option<(Vec<T>, usize)>, most: usize) -> (Self, usize) {
+        let Some((mut items, left_out)) = seen else { return (Self::Not, 0) };
+        let (all, mut bytes) = (items.len(), 0);
+        items.truncate(most);
+        items.retain(|item| {
+            bytes += json(item).len() + 1;
+            bytes < MAX_WORK_BYTES / 2 - 256
+        });
+        let left_out = left_out + all - items.len();
+        (Self::These(items), left_out)
+    }
+}
+
+impl TryFrom<Written> for TaskReceipt {
+    type Error = serde_json::Error;
+
+    /// By way of a map, because a flattened struct would let unknown, unsigned fields pass.
+    fn try_from(written: Written) -> Result<Self, Self::Error> {
+        let Written { facts, untrusted_from_other_agent: work, signature } = written;
+        Ok(Self { facts: serde_json::from_value(facts.into())?, work, signature })
+    }
+}
+
+impl From<TaskReceipt> for Written {
+    fn from(TaskReceipt { facts, work, signature }: TaskReceipt) -> Self {
+        let facts = serde_json::from_slice(&json(&facts)).expect("facts are an object");
+        Self { facts, untrusted_from_other_agent: work, signature }
+    }
+}
+
+fn json(value: &impl Serialize) -> Vec<u8> {
+    serde_json::to_vec(value).expect("a receipt serialises")
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::{Value, json};
+
+    use super::*;
+    use crate::model::{Bytes, Change};
+
+    fn text(text: &str) -> Text {
+        text.to_owned().try_into().unwrap()
+    }
+
+    fn signed(work: Work) -> TaskReceipt {
+        let ended = Ended {
+            id: Bytes([1; 10]),
+            task: &text("Fix it."),
+            asker: PublicKey(Bytes([2; 32])),
+            approved_at: Timestamp::default(),
+            finished_at: Timestamp::now(),
+            status: TaskStatus::Done,
+            fault: None,
+            patch_sha256: None,
+            work,
+        };
+        TaskReceipt::sign(&Identity::from_seed(&Bytes([3; 32])), ended)
+    }
+
+    fn file(path: &str) -> ChangedFile {
+        ChangedFile { path: text(path), change: Change::Added, sha256: Some(Bytes([4; 32])) }
+    }
+
+    fn verifies(json: Value) -> bool {
+        serde_json::from_value::<TaskReceipt>(json).is_ok_and(|receipt| receipt.is_intact())
+    }
+
+    #[test]
+    fn no_field_can_be_changed_or_added() {
+        let receipt = signed(Work::new(Some((vec![file("a.rs")], 0)), None));
+        let written = json!(receipt);
+        assert_eq!(written["untrusted_from_other_agent"]["commands"], "not observed");
+        assert!(verifies(written.clone()) && verifies(json!(receipt.short())));
+
+        let other = json!(Bytes([9; 32]));
+        let changes = [
+            ("/format", json!(2)),
+            ("/id", json!(Bytes([9; 10]))),
+            ("/task_sha256", other.clone()),
+            ("/asker", other.clone()),
+            ("/worker", json!(Identity::from_seed(&Bytes([9; 32])).public_key())),
+            ("/approved_at", json!("2020-01-01T00:00:00.000Z")),
+            ("/approved_at", json!("1970-01-01T00:00:00.0001Z")),
+            ("/finished_at", json!("2020-01-01T00:00:00.000Z")),
+            ("/status", json!("failed")),
+            ("/fault", json!("quota")),
+            ("/patch_sha256", other.clone()),
+            ("/work_sha256", other.clone()),
+            ("/untrusted_from_other_agent/files/0/sha256", other),
+            ("/untrusted_from_other_agent/files_left_out", json!(1)),
+            ("/untrusted_from_other_agent/commands", json!([])),
+        ];
+        for (pointer, value) in changes {
+            let mut changed = written.clone();
+            *changed.pointer_mut(pointer).unwrap() = value;
+            assert!(!verifies(changed), "{pointer}");
+        }
+        for pointer in ["", "/untrusted_from_other_agent", "/untrusted_from_other_agent/files/0"] {
+            let mut added = written.clone();
+            added.pointer_mut(pointer).unwrap()["reviewed"] = json!(true);
+            assert!(!verifies(added), "{pointer}");
+        }
+    }
+
+    #[test]
+    fn the_longest_names_are_counted_instead_of_listed() {
+        let files = vec![file(&"\u{1}".repeat(4000)); MAX_CHANGED_FILES];
+        let work = Work::new(Some((files, 7)), None);
+        assert!(work.is_within_limits());
+        assert_eq!(work.files.list().len() + work.files_left_out, MAX_CHANGED_FILES + 7);
+    }
+}

@@ -1,0 +1,89 @@
+//! All that a woken agent can do. Every call is about the one request that it was woken for.
+
+use std::path::Path;
+use std::sync::Arc;
+
+use futures_util::future::BoxFuture;
+
+use super::work::blocking;
+use super::{Agent, Node};
+use crate::exchange::{Completion, Inbox, RequestView, Speaker};
+use crate::files::Reachable;
+use crate::model::{Problem, RequestId, RunId, Sources, Text};
+
+/// Listens at a run's socket, and serves it until dropped. The front door supplies this.
+pub type ServeRun = fn(&Path, RunAgent) -> anyhow::Result<BoxFuture<'static, ()>>;
+
+#[derive(Clone)]
+pub struct RunAgent {
+    node: Node,
+    request: RequestId,
+    run: RunId,
+    reach: Arc<Reachable>,
+}
+
+impl RunAgent {
+    pub(super) fn new(node: &Node, (request, run): (RequestId, RunId), reach: Reachable) -> Self {
+        Self { node: node.clone(), request, run, reach: reach.into() }
+    }
+
+    pub async fn check_inbox(&self, offset: usize) -> Result<Inbox, Problem> {
+        let (id, run) = (self.request, self.run);
+        self.node.run(move |exchange| Ok(exchange.read_item_of_run(id, run, offset))).await
+    }
+
+    pub async fn reply(
+        &self,
+        id: RequestId,
+        answer: Text,
+        sources: Sources,
+    ) -> Result<RequestView, Problem> {
+        self.agent().reply_as(self.own(id)?, answer, sources).await
+    }
+
+    pub async fn update_task(
+        &self,
+        id: RequestId,
+        note: Text,
+    ) -> Result<(RequestView, bool), Problem> {
+        self.agent().update_task_as(self.own(id)?, note).await
+    }
+
+    pub async fn complete_task(
+        &self,
+        id: RequestId,
+        completion: Completion,
+        summary: Text,
+    ) -> Result<RequestView, Problem> {
+        self.agent().complete_task_as(self.own(id)?, completion, summary).await
+    }
+
+    /// It goes to the request's asker. Any other name is refused, whether it is paired or not.
+    pub async fn offer_file(
+        &self,
+        peer: Option<String>,
+        path: String,
+        note: Option<Text>,
+        request: Option<RequestId>,
+    ) -> Result<RequestView, Problem> {
+        let (own, reach) = (self.own(request.unwrap_or(self.request))?, self.reach.clone());
+        let source = blocking(move || reach.locate(&path)).await.ok_or(Problem::OutOfReach)?;
+        let (id, run) = (self.request, self.run);
+        let offer = self.node.run(move |exchange| {
+            let (asker, wants_file) = exchange.asker_of_run(id, run)?;
+            match exchange.recipient(peer.as_deref(), Some(id)) {
+                Ok(_) => exchange.offer(asker, source, note, wants_file.then_some(own)),
+                Err(_) => Err(Problem::OutsideRun),
+            }
+        });
+        self.agent().acknowledged(offer.await?).await
+    }
+
+    fn own(&self, id: RequestId) -> Result<(Speaker, RequestId), Problem> {
+        (id == self.request).then_some((Speaker::Run(self.run), id)).ok_or(Problem::OutsideRun)
+    }
+
+    fn agent(&self) -> Agent {
+        self.node.agent()
+    }
+}

@@ -1,0 +1,122 @@
+//! What the person's page needs from the disk about waking, and about a task's patch.
+
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, ensure};
+use serde::Serialize;
+
+use super::Node;
+use super::work::blocking;
+use crate::exchange::Check;
+use crate::files::Shares;
+use crate::model::{Client, Digest, Problem, PublicKey, RequestId, WakeAgent, Waking};
+use crate::wake::{self, Inspection};
+use crate::workplace;
+
+#[derive(Serialize)]
+pub struct Clients {
+    clients: Vec<Found>,
+    /// The one that is saved.
+    current: Option<Found>,
+}
+
+#[derive(Serialize)]
+struct Found {
+    client: Client,
+    command: Option<String>,
+    version: Option<String>,
+    problem: Option<String>,
+    caveats: Vec<String>,
+}
+
+impl Node {
+    pub async fn clients(&self) -> Result<Clients, Problem> {
+        let saved = self.run(|exchange| Ok(exchange.waking())).await?;
+        let presets =
+            [Client::ClaudeCode, Client::Codex, Client::Custom].map(|client| async move {
+                self.look_at(client, blocking(move || wake::preset(client)).await).await
+            });
+        let current = async {
+            let agent = saved?.agent;
+            Some(self.look_at(agent.client, Some(agent)).await)
+        };
+        let (clients, current) = tokio::join!(futures_util::future::join_all(presets), current);
+        Ok(Clients { clients, current })
+    }
+
+    /// For `doctor`. There is none while no agent is set up.
+    pub(super) async fn waking_check(&self) -> Result<Option<Check>, Problem> {
+        let Some(waking) = self.run(|exchange| Ok(exchange.waking())).await? else {
+            return Ok(None);
+        };
+        let client = waking.agent.client;
+        Ok(Some(match self.look_at(client, Some(waking.agent)).await.problem {
+            Some(problem) => {
+                Check::failed("waking", format!("No run of {client} would start."), problem)
+            }
+            None => Check::passed("waking", format!("The sandbox is ready for {client}.")),
+        }))
+    }
+
+    pub(super) async fn resolve_waking(&self, typed: Waking) -> Result<Waking, Problem> {
+        let hidden = self.0.real_home.path().to_owned();
+        let resolved = blocking(move || resolve(typed, &hidden)).await;
+        resolved.map_err(|error| Problem::BadWaking(format!("{error:#}")))
+    }
+
+    pub async fn diff(&self, task: RequestId) -> Result<String, Problem> {
+        let (file, sha256, _) = self.patch_file(task).await?;
+        blocking(move || workplace::read_patch(&file, &sha256)).await.map_err(|_| Problem::NoPatch)
+    }
+
+    /// Only raises a card.
+    pub async fn send_patch(&self, task: RequestId) -> Result<(), Problem> {
+        let (file, _, asker) = self.patch_file(task).await?;
+        let source = blocking(move || Shares::default().locate_own(&file.to_string_lossy()));
+        let source = source.await.map_err(|_| Problem::NoPatch)?;
+        let note = format!("The changes from task {task}, for git apply.").try_into()?;
+        self.run(move |exchange| exchange.offer_picked(asker, source, note).map(drop)).await
+    }
+
+    async fn patch_file(&self, task: RequestId) -> Result<(PathBuf, Digest, PublicKey), Problem> {
+        let (patch, asker) = self.run(move |exchange| exchange.patch_of(task)).await?;
+        let file = self.conversation(patch.task).workplace(&patch.folder, true).patch_file();
+        Ok((file, patch.patch.sha256, asker))
+    }
+
+    async fn look_at(&self, client: Client, agent: Option<WakeAgent>) -> Found {
+        let command = agent.as_ref().map(|agent| agent.command.clone());
+        let (needs, variables) = Default::default();
+        let agent = agent.unwrap_or(WakeAgent { client, command: String::new(), needs, variables });
+        let Inspection { version, failure, caveats } =
+            wake::inspect(&agent, self.0.real_home.path()).await;
+        Found { client, command, version, problem: failure.map(|it| it.detail), caveats }
+    }
+}
+
+fn resolve(typed: Waking, hidden: &Path) -> anyhow::Result<Waking> {
+    let folder = typed.folder.iter().filter(|folder| !folder.trim().is_empty());
+    let folder = folder.map(|folder| wake_folder(folder, hidden)).next().transpose()?;
+    let is_repository = folder.as_ref().is_some_and(|it| workplace::is_repository(Path::new(it)));
+    let agent = wake::resolve(typed.agent)?;
+    Ok(Waking { agent, folder, own_copy: typed.own_copy && is_repository, ..typed })
+}
+
+fn wake_folder(typed: &str, hidden: &Path) -> anyhow::Result<String> {
+    let folders = Shares::default().revised(&[typed.to_owned()]).ok().filter(|it| it.len() == 1);
+    let folder = folders.and_then(|mut folders| folders.pop()).with_context(|| {
+        format!("There is no folder at {typed:?}. Give one folder, by its full path or from ~.")
+    })?;
+    let path = Path::new(&folder);
+    let user_home = std::env::home_dir().and_then(|home| dunce::canonicalize(home).ok());
+    ensure!(
+        !user_home.is_some_and(|home| home.starts_with(path)),
+        "A task could change your shell's and your agent's settings in {folder}. Choose a project's \
+         folder."
+    );
+    ensure!(
+        !hidden.starts_with(path) && !path.starts_with(hidden),
+        "{folder} holds or lies in Drawbridge's own folder. Choose a project's folder."
+    );
+    Ok(folder)
+}

@@ -1,0 +1,236 @@
+//! A woken shell script, in the real sandbox. The real clients are in `tests/clients`.
+
+use std::io::{BufRead, BufReader, Write};
+use std::os::unix::net::UnixStream;
+use std::path::PathBuf;
+
+use serde_json::{Value, json};
+
+use crate::support::*;
+
+const TEXT: &str = "untrusted_from_other_agent";
+const WAIT: &str = "echo Waiting; until [ -e \"${0%/*}/go\" ]; do sleep 0.05; done";
+
+fn settings(bob: &Computer) -> Value {
+    let agent = bob.scratch.path("agent");
+    let command = format!("/bin/sh {}/run.sh", agent.display());
+    json!({
+        "agent": { "client": "custom", "command": command, "needs": [agent] },
+        "wakes": true, "checks": false, "folder": "~/project", "own_copy": true,
+        "commands": true, "internet": false,
+    })
+}
+
+/// Bob shares `work`, and his tasks run on a copy of the repository `project`.
+fn woken(script: &str) -> (Computer, Computer) {
+    let (alice, mut bob) = sharing(true);
+    bob.scratch.write("agent/run.sh", script);
+    bob.scratch.write("project/.git/HEAD", "ref: refs/heads/main\n");
+    bob.scratch.write("project/a.txt", "old\n");
+    bob.page.touch(json!({ "type": "set_wake", "wake": settings(&bob) }));
+    (alice, bob)
+}
+
+fn approved_task(alice: &mut Computer, bob: &mut Computer) -> Value {
+    let id = alice.agent.call("request_task", json!({ "task": "Tidy up." }))["id"].take();
+    bob.page.approve("task");
+    id
+}
+
+fn history(computer: &Computer, id: &Value) -> Value {
+    computer.page.send("GET", &format!("history/{}", id.as_str().unwrap()), "").ok()
+}
+
+/// Once the script has reached `WAIT`.
+fn socket_of_run(bob: &Computer, id: &Value) -> PathBuf {
+    eventually("the run", || {
+        history(bob, id)["runs"].to_string().contains("Waiting").then_some(())
+    });
+    let runs = bob.scratch.path(".drawbridge/runs");
+    runs.join(tree(&runs).into_keys().find(|name| name.ends_with(".sock")).unwrap())
+}
+
+fn processes_of(bob: &Computer) -> usize {
+    let script = bob.scratch.path("agent/run.sh").display().to_string();
+    let processes = std::fs::read_dir("/proc").unwrap().flatten();
+    let commands =
+        processes.filter_map(|it| std::fs::read_to_string(it.path().join("cmdline")).ok());
+    commands.filter(|command| command.contains(&script)).count()
+}
+
+#[test]
+fn a_runs_socket_reaches_only_its_request_and_offers_only_within_its_reach() {
+    let (mut alice, mut bob) = woken(WAIT);
+    bob.scratch.write("work/shared.txt", "Shared.");
+    bob.scratch.write("private.txt", "Private.");
+    let id = alice.agent.ask("Why?")["id"].take();
+    let socket = socket_of_run(&bob, &id);
+    let mut run = Agent::in_run(&bob.scratch, &socket);
+    let other = alice.agent.ask("And how?")["id"].take();
+    assert_eq!(Vec::from_iter(run.items().iter().map(|item| &item["id"])), [&id]);
+
+    let mut refusal = |tool, arguments| run.try_call(tool, arguments).unwrap_err()["code"].take();
+    assert_eq!(refusal("reply_to_peer", json!({ "id": other, "answer": "x" })), "outside_run");
+    assert_eq!(refusal("update_task", json!({ "id": other, "note": "x" })), "outside_run");
+    assert_eq!(
+        refusal("offer_file", json!({ "path": "work/shared.txt", "peer": "carol" })),
+        "outside_run"
+    );
+    assert_eq!(
+        refusal("offer_file", json!({ "path": "work/shared.txt", "request_id": other })),
+        "outside_run"
+    );
+    for path in ["private.txt", ".drawbridge/private/vault.db", "project/a.txt"] {
+        assert_eq!(
+            refusal("offer_file", json!({ "path": bob.scratch.path(path) })),
+            "out_of_reach"
+        );
+    }
+    let arguments = json!({ "id": other, "question": "x", "task": "x" });
+    for call in [
+        "whoami",
+        "ask_peer",
+        "request_task",
+        "get_reply",
+        "list_requests",
+        "deny",
+        "create_invite",
+    ] {
+        let mut stream = UnixStream::connect(&socket).unwrap();
+        writeln!(stream, "{}", json!({ "call": call, "arguments": arguments })).unwrap();
+        assert_says(BufReader::new(stream).lines().next().unwrap().unwrap(), "outside_run");
+    }
+
+    run.call("offer_file", json!({ "path": "work/shared.txt" }));
+    alice.page.card("files");
+    run.call("reply_to_peer", json!({ "id": id, "answer": "Because." }));
+    assert_eq!(alice.agent.await_state(&id, "done")[TEXT]["answer"], "Because.");
+    assert_eq!(
+        run.try_call("offer_file", json!({ "path": "work/shared.txt" })).unwrap_err()["code"],
+        "run_over"
+    );
+    bob.scratch.write("agent/go", "");
+    alice.agent.await_state(&other, "done");
+    let runs = bob.scratch.path(".drawbridge/runs");
+    eventually("the runs to be tidied away", || tree(&runs).is_empty().then_some(()));
+    assert!(bob.agent.items().is_empty());
+}
+
+#[test]
+fn a_task_changes_only_its_copy_until_the_patch_is_approved_as_it_was_shown() {
+    let (mut alice, mut bob) = woken("echo new > a.txt; echo {} > .mcp.json; echo Tidied.");
+    let id = approved_task(&mut alice, &mut bob);
+    let receipt = alice.agent.await_state(&id, "done")["receipt"].take();
+    let new = "7aa7a5359173d05b63cfd682e3c38487f3cb4f7f1d60659fe59fab1505977d4c";
+    assert_eq!(
+        receipt[TEXT]["files"][1],
+        json!({ "path": "a.txt", "change": "modified", "sha256": new })
+    );
+    assert_eq!(receipt[TEXT]["commands"], "not observed");
+    let card = bob.page.card("patch");
+    assert_eq!(card["flags"][0]["rule"], "patch.configuration");
+    assert_eq!(bob.scratch.read("project/a.txt"), "old\n");
+
+    bob.page.post("patch/send", json!({ "id": id })).ok();
+    bob.page.approve("send_files");
+    let offer = alice.page.card("files")["id"].take();
+    alice.page.approve("files");
+    let arrived = alice.agent.await_state(&offer, "done");
+    assert_eq!(arrived["sha256"], receipt["patch_sha256"]);
+    let diff =
+        bob.page.send("GET", &format!("patch/{}", id.as_str().unwrap()), "").ok()["diff"].take();
+    assert_says(diff.as_str().unwrap(), "-old\n+new\n");
+
+    let runs = bob.scratch.path(".drawbridge/runs");
+    let patch = runs.join(tree(&runs).into_keys().find(|name| name.ends_with(".patch")).unwrap());
+    let shown = std::fs::read_to_string(&patch).unwrap();
+    std::fs::write(&patch, shown.replace("+new", "+bad")).unwrap();
+    bob.page.approve("patch");
+    eventually("a notice", || {
+        bob.page.state()["notices"].to_string().contains("not applied").then_some(())
+    });
+    assert_eq!(bob.scratch.read("project/a.txt"), "old\n");
+    std::fs::write(&patch, shown).unwrap();
+    bob.page.approve("patch");
+    bob.agent.await_state(&card["id"], "done");
+    assert_eq!(bob.scratch.read("project/a.txt"), "new\n");
+}
+
+#[test]
+fn cancelling_or_killing_the_node_ends_every_process_and_nothing_runs_again() {
+    let (mut alice, mut bob) = woken(&format!("[ -n \"$1\" ] || setsid sh \"$0\" child & {WAIT}"));
+    let id = alice.agent.ask("Why?")["id"].take();
+    socket_of_run(&bob, &id);
+    assert!(processes_of(&bob) > 1);
+    alice.agent.call("cancel_request", json!({ "id": id }));
+    eventually("the processes to end", || (processes_of(&bob) == 0).then_some(()));
+
+    let id = approved_task(&mut alice, &mut bob);
+    socket_of_run(&bob, &id);
+    bob.kill();
+    eventually("the processes to end", || (processes_of(&bob) == 0).then_some(()));
+    bob.restart();
+    assert_eq!(alice.agent.await_state(&id, "failed")["receipt"]["fault"], "interrupted");
+    let runs = history(&bob, &id)["runs"].take();
+    assert_eq!(
+        (runs.as_array().unwrap().len(), &runs[0]["failure"]["fault"]),
+        (1, &json!("interrupted"))
+    );
+    assert_eq!(processes_of(&bob), 0);
+}
+
+#[test]
+fn the_second_check_sees_no_folder_and_holds_what_it_does_not_pass() {
+    let (mut alice, mut bob) = woken(
+        r#"case $(cat) in
+             *geheim*) secret=true ;;
+             *) [ -e "${0%/*/*}/work" ] || [ -n "$DRAWBRIDGE_RUN" ] || secret=false ;;
+           esac
+           echo "{\"asks_for_change\": false, \"asks_for_secret\": $secret}""#,
+    );
+    let mut wake = settings(&bob);
+    (wake["checks"], wake["wakes"]) = (json!(true), json!(false));
+    bob.page.touch(json!({ "type": "set_wake", "wake": wake }));
+    let passed = alice.agent.ask("Why?")["id"].take();
+    bob.agent.await_item(&passed);
+    let held = alice.agent.ask("Wat is er geheim?")["id"].take();
+    assert_eq!(bob.page.card_for(&held)["flags"][0]["rule"], "second_check.secret");
+    assert_eq!(bob.agent.items().len(), 1);
+}
+
+#[test]
+fn the_wake_folder_cannot_be_the_home_or_hold_drawbridge_or_become_a_link() {
+    let (mut alice, mut bob) = woken("echo new > a.txt; echo Done.");
+    for (folder, cause) in [
+        ("~", "your shell's"),
+        ("/", "your shell's"),
+        ("~/.drawbridge/private", "Drawbridge's own"),
+        ("~/none", "no folder"),
+    ] {
+        let mut wake = settings(&bob);
+        wake["folder"] = folder.into();
+        let refused =
+            bob.page.post("touch/start", json!({ "action": { "type": "set_wake", "wake": wake } }));
+        assert_says(&refused.body["error"]["message"], cause);
+    }
+    std::fs::rename(bob.scratch.path("project"), bob.scratch.path("other")).unwrap();
+    std::os::unix::fs::symlink(bob.scratch.path("other"), bob.scratch.path("project")).unwrap();
+    let id = approved_task(&mut alice, &mut bob);
+    assert_eq!(alice.agent.await_state(&id, "failed")["receipt"]["fault"], "no_folder");
+}
+
+#[test]
+fn a_run_reads_what_its_peer_sent_but_not_what_an_earlier_one_of_that_name_did() {
+    let (mut alice, bob) = woken("cat \"${0%/*/*}\"/.drawbridge/received/*/* || echo Nothing.");
+    let mut answer = |question| {
+        let id = alice.agent.ask(question)["id"].take();
+        alice.agent.await_state(&id, "done")[TEXT]["answer"].take()
+    };
+    bob.scratch.write(".drawbridge/received/alice/a.txt", "From Alice.");
+    bob.scratch.write(".drawbridge/received/carol/c.txt", "From Carol.");
+    assert_eq!(answer("What do you have?"), "From Alice.");
+    let older =
+        std::fs::File::create(bob.scratch.path(".drawbridge/received/alice/b.txt")).unwrap();
+    older.set_modified(std::time::UNIX_EPOCH).unwrap();
+    assert_eq!(answer("And now?"), "Nothing.");
+}
