@@ -1,6 +1,6 @@
 // Runs what a button does: one thing at a time, with any failure shown next to the button.
 
-import { el, fill } from "./dom.js";
+import { el, fill, setText } from "./dom.js";
 import { inlineText } from "./reveal.js";
 import { announce } from "./status.js";
 
@@ -33,7 +33,7 @@ export function attempts() {
       const message = await work();
       if (message) announce(message);
     } catch (error) {
-      const message = error instanceof Error ? error.message : String(error);
+      const message = messageOf(error);
       if (problem.isConnected) fill(problem, inlineText(message));
       else announce(message);
     } finally {
@@ -42,4 +42,30 @@ export function attempts() {
   }
 
   return { problem, run };
+}
+
+/**
+ * Loads again whenever asked, but one call at a time, so that a burst of changes costs two calls and
+ * answers cannot overtake each other.
+ * @param {HTMLElement} problem Shows a failure until a later call succeeds.
+ * @param {() => Promise<void>} load
+ */
+export function oneAtATime(problem, load) {
+  let loading = false;
+  let stale = false;
+  return async () => {
+    stale = true;
+    if (loading) return;
+    loading = true;
+    while (stale) {
+      stale = false;
+      setText(problem, await load().then(() => "", messageOf));
+    }
+    loading = false;
+  };
+}
+
+/** @param {unknown} error */
+function messageOf(error) {
+  return error instanceof Error ? error.message : String(error);
 }

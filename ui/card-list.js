@@ -1,22 +1,26 @@
 // The Inbox's cards, kept from moving under the person as they come and go.
 
-/** @import { Card, Part, RelayChange, State } from "./types.js" */
+/** @import { Card, Part, Patch, RelayChange, State } from "./types.js" */
 import { messageCard } from "./card.js";
 import { el } from "./dom.js";
 import { fileCard, isFileKind } from "./file-card.js";
 import { liveList, removeRow, steadily } from "./list.js";
 import { pairingCard } from "./pairing-card.js";
+import { patchCard } from "./patch.js";
 import { relayCard } from "./relay-card.js";
 
 /** @returns {Part<State>} */
 export function cardList() {
   const element = el("div", { class: "stack" });
   const cards = liveList(element, {
-    key: (/** @type {Card} */ { id, digest }) => `${id} ${digest}`,
-    create: (card) => ({ element: buildCard(card) }),
+    key: (/** @type {{card: Card, state: State}} */ { card }) => `${card.id} ${card.digest}`,
+    create({ card }) {
+      const part = buildCard(card);
+      return { element: part.element, update: ({ state }) => part.update?.(state) };
+    },
     appendOnly: true,
     standIn,
-    placeFor: ({ id }) => gaps(".gap").find((gap) => gap.dataset.request === id),
+    placeFor: ({ card }) => gaps(".gap").find((gap) => gap.dataset.request === card.id),
   });
   /** The requests that are still going on, with a card or without. */
   let open = new Set();
@@ -51,19 +55,23 @@ export function cardList() {
   /** @param {State} state */
   function update(state) {
     open = new Set([...state.cards, ...state.transfers].map(({ id }) => id));
-    cards.update(state.cards);
+    cards.update(state.cards.map((card) => ({ card, state })));
     for (const gap of gaps(".reserved")) if (!open.has(gap.dataset.request)) removeRow(gap);
   }
 
   return { element, update };
 }
 
-/** @param {Card} card */
+/**
+ * @param {Card} card
+ * @returns {{element: HTMLElement, update?: (state: State) => void}}
+ */
 function buildCard(card) {
   const { kind } = card;
-  if (kind === "join" || kind === "pair") return pairingCard(card);
-  if (kind === "relay") return relayCard(card, /** @type {RelayChange} */ (card.relay));
-  return isFileKind(kind) ? fileCard(card, kind) : messageCard(card, kind);
+  if (kind === "join" || kind === "pair") return { element: pairingCard(card) };
+  if (kind === "relay") return { element: relayCard(card, /** @type {RelayChange} */ (card.relay)) };
+  if (kind === "patch") return { element: patchCard(card, /** @type {Patch} */ (card.patch)) };
+  return isFileKind(kind) ? { element: fileCard(card, kind) } : messageCard(card, kind);
 }
 
 /**

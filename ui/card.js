@@ -1,15 +1,17 @@
 // A card: who asks for what, the exact text, and what approving it does.
 
 /** @import { Child } from "./dom.js" */
-/** @import { Action, Card, MessageKind } from "./types.js" */
+/** @import { Action, Card, Mark, MessageKind, Part, State } from "./types.js" */
 import { deny } from "./api.js";
 import { attempts } from "./attempt.js";
 import { button, el, idOf } from "./dom.js";
 import { touch } from "./passkey.js";
 import { inlineText } from "./reveal.js";
 import { announce } from "./status.js";
+import { TASK_WORDING } from "./task-wording.js";
 import { flagList, sourceList, textBlock } from "./text.js";
 import { relativeTime } from "./time.js";
+import { runPlan } from "./waking.js";
 
 /** @typedef {{label: string, title: string, caption: string, effect: string}} Wording */
 /** @typedef {ReturnType<typeof cardFrame>} CardFrame */
@@ -18,6 +20,7 @@ const REMOVAL_HINT = "Removing puts “[secret removed]” in place of each mark
 
 /** @type {Record<MessageKind, (peer: string) => Wording>} */
 const WORDING = {
+  ...TASK_WORDING,
   question: (peer) => ({
     label: "Coming in",
     title: `${peer}’s agent has a question for yours`,
@@ -47,19 +50,49 @@ const WORDING = {
 /**
  * @param {Card} card
  * @param {MessageKind} kind
+ * @returns {Part<State>} It follows the settings that decide what approving starts.
  */
 export function messageCard(card, kind) {
   const { label, title, caption, effect } = WORDING[kind](card.peer);
   const frame = cardFrame(card, label, title);
   const [textMarks, ...sourceMarks] = card.marks;
-  const context = card.question === null ? null : textBlock("In reply to", card.question);
-  context?.classList.add("context");
-  return frame.complete(
-    context,
-    textBlock(caption, card.text ?? "", textMarks),
-    sourceList(card.sources, sourceMarks),
+  const plan = runPlan(card);
+  const element = frame.complete(
+    contextBlock("About the task", card.about_task),
+    kind !== "task" &&
+      kind !== "send_task" &&
+      contextBlock(kind in TASK_WORDING ? "Within the task" : "In reply to", card.question),
+    card.text !== null && textBlock(caption, card.text, textMarks),
+    kind.endsWith("task_result")
+      ? flaggedWork(card.sources, sourceMarks)
+      : sourceList(card.sources, sourceMarks),
+    plan.element,
     ...frame.approval(effect),
   );
+  return { element, update: plan.update };
+}
+
+/**
+ * An earlier text that the card belongs to.
+ * @param {string} caption
+ * @param {string | null} text
+ */
+export function contextBlock(caption, text) {
+  if (text === null) return null;
+  const block = textBlock(caption, text);
+  block.classList.add("context");
+  return block;
+}
+
+/**
+ * A receipt can list hundreds of paths and commands, which would bury the few that were flagged.
+ * @param {string[]} entries
+ * @param {Mark[][]} marks
+ */
+function flaggedWork(entries, marks) {
+  const flagged = entries.filter((_, index) => marks[index]?.length);
+  const theirMarks = marks.filter((own) => own.length > 0);
+  return sourceList(flagged, theirMarks, ["Flagged in the receipt’s paths and commands", "line"]);
 }
 
 /**
@@ -68,7 +101,7 @@ export function messageCard(card, kind) {
  * @param {string} label
  * @param {string} title
  */
-export function cardFrame(card, label, title) {
+export function cardFrame(card, label, title, denyLabel = "Deny") {
   const { problem, run } = attempts();
   const flagged = card.flags.length > 0 || (card.files?.flagged_count ?? 0) > 0;
   const heading = el("h2", {}, inlineText(title));
@@ -116,7 +149,7 @@ export function cardFrame(card, label, title) {
    * @param {...(HTMLButtonElement | false)} approveButtons
    */
   function decision(effect, ...approveButtons) {
-    const denyButton = button("Deny", () => run(() => leave("decided", () => deny(card.id))));
+    const denyButton = button(denyLabel, () => run(() => leave("decided", () => deny(card.id))));
     const actions = el("div", { class: "actions" }, ...approveButtons, denyButton);
     return el("div", { class: "decision" }, el("p", {}, inlineText(effect)), actions);
   }

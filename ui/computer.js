@@ -1,7 +1,7 @@
-// One paired computer: whether it is reachable, its rules and shared folders, and Unpair.
+// One paired computer: whether it is reachable, its rules, shared folders and access, and Unpair.
 
 /** @import { Attempts } from "./attempt.js" */
-/** @import { Part, Peer, Rule, Rules } from "./types.js" */
+/** @import { Access, Part, Peer, Rule, Rules, Waking } from "./types.js" */
 import { attempts } from "./attempt.js";
 import { diagnosisNote } from "./diagnosis.js";
 import { button, el, field, form, idOf, setText } from "./dom.js";
@@ -10,34 +10,79 @@ import { touch } from "./passkey.js";
 import { describeLargestFile, foldersEditor } from "./shared-folders.js";
 import { exactTime } from "./time.js";
 
-/** @type {{rule: keyof Rules, label: string, hint: string}[]} */
+/**
+ * @template Key
+ * @typedef {{key: Key, label: string, hint: string, choices: Record<string, string>}} Row
+ */
+
+/** @typedef {{peer: Peer, wake: Waking | null}} Computer */
+
+const NEVER_AUTOMATIC = { ask: "Ask me", never: "Never" };
+/** @type {Record<Rule, string>} */
+const ANY_RULE = { automatic: "Automatic", ...NEVER_AUTOMATIC };
+
+/** @type {Row<keyof Rules>[]} */
 const RULES = [
-  { rule: "questions", label: "Questions", hint: "Their agent asks yours something." },
+  { key: "questions", label: "Questions", hint: "Their agent asks yours something.", choices: ANY_RULE },
   {
-    rule: "sending",
+    key: "sending",
     label: "Sending",
     hint: "Your agent sends them a question, an answer, a request or a file.",
+    choices: ANY_RULE,
   },
-  { rule: "files", label: "Files", hint: "They list your shared folders, or ask for a file." },
-  { rule: "tasks", label: "Tasks", hint: "They ask your agent to do work. Never automatic." },
-  { rule: "brain", label: "Brain", hint: "They search the decisions you share." },
+  {
+    key: "files",
+    label: "Files",
+    hint: "They list your shared folders, or ask for a file.",
+    choices: ANY_RULE,
+  },
+  {
+    key: "tasks",
+    label: "Tasks",
+    hint: "They ask your agent to do work. Never automatic.",
+    choices: NEVER_AUTOMATIC,
+  },
+  { key: "brain", label: "Brain", hint: "They search the decisions you share.", choices: ANY_RULE },
 ];
 
-/** @type {Record<Rule, string>} */
-const CHOICES = { automatic: "Automatic", ask: "Ask me", never: "Never" };
+/** @type {Row<keyof Access>[]} */
+const ACCESS = [
+  {
+    key: "reach",
+    label: "Reach",
+    hint: "What it can read. Drawbridge’s own folder is always out of reach.",
+    choices: { shared_folders: "Shared folders", whole_computer: "Whole computer" },
+  },
+  {
+    key: "tools",
+    label: "Tools",
+    hint: "Whether it also gets the tools that you added to it, such as MCP servers.",
+    choices: { files_only: "Files only", all: "All its tools" },
+  },
+];
 
 const PATHS = { lan: "Online, local network", direct: "Online, direct", relay: "Online, through a relay" };
 
 /**
- * @param {Peer} peer
- * @returns {Part<Peer>}
+ * @param {Computer} first
+ * @returns {Part<Computer>}
  */
-export function computerPanel(peer) {
+export function computerPanel({ peer }) {
   const { problem, run } = attempts();
   const heading = el("h2");
   const presence = el("span", { class: "presence" });
   const diagnosis = diagnosisNote();
-  const rules = rulesEditor(peer.rules);
+  const rules = selectsEditor(RULES, peer.rules);
+  const patternsOnly = el(
+    "p",
+    { class: "caution" },
+    "Only patterns screen these questions, and they can miss a request in other words or another language. ",
+    "For a second check by your own agent, see “Wake your agent” under Settings.",
+  );
+  rules.element.firstElementChild?.append(patternsOnly);
+  const access = selectsEditor(ACCESS, peer.access);
+  const notWoken = el("p", { class: "hint" }, "Waking is off, so these two have no effect yet.");
+  let checks = false;
   const unpair = unpairControls(peer, run);
   const folders = foldersEditor(peer.folders);
   const largestFile = el("p");
@@ -45,14 +90,21 @@ export function computerPanel(peer) {
 
   async function save() {
     const lines = folders.lines();
-    const message = await touch({ type: "set_rules", key: peer.key, rules: rules.chosen(), folders: lines });
+    const message = await touch({
+      type: "set_rules",
+      key: peer.key,
+      rules: rules.chosen(),
+      folders: lines,
+      access: access.chosen(),
+    });
     folders.accepted(lines);
-    markUnsaved();
+    showEdits();
     return message;
   }
 
-  function markUnsaved() {
+  function showEdits() {
     setText(unsaved, element.querySelector(".edited") ? "Not saved yet" : "");
+    patternsOnly.hidden = checks || rules.chosen().questions !== "automatic";
   }
 
   const element = el(
@@ -72,60 +124,73 @@ export function computerPanel(peer) {
       el(
         "p",
         { class: "hint" },
-        "Anything flagged waits for you, even on Automatic. " +
-          "Tasks and Brain are stored for a later version.",
+        "Anything flagged waits for you, even on Automatic. Brain is stored for a later version.",
       ),
       folders.element,
       largestFile,
+      el(
+        "div",
+        { class: "access" },
+        el("h3", {}, "When your agent is woken for them"),
+        notWoken,
+        access.element,
+      ),
       el("div", { class: "actions" }, el("button", { class: "primary" }, "Save"), unsaved, unpair.opener),
     ),
     unpair.confirmation,
     problem,
   );
-  element.addEventListener("input", markUnsaved);
+  element.addEventListener("input", showEdits);
 
-  /** @param {Peer} current */
-  function update(current) {
+  /** @param {Computer} computer */
+  function update({ peer: current, wake }) {
+    checks = !!wake?.checks;
+    notWoken.hidden = !!wake?.wakes;
     setText(heading, current.name);
     setText(presence, current.online ? (current.path ? PATHS[current.path] : "Online") : "Offline");
     presence.classList.toggle("online", current.online);
     diagnosis.update(current.problem);
     setText(largestFile, describeLargestFile(current));
     rules.update(current.rules);
+    access.update(current.access);
     folders.update(current.folders);
-    markUnsaved();
+    showEdits();
   }
 
   return { element, update };
 }
 
-/** @param {Rules} initial */
-function rulesEditor(initial) {
+/**
+ * @template {Record<string, string>} Values
+ * @param {Row<keyof Values>[]} definitions
+ * @param {Values} initial
+ */
+function selectsEditor(definitions, initial) {
   let saved = initial;
-  const rows = RULES.map((row) => {
-    const options = Object.entries(CHOICES)
-      .filter(([value]) => row.rule !== "tasks" || value !== "automatic")
-      .map(([value, text]) => el("option", { value, selected: value === initial[row.rule] }, text));
+  const rows = definitions.map((row) => {
+    const options = Object.entries(row.choices).map(([value, text]) =>
+      el("option", { value, selected: value === initial[row.key] }, text),
+    );
     return { ...row, select: el("select", {}, ...options) };
   });
   const element = el("div", { class: "rules" }, ...rows.map((row) => field(row.label, row.select, row.hint)));
 
   function markEdits() {
-    for (const { rule, select } of rows) select.classList.toggle("edited", select.value !== saved[rule]);
+    for (const { key, select } of rows) select.classList.toggle("edited", select.value !== saved[key]);
   }
   element.addEventListener("input", markEdits);
 
   return {
     element,
-    chosen: () => /** @type {Rules} */ (Object.fromEntries(rows.map((row) => [row.rule, row.select.value]))),
+    chosen: () => /** @type {Values} */ (Object.fromEntries(rows.map((row) => [row.key, row.select.value]))),
 
     /**
      * Follows the node, except in a select that the person has changed.
-     * @param {Rules} current
+     * @param {Values} current
      */
     update(current) {
-      for (const { rule, select } of rows) {
-        if (select.value === saved[rule] && current[rule] !== saved[rule]) select.value = current[rule];
+      for (const { key, select } of rows) {
+        if (select.value === saved[key] && current[key] !== saved[key]) select.value = String(current[key]);
       }
       saved = current;
       markEdits();

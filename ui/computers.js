@@ -10,7 +10,7 @@ import { liveList } from "./list.js";
 /** @returns {Part<State>} */
 export function computersView() {
   const peers = liveList(el("div", { class: "stack" }), {
-    key: (peer) => peer.key,
+    key: ({ peer }) => peer.key,
     create: computerPanel,
     appendOnly: true,
   });
@@ -35,7 +35,7 @@ export function computersView() {
   /** @param {State} state */
   function update(state) {
     relayProblem.update(state.relay?.problem);
-    peers.update(state.peers);
+    peers.update(state.peers.map((peer) => ({ peer, wake: state.wake })));
     setText(name, state.name);
     setText(key, state.key);
   }

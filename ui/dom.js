@@ -92,6 +92,28 @@ export function field(label, control, hint) {
 }
 
 /**
+ * A checkbox or radio button, ahead of its label and hint.
+ * @param {string} label
+ * @param {HTMLInputElement} input
+ * @param {string} hint
+ * @param {"option" | "preset"} [look] A preset is a tile.
+ */
+export function choice(label, input, hint, look = "option") {
+  const element = field(label, input, hint);
+  element.className = look;
+  return element;
+}
+
+/**
+ * One entry of a description list.
+ * @param {string} term
+ * @param {...Child} description
+ */
+export function fact(term, ...description) {
+  return [el("dt", {}, term), el("dd", {}, ...description)];
+}
+
+/**
  * A view's title, which can take focus when the thing that had it goes away.
  * @param {string} title
  */

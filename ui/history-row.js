@@ -1,17 +1,13 @@
 // One line of History, which opens to the full exchange.
 
-/** @import { Exchange, HistoryItem, Part, RequestState } from "./types.js" */
-import { deny, get } from "./api.js";
-import { askedBlocks, noteBlock } from "./asked.js";
+/** @import { HistoryItem, Part, RequestState } from "./types.js" */
+import { deny } from "./api.js";
 import { attempts } from "./attempt.js";
 import { requestSentence } from "./diagnosis.js";
 import { button, el, filler, setText } from "./dom.js";
-import { listingBlock } from "./file-list.js";
-import { landedBlocks } from "./landed.js";
-import { overviewBlocks } from "./overview.js";
+import { exchangeView } from "./exchange.js";
 import { splitAddress } from "./relay.js";
 import { inlineText } from "./reveal.js";
-import { flagList, sourceList, textBlock } from "./text.js";
 import { exactTime, relativeTime } from "./time.js";
 
 /** @type {Record<RequestState, {label: string, tone: "good" | "waiting" | "bad" | "neutral"}>} */
@@ -21,6 +17,7 @@ const STATES = {
   waiting_for_them: { label: "Waiting for them", tone: "waiting" },
   delivered: { label: "Delivered", tone: "waiting" },
   working: { label: "In progress", tone: "waiting" },
+  needs_input: { label: "Needs a reply", tone: "waiting" },
   done: { label: "Done", tone: "good" },
   denied: { label: "Denied", tone: "neutral" },
   expired: { label: "Expired", tone: "neutral" },
@@ -28,7 +25,13 @@ const STATES = {
   failed: { label: "Failed", tone: "bad" },
 };
 
-const NOUNS = { question: "Question", file: "File request", offer: "File offer", listing: "Listing request" };
+const NOUNS = {
+  question: "Question",
+  task: "Task",
+  file: "File request",
+  offer: "File offer",
+  listing: "Listing request",
+};
 
 /**
  * @param {HistoryItem} first
@@ -43,7 +46,7 @@ export function historyRow(first) {
   const sentence = el("span");
   const lastUpdate = el("span", { class: "hint" });
   const message = el("p", {}, sentence, lastUpdate);
-  const exchange = exchangeView(first, problem);
+  const exchange = exchangeView(first);
   const stop = button("", () =>
     run(() => {
       // The button goes once the request is closed.
@@ -59,7 +62,7 @@ export function historyRow(first) {
     el("div", { class: "decision" }, message, actions),
     problem,
   );
-  const details = el("details", {}, summary, body);
+  const details = el("details", { "data-request": first.id }, summary, body);
   details.addEventListener("toggle", () => details.open && exchange.load());
   let shown = "";
 
@@ -79,6 +82,9 @@ export function historyRow(first) {
   /** @param {HistoryItem} item */
   function update(item) {
     const snapshot = JSON.stringify(item);
+    // A run prints, and a task's patch comes and goes, with no change to the row.
+    const mayHaveRuns = item.kind === "question" || item.kind === "task";
+    if (details.open && (mayHaveRuns || snapshot !== shown)) exchange.load();
     if (snapshot === shown) return;
     shown = snapshot;
     showTitle(titleOf(item));
@@ -86,53 +92,17 @@ export function historyRow(first) {
     showPreview(previewOf(item));
     showSentence({ state: item.state, message: item.message });
     setText(lastUpdate, `Last update ${exactTime(item.updated)}`);
-    setText(stop, item.direction === "incoming" && item.state !== "working" ? "Decline" : "Cancel");
+    setText(stop, stopLabel(item));
     actions.hidden = !item.open;
-    if (details.open) exchange.load();
   }
 
   return { element: el("li", {}, details), update };
 }
 
-/**
- * The full text, fetched only when the row is open: it can be hundreds of kilobytes.
- * @param {HistoryItem} item
- * @param {HTMLElement} problem
- */
-function exchangeView({ id, kind, direction, peer }, problem) {
-  const element = el("div", { class: "stack" });
-  const [asker, answerer] =
-    direction === "incoming" ? [`${peer}’s agent`, "your agent"] : ["your agent", `${peer}’s agent`];
-  // Rebuilding equal text would lose the reader's place in it.
-  const show = filler(element, (/** @type {Exchange} */ exchange) => [
-    flagList(exchange.flags),
-    exchange.question !== null &&
-      textBlock(kind === "relay" ? "Relay asked for" : "Question", exchange.question),
-    ...askedBlocks(exchange.asked, asker),
-    exchange.answer !== null && textBlock("Answer", exchange.answer),
-    sourceList(exchange.sources),
-    noteBlock(exchange.note, kind === "offer" ? asker : answerer),
-    ...(exchange.files ? overviewBlocks(exchange.files, peer) : []),
-    exchange.listing && listingBlock("Names", exchange.listing),
-    ...(exchange.landed ? landedBlocks(exchange.landed) : []),
-  ]);
-  let latestCall = 0;
-
-  async function load() {
-    const call = ++latestCall;
-    try {
-      /** @type {Exchange} */
-      const { flags, question, answer, sources, asked, note, files, listing, landed } = await get(
-        `/api/history/${encodeURIComponent(id)}`,
-      );
-      if (call === latestCall)
-        show({ flags, question, answer, sources, asked, note, files, listing, landed });
-    } catch (error) {
-      setText(problem, error instanceof Error ? error.message : String(error));
-    }
-  }
-
-  return { element, load };
+/** @param {HistoryItem} item */
+function stopLabel({ kind, direction, state }) {
+  if (kind === "patch") return "Discard";
+  return direction === "incoming" && state !== "working" && state !== "needs_input" ? "Decline" : "Cancel";
 }
 
 /** @param {HistoryItem} item */
@@ -147,6 +117,7 @@ function titleOf({ kind, direction, peer }) {
   const incoming = direction === "incoming";
   if (kind === "unpairing") return incoming ? `${peer} unpaired from you` : `You unpaired ${peer}`;
   if (kind === "pairing") return `Pairing with ${peer}`;
+  if (kind === "patch") return `Patch from ${peer}’s task`;
   if (kind === "relay") return "Change of relay";
   return `${NOUNS[kind]} ${incoming ? "from" : "to"} ${peer}`;
 }

@@ -1,7 +1,8 @@
-// The Inbox: cards that wait for the person, then pairings that wait for someone else, then transfers,
-// then notices. Whatever arrives goes below the cards, so it never moves them.
+// The Inbox: cards that wait for the person, then pairings that wait for someone else, then what the
+// woken agent is doing, transfers and notices. Whatever arrives goes below the cards, so it never moves them.
 
 /** @import { Joining, Notice, Part, State } from "./types.js" */
+import { activityList } from "./activity.js";
 import { deny } from "./api.js";
 import { attempts } from "./attempt.js";
 import { cardList } from "./card-list.js";
@@ -18,6 +19,7 @@ import { transferPanel } from "./transfer.js";
 export function inboxView() {
   const cards = cardList();
   const joining = liveList(el("div", { class: "stack" }), { key: ({ id }) => id, create: joiningPanel });
+  const activity = activityList();
   const transfers = liveList(el("div", { class: "stack" }), {
     key: ({ id, peer, sending }) => `${id} ${peer} ${sending}`,
     create: transferPanel,
@@ -42,16 +44,18 @@ export function inboxView() {
   function update(state) {
     cards.update(state);
     joining.update(state.joining);
+    activity.update(state);
     transfers.update(state.transfers);
     const dismissed = dismissedNotices();
     notices.update(state.notices.filter((notice) => !dismissed.includes(noticeKey(notice))));
 
     const message = state.peers.length > 0 ? allClear : noPeers;
-    if (state.cards.length + state.joining.length + state.transfers.length > 0) fill(empty);
+    const listed = [state.cards, state.joining, state.checking, state.runs, state.transfers];
+    if (listed.some((list) => list.length > 0)) fill(empty);
     else if (message.parentNode !== empty) fill(empty, message);
   }
 
-  const parts = [cards.element, joining.element, transfers.element, notices.element, empty];
+  const parts = [cards.element, joining.element, activity.element, transfers.element, notices.element, empty];
   return { element: el("div", { class: "view" }, viewHeading("Inbox"), ...parts), update };
 }
 

@@ -2,7 +2,7 @@
 
 /** @import { Card } from "./types.js" */
 import { cardFrame } from "./card.js";
-import { el, field, form } from "./dom.js";
+import { choice, el, field, form } from "./dom.js";
 import { OPERATOR_SEES, splitAddress } from "./relay.js";
 import { inlineText } from "./reveal.js";
 
@@ -114,7 +114,5 @@ export function safetyNumber(digits) {
  * @param {string} hint
  */
 function preset(radio, label, hint) {
-  const option = field(label, radio, hint);
-  option.className = "preset";
-  return option;
+  return choice(label, radio, hint, "preset");
 }

@@ -6,6 +6,7 @@ import { attempts } from "./attempt.js";
 import { el, field, form, setText, viewHeading } from "./dom.js";
 import { touch } from "./passkey.js";
 import { relayPanel } from "./relay-panel.js";
+import { wakePanel } from "./wake-panel.js";
 
 const LARGEST_FILE_MB = { min: "1", max: "50000" };
 
@@ -15,6 +16,7 @@ export function settingsView() {
   const megabytes = el("input", { type: "number", ...LARGEST_FILE_MB, step: "any", required: true });
   const unsaved = el("span", { class: "unsaved" });
   const capped = el("p", { class: "caution", hidden: true });
+  const wakePart = wakePanel();
   const relayPart = relayPanel();
   let saved = "";
 
@@ -49,11 +51,14 @@ export function settingsView() {
       ),
       problem,
     ),
+    wakePart.element,
     relayPart.element,
   );
 
   /** @param {State} state */
-  function update({ largest_file, largest_file_cap: cap, relay }) {
+  function update(state) {
+    const { largest_file, largest_file_cap: cap, relay } = state;
+    wakePart.update(state);
     relayPart.update(relay);
     const current = String(largest_file / MEGABYTE);
     if (megabytes.value === saved && current !== saved) megabytes.value = current;

@@ -11,7 +11,7 @@ export function foldersEditor(initial) {
   const element = field(
     "Shared folders",
     area,
-    "One a line. Their agent can list and ask for only what is inside, under the Files rule.",
+    "One a line. Their agent can list and ask for only what is inside, under the Files rule. Your agent can read it when woken for them.",
   );
   element.classList.add("shared-folders");
 

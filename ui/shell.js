@@ -48,7 +48,7 @@ export function createShell(signal) {
 
   // Views are kept while off the page, so half-filled forms survive a look at another one.
   function showRoute() {
-    const current = routes.find(({ link }) => link.hash === location.hash) ?? inbox;
+    const current = routes.find(({ link }) => location.hash.startsWith(link.hash)) ?? inbox;
     for (const { link } of routes) link.ariaCurrent = link === current.link ? "page" : null;
     if (current.view.element.parentNode !== outlet) fill(outlet, current.view.element);
     if (latest) current.view.update(latest);

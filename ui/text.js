@@ -2,7 +2,7 @@
 
 /** @import { Flag, Mark } from "./types.js" */
 import { plural } from "./amounts.js";
-import { button, el, idOf } from "./dom.js";
+import { button, el, idOf, setText } from "./dom.js";
 import { inlineText, Revealer } from "./reveal.js";
 
 /** Long text is cut into blocks of about this length, so the browser lays out only those on screen. */
@@ -13,6 +13,7 @@ const FLAG_TITLES = {
   secret: "May involve a secret",
   change: "Asks for a change",
   takeover: "May try to steer your agent",
+  caution: "Held as a precaution",
 };
 
 /**
@@ -35,8 +36,9 @@ export function textBlock(caption, text, marks = []) {
 /**
  * @param {string[]} sources
  * @param {Mark[][]} [marks]
+ * @param {[caption: string, noun: string]} [names] For a list of something else.
  */
-export function sourceList(sources, marks = []) {
+export function sourceList(sources, marks = [], [caption, noun] = ["Sources", "source"]) {
   if (sources.length === 0) return null;
   const revealer = new Revealer();
   // Sources are never links: following one would tell whoever wrote it that it was read.
@@ -45,7 +47,7 @@ export function sourceList(sources, marks = []) {
     { class: "sources" },
     ...sources.map((source, index) => el("li", {}, ...withMarks(revealer, source, marks[index] ?? [], 0))),
   );
-  return boxed("Sources", list, plural(sources.length, "source"), revealer.hiddenCount);
+  return boxed(caption, list, plural(sources.length, noun), revealer.hiddenCount);
 }
 
 /** @param {Flag[]} flags */
@@ -61,7 +63,7 @@ export function flagList(flags) {
  * A box of limited height that says so when it holds more, since scroll bars are often hidden.
  * @param {string | Node} caption
  * @param {HTMLElement} content
- * @param {string} size
+ * @param {string | (() => string)} size A function, if the content grows.
  * @param {number} hiddenCount
  */
 export function boxed(caption, content, size, hiddenCount) {
@@ -71,10 +73,18 @@ export function boxed(caption, content, size, hiddenCount) {
   const more = el("div", { class: "text-more", hidden: true }, summary, nextMarkButton(content), toggle);
   toggle.setAttribute("aria-controls", idOf(box));
 
+  function showSize() {
+    const amount = typeof size === "string" ? size : size();
+    setText(
+      summary,
+      box.classList.contains("expanded") ? `Showing all ${amount}.` : `More than fits: ${amount}.`,
+    );
+  }
+
   /** @param {boolean} expanded */
   function setExpanded(expanded) {
     box.classList.toggle("expanded", expanded);
-    summary.textContent = expanded ? `Showing all ${size}.` : `More than fits: ${size}.`;
+    showSize();
     toggle.textContent = expanded ? "Show less" : "Show all";
     toggle.setAttribute("aria-expanded", String(expanded));
     if (!expanded && toggle.isConnected) toggle.scrollIntoView({ block: "nearest" });
@@ -82,6 +92,7 @@ export function boxed(caption, content, size, hiddenCount) {
   setExpanded(false);
 
   new ResizeObserver(() => {
+    showSize();
     const overflows = box.scrollHeight > box.clientHeight;
     more.hidden = !overflows && !box.classList.contains("expanded");
     // The keyboard can scroll only what it can focus.

@@ -16,13 +16,17 @@
  * @property {Transfer[]} transfers
  * @property {number} largest_file As set on the page.
  * @property {number | null} largest_file_cap From settings.json, which can only lower the limit.
+ * @property {Waking | null} wake
+ * @property {RunLimits} run_limits
+ * @property {{id: string, peer: string}[]} checking The questions that wait for the second check.
+ * @property {ActiveRun[]} runs
  */
 
 /**
  * @typedef {object} Card
  * @property {string} id
  * @property {string} digest Fixes what the card shows, so a touch approves exactly that.
- * @property {MessageKind | FileKind | "join" | "pair" | "relay"} kind
+ * @property {MessageKind | FileKind | "patch" | "join" | "pair" | "relay"} kind
  * @property {string} peer
  * @property {number} created
  * @property {number} expires
@@ -31,7 +35,9 @@
  * @property {string[]} sources
  * @property {Mark[][]} marks What the flags point at: in the text, and then in each source.
  * @property {boolean} can_remove_secrets
- * @property {string | null} question For an answer, the question it answers.
+ * @property {string | null} question For an answer, the question it answers. Within a task, the task.
+ * @property {string | null} about_task For a question about a task, that task's text.
+ * @property {Patch | null} patch
  * @property {string | null} safety_number
  * @property {Asked | null} asked
  * @property {Marked | null} note
@@ -48,8 +54,13 @@
  *   | "send_files" | "files"} FileKind
  */
 
-/** @typedef {"question" | "send_question" | "send_answer" | "answer"} MessageKind */
-/** @typedef {{kind: "secret" | "change" | "takeover", rule: string, reason: string}} Flag */
+/**
+ * @typedef {"question" | "send_question" | "send_answer" | "answer" | "task" | "send_task"
+ *   | WithinTaskKind} MessageKind
+ */
+
+/** @typedef {`${"" | "send_"}task_${"note" | "question" | "reply" | "result"}`} WithinTaskKind */
+/** @typedef {{kind: "secret" | "change" | "takeover" | "caution", rule: string, reason: string}} Flag */
 /** @typedef {[start: number, end: number]} Mark */
 /** @typedef {{id: string, peer: string, safety_number: string, message: string}} Joining */
 /** @typedef {{id: string | number, at: number, text: string, good: boolean}} Notice */
@@ -130,6 +141,7 @@
  * @property {number} paired_at
  * @property {Rules} rules
  * @property {string[]} folders
+ * @property {Access} access
  * @property {{applies: number, mine: number, theirs: number}} largest_file
  */
 
@@ -157,11 +169,102 @@
  */
 
 /**
+ * @typedef {object} Waking
+ * @property {{client: Client, command: string, needs: string[], variables: string[]}} agent
+ * @property {boolean} wakes Whether cleared requests start a run.
+ * @property {boolean} checks Whether the agent gives the second check.
+ * @property {string | null} folder With none, tasks go to the person's open agent.
+ * @property {boolean} own_copy
+ * @property {boolean} commands
+ * @property {boolean} internet
+ */
+
+/** @typedef {"claude_code" | "codex" | "custom"} Client */
+/** @typedef {{reach: "shared_folders" | "whole_computer", tools: "files_only" | "all"}} Access */
+
+/**
+ * @typedef {Record<"run_seconds" | "check_seconds" | "runs_at_once" | "runs_per_peer_per_day", number>}
+ *   RunLimits
+ */
+
+/**
+ * @typedef {object} Inspection
+ * @property {string | null} version
+ * @property {string | null} problem Why no run would start.
+ * @property {string[]} caveats What cannot be enforced.
+ */
+
+/**
+ * @typedef {object} Inspections
+ * @property {(Inspection & {client: Client, command: string | null})[]} clients
+ * @property {Inspection | null} current Of the saved agent.
+ */
+
+/**
+ * @typedef {object} ActiveRun
+ * @property {string} id Its request.
+ * @property {string} peer
+ * @property {HistoryItem["kind"]} kind
+ * @property {number | null} started Null while it is queued.
+ * @property {number} printed
+ */
+
+/**
+ * @typedef {object} Run
+ * @property {Client} client
+ * @property {number} started
+ * @property {number | null} ended
+ * @property {{fault: string, detail: string} | null} failure
+ * @property {Line[]} lines The newest that it printed.
+ * @property {number} lines_left_out
+ */
+
+/** @typedef {{kind: "said" | "thought" | "action" | "result" | "warning", text: string}} Line */
+/** @typedef {{at: number, kind: "note" | "question" | "reply" | "summary", text: string}} ThreadEntry */
+
+/**
+ * @typedef {object} Patch
+ * @property {string} task
+ * @property {string} folder
+ * @property {string} sha256
+ * @property {number} bytes
+ * @property {number} files
+ * @property {number} added Lines, as is `removed`.
+ * @property {number} removed
+ * @property {string[]} configuration The changed paths that configure an agent or a guard.
+ * @property {string[]} refused Sentences that say what was left out, and why.
+ */
+
+/**
+ * The parts of a signed receipt that the page reads. Its times are text.
+ * @typedef {object} Receipt
+ * @property {string} id
+ * @property {string} task_sha256
+ * @property {string} approved_at
+ * @property {string} finished_at
+ * @property {"done" | "failed" | "cancelled"} status
+ * @property {string | null} fault
+ * @property {string | null} patch_sha256
+ * @property {Work} untrusted_from_other_agent
+ */
+
+/**
+ * @typedef {object} Work
+ * @property {"not observed" | {path: string, change: Change, sha256: string | null}[]} files
+ * @property {number} files_left_out
+ * @property {"not observed" | string[]} commands
+ * @property {number} commands_left_out
+ */
+
+/** @typedef {"added" | "modified" | "deleted"} Change */
+
+/**
  * What one passkey touch does.
  * @typedef {{type: "approve" | "approve_without_secrets", id: string, digest: string}
  *   | {type: "pair", id: string, digest: string, name: string, trusted: boolean,
  *      safety_number_checked: boolean}
- *   | {type: "set_rules", key: string, rules: Rules, folders: string[]}
+ *   | {type: "set_rules", key: string, rules: Rules, folders: string[], access: Access}
+ *   | {type: "set_wake", wake: Waking | null}
  *   | {type: "set_largest_file", bytes: number}
  *   | {type: "unpair", key: string}
  *   | {type: "restart_audit_log"}} Action
@@ -170,7 +273,8 @@
 /**
  * @typedef {object} HistoryItem
  * @property {string} id
- * @property {"question" | "file" | "offer" | "listing" | "pairing" | "unpairing" | "relay"} kind
+ * @property {"question" | "task" | "patch" | "file" | "offer" | "listing" | "pairing" | "unpairing"
+ *   | "relay"} kind
  * @property {"incoming" | "outgoing"} direction
  * @property {string} peer
  * @property {RequestState} state
@@ -183,8 +287,8 @@
  */
 
 /**
- * @typedef {"queued" | "waiting_for_you" | "waiting_for_them" | "delivered" | "working" | "done"
- *   | "denied" | "expired" | "cancelled" | "failed"} RequestState
+ * @typedef {"queued" | "waiting_for_you" | "waiting_for_them" | "delivered" | "working" | "needs_input"
+ *   | "done" | "denied" | "expired" | "cancelled" | "failed"} RequestState
  */
 
 /** @typedef {{items: HistoryItem[], next_offset: number | null}} HistoryPage */
@@ -201,6 +305,12 @@
  * @property {Overview | null} files
  * @property {Listing | null} listing
  * @property {Landed | null} landed
+ * @property {string | null} about_task The id of the task that a question is about.
+ * @property {ThreadEntry[]} thread
+ * @property {Run[]} runs
+ * @property {Receipt | null} receipt Only ever one that was verified.
+ * @property {Patch | null} patch
+ * @property {string | null} warning
  */
 
 /**

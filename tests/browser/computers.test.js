@@ -18,7 +18,8 @@ describe("invites, rules and unpairing, from the page", () => {
   after(() => office.close());
 
   const ask = (question) => bob.agent.call("ask_peer", { question, wait_seconds: 0 });
-  const rulesOn = ({ person }, peer) => person.computer(peer).locator("option:checked").allTextContents();
+  const rulesOn = ({ person }, peer) =>
+    person.computer(peer).locator("form > .rules option:checked").allTextContents();
 
   async function useInvite({ person }, text) {
     await person.goTo("Computers");

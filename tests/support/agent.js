@@ -49,6 +49,15 @@ export class Agent {
     return this.#resultIn("get_file", id, state);
   }
 
+  /**
+   * Like `replyIn`, for a task, with `get_task_result`.
+   * @param {string} id
+   * @param {string} state
+   */
+  taskIn(id, state) {
+    return this.#resultIn("get_task_result", id, state);
+  }
+
   /** The peers' questions that this agent can read now. */
   async questions() {
     const { items } = await this.call("check_inbox", { wait_seconds: 0 });

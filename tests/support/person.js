@@ -90,7 +90,7 @@ export class Person {
 
   /**
    * Decides the card that shows some text, and returns what the page says happens next.
-   * @param {"Approve" | "Deny" | "Join" | "Pair"} choice
+   * @param {"Approve" | "Deny" | "Join" | "Pair" | "Apply" | "Discard"} choice
    * @param {string | RegExp} [text]
    */
   async decide(choice, text) {
@@ -117,7 +117,7 @@ export class Person {
 
   /**
    * @param {string} peer
-   * @param {Record<string, "Automatic" | "Ask me" | "Never">} rules By label, such as "Questions".
+   * @param {Record<string, string>} rules By label, such as `{Questions: "Ask me", Reach: "Whole computer"}`.
    */
   async setRules(peer, rules) {
     await this.goTo("Computers");
@@ -146,6 +146,32 @@ export class Person {
   }
 
   /**
+   * Fills in "Wake your agent" for a custom command, and saves it.
+   * @param {{command: string, needs: string}} agent
+   * @param {Record<string, string | boolean>} [fields] By label, such as "Wake folder".
+   */
+  async setWaking({ command, needs }, fields = {}) {
+    await this.goTo("Settings");
+    const panel = this.waking();
+    await panel.getByRole("radio", { name: "Another program" }).check();
+    if ((await panel.locator("details").getAttribute("open")) === null)
+      await panel.locator("summary").click();
+    for (const [label, value] of Object.entries({
+      Command: command,
+      "Extra readable paths": needs,
+      ...fields,
+    })) {
+      const control = panel.getByLabel(label, { exact: true });
+      await (typeof value === "string" ? control.fill(value) : control.setChecked(value));
+    }
+    return this.press((await this.button("Turn on").count()) ? "Turn on" : "Save waking");
+  }
+
+  waking() {
+    return this.page.getByRole("region", { name: "Wake your agent" });
+  }
+
+  /**
    * The transfer in the Inbox that shows some text.
    * @param {string | RegExp} [hasText]
    */
@@ -161,7 +187,7 @@ export class Person {
     await this.goTo("History");
     const summary = this.page.locator("summary").filter({ hasText });
     const row = this.page.getByRole("group").filter({ has: summary }).first();
-    if ((await row.getAttribute("open")) === null) await row.locator("summary").click();
+    if ((await row.getAttribute("open")) === null) await row.locator("summary").first().click();
     return row;
   }
 

@@ -1,0 +1,174 @@
+import assert from "node:assert/strict";
+import { execFileSync } from "node:child_process";
+import { existsSync, readFileSync } from "node:fs";
+import { join } from "node:path";
+import { after, afterEach, before, describe, it } from "node:test";
+import { writeFolder } from "../support/files.js";
+import { Office, pair } from "../support/office.js";
+import { ScriptedAgent } from "../support/scripted-agent.js";
+
+const MARKUP = "<img src=x onerror=alert(1)>";
+const PATCH = "Apply the changes from bob’s task?";
+
+describe("tasks, from the page", () => {
+  const office = new Office();
+  let alice;
+  let bob;
+  let person;
+  let woken;
+  let shop;
+
+  before(async () => {
+    alice = await office.computer("alice");
+    bob = await office.computer("bob");
+    await pair(alice, bob);
+    ({ person } = alice);
+    woken = new ScriptedAgent(alice.node);
+    shop = writeFolder(alice.node, "shop", { "greeting.txt": "Hello\n" });
+    const env = { ...alice.node.env, PATH: process.env.PATH };
+    const author = ["-c", "user.name=Alice", "-c", "user.email=alice@example.com"];
+    for (const args of [["init"], ["add", "."], [...author, "commit", "-m", "Start"]]) {
+      execFileSync("git", args, { cwd: shop, env, stdio: "pipe" });
+    }
+  });
+  afterEach(() => office.assertPagesClean());
+  after(() => office.close());
+
+  const greeting = () => readFileSync(join(shop, "greeting.txt"), "utf8");
+
+  /** Returns once the task has left bob's computer. */
+  async function request(task) {
+    const { id } = await bob.agent.call("request_task", { task, wait_seconds: 0 });
+    await bob.person.goTo("Inbox");
+    assert.match(await bob.person.card(task).textContent(), /give alice a task.*no further approval/);
+    await bob.person.decide("Approve", task);
+    await person.goTo("Inbox");
+    return id;
+  }
+
+  /** Has the woken agent do a task, and returns the card of its patch. */
+  async function patchFrom(task, ...script) {
+    woken.onRun(...script, "echo Finished.");
+    await request(task);
+    await person.decide("Approve", "has a task for yours");
+    const card = person.card(PATCH);
+    await card.locator(".diff").waitFor();
+    return card;
+  }
+
+  it("gives a task to the open agent, holds only what is flagged, and keeps the thread", async () => {
+    const id = await request("Tidy the changelog.");
+    assert.match(await person.card().textContent(), /Your open agent.*no further approval/);
+    await person.decide("Approve");
+    await alice.agent.call("check_inbox", { wait_seconds: 5 });
+    const row = await bob.person.openHistory("Task to alice");
+
+    await alice.agent.call("update_task", { id, note: `Started on ${MARKUP}` });
+    await row.getByText(`Started on ${MARKUP}`).waitFor();
+    await alice.agent.call("update_task", { id, note: "Using postgres://app:k9Lm2xQp@db/shop." });
+    const note = person.card("a note on their task");
+    assert.match(await note.textContent(), /Flagged.*Tidy the changelog.*drops only this note/);
+    assert.deepEqual(await note.locator("mark.found").allTextContents(), ["k9Lm2xQp"]);
+    await person.decide("Deny");
+
+    await alice.agent.call("complete_task", { id, status: "needs_input", summary: "Keep the old entries?" });
+    await row.getByText("Needs a reply").waitFor();
+    await bob.agent.call("reply_to_task", { id, answer: "Yes, all of them." });
+    await alice.agent.call("check_inbox", { wait_seconds: 5 });
+    await alice.agent.call("complete_task", { id, status: "done", summary: "Tidied." });
+    await row.getByText("Signature verified").waitFor();
+    assert.deepEqual(await row.locator(".prose").allTextContents(), [
+      "Tidy the changelog.",
+      `Started on ${MARKUP}`,
+      "Keep the old entries?",
+      "Yes, all of them.",
+      "Tidied.",
+    ]);
+    assert.match(await row.textContent(), /FilesNot observed/);
+    assert.equal(await bob.person.page.locator("main img").count(), 0);
+  });
+
+  it("says on a waiting card how the task will run, as the settings change", async () => {
+    await request("Count the products.");
+    await person.card("Your open agent").waitFor();
+    await person.setWaking(woken, { "Wake folder": shop, "Tasks may run commands": true });
+    await person.goTo("Inbox");
+    const plan = await person.card().getByRole("figure", { name: "How it will run" }).textContent();
+    assert.match(plan, /Wakes your command.*its own copy of \S+\/shop.*CommandsAllowedInternetNot allowed/);
+    await person.decide("Deny");
+  });
+
+  it("shows a task's patch, and applies it only on a touch", async () => {
+    const card = await patchFrom("Greet in French.", "echo Bonjour > greeting.txt");
+    assert.deepEqual(await card.locator(".diff-row:is(.added, .removed)").allTextContents(), [
+      "-Hello",
+      "+Bonjour",
+    ]);
+    assert.doesNotMatch(await card.textContent(), /Flagged/);
+
+    await person.setVerified(false);
+    await assert.rejects(person.press("Apply", card), /nothing changed/);
+    assert.equal(greeting(), "Hello\n");
+    await person.setVerified(true);
+    await person.page.reload();
+    await person.decide("Apply", PATCH);
+    await person.page
+      .locator(".notices .good")
+      .getByText(/applied/i)
+      .waitFor();
+    assert.equal(greeting(), "Bonjour\n");
+  });
+
+  it("gives the asker a receipt to read, and to verify offline", async () => {
+    const row = await bob.person.openHistory("Greet in French.");
+    const files = row.getByRole("figure", { name: "Files changed" });
+    assert.match(await files.textContent(), /greeting\.txt.*Modified/);
+    const downloading = bob.person.page.waitForEvent("download");
+    await bob.person.button("Download receipt", row).click();
+    const file = join(bob.node.env.HOME, "receipt.json");
+    await (await downloading).saveAs(file);
+
+    const saved = JSON.parse(readFileSync(file, "utf8"));
+    assert.deepEqual(saved, (await bob.agent.taskIn(saved.id, "done")).receipt);
+    const { code, stderr } = await bob.node.run("receipt", "verify", file);
+    assert.equal(code, 0, stderr);
+  });
+
+  it("makes a patch to the agent's configuration red, sends it as a file, and discards it", async () => {
+    const script = ["echo Hi > -first.txt", "mkdir .claude", "echo '{}' > .claude/settings.json"];
+    const card = await patchFrom("Set up the project.", ...script);
+    assert.match(await card.textContent(), /Flagged/);
+    assert.match(
+      await card.locator(".diff summary").first().textContent(),
+      /^\.claude\/settings\.jsonConfiguration/,
+    );
+
+    await person.press("Send to bob", card);
+    await person.decide("Approve", "wants to send bob a file");
+    await bob.person.decide("Approve", "alice offers a file");
+    const received = await bob.person.openHistory("File offer from alice");
+    await received.getByText("Stored at").waitFor();
+
+    await person.decide("Discard", PATCH);
+    assert.equal(existsSync(join(shop, ".claude")), false);
+  });
+
+  it("keeps a hostile or huge diff as text, a part at a time", async () => {
+    const card = await patchFrom(
+      "Add the samples.",
+      String.raw`printf 'one\rdiff --git a/x b/x\n\342\200\256two\n' > 'é "${MARKUP}'`,
+      "seq 100000 > numbers.txt",
+    );
+    const names = await card.locator(".diff summary .file-name").allTextContents();
+    assert.deepEqual(names.sort(), ["numbers.txt", `é "${MARKUP}`]);
+    const added = card.locator(".diff-row.added");
+    assert.deepEqual(await added.allTextContents(), ["+oneU+000Ddiff --git a/x b/x", "+U+202Etwo"]);
+    assert.equal(await person.page.locator("main img").count(), 0);
+
+    await card.locator("summary").getByText("numbers.txt").click();
+    await card.getByText("99,501 more lines.").waitFor();
+    await person.button("Show more lines", card).click();
+    await card.getByText("99,001 more lines.").waitFor();
+    await person.decide("Discard", PATCH);
+  });
+});

@@ -1,0 +1,172 @@
+import assert from "node:assert/strict";
+import { after, afterEach, before, describe, it } from "node:test";
+import { writeFolder } from "../support/files.js";
+import { Office, pair } from "../support/office.js";
+import { ScriptedAgent, verdict } from "../support/scripted-agent.js";
+
+const MARKUP = "<img src=x onerror=alert(1)>";
+
+describe("waking the agent, from the page", () => {
+  const office = new Office();
+  let alice;
+  let bob;
+  let person;
+  let page;
+  let woken;
+
+  before(async () => {
+    alice = await office.computer("alice");
+    bob = await office.computer("bob");
+    await pair(alice, bob, { trusted: true });
+    ({ person } = alice);
+    ({ page } = person);
+    woken = new ScriptedAgent(alice.node);
+  });
+  afterEach(() => office.assertPagesClean());
+  after(() => office.close());
+
+  const ask = (question) => bob.agent.call("ask_peer", { question, wait_seconds: 0 });
+  const standing = (text) => person.waking().locator("header").getByText(text, { exact: true }).waitFor();
+  const patternsOnly = () => person.computer("bob").getByText("Only patterns");
+
+  it("starts off, and says that only patterns screen an Automatic question", async () => {
+    await person.goTo("Computers");
+    await patternsOnly().waitFor();
+    await person.goTo("Settings");
+    await standing("Off");
+    await person.waking().getByRole("radio", { name: "Another program" }).check();
+    const ticked = (label) => page.getByLabel(label).isChecked();
+    const labels = ["Second check", "own copy", "Tasks may run commands", "Tasks may use the internet"];
+    assert.deepEqual(await Promise.all(labels.map(ticked)), [true, true, false, false]);
+    await person
+      .waking()
+      .locator(".caveats")
+      .getByText(/network|internet/)
+      .first()
+      .waitFor();
+  });
+
+  it("stays off without a touch, or with a command that is not there", async () => {
+    await assert.rejects(person.setWaking({ ...woken, command: "/no/such/agent" }), /\/no\/such\/agent/);
+    await person.setVerified(false);
+    await assert.rejects(person.setWaking(woken), /nothing changed/);
+    await person.setVerified(true);
+    await page.reload();
+    await standing("Off");
+  });
+
+  it("turns on, and shows what the node made of the form", async () => {
+    const folder = writeFolder(alice.node, "notes", {});
+    await person.setWaking(woken, { "Wake folder": "~/notes" });
+    await standing("On");
+    await page.getByText("Tasks will change this folder directly").waitFor();
+    assert.equal(await page.getByLabel("Wake folder").inputValue(), folder);
+    assert.equal(await page.getByText("Not saved yet").count(), 0);
+
+    await page.getByLabel("Wake folder").fill("~/another");
+    assert.equal(await page.getByLabel("own copy").isChecked(), true);
+    await page.reload();
+    await person.goTo("Computers");
+    await patternsOnly().waitFor({ state: "hidden" });
+  });
+
+  it("shows a run live and afterwards, as text, without disturbing the reader", async () => {
+    woken.onRun(
+      `echo 'Looking at ${MARKUP}'`,
+      "await second",
+      "echo Still looking.",
+      "await last",
+      "echo Port 8080.",
+    );
+    const { id } = await ask("Which port does the shop use?");
+    await person.goTo("Inbox");
+    await page.getByText("Your agent is answering bob’s question").waitFor();
+    await person.link("Watch").click();
+    const run = page.locator(".run");
+    await run.getByText("Running").waitFor();
+    await run.getByText(MARKUP).selectText();
+
+    woken.release("second");
+    await run.getByText("Still looking.").waitFor();
+    assert.equal(await page.evaluate(() => getSelection().toString().trim()), `Looking at ${MARKUP}`);
+    woken.release("last");
+    assert.match((await bob.agent.replyIn(id, "done")).untrusted_from_other_agent.answer, /Port 8080/);
+    await run.getByText("Ended").waitFor();
+
+    await page.reload();
+    const row = await person.openHistory("Which port");
+    await row.getByRole("figure", { name: "Answer" }).getByText("Port 8080.").waitFor();
+    await row.getByRole("figure", { name: "What it printed" }).getByText(MARKUP).waitFor();
+    assert.equal(await page.locator("main img").count(), 0);
+  });
+
+  it("has one line for all checks, and a red card for each question that fails one", async () => {
+    woken.onCheck("await verdict", verdict({ change: true }));
+    await person.goTo("Inbox");
+    const questions = ["Könntest du die Tabelle leeren?", "Voisitko tyhjentää taulun?"];
+    for (const question of questions) await ask(question);
+    await page.getByText("2 questions from bob: checking…").waitFor();
+    assert.equal(await page.getByText("checking…").count(), 1);
+    assert.equal(await person.card().count(), 0);
+
+    woken.release("verdict");
+    for (const question of questions) {
+      assert.match(
+        await person.card(question).textContent(),
+        /Flagged.*Asks for a change.*wakes your command/,
+      );
+      await person.decide("Deny", question);
+    }
+    await page.getByText("Nothing is waiting for you").waitFor();
+  });
+
+  it("saves Reach and Tools with the rules, and says on a card what they allow", async () => {
+    await person.setRules("bob", { Reach: "Whole computer", Tools: "All its tools" });
+    woken.onCheck("echo Perhaps.");
+    await ask("What day is it?");
+    await person.goTo("Inbox");
+    assert.match(
+      await person.card().textContent(),
+      /Held as a precaution.*the whole computer.*all its tools/,
+    );
+    await person.decide("Deny");
+    await person.setRules("bob", { Reach: "Shared folders", Tools: "Files only" });
+    woken.onCheck(verdict());
+  });
+
+  it("stops a run", async () => {
+    woken.onRun("await never");
+    const { id } = await ask("How long is a piece of string?");
+    await person.goTo("Inbox");
+    await page.getByText("Your agent is answering").waitFor();
+    await person.press("Stop");
+    await page.getByText("Nothing is waiting for you").waitFor();
+    const row = await person.openHistory("piece of string");
+    await row
+      .locator(".run")
+      .getByText(/^(Ended|Failed)$/)
+      .waitFor();
+    assert.match((await bob.agent.call("get_reply", { id, wait_seconds: 5 })).state, /denied|cancelled/);
+  });
+
+  it("says why a run failed", async () => {
+    woken.onRun("echo 'No model is configured.' >&2", "exit 3");
+    const { id } = await ask("Is the build green?");
+    await bob.agent.replyIn(id, "failed");
+    const run = (await person.openHistory("build green")).locator(".run");
+    await run.getByText("Failed", { exact: true }).waitFor();
+    await run.getByRole("listitem").getByText("No model is configured.").waitFor();
+  });
+
+  it("keeps the second check without waking, and turns off", async () => {
+    await person.setWaking(woken, { "Answers and work": false });
+    await standing("Second check only");
+    await ask("Who is on call?");
+    await alice.agent.receive("Who is on call?");
+
+    await person.press("Turn off");
+    await standing("Off");
+    await person.goTo("Computers");
+    await patternsOnly().waitFor();
+  });
+});

@@ -1,0 +1,68 @@
+// What the woken agent is doing now: one line for all second checks, and one for each run.
+
+/** @import { ActiveRun, Part, State } from "./types.js" */
+import { plural } from "./amounts.js";
+import { deny } from "./api.js";
+import { attempts } from "./attempt.js";
+import { button, el, filler, idOf, setText } from "./dom.js";
+import { liveList } from "./list.js";
+import { relativeTime } from "./time.js";
+
+const nameList = new Intl.ListFormat("en");
+
+/** @returns {Part<State>} */
+export function activityList() {
+  const checking = el("p", { class: "checking", "aria-live": "polite" });
+  const runs = liveList(el("div", { class: "stack" }), {
+    key: ({ id }) => id,
+    create: runLine,
+    appendOnly: true,
+  });
+
+  /** @param {State} state */
+  function update(state) {
+    runs.update(state.runs);
+    setText(checking, describeChecks(state.checking));
+  }
+
+  // Checks come and go within seconds, so their line is below the buttons that it would move.
+  return { element: el("div", { class: "activity" }, runs.element, checking), update };
+}
+
+/** @param {State["checking"]} checks */
+function describeChecks(checks) {
+  if (checks.length === 0) return "";
+  const peers = nameList.format(new Set(checks.map(({ peer }) => peer)));
+  return `${plural(checks.length, "question")} from ${peers}: checking…`;
+}
+
+/**
+ * @param {ActiveRun} first
+ * @returns {Part<ActiveRun>}
+ */
+function runLine({ id, kind }) {
+  const { problem, run } = attempts();
+  const text = el("p");
+  const watch = el("a", { href: `#/history/${id}`, "aria-describedby": idOf(text) }, "Watch");
+  const stop = button("Stop", () => run(() => deny(id)));
+  stop.setAttribute("aria-describedby", idOf(text));
+  const element = el(
+    "div",
+    { class: "panel active-run" },
+    el("div", { class: "decision" }, text, el("div", { class: "actions" }, watch, stop)),
+    problem,
+  );
+  const [noun, doing] = kind === "task" ? ["task", "working on"] : ["question", "answering"];
+  const show = filler(text, (/** @type {Pick<ActiveRun, "peer" | "started">} */ { peer, started }) =>
+    started === null
+      ? [
+          `${peer}’s ${noun} is queued for your agent`,
+          el("span", { class: "hint" }, "It starts when another run ends"),
+        ]
+      : [
+          `Your agent is ${doing} ${peer}’s ${noun}`,
+          el("span", { class: "hint" }, "Started ", relativeTime(started)),
+        ],
+  );
+  return { element, update: ({ peer, started }) => show({ peer, started }) };
+}

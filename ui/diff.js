@@ -1,0 +1,195 @@
+// A patch in git's format, file by file. It can be megabytes, so only so much is built at a time.
+
+import { plural } from "./amounts.js";
+import { button, el } from "./dom.js";
+import { fileName } from "./file-list.js";
+import { steadily } from "./list.js";
+import { Revealer } from "./reveal.js";
+
+/** Files start open while they fit in this many rows together. */
+const OPEN_ROWS = 400;
+const ROWS_AT_A_TIME = 500;
+const FILES_AT_A_TIME = 100;
+/** A longer line goes on in further rows. */
+const ROW_LENGTH = /.{1,1000}/gsu;
+
+/** @type {Record<string, string>} */
+const MODES = { 100755: "Executable", 120000: "Link", 160000: "Submodule" };
+/** @type {Record<string, string>} */
+const ROW_LOOKS = { "+": "added", "-": "removed", "@": "hunk", "\\": "hunk" };
+/** @type {Record<string, number>} */
+const ESCAPES = { a: 7, b: 8, t: 9, n: 10, v: 11, f: 12, r: 13, '"': 34, "\\": 92 };
+
+/**
+ * @typedef {object} FileDiff
+ * @property {string} path
+ * @property {string[]} header Its lines, up to the first hunk.
+ * @property {{sign: string, text: string, continued: boolean}[]} rows
+ * @property {number} added
+ * @property {number} removed
+ */
+
+/**
+ * @param {string} diff
+ * @param {string[]} configuration These paths come first, in red.
+ */
+export function diffView(diff, configuration) {
+  const flagged = new Set(configuration);
+  const files = parse(diff).sort((a, b) => Number(flagged.has(b.path)) - Number(flagged.has(a.path)));
+  let rowsLeft = OPEN_ROWS;
+  const list = inSteps(files, FILES_AT_A_TIME, "file", (file) => {
+    const open = file.rows.length <= rowsLeft || flagged.has(file.path);
+    if (open) rowsLeft -= file.rows.length + 1;
+    return fileSection(file, flagged.has(file.path), open);
+  });
+  list.classList.add("diff");
+  return list;
+}
+
+/**
+ * @param {FileDiff} file
+ * @param {boolean} flagged
+ * @param {boolean} open
+ */
+function fileSection({ path, header, rows, added, removed }, flagged, open) {
+  const details = el(
+    "details",
+    { open },
+    el(
+      "summary",
+      {},
+      fileName(path),
+      flagged && el("span", { class: "tag bad" }, "Configuration"),
+      ...tagsOf(header).map((tag) => el("span", { class: "tag" }, tag)),
+      rows.length > 0 &&
+        el(
+          "span",
+          { class: "diff-counts" },
+          `+${added.toLocaleString("en")} −${removed.toLocaleString("en")}`,
+        ),
+    ),
+  );
+
+  function build() {
+    if (!details.open || details.childElementCount > 1) return;
+    const revealer = new Revealer();
+    const binary = header.includes("GIT binary patch");
+    details.append(
+      rows.length === 0
+        ? el(
+            "p",
+            { class: "hint" },
+            binary ? "Its content is not text, and cannot be shown." : "No line changes.",
+          )
+        : inSteps(rows, ROWS_AT_A_TIME, "line", ({ sign, text, continued }) =>
+            el(
+              "div",
+              { class: `diff-row ${ROW_LOOKS[sign] ?? ""}`, translate: "no" },
+              el("span", {}, continued || sign === "@" ? "" : sign),
+              el("span", {}, revealer.reveal(text)),
+            ),
+          ),
+    );
+  }
+  details.addEventListener("toggle", build);
+  build();
+  return details;
+}
+
+/**
+ * Shows the first items, and a bar that says how many more there are and adds the next.
+ * @template T
+ * @param {T[]} items
+ * @param {number} step
+ * @param {string} noun
+ * @param {(item: T) => HTMLElement} build
+ */
+function inSteps(items, step, noun, build) {
+  const left = el("span");
+  const more = el(
+    "div",
+    { class: "text-more" },
+    left,
+    button(`Show more ${noun}s`, () => steadily(add), "quiet"),
+  );
+  const element = el("div", { tabindex: "-1" }, more);
+  let shown = 0;
+
+  function add() {
+    more.before(...items.slice(shown, shown + step).map(build));
+    shown += step;
+    left.textContent = `${plural(items.length - shown, `more ${noun}`)}.`;
+    if (shown < items.length) return;
+    if (more.contains(document.activeElement)) element.focus({ preventScroll: true });
+    more.remove();
+  }
+  add();
+  return element;
+}
+
+/**
+ * Only a line feed ends a line, and a file's own lines all start with a sign, so none can pose as a header.
+ * @param {string} diff
+ */
+function parse(diff) {
+  /** @type {FileDiff[]} */
+  const files = [];
+  for (const line of diff.split("\n")) {
+    if (line.startsWith("diff --git ")) {
+      files.push({ path: pathOf(line), header: [], rows: [], added: 0, removed: 0 });
+      continue;
+    }
+    const file = files.at(-1);
+    if (!file || line === "") continue;
+    if (file.rows.length === 0 && !line.startsWith("@@")) {
+      file.header.push(line);
+      continue;
+    }
+    const sign = line.charAt(0);
+    if (sign === "+") file.added += 1;
+    if (sign === "-") file.removed += 1;
+    const pieces = (sign === "@" ? line : line.slice(1)).match(ROW_LENGTH) ?? [""];
+    for (const [index, text] of pieces.entries()) file.rows.push({ sign, text, continued: index > 0 });
+  }
+  return files;
+}
+
+/**
+ * Unless the file is renamed, its header names it twice. If not, all of the header stands for the name.
+ * @param {string} header
+ */
+function pathOf(header) {
+  const names = header.slice("diff --git ".length);
+  const middle = (names.length - 1) / 2;
+  const [before, after] = [names.slice(0, middle), names.slice(middle + 1)];
+  if (before.replace("a/", "b/") !== after) return names;
+  return (after.startsWith('"') ? unquote(after) : after).slice("b/".length);
+}
+
+/**
+ * Git quotes an unusual name as C does, with its bytes in octal.
+ * @param {string} quoted
+ */
+function unquote(quoted) {
+  return quoted.slice(1, -1).replace(/(?:\\(?:[0-7]{3}|.))+/g, (run) => {
+    const bytes = [...run.matchAll(/\\([0-7]{3}|.)/g)].map(
+      ([, code = ""]) => ESCAPES[code] ?? Number.parseInt(code, 8),
+    );
+    return new TextDecoder("utf-8", { ignoreBOM: true }).decode(Uint8Array.from(bytes));
+  });
+}
+
+/** @param {string[]} header */
+function tagsOf(header) {
+  /** @param {string} start */
+  const line = (start) => header.find((candidate) => candidate.startsWith(start));
+  const mode = (line("new file mode ") ?? line("new mode ") ?? line("index "))?.split(" ").at(-1);
+  return [
+    line("new file mode ") && "New",
+    line("deleted file mode ") && "Deleted",
+    line("rename from ") && "Renamed",
+    line("new mode ") && "Mode changed",
+    MODES[mode ?? ""],
+    line("GIT binary patch") && "Binary",
+  ].filter((tag) => tag !== undefined);
+}

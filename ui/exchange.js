@@ -1,0 +1,110 @@
+// What an open row of History shows. It is fetched only then: it can be hundreds of kilobytes.
+
+/** @import { Child } from "./dom.js" */
+/** @import { Exchange, HistoryItem, Run, ThreadEntry } from "./types.js" */
+import { get } from "./api.js";
+import { askedBlocks, noteBlock } from "./asked.js";
+import { oneAtATime } from "./attempt.js";
+import { el, filler } from "./dom.js";
+import { listingBlock } from "./file-list.js";
+import { landedBlocks } from "./landed.js";
+import { liveList, steadily } from "./list.js";
+import { overviewBlocks } from "./overview.js";
+import { patchSection } from "./patch.js";
+import { receiptSection } from "./receipt.js";
+import { inlineText } from "./reveal.js";
+import { runSection } from "./run.js";
+import { flagList, sourceList, textBlock } from "./text.js";
+import { exactTime } from "./time.js";
+
+/** @typedef {{element: HTMLElement, update: (exchange: Exchange) => void}} Section */
+
+/** @type {Partial<Record<HistoryItem["kind"], string>>} */
+const OPENINGS = { relay: "Relay asked for", task: "Task", patch: "Task" };
+
+/** @type {Record<ThreadEntry["kind"], string>} */
+const ENTRIES = { note: "Note", question: "Question", reply: "Reply", summary: "Summary" };
+
+/** @param {HistoryItem} item */
+export function exchangeView({ id, kind, direction, peer }) {
+  const incoming = direction === "incoming";
+  const [asker, answerer] = incoming ? [`${peer}’s agent`, "your agent"] : ["your agent", `${peer}’s agent`];
+  const problem = el("p", { class: "problem", role: "alert" });
+  const thread = liveList(el("div", { class: "stack" }), {
+    key: (/** @type {ThreadEntry & {repeat: number}} */ entry) => JSON.stringify(entry),
+    create: ({ at, kind, text }) => ({
+      element: textBlock(
+        `${ENTRIES[kind]}, written by ${kind === "reply" ? asker : answerer} · ${exactTime(at)}`,
+        text,
+      ),
+    }),
+  });
+  const runs = liveList(el("div", { class: "stack" }), {
+    key: (/** @type {Run} */ { started }) => String(started),
+    create: runSection,
+  });
+
+  // Rebuilding equal text would lose the reader's place in it, so each section follows its own fields.
+  /** @type {Section[]} */
+  const sections = [
+    section(["flags", "warning"], ({ flags, warning }) => [
+      flagList(flags),
+      warning !== null && el("p", { class: "caution" }, inlineText(warning)),
+    ]),
+    section(["about_task", "question", "asked"], ({ about_task, question, asked }) => [
+      about_task !== null &&
+        el("p", {}, "About ", el("a", { href: `#/history/${about_task}` }, "an earlier task"), "."),
+      question !== null && textBlock(OPENINGS[kind] ?? "Question", question),
+      ...askedBlocks(asked, asker),
+    ]),
+    { element: thread.element, update: (exchange) => thread.update(numberRepeats(exchange.thread)) },
+    section(["answer", "sources"], ({ answer, sources }) => [
+      answer !== null && textBlock("Answer", answer),
+      sourceList(sources),
+    ]),
+    section(["note", "files", "listing", "landed"], ({ note, files, listing, landed }) => [
+      noteBlock(note, kind === "offer" ? asker : answerer),
+      ...(files ? overviewBlocks(files, peer) : []),
+      listing && listingBlock("Names", listing),
+      ...(landed ? landedBlocks(landed) : []),
+    ]),
+    { element: runs.element, update: (exchange) => runs.update(exchange.runs) },
+    section(["patch"], ({ patch }) => [patch && patchSection(patch, peer)]),
+    section(["receipt"], ({ receipt }) => [receipt && receiptSection(receipt, incoming ? null : peer)]),
+  ];
+
+  const load = oneAtATime(problem, async () => {
+    /** @type {Exchange} */
+    const exchange = await get(`/api/history/${encodeURIComponent(id)}`);
+    steadily(() => {
+      for (const { update } of sections) update(exchange);
+    });
+  });
+
+  return { element: el("div", { class: "stack" }, ...sections.map(({ element }) => element), problem), load };
+}
+
+/**
+ * @template {keyof Exchange} Field
+ * @param {Field[]} fields
+ * @param {(values: Pick<Exchange, Field>) => Child[]} build
+ * @returns {Section}
+ */
+function section(fields, build) {
+  const element = el("div", { class: "stack" });
+  const show = filler(element, build);
+  const pick = (/** @type {Exchange} */ exchange) =>
+    /** @type {Pick<Exchange, Field>} */ (Object.fromEntries(fields.map((name) => [name, exchange[name]])));
+  return { element, update: (exchange) => show(pick(exchange)) };
+}
+
+/**
+ * Entries have no ids, and the same note can come twice at once.
+ * @param {ThreadEntry[]} thread
+ */
+function numberRepeats(thread) {
+  return thread.map((entry, index) => ({
+    ...entry,
+    repeat: thread.slice(0, index).filter(({ at }) => at === entry.at).length,
+  }));
+}

@@ -1,0 +1,93 @@
+// A task's signed receipt: readable, and as a file for `drawbridge receipt verify`.
+
+/** @import { Receipt, Work } from "./types.js" */
+import { plural } from "./amounts.js";
+import { command } from "./diagnosis.js";
+import { button, el, fact } from "./dom.js";
+import { detail, fileList } from "./file-list.js";
+import { inlineText } from "./reveal.js";
+import { sourceList } from "./text.js";
+import { exactTime } from "./time.js";
+
+const STATUSES = { done: "Done", failed: "Failed", cancelled: "Cancelled" };
+const CHANGES = { added: "Added", modified: "Modified", deleted: "Deleted" };
+const SHORT_HASH_LENGTH = 8;
+/** Some browsers read a download's address only after the click has returned. */
+const REVOKE_MS = 60_000;
+
+/**
+ * @param {Receipt} receipt
+ * @param {string | null} signer The peer that did the work, or null if this computer did.
+ */
+export function receiptSection(receipt, signer) {
+  const { status, fault, task_sha256, patch_sha256, untrusted_from_other_agent: work } = receipt;
+  const { files, commands } = work;
+  const hash = (/** @type {string} */ digits) => el("span", { class: "key" }, digits);
+  return el(
+    "section",
+    { class: "stack part" },
+    el("header", {}, el("h2", {}, "Receipt"), el("span", { class: "tag good" }, "Signature verified")),
+    el(
+      "dl",
+      { class: "facts" },
+      ...fact("Signed by", signer === null ? "This computer" : `${signer}’s computer`),
+      ...fact("Outcome", STATUSES[status], fault !== null && inlineText(`: ${fault.replaceAll("_", " ")}`)),
+      ...fact("Approved", exactTime(Date.parse(receipt.approved_at))),
+      ...fact("Finished", exactTime(Date.parse(receipt.finished_at))),
+      ...fact("Files", count(files, work.files_left_out, "changed")),
+      ...fact("Commands", count(commands, work.commands_left_out, "run")),
+      ...fact("Task hash", hash(task_sha256)),
+      ...(patch_sha256 === null ? [] : fact("Patch hash", hash(patch_sha256))),
+    ),
+    changedFiles(work),
+    Array.isArray(commands) && sourceList(commands, [], ["Commands that ran", "command"]),
+    el(
+      "div",
+      { class: "decision" },
+      el(
+        "p",
+        {},
+        "Anyone can check the file, offline, with ",
+        command("drawbridge receipt verify FILE"),
+        ".",
+      ),
+      el(
+        "div",
+        { class: "actions" },
+        button("Download receipt", () => download(receipt)),
+      ),
+    ),
+  );
+}
+
+/**
+ * @param {"not observed" | unknown[]} listed
+ * @param {number} leftOut
+ * @param {string} verb
+ */
+function count(listed, leftOut, verb) {
+  if (listed === "not observed") return "Not observed";
+  const total = listed.length + leftOut;
+  if (total === 0) return `None ${verb}`;
+  return `${plural(total, verb, verb)}${leftOut > 0 ? `, ${leftOut.toLocaleString("en")} of them not listed` : ""}`;
+}
+
+/** @param {Work} work */
+function changedFiles({ files }) {
+  if (files === "not observed" || files.length === 0) return null;
+  return fileList("Files changed", files, ({ path, change, sha256 }, name) => [
+    name(path),
+    detail(
+      sha256 !== null && el("code", { title: `SHA-256 ${sha256}` }, sha256.slice(0, SHORT_HASH_LENGTH)),
+      CHANGES[change],
+    ),
+  ]);
+}
+
+/** @param {Receipt} receipt */
+function download(receipt) {
+  const file = new Blob([`${JSON.stringify(receipt, null, 2)}\n`], { type: "application/json" });
+  const href = URL.createObjectURL(file);
+  el("a", { href, download: `receipt-${receipt.id}.json` }).click();
+  setTimeout(() => URL.revokeObjectURL(href), REVOKE_MS);
+}

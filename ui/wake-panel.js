@@ -1,0 +1,123 @@
+// The "Wake your agent" section of Settings: whether it is on, saving it, and the limits on runs.
+
+/** @import { Part, RunLimits, State, Waking } from "./types.js" */
+import { agentPicker } from "./agent-picker.js";
+import { plural } from "./amounts.js";
+import { get } from "./api.js";
+import { attempts } from "./attempt.js";
+import { button, el, filler, form, idOf, setText } from "./dom.js";
+import { touch } from "./passkey.js";
+import { wakeOptions } from "./wake-options.js";
+
+const INTRO =
+  "Drawbridge can start your agent by itself, confined, so that a question gets its answer and an approved " +
+  "task gets done without your opening it. Runs use your agent’s own account and quota.";
+
+/** @returns {Part<State>} */
+export function wakePanel() {
+  const { problem, run } = attempts();
+  const heading = el("h2", {}, "Wake your agent");
+  const status = el("span");
+  const agent = agentPicker();
+  const options = wakeOptions();
+  const limits = el("p", { class: "hint" });
+  const submit = el("button", { class: "primary" });
+  const unsaved = el("span", { class: "unsaved" });
+  const turnOff = button("Turn off", () => save(null), "quiet");
+  const rest = el(
+    "div",
+    { class: "stack" },
+    options.element,
+    agent.extras,
+    limits,
+    el("div", { class: "actions" }, submit, unsaved, turnOff),
+  );
+  const element = el(
+    "section",
+    { class: "panel wake", "aria-labelledby": idOf(heading) },
+    el("header", {}, heading, status),
+    el("p", {}, INTRO),
+    form(() => save(chosen()), agent.element, rest),
+    problem,
+  );
+  element.addEventListener("input", showEdits);
+
+  /** What the node last reported, and what the form held when it last matched that. */
+  let saved = "";
+  let unedited = JSON.stringify(null);
+
+  /** @returns {Waking | null} */
+  function chosen() {
+    const picked = agent.chosen();
+    return picked && { agent: picked, ...options.chosen() };
+  }
+
+  const isEdited = () => JSON.stringify(chosen()) !== unedited;
+
+  function showEdits() {
+    rest.hidden = agent.chosen() === null;
+    setText(unsaved, isEdited() ? "Not saved yet" : "");
+  }
+
+  /** @param {Waking | null} wake */
+  function show(wake) {
+    agent.show(wake?.agent ?? null);
+    options.show(wake);
+    unedited = JSON.stringify(chosen());
+    showEdits();
+  }
+
+  /** @param {Waking | null} wake */
+  function save(wake) {
+    return run(async () => {
+      const submitted = JSON.stringify(chosen());
+      const message = await touch({ type: "set_wake", wake });
+      // The node tidies what was typed, and may end up with what it had, which no new state would tell.
+      /** @type {State} */
+      const state = await get("/api/state");
+      if (JSON.stringify(chosen()) === submitted) show(state.wake);
+      if (wake === null) agent.focus();
+      return message;
+    });
+  }
+
+  const showStatus = filler(status, (/** @type {Waking | null} */ wake) => [
+    el(
+      "span",
+      { class: wake ? "tag good" : "tag" },
+      wake ? (wake.wakes ? "On" : "Second check only") : "Off",
+    ),
+  ]);
+
+  /** @param {State} state */
+  function update({ wake, run_limits }) {
+    setText(limits, describeLimits(run_limits));
+    if (JSON.stringify(wake) === saved) return;
+    saved = JSON.stringify(wake);
+    showStatus(wake);
+    setText(submit, wake ? "Save waking" : "Turn on");
+    turnOff.hidden = wake === null;
+    agent.inspect(wake?.agent ?? null);
+    if (!isEdited()) show(wake);
+  }
+
+  return { element, update };
+}
+
+/** @param {RunLimits} limits */
+function describeLimits({ run_seconds, check_seconds, runs_at_once, runs_per_peer_per_day }) {
+  return (
+    `A run is stopped after ${exactDuration(run_seconds)}, and a second check after ` +
+    `${exactDuration(check_seconds)}. At most ${plural(runs_at_once, "run")} at once, and ` +
+    `${runs_per_peer_per_day} a day for each computer. These limits are in settings.json.`
+  );
+}
+
+/**
+ * A limit is not rounded.
+ * @param {number} seconds
+ */
+function exactDuration(seconds) {
+  if (seconds % 3600 === 0) return plural(seconds / 3600, "hour");
+  return seconds % 60 === 0 ? plural(seconds / 60, "minute") : plural(seconds, "second");
+}
