@@ -91,7 +91,8 @@ pub async fn judge(judging: Judging) -> Result<String, RunFailure> {
     judge_on(Host::current()?, judging).await
 }
 
-/// Tries the sandbox, and in it asks a preset for its version. A custom command is not run.
+/// Tries the sandbox, and in it asks a preset for its version. A custom command is not run, and may
+/// be empty. A preset with no command is one that is not installed.
 pub async fn inspect(agent: &WakeAgent, hidden: &Path) -> Inspection {
     match Host::current() {
         Ok(host) => inspect_on(host, agent, hidden).await,
@@ -136,11 +137,28 @@ async fn inspect_on(host: Host, agent: &WakeAgent, hidden: &Path) -> Inspection 
         let scratch = tempfile::tempdir().map_err(|error| {
             RunFault::NoFolder.because(format!("Cannot make a temporary folder: {error}."))
         })?;
-        let job = Job::without_folders(host, agent.clone(), hidden.to_owned(), scratch.path())?;
+        let agent = with_a_program(&host, agent)?;
+        let job = Job::without_folders(host, agent, hidden.to_owned(), scratch.path())?;
         version = job.version().await?;
-        clients::check_version(agent.client, version.as_deref())?;
-        job.check_inner_sandbox(agent.client == Client::Codex).await
+        clients::check_version(job.agent.client, version.as_deref())?;
+        job.check_inner_sandbox(job.agent.client == Client::Codex).await
     };
     let failure = tried.await.err();
     Inspection { version, failure, caveats }
+}
+
+/// A custom command is not run, so until one is typed, any program can stand in for it.
+fn with_a_program(host: &Host, agent: &WakeAgent) -> Result<WakeAgent, RunFailure> {
+    match (agent.command.as_str(), agent.client) {
+        ("", Client::Custom) => {
+            let program = host::text(&host.drawbridge);
+            let command = shlex::try_quote(&program).unwrap_or_default().into_owned();
+            Ok(WakeAgent { command, ..agent.clone() })
+        }
+        ("", client) => Err(RunFault::NoClient.because(format!(
+            "{client} is not installed, or not on Drawbridge's PATH. Install it, or give its full \
+             path as the command."
+        ))),
+        _ => Ok(agent.clone()),
+    }
 }
