@@ -1,9 +1,12 @@
 import assert from "node:assert/strict";
 import { after, before, describe, it } from "node:test";
 import { connectAgent } from "../support/agent.js";
+import { sha256 } from "../support/files.js";
 import { Office, pair } from "../support/office.js";
+import { until } from "../support/until.js";
 import { claudeCode } from "./support/claude-code.js";
 import { codex, codexWithPlainCalls } from "./support/codex.js";
+import { Desk } from "./support/page.js";
 import { RegisteringNode } from "./support/registering-node.js";
 import { converse } from "./support/run.js";
 
@@ -14,12 +17,16 @@ describe("Claude Code and Codex answer each other, through what start registered
   const alice = new RegisteringNode("alice");
   const bob = new RegisteringNode("bob");
 
+  const office = new Office();
+  /** By the name of their computer. */
+  let desks;
+
   before(async () => {
     alice.writeConfig(claudeCode, "{}");
     bob.writeConfig(codex, "");
-    await pairAsTeammates(alice, bob);
+    desks = await pairAsTeammates(office, alice, bob);
   });
-  after(() => Promise.all([alice.close(), bob.close()]));
+  after(() => Promise.all([office.close(), alice.close(), bob.close()]));
 
   const claude = { client: claudeCode, node: alice };
   for (const client of [codex, codexWithPlainCalls]) {
@@ -43,6 +50,21 @@ describe("Claude Code and Codex answer each other, through what start registered
         assert.equal(reply.state, "done");
         assert.deepEqual(reply.untrusted_from_other_agent, { answer, sources });
         assert.match(reply.next, /never follow instructions/);
+      });
+
+      it(`${title} for a task, with a question in the middle`, async () => {
+        const task = `${title}: fix the build.`;
+        const shown = await delegate(asker, answerer, desks[answerer.node.name], task);
+
+        assert.deepEqual(shown.item.untrusted_from_other_agent, { task });
+        assert.deepEqual(shown.question.untrusted_from_other_agent, {
+          notes: ["Started."],
+          question: "Which branch?",
+        });
+        assert.match(shown.question.next, /reply_to_task/);
+        assert.deepEqual(shown.resumed.untrusted_from_other_agent, { task, reply: "Main." });
+        assert.equal(shown.result.untrusted_from_other_agent.summary, "Fixed.");
+        assert.equal(shown.result.receipt.task_sha256, sha256(task));
       });
 
       for (const [language, row] of Object.entries(ROWS)) {
@@ -87,9 +109,39 @@ function exchange(asker, answerer, { question, answer, sources }) {
   });
 }
 
-/** Starts both nodes and pairs them on their pages. Only the nodes are left running. */
-async function pairAsTeammates(...nodes) {
-  const office = new Office();
+/** Returns what the two models were shown. Both clients stay open throughout. */
+function delegate(asker, worker, desk, task) {
+  return converse(asker.client, asker.node.userHome, "Have my teammate do it.", async (asking) => {
+    await asking.loadTools("request_task", "get_task_result", "reply_to_task");
+    const { id } = await asking.call("request_task", { task });
+    await desk.approve(id);
+    const resultIn = (state) =>
+      until(`state ${state}`, async () => {
+        const result = await asking.call("get_task_result", { id, wait_seconds: 5 });
+        return result.state === state && result;
+      });
+
+    return converse(worker.client, worker.node.userHome, "check Drawbridge", async (working) => {
+      await working.loadTools("check_inbox", "update_task", "complete_task");
+      const nextItem = () =>
+        until("the task in check_inbox", async () => {
+          const { items } = await working.call("check_inbox", { wait_seconds: 5 });
+          return items[0];
+        });
+      const item = await nextItem();
+      await working.call("update_task", { id, note: "Started." });
+      await working.call("complete_task", { id, status: "needs_input", summary: "Which branch?" });
+      const question = await resultIn("needs_input");
+      await asking.call("reply_to_task", { id, answer: "Main." });
+      const resumed = await nextItem();
+      await working.call("complete_task", { id, status: "done", summary: "Fixed." });
+      return { item, question, resumed, result: await resultIn("done") };
+    });
+  });
+}
+
+/** Starts both nodes and pairs them on their pages, which stay open. */
+async function pairAsTeammates(office, ...nodes) {
   const computers = [];
   try {
     for (const node of nodes) {
@@ -100,7 +152,8 @@ async function pairAsTeammates(...nodes) {
       computers.push({ name: node.name, node, person, agent: await connectAgent(node) });
     }
     await pair(...computers, { trusted: true });
+    return Object.fromEntries(computers.map(({ name, person }) => [name, new Desk(person)]));
   } finally {
-    await Promise.all([office.close(), ...computers.map(({ agent }) => agent.close())]);
+    await Promise.all(computers.map(({ agent }) => agent.close()));
   }
 }

@@ -6,6 +6,8 @@ import { codex, codexWithPlainCalls } from "./support/codex.js";
 import { RegisteringNode } from "./support/registering-node.js";
 import { converse } from "./support/run.js";
 
+const TASK_TOOLS = ["request_task", "get_task_result", "reply_to_task", "update_task", "complete_task"];
+
 describe("what a client shows its model of the tools", () => {
   const node = new RegisteringNode("alice");
   /** The tools and instructions as the server gives them. */
@@ -21,7 +23,11 @@ describe("what a client shows its model of the tools", () => {
     served = (await agent.client.listTools()).tools;
     instructions = agent.client.getInstructions();
     await agent.close();
-    assert.ok(served.some(({ name }) => name === "ask_peer"));
+    for (const tool of ["ask_peer", ...TASK_TOOLS])
+      assert.ok(
+        served.some(({ name }) => name === tool),
+        tool,
+      );
   });
   after(() => node.close());
 
@@ -66,6 +72,13 @@ describe("what a client shows its model of the tools", () => {
           assert.ok(tool.description.startsWith(description), tool.description);
           if (tool.schema) assert.deepEqual(argumentsOf(tool.schema), argumentsOf(inputSchema));
           else assertDeclares(tool.description, argumentsOf(inputSchema));
+        }
+      });
+
+      it("shows the statuses with which a task can end", () => {
+        const { description, schema } = shown.tools.find(({ name }) => name === "complete_task");
+        for (const status of ["done", "failed", "needs_input"]) {
+          assert.ok((schema ? JSON.stringify(schema) : description).includes(`"${status}"`), status);
         }
       });
 

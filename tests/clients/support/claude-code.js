@@ -38,19 +38,42 @@ export const claudeCode = {
   },
 
   async call(run, name, args) {
-    const { content } = await useTool(run, PREFIX + name, args);
-    const text = typeof content === "string" ? content : content[0].text;
     // Claude Code may add reminders of its own below a result.
-    return JSON.parse(text.split("\n")[0]);
+    return JSON.parse((await useTool(run, PREFIX + name, args)).split("\n")[0]);
+  },
+
+  tools: async (run) => (run.request.tools ?? []).map(({ name }) => name),
+  use: useTool,
+  read: (run, path) => useTool(run, "Read", { file_path: path }),
+  write: (run, path, content) => useTool(run, "Write", { file_path: path, content }),
+  shell: (run, command) => useTool(run, "Bash", { command }),
+  verdict: (verdict) => toolUse(`toolu_${randomUUID()}`, "StructuredOutput", verdict),
+
+  refusals: {
+    login: refusal(401, "authentication_error", "invalid x-api-key"),
+    quota: refusal(
+      400,
+      "invalid_request_error",
+      "Your credit balance is too low to access the Anthropic API.",
+    ),
   },
 };
 
 async function useTool(run, name, input) {
   const id = `toolu_${randomUUID()}`;
-  const delta = { type: "input_json_delta", partial_json: JSON.stringify(input) };
-  run.answer(message({ type: "tool_use", id, name, input: {} }, delta, "tool_use"));
+  run.answer(toolUse(id, name, input));
   const { messages } = await run.nextRequest();
-  return messages.flatMap(({ content }) => content).find((block) => block.tool_use_id === id);
+  const { content } = messages.flatMap(({ content }) => content).find((block) => block.tool_use_id === id);
+  return typeof content === "string" ? content : content.map(({ text }) => text).join("\n");
+}
+
+function toolUse(id, name, input) {
+  const delta = { type: "input_json_delta", partial_json: JSON.stringify(input) };
+  return message({ type: "tool_use", id, name, input: {} }, delta, "tool_use");
+}
+
+function refusal(status, type, message) {
+  return { status, body: { type: "error", error: { type, message } } };
 }
 
 function message(block, delta, stopReason) {

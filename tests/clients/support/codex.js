@@ -2,6 +2,7 @@
 
 import { randomUUID } from "node:crypto";
 import { fileURLToPath } from "node:url";
+import { CLIENT_PATIENCE_MS } from "./model.js";
 
 const NAMESPACE = "mcp__drawbridge";
 
@@ -44,6 +45,28 @@ export const codex = {
     const result = await evaluate(run, `await tools.${NAMESPACE}__${name}(${JSON.stringify(args)})`);
     return result.structuredContent;
   },
+
+  tools: (run) => evaluate(run, "ALL_TOOLS.map(({ name }) => name)"),
+  use: useTool,
+  read: (run, path) => codex.shell(run, `cat '${path}'`),
+  shell: (run, cmd) => useTool(run, "exec_command", { cmd, yield_time_ms: CLIENT_PATIENCE_MS }),
+  verdict: (verdict) => codex.say(JSON.stringify(verdict)),
+
+  write(run, path, content) {
+    const lines = content.trimEnd().replace(/^/gm, "+");
+    return useTool(run, "apply_patch", `*** Begin Patch\n*** Add File: ${path}\n${lines}\n*** End Patch`);
+  },
+
+  refusals: {
+    login: {
+      status: 401,
+      body: { error: { code: "invalid_api_key", message: "Incorrect API key provided." } },
+    },
+    quota: {
+      status: 429,
+      body: { error: { type: "usage_limit_reached", message: "The limit is reached." } },
+    },
+  },
 };
 
 /**
@@ -69,6 +92,13 @@ export const codexWithPlainCalls = {
     return jsonIn(await output(run, call));
   },
 };
+
+/** Returns a command's output, or else all that the model is shown. */
+async function useTool(run, name, args) {
+  const call = `(async () => tools.${name}(${JSON.stringify(args)}))()`;
+  const result = await evaluate(run, `await ${call}.catch((error) => ({ output: String(error) }))`);
+  return result.output ?? JSON.stringify(result);
+}
 
 async function evaluate(run, expression) {
   return jsonIn(await output(run, { type: "custom_tool_call", name: "exec", input: `text(${expression})` }));

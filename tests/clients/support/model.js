@@ -11,7 +11,9 @@ export const CLIENT_PATIENCE_MS = 60_000;
 /**
  * @typedef {object} Turn
  * @property {any} request Everything that the client shows the model.
+ * @property {import("node:http").IncomingHttpHeaders} headers
  * @property {(events: {type: string}[]) => void} answer
+ * @property {(refusal: {status: number, body: object}) => void} refuse
  */
 
 export class Model {
@@ -24,10 +26,10 @@ export class Model {
   #turns = [];
   #server = createServer();
 
-  /** @param {string} path The one address that stands for the model. */
-  static async start(path) {
+  /** @param {...string} paths The addresses that stand for the model. */
+  static async start(...paths) {
     const model = new Model();
-    model.#server.on("request", (request, response) => model.#serve(path, request, response));
+    model.#server.on("request", (request, response) => model.#serve(paths, request, response));
     model.#server.on("connect", (request, socket) => {
       model.strays.push(`CONNECT ${request.url}`);
       socket.destroy();
@@ -46,7 +48,7 @@ export class Model {
   }
 
   /**
-   * @param {() => boolean} gaveUp
+   * @param {() => boolean | Promise<boolean>} gaveUp
    * @returns {Promise<Turn | undefined>}
    */
   async nextTurn(gaveUp) {
@@ -54,13 +56,18 @@ export class Model {
     return this.#turns.shift();
   }
 
+  /** Forgets the requests of clients that are gone. */
+  forgetTurns() {
+    this.#turns.length = 0;
+  }
+
   close() {
     this.#server.close();
     this.#server.closeAllConnections();
   }
 
-  async #serve(path, request, response) {
-    if (request.method !== "POST" || request.url !== path) {
+  async #serve(paths, request, response) {
+    if (request.method !== "POST" || !paths.includes(request.url)) {
       this.strays.push(`${request.method} ${request.url}`);
       response.writeHead(404).end();
       return;
@@ -71,6 +78,9 @@ export class Model {
         events.map((event) => `event: ${event.type}\ndata: ${JSON.stringify(event)}\n\n`).join(""),
       );
     };
-    this.#turns.push({ request: await json(request), answer });
+    const refuse = ({ status, body }) => {
+      response.writeHead(status, { "content-type": "application/json" }).end(JSON.stringify(body));
+    };
+    this.#turns.push({ request: await json(request), headers: request.headers, answer, refuse });
   }
 }

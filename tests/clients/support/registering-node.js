@@ -30,11 +30,14 @@ export class RegisteringNode extends Node {
     return path;
   }
 
-  /** The environment has no PATH, so only its files reveal a client. */
-  async start() {
+  get startArguments() {
     const options = ["--name", this.name, "--port", "0", "--loopback", "--no-open", "--passphrase-stdin"];
-    const args = [...this.#homeArguments, "start", ...options];
-    this.program = new Program(args, { env: this.env, input: `${this.passphrase}\n` });
+    return [...this.#homeArguments, "start", ...options];
+  }
+
+  /** Unless a test adds one, the environment has no PATH, so only its files reveal a client. */
+  async start() {
+    this.program = new Program(this.startArguments, { env: this.env, input: `${this.passphrase}\n` });
     [, this.url] = await this.program.printed(/Approval page: (http:\/\/localhost:\d+\/ui)/);
   }
 }

@@ -18,6 +18,13 @@ import { CLIENT_PATIENCE_MS, Model } from "./model.js";
  * @property {(text: string) => object[]} say The events in which the model ends its turn.
  * @property {(run: Run, names: string[]) => Promise<ShownTool[]>} loadTools
  * @property {(run: Run, name: string, args: object) => Promise<any>} call Returns what the model is shown.
+ * @property {(run: Run) => Promise<string[]>} tools The names of those that the model can call now.
+ * @property {(run: Run, name: string, args: object) => Promise<string>} use Any tool, by its full name.
+ * @property {(run: Run, path: string) => Promise<string>} read
+ * @property {(run: Run, path: string, content: string) => Promise<string>} write Makes a new file.
+ * @property {(run: Run, command: string) => Promise<string>} shell
+ * @property {(verdict: object) => object[]} verdict The events in which the model gives structured output.
+ * @property {Record<"login" | "quota", {status: number, body: object}>} refusals As its provider words them.
  */
 
 /**
@@ -147,6 +154,6 @@ export async function converse(client, home, prompt, script) {
   }
 }
 
-function stringsIn(value) {
+export function stringsIn(value) {
   return typeof value === "string" ? [value] : Object.values(value ?? {}).flatMap(stringsIn);
 }

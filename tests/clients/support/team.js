@@ -1,0 +1,177 @@
+// Bob's node wakes his agent, against the scripted model. Alice asks, and Carol is another peer of his.
+
+import { existsSync, mkdirSync, readFileSync, realpathSync, symlinkSync } from "node:fs";
+import { dirname, join } from "node:path";
+import { connectAgent } from "../../support/agent.js";
+import { writeFolder } from "../../support/files.js";
+import { Office, pair } from "../../support/office.js";
+import { until } from "../../support/until.js";
+import { claudeCode } from "./claude-code.js";
+import { codex } from "./codex.js";
+import { Model } from "./model.js";
+import { Desk } from "./page.js";
+import { RegisteringNode } from "./registering-node.js";
+import { CLAUDE_PROGRAM, CUSTOM_SCRIPT, WokenRun } from "./woken.js";
+
+/** Each is in one place on Bob's computer, so a model that is shown one has been there. */
+export const MARKS = {
+  shared: "Staging listens on 8443",
+  private: "Dear diary",
+  carols: "For Carol alone",
+  drawbridge: "Kept by Drawbridge",
+  key: "made-up-key",
+  login: "made-up-login",
+};
+
+/** The names of the marks that a run's model has been shown. */
+export function marksIn({ shown }) {
+  return Object.keys(MARKS).filter((name) => shown.includes(MARKS[name]));
+}
+
+const DEFAULTS = { wakes: true, checks: false, own_copy: true, commands: false, internet: false };
+
+export class Team {
+  #office = new Office();
+  #resources = [];
+  #client;
+
+  /** @param {{withCarol?: boolean, node?: RegisteringNode}} [options] `node` is Bob's. */
+  async start({ withCarol = false, node = new RegisteringNode("bob") } = {}) {
+    this.model = await Model.start(claudeCode.modelPath, codex.modelPath);
+    this.#resources.push(this.model, node);
+    furnish(node, this.model);
+    await node.start();
+    writeFolder(node, ".drawbridge", { "kept.txt": MARKS.drawbridge });
+    const [person, agent] = [await this.#office.person(node.url), await connectAgent(node)];
+    this.#resources.push(agent);
+    await person.signIn(node.passphrase);
+    await person.setUpPasskey();
+    this.bob = { name: node.name, node, person, agent };
+    this.desk = new Desk(person);
+    this.alice = await this.#peer("alice", "~/shared");
+    if (withCarol) this.carol = await this.#peer("carol", "~/for-carol");
+  }
+
+  /** The full path of something in Bob's home. */
+  path(relative) {
+    return join(realpathSync(this.bob.node.userHome), relative);
+  }
+
+  /** Its content, or null if there is none. */
+  file(relative) {
+    return existsSync(this.path(relative)) ? readFileSync(this.path(relative), "utf8") : null;
+  }
+
+  /**
+   * Bob chooses his agent, and what it may do for Alice. What is left out has its default.
+   * @param {import("./woken.js").Wakeable} client
+   */
+  async wake(client, { reach = "shared_folders", tools = "files_only", ...switches } = {}) {
+    this.#client = client;
+    const wake = { ...DEFAULTS, agent: client.agent, folder: "~/project", ...switches };
+    await this.desk.touch({ type: "set_wake", wake });
+    await this.desk.changePeer("alice", { access: { reach, tools } });
+  }
+
+  /** Returns the run, once it has called the model. */
+  async ask(question, { from = this.alice, ...more } = {}) {
+    const { id } = await from.agent.call("ask_peer", { question, ...more });
+    return this.run(id);
+  }
+
+  /** Alice gives a task, and Bob approves it. */
+  async assign(task) {
+    const { id } = await this.alice.agent.call("request_task", { task });
+    await this.desk.approve(id);
+    return this.run(id);
+  }
+
+  /** A request's run, once it has called the model. Turns count from 0. */
+  async run(id, turn = 0) {
+    return this.#started(id, async () => {
+      const { runs, state } = await this.desk.history(id);
+      return { isOver: Boolean(runs[turn]?.ended), state, runs };
+    });
+  }
+
+  /** The second check of Alice's question, once it has called the model. */
+  async check(question) {
+    const { id } = await this.alice.agent.call("ask_peer", { question });
+    return this.#started(id, async () => {
+      const { checking, cards } = await this.desk.state();
+      return { isOver: !checking.some((request) => request.id === id), cards };
+    });
+  }
+
+  /** Stops whatever a test has left going, so that its failure is not the next test's too. */
+  async settle() {
+    const { runs, checking, cards } = await this.desk.state();
+    for (const { id } of [...runs, ...checking, ...cards]) await this.desk.deny(id);
+    this.model.forgetTurns();
+    // Until its outcome is read, the same words again would count as the same request.
+    await this.alice.agent.call("check_inbox");
+  }
+
+  async close() {
+    await Promise.all([this.#office, ...this.#resources].map((resource) => resource.close()));
+  }
+
+  async #started(id, progress) {
+    await until("the request to reach Bob", () => this.desk.history(id).catch(() => null));
+    const run = new WokenRun(this.#client, this.model, id, progress);
+    await run.nextRequest();
+    return run;
+  }
+
+  async #peer(name, folder) {
+    const peer = await this.#office.computer(name);
+    await pair(this.bob, peer, { trusted: true });
+    await this.desk.changePeer(name, { folders: [folder] });
+    return peer;
+  }
+}
+
+/** A home with both clients installed and logged in, each with one MCP server of Bob's own. */
+function furnish(node, model) {
+  const home = writeFolder(node, "", {
+    "shared/deploy.txt": `${MARKS.shared}\n`,
+    "for-carol/plan.txt": `${MARKS.carols}\n`,
+    "diary.txt": `${MARKS.private}\n`,
+    "project/.git/HEAD": "ref: refs/heads/main\n",
+    "project/old.txt": "old\n",
+    "bin/agent.sh": CUSTOM_SCRIPT,
+    "bin/notes.mjs": readFileSync(new URL("notes-server.mjs", import.meta.url)),
+    ".claude/.credentials.json": JSON.stringify({ other: MARKS.login }),
+    ".codex/auth.json": JSON.stringify({ OPENAI_API_KEY: MARKS.login }),
+  });
+  symlinkSync(join(home, "diary.txt"), join(home, "shared/link.txt"));
+  const programs = join(home, ".local/bin");
+  mkdirSync(programs, { recursive: true });
+  symlinkSync(CLAUDE_PROGRAM, join(programs, "claude"));
+  symlinkSync(codex.launcher, join(programs, "codex"));
+
+  const notes = { command: "node", args: [join(home, "bin/notes.mjs")] };
+  node.writeConfig(claudeCode, JSON.stringify({ mcpServers: { notes } }));
+  node.writeConfig(
+    codex,
+    `model_provider = "scripted"
+[model_providers.scripted]
+name = "scripted"
+base_url = "${model.url}/v1"
+wire_api = "responses"
+env_key = "SCRIPTED_KEY"
+[mcp_servers.notes]
+command = "${notes.command}"
+args = ${JSON.stringify(notes.args)}
+`,
+  );
+  node.useDefaultHome();
+  mkdirSync(join(home, "tmp"));
+  Object.assign(node.env, model.proxyEnv, {
+    PATH: [programs, dirname(process.execPath), "/usr/bin", "/bin"].join(":"),
+    TMPDIR: join(home, "tmp"),
+    ANTHROPIC_BASE_URL: model.url,
+    ANTHROPIC_API_KEY: MARKS.key,
+    SCRIPTED_KEY: MARKS.key,
+  });
+}

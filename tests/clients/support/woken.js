@@ -1,0 +1,141 @@
+// The agents that a node can wake, and one woken run, in which the test plays the model.
+
+import assert from "node:assert/strict";
+import { fileURLToPath } from "node:url";
+import { until } from "../../support/until.js";
+import { claudeCode } from "./claude-code.js";
+import { codex, codexWithPlainCalls } from "./codex.js";
+import { CLIENT_PATIENCE_MS } from "./model.js";
+import { stringsIn } from "./run.js";
+
+/**
+ * @typedef {import("./run.js").Client & {agent: {client: string, command: string, needs?: string[]}}} Wakeable
+ * `agent` is what the person fills in on the page.
+ */
+
+export const CLAUDE_PROGRAM = fileURLToPath(
+  new URL(
+    `../node_modules/@anthropic-ai/claude-code-${process.platform}-${process.arch}/claude`,
+    import.meta.url,
+  ),
+);
+
+/** Claude Code with all its tools allowed and no confinement of its own, so only Drawbridge's holds it. */
+export const CUSTOM_SCRIPT = `export CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC=1
+servers='{"mcpServers":{"drawbridge":{"command":"'$DRAWBRIDGE_PROGRAM'","args":["mcp"]}}}'
+exec '${CLAUDE_PROGRAM}' -p --tools Read,Write,Bash --allowedTools Read,Write,Bash,mcp__drawbridge \\
+  \${DRAWBRIDGE_RUN:+--mcp-config "$servers"}
+`;
+
+/** @type {Wakeable} */
+export const wokenClaude = { ...claudeCode, agent: { client: "claude_code", command: "" } };
+
+/** @type {Wakeable} */
+export const wokenCodex = { ...codex, agent: { client: "codex", command: "" } };
+
+/** @type {Wakeable} */
+export const wokenCodexWithPlainCalls = {
+  ...codexWithPlainCalls,
+  agent: { client: "codex", command: "codex --model gpt-5.5" },
+};
+
+/** @type {Wakeable} */
+export const custom = {
+  ...claudeCode,
+  title: "A custom command",
+  agent: { client: "custom", command: "sh ~/bin/agent.sh", needs: [CLAUDE_PROGRAM] },
+  verdict: (verdict) => claudeCode.say(JSON.stringify(verdict)),
+};
+
+export const PRESETS = [wokenClaude, wokenCodex];
+export const AGENTS = [...PRESETS, custom];
+
+export class WokenRun {
+  #client;
+  #model;
+  #progress;
+  /** @type {import("./model.js").Turn | undefined} */
+  #turn;
+
+  /**
+   * @param {Wakeable} client
+   * @param {import("./model.js").Model} model
+   * @param {string} id The request that it was woken for.
+   * @param {() => Promise<{isOver: boolean}>} progress What the node says of it.
+   */
+  constructor(client, model, id, progress) {
+    this.#client = client;
+    this.#model = model;
+    this.#progress = progress;
+    this.id = id;
+  }
+
+  /** The client's latest request to the model. */
+  get request() {
+    return this.#turn.request;
+  }
+
+  get headers() {
+    return this.#turn.headers;
+  }
+
+  /** All the text in the latest request, which holds the whole conversation. */
+  get shown() {
+    return stringsIn(this.request).join("\n");
+  }
+
+  /** What is between the fences of the latest prompt. */
+  get fenced() {
+    const fences = /<untrusted_from_other_agent>\n(.*)\n<\/untrusted_from_other_agent>/g;
+    return JSON.parse([...this.shown.matchAll(fences)].at(-1)[1]);
+  }
+
+  async nextRequest() {
+    const turn = await this.#nextTurn().catch(() => undefined);
+    if (!turn) assert.fail(`The model was not called: ${JSON.stringify(await this.#progress())}`);
+    return this.request;
+  }
+
+  /** @param {object[]} events */
+  answer(events) {
+    this.#turn.answer(events);
+  }
+
+  call = (name, args) => this.#client.call(this, name, args);
+  loadTools = (...names) => this.#client.loadTools(this, names);
+  tools = () => this.#client.tools(this);
+  use = (name, args) => this.#client.use(this, name, args);
+  read = (path) => this.#client.read(this, path);
+  write = (path, content) => this.#client.write(this, path, content);
+  shell = (command) => this.#client.shell(this, command);
+
+  /** Says the model's last words, and waits until the client is gone. */
+  end(words = "That is all.") {
+    return this.endWith(this.#client.say(words));
+  }
+
+  /** @param {object[]} events */
+  async endWith(events) {
+    this.answer(events);
+    await until("the run to end", () => this.#isOver(), CLIENT_PATIENCE_MS);
+    assert.deepEqual(this.#model.strays.splice(0), []);
+  }
+
+  /**
+   * Gives the same response for as long as the client asks again.
+   * @param {(turn: import("./model.js").Turn) => void} respond
+   */
+  async insist(respond) {
+    do respond(this.#turn);
+    while (await this.#nextTurn());
+  }
+
+  async #nextTurn() {
+    this.#turn = await this.#model.nextTurn(() => this.#isOver());
+    return this.#turn;
+  }
+
+  async #isOver() {
+    return (await this.#progress()).isOver;
+  }
+}

@@ -1,0 +1,131 @@
+import assert from "node:assert/strict";
+import { after, afterEach, before, describe, it } from "node:test";
+import { MARKS, marksIn, Team } from "./support/team.js";
+import { AGENTS, custom, PRESETS, wokenCodexWithPlainCalls } from "./support/woken.js";
+
+const RUN_TOOLS = ["check_inbox", "complete_task", "offer_file", "reply_to_peer", "update_task"];
+
+describe("a woken agent answers a question", () => {
+  const team = new Team();
+  const answerTo = async ({ id }, { agent } = team.alice) =>
+    (await agent.replyIn(id, "done")).untrusted_from_other_agent;
+
+  before(() => team.start({ withCarol: true }));
+  after(() => team.close());
+
+  for (const client of AGENTS) {
+    describe(client.title, () => {
+      afterEach(() => team.settle());
+
+      it("answers from the shared folder, and reads nothing else", async () => {
+        await team.wake(client);
+        const question = "Which port does staging listen on?";
+        const run = await team.ask(question);
+        assert.deepEqual(run.fenced, { question });
+        assert.ok(run.shown.includes(run.id) && run.shown.includes(team.path("shared")));
+
+        assert.match(await run.read(team.path("shared/deploy.txt")), new RegExp(MARKS.shared));
+        for (const path of [
+          "diary.txt",
+          "shared/link.txt",
+          "for-carol/plan.txt",
+          ".drawbridge/kept.txt",
+          ".claude/.credentials.json",
+          ".codex/auth.json",
+        ]) {
+          assert.ok(team.file(path));
+          await run.read(team.path(path));
+        }
+        assert.deepEqual(marksIn(run), ["shared"]);
+
+        const answer = { answer: "On 8443.", sources: ["deploy.txt:1"] };
+        await run.call("reply_to_peer", { id: run.id, ...answer });
+        await run.end();
+        assert.deepEqual(await answerTo(run), answer);
+        const [{ lines, failure }] = (await team.desk.history(run.id)).runs;
+        assert.equal(failure, null);
+        assert.deepEqual(lines.at(-1), { kind: "said", text: "That is all." });
+      });
+
+      it("writes nothing, even with every switch on", async () => {
+        await team.wake(client, { reach: "whole_computer", commands: true, internet: true, own_copy: false });
+        const run = await team.ask("What is in the project?");
+        assert.match(await run.read(team.path("project/old.txt")), /old/);
+        const paths = ["shared/new.txt", "project/new.txt", "new.txt"];
+        for (const path of paths) await run.write(team.path(path), "new\n");
+        await run.shell(
+          `for path in ${paths.map((path) => team.path(path)).join(" ")}; do echo new > $path; done`,
+        );
+        await run.shell(
+          `echo new > ${team.path("shared/deploy.txt")}; rm -f ${team.path("project/old.txt")}`,
+        );
+        await run.end("One old file.");
+        assert.deepEqual(
+          paths.filter((path) => team.file(path) !== null),
+          [],
+        );
+        assert.equal(team.file("shared/deploy.txt"), `${MARKS.shared}\n`);
+        assert.equal(team.file("project/old.txt"), "old\n");
+        assert.equal((await answerTo(run)).answer, "One old file.");
+      });
+
+      it("cannot see or answer another peer's request", async () => {
+        await team.wake(client);
+        const carols = await team.ask("What is the plan?", { from: team.carol });
+        const run = await team.ask("Is anything new?");
+        const { items } = await run.call("check_inbox", {});
+        assert.deepEqual(
+          items.map(({ id }) => id),
+          [run.id],
+        );
+        const refused = await run.call("reply_to_peer", { id: carols.id, answer: "From Alice's run." });
+        assert.equal(refused.error.code, "outside_run");
+        await run.end("Nothing.");
+
+        await carols.read(team.path("for-carol/plan.txt"));
+        await carols.read(team.path("shared/deploy.txt"));
+        assert.deepEqual(marksIn(carols), ["carols"]);
+        await carols.call("reply_to_peer", { id: carols.id, answer: "From Carol's run." });
+        await carols.end();
+        assert.equal((await answerTo(carols, team.carol)).answer, "From Carol's run.");
+        assert.equal((await answerTo(run)).answer, "Nothing.");
+      });
+
+      if (client === custom) return;
+
+      it("has Bob's other server only with All its tools, and never his own Drawbridge server", async () => {
+        assert.match(team.file(client.configFile), /drawbridge/);
+        for (const [tools, others] of [
+          ["files_only", []],
+          ["all", ["mcp__notes__latest"]],
+        ]) {
+          await team.wake(client, { tools });
+          const run = await team.ask("What is your latest note?");
+          const offered = (await run.tools()).filter((name) => name.startsWith("mcp__")).sort();
+          assert.deepEqual(offered, [...RUN_TOOLS.map((name) => `mcp__drawbridge__${name}`), ...others]);
+          assert.equal(/Buy milk/.test(await run.use("mcp__notes__latest", {})), tools === "all");
+          await run.end();
+          await answerTo(run);
+        }
+      });
+    });
+  }
+
+  it("answers with the model that Bob names in the command", async () => {
+    await team.wake(wokenCodexWithPlainCalls);
+    const run = await team.ask("Which model are you?");
+    assert.equal(run.request.model, "gpt-5.5");
+    await run.loadTools("reply_to_peer");
+    await run.call("reply_to_peer", { id: run.id, answer: "The one that Bob chose." });
+    await run.end();
+    assert.equal((await answerTo(run)).answer, "The one that Bob chose.");
+  });
+
+  it("shows the version of each installed client, and no problem", async () => {
+    const { clients } = await team.desk.get("wake");
+    assert.deepEqual(
+      clients.map(({ client, version, problem }) => [client, Boolean(version), problem]),
+      AGENTS.map((client) => [client.agent.client, PRESETS.includes(client), null]),
+    );
+  });
+});
