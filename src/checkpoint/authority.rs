@@ -41,6 +41,9 @@ pub struct Peer {
     pub folders: Vec<String>,
     #[serde(default, skip_serializing_if = "Access::is_default")]
     pub access: Access,
+    /// When something was last taken out of its runs' reach. Earlier conversations may hold that.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub narrowed_at: Option<Timestamp>,
 }
 
 /// The person's leave to dial an inviter, and to pair with it once its person agrees.
@@ -70,7 +73,8 @@ impl Authority {
 
 impl Peer {
     pub(super) fn new(key: PublicKey, name: Name, rules: Rules, paired_at: Timestamp) -> Self {
-        Self { key, name, rules, paired_at, folders: Vec::new(), access: Access::default() }
+        let (folders, access, narrowed_at) = Default::default();
+        Self { key, name, rules, paired_at, folders, access, narrowed_at }
     }
 
     pub(super) fn shares(&self, path: &str) -> bool {

@@ -97,7 +97,7 @@ impl Card {
         match self.subject.clone() {
             Subject::ToPeer(message) => (Some(ToPeer::new(peer, message)), None),
             Subject::FromDisk(message, from_disk) => {
-                (Some(ToPeer { peer, message, from_disk: Some(from_disk) }), None)
+                (Some(ToPeer { from_disk: Some(from_disk), ..ToPeer::new(peer, message) }), None)
             }
             Subject::ToAgent(message) => (None, Some(ToAgent { peer, message })),
             Subject::Join(_) | Subject::Pair(_) | Subject::Relay(_) | Subject::Patch(_) => {

@@ -40,6 +40,9 @@ pub struct ToPeer {
     pub message: Message,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub from_disk: Option<Box<FromDisk>>,
+    /// It is a reply within a task that the person sent with a touch.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub in_task: bool,
 }
 
 /// What stays on this computer about files or a listing that leave it.
@@ -94,7 +97,7 @@ impl Policy<'_> {
 
 impl ToPeer {
     pub fn new(peer: PublicKey, message: Message) -> Self {
-        Self { peer, message, from_disk: None }
+        Self { peer, message, from_disk: None, in_task: false }
     }
 
     fn asked(&self) -> Option<&Message> {
@@ -121,7 +124,7 @@ impl Crossing for ToPeer {
                 Policy::under(Topic::Sending)
             }
             Task { .. } | Unknown => Policy::under(Topic::Sending),
-            TaskReply { .. } => Policy { in_task: true, ..Policy::under(Topic::Sending) },
+            TaskReply { .. } => Policy { in_task: self.in_task, ..Policy::under(Topic::Sending) },
             TaskNote { .. } | TaskQuestion { .. } | TaskResult { .. } => {
                 Policy { in_task: true, ..Policy::under(Topic::Tasks) }
             }

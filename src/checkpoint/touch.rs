@@ -209,6 +209,12 @@ impl Checkpoint {
                 let mut peers = self.authority_mut().peers.iter_mut();
                 let peer = peers.find(|peer| peer.key == key).ok_or(Problem::NotPaired)?;
                 peer.rules = rules;
+                let drops_one = |new: &Vec<_>| peer.folders.iter().any(|old| !new.contains(old));
+                if folders.as_ref().is_some_and(drops_one)
+                    || access.is_some_and(|new| !new.covers(peer.access))
+                {
+                    peer.narrowed_at = Some(now);
+                }
                 let access =
                     access.filter(|&access| access != std::mem::replace(&mut peer.access, access));
                 let changed = folders.filter(|folders| *folders != peer.folders);

@@ -22,7 +22,7 @@ impl Exchange {
     pub(super) fn submit_to_agent(&mut self, id: RequestId, item: ToAgent, mut found: Vec<Flag>) {
         let Some(request) = self.requests.get(id) else { return };
         let (peer, message) = (item.peer, item.message.clone());
-        let costs_a_run = self.costs_a_run(request, &message);
+        let costs_a_run = self.costs_a_run(&message);
         found.extend(self.brakes(request, &item));
         let verdict = self.checkpoint.submit(item, found, self.now);
         if costs_a_run && matches!(verdict, Verdict::Cleared(_) | Verdict::Unchecked) {
@@ -55,7 +55,10 @@ impl Exchange {
             return self.send_note(cleared);
         }
         self.advance(id, Stage::Queued);
-        self.amend(id, |request| request.offered = true);
+        self.amend(id, |request| {
+            request.offered = true;
+            request.task.as_mut().and_then(|task| task.current()).map(|remark| remark.sent = true);
+        });
         if matches!(cleared.item().message, Message::Files { .. } | Message::Offer { .. }) {
             self.amend_transfer(id, |transfer| transfer.cleared = Some(cleared.stamp()));
         }
@@ -92,11 +95,13 @@ impl Exchange {
         if cleared.item().message.is_note() {
             return self.hand_over_note(cleared);
         }
-        let now = self.now;
+        let (now, place) = (self.now, self.place_for(cleared.item().peer));
         self.amend(id, |request| {
             (request.for_agent, request.handed_over) = (Some(cleared.stamp()), true);
             match (&cleared.item().message, &mut request.task) {
-                (Message::Task { .. }, Some(task)) => task.brief = Some((cleared.stamp(), now)),
+                (Message::Task { .. }, Some(task)) => {
+                    (task.brief, task.place) = (Some((cleared.stamp(), now)), place)
+                }
                 (Message::TaskReply { .. }, Some(task)) => {
                     task.current().map(|reply| reply.cleared = Some(cleared.stamp()));
                 }

@@ -3,6 +3,7 @@
 use super::Exchange;
 use super::request::{Direction, Ending, Stage};
 use crate::checkpoint::{Action, Approved};
+use crate::model::wire::Message;
 use crate::model::{Problem, RequestId};
 use crate::passkey::{
     CeremonyId, EnrolmentChallenge, PublicKeyCredential, RegisterPublicKeyCredential,
@@ -77,6 +78,12 @@ impl Exchange {
     }
 
     fn carry_on(&mut self, approved: Approved) {
+        if let Approved::ToPeer(id, cleared) | Approved::ToPeerWithoutSecrets(id, cleared) =
+            &approved
+            && matches!(cleared.item().message, Message::Task { .. })
+        {
+            self.amend_task(*id, |task| task.sent_by_touch = true);
+        }
         match approved {
             Approved::ToPeer(id, cleared) => self.send(id, cleared),
             Approved::ToPeerWithoutSecrets(id, cleared) => self.send_without_secrets(id, cleared),

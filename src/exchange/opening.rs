@@ -67,6 +67,8 @@ impl Exchange {
                 return Ok(self.receive_repeat(&repeat));
             }
             Some(_) => return Ok(Receipt::Refused),
+            // That is the card of a note.
+            None if self.checkpoint.card(id).is_some() => return Ok(Receipt::Refused),
             None if self.is_too_busy_for(peer) => return Ok(Receipt::Busy),
             None => self.open_request(id, (kind, Direction::Incoming), peer, None),
         }

@@ -70,6 +70,10 @@ pub enum Problem {
     OutsideRun,
     #[error("The request that you were woken for needs nothing more from you. Stop now.")]
     RunOver,
+    #[error(
+        "Ten offers to that computer are still waiting. Offer a folder instead of its files, or finish without this one."
+    )]
+    TooManyOffers,
     #[error("No file or folder within your reach is at that path. Give its full path.")]
     OutOfReach,
     #[error("Waking was not changed. {0}")]

@@ -10,6 +10,7 @@ use super::{
 
 /// Keeps a signature for a receipt from serving as any other.
 const PURPOSE: &str = "drawbridge task receipt\n";
+/// A peer cannot read another, or a new fault, so either would need a new kind of message.
 const FORMAT: u32 = 1;
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]

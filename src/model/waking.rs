@@ -70,6 +70,10 @@ pub enum Tools {
 }
 
 impl Access {
+    pub fn covers(self, other: Self) -> bool {
+        self.reach >= other.reach && self.tools >= other.tools
+    }
+
     pub fn is_default(&self) -> bool {
         *self == Self::default()
     }

@@ -68,14 +68,7 @@ impl RunAgent {
     ) -> Result<RequestView, Problem> {
         let (own, reach) = (self.own(request.unwrap_or(self.request))?, self.reach.clone());
         let source = blocking(move || reach.locate(&path)).await.ok_or(Problem::OutOfReach)?;
-        let (id, run) = (self.request, self.run);
-        let offer = self.node.run(move |exchange| {
-            let (asker, wants_file) = exchange.asker_of_run(id, run)?;
-            match exchange.recipient(peer.as_deref(), Some(id)) {
-                Ok(_) => exchange.offer(asker, source, note, wants_file.then_some(own)),
-                Err(_) => Err(Problem::OutsideRun),
-            }
-        });
+        let offer = self.node.run(move |it| it.offer_in_run(own, peer.as_deref(), source, note));
         self.agent().acknowledged(offer.await?).await
     }
 

@@ -151,6 +151,15 @@ fn a_task_changes_only_its_copy_until_the_patch_is_approved_as_it_was_shown() {
     });
     assert_eq!(bob.scratch.read("project/a.txt"), "old\n");
     std::fs::write(&patch, shown).unwrap();
+    let [project, moved] = ["project", "moved"].map(|name| bob.scratch.path(name));
+    std::fs::rename(&project, &moved).unwrap();
+    std::os::unix::fs::symlink(&moved, &project).unwrap();
+    bob.page.approve("patch");
+    eventually("a notice", || {
+        bob.page.state()["notices"].to_string().contains("is gone").then_some(())
+    });
+    std::fs::remove_file(&project).unwrap();
+    std::fs::rename(&moved, &project).unwrap();
     bob.page.approve("patch");
     bob.agent.await_state(&card["id"], "done");
     assert_eq!(bob.scratch.read("project/a.txt"), "new\n");

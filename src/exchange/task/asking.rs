@@ -38,7 +38,9 @@ impl Exchange {
                     task.replied = task.asked;
                     task.say(RemarkKind::Reply, text, now);
                 });
-                this.submit_to_peer(id, ToPeer::new(request.peer, message), Vec::new());
+                let reply =
+                    ToPeer { in_task: task.sent_by_touch, ..ToPeer::new(request.peer, message) };
+                this.submit_to_peer(id, reply, Vec::new());
                 Ok(())
             }),
             _ if task.last(RemarkKind::Reply) == Some(&text) => Ok(()),
@@ -87,7 +89,7 @@ impl Exchange {
         Receipt::STORED
     }
 
-    /// It can come at any stage, since a run can fail after it has asked.
+    /// It can come at any stage, since the worker may have moved on from a question.
     pub(in crate::exchange) fn receive_task_result(
         &mut self,
         (peer, id): (PublicKey, RequestId),

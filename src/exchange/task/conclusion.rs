@@ -68,7 +68,10 @@ impl Exchange {
         let Some(request) = self.requests.get(id) else { return };
         let (Some(task), Some(text)) = (&request.task, &request.question) else { return };
         let (status, fault) = task.outcome.unwrap_or((TaskStatus::Cancelled, None));
-        let files = changes.map(|changes| (changes.files, changes.files_left_out));
+        // While the node was away, the person may have worked in their own folder.
+        let is_sure = !task.lost_a_run || task.place.as_ref().is_some_and(|place| place.own_copy);
+        let files = changes.filter(|_| is_sure).map(|it| (it.files, it.files_left_out));
+        let commands = task.commands.clone().filter(|_| !task.lost_a_run);
         let ended = Ended {
             id,
             task: text,
@@ -78,7 +81,7 @@ impl Exchange {
             status,
             fault,
             patch_sha256: task.patch.as_ref().map(|it| it.patch.sha256),
-            work: Work::new(files, task.commands.clone().map(without_secrets)),
+            work: Work::new(files, commands.map(without_secrets)),
         };
         let receipt = TaskReceipt::sign(&self.vault.identity(), ended);
         let summary = task.last(RemarkKind::Summary).cloned();
@@ -95,7 +98,8 @@ impl Request {
     /// A woken agent has worked on it, and will not again.
     pub fn needs_survey(&self) -> bool {
         matches!(self.stage, Stage::Concluding | Stage::Over(_))
-            && self.task.as_ref().is_some_and(|task| task.place.is_some() && task.receipt.is_none())
+            && !self.runs.is_empty()
+            && self.task.as_ref().is_some_and(|task| task.receipt.is_none())
     }
 }
 

@@ -30,14 +30,18 @@ pub struct Task {
     pub receipt: Option<TaskReceipt>,
     /// On the asker: a note has come since its agent last looked.
     pub has_new_note: bool,
+    /// On the asker: it left by a touch, which then covers its replies.
+    pub sent_by_touch: bool,
 
     /// The rest is the worker's. This is the task as it was approved, and when.
     pub brief: Option<(Stamped<ToAgent>, Timestamp)>,
-    /// Fixed by the first run. A task for the open agent has none.
+    /// Fixed by the approval. A task for the open agent has none.
     pub place: Option<Place>,
     /// The client's name for the conversation.
     pub session: Option<String>,
     pub commands: Option<Commands>,
+    /// The node stopped during a run, and so did not see all that it did.
+    pub lost_a_run: bool,
     pub outcome: Option<(TaskStatus, Option<RunFault>)>,
     pub patch: Option<TaskPatch>,
     /// Why its changes are not known, or gave no patch.
@@ -52,6 +56,8 @@ pub struct Remark {
     /// Cleared or not. Of the peer's remarks, an agent gets only `cleared`.
     pub text: Text,
     pub cleared: Option<Stamped<ToAgent>>,
+    /// Of this computer's remarks: it was cleared to leave.
+    pub sent: bool,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
@@ -78,7 +84,14 @@ impl Task {
     }
 
     fn say(&mut self, kind: RemarkKind, text: Text, at: Timestamp) {
-        self.thread.push(Remark { id: RequestId::random(), at, kind, text, cleared: None });
+        self.thread.push(Remark {
+            id: RequestId::random(),
+            at,
+            kind,
+            text,
+            cleared: None,
+            sent: false,
+        });
     }
 
     /// How the task ends once its result is with the asker.

@@ -81,7 +81,7 @@ impl Exchange {
 
     pub(in crate::exchange) fn send_note(&mut self, cleared: Cleared<ToPeer>) {
         if let Message::TaskNote { id, note, text } = &cleared.item().message {
-            self.amend_note(*id, *note, |remark| remark.text = text.clone());
+            self.amend_note(*id, *note, |remark| (remark.text, remark.sent) = (text.clone(), true));
         }
         self.outbox.push(cleared, self.now);
     }
@@ -117,7 +117,14 @@ impl Exchange {
     fn record_note(&mut self, task: RequestId, id: RequestId, text: Text) {
         let at = self.now;
         self.amend_task(task, |task| {
-            task.thread.push(Remark { id, at, kind: RemarkKind::Note, text, cleared: None });
+            task.thread.push(Remark {
+                id,
+                at,
+                kind: RemarkKind::Note,
+                text,
+                cleared: None,
+                sent: false,
+            });
             let is_note = |remark: &Remark| remark.kind == RemarkKind::Note;
             if task.thread.iter().filter(|remark| is_note(remark)).count() > MAX_TASK_NOTES
                 && let Some(oldest) = task.thread.iter().position(is_note)

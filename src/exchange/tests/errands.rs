@@ -32,6 +32,15 @@ impl World {
         id
     }
 
+    pub fn finished_task(&mut self, changes: Changes) -> RequestId {
+        let id = self.task("Fix the build.");
+        let (run, _) = self[BOB].run();
+        self[BOB].end_run(run, Ok("Fixed."));
+        self[BOB].survey(changes);
+        self.settle();
+        id
+    }
+
     pub fn forge(&mut self, from: usize, to: usize, message: Message) -> Receipt {
         self.inject(from, to, Frame::Message { number: 1, message }).unwrap()
     }

@@ -1,5 +1,6 @@
 //! Real exchanges on real vaults, with the network and the clock in the test's hands.
 
+mod about_task;
 mod checkpoint;
 mod delivery;
 mod errands;

@@ -5,7 +5,8 @@ use std::time::Duration;
 use super::errands::*;
 use super::world::*;
 use crate::checkpoint::Action;
-use crate::exchange::{Errand, ErrandDone, ErrandOrder, Question, SessionId, Speaker};
+use crate::exchange::{Completion, Errand, ErrandDone, ErrandOrder, Question, SessionId, Speaker};
+use crate::files::Shares;
 use crate::model::wire::{Message, Progress};
 use crate::model::{Access, Problem, Reach, Rule, Rules, RunFault, State, Tools, Waking};
 
@@ -77,7 +78,6 @@ fn a_run_speaks_only_for_its_own_request_and_only_once() {
     assert_eq!(reply(one, "First."), Ok(()));
     assert_eq!(reply(one, "Second."), Err(Problem::AlreadyAnswered));
     assert!(world[BOB].read_item_of_run(two, run, 0).items.is_empty());
-    assert_eq!(world[BOB].asker_of_run(one, run), Err(Problem::RunOver));
 
     world[BOB].end_run(run, Ok("Last words."));
     world.settle();
@@ -341,4 +341,50 @@ fn a_questions_folder_goes_when_it_is_over_and_a_tasks_a_week_later() {
     world[BOB].end_run(run, Ok("Because."));
     assert_eq!(removed(&mut world, HOUR), [question]);
     assert_eq!(removed(&mut world, 7 * 24 * HOUR), [task]);
+}
+
+#[test]
+fn a_run_that_has_replied_gets_half_a_minute_to_leave_unless_it_is_stopped() {
+    let mut world = waking(|_| {});
+    for is_cancelled in [false, true] {
+        let id = world.task(&format!("Tidy up {is_cancelled}."));
+        let (run, _) = world[BOB].run();
+        world[BOB]
+            .complete_task((Speaker::Run(run), id), Completion::NeedsInput, text("How?"))
+            .unwrap();
+        world.pass(Duration::from_secs(29));
+        assert_eq!(world[BOB].errands().1, []);
+        match is_cancelled {
+            true => world[ALICE].cancel(id).unwrap(),
+            false => world.pass(Duration::from_secs(1)),
+        }
+        world.settle();
+        assert_eq!(world[BOB].errands().1, [run]);
+    }
+}
+
+#[test]
+fn checks_wait_their_turn_too() {
+    let mut world = waking(|wake| wake.checks = true);
+    (0..5).for_each(|index| _ = world.asked(&format!("Why {index}?")));
+    assert_eq!(world[BOB].errands().0.len(), 3);
+}
+
+#[test]
+fn runs_cannot_fill_the_page_with_offers() {
+    let mut world = waking(|_| {});
+    let id = world.asked("Why?");
+    let (run, _) = world[BOB].run();
+    let file =
+        Shares::default().locate_own(concat!(env!("CARGO_MANIFEST_DIR"), "/README.md")).unwrap();
+    let mut offer = |note: usize| {
+        world[BOB].offer_in_run(
+            (Speaker::Run(run), id),
+            None,
+            file.clone(),
+            Some(text(&note.to_string())),
+        )
+    };
+    assert!((0..10).all(|note| offer(note).is_ok()));
+    assert_eq!(offer(10), Err(Problem::TooManyOffers));
 }

@@ -5,11 +5,11 @@ use serde_json::json;
 use super::errands::*;
 use super::world::*;
 use crate::checkpoint::{Action, CardKind};
-use crate::exchange::{Completion, Errand, ErrandDone, Question, Speaker};
+use crate::exchange::{Completion, Errand, ErrandDone, Speaker};
 use crate::model::wire::{Message, Receipt};
 use crate::model::{
-    Bytes, Change, ChangedFile, Ended, Identity, Patch, Problem, RequestId, Rule, Rules, RunFault,
-    State, TaskReceipt, TaskStatus, Timestamp, Transcript, Work,
+    Bytes, Change, ChangedFile, Ended, Identity, Observed, Patch, Problem, RequestId, Rule, Rules,
+    RunFault, State, TaskReceipt, TaskStatus, Timestamp, Transcript, Waking, Work,
 };
 use crate::workplace::Changes;
 
@@ -19,9 +19,12 @@ const TEXT: &str = "untrusted_from_other_agent";
 
 /// For Bob's open agent. Every rule is Ask me, so only the task's approval lets anything through.
 fn open_task() -> (World, RequestId) {
-    let mut world = World::paired(Rules::trusted_teammate());
-    let id = world.task("Fix the build.");
-    [ALICE, BOB].into_iter().for_each(|computer| world[computer].set_rules(Rules::default()));
+    let mut world = World::paired(Rules::default());
+    let id = world[ALICE].request_task(None, text("Fix the build.")).unwrap();
+    for computer in [ALICE, BOB] {
+        world[computer].approve(id);
+        world.settle();
+    }
     (world, id)
 }
 
@@ -37,15 +40,6 @@ fn changes(configuration: &[&str]) -> Changes {
     let (sha256, refused) = (Bytes([5; 32]), Vec::new());
     let patch = Patch { sha256, bytes: 9, files: 1, added: 1, removed: 0, configuration, refused };
     Changes { files: vec![file], patch: Some(patch), ..Changes::default() }
-}
-
-fn finished(world: &mut World, changes: Changes) -> RequestId {
-    let id = world.task("Fix the build.");
-    let (run, _) = world[BOB].run();
-    world[BOB].end_run(run, Ok("Fixed."));
-    world[BOB].survey(changes);
-    world.settle();
-    id
 }
 
 #[test]
@@ -187,6 +181,13 @@ fn notes_cannot_flood_the_page_or_outlive_their_task() {
     let other = world[ALICE].question("Why?");
     let imposter = Message::TaskNote { id, note: other, text: text(TAKEOVER) };
     assert_eq!(world.forge(BOB, ALICE, imposter), Receipt::Refused);
+    let note = world[ALICE].cards().iter().find(|it| it.kind == CardKind::TaskNote).unwrap().id;
+    assert_eq!(world.forge(BOB, ALICE, Message::question(note, text("Why?"))), Receipt::Refused);
+    world.disconnect();
+    let sent = (0..30)
+        .filter(|n| world[BOB].update_task((Speaker::Open, id), text(&n.to_string())).is_ok());
+    assert_eq!(sent.count(), 20);
+    world.reconnect();
     world[ALICE].cancel(id).unwrap();
     world.settle();
     assert_eq!([ALICE, BOB].map(|computer| world[computer].cards().len()), [1, 0]);
@@ -288,43 +289,16 @@ fn a_task_that_a_restart_cut_off_fails_with_a_receipt_and_keeps_its_work() {
         (receipt.facts.status, receipt.facts.fault),
         (TaskStatus::Failed, Some(RunFault::Interrupted))
     );
-    assert_eq!(receipt.work.unwrap().commands.list(), [text("make")]);
+    let work = receipt.work.unwrap();
+    assert_eq!((work.commands, work.files.list().len()), (Observed::Not, 1));
     assert_eq!(world[BOB].cards()[0].kind, CardKind::Patch);
     assert!(world[BOB].starts_nothing());
 }
 
 #[test]
-fn a_question_about_a_task_resumes_it_read_only_under_the_rule_and_for_its_asker_alone() {
-    let mut world = waking(|_| {});
-    let task = finished(&mut world, Changes::default());
-    world[BOB].set_rules(Rules::default());
-    let id = world[ALICE].ask(None, Question { about: Some(task), ..plain("Why so?") }).unwrap();
-    world.settle();
-    assert!(world[BOB].starts_nothing());
-    world[BOB].approve(id);
-    let (run, launch) = world[BOB].run();
-    let terms = launch.terms;
-    assert!(launch.resume.is_some() && terms.place.is_some());
-    assert!(!terms.writes && !terms.commands && !terms.internet);
-    world[BOB].end_run(run, Ok("Because."));
-
-    world.add("carol");
-    world.pair(BOB, CAROL);
-    let prying = Question { about: Some(task), ..plain("What did you do?") };
-    assert_eq!(world[CAROL].ask(None, prying), Err(Problem::NotYourTask));
-    let (id, about) = (Bytes::random(), Some(task));
-    world.forge(CAROL, BOB, Message::Question { id, text: text("What?"), about, forwards: None });
-    world[BOB].approve(id);
-    let (_, launch) = world[BOB].run();
-    assert!(
-        launch.resume.is_none() && launch.terms.place.is_none() && !launch.prompt.contains("Fix")
-    );
-}
-
-#[test]
 fn a_patch_is_applied_only_after_its_own_touch_and_again_only_after_another() {
     let mut world = waking(|_| {});
-    finished(&mut world, changes(&[".mcp.json"]));
+    world.finished_task(changes(&[".mcp.json"]));
     assert_eq!(world[BOB].flagged(), ["patch.configuration"]);
     let card = world[BOB].cards()[0].id;
     assert!(world[BOB].starts_nothing());
@@ -351,4 +325,59 @@ fn a_question_that_nobody_replies_to_ends_the_task_on_both_sides() {
     complete(&mut world, (Speaker::Open, id), Completion::NeedsInput, "Which branch?");
     world.pass(31 * 24 * HOUR);
     assert_eq!([ALICE, BOB].map(|computer| world[computer].state(id)), [State::Expired; 2]);
+}
+
+#[test]
+fn an_interrupted_task_is_not_credited_with_what_changed_in_the_persons_own_folder() {
+    let mut world = waking(|wake| wake.own_copy = false);
+    let id = world.task("Fix the build.");
+    world[BOB].run();
+    world.restart(BOB, "");
+    world.reconnect();
+    world[BOB].survey(Changes { patch: None, ..changes(&[]) });
+    assert_eq!(world[BOB].receipt(id).unwrap().work.unwrap().files, Observed::Not);
+}
+
+#[test]
+fn a_task_runs_as_it_was_approved_or_not_at_all() {
+    let changes: [fn(&mut Waking); 3] =
+        [|wake| wake.wakes = false, |wake| wake.folder = None, |wake| wake.own_copy = false];
+    let mut world = waking(|_| {});
+    for change in changes {
+        world[BOB].set_wake(|_| {});
+        let id = world.task("Fix the build.");
+        world[BOB].set_wake(change);
+        assert!(world[BOB].starts_nothing() && world[BOB].inbox().is_empty());
+        world.settle();
+        assert_eq!(world[ALICE].receipt(id).unwrap().facts.fault, Some(RunFault::SettingsChanged));
+    }
+}
+
+#[test]
+fn the_replies_in_a_task_that_only_a_rule_sent_follow_that_rule() {
+    let mut world = World::paired(Rules::trusted_teammate());
+    let id = world.task("Fix the build.");
+    complete(&mut world, (Speaker::Open, id), Completion::NeedsInput, "Which branch?");
+    world[ALICE].set_rules(Rules::default());
+    world[ALICE].reply_to_task(id, text("Main.")).unwrap();
+    assert_eq!(world[ALICE].cards()[0].kind, CardKind::SendTaskReply);
+}
+
+#[test]
+fn only_the_worker_of_a_task_that_has_left_can_ask_and_only_in_turn() {
+    let (mut world, id) = open_task();
+    world.restart(ALICE, "messagesPerMinute: 100");
+    world.reconnect();
+    let question = |id, turn| Message::TaskQuestion { id, turn, text: text("Which branch?") };
+    let unsent = world[ALICE].request_task(None, text("Another.")).unwrap();
+    assert_eq!(world.forge(BOB, ALICE, question(unsent, 1)), Receipt::Refused);
+    world.add("carol");
+    world.pair(ALICE, CAROL);
+    assert_eq!(world.forge(CAROL, ALICE, question(id, 1)), Receipt::Refused);
+    for turn in 1..=30 {
+        assert_eq!(world.forge(BOB, ALICE, question(id, turn)), Receipt::STORED);
+        assert_eq!(world.forge(BOB, ALICE, question(id, turn + 1)), Receipt::Refused);
+        world[ALICE].reply_to_task(id, text("Main.")).unwrap();
+    }
+    assert_eq!(world.forge(BOB, ALICE, question(id, 31)), Receipt::Refused);
 }

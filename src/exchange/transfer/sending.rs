@@ -118,7 +118,8 @@ impl Exchange {
         let from_disk =
             FromDisk { asked, reach, was_shared: true, needs_touch: false, files: None };
         self.amend_transfer(request.id, |transfer| transfer.given = Some(message.clone()));
-        let item = ToPeer { peer: request.peer, message, from_disk: Some(from_disk.into()) };
+        let item =
+            ToPeer { from_disk: Some(from_disk.into()), ..ToPeer::new(request.peer, message) };
         self.submit_to_peer(request.id, item, Vec::new());
     }
 
@@ -160,7 +161,8 @@ impl Exchange {
             transfer.selection = Some(selection);
             (transfer.given, transfer.overview) = (Some(message.clone()), Some(overview));
         });
-        let item = ToPeer { peer: request.peer, message, from_disk: Some(from_disk.into()) };
+        let item =
+            ToPeer { from_disk: Some(from_disk.into()), ..ToPeer::new(request.peer, message) };
         self.submit_to_peer(id, item, flags);
     }
 

@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::checkpoint::ToAgent;
 use crate::exchange::Exchange;
-use crate::exchange::request::{Request, Stage};
+use crate::exchange::request::Request;
 use crate::model::wire::Message;
 use crate::model::{Digest, PublicKey, Timestamp};
 use crate::screen::{Flag, FlagKind};
@@ -43,7 +43,7 @@ impl Exchange {
             flags.push(Flag::new(FlagKind::Caution, "limit.forwards", reason));
         }
         let budget = self.limits.runs_per_peer_per_day.count();
-        if self.costs_a_run(request, &item.message) && self.spent_by(item.peer).len() >= budget {
+        if self.costs_a_run(&item.message) && self.spent_by(item.peer).len() >= budget {
             let reason = format!("{peer} has used up its daily budget of runs, which is {budget}.");
             flags.push(Flag::new(FlagKind::Caution, "limit.budget", reason));
         }
@@ -51,15 +51,9 @@ impl Exchange {
     }
 
     /// A request's check and its run count as one.
-    pub(in crate::exchange) fn costs_a_run(&self, request: &Request, message: &Message) -> bool {
-        let wakes = self.stage_with_agent(request) == Stage::WithRun;
-        match message {
-            Message::Question { .. } | Message::FileRequest { .. } => {
-                wakes || self.checkpoint.waking().is_some_and(|waking| waking.checks)
-            }
-            Message::TaskReply { .. } => wakes,
-            _ => false,
-        }
+    pub(in crate::exchange) fn costs_a_run(&self, message: &Message) -> bool {
+        matches!(message, Message::Question { .. } | Message::FileRequest { .. })
+            && self.checkpoint.waking().is_some_and(|waking| waking.wakes || waking.checks)
     }
 
     pub(in crate::exchange) fn charge(&mut self, peer: PublicKey) {

@@ -106,7 +106,8 @@ impl Exchange {
             return orders;
         }
         let mut due: Vec<_> = self.requests.iter().filter(|request| request.has_errand()).collect();
-        due.sort_by_key(|request| request.updated);
+        // A task's result comes before the questions that wait for its conversation.
+        due.sort_by_key(|request| (request.stage == Stage::WithRun, request.updated));
         for id in due.into_iter().map(|request| request.id).collect::<Vec<_>>() {
             orders.extend(self.start_errand_for(id));
         }

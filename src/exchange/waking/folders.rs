@@ -37,7 +37,8 @@ impl Exchange {
 
     fn kept_until(&self, id: RequestId) -> Timestamp {
         let uses_it = |it: &Request| {
-            (it.id == id || it.about == Some(id)) && (it.is_open() || it.is_at_work())
+            let is_its_patch = it.patch.as_ref().is_some_and(|patch| patch.task == id);
+            (it.id == id || is_its_patch) && (it.is_open() || it.is_at_work())
         };
         if self.errands.is_busy_with(id) || self.requests.iter().any(uses_it) {
             return self.now + LOOK_AGAIN;

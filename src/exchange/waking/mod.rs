@@ -6,6 +6,7 @@ mod errands;
 mod folders;
 mod prompt;
 mod runs;
+mod transcripts;
 mod view;
 mod wording;
 
@@ -20,7 +21,7 @@ pub use wording::fault_sentence;
 
 use super::Exchange;
 use super::request::{Request, Stage};
-use crate::model::{Access, Client, PublicKey, RunId, WakeAgent, Waking};
+use crate::model::{Access, Client, PublicKey, Rule, RunId, WakeAgent, Waking};
 
 /// Who makes a call about an incoming request.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -65,8 +66,7 @@ impl Terms {
 
     fn cover(&self, run: &Self) -> bool {
         self.agent == run.agent
-            && self.access.reach >= run.access.reach
-            && self.access.tools >= run.access.tools
+            && self.access.covers(run.access)
             && run.shared.iter().all(|folder| self.shared.contains(folder))
             && (run.place.is_none() || self.place == run.place)
             && self.commands >= run.commands
@@ -83,20 +83,23 @@ impl Exchange {
             agent: waking.agent.clone(),
             access: peer.access,
             shared: peer.folders.clone(),
-            place: Place::of(waking),
+            place: Place::of(waking).filter(|_| peer.rules.tasks != Rule::Never),
             writes: true,
             commands: waking.commands,
             internet: waking.internet,
         })
     }
 
-    /// Where a request goes once it is cleared. A task stays with the agent that began it.
+    /// Where a task that is approved now would work. With none, it goes to the open agent.
+    pub(super) fn place_for(&self, peer: PublicKey) -> Option<Place> {
+        self.terms_with(peer)?.place
+    }
+
+    /// Where a request goes once it is cleared. A task stays with the agent that it was approved for.
     pub(super) fn stage_with_agent(&self, request: &Request) -> Stage {
-        let terms = self.terms_with(request.peer);
         let wakes = match &request.task {
-            None => terms.is_some(),
-            Some(task) if task.place.is_some() => true,
-            Some(task) => task.asked == 0 && terms.is_some_and(|terms| terms.place.is_some()),
+            None => self.terms_with(request.peer).is_some(),
+            Some(task) => task.place.is_some(),
         };
         if wakes { Stage::WithRun } else { Stage::InInbox }
     }

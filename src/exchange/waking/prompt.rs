@@ -5,7 +5,8 @@ use serde_json::{Value, json};
 use super::{Launch, Terms};
 use crate::exchange::Exchange;
 use crate::exchange::request::{Direction, Request};
-use crate::exchange::task::{RemarkKind, Task};
+use crate::exchange::task::{Remark, RemarkKind, Task};
+use crate::model::limits::TASK_KEPT;
 use crate::model::wire::Message;
 use crate::model::{Reach, RequestId};
 
@@ -24,7 +25,7 @@ const WORK: &str = "Your person has approved the task. Do it in your working fol
     are woken again with the reply. If you have no such tools, your last message is the summary.";
 
 impl Exchange {
-    /// Also gives the conversation. A question about a task joins that task's, while it is there.
+    /// Also gives the conversation. A question about a task joins that task's, if it may.
     pub(super) fn launch_for(
         &self,
         request: &Request,
@@ -33,11 +34,8 @@ impl Exchange {
         let message = self.checkpoint.revive(request.for_agent.as_ref()?)?.into_item().message;
         let about = request.about.and_then(|task| self.find(task).ok()?);
         let earlier = about.as_ref().unwrap_or(request);
-        let task = earlier.task_going(Direction::Incoming).filter(|_| earlier.peer == request.peer);
-        let is_there = |task: &&Task| {
-            task.place.is_some() && task.place == terms.place && self.errands.has_folder(earlier.id)
-        };
-        let joined = task.filter(is_there);
+        let task = earlier.task_going(Direction::Incoming);
+        let joined = task.filter(|task| about.is_none() || self.may_join(earlier, task, &terms));
         let resume = joined.and_then(|task| task.session.clone());
 
         let (job, mut data) = match &message {
@@ -75,12 +73,28 @@ impl Exchange {
         Some((conversation, Launch { request: id, peer, paired_at, terms, resume, prompt }))
     }
 
+    /// The conversation and its folder hold more than is shared, so the task's approval must still
+    /// stand, and the person must have kept back nothing that was said in it.
+    fn may_join(&self, earlier: &Request, task: &Task, terms: &Terms) -> bool {
+        let narrowed_at = self.checkpoint.peer(earlier.peer).and_then(|peer| peer.narrowed_at);
+        let is_known_to_peer = |remark: &Remark| remark.sent || remark.kind == RemarkKind::Reply;
+        task.place.is_some()
+            && task.place == terms.place
+            && self.errands.has_folder(earlier.id)
+            && !earlier.was_stopped()
+            && (earlier.is_open() || self.now < earlier.updated + TASK_KEPT)
+            && earlier.runs.first().is_some_and(|run| narrowed_at.is_none_or(|at| at < run.started))
+            && task.thread.iter().all(is_known_to_peer)
+            && !earlier.secrets_removed
+    }
+
     /// For an agent that has no conversation to resume.
     fn retold(&self, task: &Task) -> Value {
         let brief = task.brief.iter().filter_map(|(brief, _)| self.cleared_words(brief));
         let remarks = task.thread.iter().filter_map(|remark| {
             let (name, text) = match remark.kind {
                 RemarkKind::Note => return None,
+                RemarkKind::Question | RemarkKind::Summary if !remark.sent => return None,
                 RemarkKind::Question => ("your_question", remark.text.clone()),
                 RemarkKind::Reply => ("reply", self.cleared_words(remark.cleared.as_ref()?)?),
                 RemarkKind::Summary => ("your_summary", remark.text.clone()),

@@ -4,20 +4,19 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-use super::errands::{Going, Role};
+use super::errands::Role;
 use super::{Errand, ErrandOrder, Speaker, Terms};
 use crate::exchange::Exchange;
-use crate::exchange::request::{Ending, Kind, Request, Stage};
-use crate::model::limits::{MAX_TRANSCRIPTS, MAX_TRANSCRIPTS_BYTES};
+use crate::exchange::request::{Direction, Ending, Kind, Request, Stage};
+use crate::files::Source;
 use crate::model::{
-    Client, Name, Problem, PublicKey, RequestId, RunFailure, RunFault, RunId, Sources, TaskStatus,
-    Text, Timestamp, Transcript,
+    Client, Name, Problem, RequestId, RunFailure, RunFault, RunId, Sources, TaskStatus, Text,
+    Timestamp, Transcript,
 };
-use crate::vault::{Batch, Event};
+use crate::vault::Event;
 
-const TRANSCRIPTS: &str = "transcripts";
-/// What a run prints is stored this often, and whenever it has run a command.
-const STORE_EVERY: Duration = Duration::from_secs(10);
+/// So that runs cannot fill the page, or the places that the open agent needs.
+const MAX_OPEN_OFFERS: usize = 10;
 /// After its reply, for the client to save its conversation and exit.
 const PARTING_TIME: Duration = Duration::from_secs(30);
 
@@ -47,7 +46,7 @@ pub(super) struct Live {
     pub transcript: Transcript,
     /// Counts the changes of the transcript.
     pub printed: u64,
-    stored: Timestamp,
+    pub stored: Timestamp,
     cut_off: Option<RunFailure>,
 }
 
@@ -83,27 +82,23 @@ impl Request {
 }
 
 impl Exchange {
-    /// For a run that is still going: who asked, and whether for a file that is still to be found.
-    pub fn asker_of_run(&self, id: RequestId, run: RunId) -> Result<(PublicKey, bool), Problem> {
-        let request = self.requests.get(id).filter(|it| self.is_with(it, Speaker::Run(run)));
-        request.map(|it| (it.peer, it.kind == Kind::File)).ok_or(Problem::RunOver)
-    }
-
-    pub fn record_printed(&mut self, run: RunId, transcript: Transcript) {
-        let Some(Going { request, role: Role::Run(live), .. }) = self.errands.going.get_mut(&run)
-        else {
-            return;
-        };
-        let commands = |it: &Transcript| it.commands.as_ref().map(|commands| commands.listed.len());
-        let is_due = !self.now.is_within(STORE_EVERY, live.stored)
-            || live.printed == 0
-            || commands(&transcript) != commands(&live.transcript);
-        let to_store = is_due.then(|| (*request, transcript.clone()));
-        (live.transcript, live.printed, self.changed) = (transcript, live.printed + 1, true);
-        if let Some((request, transcript)) = to_store {
-            live.stored = self.now;
-            self.store_transcript(request, run, &transcript);
+    /// To the asker, whose name `peer` must be. For a file request, it is the answer.
+    pub fn offer_in_run(
+        &mut self,
+        own @ (speaker, id): (Speaker, RequestId),
+        peer: Option<&str>,
+        source: Source,
+        note: Option<Text>,
+    ) -> Result<RequestId, Problem> {
+        let request = self.requests.get(id).filter(|request| self.is_with(request, speaker));
+        let answers = (request.ok_or(Problem::RunOver)?.kind == Kind::File).then_some(own);
+        let asker = self.recipient(peer, Some(id)).map_err(|_| Problem::OutsideRun)?;
+        let is_open =
+            |it: &&Request| it.is(Kind::Offer, Direction::Outgoing, asker) && it.is_open();
+        if answers.is_none() && self.requests.iter().filter(is_open).count() >= MAX_OPEN_OFFERS {
+            return Err(Problem::TooManyOffers);
         }
+        self.offer(asker, source, note, answers)
     }
 
     pub(in crate::exchange) fn note_reply(&mut self, id: RequestId) {
@@ -131,9 +126,6 @@ impl Exchange {
             let (client, (replied, ended, failure)) = (terms.agent.client, Default::default());
             let record = Run { id: run, client, started, replied, ended, failure };
             this.amend(id, |request| request.runs.push(record));
-            if terms.writes {
-                this.amend_task(id, |task| task.place = terms.place.clone());
-            }
             this.checkpoint.log(Event::new("run_started").peer(&launch.peer).id(id));
         })?;
         Some(self.errands.start(run, (id, conversation), Errand::Run(launch.into()), self.now))
@@ -175,7 +167,10 @@ impl Exchange {
         let awaited = result.filter(|_| request.awaits_run(run));
         let words = awaited.map(|words| Text::try_from(words?).map_err(|_| silent()));
         let (now, failure) = (self.now, words.clone().and_then(Result::err));
-        let detail = failure.as_ref().map_or("ok".to_owned(), |failure| failure.fault.to_string());
+        let has_replied =
+            words.is_some() || request.running().is_some_and(|run| run.replied.is_some());
+        let usual = if has_replied { "ok" } else { "stopped" };
+        let detail = failure.as_ref().map_or(usual.to_owned(), |failure| failure.fault.to_string());
         self.checkpoint.log(Event::new("run_ended").peer(&request.peer_name).id(id).detail(detail));
         self.amend(id, |request| {
             request.runs.last_mut().map(|run| (run.ended, run.failure) = (Some(now), failure));
@@ -201,33 +196,9 @@ impl Exchange {
         let lost: Vec<_> =
             running.filter(|(_, run)| !self.errands.going.contains_key(run)).collect();
         for (id, run) in lost {
+            self.amend(id, |it| it.task.iter_mut().for_each(|task| task.lost_a_run = true));
             let failure = RunFault::Interrupted.because("It was not started again.");
             self.take_run((id, run), Some(Err(failure)), self.transcript(id, run));
-        }
-    }
-
-    /// Empty once it has made room for newer ones.
-    pub(super) fn transcript(&self, id: RequestId, run: RunId) -> Transcript {
-        match self.errands.going.get(&run) {
-            Some(Going { request, role: Role::Run(live), .. }) if *request == id => {
-                live.transcript.clone()
-            }
-            _ => self
-                .vault
-                .get(TRANSCRIPTS, &format!("{id}-{run}"))
-                .ok()
-                .flatten()
-                .unwrap_or_default(),
-        }
-    }
-
-    pub(super) fn store_transcript(&mut self, id: RequestId, run: RunId, transcript: &Transcript) {
-        let mut batch = Batch::default();
-        batch.put(TRANSCRIPTS, format!("{id}-{run}"), transcript);
-        batch.keep_newest(TRANSCRIPTS, MAX_TRANSCRIPTS);
-        batch.keep_bytes(TRANSCRIPTS, MAX_TRANSCRIPTS_BYTES);
-        if let Err(error) = self.vault.commit(batch, self.now) {
-            tracing::warn!("{error}");
         }
     }
 
@@ -253,8 +224,7 @@ impl Exchange {
         let Some(request) = self.requests.get(id).cloned() else { return };
         match self.stage_with_agent(&request) {
             Stage::WithRun => {
-                let detail =
-                    "Waking is off, or uses another client or folder than the task began with.";
+                let detail = "Waking is off, or uses another client or folder than was approved.";
                 self.fail_run(&request, RunFault::SettingsChanged.because(detail));
             }
             stage => self.advance(id, stage),
@@ -281,12 +251,11 @@ impl Exchange {
 
 impl Request {
     fn can_run(&self, terms: &Terms) -> bool {
-        self.task.as_ref().is_none_or(|task| {
-            terms.place.is_some() && (task.place.is_none() || task.place == terms.place)
-        })
+        self.task.as_ref().is_none_or(|task| task.place == terms.place)
     }
 
-    fn was_stopped(&self) -> bool {
-        matches!(self.stage, Stage::Over(ending) if !matches!(ending, Ending::Done | Ending::NoFile))
+    pub(super) fn was_stopped(&self) -> bool {
+        use Ending::{Done, NoFile, TaskFailed};
+        !self.is_open() && !matches!(self.stage, Stage::Over(Done | NoFile | TaskFailed))
     }
 }
