@@ -8,7 +8,7 @@ use crate::exchange::request::{Direction, Request};
 use crate::exchange::task::{Remark, RemarkKind, Task};
 use crate::model::limits::TASK_KEPT;
 use crate::model::wire::Message;
-use crate::model::{Reach, RequestId};
+use crate::model::{Client, Reach, RequestId};
 
 /// Of an earlier exchange that is told again, for each remark.
 const RETOLD_BYTES: usize = 8 * 1024;
@@ -107,6 +107,11 @@ impl Exchange {
 
 fn limits(terms: &Terms) -> String {
     let mut limits = format!("Folders shared with it: {}.", as_data(&json!(terms.shared)));
+    let without_commands = match terms.agent.client {
+        // It has no other way to read.
+        Client::Codex => " Run commands only to read files.",
+        Client::ClaudeCode | Client::Custom => " You cannot run commands.",
+    };
     let notes = [
         (
             terms.access.reach == Reach::WholeComputer,
@@ -116,7 +121,7 @@ fn limits(terms: &Terms) -> String {
             terms.place.is_some() && !terms.writes,
             " Your working folder holds the earlier task's work.",
         ),
-        (terms.writes && !terms.commands, " You cannot run commands."),
+        (terms.writes && !terms.commands, without_commands),
         (terms.writes && !terms.internet, " You cannot use the internet."),
     ];
     limits.extend(notes.into_iter().filter(|(applies, _)| *applies).map(|(_, note)| note));
