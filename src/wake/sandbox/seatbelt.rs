@@ -52,11 +52,13 @@ const BASE: &str = r#"(version 1)
 (deny sysctl-read (sysctl-name-prefix "kern.procargs"))
 (allow file-read-metadata)
 (allow file-read* (literal "/") (literal "/dev/random") (literal "/dev/urandom"))
-(allow file-read* file-write-data (literal "/dev/null") (literal "/dev/zero") (subpath "/dev/fd"))
 (allow mach-lookup
   (global-name "com.apple.system.opendirectoryd.libinfo")
   (global-name "com.apple.system.notification_center")
   (global-name "com.apple.logd"))
+"#;
+/// After the places, or the rule that makes the whole computer read-only could take these back.
+const DEVICES: &str = r#"(allow file-read* file-write-data (literal "/dev/null") (literal "/dev/zero") (subpath "/dev/fd"))
 "#;
 const NETWORK: &str = r#"(allow system-socket)
 (allow network-outbound (remote ip) (literal "/private/var/run/mDNSResponder"))
@@ -154,6 +156,7 @@ fn prefix(view: &View, network: bool, keychains: Option<PathBuf>) -> Vec<String>
             Right::Write => format!("(allow file-read-data file-read-xattr file-write* {place})\n"),
         };
     }
+    profile += DEVICES;
     if let Some(socket) = &view.socket {
         define("SOCKET", socket);
         profile += "(allow network-outbound (literal (param \"SOCKET\")))\n";
