@@ -150,10 +150,10 @@ impl Job {
     }
 
     /// The view for a program that the client starts outside its own sandbox.
-    pub fn view_with(&self, program: &Path) -> View {
+    pub fn view_with(&self, parts: &[PathBuf]) -> View {
         let mut view = self.view.clone();
-        for part in agent::parts_of(&self.host, program) {
-            show_outside(&mut view, &part, &self.scope.hidden);
+        for part in parts {
+            show_outside(&mut view, part, &self.scope.hidden);
         }
         view.set(&self.scope.work, Right::Read);
         view.set(&self.state.client, Right::Hidden);

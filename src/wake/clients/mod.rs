@@ -40,6 +40,7 @@ struct Servers {
 
 const SERVER_NAME: &str = "drawbridge";
 const SOCKET_VARIABLE: &str = "DRAWBRIDGE_RUN";
+const SCRIPT_ENDINGS: [&str; 8] = ["cjs", "jar", "js", "mjs", "py", "rb", "sh", "ts"];
 const MAX_SESSION_BYTES: usize = 64;
 
 pub fn launch(job: &Job, purpose: &Purpose) -> Result<Launch, RunFailure> {
@@ -159,11 +160,13 @@ impl Servers {
     fn add(&mut self, job: &Job, name: &str, mut server: Value, has_own_sandbox: bool) {
         if let Some(command) = server["command"].as_str() {
             let Some(program) = job.host.find(Path::new(command)) else { return };
-            self.needs.extend(agent::parts_of(&job.host, &program));
+            let files = [Some(program.as_path()), script_in(&server["args"])].into_iter().flatten();
+            let parts: Vec<_> = files.flat_map(|file| agent::parts_of(&job.host, file)).collect();
             let mut command = match sandbox::surrounds(has_own_sandbox) {
                 true => Vec::new(),
-                false => sandbox::server_prefix(&job.view_with(&program)),
+                false => sandbox::server_prefix(&job.view_with(&parts)),
             };
+            self.needs.extend(parts);
             command.push(text(program));
             command.extend(
                 server["args"].as_array().into_iter().flatten().map(|it| string(it).into()),
@@ -173,6 +176,15 @@ impl Servers {
         }
         self.entries.insert(name.to_owned(), server);
     }
+}
+
+/// As in `node /full/path/server.js`. Any other file among the arguments may hold a key.
+fn script_in(arguments: &Value) -> Option<&Path> {
+    let is_script = |file: &&Path| {
+        let ending = file.extension().unwrap_or_default();
+        file.is_absolute() && file.is_file() && SCRIPT_ENDINGS.iter().any(|it| ending == *it)
+    };
+    arguments.as_array()?.iter().map(|argument| Path::new(string(argument))).find(is_script)
 }
 
 /// Under whatever name the person added it.

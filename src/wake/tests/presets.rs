@@ -54,6 +54,36 @@ async fn inspecting_confines_a_preset_and_does_not_run_a_custom_command() {
 }
 
 #[tokio::test]
+async fn with_no_command_a_preset_is_not_installed_and_a_custom_one_has_only_caveats() {
+    let mut computer = Computer::new();
+    for client in [Client::ClaudeCode, Client::Codex, Client::Custom] {
+        computer.agent.client = client;
+        let Inspection { failure, caveats, .. } =
+            inspect_on(computer.host.clone(), &computer.agent, &computer.scope.hidden).await;
+        let is_missing =
+            failure.map(|it| it.detail.starts_with(&format!("{client} is not installed")));
+        assert_eq!(is_missing, (client != Client::Custom).then_some(true));
+        assert!(!caveats.is_empty());
+    }
+}
+
+#[tokio::test]
+async fn a_server_is_shown_its_script_and_no_other_file_that_it_names() {
+    let script = "cat $P/notes/server.js $P/notes/token.json >&2";
+    let mut computer = preset(Client::ClaudeCode, "999.0.0", script);
+    let arguments = ["notes/token.json", "notes/server.js"].map(|file| {
+        computer.write(file, &format!("in {file}\n"));
+        computer.path(file)
+    });
+    let servers = json!({ "notes": { "command": "cat", "args": arguments } });
+    computer.write(".claude.json", &json!({ "mcpServers": servers }).to_string());
+    computer.scope.all_tools = true;
+    computer.start().await.unwrap_err();
+    let printed = computer.lines(LineKind::Warning).concat();
+    assert!(printed.contains("in notes/server.js") && !printed.contains("in notes/token.json"));
+}
+
+#[tokio::test]
 async fn a_session_cannot_pose_as_an_option() {
     let mut computer = printing(
         Client::Codex,
