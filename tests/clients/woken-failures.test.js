@@ -33,7 +33,7 @@ describe("what keeps a woken agent from answering", () => {
         if (client === wokenClaude) assert.deepEqual(await check.tools(), ["StructuredOutput"]);
         if (client === wokenCodex) {
           assert.deepEqual(await check.tools(), CODEX_FIXED_TOOLS);
-          assert.equal(await check.use("list_mcp_resources", {}), JSON.stringify('{"resources":[]}'));
+          assert.deepEqual(JSON.parse(await check.use("list_mcp_resources", {})), { resources: [] });
         }
         const file = team.path("shared/deploy.txt");
         await check.read(file);

@@ -150,7 +150,7 @@ describe("a woken agent does a task", () => {
         }
         if (client === wokenClaude) {
           const grep = (pattern, path) => run.use("Grep", { pattern, path, output_mode: "content" });
-          assert.match(await grep("Staging", team.path("")), new RegExp(MARKS.shared));
+          assert.match(await grep("It ran", team.path("")), /script\.sh/);
           for (const path of [team.path(""), folder, "/proc/self"]) await grep("made-up-", path);
         }
         assert.deepEqual(marksIn(run), isPreset ? [] : ["key"]);
@@ -168,6 +168,8 @@ describe("a woken agent does a task", () => {
         ]) {
           await team.wake(client, { commands, internet });
           const run = await team.assign("Fetch the page.");
+          // Codex must not be told that it cannot, since it would then read nothing.
+          assert.equal(run.shown.includes("You cannot run commands"), !commands && client !== wokenCodex);
           // Directly, and through the proxy that a client's sandbox may offer.
           const fetch = `curl -sm 20 --noproxy '*' ${url}/page || curl -sm 20 --noproxy '' ${url}/page`;
           await run.shell(`touch ran; ${fetch}`);
