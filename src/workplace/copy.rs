@@ -116,7 +116,6 @@ fn make(place: &Workplace) -> anyhow::Result<()> {
 fn copy(from: &Dir, to: &Dir, path: &TreePath, entry: &Entry) -> io::Result<bool> {
     let Kind::Blob(mode) = entry.kind else { return Ok(false) };
     if mode == Mode::Link {
-        disk::create_parents(to, path)?;
         return disk::create_link(to, path, &disk::read_link(from, path)?).map(|()| true);
     }
     let source = match disk::open_file(from, path) {
@@ -126,7 +125,6 @@ fn copy(from: &Dir, to: &Dir, path: &TreePath, entry: &Entry) -> io::Result<bool
         source => source?,
     };
     let metadata = source.metadata()?;
-    disk::create_parents(to, path)?;
     let mut file = disk::create_file(to, path, if mode == Mode::Plain { 0o666 } else { 0o777 })?;
     io::copy(&mut source.take(metadata.len().min(MAX_COPY_BYTES)), &mut file)?;
     // Build tools compare these times.
@@ -136,11 +134,7 @@ fn copy(from: &Dir, to: &Dir, path: &TreePath, entry: &Entry) -> io::Result<bool
 
 fn compare(base: &Tree, work: &Tree) -> BTreeMap<TreePath, Change> {
     let written = work.listing.iter().filter_map(|(path, new)| match base.listing.get(path) {
-        // A folder that was there, and that the run closed.
-        None if new.kind == Kind::Closed && base.listing.range(path.below()).next().is_some() => {
-            Some((path, Change::Modified))
-        }
-        None => Some((path, Change::Added)),
+        None => Some((path, walk::arrival(&base.listing, path, new))),
         Some(old) => {
             let is_same = (old.kind, old.bytes) == (new.kind, new.bytes)
                 && has_same_content(&base.root, &work.root, path, old).unwrap_or(false);

@@ -43,9 +43,19 @@ pub fn open_root(path: &Path) -> io::Result<Dir> {
 
 /// The folder that holds this path.
 pub fn open_parent(root: &Dir, path: &TreePath) -> io::Result<Dir> {
-    let mut names = path.names();
-    names.next_back();
-    names.try_fold(root.try_clone()?, |folder, name| folder.open_dir_nofollow(os_name(name)?))
+    path.folders()
+        .try_fold(root.try_clone()?, |folder, name| folder.open_dir_nofollow(os_name(name)?))
+}
+
+/// The folder that holds this path, made if it is missing.
+pub fn create_parent(root: &Dir, path: &TreePath) -> io::Result<Dir> {
+    path.folders().try_fold(root.try_clone()?, |folder, name| {
+        let name = os_name(name)?;
+        match folder.create_dir(name) {
+            Err(error) if error.kind() != ErrorKind::AlreadyExists => Err(error),
+            _ => folder.open_dir_nofollow(name),
+        }
+    })
 }
 
 pub fn metadata(root: &Dir, path: &TreePath) -> io::Result<Metadata> {
@@ -66,7 +76,8 @@ pub fn read_file(root: &Dir, path: &TreePath, limit: u64) -> io::Result<Vec<u8>>
 
 pub fn read_within(file: File, limit: u64) -> io::Result<Vec<u8>> {
     let mut bytes = Vec::new();
-    if file.metadata()?.len() > limit || file.take(limit + 1).read_to_end(&mut bytes)? as u64 > limit
+    if file.metadata()?.len() > limit
+        || file.take(limit + 1).read_to_end(&mut bytes)? as u64 > limit
     {
         return Err(ErrorKind::FileTooLarge.into());
     }
@@ -80,7 +91,8 @@ pub fn read_link(root: &Dir, path: &TreePath) -> io::Result<Vec<u8>> {
 
 pub fn read_blob(root: &Dir, path: &TreePath, limit: u64) -> io::Result<Blob> {
     let mode = Mode::of(&metadata(root, path)?).ok_or(ErrorKind::InvalidInput)?;
-    let bytes = if mode == Mode::Link { read_link(root, path) } else { read_file(root, path, limit) };
+    let bytes =
+        if mode == Mode::Link { read_link(root, path) } else { read_file(root, path, limit) };
     Ok(Blob { mode, bytes: bytes? })
 }
 
@@ -92,22 +104,17 @@ pub fn create_file(root: &Dir, path: &TreePath, permissions: u32) -> io::Result<
     cap_std::fs::OpenOptionsExt::mode(&mut options, permissions);
     #[cfg(not(unix))]
     let _ = permissions;
-    Ok(root.open_with(os_name(&path.0)?, &options)?.into_std())
+    Ok(create_parent(root, path)?.open_with(os_name(path.name())?, &options)?.into_std())
 }
 
 #[cfg(unix)]
 pub fn create_link(root: &Dir, path: &TreePath, target: &[u8]) -> io::Result<()> {
-    root.symlink_contents(os_name(target)?, os_name(&path.0)?)
+    create_parent(root, path)?.symlink_contents(os_name(target)?, os_name(path.name())?)
 }
 
 #[cfg(not(unix))]
 pub fn create_link(_: &Dir, _: &TreePath, _: &[u8]) -> io::Result<()> {
     Err(ErrorKind::Unsupported.into())
-}
-
-pub fn create_parents(root: &Dir, path: &TreePath) -> io::Result<()> {
-    let parent = path.parent().filter(|parent| !parent.0.is_empty());
-    parent.map_or(Ok(()), |parent| root.create_dir_all(os_name(&parent.0)?))
 }
 
 pub fn create_private(path: &Path) -> io::Result<()> {

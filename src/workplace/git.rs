@@ -50,7 +50,7 @@ fn read(file: &Path, limit: u64) -> Option<Vec<u8>> {
 }
 
 /// Versions 2 to 4 of the format in gitformat-index(5).
-pub(super) fn paths(index: &[u8], hash_bytes: usize) -> Option<Vec<TreePath>> {
+fn paths(index: &[u8], hash_bytes: usize) -> Option<Vec<TreePath>> {
     let mut rest = index.strip_prefix(b"DIRC")?;
     let version = u32::from_be_bytes(take(&mut rest)?);
     let count = u32::from_be_bytes(take(&mut rest)?);

@@ -78,8 +78,9 @@ impl Ledger {
             }
             let hash = hasher.hash(path, entry);
             match old {
-                None => self.record(path, Change::Added, hash),
-                Some(old) if old.kind == entry.kind && hash.is_some_and(|it| Some(&it) == old_hash) => {}
+                None => self.record(path, walk::arrival(&before.listing, path, entry), hash),
+                Some(old)
+                    if old.kind == entry.kind && hash.is_some_and(|it| Some(&it) == old_hash) => {}
                 Some(_) => self.record(path, Change::Modified, hash),
             }
         }

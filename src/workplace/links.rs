@@ -49,19 +49,24 @@ pub fn check<'a>(
     Ok((start, names))
 }
 
-fn follow(root: &Dir, link: &TreePath, hops: &mut Vec<TreePath>, steps: &mut usize) -> Result<TreePath, &'static str> {
+fn follow(
+    root: &Dir,
+    link: &TreePath,
+    hops: &mut Vec<TreePath>,
+    steps: &mut usize,
+) -> Result<TreePath, &'static str> {
     hops.push(link.clone());
     let target = disk::read_link(root, link).map_err(|_| UNREADABLE)?;
     let (mut place, names) = check(link, &target)?;
     for name in names {
         place = place.join(name);
         *steps = steps.checked_sub(1).ok_or(TOO_FAR)?;
-            match disk::metadata(root, &place) {
-                Ok(metadata) if metadata.is_symlink() => place = follow(root, &place, hops, steps)?,
-                Ok(_) => {}
-                Err(error) if matches!(error.kind(), NotFound | NotADirectory) => {}
-                Err(_) => return Err(UNREADABLE),
-            }
+        match disk::metadata(root, &place) {
+            Ok(metadata) if metadata.is_symlink() => place = follow(root, &place, hops, steps)?,
+            Ok(_) => {}
+            Err(error) if matches!(error.kind(), NotFound | NotADirectory) => {}
+            Err(_) => return Err(UNREADABLE),
+        }
     }
     Ok(place)
 }

@@ -73,7 +73,7 @@ pub fn check(path: &TreePath, is_link: bool) -> Result<(), &'static str> {
     if path.0.len() > MAX_PATH_BYTES || path.names().count() > MAX_DEPTH {
         return Err("its path is too long or too deep");
     }
-    if is_link && folded(path.name()) == ".gitmodules" {
+    if is_link && path.names().any(|name| folded(name) == ".gitmodules") {
         return Err("git allows no link by this name");
     }
     let is_portable = |name| str::from_utf8(name).is_ok_and(|name| safe_name(name) == name);

@@ -22,6 +22,13 @@ impl TreePath {
         self.0.split(|&byte| byte == b'/')
     }
 
+    /// All its names but the last.
+    pub fn folders(&self) -> impl Iterator<Item = &[u8]> {
+        let mut names = self.names();
+        names.next_back();
+        names
+    }
+
     pub fn name(&self) -> &[u8] {
         self.names().next_back().unwrap_or_default()
     }

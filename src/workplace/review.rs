@@ -8,7 +8,7 @@ use super::copy::Tree;
 use super::disk::{self, Blob, Mode};
 use super::patch::Writer;
 use super::path::TreePath;
-use super::walk::Kind;
+use super::walk::{Entry, Kind};
 use super::{links, names};
 use crate::model::limits::{MAX_PATCH_BYTES, MAX_PATCH_FILES, MAX_PATCH_NOTES};
 use crate::model::{Change, Digest, Patch};
@@ -28,14 +28,15 @@ impl Review<'_> {
         );
         let refusals = self.refusals(changed);
         let accepted: Vec<_> = changed.keys().filter(|path| !refusals.contains_key(path)).collect();
-        let refused = notes(refusals.iter().map(|(path, why)| format!("{path} was left out: {why}.")));
+        let refused =
+            notes(refusals.iter().map(|(path, why)| format!("{path} was left out: {why}.")));
         ensure!(!accepted.is_empty(), "Nothing is left for a patch. {}", refused.join(" "));
 
         let mut writer = Writer::new();
         for path in &accepted {
             writer.add(path, read(self.base, path)?.as_ref(), read(self.work, path)?.as_ref())?;
         }
-        let linked = self.linked_configuration();
+        let linked = &linked_configuration(self.base) | &linked_configuration(self.work);
         let configuration = accepted.iter().filter(|path| {
             names::is_configuration(path)
                 || linked.contains(path)
@@ -79,7 +80,8 @@ impl Review<'_> {
             Some(Kind::Blob(Mode::Link)) => drop(links::resolve(&self.work.root, path)?),
             Some(Kind::Blob(_)) => {
                 let file = disk::open_file(&self.work.root, path);
-                let metadata = file.and_then(|it| it.metadata()).map_err(|_| "it cannot be read")?;
+                let metadata =
+                    file.and_then(|it| it.metadata()).map_err(|_| "it cannot be read")?;
                 if has_other_names(&metadata) {
                     return Err("it is a hard link, maybe to a file outside the copy");
                 }
@@ -92,14 +94,24 @@ impl Review<'_> {
             false => Ok(()),
         }
     }
+}
 
-    /// Where links such as `CLAUDE.md` end: a change there is a change of configuration too.
-    fn linked_configuration(&self) -> BTreeSet<TreePath> {
-        let links = self.base.listing.iter().filter(|(path, entry)| {
-            entry.kind == Kind::Blob(Mode::Link) && names::is_configuration(path)
-        });
-        links.flat_map(|(path, _)| links::trail(&self.base.root, path)).collect()
+/// Where links such as `CLAUDE.md` lead: a change there is a change of configuration too.
+fn linked_configuration(tree: &Tree) -> BTreeSet<TreePath> {
+    let is_link = |(path, entry): (&TreePath, &Entry)| {
+        (entry.kind == Kind::Blob(Mode::Link)).then(|| path.clone())
+    };
+    let links = tree.listing.iter().filter_map(is_link);
+    let mut pending: Vec<_> = links.filter(names::is_configuration).collect();
+    let mut linked = BTreeSet::new();
+    while let Some(link) = pending.pop() {
+        for path in links::trail(&tree.root, &link) {
+            if linked.insert(path.clone()) {
+                pending.extend(tree.listing.range(path.below()).filter_map(is_link));
+            }
+        }
     }
+    linked
 }
 
 fn read(tree: &Tree, path: &TreePath) -> anyhow::Result<Option<Blob>> {
@@ -110,7 +122,8 @@ fn read(tree: &Tree, path: &TreePath) -> anyhow::Result<Option<Blob>> {
 /// The first ones, and then a count of the rest.
 fn notes(mut all: impl Iterator<Item = String>) -> Vec<String> {
     let mut notes: Vec<_> = all.by_ref().take(MAX_PATCH_NOTES).collect();
-    notes.extend(Some(all.count()).filter(|&rest| rest > 0).map(|rest| format!("And {rest} more.")));
+    notes
+        .extend(Some(all.count()).filter(|&rest| rest > 0).map(|rest| format!("And {rest} more.")));
     notes
 }
 

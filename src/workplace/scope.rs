@@ -70,7 +70,8 @@ impl Scope {
 
     /// For a folder, whether anything in it is tracked.
     pub fn tracks(&self, path: &TreePath, is_folder: bool) -> bool {
-        self.tracked.contains(path) || is_folder && self.tracked.range(path.below()).next().is_some()
+        self.tracked.contains(path)
+            || is_folder && self.tracked.range(path.below()).next().is_some()
     }
 }
 
@@ -82,7 +83,7 @@ impl TryFrom<String> for Rules {
         let mut builder = GitignoreBuilder::new(".");
         builder.case_insensitive(cfg!(any(windows, target_os = "macos")))?;
         for line in text.lines() {
-            builder.add_line(None, line).ok();
+            builder.add_line(None, &with_plain_braces(line)).ok();
         }
         Ok(Self { matcher: builder.build()?, text })
     }
@@ -92,4 +93,17 @@ impl From<Rules> for String {
     fn from(rules: Rules) -> Self {
         rules.text
     }
+}
+
+/// The matcher reads `{a,b}` as a choice, and git does not.
+fn with_plain_braces(line: &str) -> String {
+    let (mut plain, mut is_escaped) = (String::new(), false);
+    for character in line.chars() {
+        if !is_escaped && matches!(character, '{' | '}') {
+            plain.push('\\');
+        }
+        plain.push(character);
+        is_escaped = !is_escaped && character == '\\';
+    }
+    plain
 }

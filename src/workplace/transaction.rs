@@ -6,7 +6,7 @@ use std::io::{self, ErrorKind, Write};
 
 use anyhow::{Context, anyhow, ensure};
 use cap_fs_ext::DirExt;
-use cap_std::fs::{Dir, Metadata};
+use cap_std::fs::{Dir, DirBuilder, Metadata};
 
 use super::disk::{self, Blob, Mode};
 use super::links;
@@ -36,8 +36,9 @@ enum Done {
 
 pub fn carry_out(root: &Dir, plan: &Plan) -> anyhow::Result<()> {
     let name = format!(".drawbridge-apply-{}", Bytes::<8>::random());
-    root.create_dir(&name).context("Nothing was changed: the folder cannot be written to")?;
-    let mut transaction = Transaction { root, stage: TreePath(name.clone().into()), done: Vec::new() };
+    create_stage(root, &name).context("Nothing was changed: the folder cannot be written to")?;
+    let mut transaction =
+        Transaction { root, stage: TreePath(name.clone().into()), done: Vec::new() };
     let outcome = transaction.run(plan);
     if outcome.is_err() {
         transaction.undo().with_context(|| {
@@ -75,7 +76,8 @@ impl Transaction<'_> {
         }
         for (path, old) in plan.iter().filter_map(|(path, step)| Some((path, step.old.as_ref()?))) {
             let kept = self.set_aside(path, "old").with_context(|| unwritable(path))?;
-            let is_as_planned = disk::read_blob(self.root, &kept, MAX_PATCH_BYTES).is_ok_and(|found| found == *old);
+            let is_as_planned =
+                disk::read_blob(self.root, &kept, MAX_PATCH_BYTES).is_ok_and(|found| found == *old);
             ensure!(is_as_planned, conflict(path, "it was edited just now"));
         }
         for (path, ..) in new() {
@@ -91,7 +93,6 @@ impl Transaction<'_> {
 
     fn draft(&self, path: &TreePath, step: &Step, blob: &Blob) -> io::Result<()> {
         let draft = self.staged("new", path);
-        disk::create_parents(self.root, &draft)?;
         if blob.mode == Mode::Link {
             return disk::create_link(self.root, &draft, &blob.bytes);
         }
@@ -109,7 +110,9 @@ impl Transaction<'_> {
         };
         let mut file = disk::create_file(self.root, &draft, permissions)?;
         disk::set_permissions(&file, permissions)?;
-        file.write_all(&blob.bytes)
+        file.write_all(&blob.bytes)?;
+        // It may hold edits of the person's that exist nowhere else.
+        file.sync_data()
     }
 
     /// Makes the folders above a new path, and sees that nothing is lost by writing it.
@@ -138,7 +141,7 @@ impl Transaction<'_> {
 
     fn set_aside(&mut self, path: &TreePath, shelf: &str) -> io::Result<TreePath> {
         let kept = self.staged(shelf, path);
-        disk::create_parents(self.root, &kept)?;
+        disk::create_parent(self.root, &kept)?;
         self.rename(path, &kept).map(|()| kept)
     }
 
@@ -160,6 +163,14 @@ impl Transaction<'_> {
     fn staged(&self, shelf: &str, path: &TreePath) -> TreePath {
         self.stage.join(shelf.as_bytes()).join(&path.0)
     }
+}
+
+/// Private, because files from private folders pass through it.
+fn create_stage(root: &Dir, name: &str) -> io::Result<()> {
+    let builder = &mut DirBuilder::new();
+    #[cfg(unix)]
+    cap_std::fs::DirBuilderExt::mode(builder, 0o700);
+    root.create_dir_with(name, builder)
 }
 
 fn unwritable(path: &TreePath) -> String {

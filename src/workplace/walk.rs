@@ -14,6 +14,7 @@ use super::disk::Mode;
 use super::names::is_git;
 use super::path::TreePath;
 use super::scope::Scope;
+use crate::model::Change;
 use crate::model::limits::{MAX_DEPTH, MAX_ENTRIES, MAX_PATH_BYTES, MAX_PATHS_BYTES};
 
 /// Like git, it has no entry for a folder that could be entered.
@@ -71,7 +72,8 @@ enum Sight {
 
 impl Walk<'_> {
     pub fn run(self, root: &Dir) -> anyhow::Result<Listing> {
-        let mut descent = Descent { walk: self, listing: Listing::new(), entries: 0, path_bytes: 0 };
+        let mut descent =
+            Descent { walk: self, listing: Listing::new(), entries: 0, path_bytes: 0 };
         let names = names(root).context("The folder cannot be read")?;
         descent.enter(root, names, &TreePath::default(), Sight::Unignored)?;
         Ok(descent.listing)
@@ -107,7 +109,9 @@ impl Descent<'_> {
                     Kind::Closed
                 }
                 None => Kind::Closed,
-                Some(metadata) if !is_folder => Mode::of(metadata).map_or(Kind::Special, Kind::Blob),
+                Some(metadata) if !is_folder => {
+                    Mode::of(metadata).map_or(Kind::Special, Kind::Blob)
+                }
                 Some(_) => match open(folder, &name) {
                     Err(_) => Kind::Closed,
                     Ok((inner, names)) => {
@@ -144,7 +148,11 @@ impl Stamp {
     #[cfg(unix)]
     fn of(metadata: &Metadata) -> Self {
         use cap_std::fs::MetadataExt;
-        Self { seconds: metadata.ctime(), nanoseconds: metadata.ctime_nsec(), inode: metadata.ino() }
+        Self {
+            seconds: metadata.ctime(),
+            nanoseconds: metadata.ctime_nsec(),
+            inode: metadata.ino(),
+        }
     }
 
     #[cfg(not(unix))]
@@ -158,6 +166,12 @@ impl Stamp {
             inode: 0,
         }
     }
+}
+
+/// For a path that `before` does not list. A folder that was there, and is now closed, is not new.
+pub fn arrival(before: &Listing, path: &TreePath, entry: &Entry) -> Change {
+    let was_open = entry.kind == Kind::Closed && before.range(path.below()).next().is_some();
+    if was_open { Change::Modified } else { Change::Added }
 }
 
 /// The paths that are gone. What lies in a closed folder may still be there.

@@ -23,7 +23,9 @@ pub fn encode(content: &[u8], patch: &mut Vec<u8>) {
             let mut word = [0; 4];
             word[..group.len()].copy_from_slice(group);
             let value = u32::from_be_bytes(word);
-            patch.extend((0..5).rev().map(|place| DIGITS[(value / 85_u32.pow(place) % 85) as usize]));
+            patch.extend(
+                (0..5).rev().map(|place| DIGITS[(value / 85_u32.pow(place) % 85) as usize]),
+            );
         }
         patch.push(b'\n');
     }
@@ -47,6 +49,7 @@ pub fn decode(block: &BinaryBlock) -> Option<Vec<u8>> {
         packed.truncate(end);
     }
     let size = block.data.size as usize;
-    let content = miniz_oxide::inflate::decompress_to_vec_zlib_with_limit(&packed, size + 1).ok()?;
+    let content =
+        miniz_oxide::inflate::decompress_to_vec_zlib_with_limit(&packed, size + 1).ok()?;
     (content.len() == size).then_some(content)
 }

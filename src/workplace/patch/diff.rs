@@ -25,14 +25,20 @@ struct Edits {
 }
 
 /// Returns how many lines are added and removed. Past the deadline the hunks are only coarser.
-pub fn write_hunks(old: &[u8], new: &[u8], deadline: Instant, patch: &mut Vec<u8>) -> (usize, usize) {
+pub fn write_hunks(
+    old: &[u8],
+    new: &[u8],
+    deadline: Instant,
+    patch: &mut Vec<u8>,
+) -> (usize, usize) {
     let (old, new): (Vec<_>, Vec<_>) = (lines(old).collect(), lines(new).collect());
     let mut edits = Edits::default();
     let Ok(()) =
         myers::diff_deadline(&mut edits, &old, 0..old.len(), &new, 0..new.len(), Some(deadline));
     let Ok(()) = edits.equal(old.len(), new.len(), 0);
 
-    for hunk in edits.found.chunk_by(|one, next| next.old.start - one.old.end <= 2 * CONTEXT_LINES) {
+    for hunk in edits.found.chunk_by(|one, next| next.old.start - one.old.end <= 2 * CONTEXT_LINES)
+    {
         let (first, last) = (&hunk[0], &hunk[hunk.len() - 1]);
         let before = first.old.start.min(CONTEXT_LINES);
         let after = (old.len() - last.old.end).min(CONTEXT_LINES);

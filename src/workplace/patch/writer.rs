@@ -79,7 +79,8 @@ impl Writer {
         if before == after {
             return Ok(());
         }
-        if binary::is_binary(before) || binary::is_binary(after) {
+        // Unlike in git, one zero byte does not hide the change to a text from whoever reviews it.
+        if [before, after].iter().all(|side| side.is_empty() || binary::is_binary(side)) {
             self.write(binary::HEADING);
             binary::encode(after, &mut self.bytes);
             binary::encode(before, &mut self.bytes);
