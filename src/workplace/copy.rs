@@ -101,35 +101,50 @@ fn make(place: &Workplace) -> anyhow::Result<()> {
     check_room(&place.store, 2 * bytes, 2 * listing.len()).map_err(|_| {
         anyhow!("It needs {} free on this disk. Make room.", Size(2 * bytes + MIN_FREE_BYTES))
     })?;
-    for (path, entry) in &listing {
-        // The second is made from the first, so they agree even while the person edits.
-        let copied = match copy(&original, &base, path, entry) {
-            Ok(true) => copy(&base, &work, path, entry),
-            skipped => skipped,
-        };
-        copied.with_context(|| format!("{path} could not be copied"))?;
+    for neighbours in by_folder(&listing) {
+        let first = neighbours[0].0;
+        let Some(original) = readable(disk::open_parent(&original, first))? else { continue };
+        let (base, work) = (disk::create_parent(&base, first)?, disk::create_parent(&work, first)?);
+        for (path, entry) in neighbours {
+            let name = TreePath(path.name().into());
+            // The second is made from the first, so they agree even while the person edits.
+            copy(&original, &base, &name, entry)
+                .and_then(|()| copy(&base, &work, &name, entry))
+                .with_context(|| format!("{path} could not be copied"))?;
+        }
     }
     Ok(disk::save(&place.store.join(SCOPE), &scope)?)
 }
 
-/// False for a file that is gone, or that the person cannot read either.
-fn copy(from: &Dir, to: &Dir, path: &TreePath, entry: &Entry) -> io::Result<bool> {
-    let Kind::Blob(mode) = entry.kind else { return Ok(false) };
-    if mode == Mode::Link {
-        return disk::create_link(to, path, &disk::read_link(from, path)?).map(|()| true);
+/// So that a folder is opened once, and not for each file in it.
+fn by_folder(listing: &Listing) -> impl Iterator<Item = Vec<(&TreePath, &Entry)>> {
+    let mut folders = BTreeMap::<_, Vec<_>>::new();
+    for (path, entry) in listing {
+        folders.entry(path.parent()).or_default().push((path, entry));
     }
-    let source = match disk::open_file(from, path) {
-        Err(error) if matches!(error.kind(), ErrorKind::NotFound | ErrorKind::PermissionDenied) => {
-            return Ok(false);
-        }
-        source => source?,
-    };
+    folders.into_values()
+}
+
+/// `None` for what is gone, or what the person cannot read either.
+fn readable<T>(opened: io::Result<T>) -> io::Result<Option<T>> {
+    match opened.as_ref().map_err(io::Error::kind) {
+        Err(ErrorKind::NotFound | ErrorKind::PermissionDenied) => Ok(None),
+        _ => opened.map(Some),
+    }
+}
+
+fn copy(from: &Dir, to: &Dir, path: &TreePath, entry: &Entry) -> io::Result<()> {
+    let Kind::Blob(mode) = entry.kind else { return Ok(()) };
+    if mode == Mode::Link {
+        let target = readable(disk::read_link(from, path))?;
+        return target.map_or(Ok(()), |target| disk::create_link(to, path, &target));
+    }
+    let Some(source) = readable(disk::open_file(from, path))? else { return Ok(()) };
     let metadata = source.metadata()?;
     let mut file = disk::create_file(to, path, if mode == Mode::Plain { 0o666 } else { 0o777 })?;
     io::copy(&mut source.take(metadata.len().min(MAX_COPY_BYTES)), &mut file)?;
     // Build tools compare these times.
-    file.set_modified(metadata.modified()?)?;
-    Ok(true)
+    file.set_modified(metadata.modified()?)
 }
 
 fn compare(base: &Tree, work: &Tree) -> BTreeMap<TreePath, Change> {
