@@ -1,6 +1,9 @@
 //! What is listed for a task that works in the wake folder itself.
 
+use std::os::unix::fs::{FileExt, MetadataExt};
+
 use super::*;
+use crate::model::limits::MAX_HASHED_BYTES;
 
 fn in_place(items: &[(&str, Item)]) -> Task {
     let task = Task::new(false, items);
@@ -104,4 +107,20 @@ fn a_folder_that_is_gone_is_an_error_and_not_an_empty_list() {
     remove(&task.folder).unwrap();
     assert_fails(task.place.end_turn(), "cannot be listed");
     assert_fails(task.place.survey(), "cannot be listed");
+}
+
+/// The snapshot has no hash of these files, as it has none of old ones.
+#[test]
+fn an_edit_with_the_old_size_and_time_is_seen_without_a_hash() {
+    let task = Task::new(false, &[]);
+    ["edited", "same"].iter().for_each(|it| put_sparse(&task.work.join(it), MAX_HASHED_BYTES + 1));
+    task.begin();
+    let file = fs::File::options().write(true).open(task.work.join("edited")).unwrap();
+    let before = file.metadata().unwrap();
+    let change_time = |it: &fs::Metadata| (it.ctime(), it.ctime_nsec());
+    while change_time(&file.metadata().unwrap()) == change_time(&before) {
+        file.write_all_at(b"x", 0).unwrap();
+        file.set_modified(before.modified().unwrap()).unwrap();
+    }
+    assert_eq!(listed(&task.survey()), [("edited", Change::Modified, None)]);
 }
