@@ -166,7 +166,7 @@ impl Transaction<'_> {
 }
 
 /// Private, because files from private folders pass through it.
-fn create_stage(root: &Dir, name: &str) -> io::Result<()> {
+pub(super) fn create_stage(root: &Dir, name: &str) -> io::Result<()> {
     let builder = &mut DirBuilder::new();
     #[cfg(unix)]
     cap_std::fs::DirBuilderExt::mode(builder, 0o700);

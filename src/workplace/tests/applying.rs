@@ -6,7 +6,7 @@ use crate::model::limits::{MAX_PATCH_BYTES, MAX_PATCHED_BYTES};
 use crate::workplace::disk::{self, Blob, Mode};
 use crate::workplace::patch::{Writer, binary};
 use crate::workplace::path::TreePath;
-use crate::workplace::transaction::{Step, carry_out};
+use crate::workplace::transaction::{Step, carry_out, create_stage};
 
 #[test]
 fn a_patch_with_another_hash_is_neither_shown_nor_applied() {
@@ -171,6 +171,21 @@ fn permissions_are_the_persons_but_for_the_executable_bit() {
         cases.map(|(path, ..)| mode(&task.folder.join(path))),
         cases.map(|(.., after)| after)
     );
+}
+
+#[test]
+fn files_pass_through_a_private_folder() {
+    let task = Task::new(true, &[]);
+    create_stage(&disk::open_root(&task.folder).unwrap(), "stage").unwrap();
+    assert_eq!(mode(&task.folder.join("stage")), 0o700);
+}
+
+#[test]
+fn no_draft_is_made_through_a_link() {
+    let task = Task::new(true, &[("sub", Item::Folder), ("to-sub", link("sub"))]);
+    let root = disk::open_root(&task.folder).unwrap();
+    let creates = |path: &str| disk::create_file(&root, &TreePath(path.into()), 0o600).is_ok();
+    assert_eq!(["sub/a", "to-sub/b"].map(creates), [true, false]);
 }
 
 #[test]

@@ -4,6 +4,7 @@ use std::os::unix::fs::{FileExt, MetadataExt};
 
 use super::*;
 use crate::model::limits::MAX_HASHED_BYTES;
+use crate::workplace::disk;
 
 fn in_place(items: &[(&str, Item)]) -> Task {
     let task = Task::new(false, items);
@@ -90,6 +91,20 @@ fn a_rule_from_one_turn_hides_nothing_in_the_next() {
     task.begin();
     task.writes("hidden/a", file("x"));
     assert_eq!(listed(&task.survey())[1..], [("hidden/a", Change::Added, hash("x"))]);
+}
+
+#[test]
+fn an_edit_within_one_tick_of_the_clock_is_seen() {
+    let task = in_place(&[("a", file("a"))]);
+    let ledger_file = task.place.store.join("ledger.json");
+    let load = || disk::load::<serde_json::Value>(&ledger_file).unwrap().unwrap();
+    let mut ledger = load();
+    fs::write(task.work.join("a"), "b").unwrap();
+    // On a coarse clock, the snapshot has the same stamps as one taken after the edit.
+    task.begin();
+    ledger["snapshot"]["listing"] = load()["snapshot"]["listing"].take();
+    disk::save(&ledger_file, &ledger).unwrap();
+    assert_eq!(listed(&task.survey()), [("a", Change::Modified, hash("b"))]);
 }
 
 #[test]

@@ -223,6 +223,14 @@ fn what_configuration_links_to_is_flagged() {
 }
 
 #[test]
+fn a_link_that_stays_in_the_real_folder_still_has_its_target_flagged() {
+    let task = Task::in_copy(&[("CLAUDE.md", link("guide.md"))]);
+    task.writes("CLAUDE.md", link("/left-out"));
+    task.writes("guide.md", file("x"));
+    assert_eq!(task.patch().configuration, ["guide.md"]);
+}
+
+#[test]
 fn a_long_list_ends_with_a_count() {
     let task = Task::in_copy(&[]);
     (0..MAX_PATCH_NOTES + 3).for_each(|name| task.writes(format!(".claude/{name}"), file("")));
