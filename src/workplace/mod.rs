@@ -16,7 +16,8 @@ mod path;
 mod removal;
 mod review;
 mod scope;
-#[cfg(all(test, unix))]
+#[cfg(test)]
+#[cfg(unix)]
 mod tests;
 mod transaction;
 mod walk;
