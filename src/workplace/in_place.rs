@@ -78,7 +78,7 @@ impl Ledger {
             }
             let hash = hasher.hash(path, entry);
             match old {
-                None => self.record(path, Change::Added, hash),
+                None => self.record(path, walk::arrival(&before.listing, path, entry), hash),
                 Some(old)
                     if old.kind == entry.kind && hash.is_some_and(|it| Some(&it) == old_hash) => {}
                 Some(_) => self.record(path, Change::Modified, hash),
