@@ -174,6 +174,8 @@ fn filesystem(job: &Job) -> Map<String, Value> {
         }
     }
     set(&scope.work, if scope.writes { "write" } else { "read" });
+    // For the links to what else the agent needs. Never writable: the client obeys files there.
+    set(&state.home, "read");
     set(&sandbox::temporary(state), "write");
     // Not the whole folder, since the sandbox's own helper is in it.
     let mut denied = Vec::from([LOGIN_FILE, CONFIG_FILE].map(|name| state.client.join(name)));
