@@ -143,7 +143,7 @@ impl Job {
         self.probe(command).await.map(drop).map_err(|failure| {
             RunFault::NoSandbox.because(format!(
                 "{} confines its commands with a sandbox inside Drawbridge's, and this system \
-                 refuses that. Allow bubblewrap to nest user namespaces. {}",
+                 refuses that. Allow bubblewrap to nest user namespaces: see docs/sandbox.md. {}",
                 self.agent.client, failure.detail
             ))
         })

@@ -141,7 +141,16 @@ async fn inspect_on(host: Host, agent: &WakeAgent, hidden: &Path) -> Inspection 
         let job = Job::without_folders(host, agent, hidden.to_owned(), scratch.path())?;
         version = job.version().await?;
         clients::check_version(job.agent.client, version.as_deref())?;
-        job.check_inner_sandbox(job.agent.client == Client::Codex).await
+        match (job.check_inner_sandbox(job.agent.client != Client::Custom).await, job.agent.client)
+        {
+            // It nests a sandbox only for commands.
+            (Err(failure), Client::ClaudeCode) => {
+                caveats
+                    .push(format!("No task that may run commands will start. {}", failure.detail));
+                Ok(())
+            }
+            (nested, _) => nested,
+        }
     };
     let failure = tried.await.err();
     Inspection { version, failure, caveats }
