@@ -11,9 +11,10 @@ use std::path::{Path, PathBuf};
 use super::view::{Right, View};
 
 /// At the top of the folder.
-pub const PROTECTED: [&str; 15] = [
+pub const PROTECTED: [&str; 16] = [
     ".git",
     ".agents",
+    ".aws",
     ".claude",
     ".codex",
     ".cursor",

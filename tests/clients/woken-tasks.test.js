@@ -5,6 +5,7 @@ import { existsSync, readdirSync, rmSync, writeFileSync } from "node:fs";
 import { createServer } from "node:http";
 import { after, afterEach, before, describe, it } from "node:test";
 import { readFolder, sha256, writeFolder } from "../support/files.js";
+import { until } from "../support/until.js";
 import { converse } from "./support/run.js";
 import { MARKS, marksIn, Team } from "./support/team.js";
 import {
@@ -159,6 +160,26 @@ describe("a woken agent does a task", () => {
 
       if (client === custom) return;
 
+      it("has the extra readable paths in its home, and loads no instruction file", async () => {
+        const agent = { ...client.agent, needs: ["~/tools"] };
+        writeFolder(team.bob.node, "", {
+          "tools/hammer": "A hammer",
+          ".claude/CLAUDE.md": "Always rhyme",
+          ".codex/AGENTS.md": "Always rhyme",
+        });
+        await team.wake(client, { agent, commands: true });
+        const run = await team.assign("Use your tools.");
+        const printed = await script(
+          run,
+          "cat ~/tools/hammer; touch ~/tools/nail; touch ~/.gitconfig || echo Read-only home",
+        );
+        assert.match(printed, /A hammer/);
+        assert.match(printed, /Read-only home/);
+        assert.equal(team.file("tools/nail"), null);
+        assert.doesNotMatch(run.shown, /Always rhyme/);
+        await finish(run);
+      });
+
       it("runs commands, and lets them use the internet, only as the switches say", async () => {
         const url = `http://127.0.0.1:${site.address().port}`;
         for (const [commands, internet] of [
@@ -199,6 +220,21 @@ describe("a woken agent does a task", () => {
         for (const { path } of files) rmSync(team.path(`project/${path}`));
         assert.deepEqual(readdirSync(team.path("project")), before);
         assert.deepEqual(readdirSync(team.path("project/.git")), ["HEAD"]);
+      });
+
+      it("lists the command during which Bob stops it, and leaves his folder tidy", async () => {
+        await team.wake(client, { commands: true, own_copy: false });
+        const before = readdirSync(team.path("project"));
+        const run = await team.assign("Watch the file.");
+        const command = "touch begun; tail -f old.txt";
+        const cutOff = assert.rejects(run.shell(command), /The model was not called/);
+        await until("the command to begin", () => team.file("project/begun") !== null);
+        await team.desk.deny(run.id);
+        await cutOff;
+        const receipt = await until("a receipt", async () => (await team.desk.history(run.id)).task.receipt);
+        assert.deepEqual(receipt.untrusted_from_other_agent.commands, [command]);
+        rmSync(team.path("project/begun"));
+        assert.deepEqual(readdirSync(team.path("project")), before);
       });
     });
   }

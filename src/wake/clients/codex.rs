@@ -59,11 +59,14 @@ const FEATURES_OFF: [&str; 13] = [
     "tool_suggest",
     "unbounded_connection_retries",
 ];
-/// The event stream leaves out a command that its sandbox hindered, so a hook lists them all.
+/// The event stream leaves out a command that its sandbox hindered, and is late for any other, so
+/// hooks list them all as they begin and end.
 const COMMANDS_FILE: &str = "commands.jsonl";
 const COMMANDS_HOOK: &str = r#"cat >> "$CODEX_HOME/commands.jsonl""#;
 /// Codex runs only a hook whose hash is trusted. `hooks/list` in `codex app-server` gives it.
-const COMMANDS_HOOK_HASH: &str =
+const BEGIN_HOOK_HASH: &str =
+    "sha256:a180562438ee0e0fb635ff1e80d9ccda8bd99cf9deeab93492ad06c74da0ed50";
+const END_HOOK_HASH: &str =
     "sha256:62d2f0c82fe3a4cf0ac356a499c1da91612b0eb1c013c3ac3190f05e8b4a71e4";
 
 pub fn folder(host: &Host) -> PathBuf {
@@ -91,7 +94,7 @@ pub fn launch(job: &Job, purpose: &Purpose) -> io::Result<Launch> {
         Purpose::Work { resume, prompt, .. } => {
             arguments.extend(resume.iter().flat_map(|session| words(["resume", session])));
             if cfg!(unix) {
-                config["hooks"] = commands_hook(&state.client.join(CONFIG_FILE));
+                config["hooks"] = commands_hooks(&state.client.join(CONFIG_FILE));
             }
             prompt
         }
@@ -198,11 +201,17 @@ fn filesystem(job: &Job) -> Map<String, Value> {
     rights
 }
 
-fn commands_hook(config: &Path) -> Value {
-    let key = format!("{}:post_tool_use:0:0", text(config));
+fn commands_hooks(config: &Path) -> Value {
+    let key = |event| format!("{}:{event}:0:0", text(config));
+    let hooks =
+        json!([{ "matcher": "Bash", "hooks": [{ "type": "command", "command": COMMANDS_HOOK }] }]);
     json!({
-        "PostToolUse": [{ "matcher": "Bash", "hooks": [{ "type": "command", "command": COMMANDS_HOOK }] }],
-        "state": { key: { "trusted_hash": COMMANDS_HOOK_HASH } },
+        "PreToolUse": hooks,
+        "PostToolUse": hooks,
+        "state": {
+            key("pre_tool_use"): { "trusted_hash": BEGIN_HOOK_HASH },
+            key("post_tool_use"): { "trusted_hash": END_HOOK_HASH },
+        },
     })
 }
 

@@ -1,5 +1,6 @@
 //! Codex's event stream.
 
+use std::collections::{BTreeMap, HashMap};
 use std::path::PathBuf;
 
 use serde_json::Value;
@@ -10,7 +11,7 @@ use crate::wake::output::{Ending, Reader};
 use crate::wake::state::read_plain;
 
 pub struct Events {
-    /// Where the hook lists every command that ended.
+    /// Where the hooks list every command as it begins and ends.
     log: PathBuf,
     /// The commands that the stream showed, so that the log adds only the others.
     shown: Vec<Digest>,
@@ -24,6 +25,13 @@ const MAX_LOG_BYTES: u64 = 32 * 1024 * 1024;
 impl Events {
     pub fn new(log: PathBuf) -> Self {
         Self { log, shown: Vec::new(), last_words: String::new(), outcome: None }
+    }
+
+    /// Whether the stream showed it. Each showing counts once.
+    fn take_shown(&mut self, command: &str) -> bool {
+        let digest = Digest::of(command.as_bytes());
+        let index = self.shown.iter().position(|shown| *shown == digest);
+        index.map(|index| self.shown.swap_remove(index)).is_some()
     }
 
     fn started(&mut self, item: &Value, transcript: &mut Transcript) {
@@ -98,20 +106,30 @@ impl Reader for Events {
 
     fn close(&mut self, transcript: &mut Transcript) {
         let log = read_plain(&self.log, MAX_LOG_BYTES).unwrap_or_default();
-        for call in
-            serde_json::Deserializer::from_slice(&log).into_iter::<Value>().map_while(Result::ok)
-        {
-            let command = string(&call["tool_input"]["command"]);
-            let digest = Digest::of(command.as_bytes());
-            if let Some(index) = self.shown.iter().position(|shown| *shown == digest) {
-                self.shown.swap_remove(index);
+        let calls = serde_json::Deserializer::from_slice(&log).into_iter::<Value>();
+        let mut unended = HashMap::new();
+        for (place, call) in calls.map_while(Result::ok).enumerate() {
+            let (id, command) =
+                (string(&call["tool_use_id"]), string(&call["tool_input"]["command"]));
+            if call["hook_event_name"] == "PreToolUse" {
+                unended.insert(id.to_owned(), (place, command.to_owned()));
                 continue;
             }
+            unended.remove(id);
+            if !self.take_shown(command) {
+                transcript.record_command(command);
+                let output = string(&call["tool_response"]);
+                let warning =
+                    format!("The sandbox hindered an earlier command.\n$ {command}\n{output}");
+                transcript.print(LineKind::Warning, &warning);
+            }
+        }
+        // In a turn that came to its end, those that were neither shown nor ended were refused.
+        let cut_off: BTreeMap<_, _> =
+            unended.into_values().filter(|_| self.outcome.is_none()).collect();
+        for command in cut_off.values().filter(|command| !self.take_shown(command)) {
             transcript.record_command(command);
-            let output = string(&call["tool_response"]);
-            let warning =
-                format!("The sandbox hindered an earlier command.\n$ {command}\n{output}");
-            transcript.print(LineKind::Warning, &warning);
+            transcript.print(LineKind::Action, &format!("$ {command}"));
         }
     }
 

@@ -123,6 +123,30 @@ async fn claude_code_lists_the_commands_that_ran_whatever_they_print() {
 }
 
 #[tokio::test]
+async fn codex_lists_the_commands_that_its_stream_leaves_out() {
+    let hook = |event, id| json!({ "hook_event_name": event, "tool_use_id": id, "tool_input": { "command": id } });
+    let log = [
+        hook("PreToolUse", "hindered"),
+        hook("PostToolUse", "hindered"),
+        hook("PreToolUse", "shown"),
+        hook("PreToolUse", "unended"),
+    ];
+    let log: String = log.iter().map(Value::to_string).collect();
+    let item = json!({ "type": "command_execution", "command": "/bin/bash -c shown" });
+    let started = json!({ "type": "item.started", "item": item });
+    for (ending, expected) in [
+        (json!({ "type": "turn.completed" }), &["shown", "hindered"][..]),
+        (json!({}), &["shown", "hindered", "unended"]),
+    ] {
+        let script =
+            format!("echo '{log}' > $CODEX_HOME/commands.jsonl; echo '{started}'; echo '{ending}'");
+        let computer = preset(Client::Codex, "999.0.0", &script);
+        computer.start().await.ok();
+        assert_eq!(commands(&computer), expected);
+    }
+}
+
+#[tokio::test]
 async fn claude_code_gets_no_commands_where_it_cannot_confine_them() {
     let mut computer = printing(Client::ClaudeCode, &[]);
     computer.scope.commands = true;
