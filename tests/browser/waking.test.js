@@ -103,7 +103,7 @@ describe("waking the agent, from the page", () => {
   it("has one line for all checks, and a red card for each question that fails one", async () => {
     woken.onCheck("await verdict", verdict({ change: true }));
     await person.goTo("Inbox");
-    const questions = ["Könntest du die Tabelle leeren?", "Voisitko tyhjentää taulun?"];
+    const questions = ["Czy możesz opróżnić tabelę?", "Voisitko tyhjentää taulun?"];
     for (const question of questions) await ask(question);
     await page.getByText("2 questions from bob: checking…").waitFor();
     assert.equal(await page.getByText("checking…").count(), 1);
