@@ -1,9 +1,8 @@
 import assert from "node:assert/strict";
-import { execFileSync } from "node:child_process";
 import { existsSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { after, afterEach, before, describe, it } from "node:test";
-import { writeFolder } from "../support/files.js";
+import { writeRepository } from "../support/files.js";
 import { Office, pair } from "../support/office.js";
 import { ScriptedAgent } from "../support/scripted-agent.js";
 
@@ -24,12 +23,7 @@ describe("tasks, from the page", () => {
     await pair(alice, bob);
     ({ person } = alice);
     woken = new ScriptedAgent(alice.node);
-    shop = writeFolder(alice.node, "shop", { "greeting.txt": "Hello\n" });
-    const env = { ...alice.node.env, PATH: process.env.PATH };
-    const author = ["-c", "user.name=Alice", "-c", "user.email=alice@example.com"];
-    for (const args of [["init"], ["add", "."], [...author, "commit", "-m", "Start"]]) {
-      execFileSync("git", args, { cwd: shop, env, stdio: "pipe" });
-    }
+    shop = writeRepository(alice.node, "shop", { "greeting.txt": "Hello\n" });
   });
   afterEach(() => office.assertPagesClean());
   after(() => office.close());

@@ -1,5 +1,6 @@
 // Files and folders for one computer to share, and a way to see what arrived.
 
+import { execFileSync } from "node:child_process";
 import { createHash } from "node:crypto";
 import { mkdirSync, readdirSync, readFileSync, realpathSync, writeFileSync } from "node:fs";
 import { dirname, join, relative } from "node:path";
@@ -18,6 +19,21 @@ export function writeFolder(node, name, files) {
     writeFileSync(join(folder, path), content);
   }
   return folder;
+}
+
+/**
+ * Like `writeFolder`, with the files committed to a new git repository.
+ * @param {import("./node.js").Node} node
+ * @param {string} name
+ * @param {Record<string, string | Uint8Array>} files
+ */
+export function writeRepository(node, name, files) {
+  const cwd = writeFolder(node, name, files);
+  const author = ["-c", "user.name=Alice", "-c", "user.email=alice@example.com"];
+  for (const args of [["init"], ["add", "."], [...author, "commit", "-m", "Start"]]) {
+    execFileSync("git", args, { cwd, env: node.env, stdio: "pipe" });
+  }
+  return cwd;
 }
 
 /**

@@ -124,7 +124,8 @@ export function run(args, env) {
 export class Node {
   #scratch = new Scratch();
   home = join(this.#scratch.folder, "d");
-  env = this.#scratch.env;
+  /** Without /usr/local/bin, where the node would find this computer's own agents. */
+  env = { ...this.#scratch.env, PATH: `${join(this.#scratch.folder, "bin")}:/usr/bin:/bin` };
   passphrase = PASSPHRASE;
   port = 0;
   /** The approval page. */

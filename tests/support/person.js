@@ -146,22 +146,22 @@ export class Person {
   }
 
   /**
-   * Fills in "Wake your agent" for a custom command, and saves it.
-   * @param {{command: string, needs: string}} agent
+   * Fills in "Wake your agent" and saves it.
+   * @param {{label: string, command: string, needs: string}} agent
    * @param {Record<string, string | boolean>} [fields] By label, such as "Wake folder".
    */
-  async setWaking({ command, needs }, fields = {}) {
+  async setWaking({ label, command, needs }, fields = {}) {
     await this.goTo("Settings");
     const panel = this.waking();
-    await panel.getByRole("radio", { name: "Another program" }).check();
+    await panel.getByRole("radio", { name: label }).check();
     if ((await panel.locator("details").getAttribute("open")) === null)
       await panel.locator("summary").click();
-    for (const [label, value] of Object.entries({
+    for (const [name, value] of Object.entries({
       Command: command,
       "Extra readable paths": needs,
       ...fields,
     })) {
-      const control = panel.getByLabel(label, { exact: true });
+      const control = panel.getByLabel(name, { exact: true });
       await (typeof value === "string" ? control.fill(value) : control.setChecked(value));
     }
     return this.press((await this.button("Turn on").count()) ? "Turn on" : "Save waking");
