@@ -86,12 +86,23 @@ impl Node {
 
     async fn look_at(&self, client: Client, agent: Option<WakeAgent>) -> Found {
         let command = agent.as_ref().map(|agent| agent.command.clone());
-        let (needs, variables) = Default::default();
-        let agent = agent.unwrap_or(WakeAgent { client, command: String::new(), needs, variables });
+        let agent = agent.unwrap_or_else(|| stand_in(client));
         let Inspection { version, failure, caveats } =
             wake::inspect(&agent, self.0.real_home.path()).await;
-        Found { client, command, version, problem: failure.map(|it| it.detail), caveats }
+        let problem = match command.is_none() && client != Client::Custom {
+            true => Some(format!("{client} was not found. Install it, or type its full path.")),
+            false => failure.map(|it| it.detail),
+        };
+        Found { client, command, version, problem, caveats }
     }
+}
+
+/// Inspecting never runs a custom command, so any program will do for one that is not yet typed.
+fn stand_in(client: Client) -> WakeAgent {
+    let program = std::env::current_exe().ok().filter(|_| client == Client::Custom);
+    let command = program.and_then(|it| Some(shlex::try_quote(it.to_str()?).ok()?.into_owned()));
+    let (needs, variables) = Default::default();
+    WakeAgent { client, command: command.unwrap_or_default(), needs, variables }
 }
 
 fn resolve(typed: Waking, hidden: &Path) -> anyhow::Result<Waking> {
