@@ -33,7 +33,7 @@ export function activityList() {
 function describeChecks(checks) {
   if (checks.length === 0) return "";
   const peers = nameList.format(new Set(checks.map(({ peer }) => peer)));
-  return `${plural(checks.length, "question")} from ${peers}: checking…`;
+  return `${plural(checks.length, "request")} from ${peers}: checking…`;
 }
 
 /**
@@ -52,7 +52,8 @@ function runLine({ id, kind }) {
     el("div", { class: "decision" }, text, el("div", { class: "actions" }, watch, stop)),
     problem,
   );
-  const [noun, doing] = kind === "task" ? ["task", "working on"] : ["question", "answering"];
+  const noun = kind === "file" ? "file request" : kind;
+  const doing = kind === "task" ? "working on" : "answering";
   const show = filler(text, (/** @type {Pick<ActiveRun, "peer" | "started">} */ { peer, started }) =>
     started === null
       ? [

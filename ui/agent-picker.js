@@ -16,11 +16,8 @@ const CLIENTS = [
 ];
 
 const LOOKING = "Looking for it…";
-const PRESET_HINT =
-  "Leave it empty for the installed program. Drawbridge adds the arguments that confine it.";
-const CUSTOM_HINT =
-  "A program and its arguments, quoted as for a shell. It gets the prompt on standard input, and what it " +
-  "prints is the answer.";
+const PRESET_HINT = "Empty for the installed program. You can add --model; Drawbridge sets the rest.";
+const CUSTOM_HINT = "Quoted as for a shell. It reads the prompt on standard input, and prints the answer.";
 
 export function agentPicker() {
   const literal = { class: "literal", autocomplete: "off", spellcheck: "false" };
@@ -35,6 +32,7 @@ export function agentPicker() {
   const needs = el("textarea", { rows: "2", placeholder: "~/.config/my-agent", ...literal });
   const variables = el("textarea", { rows: "2", placeholder: "MY_AGENT_API_KEY", ...literal });
   const findings = el("div", { class: "stack", "aria-live": "polite" });
+  const caveats = el("div", { class: "stack" });
   const problem = el("p", { class: "problem", role: "alert" });
   const element = el(
     "div",
@@ -75,29 +73,29 @@ export function agentPicker() {
     refresh();
   });
 
-  const showFindings = filler(findings, (/** @type {Inspection | null} */ inspection) => {
-    if (inspection === null) return [];
-    const { problem, caveats } = inspection;
-    const retry = () => {
-      picked()?.radio.focus();
-      inspect(saved);
-    };
-    return [
-      problem !== null &&
-        el(
-          "div",
-          { class: "exposure decision" },
-          el("p", {}, el("strong", {}, "It cannot be woken. "), ...withCommands(problem)),
-          button("Look again", retry, "quiet"),
-        ),
-      caveats.length > 0 &&
-        el(
-          "ul",
-          { class: "caution caveats" },
-          ...caveats.map((caveat) => el("li", {}, ...withCommands(caveat))),
-        ),
-    ];
-  });
+  function retry() {
+    picked()?.radio.focus();
+    inspect(saved);
+  }
+
+  const showObstacle = filler(findings, (/** @type {string | null} */ obstacle) => [
+    obstacle !== null &&
+      el(
+        "div",
+        { class: "exposure decision" },
+        el("p", {}, el("strong", {}, "It cannot be woken. "), ...withCommands(obstacle)),
+        button("Look again", retry, "quiet"),
+      ),
+  ]);
+  const showCaveats = filler(caveats, (/** @type {string[]} */ sentences) => [
+    sentences.length > 0 &&
+      el(
+        "figure",
+        { class: "caveats" },
+        el("figcaption", {}, "Limits of the confinement"),
+        el("ul", {}, ...sentences.map((sentence) => el("li", {}, ...withCommands(sentence)))),
+      ),
+  ]);
 
   /**
    * @param {{client: Client, command: string}} choice
@@ -108,14 +106,16 @@ export function agentPicker() {
     const usual = inspections?.clients.find((entry) => entry.client === client);
     if (!usual || client === "custom" || command === "" || command === usual.command) return usual ?? null;
     // Another copy of the program is looked at once it is saved.
-    return { version: null, problem: null, caveats: usual.caveats };
+    return { command, version: null, problem: null, caveats: usual.caveats };
   }
 
   function refresh() {
     for (const tile of tiles) setText(tile.hint, summarise(tile.client, inspectionOf(tile)));
     const tile = picked();
     commandField.hidden = !tile;
-    showFindings(tile ? inspectionOf(tile) : null);
+    const inspection = tile && inspectionOf(tile);
+    showObstacle(inspection?.problem ?? null);
+    showCaveats(inspection?.caveats ?? []);
     if (!tile) return;
     command.required = tile.client === "custom";
     command.placeholder = inspections?.clients.find(({ client }) => client === tile.client)?.command ?? "";
@@ -140,8 +140,10 @@ export function agentPicker() {
 
   return {
     element,
+    caveats,
     extras,
     inspect,
+    lookAgain,
     focus: () => tiles[0]?.radio.focus(),
 
     /** @returns {Agent | null} */
@@ -175,11 +177,12 @@ export function agentPicker() {
  * @param {Inspection | null} inspection
  */
 function summarise(client, inspection) {
-  if (client === "custom") return "Run in a sandbox";
+  if (client === "custom") return "Any command";
   if (inspection === null) return LOOKING;
-  const { version, problem } = inspection;
-  if (problem !== null) return version === null ? "Not available" : `Version ${version}, not usable`;
-  return version === null ? "Version unknown" : `Version ${version}`;
+  const { command, version, problem } = inspection;
+  if (command === null) return "Not installed";
+  if (problem !== null) return version === null ? "Not usable" : `${version}, not usable`;
+  return version === null ? "Checked once saved" : `Version ${version}`;
 }
 
 /** @param {HTMLTextAreaElement} area */

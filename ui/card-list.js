@@ -71,7 +71,7 @@ function buildCard(card) {
   if (kind === "join" || kind === "pair") return { element: pairingCard(card) };
   if (kind === "relay") return { element: relayCard(card, /** @type {RelayChange} */ (card.relay)) };
   if (kind === "patch") return { element: patchCard(card, /** @type {Patch} */ (card.patch)) };
-  return isFileKind(kind) ? { element: fileCard(card, kind) } : messageCard(card, kind);
+  return isFileKind(kind) ? fileCard(card, kind) : messageCard(card, kind);
 }
 
 /**

@@ -56,7 +56,7 @@ const ACCESS = [
   {
     key: "tools",
     label: "Tools",
-    hint: "Whether it also gets the tools that you added to it, such as MCP servers.",
+    hint: "Whether it also gets your own MCP servers.",
     choices: { files_only: "Files only", all: "All its tools" },
   },
 ];
@@ -76,8 +76,9 @@ export function computerPanel({ peer }) {
   const patternsOnly = el(
     "p",
     { class: "caution" },
-    "Only patterns screen these questions, and they can miss a request in other words or another language. ",
-    "For a second check by your own agent, see “Wake your agent” under Settings.",
+    "Only patterns apply, and they can miss other wordings and languages. ",
+    el("a", { href: "#/settings" }, "Add your agent’s second check"),
+    ".",
   );
   rules.element.firstElementChild?.append(patternsOnly);
   const access = selectsEditor(ACCESS, peer.access);

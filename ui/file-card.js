@@ -1,7 +1,7 @@
 // The cards about files: requests, listings, and a file or folder on its way out or in.
 
 /** @import { CardFrame } from "./card.js" */
-/** @import { Card, Choices, FileKind } from "./types.js" */
+/** @import { Card, Choices, FileKind, Part, State } from "./types.js" */
 import { post } from "./api.js";
 import { askedBlocks, noteBlock } from "./asked.js";
 import { cardFrame } from "./card.js";
@@ -9,6 +9,7 @@ import { button, el } from "./dom.js";
 import { listingBlock } from "./file-list.js";
 import { nounFor, overviewBlocks } from "./overview.js";
 import { filePicker } from "./picker.js";
+import { runPlan } from "./waking.js";
 
 /**
  * @typedef {object} Wording
@@ -79,19 +80,23 @@ export function isFileKind(kind) {
 /**
  * @param {Card} card
  * @param {FileKind} kind
+ * @returns {Part<State>} It follows the settings that decide what approving starts.
  */
 export function fileCard(card, kind) {
   const { outgoing, asker, title, effect } = WORDING[kind](card);
   const frame = cardFrame(card, outgoing ? "Going out" : "Coming in", title);
   const agents = { mine: "your agent", theirs: `${card.peer}’s agent` };
-  return frame.complete(
+  const plan = runPlan(card);
+  const element = frame.complete(
     ...askedBlocks(card.asked, agents[asker]),
     noteBlock(card.note, outgoing ? agents.mine : agents.theirs),
     ...(card.files ? overviewBlocks(card.files, card.peer, revisionControls(card, frame)) : []),
     card.listing && listingBlock("Names", card.listing),
     card.can_pick && filePicker(card.id, card.peer, frame.whileReplacing),
+    plan.element,
     ...frame.approval(effect),
   );
+  return { element, update: plan.update };
 }
 
 /**

@@ -25,6 +25,12 @@ const STATES = {
   failed: { label: "Failed", tone: "bad" },
 };
 
+/** @type {Partial<Record<RequestState, string>>} */
+const PATCH_STATES = { done: "Applied", denied: "Discarded" };
+
+/** @type {HistoryItem["kind"][]} */
+const WAKING_KINDS = ["question", "task", "file"];
+
 const NOUNS = {
   question: "Question",
   task: "Task",
@@ -75,7 +81,11 @@ export function historyRow(first) {
     tags,
     (/** @type {Pick<HistoryItem, "flagged" | "state">} */ { flagged, state }) => [
       flagged && el("span", { class: "tag bad" }, "Flagged"),
-      el("span", { class: `tag ${STATES[state].tone}` }, STATES[state].label),
+      el(
+        "span",
+        { class: `tag ${STATES[state].tone}` },
+        (first.kind === "patch" && PATCH_STATES[state]) || STATES[state].label,
+      ),
     ],
   );
 
@@ -83,8 +93,7 @@ export function historyRow(first) {
   function update(item) {
     const snapshot = JSON.stringify(item);
     // A run prints, and a task's patch comes and goes, with no change to the row.
-    const mayHaveRuns = item.kind === "question" || item.kind === "task";
-    if (details.open && (mayHaveRuns || snapshot !== shown)) exchange.load();
+    if (details.open && (WAKING_KINDS.includes(item.kind) || snapshot !== shown)) exchange.load();
     if (snapshot === shown) return;
     shown = snapshot;
     showTitle(titleOf(item));

@@ -34,11 +34,7 @@ export function patchCard(card, patch) {
     contextBlock("The task", card.question),
     ...patchFacts(patch),
     changes.element,
-    frame.decision(
-      "Applying makes exactly these changes in your folder. Until then it is untouched.",
-      apply,
-      sendButton(patch, peer, frame.run),
-    ),
+    frame.decision("Your folder is untouched until you apply.", apply, sendButton(patch, peer, frame.run)),
   );
 }
 

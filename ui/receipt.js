@@ -34,23 +34,17 @@ export function receiptSection(receipt, signer) {
       ...fact("Outcome", STATUSES[status], fault !== null && inlineText(`: ${fault.replaceAll("_", " ")}`)),
       ...fact("Approved", exactTime(Date.parse(receipt.approved_at))),
       ...fact("Finished", exactTime(Date.parse(receipt.finished_at))),
-      ...fact("Files", count(files, work.files_left_out, "changed")),
-      ...fact("Commands", count(commands, work.commands_left_out, "run")),
+      ...unlisted("Files", files, work.files_left_out),
+      ...unlisted("Commands", commands, work.commands_left_out),
       ...fact("Task hash", hash(task_sha256)),
       ...(patch_sha256 === null ? [] : fact("Patch hash", hash(patch_sha256))),
     ),
     changedFiles(work),
-    Array.isArray(commands) && sourceList(commands, [], ["Commands that ran", "command"]),
+    commandList(work),
     el(
       "div",
       { class: "decision" },
-      el(
-        "p",
-        {},
-        "Anyone can check the file, offline, with ",
-        command("drawbridge receipt verify FILE"),
-        ".",
-      ),
+      el("p", { class: "hint" }, "Check it offline: ", command("drawbridge receipt verify FILE")),
       el(
         "div",
         { class: "actions" },
@@ -61,15 +55,23 @@ export function receiptSection(receipt, signer) {
 }
 
 /**
+ * Says only what the list below cannot show by itself.
+ * @param {string} term
  * @param {"not observed" | unknown[]} listed
  * @param {number} leftOut
- * @param {string} verb
  */
-function count(listed, leftOut, verb) {
-  if (listed === "not observed") return "Not observed";
-  const total = listed.length + leftOut;
-  if (total === 0) return `None ${verb}`;
-  return `${plural(total, verb, verb)}${leftOut > 0 ? `, ${leftOut.toLocaleString("en")} of them not listed` : ""}`;
+function unlisted(term, listed, leftOut) {
+  if (listed === "not observed") return fact(term, "Not observed");
+  if (leftOut > 0) return fact(term, `${plural(leftOut, "more", "more")} than listed`);
+  return listed.length === 0 ? fact(term, "None") : [];
+}
+
+/** @param {Work} work */
+function commandList({ commands }) {
+  if (commands === "not observed") return null;
+  const list = sourceList(commands, [], ["Commands that ran", "command"]);
+  list?.classList.add("commands");
+  return list;
 }
 
 /** @param {Work} work */

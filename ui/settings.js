@@ -34,6 +34,7 @@ export function settingsView() {
     "div",
     { class: "view" },
     viewHeading("Settings"),
+    wakePart.element,
     el(
       "section",
       { class: "panel" },
@@ -51,7 +52,6 @@ export function settingsView() {
       ),
       problem,
     ),
-    wakePart.element,
     relayPart.element,
   );
 
@@ -69,5 +69,5 @@ export function settingsView() {
     if (lowered) setText(capped, `maxFileBytes in settings.json lowers this to ${describeLimit(cap)}.`);
   }
 
-  return { element, update };
+  return { element, update, opened: () => wakePart.opened?.() };
 }

@@ -50,7 +50,10 @@ export function createShell(signal) {
   function showRoute() {
     const current = routes.find(({ link }) => location.hash.startsWith(link.hash)) ?? inbox;
     for (const { link } of routes) link.ariaCurrent = link === current.link ? "page" : null;
-    if (current.view.element.parentNode !== outlet) fill(outlet, current.view.element);
+    if (current.view.element.parentNode !== outlet) {
+      fill(outlet, current.view.element);
+      current.view.opened?.();
+    }
     if (latest) current.view.update(latest);
     refreshTimes();
   }

@@ -3,8 +3,7 @@
 /** @import { Wording } from "./card.js" */
 /** @import { WithinTaskKind } from "./types.js" */
 
-const FLOWS_FREELY =
-  "Notes, questions, replies and the summary then cross with no further approval, unless they are flagged.";
+const FLOWS_FREELY = "Messages within it need no further approval, unless flagged.";
 const DROPS_NOTE = "Denying drops only this note, and the task goes on.";
 const ENDS_TASK = "Denying ends the task.";
 

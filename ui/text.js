@@ -53,9 +53,10 @@ export function sourceList(sources, marks = [], [caption, noun] = ["Sources", "s
 /** @param {Flag[]} flags */
 export function flagList(flags) {
   if (flags.length === 0) return null;
-  const lines = flags.map(({ kind, rule, reason }) =>
-    el("li", {}, el("strong", {}, `${FLAG_TITLES[kind]}. `), inlineText(reason), " ", el("code", {}, rule)),
-  );
+  const lines = flags.map(({ kind, rule, reason }) => {
+    const title = rule === "patch.configuration" ? "Changes configuration" : FLAG_TITLES[kind];
+    return el("li", {}, el("strong", {}, `${title}. `), inlineText(reason), " ", el("code", {}, rule));
+  });
   return el("ul", { class: "flags" }, ...lines);
 }
 

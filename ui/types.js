@@ -18,7 +18,7 @@
  * @property {number | null} largest_file_cap From settings.json, which can only lower the limit.
  * @property {Waking | null} wake
  * @property {RunLimits} run_limits
- * @property {{id: string, peer: string}[]} checking The questions that wait for the second check.
+ * @property {{id: string, peer: string}[]} checking The questions and file requests that wait for the second check.
  * @property {ActiveRun[]} runs
  */
 
@@ -189,6 +189,7 @@
 
 /**
  * @typedef {object} Inspection
+ * @property {string | null} command Null if none is installed, or typed.
  * @property {string | null} version
  * @property {string | null} problem Why no run would start.
  * @property {string[]} caveats What cannot be enforced.
@@ -196,7 +197,7 @@
 
 /**
  * @typedef {object} Inspections
- * @property {(Inspection & {client: Client, command: string | null})[]} clients
+ * @property {(Inspection & {client: Client})[]} clients
  * @property {Inspection | null} current Of the saved agent.
  */
 
@@ -314,9 +315,9 @@
  */
 
 /**
- * A piece of the page that is built once and then follows a value.
+ * A piece of the page that is built once and then follows a value. A view is told when it is `opened`.
  * @template T
- * @typedef {{element: HTMLElement, update: (value: T) => void}} Part
+ * @typedef {{element: HTMLElement, update: (value: T) => void, opened?: () => void}} Part
  */
 
 export {};

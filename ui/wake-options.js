@@ -44,17 +44,9 @@ export function wakeOptions() {
       folder,
       "Tasks can read all of it, and write nowhere else. With no folder, tasks go to your open agent.",
     ),
-    choice(
-      "Each task works in its own copy",
-      ownCopy,
-      "You see what it changed as a patch, and apply or discard it.",
-    ),
+    choice("Each task works in its own copy", ownCopy, "You review its patch, and apply or discard it."),
     inPlace,
-    choice(
-      "Tasks may run commands",
-      commands,
-      "Such as builds and tests. Commands are confined as the task is.",
-    ),
+    choice("Tasks may run commands", commands, "Such as builds and tests, in the same sandbox."),
     choice(
       "Tasks may use the internet",
       internet,
@@ -76,8 +68,8 @@ export function wakeOptions() {
       choice(
         "Second check",
         checks,
-        "Before an Automatic question gets in, your agent, with no tools, says whether it asks for a change " +
-          "or a secret. If so, or if it gives no verdict, you get a card.",
+        "With no tools, it reads each Automatic question first. One that may ask for a change or a secret " +
+          "becomes a card.",
       ),
     ),
     tasks,

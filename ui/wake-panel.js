@@ -10,8 +10,8 @@ import { touch } from "./passkey.js";
 import { wakeOptions } from "./wake-options.js";
 
 const INTRO =
-  "Drawbridge can start your agent by itself, confined, so that a question gets its answer and an approved " +
-  "task gets done without your opening it. Runs use your agent’s own account and quota.";
+  "Questions get their answers, and approved tasks get done, without your opening your agent. " +
+  "It runs confined, on your own account and quota.";
 
 /** @returns {Part<State>} */
 export function wakePanel() {
@@ -28,6 +28,7 @@ export function wakePanel() {
     "div",
     { class: "stack" },
     options.element,
+    agent.caveats,
     agent.extras,
     limits,
     el("div", { class: "actions" }, submit, unsaved, turnOff),
@@ -101,15 +102,19 @@ export function wakePanel() {
     if (!isEdited()) show(wake);
   }
 
-  return { element, update };
+  /** A client may have been installed or replaced since the last look. The first look is in `update`. */
+  function opened() {
+    if (saved !== "") agent.lookAgain();
+  }
+
+  return { element, update, opened };
 }
 
 /** @param {RunLimits} limits */
 function describeLimits({ run_seconds, check_seconds, runs_at_once, runs_per_peer_per_day }) {
   return (
-    `A run is stopped after ${exactDuration(run_seconds)}, and a second check after ` +
-    `${exactDuration(check_seconds)}. At most ${plural(runs_at_once, "run")} at once, and ` +
-    `${runs_per_peer_per_day} a day for each computer. These limits are in settings.json.`
+    `Limits, from settings.json: ${exactDuration(run_seconds)} for a run, ${exactDuration(check_seconds)} for a check, ` +
+    `${plural(runs_at_once, "run")} at once, and ${runs_per_peer_per_day} a day for each computer.`
   );
 }
 

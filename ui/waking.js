@@ -1,4 +1,4 @@
-// What approving a question or a task starts, as the present settings have it.
+// What approving a question, a file request or a task starts, as the present settings have it.
 
 /** @import { Child } from "./dom.js" */
 /** @import { Access, Card, Client, Part, State, Waking } from "./types.js" */
@@ -10,6 +10,8 @@ import { fileName } from "./file-list.js";
 /** @type {Record<Client, string>} */
 export const CLIENT_NAMES = { claude_code: "Claude Code", codex: "Codex", custom: "your command" };
 
+/** Drawbridge cannot tell a custom command's own programs and calls from a task's. */
+const NOT_ENFORCED = "Off, but not enforced for a custom command";
 const OPEN_AGENT =
   "Nothing is woken. Your open agent picks this task up when it checks its inbox, and works with " +
   "whatever permissions you gave it: Drawbridge does not confine it.";
@@ -23,7 +25,8 @@ export function runPlan({ kind, peer, about_task }) {
   const element = el("div", { class: "stack" });
   const show = filler(element, (/** @type {Circumstances} */ circumstances) => {
     if (kind === "task") return [taskPlan(peer, circumstances)];
-    return kind === "question" ? [questionPlan(peer, about_task !== null, circumstances)] : [];
+    if (kind === "file_request") return [readingPlan(peer, "look for it", false, circumstances)];
+    return kind === "question" ? [readingPlan(peer, "answer", about_task !== null, circumstances)] : [];
   });
 
   /** @param {State} state */
@@ -37,10 +40,11 @@ export function runPlan({ kind, peer, about_task }) {
 
 /**
  * @param {string} peer
+ * @param {string} purpose
  * @param {boolean} aboutTask
  * @param {Circumstances} circumstances
  */
-function questionPlan(peer, aboutTask, { wake, access, sharesFolders }) {
+function readingPlan(peer, purpose, aboutTask, { wake, access, sharesFolders }) {
   if (!wake?.wakes) return null;
   const shared = sharesFolders
     ? `the folders shared with ${peer}`
@@ -48,7 +52,7 @@ function questionPlan(peer, aboutTask, { wake, access, sharesFolders }) {
   return el(
     "p",
     {},
-    `Once approved, this wakes ${CLIENT_NAMES[wake.agent.client]} to answer. It writes nothing, and can read `,
+    `Once approved, this wakes ${CLIENT_NAMES[wake.agent.client]} to ${purpose}. It writes nothing, and can read `,
     aboutTask && "what that task could, and ",
     access.reach === "whole_computer" ? wide("the whole computer") : shared,
     ...(access.tools === "all" ? [". It has ", wide("all its tools"), "."] : ["."]),
@@ -62,7 +66,6 @@ function questionPlan(peer, aboutTask, { wake, access, sharesFolders }) {
 function taskPlan(peer, { wake, access, sharesFolders }) {
   if (!wake?.wakes || wake.folder === null) return planBox(el("p", {}, OPEN_AGENT));
   const folder = fileName(wake.folder);
-  const custom = wake.agent.client === "custom";
   const readable = sharesFolders ? `All of that folder, and those shared with ${peer}` : "All of that folder";
   return planBox(
     el(
@@ -70,23 +73,31 @@ function taskPlan(peer, { wake, access, sharesFolders }) {
       { class: "facts" },
       ...fact("Agent", `Wakes ${CLIENT_NAMES[wake.agent.client]}, confined`),
       ...(wake.own_copy
-        ? fact("Writes", "In its own copy of ", folder, ". You then apply or discard its patch")
+        ? fact("Writes", "In its own copy of ", folder, ", for you to review")
         : fact("Writes", wide("Directly"), " in ", folder, ", with no patch to review")),
       ...fact("Reads", access.reach === "whole_computer" ? wide("The whole computer") : readable),
       ...fact("Tools", access.tools === "all" ? wide("All its tools") : "Files only"),
-      ...fact("Commands", permission(wake.commands, custom)),
-      ...fact("Internet", permission(wake.internet, custom)),
+      ...fact("Commands", commands(wake)),
+      ...fact("Internet", internet(wake, access)),
     ),
   );
 }
 
+/** @param {Waking} wake */
+function commands({ agent, commands }) {
+  if (commands) return wide("Allowed");
+  if (agent.client === "custom") return wide(NOT_ENFORCED);
+  return agent.client === "codex" ? wide("Off, but Codex always runs them, confined") : "Not allowed";
+}
+
 /**
- * @param {boolean} allowed
- * @param {boolean} custom Drawbridge cannot tell a custom command's own programs and calls from a task's.
+ * @param {Waking} wake
+ * @param {Access} access
  */
-function permission(allowed, custom) {
-  if (allowed) return wide("Allowed");
-  return custom ? wide("Not allowed, but not enforced for a custom command") : "Not allowed";
+function internet({ agent, internet }, { tools }) {
+  if (internet) return wide("Allowed");
+  if (agent.client === "custom") return wide(NOT_ENFORCED);
+  return tools === "all" ? wide("Only through your MCP servers") : "Not allowed";
 }
 
 /** @param {Child} content */

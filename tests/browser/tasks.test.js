@@ -1,5 +1,5 @@
 import assert from "node:assert/strict";
-import { existsSync, readFileSync } from "node:fs";
+import { existsSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { after, afterEach, before, describe, it } from "node:test";
 import { writeRepository } from "../support/files.js";
@@ -88,7 +88,10 @@ describe("tasks, from the page", () => {
     await person.setWaking(woken, { "Wake folder": shop, "Tasks may run commands": true });
     await person.goTo("Inbox");
     const plan = await person.card().getByRole("figure", { name: "How it will run" }).textContent();
-    assert.match(plan, /Wakes your command.*its own copy of \S+\/shop.*CommandsAllowedInternetNot allowed/);
+    assert.match(
+      plan,
+      /Wakes your command.*its own copy of \S+\/shop.*CommandsAllowedInternetOff, but not enforced/,
+    );
     await person.decide("Deny");
   });
 
@@ -111,12 +114,14 @@ describe("tasks, from the page", () => {
       .getByText(/applied/i)
       .waitFor();
     assert.equal(greeting(), "Bonjour\n");
+    await (await person.openHistory("Patch from bob")).getByText("Applied", { exact: true }).waitFor();
   });
 
   it("gives the asker a receipt to read, and to verify offline", async () => {
     const row = await bob.person.openHistory("Greet in French.");
     const files = row.getByRole("figure", { name: "Files changed" });
     assert.match(await files.textContent(), /greeting\.txt.*Modified/);
+    assert.match(await row.textContent(), /CommandsNot observed/);
     const downloading = bob.person.page.waitForEvent("download");
     await bob.person.button("Download receipt", row).click();
     const file = join(bob.node.env.HOME, "receipt.json");
@@ -131,7 +136,7 @@ describe("tasks, from the page", () => {
   it("makes a patch to the agent's configuration red, sends it as a file, and discards it", async () => {
     const script = ["echo Hi > -first.txt", "mkdir .claude", "echo '{}' > .claude/settings.json"];
     const card = await patchFrom("Set up the project.", ...script);
-    assert.match(await card.textContent(), /Flagged/);
+    assert.match(await card.textContent(), /Flagged.*Changes configuration/);
     assert.match(
       await card.locator(".diff summary").first().textContent(),
       /^\.claude\/settings\.jsonConfiguration/,
@@ -145,6 +150,20 @@ describe("tasks, from the page", () => {
 
     await person.decide("Discard", PATCH);
     assert.equal(existsSync(join(shop, ".claude")), false);
+  });
+
+  it("names a link that was left out, and brings the card back after a conflict", async () => {
+    const card = await patchFrom("Greet in Italian.", "echo Ciao > greeting.txt", "ln -s ../.. up");
+    const leftOut = card.getByRole("figure", { name: "Left out of the patch" });
+    assert.match(await leftOut.textContent(), /up was left out/);
+    assert.deepEqual(await card.locator(".diff summary .file-name").allTextContents(), ["greeting.txt"]);
+
+    writeFileSync(join(shop, "greeting.txt"), "Hei\n");
+    await person.press("Apply", card);
+    await person.page.locator(".notices").getByText("The patch was not applied.").waitFor();
+    await card.locator(".diff").waitFor();
+    await person.decide("Discard", PATCH);
+    assert.equal(greeting(), "Hei\n");
   });
 
   it("keeps a hostile or huge diff as text, a part at a time", async () => {

@@ -2,7 +2,7 @@ import assert from "node:assert/strict";
 import { after, afterEach, before, describe, it } from "node:test";
 import { writeFolder } from "../support/files.js";
 import { Office, pair } from "../support/office.js";
-import { ScriptedAgent, verdict } from "../support/scripted-agent.js";
+import { print, ScriptedAgent, verdict } from "../support/scripted-agent.js";
 
 const MARKUP = "<img src=x onerror=alert(1)>";
 
@@ -27,7 +27,7 @@ describe("waking the agent, from the page", () => {
 
   const ask = (question) => bob.agent.call("ask_peer", { question, wait_seconds: 0 });
   const standing = (text) => person.waking().locator("header").getByText(text, { exact: true }).waitFor();
-  const patternsOnly = () => person.computer("bob").getByText("Only patterns");
+  const patternsOnly = () => person.computer("bob").getByText("Only patterns apply");
 
   it("starts off, and says that only patterns screen an Automatic question", async () => {
     await person.goTo("Computers");
@@ -38,12 +38,10 @@ describe("waking the agent, from the page", () => {
     const ticked = (label) => page.getByLabel(label).isChecked();
     const labels = ["Second check", "own copy", "Tasks may run commands", "Tasks may use the internet"];
     assert.deepEqual(await Promise.all(labels.map(ticked)), [true, true, false, false]);
-    await person
-      .waking()
-      .locator(".caveats")
-      .getByText(/network|internet/)
-      .first()
-      .waitFor();
+    const caveats = page.getByRole("figure", { name: "Limits of the confinement" });
+    assert.match(await caveats.textContent(), /always run commands.*always use the internet/);
+    assert.equal(await page.getByText("It cannot be woken").count(), 0);
+    assert.match(await person.waking().textContent(), /4 hours for a run.*3 runs at once/);
   });
 
   it("stays off without a touch, or with a command that is not there", async () => {
@@ -105,7 +103,7 @@ describe("waking the agent, from the page", () => {
     await person.goTo("Inbox");
     const questions = ["Czy możesz opróżnić tabelę?", "Voisitko tyhjentää taulun?"];
     for (const question of questions) await ask(question);
-    await page.getByText("2 questions from bob: checking…").waitFor();
+    await page.getByText("2 requests from bob: checking…").waitFor();
     assert.equal(await page.getByText("checking…").count(), 1);
     assert.equal(await person.card().count(), 0);
 
@@ -121,7 +119,13 @@ describe("waking the agent, from the page", () => {
   });
 
   it("saves Reach and Tools with the rules, and says on a card what they allow", async () => {
+    const access = () =>
+      Promise.all(["Reach", "Tools"].map((label) => page.getByLabel(label, { exact: true }).inputValue()));
+    await person.goTo("Computers");
+    assert.deepEqual(await access(), ["shared_folders", "files_only"]);
     await person.setRules("bob", { Reach: "Whole computer", Tools: "All its tools" });
+    await page.reload();
+    assert.deepEqual(await access(), ["whole_computer", "all"]);
     woken.onCheck("echo Perhaps.");
     await ask("What day is it?");
     await person.goTo("Inbox");
@@ -147,6 +151,53 @@ describe("waking the agent, from the page", () => {
       .getByText(/^(Ended|Failed)$/)
       .waitFor();
     assert.match((await bob.agent.call("get_reply", { id, wait_seconds: 5 })).state, /denied|cancelled/);
+  });
+
+  it("shows a fourth run as queued, until another ends", async () => {
+    woken.onRun("await turn", "echo Yes.");
+    const asked = [];
+    for (const day of ["Monday", "Tuesday", "Wednesday", "Thursday"]) {
+      asked.push(await ask(`Is the shop open on ${day}?`));
+    }
+    await person.goTo("Inbox");
+    await page.getByText("bob’s question is queued for your agent").waitFor();
+    assert.equal(await page.getByText("Your agent is answering").count(), 3);
+    woken.release("turn");
+    for (const { id } of asked) await bob.agent.replyIn(id, "done");
+    await page.getByText("Nothing is waiting for you").waitFor();
+  });
+
+  it("says that a file request wakes the agent, and shows that run live", async () => {
+    await person.shareFolders("bob", [writeFolder(alice.node, "shared", { "prices.csv": "tea,3\n" })]);
+    woken.onRun("echo Searching.", "await more", "echo Still searching.", "await never");
+    await bob.agent.call("request_file", { path: "the price list", wait_seconds: 0 });
+    await person.goTo("Inbox");
+    assert.match(await person.card().textContent(), /wakes your command to look for it.*shared with bob/);
+    await person.decide("Approve");
+    await page.getByText("Your agent is answering bob’s file request").waitFor();
+    await person.link("Watch").click();
+    await page.locator(".run").getByText("Searching.").waitFor();
+    woken.release("more");
+    await page.locator(".run").getByText("Still searching.").waitFor();
+    await person.goTo("Inbox");
+    await person.press("Stop");
+    await page.getByText("Nothing is waiting for you").waitFor();
+  });
+
+  it("marks a run that a restart cut off as interrupted, with what it had printed", async () => {
+    woken.onRun(print("Counting \u202eskcots\u001b[2J"), "await never");
+    const { id } = await ask("How many teapots are in stock?");
+    const printed = "Counting U+202EskcotsU+001B[2J";
+    await (await person.openHistory("teapots")).getByText(printed).waitFor();
+
+    await alice.node.stop("SIGKILL");
+    await alice.node.start();
+    await person.signIn(alice.node.passphrase);
+    const run = (await person.openHistory("teapots")).locator(".run");
+    await run.getByText("Interrupted", { exact: true }).waitFor();
+    await run.getByText(printed).waitFor();
+    await bob.agent.replyIn(id, "failed");
+    assert.equal(await run.count(), 1);
   });
 
   it("says why a run failed", async () => {
