@@ -111,7 +111,9 @@ export function historyRow(first) {
 /** @param {HistoryItem} item */
 function stopLabel({ kind, direction, state }) {
   if (kind === "patch") return "Discard";
-  return direction === "incoming" && state !== "working" && state !== "needs_input" ? "Decline" : "Cancel";
+  if (direction === "outgoing" || state === "needs_input") return "Cancel";
+  if (state !== "working") return "Decline";
+  return kind === "question" || kind === "task" ? "Stop" : "Cancel";
 }
 
 /** @param {HistoryItem} item */

@@ -70,7 +70,7 @@ function unlisted(term, listed, leftOut) {
 function commandList({ commands }) {
   if (commands === "not observed") return null;
   const list = sourceList(commands, [], ["Commands that ran", "command"]);
-  list?.classList.add("commands");
+  list?.classList.add("ran");
   return list;
 }
 

@@ -81,8 +81,9 @@ export function runSection({ client, started }) {
     failureNote.hidden = failure === null;
     showFailure(failure?.detail ?? "");
     printed.hidden = run.lines.length === 0;
-    silence.hidden = run.lines.length > 0;
-    setText(silence, running ? "It has printed nothing yet." : "It printed nothing.");
+    const remark = describeGap(run, running);
+    silence.hidden = remark === "";
+    setText(silence, remark);
     leftOut.hidden = lines_left_out === 0;
     setText(leftOut, `Not kept: ${plural(lines_left_out, "earlier entry", "earlier entries")}.`);
 
@@ -95,4 +96,15 @@ export function runSection({ client, started }) {
   }
 
   return { element, update };
+}
+
+/**
+ * The node stores what a run prints only now and then, and drops the oldest runs' output.
+ * @param {Run} run
+ * @param {boolean} running
+ */
+function describeGap({ failure, lines }, running) {
+  if (failure?.fault === "interrupted") return "What it printed last may be lost.";
+  if (lines.length > 0) return "";
+  return running ? "It has printed nothing yet." : "There is no output to show.";
 }

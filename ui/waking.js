@@ -53,7 +53,7 @@ function readingPlan(peer, purpose, aboutTask, { wake, access, sharesFolders }) 
     "p",
     {},
     `Once approved, this wakes ${CLIENT_NAMES[wake.agent.client]} to ${purpose}. It writes nothing, and can read `,
-    aboutTask && "what that task could, and ",
+    aboutTask && "that task’s conversation and folder, and ",
     access.reach === "whole_computer" ? wide("the whole computer") : shared,
     ...(access.tools === "all" ? [". It has ", wide("all its tools"), "."] : ["."]),
   );

@@ -133,6 +133,24 @@ describe("tasks, from the page", () => {
     assert.equal(code, 0, stderr);
   });
 
+  it("says on a question about that task what more it lets the agent read", async () => {
+    const row = await bob.person.openHistory("Greet in French.");
+    const about_task = await row.getAttribute("data-request");
+    const { id } = await bob.agent.call("ask_peer", { question: "Why French?", about_task, wait_seconds: 0 });
+    await bob.person.decide("Approve", "Why French?");
+    await person.goTo("Inbox");
+    assert.match(
+      await person.card("Why French?").textContent(),
+      /About the taskGreet in French.*writes nothing.*that task’s conversation and folder/,
+    );
+    woken.onRun("cat greeting.txt");
+    await person.decide("Approve", "Why French?");
+    await person.decide("Approve", "wants to answer bob");
+    assert.equal((await bob.agent.replyIn(id, "done")).untrusted_from_other_agent.answer, "Bonjour");
+    await (await person.openHistory("Why French?")).getByRole("link", { name: "an earlier task" }).click();
+    await person.page.locator(`details[open][data-request="${about_task}"]`).waitFor();
+  });
+
   it("makes a patch to the agent's configuration red, sends it as a file, and discards it", async () => {
     const script = ["echo Hi > -first.txt", "mkdir .claude", "echo '{}' > .claude/settings.json"];
     const card = await patchFrom("Set up the project.", ...script);

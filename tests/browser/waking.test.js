@@ -196,6 +196,7 @@ describe("waking the agent, from the page", () => {
     const run = (await person.openHistory("teapots")).locator(".run");
     await run.getByText("Interrupted", { exact: true }).waitFor();
     await run.getByText(printed).waitFor();
+    await run.getByText("may be lost").waitFor();
     await bob.agent.replyIn(id, "failed");
     assert.equal(await run.count(), 1);
   });
