@@ -16,6 +16,9 @@ mod path;
 mod removal;
 mod review;
 mod scope;
+#[cfg(test)]
+#[cfg(unix)]
+mod tests;
 mod transaction;
 mod walk;
 

@@ -8,7 +8,7 @@ use super::copy::Tree;
 use super::disk::{self, Blob, Mode};
 use super::patch::Writer;
 use super::path::TreePath;
-use super::walk::Kind;
+use super::walk::{Entry, Kind};
 use super::{links, names};
 use crate::model::limits::{MAX_PATCH_BYTES, MAX_PATCH_FILES, MAX_PATCH_NOTES};
 use crate::model::{Change, Digest, Patch};
@@ -36,7 +36,7 @@ impl Review<'_> {
         for path in &accepted {
             writer.add(path, read(self.base, path)?.as_ref(), read(self.work, path)?.as_ref())?;
         }
-        let linked = self.linked_configuration();
+        let linked = &linked_configuration(self.base) | &linked_configuration(self.work);
         let configuration = accepted.iter().filter(|path| {
             names::is_configuration(path)
                 || linked.contains(path)
@@ -94,14 +94,24 @@ impl Review<'_> {
             false => Ok(()),
         }
     }
+}
 
-    /// Where links such as `CLAUDE.md` end: a change there is a change of configuration too.
-    fn linked_configuration(&self) -> BTreeSet<TreePath> {
-        let links = self.base.listing.iter().filter(|(path, entry)| {
-            entry.kind == Kind::Blob(Mode::Link) && names::is_configuration(path)
-        });
-        links.flat_map(|(path, _)| links::trail(&self.base.root, path)).collect()
+/// Where links such as `CLAUDE.md` lead: a change there is a change of configuration too.
+fn linked_configuration(tree: &Tree) -> BTreeSet<TreePath> {
+    let is_link = |(path, entry): (&TreePath, &Entry)| {
+        (entry.kind == Kind::Blob(Mode::Link)).then(|| path.clone())
+    };
+    let links = tree.listing.iter().filter_map(is_link);
+    let mut pending: Vec<_> = links.filter(names::is_configuration).collect();
+    let mut linked = BTreeSet::new();
+    while let Some(link) = pending.pop() {
+        for path in links::trail(&tree.root, &link) {
+            if linked.insert(path.clone()) {
+                pending.extend(tree.listing.range(path.below()).filter_map(is_link));
+            }
+        }
     }
+    linked
 }
 
 fn read(tree: &Tree, path: &TreePath) -> anyhow::Result<Option<Blob>> {

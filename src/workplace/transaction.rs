@@ -6,7 +6,7 @@ use std::io::{self, ErrorKind, Write};
 
 use anyhow::{Context, anyhow, ensure};
 use cap_fs_ext::DirExt;
-use cap_std::fs::{Dir, Metadata};
+use cap_std::fs::{Dir, DirBuilder, Metadata};
 
 use super::disk::{self, Blob, Mode};
 use super::links;
@@ -36,7 +36,7 @@ enum Done {
 
 pub fn carry_out(root: &Dir, plan: &Plan) -> anyhow::Result<()> {
     let name = format!(".drawbridge-apply-{}", Bytes::<8>::random());
-    root.create_dir(&name).context("Nothing was changed: the folder cannot be written to")?;
+    create_stage(root, &name).context("Nothing was changed: the folder cannot be written to")?;
     let mut transaction =
         Transaction { root, stage: TreePath(name.clone().into()), done: Vec::new() };
     let outcome = transaction.run(plan);
@@ -93,7 +93,6 @@ impl Transaction<'_> {
 
     fn draft(&self, path: &TreePath, step: &Step, blob: &Blob) -> io::Result<()> {
         let draft = self.staged("new", path);
-        disk::create_parents(self.root, &draft)?;
         if blob.mode == Mode::Link {
             return disk::create_link(self.root, &draft, &blob.bytes);
         }
@@ -111,7 +110,9 @@ impl Transaction<'_> {
         };
         let mut file = disk::create_file(self.root, &draft, permissions)?;
         disk::set_permissions(&file, permissions)?;
-        file.write_all(&blob.bytes)
+        file.write_all(&blob.bytes)?;
+        // It may hold edits of the person's that exist nowhere else.
+        file.sync_data()
     }
 
     /// Makes the folders above a new path, and sees that nothing is lost by writing it.
@@ -140,7 +141,7 @@ impl Transaction<'_> {
 
     fn set_aside(&mut self, path: &TreePath, shelf: &str) -> io::Result<TreePath> {
         let kept = self.staged(shelf, path);
-        disk::create_parents(self.root, &kept)?;
+        disk::create_parent(self.root, &kept)?;
         self.rename(path, &kept).map(|()| kept)
     }
 
@@ -162,6 +163,14 @@ impl Transaction<'_> {
     fn staged(&self, shelf: &str, path: &TreePath) -> TreePath {
         self.stage.join(shelf.as_bytes()).join(&path.0)
     }
+}
+
+/// Private, because files from private folders pass through it.
+pub(super) fn create_stage(root: &Dir, name: &str) -> io::Result<()> {
+    let builder = &mut DirBuilder::new();
+    #[cfg(unix)]
+    cap_std::fs::DirBuilderExt::mode(builder, 0o700);
+    root.create_dir_with(name, builder)
 }
 
 fn unwritable(path: &TreePath) -> String {

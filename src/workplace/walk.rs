@@ -14,6 +14,7 @@ use super::disk::Mode;
 use super::names::is_git;
 use super::path::TreePath;
 use super::scope::Scope;
+use crate::model::Change;
 use crate::model::limits::{MAX_DEPTH, MAX_ENTRIES, MAX_PATH_BYTES, MAX_PATHS_BYTES};
 
 /// Like git, it has no entry for a folder that could be entered.
@@ -165,6 +166,12 @@ impl Stamp {
             inode: 0,
         }
     }
+}
+
+/// For a path that `before` does not list. A folder that was there, and is now closed, is not new.
+pub fn arrival(before: &Listing, path: &TreePath, entry: &Entry) -> Change {
+    let was_open = entry.kind == Kind::Closed && before.range(path.below()).next().is_some();
+    if was_open { Change::Modified } else { Change::Added }
 }
 
 /// The paths that are gone. What lies in a closed folder may still be there.
