@@ -31,10 +31,10 @@ const ESCAPES = { a: 7, b: 8, t: 9, n: 10, v: 11, f: 12, r: 13, '"': 34, "\\": 9
 
 /**
  * @param {string} diff
- * @param {string[]} configuration These paths come first, in red.
+ * @param {string[]} configuration These paths come first, in red. The node quotes an unusual one as git does.
  */
 export function diffView(diff, configuration) {
-  const flagged = new Set(configuration);
+  const flagged = new Set(configuration.map((path) => (path.startsWith('"') ? unquote(path) : path)));
   const files = parse(diff).sort((a, b) => Number(flagged.has(b.path)) - Number(flagged.has(a.path)));
   let rowsLeft = OPEN_ROWS;
   const list = inSteps(files, FILES_AT_A_TIME, "file", (file) => {

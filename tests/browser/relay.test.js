@@ -141,7 +141,7 @@ describe("choosing a relay, and seeing why there is no path", () => {
     await relay.stop();
     const computer = alice.person.computer("bob");
     await exactly(computer, "Offline").waitFor();
-    for (const note of [relayWarning(alice), computer.locator(".caution")]) {
+    for (const note of [relayWarning(alice), computer.locator(".caution:visible")]) {
       await note.waitFor();
       const [cause, fix] = await note.getByRole("paragraph").allTextContents();
       assert.match(cause, /relay/);
@@ -167,7 +167,7 @@ describe("choosing a relay, and seeing why there is no path", () => {
     const note = computer.locator(".diagnosis");
     await note.getByText("probably off").waitFor();
     assert.equal(await note.getByRole("paragraph").count(), 2);
-    assert.equal(await alice.person.page.locator(".caution").count(), 0);
+    assert.equal(await alice.person.page.locator(".caution:visible").count(), 0);
   });
 
   it("names the offline computers that would not hear of a new relay", async () => {

@@ -189,9 +189,10 @@ describe("tasks, from the page", () => {
       "Add the samples.",
       String.raw`printf 'one\rdiff --git a/x b/x\n\342\200\256two\n' > 'é "${MARKUP}'`,
       "seq 100000 > numbers.txt",
+      "mkdir -p z/.claude && : > 'z/.claude/\u202edm.sh'",
     );
     const names = await card.locator(".diff summary .file-name").allTextContents();
-    assert.deepEqual(names.sort(), ["numbers.txt", `é "${MARKUP}`]);
+    assert.deepEqual(names, ["z/.claude/U+202Edm.sh", "numbers.txt", `é "${MARKUP}`]);
     const added = card.locator(".diff-row.added");
     assert.deepEqual(await added.allTextContents(), ["+oneU+000Ddiff --git a/x b/x", "+U+202Etwo"]);
     assert.equal(await person.page.locator("main img").count(), 0);
