@@ -1,9 +1,8 @@
 import assert from "node:assert/strict";
-import { execFileSync } from "node:child_process";
-import { existsSync, readFileSync } from "node:fs";
+import { existsSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { after, afterEach, before, describe, it } from "node:test";
-import { writeFolder } from "../support/files.js";
+import { writeRepository } from "../support/files.js";
 import { Office, pair } from "../support/office.js";
 import { ScriptedAgent } from "../support/scripted-agent.js";
 
@@ -24,12 +23,7 @@ describe("tasks, from the page", () => {
     await pair(alice, bob);
     ({ person } = alice);
     woken = new ScriptedAgent(alice.node);
-    shop = writeFolder(alice.node, "shop", { "greeting.txt": "Hello\n" });
-    const env = { ...alice.node.env, PATH: process.env.PATH };
-    const author = ["-c", "user.name=Alice", "-c", "user.email=alice@example.com"];
-    for (const args of [["init"], ["add", "."], [...author, "commit", "-m", "Start"]]) {
-      execFileSync("git", args, { cwd: shop, env, stdio: "pipe" });
-    }
+    shop = writeRepository(alice.node, "shop", { "greeting.txt": "Hello\n" });
   });
   afterEach(() => office.assertPagesClean());
   after(() => office.close());
@@ -94,7 +88,10 @@ describe("tasks, from the page", () => {
     await person.setWaking(woken, { "Wake folder": shop, "Tasks may run commands": true });
     await person.goTo("Inbox");
     const plan = await person.card().getByRole("figure", { name: "How it will run" }).textContent();
-    assert.match(plan, /Wakes your command.*its own copy of \S+\/shop.*CommandsAllowedInternetNot allowed/);
+    assert.match(
+      plan,
+      /Wakes your command.*its own copy of \S+\/shop.*CommandsAllowedInternetOff, but not enforced/,
+    );
     await person.decide("Deny");
   });
 
@@ -117,12 +114,14 @@ describe("tasks, from the page", () => {
       .getByText(/applied/i)
       .waitFor();
     assert.equal(greeting(), "Bonjour\n");
+    await (await person.openHistory("Patch from bob")).getByText("Applied", { exact: true }).waitFor();
   });
 
   it("gives the asker a receipt to read, and to verify offline", async () => {
     const row = await bob.person.openHistory("Greet in French.");
     const files = row.getByRole("figure", { name: "Files changed" });
     assert.match(await files.textContent(), /greeting\.txt.*Modified/);
+    assert.match(await row.textContent(), /CommandsNot observed/);
     const downloading = bob.person.page.waitForEvent("download");
     await bob.person.button("Download receipt", row).click();
     const file = join(bob.node.env.HOME, "receipt.json");
@@ -134,10 +133,28 @@ describe("tasks, from the page", () => {
     assert.equal(code, 0, stderr);
   });
 
+  it("says on a question about that task what more it lets the agent read", async () => {
+    const row = await bob.person.openHistory("Greet in French.");
+    const about_task = await row.getAttribute("data-request");
+    const { id } = await bob.agent.call("ask_peer", { question: "Why French?", about_task, wait_seconds: 0 });
+    await bob.person.decide("Approve", "Why French?");
+    await person.goTo("Inbox");
+    assert.match(
+      await person.card("Why French?").textContent(),
+      /About the taskGreet in French.*writes nothing.*that task’s conversation and folder/,
+    );
+    woken.onRun("cat greeting.txt");
+    await person.decide("Approve", "Why French?");
+    await person.decide("Approve", "wants to answer bob");
+    assert.equal((await bob.agent.replyIn(id, "done")).untrusted_from_other_agent.answer, "Bonjour");
+    await (await person.openHistory("Why French?")).getByRole("link", { name: "an earlier task" }).click();
+    await person.page.locator(`details[open][data-request="${about_task}"]`).waitFor();
+  });
+
   it("makes a patch to the agent's configuration red, sends it as a file, and discards it", async () => {
     const script = ["echo Hi > -first.txt", "mkdir .claude", "echo '{}' > .claude/settings.json"];
     const card = await patchFrom("Set up the project.", ...script);
-    assert.match(await card.textContent(), /Flagged/);
+    assert.match(await card.textContent(), /Flagged.*Changes configuration/);
     assert.match(
       await card.locator(".diff summary").first().textContent(),
       /^\.claude\/settings\.jsonConfiguration/,
@@ -153,14 +170,29 @@ describe("tasks, from the page", () => {
     assert.equal(existsSync(join(shop, ".claude")), false);
   });
 
+  it("names a link that was left out, and brings the card back after a conflict", async () => {
+    const card = await patchFrom("Greet in Italian.", "echo Ciao > greeting.txt", "ln -s ../.. up");
+    const leftOut = card.getByRole("figure", { name: "Left out of the patch" });
+    assert.match(await leftOut.textContent(), /up was left out/);
+    assert.deepEqual(await card.locator(".diff summary .file-name").allTextContents(), ["greeting.txt"]);
+
+    writeFileSync(join(shop, "greeting.txt"), "Hei\n");
+    await person.press("Apply", card);
+    await person.page.locator(".notices").getByText("The patch was not applied.").waitFor();
+    await card.locator(".diff").waitFor();
+    await person.decide("Discard", PATCH);
+    assert.equal(greeting(), "Hei\n");
+  });
+
   it("keeps a hostile or huge diff as text, a part at a time", async () => {
     const card = await patchFrom(
       "Add the samples.",
       String.raw`printf 'one\rdiff --git a/x b/x\n\342\200\256two\n' > 'é "${MARKUP}'`,
       "seq 100000 > numbers.txt",
+      "mkdir -p z/.claude && : > 'z/.claude/\u202edm.sh'",
     );
     const names = await card.locator(".diff summary .file-name").allTextContents();
-    assert.deepEqual(names.sort(), ["numbers.txt", `é "${MARKUP}`]);
+    assert.deepEqual(names, ["z/.claude/U+202Edm.sh", "numbers.txt", `é "${MARKUP}`]);
     const added = card.locator(".diff-row.added");
     assert.deepEqual(await added.allTextContents(), ["+oneU+000Ddiff --git a/x b/x", "+U+202Etwo"]);
     assert.equal(await person.page.locator("main img").count(), 0);
