@@ -16,6 +16,7 @@ use tokio::sync::oneshot;
 
 use super::Confined;
 use super::gate::{self, Gate};
+use super::pins::Pins;
 use crate::model::{RunFailure, RunFault};
 use crate::wake::host::text;
 use crate::wake::state::State;
@@ -25,6 +26,7 @@ use crate::wake::view::{Right, View};
 pub struct Tree {
     /// A pidfd, which like a pipe becomes readable at its end.
     first: pipe::Receiver,
+    first_id: Pid,
     _parent: mpsc::Sender<()>,
 }
 
@@ -86,14 +88,21 @@ pub async fn start(confined: Confined) -> Result<(Child, Tree), RunFailure> {
              bubblewrap`.",
         )
     })?;
+    let mounts = mounts(&confined);
+    let shown = mounts.iter().filter(|(_, mount)| mount.is_shown());
+    let pins = Pins::hold(shown.map(|(path, _)| path))?;
     let mut command = super::command(bwrap, &confined);
-    command.args(arguments(&confined)).args(gate::WORDS).args(&confined.command);
-    enter(command).await.map_err(|cause| {
+    command.args(arguments(&confined, &mounts)).args(gate::WORDS).args(&confined.command);
+    let refused = |cause| {
         RunFault::NoSandbox.because(format!(
             "The sandbox could not start ({cause}). Bubblewrap must be allowed to make user \
              namespaces: see docs/sandbox.md."
         ))
-    })
+    };
+    let (child, tree, gate) = enter(command).await.map_err(refused)?;
+    pins.check_seen_by(tree.first_id)?;
+    gate.open().await.map_err(refused)?;
+    Ok((child, tree))
 }
 
 pub fn temporary(_state: &State) -> PathBuf {
@@ -117,6 +126,12 @@ pub fn caveats() -> Vec<String> {
     strict.scope(Scope::AbstractUnixSocket).err().map(|_| caveat.to_owned()).into_iter().collect()
 }
 
+impl Mount {
+    fn is_shown(self) -> bool {
+        matches!(self, Self::Place(Right::Read | Right::Write))
+    }
+}
+
 impl Tree {
     pub async fn end(&mut self) {
         self.kill();
@@ -138,16 +153,15 @@ fn program() -> Option<&'static Path> {
     PLACES.into_iter().map(Path::new).find(|path| path.is_file())
 }
 
-async fn enter(mut command: Command) -> io::Result<(Child, Tree)> {
+async fn enter(mut command: Command) -> io::Result<(Child, Tree, Gate)> {
     let mut gate = Gate::on(&mut command)?;
     let (mut child, parent) = spawn(command).await?;
     let report: serde_json::Value = serde_json::from_slice(&gate.reached(&mut child).await?)?;
     let first = report["child-pid"].as_i64().and_then(|pid| Pid::from_raw(pid.try_into().ok()?));
-    let first = first.ok_or_else(|| io::Error::other("it named no process"))?;
-    let first = pipe::Receiver::from_owned_fd_unchecked(pidfd_open(first, PidfdFlags::empty())?)?;
-    let tree = Tree { first, _parent: parent };
-    gate.open().await?;
-    Ok((child, tree))
+    let first_id = first.ok_or_else(|| io::Error::other("it named no process"))?;
+    let first = pidfd_open(first_id, PidfdFlags::empty())?;
+    let first = pipe::Receiver::from_owned_fd_unchecked(first)?;
+    Ok((child, Tree { first, first_id, _parent: parent }, gate))
 }
 
 /// On a thread of its own, because Landlock binds the calling thread for good, and the sandbox dies
@@ -172,7 +186,7 @@ fn close_abstract_sockets() -> Result<(), landlock::RulesetError> {
     Ruleset::default().scope(Scope::AbstractUnixSocket)?.create()?.restrict_self().map(drop)
 }
 
-fn arguments(confined: &Confined) -> Vec<OsString> {
+fn arguments(confined: &Confined, mounts: &BTreeMap<PathBuf, Mount>) -> Vec<OsString> {
     let mut arguments = Vec::new();
     let mut add = |words: &[&str], paths: &[&Path]| {
         arguments.extend(words.iter().map(OsString::from).chain(paths.iter().map(OsString::from)));
@@ -186,9 +200,8 @@ fn arguments(confined: &Confined) -> Vec<OsString> {
     if geteuid().is_root() {
         add(&["--uid", STAND_IN_FOR_ROOT, "--gid", STAND_IN_FOR_ROOT], &[]);
     }
-    let mounts = mounts(confined);
     let mut emptied = Vec::new();
-    for (path, mount) in &mounts {
+    for (path, mount) in mounts {
         match mount {
             Mount::Place(Right::Read) => add(&["--ro-bind"], &[path, path]),
             Mount::Place(Right::Write) => add(&["--bind"], &[path, path]),
@@ -204,7 +217,7 @@ fn arguments(confined: &Confined) -> Vec<OsString> {
     }
     for (link, target) in &confined.view.links {
         if matches!(
-            mount_at(&mounts, link),
+            mount_at(mounts, link),
             None | Some(Mount::Scratch | Mount::Place(Right::Hidden))
         ) {
             add(&["--symlink"], &[target, link]);
@@ -236,7 +249,7 @@ fn mounts(confined: &Confined) -> BTreeMap<PathBuf, Mount> {
     }
     // A read-only mount does not stop a call to a socket.
     for socket in listening_sockets() {
-        if matches!(mount_at(&mounts, &socket), Some(Mount::Place(Right::Read | Right::Write))) {
+        if mount_at(&mounts, &socket).is_some_and(Mount::is_shown) {
             mounts.insert(socket, Mount::Place(Right::Hidden));
         }
     }

@@ -45,6 +45,25 @@ async fn a_shared_folder_that_became_a_link_is_not_followed() {
 }
 
 #[tokio::test]
+async fn a_link_that_is_swapped_in_as_a_run_begins_is_not_followed() {
+    use rustix::fs::{CWD, RenameFlags, renameat_with};
+    let mut computer = Computer::new();
+    computer.write("keys/notes", "secret");
+    symlink("keys", computer.path("link")).unwrap();
+    let (shared, link, stop) =
+        (computer.path("shared"), computer.path("link"), CancellationToken::new());
+    let _stop = stop.clone().drop_guard();
+    std::thread::spawn(move || {
+        while !stop.is_cancelled() {
+            renameat_with(CWD, &shared, CWD, &link, RenameFlags::EXCHANGE).ok();
+        }
+    });
+    for _ in 0..150 {
+        assert_ne!(computer.run("cat $P/shared/notes").await.ok().as_deref(), Some("secret"));
+    }
+}
+
+#[tokio::test]
 async fn the_widest_reach_leaves_out_drawbridge_logins_and_sockets() {
     for whole_computer in [true, false] {
         let mut computer = Computer::new();
