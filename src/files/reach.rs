@@ -15,6 +15,8 @@ pub struct Reachable {
     pub whole_computer: bool,
     /// Drawbridge's home folder.
     pub hidden: PathBuf,
+    /// The agents' own folders. Only what is shared or given from within one shows through.
+    pub logins: Vec<PathBuf>,
 }
 
 /// The node would read its own memory and environment there, or what a sandbox has its own of.
@@ -34,7 +36,16 @@ impl Reachable {
         let is_system = NOT_FILES.iter().any(|folder| real.starts_with(folder));
         let is_shared = self.shares.0.iter().any(|folder| real.starts_with(folder));
         let is_allowed = !is_hidden && (is_given || is_shared || !is_system);
-        (is_allowed && !self.hidden.starts_with(&real)).then_some(source)
+        let holds_hidden = self.hidden.starts_with(&real);
+        (is_allowed && !holds_hidden && !self.touches_a_login(&real)).then_some(source)
+    }
+
+    fn touches_a_login(&self, real: &Path) -> bool {
+        let shown = self.shares.0.iter().map(Path::new).chain(self.given().map(PathBuf::as_path));
+        let nearest = shown.filter(|folder| real.starts_with(folder)).max();
+        let mut hidden =
+            self.logins.iter().filter(|login| nearest.is_none_or(|it| !it.starts_with(login)));
+        hidden.any(|login| real.starts_with(login) || login.starts_with(real))
     }
 
     fn given(&self) -> impl Iterator<Item = &PathBuf> {
@@ -63,9 +74,15 @@ mod tests {
     fn a_run_offers_only_what_is_within_its_reach() {
         let scratch = tempfile::tempdir().unwrap();
         let at = |path: &str| dunce::canonicalize(scratch.path()).unwrap().join(path);
-        for folder in
-            ["home/private", "home/runs/a", "home/runs/b", "home/received/bob", "docs", "own"]
-        {
+        for folder in [
+            "home/private",
+            "home/runs/a",
+            "home/runs/b",
+            "home/received/bob",
+            "docs",
+            "own",
+            "me/.codex/skills",
+        ] {
             fs::create_dir_all(at(folder)).unwrap();
             fs::write(at(folder).join("file"), "text").unwrap();
         }
@@ -77,6 +94,7 @@ mod tests {
             received: Some(at("home/received/bob")),
             whole_computer,
             hidden: at("home"),
+            logins: vec![at("me/.codex")],
         };
         let found = |reach: &Reachable, path: &str| reach.locate(at(path).to_str().unwrap());
         let (narrow, whole, all_shared) =
@@ -96,6 +114,10 @@ mod tests {
                 assert_eq!(found(reach, path), None, "{path}");
             }
             assert_eq!(reach.locate("home/private/file"), None);
+            for path in ["me", "me/.codex", "me/.codex/skills/file"] {
+                assert_eq!(found(reach, path), None, "{path}");
+            }
         }
+        assert!(found(&reach("me/.codex/skills", false), "me/.codex/skills/file").is_some());
     }
 }

@@ -28,6 +28,14 @@ pub(super) struct Conversation {
 }
 
 impl Conversation {
+    /// A node that was killed could not look after its runs.
+    pub fn tidy_all(home: &Home) {
+        home.remove_run_sockets();
+        for entry in std::fs::read_dir(home.runs()).into_iter().flatten().flatten() {
+            wake::tidy(&Self { home: home.clone(), folder: entry.path() }.state());
+        }
+    }
+
     /// The client's own files.
     fn state(&self) -> PathBuf {
         self.folder.join("agent")
@@ -118,10 +126,10 @@ impl Node {
         let (home, state) = (at.home.clone(), at.state());
         let turn = terms.place.as_ref().filter(|_| terms.writes).map(|place| at.at(place));
         let (place, mut shared) = (terms.place.clone(), terms.shared);
-        let (work, shared, received) = on_disk(move || {
+        let (work, shared, received, logins) = on_disk(move || {
             shared.retain(|folder| files::is_real_folder(folder));
             let received = files::received_since(&at.home, &peer, paired_at);
-            Ok((at.prepare(place.as_ref(), terms.writes)?, shared, received))
+            Ok((at.prepare(place.as_ref(), terms.writes)?, shared, received, wake::logins()))
         })
         .await
         .map_err(|cause| RunFault::NoFolder.because(cause))?;
@@ -138,7 +146,8 @@ impl Node {
             hidden: home.path().to_owned(),
         };
         let (whole_computer, hidden) = (scope.whole_computer, scope.hidden.clone());
-        let reach = Reachable { work, shares: Shares(shared), received, whole_computer, hidden };
+        let reach =
+            Reachable { work, shares: Shares(shared), received, whole_computer, hidden, logins };
         let socket = home.run_socket(id);
         let serving = (self.0.serve_run)(&socket, RunAgent::new(self, (request, id), reach))
             .map_err(|error| RunFault::NoFolder.because(format!("{error:#}")))?;

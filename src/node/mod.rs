@@ -72,7 +72,7 @@ impl Node {
         let (identity, page, home) =
             (Arc::new(vault.identity()), setup.page.clone(), setup.home.clone());
         let real_home = home.resolved()?;
-        home.remove_run_sockets();
+        errands::Conversation::tidy_all(&real_home);
         let sign_in = sign_in::SignIn::new(vault.wrapped_key()?, &setup.limits);
         let mut exchange = Exchange::open(vault, setup, Timestamp::now())?;
         let (plan, plans) = watch::channel(exchange.network_plan());

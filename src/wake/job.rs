@@ -107,7 +107,8 @@ impl Job {
             }
         }
         let Scope { work, writes, is_copy, .. } = &self.scope;
-        let protection = writes.then(|| Protection::new(work, *is_copy, &mut self.view));
+        let protection =
+            writes.then(|| Protection::new(work, *is_copy, &self.state.folder, &mut self.view));
         let _protection = protection.transpose().map_err(|error| unready(work, error))?;
 
         let command = [self.command.clone(), arguments].concat();
@@ -177,9 +178,7 @@ impl Job {
             .collect();
         shown.iter().for_each(|path| self.show_unless_hidden(path));
         for login in clients::login_places(&self.host) {
-            if let Ok(login) = dunce::canonicalize(login)
-                && self.view.shows(&login)
-            {
+            if self.view.shows(&login) {
                 self.view.places.entry(login).or_insert(Right::Hidden);
             }
         }

@@ -100,6 +100,17 @@ pub async fn inspect(agent: &WakeAgent, hidden: &Path) -> Inspection {
     }
 }
 
+/// Undoes what a run left if the node was killed: its keys, and the guards in its working folder.
+pub fn tidy(state: &Path) {
+    state::take_back_given(state);
+    drop(protect::Protection::left_in(state));
+}
+
+/// Where the presets keep their logins, which no run is shown. The paths have no links in them.
+pub fn logins() -> Vec<PathBuf> {
+    Host::current().map(|host| clients::login_places(&host)).unwrap_or_default()
+}
+
 /// The client as it is installed here, if it is.
 pub fn preset(client: Client) -> Option<WakeAgent> {
     let (command, needs, variables) = Default::default();

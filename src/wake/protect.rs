@@ -4,10 +4,14 @@
 //! in place must neither change nor create them.
 
 use std::collections::HashSet;
+use std::ffi::OsString;
 use std::fs::{self, File};
 use std::io;
 use std::path::{Path, PathBuf};
 
+use serde::{Deserialize, Serialize};
+
+use super::state::replace;
 use super::view::{Right, View};
 
 /// At the top of the folder.
@@ -30,31 +34,40 @@ pub const PROTECTED: [&str; 16] = [
     "opencode.json",
 ];
 
+/// In the conversation's folder, so that the next start can tidy if the node is killed.
+const NOTE: &str = "protection.json";
+
 /// Tidies the folder when it is dropped.
 pub struct Protection {
-    work: PathBuf,
+    before: Before,
     /// Shared by all runs in this folder. Removing a placeholder would unprotect the others.
     lock: Option<File>,
-    hidden_before: HashSet<PathBuf>,
+    note: PathBuf,
+}
+
+#[derive(Serialize, Deserialize)]
+struct Before {
+    work: OsString,
+    dot_files: HashSet<OsString>,
     /// Nothing can be mounted on a link, so these are put back instead.
-    links: Vec<(PathBuf, PathBuf)>,
+    links: Vec<(OsString, OsString)>,
 }
 
 impl Protection {
-    pub fn new(work: &Path, is_copy: bool, view: &mut View) -> io::Result<Self> {
-        let lock = cfg!(unix).then(|| File::open(work)).transpose()?;
-        if let Some(lock) = &lock {
-            lock.try_lock_shared()?;
-        }
-        let hidden_before = dot_files(work).collect();
-        let mut this = Self { work: work.to_owned(), lock, hidden_before, links: Vec::new() };
-        for path in PROTECTED.iter().filter(|_| !is_copy).map(|name| work.join(name)) {
-            match path.symlink_metadata() {
-                Ok(metadata) if metadata.is_symlink() => {
-                    this.links.push((path.clone(), fs::read_link(&path)?));
-                }
-                Ok(_) => {}
-                Err(_) => hold_place(&path)?,
+    pub fn new(work: &Path, is_copy: bool, state: &Path, view: &mut View) -> io::Result<Self> {
+        let protected: Vec<_> =
+            PROTECTED.iter().filter(|_| !is_copy).map(|name| work.join(name)).collect();
+        let link = |path: &PathBuf| Some((path.into(), fs::read_link(path).ok()?.into()));
+        let before = Before {
+            work: work.into(),
+            dot_files: dot_files(work).map(OsString::from).collect(),
+            links: protected.iter().filter_map(link).collect(),
+        };
+        let this = Self::lock(before, state)?;
+        replace(&this.note, &serde_json::to_vec(&this.before)?)?;
+        for path in protected {
+            if path.symlink_metadata().is_err() {
+                hold_place(&path)?;
             }
             let real = dunce::canonicalize(&path).unwrap_or(path);
             if real.starts_with(work) && !real.is_symlink() && view.shows(&real) {
@@ -63,26 +76,52 @@ impl Protection {
         }
         Ok(this)
     }
+
+    /// The one that a killed node could not drop.
+    pub fn left_in(state: &Path) -> Option<Self> {
+        let before: Before = serde_json::from_slice(&fs::read(state.join(NOTE)).ok()?).ok()?;
+        let is_the_same_folder = dunce::canonicalize(&before.work).ok()? == before.work;
+        is_the_same_folder.then(|| Self::lock(before, state).ok())?
+    }
+
+    fn lock(before: Before, state: &Path) -> io::Result<Self> {
+        let lock = cfg!(unix).then(|| File::open(&before.work)).transpose()?;
+        if let Some(lock) = &lock {
+            lock.try_lock_shared()?;
+        }
+        Ok(Self { before, lock, note: state.join(NOTE) })
+    }
 }
 
 impl Drop for Protection {
     fn drop(&mut self) {
+        self.before.restore_links();
+        if self.lock.as_ref().is_some_and(|lock| lock.try_lock().is_ok()) {
+            self.before.remove_placeholders();
+        }
+        let _ = fs::remove_file(&self.note);
+    }
+}
+
+impl Before {
+    fn restore_links(&self) {
         for (link, target) in &self.links {
-            if fs::read_link(link).ok().as_ref() != Some(target)
+            let (link, target) = (Path::new(link), Path::new(target));
+            if fs::read_link(link).ok().as_deref() != Some(target)
                 && let Err(error) = restore(link, target)
             {
                 tracing::warn!("A task replaced {}. Check it: {error}", link.display());
             }
         }
-        if self.lock.as_ref().is_none_or(|lock| lock.try_lock().is_err()) {
-            return;
-        }
-        let placeholders = PROTECTED.iter().map(|name| self.work.join(name));
-        for path in placeholders.filter(|path| is_read_only(path)) {
+    }
+
+    fn remove_placeholders(&self) {
+        let work = Path::new(&self.work);
+        for path in PROTECTED.iter().map(|name| work.join(name)).filter(|path| is_read_only(path)) {
             let _ = fs::remove_dir(path);
         }
         // The clients' own sandboxes hold places with empty files, and leave them if killed.
-        for path in dot_files(&self.work).filter(|path| !self.hidden_before.contains(path)) {
+        for path in dot_files(work).filter(|path| !self.dot_files.contains(path.as_os_str())) {
             if is_read_only(&path) && path.metadata().is_ok_and(|it| it.is_file() && it.len() == 0)
             {
                 let _ = fs::remove_file(path);

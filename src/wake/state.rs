@@ -3,7 +3,6 @@
 use std::fs::{self, File};
 use std::io::{self, Read, Write};
 use std::path::{Path, PathBuf};
-use std::sync::Mutex;
 
 pub struct State {
     /// Stands in for the person's home.
@@ -11,31 +10,34 @@ pub struct State {
     /// A preset's settings and its record of the conversation.
     pub client: PathBuf,
     pub temporary: PathBuf,
-    /// These may hold keys, so they last for one turn.
-    given: Mutex<Vec<PathBuf>>,
+    /// The run is shown only the three above, so it cannot change the notes here.
+    pub folder: PathBuf,
 }
+
+const CLIENT: &str = "client";
+/// Names the files that were given. They may hold keys, so they last for one turn.
+const GIVEN: &str = "given";
 
 impl State {
     pub fn open(folder: &Path) -> io::Result<Self> {
         create_private(folder)?;
         let folder = dunce::canonicalize(folder)?;
-        let [home, client, temporary] = ["home", "client", "tmp"].map(|name| folder.join(name));
+        let [home, client, temporary] = ["home", CLIENT, "tmp"].map(|name| folder.join(name));
         for part in [&home, &client, &temporary] {
             create_private(part)?;
             if !part.symlink_metadata()?.is_dir() {
                 return Err(io::Error::other("a link has taken a folder's place"));
             }
         }
-        Ok(Self { home, client, temporary, given: Mutex::default() })
+        Ok(Self { home, client, temporary, folder })
     }
 
     /// Puts a file in the client's folder for this turn.
     pub fn give(&self, name: &str, content: impl AsRef<[u8]>) -> io::Result<PathBuf> {
         let path = self.client.join(name);
+        let mut given = File::options().create(true).append(true).open(self.folder.join(GIVEN))?;
+        writeln!(given, "{name}")?;
         replace(&path, content.as_ref())?;
-        if let Ok(mut given) = self.given.lock() {
-            given.push(path.clone());
-        }
         Ok(path)
     }
 
@@ -55,10 +57,15 @@ impl State {
 
 impl Drop for State {
     fn drop(&mut self) {
-        for path in self.given.get_mut().into_iter().flatten() {
-            let _ = fs::remove_file(path);
-        }
+        take_back_given(&self.folder);
     }
+}
+
+pub fn take_back_given(folder: &Path) {
+    for name in fs::read_to_string(folder.join(GIVEN)).unwrap_or_default().lines() {
+        let _ = fs::remove_file(folder.join(CLIENT).join(name));
+    }
+    let _ = fs::remove_file(folder.join(GIVEN));
 }
 
 /// In one step, for this user alone, and over a link rather than through it.
@@ -92,4 +99,20 @@ fn create_private(folder: &Path) -> io::Result<()> {
     #[cfg(unix)]
     std::os::unix::fs::DirBuilderExt::mode(&mut builder, 0o700);
     builder.recursive(true).create(folder)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn keys_that_a_killed_node_had_given_are_taken_back() {
+        let folder = tempfile::tempdir().unwrap();
+        let state = State::open(folder.path()).unwrap();
+        let given = state.give("auth.json", "{}").unwrap();
+        std::mem::forget(state);
+        assert!(given.exists());
+        crate::wake::tidy(folder.path());
+        assert!(!given.exists());
+    }
 }

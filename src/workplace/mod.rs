@@ -82,7 +82,7 @@ impl Workplace {
     }
 }
 
-/// Whether this is the top of a working tree.
+/// Whether this is the top of a working tree. An empty `.git` only holds the place during a task.
 pub fn is_repository(folder: &Path) -> bool {
-    folder.join(".git").exists()
+    folder.join(".git").is_file() || folder.join(".git/HEAD").exists()
 }

@@ -63,6 +63,8 @@ fn a_runs_socket_reaches_only_its_request_and_offers_only_within_its_reach() {
     let (mut alice, mut bob) = woken(WAIT);
     bob.scratch.write("work/shared.txt", "Shared.");
     bob.scratch.write("private.txt", "Private.");
+    bob.scratch.write("work/codex/config.toml", "");
+    std::os::unix::fs::symlink("work/codex", bob.scratch.path(".codex")).unwrap();
     let id = alice.agent.ask("Why?")["id"].take();
     let socket = socket_of_run(&bob, &id);
     let mut run = Agent::in_run(&bob.scratch, &socket);
@@ -80,7 +82,9 @@ fn a_runs_socket_reaches_only_its_request_and_offers_only_within_its_reach() {
         refusal("offer_file", json!({ "path": "work/shared.txt", "request_id": other })),
         "outside_run"
     );
-    for path in ["private.txt", ".drawbridge/private/vault.db", "project/a.txt"] {
+    for path in
+        ["private.txt", ".drawbridge/private/vault.db", "project/a.txt", "work/codex/config.toml"]
+    {
         assert_eq!(
             refusal("offer_file", json!({ "path": bob.scratch.path(path) })),
             "out_of_reach"
@@ -186,6 +190,24 @@ fn cancelling_or_killing_the_node_ends_every_process_and_nothing_runs_again() {
         (1, &json!("interrupted"))
     );
     assert_eq!(processes_of(&bob), 0);
+}
+
+#[test]
+fn a_node_that_was_killed_tidies_the_wake_folder_at_its_next_start() {
+    let (mut alice, mut bob) = woken(&format!("rm CLAUDE.md; echo theirs > CLAUDE.md; {WAIT}"));
+    let mut wake = settings(&bob);
+    wake["own_copy"] = json!(false);
+    bob.page.touch(json!({ "type": "set_wake", "wake": wake }));
+    std::os::unix::fs::symlink("a.txt", bob.scratch.path("project/CLAUDE.md")).unwrap();
+    let id = approved_task(&mut alice, &mut bob);
+    socket_of_run(&bob, &id);
+    bob.kill();
+    eventually("the processes to end", || (processes_of(&bob) == 0).then_some(()));
+    assert!(bob.scratch.path("project/.mcp.json").exists());
+    bob.restart();
+    alice.agent.await_state(&id, "failed");
+    assert!(!bob.scratch.path("project/.mcp.json").exists());
+    assert_eq!(bob.scratch.read("project/CLAUDE.md"), "old\n");
 }
 
 #[test]

@@ -84,8 +84,9 @@ const SERVERS_CAVEAT: &str = "With All its tools, your other MCP servers can use
                               act on your accounts, whatever the switches say.";
 
 /// Where the presets keep the person's logins and past conversations.
-pub fn login_places(host: &Host) -> [PathBuf; 3] {
-    [claude::folder(host), claude::config_file(host), codex::folder(host)]
+pub fn login_places(host: &Host) -> Vec<PathBuf> {
+    let places = [claude::folder(host), claude::config_file(host), codex::folder(host)];
+    places.iter().flat_map(dunce::canonicalize).collect()
 }
 
 pub fn version_in(printed: &str) -> Option<String> {

@@ -58,6 +58,7 @@ fn a_linked_working_tree_is_copied_without_its_pointer() {
     git(&task.folder, &["worktree", "add", "../linked"]);
     task.place.folder = task.scratch.path().join("linked");
     put(&task.place.folder, "ignored", &file("x"));
+    std::fs::create_dir(task.scratch.path().join(".git")).unwrap();
     assert!(is_repository(&task.place.folder) && !is_repository(task.scratch.path()));
     task.begin();
     assert_eq!(paths(&task.work), ["pinned"]);
