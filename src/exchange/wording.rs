@@ -102,6 +102,11 @@ impl Exchange {
         match approved {
             Approved::ToAgent(id, cleared) => {
                 let incoming = self.requests.get(*id).filter(|it| it.direction == Incoming);
+                let wakes = incoming.is_some_and(|it| match cleared.item().message {
+                    // This approval is what gives it its place.
+                    Message::Task { .. } => self.place_for(it.peer).is_some(),
+                    _ => self.stage_with_agent(it) == Stage::WithRun,
+                });
                 let then = match cleared.item().message {
                     Message::Files { .. } | Message::Offer { .. } => {
                         return "Approved. The transfer is starting.".to_owned();
@@ -109,7 +114,7 @@ impl Exchange {
                     Message::TaskNote { .. } => {
                         return "Approved. Your agent can read the note.".to_owned();
                     }
-                    _ if incoming.is_some_and(|it| self.stage_with_agent(it) == Stage::WithRun) => {
+                    _ if wakes => {
                         return "Approved. Your agent is being woken; History shows it at work."
                             .to_owned();
                     }

@@ -381,3 +381,15 @@ fn only_the_worker_of_a_task_that_has_left_can_ask_and_only_in_turn() {
     }
     assert_eq!(world.forge(BOB, ALICE, question(id, 31)), Receipt::Refused);
 }
+
+#[test]
+fn approving_a_task_says_which_agent_has_it() {
+    for (folder, next) in [(Some(FOLDER), "is being woken"), (None, "tell your agent")] {
+        let mut world = waking(|waking| waking.folder = folder.map(str::to_owned));
+        let id = world[ALICE].request_task(None, text("Tidy up.")).unwrap();
+        world.settle();
+        let approval = world[BOB].approval(id);
+        let said = world[BOB].touch(approval).unwrap();
+        assert!(said.contains(next), "{said}");
+    }
+}
