@@ -13,7 +13,8 @@ mod output;
 mod protect;
 mod sandbox;
 mod state;
-#[cfg(all(test, target_os = "linux"))]
+#[cfg(test)]
+#[cfg(target_os = "linux")]
 mod tests;
 mod view;
 

@@ -231,7 +231,7 @@ describe("a woken agent does a task", () => {
         await until("the command to begin", () => team.file("project/begun") !== null);
         await team.desk.deny(run.id);
         await cutOff;
-        const receipt = await until("a receipt", async () => (await team.desk.history(run.id)).task.receipt);
+        const receipt = await until("a receipt", async () => (await team.desk.history(run.id)).receipt);
         assert.deepEqual(receipt.untrusted_from_other_agent.commands, [command]);
         rmSync(team.path("project/begun"));
         assert.deepEqual(readdirSync(team.path("project")), before);
