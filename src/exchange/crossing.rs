@@ -57,7 +57,9 @@ impl Exchange {
         self.advance(id, Stage::Queued);
         self.amend(id, |request| {
             request.offered = true;
-            request.task.as_mut().and_then(|task| task.current()).map(|remark| remark.sent = true);
+            if let Some(remark) = request.task.as_mut().and_then(|task| task.current()) {
+                remark.sent = true;
+            }
         });
         if matches!(cleared.item().message, Message::Files { .. } | Message::Offer { .. }) {
             self.amend_transfer(id, |transfer| transfer.cleared = Some(cleared.stamp()));
@@ -80,7 +82,9 @@ impl Exchange {
                 Message::TaskQuestion { text, .. }
                 | Message::TaskReply { text, .. }
                 | Message::TaskResult { summary: Some(text), .. } => {
-                    request.task.as_mut().and_then(|task| task.current()).map(|it| it.text = text);
+                    if let Some(remark) = request.task.as_mut().and_then(|task| task.current()) {
+                        remark.text = text;
+                    }
                 }
                 Message::Answer { text, sources, .. } => {
                     request.answer = Some(Answer { text, sources });
@@ -103,7 +107,9 @@ impl Exchange {
                     (task.brief, task.place) = (Some((cleared.stamp(), now)), place)
                 }
                 (Message::TaskReply { .. }, Some(task)) => {
-                    task.current().map(|reply| reply.cleared = Some(cleared.stamp()));
+                    if let Some(reply) = task.current() {
+                        reply.cleared = Some(cleared.stamp());
+                    }
                 }
                 (Message::TaskQuestion { .. }, _) => request.unread = true,
                 _ => {}

@@ -173,7 +173,9 @@ impl Exchange {
         let detail = failure.as_ref().map_or(usual.to_owned(), |failure| failure.fault.to_string());
         self.checkpoint.log(Event::new("run_ended").peer(&request.peer_name).id(id).detail(detail));
         self.amend(id, |request| {
-            request.runs.last_mut().map(|run| (run.ended, run.failure) = (Some(now), failure));
+            if let Some(run) = request.runs.last_mut() {
+                (run.ended, run.failure) = (Some(now), failure);
+            }
             if let Some(task) = &mut request.task {
                 task.session = transcript.session.or(task.session.take());
                 if let Some(ran) = transcript.commands {
