@@ -61,6 +61,7 @@ pub struct Work {
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(expecting = "the list of files or commands is not as a node writes it")]
 pub enum Observed<T> {
     #[serde(rename = "not observed")]
     Not,

@@ -65,6 +65,7 @@ fn a_task_with_a_question_in_the_middle_ends_in_a_receipt_that_verifies_offline(
         (shown.clone(), &["--key", &own_key][..], "signed by another key"),
         (shown.replace("\"done\"", "\"failed\""), &[], "changed after it was signed"),
         (shown.replace("\"not observed\"", "[]"), &["--json"], "\"valid\":false"),
+        (shown.replace("\"not observed\"", "\"none\""), &[], "the list of files or commands"),
         (shown.replace("\"done\"", "\"\\u001b[2J\""), &[], "not a receipt"),
         (" ".repeat(5 << 20), &[], "over 4 MiB"),
     ] {
