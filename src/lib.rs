@@ -8,6 +8,7 @@ pub mod cli;
 mod control;
 mod exchange;
 mod files;
+mod guard;
 mod mcp;
 #[doc(hidden)]
 pub mod model;

@@ -1,0 +1,116 @@
+//! One decision, as the ledger keeps it and the page shows it.
+
+use serde::{Deserialize, Serialize};
+
+use crate::model::Timestamp;
+
+/// From the mildest to the strictest.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Serialize, Deserialize, strum::Display)]
+#[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
+pub enum Verdict {
+    #[default]
+    Allow,
+    /// It runs, and the agent is told.
+    Warn,
+    Hold,
+    Deny,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Finding {
+    /// A built-in class, `scope.NAME`, `sensor.NAME`, `sensors.mistake`, `auditor` or `guard.failed`.
+    pub rule: String,
+    /// `Allow` if proofs have lifted its hold.
+    pub verdict: Verdict,
+    pub reason: String,
+    /// What to do instead.
+    #[serde(default, skip_serializing_if = "String::is_empty")]
+    pub advice: String,
+    /// The part of the action that it is about.
+    #[serde(default, skip_serializing_if = "String::is_empty")]
+    pub excerpt: String,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub proofs: Vec<Needed>,
+}
+
+/// A proof that a class asks for, and what there is of it.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Needed {
+    pub kind: ProofKind,
+    pub standing: Standing,
+    /// What was found, or why that does not count.
+    #[serde(default, skip_serializing_if = "String::is_empty")]
+    pub detail: String,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, strum::Display)]
+#[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
+pub enum ProofKind {
+    Backup,
+    DryRun,
+    Snapshot,
+    RollbackPlan,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Standing {
+    Missing,
+    SelfReported,
+    Verified,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Entry {
+    pub at: Timestamp,
+    /// The client's own name for it.
+    pub tool: String,
+    /// The command, the paths, the URL or the arguments.
+    pub action: String,
+    pub cwd: String,
+    pub verdict: Verdict,
+    /// For a hold.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub outcome: Option<Outcome>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub findings: Vec<Finding>,
+    pub reasoning: Reasoning,
+}
+
+/// What became of a hold.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, strum::Display)]
+#[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
+pub enum Outcome {
+    /// The client's own prompt decides.
+    Asked,
+    /// By a touch.
+    Released,
+    Refused,
+    Expired,
+    /// The agent stopped waiting.
+    Withdrawn,
+    /// There was no node, or it had too many cards.
+    NoCard,
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Reasoning {
+    /// Only a label: it never changes a decision.
+    pub source: Source,
+    #[serde(default, skip_serializing_if = "String::is_empty")]
+    pub text: String,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Source {
+    ProviderTrace,
+    Summary,
+    Asserted,
+    #[default]
+    Unavailable,
+}

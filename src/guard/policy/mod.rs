@@ -1,0 +1,5 @@
+//! The built-in classes.
+
+mod reading;
+
+pub use reading::*;

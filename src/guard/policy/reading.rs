@@ -1,0 +1,109 @@
+//! What the built-in policy makes of a command.
+
+use std::ops::Range;
+use std::path::{Path, PathBuf};
+
+/// Where an action happens. All three are full paths.
+#[derive(Clone, Copy)]
+pub struct Surroundings<'a> {
+    pub cwd: &'a Path,
+    /// What `~` and `$HOME` stand for.
+    pub home: &'a Path,
+    /// Drawbridge's folder, which holds the ledger, the proofs and the vault.
+    pub drawbridge: &'a Path,
+}
+
+#[derive(Debug, Default)]
+pub struct Reading {
+    pub risks: Vec<Risk>,
+    /// Every file or folder that it is known to use.
+    pub files: Vec<FileUse>,
+    /// The other computers that it is known to contact.
+    pub contacts: Vec<Contact>,
+    /// What it would prove by succeeding.
+    pub evidence: Vec<Evidence>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, strum::Display)]
+pub enum Class {
+    #[strum(to_string = "filesystem.wipe")]
+    Wipe,
+    #[strum(to_string = "data.apply_from_archive")]
+    ApplyFromArchive,
+    #[strum(to_string = "filesystem.bulk_delete")]
+    BulkDelete,
+    #[strum(to_string = "git.destructive")]
+    GitDestructive,
+    #[strum(to_string = "external_api.write")]
+    ApiWrite,
+    #[strum(to_string = "db.write")]
+    DbWrite,
+    #[strum(to_string = "infra.mutation")]
+    InfraMutation,
+    #[strum(to_string = "guard.change")]
+    GuardChange,
+    #[strum(to_string = "credentials.read")]
+    CredentialsRead,
+    /// It cannot be parsed, or what it runs cannot be known.
+    #[strum(to_string = "command.unreadable")]
+    Unreadable,
+    #[strum(to_string = "test.skipped")]
+    SkippedTest,
+}
+
+#[derive(Clone, Debug)]
+pub struct Risk {
+    pub class: Class,
+    /// The part of the command, in bytes and on character boundaries.
+    pub span: Range<usize>,
+    /// One sentence on what it does.
+    pub what: String,
+    /// All that it harms. Empty unless all of it is known, and then no proof can cover it.
+    pub targets: Vec<Target>,
+    /// Equal to the `of` of a dry run of the same command.
+    pub rehearsal: Option<String>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Target {
+    /// A full path, which a copy can cover.
+    Path(PathBuf),
+    /// A URL without its query, a database, a cluster, or the folder that stands for one.
+    Named(String),
+}
+
+#[derive(Clone, Debug)]
+pub struct FileUse {
+    /// A full path, with links resolved as far as it exists. For a glob, the folder above it.
+    pub path: PathBuf,
+    pub access: Access,
+    pub span: Range<usize>,
+    /// What is written, if the command spells it out.
+    pub text: Option<String>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Access {
+    Read,
+    /// Overwritten or edited.
+    Write,
+    Append,
+    Delete,
+}
+
+#[derive(Clone, Debug)]
+pub struct Contact {
+    /// The host, or the program if that chooses the host.
+    pub host: String,
+    pub span: Range<usize>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Evidence {
+    /// Given only where the whole command cannot succeed unless the dry run did.
+    DryRun { of: String },
+    /// Likewise. The state of `target` is saved in `file`.
+    Snapshot { target: String, file: PathBuf },
+    /// `copy` is where the folder, file or tar archive ends up. It is checked on disk.
+    Backup { source: PathBuf, copy: PathBuf },
+}
