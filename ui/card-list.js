@@ -1,6 +1,7 @@
 // The Inbox's cards, kept from moving under the person as they come and go.
 
-/** @import { Card, Part, Patch, RelayChange, State } from "./types.js" */
+/** @import { Card, HeldAction, Part, Patch, RelayChange, State } from "./types.js" */
+import { actionCard } from "./action-card.js";
 import { messageCard } from "./card.js";
 import { el } from "./dom.js";
 import { fileCard, isFileKind } from "./file-card.js";
@@ -70,6 +71,7 @@ function buildCard(card) {
   const { kind } = card;
   if (kind === "join" || kind === "pair") return { element: pairingCard(card) };
   if (kind === "relay") return { element: relayCard(card, /** @type {RelayChange} */ (card.relay)) };
+  if (kind === "action") return { element: actionCard(card, /** @type {HeldAction} */ (card.action)) };
   if (kind === "patch") return { element: patchCard(card, /** @type {Patch} */ (card.patch)) };
   return isFileKind(kind) ? fileCard(card, kind) : messageCard(card, kind);
 }

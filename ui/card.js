@@ -124,7 +124,8 @@ export function cardFrame(card, label, title, denyLabel = "Deny") {
       ),
       heading,
     ),
-    flagList(card.flags),
+    // A held action's findings say the same, with their evidence.
+    card.kind !== "action" && flagList(card.flags),
   );
 
   /**

@@ -7,6 +7,7 @@ import { liveList } from "./list.js";
 import { inlineText, Revealer } from "./reveal.js";
 import { boxed } from "./text.js";
 import { exactTime } from "./time.js";
+import { timelineAddress } from "./timeline.js";
 import { CLIENT_NAMES } from "./waking.js";
 
 /** A reader this close to the end of the box is following it. */
@@ -19,7 +20,7 @@ const LINE_LABELS = { said: "Said", thought: "Thought", action: "Did", result: "
  * @param {Run} first
  * @returns {Part<Run>}
  */
-export function runSection({ client, started }) {
+export function runSection({ client, started, conversation }) {
   const standing = el("p", { class: "hint" });
   const failureNote = el("p", { class: "exposure" });
   const leftOut = el("p", { class: "hint" });
@@ -51,6 +52,8 @@ export function runSection({ client, started }) {
     failureNote,
     printed,
     silence,
+    !!conversation &&
+      el("p", {}, el("a", { href: timelineAddress(conversation) }, "See its actions in Guard")),
   );
 
   const showStanding = filler(

@@ -3,6 +3,7 @@
 /** @import { Part, State } from "./types.js" */
 import { describeLimit, MEGABYTE } from "./amounts.js";
 import { attempts } from "./attempt.js";
+import { auditorPanel } from "./auditor-panel.js";
 import { el, field, form, setText, viewHeading } from "./dom.js";
 import { touch } from "./passkey.js";
 import { relayPanel } from "./relay-panel.js";
@@ -17,6 +18,7 @@ export function settingsView() {
   const unsaved = el("span", { class: "unsaved" });
   const capped = el("p", { class: "caution", hidden: true });
   const wakePart = wakePanel();
+  const auditorPart = auditorPanel();
   const relayPart = relayPanel();
   let saved = "";
 
@@ -35,6 +37,7 @@ export function settingsView() {
     { class: "view" },
     viewHeading("Settings"),
     wakePart.element,
+    auditorPart.element,
     el(
       "section",
       { class: "panel" },
@@ -59,6 +62,7 @@ export function settingsView() {
   function update(state) {
     const { largest_file, largest_file_cap: cap, relay } = state;
     wakePart.update(state);
+    auditorPart.update(state);
     relayPart.update(relay);
     const current = String(largest_file / MEGABYTE);
     if (megabytes.value === saved && current !== saved) megabytes.value = current;

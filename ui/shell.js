@@ -4,6 +4,7 @@
 import { signOut } from "./api.js";
 import { computersView } from "./computers.js";
 import { button, el, fill, setText } from "./dom.js";
+import { guardView } from "./guard.js";
 import { historyView } from "./history.js";
 import { inboxView } from "./inbox.js";
 import { auditWarning, describeLastChange } from "./integrity.js";
@@ -23,6 +24,7 @@ export function createShell(signal) {
     inbox,
     { link: el("a", { href: "#/computers" }, "Computers"), view: computersView() },
     { link: el("a", { href: "#/history" }, "History"), view: historyView() },
+    { link: el("a", { href: "#/guard" }, "Guard"), view: guardView(signal) },
     { link: el("a", { href: "#/settings" }, "Settings"), view: settingsView() },
   ];
   const ownName = el("span", { class: "own-name" });

@@ -7,6 +7,7 @@ import { inlineText, Revealer } from "./reveal.js";
 
 /** Long text is cut into blocks of about this length, so the browser lays out only those on screen. */
 const BLOCK_LENGTH = 4000;
+const SHORT_LENGTH = 200;
 
 /** @type {Record<Flag["kind"], string>} */
 const FLAG_TITLES = {
@@ -22,6 +23,40 @@ const FLAG_TITLES = {
  * @param {Mark[]} [marks]
  */
 export function textBlock(caption, text, marks = []) {
+  const { content, size, hiddenCount } = prose(text, marks);
+  return boxed(caption, content, size, hiddenCount);
+}
+
+/**
+ * Like `textBlock`, but as tall as its text, so that whatever follows cannot be reached without passing it all.
+ * @param {string | Node} caption
+ * @param {string} text
+ * @param {Mark[]} marks
+ */
+export function wholeText(caption, text, marks) {
+  const { content, size, hiddenCount } = prose(text, marks);
+  return el(
+    "figure",
+    { class: "text" },
+    el("figcaption", {}, caption, !isShort(text) && `: ${size}`),
+    el("div", { class: "text-frame" }, el("div", { class: "text-box expanded" }, content)),
+    hiddenRemark(hiddenCount),
+  );
+}
+
+/**
+ * Whether it is one line that can be taken in at a glance.
+ * @param {string} text
+ */
+export function isShort(text) {
+  return text.length <= SHORT_LENGTH && !text.includes("\n");
+}
+
+/**
+ * @param {string} text
+ * @param {Mark[]} marks
+ */
+function prose(text, marks) {
   const revealer = new Revealer();
   let offset = 0;
   const blocks = splitIntoBlocks(text).map((block) => {
@@ -29,8 +64,11 @@ export function textBlock(caption, text, marks = []) {
     offset += block.length;
     return el("div", {}, ...parts);
   });
-  const size = `${plural(text.split("\n").length, "line")}, ${plural([...text].length, "character")}`;
-  return boxed(caption, el("div", { class: "prose" }, ...blocks), size, revealer.hiddenCount);
+  return {
+    content: el("div", { class: "prose" }, ...blocks),
+    size: `${plural(text.split("\n").length, "line")}, ${plural([...text].length, "character")}`,
+    hiddenCount: revealer.hiddenCount,
+  };
 }
 
 /**
@@ -105,13 +143,14 @@ export function boxed(caption, content, size, hiddenCount) {
     { class: "text" },
     el("figcaption", {}, caption),
     el("div", { class: "text-frame" }, box, more),
-    hiddenCount > 0 &&
-      el(
-        "p",
-        { class: "hint" },
-        `Contains ${plural(hiddenCount, "invisible character")}, marked in the text.`,
-      ),
+    hiddenRemark(hiddenCount),
   );
+}
+
+/** @param {number} count */
+function hiddenRemark(count) {
+  if (count === 0) return null;
+  return el("p", { class: "hint" }, `Contains ${plural(count, "invisible character")}, marked in the text.`);
 }
 
 /**

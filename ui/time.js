@@ -8,11 +8,30 @@ const DAY = 24 * HOUR;
 
 const relativeFormat = new Intl.RelativeTimeFormat("en");
 const exactFormat = new Intl.DateTimeFormat(undefined, { dateStyle: "medium", timeStyle: "short" });
+const dayFormat = new Intl.DateTimeFormat(undefined, { dateStyle: "full" });
+const clockFormat = new Intl.DateTimeFormat(undefined, { timeStyle: "medium", hourCycle: "h23" });
 
 /** @param {number} at */
 export function exactTime(at) {
-  // A file's date comes from its computer, and may be beyond what a date can hold.
-  return Number.isNaN(new Date(at).getTime()) ? "unknown date" : exactFormat.format(at);
+  return isDate(at) ? exactFormat.format(at) : "unknown date";
+}
+
+/** @param {number} at */
+export function dayOf(at) {
+  return isDate(at) ? dayFormat.format(at) : "Unknown date";
+}
+
+/** @param {number} at */
+export function clockTime(at) {
+  return isDate(at) ? clockFormat.format(at) : "";
+}
+
+/**
+ * A time from another computer, or from a plain ledger, may be beyond what a date can hold.
+ * @param {number} at
+ */
+function isDate(at) {
+  return !Number.isNaN(new Date(at).getTime());
 }
 
 /**
@@ -20,6 +39,7 @@ export function exactTime(at) {
  * @param {number} at
  */
 export function relativeTime(at) {
+  if (!isDate(at)) return el("span", { class: "hint" }, exactTime(at));
   return el("time", { datetime: new Date(at).toISOString(), title: exactTime(at) }, describe(at));
 }
 

@@ -17,6 +17,7 @@
  * @property {number} largest_file As set on the page.
  * @property {number | null} largest_file_cap From settings.json, which can only lower the limit.
  * @property {Waking | null} wake
+ * @property {Auditor | null} auditor
  * @property {RunLimits} run_limits
  * @property {{id: string, peer: string}[]} checking The questions and file requests that wait for the second check.
  * @property {ActiveRun[]} runs
@@ -26,7 +27,7 @@
  * @typedef {object} Card
  * @property {string} id
  * @property {string} digest Fixes what the card shows, so a touch approves exactly that.
- * @property {MessageKind | FileKind | "patch" | "join" | "pair" | "relay"} kind
+ * @property {MessageKind | FileKind | "patch" | "join" | "pair" | "relay" | "action"} kind
  * @property {string} peer
  * @property {number} created
  * @property {number} expires
@@ -47,6 +48,7 @@
  * @property {boolean} can_pick
  * @property {RelayChange | null} relay
  * @property {string | null} invite_relay The address of the relay that a Join card's invite names.
+ * @property {HeldAction | null} action
  */
 
 /**
@@ -218,6 +220,7 @@
  * @property {{fault: string, detail: string} | null} failure
  * @property {Line[]} lines The newest that it printed.
  * @property {number} lines_left_out
+ * @property {string | null} conversation Its timeline in the Guard view.
  */
 
 /** @typedef {{kind: "said" | "thought" | "action" | "result" | "warning", text: string}} Line */
@@ -259,6 +262,72 @@
 
 /** @typedef {"added" | "modified" | "deleted"} Change */
 
+/** @typedef {"allow" | "warn" | "hold" | "deny"} Verdict */
+/** @typedef {"asked" | "released" | "refused" | "expired" | "withdrawn" | "no_card"} Outcome */
+/** @typedef {{source: "provider_trace" | "summary" | "asserted" | "unavailable", text?: string}} Reasoning */
+
+/**
+ * @typedef {object} Finding
+ * @property {string} rule
+ * @property {Verdict} verdict "allow" if proofs have lifted its hold.
+ * @property {string} reason
+ * @property {string} [excerpt] The part of the action that it is about.
+ * @property {Needed[]} [proofs]
+ */
+
+/**
+ * @typedef {object} Needed
+ * @property {"backup" | "dry_run" | "snapshot" | "rollback_plan"} kind
+ * @property {"verified" | "self_reported" | "missing"} standing
+ * @property {string} [detail] What was found, or why that does not count.
+ */
+
+/**
+ * One decision of the guard, with secrets removed.
+ * @typedef {object} Entry
+ * @property {number} at
+ * @property {string} tool
+ * @property {string} action
+ * @property {string} cwd
+ * @property {Verdict} verdict
+ * @property {Outcome} [outcome] What became of a hold.
+ * @property {Finding[]} [findings]
+ * @property {Reasoning} reasoning
+ */
+
+/**
+ * @typedef {object} HeldAction
+ * @property {string} tool
+ * @property {string} action The command, paths, URL or arguments: never shortened or redacted.
+ * @property {string} cwd
+ * @property {string} [detail] The content or patch that would be written.
+ * @property {Finding[]} [findings]
+ * @property {Reasoning} reasoning
+ * @property {string} client A name to show.
+ * @property {boolean} woken False for the person's own agent.
+ * @property {string} conversation
+ */
+
+/**
+ * @typedef {object} Conversation
+ * @property {string} id
+ * @property {boolean} woken
+ * @property {string} client
+ * @property {string | null} [peer]
+ * @property {string | null} [request] Its id in History.
+ * @property {string} [title] The start of a woken run's task or question, or else the folder.
+ * @property {number} updated
+ * @property {Record<"allowed" | "warned" | "held" | "denied", number>} tally
+ */
+
+/** @typedef {{items: Conversation[], next_offset: number | null}} ConversationPage */
+/** @typedef {{entries: Entry[], next_offset: number | null}} EntryPage Newest first. */
+
+/**
+ * @typedef {{type: "agent"} | {type: "endpoint", url: string, model: string, key_variable: string | null}}
+ *   Auditor
+ */
+
 /**
  * What one passkey touch does.
  * @typedef {{type: "approve" | "approve_without_secrets", id: string, digest: string}
@@ -266,6 +335,7 @@
  *      safety_number_checked: boolean}
  *   | {type: "set_rules", key: string, rules: Rules, folders: string[], access: Access}
  *   | {type: "set_wake", wake: Waking | null}
+ *   | {type: "set_auditor", auditor: Auditor | null}
  *   | {type: "set_largest_file", bytes: number}
  *   | {type: "unpair", key: string}
  *   | {type: "restart_audit_log"}} Action

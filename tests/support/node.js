@@ -109,14 +109,15 @@ export class Program {
  * Runs a short `drawbridge` command.
  * @param {string[]} args
  * @param {Record<string, string>} env
+ * @param {string} [input]
  * @returns {Promise<{code: number, stdout: string, stderr: string}>}
  */
-export function run(args, env) {
+export function run(args, env, input) {
   return new Promise((done) => {
     const child = execFile(BINARY, args, { env }, (_, stdout, stderr) =>
       done({ code: child.exitCode, stdout, stderr }),
     );
-    child.stdin.end();
+    child.stdin.end(input);
   });
 }
 
@@ -158,6 +159,17 @@ export class Node {
    */
   run(...args) {
     return run(["--home", this.home, ...args], this.env);
+  }
+
+  /**
+   * Has the guard judge an action of the person's own agent. Nothing runs it. A hold waits for its card.
+   * @param {{command: string, cwd: string, session: string}} action In the plain form that `hook` takes.
+   * @returns {Promise<{decision: "allow" | "hold" | "deny"}>}
+   */
+  async judge(action) {
+    const { stdout, stderr } = await run(["--home", this.home, "hook"], this.env, JSON.stringify(action));
+    if (!stdout) throw new Error(`The hook gave no decision:\n${stderr}`);
+    return JSON.parse(stdout);
   }
 
   /** Stops the node and deletes its folder. */

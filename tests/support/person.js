@@ -45,7 +45,7 @@ export class Person {
     return this.#devtools.send("WebAuthn.setUserVerified", { authenticatorId, isUserVerified });
   }
 
-  /** @param {"Inbox" | "Computers" | "History" | "Settings"} view */
+  /** @param {"Inbox" | "Computers" | "History" | "Guard" | "Settings"} view */
   async goTo(view) {
     await this.link(view).click();
     await this.page.getByRole("heading", { name: view, exact: true }).waitFor();

@@ -23,6 +23,11 @@ export function verdict({ change = false, secret = false } = {}) {
   return print(JSON.stringify({ asks_for_change: change, asks_for_secret: secret }));
 }
 
+/** The shell line that has the guard judge a command, which nothing runs, and prints the decision. */
+export function judge(command, more = {}) {
+  return `${print(JSON.stringify({ command, ...more }))} | "$DRAWBRIDGE_PROGRAM" hook`;
+}
+
 /** A custom command. In its scripts, `await NAME` waits until the test calls `release(NAME)`. */
 export class ScriptedAgent {
   label = "Another program";
