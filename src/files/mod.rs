@@ -4,6 +4,7 @@
 //! with a file's size, and a transfer's entries are streamed from its [`Workspace`].
 
 mod assembly;
+mod by_path;
 mod disk;
 mod examine;
 mod landing;
@@ -24,6 +25,7 @@ mod walk;
 mod workspace;
 
 pub use assembly::{Assembled, Assembly};
+pub use by_path::{open_regular, read_regular, resolve};
 pub use disk::check_room;
 pub use landing::{Landed, ReceivedFile, list_received, received_since};
 pub use listing::list;
