@@ -1,0 +1,177 @@
+//! Files as they were before an edit, stored by their content.
+//!
+//! The store is a few numbered generations. Each has its own contents and, for each path, a list of
+//! versions. When the newest is full another begins and the oldest goes, so that keeping a snapshot
+//! never has to look at the others.
+
+mod restore;
+#[cfg(all(test, unix))]
+mod tests;
+
+use std::fs::{self, File, OpenOptions, TryLockError};
+use std::io::{self, ErrorKind, Read, Seek, Write};
+use std::path::{Path, PathBuf};
+use std::time::{Duration, Instant};
+
+use serde::{Deserialize, Serialize};
+
+use crate::files::{read_regular, resolve};
+use crate::model::Timestamp;
+
+pub const MAX_SNAPSHOT_BYTES: u64 = 8 * 1024 * 1024;
+const MAX_TOTAL_BYTES: u64 = 256 * 1024 * 1024;
+const GENERATIONS: u64 = 8;
+/// What a file takes on disk beyond its content, at most on common file systems.
+const BYTES_PER_FILE: u64 = 4096;
+const MAX_LOCK_WAIT: Duration = Duration::from_secs(2);
+
+pub struct Snapshots {
+    folder: PathBuf,
+    generation_bytes: u64,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Version {
+    pub at: Timestamp,
+    pub bytes: u64,
+    /// BLAKE3, in hexadecimal.
+    pub hash: String,
+    mode: Option<u32>,
+    #[serde(skip)]
+    generation: u64,
+}
+
+impl Snapshots {
+    pub fn at(folder: PathBuf) -> Self {
+        Self { folder, generation_bytes: MAX_TOTAL_BYTES / GENERATIONS }
+    }
+
+    /// Nothing is synced, to keep the hook fast. A restore checks the hash instead.
+    pub fn keep(&self, path: &Path, content: &[u8], now: Timestamp) -> io::Result<()> {
+        let bytes = content.len() as u64;
+        if bytes > MAX_SNAPSHOT_BYTES {
+            let cause = format!("it is over {} MiB", MAX_SNAPSHOT_BYTES >> 20);
+            return Err(io::Error::new(ErrorKind::FileTooLarge, cause));
+        }
+        let path = resolve(path);
+        let hash = blake3::hash(content).to_string();
+        let mut usage = self.lock()?;
+        let (mut generation, mut used) = self.read_usage(&mut usage);
+        if used.saturating_add(bytes + 2 * BYTES_PER_FILE) > self.generation_bytes {
+            (generation, used) = (generation.saturating_add(1), 0);
+            self.drop_older_than(generation.saturating_sub(GENERATIONS - 1))?;
+        }
+        create_private_folder(&self.generation(generation))?;
+
+        let version = Version { at: now, bytes, hash, mode: mode_of(&path), generation };
+        let stored = self.content_file(&version);
+        if !read_regular(&stored, bytes).is_ok_and(|stored| stored == content) {
+            private().write(true).truncate(true).open(stored)?.write_all(content)?;
+            used += bytes + BYTES_PER_FILE;
+        }
+        // The break comes first, so that a line cut short by a crash does not spoil the next.
+        let line = format!("\n{}", serde_json::to_string(&version)?);
+        let mut list = private().append(true).open(self.list_file(generation, &path))?;
+        used += line.len() as u64 + if list.metadata()?.len() == 0 { BYTES_PER_FILE } else { 0 };
+        list.write_all(line.as_bytes())?;
+
+        usage.rewind()?;
+        usage.write_all(format!("{generation:20} {used:20}").as_bytes())
+    }
+
+    /// Oldest first, without repeats. `path` has its links resolved.
+    fn versions(&self, path: &Path) -> Vec<Version> {
+        let mut versions = Vec::new();
+        for generation in self.generations() {
+            let list = read_regular(&self.list_file(generation, path), MAX_TOTAL_BYTES);
+            let list = list.unwrap_or_default();
+            let lines =
+                list.split(|byte| *byte == b'\n').flat_map(serde_json::from_slice::<Version>);
+            let sound = lines.filter(|version| blake3::Hash::from_hex(&version.hash).is_ok());
+            versions.extend(sound.map(|version| Version { generation, ..version }));
+        }
+        // Of a run of equal versions the last stays, because its content is dropped last.
+        versions.reverse();
+        versions.dedup_by(|a, b| a.hash == b.hash);
+        versions.reverse();
+        versions
+    }
+
+    /// The file that counts the newest generation's bytes is also the lock on the store.
+    fn lock(&self) -> io::Result<File> {
+        create_private_folder(&self.folder)?;
+        let usage = private().read(true).write(true).open(self.folder.join("usage"))?;
+        let started = Instant::now();
+        loop {
+            match usage.try_lock() {
+                Ok(()) => return Ok(usage),
+                Err(TryLockError::Error(error)) => return Err(error),
+                Err(TryLockError::WouldBlock) if started.elapsed() > MAX_LOCK_WAIT => {
+                    let cause = "another process keeps the snapshots locked";
+                    return Err(io::Error::new(ErrorKind::TimedOut, cause));
+                }
+                Err(TryLockError::WouldBlock) => std::thread::sleep(Duration::from_millis(1)),
+            }
+        }
+    }
+
+    /// The newest generation and its bytes. If the count is lost, that generation counts as full.
+    fn read_usage(&self, usage: &mut File) -> (u64, u64) {
+        let mut text = String::new();
+        usage.take(41).read_to_string(&mut text).ok();
+        let mut numbers = text.split_whitespace().map_while(|number| number.parse().ok());
+        let counted = numbers.next().zip(numbers.next());
+        counted.unwrap_or_else(|| (self.generations().pop().unwrap_or(0), u64::MAX))
+    }
+
+    fn drop_older_than(&self, first: u64) -> io::Result<()> {
+        let mut old = self.generations().into_iter().filter(|generation| *generation < first);
+        old.try_for_each(|generation| fs::remove_dir_all(self.generation(generation)))
+    }
+
+    fn generations(&self) -> Vec<u64> {
+        let entries = fs::read_dir(&self.folder).into_iter().flatten().flatten();
+        let mut numbers: Vec<u64> =
+            entries.filter_map(|entry| entry.file_name().to_str()?.parse().ok()).collect();
+        numbers.sort_unstable();
+        numbers
+    }
+
+    fn generation(&self, number: u64) -> PathBuf {
+        self.folder.join(number.to_string())
+    }
+
+    fn content_file(&self, version: &Version) -> PathBuf {
+        self.generation(version.generation).join(&version.hash)
+    }
+
+    fn list_file(&self, generation: u64, path: &Path) -> PathBuf {
+        let name = blake3::hash(path.as_os_str().as_encoded_bytes());
+        self.generation(generation).join(format!("{name}.jsonl"))
+    }
+}
+
+fn private() -> OpenOptions {
+    let mut options = File::options();
+    #[cfg(unix)]
+    std::os::unix::fs::OpenOptionsExt::mode(&mut options, 0o600);
+    options.create(true);
+    options
+}
+
+fn create_private_folder(path: &Path) -> io::Result<()> {
+    let mut builder = fs::DirBuilder::new();
+    #[cfg(unix)]
+    std::os::unix::fs::DirBuilderExt::mode(&mut builder, 0o700);
+    builder.recursive(true).create(path)
+}
+
+#[cfg(unix)]
+fn mode_of(path: &Path) -> Option<u32> {
+    Some(std::os::unix::fs::MetadataExt::mode(&path.metadata().ok()?) & 0o777)
+}
+
+#[cfg(not(unix))]
+fn mode_of(_: &Path) -> Option<u32> {
+    None
+}
