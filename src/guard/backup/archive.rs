@@ -1,0 +1,97 @@
+//! A copy that is a tar archive, plain or gzipped.
+
+use std::collections::HashMap;
+use std::io::{self, BufRead, BufReader, Read};
+use std::path::{Component, Path, PathBuf};
+
+use flate2::bufread::MultiGzDecoder;
+use tar::EntryType;
+
+use super::content::{Budget, Content};
+use super::{Originals, differs, missing, unreadable};
+use crate::files::open_regular;
+
+const GZIP_MAGIC: [u8; 2] = [0x1f, 0x8b];
+const HEADER_BYTES: u64 = 512;
+/// Places in one archive that are tried as the copy.
+const MAX_PREFIXES: usize = 64;
+
+/// As unpacking would leave them: of two members with one name, the later.
+pub type Members = HashMap<PathBuf, Content>;
+
+/// `None` if it is no archive.
+pub fn members(path: &Path, budget: &Budget) -> Result<Option<Members>, String> {
+    read(path, budget).map_err(|error| unreadable(path, &error))
+}
+
+/// The names may have any folders in front, but all the same ones.
+pub fn compare(
+    originals: &Originals,
+    source: &Path,
+    members: &Members,
+    archive: &Path,
+) -> Result<(), String> {
+    let root = if source.is_dir() { source } else { source.parent().unwrap_or(source) };
+    let name = |original: &Path| original.strip_prefix(root).unwrap_or(original).to_owned();
+    let Some((first, _)) = originals.first() else { return Ok(()) };
+    let first_name = name(first);
+    let alike = members.keys().filter(|member| member.ends_with(&first_name));
+    let depth = first_name.components().count();
+    let mut prefixes: Vec<_> = alike.filter_map(|member| member.ancestors().nth(depth)).collect();
+    prefixes.sort_by_key(|prefix| (prefix.components().count(), *prefix));
+
+    let mut reason = None;
+    for prefix in prefixes.into_iter().take(MAX_PREFIXES) {
+        let flaw = originals.iter().find_map(|(original, content)| {
+            match members.get(&prefix.join(name(original))) {
+                None => Some(missing(original, archive)),
+                Some(copy) => (copy != content).then(|| differs(original, archive)),
+            }
+        });
+        let Some(flaw) = flaw else { return Ok(()) };
+        reason.get_or_insert(flaw);
+    }
+    Err(reason.unwrap_or_else(|| missing(first, archive)))
+}
+
+fn read(path: &Path, budget: &Budget) -> io::Result<Option<Members>> {
+    // Counted apart from the members, whose content would otherwise count twice.
+    let (packed, unpacked) = (budget.clone(), budget.clone());
+    let mut file = BufReader::new(packed.meter(open_regular(path)?));
+    let mut stream: Box<dyn Read> = match file.fill_buf()?.starts_with(&GZIP_MAGIC) {
+        true => Box::new(unpacked.meter(MultiGzDecoder::new(file))),
+        false => Box::new(file),
+    };
+    let mut header = Vec::new();
+    stream.by_ref().take(HEADER_BYTES).read_to_end(&mut header)?;
+    if header.get(257..262) != Some(b"ustar") {
+        return Ok(None);
+    }
+    let mut archive = tar::Archive::new(header.as_slice().chain(stream));
+    let mut members = Members::new();
+    for entry in archive.entries()? {
+        budget.count_entry()?;
+        let entry = entry?;
+        let name = plain(&entry.path()?);
+        let link = entry.link_name()?.map(|link| link.into_owned());
+        let content = match entry.header().entry_type() {
+            EntryType::Regular | EntryType::GNUSparse => Some(budget.hash(entry)?),
+            EntryType::Symlink => link.map(Content::Link),
+            EntryType::Link => link.and_then(|link| members.get(&plain(&link)).cloned()),
+            _ => None,
+        };
+        match content {
+            Some(content) => members.insert(name, content),
+            None => members.remove(&name),
+        };
+    }
+    // Gzip's checksum comes last.
+    io::copy(&mut archive.into_inner(), &mut io::sink())?;
+    Ok(Some(members))
+}
+
+fn plain(name: &Path) -> PathBuf {
+    name.components()
+        .filter(|part| !matches!(part, Component::RootDir | Component::CurDir))
+        .collect()
+}
