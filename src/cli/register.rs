@@ -7,12 +7,13 @@ use std::io::{ErrorKind, Write};
 use std::path::{Path, PathBuf};
 use std::{env, fmt, fs};
 
-use anyhow::Context;
+use anyhow::{Context, ensure};
 use indexmap::IndexMap;
 use serde_json::value::{RawValue, to_raw_value};
 use serde_json::{Map, Value, json};
 use toml_edit::{Array, DocumentMut, Item, Table, TableLike};
 
+use crate::files::{read_regular, resolve};
 use crate::vault::Home;
 
 /// How an agent starts the MCP server.
@@ -32,23 +33,30 @@ struct AgentClient {
 }
 
 const SERVER_NAME: &str = "drawbridge";
+/// Claude Code keeps history in its file, which can make it large.
+const MAX_CONFIG_BYTES: u64 = 256 * 1024 * 1024;
 /// Where installers put the programs, under the user's home, without always adding it to PATH.
 const USUAL_PLACES: [&str; 6] =
     [".local/bin", ".npm-global/bin", ".bun/bin", ".volta/bin", "bin", "AppData/Roaming/npm"];
 
 impl Server {
-    /// The home goes in the arguments, because Codex does not pass its environment on.
     pub fn of(home: &Home) -> anyhow::Result<Self> {
-        let text = |path: &Path| {
-            let advice = "is not valid Unicode, so no agent can be told of it. Move it";
-            path.to_str().map(str::to_owned).with_context(|| format!("{} {advice}", path.display()))
-        };
-        let mut arguments = vec!["mcp".to_owned()];
-        if !home.is_standard() {
-            arguments.extend(["--home".to_owned(), text(home.path())?]);
-        }
-        Ok(Self { command: text(&env::current_exe()?)?, arguments })
+        let (command, options) = this_program(home)?;
+        Ok(Self { command, arguments: [vec!["mcp".to_owned()], options].concat() })
     }
+}
+
+/// Its full path, and the options that name the home: Codex does not pass its environment on.
+pub fn this_program(home: &Home) -> anyhow::Result<(String, Vec<String>)> {
+    let text = |path: &Path| {
+        let advice = "is not valid Unicode, so no agent can be told of it. Move it";
+        path.to_str().map(str::to_owned).with_context(|| format!("{} {advice}", path.display()))
+    };
+    let mut options = Vec::new();
+    if !home.is_standard() {
+        options.extend(["--home".to_owned(), text(home.path())?]);
+    }
+    Ok((text(&env::current_exe()?)?, options))
 }
 
 impl fmt::Display for Server {
@@ -79,8 +87,6 @@ pub fn with_installed_agents(server: &Server) -> Vec<String> {
 }
 
 fn agent_clients(user_home: &Path) -> [AgentClient; 2] {
-    let chosen =
-        |variable| env::var_os(variable).filter(|path| !path.is_empty()).map(PathBuf::from);
     let claude = chosen("CLAUDE_CONFIG_DIR");
     let codex = chosen("CODEX_HOME").unwrap_or_else(|| user_home.join(".codex"));
     [
@@ -112,26 +118,40 @@ impl AgentClient {
 
     /// Says whether the file had to change.
     fn register(&self, server: &Server) -> anyhow::Result<bool> {
-        // A link into a dotfiles repository stays a link.
-        let path = fs::canonicalize(&self.config).unwrap_or_else(|_| self.config.clone());
-        let before = match fs::read_to_string(&path) {
-            Err(error) if error.kind() == ErrorKind::NotFound => String::new(),
-            text => text?,
-        };
-        let Some(after) = (self.edit)(before.trim_start_matches('\u{feff}'), server)? else {
-            return Ok(false);
-        };
-        let folder = path.parent().context("it is not in a folder")?;
-        fs::create_dir_all(folder)?;
-        let mut draft = tempfile::NamedTempFile::new_in(folder)?;
-        draft.write_all(after.as_bytes())?;
-        if let Ok(metadata) = path.metadata() {
-            draft.as_file().set_permissions(metadata.permissions())?;
-        }
-        draft.as_file().sync_all()?;
-        draft.persist(&path)?;
-        Ok(true)
+        let edited = (self.edit)(&read_config(&self.config)?, server)?;
+        edited.map_or(Ok(false), |text| write_config(&self.config, &text).map(|()| true))
     }
+}
+
+/// The folder that an agent's environment variable names.
+pub fn chosen(variable: &str) -> Option<PathBuf> {
+    env::var_os(variable).filter(|path| !path.is_empty()).map(PathBuf::from)
+}
+
+/// Empty if there is no such file.
+pub fn read_config(path: &Path) -> anyhow::Result<String> {
+    let bytes = match read_regular(path, MAX_CONFIG_BYTES) {
+        Err(error) if error.kind() == ErrorKind::NotFound => Vec::new(),
+        bytes => bytes?,
+    };
+    let (text, _, is_damaged) = encoding_rs::UTF_8.decode(&bytes);
+    ensure!(!is_damaged, "it is not valid UTF-8");
+    Ok(text.into_owned())
+}
+
+pub fn write_config(path: &Path, text: &str) -> anyhow::Result<()> {
+    // A link into a dotfiles repository stays a link.
+    let path = resolve(path);
+    let folder = path.parent().context("it is not in a folder")?;
+    fs::create_dir_all(folder)?;
+    let mut draft = tempfile::NamedTempFile::new_in(folder)?;
+    draft.write_all(text.as_bytes())?;
+    if let Ok(metadata) = path.metadata() {
+        draft.as_file().set_permissions(metadata.permissions())?;
+    }
+    draft.as_file().sync_all()?;
+    draft.persist(&path)?;
+    Ok(())
 }
 
 /// Other values are carried over as raw text, so none of them is reformatted or rounded.

@@ -1,0 +1,142 @@
+use serde_json::Value;
+
+use super::*;
+
+const AGENTS: [Agent; 4] = [Agent::ClaudeCode, Agent::Codex, Agent::Gemini, Agent::Cursor];
+const THEIRS: &str = r#"{
+	"version": 1,
+	"cost": 0.10000000000000000555,
+	"hooks": {
+		"PreToolUse": [
+			{ "hooks": [{ "type": "command", "command": "other hook --agent codex" }] }
+		],
+		"Unused": []
+	},
+	"last": "é"
+}
+"#;
+
+fn hooks_at(agent: Agent, program: &str) -> Hooks {
+    let options = ["--home", "/it's here"].map(str::to_owned).to_vec();
+    Hooks { agent, program: program.to_owned(), options }
+}
+
+fn file_with(content: impl AsRef<[u8]>) -> (tempfile::TempDir, PathBuf) {
+    let scratch = tempfile::tempdir().unwrap();
+    let path = scratch.path().join("settings.json");
+    fs::write(&path, content).unwrap();
+    (scratch, path)
+}
+
+fn read(path: &Path) -> String {
+    fs::read_to_string(path).unwrap()
+}
+
+#[test]
+fn init_is_idempotent_after_a_move_and_remove_gives_back_every_byte() {
+    for agent in AGENTS {
+        for theirs in [THEIRS.to_owned(), THEIRS.replace('\n', "\r\n")] {
+            let (_scratch, path) = file_with(&theirs);
+            let moved = hooks_at(agent, "/new place/drawbridge");
+            assert!(add(&path, &hooks_at(agent, "/old/drawbridge-0.1")).unwrap());
+            assert!(add(&path, &moved).unwrap());
+            assert!(!add(&path, &moved).unwrap());
+            assert_eq!(read(&path).matches("--home").count(), moved.entries().len());
+            assert!(!read(&path).contains("/old/"));
+            assert!(take_out(&path, &moved).unwrap());
+            assert!(!take_out(&path, &moved).unwrap());
+            assert_eq!(read(&path), theirs);
+        }
+    }
+}
+
+#[test]
+fn a_file_that_held_only_the_guard_is_deleted_but_comments_stay() {
+    for agent in AGENTS {
+        let (scratch, _) = file_with("");
+        let (path, hooks) = (scratch.path().join("new/hooks.json"), hooks_at(agent, "/drawbridge"));
+        add(&path, &hooks).unwrap();
+        serde_json::from_str::<Value>(&read(&path)).unwrap();
+        take_out(&path, &hooks).unwrap();
+        assert!(!path.exists(), "{agent}");
+    }
+    let ((_scratch, path), hooks) =
+        (file_with("// mine\n{}"), hooks_at(Agent::Gemini, "/drawbridge"));
+    add(&path, &hooks).unwrap();
+    take_out(&path, &hooks).unwrap();
+    assert!(read(&path).starts_with("// mine\n"));
+}
+
+#[test]
+fn a_hook_that_shares_our_entry_stays() {
+    let (_scratch, path) = file_with(
+        r#"{"hooks":{"Stop":[{"hooks":[{"command":"/drawbridge hook --agent codex"},{"command":"x"}]}]}}"#,
+    );
+    take_out(&path, &hooks_at(Agent::Codex, "/drawbridge")).unwrap();
+    assert_eq!(read(&path), r#"{"hooks":{"Stop":[{"hooks":[{"command":"x"}]}]}}"#);
+}
+
+#[test]
+fn a_file_that_the_agent_would_misread_is_left_alone() {
+    let files: [&[u8]; 8] = [
+        b"{ oops",
+        b"[]",
+        b"{\"a\": 1,}",
+        b"// comment\n{}",
+        b"{\"a\": \"\xe9\"}",
+        b"{\"hooks\": 3}",
+        b"{\"hooks\": {\"Stop\": {}}}",
+        b"{\"hooks\": {}, \"hooks\": {}}",
+    ];
+    for file in files {
+        let (_scratch, path) = file_with(file);
+        assert!(add(&path, &hooks_at(Agent::ClaudeCode, "/drawbridge")).is_err(), "{file:?}");
+        assert_eq!(fs::read(&path).unwrap(), file);
+    }
+}
+
+#[test]
+fn a_byte_order_mark_and_utf16_are_read() {
+    let text = format!("\u{feff}{THEIRS}");
+    for file in [text.encode_utf16().flat_map(u16::to_le_bytes).collect(), text.into_bytes()] {
+        let ((_scratch, path), hooks) = (file_with(file), hooks_at(Agent::Codex, "/drawbridge"));
+        add(&path, &hooks).unwrap();
+        take_out(&path, &hooks).unwrap();
+        assert_eq!(read(&path), THEIRS);
+    }
+}
+
+#[cfg(unix)]
+#[test]
+fn a_missing_program_blocks_a_tool_and_never_a_stop() {
+    for agent in [Agent::ClaudeCode, Agent::Codex, Agent::Gemini] {
+        for (event, entry) in hooks_at(agent, "/no such/drawbridge").entries() {
+            let handler = &entry["hooks"][0];
+            let command = ["-c", handler["command"].as_str().unwrap()];
+            let output = std::process::Command::new("sh").args(command).output().unwrap();
+            let is_before = matches!(event, "PreToolUse" | "BeforeTool");
+            assert_eq!(output.status.code(), Some(if is_before { 2 } else { 1 }), "{event}");
+            assert_eq!(handler["onFailure"] == "block", event == "PreToolUse");
+            let hour = if agent == Agent::Gemini { 3_600_000 } else { 3600 };
+            assert_eq!(handler["timeout"].as_u64().unwrap() > hour, is_before);
+        }
+    }
+    for (event, entry) in hooks_at(Agent::Cursor, "/drawbridge").entries() {
+        assert_eq!(entry["failClosed"], !matches!(event, "afterShellExecution" | "stop"));
+    }
+}
+
+#[test]
+fn a_setting_that_switches_hooks_off_is_found() {
+    for (agent, name, content) in [
+        (Agent::ClaudeCode, "settings.local.json", r#"{"disableAllHooks": true}"#),
+        (Agent::Codex, "config.toml", "[features]\nhooks = false"),
+        (Agent::Gemini, "settings.json", r#"{"hooksConfig": {"enabled": false}}"#),
+    ] {
+        let (scratch, _) = file_with("{}");
+        let folders = Folders { user: scratch.path().join("none"), project: scratch.path().into() };
+        assert_eq!(agent.switches_off(&folders), []);
+        fs::write(scratch.path().join(name), content).unwrap();
+        assert_eq!(agent.switches_off(&folders).len(), 1, "{agent}");
+    }
+}
