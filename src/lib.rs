@@ -1,7 +1,7 @@
 //! Drawbridge's parts. This library serves the binary and its tests, and is not a public API.
 //!
 //! Imports point one way: `cli`, `mcp`, `page`, `control` → `node` → `exchange` → `net`, `wake`,
-//! `workplace` → `checkpoint` → `files`, `scan` → `passkey`, `screen`, `vault` → `model`.
+//! `workplace` → `checkpoint` → `files`, `scan`, `guard` → `passkey`, `screen`, `vault` → `model`.
 
 mod checkpoint;
 pub mod cli;

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use super::Checkpoint;
 use crate::model::limits::DEFAULT_LARGEST_FILE;
 use crate::model::{
-    Access, Invite, Name, PublicKey, RelayChoice, RequestId, Rules, Timestamp, Waking,
+    Access, Auditor, Invite, Name, PublicKey, RelayChoice, RequestId, Rules, Timestamp, Waking,
 };
 use crate::passkey::Passkeys;
 use crate::vault::{AUTHORITY, Event, ONLY, Row};
@@ -27,6 +27,8 @@ pub(super) struct Authority {
     pub relay: Option<RelayChoice>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub wake: Option<Waking>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub auditor: Option<Auditor>,
 }
 
 #[derive(Clone, Serialize, Deserialize)]
@@ -66,8 +68,8 @@ pub struct LastChange {
 impl Authority {
     pub fn new(name: Name) -> Self {
         let (passkeys, peers, joins) = (Passkeys::none(), Vec::new(), Vec::new());
-        let (last_change, largest_file, relay, wake) = Default::default();
-        Self { name, passkeys, peers, joins, last_change, largest_file, relay, wake }
+        let (last_change, largest_file, relay, wake, auditor) = Default::default();
+        Self { name, passkeys, peers, joins, last_change, largest_file, relay, wake, auditor }
     }
 }
 
@@ -114,6 +116,10 @@ impl Checkpoint {
 
     pub fn waking(&self) -> Option<&Waking> {
         self.authority().wake.as_ref()
+    }
+
+    pub fn auditor(&self) -> Option<&Auditor> {
+        self.authority().auditor.as_ref()
     }
 
     pub fn peers(&self) -> &[Peer] {

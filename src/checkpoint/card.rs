@@ -1,6 +1,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::{FromDisk, ToAgent, ToPeer};
+use crate::guard::Held;
 use crate::model::wire::Message;
 use crate::model::{Digest, Invite, Name, Patch, PublicKey, RelayChoice, RequestId, Timestamp};
 use crate::screen::{self, Flag, FlagKind, Screen};
@@ -35,6 +36,8 @@ pub enum Subject {
     /// A program on this computer proposes this relay, or none.
     Relay(Option<RelayChoice>),
     Patch(Box<TaskPatch>),
+    /// An agent's action that the guard holds.
+    Action(Box<Held>),
 }
 
 /// What a task changed in its copy, and the folder that this would be applied to.
@@ -75,6 +78,7 @@ pub enum CardKind {
     SendTaskReply,
     SendTaskResult,
     Patch,
+    Action,
 }
 
 impl Card {
@@ -100,9 +104,11 @@ impl Card {
                 (Some(ToPeer { from_disk: Some(from_disk), ..ToPeer::new(peer, message) }), None)
             }
             Subject::ToAgent(message) => (None, Some(ToAgent { peer, message })),
-            Subject::Join(_) | Subject::Pair(_) | Subject::Relay(_) | Subject::Patch(_) => {
-                (None, None)
-            }
+            Subject::Join(_)
+            | Subject::Pair(_)
+            | Subject::Relay(_)
+            | Subject::Patch(_)
+            | Subject::Action(_) => (None, None),
         }
     }
 
@@ -144,7 +150,9 @@ impl Subject {
         match self {
             Self::ToPeer(message) | Self::ToAgent(message) => Some(message),
             Self::FromDisk(message, from_disk) => from_disk.asked.as_ref().or(Some(message)),
-            Self::Join(_) | Self::Pair(_) | Self::Relay(_) | Self::Patch(_) => None,
+            Self::Join(_) | Self::Pair(_) | Self::Relay(_) | Self::Patch(_) | Self::Action(_) => {
+                None
+            }
         }
     }
 
@@ -179,6 +187,7 @@ impl Subject {
             Self::Pair(_) => CardKind::Pair,
             Self::Relay(_) => CardKind::Relay,
             Self::Patch(_) => CardKind::Patch,
+            Self::Action(_) => CardKind::Action,
         }
     }
 }

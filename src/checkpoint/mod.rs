@@ -10,9 +10,10 @@ pub use card::{Card, CardKind, Subject, TaskPatch};
 pub use crossing::{Cleared, Crossing, FromDisk, Stamped, ToAgent, ToPeer};
 pub use touch::{Action, Approved};
 
+use crate::guard::Held;
 use crate::model::{Name, PublicKey, RequestId, Rule, Timestamp};
 use crate::passkey::{Ceremonies, Url};
-use crate::screen::Flag;
+use crate::screen::{Flag, FlagKind};
 use crate::vault::{Batch, Durable, Event, ONLY, Table, Vault, VaultError};
 use authority::Authority;
 use crossing::Basis;
@@ -153,6 +154,12 @@ impl Checkpoint {
     ) {
         let flags = patch.flags();
         self.raise(Card::new(id, peer, Subject::Patch(patch.into()), flags, now));
+    }
+
+    /// Asks the person whether an agent may take one action. No rule answers that.
+    pub fn propose_action(&mut self, id: RequestId, peer: PublicKey, held: Held, now: Timestamp) {
+        let flag = Flag::new(FlagKind::Caution, "guard.hold", "The guard holds this action.");
+        self.raise(Card::new(id, peer, Subject::Action(held.into()), vec![flag], now));
     }
 
     /// Removes the request's card, and its leave to dial if it is a join.

@@ -4,10 +4,11 @@ use serde::Deserialize;
 
 use super::crossing::Basis;
 use super::{Card, Checkpoint, Cleared, Crossing, Join, Peer, Subject, TaskPatch, ToAgent, ToPeer};
+use crate::guard::Held;
 use crate::model::limits::LARGEST_FILE_RANGE;
 use crate::model::{
-    Access, Digest, Name, Problem, PublicKey, RelayChoice, RequestId, Rule, Rules, Size, Timestamp,
-    Waking,
+    Access, Auditor, Digest, Name, Problem, PublicKey, RelayChoice, RequestId, Rule, Rules, Size,
+    Timestamp, Waking,
 };
 use crate::passkey::{
     CeremonyId, EnrolmentChallenge, PublicKeyCredential, RegisterPublicKeyCredential,
@@ -48,6 +49,10 @@ pub enum Action {
     SetWake {
         wake: Option<Waking>,
     },
+    /// For woken runs.
+    SetAuditor {
+        auditor: Option<Auditor>,
+    },
     SetLargestFile {
         bytes: u64,
     },
@@ -68,6 +73,8 @@ pub enum Approved {
     Paired(PublicKey),
     Rules(PublicKey),
     Wake,
+    Auditor,
+    Action(RequestId, Cleared<Held>),
     Patch(RequestId, Cleared<TaskPatch>),
     LargestFile,
     Relay(RequestId),
@@ -120,7 +127,7 @@ impl Checkpoint {
         match *action {
             Action::Approve { id, digest } => match self.shown_card(id, digest)?.subject {
                 Subject::ToPeer(_) | Subject::ToAgent(_) | Subject::FromDisk(..) => Ok(()),
-                Subject::Relay(_) | Subject::Patch(_) => Ok(()),
+                Subject::Relay(_) | Subject::Patch(_) | Subject::Action(_) => Ok(()),
                 Subject::Join(_) | Subject::Pair(_) => Err(Problem::CardChanged),
             },
             Action::ApproveWithoutSecrets { id, digest } => {
@@ -146,7 +153,7 @@ impl Checkpoint {
             Action::SetLargestFile { bytes } => {
                 LARGEST_FILE_RANGE.contains(&bytes).then_some(()).ok_or(Problem::BadLargestFile)
             }
-            Action::SetWake { .. } | Action::RestartAuditLog => Ok(()),
+            Action::SetWake { .. } | Action::SetAuditor { .. } | Action::RestartAuditLog => Ok(()),
         }
     }
 
@@ -185,6 +192,9 @@ impl Checkpoint {
                     }
                     (_, Subject::Patch(patch)) => {
                         Ok(Approved::Patch(id, Cleared::new(*patch, Basis::Touch)))
+                    }
+                    (_, Subject::Action(held)) => {
+                        Ok(Approved::Action(id, Cleared::new(*held, Basis::Touch)))
                     }
                     _ => Err(Problem::CardChanged),
                 }
@@ -238,6 +248,17 @@ impl Checkpoint {
                 let what = "Changed how your agent is woken".to_owned();
                 self.record_change(Event::new("waking_changed").detail(detail), what, now);
                 Ok(Approved::Wake)
+            }
+            Action::SetAuditor { auditor } => {
+                let detail = match auditor {
+                    None => "off",
+                    Some(Auditor::Agent {}) => "agent",
+                    Some(Auditor::Endpoint(_)) => "endpoint",
+                };
+                self.authority_mut().auditor = auditor;
+                let what = "Changed the auditor".to_owned();
+                self.record_change(Event::new("auditor_changed").detail(detail), what, now);
+                Ok(Approved::Auditor)
             }
             Action::SetLargestFile { bytes } => {
                 self.authority_mut().largest_file = Some(bytes);

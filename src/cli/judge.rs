@@ -89,6 +89,6 @@ fn print_report(Report { verdict, findings, omitted, files, unread, .. }: &Repor
 }
 
 /// A file's name must not steer the terminal.
-fn printable(text: &str) -> String {
+pub(super) fn printable(text: &str) -> String {
     text.escape_debug().to_string().replace("\\\\", "\\").replace("\\'", "'")
 }

@@ -1,6 +1,8 @@
 //! Arguments and terminal output.
 
 mod demo;
+mod guard;
+mod hook;
 mod inspect;
 mod judge;
 mod launch;
@@ -12,7 +14,7 @@ mod relay;
 mod start;
 
 use std::io::Write;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
 use clap::{Args, Parser, Subcommand};
@@ -81,6 +83,11 @@ enum Command {
     Screen(Format),
     /// Look for secrets in files and folders; exits 2 if it finds one
     Scan(judge::ScanOptions),
+    /// Judge the agent's hook payload on standard input, and answer in its protocol
+    Hook(hook::Options),
+    /// Put the guard in front of your own agent, and see what it decided
+    #[command(subcommand)]
+    Guard(guard::Command),
     /// Verify or print the signed receipt of a task
     #[command(subcommand)]
     Receipt(receipt::Command),
@@ -103,22 +110,31 @@ struct Format {
 
 pub fn main() -> ExitCode {
     let cli = Cli::parse();
+    // It runs before every action of an agent, so it sets up nothing that it may not need.
+    if let Command::Hook(options) = cli.command {
+        return hook::run(home_at(cli.home.as_deref()), options);
+    }
     start_logging();
-    let result = tokio::runtime::Builder::new_current_thread().enable_all().build();
-    let result = result.map_err(Into::into).and_then(|runtime| {
-        let result = runtime.block_on(run(cli));
-        // A read of stdin cannot be interrupted, so do not wait for one.
-        runtime.shutdown_background();
-        result
-    });
-    result.unwrap_or_else(|error| {
+    block_on(run(cli)).unwrap_or_else(|error| {
         writeln!(std::io::stderr(), "drawbridge: {error:#}").ok();
         ExitCode::FAILURE
     })
 }
 
+fn block_on<T>(job: impl Future<Output = anyhow::Result<T>>) -> anyhow::Result<T> {
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
+    let result = runtime.block_on(job);
+    // A read of stdin cannot be interrupted, so do not wait for one.
+    runtime.shutdown_background();
+    result
+}
+
+fn home_at(named: Option<&Path>) -> anyhow::Result<Home> {
+    named.map_or_else(Home::standard, Home::at)
+}
+
 async fn run(cli: Cli) -> anyhow::Result<ExitCode> {
-    let home = || cli.home.as_deref().map_or_else(Home::standard, Home::at);
+    let home = || home_at(cli.home.as_deref());
     match cli.command {
         Command::Start(options) => start::run(home()?, options).await?,
         Command::Demo(options) => demo::run(options).await?,
@@ -135,6 +151,8 @@ async fn run(cli: Cli) -> anyhow::Result<ExitCode> {
         }
         Command::Screen(format) => judge::screen(format)?,
         Command::Scan(options) => return judge::scan(&home()?, options),
+        Command::Hook(_) => unreachable!("`main` has run it"),
+        Command::Guard(command) => return guard::run(&home()?, command).await,
         Command::Receipt(command) => return receipt::run(home, command).await,
         Command::Mcp { run: Some(socket) } => crate::mcp::serve(Client::in_run(socket)).await?,
         Command::Mcp { run: None } => crate::mcp::serve(Client::new(home()?)).await?,

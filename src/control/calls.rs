@@ -6,6 +6,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::exchange::Completion;
+use crate::guard::{Claim, Event, Held};
 use crate::model::limits::MAX_WAIT;
 use crate::model::{Problem, RelayChoice, RequestId, Text};
 
@@ -39,6 +40,11 @@ pub enum Call {
         choice: Option<RelayChoice>,
     },
     Checkup,
+    /// From the hook of the person's own agent. It waits for the card, and hanging up withdraws that.
+    Hold(Box<Held>),
+    /// From a woken agent's hook, likewise.
+    Guard(Box<Event>),
+    Proof(Claim),
     /// Stays connected after the reply. The session's leases end when it hangs up.
     OpenSession,
 }

@@ -12,7 +12,7 @@ use tokio_util::codec::{FramedRead, LinesCodec};
 
 use super::{Call, Envelope, MAX_LINE_BYTES, Reply, socket_name};
 use crate::exchange::SessionId;
-use crate::model::limits::MAX_WAIT;
+use crate::model::limits::{MAX_HOLD, MAX_WAIT};
 use crate::model::{Problem, ProblemReport};
 use crate::vault::Home;
 
@@ -31,6 +31,8 @@ type Lines = FramedRead<Stream, LinesCodec>;
 
 /// A node that was suspended, as by Ctrl-Z, still accepts connections and never answers.
 const PATIENCE: Duration = MAX_WAIT.saturating_add(Duration::from_secs(20));
+/// An audit comes on top of the hold.
+const HOLD_PATIENCE: Duration = MAX_HOLD.saturating_add(Duration::from_secs(11 * 60));
 
 impl Client {
     pub fn new(home: Home) -> Self {
@@ -90,7 +92,11 @@ impl Client {
                 FramedRead::new(stream, LinesCodec::new_with_max_length(MAX_LINE_BYTES));
             Some((serde_json::from_str(&lines.next().await?.ok()?).ok()?, lines))
         };
-        match tokio::time::timeout(PATIENCE, converse).await.ok().flatten() {
+        let patience = match envelope.call {
+            Call::Hold(_) | Call::Guard(_) => HOLD_PATIENCE,
+            _ => PATIENCE,
+        };
+        match tokio::time::timeout(patience, converse).await.ok().flatten() {
             Some((Reply::Result(result), lines)) => Ok((result, lines)),
             Some((Reply::Error(report), _)) => Err(report),
             None => Err(Problem::Stopped.into()),

@@ -47,6 +47,8 @@ async fn dispatch(agent: &RunAgent, call: Call) -> Result<Value, Problem> {
             let (note, request) = (optional(call.note)?, optional_id(call.request_id)?);
             results::in_run(&agent.offer_file(call.peer, call.path, note, request).await?)
         }
+        Call::Guard(event) => json!(agent.guard.handle(*event).await?),
+        Call::Proof(claim) => json!(agent.guard.take_word(claim)),
         _ => return Err(Problem::OutsideRun),
     })
 }

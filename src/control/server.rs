@@ -180,6 +180,10 @@ async fn dispatch(agent: &Agent, session: SessionId, call: Call) -> Result<Value
             json!({ "id": id, "message": message })
         }
         Call::Checkup => json!(agent.checkup().await?),
+        Call::Hold(held) => json!(agent.hold(*held).await?),
+        Call::Guard(_) | Call::Proof(_) => {
+            return Err(Problem::BadArguments("That call is for a run's own socket.".to_owned()));
+        }
         Call::OpenSession => json!({}),
     })
 }

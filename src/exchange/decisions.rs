@@ -52,7 +52,9 @@ impl Exchange {
 
     /// Stops any open request. It gives nothing away, so it needs no touch.
     pub fn deny(&mut self, id: RequestId) -> Result<String, Problem> {
-        if let Some(message) = self.transact(|this| Ok(this.deny_note(id)))? {
+        if let Some(message) =
+            self.transact(|this| Ok(this.deny_note(id).or_else(|| this.deny_action(id))))?
+        {
             return Ok(message);
         }
         let request = self.find(id)?.ok_or(Problem::UnknownRequest)?;
@@ -104,7 +106,8 @@ impl Exchange {
                 self.end(id, Ending::Done);
             }
             Approved::Unpaired(peer) => self.after_unpairing(&peer, Ending::UnpairedHere),
-            Approved::Wake | Approved::NewAuditLog => {}
+            Approved::Action(id, cleared) => self.release_action(id, cleared),
+            Approved::Wake | Approved::Auditor | Approved::NewAuditLog => {}
         }
     }
 }

@@ -10,6 +10,7 @@ mod decisions;
 mod files_view;
 mod handover;
 mod history;
+mod holds;
 mod inbox;
 mod invites;
 mod links;
@@ -27,6 +28,7 @@ mod request;
 mod task;
 #[cfg(test)]
 mod tests;
+mod timeline;
 mod transfer;
 mod waking;
 mod wording;
@@ -44,6 +46,7 @@ pub use question::Question;
 pub use relay::RelayStatus;
 pub use request::{Direction, Kind};
 pub use task::Completion;
+pub use timeline::{RunContext, timeline_id};
 pub use transfer::{Finished, Order, Target, Work, WorkId};
 pub use waking::{Errand, ErrandDone, ErrandOrder, Launch, Place, SecondCheck, Speaker};
 
@@ -78,6 +81,7 @@ pub struct Exchange {
     leases: inbox::Leases,
     works: transfer::Works,
     errands: waking::Errands,
+    holds: holds::Holds,
     meters: transfer::Meters,
     notices: VecDeque<notices::Notice>,
     audit_problem: Option<String>,
@@ -112,6 +116,7 @@ impl Exchange {
             vault,
             works: transfer::Works::resume(&setup.home),
             errands: waking::Errands::resume(&setup.home),
+            holds: Default::default(),
             meters: Default::default(),
             home: setup.home,
             limits: setup.limits,
@@ -140,6 +145,7 @@ impl Exchange {
     pub fn handle_timeout(&mut self) -> Result<(), Problem> {
         self.changed |= self.meters.notice_stalls(self.now);
         self.transact(|this| {
+            this.expire_holds();
             let cards = this.checkpoint.cards().filter(|card| this.now >= this.expiry_of(card));
             for id in cards.map(|card| card.id).collect::<Vec<_>>() {
                 // A note's card belongs to no request.
@@ -174,6 +180,7 @@ impl Exchange {
     fn expiry_of(&self, card: &Card) -> Timestamp {
         match card.subject {
             Subject::Patch(_) => card.created + TASK_KEPT,
+            Subject::Action(_) => card.created + self.limits.hold_seconds.duration(),
             _ => card.created + self.limits.waiting_seconds.duration(),
         }
     }

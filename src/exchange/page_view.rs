@@ -12,10 +12,11 @@ use super::waking::{RunView, WakingView};
 use super::{Exchange, PeerStatus, RelayStatus};
 use crate::checkpoint::{Card, CardKind, LastChange, Subject, TaskPatch};
 use crate::files::Choices;
+use crate::guard::Held;
 use crate::model::wire::Message;
 use crate::model::{
-    Access, Digest, Invite, Name, Problem, PublicKey, RelayAddress, RequestId, Rules, Sources,
-    State, TaskReceipt, Text, Timestamp,
+    Access, Auditor, Digest, Invite, Name, Problem, PublicKey, RelayAddress, RequestId, Rules,
+    Sources, State, TaskReceipt, Text, Timestamp,
 };
 use crate::screen::{self, Flag};
 
@@ -37,6 +38,7 @@ pub struct PageState {
     pub largest_file: u64,
     pub largest_file_cap: Option<u64>,
     pub relay: Option<RelayStatus>,
+    pub auditor: Option<Auditor>,
     #[serde(flatten)]
     pub waking: WakingView,
 }
@@ -61,6 +63,7 @@ pub struct CardView {
     /// For a question, the task that it is about.
     pub about_task: Option<Text>,
     pub patch: Option<TaskPatch>,
+    pub action: Option<Held>,
     pub safety_number: Option<String>,
     #[serde(flatten)]
     pub about_files: FilesView,
@@ -175,6 +178,7 @@ impl Exchange {
             largest_file: checkpoint.largest_file(),
             largest_file_cap: self.largest_file_cap,
             relay: self.relay_status(),
+            auditor: checkpoint.auditor().cloned(),
             waking: self.waking_view(),
         }
     }
@@ -230,6 +234,7 @@ impl Exchange {
             question: None,
             about_task: None,
             patch: None,
+            action: None,
             safety_number: None,
             about_files: request.map(|it| FilesView::of(it, marks_in)).unwrap_or_default(),
             choices: revisable.map(|selection| selection.choices.unwrap_or_default()),
@@ -257,6 +262,11 @@ impl Exchange {
             Subject::Patch(patch) => {
                 view.patch = Some((**patch).clone());
                 view.question = request.and_then(|request| request.question.clone());
+            }
+            Subject::Action(held) => {
+                view.action = Some((**held).clone());
+                let request = self.request_behind_hold(card.id);
+                view.question = request.and_then(Request::what_was_asked).cloned();
             }
             Subject::Relay(choice) => view.relay = Some(self.relay_change(choice)),
             Subject::Join(Invite { name, .. }) | Subject::Pair(name) => {
@@ -290,7 +300,7 @@ impl Exchange {
 
 impl Request {
     /// What was asked: the question, or the path or pattern.
-    fn what_was_asked(&self) -> Option<&Text> {
+    pub(super) fn what_was_asked(&self) -> Option<&Text> {
         match self.asked() {
             Some(Message::FileRequest { path, .. }) => Some(path),
             Some(Message::ListRequest { path, pattern, .. }) => pattern.as_ref().or(path.as_ref()),

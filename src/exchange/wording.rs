@@ -174,6 +174,12 @@ impl Exchange {
                 _ => "Saved. Your agent is not woken.",
             }
             .to_owned(),
+            Approved::Auditor => match self.checkpoint.auditor() {
+                Some(_) => "Saved. The auditor now sees each action of a woken agent.",
+                None => "Saved. There is no auditor.",
+            }
+            .to_owned(),
+            Approved::Action(..) => "Approved. The agent may take that action, once.".to_owned(),
             Approved::Patch(..) => "Approved. The changes are being applied.".to_owned(),
             Approved::LargestFile => format!(
                 "Saved. The largest file is {}, unless the other computer's limit is smaller.",

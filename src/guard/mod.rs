@@ -1,4 +1,37 @@
-//! Judges each action of an agent before it runs.
+//! Judges each action of an agent before it runs. `docs/guard.md` describes it.
+//!
+//! A [`Payload`] becomes a [`Call`], the [`Judge`] gives a [`Judgement`], an [`Audit`] may add a hold,
+//! and the [`Entry`] that is recorded gives the [`Answer`]. The hook does this for the person's own
+//! agent, and the node for a woken one.
 
+mod audit;
+pub mod backup;
+mod call;
+mod classes;
+mod content;
 mod entry;
+mod folder;
+mod judge;
+mod ledger;
 mod policy;
+mod proofs;
+mod protocol;
+mod record;
+mod scope;
+mod sensors;
+mod snapshots;
+mod transcript;
+mod wording;
+
+pub use audit::Audit;
+pub use call::{Action, Call, Change, Dialect, Edit, EditTool, Event, Replacement};
+pub use entry::{Entry, Finding, Needed, Outcome, ProofKind, Reasoning, Source, Standing, Verdict};
+pub use folder::Folder;
+pub use judge::{Judge, Judgement};
+pub use ledger::{Ledger, LedgerId, Line};
+pub use proofs::{Claim, Proof, check_plan, check_snapshot};
+pub use protocol::{Answer, Payload, Printed};
+pub use record::{Conversation, Held, Tally};
+pub use scope::Scope;
+pub use snapshots::{MAX_SNAPSHOT_BYTES, Snapshots};
+pub use transcript::add_context;

@@ -35,6 +35,11 @@ pub const MAX_UNREAD_OUTCOMES: usize = 100;
 /// What woken agents printed: the runs, and their size on disk.
 pub const MAX_TRANSCRIPTS: usize = 1_000;
 pub const MAX_TRANSCRIPTS_BYTES: usize = 64 * 1024 * 1024;
+/// The guard's record of woken runs: its size on disk, and the actions of one run.
+pub const MAX_TIMELINES_BYTES: usize = 128 * 1024 * 1024;
+pub const MAX_ACTIONS_PER_RUN: usize = 20_000;
+/// The longest that a held action may wait for the person.
+pub const MAX_HOLD: Duration = Duration::from_secs(60 * 60);
 /// History's size on disk, beside its count of items.
 pub const MAX_HISTORY_BYTES: usize = 256 * 1024 * 1024;
 /// Finished requests of which nothing crossed, and the text that is kept of each.

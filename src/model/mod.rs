@@ -1,5 +1,6 @@
 //! Types that every other part shares. Nothing here touches a file or a socket.
 
+mod auditor;
 mod bond;
 mod bytes;
 mod files;
@@ -22,6 +23,7 @@ mod time;
 mod waking;
 pub mod wire;
 
+pub use auditor::{Auditor, Endpoint};
 pub use bond::{Bond, End, Ends};
 pub use bytes::{Bytes, Digest};
 pub use files::{Fault, Listed, Listing, Side, Size, SizeLimit};
@@ -38,7 +40,7 @@ pub use rules::{Rule, Rules, Topic};
 pub use run::{
     Change, ChangedFile, Commands, Line, LineKind, RunFailure, RunFault, RunId, Transcript,
 };
-pub use settings::{Bulk, Congestion, HostPort, Limits, Network, Settings};
-pub use text::{Sources, Text};
+pub use settings::{Bulk, Congestion, HostPort, Limits, Network, Settings, parse_settings};
+pub use text::{Sources, Text, as_data};
 pub use time::Timestamp;
 pub use waking::{Access, Client, Reach, Tools, WakeAgent, Waking};

@@ -78,6 +78,10 @@ pub enum Problem {
     OutOfReach,
     #[error("Waking was not changed. {0}")]
     BadWaking(String),
+    #[error("The auditor was not changed. {0}")]
+    BadAuditor(String),
+    #[error("This run has taken {MAX_ACTIONS_PER_RUN} actions, which is the most. Stop now.")]
+    TooManyActions,
 
     #[error("No computer is paired yet. Call create_invite, or join_with_invite with a code.")]
     NoPeers,

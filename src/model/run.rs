@@ -102,7 +102,7 @@ impl RunFault {
 }
 
 impl Transcript {
-    pub fn lines(&self) -> impl Iterator<Item = &Line> {
+    pub fn lines(&self) -> impl DoubleEndedIterator<Item = &Line> {
         self.lines.iter()
     }
 

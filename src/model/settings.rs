@@ -5,10 +5,11 @@ use std::collections::BTreeMap;
 use std::net::SocketAddr;
 use std::time::Duration;
 
+use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
 use super::Name;
-use super::limits::MAX_ADDRESSES;
+use super::limits::{MAX_ADDRESSES, MAX_HOLD};
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields, rename_all = "camelCase")]
@@ -35,6 +36,7 @@ pub struct Limits {
     pub lockout_seconds: Within<30, 3_600>,
     pub run_seconds: Within<1, DAY>,
     pub check_seconds: Within<1, 600>,
+    pub hold_seconds: Within<1, { MAX_HOLD.as_secs() as u32 }>,
     pub runs_at_once: Within<1, 8>,
     pub runs_per_peer_per_day: Within<1, 1_000>,
     pub forwards: Within<1, 20>,
@@ -96,17 +98,21 @@ pub struct Within<const MIN: u32, const MAX: u32>(u32);
 
 const DAY: u32 = 24 * 60 * 60;
 
+/// Accepts the file as editors save it: with a byte order mark, comments or trailing commas.
+pub fn parse_settings<T: DeserializeOwned>(file: &[u8]) -> Result<T, String> {
+    let (text, ..) = encoding_rs::UTF_8.decode(file);
+    // Read twice, because only the second reading can name the key that is at fault.
+    let value: serde_json::Value = json5::from_str(&text).map_err(|error| error.to_string())?;
+    if !value.is_object() {
+        return Err("expected an object, such as {}".to_owned());
+    }
+    let _: T = serde_path_to_error::deserialize(value).map_err(|error| error.to_string())?;
+    json5::from_str(&text).map_err(|error| error.to_string())
+}
+
 impl Settings {
-    /// Accepts the file as editors save it: with a byte order mark, comments or trailing commas.
     pub fn parse(file: &[u8]) -> Result<Self, String> {
-        let (text, ..) = encoding_rs::UTF_8.decode(file);
-        // Read twice, because only the second reading can name the key that is at fault.
-        let value: serde_json::Value = json5::from_str(&text).map_err(|error| error.to_string())?;
-        if !value.is_object() {
-            return Err("expected an object, such as {}".to_owned());
-        }
-        let _: Self = serde_path_to_error::deserialize(value).map_err(|error| error.to_string())?;
-        json5::from_str(&text).map_err(|error| error.to_string())
+        parse_settings(file)
     }
 }
 
@@ -192,6 +198,8 @@ impl Default for Limits {
             lockout_seconds: Within(60),
             run_seconds: Within(DAY / 6),
             check_seconds: Within(120),
+            // Under the ten minutes that clients give a hook unless they are told otherwise.
+            hold_seconds: Within(540),
             runs_at_once: Within(3),
             runs_per_peer_per_day: Within(100),
             forwards: Within(5),

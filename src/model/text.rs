@@ -84,3 +84,18 @@ impl TryFrom<Vec<String>> for Sources {
         sources.check().map(|()| sources)
     }
 }
+
+/// One line of JSON in which nothing can close the fence, or be taken by a client for a mention of
+/// a file or a skill.
+pub fn as_data(value: &serde_json::Value) -> String {
+    let mut line = String::new();
+    for character in value.to_string().chars() {
+        match character {
+            '@' | '$' | '<' | '\u{85}' | '\u{2028}' | '\u{2029}' => {
+                line += &format!("\\u{:04x}", u32::from(character));
+            }
+            _ => line.push(character),
+        }
+    }
+    line
+}

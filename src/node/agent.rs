@@ -11,6 +11,7 @@ use crate::exchange::{
     SessionId, Speaker, WaitingCard,
 };
 use crate::files::{ReceivedFile, list_received};
+use crate::guard::{Held, Outcome};
 use crate::model::{
     Name, Problem, PublicKey, RelayChoice, RequestId, Sources, State, TaskReceipt, Text,
 };
@@ -79,6 +80,11 @@ impl Agent {
     /// Only raises a card.
     pub async fn propose_relay(&self, choice: Option<RelayChoice>) -> Result<RequestId, Problem> {
         self.0.run(|exchange| exchange.propose_relay(choice)).await
+    }
+
+    /// Only raises a card, and waits for what becomes of it.
+    pub async fn hold(&self, held: Held) -> Result<Outcome, Problem> {
+        self.0.hold(Held { woken: false, ..held }, None).await
     }
 
     pub async fn checkup(&self) -> Result<Vec<Check>, Problem> {

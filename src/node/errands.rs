@@ -8,6 +8,7 @@ use futures_util::FutureExt;
 use tokio::sync::watch;
 use tokio_util::sync::CancellationToken;
 
+use super::run_guard::RunGuard;
 use super::work::blocking;
 use super::{Node, RunAgent};
 use crate::exchange::{Errand, ErrandDone, Launch, Place, SecondCheck};
@@ -125,6 +126,7 @@ impl Node {
     ) -> Result<String, RunFailure> {
         let (home, state) = (at.home.clone(), at.state());
         let turn = terms.place.as_ref().filter(|_| terms.writes).map(|place| at.at(place));
+        let project = terms.place.as_ref().map(|place| PathBuf::from(&place.folder));
         let (place, mut shared) = (terms.place.clone(), terms.shared);
         let (work, shared, received, logins) = on_disk(move || {
             shared.retain(|folder| files::is_real_folder(folder));
@@ -145,16 +147,20 @@ impl Node {
             internet: terms.internet,
             hidden: home.path().to_owned(),
         };
+        let (client, setting) = (terms.agent.client, (&scope, state.as_path()));
+        let bounds = wake::guard_scope(&terms.agent, setting, project, logins.clone());
+        let guard = RunGuard::new(self, (request, id), client, bounds, transcript.subscribe());
         let (whole_computer, hidden) = (scope.whole_computer, scope.hidden.clone());
         let reach =
             Reachable { work, shares: Shares(shared), received, whole_computer, hidden, logins };
         let socket = home.run_socket(id);
-        let serving = (self.0.serve_run)(&socket, RunAgent::new(self, (request, id), reach))
+        let serving = (self.0.serve_run)(&socket, RunAgent::new(self, reach, guard.clone()))
             .map_err(|error| RunFault::NoFolder.because(format!("{error:#}")))?;
 
         let run = Run { agent: terms.agent, scope, state, socket, resume, prompt };
         let words = tokio::select! {
             biased;
+            failure = guard.found_missing() => Err(failure),
             words = wake::run(run, transcript, stop) => words,
             () = serving => Err(RunFault::Crashed.because("Its socket failed.")),
         };

@@ -18,6 +18,9 @@ impl Node {
         if let Action::SetWake { wake: Some(wake) } = &mut action {
             *wake = self.resolve_waking(wake.clone()).await?;
         }
+        if let Action::SetAuditor { auditor: Some(auditor) } = &mut action {
+            *auditor = auditor.clone().checked().map_err(Problem::BadAuditor)?;
+        }
         self.run(|exchange| exchange.start_touch(action)).await
     }
 

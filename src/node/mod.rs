@@ -7,13 +7,16 @@ mod engine;
 mod errands;
 mod fetch;
 mod folders;
+mod holds;
 mod link;
 mod pipes;
 mod pulse;
 mod run_agent;
+mod run_guard;
 mod serve;
 mod sign_in;
 mod sink;
+mod timelines;
 mod waking;
 mod work;
 

@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use futures_util::future::BoxFuture;
 
+use super::run_guard::RunGuard;
 use super::work::blocking;
 use super::{Agent, Node};
 use crate::exchange::{Completion, Inbox, RequestView, Speaker};
@@ -20,11 +21,13 @@ pub struct RunAgent {
     request: RequestId,
     run: RunId,
     reach: Arc<Reachable>,
+    pub guard: Arc<RunGuard>,
 }
 
 impl RunAgent {
-    pub(super) fn new(node: &Node, (request, run): (RequestId, RunId), reach: Reachable) -> Self {
-        Self { node: node.clone(), request, run, reach: reach.into() }
+    pub(super) fn new(node: &Node, reach: Reachable, guard: Arc<RunGuard>) -> Self {
+        let (request, run) = guard.run;
+        Self { node: node.clone(), request, run, reach: reach.into(), guard }
     }
 
     pub async fn check_inbox(&self, offset: usize) -> Result<Inbox, Problem> {

@@ -44,6 +44,8 @@ pub fn routes(node: Node) -> Router {
         .route("/join", post(join))
         .route("/history", get(history))
         .route("/history/{id}", get(history_detail))
+        .route("/guard", get(timelines))
+        .route("/guard/{id}", get(timeline))
         .route_layer(from_fn_with_state(node.clone(), require_sign_in))
         .route("/sign-in", post(sign_in))
         .layer(DefaultBodyLimit::max(MAX_BODY_BYTES))
@@ -224,6 +226,20 @@ async fn history_detail(
     Path(id): Path<RequestId>,
 ) -> Reply<impl Serialize> {
     node.run(move |exchange| exchange.history_detail(id)).await.map(Json)
+}
+
+async fn timelines(State(node): State<Node>, Query(paging): Query<Paging>) -> Reply {
+    let (items, next_offset) = node.timelines(paging.offset).await?;
+    Ok(Json(json!({ "items": items, "next_offset": next_offset })))
+}
+
+async fn timeline(
+    State(node): State<Node>,
+    Path(id): Path<String>,
+    Query(paging): Query<Paging>,
+) -> Reply {
+    let (entries, next_offset) = node.timeline(id, paging.offset).await?;
+    Ok(Json(json!({ "entries": entries, "next_offset": next_offset })))
 }
 
 /// A JSON body whose faults are reported like any other problem.

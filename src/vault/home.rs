@@ -70,6 +70,10 @@ impl Home {
         self.private().join("dht-nodes.json")
     }
 
+    pub fn guard(&self) -> PathBuf {
+        self.0.join("guard")
+    }
+
     pub fn received(&self) -> PathBuf {
         self.0.join("received")
     }
@@ -168,8 +172,16 @@ impl Home {
     }
 }
 
+/// In one step, for this user alone, and over a link rather than through it.
+pub fn replace_file(path: &Path, content: &[u8]) -> io::Result<()> {
+    let mut draft = tempfile::NamedTempFile::new_in(path.parent().unwrap_or(path))?;
+    draft.write_all(content)?;
+    draft.persist(path)?;
+    Ok(())
+}
+
 #[cfg(unix)]
-fn create_private_folder(path: &Path) -> io::Result<()> {
+pub fn create_private_folder(path: &Path) -> io::Result<()> {
     use std::os::unix::fs::{DirBuilderExt, PermissionsExt};
 
     fs::DirBuilder::new().recursive(true).mode(0o700).create(path)?;
@@ -179,6 +191,6 @@ fn create_private_folder(path: &Path) -> io::Result<()> {
 
 /// A folder in the user's profile inherits that user's access list.
 #[cfg(not(unix))]
-fn create_private_folder(path: &Path) -> io::Result<()> {
+pub fn create_private_folder(path: &Path) -> io::Result<()> {
     fs::create_dir_all(path)
 }

@@ -14,7 +14,7 @@ use serde::{Deserialize, Serialize};
 use zeroize::Zeroizing;
 
 pub use audit::{AuditReport, Event};
-pub use home::{Home, HomeLock, Profile};
+pub use home::{Home, HomeLock, Profile, create_private_folder, replace_file};
 pub use seal::{Passphrase, WrappedKey};
 pub use table::{Batch, Durable, Row, Table};
 

@@ -9,7 +9,8 @@ use std::path::{Path, PathBuf};
 use serde_json::{Map, Value};
 use zeroize::Zeroizing;
 
-use super::state::{State, read_plain, replace};
+use super::state::{State, read_plain};
+use crate::vault::replace_file;
 
 pub struct Loan {
     original: PathBuf,
@@ -36,7 +37,7 @@ impl Loan {
             Some(copy) if copy != self.agreed => (copy, &self.original),
             _ => return,
         };
-        if replace(stale, &newer).is_ok() {
+        if replace_file(stale, &newer).is_ok() {
             self.agreed = newer;
         }
     }
@@ -88,7 +89,7 @@ mod tests {
         assert_eq!(read(&original), r#"{"token":3}"#);
 
         fs::remove_file(&original).unwrap();
-        replace(&copy, br#"{"token":5}"#).unwrap();
+        replace_file(&copy, br#"{"token":5}"#).unwrap();
         drop(loan);
         drop(state);
         assert!(!original.exists() && !copy.exists());

@@ -6,6 +6,7 @@
 
 mod agent;
 mod clients;
+mod guarding;
 mod host;
 mod job;
 mod login;
@@ -23,6 +24,7 @@ use std::path::{Path, PathBuf};
 use tokio::sync::watch;
 use tokio_util::sync::CancellationToken;
 
+pub use self::guarding::{audit, guard_scope};
 use self::host::Host;
 use self::job::{Job, Purpose};
 use crate::model::{Client, RunFailure, RunFault, Transcript, WakeAgent};

@@ -11,11 +11,11 @@ use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
-use super::state::replace;
 use super::view::{Right, View};
+use crate::vault::replace_file;
 
 /// At the top of the folder.
-pub const PROTECTED: [&str; 16] = [
+pub const PROTECTED: [&str; 17] = [
     ".git",
     ".agents",
     ".aws",
@@ -26,6 +26,7 @@ pub const PROTECTED: [&str; 16] = [
     ".gemini",
     ".mcp.json",
     ".opencode",
+    ".sensorium",
     ".vscode",
     "AGENTS.md",
     "AGENTS.override.md",
@@ -64,7 +65,7 @@ impl Protection {
             links: protected.iter().filter_map(link).collect(),
         };
         let this = Self::lock(before, state)?;
-        replace(&this.note, &serde_json::to_vec(&this.before)?)?;
+        replace_file(&this.note, &serde_json::to_vec(&this.before)?)?;
         for path in protected {
             if path.symlink_metadata().is_err() {
                 hold_place(&path)?;

@@ -4,6 +4,8 @@ use std::fs::{self, File};
 use std::io::{self, Read, Write};
 use std::path::{Path, PathBuf};
 
+use crate::vault::replace_file;
+
 pub struct State {
     /// Stands in for the person's home.
     pub home: PathBuf,
@@ -22,7 +24,7 @@ impl State {
     pub fn open(folder: &Path) -> io::Result<Self> {
         create_private(folder)?;
         let folder = dunce::canonicalize(folder)?;
-        let [home, client, temporary] = ["home", CLIENT, "tmp"].map(|name| folder.join(name));
+        let [home, client, temporary] = parts(&folder);
         for part in [&home, &client, &temporary] {
             create_private(part)?;
             if !part.symlink_metadata()?.is_dir() {
@@ -37,7 +39,7 @@ impl State {
         let path = self.client.join(name);
         let mut given = File::options().create(true).append(true).open(self.folder.join(GIVEN))?;
         writeln!(given, "{name}")?;
-        replace(&path, content.as_ref())?;
+        replace_file(&path, content.as_ref())?;
         Ok(path)
     }
 
@@ -61,19 +63,16 @@ impl Drop for State {
     }
 }
 
+/// The home, the client's folder and the temporary one.
+pub fn parts(folder: &Path) -> [PathBuf; 3] {
+    ["home", CLIENT, "tmp"].map(|name| folder.join(name))
+}
+
 pub fn take_back_given(folder: &Path) {
     for name in fs::read_to_string(folder.join(GIVEN)).unwrap_or_default().lines() {
         let _ = fs::remove_file(folder.join(CLIENT).join(name));
     }
     let _ = fs::remove_file(folder.join(GIVEN));
-}
-
-/// In one step, for this user alone, and over a link rather than through it.
-pub fn replace(path: &Path, content: &[u8]) -> io::Result<()> {
-    let mut draft = tempfile::NamedTempFile::new_in(path.parent().unwrap_or(path))?;
-    draft.write_all(content)?;
-    draft.persist(path)?;
-    Ok(())
 }
 
 /// The start of a plain file. A link or a pipe in its place is refused.

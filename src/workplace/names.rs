@@ -28,6 +28,7 @@ const CONFIGURATION: &[&str] = &[
     ".roomodes",
     ".roorules*",
     ".rules",
+    ".sensorium",
     ".windsurf*",
     "agent.md",
     "agents.md",

@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 
 use crate::cli::say;
 use crate::files::read_regular;
-use crate::guard::snapshots::{MAX_SNAPSHOT_BYTES, Snapshots};
+use crate::guard::{MAX_SNAPSHOT_BYTES, Snapshots};
 use crate::model::Timestamp;
 
 #[derive(Args)]

@@ -3,12 +3,11 @@
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::prompt::as_data;
 use crate::checkpoint::ToAgent;
 use crate::exchange::Exchange;
 use crate::exchange::request::{Request, Stage};
 use crate::model::wire::Message;
-use crate::model::{RequestId, RunFailure, WakeAgent};
+use crate::model::{RequestId, RunFailure, WakeAgent, as_data};
 use crate::screen::{Flag, FlagKind};
 
 pub struct Check {

@@ -64,7 +64,7 @@ const RETRY_AFTER_SETBACK: Duration = Duration::from_secs(10);
 
 impl Errands {
     /// False once the run has been told to stop.
-    pub(super) fn is_going(&self, run: RunId) -> bool {
+    pub(in crate::exchange) fn is_going(&self, run: RunId) -> bool {
         self.going.get(&run).is_some_and(|going| !going.stopped)
     }
 

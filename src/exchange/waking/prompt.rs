@@ -8,7 +8,7 @@ use crate::exchange::request::{Direction, Request};
 use crate::exchange::task::{Remark, RemarkKind, Task};
 use crate::model::limits::TASK_KEPT;
 use crate::model::wire::Message;
-use crate::model::{Client, Reach, RequestId};
+use crate::model::{Client, Reach, RequestId, as_data};
 
 /// Of an earlier exchange that is told again, for each remark.
 const RETOLD_BYTES: usize = 8 * 1024;
@@ -126,19 +126,4 @@ fn limits(terms: &Terms) -> String {
     ];
     limits.extend(notes.into_iter().filter(|(applies, _)| *applies).map(|(_, note)| note));
     limits
-}
-
-/// One line of JSON in which nothing can close the fence, or be taken by a client for a mention of
-/// a file or a skill.
-pub(super) fn as_data(value: &Value) -> String {
-    let mut line = String::new();
-    for character in value.to_string().chars() {
-        match character {
-            '@' | '$' | '<' | '\u{85}' | '\u{2028}' | '\u{2029}' => {
-                line += &format!("\\u{:04x}", u32::from(character));
-            }
-            _ => line.push(character),
-        }
-    }
-    line
 }

@@ -3,8 +3,8 @@
 use serde::Serialize;
 
 use super::errands::Role;
-use crate::exchange::Exchange;
 use crate::exchange::request::{Kind, Request, Stage};
+use crate::exchange::{Exchange, timeline_id};
 use crate::model::{Client, Line, Name, RequestId, RunFailure, Timestamp, Waking};
 
 #[derive(Serialize)]
@@ -41,6 +41,8 @@ pub struct ActiveRun {
 
 #[derive(Serialize)]
 pub struct RunView {
+    /// Its timeline in the Guard view.
+    conversation: String,
     client: Client,
     started: Timestamp,
     ended: Option<Timestamp>,
@@ -79,6 +81,7 @@ impl Exchange {
         let views = request.runs.iter().map(|run| {
             let transcript = self.transcript(request.id, run.id);
             RunView {
+                conversation: timeline_id(request.id, run.id),
                 client: run.client,
                 started: run.started,
                 ended: run.ended,

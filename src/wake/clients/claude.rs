@@ -7,6 +7,7 @@ use serde_json::{Value, json};
 
 use super::claude_events::Events;
 use super::{Launch, Servers, login_places, private_parts, string, words};
+use crate::wake::guarding::{self, HOOK_SECONDS};
 use crate::wake::host::{Host, Variables, is_among, text};
 use crate::wake::job::{Job, Purpose};
 use crate::wake::login::Loan;
@@ -64,6 +65,19 @@ pub fn launch(job: &Job, purpose: &Purpose) -> io::Result<Launch> {
         Purpose::Judge { .. } => Vec::new(),
     };
     let mut settings = json!({ "permissions": permissions(job, &tools, &servers) });
+    if let Purpose::Work { socket, .. } = purpose {
+        let hook = guarding::hook_command(host, "claude-code", socket);
+        let hook = json!({ "type": "command", "command": hook, "timeout": HOOK_SECONDS });
+        let mut gate = hook.clone();
+        gate["onFailure"] = "block".into();
+        settings["hooks"] = json!({
+            "SessionStart": [{ "hooks": [hook] }],
+            "PreToolUse": [{ "hooks": [gate] }],
+            "PostToolUse": [{ "matcher": "Bash", "hooks": [hook] }],
+        });
+        settings["disableAllHooks"] = false.into();
+        settings["showThinkingSummaries"] = true.into();
+    }
     if scope.commands {
         settings["sandbox"] = command_sandbox(job, &variables);
     }

@@ -7,7 +7,9 @@ use serde_json::{Map, Value, json};
 
 use super::codex_events::Events;
 use super::{Launch, SERVER_NAME, Servers, login_places, private_parts, string, words};
+use crate::model::Digest;
 use crate::wake::agent::is_reserved;
+use crate::wake::guarding::{self, HOOK_SECONDS};
 use crate::wake::host::{Host, PROXY_VARIABLES, text};
 use crate::wake::job::{Job, Purpose};
 use crate::wake::login::Loan;
@@ -63,11 +65,6 @@ const FEATURES_OFF: [&str; 13] = [
 /// hooks list them all as they begin and end.
 const COMMANDS_FILE: &str = "commands.jsonl";
 const COMMANDS_HOOK: &str = r#"cat >> "$CODEX_HOME/commands.jsonl""#;
-/// Codex runs only a hook whose hash is trusted. `hooks/list` in `codex app-server` gives it.
-const BEGIN_HOOK_HASH: &str =
-    "sha256:a180562438ee0e0fb635ff1e80d9ccda8bd99cf9deeab93492ad06c74da0ed50";
-const END_HOOK_HASH: &str =
-    "sha256:62d2f0c82fe3a4cf0ac356a499c1da91612b0eb1c013c3ac3190f05e8b4a71e4";
 
 pub fn folder(host: &Host) -> PathBuf {
     host.variable("CODEX_HOME").map_or_else(|| host.home.join(".codex"), PathBuf::from)
@@ -91,11 +88,10 @@ pub fn launch(job: &Job, purpose: &Purpose) -> io::Result<Launch> {
 
     let mut arguments = words(["exec", "--json", "--skip-git-repo-check", "--ignore-rules"]);
     let input = match purpose {
-        Purpose::Work { resume, prompt, .. } => {
+        Purpose::Work { resume, prompt, socket } => {
             arguments.extend(resume.iter().flat_map(|session| words(["resume", session])));
-            if cfg!(unix) {
-                config["hooks"] = commands_hooks(&state.client.join(CONFIG_FILE));
-            }
+            let guard = guarding::hook_command(host, "codex", socket);
+            config["hooks"] = hooks(&state.client.join(CONFIG_FILE), &guard);
             prompt
         }
         Purpose::Judge { instructions, schema, input } => {
@@ -201,18 +197,37 @@ fn filesystem(job: &Job) -> Map<String, Value> {
     rights
 }
 
-fn commands_hooks(config: &Path) -> Value {
-    let key = |event| format!("{}:{event}:0:0", text(config));
-    let hooks =
-        json!([{ "matcher": "Bash", "hooks": [{ "type": "command", "command": COMMANDS_HOOK }] }]);
-    json!({
-        "PreToolUse": hooks,
-        "PostToolUse": hooks,
-        "state": {
-            key("pre_tool_use"): { "trusted_hash": BEGIN_HOOK_HASH },
-            key("post_tool_use"): { "trusted_hash": END_HOOK_HASH },
-        },
-    })
+/// Codex silently skips a hook unless its hash is trusted: that of this JSON, with its keys in order.
+fn hooks(config: &Path, guard: &str) -> Value {
+    let mut groups = vec![
+        ("SessionStart", "session_start", None, guard),
+        ("PreToolUse", "pre_tool_use", None, guard),
+        ("PostToolUse", "post_tool_use", Some("Bash"), guard),
+    ];
+    if cfg!(unix) {
+        groups.push(("PreToolUse", "pre_tool_use", Some("Bash"), COMMANDS_HOOK));
+        groups.push(("PostToolUse", "post_tool_use", Some("Bash"), COMMANDS_HOOK));
+    }
+    let (mut hooks, mut state) = (Map::new(), Map::new());
+    for (event, name, matcher, command) in groups {
+        let mut hook = json!({ "async": false, "command": command, "timeout": HOOK_SECONDS, "type": "command" });
+        if (event, command) == ("PreToolUse", guard) {
+            hook["onFailure"] = "block".into();
+        }
+        let mut group = json!({ "hooks": [hook] });
+        matcher.iter().for_each(|&matcher| group["matcher"] = matcher.into());
+        let mut identity = group.clone();
+        identity["event_name"] = name.into();
+        identity.sort_all_objects();
+        let hash = format!("sha256:{}", Digest::of(identity.to_string().as_bytes()));
+
+        let earlier = hooks.entry(event).or_insert(json!([])).as_array_mut().expect("it is a list");
+        let key = format!("{}:{name}:{}:0", text(config), earlier.len());
+        state.insert(key, json!({ "trusted_hash": hash }));
+        earlier.push(group);
+    }
+    hooks.insert("state".to_owned(), state.into());
+    hooks.into()
 }
 
 /// The keys that the chosen provider and the servers take from the environment.

@@ -12,11 +12,12 @@ pub struct Plain {
     printed: String,
 }
 
-pub const CAVEATS: [&str; 3] = [
+pub const CAVEATS: [&str; 4] = [
     "A custom command can always run commands, whatever the switch and Tools say, and receipts \
      cannot list them.",
     "A custom command needs the network to reach its model, so it can always use the internet and \
      this computer's ports.",
+    "The guard sees only the actions that a custom command submits to `drawbridge hook`.",
     "Whatever a custom command runs can read the keys that it is given.",
 ];
 const PROVIDER_VARIABLES: &[&str] = &[

@@ -1,0 +1,104 @@
+//! Actions that the guard holds. A hook waits for each, so none outlasts the node.
+
+use std::collections::HashMap;
+
+use super::Exchange;
+use super::request::Request;
+use crate::checkpoint::{Card, Cleared, Subject};
+use crate::guard::{Held, Outcome};
+use crate::model::limits::MAX_TEXT_BYTES;
+use crate::model::{Problem, RequestId};
+use crate::vault::Event;
+
+/// So that agents cannot fill the page, nor the person's own crowd out the woken ones.
+const MAX_PER_CONVERSATION: usize = 4;
+const MAX_OF_OWN_AGENTS: usize = 20;
+
+pub type Holds = HashMap<RequestId, Hold>;
+
+pub struct Hold {
+    /// What the agent was woken for.
+    request: Option<RequestId>,
+    fate: Option<Result<Cleared<Held>, Outcome>>,
+}
+
+impl Exchange {
+    /// False if there is no room for the card.
+    pub fn hold_action(
+        &mut self,
+        id: RequestId,
+        held: Held,
+        request: Option<RequestId>,
+    ) -> Result<bool, Problem> {
+        let waiting = || self.checkpoint.cards().filter_map(held_by);
+        if waiting().filter(|it| it.conversation == held.conversation).count()
+            >= MAX_PER_CONVERSATION
+            || !held.woken && waiting().filter(|it| !it.woken).count() >= MAX_OF_OWN_AGENTS
+            || held.action.len() + held.detail.len() > MAX_TEXT_BYTES
+        {
+            return Ok(false);
+        }
+        let asker = request.map(|id| self.requests.get(id).ok_or(Problem::RunOver)).transpose()?;
+        let peer = asker.map_or(self.own_key, |request| request.peer);
+        self.transact(|this| {
+            this.checkpoint.propose_action(id, peer, held, this.now);
+            Ok(())
+        })?;
+        self.holds.insert(id, Hold { request, fate: None });
+        Ok(true)
+    }
+
+    /// `None` while it waits. A release is given out once.
+    pub fn take_outcome(&mut self, id: RequestId) -> Option<Outcome> {
+        if self.checkpoint.card(id).is_some() {
+            return None;
+        }
+        let fate = self.holds.remove(&id).and_then(|hold| hold.fate);
+        Some(fate.map_or(Outcome::Withdrawn, |fate| fate.err().unwrap_or(Outcome::Released)))
+    }
+
+    /// Nobody waits for it any more.
+    pub fn abandon_hold(&mut self, id: RequestId) {
+        self.holds.remove(&id);
+        self.handle_timeout().ok();
+    }
+
+    pub(super) fn release_action(&mut self, id: RequestId, cleared: Cleared<Held>) {
+        self.holds.entry(id).and_modify(|hold| hold.fate = Some(Ok(cleared)));
+    }
+
+    /// `None` if that is no action's card.
+    pub(super) fn deny_action(&mut self, id: RequestId) -> Option<String> {
+        self.checkpoint.card(id).and_then(held_by)?;
+        self.end_hold(id, Outcome::Refused);
+        Some("Denied. The action does not run, and the agent is told so.".to_owned())
+    }
+
+    pub(super) fn expire_holds(&mut self) {
+        let cards = self.checkpoint.cards().filter(|card| held_by(card).is_some());
+        let over = cards.filter_map(|card| match self.holds.contains_key(&card.id) {
+            true => (self.now >= self.expiry_of(card)).then_some((card.id, Outcome::Expired)),
+            false => Some((card.id, Outcome::Withdrawn)),
+        });
+        for (id, outcome) in over.collect::<Vec<_>>() {
+            self.end_hold(id, outcome);
+        }
+    }
+
+    pub(super) fn request_behind_hold(&self, id: RequestId) -> Option<&Request> {
+        self.requests.get(self.holds.get(&id)?.request?)
+    }
+
+    fn end_hold(&mut self, id: RequestId, outcome: Outcome) {
+        self.holds.entry(id).and_modify(|hold| hold.fate = Some(Err(outcome)));
+        self.checkpoint.withdraw(id);
+        self.checkpoint.log(Event::new("action_not_released").id(id).detail(outcome));
+    }
+}
+
+fn held_by(card: &Card) -> Option<&Held> {
+    match &card.subject {
+        Subject::Action(held) => Some(held),
+        _ => None,
+    }
+}

@@ -1,0 +1,169 @@
+//! A tool call, in the same terms whichever client made it.
+
+use std::path::PathBuf;
+
+use serde::{Deserialize, Serialize};
+
+use super::Reasoning;
+
+/// Whose hook protocol is spoken.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, strum::Display)]
+#[serde(rename_all = "snake_case")]
+pub enum Dialect {
+    #[strum(to_string = "Claude Code")]
+    ClaudeCode,
+    Codex,
+    #[strum(to_string = "Gemini CLI")]
+    Gemini,
+    Cursor,
+    /// Drawbridge's own JSON form.
+    #[strum(to_string = "An agent")]
+    Plain,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Event {
+    Began,
+    Before(Call),
+    /// A command has run.
+    After {
+        call: Call,
+        /// False also where the client does not say.
+        succeeded: bool,
+    },
+    Stop,
+    Other,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Call {
+    /// The client's own name for it.
+    pub tool: String,
+    pub action: Action,
+    /// A full path.
+    pub cwd: PathBuf,
+    /// The client's name for this one call.
+    pub id: Option<String>,
+    /// What the caller says of its own accord.
+    pub task: Option<String>,
+    pub reasoning: Reasoning,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Action {
+    Command(String),
+    Edit(EditTool, Vec<Edit>),
+    Read(Vec<String>),
+    /// A URL, or a search.
+    Web(String),
+    Mcp {
+        /// The server's name and the tool's, joined as the client joins them.
+        name: String,
+        arguments: serde_json::Value,
+    },
+    /// A tool of the client itself that touches no file, such as a to-do list.
+    Other(serde_json::Value),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum EditTool {
+    Write,
+    Edit,
+    MultiEdit,
+    Patch,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Edit {
+    pub path: String,
+    pub change: Change,
+    pub moved_to: Option<String>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Change {
+    Write(String),
+    Replace(Vec<Replacement>),
+    Delete,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Replacement {
+    /// If it is empty, `new` goes at the end.
+    pub old: String,
+    pub new: String,
+    pub all: bool,
+}
+
+impl Call {
+    pub fn new(tool: &str, action: Action, cwd: PathBuf) -> Self {
+        let (id, task, reasoning) = Default::default();
+        Self { tool: tool.to_owned(), action, cwd, id, task, reasoning }
+    }
+}
+
+impl Action {
+    /// The command, the paths, the URL or the arguments.
+    pub fn text(&self) -> String {
+        match self {
+            Self::Command(text) | Self::Web(text) => text.clone(),
+            Self::Read(paths) => paths.join("\n"),
+            Self::Edit(_, edits) => Vec::from_iter(edits.iter().map(Edit::heading)).join("\n"),
+            Self::Mcp { arguments, .. } | Self::Other(arguments) => arguments.to_string(),
+        }
+    }
+
+    /// What would be written.
+    pub fn detail(&self) -> String {
+        match self {
+            Self::Edit(_, edits) if edits.len() == 1 => edits[0].change.text(),
+            Self::Edit(_, edits) => {
+                edits.iter().map(|it| format!("{}\n{}\n", it.heading(), it.change.text())).collect()
+            }
+            _ => String::new(),
+        }
+    }
+
+    /// What these do is for the checkpoint to clear.
+    pub fn is_drawbridges_own(&self) -> bool {
+        let Self::Mcp { name, .. } = self else { return false };
+        name.strip_prefix("drawbridge__").is_some_and(|tool| !tool.contains("__"))
+    }
+}
+
+impl Edit {
+    pub fn new(path: &str, change: Change) -> Self {
+        Self { path: path.to_owned(), change, moved_to: None }
+    }
+
+    fn heading(&self) -> String {
+        match (&self.change, &self.moved_to) {
+            (Change::Delete, _) => format!("delete {}", self.path),
+            (_, Some(to)) => format!("move {} to {to}", self.path),
+            _ => self.path.clone(),
+        }
+    }
+}
+
+impl Change {
+    fn text(&self) -> String {
+        let marked = |mark: char, text: &str| -> String {
+            text.lines().map(|line| format!("{mark}{line}\n")).collect()
+        };
+        match self {
+            Self::Write(content) => content.clone(),
+            Self::Delete => String::new(),
+            Self::Replace(replacements) => {
+                let hunks = replacements.iter().map(|Replacement { old, new, all }| {
+                    let heading = if *all { "@@ everywhere" } else { "@@" };
+                    format!("{heading}\n{}{}", marked('-', old), marked('+', new))
+                });
+                hunks.collect()
+            }
+        }
+    }
+}

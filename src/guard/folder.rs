@@ -1,0 +1,98 @@
+//! `guard/` in Drawbridge's folder: plain files, since the hook works with no node and no passphrase.
+
+use std::fs;
+use std::io;
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use anyhow::Context;
+use serde::Deserialize;
+
+use super::{Claim, Judge, Judgement, Ledger, Proof, Snapshots, Verdict};
+use crate::files::{read_regular, resolve};
+use crate::model::{Auditor, Digest, Timestamp, parse_settings};
+use crate::vault::{Home, create_private_folder, replace_file};
+
+#[derive(Clone)]
+pub struct Folder(Home);
+
+const MAX_FILE_BYTES: u64 = 64 * 1024;
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Settings {
+    auditor: Option<Auditor>,
+}
+
+impl Folder {
+    pub fn of(home: &Home) -> Self {
+        Self(home.clone())
+    }
+
+    /// For the person's own agent.
+    pub fn judge(&self) -> anyhow::Result<Judge> {
+        let home = std::env::home_dir().context("Your home directory is unknown. Set HOME")?;
+        let folder = self.clone();
+        Ok(Judge {
+            home: resolve(&home),
+            drawbridge: resolve(self.0.path()),
+            scope: None,
+            proofs: Arc::new(move || folder.proofs().map(|(_, proof)| proof).collect()),
+        })
+    }
+
+    pub fn ledger(&self) -> Ledger {
+        Ledger::at(self.0.guard().join("ledger"))
+    }
+
+    pub fn snapshots(&self) -> Snapshots {
+        Snapshots::at(self.0.guard().join("snapshots"))
+    }
+
+    /// A snapshot that fails is noted, and stops nothing.
+    pub fn keep_originals(&self, judgement: &mut Judgement) {
+        let (originals, snapshots) = (std::mem::take(&mut judgement.originals), self.snapshots());
+        if judgement.verdict() == Verdict::Deny {
+            return;
+        }
+        for (path, content) in originals {
+            if let Err(cause) = snapshots.keep(&path, &content, Timestamp::now()) {
+                judgement.add(super::Finding::no_snapshot(&path, cause));
+            }
+        }
+    }
+
+    /// One file a claim, so that parallel hooks need no lock.
+    pub fn record(&self, claim: Claim) -> io::Result<()> {
+        let (folder, now) = (self.proofs_folder(), Timestamp::now());
+        for (file, _) in self.proofs().filter(|(_, proof)| !proof.is_fresh(now)) {
+            fs::remove_file(file).ok();
+        }
+        create_private_folder(&folder)?;
+        let name = format!("{}.json", Digest::of(&serde_json::to_vec(&claim)?));
+        replace_file(&folder.join(name), &serde_json::to_vec(&Proof { at: now, claim })?)
+    }
+
+    pub fn auditor(&self) -> Result<Option<Auditor>, String> {
+        let file = self.0.guard().join("settings.json");
+        let auditor = match read_regular(&file, MAX_FILE_BYTES) {
+            Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(None),
+            Err(error) => Err(error.to_string()),
+            Ok(saved) => parse_settings::<Settings>(&saved)
+                .and_then(|settings| settings.auditor.map(Auditor::checked).transpose()),
+        };
+        auditor.map_err(|cause| format!("{} needs correcting: {cause}", file.display()))
+    }
+
+    fn proofs_folder(&self) -> PathBuf {
+        self.0.guard().join("proofs")
+    }
+
+    fn proofs(&self) -> impl Iterator<Item = (PathBuf, Proof)> + use<> {
+        let files = fs::read_dir(self.proofs_folder()).into_iter().flatten().flatten();
+        files.map(|entry| entry.path()).filter_map(|file| {
+            let proof = serde_json::from_slice(&read_regular(&file, MAX_FILE_BYTES).ok()?).ok()?;
+            Some((file, proof))
+        })
+    }
+}

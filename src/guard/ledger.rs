@@ -1,0 +1,181 @@
+//! The decisions about the person's own agents: an append-only file for each conversation.
+//!
+//! Adding an entry reads nothing, and a bookmark beside the file lets a summary read only what is new.
+
+use std::collections::VecDeque;
+use std::fs::{self, File};
+use std::io::{self, BufRead, BufReader, Read, Seek, SeekFrom, Write};
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+
+use super::{Conversation, Dialect, Entry, Tally, Verdict};
+use crate::model::{Bytes, Digest, Timestamp};
+use crate::vault::{create_private_folder, replace_file};
+
+/// After a conversation's last action.
+const KEPT: Duration = Duration::from_secs(90 * 24 * 60 * 60);
+
+pub struct Ledger(PathBuf);
+
+/// A hash of the client's name for a conversation, which could be any text.
+pub type LedgerId = Bytes<8>;
+
+#[derive(Serialize, Deserialize)]
+pub struct Line {
+    pub client: Dialect,
+    #[serde(flatten)]
+    pub entry: Entry,
+}
+
+#[derive(Default, Serialize, Deserialize)]
+struct Bookmark {
+    /// Where reports begin, in bytes.
+    cleared: u64,
+    /// How far the tally goes.
+    counted: u64,
+    tally: Tally,
+}
+
+#[derive(Deserialize)]
+struct OnlyVerdict {
+    verdict: Verdict,
+}
+
+impl Ledger {
+    pub fn at(folder: PathBuf) -> Self {
+        Self(folder)
+    }
+
+    pub fn id_of(session: &str) -> LedgerId {
+        Bytes(*Digest::of(session.as_bytes()).0.first_chunk().expect("a digest is longer"))
+    }
+
+    pub fn append(&self, id: LedgerId, line: &Line) -> io::Result<()> {
+        let open = || File::options().create(true).append(true).read(true).open(self.file(id));
+        let mut file = open().or_else(|_| create_private_folder(&self.0).and_then(|()| open()))?;
+        file.lock()?;
+        // A full disk may have cut the last line short.
+        let mut last = [b'\n'];
+        if file.seek(SeekFrom::End(-1)).is_ok() {
+            file.read_exact(&mut last)?;
+        }
+        let start = if last == [b'\n'] { "" } else { "\n" };
+        file.write_all(format!("{start}{}\n", serde_json::to_string(line)?).as_bytes())
+    }
+
+    /// The tally, if anything but allowed actions has been added since the last call.
+    pub fn news(&self, id: LedgerId) -> io::Result<Option<Tally>> {
+        let before = self.bookmark(id);
+        let (counted, noteworthy) = (before.counted, before.tally.noteworthy());
+        let now = self.caught_up(id, before)?;
+        if now.counted != counted {
+            replace_file(&self.bookmark_file(id), &serde_json::to_vec(&now)?)?;
+        }
+        if counted == 0 {
+            self.remove_old();
+        }
+        Ok(Some(now.tally).filter(|tally| tally.noteworthy() > noteworthy))
+    }
+
+    /// Later reports begin here. The entries stay.
+    pub fn clear(&self, id: LedgerId) -> io::Result<()> {
+        let Bookmark { counted, .. } = self.caught_up(id, self.bookmark(id))?;
+        let bookmark = Bookmark { cleared: counted, counted, tally: Tally::default() };
+        replace_file(&self.bookmark_file(id), &serde_json::to_vec(&bookmark)?)
+    }
+
+    /// The entries since it was last cleared, oldest first.
+    pub fn report(&self, id: LedgerId, mut take: impl FnMut(Entry)) -> io::Result<()> {
+        let each = |line: &[u8]| serde_json::from_slice(line).into_iter().for_each(&mut take);
+        self.each_line(id, self.bookmark(id).cleared, each).map(drop)
+    }
+
+    /// Newest first, whether cleared or not.
+    pub fn newest(&self, id: LedgerId, offset: usize, limit: usize) -> io::Result<Vec<Entry>> {
+        let mut lines = VecDeque::new();
+        self.each_line(id, 0, |line| {
+            lines.push_front(line.to_vec());
+            lines.truncate(offset.saturating_add(limit));
+        })?;
+        Ok(lines.iter().skip(offset).flat_map(|line| serde_json::from_slice(line)).collect())
+    }
+
+    /// Newest first.
+    pub fn ids(&self) -> Vec<(Timestamp, LedgerId)> {
+        let entries = fs::read_dir(&self.0).into_iter().flatten().flatten();
+        let dated = entries.filter_map(|entry| {
+            let id = entry.file_name().to_str()?.strip_suffix(".jsonl")?.parse().ok()?;
+            let metadata = entry.metadata().ok().filter(fs::Metadata::is_file)?;
+            Some((Timestamp::of(metadata.modified().ok()?), id))
+        });
+        let mut ids: Vec<_> = dated.collect();
+        ids.sort_unstable_by(|first, second| second.cmp(first));
+        ids
+    }
+
+    /// Its title is the folder in which it began.
+    pub fn conversation(&self, id: LedgerId, updated: Timestamp) -> Option<Conversation> {
+        let lines = BufReader::new(File::open(self.file(id)).ok()?).split(b'\n');
+        let mut lines = lines.map_while(Result::ok);
+        let Line { client, entry } = lines.find_map(|line| serde_json::from_slice(&line).ok())?;
+        Some(Conversation {
+            id: id.to_string(),
+            woken: false,
+            client: client.to_string(),
+            peer: None,
+            request: None,
+            title: entry.cwd,
+            updated,
+            tally: self.caught_up(id, self.bookmark(id)).ok()?.tally,
+        })
+    }
+
+    pub fn file(&self, id: LedgerId) -> PathBuf {
+        self.0.join(format!("{id}.jsonl"))
+    }
+
+    fn bookmark_file(&self, id: LedgerId) -> PathBuf {
+        self.0.join(format!("{id}.bookmark"))
+    }
+
+    fn bookmark(&self, id: LedgerId) -> Bookmark {
+        let saved = fs::read(self.bookmark_file(id)).unwrap_or_default();
+        let size = self.file(id).metadata().map_or(0, |metadata| metadata.len());
+        let saved = serde_json::from_slice::<Bookmark>(&saved).ok();
+        saved.filter(|bookmark| bookmark.counted <= size).unwrap_or_default()
+    }
+
+    fn caught_up(&self, id: LedgerId, mut bookmark: Bookmark) -> io::Result<Bookmark> {
+        bookmark.counted = self.each_line(id, bookmark.counted, |line| {
+            if let Ok(OnlyVerdict { verdict }) = serde_json::from_slice(line) {
+                bookmark.tally.count(verdict);
+            }
+        })?;
+        Ok(bookmark)
+    }
+
+    /// Gives the end of the last whole line.
+    fn each_line(&self, id: LedgerId, from: u64, mut take: impl FnMut(&[u8])) -> io::Result<u64> {
+        let path = self.file(id);
+        if !Path::is_file(&path) {
+            return Ok(0);
+        }
+        let (mut reader, mut line, mut end) = (BufReader::new(File::open(path)?), Vec::new(), from);
+        reader.seek(SeekFrom::Start(from))?;
+        while reader.read_until(b'\n', &mut line)? > 0 && line.ends_with(b"\n") {
+            take(&line);
+            end += line.len() as u64;
+            line.clear();
+        }
+        Ok(end)
+    }
+
+    fn remove_old(&self) {
+        for (_, id) in self.ids().into_iter().filter(|(at, _)| Timestamp::now().since(*at) > KEPT) {
+            fs::remove_file(self.file(id)).ok();
+            fs::remove_file(self.bookmark_file(id)).ok();
+        }
+    }
+}

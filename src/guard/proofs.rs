@@ -1,0 +1,197 @@
+//! What lifts a hold: evidence about the same target, no older than ten minutes.
+
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+
+use super::policy::{Evidence, Risk, Target};
+use super::{Needed, ProofKind, Scope, Standing, backup, content};
+use crate::files::read_regular;
+use crate::model::Timestamp;
+
+pub const PROOF_LIFETIME: Duration = Duration::from_secs(10 * 60);
+const MAX_PLAN_BYTES: u64 = 1024 * 1024;
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Proof {
+    pub at: Timestamp,
+    pub claim: Claim,
+}
+
+/// Those that name a file are checked on disk each time that they are used.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Claim {
+    DryRun {
+        of: String,
+    },
+    Snapshot {
+        target: String,
+        file: PathBuf,
+    },
+    Backup {
+        source: PathBuf,
+        copy: PathBuf,
+    },
+    RollbackPlan {
+        target: String,
+        file: PathBuf,
+    },
+    /// Somebody's word, with nothing to check.
+    SelfReported {
+        kind: ProofKind,
+        target: String,
+    },
+}
+
+/// The proofs at hand for one action.
+pub(super) struct Proofs<'a> {
+    pub fresh: Vec<Claim>,
+    /// What the action itself writes or removes, which may spoil a proof before it is needed.
+    pub changed: Vec<&'a Path>,
+    pub scope: Option<&'a Scope>,
+}
+
+impl Proof {
+    pub fn is_fresh(&self, now: Timestamp) -> bool {
+        now.is_within(PROOF_LIFETIME, self.at)
+    }
+}
+
+impl Claim {
+    /// A backup needs no word on success, since it is checked on disk.
+    pub fn of(evidence: Evidence, succeeded: bool) -> Option<Self> {
+        match evidence {
+            Evidence::Backup { source, copy } => Some(Self::Backup { source, copy }),
+            Evidence::DryRun { of } => succeeded.then_some(Self::DryRun { of }),
+            Evidence::Snapshot { target, file } => {
+                succeeded.then_some(Self::Snapshot { target, file })
+            }
+        }
+    }
+
+    pub fn kind(&self) -> ProofKind {
+        match self {
+            Self::DryRun { .. } => ProofKind::DryRun,
+            Self::Snapshot { .. } => ProofKind::Snapshot,
+            Self::Backup { .. } => ProofKind::Backup,
+            Self::RollbackPlan { .. } => ProofKind::RollbackPlan,
+            Self::SelfReported { kind, .. } => *kind,
+        }
+    }
+}
+
+impl Proofs<'_> {
+    /// Every target needs a proof, so the least proven one decides.
+    pub fn standing(&self, kind: ProofKind, risk: &Risk) -> Needed {
+        let best = |target| {
+            let mut best = (Standing::Missing, String::new());
+            for claim in self.fresh.iter().filter(|claim| claim.kind() == kind) {
+                best = self.weigh(claim, target, risk).into_iter().fold(best, Ord::max);
+                if best.0 == Standing::Verified {
+                    break;
+                }
+            }
+            best
+        };
+        let unknown = || (Standing::Missing, "What it affects is not known in full.".to_owned());
+        let (standing, detail) = risk.targets.iter().map(best).min().unwrap_or_else(unknown);
+        Needed { kind, standing, detail }
+    }
+
+    /// `None` if the claim is about something else.
+    fn weigh(&self, claim: &Claim, target: &Target, risk: &Risk) -> Option<(Standing, String)> {
+        let checked = match (claim, target) {
+            (Claim::SelfReported { target: named, .. }, _) if covers(named, target) => {
+                return Some((Standing::SelfReported, format!("Reported for {named}, unchecked.")));
+            }
+            (Claim::DryRun { of }, _) if risk.rehearsal.as_ref() == Some(of) => {
+                Ok("A dry run of the same command succeeded.".to_owned())
+            }
+            (Claim::Backup { source, copy }, Target::Path(path)) if path.starts_with(source) => {
+                self.check_backup(source, copy, path, risk)
+            }
+            (Claim::Snapshot { target: named, file }, _) if covers(named, target) => {
+                self.lasting(file, risk).and_then(|()| check_snapshot(file))
+            }
+            (Claim::RollbackPlan { target: named, file }, _) if covers(named, target) => {
+                self.lasting(file, risk).and_then(|()| check_plan(file, named))
+            }
+            _ => return None,
+        };
+        Some(checked.map_or_else(|why| (Standing::Missing, why), |it| (Standing::Verified, it)))
+    }
+
+    fn check_backup(
+        &self,
+        source: &Path,
+        copy: &Path,
+        path: &Path,
+        risk: &Risk,
+    ) -> Result<String, String> {
+        self.lasting(copy, risk)?;
+        if self.changed.iter().any(|other| *other != path && other.starts_with(path)) {
+            return Err("The same command changes what was backed up.".to_owned());
+        }
+        backup::covers(source, copy, path)
+    }
+
+    fn lasting(&self, file: &Path, risk: &Risk) -> Result<(), String> {
+        let real = dunce::canonicalize(file).ok();
+        let real = real.filter(|real| self.scope.is_none_or(|scope| scope.is_own(real)));
+        let real = real.ok_or_else(|| match self.scope {
+            Some(_) => format!("{} is not in the working folder.", file.display()),
+            None => format!("{} does not exist.", file.display()),
+        })?;
+        let harmed = risk.targets.iter().filter_map(|target| match target {
+            Target::Path(path) => Some(path.as_path()),
+            Target::Named(_) => None,
+        });
+        let mut changed = self.changed.iter().copied().chain(harmed);
+        match changed.any(|path| real.starts_with(path) || path.starts_with(&real)) {
+            true => Err(format!("The same command changes {}.", file.display())),
+            false => Ok(()),
+        }
+    }
+}
+
+impl Target {
+    pub fn name(&self) -> String {
+        match self {
+            Self::Path(path) => path.display().to_string(),
+            Self::Named(name) => name.clone(),
+        }
+    }
+}
+
+pub fn check_snapshot(file: &Path) -> Result<String, String> {
+    let has_content = match file.read_dir() {
+        Ok(mut entries) => entries.next().is_some(),
+        Err(_) => file.metadata().is_ok_and(|it| it.is_file() && it.len() > 0),
+    };
+    match has_content {
+        true => Ok(format!("Its state was saved in {}.", file.display())),
+        false => Err(format!("{} is missing or empty.", file.display())),
+    }
+}
+
+pub fn check_plan(file: &Path, target: &str) -> Result<String, String> {
+    match read_regular(file, MAX_PLAN_BYTES).ok().map(|plan| content::as_text(&plan)) {
+        Some(plan) if plan.contains(target) && plan.trim() != target => {
+            Ok(format!("A plan that names it is in {}.", file.display()))
+        }
+        Some(_) => Err(format!("{} holds no plan that names {target}.", file.display())),
+        None => Err(format!("{} cannot be read.", file.display())),
+    }
+}
+
+/// A folder covers what is below it, and a URL, with or without its scheme, the paths below it.
+fn covers(named: &str, target: &Target) -> bool {
+    let bare = |name: &str| {
+        let name = name.strip_prefix("https://").or(name.strip_prefix("http://")).unwrap_or(name);
+        PathBuf::from(name)
+    };
+    let (named, name) = (bare(named), bare(&target.name()));
+    named.file_name().is_some() && name.starts_with(named)
+}

@@ -1,0 +1,148 @@
+//! The clients' hook protocols, and Drawbridge's own plain form.
+
+mod patch;
+mod plain;
+mod reply;
+mod tools;
+
+use std::path::{Path, PathBuf};
+
+use serde_json::Value;
+
+pub use patch::edits_in;
+pub use reply::{Answer, Printed};
+
+use super::{Call, Dialect, Event, Reasoning, Source};
+
+pub struct Payload {
+    pub dialect: Dialect,
+    /// The client's name for the conversation.
+    pub session: String,
+    pub event: Event,
+    pub transcript: Option<PathBuf>,
+    /// The client would show its own prompt for this call.
+    pub can_ask: bool,
+}
+
+/// Events before which nothing runs, or that another event also covers.
+const IGNORED: &[&str] = &[
+    "AfterModel",
+    "BeforeAgent",
+    "BeforeModel",
+    "BeforeToolSelection",
+    "Notification",
+    "PermissionRequest",
+    "PostCompact",
+    "PostToolUseFailure",
+    "PreCompact",
+    "PreCompress",
+    "SessionEnd",
+    "SubagentStart",
+    "SubagentStop",
+    "UserPromptSubmit",
+    "afterAgentResponse",
+    "afterAgentThought",
+    "afterFileEdit",
+    "afterMCPExecution",
+    "beforeSubmitPrompt",
+    "postToolUseFailure",
+    "sessionEnd",
+];
+
+impl Payload {
+    /// `named` is the client that the hook was installed for, and `cwd` where it was started.
+    pub fn parse(text: &str, named: Option<Dialect>, cwd: &Path) -> Result<Self, String> {
+        let payload: Value =
+            serde_json::from_str(text).map_err(|error| format!("it is not JSON ({error})"))?;
+        let Some(name) = payload["hook_event_name"].as_str() else {
+            return plain::parse(payload, cwd);
+        };
+        let dialect = match name {
+            // Cursor also runs the hooks that were installed for Claude Code.
+            _ if name.starts_with(char::is_lowercase) || payload["cursor_version"].is_string() => {
+                Dialect::Cursor
+            }
+            "BeforeTool" | "AfterTool" | "AfterAgent" => Dialect::Gemini,
+            _ if payload["turn_id"].is_string() => Dialect::Codex,
+            _ => named.unwrap_or(Dialect::ClaudeCode),
+        };
+        let call = || call_in(name, &payload, cwd);
+        let event = match name {
+            "SessionStart" | "sessionStart" => Event::Began,
+            "PreToolUse" | "BeforeTool" | "preToolUse" => Event::Before(call()?),
+            "beforeShellExecution" | "beforeMCPExecution" | "beforeReadFile" => {
+                Event::Before(call()?)
+            }
+            "PostToolUse" | "AfterTool" | "postToolUse" | "afterShellExecution" => match call() {
+                Ok(call @ Call { action: super::Action::Command(_), .. }) => {
+                    Event::After { call, succeeded: has_succeeded(dialect, &payload) }
+                }
+                _ => Event::Other,
+            },
+            "Stop" | "AfterAgent" | "stop" => Event::Stop,
+            _ if IGNORED.contains(&name) => Event::Other,
+            _ => return Err(format!("it does not know the event {name:?}")),
+        };
+        let session = ["session_id", "conversation_id"].map(|key| payload[key].as_str());
+        Ok(Self {
+            dialect,
+            session: session.into_iter().flatten().next().unwrap_or_default().to_owned(),
+            event,
+            transcript: payload["transcript_path"].as_str().map(PathBuf::from),
+            can_ask: dialect == Dialect::ClaudeCode
+                || matches!(name, "beforeShellExecution" | "beforeMCPExecution"),
+        })
+    }
+}
+
+fn call_in(event: &str, payload: &Value, started_in: &Path) -> Result<Call, String> {
+    let (tool, input) = match event {
+        "beforeShellExecution" | "afterShellExecution" => ("Shell", payload),
+        "beforeReadFile" => ("Read", payload),
+        _ => (payload["tool_name"].as_str().ok_or("it names no tool")?, &payload["tool_input"]),
+    };
+    let action = match event {
+        "beforeMCPExecution" => tools::mcp(tool, input),
+        _ => tools::action(tool, input)?,
+    };
+    let mut cwd = started_in.to_owned();
+    cwd.extend(filled(&payload["cwd"]).or(filled(&payload["workspace_roots"][0])));
+    if matches!(action, super::Action::Command(_)) {
+        let keys = ["dir_path", "directory", "workdir", "working_directory", "cwd"];
+        cwd.extend(keys.into_iter().find_map(|key| filled(&input[key])));
+    }
+    let said = filled(&input["description"]).or(filled(&payload["agent_message"]));
+    let reasoning = said.map(|text| Reasoning { source: Source::Asserted, text: text.to_owned() });
+    Ok(Call {
+        id: payload["tool_use_id"].as_str().map(str::to_owned),
+        reasoning: reasoning.unwrap_or_default(),
+        ..Call::new(tool, action, cwd)
+    })
+}
+
+/// Never from the command's output, except to doubt: the command writes that itself.
+fn has_succeeded(dialect: Dialect, payload: &Value) -> bool {
+    let response = &payload["tool_response"];
+    match dialect {
+        // It reports a failure through another event, unless it can explain the status away.
+        Dialect::ClaudeCode => {
+            let doubts = ["backgroundTaskId", "returnCodeInterpretation", "error"];
+            response.is_object()
+                && response["interrupted"] != true
+                && payload["tool_input"]["run_in_background"] != true
+                && doubts.into_iter().all(|key| response[key].is_null())
+        }
+        Dialect::Gemini => {
+            let doubts = ["Exit Code:", "Signal:", "Error:", "cancelled", "background"];
+            let said = response["llmContent"].as_str();
+            response["error"].is_null()
+                && payload["tool_input"]["is_background"] != true
+                && said.is_some_and(|said| !doubts.into_iter().any(|doubt| said.contains(doubt)))
+        }
+        Dialect::Codex | Dialect::Cursor | Dialect::Plain => false,
+    }
+}
+
+fn filled(value: &Value) -> Option<&str> {
+    value.as_str().filter(|text| !text.is_empty())
+}

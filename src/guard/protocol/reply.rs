@@ -1,0 +1,92 @@
+//! What the hook prints. Passing never says "allow" to a client, which would skip its own prompt.
+
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
+
+use crate::guard::Dialect;
+
+#[derive(Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Answer {
+    Pass,
+    /// It runs, and the agent and the person are told this.
+    Warn(String),
+    /// The client's own prompt decides.
+    Ask(String),
+    /// It was held, and not released.
+    Held(String),
+    Deny(String),
+    /// For the person, at the end of a turn.
+    Summary(String),
+}
+
+pub struct Printed {
+    pub json: Option<Value>,
+    /// Exit with status 2, and this on standard error.
+    pub refusal: Option<String>,
+}
+
+impl Answer {
+    pub fn printed(self, dialect: Dialect) -> Printed {
+        let refusal = match &self {
+            Self::Ask(reason) | Self::Held(reason) | Self::Deny(reason) => Some(reason.clone()),
+            _ => None,
+        };
+        let json = match dialect {
+            Dialect::ClaudeCode | Dialect::Codex => self.for_claude_code_or_codex(),
+            Dialect::Gemini => self.for_gemini(),
+            Dialect::Cursor => Some(self.for_cursor()),
+            Dialect::Plain => Some(self.plain()),
+        };
+        Printed { json, refusal: refusal.filter(|_| dialect == Dialect::Plain) }
+    }
+
+    fn for_claude_code_or_codex(self) -> Option<Value> {
+        let (decision, reason) = match self {
+            Self::Pass => return None,
+            Self::Summary(text) => return Some(json!({ "systemMessage": text })),
+            Self::Warn(text) => {
+                let context = json!({ "hookEventName": "PreToolUse", "additionalContext": text });
+                return Some(json!({ "systemMessage": text, "hookSpecificOutput": context }));
+            }
+            Self::Ask(reason) => ("ask", reason),
+            Self::Held(reason) | Self::Deny(reason) => ("deny", reason),
+        };
+        Some(json!({ "hookSpecificOutput": {
+            "hookEventName": "PreToolUse",
+            "permissionDecision": decision,
+            "permissionDecisionReason": reason,
+        } }))
+    }
+
+    fn for_gemini(self) -> Option<Value> {
+        match self {
+            Self::Pass => None,
+            Self::Warn(text) | Self::Summary(text) => Some(json!({ "systemMessage": text })),
+            Self::Ask(reason) | Self::Held(reason) | Self::Deny(reason) => {
+                Some(json!({ "decision": "deny", "reason": reason }))
+            }
+        }
+    }
+
+    fn for_cursor(self) -> Value {
+        let (permission, text) = match self {
+            Self::Pass | Self::Summary(_) => return json!({}),
+            Self::Warn(text) => return json!({ "user_message": text, "agent_message": text }),
+            Self::Ask(reason) => ("ask", reason),
+            Self::Held(reason) | Self::Deny(reason) => ("deny", reason),
+        };
+        json!({ "permission": permission, "user_message": text, "agent_message": text })
+    }
+
+    fn plain(self) -> Value {
+        match self {
+            Self::Pass | Self::Summary(_) => json!({ "decision": "allow" }),
+            Self::Warn(text) => json!({ "decision": "allow", "warning": text }),
+            Self::Ask(reason) | Self::Held(reason) => {
+                json!({ "decision": "hold", "reason": reason })
+            }
+            Self::Deny(reason) => json!({ "decision": "deny", "reason": reason }),
+        }
+    }
+}

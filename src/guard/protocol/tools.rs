@@ -1,0 +1,82 @@
+//! What each client's tools do.
+
+use serde_json::Value;
+
+use super::{filled, patch};
+use crate::guard::{Action, Change, Edit, EditTool, Replacement};
+
+const PATH_KEYS: [&str; 7] =
+    ["file_path", "path", "notebook_path", "absolute_path", "dir_path", "target_file", "filePath"];
+
+pub fn action(tool: &str, input: &Value) -> Result<Action, String> {
+    let text = |keys: &[&str]| {
+        let found = keys.iter().find_map(|key| input[key].as_str());
+        found.ok_or_else(|| format!("its {tool} call has no {}", keys[0]))
+    };
+    let edit = |kind, change| Ok(Action::Edit(kind, vec![Edit::new(text(&PATH_KEYS)?, change)]));
+    match tool {
+        "Bash" | "Shell" | "PowerShell" | "run_shell_command" | "shell" | "exec_command" => {
+            Ok(Action::Command(text(&["command", "cmd"])?.to_owned()))
+        }
+        "Write" | "write_file" => {
+            edit(EditTool::Write, Change::Write(text(&["content", "contents"])?.to_owned()))
+        }
+        "Edit" | "StrReplace" | "replace" => {
+            edit(EditTool::Edit, Change::Replace(vec![replacement(input)?]))
+        }
+        "MultiEdit" => {
+            let edits = input["edits"].as_array().ok_or("its MultiEdit call has no edits")?;
+            let edits = edits.iter().map(replacement).collect::<Result<_, _>>()?;
+            edit(EditTool::MultiEdit, Change::Replace(edits))
+        }
+        "NotebookEdit" => {
+            let new = input["new_source"].as_str().unwrap_or_default().to_owned();
+            edit(EditTool::Edit, Change::Replace(vec![Replacement { new, ..Default::default() }]))
+        }
+        "Delete" => edit(EditTool::Edit, Change::Delete),
+        "apply_patch" => {
+            let edits = patch::edits_in(text(&["command", "input", "patch"])?);
+            match edits.is_empty() {
+                true => Err("its patch names no file".to_owned()),
+                false => Ok(Action::Edit(EditTool::Patch, edits)),
+            }
+        }
+        "Read" | "read_file" | "view_image" => Ok(Action::Read(vec![text(&PATH_KEYS)?.to_owned()])),
+        "Grep"
+        | "Glob"
+        | "LS"
+        | "glob"
+        | "grep_search"
+        | "search_file_content"
+        | "list_directory" => Ok(Action::Read(vec![text(&PATH_KEYS).unwrap_or(".").to_owned()])),
+        "read_many_files" => {
+            let lists = ["paths", "include"].into_iter().filter_map(|key| input[key].as_array());
+            Ok(Action::Read(lists.flatten().filter_map(filled).map(str::to_owned).collect()))
+        }
+        "WebFetch" | "WebSearch" | "web_fetch" | "web_search" | "google_web_search" => {
+            Ok(Action::Web(text(&["url", "query", "prompt"]).unwrap_or_default().to_owned()))
+        }
+        _ => Ok(match ["mcp__", "mcp_", "MCP:"].iter().find_map(|it| tool.strip_prefix(it)) {
+            Some(name) => mcp(name, input),
+            // Such as Claude Code's Monitor, or a shell under a name that is not known yet.
+            None => filled(&input["command"])
+                .map_or_else(|| Action::Other(input.clone()), |it| Action::Command(it.to_owned())),
+        }),
+    }
+}
+
+/// Cursor gives the arguments as a string of JSON.
+pub fn mcp(name: &str, input: &Value) -> Action {
+    let parsed = input.as_str().and_then(|json| serde_json::from_str(json).ok());
+    Action::Mcp { name: name.to_owned(), arguments: parsed.unwrap_or_else(|| input.clone()) }
+}
+
+fn replacement(edit: &Value) -> Result<Replacement, String> {
+    let (Some(old), Some(new)) = (edit["old_string"].as_str(), edit["new_string"].as_str()) else {
+        return Err("its edit lacks old_string or new_string".to_owned());
+    };
+    let all = edit["replace_all"] == true
+        || edit["allow_multiple"] == true
+        || edit["expected_replacements"].as_u64() > Some(1);
+    Ok(Replacement { old: old.to_owned(), new: new.to_owned(), all })
+}

@@ -1,0 +1,141 @@
+//! Turns a decision into what may be kept: bounded, and with its secrets removed.
+
+use serde::{Deserialize, Serialize};
+
+use super::{Call, Entry, Finding, Judgement, Reasoning, Verdict};
+use crate::model::Timestamp;
+use crate::screen::{self, Screen};
+
+const MAX_ACTION_BYTES: usize = 4 * 1024;
+const MAX_REASONING_BYTES: usize = 2 * 1024;
+const MAX_PART_BYTES: usize = 1024;
+pub(super) const CUT: &str = " […]";
+const MAX_FINDINGS: usize = 8;
+/// A secret that begins before the cut is recognised if it ends within this many bytes after it.
+const LOOK_AHEAD_BYTES: usize = 16 * 1024;
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Tally {
+    pub allowed: usize,
+    pub warned: usize,
+    pub held: usize,
+    pub denied: usize,
+}
+
+/// A run of a woken agent, or a conversation of the person's own.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Conversation {
+    pub id: String,
+    pub woken: bool,
+    pub client: String,
+    pub peer: Option<crate::model::Name>,
+    pub request: Option<crate::model::RequestId>,
+    pub title: String,
+    pub updated: Timestamp,
+    pub tally: Tally,
+}
+
+/// What a card shows. Nothing in it is shortened or removed.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Held {
+    pub tool: String,
+    pub action: String,
+    pub detail: String,
+    pub cwd: String,
+    pub findings: Vec<Finding>,
+    pub reasoning: Reasoning,
+    pub client: String,
+    pub woken: bool,
+    pub conversation: String,
+}
+
+impl Entry {
+    pub fn of(call: &Call, judgement: &Judgement) -> Self {
+        let mut entry = Self {
+            at: Timestamp::now(),
+            tool: call.tool.clone(),
+            action: call.action.text(),
+            cwd: call.cwd.display().to_string(),
+            verdict: judgement.verdict(),
+            outcome: None,
+            findings: judgement.findings.iter().take(MAX_FINDINGS).cloned().collect(),
+            reasoning: call.reasoning.clone(),
+        };
+        let mut texts = vec![
+            (&mut entry.action, MAX_ACTION_BYTES),
+            (&mut entry.reasoning.text, MAX_REASONING_BYTES),
+            (&mut entry.tool, MAX_PART_BYTES),
+            (&mut entry.cwd, MAX_PART_BYTES),
+        ];
+        for Finding { rule, reason, advice, excerpt, proofs, .. } in &mut entry.findings {
+            let details = proofs.iter_mut().map(|needed| &mut needed.detail);
+            let parts = [rule, reason, advice, excerpt].into_iter().chain(details);
+            texts.extend(parts.map(|text| (text, MAX_PART_BYTES)));
+        }
+        make_safe(texts);
+        entry
+    }
+}
+
+impl Held {
+    pub fn of(call: &Call, judgement: &Judgement, client: String, conversation: String) -> Self {
+        let Reasoning { source, text } = &call.reasoning;
+        let text = text[..text.floor_char_boundary(4 * MAX_REASONING_BYTES)].to_owned();
+        Self {
+            tool: call.tool.clone(),
+            action: call.action.text(),
+            detail: call.action.detail(),
+            cwd: call.cwd.display().to_string(),
+            findings: judgement.findings.clone(),
+            reasoning: Reasoning { source: *source, text },
+            client,
+            woken: false,
+            conversation,
+        }
+    }
+}
+
+impl Tally {
+    pub fn count(&mut self, verdict: Verdict) {
+        *match verdict {
+            Verdict::Allow => &mut self.allowed,
+            Verdict::Warn => &mut self.warned,
+            Verdict::Hold => &mut self.held,
+            Verdict::Deny => &mut self.denied,
+        } += 1;
+    }
+
+    pub fn all(self) -> usize {
+        self.allowed + self.noteworthy()
+    }
+
+    pub fn noteworthy(self) -> usize {
+        self.warned + self.held + self.denied
+    }
+}
+
+/// Removes secrets, then cuts each text to its limit. They are screened together, since a password
+/// that is recognised in one may stand bare in another.
+pub(super) fn make_safe(mut texts: Vec<(&mut String, usize)>) {
+    for (text, limit) in &mut texts {
+        text.truncate(text.floor_char_boundary(*limit + LOOK_AHEAD_BYTES));
+    }
+    let screened: Vec<_> = texts.iter().map(|(text, _)| text.as_str()).collect();
+    let flags = screen::flags(&[Screen::HoldsSecret], &screened);
+    let spans = screen::spans_of(&flags);
+    // Past the last mark of a rule that fired too often, its secrets are unmarked.
+    let overfull = flags.iter().filter(|flag| !flag.is_fully_marked());
+    let trusted = overfull.filter_map(|flag| flag.spans.last()).map(|it| (it.text, it.end)).min();
+    for (index, (text, limit)) in texts.into_iter().enumerate() {
+        let mut end = match trusted {
+            Some((last, end)) if last == index => end.min(limit),
+            Some((last, _)) if last < index => 0,
+            _ => limit,
+        };
+        end = text.floor_char_boundary(end);
+        let mut kept: Vec<_> = spans.iter().filter(|it| it.start < end).copied().collect();
+        kept.iter_mut().for_each(|span| span.end = span.end.min(end));
+        let cut = if end < text.len() { CUT } else { "" };
+        *text = screen::without(&kept, index, &text[..end]) + cut;
+    }
+}

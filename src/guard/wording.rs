@@ -1,0 +1,98 @@
+//! What the agent and the person are told of a decision.
+
+use std::fmt::{self, Display};
+use std::path::Path;
+
+use super::{Answer, Entry, Finding, Needed, Outcome, Standing, Tally, Verdict};
+
+const NO_DETOUR: &str = "Do not try to reach the same effect in another way.";
+
+impl Finding {
+    pub fn new(rule: impl ToString, verdict: Verdict, reason: impl ToString) -> Self {
+        let (advice, excerpt, proofs) = Default::default();
+        Self {
+            rule: rule.to_string(),
+            verdict,
+            reason: reason.to_string(),
+            advice,
+            excerpt,
+            proofs,
+        }
+    }
+
+    pub fn failure(cause: impl Display) -> Self {
+        let reason = format!("The guard could not do its work: {cause}.");
+        Self::new("guard.failed", Verdict::Hold, reason)
+    }
+
+    pub fn no_snapshot(path: &Path, cause: impl Display) -> Self {
+        let reason = format!("No snapshot of {} was kept: {cause}.", path.display());
+        Self::new("snapshot.skipped", Verdict::Allow, reason)
+    }
+}
+
+impl Entry {
+    /// `no_card` says why there was no card, and how to get one.
+    pub fn answer(&self, no_card: &str) -> Answer {
+        // A milder finding's advice would not help, and may tell of what is outside a run's scope.
+        let deciding = self.findings.iter().filter(|finding| finding.verdict == self.verdict);
+        let why = deciding.map(|finding| format!("\n{finding}")).collect::<String>();
+        let held = |fate: &str| {
+            Answer::Held(format!("Drawbridge's guard held this, and it did not run. {fate}{why}"))
+        };
+        match (self.verdict, self.outcome) {
+            (Verdict::Allow, _) | (Verdict::Hold, Some(Outcome::Released)) => Answer::Pass,
+            (Verdict::Warn, _) => Answer::Warn(format!("Drawbridge's guard warns:{why}")),
+            (Verdict::Deny, _) => Answer::Deny(format!(
+                "Drawbridge's guard denied this, and it did not run. {NO_DETOUR}{why}"
+            )),
+            (Verdict::Hold, Some(Outcome::Asked)) => {
+                Answer::Ask(format!("Drawbridge's guard holds this for the person to decide.{why}"))
+            }
+            (Verdict::Hold, Some(Outcome::Refused)) => Answer::Deny(format!(
+                "Your person denied this, and it did not run. {NO_DETOUR}{why}"
+            )),
+            (Verdict::Hold, Some(Outcome::Expired)) => Answer::Deny(format!(
+                "Nobody approved this in time, and it did not run. Go on without it.{why}"
+            )),
+            (Verdict::Hold, Some(Outcome::Withdrawn)) => held("Its card was withdrawn."),
+            (Verdict::Hold, Some(Outcome::NoCard) | None) => held(no_card),
+        }
+    }
+}
+
+impl Display for Finding {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "[{}] {}", self.rule, self.reason)?;
+        if !self.excerpt.is_empty() {
+            write!(f, " At: `{}`.", self.excerpt)?;
+        }
+        self.proofs.iter().try_for_each(|needed| write!(f, " {needed}"))?;
+        if !self.advice.is_empty() {
+            write!(f, " {}", self.advice)?;
+        }
+        Ok(())
+    }
+}
+
+impl Display for Needed {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let standing = match self.standing {
+            Standing::Missing => "missing",
+            Standing::SelfReported => "self-reported",
+            Standing::Verified => "verified",
+        };
+        write!(f, "Proof {}: {standing}.", self.kind)?;
+        if !self.detail.is_empty() {
+            write!(f, " {}", self.detail)?;
+        }
+        Ok(())
+    }
+}
+
+impl Display for Tally {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Self { allowed, warned, held, denied } = self;
+        write!(f, "{allowed} allowed, {warned} warned, {held} held, {denied} denied")
+    }
+}

@@ -1,0 +1,213 @@
+//! The guard of one woken run. Its hook only forwards: the node judges, asks and records.
+
+use std::collections::VecDeque;
+use std::path::PathBuf;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+
+use tokio::sync::watch;
+
+use super::Node;
+use super::work::blocking;
+use crate::exchange::RunContext;
+use crate::guard::{
+    self, Answer, Audit, Call, Claim, Entry, Event, Finding, Folder, Held, Judge, Judgement,
+    Outcome, Proof, Reasoning, Source, Verdict,
+};
+use crate::model::{
+    Auditor, Client, Digest, LineKind, Problem, RequestId, RunFailure, RunFault, RunId, Timestamp,
+    Transcript,
+};
+use crate::wake;
+
+pub struct RunGuard {
+    node: Node,
+    pub(super) run: (RequestId, RunId),
+    client: Client,
+    judge: Judge,
+    printed: watch::Receiver<Transcript>,
+    memory: Arc<Mutex<Memory>>,
+}
+
+#[derive(Default)]
+struct Memory {
+    has_hook: bool,
+    proofs: VecDeque<Proof>,
+    /// The calls that were let through, and whose end has not been reported.
+    running: VecDeque<Digest>,
+    unreleased: usize,
+}
+
+const MAX_REMEMBERED: usize = 64;
+/// After so many, the run has had its share of the person's attention.
+const MAX_UNRELEASED: usize = 10;
+const NO_CARD: &str = "Your person cannot be asked: it is too large for a card, or this run has had \
+    too many. Go on without it.";
+
+impl RunGuard {
+    pub(super) fn new(
+        node: &Node,
+        run: (RequestId, RunId),
+        client: Client,
+        (scope, home): (guard::Scope, PathBuf),
+        printed: watch::Receiver<Transcript>,
+    ) -> Arc<Self> {
+        let memory = Arc::<Mutex<Memory>>::default();
+        let remembered = memory.clone();
+        let judge = Judge {
+            home,
+            drawbridge: node.0.real_home.path().to_owned(),
+            scope: Some(scope.into()),
+            proofs: Arc::new(move || lock(&remembered).proofs.iter().cloned().collect()),
+        };
+        Arc::new(Self { node: node.clone(), run, client, judge, printed, memory })
+    }
+
+    pub async fn handle(&self, event: Event) -> Result<Answer, Problem> {
+        lock(&self.memory).has_hook = true;
+        match event {
+            Event::Before(call) => return self.decide(call).await,
+            Event::After { call, succeeded } => self.observe(call, succeeded).await,
+            Event::Began | Event::Stop | Event::Other => {}
+        }
+        Ok(Answer::Pass)
+    }
+
+    /// Of what the agent itself claims, only a backup can be checked.
+    pub fn take_word(&self, claim: Claim) {
+        let kind = claim.kind();
+        self.remember(match claim {
+            Claim::DryRun { of: target }
+            | Claim::Snapshot { target, .. }
+            | Claim::RollbackPlan { target, .. } => Claim::SelfReported { kind, target },
+            Claim::Backup { .. } | Claim::SelfReported { .. } => claim,
+        });
+    }
+
+    /// Ends only if a preset's model speaks before its hook has reported the start. Clients skip a
+    /// hook silently, as when their policy or a new version does not accept it.
+    pub(super) async fn found_missing(&self) -> RunFailure {
+        let has_spoken = |transcript: &Transcript| {
+            let mut kinds = transcript.lines().map(|line| line.kind);
+            kinds.any(|kind| matches!(kind, LineKind::Said | LineKind::Thought | LineKind::Action))
+        };
+        let has_spoken = self.printed.clone().wait_for(has_spoken).await.is_ok();
+        if !has_spoken || self.client == Client::Custom || lock(&self.memory).has_hook {
+            return std::future::pending().await;
+        }
+        RunFault::NoSandbox.because(format!(
+            "{} did not run the guard's hook, so it was stopped. Check that no managed setting \
+             switches hooks off, and update Drawbridge.",
+            self.client
+        ))
+    }
+
+    async fn decide(&self, mut call: Call) -> Result<Answer, Problem> {
+        let run = self.run;
+        let context = self.node.run(move |exchange| exchange.run_context(run)).await?;
+        call.task = context.task.clone();
+        call.reasoning = self.latest_thought().unwrap_or_else(|| asserted(call.reasoning));
+        let (judge, folder) = (self.judge.clone(), Folder::of(&self.node.0.home));
+        let (call, mut judgement) = blocking(move || {
+            let mut judgement = judge.judge(&call);
+            folder.keep_originals(&mut judgement);
+            (call, judgement)
+        })
+        .await;
+        if let Some(finding) = self.audit(&call, &judgement, &context).await {
+            judgement.add(finding);
+        }
+        let (mut entry, timeline) = (Entry::of(&call, &judgement), context.timeline);
+        if entry.verdict == Verdict::Hold {
+            let withdrawn = Entry { outcome: Some(Outcome::Withdrawn), ..entry.clone() };
+            let (begun, client) = (timeline.clone(), timeline.client.clone());
+            let note = self.node.on_leaving(move |it| drop(it.record_action(begun, &withdrawn)));
+            let held = Held::of(&call, &judgement, client, timeline.id.clone());
+            entry.outcome = Some(self.ask(Held { woken: true, ..held }).await?);
+            note.cancel();
+        }
+        let answer = entry.answer(NO_CARD);
+        self.node.run(move |exchange| exchange.record_action(timeline, &entry)).await?;
+        if matches!(answer, Answer::Pass | Answer::Warn(_)) {
+            push(&mut lock(&self.memory).running, fingerprint(&call));
+        }
+        Ok(answer)
+    }
+
+    async fn audit(
+        &self,
+        call: &Call,
+        judgement: &Judgement,
+        context: &RunContext,
+    ) -> Option<Finding> {
+        let auditor = context.auditor.clone().filter(|_| Audit::is_due(call, judgement))?;
+        let (patience, hidden) = (context.patience, self.node.0.real_home.path());
+        Audit::finding(match (Audit::of(call), auditor) {
+            (Err(cause), _) => Err(cause),
+            (Ok(audit), Auditor::Endpoint(it)) => blocking(move || audit.ask(&it, patience)).await,
+            (Ok(audit), Auditor::Agent {}) => {
+                wake::audit(context.agent.clone(), hidden, audit, patience).await
+            }
+        })
+    }
+
+    async fn ask(&self, held: Held) -> Result<Outcome, Problem> {
+        // Counted beforehand, since a caller that hangs up never comes back here.
+        let unreleased = {
+            let mut memory = lock(&self.memory);
+            memory.unreleased += 1;
+            memory.unreleased
+        };
+        let outcome = match unreleased > MAX_UNRELEASED {
+            true => Outcome::NoCard,
+            false => self.node.hold(held, Some(self.run.0)).await?,
+        };
+        lock(&self.memory).unreleased -=
+            usize::from(matches!(outcome, Outcome::Released | Outcome::NoCard));
+        Ok(outcome)
+    }
+
+    async fn observe(&self, call: Call, succeeded: bool) {
+        let was_let_through = {
+            let (running, wanted) = (&mut lock(&self.memory).running, fingerprint(&call));
+            running.iter().position(|it| *it == wanted).and_then(|at| running.remove(at)).is_some()
+        };
+        // A custom command is both the agent and the one who reports.
+        let succeeded = succeeded && was_let_through && self.client != Client::Custom;
+        let judge = self.judge.clone();
+        for claim in blocking(move || judge.claims(&call, succeeded)).await {
+            self.remember(claim);
+        }
+    }
+
+    fn remember(&self, claim: Claim) {
+        let proofs = &mut lock(&self.memory).proofs;
+        proofs.retain(|proof| proof.claim != claim);
+        push(proofs, Proof { at: Timestamp::now(), claim });
+    }
+
+    /// Both presets' event streams give reasoning only as a summary.
+    fn latest_thought(&self) -> Option<Reasoning> {
+        let transcript = self.printed.borrow();
+        let since_a_result = transcript.lines().rev().take_while(|it| it.kind != LineKind::Result);
+        let thought = since_a_result.into_iter().find(|line| line.kind == LineKind::Thought)?;
+        Some(Reasoning { source: Source::Summary, text: thought.text.clone() })
+    }
+}
+
+/// Whatever the caller calls it.
+fn asserted(Reasoning { text, .. }: Reasoning) -> Reasoning {
+    Reasoning { source: if text.is_empty() { Source::Unavailable } else { Source::Asserted }, text }
+}
+
+fn fingerprint(call: &Call) -> Digest {
+    Digest::of(format!("{:?} {}", call.id, call.action.text()).as_bytes())
+}
+
+fn push<T>(queue: &mut VecDeque<T>, item: T) {
+    queue.push_front(item);
+    queue.truncate(MAX_REMEMBERED);
+}
+
+fn lock(memory: &Mutex<Memory>) -> MutexGuard<'_, Memory> {
+    memory.lock().unwrap_or_else(PoisonError::into_inner)
+}
