@@ -1,6 +1,9 @@
 //! A tour on two throwaway nodes. The newcomer's is an ordinary node. A script plays both agents
 //! and the teammate, whose own node verifies a software passkey like any other.
 
+mod task;
+
+use std::path::Path;
 use std::time::Duration;
 
 use anyhow::{Context, Result};
@@ -52,12 +55,13 @@ pub async fn run(options: Options) -> Result<()> {
     say!("This is a tour with sam, a scripted teammate. Nothing leaves this computer or is kept.");
     say!("Passphrase: {passphrase}");
     let you = running.node.clone();
-    let result = running.until_stopped(!options.no_open, tour(&you, &mut sam)).await;
+    let result =
+        running.until_stopped(!options.no_open, tour(&you, &mut sam, &home, scratch.path())).await;
     sam.node.stop().await;
     result
 }
 
-async fn tour(you: &Node, sam: &mut Teammate) -> Result<()> {
+async fn tour(you: &Node, sam: &mut Teammate, home: &Home, scratch: &Path) -> Result<()> {
     say!("\n1. Sign in on the page with that passphrase, and set up a passkey.");
     you.until(A_WHILE, |exchange| Ok(exchange.has_passkey().then_some(()))).await?;
 
@@ -86,7 +90,13 @@ async fn tour(you: &Node, sam: &mut Teammate) -> Result<()> {
         _ => say!("   sam's agent learned only that it was declined."),
     }
 
-    say!("\nThat is the whole tour. Look at Computers and History, then press Ctrl-C.");
+    say!("\n5. sam's agent sends a task. Approve it, and see the guard judge your agent's work.");
+    match task::give(you, sam, home, &scratch.join("orders")).await? {
+        State::Done => say!("   sam's agent got the result and a signed receipt."),
+        _ => say!("   The task was not done."),
+    }
+
+    say!("\nThat is the whole tour. Look at Guard, Computers and History, then press Ctrl-C.");
     say!("To use it for real, run: drawbridge start --name YOUR-NAME");
     say!("The passkey \"Drawbridge (demo)\" is of no further use, and you can delete it.");
     Ok(())
