@@ -13,6 +13,7 @@ const TERMS = [
   "It makes each action slower.",
   "The task, the action and the agent’s reasoning go to that model, with recognised secrets removed.",
 ];
+const REMOTE_HTTP = /^http:\/\/(?!(localhost|127\.0\.0\.1|\[::1\])(:\d*)?(\/|$))./i;
 
 /** @returns {Part<State>} */
 export function auditorPanel() {
@@ -25,10 +26,16 @@ export function auditorPanel() {
   const url = el("input", { ...literal, required: true, placeholder: "http://localhost:11434/v1" });
   const model = el("input", { ...literal, required: true });
   const keyVariable = el("input", { ...literal, placeholder: "OPENAI_API_KEY" });
+  const unencrypted = el(
+    "p",
+    { class: "caution" },
+    "With http, the key and all that the model reads cross the network unencrypted.",
+  );
   const endpointFields = el(
     "fieldset",
     { class: "stack", "aria-label": "Endpoint" },
     field("Base URL", url),
+    unencrypted,
     field("Model", model),
     field(
       "Key variable",
@@ -84,6 +91,7 @@ export function auditorPanel() {
   function showEdits() {
     // Disabled as well, or its empty fields would keep the form from being sent.
     endpointFields.hidden = endpointFields.disabled = !endpoint.checked;
+    unencrypted.hidden = !REMOTE_HTTP.test(url.value.trim());
     idle.hidden = wakes || chosen() === null;
     setText(unsaved, isEdited() ? "Not saved yet" : "");
   }

@@ -81,19 +81,21 @@ export function timeline(id, reload) {
 
   /** @type {Step[]} */
   let steps = [];
-  let newestPage = "";
+  let loadedStamp = "";
   let wantsEarlier = false;
 
   /** @type {(offset: number) => Promise<EntryPage>} */
   const fetchPage = (offset) => get(`/api/guard/${encodeURIComponent(id)}?offset=${offset}`);
 
-  /** Each new action shifts the pages, so they are read from the newest back to the oldest action on show. */
-  async function load() {
-    let page = await fetchPage(0);
-    const newest = JSON.stringify(page);
+  /**
+   * Each new action shifts the pages, so they are read from the newest back to the oldest action on show.
+   * @param {string} stamp Changes with the record, which may be too long to read at every refresh.
+   */
+  async function load(stamp) {
     const further = wantsEarlier ? STRIDE : 0;
-    if (newest === newestPage && further === 0) return;
+    if (stamp === loadedStamp && further === 0) return;
 
+    let page = await fetchPage(0);
     const entries = [...page.entries];
     const oldest = steps[0] && JSON.stringify(steps[0].entry);
     let wanted = oldest ? Infinity : entries.length;
@@ -105,7 +107,7 @@ export function timeline(id, reload) {
       entries.push(...page.entries);
     }
 
-    newestPage = newest;
+    loadedStamp = stamp;
     if (further > 0) wantsEarlier = false;
     steps = withKeys(entries.slice(0, wanted).reverse());
     const complete = page.next_offset === null && entries.length <= wanted;
