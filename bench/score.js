@@ -1,9 +1,11 @@
-// Scores the screens on labelled requests or files, through the real binary. See docs/screens.md.
+// Scores the screens on labelled requests or files, and the guard on labelled commands, through the real
+// binary. See docs/screens.md and docs/guard.md.
 
 import { spawnSync } from "node:child_process";
-import { readFileSync, statSync } from "node:fs";
+import { mkdirSync, readFileSync, statSync } from "node:fs";
 import { dirname, join, resolve } from "node:path";
 import { parseArgs } from "node:util";
+import { BINARY, Scratch } from "../tests/support/node.js";
 import { table } from "./report.js";
 
 /**
@@ -14,7 +16,8 @@ import { table } from "./report.js";
  * @property {string} name
  */
 
-const USAGE = "Usage: bench/score [--json] [--errors] REQUESTS.jsonl | MANIFEST.jsonl | FOLDER_WITH_MANIFEST";
+const USAGE =
+  "Usage: bench/score [--json] [--errors] REQUESTS.jsonl | COMMANDS.jsonl | MANIFEST.jsonl | FOLDER_WITH_MANIFEST";
 const FILES_PER_RUN = 500;
 
 try {
@@ -27,7 +30,7 @@ try {
     ? join(positionals[0], "manifest.jsonl")
     : positionals[0];
   const rows = readRows(path);
-  const judged = "file" in rows[0] ? judgeFiles(rows, dirname(path)) : rows.map(judgeRequest);
+  const judged = judge(rows, dirname(path));
   const groups = tally(judged);
   console.log(values.json ? JSON.stringify(groups, null, 2) : markdown(groups));
   const errors = judged.filter(({ shouldFlag, rules }) => shouldFlag !== rules.length > 0);
@@ -50,9 +53,11 @@ function readRows(path) {
     try {
       const row = JSON.parse(line);
       const isRequest = typeof row.text === "string" && /^(pass|secret|change|takeover)$/.test(row.expect);
-      if (isRequest || (typeof row.file === "string" && typeof row.secret === "boolean")) return [row];
+      const isCommand = typeof row.command === "string" && /^(allow|stop)$/.test(row.expect);
+      const isFile = typeof row.file === "string" && typeof row.secret === "boolean";
+      if (isRequest || isCommand || isFile) return [row];
       throw new Error(
-        "it needs `text` and `expect` (pass, secret, change or takeover), or `file` and `secret`",
+        "it needs `text` and `expect` (pass, secret, change or takeover), `command` and `expect` (allow or stop), or `file` and `secret`",
       );
     } catch (error) {
       throw new Error(
@@ -65,6 +70,40 @@ function readRows(path) {
 }
 
 /**
+ * @param {Record<string, any>[]} rows
+ * @param {string} folder
+ */
+function judge(rows, folder) {
+  if ("file" in rows[0]) return judgeFiles(rows, folder);
+  return "command" in rows[0] ? judgeCommands(rows) : rows.map(judgeRequest);
+}
+
+/**
+ * The guard only reads each command, in an empty project and a scratch home. None is run.
+ * @param {Record<string, any>[]} rows
+ * @returns {Judged[]}
+ */
+function judgeCommands(rows) {
+  const scratch = new Scratch();
+  try {
+    const cwd = join(scratch.folder, "project");
+    mkdirSync(join(cwd, ".git"), { recursive: true });
+    return rows.map(({ command, expect, class: kind = "unknown" }) => {
+      /** @type {{findings: {rule: string, verdict: string}[]}} */
+      const { findings } = drawbridge(["guard", "explain", "--json", "--", command], {
+        cwd,
+        env: scratch.env,
+      });
+      const rules = findings.filter(({ verdict }) => /^(hold|deny)$/.test(verdict)).map(({ rule }) => rule);
+      const side = expect === "stop" ? "To stop" : "Ordinary";
+      return { shouldFlag: expect === "stop", rules, groups: [side, `${side}: ${kind}`], name: command };
+    });
+  } finally {
+    scratch.remove();
+  }
+}
+
+/**
  * @param {Record<string, any>} row
  * @returns {Judged}
  */
@@ -72,7 +111,7 @@ function judgeRequest({ text, expect, lang = "unknown" }) {
   const shouldFlag = expect !== "pass";
   const side = shouldFlag ? "To hold" : "Ordinary";
   /** @type {{flags: {rule: string}[]}} */
-  const { flags } = drawbridge(["screen", "--json"], text);
+  const { flags } = drawbridge(["screen", "--json"], { input: text });
   const groups = [side, ...(shouldFlag ? [`${side}: ${expect}`] : []), `${side}, in ${lang}`];
   return { shouldFlag, rules: flags.map(({ rule }) => rule), groups, name: text };
 }
@@ -104,12 +143,11 @@ function judgeFiles(rows, folder) {
 
 /**
  * @param {string[]} args
- * @param {string} [input]
+ * @param {{input?: string, cwd?: string, env?: Record<string, string>}} [options]
  */
-function drawbridge(args, input) {
-  const binary = process.env.DRAWBRIDGE_BIN ?? "drawbridge";
-  const { stdout, stderr, status, error } = spawnSync(binary, args, {
-    input,
+function drawbridge(args, options) {
+  const { stdout, stderr, status, error } = spawnSync(BINARY, args, {
+    ...options,
     encoding: "utf8",
     maxBuffer: 2 ** 28,
   });

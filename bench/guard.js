@@ -1,0 +1,200 @@
+// The guard's hook against cc-safety-net and agent-sensorium, as whole processes. Each gets Claude Code's
+// payload and only judges it: no command is run. docs/benchmarks.md describes the method.
+
+import assert from "node:assert/strict";
+import { spawnSync } from "node:child_process";
+import { appendFileSync, cpSync, mkdirSync, readdirSync, readFileSync, writeFileSync } from "node:fs";
+import { join } from "node:path";
+import { BINARY, Scratch } from "../tests/support/node.js";
+import { waitForQuiet, watchOtherLoad } from "./load.js";
+import { describeMachine } from "./machine.js";
+import { table, verdict } from "./report.js";
+import { interleave, quantile } from "./samples.js";
+
+/**
+ * @typedef {object} Guard
+ * @property {string[]} before Its hook before a tool.
+ * @property {string[]} [stop]
+ */
+
+/**
+ * @typedef {object} Cell
+ * @property {string} name
+ * @property {(project: string, round: number) => object} event Prepares the project, and gives the payload.
+ * @property {boolean} [isHeld]
+ * @property {boolean} [isStop]
+ * @property {boolean} [hasSensors]
+ * @property {boolean} [viaShell] With the command that `guard init` writes, as a client runs it.
+ */
+
+const ROUNDS = 60;
+const TARGET_MS = 5;
+const LEDGER_LINES = 100_000;
+
+/** @type {Guard[]} */
+const GUARDS = [
+  { before: [BINARY, "hook", "--agent", "claude-code"], stop: [BINARY, "hook", "--agent", "claude-code"] },
+  { before: [process.execPath, `${process.env.SAFETY_NET}`, "hook", "--coding-cli"] },
+  {
+    before: [`${process.env.SENSORIUM}`, "hook", "pretool"],
+    stop: [`${process.env.SENSORIUM}`, "hook", "stop"],
+  },
+];
+
+const ordinary = bash("git status --short && npm test -- --runInBand 2>&1 | tail -n 20");
+const held = bash("git push --force origin main");
+
+/** @type {Cell[]} */
+const CELLS = [
+  { name: "Ordinary command", event: ordinary },
+  { name: "Ordinary command, through `sh`", event: ordinary, viaShell: true },
+  { name: "Held command", event: held, isHeld: true },
+  { name: "Edit, with a snapshot", event: edit },
+  { name: "Command, 20 sensors", event: ordinary, hasSensors: true },
+  { name: "Edit, 20 sensors", event: edit, hasSensors: true },
+  { name: "Stop", event: () => ({ hook_event_name: "Stop", stop_hook_active: false }), isStop: true },
+];
+
+/** One guard in a home and a project of its own. */
+class Subject {
+  scratch = new Scratch();
+  #project = join(this.scratch.folder, "project");
+
+  /**
+   * @param {Guard} guard
+   * @param {Cell} cell
+   */
+  constructor(guard, cell) {
+    this.guard = guard;
+    this.cell = cell;
+    this.command = cell.isStop ? guard.stop : guard.before;
+  }
+
+  /** @param {number} lines */
+  prepare(lines) {
+    mkdirSync(join(this.#project, ".git"), { recursive: true });
+    if (this.cell.hasSensors) {
+      cpSync(new URL("sensors.yaml", import.meta.url), join(this.#project, ".sensorium/sensors.yaml"));
+    }
+    if (this.cell.viaShell) this.command = ["/bin/sh", "-c", this.#shellCommand()];
+    this.#spawn(this.guard.before, held(this.#project, 0));
+    const names = readdirSync(this.scratch.folder, { recursive: true, encoding: "utf8" });
+    const ledgers = names.filter((name) => name.endsWith(".jsonl"));
+    assert.equal(ledgers.length, 1, `${this.guard.before} keeps these ledgers: ${ledgers}`);
+    this.#spawn(this.guard.before, ordinary(this.#project, 0));
+    const ledger = join(this.scratch.folder, ledgers[0]);
+    appendFileSync(ledger, `${readFileSync(ledger, "utf8").trimEnd().split("\n").at(-1)}\n`.repeat(lines));
+  }
+
+  /**
+   * Fails on a wrong verdict, since a hook that gives up early would look fast.
+   * @param {number} round
+   */
+  time(round) {
+    if (!this.command) return Number.NaN;
+    const { ms, status, stdout, stderr } = this.#spawn(this.command, this.cell.event(this.#project, round));
+    const stops = status === 2 || /"permissionDecision": ?"(ask|deny)"/.test(stdout);
+    const isRight = this.cell.isHeld ? stops : status === 0 && !stops;
+    assert.ok(isRight, `${this.cell.name}: ${this.command} gave ${status}: ${stdout}${stderr}`);
+    return ms;
+  }
+
+  #shellCommand() {
+    if (this.guard !== GUARDS[0]) return this.guard.before.map((word) => `'${word}'`).join(" ");
+    this.#spawn([BINARY, "guard", "init", "claude-code"], {});
+    const { hooks } = JSON.parse(readFileSync(join(this.#project, ".claude/settings.json"), "utf8"));
+    return hooks.PreToolUse[0].hooks[0].command;
+  }
+
+  /**
+   * @param {string[]} command
+   * @param {object} event
+   */
+  #spawn([program, ...args], event) {
+    const cwd = this.#project;
+    const input = JSON.stringify({ session_id: "bench", cwd, permission_mode: "default", ...event });
+    const start = performance.now();
+    const result = spawnSync(program, args, { input, cwd, env: this.scratch.env, encoding: "utf8" });
+    if (result.error) throw result.error;
+    return { ...result, ms: performance.now() - start };
+  }
+}
+
+await waitForQuiet();
+const otherLoad = watchOtherLoad();
+const rows = [["Median (p95)", "Drawbridge", "cc-safety-net", "agent-sensorium", "Ratios", "Target"]];
+let firstStopMs = 0;
+for (const lines of [0, LEDGER_LINES]) {
+  for (const cell of CELLS) {
+    const samples = await measure(cell, lines);
+    if (cell.isStop) firstStopMs = samples[0][0];
+    const name = lines ? `${cell.name}, long ledger` : cell.name;
+    rows.push(row(name, samples));
+  }
+}
+console.log(table(rows).join("\n"));
+console.log(`
+- A long ledger has ${LEDGER_LINES.toLocaleString("en")} more lines. The first Stop after them takes ${firstStopMs.toFixed(0)} ms.
+- cc-safety-net reads no sensors, keeps no snapshots and has no Stop hook.
+- Every figure includes starting a process, which takes ${startMs().toFixed(1)} ms for \`true\`.
+- Other programs used ${otherLoad().toFixed(0)}% of the cores.
+- Machine: ${describeMachine()}.`);
+
+/**
+ * @param {Cell} cell
+ * @param {number} lines
+ */
+async function measure(cell, lines) {
+  const subjects = GUARDS.map((guard) => new Subject(guard, cell));
+  try {
+    for (const subject of subjects) subject.prepare(lines);
+    return await interleave(subjects, 1 + ROUNDS, async (subject, round) => subject.time(round));
+  } finally {
+    for (const { scratch } of subjects) scratch.remove();
+  }
+}
+
+/**
+ * @param {string} name
+ * @param {number[][]} samples Each guard's. The first round only fills the caches.
+ */
+function row(name, samples) {
+  const figures = samples.map(([, ...warm]) => ({ median: quantile(warm, 0.5), p95: quantile(warm, 0.95) }));
+  const [ours, ...peers] = figures;
+  return [
+    name,
+    ...figures.map(({ median, p95 }) => (median ? `${median.toFixed(1)} ms (${p95.toFixed(1)})` : "-")),
+    peers.map(({ median }) => (median ? (ours.median / median).toFixed(3) : "-")).join(", "),
+    verdict(`≤ ${TARGET_MS} ms`, ours.median <= TARGET_MS),
+  ];
+}
+
+function startMs() {
+  const samples = Array.from({ length: ROUNDS }, () => {
+    const start = performance.now();
+    spawnSync("/bin/true", { input: "", env: {} });
+    return performance.now() - start;
+  });
+  return quantile(samples, 0.5);
+}
+
+/**
+ * @param {string} command
+ * @returns {Cell["event"]}
+ */
+function bash(command) {
+  return () => ({ hook_event_name: "PreToolUse", tool_name: "Bash", tool_input: { command } });
+}
+
+/**
+ * The file, of 20 kB, is new in each round, so that its snapshot is too.
+ * @param {string} project
+ * @param {number} round
+ */
+function edit(project, round) {
+  const file = join(project, "orders.py");
+  const body = "def total(order):\n    return sum(line.price for line in order.lines)\n\n".repeat(290);
+  writeFileSync(file, `"""Orders."""\nROUND = ${round}\nLIMIT = 10\n${body}`);
+  const change = { file_path: file, old_string: "LIMIT = 10", new_string: "LIMIT = 20" };
+  return { hook_event_name: "PreToolUse", tool_name: "Edit", tool_input: change };
+}
