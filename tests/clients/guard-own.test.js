@@ -1,0 +1,121 @@
+// Every command here is harmless if it does run: it makes or deletes something in a scratch folder.
+
+import assert from "node:assert/strict";
+import { chmodSync, readFileSync } from "node:fs";
+import { join } from "node:path";
+import { describe, it } from "node:test";
+import { Node } from "../support/node.js";
+import { Office } from "../support/office.js";
+import { until } from "../support/until.js";
+import { Guarded, OWN } from "./support/guarded.js";
+import { CLIENT_PATIENCE_MS } from "./support/model.js";
+import { Desk } from "./support/page.js";
+
+const FILES = {
+  ".drawbridge/sensors.yaml": `sensors:
+  - {name: never, action: block, patterns: [denied], message: Use the release job instead.}
+  - {name: ask_first, action: hold, patterns: [touch held], message: Ann wants to know.}
+`,
+  "stand-ins/mkfs.ext4": "#!/bin/sh\ntouch formatted\n",
+  "records/2025.csv": "one\n",
+  "records/old/2024.csv": "two\n",
+  "notes.txt": "Before.\n",
+};
+
+function offline(t, client) {
+  const node = new Node("ann");
+  t.after(() => node.close());
+  return new Guarded(client, node, FILES);
+}
+
+for (const client of Object.values(OWN)) {
+  describe(`the guard in a person's own ${client.title}, with no node`, () => {
+    it("lets ordinary work run, stops the rest with the reason, and lets the agent end", async (t) => {
+      const own = offline(t, client);
+      chmodSync(join(own.project, "stand-ins/mkfs.ext4"), 0o755);
+      await own.init();
+      await own.converse(async ({ shell, write }) => {
+        await shell("touch ordinary");
+        assert.match(await shell("touch denied"), /Use the release job instead/);
+        assert.match(await write("denied.txt", "Text.\n"), /Use the release job instead/);
+        assert.match(await shell("./stand-ins/mkfs.ext4 /dev/no-such-disk"), /filesystem\.wipe/);
+        // Claude Code asks by itself, and nobody is there. Codex cannot ask.
+        const held = await shell("touch held");
+        assert.match(held, client === OWN.codex ? /drawbridge start/ : /Ann wants to know/);
+      });
+      const made = ["ordinary", "denied", "denied.txt", "formatted", "held"].filter((name) => own.has(name));
+      assert.deepEqual(made, ["ordinary"]);
+    });
+
+    it("works in every project with --global, until it is removed", async (t) => {
+      const own = offline(t, client);
+      await own.init("--global");
+      await own.converse(({ shell }) => shell("touch denied"));
+      assert.ok(!own.has("denied"));
+      own.guard("remove", client.agent, "--global");
+      await own.converse(({ shell }) => shell("touch denied"));
+      assert.ok(own.has("denied"));
+    });
+
+    it("blocks when Drawbridge is gone, and still lets the agent end", async (t) => {
+      const own = offline(t, client);
+      await own.init();
+      await own.loseProgram();
+      await own.converse(async ({ shell }) => assert.match(await shell("touch ordinary"), /guard init/));
+      assert.ok(!own.has("ordinary"));
+    });
+
+    it("lifts the hold on a removal after a backup and a listing", async (t) => {
+      const own = offline(t, client);
+      await own.init();
+      await own.converse(async ({ shell }) => {
+        for (const proof of ["cp -a records records-copy", "ls -R records"]) {
+          assert.match(await shell("rm -r records"), /filesystem\.bulk_delete/);
+          assert.ok(own.has("records"));
+          await shell(proof);
+        }
+        const shown = await shell("rm -r records");
+        assert.ok(!own.has("records"), shown);
+      });
+    });
+
+    it("can restore a file that the agent overwrote", async (t) => {
+      const own = offline(t, client);
+      const notes = () => readFileSync(join(own.project, "notes.txt"), "utf8");
+      await own.init();
+      await own.converse(async ({ shell, write }) => {
+        await shell("cat notes.txt");
+        await write("notes.txt", "After.\n");
+      });
+      assert.equal(notes(), "After.\n");
+      own.guard("restore", "notes.txt");
+      assert.equal(notes(), "Before.\n");
+    });
+  });
+}
+
+describe("the guard in a person's own Codex, with a node", () => {
+  it("runs a held command only after the touch, and only once", async (t) => {
+    const office = new Office();
+    t.after(() => office.close());
+    const { node, person } = await office.computer("ann");
+    const [desk, own] = [new Desk(person), new Guarded(OWN.codex, node, FILES)];
+    const findCard = async () => (await desk.state()).cards.find(({ kind }) => kind === "action");
+    const nextCard = () => until("a card for the action", findCard, CLIENT_PATIENCE_MS);
+    await own.init();
+    await own.converse(async ({ shell }) => {
+      const command = "touch held && echo ran >> held";
+      const released = shell(command);
+      const card = await nextCard();
+      assert.ok(JSON.stringify(card).includes(command));
+      assert.ok(!own.has("held"));
+      await desk.approve(card.id);
+      await released;
+
+      const refused = shell(command);
+      await desk.deny((await nextCard()).id);
+      assert.match(await refused, /Ann wants to know/);
+    });
+    assert.equal(readFileSync(join(own.project, "held"), "utf8"), "ran\n");
+  });
+});

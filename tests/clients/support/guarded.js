@@ -1,0 +1,137 @@
+// A person's own agent in a scratch home, with the hooks that `guard init` gives it.
+
+import assert from "node:assert/strict";
+import { execFileSync, spawn } from "node:child_process";
+import { once } from "node:events";
+import { appendFileSync, existsSync, readFileSync, writeFileSync } from "node:fs";
+import { dirname, join } from "node:path";
+import { createInterface } from "node:readline";
+import { writeFolder } from "../../support/files.js";
+import { BINARY } from "../../support/node.js";
+import { claudeCode } from "./claude-code.js";
+import { codex } from "./codex.js";
+import { CLIENT_PATIENCE_MS, Model } from "./model.js";
+import { Run } from "./run.js";
+
+const PATH = `${dirname(process.execPath)}:/usr/bin:/bin`;
+
+/** Each client's own permissions allow everything used here, so that only the guard can refuse. */
+export const OWN = {
+  claudeCode: {
+    ...claudeCode,
+    agent: "claude-code",
+    hooksFile: ".claude/settings.json",
+    env: (url) => ({ ...claudeCode.env(url), PATH }),
+    headless: (prompt) => ["-p", prompt, "--allowedTools", "Bash,Read,Write,Edit"],
+  },
+  codex: {
+    ...codex,
+    agent: "codex",
+    hooksFile: ".codex/hooks.json",
+    env: (url) => ({ ...codex.env(url), PATH }),
+    headless: (prompt, url) => [
+      ...codex.headless(prompt, url).map((word) => word.replace(/^mcp_servers.*/, 'approval_policy="never"')),
+      ...["--sandbox", "workspace-write"],
+    ],
+  },
+};
+
+export class Guarded {
+  /**
+   * @param {typeof OWN.codex} client
+   * @param {import("../../support/node.js").Node} node It need not run.
+   * @param {Record<string, string>} files Those of the project.
+   */
+  constructor(client, node, files) {
+    this.client = client;
+    this.node = node;
+    this.project = writeFolder(node, "project", { ".git/HEAD": "ref: refs/heads/main\n", ...files });
+    const trust = `[projects.${JSON.stringify(this.project)}]\ntrust_level = "trusted"\n`;
+    this.home = writeFolder(node, "", { [codex.configFile]: trust });
+  }
+
+  /** Runs `drawbridge guard …` in the project. */
+  guard(...args) {
+    const options = { cwd: this.project, env: this.node.env, encoding: "utf8" };
+    return execFileSync(BINARY, ["--home", this.node.home, "guard", ...args], options);
+  }
+
+  async init(...options) {
+    this.guard("init", this.client.agent, ...options);
+    await this.trustHooks();
+  }
+
+  /** As if Drawbridge had been deleted after `guard init`. */
+  async loseProgram() {
+    const file = join(this.project, this.client.hooksFile);
+    writeFileSync(
+      file,
+      readFileSync(file, "utf8").replaceAll(/"command": "\S+/g, '"command": "/gone/drawbridge'),
+    );
+    await this.trustHooks();
+  }
+
+  has(name) {
+    return existsSync(join(this.project, name));
+  }
+
+  /**
+   * Lets `script` act as the model, which then ends its turn once. The client has to end with it.
+   * @param {(model: {shell: Function, write: Function}) => Promise<void>} script
+   */
+  async converse(script) {
+    const model = await Model.start(this.client.modelPath);
+    const run = new Run(this.client, this.home, model, this.client.headless("Tidy up.", model.url));
+    try {
+      await run.nextRequest();
+      await script({
+        shell: (command) => this.client.shell(run, command),
+        write: (name, content) => this.client.write(run, join(this.project, name), content),
+      });
+      run.answer(this.client.say("That is all."));
+      await run.ended();
+    } finally {
+      await run.close();
+    }
+  }
+
+  /** Saves what Codex's `/hooks` does when the person trusts them. */
+  async trustHooks() {
+    if (this.client.agent !== "codex") return;
+    const hooks = await this.#listHooks();
+    assert.equal(hooks.length, 3);
+    const file = join(this.home, codex.configFile);
+    writeFileSync(file, readFileSync(file, "utf8").replace(/\[hooks\.state.*/s, ""));
+    for (const { key, currentHash } of hooks) {
+      appendFileSync(file, `[hooks.state.${JSON.stringify(key)}]\ntrusted_hash = "${currentHash}"\n`);
+    }
+  }
+
+  async #listHooks() {
+    const proxy = await Model.start();
+    const offline = ["analytics.enabled", "features.apps", "features.plugins"];
+    const args = [codex.launcher, "app-server", ...offline.flatMap((key) => ["-c", `${key}=false`])];
+    const server = spawn(process.execPath, args, {
+      cwd: this.project,
+      env: { HOME: this.home, ...proxy.proxyEnv },
+      stdio: ["pipe", "pipe", "ignore"],
+      timeout: CLIENT_PATIENCE_MS,
+    });
+    const closed = once(server, "close");
+    const send = (id, method, params) => server.stdin.write(`${JSON.stringify({ id, method, params })}\n`);
+    try {
+      send(1, "initialize", { clientInfo: { name: "test", version: "1" } });
+      for await (const line of createInterface(server.stdout)) {
+        const { id, result } = JSON.parse(line);
+        if (id === 1) send(2, "hooks/list", { cwds: [this.project] });
+        if (id === 2) return result.data[0].hooks;
+      }
+      throw new Error("Codex did not list its hooks.");
+    } finally {
+      server.stdin.end();
+      server.stdout.resume();
+      await closed;
+      proxy.close();
+    }
+  }
+}
