@@ -3,6 +3,7 @@
 mod file;
 mod glob;
 mod pattern;
+mod rule;
 mod sensor;
 #[cfg(test)]
 mod tests;
@@ -43,7 +44,6 @@ pub struct Sensors {
 }
 
 /// What an entry with a mistake may have been meant to do.
-#[derive(Clone)]
 struct Doubt {
     verdict: Verdict,
     tools: Tools,
@@ -95,15 +95,11 @@ impl Sensors {
     }
 
     fn judge_change(&self, tool: Tool, path: &Path, content: Content) -> Vec<Finding> {
-        let mut paths = vec![path.to_owned()];
-        if !self.sensors.is_empty() {
-            // A rule may name a link or the file behind it.
-            let link = path.parent().zip(path.file_name());
-            paths.extend(link.map(|(folder, name)| resolve(folder).join(name)));
-            paths.push(resolve(path));
-            paths.dedup();
-        }
-        let change = Change { tool, paths, content };
+        let link = path.parent().zip(path.file_name());
+        let link = link.map(|(folder, name)| resolve(folder).join(name));
+        let mut paths: Vec<_> = link.into_iter().chain([resolve(path)]).collect();
+        paths.dedup();
+        let change = Change { tool, given: path, paths, content };
         let fired = self.sensors.iter().filter_map(|sensor| sensor.judge_change(&change));
         fired.chain(self.doubt(|tools| tools.cover_writes_by(tool))).collect()
     }
@@ -146,13 +142,6 @@ impl Sensors {
 }
 
 impl Tools {
-    /// What a broken entry with these tools may cover. Rules on files ignore `tools`.
-    fn in_doubt(&self, has_patterns: bool, is_on_files: bool) -> Self {
-        let mut tools = vec![Tool::Write, Tool::Edit, Tool::MultiEdit];
-        tools.extend((has_patterns && self.cover_commands()).then_some(Tool::Bash));
-        if is_on_files { Self(Some(tools)) } else { self.clone() }
-    }
-
     fn cover_commands(&self) -> bool {
         self.0.as_ref().is_none_or(|tools| tools.contains(&Tool::Bash))
     }

@@ -1,6 +1,6 @@
 //! One rule, and when it fires.
 
-use std::path::{Path, PathBuf};
+use std::path::{Component, Path, PathBuf};
 
 use super::glob::Globs;
 use super::pattern::{Pattern, Text, Undecided};
@@ -26,7 +26,8 @@ pub struct Sensor {
 
 pub struct Change<'a> {
     pub tool: Tool,
-    /// Full paths that all name the file, the one given first.
+    pub given: &'a Path,
+    /// With the links in its folder resolved, and with the last one too.
     pub paths: Vec<PathBuf>,
     pub content: Content<'a>,
 }
@@ -57,26 +58,43 @@ impl Sensor {
         self.finding(firing, texts, excerpt)
     }
 
+    /// Each name of the file by itself, so that a link with an excused name excuses nothing.
     pub fn judge_change(&self, change: &Change) -> Option<Finding> {
-        let relative = change.paths.iter().filter_map(|path| path.strip_prefix(&self.root).ok());
-        let names = change.paths.iter().map(PathBuf::as_path).chain(relative);
-        let names: Vec<_> = names.map(Path::to_string_lossy).collect();
-        let texts: Vec<_> = names.iter().map(|name| Text::new(name)).collect();
-        let firing = self.fires_on(change, &texts).unwrap_or_else(|why| Some(why.into()))?;
-        self.finding(firing, &texts, names.first()?)
+        let is_plain = |path: &&Path| {
+            path.starts_with(&self.root) && path.components().all(|it| it != Component::ParentDir)
+        };
+        let given = Some(change.given).filter(is_plain);
+        let paths = change.paths.iter().map(PathBuf::as_path).filter(|path| Some(*path) != given);
+        let findings = paths.chain(given).filter_map(|path| {
+            let names =
+                [path, path.strip_prefix(&self.root).unwrap_or(path)].map(Path::to_string_lossy);
+            let texts = names.each_ref().map(|name| Text::new(name));
+            let firing = self.fires_on(change, path, &texts).unwrap_or_else(|why| Some(why.into()));
+            self.finding(firing?, &texts, &names[0])
+        });
+        findings.max_by_key(|finding| finding.verdict)
     }
 
-    fn fires_on(&self, change: &Change, names: &[Text]) -> Result<Option<Firing>, Undecided> {
+    pub fn checks_content(&self) -> bool {
+        !self.block_if_contains.is_empty() || !self.require_contains.is_empty()
+    }
+
+    fn fires_on(
+        &self,
+        change: &Change,
+        path: &Path,
+        names: &[Text],
+    ) -> Result<Option<Firing>, Undecided> {
         let plainly = Ok(Some(Firing::Certain(String::new())));
         if self.tools.cover_writes_by(change.tool) && first_match(&self.patterns, names)?.is_some()
         {
             return plainly;
         }
         // Whatever `tools` says: the file is the same whichever tool writes it.
-        if !change.paths.iter().any(|path| self.on_file_change.matches(&self.root, path)) {
+        if !self.on_file_change.matches(&self.root, path) {
             return Ok(None);
         }
-        if self.block_if_contains.is_empty() && self.require_contains.is_empty() {
+        if !self.checks_content() {
             return plainly;
         }
         match &change.content {

@@ -97,11 +97,12 @@ fn a_path_rule_is_not_dodged_by_a_command_a_patch_or_a_link() {
     }
     assert_eq!(project.write(Tool::Edit, "vendor/x.c", None), Allow);
     assert_eq!(project.write(Tool::Write, "src/../vendor/x.c", None), Hold);
+    assert_eq!(project.write(Tool::Write, "vendor/../x.c", None), Allow);
     assert_eq!(project.command("vendor/build"), Allow);
     #[cfg(unix)]
     {
-        std::os::unix::fs::symlink("vendor/x.c", project.path("short")).unwrap();
-        assert_eq!(project.write(Tool::Write, "short", None), Hold);
+        std::os::unix::fs::symlink("vendor/x.c", project.path("excused.md")).unwrap();
+        assert_eq!(project.write(Tool::Write, "excused.md", None), Hold);
     }
 }
 

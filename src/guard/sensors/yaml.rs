@@ -32,6 +32,10 @@ pub fn parse(text: &str) -> Result<Node, SyntaxError> {
     })
 }
 
+pub fn line<T>(node: &Spanned<T>) -> u64 {
+    node.referenced.line().max(1)
+}
+
 /// The items of the outermost list, each with the number of lines before it. They are found by
 /// their dashes, so this works where the whole cannot be parsed.
 pub fn items(text: &str) -> Vec<(u64, String)> {

@@ -17,6 +17,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::files::{read_regular, resolve};
 use crate::model::Timestamp;
+use crate::vault::create_private_folder;
 
 pub const MAX_SNAPSHOT_BYTES: u64 = 8 * 1024 * 1024;
 const MAX_TOTAL_BYTES: u64 = 256 * 1024 * 1024;
@@ -157,13 +158,6 @@ fn private() -> OpenOptions {
     std::os::unix::fs::OpenOptionsExt::mode(&mut options, 0o600);
     options.create(true);
     options
-}
-
-fn create_private_folder(path: &Path) -> io::Result<()> {
-    let mut builder = fs::DirBuilder::new();
-    #[cfg(unix)]
-    std::os::unix::fs::DirBuilderExt::mode(&mut builder, 0o700);
-    builder.recursive(true).create(path)
 }
 
 #[cfg(unix)]
