@@ -5,7 +5,7 @@
 use std::collections::VecDeque;
 use std::fs::{self, File};
 use std::io::{self, BufRead, BufReader, Read, Seek, SeekFrom, Write};
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
@@ -16,6 +16,8 @@ use crate::vault::{create_private_folder, replace_file};
 
 /// After a conversation's last action.
 const KEPT: Duration = Duration::from_secs(90 * 24 * 60 * 60);
+/// In bytes, for an agent whose turns have no end that the hook sees.
+const WORTH_A_BOOKMARK: u64 = 256 * 1024;
 
 pub struct Ledger(PathBuf);
 
@@ -29,13 +31,15 @@ pub struct Line {
     pub entry: Entry,
 }
 
-#[derive(Default, Serialize, Deserialize)]
+#[derive(Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
 struct Bookmark {
     /// Where reports begin, in bytes.
     cleared: u64,
     /// How far the tally goes.
     counted: u64,
     tally: Tally,
+    /// The noteworthy actions in the last summary.
+    told: usize,
 }
 
 #[derive(Deserialize)]
@@ -68,22 +72,21 @@ impl Ledger {
     /// The tally, if anything but allowed actions has been added since the last call.
     pub fn news(&self, id: LedgerId) -> io::Result<Option<Tally>> {
         let before = self.bookmark(id);
-        let (counted, noteworthy) = (before.counted, before.tally.noteworthy());
         let now = self.caught_up(id, before)?;
-        if now.counted != counted {
-            replace_file(&self.bookmark_file(id), &serde_json::to_vec(&now)?)?;
+        let now = Bookmark { told: now.tally.noteworthy(), ..now };
+        if now != before {
+            self.save(id, now)?;
         }
-        if counted == 0 {
+        if before.counted == 0 {
             self.remove_old();
         }
-        Ok(Some(now.tally).filter(|tally| tally.noteworthy() > noteworthy))
+        Ok((now.told > before.told).then_some(now.tally))
     }
 
     /// Later reports begin here. The entries stay.
     pub fn clear(&self, id: LedgerId) -> io::Result<()> {
         let Bookmark { counted, .. } = self.caught_up(id, self.bookmark(id))?;
-        let bookmark = Bookmark { cleared: counted, counted, tally: Tally::default() };
-        replace_file(&self.bookmark_file(id), &serde_json::to_vec(&bookmark)?)
+        self.save(id, Bookmark { cleared: counted, counted, ..Bookmark::default() })
     }
 
     /// The entries since it was last cleared, oldest first.
@@ -92,14 +95,19 @@ impl Ledger {
         self.each_line(id, self.bookmark(id).cleared, each).map(drop)
     }
 
-    /// Newest first, whether cleared or not.
-    pub fn newest(&self, id: LedgerId, offset: usize, limit: usize) -> io::Result<Vec<Entry>> {
+    /// Newest first, whether cleared or not. A damaged line is `None`.
+    pub fn newest(
+        &self,
+        id: LedgerId,
+        offset: usize,
+        limit: usize,
+    ) -> io::Result<Vec<Option<Entry>>> {
         let mut lines = VecDeque::new();
         self.each_line(id, 0, |line| {
             lines.push_front(line.to_vec());
             lines.truncate(offset.saturating_add(limit));
         })?;
-        Ok(lines.iter().skip(offset).flat_map(|line| serde_json::from_slice(line)).collect())
+        Ok(lines.iter().skip(offset).map(|line| serde_json::from_slice(line).ok()).collect())
     }
 
     /// Newest first.
@@ -120,6 +128,11 @@ impl Ledger {
         let lines = BufReader::new(File::open(self.file(id)).ok()?).split(b'\n');
         let mut lines = lines.map_while(Result::ok);
         let Line { client, entry } = lines.find_map(|line| serde_json::from_slice(&line).ok())?;
+        let before = self.bookmark(id);
+        let now = self.caught_up(id, before).ok()?;
+        if now.counted > before.counted + WORTH_A_BOOKMARK {
+            self.save(id, now).ok();
+        }
         Some(Conversation {
             id: id.to_string(),
             woken: false,
@@ -128,7 +141,7 @@ impl Ledger {
             request: None,
             title: entry.cwd,
             updated,
-            tally: self.caught_up(id, self.bookmark(id)).ok()?.tally,
+            tally: now.tally,
         })
     }
 
@@ -147,6 +160,10 @@ impl Ledger {
         saved.filter(|bookmark| bookmark.counted <= size).unwrap_or_default()
     }
 
+    fn save(&self, id: LedgerId, bookmark: Bookmark) -> io::Result<()> {
+        replace_file(&self.bookmark_file(id), &serde_json::to_vec(&bookmark)?)
+    }
+
     fn caught_up(&self, id: LedgerId, mut bookmark: Bookmark) -> io::Result<Bookmark> {
         bookmark.counted = self.each_line(id, bookmark.counted, |line| {
             if let Ok(OnlyVerdict { verdict }) = serde_json::from_slice(line) {
@@ -159,7 +176,7 @@ impl Ledger {
     /// Gives the end of the last whole line.
     fn each_line(&self, id: LedgerId, from: u64, mut take: impl FnMut(&[u8])) -> io::Result<u64> {
         let path = self.file(id);
-        if !Path::is_file(&path) {
+        if !path.is_file() {
             return Ok(0);
         }
         let (mut reader, mut line, mut end) = (BufReader::new(File::open(path)?), Vec::new(), from);

@@ -38,7 +38,8 @@ pub use relay::{RelayAddress, RelayChoice};
 pub use request::{RequestId, State};
 pub use rules::{Rule, Rules, Topic};
 pub use run::{
-    Change, ChangedFile, Commands, Line, LineKind, RunFailure, RunFault, RunId, Transcript,
+    Change, ChangedFile, Commands, LetThrough, Line, LineKind, RunFailure, RunFault, RunId,
+    Transcript,
 };
 pub use settings::{Bulk, Congestion, HostPort, Limits, Network, Settings, parse_settings};
 pub use text::{Sources, Text, as_data};

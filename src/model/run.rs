@@ -1,6 +1,6 @@
 //! What is known about one run of a woken agent.
 
-use std::collections::VecDeque;
+use std::collections::{HashMap, VecDeque};
 
 use serde::{Deserialize, Serialize};
 
@@ -76,6 +76,10 @@ pub struct Commands {
     pub left_out: usize,
 }
 
+/// How often the guard let each command run.
+#[derive(Default)]
+pub struct LetThrough(HashMap<Digest, usize>);
+
 /// A file that a task changed.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -129,6 +133,23 @@ impl Transcript {
     pub fn record_command(&mut self, command: &str) {
         let command = Text::try_from(shortened(command, MAX_COMMAND_BYTES));
         self.commands.get_or_insert_default().extend(command.ok());
+    }
+}
+
+impl LetThrough {
+    /// Notes a command when it is asked for, and again if it may run.
+    pub fn note(&mut self, command: &str, may_run: bool) {
+        let listed = Digest::of(shortened(command, MAX_COMMAND_BYTES).as_bytes());
+        *self.0.entry(listed).or_default() += usize::from(may_run);
+    }
+
+    /// In the stream of a run that is cut off, a held command looks like one that was running.
+    pub fn correct(mut self, transcript: &mut Transcript) {
+        let Some(commands) = &mut transcript.commands else { return };
+        commands.listed.retain(|command| {
+            let times = self.0.get_mut(&Digest::of(command.as_str().as_bytes()));
+            times.is_none_or(|times| std::mem::replace(times, times.saturating_sub(1)) > 0)
+        });
     }
 }
 

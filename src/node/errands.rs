@@ -164,6 +164,7 @@ impl Node {
             words = wake::run(run, transcript, stop) => words,
             () = serving => Err(RunFault::Crashed.because("Its socket failed.")),
         };
+        transcript.send_modify(|transcript| guard.take_commands().correct(transcript));
         // If this fails, so does the survey, and the person hears of it then.
         on_disk(move || turn.map_or(Ok(()), |turn| turn.end_turn())).await.ok();
         words

@@ -10,12 +10,12 @@ use super::Node;
 use super::work::blocking;
 use crate::exchange::RunContext;
 use crate::guard::{
-    self, Answer, Audit, Call, Claim, Entry, Event, Finding, Folder, Held, Judge, Judgement,
-    Outcome, Proof, Reasoning, Source, Verdict,
+    self, Action, Answer, Audit, Call, Claim, Entry, Event, Finding, Folder, Held, Judge,
+    Judgement, Outcome, Proof, Reasoning, Source, Verdict,
 };
 use crate::model::{
-    Auditor, Client, Digest, LineKind, Problem, RequestId, RunFailure, RunFault, RunId, Timestamp,
-    Transcript,
+    Auditor, Client, Digest, LetThrough, LineKind, Problem, RequestId, RunFailure, RunFault, RunId,
+    Timestamp, Transcript,
 };
 use crate::wake;
 
@@ -35,6 +35,7 @@ struct Memory {
     /// The calls that were let through, and whose end has not been reported.
     running: VecDeque<Digest>,
     unreleased: usize,
+    commands: LetThrough,
 }
 
 const MAX_REMEMBERED: usize = 64;
@@ -101,9 +102,14 @@ impl RunGuard {
         ))
     }
 
+    pub(super) fn take_commands(&self) -> LetThrough {
+        std::mem::take(&mut lock(&self.memory).commands)
+    }
+
     async fn decide(&self, mut call: Call) -> Result<Answer, Problem> {
         let run = self.run;
         let context = self.node.run(move |exchange| exchange.run_context(run)).await?;
+        self.note_command(&call, false);
         call.task = context.task.clone();
         call.reasoning = self.latest_thought().unwrap_or_else(|| asserted(call.reasoning));
         let (judge, folder) = (self.judge.clone(), Folder::of(&self.node.0.home));
@@ -128,6 +134,7 @@ impl RunGuard {
         let answer = entry.answer(NO_CARD);
         self.node.run(move |exchange| exchange.record_action(timeline, &entry)).await?;
         if matches!(answer, Answer::Pass | Answer::Warn(_)) {
+            self.note_command(&call, true);
             push(&mut lock(&self.memory).running, fingerprint(&call));
         }
         Ok(answer)
@@ -176,6 +183,12 @@ impl RunGuard {
         let judge = self.judge.clone();
         for claim in blocking(move || judge.claims(&call, succeeded)).await {
             self.remember(claim);
+        }
+    }
+
+    fn note_command(&self, call: &Call, may_run: bool) {
+        if let Action::Command(command) = &call.action {
+            lock(&self.memory).commands.note(command, may_run);
         }
     }
 

@@ -40,10 +40,14 @@ impl Node {
                     Problem::BadArguments(format!("Cannot read the ledger: {error}."))
                 })?
             }
-            Err(_) => self.run(move |exchange| exchange.timeline(&id, offset, limit)).await?,
+            Err(_) => {
+                let entries =
+                    self.run(move |exchange| exchange.timeline(&id, offset, limit)).await?;
+                entries.into_iter().map(Some).collect()
+            }
         };
         let has_more = entries.len() > ENTRIES_PER_PAGE;
         entries.truncate(ENTRIES_PER_PAGE);
-        Ok((entries, has_more.then(|| offset + ENTRIES_PER_PAGE)))
+        Ok((entries.into_iter().flatten().collect(), has_more.then(|| offset + ENTRIES_PER_PAGE)))
     }
 }

@@ -31,6 +31,12 @@ pub fn guard_scope(
     let system = sandbox::SYSTEM.iter().chain(&HARMLESS).map(PathBuf::from);
     let needed = system.chain(agent.needs.iter().map(PathBuf::from)).flat_map(dunce::canonicalize);
     let own = TEMPORARY.map(|it| dunce::canonicalize(it).unwrap_or(it.into()));
+    // It may lie in a temporary folder, of which the sandbox has its own.
+    let persons_home = std::env::home_dir().and_then(|home| dunce::canonicalize(home).ok());
+    let (shown_home, hidden_home) = match scope.whole_computer {
+        true => (persons_home, None),
+        false => (None, persons_home.filter(|home| !scope.readable.contains(home))),
+    };
     let bounds = guard::Scope {
         work: scope.work.clone(),
         project,
@@ -39,9 +45,10 @@ pub fn guard_scope(
         // Claude Code saves a long output in its own folder, and reads it back.
         readable: (scope.readable.iter().cloned().chain(needed))
             .chain([client.join("projects")])
+            .chain(shown_home)
             .collect(),
         whole_computer: scope.whole_computer,
-        hidden: logins.into_iter().chain([scope.hidden.clone()]).collect(),
+        hidden: logins.into_iter().chain([scope.hidden.clone()]).chain(hidden_home).collect(),
         // The others have no other way to read.
         commands: scope.commands || agent.client != Client::ClaudeCode,
         internet: scope.internet,
