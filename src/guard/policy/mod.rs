@@ -1,47 +1,45 @@
-//! The built-in classes.
+//! The built-in classes: what a command or the use of a file puts at risk.
+//!
+//! [`shell`] follows a command line and hands each command to [`programs`], which know what
+//! their arguments mean. Both add to one [`reader::Reader`]. Nothing is ever run.
 
+mod hosts;
+mod limits;
+mod options;
 mod paths;
+mod places;
+mod programs;
+mod reader;
 mod reading;
+mod shell;
 mod skipped;
 mod sql;
+mod values;
+mod worth;
 
 pub use paths::{file_risk, resolve};
 pub use reading::*;
 pub use skipped::skipped_test;
 pub use sql::is_write_statement;
 
-/// Knows only plain `rm` and `git` commands.
+/// What a command line risks, uses and would prove. Whatever cannot be followed is a risk too.
 pub fn read_command(command: &str, at: Surroundings) -> Reading {
-    let mut reading = Reading::default();
-    let mut risk = |class, what: &str, targets| {
-        let (span, what) = (0..command.len(), what.to_owned());
-        reading.risks.push(Risk { class, span, what, targets, rehearsal: None });
-    };
-    let Some(words) = shlex::split(command) else {
-        risk(Class::Unreadable, "It cannot be parsed.", Vec::new());
-        return reading;
-    };
-    for words in words.split(|word| among(word, "&& || ; |")) {
-        match words.iter().map(String::as_str).collect::<Vec<_>>()[..] {
-            ["rm", "-r" | "-rf" | "-fr", ref paths @ ..] => {
-                for path in paths.iter().map(|path| resolve(path, at)) {
-                    if paths::tidied(at.home).starts_with(&path) {
-                        risk(Class::Wipe, "It deletes a home.", Vec::new());
-                    } else {
-                        risk(Class::BulkDelete, "It deletes a folder.", vec![Target::Path(path)]);
-                    }
-                }
-            }
-            ["git", "reset", "--hard", ..] | ["git", "clean", ..] => {
-                risk(Class::GitDestructive, "It discards work.", vec![Target::Path(at.cwd.into())]);
-            }
-            _ => {}
-        }
+    let (cwd, home) = (paths::followed(at.cwd), paths::followed(at.home));
+    let mut reader =
+        reader::Reader::new(Surroundings { cwd: &cwd, home: &home, ..at }, 0..command.len());
+    if command.len() > limits::MAX_BYTES {
+        reader.unreadable("it is longer than 256 KiB");
+    } else if command.contains('\0') || command.contains(values::MARKS) {
+        reader.unreadable("it holds characters that are not text");
+    } else {
+        reader.command_line(command);
     }
-    reading
+    reader.finish()
 }
 
-/// Whether `word` is in a list of words with spaces between them.
+/// Whether `word` is in a list of words with single spaces between them.
 fn among(word: &str, list: &str) -> bool {
-    list.split_ascii_whitespace().any(|listed| listed == word)
+    word.len() <= list.len()
+        && list.as_bytes().split(|byte| *byte == b' ').any(|listed| listed == word.as_bytes())
+        && !word.is_empty()
 }

@@ -44,19 +44,24 @@ pub fn file_risk(path: &Path, access: Access, at: Surroundings) -> Option<(Class
 
 /// Follows links as the kernel does, so a `..` after a link leaves the link's target.
 pub(super) fn followed(path: &Path) -> PathBuf {
-    walk(path, MAX_LOOKUPS)
+    walk(PathBuf::new(), path, MAX_LOOKUPS)
+}
+
+/// Likewise, from a folder that is resolved already.
+pub(super) fn followed_from(folder: &Path, path: &Path) -> PathBuf {
+    walk(folder.into(), path, MAX_LOOKUPS)
 }
 
 /// Removes `.` and `..` without a look at the disk.
 pub(super) fn tidied(path: &Path) -> PathBuf {
-    walk(path, 0)
+    walk(PathBuf::new(), path, 0)
 }
 
-fn walk(path: &Path, mut lookups: usize) -> PathBuf {
+fn walk(mut done: PathBuf, path: &Path, mut lookups: usize) -> PathBuf {
     let parts = |path: &Path| -> Vec<OsString> {
         path.components().rev().map(|part| part.as_os_str().to_owned()).collect()
     };
-    let (mut ahead, mut done) = (parts(path), PathBuf::new());
+    let mut ahead = parts(path);
     let (mut links, mut missing) = (0, 0_usize);
     while let Some(part) = ahead.pop() {
         match Path::new(&part).components().next() {

@@ -1,0 +1,134 @@
+//! Sorts a program's arguments into flags and operands.
+
+use super::among;
+use super::values::Arg;
+
+#[derive(Default)]
+pub struct Options {
+    /// Each with its dashes, and its value if it has one.
+    pub flags: Vec<(String, Option<Arg>)>,
+    pub operands: Vec<Arg>,
+    /// How many operands stand before a `--`.
+    pub dashes: Option<usize>,
+}
+
+impl Options {
+    /// As getopt does, with `-rf` for two flags. `valued` lists the flags that take a value.
+    pub fn parse(args: &[Arg], valued: &str) -> Self {
+        Self::read(args, valued, true, false).0
+    }
+
+    /// For programs whose flags are whole words after one dash, as `-auto-approve` is.
+    pub fn whole(args: &[Arg], valued: &str) -> Self {
+        Self::read(args, valued, false, false).0
+    }
+
+    /// Stops at the first operand, and returns everything from there.
+    pub fn leading<'a>(args: &'a [Arg], valued: &str) -> (Self, &'a [Arg]) {
+        Self::read(args, valued, true, true)
+    }
+
+    fn read<'a>(args: &'a [Arg], valued: &str, bundles: bool, stop: bool) -> (Self, &'a [Arg]) {
+        let mut options = Self::default();
+        let mut rest = args.iter();
+        loop {
+            let from_here = rest.as_slice();
+            let Some(arg) = rest.next() else { return (options, from_here) };
+            if arg.text == "--" && options.dashes.is_none() {
+                options.dashes = Some(options.operands.len());
+                if stop {
+                    return (options, rest.as_slice());
+                }
+            } else if options.dashes.is_some() || !arg.starts_with('-') || arg.len() == 1 {
+                if stop {
+                    return (options, from_here);
+                }
+                options.operands.push(arg.clone());
+            } else if arg.starts_with("--") || !bundles || among(arg, valued) {
+                options.flags.push(match arg.split_once('=') {
+                    Some((name, value)) => (name.into(), Some(arg.with(value))),
+                    None if among(arg, valued) => (arg.text.clone(), rest.next().cloned()),
+                    None => (arg.text.clone(), None),
+                });
+            } else {
+                // No program has more flags than this, and each one costs a look through a list.
+                for (at, letter) in arg.char_indices().skip(1).take(64) {
+                    let name = format!("-{letter}");
+                    if !among(&name, valued) {
+                        options.flags.push((name, None));
+                        continue;
+                    }
+                    let attached = &arg[at + letter.len_utf8()..];
+                    let value = if attached.is_empty() {
+                        rest.next().cloned()
+                    } else {
+                        Some(arg.with(attached))
+                    };
+                    options.flags.push((name, value));
+                    break;
+                }
+            }
+        }
+    }
+
+    pub fn has(&self, names: &str) -> bool {
+        self.flags.iter().any(|(name, _)| among(name, names))
+    }
+
+    /// Like `has`, for programs that accept the start of a long flag.
+    pub fn abbreviates(&self, names: &str) -> bool {
+        self.flags.iter().any(|(given, _)| {
+            let mut names = names.split_ascii_whitespace();
+            names.any(|name| name == given || given.len() > 2 && name.starts_with(given.as_str()))
+        })
+    }
+
+    /// The last one, which is the one that counts.
+    pub fn value(&self, names: &str) -> Option<&Arg> {
+        self.flags
+            .iter()
+            .rev()
+            .filter(|(name, _)| among(name, names))
+            .find_map(|(_, value)| value.as_ref())
+    }
+
+    pub fn values<'o>(&'o self, names: &'o str) -> impl Iterator<Item = &'o Arg> {
+        self.flags
+            .iter()
+            .filter(|(name, _)| among(name, names))
+            .filter_map(|(_, value)| value.as_ref())
+    }
+
+    /// The operand at `index`, or nothing.
+    pub fn word(&self, index: usize) -> &str {
+        self.operands.get(index).map_or("", |operand| operand)
+    }
+
+    /// The operands from `index` on.
+    pub fn from(&self, index: usize) -> &[Arg] {
+        self.operands.get(index..).unwrap_or_default()
+    }
+
+    /// Whether the last of these flags is there and is not switched off.
+    pub fn is_on(&self, names: &str) -> bool {
+        let negates = |flag: &str| {
+            flag.strip_prefix("--no-").is_some_and(|rest| among(&format!("--{rest}"), names))
+        };
+        let last = self.flags.iter().rfind(|(name, _)| among(name, names) || negates(name));
+        last.is_some_and(|(name, value)| {
+            let on = |value: &Arg| among(&value.to_lowercase(), "true 1 yes client server all");
+            among(name, names) && value.as_ref().is_none_or(on)
+        })
+    }
+
+    /// All but the flags in `without`, in a form that only equal arguments share.
+    pub fn spelled(&self, without: &str) -> Vec<String> {
+        let kept = self.flags.iter().filter(|(name, _)| !among(name, without));
+        let flags = kept.map(|(name, value)| match value {
+            Some(value) => format!("{name}={}", value.text),
+            None => name.clone(),
+        });
+        let operands = self.operands.iter().map(|operand| operand.text.clone());
+        flags.chain(["--".into()]).chain(operands).collect()
+    }
+}

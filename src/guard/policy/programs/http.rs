@@ -1,0 +1,222 @@
+//! HTTP clients.
+
+use super::super::options::Options;
+use super::super::reader::Reader;
+use super::super::values::{self, Arg, Stream};
+use super::super::{Access, Class, among, hosts};
+use super::{Call, Change, asks_help, read_files};
+
+const CURL_BODIES: &str = "-d -F -T --data --data-raw --data-binary --data-ascii --data-urlencode --json --form \
+    --form-string --upload-file";
+const CURL_VALUED: &str = "-X -H -o -u -A -e -b -c -m -w -x -K -E -C -D -r -U -Y -y -z -Q --request --header \
+    --output --user --user-agent --referer --cookie --cookie-jar --max-time --write-out --proxy --config \
+    --cert --key --cacert --url --retry --retry-delay --retry-max-time --connect-timeout --resolve \
+    --connect-to --unix-socket --limit-rate --dump-header --range --oauth2-bearer --aws-sigv4 --proto \
+    --max-redirs --output-dir --interface --noproxy --netrc-file --mail-from --mail-rcpt --quote --url-query";
+const WGET_VALUED: &str = "-O -o -P -U -i -t -T -w -e -l -A -R -D -a --output-document --directory-prefix --method \
+    --header --post-data --post-file --body-data --body-file --user --password --user-agent --tries --timeout";
+
+#[derive(Default)]
+struct Request {
+    method: Option<String>,
+    urls: Vec<Arg>,
+    has_body: bool,
+    /// The body, as far as it is spelled out.
+    body: String,
+    files: Vec<Arg>,
+    saved: Option<Arg>,
+    /// It goes through a proxy or to another address than its URL says.
+    is_diverted: bool,
+}
+
+pub fn read(reader: &mut Reader, call: &Call) -> Option<Stream> {
+    let requests: Vec<_> = match call.program {
+        "curl" | "curlie" => call
+            .args
+            .split(|arg| among(arg, "--next -:"))
+            .filter_map(|args| curl(reader, args))
+            .collect(),
+        "wget" | "wget2" => wget(reader, call.args).into_iter().collect(),
+        "http" | "https" | "xh" | "xhs" => httpie(call).into_iter().collect(),
+        "invoke-restmethod" | "invoke-webrequest" | "irm" | "iwr" => {
+            let args: Vec<_> =
+                call.args
+                    .iter()
+                    .map(|arg| {
+                        if arg.starts_with('-') {
+                            arg.with(arg.to_lowercase())
+                        } else {
+                            arg.clone()
+                        }
+                    })
+                    .collect();
+            let options =
+                Options::whole(&args, "-uri -method -body -headers -outfile -contenttype");
+            let urls =
+                options.value("-uri").or(options.operands.first()).cloned().into_iter().collect();
+            vec![Request {
+                method: options.value("-method").map(|method| method.text.clone()),
+                urls,
+                ..Request::default()
+            }]
+        }
+        _ => return None,
+    };
+    for request in requests {
+        read_files(reader, &request.files);
+        if let Some(file) = &request.saved {
+            reader.touch(file, Access::Write);
+        }
+        let method = request
+            .method
+            .as_deref()
+            .unwrap_or(if request.has_body { "POST" } else { "GET" })
+            .to_uppercase();
+        for url in &request.urls {
+            if !reader.spend(request.body.len() + values::size(&request.files) + call.input.size())
+            {
+                break;
+            }
+            if let Some(path) = url.strip_prefix("file://") {
+                reader.touch(&url.with(path), Access::Read);
+                continue;
+            }
+            let host = if request.is_diverted { call.program } else { hosts::host(url) };
+            reader.contact(host);
+            if !among(&method, "GET HEAD OPTIONS PROPFIND") && !only_asks(&method, url, &request) {
+                let action = format!("{} {}", call.program, values::shown(&method));
+                if !reader.is_local(host) {
+                    raise(reader, action, url, &request.files, call.input);
+                }
+            } else if method == "GET" && request.urls.len() == 1 && !request.is_diverted {
+                reader.snapshot(&hosts::plain_url(url), request.saved.as_ref().or(call.saved));
+            }
+        }
+    }
+    Some(Stream::unknown())
+}
+
+/// Raises a write to `url`, unless that is on this computer.
+pub fn write(reader: &mut Reader, action: String, url: &str, files: &[Arg], input: &Stream) {
+    if !reader.is_local(hosts::host(url)) {
+        raise(reader, action, url, files, input);
+    }
+}
+
+fn raise(reader: &mut Reader, action: String, url: &str, files: &[Arg], input: &Stream) {
+    Change {
+        class: Class::ApiWrite,
+        action,
+        target: hosts::plain_url(url),
+        rehearsal: None,
+        files,
+    }
+    .raise(reader, input);
+}
+
+/// Searches and GraphQL queries are sent as POST.
+fn only_asks(method: &str, url: &str, request: &Request) -> bool {
+    let url = hosts::plain_url(url);
+    let last = url.rsplit('/').next().unwrap_or_default();
+    let body = &request.body;
+    let is_query = body.contains("query")
+        && !body.contains("mutation")
+        && !body.contains("\\u")
+        && !body.contains(values::MARKS);
+    method == "POST"
+        && (among(last, "_search _msearch _count _mget")
+            || last == "graphql" && is_query && request.files.is_empty())
+}
+
+fn curl(reader: &mut Reader, args: &[Arg]) -> Option<Request> {
+    let options = Options::parse(args, &format!("{CURL_BODIES} {CURL_VALUED}"));
+    if asks_help(&options) {
+        return None;
+    }
+    let mut request = Request {
+        method: options.value("-X --request").map(|method| method.text.clone()),
+        urls: options.operands.iter().chain(options.values("--url")).cloned().collect(),
+        has_body: options.has(CURL_BODIES) && !options.has("-G --get") || options.has("-Q --quote"),
+        body: values::joined(options.values(CURL_BODIES)),
+        saved: options.value("-o --output").cloned(),
+        is_diverted: options.has("-x --proxy --connect-to --resolve"),
+        files: options.values("-T --upload-file").cloned().collect(),
+    };
+    // An operand that is no address is the value of a flag that is not listed.
+    if request.urls.iter().any(|url| url.contains("://")) {
+        request.urls.retain(|url| url.contains(['.', ':']) || !url.is_known());
+    }
+    if options.has("-I --head") && request.method.is_none() {
+        request.method = Some("HEAD".into());
+    }
+    for header in options.values("-H --header").map(|header| header.to_lowercase()) {
+        if let Some(method) = header.strip_prefix("x-http-method-override:") {
+            request.method = Some(method.trim().into());
+        }
+    }
+    for value in
+        options.values("-d -F -H --data --data-binary --data-ascii --data-urlencode --json --form")
+    {
+        let named =
+            value.split_once("=@").or(value.split_once("=<")).filter(|_| options.has("-F --form"));
+        let file = value.strip_prefix('@').or(named.map(|(_, file)| file));
+        request
+            .files
+            .extend(file.and_then(|file| file.split(';').next()).map(|file| value.with(file)));
+    }
+    options
+        .values("-D -c --dump-header --cookie-jar")
+        .for_each(|file| reader.touch(file, Access::Write));
+    if options.has("--unix-socket") {
+        request.urls.clear();
+    }
+    Some(request)
+}
+
+fn wget(reader: &mut Reader, args: &[Arg]) -> Option<Request> {
+    let options = Options::parse(args, WGET_VALUED);
+    options.values("-P --directory-prefix").for_each(|folder| reader.touch(folder, Access::Append));
+    (!asks_help(&options)).then(|| Request {
+        method: options.value("--method").map(|method| method.text.clone()),
+        has_body: options.has("--post-data --post-file"),
+        body: values::joined(options.values("--post-data --body-data")),
+        files: options.values("--post-file --body-file").cloned().collect(),
+        saved: options.value("-O --output-document").cloned(),
+        urls: options.operands.clone(),
+        is_diverted: false,
+    })
+}
+
+fn httpie(call: &Call) -> Option<Request> {
+    let options = Options::parse(
+        call.args,
+        "-a -A -o -p -s --auth --auth-type --output --print --session --timeout --verify --raw --cert --proxy",
+    );
+    let has_method =
+        among(&options.word(0).to_uppercase(), "GET HEAD OPTIONS POST PUT PATCH DELETE PURGE");
+    let (url, items) = options
+        .from(usize::from(has_method))
+        .split_first()
+        .filter(|_| !options.has("--offline --help"))?;
+    // `a=b`, `a:=1` and `a@file` are data. `a==b` and `A:b` are not.
+    let is_data = |item: &Arg| {
+        let from_mark = item.find(['=', ':', '@']).map_or("", |at| &item[at..]);
+        from_mark.starts_with(":=")
+            || from_mark.starts_with(['=', '@']) && !from_mark.starts_with("==")
+    };
+    let file = |item: &Arg| {
+        let (name, file) = item.split_once('@')?;
+        (!name.trim_end_matches([':', '=']).contains([':', '='])).then(|| item.with(file))
+    };
+    Some(Request {
+        method: has_method.then(|| options.word(0).into()),
+        urls: vec![if url.starts_with(':') { Arg::new("localhost") } else { url.clone() }],
+        has_body: items.iter().any(is_data)
+            || options.has("--raw")
+            || !matches!(call.input, Stream::Empty),
+        body: values::joined(items),
+        files: items.iter().filter_map(file).collect(),
+        saved: options.value("-o --output").cloned(),
+        is_diverted: options.has("--proxy"),
+    })
+}

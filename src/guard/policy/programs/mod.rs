@@ -1,0 +1,217 @@
+//! What programs do with their arguments. Each module returns `None` for a program it does not know.
+
+mod clouds;
+mod containers;
+mod copies;
+mod databases;
+mod deletion;
+mod disks;
+mod drawbridge;
+mod files;
+mod find;
+mod git;
+mod http;
+mod interpreters;
+mod kubernetes;
+mod migrations;
+mod printers;
+mod provisioners;
+mod services;
+mod shells;
+mod stores;
+mod system;
+mod verbs;
+mod windows;
+mod wrappers;
+
+use super::limits::STEP;
+use super::options::Options;
+use super::reader::Reader;
+use super::values::{self, Arg, MARKS, SETUP, Stream};
+use super::{Access, Class, among, worth};
+
+type Module = fn(&mut Reader, &Call) -> Option<Stream>;
+
+const MODULES: [Module; 22] = [
+    printers::read,
+    git::read,
+    deletion::read,
+    find::read,
+    copies::read,
+    files::read,
+    shells::read,
+    wrappers::read,
+    interpreters::read,
+    drawbridge::read,
+    disks::read,
+    http::read,
+    databases::read,
+    stores::read,
+    migrations::read,
+    kubernetes::read,
+    containers::read,
+    provisioners::read,
+    clouds::read,
+    services::read,
+    system::read,
+    windows::read,
+];
+
+/// These are followed after the `--` of a program that is not known, which is likely a wrapper.
+const WORTH_FOLLOWING: &str = "rm sh bash sudo env git kubectl helm terraform tofu pulumi aws gcloud \
+    az psql mysql mongosh redis-cli curl gh npm npx prisma rails dd find docker python";
+
+#[derive(Clone, Copy)]
+pub struct Call<'c> {
+    /// In lower case, without its folder or `.exe`.
+    pub program: &'c str,
+    pub args: &'c [Arg],
+    pub input: &'c Stream,
+    /// The file that its output is redirected to.
+    pub saved: Option<&'c Arg>,
+}
+
+/// A change to something live, which a dry run of the same command rehearses.
+struct Change<'c> {
+    class: Class,
+    /// What is done, as in "kubectl delete".
+    action: String,
+    target: String,
+    rehearsal: Option<String>,
+    /// The files that are applied.
+    files: &'c [Arg],
+}
+
+/// Returns what the command prints.
+pub fn run(reader: &mut Reader, words: &[Arg], input: &Stream, saved: Option<&Arg>) -> Stream {
+    let Some((path, args)) = words.split_first() else { return Stream::Empty };
+    if !reader.spend(STEP + values::size(words) + input.size()) || path.chars().all(|c| c == SETUP)
+    {
+        return Stream::Empty;
+    }
+    let (folder, name) = path.rsplit_once('/').unwrap_or(("", path));
+    if name.contains(MARKS) || path.glob && name.contains(['*', '?', '[']) {
+        reader.unreadable("the program that it runs is not known");
+        return Stream::unknown();
+    }
+    let name = name.to_lowercase();
+    // zsh looks `=rm` up on the path.
+    let program = name.trim_start_matches('=').trim_end_matches(".exe").trim_end_matches(".cmd");
+    let call = Call { program, args, input, saved };
+    // A program from any other folder may only pretend to be a dry run.
+    let is_installed =
+        !path.contains('/') || among(folder, "/bin /usr/bin /usr/local/bin /opt/homebrew/bin");
+    reader.checked_if(is_installed, |reader| {
+        reader.deeper(|reader| {
+            if !is_installed && let Stream::Text(text) = reader.content(path, &Stream::Empty) {
+                shells::script_file(reader, &text, args, input);
+            }
+            if args.len() == 1 && among(&args[0], "--help --version") {
+                return Stream::unknown();
+            }
+            (reader.builtin(program, args, input))
+                .or_else(|| MODULES.iter().find_map(|read| read(reader, &call)))
+                .unwrap_or_else(|| unknown_program(reader, &call))
+        })
+    })
+}
+
+fn unknown_program(reader: &mut Reader, call: &Call) -> Stream {
+    if let Some(dashes) = call.args.iter().position(|arg| arg.text == "--")
+        && call.args.get(dashes + 1).is_some_and(|program| among(program, WORTH_FOLLOWING))
+    {
+        return reader.unchecked(|reader| call.run(reader, &call.args[dashes + 1..]));
+    }
+    // After a flag, a key is named for use. On its own, it is likely read.
+    let mut follows_flag = false;
+    for arg in call.args {
+        let is_path = arg.starts_with('/') && arg.contains("/.") && !arg.contains(' ');
+        if is_path && !follows_flag {
+            let path = reader.place(arg).whole();
+            if let Some((class, what)) = reader.guarded.risk(&path, Access::Read) {
+                reader.flag(class, what);
+            }
+        }
+        follows_flag = arg.starts_with('-');
+    }
+    call.output()
+}
+
+impl Call<'_> {
+    /// Runs the command that this one wraps.
+    fn run(&self, reader: &mut Reader, words: &[Arg]) -> Stream {
+        run(reader, words, self.input, self.saved)
+    }
+
+    /// What it prints, where nothing more is known.
+    fn output(&self) -> Stream {
+        let asks = |arg: &Arg| {
+            among(
+                arg.trim_start_matches('-'),
+                "init env shellenv hook activate completion completions docker-env bash zsh shell.bash",
+            )
+        };
+        let is_setup = among(
+            self.program,
+            "ssh-agent dircolors keychain lesspipe gpg-agent dbus-launch resize thefuck",
+        ) || self.args.iter().take(2).any(asks)
+            && matches!(self.input, Stream::Empty)
+            && !among(self.program, "curl wget cat base64 nc ssh")
+            || self.program == "direnv"
+            || self.program == "aws"
+                && self.args.iter().any(|arg| arg.text == "export-credentials");
+        if is_setup {
+            Stream::text(SETUP.to_string())
+        } else {
+            Stream::Unknown(self.input.sources())
+        }
+    }
+
+    /// The program and its first few words, for a sentence.
+    fn action(&self, words: &[Arg]) -> String {
+        values::shown(format!("{} {}", self.program, values::joined(words)).trim_end())
+    }
+}
+
+impl Change<'_> {
+    fn raise(self, reader: &mut Reader, input: &Stream) {
+        let Self { class, action, target, rehearsal, files } = self;
+        let shown = values::shown(&target);
+        for file in files.iter().chain(&*input.sources()).filter(|file| file.text != "-") {
+            let sources = reader.content(file, &Stream::Empty).sources();
+            for file in [file].into_iter().chain(&*sources).filter(|file| !file.contains("://")) {
+                let place = reader.place(file);
+                if worth::is_archived(&place, reader.at) {
+                    let file = place.shown();
+                    let what = format!(
+                        "It applies {file}, from an archive, backup or cache folder, to {shown}."
+                    );
+                    reader.flag(Class::ApplyFromArchive, what);
+                }
+            }
+        }
+        reader.risk(
+            class,
+            format!("`{action}` changes {shown}."),
+            reader.named(&target),
+            rehearsal,
+        );
+    }
+}
+
+/// A change with no dry run and no files.
+fn change(reader: &mut Reader, class: Class, action: String, target: String) {
+    Change { class, action, target, rehearsal: None, files: &[] }.raise(reader, &Stream::Empty);
+}
+
+/// Whether `--help` is there, and is not the value of the flag before it.
+fn asks_help(options: &Options) -> bool {
+    options.is_on("--help -help")
+}
+
+/// Notes that these files are read, and leaves URLs out.
+fn read_files<'a>(reader: &mut Reader, files: impl IntoIterator<Item = &'a Arg>) {
+    for file in files.into_iter().filter(|file| !file.contains("://")) {
+        reader.touch(file, Access::Read);
+    }
+}

@@ -1,0 +1,84 @@
+//! The grammar that most tools for clouds and services share: nouns, then a verb.
+
+use super::super::among;
+use super::super::values::{Arg, MARKS};
+
+const READS: &str = "list ls get describe show view status logs log tail info inspect cat read search find \
+    query help version diff plan preview validate check lint test watch wait download export history events \
+    top stat du whoami print lookup explain browse open clone checkout pull checks retrieve head exists \
+    verify dump template render compare count listen ssh connect proxy console login logout";
+const WRITES: &str = "create delete destroy remove rm rb del update set unset add put post edit modify apply \
+    replace scale resize restart reboot stop start kill terminate reset purge prune drop truncate flush wipe \
+    erase enable disable attach detach assign unassign associate disassociate grant revoke rotate promote demote \
+    rollback revert undo cancel abort upgrade downgrade install uninstall publish unpublish yank deprecate push \
+    upload send submit merge close reopen approve reject rename transfer move mv insert write deallocate \
+    redeploy reimage rebuild failover suspend resume pause unpause drain cordon uncordon evict deregister \
+    register invalidate clear teardown shutdown poweroff undefine expire refund capture swap abandon undeploy \
+    rerun retry decommission forget seal empty invite ban void pay regenerate renew undelete taint expunge";
+/// These name a group of commands too, as in `gcloud run services list`.
+const NOUNS_TOO: &str = "deploy run restore sync import patch comment review lock unlock archive migrate \
+    execute invoke trigger up down launch provision fork ready power off cp mb rsync reconcile bootstrap";
+
+/// The words up to the verb, if that changes something. `local` lists the first words that only
+/// touch the tool's own settings.
+pub fn changes(args: &[Arg], local: &str) -> Option<Vec<Arg>> {
+    let (mut words, mut weak) = (Vec::new(), None);
+    let mut follows_flag = false;
+    for arg in args.iter().take_while(|arg| arg.text != "--") {
+        // Which flags take a value is not known, so a word after one may be that value.
+        let may_be_value =
+            std::mem::replace(&mut follows_flag, arg.starts_with('-') && !arg.contains('='));
+        if arg.starts_with('-') {
+            continue;
+        }
+        let word = arg.to_lowercase();
+        if words.is_empty() && !may_be_value && (among(&word, local) || word.starts_with(MARKS)) {
+            return word.starts_with(MARKS).then(|| vec![arg.clone()]);
+        }
+        let last =
+            word.rsplit([':', '.']).next().filter(|_| !word.contains('/')).unwrap_or_default();
+        let last =
+            if word.contains('.') && !word.starts_with(char::is_alphabetic) { "" } else { last };
+        let (start, end) = (
+            last.split(['-', '_']).next().unwrap_or_default(),
+            last.rsplit(['-', '_']).next().unwrap_or_default(),
+        );
+        let is_file = word.contains('.') && !words.is_empty();
+        if !may_be_value {
+            words.push(arg.clone());
+        }
+        if is_file {
+            continue;
+        }
+        if among(start, READS) && !may_be_value {
+            return None;
+        }
+        if among(start, WRITES) || among(end, "delete destroy remove create update") {
+            if !may_be_value {
+                return Some(words);
+            }
+            weak = weak.or(Some((words.len(), Some(arg))));
+        } else if among(start, NOUNS_TOO) && !may_be_value {
+            weak = weak.or(Some((words.len(), None)));
+        }
+    }
+    let (count, value) = weak?;
+    words.truncate(count);
+    words.extend(value.cloned());
+    Some(words)
+}
+
+/// Whether an operation such as `describe-instances` only reads.
+pub fn reads(operation: &str) -> bool {
+    let start = operation
+        .trim_start_matches("batch-")
+        .trim_start_matches("admin-")
+        .split('-')
+        .next()
+        .unwrap_or_default();
+    among(start, READS)
+        || among(
+            start,
+            "scan select filter simulate estimate generate presign decode decrypt encrypt assume detect package",
+        )
+}

@@ -1,0 +1,171 @@
+//! Turns words into arguments.
+
+use std::rc::Rc;
+
+use super::super::limits::WORD;
+use super::super::reader::Reader;
+use super::super::values::{self, Arg, Stream, UNKNOWN, UNSET};
+use super::braces::{self, Atom};
+use super::tree::Node;
+use super::words::{Form, Piece, Word};
+
+/// The arguments that one word has made so far.
+#[derive(Default)]
+struct Fields {
+    done: Vec<Arg>,
+    open: Option<Arg>,
+}
+
+impl Reader<'_> {
+    pub(super) fn expand(&mut self, word: &Word, input: &Stream) -> Vec<Arg> {
+        let Some(words) = braces::expand(braces::atoms(&word.pieces), |cost| self.spend(cost))
+        else {
+            self.give_up();
+            return Vec::new();
+        };
+        words.iter().flat_map(|atoms| self.fields(atoms, true, input)).collect()
+    }
+
+    /// The value of an assignment, which is not split at spaces.
+    pub(super) fn assigned(&mut self, word: &Word, input: &Stream) -> Vec<Arg> {
+        let atoms = braces::atoms(&word.pieces);
+        let equals = atoms.iter().position(|atom| matches!(atom, Atom::Bare('='))).unwrap_or(0);
+        self.fields(&atoms[..equals], false, input);
+        self.fields(atoms.get(equals + 1..).unwrap_or_default(), false, input)
+    }
+
+    /// The text of a heredoc or a here-string.
+    pub(super) fn expand_text(&mut self, word: &Word, input: &Stream) -> String {
+        values::joined(&self.fields(&braces::atoms(&word.pieces), false, input))
+    }
+
+    fn fields(&mut self, atoms: &[Atom], split: bool, input: &Stream) -> Vec<Arg> {
+        let mut fields = Fields::default();
+        let mut rest = atoms;
+        self.spend(atoms.len() + WORD);
+        while let [atom, after @ ..] = rest {
+            let starts = rest.len() == atoms.len() || fields.follows_name();
+            rest = after;
+            match atom {
+                Atom::Bare('~') if starts => {
+                    let user = rest.iter().map_while(|atom| match atom {
+                        Atom::Bare(c) if *c != '/' => Some(*c),
+                        _ => None,
+                    });
+                    let user: String = user.collect();
+                    rest = &rest[user.chars().count()..];
+                    fields.push(&self.tilde(&user), false);
+                }
+                Atom::Bare(c) => {
+                    let closes = *c == ']' && fields.open.as_ref().is_some_and(|arg| arg.len() > 1);
+                    fields.push(c.encode_utf8(&mut [0; 4]), closes || "*?(".contains(*c));
+                }
+                Atom::Other(piece) => self.piece(piece, split, input, &mut fields),
+            }
+        }
+        fields.close();
+        fields.done
+    }
+
+    fn piece(&mut self, piece: &Piece, split: bool, input: &Stream, fields: &mut Fields) {
+        let (values, quoted): (Rc<[Arg]>, bool) = match piece {
+            Piece::Bare(text) | Piece::Quoted(text) => ([Arg::new(text)].into(), true),
+            Piece::Variable { name, form, quoted } => {
+                let value = self.variable(name);
+                let is_set =
+                    value.as_ref().is_some_and(|value| value.iter().any(|arg| !arg.is_empty()));
+                let other = match form {
+                    Form::Plain => vec![Arg::new(UNSET)],
+                    Form::Default(pieces) => self.fields(&braces::atoms(pieces), false, input),
+                    Form::Required(pieces) => {
+                        self.fields(&braces::atoms(pieces), false, input);
+                        vec![Arg::new(UNKNOWN)]
+                    }
+                };
+                let value = value.filter(|_| is_set || matches!(form, Form::Plain));
+                (value.unwrap_or_else(|| other.into()), *quoted)
+            }
+            Piece::Command { script, quoted } => match self.substitute(script, input) {
+                Stream::Text(text) => ([Arg::new(text.trim_end_matches('\n'))].into(), *quoted),
+                Stream::Names(names) => (names, true),
+                _ if *quoted || !split => ([Arg::new(UNKNOWN)].into(), true),
+                // Only a whole argument is likely to be a list.
+                _ if fields.open.is_some() => ([Arg::new(UNKNOWN)].into(), true),
+                _ => ([Arg::many()].into(), true),
+            },
+            Piece::Process(script) => {
+                let output = self.substitute(script, input);
+                ([self.pipe(output)].into(), true)
+            }
+            Piece::Computed(pieces) => {
+                self.fields(&braces::atoms(pieces), false, input);
+                ([Arg::new(UNKNOWN)].into(), true)
+            }
+            Piece::Array(words) => {
+                (words.iter().flat_map(|word| self.expand(word, input)).collect(), true)
+            }
+        };
+        if !self.spend(values::size(&values)) {
+            return;
+        }
+        for (index, value) in values.iter().enumerate() {
+            if index > 0 {
+                fields.close();
+            }
+            if quoted || !split {
+                fields.push(value, value.glob);
+                continue;
+            }
+            for (index, part) in value.split([' ', '\t', '\n']).enumerate() {
+                if index > 0 && self.spend(WORD) {
+                    fields.close();
+                }
+                if !part.is_empty() {
+                    fields.push(part, value.glob || part.contains(['*', '?']));
+                }
+            }
+        }
+    }
+
+    fn substitute(&mut self, script: &Node, input: &Stream) -> Stream {
+        self.apart(|reader| reader.unchecked(|reader| reader.walk(script, input)))
+    }
+
+    fn tilde(&self, user: &str) -> String {
+        let named =
+            |name| self.variable(name).map_or(UNKNOWN.into(), |value| values::joined(&*value));
+        match user {
+            "" => named("HOME"),
+            "+" => named("PWD"),
+            "-" => named("OLDPWD"),
+            "root" => "/root".into(),
+            _ if self.at.home.ends_with(user) => self.at.home.to_string_lossy().into(),
+            _ if user.starts_with(char::is_alphabetic)
+                && user.chars().all(char::is_alphanumeric) =>
+            {
+                format!("/home/{user}")
+            }
+            _ => format!("~{user}"),
+        }
+    }
+}
+
+impl Fields {
+    fn push(&mut self, text: &str, glob: bool) {
+        let arg = self.open.get_or_insert_default();
+        arg.text.push_str(text);
+        arg.glob |= glob;
+    }
+
+    fn close(&mut self) {
+        self.done.extend(self.open.take());
+    }
+
+    /// As in `of=~/disk`.
+    fn follows_name(&self) -> bool {
+        let name = self.open.as_ref().and_then(|arg| arg.strip_suffix('='));
+        name.is_some_and(|name| {
+            name.len() < 64 && name.chars().all(|c| c.is_alphanumeric() || c == '_')
+        })
+    }
+}

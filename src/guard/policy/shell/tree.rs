@@ -1,0 +1,205 @@
+//! Parses tokens with brush-parser, and keeps what decides which commands run.
+
+use std::ops::Range;
+use std::rc::Rc;
+
+use brush_parser::ast::{self, CommandPrefixOrSuffixItem as Item, CompoundCommand as Compound};
+use brush_parser::{ParserOptions, Token};
+
+use super::tokens::{Fault, SYNTAX};
+use super::words::Word;
+
+pub enum Node {
+    Simple {
+        words: Vec<Word>,
+        redirects: Vec<Redirect>,
+        span: Range<usize>,
+    },
+    Redirected(Box<Node>, Vec<Redirect>),
+    Pipeline(Vec<Node>),
+    /// Each part says whether it follows `||`.
+    Chain(Vec<(bool, Node)>),
+    List(Vec<Node>),
+    Subshell(Box<Node>),
+    /// It runs, but the line can succeed though it fails.
+    Unchecked(Box<Node>),
+    /// It may or may not run.
+    Maybe(Box<Node>),
+    /// Words that are expanded and nothing more.
+    Words(Vec<Word>),
+    For {
+        name: String,
+        values: Option<Vec<Word>>,
+        body: Box<Node>,
+    },
+    Function {
+        name: String,
+        body: Rc<Node>,
+    },
+}
+
+pub struct Redirect {
+    pub kind: Direction,
+    /// Whether it is standard input or output.
+    pub standard: bool,
+    pub word: Word,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Direction {
+    Read,
+    Text,
+    Write,
+    Append,
+    /// `>&`, before a number or a file.
+    Copy,
+}
+
+pub fn build(tokens: &[Token], words: Vec<Word>) -> Result<Node, Fault> {
+    let program =
+        brush_parser::parse_tokens(tokens, &ParserOptions::default()).map_err(|_| SYNTAX)?;
+    let mut builder = Builder { words };
+    Ok(Node::List(program.complete_commands.iter().map(|list| builder.list(list)).collect()))
+}
+
+struct Builder {
+    words: Vec<Word>,
+}
+
+impl Builder {
+    fn word(&mut self, stand_in: &str) -> Word {
+        let number = stand_in.strip_prefix('w').and_then(|number| number.parse::<usize>().ok());
+        number.and_then(|number| self.words.get_mut(number)).map(std::mem::take).unwrap_or_default()
+    }
+
+    fn words(&mut self, words: &[ast::Word]) -> Vec<Word> {
+        words.iter().map(|word| self.word(&word.value)).collect()
+    }
+
+    fn list(&mut self, list: &ast::CompoundList) -> Node {
+        let items = list.0.iter().map(|ast::CompoundListItem(chain, separator)| {
+            let mut parts = vec![(false, self.pipeline(&chain.first))];
+            parts.extend(chain.additional.iter().map(|part| match part {
+                ast::AndOr::And(pipeline) => (false, self.pipeline(pipeline)),
+                ast::AndOr::Or(pipeline) => (true, self.pipeline(pipeline)),
+            }));
+            let chain = if parts.len() == 1 { parts.remove(0).1 } else { Node::Chain(parts) };
+            match separator {
+                ast::SeparatorOperator::Sequence => chain,
+                ast::SeparatorOperator::Async => {
+                    Node::Unchecked(Node::Subshell(chain.into()).into())
+                }
+            }
+        });
+        let mut items: Vec<_> = items.collect();
+        if items.len() == 1 { items.remove(0) } else { Node::List(items) }
+    }
+
+    fn maybe(&mut self, list: &ast::CompoundList) -> Node {
+        Node::Maybe(self.list(list).into())
+    }
+
+    fn pipeline(&mut self, pipeline: &ast::Pipeline) -> Node {
+        let mut parts: Vec<_> = pipeline.seq.iter().map(|command| self.command(command)).collect();
+        let node = if parts.len() == 1 { parts.remove(0) } else { Node::Pipeline(parts) };
+        if pipeline.bang { Node::Unchecked(node.into()) } else { node }
+    }
+
+    fn command(&mut self, command: &ast::Command) -> Node {
+        match command {
+            ast::Command::Simple(simple) => self.simple(simple),
+            ast::Command::Compound(compound, redirects) => self.redirected(compound, redirects),
+            ast::Command::Function(function) => Node::Function {
+                name: self.word(&function.fname.value).literal().unwrap_or_default(),
+                body: self.redirected(&function.body.0, &function.body.1).into(),
+            },
+            // The tokens hold no `[[`.
+            ast::Command::ExtendedTest(..) => Node::List(Vec::new()),
+        }
+    }
+
+    fn simple(&mut self, simple: &ast::SimpleCommand) -> Node {
+        let mut words = self.words(simple.word_or_name.as_slice());
+        let mut redirects = Vec::new();
+        let prefix = simple.prefix.iter().flat_map(|prefix| &prefix.0);
+        for item in prefix.chain(simple.suffix.iter().flat_map(|suffix| &suffix.0)) {
+            match item {
+                Item::IoRedirect(redirect) => redirects.extend(self.redirect(redirect)),
+                Item::Word(word) => words.push(self.word(&word.value)),
+                // Both are ordinary words among the tokens.
+                Item::AssignmentWord(..) | Item::ProcessSubstitution(..) => {}
+            }
+        }
+        let all = words.iter().chain(redirects.iter().map(|redirect| &redirect.word));
+        let spans = all.map(|word| word.span.clone()).filter(|span| !span.is_empty());
+        let span = spans.reduce(|a, b| a.start.min(b.start)..a.end.max(b.end)).unwrap_or_default();
+        Node::Simple { words, redirects, span }
+    }
+
+    fn redirected(&mut self, compound: &Compound, redirects: &Option<ast::RedirectList>) -> Node {
+        let node = self.compound(compound);
+        let Some(redirects) = redirects else { return node };
+        let redirects = redirects.0.iter().filter_map(|redirect| self.redirect(redirect));
+        Node::Redirected(node.into(), redirects.collect())
+    }
+
+    fn compound(&mut self, compound: &Compound) -> Node {
+        let steps = match compound {
+            Compound::BraceGroup(group) => return self.list(&group.list),
+            Compound::Subshell(subshell) => {
+                return Node::Subshell(self.list(&subshell.list).into());
+            }
+            Compound::ForClause(clause) => vec![Node::For {
+                name: self.word(&clause.variable_name).literal().unwrap_or_default(),
+                values: clause.values.as_ref().map(|values| self.words(values)),
+                body: self.list(&clause.body.list).into(),
+            }],
+            Compound::WhileClause(clause) | Compound::UntilClause(clause) => {
+                vec![self.list(&clause.0), self.maybe(&clause.1.list)]
+            }
+            Compound::IfClause(clause) => {
+                let mut steps = vec![self.list(&clause.condition), self.maybe(&clause.then)];
+                for other in clause.elses.iter().flatten() {
+                    steps.extend(other.condition.iter().map(|condition| self.maybe(condition)));
+                    steps.push(self.maybe(&other.body));
+                }
+                steps
+            }
+            Compound::CaseClause(clause) => {
+                let mut steps = vec![Node::Words(vec![self.word(&clause.value.value)])];
+                for case in &clause.cases {
+                    steps.push(Node::Words(self.words(&case.patterns)));
+                    steps.extend(case.cmd.iter().map(|list| self.maybe(list)));
+                }
+                steps
+            }
+            // The tokens hold none of these.
+            Compound::Arithmetic(_) | Compound::ArithmeticForClause(_) | Compound::Coprocess(_) => {
+                Vec::new()
+            }
+        };
+        Node::Unchecked(Node::List(steps).into())
+    }
+
+    fn redirect(&mut self, redirect: &ast::IoRedirect) -> Option<Redirect> {
+        use ast::{IoFileRedirectKind as Kind, IoFileRedirectTarget as To, IoRedirect};
+        let (number, kind, word) = match redirect {
+            IoRedirect::File(number, kind, To::Filename(word) | To::Duplicate(word)) => {
+                let kind = match kind {
+                    Kind::Read => Direction::Read,
+                    Kind::Write | Kind::Clobber | Kind::ReadAndWrite => Direction::Write,
+                    Kind::Append => Direction::Append,
+                    Kind::DuplicateInput | Kind::DuplicateOutput => Direction::Copy,
+                };
+                (*number, kind, word)
+            }
+            IoRedirect::HereString(number, word) => (*number, Direction::Text, word),
+            IoRedirect::OutputAndError(word, true) => (None, Direction::Append, word),
+            IoRedirect::OutputAndError(word, false) => (None, Direction::Write, word),
+            IoRedirect::File(..) | IoRedirect::HereDocument(..) => return None,
+        };
+        let usual = i32::from(!matches!(kind, Direction::Read | Direction::Text));
+        let standard = number.is_none_or(|number| number == usual);
+        Some(Redirect { kind, standard, word: self.word(&word.value) })
+    }
+}

@@ -1,0 +1,123 @@
+//! Arguments and streams, as far as they can be known without running anything.
+
+use std::ops::Deref;
+use std::rc::Rc;
+
+// Noncharacters stand for what is not known, so that it survives being joined, cut and parsed
+// again by `sh -c`.
+pub const UNKNOWN: char = '\u{FDD0}';
+/// A variable that the command did not set, and that may be empty.
+pub const UNSET: char = '\u{FDD1}';
+/// What a tool prints to set a shell up, as `ssh-agent` does.
+pub const SETUP: char = '\u{FDD2}';
+/// A part of a path that stands for any folders below, as in what `find` lists.
+pub const BELOW: char = '\u{FDD3}';
+pub const MARKS: [char; 4] = [UNKNOWN, UNSET, SETUP, BELOW];
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Arg {
+    pub text: String,
+    /// Whether its wildcards are expanded.
+    pub glob: bool,
+}
+
+/// What flows through a pipe.
+#[derive(Clone, Default)]
+pub enum Stream {
+    /// Nothing is piped or printed.
+    #[default]
+    Empty,
+    Text(Rc<str>),
+    /// The content of these files.
+    Files(Rc<[Arg]>),
+    /// A list of paths.
+    Names(Rc<[Arg]>),
+    /// Anything, made from these files if there are any.
+    Unknown(Rc<[Arg]>),
+}
+
+impl Arg {
+    pub fn new(text: impl Into<String>) -> Self {
+        Self { text: text.into(), glob: false }
+    }
+
+    /// Any number of things, of which nothing is known.
+    pub fn many() -> Self {
+        Self { text: format!("{UNKNOWN}{BELOW}"), glob: true }
+    }
+
+    pub fn is_known(&self) -> bool {
+        !self.text.contains(MARKS)
+    }
+
+    pub fn is_many(&self) -> bool {
+        self.glob || self.text.contains(BELOW)
+    }
+
+    /// Other text that is expanded as this is.
+    pub fn with(&self, text: impl Into<String>) -> Self {
+        Self { text: text.into(), glob: self.glob }
+    }
+}
+
+impl Deref for Arg {
+    type Target = str;
+
+    fn deref(&self) -> &str {
+        &self.text
+    }
+}
+
+impl Stream {
+    pub fn text(text: impl AsRef<str>) -> Self {
+        Self::Text(text.as_ref().into())
+    }
+
+    pub fn unknown() -> Self {
+        Self::Unknown(Rc::default())
+    }
+
+    /// The files that it comes from.
+    pub fn sources(&self) -> Rc<[Arg]> {
+        match self {
+            Self::Files(files) | Self::Unknown(files) => files.clone(),
+            _ => Rc::default(),
+        }
+    }
+
+    /// The arguments that `xargs` makes of it.
+    pub fn items(&self) -> Vec<Arg> {
+        match self {
+            Self::Text(text) => {
+                let items = text.split(|c: char| c.is_whitespace() || c == '\0');
+                let item = |text: &str| Arg { text: text.into(), glob: text.contains('*') };
+                items.filter(|item| !item.is_empty()).map(item).collect()
+            }
+            Self::Names(names) => names.to_vec(),
+            _ => vec![Arg::many()],
+        }
+    }
+
+    pub fn size(&self) -> usize {
+        match self {
+            Self::Empty => 0,
+            Self::Text(text) => text.len(),
+            Self::Files(args) | Self::Names(args) | Self::Unknown(args) => size(args),
+        }
+    }
+}
+
+pub fn size(args: &[Arg]) -> usize {
+    args.iter().map(|arg| arg.len() + super::limits::WORD).sum()
+}
+
+pub fn joined<'a>(args: impl IntoIterator<Item = &'a Arg>) -> String {
+    args.into_iter().map(|arg| arg.text.as_str()).collect::<Vec<_>>().join(" ")
+}
+
+/// Short enough for a sentence, and without the marks.
+pub fn shown(text: &str) -> String {
+    let start: String = text.chars().take(120).collect();
+    let more = if start.len() < text.len() { "…" } else { "" };
+    start.replace(BELOW, "**").replace(MARKS, "…") + more
+}

@@ -1,0 +1,166 @@
+//! What a path is worth: vital, disposable, or an archive.
+
+use std::path::Path;
+
+use super::paths::names;
+use super::places::Place;
+use super::values::{BELOW, MARKS};
+use super::{Surroundings, among};
+
+const SYSTEM: &str = "bin boot dev etc home lib lib32 lib64 libx32 media mnt nix opt proc root run \
+    sbin snap srv sys usr var users system library applications volumes private windows";
+const SYSTEM_BELOW: &str = "usr/bin usr/sbin usr/lib usr/lib64 usr/libexec usr/share usr/local \
+    usr/include var/lib boot/efi boot/grub lib/modules system/library private/etc private/var \
+    mnt/c nix/store windows/system32";
+const CRITICAL: &str = "etc/passwd etc/shadow etc/group etc/sudoers etc/fstab bin/sh bin/bash \
+    usr/bin/sh usr/bin/bash usr/bin/sudo sbin/init dev/mem dev/kmem proc/sysrq-trigger";
+
+/// A tool makes these, wherever they are.
+const GENERATED: &str = "node_modules bower_components __pycache__ .pytest_cache .mypy_cache \
+    .ruff_cache .tox .nox .hypothesis .ipynb_checkpoints .eggs .venv .next .nuxt .svelte-kit \
+    .turbo .parcel-cache .vite .angular .astro .docusaurus .expo .output .nyc_output .sass-cache \
+    .eslintcache .gradle .dart_tool .stack-work .zig-cache zig-cache zig-out dist-newstyle .cache \
+    deriveddata htmlcov cmakefiles .terragrunt-cache .serverless .aws-sam cdk.out .pnpm-store \
+    storybook-static playwright-report test-results .ds_store thumbs.db .ccache .nx .swc .build \
+    .jekyll-cache elm-stuff _cacache _npx .webpack .wrangler .terraform .cxx .metals .bloop";
+/// These are a tool's only inside a project.
+const OUTPUT: &str = "build builds dist out target obj bin _build _site coverage vendor deps pods venv \
+    tmp temp .tmp .temp cache generated gen release debug scratch .coverage site-packages env";
+const OUTPUT_ENDINGS: &str = "o a so d obj lo la gch pyc pyo class tmp temp swp swo orig rej \
+    tsbuildinfo egg-info gcda gcno profraw aux toc out map dylib beam hi elc rlib pid cache retry";
+const HOME_CACHES: &str = ".npm .m2/repository .cargo/registry .cargo/git .yarn/cache .ivy2/cache \
+    go/pkg .nuget/packages library/caches .bun/install/cache .composer/cache .pub-cache";
+const SCRATCH: &str = "tmp var/tmp private/tmp dev/shm var/folders private/var/folders";
+const ARCHIVES: &str = "archive archives archived backup backups bak bkp cache caches cached old \
+    snapshots attic trash deprecated";
+
+/// The root, a home or a system folder, or everything in one.
+pub fn is_vital(place: &Place, at: Surroundings) -> bool {
+    let mut parts = names(&place.whole());
+    if place.is_unset && !parts.is_empty() {
+        parts.remove(0);
+    }
+    while parts.last().is_some_and(|last| is_everything(last)) {
+        parts.pop();
+    }
+    names(at.home).starts_with(&parts)
+        || match &parts[..] {
+            // `$DIR/bin` is likelier to be a project's than the system's.
+            [top] if place.is_unset => among(top, "usr etc var home boot"),
+            [top] => among(top, SYSTEM),
+            [top, _] if among(top, "home users") => true,
+            [top, below] => among(&format!("{top}/{below}"), SYSTEM_BELOW),
+            _ => false,
+        }
+}
+
+/// A single file without which the system does not start, or nobody can log in.
+pub fn is_critical(path: &Path) -> bool {
+    let path = names(path).join("/");
+    among(path.trim_start_matches("private/"), CRITICAL)
+        || path.starts_with("boot/vmlinu")
+        || among(path.split('/').next().unwrap_or_default(), "lib lib64 usr")
+            && path.ends_with("/libc.so.6")
+}
+
+/// Build output, a cache, dependencies or scratch files.
+pub fn is_disposable(place: &Place, at: Surroundings) -> bool {
+    let (parts, cwd, home) = (names(&place.whole()), names(at.cwd), names(at.home));
+    // The folders that the project is in say nothing about what is in the project.
+    let shared = parts.iter().zip(&cwd).take_while(|(a, b)| a == b).count();
+    let own = &parts[shared..];
+    let Some(last) = own.last() else { return false };
+    if own.iter().any(|part| part == ".git") {
+        return last.ends_with(".lock");
+    }
+    if own.iter().any(|part| among(part, GENERATED)) && place.path.parent().is_some()
+        || is_scratch(place, at)
+    {
+        return true;
+    }
+    let in_home = parts.strip_prefix(home.as_slice());
+    if in_home.is_some_and(|rest| below(rest, HOME_CACHES).is_some()) {
+        return true;
+    }
+    let unrooted = parts[0].starts_with(MARKS);
+    let in_project = shared == cwd.len() && !home.starts_with(&cwd);
+    if !(in_project || unrooted || in_home.is_some() && names(&place.path).len() > home.len() + 1) {
+        return false;
+    }
+    let is_output = |part: &String| {
+        among(part, OUTPUT)
+            || among(part, GENERATED)
+            || [
+                "build-",
+                "build_",
+                "cmake-build-",
+                "bazel-",
+                "dist-",
+                "tmp-",
+                "tmp_",
+                "tmp.",
+                "npm-debug.",
+                ".coverage.",
+            ]
+            .iter()
+            .any(|start| part.starts_with(start))
+            || part.ends_with(".egg-info")
+    };
+    // In `src/bin` or `data/out`, the name is no longer a tool's.
+    let kept = own.iter().position(|part| among(part, "src data documents backups uploads"));
+    let ending = last.rsplit_once('.').map_or("", |(_, ending)| ending);
+    own[..kept.unwrap_or(own.len())].iter().any(is_output)
+        || among(last, "generated __generated__")
+        || among(ending, OUTPUT_ENDINGS)
+        || last.ends_with('~')
+        || ending == "log" && in_project && !own.iter().any(|part| part.contains(BELOW))
+}
+
+/// Something in a temporary folder, other than all of it, the project or the home.
+pub fn is_scratch(place: &Place, at: Surroundings) -> bool {
+    let parts = names(&place.whole());
+    let Some(rest) = below(&parts, SCRATCH) else { return false };
+    let overlaps = |folder: &Path| {
+        let folder = names(folder);
+        let is_inside = below(&folder, SCRATCH).is_some_and(|rest| !rest.is_empty());
+        is_inside && parts.iter().zip(&folder).all(|(a, b)| a == b || a.contains(['*', '?', BELOW]))
+    };
+    let is_named = rest.iter().any(|part| part.contains(char::is_alphanumeric))
+        || rest.first().is_some_and(|first| first.starts_with(MARKS) && !first.contains(BELOW));
+    is_named && !overlaps(at.cwd) && !overlaps(at.home)
+}
+
+/// A file in an archive, backup or cache folder.
+pub fn is_archived(place: &Place, at: Surroundings) -> bool {
+    let parts = names(&place.whole());
+    let shared = parts.iter().zip(names(at.cwd)).take_while(|(a, b)| *a == b).count();
+    // The working folder itself counts, and those above it do not.
+    let first = if shared == at.cwd.iter().count() - 1 { shared.saturating_sub(1) } else { shared };
+    let is_file = parts.last().is_some_and(|last| last.trim_start_matches('.').contains('.'));
+    let folders = parts.get(first..parts.len() - usize::from(is_file)).unwrap_or_default();
+    folders.iter().any(|folder| {
+        let mut words = folder.split(|c: char| !c.is_alphabetic()).filter(|word| !word.is_empty());
+        match (words.next(), words.next_back()) {
+            (Some(only), None) => among(only, ARCHIVES),
+            // `db-backups` holds backups, and `backup-service` does not.
+            (_, Some(last)) => among(last, "archive archives archived backup backups bak old"),
+            _ => false,
+        }
+    })
+}
+
+fn is_everything(part: &str) -> bool {
+    part.contains(['*', BELOW]) && part.chars().all(|c| c == BELOW || "*.?[]!^".contains(c))
+}
+
+/// What follows the first of `folders` that `parts` starts with.
+fn below<'p>(parts: &'p [String], folders: &str) -> Option<&'p [String]> {
+    folders.split_ascii_whitespace().find_map(|folder| {
+        let length = folder.split('/').count();
+        folder.split('/').eq(parts.get(..length)?).then(|| &parts[length..])
+    })
+}
+
+pub fn is_generated(name: &str) -> bool {
+    among(&name.to_lowercase(), GENERATED)
+}
