@@ -74,6 +74,7 @@ fn what_only_looks_like_a_copy_does_not_count() {
             "differs",
         ),
         ("tar cf x.tar data/a data/twin data/link -C data sub", "x.tar", "is not in"),
+        ("tar cf x.tar data; mkdir -p b/data/a; tar rf x.tar -C b data/a", "x.tar", "is not in"),
         ("tar czf y data; head -c $(($(wc -c <y) - 4)) y >x.tgz", "x.tgz", "cannot be checked"),
     ] {
         let refusal = Rig::after(script).covers("data", copy, "data").expect_err(script);

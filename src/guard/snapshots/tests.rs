@@ -115,6 +115,16 @@ fn damage_is_noticed_and_the_next_snapshot_heals_it() {
 }
 
 #[test]
+fn a_damaged_list_names_no_file_outside_the_store() {
+    let rig = Rig::new();
+    ["one", "two"].iter().for_each(|content| rig.edit("a", content));
+    let list = rig.snapshots.list_file(rig.versions("a")[0].generation, &rig.root.join("a"));
+    fs::write(list, "{\"at\":1,\"bytes\":3,\"hash\":\"../../a\"}\n{\"at\":").unwrap();
+    rig.edit("a", "three");
+    assert_eq!(rig.versions("a").len(), 1);
+}
+
+#[test]
 fn what_is_too_large_to_keep_is_not_overwritten() {
     let rig = Rig::new();
     let large = "x".repeat(MAX_SNAPSHOT_BYTES as usize + 1);

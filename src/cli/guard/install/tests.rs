@@ -67,6 +67,18 @@ fn a_file_that_held_only_the_guard_is_deleted_but_comments_stay() {
     assert!(read(&path).starts_with("// mine\n"));
 }
 
+#[cfg(unix)]
+#[test]
+fn a_link_into_dotfiles_stays_and_its_file_is_edited() {
+    let ((scratch, path), hooks) = (file_with("{}"), hooks_at(Agent::Codex, "/drawbridge"));
+    let link = scratch.path().join("link.json");
+    std::os::unix::fs::symlink(&path, &link).unwrap();
+    add(&link, &hooks).unwrap();
+    assert!(read(&path).contains("hook --agent codex"));
+    take_out(&link, &hooks).unwrap();
+    assert!(link.is_symlink() && !read(&path).contains("hook"));
+}
+
 #[test]
 fn a_hook_that_shares_our_entry_stays() {
     let (_scratch, path) = file_with(
