@@ -62,7 +62,8 @@ fn follow(resolved: &mut PathBuf, rest: &Path, links: &mut u32) {
     }
 }
 
-#[cfg(all(test, unix))]
+#[cfg(test)]
+#[cfg(unix)]
 mod tests {
     use std::os::unix::fs::symlink;
 

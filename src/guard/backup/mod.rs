@@ -2,7 +2,8 @@
 
 mod archive;
 mod content;
-#[cfg(all(test, unix))]
+#[cfg(test)]
+#[cfg(unix)]
 mod tests;
 
 use std::path::{Path, PathBuf};

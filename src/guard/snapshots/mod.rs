@@ -5,7 +5,8 @@
 //! never has to look at the others.
 
 mod restore;
-#[cfg(all(test, unix))]
+#[cfg(test)]
+#[cfg(unix)]
 mod tests;
 
 use std::fs::{self, File, OpenOptions, TryLockError};
