@@ -63,7 +63,13 @@ impl Claim {
     /// A backup needs no word on success, since it is checked on disk.
     pub fn of(evidence: Evidence, succeeded: bool) -> Option<Self> {
         match evidence {
-            Evidence::Backup { source, copy } => Some(Self::Backup { source, copy }),
+            Evidence::Backup { source, mut copy } => {
+                // Read after it ran, `cp -a a b` looks like a copy into the `b` that it made.
+                if copy.file_name() == source.file_name() && !copy.exists() {
+                    copy.pop();
+                }
+                Some(Self::Backup { source, copy })
+            }
             Evidence::DryRun { of } => succeeded.then_some(Self::DryRun { of }),
             Evidence::Snapshot { target, file } => {
                 succeeded.then_some(Self::Snapshot { target, file })

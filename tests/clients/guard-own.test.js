@@ -38,7 +38,7 @@ for (const client of Object.values(OWN)) {
         await shell("touch ordinary");
         assert.match(await shell("touch denied"), /Use the release job instead/);
         assert.match(await write("denied.txt", "Text.\n"), /Use the release job instead/);
-        assert.match(await shell("./stand-ins/mkfs.ext4 /dev/no-such-disk"), /filesystem\.wipe/);
+        assert.match(await shell("./stand-ins/mkfs.ext4 /dev/sd-no-such-disk"), /filesystem\.wipe/);
         // Claude Code asks by itself, and nobody is there. Codex cannot ask.
         const held = await shell("touch held");
         assert.match(held, client === OWN.codex ? /drawbridge start/ : /Ann wants to know/);
@@ -69,11 +69,13 @@ for (const client of Object.values(OWN)) {
       const own = offline(t, client);
       await own.init();
       await own.converse(async ({ shell }) => {
-        for (const proof of ["cp -a records records-copy", "ls -R records"]) {
-          assert.match(await shell("rm -r records"), /filesystem\.bulk_delete/);
-          assert.ok(own.has("records"));
-          await shell(proof);
-        }
+        assert.match(await shell("rm -r records"), /filesystem\.bulk_delete/);
+        await shell("cp -a records records-copy");
+        assert.match(await shell("rm -r records"), /backup: verified.*dry_run: missing/);
+        assert.ok(own.has("records"));
+        // Codex does not tell its hooks whether a command succeeded.
+        if (client === OWN.codex) own.guard("proof", "dry_run", "--target", "records", "--", "ls -R records");
+        else await shell("ls -R records");
         const shown = await shell("rm -r records");
         assert.ok(!own.has("records"), shown);
       });
