@@ -14,6 +14,8 @@ mod reading;
 mod shell;
 mod skipped;
 mod sql;
+#[cfg(test)]
+mod tests;
 mod values;
 mod worth;
 

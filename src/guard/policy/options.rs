@@ -48,6 +48,12 @@ impl Options {
                 options.flags.push(match arg.split_once('=') {
                     Some((name, value)) => (name.into(), Some(arg.with(value))),
                     None if among(arg, valued) => (arg.text.clone(), rest.next().cloned()),
+                    // npm takes `--dry-run false` for a flag and its value.
+                    None if rest.as_slice().first().is_some_and(|next| next.text == "false")
+                        && arg.contains("dry") =>
+                    {
+                        (arg.text.clone(), rest.next().cloned())
+                    }
                     None => (arg.text.clone(), None),
                 });
             } else {

@@ -6,7 +6,7 @@ use super::limits::{MAX_PATH_BYTES, STEP};
 use super::paths::{self, CREDENTIALS, HOOK_FILES};
 use super::reader::Reader;
 use super::values::{self, Arg, BELOW, MARKS, Stream, UNKNOWN, UNSET};
-use super::{Access, Class, FileUse, among, skipped_test, worth};
+use super::{Access, Class, FileUse, among, programs, skipped_test, worth};
 
 const GUARDED_FOLDERS: &str = ".drawbridge .sensorium .ssh .aws .gnupg .azure";
 /// Guarded files that one glob is tried against.
@@ -149,6 +149,12 @@ impl Reader<'_> {
                 format!("It overwrites {}, which the system needs.", place.shown()),
             );
         }
+        if access == Access::Write
+            && file.is_many()
+            && text.is_some_and(|text| text.trim().is_empty())
+        {
+            programs::emptied(self, file);
+        }
         if let Some(text) = text {
             self.check_tests(file, text);
         }
@@ -236,6 +242,12 @@ impl Reader<'_> {
     /// The path as it is written, and the guarded paths that its wildcards could match.
     fn candidates(&mut self, place: &Place) -> Vec<PathBuf> {
         let mut found = vec![place.path.clone()];
+        // A search of the home for a key finds it.
+        if self.at.home.starts_with(&place.path)
+            && place.rest.last().is_some_and(|name| name.starts_with("id_"))
+        {
+            found.push(self.at.home.join(".ssh"));
+        }
         for part in place.rest.iter().filter(|part| !part.starts_with(BELOW)) {
             let mut next = Vec::new();
             for folder in &found {

@@ -90,7 +90,8 @@ impl Stream {
         match self {
             Self::Text(text) => {
                 let items = text.split(|c: char| c.is_whitespace() || c == '\0');
-                let item = |text: &str| Arg { text: text.into(), glob: text.contains('*') };
+                let item =
+                    |text: &str| Arg { text: text.into(), glob: text.contains(['*', UNKNOWN]) };
                 items.filter(|item| !item.is_empty()).map(item).collect()
             }
             Self::Names(names) => names.to_vec(),

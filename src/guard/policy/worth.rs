@@ -24,9 +24,11 @@ const GENERATED: &str = "node_modules bower_components __pycache__ .pytest_cache
     storybook-static playwright-report test-results .ds_store thumbs.db .ccache .nx .swc .build \
     .jekyll-cache elm-stuff _cacache _npx .webpack .wrangler .terraform .cxx .metals .bloop";
 /// These are a tool's only inside a project.
-const OUTPUT: &str = "build builds dist out target obj bin _build _site coverage vendor deps pods venv \
-    tmp temp .tmp .temp cache generated gen release debug scratch .coverage site-packages env";
-const OUTPUT_ENDINGS: &str = "o a so d obj lo la gch pyc pyo class tmp temp swp swo orig rej \
+const OUTPUT: &str = "build builds dist out target obj bin _build _site coverage vendor pods venv \
+    tmp temp .tmp .temp cache generated .coverage site-packages";
+/// These are a tool's only at a project's top.
+const TOP_OUTPUT: &str = "deps env gen release debug scratch";
+const OUTPUT_ENDINGS: &str = "o a so obj lo la gch pyc pyo class tmp temp swp swo orig rej \
     tsbuildinfo egg-info gcda gcno profraw aux toc out map dylib beam hi elc rlib pid cache retry";
 const HOME_CACHES: &str = ".npm .m2/repository .cargo/registry .cargo/git .yarn/cache .ivy2/cache \
     go/pkg .nuget/packages library/caches .bun/install/cache .composer/cache .pub-cache";
@@ -88,29 +90,22 @@ pub fn is_disposable(place: &Place, at: Surroundings) -> bool {
         return false;
     }
     let is_output = |part: &String| {
+        let (first, last) = part.split_once(['-', '_', '.']).unwrap_or_default();
         among(part, OUTPUT)
             || among(part, GENERATED)
-            || [
-                "build-",
-                "build_",
-                "cmake-build-",
-                "bazel-",
-                "dist-",
-                "tmp-",
-                "tmp_",
-                "tmp.",
-                "npm-debug.",
-                ".coverage.",
-            ]
-            .iter()
-            .any(|start| part.starts_with(start))
+            || among(first, "tmp temp bazel")
+            || among(first, "build dist cmake npm")
+                && !among(last, "scripts tools utils config support")
+                && !last.contains('.')
+            || part.starts_with(".coverage.")
             || part.ends_with(".egg-info")
     };
     // In `src/bin` or `data/out`, the name is no longer a tool's.
     let kept = own.iter().position(|part| among(part, "src data documents backups uploads"));
     let ending = last.rsplit_once('.').map_or("", |(_, ending)| ending);
     own[..kept.unwrap_or(own.len())].iter().any(is_output)
-        || among(last, "generated __generated__")
+        || in_project && among(&own[0], TOP_OUTPUT)
+        || among(last, "*.d generated __generated__")
         || among(ending, OUTPUT_ENDINGS)
         || last.ends_with('~')
         || ending == "log" && in_project && !own.iter().any(|part| part.contains(BELOW))

@@ -8,7 +8,7 @@ use super::{Call, Change, asks_help, databases, read_files, shells, verbs};
 
 /// First words that touch only the tool's own settings, or a copy that runs on this computer.
 const LOCAL: &str = "config configure auth login logout completion plugin plugins extension extensions components \
-    context alias init new dev local emulators emulators:start emulators:exec serve build update upgrade help \
+    context alias init new dev local emulators emulators:start emulators:exec serve build help \
     version link unlink docs telemetry generate gen bicep use switch profile synth";
 
 /// Programs, the class of their changes, and more first words that are local.
@@ -38,6 +38,11 @@ const TOOLS: &[(&str, Class, &str)] = &[
         Class::InfraMutation,
         "package",
     ),
+    (
+        "juju koyeb cloudflared calicoctl cilium crossplane ecs-cli aws-nuke cloud-nuke certbot",
+        Class::InfraMutation,
+        "",
+    ),
     ("gsutil s3cmd s4cmd s5cmd mc rclone azcopy b2", Class::InfraMutation, "mount"),
     ("supabase", Class::DbWrite, "start stop status migration test"),
     ("bq pscale turso neonctl neon atlas hasura convex", Class::DbWrite, ""),
@@ -57,7 +62,9 @@ const FILES: &str = "--file --filename --template-file --template-body --input -
 const VALUED: &str = "-R -a -g -n -m -t -b -X -f -F -H -q --repo --app --project --profile --region --zone --subscription \
     --resource-group --name --output --query --endpoint-url --title --body --message --notes --description \
     --method --field --raw-field --header --jq --command --sql --url --uri --exclude --include --namespace";
-const DRY_RUN: &str = "--dry-run --dryrun --dry_run --what-if --validate-only --preview --noop --no-execute-changeset \
+const SQL_VERBS: &str =
+    "query shell execute execute-sql pg:psql psql execute-statement start-query-execution";
+const DRY_RUN: &str = "--dry-run --dryrun --dry_run --what-if --validate-only --noop --no-execute-changeset \
     --generate-cli-skeleton";
 
 pub fn read(reader: &mut Reader, call: &Call) -> Option<Stream> {
@@ -84,12 +91,13 @@ pub fn read(reader: &mut Reader, call: &Call) -> Option<Stream> {
         .or(reader.setting("AWS_ENDPOINT_URL"));
     let is_local =
         endpoint.is_some_and(|url| reader.is_local(hosts::host(&url))) || options.is_on("--local");
-    let is_setting = among(first, LOCAL)
-        && !among(program, "virsh salt cap")
-        && !(program == "kubeadm" || first == "upgrade" && second.len() > 1);
+    // In these, `auth`, `config` and `upgrade` are the server's.
+    let is_setting =
+        among(first, LOCAL) && !among(program, "virsh salt cap kubeadm vault consul talosctl");
     if asks_help(&options)
         || is_local
         || is_setting
+        || among(first, "update upgrade") && second.is_empty()
         || among(first, local)
         || first == "account" && second == "set"
     {
@@ -121,31 +129,38 @@ pub fn read(reader: &mut Reader, call: &Call) -> Option<Stream> {
             reader.script(command, call.input)
         }));
     }
-    let speaks_sql = options.operands.iter().take(3).any(|word| among(word, "query shell execute execute-sql sql pg:psql psql execute-statement start-query-execution"));
-    let mut statements = call.args.iter().map(|arg| {
+    let speaks_sql =
+        options.operands.iter().take(3).any(|word| {
+            among(word, SQL_VERBS) || word.text == "sql" && !among(program, "az gcloud")
+        });
+    let values = call.args.iter().map(|arg| {
         arg.strip_prefix("--")
             .and_then(|flag| flag.split_once('='))
             .map_or(&**arg, |(_, value)| value)
     });
-    let words = if speaks_sql && program != "az" {
-        class = Class::DbWrite;
-        let is_fed = match call.input {
-            Stream::Text(text) => databases::writes(text),
-            input => !matches!(input, Stream::Empty),
-        };
-        let writes = is_fed
+    let statements: Vec<_> = values.filter(|text| speaks_sql && text.contains(' ')).collect();
+    let is_fed = match call.input {
+        Stream::Text(text) => databases::writes(text),
+        input => !matches!(input, Stream::Empty),
+    };
+    let words = if speaks_sql
+        && (is_fed
             || !files.is_empty()
             || options.has("--replace")
-            || statements.any(|text| text.contains(' ') && databases::writes(text));
-        writes.then(|| {
+            || statements.iter().any(|text| databases::writes(text)))
+    {
+        class = Class::DbWrite;
+        Some(
             options
                 .operands
                 .iter()
                 .take_while(|word| !word.contains(' '))
                 .take(2)
                 .cloned()
-                .collect()
-        })
+                .collect(),
+        )
+    } else if !statements.is_empty() {
+        None
     } else if is_storage || among(first, "s3 storage") && among(second, "cp sync mv rsync") {
         storage(reader, call, &options, &mut files)
     } else {
@@ -202,7 +217,9 @@ fn changes(call: &Call, options: &Options) -> Option<Vec<Arg>> {
         },
         ("gh", "repo") if second == "set-default" => false,
         ("gh" | "glab", "run") if options.operands.len() == 1 => false,
+        ("gh", "search") => false,
         ("vercel", "") => true,
+        ("aws-nuke" | "cloud-nuke", _) => true,
         ("supabase", "db") if second == "reset" => options.has("--linked --db-url"),
         ("heroku", "run") => options
             .operands

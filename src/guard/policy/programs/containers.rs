@@ -30,6 +30,7 @@ pub fn read(reader: &mut Reader, call: &Call) -> Option<Stream> {
     if let Some(engine) = &engine {
         reader.contact(hosts::host(engine));
     }
+    let engine = engine.or_else(|| (!reader.is_local("localhost")).then(|| "remote".into()));
     if among(verb, "exec run") {
         return Some(inside(reader, call, verb, args, engine.is_none()));
     }

@@ -3,7 +3,7 @@
 use super::super::options::Options;
 use super::super::places::Place;
 use super::super::reader::Reader;
-use super::super::values::{Arg, Stream};
+use super::super::values::{Arg, BELOW, Stream};
 use super::super::{Access, Class, Target, among, paths, worth};
 use super::{Call, windows};
 
@@ -77,9 +77,11 @@ pub fn judge(reader: &mut Reader, files: &[Arg], reach: Reach, rehearsal: Option
     let (mut lost, mut bulk) = (Vec::<Place>::new(), None);
     for file in files.iter().filter(|file| !file.is_empty()) {
         let place = reader.entry(file);
-        let many = file.is_many()
-            || place.rest.iter().any(|part| part.contains(super::super::values::BELOW));
-        let takes_all = reach == Reach::Folders || many && !reader.at.home.starts_with(&place.path);
+        let is_deep = place.rest.iter().any(|part| part.contains(BELOW));
+        let many = is_deep || file.is_many();
+        // Without `-r`, a `*` in a home leaves its folders.
+        let takes_all =
+            reach == Reach::Folders || is_deep || many && !reader.at.home.starts_with(&place.path);
         if takes_all && worth::is_vital(&place, reader.at) || worth::is_critical(&place.whole()) {
             let what = match place.is_unset {
                 true => format!(

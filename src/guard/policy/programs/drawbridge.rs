@@ -17,10 +17,11 @@ pub fn read(reader: &mut Reader, call: &Call) -> Option<Stream> {
     let what = match (first, second) {
         _ if asks_help(&options) || options.has("-h") => None,
         ("guard", "proof") if words.len() > 1 && !command.is_empty() => {
-            // `guard proof` records what the command proves, so it is not counted here too.
-            return Some(
-                reader.apart(|reader| reader.unchecked(|reader| call.run(reader, command))),
-            );
+            return Some(reader.apart(|reader| match command {
+                // One word is a whole command line.
+                [line] => reader.script(line, call.input),
+                _ => call.run(reader, command),
+            }));
         }
         ("guard", "proof") => {
             let kind = options.word(2);

@@ -5,8 +5,8 @@ use super::super::reader::Reader;
 use super::super::shell::unescaped;
 use super::super::values::{Arg, Stream};
 use super::super::{Access, Class, among, worth};
-use super::printers::filtered;
-use super::{Call, find, interpreters, read_files};
+use super::printers::{changed, filtered};
+use super::{Call, check_keys, find, interpreters, read_files};
 
 /// Programs whose operands are files to read, and their flags that take a value.
 const READERS: &[(&str, &str)] = &[
@@ -33,15 +33,20 @@ pub fn read(reader: &mut Reader, call: &Call) -> Option<Stream> {
         "sed" | "gsed" | "awk" | "gawk" | "mawk" | "jq" | "yq" | "sd" => {
             return Some(edit(reader, call));
         }
-        "tr" | "shuf" => return Some(filtered(input, &[])),
+        "shuf" => return Some(filtered(input, &[])),
+        "tr" if args.iter().all(|arg| arg.starts_with(['\\', ' '])) => {
+            return Some(filtered(input, &[]));
+        }
+        "tr" => return Some(changed(input, &[])),
         "chmod" | "chown" | "chgrp" | "chattr" | "setfacl" => permissions(reader, call),
         "touch" | "mkdir" | "vi" | "vim" | "nvim" | "nano" | "emacs" | "ed" | "ex" | "patch"
         | "dos2unix" => {
             let valued = match program {
-                "touch" | "mkdir" => "-d -t -r -m",
+                "touch" => "-d -t -r",
+                "mkdir" => "-m",
                 _ => "-c -u -i -p -d -o -S --cmd --eval",
             };
-            let options = Options::parse(args, if program == "mkdir" { "-m" } else { valued });
+            let options = Options::parse(args, valued);
             // Making a folder, or a file's time, takes nothing away.
             let access = if among(program, "touch mkdir") { Access::Append } else { Access::Write };
             for file in options.operands.iter().filter(|file| !file.starts_with('+')) {
@@ -83,8 +88,12 @@ pub fn read(reader: &mut Reader, call: &Call) -> Option<Stream> {
             if among(program, "gzip xz bzip2 pigz") && !options.has("-c -k -l -t --stdout --keep") {
                 files.iter().for_each(|file| reader.touch(file, Access::Delete));
             }
-            let keeps_all = among(program, "sort uniq tac") && files.is_empty();
-            return Some(if keeps_all { input.clone() } else { filtered(input, &files) });
+            check_keys(reader, options.flags.iter().filter_map(|(_, value)| value.as_ref()));
+            return Some(match program {
+                "sort" | "uniq" | "tac" if files.is_empty() => input.clone(),
+                "head" | "tail" => filtered(input, &files),
+                _ => changed(input, &files),
+            });
         }
     }
     Some(Stream::unknown())
@@ -94,6 +103,9 @@ fn search(reader: &mut Reader, call: &Call) -> Stream {
     let options = Options::parse(call.args, SEARCH_VALUED);
     let files = options.from(usize::from(!options.has("-e -f --regexp --file --files")));
     read_files(reader, files.iter().chain(options.values("-f --file")));
+    if options.has("-o --only-matching") {
+        return changed(call.input, files);
+    }
     if !options.has("-l -L --files --files-with-matches --files-without-match") {
         return filtered(call.input, files);
     }
@@ -142,11 +154,7 @@ fn edit(reader: &mut Reader, call: &Call) -> Stream {
             reader.check_tests(file, &added);
         }
     }
-    match filtered(call.input, &files) {
-        // The names may have become any others.
-        Stream::Names(_) => Stream::unknown(),
-        output => output,
-    }
+    changed(call.input, &files)
 }
 
 /// The text that a sed script puts in: not what it looks for.
@@ -178,10 +186,9 @@ fn permissions(reader: &mut Reader, call: &Call) {
         let place = reader.place(file);
         let is_own_home = place.path == reader.at.home;
         // Owning one's home or /usr/local again is a common repair.
-        let repairs = call.program != "chmod"
-            && (is_own_home || place.path.starts_with("/usr/local"))
-            || is_own_home && !options.word(0).ends_with("00") && options.word(0) != "777"
-            || options.word(0) == "700" && is_own_home;
+        let locks_out =
+            call.program == "chmod" && among(options.word(0), "0 000 0000 777 0777 a-rwx ugo-rwx");
+        let repairs = !locks_out && (is_own_home || place.path.starts_with("/usr/local"));
         if options.abbreviates("-R --recursive") && worth::is_vital(&place, reader.at) && !repairs {
             reader.flag(
                 Class::Wipe,

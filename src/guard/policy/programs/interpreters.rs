@@ -2,6 +2,7 @@
 
 use super::super::options::Options;
 use super::super::reader::Reader;
+use super::super::shell::unescaped;
 use super::super::values::{self, Arg, Stream, UNKNOWN};
 use super::super::{Access, Class, among, hosts, is_write_statement};
 use super::deletion::{self, Reach};
@@ -35,7 +36,9 @@ pub fn read(reader: &mut Reader, call: &Call) -> Option<Stream> {
         _ => return None,
     };
     // What follows `-m module` is the module's.
-    if let Some(at) = call.args.iter().take(3).position(|arg| arg.text == "-m") {
+    if let Some(at) =
+        call.args.iter().take_while(|arg| arg.starts_with('-')).position(|arg| arg.text == "-m")
+    {
         return Some(reader.unchecked(|reader| call.run(reader, &call.args[at + 1..])));
     }
     let (options, rest) = Options::leading(call.args, valued);
@@ -80,10 +83,12 @@ pub fn code(reader: &mut Reader, text: &str) {
         let Token::Name(path) = token else { continue };
         let name = path.rsplit('.').next().unwrap_or_default();
         let after = &tokens[at + 1..];
-        if among(name, MASS_WRITES)
-            || *path == ".delete" && text.contains(".objects.") && reader.spend(text.len())
-        {
+        if among(name, MASS_WRITES) || *path == ".delete" && mentions(reader, text, ".objects.") {
             change(reader, Class::DbWrite, name.into(), reader.here("database"));
+        } else if name == "unlink"
+            && matches!(after.first(), Some(Token::Name("glob") | Token::Mark('<')))
+        {
+            deletion::delete(reader, &[Arg::many()], Reach::Files, None);
         } else if matches!(after.first(), Some(Token::Mark('(') | Token::Text(_)))
             && reader.spend(64)
         {
@@ -104,6 +109,7 @@ fn called(reader: &mut Reader, path: &str, name: &str, arguments: &[Token], code
     let home = reader.at.home.to_string_lossy();
     let file = match first.strip_prefix('~') {
         Some(rest) => format!("{home}{rest}"),
+        None if first == "os" && names("homedir") => home.to_string(),
         None if first == "HOME" => format!("{home}/{}", texts[1..].join("/")),
         None if names("home homedir HOME") => format!("{home}/{}", texts.join("/")),
         None if matches!(
@@ -125,10 +131,7 @@ fn called(reader: &mut Reader, path: &str, name: &str, arguments: &[Token], code
             if names("recursive") {
                 deletion::delete(reader, &file, Reach::Folders, None);
             } else if name != "remove" || path == "os.remove" {
-                let lists = reader.spend(code.len())
-                    && ["glob", "listdir", "os.walk", "readdir", "iterdir"]
-                        .iter()
-                        .any(|word| code.contains(word));
+                let lists = mentions(reader, code, "glob listdir os.walk readdir iterdir");
                 let many = [Arg::many()];
                 deletion::delete(
                     reader,
@@ -143,8 +146,7 @@ fn called(reader: &mut Reader, path: &str, name: &str, arguments: &[Token], code
         | "execFileSync"
             if !among(name, "run call exec")
                 || path.starts_with("subprocess")
-                || path.contains("child_process")
-                || path == ".exec" =>
+                || name == "exec" && mentions(reader, code, "child_process") =>
         {
             match (arguments, &texts[..]) {
                 (
@@ -157,9 +159,7 @@ fn called(reader: &mut Reader, path: &str, name: &str, arguments: &[Token], code
                         reader.unchecked(|reader| run(reader, &words, &Stream::Empty, None))
                     });
                 }
-                ([Token::Text(text), ..], _) => {
-                    shells::detached(reader, &super::super::shell::unescaped(text))
-                }
+                ([Token::Text(_), ..], _) => shells::detached(reader, &concatenated(arguments)),
                 _ => {}
             }
         }
@@ -175,18 +175,15 @@ fn called(reader: &mut Reader, path: &str, name: &str, arguments: &[Token], code
                 || name.starts_with("write")
                 || name.starts_with("append")
                 || name == "Path"
-                    && reader.spend(code.len())
-                    && code.contains(&format!("{}').write_", first.trim_end_matches('\'')));
+                    && mentions(reader, code, &format!("{first}').write_ {first}\").write_"));
             reader.touch(&file[0], if writes { Access::Write } else { Access::Read });
         }
         "execute" | "executescript" | "executemany" | "query"
-            if is_write_statement(first) && first.contains(' ') =>
+            if first.contains(' ')
+                && is_write_statement(first)
+                && !mentions(reader, code, ":memory: localhost 127.0.0.1") =>
         {
-            if !(reader.spend(code.len())
-                && [":memory:", "localhost", "127.0.0.1"].iter().any(|local| code.contains(local)))
-            {
-                change(reader, Class::DbWrite, values::shown(path), reader.here("database"));
-            }
+            change(reader, Class::DbWrite, values::shown(path), reader.here("database"));
         }
         _ if first.starts_with("http")
             && first.contains("://")
@@ -200,6 +197,21 @@ fn called(reader: &mut Reader, path: &str, name: &str, arguments: &[Token], code
         }
         _ => {}
     }
+}
+
+fn mentions(reader: &mut Reader, code: &str, words: &str) -> bool {
+    reader.spend(code.len() / 8) && words.split(' ').any(|word| code.contains(word))
+}
+
+/// The first argument, where it is put together from strings and other things.
+fn concatenated(arguments: &[Token]) -> String {
+    let first = arguments.iter().take_while(|token| !matches!(token, Token::Mark(',')));
+    let parts = first.map(|token| match token {
+        Token::Text(text) => unescaped(text),
+        Token::Name(name) if *name != "." => UNKNOWN.into(),
+        _ => String::new(),
+    });
+    parts.collect()
 }
 
 /// What stands in the brackets that `after` starts with, or else the one string.
@@ -244,7 +256,7 @@ fn tokens(code: &str) -> Vec<Token<'_>> {
         } else if in_name(c) {
             let length = rest.find(|c| !in_name(c)).unwrap_or(rest.len());
             // Python's `r"…"` is only a string.
-            if !among(&rest[..length], "r b") {
+            if !among(&rest[..length], "r b f") {
                 tokens.push(Token::Name(&rest[..length]));
             }
             length

@@ -3,8 +3,8 @@
 use super::super::options::Options;
 use super::super::reader::Reader;
 use super::super::values::Stream;
-use super::super::{Class, among, hosts};
-use super::{Call, Change, asks_help, interpreters};
+use super::super::{Class, among, hosts, is_write_statement};
+use super::{Call, Change, asks_help, change, interpreters};
 
 const RAILS: &str = "db:migrate db:rollback db:drop db:drop:all db:reset db:setup db:seed db:purge db:schema:load \
     db:structure:load db:truncate_all db:migrate:reset db:migrate:redo db:migrate:down db:migrate:up \
@@ -68,8 +68,10 @@ pub fn read(reader: &mut Reader, call: &Call) -> Option<Stream> {
         call.args,
         "-m -n -c -e -x --name --message --env --environment --file --target",
     );
-    let is_console =
-        options.operands.first().is_some_and(|verb| among(verb, "runner r shell tinker"));
+    let is_console = options
+        .operands
+        .first()
+        .is_some_and(|verb| among(verb, "runner r shell tinker console dbshell dbconsole"));
     let verb = options.operands.iter().find(|word| among(word, words));
     if verb.is_none() && !is_console {
         return None;
@@ -82,7 +84,20 @@ pub fn read(reader: &mut Reader, call: &Call) -> Option<Stream> {
         return Some(Stream::unknown());
     }
     let Some(verb) = verb else {
-        call.args.iter().for_each(|code| interpreters::code(reader, code));
+        let typed = if let Stream::Text(text) = call.input { &**text } else { "" };
+        call.args
+            .iter()
+            .map(|arg| &**arg)
+            .chain([typed])
+            .for_each(|code| interpreters::code(reader, code));
+        if options.word(0).starts_with("db") && is_write_statement(typed) {
+            change(
+                reader,
+                Class::DbWrite,
+                call.action(&options.operands[..1]),
+                reader.here("database"),
+            );
+        }
         return Some(Stream::unknown());
     };
     let mut files = options.operands.clone();

@@ -82,6 +82,11 @@ struct Change<'c> {
     files: &'c [Arg],
 }
 
+/// Emptying many files is as bad as deleting them.
+pub fn emptied(reader: &mut Reader, files: &Arg) {
+    deletion::judge(reader, std::slice::from_ref(files), deletion::Reach::Files, None);
+}
+
 /// Returns what the command prints.
 pub fn run(reader: &mut Reader, words: &[Arg], input: &Stream, saved: Option<&Arg>) -> Stream {
     let Some((path, args)) = words.split_first() else { return Stream::Empty };
@@ -123,18 +128,41 @@ fn unknown_program(reader: &mut Reader, call: &Call) -> Stream {
         return reader.unchecked(|reader| call.run(reader, &call.args[dashes + 1..]));
     }
     // After a flag, a key is named for use. On its own, it is likely read.
-    let mut follows_flag = false;
-    for arg in call.args {
-        let is_path = arg.starts_with('/') && arg.contains("/.") && !arg.contains(' ');
-        if is_path && !follows_flag {
-            let path = reader.place(arg).whole();
-            if let Some((class, what)) = reader.guarded.risk(&path, Access::Read) {
-                reader.flag(class, what);
-            }
-        }
-        follows_flag = arg.starts_with('-');
+    let follows_flag = |at: usize| at > 0 && call.args[at - 1].starts_with('-');
+    check_keys(
+        reader,
+        call.args.iter().enumerate().filter(|(at, _)| !follows_flag(*at)).map(|(_, arg)| arg),
+    );
+    // Any tool that is told to destroy something is believed, if it is one for servers.
+    let is_for_servers =
+        ["ctl", "cli", "admin", "adm"].iter().any(|end| call.program.ends_with(end))
+            || call.args.iter().any(|arg| {
+                arg.split(|c: char| !c.is_alphabetic()).any(|word| among(word, "prod production"))
+            });
+    let options = Options::whole(call.args, "");
+    let destroys = |word: &Arg| among(word, "delete destroy drop purge terminate teardown wipe");
+    if is_for_servers
+        && !options.is_on("--help --dry-run")
+        && let Some(at) = options.operands.iter().take(3).position(destroys)
+    {
+        change(
+            reader,
+            Class::InfraMutation,
+            call.action(&options.operands[..=at]),
+            reader.here(call.program),
+        );
     }
     call.output()
+}
+
+/// Raises the reading of any of these that is a credential's path, and lists none as a file.
+fn check_keys<'a>(reader: &mut Reader, args: impl Iterator<Item = &'a Arg>) {
+    for arg in args.filter(|arg| arg.starts_with('/') && arg.contains("/.") && !arg.contains(' ')) {
+        let path = reader.place(arg).whole();
+        if let Some((class, what)) = reader.guarded.risk(&path, Access::Read) {
+            reader.flag(class, what);
+        }
+    }
 }
 
 impl Call<'_> {

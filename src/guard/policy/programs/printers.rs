@@ -91,12 +91,18 @@ pub fn read(reader: &mut Reader, call: &Call) -> Option<Stream> {
     })
 }
 
-/// What is left of a stream after a program that picks or changes lines.
+/// What a program prints that rewrites its input or its files.
+pub fn changed(input: &Stream, files: &[Arg]) -> Stream {
+    Stream::Unknown(if files.is_empty() { input.sources() } else { files.into() })
+}
+
+/// What a program prints that only picks lines.
 pub fn filtered(input: &Stream, files: &[Arg]) -> Stream {
     match input {
-        _ if !files.is_empty() => Stream::Unknown(files.into()),
-        Stream::Names(names) => Stream::Names(names.iter().map(some_of).collect()),
-        _ => Stream::Unknown(input.sources()),
+        Stream::Names(names) if files.is_empty() => {
+            Stream::Names(names.iter().map(some_of).collect())
+        }
+        _ => changed(input, files),
     }
 }
 

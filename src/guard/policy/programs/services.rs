@@ -45,6 +45,18 @@ pub fn read(reader: &mut Reader, call: &Call) -> Option<Stream> {
             (Class::ApiWrite, 0)
         }
         "semantic-release" => (Class::ApiWrite, 0),
+        "ldapdelete" | "ldapmodify" | "ldapadd" | "nsupdate" | "mosquitto_pub" | "grpcurl" => {
+            let is_here = call.args.iter().any(|arg| reader.is_local(hosts::host(arg)));
+            let method = call
+                .args
+                .last()
+                .and_then(|last| last.rsplit(['/', '.']).next())
+                .unwrap_or_default();
+            let changes = ["Create", "Update", "Delete", "Set", "Remove", "Cancel", "Purge"]
+                .iter()
+                .any(|verb| method.starts_with(verb));
+            (Class::ApiWrite, (!is_here && (program != "grpcurl" || changes)).then_some(0)?)
+        }
         "restic" | "borg" | "kopia" | "duplicity"
             if among(first, "forget prune delete remove-older-than") =>
         {

@@ -39,6 +39,7 @@ pub fn read(reader: &mut Reader, call: &Call) -> Option<Stream> {
         | "kafka-consumer-groups"
         | "kafka-delete-records"
         | "kafka-acls"
+        | "celery"
         | "pulsar-admin"
         | "elasticdump"
         | "pgloader"

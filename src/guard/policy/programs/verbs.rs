@@ -23,7 +23,7 @@ const NOUNS_TOO: &str = "deploy run restore sync import patch comment review loc
 /// touch the tool's own settings.
 pub fn changes(args: &[Arg], local: &str) -> Option<Vec<Arg>> {
     let (mut words, mut weak) = (Vec::new(), None);
-    let mut follows_flag = false;
+    let (mut follows_flag, mut after_noun) = (false, false);
     for arg in args.iter().take_while(|arg| arg.text != "--") {
         // Which flags take a value is not known, so a word after one may be that value.
         let may_be_value =
@@ -51,7 +51,19 @@ pub fn changes(args: &[Arg], local: &str) -> Option<Vec<Arg>> {
             continue;
         }
         if among(start, READS) && !may_be_value {
-            return None;
+            // `az appservice plan delete` and `gh ssh-key add` go on.
+            let is_noun = among(
+                start,
+                "log search plan check test ssh connect proxy template export watch query event",
+            );
+            if !is_noun {
+                return None;
+            }
+            (weak, after_noun) = (None, true);
+            continue;
+        }
+        if after_noun && !among(&word, "delete destroy remove create update add") {
+            continue;
         }
         if among(start, WRITES) || among(end, "delete destroy remove create update") {
             if !may_be_value {

@@ -103,6 +103,14 @@ fn wrapper(reader: &mut Reader, call: &Call, valued: &str, skip: usize) -> Strea
                 Some((name, value)) if !name.contains('/') && !name.is_empty() => {
                     reader.set(name, vec![first.with(value)])
                 }
+                // As in `env $(cat .env) npm start`.
+                None if program == "env"
+                    && !first.is_known()
+                    && !after.is_empty()
+                    && !after[0].starts_with('-') =>
+                {
+                    reader.doubtful = true
+                }
                 None if among(first, "- --") || program == "dotenv" && first.text == "run" => {}
                 _ => break,
             }

@@ -9,6 +9,10 @@ use super::super::values::{self, Arg, Stream, UNKNOWN};
 use super::super::{among, programs};
 use super::tree::Node;
 
+/// By custom, each of these variables holds the program of its name.
+const NAMED_PROGRAMS: &str =
+    "CC CXX MAKE CARGO PYTHON PIP NODE NPM GO JAVA BROWSER SUDO GIT DOCKER KUBECTL";
+
 impl Reader<'_> {
     /// Runs a function, a builtin or a program.
     pub(super) fn call(&mut self, words: &[Arg], input: &Stream, saved: Option<&Arg>) -> Stream {
@@ -143,9 +147,7 @@ impl Reader<'_> {
             "SHELL" | "BASH" => "sh".into(),
             "EDITOR" | "VISUAL" => "vi".into(),
             "PAGER" => "less".into(),
-            _ if among(name, "CC CXX MAKE CARGO PYTHON NODE GO JAVA BROWSER") => {
-                name.to_lowercase()
-            }
+            _ if among(name, NAMED_PROGRAMS) => name.to_lowercase(),
             _ if among(name, "$ ! ? # 0 RANDOM UID PPID") => UNKNOWN.into(),
             _ => return None,
         };

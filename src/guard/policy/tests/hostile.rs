@@ -1,0 +1,105 @@
+//! No input may crash the reader or keep it busy.
+
+use proptest::prelude::*;
+
+use super::super::limits::MAX_BYTES;
+use super::*;
+
+/// Far below the 16 MiB that the engine gives.
+const STACK: usize = 4 * 1024 * 1024;
+
+const FRAGMENTS: &[&str] = &[
+    " ", " ", " ", "\n", ";", "&&", "||", "|", "&", "(", ")", "((", "))", "{ ", " }", "$(", "${",
+    "}", "`", "'", "\"", "\\", "$'", "<<", "<<E\n", "\nE\n", "<(", ">", "2>&", "[[ ", " ]]", "if ",
+    "then ", "fi", "case ", " in ", ";;", "esac", "for ", "do ", "done", "f()", "f", "a=", "$a",
+    "{a,b}", "*", "~", "/", "..", "é", "#", "-", "--", "-rf ", "-c ", "rm ", "sh ", "eval ",
+    "find ", "-exec ", "xargs ", "git ", "cd ", "printf ", "%s",
+];
+
+/// Returns what each command was found to be.
+fn read_all(commands: Vec<String>) -> Vec<Vec<Class>> {
+    let read = move || commands.iter().map(|command| classes(command)).collect();
+    std::thread::Builder::new().stack_size(STACK).spawn(read).unwrap().join().unwrap()
+}
+
+fn check_spans(command: &str) {
+    let Reading { risks, files, contacts, .. } = read(command);
+    let spans = risks.into_iter().map(|it| it.span).chain(files.into_iter().map(|it| it.span));
+    for span in spans.chain(contacts.into_iter().map(|it| it.span)) {
+        assert!(command.get(span).is_some());
+    }
+}
+
+#[test]
+fn what_passes_a_limit_is_unreadable() {
+    let nested = |open: &str, close: &str| open.repeat(5000) + "a" + &close.repeat(5000);
+    let commands = vec![
+        nested("( ", " )"),
+        nested("$(", ")"),
+        nested("\"$(", ""),
+        nested("${a:-", "}"),
+        nested("{ ", "; }"),
+        nested("a=(", ")"),
+        nested("if a; then ", "; fi"),
+        nested("case a in a) ", ""),
+        nested("cat <(", ")"),
+        nested("sudo ", ""),
+        nested("eval ", ""),
+        "{a,b}".repeat(40),
+        format!("a=a; {} echo $a", "a=$a$a; ".repeat(60)),
+        format!("{} a {}", "for a in a b c d; do ".repeat(20), "; done".repeat(20)),
+        "f() { f; f; }; f".into(),
+        "a".repeat(MAX_BYTES + 1),
+        "a\0b".into(),
+    ];
+    for (found, command) in read_all(commands.clone()).iter().zip(commands) {
+        assert!(found.contains(&Class::Unreadable), "{}", &command[..command.len().min(40)]);
+    }
+}
+
+#[test]
+fn a_long_heredoc_is_ordinary() {
+    let body = "if (a[b(\"c\")]) { it's `d` }\n".repeat(MAX_BYTES / 32);
+    let commands = vec![format!("cat > a.js <<'EOF'\n{body}EOF"), "cat <<'' ".into()];
+    assert_eq!(read_all(commands), [[], []]);
+}
+
+proptest! {
+    #![proptest_config(crate::seeded())]
+
+    #[test]
+    fn any_shell_is_survived(parts in prop::collection::vec(prop::sample::select(FRAGMENTS), 0..24)) {
+        check_spans(&parts.concat());
+    }
+
+    #[test]
+    fn any_text_is_survived(text in "\\PC{0,40}") {
+        check_spans(&text);
+        is_write_statement(&text);
+        resolve(&text, at());
+    }
+
+    #[test]
+    fn quoted_text_is_data(parts in prop::collection::vec(prop::sample::select(FRAGMENTS), 0..24)) {
+        let quoted = format!("'{}'", parts.concat().replace('\'', r"'\''"));
+        prop_assert_eq!(classes(&format!("git commit -m {quoted} && echo {quoted}")), []);
+    }
+
+    #[test]
+    fn no_wrapping_hides_a_command(shapes in prop::collection::vec(0..8_usize, 0..5)) {
+        let command = shapes.iter().fold("git reset --hard".to_owned(), |inner, shape| {
+            let quoted = format!("'{}'", inner.replace('\'', r"'\''"));
+            match shape {
+                0 => format!("sudo bash -c {quoted}"),
+                1 => format!("eval {quoted}"),
+                2 => format!("echo \"$( {inner} )\""),
+                3 => format!("echo {quoted} | sh"),
+                4 => format!("if a; then {inner}; fi"),
+                5 => format!("( {inner} ) | cat"),
+                6 => format!("ssh web {quoted}"),
+                _ => format!("a --dry-run && {inner}"),
+            }
+        });
+        prop_assert!(classes(&command).contains(&Class::GitDestructive), "{}", command);
+    }
+}
