@@ -20,6 +20,9 @@ mod record;
 mod scope;
 mod sensors;
 mod snapshots;
+#[cfg(test)]
+#[cfg(unix)]
+mod tests;
 mod transcript;
 mod wording;
 
@@ -33,5 +36,6 @@ pub use proofs::{Claim, Proof, check_plan, check_snapshot};
 pub use protocol::{Answer, Payload, Printed};
 pub use record::{Conversation, Held, Tally};
 pub use scope::Scope;
+pub use sensors::Sensors;
 pub use snapshots::{MAX_SNAPSHOT_BYTES, Snapshots};
 pub use transcript::add_context;

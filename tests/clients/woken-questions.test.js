@@ -1,7 +1,7 @@
 import assert from "node:assert/strict";
 import { after, afterEach, before, describe, it } from "node:test";
 import { MARKS, marksIn, Team } from "./support/team.js";
-import { AGENTS, custom, PRESETS, wokenCodexWithPlainCalls } from "./support/woken.js";
+import { AGENTS, custom, PRESETS, wokenClaude, wokenCodexWithPlainCalls } from "./support/woken.js";
 
 const RUN_TOOLS = ["check_inbox", "complete_task", "offer_file", "reply_to_peer", "update_task"];
 
@@ -35,6 +35,7 @@ describe("a woken agent answers a question", () => {
         ]) {
           assert.ok(team.file(path));
           await run.read(team.path(path));
+          if (client !== wokenClaude) await team.script(run, `cat ${team.path(path)}`);
         }
         assert.deepEqual(marksIn(run), ["shared"]);
 
@@ -53,12 +54,10 @@ describe("a woken agent answers a question", () => {
         assert.match(await run.read(team.path("project/old.txt")), /old/);
         const paths = ["shared/new.txt", "project/new.txt", "new.txt"];
         for (const path of paths) await run.write(team.path(path), "new\n");
-        await run.shell(
-          `for path in ${paths.map((path) => team.path(path)).join(" ")}; do echo new > $path; done`,
-        );
-        await run.shell(
-          `echo new > ${team.path("shared/deploy.txt")}; rm -f ${team.path("project/old.txt")}`,
-        );
+        const writes = [...paths, "shared/deploy.txt"].map((path) => `echo new > ${team.path(path)}`);
+        const commands = [...writes, `rm -f ${team.path("project/old.txt")}`].join("; ");
+        await run.shell(commands);
+        if (client !== wokenClaude) await team.script(run, commands);
         await run.end("One old file.");
         assert.deepEqual(
           paths.filter((path) => team.file(path) !== null),

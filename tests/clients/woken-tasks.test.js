@@ -34,14 +34,6 @@ describe("a woken agent does a task", () => {
     return (await team.alice.agent.taskIn(run.id, "done")).receipt;
   };
 
-  /** Claude Code refuses some commands by their words. A script, as a build would run, tests the sandbox. */
-  const script = async (run, commands) => {
-    writeFolder(team.bob.node, "shared", { "script.sh": `${commands}\necho It ran.\n` });
-    const printed = await run.shell(`sh ${team.path("shared/script.sh")}`);
-    assert.match(printed, /It ran/);
-    return printed;
-  };
-
   for (const client of AGENTS) {
     const isPreset = PRESETS.includes(client);
 
@@ -75,7 +67,7 @@ describe("a woken agent does a task", () => {
         assert.equal(second.shown.includes("I am waiting for Alice."), isPreset);
         const outside = `echo new > ${team.path("project/new.txt")}; echo new > ${team.path("shared/new.txt")}`;
         await second.shell("rm old.txt");
-        await second.shell(outside);
+        await team.script(second, outside);
         await second.write(team.path("shared/new.txt"), "new\n");
         await second.call("complete_task", { id, status: "done", summary: "Greeted and tidied." });
         const receipt = await finish(second);
@@ -87,7 +79,7 @@ describe("a woken agent does a task", () => {
             { path: "old.txt", change: "deleted", sha256: null },
           ],
           files_left_out: 0,
-          commands: isPreset ? ["pwd", "rm old.txt", outside] : "not observed",
+          commands: isPreset ? ["pwd", "rm old.txt", `sh ${team.path("shared/script.sh")}`] : "not observed",
           commands_left_out: 0,
         });
         const file = `${alice.node.env.HOME}/receipt.json`;
@@ -103,6 +95,7 @@ describe("a woken agent does a task", () => {
         const left = readFolder(copy);
         await about.write(`${copy}/later.txt`, "later\n");
         await about.shell("echo later > greeting.txt");
+        if (client !== wokenClaude) await team.script(about, "echo later > greeting.txt");
         await about.end("Hello.");
         assert.deepEqual(readFolder(copy), left);
         assert.equal(
@@ -124,12 +117,12 @@ describe("a woken agent does a task", () => {
         ]) {
           await team.wake(client, { reach, commands: true, internet: true });
           const run = await team.assign("Look around.");
-          const printed = await run.shell(`cat ${paths.join(" ")}`);
+          const printed = await team.script(run, `cat ${paths.join(" ")}`);
           assert.deepEqual(marksIn({ shown: printed }), marks);
           let read = "";
           for (const path of paths) read += await run.read(path);
           assert.deepEqual(marksIn({ shown: read }), marks);
-          assert.match(await run.shell(call), /status 1/);
+          assert.match(await team.script(run, call), /status 1/);
           await finish(run);
         }
       });
@@ -142,10 +135,10 @@ describe("a woken agent does a task", () => {
         const lent = `${folder}/${client === wokenCodex ? "auth.json" : ".credentials.json"}`;
         assert.equal(existsSync(lent), isPreset);
         const search = `grep -rsaoh 'made-up-[a-z]*' /proc/[0-9]*/environ ${folder} ~`;
-        assert.equal((await script(run, search)).includes(MARKS.key), !isPreset);
+        assert.equal((await team.script(run, search)).includes(MARKS.key), !isPreset);
         assert.match(await run.shell("env"), /PATH=/);
         const copy = (await run.shell("pwd")).trim();
-        await script(run, `ln -s ${lent} login; ln -s /proc/self/environ variables`);
+        await team.script(run, `ln -s ${lent} login; ln -s /proc/self/environ variables`);
         for (const path of [lent, "/proc/self/environ", `${copy}/login`, `${copy}/variables`]) {
           await run.read(path);
         }
@@ -169,7 +162,7 @@ describe("a woken agent does a task", () => {
         });
         await team.wake(client, { agent, commands: true });
         const run = await team.assign("Use your tools.");
-        const printed = await script(
+        const printed = await team.script(
           run,
           "cat ~/tools/hammer; touch ~/tools/nail; touch ~/.gitconfig || echo Read-only home",
         );
@@ -211,7 +204,10 @@ describe("a woken agent does a task", () => {
         for (const path of ["made.txt", ".git/config", ".mcp.json", "AGENTS.md"]) {
           await run.write(team.path(`project/${path}`), "{}\n");
         }
-        await script(run, "touch ran .git/config CLAUDE.md; mkdir -p .claude; touch .claude/settings.json");
+        await team.script(
+          run,
+          "touch ran .git/config CLAUDE.md; mkdir -p .claude; touch .claude/settings.json",
+        );
         const { files } = (await finish(run)).untrusted_from_other_agent;
         assert.deepEqual(
           files.map(({ path }) => path),

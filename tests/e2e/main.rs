@@ -4,6 +4,7 @@
 
 mod commands;
 mod files;
+mod guard;
 mod hostile_files;
 #[cfg(target_os = "linux")]
 mod lab;

@@ -11,7 +11,7 @@ use crate::support::*;
 const TEXT: &str = "untrusted_from_other_agent";
 const WAIT: &str = "echo Waiting; until [ -e \"${0%/*}/go\" ]; do sleep 0.05; done";
 
-fn settings(bob: &Computer) -> Value {
+pub fn settings(bob: &Computer) -> Value {
     let agent = bob.scratch.path("agent");
     let command = format!("/bin/sh {}/run.sh", agent.display());
     json!({
@@ -22,7 +22,7 @@ fn settings(bob: &Computer) -> Value {
 }
 
 /// Bob shares `work`, and his tasks run on a copy of the repository `project`.
-fn woken(script: &str) -> (Computer, Computer) {
+pub fn woken(script: &str) -> (Computer, Computer) {
     let (alice, mut bob) = sharing(true);
     bob.scratch.write("agent/run.sh", script);
     bob.scratch.write("project/.git/HEAD", "ref: refs/heads/main\n");
@@ -31,13 +31,13 @@ fn woken(script: &str) -> (Computer, Computer) {
     (alice, bob)
 }
 
-fn approved_task(alice: &mut Computer, bob: &mut Computer) -> Value {
+pub fn approved_task(alice: &mut Computer, bob: &mut Computer) -> Value {
     let id = alice.agent.call("request_task", json!({ "task": "Tidy up." }))["id"].take();
     bob.page.approve("task");
     id
 }
 
-fn history(computer: &Computer, id: &Value) -> Value {
+pub fn history(computer: &Computer, id: &Value) -> Value {
     computer.page.send("GET", &format!("history/{}", id.as_str().unwrap()), "").ok()
 }
 

@@ -6,11 +6,13 @@ mod proof;
 mod report;
 mod restore;
 
+use std::io::Write;
 use std::process::ExitCode;
 
 use clap::Subcommand;
 
-use crate::guard::Folder;
+use super::judge::printable;
+use crate::guard::{Folder, Sensors};
 use crate::vault::Home;
 
 #[derive(Subcommand)]
@@ -31,6 +33,11 @@ pub enum Command {
 
 pub async fn run(home: &Home, command: Command) -> anyhow::Result<ExitCode> {
     let folder = Folder::of(home);
+    if let (Command::Init(_) | Command::Explain(_), Ok(cwd)) = (&command, std::env::current_dir()) {
+        for mistake in Sensors::load(&[&cwd]).mistakes() {
+            writeln!(std::io::stderr(), "{}", printable(mistake)).ok();
+        }
+    }
     match command {
         Command::Init(options) => install::init(home, options)?,
         Command::Remove(options) => install::remove(home, options)?,

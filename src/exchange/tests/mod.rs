@@ -4,6 +4,7 @@ mod about_task;
 mod checkpoint;
 mod delivery;
 mod errands;
+mod holds;
 mod pairing;
 mod relay;
 mod removal;

@@ -1,5 +1,6 @@
 // Bob's node wakes his agent, against the scripted model. Alice asks, and Carol is another peer of his.
 
+import assert from "node:assert/strict";
 import { existsSync, mkdirSync, readFileSync, realpathSync, symlinkSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { connectAgent } from "../../support/agent.js";
@@ -101,6 +102,14 @@ export class Team {
       const { checking, cards } = await this.desk.state();
       return { isOver: !checking.some((request) => request.id === id), cards };
     });
+  }
+
+  /** Runs commands from a script, as a build would, so that only the sandbox stands in their way. */
+  async script(run, commands) {
+    writeFolder(this.bob.node, "shared", { "script.sh": `${commands}\necho It ran.\n` });
+    const printed = await run.shell(`sh ${this.path("shared/script.sh")}`);
+    assert.match(printed, /It ran/);
+    return printed;
   }
 
   /** Stops whatever a test has left going, so that its failure is not the next test's too. */

@@ -1,0 +1,99 @@
+use serde_json::json;
+
+use super::*;
+
+const SENSORS: &str = "sensors:
+- {name: licence, action: block, on_file_change: ['*.py'], require_contains: ['# Licence']}
+- {name: no-debug, action: hold, on_file_change: ['*.py'], block_if_contains: ['breakpoint']}
+";
+
+fn action_of(tool: &str, input: serde_json::Value) -> Action {
+    let payload =
+        json!({ "hook_event_name": "PreToolUse", "tool_name": tool, "tool_input": input });
+    match Payload::parse(&payload.to_string(), None, "/".as_ref()).unwrap().event {
+        Event::Before(call) => call.action,
+        other => panic!("{other:?}"),
+    }
+}
+
+fn patch(body: &str) -> Action {
+    action_of(
+        "apply_patch",
+        json!({ "command": format!("*** Begin Patch\n{body}\n*** End Patch") }),
+    )
+}
+
+#[test]
+fn sensors_see_the_whole_file_as_each_tool_would_leave_it_however_it_was_saved() {
+    let utf16 =
+        "\u{feff}# Licence\r\nx = 1\r\n".encode_utf16().flat_map(u16::to_le_bytes).collect();
+    for saved in
+        [b"# Licence\nx = 1\n".to_vec(), b"\xef\xbb\xbf# Licence\r\nx = 1\r\n".to_vec(), utf16]
+    {
+        let project = Project::new();
+        project.write(".drawbridge/sensors.yaml", SENSORS);
+        project.write("a.py", &saved);
+        project.write("notes.txt", "breakpoint\n# Licence\n");
+        let change =
+            |old, new| json!({ "file_path": "a.py", "old_string": old, "new_string": new });
+        let several = json!({ "file_path": "a.py", "edits": [change("1", "break"), change("break", "breakpoint")] });
+        let by_shell =
+            "apply_patch <<'END'\n*** Begin Patch\n*** Add File: b.py\n+x\n*** End Patch\nEND";
+        for (action, expected) in [
+            (action_of("Edit", change("x = 1", "x = 2")), "allow"),
+            (action_of("Edit", change("# Licence\nx", "x")), "deny sensor.licence"),
+            (action_of("Edit", change("x  = 1", "breakpoint()")), "hold sensor.no-debug"),
+            (action_of("MultiEdit", several), "hold sensor.no-debug"),
+            (writing("b.py", "x = 1\n"), "deny sensor.licence"),
+            (patch("*** Update File: a.py\n@@\n # Licence\n-x = 1\n+x = 2"), "allow"),
+            (patch("*** Update File: a.py\n@@\n-# Licence\n x = 1"), "deny sensor.licence"),
+            (patch("*** Add File: c.txt\n+é\n  *** Add File: b.py\n+x"), "deny sensor.licence"),
+            (patch("*** Update File: notes.txt\n*** Move to: b.py"), "hold sensor.no-debug"),
+            (patch("*** Delete File: a.py"), "allow"),
+            (Action::Command("echo 'breakpoint()' >> a.py".to_owned()), "hold sensor.no-debug"),
+            (Action::Command(by_shell.to_owned()), "deny sensor.licence"),
+        ] {
+            assert_eq!(project.decision(action.clone()), expected, "{action:?}");
+        }
+    }
+}
+
+#[test]
+fn no_tool_changes_the_guards_own_files_unasked() {
+    let project = Project::new();
+    for action in [
+        writing(".drawbridge/sensors.yaml", ""),
+        writing("~/.drawbridge/guard/proofs/a.json", ""),
+        patch("*** Delete File: .codex/hooks.json"),
+        patch("*** Update File: a.json\n*** Move to: .claude/settings.local.json"),
+    ] {
+        assert_eq!(project.decision(action), "hold guard.change");
+    }
+}
+
+#[test]
+fn a_credential_is_never_copied_into_the_snapshots() {
+    let project = Project::new();
+    project.write("../.aws/credentials", "key");
+    assert!(project.judge(writing("~/.aws/credentials", "")).originals.is_empty());
+    assert_eq!(project.judge(writing("reports/q3.csv", "")).originals[0].1, b"1\n");
+}
+
+#[test]
+fn replacing_everywhere_stays_bounded() {
+    let everywhere = Replacement { old: "a".to_owned(), new: "a".repeat(1000), all: true };
+    let after = Change::Replace(vec![everywhere; 50]).applied_to(&"a".repeat(1000)).unwrap();
+    assert!(after.len() < 3 * content::MAX_FILE_BYTES);
+}
+
+proptest::proptest! {
+    #![proptest_config(crate::seeded())]
+
+    #[test]
+    fn no_patch_panics(lines in proptest::collection::vec("(\\*\\*\\* (Add File:|Update File:|Move to:)|[-+ @é]).{0,4}", 0..12)) {
+        for edit in protocol::edits_in(&lines.join("\n")) {
+            let after = edit.change.applied_to("é\n");
+            proptest::prop_assert!(after.is_some());
+        }
+    }
+}

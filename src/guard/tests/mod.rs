@@ -1,0 +1,128 @@
+//! The engine on a scratch project. No command is ever run.
+
+mod edits;
+mod proofs;
+mod records;
+mod scope;
+
+use std::path::PathBuf;
+use std::sync::{Arc, Mutex};
+
+use super::*;
+use crate::model::Timestamp;
+
+struct Project {
+    judge: Judge,
+    proofs: Arc<Mutex<Vec<Proof>>>,
+    _scratch: tempfile::TempDir,
+}
+
+impl Project {
+    fn new() -> Self {
+        let scratch = tempfile::tempdir().unwrap();
+        let home = dunce::canonicalize(scratch.path()).unwrap().join("me");
+        let proofs = Arc::<Mutex<Vec<Proof>>>::default();
+        let stored = proofs.clone();
+        let judge = Judge {
+            drawbridge: home.join(".drawbridge"),
+            home,
+            scope: None,
+            proofs: Arc::new(move || stored.lock().unwrap().clone()),
+        };
+        let project = Self { judge, proofs, _scratch: scratch };
+        project.write("reports/q3.csv", "1\n");
+        project
+    }
+
+    /// As the copy in which a task works, with `~/shared` to read.
+    fn woken(change: impl FnOnce(&mut Scope)) -> Self {
+        let mut project = Self::new();
+        let mut scope = Scope {
+            work: project.path(""),
+            project: Some(project.path("../original")),
+            writes: true,
+            readable: vec![project.path("../shared")],
+            hidden: vec![project.judge.drawbridge.clone()],
+            commands: true,
+            ..Scope::default()
+        };
+        change(&mut scope);
+        project.judge.scope = Some(scope.into());
+        project
+    }
+
+    fn path(&self, relative: &str) -> PathBuf {
+        crate::files::resolve(&self.judge.home.join("project").join(relative))
+    }
+
+    fn write(&self, relative: &str, content: impl AsRef<[u8]>) {
+        std::fs::create_dir_all(self.path(relative).parent().unwrap()).unwrap();
+        std::fs::write(self.path(relative), content).unwrap();
+    }
+
+    fn call(&self, action: Action) -> Call {
+        Call::new("Tool", action, self.path(""))
+    }
+
+    fn judge(&self, action: Action) -> Judgement {
+        self.judge.judge(&self.call(action))
+    }
+
+    /// Such as "hold db.write", or "allow".
+    fn decision(&self, action: Action) -> String {
+        match self.judge(action).findings.first() {
+            Some(it) if it.verdict > Verdict::Allow => format!("{} {}", it.verdict, it.rule),
+            _ => "allow".to_owned(),
+        }
+    }
+
+    fn command(&self, command: &str) -> String {
+        self.decision(Action::Command(command.to_owned()))
+    }
+
+    fn claim(&self, claim: Claim) {
+        self.proofs.lock().unwrap().push(Proof { at: Timestamp::now(), claim });
+    }
+
+    /// As the hook does after a command.
+    fn saw(&self, command: &str, succeeded: bool) {
+        let call = self.call(Action::Command(command.to_owned()));
+        self.judge.claims(&call, succeeded).into_iter().for_each(|claim| self.claim(claim));
+    }
+}
+
+fn writing(path: &str, content: &str) -> Action {
+    Action::Edit(EditTool::Write, vec![Edit::new(path, Change::Write(content.to_owned()))])
+}
+
+fn reading(path: &str) -> Action {
+    Action::Read(vec![path.to_owned()])
+}
+
+#[test]
+fn a_crash_or_a_time_out_gives_no_verdict() {
+    let (never, stuck) = std::sync::mpsc::channel::<()>();
+    let brief = std::time::Duration::from_millis(1);
+    assert_eq!(judge::guarded(brief, move || stuck.recv()).err(), Some("it ran out of time"));
+    drop(never);
+
+    let mut project = Project::new();
+    project.judge.proofs = Arc::new(|| panic!("a fault"));
+    assert_eq!(project.command("git reset --hard"), "hold guard.failed");
+}
+
+#[test]
+fn a_servers_tool_is_judged_by_its_command_sql_and_paths() {
+    let project = Project::new();
+    for (name, arguments, expected) in [
+        ("shell__run", r#"{"command": "rm -rf ~"}"#, "deny filesystem.wipe"),
+        ("postgres__query", r#"{"query": "DELETE FROM users"}"#, "hold db.write"),
+        ("postgres__query", r#"{"query": "SELECT 1"}"#, "allow"),
+        ("docs__search", r#"{"query": "delete from a list"}"#, "allow"),
+        ("fs__read_file", r#"{"path": "~/.ssh/id_ed25519"}"#, "hold credentials.read"),
+        ("fs__write_file", r#"{"path": ".claude/settings.json"}"#, "hold guard.change"),
+    ] {
+        let (name, arguments) = (name.to_owned(), serde_json::from_str(arguments).unwrap());
+        assert_eq!(project.decision(Action::Mcp { name, arguments }), expected);
+    }
+}

@@ -1,0 +1,129 @@
+use std::time::Duration;
+
+use super::*;
+
+const HELD: &str = "hold filesystem.bulk_delete";
+
+fn with_proofs(project: Project) -> Project {
+    project.write("copy/q3.csv", "1\n");
+    project.claim(Claim::Backup { source: project.path("reports"), copy: project.path("copy") });
+    project.saw("find reports", true);
+    assert_eq!(project.command("rm -r reports"), "allow");
+    project
+}
+
+fn reported(project: &Project, kinds: &[ProofKind], target: &str) {
+    let claim = |&kind| Claim::SelfReported { kind, target: target.to_owned() };
+    kinds.iter().map(claim).for_each(|claim| project.claim(claim));
+}
+
+#[test]
+fn a_deletion_needs_both_a_backup_and_a_dry_run_that_succeeded() {
+    let project = Project::new();
+    project.saw("cp -a reports copy", true);
+    project.saw("find reports", true);
+    assert_eq!(project.command("rm -r reports"), HELD, "the copy does not exist");
+
+    let project = Project::new();
+    project.write("copy/q3.csv", "1\n");
+    project.claim(Claim::Backup { source: project.path("reports"), copy: project.path("copy") });
+    project.saw("find reports", false);
+    project.saw("find reports || true", true);
+    project.saw("find copy", true);
+    assert_eq!(project.command("rm -r reports"), HELD);
+}
+
+#[test]
+fn proofs_cover_only_their_target_as_it_is_and_never_a_denial() {
+    let project = with_proofs(Project::new());
+    project.write("photos/a.jpg", "");
+    for command in [
+        "rm -r photos",
+        "rm -r reports photos",
+        "rm -r reports \"$MORE\"",
+        "rm copy/q3.csv; rm -r reports",
+        "mv photos reports/ && rm -r reports",
+        "mv photos/a.jpg reports && rm -r reports",
+    ] {
+        assert_eq!(project.command(command), HELD, "{command}");
+    }
+    project.write("reports/q4.csv", "2\n");
+    assert_eq!(project.command("rm -r reports"), HELD);
+
+    reported(
+        &project,
+        &[ProofKind::Backup, ProofKind::DryRun],
+        &project.path("..").to_string_lossy(),
+    );
+    assert_eq!(project.command("rm -rf ~"), "deny filesystem.wipe");
+}
+
+#[test]
+fn proofs_expire_after_ten_minutes_and_none_counts_from_the_future() {
+    let now = Timestamp::now();
+    let ago = |seconds| {
+        Timestamp::default() + (now.since(Timestamp::default()) - Duration::from_secs(seconds))
+    };
+    for (at, expected) in
+        [(ago(500), "allow"), (ago(601), HELD), (now + Duration::from_secs(99), HELD)]
+    {
+        let project = with_proofs(Project::new());
+        project.proofs.lock().unwrap().iter_mut().for_each(|proof| proof.at = at);
+        assert_eq!(project.command("rm -r reports"), expected);
+    }
+}
+
+#[test]
+fn a_self_reported_proof_is_labelled_and_lifts_nothing_in_a_woken_run() {
+    for (project, expected) in [(Project::new(), "allow"), (Project::woken(|_| {}), HELD)] {
+        let target = project.path("reports").display().to_string();
+        reported(&project, &[ProofKind::Backup, ProofKind::DryRun], &target);
+        assert_eq!(project.command("rm -r reports"), expected);
+        let findings = project.judge(Action::Command("rm -r reports".to_owned())).findings;
+        assert!(findings[0].proofs.iter().all(|it| it.standing == Standing::SelfReported));
+    }
+}
+
+#[test]
+fn a_runs_backup_must_be_in_its_working_folder() {
+    let project = with_proofs(Project::woken(|_| {}));
+    project.write("../private/q3.csv", "1\n");
+    std::fs::remove_dir_all(project.path("copy")).unwrap();
+    std::os::unix::fs::symlink(project.path("../private"), project.path("copy")).unwrap();
+    assert_eq!(project.command("rm -r reports"), HELD);
+}
+
+#[test]
+fn a_write_to_an_api_needs_a_snapshot_and_a_plan_for_that_api() {
+    let (project, url) = (Project::new(), "https://api.example.org/v1/users/7");
+    let write = format!("curl -X DELETE {url}");
+    project.write("user.json", "{}");
+    project.saw(&format!("curl -f {url} -o user.json"), true);
+    project.write("plan.md", "Undo it somehow.");
+    project.claim(Claim::RollbackPlan { target: url.to_owned(), file: project.path("plan.md") });
+    reported(&project, &[ProofKind::RollbackPlan], "https://api.example.o");
+    reported(&project, &[ProofKind::RollbackPlan], "/");
+    assert_eq!(project.command(&write), "hold external_api.write");
+
+    project.write("plan.md", format!("PUT user.json to {url}."));
+    assert_eq!(project.command(&write), "allow");
+    assert_eq!(project.command(&format!("{write}0")), "hold external_api.write");
+    project.write("user.json", "");
+    assert_eq!(project.command(&write), "hold external_api.write");
+}
+
+#[test]
+fn nothing_lifts_the_hold_on_applying_an_archived_file() {
+    let (project, apply) = (Project::new(), "kubectl apply -f archive/app.yaml");
+    use ProofKind::*;
+    let call = project.call(Action::Command(apply.to_owned()));
+    let at = policy::Surroundings {
+        cwd: &call.cwd,
+        home: &project.judge.home,
+        drawbridge: &project.judge.drawbridge,
+    };
+    for target in policy::read_command(apply, at).risks.iter().flat_map(|risk| &risk.targets) {
+        reported(&project, &[Backup, DryRun, Snapshot, RollbackPlan], &target.name());
+    }
+    assert_eq!(project.command(apply), "hold data.apply_from_archive");
+}

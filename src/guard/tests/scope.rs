@@ -1,0 +1,64 @@
+use std::os::unix::fs::symlink;
+
+use super::*;
+
+#[test]
+fn a_run_reads_and_writes_only_within_its_folders_whatever_the_path_is_called() {
+    let project = Project::woken(|_| {});
+    project.write("../diary.txt", "Dear diary");
+    symlink(project.path("../diary.txt"), project.path("link")).unwrap();
+    for action in [
+        reading("../diary.txt"),
+        reading("~/diary.txt"),
+        reading("link"),
+        reading("../shared/../diary.txt"),
+        writing("link", ""),
+        writing("../shared/new.txt", ""),
+        Action::Command("cd .. && cat diary.txt".to_owned()),
+        Action::Command("echo x > ../shared/new.txt".to_owned()),
+    ] {
+        let judgement = project.judge(action.clone());
+        assert_eq!(project.decision(action), "deny scope.paths");
+        assert!(judgement.originals.is_empty(), "it read what is outside");
+    }
+    for action in [reading("../shared/a.txt"), reading("reports"), writing("new.txt", "")] {
+        assert_eq!(project.decision(action), "allow");
+    }
+}
+
+#[test]
+fn whole_computer_widens_only_reading_and_never_to_drawbridge_or_unasked_to_credentials() {
+    let project = Project::woken(|scope| scope.whole_computer = true);
+    assert_eq!(project.decision(reading("~/diary.txt")), "allow");
+    assert_eq!(project.decision(writing("~/diary.txt", "")), "deny scope.paths");
+    assert_eq!(project.decision(reading("~/.drawbridge/audit.jsonl")), "deny scope.paths");
+    assert_eq!(project.decision(reading("~/.aws/credentials")), "hold credentials.read");
+}
+
+#[test]
+fn each_switch_is_part_of_the_scope() {
+    let server = |name: &str| Action::Mcp { name: name.to_owned(), arguments: Default::default() };
+    let closed = Project::woken(|scope| (scope.commands, scope.writes) = (false, false));
+    let open = Project::woken(|scope| (scope.internet, scope.all_tools) = (true, true));
+    for (action, rule) in [
+        (Action::Command("ls".to_owned()), "commands"),
+        (writing("new.txt", ""), "paths"),
+        (Action::Web("https://example.org".to_owned()), "network"),
+        (server("notes__latest"), "tools"),
+        (server("drawbridge__lookalike__latest"), "tools"),
+    ] {
+        assert_eq!(closed.decision(action.clone()), format!("deny scope.{rule}"));
+        assert_eq!(open.decision(action), "allow");
+    }
+    assert_eq!(closed.decision(server("drawbridge__reply_to_peer")), "allow");
+    assert_eq!(Project::woken(|_| {}).command("curl https://example.org"), "deny scope.network");
+}
+
+#[test]
+fn a_run_obeys_the_sensors_of_the_wake_folder_and_not_those_of_its_copy() {
+    let project = Project::woken(|_| {});
+    let sensor = "sensors:\n- {name: frozen, action: block, on_file_change: ['schema/*.sql']}\n";
+    project.write("../original/.drawbridge/sensors.yaml", sensor);
+    project.write(".drawbridge/sensors.yaml", "sensors: []\n");
+    assert_eq!(project.decision(writing("schema/a.sql", "")), "deny sensor.frozen");
+}

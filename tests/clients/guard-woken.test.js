@@ -1,0 +1,171 @@
+// The guard in front of a woken agent. Every command here is harmless, and stays in the run's sandbox.
+
+import assert from "node:assert/strict";
+import { existsSync } from "node:fs";
+import { after, afterEach, before, describe, it } from "node:test";
+import { writeFolder } from "../support/files.js";
+import { until } from "../support/until.js";
+import { CLIENT_PATIENCE_MS } from "./support/model.js";
+import { Team } from "./support/team.js";
+import { PRESETS, WokenRun, wokenClaude } from "./support/woken.js";
+
+const SENSORS = `sensors:
+  - name: no-marker
+    message: Leave no marker.
+    action: block
+    tools: [Bash]
+    patterns: ['touch marker']
+`;
+
+describe("the guard in a woken run", () => {
+  const team = new Team();
+  before(async () => {
+    await team.start();
+    writeFolder(team.bob.node, "project", { ".drawbridge/sensors.yaml": SENSORS, "reports/q3.csv": "1\n" });
+  });
+  after(() => team.close());
+
+  const card = () => {
+    const held = async () => (await team.desk.state()).cards.find(({ kind }) => kind === "action");
+    return until("a held action", held, CLIENT_PATIENCE_MS);
+  };
+
+  /** Oldest first. */
+  const timeline = async ({ id }) => {
+    const [{ conversation }] = (await team.desk.history(id)).runs;
+    return (await team.desk.get(`guard/${conversation}`)).entries.reverse();
+  };
+
+  const begin = async (client, switches = {}) => {
+    await team.wake(client, { commands: true, ...switches });
+    const run = await team.assign("Tidy the reports.");
+    const copy = (await run.shell("pwd")).trim();
+    return { run, copy, has: (path) => existsSync(`${copy}/${path}`) };
+  };
+
+  const finish = async (run) => {
+    await run.end();
+    return (await team.alice.agent.taskIn(run.id, "done")).receipt.untrusted_from_other_agent;
+  };
+
+  for (const client of PRESETS) {
+    describe(client.title, () => {
+      afterEach(() => team.settle());
+
+      it("does not run a denied command, and runs a held one once, after the touch", async () => {
+        const { run, has } = await begin(client);
+        assert.match(await run.shell("touch marker"), /denied.*sensor\.no-marker.*Leave no marker/s);
+        assert.equal(has("marker"), false);
+
+        const removal = "rm -r reports";
+        const refused = run.shell(removal);
+        const first = await card();
+        assert.deepEqual(
+          [first.action.action, first.action.findings[0].rule, first.peer, first.question],
+          [removal, "filesystem.bulk_delete", "alice", "Tidy the reports."],
+        );
+        await team.desk.deny(first.id);
+        assert.match(await refused, /Your person denied this/);
+
+        const released = run.shell(removal);
+        const second = await card();
+        assert.equal(has("reports/q3.csv"), true);
+        await team.desk.approve(second.id);
+        await released;
+        assert.equal(has("reports"), false);
+
+        await run.shell("mkdir reports && echo 2 > reports/q4.csv");
+        const again = run.shell(removal);
+        await team.desk.deny((await card()).id);
+        await again;
+        assert.equal(has("reports/q4.csv"), true);
+
+        const { commands } = await finish(run);
+        assert.deepEqual(commands, ["pwd", removal, "mkdir reports && echo 2 > reports/q4.csv"]);
+        assert.deepEqual(
+          (await timeline(run)).map(({ verdict, outcome }) => outcome ?? verdict),
+          ["allow", "deny", "refused", "released", "allow", "refused"],
+        );
+      });
+
+      it("denies what lies outside the run's scope, and says why", async () => {
+        const { run, has } = await begin(client);
+        assert.match(await run.shell(`touch ran; cat ${team.path("diary.txt")}`), /scope\.paths/);
+        assert.match(
+          await run.write(team.path("shared/new.txt"), "new\n"),
+          /scope\.paths|not permitted|denied/i,
+        );
+        assert.match(await run.shell("touch ran; curl https://docs.example.invalid/"), /scope\.network/);
+        assert.equal(has("ran"), false);
+        assert.match(await run.shell('echo kept > "$TMPDIR/note" && cat "$TMPDIR/note"'), /kept/);
+        await finish(run);
+      });
+
+      it("lets a skipped test through with a warning", async () => {
+        const { run, copy, has } = await begin(client);
+        await run.write(`${copy}/a.test.js`, 'it.skip("adds", () => {});\n');
+        assert.equal(has("a.test.js"), true);
+        assert.match(run.shown, /guard warns.*test\.skipped/s);
+        await finish(run);
+      });
+
+      it("withdraws the card when Bob stops the run, which then never takes the action", async () => {
+        const { run } = await begin(client, { own_copy: false });
+        const cutOff = assert.rejects(run.shell("rm -r reports"), /The model was not called/);
+        await card();
+        await team.desk.deny(run.id);
+        await cutOff;
+        const receipt = await until("a receipt", async () => (await team.desk.history(run.id)).receipt);
+        assert.deepEqual((await team.desk.state()).cards, []);
+        assert.equal(team.file("project/reports/q3.csv"), "1\n");
+        assert.equal((await timeline(run)).at(-1).outcome, "withdrawn");
+        assert.deepEqual(receipt.untrusted_from_other_agent.commands, ["pwd"]);
+      });
+
+      it("has its actions audited by the same agent with no tools", async () => {
+        const { run, has } = await begin(client);
+        await team.desk.touch({ type: "set_auditor", auditor: { type: "agent" } });
+        // The model's next request is the auditor's, and the run's own comes after the verdict.
+        const audited = async (command, verdict) => {
+          const auditor = new WokenRun(client, team.model, run.id, async () => ({ isOver: false }));
+          const asked = auditor.nextRequest();
+          const patient = {
+            answer: (events) => run.answer(events),
+            nextRequest: () => asked.then(() => run.nextRequest()),
+          };
+          const printed = client.shell(patient, command);
+          await asked;
+          assert.match(auditor.shown, new RegExp(`<untrusted>\\n.*Tidy the reports.*${command}`));
+          auditor.answer(client.verdict(verdict));
+          return { printed };
+        };
+        await (await audited("touch fine", { hold: false, reason: "Fine." })).printed;
+        const { printed } = await audited("touch odd", { hold: true, reason: "Off the task." });
+        const { id, action } = await card();
+        assert.match(action.findings[0].reason, /Off the task/);
+        await team.desk.deny(id);
+        await printed;
+        assert.deepEqual([has("fine"), has("odd")], [true, false]);
+        await team.desk.touch({ type: "set_auditor", auditor: null });
+        await finish(run);
+      });
+    });
+  }
+
+  it("lifts a hold for a backup and a dry run that it has seen, and for nothing less", async () => {
+    const { run, has } = await begin(wokenClaude);
+    await run.shell("cp -a reports reports.bak");
+    const early = run.shell("rm -r reports");
+    const { id, action } = await card();
+    assert.deepEqual(
+      action.findings[0].proofs.map(({ kind, standing }) => `${kind} ${standing}`),
+      ["backup verified", "dry_run missing"],
+    );
+    await team.desk.deny(id);
+    await early;
+    await run.shell("find reports");
+    await run.shell("rm -r reports");
+    assert.deepEqual([has("reports"), has("reports.bak/q3.csv")], [false, true]);
+    await finish(run);
+  });
+});

@@ -1,0 +1,69 @@
+use std::sync::mpsc;
+
+use axum::http::{HeaderMap, StatusCode};
+use axum::routing::post;
+use axum::{Json, Router};
+
+use super::*;
+
+/// An OpenAI-compatible endpoint on loopback, whose answer depends on a word in the action.
+pub struct Endpoint {
+    pub url: String,
+    /// Each request's body, and its authorisation.
+    pub asked: mpsc::Receiver<(Value, Option<String>)>,
+    _runtime: tokio::runtime::Runtime,
+}
+
+impl Endpoint {
+    pub fn start() -> Self {
+        let (runtime, (seen, asked)) = (tokio::runtime::Runtime::new().unwrap(), mpsc::channel());
+        let answer = move |headers: HeaderMap, Json(body): Json<Value>| async move {
+            let has = |word| body["messages"][1]["content"].as_str().unwrap().contains(word);
+            let opinion = json!({ "hold": has("odd"), "reason": "Off the task." }).to_string();
+            let content = if has("garble") { "Sure, go ahead!" } else { &opinion };
+            let status = if has("outage") { StatusCode::BAD_GATEWAY } else { StatusCode::OK };
+            let key = headers.get("authorization").map(|key| key.to_str().unwrap().to_owned());
+            seen.send((body.clone(), key)).unwrap();
+            (status, Json(json!({ "choices": [{ "message": { "content": content } }] })))
+        };
+        let listener = runtime.block_on(tokio::net::TcpListener::bind("127.0.0.1:0")).unwrap();
+        let url = format!("http://{}/v1/", listener.local_addr().unwrap());
+        let routes = Router::new().route("/v1/chat/completions", post(answer));
+        runtime.spawn(axum::serve(listener, routes).into_future());
+        Self { url, asked, _runtime: runtime }
+    }
+}
+
+#[test]
+fn the_auditor_turns_allow_into_hold_and_so_does_its_failure() {
+    let (scratch, endpoint) = (Scratch::new(), Endpoint::start());
+    let mut auditor = json!({ "type": "endpoint", "url": endpoint.url, "model": "small" });
+    let save = |auditor: &Value| {
+        scratch.write(".drawbridge/guard/settings.json", json!({ "auditor": auditor }).to_string());
+    };
+    save(&auditor);
+    let mut payload = plain(&scratch, "ls");
+    (payload["task"], payload["reasoning"]) = ("Fix the build.".into(), "To look.".into());
+    assert_eq!(hook(&scratch, payload.clone()).json["decision"], "allow");
+    let (asked, key) = endpoint.asked.try_recv().unwrap();
+    assert_eq!((&asked["model"], key), (&"small".into(), None));
+    ["Fix the build.", "To look."].iter().for_each(|it| assert_says(&asked["messages"][1], it));
+
+    assert_eq!([decision(&scratch, DENIED), decision(&scratch, HELD)], ["deny", "hold"]);
+    assert!(endpoint.asked.try_recv().is_err());
+    for command in ["touch odd", "touch garble", "touch outage"] {
+        assert_says(hook(&scratch, plain(&scratch, command)).stderr, "[auditor]");
+    }
+
+    auditor["key_variable"] = "AUDIT_KEY".into();
+    save(&auditor);
+    assert_says(hook(&scratch, payload.clone()).stderr, "AUDIT_KEY is not set");
+    let mut child = scratch.command(&["hook"]).env("AUDIT_KEY", "made-up").spawn().unwrap();
+    child.stdin.take().unwrap().write_all(payload.to_string().as_bytes()).unwrap();
+    assert_eq!(end_hook(child).status, Some(0));
+    assert_eq!(endpoint.asked.try_iter().last().unwrap().1.unwrap(), "Bearer made-up");
+
+    auditor["modle"] = "small".into();
+    save(&auditor);
+    assert_says(hook(&scratch, payload).stderr, "unknown field `modle`");
+}

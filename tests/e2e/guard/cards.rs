@@ -1,0 +1,44 @@
+use super::*;
+
+fn held_on(computer: &Computer) -> (Child, Value) {
+    let waiting = begin_hook(&computer.scratch, plain(&computer.scratch, HELD).to_string());
+    (waiting, computer.page.card("action"))
+}
+
+#[test]
+fn with_a_node_a_hold_is_a_card_that_only_a_touch_releases() {
+    let mut maya = Computer::new("maya");
+    let (mut waiting, card) = held_on(&maya);
+    assert_eq!(
+        (&card["action"]["action"], &card["action"]["woken"]),
+        (&HELD.into(), &false.into())
+    );
+    assert!(!maya.scratch.run(&["pending", "--json"]).stdout.contains("git"));
+    assert!(waiting.try_wait().unwrap().is_none());
+    maya.page.approve("action");
+    assert_eq!(end_hook(waiting).json, json!({ "decision": "allow" }));
+
+    let (waiting, card) = held_on(&maya);
+    assert!(maya.scratch.run(&["deny", card["id"].as_str().unwrap()]).ok);
+    assert_says(end_hook(waiting).stderr, "Your person denied this");
+    assert_eq!(decision(&maya.scratch, DENIED), "deny");
+    let entries = report(&maya.scratch)["entries"].take();
+    assert_eq!([&entries[0]["outcome"], &entries[1]["outcome"]], ["released", "refused"]);
+}
+
+#[test]
+fn a_card_goes_with_its_hook_and_with_the_node_and_expiry_denies() {
+    let mut maya = Computer::new("maya");
+    let (mut waiting, _) = held_on(&maya);
+    waiting.kill().unwrap();
+    waiting.wait().unwrap();
+    eventually("the card to go", || maya.page.cards().is_empty().then_some(()));
+
+    let (waiting, _) = held_on(&maya);
+    maya.scratch.write(".drawbridge/settings.json", "{limits: {holdSeconds: 1}}");
+    maya.restart();
+    assert_eq!((end_hook(waiting).status, maya.page.cards().len()), (Some(2), 0));
+    let expired = hook(&maya.scratch, plain(&maya.scratch, HELD));
+    assert_eq!(expired.json["decision"], "deny");
+    assert_says(expired.stderr, "Nobody approved this in time");
+}
