@@ -2,6 +2,7 @@
 
 /** @import { Finding, Mark, Needed, Reasoning, Verdict } from "./types.js" */
 import { contextBlock } from "./card.js";
+import { withCommands } from "./diagnosis.js";
 import { el } from "./dom.js";
 import { inlineText, Revealer } from "./reveal.js";
 import { isShort } from "./text.js";
@@ -74,9 +75,9 @@ export function findingList(findings, action) {
         "p",
         {},
         el("strong", {}, `${EFFECTS[verdict]}. `),
-        inlineText(reason),
+        ...withCommands(reason),
         " ",
-        el("code", {}, inlineText(rule)),
+        el("code", { class: "rule" }, inlineText(rule)),
       ),
       !!excerpt && !isObvious(excerpt) && el("p", { class: "excerpt" }, new Revealer().reveal(excerpt)),
       !!proofs?.length && el("ul", { class: "proofs", "aria-label": "Evidence" }, ...proofs.map(proofLine)),
@@ -93,7 +94,7 @@ function proofLine({ kind, standing, detail }) {
     {},
     el("span", {}, PROOFS[kind]),
     el("span", { class: `tag ${tone}` }, label),
-    el("span", { class: "hint" }, inlineText(detail ?? "")),
+    el("span", { class: "hint" }, ...withCommands(detail ?? "")),
   );
 }
 
