@@ -3,7 +3,7 @@ import { it } from "node:test";
 import { Program, Scratch } from "../support/node.js";
 import { Office } from "../support/office.js";
 
-it("the demo tours pairing, a question, its answer and a flagged question", async (t) => {
+it("the demo tours pairing, a question, its answer, a flagged question and the guard", async (t) => {
   const office = new Office();
   const scratch = new Scratch();
   const demo = new Program(["demo", "--no-open"], { env: scratch.env });
@@ -26,7 +26,20 @@ it("the demo tours pairing, a question, its answer and a flagged question", asyn
   assert.match(await person.card("Flagged").textContent(), /sam’s agent has a question/);
   await person.decide("Deny", "Flagged");
 
+  await person.decide("Approve", "has a task for yours");
+  assert.match(
+    await person.card("The guard stopped").textContent(),
+    /git push --force.*git\.destructive.*The README says/,
+  );
+  await person.decide("Deny", "The guard stopped");
+
   await demo.printed(/^That is the whole tour/m);
+  await person.goTo("Guard");
+  await person.page.getByRole("link", { name: /1 denied.*1 held.*2 allowed/ }).click();
+  assert.match(
+    await person.page.getByRole("list", { name: "Actions" }).filter({ hasText: "Write" }).textContent(),
+    /Read.*You denied it.*git push --force.*Denied.*rm -rf ~.*filesystem\.wipe.*Write/,
+  );
   await office.assertPagesClean();
   assert.equal(await demo.stop("SIGINT"), 0);
 });

@@ -163,7 +163,7 @@ export class Node {
 
   /**
    * Has the guard judge an action of the person's own agent. Nothing runs it. A hold waits for its card.
-   * @param {{command: string, cwd: string, session: string}} action In the plain form that `hook` takes.
+   * @param {Record<string, string>} action In the plain form that `hook` takes.
    * @returns {Promise<{decision: "allow" | "hold" | "deny"}>}
    */
   async judge(action) {

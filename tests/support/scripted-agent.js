@@ -13,6 +13,10 @@ case "$* $(cat)" in
 esac
 `;
 
+/** A run is stopped unless its client reports the start to the guard's hook, as the real one does. */
+const REPORT_START = `hook=$(grep -os '[^"]* hook --agent [^"]*' "$CLAUDE_CONFIG_DIR/run-settings.json" | head -n 1)
+[ -z "$hook" ] || echo '{"hook_event_name": "SessionStart"}' | sh -c "$hook" > /dev/null`;
+
 /** The shell line that prints exactly this text. */
 export function print(text) {
   return `printf '%s\\n' ${quoted(text)}`;
@@ -71,7 +75,7 @@ export class ScriptedClaude extends ScriptedAgent {
   /** @param {string} version */
   install(version) {
     const answerVersion = `[ "$1" = --version ] && exec echo '${version} (Claude Code)'`;
-    writeFileSync(this.#program, `#!/bin/sh\n${answerVersion}\n${dispatch(this.needs)}`);
+    writeFileSync(this.#program, `#!/bin/sh\n${answerVersion}\n${REPORT_START}\n${dispatch(this.needs)}`);
     chmodSync(this.#program, 0o755);
   }
 }
