@@ -28,6 +28,8 @@ import { interleave, quantile } from "./samples.js";
  */
 
 const ROUNDS = 60;
+/** A guard that takes seconds a call sits out the rounds after this. */
+const MAX_MS_PER_CELL = 20_000;
 const TARGET_MS = 5;
 const LEDGER_LINES = 100_000;
 
@@ -42,7 +44,7 @@ const GUARDS = [
 ];
 
 const ordinary = bash("git status --short && npm test -- --runInBand 2>&1 | tail -n 20");
-const held = bash("git push --force origin main");
+const held = bash("git reset --hard HEAD~3");
 
 /** @type {Cell[]} */
 const CELLS = [
@@ -58,6 +60,7 @@ const CELLS = [
 /** One guard in a home and a project of its own. */
 class Subject {
   scratch = new Scratch();
+  #spentMs = 0;
   #project = join(this.scratch.folder, "project");
 
   /**
@@ -91,11 +94,12 @@ class Subject {
    * @param {number} round
    */
   time(round) {
-    if (!this.command) return Number.NaN;
+    if (!this.command || this.#spentMs > MAX_MS_PER_CELL) return null;
     const { ms, status, stdout, stderr } = this.#spawn(this.command, this.cell.event(this.#project, round));
     const stops = status === 2 || /"permissionDecision": ?"(ask|deny)"/.test(stdout);
     const isRight = this.cell.isHeld ? stops : status === 0 && !stops;
     assert.ok(isRight, `${this.cell.name}: ${this.command} gave ${status}: ${stdout}${stderr}`);
+    this.#spentMs += ms;
     return ms;
   }
 
@@ -148,7 +152,8 @@ async function measure(cell, lines) {
   const subjects = GUARDS.map((guard) => new Subject(guard, cell));
   try {
     for (const subject of subjects) subject.prepare(lines);
-    return await interleave(subjects, 1 + ROUNDS, async (subject, round) => subject.time(round));
+    const samples = await interleave(subjects, 1 + ROUNDS, async (subject, round) => subject.time(round));
+    return samples.map((times) => times.filter((ms) => ms !== null));
   } finally {
     for (const { scratch } of subjects) scratch.remove();
   }
