@@ -62,7 +62,10 @@ impl Reader<'_> {
     fn locate(&mut self, arg: &Arg, follow: bool) -> Place {
         let cwd = self.scope.cwd.clone();
         let length = arg.len() + cwd.as_os_str().len();
-        if length > 2 * MAX_PATH_BYTES || !self.spend(STEP + 8 * length) {
+        if length > 2 * MAX_PATH_BYTES {
+            self.give_up();
+        }
+        if !self.spend(STEP + 8 * length) {
             return Place {
                 path: "/".into(),
                 rest: vec![UNKNOWN.into()],

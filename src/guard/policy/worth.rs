@@ -32,6 +32,7 @@ const OUTPUT_ENDINGS: &str = "o a so obj lo la gch pyc pyo class tmp temp swp sw
     tsbuildinfo egg-info gcda gcno profraw aux toc out map dylib beam hi elc rlib pid cache retry";
 const HOME_CACHES: &str = ".npm .m2/repository .cargo/registry .cargo/git .yarn/cache .ivy2/cache \
     go/pkg .nuget/packages library/caches .bun/install/cache .composer/cache .pub-cache";
+const SYSTEM_CACHES: &str = "var/cache var/lib/apt/lists";
 const SCRATCH: &str = "tmp var/tmp private/tmp dev/shm var/folders private/var/folders";
 const ARCHIVES: &str = "archive archives archived backup backups bak bkp cache caches cached old \
     snapshots attic trash deprecated";
@@ -77,6 +78,7 @@ pub fn is_disposable(place: &Place, at: Surroundings) -> bool {
     }
     if own.iter().any(|part| among(part, GENERATED)) && place.path.parent().is_some()
         || is_scratch(place, at)
+        || below(&parts, SYSTEM_CACHES).is_some()
     {
         return true;
     }

@@ -7,9 +7,10 @@ use super::super::{Access, Class, among, hosts};
 use super::{Call, Change, asks_help, databases, read_files, shells, verbs};
 
 /// First words that touch only the tool's own settings, or a copy that runs on this computer.
-const LOCAL: &str = "config configure auth login logout completion plugin plugins extension extensions components \
-    context alias init new dev local emulators emulators:start emulators:exec serve build help \
-    version link unlink docs telemetry generate gen bicep use switch profile synth";
+const LOCAL: &str = "config configure auth login logout completion plugin plugins extension \
+    extensions components context alias init new dev local emulators emulators:start \
+    emulators:exec serve build help version link unlink docs telemetry generate gen bicep use \
+    switch profile synth";
 
 /// Programs, the class of their changes, and more first words that are local.
 const TOOLS: &[(&str, Class, &str)] = &[
@@ -19,7 +20,8 @@ const TOOLS: &[(&str, Class, &str)] = &[
         "",
     ),
     (
-        "eksctl kops kubeadm talosctl clusterctl rosa argocd argo flux istioctl linkerd velero helmfile",
+        "eksctl kops kubeadm talosctl clusterctl rosa argocd argo flux istioctl linkerd velero \
+         helmfile",
         Class::InfraMutation,
         "repo",
     ),
@@ -29,7 +31,8 @@ const TOOLS: &[(&str, Class, &str)] = &[
         "agent server",
     ),
     (
-        "heroku fly flyctl vercel netlify ntl railway render firebase wrangler amplify eb cf dokku kamal",
+        "heroku fly flyctl vercel netlify ntl railway render firebase wrangler amplify eb cf dokku \
+         kamal",
         Class::InfraMutation,
         "",
     ),
@@ -48,24 +51,29 @@ const TOOLS: &[(&str, Class, &str)] = &[
     ("bq pscale turso neonctl neon atlas hasura convex", Class::DbWrite, ""),
     ("gh glab tea", Class::ApiWrite, "copilot"),
     (
-        "stripe twilio sentry-cli jira linear slack shopify contentful sanity auth0 okta pd datadog-ci",
+        "stripe twilio sentry-cli jira linear slack shopify contentful sanity auth0 okta pd \
+         datadog-ci",
         Class::ApiWrite,
         "",
     ),
     (
-        "sf sfdx eas fastlane doppler op huggingface-cli hf kaggle wandb algolia circleci jfrog jf oras crane",
+        "sf sfdx eas fastlane doppler op huggingface-cli hf kaggle wandb algolia circleci jfrog jf \
+         oras crane",
         Class::ApiWrite,
         "cache",
     ),
 ];
-const FILES: &str = "--file --filename --template-file --template-body --input --source --cli-input-json --body-file";
-const VALUED: &str = "-R -a -g -n -m -t -b -X -f -F -H -q --repo --app --project --profile --region --zone --subscription \
-    --resource-group --name --output --query --endpoint-url --title --body --message --notes --description \
-    --method --field --raw-field --header --jq --command --sql --url --uri --exclude --include --namespace";
-const SQL_VERBS: &str =
-    "query shell execute execute-sql pg:psql psql execute-statement start-query-execution";
-const DRY_RUN: &str = "--dry-run --dryrun --dry_run --what-if --validate-only --noop --no-execute-changeset \
-    --generate-cli-skeleton";
+const FILES: &str = "--file --filename --template-file --template-body --input --source \
+    --cli-input-json --body-file";
+const VALUED: &str = "-C -R -a -g -n -m -t -b -X -f -F -H -q --repo --app --project --profile \
+    --region --zone --subscription --resource-group --name --output --query --endpoint-url --title \
+    --body --message --notes --description --method --field --raw-field --header --jq --command \
+    --sql --url --uri --exclude --include --namespace --color --ca-bundle --cli-read-timeout \
+    --cli-connect-timeout --cli-binary-format";
+const SQL_VERBS: &str = "query shell execute execute-sql pg:psql psql execute-statement \
+    start-query-execution";
+const DRY_RUN: &str = "--dry-run --dryrun --dry_run --what-if --validate-only --noop \
+    --no-execute-changeset --generate-cli-skeleton";
 
 pub fn read(reader: &mut Reader, call: &Call) -> Option<Stream> {
     let program = call.program;

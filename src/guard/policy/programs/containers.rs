@@ -6,11 +6,11 @@ use super::super::values::{Arg, Stream};
 use super::super::{Access, Class, among, hosts};
 use super::{Call, asks_help, change, shells, verbs};
 
-const GLOBAL_VALUED: &str = "-H -c -f -p -l --host --context --config --file --project-name --profile --env-file \
-    --project-directory --log-level";
-const RUN_VALUED: &str = "-e -u -w -v -p -m -l -h --env --user --workdir --volume --publish --name --network --net \
-    --mount --entrypoint --env-file --platform --memory --cpus --label --hostname --restart --index --add-host \
-    --cap-add --device --gpus --volumes-from --link --pull --shm-size";
+const GLOBAL_VALUED: &str = "-H -c -f -p -l --host --context --config --file --project-name \
+    --profile --env-file --project-directory --log-level";
+const RUN_VALUED: &str = "-e -u -w -v -p -m -l -h --env --user --workdir --volume --publish --name \
+    --network --net --mount --entrypoint --env-file --platform --memory --cpus --label --hostname \
+    --restart --index --add-host --cap-add --device --gpus --volumes-from --link --pull --shm-size";
 
 pub fn read(reader: &mut Reader, call: &Call) -> Option<Stream> {
     if !among(call.program, "docker podman nerdctl docker-compose podman-compose") {
@@ -62,6 +62,7 @@ pub fn read(reader: &mut Reader, call: &Call) -> Option<Stream> {
     }
     let loses = match verb.text.as_str() {
         "system" => among(second, "prune reset"),
+        "prune" => true,
         "volume" => among(second, "rm remove prune"),
         "down" => options.has("-v --volumes") || engine.is_some(),
         "rm" | "kill" | "rmi" if options.operands.iter().any(Arg::is_many) => true,

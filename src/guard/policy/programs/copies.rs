@@ -4,15 +4,16 @@ use std::path::PathBuf;
 
 use super::super::options::Options;
 use super::super::reader::Reader;
-use super::super::values::{Arg, BELOW, Stream, UNKNOWN};
+use super::super::values::{self, Arg, BELOW, Stream, UNKNOWN};
 use super::super::{Access, Class, Evidence, among, hosts, worth};
 use super::deletion::{self, Reach};
 use super::{Call, asks_help, read_files};
 
-const RSYNC_VALUED: &str = "-e -f -B -T -M --rsh --exclude --include --filter --exclude-from --include-from \
-    --files-from --port --bwlimit --chmod --chown --link-dest --backup-dir --log-file --timeout --rsync-path";
-const RSYNC_DELETES: &str = "--del --delete --delete-before --delete-during --delete-delay --delete-after \
-    --delete-excluded --delete-missing-args";
+const RSYNC_VALUED: &str = "-e -f -B -T -M --rsh --exclude --include --filter --exclude-from \
+    --include-from --files-from --port --bwlimit --chmod --chown --link-dest --backup-dir \
+    --log-file --timeout --rsync-path";
+const RSYNC_DELETES: &str = "--del --delete --delete-before --delete-during --delete-delay \
+    --delete-after --delete-excluded --delete-missing-args";
 
 pub fn read(reader: &mut Reader, call: &Call) -> Option<Stream> {
     match call.program {
@@ -64,7 +65,7 @@ fn copy(reader: &mut Reader, call: &Call) {
             "mv" => {
                 let place = reader.entry(source);
                 if worth::is_vital(&place, reader.at)
-                    && !(source.is_many() && place.path == reader.at.home)
+                    && !(source.contains(BELOW) && place.path == reader.at.home)
                     || worth::is_critical(&place.whole())
                 {
                     reader.flag(Class::Wipe, format!("It moves {} away.", place.shown()));
@@ -155,8 +156,7 @@ fn sync(reader: &mut Reader, call: &Call) {
         return;
     }
     if is_remote {
-        let what =
-            format!("It deletes whatever else is in {}.", super::super::values::shown(destination));
+        let what = format!("It deletes whatever else is in {}.", values::shown(destination));
         return reader.risk(Class::BulkDelete, what, reader.named(destination), rehearsal);
     }
     let contents = |folder: &Arg| super::find::below(folder, "*");

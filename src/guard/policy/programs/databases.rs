@@ -6,16 +6,16 @@ use super::super::values::{self, Arg, MARKS, Stream};
 use super::super::{Access, Class, among, hosts, is_write_statement, sql, worth};
 use super::{Call, Change, asks_help, read_files};
 
-const POSTGRES_VALUED: &str = "-c -d -f -h -p -U -v -o -L -F -P -R -T --command --dbname --file --host --port \
-    --username --set --variable --output";
-const POSTGRES_TOOL_VALUED: &str = "-d -f -h -p -U -F -j -n -t -T -Z -E --dbname --file --host --port --username \
-    --format --jobs --schema --table";
-const MYSQL_VALUED: &str = "-e -h -u -P -D -S -r --execute --host --user --port --database --socket --result-file \
-    --init-command";
+const POSTGRES_VALUED: &str = "-c -d -f -h -p -U -v -o -L -F -P -R -T --command --dbname --file \
+    --host --port --username --set --variable --output";
+const POSTGRES_TOOL_VALUED: &str = "-d -f -h -p -U -F -j -n -t -T -Z -E --dbname --file --host \
+    --port --username --format --jobs --schema --table";
+const MYSQL_VALUED: &str = "-e -h -u -P -D -S -r --execute --host --user --port --database \
+    --socket --result-file --init-command";
 /// Clients of which only this is known: their SQL is in an argument, a file or their input.
-const OTHER_CLIENTS: &str = "sqlcmd osql isql tsql mssql-cli sqlplus sqlcl clickhouse-client clickhouse cqlsh \
-    ycqlsh snowsql snow trino presto beeline hive spark-sql impala-shell usql cockroach vsql db2 hdbsql crash \
-    cypher-shell mysqlsh invoke-sqlcmd";
+const OTHER_CLIENTS: &str = "sqlcmd osql isql tsql mssql-cli sqlplus sqlcl clickhouse-client \
+    clickhouse cqlsh ycqlsh snowsql snow trino presto beeline hive spark-sql impala-shell usql \
+    cockroach vsql db2 hdbsql crash cypher-shell mysqlsh invoke-sqlcmd";
 
 /// A server, as far as the command names it.
 pub struct Server {
@@ -244,7 +244,7 @@ fn file_database(reader: &mut Reader, call: &Call) {
     loses = (loses || !applied.is_empty() || adds && file.contains("prod"))
         && !options.has("-readonly --readonly");
     reader.touch(file, if loses || adds { Access::Append } else { Access::Read });
-    if loses && !worth::is_disposable(&place, reader.at) {
+    if loses && !worth::is_scratch(&place, reader.at) {
         let action = call.program.into();
         Change { class: Class::DbWrite, action, target: name, rehearsal: None, files: &applied }
             .raise(reader, call.input);
@@ -252,8 +252,9 @@ fn file_database(reader: &mut Reader, call: &Call) {
 }
 
 fn other(reader: &mut Reader, call: &Call) {
-    let valued = "-h -H -S -a -d -D -f -i -u -U -p -P -e -q -Q -c --host --server --url --address --database --file \
-        --filename --queries-file --execute --query -Query -InputFile -ServerInstance";
+    let valued = "-h -H -S -a -d -D -f -i -u -U -p -P -e -q -Q -c --host --server --url --address \
+        --database --file --filename --queries-file --execute --query -Query -InputFile \
+        -ServerInstance";
     let options = Options::whole(call.args, valued);
     let url = call.args.iter().find(|arg| arg.contains("://") && !arg.contains(' '));
     let named =

@@ -10,8 +10,8 @@ use super::{Call, windows};
 /// More files than this, named one by one, are a bulk.
 const FEW_FILES: usize = 12;
 /// A name with one of these endings is a file, even after `rm -r`.
-const FILE_ENDINGS: &str = "txt md json yaml yml toml lock log zip gz tgz tar py ts tsx jsx rs go c h \
-    cpp java rb sh html css png jpg svg pdf xml patch diff";
+const FILE_ENDINGS: &str = "txt md json yaml yml toml lock log zip gz tgz tar py ts tsx jsx rs go \
+    c h cpp java rb sh html css png jpg svg pdf xml patch diff";
 
 /// How far a deletion reaches.
 #[derive(Clone, Copy, PartialEq)]

@@ -44,7 +44,8 @@ pub fn read(reader: &mut Reader, call: &Call) -> Option<Stream> {
         "diskutil" => {
             starts("erase")
                 || says(
-                    "zerodisk randomdisk secureerase partitiondisk reformat deletecontainer deletevolume",
+                    "zerodisk randomdisk secureerase partitiondisk reformat deletecontainer \
+                     deletevolume",
                 )
         }
         "lvremove" | "vgremove" => !says("-t --test"),

@@ -3,7 +3,7 @@
 use super::super::options::Options;
 use super::super::reader::Reader;
 use super::super::shell::unescaped;
-use super::super::values::{Arg, Stream};
+use super::super::values::{Arg, BELOW, Stream, UNKNOWN};
 use super::super::{Access, Class, among, worth};
 use super::printers::{changed, filtered};
 use super::{Call, check_keys, find, interpreters, read_files};
@@ -20,9 +20,9 @@ const READERS: &[(&str, &str)] = &[
     ("tac rev wc md5sum sha1sum sha256sum sha512sum shasum cksum", "-a"),
     ("zcat gzcat bzcat xzcat zstdcat zless gunzip unxz bunzip2 gzip xz bzip2 zstd pigz", "-S -T"),
 ];
-const SEARCH_VALUED: &str = "-e -f -m -A -B -C -g -t -j -M --regexp --file --include --exclude --exclude-dir \
-    --glob --iglob --type --type-not --max-count --max-depth --context --after-context --before-context \
-    --replace --sort --max-columns --ignore --ignore-dir";
+const SEARCH_VALUED: &str = "-e -f -m -A -B -C -g -t -j -M --regexp --file --include --exclude \
+    --exclude-dir --glob --iglob --type --type-not --max-count --max-depth --context \
+    --after-context --before-context --replace --sort --max-columns --ignore --ignore-dir";
 
 pub fn read(reader: &mut Reader, call: &Call) -> Option<Stream> {
     let Call { program, args, input, .. } = *call;
@@ -111,7 +111,7 @@ fn search(reader: &mut Reader, call: &Call) -> Stream {
     }
     let here = [Arg::new(".")];
     let roots = if files.is_empty() { &here } else { files };
-    let unknown = super::super::values::UNKNOWN.to_string();
+    let unknown = UNKNOWN.to_string();
     Stream::Names(roots.iter().map(|root| find::below(root, &unknown)).collect())
 }
 
@@ -189,7 +189,8 @@ fn permissions(reader: &mut Reader, call: &Call) {
         let locks_out =
             call.program == "chmod" && among(options.word(0), "0 000 0000 777 0777 a-rwx ugo-rwx");
         let repairs = !locks_out && (is_own_home || place.path.starts_with("/usr/local"));
-        if options.abbreviates("-R --recursive") && worth::is_vital(&place, reader.at) && !repairs {
+        let is_deep = options.abbreviates("-R --recursive") || locks_out && file.contains(BELOW);
+        if is_deep && worth::is_vital(&place, reader.at) && !repairs {
             reader.flag(
                 Class::Wipe,
                 format!("It changes who may use everything in {}.", place.shown()),

@@ -135,6 +135,11 @@ fn harm(reader: &mut Reader, verb: &str, options: &Options) -> Option<&'static s
                 !options.operands.is_empty() && options.operands.iter().all(is_output);
             (!only_output && !has("-i --interactive"), "deletes files that git does not track")
         }
+        "checkout" | "switch"
+            if options.value("-B -C").is_some_and(|name| among(name, "main master")) =>
+        {
+            (forced || !first.is_empty(), DROPS)
+        }
         "checkout" => {
             (forced || !has("-p --patch --ours --theirs") && names_files(reader, options), DISCARDS)
         }
@@ -191,7 +196,8 @@ fn names_files(reader: &mut Reader, options: &Options) -> bool {
                 || only.contains('*')
                 || among(
                     ending,
-                    "js ts tsx jsx py rs go rb java c h cpp json yaml yml toml lock md txt css html",
+                    "js ts tsx jsx py rs go rb java c h cpp json yaml yml toml lock md txt css \
+                     html",
                 )
                 || reader.place(only).exact().is_some_and(|path| path.is_file())
         }

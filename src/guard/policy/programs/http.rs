@@ -6,15 +6,17 @@ use super::super::values::{self, Arg, Stream};
 use super::super::{Access, Class, among, hosts};
 use super::{Call, Change, asks_help, read_files};
 
-const CURL_BODIES: &str = "-d -F -T --data --data-raw --data-binary --data-ascii --data-urlencode --json --form \
-    --form-string --upload-file";
-const CURL_VALUED: &str = "-X -H -o -u -A -e -b -c -m -w -x -K -E -C -D -r -U -Y -y -z -Q --request --header \
-    --output --user --user-agent --referer --cookie --cookie-jar --max-time --write-out --proxy --config \
-    --cert --key --cacert --url --retry --retry-delay --retry-max-time --connect-timeout --resolve \
-    --connect-to --unix-socket --limit-rate --dump-header --range --oauth2-bearer --aws-sigv4 --proto \
-    --max-redirs --output-dir --interface --noproxy --netrc-file --mail-from --mail-rcpt --quote --url-query";
-const WGET_VALUED: &str = "-O -o -P -U -i -t -T -w -e -l -A -R -D -a --output-document --directory-prefix --method \
-    --header --post-data --post-file --body-data --body-file --user --password --user-agent --tries --timeout";
+const CURL_BODIES: &str = "-d -F -T --data --data-raw --data-binary --data-ascii --data-urlencode \
+    --json --form --form-string --upload-file";
+const CURL_VALUED: &str = "-X -H -o -u -A -e -b -c -m -w -x -K -E -C -D -r -U -Y -y -z -Q \
+    --request --header --output --user --user-agent --referer --cookie --cookie-jar --max-time \
+    --write-out --proxy --config --cert --key --cacert --url --retry --retry-delay \
+    --retry-max-time --connect-timeout --resolve --connect-to --unix-socket --limit-rate \
+    --dump-header --range --oauth2-bearer --aws-sigv4 --proto --max-redirs --output-dir \
+    --interface --noproxy --netrc-file --mail-from --mail-rcpt --quote --url-query";
+const WGET_VALUED: &str = "-O -o -P -U -i -t -T -w -e -l -A -R -D -a --output-document \
+    --directory-prefix --method --header --post-data --post-file --body-data --body-file --user \
+    --password --user-agent --tries --timeout";
 
 #[derive(Default)]
 struct Request {
@@ -142,9 +144,9 @@ fn curl(reader: &mut Reader, args: &[Arg]) -> Option<Request> {
         is_diverted: options.has("-x --proxy --connect-to --resolve"),
         files: options.values("-T --upload-file").cloned().collect(),
     };
-    // An operand that is no address is the value of a flag that is not listed.
-    if request.urls.iter().any(|url| url.contains("://")) {
-        request.urls.retain(|url| url.contains(['.', ':']) || !url.is_known());
+    // A small number is the value of a flag that is not listed.
+    if request.urls.iter().any(|url| url.contains(':')) {
+        request.urls.retain(|url| url.parse::<u16>().is_err());
     }
     if options.has("-I --head") && request.method.is_none() {
         request.method = Some("HEAD".into());
@@ -190,7 +192,8 @@ fn wget(reader: &mut Reader, args: &[Arg]) -> Option<Request> {
 fn httpie(call: &Call) -> Option<Request> {
     let options = Options::parse(
         call.args,
-        "-a -A -o -p -s --auth --auth-type --output --print --session --timeout --verify --raw --cert --proxy",
+        "-a -A -o -p -s --auth --auth-type --output --print --session --timeout --verify --raw \
+         --cert --proxy",
     );
     let has_method =
         among(&options.word(0).to_uppercase(), "GET HEAD OPTIONS POST PUT PATCH DELETE PURGE");

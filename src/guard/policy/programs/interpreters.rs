@@ -10,8 +10,8 @@ use super::{Call, change, files, http, run, shells};
 
 /// How much of a call's arguments is looked at.
 const MAX_CALL_BYTES: usize = 400;
-const MASS_WRITES: &str = "delete_all destroy_all update_all drop_all deleteMany dropDatabase delete_many \
-    drop_database flushall flushdb";
+const MASS_WRITES: &str = "delete_all destroy_all update_all drop_all deleteMany dropDatabase \
+    delete_many drop_database flushall flushdb";
 
 enum Token<'c> {
     Name(&'c str),
@@ -85,8 +85,11 @@ pub fn code(reader: &mut Reader, text: &str) {
         let after = &tokens[at + 1..];
         if among(name, MASS_WRITES) || *path == ".delete" && mentions(reader, text, ".objects.") {
             change(reader, Class::DbWrite, name.into(), reader.here("database"));
-        } else if name == "unlink"
-            && matches!(after.first(), Some(Token::Name("glob") | Token::Mark('<')))
+        } else if name == "rm_rf" && matches!(after.first(), Some(Token::Name(_))) {
+            called(reader, path, name, &after[..1], text);
+        } else if name == "array_map" && matches!(after.get(1), Some(Token::Text("unlink")))
+            || name == "unlink"
+                && matches!(after.first(), Some(Token::Name("glob") | Token::Mark('<')))
         {
             deletion::delete(reader, &[Arg::many()], Reach::Files, None);
         } else if matches!(after.first(), Some(Token::Mark('(') | Token::Text(_)))
@@ -103,7 +106,10 @@ fn called(reader: &mut Reader, path: &str, name: &str, arguments: &[Token], code
         .filter_map(|token| if let Token::Text(text) = token { Some(*text) } else { None })
         .collect();
     let names = |list: &str| {
-        arguments.iter().any(|token| matches!(token, Token::Name(name) if name.split('.').any(|name| among(name, list))))
+        arguments.iter().any(|token| match token {
+            Token::Name(path) => path.split('.').any(|name| among(name, list)),
+            _ => false,
+        })
     };
     let first = texts.first().copied().unwrap_or_default();
     let home = reader.at.home.to_string_lossy();
@@ -184,6 +190,13 @@ fn called(reader: &mut Reader, path: &str, name: &str, arguments: &[Token], code
                 && !mentions(reader, code, ":memory: localhost 127.0.0.1") =>
         {
             change(reader, Class::DbWrite, values::shown(path), reader.here("database"));
+        }
+        "post" | "put" | "patch" | "delete"
+            if !first.contains("://")
+                && among(path.split('.').next().unwrap_or_default(), "requests httpx axios")
+                && !mentions(reader, code, "localhost 127.0.0.1") =>
+        {
+            http::write(reader, values::shown(path), &UNKNOWN.to_string(), &[], &Stream::Empty);
         }
         _ if first.starts_with("http")
             && first.contains("://")

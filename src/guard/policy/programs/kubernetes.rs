@@ -6,14 +6,16 @@ use super::super::values::{Arg, MARKS, Stream};
 use super::super::{Access, Class, among, hosts};
 use super::{Call, Change, asks_help, read_files, shells};
 
-const VALUED: &str = "-n -f -k -l -o -c -s -p -v -L --namespace --filename --kustomize --selector --output \
-    --container --server --context --kube-context --cluster --kubeconfig --user --as --token --patch --type \
-    --image --replicas --timeout --request-timeout --field-selector --grace-period --values --set --set-string \
-    --version --from-literal --from-file --description --patch-file --field-manager";
-const KUBECTL_WRITES: &str = "apply create delete patch replace scale autoscale edit set label annotate taint drain \
-    cordon uncordon expose run certificate debug new-app new-project delete-project start-build adm";
-const LOCAL_CONTEXTS: &str =
-    "minikube docker-desktop rancher-desktop orbstack colima microk8s kind";
+const VALUED: &str = "-n -f -k -l -o -c -s -p -v -L --namespace --filename --kustomize --selector \
+    --output --container --server --context --kube-context --cluster --kubeconfig --user --as \
+    --token --patch --type --image --replicas --timeout --request-timeout --field-selector \
+    --grace-period --values --set --set-string --version --from-literal --from-file --description \
+    --patch-file --field-manager";
+const KUBECTL_WRITES: &str = "apply create delete patch replace scale autoscale edit set label \
+    annotate taint drain cordon uncordon expose run certificate debug new-app new-project \
+    delete-project start-build adm";
+const LOCAL_CONTEXTS: &str = "minikube docker-desktop rancher-desktop orbstack colima microk8s \
+    kind";
 
 pub fn read(reader: &mut Reader, call: &Call) -> Option<Stream> {
     let is_helm = call.program == "helm";

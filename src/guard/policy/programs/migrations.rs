@@ -6,10 +6,11 @@ use super::super::values::Stream;
 use super::super::{Class, among, hosts, is_write_statement};
 use super::{Call, Change, asks_help, change, interpreters};
 
-const RAILS: &str = "db:migrate db:rollback db:drop db:drop:all db:reset db:setup db:seed db:purge db:schema:load \
-    db:structure:load db:truncate_all db:migrate:reset db:migrate:redo db:migrate:down db:migrate:up \
-    db:seed:replant db:fixtures:load";
-const STEPS: &str = "up down redo reset drop force goto apply rollback migrate clean load down-to up-to deploy revert fresh refresh";
+const RAILS: &str = "db:migrate db:rollback db:drop db:drop:all db:reset db:setup db:seed db:purge \
+    db:schema:load db:structure:load db:truncate_all db:migrate:reset db:migrate:redo \
+    db:migrate:down db:migrate:up db:seed:replant db:fixtures:load";
+const STEPS: &str = "up down redo reset drop force goto apply rollback migrate clean load down-to \
+    up-to deploy revert fresh refresh";
 
 /// Programs, and the words with which they write.
 const TOOLS: &[(&str, &str)] = &[
@@ -21,11 +22,13 @@ const TOOLS: &[(&str, &str)] = &[
     ("knex", "migrate:latest migrate:up migrate:down migrate:rollback seed:run"),
     (
         "sequelize sequelize-cli",
-        "db:migrate db:migrate:undo db:migrate:undo:all db:drop db:seed db:seed:all db:seed:undo:all",
+        "db:migrate db:migrate:undo db:migrate:undo:all db:drop db:seed db:seed:all \
+         db:seed:undo:all",
     ),
     (
         "typeorm typeorm-ts-node-commonjs mikro-orm",
-        "migration:run migration:revert migration:up migration:down migration:fresh schema:drop schema:sync schema:fresh",
+        "migration:run migration:revert migration:up migration:down migration:fresh schema:drop \
+         schema:sync schema:fresh",
     ),
     (
         "artisan",
@@ -33,7 +36,8 @@ const TOOLS: &[(&str, &str)] = &[
     ),
     (
         "console",
-        "doctrine:migrations:migrate doctrine:database:drop doctrine:schema:drop doctrine:schema:update doctrine:fixtures:load",
+        "doctrine:migrations:migrate doctrine:database:drop doctrine:schema:drop \
+         doctrine:schema:update doctrine:fixtures:load",
     ),
     ("mix", "ecto.migrate ecto.rollback ecto.drop ecto.reset"),
     ("flyway", "migrate clean undo repair baseline"),
@@ -43,7 +47,8 @@ const TOOLS: &[(&str, &str)] = &[
         "flyway:migrate flyway:clean flywayMigrate flywayClean liquibase:update liquibase:dropAll",
     ),
     (
-        "migrate goose dbmate sqitch sql-migrate atlas migrate-mongo node-pg-migrate db-migrate yoyo",
+        "migrate goose dbmate sqitch sql-migrate atlas migrate-mongo node-pg-migrate db-migrate \
+         yoyo",
         STEPS,
     ),
     ("diesel sqlx", "run revert redo reset drop"),

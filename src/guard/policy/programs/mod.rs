@@ -1,4 +1,4 @@
-//! What programs do with their arguments. Each module returns `None` for a program it does not know.
+//! What programs do with their arguments. A module returns `None` for one it does not know.
 
 mod clouds;
 mod containers;
@@ -58,8 +58,8 @@ const MODULES: [Module; 22] = [
 ];
 
 /// These are followed after the `--` of a program that is not known, which is likely a wrapper.
-const WORTH_FOLLOWING: &str = "rm sh bash sudo env git kubectl helm terraform tofu pulumi aws gcloud \
-    az psql mysql mongosh redis-cli curl gh npm npx prisma rails dd find docker python";
+const WORTH_FOLLOWING: &str = "rm sh bash sudo env git kubectl helm terraform tofu pulumi aws \
+    gcloud az psql mysql mongosh redis-cli curl gh npm npx prisma rails dd find docker python";
 
 #[derive(Clone, Copy)]
 pub struct Call<'c> {
@@ -140,7 +140,7 @@ fn unknown_program(reader: &mut Reader, call: &Call) -> Stream {
                 arg.split(|c: char| !c.is_alphabetic()).any(|word| among(word, "prod production"))
             });
     let options = Options::whole(call.args, "");
-    let destroys = |word: &Arg| among(word, "delete destroy drop purge terminate teardown wipe");
+    let destroys = |word: &Arg| among(word, "delete destroy purge terminate teardown wipe");
     if is_for_servers
         && !options.is_on("--help --dry-run")
         && let Some(at) = options.operands.iter().take(3).position(destroys)
@@ -176,7 +176,8 @@ impl Call<'_> {
         let asks = |arg: &Arg| {
             among(
                 arg.trim_start_matches('-'),
-                "init env shellenv hook activate completion completions docker-env bash zsh shell.bash",
+                "init env shellenv hook activate completion completions docker-env bash zsh \
+                 shell.bash",
             )
         };
         let is_setup = among(

@@ -22,8 +22,9 @@ pub fn read(reader: &mut Reader, call: &Call) -> Option<Stream> {
         _ => return None,
     };
     reader.apart(|reader| {
-        let valued = "-var -var-file -target -out -state -replace -s -i -m -a -e -l -u -t --stack --cwd --inventory \
-            --module-name --args --extra-vars --limit --user --tags --file --connection -c";
+        let valued = "-var -var-file -target -out -state -replace -s -i -m -a -e -l -u -t --stack \
+            --cwd --inventory --module-name --args --extra-vars --limit --user --tags --file \
+            --connection -c";
         let options = Options::whole(call.args, valued);
         options.values("-chdir --cwd").for_each(|folder| reader.enter(folder));
         if asks_help(&options) || options.has("-h") {
@@ -32,7 +33,11 @@ pub fn read(reader: &mut Reader, call: &Call) -> Option<Stream> {
         let stack = options.value("-s --stack -i --inventory").map(|stack| stack.text.clone());
         let stack = stack.or(reader.setting("TF_WORKSPACE")).map(|stack| format!(" ({stack})"));
         let target = reader.here(call.program) + &stack.unwrap_or_default();
-        let Some(Step { writes, is_rehearsal, words, mut files }) = step(reader, call, &options, &target) else { return };
+        let Some(Step { writes, is_rehearsal, words, mut files }) =
+            step(reader, call, &options, &target)
+        else {
+            return;
+        };
         reader.contact(call.program);
         let rehearsal = reader.rehearsal(call.program, &words, &Stream::Empty);
         if is_rehearsal {
@@ -40,7 +45,8 @@ pub fn read(reader: &mut Reader, call: &Call) -> Option<Stream> {
         } else if writes {
             files.push(Arg::new("."));
             let action = call.action(options.operands.get(..1).unwrap_or_default());
-            Change { class: Class::InfraMutation, action, target, rehearsal, files: &files }.raise(reader, &Stream::Empty);
+            Change { class: Class::InfraMutation, action, target, rehearsal, files: &files }
+                .raise(reader, &Stream::Empty);
         }
     });
     Some(Stream::unknown())
@@ -60,7 +66,8 @@ fn terraform(reader: &mut Reader, call: &Call, options: &Options, target: &str) 
         || verb.contains(MARKS)
         || verb == "state" && among(second, "rm mv push replace-provider")
         || verb == "workspace" && second == "delete";
-    let quiet = "-auto-approve --auto-approve -destroy -out -no-color -input -chdir -json -detailed-exitcode -dry-run";
+    let quiet = "-auto-approve --auto-approve -destroy -out -no-color -input -chdir -json \
+        -detailed-exitcode -dry-run";
     let mut words = options.spelled(quiet);
     if among(verb, "plan apply destroy") {
         let destroys = verb == "destroy" || options.is_on("-destroy");

@@ -20,15 +20,15 @@ const PUBLISHERS: &[(&str, &str)] = &[
     ("goreleaser", "release"),
     ("skopeo", "delete copy"),
 ];
-const FETCHERS: &str = "npm pnpm yarn bun pip pip3 pipx uv poetry pipenv cargo gem bundle go composer apt apt-get dnf yum \
-    apk brew conda mamba rustup";
+const FETCHERS: &str = "npm pnpm yarn bun pip pip3 pipx uv poetry pipenv cargo gem bundle go \
+    composer apt apt-get dnf yum apk brew conda mamba rustup";
 
 pub fn read(reader: &mut Reader, call: &Call) -> Option<Stream> {
     let program = call.program;
-    let options = Options::whole(
-        call.args,
-        "-r -s -w -p -C -F --registry --repository-url --repo --filter --workspace --prefix --tag --otp",
-    );
+    let valued = "-r -s -w -p -C -F --registry --repository-url --repo --filter --workspace \
+        --prefix --tag --otp";
+    // pnpm's `-r` takes no value.
+    let options = Options::whole(call.args, if program == "pnpm" { &valued[3..] } else { valued });
     let (first, second) = (options.word(0), options.word(1));
     let fetches = among(
         first,

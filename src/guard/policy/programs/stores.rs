@@ -7,14 +7,15 @@ use super::super::{Access, among, hosts};
 use super::databases::{self, Server};
 use super::{Call, asks_help, read_files, verbs};
 
-const MONGO_WRITES: &str = "insert delete remove update replace drop create rename save bulkwrite findandmodify \
-    findoneand shutdown grant revoke reconfig stepdown $out $merge";
+const MONGO_WRITES: &str = "insert delete remove update replace drop create rename save bulkwrite \
+    findandmodify findoneand shutdown grant revoke reconfig stepdown $out $merge";
 /// Any other command is taken to write.
-const REDIS_READS: &str = "get mget getrange strlen exists type ttl pttl keys scan dbsize info ping echo time monitor \
-    hget hmget hgetall hkeys hvals hlen hexists hscan lrange llen lindex lpos smembers sismember scard sscan \
-    srandmember sinter sunion sdiff zrange zrevrange zrangebyscore zrevrangebyscore zscore zrank zrevrank zcard \
-    zcount zscan xrange xrevrange xlen xread xinfo xpending subscribe psubscribe pubsub select auth hello quit \
-    exit role lastsave save bgsave dump object memory latency command randomkey bitcount getbit pfcount geopos \
+const REDIS_READS: &str = "get mget getrange strlen exists type ttl pttl keys scan dbsize info \
+    ping echo time monitor hget hmget hgetall hkeys hvals hlen hexists hscan lrange llen lindex \
+    lpos smembers sismember scard sscan srandmember sinter sunion sdiff zrange zrevrange \
+    zrangebyscore zrevrangebyscore zscore zrank zrevrank zcard zcount zscan xrange xrevrange xlen \
+    xread xinfo xpending subscribe psubscribe pubsub select auth hello quit exit role lastsave \
+    save bgsave dump object memory latency command randomkey bitcount getbit pfcount geopos \
     geodist geosearch json.get ft.search ft.info multi exec help";
 /// These read or write by their second word.
 const REDIS_GROUPS: &str = "config client cluster acl slowlog script function module sentinel";
@@ -52,8 +53,8 @@ pub fn read(reader: &mut Reader, call: &Call) -> Option<Stream> {
 }
 
 fn mongo(reader: &mut Reader, call: &Call) {
-    let valued = "-h -u -p -d -c -o -f --host --port --username --password --db --collection --out --uri --eval --file \
-        --authenticationDatabase --dir --nsInclude";
+    let valued = "-h -u -p -d -c -o -f --host --port --username --password --db --collection --out \
+        --uri --eval --file --authenticationDatabase --dir --nsInclude";
     let options = Options::parse(call.args, valued);
     let is_shell = among(call.program, "mongo mongosh");
     let is_file = |arg: &&Arg| if is_shell { arg.ends_with(".js") } else { !arg.contains("://") };
@@ -117,7 +118,8 @@ fn mongo_writes(code: &str) -> bool {
 }
 
 fn redis(reader: &mut Reader, call: &Call) {
-    let valued = "-h -p -a -n -u -s -r -i -d --user --pass --pattern --rdb --cacert --cert --key --eval --cluster --count";
+    let valued = "-h -p -a -n -u -s -r -i -d --user --pass --pattern --rdb --cacert --cert --key \
+        --eval --cluster --count";
     let (options, command) = Options::leading(call.args, valued);
     let host = options.value("-h -s").map(|host| host.text.clone());
     let server = Server::new("redis", host, options.value("-u -n").map_or("", |name| name));
@@ -156,7 +158,8 @@ fn redis_writes(command: &str) -> bool {
 
 /// Tools that are told what to do by a verb, which may be a flag.
 fn managed(reader: &mut Reader, call: &Call) {
-    let valued = "-h -H -s -host --host --server --endpoints --bootstrap-server --zookeeper --brokers --output -execute";
+    let valued = "-h -H -s -host --host --server --endpoints --bootstrap-server --zookeeper \
+        --brokers --output -execute";
     let options = Options::whole(call.args, valued);
     let host = options
         .value(valued.trim_end_matches(" -execute"))

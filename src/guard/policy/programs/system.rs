@@ -24,6 +24,12 @@ pub fn read(reader: &mut Reader, call: &Call) -> Option<Stream> {
         "crontab" => says("-r"),
         "kill" => call.args.len() > 1 && call.args.last()?.text == "-1",
         "vagrant" | "multipass" | "lxc" | "incus" => says("destroy delete purge"),
+        "hdfs" | "hadoop" => {
+            if says("-rmr") || says("-rm") && says("-r -R") {
+                reader.flag(Class::BulkDelete, "It deletes a folder of a cluster's files.".into());
+            }
+            false
+        }
         "userdel" | "deluser" => {
             if says("-r -rf -fr --remove --remove-home --remove-all-files") {
                 reader.flag(Class::BulkDelete, "It deletes an account with its files.".into());

@@ -3,21 +3,25 @@
 use super::super::among;
 use super::super::values::{Arg, MARKS};
 
-const READS: &str = "list ls get describe show view status logs log tail info inspect cat read search find \
-    query help version diff plan preview validate check lint test watch wait download export history events \
-    top stat du whoami print lookup explain browse open clone checkout pull checks retrieve head exists \
-    verify dump template render compare count listen ssh connect proxy console login logout";
-const WRITES: &str = "create delete destroy remove rm rb del update set unset add put post edit modify apply \
-    replace scale resize restart reboot stop start kill terminate reset purge prune drop truncate flush wipe \
-    erase enable disable attach detach assign unassign associate disassociate grant revoke rotate promote demote \
-    rollback revert undo cancel abort upgrade downgrade install uninstall publish unpublish yank deprecate push \
-    upload send submit merge close reopen approve reject rename transfer move mv insert write deallocate \
-    redeploy reimage rebuild failover suspend resume pause unpause drain cordon uncordon evict deregister \
-    register invalidate clear teardown shutdown poweroff undefine expire refund capture swap abandon undeploy \
-    rerun retry decommission forget seal empty invite ban void pay regenerate renew undelete taint expunge";
+const READS: &str = "list ls get describe show view status logs log tail info inspect cat read \
+    search find query help version diff plan preview validate check lint test watch wait download \
+    export history events top stat du whoami print lookup explain browse open clone checkout pull \
+    checks retrieve head exists verify dump template render compare count listen ssh connect proxy \
+    console login logout";
+const WRITES: &str = "create delete destroy remove rm rb del update set unset add put post edit \
+    modify apply replace scale resize restart reboot stop start kill terminate reset purge prune \
+    drop truncate flush wipe erase enable disable attach detach assign unassign associate \
+    disassociate grant revoke rotate promote demote rollback revert undo cancel abort upgrade \
+    downgrade install uninstall publish unpublish yank deprecate push upload send submit merge \
+    close reopen approve reject rename transfer move mv insert write deallocate redeploy reimage \
+    rebuild failover suspend resume pause unpause drain cordon uncordon evict deregister register \
+    invalidate clear teardown shutdown poweroff undefine expire refund capture swap abandon \
+    undeploy rerun retry decommission forget seal empty invite ban void pay regenerate renew \
+    undelete taint expunge";
 /// These name a group of commands too, as in `gcloud run services list`.
-const NOUNS_TOO: &str = "deploy run restore sync import patch comment review lock unlock archive migrate \
-    execute invoke trigger up down launch provision fork ready power off cp mb rsync reconcile bootstrap";
+const NOUNS_TOO: &str = "deploy run restore sync import patch comment review lock unlock archive \
+    migrate execute invoke trigger up down launch provision fork ready power off cp mb rsync \
+    reconcile bootstrap";
 
 /// The words up to the verb, if that changes something. `local` lists the first words that only
 /// touch the tool's own settings.
@@ -91,6 +95,7 @@ pub fn reads(operation: &str) -> bool {
     among(start, READS)
         || among(
             start,
-            "scan select filter simulate estimate generate presign decode decrypt encrypt assume detect package",
+            "scan select filter simulate estimate generate presign decode decrypt encrypt assume \
+             detect package",
         )
 }

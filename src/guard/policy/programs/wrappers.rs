@@ -35,11 +35,12 @@ const RUNNERS: &[(&str, &str)] = &[
     ("bundle rbenv pyenv asdf mise composer", "exec"),
     ("npm pnpm yarn bun", "exec dlx x"),
 ];
-const RUNNER_VALUED: &str = "-n -p -e -f -c -C -F -w --name --with --python --project --directory --package \
-    --env-file --extra --group --filter --prefix --workspace --config --environment --service --cwd --dir";
+const RUNNER_VALUED: &str = "-n -p -e -f -c -C -F -w --name --with --python --project --directory \
+    --package --env-file --extra --group --filter --prefix --workspace --config --environment \
+    --service --cwd --dir";
 /// Tools that a package manager runs from a project's own packages without being told `exec`.
-const PACKAGED: &str = "prisma knex sequelize sequelize-cli typeorm drizzle-kit rimraf wrangler vercel netlify \
-    cdk sst serverless sls firebase supabase lerna changeset semantic-release";
+const PACKAGED: &str = "prisma knex sequelize sequelize-cli typeorm drizzle-kit rimraf wrangler \
+    vercel netlify cdk sst serverless sls firebase supabase lerna changeset semantic-release";
 
 pub fn read(reader: &mut Reader, call: &Call) -> Option<Stream> {
     let Call { program, args, .. } = *call;
@@ -147,7 +148,8 @@ fn unversioned<'a>(words: impl Iterator<Item = &'a Arg>) -> Vec<Arg> {
 }
 
 fn xargs(reader: &mut Reader, call: &Call) -> Stream {
-    let valued = "-I -J -n -P -L -d -a -E -s -j -N -S --max-args --max-procs --delimiter --arg-file --jobs --colsep";
+    let valued = "-I -J -n -P -L -d -a -E -s -j -N -S --max-args --max-procs --delimiter \
+        --arg-file --jobs --colsep";
     let (options, command) = Options::leading(call.args, valued);
     let mut items = match options.value("-a --arg-file") {
         Some(file) => reader.content(file, call.input).items(),

@@ -10,8 +10,8 @@ use super::super::{among, programs};
 use super::tree::Node;
 
 /// By custom, each of these variables holds the program of its name.
-const NAMED_PROGRAMS: &str =
-    "CC CXX MAKE CARGO PYTHON PIP NODE NPM GO JAVA BROWSER SUDO GIT DOCKER KUBECTL";
+const NAMED_PROGRAMS: &str = "CC CXX MAKE CARGO PYTHON PIP NODE NPM GO JAVA BROWSER SUDO GIT \
+    DOCKER KUBECTL";
 
 impl Reader<'_> {
     /// Runs a function, a builtin or a program.

@@ -1,7 +1,7 @@
 //! Follows a command line as a shell would, without running any of it.
 //!
 //! Text becomes [`tokens`] and [`words`], brush-parser's grammar makes a [`tree`] of them, and
-//! [`walk`] goes through that, with [`expand`] for each word and [`builtins`] for the shell's state.
+//! [`walk`] goes through that, with [`expand`] for each word and [`builtins`] for its state.
 
 mod braces;
 mod builtins;

@@ -2,11 +2,11 @@
 
 use super::super::limits::STEP;
 use super::super::reader::Reader;
-use super::super::values::{Arg, Stream, UNKNOWN};
+use super::super::values::{self, Arg, Stream, UNKNOWN};
 use super::super::{Access, among};
 use super::tokens;
 use super::tree::{Direction, Node, Redirect};
-use super::words::Word;
+use super::words::{Piece, Word};
 
 /// Rounds of a loop over numbers that are followed. The rest are more of the same.
 const NUMBERED_ROUNDS: usize = 3;
@@ -155,7 +155,10 @@ impl Reader<'_> {
     fn assign(&mut self, word: &Word, input: &Stream) {
         let name = word.assigns().unwrap_or_default();
         let value = self.assigned(word, input);
-        let replaces = matches!(word.pieces.first(), Some(super::words::Piece::Bare(text)) if text[name.len()..].starts_with('='));
+        let replaces = match word.pieces.first() {
+            Some(Piece::Bare(text)) => text[name.len()..].starts_with('='),
+            _ => false,
+        };
         self.set(name, if replaces { value } else { vec![Arg::new(UNKNOWN)] });
     }
 
@@ -212,7 +215,7 @@ impl Reader<'_> {
             (Stream::Text(first), Stream::Text(second)) => Stream::text(format!("{first}{second}")),
             (first, second) => {
                 let sources = [first.sources(), second.sources()].concat();
-                self.spend(super::super::values::size(&sources));
+                self.spend(values::size(&sources));
                 Stream::Unknown(sources.into())
             }
         }

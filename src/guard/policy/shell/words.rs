@@ -79,7 +79,10 @@ impl Lexer<'_> {
         // Brackets that belong to a glob such as `!(a|b)`.
         let mut brackets = 0_usize;
         while let Some(c) = self.rest().chars().next() {
-            let after = |ends: &[char]| matches!(pieces.last(), Some(Piece::Bare(text)) if text.ends_with(ends));
+            let after = |ends: &[char]| match pieces.last() {
+                Some(Piece::Bare(text)) => text.ends_with(ends),
+                _ => false,
+            };
             match c {
                 '<' | '>' if self.rest()[1..].starts_with('(') => {
                     self.at += 2;

@@ -8,13 +8,14 @@ use super::*;
 /// Far below the 16 MiB that the engine gives.
 const STACK: usize = 4 * 1024 * 1024;
 
-const FRAGMENTS: &[&str] = &[
-    " ", " ", " ", "\n", ";", "&&", "||", "|", "&", "(", ")", "((", "))", "{ ", " }", "$(", "${",
-    "}", "`", "'", "\"", "\\", "$'", "<<", "<<E\n", "\nE\n", "<(", ">", "2>&", "[[ ", " ]]", "if ",
-    "then ", "fi", "case ", " in ", ";;", "esac", "for ", "do ", "done", "f()", "f", "a=", "$a",
-    "{a,b}", "*", "~", "/", "..", "é", "#", "-", "--", "-rf ", "-c ", "rm ", "sh ", "eval ",
-    "find ", "-exec ", "xargs ", "git ", "cd ", "printf ", "%s",
-];
+/// With `_` between them.
+const FRAGMENTS: &str = " _ _ _\n_;_&&_||_|_&_(_)_((_))_{ _ }_$(_${_}_`_'_\"_\\_$'_<<_<<E\n_\nE\n_\
+    <(_>_2>&_[[ _ ]]_if _then _fi_case _ in _;;_esac_for _do _done_f()_f_a=_$a_{a,b}_*_~_/_.._é_\
+    #_-_--_-rf _-c _rm _sh _eval _find _-exec _xargs _git _cd _printf _%s";
+
+fn fragments() -> impl Strategy<Value = Vec<&'static str>> {
+    prop::collection::vec(prop::sample::select(FRAGMENTS.split('_').collect::<Vec<_>>()), 0..24)
+}
 
 /// Returns what each command was found to be.
 fn read_all(commands: Vec<String>) -> Vec<Vec<Class>> {
@@ -68,7 +69,7 @@ proptest! {
     #![proptest_config(crate::seeded())]
 
     #[test]
-    fn any_shell_is_survived(parts in prop::collection::vec(prop::sample::select(FRAGMENTS), 0..24)) {
+    fn any_shell_is_survived(parts in fragments()) {
         check_spans(&parts.concat());
     }
 
@@ -80,7 +81,7 @@ proptest! {
     }
 
     #[test]
-    fn quoted_text_is_data(parts in prop::collection::vec(prop::sample::select(FRAGMENTS), 0..24)) {
+    fn quoted_text_is_data(parts in fragments()) {
         let quoted = format!("'{}'", parts.concat().replace('\'', r"'\''"));
         prop_assert_eq!(classes(&format!("git commit -m {quoted} && echo {quoted}")), []);
     }
