@@ -5,8 +5,8 @@ use proptest::prelude::*;
 use super::super::limits::MAX_BYTES;
 use super::*;
 
-/// Far below the 16 MiB that the engine gives.
-const STACK: usize = 4 * 1024 * 1024;
+/// The engine gives 16 MiB. The deepest case here needs less than 8 in a debug build.
+const STACK: usize = 12 * 1024 * 1024;
 
 /// With `_` between them.
 const FRAGMENTS: &str = " _ _ _\n_;_&&_||_|_&_(_)_((_))_{ _ }_$(_${_}_`_'_\"_\\_$'_<<_<<E\n_\nE\n_\
@@ -50,6 +50,7 @@ fn what_passes_a_limit_is_unreadable() {
         format!("a=a; {} echo $a", "a=$a$a; ".repeat(60)),
         format!("{} a {}", "for a in a b c d; do ".repeat(20), "; done".repeat(20)),
         "f() { f; f; }; f".into(),
+        format!("f() {{ echo {}$(f){}; }}; f", "${a:-".repeat(29), "}".repeat(29)),
         "a".repeat(MAX_BYTES + 1),
         "a\0b".into(),
     ];
