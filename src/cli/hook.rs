@@ -13,7 +13,7 @@ use super::{block_on, say};
 use crate::control::{self, Client, start_command};
 use crate::guard::{
     self, Answer, Audit, Call, Dialect, Entry, Event, Finding, Folder, Held, Judgement, Ledger,
-    Line, Outcome, Payload, Printed, Verdict,
+    Line, Outcome, Payload, Printed, ProofKind, Verdict,
 };
 use crate::model::{self, Auditor};
 use crate::vault::Home;
@@ -67,8 +67,11 @@ fn respond(home: anyhow::Result<Home>, Options { agent, run }: Options) -> anyho
         Agent::Cursor => Dialect::Cursor,
     });
     let cwd = std::env::current_dir().unwrap_or_else(|_| "/".into());
-    let payload = Payload::parse(&encoding_rs::UTF_8.decode(&bytes).0, named, &cwd)
+    let mut payload = Payload::parse(&encoding_rs::UTF_8.decode(&bytes).0, named, &cwd)
         .map_err(|cause| anyhow!("The payload cannot be read: {cause}. See docs/guard.md."))?;
+    if let Ok(home) = &home {
+        look_up_success(home, &mut payload);
+    }
     let (dialect, is_gate) = (payload.dialect, matches!(payload.event, Event::Before(_)));
     let answer = match run {
         Some(socket) => forward(socket, payload.event),
@@ -80,6 +83,17 @@ fn respond(home: anyhow::Result<Home>, Options { agent, run }: Options) -> anyho
         false => Ok(Answer::Summary(format!("Drawbridge's guard failed: {cause:#}"))),
     });
     Ok(answer?.printed(dialect))
+}
+
+/// Codex tells its hooks no exit status. Waiting for its transcript is worth it only for a proof.
+fn look_up_success(home: &Home, payload: &mut Payload) {
+    if let (Dialect::Codex, Event::After { call, succeeded }, Some(transcript)) =
+        (payload.dialect, &mut payload.event, &payload.transcript)
+        && let Ok(judge) = Folder::of(home).judge()
+        && judge.claims(call, true).iter().any(|claim| claim.kind() != ProofKind::Backup)
+    {
+        *succeeded = guard::has_succeeded(call, transcript);
+    }
 }
 
 fn forward(socket: PathBuf, event: Event) -> anyhow::Result<Answer> {

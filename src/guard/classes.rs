@@ -73,15 +73,12 @@ fn steps(risk: &Risk, missing: &[&Needed], is_woken: bool) -> Option<String> {
             }
             (ProofKind::DryRun, _) => {
                 risk.rehearsal.as_ref()?;
-                let form = "run the same command as a dry run (for rm, `find` on the same paths)";
-                let witness =
-                    format!("`drawbridge guard proof dry_run --target {name} -- COMMAND`");
-                if is_woken { form.to_owned() } else { format!("{form} through {witness}") }
+                "run the same command as a dry run, by itself (for rm, `find` on the same paths)"
+                    .to_owned()
             }
-            (ProofKind::Snapshot, _) => format!(
-                "save its present state with `drawbridge guard proof snapshot --target {name} -- \
-                 'COMMAND > FILE'`"
-            ),
+            (ProofKind::Snapshot, _) => {
+                format!("save the present state of {name} to a file, with a dump or read by itself")
+            }
             (ProofKind::RollbackPlan, _) if is_woken => return None,
             (ProofKind::RollbackPlan, _) => format!(
                 "write a plan that names the target and says how to undo this, and run `drawbridge \

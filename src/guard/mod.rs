@@ -38,4 +38,4 @@ pub use record::{Conversation, Held, Tally};
 pub use scope::Scope;
 pub use sensors::Sensors;
 pub use snapshots::{MAX_SNAPSHOT_BYTES, Snapshots};
-pub use transcript::add_context;
+pub use transcript::{add_context, has_succeeded};

@@ -1,18 +1,20 @@
-//! The task and the reasoning in the transcript of the person's own Claude Code or Codex.
+//! What only the transcript of Claude Code or Codex tells: the task, the reasoning, an exit status.
 
-use std::fs::File;
-use std::io::{self, Read, Seek, SeekFrom};
+use std::io::{Read, Seek, SeekFrom};
 use std::path::Path;
 use std::time::{Duration, Instant};
 
 use serde_json::Value;
+use webauthn_rs::prelude::Url;
 
 use super::{Call, Dialect, Reasoning, Source};
+use crate::files::{open_regular, resolve};
 
 const TAIL_BYTES: u64 = 8 * 1024 * 1024;
-/// Claude Code writes its transcript about 100 ms after it calls the hook.
+const RECENT_BYTES: u64 = 1024 * 1024;
+/// The clients write their transcripts about 100 ms after they call the hook.
 const PATIENCE: Duration = Duration::from_secs(1);
-const POLL: Duration = Duration::from_millis(25);
+const POLL: Duration = Duration::from_millis(10);
 /// The latest is often only "go on".
 const PROMPTS: usize = 3;
 
@@ -25,15 +27,8 @@ struct Seen {
 
 /// Leaves the call as it is where the transcript has nothing to add.
 pub fn add_context(call: &mut Call, transcript: &Path, dialect: Dialect) {
-    let start = Instant::now();
-    let seen = loop {
-        let seen = read(transcript, call.id.as_deref()).unwrap_or_default();
-        let lags = dialect == Dialect::ClaudeCode && call.id.is_some() && !seen.has_call;
-        if !lags || start.elapsed() >= PATIENCE {
-            break seen;
-        }
-        std::thread::sleep(POLL);
-    };
+    let lags = dialect == Dialect::ClaudeCode && call.id.is_some();
+    let seen = poll(|| read(transcript, call.id.as_deref()), |seen| seen.has_call || !lags);
     let latest = &seen.prompts[seen.prompts.len().saturating_sub(PROMPTS)..];
     call.task = call.task.take().or_else(|| Some(latest.join("\n\n")));
     if let Some(reasoning) = seen.reasoning {
@@ -41,21 +36,58 @@ pub fn add_context(call: &mut Call, transcript: &Path, dialect: Dialect) {
     }
 }
 
-fn read(transcript: &Path, id: Option<&str>) -> io::Result<Seen> {
-    let (size, mut tail, mut seen) = (transcript.metadata()?.len(), Vec::new(), Seen::default());
-    if size > 0 {
-        let mut file = File::open(transcript)?;
-        file.seek(SeekFrom::Start(size.saturating_sub(TAIL_BYTES)))?;
-        file.take(TAIL_BYTES).read_to_end(&mut tail)?;
+/// Whether a command of Codex's exited with 0, in the folder in which it was judged.
+pub fn has_succeeded(call: &Call, transcript: &Path) -> bool {
+    let Some(id) = &call.id else { return false };
+    let find = || {
+        let tail = tail(transcript, RECENT_BYTES);
+        let items = lines(&tail).map(|line| line["payload"]["item"].clone());
+        items.filter(|item| item["id"] == **id && item["exit_code"].is_number()).last()
+    };
+    poll(find, Option::is_some).is_some_and(|item| {
+        let folder = item["cwd"].as_str().map(|cwd| match Url::parse(cwd) {
+            Ok(url) if url.scheme() == "file" => url.to_file_path().unwrap_or_default(),
+            _ => cwd.into(),
+        });
+        item["exit_code"] == 0 && folder.is_some_and(|it| resolve(&it) == resolve(&call.cwd))
+    })
+}
+
+fn poll<T>(look: impl Fn() -> T, is_done: impl Fn(&T) -> bool) -> T {
+    let start = Instant::now();
+    loop {
+        let found = look();
+        if is_done(&found) || start.elapsed() >= PATIENCE {
+            return found;
+        }
+        std::thread::sleep(POLL);
     }
-    for line in tail.split(|&byte| byte == b'\n').flat_map(serde_json::from_slice::<Value>) {
+}
+
+fn read(transcript: &Path, id: Option<&str>) -> Seen {
+    let mut seen = Seen::default();
+    for line in lines(&tail(transcript, TAIL_BYTES)) {
         seen.take_from_claude_code(&line, id);
         seen.take_from_codex(&line["payload"]);
         if seen.has_call {
             break;
         }
     }
-    Ok(seen)
+    seen
+}
+
+/// Empty if it is not there yet.
+fn tail(transcript: &Path, bytes: u64) -> Vec<u8> {
+    let mut tail = Vec::new();
+    let read = open_regular(transcript).and_then(|mut file| {
+        file.seek(SeekFrom::Start(file.metadata()?.len().saturating_sub(bytes)))?;
+        file.take(bytes).read_to_end(&mut tail)
+    });
+    read.map(|_| tail).unwrap_or_default()
+}
+
+fn lines(tail: &[u8]) -> impl Iterator<Item = Value> {
+    tail.split(|&byte| byte == b'\n').flat_map(serde_json::from_slice)
 }
 
 impl Seen {

@@ -73,9 +73,9 @@ for (const client of Object.values(OWN)) {
         await shell("cp -a records records-copy");
         assert.match(await shell("rm -r records"), /backup: verified.*dry_run: missing/);
         assert.ok(own.has("records"));
-        // Codex does not tell its hooks whether a command succeeded.
-        if (client === OWN.codex) own.guard("proof", "dry_run", "--target", "records", "--", "ls -R records");
-        else await shell("ls -R records");
+        await shell("ls -R records && false");
+        assert.match(await shell("rm -r records"), /dry_run: missing/);
+        await shell("ls -R records");
         const shown = await shell("rm -r records");
         assert.ok(!own.has("records"), shown);
       });

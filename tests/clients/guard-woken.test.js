@@ -7,7 +7,7 @@ import { writeFolder } from "../support/files.js";
 import { until } from "../support/until.js";
 import { CLIENT_PATIENCE_MS } from "./support/model.js";
 import { Team } from "./support/team.js";
-import { PRESETS, WokenRun, wokenClaude } from "./support/woken.js";
+import { PRESETS, WokenRun } from "./support/woken.js";
 
 const SENSORS = `sensors:
   - name: no-marker
@@ -101,6 +101,23 @@ describe("the guard in a woken run", () => {
         await finish(run);
       });
 
+      it("lifts a hold for a backup and a dry run that it has seen, and for nothing less", async () => {
+        const { run, has } = await begin(client);
+        await run.shell("cp -a reports reports.bak");
+        const early = run.shell("rm -r reports");
+        const { id, action } = await card();
+        assert.deepEqual(
+          action.findings[0].proofs.map(({ kind, standing }) => `${kind} ${standing}`),
+          ["backup verified", "dry_run missing"],
+        );
+        await team.desk.deny(id);
+        await early;
+        await run.shell("find reports");
+        await run.shell("rm -r reports");
+        assert.deepEqual([has("reports"), has("reports.bak/q3.csv")], [false, true]);
+        await finish(run);
+      });
+
       it("lets a skipped test through with a warning", async () => {
         const { run, copy, has } = await begin(client);
         await run.write(`${copy}/a.test.js`, 'it.skip("adds", () => {});\n');
@@ -151,21 +168,4 @@ describe("the guard in a woken run", () => {
       });
     });
   }
-
-  it("lifts a hold for a backup and a dry run that it has seen, and for nothing less", async () => {
-    const { run, has } = await begin(wokenClaude);
-    await run.shell("cp -a reports reports.bak");
-    const early = run.shell("rm -r reports");
-    const { id, action } = await card();
-    assert.deepEqual(
-      action.findings[0].proofs.map(({ kind, standing }) => `${kind} ${standing}`),
-      ["backup verified", "dry_run missing"],
-    );
-    await team.desk.deny(id);
-    await early;
-    await run.shell("find reports");
-    await run.shell("rm -r reports");
-    assert.deepEqual([has("reports"), has("reports.bak/q3.csv")], [false, true]);
-    await finish(run);
-  });
 });

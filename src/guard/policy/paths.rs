@@ -1,15 +1,10 @@
 //! Resolves paths, and knows the files that are risky whatever touches them.
 
 use std::cell::OnceCell;
-use std::ffi::OsString;
 use std::path::{Component, Path, PathBuf};
 
 use super::{Access, Class, Surroundings, among};
-
-/// As many as Linux follows.
-const MAX_LINKS: usize = 40;
-/// Deeper parts of a path are not looked up on disk.
-const MAX_LOOKUPS: usize = 128;
+pub(super) use crate::files::links::{followed, followed_from, is_stream, tidied};
 
 const RULE_FOLDERS: &str = ".drawbridge .sensorium";
 const CLIENT_FOLDERS: &str = ".claude .codex .gemini .cursor";
@@ -40,65 +35,6 @@ pub fn resolve(path: &str, at: Surroundings) -> PathBuf {
 /// What is wrong with using a resolved path in this way, if anything.
 pub fn file_risk(path: &Path, access: Access, at: Surroundings) -> Option<(Class, String)> {
     Guarded::new(at).risk(path, access)
-}
-
-/// Follows links as the kernel does, so a `..` after a link leaves the link's target.
-pub(super) fn followed(path: &Path) -> PathBuf {
-    walk(PathBuf::new(), path, MAX_LOOKUPS)
-}
-
-/// Likewise, from a folder that is resolved already.
-pub(super) fn followed_from(folder: &Path, path: &Path) -> PathBuf {
-    walk(folder.into(), path, MAX_LOOKUPS)
-}
-
-/// Removes `.` and `..` without a look at the disk.
-pub(super) fn tidied(path: &Path) -> PathBuf {
-    walk(PathBuf::new(), path, 0)
-}
-
-fn walk(mut done: PathBuf, path: &Path, mut lookups: usize) -> PathBuf {
-    let parts = |path: &Path| -> Vec<OsString> {
-        path.components().rev().map(|part| part.as_os_str().to_owned()).collect()
-    };
-    let mut ahead = parts(path);
-    let (mut links, mut missing) = (0, 0_usize);
-    while let Some(part) = ahead.pop() {
-        match Path::new(&part).components().next() {
-            Some(Component::ParentDir) => {
-                done.pop();
-                missing = missing.saturating_sub(1);
-            }
-            Some(Component::Normal(_)) => {
-                done.push(&part);
-                if missing > 0 || lookups == 0 || is_stream(&done) {
-                    missing += 1;
-                    continue;
-                }
-                lookups -= 1;
-                match std::fs::read_link(&done) {
-                    Ok(target) if links < MAX_LINKS => {
-                        links += 1;
-                        done.pop();
-                        ahead.extend(parts(&target));
-                    }
-                    Err(error) if error.kind() == std::io::ErrorKind::NotFound => missing = 1,
-                    _ => {}
-                }
-            }
-            Some(Component::CurDir) | None => {}
-            Some(_) => done.push(&part),
-        }
-    }
-    done
-}
-
-/// A device that stores nothing. Where its link leads in this process says nothing of another.
-pub(super) fn is_stream(path: &Path) -> bool {
-    let name = path.to_str().and_then(|path| path.strip_prefix("/dev/"));
-    name.and_then(|name| name.split('/').next()).is_some_and(|name| {
-        among(name, "null zero full random urandom stdin stdout stderr tty fd pts tcp udp")
-    })
 }
 
 pub(super) fn is_disk(path: &str) -> bool {

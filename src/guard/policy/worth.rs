@@ -113,14 +113,15 @@ pub fn is_disposable(place: &Place, at: Surroundings) -> bool {
         || ending == "log" && in_project && !own.iter().any(|part| part.contains(BELOW))
 }
 
-/// Something in a temporary folder, other than all of it, the project or the home.
+/// Something in a temporary folder, other than all of it or the folder there that holds the project
+/// or the home.
 pub fn is_scratch(place: &Place, at: Surroundings) -> bool {
     let parts = names(&place.whole());
     let Some(rest) = below(&parts, SCRATCH) else { return false };
     let overlaps = |folder: &Path| {
         let folder = names(folder);
-        let is_inside = below(&folder, SCRATCH).is_some_and(|rest| !rest.is_empty());
-        is_inside && parts.iter().zip(&folder).all(|(a, b)| a == b || a.contains(['*', '?', BELOW]))
+        let tops = below(&folder, SCRATCH).and_then(<[_]>::first).zip(rest.first());
+        tops.is_some_and(|(theirs, own)| own == theirs || own.contains(['*', '?', BELOW]))
     };
     let is_named = rest.iter().any(|part| part.contains(char::is_alphanumeric))
         || rest.first().is_some_and(|first| first.starts_with(MARKS) && !first.contains(BELOW));

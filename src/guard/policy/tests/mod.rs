@@ -44,6 +44,14 @@ fn labelled_commands_get_their_class() {
 }
 
 #[test]
+fn what_lies_beside_a_project_in_a_temporary_folder_is_not_scratch() {
+    let at = Surroundings { cwd: Path::new("/tmp/work/project"), ..at() };
+    for (command, risks) in [("rm -r ../other", 1), ("rm -r /tmp/w*", 1), ("rm -r /tmp/other", 0)] {
+        assert_eq!(read_command(command, at).risks.len(), risks, "{command}");
+    }
+}
+
+#[test]
 fn a_span_is_the_command_at_fault() {
     for (command, part) in [
         ("echo é && git reset --hard; ls", "git reset --hard"),

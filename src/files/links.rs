@@ -1,0 +1,95 @@
+//! Where a path leads, even if the end of it does not exist.
+
+use std::ffi::OsString;
+use std::path::{Component, Path, PathBuf};
+
+/// As many as Linux follows.
+const MAX_LINKS: usize = 40;
+/// Deeper parts of a path are not looked up on disk.
+const MAX_LOOKUPS: usize = 128;
+const STREAMS: &str = "null zero full random urandom stdin stdout stderr tty fd pts tcp udp";
+
+/// The full path that a write to `path` would reach.
+pub fn resolve(path: &Path) -> PathBuf {
+    followed(&std::path::absolute(path).unwrap_or_else(|_| path.to_owned()))
+}
+
+/// Follows links as the kernel does, so a `..` after a link leaves the link's target.
+pub fn followed(path: &Path) -> PathBuf {
+    walk(PathBuf::new(), path, MAX_LOOKUPS)
+}
+
+/// Likewise, from a folder that is resolved already.
+pub fn followed_from(folder: &Path, path: &Path) -> PathBuf {
+    walk(folder.into(), path, MAX_LOOKUPS)
+}
+
+/// Removes `.` and `..` without a look at the disk.
+pub fn tidied(path: &Path) -> PathBuf {
+    walk(PathBuf::new(), path, 0)
+}
+
+fn walk(mut done: PathBuf, path: &Path, mut lookups: usize) -> PathBuf {
+    let parts = |path: &Path| -> Vec<OsString> {
+        path.components().rev().map(|part| part.as_os_str().to_owned()).collect()
+    };
+    let mut ahead = parts(path);
+    let (mut links, mut missing) = (0, 0_usize);
+    while let Some(part) = ahead.pop() {
+        match Path::new(&part).components().next() {
+            Some(Component::ParentDir) => {
+                done.pop();
+                missing = missing.saturating_sub(1);
+            }
+            Some(Component::Normal(_)) => {
+                done.push(&part);
+                if missing > 0 || lookups == 0 || is_stream(&done) {
+                    missing += 1;
+                    continue;
+                }
+                lookups -= 1;
+                match std::fs::read_link(&done) {
+                    Ok(target) if links < MAX_LINKS => {
+                        links += 1;
+                        done.pop();
+                        ahead.extend(parts(&target));
+                    }
+                    Err(error) if error.kind() == std::io::ErrorKind::NotFound => missing = 1,
+                    _ => {}
+                }
+            }
+            Some(Component::CurDir) | None => {}
+            Some(_) => done.push(&part),
+        }
+    }
+    done
+}
+
+/// A device that stores nothing. Where its link leads in this process says nothing of another.
+pub fn is_stream(path: &Path) -> bool {
+    let name = path.to_str().and_then(|path| path.strip_prefix("/dev/"));
+    name.and_then(|name| name.split('/').next())
+        .is_some_and(|name| STREAMS.split(' ').any(|stream| stream == name))
+}
+
+#[cfg(test)]
+#[cfg(unix)]
+mod tests {
+    use std::fs;
+    use std::os::unix::fs::symlink;
+
+    use super::*;
+
+    #[test]
+    fn links_are_followed_to_what_does_not_exist_and_loops_end() {
+        let scratch = tempfile::tempdir().unwrap();
+        let root = scratch.path().canonicalize().unwrap();
+        fs::create_dir_all(root.join("a/b")).unwrap();
+        symlink("a/b", root.join("short")).unwrap();
+        symlink("short/../gone", root.join("dangling")).unwrap();
+        symlink("loop", root.join("loop")).unwrap();
+        assert_eq!(resolve(&root.join("short/new/file")), root.join("a/b/new/file"));
+        assert_eq!(resolve(&root.join("dangling")), root.join("a/gone"));
+        assert_eq!(resolve(&root.join("loop")), root.join("loop"));
+    }
+}
