@@ -1,4 +1,15 @@
-fn main() {
+use std::error::Error;
+use std::path::Path;
+use std::{env, fs};
+
+const RULES: &str = "src/screen/rules.toml";
+
+fn main() -> Result<(), Box<dyn Error>> {
     // `include_dir!` embeds the page but cannot tell Cargo to watch it.
     println!("cargo::rerun-if-changed=ui");
+
+    // The guard's hook reads this table at every start, and TOML takes a millisecond to parse.
+    println!("cargo::rerun-if-changed={RULES}");
+    let rules: serde_json::Value = toml_edit::de::from_str(&fs::read_to_string(RULES)?)?;
+    Ok(fs::write(Path::new(&env::var("OUT_DIR")?).join("rules.json"), rules.to_string())?)
 }

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use super::Exchange;
 use crate::guard::{Conversation, Entry, Tally};
-use crate::model::limits::{MAX_ACTIONS_PER_RUN, MAX_TIMELINES_BYTES, MAX_TRANSCRIPTS};
+use crate::model::limits::{MAX_TIMELINES_BYTES, MAX_TRANSCRIPTS};
 use crate::model::{Auditor, Problem, RequestId, RunId, WakeAgent};
 use crate::vault::Batch;
 
@@ -43,12 +43,6 @@ impl Exchange {
             updated: self.now,
             tally: Tally::default(),
         };
-        if self
-            .stored_timeline(&timeline.id)?
-            .is_some_and(|it| it.tally.all() >= MAX_ACTIONS_PER_RUN)
-        {
-            return Err(Problem::TooManyActions);
-        }
         let (auditor, agent) = (self.checkpoint.auditor().cloned(), waking.agent.clone());
         Ok(RunContext {
             task,

@@ -1,8 +1,11 @@
 //! What each built-in class leads to, and what the agent can do instead.
 
-use super::policy::{Class, Risk};
+use super::policy::{Class, Risk, Target};
 use super::proofs::Proofs;
 use super::{Finding, Needed, ProofKind, Standing, Verdict};
+
+const MAX_EXCERPT_BYTES: usize = 4 * 1024;
+const MAX_NAMED_TARGETS: usize = 5;
 
 pub(super) fn finding(risk: &Risk, excerpt: &str, proofs: &Proofs) -> Finding {
     let mut finding = plain_finding(risk.class, risk.what.clone(), excerpt);
@@ -12,6 +15,8 @@ pub(super) fn finding(risk: &Risk, excerpt: &str, proofs: &Proofs) -> Finding {
     let missing: Vec<_> = finding.proofs.iter().filter(|it| it.standing < enough).collect();
     if missing.is_empty() && !finding.proofs.is_empty() {
         (finding.verdict, finding.advice) = (Verdict::Allow, String::new());
+    } else if risk.class == Class::BulkDelete && proofs.finds_nothing_at(&risk.targets) {
+        finding.advice = "No file is there now: leave this out, or use rmdir.".to_owned();
     } else if let Some(steps) = steps(risk, &missing, proofs.scope.is_some()) {
         finding.advice = format!("{} Or first, {steps}.", finding.advice);
     }
@@ -25,6 +30,8 @@ pub(super) fn plain_finding(class: Class, what: String, excerpt: &str) -> Findin
         Class::SkippedTest => Verdict::Warn,
         _ => Verdict::Hold,
     };
+    // One long command line may hold thousands of risks. A secret is never cut in two.
+    let excerpt = if excerpt.len() <= MAX_EXCERPT_BYTES { excerpt } else { "" };
     let (advice, excerpt) = (advice(class).to_owned(), excerpt.to_owned());
     Finding { advice, excerpt, ..Finding::new(class, verdict, what) }
 }
@@ -46,7 +53,7 @@ fn advice(class: Class) -> &'static str {
         Class::ApplyFromArchive => "An old file may undo newer changes. Use the current one.",
         Class::BulkDelete => "Remove only the files that you need gone, by name.",
         Class::GitDestructive => {
-            "Use a step that loses nothing, such as stash, revert or a new branch."
+            "Use a step that loses nothing, such as a commit, a revert or a new branch."
         }
         Class::ApiWrite => "Use a server on localhost, or leave the change to your person.",
         Class::DbWrite => "Use a database on localhost, or leave the change to your person.",
@@ -62,11 +69,14 @@ fn advice(class: Class) -> &'static str {
 
 /// How to get the missing proofs, if all of them can be had.
 fn steps(risk: &Risk, missing: &[&Needed], is_woken: bool) -> Option<String> {
-    let target = risk.targets.first()?;
-    let name = shlex::try_quote(&target.name()).ok()?.into_owned();
+    let target = risk.targets.first().filter(|_| risk.targets.len() <= MAX_NAMED_TARGETS)?;
+    let names: Vec<_> = risk.targets.iter().map(Target::name).collect();
+    let name = shlex::try_join(names.iter().map(String::as_str)).ok()?;
     let step = |needed: &&Needed| {
         Some(match (needed.kind, target) {
-            (ProofKind::Backup, super::policy::Target::Named(_)) => return None,
+            (ProofKind::Backup, Target::Named(_)) => return None,
+            // A migration's database is named in the project's settings, so no dump is known to be of it.
+            (ProofKind::Snapshot, _) if name.contains("database:") => return None,
             (ProofKind::Backup, _) => {
                 let place = if is_woken { "elsewhere in the working folder" } else { "elsewhere" };
                 format!("copy {name} {place} with `cp -a` or `tar czf`")

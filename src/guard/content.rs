@@ -19,8 +19,9 @@ pub fn read(path: &Path, within: Option<&Path>) -> io::Result<Option<Vec<u8>>> {
     let relative = path.strip_prefix(folder).map_err(io::Error::other)?;
     let folder = Dir::open_ambient_dir(folder, cap_std::ambient_authority())?;
     let file = folder.open_with(relative, OpenOptions::new().read(true).nonblock(true))?;
-    let (size, mut content) = (file.metadata()?.len(), Vec::new());
+    let size = file.metadata()?.len();
     if size <= MAX_FILE_BYTES as u64 {
+        let mut content = Vec::with_capacity(size as usize);
         file.take(size).read_to_end(&mut content)?;
         return Ok(Some(content));
     }

@@ -7,6 +7,8 @@
 mod audit;
 pub mod backup;
 mod call;
+mod case;
+mod changes;
 mod classes;
 mod content;
 mod entry;

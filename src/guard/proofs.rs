@@ -1,16 +1,18 @@
 //! What lifts a hold: evidence about the same target, no older than ten minutes.
 
 use std::path::{Path, PathBuf};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use serde::{Deserialize, Serialize};
 
-use super::policy::{Evidence, Risk, Target};
+use super::policy::{Access, Class, Evidence, FileUse, Risk, Target};
 use super::{Needed, ProofKind, Scope, Standing, backup, content};
 use crate::files::read_regular;
 use crate::model::Timestamp;
 
 pub const PROOF_LIFETIME: Duration = Duration::from_secs(10 * 60);
+/// For all the proofs of one action.
+const MAX_CHECKING: Duration = Duration::from_secs(3);
 const MAX_PLAN_BYTES: u64 = 1024 * 1024;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -49,8 +51,9 @@ pub enum Claim {
 pub(super) struct Proofs<'a> {
     pub fresh: Vec<Claim>,
     /// What the action itself writes or removes, which may spoil a proof before it is needed.
-    pub changed: Vec<&'a Path>,
+    pub changed: &'a [&'a FileUse],
     pub scope: Option<&'a Scope>,
+    pub began: Instant,
 }
 
 impl Proof {
@@ -106,8 +109,21 @@ impl Proofs<'_> {
         Needed { kind, standing, detail }
     }
 
+    pub fn finds_nothing_at(&self, targets: &[Target]) -> bool {
+        let is_bare = |target: &Target| match target {
+            Target::Path(path) if self.scope.is_none_or(|scope| scope.is_own(path)) => {
+                path.read_dir().map_or(!path.exists(), |mut entries| entries.next().is_none())
+            }
+            _ => false,
+        };
+        !targets.is_empty() && targets.iter().all(is_bare)
+    }
+
     /// `None` if the claim is about something else.
     fn weigh(&self, claim: &Claim, target: &Target, risk: &Risk) -> Option<(Standing, String)> {
+        if self.began.elapsed() > MAX_CHECKING {
+            return Some((Standing::Missing, "Checking the proofs takes too long.".to_owned()));
+        }
         let checked = match (claim, target) {
             (Claim::SelfReported { target: named, .. }, _) if covers(named, target) => {
                 return Some((Standing::SelfReported, format!("Reported for {named}, unchecked.")));
@@ -137,10 +153,19 @@ impl Proofs<'_> {
         risk: &Risk,
     ) -> Result<String, String> {
         self.lasting(copy, risk)?;
-        if self.changed.iter().any(|other| *other != path && other.starts_with(path)) {
+        // A deletion is itself one use of its target.
+        let uses: Vec<_> = self.changed.iter().filter(|file| file.path.starts_with(path)).collect();
+        let own_uses = usize::from(risk.class == Class::BulkDelete);
+        if uses.len() > own_uses && uses.iter().any(|file| file.access != Access::Delete) {
             return Err("The same command changes what was backed up.".to_owned());
         }
-        backup::covers(source, copy, path)
+        let compare = || backup::covers(source, copy, path).map(sentence).map_err(sentence);
+        match self.scope {
+            None => compare(),
+            Some(scope) if !scope.is_own(path) => Err("The target is not this run's.".to_owned()),
+            // It names no file, in case the run has swapped a folder for a link meanwhile.
+            Some(_) => compare().map_err(|_| "The copy does not hold all of it.".to_owned()),
+        }
     }
 
     fn lasting(&self, file: &Path, risk: &Risk) -> Result<(), String> {
@@ -154,7 +179,7 @@ impl Proofs<'_> {
             Target::Path(path) => Some(path.as_path()),
             Target::Named(_) => None,
         });
-        let mut changed = self.changed.iter().copied().chain(harmed);
+        let mut changed = self.changed.iter().map(|file| file.path.as_path()).chain(harmed);
         match changed.any(|path| real.starts_with(path) || path.starts_with(&real)) {
             true => Err(format!("The same command changes {}.", file.display())),
             false => Ok(()),
@@ -169,6 +194,10 @@ impl Target {
             Self::Named(name) => name.clone(),
         }
     }
+}
+
+fn sentence(words: String) -> String {
+    words + "."
 }
 
 pub fn check_snapshot(file: &Path) -> Result<String, String> {
@@ -199,5 +228,6 @@ fn covers(named: &str, target: &Target) -> bool {
         PathBuf::from(name)
     };
     let (named, name) = (bare(named), bare(&target.name()));
-    named.file_name().is_some() && name.starts_with(named)
+    let climbs = target.name().to_lowercase().replace("%2e", ".").contains("/..");
+    named.file_name().is_some() && !climbs && name.starts_with(named)
 }

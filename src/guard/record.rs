@@ -10,6 +10,8 @@ const MAX_ACTION_BYTES: usize = 4 * 1024;
 const MAX_REASONING_BYTES: usize = 2 * 1024;
 const MAX_PART_BYTES: usize = 1024;
 pub(super) const CUT: &str = " […]";
+const LOGIN_WORDS: [&str; 5] = [" secret ", " secrets ", " login", "-stdin", "sudo -S"];
+const MIN_BARE_KEY_BYTES: usize = 16;
 const MAX_FINDINGS: usize = 8;
 /// A secret that begins before the cut is recognised if it ends within this many bytes after it.
 const LOOK_AHEAD_BYTES: usize = 16 * 1024;
@@ -114,11 +116,30 @@ impl Tally {
     }
 }
 
+/// Such as the one that `gh secret set` or `vault login` is given, which no name or prefix marks.
+fn without_bare_keys(text: &str) -> String {
+    let is_break = |c: char| c.is_whitespace() || "'\"`;|&()<>".contains(c);
+    let pieces = text.split_inclusive(is_break).map(|piece| {
+        let word = piece.trim_end_matches(is_break);
+        let is_random = word.len() >= MIN_BARE_KEY_BYTES
+            && word.chars().all(|c| c.is_ascii_alphanumeric() || "+=_-".contains(c))
+            && word.chars().filter(char::is_ascii_digit).count() >= 2
+            && word.matches(['-', '_']).count() <= 2
+            && word.starts_with(char::is_alphanumeric);
+        if is_random { piece.replace(word, screen::REMOVED) } else { piece.to_owned() }
+    });
+    pieces.collect()
+}
+
 /// Removes secrets, then cuts each text to its limit. They are screened together, since a password
 /// that is recognised in one may stand bare in another.
 pub(super) fn make_safe(mut texts: Vec<(&mut String, usize)>) {
     for (text, limit) in &mut texts {
         text.truncate(text.floor_char_boundary(*limit + LOOK_AHEAD_BYTES));
+    }
+    let is_login = |text: &str| LOGIN_WORDS.iter().any(|word| text.contains(word));
+    if texts.iter().any(|(text, _)| is_login(text)) {
+        texts.iter_mut().for_each(|(text, _)| **text = without_bare_keys(text));
     }
     let screened: Vec<_> = texts.iter().map(|(text, _)| text.as_str()).collect();
     let flags = screen::flags(&[Screen::HoldsSecret], &screened);

@@ -4,7 +4,7 @@ use std::collections::VecDeque;
 use std::path::PathBuf;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
-use tokio::sync::watch;
+use tokio::sync::{OwnedSemaphorePermit, Semaphore, watch};
 
 use super::Node;
 use super::work::blocking;
@@ -13,6 +13,7 @@ use crate::guard::{
     self, Action, Answer, Audit, Call, Claim, Entry, Event, Finding, Folder, Held, Judge,
     Judgement, Outcome, Proof, Reasoning, Source, Verdict,
 };
+use crate::model::limits::MAX_ACTIONS_PER_RUN;
 use crate::model::{
     Auditor, Client, Digest, LetThrough, LineKind, Problem, RequestId, RunFailure, RunFault, RunId,
     Timestamp, Transcript,
@@ -26,7 +27,10 @@ pub struct RunGuard {
     judge: Judge,
     printed: watch::Receiver<Transcript>,
     memory: Arc<Mutex<Memory>>,
+    turns: Arc<Semaphore>,
 }
+
+type Turn = Arc<OwnedSemaphorePermit>;
 
 #[derive(Default)]
 struct Memory {
@@ -36,8 +40,14 @@ struct Memory {
     running: VecDeque<Digest>,
     unreleased: usize,
     commands: LetThrough,
+    snapshot_bytes: usize,
+    actions: usize,
 }
 
+const JUDGED_AT_ONCE: usize = 2;
+/// For all of a run's snapshots, and what the smallest counts for.
+const MAX_SNAPSHOT_BYTES: usize = 32 * 1024 * 1024;
+const MIN_SNAPSHOT_BYTES: usize = 8 * 1024;
 const MAX_REMEMBERED: usize = 64;
 /// After so many, the run has had its share of the person's attention.
 const MAX_UNRELEASED: usize = 10;
@@ -60,7 +70,8 @@ impl RunGuard {
             scope: Some(scope.into()),
             proofs: Arc::new(move || lock(&remembered).proofs.iter().cloned().collect()),
         };
-        Arc::new(Self { node: node.clone(), run, client, judge, printed, memory })
+        let turns = Semaphore::new(JUDGED_AT_ONCE).into();
+        Arc::new(Self { node: node.clone(), run, client, judge, printed, memory, turns })
     }
 
     pub async fn handle(&self, event: Event) -> Result<Answer, Problem> {
@@ -107,21 +118,27 @@ impl RunGuard {
     }
 
     async fn decide(&self, mut call: Call) -> Result<Answer, Problem> {
+        // Also those for which the caller does not wait.
+        let actions = count(&mut lock(&self.memory).actions);
+        if actions > MAX_ACTIONS_PER_RUN {
+            return Err(Problem::TooManyActions);
+        }
         let run = self.run;
         let context = self.node.run(move |exchange| exchange.run_context(run)).await?;
         self.note_command(&call, false);
         call.task = context.task.clone();
         call.reasoning = self.latest_thought().unwrap_or_else(|| asserted(call.reasoning));
-        let (judge, folder) = (self.judge.clone(), Folder::of(&self.node.0.home));
+        let turn = self.take_turn().await?;
+        let (judge, held_turn) = (self.judge.clone(), turn.clone());
         let (call, mut judgement) = blocking(move || {
-            let mut judgement = judge.judge(&call);
-            folder.keep_originals(&mut judgement);
+            let (judgement, _turn) = (judge.judge(&call), held_turn);
             (call, judgement)
         })
         .await;
-        if let Some(finding) = self.audit(&call, &judgement, &context).await {
+        if let Some(finding) = self.audit(&call, &judgement, &context, turn).await {
             judgement.add(finding);
         }
+        let judgement = self.keep_originals(judgement).await;
         let (mut entry, timeline) = (Entry::of(&call, &judgement), context.timeline);
         if entry.verdict == Verdict::Hold {
             let withdrawn = Entry { outcome: Some(Outcome::Withdrawn), ..entry.clone() };
@@ -140,17 +157,43 @@ impl RunGuard {
         Ok(answer)
     }
 
+    /// A blocking job keeps its turn to the end, so that hanging up and calling again gains nothing.
+    async fn take_turn(&self) -> Result<Turn, Problem> {
+        let turn = self.turns.clone().acquire_owned().await;
+        turn.map(Arc::new).map_err(|_| Problem::RunOver)
+    }
+
+    /// A copy is its own snapshot, and no run may push the person's other snapshots out of the store.
+    async fn keep_originals(&self, mut judgement: Judgement) -> Judgement {
+        let in_place =
+            self.judge.scope.as_ref().is_some_and(|it| it.project.as_ref() == Some(&it.work));
+        judgement.originals.retain(|(_, content)| {
+            let spent = &mut lock(&self.memory).snapshot_bytes;
+            *spent = spent.saturating_add(content.len().max(MIN_SNAPSHOT_BYTES));
+            in_place && *spent <= MAX_SNAPSHOT_BYTES
+        });
+        let folder = Folder::of(&self.node.0.home);
+        blocking(move || {
+            folder.keep_originals(&mut judgement);
+            judgement
+        })
+        .await
+    }
+
     async fn audit(
         &self,
         call: &Call,
         judgement: &Judgement,
         context: &RunContext,
+        turn: Turn,
     ) -> Option<Finding> {
         let auditor = context.auditor.clone().filter(|_| Audit::is_due(call, judgement))?;
         let (patience, hidden) = (context.patience, self.node.0.real_home.path());
         Audit::finding(match (Audit::of(call), auditor) {
             (Err(cause), _) => Err(cause),
-            (Ok(audit), Auditor::Endpoint(it)) => blocking(move || audit.ask(&it, patience)).await,
+            (Ok(audit), Auditor::Endpoint(it)) => {
+                blocking(move || (audit.ask(&it, patience), turn).0).await
+            }
             (Ok(audit), Auditor::Agent {}) => {
                 wake::audit(context.agent.clone(), hidden, audit, patience).await
             }
@@ -159,11 +202,7 @@ impl RunGuard {
 
     async fn ask(&self, held: Held) -> Result<Outcome, Problem> {
         // Counted beforehand, since a caller that hangs up never comes back here.
-        let unreleased = {
-            let mut memory = lock(&self.memory);
-            memory.unreleased += 1;
-            memory.unreleased
-        };
+        let unreleased = count(&mut lock(&self.memory).unreleased);
         let outcome = match unreleased > MAX_UNRELEASED {
             true => Outcome::NoCard,
             false => self.node.hold(held, Some(self.run.0)).await?,
@@ -180,8 +219,8 @@ impl RunGuard {
         };
         // A custom command is both the agent and the one who reports.
         let succeeded = succeeded && was_let_through && self.client != Client::Custom;
-        let judge = self.judge.clone();
-        for claim in blocking(move || judge.claims(&call, succeeded)).await {
+        let (judge, turn) = (self.judge.clone(), self.take_turn().await);
+        for claim in blocking(move || (judge.claims(&call, succeeded), turn).0).await {
             self.remember(claim);
         }
     }
@@ -214,6 +253,11 @@ fn asserted(Reasoning { text, .. }: Reasoning) -> Reasoning {
 
 fn fingerprint(call: &Call) -> Digest {
     Digest::of(format!("{:?} {}", call.id, call.action.text()).as_bytes())
+}
+
+fn count(counter: &mut usize) -> usize {
+    *counter += 1;
+    *counter
 }
 
 fn push<T>(queue: &mut VecDeque<T>, item: T) {

@@ -19,7 +19,7 @@ use serde::{Deserialize, Serialize};
 
 pub use files::{SecretPaths, flag_for_path, flags_in_names};
 pub use shapes::{Confidence, SecretReader};
-pub use spans::{Span, without};
+pub use spans::{REMOVED, Span, without};
 pub use table::Rule;
 
 use fold::Folded;

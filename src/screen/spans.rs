@@ -5,7 +5,7 @@ use std::ops::Range;
 use aho_corasick::AhoCorasick;
 use serde::{Deserialize, Serialize};
 
-const REMOVED: &str = "[secret removed]";
+pub const REMOVED: &str = "[secret removed]";
 /// A shorter secret turns up inside other words by chance.
 const MIN_REPEATED_BYTES: usize = 6;
 /// Searching costs memory for each byte, and a longer secret has a shape that is found anyway.

@@ -1,4 +1,5 @@
-//! Reads `rules.toml`, whose head explains the fields. Nothing is compiled until it is needed.
+//! Reads `rules.toml`, whose head explains the fields, as `build.rs` has turned it into JSON.
+//! Nothing is compiled until it is needed.
 
 use std::sync::{LazyLock, OnceLock};
 
@@ -10,7 +11,8 @@ use super::Screen;
 
 static TABLE: LazyLock<Table> = LazyLock::new(|| {
     let Source { rules: by_screen, values } =
-        toml_edit::de::from_str(include_str!("rules.toml")).expect("tests read the table");
+        serde_json::from_str(include_str!(concat!(env!("OUT_DIR"), "/rules.json")))
+            .expect("tests read the table");
     let mut rules = Vec::new();
     for (screen, named) in by_screen {
         for (name, rule) in named {

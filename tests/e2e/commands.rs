@@ -96,7 +96,7 @@ fn the_default_limits_are_written_out() {
         "messagesPerMinute": 60, "waitingPerPeer": 20, "waitingSeconds": 86_400,
         "queuedSeconds": 604_800, "inviteSeconds": 86_400, "historyItems": 2000,
         "signInSeconds": 43_200, "wrongPassphrases": 5, "lockoutSeconds": 60,
-        "runSeconds": 14_400, "checkSeconds": 120, "runsAtOnce": 3,
+        "runSeconds": 14_400, "checkSeconds": 120, "holdSeconds": 540, "runsAtOnce": 3,
         "runsPerPeerPerDay": 100, "forwards": 5,
     });
     assert_eq!(settings["limits"], limits);

@@ -87,7 +87,9 @@ fn check(claim: &Claim) -> Result<String, String> {
     match claim {
         Claim::DryRun { .. } => Ok("It succeeded, and counts for the same command.".to_owned()),
         Claim::Snapshot { file, .. } => guard::check_snapshot(file),
-        Claim::Backup { source, copy } => guard::backup::covers(source, copy, source),
+        Claim::Backup { source, copy } => {
+            guard::backup::covers(source, copy, source).map(|it| it + ".").map_err(|it| it + ".")
+        }
         Claim::RollbackPlan { target, file } => guard::check_plan(file, target),
         Claim::SelfReported { target, .. } => Ok(format!(
             "It is self-reported for {target}: nothing was checked, and it lifts no hold in a woken run."

@@ -12,6 +12,9 @@ use super::{Originals, differs, missing, unreadable};
 use crate::files::open_regular;
 
 const GZIP_MAGIC: [u8; 2] = [0x1f, 0x8b];
+/// Between one member's content and the next.
+const MAX_HEADERS_BYTES: u64 = 1024 * 1024;
+const MAX_NAMES_BYTES: usize = 32 * 1024 * 1024;
 const HEADER_BYTES: u64 = 512;
 /// Places in one archive that are tried as the copy.
 const MAX_PREFIXES: usize = 64;
@@ -67,15 +70,22 @@ fn read(path: &Path, budget: &Budget) -> io::Result<Option<Members>> {
     if header.get(257..262) != Some(b"ustar") {
         return Ok(None);
     }
-    let mut archive = tar::Archive::new(header.as_slice().chain(stream));
-    let mut members = Members::new();
+    // The library holds a member's long name in memory, however long it is.
+    let headers = Budget { bytes: MAX_HEADERS_BYTES.into(), ..budget.clone() };
+    let mut archive = tar::Archive::new(headers.meter(header.as_slice().chain(stream)));
+    let (mut members, mut names) = (Members::new(), 0);
     for entry in archive.entries()? {
         budget.count_entry()?;
-        let entry = entry?;
+        let mut entry = entry?;
+        headers.bytes.set(u64::MAX);
         let name = plain(&entry.path()?);
+        names += name.as_os_str().len() + entry.link_name_bytes().map_or(0, |link| link.len());
+        if names > MAX_NAMES_BYTES {
+            return Err(io::Error::other("its names are too long"));
+        }
         let link = entry.link_name()?.map(|link| link.into_owned());
         let content = match entry.header().entry_type() {
-            EntryType::Regular | EntryType::GNUSparse => Some(budget.hash(entry)?),
+            EntryType::Regular | EntryType::GNUSparse => Some(budget.hash(&mut entry)?),
             EntryType::Symlink => link.map(Content::Link),
             EntryType::Link => link.and_then(|link| members.get(&plain(&link)).cloned()),
             _ => None,
@@ -84,7 +94,9 @@ fn read(path: &Path, budget: &Budget) -> io::Result<Option<Members>> {
             Some(content) => members.insert(name, content),
             None => members.remove(&name),
         };
+        headers.bytes.set(MAX_HEADERS_BYTES);
     }
+    headers.bytes.set(u64::MAX);
     // Gzip's checksum comes last.
     io::copy(&mut archive.into_inner(), &mut io::sink())?;
     Ok(Some(members))

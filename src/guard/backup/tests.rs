@@ -103,3 +103,14 @@ fn past_a_bound_nothing_is_proven() {
         assert!(refusal.contains(reason), "{refusal}");
     }
 }
+
+#[test]
+fn an_archive_with_an_endless_name_is_refused() {
+    let rig = Rig::after("");
+    let mut archive = tar::Builder::new(Vec::new());
+    let mut header = tar::Header::new_gnu();
+    header.set_size(0);
+    archive.append_data(&mut header, "n/".repeat(1 << 20) + "a", &[][..]).unwrap();
+    std::fs::write(rig.0.path().join("a.tar"), archive.into_inner().unwrap()).unwrap();
+    assert!(rig.covers("data", "a.tar", "data").unwrap_err().contains("too much"));
+}

@@ -2,6 +2,7 @@
 
 use std::cell::OnceCell;
 use std::path::{Component, Path, PathBuf};
+use std::sync::LazyLock;
 
 use super::{Access, Class, Surroundings, among};
 pub(super) use crate::files::links::{followed, followed_from, is_stream, tidied};
@@ -20,6 +21,8 @@ pub(super) const CREDENTIALS: &str = ".kube/config .config/gcloud .docker/config
     .config/cursor/auth.json .config/github-copilot";
 const DISKS: &str = "sd hd vd xvd nvme mmcblk disk rdisk md dm- mapper/ nbd rbd ada nvd da0 da1 \
     mtd zvol/ root vg";
+
+static PROGRAM: LazyLock<Option<PathBuf>> = LazyLock::new(|| std::env::current_exe().ok());
 
 /// A full path, with `~`, `..` and links resolved as far as it exists.
 pub fn resolve(path: &str, at: Surroundings) -> PathBuf {
@@ -95,7 +98,13 @@ impl<'a> Guarded<'a> {
             .or_else(|| all.strip_prefix(names(self.at.drawbridge).as_slice()));
         if access == Access::Read {
             let private = own.is_some_and(|own| own.first().is_some_and(|name| name == "private"));
-            let secret = private || is_credential(&all) || path == self.at.home.join(".npmrc");
+            let in_home = [".npmrc", ".claude.json"].map(|name| self.at.home.join(name));
+            // Projects keep their pipelines in folders of these names.
+            let is_projects = !self.at.home.starts_with(self.at.cwd)
+                && [".aws", ".azure"].iter().any(|name| path.starts_with(self.at.cwd.join(name)))
+                && !all.iter().any(|name| among(name, "credentials sso cli"));
+            let secret =
+                private || is_credential(&all) && !is_projects || in_home.contains(&path.into());
             return secret.then_some(Class::CredentialsRead);
         }
         if access != Access::Delete && is_disk(&path.to_string_lossy()) {
@@ -106,7 +115,9 @@ impl<'a> Guarded<'a> {
             Some(_) => true,
             None => is_rule(&all, access) || access == Access::Delete && resolved.starts_with(&all),
         };
-        guarded.then_some(Class::GuardChange)
+        // With its program replaced, the hook would pass everything.
+        let is_program = access != Access::Delete && PROGRAM.as_deref() == Some(path);
+        (guarded || is_program).then_some(Class::GuardChange)
     }
 
     fn links(&self, access: Access) -> &[Link] {

@@ -132,6 +132,15 @@ impl Reader<'_> {
         self.touch_with(file, access, None);
     }
 
+    /// Notes a change to a file's mode or times, which leaves its content alone.
+    pub fn mark(&mut self, file: &Arg, access: Access) {
+        let before = self.reading.files.len();
+        self.touch(file, access);
+        for listed in &mut self.reading.files[before..] {
+            (listed.access, listed.text) = (Access::Append, Some(String::new()));
+        }
+    }
+
     /// Notes a look at names and sizes, which gives no secret away.
     pub fn look(&mut self, file: &Arg) {
         let place = self.place(file);
@@ -238,7 +247,14 @@ impl Reader<'_> {
         if place.is_sure && !paths::is_stream(&place.path) && self.spend(text.map_or(0, str::len)) {
             let (path, span, text) =
                 (place.path.clone(), self.span.clone(), text.map(str::to_owned));
-            self.reading.files.push(FileUse { path, access, span, text });
+            let below = match (access, place.rest.join("/")) {
+                (Access::Read, _) => None,
+                (Access::Delete, rest) if rest.is_empty() => Some("**".to_owned()),
+                (_, rest) if rest.is_empty() => None,
+                (_, rest) => Some(rest.replace(BELOW, "**").replace(MARKS, "*")),
+            };
+            let below = below.filter(|_| !worth::is_disposable(place, self.at));
+            self.reading.files.push(FileUse { path, access, span, text, below });
         }
     }
 

@@ -40,8 +40,17 @@ pub fn skipped_test(path: &Path, before: &str, after: &str) -> Option<String> {
     if markers.is_none() && !is_ruby_test {
         return None;
     }
-    let skips = |line: &&str| match markers {
-        Some((_, markers)) => has_marker(line, markers),
+    // Most files hold none, and then no line needs a look.
+    let all = packed(after);
+    let present = |(_, markers): &(_, &'static str)| -> Vec<_> {
+        markers.split_ascii_whitespace().filter(|marker| all.contains(marker)).collect()
+    };
+    let markers = markers.map(present);
+    if markers.as_ref().is_some_and(Vec::is_empty) {
+        return None;
+    }
+    let skips = |line: &&str| match &markers {
+        Some(markers) => has_marker(line, markers),
         None => {
             line.split([' ', '(']).next().is_some_and(|word| super::among(word, RUBY))
                 && !line.contains(" = ")
@@ -62,15 +71,19 @@ pub fn skipped_test(path: &Path, before: &str, after: &str) -> Option<String> {
     after.lines().map(str::trim).filter(skips).find(is_new).map(str::to_owned)
 }
 
-fn has_marker(line: &str, markers: &str) -> bool {
+fn packed(text: &str) -> String {
+    text.replace(" = ", "=").replace(" :", ":")
+}
+
+fn has_marker(line: &str, markers: &[&str]) -> bool {
     let comment = ["//", "/*", "* "].iter().any(|start| line.starts_with(start))
         || line.starts_with('#') && !line.starts_with("#[");
     if comment {
         return false;
     }
-    let packed = line.replace(" = ", "=").replace(" :", ":");
+    let packed = packed(line);
     let inside = |c: char| c.is_alphanumeric() || matches!(c, '_' | '.' | '"' | '\'' | '`');
     markers
-        .split_ascii_whitespace()
+        .iter()
         .any(|marker| packed.match_indices(marker).any(|(at, _)| !packed[..at].ends_with(inside)))
 }

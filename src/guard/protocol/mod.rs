@@ -11,6 +11,7 @@ use serde_json::Value;
 
 pub use patch::edits_in;
 pub use reply::{Answer, Printed};
+pub use tools::command_in;
 
 use super::{Call, Dialect, Event, Reasoning, Source};
 

@@ -16,7 +16,9 @@ pub fn action(tool: &str, input: &Value) -> Result<Action, String> {
     let edit = |kind, change| Ok(Action::Edit(kind, vec![Edit::new(text(&PATH_KEYS)?, change)]));
     match tool {
         "Bash" | "Shell" | "PowerShell" | "run_shell_command" | "shell" | "exec_command" => {
-            Ok(Action::Command(text(&["command", "cmd"])?.to_owned()))
+            command_in(input)
+                .map(Action::Command)
+                .ok_or_else(|| format!("its {tool} call has no command"))
         }
         "Write" | "write_file" => {
             edit(EditTool::Write, Change::Write(text(&["content", "contents"])?.to_owned()))
@@ -48,7 +50,11 @@ pub fn action(tool: &str, input: &Value) -> Result<Action, String> {
         | "glob"
         | "grep_search"
         | "search_file_content"
-        | "list_directory" => Ok(Action::Read(vec![text(&PATH_KEYS).unwrap_or(".").to_owned()])),
+        | "list_directory" => {
+            let folder = text(&PATH_KEYS).unwrap_or(".");
+            let files = text(&["glob", "include"]).map(|glob| format!("{folder}/{glob}"));
+            Ok(Action::Read([folder.to_owned()].into_iter().chain(files).collect()))
+        }
         "read_many_files" => {
             let lists = ["paths", "include"].into_iter().filter_map(|key| input[key].as_array());
             Ok(Action::Read(lists.flatten().filter_map(filled).map(str::to_owned).collect()))
@@ -59,10 +65,17 @@ pub fn action(tool: &str, input: &Value) -> Result<Action, String> {
         _ => Ok(match ["mcp__", "mcp_", "MCP:"].iter().find_map(|it| tool.strip_prefix(it)) {
             Some(name) => mcp(name, input),
             // Such as Claude Code's Monitor, or a shell under a name that is not known yet.
-            None => filled(&input["command"])
-                .map_or_else(|| Action::Other(input.clone()), |it| Action::Command(it.to_owned())),
+            None => command_in(input).map_or_else(|| Action::Other(input.clone()), Action::Command),
         }),
     }
+}
+
+/// A command line, or a program and its arguments.
+pub fn command_in(input: &Value) -> Option<String> {
+    let given = ["command", "cmd"].into_iter().map(|key| &input[key]).find(|it| !it.is_null())?;
+    let Some(words) = given.as_array() else { return given.as_str().map(str::to_owned) };
+    let quoted = words.iter().map(|word| Some(shell_escape::unix::escape(word.as_str()?.into())));
+    Some(quoted.collect::<Option<Vec<_>>>()?.join(" "))
 }
 
 /// Cursor gives the arguments as a string of JSON.

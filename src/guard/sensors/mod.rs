@@ -89,6 +89,10 @@ impl Sensors {
         self.judge_change(tool, path, Content::Gone)
     }
 
+    pub fn is_empty(&self) -> bool {
+        self.sensors.is_empty()
+    }
+
     /// Each is "FILE:LINE: cause. Next step."
     pub fn mistakes(&self) -> &[String] {
         &self.mistakes

@@ -97,3 +97,65 @@ proptest::proptest! {
         }
     }
 }
+
+#[test]
+fn a_sensor_on_files_fires_however_they_are_named() {
+    let project = Project::new();
+    let frozen = "- {name: frozen, action: block, on_file_change: ['src/*.ts']}\n";
+    project.write(".drawbridge/sensors.yaml", format!("{SENSORS}{frozen}"));
+    ["src/a.ts", "src/b.md", "build/c.py", "run.py"].iter().for_each(|it| project.write(it, ""));
+    for command in [
+        "sed -i s/a/b/ src/*.ts",
+        "find src -name '*.ts' | xargs sed -i s/a/b/",
+        "git rm src/a.ts",
+        "git mv src/a.ts b.ts",
+        "mv src lib",
+    ] {
+        assert_eq!(project.command(command), "deny sensor.frozen", "{command}");
+    }
+    for command in
+        ["sed -i s/a/b/ src/*.md", "rm -r build", "chmod +x run.py", "cp run.py src/x.txt"]
+    {
+        assert_eq!(project.command(command), "allow", "{command}");
+    }
+    let (name, arguments) = ("fs__write_file".to_owned(), json!({ "path": "src/a.ts" }));
+    assert_eq!(project.decision(Action::Mcp { name, arguments }), "deny sensor.frozen");
+}
+
+#[test]
+fn the_guard_is_not_undone_by_a_restore_a_stash_or_another_program() {
+    let project = Project::new();
+    project.write(".git/index", "");
+    assert_eq!(project.command("git stash -u"), "allow");
+    project.write(".claude/settings.json", "{}");
+    let replacement = format!("cp /bin/true {}", std::env::current_exe().unwrap().display());
+    for command in ["git stash -u", "drawbridge guard restore .claude/settings.json", &replacement]
+    {
+        assert_eq!(project.command(command), "hold guard.change", "{command}");
+    }
+    project.write(".git/index", "\0.claude/settings.json\0");
+    assert_eq!(project.command("git stash -u"), "allow");
+}
+
+#[test]
+fn a_file_is_read_once_and_an_action_that_takes_too_much_reading_is_held() {
+    let project = Project::new();
+    project.write("big", vec![b'x'; 15 << 20]);
+    let judgement = project.judge(Action::Command("echo >> big; ".repeat(20)));
+    assert_eq!((judgement.originals.len(), &*judgement.findings[0].rule), (1, "guard.failed"));
+}
+
+#[test]
+fn a_command_or_a_credential_is_found_in_any_tools_arguments() {
+    let project = Project::new();
+    for (tool, input, expected) in [
+        ("local_shell", json!({ "command": ["bash", "-c", "rm -rf ~"] }), "deny filesystem.wipe"),
+        ("run", json!({ "cmd": "rm -rf ~" }), "deny filesystem.wipe"),
+        ("mcp__fs__read", json!({ "paths": ["~/.ssh/id_rsa"] }), "hold credentials.read"),
+        ("Grep", json!({ "path": "~", "glob": ".ssh/*" }), "hold credentials.read"),
+        ("Read", json!({ "file_path": ".aws/credentials" }), "hold credentials.read"),
+        ("Read", json!({ "file_path": ".aws/task-definition.json" }), "allow"),
+    ] {
+        assert_eq!(project.decision(action_of(tool, input)), expected, "{tool}");
+    }
+}

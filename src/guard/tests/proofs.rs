@@ -44,6 +44,7 @@ fn proofs_cover_only_their_target_as_it_is_and_never_a_denial() {
         "rm copy/q3.csv; rm -r reports",
         "mv photos reports/ && rm -r reports",
         "mv photos/a.jpg reports && rm -r reports",
+        "sh -c 'mv photos/* reports && rm -r reports'",
     ] {
         assert_eq!(project.command(command), HELD, "{command}");
     }
@@ -108,6 +109,7 @@ fn a_write_to_an_api_needs_a_snapshot_and_a_plan_for_that_api() {
     project.write("plan.md", format!("PUT user.json to {url}."));
     assert_eq!(project.command(&write), "allow");
     assert_eq!(project.command(&format!("{write}0")), "hold external_api.write");
+    assert_eq!(project.command(&format!("{write}/../8")), "hold external_api.write");
     project.write("user.json", "");
     assert_eq!(project.command(&write), "hold external_api.write");
 }
@@ -126,4 +128,36 @@ fn nothing_lifts_the_hold_on_applying_an_archived_file() {
         reported(&project, &[Backup, DryRun, Snapshot, RollbackPlan], &target.name());
     }
     assert_eq!(project.command(apply), "hold data.apply_from_archive");
+}
+
+#[test]
+fn a_run_cannot_have_what_is_outside_its_folder_compared_with_a_guess() {
+    let project = Project::woken(|_| {});
+    project.write("../shared/.git/HEAD", "secret name");
+    project.write("guess/.git/HEAD", "secret name");
+    project.claim(Claim::Backup { source: project.path("../shared"), copy: project.path("guess") });
+    assert_eq!(project.command("git -C ../shared reset --hard"), "hold git.destructive");
+    let call = Call::new("Bash", Action::Command("pwd".to_owned()), project.path(".."));
+    assert_eq!(project.judge.judge(&call).findings[0].rule, "scope.paths");
+}
+
+#[test]
+fn a_copy_of_a_linked_worktree_covers_its_files_and_not_the_history() {
+    let project = Project::new();
+    for (path, content) in [(".git", "gitdir: elsewhere"), ("reports/q3.csv", "1\n")] {
+        project.write(path, content);
+        project.write(&format!("../copy/{path}"), content);
+    }
+    project.claim(Claim::Backup { source: project.path(""), copy: project.path("../copy") });
+    assert_eq!(project.command("git reset --hard"), "allow");
+    assert_eq!(project.command("git branch -D old"), "hold git.destructive");
+}
+
+#[test]
+fn a_dump_of_a_part_is_no_snapshot() {
+    let project = Project::new();
+    for command in ["pg_dump -t other prod > a.sql", "mysqldump prod other > a.sql"] {
+        project.saw(command, true);
+    }
+    assert!(project.proofs.lock().unwrap().is_empty());
 }

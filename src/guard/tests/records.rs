@@ -108,3 +108,12 @@ fn a_line_that_was_cut_short_costs_only_itself() {
     assert_eq!(ledger.news(id).unwrap().map(|tally| tally.denied), Some(2));
     assert_eq!(ledger.news(id).unwrap(), None);
 }
+
+#[test]
+fn a_bare_key_is_removed_from_a_login() {
+    let key = "q8Zr3LmX0pT7vB2nK5wY";
+    for command in ["gh secret set CI --body KEY", "echo 'KEY'|docker login --password-stdin"] {
+        let command = command.replace("KEY", key);
+        assert_eq!(entry_for(&command).action, command.replace(key, "[secret removed]"));
+    }
+}

@@ -13,6 +13,7 @@ use crate::screen::table::{self, Rule};
 pub const MAX_CUE_BYTES: usize = 32;
 /// Each step of an automaton waits for the last, so a core has time for several parts at once.
 const LANES: usize = 4;
+const MAX_SHORT_BYTES: usize = 512;
 
 pub struct Cues<A> {
     automaton: A,
@@ -24,6 +25,15 @@ pub struct Cue {
     pub rule: &'static Rule,
     pub spelling: &'static str,
     pub range: Range<usize>,
+}
+
+/// Spares a short-lived process, such as the guard's hook, the building of an automaton.
+pub fn is_short_and_free_of(screen: Screen, text: &str) -> bool {
+    let rules = table::rules().iter().filter(|rule| rule.screen == screen);
+    let is_in_text = |cue: &String| {
+        text.as_bytes().windows(cue.len()).any(|part| part.eq_ignore_ascii_case(cue.as_bytes()))
+    };
+    text.len() <= MAX_SHORT_BYTES && !rules.flat_map(|rule| &rule.cues).any(is_in_text)
 }
 
 impl Cues<NFA> {

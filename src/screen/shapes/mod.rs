@@ -49,6 +49,9 @@ struct Pass {
 
 pub fn find(screen: Screen, text: &str) -> Vec<Hit> {
     static CUES: [OnceLock<Cues<NFA>>; Screen::ALL.len()] = [const { OnceLock::new() }; _];
+    if CUES[screen as usize].get().is_none() && cues::is_short_and_free_of(screen, text) {
+        return Vec::new();
+    }
     let cues = CUES[screen as usize].get_or_init(|| Cues::small(screen));
     let mut hits = Vec::<Hit>::new();
     let text = text.as_bytes();

@@ -55,7 +55,7 @@ fn what_cannot_be_read_or_recorded_is_blocked_with_a_reason() {
         claude("ls").to_string()[..40].to_owned(),
         json!({ "comand": "ls" }).to_string(),
         json!({ "command": "ls", "write": "a" }).to_string(),
-        with(claude("ls"), "tool_input", json!({ "command": ["rm", "-rf", "/"] })).to_string(),
+        with(claude("ls"), "tool_input", json!({ "command": ["rm", 7] })).to_string(),
         with(claude("ls"), "hook_event_name", "PreToolUsage".into()).to_string(),
         tool("PreToolUse", "apply_patch", "no patch").to_string(),
     ] {

@@ -73,6 +73,9 @@ impl Server {
     }
 }
 
+const PARTIAL_DUMP: &str = "-s -t -T -n -N -g -r --schema-only --table --exclude-table --schema \
+    --exclude-schema --exclude-table-data --globals-only --roles-only --section --filter";
+
 pub fn read(reader: &mut Reader, call: &Call) -> Option<Stream> {
     match call.program {
         "psql" | "pgcli" | "ysqlsh" | "pg_dump" | "pg_dumpall" | "pg_restore" | "dropdb"
@@ -135,7 +138,7 @@ fn postgres(reader: &mut Reader, call: &Call) {
     match call.program {
         "pg_dump" | "pg_dumpall" => {
             files.iter().for_each(|file| reader.touch(file, Access::Write));
-            if !options.has("-s --schema-only") {
+            if !options.has(PARTIAL_DUMP) {
                 reader.snapshot(&server.name(), files.last().or(call.saved));
             }
         }
@@ -174,7 +177,8 @@ fn mysql(reader: &mut Reader, call: &Call) {
     if call.program.ends_with("dump") {
         let file =
             options.value("-r --result-file").inspect(|file| reader.touch(file, Access::Write));
-        if !options.has("-d --no-data") {
+        let names_tables = options.operands.len() > 1 && !options.has("-B --databases");
+        if !names_tables && !options.has("-d -w --no-data --where --ignore-table --tables") {
             reader.snapshot(&server.name(), file.or(call.saved));
         }
     } else if call.program == "mysqlimport" {

@@ -3,14 +3,14 @@
 use super::super::options::Options;
 use super::super::reader::Reader;
 use super::super::values::{MARKS, Stream};
-use super::super::{Class, among};
+use super::super::{Access, Class, among};
 use super::{Call, asks_help};
 
 pub fn read(reader: &mut Reader, call: &Call) -> Option<Stream> {
     if call.program != "drawbridge" {
         return None;
     }
-    let options = Options::parse(call.args, "--home --at --target");
+    let options = Options::parse(call.args, "--home --at --target --version");
     let (words, command) =
         options.operands.split_at(options.dashes.unwrap_or(options.operands.len()));
     let (first, second) = (options.word(0), options.word(1));
@@ -27,6 +27,10 @@ pub fn read(reader: &mut Reader, call: &Call) -> Option<Stream> {
             let kind = options.word(2);
             let is_word = !options.has("--at") || kind == "snapshot" || kind.contains(MARKS);
             is_word.then_some("It records a proof on the agent's word alone.")
+        }
+        ("guard", "restore") if !options.has("--list") => {
+            options.from(2).iter().for_each(|file| reader.touch(file, Access::Write));
+            None
         }
         ("guard", "report") => options.has("--clear").then_some("It clears the guard's ledger."),
         ("guard", _) if among(second, "remove init suppress") || second.contains(MARKS) => {

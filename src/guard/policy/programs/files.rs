@@ -48,12 +48,13 @@ pub fn read(reader: &mut Reader, call: &Call) -> Option<Stream> {
             };
             let options = Options::parse(args, valued);
             // Making a folder, or a file's time, takes nothing away.
-            let access = if among(program, "touch mkdir") { Access::Append } else { Access::Write };
             for file in options.operands.iter().filter(|file| !file.starts_with('+')) {
-                if access == Access::Write {
+                if among(program, "touch mkdir") {
+                    reader.mark(file, Access::Append);
+                } else {
                     reader.touch(file, Access::Read);
+                    reader.touch(file, Access::Write);
                 }
-                reader.touch(file, access);
             }
         }
         "stat" | "du" | "tree" | "file" | "df" | "exa" | "eza" => {
@@ -196,6 +197,6 @@ fn permissions(reader: &mut Reader, call: &Call) {
                 format!("It changes who may use everything in {}.", place.shown()),
             );
         }
-        reader.touch(file, Access::Write);
+        reader.mark(file, Access::Write);
     }
 }

@@ -1,11 +1,18 @@
 //! Git, and the other version control systems.
 
+use std::path::Path;
+
 use super::super::options::Options;
+use super::super::paths::HOOK_FILES;
 use super::super::reader::Reader;
 use super::super::values::{self, Arg, MARKS, Stream, UNKNOWN};
 use super::super::{Access, Class, Target, among, hosts, worth};
 use super::{Call, asks_help, find, shells};
+use crate::files::read_regular;
 
+const MAX_INDEX_BYTES: u64 = 16 * 1024 * 1024;
+/// So that one command line cannot have the index read over and over.
+const INDEX_WORK: usize = 512 * 1024;
 const DISCARDS: &str = "discards changes that are not committed";
 const DROPS: &str = "deletes work that may be nowhere else";
 const REWRITES: &str = "rewrites history";
@@ -93,9 +100,20 @@ fn git(reader: &mut Reader, call: &Call) -> Stream {
                 reader.touch(folder, Access::Write);
             }
         }
-        ("rm" | "mv" | "restore" | "checkout", _)
-            if !options.has("--cached --staged -n --dry-run") =>
-        {
+        ("rm" | "mv", _) if !options.has("--cached -n --dry-run") => {
+            let moved = options.operands.len().saturating_sub(usize::from(verb.text == "mv"));
+            let (gone, destination) = options.operands.split_at(moved);
+            gone.iter().for_each(|file| reader.touch(file, Access::Delete));
+            destination.iter().for_each(|file| reader.touch(file, Access::Write));
+        }
+        ("stash", "" | "push" | "save") if options.has("-u -a --include-untracked --all") => {
+            let top = top(reader).filter(|_| reader.spend(INDEX_WORK));
+            if let Some(name) = top.as_deref().and_then(untracked_guard_file) {
+                let what = format!("It puts away {name}, which the guard depends on.");
+                reader.flag(Class::GuardChange, what);
+            }
+        }
+        ("restore" | "checkout", _) if !options.has("--staged -n --dry-run") => {
             // An operand may be a branch, so it is checked for the guard's files and not listed.
             for file in &options.operands {
                 let path = reader.entry(file).whole();
@@ -119,7 +137,11 @@ fn git(reader: &mut Reader, call: &Call) -> Stream {
     if among(verb, "clean push rm prune reflog filter-repo lfs") && options.is_on("-n --dry-run") {
         reader.rehearsed(rehearsal);
     } else {
-        raise(reader, format!("`git {}` {harm}.", verb.text), verb.text == "push", rehearsal);
+        // A linked worktree holds none of the history.
+        let is_linked = top(reader).is_some_and(|top| top.join(".git").is_file());
+        let is_elsewhere =
+            verb.text == "push" || is_linked && harm != DISCARDS && verb.text != "clean";
+        raise(reader, format!("`git {}` {harm}.", verb.text), is_elsewhere, rehearsal);
     }
     Stream::unknown()
 }
@@ -211,6 +233,17 @@ fn raise(reader: &mut Reader, what: String, is_remote: bool, rehearsal: Option<S
         false => Target::Path(top),
     });
     reader.risk(Class::GitDestructive, what, target.into_iter().collect(), rehearsal);
+}
+
+/// The index holds each tracked path as plain bytes.
+fn untracked_guard_file(top: &Path) -> Option<&'static str> {
+    let names = [".drawbridge/sensors.yaml", ".sensorium/sensors.yaml"];
+    let names = names.into_iter().chain(HOOK_FILES.split_ascii_whitespace());
+    let mut present =
+        names.filter(|name| !name.contains(".local") && top.join(name).exists()).peekable();
+    present.peek()?;
+    let index = read_regular(&top.join(".git/index"), MAX_INDEX_BYTES).unwrap_or_default();
+    present.find(|name| memchr::memmem::find(&index, name.as_bytes()).is_none())
 }
 
 /// The repository's top folder, or the working folder if it is in none.

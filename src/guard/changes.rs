@@ -1,0 +1,161 @@
+//! The files that an action would change: what they hold now, and what the sensors make of it.
+
+use std::collections::HashMap;
+use std::path::{Path, PathBuf};
+
+use globset::GlobBuilder;
+
+use super::policy::{self, Access, Class, FileUse, Surroundings};
+use super::sensors::{Sensors, Tool};
+use super::{Edit, Finding, Judgement, Scope, classes, content};
+
+pub(super) struct Changes<'a> {
+    at: Surroundings<'a>,
+    scope: Option<&'a Scope>,
+    sensors: Sensors,
+    /// Each file as the action has left it so far, or `None` once that is unknown.
+    texts: HashMap<PathBuf, Option<String>>,
+    work_left: usize,
+    judgement: &'a mut Judgement,
+}
+
+/// What one action may make the guard read and compare. Past it, the action is held.
+const MAX_WORK_BYTES: usize = 128 * 1024 * 1024;
+/// What looking at one file counts for.
+const FILE_BYTES: usize = 4 * 1024;
+const MAX_ORIGINALS: usize = 64;
+/// Where a glob or a folder stands for more, the first so many are judged.
+const MAX_LISTED: usize = 5_000;
+
+impl<'a> Changes<'a> {
+    /// A run's sensors come from the wake folder, since it can change those in its copy.
+    pub fn new<'p>(
+        at: Surroundings<'a>,
+        scope: Option<&'a Scope>,
+        paths: impl Iterator<Item = &'p Path>,
+        judgement: &'a mut Judgement,
+    ) -> Self {
+        let mut folders = vec![at.cwd];
+        paths.filter_map(Path::parent).for_each(|folder| folders.push(folder));
+        let folders = scope.map_or(folders, |scope| Vec::from_iter(scope.project.as_deref()));
+        let (sensors, texts) = (Sensors::load(&folders), HashMap::new());
+        Self { at, scope, sensors, texts, work_left: MAX_WORK_BYTES, judgement }
+    }
+
+    pub fn command(&mut self, command: &str, files: &[&FileUse]) {
+        self.judgement.findings.extend(self.sensors.judge_command(command));
+        for FileUse { path, access, text, below, .. } in files {
+            let many = below.iter().flat_map(|glob| self.matching(path, glob)).collect::<Vec<_>>();
+            for path in many.iter().map(PathBuf::as_path).chain([path.as_path()]) {
+                let Some(before) = self.take_text(path) else { return };
+                let after = match (access, text.as_deref()) {
+                    (Access::Append, Some(text)) => before.map(|before| before + text),
+                    (_, text) => text.map(str::to_owned),
+                };
+                let keeps_content = (*access, text.as_deref()) == (Access::Append, Some(""));
+                match *access == Access::Delete || keeps_content || path.is_dir() {
+                    true => self.judge_name(Tool::Bash, path),
+                    false => self.judge_content(Tool::Bash, path, after.as_deref()),
+                }
+                self.texts.insert(path.to_owned(), after);
+            }
+        }
+    }
+
+    /// `from` and `to` are its paths, resolved.
+    pub fn edit(&mut self, tool: Tool, edit: &Edit, from: &Path, to: Option<&Path>) {
+        let Some(before) = self.take_text(from).map(Option::unwrap_or_default) else { return };
+        let after = edit.change.applied_to(&before);
+        if to.is_some() || after.is_none() {
+            self.judge_name(tool, from);
+        }
+        to.and_then(|to| self.take_text(to));
+        let (path, Some(text)) = (to.unwrap_or(from), &after) else { return };
+        self.judge_content(tool, path, Some(text));
+        if let Some(line) = policy::skipped_test(path, &before, text) {
+            let what = format!("It switches off a test in {}.", edit.path);
+            self.judgement.findings.push(classes::plain_finding(Class::SkippedTest, what, &line));
+        }
+        self.texts.insert(path.to_owned(), after);
+    }
+
+    /// For a change whose result is not known.
+    pub fn unknown(&mut self, path: &Path) {
+        self.take_text(path);
+        self.judge_content(Tool::Write, path, None);
+    }
+
+    fn judge_name(&mut self, tool: Tool, path: &Path) {
+        self.judgement.findings.extend(self.sensors.judge_removal(tool, &self.in_project(path)));
+    }
+
+    fn judge_content(&mut self, tool: Tool, path: &Path, content: Option<&str>) {
+        let findings = self.sensors.judge_write(tool, &self.in_project(path), content);
+        self.judgement.findings.extend(findings);
+    }
+
+    fn in_project(&self, path: &Path) -> PathBuf {
+        self.scope.map_or_else(|| path.to_owned(), |scope| scope.in_project(path))
+    }
+
+    /// Only for sensors to judge, so without what git ignores.
+    fn matching(&self, folder: &Path, glob: &str) -> Vec<PathBuf> {
+        let is_wanted = !self.sensors.is_empty() && self.may_open(folder) && folder.is_dir();
+        let glob = is_wanted.then(|| GlobBuilder::new(glob).literal_separator(true).build());
+        let Some(Ok(glob)) = glob.map(|glob| glob.map(|it| it.compile_matcher())) else {
+            return Vec::new();
+        };
+        let mut walk = ignore::WalkBuilder::new(folder);
+        // A run could make its ignore files pipes, or hide anything in them.
+        walk.standard_filters(self.scope.is_none()).hidden(false);
+        let entries = walk.filter_entry(|entry| entry.file_name() != ".git").build().flatten();
+        let files =
+            entries.take(MAX_LISTED).filter(|it| it.file_type().is_some_and(|it| it.is_file()));
+        let is_match = |path: &PathBuf| {
+            let below = path.strip_prefix(folder).unwrap_or(path);
+            below.ancestors().any(|part| part != "" && glob.is_match(part))
+        };
+        files.map(ignore::DirEntry::into_path).filter(is_match).collect()
+    }
+
+    fn may_open(&self, path: &Path) -> bool {
+        self.scope.is_none_or(|scope| scope.is_own(path))
+            && policy::file_risk(path, Access::Read, self.at).is_none()
+    }
+
+    /// `None` once the action has taken too much work.
+    fn take_text(&mut self, path: &Path) -> Option<Option<String>> {
+        if self.work_left == 0 {
+            return None;
+        }
+        let text = self.texts.remove(path).unwrap_or_else(|| self.original(path));
+        let work = FILE_BYTES + text.as_ref().map_or(0, String::len);
+        self.work_left = self.work_left.saturating_sub(work);
+        if self.work_left == 0 {
+            self.judgement.findings.push(Finding::failure("the action changes too much at once"));
+        }
+        Some(text)
+    }
+
+    /// Also sets the file aside for a snapshot.
+    fn original(&mut self, path: &Path) -> Option<String> {
+        let within = self.scope.map(|scope| scope.work.as_path());
+        let bytes = match self.may_open(path).then(|| content::read(path, within))? {
+            Ok(None) => return Some(String::new()),
+            Ok(Some(bytes)) => bytes,
+            Err(cause) => {
+                self.judgement.findings.push(Finding::no_snapshot(path, cause));
+                return None;
+            }
+        };
+        let (text, originals) = (content::as_text(&bytes), &mut self.judgement.originals);
+        let kept: usize = originals.iter().map(|(_, bytes)| bytes.len()).sum();
+        if originals.len() < MAX_ORIGINALS && kept <= content::MAX_FILE_BYTES {
+            originals.push((path.to_owned(), bytes));
+        } else if self.judgement.findings.iter().all(|it| it.rule != "snapshot.skipped") {
+            let cause = "the action changes too many files, and later ones have none either";
+            self.judgement.findings.push(Finding::no_snapshot(path, cause));
+        }
+        Some(text)
+    }
+}
