@@ -90,5 +90,5 @@ fn print_report(Report { verdict, findings, omitted, files, unread, .. }: &Repor
 
 /// A file's name must not steer the terminal.
 pub(super) fn printable(text: &str) -> String {
-    text.escape_debug().to_string().replace("\\\\", "\\").replace("\\'", "'")
+    text.escape_debug().to_string().replace("\\\\", "\\").replace("\\'", "'").replace("\\\"", "\"")
 }
