@@ -71,7 +71,8 @@ pub async fn audit(
     let judging = Judging {
         agent,
         hidden: hidden.to_owned(),
-        state: state.path().to_owned(),
+        // Where the next start of the node looks for a login that a killed audit has left.
+        state: state.path().join("agent"),
         instructions: Audit::INSTRUCTIONS.to_owned(),
         schema: Audit::schema(),
         input: audit.input,

@@ -24,6 +24,9 @@ impl Endpoint {
             let status = if has("outage") { StatusCode::BAD_GATEWAY } else { StatusCode::OK };
             let key = headers.get("authorization").map(|key| key.to_str().unwrap().to_owned());
             seen.send((body.clone(), key)).unwrap();
+            if has("stall") {
+                std::future::pending::<()>().await;
+            }
             (status, Json(json!({ "choices": [{ "message": { "content": content } }] })))
         };
         let listener = runtime.block_on(tokio::net::TcpListener::bind("127.0.0.1:0")).unwrap();
@@ -66,4 +69,33 @@ fn the_auditor_turns_allow_into_hold_and_so_does_its_failure() {
     auditor["modle"] = "small".into();
     save(&auditor);
     assert_says(hook(&scratch, payload).stderr, "unknown field `modle`");
+}
+
+#[cfg(target_os = "linux")]
+#[test]
+fn the_persons_own_agent_can_be_the_auditor() {
+    use std::os::unix::fs::PermissionsExt;
+
+    let scratch = Scratch::new();
+    scratch.write(".drawbridge/guard/settings.json", r#"{"auditor": {"type": "agent"}}"#);
+    let ask = || {
+        let path = format!("{}:/usr/bin:/bin", scratch.path("bin").display());
+        let mut child = scratch.command(&["hook"]).env("PATH", path).spawn().unwrap();
+        child
+            .stdin
+            .take()
+            .unwrap()
+            .write_all(plain(&scratch, "ls").to_string().as_bytes())
+            .unwrap();
+        end_hook(child).stderr
+    };
+    let opinion = json!({ "hold": true, "reason": "Off the task." });
+    let result = json!({ "type": "result", "subtype": "success", "is_error": false, "structured_output": opinion });
+    scratch.write(
+        "bin/claude",
+        format!("#!/bin/sh\n[ \"$1\" = --version ] && exec echo 9.0.0\necho '{result}'"),
+    );
+    std::fs::set_permissions(scratch.path("bin/claude"), PermissionsExt::from_mode(0o755)).unwrap();
+    assert_says(ask(), "Off the task.");
+    assert!(tree(scratch.path(".drawbridge/runs")).is_empty());
 }

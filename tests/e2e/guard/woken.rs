@@ -87,3 +87,33 @@ fn a_preset_that_skips_the_guards_hook_is_stopped() {
     alice.agent.await_state(&id, "failed");
     assert_says(&history(&bob, &id)["runs"][0]["failure"], "did not run the guard's hook");
 }
+
+#[test]
+fn hanging_up_gets_a_run_no_more_audits_at_once() {
+    let stall = r#"echo '{"command": "touch stall"}' | timeout 0.5 "$DRAWBRIDGE_PROGRAM" hook"#;
+    let (mut alice, mut bob) = woken(&format!("for _ in 1 2 3 4 5; do {stall}; done; echo Done."));
+    let endpoint = Endpoint::start();
+    let auditor = json!({ "type": "endpoint", "url": endpoint.url, "model": "small" });
+    bob.page.touch(json!({ "type": "set_auditor", "auditor": auditor }));
+    let id = approved_task(&mut alice, &mut bob);
+    assert_eq!(summary_of(&mut alice, &id), "Done.");
+    assert!(endpoint.asked.try_iter().count() <= 2);
+}
+
+#[test]
+fn only_a_task_that_works_in_place_adds_to_the_persons_snapshots() {
+    let script =
+        format!(r#"{PRELUDE}; submit '{{"write": "a.txt", "content": "new"}}'; echo new > a.txt"#);
+    let (mut alice, mut bob) = woken(&script);
+    let id = approved_task(&mut alice, &mut bob);
+    assert_eq!(summary_of(&mut alice, &id), "allow");
+    assert!(!bob.scratch.path(".drawbridge/guard/snapshots").exists());
+
+    let mut wake = crate::waking::settings(&bob);
+    wake["own_copy"] = false.into();
+    bob.page.touch(json!({ "type": "set_wake", "wake": wake }));
+    let id = approved_task(&mut alice, &mut bob);
+    assert_eq!(summary_of(&mut alice, &id), "allow");
+    assert!(bob.scratch.run(&["guard", "restore", "project/a.txt"]).ok);
+    assert_eq!(bob.scratch.read("project/a.txt"), "old\n");
+}
