@@ -1,6 +1,8 @@
 // A patch in git's format, file by file. It can be megabytes, so only so much is built at a time.
 
+/** @import { CodeFinding } from "./types.js" */
 import { plural } from "./amounts.js";
+import { codeFinding, codeFindingList, countFindings, strictness } from "./code-finding.js";
 import { button, el } from "./dom.js";
 import { fileName } from "./file-list.js";
 import { steadily } from "./list.js";
@@ -12,6 +14,7 @@ const ROWS_AT_A_TIME = 500;
 const FILES_AT_A_TIME = 100;
 /** A longer line goes on in further rows. */
 const ROW_LENGTH = /.{1,1000}/gsu;
+const HUNK_START = /^@@ -\S+ \+(\d+)/;
 
 /** @type {Record<string, string>} */
 const MODES = { 100755: "Executable", 120000: "Link", 160000: "Submodule" };
@@ -21,29 +24,47 @@ const ROW_LOOKS = { "+": "added", "-": "removed", "@": "hunk", "\\": "hunk" };
 const ESCAPES = { a: 7, b: 8, t: 9, n: 10, v: 11, f: 12, r: 13, '"': 34, "\\": 92 };
 
 /**
+ * @typedef {object} Row
+ * @property {string} sign
+ * @property {string} text
+ * @property {boolean} continued
+ * @property {number | null} ends The number of the new file's line that ends with this row.
+ */
+
+/**
  * @typedef {object} FileDiff
  * @property {string} path
  * @property {string[]} header Its lines, up to the first hunk.
- * @property {{sign: string, text: string, continued: boolean}[]} rows
+ * @property {Row[]} rows
  * @property {number} added
  * @property {number} removed
+ * @property {CodeFinding[]} findings
  */
 
 /**
  * @param {string} diff
  * @param {string[]} configuration These paths come first, in red. The node quotes an unusual one as git does.
+ * @param {CodeFinding[]} findings Their files come next. Those of a file that is not here are `unplaced`.
  */
-export function diffView(diff, configuration) {
+export function diffView(diff, configuration, findings) {
   const flagged = new Set(configuration.map((path) => (path.startsWith('"') ? unquote(path) : path)));
-  const files = parse(diff).sort((a, b) => Number(flagged.has(b.path)) - Number(flagged.has(a.path)));
+  const files = parse(diff);
+  // A path that changes its type is deleted and then added, and findings are about the latter.
+  const byPath = new Map(files.map((file) => [file.path, file]));
+  for (const finding of findings) byPath.get(finding.file)?.findings.push(finding);
+  files.sort(
+    (a, b) =>
+      Number(flagged.has(b.path)) - Number(flagged.has(a.path)) ||
+      strictness(b.findings) - strictness(a.findings),
+  );
   let rowsLeft = OPEN_ROWS;
   const list = inSteps(files, FILES_AT_A_TIME, "file", (file) => {
-    const open = file.rows.length <= rowsLeft || flagged.has(file.path);
+    const open = file.rows.length <= rowsLeft || flagged.has(file.path) || file.findings.length > 0;
     if (open) rowsLeft -= file.rows.length + 1;
     return fileSection(file, flagged.has(file.path), open);
   });
   list.classList.add("diff");
-  return list;
+  return { list, unplaced: findings.filter(({ file }) => !byPath.has(file)) };
 }
 
 /**
@@ -51,7 +72,7 @@ export function diffView(diff, configuration) {
  * @param {boolean} flagged
  * @param {boolean} open
  */
-function fileSection({ path, header, rows, added, removed }, flagged, open) {
+function fileSection({ path, header, rows, added, removed, findings }, flagged, open) {
   const details = el(
     "details",
     { open },
@@ -60,6 +81,7 @@ function fileSection({ path, header, rows, added, removed }, flagged, open) {
       {},
       fileName(path),
       flagged && el("span", { class: "tag bad" }, "Configuration"),
+      ...countFindings(findings).map(({ text, tone }) => el("span", { class: `tag ${tone}` }, text)),
       ...tagsOf(header).map((tag) => el("span", { class: "tag" }, tag)),
       rows.length > 0 &&
         el(
@@ -74,6 +96,18 @@ function fileSection({ path, header, rows, added, removed }, flagged, open) {
     if (!details.open || details.childElementCount > 1) return;
     const revealer = new Revealer();
     const binary = header.includes("GIT binary patch");
+    // Each finding starts at the top of its file, and moves under its line once that row is built.
+    const items = findings.map((finding) => ({
+      line: finding.line,
+      element: codeFinding(finding, { named: true }),
+    }));
+    if (items.length > 0) details.append(codeFindingList(...items.map(({ element }) => element)));
+
+    /** @param {Row} row */
+    function withFindings(row) {
+      const own = items.filter(({ line }) => line === row.ends).map(({ element }) => element);
+      return own.length > 0 ? [diffRow(row, revealer), codeFindingList(...own)] : diffRow(row, revealer);
+    }
     details.append(
       rows.length === 0
         ? el(
@@ -81,14 +115,7 @@ function fileSection({ path, header, rows, added, removed }, flagged, open) {
             { class: "hint" },
             binary ? "Its content is not text, and cannot be shown." : "No line changes.",
           )
-        : inSteps(rows, ROWS_AT_A_TIME, "line", ({ sign, text, continued }) =>
-            el(
-              "div",
-              { class: `diff-row ${ROW_LOOKS[sign] ?? ""}`, translate: "no" },
-              el("span", {}, continued || sign === "@" ? "" : sign),
-              el("span", {}, revealer.reveal(text)),
-            ),
-          ),
+        : inSteps(rows, ROWS_AT_A_TIME, "line", withFindings),
     );
   }
   details.addEventListener("toggle", build);
@@ -97,12 +124,25 @@ function fileSection({ path, header, rows, added, removed }, flagged, open) {
 }
 
 /**
+ * @param {Row} row
+ * @param {Revealer} revealer
+ */
+function diffRow({ sign, text, continued }, revealer) {
+  return el(
+    "div",
+    { class: `diff-row ${ROW_LOOKS[sign] ?? ""}`, translate: "no" },
+    el("span", {}, continued || sign === "@" ? "" : sign),
+    el("span", {}, revealer.reveal(text)),
+  );
+}
+
+/**
  * Shows the first items, and a bar that says how many more there are and adds the next.
  * @template T
  * @param {T[]} items
  * @param {number} step
  * @param {string} noun
- * @param {(item: T) => HTMLElement} build
+ * @param {(item: T) => HTMLElement | HTMLElement[]} build
  */
 function inSteps(items, step, noun, build) {
   const left = el("span");
@@ -116,7 +156,7 @@ function inSteps(items, step, noun, build) {
   let shown = 0;
 
   function add() {
-    more.before(...items.slice(shown, shown + step).map(build));
+    more.before(...items.slice(shown, shown + step).flatMap(build));
     shown += step;
     left.textContent = `${plural(items.length - shown, `more ${noun}`)}.`;
     if (shown < items.length) return;
@@ -134,9 +174,10 @@ function inSteps(items, step, noun, build) {
 function parse(diff) {
   /** @type {FileDiff[]} */
   const files = [];
+  let nextLine = 0;
   for (const line of diff.split("\n")) {
     if (line.startsWith("diff --git ")) {
-      files.push({ path: pathOf(line), header: [], rows: [], added: 0, removed: 0 });
+      files.push({ path: pathOf(line), header: [], rows: [], added: 0, removed: 0, findings: [] });
       continue;
     }
     const file = files.at(-1);
@@ -149,7 +190,11 @@ function parse(diff) {
     if (sign === "+") file.added += 1;
     if (sign === "-") file.removed += 1;
     const pieces = (sign === "@" ? line : line.slice(1)).match(ROW_LENGTH) ?? [""];
-    for (const [index, text] of pieces.entries()) file.rows.push({ sign, text, continued: index > 0 });
+    if (sign === "@") nextLine = Number(line.match(HUNK_START)?.[1]);
+    const number = sign === "+" || sign === " " ? nextLine++ : null;
+    for (const [index, text] of pieces.entries()) {
+      file.rows.push({ sign, text, continued: index > 0, ends: index === pieces.length - 1 ? number : null });
+    }
   }
   return files;
 }

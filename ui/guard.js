@@ -162,7 +162,7 @@ function conversationScreen(id, reload) {
     const own = holdsOf(id, holds);
     const recorded = await findConversation(id);
     const item = recorded ?? (own[0] && conversationOf(own[0]));
-    if (recorded) await actions.load(JSON.stringify(recorded));
+    if (recorded) await actions.load(recorded);
     if (item) showHeader(item);
     actions.showWaiting(own);
     panel.hidden = !item;

@@ -1,7 +1,7 @@
 // The patch that a task left in its own copy of the wake folder: its card, and its place in History.
 
 /** @import { Attempts } from "./attempt.js" */
-/** @import { Card, Patch } from "./types.js" */
+/** @import { Card, Patch, Review } from "./types.js" */
 import { describeSize, plural } from "./amounts.js";
 import { get, post } from "./api.js";
 import { attempts } from "./attempt.js";
@@ -10,6 +10,7 @@ import { diffView } from "./diff.js";
 import { button, el, fact, fill } from "./dom.js";
 import { fileList, fileName } from "./file-list.js";
 import { steadily } from "./list.js";
+import { reviewBlock } from "./review.js";
 import { sourceList } from "./text.js";
 
 /**
@@ -96,12 +97,13 @@ function changesView({ task, configuration }, onShown) {
   function load() {
     fill(element, el("p", { class: "hint" }, "Loading the changes…"), problem);
     run(async () => {
-      /** @type {{diff: string}} */
-      const { diff } = await get(`/api/patch/${encodeURIComponent(task)}`).catch((error) => {
+      /** @type {{diff: string, review: Review | null}} */
+      const { diff, review } = await get(`/api/patch/${encodeURIComponent(task)}`).catch((error) => {
         steadily(() => fill(element, problem, el("div", { class: "actions" }, retry)));
         throw error;
       });
-      steadily(() => fill(element, diffView(diff, configuration)));
+      const { list, unplaced } = diffView(diff, configuration, review?.findings ?? []);
+      steadily(() => fill(element, review && reviewBlock(review, { listed: unplaced }), list));
       onShown?.();
     });
   }

@@ -4,6 +4,7 @@
 import { describeLimit, MEGABYTE } from "./amounts.js";
 import { attempts } from "./attempt.js";
 import { auditorPanel } from "./auditor-panel.js";
+import { codeGatePanel } from "./code-gate-panel.js";
 import { el, field, form, setText, viewHeading } from "./dom.js";
 import { touch } from "./passkey.js";
 import { relayPanel } from "./relay-panel.js";
@@ -19,6 +20,7 @@ export function settingsView() {
   const capped = el("p", { class: "caution", hidden: true });
   const wakePart = wakePanel();
   const auditorPart = auditorPanel();
+  const codeGatePart = codeGatePanel();
   const relayPart = relayPanel();
   let saved = "";
 
@@ -38,6 +40,7 @@ export function settingsView() {
     viewHeading("Settings"),
     wakePart.element,
     auditorPart.element,
+    codeGatePart.element,
     el(
       "section",
       { class: "panel" },
@@ -63,6 +66,7 @@ export function settingsView() {
     const { largest_file, largest_file_cap: cap, relay } = state;
     wakePart.update(state);
     auditorPart.update(state);
+    codeGatePart.update(state);
     relayPart.update(relay);
     const current = String(largest_file / MEGABYTE);
     if (megabytes.value === saved && current !== saved) megabytes.value = current;

@@ -10,6 +10,7 @@ import { inboxView } from "./inbox.js";
 import { auditWarning, describeLastChange } from "./integrity.js";
 import { settingsView } from "./settings.js";
 import { retract, statusBar } from "./status.js";
+import { refreshSuppressions } from "./suppression.js";
 import { refreshTimes } from "./time.js";
 
 /**
@@ -57,6 +58,7 @@ export function createShell(signal) {
       current.view.opened?.();
     }
     if (latest) current.view.update(latest);
+    refreshSuppressions(latest?.gate.suppressed ?? []);
     refreshTimes();
   }
 

@@ -1,6 +1,6 @@
 // One conversation's actions, oldest first, and then those that wait on a card.
 
-/** @import { Card, Entry, EntryPage, HeldAction, Outcome, Verdict } from "./types.js" */
+/** @import { Card, Conversation, Entry, EntryPage, HeldAction, Outcome, Verdict } from "./types.js" */
 import { plural } from "./amounts.js";
 import { get } from "./api.js";
 import { button, el, setText } from "./dom.js";
@@ -8,6 +8,7 @@ import { fileName } from "./file-list.js";
 import { excerptMarks, findingList, reasoningBlock } from "./judgement.js";
 import { liveList } from "./list.js";
 import { inlineText, Revealer } from "./reveal.js";
+import { reviewBlock } from "./review.js";
 import { textBlock } from "./text.js";
 import { clockTime, dayOf } from "./time.js";
 
@@ -57,7 +58,7 @@ export function timeline(id, reload) {
     key: (/** @type {Step & {day: string}} */ { key }) => key,
     create({ entry }) {
       const date = el("p", { class: "day" });
-      return { element: el("li", {}, date, entryRow(entry)), update: ({ day }) => setText(date, day) };
+      return { element: el("li", {}, date, entryRow(entry, woken)), update: ({ day }) => setText(date, day) };
     },
   });
   const waiting = liveList(el("ol", { class: "steps", "aria-label": "Waiting" }), {
@@ -83,15 +84,18 @@ export function timeline(id, reload) {
   let steps = [];
   let loadedStamp = "";
   let wantsEarlier = false;
+  let woken = false;
 
   /** @type {(offset: number) => Promise<EntryPage>} */
   const fetchPage = (offset) => get(`/api/guard/${encodeURIComponent(id)}?offset=${offset}`);
 
   /**
    * Each new action shifts the pages, so they are read from the newest back to the oldest action on show.
-   * @param {string} stamp Changes with the record, which may be too long to read at every refresh.
+   * @param {Conversation} conversation Changes with the record, which may be too long to read at every refresh.
    */
-  async function load(stamp) {
+  async function load(conversation) {
+    const stamp = JSON.stringify(conversation);
+    ({ woken } = conversation);
     const further = wantsEarlier ? STRIDE : 0;
     if (stamp === loadedStamp && further === 0) return;
 
@@ -150,13 +154,24 @@ function withKeys(entries) {
  * An action that its proofs let through was not simply allowed.
  * @param {Entry} entry
  */
-function isNotable({ verdict, findings = [] }) {
-  return verdict !== "allow" || findings.length > 0;
+function isNotable(entry) {
+  return entry.verdict !== "allow" || rulesOf(entry).length > 0;
 }
 
-/** @param {Entry} entry */
-function entryRow(entry) {
-  if (!isNotable(entry)) return quietRow(entry);
+/**
+ * The code gate's rule only sums up the findings of its review, which are shown instead.
+ * @param {Pick<Entry, "findings" | "code">} judged
+ */
+function rulesOf({ findings = [], code }) {
+  return code?.findings.length ? findings.filter(({ rule }) => rule !== "code.gate") : findings;
+}
+
+/**
+ * @param {Entry} entry
+ * @param {boolean} woken
+ */
+function entryRow(entry, woken) {
+  if (!isNotable(entry)) return quietRow(entry, woken);
   const [label, tone] = VERDICTS[entry.verdict];
   return stepFrame(
     entry.at,
@@ -169,8 +184,9 @@ function entryRow(entry) {
         { class: "verdict" },
         el("span", { class: `tag ${tone}` }, label),
         !!entry.outcome && el("strong", {}, OUTCOMES[entry.outcome]),
+        !!entry.written && el("strong", {}, "Checked after the write, so the file is on disk"),
       ),
-      ...particulars(entry),
+      ...particulars(entry, woken),
     ),
   );
 }
@@ -178,15 +194,16 @@ function entryRow(entry) {
 /**
  * One line, whose particulars are built only if it is opened.
  * @param {Entry} entry
+ * @param {boolean} woken
  */
-function quietRow(entry) {
+function quietRow(entry, woken) {
   const preview = new Revealer({ oneLine: true }).reveal(entry.action.slice(0, PREVIEW_LENGTH));
   const details = el(
     "details",
     {},
     el("summary", {}, el("span", { class: "tool" }, inlineText(entry.tool)), " ", el("code", {}, preview)),
   );
-  const open = () => details.append(el("div", { class: "stack" }, ...particulars(entry)));
+  const open = () => details.append(el("div", { class: "stack" }, ...particulars(entry, woken)));
   details.addEventListener("toggle", open, { once: true });
   return stepFrame(entry.at, "quiet", details);
 }
@@ -205,17 +222,27 @@ function waitingRow({ created, action }) {
         el("span", { class: "tag waiting" }, "Waiting for you"),
         el("a", { href: "#/inbox" }, "Decide in the Inbox"),
       ),
-      ...particulars(action),
+      ...particulars(action, action.woken),
     ),
   );
 }
 
-/** @param {Entry | HeldAction} judged */
-function particulars({ tool, action, cwd, findings = [], reasoning }) {
+/**
+ * @param {Omit<Entry, "at" | "verdict">} judged
+ * @param {boolean} woken
+ */
+function particulars(judged, woken) {
+  const { tool, action, cwd, code, reasoning } = judged;
+  const findings = rulesOf(judged);
   const caption = el("span", {}, inlineText(tool), !!cwd && " in ", !!cwd && fileName(cwd));
   const block = textBlock(caption, action, excerptMarks(action, findings));
   block.classList.add("exact");
-  return [block, findingList(findings, action), reasoningBlock(reasoning)];
+  return [
+    block,
+    findingList(findings, action),
+    code ? reviewBlock(code, { woken }) : null,
+    reasoningBlock(reasoning),
+  ];
 }
 
 /**

@@ -18,6 +18,7 @@
  * @property {number | null} largest_file_cap From settings.json, which can only lower the limit.
  * @property {Waking | null} wake
  * @property {Auditor | null} auditor
+ * @property {{engines: Engines, suppressed: Suppression[]}} gate The code gate's settings for woken runs.
  * @property {RunLimits} run_limits
  * @property {{id: string, peer: string}[]} checking The questions and file requests that wait for the second check.
  * @property {ActiveRun[]} runs
@@ -293,6 +294,8 @@
  * @property {Outcome} [outcome] What became of a hold.
  * @property {Finding[]} [findings]
  * @property {Reasoning} reasoning
+ * @property {Review} [code]
+ * @property {boolean} [written] Whether this is the check right after a write, which can only warn.
  */
 
 /**
@@ -328,6 +331,47 @@
  *   Auditor
  */
 
+/** @typedef {"allow" | "warn" | "block"} CodeVerdict */
+
+/**
+ * @typedef {object} CodeFinding
+ * @property {string} id
+ * @property {string} engine
+ * @property {string} file Relative to the project, and never quoted.
+ * @property {number} line From 1, as is `column`.
+ * @property {number} column
+ * @property {string} rule_id
+ * @property {string | null} cwe
+ * @property {"low" | "medium" | "high" | "critical"} severity
+ * @property {string} message
+ * @property {string} evidence The line, with secrets removed.
+ * @property {number} confidence From 0 to 1.
+ * @property {string} remediation
+ * @property {CodeVerdict} verdict
+ */
+
+/**
+ * What the code gate made of a write or a patch.
+ * @typedef {object} Review
+ * @property {CodeVerdict} verdict
+ * @property {CodeFinding[]} findings Strictest first.
+ * @property {number} omitted How many more there are.
+ * @property {number} suppressed
+ * @property {EngineRun[]} engines Those that apply to the files.
+ * @property {{file: string, note: string}[]} notes
+ */
+
+/**
+ * @typedef {object} EngineRun
+ * @property {string} engine
+ * @property {"ran" | "missing" | "off" | "crashed" | "slow" | "refused"} state
+ * @property {string} [detail]
+ */
+
+/** @typedef {"eslint" | "tsc" | "pyright" | "ruff" | "semgrep"} EngineName */
+/** @typedef {Partial<Record<EngineName, string>> & {semgrep_rules?: string[]}} Engines A path, or "off". */
+/** @typedef {{id: string, reason: string, at: number}} Suppression */
+
 /**
  * What one passkey touch does.
  * @typedef {{type: "approve" | "approve_without_secrets", id: string, digest: string}
@@ -336,6 +380,9 @@
  *   | {type: "set_rules", key: string, rules: Rules, folders: string[], access: Access}
  *   | {type: "set_wake", wake: Waking | null}
  *   | {type: "set_auditor", auditor: Auditor | null}
+ *   | {type: "set_engines", engines: Engines}
+ *   | {type: "suppress", id: string, reason: string}
+ *   | {type: "unsuppress", id: string}
  *   | {type: "set_largest_file", bytes: number}
  *   | {type: "unpair", key: string}
  *   | {type: "restart_audit_log"}} Action

@@ -1,0 +1,69 @@
+// A review by the code gate as a whole: how much it found, which engines looked, and what they could not read.
+
+/** @import { Child } from "./dom.js" */
+/** @import { EngineRun, Review } from "./types.js" */
+import { plural } from "./amounts.js";
+import { codeFinding, codeFindingList, countFindings } from "./code-finding.js";
+import { el } from "./dom.js";
+import { fileList } from "./file-list.js";
+import { inlineText } from "./reveal.js";
+
+/** @type {Record<Exclude<EngineRun["state"], "ran">, string>} */
+const SKIPPED = {
+  missing: "not installed",
+  off: "turned off",
+  crashed: "failed",
+  slow: "took too long",
+  refused: "not allowed to run",
+};
+
+const listFormat = new Intl.ListFormat("en-GB");
+
+/**
+ * @param {Review} review
+ * @param {{listed?: Review["findings"], woken?: boolean}} [options] `listed` are those not shown elsewhere.
+ */
+export function reviewBlock(review, { listed = review.findings, woken = true } = {}) {
+  const { engines, notes } = review;
+  return el(
+    "div",
+    { class: "stack review" },
+    el(
+      "div",
+      {},
+      el("p", {}, el("strong", {}, "Code gate: "), outcome(review)),
+      engines.length > 0 && el("p", { class: "hint" }, ...coverage(engines)),
+    ),
+    listed.length > 0 && codeFindingList(...listed.map((finding) => codeFinding(finding, { woken }))),
+    notes.length > 0 &&
+      fileList("The code gate’s notes", notes, ({ file, note }, name) => [
+        name(file),
+        el("span", { class: "file-reason" }, inlineText(note)),
+      ]),
+  );
+}
+
+/** @param {Review} review */
+function outcome({ findings, omitted, suppressed, engines }) {
+  const counts = countFindings(findings).map(({ text }) => text);
+  if (omitted > 0) counts.push(`${plural(omitted, "more", "more")} not listed here`);
+  // With no engine, "no findings" would pass for a clean result.
+  const nothing = engines.some(({ state }) => state === "ran") ? "no findings" : "nothing was checked";
+  const left = suppressed > 0 ? ` It left out ${plural(suppressed, "suppressed finding")}.` : "";
+  return `${listFormat.format(counts) || nothing}.${left}`;
+}
+
+/**
+ * @param {EngineRun[]} engines
+ * @returns {Child[]}
+ */
+function coverage(engines) {
+  const ran = engines.filter(({ state }) => state === "ran").map(({ engine }) => engine);
+  const skipped = engines.flatMap(({ engine, state, detail }) =>
+    state === "ran" ? [] : [`${engine} (${SKIPPED[state]}${detail ? `: ${detail}` : ""})`],
+  );
+  return [
+    ran.length > 0 && inlineText(`Checked by ${listFormat.format(ran)}. `),
+    skipped.length > 0 && inlineText(`Skipped: ${skipped.join(", ")}.`),
+  ];
+}
