@@ -1,14 +1,17 @@
 //! Drawbridge's parts. This library serves the binary and its tests, and is not a public API.
 //!
-//! Imports point one way: `cli`, `mcp`, `page`, `control` → `node` → `exchange` → `net`, `wake`,
-//! `workplace` → `checkpoint` → `files`, `scan`, `guard` → `passkey`, `screen`, `vault` → `model`.
+//! Imports point one way: `cli`, `mcp`, `page`, `control` → `node`, `scan` → `exchange`, `linters` →
+//! `net`, `wake`, `workplace` → `checkpoint` → `guard` → `gate`, `files` → `passkey`, `screen`,
+//! `vault` → `model`.
 
 mod checkpoint;
 pub mod cli;
 mod control;
 mod exchange;
 mod files;
+mod gate;
 mod guard;
+mod linters;
 mod mcp;
 #[doc(hidden)]
 pub mod model;

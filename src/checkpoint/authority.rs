@@ -5,6 +5,7 @@ use std::path::Path;
 use serde::{Deserialize, Serialize};
 
 use super::Checkpoint;
+use crate::gate;
 use crate::model::limits::DEFAULT_LARGEST_FILE;
 use crate::model::{
     Access, Auditor, Invite, Name, PublicKey, RelayChoice, RequestId, Rules, Timestamp, Waking,
@@ -29,6 +30,8 @@ pub(super) struct Authority {
     pub wake: Option<Waking>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub auditor: Option<Auditor>,
+    #[serde(default, skip_serializing_if = "gate::Settings::is_default")]
+    pub gate: gate::Settings,
 }
 
 #[derive(Clone, Serialize, Deserialize)]
@@ -68,8 +71,8 @@ pub struct LastChange {
 impl Authority {
     pub fn new(name: Name) -> Self {
         let (passkeys, peers, joins) = (Passkeys::none(), Vec::new(), Vec::new());
-        let (last_change, largest_file, relay, wake, auditor) = Default::default();
-        Self { name, passkeys, peers, joins, last_change, largest_file, relay, wake, auditor }
+        let (last_change, largest_file, relay, wake, auditor, gate) = Default::default();
+        Self { name, passkeys, peers, joins, last_change, largest_file, relay, wake, auditor, gate }
     }
 }
 
@@ -120,6 +123,10 @@ impl Checkpoint {
 
     pub fn auditor(&self) -> Option<&Auditor> {
         self.authority().auditor.as_ref()
+    }
+
+    pub fn gate(&self) -> &gate::Settings {
+        &self.authority().gate
     }
 
     pub fn peers(&self) -> &[Peer] {

@@ -2,6 +2,7 @@
 
 mod authority;
 mod card;
+mod code_gate;
 mod crossing;
 mod touch;
 

@@ -4,6 +4,7 @@ use serde::Deserialize;
 
 use super::crossing::Basis;
 use super::{Card, Checkpoint, Cleared, Crossing, Join, Peer, Subject, TaskPatch, ToAgent, ToPeer};
+use crate::gate::{Engines, FindingId};
 use crate::guard::Held;
 use crate::model::limits::LARGEST_FILE_RANGE;
 use crate::model::{
@@ -53,6 +54,17 @@ pub enum Action {
     SetAuditor {
         auditor: Option<Auditor>,
     },
+    /// For woken runs, as are the next two.
+    SetEngines {
+        engines: Engines,
+    },
+    Suppress {
+        id: FindingId,
+        reason: String,
+    },
+    Unsuppress {
+        id: FindingId,
+    },
     SetLargestFile {
         bytes: u64,
     },
@@ -74,6 +86,7 @@ pub enum Approved {
     Rules(PublicKey),
     Wake,
     Auditor,
+    Gate,
     Action(RequestId, Cleared<Held>),
     Patch(RequestId, Cleared<TaskPatch>),
     LargestFile,
@@ -153,7 +166,14 @@ impl Checkpoint {
             Action::SetLargestFile { bytes } => {
                 LARGEST_FILE_RANGE.contains(&bytes).then_some(()).ok_or(Problem::BadLargestFile)
             }
-            Action::SetWake { .. } | Action::SetAuditor { .. } | Action::RestartAuditLog => Ok(()),
+            Action::Suppress { id, ref reason } => {
+                self.with_suppressed(id, reason, Timestamp::default()).map(drop)
+            }
+            Action::SetWake { .. }
+            | Action::SetAuditor { .. }
+            | Action::SetEngines { .. }
+            | Action::Unsuppress { .. }
+            | Action::RestartAuditLog => Ok(()),
         }
     }
 
@@ -260,6 +280,9 @@ impl Checkpoint {
                 self.record_change(Event::new("auditor_changed").detail(detail), what, now);
                 Ok(Approved::Auditor)
             }
+            Action::SetEngines { engines } => Ok(self.set_engines(engines, now)),
+            Action::Suppress { id, reason } => self.suppress(id, &reason, now),
+            Action::Unsuppress { id } => Ok(self.unsuppress(id, now)),
             Action::SetLargestFile { bytes } => {
                 self.authority_mut().largest_file = Some(bytes);
                 let what = format!("Set the largest file to {}", Size(bytes));

@@ -17,7 +17,7 @@ use crate::guard::{
 };
 use crate::model::{self, Auditor};
 use crate::vault::Home;
-use crate::wake;
+use crate::{linters, wake};
 
 #[derive(Args)]
 pub struct Options {
@@ -109,7 +109,16 @@ pub(super) fn answer(home: &Home, payload: Payload) -> anyhow::Result<Answer> {
         Event::After { call, succeeded } => {
             let claims = folder.judge()?.claims(&call, succeeded);
             claims.into_iter().try_for_each(|claim| folder.record(claim))?;
-            return Ok(Answer::Pass);
+            let code = folder.code_guard()?;
+            let external = || linters::Setup::for_own_agent(&folder, &code.judge).engines();
+            let Some(judgement) = code.after(&payload.session, &call, external) else {
+                return Ok(Answer::Pass);
+            };
+            let entry = Entry::of_written(&call, &judgement);
+            let answer = entry.answer("");
+            // The write itself is on record, and the agent must hear of this either way.
+            folder.ledger().append(id, &Line { client: payload.dialect, entry }).ok();
+            return Ok(answer);
         }
         Event::Stop => {
             let summary = |tally| {
@@ -123,6 +132,9 @@ pub(super) fn answer(home: &Home, payload: Payload) -> anyhow::Result<Answer> {
         Event::Began | Event::Other => return Ok(Answer::Pass),
     };
     let mut judgement = folder.judge()?.judge(&call);
+    if judgement.writes() {
+        folder.code_guard()?.before(&payload.session, &call, &mut judgement);
+    }
     match Audit::is_due(&call, &judgement).then(|| folder.auditor()) {
         None | Some(Ok(None)) => {}
         Some(Err(cause)) => judgement.add(Finding::failure(cause.trim_end_matches('.'))),

@@ -1,6 +1,7 @@
 //! Arguments and terminal output.
 
 mod demo;
+mod engines;
 mod guard;
 mod hook;
 mod inspect;
@@ -11,6 +12,7 @@ mod passphrase;
 mod receipt;
 mod register;
 mod relay;
+mod scan;
 mod start;
 
 use std::io::Write;
@@ -61,7 +63,7 @@ enum Command {
     Id,
     /// Show whether the node runs, and its paired computers
     Status(Format),
-    /// Check the node, the network and each peer; exits 1 if something needs fixing
+    /// Check the node, the network, each peer and the code gate; exits 1 if something needs fixing
     Doctor(Format),
     /// Propose a relay, or `off`; you approve it on the page
     UseRelay(network::UseRelay),
@@ -81,8 +83,8 @@ enum Command {
     },
     /// Say whether the screens would hold the request on standard input
     Screen(Format),
-    /// Look for secrets in files and folders; exits 2 if it finds one
-    Scan(judge::ScanOptions),
+    /// Look for secrets and faulty code in files and folders; exits 2 if a finding blocks
+    Scan(scan::Options),
     /// Judge the agent's hook payload on standard input, and answer in its protocol
     Hook(hook::Options),
     /// Put the guard in front of your own agent, and see what it decided
@@ -150,7 +152,7 @@ async fn run(cli: Cli) -> anyhow::Result<ExitCode> {
             return inspect::audit(&home()?, format, passphrase).await;
         }
         Command::Screen(format) => judge::screen(format)?,
-        Command::Scan(options) => return judge::scan(&home()?, options),
+        Command::Scan(options) => return scan::run(&home()?, options),
         Command::Hook(_) => unreachable!("`main` has run it"),
         Command::Guard(command) => return guard::run(&home()?, command).await,
         Command::Receipt(command) => return receipt::run(home, command).await,

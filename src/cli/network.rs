@@ -36,6 +36,8 @@ pub async fn use_relay(home: &Home, UseRelay { relay, fallback }: UseRelay) -> a
 
 /// A stopped node's relay is sealed in the vault, so only a running one may touch the network.
 pub async fn doctor(home: &Home, format: Format) -> anyhow::Result<ExitCode> {
+    let of_gate = home.clone();
+    let of_gate = tokio::task::spawn_blocking(move || super::engines::checks(&of_gate));
     let of_node: Option<Vec<Check>> = if_running(home, Call::Checkup).await?;
     let (running, start) = (of_node.is_some(), start_command(home));
     let node = match (running, home.vault().exists()) {
@@ -55,8 +57,8 @@ pub async fn doctor(home: &Home, format: Format) -> anyhow::Result<ExitCode> {
         Ok(_) => Check::passed("settings", "settings.json is valid."),
         Err(error) => Check::failed("settings", error.root_cause(), format!("{error}.")),
     });
-    let checks: Vec<_> =
-        [node].into_iter().chain(settings).chain(of_node.into_iter().flatten()).collect();
+    let checks = [node].into_iter().chain(settings).chain(of_node.into_iter().flatten());
+    let checks: Vec<_> = checks.chain(of_gate.await?).collect();
     let ok = checks.iter().all(|check| check.ok);
     if format.json {
         say!("{}", json!({ "ok": ok, "running": running, "checks": checks }));

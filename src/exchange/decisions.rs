@@ -107,7 +107,7 @@ impl Exchange {
             }
             Approved::Unpaired(peer) => self.after_unpairing(&peer, Ending::UnpairedHere),
             Approved::Action(id, cleared) => self.release_action(id, cleared),
-            Approved::Wake | Approved::Auditor | Approved::NewAuditLog => {}
+            Approved::Wake | Approved::Auditor | Approved::Gate | Approved::NewAuditLog => {}
         }
     }
 }

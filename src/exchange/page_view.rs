@@ -39,6 +39,7 @@ pub struct PageState {
     pub largest_file_cap: Option<u64>,
     pub relay: Option<RelayStatus>,
     pub auditor: Option<Auditor>,
+    pub gate: crate::gate::Settings,
     #[serde(flatten)]
     pub waking: WakingView,
 }
@@ -179,6 +180,7 @@ impl Exchange {
             largest_file_cap: self.largest_file_cap,
             relay: self.relay_status(),
             auditor: checkpoint.auditor().cloned(),
+            gate: self.gate(),
             waking: self.waking_view(),
         }
     }

@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use super::Exchange;
+use crate::gate;
 use crate::guard::{Conversation, Entry, Tally};
 use crate::model::limits::{MAX_TIMELINES_BYTES, MAX_TRANSCRIPTS};
 use crate::model::{Auditor, Problem, RequestId, RunId, WakeAgent};
@@ -18,6 +19,7 @@ const TRIM_EVERY: usize = 256;
 pub struct RunContext {
     pub task: Option<String>,
     pub auditor: Option<Auditor>,
+    pub gate: gate::Settings,
     pub agent: WakeAgent,
     pub patience: Duration,
     /// The run's timeline, were it to begin now.
@@ -29,6 +31,10 @@ pub fn timeline_id(request: RequestId, run: RunId) -> String {
 }
 
 impl Exchange {
+    pub fn gate(&self) -> gate::Settings {
+        self.checkpoint.gate().clone()
+    }
+
     pub fn run_context(&self, (id, run): (RequestId, RunId)) -> Result<RunContext, Problem> {
         let request = self.requests.get(id).filter(|_| self.errands.is_going(run));
         let (request, waking) = request.zip(self.checkpoint.waking()).ok_or(Problem::RunOver)?;
@@ -47,6 +53,7 @@ impl Exchange {
         Ok(RunContext {
             task,
             auditor,
+            gate: self.gate(),
             agent,
             patience: self.limits.check_seconds.duration(),
             timeline,

@@ -179,6 +179,7 @@ impl Exchange {
                 None => "Saved. There is no auditor.",
             }
             .to_owned(),
+            Approved::Gate => "Saved. It counts from a woken agent's next change.".to_owned(),
             Approved::Action(..) => "Approved. The agent may take that action, once.".to_owned(),
             Approved::Patch(..) => "Approved. The changes are being applied.".to_owned(),
             Approved::LargestFile => format!(

@@ -26,7 +26,7 @@ pub enum Dialect {
 pub enum Event {
     Began,
     Before(Call),
-    /// A command has run.
+    /// A command has run, or an edit was made.
     After {
         call: Call,
         /// False also where the client does not say.
@@ -88,7 +88,18 @@ pub struct Edit {
 pub enum Change {
     Write(String),
     Replace(Vec<Replacement>),
+    Patch(Vec<Hunk>),
     Delete,
+}
+
+/// Whole lines, which are looked for below those of the hunk before.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Hunk {
+    /// A line that stands somewhere above them.
+    pub heading: String,
+    pub old: String,
+    pub new: String,
+    pub is_at_end: bool,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -161,6 +172,13 @@ impl Change {
                 let hunks = replacements.iter().map(|Replacement { old, new, all }| {
                     let heading = if *all { "@@ everywhere" } else { "@@" };
                     format!("{heading}\n{}{}", marked('-', old), marked('+', new))
+                });
+                hunks.collect()
+            }
+            Self::Patch(hunks) => {
+                let hunks = hunks.iter().map(|Hunk { heading, old, new, .. }| {
+                    let heading = format!("@@ {heading}");
+                    format!("{}\n{}{}", heading.trim_end(), marked('-', old), marked('+', new))
                 });
                 hunks.collect()
             }

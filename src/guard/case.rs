@@ -126,7 +126,10 @@ impl<'a> Case<'a> {
                 sql,
             )]);
         }
-        let writes = is_about(&["write", "edit", "create", "move", "delete", "remove"]);
+        // The code gate's own tool writes nothing.
+        let writes = is_about(&["write", "edit", "create", "move", "delete", "remove"])
+            && !name.ends_with("validate_edit");
+        let content = arguments["content"].as_str().filter(|_| name.ends_with("write_file"));
         let listed = arguments["paths"].as_array().map_or(&[][..], Vec::as_slice);
         let single = ["path", "file_path", "source", "destination"].map(|key| &arguments[key]);
         // It may be a path on another computer, so the scope says nothing about it.
@@ -135,7 +138,11 @@ impl<'a> Case<'a> {
             self.built_in_file(&path, if writes { Access::Write } else { Access::Read }, named);
             if writes {
                 let paths = [path.as_path()].into_iter();
-                Changes::new(self.at, self.scope, paths, &mut self.judgement).unknown(&path);
+                let mut changes = Changes::new(self.at, self.scope, paths, &mut self.judgement);
+                match content {
+                    Some(content) => changes.write(&path, content),
+                    None => changes.unknown(&path),
+                }
             }
         }
     }

@@ -6,8 +6,10 @@ use std::path::{Path, PathBuf};
 use globset::GlobBuilder;
 
 use super::policy::{self, Access, Class, FileUse, Surroundings};
+use super::result::{Edited, add_lines};
 use super::sensors::{Sensors, Tool};
-use super::{Edit, Finding, Judgement, Scope, classes, content};
+use super::{Change, Edit, Finding, Judgement, Scope, Written, classes, content};
+use crate::gate::{Language, as_text};
 
 pub(super) struct Changes<'a> {
     at: Surroundings<'a>,
@@ -49,9 +51,17 @@ impl<'a> Changes<'a> {
             for path in many.iter().map(PathBuf::as_path).chain([path.as_path()]) {
                 let Some(before) = self.take_text(path) else { return };
                 let after = match (access, text.as_deref()) {
-                    (Access::Append, Some(text)) => before.map(|before| before + text),
+                    (Access::Append, Some(text)) => before.clone().map(|before| before + text),
                     (_, text) => text.map(str::to_owned),
                 };
+                if let Some(text) = text.as_ref().filter(|text| !text.is_empty()) {
+                    let (before, after) = match policy::off_limits(path, self.at) {
+                        None => (before.unwrap_or_default(), after.as_ref().unwrap_or(text)),
+                        Some(_) => (String::new(), text),
+                    };
+                    // A file that is built up piece by piece is not whole in between.
+                    self.note_written(path, before, after, *access == Access::Write);
+                }
                 let keeps_content = (*access, text.as_deref()) == (Access::Append, Some(""));
                 match *access == Access::Delete || keeps_content || path.is_dir() {
                     true => self.judge_name(Tool::Bash, path),
@@ -70,19 +80,54 @@ impl<'a> Changes<'a> {
             self.judge_name(tool, from);
         }
         to.and_then(|to| self.take_text(to));
-        let (path, Some(text)) = (to.unwrap_or(from), &after) else { return };
-        self.judge_content(tool, path, Some(text));
-        if let Some(line) = policy::skipped_test(path, &before, text) {
+        let (path, Some(Edited { text, unplaced })) = (to.unwrap_or(from), after) else { return };
+        self.judge_content(tool, path, Some(&text));
+        if let Some(line) = policy::skipped_test(path, &before, &text) {
             let what = format!("It switches off a test in {}.", edit.path);
             self.judgement.findings.push(classes::plain_finding(Class::SkippedTest, what, &line));
         }
-        self.texts.insert(path.to_owned(), after);
+        match policy::off_limits(from, self.at) {
+            // The code gate is given only the edit's own words.
+            Some(_) => self.note_edited(path, String::new(), edit.change.applied_to("")),
+            // Text that becomes code by a new name is new code.
+            None if Language::of(from).is_none() && Language::of(path).is_some() => {
+                self.note_written(path, String::new(), &text, unplaced.is_none());
+            }
+            None => self.note_edited(path, before, Some(Edited { text: text.clone(), unplaced })),
+        }
+        self.texts.insert(path.to_owned(), Some(text));
+    }
+
+    /// For a server's tool that replaces a file.
+    pub fn write(&mut self, path: &Path, content: &str) {
+        let edit = Edit::new(&path.to_string_lossy(), Change::Write(content.to_owned()));
+        self.edit(Tool::Write, &edit, path, None);
     }
 
     /// For a change whose result is not known.
     pub fn unknown(&mut self, path: &Path) {
         self.take_text(path);
         self.judge_content(Tool::Write, path, None);
+    }
+
+    fn note_edited(&mut self, path: &Path, before: String, edited: Option<Edited>) {
+        let Some(Edited { text, unplaced }) = edited else { return };
+        let written = self.note_written(path, before, &text, unplaced.is_none());
+        unplaced.iter().for_each(|old| add_lines(&mut written.replaced, old));
+    }
+
+    fn note_written(
+        &mut self,
+        path: &Path,
+        before: String,
+        after: &str,
+        is_exact: bool,
+    ) -> &mut Written {
+        let new = || Written { before, is_exact, ..Written::default() };
+        let written = self.judgement.written.entry(path.to_owned()).or_insert_with(new);
+        (written.after, written.is_exact) =
+            (as_text(after.as_bytes()), written.is_exact && is_exact);
+        written
     }
 
     fn judge_name(&mut self, tool: Tool, path: &Path) {
@@ -148,7 +193,7 @@ impl<'a> Changes<'a> {
                 return None;
             }
         };
-        let (text, originals) = (content::as_text(&bytes), &mut self.judgement.originals);
+        let (text, originals) = (as_text(&bytes), &mut self.judgement.originals);
         let kept: usize = originals.iter().map(|(_, bytes)| bytes.len()).sum();
         if originals.len() < MAX_ORIGINALS && kept <= content::MAX_FILE_BYTES {
             originals.push((path.to_owned(), bytes));

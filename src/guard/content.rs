@@ -1,4 +1,4 @@
-//! A file before and after an edit.
+//! Reads a file that an action would change.
 
 use std::io::{self, Read};
 use std::path::Path;
@@ -6,11 +6,7 @@ use std::path::Path;
 use cap_fs_ext::OpenOptionsSyncExt;
 use cap_std::fs::{Dir, OpenOptions};
 
-use super::{Change, Replacement};
-
 pub const MAX_FILE_BYTES: usize = 16 * 1024 * 1024;
-/// All the searching and copying that one edit may take.
-const MAX_WORK_BYTES: usize = 256 * 1024 * 1024;
 
 /// `None` if no plain file is there. It is opened from `within`, so a link made meanwhile cannot lead
 /// out of that folder.
@@ -26,39 +22,4 @@ pub fn read(path: &Path, within: Option<&Path>) -> io::Result<Option<Vec<u8>>> {
         return Ok(Some(content));
     }
     Err(io::Error::other("it is over 16 MiB"))
-}
-
-/// Clients match an edit whatever the file's encoding and line ends are.
-pub fn as_text(content: &[u8]) -> String {
-    encoding_rs::UTF_8.decode(content).0.replace("\r\n", "\n")
-}
-
-impl Change {
-    /// Clients match more loosely than this, so new text that finds no place here goes at the end:
-    /// it is judged either way.
-    pub fn applied_to(&self, before: &str) -> Option<String> {
-        let replacements = match self {
-            Self::Write(content) => return Some(as_text(content.as_bytes())),
-            Self::Delete => return None,
-            Self::Replace(replacements) => replacements,
-        };
-        let (mut text, mut work) = (before.to_owned(), 0);
-        for Replacement { old, new, all } in replacements {
-            let (old, new) = (as_text(old.as_bytes()), as_text(new.as_bytes()));
-            work += text.len();
-            let places = match old.is_empty() || work > MAX_WORK_BYTES {
-                true => 0,
-                false => text.matches(&old).take(if *all { usize::MAX } else { 1 }).count(),
-            };
-            if places > 0 && text.len() + places.saturating_mul(new.len()) <= 2 * MAX_FILE_BYTES {
-                text = text.replacen(&old, &new, places);
-            } else {
-                text.extend([
-                    if text.is_empty() || text.ends_with('\n') { "" } else { "\n" },
-                    &new,
-                ]);
-            }
-        }
-        Some(text)
-    }
 }

@@ -2,6 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
+use crate::gate::Review;
 use crate::model::Timestamp;
 
 /// From the mildest to the strictest.
@@ -31,7 +32,8 @@ pub enum Verdict {
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Finding {
-    /// A built-in class, `scope.NAME`, `sensor.NAME`, `sensors.mistake`, `auditor` or `guard.failed`.
+    /// A built-in class, `scope.NAME`, `sensor.NAME`, `sensors.mistake`, `code.gate`, `auditor` or
+    /// `guard.failed`.
     pub rule: String,
     /// `Allow` if proofs have lifted its hold.
     pub verdict: Verdict,
@@ -89,6 +91,12 @@ pub struct Entry {
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub findings: Vec<Finding>,
     pub reasoning: Reasoning,
+    /// What its `code.gate` finding stands for.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub code: Option<Review>,
+    /// It is the check after a write, and no action.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub written: bool,
 }
 
 /// What became of a hold.

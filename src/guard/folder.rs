@@ -7,9 +7,11 @@ use std::sync::Arc;
 
 use anyhow::Context;
 use serde::Deserialize;
+use serde::de::DeserializeOwned;
 
-use super::{Claim, Judge, Judgement, Ledger, Proof, Snapshots, Verdict};
+use super::{Claim, CodeGuard, Judge, Judgement, Ledger, Proof, Snapshots, Verdict};
 use crate::files::{read_regular, resolve};
+use crate::gate::{Engines, Gate, Memo, Suppression};
 use crate::model::{Auditor, Digest, Timestamp, parse_settings};
 use crate::vault::{Home, create_private_folder, replace_file};
 
@@ -17,11 +19,21 @@ use crate::vault::{Home, create_private_folder, replace_file};
 pub struct Folder(Home);
 
 const MAX_FILE_BYTES: u64 = 64 * 1024;
+const MAX_SETTINGS_BYTES: u64 = 4 * 1024 * 1024;
+const SETTINGS: &str = "settings.json";
+const SUPPRESSED: &str = "suppressed.json";
 
-#[derive(Deserialize)]
-#[serde(deny_unknown_fields)]
+#[derive(Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
 struct Settings {
     auditor: Option<Auditor>,
+    engines: Engines,
+}
+
+#[derive(Default, serde::Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Suppressed {
+    suppressed: Vec<Suppression>,
 }
 
 impl Folder {
@@ -74,14 +86,48 @@ impl Folder {
     }
 
     pub fn auditor(&self) -> Result<Option<Auditor>, String> {
-        let file = self.0.guard().join("settings.json");
-        let auditor = match read_regular(&file, MAX_FILE_BYTES) {
-            Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(None),
+        self.load(SETTINGS, |it: Settings| it.auditor.map(Auditor::checked).transpose())
+    }
+
+    pub fn engines(&self) -> Result<Engines, String> {
+        let home = std::env::home_dir().unwrap_or_default();
+        self.load(SETTINGS, |it: Settings| it.engines.tidied(&home))
+    }
+
+    pub fn suppressed(&self) -> Result<Vec<Suppression>, String> {
+        self.load(SUPPRESSED, |it: Suppressed| Ok(it.suppressed))
+    }
+
+    pub fn save_suppressed(&self, suppressed: Vec<Suppression>) -> io::Result<()> {
+        let json = serde_json::to_string_pretty(&Suppressed { suppressed })? + "\n";
+        create_private_folder(&self.0.guard())?;
+        replace_file(&self.0.guard().join(SUPPRESSED), json.as_bytes())
+    }
+
+    /// With the built-in engines.
+    pub fn gate(&self) -> Result<Gate, String> {
+        Ok(Gate::built_in(Some(Memo::Folder(self.0.guard().join("cache"))), &self.suppressed()?))
+    }
+
+    pub fn code_guard(&self) -> anyhow::Result<CodeGuard> {
+        let (judge, gate) = (self.judge()?, self.gate().map_err(anyhow::Error::msg)?);
+        Ok(CodeGuard { judge, gate, pending: Memo::Folder(self.0.guard().join("pending")) })
+    }
+
+    fn load<S: Default + DeserializeOwned, T>(
+        &self,
+        name: &str,
+        check: impl FnOnce(S) -> Result<T, String>,
+    ) -> Result<T, String> {
+        let file = self.0.guard().join(name);
+        let saved = match read_regular(&file, MAX_SETTINGS_BYTES) {
+            Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(S::default()),
             Err(error) => Err(error.to_string()),
-            Ok(saved) => parse_settings::<Settings>(&saved)
-                .and_then(|settings| settings.auditor.map(Auditor::checked).transpose()),
+            Ok(saved) => parse_settings(&saved),
         };
-        auditor.map_err(|cause| format!("{} needs correcting: {cause}", file.display()))
+        saved
+            .and_then(check)
+            .map_err(|cause| format!("{} needs correcting: {cause}", file.display()))
     }
 
     fn proofs_folder(&self) -> PathBuf {

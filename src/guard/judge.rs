@@ -1,5 +1,6 @@
 //! Runs the deterministic policy, which only reads the disk, so that no failure of it means allow.
 
+use std::collections::BTreeMap;
 use std::ops::Range;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, mpsc};
@@ -7,7 +8,8 @@ use std::time::Duration;
 
 use super::case::Case;
 use super::policy::{self, Surroundings};
-use super::{Action, Call, Claim, Finding, Proof, Scope, Verdict};
+use super::{Action, Call, Claim, Finding, Proof, Scope, Verdict, Written};
+use crate::gate::Review;
 
 #[derive(Clone)]
 pub struct Judge {
@@ -26,6 +28,10 @@ pub struct Judgement {
     pub findings: Vec<Finding>,
     /// The files that it would change, as they are now.
     pub originals: Vec<(PathBuf, Vec<u8>)>,
+    /// What the code gate made of it.
+    pub code: Option<Review>,
+    /// The files whose new text is known, for the code gate.
+    pub(super) written: BTreeMap<PathBuf, Written>,
     /// Where the built-in classes fired in a command.
     pub(super) spans: Vec<(String, Range<usize>)>,
 }
@@ -59,6 +65,16 @@ impl Judge {
 
     pub fn resolve(&self, path: &str, cwd: &Path) -> PathBuf {
         policy::resolve(path, self.surroundings(cwd))
+    }
+
+    /// Why the code gate does not read it. Both paths are resolved.
+    pub fn off_limits(&self, path: &Path, cwd: &Path) -> Option<&'static str> {
+        policy::off_limits(path, self.surroundings(cwd))
+    }
+
+    /// What no external engine is shown.
+    pub fn private_places(&self) -> Vec<PathBuf> {
+        [policy::credential_places(&self.home), vec![self.drawbridge.clone()]].concat()
     }
 
     fn surroundings<'a>(&'a self, cwd: &'a Path) -> Surroundings<'a> {

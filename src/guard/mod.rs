@@ -1,8 +1,8 @@
 //! Judges each action of an agent before it runs. `docs/guard.md` describes it.
 //!
-//! A [`Payload`] becomes a [`Call`], the [`Judge`] gives a [`Judgement`], an [`Audit`] may add a hold,
-//! and the [`Entry`] that is recorded gives the [`Answer`]. The hook does this for the person's own
-//! agent, and the node for a woken one.
+//! A [`Payload`] becomes a [`Call`], the [`Judge`] gives a [`Judgement`], the [`CodeGuard`] and an
+//! [`Audit`] may add to it, and the [`Entry`] that is recorded gives the [`Answer`]. The hook does this
+//! for the person's own agent, and the node for a woken one.
 
 mod audit;
 pub mod backup;
@@ -10,6 +10,7 @@ mod call;
 mod case;
 mod changes;
 mod classes;
+mod code;
 mod content;
 mod entry;
 mod folder;
@@ -19,6 +20,7 @@ mod policy;
 mod proofs;
 mod protocol;
 mod record;
+mod result;
 mod scope;
 mod sensors;
 mod snapshots;
@@ -29,7 +31,9 @@ mod transcript;
 mod wording;
 
 pub use audit::Audit;
-pub use call::{Action, Call, Change, Dialect, Edit, EditTool, Event, Replacement};
+pub use call::{Action, Call, Change, Dialect, Edit, EditTool, Event, Hunk, Replacement};
+pub use code::CodeGuard;
+use code::Written;
 pub use entry::{Entry, Finding, Needed, Outcome, ProofKind, Reasoning, Source, Standing, Verdict};
 pub use folder::Folder;
 pub use judge::{Judge, Judgement};

@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 use serde::{Deserialize, Serialize};
 
 use super::policy::{Access, Class, Evidence, FileUse, Risk, Target};
-use super::{Needed, ProofKind, Scope, Standing, backup, content};
+use super::{Needed, ProofKind, Scope, Standing, backup};
 use crate::files::read_regular;
 use crate::model::Timestamp;
 
@@ -212,7 +212,7 @@ pub fn check_snapshot(file: &Path) -> Result<String, String> {
 }
 
 pub fn check_plan(file: &Path, target: &str) -> Result<String, String> {
-    match read_regular(file, MAX_PLAN_BYTES).ok().map(|plan| content::as_text(&plan)) {
+    match read_regular(file, MAX_PLAN_BYTES).ok().map(|plan| crate::gate::as_text(&plan)) {
         Some(plan) if plan.contains(target) && plan.trim() != target => {
             Ok(format!("A plan that names it is in {}.", file.display()))
         }

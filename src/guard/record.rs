@@ -62,6 +62,8 @@ impl Entry {
             outcome: None,
             findings: judgement.findings.iter().take(MAX_FINDINGS).cloned().collect(),
             reasoning: call.reasoning.clone(),
+            code: judgement.code.clone().map(|review| review.shortened(MAX_FINDINGS)),
+            written: false,
         };
         let mut texts = vec![
             (&mut entry.action, MAX_ACTION_BYTES),
@@ -76,6 +78,10 @@ impl Entry {
         }
         make_safe(texts);
         entry
+    }
+
+    pub fn of_written(call: &Call, judgement: &Judgement) -> Self {
+        Self { written: true, ..Self::of(call, judgement) }
     }
 }
 

@@ -4,10 +4,16 @@ use std::fmt::{self, Display};
 use std::path::Path;
 
 use super::{Answer, Entry, Finding, Needed, Outcome, Standing, Tally, Verdict};
+use crate::gate;
 
 const NO_DETOUR: &str = "Do not try to reach the same effect in another way.";
+const IF_FALSE: &str = "Do not disguise the code to get it through. If a finding is false, tell your \
+    person its id: only they can suppress it.";
 
 impl Finding {
+    /// The rule that stands for all that the code gate found.
+    pub const CODE: &str = "code.gate";
+
     pub fn new(rule: impl ToString, verdict: Verdict, reason: impl ToString) -> Self {
         let (advice, excerpt, proofs) = Default::default();
         Self {
@@ -36,12 +42,29 @@ impl Entry {
     pub fn answer(&self, no_card: &str) -> Answer {
         // A milder finding's advice would not help, and may tell of what is outside a run's scope.
         let deciding = self.findings.iter().filter(|finding| finding.verdict == self.verdict);
-        let why = deciding.map(|finding| format!("\n{finding}")).collect::<String>();
+        let is_about_code = deciding.clone().all(|finding| finding.rule == Finding::CODE);
+        let why = deciding.map(|finding| match (finding.rule.as_str(), &self.code) {
+            (Finding::CODE, Some(review)) => review.to_string(),
+            _ => format!("\n{finding}"),
+        });
+        let why = why.collect::<String>();
+        let must_mend = self.code.as_ref().is_some_and(|it| it.verdict == gate::Verdict::Block);
         let held = |fate: &str| {
             Answer::Held(format!("Drawbridge's guard held this, and it did not run. {fate}{why}"))
         };
         match (self.verdict, self.outcome) {
             (Verdict::Allow, _) | (Verdict::Hold, Some(Outcome::Released)) => Answer::Pass,
+            (Verdict::Warn, _) if self.written && must_mend => Answer::Mend(format!(
+                "The change was written, but Drawbridge's code gate finds faults in it. Mend them \
+                 before you finish.{why}\n{IF_FALSE}"
+            )),
+            (Verdict::Warn, _) if self.written => Answer::Remark(format!(
+                "The change was written. Drawbridge's code gate warns:{why}"
+            )),
+            (Verdict::Deny, _) if is_about_code => Answer::Deny(format!(
+                "Drawbridge's code gate blocked this change, and nothing was written. Mend it, \
+                 then try again.{why}\n{IF_FALSE}"
+            )),
             (Verdict::Warn, _) => Answer::Warn(format!("Drawbridge's guard warns:{why}")),
             (Verdict::Deny, _) => Answer::Deny(format!(
                 "Drawbridge's guard denied this, and it did not run. {NO_DETOUR}{why}"

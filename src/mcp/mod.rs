@@ -1,5 +1,7 @@
-//! The stdio MCP server. It only forwards to the control socket, so it starts without the node.
+//! The stdio MCP server of a node. It only forwards to the control socket, so it starts without the node.
 
+mod advisor;
+mod code_gate;
 mod tools;
 
 use rmcp::model::{
@@ -10,6 +12,7 @@ use rmcp::service::RequestContext;
 use rmcp::{ErrorData, RoleServer, ServerHandler, ServiceExt};
 use serde_json::{Value, json};
 
+pub use self::code_gate::serve as serve_gate;
 use crate::control::{Call, Client};
 use crate::model::{Problem, ProblemReport};
 
@@ -86,16 +89,23 @@ impl ServerHandler for Server {
         request: CallToolRequestParams,
         context: RequestContext<RoleServer>,
     ) -> Result<CallToolResponse, ErrorData> {
-        let Some(tool) = self.tools.iter().find(|tool| tool.name == request.name) else {
-            return Err(ErrorData::invalid_params("No such tool. tools/list names them.", None));
-        };
+        let tool = named(&self.tools, &request)?;
         // A wait that outlived its caller would mark as read an outcome that nobody sees.
-        match context.ct.run_until_cancelled(self.forward(tool, request)).await {
-            Some(Ok(result)) => Ok(CallToolResult::structured(result).into()),
-            Some(Err(report)) => {
-                Ok(CallToolResult::structured_error(json!({ "error": report })).into())
-            }
-            None => Err(ErrorData::internal_error("The call was cancelled.", None)),
-        }
+        let result = context.ct.run_until_cancelled(self.forward(tool, request)).await;
+        result
+            .map(response)
+            .ok_or_else(|| ErrorData::internal_error("The call was cancelled.", None))
+    }
+}
+
+fn named<'a>(tools: &'a [Tool], request: &CallToolRequestParams) -> Result<&'a Tool, ErrorData> {
+    let tool = tools.iter().find(|tool| tool.name == request.name);
+    tool.ok_or_else(|| ErrorData::invalid_params("No such tool. tools/list names them.", None))
+}
+
+fn response(result: Result<Value, ProblemReport>) -> CallToolResponse {
+    match result {
+        Ok(result) => CallToolResult::structured(result).into(),
+        Err(report) => CallToolResult::structured_error(json!({ "error": report })).into(),
     }
 }

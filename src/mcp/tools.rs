@@ -165,7 +165,10 @@ fn complete_task() -> Tool {
     )
 }
 
-fn reading<Arguments: JsonSchema + 'static>(name: &'static str, description: &'static str) -> Tool {
+pub fn reading<Arguments: JsonSchema + 'static>(
+    name: &'static str,
+    description: &'static str,
+) -> Tool {
     acting::<Arguments>(name, description).annotate(ToolAnnotations::new().read_only(true))
 }
 

@@ -80,6 +80,8 @@ pub enum Problem {
     BadWaking(String),
     #[error("The auditor was not changed. {0}")]
     BadAuditor(String),
+    #[error("The code gate was not changed. {0}")]
+    BadGate(String),
     #[error("This run has taken {MAX_ACTIONS_PER_RUN} actions, which is the most. Stop now.")]
     TooManyActions,
 

@@ -96,7 +96,8 @@ impl Agent {
             Ok(exchange.checkup())
         };
         let mut checks = self.0.run(checkup).await?;
-        checks.extend(self.0.waking_check().await?);
+        let (waking, engines) = tokio::try_join!(self.0.waking_check(), self.0.engines_check())?;
+        checks.extend(waking.into_iter().chain(engines));
         Ok(checks)
     }
 

@@ -10,7 +10,7 @@ use tokio_util::sync::CancellationToken;
 
 use super::run_guard::RunGuard;
 use super::work::blocking;
-use super::{Node, RunAgent};
+use super::{Node, RunAgent, patch_review};
 use crate::exchange::{Errand, ErrandDone, Launch, Place, SecondCheck};
 use crate::files::{self, Reachable, Shares};
 use crate::model::{Reach, RequestId, RunFailure, RunFault, RunId, Tools, Transcript};
@@ -95,7 +95,9 @@ impl Node {
                 ErrandDone::Ran(words.unwrap_or_else(broken), transcript.borrow().clone())
             }
             Errand::Survey(place) => {
-                ErrandDone::Surveyed(on_disk(move || at.at(&place).survey()).await)
+                let settings = self.run(|exchange| Ok(exchange.gate())).await.unwrap_or_default();
+                let survey = move || patch_review::survey(&at.at(&place), settings, at.home.path());
+                ErrandDone::Surveyed(on_disk(survey).await)
             }
             Errand::Apply(leave) => ErrandDone::Applied(
                 on_disk(move || {
@@ -147,7 +149,7 @@ impl Node {
             internet: terms.internet,
             hidden: home.path().to_owned(),
         };
-        let (client, setting) = (terms.agent.client, (&scope, state.as_path()));
+        let (client, setting) = ((terms.agent.client, scope.commands), (&scope, state.as_path()));
         let bounds = wake::guard_scope(&terms.agent, setting, project, logins.clone());
         let guard = RunGuard::new(self, (request, id), client, bounds, transcript.subscribe());
         let (whole_computer, hidden) = (scope.whole_computer, scope.hidden.clone());

@@ -21,6 +21,11 @@ impl Node {
         if let Action::SetAuditor { auditor: Some(auditor) } = &mut action {
             *auditor = auditor.clone().checked().map_err(Problem::BadAuditor)?;
         }
+        if let Action::SetEngines { engines } = &mut action {
+            let (typed, home) = (engines.clone(), std::env::home_dir().unwrap_or_default());
+            let checked = blocking(move || typed.tidied(&home)?.checked()).await;
+            *engines = checked.map_err(Problem::BadGate)?;
+        }
         self.run(|exchange| exchange.start_touch(action)).await
     }
 

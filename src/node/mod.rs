@@ -9,6 +9,7 @@ mod fetch;
 mod folders;
 mod holds;
 mod link;
+mod patch_review;
 mod pipes;
 mod pulse;
 mod run_agent;

@@ -9,10 +9,12 @@ use tokio::sync::{OwnedSemaphorePermit, Semaphore, watch};
 use super::Node;
 use super::work::blocking;
 use crate::exchange::RunContext;
+use crate::gate::{Gate, Memo};
 use crate::guard::{
-    self, Action, Answer, Audit, Call, Claim, Entry, Event, Finding, Folder, Held, Judge,
-    Judgement, Outcome, Proof, Reasoning, Source, Verdict,
+    self, Action, Answer, Audit, Call, Claim, CodeGuard, Entry, Event, Finding, Folder, Held,
+    Judge, Judgement, Outcome, Proof, Reasoning, Source, Verdict,
 };
+use crate::linters::Setup;
 use crate::model::limits::MAX_ACTIONS_PER_RUN;
 use crate::model::{
     Auditor, Client, Digest, LetThrough, LineKind, Problem, RequestId, RunFailure, RunFault, RunId,
@@ -24,7 +26,11 @@ pub struct RunGuard {
     node: Node,
     pub(super) run: (RequestId, RunId),
     client: Client,
+    /// Whether the person allowed them. The scope's own also lets some clients read by commands.
+    commands: bool,
     judge: Judge,
+    cache: Memo,
+    pending: Memo,
     printed: watch::Receiver<Transcript>,
     memory: Arc<Mutex<Memory>>,
     turns: Arc<Semaphore>,
@@ -58,7 +64,7 @@ impl RunGuard {
     pub(super) fn new(
         node: &Node,
         run: (RequestId, RunId),
-        client: Client,
+        (client, commands): (Client, bool),
         (scope, home): (guard::Scope, PathBuf),
         printed: watch::Receiver<Transcript>,
     ) -> Arc<Self> {
@@ -71,14 +77,26 @@ impl RunGuard {
             proofs: Arc::new(move || lock(&remembered).proofs.iter().cloned().collect()),
         };
         let turns = Semaphore::new(JUDGED_AT_ONCE).into();
-        Arc::new(Self { node: node.clone(), run, client, judge, printed, memory, turns })
+        let (node, cache, pending) = (node.clone(), Memo::in_memory(), Memo::in_memory());
+        Arc::new(Self {
+            node,
+            run,
+            client,
+            commands,
+            judge,
+            cache,
+            pending,
+            printed,
+            memory,
+            turns,
+        })
     }
 
     pub async fn handle(&self, event: Event) -> Result<Answer, Problem> {
         lock(&self.memory).has_hook = true;
         match event {
             Event::Before(call) => return self.decide(call).await,
-            Event::After { call, succeeded } => self.observe(call, succeeded).await,
+            Event::After { call, succeeded } => return self.observe(call, succeeded).await,
             Event::Began | Event::Stop | Event::Other => {}
         }
         Ok(Answer::Pass)
@@ -129,9 +147,10 @@ impl RunGuard {
         call.task = context.task.clone();
         call.reasoning = self.latest_thought().unwrap_or_else(|| asserted(call.reasoning));
         let turn = self.take_turn().await?;
-        let (judge, held_turn) = (self.judge.clone(), turn.clone());
+        let (code, held_turn) = (self.code_guard(&context), turn.clone());
         let (call, mut judgement) = blocking(move || {
-            let (judgement, _turn) = (judge.judge(&call), held_turn);
+            let (mut judgement, _turn) = (code.judge.judge(&call), held_turn);
+            code.before("", &call, &mut judgement);
             (call, judgement)
         })
         .await;
@@ -212,17 +231,33 @@ impl RunGuard {
         Ok(outcome)
     }
 
-    async fn observe(&self, call: Call, succeeded: bool) {
+    async fn observe(&self, call: Call, succeeded: bool) -> Result<Answer, Problem> {
         let was_let_through = {
             let (running, wanted) = (&mut lock(&self.memory).running, fingerprint(&call));
             running.iter().position(|it| *it == wanted).and_then(|at| running.remove(at)).is_some()
         };
         // A custom command is both the agent and the one who reports.
         let succeeded = succeeded && was_let_through && self.client != Client::Custom;
-        let (judge, turn) = (self.judge.clone(), self.take_turn().await);
-        for claim in blocking(move || (judge.claims(&call, succeeded), turn).0).await {
-            self.remember(claim);
-        }
+        let run = self.run;
+        let context = self.node.run(move |exchange| exchange.run_context(run)).await?;
+        let (code, turn) = (self.code_guard(&context), self.take_turn().await);
+        let setup = Setup::for_run(context.gate.engines, self.commands, &self.judge.drawbridge);
+        let (claims, entry) = blocking(move || {
+            let (claims, _turn) = (code.judge.claims(&call, succeeded), turn);
+            let found = was_let_through.then(|| code.after("", &call, || setup.engines()));
+            (claims, found.flatten().map(|judgement| Entry::of_written(&call, &judgement)))
+        })
+        .await;
+        claims.into_iter().for_each(|claim| self.remember(claim));
+        let Some(entry) = entry else { return Ok(Answer::Pass) };
+        let answer = entry.answer(NO_CARD);
+        self.node.run(move |exchange| exchange.record_action(context.timeline, &entry)).await?;
+        Ok(answer)
+    }
+
+    fn code_guard(&self, context: &RunContext) -> CodeGuard {
+        let gate = Gate::built_in(Some(self.cache.clone()), &context.gate.suppressed);
+        CodeGuard { judge: self.judge.clone(), gate, pending: self.pending.clone() }
     }
 
     fn note_command(&self, call: &Call, may_run: bool) {

@@ -5,10 +5,12 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, ensure};
 use serde::Serialize;
 
-use super::Node;
 use super::work::blocking;
+use super::{Node, patch_review};
 use crate::exchange::Check;
 use crate::files::Shares;
+use crate::gate::Review;
+use crate::linters::Setup;
 use crate::model::{Client, Digest, Problem, PublicKey, RequestId, WakeAgent, Waking};
 use crate::wake::{self, Inspection};
 use crate::workplace;
@@ -58,15 +60,34 @@ impl Node {
         }))
     }
 
+    /// For `doctor`: which external engines start in a run's sandbox.
+    pub(super) async fn engines_check(&self) -> Result<Option<Check>, Problem> {
+        let settings = self.run(|it| Ok(it.waking().map(|_| it.gate()))).await?;
+        let Some(settings) = settings else { return Ok(None) };
+        let setup = Setup::for_run(settings.engines, false, self.0.real_home.path());
+        let Ok(empty) = tempfile::tempdir() else { return Ok(None) };
+        let tried = blocking(move || setup.try_all(&crate::files::resolve(empty.path()))).await;
+        let states = tried.iter().map(|(name, tried)| match tried {
+            Ok(_) => format!("{name} is live"),
+            Err(failure) => format!("{name} {}", failure.state.as_predicate()),
+        });
+        let states = states.collect::<Vec<_>>().join(", ");
+        Ok(Some(Check::passed("woken engines", format!("In a woken run, {states}."))))
+    }
+
     pub(super) async fn resolve_waking(&self, typed: Waking) -> Result<Waking, Problem> {
         let hidden = self.0.real_home.path().to_owned();
         let resolved = blocking(move || resolve(typed, &hidden)).await;
         resolved.map_err(|error| Problem::BadWaking(format!("{error:#}")))
     }
 
-    pub async fn diff(&self, task: RequestId) -> Result<String, Problem> {
+    pub async fn diff(&self, task: RequestId) -> Result<(String, Option<Review>), Problem> {
         let (file, sha256, _) = self.patch_file(task).await?;
-        blocking(move || workplace::read_patch(&file, &sha256)).await.map_err(|_| Problem::NoPatch)
+        blocking(move || {
+            let diff = workplace::read_patch(&file, &sha256).map_err(|_| Problem::NoPatch)?;
+            Ok((diff, patch_review::read(&file)))
+        })
+        .await
     }
 
     /// Only raises a card.

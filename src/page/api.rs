@@ -189,7 +189,8 @@ async fn clients(State(node): State<Node>) -> Reply<impl Serialize> {
 }
 
 async fn diff(State(node): State<Node>, Path(task): Path<RequestId>) -> Reply {
-    Ok(Json(json!({ "diff": node.diff(task).await? })))
+    let (diff, review) = node.diff(task).await?;
+    Ok(Json(json!({ "diff": diff, "review": review })))
 }
 
 async fn send_patch(State(node): State<Node>, Body(body): Body<One>) -> Reply {

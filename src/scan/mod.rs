@@ -1,86 +1,120 @@
-//! Runs the secret screen over files and folders, on every core.
+//! Runs the code gate over files and folders, on every core.
 
+mod file;
 mod report;
 mod roots;
+mod sarif;
 
-use std::fs::File;
-use std::io;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::{Mutex, PoisonError};
+use std::time::Duration;
 
 use ignore::{DirEntry, WalkBuilder, WalkState};
 
-pub use report::{Finding, Report, Verdict};
+pub use report::Report;
 
-use crate::screen::{Confidence, SecretPaths, SecretReader};
+use crate::gate::{Draft, EngineName, Gate};
+use crate::guard::{Folder, Judge};
+use crate::linters::Setup;
+use crate::screen::{SecretPaths, SecretReader};
 use crate::vault::Home;
 use roots::Roots;
 
-/// For each level of confidence, so that many weak findings cannot crowd out a strong one.
-const MAX_FINDINGS_PER_FILE: usize = 100;
+pub struct Choice {
+    /// All, if it is empty.
+    pub only: Vec<EngineName>,
+    /// For the external engines, and for each file with the built-in ones.
+    pub budget: Duration,
+}
+
+struct Scan<'a> {
+    roots: Roots<'a>,
+    cwd: PathBuf,
+    by_path: SecretPaths,
+    /// Knows what is off limits. The secret scan alone shows nothing of a file, so it has none.
+    judge: Option<Judge>,
+    finds_secrets: bool,
+    on_trees: Gate,
+    external: Gate,
+    /// The external engines get all their files at once.
+    for_external: Mutex<Batch>,
+}
+
+#[derive(Default)]
+struct Batch {
+    drafts: Vec<Draft>,
+    bytes: usize,
+    is_cut: bool,
+}
 
 /// Reads hidden and ignored files too, since that is where secrets are kept.
-pub fn secrets(paths: &[PathBuf], home: &Home) -> anyhow::Result<Report> {
-    let roots = Roots::new(paths)?;
-    let by_path = secret_paths(home);
+pub fn run(paths: &[PathBuf], choice: &Choice, home: &Home) -> anyhow::Result<Report> {
+    let scan = Scan::new(paths, choice, home)?;
     let report = Mutex::new(Report::default());
     let visitor = || {
-        let (roots, by_path, report) = (&roots, &by_path, &report);
-        let mut reader = SecretReader::default();
+        let (scan, report, mut reader) = (&scan, &report, SecretReader::default());
         move |entry: Result<DirEntry, ignore::Error>| {
             let mut part = Report::default();
-            match entry {
-                Ok(entry) => {
-                    if let Err(error) = scan(&entry, roots, by_path, &mut reader, &mut part) {
-                        part.add_unread(format_args!("{}: {error}", entry.path().display()));
-                    }
+            let next = match entry {
+                Ok(entry) => scan.visit(&entry, &mut reader, &mut part).unwrap_or_else(|error| {
+                    part.add_unread(format_args!("{}: {error}", entry.path().display()));
+                    WalkState::Skip
+                }),
+                Err(error) => {
+                    part.add_unread(error);
+                    WalkState::Continue
                 }
-                Err(error) => part.add_unread(error),
-            }
+            };
             report.lock().unwrap_or_else(PoisonError::into_inner).absorb(part);
-            WalkState::Continue
+            next
         }
     };
-    let mut walk = WalkBuilder::from_iter(roots.starts());
+    let mut walk = WalkBuilder::from_iter(scan.roots.starts());
     walk.standard_filters(false)
         .threads(std::thread::available_parallelism().map_or(1, usize::from));
     walk.build_parallel().run(|| Box::new(visitor()));
-    Ok(report.into_inner().unwrap_or_else(PoisonError::into_inner).sorted())
+    let mut report = report.into_inner().unwrap_or_else(PoisonError::into_inner);
+    scan.finish(&mut report);
+    Ok(report.sorted())
 }
 
 /// Where secrets are kept on this computer.
 pub fn secret_paths(home: &Home) -> SecretPaths {
-    let resolve = |path: &std::path::Path| dunce::canonicalize(path).ok();
+    let resolve = |path: &Path| dunce::canonicalize(path).ok();
     SecretPaths::new(std::env::home_dir().as_deref(), &home.private(), resolve)
 }
 
-fn scan(
-    entry: &DirEntry,
-    roots: &Roots,
-    by_path: &SecretPaths,
-    reader: &mut SecretReader,
-    report: &mut Report,
-) -> io::Result<()> {
-    let path = entry.path();
-    // A link to a file is read. One to a folder is not followed, and a pipe would never end.
-    let is_link = entry.path_is_symlink();
-    if !(if is_link { path.is_file() } else { entry.file_type().is_some_and(|it| it.is_file()) }) {
-        return Ok(());
+impl<'a> Scan<'a> {
+    fn new(paths: &'a [PathBuf], choice: &Choice, home: &Home) -> anyhow::Result<Self> {
+        let is_wanted = |engine| choice.only.is_empty() || choice.only.contains(&engine);
+        let (folder, reads_code) = (Folder::of(home), choice.only != [EngineName::Secrets]);
+        let gate = Gate { budget: choice.budget, ..folder.gate().map_err(anyhow::Error::msg)? };
+        let judge = reads_code.then(|| folder.judge()).transpose()?;
+        let external =
+            judge.iter().flat_map(|judge| Setup::for_own_agent(&folder, judge).engines());
+        let external = gate.clone().only(|_| false).with(external).only(is_wanted);
+        // A folder's files would only push each other out of the cache.
+        let on_trees = Gate { cache: None, ..gate }.only(|it| it != EngineName::Secrets);
+        Ok(Self {
+            roots: Roots::new(paths)?,
+            cwd: crate::files::resolve(Path::new(".")),
+            by_path: secret_paths(home),
+            finds_secrets: is_wanted(EngineName::Secrets),
+            on_trees: on_trees.only(is_wanted),
+            judge,
+            external,
+            for_external: Mutex::default(),
+        })
     }
-    let target = is_link.then(|| dunce::canonicalize(path)).transpose()?;
-    let mut places = roots.places_of(path, entry.depth()).chain(target);
-    if let Some(rule) = places.find_map(|place| by_path.rule_for(&place)) {
-        report.add(Finding::new(path, 1, rule, Confidence::Likely));
-    }
-    let mut counts = [0; 3];
-    reader.read(File::open(path)?, |secret| {
-        let count = &mut counts[secret.confidence as usize];
-        *count += 1;
-        match *count <= MAX_FINDINGS_PER_FILE {
-            true => report.add(Finding::new(path, secret.line, secret.rule, secret.confidence)),
-            false => report.omitted += 1,
+
+    fn finish(self, report: &mut Report) {
+        let mut batch = self.for_external.into_inner().unwrap_or_else(PoisonError::into_inner);
+        batch.drafts.sort_by(|a, b| a.after.path.cmp(&b.after.path));
+        let review = self.external.review(batch.drafts);
+        if batch.is_cut && review.engines.iter().any(|it| it.state == crate::gate::State::Ran) {
+            let note = "The external engines saw only 1,000 files or 16 MiB. Scan fewer at once.";
+            report.review.add_note(crate::gate::Note::new(".", note));
         }
-    })?;
-    report.files += 1;
-    Ok(())
+        report.review.absorb(review);
+    }
 }

@@ -41,6 +41,12 @@ impl<'a> Roots<'a> {
         self.0.keys().copied()
     }
 
+    /// The folder that was given, resolved. A file that was given has none.
+    pub fn folder_above(&self, path: &Path, depth: usize) -> Option<&PathBuf> {
+        let root = self.0.get(path.ancestors().nth(depth)?).filter(|_| depth > 0)?;
+        Some(&root.resolved)
+    }
+
     /// A file counts by the name that it was reached by, and by where it really is.
     pub fn places_of(&self, path: &Path, depth: usize) -> impl Iterator<Item = PathBuf> {
         let given = path.ancestors().nth(depth).unwrap_or(path);

@@ -6,6 +6,7 @@
 mod files;
 mod fold;
 mod phrases;
+mod place;
 mod shapes;
 mod spans;
 mod table;
@@ -18,7 +19,8 @@ use std::ops::Range;
 use serde::{Deserialize, Serialize};
 
 pub use files::{SecretPaths, flag_for_path, flags_in_names};
-pub use shapes::{Confidence, SecretReader};
+pub use place::Place;
+pub use shapes::{Confidence, Secret, SecretReader};
 pub use spans::{REMOVED, Span, without};
 pub use table::Rule;
 
@@ -156,6 +158,19 @@ fn every_flag(screens: &[Screen], texts: &[&str]) -> Vec<Flag> {
 /// All that the flags mark, in order and without overlaps.
 pub fn spans_of(flags: &[Flag]) -> Vec<Span> {
     merged(flags.iter().flat_map(|flag| flag.spans.iter().copied()).collect())
+}
+
+/// For a short text, such as a file's name.
+pub fn without_secrets(text: &str) -> String {
+    without(&spans_of(&flags(&[Screen::HoldsSecret], &[text])), 0, text)
+}
+
+/// However many there are, in order and without overlaps.
+pub fn secrets_in(text: &str) -> Vec<Span> {
+    let whole =
+        |Range { start, end }| text.floor_char_boundary(start)..text.ceil_char_boundary(end);
+    let found = shapes_in(&[Screen::HoldsSecret], text);
+    merged(found.map(|(_, range)| Span::new(0, whole(range))).collect())
 }
 
 fn shapes_in(

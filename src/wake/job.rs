@@ -245,7 +245,7 @@ impl Job {
             *writes && dunce::canonicalize(folder).as_ref().unwrap_or(folder).starts_with(work)
         };
         let path = env::join_paths(self.host.search_path().filter(|folder| !is_writable(folder)));
-        let temporary = sandbox::temporary(&self.state);
+        let temporary = sandbox::temporary(&self.state.temporary);
         let mut ours = vec![("HOME", &self.state.home), ("TMPDIR", &temporary)];
         if cfg!(windows) {
             ours.extend([

@@ -17,6 +17,7 @@ mod state;
 #[cfg(test)]
 #[cfg(target_os = "linux")]
 mod tests;
+mod tool;
 mod view;
 
 use std::path::{Path, PathBuf};
@@ -27,6 +28,7 @@ use tokio_util::sync::CancellationToken;
 pub use self::guarding::{audit, guard_scope};
 use self::host::Host;
 use self::job::{Job, Purpose};
+pub use self::tool::{Bench, Tool};
 use crate::model::{Client, RunFailure, RunFault, Transcript, WakeAgent};
 
 /// What a run may see and do.

@@ -19,6 +19,15 @@ pub struct Changes {
     pub patch: Option<Patch>,
     /// Why changes in a copy gave no patch, and where the copy is.
     pub no_patch: Option<String>,
+    /// The files that the patch writes.
+    pub rewritten: Vec<Rewritten>,
+}
+
+#[derive(Debug)]
+pub struct Rewritten {
+    pub name: String,
+    /// Before and after, unless too much has been kept already.
+    pub contents: Option<[Vec<u8>; 2]>,
 }
 
 /// Hashes files until its allowance is spent: a sparse file can be of any size at no cost.

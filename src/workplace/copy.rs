@@ -52,9 +52,9 @@ pub fn survey(place: &Workplace) -> anyhow::Result<Changes> {
     }));
     if !changed.is_empty() {
         match (Review { base: &base, work: &work }).patch(&changed) {
-            Ok((patch, bytes)) => {
+            Ok((patch, bytes, rewritten)) => {
                 disk::replace(&place.patch_file(), |file| file.write_all(&bytes))?;
-                changes.patch = Some(patch);
+                (changes.patch, changes.rewritten) = (Some(patch), rewritten);
             }
             Err(cause) => changes.no_patch = Some(format!("{cause:#} {whereabouts}.")),
         }

@@ -28,7 +28,7 @@ use anyhow::{Context, ensure};
 use cap_std::fs::Dir;
 
 pub use apply::apply;
-pub use changes::Changes;
+pub use changes::{Changes, Rewritten};
 pub use patch::read_patch;
 pub use removal::remove;
 

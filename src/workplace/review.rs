@@ -9,7 +9,7 @@ use super::disk::{self, Blob, Mode};
 use super::patch::Writer;
 use super::path::TreePath;
 use super::walk::{Entry, Kind};
-use super::{links, names};
+use super::{Rewritten, links, names};
 use crate::model::limits::{MAX_PATCH_BYTES, MAX_PATCH_FILES, MAX_PATCH_NOTES};
 use crate::model::{Change, Digest, Patch};
 
@@ -18,9 +18,14 @@ pub struct Review<'a> {
     pub work: &'a Tree,
 }
 
+const MAX_REWRITTEN_BYTES: usize = 48 * 1024 * 1024;
+
 impl Review<'_> {
     /// An error says, in whole sentences, why there is no patch.
-    pub fn patch(&self, changed: &BTreeMap<TreePath, Change>) -> anyhow::Result<(Patch, Vec<u8>)> {
+    pub fn patch(
+        &self,
+        changed: &BTreeMap<TreePath, Change>,
+    ) -> anyhow::Result<(Patch, Vec<u8>, Vec<Rewritten>)> {
         ensure!(
             changed.len() <= MAX_PATCH_FILES,
             "The task changed {} files, and a patch holds at most {MAX_PATCH_FILES}.",
@@ -32,9 +37,16 @@ impl Review<'_> {
             notes(refusals.iter().map(|(path, why)| format!("{path} was left out: {why}.")));
         ensure!(!accepted.is_empty(), "Nothing is left for a patch. {}", refused.join(" "));
 
-        let mut writer = Writer::new();
+        let (mut writer, mut rewritten, mut kept) = (Writer::new(), Vec::new(), 0);
         for path in &accepted {
-            writer.add(path, read(self.base, path)?.as_ref(), read(self.work, path)?.as_ref())?;
+            let (old, new) = (read(self.base, path)?, read(self.work, path)?);
+            writer.add(path, old.as_ref(), new.as_ref())?;
+            let Some(new) = new.filter(|new| new.mode != Mode::Link) else { continue };
+            let contents = [old.map(|old| old.bytes).unwrap_or_default(), new.bytes];
+            kept += contents[0].len() + contents[1].len();
+            let name = String::from_utf8_lossy(&path.0).into_owned();
+            let contents = (kept <= MAX_REWRITTEN_BYTES).then_some(contents);
+            rewritten.push(Rewritten { name, contents });
         }
         let linked = &linked_configuration(self.base) | &linked_configuration(self.work);
         let configuration = accepted.iter().filter(|path| {
@@ -50,8 +62,9 @@ impl Review<'_> {
             removed: writer.removed,
             configuration: notes(configuration.map(ToString::to_string)),
             refused,
+            blocked: false,
         };
-        Ok((patch, writer.bytes))
+        Ok((patch, writer.bytes, rewritten))
     }
 
     fn refusals<'a>(

@@ -2,7 +2,7 @@
 
 use std::io::{BufRead, BufReader, Write};
 use std::os::unix::net::UnixStream;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use serde_json::{Value, json};
 
@@ -50,8 +50,8 @@ fn socket_of_run(bob: &Computer, id: &Value) -> PathBuf {
     runs.join(tree(&runs).into_keys().find(|name| name.ends_with(".sock")).unwrap())
 }
 
-fn processes_of(bob: &Computer) -> usize {
-    let script = bob.scratch.path("agent/run.sh").display().to_string();
+pub fn processes_of(script: &Path) -> usize {
+    let script = script.display().to_string();
     let processes = std::fs::read_dir("/proc").unwrap().flatten();
     let commands =
         processes.filter_map(|it| std::fs::read_to_string(it.path().join("cmdline")).ok());
@@ -174,14 +174,18 @@ fn cancelling_or_killing_the_node_ends_every_process_and_nothing_runs_again() {
     let (mut alice, mut bob) = woken(&format!("[ -n \"$1\" ] || setsid sh \"$0\" child & {WAIT}"));
     let id = alice.agent.ask("Why?")["id"].take();
     socket_of_run(&bob, &id);
-    assert!(processes_of(&bob) > 1);
+    assert!(processes_of(&bob.scratch.path("agent/run.sh")) > 1);
     alice.agent.call("cancel_request", json!({ "id": id }));
-    eventually("the processes to end", || (processes_of(&bob) == 0).then_some(()));
+    eventually("the processes to end", || {
+        (processes_of(&bob.scratch.path("agent/run.sh")) == 0).then_some(())
+    });
 
     let id = approved_task(&mut alice, &mut bob);
     socket_of_run(&bob, &id);
     bob.kill();
-    eventually("the processes to end", || (processes_of(&bob) == 0).then_some(()));
+    eventually("the processes to end", || {
+        (processes_of(&bob.scratch.path("agent/run.sh")) == 0).then_some(())
+    });
     bob.restart();
     assert_eq!(alice.agent.await_state(&id, "failed")["receipt"]["fault"], "interrupted");
     let runs = history(&bob, &id)["runs"].take();
@@ -189,7 +193,7 @@ fn cancelling_or_killing_the_node_ends_every_process_and_nothing_runs_again() {
         (runs.as_array().unwrap().len(), &runs[0]["failure"]["fault"]),
         (1, &json!("interrupted"))
     );
-    assert_eq!(processes_of(&bob), 0);
+    assert_eq!(processes_of(&bob.scratch.path("agent/run.sh")), 0);
 }
 
 #[test]
@@ -202,7 +206,9 @@ fn a_node_that_was_killed_tidies_the_wake_folder_at_its_next_start() {
     let id = approved_task(&mut alice, &mut bob);
     socket_of_run(&bob, &id);
     bob.kill();
-    eventually("the processes to end", || (processes_of(&bob) == 0).then_some(()));
+    eventually("the processes to end", || {
+        (processes_of(&bob.scratch.path("agent/run.sh")) == 0).then_some(())
+    });
     assert!(bob.scratch.path("project/.mcp.json").exists());
     bob.restart();
     alice.agent.await_state(&id, "failed");

@@ -22,7 +22,9 @@ pub fn run(folder: &Folder, Options { format, mut command }: Options) -> anyhow:
     command.truncate(if asks_last { 1 } else { usize::MAX });
     let command = super::command_line(&command);
     let call = Call::new("Bash", Action::Command(command.clone()), std::env::current_dir()?);
-    let judgement = folder.judge()?.judge(&call);
+    let code = folder.code_guard()?;
+    let mut judgement = code.judge.judge(&call);
+    code.review(&call, &mut judgement);
     let spans = judgement.findings.iter().map(|finding| (finding, judgement.span_of(finding)));
     if format.json || asks_last {
         let findings = spans.map(|(finding, span)| {
@@ -50,5 +52,7 @@ pub fn run(folder: &Folder, Options { format, mut command }: Options) -> anyhow:
             say!("  {}", printable(advice));
         }
     }
+    let review = judgement.code.as_ref().map(ToString::to_string).unwrap_or_default();
+    review.lines().for_each(|line| say!("{}", printable(line)));
     Ok(())
 }

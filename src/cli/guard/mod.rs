@@ -5,6 +5,7 @@ mod install;
 mod proof;
 mod report;
 mod restore;
+mod suppress;
 
 use std::io::Write;
 use std::process::ExitCode;
@@ -29,6 +30,10 @@ pub enum Command {
     Proof(proof::Options),
     /// Put a file back as it was before an agent's edit
     Restore(restore::Options),
+    /// Mark a finding of the code gate as false
+    Suppress(suppress::Options),
+    /// Serve the code gate's tools to an agent over stdio
+    Mcp,
 }
 
 pub async fn run(home: &Home, command: Command) -> anyhow::Result<ExitCode> {
@@ -45,6 +50,8 @@ pub async fn run(home: &Home, command: Command) -> anyhow::Result<ExitCode> {
         Command::Report(options) => report::run(&folder.ledger(), options)?,
         Command::Proof(options) => proof::run(&folder, options).await?,
         Command::Restore(options) => restore::run(&folder.snapshots(), options)?,
+        Command::Suppress(options) => suppress::run(&folder, options)?,
+        Command::Mcp => crate::mcp::serve_gate(folder).await?,
     }
     Ok(ExitCode::SUCCESS)
 }

@@ -9,6 +9,7 @@ use serde_json::json;
 
 use crate::cli::judge::printable;
 use crate::cli::{Format, say};
+use crate::gate::Finding;
 use crate::guard::{Conversation, Entry, Ledger, LedgerId, Tally};
 
 #[derive(Args)]
@@ -78,12 +79,16 @@ fn choose(
     })
 }
 
-fn print(Entry { at, tool, action, verdict, outcome, findings, .. }: &Entry) {
+fn print(Entry { at, tool, action, verdict, outcome, findings, code, .. }: &Entry) {
     let outcome = outcome.map(|it| format!(" ({})", it.to_string().replace('_', " ")));
     let (tool, action) = (printable(tool), printable(action));
     say!("\n{at} {verdict}{} {tool}: {action}", outcome.unwrap_or_default());
     for finding in findings {
         say!("  {}: {}", printable(&finding.rule), printable(&finding.reason));
         finding.proofs.iter().for_each(|needed| say!("    {}", printable(&needed.to_string())));
+    }
+    let found = code.iter().flat_map(|review| &review.findings);
+    for Finding { id, file, line, message, rule_id, .. } in found {
+        say!("    {}", printable(&format!("{file}:{line}: {message} [{rule_id}, id {id}]")));
     }
 }

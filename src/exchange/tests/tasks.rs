@@ -38,7 +38,16 @@ fn changes(configuration: &[&str]) -> Changes {
         ChangedFile { path: text("a.rs"), change: Change::Added, sha256: Some(Bytes([4; 32])) };
     let configuration = configuration.iter().map(ToString::to_string).collect();
     let (sha256, refused) = (Bytes([5; 32]), Vec::new());
-    let patch = Patch { sha256, bytes: 9, files: 1, added: 1, removed: 0, configuration, refused };
+    let patch = Patch {
+        sha256,
+        bytes: 9,
+        files: 1,
+        added: 1,
+        removed: 0,
+        configuration,
+        refused,
+        blocked: false,
+    };
     Changes { files: vec![file], patch: Some(patch), ..Changes::default() }
 }
 

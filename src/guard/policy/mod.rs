@@ -5,6 +5,7 @@
 
 mod hosts;
 mod limits;
+mod off_limits;
 mod options;
 mod paths;
 mod places;
@@ -19,6 +20,7 @@ mod tests;
 mod values;
 mod worth;
 
+pub use off_limits::{credential_places, off_limits};
 pub use paths::{file_risk, resolve};
 pub use reading::*;
 pub use skipped::skipped_test;

@@ -11,7 +11,7 @@ const RULE_FOLDERS: &str = ".drawbridge .sensorium";
 const CLIENT_FOLDERS: &str = ".claude .codex .gemini .cursor";
 pub(super) const HOOK_FILES: &str = ".claude/settings.json .claude/settings.local.json \
     .codex/hooks.json .codex/config.toml .gemini/settings.json .cursor/hooks.json";
-const KEY_FOLDERS: &str = ".ssh .aws .gnupg .azure .password-store .oci";
+pub(super) const KEY_FOLDERS: &str = ".ssh .aws .gnupg .azure .password-store .oci";
 /// Wherever they are, since other people's homes count too.
 pub(super) const CREDENTIALS: &str = ".kube/config .config/gcloud .docker/config.json .netrc \
     _netrc .git-credentials .pgpass .my.cnf .vault-token .pypirc .config/gh/hosts.yml \
@@ -19,6 +19,8 @@ pub(super) const CREDENTIALS: &str = ".kube/config .config/gcloud .docker/config
     .terraform.d/credentials.tfrc.json .config/rclone/rclone.conf .s3cfg .local/share/keyrings \
     library/keychains .claude/.credentials.json .codex/auth.json .gemini/oauth_creds.json \
     .config/cursor/auth.json .config/github-copilot";
+/// A project's files of these names are ordinary.
+pub(super) const HOME_CREDENTIALS: [&str; 2] = [".npmrc", ".claude.json"];
 const DISKS: &str = "sd hd vd xvd nvme mmcblk disk rdisk md dm- mapper/ nbd rbd ada nvd da0 da1 \
     mtd zvol/ root vg";
 
@@ -98,7 +100,7 @@ impl<'a> Guarded<'a> {
             .or_else(|| all.strip_prefix(names(self.at.drawbridge).as_slice()));
         if access == Access::Read {
             let private = own.is_some_and(|own| own.first().is_some_and(|name| name == "private"));
-            let in_home = [".npmrc", ".claude.json"].map(|name| self.at.home.join(name));
+            let in_home = HOME_CREDENTIALS.map(|name| self.at.home.join(name));
             // Projects keep their pipelines in folders of these names.
             let is_projects = !self.at.home.starts_with(self.at.cwd)
                 && [".aws", ".azure"].iter().any(|name| path.starts_with(self.at.cwd.join(name)))

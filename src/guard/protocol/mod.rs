@@ -13,7 +13,7 @@ pub use patch::edits_in;
 pub use reply::{Answer, Printed};
 pub use tools::command_in;
 
-use super::{Call, Dialect, Event, Reasoning, Source};
+use super::{Action, Call, Dialect, Event, Reasoning, Source};
 
 pub struct Payload {
     pub dialect: Dialect,
@@ -75,7 +75,7 @@ impl Payload {
                 Event::Before(call()?)
             }
             "PostToolUse" | "AfterTool" | "postToolUse" | "afterShellExecution" => match call() {
-                Ok(call @ Call { action: super::Action::Command(_), .. }) => {
+                Ok(call @ Call { action: Action::Command(_) | Action::Edit(..), .. }) => {
                     Event::After { call, succeeded: has_succeeded(dialect, &payload) }
                 }
                 _ => Event::Other,
@@ -108,7 +108,7 @@ fn call_in(event: &str, payload: &Value, started_in: &Path) -> Result<Call, Stri
     };
     let mut cwd = started_in.to_owned();
     cwd.extend(filled(&payload["cwd"]).or(filled(&payload["workspace_roots"][0])));
-    if matches!(action, super::Action::Command(_)) {
+    if matches!(action, Action::Command(_)) {
         let keys = ["dir_path", "directory", "workdir", "working_directory", "cwd"];
         cwd.extend(keys.into_iter().find_map(|key| filled(&input[key])));
     }

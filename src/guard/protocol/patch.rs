@@ -1,21 +1,27 @@
 //! Codex's `apply_patch` format.
 
-use crate::guard::{Change, Edit, Replacement};
+use crate::guard::{Change, Edit, Hunk};
 
 /// At least as lenient as Codex, so that no file which it would change is missed.
 pub fn edits_in(patch: &str) -> Vec<Edit> {
     let mut edits = Vec::<Edit>::new();
+    // What follows the patch, such as the end of a here-document, is no line of its last file.
+    let patch = patch
+        .rsplit_once("\n*** End Patch")
+        .filter(|(_, rest)| !rest.contains("*** "))
+        .map_or(patch, |(inside, _)| inside);
     for line in patch.lines() {
         let heading = |name: &str| line.trim().strip_prefix("*** ")?.strip_prefix(name);
         if let Some(path) = heading("Add File:") {
             edits.push(Edit::new(path.trim(), Change::Write(String::new())));
         } else if let Some(path) = heading("Update File:") {
-            edits.push(Edit::new(path.trim(), Change::Replace(Vec::new())));
+            edits.push(Edit::new(path.trim(), Change::Patch(Vec::new())));
         } else if let Some(path) = heading("Delete File:") {
             edits.push(Edit::new(path.trim(), Change::Delete));
         } else if let Some(edit) = edits.last_mut() {
             match heading("Move to:") {
                 Some(path) => edit.moved_to = Some(path.trim().to_owned()),
+                None if heading("End of File").is_some() => end_file(&mut edit.change),
                 None if line.starts_with("*** ") => {}
                 None => add_line(&mut edit.change, line),
             }
@@ -28,11 +34,12 @@ fn add_line(change: &mut Change, line: &str) {
     let (mark, text) = line.split_at_checked(1).unwrap_or((" ", ""));
     match change {
         Change::Write(content) if mark == "+" => content.extend([text, "\n"]),
-        Change::Replace(hunks) => {
+        Change::Patch(hunks) => {
             if mark == "@" || hunks.is_empty() {
-                hunks.push(Replacement::default());
+                let heading = line.strip_prefix("@@ ").unwrap_or_default().to_owned();
+                hunks.push(Hunk { heading, ..Hunk::default() });
             }
-            let Replacement { old, new, .. } = hunks.last_mut().expect("one was just added");
+            let Hunk { old, new, .. } = hunks.last_mut().expect("one was just added");
             if matches!(mark, " " | "-") {
                 old.extend([text, "\n"]);
             }
@@ -40,6 +47,14 @@ fn add_line(change: &mut Change, line: &str) {
                 new.extend([text, "\n"]);
             }
         }
-        Change::Write(_) | Change::Delete => {}
+        Change::Write(_) | Change::Replace(_) | Change::Delete => {}
+    }
+}
+
+fn end_file(change: &mut Change) {
+    if let Change::Patch(hunks) = change
+        && let Some(last) = hunks.last_mut()
+    {
+        last.is_at_end = true;
     }
 }

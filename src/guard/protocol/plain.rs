@@ -21,7 +21,7 @@ struct Form {
     session: Option<String>,
     task: Option<String>,
     reasoning: Option<String>,
-    /// Makes it the report of a command that has run.
+    /// Makes it the report of a command that has run, or of a write that was made.
     exit_status: Option<i64>,
 }
 

@@ -16,6 +16,10 @@ pub enum Answer {
     /// It was held, and not released.
     Held(String),
     Deny(String),
+    /// After a write, the agent is told to mend it.
+    Mend(String),
+    /// After a write, the agent is told this.
+    Remark(String),
     /// For the person, at the end of a turn.
     Summary(String),
 }
@@ -49,6 +53,8 @@ impl Answer {
                 let context = json!({ "hookEventName": "PreToolUse", "additionalContext": text });
                 return Some(json!({ "systemMessage": text, "hookSpecificOutput": context }));
             }
+            Self::Mend(text) => return Some(json!({ "decision": "block", "reason": text })),
+            Self::Remark(text) => return Some(context_after("PostToolUse", text)),
             Self::Ask(reason) => ("ask", reason),
             Self::Held(reason) | Self::Deny(reason) => ("deny", reason),
         };
@@ -63,6 +69,7 @@ impl Answer {
         match self {
             Self::Pass => None,
             Self::Warn(text) | Self::Summary(text) => Some(json!({ "systemMessage": text })),
+            Self::Mend(text) | Self::Remark(text) => Some(context_after("AfterTool", text)),
             Self::Ask(reason) | Self::Held(reason) | Self::Deny(reason) => {
                 Some(json!({ "decision": "deny", "reason": reason }))
             }
@@ -73,6 +80,7 @@ impl Answer {
         let (permission, text) = match self {
             Self::Pass | Self::Summary(_) => return json!({}),
             Self::Warn(text) => return json!({ "user_message": text, "agent_message": text }),
+            Self::Mend(text) | Self::Remark(text) => return json!({ "additional_context": text }),
             Self::Ask(reason) => ("ask", reason),
             Self::Held(reason) | Self::Deny(reason) => ("deny", reason),
         };
@@ -82,11 +90,17 @@ impl Answer {
     fn plain(self) -> Value {
         match self {
             Self::Pass | Self::Summary(_) => json!({ "decision": "allow" }),
-            Self::Warn(text) => json!({ "decision": "allow", "warning": text }),
+            Self::Warn(text) | Self::Mend(text) | Self::Remark(text) => {
+                json!({ "decision": "allow", "warning": text })
+            }
             Self::Ask(reason) | Self::Held(reason) => {
                 json!({ "decision": "hold", "reason": reason })
             }
             Self::Deny(reason) => json!({ "decision": "deny", "reason": reason }),
         }
     }
+}
+
+fn context_after(event: &str, text: String) -> Value {
+    json!({ "hookSpecificOutput": { "hookEventName": event, "additionalContext": text } })
 }

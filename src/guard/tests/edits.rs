@@ -7,7 +7,7 @@ const SENSORS: &str = "sensors:
 - {name: no-debug, action: hold, on_file_change: ['*.py'], block_if_contains: ['breakpoint']}
 ";
 
-fn action_of(tool: &str, input: serde_json::Value) -> Action {
+pub fn action_of(tool: &str, input: serde_json::Value) -> Action {
     let payload =
         json!({ "hook_event_name": "PreToolUse", "tool_name": tool, "tool_input": input });
     match Payload::parse(&payload.to_string(), None, "/".as_ref()).unwrap().event {
@@ -16,7 +16,7 @@ fn action_of(tool: &str, input: serde_json::Value) -> Action {
     }
 }
 
-fn patch(body: &str) -> Action {
+pub fn patch(body: &str) -> Action {
     action_of(
         "apply_patch",
         json!({ "command": format!("*** Begin Patch\n{body}\n*** End Patch") }),
@@ -83,7 +83,7 @@ fn a_credential_is_never_copied_into_the_snapshots() {
 fn replacing_everywhere_stays_bounded() {
     let everywhere = Replacement { old: "a".to_owned(), new: "a".repeat(1000), all: true };
     let after = Change::Replace(vec![everywhere; 50]).applied_to(&"a".repeat(1000)).unwrap();
-    assert!(after.len() < 3 * content::MAX_FILE_BYTES);
+    assert!(after.text.len() < 3 * content::MAX_FILE_BYTES);
 }
 
 proptest::proptest! {

@@ -1,5 +1,6 @@
 //! The engine on a scratch project. No command is ever run.
 
+mod code;
 mod edits;
 mod proofs;
 mod records;

@@ -28,10 +28,10 @@ pub struct Cue {
 }
 
 /// Spares a short-lived process, such as the guard's hook, the building of an automaton.
-pub fn is_short_and_free_of(screen: Screen, text: &str) -> bool {
+pub fn is_short_and_free_of(screen: Screen, text: &[u8]) -> bool {
     let rules = table::rules().iter().filter(|rule| rule.screen == screen);
     let is_in_text = |cue: &String| {
-        text.as_bytes().windows(cue.len()).any(|part| part.eq_ignore_ascii_case(cue.as_bytes()))
+        text.windows(cue.len()).any(|part| part.eq_ignore_ascii_case(cue.as_bytes()))
     };
     text.len() <= MAX_SHORT_BYTES && !rules.flat_map(|rule| &rule.cues).any(is_in_text)
 }

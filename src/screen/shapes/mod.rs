@@ -15,7 +15,7 @@ use std::sync::OnceLock;
 use aho_corasick::nfa::contiguous::NFA;
 use regex::bytes::{Match, Regex};
 
-pub use reader::SecretReader;
+pub use reader::{Secret, SecretReader};
 pub use values::Confidence;
 #[cfg(test)]
 pub use {cues::MAX_CUE_BYTES, reader::with_step};
@@ -48,19 +48,22 @@ struct Pass {
 }
 
 pub fn find(screen: Screen, text: &str) -> Vec<Hit> {
-    static CUES: [OnceLock<Cues<NFA>>; Screen::ALL.len()] = [const { OnceLock::new() }; _];
-    if CUES[screen as usize].get().is_none() && cues::is_short_and_free_of(screen, text) {
-        return Vec::new();
-    }
-    let cues = CUES[screen as usize].get_or_init(|| Cues::small(screen));
-    let mut hits = Vec::<Hit>::new();
-    let text = text.as_bytes();
+    let (text, mut hits) = (text.as_bytes(), Vec::<Hit>::new());
+    let Some(cues) = small_cues(screen, text) else { return hits };
     Pass::new(true).search(text, 0, cues.find(text, 0..text.len()), |hit| {
         if !hits.last_mut().is_some_and(|last| last.absorb(&hit)) {
             hits.push(hit);
         }
     });
     hits
+}
+
+/// `None` if the text plainly holds none.
+fn small_cues(screen: Screen, text: &[u8]) -> Option<&'static Cues<NFA>> {
+    static CUES: [OnceLock<Cues<NFA>>; Screen::ALL.len()] = [const { OnceLock::new() }; _];
+    let cues = &CUES[screen as usize];
+    (cues.get().is_some() || !cues::is_short_and_free_of(screen, text))
+        .then(|| cues.get_or_init(|| Cues::small(screen)))
 }
 
 /// The hits with all that has to go when they are removed.

@@ -7,9 +7,9 @@ use aho_corasick::dfa::DFA;
 use encoding_rs_io::DecodeReaderBytesBuilder;
 
 use super::cues::{Cues, MAX_CUE_BYTES};
-use super::{AHEAD, BEHIND, Confidence, Hit, Pass};
-use crate::screen::Screen;
+use super::{AHEAD, BEHIND, Confidence, Hit, Pass, small_cues};
 use crate::screen::table::Rule;
+use crate::screen::{Place, Screen};
 
 /// How far the window moves. With what is kept on both sides, it fits a core's cache.
 const STEP: usize = 128 * 1024;
@@ -21,6 +21,7 @@ static CUES: LazyLock<Cues<DFA>> = LazyLock::new(|| Cues::fast(Screen::HoldsSecr
 pub struct SecretReader {
     window: Box<[u8]>,
     decoding: Box<[u8]>,
+    is_for_few: bool,
 }
 
 /// Says where a secret is, and not what.
@@ -28,7 +29,10 @@ pub struct SecretReader {
 pub struct Secret {
     pub rule: &'static Rule,
     pub line: usize,
+    pub column: usize,
     pub confidence: Confidence,
+    /// Tells one secret from another, and is too short to test a guess against.
+    pub tag: u16,
 }
 
 impl Default for SecretReader {
@@ -38,60 +42,64 @@ impl Default for SecretReader {
 }
 
 pub fn with_step(step: usize) -> SecretReader {
-    SecretReader { window: vec![0; KEPT + step + AHEAD].into(), decoding: vec![0; 8 * 1024].into() }
+    let (window, decoding) = (vec![0; KEPT + step + AHEAD].into(), vec![0; 8 * 1024].into());
+    SecretReader { window, decoding, is_for_few: false }
 }
 
 impl SecretReader {
+    /// For a short text, building the fast automaton takes longer than it saves.
+    pub fn for_few_texts() -> Self {
+        Self { is_for_few: true, ..Self::default() }
+    }
+
     pub fn read(&mut self, source: impl Read, mut found: impl FnMut(Secret)) -> io::Result<()> {
         let mut source = DecodeReaderBytesBuilder::new()
             .utf8_passthru(true)
+            .strip_bom(true)
             .build_with_buffer(source, &mut self.decoding[..])?;
         let mut pass = Pass::new(false);
-        let mut last = None::<(Hit, usize)>;
-        let mut report = |(hit, line): (Hit, usize)| {
-            found(Secret { rule: hit.rule, line, confidence: hit.confidence });
+        let mut last = None::<(Hit, Place, u16)>;
+        let mut report = |(hit, Place { line, column, .. }, tag): (Hit, Place, u16)| {
+            found(Secret { rule: hit.rule, line, column, confidence: hit.confidence, tag });
         };
         let (mut offset, mut searched, mut filled) = (0, 0, 0);
-        let mut nulls = Nulls::default();
-        let mut lines = Lines { position: 0, line: 1 };
+        let (mut nulls, mut place) = (Nulls::default(), Place::default());
         loop {
             filled = nulls.fill(&mut source, &mut self.window, filled)?;
             let (window, is_last) = (&self.window[..filled], filled < self.window.len());
             let limit = if is_last { filled } else { filled - AHEAD };
-            pass.search(window, offset, CUES.find(window, searched..limit), |hit| {
-                if !last.as_mut().is_some_and(|(last, _)| last.absorb(&hit)) {
-                    let line = lines.move_to(window, hit.range.start - offset);
-                    last.replace((hit, line)).map(&mut report);
+            let on_hit = |hit: Hit| {
+                if !last.as_mut().is_some_and(|(last, ..)| last.absorb(&hit)) {
+                    let (start, end) = (hit.range.start - offset, hit.range.end - offset);
+                    place = place.moved_to(window, start);
+                    let tag = tag_of(&window[start..end.min(filled)]);
+                    last.replace((hit, place, tag)).map(&mut report);
                 }
-            });
+            };
+            if self.is_for_few && is_last && offset == 0 {
+                let cues = small_cues(Screen::HoldsSecret, window);
+                let cues = cues.into_iter().flat_map(|cues| cues.find(window, 0..limit));
+                pass.search(window, offset, cues, on_hit);
+            } else {
+                pass.search(window, offset, CUES.find(window, searched..limit), on_hit);
+            }
             if is_last {
                 last.map(report);
                 return Ok(());
             }
             let dropped = limit - KEPT;
-            lines = Lines { line: lines.move_to(window, dropped), position: 0 };
+            place = Place { position: 0, ..place.moved_to(window, dropped) };
             self.window.copy_within(dropped.., 0);
             (offset, searched, filled) = (offset + dropped, KEPT, filled - dropped);
         }
     }
 }
 
-/// The line at one position of the window.
-struct Lines {
-    position: usize,
-    line: usize,
-}
-
-impl Lines {
-    fn move_to(&mut self, window: &[u8], position: usize) -> usize {
-        let count = |from: usize, to: usize| memchr::memchr_iter(b'\n', &window[from..to]).count();
-        match position.checked_sub(self.position) {
-            Some(_) => self.line += count(self.position, position),
-            None => self.line -= count(position, self.position),
-        }
-        self.position = position;
-        self.line
-    }
+/// The same whatever the line ends.
+fn tag_of(secret: &[u8]) -> u16 {
+    let visible = secret.iter().copied().filter(|byte| !byte.is_ascii_whitespace());
+    let hash = blake3::hash(&Vec::from_iter(visible));
+    u16::from_le_bytes([hash.as_bytes()[0], hash.as_bytes()[1]])
 }
 
 /// Null bytes part the strings of a binary file, but stand after each letter in UTF-16 that has no

@@ -73,7 +73,7 @@ pub fn launch(job: &Job, purpose: &Purpose) -> io::Result<Launch> {
         settings["hooks"] = json!({
             "SessionStart": [{ "hooks": [hook] }],
             "PreToolUse": [{ "hooks": [gate] }],
-            "PostToolUse": [{ "matcher": "Bash", "hooks": [hook] }],
+            "PostToolUse": [{ "matcher": "Bash|Write|Edit|MultiEdit", "hooks": [hook] }],
         });
         settings["disableAllHooks"] = false.into();
         settings["showThinkingSummaries"] = true.into();
@@ -116,7 +116,7 @@ pub fn launch(job: &Job, purpose: &Purpose) -> io::Result<Launch> {
 
     variables.extend(SWITCHES.map(|name| (name.to_owned(), "1".to_owned())));
     variables.insert("CLAUDE_CONFIG_DIR".to_owned(), text(&state.client));
-    variables.insert("CLAUDE_CODE_TMPDIR".to_owned(), text(sandbox::temporary(state)));
+    variables.insert("CLAUDE_CODE_TMPDIR".to_owned(), text(sandbox::temporary(&state.temporary)));
     let loan = Loan::new(&folder(host), LOGIN_FILE, state)?;
     if cfg!(target_os = "macos") && loan.is_none() {
         // The login is in the keychain, under a name that depends on the person's own folder.

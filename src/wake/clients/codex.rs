@@ -175,7 +175,7 @@ fn filesystem(job: &Job) -> Map<String, Value> {
     set(&scope.work, if scope.writes { "write" } else { "read" });
     // For the links to what else the agent needs. Never writable: the client obeys files there.
     set(&state.home, "read");
-    set(&sandbox::temporary(state), "write");
+    set(&sandbox::temporary(&state.temporary), "write");
     // Not the whole folder, since the sandbox's own helper is in it.
     let mut denied = Vec::from([LOGIN_FILE, CONFIG_FILE].map(|name| state.client.join(name)));
     if !sandbox::surrounds(true) {
@@ -202,7 +202,7 @@ fn hooks(config: &Path, guard: &str) -> Value {
     let mut groups = vec![
         ("SessionStart", "session_start", None, guard),
         ("PreToolUse", "pre_tool_use", None, guard),
-        ("PostToolUse", "post_tool_use", Some("Bash"), guard),
+        ("PostToolUse", "post_tool_use", Some("Bash|apply_patch"), guard),
     ];
     if cfg!(unix) {
         groups.push(("PreToolUse", "pre_tool_use", Some("Bash"), COMMANDS_HOOK));

@@ -19,7 +19,6 @@ use super::gate::{self, Gate};
 use super::pins::Pins;
 use crate::model::{RunFailure, RunFault};
 use crate::wake::host::text;
-use crate::wake::state::State;
 use crate::wake::view::{Right, View};
 
 /// The sandbox's first process. The kernel ends all the others before it counts as ended.
@@ -105,7 +104,7 @@ pub async fn start(confined: Confined) -> Result<(Child, Tree), RunFailure> {
     Ok((child, tree))
 }
 
-pub fn temporary(_state: &State) -> PathBuf {
+pub fn temporary(_own: &Path) -> PathBuf {
     TEMPORARY.into()
 }
 

@@ -10,7 +10,6 @@ use super::Confined;
 use super::gate::{self, Gate};
 use crate::model::{RunFailure, RunFault};
 use crate::wake::host::text;
-use crate::wake::state::State;
 use crate::wake::view::{Right, View};
 
 /// A watchdog, which kills the run when its input closes. So it does even if the node is killed.
@@ -100,8 +99,8 @@ pub async fn start(confined: Confined) -> Result<(Child, Tree), RunFailure> {
     })
 }
 
-pub fn temporary(state: &State) -> PathBuf {
-    state.temporary.clone()
+pub fn temporary(own: &Path) -> PathBuf {
+    own.to_owned()
 }
 
 pub fn nested_probe() -> Option<Vec<String>> {

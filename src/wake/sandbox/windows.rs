@@ -1,14 +1,13 @@
 //! Windows: no sandbox of ours, so only presets run. A job object holds their processes together.
 
 use std::io;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use tokio::process::Child;
 use win32job::{ExtendedLimitInfo, Job};
 
 use super::Confined;
 use crate::model::{RunFailure, RunFault};
-use crate::wake::state::State;
 use crate::wake::view::View;
 
 /// The system kills the job's processes when it is closed, also by the node's death.
@@ -33,8 +32,8 @@ pub async fn start(confined: Confined) -> Result<(Child, Tree), RunFailure> {
     Ok((child, Tree(Some(job))))
 }
 
-pub fn temporary(state: &State) -> PathBuf {
-    state.temporary.clone()
+pub fn temporary(own: &Path) -> PathBuf {
+    own.to_owned()
 }
 
 pub fn nested_probe() -> Option<Vec<String>> {

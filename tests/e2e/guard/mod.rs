@@ -2,7 +2,10 @@
 
 mod auditor;
 mod cards;
+mod code;
 mod commands;
+#[cfg(target_os = "linux")]
+mod engines;
 mod protocols;
 #[cfg(target_os = "linux")]
 mod woken;

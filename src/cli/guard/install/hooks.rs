@@ -35,12 +35,12 @@ impl Hooks {
         let events: &[_] = match self.agent {
             Agent::ClaudeCode | Agent::Codex => &[
                 ("PreToolUse", Before, None),
-                ("PostToolUse", After, Some("Bash")),
+                ("PostToolUse", After, Some("Bash|Write|Edit|MultiEdit|apply_patch")),
                 ("Stop", After, None),
             ],
             Agent::Gemini => &[
                 ("BeforeTool", Before, None),
-                ("AfterTool", After, Some("run_shell_command")),
+                ("AfterTool", After, Some("run_shell_command|write_file|replace")),
                 ("AfterAgent", After, None),
             ],
             // Only the first two can ask the person, so `preToolUse` leaves their tools to them.
@@ -49,6 +49,7 @@ impl Hooks {
                 ("beforeMCPExecution", Before, None),
                 ("preToolUse", Before, Some("^(?!Shell$|MCP:)")),
                 ("afterShellExecution", After, None),
+                ("postToolUse", After, Some("^(Write|StrReplace)$")),
                 ("stop", After, None),
             ],
         };

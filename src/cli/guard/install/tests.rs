@@ -134,7 +134,10 @@ fn a_missing_program_blocks_a_tool_and_never_a_stop() {
         }
     }
     for (event, entry) in hooks_at(Agent::Cursor, "/drawbridge").entries() {
-        assert_eq!(entry["failClosed"], !matches!(event, "afterShellExecution" | "stop"));
+        assert_eq!(
+            entry["failClosed"],
+            !matches!(event, "afterShellExecution" | "postToolUse" | "stop")
+        );
     }
 }
 

@@ -32,6 +32,7 @@ pub fn read(reader: &mut Reader, call: &Call) -> Option<Stream> {
             options.from(2).iter().for_each(|file| reader.touch(file, Access::Write));
             None
         }
+        ("guard", "suppress") if options.has("--list") => None,
         ("guard", "report") => options.has("--clear").then_some("It clears the guard's ledger."),
         ("guard", _) if among(second, "remove init suppress") || second.contains(MARKS) => {
             Some("It changes the guard's hooks or rules.")

@@ -1,0 +1,44 @@
+//! What a touch changes about the code gate of woken runs.
+
+use super::{Approved, Checkpoint};
+use crate::gate::{Engines, FindingId, Suppression};
+use crate::model::{Problem, Timestamp};
+use crate::vault::Event;
+
+impl Checkpoint {
+    pub(super) fn set_engines(&mut self, engines: Engines, now: Timestamp) -> Approved {
+        self.authority_mut().gate.engines = engines;
+        let what = "Changed the code gate's engines".to_owned();
+        self.record_change(Event::new("engines_changed"), what, now);
+        Approved::Gate
+    }
+
+    pub(super) fn suppress(
+        &mut self,
+        id: FindingId,
+        reason: &str,
+        now: Timestamp,
+    ) -> Result<Approved, Problem> {
+        self.authority_mut().gate.suppressed = self.with_suppressed(id, reason, now)?;
+        let what = format!("Suppressed the finding {id}");
+        self.record_change(Event::new("finding_suppressed").detail(id), what, now);
+        Ok(Approved::Gate)
+    }
+
+    pub(super) fn unsuppress(&mut self, id: FindingId, now: Timestamp) -> Approved {
+        self.authority_mut().gate.suppressed.retain(|other| other.id != id);
+        let what = format!("Stopped suppressing the finding {id}");
+        self.record_change(Event::new("finding_unsuppressed").detail(id), what, now);
+        Approved::Gate
+    }
+
+    pub(super) fn with_suppressed(
+        &self,
+        id: FindingId,
+        reason: &str,
+        now: Timestamp,
+    ) -> Result<Vec<Suppression>, Problem> {
+        Suppression::added_to(&self.gate().suppressed, id, reason, now)
+            .map_err(|cause| Problem::BadGate(cause.to_owned()))
+    }
+}

@@ -1,0 +1,70 @@
+//! `scan`: the code gate on files and folders. It needs no node.
+
+use std::path::PathBuf;
+use std::process::ExitCode;
+use std::time::Duration;
+
+use clap::Args;
+
+use super::judge::printable;
+use super::{Format, say};
+use crate::gate::{self, EngineName, Finding, Verdict};
+use crate::scan::{self, Choice, Report};
+use crate::vault::Home;
+
+const EXIT_BLOCK: u8 = 2;
+
+#[derive(Args)]
+pub struct Options {
+    /// Run only these engines
+    #[arg(long, value_name = "ENGINE", ignore_case = true, value_delimiter = ',')]
+    only: Vec<EngineName>,
+    #[command(flatten)]
+    format: Format,
+    /// Print SARIF 2.1.0
+    #[arg(long, conflicts_with = "json")]
+    sarif: bool,
+    /// How long the external engines may take
+    #[arg(long, value_name = "SECONDS", default_value_t = gate::BUDGET.as_secs())]
+    #[arg(value_parser = clap::value_parser!(u64).range(1..=3600))]
+    budget: u64,
+    /// Files and folders
+    #[arg(required = true, value_name = "PATH")]
+    paths: Vec<PathBuf>,
+}
+
+pub fn run(home: &Home, options: Options) -> anyhow::Result<ExitCode> {
+    let Options { only, format, sarif, budget, paths } = options;
+    let report = scan::run(&paths, &Choice { only, budget: Duration::from_secs(budget) }, home)?;
+    match (format.json, sarif) {
+        (true, _) => say!("{}", serde_json::to_string(&report)?),
+        (_, true) => say!("{}", report.sarif()),
+        _ => print(&report),
+    }
+    Ok(match report.review.verdict {
+        Verdict::Block => ExitCode::from(EXIT_BLOCK),
+        _ if !report.unread.is_empty() => ExitCode::FAILURE,
+        Verdict::Allow | Verdict::Warn => ExitCode::SUCCESS,
+    })
+}
+
+fn print_finding(finding: &Finding) {
+    let Finding { id, file, line, column, severity, message, rule_id, .. } = finding;
+    let Finding { engine, evidence, remediation, verdict, .. } = finding;
+    say!("{}", printable(&format!("{file}:{line}: {severity}: {message} [{rule_id}]")));
+    if *verdict > Verdict::Allow {
+        if evidence != crate::screen::REMOVED {
+            say!("    {}", printable(evidence));
+        }
+        say!("    {} ({engine}, column {column}, id {id})", printable(remediation));
+    }
+}
+
+fn print(report: &Report) {
+    let Report { review, files, .. } = report;
+    review.findings.iter().for_each(print_finding);
+    report.notices().iter().for_each(|notice| say!("{}", printable(notice)));
+    let count = |count: usize, noun| format!("{count} {noun}{}", if count == 1 { "" } else { "s" });
+    let findings = count(review.findings.len() + review.omitted, "finding");
+    say!("{}: {findings} in {}", review.verdict, count(*files, "file"));
+}

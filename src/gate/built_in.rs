@@ -1,0 +1,63 @@
+//! The engines inside the binary.
+
+use std::sync::Arc;
+use std::time::Instant;
+
+use super::source::Marks;
+use super::{Engine, EngineName, Failure, Hit, Hits, Source};
+use crate::screen::SecretReader;
+
+struct Secrets;
+
+struct OnTree(EngineName, fn(&Marks) -> &Vec<Hit>);
+
+pub fn all() -> Vec<Arc<dyn Engine>> {
+    vec![
+        Arc::new(Secrets),
+        Arc::new(OnTree(EngineName::Syntax, |marks| &marks.syntax_errors)),
+        Arc::new(OnTree(EngineName::Rules, |marks| &marks.faults)),
+    ]
+}
+
+impl Engine for Secrets {
+    fn name(&self) -> EngineName {
+        EngineName::Secrets
+    }
+
+    fn takes(&self, _: &Source) -> bool {
+        true
+    }
+
+    /// Reading the text takes no longer than a look in the cache.
+    fn context(&self, _: &[&Source]) -> Option<String> {
+        None
+    }
+
+    fn examine(&self, sources: &[&Source], _: Instant) -> Hits {
+        let mut reader = SecretReader::for_few_texts();
+        let hits = sources.iter().map(|source| {
+            let mut hits = Vec::new();
+            let read = reader.read(source.text.as_bytes(), |it| hits.push(Hit::of_secret(it)));
+            read.map(|()| hits).map_err(Failure::crashed)
+        });
+        hits.collect()
+    }
+}
+
+impl Engine for OnTree {
+    fn name(&self) -> EngineName {
+        self.0
+    }
+
+    fn takes(&self, source: &Source) -> bool {
+        source.language.is_some() && (source.is_exact || self.0 != EngineName::Syntax)
+    }
+
+    fn context(&self, _: &[&Source]) -> Option<String> {
+        Some(String::new())
+    }
+
+    fn examine(&self, sources: &[&Source], deadline: Instant) -> Hits {
+        sources.iter().map(|source| Ok(self.1(source.marks(deadline)?).clone())).collect()
+    }
+}

@@ -1,0 +1,112 @@
+//! A file before and after a change, and which hits the change brought.
+
+use std::collections::HashMap;
+use std::ops::Range;
+use std::path::Path;
+use std::sync::OnceLock;
+use std::time::{Duration, Instant};
+
+use super::{EngineName, Finding, FindingId, Hit, Note, Source, Verdict, why_not_code};
+use crate::screen;
+
+pub struct Draft {
+    pub after: Source,
+    /// Without one, everything in it is new.
+    pub before: Option<Source>,
+    /// What its findings call it.
+    shown_as: String,
+    /// Lines of `after`, from 0.
+    changed: OnceLock<Vec<Range<usize>>>,
+}
+
+/// Past it the comparison is coarser, and takes more lines for changed.
+const DIFF_PATIENCE: Duration = Duration::from_millis(100);
+
+impl Draft {
+    pub fn new(project: &Path, path: &Path, before: String, after: String) -> Self {
+        let after = Source::new(project, path, after);
+        let before = (!before.is_empty()).then(|| Source::new(project, path, before));
+        Self { shown_as: after.name(), after, before, changed: OnceLock::new() }
+    }
+
+    pub fn shown_as(self, name: &str) -> Self {
+        Self { shown_as: name.to_owned(), ..self }
+    }
+
+    pub(super) fn note(&self) -> Option<Note> {
+        let Source { text, path, .. } = &self.after;
+        let note = why_not_code(text, text.len()).filter(|_| super::Language::of(path).is_some());
+        note.map(|note| Note::new(&self.shown_as, note))
+    }
+
+    pub(super) fn needs_baseline(&self, hits: &[Hit]) -> bool {
+        self.before.is_some() && !hits.is_empty()
+    }
+
+    /// For each hit. If the engine gave no `baseline` in time, only the changed lines count.
+    pub(super) fn introduced(
+        &self,
+        engine: EngineName,
+        hits: &[Hit],
+        baseline: Option<&[Hit]>,
+        deadline: Instant,
+    ) -> Vec<bool> {
+        let Some(before) = self.before.as_ref().filter(|_| !hits.is_empty()) else {
+            return vec![true; hits.len()];
+        };
+        let blocking = |hits: &[Hit]| {
+            hits.iter().filter(|hit| hit.verdict(EngineName::Syntax) == Verdict::Block).count()
+        };
+        // In a broken file any edit moves the parser's errors, and mending it uncovers old faults.
+        let errors_before = match engine {
+            EngineName::Secrets => 0,
+            EngineName::Syntax => baseline.map_or(0, blocking),
+            _ => before.marks(deadline).map_or(0, |marks| blocking(&marks.syntax_errors)),
+        };
+        if engine == EngineName::Syntax && errors_before >= blocking(hits).max(1) {
+            return vec![false; hits.len()];
+        }
+        let may_be_elsewhere = baseline.is_some() && errors_before == 0;
+
+        let mut old = HashMap::<_, usize>::new();
+        for hit in baseline.unwrap_or_default() {
+            *old.entry((&hit.rule_id, hit.anchor, hit.verdict(engine))).or_default() += 1;
+        }
+        let mut is_new = vec![false; hits.len()];
+        // Of two alike, the one on an unchanged line is the old one.
+        for is_changed in [false, true] {
+            let now = hits.iter().zip(&mut is_new);
+            for (hit, is_new) in now.filter(|(hit, _)| self.has_changed(hit.line) == is_changed) {
+                match old.get_mut(&(&hit.rule_id, hit.anchor, hit.verdict(engine))) {
+                    Some(left @ 1..) => *left -= 1,
+                    _ => *is_new = is_changed || may_be_elsewhere,
+                }
+            }
+        }
+        is_new
+    }
+
+    pub(super) fn finding(&self, engine: EngineName, id: FindingId, hit: Hit) -> Finding {
+        let evidence = match engine {
+            EngineName::Secrets => screen::REMOVED.into(),
+            _ => self.after.evidence(hit.line, hit.column).into(),
+        };
+        Finding::new((engine, id), screen::without_secrets(&self.shown_as), evidence, hit)
+    }
+
+    fn has_changed(&self, line: usize) -> bool {
+        let changed = self.changed.get_or_init(|| {
+            let before = self.before.as_ref().map_or("", |before| &before.text);
+            let [old, new] =
+                [before, &self.after.text].map(|text| Vec::from_iter(text.split('\n')));
+            let deadline = Some(Instant::now() + DIFF_PATIENCE);
+            let diff =
+                similar::capture_diff_slices_deadline(Default::default(), &old, &new, deadline);
+            let changes = diff.iter().filter(|op| op.tag() != similar::DiffTag::Equal);
+            changes.map(|op| op.new_range()).collect()
+        });
+        let line = line.saturating_sub(1);
+        let next = changed.get(changed.partition_point(|lines| lines.end <= line));
+        next.is_some_and(|lines| lines.contains(&line))
+    }
+}

@@ -1,0 +1,128 @@
+//! What the gate asks of an engine, and what it says of one that did not answer.
+
+use std::time::Instant;
+
+use serde::{Deserialize, Serialize};
+
+use super::{Hit, Source};
+
+/// For each source, in their order.
+pub type Hits = Result<Vec<Vec<Hit>>, Failure>;
+
+/// It gets all the files of a change at once, each with its project, so it may read across files or
+/// ask a model. What is new, what is suppressed and what blocks is not its concern.
+pub trait Engine: Send + Sync {
+    fn name(&self) -> EngineName;
+
+    fn takes(&self, source: &Source) -> bool;
+
+    /// All that its answer depends on besides the sources. With `None`, nothing is cached.
+    fn context(&self, sources: &[&Source]) -> Option<String>;
+
+    fn examine(&self, sources: &[&Source], deadline: Instant) -> Hits;
+}
+
+#[derive(
+    Clone,
+    Copy,
+    Debug,
+    PartialEq,
+    Eq,
+    PartialOrd,
+    Ord,
+    Serialize,
+    Deserialize,
+    strum::Display,
+    clap::ValueEnum,
+)]
+#[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
+pub enum EngineName {
+    Secrets,
+    Syntax,
+    Rules,
+    Eslint,
+    Tsc,
+    Pyright,
+    Ruff,
+    Semgrep,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Failure {
+    pub state: State,
+    /// In whole sentences.
+    pub detail: String,
+}
+
+/// From the least to the most noteworthy.
+#[derive(
+    Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, strum::Display,
+)]
+#[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
+pub enum State {
+    Ran,
+    Off,
+    Missing,
+    /// It needs a sandbox that is not there, or would run code that may not be run.
+    Refused,
+    Slow,
+    Crashed,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct EngineReport {
+    pub engine: EngineName,
+    pub state: State,
+    #[serde(default, skip_serializing_if = "String::is_empty")]
+    pub detail: String,
+}
+
+impl State {
+    /// What follows an engine's name in a sentence.
+    pub fn as_predicate(self) -> &'static str {
+        match self {
+            Self::Ran => "ran",
+            Self::Off => "is turned off",
+            Self::Missing => "is not installed",
+            Self::Refused => "may not run here",
+            Self::Slow => "was too slow",
+            Self::Crashed => "failed",
+        }
+    }
+}
+
+impl Failure {
+    pub fn new(state: State, detail: impl ToString) -> Self {
+        Self { state, detail: super::finding::shown(&detail.to_string(), "") }
+    }
+
+    pub fn slow() -> Self {
+        Self::new(State::Slow, "")
+    }
+
+    pub fn crashed(detail: impl ToString) -> Self {
+        Self::new(State::Crashed, detail)
+    }
+}
+
+impl EngineReport {
+    pub fn of(engine: EngineName, failure: Option<&Failure>) -> Self {
+        let Failure { state, detail } =
+            failure.cloned().unwrap_or(Failure { state: State::Ran, detail: String::new() });
+        Self { engine, state, detail }
+    }
+
+    /// It is there, and should have answered.
+    pub fn has_failed(&self) -> bool {
+        self.state >= State::Slow
+    }
+}
+
+impl std::fmt::Display for EngineReport {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        let (why, detail) = (self.state.as_predicate(), &self.detail);
+        f.write_str(format!("{} was skipped: it {why}. {detail}", self.engine).trim_end())
+    }
+}

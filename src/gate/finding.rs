@@ -1,0 +1,203 @@
+//! What an engine found, and the one function that says what follows from it.
+
+use std::borrow::Cow;
+use std::collections::HashMap;
+
+use serde::{Deserialize, Serialize};
+
+use super::{EngineName, Key};
+use crate::model::Bytes;
+use crate::screen::{self, Confidence, Rule, Screen};
+
+/// The same while the file keeps its name and the code its words, wherever the lines move.
+pub type FindingId = Bytes<6>;
+
+/// It never holds a recognised secret.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Finding {
+    pub id: FindingId,
+    pub engine: EngineName,
+    pub file: String,
+    pub line: usize,
+    /// In characters, from 1.
+    pub column: usize,
+    pub rule_id: Cow<'static, str>,
+    pub cwe: Option<String>,
+    pub severity: Severity,
+    pub message: Cow<'static, str>,
+    pub evidence: Cow<'static, str>,
+    pub confidence: f64,
+    pub remediation: Cow<'static, str>,
+    /// What it leads to by itself.
+    pub verdict: Verdict,
+}
+
+/// An engine's part of a finding.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Hit {
+    pub line: usize,
+    pub column: usize,
+    pub rule_id: Cow<'static, str>,
+    pub cwe: Option<u16>,
+    pub severity: Severity,
+    pub confidence: f64,
+    pub message: Cow<'static, str>,
+    pub remediation: Cow<'static, str>,
+    /// Stands for the code at fault, in any version of the file.
+    pub anchor: u64,
+}
+
+#[derive(
+    Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, strum::Display,
+)]
+#[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
+pub enum Severity {
+    Low,
+    Medium,
+    High,
+    Critical,
+}
+
+#[derive(
+    Clone,
+    Copy,
+    Debug,
+    Default,
+    PartialEq,
+    Eq,
+    PartialOrd,
+    Ord,
+    Hash,
+    Serialize,
+    Deserialize,
+    strum::Display,
+)]
+#[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
+pub enum Verdict {
+    #[default]
+    Allow,
+    Warn,
+    Block,
+}
+
+/// Names one engine's hits in one file, from the top, so that repeats of the same code differ.
+pub struct Ids {
+    of_file: Key,
+    seen: HashMap<FindingId, u64>,
+}
+
+const HARD_CODED_CREDENTIAL: u16 = 798;
+const SECRET_REMEDIATION: &str = "Take the value out, and read it at run time from an environment \
+    variable or a secret store. In an example or a test, use a plain placeholder such as YOUR_API_KEY. \
+    If a real value must be stored, ask your person to put it there.";
+const MAX_SHOWN_BYTES: usize = 600;
+/// A secret that begins before the cut is recognised if it ends within this many bytes after it.
+const LOOK_AHEAD_BYTES: usize = 4 * 1024;
+
+impl Hit {
+    pub fn verdict(&self, engine: EngineName) -> Verdict {
+        match (self.severity, self.confidence) {
+            (Severity::Critical, _) if engine == EngineName::Secrets => Verdict::Block,
+            (Severity::High | Severity::Critical, 0.85..) => Verdict::Block,
+            (Severity::Medium | Severity::High | Severity::Critical, 0.6..) => Verdict::Warn,
+            _ => Verdict::Allow,
+        }
+    }
+
+    pub fn of_secret(secret: screen::Secret) -> Self {
+        let screen::Secret { rule, line, column, confidence, tag } = secret;
+        Self { line, column, anchor: tag.into(), ..Self::of_secret_rule(rule, confidence) }
+    }
+
+    /// For the file as a whole.
+    pub fn of_secret_rule(rule: &'static Rule, confidence: Confidence) -> Self {
+        let (severity, confidence) = match confidence {
+            Confidence::Certain => (Severity::Critical, 0.95),
+            Confidence::Likely => (Severity::High, 0.85),
+            Confidence::Possible => (Severity::Medium, 0.6),
+        };
+        Self {
+            line: 1,
+            column: 1,
+            rule_id: rule.id.as_str().into(),
+            cwe: Some(HARD_CODED_CREDENTIAL),
+            severity,
+            confidence,
+            message: rule.reason.as_str().into(),
+            remediation: SECRET_REMEDIATION.into(),
+            anchor: 0,
+        }
+    }
+
+    /// Ignores white space and the kind of quotes, which a formatter may change.
+    pub fn anchor_of(code: &str) -> u64 {
+        let kept =
+            code.bytes().filter(|byte| !byte.is_ascii_whitespace() && !b"'\"".contains(byte));
+        u64::from_le_bytes(Key::default().and(Vec::from_iter(kept.take(LOOK_AHEAD_BYTES))).start())
+    }
+
+    /// For a message that another program wrote, and that may quote the `code`.
+    pub fn made_safe(self, code: &str) -> Self {
+        let [rule_id, message, remediation] =
+            [&self.rule_id, &self.message, &self.remediation].map(|it| shown(it, code).into());
+        Self { rule_id, message, remediation, ..self }
+    }
+}
+
+impl Finding {
+    /// `file` and `evidence` hold no secret.
+    pub fn new(
+        (engine, id): (EngineName, FindingId),
+        file: String,
+        evidence: Cow<'static, str>,
+        hit: Hit,
+    ) -> Self {
+        let (verdict, cwe) = (hit.verdict(engine), hit.cwe.map(|number| format!("CWE-{number}")));
+        let Hit { line, column, rule_id, severity, confidence, message, remediation, .. } = hit;
+        Self {
+            id,
+            engine,
+            file,
+            line,
+            column,
+            rule_id,
+            cwe,
+            severity,
+            message,
+            evidence,
+            confidence,
+            remediation,
+            verdict,
+        }
+    }
+}
+
+impl Ids {
+    /// `file` is its name within its project.
+    pub fn new(engine: EngineName, file: &str) -> Self {
+        Self { of_file: Key::default().and(engine.to_string()).and(file), seen: HashMap::new() }
+    }
+
+    pub fn next(&mut self, hit: &Hit) -> FindingId {
+        let key = self.of_file.clone().and(&*hit.rule_id).and(hit.anchor.to_le_bytes());
+        let repeats = self.seen.entry(Bytes(key.start())).or_default();
+        *repeats += 1;
+        Bytes(key.and(repeats.to_le_bytes()).start())
+    }
+}
+
+/// On one short line, without secrets. A password that is recognised in `beside` may stand bare in it.
+pub fn shown(text: &str, beside: &str) -> String {
+    let [text, beside] =
+        [text, beside].map(|it| &it[..it.floor_char_boundary(MAX_SHOWN_BYTES + LOOK_AHEAD_BYTES)]);
+    let flags = screen::flags(&[Screen::HoldsSecret], &[text, beside]);
+    let safe = screen::without(&screen::spans_of(&flags), 0, text);
+    let words = safe.split(|c: char| c.is_whitespace() || c.is_control());
+    let line = words.filter(|word| !word.is_empty()).collect::<Vec<_>>().join(" ");
+    match line.len() > MAX_SHOWN_BYTES {
+        true => format!("{}…", &line[..line.floor_char_boundary(MAX_SHOWN_BYTES)]),
+        false => line,
+    }
+}

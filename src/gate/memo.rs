@@ -1,0 +1,100 @@
+//! Keeps values by a hash for a while. It is bounded, so any value may be gone.
+
+use std::collections::VecDeque;
+use std::path::PathBuf;
+use std::sync::{Arc, Mutex, PoisonError};
+use std::{fs, io};
+
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+
+use crate::vault::{create_private_folder, replace_file};
+
+#[derive(Clone)]
+pub enum Memo {
+    /// A key's first byte names its file, so nothing is ever listed or cleaned up.
+    Folder(PathBuf),
+    /// For a woken run, whose gate must not depend on a file that an agent could write.
+    Memory(Arc<Mutex<VecDeque<Vec<u8>>>>),
+}
+
+/// A hash of several parts.
+#[derive(Clone, Default)]
+pub struct Key([u8; 32]);
+
+const MAX_VALUE_BYTES: usize = 4 * 1024 * 1024;
+const MAX_IN_MEMORY: usize = 16;
+
+impl Memo {
+    pub fn in_memory() -> Self {
+        Self::Memory(Arc::default())
+    }
+
+    pub fn get<T: DeserializeOwned>(&self, key: &Key) -> Option<T> {
+        let parse = |record: &[u8]| serde_json::from_slice(record.strip_prefix(&key.0)?).ok();
+        match self {
+            Self::Folder(folder) => {
+                let file = folder.join(key.slot());
+                parse(&fs::read(file.is_file().then_some(file)?).ok()?)
+            }
+            Self::Memory(records) => records
+                .lock()
+                .unwrap_or_else(PoisonError::into_inner)
+                .iter()
+                .find_map(|it| parse(it)),
+        }
+    }
+
+    pub fn take<T: DeserializeOwned>(&self, key: &Key) -> Option<T> {
+        let value = self.get(key)?;
+        match self {
+            Self::Folder(folder) => drop(fs::remove_file(folder.join(key.slot()))),
+            Self::Memory(records) => (records.lock().unwrap_or_else(PoisonError::into_inner))
+                .retain(|record| !record.starts_with(&key.0)),
+        }
+        Some(value)
+    }
+
+    pub fn put(&self, key: &Key, value: &impl Serialize) -> io::Result<()> {
+        let mut record = key.0.to_vec();
+        serde_json::to_writer(&mut record, value)?;
+        if record.len() > MAX_VALUE_BYTES {
+            return Err(io::Error::other("it is over 4 MiB"));
+        }
+        match self {
+            Self::Folder(folder) => {
+                let file = folder.join(key.slot());
+                // Renaming over a file makes ext4 write the new one out at once.
+                fs::remove_file(&file).ok();
+                let write = || replace_file(&file, &record);
+                write().or_else(|_| create_private_folder(folder).and_then(|()| write()))
+            }
+            Self::Memory(records) => {
+                let mut records = records.lock().unwrap_or_else(PoisonError::into_inner);
+                records.push_front(record);
+                records.truncate(MAX_IN_MEMORY);
+                Ok(())
+            }
+        }
+    }
+}
+
+impl Key {
+    /// Another build may have other rules.
+    pub fn of_this_build() -> Self {
+        let program = std::env::current_exe().and_then(fs::metadata);
+        Self::default().and(format!("{:?}", program.map(|it| (it.len(), it.modified()))))
+    }
+
+    pub fn and(self, part: impl AsRef<[u8]>) -> Self {
+        Self(blake3::keyed_hash(&self.0, part.as_ref()).into())
+    }
+
+    pub fn start<const N: usize>(&self) -> [u8; N] {
+        *self.0.first_chunk().expect("no id is longer than a hash")
+    }
+
+    fn slot(&self) -> String {
+        format!("{:02x}", self.0[0])
+    }
+}

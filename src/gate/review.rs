@@ -1,0 +1,130 @@
+//! What the gate made of a change, and how an agent is told.
+
+use std::cmp::Reverse;
+use std::fmt::{self, Display};
+
+use serde::{Deserialize, Serialize};
+
+use super::{EngineReport, Finding, State, Verdict};
+use crate::screen;
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Review {
+    pub verdict: Verdict,
+    pub findings: Vec<Finding>,
+    /// Findings past the limit. They count towards the verdict.
+    pub omitted: usize,
+    pub suppressed: usize,
+    /// Those that applied to any of the files.
+    pub engines: Vec<EngineReport>,
+    pub notes: Vec<Note>,
+    #[serde(skip)]
+    listed: [usize; 3],
+}
+
+/// Says why a file was not judged in full.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct Note {
+    pub file: String,
+    pub note: String,
+}
+
+/// For each verdict, so that many weak findings cannot crowd out a strong one.
+const MAX_FINDINGS: usize = 10_000;
+const MAX_NOTES: usize = 200;
+
+impl Review {
+    /// The finding is made only if there is room for it.
+    pub fn add(&mut self, verdict: Verdict, finding: impl FnOnce() -> Finding) {
+        self.verdict = self.verdict.max(verdict);
+        let listed = &mut self.listed[verdict as usize];
+        *listed += 1;
+        if *listed <= MAX_FINDINGS { self.findings.push(finding()) } else { self.omitted += 1 }
+    }
+
+    pub fn add_note(&mut self, note: Note) {
+        self.notes.extend(Some(note).filter(|_| self.notes.len() < MAX_NOTES));
+    }
+
+    /// An engine that failed on any part has failed.
+    pub fn add_engine(&mut self, report: EngineReport) {
+        match self.engines.iter_mut().find(|known| known.engine == report.engine) {
+            Some(known) if known.state >= report.state => {}
+            Some(known) => *known = report,
+            None => self.engines.push(report),
+        }
+    }
+
+    pub fn absorb(&mut self, other: Self) {
+        self.verdict = self.verdict.max(other.verdict);
+        other.findings.into_iter().for_each(|finding| self.add(finding.verdict, || finding));
+        other.engines.into_iter().for_each(|report| self.add_engine(report));
+        other.notes.into_iter().for_each(|note| self.add_note(note));
+        self.omitted += other.omitted;
+        self.suppressed += other.suppressed;
+    }
+
+    /// In an order that does not depend on which core read what.
+    pub fn finished(mut self) -> Self {
+        self.findings.sort_by(|a, b| {
+            (&a.file, a.line, a.column, a.engine).cmp(&(&b.file, b.line, b.column, b.engine))
+        });
+        self.engines.sort_by_key(|report| report.engine);
+        self.notes.sort();
+        self
+    }
+
+    /// Keeps so many findings, the strictest first, and as many notes.
+    pub fn shortened(mut self, limit: usize) -> Self {
+        self.findings.sort_by_key(|finding| Reverse(finding.verdict));
+        self.omitted += self.findings.len().saturating_sub(limit);
+        self.findings.truncate(limit);
+        self.notes.truncate(limit);
+        self
+    }
+
+    pub fn skipped(&self) -> impl Iterator<Item = &EngineReport> {
+        self.engines.iter().filter(|report| report.state != State::Ran)
+    }
+
+    /// Whether the agent should hear of it. An engine that is not installed is no news.
+    pub fn is_noteworthy(&self) -> bool {
+        self.verdict > Verdict::Allow
+            || !self.notes.is_empty()
+            || self.engines.iter().any(EngineReport::has_failed)
+    }
+}
+
+impl Note {
+    pub fn new(file: &str, note: &str) -> Self {
+        Self { file: screen::without_secrets(file), note: note.to_owned() }
+    }
+}
+
+/// The remediation prompt: all that an agent needs in order to try again.
+impl Display for Review {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        for finding in self.findings.iter().filter(|it| it.verdict > Verdict::Allow) {
+            let Finding { id, engine, line, column, rule_id, message, verdict, .. } = finding;
+            let Finding { file, cwe, evidence, remediation, .. } = finding;
+            let cwe = cwe.iter().map(|cwe| format!(", {cwe}")).collect::<String>();
+            write!(f, "\n{}:{line}:{column}: {verdict}: {message}", on_one_line(file))?;
+            write!(f, " [{engine} {rule_id}{cwe}, id {id}]")?;
+            if !evidence.is_empty() && evidence != screen::REMOVED {
+                write!(f, "\n  Code: {evidence}")?;
+            }
+            write!(f, "\n  Fix: {remediation}")?;
+        }
+        if self.omitted > 0 {
+            write!(f, "\n{} more findings are not listed.", self.omitted)?;
+        }
+        self.notes
+            .iter()
+            .try_for_each(|it| write!(f, "\n{}: {}", on_one_line(&it.file), it.note))?;
+        self.skipped().try_for_each(|report| write!(f, "\n{report}"))
+    }
+}
+
+fn on_one_line(name: &str) -> String {
+    name.replace(char::is_control, "\u{fffd}")
+}

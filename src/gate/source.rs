@@ -1,0 +1,148 @@
+//! One version of one file, as the engines see it.
+
+use std::ffi::OsStr;
+use std::ops::Range;
+use std::path::{Path, PathBuf};
+use std::sync::OnceLock;
+use std::time::Instant;
+
+use super::tree::{Mark, Parsed};
+use super::{Failure, Hit, Language};
+use crate::screen;
+
+pub struct Source {
+    /// A full path, as is `path`, which lies below it and need not exist.
+    pub project: PathBuf,
+    pub path: PathBuf,
+    /// From [`as_text`].
+    pub text: String,
+    /// `None` also for a file that is binary or too large.
+    pub language: Option<Language>,
+    /// False where an edit could not be placed, so that the file may come out otherwise.
+    pub is_exact: bool,
+    parsed: OnceLock<Option<Marks>>,
+    line_starts: OnceLock<Vec<usize>>,
+    secrets: OnceLock<Vec<screen::Span>>,
+}
+
+/// Two engines share one parse. The tree itself is some thirty times the text, and is not kept.
+pub(super) struct Marks {
+    pub syntax_errors: Vec<Hit>,
+    pub faults: Vec<Hit>,
+}
+
+pub const MAX_CODE_BYTES: usize = 2 * 1024 * 1024;
+/// As far as git looks for a null.
+const SNIFFED_BYTES: usize = 8_000;
+const EVIDENCE_CHARS: usize = 160;
+const MANIFESTS: [&str; 4] = ["package.json", "tsconfig.json", "pyproject.toml", "Cargo.toml"];
+
+/// Whatever its byte-order mark and line ends.
+pub fn as_text(content: &[u8]) -> String {
+    encoding_rs::UTF_8.decode(content).0.replace("\r\n", "\n")
+}
+
+/// `start` is the text, or enough of it, and `bytes` the size of the whole.
+pub fn why_not_code(start: &str, bytes: usize) -> Option<&'static str> {
+    if start.bytes().take(SNIFFED_BYTES).any(|byte| byte == 0) {
+        return Some("It is binary, so only the secret scan applies.");
+    }
+    (bytes > MAX_CODE_BYTES).then_some("It is over 2 MiB, so only the secret scan applies.")
+}
+
+/// Its repository; or else the nearest folder with a manifest, the working folder, or its own.
+pub fn project_of(file: &Path, cwd: &Path) -> PathBuf {
+    let with = |names: &[&str]| {
+        file.ancestors().skip(1).find(|folder| names.iter().any(|name| folder.join(name).exists()))
+    };
+    let cwd = Some(cwd).filter(|cwd| cwd.parent().is_some() && file.starts_with(cwd));
+    let found = with(&[".git"]).or_else(|| with(&MANIFESTS)).or(cwd).or(file.parent());
+    found.unwrap_or(file).to_owned()
+}
+
+/// It holds installed packages, which are not the project's code.
+pub fn is_dependency_folder(name: &OsStr) -> bool {
+    ["node_modules", ".venv", "venv", "site-packages"].iter().any(|known| name == *known)
+}
+
+/// The same in every copy of the project, on every system.
+pub fn name_in(project: &Path, file: &Path) -> String {
+    let name = file.strip_prefix(project).unwrap_or(file).to_string_lossy();
+    name.replace(std::path::MAIN_SEPARATOR, "/")
+}
+
+impl Source {
+    pub fn new(project: &Path, path: &Path, text: String) -> Self {
+        let language = Language::of(path).filter(|_| why_not_code(&text, text.len()).is_none());
+        let (project, path) = (project.to_owned(), path.to_owned());
+        let (parsed, line_starts, secrets) = Default::default();
+        Self { project, path, text, language, is_exact: true, parsed, line_starts, secrets }
+    }
+
+    pub fn name(&self) -> String {
+        name_in(&self.project, &self.path)
+    }
+
+    /// Counted from 1, and empty past the end.
+    pub fn line(&self, number: usize) -> &str {
+        &self.text[self.line_range(number)]
+    }
+
+    /// The line, or its part around the column, with its secrets removed.
+    pub(super) fn evidence(&self, line: usize, column: usize) -> String {
+        let Range { start, end } = self.line_range(line);
+        let skipped = column.saturating_sub(EVIDENCE_CHARS / 2);
+        let mut places = self.text[start..end].char_indices().map(|(at, _)| start + at);
+        let from = places.nth(skipped).unwrap_or(end);
+        let to = places.nth(EVIDENCE_CHARS).unwrap_or(end);
+        let (mut kept, mut position) = (String::new(), from);
+        let secrets = self.secrets.get_or_init(|| screen::secrets_in(&self.text));
+        for secret in secrets.iter().filter(|it| it.start < to && from < it.end) {
+            kept.extend([&self.text[position..secret.start.max(from)], screen::REMOVED]);
+            position = secret.end.min(to);
+        }
+        super::finding::shown(&(kept + &self.text[position..to]), "")
+    }
+
+    pub(super) fn marks(&self, deadline: Instant) -> Result<&Marks, Failure> {
+        let parse = || {
+            let parsed = Parsed::new(self.language?, &self.text, deadline)?;
+            Some(Marks {
+                syntax_errors: self.placed(parsed.syntax_errors(&self.text)),
+                faults: self.placed(parsed.faults(&self.text)),
+            })
+        };
+        self.parsed.get_or_init(parse).as_ref().ok_or_else(Failure::slow)
+    }
+
+    /// In one pass, since a minified file has many marks on one line.
+    fn placed(&self, mut marks: Vec<Mark>) -> Vec<Hit> {
+        marks.sort_by_key(|mark| mark.range.start);
+        let mut place = screen::Place::default();
+        let hit = |Mark { rule_id, cwe, severity, confidence, range, message, remediation }| {
+            let Range { start, .. } = range;
+            place = place.moved_to(self.text.as_bytes(), start);
+            Hit {
+                line: place.line,
+                column: place.column,
+                rule_id: rule_id.into(),
+                cwe,
+                severity,
+                confidence,
+                message: message.into(),
+                remediation: remediation.into(),
+                anchor: Hit::anchor_of(&self.text[range]),
+            }
+        };
+        marks.into_iter().map(hit).collect()
+    }
+
+    fn line_range(&self, number: usize) -> Range<usize> {
+        let starts = self.line_starts.get_or_init(|| {
+            let later = memchr::memchr_iter(b'\n', self.text.as_bytes()).map(|at| at + 1);
+            [0].into_iter().chain(later).collect()
+        });
+        let start = starts.get(number.max(1) - 1).copied().unwrap_or(self.text.len());
+        start..starts.get(number.max(1)).map_or(self.text.len(), |next| next - 1)
+    }
+}

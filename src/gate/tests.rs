@@ -1,0 +1,246 @@
+use std::path::Path;
+use std::sync::Mutex;
+use std::sync::atomic::{AtomicUsize, Ordering};
+
+use proptest::prelude::*;
+
+use super::*;
+use crate::model::Timestamp;
+
+const EVAL: &str = "eval(input())\n";
+
+/// In two parts, so that this file holds no token.
+fn token() -> String {
+    ["ghp_", "R7kQ2mZx9VbT4nLp8WcY3hJd6FsG1aEu5XoK"].concat()
+}
+
+fn draft(name: &str, before: &str, after: &str) -> Draft {
+    let [before, after] = [before, after].map(|text| as_text(text.as_bytes()));
+    Draft::new(Path::new("/project"), &Path::new("/project").join(name), before, after)
+}
+
+fn review(name: &str, before: &str, after: &str) -> Review {
+    Gate::built_in(None, &[]).review(vec![draft(name, before, after)])
+}
+
+/// Such as `2 code.eval`.
+fn found(before: &str, after: &str) -> Vec<String> {
+    let findings = review("a.py", before, after).findings;
+    findings.iter().map(|it| format!("{} {}", it.line, it.rule_id)).collect()
+}
+
+struct Scripted<F>(EngineName, F);
+
+impl<F: Fn() -> Hits + Send + Sync> Engine for Scripted<F> {
+    fn name(&self) -> EngineName {
+        self.0
+    }
+
+    fn takes(&self, _: &Source) -> bool {
+        true
+    }
+
+    fn context(&self, _: &[&Source]) -> Option<String> {
+        Some(String::new())
+    }
+
+    fn examine(&self, _: &[&Source], _: Instant) -> Hits {
+        self.1()
+    }
+}
+
+fn scripted(name: EngineName, run: impl Fn() -> Hits + Send + Sync + 'static) -> Arc<dyn Engine> {
+    Arc::new(Scripted(name, run))
+}
+
+fn hit(severity: Severity, confidence: f64) -> Hit {
+    let (rule_id, message, remediation) = Default::default();
+    Hit {
+        line: 1,
+        column: 1,
+        rule_id,
+        cwe: None,
+        severity,
+        confidence,
+        message,
+        remediation,
+        anchor: 0,
+    }
+}
+
+#[test]
+fn the_verdict_follows_from_severity_and_confidence() {
+    use Severity::*;
+    for (engine, severity, confidence, expected) in [
+        (EngineName::Rules, High, 0.85, Verdict::Block),
+        (EngineName::Rules, Critical, 0.85, Verdict::Block),
+        (EngineName::Rules, Critical, 0.84, Verdict::Warn),
+        (EngineName::Rules, Medium, 1.0, Verdict::Warn),
+        (EngineName::Rules, High, 0.6, Verdict::Warn),
+        (EngineName::Rules, Critical, 0.59, Verdict::Allow),
+        (EngineName::Rules, Low, 1.0, Verdict::Allow),
+        (EngineName::Secrets, Critical, 0.1, Verdict::Block),
+        (EngineName::Secrets, High, 0.1, Verdict::Allow),
+    ] {
+        assert_eq!(hit(severity, confidence).verdict(engine), expected, "{severity} {confidence}");
+    }
+}
+
+#[test]
+fn only_what_the_change_introduced_counts() {
+    let key = format!("KEY = '{}'\n", token());
+    let (old, broken) = (format!("{EVAL}{key}"), "def f(:\n    pass\n");
+    for (before, after, expected) in [
+        (&*old, format!("x = 1\n{old}"), &[][..]),
+        (&old, format!("{key}def f():\n    eval( input( ) )\n"), &[]),
+        (&old, format!("{old}{EVAL}"), &["3 code.eval"]),
+        (&old, format!("exec(input())\n{old}"), &["1 code.eval"]),
+        (&old, old.replace("R7kQ", "W3nB"), &["2 secret.github"]),
+        (broken, format!("x = 1\n{broken}"), &[]),
+        (broken, format!("{key}{broken}"), &["1 secret.github"]),
+        (&format!("x = (\n{EVAL}"), format!("x = ()\n{EVAL}"), &[]),
+    ] {
+        assert_eq!(found(before, &after), expected, "{after}");
+    }
+    assert_eq!(review("a.py", &old, &format!("{old}x = (\n")).verdict, Verdict::Block);
+}
+
+#[test]
+fn an_id_lasts_while_lines_move_and_suppresses_that_finding_alone() {
+    let id = review("a.py", "", EVAL).findings[0].id;
+    assert_eq!(review("a.py", "", &format!("x = 1\n\n{EVAL}")).findings[0].id, id);
+    let gate =
+        Gate::built_in(None, &Suppression::added_to(&[], id, "Mine", Timestamp::now()).unwrap());
+    let outcome = |name, text: &str| {
+        let Review { findings, suppressed, .. } = gate.review(vec![draft(name, "", text)]);
+        (findings.len(), suppressed)
+    };
+    assert_eq!(outcome("a.py", EVAL), (0, 1));
+    assert_eq!(outcome("a.py", &EVAL.repeat(2)), (1, 1));
+    assert_eq!(outcome("b.py", EVAL), (1, 0));
+    assert!(Suppression::added_to(&[], id, " \n", Timestamp::now()).is_err());
+}
+
+#[test]
+fn line_ends_a_byte_order_mark_and_accents_change_no_finding() {
+    let text = format!("cafe = eval(input()); k = '{}'  # deja\nnaive = 1; {EVAL}", token());
+    let places = |text: &str| {
+        let findings = review("a.py", "", text).findings.into_iter();
+        findings.map(|it| (it.id, it.line, it.column, it.verdict)).collect::<Vec<_>>()
+    };
+    let plain = places(&text);
+    assert_eq!(Vec::from_iter(plain.iter().map(|it| (it.1, it.2))), [(1, 8), (1, 28), (2, 12)]);
+    let accented = text.replace("cafe", "café").replace("naive", "naïve").replace("deja", "déjà");
+    for saved in [text.replace('\n', "\r\n"), format!("\u{feff}{text}"), accented] {
+        assert_eq!(places(&saved), plain);
+    }
+}
+
+#[test]
+fn a_binary_or_oversized_file_gets_a_note_and_the_secret_scan() {
+    let large = "x = 1\n".repeat(MAX_CODE_BYTES / 6 + 1);
+    for (filler, word) in [("\0\0\u{1}", "binary"), (&large, "2 MiB")] {
+        let review = review("a.py", "", &format!("{filler}\n{EVAL}{}", token()));
+        assert!(review.notes[0].note.contains(word));
+        assert_eq!(
+            Vec::from_iter(review.findings.iter().map(|it| it.engine)),
+            [EngineName::Secrets]
+        );
+    }
+}
+
+#[test]
+fn no_finding_repeats_a_secret() {
+    let quoting = || {
+        let message = format!("{} is not a number.", token()).into();
+        Ok(vec![vec![Hit { message, ..hit(Severity::High, 1.0) }.made_safe("")]])
+    };
+    let failing = || Err(Failure::crashed(token()));
+    let gate = Gate::built_in(None, &[])
+        .with([scripted(EngineName::Tsc, quoting), scripted(EngineName::Ruff, failing)]);
+    // The evidence of some is cut in the middle of the token.
+    for padding in (0..200).step_by(10) {
+        let text = format!("k = '{}'{}; {EVAL}", token(), " ".repeat(padding));
+        let review = gate.review(vec![draft(&format!("{}.py", token()), "", &text)]);
+        let all = format!("{review} {}", serde_json::json!(review));
+        assert!(
+            review.findings.len() == 3 && !all.contains("R7kQ") && !all.contains("5XoK"),
+            "{all}"
+        );
+    }
+}
+
+#[test]
+fn an_engine_that_is_missing_crashes_or_hangs_is_named_and_the_others_stand() {
+    let (release, stuck) = mpsc::channel::<()>();
+    let stuck = Mutex::new(stuck);
+    let gate = Gate { budget: Duration::from_secs(1), ..Gate::built_in(None, &[]) }.only(|_| false);
+    let gate = gate.with([
+        scripted(EngineName::Eslint, || Err(Failure::new(State::Missing, ""))),
+        scripted(EngineName::Tsc, || panic!("a fault")),
+        scripted(EngineName::Pyright, move || {
+            Err(Failure::crashed(stuck.lock().unwrap().recv().is_ok()))
+        }),
+        scripted(EngineName::Ruff, || Ok(vec![vec![hit(Severity::High, 0.9)]])),
+    ]);
+    let review = gate.review(vec![draft("a.py", "", "x\n")]);
+    drop(release);
+    let states = Vec::from_iter(review.engines.iter().map(|it| it.state));
+    assert_eq!(states, [State::Missing, State::Crashed, State::Slow, State::Ran]);
+    assert_eq!(review.verdict, Verdict::Block);
+    assert!(review.to_string().contains("pyright was skipped: it was too slow."));
+}
+
+#[test]
+fn an_engine_is_asked_once_for_the_same_content_and_a_failure_is_not_kept() {
+    let folder = tempfile::tempdir().unwrap();
+    for cache in [Memo::in_memory(), Memo::Folder(folder.path().join("cache"))] {
+        let asked = Arc::new(AtomicUsize::new(0));
+        let counter = asked.clone();
+        let engine =
+            scripted(EngineName::Ruff, move || match counter.fetch_add(1, Ordering::SeqCst) {
+                0 => Err(Failure::slow()),
+                _ => Ok(vec![vec![hit(Severity::High, 0.9)]]),
+            });
+        let gate = Gate::built_in(Some(cache), &[]).only(|_| false).with([engine]);
+        let outcomes = ["x", "x", "x", "y"].map(|text| {
+            (
+                gate.review(vec![draft("a.py", "", text)]).findings.len(),
+                asked.load(Ordering::SeqCst),
+            )
+        });
+        assert_eq!(outcomes, [(0, 1), (1, 2), (1, 2), (1, 3)]);
+    }
+}
+
+#[test]
+fn an_engines_path_is_taken_as_people_type_it_but_never_from_the_project() {
+    let tidied = |ruff: &str| {
+        let engines: Engines = serde_json::from_value(serde_json::json!({ "ruff": ruff })).unwrap();
+        engines.tidied(Path::new("/me")).map(|it| it.chosen(EngineName::Ruff).map(str::to_owned))
+    };
+    for (typed, expected) in
+        [(" ~/bin/ruff ", "/me/bin/ruff"), ("'/a b/ruff'", "/a b/ruff"), ("Off", "off")]
+    {
+        assert_eq!(tidied(typed), Ok(Some(expected.to_owned())));
+    }
+    assert_eq!(tidied(""), Ok(None));
+    assert!(tidied("bin/ruff").unwrap_err().contains("full path"));
+}
+
+proptest! {
+    #![proptest_config(crate::seeded())]
+
+    #[test]
+    fn adding_sound_lines_to_any_file_never_blocks(
+        lines in prop::collection::vec(
+            prop::sample::select(vec!["eval(input())", "x = 1", "", "# é", "import os", "os.system('ls ' + input())"]),
+            1..12,
+        ),
+        at: prop::sample::Index,
+    ) {
+        let mut after = lines.clone();
+        after.insert(at.index(lines.len()), "sound = 2");
+        prop_assert_eq!(found(&(lines.join("\n") + "\n"), &after.join("\n")), Vec::<String>::new());
+    }
+}

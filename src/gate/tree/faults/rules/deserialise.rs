@@ -1,0 +1,68 @@
+//! Formats that run code as they are read.
+
+use super::{Call, Fault, Grade, Rule};
+use crate::gate::tree::faults::kinds::Family;
+use crate::gate::tree::faults::value::{Risk, Value, mentions, split_last};
+
+static RULE: Rule = Rule {
+    id: "code.deserialise",
+    cwe: 502,
+    python: "Use a format that holds only data: json.loads, or yaml.safe_load for YAML. Unpickle \
+        only what this program wrote and nobody else can change.",
+    script: "Use a format that holds only data: JSON.parse, and then check the result's shape.",
+    rust: "",
+};
+
+pub fn of_call(call: &Call) -> Option<Fault> {
+    let risk = call.first().map(|it| it.risk).filter(|&it| it > Risk::Fixed)?;
+    let is_unsafe = match (call.family, call.owner, call.name) {
+        (Family::Python, "yaml", _) => return of_yaml(call, risk),
+        (Family::Python, "pickle" | "cPickle" | "_pickle" | "dill" | "cloudpickle", name) => {
+            matches!(name, "load" | "loads" | "Unpickler")
+        }
+        (Family::Python, "marshal" | "joblib", "load" | "loads")
+        | (Family::Python, "jsonpickle", "decode" | "loads")
+        | (Family::Python, "pandas", "read_pickle")
+        | (Family::Script, "node-serialize", "unserialize")
+        | (Family::Script, "serialize-to-js", "deserialize")
+        | (Family::Script, "funcster", "deepDeserialize") => true,
+        (Family::Python, "numpy", "load") => {
+            call.keyword("allow_pickle").is_some_and(Value::is_true)
+        }
+        (Family::Python, "torch", "load") => {
+            call.keyword("weights_only").is_some_and(Value::is_false)
+        }
+        _ => false,
+    };
+    is_unsafe.then(|| of_data(call.path, risk)).flatten()
+}
+
+fn of_data(api: &str, risk: Risk) -> Option<Fault> {
+    match risk {
+        Risk::Input => {
+            RULE.fault(Grade::Textbook, format!("`{api}` reads outside input, which can run code."))
+        }
+        _ => RULE.fault(Grade::Doubtful, format!("`{api}` can run code hidden in what it reads.")),
+    }
+}
+
+/// Unlike pickle, it has a safe twin that reads the same files, so the unsafe one blocks.
+fn of_yaml(call: &Call, risk: Risk) -> Option<Fault> {
+    let given = call.keyword("Loader").or(call.positional(1));
+    let loader = match call.name {
+        "unsafe_load" | "unsafe_load_all" => "UnsafeLoader",
+        "full_load" | "full_load_all" => "FullLoader",
+        "load" | "load_all" => given.map_or("Loader", |it| split_last(it.path()).1),
+        _ => return None,
+    };
+    let is_yamls_own = given.is_none_or(|it| it.path().starts_with("yaml."));
+    match loader {
+        "Loader" | "CLoader" | "UnsafeLoader" | "CUnsafeLoader" if is_yamls_own => {
+            let message = format!("`{}` without a safe loader can run code.", call.path);
+            RULE.fault(Grade::Textbook, message)
+        }
+        _ if mentions(loader, &["safe", "base"]) => None,
+        "FullLoader" | "CFullLoader" => of_data(call.path, risk),
+        _ => of_data(call.path, risk.min(Risk::Unknown)),
+    }
+}

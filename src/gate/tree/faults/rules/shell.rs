@@ -1,0 +1,84 @@
+//! Shell commands built from strings.
+
+use super::{Call, Fault, Grade, Rule};
+use crate::gate::tree::faults::expressions::SHELL_OPTIONS;
+use crate::gate::tree::faults::kinds::Family;
+use crate::gate::tree::faults::value::{ITEM_END, Risk, Value};
+use crate::gate::tree::faults::walk::values;
+
+static RULE: Rule = Rule {
+    id: "code.shell",
+    cwe: 78,
+    python: "Pass a list and use no shell: subprocess.run([\"program\", argument], check=True). If \
+        a shell is needed, wrap each value in shlex.quote().",
+    script: "Pass an array and use no shell: execFile(\"program\", [argument]), or spawn without \
+        the `shell` option.",
+    rust: "Run the program itself: Command::new(\"program\").arg(value). If a shell is needed, keep \
+        its script constant, pass values as further arguments, and use them as \"$1\".",
+};
+
+const SHELLS: [&str; 8] = ["sh", "bash", "zsh", "dash", "ksh", "cmd", "powershell", "pwsh"];
+
+pub fn of_call(call: &Call) -> Option<Fault> {
+    match (call.family, call.owner, call.name) {
+        (Family::Python, "os", "system" | "popen")
+        | (Family::Python, "subprocess" | "commands", "getoutput" | "getstatusoutput")
+        | (Family::Python, "asyncio" | "asyncio.subprocess", "create_subprocess_shell")
+        | (Family::Script, "child_process" | "shelljs", "exec" | "execSync")
+        | (Family::Script, "", "execSync") => {
+            let script = call.first().filter(|_| !call.path.starts_with('.'))?;
+            of_script(&format!("`{}`", call.path), script.risk, script.as_part())
+        }
+        (
+            Family::Python,
+            "subprocess",
+            "run" | "call" | "check_call" | "check_output" | "Popen",
+        ) => {
+            let command = call.positional(0).or(call.keyword("args"))?;
+            if !call.keyword("shell").is_some_and(Value::is_true) {
+                return of_program(command);
+            }
+            // Of a list, only the first item is the script.
+            let command = if command.is_list() { &command.clone().vetted() } else { command };
+            of_script(
+                &format!("`{}` with `shell=True`", call.path),
+                command.risk,
+                command.as_part(),
+            )
+        }
+        (Family::Script, "child_process", "spawn" | "spawnSync" | "execFile" | "execFileSync") => {
+            let arguments = call.positional(1).filter(|it| it.path() != SHELL_OPTIONS);
+            let command = Value::list(call.first()).plus(arguments.unwrap_or(&Value::literal("")));
+            if !values(call.arguments).any(|it| it.path() == SHELL_OPTIONS) {
+                return of_program(&command);
+            }
+            let script = command.sketch().replace(ITEM_END, " ");
+            of_script(&format!("`{}` with `shell`", call.path), command.risk, &script)
+        }
+        _ => None,
+    }
+}
+
+/// For the list of a program and its arguments, which may be `sh -c SCRIPT`.
+pub fn of_program(command: &Value) -> Option<Fault> {
+    let mut words = command.sketch().split(ITEM_END);
+    let program = words.next()?.rsplit(['/', '\\']).next()?.trim_end_matches(".exe");
+    let shell = SHELLS.iter().find(|it| it.eq_ignore_ascii_case(program))?;
+    words.find(|word| matches!(*word, "-c" | "-lc" | "-ec" | "-ic" | "/c" | "/C" | "-Command"))?;
+    let script = words.next()?;
+    of_script(&format!("`{shell}`"), Risk::of_sketch(script), script)
+}
+
+fn of_script(api: &str, risk: Risk, sketch: &str) -> Option<Fault> {
+    // Whoever chooses the program gains nothing by injecting another.
+    let (program, arguments) = sketch.trim_start().split_once(' ').unwrap_or((sketch, ""));
+    let is_spliced =
+        Risk::of_sketch(program) < Risk::Unknown && Risk::of_sketch(arguments) == Risk::Unknown;
+    let (grade, what) = match risk {
+        Risk::Fixed => return None,
+        Risk::Input => (Grade::Textbook, "holds outside input"),
+        _ if is_spliced => (Grade::Textbook, "has an unquoted value spliced into it"),
+        _ => (Grade::Doubtful, "is not constant"),
+    };
+    RULE.fault(grade, format!("{api} runs a shell command that {what}."))
+}

@@ -1,0 +1,76 @@
+//! Certificate checks that are switched off.
+
+use super::{Call, Fault, Grade, Rule};
+use crate::gate::tree::faults::value::{Value, mentions, split_last};
+
+pub static RULE: Rule = Rule {
+    id: "code.tls",
+    cwe: 295,
+    python: "Leave the checks on. To trust a private authority, pass its certificate: \
+        verify=\"ca.pem\", or ssl.create_default_context(cafile=\"ca.pem\").",
+    script: "Leave the checks on. To trust a private authority, pass its certificate in the `ca` \
+        option, or name its file in NODE_EXTRA_CA_CERTS.",
+    rust: "Leave the checks on. To trust a private authority, add its certificate, as with \
+        add_root_certificate.",
+};
+
+const CLIENT_WORDS: [&str; 5] = ["requests", "httpx", "aiohttp", "session", "client"];
+const NODE_SWITCH: &str = "NODE_TLS_REJECT_UNAUTHORIZED";
+
+pub fn of_call(call: &Call) -> Option<Fault> {
+    let is_off = match call.name {
+        "_create_unverified_context" => true,
+        "danger_accept_invalid_certs"
+        | "danger_accept_invalid_hostnames"
+        | "disable_verification"
+        | "tls_danger_accept_invalid_certs"
+        | "tls_danger_accept_invalid_hostnames" => call.first()?.is_true(),
+        "ssl_verify_peer" | "ssl_verify_host" => call.first()?.is_false(),
+        "set_verify" => {
+            call.first()?.path().ends_with("SslVerifyMode.NONE")
+                || call.first()?.path().ends_with("VERIFY_NONE")
+        }
+        _ => false,
+    };
+    is_off.then(|| switched_off(call.name, Grade::Textbook)).flatten()
+}
+
+/// `owner` describes the function that takes it or the object that has it, if any.
+pub fn of_setting(owner: &str, key: &str, value: &Value) -> Option<Fault> {
+    let last_name = || split_last(value.path()).1;
+    let grade = match key {
+        "rejectUnauthorized" | "strictSSL" | "verify_ssl" | "verify_certs" | "ssl_verify"
+            if value.is_false() =>
+        {
+            Grade::Textbook
+        }
+        NODE_SWITCH | "PYTHONHTTPSVERIFY" if value.sketch() == "0" || value.path() == "0" => {
+            Grade::Textbook
+        }
+        "verify_mode" | "cert_reqs" | "ssl_cert_reqs"
+            if last_name() == "CERT_NONE"
+                || (value.sketch() == "CERT_NONE" && value.path.is_none()) =>
+        {
+            // A server that asks for no client certificate is ordinary.
+            if mentions(owner, &["server"]) { Grade::Doubtful } else { Grade::Textbook }
+        }
+        "_create_default_https_context" if last_name() == "_create_unverified_context" => {
+            Grade::Textbook
+        }
+        // Many things besides certificates are verified.
+        "verify" if value.path() == "False" && is_http_client(owner) => Grade::Textbook,
+        "ssl" if value.path() == "False" && owner.starts_with("aiohttp.") => Grade::Textbook,
+        "check_hostname" if value.path() == "False" => Grade::Doubtful,
+        _ => return None,
+    };
+    switched_off(key, grade)
+}
+
+fn is_http_client(path: &str) -> bool {
+    let is_request = matches!(split_last(path).1, "get" | "post" | "put" | "patch" | "request");
+    is_request || mentions(path, &CLIENT_WORDS)
+}
+
+fn switched_off(api: &str, grade: Grade) -> Option<Fault> {
+    RULE.fault(grade, format!("`{api}` switches off a check of the peer's TLS certificate."))
+}

@@ -1,0 +1,94 @@
+//! The engines that read a syntax tree: syntax errors, and the classic faults.
+
+mod faults;
+mod syntax;
+#[cfg(test)]
+mod tests;
+
+use std::ops::{ControlFlow, Range};
+use std::path::Path;
+use std::time::Instant;
+
+use tree_sitter::{ParseOptions, ParseState, Parser, Tree};
+
+use super::Severity;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Language {
+    Python,
+    /// With JSX.
+    JavaScript,
+    TypeScript,
+    Tsx,
+    Rust,
+}
+
+/// The tree of one text. Its methods must be given that same text.
+pub struct Parsed {
+    language: Language,
+    tree: Tree,
+}
+
+#[derive(Clone, Debug)]
+pub struct Mark {
+    pub rule_id: &'static str,
+    pub cwe: Option<u16>,
+    pub severity: Severity,
+    pub confidence: f64,
+    /// Bytes, on character boundaries. Its text identifies the finding between versions of a file.
+    pub range: Range<usize>,
+    /// Quotes no source text but punctuation and the names of APIs.
+    pub message: String,
+    pub remediation: &'static str,
+}
+
+impl Language {
+    pub fn of(path: &Path) -> Option<Self> {
+        match path.extension()?.to_str()?.to_ascii_lowercase().as_str() {
+            "py" | "pyi" | "pyw" => Some(Self::Python),
+            "js" | "jsx" | "mjs" | "cjs" => Some(Self::JavaScript),
+            "ts" | "mts" | "cts" => Some(Self::TypeScript),
+            "tsx" => Some(Self::Tsx),
+            "rs" => Some(Self::Rust),
+            _ => None,
+        }
+    }
+
+    fn grammar(self) -> tree_sitter::Language {
+        match self {
+            Self::Python => tree_sitter_python::LANGUAGE,
+            Self::JavaScript => tree_sitter_javascript::LANGUAGE,
+            Self::TypeScript => tree_sitter_typescript::LANGUAGE_TYPESCRIPT,
+            Self::Tsx => tree_sitter_typescript::LANGUAGE_TSX,
+            Self::Rust => tree_sitter_rust::LANGUAGE,
+        }
+        .into()
+    }
+}
+
+impl Parsed {
+    /// `None` if the deadline passed.
+    pub fn new(language: Language, text: &str, deadline: Instant) -> Option<Self> {
+        let mut parser = Parser::new();
+        parser.set_language(&language.grammar()).expect("the grammars suit this tree-sitter");
+        let mut on_progress = |_: &ParseState| {
+            if Instant::now() < deadline {
+                ControlFlow::Continue(())
+            } else {
+                ControlFlow::Break(())
+            }
+        };
+        let options = ParseOptions::new().progress_callback(&mut on_progress);
+        let mut read = |at: usize, _| text.as_bytes().get(at..).unwrap_or_default();
+        let tree = parser.parse_with_options(&mut read, None, Some(options))?;
+        Some(Self { language, tree })
+    }
+
+    pub fn syntax_errors(&self, text: &str) -> Vec<Mark> {
+        syntax::errors(self.language, self.tree.root_node(), text)
+    }
+
+    pub fn faults(&self, text: &str) -> Vec<Mark> {
+        faults::find(self.language, self.tree.root_node(), text)
+    }
+}

@@ -1,0 +1,169 @@
+//! What CPython demands of logical lines and their indentation, and the grammar does not.
+
+use super::breakage::{Checked, Problem};
+use super::grammar::Rejections;
+
+pub struct Token<'a> {
+    pub kind: TokenKind,
+    pub text: &'a [u8],
+    pub at: usize,
+    /// Brackets open after it.
+    pub depth: usize,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum TokenKind {
+    Name,
+    Keyword,
+    Number,
+    String,
+    Closer,
+    Punctuation,
+}
+
+#[derive(Default)]
+pub struct Blocks<'a> {
+    present: Block<'a>,
+    outer: Vec<Block<'a>>,
+    /// The last line's final colon.
+    awaits_body: Option<usize>,
+}
+
+#[derive(Default)]
+struct Block<'a> {
+    indent: Indent,
+    /// The first token of its last statement.
+    leader: &'a [u8],
+    leader_at: usize,
+}
+
+/// Lines must compare alike whether a tab is wide or narrow.
+#[derive(Clone, Copy, Default)]
+struct Indent {
+    wide: usize,
+    narrow: usize,
+}
+
+const TAB_WIDTH: usize = 8;
+
+impl TokenKind {
+    pub fn of_word(word: &[u8]) -> Self {
+        match word {
+            b"and" | b"as" | b"assert" | b"await" | b"del" | b"from" | b"global" | b"import"
+            | b"in" | b"is" | b"lambda" | b"nonlocal" | b"not" | b"or" => Self::Keyword,
+            _ if starts_header(word) || may_end_line(word) => Self::Keyword,
+            _ => Self::Name,
+        }
+    }
+}
+
+impl<'a> Blocks<'a> {
+    pub fn add_line(
+        &mut self,
+        indentation: &[u8],
+        tokens: &[Token<'a>],
+        rejections: &Rejections,
+    ) -> Checked {
+        let (Some(first), Some(last)) = (tokens.first(), tokens.last()) else { return Ok(()) };
+        self.move_to(Indent::of(indentation), first.at)?;
+        self.present.continue_with(first.text, first.at)?;
+        self.awaits_body = (last.text == b":").then_some(last.at);
+        check_neighbours(tokens, rejections)?;
+        if starts_header(first.text) && !tokens.iter().any(|it| it.depth == 0 && it.text == b":") {
+            return Problem::MissingColon.at(last.at);
+        }
+        let is_unfinished = matches!(last.kind, TokenKind::Keyword | TokenKind::Punctuation)
+            && !may_end_line(last.text)
+            && !matches!(tokens, [.., Token { text: b"import", .. }, Token { text: b"*", .. }]);
+        if is_unfinished { Problem::MissingOperand.at(last.at) } else { Ok(()) }
+    }
+
+    pub fn finish(mut self) -> Checked {
+        self.move_to(Indent::default(), 0)?;
+        self.present.continue_with(b"", 0)
+    }
+
+    fn move_to(&mut self, indent: Indent, at: usize) -> Checked {
+        match (self.awaits_body, indent.wide > self.present.indent.wide) {
+            (Some(colon), false) => return Problem::MissingBody.at(colon),
+            (None, true) => return Problem::UnexpectedIndent.at(at),
+            (Some(_), true) if indent.narrow <= self.present.indent.narrow => {
+                return Problem::MixedTabs.at(at);
+            }
+            (Some(_), true) => {
+                let inner = Block { indent, ..Block::default() };
+                self.outer.push(std::mem::replace(&mut self.present, inner));
+            }
+            (None, false) => {}
+        }
+        while indent.wide < self.present.indent.wide {
+            let outer = self.outer.pop().unwrap_or_default();
+            if indent.wide > outer.indent.wide {
+                return Problem::UnknownDedent.at(at);
+            }
+            std::mem::replace(&mut self.present, outer).continue_with(b"", at)?;
+        }
+        if indent.narrow == self.present.indent.narrow { Ok(()) } else { Problem::MixedTabs.at(at) }
+    }
+}
+
+impl<'a> Block<'a> {
+    /// An empty `leader` ends the block.
+    fn continue_with(&mut self, leader: &'a [u8], at: usize) -> Checked {
+        match (self.leader, leader) {
+            (b"try" | b"except", b"except" | b"finally")
+            | (b"else", b"finally")
+            | (b"if" | b"elif", b"elif" | b"else")
+            | (b"for" | b"while" | b"async" | b"except", b"else")
+            | (b"@", b"@" | b"def" | b"class" | b"async") => {}
+            (b"try", _) => return Problem::MissingHandler.at(self.leader_at),
+            (b"@", _) => return Problem::LoneDecorator.at(self.leader_at),
+            (_, b"elif" | b"else" | b"except" | b"finally") => return Problem::LoneClause.at(at),
+            _ => {}
+        }
+        (self.leader, self.leader_at) = (leader, at);
+        Ok(())
+    }
+}
+
+impl Indent {
+    fn of(indentation: &[u8]) -> Self {
+        indentation.iter().fold(Self::default(), |Self { wide, narrow }, byte| match byte {
+            b'\t' => Self { wide: (wide + 1).next_multiple_of(TAB_WIDTH), narrow: narrow + 1 },
+            b' ' => Self { wide: wide + 1, narrow: narrow + 1 },
+            _ => Self::default(),
+        })
+    }
+}
+
+fn check_neighbours(tokens: &[Token], rejections: &Rejections) -> Checked {
+    use TokenKind::{Closer, Name, Number, Punctuation, String};
+    for (left, right) in tokens.iter().zip(tokens.iter().skip(1)) {
+        let is_rejected = || rejections.touch(left.at..right.at + right.text.len());
+        match (left.kind, right.kind) {
+            (String, String) => {}
+            (Name, _) if matches!(left.text, b"match" | b"case" | b"type") => {}
+            (Name, Name | Number | String) if matches!(left.text, b"print" | b"exec") => {
+                return Problem::Python2Statement.at(left.at);
+            }
+            (Name | Number | String | Closer, Name | Number | String) if is_rejected() => {
+                return Problem::MissingOperator.at(right.at);
+            }
+            (Punctuation, Closer) if matches!(left.text, b"=" | b"+" | b"-" | b".") => {
+                return Problem::MissingOperand.at(left.at);
+            }
+            _ => {}
+        }
+    }
+    Ok(())
+}
+
+fn starts_header(token: &[u8]) -> bool {
+    matches!(token, b"def" | b"class" | b"if" | b"elif" | b"else" | b"for" | b"while" | b"with")
+        || matches!(token, b"try" | b"except" | b"finally" | b"async")
+}
+
+fn may_end_line(token: &[u8]) -> bool {
+    matches!(token, b"pass" | b"break" | b"continue" | b"return" | b"raise" | b"yield")
+        || matches!(token, b":" | b"," | b";" | b"...")
+}

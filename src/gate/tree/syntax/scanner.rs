@@ -1,0 +1,155 @@
+//! What the languages' token readers share: a position, and the brackets open there.
+
+use super::breakage::{Checked, Problem};
+use super::grammar::Rejections;
+
+pub struct Scanner<'a> {
+    pub text: &'a [u8],
+    /// May pass the end.
+    pub at: usize,
+    pub rejections: &'a Rejections,
+    open: Vec<Opener>,
+    /// Of the line where the present statement seems to start.
+    indent: usize,
+    first_on_line: usize,
+    /// Counting blames the outermost bracket for any that is missing. These two go by indentation.
+    skipped_opener: Option<usize>,
+    misplaced_closer: Option<usize>,
+}
+
+struct Opener {
+    at: usize,
+    indent: usize,
+}
+
+const CONFLICT_MARKERS: [&[u8]; 4] = [b"<<<<<<<", b"=======", b">>>>>>>", b"|||||||"];
+
+pub fn is_word_byte(byte: u8) -> bool {
+    byte.is_ascii_alphanumeric() || byte == b'_' || !byte.is_ascii()
+}
+
+impl<'a> Scanner<'a> {
+    pub fn new(text: &'a str, rejections: &'a Rejections) -> Self {
+        Self {
+            text: text.as_bytes(),
+            at: 0,
+            rejections,
+            open: Vec::new(),
+            indent: 0,
+            first_on_line: 0,
+            skipped_opener: None,
+            misplaced_closer: None,
+        }
+    }
+
+    pub fn rest(&self) -> &'a [u8] {
+        self.text.get(self.at..).unwrap_or_default()
+    }
+
+    pub fn since(&self, start: usize) -> &'a [u8] {
+        self.text.get(start..self.at).unwrap_or_default()
+    }
+
+    pub fn depth(&self) -> usize {
+        self.open.len()
+    }
+
+    pub fn eat(&mut self, token: &[u8]) -> bool {
+        let is_next = self.rest().starts_with(token);
+        self.at += if is_next { token.len() } else { 0 };
+        is_next
+    }
+
+    pub fn eat_while(&mut self, wanted: impl Fn(u8) -> bool) -> &'a [u8] {
+        let start = self.at;
+        self.at += self.rest().iter().take_while(|&&byte| wanted(byte)).count();
+        self.since(start)
+    }
+
+    pub fn skip_to_line_end(&mut self) {
+        self.at += memchr::memchr(b'\n', self.rest()).unwrap_or(self.rest().len());
+    }
+
+    /// From an opening quote to just past its twin.
+    pub fn skip_string(&mut self, spans_lines: bool) -> Checked {
+        let (start, quote) = (self.at, self.rest().first().copied());
+        self.at += 1;
+        loop {
+            match self.rest().first().copied() {
+                None => return Problem::UnclosedString.at(start),
+                Some(b'\n') if !spans_lines => return Problem::UnclosedString.at(start),
+                Some(b'\\') => self.at += 2,
+                byte => {
+                    self.at += 1;
+                    if byte == quote {
+                        return Ok(());
+                    }
+                }
+            }
+        }
+    }
+
+    /// At the start of a line of code. Gives its indentation.
+    pub fn start_line(&mut self) -> Checked<&'a [u8]> {
+        self.refuse_conflict_marker()?;
+        let indentation = self.eat_while(|byte| matches!(byte, b' ' | b'\t' | b'\x0c'));
+        (self.indent, self.first_on_line) = (indentation.len(), self.at);
+        match self.rest().starts_with(b"```") {
+            true => Problem::Fence.at(self.at),
+            false => Ok(indentation),
+        }
+    }
+
+    pub fn refuse_conflict_marker(&self) -> Checked {
+        let mut tails = CONFLICT_MARKERS.iter().filter_map(|it| self.rest().strip_prefix(*it));
+        match tails.next() {
+            Some([] | [b' ' | b'\n', ..]) => Problem::ConflictMarker.at(self.at),
+            _ => Ok(()),
+        }
+    }
+
+    pub fn open_bracket(&mut self) {
+        self.open.push(Opener { at: self.at, indent: self.indent });
+        self.at += 1;
+    }
+
+    /// Gives the offset of the opener.
+    pub fn close_bracket(&mut self) -> Checked<usize> {
+        let closer = self.at;
+        let Some(opener) = self.open.pop() else {
+            return Problem::StrayCloser { misplaced: self.misplaced_closer }.at(closer);
+        };
+        let pair = [opener.at, closer].map(|at| self.text.get(at).copied().unwrap_or_default());
+        if !matches!(&pair, b"()" | b"[]" | b"{}") {
+            return match self.skipped_opener.filter(|&it| it > opener.at) {
+                Some(skipped) => Problem::UnclosedBracket { closer: None }.at(skipped),
+                None => Problem::UnclosedBracket { closer: Some(closer) }.at(opener.at),
+            };
+        }
+        if closer == self.first_on_line {
+            self.compare_indents(&opener);
+        }
+        self.indent = opener.indent;
+        self.at += 1;
+        Ok(opener.at)
+    }
+
+    /// At the end of the text.
+    pub fn all_closed(&self) -> Checked {
+        let Some(innermost) = self.open.last() else { return Ok(()) };
+        let skipped = self.skipped_opener.filter(|&it| it > innermost.at);
+        Problem::UnclosedBracket { closer: None }.at(skipped.unwrap_or(innermost.at))
+    }
+
+    fn compare_indents(&mut self, opener: &Opener) {
+        if self.indent < opener.indent {
+            self.skipped_opener.get_or_insert(opener.at);
+        } else if self.indent > opener.indent {
+            self.misplaced_closer.get_or_insert(self.at);
+        } else {
+            // A pair that lines up clears whatever it encloses.
+            self.skipped_opener.take_if(|it| *it > opener.at);
+            self.misplaced_closer.take_if(|it| *it > opener.at || self.open.is_empty());
+        }
+    }
+}

@@ -1,0 +1,214 @@
+//! The tokens of JavaScript and its typed dialects.
+
+use super::breakage::{Checked, Problem};
+use super::jsx::{self, ClosingTags};
+use super::scanner::{Scanner, is_word_byte};
+
+/// What the reader is in. Each but the first holds the offset of its start.
+#[derive(Clone, Copy)]
+pub enum Mode {
+    /// Up to the `}` that leaves `depth` brackets open.
+    Code {
+        depth: usize,
+    },
+    Template(usize),
+    Tag(usize),
+    Children(usize),
+}
+
+pub enum Step {
+    Enter(Mode),
+    Become(Mode),
+    Leave,
+}
+
+struct Code<'a> {
+    closing_tags: Option<ClosingTags<'a>>,
+    previous: &'a [u8],
+    previous_at: usize,
+    /// Then `/` divides and `<` compares.
+    after_value: bool,
+    /// The offsets of the open `(` that follow `if` and its like.
+    conditions: Vec<usize>,
+}
+
+pub fn check(scanner: &mut Scanner, has_jsx: bool) -> Checked {
+    if scanner.rest().starts_with(b"#!") {
+        scanner.skip_to_line_end();
+    }
+    scanner.start_line()?;
+    let mut code = Code {
+        closing_tags: has_jsx.then(|| ClosingTags::of(scanner.text)),
+        previous: b"",
+        previous_at: 0,
+        after_value: false,
+        conditions: Vec::new(),
+    };
+    let mut modes = vec![Mode::Code { depth: usize::MAX }];
+    while let Some(&mode) = modes.last() {
+        let step = match mode {
+            Mode::Code { depth } => code.read(scanner, depth)?,
+            Mode::Template(start) => read_template(scanner, start)?,
+            Mode::Tag(start) => jsx::read_tag(scanner, start)?,
+            Mode::Children(start) => jsx::read_children(scanner, start)?,
+        };
+        (code.previous, code.after_value) = (b"", matches!(step, Step::Leave));
+        if let Step::Become(_) | Step::Leave = step {
+            modes.pop();
+        }
+        if let Step::Become(mode) | Step::Enter(mode) = step {
+            modes.push(mode);
+        }
+    }
+    Ok(())
+}
+
+/// At the `{` of a template or of JSX.
+pub fn enter_code(scanner: &mut Scanner) -> Step {
+    let depth = scanner.depth();
+    scanner.open_bracket();
+    Step::Enter(Mode::Code { depth })
+}
+
+/// Gives whether a line ended.
+pub fn skip_blanks(scanner: &mut Scanner) -> Checked<bool> {
+    let mut is_new_line = false;
+    loop {
+        match scanner.rest() {
+            [b'\n', ..] => {
+                scanner.at += 1;
+                scanner.start_line()?;
+                is_new_line = true;
+            }
+            [b'/', b'/', ..] => scanner.skip_to_line_end(),
+            [b'/', b'*', comment @ ..] => match memchr::memmem::find(comment, b"*/") {
+                Some(length) => scanner.at += length + b"/**/".len(),
+                None => return Problem::UnclosedComment.at(scanner.at),
+            },
+            [byte, ..] if byte.is_ascii_whitespace() => scanner.at += 1,
+            _ => return Ok(is_new_line),
+        }
+    }
+}
+
+impl<'a> Code<'a> {
+    fn read(&mut self, scanner: &mut Scanner<'a>, depth: usize) -> Checked<Step> {
+        loop {
+            let is_new_line = skip_blanks(scanner)?;
+            // What starts a line after a block starts a statement.
+            self.after_value &= !(is_new_line && self.previous == b"}");
+            let at = scanner.at;
+            match scanner.rest() {
+                [] => return self.finish(scanner),
+                [b'`', ..] => {
+                    scanner.at += 1;
+                    return Ok(Step::Enter(Mode::Template(at)));
+                }
+                [b'<', ..] if !self.after_value && self.is_tag(scanner.rest()) => {
+                    return Ok(jsx::enter_tag(scanner));
+                }
+                _ => {}
+            }
+            let is_member = self.previous == b".";
+            self.after_value = self.read_token(scanner, is_new_line)?;
+            let token = scanner.since(at);
+            if matches!(token, b";" | b")" | b"]" | b"}" | b",")
+                && matches!(self.previous, b"=" | b"+" | b"." | b"&&" | b"=>")
+                && scanner.rejections.touch(self.previous_at..scanner.at)
+            {
+                return Problem::MissingOperand.at(self.previous_at);
+            }
+            if scanner.depth() == depth {
+                return Ok(Step::Leave);
+            }
+            // A member may have a keyword's name.
+            let is_name = is_member && self.after_value;
+            (self.previous, self.previous_at) = (if is_name { b"" } else { token }, at);
+        }
+    }
+
+    /// Gives whether the token ends a value.
+    fn read_token(&mut self, scanner: &mut Scanner, is_new_line: bool) -> Checked<bool> {
+        let (length, is_value) = match scanner.rest() {
+            [bracket @ (b'(' | b'[' | b'{'), ..] => {
+                if *bracket == b'(' && matches!(self.previous, b"if" | b"while" | b"for") {
+                    self.conditions.push(scanner.at);
+                }
+                scanner.open_bracket();
+                (0, false)
+            }
+            [b')' | b']' | b'}', ..] => {
+                let opener = scanner.close_bracket()?;
+                (0, self.conditions.pop_if(|it| *it == opener).is_none())
+            }
+            [b'"' | b'\'', ..] => return scanner.skip_string(false).map(|()| true),
+            [b'/', ..] if !self.after_value => return skip_regex(scanner).map(|()| true),
+            [b'0'..=b'9', ..] => {
+                scanner.eat_while(|byte| is_word_byte(byte) || byte == b'.');
+                (0, true)
+            }
+            [b'.', b'.', b'.', ..] => (3, false),
+            [b'+', b'+', ..] | [b'-', b'-', ..] => (2, self.after_value),
+            [b'=', b'>', ..] | [b'<', b'<', ..] | [b'&', b'&', ..] => (2, false),
+            [b'!', ..] => (1, self.after_value && !is_new_line),
+            _ => match scanner.eat_while(|byte| is_word_byte(byte) || b"$#".contains(&byte)) {
+                b"" => (1, false),
+                word => (0, self.previous == b"." || !precedes_value(word)),
+            },
+        };
+        scanner.at += length;
+        Ok(is_value)
+    }
+
+    fn is_tag(&self, rest: &[u8]) -> bool {
+        self.closing_tags.as_ref().is_some_and(|it| it.starts_tag(rest))
+    }
+
+    fn finish(&self, scanner: &Scanner) -> Checked<Step> {
+        scanner.all_closed()?;
+        match self.previous {
+            b"=" | b"=>" | b"," | b"." | b":" | b"?" | b"+" | b"-" | b"&&" | b"&" | b"|" | b"<"
+            | b"import" | b"export" | b"default" | b"from" | b"const" | b"var" | b"function"
+            | b"class" | b"extends" | b"new" | b"else" => Problem::CutShort.at(self.previous_at),
+            _ => Ok(Step::Leave),
+        }
+    }
+}
+
+fn precedes_value(word: &[u8]) -> bool {
+    matches!(word, b"return" | b"yield" | b"await" | b"throw" | b"case" | b"default" | b"else")
+        || matches!(word, b"do" | b"in" | b"of" | b"typeof" | b"instanceof" | b"delete")
+}
+
+fn skip_regex(scanner: &mut Scanner) -> Checked {
+    let (start, mut in_class) = (scanner.at, false);
+    loop {
+        scanner.at += 1;
+        match scanner.rest() {
+            [] => return Problem::CutShort.at(start),
+            // It was a division after all, or else the grammar will have its say.
+            [b'\n', ..] => return Ok(()),
+            [b'\\', ..] => scanner.at += 1,
+            [bracket @ (b'[' | b']'), ..] => in_class = *bracket == b'[',
+            [b'/', ..] if !in_class => {
+                scanner.at += 1;
+                return Ok(());
+            }
+            _ => {}
+        }
+    }
+}
+
+fn read_template(scanner: &mut Scanner, start: usize) -> Checked<Step> {
+    loop {
+        let rest = scanner.rest();
+        scanner.at += 1;
+        match rest {
+            [] => return Problem::UnclosedTemplate.at(start),
+            [b'`', ..] => return Ok(Step::Leave),
+            [b'$', b'{', ..] => return Ok(enter_code(scanner)),
+            [b'\\', ..] => scanner.at += 1,
+            _ => {}
+        }
+    }
+}

@@ -1,0 +1,49 @@
+//! What the code gate makes of a task's patch as a whole, whichever tools wrote it.
+
+use std::path::{Path, PathBuf};
+
+use crate::gate::{self, Draft, Gate, Note, Review, Verdict, as_text};
+use crate::linters::Setup;
+use crate::vault::replace_file;
+use crate::workplace::{Changes, Rewritten, Workplace};
+
+const MAX_FINDINGS: usize = 200;
+const MAX_REVIEW_BYTES: u64 = 4 * 1024 * 1024;
+
+/// The survey, with the review of its patch saved beside that.
+pub fn survey(
+    place: &Workplace,
+    settings: gate::Settings,
+    drawbridge: &Path,
+) -> anyhow::Result<Changes> {
+    let mut changes = place.survey()?;
+    let Some(patch) = &mut changes.patch else { return Ok(changes) };
+    let (work, mut unread) = (place.work(), Vec::new());
+    let drafts = std::mem::take(&mut changes.rewritten).into_iter();
+    let drafts = drafts.filter_map(|Rewritten { name, contents }| {
+        let Some([before, after]) = contents else {
+            unread.push(Note::new(&name, "The patch is too large for this file to be checked."));
+            return None;
+        };
+        Some(Draft::new(&work, &work.join(name), as_text(&before), as_text(&after)))
+    });
+    // The run is over, and with it any leave to run the project's code.
+    let external = Setup::for_run(settings.engines, false, drawbridge).engines();
+    let gate = Gate::built_in(None, &settings.suppressed).with(external);
+    let mut review = gate.review(drafts.collect());
+    unread.into_iter().for_each(|note| review.add_note(note));
+    patch.blocked = review.verdict == Verdict::Block;
+    let review = serde_json::to_vec(&review.shortened(MAX_FINDINGS))?;
+    replace_file(&beside(&place.patch_file()), &review)?;
+    Ok(changes)
+}
+
+/// There is none for a patch from before the code gate.
+pub fn read(patch_file: &Path) -> Option<Review> {
+    let saved = crate::files::read_regular(&beside(patch_file), MAX_REVIEW_BYTES);
+    serde_json::from_slice(&saved.ok()?).ok()
+}
+
+fn beside(patch_file: &Path) -> PathBuf {
+    patch_file.with_file_name("review.json")
+}

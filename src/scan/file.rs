@@ -1,0 +1,152 @@
+//! One file or folder of a scan.
+
+use std::fs::File;
+use std::io::{self, Read};
+use std::path::{Path, PathBuf};
+use std::sync::PoisonError;
+
+use ignore::{DirEntry, WalkState};
+
+use super::report::shown;
+use super::{Report, Scan};
+use crate::gate::{
+    self, Draft, EngineName, EngineReport, Finding, Hit, Ids, Language, MAX_CODE_BYTES, Note,
+};
+use crate::screen::{self, Confidence, SecretReader};
+
+/// For each level of confidence, so that many weak findings cannot crowd out a strong one.
+const MAX_SECRETS_PER_FILE: usize = 100;
+const MAX_EXTERNAL_FILES: usize = 1_000;
+const MAX_EXTERNAL_BYTES: usize = 16 * 1024 * 1024;
+
+impl Scan<'_> {
+    pub(super) fn visit(
+        &self,
+        entry: &DirEntry,
+        reader: &mut SecretReader,
+        report: &mut Report,
+    ) -> io::Result<WalkState> {
+        // A link to a file is read. One to a folder is not followed, and a pipe would never end.
+        let (path, is_link) = (entry.path(), entry.path_is_symlink());
+        let is_file =
+            if is_link { path.is_file() } else { entry.file_type().is_some_and(|it| it.is_file()) };
+        let target = (is_link && is_file).then(|| dunce::canonicalize(path)).transpose()?;
+        let places = self.roots.places_of(path, entry.depth());
+        let places: Vec<_> = target.into_iter().chain(places).collect();
+        let Some(real) = places.first() else { return Ok(WalkState::Continue) };
+        let named = self.roots.folder_above(path, entry.depth()).unwrap_or(&self.cwd);
+        let refusal = self.judge.as_ref().and_then(|judge| {
+            judge.off_limits(real, named).and_then(|_| judge.off_limits(real, &self.cwd))
+        });
+        let refusal = refusal.map(io::Error::other);
+        if !is_file {
+            if self.judge.is_some() && entry.depth() > 0 && is_top_of_dependencies(entry) {
+                let note = "It holds installed packages, so only the secret scan applies.";
+                report.review.add_note(Note::new(&path.to_string_lossy(), note));
+            }
+            // A folder of keys is entered, since its files' names say enough.
+            let refusal = refusal.filter(|_| self.by_path.rule_for(&real.join("key")).is_none());
+            return refusal.map_or(Ok(WalkState::Continue), Err);
+        }
+        let project = || gate::project_of(real, &self.cwd);
+        if self.finds_secrets {
+            let rule = places.iter().find_map(|place| self.by_path.rule_for(place));
+            let mut hits =
+                Vec::from_iter(rule.map(|it| Hit::of_secret_rule(it, Confidence::Likely)));
+            let read = match refusal {
+                None => read_secrets(path, reader, &mut hits, report),
+                Some(_) => Ok(()),
+            };
+            self.add_secrets(hits, path, || gate::name_in(&project(), real), report);
+            read?;
+        }
+        refusal.map_or(Ok(()), Err)?;
+        if self.judge.is_some() && !is_in_dependencies(entry) {
+            self.judge_code(entry, real, project, report)?;
+        }
+        report.files += 1;
+        Ok(WalkState::Continue)
+    }
+
+    fn add_secrets(
+        &self,
+        hits: Vec<Hit>,
+        path: &Path,
+        name: impl Fn() -> String,
+        Report { review, .. }: &mut Report,
+    ) {
+        const ENGINE: EngineName = EngineName::Secrets;
+        review.add_engine(EngineReport::of(ENGINE, None));
+        if hits.is_empty() {
+            return;
+        }
+        let (mut ids, file) = (Ids::new(ENGINE, &name()), shown(path.display()));
+        for hit in hits {
+            let id = ids.next(&hit);
+            match self.on_trees.suppressed.contains(&id) {
+                true => review.suppressed += 1,
+                false => review.add(hit.verdict(ENGINE), || {
+                    Finding::new((ENGINE, id), file.clone(), screen::REMOVED.into(), hit)
+                }),
+            }
+        }
+    }
+
+    fn judge_code(
+        &self,
+        entry: &DirEntry,
+        real: &Path,
+        project: impl Fn() -> PathBuf,
+        Report { review, .. }: &mut Report,
+    ) -> io::Result<()> {
+        let (is_code, name) = (Language::of(real).is_some(), entry.path().to_string_lossy());
+        // A picture in a folder is no news.
+        if !is_code && entry.depth() > 0 {
+            return Ok(());
+        }
+        let mut content = Vec::new();
+        File::open(real)?.take(MAX_CODE_BYTES as u64 + 1).read_to_end(&mut content)?;
+        let text = gate::as_text(&content);
+        if let Some(note) = gate::why_not_code(&text, content.len()) {
+            review.add_note(Note::new(&name, note));
+        } else if is_code {
+            let project = project();
+            let draft = |text| Draft::new(&project, real, String::new(), text).shown_as(&name);
+            review.absorb(self.on_trees.review(vec![draft(text.clone())]));
+            let mut batch = self.for_external.lock().unwrap_or_else(PoisonError::into_inner);
+            batch.bytes += text.len();
+            batch.is_cut =
+                batch.drafts.len() == MAX_EXTERNAL_FILES || batch.bytes > MAX_EXTERNAL_BYTES;
+            if !batch.is_cut {
+                batch.drafts.push(draft(text));
+            }
+        }
+        Ok(())
+    }
+}
+
+fn read_secrets(
+    path: &Path,
+    reader: &mut SecretReader,
+    hits: &mut Vec<Hit>,
+    report: &mut Report,
+) -> io::Result<()> {
+    let mut counts = [0; 3];
+    reader.read(File::open(path)?, |secret| {
+        let count = &mut counts[secret.confidence as usize];
+        *count += 1;
+        match *count <= MAX_SECRETS_PER_FILE {
+            true => hits.push(Hit::of_secret(secret)),
+            false => report.review.omitted += 1,
+        }
+    })
+}
+
+/// Only below the path that was given: to name such a folder is to ask for it.
+fn is_in_dependencies(entry: &DirEntry) -> bool {
+    entry.path().iter().rev().take(entry.depth()).skip(1).any(gate::is_dependency_folder)
+}
+
+fn is_top_of_dependencies(entry: &DirEntry) -> bool {
+    gate::is_dependency_folder(entry.file_name()) && !is_in_dependencies(entry)
+}

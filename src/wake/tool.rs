@@ -1,0 +1,195 @@
+//! Runs a program that only reads a project, such as a linter, in the sandbox of a run.
+
+use std::io;
+use std::path::{Path, PathBuf};
+use std::process::{Output, Stdio};
+
+use tokio::io::{AsyncRead, AsyncReadExt};
+
+use super::host::{Host, Variables, text};
+use super::sandbox::{self, Confined};
+use super::view::{Right, View, links_in};
+use super::{agent, clients};
+use crate::model::{RunFailure, RunFault};
+
+/// What the programs for one project may see. Its paths have no links in them.
+pub struct Bench {
+    host: Host,
+    project: PathBuf,
+    whole_computer: bool,
+    hidden: Vec<PathBuf>,
+}
+
+#[derive(Default)]
+pub struct Tool {
+    pub program: PathBuf,
+    pub arguments: Vec<String>,
+    pub variables: Vec<(&'static str, String)>,
+    pub folder: PathBuf,
+    /// All that it may write in.
+    pub scratch: PathBuf,
+    /// Besides the project and the program's own files.
+    pub readable: Vec<PathBuf>,
+    pub network: bool,
+}
+
+/// By these, version managers and Python find the person's programs.
+const PERSONS_VARIABLES: &[&str] = &[
+    "VIRTUAL_ENV",
+    "CONDA_PREFIX",
+    "PYENV_*",
+    "NODENV_*",
+    "ASDF_*",
+    "MISE_DATA_DIR",
+    "VOLTA_HOME",
+];
+const MAX_OUTPUT_BYTES: u64 = 32 * 1024 * 1024;
+
+impl Bench {
+    pub fn new(
+        project: &Path,
+        whole_computer: bool,
+        hidden: &[PathBuf],
+    ) -> Result<Self, RunFailure> {
+        let (host, project, hidden) = (Host::current()?, project.to_owned(), hidden.to_vec());
+        let mut bench = Self { host, project, whole_computer, hidden };
+        let outside = bench.host.search_path().filter(|folder| !bench.is_projects(folder));
+        let path = text(std::env::join_paths(outside).unwrap_or_default());
+        bench.host.variables.insert("PATH".to_owned(), path);
+        Ok(bench)
+    }
+
+    /// On PATH, apart from what the project adds to it.
+    pub fn find(&self, name: &str) -> Option<PathBuf> {
+        self.host.find(Path::new(name))
+    }
+
+    /// Whether one who writes in the project decides what is at this path.
+    pub fn is_projects(&self, path: &Path) -> bool {
+        // A home folder may be a repository, and its programs are still the person's.
+        let links = links_in(path).into_iter().map(|(link, _)| link);
+        !self.host.home.starts_with(&self.project)
+            && (links.chain([crate::files::resolve(path)])).any(|it| it.starts_with(&self.project))
+    }
+
+    /// Dropping the future ends the program and all that it started.
+    pub async fn run(&self, tool: &Tool) -> Result<Output, RunFailure> {
+        let mut process = sandbox::start(Confined {
+            command: [vec![text(&tool.program)], tool.arguments.clone()].concat(),
+            variables: self.variables(tool, sandbox::temporary(&tool.scratch)),
+            work: tool.folder.clone(),
+            view: self.view(tool),
+            network: tool.network,
+            is_preset: false,
+            has_own_sandbox: false,
+            persons_home: self.host.home.clone(),
+        })
+        .await?;
+        let (_, stdout, stderr) = process.pipes();
+        let (status, stdout, stderr) =
+            tokio::try_join!(process.wait(), read(stdout), read(stderr))?;
+        Ok(Output { status, stdout, stderr })
+    }
+
+    /// Only for a program of the person's own that loads no code of the project.
+    pub async fn run_without_sandbox(&self, tool: &Tool) -> Result<Output, RunFailure> {
+        let mut command = tokio::process::Command::new(&tool.program);
+        command.args(&tool.arguments).current_dir(&tool.folder).kill_on_drop(true);
+        command.env_clear().envs(self.variables(tool, tool.scratch.clone()));
+        command.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::piped());
+        #[cfg(unix)]
+        command.process_group(0);
+        let mut child = command.spawn().map_err(lost)?;
+        let _group = Group(child.id());
+        let (stdout, stderr) =
+            tokio::try_join!(read(child.stdout.take()), read(child.stderr.take()))?;
+        Ok(Output { status: child.wait().await.map_err(lost)?, stdout, stderr })
+    }
+
+    fn variables(&self, tool: &Tool, temporary: PathBuf) -> Variables {
+        let mut variables = self.host.basic_variables();
+        variables.extend(self.host.variables_named(&["PATH"]));
+        if self.whole_computer {
+            variables.extend(self.host.variables_named(PERSONS_VARIABLES));
+        }
+        if !tool.network {
+            // A proxy's address may hold a password.
+            variables.retain(|name, _| !super::host::is_among(name, super::host::PROXY_VARIABLES));
+        }
+        let home = if self.whole_computer { &self.host.home } else { &tool.scratch };
+        let folders = ["TMPDIR", "TEMP", "TMP"].map(|name| (name, text(&temporary)));
+        let homes = ["HOME", "USERPROFILE"].map(|name| (name, text(home)));
+        let all = folders.into_iter().chain(homes).chain(tool.variables.clone());
+        variables.extend(all.map(|(name, value)| (name.to_owned(), value)));
+        variables
+    }
+
+    fn view(&self, tool: &Tool) -> View {
+        let mut view = View::default();
+        let everything = [PathBuf::from("/"), self.host.home.clone()];
+        let system = sandbox::SYSTEM.iter().map(PathBuf::from).chain(self.host.certificates());
+        let shown = (everything.into_iter().filter(|_| self.whole_computer))
+            .chain(system)
+            .chain(self.parts_of(&tool.program))
+            .chain(tool.readable.clone());
+        let hidden = [self.hidden.clone(), clients::login_places(&self.host)].concat();
+        // A link in the project must not choose what is shown.
+        for path in shown.filter(|path| self.whole_computer || !self.is_projects(path)) {
+            let real =
+                view.follow(&path).filter(|real| !hidden.iter().any(|it| real.starts_with(it)));
+            real.iter().for_each(|real| view.show(real));
+        }
+        view.set(&self.project, Right::Read);
+        for place in hidden.iter().filter(|place| place.exists()) {
+            if view.shows(place) {
+                view.set(place, Right::Hidden);
+            }
+        }
+        view.set(&tool.scratch, Right::Write);
+        view
+    }
+
+    fn parts_of(&self, program: &Path) -> Vec<PathBuf> {
+        let program = match self.whole_computer || !self.is_projects(program) {
+            true => Some(program.to_owned()),
+            // Nor must the first line of a project's script.
+            false => self.find("node"),
+        };
+        let mut parts = program.map(|it| agent::parts_of(&self.host, &it)).unwrap_or_default();
+        parts.extend(parts.iter().filter_map(|part| python_library(part)).collect::<Vec<_>>());
+        parts
+    }
+}
+
+/// Ends what is left of a process group.
+struct Group(#[cfg_attr(not(unix), allow(dead_code))] Option<u32>);
+
+impl Drop for Group {
+    fn drop(&mut self) {
+        #[cfg(unix)]
+        if let Some(group) = self.0.and_then(|id| rustix::process::Pid::from_raw(id.cast_signed()))
+        {
+            rustix::process::kill_process_group(group, rustix::process::Signal::KILL).ok();
+        }
+    }
+}
+
+/// A virtual environment only links to its interpreter, which needs its standard library.
+fn python_library(interpreter: &Path) -> Option<PathBuf> {
+    let real = dunce::canonicalize(interpreter).ok()?;
+    let (name, library) = (real.file_name()?.to_str()?, real.parent()?.parent()?.join("lib"));
+    (name.starts_with("python") && library.join(name).is_dir()).then_some(library)
+}
+
+async fn read(pipe: Option<impl AsyncRead + Unpin>) -> Result<Vec<u8>, RunFailure> {
+    let mut printed = Vec::new();
+    if let Some(pipe) = pipe {
+        pipe.take(MAX_OUTPUT_BYTES).read_to_end(&mut printed).await.map_err(lost)?;
+    }
+    let is_whole = (printed.len() as u64) < MAX_OUTPUT_BYTES;
+    is_whole.then_some(printed).ok_or_else(|| RunFault::Crashed.because("It printed over 32 MiB."))
+}
+
+fn lost(cause: io::Error) -> RunFailure {
+    RunFault::Crashed.because(format!("It could not be run: {cause}."))
+}

@@ -1,0 +1,132 @@
+//! The code gate's built-in engines, through the hook, `scan` and `guard suppress`.
+
+use super::*;
+use crate::screens::token;
+
+const EVAL: &str = "answer = eval(input())\n";
+
+pub fn write_event(scratch: &Scratch, event: &str, name: &str, content: &str) -> Value {
+    json!({
+        "hook_event_name": event, "session_id": "one", "tool_use_id": "call", "tool_name": "Write",
+        "cwd": scratch.path("project"), "tool_input": { "file_path": name, "content": content },
+    })
+}
+
+fn refusal_of(scratch: &Scratch, name: &str, content: &str) -> Value {
+    let mut reply = hook(scratch, write_event(scratch, "PreToolUse", name, content));
+    reply.json["hookSpecificOutput"]["permissionDecisionReason"].take()
+}
+
+fn scan(scratch: &Scratch, arguments: &[&str]) -> (i32, Value) {
+    let output = scratch.command(&[&["scan"], arguments].concat()).output().unwrap();
+    (output.status.code().unwrap(), serde_json::from_slice(&output.stdout).unwrap())
+}
+
+#[test]
+fn a_block_says_where_what_and_how_and_is_recorded_without_the_secret() {
+    let scratch = Scratch::new();
+    scratch.write("project/.git/HEAD", "");
+    let refusal = refusal_of(&scratch, "app/keys.py", &format!("import os\nKEY = '{}'\n", token()));
+    for part in ["app/keys.py:2:8", "secret.github", "CWE-798", "environment variable", "try again"]
+    {
+        assert_says(&refusal, part);
+    }
+    assert_eq!(
+        refusal_of(&scratch, "app/keys.py", "import os\nKEY = os.environ['K']\n"),
+        Value::Null
+    );
+    let entry = &report(&scratch)["entries"][0];
+    assert_eq!(
+        (&entry["verdict"], &entry["code"]["findings"][0]["line"]),
+        (&json!("deny"), &json!(2))
+    );
+    assert_says(scratch.run(&["guard", "report"]).stdout, "app/keys.py:2");
+    let kept = tree(&scratch.path(".drawbridge"));
+    assert!(!format!("{refusal}").contains(&token()));
+    assert!(kept.values().flatten().all(|file| !String::from_utf8_lossy(file).contains(&token())));
+}
+
+#[test]
+fn the_person_suppresses_a_finding_for_the_hook_and_for_scan_and_an_agent_cannot() {
+    let scratch = Scratch::new();
+    scratch.write("project/.git/HEAD", "");
+    scratch.write("project/a.py", EVAL);
+    let id = scan(&scratch, &["--json", "project"]).1["findings"][0]["id"].take();
+    let id = id.as_str().unwrap();
+    std::fs::remove_file(scratch.path("project/a.py")).unwrap();
+    assert_says(refusal_of(&scratch, "a.py", EVAL), id);
+    for command in [
+        &format!("drawbridge guard suppress {id} --reason x"),
+        "echo {} > ~/.drawbridge/guard/suppressed.json",
+        "echo [] > ~/.drawbridge/guard/cache/00",
+    ] {
+        assert_eq!(decision(&scratch, command), "hold");
+    }
+    assert!(!scratch.run(&["guard", "suppress", id]).ok);
+    assert_says(scratch.run(&["guard", "suppress", id, "--reason", " "]).stderr, "Give a reason");
+    let as_pasted = format!(" {}]", id.to_uppercase());
+    assert!(scratch.run(&["guard", "suppress", &as_pasted, "--reason", "A calculator"]).ok);
+    assert_says(scratch.run(&["guard", "suppress", "--list"]).stdout, "A calculator");
+    assert_eq!(refusal_of(&scratch, "a.py", EVAL), Value::Null);
+    scratch.write("project/a.py", EVAL);
+    assert_eq!(scan(&scratch, &["--json", "project/a.py"]).1["suppressed"], 1);
+
+    assert!(scratch.run(&["guard", "suppress", id, "--undo"]).ok);
+    assert_eq!(scan(&scratch, &["--json", "project/a.py"]).0, 2);
+    scratch.write(".drawbridge/guard/suppressed.json", "{");
+    assert_says(scratch.run(&["scan", "project"]).stderr, "suppressed.json needs correcting");
+    assert_eq!(hook(&scratch, write_event(&scratch, "PreToolUse", "b.py", "")).status, Some(2));
+}
+
+#[test]
+fn scan_gives_the_same_findings_as_text_json_and_sarif() {
+    let scratch = Scratch::new();
+    scratch.write("app/é #1.py", format!("\u{feff}import os\r\n{EVAL}"));
+    scratch.write("app/half.tsx", "export const A = () => {\n  return <p>Hello</p>;\n");
+    scratch.write("app/sound.rs", "fn main() {}\n");
+    scratch.write("app/blob.js", b"\0\0\x01");
+    scratch.write("app/logo.png", b"\0\0\x01");
+    scratch.write("app/large.py", "x = 1\n".repeat(400_000));
+    scratch.write("app/node_modules/a/node_modules/b.py", EVAL);
+
+    let (code, report) = scan(&scratch, &["--json", "app"]);
+    assert_eq!((code, &report["verdict"], &report["files"]), (2, &json!("block"), &json!(7)));
+    let [half, eval] = &report["findings"].as_array().unwrap()[..] else { panic!("{report}") };
+    assert_eq!([&half["file"], &half["engine"]], ["app/half.tsx", "syntax"]);
+    assert_eq!([&eval["cwe"], &eval["evidence"]], ["CWE-95", EVAL.trim()]);
+    assert_eq!([&eval["line"], &eval["column"]], [2, 10]);
+    let notes = report["notes"].as_array().unwrap();
+    assert_eq!(notes.len(), 3);
+    for (note, word) in notes.iter().zip(["binary", "over 2 MiB", "installed packages"]) {
+        assert_says(note, word);
+    }
+
+    let (code, sarif) = scan(&scratch, &["--sarif", "app"]);
+    let result = &sarif["runs"][0]["results"][1];
+    let place = &result["locations"][0]["physicalLocation"];
+    assert_eq!((code, &result["level"], &result["ruleId"]), (2, &json!("error"), &eval["rule_id"]));
+    assert_eq!(place["artifactLocation"]["uri"], "app/%C3%A9%20%231.py");
+    assert_eq!(place["region"]["startColumn"], 10);
+    let text = scratch.run(&["scan", "app"]).stdout;
+    assert_says(&text, "app/é #1.py:2: ");
+    assert_says(&text, eval["remediation"].as_str().unwrap());
+
+    assert_eq!(scan(&scratch, &["--json", "--only", "secrets", "app"]).0, 0);
+    assert_eq!(scan(&scratch, &["--json", "app/node_modules/a/node_modules"]).0, 2);
+    let (code, report) = scan(&scratch, &["--json", "app/sound.rs", "app/logo.png"]);
+    assert_eq!((code, &report["notes"][0]["file"]), (0, &json!("app/logo.png")));
+}
+
+#[test]
+fn scan_refuses_credentials_outside_the_project_also_through_a_link() {
+    let scratch = Scratch::new();
+    scratch.write(".config/gcloud/tool.py", format!("private = 1; {EVAL}"));
+    scratch.write(".ssh/tool.py", format!("private = 1; {EVAL}"));
+    scratch.write("app/a.py", "x = 1\n");
+    std::os::unix::fs::symlink("../.config/gcloud/tool.py", scratch.path("app/b.py")).unwrap();
+    for path in ["app", "app/b.py", ".config", ".ssh", ".ssh/tool.py", "."] {
+        let (code, report) = scan(&scratch, &["--json", path]);
+        assert_says(&report["unread"], "credentials are kept there");
+        assert!(code != 0 && !report.to_string().contains("private = 1"), "{path}: {report}");
+    }
+}
