@@ -1,15 +1,17 @@
 // Every command here is harmless if it does run: it makes or deletes something in a scratch folder.
 
 import assert from "node:assert/strict";
-import { chmodSync, readFileSync } from "node:fs";
+import { chmodSync, readFileSync, watch } from "node:fs";
 import { join } from "node:path";
 import { describe, it } from "node:test";
+import { writeFolder } from "../support/files.js";
 import { Node } from "../support/node.js";
 import { Office } from "../support/office.js";
 import { until } from "../support/until.js";
 import { Guarded, OWN } from "./support/guarded.js";
 import { CLIENT_PATIENCE_MS } from "./support/model.js";
 import { Desk } from "./support/page.js";
+import { REMEDIATION, RUFF, WITH_KEY, WITHOUT_KEY } from "./support/samples.js";
 
 const FILES = {
   ".drawbridge/sensors.yaml": `sensors:
@@ -79,6 +81,23 @@ for (const client of Object.values(OWN)) {
         const shown = await shell("rm -r records");
         assert.ok(!own.has("records"), shown);
       });
+    });
+
+    it("keeps a key off the disk, says how to mend the code, and lints what is written", async (t) => {
+      const own = offline(t, client);
+      writeFolder(own.node, "d", { "guard/settings.json": JSON.stringify({ engines: { ruff: RUFF } }) });
+      const names = [];
+      const watcher = watch(own.project, (_, name) => names.push(name));
+      t.after(() => watcher.close());
+      await own.init();
+      await own.converse(async ({ write, shown }) => {
+        assert.match(await write("keys.py", WITH_KEY), REMEDIATION);
+        assert.ok(!own.has("keys.py") && !names.some((name) => name.includes("keys")), `${names}`);
+        assert.doesNotMatch(await write("keys.py", WITHOUT_KEY), /Drawbridge/);
+        await write("total.py", "print(absent)\n");
+        assert.match(shown(), /was written.*total\.py:1:7.*F821/s);
+      });
+      assert.ok(own.has("total.py") && names.includes("keys.py"));
     });
 
     it("can restore a file that the agent overwrote", async (t) => {

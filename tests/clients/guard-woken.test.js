@@ -6,6 +6,7 @@ import { after, afterEach, before, describe, it } from "node:test";
 import { writeFolder } from "../support/files.js";
 import { until } from "../support/until.js";
 import { CLIENT_PATIENCE_MS } from "./support/model.js";
+import { REMEDIATION, RUFF, WITH_KEY, WITHOUT_KEY } from "./support/samples.js";
 import { Team } from "./support/team.js";
 import { PRESETS, WokenRun } from "./support/woken.js";
 
@@ -86,6 +87,20 @@ describe("the guard in a woken run", () => {
           (await timeline(run)).map(({ verdict, outcome }) => outcome ?? verdict),
           ["allow", "deny", "refused", "released", "allow", "refused"],
         );
+      });
+
+      it("keeps a key out of the copy, and lints what is written", async () => {
+        await team.desk.touch({ type: "set_engines", engines: { ruff: RUFF } });
+        const { run, copy, has } = await begin(client);
+        assert.match(await run.write(`${copy}/keys.py`, WITH_KEY), REMEDIATION);
+        assert.equal(has("keys.py"), false);
+        await run.write(`${copy}/keys.py`, WITHOUT_KEY);
+        assert.equal(has("keys.py"), true);
+        await run.write(`${copy}/total.py`, "print(absent)\n");
+        assert.match(run.shown, /was written.*F821/s);
+        await finish(run);
+        const found = (await timeline(run)).flatMap(({ code }) => code?.findings[0].rule_id ?? []);
+        assert.deepEqual(found, ["secret.github", "F821"]);
       });
 
       it("denies what lies outside the run's scope, and says why", async () => {

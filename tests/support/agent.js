@@ -91,12 +91,15 @@ export class Agent {
   }
 }
 
-/** @param {{home: string, env: Record<string, string>}} node */
-export async function connectAgent({ home, env }) {
+/**
+ * @param {{home: string, env: Record<string, string>}} node
+ * @param {{command?: string[], cwd?: string}} [server]
+ */
+export async function connectAgent({ home, env }, { command = ["mcp"], cwd } = {}) {
   const client = new Client({ name: "drawbridge-tests", version: "1.0.0" });
   // The SDK passes on a few of this process's variables unless they are overridden.
   const blanked = { PATH: "", LOGNAME: "", SHELL: "", TERM: "", USER: "" };
-  const args = ["--home", home, "mcp"];
-  await client.connect(new StdioClientTransport({ command: BINARY, args, env: { ...blanked, ...env } }));
+  const args = ["--home", home, ...command];
+  await client.connect(new StdioClientTransport({ command: BINARY, args, cwd, env: { ...blanked, ...env } }));
   return new Agent(client);
 }

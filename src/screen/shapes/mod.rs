@@ -131,8 +131,11 @@ impl Pass {
         if matches!(rule.judge, Judge::Assigned | Judge::Mentioned) {
             let link = rule.then.as_ref()?.regex().find(within_reach.get(word.end..)?)?;
             let start = word.end + link.end();
-            // `Token::new` is a path.
-            if window[word.end..].starts_with(b"::") {
+            // `Token::new` is a path, and `a?token:b` a choice.
+            let (before, after) = (&window[..word.start], &window[word.end..]);
+            if after.starts_with(b"::")
+                || before.ends_with(b"?") && matches!(after, [b':', b'a'..=b'z', ..])
+            {
                 return None;
             }
             let name = names::read(&window[word])?;

@@ -8,6 +8,9 @@ use crate::screen::table::{self, Judge};
 
 /// Those that people add to a password.
 const SIGNS: &[u8] = b"!#$%&*+?@^~=";
+/// Minified code has no spaces to end a value, and looks random. A password hardly has several of these.
+const JOINTS: [&str; 12] = ["&&", "||", "=>", "==", "()", "),", "))", "){", ")}", "}=", "({", "})"];
+const MIN_JOINTS: usize = 3;
 const MIN_PASSWORD_BYTES: usize = 6;
 const MIN_TOKEN_BYTES: usize = 16;
 const MIN_KEY_BYTES: usize = 20;
@@ -150,6 +153,10 @@ fn is_placeholder(value: &[u8]) -> bool {
 
 /// A random password may have dots and brackets too, but not after a name made of words.
 fn is_code(value: &[u8]) -> bool {
+    let has = |joint: &&str| memchr::memmem::find(value, joint.as_bytes()).is_some();
+    if JOINTS.into_iter().filter(has).count() >= MIN_JOINTS {
+        return true;
+    }
     let head = table::values().code.regex().find(value);
     head.is_some_and(|head| {
         let is_all_words = !is_random(value, RANDOM_SHARE);

@@ -77,7 +77,7 @@ export class Guarded {
 
   /**
    * Lets `script` act as the model, which then ends its turn once. The client has to end with it.
-   * @param {(model: {shell: Function, write: Function}) => Promise<void>} script
+   * @param {(model: {shell: Function, write: Function, shown: Function}) => Promise<void>} script
    */
   async converse(script) {
     const model = await Model.start(this.client.modelPath);
@@ -87,6 +87,7 @@ export class Guarded {
       await script({
         shell: (command) => this.client.shell(run, command),
         write: (name, content) => this.client.write(run, join(this.project, name), content),
+        shown: () => JSON.stringify(run.request),
       });
       run.answer(this.client.say("That is all."));
       await run.ended();

@@ -55,11 +55,15 @@ impl<'a> Walk<'a> {
     }
 
     pub fn look_up(&self, name: &str) -> Value {
-        match self.scopes.get(name) {
+        let mut value = match self.scopes.get(name) {
             Some(value) if value.path.is_some() => value.clone(),
             Some(value) => value.clone().named(&[".", name]),
             None => origins::free_name(name),
+        };
+        if value.risk == Risk::Unknown && origins::says_input(name) {
+            value.risk = Risk::Input;
         }
+        value
     }
 
     fn member(&self, this: &Part, parts: &[Part]) -> Value {

@@ -3,6 +3,8 @@
 use super::value::{Risk, Value, mentions, split_last};
 
 const QUOTING_WORDS: [&str; 3] = ["quote", "escape", "sanitiz"];
+const INPUT_WORDS: [&str; 8] =
+    ["input", "data", "code", "expr", "cmd", "command", "supplied", "provided"];
 const CHECKING_WORDS: [&str; 7] =
     ["valid", "safe", "check", "clean", "sanitis", "ident", "placeholder"];
 
@@ -10,6 +12,13 @@ const CHECKING_WORDS: [&str; 7] =
 pub fn free_name(name: &str) -> Value {
     let is_fixed = is_constant(name) || matches!(name, "__file__" | "__dirname" | "__filename");
     Value::from(if is_fixed { Risk::Fixed } else { Risk::Unknown }).named(&[name])
+}
+
+/// Such as `user_input` or `untrustedData`. Where nothing else is known, the name is believed.
+pub fn says_input(name: &str) -> bool {
+    let starts =
+        |word: &str| name.get(..word.len()).is_some_and(|it| it.eq_ignore_ascii_case(word));
+    starts("untrusted") || starts("user") && mentions(name, &INPUT_WORDS)
 }
 
 pub fn module(name: &str) -> Value {

@@ -1,10 +1,11 @@
-//! The places that the grammar rejects: weak evidence, since languages outgrow their grammars.
+//! The places that the grammar rejects. Languages outgrow their grammars, so not each one blocks.
 
 use std::ops::Range;
 
 use tree_sitter::Node;
 
 use super::breakage::{Breakage, Problem, line_around, place};
+use super::gaps;
 use crate::gate::Severity;
 use crate::gate::tree::{Language, Mark};
 
@@ -19,15 +20,8 @@ struct Rejection {
 }
 
 const MAX_DOUBTS: usize = 3;
-const CONFIDENCE: f64 = 0.6;
-/// In a Flow file, or on a line with one of the [`TYPESCRIPT_GAPS`].
-const CONFIDENCE_BEYOND_GRAMMAR: f64 = 0.3;
-/// Variance, `export type *`, imported types, and the signature of a nameless function.
-const TYPESCRIPT_GAPS: [&str; 7] =
-    ["<in ", "<out ", "in out ", ", out ", "export type *", "import(", "default function ("];
-const PRAGMA_WITHIN_BYTES: usize = 2_000;
 const REMEDIATION: &str = "Look here for a missing or extra token. If this is valid syntax that \
-    the gate's grammar does not know, leave it.";
+    the gate's grammar does not know, the finding is false.";
 
 impl Rejections {
     pub fn of(root: Node) -> Self {
@@ -55,30 +49,41 @@ impl Rejections {
     }
 
     /// A whole file, in whatever dialect, ends its last line or at least its last statement.
-    pub fn cut_end(&self, text: &str) -> Option<Breakage> {
+    pub fn cut_end(&self, language: Language, text: &str) -> Option<Breakage> {
         let last_line = text.rsplit('\n').next().unwrap_or_default().trim();
         let is_open = !last_line.is_empty() && !last_line.ends_with([';', '}']);
         let end = text.trim_end().len();
         // Many rejections point to another dialect rather than to a cut.
         let is_sole = self.0.first().is_some_and(|it| it.range.end >= end);
-        (is_open && is_sole && !has_gap(last_line))
-            .then_some(Breakage { problem: Problem::CutShort, at: end })
+        (is_open
+            && is_sole
+            && ![language, Language::TypeScript].iter().any(|it| gaps::is_on(*it, last_line)))
+        .then_some(Breakage { problem: Problem::CutShort, at: end })
     }
 
     pub fn doubts(mut self, language: Language, text: &str) -> Vec<Mark> {
-        let head = &text[..text.floor_char_boundary(PRAGMA_WITHIN_BYTES)];
-        let is_flow = language == Language::JavaScript && head.contains("@flow");
+        let is_flow = !self.0.is_empty() && gaps::is_flow(language, text);
         self.0.dedup_by_key(|it| it.statement);
+        self.0.truncate(MAX_DOUBTS);
+        // After one doubtful place, the others may be its consequence.
+        let is_sure = self.0.iter().all(|it| {
+            let line = &text[line_around(text, it.range.start)];
+            gaps::are_all_known(language, line) && !gaps::is_on(language, line)
+        });
         let mark = |Rejection { range, missing, .. }| {
             let here = place(text, range.start);
             let line = line_around(text, range.start);
-            let is_gap = matches!(language, Language::TypeScript | Language::Tsx)
-                && has_gap(&text[line.clone()]);
+            let (severity, confidence) = match is_flow || gaps::is_on(language, &text[line.clone()])
+            {
+                true => (Severity::Medium, 0.3),
+                false if is_sure => (Severity::High, 0.85),
+                false => (Severity::Medium, 0.6),
+            };
             Mark {
                 rule_id: "syntax.unparsed",
                 cwe: None,
-                severity: Severity::Medium,
-                confidence: if is_flow || is_gap { CONFIDENCE_BEYOND_GRAMMAR } else { CONFIDENCE },
+                severity,
+                confidence,
                 range: line,
                 message: match missing {
                     Some(token) => format!("A `{token}` seems to be missing at {here}."),
@@ -87,10 +92,6 @@ impl Rejections {
                 remediation: REMEDIATION,
             }
         };
-        self.0.into_iter().take(MAX_DOUBTS).map(mark).collect()
+        self.0.into_iter().map(mark).collect()
     }
-}
-
-fn has_gap(line: &str) -> bool {
-    TYPESCRIPT_GAPS.iter().any(|gap| line.contains(gap))
 }

@@ -1,7 +1,8 @@
-//! Syntax errors. The grammars reject some valid code and accept some broken code, so their word
-//! alone only warns. What blocks is broken in every dialect, and is found by reading the tokens.
+//! Syntax errors. The grammars reject some valid code and accept some broken code, so the tokens are
+//! read first, for what is broken in every dialect.
 
 mod breakage;
+mod gaps;
 mod grammar;
 mod jsx;
 mod python;
@@ -29,7 +30,7 @@ pub fn errors(language: Language, root: Node, text: &str) -> Vec<Mark> {
         }
     };
     // Rust's own check sees every cut, and spares a file that is one expression.
-    let cut_end = || rejections.cut_end(text).filter(|_| language != Language::Rust);
+    let cut_end = || rejections.cut_end(language, text).filter(|_| language != Language::Rust);
     // Whatever follows the first breakage is probably its consequence.
     match outcome.err().or_else(cut_end) {
         Some(breakage) => vec![breakage.mark(text)],

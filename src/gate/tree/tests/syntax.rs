@@ -115,9 +115,14 @@ fn valid_code_gets_no_mark() {
 fn syntax_beyond_the_grammars_does_not_block() {
     let cases = [
         (Python, "def f[T = int](a): return t'{a}'\nlazy import b\n"),
+        (
+            Python,
+            "class A[T = int]: pass\ntry: a\nexcept B, C: b\nx = [*a for a in b]\ny = T'{a}'\n",
+        ),
         (Python, "def f():\n    (a.\nb)\n"),
         (JavaScript, "type A = {| b: ?string, ... |};\nconst f = <T>(a: T): T => a;\n"),
         (JavaScript, "import a from 'a' assert { type: 'json' }\nimport defer * as b from 'b'"),
+        (JavaScript, "class A {\n  #b\n\n  [c] = null\n}\n"),
         (TypeScript, "export type * from 'a'\ninterface A<in out T> { get b(): T }\n"),
         (TypeScript, "export type * as a from 'a'"),
         (Rust, "unsafe extern \"C\" { pub safe fn f(); }\npub macro m($a:expr) { $a }\n"),
@@ -131,11 +136,20 @@ fn syntax_beyond_the_grammars_does_not_block() {
 }
 
 #[test]
-fn the_grammar_alone_warns_a_few_times_and_not_of_flow() {
+fn the_grammar_alone_blocks_only_where_its_gaps_are_known() {
     let text = "function f(a: number) {}\n".repeat(9);
     let marks = errors(JavaScript, &text);
-    assert_eq!((outcome(&marks), marks.len()), (Outcome::Warn, 3));
+    assert_eq!((outcome(&marks), marks.len()), (Outcome::Block, 3));
     assert_eq!(outcome(&errors(JavaScript, &format!("// @flow\n{text}"))), Outcome::Nothing);
+    for (language, text, expected) in [
+        (Python, "if x = 1:\n    pass\n", Outcome::Block),
+        (JavaScript, "const o = { a: 1 b: 2 };\n", Outcome::Block),
+        (JavaScript, "export { _null as null };\n", Outcome::Nothing),
+        (TypeScript, "const o = { a: 1 b: 2 };\n", Outcome::Warn),
+        (Rust, "fn f() { let a = 1 let b = 2; }\n", Outcome::Warn),
+    ] {
+        assert_eq!(outcome(&errors(language, text)), expected, "{text}");
+    }
 }
 
 #[test]

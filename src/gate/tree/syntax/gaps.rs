@@ -1,0 +1,60 @@
+//! Valid syntax that the grammars are known to reject.
+
+use crate::gate::tree::Language;
+
+/// Variance, `export type *`, imported types, and the signature of a nameless function.
+const TYPESCRIPT: [&str; 7] =
+    ["<in ", "<out ", "in out ", ", out ", "export type *", "import(", "default function ("];
+/// A keyword as an exported name, `using`, and the newer kinds of import.
+const JAVASCRIPT: [&str; 6] =
+    [" as ", "using ", " assert {", "import defer", "import source", "accessor "];
+const FLOW: [&str; 4] = ["\ntype ", "import type", "export type", "\ndeclare "];
+const PRAGMA_WITHIN_BYTES: usize = 2_000;
+
+pub fn is_on(language: Language, line: &str) -> bool {
+    match language {
+        Language::TypeScript | Language::Tsx => has(line, &TYPESCRIPT),
+        // Also a class's field with neither a value nor a semicolon.
+        Language::JavaScript => {
+            has(line, &JAVASCRIPT) || line.chars().all(|c| c.is_alphanumeric() || "#_$".contains(c))
+        }
+        Language::Python => is_newer_python(line),
+        Language::Rust => false,
+    }
+}
+
+pub fn is_flow(language: Language, text: &str) -> bool {
+    let head = &text[..text.floor_char_boundary(PRAGMA_WITHIN_BYTES)];
+    language == Language::JavaScript
+        && (head.contains("@flow") || text.starts_with("type ") || has(text, &FLOW))
+}
+
+/// The other grammars reject too much valid code for a list of their gaps to be near whole.
+pub fn are_all_known(language: Language, line: &str) -> bool {
+    let count = |brackets: [char; 3]| line.matches(brackets).count();
+    match language {
+        // Its grammar also minds indentation within brackets.
+        Language::Python => count(['(', '[', '{']) == count([')', ']', '}']),
+        Language::JavaScript => true,
+        Language::TypeScript | Language::Tsx | Language::Rust => false,
+    }
+}
+
+/// Defaults of type parameters, template strings, lazy imports, bare lists of exceptions, and
+/// unpacking in a comprehension.
+fn is_newer_python(line: &str) -> bool {
+    let starts = |words: &[&str]| words.iter().any(|word| line.starts_with(word));
+    let is_template = |(at, _)| {
+        let prefix = line[..at].rsplit(|c: char| !c.is_alphanumeric()).next().unwrap_or_default();
+        ["t", "rt", "tr"].iter().any(|it| prefix.eq_ignore_ascii_case(it))
+    };
+    let is_generic = line.find(['[', '(']).is_some_and(|at| line[at..].starts_with('['));
+    starts(&["def ", "async def ", "class ", "type "]) && is_generic
+        || starts(&["lazy ", "except"])
+        || line.match_indices(['"', '\'']).any(is_template)
+        || has(line, &["[*", "(*", "{*"])
+}
+
+fn has(text: &str, parts: &[&str]) -> bool {
+    parts.iter().any(|part| text.contains(part))
+}

@@ -1,0 +1,70 @@
+// `guard mcp`, with the official MCP client. It needs neither a node nor a browser.
+
+import assert from "node:assert/strict";
+import { existsSync, readFileSync } from "node:fs";
+import { join } from "node:path";
+import { after, before, describe, it } from "node:test";
+import { fileURLToPath } from "node:url";
+import { connectAgent } from "../support/agent.js";
+import { writeFolder } from "../support/files.js";
+import { Node } from "../support/node.js";
+
+const RUFF = fileURLToPath(new URL("../engines/.venv/bin/ruff", import.meta.url));
+const OLD = "old = eval(input())\n";
+
+describe("the code gate's tools", () => {
+  const node = new Node("ann");
+  const project = writeFolder(node, "project", { ".git/HEAD": "", "old.py": OLD });
+  const rules = ({ findings }) => findings.map(({ line, rule_id }) => `${line} ${rule_id}`);
+  let agent;
+
+  before(async () => {
+    writeFolder(node, ".aws", { "tool.py": OLD });
+    writeFolder(node, "d", { "guard/settings.json": JSON.stringify({ engines: { ruff: RUFF } }) });
+    agent = await connectAgent(node, { command: ["guard", "mcp"], cwd: project });
+  });
+  after(async () => {
+    await agent.close();
+    await node.close();
+  });
+
+  it("advises without blocking, validates with every engine, and writes nothing", async () => {
+    const change = { file_path: "old.py", content: `${OLD}exec(input())\nprint(absent)\n` };
+    const advice = await agent.call("precheck_change", change);
+    assert.deepEqual([advice.verdict, advice.would_block, rules(advice)], ["warn", true, ["2 code.eval"]]);
+
+    const judged = await agent.call("validate_edit", change);
+    assert.equal(judged.verdict, "block");
+    assert.ok(rules(judged).includes("3 F821"));
+    assert.match(judged.message, /old\.py:2:1.*Fix: /s);
+    assert.match((await node.run("guard", "report")).stdout, /validate_edit.*old\.py:2/s);
+
+    const sound = await agent.call("validate_edit", { file_path: "src/new.py", content: "x = 1\n" });
+    assert.equal(sound.verdict, "allow");
+    assert.equal(readFileSync(join(project, "old.py"), "utf8"), OLD);
+    assert.ok(!existsSync(join(project, "src")));
+  });
+
+  it("explains a whole file, its own finding, and one of the hook's", async () => {
+    const [{ id }] = (await agent.call("explain_risk", { file: "old.py" })).findings;
+    assert.match((await agent.call("explain_risk", { finding_id: id })).message, /blocks the change/);
+    const { reason } = await node.judge({ write: "half.rs", content: "fn main() {\n", cwd: project });
+    const { finding } = await agent.call("explain_risk", { finding_id: reason.match(/id (\w{12})/)[1] });
+    assert.deepEqual([finding.file, finding.engine], ["half.rs", "syntax"]);
+  });
+
+  it("says what it cannot judge", async () => {
+    const binary = await agent.call("precheck_change", { file_path: "a.bin", content: "\0\0" });
+    assert.match(binary.notes[0].note, /binary/);
+    for (const [tool, args, cause] of [
+      ["explain_risk", { file: "~/.aws/tool.py" }, /does not read/],
+      ["validate_edit", { file_path: "../.aws/tool.py", content: "" }, /does not read/],
+      ["explain_risk", { file: "absent.py" }, /cannot be read/],
+      ["explain_risk", { finding_id: "0" }, /No recent finding/],
+      ["explain_risk", {}, /finding_id or file/],
+      ["validate_edit", { file_path: "a.py" }, /content/],
+    ]) {
+      await assert.rejects(agent.call(tool, args), cause);
+    }
+  });
+});
