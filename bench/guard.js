@@ -192,12 +192,12 @@ function bash(command) {
 }
 
 /**
- * The file, of 20 kB, is new in each round, so that its snapshot is too.
+ * The file, of 20 kB, is new in each round, so that its snapshot is too. gate.js times edits of code.
  * @param {string} project
  * @param {number} round
  */
 function edit(project, round) {
-  const file = join(project, "orders.py");
+  const file = join(project, "orders.txt");
   const body = "def total(order):\n    return sum(line.price for line in order.lines)\n\n".repeat(290);
   writeFileSync(file, `"""Orders."""\nROUND = ${round}\nLIMIT = 10\n${body}`);
   const change = { file_path: file, old_string: "LIMIT = 10", new_string: "LIMIT = 20" };
