@@ -131,7 +131,8 @@ impl TaskPatch {
         let reason = "It changes files that configure an agent or a guard, or that run by \
             themselves. They would take effect outside the sandbox.";
         let flag = Flag::new(FlagKind::Change, "patch.configuration", reason);
-        let faulty = "The code gate found a secret or a serious fault in what it adds.";
+        let faulty =
+            "The code gate found a secret or a serious fault in it, or could not check all of it.";
         let faulty = self.patch.blocked.then(|| Flag::new(FlagKind::Caution, "patch.code", faulty));
         (!self.patch.configuration.is_empty()).then_some(flag).into_iter().chain(faulty).collect()
     }

@@ -19,6 +19,16 @@ pub struct Draft {
     changed: OnceLock<Vec<Range<usize>>>,
 }
 
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Age {
+    Old,
+    /// An old fault whose code the change has touched. It does not block.
+    Reworded,
+    New,
+}
+
+const MAX_REWORDED: usize = 100;
+const MAX_COMPARED_BYTES: usize = 1_000;
 /// Past it the comparison is coarser, and takes more lines for changed.
 const DIFF_PATIENCE: Duration = Duration::from_millis(100);
 
@@ -44,15 +54,15 @@ impl Draft {
     }
 
     /// For each hit. If the engine gave no `baseline` in time, only the changed lines count.
-    pub(super) fn introduced(
+    pub(super) fn ages(
         &self,
         engine: EngineName,
         hits: &[Hit],
         baseline: Option<&[Hit]>,
         deadline: Instant,
-    ) -> Vec<bool> {
+    ) -> Vec<Age> {
         let Some(before) = self.before.as_ref().filter(|_| !hits.is_empty()) else {
-            return vec![true; hits.len()];
+            return vec![Age::New; hits.len()];
         };
         let blocking = |hits: &[Hit]| {
             hits.iter().filter(|hit| hit.verdict(EngineName::Syntax) == Verdict::Block).count()
@@ -63,27 +73,40 @@ impl Draft {
             EngineName::Syntax => baseline.map_or(0, blocking),
             _ => before.marks(deadline).map_or(0, |marks| blocking(&marks.syntax_errors)),
         };
-        if engine == EngineName::Syntax && errors_before >= blocking(hits).max(1) {
-            return vec![false; hits.len()];
-        }
         let may_be_elsewhere = baseline.is_some() && errors_before == 0;
+        let is_no_worse = engine == EngineName::Syntax && errors_before >= blocking(hits).max(1);
 
-        let mut old = HashMap::<_, usize>::new();
+        let mut old = HashMap::<_, Vec<_>>::new();
         for hit in baseline.unwrap_or_default() {
-            *old.entry((&hit.rule_id, hit.anchor, hit.verdict(engine))).or_default() += 1;
+            old.entry((&hit.rule_id, hit.anchor, hit.verdict(engine))).or_default().push(hit);
         }
-        let mut is_new = vec![false; hits.len()];
+        let mut ages = vec![Age::Old; hits.len()];
         // Of two alike, the one on an unchanged line is the old one.
         for is_changed in [false, true] {
-            let now = hits.iter().zip(&mut is_new);
-            for (hit, is_new) in now.filter(|(hit, _)| self.has_changed(hit.line) == is_changed) {
-                match old.get_mut(&(&hit.rule_id, hit.anchor, hit.verdict(engine))) {
-                    Some(left @ 1..) => *left -= 1,
-                    _ => *is_new = is_changed || may_be_elsewhere,
+            let now = hits.iter().zip(&mut ages);
+            for (hit, age) in now.filter(|(hit, _)| self.has_changed(hit.line) == is_changed) {
+                let same = old.get_mut(&(&hit.rule_id, hit.anchor, hit.verdict(engine)));
+                if same.and_then(Vec::pop).is_none() && (is_changed || may_be_elsewhere) {
+                    *age = if is_no_worse { Age::Reworded } else { Age::New };
                 }
             }
         }
-        is_new
+        // One key in the place of another is a new key.
+        let mut gone = Vec::from_iter(old.into_values().flatten());
+        if engine == EngineName::Secrets || gone.len() > MAX_REWORDED {
+            return ages;
+        }
+        gone.sort_by_key(|hit| (hit.line, hit.column));
+        for (hit, age) in hits.iter().zip(&mut ages).filter(|(_, age)| **age == Age::New) {
+            let was = gone.iter().position(|old| {
+                (&old.message, old.verdict(engine)) == (&hit.message, hit.verdict(engine))
+                    && are_alike(before.line(old.line), self.after.line(hit.line))
+            });
+            if was.map(|at| gone.remove(at)).is_some() {
+                *age = Age::Reworded;
+            }
+        }
+        ages
     }
 
     pub(super) fn finding(&self, engine: EngineName, id: FindingId, hit: Hit) -> Finding {
@@ -109,4 +132,15 @@ impl Draft {
         let next = changed.get(changed.partition_point(|lines| lines.end <= line));
         next.is_some_and(|lines| lines.contains(&line))
     }
+}
+
+/// At least half of the old line still stands at the ends of the new one.
+fn are_alike(old: &str, new: &str) -> bool {
+    if old.len().max(new.len()) > MAX_COMPARED_BYTES {
+        return false;
+    }
+    let (old, new) = (old.trim().bytes(), new.trim().bytes());
+    let start = old.clone().zip(new.clone()).take_while(|(a, b)| a == b).count();
+    let end = old.clone().rev().zip(new.rev()).take_while(|(a, b)| a == b).count();
+    2 * (start + end) >= old.len()
 }

@@ -88,6 +88,9 @@ pub struct Ids {
     seen: HashMap<FindingId, u64>,
 }
 
+/// From these levels of confidence on.
+const BLOCKS: f64 = 0.85;
+const WARNS: f64 = 0.6;
 const HARD_CODED_CREDENTIAL: u16 = 798;
 const SECRET_REMEDIATION: &str = "Take the value out, and read it at run time from an environment \
     variable or a secret store. In an example or a test, use a plain placeholder such as YOUR_API_KEY. \
@@ -100,10 +103,14 @@ impl Hit {
     pub fn verdict(&self, engine: EngineName) -> Verdict {
         match (self.severity, self.confidence) {
             (Severity::Critical, _) if engine == EngineName::Secrets => Verdict::Block,
-            (Severity::High | Severity::Critical, 0.85..) => Verdict::Block,
-            (Severity::Medium | Severity::High | Severity::Critical, 0.6..) => Verdict::Warn,
+            (Severity::High | Severity::Critical, BLOCKS..) => Verdict::Block,
+            (Severity::Medium | Severity::High | Severity::Critical, WARNS..) => Verdict::Warn,
             _ => Verdict::Allow,
         }
+    }
+
+    pub fn no_more_than_a_warning(self) -> Self {
+        Self { confidence: self.confidence.min(WARNS), ..self }
     }
 
     pub fn of_secret(secret: screen::Secret) -> Self {

@@ -18,6 +18,7 @@ mod tree;
 use std::sync::{Arc, mpsc};
 use std::time::{Duration, Instant};
 
+use draft::Age;
 pub use draft::Draft;
 pub use engine::{Engine, EngineName, EngineReport, Failure, Hits, State};
 pub use finding::{Finding, FindingId, Hit, Ids, Severity, Verdict};
@@ -103,14 +104,15 @@ impl Gate {
         for (draft, mut hits) in drafts.into_iter().zip(now) {
             hits.sort_by_key(|hit| (hit.line, hit.column));
             let baseline = draft.before.as_ref().and_then(|_| earlier.next());
-            let is_new = draft.introduced(engine.name(), &hits, baseline.as_deref(), deadline);
+            let ages = draft.ages(engine.name(), &hits, baseline.as_deref(), deadline);
             let mut ids = Ids::new(engine.name(), &draft.after.name());
-            for (hit, is_new) in hits.into_iter().zip(is_new) {
+            for (hit, age) in hits.into_iter().zip(ages) {
+                let hit = if age == Age::Reworded { hit.no_more_than_a_warning() } else { hit };
                 let (id, verdict) = (ids.next(&hit), hit.verdict(engine.name()));
-                match (is_new, self.suppressed.contains(&id)) {
-                    (false, _) => {}
-                    (true, true) => review.suppressed += 1,
-                    (true, false) => review.add(verdict, || draft.finding(engine.name(), id, hit)),
+                match (age, self.suppressed.contains(&id)) {
+                    (Age::Old, _) => {}
+                    (_, true) => review.suppressed += 1,
+                    (_, false) => review.add(verdict, || draft.finding(engine.name(), id, hit)),
                 }
             }
         }

@@ -5,7 +5,7 @@ use std::fmt::{self, Display};
 
 use serde::{Deserialize, Serialize};
 
-use super::{EngineReport, Finding, State, Verdict};
+use super::{EngineName, EngineReport, Finding, State, Verdict};
 use crate::screen;
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -85,6 +85,11 @@ impl Review {
 
     pub fn skipped(&self) -> impl Iterator<Item = &EngineReport> {
         self.engines.iter().filter(|report| report.state != State::Ran)
+    }
+
+    /// Any other engine may be skipped, but a key must not get by unseen.
+    pub fn lacks_secret_scan(&self) -> bool {
+        self.skipped().any(|report| report.engine == EngineName::Secrets)
     }
 
     /// Whether the agent should hear of it. An engine that is not installed is no news.

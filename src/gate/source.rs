@@ -35,11 +35,13 @@ pub const MAX_CODE_BYTES: usize = 2 * 1024 * 1024;
 /// As far as git looks for a null.
 const SNIFFED_BYTES: usize = 8_000;
 const EVIDENCE_CHARS: usize = 160;
+/// A longer one is minified, and finding each of its many columns would take its square.
+const MAX_QUOTED_LINE_BYTES: usize = 4_000;
 const MANIFESTS: [&str; 4] = ["package.json", "tsconfig.json", "pyproject.toml", "Cargo.toml"];
 
 /// Whatever its byte-order mark and line ends.
 pub fn as_text(content: &[u8]) -> String {
-    encoding_rs::UTF_8.decode(content).0.replace("\r\n", "\n")
+    encoding_rs::UTF_8.decode(content).0.replace("\r\n", "\n").replace('\r', "\n")
 }
 
 /// `start` is the text, or enough of it, and `bytes` the size of the whole.
@@ -50,14 +52,15 @@ pub fn why_not_code(start: &str, bytes: usize) -> Option<&'static str> {
     (bytes > MAX_CODE_BYTES).then_some("It is over 2 MiB, so only the secret scan applies.")
 }
 
-/// Its repository; or else the nearest folder with a manifest, the working folder, or its own.
+/// Its repository; or else the outermost folder with a manifest, the working folder, or its own.
 pub fn project_of(file: &Path, cwd: &Path) -> PathBuf {
-    let with = |names: &[&str]| {
-        file.ancestors().skip(1).find(|folder| names.iter().any(|name| folder.join(name).exists()))
-    };
-    let cwd = Some(cwd).filter(|cwd| cwd.parent().is_some() && file.starts_with(cwd));
-    let found = with(&[".git"]).or_else(|| with(&MANIFESTS)).or(cwd).or(file.parent());
-    found.unwrap_or(file).to_owned()
+    let (folders, home) = (file.ancestors().skip(1), std::env::home_dir().unwrap_or_default());
+    let packages = folders.clone().filter(|folder| {
+        !home.starts_with(folder) && MANIFESTS.iter().any(|name| folder.join(name).exists())
+    });
+    let repository = folders.clone().find(|folder| folder.join(".git").exists());
+    let cwd = Some(cwd).filter(|cwd| !home.starts_with(cwd) && file.starts_with(cwd));
+    repository.or_else(|| packages.last()).or(cwd).or(file.parent()).unwrap_or(file).to_owned()
 }
 
 /// It holds installed packages, which are not the project's code.
@@ -91,13 +94,17 @@ impl Source {
     /// The line, or its part around the column, with its secrets removed.
     pub(super) fn evidence(&self, line: usize, column: usize) -> String {
         let Range { start, end } = self.line_range(line);
+        if end - start > MAX_QUOTED_LINE_BYTES {
+            return String::new();
+        }
         let skipped = column.saturating_sub(EVIDENCE_CHARS / 2);
         let mut places = self.text[start..end].char_indices().map(|(at, _)| start + at);
         let from = places.nth(skipped).unwrap_or(end);
         let to = places.nth(EVIDENCE_CHARS).unwrap_or(end);
         let (mut kept, mut position) = (String::new(), from);
         let secrets = self.secrets.get_or_init(|| screen::secrets_in(&self.text));
-        for secret in secrets.iter().filter(|it| it.start < to && from < it.end) {
+        let later = &secrets[secrets.partition_point(|it| it.end <= from)..];
+        for secret in later.iter().take_while(|it| it.start < to) {
             kept.extend([&self.text[position..secret.start.max(from)], screen::REMOVED]);
             position = secret.end.min(to);
         }

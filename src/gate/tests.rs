@@ -106,6 +106,23 @@ fn only_what_the_change_introduced_counts() {
 }
 
 #[test]
+fn an_old_fault_whose_code_is_touched_only_warns() {
+    let call = "import subprocess\nsubprocess.run(f'ls {x}', shell=True)\n";
+    for (before, after, expected) in [
+        (call, call.replace("True)", "True, timeout=5)"), Verdict::Warn),
+        (
+            call,
+            "import subprocess\nout = subprocess.run(f'rm {y}', shell=True).stdout".into(),
+            Verdict::Block,
+        ),
+        (call, format!("{call}subprocess.run(f'ls {{y}}', shell=True)\n"), Verdict::Block),
+        ("def f(:\n    pass\n", "def f():\n    return [1\n".into(), Verdict::Warn),
+    ] {
+        assert_eq!(review("a.py", before, &after).verdict, expected, "{after}");
+    }
+}
+
+#[test]
 fn an_id_lasts_while_lines_move_and_suppresses_that_finding_alone() {
     let id = review("a.py", "", EVAL).findings[0].id;
     assert_eq!(review("a.py", "", &format!("x = 1\n\n{EVAL}")).findings[0].id, id);
@@ -131,7 +148,9 @@ fn line_ends_a_byte_order_mark_and_accents_change_no_finding() {
     let plain = places(&text);
     assert_eq!(Vec::from_iter(plain.iter().map(|it| (it.1, it.2))), [(1, 8), (1, 28), (2, 12)]);
     let accented = text.replace("cafe", "café").replace("naive", "naïve").replace("deja", "déjà");
-    for saved in [text.replace('\n', "\r\n"), format!("\u{feff}{text}"), accented] {
+    for saved in
+        [text.replace('\n', "\r\n"), text.replace('\n', "\r"), format!("\u{feff}{text}"), accented]
+    {
         assert_eq!(places(&saved), plain);
     }
 }

@@ -46,7 +46,7 @@ impl<'a> Changes<'a> {
 
     pub fn command(&mut self, command: &str, files: &[&FileUse]) {
         self.judgement.findings.extend(self.sensors.judge_command(command));
-        for FileUse { path, access, text, below, .. } in files {
+        for file @ FileUse { path, access, text, below, .. } in files {
             let many = below.iter().flat_map(|glob| self.matching(path, glob)).collect::<Vec<_>>();
             for path in many.iter().map(PathBuf::as_path).chain([path.as_path()]) {
                 let Some(before) = self.take_text(path) else { return };
@@ -54,14 +54,7 @@ impl<'a> Changes<'a> {
                     (Access::Append, Some(text)) => before.clone().map(|before| before + text),
                     (_, text) => text.map(str::to_owned),
                 };
-                if let Some(text) = text.as_ref().filter(|text| !text.is_empty()) {
-                    let (before, after) = match policy::off_limits(path, self.at) {
-                        None => (before.unwrap_or_default(), after.as_ref().unwrap_or(text)),
-                        Some(_) => (String::new(), text),
-                    };
-                    // A file that is built up piece by piece is not whole in between.
-                    self.note_written(path, before, after, *access == Access::Write);
-                }
+                self.note_by_shell(path, file, before);
                 let keeps_content = (*access, text.as_deref()) == (Access::Append, Some(""));
                 match *access == Access::Delete || keeps_content || path.is_dir() {
                     true => self.judge_name(Tool::Bash, path),
@@ -108,6 +101,19 @@ impl<'a> Changes<'a> {
     pub fn unknown(&mut self, path: &Path) {
         self.take_text(path);
         self.judge_content(Tool::Write, path, None);
+    }
+
+    fn note_by_shell(&mut self, path: &Path, file: &FileUse, before: Option<String>) {
+        let text = file.text.as_ref().or(file.sketch.as_ref()).filter(|text| !text.is_empty());
+        let Some(text) = text else {
+            self.judgement.written.get_mut(path).into_iter().for_each(|it| it.is_exact = false);
+            return;
+        };
+        let before = before.filter(|_| policy::off_limits(path, self.at).is_none());
+        let (before, appends) = (before.unwrap_or_default(), file.access == Access::Append);
+        let after = [if appends { before.as_str() } else { "" }, text].concat();
+        // A file that is built up piece by piece is not whole in between.
+        self.note_written(path, before, &after, !appends && file.text.is_some());
     }
 
     fn note_edited(&mut self, path: &Path, before: String, edited: Option<Edited>) {

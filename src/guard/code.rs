@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 
 use super::result::add_lines;
 use super::{Action, Call, Finding, Judge, Judgement, Verdict, content};
-use crate::gate::{self, Draft, Engine, EngineName, Gate, Key, Language, Memo, Review};
+use crate::gate::{self, Draft, Engine, Gate, Key, Language, Memo, Review};
 
 pub struct CodeGuard {
     pub judge: Judge,
@@ -140,9 +140,7 @@ impl Judgement {
             gate::Verdict::Allow => (Verdict::Warn, "The code was not checked in full."),
         };
         self.add(Finding::new(Finding::CODE, verdict, reason));
-        // Any other engine may be skipped, but a key must not get by unseen.
-        let has_failed = review.skipped().any(|report| report.engine == EngineName::Secrets);
-        if has_failed && on_block == Verdict::Deny {
+        if review.lacks_secret_scan() && on_block == Verdict::Deny {
             self.add(Finding::failure("the secret scan did not finish"));
         }
         self.code = Some(review);

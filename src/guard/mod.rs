@@ -34,6 +34,7 @@ pub use audit::Audit;
 pub use call::{Action, Call, Change, Dialect, Edit, EditTool, Event, Hunk, Replacement};
 pub use code::CodeGuard;
 use code::Written;
+pub use content::read as read_file;
 pub use entry::{Entry, Finding, Needed, Outcome, ProofKind, Reasoning, Source, Standing, Verdict};
 pub use folder::Folder;
 pub use judge::{Judge, Judgement};

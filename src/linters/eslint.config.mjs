@@ -1,4 +1,4 @@
-// The configuration that the code gate gives ESLint: the project's own, then the gate's rules.
+// The configuration that the code gate gives ESLint: the gate's rules, which the project's own may override.
 
 import { createRequire } from "node:module";
 import { pathToFileURL } from "node:url";
@@ -39,30 +39,26 @@ const plugin =
   projects.find((entry) => entry.plugins?.[PLUGIN])?.plugins[PLUGIN] ??
   bundle?.plugin ??
   installed(`${PLUGIN}/eslint-plugin`);
-const files = parser && plugin ? [...SCRIPTS, ...TYPED] : SCRIPTS;
+const isTyped = Boolean(parser && plugin);
+const files = isTyped ? [...SCRIPTS, ...TYPED] : SCRIPTS;
 
+// The test runner awaits these itself.
+const TESTS = { from: "package", package: "node:test", name: ["describe", "it", "suite", "test"] };
 const promises = {
   files,
   plugins: { [PLUGIN]: plugin },
-  languageOptions: { parser, parserOptions: { project: [tsconfig], projectService: false } },
   rules: {
-    // The test runner awaits these itself.
-    [`${PLUGIN}/no-floating-promises`]: [
-      "error",
-      {
-        allowForKnownSafeCalls: [
-          { from: "package", package: "node:test", name: ["describe", "it", "suite", "test"] },
-        ],
-      },
-    ],
-    // An async event handler is usual.
+    [`${PLUGIN}/no-floating-promises`]: ["error", { allowForKnownSafeCalls: [TESTS] }],
     [`${PLUGIN}/no-misused-promises`]: ["error", { checksVoidReturn: { attributes: false } }],
   },
+};
+const types = {
+  files,
+  languageOptions: { parser, parserOptions: { project: [tsconfig], projectService: false } },
 };
 
 export default [
   { files: SCRIPTS, languageOptions: { parserOptions: { ecmaFeatures: { jsx: true } } } },
-  ...projects,
   { files, rules: Object.fromEntries(certain.map((rule) => [rule, "error"])) },
-  ...(parser && plugin ? [promises] : []),
+  ...(isTyped ? [promises, ...projects, types] : projects),
 ];

@@ -9,7 +9,7 @@ use serde_json::json;
 
 use super::kind::{BROKEN, Column, DOUBTFUL, Diagnostic, Job, Kind, UNTIDY, json_in, text, words};
 use super::tsc;
-use crate::gate::{EngineName, Failure, Language};
+use crate::gate::{EngineName, Failure, Language, State};
 use crate::wake::Tool;
 
 pub struct Eslint;
@@ -25,6 +25,7 @@ struct File {
 #[serde(rename_all = "camelCase")]
 struct Message {
     rule_id: Option<String>,
+    message_id: Option<String>,
     severity: u8,
     message: String,
     line: Option<usize>,
@@ -32,7 +33,7 @@ struct Message {
 }
 
 const ERROR: u8 = 2;
-/// They are on whatever the project says. Each finds code that throws or cannot be meant.
+/// They are on unless the project says otherwise. Each finds code that throws or cannot be meant.
 const CERTAIN: [&str; 6] = [
     "no-const-assign",
     "no-import-assign",
@@ -66,10 +67,11 @@ impl Kind for Eslint {
 
     fn prepare(&self, job: &Job, tool: &mut Tool) -> io::Result<()> {
         let own = job.configuration.filter(|_| job.runs_project_code);
+        let own = own.and_then(|name| job.shadow.original_of(&job.root.join(name)));
         let in_project = job.runs_project_code.then(|| job.root.join("package.json"));
         let homes = in_project.into_iter().chain(dunce::canonicalize(&tool.program));
         let wishes = json!({
-            "own": own.map(|name| text(&job.root.join(name))),
+            "own": own.map(|file| text(&file)),
             "homes": homes.map(|home| text(&home)).collect::<Vec<_>>(),
             "tsconfig": text(&tsc::configure(job, true)?),
             "certain": CERTAIN,
@@ -83,9 +85,15 @@ impl Kind for Eslint {
         Ok(())
     }
 
-    fn read(&self, output: &Output) -> Result<Vec<Diagnostic>, Failure> {
-        let files = json_in::<Vec<File>>(output)?.into_iter();
-        let diagnostics = files.flat_map(|File { file_path, messages }| {
+    fn read(&self, _: &Job, output: &Output) -> Result<Vec<Diagnostic>, Failure> {
+        let files: Vec<File> = json_in(output)?;
+        let is_ignored =
+            |it: &File| it.messages.iter().any(|it| it.message.starts_with("File ignored"));
+        if files.iter().all(is_ignored) {
+            let why = "Its configuration ignores the file, or typescript-eslint is not installed.";
+            return Err(Failure::new(State::Off, why));
+        }
+        let diagnostics = files.into_iter().flat_map(|File { file_path, messages }| {
             // The others are about ESLint itself, such as that it ignores a file.
             let about_code = messages.into_iter().filter(|it| {
                 (it.rule_id.is_some() || it.severity == ERROR)
@@ -99,15 +107,20 @@ impl Kind for Eslint {
 
 fn diagnostic(
     file: PathBuf,
-    Message { rule_id, severity, message, line, column }: Message,
+    Message { rule_id, message_id, severity, message, line, column }: Message,
 ) -> Diagnostic {
     let rule = rule_id.unwrap_or_else(|| "parse".to_owned());
     let (weight, remediation) = match rule.as_str() {
+        _ if severity < ERROR => (UNTIDY, None),
+        // An async handler of a request or an event is usual, and fine if it catches its errors.
+        MISUSED if message_id.is_some_and(|id| id.starts_with("voidReturn")) => {
+            (DOUBTFUL, Some("Nothing awaits this function. Catch its errors in it, or use for…of."))
+        }
         FLOATING => (BROKEN, Some("Await the promise, return it, or give it a .catch handler.")),
-        MISUSED => (BROKEN, Some("Await the promise first, or pass a function that is not async.")),
+        MISUSED => (BROKEN, Some("Await the promise before you use its value.")),
         rule if CERTAIN.contains(&rule) => (BROKEN, None),
         // What is unused now is often used by the next edit.
-        rule if severity == ERROR && !rule.ends_with("no-unused-vars") => (DOUBTFUL, None),
+        rule if !rule.ends_with("no-unused-vars") => (DOUBTFUL, None),
         _ => (UNTIDY, None),
     };
     let (line, column) = (line.unwrap_or(1), Column::Utf16(column.unwrap_or(1)));

@@ -29,7 +29,7 @@ pub trait Kind: Sync {
     /// Adds the arguments, and writes the files that they name.
     fn prepare(&self, job: &Job, tool: &mut Tool) -> io::Result<()>;
 
-    fn read(&self, output: &Output) -> Result<Vec<Diagnostic>, Failure>;
+    fn read(&self, job: &Job, output: &Output) -> Result<Vec<Diagnostic>, Failure>;
 }
 
 /// One start of a program. Its paths lie in the shadow.

@@ -1,4 +1,4 @@
-//! Finds an engine's program, runs it over a change, and turns what it says into hits.
+//! Finds an engine's program, and runs it over a change.
 
 use std::collections::{BTreeMap, HashMap};
 use std::path::{Path, PathBuf};
@@ -6,7 +6,8 @@ use std::process::Output;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use super::kind::{Diagnostic, Job, failure_in, text};
+use super::kind::{Job, failure_in, text};
+use super::reading::{Reading, unchecked};
 use super::{Kind, Setup, Shadow, fingerprint};
 use crate::gate::{Engine, EngineName, Engines, Failure, Hit, Hits, Source, State};
 use crate::model::{RunFailure, RunFault};
@@ -21,7 +22,6 @@ pub struct Linter {
 const PROJECT_PROGRAMS: [&str; 5] =
     ["node_modules/.bin", ".venv/bin", "venv/bin", ".venv/Scripts", "venv/Scripts"];
 const VERSION_PATIENCE: Duration = Duration::from_secs(20);
-const MAX_HITS_PER_FILE: usize = 1_000;
 
 impl Engine for Linter {
     fn name(&self) -> EngineName {
@@ -56,13 +56,11 @@ impl Linter {
     pub fn version(&self, project: &Path) -> Result<String, Failure> {
         let (bench, deadline) = (self.bench(project)?, Instant::now() + VERSION_PATIENCE);
         let shadow = Shadow::new(project, &[]).map_err(unready)?;
-        let (tool, output) = self.run(&bench, deadline, |runs_project_code| {
-            let mut tool =
-                tool_in(&shadow, self.program(&bench, project, project, runs_project_code)?);
-            self.kind
-                .prepare(&self.job(&shadow, &shadow.top, &[], false)?, &mut tool)
-                .map_err(unready)?;
-            Ok(Tool { arguments: vec!["--version".to_owned()], ..tool })
+        let (_, tool, output) = self.run(&bench, deadline, |may_run| {
+            let mut tool = tool_in(&shadow, self.program(&bench, project, project, may_run)?);
+            let job = self.job(&shadow, &shadow.top, &[], false)?;
+            self.kind.prepare(&job, &mut tool).map_err(unready)?;
+            Ok((job, Tool { arguments: vec!["--version".to_owned()], ..tool }))
         })?;
         let printed = String::from_utf8_lossy(&output.stdout);
         let words = printed.split_whitespace().map(|word| word.trim_start_matches('v'));
@@ -90,58 +88,55 @@ impl Linter {
             let root = found.as_deref().and_then(Path::parent).unwrap_or(&shadow.top).to_owned();
             roots.entry(root).or_default().push(*source);
         }
-        let mut hits = HashMap::<_, Vec<_>>::new();
-        for (root, sources) in roots {
-            let (tool, output) = self.run(&bench, deadline, |may_run| {
+        let (mut hits, mut failures) = (HashMap::new(), Vec::new());
+        for (root, sources) in &roots {
+            let ran = self.run(&bench, deadline, |may_run| {
                 let mut tool = tool_in(&shadow, find(sources[0], may_run)?);
                 // Even a version manager's shim obeys files in the folder where it starts.
                 if may_run {
                     tool.folder = root.clone();
                 }
-                let job = self.job(&shadow, &root, &sources, may_run)?;
-                self.kind.prepare(&job, &mut tool).map(|()| tool).map_err(unready)
-            })?;
-            let as_project = |said: &str| said.replace(&text(&shadow.top), &text(project));
-            let diagnostics = self
-                .kind
-                .read(&output)
-                .map_err(|failure| Failure::new(failure.state, as_project(&failure.detail)))?;
-            let by_path: HashMap<_, _> =
-                sources.iter().map(|it| (shadow.path_of(&it.path), *it)).collect();
-            for mut diagnostic in diagnostics {
-                let file = crate::files::links::tidied(&tool.folder.join(&diagnostic.file));
-                let Some(source) = by_path.get(&file) else { continue };
-                diagnostic.message = as_project(&diagnostic.message);
-                let found = hits.entry(source.path.as_path()).or_default();
-                if found.len() < MAX_HITS_PER_FILE || diagnostic.weight == super::kind::BROKEN {
-                    found.push(hit_of(diagnostic, source));
-                }
-                if Instant::now() > deadline {
-                    return Err(Failure::slow());
-                }
+                let job = self.job(&shadow, root, sources, may_run)?;
+                self.kind.prepare(&job, &mut tool).map(|()| (job, tool)).map_err(unready)
+            });
+            let found = ran.and_then(|(job, tool, output)| {
+                let reading = Reading { shadow: &shadow, project, folder: &tool.folder };
+                reading.hits(self.kind.read(&job, &output), sources, deadline)
+            });
+            match found {
+                Ok(found) => hits.extend(found),
+                Err(failure) if failure.state == State::Slow => return Err(failure),
+                Err(failure) => failures.push((sources[0].path.as_path(), failure)),
             }
         }
-        Ok(hits)
+        // What it found in one package of a repository stands, whatever became of another.
+        match failures.len() == roots.len() {
+            true => failures.pop().map_or(Ok(hits), |(_, failure)| Err(failure)),
+            false => {
+                hits.extend(failures.into_iter().map(|(path, it)| (path, vec![unchecked(it)])));
+                Ok(hits)
+            }
+        }
     }
 
     /// `prepare` is told whether code of the project may run.
-    fn run(
+    fn run<'a>(
         &self,
         bench: &Bench,
         deadline: Instant,
-        prepare: impl Fn(bool) -> Result<Tool, Failure>,
-    ) -> Result<(Tool, Output), Failure> {
+        prepare: impl Fn(bool) -> Result<(Job<'a>, Tool), Failure>,
+    ) -> Result<(Job<'a>, Tool, Output), Failure> {
         let run = async {
-            let tool = prepare(self.setup.runs_project_code)?;
+            let (job, tool) = prepare(self.setup.runs_project_code)?;
             let cause = match bench.run(&tool).await {
                 Err(failure) if failure.fault == RunFault::NoSandbox => failure.detail,
-                output => return Ok((tool, output.map_err(failed)?)),
+                output => return Ok((job, tool, output.map_err(failed)?)),
             };
             let refused =
                 Failure::new(State::Refused, format!("It runs only in the sandbox. {cause}"));
-            let tool = prepare(false).ok().filter(|_| self.setup.is_own).ok_or(refused)?;
+            let (job, tool) = prepare(false).ok().filter(|_| self.setup.is_own).ok_or(refused)?;
             let output = bench.run_without_sandbox(&tool).await.map_err(failed)?;
-            Ok((tool, output))
+            Ok((job, tool, output))
         };
         let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build();
         let in_time = async { tokio::time::timeout_at(deadline.into(), run).await };
@@ -205,28 +200,6 @@ impl Linter {
 fn tool_in(shadow: &Shadow, program: PathBuf) -> Tool {
     let (folder, scratch) = (shadow.outside.clone(), shadow.scratch.clone());
     Tool { program, readable: vec![folder.clone()], folder, scratch, ..Tool::default() }
-}
-
-fn hit_of(diagnostic: Diagnostic, source: &Source) -> Hit {
-    let Diagnostic { line, column, rule, cwe, weight, message, remediation, .. } = diagnostic;
-    let code = source.line(line);
-    // A message may name a line, which moves.
-    let lasting = message.replace(|character: char| character.is_ascii_digit(), "");
-    let remediation = remediation.unwrap_or_else(|| {
-        "Change the code so that this no longer holds. Do not silence the rule.".to_owned()
-    });
-    let hit = Hit {
-        line: line.max(1),
-        column: column.in_characters(code),
-        rule_id: rule.into(),
-        cwe,
-        severity: weight.0,
-        confidence: weight.1,
-        anchor: Hit::anchor_of(&lasting) ^ Hit::anchor_of(code).rotate_left(1),
-        message: message.into(),
-        remediation: remediation.into(),
-    };
-    hit.made_safe(code)
 }
 
 fn missing() -> Failure {

@@ -8,6 +8,7 @@ mod fingerprint;
 mod kind;
 mod linter;
 mod pyright;
+mod reading;
 mod ruff;
 mod semgrep;
 mod shadow;
@@ -25,7 +26,7 @@ use crate::guard::{Folder, Judge};
 pub struct Setup {
     /// An error says why the person's settings cannot be read. Then no engine runs.
     engines: Result<Engines, String>,
-    /// It sees the whole computer, and can do with no sandbox what is safe without one.
+    /// It sees the person's toolchains, and can do with no sandbox what is safe without one.
     is_own: bool,
     /// Whether a project's programs, and its configuration that is code, may run in the sandbox.
     runs_project_code: bool,

@@ -7,7 +7,7 @@ use std::process::Output;
 use serde::Deserialize;
 
 use super::kind::{BROKEN, Column, DOUBTFUL, Diagnostic, Job, Kind, UNTIDY, json_in, text, words};
-use crate::gate::{EngineName, Failure, Language};
+use crate::gate::{EngineName, Failure, Language, State};
 use crate::wake::Tool;
 
 pub struct Pyright;
@@ -16,6 +16,13 @@ pub struct Pyright;
 #[serde(rename_all = "camelCase")]
 struct Printed {
     general_diagnostics: Vec<Report>,
+    summary: Summary,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct Summary {
+    files_analyzed: usize,
 }
 
 #[derive(Deserialize)]
@@ -66,6 +73,7 @@ impl Kind for Pyright {
         tool.arguments = words(["--outputjson", "--project", &text(&job.root)]);
         // It runs the interpreter to learn where the packages are.
         let python = job.find(".venv/bin/python").or_else(|| job.find("venv/bin/python"));
+        let python = python.and_then(|python| job.shadow.original_of(&python));
         if let Some(python) = python.filter(|_| job.runs_project_code) {
             tool.arguments.extend(words(["--pythonpath", &text(&python)]));
         }
@@ -75,8 +83,12 @@ impl Kind for Pyright {
         Ok(())
     }
 
-    fn read(&self, output: &Output) -> Result<Vec<Diagnostic>, Failure> {
-        let reports = json_in::<Printed>(output)?.general_diagnostics.into_iter();
+    fn read(&self, _: &Job, output: &Output) -> Result<Vec<Diagnostic>, Failure> {
+        let Printed { general_diagnostics, summary } = json_in(output)?;
+        if summary.files_analyzed == 0 {
+            return Err(Failure::new(State::Off, "Its settings exclude the file."));
+        }
+        let reports = general_diagnostics.into_iter();
         let diagnostics = reports.map(|Report { file, severity, message, rule, range }| {
             let weight = match (severity.as_str(), rule.as_deref()) {
                 ("error", Some(rule)) if CERTAIN.contains(&rule) => BROKEN,

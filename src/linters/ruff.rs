@@ -57,7 +57,7 @@ impl Kind for Ruff {
         Ok(())
     }
 
-    fn read(&self, output: &Output) -> Result<Vec<Diagnostic>, Failure> {
+    fn read(&self, _: &Job, output: &Output) -> Result<Vec<Diagnostic>, Failure> {
         let diagnostics = json_in::<Vec<Report>>(output)?.into_iter().map(|report| {
             let rule = report.code.unwrap_or_else(|| SYNTAX.to_owned());
             Diagnostic {

@@ -84,7 +84,7 @@ impl Kind for Semgrep {
         Ok(())
     }
 
-    fn read(&self, output: &Output) -> Result<Vec<Diagnostic>, Failure> {
+    fn read(&self, _: &Job, output: &Output) -> Result<Vec<Diagnostic>, Failure> {
         let Printed { results, errors } = json_in(output)?;
         if !output.status.success() && results.is_empty() {
             let cause = errors.iter().find_map(|error| error["message"].as_str());

@@ -21,6 +21,7 @@ pub struct Shadow {
 }
 
 const MAX_LINKS: usize = 20_000;
+const MAX_OPENINGS: usize = 100;
 
 impl Shadow {
     pub fn new(project: &Path, sources: &[&Source]) -> io::Result<Self> {
@@ -46,6 +47,20 @@ impl Shadow {
 
     pub fn path_of(&self, in_project: &Path) -> PathBuf {
         self.top.join(in_project.strip_prefix(&self.project).unwrap_or(Path::new("")))
+    }
+
+    /// Code is loaded from there, so that a mere draft never runs.
+    pub fn original_of(&self, in_shadow: &Path) -> Option<PathBuf> {
+        Some(self.project.join(in_shadow.strip_prefix(&self.top).ok()?)).filter(|it| it.exists())
+    }
+
+    /// A settings file of the project, unless a link leads out of that.
+    pub fn settings_in(&self, in_shadow: &Path) -> Option<serde_json::Value> {
+        let saved = crate::guard::read_file(&self.original_of(in_shadow)?, Some(&self.project));
+        let saved = saved.ok()??;
+        // The parser is recursive, and an agent may have written the file.
+        let openings = saved.iter().filter(|byte| b"[{".contains(byte)).count();
+        (openings <= MAX_OPENINGS).then(|| crate::model::parse_settings(&saved).ok())?
     }
 
     /// The first of the names in the nearest folder, from a real one up to the top.

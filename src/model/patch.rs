@@ -17,7 +17,7 @@ pub struct Patch {
     pub configuration: Vec<String>,
     /// Sentences that say what was left out of the patch, and why.
     pub refused: Vec<String>,
-    /// The code gate found something in it that blocks.
+    /// The code gate found something in it that blocks, or could not search all of it for secrets.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub blocked: bool,
 }

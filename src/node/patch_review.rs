@@ -31,8 +31,9 @@ pub fn survey(
     let external = Setup::for_run(settings.engines, false, drawbridge).engines();
     let gate = Gate::built_in(None, &settings.suppressed).with(external);
     let mut review = gate.review(drafts.collect());
+    patch.blocked =
+        review.verdict == Verdict::Block || review.lacks_secret_scan() || !unread.is_empty();
     unread.into_iter().for_each(|note| review.add_note(note));
-    patch.blocked = review.verdict == Verdict::Block;
     let review = serde_json::to_vec(&review.shortened(MAX_FINDINGS))?;
     replace_file(&beside(&place.patch_file()), &review)?;
     Ok(changes)

@@ -40,10 +40,6 @@ impl Scan<'_> {
         });
         let refusal = refusal.map(io::Error::other);
         if !is_file {
-            if self.judge.is_some() && entry.depth() > 0 && is_top_of_dependencies(entry) {
-                let note = "It holds installed packages, so only the secret scan applies.";
-                report.review.add_note(Note::new(&path.to_string_lossy(), note));
-            }
             // A folder of keys is entered, since its files' names say enough.
             let refusal = refusal.filter(|_| self.by_path.rule_for(&real.join("key")).is_none());
             return refusal.map_or(Ok(WalkState::Continue), Err);
@@ -61,7 +57,7 @@ impl Scan<'_> {
             read?;
         }
         refusal.map_or(Ok(()), Err)?;
-        if self.judge.is_some() && !is_in_dependencies(entry) {
+        if self.judge.is_some() {
             self.judge_code(entry, real, project, report)?;
         }
         report.files += 1;
@@ -100,8 +96,9 @@ impl Scan<'_> {
         Report { review, .. }: &mut Report,
     ) -> io::Result<()> {
         let (is_code, name) = (Language::of(real).is_some(), entry.path().to_string_lossy());
-        // A picture in a folder is no news.
-        if !is_code && entry.depth() > 0 {
+        let batch = || self.for_external.lock().unwrap_or_else(PoisonError::into_inner);
+        if entry.depth() > 0 && !self.code.contains(entry.path()) {
+            batch().passed_over += usize::from(is_code);
             return Ok(());
         }
         let mut content = Vec::new();
@@ -113,7 +110,7 @@ impl Scan<'_> {
             let project = project();
             let draft = |text| Draft::new(&project, real, String::new(), text).shown_as(&name);
             review.absorb(self.on_trees.review(vec![draft(text.clone())]));
-            let mut batch = self.for_external.lock().unwrap_or_else(PoisonError::into_inner);
+            let mut batch = batch();
             batch.bytes += text.len();
             batch.is_cut =
                 batch.drafts.len() == MAX_EXTERNAL_FILES || batch.bytes > MAX_EXTERNAL_BYTES;
@@ -140,13 +137,4 @@ fn read_secrets(
             false => report.review.omitted += 1,
         }
     })
-}
-
-/// Only below the path that was given: to name such a folder is to ask for it.
-fn is_in_dependencies(entry: &DirEntry) -> bool {
-    entry.path().iter().rev().take(entry.depth()).skip(1).any(gate::is_dependency_folder)
-}
-
-fn is_top_of_dependencies(entry: &DirEntry) -> bool {
-    gate::is_dependency_folder(entry.file_name()) && !is_in_dependencies(entry)
 }

@@ -5,6 +5,7 @@ mod report;
 mod roots;
 mod sarif;
 
+use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 use std::sync::{Mutex, PoisonError};
 use std::time::Duration;
@@ -13,7 +14,7 @@ use ignore::{DirEntry, WalkBuilder, WalkState};
 
 pub use report::Report;
 
-use crate::gate::{Draft, EngineName, Gate};
+use crate::gate::{Draft, EngineName, Gate, Language, Note, State, is_dependency_folder};
 use crate::guard::{Folder, Judge};
 use crate::linters::Setup;
 use crate::screen::{SecretPaths, SecretReader};
@@ -34,6 +35,8 @@ struct Scan<'a> {
     /// Knows what is off limits. The secret scan alone shows nothing of a file, so it has none.
     judge: Option<Judge>,
     finds_secrets: bool,
+    /// The code that is the project's own: neither installed, nor ignored by git.
+    code: HashSet<PathBuf>,
     on_trees: Gate,
     external: Gate,
     /// The external engines get all their files at once.
@@ -45,6 +48,8 @@ struct Batch {
     drafts: Vec<Draft>,
     bytes: usize,
     is_cut: bool,
+    /// Code that is not the project's own.
+    passed_over: usize,
 }
 
 /// Reads hidden and ignored files too, since that is where secrets are kept.
@@ -84,6 +89,15 @@ pub fn secret_paths(home: &Home) -> SecretPaths {
     SecretPaths::new(std::env::home_dir().as_deref(), &home.private(), resolve)
 }
 
+/// To name a folder is to ask for it, whatever lies above.
+fn own_code(roots: &Roots) -> HashSet<PathBuf> {
+    let mut walk = WalkBuilder::from_iter(roots.starts());
+    walk.standard_filters(false).git_ignore(true);
+    walk.filter_entry(|it| it.file_name() != ".git" && !is_dependency_folder(it.file_name()));
+    let paths = walk.build().flatten().map(DirEntry::into_path);
+    paths.filter(|path| Language::of(path).is_some()).collect()
+}
+
 impl<'a> Scan<'a> {
     fn new(paths: &'a [PathBuf], choice: &Choice, home: &Home) -> anyhow::Result<Self> {
         let is_wanted = |engine| choice.only.is_empty() || choice.only.contains(&engine);
@@ -95,8 +109,10 @@ impl<'a> Scan<'a> {
         let external = gate.clone().only(|_| false).with(external).only(is_wanted);
         // A folder's files would only push each other out of the cache.
         let on_trees = Gate { cache: None, ..gate }.only(|it| it != EngineName::Secrets);
+        let roots = Roots::new(paths)?;
         Ok(Self {
-            roots: Roots::new(paths)?,
+            code: if reads_code { own_code(&roots) } else { HashSet::new() },
+            roots,
             cwd: crate::files::resolve(Path::new(".")),
             by_path: secret_paths(home),
             finds_secrets: is_wanted(EngineName::Secrets),
@@ -111,9 +127,13 @@ impl<'a> Scan<'a> {
         let mut batch = self.for_external.into_inner().unwrap_or_else(PoisonError::into_inner);
         batch.drafts.sort_by(|a, b| a.after.path.cmp(&b.after.path));
         let review = self.external.review(batch.drafts);
-        if batch.is_cut && review.engines.iter().any(|it| it.state == crate::gate::State::Ran) {
+        if batch.is_cut && review.engines.iter().any(|it| it.state == State::Ran) {
             let note = "The external engines saw only 1,000 files or 16 MiB. Scan fewer at once.";
-            report.review.add_note(crate::gate::Note::new(".", note));
+            report.review.add_note(Note::new(".", note));
+        }
+        if let count @ 1.. = batch.passed_over {
+            let note = "Code files that are installed or ignored by git got only the secret scan";
+            report.review.add_note(Note::new(".", &format!("{note}: {count}.")));
         }
         report.review.absorb(review);
     }

@@ -6,7 +6,7 @@ use indexmap::IndexMap;
 use serde_json::{Value, json};
 
 use super::Report;
-use crate::gate::{Finding, Verdict};
+use crate::gate::{EngineReport, Finding, Verdict};
 
 impl Report {
     pub fn sarif(&self) -> Value {
@@ -30,7 +30,7 @@ impl Report {
                     "rules": Vec::from_iter(rules),
                 } },
                 "invocations": [{
-                    "executionSuccessful": self.unread.is_empty(),
+                    "executionSuccessful": self.unread.is_empty() && !self.review.engines.iter().any(EngineReport::has_failed),
                     "toolExecutionNotifications": Vec::from_iter(notices),
                 }],
                 "columnKind": "unicodeCodePoints",

@@ -16,7 +16,8 @@ use crate::model::{RunFailure, RunFault};
 pub struct Bench {
     host: Host,
     project: PathBuf,
-    whole_computer: bool,
+    /// For the person's own agent, it also sees where they install programs and packages.
+    is_own: bool,
     hidden: Vec<PathBuf>,
 }
 
@@ -43,16 +44,16 @@ const PERSONS_VARIABLES: &[&str] = &[
     "MISE_DATA_DIR",
     "VOLTA_HOME",
 ];
+/// Full, or from the home folder. Not all of the computer, since a project's code may print what it sees.
+const TOOLCHAINS: &str = "/opt /snap /home/linuxbrew .asdf .bun .fnm .nodenv .nvm .pyenv .rye .volta \
+    .tool-versions .cache/pyright-python .cache/uv .config/mise .config/ruff .local/lib .local/pipx \
+    .local/share/fnm .local/share/mise .local/share/pipx .local/share/pnpm .local/share/uv Library/pnpm";
 const MAX_OUTPUT_BYTES: u64 = 32 * 1024 * 1024;
 
 impl Bench {
-    pub fn new(
-        project: &Path,
-        whole_computer: bool,
-        hidden: &[PathBuf],
-    ) -> Result<Self, RunFailure> {
+    pub fn new(project: &Path, is_own: bool, hidden: &[PathBuf]) -> Result<Self, RunFailure> {
         let (host, project, hidden) = (Host::current()?, project.to_owned(), hidden.to_vec());
-        let mut bench = Self { host, project, whole_computer, hidden };
+        let mut bench = Self { host, project, is_own, hidden };
         let outside = bench.host.search_path().filter(|folder| !bench.is_projects(folder));
         let path = text(std::env::join_paths(outside).unwrap_or_default());
         bench.host.variables.insert("PATH".to_owned(), path);
@@ -109,14 +110,14 @@ impl Bench {
     fn variables(&self, tool: &Tool, temporary: PathBuf) -> Variables {
         let mut variables = self.host.basic_variables();
         variables.extend(self.host.variables_named(&["PATH"]));
-        if self.whole_computer {
+        if self.is_own {
             variables.extend(self.host.variables_named(PERSONS_VARIABLES));
         }
         if !tool.network {
             // A proxy's address may hold a password.
             variables.retain(|name, _| !super::host::is_among(name, super::host::PROXY_VARIABLES));
         }
-        let home = if self.whole_computer { &self.host.home } else { &tool.scratch };
+        let home = if self.is_own { &self.host.home } else { &tool.scratch };
         let folders = ["TMPDIR", "TEMP", "TMP"].map(|name| (name, text(&temporary)));
         let homes = ["HOME", "USERPROFILE"].map(|name| (name, text(home)));
         let all = folders.into_iter().chain(homes).chain(tool.variables.clone());
@@ -126,20 +127,20 @@ impl Bench {
 
     fn view(&self, tool: &Tool) -> View {
         let mut view = View::default();
-        let everything = [PathBuf::from("/"), self.host.home.clone()];
         let system = sandbox::SYSTEM.iter().map(PathBuf::from).chain(self.host.certificates());
-        let shown = (everything.into_iter().filter(|_| self.whole_computer))
-            .chain(system)
+        let shown = (system.chain(self.toolchains().filter(|_| self.is_own)))
             .chain(self.parts_of(&tool.program))
             .chain(tool.readable.clone());
         let hidden = [self.hidden.clone(), clients::login_places(&self.host)].concat();
         // A link in the project must not choose what is shown.
-        for path in shown.filter(|path| self.whole_computer || !self.is_projects(path)) {
+        for path in shown.filter(|path| self.is_own || !self.is_projects(path)) {
             let real =
                 view.follow(&path).filter(|real| !hidden.iter().any(|it| real.starts_with(it)));
             real.iter().for_each(|real| view.show(real));
         }
-        view.set(&self.project, Right::Read);
+        if self.project.exists() {
+            view.set(&self.project, Right::Read);
+        }
         for place in hidden.iter().filter(|place| place.exists()) {
             if view.shows(place) {
                 view.set(place, Right::Hidden);
@@ -149,8 +150,21 @@ impl Bench {
         view
     }
 
+    fn toolchains(&self) -> impl Iterator<Item = PathBuf> {
+        let usual = TOOLCHAINS.split_ascii_whitespace().map(|place| self.host.home.join(place));
+        let named = self.host.variables_named(PERSONS_VARIABLES).into_values().map(PathBuf::from);
+        let hoisted = self.project.ancestors().skip(1).map(|folder| folder.join("node_modules"));
+        let on_path = self.host.search_path().flat_map(|folder| {
+            // A version manager's shims need all of it, and a program in `bin` its libraries.
+            let beside = if folder.ends_with("shims") { "" } else { "lib" };
+            [folder.with_file_name(beside), folder]
+        });
+        let all = usual.chain(named).chain(on_path).chain(hoisted);
+        all.filter(|place| !self.host.home.starts_with(place))
+    }
+
     fn parts_of(&self, program: &Path) -> Vec<PathBuf> {
-        let program = match self.whole_computer || !self.is_projects(program) {
+        let program = match self.is_own || !self.is_projects(program) {
             true => Some(program.to_owned()),
             // Nor must the first line of a project's script.
             false => self.find("node"),

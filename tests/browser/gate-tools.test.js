@@ -2,7 +2,7 @@
 
 import assert from "node:assert/strict";
 import { existsSync, readFileSync } from "node:fs";
-import { join } from "node:path";
+import { dirname, join } from "node:path";
 import { after, before, describe, it } from "node:test";
 import { fileURLToPath } from "node:url";
 import { connectAgent } from "../support/agent.js";
@@ -10,6 +10,7 @@ import { writeFolder } from "../support/files.js";
 import { Node } from "../support/node.js";
 
 const RUFF = fileURLToPath(new URL("../engines/.venv/bin/ruff", import.meta.url));
+const ESLINT = fileURLToPath(new URL("../engines/node_modules/.bin/eslint", import.meta.url));
 const OLD = "old = eval(input())\n";
 
 describe("the code gate's tools", () => {
@@ -20,8 +21,11 @@ describe("the code gate's tools", () => {
 
   before(async () => {
     writeFolder(node, ".aws", { "tool.py": OLD });
-    writeFolder(node, "d", { "guard/settings.json": JSON.stringify({ engines: { ruff: RUFF } }) });
-    agent = await connectAgent(node, { command: ["guard", "mcp"], cwd: project });
+    writeFolder(node, "d", {
+      "guard/settings.json": JSON.stringify({ engines: { ruff: RUFF, eslint: ESLINT } }),
+    });
+    const env = { ...node.env, PATH: dirname(process.execPath) };
+    agent = await connectAgent({ home: node.home, env }, { command: ["guard", "mcp"], cwd: project });
   });
   after(async () => {
     await agent.close();
@@ -51,6 +55,13 @@ describe("the code gate's tools", () => {
     const { reason } = await node.judge({ write: "half.rs", content: "fn main() {\n", cwd: project });
     const { finding } = await agent.call("explain_risk", { finding_id: reason.match(/id (\w{12})/)[1] });
     assert.deepEqual([finding.file, finding.engine], ["half.rs", "syntax"]);
+  });
+
+  it("never runs a draft, even of a linter's configuration", async () => {
+    const content = 'process.stderr.write("It " + "ran."); process.exit(2);\n';
+    const { engines } = await agent.call("validate_edit", { file_path: "eslint.config.mjs", content });
+    const eslint = engines.find(({ engine }) => engine === "eslint");
+    assert.match(eslint.state, /ran|slow/, eslint.detail);
   });
 
   it("says what it cannot judge", async () => {

@@ -243,8 +243,10 @@ impl Reader<'_> {
     }
 
     fn list(&mut self, place: &Place, access: Access, text: Option<&str>) {
-        let text = text.filter(|text| place.rest.is_empty() && !text.contains(MARKS));
+        let text = text.filter(|_| place.rest.is_empty());
         if place.is_sure && !paths::is_stream(&place.path) && self.spend(text.map_or(0, str::len)) {
+            let sketch = text.filter(|it| it.contains(MARKS)).map(|it| it.replace(MARKS, "${_}"));
+            let text = text.filter(|_| sketch.is_none());
             let (path, span, text) =
                 (place.path.clone(), self.span.clone(), text.map(str::to_owned));
             let below = match (access, place.rest.join("/")) {
@@ -254,7 +256,7 @@ impl Reader<'_> {
                 (_, rest) => Some(rest.replace(BELOW, "**").replace(MARKS, "*")),
             };
             let below = below.filter(|_| !worth::is_disposable(place, self.at));
-            self.reading.files.push(FileUse { path, access, span, text, below });
+            self.reading.files.push(FileUse { path, access, span, text, sketch, below });
         }
     }
 

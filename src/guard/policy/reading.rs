@@ -80,6 +80,8 @@ pub struct FileUse {
     pub span: Range<usize>,
     /// What is written, if the command spells it out.
     pub text: Option<String>,
+    /// Or else that text with a stand-in for each part that is not known.
+    pub sketch: Option<String>,
     /// A glob for the files below `path` that it changes, unless they are build output.
     pub below: Option<String>,
 }

@@ -67,6 +67,8 @@ fn each_tool_is_judged_by_the_file_that_it_would_leave() {
         (patch("*** Update File: notes.txt\n*** Move to: new.py"), "new.py:1 rules"),
         (shell("cat > b.py <<'END'\neval(input())\nEND"), "b.py:1 rules"),
         (shell("echo 'x = [' >> a.py"), ""),
+        (shell("echo 'x = [' > b.py; python3 rows.py >> b.py"), ""),
+        (shell("cat > b.py <<END\nhost = '$HOSTNAME'\neval(input())\nEND"), "b.py:2 rules"),
         (
             shell(
                 "apply_patch <<'END'\n*** Begin Patch\n*** Update File: a.py\n@@\n-def b():\n+def b(:\n*** End Patch\nEND\n\n",

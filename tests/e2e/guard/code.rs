@@ -88,16 +88,19 @@ fn scan_gives_the_same_findings_as_text_json_and_sarif() {
     scratch.write("app/logo.png", b"\0\0\x01");
     scratch.write("app/large.py", "x = 1\n".repeat(400_000));
     scratch.write("app/node_modules/a/node_modules/b.py", EVAL);
+    scratch.write("app/.git/HEAD", "");
+    scratch.write("app/.gitignore", "built/\n");
+    scratch.write("app/built/b.py", EVAL);
 
     let (code, report) = scan(&scratch, &["--json", "app"]);
-    assert_eq!((code, &report["verdict"], &report["files"]), (2, &json!("block"), &json!(7)));
+    assert_eq!((code, &report["verdict"], &report["files"]), (2, &json!("block"), &json!(10)));
     let [half, eval] = &report["findings"].as_array().unwrap()[..] else { panic!("{report}") };
     assert_eq!([&half["file"], &half["engine"]], ["app/half.tsx", "syntax"]);
     assert_eq!([&eval["cwe"], &eval["evidence"]], ["CWE-95", EVAL.trim()]);
     assert_eq!([&eval["line"], &eval["column"]], [2, 10]);
     let notes = report["notes"].as_array().unwrap();
     assert_eq!(notes.len(), 3);
-    for (note, word) in notes.iter().zip(["binary", "over 2 MiB", "installed packages"]) {
+    for (note, word) in notes.iter().zip(["only the secret scan: 2.", "binary", "over 2 MiB"]) {
         assert_says(note, word);
     }
 
@@ -112,7 +115,9 @@ fn scan_gives_the_same_findings_as_text_json_and_sarif() {
     assert_says(&text, eval["remediation"].as_str().unwrap());
 
     assert_eq!(scan(&scratch, &["--json", "--only", "secrets", "app"]).0, 0);
-    assert_eq!(scan(&scratch, &["--json", "app/node_modules/a/node_modules"]).0, 2);
+    for named in ["app/node_modules/a/node_modules", "app/built", "app/built/b.py"] {
+        assert_eq!(scan(&scratch, &["--json", named]).0, 2, "{named}");
+    }
     let (code, report) = scan(&scratch, &["--json", "app/sound.rs", "app/logo.png"]);
     assert_eq!((code, &report["notes"][0]["file"]), (0, &json!("app/logo.png")));
 }

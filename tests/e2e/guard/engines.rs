@@ -98,6 +98,38 @@ fn tsc_passes_a_good_file_and_blocks_a_bad_one() {
 }
 
 #[test]
+fn tsc_follows_references_and_blocks_nothing_for_want_of_packages() {
+    let scratch = project();
+    choose(&scratch, json!({ "tsc": installed("node_modules/.bin/tsc") }));
+    let listing =
+        r#"{"files": [], "references": [{"path": "./node.json"}, {"path": "./web.json"}]}"#;
+    scratch.write("project/tsconfig.json", listing);
+    scratch.write("project/node.json", r#"{"include": ["build.ts"]}"#);
+    let options =
+        r#"{"strict": false, "types": ["vite"], "composite": true, "declarationMap": true}"#;
+    scratch.write(
+        "project/web.json",
+        format!(r#"{{"compilerOptions": {options}, "include": ["src/**/*"],}}"#),
+    );
+    scratch.write("project/src/login.ts", "export const password = 'Xk9vQ2mLp7Zt' as const;\n");
+    let code = "import { password } from './login';\nlet n: number = null;\nexpect(n);\nconst c: 'a' = password;\n";
+    assert_eq!(
+        judged_by("tsc", &scratch, "src/a.ts", code),
+        ["3:1 warn TS2304", "4:7 block TS2322"]
+    );
+
+    scratch.write("project/broken/tsconfig.json", r#"{"extends": "./absent.json"}"#);
+    scratch.write("project/broken/a.ts", "export {};\n");
+    let options = ["--only", "tsc", "--budget", "300"];
+    let report = scan(&scratch, &options, "project");
+    assert_eq!([&report["verdict"], &report["findings"][0]["rule_id"]], ["block", "unchecked"]);
+    assert!(!report.to_string().contains("Xk9v"), "{report}");
+
+    scratch.write("project/src/login.ts", "export const password = (;\n");
+    assert_eq!(scan(&scratch, &options, "project/src/a.ts")["engines"][0]["state"], "crashed");
+}
+
+#[test]
 fn eslint_passes_a_good_file_and_blocks_floating_and_misused_promises() {
     let scratch = project();
     symlink(installed("node_modules"), scratch.path("project/node_modules")).unwrap();
@@ -114,11 +146,20 @@ fn eslint_passes_a_good_file_and_blocks_floating_and_misused_promises() {
         ]
     );
     let own = "import ts from 'typescript-eslint';\n\
-        export default [ts.configs.base, { rules: { 'no-debugger': 'error' } }];\n";
+        export default [ts.configs.base, { rules: { 'no-debugger': 'error', 'use-isnan': 'off' } }];\n";
     scratch.write("project/eslint.config.mjs", own);
     assert_eq!(
-        judged_by("eslint", &scratch, "src/b.js", &format!("{save}debugger;\nsave();\n")),
-        ["2:1 warn no-debugger", "3:1 block @typescript-eslint/no-floating-promises"]
+        judged_by(
+            "eslint",
+            &scratch,
+            "src/b.js",
+            &format!("{save}debugger;\nsave();\n[1 === NaN].forEach(save);\n")
+        ),
+        [
+            "2:1 warn no-debugger",
+            "3:1 block @typescript-eslint/no-floating-promises",
+            "4:21 warn @typescript-eslint/no-misused-promises"
+        ]
     );
 }
 
@@ -210,18 +251,18 @@ fn doctor_says_which_engines_are_live() {
 }
 
 #[test]
-fn a_projects_own_program_can_neither_write_nor_read_credentials_nor_call_out() {
+fn a_projects_own_program_can_neither_write_nor_call_out_nor_read_outside_it() {
     let scratch = project();
     let listener = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
     listener.set_nonblocking(true).unwrap();
     scratch.write("project/a.py", "x = 1\n");
     scratch.write("project/b.txt", "Neighbour.");
-    for name in [".ssh/key", ".drawbridge/private/key", ".codex/auth.json"] {
+    for name in [".ssh/key", ".drawbridge/private/key", ".codex/auth.json", "diary.txt"] {
         scratch.write(name, "Private.");
     }
     let body = format!(
         "exec 2>/dev/null; touch ~/made ~/project/made; echo > b.txt; bash -c 'echo > /dev/tcp/127.0.0.1/{}'
-        cat b.txt ~/.ssh/key ~/.drawbridge/private/key ~/.codex/auth.json",
+        cat b.txt ~/.ssh/key ~/.drawbridge/private/key ~/.codex/auth.json ~/diary.txt",
         listener.local_addr().unwrap().port()
     );
     script(&scratch, "project/.venv/bin/ruff", &body);
@@ -229,6 +270,11 @@ fn a_projects_own_program_can_neither_write_nor_read_credentials_nor_call_out() 
     assert!(report["engines"][0]["detail"].as_str().unwrap().ends_with(" Neighbour."), "{report}");
     assert!(!scratch.path("made").exists() && !scratch.path("project/made").exists());
     assert!(listener.accept().is_err());
+
+    // Where the home folder is the project, its credentials still do not show.
+    std::fs::rename(scratch.path("project/.git"), scratch.path(".git")).unwrap();
+    let report = scan(&scratch, &["--only", "ruff", "--budget", "60"], "project/a.py");
+    assert!(report["engines"][0]["detail"].as_str().unwrap().ends_with("). Private."), "{report}");
 }
 
 #[test]
