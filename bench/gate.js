@@ -62,7 +62,9 @@ const LANGUAGES = [
 
 await waitForQuiet();
 const otherLoad = watchOtherLoad();
-const rows = [["Median (p95)", "Lines", "New file", "Edit", "Cached", "Peer", "Ratio", "Target"]];
+const rows = [
+  ["Median (p95)", "Lines", "New file", "Edit", "Edit, old fault", "Cached", "Peer", "Ratio", "Target"],
+];
 for (const language of LANGUAGES) {
   for (const lines of SIZES) rows.push(await measure(language, lines));
 }
@@ -100,14 +102,17 @@ async function measure({ name, file, parts, comment, fault, peer, peerCommand },
     assert.ok(status === 0 && isRight, `${name}: ${stdout}`);
     return ms;
   };
+  /** @param {string} before */
+  const edit = (before) => {
+    writeFileSync(join(cwd, file), before);
+    return hook("Edit", { file_path: file, old_string: "Round", new_string: "Turn" }, false);
+  };
   /** @type {((round: number) => number)[]} */
   const subjects = [
     (round) => hook("Write", { file_path: `new/${file}`, content: content(round) }, true),
-    (round) => {
-      // Its old fault makes the gate judge both versions.
-      writeFileSync(join(cwd, file), content(round));
-      return hook("Edit", { file_path: file, old_string: "Round", new_string: "Turn" }, false);
-    },
+    (round) => edit(content(round).replace(fault, "")),
+    // An old fault makes the gate judge both versions.
+    (round) => edit(content(round)),
     () => hook("Write", { file_path: `same/${file}`, content: content(0) }, true),
     (round) => {
       const { ms, stdout } = spawn(peerCommand, content(round));
@@ -118,12 +123,13 @@ async function measure({ name, file, parts, comment, fault, peer, peerCommand },
   try {
     mkdirSync(join(cwd, ".git"), { recursive: true });
     const samples = await interleave(subjects, 1 + ROUNDS, async (subject, round) => subject(round));
-    const [fresh, edit, cached, peers] = samples.map(([, ...warm]) => warm);
-    const shown = [fresh, edit, cached, peers].map(
-      (times) => `${quantile(times, 0.5).toFixed(1)} ms (${quantile(times, 0.95).toFixed(1)})`,
+    const warm = samples.map(([, ...times]) => times);
+    const medians = warm.map((times) => quantile(times, 0.5));
+    const shown = warm.map(
+      (times, at) => `${medians[at].toFixed(1)} ms (${quantile(times, 0.95).toFixed(1)})`,
     );
-    const isMet = [fresh, edit].every((times) => quantile(times, 0.5) <= TARGET_MS);
-    const ratio = `${(quantile(fresh, 0.5) / quantile(peers, 0.5)).toFixed(2)} of ${peer}`;
+    const isMet = medians.slice(0, -1).every((median) => median <= TARGET_MS);
+    const ratio = `${(medians[0] / medians[4]).toFixed(2)} of ${peer}`;
     return [name, `${lines}`, ...shown, ratio, lines === SIZES[0] ? verdict(`≤ ${TARGET_MS} ms`, isMet) : ""];
   } finally {
     scratch.remove();

@@ -88,11 +88,16 @@ export function sourceList(sources, marks = [], [caption, noun] = ["Sources", "s
   return boxed(caption, list, plural(sources.length, noun), revealer.hiddenCount);
 }
 
+const RULE_TITLES = new Map([
+  ["patch.configuration", "Changes configuration"],
+  ["patch.code", "Doubtful code"],
+]);
+
 /** @param {Flag[]} flags */
 export function flagList(flags) {
   if (flags.length === 0) return null;
   const lines = flags.map(({ kind, rule, reason }) => {
-    const title = rule === "patch.configuration" ? "Changes configuration" : FLAG_TITLES[kind];
+    const title = RULE_TITLES.get(rule) ?? FLAG_TITLES[kind];
     return el("li", {}, el("strong", {}, `${title}. `), inlineText(reason), " ", el("code", {}, rule));
   });
   return el("ul", { class: "flags" }, ...lines);

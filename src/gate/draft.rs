@@ -43,6 +43,13 @@ impl Draft {
         Self { shown_as: name.to_owned(), ..self }
     }
 
+    pub(super) fn share_tree(&mut self) {
+        self.after.kept_tree = Some(Default::default());
+        if let Some(before) = self.before.as_mut().filter(|it| it.language.is_some()) {
+            before.kept_tree = self.after.kept_tree.clone();
+        }
+    }
+
     pub(super) fn note(&self) -> Option<Note> {
         let Source { text, path, .. } = &self.after;
         let note = why_not_code(text, text.len()).filter(|_| super::Language::of(path).is_some());

@@ -60,7 +60,11 @@ impl Gate {
     }
 
     /// Returns within the budget, whatever an engine does.
-    pub fn review(&self, drafts: Vec<Draft>) -> Review {
+    pub fn review(&self, mut drafts: Vec<Draft>) -> Review {
+        // A tree is some thirty times its text, so those of many files are not kept.
+        if let [only] = &mut drafts[..] {
+            only.share_tree();
+        }
         let (drafts, end) = (Arc::<[Draft]>::from(drafts), Instant::now() + self.budget);
         let deadline = end - WINDING_UP.min(self.budget / 4);
         let is_needed = |it: &&Arc<dyn Engine>| drafts.iter().any(|draft| it.takes(&draft.after));
@@ -83,6 +87,10 @@ impl Gate {
             };
             review.add_engine(EngineReport::of(name, result.as_ref().err()));
             review.absorb(result.unwrap_or_default());
+        }
+        // Freeing a tree takes a tenth as long as building it, and nobody need wait for that.
+        if drafts.iter().any(|draft| draft.after.language.is_some()) {
+            std::thread::Builder::new().spawn(move || drop(drafts)).ok();
         }
         review.finished()
     }

@@ -3,7 +3,7 @@
 use std::ffi::OsStr;
 use std::ops::Range;
 use std::path::{Path, PathBuf};
-use std::sync::OnceLock;
+use std::sync::{Arc, Mutex, OnceLock};
 use std::time::Instant;
 
 use super::tree::{Mark, Parsed};
@@ -20,12 +20,16 @@ pub struct Source {
     pub language: Option<Language>,
     /// False where an edit could not be placed, so that the file may come out otherwise.
     pub is_exact: bool,
+    /// Shared with another version of the file. The first to be parsed leaves its text and tree here.
+    pub(super) kept_tree: Option<Arc<KeptTree>>,
     parsed: OnceLock<Option<Marks>>,
     line_starts: OnceLock<Vec<usize>>,
     secrets: OnceLock<Vec<screen::Span>>,
 }
 
-/// Two engines share one parse. The tree itself is some thirty times the text, and is not kept.
+type KeptTree = Mutex<Option<(String, Parsed)>>;
+
+/// Two engines share one parse.
 pub(super) struct Marks {
     pub syntax_errors: Vec<Hit>,
     pub faults: Vec<Hit>,
@@ -78,8 +82,18 @@ impl Source {
     pub fn new(project: &Path, path: &Path, text: String) -> Self {
         let language = Language::of(path).filter(|_| why_not_code(&text, text.len()).is_none());
         let (project, path) = (project.to_owned(), path.to_owned());
-        let (parsed, line_starts, secrets) = Default::default();
-        Self { project, path, text, language, is_exact: true, parsed, line_starts, secrets }
+        let (kept_tree, parsed, line_starts, secrets) = Default::default();
+        Self {
+            project,
+            path,
+            text,
+            language,
+            is_exact: true,
+            kept_tree,
+            parsed,
+            line_starts,
+            secrets,
+        }
     }
 
     pub fn name(&self) -> String {
@@ -113,11 +127,17 @@ impl Source {
 
     pub(super) fn marks(&self, deadline: Instant) -> Result<&Marks, Failure> {
         let parse = || {
-            let parsed = Parsed::new(self.language?, &self.text, deadline)?;
-            Some(Marks {
-                syntax_errors: self.placed(parsed.syntax_errors(&self.text)),
-                faults: self.placed(parsed.faults(&self.text)),
-            })
+            let mut kept = self.kept_tree.as_ref().and_then(|kept| kept.lock().ok());
+            let parsed = match kept.as_mut().and_then(|kept| kept.take()) {
+                Some((text, parsed)) => parsed.changed(&text, &self.text, deadline)?,
+                None => Parsed::new(self.language?, &self.text, deadline)?,
+            };
+            let syntax_errors = self.placed(parsed.syntax_errors(&self.text));
+            let faults = self.placed(parsed.faults(&self.text));
+            if let Some(kept) = &mut kept {
+                **kept = Some((self.text.clone(), parsed));
+            }
+            Some(Marks { syntax_errors, faults })
         };
         self.parsed.get_or_init(parse).as_ref().ok_or_else(Failure::slow)
     }

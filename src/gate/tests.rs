@@ -251,6 +251,27 @@ proptest! {
     #![proptest_config(crate::seeded())]
 
     #[test]
+    fn a_tree_that_is_reused_gives_the_same_findings(
+        (name, lines) in prop::sample::select(vec![
+            ("a.py", vec!["if x:", "    y = input()", "y = 'é'", "eval(y)", "    eval(y)", "'''"]),
+            ("a.ts", vec!["{", "}", "y = process.argv[2]", "y = 'é'", "eval(y)", "/*", "*/"]),
+        ]),
+        picks in prop::array::uniform2(prop::collection::vec(any::<prop::sample::Index>(), 1..7)),
+    ) {
+        let [before, after] = picks.map(|picks| picks.iter().map(|it| format!("{}\n", it.get(&lines))).collect::<String>());
+        let found = |shares: bool| {
+            let (mut draft, deadline) = (draft(name, &before, &after), Instant::now() + 100 * BUDGET);
+            if shares {
+                draft.share_tree();
+            }
+            draft.after.marks(deadline).unwrap();
+            let marks = draft.before.as_ref().unwrap().marks(deadline).unwrap();
+            format!("{:?} {:?}", marks.syntax_errors, marks.faults)
+        };
+        prop_assert_eq!(found(true), found(false));
+    }
+
+    #[test]
     fn adding_sound_lines_to_any_file_never_blocks(
         lines in prop::collection::vec(
             prop::sample::select(vec!["eval(input())", "x = 1", "", "# é", "import os", "os.system('ls ' + input())"]),

@@ -89,7 +89,7 @@ impl Shadow {
             if count == MAX_LINKS {
                 return Err(io::Error::other("over 20,000 files lie beside or above it"));
             }
-            match link(&self.project.join(&name), &self.top.join(&name)) {
+            match link(self.project.join(&name), self.top.join(&name)) {
                 Err(error) if error.kind() != io::ErrorKind::AlreadyExists => return Err(error),
                 _ => {}
             }
@@ -103,7 +103,7 @@ use std::os::unix::fs::symlink as link;
 
 /// It takes Developer Mode.
 #[cfg(windows)]
-fn link(target: &Path, link: &Path) -> io::Result<()> {
+fn link(target: PathBuf, link: PathBuf) -> io::Result<()> {
     use std::os::windows::fs::{symlink_dir, symlink_file};
     if target.is_dir() { symlink_dir(target, link) } else { symlink_file(target, link) }
 }

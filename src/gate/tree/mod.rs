@@ -9,7 +9,7 @@ use std::ops::{ControlFlow, Range};
 use std::path::Path;
 use std::time::Instant;
 
-use tree_sitter::{ParseOptions, ParseState, Parser, Tree};
+use tree_sitter::{InputEdit, ParseOptions, ParseState, Parser, Point, Tree};
 
 use super::Severity;
 
@@ -69,6 +69,27 @@ impl Language {
 impl Parsed {
     /// `None` if the deadline passed.
     pub fn new(language: Language, text: &str, deadline: Instant) -> Option<Self> {
+        make_room(text.len());
+        Self::reusing(None, language, text, deadline)
+    }
+
+    /// The tree of another version of the `old` text. Only what differs is parsed again.
+    pub fn changed(mut self, old: &str, text: &str, deadline: Instant) -> Option<Self> {
+        // How the parser recovers from an error depends on what it reuses.
+        let reused = (!self.tree.root_node().has_error()).then(|| {
+            self.tree.edit(&difference(old.as_bytes(), text.as_bytes()));
+            Self::reusing(Some(&self.tree), self.language, text, deadline)
+        });
+        let sound = reused.flatten().filter(|it| !it.tree.root_node().has_error());
+        sound.or_else(|| Self::new(self.language, text, deadline))
+    }
+
+    fn reusing(
+        old: Option<&Tree>,
+        language: Language,
+        text: &str,
+        deadline: Instant,
+    ) -> Option<Self> {
         let mut parser = Parser::new();
         parser.set_language(&language.grammar()).expect("the grammars suit this tree-sitter");
         let mut on_progress = |_: &ParseState| {
@@ -80,7 +101,7 @@ impl Parsed {
         };
         let options = ParseOptions::new().progress_callback(&mut on_progress);
         let mut read = |at: usize, _| text.as_bytes().get(at..).unwrap_or_default();
-        let tree = parser.parse_with_options(&mut read, None, Some(options))?;
+        let tree = parser.parse_with_options(&mut read, old, Some(options))?;
         Some(Self { language, tree })
     }
 
@@ -91,4 +112,31 @@ impl Parsed {
     pub fn faults(&self, text: &str) -> Vec<Mark> {
         faults::find(self.language, self.tree.root_node(), text)
     }
+}
+
+fn difference(old: &[u8], new: &[u8]) -> InputEdit {
+    let start_byte = old.iter().zip(new).take_while(|(a, b)| a == b).count();
+    let ends = old[start_byte..].iter().rev().zip(new[start_byte..].iter().rev());
+    let same_end = ends.take_while(|(a, b)| a == b).count();
+    let point = |before: &[u8]| Point {
+        row: memchr::memchr_iter(b'\n', before).count(),
+        column: before.iter().rev().take_while(|byte| **byte != b'\n').count(),
+    };
+    let (old_end_byte, new_end_byte) = (old.len() - same_end, new.len() - same_end);
+    InputEdit {
+        start_byte,
+        old_end_byte,
+        new_end_byte,
+        start_position: point(&old[..start_byte]),
+        old_end_position: point(&old[..old_end_byte]),
+        new_end_position: point(&new[..new_end_byte]),
+    }
+}
+
+/// glibc grows a thread's heap by a system call for each page, unless larger blocks have been there.
+fn make_room(text_bytes: usize) {
+    const BLOCK_BYTES: usize = 120 * 1024;
+    const TREE_BYTES_PER_BYTE: usize = 30;
+    let blocks = 0..text_bytes * TREE_BYTES_PER_BYTE / BLOCK_BYTES;
+    std::hint::black_box(Vec::from_iter(blocks.map(|_| Vec::<u8>::with_capacity(BLOCK_BYTES))));
 }

@@ -154,7 +154,8 @@ fn is_placeholder(value: &[u8]) -> bool {
 /// A random password may have dots and brackets too, but not after a name made of words.
 fn is_code(value: &[u8]) -> bool {
     let has = |joint: &&str| memchr::memmem::find(value, joint.as_bytes()).is_some();
-    if JOINTS.into_iter().filter(has).count() >= MIN_JOINTS {
+    let is_regex = matches!(value, [b'/', b'^' | b'[' | b'(' | b'\\', ..]);
+    if is_regex || JOINTS.into_iter().filter(has).count() >= MIN_JOINTS {
         return true;
     }
     let head = table::values().code.regex().find(value);

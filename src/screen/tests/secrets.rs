@@ -56,6 +56,7 @@ fn look_alikes_are_not_secrets() {
         "const TOKEN_TAGS = /^h(1|2|r|gx|zq)$/;",
         "b=q(x?w.noToken:z),k=(0,j.useFn)(7)",
         "q.key===(z?V:G)&&(x&&jk(q),w%j!=j-1?(d=zq(e,{a:w})):0)",
+        r"const TOKEN = /[^\x00-\x20()<>@,;:]+/g;",
         "in a pass: `k===q?x:z`",
         "Sec-WebSocket-Key: dGhlIHNhbXBsZSBub25jZQ==\nLock-Token: 7c1f04be-93ad-4e52-b6d8-2a9e5f3c8d17",
         "ftp.login(passwd='anonymous@')",

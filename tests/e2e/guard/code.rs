@@ -41,7 +41,7 @@ fn a_block_says_where_what_and_how_and_is_recorded_without_the_secret() {
         (&json!("deny"), &json!(2))
     );
     assert_says(scratch.run(&["guard", "report"]).stdout, "app/keys.py:2");
-    let kept = tree(&scratch.path(".drawbridge"));
+    let kept = tree(scratch.path(".drawbridge"));
     assert!(!format!("{refusal}").contains(&token()));
     assert!(kept.values().flatten().all(|file| !String::from_utf8_lossy(file).contains(&token())));
 }
