@@ -1,6 +1,7 @@
 // A person at the approval page, with a virtual passkey. Finds things by their accessible names.
 
 /** @import { Browser, Locator, Page } from "playwright-core" */
+import { join } from "node:path";
 import { PATIENCE_MS } from "./until.js";
 
 export class Person {
@@ -210,6 +211,7 @@ export class Person {
 export async function openPage(browser, url, options = {}) {
   const context = await browser.newContext({ viewport: { width: 1000, height: 900 }, ...options });
   context.setDefaultTimeout(PATIENCE_MS);
+  await serveFromDisk(context, process.env.DRAWBRIDGE_UI);
   const page = await context.newPage();
   const devtools = await context.newCDPSession(page);
   await devtools.send("WebAuthn.enable");
@@ -228,4 +230,20 @@ export async function openPage(browser, url, options = {}) {
   const person = new Person(page, devtools, authenticatorId);
   await page.goto(url);
   return person;
+}
+
+/**
+ * The page is embedded in the binary. While working on it, this saves a build for each change.
+ * @param {import("playwright-core").BrowserContext} context
+ * @param {string | undefined} folder
+ */
+async function serveFromDisk(context, folder) {
+  if (!folder) return;
+  await context.route(/\/ui(\/[\w.-]+)?$/, async (route) => {
+    const { origin, pathname } = new URL(route.request().url());
+    const real = await route.fetch({ url: `${origin}/ui` }).catch(() => null);
+    if (!real?.ok()) return route.continue();
+    const { "content-type": _type, "content-length": _length, ...headers } = real.headers();
+    await route.fulfill({ headers, path: join(folder, pathname.split("/")[2] ?? "index.html") });
+  });
 }
