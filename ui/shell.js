@@ -1,6 +1,7 @@
 // The frame around the views: navigation, warnings and the status line.
 
 /** @import { Part, State } from "./types.js" */
+import { recoveryBanner } from "./account-code.js";
 import { signOut } from "./api.js";
 import { computersView } from "./computers.js";
 import { button, el, fill, setText } from "./dom.js";
@@ -29,6 +30,7 @@ export function createShell(signal) {
     { link: el("a", { href: "#/settings" }, "Settings"), view: settingsView() },
   ];
   const ownName = el("span", { class: "own-name" });
+  const recovery = recoveryBanner(signal);
   const warning = auditWarning({ canRestart: true });
   const outlet = el("div");
   const footer = el("footer");
@@ -42,7 +44,7 @@ export function createShell(signal) {
       el("nav", {}, ...routes.map(({ link }) => link)),
       el("span", { class: "account" }, ownName, button("Sign out", signOut, "quiet")),
     ),
-    el("main", {}, warning.element, outlet),
+    el("main", {}, recovery.element, warning.element, outlet),
     footer,
     statusBar,
   );
@@ -78,6 +80,7 @@ export function createShell(signal) {
     badge.dataset.count = String(state.cards.length);
     setText(ownName, state.name);
     setText(footer, state.last_change ? describeLastChange(state.last_change) : "");
+    recovery.update(state);
     warning.update(state);
     // "Compare the safety number" is out of date once the other person has decided.
     if (state.joining.length === 0) retract("join");

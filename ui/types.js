@@ -6,6 +6,10 @@
  * @property {string} name
  * @property {string} key
  * @property {boolean} has_passkey
+ * @property {{id: string, name: string, added: number | null}[]} passkeys
+ * @property {boolean} has_recovery_code
+ * @property {{since: number, restored: boolean} | null} paused
+ * @property {UpdateStatus} update
  * @property {string | null} audit_problem
  * @property {{at: number, what: string} | null} last_change
  * @property {Card[]} cards Oldest first.
@@ -22,6 +26,16 @@
  * @property {RunLimits} run_limits
  * @property {{id: string, peer: string}[]} checking The questions and file requests that wait for the second check.
  * @property {ActiveRun[]} runs
+ */
+
+/**
+ * @typedef {object} UpdateStatus
+ * @property {string} version
+ * @property {string | null} code A link to this version's exact code.
+ * @property {string | null} off Why no check is made.
+ * @property {number | null} checked
+ * @property {{version: string, changes: string, code: string} | null} available
+ * @property {string | null} problem
  */
 
 /**
@@ -373,8 +387,23 @@
 /** @typedef {{id: string, reason: string, at: number}} Suppression */
 
 /**
+ * @typedef {object} Decision
+ * @property {string} title
+ * @property {string} decision
+ * @property {string} why
+ * @property {string[]} alternatives
+ * @property {string[]} sources
+ * @property {string[]} tags
+ */
+
+/** @typedef {{id: string, digest: string}} Shown A card or a decision, as the page showed it. */
+
+/**
  * What one passkey touch does.
  * @typedef {{type: "approve" | "approve_without_secrets", id: string, digest: string}
+ *   | {type: "approve_many", cards: Shown[]}
+ *   | {type: "grant", id: string, digest: string, seconds: number, count: number}
+ *   | {type: "deny_with_note", id: string, digest: string, note: string}
  *   | {type: "pair", id: string, digest: string, name: string, trusted: boolean,
  *      safety_number_checked: boolean}
  *   | {type: "set_rules", key: string, rules: Rules, folders: string[], access: Access}
@@ -385,7 +414,12 @@
  *   | {type: "unsuppress", id: string}
  *   | {type: "set_largest_file", bytes: number}
  *   | {type: "unpair", key: string}
- *   | {type: "restart_audit_log"}} Action
+ *   | {type: "share_decision", id: string, digest: string}
+ *   | {type: "save_decision", replaces: Shown | null, decision: Decision}
+ *   | {type: "add_passkey", name: string}
+ *   | {type: "rename_passkey", id: string, name: string}
+ *   | {type: "remove_passkey", id: string}
+ *   | {type: "restart_audit_log" | "resume" | "renew_recovery_code"}} Action
  */
 
 /**
