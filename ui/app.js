@@ -2,18 +2,20 @@
 
 /** @import { State } from "./types.js" */
 import { isSignedIn, session } from "./api.js";
-import { notRunningGate, passkeyGate, signInGate } from "./gates.js";
+import { notRunningGate, passkeyGate, restartingGate, signInGate } from "./gates.js";
 import { describeLastChange } from "./integrity.js";
 import { steadily } from "./list.js";
 import { followState } from "./live.js";
 import { createShell } from "./shell.js";
 import { announce, clearStatus } from "./status.js";
 import { refreshTimes } from "./time.js";
+import { checkForUpdate, isRestarting, reloadsFor } from "./update-watch.js";
 
 const TIME_REFRESH_MS = 20_000;
 
-// Built now, so that its icon is fetched while the node can still serve it.
+// Built now, so that their icon is fetched while the node can still serve it.
 const notRunning = notRunningGate();
+const restarting = restartingGate();
 let signedIn = new AbortController();
 
 session.addEventListener("change", () => begin(true));
@@ -29,7 +31,7 @@ function begin(greet) {
   signedIn = new AbortController();
   clearStatus();
   if (!isSignedIn()) {
-    show(signInGate(), "Sign in · Drawbridge");
+    show(signInGate(signedIn.signal), "Sign in · Drawbridge");
     document.querySelector("input")?.focus();
     return;
   }
@@ -37,10 +39,14 @@ function begin(greet) {
   const shell = createShell(signedIn.signal);
   const passkeySetUp = passkeyGate();
   let greeting = greet;
+  let checked = false;
 
   /** @param {State | null} state */
   function render(state) {
+    if (!state && isRestarting()) return show(restarting, "Restarting · Drawbridge");
     if (!state) return show(notRunning, "Not running · Drawbridge");
+    if (!checked) checkForUpdate();
+    checked = true;
     const count = state.cards.length > 0 ? `(${state.cards.length}) ` : "";
     const title = `${count}${state.name} · Drawbridge`;
     if (!state.has_passkey) {
@@ -59,7 +65,11 @@ function begin(greet) {
     }
     greeting = false;
   }
-  followState(render, signedIn.signal);
+  followState((state) => {
+    // Before rendering, since these scripts may not understand another version's state.
+    if (state && reloadsFor(state.update.version)) return;
+    render(state);
+  }, signedIn.signal);
 }
 
 /**

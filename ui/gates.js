@@ -1,14 +1,16 @@
-// The screens that stand before the page proper: sign-in, passkey set-up, and a node that is down.
+// The screens that stand before the page proper: sign-in, passkey set-up, and a node that is away.
 
 /** @import { Child } from "./dom.js" */
 /** @import { Part, State } from "./types.js" */
-import { signIn, signOut } from "./api.js";
+import { passkeyChoices } from "./account-choices.js";
+import { get, post, signIn, signOut } from "./api.js";
 import { attempts } from "./attempt.js";
 import { button, el, field, form, viewHeading } from "./dom.js";
 import { auditWarning } from "./integrity.js";
-import { enrolPasskey } from "./passkey.js";
+import { enrol, hasOwnAuthenticator } from "./passkey.js";
 
-export function signInGate() {
+/** @param {AbortSignal} signal Ends when the screen goes. */
+export function signInGate(signal) {
   const { problem, run } = attempts();
   const passphrase = el("input", { type: "password", autocomplete: "current-password", required: true });
   const submit = () =>
@@ -16,12 +18,36 @@ export function signInGate() {
       passphrase.select();
       await signIn(passphrase.value);
     });
+  const purpose = el(
+    "p",
+    {},
+    "Decide what other people’s agents may ask of yours, and what yours sends back.",
+  );
+  const lockNote = el(
+    "p",
+    { class: "caution", hidden: true },
+    "Drawbridge is locked. Nothing comes in or goes out until you sign in.",
+  );
+
+  async function showLock() {
+    if (document.hidden) return;
+    /** @type {{locked: boolean} | null} */
+    const lock = await get("/api/lock", signal).catch(() => null);
+    if (signal.aborted || !lock) return;
+    lockNote.hidden = !lock.locked;
+    purpose.hidden = lock.locked;
+    document.title = `${lock.locked ? "Locked" : "Sign in"} · Drawbridge`;
+  }
+  // A tab may have lain here since before the computer restarted.
+  document.addEventListener("visibilitychange", showLock, { signal });
+  showLock();
+
   return gate(
     "Drawbridge",
-    el("p", {}, "Decide what other people’s agents may ask of yours, and what yours sends back."),
+    el("div", { "aria-live": "polite" }, purpose, lockNote),
     form(
       submit,
-      field("Passphrase", passphrase, "The one you typed to start Drawbridge. Never give it to an agent."),
+      field("Passphrase", passphrase, "The one you chose for Drawbridge. Never give it to an agent."),
       el("div", { class: "actions" }, el("button", { class: "primary" }, "Sign in")),
       problem,
     ),
@@ -32,6 +58,20 @@ export function signInGate() {
 export function passkeyGate() {
   const { problem, run } = attempts();
   const warning = auditWarning({ canRestart: false });
+  const choices = passkeyChoices();
+  choices.hidden = true;
+  hasOwnAuthenticator().then((has) => {
+    if (!has) choices.hidden = false;
+  });
+
+  async function setUp() {
+    const challenge = await post("/api/passkey/start");
+    await enrol(challenge).catch((error) => {
+      choices.hidden = false;
+      throw error;
+    });
+  }
+
   const element = gate(
     "One more step",
     el(
@@ -43,13 +83,25 @@ export function passkeyGate() {
     el(
       "div",
       { class: "actions" },
-      button("Set up passkey", () => run(enrolPasskey), "primary"),
+      button("Set up passkey", () => run(setUp), "primary"),
       button("Sign out", signOut, "quiet"),
     ),
     problem,
     warning.element,
+    choices,
   );
   return { element, update: warning.update };
+}
+
+export function restartingGate() {
+  return gate(
+    "Drawbridge is restarting",
+    el(
+      "p",
+      { role: "alert" },
+      "The new version is starting. You stay signed in, and this page comes back by itself.",
+    ),
+  );
 }
 
 export function notRunningGate() {

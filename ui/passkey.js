@@ -1,6 +1,7 @@
 // The two WebAuthn ceremonies. The node speaks base64url; the browser takes and gives bytes.
 
 /** @import { Action } from "./types.js" */
+import { showRecoveryCode } from "./account-code.js";
 import { Problem, post } from "./api.js";
 
 /** @typedef {{type: "public-key", id: string}} Descriptor */
@@ -16,11 +17,26 @@ import { Problem, post } from "./api.js";
  *   challenge: string, allowCredentials: Descriptor[]}} RequestOptions
  */
 
-export async function enrolPasskey() {
-  /** @type {{ceremony: string, options: {publicKey: CreationOptions}}} */
-  const { ceremony, options } = await post("/api/passkey/start");
+/**
+ * @template Options
+ * @typedef {{ceremony: string, options: {publicKey: Options}}} Challenge
+ */
+
+/** @typedef {Challenge<CreationOptions>} Enrolment */
+/** @typedef {{message: string, enrol?: Enrolment, recovery_code?: string}} Outcome */
+
+const NOT_CREATED = "No passkey was made, so nothing changed. Try again.";
+const NOT_CONFIRMED =
+  "The passkey did not confirm it was you, so nothing changed. Try again, or see “Lost your passkey?” in Settings.";
+
+/**
+ * Makes a passkey.
+ * @param {Enrolment} challenge
+ * @returns {Promise<string>} What happens next.
+ */
+export async function enrol({ ceremony, options }) {
   const { challenge, user, excludeCredentials = [] } = options.publicKey;
-  const credential = await askBrowser(() =>
+  const credential = await askBrowser(NOT_CREATED, () =>
     navigator.credentials.create({
       publicKey: {
         ...options.publicKey,
@@ -31,10 +47,11 @@ export async function enrolPasskey() {
     }),
   );
   const response = /** @type {AuthenticatorAttestationResponse} */ (credential.response);
-  await post("/api/passkey/finish", {
+  const outcome = await finish("/api/passkey/finish", {
     ceremony,
     credential: encodeCredential(credential, { attestationObject: encode(response.attestationObject) }),
   });
+  return outcome.message;
 }
 
 /**
@@ -43,10 +60,18 @@ export async function enrolPasskey() {
  * @returns {Promise<string>} What happens next.
  */
 export async function touch(action) {
-  /** @type {{ceremony: string, options: {publicKey: RequestOptions}}} */
-  const { ceremony, options } = await post("/api/touch/start", { action });
+  const { message } = await answer(await post("/api/touch/start", { action }));
+  return message;
+}
+
+/**
+ * The second half of a touch, for those that start elsewhere or give more than a message.
+ * @param {Challenge<RequestOptions>} challenge
+ * @param {() => void} [onTouched] Called before the node sets to work.
+ */
+export async function answer({ ceremony, options }, onTouched) {
   const { challenge, allowCredentials } = options.publicKey;
-  const credential = await askBrowser(() =>
+  const credential = await askBrowser(NOT_CONFIRMED, () =>
     navigator.credentials.get({
       publicKey: {
         ...options.publicKey,
@@ -55,9 +80,9 @@ export async function touch(action) {
       },
     }),
   );
+  onTouched?.();
   const response = /** @type {AuthenticatorAssertionResponse} */ (credential.response);
-  /** @type {{message: string}} */
-  const { message } = await post("/api/touch/finish", {
+  return finish("/api/touch/finish", {
     ceremony,
     credential: encodeCredential(credential, {
       authenticatorData: encode(response.authenticatorData),
@@ -65,25 +90,43 @@ export async function touch(action) {
       userHandle: response.userHandle && encode(response.userHandle),
     }),
   });
-  return message;
 }
 
-/** @param {() => Promise<Credential | null>} prompt */
-async function askBrowser(prompt) {
+/** Whether this computer can make a passkey with no phone, security key or password manager. */
+export async function hasOwnAuthenticator() {
+  const asked = window.PublicKeyCredential?.isUserVerifyingPlatformAuthenticatorAvailable?.();
+  return (await asked?.catch(() => false)) ?? false;
+}
+
+/**
+ * A recovery code is given only once, so no caller is left to remember to show it.
+ * @param {string} path
+ * @param {object} body
+ */
+async function finish(path, body) {
+  /** @type {Outcome} */
+  const outcome = await post(path, body);
+  if (outcome.recovery_code) showRecoveryCode(outcome.recovery_code);
+  return outcome;
+}
+
+/**
+ * @param {string} refusal What to say if the prompt ends with no passkey.
+ * @param {() => Promise<Credential | null>} prompt
+ */
+async function askBrowser(refusal, prompt) {
   if (!window.PublicKeyCredential) {
     throw new Problem("no_passkeys", "This browser cannot use passkeys. Open this page in another browser.");
   }
   const credential = await prompt().catch((error) => {
     // Browsers give this one error for a cancel, a time-out and a failed check alike.
     if (error.name === "NotAllowedError") return null;
+    if (error.name === "InvalidStateError") {
+      throw new Problem("passkey_held", "That device already holds one of your passkeys. Choose another.");
+    }
     throw new Problem("passkey_failed", `Your browser could not use the passkey: ${error.message}`);
   });
-  if (!credential) {
-    throw new Problem(
-      "not_confirmed",
-      "The passkey did not confirm it was you, so nothing changed. Try again.",
-    );
-  }
+  if (!credential) throw new Problem("not_confirmed", refusal);
   return /** @type {PublicKeyCredential} */ (credential);
 }
 

@@ -1,6 +1,10 @@
 // The Settings view: what applies to this computer as a whole.
 
 /** @import { Part, State } from "./types.js" */
+import { auditPanel } from "./account-audit.js";
+import { passkeysPanel } from "./account-passkeys.js";
+import { passphrasePanel } from "./account-passphrase.js";
+import { recoveryPanel } from "./account-recovery.js";
 import { describeLimit, MEGABYTE } from "./amounts.js";
 import { attempts } from "./attempt.js";
 import { auditorPanel } from "./auditor-panel.js";
@@ -8,6 +12,7 @@ import { codeGatePanel } from "./code-gate-panel.js";
 import { el, field, form, setText, viewHeading } from "./dom.js";
 import { touch } from "./passkey.js";
 import { relayPanel } from "./relay-panel.js";
+import { updatePanel } from "./update-panel.js";
 import { wakePanel } from "./wake-panel.js";
 
 const LARGEST_FILE_MB = { min: "1", max: "50000" };
@@ -22,6 +27,9 @@ export function settingsView() {
   const auditorPart = auditorPanel();
   const codeGatePart = codeGatePanel();
   const relayPart = relayPanel();
+  const passkeysPart = passkeysPanel();
+  const recoveryPart = recoveryPanel();
+  const updatePart = updatePanel();
   let saved = "";
 
   const save = () =>
@@ -59,6 +67,11 @@ export function settingsView() {
       problem,
     ),
     relayPart.element,
+    passkeysPart.element,
+    recoveryPart.element,
+    passphrasePanel(),
+    auditPanel(),
+    updatePart.element,
   );
 
   /** @param {State} state */
@@ -68,6 +81,10 @@ export function settingsView() {
     auditorPart.update(state);
     codeGatePart.update(state);
     relayPart.update(relay);
+    passkeysPart.update(state.passkeys);
+    recoveryPart.update(state.has_recovery_code);
+    updatePart.update(state.update);
+    if (location.hash === "#/settings/updates") leadTo(updatePart.element);
     const current = String(largest_file / MEGABYTE);
     if (megabytes.value === saved && current !== saved) megabytes.value = current;
     saved = current;
@@ -78,4 +95,12 @@ export function settingsView() {
   }
 
   return { element, update, opened: () => wakePart.opened?.() };
+}
+
+/** @param {HTMLElement} panel */
+function leadTo(panel) {
+  history.replaceState(null, "", "#/settings");
+  panel.tabIndex = -1;
+  // After the shell, which scrolls to the top on every change of address.
+  queueMicrotask(() => panel.focus());
 }
