@@ -3,6 +3,7 @@
 export const MEGABYTE = 1_000_000;
 
 const UNITS = ["kB", "MB", "GB", "TB"];
+const listFormat = new Intl.ListFormat("en-GB");
 const sizeFormat = new Intl.NumberFormat("en", { maximumSignificantDigits: 3 });
 
 /**
@@ -12,6 +13,11 @@ const sizeFormat = new Intl.NumberFormat("en", { maximumSignificantDigits: 3 });
  */
 export function plural(count, noun, nouns = `${noun}s`) {
   return `${count.toLocaleString("en")} ${count === 1 ? noun : nouns}`;
+}
+
+/** @param {string[]} names */
+export function listOf(names) {
+  return listFormat.format(names);
 }
 
 /** @param {number} bytes */

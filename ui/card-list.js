@@ -2,6 +2,7 @@
 
 /** @import { Card, HeldAction, Part, Patch, RelayChange, State } from "./types.js" */
 import { actionCard } from "./action-card.js";
+import { BRAIN_CARDS, isBrainKind } from "./brain-card.js";
 import { messageCard } from "./card.js";
 import { el } from "./dom.js";
 import { fileCard, isFileKind } from "./file-card.js";
@@ -73,6 +74,7 @@ function buildCard(card) {
   if (kind === "relay") return { element: relayCard(card, /** @type {RelayChange} */ (card.relay)) };
   if (kind === "action") return { element: actionCard(card, /** @type {HeldAction} */ (card.action)) };
   if (kind === "patch") return { element: patchCard(card, /** @type {Patch} */ (card.patch)) };
+  if (isBrainKind(kind)) return BRAIN_CARDS[kind](card);
   return isFileKind(kind) ? fileCard(card, kind) : messageCard(card, kind);
 }
 

@@ -4,6 +4,7 @@
 /** @import { Action, Card, Mark, MessageKind, Part, State } from "./types.js" */
 import { deny } from "./api.js";
 import { attempts } from "./attempt.js";
+import { cardOptions } from "./card-options.js";
 import { button, el, idOf } from "./dom.js";
 import { touch } from "./passkey.js";
 import { inlineText } from "./reveal.js";
@@ -187,7 +188,8 @@ export function cardFrame(card, label, title, denyLabel = "Deny") {
 
     /** @param {...Child} body */
     complete(...body) {
-      element.append(...body.filter((part) => part !== null && part !== false), problem);
+      const parts = body.filter((part) => part !== null && part !== false);
+      element.append(...parts, ...cardOptions(card, flagged, approve), problem);
       return element;
     },
   };

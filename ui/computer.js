@@ -2,13 +2,15 @@
 
 /** @import { Attempts } from "./attempt.js" */
 /** @import { Access, Part, Peer, Rule, Rules, Waking } from "./types.js" */
+import { plural } from "./amounts.js";
 import { attempts } from "./attempt.js";
 import { diagnosisNote } from "./diagnosis.js";
-import { button, el, field, form, idOf, setText } from "./dom.js";
+import { button, el, field, filler, form, idOf, setText } from "./dom.js";
+import { grantList } from "./grants.js";
 import { safetyNumber } from "./pairing-card.js";
 import { touch } from "./passkey.js";
 import { describeLargestFile, foldersEditor } from "./shared-folders.js";
-import { exactTime } from "./time.js";
+import { exactTime, relativeTime } from "./time.js";
 
 /**
  * @template Key
@@ -42,7 +44,12 @@ const RULES = [
     hint: "They ask your agent to do work. Never automatic.",
     choices: NEVER_AUTOMATIC,
   },
-  { key: "brain", label: "Brain", hint: "They search the decisions you share.", choices: ANY_RULE },
+  {
+    key: "brain",
+    label: "Brain",
+    hint: "They search the decisions you share. On Automatic, they keep a copy.",
+    choices: ANY_RULE,
+  },
 ];
 
 /** @type {Row<keyof Access>[]} */
@@ -87,6 +94,9 @@ export function computerPanel({ peer }) {
   const unpair = unpairControls(peer, run);
   const folders = foldersEditor(peer.folders);
   const largestFile = el("p");
+  const grants = grantList(peer.name, run);
+  const copy = el("p", { class: "hint" });
+  const showCopy = filler(copy, describeCopy);
   const unsaved = el("span", { class: "unsaved" });
 
   async function save() {
@@ -119,14 +129,12 @@ export function computerPanel({ peer }) {
       safetyNumber(peer.safety_number),
       el("p", { class: "hint" }, `Paired ${exactTime(peer.paired_at)}`),
     ),
+    copy,
+    grants.element,
     form(
       () => run(save),
       rules.element,
-      el(
-        "p",
-        { class: "hint" },
-        "Anything flagged waits for you, even on Automatic. Brain is stored for a later version.",
-      ),
+      el("p", { class: "hint" }, "Anything flagged waits for you, even on Automatic."),
       folders.element,
       largestFile,
       el(
@@ -152,6 +160,8 @@ export function computerPanel({ peer }) {
     presence.classList.toggle("online", current.online);
     diagnosis.update(current.problem);
     setText(largestFile, describeLargestFile(current));
+    showCopy({ name: current.name, copy: current.copy });
+    grants.update(current.grants);
     rules.update(current.rules);
     access.update(current.access);
     folders.update(current.folders);
@@ -159,6 +169,13 @@ export function computerPanel({ peer }) {
   }
 
   return { element, update };
+}
+
+/** @param {Pick<Peer, "name" | "copy">} peer */
+function describeCopy({ name, copy }) {
+  if (!copy) return [`No copy of ${name}’s decisions is kept here, so each search goes to that computer.`];
+  const size = plural(copy.decisions, "shared decision");
+  return [`A copy of ${name}’s ${size} is kept here. It was up to date `, relativeTime(copy.confirmed), "."];
 }
 
 /**

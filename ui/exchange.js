@@ -5,6 +5,7 @@
 import { get } from "./api.js";
 import { askedBlocks, noteBlock } from "./asked.js";
 import { oneAtATime } from "./attempt.js";
+import { decisionBlocks } from "./decision.js";
 import { el, filler } from "./dom.js";
 import { listingBlock } from "./file-list.js";
 import { landedBlocks } from "./landed.js";
@@ -20,7 +21,7 @@ import { exactTime } from "./time.js";
 /** @typedef {{element: HTMLElement, update: (exchange: Exchange) => void}} Section */
 
 /** @type {Partial<Record<HistoryItem["kind"], string>>} */
-const OPENINGS = { relay: "Relay asked for", task: "Task", patch: "Task" };
+const OPENINGS = { relay: "Relay asked for", task: "Task", patch: "Task", brain: "Search" };
 
 /** @type {Record<ThreadEntry["kind"], string>} */
 const ENTRIES = { note: "Note", question: "Question", reply: "Reply", summary: "Summary" };
@@ -62,6 +63,9 @@ export function exchangeView({ id, kind, direction, peer }) {
       answer !== null && textBlock("Answer", answer),
       sourceList(sources),
     ]),
+    section(["decisions"], ({ decisions }) =>
+      decisions ? decisionBlocks(decisions, incoming ? "from your brain" : `from ${peer}’s brain`) : [],
+    ),
     section(["note", "files", "listing", "landed"], ({ note, files, listing, landed }) => [
       noteBlock(note, kind === "offer" ? asker : answerer),
       ...(files ? overviewBlocks(files, peer) : []),
@@ -71,6 +75,10 @@ export function exchangeView({ id, kind, direction, peer }) {
     { element: runs.element, update: (exchange) => runs.update(exchange.runs) },
     section(["patch"], ({ patch }) => [patch && patchSection(patch, peer)]),
     section(["receipt"], ({ receipt }) => [receipt && receiptSection(receipt, incoming ? null : peer)]),
+    section(["denial_note"], ({ denial_note }) => [
+      denial_note !== null &&
+        textBlock(incoming ? `Your note to ${peer}` : "Note with the denial", denial_note),
+    ]),
   ];
 
   const load = oneAtATime(problem, async () => {

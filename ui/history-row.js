@@ -130,5 +130,6 @@ function titleOf({ kind, direction, peer }) {
   if (kind === "pairing") return `Pairing with ${peer}`;
   if (kind === "patch") return `Patch from ${peer}’s task`;
   if (kind === "relay") return "Change of relay";
+  if (kind === "brain") return incoming ? `Search of your brain by ${peer}` : `Search of ${peer}’s brain`;
   return `${NOUNS[kind]} ${incoming ? "from" : "to"} ${peer}`;
 }

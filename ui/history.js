@@ -3,7 +3,8 @@
 
 /** @import { HistoryPage, Part, State } from "./types.js" */
 import { oneAtATime } from "./attempt.js";
-import { el, viewHeading } from "./dom.js";
+import { el, setText, viewHeading } from "./dom.js";
+import { historyFilter } from "./history-filter.js";
 import { historyRow } from "./history-row.js";
 import { liveList, steadily } from "./list.js";
 import { pager } from "./pager.js";
@@ -24,10 +25,16 @@ export function historyView() {
     el(
       "p",
       {},
-      "Pairings, questions, answers, tasks and files are listed here, including those a rule let through.",
+      "Pairings, questions, answers, tasks, files and searches are listed here, including those a rule let through.",
     ),
   );
+  const noMatch = el("p", { class: "hint no-match", "aria-live": "polite" });
   const pages = pager(heading, () => load());
+  const filter = historyFilter(() => {
+    sought = null;
+    pages.rewind();
+    load();
+  });
 
   /**
    * The request that a link led to, until its row is found.
@@ -37,7 +44,7 @@ export function historyView() {
 
   const load = oneAtATime(problem, async () => {
     /** @type {HistoryPage | null} */
-    const page = await pages.fetch("/api/history");
+    const page = await pages.fetch("/api/history", filter.chosen());
     if (page) steadily(() => show(page));
   });
 
@@ -45,7 +52,10 @@ export function historyView() {
   function show(page) {
     rows.update(page.items);
     pages.show(page);
-    empty.hidden = page.items.length > 0 || !pages.isFirst();
+    filter.offer(page.items.filter(({ kind }) => kind !== "relay").map(({ peer }) => peer));
+    const isEmpty = page.items.length === 0 && pages.isFirst();
+    empty.hidden = !isEmpty || filter.isSet();
+    setText(noMatch, isEmpty && filter.isSet() ? "Nothing in History matches." : "");
     if (sought !== null) seek(sought);
   }
 
@@ -60,18 +70,19 @@ export function historyView() {
     row.scrollIntoView();
   }
 
-  function update() {
+  /** @param {State} state */
+  function update({ peers }) {
+    filter.offer(peers.map(({ name }) => name));
     const [, , linked] = location.hash.split("/");
     if (linked) {
       sought = linked;
+      filter.clear();
       pages.rewind();
       history.replaceState(null, "", "#/history");
     }
     load();
   }
 
-  return {
-    element: el("div", { class: "view" }, heading, problem, rows.element, empty, pages.element),
-    update,
-  };
+  const parts = [filter.element, problem, noMatch, rows.element, empty, pages.element];
+  return { element: el("div", { class: "view" }, heading, ...parts), update };
 }

@@ -5,6 +5,7 @@
 import { activityList } from "./activity.js";
 import { deny } from "./api.js";
 import { attempts } from "./attempt.js";
+import { batchControls } from "./batch.js";
 import { cardList } from "./card-list.js";
 import { withCommands } from "./diagnosis.js";
 import { dismissedNotices, dismissNotice } from "./dismissed.js";
@@ -18,6 +19,7 @@ import { transferPanel } from "./transfer.js";
 /** @returns {Part<State>} */
 export function inboxView() {
   const cards = cardList();
+  const batch = batchControls(cards.element);
   const joining = liveList(el("div", { class: "stack" }), { key: ({ id }) => id, create: joiningPanel });
   const activity = activityList();
   const transfers = liveList(el("div", { class: "stack" }), {
@@ -43,6 +45,7 @@ export function inboxView() {
   /** @param {State} state */
   function update(state) {
     cards.update(state);
+    batch.update();
     joining.update(state.joining);
     activity.update(state);
     transfers.update(state.transfers);
@@ -55,8 +58,9 @@ export function inboxView() {
     else if (message.parentNode !== empty) fill(empty, message);
   }
 
-  const parts = [cards.element, joining.element, activity.element, transfers.element, notices.element, empty];
-  return { element: el("div", { class: "view" }, viewHeading("Inbox"), ...parts), update };
+  const parts = [joining.element, activity.element, transfers.element, notices.element, empty];
+  const top = [viewHeading("Inbox"), cards.element, ...batch.elements];
+  return { element: el("div", { class: "view" }, ...top, ...parts), update };
 }
 
 /**

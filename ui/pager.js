@@ -6,10 +6,11 @@ import { button, el, setText } from "./dom.js";
 /**
  * @param {HTMLElement} heading Takes the focus when the page turns.
  * @param {() => void} reload Has the owner call `fetch`, then `show`.
+ * @param {[back: string, on: string]} [labels] For a list that is not in order of time.
  */
-export function pager(heading, reload) {
-  const newer = button("Newer", () => turnTo(offsets.slice(0, -1)));
-  const older = button("Older", turnToOlder);
+export function pager(heading, reload, [back, on] = ["Newer", "Older"]) {
+  const newer = button(back, turnToNewer);
+  const older = button(on, turnToOlder);
   const pageNumber = el("span", { class: "hint" });
   const element = el("div", { class: "pager", hidden: true }, newer, pageNumber, older);
 
@@ -29,6 +30,13 @@ export function pager(heading, reload) {
     reload();
   }
 
+  /** @returns {boolean} Whether there is a newer page. */
+  function turnToNewer() {
+    if (offsets.length === 0) return false;
+    turnTo(offsets.slice(0, -1));
+    return true;
+  }
+
   /** @returns {boolean} Whether there is an older page. */
   function turnToOlder() {
     if (nextOffset === null) return false;
@@ -38,22 +46,26 @@ export function pager(heading, reload) {
 
   return {
     element,
+    turnToNewer,
     turnToOlder,
     isFirst: () => offsets.length === 0,
 
     rewind() {
       offsets = [];
+      nextOffset = null;
     },
 
     /**
      * @template Page
      * @param {string} path
+     * @param {Record<string, string>} [filter]
      * @returns {Promise<Page | null>} Null if the person has turned to another page meanwhile.
      */
-    async fetch(path) {
+    async fetch(path, filter = {}) {
       const requested = offsets;
+      const query = new URLSearchParams({ ...filter, offset: String(requested.at(-1) ?? 0) });
       /** @type {Page} */
-      const page = await get(`${path}?offset=${requested.at(-1) ?? 0}`);
+      const page = await get(`${path}?${query}`);
       return requested === offsets ? page : null;
     },
 

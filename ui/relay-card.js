@@ -1,6 +1,7 @@
 // The card for a change of relay. Any program here can raise it, so it spells out who would see what.
 
 /** @import { Card, RelayChange, RelayChoice } from "./types.js" */
+import { listOf } from "./amounts.js";
 import { cardFrame } from "./card.js";
 import { withCommands } from "./diagnosis.js";
 import { button, el } from "./dom.js";
@@ -90,7 +91,7 @@ function choiceBlock(caption, choice) {
 /** @param {RelayChange} change */
 function unawareWarning({ to, unaware }) {
   if (to === null || !hides(to) || unaware.length === 0) return null;
-  const names = new Intl.ListFormat("en-GB").format(unaware);
+  const names = listOf(unaware);
   const [is, they, use, have, their] =
     unaware.length === 1
       ? ["is", "It", "it uses", "has", "its"]

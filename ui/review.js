@@ -2,7 +2,7 @@
 
 /** @import { Child } from "./dom.js" */
 /** @import { EngineRun, Review } from "./types.js" */
-import { plural } from "./amounts.js";
+import { listOf, plural } from "./amounts.js";
 import { codeFinding, codeFindingList, countFindings } from "./code-finding.js";
 import { el } from "./dom.js";
 import { fileList } from "./file-list.js";
@@ -16,8 +16,6 @@ const SKIPPED = {
   slow: "took too long",
   refused: "not allowed to run",
 };
-
-const listFormat = new Intl.ListFormat("en-GB");
 
 /**
  * @param {Review} review
@@ -50,7 +48,7 @@ function outcome({ findings, omitted, suppressed, engines }) {
   // With no engine, "no findings" would pass for a clean result.
   const nothing = engines.some(({ state }) => state === "ran") ? "no findings" : "nothing was checked";
   const left = suppressed > 0 ? ` It left out ${plural(suppressed, "suppressed finding")}.` : "";
-  return `${listFormat.format(counts) || nothing}.${left}`;
+  return `${listOf(counts) || nothing}.${left}`;
 }
 
 /**
@@ -63,7 +61,7 @@ function coverage(engines) {
     state === "ran" ? [] : [`${engine} (${SKIPPED[state]}${detail ? `: ${detail}` : ""})`],
   );
   return [
-    ran.length > 0 && inlineText(`Checked by ${listFormat.format(ran)}. `),
+    ran.length > 0 && inlineText(`Checked by ${listOf(ran)}. `),
     skipped.length > 0 && inlineText(`Skipped: ${skipped.join(", ")}.`),
   ];
 }

@@ -3,12 +3,14 @@
 /** @import { Part, State } from "./types.js" */
 import { recoveryBanner } from "./account-code.js";
 import { signOut } from "./api.js";
+import { brainView } from "./brain.js";
 import { computersView } from "./computers.js";
 import { button, el, fill, setText } from "./dom.js";
 import { guardView } from "./guard.js";
 import { historyView } from "./history.js";
 import { inboxView } from "./inbox.js";
 import { auditWarning, describeLastChange } from "./integrity.js";
+import { pauseControls } from "./pause.js";
 import { settingsView } from "./settings.js";
 import { retract, statusBar } from "./status.js";
 import { refreshSuppressions } from "./suppression.js";
@@ -26,12 +28,14 @@ export function createShell(signal) {
     inbox,
     { link: el("a", { href: "#/computers" }, "Computers"), view: computersView() },
     { link: el("a", { href: "#/history" }, "History"), view: historyView() },
+    { link: el("a", { href: "#/brain" }, "Brain"), view: brainView() },
     { link: el("a", { href: "#/guard" }, "Guard"), view: guardView(signal) },
     { link: el("a", { href: "#/settings" }, "Settings"), view: settingsView() },
   ];
   const ownName = el("span", { class: "own-name" });
   const recovery = recoveryBanner(signal);
   const warning = auditWarning({ canRestart: true });
+  const pausing = pauseControls();
   const outlet = el("div");
   const footer = el("footer");
   const element = el(
@@ -42,9 +46,9 @@ export function createShell(signal) {
       { class: "masthead" },
       el("span", { class: "brand" }, el("img", { src: "/ui/icon.svg", alt: "" }), "Drawbridge"),
       el("nav", {}, ...routes.map(({ link }) => link)),
-      el("span", { class: "account" }, ownName, button("Sign out", signOut, "quiet")),
+      el("span", { class: "account" }, ownName, pausing.pause, button("Sign out", signOut, "quiet")),
     ),
-    el("main", {}, recovery.element, warning.element, outlet),
+    el("main", {}, recovery.element, warning.element, pausing.banner, outlet),
     footer,
     statusBar,
   );
@@ -82,6 +86,7 @@ export function createShell(signal) {
     setText(footer, state.last_change ? describeLastChange(state.last_change) : "");
     recovery.update(state);
     warning.update(state);
+    pausing.update(state);
     // "Compare the safety number" is out of date once the other person has decided.
     if (state.joining.length === 0) retract("join");
     showRoute();

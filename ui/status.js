@@ -14,6 +14,11 @@ export const statusBar = el(
   el("div", {}, message, button("Close", clearStatus, "quiet")),
 );
 
+// So that whatever else sticks to the foot of the window can stay above it.
+new ResizeObserver(() =>
+  document.documentElement.style.setProperty("--status-height", `${statusBar.offsetHeight}px`),
+).observe(statusBar);
+
 /**
  * @param {string} text
  * @param {string} [topic] Lets `retract` take the message back once it is out of date.

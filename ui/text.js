@@ -153,7 +153,7 @@ export function boxed(caption, content, size, hiddenCount) {
 }
 
 /** @param {number} count */
-function hiddenRemark(count) {
+export function hiddenRemark(count) {
   if (count === 0) return null;
   return el("p", { class: "hint" }, `Contains ${plural(count, "invisible character")}, marked in the text.`);
 }
@@ -164,7 +164,7 @@ function hiddenRemark(count) {
  * @param {Mark[]} marks In order, and counted in the whole text.
  * @param {number} offset Where the part starts in that text.
  */
-function withMarks(revealer, part, marks, offset) {
+export function withMarks(revealer, part, marks, offset) {
   const nodes = [];
   let position = 0;
   for (const [from, to] of marks.filter(([start, end]) => start < offset + part.length && end > offset)) {

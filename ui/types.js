@@ -42,14 +42,15 @@
  * @typedef {object} Card
  * @property {string} id
  * @property {string} digest Fixes what the card shows, so a touch approves exactly that.
- * @property {MessageKind | FileKind | "patch" | "join" | "pair" | "relay" | "action"} kind
+ * @property {MessageKind | FileKind | BrainKind | "patch" | "join" | "pair" | "relay" | "action"} kind
  * @property {string} peer
  * @property {number} created
  * @property {number} expires
  * @property {Flag[]} flags
  * @property {string | null} text
  * @property {string[]} sources
- * @property {Mark[][]} marks What the flags point at: in the text, and then in each source.
+ * @property {Mark[][]} marks What the flags point at: in the text, and then in each source. Or in each
+ *   text of each decision.
  * @property {boolean} can_remove_secrets
  * @property {string | null} question For an answer, the question it answers. Within a task, the task.
  * @property {string | null} about_task For a question about a task, that task's text.
@@ -64,7 +65,14 @@
  * @property {RelayChange | null} relay
  * @property {string | null} invite_relay The address of the relay that a Join card's invite names.
  * @property {HeldAction | null} action
+ * @property {Recorded[] | null} decisions What a search gives, or the one that would be shared.
+ * @property {string[]} recipients The computers that wait for that one.
+ * @property {boolean} can_share_a_touch
+ * @property {Grant["whose"] | null} grant Whose questions a grant from this card would be for.
+ * @property {"peer" | "agent" | null} note_for Who would read a denial's note.
  */
+
+/** @typedef {"send_brain_search" | "brain_search" | "brain_results" | "share_decision"} BrainKind */
 
 /**
  * @typedef {"send_file_request" | "send_list_request" | "file_request" | "send_listing" | "listing"
@@ -160,7 +168,11 @@
  * @property {string[]} folders
  * @property {Access} access
  * @property {{applies: number, mine: number, theirs: number}} largest_file
+ * @property {Grant[]} grants
+ * @property {{decisions: number, confirmed: number} | null} copy Of its brain, kept here.
  */
+
+/** @typedef {{id: string, whose: "theirs" | "mine", until: number, count: number, left: number}} Grant */
 
 /**
  * @typedef {object} Diagnosis
@@ -396,6 +408,19 @@
  * @property {string[]} tags
  */
 
+/** @typedef {Decision & {id: string, updated: string}} Recorded Its time is ISO text. */
+
+/**
+ * @typedef {object} Standing
+ * @property {string} digest
+ * @property {"private" | "by_agent" | "by_person"} sharing
+ * @property {boolean} holds_secret
+ * @property {string[]} copied_to The computers whose copy has it, or will.
+ * @property {string[]} waits_for Those that get it only once the person shares it.
+ */
+
+/** @typedef {Recorded & Standing} OwnDecision */
+/** @typedef {{decisions: OwnDecision[], total: number, next_offset: number | null}} DecisionsPage */
 /** @typedef {{id: string, digest: string}} Shown A card or a decision, as the page showed it. */
 
 /**
@@ -426,7 +451,7 @@
  * @typedef {object} HistoryItem
  * @property {string} id
  * @property {"question" | "task" | "patch" | "file" | "offer" | "listing" | "pairing" | "unpairing"
- *   | "relay"} kind
+ *   | "relay" | "brain"} kind
  * @property {"incoming" | "outgoing"} direction
  * @property {string} peer
  * @property {RequestState} state
@@ -463,6 +488,8 @@
  * @property {Receipt | null} receipt Only ever one that was verified.
  * @property {Patch | null} patch
  * @property {string | null} warning
+ * @property {Recorded[] | null} decisions What a search of a brain found.
+ * @property {string | null} denial_note
  */
 
 /**

@@ -10,6 +10,8 @@ export class Person {
    * @type {string[]}
    */
   problems = [];
+  /** How many times the passkey has been touched. */
+  touches = 0;
   #devtools;
   #authenticatorId;
 
@@ -18,6 +20,9 @@ export class Person {
     this.page = page;
     this.#devtools = devtools;
     this.#authenticatorId = authenticatorId;
+    devtools.on("WebAuthn.credentialAsserted", () => {
+      this.touches += 1;
+    });
     page.on("pageerror", (error) => this.problems.push(String(error)));
     page.on("console", (message) => {
       // Chromium logs every refused API call, such as a wrong passphrase, though the page handles it.
@@ -46,7 +51,7 @@ export class Person {
     return this.#devtools.send("WebAuthn.setUserVerified", { authenticatorId, isUserVerified });
   }
 
-  /** @param {"Inbox" | "Computers" | "History" | "Guard" | "Settings"} view */
+  /** @param {"Inbox" | "Computers" | "History" | "Brain" | "Guard" | "Settings"} view */
   async goTo(view) {
     await this.link(view).click();
     await this.page.getByRole("heading", { name: view, exact: true }).waitFor();
@@ -91,7 +96,7 @@ export class Person {
 
   /**
    * Decides the card that shows some text, and returns what the page says happens next.
-   * @param {"Approve" | "Deny" | "Join" | "Pair" | "Apply" | "Discard"} choice
+   * @param {string} choice The button, such as "Approve" or "Deny".
    * @param {string | RegExp} [text]
    */
   async decide(choice, text) {
@@ -100,6 +105,31 @@ export class Person {
     const message = await this.press(choice, this.card(text));
     await card.waitForElementState("hidden");
     return message;
+  }
+
+  /**
+   * Makes a grant from the question's card that shows some text.
+   * @param {string} text
+   * @param {{time?: string, count?: number}} [terms] The form's defaults apply to what is left out.
+   */
+  async grant(text, { time, count } = {}) {
+    await this.goTo("Inbox");
+    const card = this.card(text);
+    await this.button("Allow more like this…", card).click();
+    if (time) await card.getByLabel("For how long").selectOption({ label: time });
+    if (count) await card.getByLabel("How many at most").fill(String(count));
+    return this.decide("Allow", text);
+  }
+
+  /**
+   * @param {string} text On the card.
+   * @param {string} note
+   */
+  async denyWithNote(text, note) {
+    await this.goTo("Inbox");
+    await this.button("Decline with a note…", this.card(text)).click();
+    await this.card(text).getByRole("textbox").fill(note);
+    return this.decide("Decline and send the note", text);
   }
 
   /**

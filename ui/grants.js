@@ -1,0 +1,71 @@
+// Grants: making one from a question's card, and the list on a computer's card.
+
+import { button, el, field, form, idOf, setText } from "./dom.js";
+import { liveList } from "./list.js";
+/** @import { Attempts } from "./attempt.js" */
+/** @import { Action, Card, Grant, Part, Peer } from "./types.js" */
+import { postForMessage } from "./orders.js";
+import { exactTime } from "./time.js";
+
+const HOUR = 3600;
+const TIMES = {
+  "15 minutes": HOUR / 4,
+  "1 hour": HOUR,
+  "4 hours": 4 * HOUR,
+  "8 hours": 8 * HOUR,
+  "1 day": 24 * HOUR,
+  "3 days": 3 * 24 * HOUR,
+  "7 days": 7 * 24 * HOUR,
+};
+
+/**
+ * @param {Card} card
+ * @param {(action: Action) => void} decide
+ */
+export function grantForm({ id, digest, peer, grant }, decide) {
+  const times = Object.entries(TIMES).map(([label, seconds]) =>
+    el("option", { value: String(seconds), selected: seconds === HOUR }, label),
+  );
+  const time = el("select", {}, ...times);
+  const count = el("input", { type: "number", value: "20", min: "1", max: "500", required: true });
+  const effect =
+    grant === "theirs"
+      ? `${peer}’s questions reach your agent, and its answers go back, without a card.`
+      : `Your agent’s questions go to ${peer} without a card.`;
+  return form(
+    () => decide({ type: "grant", id, digest, seconds: Number(time.value), count: count.valueAsNumber }),
+    el("p", {}, `${effect} This question is the first. Anything flagged, files and tasks still stop.`),
+    el(
+      "div",
+      { class: "grant-terms" },
+      field("For how long", time),
+      field("How many at most", count),
+      el("div", { class: "actions" }, el("button", { class: "primary" }, "Allow")),
+    ),
+    el("p", { class: "hint" }, "It takes one touch. You can revoke it under Computers."),
+  );
+}
+
+/**
+ * @param {string} peer
+ * @param {Attempts["run"]} run
+ * @returns {Part<Peer["grants"]>}
+ */
+export function grantList(peer, run) {
+  return liveList(el("ul", { class: "grants" }), {
+    key: (/** @type {Grant} */ { id }) => id,
+    create({ id, whose, until }) {
+      const what =
+        whose === "theirs" ? `${peer}’s questions, and the answers` : `Your agent’s questions to ${peer}`;
+      const terms = el("span", { class: "hint" });
+      const text = el("p", {}, el("strong", {}, "Allowed without a card: "), what, terms);
+      const revoke = button("Revoke", () => run(() => postForMessage("/api/grants/revoke", { id })));
+      revoke.setAttribute("aria-describedby", idOf(text));
+      return {
+        element: el("li", { class: "decision" }, text, el("div", { class: "actions" }, revoke)),
+        update: ({ left, count }) => setText(terms, ` ${left} of ${count} left, until ${exactTime(until)}`),
+      };
+    },
+    appendOnly: true,
+  });
+}

@@ -1,0 +1,50 @@
+// The switch that stops every crossing, and the banner that shows until the person resumes.
+
+/** @import { State } from "./types.js" */
+import { attempts } from "./attempt.js";
+import { button, el, setText } from "./dom.js";
+import { postForMessage } from "./orders.js";
+import { touch } from "./passkey.js";
+import { announce, retract } from "./status.js";
+import { exactTime } from "./time.js";
+
+const EFFECT = "Nothing reaches your agent from other computers, and nothing leaves. Requests wait.";
+const RESTORED =
+  "Its computers and rules are as they were when the backup was made. Check them under Computers, then " +
+  "resume. If your passkey is not on this computer, use your recovery code in Settings.";
+
+export function pauseControls() {
+  const { problem, run } = attempts();
+  const pausing = attempts();
+  const pause = button(
+    "Pause",
+    () => pausing.run(async () => announce(await postForMessage("/api/pause"), "pause")),
+    "quiet",
+  );
+  pause.title = "Stop everything from crossing, until you resume";
+  const resume = button("Resume", () => run(() => touch({ type: "resume" })), "primary");
+  const heading = el("strong");
+  const text = el("span");
+  const banner = el(
+    "section",
+    { class: "pause-banner", "aria-label": "Paused", hidden: true },
+    el("div", { class: "decision" }, el("p", {}, heading, text), el("div", { class: "actions" }, resume)),
+    problem,
+  );
+
+  /** @param {State} state */
+  function update({ paused }) {
+    if (paused) {
+      setText(heading, paused.restored ? "Restored from a backup, and paused" : "Drawbridge is paused");
+      setText(text, ` ${paused.restored ? RESTORED : `Since ${exactTime(paused.since)}.`} ${EFFECT}`);
+    }
+    if (banner.hidden === !paused) return;
+    const hadFocus = document.activeElement === (paused ? pause : resume);
+    banner.hidden = !paused;
+    pause.hidden = !!paused;
+    if (hadFocus) (paused ? resume : pause).focus();
+    if (!paused) retract("pause");
+  }
+
+  return { pause, banner, update };
+}
