@@ -1,9 +1,10 @@
 //! Drawbridge's parts. This library serves the binary and its tests, and is not a public API.
 //!
 //! Imports point one way: `cli`, `mcp`, `page`, `control` → `node`, `scan` → `exchange`, `linters` →
-//! `net`, `wake`, `workplace` → `checkpoint` → `guard` → `gate`, `files` → `passkey`, `screen`,
-//! `vault` → `model`.
+//! `net`, `wake`, `workplace` → `checkpoint` → `guard` → `gate`, `files`, `brain`, `update` → `passkey`, `screen`,
+//! `vault`, `http` → `model`.
 
+mod brain;
 mod checkpoint;
 pub mod cli;
 mod control;
@@ -11,6 +12,7 @@ mod exchange;
 mod files;
 mod gate;
 mod guard;
+mod http;
 mod linters;
 mod mcp;
 #[doc(hidden)]
@@ -22,6 +24,7 @@ mod page;
 mod passkey;
 mod scan;
 mod screen;
+mod update;
 mod vault;
 mod wake;
 mod workplace;

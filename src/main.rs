@@ -1,3 +1,8 @@
 fn main() -> std::process::ExitCode {
-    drawbridge::cli::main()
+    drawbridge::cli::main(drawbridge::cli::Build {
+        version: option_env!("DRAWBRIDGE_RELEASE_VERSION"),
+        code: option_env!("DRAWBRIDGE_RELEASE_CODE"),
+        manifest: option_env!("DRAWBRIDGE_RELEASE_MANIFEST"),
+        key: option_env!("DRAWBRIDGE_RELEASE_KEY"),
+    })
 }

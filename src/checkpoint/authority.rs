@@ -4,7 +4,7 @@ use std::path::Path;
 
 use serde::{Deserialize, Serialize};
 
-use super::Checkpoint;
+use super::{Checkpoint, Grant, Pause};
 use crate::gate;
 use crate::model::limits::DEFAULT_LARGEST_FILE;
 use crate::model::{
@@ -32,6 +32,8 @@ pub(super) struct Authority {
     pub auditor: Option<Auditor>,
     #[serde(default, skip_serializing_if = "gate::Settings::is_default")]
     pub gate: gate::Settings,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub paused: Option<Pause>,
 }
 
 #[derive(Clone, Serialize, Deserialize)]
@@ -49,6 +51,8 @@ pub struct Peer {
     /// When something was last taken out of its runs' reach. Earlier conversations may hold that.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub narrowed_at: Option<Timestamp>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub grants: Vec<Grant>,
 }
 
 /// The person's leave to dial an inviter, and to pair with it once its person agrees.
@@ -71,15 +75,27 @@ pub struct LastChange {
 impl Authority {
     pub fn new(name: Name) -> Self {
         let (passkeys, peers, joins) = (Passkeys::none(), Vec::new(), Vec::new());
-        let (last_change, largest_file, relay, wake, auditor, gate) = Default::default();
-        Self { name, passkeys, peers, joins, last_change, largest_file, relay, wake, auditor, gate }
+        let (last_change, largest_file, relay, wake, auditor, gate, paused) = Default::default();
+        Self {
+            name,
+            passkeys,
+            peers,
+            joins,
+            last_change,
+            largest_file,
+            relay,
+            wake,
+            auditor,
+            gate,
+            paused,
+        }
     }
 }
 
 impl Peer {
     pub(super) fn new(key: PublicKey, name: Name, rules: Rules, paired_at: Timestamp) -> Self {
-        let (folders, access, narrowed_at) = Default::default();
-        Self { key, name, rules, paired_at, folders, access, narrowed_at }
+        let (folders, access, narrowed_at, grants) = Default::default();
+        Self { key, name, rules, paired_at, folders, access, narrowed_at, grants }
     }
 
     pub(super) fn shares(&self, path: &str) -> bool {
@@ -178,6 +194,10 @@ impl Checkpoint {
         authority.joins.retain(|join| join.invite.key != peer.key);
         authority.peers.retain(|other| other.key != peer.key);
         authority.peers.push(peer);
+    }
+
+    pub(super) fn peer_mut(&mut self, key: PublicKey) -> Option<&mut Peer> {
+        self.authority_mut().peers.iter_mut().find(|peer| peer.key == key)
     }
 
     pub(super) fn record_change(&mut self, event: Event, what: String, at: Timestamp) {

@@ -3,7 +3,9 @@ use serde::{Deserialize, Serialize};
 use super::{FromDisk, ToAgent, ToPeer};
 use crate::guard::Held;
 use crate::model::wire::Message;
-use crate::model::{Digest, Invite, Name, Patch, PublicKey, RelayChoice, RequestId, Timestamp};
+use crate::model::{
+    Digest, Invite, Name, Patch, PublicKey, Recorded, RelayChoice, RequestId, Timestamp,
+};
 use crate::screen::{self, Flag, FlagKind, Screen};
 use crate::vault::Row;
 
@@ -38,6 +40,8 @@ pub enum Subject {
     Patch(Box<TaskPatch>),
     /// An agent's action that the guard holds.
     Action(Box<Held>),
+    /// An agent would share this decision, and a peer's Sending rule is Ask me.
+    Decision(Box<Recorded>),
 }
 
 /// What a task changed in its copy, and the folder that this would be applied to.
@@ -79,6 +83,10 @@ pub enum CardKind {
     SendTaskResult,
     Patch,
     Action,
+    BrainSearch,
+    BrainResults,
+    SendBrainSearch,
+    ShareDecision,
 }
 
 impl Card {
@@ -108,8 +116,15 @@ impl Card {
             | Subject::Pair(_)
             | Subject::Relay(_)
             | Subject::Patch(_)
-            | Subject::Action(_) => (None, None),
+            | Subject::Action(_)
+            | Subject::Decision(_) => (None, None),
         }
+    }
+
+    pub fn can_share_a_touch(&self) -> bool {
+        let crosses =
+            self.subject.marked().is_some() || matches!(self.subject, Subject::Decision(_));
+        crosses && self.flags.is_empty()
     }
 
     /// The outgoing message without what the card marks, if no rule fires on what is left.
@@ -153,9 +168,12 @@ impl Subject {
         match self {
             Self::ToPeer(message) | Self::ToAgent(message) => Some(message),
             Self::FromDisk(message, from_disk) => from_disk.asked.as_ref().or(Some(message)),
-            Self::Join(_) | Self::Pair(_) | Self::Relay(_) | Self::Patch(_) | Self::Action(_) => {
-                None
-            }
+            Self::Join(_)
+            | Self::Pair(_)
+            | Self::Relay(_)
+            | Self::Patch(_)
+            | Self::Action(_)
+            | Self::Decision(_) => None,
         }
     }
 
@@ -171,6 +189,7 @@ impl Subject {
                 Message::TaskQuestion { .. } => CardKind::TaskQuestion,
                 Message::TaskReply { .. } => CardKind::TaskReply,
                 Message::TaskResult { .. } => CardKind::TaskResult,
+                Message::BrainResults { .. } => CardKind::BrainResults,
                 _ => CardKind::Question,
             },
             Self::ToPeer(message) | Self::FromDisk(message, _) => match message {
@@ -184,6 +203,9 @@ impl Subject {
                 Message::TaskQuestion { .. } => CardKind::SendTaskQuestion,
                 Message::TaskReply { .. } => CardKind::SendTaskReply,
                 Message::TaskResult { .. } => CardKind::SendTaskResult,
+                Message::BrainSearch { .. } => CardKind::SendBrainSearch,
+                // One card shows the peer's search, and what would answer it.
+                Message::BrainResults { .. } => CardKind::BrainSearch,
                 _ => CardKind::SendQuestion,
             },
             Self::Join(_) => CardKind::Join,
@@ -191,6 +213,7 @@ impl Subject {
             Self::Relay(_) => CardKind::Relay,
             Self::Patch(_) => CardKind::Patch,
             Self::Action(_) => CardKind::Action,
+            Self::Decision(_) => CardKind::ShareDecision,
         }
     }
 }

@@ -5,12 +5,14 @@ use crate::gate::{Engines, FindingId, Suppression};
 use crate::model::{Problem, Timestamp};
 use crate::vault::Event;
 
+const SAVED: Approved = Approved::Said("Saved. It counts from a woken agent's next change.");
+
 impl Checkpoint {
     pub(super) fn set_engines(&mut self, engines: Engines, now: Timestamp) -> Approved {
         self.authority_mut().gate.engines = engines;
         let what = "Changed the code gate's engines".to_owned();
         self.record_change(Event::new("engines_changed"), what, now);
-        Approved::Gate
+        SAVED
     }
 
     pub(super) fn suppress(
@@ -22,14 +24,14 @@ impl Checkpoint {
         self.authority_mut().gate.suppressed = self.with_suppressed(id, reason, now)?;
         let what = format!("Suppressed the finding {id}");
         self.record_change(Event::new("finding_suppressed").detail(id), what, now);
-        Ok(Approved::Gate)
+        Ok(SAVED)
     }
 
     pub(super) fn unsuppress(&mut self, id: FindingId, now: Timestamp) -> Approved {
         self.authority_mut().gate.suppressed.retain(|other| other.id != id);
         let what = format!("Stopped suppressing the finding {id}");
         self.record_change(Event::new("finding_unsuppressed").detail(id), what, now);
-        Approved::Gate
+        SAVED
     }
 
     pub(super) fn with_suppressed(

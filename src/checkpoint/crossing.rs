@@ -2,10 +2,11 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::Subject;
+use super::grant::Need;
+use super::{Subject, Whose};
 use crate::files::Source;
 use crate::model::wire::Message;
-use crate::model::{Digest, PublicKey, Topic};
+use crate::model::{Digest, PublicKey, Recorded, Topic};
 use crate::screen::{self, Flag, Screen};
 
 const REQUEST_SCREENS: &[Screen] =
@@ -31,6 +32,7 @@ pub struct Stamped<T> {
 #[serde(rename_all = "snake_case")]
 pub(super) enum Basis {
     Rule,
+    Grant,
     Touch,
 }
 
@@ -86,7 +88,11 @@ pub struct Policy<'a> {
     pub in_task: bool,
     /// A rule clears it only after the second check, if the person has set one up.
     pub second_check: bool,
+    /// A grant stands in for Ask me.
+    pub grant: Option<Need>,
     pub from_disk: Option<&'a FromDisk>,
+    /// This computer's decisions in the item, each of which has a say too.
+    pub decisions: &'a [Recorded],
 }
 
 impl Policy<'_> {
@@ -118,12 +124,28 @@ impl Crossing for ToPeer {
         use Message::*;
         let from_disk = self.from_disk.as_deref();
         match self.message {
+            Progress { note: Some(_), .. } => Policy { needs_touch: true, ..Policy::default() },
             // Closed enums with no free text.
-            Progress { .. } | Cancel { .. } | Ended { .. } | Limit { .. } => Policy::default(),
-            Question { .. } | Answer { .. } | FileRequest { .. } | ListRequest { .. } => {
-                Policy::under(Topic::Sending)
+            Progress { .. }
+            | Cancel { .. }
+            | Ended { .. }
+            | Limit { .. }
+            | BrainWithdrawn { .. } => Policy::default(),
+            Question { id, .. } => Policy {
+                grant: Some(Need::Question(Whose::Mine, id)),
+                ..Policy::under(Topic::Sending)
+            },
+            Answer { id, .. } => {
+                Policy { grant: Some(Need::Answer(id)), ..Policy::under(Topic::Sending) }
             }
-            Task { .. } | Unknown => Policy::under(Topic::Sending),
+            FileRequest { .. }
+            | ListRequest { .. }
+            | BrainSearch { .. }
+            | Task { .. }
+            | Unknown => Policy::under(Topic::Sending),
+            BrainResults { .. } | BrainPage(_) => {
+                Policy { decisions: self.message.decisions(), ..Policy::under(Topic::Brain) }
+            }
             TaskReply { .. } => Policy { in_task: self.in_task, ..Policy::under(Topic::Sending) },
             TaskNote { .. } | TaskQuestion { .. } | TaskResult { .. } => {
                 Policy { in_task: true, ..Policy::under(Topic::Tasks) }
@@ -166,11 +188,20 @@ impl Crossing for ToAgent {
         let by_touch = |topic| Policy { needs_touch: true, ..Policy::under(topic) };
         match self.message {
             // A request's own clearance covers its reply.
-            Answer { .. } | Files { .. } | Listing { .. } => Policy::default(),
+            Answer { .. } | Files { .. } | Listing { .. } | BrainResults { .. } => {
+                Policy::default()
+            }
+            Progress { note: Some(_), .. } => Policy::default(),
             TaskNote { .. } | TaskQuestion { .. } | TaskResult { .. } => Policy::default(),
             ListRequest { .. } => Policy::under(Topic::Files),
             FileRequest { .. } => Policy { second_check: true, ..Policy::under(Topic::Files) },
-            Question { .. } => Policy { second_check: true, ..Policy::under(Topic::Questions) },
+            Question { id, .. } => Policy {
+                second_check: true,
+                grant: Some(Need::Question(Whose::Theirs, id)),
+                ..Policy::under(Topic::Questions)
+            },
+            // The node answers or stores these itself.
+            BrainSearch { .. } | BrainPage(_) | BrainWithdrawn { .. } => by_touch(Topic::Brain),
             Offer { .. } => by_touch(Topic::Files),
             Task { .. } => by_touch(Topic::Tasks),
             TaskReply { .. } => Policy { in_task: true, ..Policy::under(Topic::Tasks) },
@@ -188,8 +219,9 @@ impl Crossing for ToAgent {
             | Listing { .. }
             | Offer { .. }
             | TaskNote { .. }
+            | BrainResults { .. }
             | TaskResult { .. } => flags_of(&self.message, &[Screen::Takeover]),
-            Task { .. } | TaskQuestion { .. } | TaskReply { .. } => {
+            Task { .. } | TaskQuestion { .. } | TaskReply { .. } | Progress { .. } => {
                 flags_of(&self.message, TASK_SCREENS)
             }
             _ => request_flags(&self.message),

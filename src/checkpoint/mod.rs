@@ -1,21 +1,31 @@
 //! The only place where something is cleared to cross, or where power is granted.
 
+mod account;
+mod action;
 mod authority;
+mod brain;
 mod card;
 mod code_gate;
 mod crossing;
+mod grant;
+mod pause;
 mod touch;
 
+pub use account::Enrolled;
+pub use action::{Action, Approved, Shown};
 pub use authority::{Join, LastChange, Peer};
+pub use brain::{Entry, Revision, Sharing};
 pub use card::{Card, CardKind, Subject, TaskPatch};
 pub use crossing::{Cleared, Crossing, FromDisk, Stamped, ToAgent, ToPeer};
-pub use touch::{Action, Approved};
+pub use grant::{Grant, GrantId, Whose};
+pub use pause::Pause;
 
+use crate::brain::Shelf;
 use crate::guard::Held;
 use crate::model::{Name, PublicKey, RequestId, Rule, Timestamp};
 use crate::passkey::{Ceremonies, Url};
 use crate::screen::{Flag, FlagKind};
-use crate::vault::{Batch, Durable, Event, ONLY, Table, Vault, VaultError};
+use crate::vault::{Batch, Durable, Event, ONLY, Rekey, Table, Vault, VaultError};
 use authority::Authority;
 use crossing::Basis;
 
@@ -23,9 +33,12 @@ pub struct Checkpoint {
     own_key: PublicKey,
     authority: Table<Authority>,
     cards: Table<Card>,
+    decisions: Shelf<Entry>,
+    revisions: Vec<Revision>,
     ceremonies: Ceremonies<Action>,
     events: Vec<Event>,
     restarts_log: bool,
+    rekey: Option<Rekey>,
 }
 
 #[must_use]
@@ -43,7 +56,7 @@ impl Checkpoint {
     /// `name` replaces the stored name of this computer; `fallback` serves when there is neither.
     pub fn load(
         vault: &Vault,
-        page: &Url,
+        origins: &[&Url],
         name: Option<Name>,
         fallback: Name,
     ) -> Result<Self, VaultError> {
@@ -55,9 +68,17 @@ impl Checkpoint {
             }
             _ => {}
         }
-        let (cards, ceremonies) = (Table::load(vault)?, Ceremonies::new(page));
-        let own_key = vault.identity().public_key();
-        Ok(Self { own_key, authority, cards, ceremonies, events: Vec::new(), restarts_log: false })
+        Ok(Self {
+            own_key: vault.identity().public_key(),
+            authority,
+            cards: Table::load(vault)?,
+            decisions: Shelf::load(vault)?,
+            revisions: Vec::new(),
+            ceremonies: Ceremonies::new(origins),
+            events: Vec::new(),
+            restarts_log: false,
+            rekey: None,
+        })
     }
 
     /// Screens the item and applies the peer's rule: it is cleared, becomes a card or is refused.
@@ -79,8 +100,25 @@ impl Checkpoint {
     }
 
     /// Whether the person is not asked about such an item unless it is flagged.
-    pub fn is_automatic(&self, item: &impl Crossing) -> bool {
-        self.rule_for(item) == Some(Rule::Automatic)
+    pub fn is_automatic(&self, item: &impl Crossing, now: Timestamp) -> bool {
+        self.basis_for(item, now).is_some()
+    }
+
+    /// For what is dropped rather than made a card. The error is its flags, if it has any.
+    pub fn clear_by_rule<T: Crossing>(&self, item: T) -> Result<Cleared<T>, Vec<Flag>> {
+        let flags = item.flags();
+        match self.rule_for(&item) {
+            Some(Rule::Automatic) if flags.is_empty() => Ok(Cleared::new(item, Basis::Rule)),
+            _ => Err(flags),
+        }
+    }
+
+    fn basis_for(&self, item: &impl Crossing, now: Timestamp) -> Option<Basis> {
+        match self.rule_for(item)? {
+            Rule::Automatic => Some(Basis::Rule),
+            Rule::Ask => self.grant_would_clear(item, now).then_some(Basis::Grant),
+            Rule::Never => None,
+        }
     }
 
     fn judge<T: Crossing>(
@@ -102,32 +140,44 @@ impl Checkpoint {
                 flags.push(flag);
             }
         }
-        if rule == Rule::Automatic && flags.is_empty() {
+        if let Some(basis) = self.basis_for(&item, now).filter(|_| flags.is_empty()) {
             if to_check {
                 return Verdict::Unchecked;
             }
-            if !item.message().is_notice() {
-                self.log_card("cleared_by_rule", id, item.peer(), &item.clone().into_subject());
+            let mut event = "cleared_by_rule";
+            if matches!(basis, Basis::Grant) {
+                event = "cleared_by_grant";
+                self.spend_grant(&item, now);
             }
-            return Verdict::Cleared(Cleared::new(item, Basis::Rule));
+            if !item.message().is_notice() {
+                self.log_card(event, id, item.peer(), &item.clone().into_subject());
+            }
+            return Verdict::Cleared(Cleared::new(item, basis));
         }
         self.raise(Card::new(id, item.peer(), item.into_subject(), flags.clone(), now));
         Verdict::Held(flags)
     }
 
-    /// Clears a stored item again, if the rules still allow it.
+    /// Clears a stored item again, if the rules still allow it and nothing is paused.
     pub fn revive<T: Crossing>(&self, stamped: &Stamped<T>) -> Option<Cleared<T>> {
+        let item = stamped.item();
+        let waits = self.is_paused() && !item.message().gives_nothing();
+        (!waits && self.allows(stamped)).then(|| Cleared::new(item.clone(), stamped.basis()))
+    }
+
+    /// Whether what cleared a stored item still holds.
+    pub fn allows<T: Crossing>(&self, stamped: &Stamped<T>) -> bool {
         let item = stamped.item();
         // A reply that was cleared stays readable after unpairing: no rule governs it.
         let rule = match item.policy().rule {
-            Some(_) => self.rule_for(item)?,
+            Some(_) => self.rule_for(item).unwrap_or(Rule::Never),
             None => Rule::Automatic,
         };
-        let allowed = match stamped.basis() {
-            Basis::Rule => rule == Rule::Automatic,
-            Basis::Touch => rule != Rule::Never,
-        };
-        allowed.then(|| Cleared::new(item.clone(), stamped.basis()))
+        match (rule, stamped.basis()) {
+            (Rule::Automatic, _) | (Rule::Ask, Basis::Touch) => true,
+            (Rule::Ask, Basis::Grant) => self.grant_has_cleared(item),
+            (Rule::Ask, Basis::Rule) | (Rule::Never, _) => false,
+        }
     }
 
     /// Whether the rules now refuse what the card would clear.
@@ -143,6 +193,17 @@ impl Checkpoint {
     /// Asks the person about a computer that is not paired yet, or about a relay.
     pub fn propose(&mut self, id: RequestId, peer: PublicKey, subject: Subject, now: Timestamp) {
         self.raise(Card::new(id, peer, subject, Vec::new(), now));
+    }
+
+    /// Asks the person about a search again, whatever the rule has become.
+    pub fn propose_results(
+        &mut self,
+        id: RequestId,
+        item: ToPeer,
+        flags: Vec<Flag>,
+        now: Timestamp,
+    ) {
+        self.raise(Card::new(id, item.peer, item.into_subject(), flags, now));
     }
 
     /// Asks the person whether to apply a patch.
@@ -188,7 +249,8 @@ impl Checkpoint {
         let (peer, policy) = (self.peer(item.peer())?, item.policy());
         let unshared = policy.from_disk.filter(|it| !it.reach.iter().all(|path| peer.shares(path)));
         let outside = policy.from_disk.is_some_and(|it| !it.was_shared);
-        Some(match policy.rule.map_or(Rule::Automatic, |topic| peer.rules.get(topic)) {
+        let rule = policy.rule.map_or(Rule::Automatic, |topic| peer.rules.get(topic));
+        Some(match rule.max(self.rule_for_decisions(peer, policy.decisions)) {
             _ if unshared.is_some_and(|it| it.was_shared) => Rule::Never,
             Rule::Automatic if policy.needs_touch || outside => Rule::Ask,
             Rule::Ask if policy.in_task => Rule::Automatic,
@@ -211,6 +273,8 @@ impl Durable for Checkpoint {
     fn stage(&self, batch: &mut Batch) {
         self.authority.stage(batch);
         self.cards.stage(batch);
+        self.decisions.stage(batch);
+        self.rekey.iter().for_each(|rekey| batch.rekey(rekey.clone()));
         self.events.iter().for_each(|event| batch.log(event.clone()));
         if self.restarts_log {
             batch.restart_log();
@@ -220,6 +284,9 @@ impl Durable for Checkpoint {
     fn settle(&mut self, committed: bool) {
         self.authority.settle(committed);
         self.cards.settle(committed);
+        self.decisions.settle(committed);
+        self.revisions.clear();
+        self.rekey = None;
         self.events.clear();
         self.restarts_log = false;
     }

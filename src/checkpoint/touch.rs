@@ -1,119 +1,22 @@
-//! What a passkey touch can do. The action is fixed before the touch and checked again after it.
+//! The action is fixed before the touch, checked again after it, and only then carried out.
 
-use serde::Deserialize;
+use std::collections::HashSet;
+use std::time::Duration;
 
 use super::crossing::Basis;
-use super::{Card, Checkpoint, Cleared, Crossing, Join, Peer, Subject, TaskPatch, ToAgent, ToPeer};
-use crate::gate::{Engines, FindingId};
-use crate::guard::Held;
-use crate::model::limits::LARGEST_FILE_RANGE;
+use super::{
+    Action, Approved, Card, Checkpoint, Cleared, Crossing, Join, Peer, Shown, Subject, ToPeer,
+};
+use crate::model::limits::{LARGEST_FILE_RANGE, MAX_APPROVED_AT_ONCE};
+use crate::model::wire::{Message, Progress};
 use crate::model::{
-    Access, Auditor, Digest, Name, Problem, PublicKey, RelayChoice, RequestId, Rule, Rules, Size,
+    Auditor, Digest, Name, Problem, PublicKey, RelayChoice, RequestId, Rule, Rules, Size, Text,
     Timestamp, Waking,
 };
-use crate::passkey::{
-    CeremonyId, EnrolmentChallenge, PublicKeyCredential, RegisterPublicKeyCredential,
-    TouchChallenge, VerifiedTouch,
-};
+use crate::passkey::{CeremonyId, Leave, PublicKeyCredential, TouchChallenge, VerifiedTouch};
 use crate::vault::Event;
 
-#[derive(Clone, Debug, Deserialize)]
-#[serde(tag = "type", rename_all = "snake_case")]
-pub enum Action {
-    /// `digest` is that of the card as the page showed it.
-    Approve {
-        id: RequestId,
-        digest: Digest,
-    },
-    /// Approves an outgoing card without the secrets that it marks.
-    ApproveWithoutSecrets {
-        id: RequestId,
-        digest: Digest,
-    },
-    /// Approves a Join or a Pair card.
-    Pair {
-        id: RequestId,
-        digest: Digest,
-        name: Name,
-        trusted: bool,
-        safety_number_checked: bool,
-    },
-    SetRules {
-        key: PublicKey,
-        rules: Rules,
-        /// The shared folders, which stay as they are if this is left out.
-        folders: Option<Vec<String>>,
-        /// Likewise.
-        access: Option<Access>,
-    },
-    /// `None` turns waking and the second check off.
-    SetWake {
-        wake: Option<Waking>,
-    },
-    /// For woken runs.
-    SetAuditor {
-        auditor: Option<Auditor>,
-    },
-    /// For woken runs, as are the next two.
-    SetEngines {
-        engines: Engines,
-    },
-    Suppress {
-        id: FindingId,
-        reason: String,
-    },
-    Unsuppress {
-        id: FindingId,
-    },
-    SetLargestFile {
-        bytes: u64,
-    },
-    Unpair {
-        key: PublicKey,
-    },
-    /// Accepts that the audit log is broken, so that its warning can mean something again.
-    RestartAuditLog,
-}
-
-/// What a touch did, for the exchange to carry on from.
-#[must_use]
-pub enum Approved {
-    ToPeer(RequestId, Cleared<ToPeer>),
-    ToPeerWithoutSecrets(RequestId, Cleared<ToPeer>),
-    ToAgent(RequestId, Cleared<ToAgent>),
-    Join(RequestId, Name),
-    Paired(PublicKey),
-    Rules(PublicKey),
-    Wake,
-    Auditor,
-    Gate,
-    Action(RequestId, Cleared<Held>),
-    Patch(RequestId, Cleared<TaskPatch>),
-    LargestFile,
-    Relay(RequestId),
-    Unpaired(Peer),
-    NewAuditLog,
-}
-
 impl Checkpoint {
-    pub fn start_enrolment(&mut self, now: Timestamp) -> Result<EnrolmentChallenge, Problem> {
-        let (passkeys, name) = (self.authority().passkeys.clone(), self.own_name().clone());
-        self.ceremonies.start_enrolment(&passkeys, &name, now)
-    }
-
-    pub fn finish_enrolment(
-        &mut self,
-        ceremony: CeremonyId,
-        credential: &RegisterPublicKeyCredential,
-        now: Timestamp,
-    ) -> Result<(), Problem> {
-        let mut passkeys = self.authority().passkeys.clone();
-        self.ceremonies.finish_enrolment(&mut passkeys, ceremony, credential, now)?;
-        self.authority_mut().passkeys = passkeys;
-        self.record_change(Event::new("passkey_enrolled"), "Set up a passkey".to_owned(), now);
-        Ok(())
-    }
-
     pub fn start_touch(
         &mut self,
         action: Action,
@@ -141,8 +44,24 @@ impl Checkpoint {
             Action::Approve { id, digest } => match self.shown_card(id, digest)?.subject {
                 Subject::ToPeer(_) | Subject::ToAgent(_) | Subject::FromDisk(..) => Ok(()),
                 Subject::Relay(_) | Subject::Patch(_) | Subject::Action(_) => Ok(()),
+                Subject::Decision(_) => Ok(()),
                 Subject::Join(_) | Subject::Pair(_) => Err(Problem::CardChanged),
             },
+            Action::ApproveMany { ref cards } => self.check_batch(cards),
+            Action::Grant { id, digest, seconds, count } => {
+                self.check_grant(self.shown_card(id, digest)?, seconds, count)
+            }
+            Action::DenyWithNote { id, digest, ref note } => {
+                let denial = denial(self.shown_card(id, digest)?, note.clone());
+                let fault = if !denial.message.is_within_limits() {
+                    "A note can have 2 KiB, with no control characters."
+                } else if !denial.flags().is_empty() {
+                    "The note seems to hold a secret. Leave that out."
+                } else {
+                    return Ok(());
+                };
+                Err(Problem::BadDenialNote(fault))
+            }
             Action::ApproveWithoutSecrets { id, digest } => {
                 let card = self.shown_card(id, digest)?;
                 card.can_remove_secrets.then_some(()).ok_or(Problem::CardChanged)
@@ -169,12 +88,39 @@ impl Checkpoint {
             Action::Suppress { id, ref reason } => {
                 self.with_suppressed(id, reason, Timestamp::default()).map(drop)
             }
-            Action::SetWake { .. }
+            Action::Resume => self.is_paused().then_some(()).ok_or(Problem::NotPaused),
+            Action::ShareDecision { id, digest } => match self.shown_decision(id, digest)? {
+                entry if entry.holds_secret => Err(Problem::DecisionHoldsSecret),
+                _ => Ok(()),
+            },
+            Action::SaveDecision { replaces, ref decision } => {
+                let replaced =
+                    replaces.map(|it| self.shown_decision(it.id, it.digest)).transpose()?;
+                self.check_room_for(&decision.clone().tidied()?, replaced)
+            }
+            Action::AddPasskey { .. } => self.authority().passkeys.check_room(),
+            Action::RenamePasskey { id, .. } => self.authority().passkeys.check_known(id),
+            Action::RemovePasskey { id } => self.authority().passkeys.check_removable(id),
+            Action::RenewRecoveryCode
+            | Action::ChangePassphrase(_)
+            | Action::InstallUpdate(_)
+            | Action::SetWake { .. }
             | Action::SetAuditor { .. }
             | Action::SetEngines { .. }
             | Action::Unsuppress { .. }
             | Action::RestartAuditLog => Ok(()),
         }
+    }
+
+    fn check_batch(&self, cards: &[Shown]) -> Result<(), Problem> {
+        if !(1..=MAX_APPROVED_AT_ONCE).contains(&cards.len()) {
+            return Err(Problem::BadBatch);
+        }
+        let mut seen = HashSet::new();
+        cards.iter().try_for_each(|&Shown { id, digest }| {
+            let fits = self.shown_card(id, digest)?.can_share_a_touch() && seen.insert(id);
+            fits.then_some(()).ok_or(Problem::BadBatch)
+        })
     }
 
     fn shown_card(&self, id: RequestId, digest: Digest) -> Result<&Card, Problem> {
@@ -201,23 +147,19 @@ impl Checkpoint {
         let action = touch.into_action();
         self.check(&action)?;
         match action {
-            Action::Approve { id, .. } => {
-                let card = self.take_card(id, "approved")?;
-                match (card.crossing(), card.subject) {
-                    ((Some(to_peer), _), _) => Ok(Approved::ToPeer(id, self.clear(to_peer)?)),
-                    ((_, Some(to_agent)), _) => Ok(Approved::ToAgent(id, self.clear(to_agent)?)),
-                    (_, Subject::Relay(choice)) => {
-                        self.set_relay(choice, now);
-                        Ok(Approved::Relay(id))
-                    }
-                    (_, Subject::Patch(patch)) => {
-                        Ok(Approved::Patch(id, Cleared::new(*patch, Basis::Touch)))
-                    }
-                    (_, Subject::Action(held)) => {
-                        Ok(Approved::Action(id, Cleared::new(*held, Basis::Touch)))
-                    }
-                    _ => Err(Problem::CardChanged),
-                }
+            Action::Approve { id, .. } => self.approve(id, now),
+            Action::ApproveMany { cards } => {
+                let approved = cards.iter().map(|card| self.approve(card.id, now));
+                approved.collect::<Result<_, _>>().map(Approved::Many)
+            }
+            Action::Grant { id, digest, seconds, count } => {
+                let card = self.shown_card(id, digest)?.clone();
+                self.add_grant(&card, Duration::from_secs(seconds), count, now);
+                Ok(Approved::Granted(self.approve(id, now)?.into()))
+            }
+            Action::DenyWithNote { id, note, .. } => {
+                let card = self.take_card(id, "denied_with_note")?;
+                Ok(Approved::Denied(id, self.clear(denial(&card, note))?))
             }
             Action::ApproveWithoutSecrets { id, .. } => {
                 let card = self.take_card(id, "approved_without_secrets")?;
@@ -236,9 +178,9 @@ impl Checkpoint {
                 Ok(Approved::Paired(key))
             }
             Action::SetRules { key, rules, folders, access } => {
-                let mut peers = self.authority_mut().peers.iter_mut();
-                let peer = peers.find(|peer| peer.key == key).ok_or(Problem::NotPaired)?;
+                let peer = self.peer_mut(key).ok_or(Problem::NotPaired)?;
                 peer.rules = rules;
+                peer.grants.retain(|grant| grant.outlives(rules));
                 let drops_one = |new: &Vec<_>| peer.folders.iter().any(|old| !new.contains(old));
                 if folders.as_ref().is_some_and(drops_one)
                     || access.is_some_and(|new| !new.covers(peer.access))
@@ -296,8 +238,49 @@ impl Checkpoint {
                 self.restarts_log = true;
                 let what = "Started a new audit log".to_owned();
                 self.record_change(Event::new("broken_log_set_aside"), what, now);
-                Ok(Approved::NewAuditLog)
+                Ok(Approved::Said(
+                    "Started a new audit log. The broken one stays in the home folder.",
+                ))
             }
+            Action::Resume => {
+                self.resume(now);
+                Ok(Approved::Said("Resumed. What was waiting goes on under your rules."))
+            }
+            Action::ShareDecision { id, .. } => self.share_decision(id),
+            Action::SaveDecision { replaces, decision } => {
+                Ok(self.save_decision(replaces.map(|it| it.id), decision.tidied()?, now))
+            }
+            Action::AddPasskey { name } => {
+                Ok(Approved::Enrol(self.challenge_to_enrol(Leave::Touch(name), now)?.into()))
+            }
+            Action::RenamePasskey { id, name } => Ok(self.rename_passkey(id, name, now)),
+            Action::RemovePasskey { id } => Ok(self.remove_passkey(id, now)),
+            Action::RenewRecoveryCode => Ok(self.renew_recovery_code(now)),
+            Action::ChangePassphrase(key) => Ok(self.change_passphrase(key, now)),
+            Action::InstallUpdate(release) => {
+                self.log(Event::new("update_approved").detail(&release.version));
+                Ok(Approved::Update(Cleared::new(*release, Basis::Touch)))
+            }
+        }
+    }
+
+    fn approve(&mut self, id: RequestId, now: Timestamp) -> Result<Approved, Problem> {
+        let card = self.take_card(id, "approved")?;
+        match (card.crossing(), card.subject) {
+            ((Some(to_peer), _), _) => Ok(Approved::ToPeer(id, self.clear(to_peer)?)),
+            ((_, Some(to_agent)), _) => Ok(Approved::ToAgent(id, self.clear(to_agent)?)),
+            (_, Subject::Relay(choice)) => {
+                self.set_relay(choice, now);
+                Ok(Approved::Relay(id))
+            }
+            (_, Subject::Patch(patch)) => {
+                Ok(Approved::Patch(id, Cleared::new(*patch, Basis::Touch)))
+            }
+            (_, Subject::Action(held)) => {
+                Ok(Approved::Action(id, Cleared::new(*held, Basis::Touch)))
+            }
+            (_, Subject::Decision(decision)) => self.share_decision(decision.id),
+            _ => Err(Problem::CardChanged),
         }
     }
 
@@ -324,4 +307,9 @@ impl Checkpoint {
             Some(Rule::Never) | None => Err(Problem::CardChanged),
         }
     }
+}
+
+fn denial(card: &Card, note: Text) -> ToPeer {
+    let (id, state) = (card.id, Progress::Denied);
+    ToPeer::new(card.peer, Message::Progress { id, state, fault: None, note: Some(note) })
 }

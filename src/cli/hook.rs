@@ -8,7 +8,7 @@ use std::time::Duration;
 use anyhow::{Context, anyhow, ensure};
 use clap::{Args, ValueEnum};
 
-use super::launch::stop_signal;
+use super::process::stop_signal;
 use super::{block_on, say};
 use crate::control::{self, Client, start_command};
 use crate::guard::{

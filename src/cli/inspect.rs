@@ -2,27 +2,26 @@
 
 use std::process::ExitCode;
 
-use anyhow::{Context, bail};
+use anyhow::{Context, bail, ensure};
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 
-use super::launch::protect_memory;
+use super::process::protect_memory;
 use super::{DEFAULT_PORT, Format, passphrase, say};
 use crate::control::{Call, Client, NoArguments, OneRequest, start_command};
 use crate::exchange::{RelayStatus, WaitingCard};
 use crate::node::Status;
 use crate::page;
+use crate::passkey::Url;
 use crate::vault::{AuditReport, Home};
 
 pub async fn ui(home: &Home) -> anyhow::Result<()> {
     match running_status(home).await? {
         Some(status) => say!("{}", status.approval_page),
         None => {
-            say!(
-                "{}",
-                page::address(home.profile().map_or(DEFAULT_PORT, |profile| profile.page_port))
-            );
-            eprintln!("{}", not_running(home));
+            let last = || page::address(home.profile().map_or(DEFAULT_PORT, |it| it.page_port));
+            say!("{}", locked_page(home).await.unwrap_or_else(last));
+            eprintln!("{}", standing(home).await);
         }
     }
     Ok(())
@@ -32,8 +31,9 @@ pub async fn id(home: &Home) -> anyhow::Result<()> {
     match running_status(home).await? {
         Some(status) => say!("{}", status.key),
         None => {
-            say!("{}", home.profile().with_context(|| not_running(home))?.public_key);
-            eprintln!("{}", not_running(home));
+            let standing = standing(home).await;
+            say!("{}", home.profile().context(standing.clone())?.public_key);
+            eprintln!("{standing}");
         }
     }
     Ok(())
@@ -43,22 +43,28 @@ pub async fn status(home: &Home, format: Format) -> anyhow::Result<()> {
     match (running_status(home).await?, format.json) {
         (Some(status), true) => {
             let mut fields = json!(status);
-            fields["running"] = true.into();
+            (fields["running"], fields["locked"]) = (true.into(), false.into());
             say!("{fields}");
         }
         (None, true) => {
             let (name, key) =
                 home.profile().map(|profile| (profile.name, profile.public_key)).unzip();
-            say!(
-                "{}",
-                json!({ "running": false, "name": name, "key": key, "message": not_running(home) })
-            );
+            let (page, message) = (locked_page(home).await, standing(home).await);
+            let mut fields = json!({ "running": page.is_some(), "locked": page.is_some(), "name": name, "key": key, "message": message });
+            page.into_iter().for_each(|page| fields["approval_page"] = page.as_str().into());
+            say!("{fields}");
         }
-        (None, false) => say!("{}", not_running(home)),
+        (None, false) => say!("{}", standing(home).await),
         (Some(status), false) => {
             say!("Drawbridge is running as {}.", status.name);
             say!("Approval page: {}", status.approval_page);
             say!("Waiting for you: {}", status.waiting);
+            if status.paused {
+                say!("It is paused, so nothing comes in or goes out. Resume it on the page.");
+            }
+            if let Some(newer) = status.update.and_then(|update| update.available) {
+                say!("Version {} can be installed in Settings.", newer.version);
+            }
             if !status.has_passkey {
                 say!("There is no passkey yet. Set one up on the page.");
             }
@@ -121,7 +127,9 @@ pub async fn audit(
         }
         None => {
             protect_memory()?;
-            let _lock = home.lock()?.context("Drawbridge is starting. Try again once it runs.")?;
+            let lock = home.lock()?;
+            let is_still = lock.is_some() || locked_page(home).await.is_some();
+            ensure!(is_still, "Drawbridge is starting. Try again once it runs.");
             source.open_vault(home)?.check_audit(true)?
         }
     };
@@ -136,11 +144,28 @@ async fn running_status(home: &Home) -> anyhow::Result<Option<Status>> {
     if_running(home, Call::Whoami(NoArguments {})).await
 }
 
+/// `None` while it is stopped or locked.
 pub async fn if_running<T: DeserializeOwned>(home: &Home, call: Call) -> anyhow::Result<Option<T>> {
     match Client::new(home.clone()).call(call).await {
         Ok(result) => Ok(Some(serde_json::from_value(result)?)),
-        Err(report) if report.code == "not_running" => Ok(None),
+        Err(report) if matches!(&*report.code, "not_running" | "locked") => Ok(None),
         Err(report) => Err(report.into()),
+    }
+}
+
+/// The page of a node that is running and locked.
+pub async fn locked_page(home: &Home) -> Option<Url> {
+    let client = Client::new(home.clone());
+    client.call(Call::Pending).await.err().filter(|report| report.code == "locked")?;
+    // It is opened in a browser, and whatever listens on the socket has chosen it.
+    page::forwarded_address(client.call(Call::ApprovalPage).await.ok()?.as_str()?).ok()
+}
+
+/// For a node that is stopped or locked.
+async fn standing(home: &Home) -> String {
+    match locked_page(home).await {
+        Some(page) => format!("Drawbridge is locked. To unlock it, sign in at {page}"),
+        None => not_running(home),
     }
 }
 

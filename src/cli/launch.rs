@@ -1,32 +1,53 @@
 //! Brings a node up behind its two front doors, for `start` and `demo`.
 
-use anyhow::{Context, anyhow, bail};
+use std::time::Duration;
 
+use anyhow::{Context, anyhow, bail};
+use tokio::task::JoinHandle;
+
+use super::process::stop_signal;
 use super::say;
 use crate::exchange::Setup;
-use crate::model::{Name, Settings};
+use crate::model::{Name, Problem, Settings};
 use crate::net::{Direct, NetworkSetup, Scope};
-use crate::node::Node;
+use crate::node::{Handover, Lock, Node, notify};
+use crate::passkey::Url;
 use crate::vault::{Home, HomeLock, Profile, Vault};
 use crate::{control, page};
 
+/// For the page to get its answer before the process goes.
+const PARTING_TIME: Duration = Duration::from_millis(300);
+
 /// Everything that can be refused without the passphrase, so that it is refused before asking.
 pub struct Reserved {
+    page: page::Listeners,
+    site: Site,
+}
+
+struct Site {
     home: Home,
     lock: HomeLock,
     settings: Settings,
-    page: page::Listeners,
     network: NetworkSetup,
+    page_port: u16,
+    tunnel: Option<Url>,
 }
 
 pub struct Running {
     pub node: Node,
-    control: tokio::task::JoinHandle<()>,
+    /// Whether the settings allow desktop notifications.
+    pub notifies: bool,
+    control: JoinHandle<()>,
     _lock: HomeLock,
 }
 
 impl Reserved {
-    pub async fn new(home: &Home, port: u16, scope: Scope) -> anyhow::Result<Self> {
+    pub async fn new(
+        home: &Home,
+        port: u16,
+        tunnel: Option<Url>,
+        scope: Scope,
+    ) -> anyhow::Result<Self> {
         let profile = home.profile();
         let Some(lock) = home.lock()? else {
             let page =
@@ -46,17 +67,73 @@ impl Reserved {
         // as long as the prompt does.
         Direct::check(&network)?;
         drop(control::bind(home)?);
-        Ok(Self { home: home.clone(), lock, settings, page, network })
+        let site =
+            Site { home: home.clone(), lock, settings, network, page_port: page.port(), tunnel };
+        Ok(Self { page, site })
     }
 
-    pub async fn launch(self, vault: Vault, name: Option<Name>) -> anyhow::Result<Running> {
-        let (page_port, usual_port) = (self.page.port(), self.network.usual_port);
-        let page = page::address(page_port);
+    /// With the sign-ins of the process that this one replaces, if any.
+    pub async fn launch(
+        self,
+        vault: Vault,
+        name: Option<Name>,
+        handover: Option<Handover>,
+    ) -> anyhow::Result<Running> {
+        let (_, keyhole) = Lock::new(self.site.home.clone(), &self.site.settings.limits);
+        let tunnel = self.site.tunnel.clone();
+        let running = self.site.start(vault, name).await?;
+        handover.into_iter().for_each(|handover| running.node.take_over(handover));
+        self.page.serve(tunnel.as_ref(), keyhole).open(running.node.clone());
+        Ok(running)
+    }
+
+    /// Serves the page until someone signs in with the passphrase. `None` if it is stopped first.
+    pub async fn launch_locked(
+        self,
+        name: Option<Name>,
+        open_page: bool,
+    ) -> anyhow::Result<Option<Running>> {
+        let Self { page, site } = self;
+        let (lock, keyhole) = Lock::new(site.home.clone(), &site.settings.limits);
+        let (page, own) =
+            (page.serve(site.tunnel.as_ref(), keyhole), page::address(site.page_port));
+        let address = site.tunnel.as_ref().unwrap_or(&own).to_string();
+        let (control, stop) = (control::bind(&site.home)?, stop_signal()?);
+        say!("Drawbridge is locked. Sign in on the page to unlock it.");
+        show_page(&own, open_page);
+        if site.settings.notify {
+            let body = format!("Nothing comes in or goes out until you sign in at {address}");
+            notify::show("Drawbridge is locked".to_owned(), body);
+        }
+        let (vault, unlocker) = tokio::select! {
+            opened = lock.opened() => opened?,
+            () = control::serve_locked(control, address) => return Ok(None),
+            () = stop => return Ok(None),
+        };
+        match site.start(vault, name).await {
+            Ok(running) => {
+                page.open(running.node.clone());
+                unlocker.sign_in(&running.node).await;
+                Ok(Some(running))
+            }
+            Err(error) => {
+                unlocker.refuse(Problem::CannotStart(format!("{error:#}")));
+                tokio::time::sleep(PARTING_TIME).await;
+                Err(error)
+            }
+        }
+    }
+}
+
+impl Site {
+    async fn start(self, vault: Vault, name: Option<Name>) -> anyhow::Result<Running> {
+        let (page_port, usual_port) = (self.page_port, self.network.usual_port);
         let setup = Setup {
             home: self.home.clone(),
             limits: self.settings.limits,
             largest_file_cap: self.settings.max_file_bytes,
-            page,
+            page: page::address(page_port),
+            tunnel: self.tunnel,
             name,
             fallback_name: login_name(),
         };
@@ -66,27 +143,28 @@ impl Reserved {
         let profile = Profile { name: status.name, public_key: status.key, page_port, link_port };
         self.home.save_profile(&profile).context("Cannot write profile.json in the home folder")?;
         let control = tokio::spawn(control::serve(control::bind(&self.home)?, node.agent()));
-        self.page.serve(node.clone());
-        Ok(Running { node, control, _lock: self.lock })
+        Ok(Running { node, notifies: self.settings.notify, control, _lock: self.lock })
     }
 }
 
 impl Running {
-    /// Says where the page is, then runs `alongside` and the node until told to stop.
+    /// Calls `ready`, then runs `alongside` and the node until told to stop. After an update it
+    /// gives what the new binary needs.
     pub async fn until_stopped(
         self,
-        open_page: bool,
+        ready: impl FnOnce(&Url),
         alongside: impl Future<Output = anyhow::Result<()>>,
-    ) -> anyhow::Result<()> {
+    ) -> anyhow::Result<Option<Handover>> {
         let stop_signal = stop_signal()?;
-        say!("Approval page: {}", self.node.page());
-        if open_page && open::that_detached(self.node.page().as_str()).is_err() {
-            say!("No browser could be opened. Open that address yourself.");
-        }
+        ready(self.node.page());
         let result = tokio::select! {
-            () = stop_signal => Ok(()),
+            () = stop_signal => Ok(None),
             Err(error) = alongside => Err(error),
             () = self.node.stopped() => Err(anyhow!("The node failed. Nothing stored is lost; start it again.")),
+            () = self.node.replaced() => {
+                tokio::time::sleep(PARTING_TIME).await;
+                self.node.handover().await.map(Some).map_err(Into::into)
+            }
         };
         self.control.abort();
         self.control.await.ok();
@@ -95,59 +173,15 @@ impl Running {
     }
 }
 
-/// Keeps the keys out of core dumps, and other processes of this user out of this one's memory.
-pub fn protect_memory() -> anyhow::Result<()> {
-    #[cfg(target_os = "linux")]
-    rustix::process::set_dumpable_behavior(rustix::process::DumpableBehavior::NotDumpable)?;
-    #[cfg(unix)]
-    rustix::process::setrlimit(
-        rustix::process::Resource::Core,
-        rustix::process::Rlimit { current: Some(0), maximum: Some(0) },
-    )?;
-    Ok(())
+pub fn show_page(page: &Url, open: bool) {
+    say!("Approval page: {page}");
+    if open && open::that_detached(page.as_str()).is_err() {
+        say!("No browser could be opened. Open that address yourself.");
+    }
 }
 
-fn login_name() -> Name {
+pub fn login_name() -> Name {
     let logins = ["USER", "USERNAME"].into_iter().filter_map(|name| std::env::var(name).ok());
     let mut names = logins.chain(["computer".to_owned()]).filter_map(|name| name.parse().ok());
     names.next().expect("the last name is valid")
-}
-
-#[cfg(unix)]
-pub(super) fn stop_signal() -> std::io::Result<impl Future<Output = ()>> {
-    use std::io::IsTerminal;
-
-    use tokio::signal::unix::{SignalKind, signal};
-
-    let mut kinds = vec![SignalKind::interrupt(), SignalKind::terminate()];
-    // A closing terminal hangs up. Without one, as under `nohup`, that signal is left as it was.
-    if std::io::stdin().is_terminal() {
-        kinds.push(SignalKind::hangup());
-    }
-    let mut signals = kinds.into_iter().map(signal).collect::<Result<Vec<_>, _>>()?;
-    Ok(async move {
-        futures_util::future::select_all(signals.iter_mut().map(|one| Box::pin(one.recv()))).await;
-    })
-}
-
-#[cfg(windows)]
-pub(super) fn stop_signal() -> std::io::Result<impl Future<Output = ()>> {
-    use tokio::signal::windows::{ctrl_c, ctrl_close};
-
-    let (mut interrupt, mut close) = (ctrl_c()?, ctrl_close()?);
-    Ok(async move {
-        tokio::select! {
-            _ = interrupt.recv() => {}
-            _ = close.recv() => {}
-        }
-    })
-}
-
-#[cfg(all(test, target_os = "linux"))]
-#[test]
-fn other_processes_are_kept_out_of_memory() {
-    use rustix::process::{DumpableBehavior, dumpable_behavior};
-
-    protect_memory().unwrap();
-    assert_eq!(dumpable_behavior(), Ok(DumpableBehavior::NotDumpable));
 }

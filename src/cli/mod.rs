@@ -1,19 +1,25 @@
 //! Arguments and terminal output.
 
+mod brain;
 mod demo;
 mod engines;
 mod guard;
 mod hook;
 mod inspect;
 mod judge;
+mod keys;
 mod launch;
 mod network;
 mod passphrase;
+mod process;
 mod receipt;
 mod register;
 mod relay;
+mod restart;
 mod scan;
+mod service;
 mod start;
+mod uninstall;
 
 use std::io::Write;
 use std::path::{Path, PathBuf};
@@ -24,6 +30,7 @@ use tracing_subscriber::filter::{LevelFilter, Targets};
 use tracing_subscriber::prelude::*;
 
 use crate::control::Client;
+pub use crate::update::Build;
 use crate::vault::Home;
 
 /// `println!` without its panic when the reader has gone, as after `| head`.
@@ -40,7 +47,7 @@ const DEFAULT_PORT: u16 = 47800;
 
 /// Lets your AI agent ask an agent on another computer, while you approve with a passkey.
 #[derive(Parser)]
-#[command(version)]
+#[command(version = crate::update::version())]
 struct Cli {
     /// The data folder [default: ~/.drawbridge]
     #[arg(long, global = true, env = "DRAWBRIDGE_HOME", value_name = "DIR")]
@@ -81,6 +88,22 @@ enum Command {
         #[command(flatten)]
         passphrase: passphrase::Source,
     },
+    /// Search the decisions recorded on this computer, or list the newest
+    Brain(brain::Options),
+    /// Start Drawbridge at login, or stop doing so
+    #[command(subcommand)]
+    Service(service::Command),
+    /// Write a sealed copy of your keys, computers, rules, History and brain
+    Backup(keys::BackupOptions),
+    /// Set up this computer from a backup; it stays paused until you resume it
+    Restore(keys::RestoreOptions),
+    /// Make a new key for this computer; every peer must pair again
+    RotateIdentity(passphrase::Source),
+    /// Remove the service, and Drawbridge's entries and hooks from your agents
+    Uninstall(uninstall::Options),
+    /// The trial of a new version, by the node that would install it
+    #[command(hide = true)]
+    TryHandover,
     /// Say whether the screens would hold the request on standard input
     Screen(Format),
     /// Look for secrets and faulty code in files and folders; exits 2 if a finding blocks
@@ -110,7 +133,8 @@ struct Format {
     json: bool,
 }
 
-pub fn main() -> ExitCode {
+pub fn main(build: Build) -> ExitCode {
+    build.register();
     let cli = Cli::parse();
     // It runs before every action of an agent, so it sets up nothing that it may not need.
     if let Command::Hook(options) = cli.command {
@@ -151,6 +175,13 @@ async fn run(cli: Cli) -> anyhow::Result<ExitCode> {
         Command::Audit { format, passphrase } => {
             return inspect::audit(&home()?, format, passphrase).await;
         }
+        Command::Brain(options) => brain::run(&home()?, options).await?,
+        Command::Service(command) => service::run(&home()?, command)?,
+        Command::Backup(options) => keys::backup(&home()?, options)?,
+        Command::Restore(options) => keys::restore(&home()?, options)?,
+        Command::RotateIdentity(source) => keys::rotate_identity(&home()?, source)?,
+        Command::Uninstall(options) => return uninstall::run(&home()?, options),
+        Command::TryHandover => restart::try_handover(&home()?)?,
         Command::Screen(format) => judge::screen(format)?,
         Command::Scan(options) => return scan::run(&home()?, options),
         Command::Hook(_) => unreachable!("`main` has run it"),

@@ -6,7 +6,7 @@ use anyhow::{anyhow, ensure};
 use clap::Args;
 use serde_json::{Value, json};
 
-use super::inspect::if_running;
+use super::inspect::{if_running, locked_page};
 use super::{Format, say};
 use crate::control::{Call, Client, start_command};
 use crate::exchange::Check;
@@ -39,15 +39,21 @@ pub async fn doctor(home: &Home, format: Format) -> anyhow::Result<ExitCode> {
     let of_gate = home.clone();
     let of_gate = tokio::task::spawn_blocking(move || super::engines::checks(&of_gate));
     let of_node: Option<Vec<Check>> = if_running(home, Call::Checkup).await?;
-    let (running, start) = (of_node.is_some(), start_command(home));
-    let node = match (running, home.vault().exists()) {
-        (true, _) => Check::passed("node", "Drawbridge is running."),
-        (false, true) => Check::failed(
+    let (locked, start) = (locked_page(home).await, start_command(home));
+    let running = of_node.is_some() || locked.is_some();
+    let node = match (locked, running, home.vault().exists()) {
+        (Some(page), ..) => Check::failed(
+            "node",
+            "Drawbridge is locked, so the network was not checked.",
+            format!("Sign in at {page}"),
+        ),
+        (_, true, _) => Check::passed("node", "Drawbridge is running."),
+        (_, false, true) => Check::failed(
             "node",
             "Drawbridge is not running, so the network was not checked.",
             format!("Run `{start}`."),
         ),
-        (false, false) => Check::failed(
+        (_, false, false) => Check::failed(
             "node",
             "Drawbridge is not running, and not set up yet.",
             format!("Run `{start} --name NAME`."),

@@ -5,7 +5,7 @@ use clap::Args;
 use zeroize::Zeroizing;
 
 use super::say;
-use crate::model::limits::MIN_PASSPHRASE_CHARS;
+use crate::model::limits::MAX_PASSPHRASE_BYTES;
 use crate::vault::{Home, Passphrase, Vault, VaultError};
 
 #[derive(Args, Clone, Copy)]
@@ -16,7 +16,6 @@ pub struct Source {
 }
 
 const TRIES_AT_A_TERMINAL: usize = 3;
-const MAX_PASSPHRASE_BYTES: usize = 1024;
 
 impl Source {
     /// Asks twice at a terminal, since nothing can open the vault after a typing slip.
@@ -27,8 +26,8 @@ impl Source {
         }
         for _ in 0..TRIES_AT_A_TERMINAL {
             let passphrase = self.read("New passphrase: ")?;
-            let fault = if passphrase.chars() < MIN_PASSPHRASE_CHARS {
-                format!("A passphrase needs at least {MIN_PASSPHRASE_CHARS} characters.")
+            let fault = if let Err(problem) = passphrase.check() {
+                problem.to_string()
             } else if !self.passphrase_stdin && passphrase != self.read("The same again: ")? {
                 "The two did not match.".to_owned()
             } else {
@@ -41,10 +40,17 @@ impl Source {
     }
 
     pub fn open_vault(self, home: &Home) -> anyhow::Result<Vault> {
+        self.unlock(|passphrase| Vault::open(home, passphrase))
+    }
+
+    pub fn unlock<T>(
+        self,
+        open: impl Fn(&Passphrase) -> Result<T, VaultError>,
+    ) -> anyhow::Result<T> {
         let mut tries = if self.passphrase_stdin { 1 } else { TRIES_AT_A_TERMINAL };
         loop {
             tries -= 1;
-            match Vault::open(home, &self.read("Passphrase: ")?) {
+            match open(&self.read("Passphrase: ")?) {
                 Err(wrong @ VaultError::WrongPassphrase) if tries > 0 => say!("{wrong}"),
                 opened => return Ok(opened?),
             }

@@ -13,7 +13,7 @@ use drawbridge_relay::{
 use serde_json::json;
 use tokio::net::TcpListener;
 
-use super::launch::{protect_memory, stop_signal};
+use super::process::{protect_memory, stop_signal};
 use super::{Format, say};
 use crate::vault::Home;
 

@@ -1,48 +1,125 @@
 use clap::Args;
 
-use super::launch::{Reserved, protect_memory};
-use super::{DEFAULT_PORT, passphrase, register, say};
+use super::inspect::locked_page;
+use super::keys::ensure_set_up;
+use super::launch::{Reserved, Running, show_page};
+use super::process::protect_memory;
+use super::{DEFAULT_PORT, passphrase, register, restart, say};
 use crate::model::Name;
 use crate::net::Scope;
-use crate::vault::Home;
+use crate::node::Handover;
+use crate::page;
+use crate::passkey::Url;
+use crate::update::Program;
+use crate::vault::{Home, Vault};
 
 #[derive(Args)]
 pub struct Options {
     /// What teammates will see this computer as [default: as before, or your login name]
     #[arg(long)]
     name: Option<Name>,
-    /// The port of the approval page
-    #[arg(long, default_value_t = DEFAULT_PORT)]
-    port: u16,
+    #[command(flatten)]
+    place: Place,
     /// Do not open the page in a browser
     #[arg(long)]
     no_open: bool,
     /// Leave the agents' configuration alone
     #[arg(long)]
     no_register: bool,
-    /// Link only to nodes on this computer
-    #[arg(long)]
-    loopback: bool,
+    /// Ask for the passphrase on the page, not here; the service starts this way
+    #[arg(long, conflicts_with = "passphrase_stdin")]
+    locked: bool,
+    /// Standard input has the key and the sign-ins of the node that this one replaces
+    #[arg(long, hide = true)]
+    handover: bool,
     #[command(flatten)]
     passphrase: passphrase::Source,
 }
 
+/// Where a node listens.
+#[derive(Args)]
+pub struct Place {
+    /// The port of the approval page [default: 47800]
+    #[arg(long)]
+    pub port: Option<u16>,
+    /// The page's address through an SSH tunnel from another port, such as http://localhost:47801
+    #[arg(long, value_name = "URL", value_parser = page::forwarded_address)]
+    pub page_origin: Option<Url>,
+    /// Link only to nodes on this computer
+    #[arg(long)]
+    pub loopback: bool,
+}
+
 pub async fn run(home: Home, options: Options) -> anyhow::Result<()> {
     protect_memory()?;
-    let scope = if options.loopback { Scope::Loopback } else { Scope::Network };
-    let reserved = Reserved::new(&home, options.port, scope).await?;
-    let vault = match home.vault().try_exists()? {
-        true => options.passphrase.open_vault(&home)?,
-        false => options.passphrase.create_vault(&home)?,
+    let program = Program::running()?;
+    let running = if options.handover {
+        let handover = Handover::receive()?;
+        match resume(&home, &options, handover.clone()).await {
+            Ok(running) => Some(running),
+            Err(error) => return restart::as_old_version(&program, handover, error),
+        }
+    } else {
+        begin(&home, &options).await?
     };
-    let running = reserved.launch(vault, options.name).await?;
-    let state = running.node.run(|exchange| Ok(exchange.page_state())).await?;
+    let Some(running) = running else { return Ok(()) };
+    greet(&home, &running, &options).await?;
+    if running.notifies {
+        tokio::spawn(running.node.clone().notify_person());
+    }
+    let is_shown = options.locked || options.handover;
+    let ready = |page: &Url| {
+        if !is_shown {
+            show_page(page, !options.no_open);
+        }
+    };
+    match running.until_stopped(ready, async { Ok(()) }).await? {
+        Some(handover) => restart::as_new_version(&program, handover),
+        None => Ok(()),
+    }
+}
 
+/// `None` if this process has no node to run.
+async fn begin(home: &Home, options: &Options) -> anyhow::Result<Option<Running>> {
+    if let Some(page) = locked_page(home).await {
+        say!("Drawbridge is already running, and locked. Sign in on the page to unlock it.");
+        show_page(&page, !options.no_open);
+        return Ok(None);
+    }
+    let is_set_up = home.vault().try_exists()?;
+    if options.locked {
+        ensure_set_up(home)?;
+    }
+    let reserved = options.place.reserve(home, options.place.port.unwrap_or(DEFAULT_PORT)).await?;
+    let vault = match is_set_up {
+        _ if options.locked => {
+            return reserved.launch_locked(options.name.clone(), !options.no_open).await;
+        }
+        true => options.passphrase.open_vault(home)?,
+        false => options.passphrase.create_vault(home)?,
+    };
+    reserved.launch(vault, options.name.clone(), None).await.map(Some)
+}
+
+async fn resume(home: &Home, options: &Options, handover: Handover) -> anyhow::Result<Running> {
+    let reserved = options.place.reserve(home, handover.page_port).await?;
+    reserved.launch(Vault::open_with(home, handover.key.clone())?, None, Some(handover)).await
+}
+
+async fn greet(home: &Home, running: &Running, options: &Options) -> anyhow::Result<()> {
+    let state = running.node.run(|exchange| Ok(exchange.page_state())).await?;
+    if options.handover {
+        say!("Drawbridge has restarted as version {}.", crate::update::version());
+        return Ok(());
+    }
     say!("Drawbridge is running as {}. Keep this window open; Ctrl-C stops it.", state.name);
     if let Some(problem) = state.audit_problem {
         say!("Warning: {problem}");
     }
-    let server = register::Server::of(&home)?;
+    if state.paused.is_some() {
+        say!("It is paused, so nothing comes in or goes out. Resume it on the page.");
+    }
+    let server = register::Server::of(home)?;
     if !options.no_register {
         register::with_installed_agents(&server).iter().for_each(|line| say!("{line}"));
     }
@@ -52,5 +129,15 @@ pub async fn run(home: Home, options: Options) -> anyhow::Result<()> {
             "Next, sign in on the page and set up a passkey. Then tell your agent: connect Drawbridge"
         );
     }
-    running.until_stopped(!options.no_open, async { Ok(()) }).await
+    if let Some(tunnel) = &options.place.page_origin {
+        say!("Through your tunnel, the page is {tunnel}");
+    }
+    Ok(())
+}
+
+impl Place {
+    async fn reserve(&self, home: &Home, port: u16) -> anyhow::Result<Reserved> {
+        let scope = if self.loopback { Scope::Loopback } else { Scope::Network };
+        Reserved::new(home, port, self.page_origin.clone(), scope).await
+    }
 }

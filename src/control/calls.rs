@@ -3,12 +3,12 @@
 use std::time::Duration;
 
 use schemars::JsonSchema;
-use serde::{Deserialize, Serialize};
+use serde::{Deserialize, Deserializer, Serialize};
 
 use crate::exchange::Completion;
 use crate::guard::{Claim, Event, Held};
 use crate::model::limits::MAX_WAIT;
-use crate::model::{Problem, RelayChoice, RequestId, Text};
+use crate::model::{Decision, Problem, RelayChoice, RequestId, Text};
 
 #[derive(Serialize, Deserialize)]
 #[serde(tag = "call", content = "arguments", rename_all = "snake_case")]
@@ -30,9 +30,14 @@ pub enum Call {
     ReplyToTask(ReplyToTask),
     UpdateTask(UpdateTask),
     CompleteTask(CompleteTask),
+    RecordDecision(RecordDecision),
+    SearchMyBrain(SearchMyBrain),
+    AskPeerBrain(AskPeerBrain),
     Receipt(OneRequest),
     ListRequests(Paging),
     CancelRequest(OneRequest),
+    /// The only call that a locked node answers.
+    ApprovalPage,
     Pending,
     Deny(OneRequest),
     Audit,
@@ -177,6 +182,45 @@ pub struct CompleteTask {
 }
 
 #[derive(Serialize, Deserialize, JsonSchema)]
+pub struct RecordDecision {
+    /// A few words that someone would search for.
+    pub title: String,
+    /// What was decided. Leave out passwords, keys and tokens.
+    pub decision: String,
+    /// The reasons.
+    pub why: String,
+    /// What else was considered, and why not.
+    #[serde(default, deserialize_with = "list")]
+    pub alternatives: Option<Vec<String>>,
+    /// Such as "docs/adr-7.md" or a URL.
+    #[serde(default, deserialize_with = "list")]
+    pub sources: Option<Vec<String>>,
+    /// Topics to find it by.
+    #[serde(default, deserialize_with = "list")]
+    pub tags: Option<Vec<String>>,
+    /// True only if your person wants paired computers to find it. It is private otherwise.
+    pub shared: Option<bool>,
+}
+
+#[derive(Serialize, Deserialize, JsonSchema)]
+pub struct SearchMyBrain {
+    /// A few words, or the starts of words. With none, the newest decisions are listed.
+    pub query: String,
+    /// The `next_offset` of the last result.
+    pub offset: Option<usize>,
+}
+
+#[derive(Serialize, Deserialize, JsonSchema)]
+pub struct AskPeerBrain {
+    /// The paired computer's name, from whoami. Optional when there is only one.
+    pub peer: Option<String>,
+    /// A few words, or the starts of words. No agent reads them, so they need not be a question.
+    pub query: String,
+    #[serde(flatten)]
+    pub wait: Wait,
+}
+
+#[derive(Serialize, Deserialize, JsonSchema)]
 pub struct Paging {
     /// The `next_offset` of the last result.
     pub offset: Option<usize>,
@@ -200,6 +244,30 @@ impl Wait {
         let seconds = self.wait_seconds.unwrap_or(0.0).min(MAX_WAIT.as_secs_f64());
         Duration::try_from_secs_f64(seconds).unwrap_or_default()
     }
+}
+
+impl From<RecordDecision> for Decision {
+    fn from(call: RecordDecision) -> Self {
+        let [title, decision, why] =
+            [call.title, call.decision, call.why].map(Text::from_unchecked);
+        let [alternatives, sources, tags] = [call.alternatives, call.sources, call.tags]
+            .map(|list| list.into_iter().flatten().map(Text::from_unchecked).collect());
+        Self { title, decision, why, alternatives, sources, tags }
+    }
+}
+
+/// Models often give one string for a list.
+fn list<'de, D: Deserializer<'de>>(from: D) -> Result<Option<Vec<String>>, D::Error> {
+    #[derive(Deserialize)]
+    #[serde(untagged, expecting = "expected a list of strings")]
+    enum Given {
+        One(String),
+        Many(Option<Vec<String>>),
+    }
+    Ok(match Given::deserialize(from)? {
+        Given::One(only) => Some(vec![only]),
+        Given::Many(list) => list,
+    })
 }
 
 pub(super) fn id(typed: &str) -> Result<RequestId, Problem> {

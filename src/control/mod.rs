@@ -18,7 +18,7 @@ use serde_json::Value;
 pub use calls::*;
 pub use client::{Client, start_command};
 pub use run_server::serve_run;
-pub use server::{bind, serve};
+pub use server::{bind, serve, serve_locked};
 
 use crate::exchange::SessionId;
 use crate::model::ProblemReport;

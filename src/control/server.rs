@@ -37,12 +37,28 @@ pub(super) fn listen(socket: &Path) -> anyhow::Result<Listener> {
 }
 
 pub async fn serve(listener: Listener, agent: Agent) {
+    accept(listener, |stream| {
+        let agent = agent.clone();
+        tokio::spawn(converse(stream, |session, call| answer(agent, session, call)));
+    })
+    .await;
+}
+
+pub async fn serve_locked(listener: Listener, page: String) {
+    accept(listener, |stream| {
+        let page = page.clone();
+        tokio::spawn(converse(stream, async |_, call| match call {
+            Call::ApprovalPage => Ok((json!(page), None)),
+            _ => Err(Problem::Locked(page)),
+        }));
+    })
+    .await;
+}
+
+async fn accept(listener: Listener, take: impl Fn(Stream)) {
     loop {
         match listener.accept().await {
-            Ok(stream) => {
-                let agent = agent.clone();
-                tokio::spawn(converse(stream, |session, call| answer(agent, session, call)));
-            }
+            Ok(stream) => take(stream),
             Err(error) => {
                 tracing::warn!("The control socket could not accept a call: {error}");
                 tokio::time::sleep(Duration::from_secs(1)).await;
@@ -165,6 +181,20 @@ async fn dispatch(agent: &Agent, session: SessionId, call: Call) -> Result<Value
         Call::CompleteTask(call) => request(
             agent.complete_task(id(&call.id)?, call.status, call.summary.try_into()?).await?,
         ),
+        Call::RecordDecision(call) => {
+            let shared = call.shared.unwrap_or(false);
+            let (id, (shared, message)) = agent.record_decision(call.into(), shared).await?;
+            json!({ "id": id, "shared": shared, "message": message })
+        }
+        Call::SearchMyBrain(call) => {
+            let found = agent.search_brain(call.query, call.offset.unwrap_or(0)).await?;
+            let message = format!("Decisions that match: {}.", found.total);
+            results::with(json!(found), json!({ "message": message }))
+        }
+        Call::AskPeerBrain(call) => {
+            request(agent.ask_brain(call.peer, call.query.try_into()?, call.wait.duration()).await?)
+        }
+        Call::ApprovalPage => json!(agent.approval_page()),
         Call::Receipt(call) => json!(agent.receipt(id(&call.id)?).await?),
         Call::ListRequests(call) => {
             let (requests, next_offset) = agent.list_requests(call.offset.unwrap_or(0)).await?;

@@ -3,12 +3,13 @@
 use serde::{Deserialize, Serialize};
 
 use super::Exchange;
-use super::handover::{Arrival, Room, Untrusted};
+use super::handover::{Arrival, Room, Untrusted, json_width};
 use super::obstacles::Obstacle;
 use super::request::{Direction, Kind, Request, Stage};
 use super::transfer::TransferProgress;
+use crate::checkpoint::CardKind;
 use crate::model::limits::MAX_RESULT_BYTES;
-use crate::model::{Name, Problem, PublicKey, RequestId, State, TaskReceipt};
+use crate::model::{Name, Problem, PublicKey, RequestId, State, TaskReceipt, Text};
 use crate::net::Path;
 
 /// The bytes of one result that requests may fill, which leaves room for what frames them.
@@ -40,6 +41,11 @@ pub struct RequestView {
     pub progress: Option<TransferProgress>,
     #[serde(flatten)]
     pub arrival: Option<Arrival>,
+    /// For a search that the copy here has answered: the time since it was known to be up to date.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub copy_age_seconds: Option<u64>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub note_from_your_person: Option<Text>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub untrusted_from_other_agent: Option<Untrusted>,
     /// Where the rest begins: in characters of a text, or in entries of a list.
@@ -65,7 +71,30 @@ pub struct WaitingCard {
     pub age_seconds: u64,
 }
 
+/// Something that stays as it is until the person acts.
+#[derive(Clone, PartialEq, Eq)]
+pub struct Attention {
+    pub id: RequestId,
+    /// `None` if it comes from this computer itself.
+    pub peer: Option<Name>,
+    /// `None` for an item in the agent's inbox.
+    pub card: Option<CardKind>,
+}
+
 impl Exchange {
+    pub fn is_paused(&self) -> bool {
+        self.checkpoint.is_paused()
+    }
+
+    /// For a notification, so it holds no text and no name that only a peer chose.
+    pub fn needing_attention(&self) -> Vec<Attention> {
+        let peer = |key| (key != self.own_key).then(|| self.checkpoint.name_of(key));
+        let cards = self.checkpoint.cards().map(|it| (it.id, it.peer, Some(it.subject.kind())));
+        let items = self.requests.iter().filter(|request| self.awaits_an_agent(request));
+        let all = cards.chain(items.map(|item| (item.id, item.peer, None)));
+        all.map(|(id, key, card)| Attention { id, peer: peer(key), card }).collect()
+    }
+
     pub fn own_name(&self) -> &Name {
         self.checkpoint.own_name()
     }
@@ -100,6 +129,9 @@ impl Exchange {
     pub fn report(&mut self, id: RequestId, offset: usize) -> Result<RequestView, Problem> {
         let request = self.find(id)?.ok_or(Problem::UnknownRequest)?;
         if request.direction == Direction::Incoming && request.kind != Kind::Offer {
+            return Ok(self.view(&request));
+        }
+        if self.checkpoint.is_paused() {
             return Ok(self.view(&request));
         }
         self.mark_read(&[id]);
@@ -145,6 +177,8 @@ impl Exchange {
         let cleared =
             request.for_agent.as_ref().and_then(|stamped| self.checkpoint.revive(stamped));
         let mut room = Room::of(budget.saturating_sub(VIEW_OVERHEAD));
+        view.note_from_your_person = request.note_for_own_agent();
+        room.used += view.note_from_your_person.as_ref().map_or(0, json_width);
         let context = self.task_context(request, &mut room);
         view.hand_over(cleared, (request.landed(), context), offset, &mut room);
         (view, VIEW_OVERHEAD + room.used)
@@ -160,6 +194,7 @@ impl Exchange {
             state: request.state(),
             message: self.sentence(request),
             in_transit: match request.stage {
+                _ if self.checkpoint.is_paused() => false,
                 Stage::Preparing | Stage::Concluding => true,
                 Stage::TheyPrepare | Stage::Naming => link.is_some(),
                 Stage::Queued => link.is_some_and(|(_, link)| {
@@ -172,6 +207,8 @@ impl Exchange {
             receipt: None,
             progress: self.progress_of(request),
             arrival: None,
+            copy_age_seconds: self.copy_age(request).map(|age| age.as_secs()),
+            note_from_your_person: None,
             untrusted_from_other_agent: None,
             next_offset: None,
         }

@@ -1,6 +1,7 @@
 //! Takes each item through the checkpoint, and carries out the verdict.
 
 use super::Exchange;
+use super::outbox::Item;
 use super::request::{Answer, Direction, Ending, Kind, Stage};
 use super::transfer::Picker;
 use crate::checkpoint::{Cleared, Stamped, ToAgent, ToPeer, Verdict};
@@ -53,6 +54,8 @@ impl Exchange {
     pub(super) fn send(&mut self, id: RequestId, cleared: Cleared<ToPeer>) {
         if cleared.item().message.is_note() {
             return self.send_note(cleared);
+        } else if self.search_copy(&cleared) {
+            return;
         }
         self.advance(id, Stage::Queued);
         self.amend(id, |request| {
@@ -117,9 +120,10 @@ impl Exchange {
         });
         let Some(request) = self.requests.get(id) else { return };
         match cleared.item().message {
-            Message::Answer { .. } | Message::Listing { .. } | Message::TaskResult { .. } => {
-                self.end_answered(id)
-            }
+            Message::Answer { .. }
+            | Message::Listing { .. }
+            | Message::TaskResult { .. }
+            | Message::BrainResults { .. } => self.end_answered(id),
             Message::Files { .. } | Message::Offer { .. } => self.advance(id, Stage::Moving),
             Message::TaskQuestion { .. } => self.advance(id, Stage::NeedsInput),
             _ => self.advance(id, self.stage_with_agent(request)),
@@ -133,9 +137,10 @@ impl Exchange {
         self.end(id, request.task.as_ref().and_then(|task| task.ending()).unwrap_or(usual));
     }
 
-    /// Never and unsharing end what they govern, and Ask me recalls what only a rule had cleared.
+    /// Never and unsharing end what they govern, and Ask me recalls what only a rule or a grant had cleared.
     /// A looser rule releases nothing.
     pub(super) fn enforce_rules(&mut self, key: PublicKey) {
+        self.repeat_outdated_searches();
         for id in self.requests.keys_where(|request| request.peer == key && request.is_open()) {
             let (Some(request), checkpoint) = (self.requests.get(id), &self.checkpoint) else {
                 continue;
@@ -144,17 +149,19 @@ impl Exchange {
             {
                 self.end_refused(id);
             } else if let Some(stamped) = &request.for_agent
-                && checkpoint.revive(stamped).is_none()
+                && !checkpoint.allows(stamped)
             {
                 self.submit_to_agent(id, stamped.item().clone(), Vec::new());
             } else if let Some(stamped) = request.leave_to_serve()
-                && checkpoint.revive(stamped).is_none()
+                && !checkpoint.allows(stamped)
             {
                 self.submit_to_peer(id, stamped.item().clone(), Vec::new());
             }
         }
-        let checkpoint = &self.checkpoint;
-        for item in self.outbox.remove_where(|item| checkpoint.revive(&item.stamped).is_none()) {
+        // A page of a copy is never a card: its mirror takes it back.
+        let is_recalled =
+            |item: &Item| !item.is_brain_page() && !self.checkpoint.allows(&item.stamped);
+        for item in self.outbox.remove_where(is_recalled) {
             if let Some(id) = item.message().request() {
                 self.submit_to_peer(id, item.stamped.item().clone(), Vec::new());
             }
@@ -167,6 +174,7 @@ impl Exchange {
         let Some(peer) = self.checkpoint.peer(request.peer) else { return true };
         let asked_under = match (request.direction, request.kind) {
             (Direction::Incoming, Kind::Question) => Some(peer.rules.questions),
+            (Direction::Incoming, Kind::Brain) => Some(peer.rules.brain),
             (Direction::Incoming, Kind::Task) => Some(peer.rules.tasks),
             (Direction::Incoming, Kind::File | Kind::Offer | Kind::Listing) => {
                 Some(peer.rules.files)

@@ -1,32 +1,54 @@
 //! What the person decides, and what follows from it.
 
 use super::Exchange;
-use super::request::{Direction, Ending, Stage};
-use crate::checkpoint::{Action, Approved};
+use super::request::{Ending, Stage};
+use crate::checkpoint::{Action, Approved, Cleared, Enrolled, GrantId};
+use crate::model::Problem;
 use crate::model::wire::Message;
-use crate::model::{Problem, RequestId};
 use crate::passkey::{
-    CeremonyId, EnrolmentChallenge, PublicKeyCredential, RegisterPublicKeyCredential,
+    CeremonyId, EnrolmentChallenge, PublicKeyCredential, RecoveryCode, RegisterPublicKeyCredential,
     TouchChallenge,
 };
-use crate::vault::Event;
+use crate::update::Release;
+use crate::vault::{DataKey, Event, WrappedKey};
+
+/// What happens next, in words and for the node to see to.
+pub struct Touched {
+    pub message: String,
+    pub sequel: Option<Sequel>,
+}
+
+pub enum Sequel {
+    Enrol(Box<EnrolmentChallenge>),
+    Show(RecoveryCode),
+    EndOtherSignIns,
+    Install(Cleared<Release>),
+}
 
 impl Exchange {
     pub fn start_enrolment(&mut self) -> Result<EnrolmentChallenge, Problem> {
         self.checkpoint.start_enrolment(self.now)
     }
 
+    /// The caller has checked the passphrase.
+    pub fn start_recovery(&mut self, code: &RecoveryCode) -> Result<EnrolmentChallenge, Problem> {
+        self.checkpoint.start_recovery(code, self.now)
+    }
+
     pub fn finish_enrolment(
         &mut self,
         ceremony: CeremonyId,
         credential: &RegisterPublicKeyCredential,
-    ) -> Result<(), Problem> {
+    ) -> Result<Enrolled, Problem> {
         self.transact(|this| this.checkpoint.finish_enrolment(ceremony, credential, this.now))
     }
 
     pub fn start_touch(&mut self, action: Action) -> Result<TouchChallenge, Problem> {
         if matches!(action, Action::RestartAuditLog) && self.check_audit()?.intact {
             return Err(Problem::AuditLogIntact);
+        }
+        if matches!(action, Action::DenyWithNote { id, .. } if self.reader_of_note(id).is_none()) {
+            return Err(Problem::BadDenialNote("That card takes no note. Deny it without one."));
         }
         self.checkpoint.start_touch(action, self.now)
     }
@@ -36,40 +58,41 @@ impl Exchange {
         &mut self,
         ceremony: CeremonyId,
         credential: &PublicKeyCredential,
-    ) -> Result<String, Problem> {
+    ) -> Result<Touched, Problem> {
         self.handle_timeout()?;
-        let message = self.transact(|this| {
+        let touched = self.transact(|this| {
             let approved = this.checkpoint.finish_touch(ceremony, credential, this.now)?;
             let message = this.what_happens_next(&approved);
-            this.carry_on(approved);
-            Ok(message)
+            Ok(Touched { message, sequel: this.carry_on(approved) })
         })?;
         if self.audit_problem.is_some() {
             self.check_audit().ok();
         }
-        Ok(message)
+        Ok(touched)
     }
 
-    /// Stops any open request. It gives nothing away, so it needs no touch.
-    pub fn deny(&mut self, id: RequestId) -> Result<String, Problem> {
-        if let Some(message) =
-            self.transact(|this| Ok(this.deny_note(id).or_else(|| this.deny_action(id))))?
-        {
-            return Ok(message);
-        }
-        let request = self.find(id)?.ok_or(Problem::UnknownRequest)?;
-        let ending = match (request.stage, request.direction) {
-            (Stage::Over(_), _) => return Err(Problem::AlreadyOver(self.sentence(&request))),
-            (Stage::Applying, _) => return Err(Problem::CardChanged),
-            (Stage::Moving, _) => Ending::CancelledHere,
-            _ if request.leave_to_serve().is_some() => Ending::CancelledHere,
-            (Stage::Held | Stage::AnswerHeld, _) | (_, Direction::Incoming) => Ending::DeniedHere,
-            (_, Direction::Outgoing) => Ending::CancelledHere,
-        };
+    /// It takes power away, so it needs no touch. Nor does the next.
+    pub fn pause(&mut self) -> Result<String, Problem> {
         self.transact(|this| {
-            this.end(id, ending);
-            Ok(this.requests.get(id).map(|request| this.sentence(request)).unwrap_or_default())
+            this.checkpoint.start_pause(this.now);
+            Ok("Paused. Nothing reaches your agent or leaves until you resume.".to_owned())
         })
+    }
+
+    pub fn revoke_grant(&mut self, id: GrantId) -> Result<String, Problem> {
+        self.transact(|this| {
+            let peer = this.checkpoint.revoke_grant(id)?;
+            this.enforce_rules(peer);
+            Ok("Revoked. What only that grant had cleared is a card again.".to_owned())
+        })
+    }
+
+    pub fn wrapped_key(&self) -> Result<WrappedKey, Problem> {
+        Ok(self.vault.wrapped_key()?)
+    }
+
+    pub fn data_key(&self) -> DataKey {
+        self.vault.data_key()
     }
 
     pub fn record_sign_in(&mut self, outcome: &'static str) -> Result<(), Problem> {
@@ -79,7 +102,7 @@ impl Exchange {
         })
     }
 
-    fn carry_on(&mut self, approved: Approved) {
+    fn carry_on(&mut self, approved: Approved) -> Option<Sequel> {
         if let Approved::ToPeer(id, cleared) | Approved::ToPeerWithoutSecrets(id, cleared) =
             &approved
             && matches!(cleared.item().message, Message::Task { .. })
@@ -93,13 +116,19 @@ impl Exchange {
                 self.amend(id, |request| request.forwards = 0);
                 self.hand_to_agent(id, cleared);
             }
+            Approved::Many(all) => all.into_iter().for_each(|one| drop(self.carry_on(one))),
+            Approved::Granted(first) => return self.carry_on(*first),
+            Approved::Denied(id, denial) => self.deny_with_note(id, denial),
             Approved::Patch(id, cleared) => self.begin_applying(id, cleared),
             Approved::Join(id, name) => {
                 self.amend(id, |request| request.peer_name = name);
                 self.advance(id, Stage::Queued);
             }
             Approved::Paired(key) => self.after_pairing(key),
-            Approved::Rules(key) => self.enforce_rules(key),
+            Approved::Rules(key) => {
+                self.enforce_rules(key);
+                self.offer_copy(key);
+            }
             Approved::LargestFile => self.apply_largest_file(),
             Approved::Relay(id) => {
                 self.note_who_is_told();
@@ -107,7 +136,13 @@ impl Exchange {
             }
             Approved::Unpaired(peer) => self.after_unpairing(&peer, Ending::UnpairedHere),
             Approved::Action(id, cleared) => self.release_action(id, cleared),
-            Approved::Wake | Approved::Auditor | Approved::Gate | Approved::NewAuditLog => {}
+            Approved::Enrol(challenge) => return Some(Sequel::Enrol(challenge)),
+            Approved::RecoveryCode(code) => return Some(Sequel::Show(code)),
+            Approved::Passphrase => return Some(Sequel::EndOtherSignIns),
+            Approved::Update(release) => return Some(Sequel::Install(release)),
+            Approved::Wake | Approved::Auditor | Approved::Said(_) => {}
+            Approved::SharedDecision | Approved::SavedDecision { .. } => {}
         }
+        None
     }
 }

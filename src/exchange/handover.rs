@@ -7,7 +7,7 @@ use super::task::Context;
 use crate::checkpoint::{Cleared, ToAgent};
 use crate::files::{Landed, Renamed};
 use crate::model::wire::Message;
-use crate::model::{Digest, Listed, Sources, Text};
+use crate::model::{Digest, Listed, Recorded, Sources, Text};
 
 #[derive(Clone, Debug, Serialize)]
 #[serde(untagged)]
@@ -22,6 +22,8 @@ pub enum Untrusted {
     TaskNotes { notes: Vec<Text> },
     TaskQuestion { notes: Vec<Text>, question: String },
     TaskResult { notes: Vec<Text>, summary: Option<String> },
+    Decisions { decisions: Vec<Recorded> },
+    Denial { note: Text },
 }
 
 #[derive(Clone, Debug, Serialize)]
@@ -92,6 +94,15 @@ impl RequestView {
             (Message::FileRequest { path, reason, .. }, _) => {
                 room.used += json_width(&(&path, &reason));
                 Some(Untrusted::FileRequest { path, reason })
+            }
+            (Message::BrainResults { decisions, .. }, _) => {
+                let (decisions, next) = room.page(decisions, offset);
+                self.next_offset = next;
+                Some(Untrusted::Decisions { decisions })
+            }
+            (Message::Progress { note: Some(note), .. }, _) => {
+                room.used += json_width(&note);
+                Some(Untrusted::Denial { note })
             }
             (Message::Listing { listing, .. }, _) => {
                 let (files, next) = room.page(listing.entries.into_iter().map(Into::into), offset);

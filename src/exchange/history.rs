@@ -54,6 +54,7 @@ impl Exchange {
                     batch.keep_bytes(HISTORY, MAX_HISTORY_BYTES);
                 }
             } else {
+                request.found = None;
                 request.question =
                     request.question.map(|text| text.shortened(MAX_UNCROSSED_TEXT_BYTES));
                 if let Some(transfer) = &mut request.transfer {
@@ -97,6 +98,7 @@ impl Request {
         let texts = self.question.iter().chain(answer).map(|text| text.as_str().len());
         let transfer = self.transfer.iter().flat_map(serde_json::to_vec).map(|json| json.len());
         let task = self.task.iter().flat_map(serde_json::to_vec).map(|json| json.len());
-        texts.chain(transfer).chain(task).sum()
+        let found = self.found.iter().flat_map(|it| &it.decisions).map(|it| it.content.bytes());
+        texts.chain(transfer).chain(task).chain(found).sum()
     }
 }

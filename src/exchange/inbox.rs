@@ -66,15 +66,19 @@ impl Exchange {
 
     /// Whether there is an outcome, or an item that no connection has taken.
     pub fn inbox_has_news(&self) -> bool {
-        self.requests.iter().any(|request| {
-            request.unread
-                || (request.stage == Stage::InInbox
-                    && !self.leases.holders.contains_key(&request.id))
-        })
+        !self.checkpoint.is_paused()
+            && self.requests.iter().any(|it| it.unread || self.awaits_an_agent(it))
+    }
+
+    pub(super) fn awaits_an_agent(&self, request: &Request) -> bool {
+        request.stage == Stage::InInbox && !self.leases.holders.contains_key(&request.id)
     }
 
     /// As many outcomes and items as fit one result, oldest first, with items from `offset` on.
     pub fn read_inbox(&mut self, session: SessionId, offset: u64) -> Inbox {
+        if self.checkpoint.is_paused() {
+            return Inbox::default();
+        }
         let mut entries: Vec<_> = self.requests.iter().filter(|request| request.unread).collect();
         let mut items: Vec<_> =
             self.requests.iter().filter(|r| self.is_offered(r, session)).collect();

@@ -1,15 +1,19 @@
-//! The state machines for pairing, questions, files and tasks, and the outbox under them.
+//! The state machines for pairing, questions, files, tasks and the brain, and the outbox under them.
 //!
 //! Everything here is a function of state, event and time. The node feeds events in and carries
 //! out the [`Effect`]s; only the vault is touched directly, once at the end of each event.
 
 mod agent_view;
+mod brain;
 mod checkup;
 mod crossing;
 mod decisions;
+mod denial;
 mod files_view;
+mod fresh_start;
 mod handover;
 mod history;
+mod history_view;
 mod holds;
 mod inbox;
 mod invites;
@@ -35,9 +39,12 @@ mod wording;
 
 use std::collections::VecDeque;
 
-pub use agent_view::{PeerStatus, RESULT_BUDGET, RequestView, WaitingCard};
+pub use agent_view::{Attention, PeerStatus, RESULT_BUDGET, RequestView, WaitingCard};
+pub use brain::{DecisionsPage, OwnDecision};
 pub use checkup::Check;
+pub use decisions::Sequel;
 pub use handover::Room;
+pub use history_view::{HistoryFilter, HistoryPage};
 pub use inbox::{Inbox, SessionId};
 pub use invites::NewInvite;
 pub use links::{Dial, Effect, Greeting, PipeId, Route};
@@ -74,6 +81,8 @@ pub struct Exchange {
     addresses: Table<links::LastSeen>,
     peer_limits: Table<transfer::PeerLimit>,
     spent: Table<waking::Spent>,
+    mirrors: brain::Mirrors,
+    copies: brain::Copies,
 
     links: links::Links,
     conditions: Conditions,
@@ -95,23 +104,37 @@ pub struct Setup {
     pub largest_file_cap: Option<u64>,
     /// The origin of the approval page.
     pub page: Url,
+    /// Its origin through a forwarded port.
+    pub tunnel: Option<Url>,
     /// Renames this computer.
     pub name: Option<Name>,
     /// The name of a new computer that was given none.
     pub fallback_name: Name,
 }
 
+impl Setup {
+    /// For an exchange whose page is never served.
+    pub fn unserved(home: Home, name: Name) -> Self {
+        let page = unserved_page();
+        let (limits, largest_file_cap, tunnel) = Default::default();
+        Self { home, limits, largest_file_cap, page, tunnel, name: None, fallback_name: name }
+    }
+}
+
 impl Exchange {
     pub fn open(mut vault: Vault, setup: Setup, now: Timestamp) -> anyhow::Result<Self> {
         let audit = vault.recover()?;
+        let origins: Vec<_> = [&setup.page].into_iter().chain(&setup.tunnel).collect();
         let mut exchange = Self {
-            checkpoint: Checkpoint::load(&vault, &setup.page, setup.name, setup.fallback_name)?,
+            checkpoint: Checkpoint::load(&vault, &origins, setup.name, setup.fallback_name)?,
             requests: Table::load(&vault)?,
             outbox: outbox::Outbox::load(&vault)?,
             invites: Table::load(&vault)?,
             addresses: Table::load(&vault)?,
             peer_limits: Table::load(&vault)?,
             spent: Table::load(&vault)?,
+            mirrors: brain::Mirrors::load(&vault)?,
+            copies: brain::Copies::load(&vault)?,
             own_key: vault.identity().public_key(),
             vault,
             works: transfer::Works::resume(&setup.home),
@@ -136,6 +159,13 @@ impl Exchange {
         Ok(exchange)
     }
 
+    /// Whether this version can read the records that matter most. It changes nothing.
+    pub fn check_readable(vault: &Vault) -> anyhow::Result<()> {
+        Checkpoint::load(vault, &[&unserved_page()], None, "trial".parse()?)?;
+        Table::<Request>::load(vault)?;
+        Ok(outbox::Outbox::load(vault).map(drop)?)
+    }
+
     /// Sets the time at which the events that follow happen.
     pub fn set_time(&mut self, now: Timestamp) {
         self.now = now;
@@ -152,6 +182,10 @@ impl Exchange {
                 this.checkpoint.withdraw(id);
                 this.end(id, Ending::ExpiredHere);
             }
+            let is_open = |id| this.requests.get(id).is_some_and(Request::is_open);
+            for peer in this.checkpoint.expire_grants(this.now, is_open) {
+                this.enforce_rules(peer);
+            }
             this.end_lost_errands();
             this.expire_checks();
             this.expire_tasks();
@@ -167,6 +201,11 @@ impl Exchange {
     /// Whether anything that a person or an agent can see has changed since the last call.
     pub fn take_changed(&mut self) -> bool {
         std::mem::take(&mut self.changed)
+    }
+
+    /// For a change outside the exchange that the page shows.
+    pub fn note_change(&mut self) {
+        self.changed = true;
     }
 
     pub fn check_audit(&mut self) -> Result<AuditReport, Problem> {
@@ -201,6 +240,7 @@ impl Exchange {
     }
 
     fn commit(&mut self) -> Result<(), VaultError> {
+        self.follow_revisions();
         let mut batch = Batch::default();
         self.archive_finished(&mut batch);
         self.durable_parts().into_iter().for_each(|part| part.stage(&mut batch));
@@ -211,7 +251,7 @@ impl Exchange {
         Ok(())
     }
 
-    fn durable_parts(&mut self) -> [&mut dyn Durable; 7] {
+    fn durable_parts(&mut self) -> [&mut dyn Durable; 9] {
         [
             &mut self.checkpoint,
             &mut self.requests,
@@ -220,6 +260,12 @@ impl Exchange {
             &mut self.addresses,
             &mut self.peer_limits,
             &mut self.spent,
+            &mut self.mirrors.rows,
+            &mut self.copies,
         ]
     }
+}
+
+fn unserved_page() -> Url {
+    "http://localhost:1/ui".parse().expect("the address is valid")
 }

@@ -24,7 +24,7 @@ impl Exchange {
     pub(super) fn announce_end(&mut self, request: &Request) {
         let needs_none = matches!(
             (request.kind, request.direction, request.stage),
-            (Kind::Question | Kind::Listing | Kind::Relay, ..)
+            (Kind::Question | Kind::Listing | Kind::Brain | Kind::Relay, ..)
                 | (.., Stage::Over(Ending::DeniedHere | Ending::CancelledHere | Ending::Forbidden))
                 | (.., Stage::Over(Ending::RunFailed(_)))
                 | (Kind::Task, Direction::Incoming, Stage::Over(Ending::TaskFailed))

@@ -80,6 +80,7 @@ impl Exchange {
                 self.amend(id, |request| request.question = Some(text.clone()));
                 self.submit_to_agent(id, ToAgent { peer, message }, Vec::new());
             }
+            Message::BrainSearch { query, .. } => self.answer_search((peer, id), query),
             Message::Offer { .. } => self.consider_offer(id, message),
             _ => {
                 self.amend_transfer(id, |transfer| transfer.asked = Some(message));
@@ -93,7 +94,7 @@ impl Exchange {
     pub(super) fn receipt_for(&mut self, id: RequestId) -> Receipt {
         if self.requests.get(id).is_some_and(Request::is_open) {
             // The receipt says the same, and saves the peer a write.
-            self.outbox.remove_about(id);
+            self.outbox.remove_where(|it| it.is_about(id) && it.message().is_notice());
         }
         Receipt::Stored { state: self.requests.get(id).and_then(Request::progress) }
     }
@@ -112,7 +113,9 @@ impl Exchange {
         let stage = match state {
             Progress::Waiting => Stage::WithTheirPerson,
             Progress::Working | Progress::Delivered if serves => Stage::Moving,
-            Progress::Working if request.is_some_and(|it| it.asked().is_some()) => {
+            Progress::Working
+                if request.is_some_and(|it| it.asked().is_some() || it.kind == Kind::Brain) =>
+            {
                 Stage::TheyPrepare
             }
             Progress::Working => Stage::TheyWork,
@@ -149,7 +152,7 @@ impl Exchange {
         // What is being read or looked at may become a card at any moment.
         let waiting = theirs().filter(|request| match request.stage {
             Stage::Held | Stage::Checking | Stage::Preparing | Stage::Naming => true,
-            Stage::AnswerHeld => request.given().is_some(),
+            Stage::AnswerHeld => request.given().is_some() || request.found.is_some(),
             _ => false,
         });
         // One that is over counts until its end is acknowledged.

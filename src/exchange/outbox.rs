@@ -39,6 +39,15 @@ impl Item {
     pub fn message(&self) -> &Message {
         &self.stamped.item().message
     }
+
+    /// A peer knows its copy's id, and could give that to a request.
+    pub fn is_about(&self, id: RequestId) -> bool {
+        self.message().request() == Some(id) && !self.is_brain_page()
+    }
+
+    pub fn is_brain_page(&self) -> bool {
+        matches!(self.message(), Message::BrainPage(_))
+    }
 }
 
 impl Outbox {
@@ -54,12 +63,12 @@ impl Outbox {
     }
 
     pub fn mentions(&self, id: RequestId) -> bool {
-        self.items.iter().any(|item| item.message().request() == Some(id))
+        self.items.iter().any(|item| item.is_about(id))
     }
 
     /// A task's notes are not outdated by its next step, so they stay.
     pub fn remove_about(&mut self, id: RequestId) {
-        self.remove_where(|item| item.message().request() == Some(id) && !item.message().is_note());
+        self.remove_where(|item| item.is_about(id) && !item.message().is_note());
     }
 
     pub fn remove_where(&mut self, unwanted: impl Fn(&Item) -> bool) -> Vec<Item> {
@@ -81,6 +90,9 @@ impl Exchange {
     /// The peer has stored the item, or will never take it.
     pub(super) fn settle_item(&mut self, number: u64, receipt: Receipt) {
         let Some(item) = self.outbox.items.remove(number) else { return };
+        if item.is_brain_page() {
+            return self.settle_page(item.peer(), receipt);
+        }
         let message = item.message();
         let Some(id) = message.request().filter(|_| !message.is_notice() && !message.is_note())
         else {
@@ -88,7 +100,10 @@ impl Exchange {
         };
         match (message, receipt) {
             (
-                Message::Answer { .. } | Message::Listing { .. } | Message::TaskResult { .. },
+                Message::Answer { .. }
+                | Message::Listing { .. }
+                | Message::TaskResult { .. }
+                | Message::BrainResults { .. },
                 Receipt::Stored { .. },
             ) => self.end_answered(id),
             (Message::TaskQuestion { .. }, Receipt::Stored { .. }) => {
@@ -108,11 +123,12 @@ impl Exchange {
     }
 
     /// States and cancellations do not expire, or the peer would wait on the request for ever.
+    /// Nor does a page, or the copy would miss it.
     pub(super) fn expire_outbox(&mut self) {
         let (now, limit) = (self.now, self.limits.queued_seconds.duration());
-        let stale = self
-            .outbox
-            .remove_where(|item| now.since(item.queued) >= limit && !item.message().is_notice());
+        let stale = self.outbox.remove_where(|item| {
+            now.since(item.queued) >= limit && !item.message().is_notice() && !item.is_brain_page()
+        });
         let stale = stale.iter().map(Item::message).filter(|message| !message.is_note());
         for id in stale.filter_map(Message::request) {
             self.end(id, Ending::Undelivered);

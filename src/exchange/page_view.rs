@@ -2,32 +2,34 @@
 
 use serde::Serialize;
 
+use super::brain::CopyStatus;
+use super::denial::Reader;
 use super::files_view::{FilesView, Marks, TransferView};
 use super::notices::Notice;
 use super::relay::RelayChange;
-use super::request::{Direction, Kind, Request};
-use super::task::RemarkKind;
+use super::request::Request;
 use super::transfer::LargestFile;
-use super::waking::{RunView, WakingView};
+use super::waking::WakingView;
 use super::{Exchange, PeerStatus, RelayStatus};
-use crate::checkpoint::{Card, CardKind, LastChange, Subject, TaskPatch};
+use crate::checkpoint::{Card, CardKind, Grant, LastChange, Pause, Subject, TaskPatch, Whose};
 use crate::files::Choices;
 use crate::guard::Held;
 use crate::model::wire::Message;
 use crate::model::{
-    Access, Auditor, Digest, Invite, Name, Problem, PublicKey, RelayAddress, RequestId, Rules,
-    Sources, State, TaskReceipt, Text, Timestamp,
+    Access, Auditor, Digest, Invite, Name, PublicKey, Recorded, RelayAddress, RequestId, Rules,
+    Text, Timestamp,
 };
+use crate::passkey::Label;
 use crate::screen::{self, Flag};
-
-const HISTORY_PAGE: usize = 30;
-const PREVIEW_CHARS: usize = 160;
 
 #[derive(Serialize)]
 pub struct PageState {
     pub name: Name,
     pub key: PublicKey,
     pub has_passkey: bool,
+    pub passkeys: Vec<Label>,
+    pub has_recovery_code: bool,
+    pub paused: Option<Pause>,
     pub audit_problem: Option<String>,
     pub last_change: Option<LastChange>,
     pub cards: Vec<CardView>,
@@ -56,7 +58,7 @@ pub struct CardView {
     pub text: Option<Text>,
     /// For a task's result, the paths and commands in its receipt.
     pub sources: Vec<String>,
-    /// What the flags mark: in the text, and then in each source.
+    /// What the flags mark: in the text and then in each source, or in each text of each decision.
     pub marks: Vec<Marks>,
     pub can_remove_secrets: bool,
     /// For an answer, the question that it answers. For a part of a task or its patch, the task.
@@ -74,6 +76,15 @@ pub struct CardView {
     pub relay: Option<RelayChange>,
     /// The relay that joining may contact.
     pub invite_relay: Option<RelayAddress>,
+    /// What a search of a brain gives, or the one decision that would be shared.
+    pub decisions: Option<Vec<Recorded>>,
+    /// For a decision, the computers that would get it at once.
+    pub recipients: Vec<Name>,
+    pub can_share_a_touch: bool,
+    /// Whose questions a grant from this card would be for.
+    pub grant: Option<Whose>,
+    /// Who would read a denial's note.
+    pub note_for: Option<Reader>,
 }
 
 #[derive(Serialize)]
@@ -95,52 +106,9 @@ pub struct PeerView {
     pub folders: Vec<String>,
     pub access: Access,
     pub largest_file: LargestFile,
-}
-
-#[derive(Serialize)]
-pub struct HistoryPage {
-    pub items: Vec<HistoryRow>,
-    pub next_offset: Option<usize>,
-}
-
-#[derive(Serialize)]
-pub struct HistoryRow {
-    id: RequestId,
-    kind: Kind,
-    direction: Direction,
-    peer: Name,
-    state: State,
-    message: String,
-    created: Timestamp,
-    updated: Timestamp,
-    preview: Option<String>,
-    flagged: bool,
-    open: bool,
-}
-
-#[derive(Serialize)]
-pub struct HistoryDetail {
-    #[serde(flatten)]
-    row: HistoryRow,
-    question: Option<Text>,
-    answer: Option<Text>,
-    sources: Sources,
-    flags: Vec<Flag>,
-    #[serde(flatten)]
-    about_files: FilesView,
-    about_task: Option<RequestId>,
-    thread: Vec<RemarkView>,
-    runs: Vec<RunView>,
-    receipt: Option<TaskReceipt>,
-    patch: Option<TaskPatch>,
-    warning: Option<String>,
-}
-
-#[derive(Serialize)]
-struct RemarkView {
-    at: Timestamp,
-    kind: RemarkKind,
-    text: Text,
+    pub grants: Vec<Grant>,
+    /// The copy of that computer's brain that is kept here.
+    pub copy: Option<CopyStatus>,
 }
 
 impl Exchange {
@@ -164,11 +132,16 @@ impl Exchange {
             folders: peer.folders.clone(),
             access: peer.access,
             largest_file: self.largest_file_with(peer.key),
+            grants: peer.grants.clone(),
+            copy: self.copies.status(peer.key),
         });
         PageState {
             name: checkpoint.own_name().clone(),
             key: self.own_key,
             has_passkey: checkpoint.has_passkey(),
+            passkeys: checkpoint.passkeys(),
+            has_recovery_code: checkpoint.has_recovery_code(),
+            paused: checkpoint.pause(),
             audit_problem: self.audit_problem.clone(),
             last_change: checkpoint.last_change().cloned(),
             cards,
@@ -183,34 +156,6 @@ impl Exchange {
             gate: self.gate(),
             waking: self.waking_view(),
         }
-    }
-
-    pub fn history(&self, offset: usize) -> Result<HistoryPage, Problem> {
-        let (page, next_offset) = self.requests_page(offset, HISTORY_PAGE)?;
-        let items = page.iter().map(|request| self.history_row(request)).collect();
-        Ok(HistoryPage { items, next_offset })
-    }
-
-    pub fn history_detail(&self, id: RequestId) -> Result<HistoryDetail, Problem> {
-        let request = self.find(id)?.ok_or(Problem::UnknownRequest)?;
-        let (task, answer) = (request.task.as_deref(), request.answer.as_ref());
-        let thread = task.into_iter().flat_map(|task| &task.thread);
-        let thread =
-            thread.map(|it| RemarkView { at: it.at, kind: it.kind, text: it.text.clone() });
-        Ok(HistoryDetail {
-            row: self.history_row(&request),
-            question: request.question.clone(),
-            answer: answer.map(|answer| answer.text.clone()),
-            sources: answer.map(|answer| answer.sources.clone()).unwrap_or_default(),
-            flags: request.flags.clone(),
-            about_files: FilesView::of(&request, |_| Vec::new()),
-            about_task: request.about,
-            thread: thread.collect(),
-            runs: self.run_views(&request),
-            receipt: task.and_then(|task| task.receipt.clone()),
-            patch: self.kept_patch(&request),
-            warning: task.and_then(|task| task.warning.clone()),
-        })
     }
 
     fn card_view(&self, card: &Card) -> CardView {
@@ -243,6 +188,11 @@ impl Exchange {
             can_pick: request.is_some_and(Request::awaits_pick),
             relay: None,
             invite_relay: None,
+            decisions: None,
+            recipients: Vec::new(),
+            can_share_a_touch: card.can_share_a_touch(),
+            grant: card.grant_for(),
+            note_for: self.reader_of_note(card.id),
         };
         match &card.subject {
             Subject::ToPeer(message) | Subject::ToAgent(message)
@@ -259,6 +209,15 @@ impl Exchange {
                 }
                 let about = request.and_then(|request| self.find(request.about?).ok()?);
                 view.about_task = about.and_then(|task| task.question);
+            }
+            Subject::ToPeer(message @ Message::BrainResults { decisions, .. })
+            | Subject::ToAgent(message @ Message::BrainResults { decisions, .. }) => {
+                (view.decisions, view.marks) = (Some(decisions.clone()), marks_in(message));
+                view.question = request.and_then(|request| request.question.clone());
+            }
+            Subject::Decision(decision) => {
+                view.decisions = Some(vec![(**decision).clone()]);
+                view.recipients = self.awaiting_touch(decision.id);
             }
             Subject::ToPeer(_) | Subject::ToAgent(_) | Subject::FromDisk(..) => {}
             Subject::Patch(patch) => {
@@ -280,23 +239,6 @@ impl Exchange {
             view.invite_relay = invite.relay.clone();
         }
         view
-    }
-
-    fn history_row(&self, request: &Request) -> HistoryRow {
-        let about = request.file_name().or(request.what_was_asked().map(Text::as_str));
-        HistoryRow {
-            id: request.id,
-            kind: request.kind,
-            direction: request.direction,
-            peer: request.peer_name.clone(),
-            state: request.state(),
-            message: self.sentence(request),
-            created: request.created,
-            updated: request.updated,
-            preview: about.map(|text| text.trim().chars().take(PREVIEW_CHARS).collect()),
-            flagged: !request.flags.is_empty(),
-            open: request.is_open(),
-        }
     }
 }
 

@@ -103,6 +103,7 @@ impl Exchange {
             self.end(id, Ending::Done);
         }
         self.apply_largest_file();
+        self.offer_copy(key);
     }
 
     pub(super) fn after_unpairing(&mut self, peer: &Peer, ending: Ending) {
@@ -112,6 +113,8 @@ impl Exchange {
         self.outbox.remove_where(|item| item.peer() == peer.key);
         self.peer_limits.remove(peer.key.record_id());
         self.spent.remove(peer.key.record_id());
+        self.mirrors.rows.remove(peer.key.record_id());
+        self.copies.withdraw(peer.key);
         self.errands.review_folders();
         let direction =
             if ending == Ending::UnpairedHere { Direction::Outgoing } else { Direction::Incoming };

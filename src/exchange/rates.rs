@@ -13,6 +13,8 @@ pub enum Traffic {
     Text,
     /// Each question brings a few states, so these have an allowance of their own.
     Notice,
+    /// So that a large copy holds up no question.
+    BrainPage,
     /// Each change of a peer's addresses is a write to disk.
     NewAddresses,
 }
@@ -31,7 +33,9 @@ impl Rates {
     ) -> Option<Duration> {
         let allowed = match traffic {
             Traffic::Text => limits.messages_per_minute.count(),
-            Traffic::Notice => limits.messages_per_minute.count() * NOTICES_PER_MESSAGE,
+            Traffic::Notice | Traffic::BrainPage => {
+                limits.messages_per_minute.count() * NOTICES_PER_MESSAGE
+            }
             Traffic::NewAddresses => NEW_ADDRESSES_PER_MINUTE,
         };
         let recent = self.0.get_mut(&(peer, traffic))?;

@@ -7,6 +7,7 @@ use crate::model::wire::{Frame, Message, Receipt};
 use crate::model::{Problem, PublicKey};
 
 const RETRY_AFTER_STORAGE_FAILURE: Receipt = Receipt::Later { seconds: 10 };
+const RETRY_WHILE_PAUSED: Receipt = Receipt::Later { seconds: 5 };
 
 impl Exchange {
     /// Returns the acknowledgement to send. By then, what it acknowledges is on disk.
@@ -60,7 +61,14 @@ impl Exchange {
     }
 
     fn receive(&mut self, peer: PublicKey, message: Message) -> Receipt {
-        let sent = (peer, if message.is_notice() { Traffic::Notice } else { Traffic::Text });
+        if self.checkpoint.is_paused() && !message.gives_nothing() {
+            return RETRY_WHILE_PAUSED;
+        }
+        let sent = match message {
+            Message::BrainPage(_) => (peer, Traffic::BrainPage),
+            _ if message.is_notice() => (peer, Traffic::Notice),
+            _ => (peer, Traffic::Text),
+        };
         if let Some(wait) = self.rates.wait(sent, &self.limits, self.now) {
             return Receipt::Later { seconds: wait.as_secs() as u32 + 1 };
         }
@@ -92,8 +100,19 @@ impl Exchange {
             Message::TaskResult { id, summary, receipt } => {
                 this.receive_task_result((peer, id), summary, receipt)
             }
-            Message::Progress { id, state, fault } => {
-                Ok(this.receive_progress(peer, id, (state, fault)))
+            Message::BrainSearch { id, .. } => {
+                this.receive_opening((peer, id, Kind::Brain), message)
+            }
+            Message::BrainResults { id, decisions } => this.receive_results((peer, id), decisions),
+            Message::BrainPage(page) => Ok(this.copies.take_page(peer, page, this.now)),
+            Message::BrainWithdrawn { .. } => {
+                this.copies.withdraw(peer);
+                Ok(Receipt::STORED)
+            }
+            Message::Progress { id, state, fault, .. } => {
+                let receipt = this.receive_progress(peer, id, (state, fault));
+                this.receive_denial_note((peer, id), message);
+                Ok(receipt)
             }
             Message::Cancel { id } => Ok(this.receive_cancel(peer, id)),
             Message::Unknown => Ok(Receipt::Unsupported),

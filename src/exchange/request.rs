@@ -3,6 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::Exchange;
+use super::brain::Found;
 use super::task::Task;
 use super::transfer::Transfer;
 use super::waking::Run;
@@ -52,6 +53,12 @@ pub struct Request {
     pub forwards: u8,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub runs: Vec<Run>,
+    /// What a search of a brain gave.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub found: Option<Found>,
+    /// By the person who denied it, here or there.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub denial_note: Option<Text>,
 }
 
 #[derive(Clone, PartialEq, Eq, Serialize, Deserialize)]
@@ -70,6 +77,8 @@ pub enum Kind {
     Offer,
     Listing,
     Task,
+    /// A search of a brain.
+    Brain,
     /// Applying what a task changed. The peer has no part in it.
     Patch,
     Pairing,
@@ -110,6 +119,7 @@ pub enum Stage {
     AnswerHeld,
     /// Files or a listing are being read here.
     Preparing,
+    /// The same there, or the results of a search are on their way.
     TheyPrepare,
     /// The names of what the peer offers are being fetched.
     Naming,
@@ -204,7 +214,7 @@ impl Request {
 
     pub fn has_reply(&self) -> bool {
         let has_result = self.task.as_ref().is_some_and(|task| task.receipt.is_some());
-        self.answer.is_some() || self.given().is_some() || has_result
+        self.answer.is_some() || self.given().is_some() || self.found.is_some() || has_result
     }
 
     /// What the peer may know about its request or offer. A rule and a person's denial look alike.
@@ -216,7 +226,9 @@ impl Request {
                 Some(Progress::Waiting)
             }
             State::Working => Some(Progress::Working),
-            State::Queued if self.given().is_some() => Some(Progress::Working),
+            State::Queued if self.given().is_some() || self.found.is_some() => {
+                Some(Progress::Working)
+            }
             State::Delivered | State::Queued => Some(Progress::Delivered),
             State::Denied => Some(Progress::Denied),
             State::Expired => Some(Progress::Expired),
@@ -229,7 +241,7 @@ impl Request {
 
     pub fn progress_notice(&self) -> Option<Message> {
         let (id, fault) = (self.id, self.run_fault());
-        self.progress().map(|state| Message::Progress { id, state, fault })
+        self.progress().map(|state| Message::Progress { id, state, fault, note: None })
     }
 
     fn run_fault(&self) -> Option<RunFault> {
@@ -269,6 +281,7 @@ impl Exchange {
         peer: PublicKey,
         question: Option<Text>,
     ) {
+        self.checkpoint.forget_granted(peer, id);
         self.requests.insert(Request {
             id,
             kind,
@@ -292,6 +305,8 @@ impl Exchange {
             about: None,
             forwards: 0,
             runs: Vec::new(),
+            found: None,
+            denial_note: None,
         });
     }
 

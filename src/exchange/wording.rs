@@ -1,6 +1,7 @@
 //! The sentences that say where a request stands. They name a peer and never quote it.
 
 use super::Exchange;
+use super::denial::Reader;
 use super::obstacles::{Cause, Obstacle};
 use super::request::Direction::{Incoming, Outgoing};
 use super::request::{Ending, Kind, Request, Stage};
@@ -11,8 +12,16 @@ use crate::model::wire::Message;
 impl Exchange {
     /// Addressed to the person: the page shows it, and an agent passes it on.
     pub(super) fn sentence(&self, request: &Request) -> String {
+        let is_held_up = request.unread
+            || !matches!(request.stage, Stage::Held | Stage::AnswerHeld | Stage::Over(_));
+        if self.checkpoint.is_paused() && is_held_up && !request.is_local() {
+            return "Drawbridge is paused, so this waits. Resume it on the approval page."
+                .to_owned();
+        }
         let about_files = || request.transfer.as_ref().and_then(|_| self.files_sentence(request));
         let particular = self.waking_sentence(request).or_else(|| self.task_sentence(request));
+        let particular =
+            request.denial_sentence().or(particular).or_else(|| self.brain_sentence(request));
         let sentence =
             particular.or_else(about_files).unwrap_or_else(|| self.stage_sentence(request));
         match (request.secrets_removed, request.direction) {
@@ -100,6 +109,28 @@ impl Exchange {
     pub(super) fn what_happens_next(&self, approved: &Approved) -> String {
         let name = |key| self.checkpoint.name_of(key);
         match approved {
+            Approved::ToAgent(..) | Approved::ToPeer(..) | Approved::ToPeerWithoutSecrets(..) | Approved::Many(_)
+                if self.checkpoint.is_paused() =>
+            {
+                "Approved. Nothing moves until you resume.".to_owned()
+            }
+            Approved::Many(all) => match all.as_slice() {
+                [only] => self.what_happens_next(only),
+                _ => format!("Approved {} cards. History shows how each goes on.", all.len()),
+            },
+            Approved::Granted(first) => {
+                format!("{} The Computers page shows the grant.", self.what_happens_next(first))
+            }
+            Approved::Denied(id, denial) => match self.reader_of_note(*id) {
+                Some(Reader::Peer) => format!("Denied. {} gets your note.", name(denial.item().peer)),
+                _ => "Denied. Your agent gets your note.".to_owned(),
+            },
+            Approved::ToPeer(_, cleared)
+                if matches!(cleared.item().message, Message::BrainSearch { .. })
+                    && self.copies.status(cleared.item().peer).is_some() =>
+            {
+                "Approved. The copy here was searched. Tell your agent to check Drawbridge.".to_owned()
+            }
             Approved::ToAgent(id, cleared) => {
                 let incoming = self.requests.get(*id).filter(|it| it.direction == Incoming);
                 let wakes = incoming.is_some_and(|it| match cleared.item().message {
@@ -120,6 +151,7 @@ impl Exchange {
                     }
                     Message::Answer { .. }
                     | Message::Listing { .. }
+                    | Message::BrainResults { .. }
                     | Message::TaskResult { .. } => "read",
                     Message::Task { .. } | Message::TaskReply { .. } => "work on",
                     _ => "answer",
@@ -179,7 +211,6 @@ impl Exchange {
                 None => "Saved. There is no auditor.",
             }
             .to_owned(),
-            Approved::Gate => "Saved. It counts from a woken agent's next change.".to_owned(),
             Approved::Action(..) => "Approved. The agent may take that action, once.".to_owned(),
             Approved::Patch(..) => "Approved. The changes are being applied.".to_owned(),
             Approved::LargestFile => format!(
@@ -187,9 +218,22 @@ impl Exchange {
                 Size(self.checkpoint.largest_file())
             ),
             Approved::Relay(_) => self.relay_in_force().to_owned(),
-            Approved::NewAuditLog => {
-                "Started a new audit log. The broken one stays in the home folder.".to_owned()
+            Approved::SharedDecision => {
+                "Shared with each computer whose Brain rule allows it.".to_owned()
             }
+            Approved::SavedDecision { holds_secret: false } => "Saved the decision.".to_owned(),
+            Approved::SavedDecision { holds_secret: true } => {
+                "Saved. It seems to hold a secret, so it never leaves this computer.".to_owned()
+            }
+            Approved::Enrol(_) => "Now set up the new passkey.".to_owned(),
+            Approved::RecoveryCode(_) => "Made a new recovery code. Any earlier one no longer works.".to_owned(),
+            Approved::Passphrase => {
+                "Changed the passphrase, and signed out other browsers. Earlier backups keep the old one.".to_owned()
+            }
+            Approved::Update(release) => {
+                format!("Installed version {}. Drawbridge is restarting.", release.item().version)
+            }
+            Approved::Said(sentence) => (*sentence).to_owned(),
             Approved::Unpaired(peer) => {
                 format!("Unpaired {}. Its open requests are cancelled.", peer.name)
             }
@@ -198,11 +242,26 @@ impl Exchange {
 }
 
 impl Request {
+    fn denial_sentence(&self) -> Option<String> {
+        let peer = &self.peer_name;
+        self.denial_note.as_ref().map(|_| match (self.stage, self.direction, &self.for_agent) {
+            (Stage::Over(Ending::DeniedThere), _, Some(_)) => {
+                format!("{peer} declined, with a note.")
+            }
+            (Stage::Over(Ending::DeniedThere), _, None) => {
+                format!("{peer} declined, with a note that was flagged. Only History shows it.")
+            }
+            (_, Incoming, _) => format!("Denied, with a note for {peer}."),
+            (_, Outgoing, _) => "Denied, with a note for your agent.".to_owned(),
+        })
+    }
+
     pub(super) fn opening_noun(&self) -> &'static str {
         match self.kind {
             Kind::Question => "question",
             Kind::Offer => "offer",
             Kind::Task => "task",
+            Kind::Brain => "search",
             _ => "request",
         }
     }

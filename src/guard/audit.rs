@@ -1,11 +1,9 @@
 //! The auditor: a model's second look at what the policy allows. It can only add a hold.
 
-use std::sync::Arc;
 use std::time::Duration;
 
 use serde::Deserialize;
 use serde_json::{Value, json};
-use ureq::tls::TlsConfig;
 
 use super::record::{CUT, make_safe};
 use super::{Action, Call, Finding, Judgement, Verdict};
@@ -99,16 +97,7 @@ impl Audit {
 
     /// Blocks. An error never quotes the endpoint's answer, which may repeat the key.
     pub fn ask(&self, endpoint: &Endpoint, patience: Duration) -> Result<String, String> {
-        #[expect(
-            deprecated,
-            reason = "the provider with post-quantum suites needs a larger C library"
-        )]
-        let provider = Arc::new(rustls::crypto::ring::default_provider());
-        let config = ureq::Agent::config_builder()
-            .tls_config(TlsConfig::builder().unversioned_rustls_crypto_provider(provider).build())
-            .timeout_global(Some(patience))
-            .max_redirects(0);
-        let config = if endpoint.is_local() { config.proxy(None) } else { config };
+        let config = crate::http::client(endpoint.is_local(), patience).max_redirects(0);
         let mut request = config.build().new_agent().post(endpoint.completions());
         if let Some(name) = &endpoint.key_variable {
             let key = std::env::var(name).map_err(|_| format!("{name} is not set."))?;

@@ -71,7 +71,7 @@ fn parse<T: DeserializeOwned>(arguments: Value) -> Result<T, Problem> {
 impl ServerHandler for Server {
     fn get_info(&self) -> ServerConfig {
         ServerConfig::new(ServerCapabilities::builder().enable_tools().build())
-            .with_server_info(Implementation::new("drawbridge-guard", env!("CARGO_PKG_VERSION")))
+            .with_server_info(Implementation::new("drawbridge-guard", crate::update::version()))
             .with_instructions(INSTRUCTIONS)
     }
 

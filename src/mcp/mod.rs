@@ -69,7 +69,7 @@ fn check_names(tool: &Tool, arguments: &JsonObject) -> Result<(), Problem> {
 impl ServerHandler for Server {
     fn get_info(&self) -> ServerConfig {
         ServerConfig::new(ServerCapabilities::builder().enable_tools().build())
-            .with_server_info(Implementation::new("drawbridge", env!("CARGO_PKG_VERSION")))
+            .with_server_info(Implementation::new("drawbridge", crate::update::version()))
             .with_instructions(match self.client.is_in_run() {
                 true => tools::RUN_INSTRUCTIONS,
                 false => tools::INSTRUCTIONS,

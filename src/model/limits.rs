@@ -4,6 +4,7 @@ use std::time::Duration;
 
 pub const MAX_NAME_CHARS: usize = 32;
 pub const MIN_PASSPHRASE_CHARS: usize = 8;
+pub const MAX_PASSPHRASE_BYTES: usize = 1024;
 
 /// One question or answer.
 pub const MAX_TEXT_BYTES: usize = 256 * 1024;
@@ -67,7 +68,7 @@ pub const ENTRIES_PER_FRAME: usize = 256;
 pub const MAX_SHARED_FOLDERS: usize = 50;
 /// A path or pattern that is asked for or listed.
 pub const MAX_PATH_BYTES: usize = 1024;
-/// The reason for a file request, or the note with an offer.
+/// The reason for a file request, or the note with an offer or a denial.
 pub const MAX_NOTE_BYTES: usize = 2048;
 pub const MAX_LISTED: usize = 500;
 pub const MAX_LISTING_BYTES: usize = 48 * 1024;
@@ -111,3 +112,28 @@ pub const MAX_DIFF_TIME: Duration = Duration::from_secs(5);
 pub const MAX_PATCH_NOTES: usize = 50;
 /// Names that are looked up to find where a link ends.
 pub const MAX_LINK_STEPS: usize = 32;
+
+/// One decision as JSON, which fits a tool result however it is escaped; its title; each of its lists.
+pub const MAX_DECISION_BYTES: usize = 12_000;
+pub const MAX_TITLE_BYTES: usize = 500;
+pub const MAX_DECISION_ITEMS: usize = 30;
+/// One computer's brain.
+pub const MAX_DECISIONS: usize = 100_000;
+pub const MAX_BRAIN_BYTES: usize = 64_000_000;
+/// All the copies of other computers' brains together.
+pub const MAX_COPIES_BYTES: usize = 200_000_000;
+/// The different words that are indexed in one brain.
+pub const MAX_INDEXED_WORDS: usize = 500_000;
+pub const MAX_QUERY_BYTES: usize = 1024;
+/// What a peer's search gives.
+pub const MAX_FOUND: usize = 10;
+/// One page of a copy: the size at which it is full, and the ids that it withdraws.
+pub const BRAIN_PAGE_BYTES: usize = 128 * 1024;
+pub const MAX_REMOVED_PER_PAGE: usize = 2_000;
+
+pub const MAX_GRANT_TIME: Duration = Duration::from_secs(7 * 24 * 60 * 60);
+pub const MAX_GRANT_COUNT: u32 = 500;
+pub const MAX_GRANTS_PER_PEER: usize = 10;
+/// The cards that one touch approves.
+pub const MAX_APPROVED_AT_ONCE: usize = 100;
+pub const MAX_PASSKEYS: usize = 10;

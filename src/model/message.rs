@@ -1,10 +1,11 @@
 //! What is true of each kind of [`Message`]: its request, its limits and its free text.
 
 use super::limits::{
-    MAX_ENTRIES, MAX_NOTE_BYTES, MAX_PATH_BYTES, MAX_REMARK_BYTES, MAX_TASK_NOTE_BYTES,
+    MAX_ENTRIES, MAX_FOUND, MAX_NOTE_BYTES, MAX_PATH_BYTES, MAX_QUERY_BYTES, MAX_REMARK_BYTES,
+    MAX_REMOVED_PER_PAGE, MAX_TASK_NOTE_BYTES,
 };
-use super::wire::Message;
-use super::{RequestId, Text, Work};
+use super::wire::{BrainPage, Message};
+use super::{Recorded, RequestId, Text, Work};
 
 impl Message {
     pub fn question(id: RequestId, text: Text) -> Self {
@@ -28,7 +29,11 @@ impl Message {
             | Self::TaskNote { id, .. }
             | Self::TaskQuestion { id, .. }
             | Self::TaskReply { id, .. }
-            | Self::TaskResult { id, .. } => Some(*id),
+            | Self::TaskResult { id, .. }
+            | Self::BrainSearch { id, .. }
+            | Self::BrainResults { id, .. }
+            | Self::BrainPage(BrainPage { id, .. })
+            | Self::BrainWithdrawn { id } => Some(*id),
             Self::Unknown => None,
         }
     }
@@ -50,18 +55,41 @@ impl Message {
         use Message::*;
         matches!(
             self,
-            Question { .. } | FileRequest { .. } | Offer { .. } | ListRequest { .. } | Task { .. }
+            Question { .. }
+                | FileRequest { .. }
+                | Offer { .. }
+                | ListRequest { .. }
+                | Task { .. }
+                | BrainSearch { .. }
         )
     }
 
-    /// Closed enums and numbers, which need no clearing.
+    /// Closed enums and numbers, which need no clearing unless a denial has a note.
     pub fn is_notice(&self) -> bool {
         use Message::*;
-        matches!(self, Progress { .. } | Cancel { .. } | Ended { .. } | Limit { .. })
+        matches!(
+            self,
+            Progress { .. } | Cancel { .. } | Ended { .. } | Limit { .. } | BrainWithdrawn { .. }
+        )
+    }
+
+    /// It only reports or takes something back, so it passes while a computer is paused.
+    pub fn gives_nothing(&self) -> bool {
+        (self.is_notice() || matches!(self, Self::BrainPage(_))) && self.texts().is_empty()
+    }
+
+    pub fn decisions(&self) -> &[Recorded] {
+        match self {
+            Self::BrainResults { decisions, .. } | Self::BrainPage(BrainPage { decisions, .. }) => {
+                decisions
+            }
+            _ => &[],
+        }
     }
 
     pub fn is_within_limits(&self) -> bool {
         let fits = |text: Option<&Text>, bytes| text.is_none_or(|it| it.is_plain_within(bytes));
+        let sound = |all: &[Recorded]| all.iter().all(|one| one.content.check().is_ok());
         match self {
             Self::Question { text, .. } | Self::Task { text, .. } => text.check().is_ok(),
             Self::TaskNote { text, .. } => fits(Some(text), MAX_TASK_NOTE_BYTES),
@@ -83,7 +111,15 @@ impl Message {
                 fits(path.as_ref(), MAX_PATH_BYTES) && fits(pattern.as_ref(), MAX_PATH_BYTES)
             }
             Self::Listing { listing, .. } => listing.is_within_limits(),
-            Self::Progress { .. }
+            Self::BrainSearch { query, .. } => fits(Some(query), MAX_QUERY_BYTES),
+            Self::BrainResults { decisions, .. } => {
+                decisions.len() <= MAX_FOUND && sound(decisions)
+            }
+            Self::BrainPage(page) => {
+                page.removed.len() <= MAX_REMOVED_PER_PAGE && sound(&page.decisions)
+            }
+            Self::Progress { note, .. } => fits(note.as_ref(), MAX_NOTE_BYTES),
+            Self::BrainWithdrawn { .. }
             | Self::Cancel { .. }
             | Self::Ended { .. }
             | Self::Limit { .. }
@@ -99,7 +135,8 @@ impl Message {
             | Self::Task { text, .. }
             | Self::TaskNote { text, .. }
             | Self::TaskQuestion { text, .. }
-            | Self::TaskReply { text, .. } => Some(text),
+            | Self::TaskReply { text, .. }
+            | Self::BrainSearch { query: text, .. } => Some(text),
             Self::TaskResult { summary, .. } => summary.as_ref(),
             _ => None,
         }
@@ -112,7 +149,11 @@ impl Message {
             | Self::Task { text, .. }
             | Self::TaskNote { text, .. }
             | Self::TaskQuestion { text, .. }
-            | Self::TaskReply { text, .. } => vec![text],
+            | Self::TaskReply { text, .. }
+            | Self::BrainSearch { query: text, .. } => vec![text],
+            Self::BrainResults { .. } | Self::BrainPage(_) => {
+                self.decisions().iter().flat_map(|one| one.content.texts()).collect()
+            }
             Self::Answer { text, sources, .. } => {
                 [text].into_iter().chain(sources.iter()).collect()
             }
@@ -120,10 +161,12 @@ impl Message {
                 summary.iter().chain(receipt.work.iter().flat_map(Work::texts)).collect()
             }
             Self::FileRequest { path, reason, .. } => [path].into_iter().chain(reason).collect(),
-            Self::Files { note, .. } | Self::Offer { note, .. } => note.iter().collect(),
+            Self::Files { note, .. } | Self::Offer { note, .. } | Self::Progress { note, .. } => {
+                note.iter().collect()
+            }
             Self::ListRequest { path, pattern, .. } => path.iter().chain(pattern).collect(),
             Self::Listing { listing, .. } => listing.entries.iter().map(|it| &it.path).collect(),
-            Self::Progress { .. }
+            Self::BrainWithdrawn { .. }
             | Self::Cancel { .. }
             | Self::Ended { .. }
             | Self::Limit { .. }

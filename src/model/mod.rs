@@ -3,6 +3,7 @@
 mod auditor;
 mod bond;
 mod bytes;
+mod decision;
 mod files;
 mod identity;
 mod invite;
@@ -26,6 +27,7 @@ pub mod wire;
 pub use auditor::{Auditor, Endpoint};
 pub use bond::{Bond, End, Ends};
 pub use bytes::{Bytes, Digest};
+pub use decision::{Decision, DecisionId, Recorded};
 pub use files::{Fault, Listed, Listing, Side, Size, SizeLimit};
 pub use identity::{Identity, PublicKey, Signature};
 pub use invite::{Invite, InviteSecret};

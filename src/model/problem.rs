@@ -85,6 +85,19 @@ pub enum Problem {
     #[error("This run has taken {MAX_ACTIONS_PER_RUN} actions, which is the most. Stop now.")]
     TooManyActions,
 
+    #[error("The decision was not saved. {0}")]
+    BadDecision(&'static str),
+    #[error("That decision has changed or is gone. Look at the Brain view again.")]
+    DecisionChanged,
+    #[error("That decision holds a secret, so it cannot be shared. Edit the secret out first.")]
+    DecisionHoldsSecret,
+    #[error(
+        "The brain is full: it holds 100,000 decisions or 64 MB. Delete some in the Brain view."
+    )]
+    BrainFull,
+    #[error("A search can have 1 KiB, with no control characters. Give a few words.")]
+    BadQuery,
+
     #[error("No computer is paired yet. Call create_invite, or join_with_invite with a code.")]
     NoPeers,
     #[error("Several computers are paired, so name one in `peer`: {0}.")]
@@ -150,6 +163,39 @@ pub enum Problem {
     SafetyNumberUnchecked,
     #[error("A task always needs your passkey. Choose Ask me or Never for Tasks.")]
     TasksCannotBeAutomatic,
+    #[error("No grant was made. {0}")]
+    BadGrant(&'static str),
+    #[error("That grant has already ended.")]
+    UnknownGrant,
+    #[error(
+        "One touch approves 1 to {MAX_APPROVED_AT_ONCE} different cards. A red card, a pairing, a \
+         relay, a patch or a held action takes a touch of its own."
+    )]
+    BadBatch,
+    #[error("Nothing was denied. {0}")]
+    BadDenialNote(&'static str),
+    #[error("Drawbridge is not paused.")]
+    NotPaused,
+    #[error("Give the passkey a name of 1 to 40 characters, such as Phone.")]
+    BadPasskeyName,
+    #[error("That passkey was already removed.")]
+    UnknownPasskey,
+    #[error(
+        "That is the last passkey, and nothing could be approved without it. Add another first."
+    )]
+    LastPasskey,
+    #[error("There are {MAX_PASSKEYS} passkeys already. Remove one first.")]
+    TooManyPasskeys,
+    #[error(
+        "That is not this computer's recovery code. A code works once, and a newer one replaces it."
+    )]
+    WrongRecoveryCode,
+    #[error("A recovery code has 32 letters and digits, in groups of four. Check what you typed.")]
+    BadRecoveryCode,
+    #[error("A passphrase needs at least {MIN_PASSPHRASE_CHARS} characters, and can have 1 KiB.")]
+    BadPassphrase,
+    #[error("Nothing was installed. {0}")]
+    UpdateFailed(String),
     #[error("The audit log is intact, so it needs no new start.")]
     AuditLogIntact,
 
@@ -159,11 +205,18 @@ pub enum Problem {
     )]
     NotRunning(String),
     #[error(
+        "Drawbridge is locked. The person must open {0} and sign in with their passphrase. Never \
+         ask for the passphrase."
+    )]
+    Locked(String),
+    #[error(
         "This process may not open Drawbridge's socket. Run it as the same user, outside any sandbox."
     )]
     SocketForbidden,
     #[error("Drawbridge did not answer. Check that `drawbridge start` still runs, then try again.")]
     Stopped,
+    #[error("The passphrase is right, but Drawbridge could not start. {0}")]
+    CannotStart(String),
     #[error("Nothing was changed, because the vault failed: {0}")]
     Storage(String),
 }

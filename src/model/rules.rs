@@ -1,6 +1,19 @@
 use serde::{Deserialize, Serialize};
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, strum::Display)]
+/// In order of strictness.
+#[derive(
+    Clone,
+    Copy,
+    Debug,
+    Default,
+    PartialEq,
+    Eq,
+    PartialOrd,
+    Ord,
+    Serialize,
+    Deserialize,
+    strum::Display,
+)]
 #[serde(rename_all = "snake_case")]
 #[strum(serialize_all = "snake_case")]
 pub enum Rule {
@@ -29,6 +42,7 @@ pub enum Topic {
     Sending,
     Files,
     Tasks,
+    Brain,
 }
 
 impl Rules {
@@ -43,6 +57,7 @@ impl Rules {
             Topic::Sending => self.sending,
             Topic::Files => self.files,
             Topic::Tasks => self.tasks,
+            Topic::Brain => self.brain,
         }
     }
 }

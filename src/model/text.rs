@@ -18,6 +18,11 @@ pub struct Text(Arc<str>);
 pub struct Sources(Vec<Text>);
 
 impl Text {
+    /// For a text whose limits the caller checks.
+    pub fn from_unchecked(text: String) -> Self {
+        Self(text.into())
+    }
+
     pub fn as_str(&self) -> &str {
         &self.0
     }

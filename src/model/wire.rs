@@ -7,8 +7,8 @@ use std::net::SocketAddr;
 use serde::{Deserialize, Serialize};
 
 use super::{
-    Bytes, Digest, Fault, Listing, Name, RelayAddress, RelayChoice, RequestId, RunFault, Sources,
-    Summary, TaskReceipt, Text,
+    Bytes, DecisionId, Digest, Fault, Listing, Name, Recorded, RelayAddress, RelayChoice,
+    RequestId, RunFault, Sources, Summary, TaskReceipt, Text,
 };
 
 /// Random for each run of a node. A new one shows that an earlier pipe to it is dead.
@@ -138,6 +138,9 @@ pub enum Message {
         /// Why a woken agent gave no answer.
         #[serde(default, skip_serializing_if = "Option::is_none")]
         fault: Option<RunFault>,
+        /// What the person wrote with a denial.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        note: Option<Text>,
     },
     Cancel {
         id: RequestId,
@@ -211,8 +214,34 @@ pub enum Message {
         summary: Option<Text>,
         receipt: Box<TaskReceipt>,
     },
+    BrainSearch {
+        id: RequestId,
+        query: Text,
+    },
+    BrainResults {
+        id: RequestId,
+        decisions: Vec<Recorded>,
+    },
+    BrainPage(BrainPage),
+    /// Withdraws the whole copy.
+    BrainWithdrawn {
+        id: RequestId,
+    },
     #[serde(other)]
     Unknown,
+}
+
+/// The next changes to the copy of the sender's brain. Only one is on its way at a time.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct BrainPage {
+    /// The copy's. A page for a copy that the receiver does not have is refused, unless it is the first.
+    pub id: RequestId,
+    /// It replaces any earlier copy.
+    pub first: bool,
+    pub removed: Vec<DecisionId>,
+    pub decisions: Vec<Recorded>,
+    /// With this page, the copy is up to date.
+    pub complete: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]

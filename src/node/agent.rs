@@ -4,16 +4,17 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-use super::Node;
 use super::work::blocking;
+use super::{Node, UpdateStatus};
 use crate::exchange::{
-    Check, Completion, Exchange, Inbox, NewInvite, PeerStatus, Question, RelayStatus, RequestView,
-    SessionId, Speaker, WaitingCard,
+    Check, Completion, DecisionsPage, Exchange, Inbox, NewInvite, OwnDecision, PeerStatus,
+    Question, RelayStatus, RequestView, SessionId, Speaker, WaitingCard,
 };
 use crate::files::{ReceivedFile, list_received};
 use crate::guard::{Held, Outcome};
 use crate::model::{
-    Name, Problem, PublicKey, RelayChoice, RequestId, Sources, State, TaskReceipt, Text,
+    Decision, DecisionId, Name, Problem, PublicKey, RelayChoice, RequestId, Sources, State,
+    TaskReceipt, Text,
 };
 use crate::vault::AuditReport;
 
@@ -32,6 +33,10 @@ pub struct Status {
     pub update_available: bool,
     #[serde(default)]
     pub relay: Option<RelayStatus>,
+    #[serde(default)]
+    pub paused: bool,
+    #[serde(default)]
+    pub update: Option<UpdateStatus>,
 }
 
 /// Keeps an MCP connection's leases for as long as it lives.
@@ -51,13 +56,15 @@ impl Node {
 }
 
 impl Agent {
+    /// Where the person's browser finds it.
     pub fn approval_page(&self) -> &str {
-        self.0.page().as_str()
+        self.0.0.tunnel.as_ref().unwrap_or(self.0.page()).as_str()
     }
 
     pub async fn status(&self) -> Result<Status, Problem> {
         let (key, approval_page) =
             (self.0.0.identity.public_key(), self.approval_page().to_owned());
+        let update = self.0.update_status();
         let status = move |exchange: &mut Exchange| {
             Ok(Status {
                 name: exchange.own_name().clone(),
@@ -66,8 +73,10 @@ impl Agent {
                 approval_page,
                 has_passkey: exchange.has_passkey(),
                 waiting: exchange.waiting_cards().len(),
-                update_available: false,
+                update_available: update.available.is_some(),
                 relay: exchange.relay_status(),
+                paused: exchange.is_paused(),
+                update: Some(update),
             })
         };
         self.0.run(status).await
@@ -114,6 +123,36 @@ impl Agent {
         wait: Duration,
     ) -> Result<RequestView, Problem> {
         self.request(wait, move |exchange| exchange.ask(peer.as_deref(), question)).await
+    }
+
+    /// Also says whether it is shared, and what to tell the person.
+    pub async fn record_decision(
+        &self,
+        decision: Decision,
+        shared: bool,
+    ) -> Result<(DecisionId, (bool, String)), Problem> {
+        let record = move |exchange: &mut Exchange| {
+            let id = exchange.record_decision(decision, shared)?;
+            Ok((id, exchange.report_decision(id)?))
+        };
+        self.0.run(record).await
+    }
+
+    pub async fn search_brain(
+        &self,
+        query: String,
+        offset: usize,
+    ) -> Result<DecisionsPage<OwnDecision>, Problem> {
+        self.0.run(move |exchange| exchange.search_brain(&query, offset)).await
+    }
+
+    pub async fn ask_brain(
+        &self,
+        peer: Option<String>,
+        query: Text,
+        wait: Duration,
+    ) -> Result<RequestView, Problem> {
+        self.request(wait, move |exchange| exchange.ask_brain(peer.as_deref(), query)).await
     }
 
     pub async fn request_task(

@@ -1,5 +1,6 @@
 //! The running node: the exchange on a thread of its own, and the tasks that feed it.
 
+mod account;
 mod agent;
 mod call_back;
 mod caller;
@@ -7,8 +8,11 @@ mod engine;
 mod errands;
 mod fetch;
 mod folders;
+mod handover;
 mod holds;
 mod link;
+mod locked;
+pub mod notify;
 mod patch_review;
 mod pipes;
 mod pulse;
@@ -18,6 +22,7 @@ mod serve;
 mod sign_in;
 mod sink;
 mod timelines;
+mod updates;
 mod waking;
 mod work;
 
@@ -30,10 +35,13 @@ use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 
 pub use agent::{Agent, Session, Status};
+pub use handover::Handover;
+pub use locked::{Keyhole, Lock};
 pub use run_agent::{RunAgent, ServeRun};
 pub use sign_in::Token;
+pub use updates::UpdateStatus;
 
-use crate::exchange::{Exchange, NewInvite, Setup};
+use crate::exchange::{Exchange, HistoryFilter, HistoryPage, NewInvite, Setup};
 use crate::model::wire::BootId;
 use crate::model::{Identity, Problem, Timestamp};
 use crate::net::{Network, NetworkSetup};
@@ -61,7 +69,9 @@ struct Shared {
     real_home: Home,
     serve_run: ServeRun,
     page: Url,
+    tunnel: Option<Url>,
     sign_in: sign_in::SignIn,
+    updates: updates::Updates,
 }
 
 const PARTING_TIME: Duration = Duration::from_secs(2);
@@ -77,7 +87,8 @@ impl Node {
             (Arc::new(vault.identity()), setup.page.clone(), setup.home.clone());
         let real_home = home.resolved()?;
         errands::Conversation::tidy_all(&real_home);
-        let sign_in = sign_in::SignIn::new(vault.wrapped_key()?, &setup.limits);
+        let sign_in = sign_in::SignIn::new(&setup.limits);
+        let (tunnel, updates) = (setup.tunnel.clone(), updates::Updates::new(network.scope));
         let mut exchange = Exchange::open(vault, setup, Timestamp::now())?;
         let (plan, plans) = watch::channel(exchange.network_plan());
         let network = Arc::new(Network::new(identity.clone(), network, plans)?);
@@ -101,11 +112,14 @@ impl Node {
             real_home,
             serve_run,
             page,
+            tunnel,
             sign_in,
+            updates,
         }));
         tokio::spawn(node.clone().run_pipes(dials, knocks));
         tokio::spawn(node.clone().run_chores(chores));
         tokio::spawn(node.clone().report_conditions());
+        tokio::spawn(node.clone().keep_checking_for_updates());
         Ok(node)
     }
 
@@ -148,6 +162,19 @@ impl Node {
         let mut version = self.0.version.clone();
         tokio::time::timeout(wait, version.wait_for(|&now| Some(now) != seen)).await.ok();
         *self.0.version.borrow()
+    }
+
+    pub async fn history(
+        &self,
+        offset: usize,
+        filter: HistoryFilter,
+    ) -> Result<HistoryPage, Problem> {
+        let mut page = HistoryPage::at(offset);
+        while !page.is_done() {
+            let filter = filter.clone();
+            page = self.run(move |exchange| exchange.fill_history(page, &filter)).await?;
+        }
+        Ok(page)
     }
 
     pub async fn create_invite(&self) -> Result<NewInvite, Problem> {

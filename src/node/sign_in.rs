@@ -5,37 +5,48 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
 use super::Node;
+use super::work::{blocking, joined};
 use crate::model::{Bytes, Digest, Limits, Problem, Timestamp};
-use crate::vault::{Passphrase, WrappedKey};
+use crate::vault::{DataKey, Passphrase};
 
 pub type Token = Bytes<32>;
+/// Tokens are kept hashed, so that comparing them reveals nothing.
+pub type OpenSessions = VecDeque<(Digest, Timestamp)>;
 
 pub struct SignIn {
-    key: WrappedKey,
     /// Held while a passphrase is checked, so that guesses cannot be made side by side.
     attempts: Arc<tokio::sync::Mutex<Attempts>>,
     sessions: Mutex<Sessions>,
 }
 
-struct Attempts {
+pub struct Attempts {
     allowed: usize,
     lockout: Duration,
     wrong: usize,
     locked_at: Option<Timestamp>,
 }
 
-/// Tokens are kept hashed, so that comparing them reveals nothing.
 struct Sessions {
     lifetime: Duration,
-    open: VecDeque<(Digest, Timestamp)>,
+    open: OpenSessions,
 }
 
 const MAX_SESSIONS: usize = 32;
 
 impl SignIn {
-    pub fn new(key: WrappedKey, limits: &Limits) -> Self {
-        let attempts = Arc::new(Attempts::new(limits).into());
-        Self { key, attempts, sessions: Sessions::new(limits).into() }
+    pub fn new(limits: &Limits) -> Self {
+        Self {
+            attempts: Arc::new(Attempts::new(limits).into()),
+            sessions: Sessions::new(limits).into(),
+        }
+    }
+
+    pub fn open_sessions(&self) -> OpenSessions {
+        self.sessions().open.clone()
+    }
+
+    pub fn keep_open(&self, open: OpenSessions) {
+        self.sessions().open = open;
     }
 
     fn sessions(&self) -> MutexGuard<'_, Sessions> {
@@ -45,24 +56,17 @@ impl SignIn {
 
 impl Node {
     pub async fn sign_in(&self, passphrase: Passphrase) -> Result<Token, Problem> {
-        let mut attempts = self.0.sign_in.attempts.clone().lock_owned().await;
-        attempts.check(Timestamp::now())?;
-        let node = self.clone();
-        // A task of its own, so that hanging up does not keep a guess from being counted.
-        let attempt = tokio::spawn(async move {
-            let key = node.0.sign_in.key.clone();
-            let right = tokio::task::spawn_blocking(move || key.accepts(&passphrase)).await;
-            let right = right.unwrap_or(false);
-            attempts.record(right, Timestamp::now());
-            // With a full disk the person must still get in to see what is wrong.
-            let outcome = if right { "accepted" } else { "wrong_passphrase" };
-            node.run(move |exchange| exchange.record_sign_in(outcome)).await.ok();
-            right
-        });
-        match attempt.await {
-            Ok(true) => Ok(self.0.sign_in.sessions().open(Timestamp::now())),
-            _ => Err(Problem::WrongPassphrase),
+        self.check_passphrase(passphrase).await?;
+        Ok(self.0.sign_in.sessions().open(Timestamp::now()))
+    }
+
+    /// For the passphrase that has just opened the vault, after so many that did not.
+    pub async fn sign_in_after_unlocking(&self, wrong: usize) -> Token {
+        if wrong > 0 {
+            self.record_sign_in("wrong_passphrase").await;
         }
+        self.record_sign_in("accepted").await;
+        self.0.sign_in.sessions().open(Timestamp::now())
     }
 
     pub fn is_signed_in(&self, token: &Token) -> bool {
@@ -72,23 +76,50 @@ impl Node {
     pub fn sign_out(&self, token: &Token) {
         self.0.sign_in.sessions().open.retain(|(hash, _)| *hash != Digest::of(&token.0));
     }
+
+    pub(super) fn sign_out_all_but(&self, token: &Token) {
+        self.0.sign_in.sessions().open.retain(|(hash, _)| *hash == Digest::of(&token.0));
+        self.tell_engine(|engine| engine.exchange.note_change());
+    }
+
+    pub(super) async fn check_passphrase(
+        &self,
+        passphrase: Passphrase,
+    ) -> Result<DataKey, Problem> {
+        let mut attempts = self.0.sign_in.attempts.clone().lock_owned().await;
+        attempts.check(Timestamp::now())?;
+        let (node, wrapped) = (self.clone(), self.run(|exchange| exchange.wrapped_key()).await?);
+        // A task of its own, so that hanging up does not keep a guess from being counted.
+        joined(tokio::spawn(async move {
+            let key = blocking(move || wrapped.unlock(&passphrase)).await;
+            attempts.record(key.is_ok(), Timestamp::now());
+            node.record_sign_in(if key.is_ok() { "accepted" } else { "wrong_passphrase" }).await;
+            Ok(key?)
+        }))
+        .await
+    }
+
+    /// With a full disk the person must still get in to see what is wrong.
+    async fn record_sign_in(&self, outcome: &'static str) {
+        self.run(move |exchange| exchange.record_sign_in(outcome)).await.ok();
+    }
 }
 
 impl Attempts {
-    fn new(limits: &Limits) -> Self {
+    pub fn new(limits: &Limits) -> Self {
         let (allowed, lockout) =
             (limits.wrong_passphrases.count(), limits.lockout_seconds.duration());
         Self { allowed, lockout, wrong: 0, locked_at: None }
     }
 
-    fn check(&self, now: Timestamp) -> Result<(), Problem> {
+    pub fn check(&self, now: Timestamp) -> Result<(), Problem> {
         match self.locked_at.filter(|&at| now.is_within(self.lockout, at)) {
             Some(at) => Err(Problem::LockedOut((at + self.lockout).since(now).as_secs().max(1))),
             None => Ok(()),
         }
     }
 
-    fn record(&mut self, right: bool, now: Timestamp) {
+    pub fn record(&mut self, right: bool, now: Timestamp) {
         self.wrong = if right { 0 } else { self.wrong + 1 };
         if self.wrong >= self.allowed {
             (self.wrong, self.locked_at) = (0, Some(now));

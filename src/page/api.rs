@@ -12,28 +12,31 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 use zeroize::Zeroizing;
 
-use crate::checkpoint::Action;
-use crate::exchange::{Exchange, PageState};
+use crate::checkpoint::GrantId;
+use crate::exchange::{Exchange, HistoryFilter, PageState};
 use crate::files::Choices;
 use crate::model::limits::MAX_WAIT;
 use crate::model::{Problem, ProblemReport, RequestId};
-use crate::node::{Node, Token};
-use crate::passkey::{CeremonyId, PublicKeyCredential, RegisterPublicKeyCredential};
+use crate::node::{Keyhole, Node, Token, UpdateStatus};
 use crate::vault::Passphrase;
 
 const MAX_BODY_BYTES: usize = 64 * 1024;
 
-type Reply<T = Value> = Result<Json<T>, Problem>;
+pub(super) type Reply<T = Value> = Result<Json<T>, Problem>;
 
 pub fn routes(node: Node) -> Router {
     Router::new()
         .route("/sign-out", post(sign_out))
         .route("/state", get(state))
-        .route("/passkey/start", post(start_enrolment))
-        .route("/passkey/finish", post(finish_enrolment))
-        .route("/touch/start", post(start_touch))
-        .route("/touch/finish", post(finish_touch))
+        .merge(super::touches::routes())
         .route("/deny", post(deny))
+        .route("/pause", post(pause))
+        .route("/grants/revoke", post(revoke_grant))
+        .route("/brain", get(brain))
+        .route("/brain/unshare", post(unshare))
+        .route("/brain/delete", post(delete))
+        .route("/audit", post(check_audit))
+        .route("/update/check", post(check_for_update))
         .route("/files/revise", post(revise))
         .route("/files/pick", post(pick))
         .route("/files/search", post(search))
@@ -48,8 +51,21 @@ pub fn routes(node: Node) -> Router {
         .route("/guard/{id}", get(timeline))
         .route_layer(from_fn_with_state(node.clone(), require_sign_in))
         .route("/sign-in", post(sign_in))
+        .route("/lock", get(async || Json(json!({ "locked": false }))))
         .layer(DefaultBodyLimit::max(MAX_BODY_BYTES))
         .with_state(node)
+}
+
+/// Signing in unlocks the node, and no earlier sign-in counts.
+pub fn locked_routes(keyhole: Keyhole) -> Router {
+    let unlock = async move |Body(body): Body<SignIn>| -> Reply {
+        Ok(Json(json!({ "token": keyhole.unlock(Passphrase::new(&body.passphrase)).await? })))
+    };
+    Router::new()
+        .route("/sign-in", post(unlock))
+        .route("/lock", get(async || Json(json!({ "locked": true }))))
+        .fallback(async || Problem::SignedOut)
+        .layer(DefaultBodyLimit::max(MAX_BODY_BYTES))
 }
 
 /// The token travels in a header, because a cookie would reach every other localhost port.
@@ -88,6 +104,7 @@ struct Poll {
 #[derive(Serialize)]
 struct Versioned {
     version: u64,
+    update: UpdateStatus,
     #[serde(flatten)]
     state: PageState,
 }
@@ -101,54 +118,61 @@ async fn state(
     if !node.is_signed_in(&token) {
         return Err(Problem::SignedOut);
     }
-    node.run(move |exchange| Ok(Json(Versioned { version, state: exchange.page_state() }))).await
+    let state = node.run(|exchange| Ok(exchange.page_state())).await?;
+    Ok(Json(Versioned { version, update: node.update_status(), state }))
 }
 
 #[derive(Deserialize)]
-struct Finish<Credential> {
-    ceremony: CeremonyId,
-    credential: Credential,
-}
-
-async fn start_enrolment(State(node): State<Node>) -> Reply<impl Serialize> {
-    node.run(Exchange::start_enrolment).await.map(Json)
-}
-
-async fn finish_enrolment(
-    State(node): State<Node>,
-    Body(body): Body<Finish<RegisterPublicKeyCredential>>,
-) -> Reply {
-    node.run(move |exchange| exchange.finish_enrolment(body.ceremony, &body.credential)).await?;
-    Ok(Json(json!({})))
-}
-
-#[derive(Deserialize)]
-struct StartTouch {
-    action: Action,
-}
-
-async fn start_touch(
-    State(node): State<Node>,
-    Body(body): Body<StartTouch>,
-) -> Reply<impl Serialize> {
-    node.start_touch(body.action).await.map(Json)
-}
-
-async fn finish_touch(
-    State(node): State<Node>,
-    Body(body): Body<Finish<PublicKeyCredential>>,
-) -> Reply {
-    let message = node.run(move |exchange| exchange.finish_touch(body.ceremony, &body.credential));
-    Ok(Json(json!({ "message": message.await? })))
-}
-
-#[derive(Deserialize)]
-struct One {
-    id: RequestId,
+struct One<Id = RequestId> {
+    id: Id,
 }
 
 async fn deny(State(node): State<Node>, Body(body): Body<One>) -> Reply {
-    Ok(Json(json!({ "message": node.run(move |exchange| exchange.deny(body.id)).await? })))
+    node.run(move |exchange| exchange.deny(body.id)).await.map(message)
+}
+
+async fn pause(State(node): State<Node>) -> Reply {
+    node.run(Exchange::pause).await.map(message)
+}
+
+async fn revoke_grant(State(node): State<Node>, Body(body): Body<One<GrantId>>) -> Reply {
+    node.run(move |exchange| exchange.revoke_grant(body.id)).await.map(message)
+}
+
+#[derive(Deserialize)]
+struct Words {
+    #[serde(default)]
+    q: String,
+}
+
+async fn brain(
+    State(node): State<Node>,
+    Query(paging): Query<Paging>,
+    Query(words): Query<Words>,
+) -> Reply<impl Serialize> {
+    node.run(move |exchange| exchange.brain_page(&words.q, paging.offset)).await.map(Json)
+}
+
+async fn unshare(State(node): State<Node>, Body(body): Body<One>) -> Reply {
+    node.run(move |exchange| exchange.unshare_decision(body.id)).await.map(message)
+}
+
+async fn delete(State(node): State<Node>, Body(body): Body<One>) -> Reply {
+    node.run(move |exchange| exchange.delete_decision(body.id)).await.map(message)
+}
+
+async fn check_audit(State(node): State<Node>) -> Reply<impl Serialize> {
+    node.run(Exchange::check_audit).await.map(Json)
+}
+
+/// The state brings the result.
+async fn check_for_update(State(node): State<Node>) -> Reply {
+    tokio::spawn(async move { node.check_for_update().await });
+    Ok(Json(json!({})))
+}
+
+fn message(message: String) -> Json<Value> {
+    Json(json!({ "message": message }))
 }
 
 #[derive(Deserialize)]
@@ -218,8 +242,12 @@ struct Paging {
     offset: usize,
 }
 
-async fn history(State(node): State<Node>, Query(paging): Query<Paging>) -> Reply<impl Serialize> {
-    node.run(move |exchange| exchange.history(paging.offset)).await.map(Json)
+async fn history(
+    State(node): State<Node>,
+    Query(paging): Query<Paging>,
+    Query(filter): Query<HistoryFilter>,
+) -> Reply<impl Serialize> {
+    node.history(paging.offset, filter).await.map(Json)
 }
 
 async fn history_detail(
@@ -244,7 +272,7 @@ async fn timeline(
 }
 
 /// A JSON body whose faults are reported like any other problem.
-struct Body<T>(T);
+pub(super) struct Body<T>(pub T);
 
 impl<T: DeserializeOwned, S: Send + Sync> FromRequest<S> for Body<T> {
     type Rejection = Problem;
@@ -264,6 +292,7 @@ impl IntoResponse for Problem {
             Self::SignedOut => StatusCode::UNAUTHORIZED,
             Self::WrongPassphrase
             | Self::PasskeyExists
+            | Self::WrongRecoveryCode
             | Self::TouchSpent
             | Self::TouchRejected => StatusCode::FORBIDDEN,
             Self::LockedOut(_) => StatusCode::TOO_MANY_REQUESTS,

@@ -11,6 +11,11 @@ use axum::response::{IntoResponse, Redirect, Response};
 use crate::passkey::Url;
 
 pub struct Gate {
+    own: Site,
+    tunnel: Option<Site>,
+}
+
+struct Site {
     page: Url,
     origin: String,
     host: String,
@@ -32,10 +37,8 @@ const HEADERS: [(&str, &str); 7] = [
 ];
 
 impl Gate {
-    pub fn new(page: &Url) -> Arc<Self> {
-        let origin = page.origin().ascii_serialization();
-        let host = origin.trim_start_matches("http://").to_owned();
-        Arc::new(Self { page: page.clone(), origin, host })
+    pub fn new(page: &Url, tunnel: Option<&Url>) -> Arc<Self> {
+        Arc::new(Self { own: Site::of(page), tunnel: tunnel.map(Site::of) })
     }
 
     /// The response for a request that is not from the page, or `None` to serve it.
@@ -43,19 +46,31 @@ impl Gate {
         let values = |name| request.headers().get_all(name).iter().collect::<Vec<_>>();
         let (hosts, origins) = (values(header::HOST), values(header::ORIGIN));
         let reading = matches!(*request.method(), Method::GET | Method::HEAD);
-        // Browsers name the origin of everything but a plain read.
-        let own_origin = origins == [&self.origin] || (origins.is_empty() && reading);
-        if own_origin && hosts == [&self.host] {
-            return None;
+        for site in [&self.own].into_iter().chain(&self.tunnel) {
+            // Browsers name the origin of everything but a plain read.
+            let own_origin = origins == [&site.origin] || (origins.is_empty() && reading);
+            if own_origin && hosts == [&site.host] {
+                return None;
+            }
+            let by_address = ["127.0.0.1", "[::1]"].map(|ip| site.host.replace("localhost", ip));
+            if own_origin && reading && by_address.iter().any(|host| hosts == [host]) {
+                return Some(Redirect::temporary(site.page.as_str()).into_response());
+            }
         }
-        let by_address = ["127.0.0.1", "[::1]"].map(|ip| self.host.replace("localhost", ip));
-        if own_origin && reading && by_address.iter().any(|host| hosts == [host]) {
-            return Some(Redirect::temporary(self.page.as_str()).into_response());
-        }
-        Some(
-            (StatusCode::FORBIDDEN, format!("This page is only served as {}\n", self.page))
-                .into_response(),
-        )
+        let refusal = format!(
+            "This page is only served as {}\nTo use it through a forwarded port, start Drawbridge \
+             with --page-origin and the address in your browser.\n",
+            self.own.page
+        );
+        Some((StatusCode::FORBIDDEN, refusal).into_response())
+    }
+}
+
+impl Site {
+    fn of(page: &Url) -> Self {
+        let origin = page.origin().ascii_serialization();
+        let host = origin.trim_start_matches("http://").to_owned();
+        Self { page: page.clone(), origin, host }
     }
 }
 

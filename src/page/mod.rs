@@ -2,20 +2,23 @@
 
 mod api;
 mod gate;
+mod touches;
 
 use std::io::{self, ErrorKind};
 use std::net::{Ipv4Addr, Ipv6Addr};
+use std::sync::{Arc, OnceLock};
 
 use anyhow::anyhow;
 use axum::Router;
-use axum::extract::Path;
+use axum::extract::{Path, Request};
 use axum::http::{StatusCode, header};
 use axum::response::{IntoResponse, Redirect, Response};
 use axum::routing::get;
 use include_dir::{Dir, include_dir};
 use tokio::net::TcpListener;
+use tower::ServiceExt;
 
-use crate::node::Node;
+use crate::node::{Keyhole, Node};
 use crate::passkey::Url;
 
 static FILES: Dir<'_> = include_dir!("$CARGO_MANIFEST_DIR/ui");
@@ -24,6 +27,27 @@ static FILES: Dir<'_> = include_dir!("$CARGO_MANIFEST_DIR/ui");
 pub struct Listeners {
     port: u16,
     sockets: Vec<TcpListener>,
+}
+
+/// A page that is being served, as locked until it is given its node.
+pub struct Page(Arc<OnceLock<Router>>);
+
+impl Page {
+    pub fn open(&self, node: Node) {
+        self.0.get_or_init(|| api::routes(node));
+    }
+}
+
+/// The page's address through a forwarded port, from what a person types for it.
+pub fn forwarded_address(typed: &str) -> Result<Url, String> {
+    let typed = typed.trim().to_ascii_lowercase();
+    let place =
+        typed.strip_prefix("http://").unwrap_or(&typed).split('/').next().unwrap_or_default();
+    let port = ["localhost:", "127.0.0.1:", ""].iter().find_map(|host| place.strip_prefix(host));
+    match port.and_then(|port| port.parse().ok()) {
+        Some(port @ 1..) => Ok(address(port)),
+        _ => Err("passkeys work only on localhost, so give it as http://localhost:PORT".to_owned()),
+    }
 }
 
 /// Passkeys refuse an IP address, so the page is opened by name.
@@ -56,18 +80,24 @@ impl Listeners {
         self.port
     }
 
-    pub fn serve(self, node: Node) {
-        let gate = gate::Gate::new(node.page());
+    pub fn serve(self, tunnel: Option<&Url>, keyhole: Keyhole) -> Page {
+        let gate = gate::Gate::new(&address(self.port), tunnel);
+        let (page, locked) = (Page(Arc::default()), api::locked_routes(keyhole));
+        let open = page.0.clone();
+        let api = tower::service_fn(move |request: Request| {
+            open.get().unwrap_or(&locked).clone().oneshot(request)
+        });
         let router = Router::new()
             .route("/", get(async || Redirect::temporary("/ui")))
             .route("/ui", get(async || file("index.html")))
             .route("/ui/", get(async || Redirect::temporary("/ui")))
             .route("/ui/{name}", get(async |Path(name): Path<String>| file(&name)))
-            .nest("/api", api::routes(node))
+            .nest_service("/api", api)
             .layer(axum::middleware::from_fn_with_state(gate, gate::guard));
         for socket in self.sockets {
             tokio::spawn(axum::serve(socket, router.clone()).into_future());
         }
+        page
     }
 }
 

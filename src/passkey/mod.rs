@@ -1,28 +1,35 @@
 //! Passkey enrolment, and one touch for one action.
 
+mod keys;
+mod recovery;
+
 use std::collections::VecDeque;
 use std::time::Duration;
 
-use serde::{Deserialize, Serialize};
+use serde::Serialize;
 use webauthn_rs::prelude::{
-    CreationChallengeResponse, Passkey, PasskeyAuthentication, PasskeyRegistration,
+    CreationChallengeResponse, PasskeyAuthentication, PasskeyRegistration,
     RequestChallengeResponse, Uuid, Webauthn, WebauthnBuilder, WebauthnError,
 };
 pub use webauthn_rs::prelude::{PublicKeyCredential, RegisterPublicKeyCredential, Url};
 
-use crate::model::{Bytes, Name, Problem, Timestamp};
+pub use self::keys::{Label, PasskeyId, PasskeyName, Passkeys};
+pub use self::recovery::RecoveryCode;
+use crate::model::{Bytes, Digest, Name, Problem, Timestamp};
 
 pub const CEREMONY_LIFETIME: Duration = Duration::from_secs(120);
 const MAX_OPEN_CEREMONIES: usize = 32;
 
 pub type CeremonyId = Bytes<16>;
 
-/// The enrolled passkeys, as the vault keeps them.
-#[derive(Clone, Serialize, Deserialize)]
-pub struct Passkeys {
-    /// Random, or two nodes on one computer would overwrite each other's passkey for `localhost`.
-    user_id: Bytes<16>,
-    keys: Vec<Passkey>,
+/// What allows a passkey to be enrolled.
+pub enum Leave {
+    /// There is none yet.
+    First,
+    /// A touch of another, for one of this name.
+    Touch(PasskeyName),
+    /// The recovery code with this hash. The new passkey replaces all others.
+    Recovery(Digest),
 }
 
 /// Challenges that were handed out and not yet answered, each for the action `A` fixed with it.
@@ -44,18 +51,8 @@ pub type TouchChallenge = Challenge<RequestChallengeResponse>;
 pub struct VerifiedTouch<A>(A);
 
 enum Ceremony<A> {
-    Enrolment(PasskeyRegistration),
+    Enrolment(PasskeyRegistration, Leave),
     Touch(PasskeyAuthentication, A),
-}
-
-impl Passkeys {
-    pub fn none() -> Self {
-        Self { user_id: Bytes::random(), keys: Vec::new() }
-    }
-
-    pub fn is_empty(&self) -> bool {
-        self.keys.is_empty()
-    }
 }
 
 impl<A> VerifiedTouch<A> {
@@ -65,9 +62,11 @@ impl<A> VerifiedTouch<A> {
 }
 
 impl<A> Ceremonies<A> {
-    /// Accepts only what was signed for `origin`, port included.
-    pub fn new(origin: &Url) -> Self {
-        let webauthn = WebauthnBuilder::new("localhost", origin)
+    /// Accepts only what was signed for one of `origins`, port included.
+    pub fn new(origins: &[&Url]) -> Self {
+        let (own, others) = origins.split_first().expect("the page has an origin");
+        let webauthn = WebauthnBuilder::new("localhost", own)
+            .map(|builder| others.iter().fold(builder, |it, other| it.append_allowed_origin(other)))
             .and_then(|builder| builder.rp_name("Drawbridge").timeout(CEREMONY_LIFETIME).build())
             .expect("the page is served from localhost");
         Self { webauthn, open: VecDeque::new() }
@@ -77,18 +76,20 @@ impl<A> Ceremonies<A> {
         &mut self,
         passkeys: &Passkeys,
         computer: &Name,
+        leave: Leave,
         now: Timestamp,
     ) -> Result<EnrolmentChallenge, Problem> {
-        if !passkeys.is_empty() {
-            return Err(Problem::PasskeyExists);
-        }
+        passkeys.check_leave(&leave)?;
+        // An authenticator that holds one of them would overwrite it.
+        let kept = passkeys.keys.iter().map(|key| key.cred_id().clone());
+        let excluded = matches!(leave, Leave::Touch(_)).then(|| kept.collect());
         let (user, label) =
             (Uuid::from_bytes(passkeys.user_id.0), format!("Drawbridge ({computer})"));
         let (options, state) = self
             .webauthn
-            .start_passkey_registration(user, &label, &label, None)
+            .start_passkey_registration(user, &label, &label, excluded)
             .map_err(rejected)?;
-        Ok(Challenge { ceremony: self.remember(Ceremony::Enrolment(state), now), options })
+        Ok(Challenge { ceremony: self.remember(Ceremony::Enrolment(state, leave), now), options })
     }
 
     pub fn finish_enrolment(
@@ -97,18 +98,23 @@ impl<A> Ceremonies<A> {
         id: CeremonyId,
         credential: &RegisterPublicKeyCredential,
         now: Timestamp,
-    ) -> Result<(), Problem> {
-        let Some(Ceremony::Enrolment(state)) = self.spend(id, now) else {
+    ) -> Result<Leave, Problem> {
+        let Some(Ceremony::Enrolment(state, leave)) = self.spend(id, now) else {
             return Err(Problem::TouchSpent);
         };
-        // Checked again: this ceremony may have been started before the first passkey was set up.
-        if !passkeys.is_empty() {
-            return Err(Problem::PasskeyExists);
-        }
+        // Checked again: another ceremony may have used the same leave meanwhile.
+        passkeys.check_leave(&leave)?;
         let key =
             self.webauthn.finish_passkey_registration(credential, &state).map_err(rejected)?;
-        passkeys.keys.push(key);
-        Ok(())
+        passkeys.enrol(key, &leave, now);
+        if matches!(leave, Leave::Recovery(_)) {
+            self.forget_all();
+        }
+        Ok(leave)
+    }
+
+    pub fn forget_all(&mut self) {
+        self.open.clear();
     }
 
     pub fn start_touch(

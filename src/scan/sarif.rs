@@ -26,7 +26,7 @@ impl Report {
             "runs": [{
                 "tool": { "driver": {
                     "name": "Drawbridge",
-                    "version": env!("CARGO_PKG_VERSION"),
+                    "version": crate::update::version(),
                     "rules": Vec::from_iter(rules),
                 } },
                 "invocations": [{

@@ -2,7 +2,7 @@
 
 use std::fs::File;
 use std::io::{self, BufRead, BufReader, Read, Write};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 use zeroize::Zeroizing;
@@ -33,7 +33,7 @@ pub struct AuditReport {
 /// Kept in the vault, since a chain alone cannot show that its tail was cut.
 #[derive(Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct ChainEnd {
-    lines: u64,
+    pub(super) lines: u64,
     commits: u64,
     mac: Option<Digest>,
 }
@@ -130,11 +130,7 @@ impl AuditLog {
 
     /// Keeps a broken log as evidence, under another name.
     pub fn set_aside(&self, now: Timestamp) -> io::Result<()> {
-        let kept = self.path.with_file_name(format!("audit-broken-{}.jsonl", now.millis()));
-        match std::fs::rename(&self.path, kept) {
-            Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(()),
-            renamed => renamed,
-        }
+        set_aside(&self.path, now)
     }
 
     pub fn check(&self, end: &ChainEnd, after_crash: bool) -> io::Result<AuditReport> {
@@ -208,6 +204,13 @@ impl AuditLog {
         } else {
             Finding::Intact
         })
+    }
+}
+
+pub(super) fn set_aside(log: &Path, now: Timestamp) -> io::Result<()> {
+    match std::fs::rename(log, log.with_file_name(format!("audit-broken-{}.jsonl", now.millis()))) {
+        Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(()),
+        renamed => renamed,
     }
 }
 

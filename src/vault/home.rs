@@ -163,6 +163,24 @@ impl Home {
         self.0.join("private")
     }
 
+    /// Only what Drawbridge puts there, since the home may be a folder that holds more.
+    pub fn delete(&self) -> io::Result<()> {
+        for entry in fs::read_dir(&self.0)? {
+            let entry = entry?;
+            let name = entry.file_name();
+            match name.to_str().unwrap_or_default() {
+                "private" | "runs" | "guard" | "received" | "relay" => {
+                    fs::remove_dir_all(entry.path())?
+                }
+                "settings.json" | "profile.json" | "audit.jsonl" => fs::remove_file(entry.path())?,
+                name if name.starts_with("audit-broken-") => fs::remove_file(entry.path())?,
+                _ => {}
+            }
+        }
+        fs::remove_dir(&self.0).ok();
+        Ok(())
+    }
+
     fn write_json(&self, path: &Path, value: &impl Serialize) -> io::Result<()> {
         let mut draft = tempfile::NamedTempFile::new_in(&self.0)?;
         writeln!(draft, "{}", serde_json::to_string_pretty(value)?)?;

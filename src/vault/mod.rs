@@ -1,6 +1,7 @@
 //! The home folder: a sealed store, and an audit log whose end is pinned inside it.
 
 mod audit;
+pub mod backup;
 mod home;
 pub mod right_of_way;
 mod seal;
@@ -15,8 +16,8 @@ use zeroize::Zeroizing;
 
 pub use audit::{AuditReport, Event};
 pub use home::{Home, HomeLock, Profile, create_private_folder, replace_file};
-pub use seal::{Passphrase, WrappedKey};
-pub use table::{Batch, Durable, Row, Table};
+pub use seal::{DataKey, Passphrase, WrappedKey};
+pub use table::{Batch, Durable, Rekey, Row, Table};
 
 use crate::model::{Bytes, Digest, Identity, Problem, Timestamp};
 use audit::{AuditLog, ChainEnd};
@@ -32,10 +33,11 @@ const HEAD: &str = "head";
 
 pub struct Vault {
     store: Store,
+    key: DataKey,
     sealer: Sealer,
     audit: AuditLog,
     head: Head,
-    identity_seed: Zeroizing<Bytes<32>>,
+    secrets: Secrets,
 }
 
 #[derive(Debug, thiserror::Error)]
@@ -69,7 +71,7 @@ struct Head {
     authority: Option<Digest>,
 }
 
-#[derive(Serialize, Deserialize)]
+#[derive(Clone, Serialize, Deserialize)]
 struct Secrets {
     identity_seed: Zeroizing<Bytes<32>>,
     audit_key: Zeroizing<Bytes<32>>,
@@ -81,23 +83,29 @@ impl Vault {
         if home.audit_log().metadata().is_ok_and(|log| log.len() > 0) {
             return Err(VaultError::BehindAuditLog);
         }
-        let (wrapped, sealer) = WrappedKey::generate(passphrase);
+        let key = DataKey::random();
         let random = || Zeroizing::new(Bytes::random());
         let mut batch = Batch::default();
         batch.put(SECRETS, ONLY, &Secrets { identity_seed: random(), audit_key: random() });
         batch.put(HEAD, ONLY, &Head::default());
-        Store::create(&home.vault(), &wrapped, &batch.seal(&sealer))?;
-        Self::unlocked(home, Store::open(&home.vault())?, sealer)
+        Store::create(&home.vault(), &key.wrap(passphrase), &batch.seal(&key.sealer()))?;
+        Self::open_with(home, key)
     }
 
     /// Reads the vault and changes nothing. Call [`Self::recover`] before the first commit.
     pub fn open(home: &Home, passphrase: &Passphrase) -> Result<Self, VaultError> {
         let store = Store::open(&home.vault())?;
-        let sealer = store.wrapped_key()?.unlock(passphrase)?;
-        Self::unlocked(home, store, sealer)
+        let key = store.wrapped_key()?.unlock(passphrase)?;
+        Self::unlocked(home, store, key)
     }
 
-    fn unlocked(home: &Home, store: Store, sealer: Sealer) -> Result<Self, VaultError> {
+    /// Likewise.
+    pub fn open_with(home: &Home, key: DataKey) -> Result<Self, VaultError> {
+        Self::unlocked(home, Store::open(&home.vault())?, key)
+    }
+
+    fn unlocked(home: &Home, store: Store, key: DataKey) -> Result<Self, VaultError> {
+        let sealer = key.sealer();
         let required = |table| {
             let missing = || VaultError::Damaged(format!("the {table} record is missing"));
             store.get(table, ONLY)?.ok_or_else(missing)
@@ -108,8 +116,8 @@ impl Vault {
             let cause = "the record of passkeys, peers and rules is not the latest one";
             return Err(VaultError::Damaged(cause.to_owned()));
         }
-        let audit = AuditLog::new(home.audit_log(), secrets.audit_key);
-        Ok(Self { store, sealer, audit, head, identity_seed: secrets.identity_seed })
+        let audit = AuditLog::new(home.audit_log(), secrets.audit_key.clone());
+        Ok(Self { store, key, sealer, audit, head, secrets })
     }
 
     /// Drops log lines whose commit a crash cut off, and reports on the rest.
@@ -123,11 +131,15 @@ impl Vault {
     }
 
     pub fn identity(&self) -> Identity {
-        Identity::from_seed(&self.identity_seed)
+        Identity::from_seed(&self.secrets.identity_seed)
     }
 
     pub fn wrapped_key(&self) -> Result<WrappedKey, VaultError> {
         self.store.wrapped_key()
+    }
+
+    pub fn data_key(&self) -> DataKey {
+        self.key.clone()
     }
 
     pub fn get<T: DeserializeOwned>(&self, table: &str, id: &str) -> Result<Option<T>, VaultError> {
@@ -162,7 +174,12 @@ impl Vault {
     }
 
     /// The log is written first, so a log that is shorter than the vault says was always cut.
-    fn write(&mut self, batch: Batch, now: Timestamp) -> Result<(), VaultError> {
+    fn write(&mut self, mut batch: Batch, now: Timestamp) -> Result<(), VaultError> {
+        let mut secrets = self.secrets.clone();
+        if matches!(batch.rekey, Some(Rekey::Identity)) {
+            secrets.identity_seed = Zeroizing::new(Bytes::random());
+            batch.put(SECRETS, ONLY, &secrets);
+        }
         let mut changes = batch.seal(&self.sealer);
         let mut head = self.head.clone();
         head.authority = changes.digest_of(AUTHORITY).or(head.authority);
@@ -179,7 +196,10 @@ impl Vault {
         if let Some(lines) = lines {
             lines.keep();
         }
-        self.head = head;
+        if batch.rekey.is_some() {
+            self.store.forget_old_pages();
+        }
+        (self.head, self.secrets) = (head, secrets);
         Ok(())
     }
 }

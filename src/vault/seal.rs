@@ -6,18 +6,23 @@ use unicode_normalization::UnicodeNormalization;
 use zeroize::Zeroizing;
 
 use super::VaultError;
-use crate::model::Bytes;
+use crate::model::limits::{MAX_PASSPHRASE_BYTES, MIN_PASSPHRASE_CHARS};
+use crate::model::{Bytes, Digest, Problem};
 
 /// Normalised, so that it matches however a keyboard composed its accents.
 #[derive(PartialEq, Eq)]
 pub struct Passphrase(Zeroizing<String>);
 
 /// The vault's data key, sealed under the passphrase.
-#[derive(Clone, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct WrappedKey {
     salt: Bytes<16>,
     sealed: Bytes<{ NONCE_BYTES + 32 + TAG_BYTES }>,
 }
+
+/// Opens the vault without the passphrase. It leaves a process only for the one that replaces it.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct DataKey(Zeroizing<Bytes<32>>);
 
 /// Seals each record with AES-256-GCM, bound to its table and id.
 pub(super) struct Sealer(Aes256Gcm);
@@ -32,8 +37,11 @@ impl Passphrase {
         Self(Zeroizing::new(typed.nfkc().collect()))
     }
 
-    pub fn chars(&self) -> usize {
-        self.0.chars().count()
+    /// For a new one.
+    pub fn check(&self) -> Result<(), Problem> {
+        let fits =
+            self.0.chars().count() >= MIN_PASSPHRASE_CHARS && self.0.len() <= MAX_PASSPHRASE_BYTES;
+        fits.then_some(()).ok_or(Problem::BadPassphrase)
     }
 
     fn stretch(&self, salt: &Bytes<16>) -> Sealer {
@@ -45,21 +53,35 @@ impl Passphrase {
 }
 
 impl WrappedKey {
-    pub(super) fn generate(passphrase: &Passphrase) -> (Self, Sealer) {
-        let (salt, key) = (Bytes::random(), Zeroizing::new(Bytes::<32>::random()));
-        let sealed = passphrase.stretch(&salt).seal("key", "data", &key.0);
-        let sealed = Bytes(sealed.try_into().expect("a sealed key has a fixed length"));
-        (Self { salt, sealed }, Sealer::new(&key.0))
-    }
-
     /// Takes a few hundred milliseconds and 128 MiB, by design.
-    pub fn accepts(&self, passphrase: &Passphrase) -> bool {
-        self.unlock(passphrase).is_ok()
+    pub fn unlock(&self, passphrase: &Passphrase) -> Result<DataKey, VaultError> {
+        let key = passphrase.stretch(&self.salt).open_bytes("key", "data", &self.sealed.0);
+        let key = key.and_then(|key| key.as_slice().try_into().ok());
+        key.map(|key| DataKey(Zeroizing::new(Bytes(key)))).ok_or(VaultError::WrongPassphrase)
+    }
+}
+
+impl DataKey {
+    pub(super) fn random() -> Self {
+        Self(Zeroizing::new(Bytes::random()))
     }
 
-    pub(super) fn unlock(&self, passphrase: &Passphrase) -> Result<Sealer, VaultError> {
-        let key = passphrase.stretch(&self.salt).open_bytes("key", "data", &self.sealed.0);
-        key.map(|key| Sealer::new(&key)).ok_or(VaultError::WrongPassphrase)
+    /// As slow as unlocking.
+    pub fn wrap(&self, passphrase: &Passphrase) -> WrappedKey {
+        let salt = Bytes::random();
+        let sealed = passphrase.stretch(&salt).seal("key", "data", &self.0.0);
+        WrappedKey {
+            salt,
+            sealed: Bytes(sealed.try_into().expect("a sealed key has a fixed length")),
+        }
+    }
+
+    pub(super) fn sealer(&self) -> Sealer {
+        Sealer::new(&self.0.0)
+    }
+
+    pub(super) fn for_backups(&self) -> Zeroizing<Digest> {
+        Zeroizing::new(Digest::keyed(&self.0.0, &[b"drawbridge backup"]))
     }
 }
 

@@ -30,6 +30,7 @@ pub enum Change<Content> {
     Delete { table: &'static str, id: String },
     KeepNewest { table: &'static str, count: usize },
     KeepBytes { table: &'static str, bytes: usize },
+    Header(WrappedKey),
 }
 
 impl Store {
@@ -39,8 +40,7 @@ impl Store {
         let mut store = Self(Connection::open(&draft)?);
         store.0.execute_batch(SCHEMA)?;
         store.0.pragma_update(None, "user_version", FORMAT)?;
-        let key = serde_json::to_string(key).expect("the key serialises");
-        store.0.execute("INSERT INTO header VALUES (?1)", [key])?;
+        store.0.execute("INSERT INTO header VALUES (?1)", [json_of(key)])?;
         store.apply(changes)?;
         drop(store);
         Ok(draft.persist_noclobber(path).map_err(|failed| failed.error)?)
@@ -92,6 +92,18 @@ impl Store {
         Ok(rows.collect::<Result<_, _>>()?)
     }
 
+    /// The write-ahead log would keep a replaced key for a while.
+    pub fn forget_old_pages(&self) {
+        if let Err(error) = self.0.execute_batch("PRAGMA wal_checkpoint(TRUNCATE)") {
+            tracing::warn!("The vault's journal could not be emptied: {error}");
+        }
+    }
+
+    /// As of one moment, even while a node writes, and without deleted records.
+    pub fn copy_to(&self, path: &Path) -> Result<(), VaultError> {
+        Ok(self.0.execute("VACUUM INTO ?1", [path.to_string_lossy()]).map(drop)?)
+    }
+
     pub fn apply(&mut self, changes: &Changes) -> Result<(), VaultError> {
         let transaction = self.0.transaction()?;
         for change in &changes.0 {
@@ -119,6 +131,7 @@ impl Store {
                              FROM records WHERE name = ?1) WHERE total > ?2)",
                     )?
                     .execute(params![table, integer(*bytes)]),
+                Change::Header(key) => transaction.execute("UPDATE header SET wrapped_key = ?1", [json_of(key)]),
             }?;
         }
         Ok(transaction.commit()?)
@@ -137,6 +150,10 @@ impl Changes {
             _ => None,
         })
     }
+}
+
+fn json_of(key: &WrappedKey) -> String {
+    serde_json::to_string(key).expect("the key serialises")
 }
 
 fn integer(count: usize) -> i64 {

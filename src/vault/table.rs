@@ -9,7 +9,7 @@ use zeroize::Zeroizing;
 
 use super::seal::Sealer;
 use super::store::{Change, Changes};
-use super::{Event, Vault, VaultError};
+use super::{Event, Vault, VaultError, WrappedKey};
 
 pub trait Row: Clone + Serialize + DeserializeOwned {
     type Key: Ord + Copy + Display;
@@ -37,6 +37,14 @@ pub struct Batch {
     changes: Vec<Change<Zeroizing<Vec<u8>>>>,
     events: Vec<Event>,
     pub(super) restarts_log: bool,
+    pub(super) rekey: Option<Rekey>,
+}
+
+#[derive(Clone)]
+pub enum Rekey {
+    /// The same data key, under a new passphrase.
+    Passphrase(WrappedKey),
+    Identity,
 }
 
 impl<R: Row> Table<R> {
@@ -121,6 +129,13 @@ impl Batch {
         self.restarts_log = true;
     }
 
+    pub fn rekey(&mut self, rekey: Rekey) {
+        if let Rekey::Passphrase(key) = &rekey {
+            self.changes.push(Change::Header(key.clone()));
+        }
+        self.rekey = Some(rekey);
+    }
+
     pub fn log(&mut self, event: Event) {
         self.events.push(event);
     }
@@ -141,6 +156,7 @@ impl Batch {
             Change::Delete { table, ref id } => Change::Delete { table, id: id.clone() },
             Change::KeepBytes { table, bytes } => Change::KeepBytes { table, bytes },
             Change::KeepNewest { table, count } => Change::KeepNewest { table, count },
+            Change::Header(ref key) => Change::Header(key.clone()),
         });
         Changes(sealed.collect())
     }

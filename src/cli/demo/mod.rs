@@ -11,15 +11,16 @@ use clap::Args;
 use webauthn_authenticator_rs::WebauthnAuthenticator;
 use webauthn_authenticator_rs::softpasskey::SoftPasskey;
 
-use super::launch::{Reserved, protect_memory};
+use super::launch::{Reserved, show_page};
+use super::process::protect_memory;
 use super::say;
 use crate::checkpoint::Action;
+use crate::control;
 use crate::exchange::{Exchange, Question, SessionId, Setup};
-use crate::model::{Bytes, Limits, Network, RequestId, State};
+use crate::model::{Bytes, Network, RequestId, State};
 use crate::net::{NetworkSetup, Scope};
 use crate::node::Node;
 use crate::vault::{Home, Passphrase, Vault};
-use crate::{control, page};
 
 #[derive(Args)]
 pub struct Options {
@@ -46,19 +47,19 @@ pub async fn run(options: Options) -> Result<()> {
     protect_memory()?;
     let scratch = tempfile::Builder::new().prefix("drawbridge-").tempdir()?;
     let home = Home::at(&scratch.path().join("you"))?;
-    let reserved = Reserved::new(&home, options.port.unwrap_or(0), Scope::Loopback).await?;
+    let reserved = Reserved::new(&home, options.port.unwrap_or(0), None, Scope::Loopback).await?;
     let passphrase = format!("demo-{}", Bytes::<4>::random());
     let vault = Vault::create(&home, &Passphrase::new(&passphrase))?;
-    let running = reserved.launch(vault, Some("demo".parse()?)).await?;
+    let running = reserved.launch(vault, Some("demo".parse()?), None).await?;
     let mut sam = Teammate::start(&Home::at(&scratch.path().join("sam"))?).await?;
 
     say!("This is a tour with sam, a scripted teammate. Nothing leaves this computer or is kept.");
     say!("Passphrase: {passphrase}");
     let you = running.node.clone();
-    let result =
-        running.until_stopped(!options.no_open, tour(&you, &mut sam, &home, scratch.path())).await;
+    let ready = |page: &_| show_page(page, !options.no_open);
+    let result = running.until_stopped(ready, tour(&you, &mut sam, &home, scratch.path())).await;
     sam.node.stop().await;
-    result
+    result.map(drop)
 }
 
 async fn tour(you: &Node, sam: &mut Teammate, home: &Home, scratch: &Path) -> Result<()> {
@@ -127,12 +128,9 @@ impl Teammate {
     async fn start(home: &Home) -> Result<Self> {
         home.lock()?;
         let vault = Vault::create(home, &Passphrase::new(&Bytes::<16>::random().to_string()))?;
-        // sam's page is never served; its address is only what the passkey signs.
-        let (limits, page) = (Limits::default(), page::address(1));
         let (settings, dht_nodes) = (Network::default(), home.dht_nodes());
         let network = NetworkSetup { scope: Scope::Loopback, settings, usual_port: 0, dht_nodes };
-        let (home, fallback_name) = (home.clone(), "sam".parse()?);
-        let setup = Setup { home, limits, largest_file_cap: None, page, name: None, fallback_name };
+        let setup = Setup::unserved(home.clone(), "sam".parse()?);
         let node = Node::start(vault, setup, network, control::serve_run)?;
 
         let mut passkey = SoftPasskey::new(true);

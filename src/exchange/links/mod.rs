@@ -144,6 +144,7 @@ impl Exchange {
         self.follow_relay();
         self.follow_pairings();
         self.dial_the_unlinked();
+        self.tend_mirrors();
         self.send_what_is_due();
         self.links.take_effects()
     }

@@ -8,8 +8,6 @@ use crate::model::wire::Message;
 use crate::model::{Access, Bytes, Problem, Reach, RequestId, Rule, Rules};
 use crate::workplace::Changes;
 
-const SECRET: &str = "It is postgres://app:k9Lm2xQp@db/shop";
-
 fn ask_about(world: &mut World, task: RequestId) {
     world[ALICE].ask(None, Question { about: Some(task), ..plain("Why so?") }).unwrap();
     world.settle();

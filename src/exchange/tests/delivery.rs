@@ -8,10 +8,6 @@ use super::world::*;
 use crate::model::wire::{Frame, Message, Progress, Receipt};
 use crate::model::{Problem, RequestId, Rule, Rules, State};
 
-fn trusting() -> World {
-    World::paired(Rules::trusted_teammate())
-}
-
 /// Alice's questions leave by themselves and wait for Bob.
 fn asking() -> World {
     World::paired(Rules { sending: Rule::Automatic, ..Rules::default() })
@@ -234,7 +230,7 @@ fn a_peer_cannot_touch_a_request_that_is_not_with_it() {
         for message in [
             Message::question(id, text("Mine now.")),
             Message::Answer { id, text: text("Forged."), sources: Default::default() },
-            Message::Progress { id, state: Progress::Denied, fault: None },
+            Message::Progress { id, state: Progress::Denied, fault: None, note: None },
             Message::Cancel { id },
         ] {
             world.inject(CAROL, ALICE, frame(message));

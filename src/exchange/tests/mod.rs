@@ -1,11 +1,15 @@
 //! Real exchanges on real vaults, with the network and the clock in the test's hands.
 
 mod about_task;
+mod account;
+mod brain;
 mod checkpoint;
 mod delivery;
 mod errands;
+mod fewer_touches;
 mod holds;
 mod pairing;
+mod pause;
 mod relay;
 mod removal;
 mod runs;

@@ -315,7 +315,8 @@ fn a_peer_cannot_end_a_request_that_is_not_its_own_with_a_fault() {
     let id = world.asked("Why?");
     world.add("carol");
     world.pair(ALICE, CAROL);
-    let failed = Message::Progress { id, state: Progress::Failed, fault: Some(RunFault::Quota) };
+    let failed =
+        Message::Progress { id, state: Progress::Failed, fault: Some(RunFault::Quota), note: None };
     world.forge(CAROL, ALICE, failed);
     assert!(!world[ALICE].state(id).is_final());
 }

@@ -128,7 +128,8 @@ impl Exchange {
             self.requests.iter().filter_map(|it| Some((it, it.role()?))).collect();
         due.sort_by_key(|(request, _)| request.updated);
         for (request, role) in due {
-            if !works.is_busy_with(request.id)
+            if !self.checkpoint.is_paused()
+                && !works.is_busy_with(request.id)
                 && !works.setbacks.contains_key(&request.id)
                 && let Some(work) = self.work_for(request, role)
                 && let Some(id) = works.start(request, role)
@@ -200,6 +201,7 @@ impl Exchange {
     /// The request, if it still calls for this work.
     fn wanted(&self, running: &Running) -> Option<&Request> {
         self.requests.get(running.request).filter(|request| match running.role {
+            _ if self.checkpoint.is_paused() => false,
             Role::Serving => request.leave_to_serve().is_some(),
             role => request.role() == Some(role),
         })

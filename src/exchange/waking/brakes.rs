@@ -31,10 +31,10 @@ impl Row for Spent {
 }
 
 impl Exchange {
-    /// Flags for an item that a rule would otherwise clear.
+    /// Flags for an item that a rule or a grant would otherwise clear.
     pub(in crate::exchange) fn brakes(&self, request: &Request, item: &ToAgent) -> Vec<Flag> {
         let (peer, mut flags) = (&request.peer_name, Vec::new());
-        if !self.checkpoint.is_automatic(item) {
+        if !self.checkpoint.is_automatic(item, self.now) {
             return flags;
         }
         if usize::from(request.forwards) >= self.limits.forwards.count() {

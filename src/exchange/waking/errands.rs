@@ -160,6 +160,7 @@ impl Exchange {
         let checks = self.errands.going.values().filter(|it| matches!(it.role, Role::Check));
         let (conversation, errand) = match request.stage {
             _ if request.running().is_some() => return None,
+            Stage::WithRun | Stage::Checking if self.checkpoint.is_paused() => return None,
             Stage::WithRun => return self.start_run(id),
             Stage::Checking if checks.count() >= self.limits.runs_at_once.count() => return None,
             Stage::Checking => (id, Errand::Check(self.check_for(request)?)),

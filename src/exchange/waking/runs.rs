@@ -141,6 +141,8 @@ impl Exchange {
         };
         live.cut_off = if !is_wanted {
             return true;
+        } else if self.checkpoint.is_paused() {
+            Some(RunFault::SettingsChanged.because("You paused Drawbridge."))
         } else if !self.terms_with(request.peer).is_some_and(|now| now.cover(&live.terms)) {
             Some(RunFault::SettingsChanged.because("You changed what it may do."))
         } else if self.now.since(run.started) >= limit {

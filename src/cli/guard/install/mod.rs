@@ -6,18 +6,21 @@ mod settings;
 #[cfg(test)]
 mod tests;
 
+use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 use std::{env, fs};
 
 use anyhow::Context;
-use clap::Args;
+use clap::{Args, ValueEnum};
 
 use crate::cli::register::{read_config, this_program, write_config};
 use crate::cli::say;
-use crate::vault::Home;
+use crate::vault::{Home, create_private_folder, replace_file};
 use agent::Agent;
 use hooks::Hooks;
 use settings::Settings;
+
+const PROJECTS: &str = "projects.json";
 
 #[derive(Args)]
 pub struct Options {
@@ -38,6 +41,9 @@ pub fn init(home: &Home, options: Options) -> anyhow::Result<()> {
     let path = folders.file(&options);
     let (title, shown) = (agent.title(), path.display());
     let changed = add(&path, &hooks(home, agent)?).with_context(|| left_alone(&path))?;
+    if !options.global {
+        remember_project(home).context("Cannot note this project in the home folder")?;
+    }
     match changed {
         true => say!("Added the guard to {title} ({shown}). Restart {title} to load it."),
         false => say!("{title} already has the guard ({shown})."),
@@ -76,6 +82,37 @@ pub fn remove(home: &Home, options: Options) -> anyhow::Result<()> {
         say!("It is still in {}. To remove it: {}", elsewhere.display(), other.command("remove"));
     }
     Ok(())
+}
+
+/// From the person's settings, this folder, and each project where `guard init` has run.
+pub fn remove_everywhere(home: &Home) -> Vec<anyhow::Result<String>> {
+    let projects: Vec<_> = projects(home).into_iter().chain(env::current_dir()).collect();
+    let mut steps = Vec::new();
+    for &agent in Agent::value_variants() {
+        let user = env::home_dir().map(|user| agent.user_folder(&user));
+        for folder in user.into_iter().chain(projects.iter().map(|it| it.join(agent.folder_name())))
+        {
+            let path = folder.join(agent.file_name());
+            let removed = hooks(home, agent).and_then(|hooks| take_out(&path, &hooks));
+            let done = || format!("Removed the guard from {} ({}).", agent.title(), path.display());
+            steps.extend(
+                removed.map(|it| it.then(done)).with_context(|| left_alone(&path)).transpose(),
+            );
+        }
+    }
+    steps
+}
+
+fn projects(home: &Home) -> BTreeSet<PathBuf> {
+    let list = fs::read(home.guard().join(PROJECTS)).unwrap_or_default();
+    serde_json::from_slice(&list).unwrap_or_default()
+}
+
+fn remember_project(home: &Home) -> anyhow::Result<()> {
+    let mut projects = projects(home);
+    projects.insert(env::current_dir()?);
+    create_private_folder(&home.guard())?;
+    Ok(replace_file(&home.guard().join(PROJECTS), &serde_json::to_vec(&projects)?)?)
 }
 
 /// Says whether the file had to change.

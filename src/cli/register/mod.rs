@@ -3,18 +3,18 @@
 //! The files are edited directly. An agent inside an editor or an app has no command to call, and
 //! this process, which holds the keys, runs no program that it merely found.
 
+mod edits;
+
 use std::io::{ErrorKind, Write};
 use std::path::{Path, PathBuf};
 use std::{env, fmt, fs};
 
 use anyhow::{Context, ensure};
-use indexmap::IndexMap;
-use serde_json::value::{RawValue, to_raw_value};
-use serde_json::{Map, Value, json};
-use toml_edit::{Array, DocumentMut, Item, Table, TableLike};
+use serde_json::json;
 
 use crate::files::{read_regular, resolve};
 use crate::vault::Home;
+use edits::{add_to_json, add_to_toml, remove_from_json, remove_from_toml};
 
 /// How an agent starts the MCP server.
 pub struct Server {
@@ -30,9 +30,10 @@ struct AgentClient {
     config: PathBuf,
     /// The file with the server in it, or `None` if it already is.
     edit: fn(&str, &Server) -> anyhow::Result<Option<String>>,
+    /// The file without it, or `None` if it is not there, or is that of another home.
+    undo: fn(&str, &Server) -> anyhow::Result<Option<String>>,
 }
 
-const SERVER_NAME: &str = "drawbridge";
 /// Claude Code keeps history in its file, which can make it large.
 const MAX_CONFIG_BYTES: u64 = 256 * 1024 * 1024;
 /// Where installers put the programs, under the user's home, without always adding it to PATH.
@@ -86,6 +87,24 @@ pub fn with_installed_agents(server: &Server) -> Vec<String> {
     found.map(report).collect()
 }
 
+/// One line about each agent that had it.
+pub fn remove_from_agents(server: &Server) -> Vec<anyhow::Result<String>> {
+    let remove = |AgentClient { title, config, undo, .. }| {
+        let shown = config.display();
+        let removed = read_config(&config).and_then(|text| undo(&text, server));
+        let removed =
+            removed.and_then(|it| it.map(|text| write_config(&config, &text)).transpose());
+        let done =
+            removed.transpose()?.map(|()| format!("Removed Drawbridge from {title} ({shown})."));
+        Some(
+            done.with_context(|| {
+                format!("Left {shown} as it was. Remove Drawbridge from it yourself")
+            }),
+        )
+    };
+    env::home_dir().iter().flat_map(|home| agent_clients(home)).filter_map(remove).collect()
+}
+
 fn agent_clients(user_home: &Path) -> [AgentClient; 2] {
     let claude = chosen("CLAUDE_CONFIG_DIR");
     let codex = chosen("CODEX_HOME").unwrap_or_else(|| user_home.join(".codex"));
@@ -96,6 +115,7 @@ fn agent_clients(user_home: &Path) -> [AgentClient; 2] {
             config: claude.as_deref().unwrap_or(user_home).join(".claude.json"),
             folder: claude.unwrap_or_else(|| user_home.join(".claude")),
             edit: add_to_json,
+            undo: remove_from_json,
         },
         AgentClient {
             title: "Codex",
@@ -103,6 +123,7 @@ fn agent_clients(user_home: &Path) -> [AgentClient; 2] {
             config: codex.join("config.toml"),
             folder: codex,
             edit: add_to_toml,
+            undo: remove_from_toml,
         },
     ]
 }
@@ -152,113 +173,4 @@ pub fn write_config(path: &Path, text: &str) -> anyhow::Result<()> {
     draft.as_file().sync_all()?;
     draft.persist(&path)?;
     Ok(())
-}
-
-/// Other values are carried over as raw text, so none of them is reformatted or rounded.
-fn add_to_json(file: &str, server: &Server) -> anyhow::Result<Option<String>> {
-    let file = if file.trim().is_empty() { "{}" } else { file };
-    let mut root: IndexMap<String, Box<RawValue>> = serde_json::from_str(file)?;
-    let servers = root.get("mcpServers").map_or("{}", |raw| raw.get());
-    let mut servers: IndexMap<String, Box<RawValue>> =
-        serde_json::from_str(servers).context("mcpServers")?;
-    let before = servers.get(SERVER_NAME).map_or("{}", |raw| raw.get());
-    let before: Map<String, Value> =
-        serde_json::from_str(before).context("mcpServers.drawbridge")?;
-    let mut entry = before.clone();
-    entry.insert("type".to_owned(), json!("stdio"));
-    entry.insert("command".to_owned(), json!(server.command));
-    entry.insert("args".to_owned(), json!(server.arguments));
-    if entry == before {
-        return Ok(None);
-    }
-    servers.insert(SERVER_NAME.to_owned(), to_raw_value(&entry)?);
-    root.insert("mcpServers".to_owned(), to_raw_value(&servers)?);
-    Ok(Some(serde_json::to_string_pretty(&root)? + "\n"))
-}
-
-fn add_to_toml(file: &str, server: &Server) -> anyhow::Result<Option<String>> {
-    // Only the message: the whole error quotes a line of the file, which may hold a key.
-    let mut document: DocumentMut = file
-        .parse()
-        .map_err(|error: toml_edit::TomlError| anyhow::anyhow!("{}", error.message()))?;
-    let entry = subtable(subtable(document.as_table_mut(), "mcp_servers")?, SERVER_NAME)?;
-    let arguments = entry.get("args").and_then(Item::as_array);
-    let wanted = server.arguments.iter().map(|argument| Some(argument.as_str()));
-    if entry.get("command").and_then(Item::as_str) == Some(&server.command)
-        && arguments
-            .is_some_and(|arguments| arguments.iter().map(|value| value.as_str()).eq(wanted))
-    {
-        return Ok(None);
-    }
-    entry.insert("command", toml_edit::value(&server.command));
-    entry.insert("args", toml_edit::value(Array::from_iter(&server.arguments)));
-    Ok(Some(document.to_string()))
-}
-
-fn subtable<'a>(
-    parent: &'a mut dyn TableLike,
-    name: &str,
-) -> anyhow::Result<&'a mut dyn TableLike> {
-    if !parent.contains_key(name) {
-        let mut table = Table::new();
-        table.set_implicit(true);
-        parent.insert(name, Item::Table(table));
-    }
-    let table = parent.get_mut(name).and_then(Item::as_table_like_mut);
-    table.with_context(|| format!("{name} is not a table"))
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    fn server() -> Server {
-        let arguments = ["mcp", "--home", r#"C:\it's "here""#].map(str::to_owned).to_vec();
-        Server { command: "/opt/my tools/drawbridge".to_owned(), arguments }
-    }
-
-    #[test]
-    fn json_keeps_every_other_value_to_the_letter() {
-        let kept = [
-            r#""cost": 0.10000000000000000555"#,
-            r#""history": ["half an emoji \ud83d"]"#,
-            r#"{"command": "other", "args": []}"#,
-        ];
-        let file = format!(
-            r#"{{{}, "mcpServers": {{"x": {}, "drawbridge": {{"command": "old", "timeout": 5}}}}, {}}}"#,
-            kept[0], kept[2], kept[1]
-        );
-        let after = add_to_json(&file, &server()).unwrap().unwrap();
-        for part in kept.into_iter().chain([r#""timeout":5"#, "/opt/my tools/drawbridge"]) {
-            assert!(after.contains(part), "{part} in {after}");
-        }
-        assert_eq!(add_to_json(&after, &server()).unwrap(), None);
-    }
-
-    #[test]
-    fn toml_keeps_comments_and_other_servers_in_every_table_style() {
-        for other in [
-            "[mcp_servers.x]\ncommand = \"other\"",
-            "mcp_servers.x.command = \"other\"",
-            "mcp_servers = { x = { command = \"other\" } }",
-        ] {
-            let file = format!("# mine\nmodel = \"m\"  # why\n{other}\n");
-            let after = add_to_toml(&file, &server()).unwrap().unwrap();
-            assert!(after.starts_with("# mine\nmodel = \"m\"  # why\n"), "{after}");
-            let servers = &after.parse::<DocumentMut>().unwrap()["mcp_servers"];
-            assert_eq!(servers["x"]["command"].as_str(), Some("other"));
-            assert_eq!(servers["drawbridge"]["args"][2].as_str(), Some(r#"C:\it's "here""#));
-            assert_eq!(add_to_toml(&after, &server()).unwrap(), None);
-        }
-    }
-
-    #[test]
-    fn a_file_that_cannot_be_understood_is_refused() {
-        for file in ["{ oops", "[]", r#"{"mcpServers": 3}"#] {
-            assert!(add_to_json(file, &server()).is_err(), "{file}");
-        }
-        for file in ["[oops", "mcp_servers = 3"] {
-            assert!(add_to_toml(file, &server()).is_err(), "{file}");
-        }
-    }
 }

@@ -1,0 +1,113 @@
+//! What proves that it is the person: their passkeys, recovery code and passphrase.
+
+use super::{Approved, Checkpoint};
+use crate::model::{Problem, Timestamp};
+use crate::passkey::{
+    CeremonyId, EnrolmentChallenge, Label, Leave, PasskeyId, PasskeyName, Passkeys, RecoveryCode,
+    RegisterPublicKeyCredential,
+};
+use crate::vault::{Event, Rekey, WrappedKey};
+
+pub struct Enrolled {
+    /// After the first passkey, and after a recovery has used the last code. It is shown once.
+    pub recovery_code: Option<RecoveryCode>,
+    pub recovered: bool,
+}
+
+impl Checkpoint {
+    pub fn passkeys(&self) -> Vec<Label> {
+        self.authority().passkeys.labels()
+    }
+
+    pub fn has_recovery_code(&self) -> bool {
+        self.authority().passkeys.has_recovery_code()
+    }
+
+    pub fn start_enrolment(&mut self, now: Timestamp) -> Result<EnrolmentChallenge, Problem> {
+        self.challenge_to_enrol(Leave::First, now)
+    }
+
+    /// The caller has checked the passphrase.
+    pub fn start_recovery(
+        &mut self,
+        code: &RecoveryCode,
+        now: Timestamp,
+    ) -> Result<EnrolmentChallenge, Problem> {
+        self.challenge_to_enrol(Leave::Recovery(code.digest()), now)
+    }
+
+    pub fn finish_enrolment(
+        &mut self,
+        ceremony: CeremonyId,
+        credential: &RegisterPublicKeyCredential,
+        now: Timestamp,
+    ) -> Result<Enrolled, Problem> {
+        let mut passkeys = self.authority().passkeys.clone();
+        let leave = self.ceremonies.finish_enrolment(&mut passkeys, ceremony, credential, now)?;
+        let (is_added, recovered) =
+            (matches!(leave, Leave::Touch(_)), matches!(leave, Leave::Recovery(_)));
+        let recovery_code = (!is_added).then(|| passkeys.renew_recovery_code());
+        self.authority_mut().passkeys = passkeys;
+        if recovered && self.pause().is_some_and(|pause| pause.restored) {
+            self.resume(now);
+        }
+        let (event, what) = match recovered {
+            true => ("recovered", "Replaced all passkeys, with the recovery code"),
+            false => ("passkey_enrolled", "Set up a passkey"),
+        };
+        self.record_change(Event::new(event), what.to_owned(), now);
+        Ok(Enrolled { recovery_code, recovered })
+    }
+
+    /// The vault gets a new identity with this commit. The caller has unpaired every peer.
+    pub fn rotate_identity(&mut self, now: Timestamp) {
+        self.rekey = Some(Rekey::Identity);
+        self.record_change(Event::new("identity_rotated"), "Made a new key".to_owned(), now);
+    }
+
+    pub(super) fn challenge_to_enrol(
+        &mut self,
+        leave: Leave,
+        now: Timestamp,
+    ) -> Result<EnrolmentChallenge, Problem> {
+        let (passkeys, name) = (self.authority().passkeys.clone(), self.own_name().clone());
+        self.ceremonies.start_enrolment(&passkeys, &name, leave, now)
+    }
+
+    pub(super) fn rename_passkey(
+        &mut self,
+        id: PasskeyId,
+        name: PasskeyName,
+        now: Timestamp,
+    ) -> Approved {
+        self.change_passkeys(("passkey_renamed", "Renamed a passkey"), now).rename(id, name);
+        Approved::Said("Renamed the passkey.")
+    }
+
+    pub(super) fn remove_passkey(&mut self, id: PasskeyId, now: Timestamp) -> Approved {
+        self.change_passkeys(("passkey_removed", "Removed a passkey"), now).remove(id);
+        // It may have given leave to add another.
+        self.ceremonies.forget_all();
+        Approved::Said("Removed the passkey. It approves nothing from now on.")
+    }
+
+    pub(super) fn renew_recovery_code(&mut self, now: Timestamp) -> Approved {
+        let change = ("recovery_code_renewed", "Made a new recovery code");
+        Approved::RecoveryCode(self.change_passkeys(change, now).renew_recovery_code())
+    }
+
+    pub(super) fn change_passphrase(&mut self, key: WrappedKey, now: Timestamp) -> Approved {
+        self.rekey = Some(Rekey::Passphrase(key));
+        self.record_change(Event::new("passphrase_changed"), "Changed the passphrase".into(), now);
+        Approved::Passphrase
+    }
+
+    fn change_passkeys(
+        &mut self,
+        (event, what): (&'static str, &str),
+        now: Timestamp,
+    ) -> &mut Passkeys {
+        self.record_change(Event::new(event), what.to_owned(), now);
+        &mut self.authority_mut().passkeys
+    }
+}

@@ -1,0 +1,155 @@
+//! What a passkey touch can do.
+
+use serde::Deserialize;
+
+use super::{Cleared, Peer, TaskPatch, ToAgent, ToPeer};
+use crate::gate::{Engines, FindingId};
+use crate::guard::Held;
+use crate::model::{
+    Access, Auditor, Decision, DecisionId, Digest, Name, PublicKey, RequestId, Rules, Text, Waking,
+};
+use crate::passkey::{EnrolmentChallenge, PasskeyId, PasskeyName, RecoveryCode};
+use crate::update::Release;
+use crate::vault::WrappedKey;
+
+#[derive(Clone, Debug, Deserialize)]
+#[serde(tag = "type", rename_all = "snake_case")]
+pub enum Action {
+    /// `digest` is that of the card as the page showed it.
+    Approve {
+        id: RequestId,
+        digest: Digest,
+    },
+    /// Approves an outgoing card without the secrets that it marks.
+    ApproveWithoutSecrets {
+        id: RequestId,
+        digest: Digest,
+    },
+    /// Approves exactly these cards, all or none.
+    ApproveMany {
+        cards: Vec<Shown>,
+    },
+    /// Approves a question's card, and makes a grant of which that is the first.
+    Grant {
+        id: RequestId,
+        digest: Digest,
+        seconds: u64,
+        count: u32,
+    },
+    /// A denial needs no touch, but its note crosses.
+    DenyWithNote {
+        id: RequestId,
+        digest: Digest,
+        note: Text,
+    },
+    /// Approves a Join or a Pair card.
+    Pair {
+        id: RequestId,
+        digest: Digest,
+        name: Name,
+        trusted: bool,
+        safety_number_checked: bool,
+    },
+    SetRules {
+        key: PublicKey,
+        rules: Rules,
+        /// The shared folders, which stay as they are if this is left out.
+        folders: Option<Vec<String>>,
+        /// Likewise.
+        access: Option<Access>,
+    },
+    /// `None` turns waking and the second check off.
+    SetWake {
+        wake: Option<Waking>,
+    },
+    /// For woken runs.
+    SetAuditor {
+        auditor: Option<Auditor>,
+    },
+    /// For woken runs, as are the next two.
+    SetEngines {
+        engines: Engines,
+    },
+    Suppress {
+        id: FindingId,
+        reason: String,
+    },
+    Unsuppress {
+        id: FindingId,
+    },
+    SetLargestFile {
+        bytes: u64,
+    },
+    Unpair {
+        key: PublicKey,
+    },
+    /// Accepts that the audit log is broken, so that its warning can mean something again.
+    RestartAuditLog,
+    Resume,
+    ShareDecision {
+        id: DecisionId,
+        digest: Digest,
+    },
+    SaveDecision {
+        /// `None` for a new one.
+        replaces: Option<Shown>,
+        decision: Decision,
+    },
+    /// Gives leave to enrol one more.
+    AddPasskey {
+        name: PasskeyName,
+    },
+    RenamePasskey {
+        id: PasskeyId,
+        name: PasskeyName,
+    },
+    RemovePasskey {
+        id: PasskeyId,
+    },
+    RenewRecoveryCode,
+    /// Only the node makes these two: from a passphrase that it has checked, and a signed manifest.
+    #[serde(skip)]
+    ChangePassphrase(WrappedKey),
+    #[serde(skip)]
+    InstallUpdate(Box<Release>),
+}
+
+/// What a touch did, for the exchange to carry on from.
+#[must_use]
+pub enum Approved {
+    ToPeer(RequestId, Cleared<ToPeer>),
+    ToPeerWithoutSecrets(RequestId, Cleared<ToPeer>),
+    ToAgent(RequestId, Cleared<ToAgent>),
+    Many(Vec<Approved>),
+    /// With the approval of the card that the grant was made from.
+    Granted(Box<Approved>),
+    /// The denial as the peer would get it, with its note.
+    Denied(RequestId, Cleared<ToPeer>),
+    Join(RequestId, Name),
+    Paired(PublicKey),
+    Rules(PublicKey),
+    Wake,
+    Auditor,
+    Action(RequestId, Cleared<Held>),
+    Patch(RequestId, Cleared<TaskPatch>),
+    LargestFile,
+    Relay(RequestId),
+    Unpaired(Peer),
+    SharedDecision,
+    SavedDecision {
+        holds_secret: bool,
+    },
+    Enrol(Box<EnrolmentChallenge>),
+    RecoveryCode(RecoveryCode),
+    Passphrase,
+    Update(Cleared<Release>),
+    /// Nothing follows from it but this sentence.
+    Said(&'static str),
+}
+
+/// A card or a decision, as the page showed it.
+#[derive(Clone, Copy, Debug, Deserialize)]
+pub struct Shown {
+    pub id: RequestId,
+    pub digest: Digest,
+}

@@ -1,0 +1,260 @@
+//! This computer's decisions, and how far each may go.
+
+use std::cmp::Reverse;
+
+use serde::{Deserialize, Serialize};
+
+use super::{Approved, Card, Checkpoint, Peer, Subject};
+use crate::brain::Shelved;
+use crate::model::limits::{MAX_BRAIN_BYTES, MAX_DECISIONS, MAX_FOUND};
+use crate::model::{
+    Decision, DecisionId, Digest, Problem, PublicKey, Recorded, Rule, Text, Timestamp,
+};
+use crate::screen::{self, Screen};
+use crate::vault::{Event, Row};
+
+/// Past these, a decision waits in the Brain view alone.
+const MAX_DECISION_CARDS: usize = 20;
+
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Entry {
+    pub recorded: Recorded,
+    pub sharing: Sharing,
+    pub holds_secret: bool,
+    /// The peers for which it was a card, so that a looser rule does not release it.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    held_from: Vec<PublicKey>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Sharing {
+    Private,
+    /// It leaves under each peer's Sending rule.
+    ByAgent,
+    ByPerson,
+}
+
+/// A decision that has changed in this event, for the copies that peers keep.
+pub struct Revision {
+    pub id: DecisionId,
+    pub before: Option<Entry>,
+}
+
+impl Row for Entry {
+    type Key = DecisionId;
+    const TABLE: &str = "decisions";
+
+    fn key(&self) -> DecisionId {
+        self.recorded.id
+    }
+}
+
+impl Shelved for Entry {
+    fn owner(&self) -> Option<PublicKey> {
+        None
+    }
+
+    fn recorded(&self) -> &Recorded {
+        &self.recorded
+    }
+}
+
+impl Entry {
+    fn new(id: DecisionId, content: Decision, sharing: Sharing, updated: Timestamp) -> Self {
+        let holds_secret = holds_secret(&content);
+        let recorded = Recorded { id, updated, content };
+        Self { recorded, sharing, holds_secret, held_from: Vec::new() }
+    }
+
+    /// A touch is bound to this, so that it acts on what the page showed.
+    pub fn digest(&self) -> Digest {
+        let shown = serde_json::to_vec(&(&self.recorded, self.sharing));
+        Digest::of(&shown.expect("a decision serialises"))
+    }
+
+    /// What it takes for this decision to reach the peer, apart from the peer's Brain rule.
+    pub fn rule_for(&self, peer: &Peer) -> Rule {
+        match self.sharing {
+            _ if self.holds_secret => Rule::Never,
+            Sharing::Private => Rule::Never,
+            Sharing::ByPerson => Rule::Automatic,
+            Sharing::ByAgent if self.held_from.contains(&peer.key) => {
+                peer.rules.sending.max(Rule::Ask)
+            }
+            Sharing::ByAgent => peer.rules.sending,
+        }
+    }
+
+    pub fn is_shared(&self) -> bool {
+        self.sharing != Sharing::Private && !self.holds_secret
+    }
+
+    pub fn is_in_copy_of(&self, peer: &Peer) -> bool {
+        self.rule_for(peer).max(peer.rules.brain) == Rule::Automatic
+    }
+
+    /// The peer would get it with no card, but for the Sending rule.
+    pub fn awaits_touch_for(&self, peer: &Peer) -> bool {
+        peer.rules.brain == Rule::Automatic && self.rule_for(peer) == Rule::Ask
+    }
+}
+
+impl Checkpoint {
+    pub fn decision(&self, id: DecisionId) -> Option<&Entry> {
+        self.decisions.get(id)
+    }
+
+    /// In the order of their ids.
+    pub fn decisions(&self) -> impl Iterator<Item = &Entry> {
+        self.decisions.iter()
+    }
+
+    /// The best first or, with no words, the newest.
+    pub fn search_own(&self, query: &str) -> Vec<&Entry> {
+        if !query.trim().is_empty() {
+            return self.decisions.search(None, query).collect();
+        }
+        let mut all: Vec<_> = self.decisions.iter().collect();
+        all.sort_unstable_by_key(|entry| Reverse((entry.recorded.updated, entry.recorded.id)));
+        all
+    }
+
+    /// What would answer a peer's search. It still has to be cleared.
+    pub fn search_for(&self, peer: PublicKey, query: &Text) -> Vec<Recorded> {
+        let Some(peer) = self.peer(peer) else { return Vec::new() };
+        let strictest = peer.rules.brain.min(Rule::Ask);
+        let found =
+            self.decisions.search_among(query.as_str(), |it| it.rule_for(peer) <= strictest);
+        let found = found.map(|entry| &entry.recorded).filter(|it| !holds_secret(&it.content));
+        found.take(MAX_FOUND).cloned().collect()
+    }
+
+    /// An agent's. A repeat gives the same decision, and changes nothing.
+    pub fn record_decision(
+        &mut self,
+        content: Decision,
+        shared: bool,
+        now: Timestamp,
+    ) -> Result<DecisionId, Problem> {
+        let content = content.tidied()?;
+        if let Some(same) = self.decisions.iter().find(|it| it.recorded.content == content) {
+            return Ok(same.recorded.id);
+        }
+        self.check_room_for(&content, None)?;
+        let id = DecisionId::random();
+        let mut entry = Entry::new(id, content, Sharing::Private, now);
+        if shared && !entry.holds_secret {
+            entry.sharing = Sharing::ByAgent;
+            let waiting = self.peers().iter().filter(|peer| entry.awaits_touch_for(peer));
+            entry.held_from = waiting.map(|peer| peer.key).collect();
+        }
+        let detail = if entry.is_shared() { "shared" } else { "private" };
+        self.log(Event::new("decision_recorded").id(id).detail(detail));
+        let cards =
+            self.cards().filter(|card| matches!(card.subject, Subject::Decision(_))).count();
+        let has_card = !entry.held_from.is_empty() && cards < MAX_DECISION_CARDS;
+        let subject = Subject::Decision(entry.recorded.clone().into());
+        self.revise(id, Some(entry));
+        if has_card {
+            self.raise(Card::new(id, self.own_key, subject, Vec::new(), now));
+        }
+        Ok(id)
+    }
+
+    /// Takes power away, so it needs no touch. Nor does deleting.
+    pub fn unshare_decision(&mut self, id: DecisionId) -> Result<(), Problem> {
+        let entry = self.decision(id).ok_or(Problem::DecisionChanged)?.clone();
+        self.log(Event::new("decision_unshared").id(id));
+        self.revise(id, Some(Entry { sharing: Sharing::Private, held_from: Vec::new(), ..entry }));
+        Ok(())
+    }
+
+    pub fn delete_decision(&mut self, id: DecisionId) -> Result<(), Problem> {
+        self.decision(id).ok_or(Problem::DecisionChanged)?;
+        self.log(Event::new("decision_deleted").id(id));
+        self.revise(id, None);
+        Ok(())
+    }
+
+    /// Screens it again, since the screen may have learnt something since it was recorded.
+    pub fn is_still_free_of_secrets(&mut self, id: DecisionId) -> bool {
+        let Some(entry) = self.decision(id) else { return false };
+        let is_free = !holds_secret(&entry.recorded.content);
+        if !is_free {
+            self.revise(id, Some(Entry { holds_secret: true, ..entry.clone() }));
+        }
+        is_free
+    }
+
+    pub fn take_revisions(&mut self) -> Vec<Revision> {
+        std::mem::take(&mut self.revisions)
+    }
+
+    /// The strictest rule among these decisions. One that has changed since is refused.
+    pub(super) fn rule_for_decisions(&self, peer: &Peer, leaving: &[Recorded]) -> Rule {
+        let rules = leaving.iter().map(|one| {
+            let current = self.decision(one.id).filter(|entry| entry.recorded == *one);
+            current.map_or(Rule::Never, |entry| entry.rule_for(peer))
+        });
+        rules.max().unwrap_or(Rule::Automatic)
+    }
+
+    pub(super) fn shown_decision(&self, id: DecisionId, digest: Digest) -> Result<&Entry, Problem> {
+        self.decision(id).filter(|entry| entry.digest() == digest).ok_or(Problem::DecisionChanged)
+    }
+
+    pub(super) fn check_room_for(
+        &self,
+        content: &Decision,
+        replaced: Option<&Entry>,
+    ) -> Result<(), Problem> {
+        let used = self.decisions.usage(None);
+        let freed = replaced.map_or(0, |entry| entry.recorded.content.bytes());
+        let fits = used.count + usize::from(replaced.is_none()) <= MAX_DECISIONS
+            && used.bytes + content.bytes() <= MAX_BRAIN_BYTES + freed;
+        fits.then_some(()).ok_or(Problem::BrainFull)
+    }
+
+    pub(super) fn share_decision(&mut self, id: DecisionId) -> Result<Approved, Problem> {
+        let entry = self.decision(id).ok_or(Problem::DecisionChanged)?.clone();
+        self.log(Event::new("decision_shared").id(id));
+        self.revise(id, Some(Entry { sharing: Sharing::ByPerson, held_from: Vec::new(), ..entry }));
+        Ok(Approved::SharedDecision)
+    }
+
+    /// The person's. An edit leaves its sharing as it was, and a new one is private.
+    pub(super) fn save_decision(
+        &mut self,
+        id: Option<DecisionId>,
+        content: Decision,
+        now: Timestamp,
+    ) -> Approved {
+        let id = id.unwrap_or_else(DecisionId::random);
+        let mut entry = Entry::new(id, content, Sharing::Private, now);
+        if let Some(before) = self.decision(id) {
+            (entry.sharing, entry.held_from) = (before.sharing, before.held_from.clone());
+        }
+        self.log(Event::new("decision_saved").id(id));
+        let holds_secret = entry.holds_secret;
+        self.revise(id, Some(entry));
+        Approved::SavedDecision { holds_secret }
+    }
+
+    /// Its card showed it as it was.
+    fn revise(&mut self, id: DecisionId, after: Option<Entry>) {
+        if self.card(id).is_some_and(|card| matches!(card.subject, Subject::Decision(_))) {
+            self.cards.remove(id);
+        }
+        self.revisions.push(Revision { id, before: self.decision(id).cloned() });
+        match after {
+            Some(entry) => self.decisions.insert(entry),
+            None => drop(self.decisions.remove(id)),
+        }
+    }
+}
+
+fn holds_secret(decision: &Decision) -> bool {
+    let texts: Vec<_> = decision.texts().map(Text::as_str).collect();
+    !screen::flags(&[Screen::HoldsSecret], &texts).is_empty()
+}

@@ -1,0 +1,49 @@
+//! The one switch that stops every crossing. Rules and approvals stay as they are meanwhile.
+
+use serde::{Deserialize, Serialize};
+
+use super::Checkpoint;
+use crate::model::Timestamp;
+use crate::vault::Event;
+
+#[derive(Clone, Copy, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Pause {
+    pub since: Timestamp,
+    /// The home was restored from a backup, whose rules may be older than the person thinks.
+    pub restored: bool,
+}
+
+impl Checkpoint {
+    pub fn pause(&self) -> Option<Pause> {
+        self.authority().paused
+    }
+
+    pub fn is_paused(&self) -> bool {
+        self.pause().is_some()
+    }
+
+    /// Takes power away, so it needs no touch.
+    pub fn start_pause(&mut self, since: Timestamp) {
+        if !self.is_paused() {
+            self.authority_mut().paused = Some(Pause { since, restored: false });
+            self.record_change(Event::new("paused"), "Paused Drawbridge".to_owned(), since);
+        }
+    }
+
+    /// Nothing that a touch gave for a while survives a restore.
+    pub fn pause_after_restore(&mut self, since: Timestamp) {
+        self.end_grants("restored", |_| true);
+        self.authority_mut().joins.clear();
+        for id in self.cards.keys_where(|_| true) {
+            self.cards.remove(id);
+        }
+        self.authority_mut().paused = Some(Pause { since, restored: true });
+        self.record_change(Event::new("restored"), "Restored from a backup".to_owned(), since);
+    }
+
+    pub(super) fn resume(&mut self, now: Timestamp) {
+        self.authority_mut().paused = None;
+        self.record_change(Event::new("resumed"), "Resumed Drawbridge".to_owned(), now);
+    }
+}

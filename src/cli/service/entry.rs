@@ -1,0 +1,90 @@
+//! The command that starts the node, in each system's own syntax.
+
+use std::fmt;
+
+use anyhow::ensure;
+
+/// Windows ignores a longer command.
+const MAX_RUN_CHARS: usize = 260;
+
+pub struct Entry {
+    words: Vec<String>,
+    /// A service gets a bare PATH, on which a woken agent would not find its interpreter or tools.
+    path: String,
+}
+
+impl Entry {
+    pub fn new(words: Vec<String>, path: String) -> anyhow::Result<Self> {
+        let is_odd = words.iter().chain([&path]).any(|word| word.contains(char::is_control));
+        ensure!(
+            !is_odd,
+            "The program's path, the home folder's or PATH holds a control character. Remove it."
+        );
+        Ok(Self { words, path })
+    }
+
+    pub fn words(&self) -> &[String] {
+        &self.words
+    }
+
+    pub fn systemd_unit(&self) -> String {
+        let quoted = |text: &str| {
+            format!("\"{}\"", text.replace('\\', r"\\").replace('"', "\\\"").replace('%', "%%"))
+        };
+        let command: Vec<_> = self.words.iter().map(|word| quoted(word)).collect();
+        // The colon turns off the expansion of variables.
+        format!(
+            "[Unit]\nDescription=Drawbridge\n\n[Service]\nExecStart=:{}\nEnvironment={}\n\
+             Restart=on-failure\nRestartSec=30\n\n[Install]\nWantedBy=default.target\n",
+            command.join(" "),
+            quoted(&format!("PATH={}", self.path))
+        )
+    }
+
+    pub fn launchd_agent(&self, label: &str) -> String {
+        let string = |text: &str| {
+            format!(
+                "<string>{}</string>",
+                text.replace('&', "&amp;").replace('<', "&lt;").replace('>', "&gt;")
+            )
+        };
+        let arguments: String = self.words.iter().map(|word| string(word)).collect();
+        format!(
+            "<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n<plist version=\"1.0\"><dict>\n\
+             <key>Label</key>{}\n<key>ProgramArguments</key><array>{arguments}</array>\n\
+             <key>EnvironmentVariables</key><dict><key>PATH</key>{}</dict>\n\
+             <key>RunAtLoad</key><true/>\n\
+             <key>KeepAlive</key><dict><key>SuccessfulExit</key><false/></dict>\n\
+             <key>ThrottleInterval</key><integer>30</integer>\n</dict></plist>\n",
+            string(label),
+            string(&self.path)
+        )
+    }
+
+    /// With no window.
+    pub fn windows_command(&self) -> anyhow::Result<String> {
+        let words = self.words.iter().map(|word| shell_escape::windows::escape(word.into()));
+        let command = format!("conhost.exe --headless {}", words.collect::<Vec<_>>().join(" "));
+        ensure!(command.chars().count() <= MAX_RUN_CHARS, "its command is over 260 characters");
+        Ok(command)
+    }
+}
+
+impl fmt::Display for Entry {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let words = self.words.iter().map(|word| shell_escape::escape(word.into()));
+        f.write_str(&words.collect::<Vec<_>>().join(" "))
+    }
+}
+
+#[cfg(test)]
+#[test]
+fn an_awkward_path_stays_one_word_on_every_system() {
+    let words = |home: &str| ["/my tools/drawbridge", "--home", home].map(String::from).to_vec();
+    let entry = Entry::new(words(r#"/a "b" \ 5% $X <&>"#), "/bin".to_owned()).unwrap();
+    let unit = r#"ExecStart=:"/my tools/drawbridge" "--home" "/a \"b\" \\ 5%% $X <&>""#;
+    assert!(entry.systemd_unit().contains(unit));
+    assert!(entry.launchd_agent("x").contains(r#"<string>/a "b" \ 5% $X &lt;&amp;&gt;</string>"#));
+    assert!(entry.windows_command().unwrap().ends_with(r#" --home "/a \"b\" \ 5% $X <&>""#));
+    assert!(Entry::new(words("/a\nExecStartPre=evil"), String::new()).is_err());
+}

@@ -1,0 +1,136 @@
+//! The copies of peers' brains that this computer keeps. Their text is screened when it is found.
+
+use serde::{Deserialize, Serialize};
+
+use crate::brain::{Shelf, Shelved};
+use crate::model::limits::{MAX_BRAIN_BYTES, MAX_COPIES_BYTES, MAX_DECISIONS, MAX_FOUND};
+use crate::model::wire::{BrainPage, Receipt};
+use crate::model::{DecisionId, Digest, PublicKey, Recorded, RequestId, Text, Timestamp};
+use crate::vault::{Batch, Durable, Row, Table, Vault, VaultError};
+
+pub struct Copies {
+    heads: Table<Head>,
+    decisions: Shelf<Copied>,
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+struct Head {
+    peer: PublicKey,
+    copy: RequestId,
+    /// When the peer last said that the copy is up to date. Until it has, the copy is not searched.
+    confirmed: Option<Timestamp>,
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+struct Copied {
+    key: Digest,
+    peer: PublicKey,
+    recorded: Recorded,
+}
+
+#[derive(Serialize)]
+pub struct CopyStatus {
+    pub decisions: usize,
+    pub confirmed: Timestamp,
+}
+
+impl Row for Head {
+    type Key = Digest;
+    const TABLE: &str = "copies";
+
+    fn key(&self) -> Digest {
+        self.peer.record_id()
+    }
+}
+
+impl Row for Copied {
+    type Key = Digest;
+    const TABLE: &str = "copied_decisions";
+
+    fn key(&self) -> Digest {
+        self.key
+    }
+}
+
+impl Shelved for Copied {
+    fn owner(&self) -> Option<PublicKey> {
+        Some(self.peer)
+    }
+
+    fn recorded(&self) -> &Recorded {
+        &self.recorded
+    }
+}
+
+impl Copies {
+    pub fn load(vault: &Vault) -> Result<Self, VaultError> {
+        Ok(Self { heads: Table::load(vault)?, decisions: Shelf::load(vault)? })
+    }
+
+    pub fn status(&self, peer: PublicKey) -> Option<CopyStatus> {
+        let confirmed = self.heads.get(peer.record_id())?.confirmed?;
+        Some(CopyStatus { decisions: self.decisions.usage(Some(peer)).count, confirmed })
+    }
+
+    pub fn search(&self, peer: PublicKey, query: &Text) -> Vec<Recorded> {
+        let found = self.decisions.search(Some(peer), query.as_str());
+        found.take(MAX_FOUND).map(|one| one.recorded.clone()).collect()
+    }
+
+    pub fn withdraw(&mut self, peer: PublicKey) {
+        if self.heads.remove(peer.record_id()).is_some() {
+            self.decisions.remove_all_of(peer);
+        }
+    }
+
+    /// A page that is repeated changes nothing.
+    pub fn take_page(&mut self, peer: PublicKey, page: BrainPage, now: Timestamp) -> Receipt {
+        let head = self.heads.get(peer.record_id()).filter(|it| it.copy == page.id && !page.first);
+        let (is_known, confirmed) = (head.is_some(), head.and_then(|head| head.confirmed));
+        if !is_known {
+            self.withdraw(peer);
+            if !page.first {
+                return Receipt::Refused;
+            }
+        }
+        if !self.has_room_for(peer, &page) {
+            self.withdraw(peer);
+            return Receipt::Unsupported;
+        }
+        for id in page.removed {
+            self.decisions.remove(key_of(peer, id));
+        }
+        for recorded in page.decisions {
+            self.decisions.insert(Copied { key: key_of(peer, recorded.id), peer, recorded });
+        }
+        let confirmed = page.complete.then_some(now).or(confirmed);
+        self.heads.insert(Head { peer, copy: page.id, confirmed });
+        Receipt::STORED
+    }
+
+    /// A copy can pass a limit by one page, since that may only replace what is there.
+    fn has_room_for(&self, peer: PublicKey, page: &BrainPage) -> bool {
+        let used = self.decisions.usage(Some(peer));
+        let replaced = if page.first { used.bytes } else { 0 };
+        page.decisions.is_empty()
+            || (self.decisions.total_bytes() - replaced <= MAX_COPIES_BYTES
+                && (page.first || (used.count <= MAX_DECISIONS && used.bytes <= MAX_BRAIN_BYTES)))
+    }
+}
+
+impl Durable for Copies {
+    fn stage(&self, batch: &mut Batch) {
+        self.heads.stage(batch);
+        self.decisions.stage(batch);
+    }
+
+    fn settle(&mut self, committed: bool) {
+        self.heads.settle(committed);
+        self.decisions.settle(committed);
+    }
+}
+
+/// A peer chooses its ids, and must not reach another's copy with one.
+fn key_of(peer: PublicKey, id: DecisionId) -> Digest {
+    Digest::keyed(&peer.0.0, &[&id.0])
+}

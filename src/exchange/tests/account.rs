@@ -1,0 +1,108 @@
+//! Adding and removing passkeys, and recovery.
+
+use webauthn_authenticator_rs::WebauthnAuthenticator;
+use webauthn_authenticator_rs::softpasskey::SoftPasskey;
+
+use super::world::*;
+use crate::checkpoint::Action;
+use crate::exchange::Sequel;
+use crate::model::Problem;
+use crate::passkey::{EnrolmentChallenge, RecoveryCode};
+
+impl Computer {
+    fn sequel_of(&mut self, action: Action) -> Sequel {
+        let challenge = self.start_touch(action).unwrap();
+        let credential = self.passkey.do_authentication(origin(), challenge.options).unwrap();
+        self.finish_touch(challenge.ceremony, &credential).unwrap().sequel.unwrap()
+    }
+
+    fn new_code(&mut self) -> RecoveryCode {
+        let Sequel::Show(code) = self.sequel_of(Action::RenewRecoveryCode) else { panic!() };
+        code
+    }
+
+    fn leave_to_add(&mut self) -> EnrolmentChallenge {
+        let name = "Phone".to_owned().try_into().unwrap();
+        let Sequel::Enrol(challenge) = self.sequel_of(Action::AddPasskey { name }) else {
+            panic!()
+        };
+        *challenge
+    }
+
+    /// The new passkey is the one that touches from then on.
+    fn enrol(&mut self, mut challenge: EnrolmentChallenge) -> Result<(), Problem> {
+        // The software passkey takes no list of those to avoid.
+        challenge.options.public_key.exclude_credentials = None;
+        let mut passkey = SoftPasskey::new(true);
+        let credential = passkey.do_registration(origin(), challenge.options).unwrap();
+        self.finish_enrolment(challenge.ceremony, &credential)?;
+        self.passkey = passkey;
+        Ok(())
+    }
+}
+
+#[test]
+fn a_removed_passkey_finishes_nothing_that_it_began_and_the_last_stays() {
+    let mut world = World::new(&["alice"]);
+    let alice = &mut world[ALICE];
+    let first = alice.checkpoint.passkeys()[0].id;
+    assert_eq!(alice.touch(Action::RemovePasskey { id: first }), Err(Problem::LastPasskey));
+    let (kept_leave, leave) = (alice.leave_to_add(), alice.leave_to_add());
+    let begun = alice.begin_touch(Action::RenewRecoveryCode).unwrap();
+    alice.enrol(leave).unwrap();
+    alice.touch(Action::RemovePasskey { id: first }).unwrap();
+    assert!(begun(alice).is_err());
+    assert_eq!(alice.enrol(kept_leave), Err(Problem::TouchSpent));
+    assert_eq!(alice.checkpoint.passkeys().len(), 1);
+}
+
+#[test]
+fn a_recovery_code_works_once_and_revokes_every_passkey() {
+    let mut world = World::new(&["alice"]);
+    let alice = &mut world[ALICE];
+    let (replaced, code, old) =
+        (alice.new_code(), alice.new_code(), alice.checkpoint.passkeys()[0].id);
+    assert_eq!(alice.start_recovery(&replaced).err(), Some(Problem::WrongRecoveryCode));
+    assert_eq!(alice.start_enrolment().err(), Some(Problem::PasskeyExists));
+    let thiefs_leave = alice.leave_to_add();
+    let [one, other] = [(); 2].map(|()| alice.start_recovery(&code).unwrap());
+    alice.enrol(one).unwrap();
+    assert!(alice.enrol(other).is_err() && alice.enrol(thiefs_leave).is_err());
+    world.restart(ALICE, "");
+    let alice = &mut world[ALICE];
+    assert_eq!(alice.start_recovery(&code).err(), Some(Problem::WrongRecoveryCode));
+    assert!(matches!(&alice.checkpoint.passkeys()[..], [only] if only.id != old));
+}
+
+#[test]
+fn a_recovery_that_was_begun_fails_once_its_code_is_replaced() {
+    let mut world = World::new(&["alice"]);
+    let alice = &mut world[ALICE];
+    let code = alice.new_code();
+    let begun = alice.start_recovery(&code).unwrap();
+    alice.new_code();
+    assert_eq!(alice.enrol(begun), Err(Problem::WrongRecoveryCode));
+}
+
+#[test]
+fn the_code_ends_the_pause_of_a_restore_but_not_the_persons_own() {
+    for restored in [true, false] {
+        let mut world = World::new(&["alice"]);
+        let alice = &mut world[ALICE];
+        let code = alice.new_code();
+        if restored { alice.after_restore() } else { alice.pause().map(drop) }.unwrap();
+        let challenge = alice.start_recovery(&code).unwrap();
+        assert!(alice.is_paused());
+        alice.enrol(challenge).unwrap();
+        assert_eq!(alice.is_paused(), !restored);
+    }
+}
+
+#[test]
+fn the_page_cannot_name_the_actions_that_only_the_node_makes() {
+    for kind in ["change_passphrase", "install_update"] {
+        let error =
+            serde_json::from_value::<Action>(serde_json::json!({ "type": kind })).unwrap_err();
+        assert!(error.to_string().contains("unknown variant"), "{error}");
+    }
+}

@@ -1,0 +1,99 @@
+//! The routes of the two passkey ceremonies. Each `start` gives a challenge for one of the `finish`es.
+
+use axum::extract::State;
+use axum::routing::post;
+use axum::{Extension, Json, Router};
+use serde::{Deserialize, Serialize};
+use zeroize::Zeroizing;
+
+use super::api::{Body, Reply};
+use crate::checkpoint::Action;
+use crate::exchange::Exchange;
+use crate::node::{Node, Token};
+use crate::passkey::{CeremonyId, PublicKeyCredential, RegisterPublicKeyCredential};
+use crate::vault::Passphrase;
+
+pub fn routes() -> Router<Node> {
+    Router::new()
+        .route("/passkey/start", post(start_enrolment))
+        .route("/recovery/start", post(start_recovery))
+        .route("/passkey/finish", post(finish_enrolment))
+        .route("/touch/start", post(start_touch))
+        .route("/passphrase/start", post(start_passphrase_change))
+        .route("/update/start", post(start_update))
+        .route("/touch/finish", post(finish_touch))
+}
+
+#[derive(Deserialize)]
+struct Finish<Credential> {
+    ceremony: CeremonyId,
+    credential: Credential,
+}
+
+async fn start_enrolment(State(node): State<Node>) -> Reply<impl Serialize> {
+    node.run(Exchange::start_enrolment).await.map(Json)
+}
+
+#[derive(Deserialize)]
+struct Recovery {
+    passphrase: Zeroizing<String>,
+    code: Zeroizing<String>,
+}
+
+async fn start_recovery(
+    State(node): State<Node>,
+    Body(body): Body<Recovery>,
+) -> Reply<impl Serialize> {
+    node.start_recovery(Passphrase::new(&body.passphrase), body.code.parse()?).await.map(Json)
+}
+
+async fn finish_enrolment(
+    State(node): State<Node>,
+    Extension(token): Extension<Token>,
+    Body(body): Body<Finish<RegisterPublicKeyCredential>>,
+) -> Reply<impl Serialize> {
+    node.finish_enrolment(token, body.ceremony, body.credential).await.map(Json)
+}
+
+#[derive(Deserialize)]
+struct StartTouch {
+    action: Action,
+}
+
+async fn start_touch(
+    State(node): State<Node>,
+    Body(body): Body<StartTouch>,
+) -> Reply<impl Serialize> {
+    node.start_touch(body.action).await.map(Json)
+}
+
+#[derive(Deserialize)]
+struct PassphraseChange {
+    current: Zeroizing<String>,
+    new: Zeroizing<String>,
+}
+
+async fn start_passphrase_change(
+    State(node): State<Node>,
+    Body(body): Body<PassphraseChange>,
+) -> Reply<impl Serialize> {
+    let (current, new) = (Passphrase::new(&body.current), Passphrase::new(&body.new));
+    node.start_passphrase_change(current, new).await.map(Json)
+}
+
+#[derive(Deserialize)]
+struct Update {
+    version: String,
+}
+
+async fn start_update(State(node): State<Node>, Body(body): Body<Update>) -> Reply<impl Serialize> {
+    node.start_update(&body.version).await.map(Json)
+}
+
+async fn finish_touch(
+    State(node): State<Node>,
+    Extension(token): Extension<Token>,
+    Body(body): Body<Finish<PublicKeyCredential>>,
+) -> Reply<impl Serialize> {
+    node.finish_touch(token, body.ceremony, body.credential).await.map(Json)
+}
