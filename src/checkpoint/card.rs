@@ -124,7 +124,8 @@ impl Card {
     pub fn can_share_a_touch(&self) -> bool {
         let crosses =
             self.subject.marked().is_some() || matches!(self.subject, Subject::Decision(_));
-        crosses && self.flags.is_empty()
+        // A task can change files, and must not hide among twenty questions.
+        crosses && self.flags.is_empty() && self.subject.kind() != CardKind::Task
     }
 
     /// The outgoing message without what the card marks, if no rule fires on what is left.

@@ -20,7 +20,7 @@ pub(super) fn stop_signal() -> std::io::Result<impl Future<Output = ()>> {
 
     let mut kinds = vec![SignalKind::interrupt(), SignalKind::terminate()];
     // A closing terminal hangs up. Without one, as under `nohup`, that signal is left as it was.
-    if std::io::stdin().is_terminal() {
+    if std::io::stdin().is_terminal() || std::io::stdout().is_terminal() {
         kinds.push(SignalKind::hangup());
     }
     let mut signals = kinds.into_iter().map(signal).collect::<Result<Vec<_>, _>>()?;

@@ -81,12 +81,16 @@ pub async fn run(home: Home, options: Options) -> anyhow::Result<()> {
 
 /// `None` if this process has no node to run.
 async fn begin(home: &Home, options: &Options) -> anyhow::Result<Option<Running>> {
+    let is_set_up = home.vault().try_exists()?;
+    // The service registers nothing, so this is how an agent that was installed later is added.
+    if is_set_up && home.lock()?.is_none() {
+        options.register(&register::Server::of(home)?);
+    }
     if let Some(page) = locked_page(home).await {
         say!("Drawbridge is already running, and locked. Sign in on the page to unlock it.");
         show_page(&page, !options.no_open);
         return Ok(None);
     }
-    let is_set_up = home.vault().try_exists()?;
     if options.locked {
         ensure_set_up(home)?;
     }
@@ -120,9 +124,7 @@ async fn greet(home: &Home, running: &Running, options: &Options) -> anyhow::Res
         say!("It is paused, so nothing comes in or goes out. Resume it on the page.");
     }
     let server = register::Server::of(home)?;
-    if !options.no_register {
-        register::with_installed_agents(&server).iter().for_each(|line| say!("{line}"));
-    }
+    options.register(&server);
     say!("For any other agent, add an MCP server with {server}");
     if !state.has_passkey {
         say!(
@@ -133,6 +135,14 @@ async fn greet(home: &Home, running: &Running, options: &Options) -> anyhow::Res
         say!("Through your tunnel, the page is {tunnel}");
     }
     Ok(())
+}
+
+impl Options {
+    fn register(&self, server: &register::Server) {
+        if !self.no_register {
+            register::with_installed_agents(server).iter().for_each(|line| say!("{line}"));
+        }
+    }
 }
 
 impl Place {

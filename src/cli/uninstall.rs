@@ -19,7 +19,9 @@ pub struct Options {
 
 /// One file that cannot be changed does not keep the others from it.
 pub fn run(home: &Home, options: Options) -> anyhow::Result<ExitCode> {
-    if options.delete_data && home.vault().try_exists()? {
+    if options.delete_data {
+        // Or a mistyped --home would lose whatever has the names of Drawbridge's folders.
+        keys::ensure_set_up(home)?;
         super::process::protect_memory()?;
         options.passphrase.open_vault(home)?;
     }

@@ -3,7 +3,7 @@
 use serde::Serialize;
 
 use super::Exchange;
-use super::request::{Direction, Ending, Request, Stage};
+use super::request::{Direction, Ending, Kind, Request, Stage};
 use crate::checkpoint::{Cleared, ToAgent, ToPeer};
 use crate::model::wire::Message;
 use crate::model::{Problem, PublicKey, RequestId, Text};
@@ -73,10 +73,14 @@ impl Exchange {
                 == (peer, Direction::Outgoing, Stage::Over(Ending::DeniedThere))
                 && it.denial_note.is_none()
         };
-        if !self.requests.get(id).is_some_and(is_awaited) {
+        let Some(kind) = self.requests.get(id).filter(|it| is_awaited(it)).map(|it| it.kind) else {
+            return;
+        };
+        self.amend(id, |request| request.denial_note = Some(note.clone()));
+        // An offer asks for no words, and a woken agent may have made it at the peer's wish.
+        if kind == Kind::Offer {
             return;
         }
-        self.amend(id, |request| request.denial_note = Some(note.clone()));
         match self.checkpoint.clear_by_rule(ToAgent { peer, message }) {
             Ok(cleared) => self.amend(id, |request| request.for_agent = Some(cleared.stamp())),
             Err(flags) => self.record_flags(id, &flags),

@@ -192,6 +192,7 @@ impl Exchange {
             this.expire_outbox();
             this.expire_joins();
             this.expire_transfers();
+            this.copies.expire(this.now);
             this.forget_strangers();
             this.apply_largest_file();
             Ok(())

@@ -155,7 +155,10 @@ impl Exchange {
             Some(invite) if invite.is_open(self.now) && key != self.own_key => {
                 let id = self.pair_card_for(key).unwrap_or_else(RequestId::random);
                 self.invites.insert(Issued::used_by(invite, key, id));
-                if !paired && self.checkpoint.card(id).is_none() {
+                if paired {
+                    // It joins afresh, so it has unpaired this computer and knows of no copy.
+                    self.copies.withdraw(key);
+                } else if self.checkpoint.card(id).is_none() {
                     self.open_request(id, (Kind::Pairing, Direction::Incoming), key, None);
                     self.checkpoint.propose(id, key, Subject::Pair(name), self.now);
                 }

@@ -104,7 +104,7 @@ impl Exchange {
                 this.receive_opening((peer, id, Kind::Brain), message)
             }
             Message::BrainResults { id, decisions } => this.receive_results((peer, id), decisions),
-            Message::BrainPage(page) => Ok(this.copies.take_page(peer, page, this.now)),
+            Message::BrainPage(page) => Ok(this.receive_page(peer, page)),
             Message::BrainWithdrawn { .. } => {
                 this.copies.withdraw(peer);
                 Ok(Receipt::STORED)

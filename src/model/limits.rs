@@ -130,6 +130,8 @@ pub const MAX_FOUND: usize = 10;
 /// One page of a copy: the size at which it is full, and the ids that it withdraws.
 pub const BRAIN_PAGE_BYTES: usize = 128 * 1024;
 pub const MAX_REMOVED_PER_PAGE: usize = 2_000;
+/// A copy that its owner has not confirmed for this long is dropped, as they may have unpaired.
+pub const COPY_KEPT: Duration = Duration::from_secs(30 * 24 * 60 * 60);
 
 pub const MAX_GRANT_TIME: Duration = Duration::from_secs(7 * 24 * 60 * 60);
 pub const MAX_GRANT_COUNT: u32 = 500;

@@ -1,8 +1,8 @@
 //! What is true of each kind of [`Message`]: its request, its limits and its free text.
 
 use super::limits::{
-    MAX_ENTRIES, MAX_FOUND, MAX_NOTE_BYTES, MAX_PATH_BYTES, MAX_QUERY_BYTES, MAX_REMARK_BYTES,
-    MAX_REMOVED_PER_PAGE, MAX_TASK_NOTE_BYTES,
+    BRAIN_PAGE_BYTES, MAX_DECISION_BYTES, MAX_ENTRIES, MAX_FOUND, MAX_NOTE_BYTES, MAX_PATH_BYTES,
+    MAX_QUERY_BYTES, MAX_REMARK_BYTES, MAX_REMOVED_PER_PAGE, MAX_TASK_NOTE_BYTES,
 };
 use super::wire::{BrainPage, Message};
 use super::{Recorded, RequestId, Text, Work};
@@ -116,7 +116,10 @@ impl Message {
                 decisions.len() <= MAX_FOUND && sound(decisions)
             }
             Self::BrainPage(page) => {
-                page.removed.len() <= MAX_REMOVED_PER_PAGE && sound(&page.decisions)
+                let bytes: usize = page.decisions.iter().map(|one| one.content.bytes()).sum();
+                bytes <= BRAIN_PAGE_BYTES + MAX_DECISION_BYTES
+                    && page.removed.len() <= MAX_REMOVED_PER_PAGE
+                    && sound(&page.decisions)
             }
             Self::Progress { note, .. } => fits(note.as_ref(), MAX_NOTE_BYTES),
             Self::BrainWithdrawn { .. }

@@ -168,8 +168,8 @@ pub enum Problem {
     #[error("That grant has already ended.")]
     UnknownGrant,
     #[error(
-        "One touch approves 1 to {MAX_APPROVED_AT_ONCE} different cards. A red card, a pairing, a \
-         relay, a patch or a held action takes a touch of its own."
+        "One touch approves 1 to {MAX_APPROVED_AT_ONCE} different cards. A red card, a peer's task, \
+         a pairing, a relay, a patch or a held action takes a touch of its own."
     )]
     BadBatch,
     #[error("Nothing was denied. {0}")]

@@ -25,6 +25,7 @@ const TRIAL_TIME: Duration = Duration::from_secs(60);
 pub struct Updates {
     /// The error says why they are off.
     channel: Result<Channel, &'static str>,
+    program: Option<Program>,
     known: Mutex<Known>,
     /// Taken for an installation, and not given back after one that worked.
     installing: tokio::sync::Semaphore,
@@ -68,7 +69,8 @@ impl Updates {
             Some(channel) => Ok(channel),
         };
         let (known, installed) = Default::default();
-        Self { channel, known, installing: tokio::sync::Semaphore::new(1), installed }
+        let (program, installing) = (Program::running().ok(), tokio::sync::Semaphore::new(1));
+        Self { channel, program, known, installing, installed }
     }
 
     fn known(&self) -> MutexGuard<'_, Known> {
@@ -144,8 +146,8 @@ impl Node {
     /// The new binary first shows that it runs here and can open the vault, while this one goes on.
     async fn try_and_swap(&self, release: Release) -> anyhow::Result<()> {
         self.channel().map_err(anyhow::Error::msg)?;
-        let (program, version) = (Program::running()?, release.version.to_string());
-        let target = program.clone();
+        let program = self.0.updates.program.clone().context("This program's file is gone")?;
+        let (target, version) = (program.clone(), release.version.to_string());
         let download = blocking(move || target.download(&release)).await?;
         let mut trial = Command::new(download.path());
         trial.arg("--home").arg(self.0.home.path()).arg("try-handover");
@@ -169,11 +171,7 @@ impl Node {
             return;
         }
         let found = blocking(move || channel.check()).await;
-        {
-            let mut known = self.0.updates.known();
-            known.problem = found.as_ref().err().map(|error| format!("{error:#}."));
-            known.available = found.unwrap_or_default();
-        }
+        self.0.updates.known().end_check(found);
         self.tell_engine(|engine| engine.exchange.note_change());
     }
 
@@ -190,11 +188,20 @@ impl Node {
 
 impl Known {
     fn begin_check(&mut self, gap: Duration, now: Timestamp) -> bool {
+        let gap = if self.problem.is_some() { LEAST_GAP } else { gap };
         let is_due = !self.checked.is_some_and(|last| now.is_within(gap, last));
         if is_due {
             self.checked = Some(now);
         }
         is_due
+    }
+
+    /// A check that fails, as when a laptop wakes before its Wi-Fi, leaves a known release on offer.
+    fn end_check(&mut self, found: anyhow::Result<Option<Release>>) {
+        match found {
+            Ok(release) => (self.available, self.problem) = (release, None),
+            Err(error) => self.problem = Some(format!("{error:#}.")),
+        }
     }
 }
 
@@ -209,4 +216,6 @@ fn the_page_brings_a_check_at_most_hourly_and_the_clock_every_six_hours() {
         checks.map(|(gap, minutes)| known.begin_check(gap, at(minutes))),
         [true, false, true, false, true]
     );
+    known.end_check(Err(anyhow::anyhow!("No network")));
+    assert_eq!([479, 480].map(|minutes| known.begin_check(USUAL_GAP, at(minutes))), [false, true]);
 }

@@ -3,7 +3,9 @@
 use serde::{Deserialize, Serialize};
 
 use crate::brain::{Shelf, Shelved};
-use crate::model::limits::{MAX_BRAIN_BYTES, MAX_COPIES_BYTES, MAX_DECISIONS, MAX_FOUND};
+use crate::model::limits::{
+    COPY_KEPT, MAX_BRAIN_BYTES, MAX_COPIES_BYTES, MAX_DECISIONS, MAX_FOUND,
+};
 use crate::model::wire::{BrainPage, Receipt};
 use crate::model::{DecisionId, Digest, PublicKey, Recorded, RequestId, Text, Timestamp};
 use crate::vault::{Batch, Durable, Row, Table, Vault, VaultError};
@@ -80,6 +82,13 @@ impl Copies {
     pub fn withdraw(&mut self, peer: PublicKey) {
         if self.heads.remove(peer.record_id()).is_some() {
             self.decisions.remove_all_of(peer);
+        }
+    }
+
+    pub fn expire(&mut self, now: Timestamp) {
+        let is_stale = |head: &&Head| head.confirmed.is_some_and(|at| now.since(at) >= COPY_KEPT);
+        for peer in self.heads.iter().filter(is_stale).map(|head| head.peer).collect::<Vec<_>>() {
+            self.withdraw(peer);
         }
     }
 

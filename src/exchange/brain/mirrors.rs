@@ -145,16 +145,16 @@ impl Exchange {
             Some(peer) if peer.rules.sending != mirror.sending => return Some(Step::StartOver),
             Some(_) => {}
         }
+        let has_removal = || mirror.due.iter().any(|&id| !self.is_copied(id, key));
         if let Some(item) = self.outbox.items.iter().find(|item| is_about_copy(item, key)) {
-            return self
-                .checkpoint
-                .revive(&item.stamped)
-                .is_none()
+            // A paused peer takes no decisions, and a removal must not wait behind them.
+            let is_in_the_way = !item.message().gives_nothing() && has_removal();
+            return (is_in_the_way || self.checkpoint.revive(&item.stamped).is_none())
                 .then_some(Step::TakeBack(item.number));
         }
         let (pipe, _) = self.links.link_to(key)?;
         let is_due = if self.checkpoint.is_paused() {
-            mirror.walk == Walk::NotBegun || mirror.due.iter().any(|&id| !self.is_copied(id, key))
+            mirror.walk == Walk::NotBegun || has_removal()
         } else {
             let is_recent = |&(on, at): &_| on == pipe && self.now.is_within(CONFIRMATION_TIME, at);
             mirror.walk != Walk::Done
@@ -203,7 +203,9 @@ impl Exchange {
         }
         let mut page = BrainPage { id, first, removed, decisions: Vec::new(), complete: false };
         if !self.checkpoint.is_paused() {
-            for id in self.next_decisions(&mut mirror) {
+            // What takes something back goes alone, since a paused peer takes nothing else.
+            let takes_back = first || !page.removed.is_empty();
+            for id in if takes_back { Vec::new() } else { self.next_decisions(&mut mirror) } {
                 if self.is_copied(id, key) && self.checkpoint.is_still_free_of_secrets(id) {
                     page.decisions
                         .extend(self.checkpoint.decision(id).map(|it| it.recorded.clone()));

@@ -12,7 +12,8 @@ pub use view::{DecisionsPage, OwnDecision};
 
 use super::Exchange;
 use crate::checkpoint::Subject;
-use crate::model::{Decision, DecisionId, Problem};
+use crate::model::wire::{BrainPage, Receipt};
+use crate::model::{Decision, DecisionId, Problem, PublicKey, Rule};
 
 impl Exchange {
     pub fn record_decision(
@@ -38,6 +39,15 @@ impl Exchange {
         self.checkpoint.card(id).filter(|card| matches!(card.subject, Subject::Decision(_)))?;
         self.checkpoint.unshare_decision(id).ok()?;
         Some("Denied. The decision stays in your brain, and is private.".to_owned())
+    }
+
+    /// With Sending on Never no copy could be searched, so none is kept.
+    pub(super) fn receive_page(&mut self, peer: PublicKey, page: BrainPage) -> Receipt {
+        if self.checkpoint.peer(peer).is_some_and(|peer| peer.rules.sending != Rule::Never) {
+            return self.copies.take_page(peer, page, self.now);
+        }
+        self.copies.withdraw(peer);
+        Receipt::Unsupported
     }
 
     /// Part of every event, so that no way to change a decision can leave a copy or a card behind.

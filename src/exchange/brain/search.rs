@@ -43,7 +43,9 @@ impl Exchange {
         else {
             return false;
         };
-        let Some(copy) = self.copies.status(*peer) else { return false };
+        // While paused it waits in the outbox, as results found now could be withdrawn by then.
+        let copy = self.copies.status(*peer).filter(|_| !self.checkpoint.is_paused());
+        let Some(copy) = copy else { return false };
         let decisions = self.copies.search(*peer, query);
         self.take_found((*peer, *id), Found { decisions, copy_confirmed: Some(copy.confirmed) });
         true

@@ -8,9 +8,10 @@ use std::net::SocketAddr;
 use std::time::Duration;
 
 use super::Exchange;
+use super::outbox::Item;
 use super::pairing::Standing;
 use crate::checkpoint::{Cleared, ToPeer};
-use crate::model::wire::{Admission, BootId, Intent, Presence, Relaying};
+use crate::model::wire::{Admission, BootId, Intent, Message, Presence, Relaying};
 use crate::model::{Bytes, Digest, InviteSecret, Name, Problem, PublicKey};
 use crate::net::{Path, Signal, Target, Way};
 pub use last_seen::LastSeen;
@@ -198,7 +199,12 @@ impl Exchange {
     }
 
     fn send_what_is_due(&mut self) {
-        for item in self.outbox.items.iter() {
+        // These go first, or what a paused peer keeps putting off would hold them up.
+        let takes_back = |item: &&Item| match item.message() {
+            Message::Cancel { .. } | Message::BrainWithdrawn { .. } => true,
+            message => item.is_brain_page() && message.gives_nothing(),
+        };
+        for item in self.outbox.items.iter().filter(takes_back).chain(self.outbox.items.iter()) {
             if let Some(pipe) = self.links.ready_for(item, self.now)
                 && let Some(cleared) = self.checkpoint.revive(&item.stamped)
             {

@@ -135,13 +135,90 @@ fn every_way_of_taking_it_back_withdraws_the_copy() {
         assert_eq!(world.copied(), Some(1));
         world.disconnect();
         take_back(&mut world, id);
-        world.pass(30 * 24 * HOUR);
+        world.pass(29 * 24 * HOUR);
         world.restart(BOB, "");
         world.reconnect();
         assert_eq!(world.copied(), left, "way {index}");
         assert!(world[ALICE].copies.search(world[BOB].key(), &text("kafka")).is_empty());
         assert!(!world.has_sent("k9Lm2xQp"));
     }
+}
+
+#[test]
+fn a_copy_does_not_outlive_an_unpairing_that_it_never_heard_of() {
+    let unpaired = || {
+        let mut world = trusting();
+        world.record("Kafka", true);
+        world.disconnect();
+        let key = world[ALICE].key();
+        world[BOB].touch(Action::Unpair { key }).unwrap();
+        world
+    };
+    let mut world = unpaired();
+    world.pass(29 * 24 * HOUR);
+    assert_eq!(world.copied(), Some(1));
+    world.pass(24 * HOUR);
+    assert_eq!(world.copied(), None);
+
+    let mut world = unpaired();
+    let code = world[ALICE].invite();
+    world.join(BOB, &code);
+    // Only Bob's dial goes out, so Alice is not told that she is unknown.
+    world.online = true;
+    world[BOB].set_time(Timestamp::now() + HOUR / 60);
+    world[BOB].poll_effects().into_iter().for_each(|effect| world.carry_out(BOB, effect));
+    assert_eq!((world[ALICE].checkpoint.peers().len(), world.copied()), (1, None));
+}
+
+#[test]
+fn a_withdrawal_overtakes_what_a_paused_peer_puts_off() {
+    let ways: [fn(&mut World, DecisionId); 3] = [
+        |world, id| drop(world[BOB].unshare_decision(id)),
+        |world, _| world[BOB].set_rules(rules(Ask, Automatic)),
+        |world, _| world[BOB].set_rules(rules(Automatic, Ask)),
+    ];
+    for take_back in ways {
+        let mut world = trusting();
+        let id = world.record("Kafka", true);
+        world[ALICE].pause().unwrap();
+        world.record("Redis", true);
+        for number in 0..10 {
+            world[BOB].question(&format!("Number {number}?"));
+        }
+        world.pass(Duration::from_secs(6));
+        take_back(&mut world, id);
+        (0..2).for_each(|_| world.pass(Duration::from_secs(6)));
+        assert!(world[ALICE].copies.search(world[BOB].key(), &text("kafka")).is_empty());
+    }
+}
+
+#[test]
+fn a_search_while_paused_finds_nothing_that_is_withdrawn_meanwhile() {
+    let mut world = trusting();
+    let decision = world.record("Kafka", true);
+    world[ALICE].pause().unwrap();
+    let id = world.search("kafka");
+    world[BOB].unshare_decision(decision).unwrap();
+    world[ALICE].touch(Action::Resume).unwrap();
+    world.pass(Duration::from_secs(6));
+    assert_eq!(world[ALICE].state(id), State::Done);
+    assert!(titles_in(&world[ALICE].result(id)).is_empty());
+}
+
+#[test]
+fn no_copy_is_kept_of_an_overfull_page_or_where_it_could_not_be_searched() {
+    let mut world = trusting();
+    let (id, updated, content) =
+        (RequestId::random(), Timestamp::now(), decision("Kafka", &"x ".repeat(5_000)));
+    let one = |_| Recorded { id: DecisionId::random(), updated, content: content.clone() };
+    let decisions = (0..15).map(one).collect();
+    let page = BrainPage { id, first: true, removed: Vec::new(), decisions, complete: true };
+    assert_eq!(world.forge(BOB, ALICE, Message::BrainPage(page)), Receipt::Refused);
+
+    assert_eq!(world.page_from_bob(id, true, content.clone()), Receipt::STORED);
+    world[ALICE].set_rules(rules(Automatic, Never));
+    assert_eq!(world.page_from_bob(id, false, content), Receipt::Unsupported);
+    assert_eq!(world.copied(), None);
 }
 
 #[test]

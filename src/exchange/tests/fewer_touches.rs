@@ -6,6 +6,8 @@ use super::errands::*;
 use super::world::*;
 use crate::checkpoint::{Action, Shown};
 use crate::exchange::Errand;
+use crate::exchange::request::Stage;
+use crate::files::Shares;
 use crate::model::Rule::{Ask, Automatic, Never};
 use crate::model::wire::{Message, Progress};
 use crate::model::{Problem, RequestId, Rules, State};
@@ -163,8 +165,11 @@ fn one_touch_approves_exactly_the_listed_cards_or_none() {
     let mut world = asking_bob();
     let ids = ["One?", "Two?", "Three?", TAKEOVER].map(|question| world.asked(question));
     let [one, two, three, flagged] = ids.map(|id| world[BOB].shown(id));
+    let task = world[ALICE].request_task(None, text("Tidy up.")).unwrap();
+    world.settle();
+    let task = world[BOB].shown(task);
     let batch = |cards: &[Shown]| Action::ApproveMany { cards: cards.to_vec() };
-    for cards in [&[one, flagged][..], &[one, one], &[]] {
+    for cards in [&[one, flagged][..], &[one, task], &[one, one], &[]] {
         assert_eq!(world[BOB].touch(batch(cards)), Err(Problem::BadBatch));
     }
     assert_eq!(
@@ -218,5 +223,20 @@ fn a_peer_cannot_slip_a_note_into_anything_but_its_own_denial() {
     let note = Some(text("Hello there."));
     let message = Message::Progress { id, state: Progress::Waiting, fault: None, note };
     world.forge(BOB, ALICE, message);
+    assert!(!world[ALICE].result(id).to_string().contains("Hello"));
+}
+
+#[test]
+fn the_note_on_a_declined_offer_is_for_the_person_alone() {
+    let mut world = trusting();
+    let file = Shares::default().locate_own(concat!(env!("CARGO_MANIFEST_DIR"), "/README.md"));
+    let bob = world[BOB].key();
+    let id = world[ALICE].offer(bob, file.unwrap(), None, None).unwrap();
+    // As if it had been prepared and sent.
+    world[ALICE].amend(id, |request| request.offered = true);
+    world[ALICE].advance(id, Stage::WithTheirPerson);
+    let note = Some(text("Hello there."));
+    world.forge(BOB, ALICE, Message::Progress { id, state: Progress::Denied, fault: None, note });
+    assert!(world[ALICE].find(id).unwrap().unwrap().denial_note.is_some());
     assert!(!world[ALICE].result(id).to_string().contains("Hello"));
 }

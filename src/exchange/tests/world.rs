@@ -280,7 +280,7 @@ impl World {
         }
     }
 
-    fn carry_out(&mut self, from: usize, effect: Effect) {
+    pub fn carry_out(&mut self, from: usize, effect: Effect) {
         match effect {
             Effect::Dial(pipe, dial) => self.dial((from, pipe), dial),
             Effect::Tell(pipe, admission) => self.tell((from, pipe), admission),
