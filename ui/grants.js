@@ -34,7 +34,11 @@ export function grantForm({ id, digest, peer, grant }, decide) {
       : `Your agent’s questions go to ${peer} without a card.`;
   return form(
     () => decide({ type: "grant", id, digest, seconds: Number(time.value), count: count.valueAsNumber }),
-    el("p", {}, `${effect} This question is the first. Anything flagged, files and tasks still stop.`),
+    el(
+      "p",
+      {},
+      `${effect} This question is the first. Anything flagged, files, tasks and cards that already wait still need you.`,
+    ),
     el(
       "div",
       { class: "grant-terms" },

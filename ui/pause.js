@@ -21,7 +21,7 @@ export function pauseControls() {
     () => pausing.run(async () => announce(await postForMessage("/api/pause"), "pause")),
     "quiet",
   );
-  pause.title = "Stop everything from crossing, until you resume";
+  pause.title = "Stop everything from crossing until you resume, and end any woken run";
   const resume = button("Resume", () => run(() => touch({ type: "resume" })), "primary");
   const heading = el("strong");
   const text = el("span");

@@ -117,7 +117,11 @@ test("an update installs only with a passkey, and restarts in place with the per
   assert.equal(await link.getAttribute("href"), codeOf("1.2.0"));
   const { update_available, update } = await alice.agent.call("whoami");
   assert.ok(update_available);
-  assert.deepEqual(update.available, { version: "1.2.0", changes: "<b>Faster</b> searches.", code: codeOf("1.2.0") });
+  assert.deepEqual(update.available, {
+    version: "1.2.0",
+    changes: "<b>Faster</b> searches.",
+    code: codeOf("1.2.0"),
+  });
 
   releases.requests.length = 0;
   await alice.person.setVerified(false);
@@ -131,7 +135,12 @@ test("an update installs only with a passkey, and restarts in place with the per
   await panel().getByText("This is version 1.2.0").waitFor();
   assert.equal(hash(readFileSync(installed)), hash(newBinary));
   assert.equal(hash(readFileSync(`${installed}.old`)), hash(readFileSync(oldBinary)));
-  await until("the tools", () => alice.agent.call("whoami").then((it) => it.version === "1.2.0", () => false));
+  await until("the tools", () =>
+    alice.agent.call("whoami").then(
+      (it) => it.version === "1.2.0",
+      () => false,
+    ),
+  );
   assert.match(await alice.person.setLargestFile(5), /Saved/);
   assert.equal(await alice.node.stop(), 0, "it is still the process that was started");
 });

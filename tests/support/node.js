@@ -110,13 +110,16 @@ export class Program {
  * @param {string[]} args
  * @param {Record<string, string>} env
  * @param {string} [input]
+ * @param {string} [cwd]
  * @returns {Promise<{code: number, stdout: string, stderr: string}>}
  */
-export function run(args, env, input) {
+export function run(args, env, input, cwd = env.HOME) {
   return new Promise((done) => {
-    const child = execFile(BINARY, args, { env }, (_, stdout, stderr) =>
+    const child = execFile(BINARY, args, { env, cwd }, (_, stdout, stderr) =>
       done({ code: child.exitCode, stdout, stderr }),
     );
+    // A command may refuse before it reads its input.
+    child.stdin.on("error", () => {});
     child.stdin.end(input);
   });
 }
@@ -139,10 +142,21 @@ export class Node {
     this.name = name;
   }
 
-  async start() {
-    const options = ["--loopback", "--no-open", "--no-register", "--passphrase-stdin"];
-    const args = ["--home", this.home, "start", "--name", this.name, "--port", String(this.port), ...options];
-    this.program = new Program(args, { env: this.env, input: `${this.passphrase}\n` });
+  /** @param {{locked?: boolean, register?: boolean, more?: string[]}} [options] */
+  start({ locked = false, register = false, more = [] } = {}) {
+    const args = ["--home", this.home, "start", "--name", this.name, "--port", String(this.port)];
+    args.push("--loopback", "--no-open", locked ? "--locked" : "--passphrase-stdin", ...more);
+    if (!register) args.push("--no-register");
+    return this.startAs(args, { env: this.env, input: locked ? "" : `${this.passphrase}\n` });
+  }
+
+  /**
+   * Starts it with a command line that something else chose, such as a service's unit.
+   * @param {string[]} args
+   * @param {{env: Record<string, string>, input?: string}} options
+   */
+  async startAs(args, options) {
+    this.program = new Program(args, options);
     const [, url, port] = await this.program.printed(/Approval page: (http:\/\/localhost:(\d+)\/ui)/);
     this.url = url;
     this.port = Number(port);
@@ -162,6 +176,15 @@ export class Node {
   }
 
   /**
+   * Like `run`, for a command that asks for the passphrase.
+   * @param {string} passphrase
+   * @param {...string} args
+   */
+  runWith(passphrase, ...args) {
+    return run(["--home", this.home, ...args, "--passphrase-stdin"], this.env, `${passphrase}\n`);
+  }
+
+  /**
    * Has the guard judge an action of the person's own agent. Nothing runs it. A hold waits for its card.
    * @param {Record<string, string>} action In the plain form that `hook` takes.
    * @returns {Promise<{decision: "allow" | "hold" | "deny"}>}
@@ -177,16 +200,4 @@ export class Node {
     await this.stop();
     this.#scratch.remove();
   }
-}
-
-/** @param {string} name */
-export async function startNode(name) {
-  const node = new Node(name);
-  try {
-    await node.start();
-  } catch (error) {
-    await node.close();
-    throw error;
-  }
-  return node;
 }

@@ -3,7 +3,7 @@
 import assert from "node:assert/strict";
 import { connectAgent } from "./agent.js";
 import { launchBrowser } from "./browser.js";
-import { startNode } from "./node.js";
+import { Node } from "./node.js";
 import { openPage } from "./person.js";
 import { Relay } from "./relay.js";
 import { until } from "./until.js";
@@ -25,11 +25,14 @@ export class Office {
   /**
    * A running computer whose person is signed in and has a passkey, unless `setUp` is false.
    * @param {string} name
+   * @param {{setUp?: boolean, env?: Record<string, string>}} [options] `env` adds to the node's.
    * @returns {Promise<Computer>}
    */
-  async computer(name, { setUp = true } = {}) {
-    const node = this.#own(await startNode(name));
-    const agent = this.#own(await connectAgent(node));
+  async computer(name, { setUp = true, env } = {}) {
+    const node = this.node(name);
+    Object.assign(node.env, env);
+    await node.start();
+    const agent = this.own(await connectAgent(node));
     const person = await this.person(node.url);
     if (setUp) {
       await person.signIn(node.passphrase);
@@ -39,11 +42,19 @@ export class Office {
   }
 
   /**
+   * A node that has not been started, with an empty home.
+   * @param {string} name
+   */
+  node(name) {
+    return this.own(new Node(name));
+  }
+
+  /**
    * @param {string} url
    * @param {import("playwright-core").BrowserContextOptions} [options]
    */
   async person(url, options) {
-    this.#browser ??= launchBrowser().then((browser) => this.#own(browser));
+    this.#browser ??= launchBrowser().then((browser) => this.own(browser));
     const person = await openPage(await this.#browser, url, options);
     this.#people.push(person);
     return person;
@@ -51,7 +62,7 @@ export class Office {
 
   /** A running relay that admits nobody yet. */
   async relay() {
-    const relay = this.#own(new Relay());
+    const relay = this.own(new Relay());
     await relay.start();
     return relay;
   }
@@ -68,7 +79,12 @@ export class Office {
     await Promise.all(this.#resources.splice(0).map((resource) => resource.close()));
   }
 
-  #own(resource) {
+  /**
+   * Closes it along with the rest.
+   * @template {{close: () => unknown}} T
+   * @param {T} resource
+   */
+  own(resource) {
     this.#resources.push(resource);
     return resource;
   }

@@ -24,7 +24,14 @@ export class Releases {
   async start() {
     mkdirSync(this.served(""));
     for (const name of ["release", "stranger"]) {
-      execFileSync("minisign", ["-G", "-W", "-p", this.#path(`${name}.pub`), "-s", this.#path(`${name}.key`)]);
+      execFileSync("minisign", [
+        "-G",
+        "-W",
+        "-p",
+        this.#path(`${name}.pub`),
+        "-s",
+        this.#path(`${name}.key`),
+      ]);
     }
     await once(this.#server.listen(0, "127.0.0.1"), "listening");
   }
@@ -43,7 +50,10 @@ export class Releases {
     };
     const command = ["rustc", "--quiet", "--locked", "--example", "release", "--", "-Cstrip=symbols"];
     execFileSync("cargo", command, { cwd: ROOT, env });
-    copyFileSync(join(env.CARGO_TARGET_DIR ?? join(ROOT, "target"), "debug/examples/release"), this.#path(version));
+    copyFileSync(
+      join(env.CARGO_TARGET_DIR ?? join(ROOT, "target"), "debug/examples/release"),
+      this.#path(version),
+    );
     return this.#path(version);
   }
 

@@ -1,0 +1,99 @@
+import assert from "node:assert/strict";
+import { readFileSync, writeFileSync } from "node:fs";
+import { join } from "node:path";
+import { after, afterEach, before, describe, it } from "node:test";
+import { Bus } from "../support/bus.js";
+import { Office, pair, seesOnline } from "../support/office.js";
+import { until } from "../support/until.js";
+
+describe("telling the person that something waits", { skip: process.platform !== "linux" }, () => {
+  const office = new Office();
+  let bus;
+  let alice;
+  let bob;
+  let seen = 0;
+
+  before(async () => {
+    bus = office.own(new Bus());
+    await bus.start();
+    alice = await office.computer("alice");
+    bob = await office.computer("bob");
+    await pair(alice, bob, { trusted: true });
+    await alice.person.setRules("bob", { Questions: "Ask me" });
+    await bob.person.setRules("alice", { Questions: "Ask me" });
+    // Only now, so that the pairing cards cannot be among the notifications.
+    for (const computer of [alice, bob]) {
+      computer.node.env.DBUS_SESSION_BUS_ADDRESS = bus.address;
+      await restart(computer);
+    }
+    await seesOnline(alice, "bob");
+  });
+  afterEach(() => office.assertPagesClean());
+  after(() => office.close());
+
+  const ask = ({ agent }, question) => agent.call("ask_peer", { question, wait_seconds: 0 });
+
+  async function restart({ node, person }, options) {
+    await node.stop();
+    await node.start(options);
+    await person.signIn(node.passphrase);
+    await person.goTo("Inbox");
+  }
+
+  /** What bob was told since the last call. A later notification for alice shows that no more is coming. */
+  async function toldToBob() {
+    await ask(bob, "Is that all?");
+    const isAlices = ({ body }) => body === "A question from bob.";
+    await until(
+      () => `alice's notification in:\n${bus.traffic}`,
+      () => bus.notifications().slice(seen).some(isAlices),
+    );
+    const news = bus.notifications().slice(seen);
+    seen += news.length;
+    await alice.person.decide("Deny", "Is that all?");
+    return news.filter((notification) => !isAlices(notification));
+  }
+
+  it("says who and what kind, and never the text", async () => {
+    await ask(alice, "What is the zebra project?");
+    await bob.person.card("zebra").waitFor();
+    assert.deepEqual(await toldToBob(), [
+      { app: "Drawbridge", title: "Drawbridge is waiting for you", body: "A question from alice." },
+    ]);
+    assert.doesNotMatch(bus.traffic, /zebra/);
+  });
+
+  it("makes one notification of a burst", async () => {
+    // Held still, so that the three reach it together however slow this computer is.
+    bob.node.program.freeze();
+    await Promise.all(["one", "two", "three"].map((word) => ask(alice, `What is step ${word}?`)));
+    bob.node.program.resume();
+    await bob.person.card("What is step").nth(2).waitFor();
+    assert.deepEqual(await toldToBob(), [
+      { app: "Drawbridge", title: "Drawbridge has 3 things waiting for you", body: "A question from alice." },
+    ]);
+  });
+
+  it("counts the cards in the tab's title", async () => {
+    assert.equal(await bob.person.page.title(), "(4) bob · Drawbridge");
+    for (const text of ["zebra", "step one", "step two"]) await bob.person.decide("Deny", text);
+    assert.equal(await bob.person.page.title(), "(1) bob · Drawbridge");
+    await bob.person.decide("Deny", "step three");
+    assert.equal(await bob.person.page.title(), "bob · Drawbridge");
+  });
+
+  it("says once that it is locked, and where to unlock it", async () => {
+    await restart(bob, { locked: true });
+    const body = `Nothing comes in or goes out until you sign in at ${bob.node.url}`;
+    assert.deepEqual(await toldToBob(), [{ app: "Drawbridge", title: "Drawbridge is locked", body }]);
+  });
+
+  it("sends none when the settings turn them off", async () => {
+    const file = join(bob.node.home, "settings.json");
+    writeFileSync(file, JSON.stringify({ ...JSON.parse(readFileSync(file, "utf8")), notify: false }));
+    await restart(bob, { locked: true });
+    await ask(alice, "Are you there?");
+    await bob.person.card("Are you there?").waitFor();
+    assert.deepEqual(await toldToBob(), []);
+  });
+});
