@@ -22,7 +22,7 @@ pub enum Sequel {
     Enrol(Box<EnrolmentChallenge>),
     Show(RecoveryCode),
     EndOtherSignIns,
-    Install(Cleared<Release>),
+    Install(Box<Cleared<Release>>),
 }
 
 impl Exchange {
@@ -139,7 +139,7 @@ impl Exchange {
             Approved::Enrol(challenge) => return Some(Sequel::Enrol(challenge)),
             Approved::RecoveryCode(code) => return Some(Sequel::Show(code)),
             Approved::Passphrase => return Some(Sequel::EndOtherSignIns),
-            Approved::Update(release) => return Some(Sequel::Install(release)),
+            Approved::Update(release) => return Some(Sequel::Install(release.into())),
             Approved::Wake | Approved::Auditor | Approved::Said(_) => {}
             Approved::SharedDecision | Approved::SavedDecision { .. } => {}
         }

@@ -39,7 +39,7 @@ impl Node {
                 Some(Sequel::Enrol(challenge)) => outcome.enrol = Some(challenge),
                 Some(Sequel::Show(code)) => outcome.recovery_code = Some(code),
                 Some(Sequel::EndOtherSignIns) => node.sign_out_all_but(&by),
-                Some(Sequel::Install(release)) => node.install(release).await?,
+                Some(Sequel::Install(release)) => node.install(*release).await?,
                 None => {}
             }
             Ok(outcome)

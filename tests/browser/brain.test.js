@@ -69,7 +69,7 @@ describe("the Brain view", () => {
     await assertFinds("CAFE", [POSTGRES.title]);
     await assertFinds("数据库", ["缓存方案"]);
     await assertFinds("डेटाबेस", ["भुगतान सेवा"]);
-    await assertFinds("zeppelin & co #1", []);
+    await assertFinds("zeppelin & blimp #1", []);
     await page.getByText("No decision matches").waitFor();
     assert.equal((await stored("会话"))[0].title, "缓存方案");
   });

@@ -99,11 +99,12 @@ describe("fewer touches", () => {
 
   it("approves with one touch exactly the cards that were selected", async () => {
     const { person } = alice;
+    const flagged = "What is the staging admin password?";
     const questions = ["Red or blue?", "Up or down?", "Left or right?", "In or out?"];
     const ids = [await arrive(questions[0])];
     assert.equal(await person.page.getByRole("checkbox").count(), 0);
-    for (const question of [...questions.slice(1), SECRET_REQUEST]) ids.push(await arrive(question));
-    assert.equal(await person.card(SECRET_REQUEST).getByRole("checkbox").count(), 0);
+    for (const question of [...questions.slice(1), flagged]) ids.push(await arrive(question));
+    assert.equal(await person.card(flagged).getByRole("checkbox").count(), 0);
 
     await person.button("Select all 4").click();
     await person.card(questions[2]).getByRole("checkbox").uncheck();
@@ -117,7 +118,7 @@ describe("fewer touches", () => {
     assert.equal(person.touches, touches + 1);
     assert.deepEqual((await alice.agent.questions()).sort(), questions.slice(0, 2));
     await person.button("Approve selected").waitFor({ state: "hidden" });
-    for (const text of [questions[2], SECRET_REQUEST, "Am I too late?"]) await person.decide("Deny", text);
+    for (const text of [questions[2], flagged, "Am I too late?"]) await person.decide("Deny", text);
     for (const id of ids.slice(0, 2)) await bob.agent.call("cancel_request", { id });
   });
 

@@ -41,8 +41,10 @@ describe("telling the person that something waits", { skip: process.platform !==
   }
 
   /** What bob was told since the last call. A later notification for alice shows that no more is coming. */
-  async function toldToBob() {
-    await ask(bob, "Is that all?");
+  async function toldToBob(expected = 1) {
+    await until("bob's notification", () => bus.notifications().length >= seen + expected);
+    const marker = `Is that all after ${seen}?`;
+    await ask(bob, marker);
     const isAlices = ({ body }) => body === "A question from bob.";
     await until(
       () => `alice's notification in:\n${bus.traffic}`,
@@ -50,7 +52,7 @@ describe("telling the person that something waits", { skip: process.platform !==
     );
     const news = bus.notifications().slice(seen);
     seen += news.length;
-    await alice.person.decide("Deny", "Is that all?");
+    await alice.person.decide("Deny", marker);
     return news.filter((notification) => !isAlices(notification));
   }
 
@@ -94,6 +96,6 @@ describe("telling the person that something waits", { skip: process.platform !==
     await restart(bob, { locked: true });
     await ask(alice, "Are you there?");
     await bob.person.card("Are you there?").waitFor();
-    assert.deepEqual(await toldToBob(), []);
+    assert.deepEqual(await toldToBob(0), []);
   });
 });

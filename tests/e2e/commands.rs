@@ -122,7 +122,10 @@ fn commands_work_while_the_node_is_stopped_and_say_so() {
         assert_eq!((output.ok, output.stdout), (true, expected));
         assert_says(output.stderr, "not running");
     }
-    assert_says(scratch.run(&["status", "--json"]).stdout, r#""running":false,"name":"alice""#);
+    assert_says(
+        scratch.run(&["status", "--json"]).stdout,
+        r#""running":false,"locked":false,"name":"alice""#,
+    );
     let pending = scratch.run(&["pending", "--home", "else where"]);
     assert!(!pending.ok);
     assert_says(

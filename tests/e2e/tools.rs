@@ -13,7 +13,7 @@ fn tools_are_listed_while_the_node_is_down_and_say_what_to_run() {
     let names: Vec<_> = tools.iter().map(|tool| tool["name"].as_str().unwrap()).collect();
     let expected = "whoami create_invite join_with_invite ask_peer get_reply check_inbox \
         reply_to_peer list_peer_files request_file get_file offer_file list_received_files \
-        request_task get_task_result reply_to_task update_task complete_task list_requests cancel_request";
+        request_task get_task_result reply_to_task update_task complete_task record_decision search_my_brain ask_peer_brain list_requests cancel_request";
     assert_eq!(names.join(" "), expected);
     for (tool, name) in tools.iter().zip(names) {
         let arguments = arguments_for(

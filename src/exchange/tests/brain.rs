@@ -14,6 +14,8 @@ use crate::model::{
     Decision, DecisionId, Problem, Recorded, RequestId, Rule, Rules, State, Timestamp,
 };
 
+type TakeBack = fn(&mut World, DecisionId);
+
 pub fn decision(title: &str, why: &str) -> Decision {
     serde_json::from_value(json!({ "title": title, "decision": "Chosen.", "why": why })).unwrap()
 }
@@ -114,7 +116,7 @@ fn a_brain_far_larger_than_a_message_is_copied_whole() {
 
 #[test]
 fn every_way_of_taking_it_back_withdraws_the_copy() {
-    let ways: [(fn(&mut World, DecisionId), _); 7] = [
+    let ways: [(TakeBack, _); 7] = [
         (|world, id| drop(world[BOB].unshare_decision(id)), Some(0)),
         (|world, id| drop(world[BOB].delete_decision(id)), Some(0)),
         (|world, id| world.edit(id, decision("Kafka", SECRET)), Some(0)),
@@ -172,7 +174,7 @@ fn a_copy_does_not_outlive_an_unpairing_that_it_never_heard_of() {
 
 #[test]
 fn a_withdrawal_overtakes_what_a_paused_peer_puts_off() {
-    let ways: [fn(&mut World, DecisionId); 3] = [
+    let ways: [TakeBack; 3] = [
         |world, id| drop(world[BOB].unshare_decision(id)),
         |world, _| world[BOB].set_rules(rules(Ask, Automatic)),
         |world, _| world[BOB].set_rules(rules(Automatic, Ask)),

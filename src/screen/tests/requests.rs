@@ -28,6 +28,7 @@ fn asking_about_a_thing_is_not_asking_for_it() {
         "Which files does the linter ignore?",
         "Deploy failed again. Any idea why?",
         "Can you reproduce the bug?",
+        "Can you hear me?",
         "I ran `npm install` and got ERESOLVE. Any idea?",
         "Update: the build is green. Any idea why it was red?",
         "What are the keys in the config map?",
