@@ -3,6 +3,7 @@
 //! Imports point one way: `cli`, `mcp`, `page`, `control` → `node`, `scan` → `exchange`, `linters` →
 //! `net`, `wake`, `workplace` → `checkpoint` → `guard` → `gate`, `files`, `brain`, `update` → `passkey`, `screen`,
 //! `vault`, `http` → `model`.
+#![cfg_attr(all(test, feature = "fuzz"), no_main)]
 
 mod brain;
 mod checkpoint;
@@ -10,6 +11,8 @@ pub mod cli;
 mod control;
 mod exchange;
 mod files;
+#[cfg(test)]
+mod fuzz;
 mod gate;
 mod guard;
 mod http;

@@ -4,6 +4,7 @@
 //! Anyone with such a ticket may dial it. Each pipe is two connections to the relay, one from each
 //! end, over QUIC or over TLS on TCP. The relay sees what it copies, so the ends encrypt it
 //! themselves. `docs/relay.md` has the protocol.
+#![cfg_attr(all(test, feature = "fuzz"), no_main)]
 
 mod address;
 mod allow_list;

@@ -130,7 +130,7 @@ pub async fn audit(
             let lock = home.lock()?;
             let is_still = lock.is_some() || locked_page(home).await.is_some();
             ensure!(is_still, "Drawbridge is starting. Try again once it runs.");
-            source.open_vault(home)?.check_audit(true)?
+            source.open_vault(home)?.audit_check()?.run(true)?
         }
     };
     match format.json {

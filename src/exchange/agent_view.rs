@@ -4,6 +4,7 @@ use serde::{Deserialize, Serialize};
 
 use super::Exchange;
 use super::handover::{Arrival, Room, Untrusted, json_width};
+use super::history::Bookmark;
 use super::obstacles::Obstacle;
 use super::request::{Direction, Kind, Request, Stage};
 use super::transfer::TransferProgress;
@@ -142,8 +143,9 @@ impl Exchange {
         &self,
         offset: usize,
     ) -> Result<(Vec<RequestView>, Option<usize>), Problem> {
-        let (page, next) = self.requests_page(offset, REQUESTS_PER_PAGE)?;
-        Ok((page.iter().map(|request| self.view(request)).collect(), next))
+        let (page, _) = self.requests_from(Bookmark::at(offset), REQUESTS_PER_PAGE + 1)?;
+        let next = (page.len() > REQUESTS_PER_PAGE).then(|| offset + REQUESTS_PER_PAGE);
+        Ok((page.iter().take(REQUESTS_PER_PAGE).map(|request| self.view(request)).collect(), next))
     }
 
     pub(super) fn peer_status(&self, key: PublicKey) -> PeerStatus {

@@ -8,7 +8,7 @@ use crate::model::limits::{
     MAX_HISTORY_BYTES, MAX_UNCROSSED_ITEMS, MAX_UNCROSSED_TEXT_BYTES, MAX_UNREAD_OUTCOMES,
 };
 use crate::model::{Problem, RequestId};
-use crate::vault::Batch;
+use crate::vault::{Batch, Cursor};
 
 const HISTORY: &str = "history";
 /// Requests of which nothing crossed. An agent or a peer can make any number of these without an
@@ -16,6 +16,19 @@ const HISTORY: &str = "history";
 const UNCROSSED: &str = "uncrossed";
 /// Adding up History's size takes a pass over it, which only a text this long is worth.
 const LARGE_TEXT_BYTES: usize = 4 * 1024;
+
+/// A place among all requests.
+#[derive(Clone, Copy)]
+pub struct Bookmark {
+    pub offset: usize,
+    on_disk: Option<Cursor>,
+}
+
+impl Bookmark {
+    pub fn at(offset: usize) -> Self {
+        Self { offset, on_disk: None }
+    }
+}
 
 impl Exchange {
     /// Looks among the open requests, then in History.
@@ -29,20 +42,22 @@ impl Exchange {
         }
     }
 
-    /// One page of all requests, those in memory first, and the offset of the next page.
-    pub(super) fn requests_page(
+    /// Up to `length` of all requests, those in memory first, and where the next begin.
+    pub(super) fn requests_from(
         &self,
-        offset: usize,
+        Bookmark { offset, on_disk }: Bookmark,
         length: usize,
-    ) -> Result<(Vec<Request>, Option<usize>), Problem> {
-        let mut live: Vec<_> = self.requests.iter().collect();
+    ) -> Result<(Vec<Request>, Bookmark), Problem> {
+        let mut live: Vec<_> = self.requests.iter().filter(|_| on_disk.is_none()).collect();
         live.sort_by_key(|request| Reverse((request.is_open(), request.updated)));
-        let skipped = offset.saturating_sub(live.len());
-        let mut page: Vec<_> = live.into_iter().skip(offset).take(length + 1).cloned().collect();
-        page.extend(self.vault.newest(&[HISTORY, UNCROSSED], skipped, length + 1 - page.len())?);
-        let next = (page.len() > length).then(|| offset + length);
-        page.truncate(length);
-        Ok((page, next))
+        let from = on_disk.unwrap_or(Cursor::at(offset.saturating_sub(live.len())));
+        let mut page: Vec<_> = live.into_iter().skip(offset).take(length).cloned().collect();
+        let (stored, next) =
+            self.vault.newest_from(&[HISTORY, UNCROSSED], from, length - page.len())?;
+        let on_disk = (!stored.is_empty()).then_some(next);
+        page.extend(stored);
+        let offset = offset.saturating_add(page.len());
+        Ok((page, Bookmark { offset, on_disk }))
     }
 
     pub(super) fn archive_finished(&mut self, batch: &mut Batch) {

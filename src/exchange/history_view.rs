@@ -4,6 +4,7 @@ use serde::{Deserialize, Serialize};
 
 use super::Exchange;
 use super::files_view::FilesView;
+use super::history::Bookmark;
 use super::request::{Direction, Kind, Request};
 use super::task::RemarkKind;
 use super::waking::RunView;
@@ -16,6 +17,7 @@ use crate::model::{
 use crate::screen::Flag;
 
 const HISTORY_PAGE: usize = 30;
+const READ_AT_ONCE: usize = 64;
 const PREVIEW_CHARS: usize = 160;
 
 /// A request matches if it holds every word, and was with the computer of that name.
@@ -30,6 +32,9 @@ pub struct HistoryFilter {
 pub struct HistoryPage {
     pub items: Vec<HistoryRow>,
     pub next_offset: Option<usize>,
+    /// Where the search goes on, until the page is full or History ends.
+    #[serde(skip)]
+    unread: Option<Bookmark>,
 }
 
 #[derive(Serialize)]
@@ -77,11 +82,11 @@ struct RemarkView {
 
 impl HistoryPage {
     pub fn at(offset: usize) -> Self {
-        Self { items: Vec::new(), next_offset: Some(offset) }
+        Self { items: Vec::new(), next_offset: None, unread: Some(Bookmark::at(offset)) }
     }
 
     pub fn is_done(&self) -> bool {
-        self.items.len() >= HISTORY_PAGE || self.next_offset.is_none()
+        self.unread.is_none()
     }
 }
 
@@ -95,16 +100,16 @@ impl Exchange {
         if filter.q.len() > MAX_QUERY_BYTES {
             return Err(Problem::BadQuery);
         }
-        let (Some(offset), words) = (page.next_offset, folded(&filter.q)) else { return Ok(page) };
-        let requests;
-        (requests, page.next_offset) = self.requests_page(offset, HISTORY_PAGE)?;
+        let (Some(from), words) = (page.unread, folded(&filter.q)) else { return Ok(page) };
+        let (requests, next) = self.requests_from(from, READ_AT_ONCE)?;
+        page.unread = (requests.len() == READ_AT_ONCE).then_some(next);
         for (index, request) in requests.iter().enumerate() {
             if !(filter.peer.is_empty() || request.peer_name.matches(&filter.peer))
                 || !request.holds(&words)
             {
                 continue;
             } else if page.items.len() == HISTORY_PAGE {
-                page.next_offset = Some(offset + index);
+                (page.next_offset, page.unread) = (Some(from.offset + index), None);
                 break;
             }
             page.items.push(self.history_row(request));

@@ -53,6 +53,8 @@ pub use question::Question;
 pub use relay::RelayStatus;
 pub use request::{Direction, Kind};
 pub use task::Completion;
+#[cfg(test)]
+pub use tests::fuzz;
 pub use timeline::{RunContext, timeline_id};
 pub use transfer::{Finished, Order, Target, Work, WorkId};
 pub use waking::{Errand, ErrandDone, ErrandOrder, Launch, Place, SecondCheck, Speaker};
@@ -62,7 +64,9 @@ use crate::model::limits::TASK_KEPT;
 use crate::model::{Limits, Name, Problem, PublicKey, Timestamp};
 use crate::net::Conditions;
 use crate::passkey::Url;
-use crate::vault::{AuditReport, Batch, Durable, Event, Home, Table, Vault, VaultError};
+use crate::vault::{
+    AuditCheck, AuditReport, Batch, Durable, Event, Home, Table, Vault, VaultError,
+};
 use request::{Ending, Request};
 
 pub struct Exchange {
@@ -209,11 +213,19 @@ impl Exchange {
         self.changed = true;
     }
 
-    pub fn check_audit(&mut self) -> Result<AuditReport, Problem> {
-        let report = self.vault.check_audit(false)?;
+    /// To be run on another thread, and its report brought back.
+    pub fn audit_check(&self) -> Result<AuditCheck, Problem> {
+        Ok(self.vault.audit_check()?)
+    }
+
+    pub fn note_audit(&mut self, report: AuditReport) -> AuditReport {
         self.audit_problem = (!report.intact).then(|| report.message.clone());
         self.changed = true;
-        Ok(report)
+        report
+    }
+
+    fn check_audit(&mut self) -> Result<AuditReport, Problem> {
+        Ok(self.note_audit(self.audit_check()?.run(false)?))
     }
 
     /// A patch is finished work, so it waits for as long as it is kept.

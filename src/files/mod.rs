@@ -7,6 +7,8 @@ mod assembly;
 mod by_path;
 mod disk;
 mod examine;
+#[cfg(test)]
+pub mod fuzz;
 mod landing;
 pub mod links;
 mod listing;

@@ -29,6 +29,8 @@ pub use source::{
     MAX_CODE_BYTES, Source, as_text, is_dependency_folder, name_in, project_of, why_not_code,
 };
 pub use tree::Language;
+#[cfg(test)]
+pub use tree::fuzz;
 
 #[derive(Clone)]
 pub struct Gate {

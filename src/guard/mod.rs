@@ -14,6 +14,8 @@ mod code;
 mod content;
 mod entry;
 mod folder;
+#[cfg(test)]
+pub mod fuzz;
 mod judge;
 mod ledger;
 mod policy;

@@ -62,6 +62,11 @@ impl Invite {
             let (key, port) = (relay.key().0, relay.port().to_be_bytes());
             add_field(FIELD_RELAY, &[&key[..], &port, relay.host().as_bytes()].concat());
         }
+        Self::pack(bytes)
+    }
+
+    /// Fills in the length, which is the first byte, and adds the checksum.
+    pub(crate) fn pack(mut bytes: Vec<u8>) -> String {
         let groups = (bytes.len() + CHECKSUM_BYTES).div_ceil(GROUP_BYTES);
         bytes.resize(groups * GROUP_BYTES - CHECKSUM_BYTES, FIELD_END);
         bytes[0] = groups as u8;

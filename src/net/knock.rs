@@ -14,6 +14,13 @@ pub enum Knock {
 }
 
 impl Knock {
+    pub fn place(&self) -> &Place {
+        match self {
+            Self::Quic(knock) => &knock.place,
+            Self::Tcp(TcpKnock { place, .. }) | Self::Relayed(_, place) => place,
+        }
+    }
+
     pub async fn answer(self, identity: &Identity) -> Result<(Reached, Place), PipeError> {
         match self {
             Self::Quic(knock) => {

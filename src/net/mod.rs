@@ -27,6 +27,8 @@ pub use conditions::{Conditions, Outlook, RelayError, RelayState, Router, Sighti
 pub use control_pipe::{ControlWriter, Signal};
 pub use dialling::{Reached, Target};
 pub use direct::Direct;
+#[cfg(test)]
+pub use discovery::fuzz;
 pub use file_pipe::FileWriter;
 pub use handshake::{Authenticated, initiate, respond};
 pub use knock::Knock;

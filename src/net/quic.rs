@@ -41,7 +41,7 @@ pub struct Connection {
 /// A computer that is knocking. It holds one of the places for strangers until `place` is dropped.
 pub struct QuicKnock {
     incoming: quinn::Incoming,
-    place: Place,
+    pub(super) place: Place,
 }
 
 pub(super) const HANDSHAKE_TIME: Duration = Duration::from_secs(5);

@@ -1,31 +1,50 @@
 //! Bounds the connections that have not been admitted yet, in all and from one address.
 
+use std::collections::HashMap;
 use std::net::IpAddr;
-use std::sync::{Arc, Weak};
+
+use tokio_util::sync::{CancellationToken, DropGuard};
 
 pub const MAX_STRANGERS: usize = 256;
 const MAX_FROM_ONE_ADDRESS: usize = 32;
 
+/// Oldest first. A place whose token is cancelled is free.
 #[derive(Default)]
-pub struct Strangers(Vec<Weak<IpAddr>>);
+pub struct Strangers(Vec<(IpAddr, CancellationToken)>);
 
 /// One stranger's place, which is free again when this is dropped.
-pub struct Place {
-    _address: Arc<IpAddr>,
-}
+pub struct Place(DropGuard);
 
 impl Strangers {
     /// An address that is not `proven` may be forged, so such addresses get only half the places.
     pub fn seat(&mut self, address: IpAddr, proven: bool) -> Option<Place> {
-        self.0.retain(|place| place.strong_count() > 0);
-        let same = self.0.iter().filter_map(Weak::upgrade).filter(|ip| **ip == address).count();
+        self.0.retain(|(_, lost)| !lost.is_cancelled());
+        let same = self.0.iter().filter(|(ip, _)| *ip == address).count();
         let share = if proven { 1 } else { 2 };
-        if self.0.len() >= MAX_STRANGERS / share || same >= MAX_FROM_ONE_ADDRESS / share {
+        if same >= MAX_FROM_ONE_ADDRESS / share || (!proven && self.0.len() >= MAX_STRANGERS / 2) {
             return None;
         }
-        let place = Arc::new(address);
-        self.0.push(Arc::downgrade(&place));
-        Some(Place { _address: place })
+        if self.0.len() >= MAX_STRANGERS {
+            self.oust_one();
+        }
+        let lost = CancellationToken::new();
+        self.0.push((address, lost.clone()));
+        Some(Place(lost.drop_guard()))
+    }
+
+    /// The oldest from the most crowded address. Refusing the newcomer instead would let idle
+    /// strangers lock out a peer, which needs its place for only a few round trips.
+    fn oust_one(&mut self) {
+        let mut crowds = HashMap::<IpAddr, usize>::new();
+        self.0.iter().for_each(|(ip, _)| *crowds.entry(*ip).or_default() += 1);
+        self.0.iter().rev().max_by_key(|(ip, _)| crowds[ip]).inspect(|(_, lost)| lost.cancel());
+    }
+}
+
+impl Place {
+    /// Cancelled when a newcomer takes the place.
+    pub fn loss(&self) -> CancellationToken {
+        self.0.token().clone()
     }
 }
 
@@ -33,18 +52,33 @@ impl Strangers {
 mod tests {
     use super::*;
 
+    fn seat(
+        strangers: &mut Strangers,
+        hosts: impl Iterator<Item = u16>,
+        proven: bool,
+    ) -> Vec<Place> {
+        let addresses = hosts.map(|host| IpAddr::from([0xfd00, 0, 0, 0, 0, 0, 0, host]));
+        addresses.filter_map(|address| strangers.seat(address, proven)).collect()
+    }
+
+    fn held(places: &[Place]) -> usize {
+        places.iter().filter(|place| !place.loss().is_cancelled()).count()
+    }
+
     #[test]
     fn neither_one_address_nor_forged_ones_take_every_place() {
-        let mut strangers = Strangers::default();
-        let mut seat = |addresses: &mut dyn Iterator<Item = u16>, proven| {
-            let ips = addresses.map(|n| IpAddr::from([0xfd00, 0, 0, 0, 0, 0, 0, n]));
-            ips.filter_map(|ip| strangers.seat(ip, proven)).collect::<Vec<_>>()
-        };
-        let one_address = seat(&mut std::iter::repeat_n(0, 1000), true);
-        let forged = seat(&mut (1..1000), false);
-        let proven = seat(&mut (1..1000), true);
-        assert_eq!([one_address.len(), forged.len(), proven.len()], [32, 96, 128]);
+        let strangers = &mut Strangers::default();
+        let one_address = seat(strangers, std::iter::repeat_n(0, 1000), true);
+        assert_eq!([one_address.len(), seat(strangers, 1..1000, false).len()], [32, 96]);
         drop(one_address);
-        assert_eq!(seat(&mut (1..1000), true).len(), 32);
+        assert_eq!(seat(strangers, 1..1000, false).len(), 128);
+    }
+
+    #[test]
+    fn a_newcomer_takes_the_place_of_the_oldest_in_the_largest_crowd() {
+        let strangers = &mut Strangers::default();
+        let peer = seat(strangers, 0..1, true);
+        let crowds = seat(strangers, (1..=50).cycle().take(1000), true);
+        assert_eq!([held(&peer), held(&crowds), held(&crowds[..500])], [1, 255, 0]);
     }
 }

@@ -24,7 +24,7 @@ pub struct TcpCarrier {
 pub struct TcpKnock {
     pub remote: SocketAddr,
     stream: TcpStream,
-    place: Place,
+    pub(super) place: Place,
 }
 
 /// A firewall that drops the attempt in silence delays a transfer by this much, once.

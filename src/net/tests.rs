@@ -12,7 +12,8 @@ type End = (ReadHalf<DuplexStream>, WriteHalf<DuplexStream>);
 #[derive(Default)]
 struct Tap {
     seen: Vec<u8>,
-    flip_next: bool,
+    /// Which byte of what passes next, and which of its bits.
+    flip_next: Option<(usize, u8)>,
 }
 
 fn wire() -> (End, End, Arc<Mutex<Tap>>) {
@@ -25,7 +26,7 @@ fn wire() -> (End, End, Arc<Mutex<Tap>>) {
             while let Ok(length @ 1..) = from.read(&mut buffer).await {
                 {
                     let mut tap = tap.lock().unwrap();
-                    buffer[length - 1] ^= u8::from(std::mem::take(&mut tap.flip_next));
+                    tap.flip_next.take().inspect(|&(at, bit)| buffer[at] ^= bit);
                     tap.seen.extend(&buffer[..length]);
                 }
                 to.write_all(&buffer[..length]).await.ok();
@@ -69,7 +70,7 @@ async fn the_carrier_sees_neither_text_nor_keys() {
 }
 
 #[tokio::test]
-async fn an_end_a_cut_a_flipped_bit_and_an_oversized_frame_are_told_apart() {
+async fn an_end_a_cut_and_an_oversized_frame_are_told_apart() {
     let (alice, mut bob, _) = linked().await;
     alice.writer.end().await.unwrap();
     assert!(matches!(bob.reader.receive::<u8>(9).await, Err(PipeError::Ended)));
@@ -77,11 +78,6 @@ async fn an_end_a_cut_a_flipped_bit_and_an_oversized_frame_are_told_apart() {
     let (alice, mut bob, _) = linked().await;
     drop(alice);
     assert!(matches!(bob.reader.receive::<u8>(9).await, Err(PipeError::Cut(_))));
-
-    let (mut alice, mut bob, tap) = linked().await;
-    tap.lock().unwrap().flip_next = true;
-    alice.writer.send(&1).await.unwrap();
-    assert!(matches!(bob.reader.receive::<u8>(9).await, Err(PipeError::Noise(_))));
 
     let (mut alice, mut bob, _) = linked().await;
     alice.writer.send(&"x".repeat(99_999)).await.unwrap();
@@ -141,5 +137,20 @@ fn only_addresses_of_one_computer_within_the_scope_are_dialled() {
         let allowed =
             [Scope::Loopback, Scope::Network].map(|s| s.may_dial(address.parse().unwrap()));
         assert_eq!(allowed, [on_loopback, on_network], "{address}");
+    }
+}
+
+#[tokio::test]
+async fn a_bit_flipped_anywhere_ends_the_pipe() {
+    // The length, the marker, the text with its quotes, and the tag.
+    for at in 0..2 + 1 + 7 + 16 {
+        for bit in 0..8 {
+            let (mut alice, mut bob, tap) = linked().await;
+            tap.lock().unwrap().flip_next = Some((at, 1 << bit));
+            alice.writer.send(&"hello").await.unwrap();
+            alice.writer.end().await.unwrap();
+            let received = bob.reader.receive::<String>(1 << 20).await;
+            assert!(matches!(received, Err(PipeError::Noise(_) | PipeError::Cut(_))), "{at} {bit}");
+        }
     }
 }

@@ -308,7 +308,7 @@ impl Agent {
     }
 
     pub async fn check_audit(&self) -> Result<AuditReport, Problem> {
-        self.0.run(Exchange::check_audit).await
+        self.0.check_audit().await
     }
 
     pub async fn open_session(&self, id: SessionId) -> Result<Session, Problem> {

@@ -46,7 +46,7 @@ use crate::model::wire::BootId;
 use crate::model::{Identity, Problem, Timestamp};
 use crate::net::{Network, NetworkSetup};
 use crate::passkey::Url;
-use crate::vault::{Home, Vault};
+use crate::vault::{AuditReport, Home, Vault};
 use engine::{Engine, Handles, Job};
 
 /// A handle with the person's reach. The control socket gets only an [`Agent`].
@@ -175,6 +175,12 @@ impl Node {
             page = self.run(move |exchange| exchange.fill_history(page, &filter)).await?;
         }
         Ok(page)
+    }
+
+    pub async fn check_audit(&self) -> Result<AuditReport, Problem> {
+        let check = self.run(|exchange| exchange.audit_check()).await?;
+        let report = work::blocking(move || check.run(false)).await?;
+        self.run(|exchange| Ok(exchange.note_audit(report))).await
     }
 
     pub async fn create_invite(&self) -> Result<NewInvite, Problem> {

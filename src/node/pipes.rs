@@ -85,11 +85,13 @@ impl Node {
         if era.hides() && !matches!(knock, Knock::Relayed(..)) {
             return Ok(());
         }
+        let ousted = knock.place().loss();
         let greeting = async {
             let (mut reached, place) = knock.answer(&self.0.identity).await?;
             anyhow::Ok((hear_hello(&mut reached).await?, reached, place))
         };
-        let Some(greeted) = era.clone().unless_over(greeting).await else { return Ok(()) };
+        let greeted = era.clone().unless_over(ousted.run_until_cancelled(greeting)).await;
+        let Some(greeted) = greeted.flatten() else { return Ok(()) };
         let (Hello { presence, intent }, mut reached, place) = greeted?;
         match (&intent, reached.way.path() == Path::Relay, reached.carrier) {
             (&Intent::Fetch { id, from }, ..) => {

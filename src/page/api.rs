@@ -162,7 +162,7 @@ async fn delete(State(node): State<Node>, Body(body): Body<One>) -> Reply {
 }
 
 async fn check_audit(State(node): State<Node>) -> Reply<impl Serialize> {
-    node.run(Exchange::check_audit).await.map(Json)
+    node.check_audit().await.map(Json)
 }
 
 /// The state brings the result.

@@ -38,9 +38,17 @@ pub struct ChainEnd {
     mac: Option<Digest>,
 }
 
+#[derive(Clone)]
 pub struct AuditLog {
     path: PathBuf,
     key: Zeroizing<Bytes<32>>,
+}
+
+/// The log as of one moment. A long one takes a while to read, which need hold up no commit.
+pub struct AuditCheck {
+    log: AuditLog,
+    end: ChainEnd,
+    lines: Box<dyn BufRead + Send>,
 }
 
 /// Lines that are taken back on drop, unless their commit succeeds.
@@ -133,16 +141,17 @@ impl AuditLog {
         set_aside(&self.path, now)
     }
 
-    pub fn check(&self, end: &ChainEnd, after_crash: bool) -> io::Result<AuditReport> {
-        Ok(match self.read(end)? {
-            Finding::Unfinished { .. } if after_crash => Finding::Intact,
-            finding => finding,
-        }
-        .report(end))
+    pub fn check(&self, end: &ChainEnd) -> io::Result<AuditCheck> {
+        let lines: Box<dyn BufRead + Send> = match File::open(&self.path) {
+            Ok(file) => Box::new(BufReader::new(file.metadata().map(|it| file.take(it.len()))?)),
+            Err(error) if error.kind() == io::ErrorKind::NotFound => Box::new(io::empty()),
+            Err(error) => return Err(error),
+        };
+        Ok(AuditCheck { log: self.clone(), end: end.clone(), lines })
     }
 
     pub fn recover(&self, end: &ChainEnd) -> Result<AuditReport, VaultError> {
-        match self.read(end)? {
+        match self.check(end)?.read()? {
             Finding::AheadOfVault => Err(VaultError::BehindAuditLog),
             Finding::Unfinished { from } => {
                 File::options().write(true).open(&self.path)?.set_len(from)?;
@@ -169,12 +178,20 @@ impl AuditLog {
         let Numbered { commit } = serde_json::from_str(line).ok().filter(|_| signed == line)?;
         Some(ChainEnd { lines: end.lines + 1, commits: commit, mac: Some(mac) })
     }
+}
 
-    fn read(&self, end: &ChainEnd) -> io::Result<Finding> {
-        let mut reader: Box<dyn BufRead> = match File::open(&self.path) {
-            Err(error) if error.kind() == io::ErrorKind::NotFound => Box::new(io::empty()),
-            file => Box::new(BufReader::new(file?)),
-        };
+impl AuditCheck {
+    /// `after_crash` excuses the lines of one unfinished commit, which a running node never has.
+    pub fn run(mut self, after_crash: bool) -> Result<AuditReport, VaultError> {
+        Ok(match self.read()? {
+            Finding::Unfinished { .. } if after_crash => Finding::Intact,
+            finding => finding,
+        }
+        .report(&self.end))
+    }
+
+    fn read(&mut self) -> io::Result<Finding> {
+        let Self { log, end, lines: reader } = self;
         let (mut seen, mut line) = (ChainEnd::default(), Vec::new());
         let (mut committed_bytes, mut beyond_end) = (0, false);
         loop {
@@ -187,7 +204,7 @@ impl AuditLog {
                 break;
             }
             let altered = Finding::Altered { line: seen.lines + 1 };
-            match self.follow(&seen, &line) {
+            match log.follow(&seen, &line) {
                 Some(next) if next.lines != end.lines || next == *end => seen = next,
                 _ => return Ok(altered),
             }

@@ -14,9 +14,10 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use zeroize::Zeroizing;
 
-pub use audit::{AuditReport, Event};
+pub use audit::{AuditCheck, AuditReport, Event};
 pub use home::{Home, HomeLock, Profile, create_private_folder, replace_file};
 pub use seal::{DataKey, Passphrase, WrappedKey};
+pub use store::Cursor;
 pub use table::{Batch, Durable, Rekey, Row, Table};
 
 use crate::model::{Bytes, Digest, Identity, Problem, Timestamp};
@@ -120,14 +121,15 @@ impl Vault {
         Ok(Self { store, key, sealer, audit, head, secrets })
     }
 
-    /// Drops log lines whose commit a crash cut off, and reports on the rest.
+    /// Refuses a damaged vault, drops log lines whose commit a crash cut off, and reports on the rest.
     pub fn recover(&mut self) -> Result<AuditReport, VaultError> {
+        self.store.check_pages()?;
         self.audit.recover(&self.head.chain)
     }
 
-    /// `after_crash` excuses the lines of one unfinished commit, which a running node never has.
-    pub fn check_audit(&self, after_crash: bool) -> Result<AuditReport, VaultError> {
-        Ok(self.audit.check(&self.head.chain, after_crash)?)
+    /// Of the log as it is now, whenever it is run.
+    pub fn audit_check(&self) -> Result<AuditCheck, VaultError> {
+        Ok(self.audit.check(&self.head.chain)?)
     }
 
     pub fn identity(&self) -> Identity {
@@ -153,8 +155,21 @@ impl Vault {
         offset: usize,
         limit: usize,
     ) -> Result<Vec<T>, VaultError> {
-        let rows = self.store.newest(tables, offset, limit)?;
-        rows.into_iter().map(|(table, id, sealed)| self.sealer.open(&table, &id, &sealed)).collect()
+        Ok(self.newest_from(tables, Cursor::at(offset), limit)?.0)
+    }
+
+    /// The same, with where the next ones begin.
+    pub fn newest_from<T: DeserializeOwned>(
+        &self,
+        tables: &[&str],
+        from: Cursor,
+        limit: usize,
+    ) -> Result<(Vec<T>, Cursor), VaultError> {
+        let mut records = Vec::new();
+        let next = self.store.newest(tables, (from, limit), |table, id, sealed| {
+            self.sealer.open(table, id, sealed).map(|record| records.push(record))
+        })?;
+        Ok((records, next))
     }
 
     /// Makes the batch durable, all of it or none.

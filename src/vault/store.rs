@@ -2,6 +2,7 @@
 
 use std::path::Path;
 
+use rusqlite::config::DbConfig::SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE;
 use rusqlite::{Connection, ErrorCode, OpenFlags, OptionalExtension, params};
 
 use super::{VaultError, WrappedKey};
@@ -33,6 +34,19 @@ pub enum Change<Content> {
     Header(WrappedKey),
 }
 
+/// A place among records, newest first. Going on from one costs nothing for those already passed.
+#[derive(Clone, Copy)]
+pub struct Cursor {
+    before: i64,
+    skipped: usize,
+}
+
+impl Cursor {
+    pub fn at(offset: usize) -> Self {
+        Self { before: i64::MAX, skipped: offset }
+    }
+}
+
 impl Store {
     pub fn create(path: &Path, key: &WrappedKey, changes: &Changes) -> Result<(), VaultError> {
         let folder = path.parent().expect("the vault is inside the home folder");
@@ -47,11 +61,17 @@ impl Store {
     }
 
     pub fn open(path: &Path) -> Result<Self, VaultError> {
+        let no_vault = || VaultError::Damaged("it is empty or not a vault".to_owned());
+        // SQLite deletes the journal of an empty file, and folds any other's in when it closes.
+        if path.metadata()?.len() == 0 {
+            return Err(no_vault());
+        }
         let connection = Connection::open_with_flags(path, OpenFlags::SQLITE_OPEN_READ_WRITE)?;
+        connection.set_db_config(SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, true)?;
         match connection.pragma_query_value(None, "user_version", |row| row.get(0))? {
             FORMAT => {}
             newer if newer > FORMAT => return Err(VaultError::NewerFormat),
-            _ => return Err(VaultError::Damaged("it is empty or not a vault".to_owned())),
+            _ => return Err(no_vault()),
         }
         // FULL syncs every commit: a peer is told "stored" only of what survives a power cut.
         connection.execute_batch(
@@ -59,6 +79,16 @@ impl Store {
              PRAGMA trusted_schema = OFF;",
         )?;
         Ok(Self(connection))
+    }
+
+    /// Until this has passed, closing leaves the files as they were found.
+    pub fn check_pages(&self) -> Result<(), VaultError> {
+        let verdict: String =
+            self.0.query_row("PRAGMA integrity_check(1)", [], |row| row.get(0))?;
+        if verdict != "ok" {
+            return Err(VaultError::Damaged("some of its pages are broken".to_owned()));
+        }
+        Ok(self.0.set_db_config(SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, false).map(drop)?)
     }
 
     pub fn wrapped_key(&self) -> Result<WrappedKey, VaultError> {
@@ -72,24 +102,31 @@ impl Store {
         Ok(self.0.prepare_cached(sql)?.query_one([table, id], |row| row.get(0)).optional()?)
     }
 
-    /// Each record's table, id and sealed content.
+    /// Calls `take` with each record's table, id and sealed content. Gives where the next begin.
     pub fn newest(
         &self,
         tables: &[&str],
-        offset: usize,
-        limit: usize,
-    ) -> Result<Vec<(String, String, Vec<u8>)>, VaultError> {
+        (mut from, limit): (Cursor, usize),
+        mut take: impl FnMut(&str, &str, &[u8]) -> Result<(), VaultError>,
+    ) -> Result<Cursor, VaultError> {
         // The inner query sorts only the index, not the records.
         let mut statement = self.0.prepare_cached(
-            "SELECT name, id, sealed FROM records WHERE position IN (
+            "SELECT position, name, id, sealed FROM records WHERE position IN (
                  SELECT position FROM records WHERE name IN (SELECT value FROM json_each(?1))
-                 ORDER BY position DESC LIMIT ?2 OFFSET ?3)
+                 AND position < ?4 ORDER BY position DESC LIMIT ?2 OFFSET ?3)
              ORDER BY position DESC",
         )?;
-        let arguments =
-            params![serde_json::json!(tables).to_string(), integer(limit), integer(offset)];
-        let rows = statement.query_map(arguments, |row| row.try_into())?;
-        Ok(rows.collect::<Result<_, _>>()?)
+        let names = serde_json::json!(tables).to_string();
+        let mut rows =
+            statement.query(params![names, integer(limit), integer(from.skipped), from.before])?;
+        while let Some(row) = rows.next()? {
+            let [table, id, sealed] = [1, 2, 3].map(|column| row.get_ref(column));
+            let wrong = |_| VaultError::Damaged("a record has the wrong form".to_owned());
+            let (table, id) = (table?.as_str().map_err(wrong)?, id?.as_str().map_err(wrong)?);
+            take(table, id, sealed?.as_blob().map_err(wrong)?)?;
+            from = Cursor { before: row.get(0)?, skipped: 0 };
+        }
+        Ok(from)
     }
 
     /// The write-ahead log would keep a replaced key for a while.

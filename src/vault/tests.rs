@@ -118,8 +118,8 @@ fn a_crash_between_the_log_and_the_vault_raises_no_alarm() {
     let whole = fixture.log();
     for length in committed.len() + 1..=whole.len() {
         fs::write(fixture.home.audit_log(), &whole[..length]).unwrap();
-        assert!(!vault.check_audit(false).unwrap().intact);
-        assert!(vault.check_audit(true).unwrap().intact);
+        assert!(!vault.audit_check().unwrap().run(false).unwrap().intact);
+        assert!(vault.audit_check().unwrap().run(true).unwrap().intact);
         assert!(vault.recover().unwrap().intact);
         assert_eq!(fixture.log(), committed);
     }
@@ -136,7 +136,7 @@ fn a_failed_commit_takes_its_log_lines_back() {
     fixture.sql("DROP TRIGGER full");
     put(&mut vault, "notes", "a", "one");
     assert_eq!(fixture.log().lines().count(), 1);
-    assert!(vault.check_audit(false).unwrap().intact);
+    assert!(vault.audit_check().unwrap().run(false).unwrap().intact);
 }
 
 #[test]
@@ -176,4 +176,52 @@ fn a_table_can_be_kept_to_a_size() {
     vault.commit(batch, Timestamp::now()).unwrap();
     let kept = vault.newest::<String>(&["notes", "other"], 0, 9).unwrap();
     assert_eq!(kept.iter().map(|text| &text[..1]).collect::<String>(), "cbz");
+}
+
+#[test]
+fn a_broken_page_anywhere_is_reported_before_anything_is_written() {
+    const PAGE: usize = 4096;
+    let (fixture, mut vault) = Fixture::new();
+    vault.recover().unwrap();
+    (0..60).for_each(|id| put(&mut vault, "history", &id.to_string(), &"text ".repeat(100)));
+    drop(vault);
+    // As after a crash, the last commit is only in the journal.
+    let mut vault = fixture.open().unwrap();
+    put(&mut vault, "history", "last", "text");
+    let files = [fixture.home.vault(), fixture.home.vault().with_extension("db-wal")];
+    let sound = files.each_ref().map(|file| fs::read(file).unwrap());
+    drop(vault);
+
+    let mut refusals = 0;
+    for length in (0..sound[0].len()).step_by(PAGE) {
+        let mut zeroed = sound[0].clone();
+        zeroed[length..length + PAGE].fill(0);
+        for broken in [&zeroed[..], &sound[0][..length]] {
+            fs::write(&files[0], broken).unwrap();
+            fs::write(&files[1], &sound[1]).unwrap();
+            match fixture.open().and_then(|mut vault| vault.recover().map(|_| vault)) {
+                // The journal has a newer copy of that page.
+                Ok(vault) => {
+                    assert_eq!(vault.newest::<String>(&["history"], 0, 99).unwrap().len(), 61)
+                }
+                Err(error) => {
+                    assert!(matches!(error, VaultError::Damaged(_)), "{error}");
+                    assert!(
+                        files.each_ref().map(|it| fs::read(it).unwrap()) == [broken, &sound[1]]
+                    );
+                    refusals += 1;
+                }
+            }
+        }
+    }
+    assert!(refusals > 20);
+}
+
+#[test]
+fn a_check_of_the_log_is_not_upset_by_later_commits() {
+    let (_fixture, mut vault) = Fixture::new();
+    put(&mut vault, "history", "first", "text");
+    let check = vault.audit_check().unwrap();
+    put(&mut vault, "history", "second", "text");
+    assert!(check.run(false).unwrap().intact);
 }

@@ -27,7 +27,7 @@ pub fn apply(file: &Path, sha256: &Digest, folder: &Path) -> anyhow::Result<()> 
     transaction::carry_out(&root, &plan(&root, &patch)?)
 }
 
-fn plan(root: &Dir, patch: &[u8]) -> anyhow::Result<Plan> {
+pub(super) fn plan(root: &Dir, patch: &[u8]) -> anyhow::Result<Plan> {
     let (mut plan, mut bytes) = (BTreeMap::new(), 0);
     for file in PatchSet::parse_bytes(patch, ParseOptions::gitdiff()) {
         let file = file.map_err(|_| anyhow!(MALFORMED))?;

@@ -7,6 +7,8 @@ mod apply;
 mod changes;
 mod copy;
 mod disk;
+#[cfg(test)]
+pub mod fuzz;
 mod git;
 mod in_place;
 mod links;

@@ -3,7 +3,9 @@
 #![allow(clippy::unwrap_used)]
 
 mod commands;
+mod crashes;
 mod files;
+mod formats;
 mod guard;
 mod hostile_files;
 #[cfg(target_os = "linux")]

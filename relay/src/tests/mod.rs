@@ -3,6 +3,7 @@
 mod admission;
 mod bounds;
 mod files;
+mod fuzz;
 mod onward;
 mod parsing;
 mod pipes;

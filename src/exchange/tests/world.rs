@@ -30,7 +30,7 @@ pub struct World {
     pipes: HashMap<End, End>,
     /// For each dialler's end.
     ways: HashMap<End, Way>,
-    now: Timestamp,
+    pub now: Timestamp,
     pub online: bool,
     /// Whether computers can reach each other without a relay.
     pub direct: bool,
@@ -38,6 +38,16 @@ pub struct World {
     /// Every message that has been on the wire.
     pub sent: Vec<Message>,
     pub dials: usize,
+    /// If set, messages wait here for [`World::deliver`].
+    pub in_air: Option<Vec<Flight>>,
+}
+
+#[derive(Clone)]
+pub struct Flight {
+    pub from: usize,
+    pipe: PipeId,
+    number: u64,
+    pub message: Message,
 }
 
 pub struct Computer {
@@ -194,6 +204,7 @@ impl World {
             lose_acknowledgements: false,
             sent: Vec::new(),
             dials: 0,
+            in_air: None,
         }
     }
 
@@ -280,6 +291,18 @@ impl World {
         }
     }
 
+    /// `None` if its pipe has closed.
+    pub fn deliver(&mut self, Flight { from, pipe, number, message }: Flight) -> Option<Receipt> {
+        let &(to, far) = self.pipes.get(&(from, pipe))?;
+        self.sent.push(message.clone());
+        let frame = Frame::Message { number, message };
+        let (number, receipt) = self[to].handle_frame(far, frame).unwrap()?;
+        if !self.lose_acknowledgements {
+            self[from].handle_frame(pipe, Frame::Ack { number, receipt }).unwrap();
+        }
+        Some(receipt)
+    }
+
     pub fn carry_out(&mut self, from: usize, effect: Effect) {
         match effect {
             Effect::Dial(pipe, dial) => self.dial((from, pipe), dial),
@@ -295,12 +318,10 @@ impl World {
                 }
             }
             Effect::Send(pipe, number, cleared) => {
-                let Some(&(to, far)) = self.pipes.get(&(from, pipe)) else { return };
-                let message = cleared.into_item().message;
-                self.sent.push(message.clone());
-                let ack = self[to].handle_frame(far, Frame::Message { number, message }).unwrap();
-                if let Some((number, receipt)) = ack.filter(|_| !self.lose_acknowledgements) {
-                    self[from].handle_frame(pipe, Frame::Ack { number, receipt }).unwrap();
+                let flight = Flight { from, pipe, number, message: cleared.into_item().message };
+                match &mut self.in_air {
+                    Some(in_air) => in_air.push(flight),
+                    None => drop(self.deliver(flight)),
                 }
             }
             Effect::Close { pipe, unpaired } => {

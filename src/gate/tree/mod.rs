@@ -1,6 +1,8 @@
 //! The engines that read a syntax tree: syntax errors, and the classic faults.
 
 mod faults;
+#[cfg(test)]
+pub mod fuzz;
 mod syntax;
 #[cfg(test)]
 mod tests;

@@ -4,6 +4,8 @@
 
 mod allowance;
 mod dht;
+#[cfg(test)]
+pub mod fuzz;
 mod lan;
 mod mapping;
 mod outside;

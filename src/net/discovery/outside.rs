@@ -33,7 +33,7 @@ struct Reply {
 const WITNESSES_AT_ONCE: usize = 4;
 const REPLY_TIME: Duration = Duration::from_secs(1);
 /// A ping's reply is about 70 bytes. Nothing longer is parsed, which also bounds its nesting.
-const MAX_REPLY_BYTES: usize = 256;
+pub(super) const MAX_REPLY_BYTES: usize = 256;
 
 /// Also gives a node that replied.
 pub async fn locate(socket: &UdpSocket, site: &Site) -> Option<(Outside, SocketAddrV4)> {
@@ -96,7 +96,7 @@ fn ping(transaction: [u8; 4]) -> Vec<u8> {
     [b"d1:ad2:id20:", &id[..], b"e1:q4:ping2:roi1e1:t4:", &transaction, b"1:y1:qe"].concat()
 }
 
-fn read_reply(packet: &[u8], transaction: [u8; 4]) -> Option<SocketAddrV4> {
+pub(super) fn read_reply(packet: &[u8], transaction: [u8; 4]) -> Option<SocketAddrV4> {
     let Reply { t, ip: [a, b, c, d, high, low] } = serde_bencode::from_bytes(packet).ok()?;
     let port = u16::from_be_bytes([high, low]);
     (t == transaction).then_some(SocketAddrV4::new(Ipv4Addr::new(a, b, c, d), port))

@@ -60,8 +60,11 @@ impl Record {
 
     pub fn open(sealed: &[u8], author: &End) -> Option<Self> {
         let (nonce, sealed) = sealed.split_first_chunk::<NONCE_BYTES>()?;
-        let plain = cipher(author).decrypt(&XNonce::from(*nonce), sealed).ok()?;
-        let mut record: Self = serde_json::from_slice(&plain).ok()?;
+        Self::parse(&cipher(author).decrypt(&XNonce::from(*nonce), sealed).ok()?)
+    }
+
+    pub(super) fn parse(plain: &[u8]) -> Option<Self> {
+        let mut record: Self = serde_json::from_slice(plain).ok()?;
         record.addresses.truncate(MAX_ADDRESSES);
         Some(record)
     }

@@ -1,7 +1,7 @@
 //! Patches in the format of `git diff --binary --full-index`.
 
 pub mod binary;
-mod diff;
+pub mod diff;
 pub mod merge;
 mod writer;
 

@@ -2,6 +2,7 @@
 
 mod diagnosis;
 mod discovery;
+mod disks;
 mod fallback;
 mod hiding;
 mod pairing;

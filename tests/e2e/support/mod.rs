@@ -135,7 +135,10 @@ impl Drop for Scratch {
 
 impl Computer {
     pub fn new(name: &str) -> Self {
-        let scratch = Scratch::new();
+        Self::on(Scratch::new(), name)
+    }
+
+    pub fn on(scratch: Scratch, name: &str) -> Self {
         let node = scratch.start(&["--name", name, "--port", "0"]);
         let mut page = Page::signed_in(node.port);
         page.enrol();
@@ -173,7 +176,10 @@ impl Computer {
 
 /// Alice and Bob, paired and online.
 pub fn paired(trusted: bool) -> (Computer, Computer) {
-    let (mut alice, mut bob) = (Computer::new("alice"), Computer::new("bob"));
+    pair(Computer::new("alice"), Computer::new("bob"), trusted)
+}
+
+pub fn pair(mut alice: Computer, mut bob: Computer, trusted: bool) -> (Computer, Computer) {
     let join = bob.join(&alice.invite(), trusted);
     alice.page.pair("pair", trusted);
     bob.agent.await_state(&join, "done");

@@ -1,0 +1,28 @@
+//! Measures the binary that `DRAWBRIDGE_BIN` names, under load. `bench/load` runs this.
+#![allow(clippy::unwrap_used)]
+
+#[cfg(target_os = "linux")]
+mod answers;
+#[cfg(target_os = "linux")]
+mod nuisance;
+#[cfg(target_os = "linux")]
+#[allow(dead_code)]
+#[path = "../network-driver/report.rs"]
+mod report;
+#[cfg(target_os = "linux")]
+mod site;
+#[cfg(target_os = "linux")]
+#[allow(dead_code, unused_imports)]
+#[path = "../../tests/e2e/support/mod.rs"]
+mod support;
+
+/// Only `cargo bench` passes `--bench`, so under `cargo test --all-targets` this does nothing.
+fn main() {
+    #[cfg(target_os = "linux")]
+    if std::env::args().any(|argument| argument == "--bench") {
+        let (mut full, full_peers) = site::filled(100, report::shrunk(20_000));
+        let (mut new, new_peers) = site::filled(1, 30);
+        answers::measure([(&mut full, &full_peers), (&mut new, &new_peers)]);
+        nuisance::measure(&mut full, &full_peers);
+    }
+}

@@ -1,0 +1,57 @@
+//! A home folder of each released format opens whole. These files are never made again.
+
+use std::path::Path;
+
+use serde_json::{Value, json};
+
+use crate::exchange::{Exchange, HistoryFilter, HistoryPage, Setup};
+use crate::vault::{Home, Vault};
+
+#[test]
+fn format_1_shows_all_that_it_showed_when_it_was_written() {
+    let fixture = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/fixtures/format-1");
+    let read = |name| serde_json::from_slice::<Value>(&std::fs::read(fixture.join(name)).unwrap());
+    let (keys, copy) = (read("keys.json").unwrap(), tempfile::tempdir().unwrap());
+    let home = Home::at(copy.path()).unwrap();
+    home.lock().unwrap();
+    for file in ["private/vault.db", "audit.jsonl"] {
+        std::fs::copy(fixture.join("home").join(file), home.path().join(file)).unwrap();
+    }
+    let vault = Vault::open_with(&home, serde_json::from_value(keys["data_key"].clone()).unwrap());
+    // At the time of its last stop, as its cards and its grant have long since expired.
+    let then = serde_json::from_value(keys["stopped_at"].clone()).unwrap();
+    let setup = Setup::unserved(home, "unused".parse().unwrap());
+    let exchange = Exchange::open(vault.unwrap(), setup, then).unwrap();
+
+    let history =
+        json!(exchange.fill_history(HistoryPage::at(0), &HistoryFilter::default()).unwrap());
+    let ids = history["items"].as_array().unwrap().iter().map(|row| row["id"].clone());
+    let details =
+        ids.map(|id| exchange.history_detail(serde_json::from_value(id).unwrap()).unwrap());
+    let copies = exchange.checkpoint.peers().iter();
+    let shown = json!({
+        "state": exchange.page_state(),
+        "history": Vec::from_iter(details),
+        "brain": exchange.brain_page("", 0).unwrap(),
+        "copies": Vec::from_iter(copies.map(|it| exchange.copies.search(it.key, &super::world::text("queue")))),
+        "outbox": Vec::from_iter(exchange.outbox.items.iter().map(|item| item.message())),
+        "invites": exchange.invites.iter().count(),
+        "timelines": exchange.timelines().unwrap(),
+    });
+    std::fs::write("/tmp/shown.json", shown.to_string()).unwrap(); // TEMP
+    assert_holds(&shown, &read("shown.json").unwrap(), "");
+}
+
+/// A later version may show more.
+fn assert_holds(shown: &Value, expected: &Value, path: &str) {
+    match expected {
+        Value::Object(fields) => fields
+            .iter()
+            .for_each(|(key, it)| assert_holds(&shown[key], it, &format!("{path}.{key}"))),
+        Value::Array(items) => {
+            assert_eq!(shown.as_array().map(Vec::len), Some(items.len()), "{path}");
+            items.iter().enumerate().for_each(|(at, it)| assert_holds(&shown[at], it, path));
+        }
+        _ => assert_eq!(shown, expected, "{path}"),
+    }
+}

@@ -1,0 +1,21 @@
+use std::collections::HashSet;
+use std::path::{Component, Path};
+
+use super::local_names::Siblings;
+use crate::model::{Entry, Tally};
+
+/// One name a line, in one folder; a line may also be a whole entry.
+pub fn names(input: &[u8]) {
+    let (mut siblings, mut tally, mut taken) =
+        (Siblings::default(), Tally::default(), HashSet::new());
+    for line in String::from_utf8_lossy(input).split('\n') {
+        let entry = serde_json::from_str::<Entry>(line).ok();
+        entry.iter().for_each(|entry| drop(tally.add(entry)));
+        let name = siblings.claim(entry.as_ref().map_or(line, |entry| &entry.name));
+        let parts: Vec<_> = Path::new(&name).components().collect();
+        assert_eq!(parts, [Component::Normal(name.as_ref())]);
+        assert!(name.len() <= 255 && !name.ends_with(['.', ' ']));
+        assert!(!name.contains(|it: char| it.is_control() || "\\:".contains(it)));
+        assert!(taken.insert(name.to_lowercase()));
+    }
+}

@@ -1,0 +1,16 @@
+use std::time::{Duration, Instant};
+
+use super::Language::{JavaScript, Python, Rust, Tsx, TypeScript};
+use super::Parsed;
+
+/// The first byte chooses the language.
+pub fn code(input: &[u8]) {
+    let Some((&choice, code)) = input.split_first() else { return };
+    let language = [Python, JavaScript, TypeScript, Tsx, Rust][usize::from(choice) % 5];
+    let text = String::from_utf8_lossy(code);
+    for parsed in Parsed::new(language, &text, Instant::now() + Duration::from_secs(5)).iter() {
+        for mark in [parsed.syntax_errors(&text), parsed.faults(&text)].concat() {
+            assert!(text.get(mark.range).is_some());
+        }
+    }
+}

@@ -1,0 +1,47 @@
+//! No command here is ever run, and no file is written.
+
+use std::path::Path;
+use std::sync::Arc;
+
+use super::policy::{Surroundings, read_command};
+use super::{Event, Judge, Payload, protocol};
+
+const HOME: &str = "/nonexistent/me";
+const PROJECT: &str = "/nonexistent/me/project";
+const OWN: &str = "/nonexistent/me/.drawbridge";
+
+pub fn hooks(input: &[u8]) {
+    let payload = Payload::parse(&String::from_utf8_lossy(input), None, Path::new(PROJECT));
+    let Ok(Payload { event: Event::Before(mut call) | Event::After { mut call, .. }, .. }) =
+        payload
+    else {
+        return;
+    };
+    call.cwd = PROJECT.into();
+    let judge = Judge {
+        home: HOME.into(),
+        drawbridge: OWN.into(),
+        scope: None,
+        proofs: Arc::new(Vec::new),
+    };
+    assert!(judge.judge(&call).findings.iter().all(|it| it.rule != "guard.failed"));
+    judge.claims(&call, true);
+    drop((call.action.text(), call.action.detail()));
+}
+
+pub fn commands(input: &[u8]) {
+    let command = String::from_utf8_lossy(input);
+    let [cwd, home, drawbridge] = [PROJECT, HOME, OWN].map(Path::new);
+    for risk in read_command(&command, Surroundings { cwd, home, drawbridge }).risks {
+        assert!(command.get(risk.span).is_some());
+    }
+}
+
+/// A file, a NUL, and Codex's patch to it.
+pub fn edits(input: &[u8]) {
+    let text = String::from_utf8_lossy(input);
+    let (before, patch) = text.split_once('\0').unwrap_or(("", &text));
+    for edit in protocol::edits_in(patch) {
+        edit.change.applied_to(before).map(|after| edit.change.undone_in(&after.text));
+    }
+}

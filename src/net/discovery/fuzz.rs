@@ -1,0 +1,14 @@
+use super::outside::read_reply;
+use super::record::Record;
+use crate::model::{Bond, Bytes, Identity, InviteSecret};
+
+/// As a DHT node's reply or stored value, and as what the other end of a bond has sealed.
+pub fn records(input: &[u8]) {
+    read_reply(&input[..input.len().min(super::outside::MAX_REPLY_BYTES)], *b"abcd");
+    let bond = Bond::Inviting(InviteSecret::random());
+    let author = bond.ends(&Identity::from_seed(&Bytes([1; 32]))).unwrap().ours;
+    assert_eq!(Record::open(input, &author), None);
+    if let Some(record) = Record::parse(input) {
+        assert_eq!(Record::open(&record.seal(&author), &author), Some(record));
+    }
+}
