@@ -8,6 +8,11 @@ fn main() -> Result<(), Box<dyn Error>> {
     // `include_dir!` embeds the page but cannot tell Cargo to watch it.
     println!("cargo::rerun-if-changed=ui");
 
+    // Windows gives the main thread 1 MiB, and the parsers' depth limits assume the others' 8.
+    if env::var("CARGO_CFG_TARGET_ENV")? == "msvc" {
+        println!("cargo::rustc-link-arg-bins=/STACK:8388608");
+    }
+
     // The guard's hook reads this table at every start, and TOML takes a millisecond to parse.
     println!("cargo::rerun-if-changed={RULES}");
     let rules: serde_json::Value = toml_edit::de::from_str(&fs::read_to_string(RULES)?)?;

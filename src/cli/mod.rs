@@ -9,6 +9,7 @@ mod inspect;
 mod judge;
 mod keys;
 mod launch;
+mod manual;
 mod network;
 mod passphrase;
 mod process;
@@ -124,6 +125,10 @@ enum Command {
     },
     /// Run a relay for computers that cannot reach each other, or say who may use it
     Relay(relay::Options),
+    /// Print a shell's completions for these commands
+    Completions { shell: clap_complete::Shell },
+    /// Write a man page for each command into a folder
+    Man { folder: PathBuf },
 }
 
 #[derive(Args, Clone, Copy)]
@@ -190,6 +195,8 @@ async fn run(cli: Cli) -> anyhow::Result<ExitCode> {
         Command::Mcp { run: Some(socket) } => crate::mcp::serve(Client::in_run(socket)).await?,
         Command::Mcp { run: None } => crate::mcp::serve(Client::new(home()?)).await?,
         Command::Relay(options) => return relay::run(&home()?, options).await,
+        Command::Completions { shell } => manual::completions(shell),
+        Command::Man { folder } => manual::man_pages(&folder)?,
     }
     Ok(ExitCode::SUCCESS)
 }

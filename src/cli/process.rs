@@ -1,4 +1,4 @@
-//! What this process asks of the system: protection for its memory, and word of when to stop.
+//! What this process asks of the system: protection for its memory, enough files, and word of when to stop.
 
 /// Keeps the keys out of core dumps, and other processes of this user out of this one's memory.
 pub fn protect_memory() -> anyhow::Result<()> {
@@ -10,6 +10,18 @@ pub fn protect_memory() -> anyhow::Result<()> {
         rustix::process::Rlimit { current: Some(0), maximum: Some(0) },
     )?;
     Ok(())
+}
+
+/// macOS starts a process with 256, which a few links and a deep folder use up.
+#[cfg(target_os = "macos")]
+pub(super) fn allow_many_files() {
+    use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
+
+    /// It refuses more, whatever the hard limit says.
+    const OPEN_MAX: u64 = 10240;
+    let Rlimit { current, maximum } = getrlimit(Resource::Nofile);
+    let most = maximum.map_or(OPEN_MAX, |maximum| maximum.min(OPEN_MAX));
+    setrlimit(Resource::Nofile, Rlimit { current: current.map(|it| it.max(most)), maximum }).ok();
 }
 
 #[cfg(unix)]

@@ -80,6 +80,9 @@ pub async fn run(home: &Home, options: Options) -> anyhow::Result<ExitCode> {
 
 async fn serve(home: &Home, folder: &Folder, options: Options) -> anyhow::Result<()> {
     protect_memory()?;
+    // The relay keeps its key private by file modes, which Windows lacks.
+    #[cfg(windows)]
+    crate::vault::create_private_folder(&home.path().join("relay"))?;
     let Some(lock) = folder.lock()? else {
         bail!(
             "A relay is already running for {}. Stop it first, or give this one another --home.",

@@ -52,6 +52,8 @@ pub struct Place {
 
 pub async fn run(home: Home, options: Options) -> anyhow::Result<()> {
     protect_memory()?;
+    #[cfg(target_os = "macos")]
+    super::process::allow_many_files();
     let program = Program::running()?;
     let running = if options.handover {
         let handover = Handover::receive()?;

@@ -4,13 +4,13 @@ use std::time::Duration;
 
 use futures_util::{FutureExt, StreamExt};
 use interprocess::local_socket::tokio::Stream;
-use interprocess::local_socket::tokio::prelude::*;
 use serde_json::Value;
 use tokio::io::AsyncWriteExt;
 use tokio::sync::Mutex;
 use tokio_util::codec::{FramedRead, LinesCodec};
 
-use super::{Call, Envelope, MAX_LINE_BYTES, Reply, socket_name};
+use super::socket::connect;
+use super::{Call, Envelope, MAX_LINE_BYTES, Reply};
 use crate::exchange::SessionId;
 use crate::model::limits::{MAX_HOLD, MAX_WAIT};
 use crate::model::{Problem, ProblemReport};
@@ -80,8 +80,7 @@ impl Client {
             Door::Control(home) => &home.control_socket(),
             Door::Run(socket) => socket,
         };
-        let connect = async { Stream::connect(socket_name(socket)?).await };
-        let mut stream = connect.await.map_err(|error| match (&self.door, error.kind()) {
+        let mut stream = connect(socket).await.map_err(|error| match (&self.door, error.kind()) {
             (_, ErrorKind::PermissionDenied) => Problem::SocketForbidden,
             (Door::Control(home), _) => Problem::NotRunning(start_command(home)),
             (Door::Run(_), _) => Problem::RunOver,

@@ -7,11 +7,10 @@ mod client;
 mod results;
 mod run_server;
 mod server;
+#[cfg_attr(unix, path = "socket/unix.rs")]
+#[cfg_attr(windows, path = "socket/windows.rs")]
+mod socket;
 
-use std::io;
-use std::path::Path;
-
-use interprocess::local_socket::Name;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
@@ -39,19 +38,4 @@ struct Envelope {
 enum Reply {
     Result(Value),
     Error(ProblemReport),
-}
-
-#[cfg(unix)]
-fn socket_name(socket: &Path) -> io::Result<Name<'static>> {
-    use interprocess::local_socket::{GenericFilePath, ToFsName};
-
-    socket.to_owned().to_fs_name::<GenericFilePath>()
-}
-
-#[cfg(windows)]
-fn socket_name(socket: &Path) -> io::Result<Name<'static>> {
-    use interprocess::local_socket::{GenericNamespaced, ToNsName};
-
-    let place = crate::model::Digest::of(socket.as_os_str().as_encoded_bytes());
-    format!("drawbridge-{place}").to_ns_name::<GenericNamespaced>()
 }

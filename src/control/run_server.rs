@@ -7,7 +7,8 @@ use futures_util::{FutureExt, StreamExt, stream};
 use interprocess::local_socket::tokio::prelude::*;
 use serde_json::{Value, json};
 
-use super::server::{converse, listen};
+use super::server::converse;
+use super::socket::listen;
 use super::{Call, id, optional, optional_id, results};
 use crate::model::Problem;
 use crate::node::RunAgent;

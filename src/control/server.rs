@@ -1,10 +1,7 @@
 use std::io;
-use std::path::Path;
 use std::time::Duration;
 
-use anyhow::Context;
 use futures_util::StreamExt;
-use interprocess::local_socket::ListenerOptions;
 use interprocess::local_socket::tokio::prelude::*;
 use interprocess::local_socket::tokio::{Listener, Stream};
 use serde_json::{Value, json};
@@ -12,7 +9,7 @@ use tokio::io::AsyncWriteExt;
 use tokio_util::codec::{FramedRead, LinesCodec};
 
 use super::{
-    Call, Envelope, MAX_LINE_BYTES, Reply, id, optional, optional_id, results, socket_name,
+    Call, Envelope, MAX_LINE_BYTES, Reply, id, optional, optional_id, results, socket,
 };
 use crate::exchange::{Question, SessionId};
 use crate::model::Problem;
@@ -21,19 +18,7 @@ use crate::vault::Home;
 
 /// The caller holds the home's lock, so a socket that is already there is left from a crash.
 pub fn bind(home: &Home) -> anyhow::Result<Listener> {
-    listen(&home.control_socket())
-}
-
-pub(super) fn listen(socket: &Path) -> anyhow::Result<Listener> {
-    let listen =
-        || ListenerOptions::new().name(socket_name(socket)?).try_overwrite(true).create_tokio();
-    listen().with_context(|| {
-        format!(
-            "Cannot listen on {}. A socket's path can have about 100 characters; if this one is \
-             longer, move the home folder and name it with --home",
-            socket.display()
-        )
-    })
+    socket::listen(&home.control_socket())
 }
 
 pub async fn serve(listener: Listener, agent: Agent) {

@@ -165,6 +165,10 @@ impl Assembly {
                 opened => opened?.into_std(),
             };
             let length = file.metadata()?.len();
+            // A crash may have come between making it and marking it.
+            if length == 0 {
+                disk::mark_downloaded(&file)?;
+            }
             let mut writing = Writing::new(file, &entry, expected);
             if kept.is_none() && length <= entry.size {
                 while let count @ 1.. = (&writing.file).take(writing.left).read(&mut buffer)? {

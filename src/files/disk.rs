@@ -33,15 +33,29 @@ pub fn open_regular(folder: &Dir, path: &Path) -> io::Result<(File, u64)> {
 /// Never opens a file that exists, and gives no leave to execute.
 pub fn create_downloaded(folder: &Dir, name: &str) -> io::Result<File> {
     let file = folder.open_with(name, OpenOptions::new().write(true).create_new(true))?.into_std();
-    #[cfg(target_os = "macos")]
-    {
-        let mark = format!("0081;{:x};Drawbridge;", crate::model::Timestamp::now().millis() / 1000);
-        let flags = rustix::fs::XattrFlags::empty();
-        rustix::fs::fsetxattr(&file, "com.apple.quarantine", mark.as_bytes(), flags)?;
-    }
-    #[cfg(windows)]
-    folder.write(format!("{name}:Zone.Identifier"), "[ZoneTransfer]\r\nZoneId=3\r\n")?;
+    mark_downloaded(&file)?;
     Ok(file)
+}
+
+/// So that Gatekeeper asks before it runs.
+#[cfg(target_os = "macos")]
+pub fn mark_downloaded(file: &File) -> io::Result<()> {
+    let mark = format!("0081;{:x};Drawbridge;", crate::model::Timestamp::now().millis() / 1000);
+    let flags = rustix::fs::XattrFlags::empty();
+    Ok(rustix::fs::fsetxattr(file, "com.apple.quarantine", mark.as_bytes(), flags)?)
+}
+
+/// So that SmartScreen and Office distrust it. The path is whole, or a file called `c` would be a drive.
+#[cfg(windows)]
+pub fn mark_downloaded(file: &File) -> io::Result<()> {
+    let mut stream = winx::file::get_file_path(file)?.into_os_string();
+    stream.push(":Zone.Identifier");
+    std::fs::write(stream, "[ZoneTransfer]\r\nZoneId=3\r\n")
+}
+
+#[cfg(not(any(target_os = "macos", windows)))]
+pub fn mark_downloaded(_: &File) -> io::Result<()> {
+    Ok(())
 }
 
 /// Only a wish, which some file systems refuse. While it holds, writes must be aligned.
@@ -97,4 +111,23 @@ fn fault(error: &io::Error, whose: Side, otherwise: Fault) -> Fault {
         ErrorKind::StorageFull | ErrorKind::QuotaExceeded => Fault::DiskFull { whose },
         _ => otherwise,
     }
+}
+
+#[cfg(all(test, any(target_os = "macos", windows)))]
+#[test]
+fn a_received_file_is_marked_as_downloaded() {
+    let scratch = tempfile::tempdir().unwrap();
+    let folder = Dir::open_ambient_dir(scratch.path(), cap_std::ambient_authority()).unwrap();
+    create_downloaded(&folder, "c").unwrap();
+    let path = scratch.path().join("c");
+    #[cfg(windows)]
+    let mark = std::fs::read(format!("{}:Zone.Identifier", path.display())).unwrap();
+    #[cfg(not(windows))]
+    let mark = {
+        let mut mark = vec![0; 64];
+        rustix::fs::getxattr(path, "com.apple.quarantine", &mut mark[..]).unwrap();
+        mark
+    };
+    let expected = if cfg!(windows) { "ZoneId=3" } else { "Drawbridge" };
+    assert!(String::from_utf8_lossy(&mark).contains(expected));
 }

@@ -21,6 +21,8 @@ pub struct Reachable {
 
 /// The node would read its own memory and environment there, or what a sandbox has its own of.
 const NOT_FILES: [&str; 4] = ["/proc", "/sys", "/dev", "/run"];
+/// Second names for every file on macOS and Windows, by which what is hidden would not be known.
+const ALIASES: [&str; 5] = ["/System/Volumes/", "/.vol/", "/.nofollow/", "/.resolve/", r"\\?\UNC\"];
 
 impl Reachable {
     /// `None` both for what is missing and for what is out of reach.
@@ -33,9 +35,8 @@ impl Reachable {
         let real = source.path();
         let is_given = self.given().any(|folder| real.starts_with(folder));
         let is_hidden = real.starts_with(&self.hidden) && !is_given;
-        let is_system = NOT_FILES.iter().any(|folder| real.starts_with(folder));
         let is_shared = self.shares.0.iter().any(|folder| real.starts_with(folder));
-        let is_allowed = !is_hidden && (is_given || is_shared || !is_system);
+        let is_allowed = !is_hidden && (is_given || is_shared || !is_system(&real));
         let holds_hidden = self.hidden.starts_with(&real);
         (is_allowed && !holds_hidden && !self.touches_a_login(&real)).then_some(source)
     }
@@ -63,12 +64,34 @@ impl Reachable {
     }
 }
 
+fn is_system(real: &Path) -> bool {
+    let text = format!("{}/", real.display());
+    NOT_FILES.iter().any(|folder| real.starts_with(folder))
+        || ALIASES.iter().any(|alias| text.starts_with(alias))
+        // It holds /System/Volumes.
+        || real == Path::new("/System")
+}
+
 #[cfg(all(test, unix))]
 mod tests {
     use std::fs;
     use std::os::unix::fs::symlink;
 
     use super::*;
+
+    #[test]
+    fn a_second_name_for_the_disk_is_no_way_round_what_is_hidden() {
+        for (path, expected) in [
+            ("/System/Volumes/Data/Users/me/.codex/auth.json", true),
+            ("/System/Volumes", true),
+            ("/System", true),
+            (r"\\?\UNC\localhost\C$\Users\me", true),
+            ("/System/Library/Fonts", false),
+            ("/Users/me/notes", false),
+        ] {
+            assert_eq!(is_system(Path::new(path)), expected, "{path}");
+        }
+    }
 
     #[test]
     fn a_run_offers_only_what_is_within_its_reach() {

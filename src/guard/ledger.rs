@@ -179,7 +179,12 @@ impl Ledger {
         if !path.is_file() {
             return Ok(0);
         }
-        let (mut reader, mut line, mut end) = (BufReader::new(File::open(path)?), Vec::new(), from);
+        let file = File::open(path)?;
+        // There a read fails while a writer has the lock.
+        if cfg!(windows) {
+            file.lock_shared()?;
+        }
+        let (mut reader, mut line, mut end) = (BufReader::new(file), Vec::new(), from);
         reader.seek(SeekFrom::Start(from))?;
         while reader.read_until(b'\n', &mut line)? > 0 && line.ends_with(b"\n") {
             take(&line);

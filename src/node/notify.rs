@@ -48,6 +48,9 @@ pub fn show(title: String, body: String) {
         return;
     }
     std::thread::spawn(move || {
+        // Only an app can notify. Left to choose, the library would have macOS ask the person for one.
+        #[cfg(target_os = "macos")]
+        notify_rust::set_application("com.apple.Terminal").ok();
         let mut notification = notify_rust::Notification::new();
         if let Err(error) = notification.appname("Drawbridge").summary(&title).body(&body).show() {
             tracing::info!("No notification could be shown: {error}");

@@ -61,7 +61,12 @@ pub struct Available {
 
 impl Updates {
     pub fn new(scope: Scope) -> Self {
+        let program = Program::running().ok();
         let channel = match Channel::of(Build::current()) {
+            _ if program.as_ref().is_some_and(Program::is_packaged) => Err(
+                "Updates are left to the package manager that installed Drawbridge. Restart \
+                 Drawbridge after one.",
+            ),
             None => Err("Updates are off: this build has no release address and key."),
             Some(channel) if scope == Scope::Loopback && !channel.is_on_this_computer() => {
                 Err("Updates are off, because Drawbridge was started with --loopback.")
@@ -69,8 +74,7 @@ impl Updates {
             Some(channel) => Ok(channel),
         };
         let (known, installed) = Default::default();
-        let (program, installing) = (Program::running().ok(), tokio::sync::Semaphore::new(1));
-        Self { channel, program, known, installing, installed }
+        Self { channel, program, known, installing: tokio::sync::Semaphore::new(1), installed }
     }
 
     fn known(&self) -> MutexGuard<'_, Known> {

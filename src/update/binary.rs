@@ -30,6 +30,10 @@ impl Program {
         &self.0
     }
 
+    pub fn is_packaged(&self) -> bool {
+        super::packaged::is_packaged(&self.0)
+    }
+
     /// Blocks.
     pub fn download(&self, release: &Release) -> anyhow::Result<Download> {
         let folder = self.0.parent().context("The program is in no folder")?;

@@ -2,6 +2,7 @@
 
 mod binary;
 mod manifest;
+mod packaged;
 
 use std::sync::OnceLock;
 

@@ -7,6 +7,8 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, anyhow, ensure};
 use serde::{Deserialize, Serialize};
 
+#[cfg(windows)]
+pub use super::access_list::create_private_folder;
 use crate::model::{Name, PublicKey, RequestId, RunId, Settings};
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -205,10 +207,4 @@ pub fn create_private_folder(path: &Path) -> io::Result<()> {
     fs::DirBuilder::new().recursive(true).mode(0o700).create(path)?;
     // The folder's mode is all that keeps other users from the control socket.
     fs::set_permissions(path, fs::Permissions::from_mode(0o700))
-}
-
-/// A folder in the user's profile inherits that user's access list.
-#[cfg(not(unix))]
-pub fn create_private_folder(path: &Path) -> io::Result<()> {
-    fs::create_dir_all(path)
 }

@@ -1,5 +1,7 @@
 //! The home folder: a sealed store, and an audit log whose end is pinned inside it.
 
+#[cfg(windows)]
+mod access_list;
 mod audit;
 pub mod backup;
 mod home;

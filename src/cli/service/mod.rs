@@ -147,12 +147,24 @@ impl Service {
             System::Windows => {
                 call("reg", &["add", RUN_KEY, "/v", name, "/d", &entry.windows_command()?, "/f"])?;
                 if start_now {
-                    Process::new("conhost.exe").arg("--headless").args(entry.words()).spawn()?;
+                    start_unseen(entry.words())?;
                 }
             }
         }
         Ok(())
     }
+}
+
+/// With a console of its own that has no window, so that it outlasts this one.
+fn start_unseen(words: &[String]) -> std::io::Result<()> {
+    let mut node = Process::new(&words[0]);
+    node.args(&words[1..]).stdin(Stdio::null()).stdout(Stdio::null()).stderr(Stdio::null());
+    #[cfg(windows)]
+    {
+        const CREATE_NO_WINDOW: u32 = 0x0800_0000;
+        std::os::windows::process::CommandExt::creation_flags(&mut node, CREATE_NO_WINDOW);
+    }
+    node.spawn().map(drop)
 }
 
 fn call(program: &str, arguments: &[&str]) -> anyhow::Result<()> {
