@@ -87,10 +87,7 @@ pub fn spread(mut samples: Vec<f64>) -> (f64, f64) {
 }
 
 pub fn resident_mib(computer: &Computer) -> f64 {
-    let path = format!("/proc/{}/status", computer.node.as_ref().unwrap().pid());
-    let status = std::fs::read_to_string(path).unwrap();
-    let kib = status.split_once("VmRSS:").unwrap().1.split_whitespace().next().unwrap();
-    kib.parse::<f64>().unwrap() / 1024.0
+    crate::report::resident_mib(computer.node.as_ref().unwrap().pid())
 }
 
 fn paired_peer(computer: &mut Computer, number: usize) -> ScriptedPeer {

@@ -7,7 +7,7 @@ use drawbridge::model::Bytes;
 use drawbridge_relay::{Client, Listener, Options, Secret, Signer, State, Ticket, Transport};
 use tokio::sync::watch;
 
-use crate::report::{heading, shrunk, verdict};
+use crate::report::{heading, resident_mib, shrunk, verdict};
 use crate::rig::{DROPPING, Internet, Relay, pair_and_ask, pause, start_both};
 
 const TARGET_MIB: f64 = 150.0;
@@ -103,10 +103,4 @@ async fn listen(
         assert!(is_in_time, "a listener is still {:?}", *state.borrow());
     }
     listeners
-}
-
-fn resident_mib(pid: u32) -> f64 {
-    let status = std::fs::read_to_string(format!("/proc/{pid}/status")).unwrap();
-    let kib = status.split_once("VmRSS:").unwrap().1.split_whitespace().next().unwrap();
-    kib.parse::<f64>().unwrap() / 1024.0
 }

@@ -1,4 +1,4 @@
-//! Rounds, medians and tables.
+//! Rounds, medians, memory and tables.
 
 pub fn shrunk(size: usize) -> usize {
     (size / setting("BENCH_SHRINK", 1)).max(1)
@@ -24,6 +24,12 @@ pub fn heading(columns: &[&str]) {
 
 pub fn verdict(target: &str, is_met: bool) -> String {
     format!("{target}: {}", if is_met { "met" } else { "missed" })
+}
+
+pub fn resident_mib(pid: u32) -> f64 {
+    let status = std::fs::read_to_string(format!("/proc/{pid}/status")).unwrap();
+    let kib = status.split_once("VmRSS:").unwrap().1.split_whitespace().next().unwrap();
+    kib.parse::<f64>().unwrap() / 1024.0
 }
 
 fn setting(name: &str, default: usize) -> usize {

@@ -39,10 +39,10 @@ export class Program {
 
   /**
    * @param {string[]} args
-   * @param {{env: Record<string, string>, input?: string}} options
+   * @param {{env: Record<string, string>, input?: string, binary?: string}} options
    */
-  constructor(args, { env, input }) {
-    const child = spawn(BINARY, args, { env, cwd: env.HOME });
+  constructor(args, { env, input, binary = BINARY }) {
+    const child = spawn(binary, args, { env, cwd: env.HOME });
     const kill = () => child.kill("SIGKILL");
     process.once("exit", kill);
     for (const stream of [child.stdout, child.stderr]) {
@@ -131,6 +131,8 @@ export class Node {
   /** Without /usr/local/bin, where the node would find this computer's own agents. */
   env = { ...this.#scratch.env, PATH: `${join(this.#scratch.folder, "bin")}:/usr/bin:/bin` };
   passphrase = PASSPHRASE;
+  /** The program that `start` runs. */
+  binary = BINARY;
   port = 0;
   /** The approval page. */
   url = "";
@@ -156,7 +158,7 @@ export class Node {
    * @param {{env: Record<string, string>, input?: string}} options
    */
   async startAs(args, options) {
-    this.program = new Program(args, options);
+    this.program = new Program(args, { ...options, binary: this.binary });
     const [, url, port] = await this.program.printed(/Approval page: (http:\/\/localhost:(\d+)\/ui)/);
     this.url = url;
     this.port = Number(port);

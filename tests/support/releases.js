@@ -36,6 +36,10 @@ export class Releases {
     await once(this.#server.listen(0, "127.0.0.1"), "listening");
   }
 
+  get address() {
+    return `http://127.0.0.1:${this.#server.address().port}`;
+  }
+
   /**
    * Compiles `main` with this server's address and key, and returns the binary's path.
    * @param {string} version
@@ -45,7 +49,7 @@ export class Releases {
       ...process.env,
       DRAWBRIDGE_RELEASE_VERSION: version,
       DRAWBRIDGE_RELEASE_CODE: codeOf(version),
-      DRAWBRIDGE_RELEASE_MANIFEST: `http://127.0.0.1:${this.#server.address().port}/release.json`,
+      DRAWBRIDGE_RELEASE_MANIFEST: `${this.address}/release.json`,
       DRAWBRIDGE_RELEASE_KEY: readFileSync(this.#path("release.pub"), "utf8").split("\n")[1],
     };
     const command = ["rustc", "--quiet", "--locked", "--example", "release", "--", "-Cstrip=symbols"];
@@ -64,12 +68,17 @@ export class Releases {
    * @param {{changes?: string, signer?: "release" | "stranger"}} [options]
    */
   publish(version, binary, { changes = "Small fixes.", signer = "release" } = {}) {
-    const path = this.served(`drawbridge-${version}-${SYSTEM}`);
+    const path = this.binary(version);
     writeFileSync(path, binary);
     writeFileSync(this.#path("changes"), changes);
     const details = [version, codeOf(version), this.#path("changes"), this.#path(`${signer}.key`)];
     execFileSync(join(ROOT, "release/sign"), [this.served(""), ...details]);
     return path;
+  }
+
+  /** @param {string} version */
+  binary(version) {
+    return this.served(`drawbridge-${version}-${SYSTEM}`);
   }
 
   /** @param {string} name */

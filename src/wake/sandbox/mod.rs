@@ -24,10 +24,9 @@ use self::seatbelt as system;
 pub use self::system::{SYSTEM, caveats, nested_probe, server_prefix, temporary};
 #[cfg(windows)]
 use self::windows as system;
-use super::Scope;
 use super::host::Variables;
 use super::view::View;
-use crate::model::{Client, RunFailure, RunFault};
+use crate::model::{RunFailure, RunFault};
 
 // Each system reads only the fields that it can act on.
 #[allow(dead_code)]
@@ -60,17 +59,6 @@ pub fn surrounds(has_own_sandbox: bool) -> bool {
     cfg!(target_os = "linux") || (cfg!(unix) && !has_own_sandbox)
 }
 
-/// With no sandbox, only a client whose model has no way to start a program may run.
-pub fn check_without_one(client: Client, scope: &Scope) -> Result<(), RunFailure> {
-    if client == Client::ClaudeCode && !scope.commands && !scope.all_tools {
-        return Ok(());
-    }
-    Err(RunFault::NoSandbox.because(
-        "Drawbridge has no sandbox on Windows, so it wakes only Claude Code there, with no commands \
-         and without All its tools. Choose that, or run Drawbridge in WSL 2.",
-    ))
-}
-
 impl Process {
     pub fn pipes(&mut self) -> (Option<ChildStdin>, Option<ChildStdout>, Option<ChildStderr>) {
         (self.child.stdin.take(), self.child.stdout.take(), self.child.stderr.take())
@@ -97,15 +85,4 @@ fn command(program: impl AsRef<std::ffi::OsStr>, confined: &Confined) -> Command
     #[cfg(unix)]
     command.process_group(0);
     command
-}
-
-#[cfg(test)]
-#[test]
-fn with_no_sandbox_nothing_runs_that_could_start_a_program() {
-    let runs = |client, commands, all_tools| {
-        check_without_one(client, &Scope { commands, all_tools, ..Scope::default() }).is_ok()
-    };
-    assert!(runs(Client::ClaudeCode, false, false));
-    assert!(!runs(Client::ClaudeCode, true, false) && !runs(Client::ClaudeCode, false, true));
-    assert!(!runs(Client::Codex, false, false) && !runs(Client::Custom, false, false));
 }

@@ -1,4 +1,4 @@
-//! Windows: no sandbox of ours, so only a preset runs. A job object holds its processes together.
+//! Windows: no sandbox of ours, so only presets run. A job object holds their processes together.
 
 use std::io;
 use std::path::{Path, PathBuf};
@@ -18,8 +18,10 @@ pub const SYSTEM: &[&str] = &[];
 pub async fn start(confined: Confined) -> Result<(Child, Tree), RunFailure> {
     let Some((program, arguments)) = confined.command.split_first().filter(|_| confined.is_preset)
     else {
-        return Err(RunFault::NoSandbox
-            .because("Drawbridge has no sandbox on Windows. Run it in WSL 2 to have one."));
+        return Err(RunFault::NoSandbox.because(
+            "Windows has no sandbox for a custom command. Choose Claude Code or Codex, or run \
+             Drawbridge in WSL 2.",
+        ));
     };
     let child = super::command(program, &confined).args(arguments).spawn();
     let child = child
@@ -43,8 +45,8 @@ pub fn server_prefix(_view: &View) -> Vec<String> {
 }
 
 pub fn caveats() -> Vec<String> {
-    let caveat = "On Windows only Claude Code's own limits on its tools apply, and they are untested \
-                  there. No run with commands or All its tools will start.";
+    let caveat = "On Windows only the agent's own confinement applies, and it is untested there. \
+                  With All its tools, your other MCP servers are not confined at all.";
     vec![caveat.to_owned()]
 }
 

@@ -1,0 +1,101 @@
+import assert from "node:assert/strict";
+import { execFile } from "node:child_process";
+import { appendFileSync, copyFileSync, existsSync, readdirSync, readFileSync } from "node:fs";
+import { join } from "node:path";
+import { after, before, test } from "node:test";
+import { promisify } from "node:util";
+import { Program, Scratch } from "../support/node.js";
+import { Office } from "../support/office.js";
+import { codeOf, Releases } from "../support/releases.js";
+
+const VERSION = "1.1.0";
+const RELEASE = join(import.meta.dirname, "../../release");
+
+const office = new Office();
+const releases = new Releases();
+const scratch = new Scratch();
+const at = (path) => join(scratch.folder, path);
+let archive;
+let deb;
+
+async function run(program, args, more) {
+  const env = { ...scratch.env, PATH: "/usr/bin:/bin", ...more };
+  return (await promisify(execFile)(program, args, { env, cwd: scratch.folder })).stdout;
+}
+
+const install = (more) =>
+  run("bash", ["-o", "pipefail", "-c", `curl -fsSL ${releases.address}/install.sh | sh`], more);
+
+before(async () => {
+  await releases.start();
+  const binary = releases.binary(VERSION);
+  copyFileSync(releases.build(VERSION), binary);
+  const packaged = await run(join(RELEASE, "package"), [binary, "Tests <tests@example.org>"]);
+  [archive, deb] = packaged.trim().split("\n");
+  await run(join(RELEASE, "installers"), [releases.served(""), VERSION, releases.address]);
+  releases.publish(VERSION, readFileSync(binary));
+});
+after(async () => {
+  await office.close();
+  releases.close();
+  scratch.remove();
+});
+
+/** Runs `demo` and `start` from an installed program, and returns what its page says of updates. */
+async function updatesOf(binary) {
+  const demo = new Program(["demo", "--no-open"], { env: scratch.env, binary });
+  await demo.printed(/Passphrase: /);
+  assert.equal(await demo.stop(), 0);
+
+  const node = office.node("installed");
+  node.binary = binary;
+  await node.start();
+  const person = await office.person(node.url);
+  await person.signIn(node.passphrase);
+  await person.setUpPasskey();
+  await person.goTo("Settings");
+  await office.assertPagesClean();
+  return person.page.getByRole("region", { name: "Updates" });
+}
+
+async function assertHasManual(prefix) {
+  const page = await run("man", ["drawbridge-start"], { MANPATH: join(prefix, "share/man") });
+  assert.match(page, /--passphrase-stdin/);
+  const complete = `source "$0"; COMP_WORDS=(drawbridge doc) COMP_CWORD=1; _drawbridge drawbridge doc; echo $COMPREPLY`;
+  const completions = join(prefix, "share/bash-completion/completions/drawbridge");
+  assert.equal(await run("bash", ["-c", complete, completions]), "doctor\n");
+}
+
+test("the one-line installer puts a program that runs and updates itself under ~/.local", async () => {
+  assert.match(await install(), /Installed Drawbridge 1\.1\.0.*\n.*not on your PATH/);
+  await assertHasManual(at(".local"));
+  const updates = await updatesOf(at(".local/bin/drawbridge"));
+  await updates.getByText("No newer one is known").waitFor();
+  assert.equal(await updates.getByRole("link").getAttribute("href"), codeOf(VERSION));
+
+  // Over the one that is running.
+  assert.doesNotMatch(await install({ PATH: `${at(".local/bin")}:/usr/bin:/bin` }), /PATH/);
+  assert.deepEqual(readdirSync(at(".local/bin")), ["drawbridge"]);
+});
+
+test("its place can have ~, spaces, a quote and a trailing slash", async () => {
+  await install({ DRAWBRIDGE_PREFIX: "~/Sam's tools/" });
+  assert.match(await run(at("Sam's tools/bin/drawbridge"), ["--version"]), /1\.1\.0/);
+});
+
+test("the .deb holds the same, and leaves updates to the package manager", async () => {
+  assert.match(await run("dpkg-deb", ["--field", deb, "Depends"]), /libc6/);
+  await run("dpkg-deb", ["--extract", deb, "root"]);
+  await assertHasManual(at("root/usr"));
+  releases.requests.length = 0;
+  const updates = await updatesOf(at("root/usr/bin/drawbridge"));
+  await updates.getByText("left to the package manager").waitFor();
+  assert.deepEqual(releases.requests, []);
+});
+
+test("an archive that was changed is refused, and nothing is left", async () => {
+  appendFileSync(archive, "\0");
+  await assert.rejects(install({ DRAWBRIDGE_PREFIX: "other" }), /not the archive that was released/);
+  assert.deepEqual(readdirSync(at("other/bin")), []);
+  assert.ok(!existsSync(at("other/share")));
+});
