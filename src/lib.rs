@@ -2,7 +2,7 @@
 //!
 //! Imports point one way: `cli`, `mcp`, `page`, `control` → `node`, `scan` → `exchange`, `linters` →
 //! `net`, `wake`, `workplace` → `checkpoint` → `guard` → `gate`, `files`, `brain`, `update` → `passkey`, `screen`,
-//! `vault`, `http` → `model`.
+//! `vault`, `http` → `model`, `typed_path`.
 #![cfg_attr(all(test, feature = "fuzz"), no_main)]
 
 mod brain;
@@ -27,6 +27,7 @@ mod page;
 mod passkey;
 mod scan;
 mod screen;
+mod typed_path;
 mod update;
 mod vault;
 mod wake;

@@ -1,12 +1,13 @@
 // The recovery code's one showing. It stays in this module's memory, and never goes into storage.
 
-/** @import { Part, State } from "./types.js" */
-import { Problem } from "./api.js";
 import { attempts } from "./attempt.js";
+/** @import { Part, State } from "./types.js" */
+import { copyCode } from "./clipboard.js";
 import { button, el, fill } from "./dom.js";
 import { steadily } from "./list.js";
 import { updateNotice } from "./update-notice.js";
 
+const COPIED = "Copied. Once it is stored, copy something else: an agent can read the clipboard.";
 const shownCode = el("div", { class: "stack" });
 
 /**
@@ -42,7 +43,7 @@ export function showRecoveryCode(code) {
     el(
       "div",
       { class: "actions" },
-      button("Copy the code", () => run(() => copy(code, symbols))),
+      button("Copy the code", () => run(() => copyCode(code, symbols, COPIED))),
       button("I have stored it", dismiss),
     ),
     problem,
@@ -54,21 +55,4 @@ export function showRecoveryCode(code) {
 function dismiss() {
   steadily(() => fill(shownCode));
   document.querySelector("h1")?.focus({ preventScroll: true });
-}
-
-/**
- * @param {string} code
- * @param {HTMLElement} symbols
- */
-async function copy(code, symbols) {
-  try {
-    await navigator.clipboard.writeText(code);
-    return "Copied. Once it is stored, copy something else: an agent can read the clipboard.";
-  } catch {
-    getSelection()?.selectAllChildren(symbols);
-    throw new Problem(
-      "no_clipboard",
-      "The browser would not copy it. The code is selected: copy it by hand.",
-    );
-  }
 }

@@ -1,14 +1,12 @@
 // What the woken agent is doing now: one line for all second checks, and one for each run.
 
 /** @import { ActiveRun, Part, State } from "./types.js" */
-import { plural } from "./amounts.js";
+import { listOf, plural } from "./amounts.js";
 import { deny } from "./api.js";
 import { attempts } from "./attempt.js";
 import { button, el, filler, idOf, setText } from "./dom.js";
 import { liveList } from "./list.js";
 import { relativeTime } from "./time.js";
-
-const nameList = new Intl.ListFormat("en");
 
 /** @returns {Part<State>} */
 export function activityList() {
@@ -32,7 +30,7 @@ export function activityList() {
 /** @param {State["checking"]} checks */
 function describeChecks(checks) {
   if (checks.length === 0) return "";
-  const peers = nameList.format(new Set(checks.map(({ peer }) => peer)));
+  const peers = listOf([...new Set(checks.map(({ peer }) => peer))]);
   return `${plural(checks.length, "request")} from ${peers}: checking…`;
 }
 

@@ -65,9 +65,19 @@ export function post(path, body = {}) {
  * @param {string} id
  * @returns {Promise<string>} What happens next.
  */
-export async function deny(id) {
+export function deny(id) {
+  return postForMessage("/api/deny", { id });
+}
+
+/**
+ * For the calls that take power away, and so need no touch.
+ * @param {string} path
+ * @param {object} [body]
+ * @returns {Promise<string>} What happens next.
+ */
+export async function postForMessage(path, body) {
   /** @type {{message: string}} */
-  const { message } = await post("/api/deny", { id });
+  const { message } = await post(path, body);
   return message;
 }
 

@@ -32,7 +32,11 @@ export function batchControls(list) {
   const offer = el(
     "div",
     { class: "decision batch-offer", hidden: true },
-    el("p", { class: "hint" }, "One touch can cover several cards. Flagged ones and tasks each need their own."),
+    el(
+      "p",
+      { class: "hint" },
+      "One touch can cover several cards. Flagged ones and tasks each need their own.",
+    ),
     el("div", { class: "actions" }, selectAll),
   );
   const count = el("p", { "aria-live": "polite" });

@@ -2,12 +2,12 @@
 
 /** @import { OwnDecision, Part } from "./types.js" */
 import { listOf } from "./amounts.js";
+import { postForMessage } from "./api.js";
 import { attempts } from "./attempt.js";
 import { decisionParts } from "./decision.js";
 import { decisionEditor } from "./decision-editor.js";
 import { button, el, fill, idOf, setText } from "./dom.js";
 import { steadily } from "./list.js";
-import { postForMessage } from "./orders.js";
 import { touch } from "./passkey.js";
 import { hiddenRemark } from "./text.js";
 

@@ -17,7 +17,9 @@ const ROW_LENGTH = /.{1,1000}/gsu;
 const HUNK_START = /^@@ -\S+ \+(\d+)/;
 
 /** @type {Record<string, string>} */
-const MODES = { 100755: "Executable", 120000: "Link", 160000: "Submodule" };
+const MODES = { 100755: "Executable", 120000: "Link" };
+/** What the node puts in place of such content. */
+const BINARY = "Binary file: its content is not shown.";
 /** @type {Record<string, string>} */
 const ROW_LOOKS = { "+": "added", "-": "removed", "@": "hunk", "\\": "hunk" };
 /** @type {Record<string, number>} */
@@ -95,7 +97,7 @@ function fileSection({ path, header, rows, added, removed, findings }, flagged, 
   function build() {
     if (!details.open || details.childElementCount > 1) return;
     const revealer = new Revealer();
-    const binary = header.includes("GIT binary patch");
+    const binary = header.includes(BINARY);
     // Each finding starts at the top of its file, and moves under its line once that row is built.
     const items = findings.map((finding) => ({
       line: finding.line,
@@ -200,7 +202,7 @@ function parse(diff) {
 }
 
 /**
- * Unless the file is renamed, its header names it twice. If not, all of the header stands for the name.
+ * The header names the file twice. If it does not, all of the header stands for the name.
  * @param {string} header
  */
 function pathOf(header) {
@@ -232,9 +234,8 @@ function tagsOf(header) {
   return [
     line("new file mode ") && "New",
     line("deleted file mode ") && "Deleted",
-    line("rename from ") && "Renamed",
     line("new mode ") && "Mode changed",
     MODES[mode ?? ""],
-    line("GIT binary patch") && "Binary",
+    line(BINARY) && "Binary",
   ].filter((tag) => tag !== undefined);
 }

@@ -1,10 +1,10 @@
 // Grants: making one from a question's card, and the list on a computer's card.
 
-import { button, el, field, form, idOf, setText } from "./dom.js";
-import { liveList } from "./list.js";
 /** @import { Attempts } from "./attempt.js" */
 /** @import { Action, Card, Grant, Part, Peer } from "./types.js" */
-import { postForMessage } from "./orders.js";
+import { postForMessage } from "./api.js";
+import { button, el, field, form, idOf, setText } from "./dom.js";
+import { liveList } from "./list.js";
 import { exactTime } from "./time.js";
 
 const HOUR = 3600;

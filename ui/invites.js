@@ -1,7 +1,8 @@
 // Pairing from the page: making an invite, and using one.
 
-import { Problem, post } from "./api.js";
+import { post } from "./api.js";
 import { attempts } from "./attempt.js";
+import { copyCode } from "./clipboard.js";
 import { button, el, field, fill, form } from "./dom.js";
 import { clearStatus } from "./status.js";
 import { relativeTime } from "./time.js";
@@ -23,7 +24,8 @@ function inviteMaker() {
     /** @type {{code: string, expires: number}} */
     const { code, expires } = await post("/api/invites");
     const shown = el("p", { class: "code", translate: "no" }, code);
-    const copyButton = button("Copy", () => run(() => copy(code, shown)), "primary");
+    const copied = "Invite copied. Send it to the person you want to pair with.";
+    const copyButton = button("Copy", () => run(() => copyCode(code, shown, copied)), "primary");
     fill(
       result,
       shown,
@@ -54,23 +56,6 @@ function inviteMaker() {
     result,
     problem,
   );
-}
-
-/**
- * @param {string} code
- * @param {HTMLElement} shown
- */
-async function copy(code, shown) {
-  try {
-    await navigator.clipboard.writeText(code);
-    return "Invite copied. Send it to the person you want to pair with.";
-  } catch {
-    getSelection()?.selectAllChildren(shown);
-    throw new Problem(
-      "no_clipboard",
-      "The browser would not copy it. The code is selected: copy it by hand.",
-    );
-  }
 }
 
 function inviteTaker() {

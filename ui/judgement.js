@@ -74,7 +74,7 @@ export function findingList(findings, action) {
       el(
         "p",
         {},
-        el("strong", {}, `${EFFECTS[verdict]}. `),
+        el("strong", {}, verdict === "allow" && !proofs?.length ? "Note. " : `${EFFECTS[verdict]}. `),
         ...withCommands(reason),
         " ",
         el("code", { class: "rule" }, inlineText(rule)),

@@ -1,9 +1,9 @@
 // The switch that stops every crossing, and the banner that shows until the person resumes.
 
+import { postForMessage } from "./api.js";
 /** @import { State } from "./types.js" */
 import { attempts } from "./attempt.js";
 import { button, el, setText } from "./dom.js";
-import { postForMessage } from "./orders.js";
 import { touch } from "./passkey.js";
 import { announce, retract } from "./status.js";
 import { exactTime } from "./time.js";

@@ -25,6 +25,7 @@ pub use folder::{FileError, Folder, FolderLock};
 pub use key::{Key, KeyError, Secret, Signer, Ticket};
 pub use limits::{Limits, MAX_TICKETS};
 pub use link::Transport;
+pub use server::quota::Source;
 pub use server::{Counters, Monitor, Server, read_health};
 
 /// Why there is no pipe, or no session.

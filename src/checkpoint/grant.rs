@@ -97,6 +97,10 @@ impl Checkpoint {
         })
     }
 
+    pub fn has_lapsed_grant(&self, now: Timestamp) -> bool {
+        self.peers().iter().flat_map(|peer| &peer.grants).any(|grant| !grant.is_live(now))
+    }
+
     pub(super) fn end_grants(
         &mut self,
         how: &str,

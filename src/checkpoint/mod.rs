@@ -38,6 +38,7 @@ pub struct Checkpoint {
     ceremonies: Ceremonies<Action>,
     events: Vec<Event>,
     restarts_log: bool,
+    unstored_pause: Option<pause::Pause>,
     rekey: Option<Rekey>,
 }
 
@@ -77,6 +78,7 @@ impl Checkpoint {
             ceremonies: Ceremonies::new(origins),
             events: Vec::new(),
             restarts_log: false,
+            unstored_pause: None,
             rekey: None,
         })
     }
@@ -160,9 +162,11 @@ impl Checkpoint {
 
     /// Clears a stored item again, if the rules still allow it and nothing is paused.
     pub fn revive<T: Crossing>(&self, stamped: &Stamped<T>) -> Option<Cleared<T>> {
-        let item = stamped.item();
-        let waits = self.is_paused() && !item.message().gives_nothing();
-        (!waits && self.allows(stamped)).then(|| Cleared::new(item.clone(), stamped.basis()))
+        self.can_revive(stamped).then(|| Cleared::new(stamped.item().clone(), stamped.basis()))
+    }
+
+    pub fn can_revive<T: Crossing>(&self, stamped: &Stamped<T>) -> bool {
+        (!self.is_paused() || stamped.item().message().gives_nothing()) && self.allows(stamped)
     }
 
     /// Whether what cleared a stored item still holds.
@@ -244,6 +248,11 @@ impl Checkpoint {
         self.events.push(event);
     }
 
+    /// Whether the next commit begins a new audit log.
+    pub fn restarts_log(&self) -> bool {
+        self.restarts_log
+    }
+
     /// `None` for a computer that is not paired.
     fn rule_for(&self, item: &impl Crossing) -> Option<Rule> {
         let (peer, policy) = (self.peer(item.peer())?, item.policy());
@@ -283,6 +292,7 @@ impl Durable for Checkpoint {
 
     fn settle(&mut self, committed: bool) {
         self.authority.settle(committed);
+        self.unstored_pause = self.unstored_pause.filter(|_| self.authority().paused.is_none());
         self.cards.settle(committed);
         self.decisions.settle(committed);
         self.revisions.clear();

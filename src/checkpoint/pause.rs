@@ -16,7 +16,7 @@ pub struct Pause {
 
 impl Checkpoint {
     pub fn pause(&self) -> Option<Pause> {
-        self.authority().paused
+        self.authority().paused.or(self.unstored_pause)
     }
 
     pub fn is_paused(&self) -> bool {
@@ -25,9 +25,20 @@ impl Checkpoint {
 
     /// Takes power away, so it needs no touch.
     pub fn start_pause(&mut self, since: Timestamp) {
-        if !self.is_paused() {
+        if self.authority().paused.is_none() {
             self.authority_mut().paused = Some(Pause { since, restored: false });
             self.record_change(Event::new("paused"), "Paused Drawbridge".to_owned(), since);
+        }
+    }
+
+    /// For when nothing can be stored, as on a full disk: what was cleared would go on crossing.
+    pub fn pause_in_memory(&mut self, since: Timestamp) {
+        self.unstored_pause.get_or_insert(Pause { since, restored: false });
+    }
+
+    pub fn store_pause(&mut self) {
+        if let Some(pause) = self.unstored_pause {
+            self.start_pause(pause.since);
         }
     }
 

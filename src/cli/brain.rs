@@ -2,7 +2,7 @@
 
 use clap::Args;
 
-use super::judge::printable;
+use super::printable;
 use super::{Format, say};
 use crate::control::{Call, Client, SearchMyBrain};
 use crate::exchange::{DecisionsPage, OwnDecision};

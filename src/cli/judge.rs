@@ -30,8 +30,3 @@ pub fn screen(format: Format) -> anyhow::Result<()> {
     }
     Ok(())
 }
-
-/// A file's name must not steer the terminal.
-pub(super) fn printable(text: &str) -> String {
-    text.escape_debug().to_string().replace("\\\\", "\\").replace("\\'", "'").replace("\\\"", "\"")
-}

@@ -11,6 +11,7 @@ use super::{DEFAULT_PORT, passphrase, say};
 use crate::control::start_command;
 use crate::exchange::{Exchange, Setup};
 use crate::model::{Name, PublicKey, Timestamp};
+use crate::typed_path;
 use crate::vault::backup::{self, Backup};
 use crate::vault::{Home, HomeLock, Profile, Vault};
 
@@ -34,8 +35,11 @@ pub fn backup(home: &Home, options: BackupOptions) -> anyhow::Result<()> {
     protect_memory()?;
     ensure_set_up(home)?;
     let usual = format!("drawbridge-{}.backup", &Timestamp::now().to_string()[..10]);
-    let path = expanded(&options.file.unwrap_or(".".into()))?;
-    let path = if path.is_dir() { path.join(usual) } else { path };
+    let typed = options.file.unwrap_or(".".into());
+    let path = std::path::absolute(typed_path::read(&typed)?)?;
+    let is_folder =
+        typed_path::unquoted(&typed.to_string_lossy()).ends_with(std::path::is_separator);
+    let path = if is_folder || path.is_dir() { path.join(usual) } else { path };
     let shown = path.display();
     ensure!(!path.exists(), "{shown} is there already. Name another file, or delete that one.");
     let cannot_write = || format!("Cannot write {shown}");
@@ -53,7 +57,7 @@ pub fn backup(home: &Home, options: BackupOptions) -> anyhow::Result<()> {
 
 pub fn restore(home: &Home, options: RestoreOptions) -> anyhow::Result<()> {
     protect_memory()?;
-    let backup = Backup::open(&expanded(&options.file)?)?;
+    let backup = Backup::open(&typed_path::read(&options.file)?)?;
     let _lock = lock_stopped(home)?;
     ensure!(
         !home.vault().try_exists()?,
@@ -128,9 +132,4 @@ fn save_profile(home: &Home, name: Name, public_key: PublicKey) -> std::io::Resu
     let ports = home.profile().map(|profile| (profile.page_port, profile.link_port));
     let (page_port, link_port) = ports.unwrap_or((DEFAULT_PORT, DEFAULT_PORT));
     home.save_profile(&Profile { name, public_key, page_port, link_port })
-}
-
-/// As the home's own path is: with `~`, which some shells leave alone.
-fn expanded(path: &Path) -> anyhow::Result<PathBuf> {
-    Ok(Home::at(path)?.path().to_owned())
 }

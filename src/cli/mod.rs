@@ -26,6 +26,7 @@ use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
+use clap::builder::{PathBufValueParser, TypedValueParser};
 use clap::{Args, Parser, Subcommand};
 use tracing_subscriber::filter::{LevelFilter, Targets};
 use tracing_subscriber::prelude::*;
@@ -128,7 +129,10 @@ enum Command {
     /// Print a shell's completions for these commands
     Completions { shell: clap_complete::Shell },
     /// Write a man page for each command into a folder
-    Man { folder: PathBuf },
+    Man {
+        #[arg(value_parser = typed_path())]
+        folder: PathBuf,
+    },
 }
 
 #[derive(Args, Clone, Copy)]
@@ -158,6 +162,15 @@ fn block_on<T>(job: impl Future<Output = anyhow::Result<T>>) -> anyhow::Result<T
     // A read of stdin cannot be interrupted, so do not wait for one.
     runtime.shutdown_background();
     result
+}
+
+fn typed_path() -> impl TypedValueParser<Value = PathBuf> {
+    PathBufValueParser::new().try_map(crate::typed_path::read)
+}
+
+/// A file's name must not steer the terminal.
+fn printable(text: &str) -> String {
+    text.escape_debug().to_string().replace("\\\\", "\\").replace("\\'", "'").replace("\\\"", "\"")
 }
 
 fn home_at(named: Option<&Path>) -> anyhow::Result<Home> {

@@ -12,16 +12,22 @@ pub fn protect_memory() -> anyhow::Result<()> {
     Ok(())
 }
 
-/// macOS starts a process with 256, which a few links and a deep folder use up.
-#[cfg(target_os = "macos")]
-pub(super) fn allow_many_files() {
+/// Returns the limit that holds afterwards.
+#[cfg(unix)]
+pub(super) fn raise_descriptor_limit() -> u64 {
     use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 
-    /// It refuses more, whatever the hard limit says.
-    const OPEN_MAX: u64 = 10240;
     let Rlimit { current, maximum } = getrlimit(Resource::Nofile);
-    let most = maximum.map_or(OPEN_MAX, |maximum| maximum.min(OPEN_MAX));
-    setrlimit(Resource::Nofile, Rlimit { current: current.map(|it| it.max(most)), maximum }).ok();
+    // macOS reports no maximum, and yet refuses more than the second of these.
+    let mut wishes = [65_536, 10_240].into_iter().map(|wish| maximum.unwrap_or(wish).min(wish));
+    let current = current.unwrap_or(u64::MAX);
+    let raise = |wish| setrlimit(Resource::Nofile, Rlimit { current: Some(wish), maximum }).is_ok();
+    wishes.find(|&wish| wish > current && raise(wish)).unwrap_or(current)
+}
+
+#[cfg(not(unix))]
+pub(super) fn raise_descriptor_limit() -> u64 {
+    u64::MAX
 }
 
 #[cfg(unix)]

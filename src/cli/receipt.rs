@@ -21,6 +21,7 @@ pub enum Command {
     /// Check a receipt's signature, offline; exits 0 only if it is valid
     Verify {
         /// The receipt as JSON, or a whole result of get_task_result
+        #[arg(value_parser = super::typed_path())]
         file: PathBuf,
         /// The key that must have signed it, as `drawbridge id` prints it on that computer
         #[arg(long, value_parser = |typed: &str| typed.trim().parse().map(PublicKey))]

@@ -133,7 +133,7 @@ async fn serve(home: &Home, folder: &Folder, options: Options) -> anyhow::Result
 }
 
 fn bind(listen: Listen, secret: &Secret, admitted: Admitted) -> anyhow::Result<Server> {
-    let limits = Limits::within(raise_descriptor_limit());
+    let limits = Limits::within(super::process::raise_descriptor_limit());
     if limits.connections() < Limits::default().connections() {
         tracing::warn!(
             "The limit on open files leaves room for {} connections. Raise it (ulimit -n) for more.",
@@ -162,24 +162,6 @@ fn bind(listen: Listen, secret: &Secret, admitted: Admitted) -> anyhow::Result<S
         }
         _ => anyhow!("Cannot listen on port {port}: {error}. Check --listen."),
     })
-}
-
-/// Returns the limit that holds afterwards.
-#[cfg(unix)]
-fn raise_descriptor_limit() -> u64 {
-    use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
-
-    let Rlimit { current, maximum } = getrlimit(Resource::Nofile);
-    // macOS reports no maximum, and yet refuses more than the second of these.
-    let mut wishes = [65_536, 10_240].into_iter().map(|wish| maximum.unwrap_or(wish).min(wish));
-    let current = current.unwrap_or(u64::MAX);
-    let raise = |wish| setrlimit(Resource::Nofile, Rlimit { current: Some(wish), maximum }).is_ok();
-    wishes.find(|&wish| wish > current && raise(wish)).unwrap_or(current)
-}
-
-#[cfg(not(unix))]
-fn raise_descriptor_limit() -> u64 {
-    u64::MAX
 }
 
 /// The address of this computer that most others can reach.

@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use clap::Args;
 
-use super::judge::printable;
+use super::printable;
 use super::{Format, say};
 use crate::gate::{self, EngineName, Finding, Verdict};
 use crate::scan::{self, Choice, Report};
@@ -29,7 +29,7 @@ pub struct Options {
     #[arg(value_parser = clap::value_parser!(u64).range(1..=3600))]
     budget: u64,
     /// Files and folders
-    #[arg(required = true, value_name = "PATH")]
+    #[arg(required = true, value_name = "PATH", value_parser = super::typed_path())]
     paths: Vec<PathBuf>,
 }
 
@@ -43,9 +43,18 @@ pub fn run(home: &Home, options: Options) -> anyhow::Result<ExitCode> {
     }
     Ok(match report.review.verdict {
         Verdict::Block => ExitCode::from(EXIT_BLOCK),
-        _ if !report.unread.is_empty() => ExitCode::FAILURE,
+        _ if !report.unread.is_empty() || report.review.engines.iter().any(has_failed_here) => {
+            ExitCode::FAILURE
+        }
         Verdict::Allow | Verdict::Warn => ExitCode::SUCCESS,
     })
+}
+
+/// An external engine that fails is only named, as one that is missing is.
+fn has_failed_here(report: &gate::EngineReport) -> bool {
+    use EngineName::{Rules, Secrets, Syntax};
+
+    report.has_failed() && matches!(report.engine, Secrets | Syntax | Rules)
 }
 
 fn print_finding(finding: &Finding) {

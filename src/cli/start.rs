@@ -52,8 +52,10 @@ pub struct Place {
 
 pub async fn run(home: Home, options: Options) -> anyhow::Result<()> {
     protect_memory()?;
-    #[cfg(target_os = "macos")]
-    super::process::allow_many_files();
+    // macOS starts a process with 256, which a few links and a deep folder use up.
+    if cfg!(target_os = "macos") {
+        super::process::raise_descriptor_limit();
+    }
     let program = Program::running()?;
     let running = if options.handover {
         let handover = Handover::receive()?;

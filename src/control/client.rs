@@ -80,11 +80,12 @@ impl Client {
             Door::Control(home) => &home.control_socket(),
             Door::Run(socket) => socket,
         };
-        let mut stream = connect(socket).await.map_err(|error| match (&self.door, error.kind()) {
-            (_, ErrorKind::PermissionDenied) => Problem::SocketForbidden,
-            (Door::Control(home), _) => Problem::NotRunning(start_command(home)),
-            (Door::Run(_), _) => Problem::RunOver,
-        })?;
+        let mut stream =
+            connect(socket).await.map_err(|error| match (&self.door, error.kind()) {
+                (_, ErrorKind::PermissionDenied) => Problem::SocketForbidden,
+                (Door::Control(home), _) => Problem::NotRunning(start_command(home)),
+                (Door::Run(_), _) => Problem::RunOver,
+            })?;
         let converse = async {
             stream.write_all(line.as_bytes()).await.ok()?;
             let mut lines =

@@ -8,9 +8,7 @@ use serde_json::{Value, json};
 use tokio::io::AsyncWriteExt;
 use tokio_util::codec::{FramedRead, LinesCodec};
 
-use super::{
-    Call, Envelope, MAX_LINE_BYTES, Reply, id, optional, optional_id, results, socket,
-};
+use super::{Call, Envelope, MAX_LINE_BYTES, Reply, id, optional, optional_id, results, socket};
 use crate::exchange::{Question, SessionId};
 use crate::model::Problem;
 use crate::node::{Agent, Session};

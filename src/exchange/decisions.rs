@@ -60,12 +60,15 @@ impl Exchange {
         credential: &PublicKeyCredential,
     ) -> Result<Touched, Problem> {
         self.handle_timeout()?;
-        let touched = self.transact(|this| {
+        let (touched, has_new_log) = self.transact(|this| {
             let approved = this.checkpoint.finish_touch(ceremony, credential, this.now)?;
             let message = this.what_happens_next(&approved);
-            Ok(Touched { message, sequel: this.carry_on(approved) })
+            Ok((
+                Touched { message, sequel: this.carry_on(approved) },
+                this.checkpoint.restarts_log(),
+            ))
         })?;
-        if self.audit_problem.is_some() {
+        if has_new_log {
             self.check_audit().ok();
         }
         Ok(touched)
@@ -73,10 +76,20 @@ impl Exchange {
 
     /// It takes power away, so it needs no touch. Nor does the next.
     pub fn pause(&mut self) -> Result<String, Problem> {
-        self.transact(|this| {
+        let stored = self.transact(|this| {
             this.checkpoint.start_pause(this.now);
             Ok("Paused. Nothing reaches your agent or leaves until you resume.".to_owned())
+        });
+        stored.or_else(|_| {
+            self.pause_in_memory();
+            Ok("Paused, but the disk cannot be written, so a restart would undo it. Free some space."
+                .to_owned())
         })
+    }
+
+    pub(super) fn pause_in_memory(&mut self) {
+        self.changed |= !self.checkpoint.is_paused();
+        self.checkpoint.pause_in_memory(self.now);
     }
 
     pub fn revoke_grant(&mut self, id: GrantId) -> Result<String, Problem> {

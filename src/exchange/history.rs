@@ -88,10 +88,11 @@ impl Exchange {
             self.requests.iter().filter(|it| it.unread && !it.is_open()).collect();
         unread.sort_by_key(|request| Reverse(request.updated));
         let surplus = unread.iter().skip(MAX_UNREAD_OUTCOMES).map(|request| request.id);
+        let unsent = std::cell::LazyCell::new(|| self.outbox.mentioned());
         let settled = self.requests.keys_where(|request| match request.direction {
             _ if request.is_open() || request.unread || request.is_at_work() => false,
             Direction::Outgoing => true,
-            Direction::Incoming => !self.outbox.mentions(request.id),
+            Direction::Incoming => !unsent.contains(&request.id),
         });
         let ids: Vec<_> = surplus.chain(settled).collect();
         ids.into_iter().filter_map(|id| self.requests.remove(id)).collect()

@@ -1,7 +1,7 @@
 //! The state machines for pairing, questions, files, tasks and the brain, and the outbox under them.
 //!
 //! Everything here is a function of state, event and time. The node feeds events in and carries
-//! out the [`Effect`]s; only the vault is touched directly, once at the end of each event.
+//! out the [`Effect`]s; the vault is written once, at the end of each event.
 
 mod agent_view;
 mod brain;
@@ -33,6 +33,7 @@ mod task;
 #[cfg(test)]
 mod tests;
 mod timeline;
+mod touch_wording;
 mod transfer;
 mod waking;
 mod wording;
@@ -178,7 +179,8 @@ impl Exchange {
     /// Ends whatever has waited too long. Call it about once a second.
     pub fn handle_timeout(&mut self) -> Result<(), Problem> {
         self.changed |= self.meters.notice_stalls(self.now);
-        self.transact(|this| {
+        let outcome = self.transact(|this| {
+            this.checkpoint.store_pause();
             this.expire_holds();
             let cards = this.checkpoint.cards().filter(|card| this.now >= this.expiry_of(card));
             for id in cards.map(|card| card.id).collect::<Vec<_>>() {
@@ -200,7 +202,11 @@ impl Exchange {
             this.forget_strangers();
             this.apply_largest_file();
             Ok(())
-        })
+        });
+        if outcome.is_err() && self.checkpoint.has_lapsed_grant(self.now) {
+            self.pause_in_memory();
+        }
+        outcome
     }
 
     /// Whether anything that a person or an agent can see has changed since the last call.

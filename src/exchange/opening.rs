@@ -69,6 +69,8 @@ impl Exchange {
             Some(_) => return Ok(Receipt::Refused),
             // That is the card of a note.
             None if self.checkpoint.card(id).is_some() => return Ok(Receipt::Refused),
+            // History has forgotten that task, and a new request must not get its folder.
+            None if self.errands.has_folder(id) => return Ok(Receipt::Refused),
             None if self.is_too_busy_for(peer) => return Ok(Receipt::Busy),
             None => self.open_request(id, (kind, Direction::Incoming), peer, None),
         }
@@ -156,7 +158,8 @@ impl Exchange {
             _ => false,
         });
         // One that is over counts until its end is acknowledged.
-        let held = theirs().filter(|it| !it.unread || self.outbox.mentions(it.id));
+        let unsent = std::cell::LazyCell::new(|| self.outbox.mentioned());
+        let held = theirs().filter(|it| !it.unread || unsent.contains(&it.id));
         waiting.count() >= self.limits.waiting_per_peer.count() || held.count() >= MAX_OPEN_PER_PEER
     }
 

@@ -62,8 +62,9 @@ impl Outbox {
         self.next_number += 1;
     }
 
-    pub fn mentions(&self, id: RequestId) -> bool {
-        self.items.iter().any(|item| item.is_about(id))
+    pub fn mentioned(&self) -> std::collections::HashSet<RequestId> {
+        let items = self.items.iter().filter(|item| !item.is_brain_page());
+        items.filter_map(|item| item.message().request()).collect()
     }
 
     /// A task's notes are not outdated by its next step, so they stay.

@@ -126,9 +126,22 @@ fn free_place(folder: &Path, wanted: &str) -> io::Result<(String, PathBuf)> {
 }
 
 fn move_file(from: PathBuf, to: &Path) -> io::Result<()> {
-    Ok(TempPath::try_from_path(from)?.persist_noclobber(to)?)
+    let mut from = TempPath::try_from_path(from)?;
+    // If a failed move deleted it, the next try would take it for moved.
+    from.disable_cleanup(true);
+    Ok(from.persist_noclobber(to)?)
 }
 
 fn text(path: &Path) -> String {
     path.to_string_lossy().into_owned()
+}
+
+#[cfg(test)]
+#[test]
+fn a_move_that_fails_keeps_the_file() {
+    let scratch = tempfile::tempdir().unwrap();
+    let from = scratch.path().join("partial");
+    fs::write(&from, "content").unwrap();
+    assert!(move_file(from.clone(), &scratch.path().join("gone/file")).is_err());
+    assert!(from.exists());
 }

@@ -29,7 +29,7 @@ pub fn list(shares: &Shares, path: Option<&str>, pattern: Option<&str>) -> Listi
     let named = shares.named();
     let path = path.filter(|path| !matches!(path.trim(), "" | "." | "./" | "/"));
     let starts: Vec<_> = match path {
-        Some(path) => shares.locate(path).into_iter().collect(),
+        Some(path) => Vec::from_iter(shares.locate(path).filter(|it| !it.is_in_git_folder())),
         None => named.iter().filter_map(|(_, base)| Source::within(base, Path::new(""))).collect(),
     };
     let listing = Listing { found: path.is_none() || !starts.is_empty(), ..Listing::default() };

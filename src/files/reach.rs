@@ -27,7 +27,7 @@ const ALIASES: [&str; 5] = ["/System/Volumes/", "/.vol/", "/.nofollow/", "/.reso
 impl Reachable {
     /// `None` both for what is missing and for what is out of reach.
     pub fn locate(&self, typed: &str) -> Option<Source> {
-        let path = self.work.join(typed.trim());
+        let path = self.work.join(crate::typed_path::read(typed).ok()?);
         let source = match real_path(&path) {
             Ok(real) => Source { name: last_name(&path), ..self.within(Path::new(&real))? },
             Err(_) => self.shares.locate(typed)?,

@@ -9,6 +9,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::model::Problem;
 use crate::model::limits::MAX_SHARED_FOLDERS;
+use crate::typed_path::{self, unquoted};
 
 /// Full paths with no links in them.
 #[derive(Clone, Default)]
@@ -151,19 +152,6 @@ pub(super) fn last_name(path: &Path) -> String {
     path.file_name().map_or("root".into(), |name| name.to_string_lossy()).into_owned()
 }
 
-/// As a path is typed or pasted: with `~`, in quotes, or with the `\ ` of a shell.
 fn full_path(typed: &str) -> Option<PathBuf> {
-    let expand = |typed: &str| match Path::new(typed).strip_prefix("~") {
-        Ok(rest) => Some(std::env::home_dir()?.join(rest)),
-        Err(_) => Some(PathBuf::from(typed)).filter(|path| path.is_absolute()),
-    };
-    let readings = [typed, unquoted(typed), &unquoted(typed).replace("\\ ", " ")];
-    let paths: Vec<_> = readings.into_iter().filter_map(expand).collect();
-    paths.iter().find(|path| path.exists()).or(paths.first()).cloned()
-}
-
-fn unquoted(typed: &str) -> &str {
-    let typed = typed.trim();
-    let inside = |quote| typed.strip_prefix(quote)?.strip_suffix(quote);
-    ['"', '\'', '`'].into_iter().find_map(inside).unwrap_or(typed)
+    typed_path::read(typed).ok().filter(|path| path.is_absolute())
 }

@@ -126,6 +126,7 @@ fn a_listing_shows_one_level_and_a_search_all() {
     assert_eq!(disk.listed(Some("x"), None), ["work/x/B.log"]);
     assert_eq!(disk.listed(None, Some("*.log")), ["work/a.log", "work/x/B.log"]);
     assert_eq!(disk.listed(None, Some("b.l")), ["work/x/B.log"]);
+    assert!(disk.listed(Some(".git"), Some("*")).is_empty());
     let nested = format!("{}*{}", "x{a,".repeat(90), "}".repeat(90));
     assert!(disk.listed(None, Some(&nested)).is_empty());
 }

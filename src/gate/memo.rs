@@ -8,7 +8,7 @@ use std::{fs, io};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-use crate::vault::{create_private_folder, replace_file};
+use crate::vault::{create_private_folder, replace_cache};
 
 #[derive(Clone)]
 pub enum Memo {
@@ -66,7 +66,7 @@ impl Memo {
                 let file = folder.join(key.slot());
                 // Renaming over a file makes ext4 write the new one out at once.
                 fs::remove_file(&file).ok();
-                let write = || replace_file(&file, &record);
+                let write = || replace_cache(&file, &record);
                 write().or_else(|_| create_private_folder(folder).and_then(|()| write()))
             }
             Self::Memory(records) => {

@@ -70,8 +70,7 @@ impl Engines {
     /// Tidies what was typed. A relative path would name a file of whatever project is being judged.
     pub fn tidied(mut self, home: &Path) -> Result<Self, String> {
         let full = |typed: &str| {
-            let path = Path::new(typed.trim_matches(['"', '\'']));
-            let path = path.strip_prefix("~").map_or(path.to_owned(), |rest| home.join(rest));
+            let path = crate::typed_path::with_home(typed, home);
             match path.is_absolute() {
                 true => Ok(PathBuf::from_iter(path.components()).display().to_string()),
                 false => Err(format!("{typed} is not a full path. Start it with / or ~.")),

@@ -32,8 +32,8 @@ pub enum Verdict {
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Finding {
-    /// A built-in class, `scope.NAME`, `sensor.NAME`, `sensors.mistake`, `code.gate`, `auditor` or
-    /// `guard.failed`.
+    /// A built-in class, `scope.NAME`, `sensor.NAME`, `sensors.mistake`, `code.gate`, `auditor`,
+    /// `snapshot.skipped` or `guard.failed`.
     pub rule: String,
     /// `Allow` if proofs have lifted its hold.
     pub verdict: Verdict,
@@ -46,6 +46,33 @@ pub struct Finding {
     pub excerpt: String,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub proofs: Vec<Needed>,
+}
+
+impl Finding {
+    /// The rule that stands for all that the code gate found.
+    pub const CODE: &str = "code.gate";
+
+    pub fn new(rule: impl ToString, verdict: Verdict, reason: impl ToString) -> Self {
+        let (advice, excerpt, proofs) = Default::default();
+        Self {
+            rule: rule.to_string(),
+            verdict,
+            reason: reason.to_string(),
+            advice,
+            excerpt,
+            proofs,
+        }
+    }
+
+    pub fn failure(cause: impl std::fmt::Display) -> Self {
+        let reason = format!("The guard could not do its work: {cause}.");
+        Self::new("guard.failed", Verdict::Hold, reason)
+    }
+
+    pub fn no_snapshot(path: &std::path::Path, cause: impl std::fmt::Display) -> Self {
+        let reason = format!("No snapshot of {} was kept: {cause}.", path.display());
+        Self::new("snapshot.skipped", Verdict::Allow, reason)
+    }
 }
 
 /// A proof that a class asks for, and what there is of it.

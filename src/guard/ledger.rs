@@ -12,7 +12,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{Conversation, Dialect, Entry, Tally, Verdict};
 use crate::model::{Bytes, Digest, Timestamp};
-use crate::vault::{create_private_folder, replace_file};
+use crate::vault::{create_private_folder, replace_cache};
 
 /// After a conversation's last action.
 const KEPT: Duration = Duration::from_secs(90 * 24 * 60 * 60);
@@ -161,7 +161,7 @@ impl Ledger {
     }
 
     fn save(&self, id: LedgerId, bookmark: Bookmark) -> io::Result<()> {
-        replace_file(&self.bookmark_file(id), &serde_json::to_vec(&bookmark)?)
+        replace_cache(&self.bookmark_file(id), &serde_json::to_vec(&bookmark)?)
     }
 
     fn caught_up(&self, id: LedgerId, mut bookmark: Bookmark) -> io::Result<Bookmark> {

@@ -140,7 +140,9 @@ fn without_bare_keys(text: &str) -> String {
 /// Removes secrets, then cuts each text to its limit. They are screened together, since a password
 /// that is recognised in one may stand bare in another.
 pub(super) fn make_safe(mut texts: Vec<(&mut String, usize)>) {
+    let mut was_cut = Vec::new();
     for (text, limit) in &mut texts {
+        was_cut.push(text.len() > *limit + LOOK_AHEAD_BYTES);
         text.truncate(text.floor_char_boundary(*limit + LOOK_AHEAD_BYTES));
     }
     let is_login = |text: &str| LOGIN_WORDS.iter().any(|word| text.contains(word));
@@ -162,7 +164,15 @@ pub(super) fn make_safe(mut texts: Vec<(&mut String, usize)>) {
         end = text.floor_char_boundary(end);
         let mut kept: Vec<_> = spans.iter().filter(|it| it.start < end).copied().collect();
         kept.iter_mut().for_each(|span| span.end = span.end.min(end));
-        let cut = if end < text.len() { CUT } else { "" };
+        let cut = if end < text.len() || was_cut[index] { CUT } else { "" };
         *text = screen::without(&kept, index, &text[..end]) + cut;
     }
+}
+
+#[cfg(test)]
+#[test]
+fn a_text_that_was_cut_says_so_however_much_its_keys_shrink() {
+    let mut text = format!("vault login {}", format!("{} ", "a1".repeat(200)).repeat(1000));
+    make_safe(vec![(&mut text, 64 * 1024)]);
+    assert!(text.len() < 32 * 1024 && text.ends_with(CUT));
 }

@@ -1,7 +1,6 @@
 //! What the agent and the person are told of a decision.
 
 use std::fmt::{self, Display};
-use std::path::Path;
 
 use super::{Answer, Entry, Finding, Needed, Outcome, Standing, Tally, Verdict};
 use crate::gate;
@@ -9,33 +8,6 @@ use crate::gate;
 const NO_DETOUR: &str = "Do not try to reach the same effect in another way.";
 const IF_FALSE: &str = "Do not disguise the code to get it through. If a finding is false, tell your \
     person its id: only they can suppress it.";
-
-impl Finding {
-    /// The rule that stands for all that the code gate found.
-    pub const CODE: &str = "code.gate";
-
-    pub fn new(rule: impl ToString, verdict: Verdict, reason: impl ToString) -> Self {
-        let (advice, excerpt, proofs) = Default::default();
-        Self {
-            rule: rule.to_string(),
-            verdict,
-            reason: reason.to_string(),
-            advice,
-            excerpt,
-            proofs,
-        }
-    }
-
-    pub fn failure(cause: impl Display) -> Self {
-        let reason = format!("The guard could not do its work: {cause}.");
-        Self::new("guard.failed", Verdict::Hold, reason)
-    }
-
-    pub fn no_snapshot(path: &Path, cause: impl Display) -> Self {
-        let reason = format!("No snapshot of {} was kept: {cause}.", path.display());
-        Self::new("snapshot.skipped", Verdict::Allow, reason)
-    }
-}
 
 impl Entry {
     /// `no_card` says why there was no card, and how to get one.

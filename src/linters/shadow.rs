@@ -73,7 +73,7 @@ impl Shadow {
     /// Takes the place of a file of the project with that name, and never writes through to it.
     pub fn add(&self, folder: &Path, name: &str, content: &str) -> io::Result<PathBuf> {
         let file = folder.join(name);
-        crate::vault::replace_file(&file, content.as_bytes()).map(|()| file)
+        crate::vault::replace_cache(&file, content.as_bytes()).map(|()| file)
     }
 
     fn link_the_rest(&self, folders: BTreeSet<&Path>) -> io::Result<()> {

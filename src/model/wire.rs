@@ -1,6 +1,6 @@
 //! What two nodes say to each other inside a pipe, as JSON. `docs/protocol.md` describes it.
 //!
-//! Every enum has an `Unknown` arm and unknown fields are ignored, so newer nodes can add to it.
+//! Unknown kinds and fields are ignored, except in a signed receipt, so newer nodes can add to it.
 
 use std::net::SocketAddr;
 

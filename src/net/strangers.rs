@@ -3,6 +3,7 @@
 use std::collections::HashMap;
 use std::net::IpAddr;
 
+use drawbridge_relay::Source;
 use tokio_util::sync::{CancellationToken, DropGuard};
 
 pub const MAX_STRANGERS: usize = 256;
@@ -10,7 +11,7 @@ const MAX_FROM_ONE_ADDRESS: usize = 32;
 
 /// Oldest first. A place whose token is cancelled is free.
 #[derive(Default)]
-pub struct Strangers(Vec<(IpAddr, CancellationToken)>);
+pub struct Strangers(Vec<(Source, CancellationToken)>);
 
 /// One stranger's place, which is free again when this is dropped.
 pub struct Place(DropGuard);
@@ -18,6 +19,7 @@ pub struct Place(DropGuard);
 impl Strangers {
     /// An address that is not `proven` may be forged, so such addresses get only half the places.
     pub fn seat(&mut self, address: IpAddr, proven: bool) -> Option<Place> {
+        let address = Source::from(address);
         self.0.retain(|(_, lost)| !lost.is_cancelled());
         let same = self.0.iter().filter(|(ip, _)| *ip == address).count();
         let share = if proven { 1 } else { 2 };
@@ -35,7 +37,7 @@ impl Strangers {
     /// The oldest from the most crowded address. Refusing the newcomer instead would let idle
     /// strangers lock out a peer, which needs its place for only a few round trips.
     fn oust_one(&mut self) {
-        let mut crowds = HashMap::<IpAddr, usize>::new();
+        let mut crowds = HashMap::<Source, usize>::new();
         self.0.iter().for_each(|(ip, _)| *crowds.entry(*ip).or_default() += 1);
         self.0.iter().rev().max_by_key(|(ip, _)| crowds[ip]).inspect(|(_, lost)| lost.cancel());
     }
@@ -57,7 +59,7 @@ mod tests {
         hosts: impl Iterator<Item = u16>,
         proven: bool,
     ) -> Vec<Place> {
-        let addresses = hosts.map(|host| IpAddr::from([0xfd00, 0, 0, 0, 0, 0, 0, host]));
+        let addresses = hosts.map(|host| IpAddr::from([0xfd00, 0, 0, host, 0, 0, 0, 1]));
         addresses.filter_map(|address| strangers.seat(address, proven)).collect()
     }
 
@@ -72,6 +74,13 @@ mod tests {
         assert_eq!([one_address.len(), seat(strangers, 1..1000, false).len()], [32, 96]);
         drop(one_address);
         assert_eq!(seat(strangers, 1..1000, false).len(), 128);
+    }
+
+    #[test]
+    fn one_hosts_many_ipv6_addresses_count_as_one() {
+        let mut strangers = Strangers::default();
+        let addresses = (0..100).map(|last| IpAddr::from([0xfd00, 0, 0, 0, 0, 0, 0, last]));
+        assert_eq!(Vec::from_iter(addresses.filter_map(|it| strangers.seat(it, true))).len(), 32);
     }
 
     #[test]

@@ -39,7 +39,6 @@ pub fn survey(
     Ok(changes)
 }
 
-/// There is none for a patch from before the code gate.
 pub fn read(patch_file: &Path) -> Option<Review> {
     let saved = crate::files::read_regular(&beside(patch_file), MAX_REVIEW_BYTES);
     serde_json::from_slice(&saved.ok()?).ok()

@@ -63,10 +63,10 @@ impl Updates {
     pub fn new(scope: Scope) -> Self {
         let program = Program::running().ok();
         let channel = match Channel::of(Build::current()) {
-            _ if program.as_ref().is_some_and(Program::is_packaged) => Err(
-                "Updates are left to the package manager that installed Drawbridge. Restart \
-                 Drawbridge after one.",
-            ),
+            _ if program.as_ref().is_some_and(Program::is_packaged) => {
+                Err("Updates are left to the package manager that installed Drawbridge. Restart \
+                 Drawbridge after one.")
+            }
             None => Err("Updates are off: this build has no release address and key."),
             Some(channel) if scope == Scope::Loopback && !channel.is_on_this_computer() => {
                 Err("Updates are off, because Drawbridge was started with --loopback.")

@@ -13,6 +13,7 @@ use crate::model::{Bytes, Digest, Problem, Timestamp};
 pub type PasskeyId = Digest;
 
 #[derive(Clone, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
 pub struct Passkeys {
     /// Random, or two nodes on one computer would overwrite each other's passkey for `localhost`.
     pub(super) user_id: Bytes<16>,
@@ -24,6 +25,7 @@ pub struct Passkeys {
 }
 
 #[derive(Clone, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
 pub struct Label {
     pub id: PasskeyId,
     pub name: PasskeyName,

@@ -31,7 +31,7 @@ impl Program {
     }
 
     pub fn is_packaged(&self) -> bool {
-        super::packaged::is_packaged(&self.0)
+        super::is_packaged(&self.0)
     }
 
     /// Blocks.

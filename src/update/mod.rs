@@ -8,6 +8,7 @@ use std::sync::OnceLock;
 
 pub use binary::Program;
 pub use manifest::{Channel, Release};
+pub use packaged::is_packaged;
 
 /// What a release build is given. It comes from `main`, so that changing it compiles nothing else.
 #[derive(Clone, Copy, Default)]

@@ -130,7 +130,8 @@ impl AuditLog {
         }
         // Opened each time, so that lines never go to a file that has been moved or replaced.
         // Windows could not cut the lines off again through a handle that appends.
-        let mut file = File::options().create(true).write(true).append(cfg!(unix)).open(&self.path)?;
+        let mut file =
+            File::options().create(true).write(true).append(cfg!(unix)).open(&self.path)?;
         let length_before = io::Seek::seek(&mut file, io::SeekFrom::End(0))?;
         let written = file.write_all(text.as_bytes()).and_then(|()| file.sync_data());
         let lines = Uncommitted { file: Some(file), length_before };

@@ -33,14 +33,9 @@ pub struct Profile {
 const MAX_SETTINGS_BYTES: u64 = 64 * 1024;
 
 impl Home {
-    /// `~` is expanded here because agents' configuration files and some shells leave it alone.
+    /// The path is read as typed, because agents' configuration files and some shells leave it alone.
     pub fn at(path: &Path) -> anyhow::Result<Self> {
-        let path = match path.strip_prefix("~") {
-            Ok(rest) => std::env::home_dir()
-                .context("Your home directory is unknown. Choose a folder with --home.")?
-                .join(rest),
-            Err(_) => path.to_owned(),
-        };
+        let path = crate::typed_path::read(path)?;
         Ok(Self(std::path::absolute(path)?.components().collect()))
     }
 
@@ -141,7 +136,7 @@ impl Home {
         let path = self.settings_file();
         let read = || {
             if !path.try_exists()? {
-                self.write_json(&path, &Settings::default())?;
+                write_json(&path, &Settings::default())?;
             }
             let mut bytes = Vec::new();
             File::open(&path)?.take(MAX_SETTINGS_BYTES + 1).read_to_end(&mut bytes)?;
@@ -158,7 +153,7 @@ impl Home {
     }
 
     pub fn save_profile(&self, profile: &Profile) -> io::Result<()> {
-        self.write_json(&self.0.join("profile.json"), profile)
+        write_json(&self.0.join("profile.json"), profile)
     }
 
     pub fn private(&self) -> PathBuf {
@@ -182,20 +177,28 @@ impl Home {
         fs::remove_dir(&self.0).ok();
         Ok(())
     }
+}
 
-    fn write_json(&self, path: &Path, value: &impl Serialize) -> io::Result<()> {
-        let mut draft = tempfile::NamedTempFile::new_in(&self.0)?;
-        writeln!(draft, "{}", serde_json::to_string_pretty(value)?)?;
-        draft.as_file().sync_data()?;
-        draft.persist(path)?;
-        Ok(())
-    }
+fn write_json(path: &Path, value: &impl Serialize) -> io::Result<()> {
+    replace_file(path, format!("{}\n", serde_json::to_string_pretty(value)?).as_bytes())
 }
 
 /// In one step, for this user alone, and over a link rather than through it.
 pub fn replace_file(path: &Path, content: &[u8]) -> io::Result<()> {
+    replace(path, content, true)
+}
+
+/// The same with no wait for the disk, so a power cut may leave it empty.
+pub fn replace_cache(path: &Path, content: &[u8]) -> io::Result<()> {
+    replace(path, content, false)
+}
+
+fn replace(path: &Path, content: &[u8], syncs: bool) -> io::Result<()> {
     let mut draft = tempfile::NamedTempFile::new_in(path.parent().unwrap_or(path))?;
     draft.write_all(content)?;
+    if syncs {
+        draft.as_file().sync_data()?;
+    }
     draft.persist(path)?;
     Ok(())
 }

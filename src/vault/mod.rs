@@ -17,7 +17,7 @@ use serde::{Deserialize, Serialize};
 use zeroize::Zeroizing;
 
 pub use audit::{AuditCheck, AuditReport, Event};
-pub use home::{Home, HomeLock, Profile, create_private_folder, replace_file};
+pub use home::{Home, HomeLock, Profile, create_private_folder, replace_cache, replace_file};
 pub use seal::{DataKey, Passphrase, WrappedKey};
 pub use store::Cursor;
 pub use table::{Batch, Durable, Rekey, Row, Table};

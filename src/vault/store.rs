@@ -161,6 +161,8 @@ impl Store {
                              ORDER BY position DESC LIMIT 1 OFFSET ?2)",
                     )?
                     .execute(params![table, integer(*count)]),
+                // Adding a table up reads all its rows, and most vaults are smaller than its limit.
+                Change::KeepBytes { bytes, .. } if size(&transaction)? <= integer(*bytes) => Ok(0),
                 Change::KeepBytes { table, bytes } => transaction
                     .prepare_cached(
                         "DELETE FROM records WHERE position IN (SELECT position FROM (
@@ -173,6 +175,11 @@ impl Store {
         }
         Ok(transaction.commit()?)
     }
+}
+
+fn size(database: &Connection) -> rusqlite::Result<i64> {
+    let query = "SELECT page_count * page_size FROM pragma_page_count, pragma_page_size";
+    database.prepare_cached(query)?.query_one([], |row| row.get(0))
 }
 
 impl Changes {

@@ -16,7 +16,7 @@ const TEMPORARY: [&str; 3] = ["/tmp", "/var/tmp", "/run/tmp"];
 
 /// It only forwards to the node, which judges.
 pub(super) fn hook_command(host: &Host, agent: &str, socket: &Path) -> String {
-    let quoted = |path: &Path| shell_escape::escape(text(path).into()).into_owned();
+    let quoted = |path: &Path| shell_escape::unix::escape(text(path).into()).into_owned();
     format!("{} hook --agent {agent} --run {}", quoted(&host.drawbridge), quoted(socket))
 }
 

@@ -101,7 +101,7 @@ impl Host {
     }
 
     pub fn expand(&self, path: &str) -> PathBuf {
-        Path::new(path).strip_prefix("~").map_or_else(|_| path.into(), |rest| self.home.join(rest))
+        crate::typed_path::with_home(path, &self.home)
     }
 }
 

@@ -4,7 +4,7 @@ use std::fs::{self, File};
 use std::io::{self, Read, Write};
 use std::path::{Path, PathBuf};
 
-use crate::vault::replace_file;
+use crate::vault::replace_cache;
 
 pub struct State {
     /// Stands in for the person's home.
@@ -39,7 +39,7 @@ impl State {
         let path = self.client.join(name);
         let mut given = File::options().create(true).append(true).open(self.folder.join(GIVEN))?;
         writeln!(given, "{name}")?;
-        replace_file(&path, content.as_ref())?;
+        replace_cache(&path, content.as_ref())?;
         Ok(path)
     }
 

@@ -117,6 +117,13 @@ describe("tasks, from the page", () => {
     await (await person.openHistory("Patch from bob")).getByText("Applied", { exact: true }).waitFor();
   });
 
+  it("says that a binary file has changed, though it has no lines to show", async () => {
+    const card = await patchFrom("Draw a logo.", String.raw`printf 'PNG\0\1' > logo.png`);
+    await card.getByText("Binary", { exact: true }).waitFor();
+    await card.getByText("Its content is not text").waitFor();
+    await person.decide("Discard", PATCH);
+  });
+
   it("gives the asker a receipt to read, and to verify offline", async () => {
     const row = await bob.person.openHistory("Greet in French.");
     const files = row.getByRole("figure", { name: "Files changed" });

@@ -11,7 +11,8 @@ const encoded = (text) =>
   text.replace(/[^ -$&-~]| $/g, (byte) => `%${byte.charCodeAt(0).toString(16).padStart(2, "0")}`);
 
 if (command === "unpack") {
-  for (const [index, line] of lines.entries()) writeFileSync(join(paths[0], `${index}`), decoded(line), "latin1");
+  for (const [index, line] of lines.entries())
+    writeFileSync(join(paths[0], `${index}`), decoded(line), "latin1");
 } else {
   const more = paths.filter(existsSync).map((path) => encoded(readFileSync(path, "latin1")));
   writeFileSync(file, [...new Set([...lines, ...more])].map((line) => `${line}\n`).join(""));

@@ -3,7 +3,7 @@
 use clap::Args;
 use serde_json::json;
 
-use crate::cli::judge::printable;
+use crate::cli::printable;
 use crate::cli::{Format, say};
 use crate::guard::{Action, Call, Finding, Folder};
 

@@ -13,7 +13,7 @@ use std::process::ExitCode;
 use clap::Subcommand;
 
 pub use self::install::remove_everywhere;
-use super::judge::printable;
+use super::printable;
 use crate::guard::{Folder, Sensors};
 use crate::vault::Home;
 

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, bail, ensure};
 use clap::Args;
 
-use crate::cli::judge::printable;
+use crate::cli::printable;
 use crate::cli::say;
 use crate::control::{self, Client};
 use crate::guard::{self, Action, Call, Claim, Folder, Judge, ProofKind, Verdict};

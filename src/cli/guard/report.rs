@@ -7,7 +7,7 @@ use anyhow::ensure;
 use clap::Args;
 use serde_json::json;
 
-use crate::cli::judge::printable;
+use crate::cli::printable;
 use crate::cli::{Format, say};
 use crate::gate::Finding;
 use crate::guard::{Conversation, Entry, Ledger, LedgerId, Tally};

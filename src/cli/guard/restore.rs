@@ -13,6 +13,7 @@ use crate::model::Timestamp;
 #[derive(Args)]
 pub struct Options {
     /// It may have been deleted
+    #[arg(value_parser = crate::cli::typed_path())]
     file: PathBuf,
     /// List its snapshots and change nothing
     #[arg(long, conflicts_with = "number")]

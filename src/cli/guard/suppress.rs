@@ -3,7 +3,7 @@
 use anyhow::{anyhow, ensure};
 use clap::Args;
 
-use crate::cli::judge::printable;
+use crate::cli::printable;
 use crate::cli::say;
 use crate::gate::{FindingId, Suppression};
 use crate::guard::Folder;

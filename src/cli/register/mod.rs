@@ -57,7 +57,12 @@ pub fn this_program(home: &Home) -> anyhow::Result<(String, Vec<String>)> {
     if !home.is_standard() {
         options.extend(["--home".to_owned(), text(home.path())?]);
     }
-    Ok((text(&env::current_exe()?)?, options))
+    // A package manager keeps each version in a folder of its own, and a link to it on PATH.
+    let program = env::current_exe()?;
+    let is_link_to_it = |link: &PathBuf| dunce::canonicalize(link).is_ok_and(|it| it == program);
+    let link = which::which_global("drawbridge").ok().filter(is_link_to_it);
+    let link = link.filter(|_| crate::update::is_packaged(&program));
+    Ok((text(link.as_ref().unwrap_or(&program))?, options))
 }
 
 impl fmt::Display for Server {
@@ -69,8 +74,10 @@ impl fmt::Display for Server {
 /// One line for the person about each agent that was found.
 pub fn with_installed_agents(server: &Server) -> Vec<String> {
     let Some(user_home) = env::home_dir() else { return Vec::new() };
-    let found =
-        agent_clients(&user_home).into_iter().filter(|agent| agent.is_installed(&user_home));
+    let found = match agent_clients(&user_home) {
+        Ok(all) => all.into_iter().filter(|agent| agent.is_installed(&user_home)),
+        Err(error) => return vec![format!("Drawbridge was added to no agent. {error}")],
+    };
     let report = |agent: AgentClient| {
         let (title, config) = (agent.title, agent.config.display());
         match agent.register(server) {
@@ -102,13 +109,16 @@ pub fn remove_from_agents(server: &Server) -> Vec<anyhow::Result<String>> {
             }),
         )
     };
-    env::home_dir().iter().flat_map(|home| agent_clients(home)).filter_map(remove).collect()
+    match env::home_dir().map(|home| agent_clients(&home)).transpose() {
+        Ok(all) => all.into_iter().flatten().filter_map(remove).collect(),
+        Err(error) => vec![Err(error)],
+    }
 }
 
-fn agent_clients(user_home: &Path) -> [AgentClient; 2] {
-    let claude = chosen("CLAUDE_CONFIG_DIR");
-    let codex = chosen("CODEX_HOME").unwrap_or_else(|| user_home.join(".codex"));
-    [
+fn agent_clients(user_home: &Path) -> anyhow::Result<[AgentClient; 2]> {
+    let claude = chosen("CLAUDE_CONFIG_DIR")?;
+    let codex = chosen("CODEX_HOME")?.unwrap_or_else(|| user_home.join(".codex"));
+    Ok([
         AgentClient {
             title: "Claude Code",
             program: "claude",
@@ -125,7 +135,7 @@ fn agent_clients(user_home: &Path) -> [AgentClient; 2] {
             edit: add_to_toml,
             undo: remove_from_toml,
         },
-    ]
+    ])
 }
 
 impl AgentClient {
@@ -145,8 +155,14 @@ impl AgentClient {
 }
 
 /// The folder that an agent's environment variable names.
-pub fn chosen(variable: &str) -> Option<PathBuf> {
-    env::var_os(variable).filter(|path| !path.is_empty()).map(PathBuf::from)
+pub fn chosen(variable: &str) -> anyhow::Result<Option<PathBuf>> {
+    let value = env::var_os(variable).filter(|path| !path.is_empty());
+    ensure!(
+        !value.iter().any(|it| it.to_string_lossy().starts_with(['~', '"', '\'', ' '])),
+        "{variable} starts with ~, a quote or a space, which programs read in different ways. Set \
+         it to a plain, full path."
+    );
+    Ok(value.map(PathBuf::from))
 }
 
 /// Empty if there is no such file.

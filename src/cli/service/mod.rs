@@ -63,7 +63,9 @@ pub fn remove(home: &Home) -> anyhow::Result<Option<&'static str>> {
         }
         System::Launchd(file) => {
             // It fails if the service is not loaded.
-            call("launchctl", &["remove", &name]).ok();
+            if call("launchctl", &["remove", &name]).is_ok() {
+                await_stop(home);
+            }
             fs::remove_file(file)?;
         }
         System::Windows => {
@@ -121,7 +123,7 @@ impl Service {
         } else if cfg!(target_os = "macos") {
             System::Launchd(user.join(format!("Library/LaunchAgents/{name}.plist")))
         } else {
-            let config = chosen("XDG_CONFIG_HOME").unwrap_or_else(|| user.join(".config"));
+            let config = chosen("XDG_CONFIG_HOME")?.unwrap_or_else(|| user.join(".config"));
             System::Systemd(config.join(format!("systemd/user/{name}.service")))
         };
         Ok(Self { name, system })
@@ -152,6 +154,13 @@ impl Service {
             }
         }
         Ok(())
+    }
+}
+
+/// launchd does not wait for the node to stop.
+fn await_stop(home: &Home) {
+    for _ in (0..50).take_while(|_| matches!(home.lock(), Ok(None))) {
+        std::thread::sleep(std::time::Duration::from_millis(100));
     }
 }
 

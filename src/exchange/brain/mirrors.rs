@@ -149,7 +149,7 @@ impl Exchange {
         if let Some(item) = self.outbox.items.iter().find(|item| is_about_copy(item, key)) {
             // A paused peer takes no decisions, and a removal must not wait behind them.
             let is_in_the_way = !item.message().gives_nothing() && has_removal();
-            return (is_in_the_way || self.checkpoint.revive(&item.stamped).is_none())
+            return (is_in_the_way || !self.checkpoint.can_revive(&item.stamped))
                 .then_some(Step::TakeBack(item.number));
         }
         let (pipe, _) = self.links.link_to(key)?;

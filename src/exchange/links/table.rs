@@ -15,6 +15,8 @@ use crate::net::{Path, Signal, Way};
 #[derive(Default)]
 pub struct Links {
     pipes: BTreeMap<PipeId, (PublicKey, Phase)>,
+    /// Each peer's open pipe, if it is still among those.
+    opened: HashMap<PublicKey, PipeId>,
     back_offs: HashMap<PublicKey, BackOff>,
     /// The computers that a dial has failed to reach directly since their last direct link.
     tried_directly: HashSet<PublicKey>,
@@ -87,7 +89,7 @@ impl Link {
         };
         Self {
             route: Route { link: pipe, way: way.clone(), round_trip, tcp, boot: presence.boot },
-            // Beats and relays came in the same version.
+            // A node that sends no beats knows no relays either.
             knows_relays: presence.beats,
             by_lower_key,
             opened: now,
@@ -124,10 +126,11 @@ impl Links {
     }
 
     pub fn link_to(&self, peer: PublicKey) -> Option<(PipeId, &Link)> {
-        self.pipes.iter().find_map(|(&pipe, (key, phase))| match phase {
-            Phase::Open(link) if *key == peer => Some((pipe, link)),
+        let &pipe = self.opened.get(&peer)?;
+        match self.phase(pipe)? {
+            Phase::Open(link) => Some((pipe, link)),
             _ => None,
-        })
+        }
     }
 
     pub fn peer_on(&self, pipe: PipeId) -> Option<PublicKey> {
@@ -235,6 +238,9 @@ impl Links {
             self.effects.push(Effect::Welcome(pipe));
         }
         self.pipes.insert(pipe, (peer, Phase::Open(link)));
+        if rival.is_none_or(|(_, old_stays)| !old_stays) {
+            self.opened.insert(peer, pipe);
+        }
         if let Some((old_pipe, old_stays)) = rival {
             let loser = if old_stays { pipe } else { old_pipe };
             self.pipes.remove(&loser);

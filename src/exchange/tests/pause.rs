@@ -101,3 +101,40 @@ fn a_restore_withdraws_what_was_shared_after_the_backup() {
     world.reconnect();
     assert_eq!(world.copied(), Some(0));
 }
+
+/// Every commit fails until the result is called.
+fn without_a_disk(computer: &Computer) -> impl FnOnce() + use<> {
+    let (log, aside) = (computer.home.audit_log(), computer.home.path().join("aside"));
+    std::fs::rename(&log, &aside).and_then(|()| std::fs::create_dir(&log)).unwrap();
+    move || std::fs::remove_dir(&log).and_then(|()| std::fs::rename(aside, log)).unwrap()
+}
+
+#[test]
+fn a_pause_holds_on_a_full_disk_and_is_stored_once_there_is_room() {
+    let mut world = trusting();
+    let id = world.asked("One?");
+    let make_room = without_a_disk(&world[BOB]);
+    assert!(world[BOB].pause().unwrap().contains("a restart would undo it"));
+    assert!(world[BOB].inbox().is_empty());
+
+    make_room();
+    world.pass(Duration::from_secs(1));
+    world.restart(BOB, "");
+    assert!(world[BOB].is_paused());
+    world[BOB].touch(Action::Resume).unwrap();
+    assert_eq!(world[BOB].inbox(), [id]);
+}
+
+#[test]
+fn a_grant_whose_end_cannot_be_stored_clears_nothing_more() {
+    let mut world = asking_bob();
+    let id = world.asked("One?");
+    let digest = world[BOB].shown(id).digest;
+    world[BOB].touch(Action::Grant { id, digest, seconds: 3600, count: 5 }).unwrap();
+    world.settle();
+    let _ = without_a_disk(&world[BOB]);
+    let later = world.now + 2 * HOUR;
+    world[BOB].set_time(later);
+    assert!(world[BOB].handle_timeout().is_err());
+    assert!(world[BOB].is_paused() && world[BOB].inbox().is_empty());
+}

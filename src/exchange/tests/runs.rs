@@ -389,3 +389,17 @@ fn runs_cannot_fill_the_page_with_offers() {
     assert!((0..10).all(|note| offer(note).is_ok()));
     assert_eq!(offer(10), Err(Problem::TooManyOffers));
 }
+
+#[test]
+fn a_request_cannot_take_the_id_of_a_folder_that_is_still_kept() {
+    let (mut world, id) = (waking(|_| {}), crate::model::RequestId::random());
+    let first = world.asked("Why?");
+    std::fs::create_dir_all(world[BOB].home.runs().join(id.to_string())).unwrap();
+    world.restart(BOB, "");
+    world.reconnect();
+    let question = world.sent.iter().find(|it| matches!(it, Message::Question { .. })).unwrap();
+    let json =
+        serde_json::to_string(question).unwrap().replace(&first.to_string(), &id.to_string());
+    let receipt = world.forge(ALICE, BOB, serde_json::from_str(&json).unwrap());
+    assert_eq!(receipt, crate::model::wire::Receipt::Refused);
+}

@@ -7,7 +7,7 @@ use std::sync::LazyLock;
 use super::{Access, Class, Surroundings, among};
 pub(super) use crate::files::links::{followed, followed_from, is_stream, tidied};
 
-const RULE_FOLDERS: &str = ".drawbridge .sensorium";
+pub(super) const RULE_FOLDERS: &str = ".drawbridge .sensorium";
 const CLIENT_FOLDERS: &str = ".claude .codex .gemini .cursor";
 pub(super) const HOOK_FILES: &str = ".claude/settings.json .claude/settings.local.json \
     .codex/hooks.json .codex/config.toml .gemini/settings.json .cursor/hooks.json";
@@ -134,7 +134,7 @@ impl<'a> Guarded<'a> {
         };
         let Surroundings { home, cwd, .. } = self.at;
         if access == Access::Read {
-            return self.linked_keys.get_or_init(|| find(&[home], &[".ssh .aws .gnupg .kube"]));
+            return self.linked_keys.get_or_init(|| find(&[home], &[KEY_FOLDERS, ".kube"]));
         }
         (self.linked_hooks)
             .get_or_init(|| find(&[home, cwd], &[RULE_FOLDERS, CLIENT_FOLDERS, HOOK_FILES]))

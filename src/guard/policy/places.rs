@@ -3,12 +3,11 @@
 use std::path::{Path, PathBuf};
 
 use super::limits::{MAX_PATH_BYTES, STEP};
-use super::paths::{self, CREDENTIALS, HOOK_FILES};
+use super::paths::{self, CREDENTIALS, HOOK_FILES, KEY_FOLDERS, RULE_FOLDERS};
 use super::reader::Reader;
 use super::values::{self, Arg, BELOW, MARKS, Stream, UNKNOWN, UNSET};
 use super::{Access, Class, FileUse, among, programs, skipped_test, worth};
 
-const GUARDED_FOLDERS: &str = ".drawbridge .sensorium .ssh .aws .gnupg .azure";
 /// Guarded files that one glob is tried against.
 const MAX_CANDIDATES: usize = 32;
 
@@ -295,7 +294,8 @@ impl Reader<'_> {
 /// The names in `folder` that lead to something guarded.
 fn guarded_names(folder: &Path) -> impl Iterator<Item = &'static str> {
     let parent = folder.file_name().and_then(|name| name.to_str()).unwrap_or_default();
-    let all = [GUARDED_FOLDERS, HOOK_FILES, CREDENTIALS, ".drawbridge/private"].into_iter();
+    let all =
+        [RULE_FOLDERS, KEY_FOLDERS, HOOK_FILES, CREDENTIALS, ".drawbridge/private"].into_iter();
     all.flat_map(str::split_ascii_whitespace).filter_map(move |path| {
         let mut parts = path.split('/');
         let first = parts.next()?;

@@ -133,7 +133,7 @@ pub fn is_archived(place: &Place, at: Surroundings) -> bool {
     let parts = names(&place.whole());
     let shared = parts.iter().zip(names(at.cwd)).take_while(|(a, b)| *a == b).count();
     // The working folder itself counts, and those above it do not.
-    let first = if shared == at.cwd.iter().count() - 1 { shared.saturating_sub(1) } else { shared };
+    let first = if shared == names(at.cwd).len() { shared.saturating_sub(1) } else { shared };
     let is_file = parts.last().is_some_and(|last| last.trim_start_matches('.').contains('.'));
     let folders = parts.get(first..parts.len() - usize::from(is_file)).unwrap_or_default();
     folders.iter().any(|folder| {

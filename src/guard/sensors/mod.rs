@@ -17,7 +17,7 @@ use crate::files::{read_regular, resolve};
 use pattern::Text;
 use sensor::{Change, Content, Sensor};
 
-const FILES: [&str; 2] = [".drawbridge/sensors.yaml", ".sensorium/sensors.yaml"];
+pub(super) const FILES: [&str; 2] = [".drawbridge/sensors.yaml", ".sensorium/sensors.yaml"];
 const MAX_FILE_BYTES: u64 = 256 * 1024;
 /// A refusal has to stay readable. `mistakes` has them all.
 const MAX_MISTAKES_SHOWN: usize = 5;
@@ -111,8 +111,7 @@ impl Sensors {
     fn read(&mut self, root: &Path, path: &Path) {
         let (sensors, mistakes) = match read_regular(path, MAX_FILE_BYTES) {
             Ok(bytes) => file::parse(&encoding_rs::UTF_8.decode(&bytes).0, root, path),
-            // Nothing is there, or nothing is known to be.
-            Err(_) if path.symlink_metadata().is_err() => return,
+            Err(_) if is_absent(path) => return,
             Err(error) => {
                 let cause = format!("it cannot be read: {error}. Correct or delete it");
                 (Vec::new(), vec![file::Mistake::anywhere(1, cause)])
@@ -143,6 +142,16 @@ impl Sensors {
             proofs: Vec::new(),
         })
     }
+}
+
+/// Or nothing is known of its folder either. A folder that is there but shut may hold rules.
+fn is_absent(path: &Path) -> bool {
+    use std::io::ErrorKind::{NotADirectory, NotFound};
+
+    path.symlink_metadata().is_err_and(|error| {
+        matches!(error.kind(), NotFound | NotADirectory)
+            || path.parent().is_none_or(|folder| folder.symlink_metadata().is_err())
+    })
 }
 
 impl Tools {

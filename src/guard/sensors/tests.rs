@@ -269,3 +269,11 @@ fn a_file_reads_the_same_however_it_was_saved() {
         assert_eq!((project.command("npm publish"), project.command("ls")), (Deny, Allow));
     }
 }
+
+#[cfg(unix)]
+#[test]
+fn a_folder_of_rules_that_cannot_be_looked_into_holds() {
+    let project = TempDir::new().unwrap();
+    std::os::unix::fs::symlink(".drawbridge", project.path().join(".drawbridge")).unwrap();
+    assert_eq!(strictest(&Sensors::load(&[project.path()]).judge_command("ls")), Hold);
+}

@@ -43,14 +43,14 @@ impl Agent {
         }
     }
 
-    pub fn user_folder(self, home: &Path) -> PathBuf {
+    pub fn user_folder(self, home: &Path) -> anyhow::Result<PathBuf> {
         let moved = match self {
-            Self::ClaudeCode => chosen("CLAUDE_CONFIG_DIR"),
-            Self::Codex => chosen("CODEX_HOME"),
-            Self::Gemini => chosen("GEMINI_CLI_HOME").map(|home| home.join(self.folder_name())),
+            Self::ClaudeCode => chosen("CLAUDE_CONFIG_DIR")?,
+            Self::Codex => chosen("CODEX_HOME")?,
+            Self::Gemini => chosen("GEMINI_CLI_HOME")?.map(|home| home.join(self.folder_name())),
             Self::Cursor => None,
         };
-        moved.unwrap_or_else(|| home.join(self.folder_name()))
+        Ok(moved.unwrap_or_else(|| home.join(self.folder_name())))
     }
 
     pub fn trust_step(self, is_global: bool) -> Option<String> {

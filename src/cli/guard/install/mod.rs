@@ -37,6 +37,12 @@ struct Folders {
 }
 
 pub fn init(home: &Home, options: Options) -> anyhow::Result<()> {
+    // In another shell the hook's command would fail, and an agent may take that for leave.
+    anyhow::ensure!(
+        cfg!(unix) || options.agent == Agent::ClaudeCode,
+        "The hooks need a POSIX shell, which on Windows only Claude Code uses. Run {} in WSL 2.",
+        options.agent.title()
+    );
     let (agent, folders) = (options.agent, Folders::of(options.agent)?);
     let path = folders.file(&options);
     let (title, shown) = (agent.title(), path.display());
@@ -90,6 +96,7 @@ pub fn remove_everywhere(home: &Home) -> Vec<anyhow::Result<String>> {
     let mut steps = Vec::new();
     for &agent in Agent::value_variants() {
         let user = env::home_dir().map(|user| agent.user_folder(&user));
+        let user = user.and_then(|folder| folder.map_err(|error| steps.push(Err(error))).ok());
         for folder in user.into_iter().chain(projects.iter().map(|it| it.join(agent.folder_name())))
         {
             let path = folder.join(agent.file_name());
@@ -160,7 +167,7 @@ impl Folders {
     fn of(agent: Agent) -> anyhow::Result<Self> {
         let home = env::home_dir().context("Your home directory is unknown. Set HOME.")?;
         let here = env::current_dir().context("Cannot tell which folder this is")?;
-        Ok(Self { user: agent.user_folder(&home), project: here.join(agent.folder_name()) })
+        Ok(Self { user: agent.user_folder(&home)?, project: here.join(agent.folder_name()) })
     }
 
     fn file(&self, options: &Options) -> PathBuf {

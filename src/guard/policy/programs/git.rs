@@ -237,7 +237,7 @@ fn raise(reader: &mut Reader, what: String, is_remote: bool, rehearsal: Option<S
 
 /// The index holds each tracked path as plain bytes.
 fn untracked_guard_file(top: &Path) -> Option<&'static str> {
-    let names = [".drawbridge/sensors.yaml", ".sensorium/sensors.yaml"];
+    let names = crate::guard::sensors::FILES;
     let names = names.into_iter().chain(HOOK_FILES.split_ascii_whitespace());
     let mut present =
         names.filter(|name| !name.contains(".local") && top.join(name).exists()).peekable();

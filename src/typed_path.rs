@@ -1,0 +1,44 @@
+//! A path as people type or paste it: with `~`, in quotes, between spaces, or with a shell's `\ `.
+
+use std::path::{Path, PathBuf};
+
+use anyhow::ensure;
+
+pub fn read(typed: impl AsRef<Path>) -> anyhow::Result<PathBuf> {
+    let path = with_home(typed, &std::env::home_dir().unwrap_or("~".into()));
+    ensure!(!path.starts_with("~"), "Your home directory is unknown. Write ~ out in full.");
+    Ok(path)
+}
+
+/// A name can really hold quotes or spaces, so the plainest reading that exists comes first.
+pub fn with_home(typed: impl AsRef<Path>, home: &Path) -> PathBuf {
+    let expand =
+        |path: &Path| path.strip_prefix("~").map_or(path.to_owned(), |rest| home.join(rest));
+    let as_typed = expand(typed.as_ref());
+    let Some(text) = typed.as_ref().to_str().map(unquoted).filter(|it| !it.is_empty()) else {
+        return as_typed;
+    };
+    let (bare, unescaped) = (expand(text.as_ref()), expand(text.replace("\\ ", " ").as_ref()));
+    [as_typed, bare.clone(), unescaped].into_iter().find(|path| path.exists()).unwrap_or(bare)
+}
+
+pub fn unquoted(typed: &str) -> &str {
+    let typed = typed.trim();
+    let inside = |quote| typed.strip_prefix(quote)?.strip_suffix(quote);
+    ['"', '\'', '`'].into_iter().find_map(inside).unwrap_or(typed)
+}
+
+#[cfg(all(test, unix))]
+#[test]
+fn every_spelling_gives_the_same_path_unless_it_names_a_file_itself() {
+    let home = tempfile::tempdir().unwrap();
+    for folder in ["my work", "odd "] {
+        std::fs::create_dir(home.path().join(folder)).unwrap();
+    }
+    for typed in ["~/my work", " ~/my work/ ", "'~/my work'", "\"~/my work\"\r\n", r"~/my\ work"] {
+        assert_eq!(with_home(typed, home.path()), home.path().join("my work"), "{typed}");
+    }
+    assert_eq!(with_home(" '~/new' ", home.path()), home.path().join("new"));
+    assert_eq!(with_home("~/odd ", home.path()), home.path().join("odd "));
+    assert_eq!(with_home("~sam/x", home.path()), Path::new("~sam/x"));
+}
