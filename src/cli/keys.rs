@@ -1,6 +1,6 @@
 //! `backup`, `restore` and `rotate-identity`, which open the vault with the passphrase.
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use anyhow::{Context, ensure};
 use clap::Args;

@@ -1,13 +1,9 @@
 //! The sentences that say where a request stands. They name a peer and never quote it.
 
 use super::Exchange;
-use super::denial::Reader;
 use super::obstacles::{Cause, Obstacle};
 use super::request::Direction::{Incoming, Outgoing};
 use super::request::{Ending, Kind, Request, Stage};
-use crate::checkpoint::Approved;
-use crate::model::Size;
-use crate::model::wire::Message;
 
 impl Exchange {
     /// Addressed to the person: the page shows it, and an agent passes it on.
@@ -135,7 +131,7 @@ impl Request {
         }
     }
 
-    fn reply_noun(&self) -> &'static str {
+    pub(super) fn reply_noun(&self) -> &'static str {
         match &self.task {
             Some(task) => task.remark_noun(),
             None if self.given().is_some() => self.noun(),

@@ -98,7 +98,10 @@ fn a_vault_from_before_a_change_of_authority_cannot_be_put_back() {
     let (fixture, vault) = Fixture::new();
     drop(vault);
     let old = fs::read(fixture.home.vault()).unwrap();
-    put(&mut fixture.open().unwrap(), AUTHORITY, ONLY, "tight");
+    let mut vault = fixture.open().unwrap();
+    vault.recover().unwrap();
+    put(&mut vault, AUTHORITY, ONLY, "tight");
+    drop(vault);
     fs::write(fixture.home.vault(), old).unwrap();
     assert!(matches!(fixture.open().unwrap().recover(), Err(VaultError::BehindAuditLog)));
 

@@ -38,7 +38,6 @@ fn format_1_shows_all_that_it_showed_when_it_was_written() {
         "invites": exchange.invites.iter().count(),
         "timelines": exchange.timelines().unwrap(),
     });
-    std::fs::write("/tmp/shown.json", shown.to_string()).unwrap(); // TEMP
     assert_holds(&shown, &read("shown.json").unwrap(), "");
 }
 
