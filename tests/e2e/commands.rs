@@ -178,3 +178,22 @@ fn closing_the_terminal_stops_the_demo_cleanly() {
     terminal.exp_eof().unwrap();
     assert_eq!(files(), 0);
 }
+
+#[test]
+fn a_path_means_the_same_however_it_is_typed_and_no_stray_folder_is_made() {
+    let scratch = Scratch::new();
+    drop(scratch.start(&["--name", "alice", "--port", "0"]));
+    scratch.write("my work/a.py", "def broken(:\n");
+    let key = scratch.run(&["id"]).stdout;
+    for spelling in ["~/NAME", "~/NAME/", "'~/NAME'", " \"~/NAME/\" ", "./NAME/"] {
+        let typed = |name| spelling.replace("NAME", name);
+        assert_eq!(scratch.run(&["id", "--home", &typed(".drawbridge")]).stdout, key, "{spelling}");
+        assert_says(scratch.run(&["scan", "--only", "syntax", &typed("my work")]).stdout, "a.py:1");
+    }
+    let backup = scratch.run_with(&["backup", "~/missing/", "--passphrase-stdin"], PASSPHRASE);
+    assert_says(backup.stderr, "Cannot write");
+    let mut init = scratch.command(&["guard", "init", "claude-code", "--global"]);
+    let refusal = init.env("CLAUDE_CONFIG_DIR", "~/claude").output().unwrap().stderr;
+    assert_says(String::from_utf8(refusal).unwrap(), "CLAUDE_CONFIG_DIR starts with ~");
+    assert!(!scratch.path("~").exists() && !scratch.path("missing").exists());
+}

@@ -1,5 +1,4 @@
 use std::io::{BufRead, BufReader, Write};
-use std::path::Path;
 use std::process::{Child, ChildStdout, Command, Stdio};
 
 use serde_json::{Value, json};
@@ -19,7 +18,8 @@ impl Agent {
     }
 
     /// What a woken agent has.
-    pub fn in_run(scratch: &Scratch, socket: &Path) -> Self {
+    #[cfg(target_os = "linux")]
+    pub fn in_run(scratch: &Scratch, socket: &std::path::Path) -> Self {
         Self::spawn(scratch.command(&["mcp"]).env("DRAWBRIDGE_RUN", socket)).initialised()
     }
 
