@@ -6,8 +6,9 @@ use std::process::ExitCode;
 use std::time::Duration;
 
 use anyhow::{Context, anyhow, ensure};
-use clap::{Args, ValueEnum};
+use clap::Args;
 
+use super::guard::Agent;
 use super::process::stop_signal;
 use super::{block_on, say};
 use crate::control::{self, Client, start_command};
@@ -27,14 +28,6 @@ pub struct Options {
     /// A woken agent's own socket; Drawbridge sets this when it starts a run
     #[arg(long, env = "DRAWBRIDGE_RUN", value_name = "SOCKET")]
     run: Option<PathBuf>,
-}
-
-#[derive(Clone, Copy, ValueEnum)]
-enum Agent {
-    ClaudeCode,
-    Codex,
-    Gemini,
-    Cursor,
 }
 
 /// With a reason on standard error, every client takes this for a refusal.

@@ -14,6 +14,7 @@ mod link;
 mod locked;
 pub mod notify;
 mod patch_review;
+mod patches;
 mod pipes;
 mod pulse;
 mod run_agent;

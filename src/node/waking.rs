@@ -1,17 +1,16 @@
-//! What the person's page needs from the disk about waking, and about a task's patch.
+//! What the person's page needs from the disk about waking.
 
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use anyhow::{Context, ensure};
 use serde::Serialize;
 
+use super::Node;
 use super::work::blocking;
-use super::{Node, patch_review};
 use crate::exchange::Check;
 use crate::files::Shares;
-use crate::gate::Review;
 use crate::linters::Setup;
-use crate::model::{Client, Digest, Problem, PublicKey, RequestId, WakeAgent, Waking};
+use crate::model::{Client, Problem, WakeAgent, Waking};
 use crate::wake::{self, Inspection};
 use crate::workplace;
 
@@ -81,33 +80,10 @@ impl Node {
         resolved.map_err(|error| Problem::BadWaking(format!("{error:#}")))
     }
 
-    pub async fn diff(&self, task: RequestId) -> Result<(String, Option<Review>), Problem> {
-        let (file, sha256, _) = self.patch_file(task).await?;
-        blocking(move || {
-            let diff = workplace::read_patch(&file, &sha256).map_err(|_| Problem::NoPatch)?;
-            Ok((diff, patch_review::read(&file)))
-        })
-        .await
-    }
-
-    /// Only raises a card.
-    pub async fn send_patch(&self, task: RequestId) -> Result<(), Problem> {
-        let (file, _, asker) = self.patch_file(task).await?;
-        let source = blocking(move || Shares::default().locate_own(&file.to_string_lossy()));
-        let source = source.await.map_err(|_| Problem::NoPatch)?;
-        let note = format!("The changes from task {task}, for git apply.").try_into()?;
-        self.run(move |exchange| exchange.offer_picked(asker, source, note).map(drop)).await
-    }
-
-    async fn patch_file(&self, task: RequestId) -> Result<(PathBuf, Digest, PublicKey), Problem> {
-        let (patch, asker) = self.run(move |exchange| exchange.patch_of(task)).await?;
-        let file = self.conversation(patch.task).workplace(&patch.folder, true).patch_file();
-        Ok((file, patch.patch.sha256, asker))
-    }
-
     async fn look_at(&self, client: Client, agent: Option<WakeAgent>) -> Found {
         let command = agent.as_ref().map(|agent| agent.command.clone());
-        let agent = agent.unwrap_or_else(|| stand_in(client));
+        let (needs, variables) = Default::default();
+        let agent = agent.unwrap_or(WakeAgent { client, command: String::new(), needs, variables });
         let Inspection { version, failure, caveats } =
             wake::inspect(&agent, self.0.real_home.path()).await;
         let problem = match command.is_none() && client != Client::Custom {
@@ -116,14 +92,6 @@ impl Node {
         };
         Found { client, command, version, problem, caveats }
     }
-}
-
-/// Inspecting never runs a custom command, so any program will do for one that is not yet typed.
-fn stand_in(client: Client) -> WakeAgent {
-    let program = std::env::current_exe().ok().filter(|_| client == Client::Custom);
-    let command = program.and_then(|it| Some(shlex::try_quote(it.to_str()?).ok()?.into_owned()));
-    let (needs, variables) = Default::default();
-    WakeAgent { client, command: command.unwrap_or_default(), needs, variables }
 }
 
 fn resolve(typed: Waking, hidden: &Path) -> anyhow::Result<Waking> {

@@ -117,13 +117,6 @@ pub fn create_link(_: &Dir, _: &TreePath, _: &[u8]) -> io::Result<()> {
     Err(ErrorKind::Unsupported.into())
 }
 
-pub fn create_private(path: &Path) -> io::Result<()> {
-    let mut builder = std::fs::DirBuilder::new();
-    #[cfg(unix)]
-    std::os::unix::fs::DirBuilderExt::mode(&mut builder, 0o700);
-    builder.recursive(true).create(path)
-}
-
 #[cfg(unix)]
 pub fn permissions(metadata: &Metadata) -> u32 {
     cap_std::fs::MetadataExt::mode(metadata) & 0o777

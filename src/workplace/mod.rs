@@ -46,7 +46,8 @@ pub struct Workplace {
 impl Workplace {
     /// Call before each turn. Returns where the run works.
     pub fn begin(&self) -> anyhow::Result<PathBuf> {
-        disk::create_private(&self.store).context("The task's folder could not be made")?;
+        crate::vault::create_private_folder(&self.store)
+            .context("The task's folder could not be made")?;
         if self.own_copy { copy::begin(self) } else { in_place::begin(self) }?;
         Ok(self.work())
     }

@@ -12,7 +12,7 @@ use std::process::ExitCode;
 
 use clap::Subcommand;
 
-pub use self::install::remove_everywhere;
+pub use self::install::{Agent, remove_everywhere};
 use super::printable;
 use crate::guard::{Folder, Sensors};
 use crate::vault::Home;

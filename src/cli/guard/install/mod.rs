@@ -16,7 +16,7 @@ use clap::{Args, ValueEnum};
 use crate::cli::register::{read_config, this_program, write_config};
 use crate::cli::say;
 use crate::vault::{Home, create_private_folder, replace_file};
-use agent::Agent;
+pub use agent::Agent;
 use hooks::Hooks;
 use settings::Settings;
 
