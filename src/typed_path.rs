@@ -19,7 +19,9 @@ pub fn with_home(typed: impl AsRef<Path>, home: &Path) -> PathBuf {
         return as_typed;
     };
     let (bare, unescaped) = (expand(text.as_ref()), expand(text.replace("\\ ", " ").as_ref()));
-    [as_typed, bare.clone(), unescaped].into_iter().find(|path| path.exists()).unwrap_or(bare)
+    let all = [as_typed, bare.clone(), unescaped];
+    let to_be_made = || all[1..].iter().find(|path| path.parent().is_some_and(Path::exists));
+    all.iter().find(|path| path.exists()).or_else(to_be_made).cloned().unwrap_or(bare)
 }
 
 pub fn unquoted(typed: &str) -> &str {
@@ -39,6 +41,7 @@ fn every_spelling_gives_the_same_path_unless_it_names_a_file_itself() {
         assert_eq!(with_home(typed, home.path()), home.path().join("my work"), "{typed}");
     }
     assert_eq!(with_home(" '~/new' ", home.path()), home.path().join("new"));
+    assert_eq!(with_home(r"~/my\ work/new", home.path()), home.path().join("my work/new"));
     assert_eq!(with_home("~/odd ", home.path()), home.path().join("odd "));
     assert_eq!(with_home("~sam/x", home.path()), Path::new("~sam/x"));
 }

@@ -63,8 +63,12 @@ pub fn converse(computer: &mut Computer, line: &mut Line, number: usize) -> f64 
         assert_eq!(frames.find(|it| it["type"] == "ack").unwrap()["receipt"]["state"], "delivered");
     });
     let answer = format!("The {}.", prose(number, 80));
-    computer.agent.call("reply_to_peer", json!({ "id": id, "answer": answer, "wait_seconds": 0 }));
-    line.await_message("answer");
+    // The tool waits a moment for the peer's acknowledgement.
+    let agent = &mut computer.agent;
+    std::thread::scope(|scope| {
+        scope.spawn(|| agent.call("reply_to_peer", json!({ "id": id, "answer": answer })));
+        line.await_message("answer");
+    });
     taken
 }
 

@@ -69,6 +69,7 @@ impl Exchange {
             ))
         })?;
         if has_new_log {
+            self.new_logs += 1;
             self.check_audit().ok();
         }
         Ok(touched)

@@ -99,6 +99,8 @@ pub struct Exchange {
     meters: transfer::Meters,
     notices: VecDeque<notices::Notice>,
     audit_problem: Option<String>,
+    /// How often a new audit log was begun since the start.
+    new_logs: u64,
     changed: bool,
 }
 
@@ -156,6 +158,7 @@ impl Exchange {
             leases: Default::default(),
             notices: VecDeque::new(),
             audit_problem: (!audit.intact).then_some(audit.message),
+            new_logs: 0,
             changed: false,
         };
         exchange.links.relay = exchange.checkpoint.relay().cloned();
@@ -220,18 +223,22 @@ impl Exchange {
     }
 
     /// To be run on another thread, and its report brought back.
-    pub fn audit_check(&self) -> Result<AuditCheck, Problem> {
-        Ok(self.vault.audit_check()?)
+    pub fn audit_check(&self) -> Result<(AuditCheck, u64), Problem> {
+        Ok((self.vault.audit_check()?, self.new_logs))
     }
 
-    pub fn note_audit(&mut self, report: AuditReport) -> AuditReport {
-        self.audit_problem = (!report.intact).then(|| report.message.clone());
-        self.changed = true;
+    /// A report on a log that has been set aside meanwhile changes nothing.
+    pub fn note_audit(&mut self, report: AuditReport, log: u64) -> AuditReport {
+        if log == self.new_logs {
+            self.audit_problem = (!report.intact).then(|| report.message.clone());
+            self.changed = true;
+        }
         report
     }
 
     fn check_audit(&mut self) -> Result<AuditReport, Problem> {
-        Ok(self.note_audit(self.audit_check()?.run(false)?))
+        let (check, log) = self.audit_check()?;
+        Ok(self.note_audit(check.run(false)?, log))
     }
 
     /// A patch is finished work, so it waits for as long as it is kept.

@@ -27,7 +27,9 @@ const ALIASES: [&str; 5] = ["/System/Volumes/", "/.vol/", "/.nofollow/", "/.reso
 impl Reachable {
     /// `None` both for what is missing and for what is out of reach.
     pub fn locate(&self, typed: &str) -> Option<Source> {
-        let path = self.work.join(crate::typed_path::read(typed).ok()?);
+        // Not `~`, which in a run is not the person's home.
+        let as_typed = Some(self.work.join(typed)).filter(|path| path.exists());
+        let path = as_typed.unwrap_or_else(|| self.work.join(crate::typed_path::unquoted(typed)));
         let source = match real_path(&path) {
             Ok(real) => Source { name: last_name(&path), ..self.within(Path::new(&real))? },
             Err(_) => self.shares.locate(typed)?,

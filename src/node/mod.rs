@@ -179,9 +179,9 @@ impl Node {
     }
 
     pub async fn check_audit(&self) -> Result<AuditReport, Problem> {
-        let check = self.run(|exchange| exchange.audit_check()).await?;
+        let (check, log) = self.run(|exchange| exchange.audit_check()).await?;
         let report = work::blocking(move || check.run(false)).await?;
-        self.run(|exchange| Ok(exchange.note_audit(report))).await
+        self.run(move |exchange| Ok(exchange.note_audit(report, log))).await
     }
 
     pub async fn create_invite(&self) -> Result<NewInvite, Problem> {

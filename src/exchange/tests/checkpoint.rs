@@ -177,7 +177,10 @@ fn only_a_broken_audit_log_can_be_started_anew_and_it_is_kept() {
     let bob = &mut world[BOB];
     assert_eq!(bob.touch(Action::RestartAuditLog), Err(Problem::AuditLogIntact));
     std::fs::write(bob.home.audit_log(), "edited\n").unwrap();
+    let (slow_check, log) = bob.audit_check().unwrap();
+    let late_report = slow_check.run(false).unwrap();
     bob.touch(Action::RestartAuditLog).unwrap();
+    bob.note_audit(late_report, log);
     assert_eq!(bob.page_state().audit_problem, None);
     let files = std::fs::read_dir(bob.home.path()).unwrap();
     let mut texts = files.filter_map(|file| std::fs::read_to_string(file.unwrap().path()).ok());
