@@ -21,6 +21,7 @@ fn tools_are_listed_while_the_node_is_down_and_say_what_to_run() {
             json!({
                 "id": "x", "code": "x", "question": "x", "answer": "x", "path": "x", "task": "x",
                 "note": "x", "status": "done", "summary": "x",
+                "title": "x", "decision": "x", "why": "x", "query": "x",
             }),
         );
         assert_says(&agent.try_call(name, arguments).unwrap_err()["message"], "`drawbridge start`");
