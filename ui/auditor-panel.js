@@ -1,10 +1,9 @@
 // The "Auditor" section of Settings: the model, if any, that reads each action of a woken run.
 
 /** @import { Auditor, Part, State } from "./types.js" */
-import { get } from "./api.js";
 import { attempts } from "./attempt.js";
-import { choice, el, field, filler, form, idOf, setText } from "./dom.js";
-import { touch } from "./passkey.js";
+import { choice, el, field, filler, form, idOf } from "./dom.js";
+import { setting } from "./setting.js";
 
 const INTRO = "In a woken run, a model can take a second look at each action that the guard’s rules allow.";
 const TERMS = [
@@ -49,7 +48,7 @@ export function auditorPanel() {
     { class: "caution" },
     "Nothing wakes your agent at present, so there is no run to audit.",
   );
-  const unsaved = el("span", { class: "unsaved" });
+  const edited = setting({ read: (state) => state.auditor, chosen, fill, refresh });
   const element = el(
     "section",
     { class: "panel auditor", "aria-labelledby": idOf(heading) },
@@ -57,7 +56,7 @@ export function auditorPanel() {
     el("p", {}, INTRO),
     el("ul", { class: "terms" }, ...TERMS.map((term) => el("li", {}, term))),
     form(
-      save,
+      () => run(() => edited.save({ type: "set_auditor", auditor: chosen() })),
       el(
         "fieldset",
         { class: "presets" },
@@ -68,15 +67,12 @@ export function auditorPanel() {
       ),
       endpointFields,
       idle,
-      el("div", { class: "actions" }, el("button", { class: "primary" }, "Save auditor"), unsaved),
+      el("div", { class: "actions" }, el("button", { class: "primary" }, "Save auditor"), edited.unsaved),
     ),
     problem,
   );
-  element.addEventListener("input", showEdits);
+  element.addEventListener("input", edited.showEdits);
 
-  /** What the node last reported, and what the form held when it last matched that. */
-  let saved = "";
-  let unedited = JSON.stringify(null);
   let wakes = false;
 
   /** @returns {Auditor | null} */
@@ -86,38 +82,21 @@ export function auditorPanel() {
     return { type: "endpoint", url: url.value.trim(), model: model.value.trim(), key_variable };
   }
 
-  const isEdited = () => JSON.stringify(chosen()) !== unedited;
-
-  function showEdits() {
+  function refresh() {
     // Disabled as well, or its empty fields would keep the form from being sent.
     endpointFields.hidden = endpointFields.disabled = !endpoint.checked;
     unencrypted.hidden = !REMOTE_HTTP.test(url.value.trim());
     idle.hidden = wakes || chosen() === null;
-    setText(unsaved, isEdited() ? "Not saved yet" : "");
   }
 
   /** @param {Auditor | null} auditor */
-  function show(auditor) {
+  function fill(auditor) {
     (auditor ? { agent, endpoint }[auditor.type] : none).checked = true;
     if (auditor?.type === "endpoint") {
       url.value = auditor.url;
       model.value = auditor.model;
       keyVariable.value = auditor.key_variable ?? "";
     }
-    unedited = JSON.stringify(chosen());
-    showEdits();
-  }
-
-  function save() {
-    return run(async () => {
-      const auditor = chosen();
-      const message = await touch({ type: "set_auditor", auditor });
-      // The node tidies what was typed, and may end up with what it had, which no new state would tell.
-      /** @type {State} */
-      const state = await get("/api/state");
-      if (JSON.stringify(chosen()) === JSON.stringify(auditor)) show(state.auditor);
-      return message;
-    });
   }
 
   const showStatus = filler(status, (/** @type {boolean} */ on) => [
@@ -125,12 +104,11 @@ export function auditorPanel() {
   ]);
 
   /** @param {State} state */
-  function update({ auditor, wake }) {
-    wakes = wake?.wakes ?? false;
-    showStatus(!!auditor);
-    if (JSON.stringify(auditor) !== saved && !isEdited()) show(auditor);
-    saved = JSON.stringify(auditor);
-    showEdits();
+  function update(state) {
+    wakes = state.wake?.wakes ?? false;
+    showStatus(!!state.auditor);
+    edited.update(state);
+    refresh();
   }
 
   return { element, update };

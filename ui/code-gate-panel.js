@@ -1,13 +1,13 @@
 // The "Code gate" section of Settings: the engines that judge what a woken run writes, and what is suppressed.
 
 /** @import { EngineName, Engines, Part, State, Suppression } from "./types.js" */
-import { get } from "./api.js";
 import { attempts } from "./attempt.js";
 import { withCommands } from "./diagnosis.js";
-import { button, el, field, form, idOf, setText } from "./dom.js";
+import { button, el, field, form, idOf } from "./dom.js";
 import { liveList } from "./list.js";
 import { touch } from "./passkey.js";
 import { inlineText } from "./reveal.js";
+import { setting } from "./setting.js";
 import { relativeTime } from "./time.js";
 
 const INTRO =
@@ -49,8 +49,9 @@ export function codeGatePanel() {
   );
 
   /** @param {State} state */
-  function update({ gate }) {
-    engines.update(gate.engines);
+  function update(state) {
+    const { gate } = state;
+    engines.update(state);
     suppressed.update(gate.suppressed);
     suppressed.element.hidden = gate.suppressed.length === 0;
     none.hidden = gate.suppressed.length > 0;
@@ -59,7 +60,7 @@ export function codeGatePanel() {
   return { element, update };
 }
 
-/** @returns {Part<Engines>} */
+/** @returns {Part<State>} */
 function enginesForm() {
   const { problem, run } = attempts();
   const literal = { class: "literal", autocomplete: "off", spellcheck: "false" };
@@ -69,14 +70,14 @@ function enginesForm() {
     input: el("input", { ...literal, type: "text", placeholder: "Look on PATH" }),
   }));
   const rules = el("textarea", { ...literal, rows: "2" });
-  const unsaved = el("span", { class: "unsaved" });
+  const edited = setting({ read: (state) => state.gate.engines, chosen, fill });
   const howTo = el(
     "p",
     { class: "hint" },
     "Each takes a full path, a path from ~, or the word “off”. Empty looks on PATH.",
   );
   const element = form(
-    save,
+    () => run(() => edited.save({ type: "set_engines", engines: chosen() })),
     el(
       "fieldset",
       { class: "engines", "aria-label": "Engines", "aria-describedby": idOf(howTo) },
@@ -84,14 +85,10 @@ function enginesForm() {
       howTo,
     ),
     field("Semgrep’s rules", rules, "Files or folders, one a line. Empty uses Drawbridge’s own."),
-    el("div", { class: "actions" }, el("button", { class: "primary" }, "Save engines"), unsaved),
+    el("div", { class: "actions" }, el("button", { class: "primary" }, "Save engines"), edited.unsaved),
     problem,
   );
-  element.addEventListener("input", showEdits);
-
-  /** What the node last reported, and what the form held when it last matched that. */
-  let saved = "";
-  let unedited = JSON.stringify(chosen());
+  element.addEventListener("input", edited.showEdits);
 
   function chosen() {
     const lines = rules.value.split("\n").map((line) => line.trim());
@@ -101,39 +98,13 @@ function enginesForm() {
     return engines;
   }
 
-  const isEdited = () => JSON.stringify(chosen()) !== unedited;
-
-  function showEdits() {
-    setText(unsaved, isEdited() ? "Not saved yet" : "");
-  }
-
   /** @param {Engines} engines */
-  function show(engines) {
+  function fill(engines) {
     for (const { name, input } of paths) input.value = engines[name] ?? "";
     rules.value = (engines.semgrep_rules ?? []).join("\n");
-    unedited = JSON.stringify(chosen());
-    showEdits();
   }
 
-  function save() {
-    return run(async () => {
-      const engines = chosen();
-      const message = await touch({ type: "set_engines", engines });
-      // The node tidies what was typed, and may end up with what it had, which no new state would tell.
-      /** @type {State} */
-      const { gate } = await get("/api/state");
-      if (JSON.stringify(chosen()) === JSON.stringify(engines)) show(gate.engines);
-      return message;
-    });
-  }
-
-  /** @param {Engines} engines */
-  function update(engines) {
-    if (JSON.stringify(engines) !== saved && !isEdited()) show(engines);
-    saved = JSON.stringify(engines);
-  }
-
-  return { element, update };
+  return { element, update: edited.update };
 }
 
 /** @param {Suppression} suppression */

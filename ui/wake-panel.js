@@ -3,10 +3,9 @@
 /** @import { Part, RunLimits, State, Waking } from "./types.js" */
 import { agentPicker } from "./agent-picker.js";
 import { plural } from "./amounts.js";
-import { get } from "./api.js";
 import { attempts } from "./attempt.js";
 import { button, el, filler, form, idOf, setText } from "./dom.js";
-import { touch } from "./passkey.js";
+import { setting } from "./setting.js";
 import { wakeOptions } from "./wake-options.js";
 
 const INTRO =
@@ -22,7 +21,7 @@ export function wakePanel() {
   const options = wakeOptions();
   const limits = el("p", { class: "hint" });
   const submit = el("button", { class: "primary" });
-  const unsaved = el("span", { class: "unsaved" });
+  const edited = setting({ read: (state) => state.wake, chosen, fill, refresh });
   const turnOff = button("Turn off", () => save(null), "quiet");
   const rest = el(
     "div",
@@ -31,7 +30,7 @@ export function wakePanel() {
     agent.caveats,
     agent.extras,
     limits,
-    el("div", { class: "actions" }, submit, unsaved, turnOff),
+    el("div", { class: "actions" }, submit, edited.unsaved, turnOff),
   );
   const element = el(
     "section",
@@ -41,11 +40,7 @@ export function wakePanel() {
     form(() => save(chosen()), agent.element, rest),
     problem,
   );
-  element.addEventListener("input", showEdits);
-
-  /** What the node last reported, and what the form held when it last matched that. */
-  let saved = "";
-  let unedited = JSON.stringify(null);
+  element.addEventListener("input", edited.showEdits);
 
   /** @returns {Waking | null} */
   function chosen() {
@@ -53,30 +48,20 @@ export function wakePanel() {
     return picked && { agent: picked, ...options.chosen() };
   }
 
-  const isEdited = () => JSON.stringify(chosen()) !== unedited;
-
-  function showEdits() {
+  function refresh() {
     rest.hidden = agent.chosen() === null;
-    setText(unsaved, isEdited() ? "Not saved yet" : "");
   }
 
   /** @param {Waking | null} wake */
-  function show(wake) {
+  function fill(wake) {
     agent.show(wake?.agent ?? null);
     options.show(wake);
-    unedited = JSON.stringify(chosen());
-    showEdits();
   }
 
   /** @param {Waking | null} wake */
   function save(wake) {
     return run(async () => {
-      const submitted = JSON.stringify(chosen());
-      const message = await touch({ type: "set_wake", wake });
-      // The node tidies what was typed, and may end up with what it had, which no new state would tell.
-      /** @type {State} */
-      const state = await get("/api/state");
-      if (JSON.stringify(chosen()) === submitted) show(state.wake);
+      const message = await edited.save({ type: "set_wake", wake });
       if (wake === null) agent.focus();
       return message;
     });
@@ -91,20 +76,19 @@ export function wakePanel() {
   ]);
 
   /** @param {State} state */
-  function update({ wake, run_limits }) {
-    setText(limits, describeLimits(run_limits));
-    if (JSON.stringify(wake) === saved) return;
-    saved = JSON.stringify(wake);
-    showStatus(wake);
-    setText(submit, wake ? "Save waking" : "Turn on");
-    turnOff.hidden = wake === null;
-    agent.inspect(wake?.agent ?? null);
-    if (!isEdited()) show(wake);
+  function update(state) {
+    setText(limits, describeLimits(state.run_limits));
+    edited.update(state, (wake) => {
+      showStatus(wake);
+      setText(submit, wake ? "Save waking" : "Turn on");
+      turnOff.hidden = wake === null;
+      agent.inspect(wake?.agent ?? null);
+    });
   }
 
   /** A client may have been installed or replaced since the last look. The first look is in `update`. */
   function opened() {
-    if (saved !== "") agent.lookAgain();
+    if (edited.hasLoaded()) agent.lookAgain();
   }
 
   return { element, update, opened };
