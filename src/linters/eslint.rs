@@ -7,10 +7,10 @@ use std::process::Output;
 use serde::Deserialize;
 use serde_json::json;
 
-use super::kind::{BROKEN, Column, DOUBTFUL, Diagnostic, Job, Kind, UNTIDY, json_in, text, words};
+use super::kind::{BROKEN, Column, DOUBTFUL, Diagnostic, Job, Kind, UNTIDY, json_in};
 use super::tsc;
 use crate::gate::{EngineName, Failure, Language, State};
-use crate::wake::Tool;
+use crate::wake::{Tool, text, words};
 
 pub struct Eslint;
 

@@ -1,7 +1,7 @@
 //! What differs from one external engine to the next.
 
 use std::io;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::process::Output;
 
 use serde::de::DeserializeOwned;
@@ -92,14 +92,6 @@ impl Column {
         });
         1 + before.count()
     }
-}
-
-pub fn words<const N: usize>(words: [&str; N]) -> Vec<String> {
-    words.map(str::to_owned).into()
-}
-
-pub fn text(path: &Path) -> String {
-    path.to_string_lossy().into_owned()
 }
 
 /// Each of these programs also has a failing status for having found something.

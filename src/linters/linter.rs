@@ -6,12 +6,12 @@ use std::process::Output;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use super::kind::{Job, failure_in, text};
+use super::kind::{Job, failure_in};
 use super::reading::{Reading, unchecked};
 use super::{Kind, Setup, Shadow, fingerprint};
 use crate::gate::{Engine, EngineName, Engines, Failure, Hit, Hits, Source, State};
 use crate::model::{RunFailure, RunFault};
-use crate::wake::{Bench, Tool};
+use crate::wake::{Bench, Tool, text};
 
 pub struct Linter {
     pub kind: &'static dyn Kind,

@@ -6,9 +6,9 @@ use std::process::Output;
 
 use serde::Deserialize;
 
-use super::kind::{BROKEN, Column, DOUBTFUL, Diagnostic, Job, Kind, UNTIDY, json_in, text, words};
+use super::kind::{BROKEN, Column, DOUBTFUL, Diagnostic, Job, Kind, UNTIDY, json_in};
 use crate::gate::{EngineName, Failure, Language, State};
-use crate::wake::Tool;
+use crate::wake::{Tool, text, words};
 
 pub struct Pyright;
 

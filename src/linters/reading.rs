@@ -8,8 +8,9 @@ use std::time::Instant;
 use regex::{Captures, Regex};
 
 use super::Shadow;
-use super::kind::{BROKEN, DOUBTFUL, Diagnostic, UNTIDY, text};
+use super::kind::{BROKEN, DOUBTFUL, Diagnostic, UNTIDY};
 use crate::gate::{Failure, Hit, Source, State};
+use crate::wake::text;
 
 pub struct Reading<'a> {
     pub shadow: &'a Shadow,

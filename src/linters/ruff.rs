@@ -6,11 +6,9 @@ use std::process::Output;
 
 use serde::Deserialize;
 
-use super::kind::{
-    BROKEN, Column, DOUBTFUL, Diagnostic, Job, Kind, UNTIDY, Weight, json_in, words,
-};
+use super::kind::{BROKEN, Column, DOUBTFUL, Diagnostic, Job, Kind, UNTIDY, Weight, json_in};
 use crate::gate::{EngineName, Failure, Language};
-use crate::wake::Tool;
+use crate::wake::{Tool, words};
 
 pub struct Ruff;
 

@@ -7,9 +7,9 @@ use std::process::Output;
 use serde::Deserialize;
 use serde_json::Value;
 
-use super::kind::{Column, Diagnostic, Job, Kind, json_in, text, words};
+use super::kind::{Column, Diagnostic, Job, Kind, json_in};
 use crate::gate::{EngineName, Engines, Failure, Language, Severity};
-use crate::wake::Tool;
+use crate::wake::{Tool, text, words};
 
 pub struct Semgrep;
 

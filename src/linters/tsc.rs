@@ -8,11 +8,9 @@ use std::sync::LazyLock;
 use regex::Regex;
 use serde_json::{Value, json};
 
-use super::kind::{
-    BROKEN, Column, DOUBTFUL, Diagnostic, Job, Kind, UNTIDY, failure_in, text, words,
-};
+use super::kind::{BROKEN, Column, DOUBTFUL, Diagnostic, Job, Kind, UNTIDY, failure_in};
 use crate::gate::{EngineName, Failure, Language};
-use crate::wake::Tool;
+use crate::wake::{Tool, text, words};
 
 pub struct Tsc;
 

@@ -1,7 +1,8 @@
 use std::fmt;
 use std::str::FromStr;
+use std::sync::LazyLock;
 
-use data_encoding::HEXLOWER_PERMISSIVE;
+use data_encoding::{Encoding, HEXLOWER_PERMISSIVE, Specification};
 use ring::rand::{SecureRandom, SystemRandom};
 use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
 use zeroize::{Zeroize, Zeroizing};
@@ -12,6 +13,15 @@ pub struct Bytes<const N: usize>(pub [u8; N]);
 
 /// A SHA-256 hash or HMAC.
 pub type Digest = Bytes<32>;
+
+/// Crockford's alphabet in lower case, which forgives the letters that people mistake for digits.
+pub static BASE32: LazyLock<Encoding> = LazyLock::new(|| {
+    let mut specification = Specification::new();
+    specification.symbols.push_str("0123456789abcdefghjkmnpqrstvwxyz");
+    specification.translate.from.push_str("oil");
+    specification.translate.to.push_str("011");
+    specification.encoding().expect("the alphabet has 32 distinct symbols")
+});
 
 impl<const N: usize> Bytes<N> {
     pub fn random() -> Self {

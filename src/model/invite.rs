@@ -1,15 +1,13 @@
 //! The invite code. `docs/protocol.md` gives its layout.
 
 use std::net::{IpAddr, SocketAddr};
-use std::sync::LazyLock;
 
-use data_encoding::{Encoding, Specification};
 use serde::{Deserialize, Serialize};
 use unicode_normalization::UnicodeNormalization;
 use zeroize::ZeroizeOnDrop;
 
 use super::limits::{MAX_ADDRESSES, MAX_PASTED_INVITE_BYTES};
-use super::{Bytes, Digest, Name, Problem, PublicKey, RelayAddress};
+use super::{BASE32, Bytes, Digest, Name, Problem, PublicKey, RelayAddress};
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Invite {
@@ -33,15 +31,6 @@ const FIELD_END: u8 = 0;
 const FIELD_NAME: u8 = 1;
 const FIELD_ADDRESS: u8 = 2;
 const FIELD_RELAY: u8 = 3;
-
-/// Crockford's alphabet, which forgives the letters that people mistake for digits.
-static BASE32: LazyLock<Encoding> = LazyLock::new(|| {
-    let mut specification = Specification::new();
-    specification.symbols.push_str("0123456789abcdefghjkmnpqrstvwxyz");
-    specification.translate.from.push_str("oil");
-    specification.translate.to.push_str("011");
-    specification.encoding().expect("the alphabet has 32 distinct symbols")
-});
 
 impl Invite {
     pub fn code(&self) -> String {

@@ -26,7 +26,7 @@ pub mod wire;
 
 pub use auditor::{Auditor, Endpoint};
 pub use bond::{Bond, End, Ends};
-pub use bytes::{Bytes, Digest};
+pub use bytes::{BASE32, Bytes, Digest};
 pub use decision::{Decision, DecisionId, Recorded};
 pub use files::{Fault, Listed, Listing, Side, Size, SizeLimit};
 pub use identity::{Identity, PublicKey, Signature};

@@ -2,12 +2,11 @@
 
 use std::str::FromStr;
 
-use data_encoding::{Encoding, Specification};
 use serde::{Serialize, Serializer};
 use unicode_normalization::UnicodeNormalization;
 use zeroize::Zeroizing;
 
-use crate::model::{Bytes, Digest, Problem};
+use crate::model::{BASE32, Bytes, Digest, Problem};
 
 pub struct RecoveryCode(Zeroizing<Bytes<20>>);
 
@@ -27,26 +26,19 @@ impl FromStr for RecoveryCode {
 
     fn from_str(typed: &str) -> Result<Self, Problem> {
         let symbols = typed.nfkc().filter(|it| it.is_alphanumeric());
-        let symbols = Zeroizing::new(symbols.map(|it| it.to_ascii_uppercase()).collect::<String>());
-        let bytes = base32().decode(symbols.as_bytes()).ok().and_then(|it| it.try_into().ok());
+        let symbols = Zeroizing::new(symbols.map(|it| it.to_ascii_lowercase()).collect::<String>());
+        let bytes = BASE32.decode(symbols.as_bytes()).ok().and_then(|it| it.try_into().ok());
         bytes.map(|bytes| Self(Zeroizing::new(Bytes(bytes)))).ok_or(Problem::BadRecoveryCode)
     }
 }
 
 impl Serialize for RecoveryCode {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        let symbols = Zeroizing::new(base32().encode(&self.0.0));
+        let mut symbols = Zeroizing::new(BASE32.encode(&self.0.0));
+        symbols.make_ascii_uppercase();
         let groups: Vec<_> = (0..symbols.len()).step_by(4).map(|at| &symbols[at..at + 4]).collect();
         serializer.serialize_str(&Zeroizing::new(groups.join("-")))
     }
-}
-
-fn base32() -> Encoding {
-    let mut specification = Specification::new();
-    specification.symbols.push_str("0123456789ABCDEFGHJKMNPQRSTVWXYZ");
-    specification.translate.from.push_str("OIL");
-    specification.translate.to.push_str("011");
-    specification.encoding().expect("the alphabet is valid")
 }
 
 #[cfg(test)]

@@ -116,3 +116,7 @@ pub fn is_among(name: &str, names: &[impl AsRef<str>]) -> bool {
 pub fn text(path: impl AsRef<Path>) -> String {
     path.as_ref().to_string_lossy().into_owned()
 }
+
+pub fn words<const N: usize>(words: [&str; N]) -> Vec<String> {
+    words.map(String::from).into()
+}

@@ -27,6 +27,7 @@ use tokio_util::sync::CancellationToken;
 
 pub use self::guarding::{audit, guard_scope};
 use self::host::Host;
+pub use self::host::{text, words};
 use self::job::{Job, Purpose};
 pub use self::tool::{Bench, Tool};
 use crate::model::{Client, RunFailure, RunFault, Transcript, WakeAgent};

@@ -6,9 +6,9 @@ use std::{fs, io};
 use serde_json::{Value, json};
 
 use super::claude_events::Events;
-use super::{Launch, Servers, login_places, private_parts, string, words};
+use super::{Launch, Servers, login_places, private_parts, string};
 use crate::wake::guarding::{self, HOOK_SECONDS};
-use crate::wake::host::{Host, Variables, is_among, text};
+use crate::wake::host::{Host, Variables, is_among, text, words};
 use crate::wake::job::{Job, Purpose};
 use crate::wake::login::Loan;
 use crate::wake::protect::PROTECTED;

@@ -6,11 +6,11 @@ use std::{fs, io};
 use serde_json::{Map, Value, json};
 
 use super::codex_events::Events;
-use super::{Launch, SERVER_NAME, Servers, login_places, private_parts, string, words};
+use super::{Launch, SERVER_NAME, Servers, login_places, private_parts, string};
 use crate::model::Digest;
 use crate::wake::agent::is_reserved;
 use crate::wake::guarding::{self, HOOK_SECONDS};
-use crate::wake::host::{Host, PROXY_VARIABLES, text};
+use crate::wake::host::{Host, PROXY_VARIABLES, text, words};
 use crate::wake::job::{Job, Purpose};
 use crate::wake::login::Loan;
 use crate::wake::protect::PROTECTED;

@@ -134,10 +134,6 @@ fn content_text(content: &Value) -> String {
     blocks.iter().filter_map(|block| block["text"].as_str()).collect::<Vec<_>>().join("\n")
 }
 
-fn words<const N: usize>(words: [&str; N]) -> Vec<String> {
-    words.map(String::from).into()
-}
-
 impl Servers {
     /// The run's own server, and with All its tools the person's others.
     fn new(job: &Job, purpose: &Purpose, persons: &Value, has_own_sandbox: bool) -> Self {
