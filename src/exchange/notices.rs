@@ -6,7 +6,7 @@ use serde::Serialize;
 
 use super::Exchange;
 use super::request::{Direction, Ending, Kind, Request, Stage};
-use crate::model::{RequestId, State, Timestamp};
+use crate::model::{PublicKey, RequestId, State, Timestamp};
 
 const MAX_NOTICES: usize = 10;
 const NOTICE_LIFETIME: Duration = Duration::from_secs(10 * 60);
@@ -17,6 +17,8 @@ pub struct Notice {
     at: Timestamp,
     pub text: String,
     good: bool,
+    #[serde(skip)]
+    peer: PublicKey,
 }
 
 impl Exchange {
@@ -33,18 +35,29 @@ impl Exchange {
         );
         if !needs_none {
             let good = request.kind != Kind::Unpairing && request.state() == State::Done;
-            let text = self.sentence(request);
-            self.notices.push_back(Notice { id: request.id, at: self.now, text, good });
+            let (id, peer, text) = (request.id, request.peer, self.sentence(request));
+            self.notices.push_back(Notice { id, at: self.now, text, good, peer });
         }
     }
 
-    pub(super) fn notify(&mut self, text: String, good: bool) {
-        self.notices.push_back(Notice { id: RequestId::random(), at: self.now, text, good });
+    pub(super) fn warn_about(&mut self, id: RequestId, text: String) {
+        let peer = self.requests.get(id).map_or(self.own_key, |request| request.peer);
+        self.notify(peer, text, false);
     }
 
+    pub(super) fn notify(&mut self, peer: PublicKey, text: String, good: bool) {
+        self.notices.push_back(Notice { id: RequestId::random(), at: self.now, text, good, peer });
+    }
+
+    /// The peer with the most loses its oldest, so that it cannot push another's off the page.
     pub(super) fn trim_notices(&mut self) {
         let now = self.now;
         self.notices.retain(|notice| now.is_within(NOTICE_LIFETIME, notice.at));
-        self.notices.drain(..self.notices.len().saturating_sub(MAX_NOTICES));
+        while self.notices.len() > MAX_NOTICES {
+            let share = |peer| self.notices.iter().filter(|notice| notice.peer == peer).count();
+            let indices = (0..self.notices.len()).rev();
+            let oldest = indices.max_by_key(|&index| share(self.notices[index].peer));
+            self.notices.remove(oldest.unwrap_or_default());
+        }
     }
 }

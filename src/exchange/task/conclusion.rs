@@ -59,7 +59,7 @@ impl Exchange {
                 patch.zip(folder).map(|(patch, folder)| TaskPatch { task: id, folder, patch });
             task.warning = warning.clone();
         });
-        warning.into_iter().for_each(|warning| self.notify(warning, false));
+        warning.into_iter().for_each(|warning| self.warn_about(id, warning));
         self.propose_patch_of(id);
         self.sign_off(id, changes);
     }

@@ -42,7 +42,7 @@ impl Exchange {
         match applied {
             Ok(()) => self.end(id, Ending::Done),
             Err(cause) => {
-                self.notify(format!("The patch was not applied. {cause}"), false);
+                self.warn_about(id, format!("The patch was not applied. {cause}"));
                 self.raise_patch(id);
             }
         }

@@ -79,6 +79,7 @@ impl Exchange {
                 false => format!("That now applies, since yours is {}.", Size(mine)),
             };
             self.notify(
+                peer,
                 format!("{name} raised its largest file to {}. {effect}", Size(theirs)),
                 true,
             );

@@ -173,12 +173,15 @@ impl Exchange {
             Some(selection @ Selection { choices: Some(choices), .. })
                 if choices.include_ignored =>
             {
-                self.notify(format!("The ignored files cannot be included. {cause}"), false);
+                self.warn_about(
+                    request.id,
+                    format!("The ignored files cannot be included. {cause}"),
+                );
                 let choices = Some(Choices { include_ignored: false, ..choices });
                 self.prepare(request.id, Some(Selection { choices, ..selection }));
             }
             Some(Selection { by: Picker::Person, .. }) if request.asked().is_some() => {
-                self.notify(format!("What you picked cannot be sent. {cause}"), false);
+                self.warn_about(request.id, format!("What you picked cannot be sent. {cause}"));
                 self.submit_unresolved(request);
             }
             _ => self.end(request.id, Ending::Failed(fault)),

@@ -236,7 +236,8 @@ impl Exchange {
     }
 
     fn fail_run(&mut self, request: &Request, RunFailure { fault, detail }: RunFailure) {
-        self.notify(format!("{} {detail}", super::wording::what_failed(request, fault)), false);
+        let what = super::wording::what_failed(request, fault);
+        self.warn_about(request.id, format!("{what} {detail}"));
         match request.kind {
             Kind::Task => self.conclude(request.id, (TaskStatus::Failed, Some(fault)), None),
             _ => self.end(request.id, Ending::RunFailed(fault)),
