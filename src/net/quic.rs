@@ -13,6 +13,7 @@ use quinn::{
     AsyncUdpSocket, ClientConfig, Endpoint, EndpointConfig, ServerConfig, TransportConfig, VarInt,
 };
 use rustls::client::danger::{HandshakeSignatureValid, ServerCertVerified, ServerCertVerifier};
+use rustls::crypto::ring::kx_group;
 use rustls::pki_types::{CertificateDer, ServerName, UnixTime};
 use rustls::{DigitallySignedStruct, SignatureScheme};
 use socket2::Type;
@@ -191,17 +192,19 @@ fn configure(congestion: Congestion) -> anyhow::Result<(ServerConfig, ClientConf
     }
     let transport = Arc::new(transport);
 
-    let throwaway = rcgen::generate_simple_self_signed([])?;
-    let certificate = vec![throwaway.cert.der().clone()];
-    let mut server = ServerConfig::with_single_cert(certificate, throwaway.signing_key.into())?;
+    // Any stranger makes this node sign and agree on a key. Both default to the far slower P-384.
+    let throwaway = rcgen::KeyPair::generate_for(&rcgen::PKCS_ECDSA_P256_SHA256)?;
+    let certificate = rcgen::CertificateParams::default().self_signed(&throwaway)?;
+    let mut server = ServerConfig::with_single_cert(vec![certificate.into()], throwaway.into())?;
     server.transport_config(transport.clone()).max_incoming(MAX_STRANGERS);
     server.incoming_buffer_size(STRANGER_WINDOW.into());
     // A peer that moves links anew, so that its path and address are always the ones on record.
     server.migration(false);
 
     #[expect(deprecated, reason = "it lacks post-quantum suites, but this TLS protects nothing")]
-    let provider = Arc::new(rustls::crypto::ring::default_provider());
-    let mut tls = rustls::ClientConfig::builder_with_provider(provider)
+    let mut provider = rustls::crypto::ring::default_provider();
+    provider.kx_groups = vec![kx_group::X25519, kx_group::SECP256R1, kx_group::SECP384R1];
+    let mut tls = rustls::ClientConfig::builder_with_provider(Arc::new(provider))
         .with_protocol_versions(&[&rustls::version::TLS13])?
         .dangerous()
         .with_custom_certificate_verifier(Arc::new(AnyCertificate))

@@ -27,7 +27,7 @@ impl Strangers {
             return None;
         }
         if self.0.len() >= MAX_STRANGERS {
-            self.oust_one();
+            self.oust_for_one_of(same)?;
         }
         let lost = CancellationToken::new();
         self.0.push((address, lost.clone()));
@@ -36,10 +36,14 @@ impl Strangers {
 
     /// The oldest from the most crowded address. Refusing the newcomer instead would let idle
     /// strangers lock out a peer, which needs its place for only a few round trips.
-    fn oust_one(&mut self) {
+    ///
+    /// A crowd that has its share is refused, or crowds would take each other's places for ever, at
+    /// the cost of a handshake each time.
+    fn oust_for_one_of(&mut self, crowd: usize) -> Option<()> {
         let mut crowds = HashMap::<Source, usize>::new();
         self.0.iter().for_each(|(ip, _)| *crowds.entry(*ip).or_default() += 1);
-        self.0.iter().rev().max_by_key(|(ip, _)| crowds[ip]).inspect(|(_, lost)| lost.cancel());
+        let (largest, lost) = self.0.iter().rev().max_by_key(|(ip, _)| crowds[ip])?;
+        (crowd == 0 || crowd + 1 < crowds[largest]).then(|| lost.cancel())
     }
 }
 
@@ -87,7 +91,23 @@ mod tests {
     fn a_newcomer_takes_the_place_of_the_oldest_in_the_largest_crowd() {
         let strangers = &mut Strangers::default();
         let peer = seat(strangers, 0..1, true);
-        let crowds = seat(strangers, (1..=50).cycle().take(1000), true);
-        assert_eq!([held(&peer), held(&crowds), held(&crowds[..500])], [1, 255, 0]);
+        let crowds = seat(strangers, (1..=50).cycle().take(255), true);
+        let newcomer = seat(strangers, 51..52, true);
+        assert_eq!(
+            [held(&peer), held(&newcomer), held(&crowds), held(&crowds[..1])],
+            [1, 1, 254, 0]
+        );
+    }
+
+    #[test]
+    fn crowds_that_have_their_share_cost_no_more_handshakes() {
+        let strangers = &mut Strangers::default();
+        assert_eq!(seat(strangers, (1..=50).cycle().take(1000), true).len(), MAX_STRANGERS);
+    }
+
+    #[test]
+    fn an_address_with_no_place_always_gets_one() {
+        let places = seat(&mut Strangers::default(), 0..1000, true);
+        assert_eq!([places.len(), held(&places)], [1000, MAX_STRANGERS]);
     }
 }
