@@ -12,6 +12,7 @@ use crate::checkpoint::CardKind;
 use crate::model::limits::MAX_RESULT_BYTES;
 use crate::model::{Name, Problem, PublicKey, RequestId, State, TaskReceipt, Text};
 use crate::net::Path;
+use crate::vault::Slice;
 
 /// The bytes of one result that requests may fill, which leaves room for what frames them.
 pub const RESULT_BUDGET: usize = MAX_RESULT_BYTES - 2_000;
@@ -143,9 +144,17 @@ impl Exchange {
         &self,
         offset: usize,
     ) -> Result<(Vec<RequestView>, Option<usize>), Problem> {
-        let (page, _) = self.requests_from(Bookmark::at(offset), REQUESTS_PER_PAGE + 1)?;
+        let slice = Slice { records: REQUESTS_PER_PAGE + 1, bytes: usize::MAX };
+        let (page, _) = self.requests_from(Bookmark::at(offset), slice, |_| true)?;
         let next = (page.len() > REQUESTS_PER_PAGE).then(|| offset + REQUESTS_PER_PAGE);
-        Ok((page.iter().take(REQUESTS_PER_PAGE).map(|request| self.view(request)).collect(), next))
+        Ok((
+            page.iter()
+                .flatten()
+                .take(REQUESTS_PER_PAGE)
+                .map(|request| self.view(request))
+                .collect(),
+            next,
+        ))
     }
 
     pub(super) fn peer_status(&self, key: PublicKey) -> PeerStatus {

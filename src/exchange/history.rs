@@ -8,7 +8,7 @@ use crate::model::limits::{
     MAX_HISTORY_BYTES, MAX_UNCROSSED_ITEMS, MAX_UNCROSSED_TEXT_BYTES, MAX_UNREAD_OUTCOMES,
 };
 use crate::model::{Problem, RequestId};
-use crate::vault::{Batch, Cursor};
+use crate::vault::{Batch, Cursor, Slice};
 
 const HISTORY: &str = "history";
 /// Requests of which nothing crossed. An agent or a peer can make any number of these without an
@@ -42,18 +42,22 @@ impl Exchange {
         }
     }
 
-    /// Up to `length` of all requests, those in memory first, and where the next begin.
+    /// A slice of all requests, those in memory first, and where the next begin. A stored one
+    /// whose JSON is not `worth_parsing` is `None`.
     pub(super) fn requests_from(
         &self,
         Bookmark { offset, on_disk }: Bookmark,
-        length: usize,
-    ) -> Result<(Vec<Request>, Bookmark), Problem> {
+        mut slice: Slice,
+        worth_parsing: impl Fn(&[u8]) -> bool,
+    ) -> Result<(Vec<Option<Box<Request>>>, Bookmark), Problem> {
         let mut live: Vec<_> = self.requests.iter().filter(|_| on_disk.is_none()).collect();
         live.sort_by_key(|request| Reverse((request.is_open(), request.updated)));
         let from = on_disk.unwrap_or(Cursor::at(offset.saturating_sub(live.len())));
-        let mut page: Vec<_> = live.into_iter().skip(offset).take(length).cloned().collect();
+        let live = live.into_iter().skip(offset).take(slice.records);
+        let mut page: Vec<_> = live.map(|request| Some(Box::new(request.clone()))).collect();
+        slice.records -= page.len();
         let (stored, next) =
-            self.vault.newest_from(&[HISTORY, UNCROSSED], from, length - page.len())?;
+            self.vault.sift_newest(&[HISTORY, UNCROSSED], from, slice, worth_parsing)?;
         let on_disk = (!stored.is_empty()).then_some(next);
         page.extend(stored);
         let offset = offset.saturating_add(page.len());

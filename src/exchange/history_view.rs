@@ -1,5 +1,7 @@
 //! History as the signed-in person sees and searches it.
 
+use std::cell::LazyCell;
+
 use serde::{Deserialize, Serialize};
 
 use super::Exchange;
@@ -15,9 +17,11 @@ use crate::model::{
     Name, Problem, Recorded, RequestId, Sources, State, TaskReceipt, Text, Timestamp,
 };
 use crate::screen::Flag;
+use crate::vault::Slice;
 
 const HISTORY_PAGE: usize = 30;
-const READ_AT_ONCE: usize = 64;
+/// About a millisecond's work.
+const READ_AT_ONCE: Slice = Slice { records: 256, bytes: 512 * 1024 };
 const PREVIEW_CHARS: usize = 160;
 
 /// A request matches if it holds every word, and was with the computer of that name.
@@ -80,6 +84,24 @@ struct RemarkView {
     text: Text,
 }
 
+/// Rules out most stored requests without parsing them, which is most of a search's cost.
+struct Sieve(Vec<String>);
+
+impl Sieve {
+    /// Of the words that JSON would spell as they are.
+    fn of(words: &str, peer: &str) -> Self {
+        let is_escaped = |character: char| matches!(character, '"' | '\\' | ..' ');
+        let words = words.split_whitespace().chain([peer.trim()]);
+        let plain = words.filter(|word| !word.is_empty() && !word.contains(is_escaped));
+        Self(plain.map(folded).collect())
+    }
+
+    fn passes(&self, json: &[u8]) -> bool {
+        let text = LazyCell::new(|| folded(&String::from_utf8_lossy(json)));
+        self.0.iter().all(|word| text.contains(word))
+    }
+}
+
 impl HistoryPage {
     pub fn at(offset: usize) -> Self {
         Self { items: Vec::new(), next_offset: None, unread: Some(Bookmark::at(offset)) }
@@ -101,9 +123,11 @@ impl Exchange {
             return Err(Problem::BadQuery);
         }
         let (Some(from), words) = (page.unread, folded(&filter.q)) else { return Ok(page) };
-        let (requests, next) = self.requests_from(from, READ_AT_ONCE)?;
-        page.unread = (requests.len() == READ_AT_ONCE).then_some(next);
+        let sieve = Sieve::of(&words, &filter.peer);
+        let (requests, next) = self.requests_from(from, READ_AT_ONCE, |json| sieve.passes(json))?;
+        page.unread = (!requests.is_empty()).then_some(next);
         for (index, request) in requests.iter().enumerate() {
+            let Some(request) = request else { continue };
             if !(filter.peer.is_empty() || request.peer_name.matches(&filter.peer))
                 || !request.holds(&words)
             {
@@ -176,5 +200,22 @@ impl Request {
         let texts: Vec<_> =
             said.map(Text::as_str).chain(about_files).chain(names).map(folded).collect();
         words.split_whitespace().all(|word| texts.iter().any(|text| text.contains(word)))
+    }
+}
+
+#[cfg(test)]
+proptest::proptest! {
+    #![proptest_config(crate::seeded())]
+
+    #[test]
+    fn the_sieve_passes_every_word_that_a_text_holds(
+        text in "([a-cA-C \"\\\\/\n\u{1}éÉßİﬁ＂＼한글हिंदी]|e\u{301}){1,30}",
+        start in 0..30usize,
+        length in 1..8usize,
+    ) {
+        let words: String = folded(&text).chars().skip(start).take(length).collect();
+        let json = serde_json::json!({ "peer_name": "Sam", "question": text }).to_string();
+        assert!(Sieve::of(&words, " sAM").passes(json.as_bytes()));
+        assert!(!Sieve::of(&format!("{words} zeppelin"), "").passes(json.as_bytes()));
     }
 }

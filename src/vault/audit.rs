@@ -4,6 +4,7 @@ use std::fs::File;
 use std::io::{self, BufRead, BufReader, Read, Write};
 use std::path::{Path, PathBuf};
 
+use data_encoding::HEXLOWER;
 use serde::{Deserialize, Serialize};
 use zeroize::Zeroizing;
 
@@ -83,6 +84,8 @@ enum Finding {
 
 const MAX_LINE_BYTES: u64 = 4096;
 const MAC_FIELD: &str = ",\"mac\":\"";
+const MAC_DIGITS: usize = 64;
+const LINE_END: &str = "\"}\n";
 
 impl Event {
     pub fn new(event: &'static str) -> Self {
@@ -124,9 +127,9 @@ impl AuditLog {
             let line = Line { n: end.lines, commit: end.commits, at: now.to_string(), event };
             let json = serde_json::to_string(&line)?;
             let body = json.strip_suffix('}').expect("a line is an object");
-            let (mac, signed) = self.sign(end.mac, body);
+            let mac = self.mac(end.mac, body.as_bytes());
             end.mac = Some(mac);
-            text += &signed;
+            text += &format!("{body}{MAC_FIELD}{mac}{LINE_END}");
         }
         // Opened each time, so that lines never go to a file that has been moved or replaced.
         // Windows could not cut the lines off again through a handle that appends.
@@ -163,22 +166,25 @@ impl AuditLog {
         }
     }
 
-    fn sign(&self, previous: Option<Digest>, body: &str) -> (Digest, String) {
-        let previous = previous.unwrap_or(Bytes([0; 32]));
-        let mac = Digest::keyed(&self.key.0, &[&previous.0, body.as_bytes()]);
-        (mac, format!("{body}{MAC_FIELD}{mac}\"}}\n"))
+    fn mac(&self, previous: Option<Digest>, body: &[u8]) -> Digest {
+        Digest::keyed(&self.key.0, &[&previous.unwrap_or(Bytes([0; 32])).0, body])
     }
 
-    /// The end of the chain after `line`, if that is the very line that follows `end`.
-    fn follow(&self, end: &ChainEnd, line: &[u8]) -> Option<ChainEnd> {
+    /// The end of the chain after `line`, if that is the very line that follows `seen`. Parsing
+    /// costs as much as the MAC, so commits are counted only from the line that `last` ends on.
+    fn follow(&self, seen: &ChainEnd, line: &[u8], last: &ChainEnd) -> Option<ChainEnd> {
         #[derive(Deserialize)]
         struct Numbered {
             commit: u64,
         }
-        let line = str::from_utf8(line).ok()?;
-        let (mac, signed) = self.sign(end.mac, line.rsplit_once(MAC_FIELD)?.0);
-        let Numbered { commit } = serde_json::from_str(line).ok().filter(|_| signed == line)?;
-        Some(ChainEnd { lines: end.lines + 1, commits: commit, mac: Some(mac) })
+        let (rest, digits) =
+            line.strip_suffix(LINE_END.as_bytes())?.split_last_chunk::<MAC_DIGITS>()?;
+        let mac = self.mac(seen.mac, rest.strip_suffix(MAC_FIELD.as_bytes())?);
+        let mut next = ChainEnd { lines: seen.lines + 1, commits: 0, mac: Some(mac) };
+        if next.lines >= last.lines {
+            next.commits = serde_json::from_slice::<Numbered>(line).ok()?.commit;
+        }
+        (HEXLOWER.encode_mut_str(&mac.0, &mut [0; MAC_DIGITS]).as_bytes() == digits).then_some(next)
     }
 }
 
@@ -206,7 +212,7 @@ impl AuditCheck {
                 break;
             }
             let altered = Finding::Altered { line: seen.lines + 1 };
-            match log.follow(&seen, &line) {
+            match log.follow(&seen, &line, end) {
                 Some(next) if next.lines != end.lines || next == *end => seen = next,
                 _ => return Ok(altered),
             }

@@ -43,6 +43,13 @@ pub struct Vault {
     secrets: Secrets,
 }
 
+/// How much to read at once. The record that goes past `bytes` is the last.
+#[derive(Clone, Copy)]
+pub struct Slice {
+    pub records: usize,
+    pub bytes: usize,
+}
+
 #[derive(Debug, thiserror::Error)]
 pub enum VaultError {
     #[error("That is not the passphrase. Nothing was changed; try again.")]
@@ -157,19 +164,25 @@ impl Vault {
         offset: usize,
         limit: usize,
     ) -> Result<Vec<T>, VaultError> {
-        Ok(self.newest_from(tables, Cursor::at(offset), limit)?.0)
+        let all = Slice { records: limit, bytes: usize::MAX };
+        let (records, _) = self.sift_newest(tables, Cursor::at(offset), all, |_| true)?;
+        Ok(records.into_iter().flatten().collect())
     }
 
-    /// The same, with where the next ones begin.
-    pub fn newest_from<T: DeserializeOwned>(
+    /// The same, with where the next ones begin. A record whose JSON is not `worth_parsing` is `None`.
+    pub fn sift_newest<T: DeserializeOwned>(
         &self,
         tables: &[&str],
         from: Cursor,
-        limit: usize,
-    ) -> Result<(Vec<T>, Cursor), VaultError> {
-        let mut records = Vec::new();
-        let next = self.store.newest(tables, (from, limit), |table, id, sealed| {
-            self.sealer.open(table, id, sealed).map(|record| records.push(record))
+        slice: Slice,
+        worth_parsing: impl Fn(&[u8]) -> bool,
+    ) -> Result<(Vec<Option<T>>, Cursor), VaultError> {
+        let (mut records, mut bytes) = (Vec::new(), 0);
+        let next = self.store.newest(tables, (from, slice.records), |table, id, sealed| {
+            let json = self.sealer.open_json(table, id, sealed)?;
+            records.push(worth_parsing(&json).then(|| seal::parse(&json)).transpose()?);
+            bytes += json.len();
+            Ok(bytes < slice.bytes)
         })?;
         Ok((records, next))
     }

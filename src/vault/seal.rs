@@ -104,10 +104,17 @@ impl Sealer {
         id: &str,
         sealed: &[u8],
     ) -> Result<T, VaultError> {
+        parse(&self.open_json(table, id, sealed)?)
+    }
+
+    pub fn open_json(
+        &self,
+        table: &str,
+        id: &str,
+        sealed: &[u8],
+    ) -> Result<Zeroizing<Vec<u8>>, VaultError> {
         let damaged = || VaultError::Damaged(format!("a record in {table} does not open"));
-        let plain = self.open_bytes(table, id, sealed).ok_or_else(damaged)?;
-        // It is authentic, so only another version can have written what does not parse.
-        serde_json::from_slice(&plain).map_err(|_| VaultError::NewerFormat)
+        self.open_bytes(table, id, sealed).ok_or_else(damaged)
     }
 
     fn open_bytes(&self, table: &str, id: &str, sealed: &[u8]) -> Option<Zeroizing<Vec<u8>>> {
@@ -117,6 +124,11 @@ impl Sealer {
     }
 }
 
+/// What opens is authentic, so only another version can have written what does not parse.
+pub(super) fn parse<T: DeserializeOwned>(json: &[u8]) -> Result<T, VaultError> {
+    serde_json::from_slice(json).map_err(|_| VaultError::NewerFormat)
+}
+
 fn place(table: &str, id: &str) -> Vec<u8> {
-    format!("{table}/{id}").into_bytes()
+    [table, "/", id].concat().into_bytes()
 }

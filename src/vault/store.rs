@@ -102,12 +102,13 @@ impl Store {
         Ok(self.0.prepare_cached(sql)?.query_one([table, id], |row| row.get(0)).optional()?)
     }
 
-    /// Calls `take` with each record's table, id and sealed content. Gives where the next begin.
+    /// Calls `take` with each record's table, id and sealed content, for as long as it gives `true`.
+    /// Gives where the next begin.
     pub fn newest(
         &self,
         tables: &[&str],
         (mut from, limit): (Cursor, usize),
-        mut take: impl FnMut(&str, &str, &[u8]) -> Result<(), VaultError>,
+        mut take: impl FnMut(&str, &str, &[u8]) -> Result<bool, VaultError>,
     ) -> Result<Cursor, VaultError> {
         // The inner query sorts only the index, not the records.
         let mut statement = self.0.prepare_cached(
@@ -123,8 +124,10 @@ impl Store {
             let [table, id, sealed] = [1, 2, 3].map(|column| row.get_ref(column));
             let wrong = |_| VaultError::Damaged("a record has the wrong form".to_owned());
             let (table, id) = (table?.as_str().map_err(wrong)?, id?.as_str().map_err(wrong)?);
-            take(table, id, sealed?.as_blob().map_err(wrong)?)?;
             from = Cursor { before: row.get(0)?, skipped: 0 };
+            if !take(table, id, sealed?.as_blob().map_err(wrong)?)? {
+                break;
+            }
         }
         Ok(from)
     }
