@@ -1,7 +1,7 @@
 // Follows the node's state for as long as the person is signed in.
 
 /** @import { State } from "./types.js" */
-import { get } from "./api.js";
+import { readState } from "./state.js";
 
 const RETRY_MS = 1000;
 const BACKGROUND_POLL_MS = 3000;
@@ -19,9 +19,7 @@ export async function followState(report, signal) {
     /** @type {boolean} */
     const longPoll = version !== null && !document.hidden;
     /** @type {State | null} */
-    const state = await get(longPoll ? `/api/state?after=${version}` : "/api/state", signal).catch(
-      () => null,
-    );
+    const state = await readState(longPoll ? version : null, signal).catch(() => null);
     if (signal.aborted) return;
 
     if (state) {

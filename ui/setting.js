@@ -1,9 +1,9 @@
 // A setting that is edited in a form and saved with a touch. New state never overwrites an edit.
 
 /** @import { State } from "./types.js" */
-import { get } from "./api.js";
 import { el, setText } from "./dom.js";
 import { touch } from "./passkey.js";
+import { readState } from "./state.js";
 
 /**
  * @template Value
@@ -37,7 +37,7 @@ export function setting({ read, chosen, fill, refresh }) {
     const submitted = held();
     const message = await touch(action);
     // The node tidies what was typed, and may end up with what it had, which no new state would tell.
-    const stored = read(await get("/api/state"));
+    const stored = read(await readState());
     if (held() === submitted) show(stored);
     return message;
   }

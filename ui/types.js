@@ -51,6 +51,7 @@
  * @property {string[]} sources
  * @property {Mark[][]} marks What the flags point at: in the text, and then in each source. Or in each
  *   text of each decision.
+ * @property {boolean} [is_abridged] The node sent its texts separately.
  * @property {boolean} can_remove_secrets
  * @property {string | null} question For an answer, the question it answers. Within a task, the task.
  * @property {string | null} about_task For a question about a task, that task's text.

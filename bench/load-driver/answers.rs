@@ -42,7 +42,7 @@ fn steps() -> Vec<(&'static str, Step)> {
     let decision =
         |round| json!({ "title": format!("New {round}"), "decision": "Yes.", "why": "So." });
     vec![
-        ("The page's state", page("GET", "state")),
+        ("The page's state", page("GET", "state?brief=true")),
         ("History", page("GET", "history")),
         ("History, its last page", page("GET", "history?offset=19970")),
         ("History, one computer's", page("GET", "history?peer=peer-0")),

@@ -8,6 +8,7 @@ use std::time::{Duration, Instant};
 use drawbridge::model::wire::{Admission, Intent};
 use drawbridge::model::{Bytes, Congestion, Identity, Invite, RequestId};
 use drawbridge::net::{Carrier, Scope};
+use serde_json::Value;
 use serde_json::value::RawValue;
 use tokio::io::AsyncReadExt;
 
@@ -24,9 +25,16 @@ const RETURN_TIME: Duration = Duration::from_secs(2);
 type Nuisance<'a> = Box<dyn FnOnce(&AtomicBool) + Send + 'a>;
 
 pub fn measure(computer: &mut Computer, peers: &[ScriptedPeer]) {
-    let [small, large, huge, newcomer, honest @ ..] = peers else { panic!("too few peers") };
+    let [small, large, huge, untrusted, newcomer, honest @ ..] = peers else {
+        panic!("too few peers")
+    };
     let (_, Admission::Welcome(presence)) = newcomer.greet(|_| Intent::Link) else { panic!() };
     let (invite, tcp_port) = (&newcomer.invite, presence.tcp_port.unwrap());
+    let mut rules = computer.page.state()["peers"][3].take();
+    assert_eq!(rules["name"], "peer-3");
+    (rules["type"], rules["rules"]["questions"]) = ("set_rules".into(), "ask".into());
+    computer.page.touch(rules);
+    let page = Page::signed_in(computer.page.port);
     let nuisances: [(_, Nuisance); _] = [
         ("Nothing", Box::new(|_| {})),
         ("A flood of short questions", Box::new(|over| flood(small, 10, over))),
@@ -34,6 +42,16 @@ pub fn measure(computer: &mut Computer, peers: &[ScriptedPeer]) {
         ("A flood of 2 MB frames", Box::new(|over| flood(huge, 270_000, over))),
         ("1,000 strangers over QUIC", Box::new(|over| loiter(invite, None, over))),
         ("1,000 strangers over TCP", Box::new(|over| loiter(invite, Some(tcp_port), over))),
+        // Last, because its cards stay.
+        (
+            "The 250 KiB flood as cards, with the page open",
+            Box::new(|over| {
+                std::thread::scope(|scope| {
+                    scope.spawn(|| follow(&page, over));
+                    flood(untrusted, 34_000, over);
+                });
+            }),
+        ),
     ];
     heading(&["During", "Question, ms", "Ratio", "Worst", "New link, ms", "MiB at 8 s, 16 s"]);
     let (mut lines, mut quiet) = (linked(honest), None);
@@ -71,6 +89,15 @@ fn flood(peer: &ScriptedPeer, words: usize, over: &AtomicBool) {
         let frame = format!(r#"{{"type":"message","number":1,"message":{message}}}"#);
         line.send(&RawValue::from_string(frame).unwrap());
         while line.receive().unwrap()["type"] != "ack" {}
+    }
+}
+
+/// As the page's script does.
+fn follow(page: &Page, over: &AtomicBool) {
+    let mut version = Value::from(0);
+    while !over.load(Relaxed) {
+        let route = format!("state?brief=true&after={version}");
+        version = page.send("GET", &route, "").ok()["version"].take();
     }
 }
 

@@ -22,6 +22,9 @@ use crate::model::{
 use crate::passkey::Label;
 use crate::screen::{self, Flag};
 
+/// A peer can leave a hundred of the longest texts waiting, and an open page reads every new state.
+const BRIEF_TEXT_BYTES: usize = 4 * 1024;
+
 #[derive(Serialize)]
 pub struct PageState {
     pub name: Name,
@@ -85,6 +88,9 @@ pub struct CardView {
     pub grant: Option<Whose>,
     /// Who would read a denial's note.
     pub note_for: Option<Reader>,
+    /// `text`, `marks`, `question` and `about_task` are left out. They last as long as the digest.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub is_abridged: bool,
 }
 
 #[derive(Serialize)]
@@ -113,8 +119,21 @@ pub struct PeerView {
 
 impl Exchange {
     pub fn page_state(&self) -> PageState {
+        self.state_within(usize::MAX)
+    }
+
+    pub fn brief_page_state(&self) -> PageState {
+        self.state_within(BRIEF_TEXT_BYTES)
+    }
+
+    pub fn whole_card(&self, id: RequestId) -> Option<CardView> {
+        self.checkpoint.card(id).map(|card| self.card_view(card, usize::MAX))
+    }
+
+    fn state_within(&self, text_bytes: usize) -> PageState {
         let checkpoint = &self.checkpoint;
-        let mut cards: Vec<_> = checkpoint.cards().map(|card| self.card_view(card)).collect();
+        let mut cards: Vec<_> =
+            checkpoint.cards().map(|card| self.card_view(card, text_bytes)).collect();
         cards.sort_by_key(|card| card.created);
         let joins = checkpoint.joins().iter().filter_map(|join| self.requests.get(join.id));
         let joining = joins.map(|request| Joining {
@@ -158,7 +177,7 @@ impl Exchange {
         }
     }
 
-    fn card_view(&self, card: &Card) -> CardView {
+    fn card_view(&self, card: &Card, text_bytes: usize) -> CardView {
         let id = card.subject.marked().and_then(Message::request).unwrap_or(card.id);
         let request = self.requests.get(id);
         let marks_in = |message: &Message| match card.subject.marked() == Some(message) {
@@ -193,22 +212,28 @@ impl Exchange {
             can_share_a_touch: card.can_share_a_touch(),
             grant: card.grant_for(),
             note_for: self.reader_of_note(card.id),
+            is_abridged: false,
         };
         match &card.subject {
             Subject::ToPeer(message) | Subject::ToAgent(message)
                 if message.words().is_some() || matches!(message, Message::TaskResult { .. }) =>
             {
-                (view.text, view.marks) = (message.words().cloned(), marks_in(message));
-                let rest = message.texts().into_iter().skip(view.text.iter().len());
+                let text = message.words();
+                let rest = message.texts().into_iter().skip(text.iter().len());
                 view.sources = rest.map(str::to_owned).collect();
-                if view.text.is_none() {
-                    view.marks.insert(0, Marks::new());
-                }
-                if !message.is_opening() {
-                    view.question = request.and_then(Request::what_was_asked).cloned();
-                }
+                let question =
+                    request.and_then(Request::what_was_asked).filter(|_| !message.is_opening());
                 let about = request.and_then(|request| self.find(request.about?).ok()?);
-                view.about_task = about.and_then(|task| task.question);
+                let about = about.and_then(|task| task.question);
+                let texts = text.into_iter().chain(question).chain(&about);
+                view.is_abridged = texts.map(|it| it.as_str().len()).sum::<usize>() > text_bytes;
+                if !view.is_abridged {
+                    (view.text, view.marks) = (text.cloned(), marks_in(message));
+                    (view.question, view.about_task) = (question.cloned(), about);
+                    if text.is_none() {
+                        view.marks.insert(0, Marks::new());
+                    }
+                }
             }
             Subject::ToPeer(message @ Message::BrainResults { decisions, .. })
             | Subject::ToAgent(message @ Message::BrainResults { decisions, .. }) => {

@@ -28,6 +28,7 @@ pub fn routes(node: Node) -> Router {
     Router::new()
         .route("/sign-out", post(sign_out))
         .route("/state", get(state))
+        .route("/cards/{id}", get(card))
         .merge(super::touches::routes())
         .route("/deny", post(deny))
         .route("/pause", post(pause))
@@ -99,6 +100,8 @@ async fn sign_out(State(node): State<Node>, Extension(token): Extension<Token>) 
 #[derive(Deserialize)]
 struct Poll {
     after: Option<u64>,
+    #[serde(default)]
+    brief: bool,
 }
 
 #[derive(Serialize)]
@@ -118,8 +121,14 @@ async fn state(
     if !node.is_signed_in(&token) {
         return Err(Problem::SignedOut);
     }
-    let state = node.run(|exchange| Ok(exchange.page_state())).await?;
+    let view = if poll.brief { Exchange::brief_page_state } else { Exchange::page_state };
+    let state = node.run(move |exchange| Ok(view(exchange))).await?;
     Ok(Json(Versioned { version, update: node.update_status(), state }))
+}
+
+async fn card(State(node): State<Node>, Path(id): Path<RequestId>) -> Reply {
+    let card = node.run(move |exchange| Ok(exchange.whole_card(id))).await?;
+    Ok(Json(json!({ "card": card })))
 }
 
 #[derive(Deserialize)]

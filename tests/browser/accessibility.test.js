@@ -175,12 +175,12 @@ describe("every view passes axe, in light and dark", () => {
   it("Settings, with its forms open and an update on offer", async () => {
     // Only a release build can be offered an update, so this one is added to the node's answer.
     const available = { version: "9.0.0", changes: "Faster search.", code: "https://example.invalid/code" };
-    await page.route("**/api/state", async (route) => {
+    await page.route("**/api/state?brief=true", async (route) => {
       const state = await (await route.fetch()).json();
       await route.fulfill({ json: { ...state, update: { ...state.update, off: null, available } } });
     });
     // Left unanswered, so that no later state takes the offer away.
-    await page.route("**/api/state?after=*", () => {});
+    await page.route("**/api/state?brief=true&after=*", () => {});
     await page.reload();
     await person.link("See what changed").click();
     await person.button("Install update").waitFor();

@@ -83,6 +83,32 @@ describe("the Inbox", () => {
     await person.button("Show all", card).waitFor();
   });
 
+  it("reads a long card once, however often the state changes", async () => {
+    const bodies = [];
+    const keep = (response) => bodies.push(response.text().catch(() => ""));
+    page.on("response", keep);
+    const question = `Is this ${"very ".repeat(20_000)}long?`;
+    const { card } = await arrive(question, "Is this very");
+    await arrive("And a second?");
+    await arrive("And a third?");
+    page.off("response", keep);
+    assert.ok((await card.locator(".prose").textContent()) === question);
+    assert.equal((await Promise.all(bodies)).filter((body) => body.includes("very very")).length, 1);
+  });
+
+  it("never shows a card with the text of another digest", async () => {
+    await page.route("**/api/cards/*", async (route) => {
+      const { card } = await (await route.fetch()).json();
+      await route.fulfill({ json: { card: { ...card, digest: "0".repeat(64) } } });
+    });
+    await bob.agent.call("ask_peer", { question: `Is this ${"also ".repeat(2000)}long?`, wait_seconds: 0 });
+    await arrive("And a later one?");
+    assert.equal(await person.card().count(), 1);
+    await page.unrouteAll({ behavior: "wait" });
+    await arrive("And the last?");
+    await person.card("Is this also").waitFor();
+  });
+
   it("approves nothing when the passkey cannot verify the person", async () => {
     const question = "May I come in?";
     const { id, card } = await arrive(question);

@@ -164,7 +164,8 @@ fn the_api_needs_a_sign_in_and_five_wrong_passphrases_lock_it() {
     let bob = Computer::new("bob");
     let mut stranger = Page::signed_out(bob.page.port);
     stranger.token = "0".repeat(64);
-    for route in ["state", "history", &format!("history/{}", "0".repeat(20))] {
+    let id = "0".repeat(20);
+    for route in ["state", "history", &format!("history/{id}"), &format!("cards/{id}")] {
         assert_eq!(stranger.send("GET", route, "").status, 401, "{route}");
     }
     for route in [
