@@ -1,6 +1,7 @@
 //! Where a path leads, even if the end of it does not exist.
 
-use std::ffi::OsString;
+use std::borrow::Cow;
+use std::ffi::{OsStr, OsString};
 use std::path::{Component, Path, PathBuf};
 
 /// As many as Linux follows.
@@ -42,7 +43,7 @@ fn walk(mut done: PathBuf, path: &Path, mut lookups: usize) -> PathBuf {
                 missing = missing.saturating_sub(1);
             }
             Some(Component::Normal(_)) => {
-                done.push(&part);
+                done.push(as_opened(&part));
                 if missing > 0 || lookups == 0 || is_stream(&done) {
                     missing += 1;
                     continue;
@@ -55,7 +56,7 @@ fn walk(mut done: PathBuf, path: &Path, mut lookups: usize) -> PathBuf {
                         ahead.extend(parts(&target));
                     }
                     Err(error) if error.kind() == std::io::ErrorKind::NotFound => missing = 1,
-                    _ => {}
+                    _ => respell(&mut done),
                 }
             }
             Some(Component::CurDir) | None => {}
@@ -65,10 +66,35 @@ fn walk(mut done: PathBuf, path: &Path, mut lookups: usize) -> PathBuf {
     done
 }
 
+/// Windows opens the same file for `a`, `a. ` and `a::$DATA`.
+fn as_opened(name: &OsStr) -> &OsStr {
+    let text = name.to_str().filter(|_| cfg!(windows));
+    let plain =
+        text.and_then(|text| text.split(':').next()).map(|it| it.trim_end_matches(['.', ' ']));
+    plain.filter(|plain| !plain.is_empty()).map_or(name, OsStr::new)
+}
+
+/// Gives a file its stored name, where another case or a short name such as `CLAUDE~1` opens it too.
+fn respell(path: &mut PathBuf) {
+    if cfg!(any(windows, target_os = "macos"))
+        && let Ok(real) = path.canonicalize()
+        && let Some(name) = real.file_name()
+    {
+        path.set_file_name(name);
+    }
+}
+
+/// As a shell, a pattern and a peer spell it, on Windows too.
+pub fn slashed(path: &Path) -> Cow<'_, str> {
+    let text = path.to_string_lossy();
+    if cfg!(windows) { text.replace('\\', "/").into() } else { text }
+}
+
 /// A device that stores nothing. Where its link leads in this process says nothing of another.
 pub fn is_stream(path: &Path) -> bool {
-    let name = path.to_str().and_then(|path| path.strip_prefix("/dev/"));
-    name.and_then(|name| name.split('/').next())
+    let path = slashed(path);
+    path.strip_prefix("/dev/")
+        .and_then(|name| name.split('/').next())
         .is_some_and(|name| STREAMS.split(' ').any(|stream| stream == name))
 }
 

@@ -102,10 +102,13 @@ fn a_path_is_found_as_agents_write_it() {
     }
     let inside = disk.root.join("work/logs");
     for asked in
-        ["..", "work/..", "logs/../../outside", "../work/logs", "/", inside.to_str().unwrap()]
+        ["..", "work/../..", "logs/../../outside", "../work/logs", "/", inside.to_str().unwrap()]
     {
         assert_eq!(disk.shares.locate(asked), None, "{asked}");
     }
+    // Windows drops both parts unseen, which leaves the shared folder.
+    let parent = disk.shares.locate("work/..").map(|source| source.path());
+    assert_eq!(parent, cfg!(windows).then(|| disk.root.join("work")));
 }
 
 #[test]

@@ -10,6 +10,7 @@ use ignore::gitignore::{Gitignore, GitignoreBuilder};
 
 use super::Source;
 use super::disk::open_regular;
+use super::links::slashed;
 use super::overview::{Sketch, Skip};
 use crate::model::limits::{MAX_DEPTH, MAX_ENTRIES};
 use crate::model::{Fault, SizeLimit};
@@ -70,7 +71,7 @@ impl Descent<'_> {
             let path = path.join(&name);
             if let Some(why) = self.visit(folder, name, &path, depth)? {
                 let inside = path.strip_prefix(&self.root).unwrap_or(&path);
-                self.walk.sketch.skip(&inside.to_string_lossy(), why);
+                self.walk.sketch.skip(&slashed(&inside), why);
             }
         }
         self.ignores.pop();

@@ -73,7 +73,9 @@ impl Engines {
             let path = crate::typed_path::with_home(typed, home);
             match path.is_absolute() {
                 true => Ok(PathBuf::from_iter(path.components()).display().to_string()),
-                false => Err(format!("{typed} is not a full path. Start it with / or ~.")),
+                false => Err(format!(
+                    "{typed} is not a full path. Start it at the top of the disk, or with ~."
+                )),
             }
         };
         let Self { eslint, tsc, pyright, ruff, semgrep, semgrep_rules } = &mut self;

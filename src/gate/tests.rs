@@ -232,6 +232,7 @@ fn an_engine_is_asked_once_for_the_same_content_and_a_failure_is_not_kept() {
     }
 }
 
+#[cfg(unix)]
 #[test]
 fn an_engines_path_is_taken_as_people_type_it_but_never_from_the_project() {
     let tidied = |ruff: &str| {

@@ -27,7 +27,6 @@ mod scope;
 mod sensors;
 mod snapshots;
 #[cfg(test)]
-#[cfg(unix)]
 mod tests;
 mod transcript;
 mod wording;

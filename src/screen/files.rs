@@ -80,11 +80,13 @@ fn rule_by_pattern(mut path: Vec<u8>) -> Option<&'static Rule> {
     })
 }
 
-/// Ignores case, as the file systems of macOS and Windows do.
+/// Ignores case, as the file systems of macOS and Windows do, and which slash is used.
 fn is_within(path: &Path, folder: &Path) -> bool {
     let (path, folder) =
         (path.as_os_str().as_encoded_bytes(), folder.as_os_str().as_encoded_bytes());
+    let plain = |byte: &u8| if *byte == b'\\' { b'/' } else { byte.to_ascii_lowercase() };
     path.split_at_checked(folder.len()).is_some_and(|(start, rest)| {
-        matches!(rest.first(), None | Some(b'/' | b'\\')) && start.eq_ignore_ascii_case(folder)
+        rest.first().is_none_or(|next| plain(next) == b'/')
+            && start.iter().map(plain).eq(folder.iter().map(plain))
     })
 }

@@ -74,7 +74,10 @@ fn resolve_command(host: &Host, client: Client, command: &str) -> anyhow::Result
 
 fn resolve_need(host: &Host, typed: &str) -> anyhow::Result<String> {
     let path: PathBuf = host.expand(typed).components().collect();
-    ensure!(path.is_absolute(), "{typed} is not a full path. Start it with / or ~.");
+    ensure!(
+        path.is_absolute(),
+        "{typed} is not a full path. Start it at the top of the disk, or with ~."
+    );
     ensure!(path.exists(), "{typed} does not exist. Correct it, or remove it.");
     Ok(text(path))
 }

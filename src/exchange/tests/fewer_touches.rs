@@ -229,7 +229,7 @@ fn a_peer_cannot_slip_a_note_into_anything_but_its_own_denial() {
 #[test]
 fn the_note_on_a_declined_offer_is_for_the_person_alone() {
     let mut world = trusting();
-    let file = Shares::default().locate_own(concat!(env!("CARGO_MANIFEST_DIR"), "/README.md"));
+    let file = Shares::default().locate_own(&any_file());
     let bob = world[BOB].key();
     let id = world[ALICE].offer(bob, file.unwrap(), None, None).unwrap();
     // As if it had been prepared and sent.

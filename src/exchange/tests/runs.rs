@@ -376,8 +376,7 @@ fn runs_cannot_fill_the_page_with_offers() {
     let mut world = waking(|_| {});
     let id = world.asked("Why?");
     let (run, _) = world[BOB].run();
-    let file =
-        Shares::default().locate_own(concat!(env!("CARGO_MANIFEST_DIR"), "/README.md")).unwrap();
+    let file = Shares::default().locate_own(&any_file()).unwrap();
     let mut offer = |note: usize| {
         world[BOB].offer_in_run(
             (Speaker::Run(run), id),

@@ -64,6 +64,10 @@ pub fn text(text: &str) -> Text {
     text.to_owned().try_into().unwrap()
 }
 
+pub fn any_file() -> String {
+    std::env::current_exe().unwrap().display().to_string()
+}
+
 pub fn plain(question: &str) -> Question {
     Question { text: text(question), about: None, session: None }
 }

@@ -5,7 +5,7 @@ use std::path::{Component, Path, PathBuf};
 use std::sync::LazyLock;
 
 use super::{Access, Class, Surroundings, among};
-pub(super) use crate::files::links::{followed, followed_from, is_stream, tidied};
+pub(super) use crate::files::links::{followed, followed_from, is_stream, slashed, tidied};
 
 pub(super) const RULE_FOLDERS: &str = ".drawbridge .sensorium";
 const CLIENT_FOLDERS: &str = ".claude .codex .gemini .cursor";
@@ -18,7 +18,9 @@ pub(super) const CREDENTIALS: &str = ".kube/config .config/gcloud .docker/config
     .cargo/credentials .cargo/credentials.toml .gem/credentials .config/doctl .config/op \
     .terraform.d/credentials.tfrc.json .config/rclone/rclone.conf .s3cfg .local/share/keyrings \
     library/keychains .claude/.credentials.json .codex/auth.json .gemini/oauth_creds.json \
-    .config/cursor/auth.json .config/github-copilot";
+    .config/cursor/auth.json .config/github-copilot appdata/roaming/gcloud \
+    appdata/roaming/postgresql/pgpass.conf appdata/roaming/rclone/rclone.conf \
+    appdata/roaming/microsoft/credentials appdata/local/microsoft/credentials";
 /// A project's files of these names are ordinary.
 pub(super) const HOME_CREDENTIALS: [&str; 2] = [".npmrc", ".claude.json"];
 const DISKS: &str = "sd hd vd xvd nvme mmcblk disk rdisk md dm- mapper/ nbd rbd ada nvd da0 da1 \
@@ -33,7 +35,19 @@ pub fn resolve(path: &str, at: Surroundings) -> PathBuf {
         Some(rest) if rest.starts_with(std::path::is_separator) => {
             followed(&at.home.join(rest.trim_start_matches(std::path::is_separator)))
         }
-        _ => followed(&at.cwd.join(path)),
+        _ => followed(&joined(at.cwd, path)),
+    }
+}
+
+/// Agents on Windows use Git's shell, where `/c/x` is `C:\x` and `/dev` is on no drive.
+pub(super) fn joined(folder: &Path, path: &str) -> PathBuf {
+    match path.as_bytes() {
+        _ if !cfg!(windows) => folder.join(path),
+        [b'/', drive] | [b'/', drive, b'/', ..] if drive.is_ascii_alphabetic() => {
+            format!("{}:/{}", char::from(drive.to_ascii_uppercase()), &path[2..]).into()
+        }
+        _ if path.starts_with("/dev/") => path.into(),
+        _ => folder.join(path),
     }
 }
 
@@ -45,7 +59,7 @@ pub fn file_risk(path: &Path, access: Access, at: Surroundings) -> Option<(Class
 pub(super) fn is_disk(path: &str) -> bool {
     let named = |name: &str| DISKS.split_ascii_whitespace().any(|disk| name.starts_with(disk));
     path.strip_prefix("/dev/").is_some_and(named)
-        || path.to_ascii_lowercase().contains(r"\\.\physicaldrive")
+        || path.to_ascii_lowercase().replace('\\', "/").contains("//./physicaldrive")
 }
 
 /// In lower case, because macOS and Windows ignore case.
@@ -109,7 +123,7 @@ impl<'a> Guarded<'a> {
                 private || is_credential(&all) && !is_projects || in_home.contains(&path.into());
             return secret.then_some(Class::CredentialsRead);
         }
-        if access != Access::Delete && is_disk(&path.to_string_lossy()) {
+        if access != Access::Delete && is_disk(&slashed(path)) {
             return Some(Class::Wipe);
         }
         let guarded = match own {

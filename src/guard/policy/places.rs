@@ -42,7 +42,7 @@ impl Place {
 
     pub fn shown(&self) -> String {
         let whole = self.whole();
-        let whole = whole.to_string_lossy();
+        let whole = paths::slashed(&whole);
         let rootless = whole.strip_prefix('/').filter(|rest| rest.starts_with(MARKS));
         values::shown(rootless.unwrap_or(&whole))
     }
@@ -72,8 +72,11 @@ impl Reader<'_> {
                 is_unset: false,
             };
         }
-        let full =
-            if arg.starts_with(MARKS) { PathBuf::from(&arg.text) } else { cwd.join(&arg.text) };
+        let full = if arg.starts_with(MARKS) {
+            PathBuf::from(&arg.text)
+        } else {
+            paths::joined(&cwd, &arg.text)
+        };
         let rooted = full.has_root();
         // Wildcards in the working folder's own name are only letters.
         let literal = if full.starts_with(self.at.cwd) { self.at.cwd.iter().count() } else { 0 };
@@ -225,7 +228,7 @@ impl Reader<'_> {
         }
         let place = if access == Access::Delete { self.entry(file) } else { self.place(file) };
         // A guarded name counts even where it is a link to somewhere else.
-        let spelled = paths::tidied(&self.scope.cwd.join(&file.text));
+        let spelled = paths::tidied(&paths::joined(&self.scope.cwd, &file.text));
         let mut candidates = self.candidates(&place);
         if place.is_sure && place.rest.is_empty() && spelled != place.path {
             candidates.push(spelled);

@@ -3,6 +3,8 @@
 use std::collections::HashMap;
 use std::path::Path;
 
+use crate::files::links::slashed;
+
 /// File endings, and what skips a test in them. A marker counts at the start of a word.
 const MARKERS: &[(&str, &str)] = &[
     (
@@ -34,7 +36,7 @@ pub fn skipped_test(path: &Path, before: &str, after: &str) -> Option<String> {
     let ending = path.extension()?.to_str()?;
     let markers = MARKERS.iter().find(|(endings, _)| super::among(ending, endings));
     let is_ruby_test = ending == "rb" && {
-        let path = path.to_string_lossy();
+        let path = slashed(path);
         path.contains("spec") || path.contains("test")
     };
     if markers.is_none() && !is_ruby_test {

@@ -5,6 +5,7 @@ use std::path::{Component, Path, PathBuf};
 use super::glob::Globs;
 use super::pattern::{Pattern, Text, Undecided};
 use super::{Tool, Tools};
+use crate::files::links::slashed;
 use crate::guard::entry::{Finding, Verdict};
 
 #[derive(Default)]
@@ -66,8 +67,7 @@ impl Sensor {
         let given = Some(change.given).filter(is_plain);
         let paths = change.paths.iter().map(PathBuf::as_path).filter(|path| Some(*path) != given);
         let findings = paths.chain(given).filter_map(|path| {
-            let names =
-                [path, path.strip_prefix(&self.root).unwrap_or(path)].map(Path::to_string_lossy);
+            let names = [path, path.strip_prefix(&self.root).unwrap_or(path)].map(slashed);
             let texts = names.each_ref().map(|name| Text::new(name));
             let firing = self.fires_on(change, path, &texts).unwrap_or_else(|why| Some(why.into()));
             self.finding(firing?, &texts, &names[0])

@@ -109,6 +109,7 @@ fn after_a_write_the_file_is_judged_again_if_it_came_out_otherwise() {
     );
 }
 
+#[cfg(unix)]
 #[test]
 fn credential_and_system_folders_outside_the_project_are_not_read() {
     let project = Project::new();
@@ -137,6 +138,7 @@ fn credential_and_system_folders_outside_the_project_are_not_read() {
     assert!(code.after("", &project.call(action), Vec::new).is_none());
 }
 
+#[cfg(unix)]
 #[test]
 fn after_a_runs_write_no_link_leads_the_gate_out_of_its_folder() {
     let project = Project::woken(|_| {});

@@ -128,7 +128,7 @@ fn the_guard_is_not_undone_by_a_restore_a_stash_or_another_program() {
     project.write(".git/index", "");
     assert_eq!(project.command("git stash -u"), "allow");
     project.write(".claude/settings.json", "{}");
-    let replacement = format!("cp /bin/true {}", std::env::current_exe().unwrap().display());
+    let replacement = format!("cp /bin/true '{}'", std::env::current_exe().unwrap().display());
     for command in ["git stash -u", "drawbridge guard restore .claude/settings.json", &replacement]
     {
         assert_eq!(project.command(command), "hold guard.change", "{command}");

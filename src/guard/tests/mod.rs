@@ -5,6 +5,8 @@ mod edits;
 mod proofs;
 mod records;
 mod scope;
+#[cfg(windows)]
+mod windows;
 
 use std::path::PathBuf;
 use std::sync::{Arc, Mutex};

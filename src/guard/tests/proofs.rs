@@ -85,6 +85,7 @@ fn a_self_reported_proof_is_labelled_and_lifts_nothing_in_a_woken_run() {
     }
 }
 
+#[cfg(unix)]
 #[test]
 fn a_runs_backup_must_be_in_its_working_folder() {
     let project = with_proofs(Project::woken(|_| {}));

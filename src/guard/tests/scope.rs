@@ -1,12 +1,11 @@
-use std::os::unix::fs::symlink;
-
 use super::*;
 
+#[cfg(unix)]
 #[test]
 fn a_run_reads_and_writes_only_within_its_folders_whatever_the_path_is_called() {
     let project = Project::woken(|_| {});
     project.write("../diary.txt", "Dear diary");
-    symlink(project.path("../diary.txt"), project.path("link")).unwrap();
+    std::os::unix::fs::symlink(project.path("../diary.txt"), project.path("link")).unwrap();
     for action in [
         reading("../diary.txt"),
         reading("~/diary.txt"),

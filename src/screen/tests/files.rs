@@ -13,6 +13,7 @@ pub const EXAMPLES: &[(&str, &str)] = &[
     ("secret.file_place", "/backup/.aws/sso/cache/1.json"),
     ("secret.file_place", "/home/me/.gnupg/trustdb.gpg"),
     ("secret.file_place", "/home/me/.Docker/contexts/a"),
+    ("secret.file_place", r"\home\me/.docker\contexts\a"),
     ("secret.file_place", "/dotfiles/kube/config"),
     ("secret.private_folder", "/data/drawbridge/private/vault.db"),
 ];

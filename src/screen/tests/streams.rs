@@ -91,6 +91,7 @@ fn nulls_still_part_the_strings_of_a_binary_file() {
 
 #[test]
 fn a_failed_read_is_an_error_and_not_a_clean_result() {
-    let folder = std::fs::File::open(std::env::temp_dir()).unwrap();
-    assert!(SecretReader::default().read(folder, |_| {}).is_err());
+    let folder = tempfile::tempdir().unwrap();
+    let write_only = std::fs::File::create(folder.path().join("a")).unwrap();
+    assert!(SecretReader::default().read(write_only, |_| {}).is_err());
 }

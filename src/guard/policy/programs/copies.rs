@@ -1,6 +1,6 @@
 //! Copying, moving and packing files. Some of it is a backup.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use super::super::options::Options;
 use super::super::reader::Reader;
@@ -200,7 +200,7 @@ fn tar(reader: &mut Reader, call: &Call) -> Stream {
     let mut sources = Vec::new();
     for file in &options.operands {
         let source = match folder {
-            Some(folder) if !file.starts_with('/') => {
+            Some(folder) if !Path::new(&file.text).has_root() => {
                 file.with(format!("{}/{}", folder.text, file.text))
             }
             _ => file.clone(),

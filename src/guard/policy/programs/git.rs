@@ -8,6 +8,7 @@ use super::super::reader::Reader;
 use super::super::values::{self, Arg, MARKS, Stream, UNKNOWN};
 use super::super::{Access, Class, Target, among, hosts, worth};
 use super::{Call, asks_help, find, shells};
+use crate::files::links::slashed;
 use crate::files::read_regular;
 
 const MAX_INDEX_BYTES: u64 = 16 * 1024 * 1024;
@@ -76,7 +77,7 @@ fn git(reader: &mut Reader, call: &Call) -> Stream {
         }
         ("rev-parse", _) if options.has("--show-toplevel") => {
             return Stream::text(
-                top(reader).map_or(UNKNOWN.into(), |top| top.to_string_lossy().into_owned()),
+                top(reader).map_or(UNKNOWN.into(), |top| slashed(&top).into_owned()),
             );
         }
         ("ls-files", _) => {

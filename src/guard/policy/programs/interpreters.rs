@@ -7,6 +7,7 @@ use super::super::values::{self, Arg, Stream, UNKNOWN};
 use super::super::{Access, Class, among, hosts, is_write_statement};
 use super::deletion::{self, Reach};
 use super::{Call, change, files, http, run, shells};
+use crate::files::links::slashed;
 
 /// How much of a call's arguments is looked at.
 const MAX_CALL_BYTES: usize = 400;
@@ -112,7 +113,7 @@ fn called(reader: &mut Reader, path: &str, name: &str, arguments: &[Token], code
         })
     };
     let first = texts.first().copied().unwrap_or_default();
-    let home = reader.at.home.to_string_lossy();
+    let home = slashed(reader.at.home);
     let file = match first.strip_prefix('~') {
         Some(rest) => format!("{home}{rest}"),
         None if first == "os" && names("homedir") => home.to_string(),

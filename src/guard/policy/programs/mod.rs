@@ -24,6 +24,8 @@ mod verbs;
 mod windows;
 mod wrappers;
 
+use std::path::Path;
+
 use super::limits::STEP;
 use super::options::Options;
 use super::reader::Reader;
@@ -157,7 +159,8 @@ fn unknown_program(reader: &mut Reader, call: &Call) -> Stream {
 
 /// Raises the reading of any of these that is a credential's path, and lists none as a file.
 fn check_keys<'a>(reader: &mut Reader, args: impl Iterator<Item = &'a Arg>) {
-    for arg in args.filter(|arg| arg.starts_with('/') && arg.contains("/.") && !arg.contains(' ')) {
+    let full_paths = args.filter(|arg| Path::new(&arg.text).has_root());
+    for arg in full_paths.filter(|arg| arg.contains("/.") && !arg.contains(' ')) {
         let path = reader.place(arg).whole();
         if let Some((class, what)) = reader.guarded.risk(&path, Access::Read) {
             reader.flag(class, what);

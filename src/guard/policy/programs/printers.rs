@@ -8,6 +8,7 @@ use super::super::shell::unescaped;
 use super::super::values::{self, Arg, BELOW, Stream, UNKNOWN};
 use super::super::{Access, among};
 use super::{Call, deletion, read_files};
+use crate::files::links::slashed;
 
 pub fn read(reader: &mut Reader, call: &Call) -> Option<Stream> {
     let Call { program, args, input, .. } = *call;
@@ -40,7 +41,7 @@ pub fn read(reader: &mut Reader, call: &Call) -> Option<Stream> {
             options.operands.iter().for_each(|file| reader.write(file, access, input));
             input.clone()
         }
-        "pwd" => Stream::text(reader.scope.cwd.to_string_lossy()),
+        "pwd" => Stream::text(slashed(&reader.scope.cwd)),
         "whoami" => Stream::text(values::joined(&*reader.variable("USER")?)),
         "mktemp" => {
             let options = Options::parse(args, "-p");
@@ -65,7 +66,7 @@ pub fn read(reader: &mut Reader, call: &Call) -> Option<Stream> {
                     .to_string_lossy()
                     .into(),
                 "basename" => path.trim_end_matches('/').rsplit('/').next()?.into(),
-                _ => reader.place(path).whole().to_string_lossy().into(),
+                _ => slashed(&reader.place(path).whole()).into(),
             };
             Stream::text(text)
         }

@@ -8,6 +8,7 @@ use super::super::reader::{Reader, Scope, Variables};
 use super::super::values::{self, Arg, Stream, UNKNOWN};
 use super::super::{among, programs};
 use super::tree::Node;
+use crate::files::links::slashed;
 
 /// By custom, each of these variables holds the program of its name.
 const NAMED_PROGRAMS: &str = "CC CXX MAKE CARGO PYTHON PIP NODE NPM GO JAVA BROWSER SUDO GIT \
@@ -50,7 +51,7 @@ impl Reader<'_> {
                     Some(folder) => Some(folder.clone()),
                     None => named("HOME"),
                 };
-                let here = Arg::new(self.scope.cwd.to_string_lossy());
+                let here = Arg::new(slashed(&self.scope.cwd));
                 if name == "pushd" {
                     let mut stack =
                         self.variable("DIRSTACK").map_or(Vec::new(), |all| all.to_vec());
@@ -132,12 +133,12 @@ impl Reader<'_> {
         if let Some(value) = variables.get(if name == "*" { "@" } else { name }) {
             return Some(value.clone());
         }
-        let in_home = |rest| self.at.home.join(rest).to_string_lossy().into_owned();
+        let in_home = |rest| slashed(&self.at.home.join(rest)).into_owned();
         let usual: String = match name {
-            "HOME" | "USERPROFILE" => self.at.home.to_string_lossy().into(),
-            "PWD" => self.scope.cwd.to_string_lossy().into(),
+            "HOME" | "USERPROFILE" => slashed(self.at.home).into(),
+            "PWD" => slashed(&self.scope.cwd).into(),
             "USER" | "LOGNAME" => self.at.home.file_name()?.to_string_lossy().into(),
-            "DRAWBRIDGE_HOME" => self.at.drawbridge.to_string_lossy().into(),
+            "DRAWBRIDGE_HOME" => slashed(self.at.drawbridge).into(),
             "CODEX_HOME" => in_home(".codex"),
             "CLAUDE_CONFIG_DIR" => in_home(".claude"),
             "XDG_CONFIG_HOME" => in_home(".config"),

@@ -8,6 +8,7 @@ use super::super::values::{self, Arg, Stream, UNKNOWN, UNSET};
 use super::braces::{self, Atom};
 use super::tree::Node;
 use super::words::{Form, Piece, Word};
+use crate::files::links::slashed;
 
 /// The arguments that one word has made so far.
 #[derive(Default)]
@@ -139,7 +140,7 @@ impl Reader<'_> {
             "+" => named("PWD"),
             "-" => named("OLDPWD"),
             "root" => "/root".into(),
-            _ if self.at.home.ends_with(user) => self.at.home.to_string_lossy().into(),
+            _ if self.at.home.ends_with(user) => slashed(self.at.home).into(),
             _ if user.starts_with(char::is_alphabetic)
                 && user.chars().all(char::is_alphanumeric) =>
             {

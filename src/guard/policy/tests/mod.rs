@@ -9,11 +9,12 @@ use std::path::Path;
 use super::*;
 
 fn at() -> Surroundings<'static> {
-    Surroundings {
-        cwd: Path::new("/home/dev/project"),
-        home: Path::new("/home/dev"),
-        drawbridge: Path::new("/home/dev/.drawbridge"),
+    let [cwd, home, drawbridge] = match cfg!(windows) {
+        true => [r"C:\home\dev\project", r"C:\home\dev", r"C:\home\dev\.drawbridge"],
+        false => ["/home/dev/project", "/home/dev", "/home/dev/.drawbridge"],
     }
+    .map(Path::new);
+    Surroundings { cwd, home, drawbridge }
 }
 
 fn read(command: &str) -> Reading {
@@ -25,7 +26,6 @@ fn classes(command: &str) -> Vec<Class> {
 }
 
 /// The rows were written and labelled by a model.
-#[cfg(unix)]
 #[test]
 fn labelled_commands_get_their_class() {
     let mut wrong = Vec::new();
