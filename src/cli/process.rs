@@ -1,4 +1,7 @@
-//! What this process asks of the system: protection for its memory, enough files, and word of when to stop.
+//! What this process asks of the system: protection for its memory, enough files, word of when
+//! to stop, and a child that outlasts it.
+
+use std::process::{Command, Stdio};
 
 /// Keeps the keys out of core dumps, and other processes of this user out of this one's memory.
 pub fn protect_memory() -> anyhow::Result<()> {
@@ -58,6 +61,33 @@ pub(super) fn stop_signal() -> std::io::Result<impl Future<Output = ()>> {
             _ = close.recv() => {}
         }
     })
+}
+
+/// With a console of its own that has no window, so that it outlasts this one.
+pub(super) fn start_unseen(words: &[String]) -> std::io::Result<()> {
+    let mut child = Command::new(&words[0]);
+    child.args(&words[1..]).stdin(Stdio::null()).stdout(Stdio::null()).stderr(Stdio::null());
+    #[cfg(windows)]
+    {
+        const CREATE_NO_WINDOW: u32 = 0x0800_0000;
+        std::os::windows::process::CommandExt::creation_flags(&mut child, CREATE_NO_WINDOW);
+        keep_output_from_children();
+    }
+    child.spawn().map(drop)
+}
+
+/// A child gets these handles even beside its own, and whoever reads them would wait for its end.
+#[cfg(windows)]
+#[expect(unsafe_code, reason = "the standard library cannot yet start a child with no handles")]
+fn keep_output_from_children() {
+    use std::os::windows::io::AsRawHandle;
+
+    use windows_sys::Win32::Foundation::{HANDLE_FLAG_INHERIT, SetHandleInformation};
+
+    for handle in [std::io::stdout().as_raw_handle(), std::io::stderr().as_raw_handle()] {
+        // SAFETY: it changes one flag of a handle, reads no memory, and fails if there is no handle.
+        unsafe { SetHandleInformation(handle, HANDLE_FLAG_INHERIT, 0) };
+    }
 }
 
 #[cfg(all(test, target_os = "linux"))]

@@ -10,6 +10,7 @@ use anyhow::{Context, ensure};
 use clap::Subcommand;
 
 use super::keys::ensure_set_up;
+use super::process::start_unseen;
 use super::register::{chosen, this_program, write_config};
 use super::start::Place;
 use super::{DEFAULT_PORT, say};
@@ -95,7 +96,10 @@ fn install(home: &Home, place: Place) -> anyhow::Result<()> {
             "The service was not installed. You can have your desktop run this at login: {entry}"
         )
     })?;
-    let page = place.page_origin.unwrap_or(page::address(port));
+    let page = match (place.page_origin, port) {
+        (None, 0) => "the address that `drawbridge ui` prints".to_owned(),
+        (origin, _) => origin.unwrap_or(page::address(port)).to_string(),
+    };
     match is_free {
         true => say!("Drawbridge is starting, and will at every login. Unlock it at {page}"),
         false => say!(
@@ -162,18 +166,6 @@ fn await_stop(home: &Home) {
     for _ in (0..50).take_while(|_| matches!(home.lock(), Ok(None))) {
         std::thread::sleep(std::time::Duration::from_millis(100));
     }
-}
-
-/// With a console of its own that has no window, so that it outlasts this one.
-fn start_unseen(words: &[String]) -> std::io::Result<()> {
-    let mut node = Process::new(&words[0]);
-    node.args(&words[1..]).stdin(Stdio::null()).stdout(Stdio::null()).stderr(Stdio::null());
-    #[cfg(windows)]
-    {
-        const CREATE_NO_WINDOW: u32 = 0x0800_0000;
-        std::os::windows::process::CommandExt::creation_flags(&mut node, CREATE_NO_WINDOW);
-    }
-    node.spawn().map(drop)
 }
 
 fn call(program: &str, arguments: &[&str]) -> anyhow::Result<()> {
