@@ -17,6 +17,9 @@ const UNCROSSED: &str = "uncrossed";
 /// Adding up History's size takes a pass over it, which only a text this long is worth.
 const LARGE_TEXT_BYTES: usize = 4 * 1024;
 
+/// `None` for a request that was not worth parsing.
+type Sifted = Option<Box<Request>>;
+
 /// A place among all requests.
 #[derive(Clone, Copy)]
 pub struct Bookmark {
@@ -42,14 +45,13 @@ impl Exchange {
         }
     }
 
-    /// A slice of all requests, those in memory first, and where the next begin. A stored one
-    /// whose JSON is not `worth_parsing` is `None`.
+    /// A slice of all requests, those in memory first, and where the next begin.
     pub(super) fn requests_from(
         &self,
         Bookmark { offset, on_disk }: Bookmark,
         mut slice: Slice,
         worth_parsing: impl Fn(&[u8]) -> bool,
-    ) -> Result<(Vec<Option<Box<Request>>>, Bookmark), Problem> {
+    ) -> Result<(Vec<Sifted>, Bookmark), Problem> {
         let mut live: Vec<_> = self.requests.iter().filter(|_| on_disk.is_none()).collect();
         live.sort_by_key(|request| Reverse((request.is_open(), request.updated)));
         let from = on_disk.unwrap_or(Cursor::at(offset.saturating_sub(live.len())));

@@ -4,6 +4,8 @@ use std::borrow::Cow;
 use std::ffi::{OsStr, OsString};
 use std::path::{Component, Path, PathBuf};
 
+/// As the usual file systems there do.
+pub const IGNORES_CASE: bool = cfg!(any(windows, target_os = "macos"));
 /// As many as Linux follows.
 const MAX_LINKS: usize = 40;
 /// Deeper parts of a path are not looked up on disk.
@@ -36,6 +38,7 @@ fn walk(mut done: PathBuf, path: &Path, mut lookups: usize) -> PathBuf {
     };
     let mut ahead = parts(path);
     let (mut links, mut missing) = (0, 0_usize);
+    let is_on_disk = lookups > 0;
     while let Some(part) = ahead.pop() {
         match Path::new(&part).components().next() {
             Some(Component::ParentDir) => {
@@ -43,7 +46,7 @@ fn walk(mut done: PathBuf, path: &Path, mut lookups: usize) -> PathBuf {
                 missing = missing.saturating_sub(1);
             }
             Some(Component::Normal(_)) => {
-                done.push(as_opened(&part));
+                done.push(if is_on_disk { as_opened(&part) } else { &part });
                 if missing > 0 || lookups == 0 || is_stream(&done) {
                     missing += 1;
                     continue;
@@ -76,7 +79,7 @@ fn as_opened(name: &OsStr) -> &OsStr {
 
 /// Gives a file its stored name, where another case or a short name such as `CLAUDE~1` opens it too.
 fn respell(path: &mut PathBuf) {
-    if cfg!(any(windows, target_os = "macos"))
+    if IGNORES_CASE
         && let Ok(real) = path.canonicalize()
         && let Some(name) = real.file_name()
     {

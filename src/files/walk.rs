@@ -71,7 +71,7 @@ impl Descent<'_> {
             let path = path.join(&name);
             if let Some(why) = self.visit(folder, name, &path, depth)? {
                 let inside = path.strip_prefix(&self.root).unwrap_or(&path);
-                self.walk.sketch.skip(&slashed(&inside), why);
+                self.walk.sketch.skip(&slashed(inside), why);
             }
         }
         self.ignores.pop();

@@ -155,7 +155,7 @@ impl Linter {
             shadow,
             root: root.to_owned(),
             configuration: configurations.find(|name| root.join(name).symlink_metadata().is_ok()),
-            files: sources.iter().map(|source| text(&shadow.path_of(&source.path))).collect(),
+            files: sources.iter().map(|source| text(shadow.path_of(&source.path))).collect(),
             runs_project_code,
             engines: self.engines()?,
         })

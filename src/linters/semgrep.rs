@@ -76,8 +76,8 @@ impl Kind for Semgrep {
         tool.arguments.extend(rules.iter().map(|rules| format!("--config={rules}")));
         tool.arguments.extend(job.files.clone());
         tool.variables.extend([
-            ("SEMGREP_SETTINGS_FILE", text(&scratch.join("settings.yml"))),
-            ("SEMGREP_LOG_FILE", text(&scratch.join("log"))),
+            ("SEMGREP_SETTINGS_FILE", text(scratch.join("settings.yml"))),
+            ("SEMGREP_LOG_FILE", text(scratch.join("log"))),
             ("SEMGREP_ENABLE_VERSION_CHECK", "0".to_owned()),
             ("SEMGREP_SEND_METRICS", "off".to_owned()),
         ]);

@@ -114,7 +114,7 @@ pub fn configure(job: &Job, with_javascript: bool) -> io::Result<PathBuf> {
         "compilerOptions": options, "files": job.files, "include": declarations,
     });
     if let Some(own) = &own {
-        configuration["extends"] = text(&referred_to(job, own).unwrap_or(own.clone())).into();
+        configuration["extends"] = text(referred_to(job, own).unwrap_or(own.clone())).into();
     }
     job.shadow.add(folder, "tsconfig.drawbridge.json", &configuration.to_string())
 }

@@ -11,7 +11,13 @@ const MAX_FROM_ONE_ADDRESS: usize = 32;
 
 /// Oldest first. A place whose token is cancelled is free.
 #[derive(Default)]
-pub struct Strangers(Vec<(Source, CancellationToken)>);
+pub struct Strangers(Vec<Seated>);
+
+struct Seated {
+    from: Source,
+    proven: bool,
+    lost: CancellationToken,
+}
 
 /// One stranger's place, which is free again when this is dropped.
 pub struct Place(DropGuard);
@@ -20,17 +26,17 @@ impl Strangers {
     /// An address that is not `proven` may be forged, so such addresses get only half the places.
     pub fn seat(&mut self, address: IpAddr, proven: bool) -> Option<Place> {
         let address = Source::from(address);
-        self.0.retain(|(_, lost)| !lost.is_cancelled());
-        let same = self.0.iter().filter(|(ip, _)| *ip == address).count();
+        self.0.retain(|it| !it.lost.is_cancelled());
+        let same = self.0.iter().filter(|it| it.from == address).count();
         let share = if proven { 1 } else { 2 };
         if same >= MAX_FROM_ONE_ADDRESS / share || (!proven && self.0.len() >= MAX_STRANGERS / 2) {
             return None;
         }
         if self.0.len() >= MAX_STRANGERS {
-            self.oust_for_one_of(same)?;
+            self.oust_for(address)?;
         }
         let lost = CancellationToken::new();
-        self.0.push((address, lost.clone()));
+        self.0.push(Seated { from: address, proven, lost: lost.clone() });
         Some(Place(lost.drop_guard()))
     }
 
@@ -39,11 +45,13 @@ impl Strangers {
     ///
     /// A crowd that has its share is refused, or crowds would take each other's places for ever, at
     /// the cost of a handshake each time.
-    fn oust_for_one_of(&mut self, crowd: usize) -> Option<()> {
+    fn oust_for(&mut self, address: Source) -> Option<()> {
         let mut crowds = HashMap::<Source, usize>::new();
-        self.0.iter().for_each(|(ip, _)| *crowds.entry(*ip).or_default() += 1);
-        let (largest, lost) = self.0.iter().rev().max_by_key(|(ip, _)| crowds[ip])?;
-        (crowd == 0 || crowd + 1 < crowds[largest]).then(|| lost.cancel())
+        self.0.iter().for_each(|it| *crowds.entry(it.from).or_default() += 1);
+        let oldest = self.0.iter().rev().max_by_key(|it| crowds[&it.from])?;
+        // Others can take unproven places in a peer's name.
+        let own = self.0.iter().filter(|it| it.from == address && it.proven).count();
+        (own == 0 || own + 1 < crowds[&oldest.from]).then(|| oldest.lost.cancel())
     }
 }
 
@@ -103,6 +111,14 @@ mod tests {
     fn crowds_that_have_their_share_cost_no_more_handshakes() {
         let strangers = &mut Strangers::default();
         assert_eq!(seat(strangers, (1..=50).cycle().take(1000), true).len(), MAX_STRANGERS);
+    }
+
+    #[test]
+    fn places_taken_in_a_peers_name_do_not_keep_it_out() {
+        let strangers = &mut Strangers::default();
+        let forged = seat(strangers, std::iter::repeat_n(0, 100), false);
+        let crowds = seat(strangers, (1..=15).cycle().take(240), true);
+        assert_eq!([forged.len() + crowds.len(), seat(strangers, 0..1, true).len()], [256, 1]);
     }
 
     #[test]

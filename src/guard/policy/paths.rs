@@ -26,7 +26,8 @@ pub(super) const HOME_CREDENTIALS: [&str; 2] = [".npmrc", ".claude.json"];
 const DISKS: &str = "sd hd vd xvd nvme mmcblk disk rdisk md dm- mapper/ nbd rbd ada nvd da0 da1 \
     mtd zvol/ root vg";
 
-static PROGRAM: LazyLock<Option<PathBuf>> = LazyLock::new(|| std::env::current_exe().ok());
+static PROGRAM: LazyLock<Option<PathBuf>> =
+    LazyLock::new(|| Some(followed(&std::env::current_exe().ok()?)));
 
 /// A full path, with `~`, `..` and links resolved as far as it exists.
 pub fn resolve(path: &str, at: Surroundings) -> PathBuf {
@@ -46,7 +47,7 @@ pub(super) fn joined(folder: &Path, path: &str) -> PathBuf {
         [b'/', drive] | [b'/', drive, b'/', ..] if drive.is_ascii_alphabetic() => {
             format!("{}:/{}", char::from(drive.to_ascii_uppercase()), &path[2..]).into()
         }
-        _ if path.starts_with("/dev/") => path.into(),
+        _ if path.starts_with("/dev/") && !path.contains("..") => path.into(),
         _ => folder.join(path),
     }
 }

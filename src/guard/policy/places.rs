@@ -72,10 +72,11 @@ impl Reader<'_> {
                 is_unset: false,
             };
         }
-        let full = if arg.starts_with(MARKS) {
-            PathBuf::from(&arg.text)
-        } else {
-            paths::joined(&cwd, &arg.text)
+        let here = self.scope.elsewhere.is_none();
+        let full = match here {
+            _ if arg.starts_with(MARKS) => PathBuf::from(&arg.text),
+            true => paths::joined(&cwd, &arg.text),
+            false => cwd.join(&arg.text),
         };
         let rooted = full.has_root();
         // Wildcards in the working folder's own name are only letters.
@@ -91,7 +92,6 @@ impl Reader<'_> {
                 path.push(part);
             }
         }
-        let here = self.scope.elsewhere.is_none();
         let path = match (path.parent(), path.file_name()) {
             _ if !here => paths::tidied(&path),
             (Some(parent), Some(name)) if !follow && rest.is_empty() => {

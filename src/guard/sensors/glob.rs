@@ -2,7 +2,9 @@
 
 use std::path::Path;
 
-use globset::{Glob, GlobSet};
+use globset::{Glob, GlobBuilder, GlobSet};
+
+use crate::files::links::IGNORES_CASE;
 
 #[derive(Default)]
 pub struct Globs(Vec<Glob>);
@@ -14,7 +16,8 @@ impl Globs {
             return Err("it has to name files in the project, or start with /".to_owned());
         }
         let all_below = if glob.ends_with('/') { "**" } else { "" };
-        let glob = Glob::new(&format!("{glob}{all_below}"));
+        let glob =
+            GlobBuilder::new(&format!("{glob}{all_below}")).case_insensitive(IGNORES_CASE).build();
         self.0.push(glob.map_err(|error| error.kind().to_string())?);
         Ok(())
     }
@@ -41,6 +44,6 @@ impl Globs {
 /// Compiles as little as it can: a set needs no regular expression for the likes of `*.py`.
 fn is_match(glob: &Glob, path: &Path) -> bool {
     let ending = glob.glob().rsplit(['*', '?', ']', '}', '\\', '/']).next().unwrap_or_default();
-    path.as_os_str().as_encoded_bytes().ends_with(ending.as_bytes())
+    (IGNORES_CASE || path.as_os_str().as_encoded_bytes().ends_with(ending.as_bytes()))
         && GlobSet::new([glob]).map_or(true, |set| set.is_match(path))
 }

@@ -22,7 +22,7 @@ fn a_guard_file_is_known_by_every_name() {
 #[test]
 fn a_sensor_is_not_dodged_by_case_or_by_the_shells_name_for_a_drive() {
     let project = Project::new();
-    let sensors = "sensors:\n- {name: a, action: hold, on_file_change: ['reports/*.csv']}";
+    let sensors = "sensors:\n- {name: a, action: hold, on_file_change: ['Reports/*.csv']}";
     project.write(".drawbridge/sensors.yaml", sensors);
     for name in [r"REPORTS\Q3.CSV".to_owned(), in_git_shell(project.path("reports/q3.csv"))] {
         assert_eq!(project.command(&format!("echo x > '{name}'")), "hold sensor.a", "{name}");
@@ -43,4 +43,19 @@ fn the_home_and_its_credentials_are_known_in_gits_shell() {
 #[test]
 fn a_woken_run_may_throw_output_away() {
     assert_eq!(Project::woken(|_| {}).command("ls > /dev/null"), "allow");
+}
+
+#[test]
+fn a_way_through_dev_keeps_its_drive() {
+    let project = Project::new();
+    let path = format!("/dev/..{}/.npmrc", &slashed(&project.judge.home)[2..]);
+    assert_eq!(project.decision(Action::Read(vec![path])), "hold credentials.read");
+}
+
+#[test]
+fn another_computers_paths_are_not_read_as_those_of_windows() {
+    for path in ["/d/tmp/x", "/srv/.cache:prod"] {
+        let decision = Project::new().command(&format!("ssh host rm -rf {path}"));
+        assert!(decision.starts_with("hold"), "{path}");
+    }
 }
