@@ -48,7 +48,9 @@ impl Socket {
     pub fn new(stream: TcpStream) -> io::Result<Self> {
         stream.set_nodelay(true)?;
         let probes = TcpKeepalive::new().with_time(KEEP_ALIVE).with_interval(PROBE_INTERVAL);
-        SockRef::from(&stream).set_tcp_keepalive(&probes.with_retries(PROBES))?;
+        let set = |probes: &TcpKeepalive| SockRef::from(&stream).set_tcp_keepalive(probes);
+        // Older Windows has a fixed number of them.
+        set(&probes.clone().with_retries(PROBES)).or_else(|_| set(&probes))?;
         let stream = Arc::new(stream);
         Ok(Self { stream, ahead: Vec::new(), taken: 0, flowing: false, wide: false })
     }
