@@ -10,7 +10,7 @@ use tokio_util::sync::CancellationToken;
 
 use super::disk::open_regular;
 use crate::model::{Bytes, Digest};
-use crate::screen::{Rule, SecretReader};
+use crate::screen::{Rule, SecretReader, Unchecked};
 
 /// Each is checked against its hash just before it leaves.
 pub const CHUNK_BYTES: usize = 1024 * 1024;
@@ -27,6 +27,12 @@ pub struct Examined {
     pub chunks: Vec<Digest>,
     /// The first secret, and its line.
     pub secret: Option<(&'static Rule, usize)>,
+    /// Why some of the file could not be checked.
+    #[allow(dead_code)]
+    pub unchecked: Option<Unchecked>,
+    /// The member of an archive that holds `secret`, or else the one that is `unchecked`. It is safe to show.
+    #[allow(dead_code)]
+    pub inside: Option<String>,
     /// The first bytes, if they were wanted.
     pub start: Vec<u8>,
 }
@@ -79,7 +85,7 @@ impl Examiner {
             })?;
         }
         let (size, sha256, chunks) = hashes.finish();
-        Ok(Examined { size, sha256, chunks, secret, start })
+        Ok(Examined { size, sha256, chunks, secret, unchecked: None, inside: None, start })
     }
 }
 

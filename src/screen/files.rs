@@ -2,54 +2,82 @@
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
+use std::sync::LazyLock;
 
-use super::table::{self, Rule};
+use super::table::{self, Pattern, Rule};
 use super::{Flag, Screen};
 
 /// The rule that stands for Drawbridge's private folder, wherever `--home` has put it.
 const PRIVATE_FOLDER: &str = "secret.private_folder";
+/// Stands for the user's home folder at the start of a path.
+const HOME: &str = "/~";
+
+/// Every rule's places in lower case and between slashes, sorted. None lies within another.
+static PLACES: LazyLock<Vec<(Vec<u8>, &Rule)>> = LazyLock::new(|| {
+    let key = |place: &str| format!("/{place}/").to_ascii_lowercase().into_bytes();
+    let mut places = Vec::from_iter(places().map(|(place, rule)| (key(place), rule)));
+    places.sort_unstable_by(|(one, _), (other, _)| one.cmp(other));
+    places
+});
 
 pub struct SecretPaths {
-    /// Folders that are known by another name, such as the target of a `~/.ssh` that is a link.
+    /// Where a path really is, and what the table calls it: the home folder, and the target of a
+    /// place such as `~/.ssh` that is a link.
     aliases: Vec<(PathBuf, PathBuf)>,
     private: Vec<PathBuf>,
 }
 
 impl SecretPaths {
-    /// In the user's home folder, the folders that hold credentials.
-    const FOLDERS: [&str; 5] = [".ssh", ".aws", ".gnupg", ".kube", ".docker"];
-
     /// `resolve` gives the path that links lead to. The private folder need not exist.
     pub fn new(
         user_home: Option<&Path>,
         private: &Path,
         resolve: impl Fn(&Path) -> Option<PathBuf>,
     ) -> Self {
-        let spellings = |path: PathBuf| resolve(&path).into_iter().chain([path]);
-        let aliases = user_home.into_iter().flat_map(|home| {
-            Self::FOLDERS.into_iter().flat_map(move |folder| {
-                spellings(home.join(folder)).map(move |path| (path, Path::new("/~").join(folder)))
-            })
-        });
-        Self { aliases: aliases.collect(), private: spellings(private.to_owned()).collect() }
+        let spellings = |path: &Path| resolve(path).into_iter().chain([path.to_owned()]);
+        let mut aliases = Vec::new();
+        if let Some(home) = user_home {
+            aliases.extend(spellings(home).map(|home| (home, PathBuf::from(HOME))));
+            aliases.extend(places_in_home().filter_map(|place| {
+                let path = home.join(&place);
+                let target = resolve(&path).filter(|target| *target != path)?;
+                Some((target, Path::new(HOME).join(place)))
+            }));
+        }
+        Self { aliases, private: spellings(private).collect() }
     }
 
     /// `path` is absolute.
     pub fn rule_for(&self, path: &Path) -> Option<&'static Rule> {
-        if self.private.iter().any(|private| is_within(path, private)) {
-            return table::rules().iter().find(|rule| rule.id == PRIVATE_FOLDER);
+        if self.private.iter().any(|private| within(path, private).is_some()) {
+            return Some(table::rule(PRIVATE_FOLDER));
         }
-        let aliased = self.aliases.iter().find(|(folder, _)| is_within(path, folder));
-        let aliased = aliased.and_then(|(_, alias)| Some(alias.join(path.file_name()?)));
-        rule_by_pattern(aliased.as_deref().unwrap_or(path).as_os_str().as_encoded_bytes().to_vec())
+        let mut aliased = self
+            .aliases
+            .iter()
+            .filter_map(|(real, alias)| Some([bytes_of(alias), within(path, real)?].concat()));
+        aliased.find_map(|path| rule_by_path(&path)).or_else(|| rule_by_path(bytes_of(path)))
     }
+}
+
+/// The files and folders of a home folder that are known to hold secrets, on any system. Most of
+/// them do not exist, and links are not followed.
+#[allow(dead_code)]
+pub fn secret_places(user_home: &Path) -> Vec<PathBuf> {
+    places_in_home().map(|place| user_home.join(place)).collect()
+}
+
+/// Whether a file counts as a secret wherever it is, such as `.env`, `id_rsa` or `.kube/config`.
+/// The path may be relative. It is not for folders: one called `.env` is a Python environment.
+#[allow(dead_code)]
+pub fn is_secret_by_name(path: &Path) -> bool {
+    rule_by_path(bytes_of(path)).is_some()
 }
 
 /// For a path that a peer asks for, which need not exist. A folder counts like a file in it.
 pub fn flag_for_path(asked: &str) -> Option<Flag> {
     let asked = asked.trim().trim_matches(['"', '\'', '`']);
-    let spellings = [format!("/{asked}"), format!("/{asked}/")];
-    spellings.into_iter().find_map(|path| rule_by_pattern(path.into())).map(Rule::flag)
+    rule_by_path(asked.as_bytes()).map(Rule::flag)
 }
 
 /// Each flagged name's index, with a flag. They are screened as one text, which is much faster and
@@ -72,21 +100,50 @@ pub fn flags_in_names(screens: &[Screen], names: &[impl AsRef<str>]) -> BTreeMap
     flagged
 }
 
-fn rule_by_pattern(mut path: Vec<u8>) -> Option<&'static Rule> {
-    path.iter_mut().filter(|byte| **byte == b'\\').for_each(|byte| *byte = b'/');
-    table::rules().iter().find(|rule| {
-        rule.path.as_ref().is_some_and(|pattern| pattern.is_match(&path))
-            && !rule.except.as_ref().is_some_and(|pattern| pattern.is_match(&path))
+/// A relative path counts as if it were absolute.
+pub(super) fn rule_by_path(path: &[u8]) -> Option<&'static Rule> {
+    let start = path.first().is_none_or(|first| plain(first) != b'/').then_some(b'/');
+    let folder = Vec::from_iter(start.into_iter().chain(path.iter().map(plain)).chain([b'/']));
+    let file = &folder[..folder.len() - 1];
+    let by_place = memchr::memchr_iter(b'/', file).filter_map(|slash| {
+        let rest = &folder[slash..];
+        let (place, rule) =
+            PLACES[..PLACES.partition_point(|(place, _)| **place <= *rest)].last()?;
+        rest.starts_with(place).then_some(*rule)
+    });
+    let matches =
+        |pattern: &Option<Pattern>| pattern.as_ref().is_some_and(|pattern| pattern.is_match(file));
+    let by_name = table::rules().iter().filter(|rule| matches(&rule.path));
+    let rules = by_place.chain(by_name).filter(|rule| !matches(&rule.except));
+    rules.min_by_key(|rule| rule.index)
+}
+
+fn places() -> impl Iterator<Item = (&'static str, &'static Rule)> {
+    table::rules().iter().flat_map(|rule| {
+        let places = rule.places.split([',', '\n']).map(str::trim);
+        places.filter(|place| !place.is_empty()).map(move |place| (place, rule))
     })
 }
 
+fn places_in_home() -> impl Iterator<Item = PathBuf> {
+    places().map(|(place, _)| place.trim_start_matches("~/").split('/').collect())
+}
+
+/// The rest of the path, from its slash on, if it is the folder or lies in it.
+fn within<'a>(path: &'a Path, folder: &Path) -> Option<&'a [u8]> {
+    let folder = bytes_of(folder);
+    let folder = folder.strip_suffix(b"/").unwrap_or(folder);
+    let (start, rest) = bytes_of(path).split_at_checked(folder.len())?;
+    let is_within = rest.first().is_none_or(|next| plain(next) == b'/')
+        && start.iter().map(plain).eq(folder.iter().map(plain));
+    is_within.then_some(rest)
+}
+
 /// Ignores case, as the file systems of macOS and Windows do, and which slash is used.
-fn is_within(path: &Path, folder: &Path) -> bool {
-    let (path, folder) =
-        (path.as_os_str().as_encoded_bytes(), folder.as_os_str().as_encoded_bytes());
-    let plain = |byte: &u8| if *byte == b'\\' { b'/' } else { byte.to_ascii_lowercase() };
-    path.split_at_checked(folder.len()).is_some_and(|(start, rest)| {
-        rest.first().is_none_or(|next| plain(next) == b'/')
-            && start.iter().map(plain).eq(folder.iter().map(plain))
-    })
+fn plain(byte: &u8) -> u8 {
+    if *byte == b'\\' { b'/' } else { byte.to_ascii_lowercase() }
+}
+
+fn bytes_of(path: &Path) -> &[u8] {
+    path.as_os_str().as_encoded_bytes()
 }

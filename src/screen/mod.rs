@@ -3,6 +3,7 @@
 //! `rules.toml` is the table of rules. A rule finds either [`phrases`] of natural language,
 //! [`shapes`] such as tokens and commands, or [`files`] by their path.
 
+mod contents;
 mod files;
 mod fold;
 mod phrases;
@@ -18,7 +19,10 @@ use std::ops::Range;
 
 use serde::{Deserialize, Serialize};
 
+pub use contents::Unchecked;
 pub use files::{SecretPaths, flag_for_path, flags_in_names};
+#[allow(unused_imports)]
+pub use files::{is_secret_by_name, secret_places};
 pub use place::Place;
 pub use shapes::{Confidence, Secret, SecretReader};
 pub use spans::{REMOVED, Span, without};

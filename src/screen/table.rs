@@ -10,7 +10,7 @@ use serde::Deserialize;
 use super::Screen;
 
 static TABLE: LazyLock<Table> = LazyLock::new(|| {
-    let Source { rules: by_screen, values } =
+    let Source { rules: by_screen, parts, values } =
         serde_json::from_str(include_str!(concat!(env!("OUT_DIR"), "/rules.json")))
             .expect("tests read the table");
     let mut rules = Vec::new();
@@ -20,11 +20,12 @@ static TABLE: LazyLock<Table> = LazyLock::new(|| {
             rules.push(Rule { index: rules.len(), id, screen, ..rule });
         }
     }
-    Table { rules, values }
+    Table { rules, parts, values }
 });
 
 struct Table {
     rules: Vec<Rule>,
+    parts: IndexMap<String, String>,
     values: Values,
 }
 
@@ -32,6 +33,7 @@ struct Table {
 #[serde(deny_unknown_fields)]
 struct Source {
     rules: IndexMap<Screen, IndexMap<String, Rule>>,
+    parts: IndexMap<String, String>,
     values: Values,
 }
 
@@ -53,11 +55,15 @@ pub struct Rule {
     pub(super) cues: Vec<String>,
     pub(super) before: Option<Pattern>,
     pub(super) then: Option<Pattern>,
+    #[serde(default)]
+    pub(super) from_cue: bool,
     pub(super) reach: Option<usize>,
     #[serde(default)]
     pub(super) judge: Judge,
 
     pub(super) path: Option<Pattern>,
+    #[serde(default)]
+    pub(super) places: String,
     pub(super) except: Option<Pattern>,
 }
 
@@ -71,6 +77,7 @@ pub(super) enum Judge {
     Key,
     Mixed,
     Password,
+    Given,
     Token,
     Assigned,
     Mentioned,
@@ -114,6 +121,11 @@ pub(super) fn rules() -> &'static [Rule] {
     &TABLE.rules
 }
 
+/// For a rule that is applied by code, and not through a pattern.
+pub(super) fn rule(id: &str) -> &'static Rule {
+    rules().iter().find(|rule| rule.id == id).expect("tests use each rule that the code names")
+}
+
 pub(super) fn values() -> &'static Values {
     &TABLE.values
 }
@@ -135,7 +147,10 @@ impl Pattern {
 
     fn compiled(&self, start: &str, end: &str) -> &Regex {
         self.compiled.get_or_init(|| {
-            let mut builder = RegexBuilder::new(&format!("{start}(?:{}){end}", self.source));
+            let source = TABLE.parts.iter().fold(self.source.clone(), |source, (name, part)| {
+                source.replace(&format!("{{{name}}}"), part)
+            });
+            let mut builder = RegexBuilder::new(&format!("{start}(?:{source}){end}"));
             builder.unicode(false).ignore_whitespace(true).build().expect("tests compile each rule")
         })
     }

@@ -130,3 +130,24 @@ fn scan_bounds_its_findings_over_all_files_too() {
     let (_, report) = scan(&scratch, &["weak"]);
     assert_eq!((listed(&report).len(), &report["omitted"]), (10_000, &json!(100)));
 }
+
+#[test]
+fn the_ledger_keeps_no_password_that_a_command_was_given() {
+    let scratch = Scratch::new();
+    let commands = [
+        "echo hunter2 | sudo -S apt-get update",
+        r"printf '%s\n' hunter2 | sudo -S id",
+        "sudo -S id <<< hunter2",
+        "htpasswd -b users bob hunter2",
+        "echo bob:hunter2 | chpasswd",
+        "zip -P hunter2 logs.zip logs",
+    ];
+    for command in commands {
+        let call = json!({ "command": command, "cwd": scratch.path(""), "session": "one" });
+        scratch.run_with(&["hook"], &call.to_string());
+    }
+    let ledgers = tree(scratch.path(".drawbridge/guard/ledger")).into_values().flatten();
+    let ledger = String::from_utf8(ledgers.flatten().collect()).unwrap();
+    assert!(ledger.matches("[secret removed]").count() >= commands.len(), "{ledger}");
+    assert!(!ledger.contains("hunter2"), "{ledger}");
+}

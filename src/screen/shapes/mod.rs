@@ -168,7 +168,8 @@ fn locate(rule: &Rule, text: &[u8], cue: &Range<usize>) -> Option<Range<usize>> 
         let groups = (regex.captures_len() > 1).then(|| regex.captures(part)).flatten();
         Some((moved(all), groups.and_then(|it| it.iter().skip(1).flatten().next()).map(moved)))
     };
-    let (after, group) = search(rule.then.as_ref()?.regex(), cue.end..text.len())?;
+    let start = if rule.from_cue { cue.start } else { cue.end };
+    let (after, group) = search(rule.then.as_ref()?.regex(), start..text.len())?;
     let (before, earlier_group) = match &rule.before {
         Some(before) => search(before.regex_to_end(), cue.start.saturating_sub(BEHIND)..cue.start)?,
         None => (cue.clone(), None),

@@ -12,6 +12,7 @@ const SIGNS: &[u8] = b"!#$%&*+?@^~=";
 const JOINTS: [&str; 12] = ["&&", "||", "=>", "==", "()", "),", "))", "){", ")}", "}=", "({", "})"];
 const MIN_JOINTS: usize = 3;
 const MIN_PASSWORD_BYTES: usize = 6;
+const MIN_GIVEN_BYTES: usize = 3;
 const MIN_TOKEN_BYTES: usize = 16;
 const MIN_KEY_BYTES: usize = 20;
 /// The share of neighbouring characters that words would not have. Names in code stay under a
@@ -43,6 +44,7 @@ pub fn judge(judge: Judge, value: &[u8]) -> Option<Confidence> {
             is_real.then_some(Confidence::Certain)
         }
         Judge::Password => password(value, true),
+        Judge::Given => given(value),
         Judge::Mixed => password(value, false).filter(|it| *it > Confidence::Possible),
         Judge::Token => token(value, MIN_TOKEN_BYTES),
         Judge::Nothing | Judge::Assigned | Judge::Mentioned => Some(Confidence::Certain),
@@ -129,6 +131,24 @@ fn password(value: &[u8], may_be_a_word: bool) -> Option<Confidence> {
         .then_some(Confidence::Possible)?
     };
     (!is_stand_in(value)).then_some(confidence)
+}
+
+/// For a place where only a password can stand. Words such as `mypassword` still only stand for one.
+fn given(value: &[u8]) -> Option<Confidence> {
+    // As in `"$USER" "$PASSWORD"`, `bob:$PASSWORD` and `$PASSWORD\n$PASSWORD`.
+    let last = value.rsplit(|byte| b" :\"'".contains(byte)).find(|part| !part.is_empty())?;
+    let last = memchr::memmem::rfind(last, br"\n$").map_or(last, |at| &last[at + 2..]);
+    if value.len() < MIN_GIVEN_BYTES
+        || is_stand_in(value)
+        || table::values().reference.is_match(last)
+    {
+        return None;
+    }
+    let lower = value.to_ascii_lowercase();
+    let is_own = !value.is_ascii()
+        || value.iter().any(u8::is_ascii_digit)
+        || words_of(value).any(|word| !is_stock(&lower[word]));
+    password(value, true).or(is_own.then_some(Confidence::Possible))
 }
 
 /// Also several of them run together, as in `mysecretpassword`.

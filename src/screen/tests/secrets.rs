@@ -49,6 +49,15 @@ fn look_alikes_are_not_secrets() {
         "password: \"{{ vault_db_password }}\"",
         "DB_PASSWORD=$PG_PASSWORD2",
         "password_file = \"/run/secrets/db1\"",
+        "echo \"$SUDO_PASSWORD\" | sudo -S id; echo \"bob:$PW\" | chpasswd",
+        r#"printf '%s:%s\n' "$user" "$pw" | chpasswd; echo -e "$PW\n$PW" | passwd bob"#,
+        "echo ${{ secrets.TOKEN }} | docker login --password-stdin; sudo -S id <<< \"$(pass show a)\"",
+        "sshpass -p <password> ssh host; htpasswd -b users bob mypassword; openssl rsa -passin env:PW",
+        // Commands that are given no password
+        "echo nameserver | sudo tee -a /etc/passwd; echo hello | sudo -s; echo done | sum",
+        "mysql -u root -p shop; mysql -P3306 -h db && mkdir -pv logs; zip -r logs.zip logs",
+        "htpasswd -c users bob; ssh-keygen -N '' -f deploy; sudo cat <<< hello",
+        "Use the --password flag to give one.\n  -p, --password string   the one to use",
         // Code and prose
         "let token = lexer.next_token()?;",
         "let key = SigningKey::from_pkcs8_der(PKCS8_V1_DER).unwrap();",
