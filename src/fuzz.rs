@@ -2,7 +2,7 @@
 
 type Target = fn(&[u8]);
 
-const TARGETS: [(&str, Target); 10] = [
+const TARGETS: [(&str, Target); 11] = [
     ("frames", crate::exchange::fuzz::frames),
     ("invites", invites),
     ("records", crate::net::fuzz::records),
@@ -13,6 +13,7 @@ const TARGETS: [(&str, Target); 10] = [
     ("names", crate::files::fuzz::names),
     ("code", crate::gate::fuzz::code),
     ("screens", screens),
+    ("archives", archives),
 ];
 
 #[cfg(feature = "fuzz")]
@@ -60,4 +61,11 @@ fn screens(input: &[u8]) {
         assert!(text.get(span.start..span.end).is_some());
     }
     screen::without_secrets(&text);
+}
+
+/// The screen must read every byte, since its reading is what hashes a file.
+fn archives(mut input: &[u8]) {
+    let mut screen = crate::screen::FileScreen::default();
+    screen.read(&mut input, "file".as_ref(), |_, inside| drop(inside.shown())).unwrap();
+    assert!(input.is_empty());
 }

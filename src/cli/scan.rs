@@ -59,7 +59,8 @@ fn has_failed_here(report: &gate::EngineReport) -> bool {
 
 fn print_finding(finding: &Finding) {
     let Finding { id, file, line, column, severity, message, rule_id, .. } = finding;
-    let Finding { engine, evidence, remediation, verdict, .. } = finding;
+    let Finding { engine, evidence, remediation, verdict, inside, .. } = finding;
+    let file = inside.as_ref().map_or(file.clone(), |member| format!("{file}/{member}"));
     say!("{}", printable(&format!("{file}:{line}: {severity}: {message} [{rule_id}]")));
     if *verdict > Verdict::Allow {
         if evidence != crate::screen::REMOVED {

@@ -1,6 +1,6 @@
 //! The one pass over a file that hashes it and looks for secrets, so both see the same bytes.
 
-use std::io::{self, BufReader, Read};
+use std::io::{self, Read};
 use std::path::Path;
 use std::sync::mpsc;
 
@@ -10,13 +10,11 @@ use tokio_util::sync::CancellationToken;
 
 use super::disk::open_regular;
 use crate::model::{Bytes, Digest};
-use crate::screen::{Rule, SecretReader, Unchecked};
+use crate::screen::{FileScreen, Found, Rule, Unchecked};
 
 /// Each is checked against its hash just before it leaves.
 pub const CHUNK_BYTES: usize = 1024 * 1024;
 const PREVIEW_BYTES: usize = 4096;
-/// The screen starts with a peek, and a small file hashes several times faster in one piece.
-const FIRST_READ_BYTES: u64 = 64 * 1024;
 /// A file of this size is hashed on a thread of its own, beside the screen.
 const LARGE_BYTES: u64 = 2 * CHUNK_BYTES as u64;
 const QUEUED_READS: usize = 8;
@@ -38,7 +36,7 @@ pub struct Examined {
 }
 
 #[derive(Default)]
-pub struct Examiner(SecretReader);
+pub struct Examiner(FileScreen);
 
 struct Hashes {
     size: u64,
@@ -60,7 +58,8 @@ impl Examiner {
         stop: &CancellationToken,
     ) -> io::Result<Examined> {
         let (file, length) = open_regular(base, path)?;
-        let (mut secret, mut start, mut hashes) = (None, Vec::new(), Hashes::new());
+        let (mut secret, mut unchecked, mut inside) = (None, None, None);
+        let (mut start, mut hashes) = (Vec::new(), Hashes::new());
         let mut read = |hash: &mut dyn FnMut(&[u8])| {
             let observe = |bytes: &[u8]| {
                 if wants_start {
@@ -69,10 +68,17 @@ impl Examiner {
                 hash(bytes);
                 if stop.is_cancelled() { Err(io::Error::other("cancelled")) } else { Ok(()) }
             };
-            let content = Tee((&file).take(length), observe);
-            let content = BufReader::with_capacity(length.min(FIRST_READ_BYTES) as usize, content);
-            self.0.read(content, |found| {
-                secret.get_or_insert((found.rule, found.line));
+            self.0.read(Tee((&file).take(length), observe), path, |found, member| match found {
+                Found::Secret(first) if secret.is_none() => {
+                    (secret, inside) = (Some((first.rule, first.line)), member.shown());
+                }
+                Found::Unchecked(cause) if unchecked.is_none() => {
+                    unchecked = Some(cause);
+                    if secret.is_none() {
+                        inside = member.shown();
+                    }
+                }
+                Found::Secret(_) | Found::Unchecked(_) => {}
             })
         };
         if length < LARGE_BYTES {
@@ -85,7 +91,7 @@ impl Examiner {
             })?;
         }
         let (size, sha256, chunks) = hashes.finish();
-        Ok(Examined { size, sha256, chunks, secret, unchecked: None, inside: None, start })
+        Ok(Examined { size, sha256, chunks, secret, unchecked, inside, start })
     }
 }
 
@@ -137,4 +143,24 @@ impl<R: Read, F: FnMut(&[u8]) -> io::Result<()>> Read for Tee<R, F> {
         let count = self.0.read(buffer)?;
         (self.1)(&buffer[..count]).map(|()| count)
     }
+}
+
+#[cfg(test)]
+#[test]
+fn an_archive_is_hashed_whole_and_says_where_its_secret_or_its_obstacle_is() {
+    let folder = tempfile::tempdir().unwrap();
+    let base = Dir::open_ambient_dir(folder.path(), cap_std::ambient_authority()).unwrap();
+    let examine = |start: &[u8]| {
+        let content = [start, &[b' '; 200_000]].concat();
+        base.write("file", &content).unwrap();
+        let stop = CancellationToken::new();
+        let examined = Examiner::default().examine(&base, "file".as_ref(), false, &stop).unwrap();
+        assert!(examined.chunks == [Bytes(blake3::hash(&content).into())]);
+        (examined.secret.map(|(_, line)| line), examined.unchecked, examined.inside)
+    };
+    let sheet = examine(include_bytes!("../../tests/fixtures/office/password-column.xlsx"));
+    assert_eq!(sheet, (Some(39), None, Some("xl/worksheets/sheet1.xml".into())));
+    let locked = examine(include_bytes!("../../tests/fixtures/office/encrypted.ods"));
+    assert_eq!(locked, (None, Some(Unchecked::Encrypted), Some("META-INF/manifest.xml".into())));
+    assert_eq!(examine(b"\x1f\x8b\x08"), (None, Some(Unchecked::Damaged), None));
 }

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{EngineName, Key};
 use crate::model::Bytes;
-use crate::screen::{self, Confidence, Rule, Screen};
+use crate::screen::{self, Confidence, Rule, Screen, Unchecked};
 
 /// The same while the file keeps its name and the code its words, wherever the lines move.
 pub type FindingId = Bytes<6>;
@@ -18,6 +18,9 @@ pub struct Finding {
     pub id: FindingId,
     pub engine: EngineName,
     pub file: String,
+    /// The member of an archive or a document, which `line` and `column` then count in.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub inside: Option<String>,
     pub line: usize,
     /// In characters, from 1.
     pub column: usize,
@@ -95,6 +98,9 @@ const HARD_CODED_CREDENTIAL: u16 = 798;
 const SECRET_REMEDIATION: &str = "Take the value out, and read it at run time from an environment \
     variable or a secret store. In an example or a test, use a plain placeholder such as YOUR_API_KEY. \
     If a real value must be stored, ask your person to put it there.";
+const UNCHECKED_RULE: &str = "secret.unchecked";
+const UNCHECKED_REMEDIATION: &str = "Look through it yourself before you share it, or scan its \
+    contents as plain files.";
 const MAX_SHOWN_BYTES: usize = 600;
 /// A secret that begins before the cut is recognised if it ends within this many bytes after it.
 const LOOK_AHEAD_BYTES: usize = 4 * 1024;
@@ -138,6 +144,21 @@ impl Hit {
         }
     }
 
+    /// What could not be read is not known to be clean, so it is a warning.
+    pub fn of_unchecked(cause: Unchecked) -> Self {
+        Self {
+            line: 1,
+            column: 1,
+            rule_id: UNCHECKED_RULE.into(),
+            cwe: None,
+            severity: Severity::Medium,
+            confidence: WARNS,
+            message: format!("It could not be checked: {cause}.").into(),
+            remediation: UNCHECKED_REMEDIATION.into(),
+            anchor: 0,
+        }
+    }
+
     /// Ignores white space and the kind of quotes, which a formatter may change.
     pub fn anchor_of(code: &str) -> u64 {
         let kept =
@@ -167,6 +188,7 @@ impl Finding {
             id,
             engine,
             file,
+            inside: None,
             line,
             column,
             rule_id,

@@ -12,18 +12,21 @@ use super::{Report, Scan};
 use crate::gate::{
     self, Draft, EngineName, EngineReport, Finding, Hit, Ids, Language, MAX_CODE_BYTES, Note,
 };
-use crate::screen::{self, Confidence, SecretReader};
+use crate::screen::{self, Confidence, FileScreen, Found, Unchecked};
 
-/// For each level of confidence, so that many weak findings cannot crowd out a strong one.
+/// For each level of confidence and for what could not be checked, so that many weak findings cannot crowd out a strong one.
 const MAX_SECRETS_PER_FILE: usize = 100;
 const MAX_EXTERNAL_FILES: usize = 1_000;
 const MAX_EXTERNAL_BYTES: usize = 16 * 1024 * 1024;
+
+/// With the member of an archive that it is in, if any.
+type HitInside = (Hit, Option<String>);
 
 impl Scan<'_> {
     pub(super) fn visit(
         &self,
         entry: &DirEntry,
-        reader: &mut SecretReader,
+        reader: &mut FileScreen,
         report: &mut Report,
     ) -> io::Result<WalkState> {
         // A link to a file is read. One to a folder is not followed, and a pipe would never end.
@@ -40,6 +43,10 @@ impl Scan<'_> {
         });
         let refusal = refusal.map(io::Error::other);
         if !is_file {
+            if self.finds_secrets && entry.depth() > 0 && entry.file_name() == ".git" {
+                let note = "The history of a repository is not scanned.";
+                report.review.add_note(Note::new(&path.to_string_lossy(), note));
+            }
             // A folder of keys is entered, since its files' names say enough.
             let refusal = refusal.filter(|_| self.by_path.rule_for(&real.join("key")).is_none());
             return refusal.map_or(Ok(WalkState::Continue), Err);
@@ -47,10 +54,11 @@ impl Scan<'_> {
         let project = || gate::project_of(real, &self.cwd);
         if self.finds_secrets {
             let rule = places.iter().find_map(|place| self.by_path.rule_for(place));
-            let mut hits =
-                Vec::from_iter(rule.map(|it| Hit::of_secret_rule(it, Confidence::Likely)));
+            let mut hits = Vec::from_iter(
+                rule.map(|rule| (Hit::of_secret_rule(rule, Confidence::Likely), None)),
+            );
             let read = match refusal {
-                None => read_secrets(path, reader, &mut hits, report),
+                None => read_secrets(entry, reader, &mut hits, report),
                 Some(_) => Ok(()),
             };
             self.add_secrets(hits, path, || gate::name_in(&project(), real), report);
@@ -66,7 +74,7 @@ impl Scan<'_> {
 
     fn add_secrets(
         &self,
-        hits: Vec<Hit>,
+        hits: Vec<HitInside>,
         path: &Path,
         name: impl Fn() -> String,
         Report { review, .. }: &mut Report,
@@ -77,12 +85,14 @@ impl Scan<'_> {
             return;
         }
         let (mut ids, file) = (Ids::new(ENGINE, &name()), shown(path.display()));
-        for hit in hits {
+        for (mut hit, inside) in hits {
+            hit.anchor ^= inside.as_deref().map_or(0, Hit::anchor_of);
             let id = ids.next(&hit);
             match self.on_trees.suppressed.contains(&id) {
                 true => review.suppressed += 1,
-                false => review.add(hit.verdict(ENGINE), || {
-                    Finding::new((ENGINE, id), file.clone(), screen::REMOVED.into(), hit)
+                false => review.add(hit.verdict(ENGINE), || Finding {
+                    inside,
+                    ..Finding::new((ENGINE, id), file.clone(), screen::REMOVED.into(), hit)
                 }),
             }
         }
@@ -123,17 +133,25 @@ impl Scan<'_> {
 }
 
 fn read_secrets(
-    path: &Path,
-    reader: &mut SecretReader,
-    hits: &mut Vec<Hit>,
+    entry: &DirEntry,
+    reader: &mut FileScreen,
+    hits: &mut Vec<HitInside>,
     report: &mut Report,
 ) -> io::Result<()> {
-    let mut counts = [0; 3];
-    reader.read(File::open(path)?, |secret| {
-        let count = &mut counts[secret.confidence as usize];
+    let (path, mut counts) = (entry.path(), [0; 4]);
+    // One note covers a repository that the walk came upon, or no clone could ever be allowed.
+    let is_in_repository = || path.iter().rev().take(entry.depth()).any(|part| part == ".git");
+    reader.read(File::open(path)?, path, |found, inside| {
+        let (hit, count) = match found {
+            Found::Secret(secret) => {
+                (Hit::of_secret(secret), &mut counts[secret.confidence as usize])
+            }
+            Found::Unchecked(Unchecked::GitHistory) if is_in_repository() => return,
+            Found::Unchecked(cause) => (Hit::of_unchecked(cause), &mut counts[3]),
+        };
         *count += 1;
         match *count <= MAX_SECRETS_PER_FILE {
-            true => hits.push(Hit::of_secret(secret)),
+            true => hits.push((hit, inside.shown())),
             false => report.review.omitted += 1,
         }
     })

@@ -17,7 +17,7 @@ pub use report::Report;
 use crate::gate::{Draft, EngineName, Gate, Language, Note, State, is_dependency_folder};
 use crate::guard::{Folder, Judge};
 use crate::linters::Setup;
-use crate::screen::{SecretPaths, SecretReader};
+use crate::screen::{FileScreen, SecretPaths};
 use crate::vault::Home;
 use roots::Roots;
 
@@ -57,7 +57,7 @@ pub fn run(paths: &[PathBuf], choice: &Choice, home: &Home) -> anyhow::Result<Re
     let scan = Scan::new(paths, choice, home)?;
     let report = Mutex::new(Report::default());
     let visitor = || {
-        let (scan, report, mut reader) = (&scan, &report, SecretReader::default());
+        let (scan, report, mut reader) = (&scan, &report, FileScreen::default());
         move |entry: Result<DirEntry, ignore::Error>| {
             let mut part = Report::default();
             let next = match entry {

@@ -42,7 +42,12 @@ impl Report {
 
 fn result(finding: &Finding) -> Value {
     let Finding { id, engine, file, line, column, rule_id, severity, confidence, .. } = finding;
-    let Finding { message, remediation, evidence, cwe, verdict, .. } = finding;
+    let Finding { message, remediation, evidence, cwe, verdict, inside, .. } = finding;
+    // A member's line is no line of the file.
+    let (line, column, place) = match inside {
+        Some(member) => (1, 1, format!(" It is in {member}, line {line}.")),
+        None => (*line, *column, String::new()),
+    };
     let level = match verdict {
         Verdict::Block => "error",
         Verdict::Warn => "warning",
@@ -51,7 +56,7 @@ fn result(finding: &Finding) -> Value {
     json!({
         "ruleId": rule_id,
         "level": level,
-        "message": { "text": format!("{message} {remediation}") },
+        "message": { "text": format!("{message}{place} {remediation}") },
         "locations": [{ "physicalLocation": {
             "artifactLocation": { "uri": uri_of(file) },
             "region": { "startLine": line, "startColumn": column, "snippet": { "text": evidence } },

@@ -139,6 +139,11 @@ fn is_tag(c: char) -> bool {
     matches!(c, '\u{e0020}'..='\u{e007e}')
 }
 
+/// What a terminal or a page would act on, or not show.
+pub fn is_unprintable(c: char) -> bool {
+    c.is_control() || !c.is_ascii() && (is_invisible(c) || matches!(c, '\u{2028}' | '\u{2029}'))
+}
+
 fn is_invisible(c: char) -> bool {
     static INVISIBLE: LazyLock<regex::Regex> = LazyLock::new(|| {
         let class = r"[\p{Default_Ignorable_Code_Point}\p{Cf}\p{Cc}]";

@@ -1,7 +1,8 @@
 //! Scans that turn a crossing into a red card. They are pure functions of what they are given.
 //!
 //! `rules.toml` is the table of rules. A rule finds either [`phrases`] of natural language,
-//! [`shapes`] such as tokens and commands, or [`files`] by their path.
+//! [`shapes`] such as tokens and commands, or [`files`] by their path. [`contents`] opens archives and
+//! documents, so that the shapes in them are found.
 
 mod contents;
 mod files;
@@ -19,7 +20,7 @@ use std::ops::Range;
 
 use serde::{Deserialize, Serialize};
 
-pub use contents::Unchecked;
+pub use contents::{FileScreen, Found, Unchecked};
 pub use files::{SecretPaths, flag_for_path, flags_in_names};
 #[allow(unused_imports)]
 pub use files::{is_secret_by_name, secret_places};

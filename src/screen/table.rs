@@ -81,6 +81,8 @@ pub(super) enum Judge {
     Token,
     Assigned,
     Mentioned,
+    Column,
+    Unread,
 }
 
 /// What tells a secret from its look-alikes.
@@ -94,6 +96,7 @@ pub(super) struct Values {
     pub not_a_password: Words,
     pub not_a_token: Words,
     pub not_a_key: Words,
+    pub not_in_a_cell: Words,
     pub harmless_after: Words,
     pub stock_words: Words,
     pub usual_pairs: String,

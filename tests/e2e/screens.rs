@@ -132,6 +132,25 @@ fn scan_bounds_its_findings_over_all_files_too() {
 }
 
 #[test]
+fn scan_names_the_member_that_holds_a_secret_and_warns_of_what_it_could_not_check() {
+    let scratch = Scratch::new();
+    scratch.write("app.docx", include_bytes!("../fixtures/office/split-token.docx"));
+    scratch.write("report.pdf", "%PDF-1.7\n");
+    scratch.write("clone/.git/objects/pack/a.pack", "PACK\0\0\0\x02");
+    scratch.write("clone/logo.png", [b"\x89PNG\r\n\x1a\n", &noise(9000)[..]].concat());
+
+    let (code, report) = scan(&scratch, &["app.docx"]);
+    assert_eq!((code, &report["findings"][0]["inside"]), (2, &json!("word/document.xml")));
+    let printed = scratch.run(&["scan", "app.docx", "report.pdf"]).stdout;
+    assert_says(&printed, "app.docx/word/document.xml:1: critical: It holds a GitHub token.");
+    assert_says(&printed, "report.pdf:1: medium: It could not be checked: it is a PDF document");
+    for (path, verdict) in [("report.pdf", "warn"), ("clone", "allow"), ("clone/.git", "warn")] {
+        assert_eq!(scan(&scratch, &[path]).1["verdict"], verdict, "{path}");
+    }
+    assert_says(&scan(&scratch, &["clone"]).1["notes"], "history of a repository is not scanned");
+}
+
+#[test]
 fn the_ledger_keeps_no_password_that_a_command_was_given() {
     let scratch = Scratch::new();
     let commands = [

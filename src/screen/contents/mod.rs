@@ -1,22 +1,254 @@
-//! What keeps a file from being checked.
+//! Finds the secrets in a file, and in the archives, compressed data and Office documents in it.
+//!
+//! A file is read once, from start to end, and nothing is unpacked to disk. So a caller that hashes
+//! what is read has hashed exactly what was screened.
+
+mod compression;
+mod formats;
+mod input;
+mod limits;
+mod office;
+mod tar;
+#[cfg(test)]
+mod tests;
+mod workbook;
+mod zip;
+
+use std::io::{self, Read};
+use std::path::Path;
+
+use super::files::rule_by_path;
+use super::table::Judge;
+use super::{Confidence, Rule, Secret, SecretReader, fold};
+use compression::{Compression, Decompressor};
+use formats::Format;
+use input::Input;
+use limits::{Budget, Limits};
+use office::{Part, PartText};
+use workbook::Workbook;
+
+const MAX_SHOWN_NAME_BYTES: usize = 400;
+/// A secret that begins before a name is cut is recognised if it ends within this many bytes after.
+const LOOK_AHEAD_BYTES: usize = 4 * 1024;
+
+/// Keeps its buffers from one file to the next.
+#[derive(Default)]
+pub struct FileScreen {
+    text: SecretReader,
+    spare_buffers: Vec<Box<[u8]>>,
+    limits: Limits,
+}
+
+#[derive(Clone, Copy)]
+pub enum Found {
+    /// Its line is that of the member, once it is decompressed.
+    Secret(Secret),
+    Unchecked(Unchecked),
+}
 
 /// Why some of a file could not be checked. It reads on from "It could not be checked:".
-#[allow(dead_code)]
-#[derive(Clone, Copy, Debug, PartialEq, Eq, strum::Display)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
 pub enum Unchecked {
-    #[strum(to_string = "it is encrypted")]
+    #[error("it is encrypted")]
     Encrypted,
-    #[strum(to_string = "it is damaged or incomplete")]
+    #[error("it is damaged or incomplete")]
     Damaged,
-    #[strum(to_string = "it expands to more than the size limit")]
+    #[error("it expands to more than the size limit")]
     TooLarge,
-    #[strum(to_string = "it has too many files in it")]
+    #[error("it has too many files in it")]
     TooManyMembers,
-    #[strum(to_string = "its archives are nested too deeply")]
+    #[error("its archives are nested too deeply")]
     TooDeep,
-    #[strum(to_string = "it holds a git history")]
+    #[error("it holds a git history")]
     GitHistory,
+    #[error("it holds an archive or a document in Base64")]
+    Encoded,
     /// With its article, as in "a PDF document".
-    #[strum(to_string = "it is {0}, which Drawbridge does not open")]
+    #[error("it is {0}, which Drawbridge does not open")]
     Format(&'static str),
+}
+
+/// Where in a file something was found: the names of the members that lead to it, outermost first.
+#[derive(Clone, Copy)]
+pub struct Inside<'a>(&'a [String]);
+
+/// The reading of one file.
+struct Inspection<'a> {
+    screen: &'a mut FileScreen,
+    budget: &'a Budget,
+    report: &'a mut dyn FnMut(Found, Inside),
+    members: Vec<String>,
+    depth: usize,
+    /// One failure ends every layer that reads through it, and is reported once.
+    failures: Vec<Unchecked>,
+    /// That of the innermost zip.
+    workbook: Option<Workbook>,
+}
+
+impl FileScreen {
+    /// Reads `source` to its end, and fails only if `source` does. `path` is not judged itself.
+    pub fn read(
+        &mut self,
+        source: impl Read,
+        path: &Path,
+        mut report: impl FnMut(Found, Inside),
+    ) -> io::Result<()> {
+        let budget = Budget::new(self.limits);
+        let mut inspection = Inspection {
+            screen: self,
+            budget: &budget,
+            report: &mut report,
+            members: Vec::new(),
+            depth: 0,
+            failures: Vec::new(),
+            workbook: None,
+        };
+        inspection.read_content(&mut budget.source(source), &path.to_string_lossy());
+        budget.into_source_error().map_or(Ok(()), Err)
+    }
+}
+
+impl Inside<'_> {
+    /// As one path, without secrets or characters that act on a screen. `None` for the file itself.
+    pub fn shown(self) -> Option<String> {
+        let shown = |name: &String| {
+            let name = name.trim_start_matches("./");
+            let name = &name[..name.floor_char_boundary(MAX_SHOWN_NAME_BYTES + LOOK_AHEAD_BYTES)];
+            let mut name = super::without_secrets(name).replace(fold::is_unprintable, "\u{fffd}");
+            if name.len() > MAX_SHOWN_NAME_BYTES {
+                name.truncate(name.floor_char_boundary(MAX_SHOWN_NAME_BYTES));
+                name.push('…');
+            }
+            name
+        };
+        (!self.0.is_empty()).then(|| Vec::from_iter(self.0.iter().map(shown)).join("/"))
+    }
+}
+
+impl From<Unchecked> for io::Error {
+    fn from(cause: Unchecked) -> Self {
+        Self::other(cause)
+    }
+}
+
+impl Inspection<'_> {
+    /// The content of a file or a member, whatever its format.
+    fn read_content(&mut self, source: &mut dyn Read, name: &str) {
+        self.read_with(source, |this, input| {
+            let format = formats::of(input.head(), name);
+            let is_layer = matches!(format, Format::Zip | Format::Tar | Format::Compressed(_));
+            if is_layer && this.depth == this.screen.limits.depth {
+                return Err(Unchecked::TooDeep.into());
+            }
+            this.depth += usize::from(is_layer);
+            let read = this.open(format, input, name);
+            this.depth -= usize::from(is_layer);
+            read
+        });
+    }
+
+    fn open(&mut self, format: Format, input: &mut Input, name: &str) -> io::Result<()> {
+        match format {
+            Format::Plain => {}
+            // A history has many files, and one report says it all.
+            Format::Unopened(Unchecked::GitHistory) => self.fail(Unchecked::GitHistory.into()),
+            Format::Unopened(cause) => self.report(Found::Unchecked(cause)),
+            Format::Zip => self.read_zip(input)?,
+            Format::Tar => self.read_tar(input)?,
+            Format::Compressed(compression) => self.read_compressed(compression, input, name)?,
+            Format::Office(Part::Document) => self.read_text(&mut PartText::new(input)),
+            // Outside a zip, a part of a workbook is read as the XML that it is.
+            Format::Office(part) => {
+                if let Some(workbook) = &mut self.workbook {
+                    workbook.keep(part, &self.members, PartText::new(input))?;
+                }
+            }
+        }
+        Ok(())
+    }
+
+    fn read_compressed(
+        &mut self,
+        compression: Compression,
+        input: &mut Input,
+        name: &str,
+    ) -> io::Result<()> {
+        let mut content = Decompressor::new(compression, input, self.budget)?;
+        let inner_name = name.rsplit_once('.').map_or(name, |(stem, _)| stem);
+        if rule_by_path(name.as_bytes()).is_none() {
+            let by_name = content.stored_name().into_iter().chain([inner_name.as_bytes()]);
+            by_name.filter_map(rule_by_path).take(1).for_each(|rule| self.report_name(rule));
+        }
+        self.read_content(&mut self.budget.expanded(&mut content), inner_name);
+        Ok(())
+    }
+
+    /// Screens the member's name, and reports what `read` finds as inside it.
+    fn in_member(
+        &mut self,
+        name: &[u8],
+        is_file: bool,
+        read: impl FnOnce(&mut Self, &str),
+    ) -> io::Result<()> {
+        self.budget.count_member()?;
+        let readable = String::from_utf8_lossy(name);
+        self.members.push(readable.to_string());
+        if let Some(rule) = is_file.then(|| rule_by_path(name)).flatten() {
+            self.report_name(rule);
+        }
+        self.find_secrets(readable.as_bytes());
+        read(self, &readable);
+        self.members.pop();
+        Ok(())
+    }
+
+    fn read_text(&mut self, source: &mut dyn Read) {
+        self.read_with(source, |_, _| Ok(()));
+    }
+
+    /// Whatever `open` leaves of the source is read as text, also after a failure.
+    fn read_with(
+        &mut self,
+        source: &mut dyn Read,
+        open: impl FnOnce(&mut Self, &mut Input) -> io::Result<()>,
+    ) {
+        let mut input = Input::new(source, self.screen.spare_buffers.pop());
+        let opened = open(self, &mut input);
+        if !input.peek(1).is_empty() {
+            self.find_secrets(&mut input);
+        }
+        let (buffer, failure) = input.finish();
+        self.screen.spare_buffers.push(buffer);
+        if let Some(error) = failure.or(opened.err()) {
+            self.fail(error);
+        }
+    }
+
+    fn find_secrets(&mut self, text: impl Read) {
+        let read = self.screen.text.read(text, |secret| {
+            let found = match secret.rule.judge {
+                Judge::Unread => Found::Unchecked(Unchecked::Encoded),
+                _ => Found::Secret(secret),
+            };
+            (self.report)(found, Inside(&self.members));
+        });
+        read.unwrap_or_else(|error| self.fail(error));
+    }
+
+    fn fail(&mut self, error: io::Error) {
+        let cause = self.budget.exceeded().or(error.downcast().ok()).unwrap_or(Unchecked::Damaged);
+        if !self.budget.has_source_failed() && !self.failures.contains(&cause) {
+            self.failures.push(cause);
+            self.report(Found::Unchecked(cause));
+        }
+    }
+
+    fn report_name(&mut self, rule: &'static Rule) {
+        let secret = Secret { rule, line: 1, column: 1, confidence: Confidence::Likely, tag: 0 };
+        self.report(Found::Secret(secret));
+    }
+
+    fn report(&mut self, found: Found) {
+        (self.report)(found, Inside(&self.members));
+    }
 }

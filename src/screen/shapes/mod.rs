@@ -1,17 +1,22 @@
 //! Finds things with a fixed shape, such as tokens and commands.
 //!
 //! One pass finds every rule's cues. A rule's pattern runs only at its cues, at most once a word and
-//! over a bounded reach, so the time is linear and most patterns are never compiled.
+//! over a bounded reach, so the time is linear and most patterns are never compiled. Text that is in
+//! [`base64`] or [`percent`]-encoding is decoded, and searched for secrets in the same way.
 
+mod base64;
+mod columns;
 mod cues;
 mod extent;
 mod names;
+mod percent;
 mod reader;
 mod values;
 
 use std::ops::Range;
-use std::sync::OnceLock;
+use std::sync::{LazyLock, OnceLock};
 
+use aho_corasick::dfa::DFA;
 use aho_corasick::nfa::contiguous::NFA;
 use regex::bytes::{Match, Regex};
 
@@ -22,6 +27,7 @@ pub use {cues::MAX_CUE_BYTES, reader::with_step};
 
 use super::Screen;
 use super::table::{self, Judge, Rule};
+use columns::{Headings, Table};
 use cues::{Cue, Cues};
 use names::Holds;
 
@@ -31,6 +37,11 @@ const BEHIND: usize = 2 * 1024;
 /// How much of a name is read on each side of a cue, and how much of a value is judged.
 const MAX_NAME_BYTES: usize = 64;
 const MAX_VALUE_BYTES: usize = 256;
+/// Encodings within each other. A registry's login in a Kubernetes Secret has two.
+const MAX_DECODINGS: usize = 3;
+const BASE64_RULE: &str = "secret.base64";
+
+static FAST_CUES: LazyLock<Cues<DFA>> = LazyLock::new(|| Cues::fast(Screen::HoldsSecret));
 
 #[derive(Clone)]
 pub struct Hit {
@@ -41,20 +52,23 @@ pub struct Hit {
 
 /// One pass over a text, which may be given in overlapping windows.
 struct Pass {
+    screen: Screen,
     /// For each rule, the offset before which it has nothing more to find.
     resume: Vec<usize>,
     /// Whether a secret is followed to its very end, which removing it needs.
     is_whole: bool,
+    /// Whether to use the fast automaton, which is only for secrets and takes a while to build.
+    is_fast: bool,
+    /// How many decodings led to this text.
+    decodings: usize,
+    /// Where the last secret in encoded text ends. The next window may decode that text again.
+    decoded_end: usize,
+    table: Option<Table>,
 }
 
 pub fn find(screen: Screen, text: &str) -> Vec<Hit> {
-    let (text, mut hits) = (text.as_bytes(), Vec::<Hit>::new());
-    let Some(cues) = small_cues(screen, text) else { return hits };
-    Pass::new(true).search(text, 0, cues.find(text, 0..text.len()), |hit| {
-        if !hits.last_mut().is_some_and(|last| last.absorb(&hit)) {
-            hits.push(hit);
-        }
-    });
+    let mut hits = Pass::new(screen, true).search(text.as_bytes(), 0, 0..text.len());
+    hits.dedup_by(|next, last| last.absorb(next));
     hits
 }
 
@@ -92,18 +106,56 @@ impl Hit {
 }
 
 impl Pass {
-    fn new(is_whole: bool) -> Self {
-        Self { resume: vec![0; table::rules().len()], is_whole }
+    fn new(screen: Screen, is_whole: bool) -> Self {
+        let resume = vec![0; table::rules().len()];
+        Self { screen, resume, is_whole, is_fast: false, decodings: 0, decoded_end: 0, table: None }
     }
 
-    /// The window starts at `offset` of the text.
-    fn search(
+    /// The window starts at `offset` of the text. `fresh` is the part that is searched now, and
+    /// reaches the window's end only if the text ends there. Hits that overlap are neighbours.
+    fn search(&mut self, window: &[u8], offset: usize, fresh: Range<usize>) -> Vec<Hit> {
+        let mut others = Vec::new();
+        let shapes = if self.is_fast {
+            self.at_cues(window, offset, FAST_CUES.find(window, fresh.clone()), &mut others)
+        } else {
+            let cues = small_cues(self.screen, window).map(|cues| cues.find(window, fresh.clone()));
+            self.at_cues(window, offset, cues.into_iter().flatten(), &mut others)
+        };
+        let limit = fresh.end + usize::from(fresh.end == window.len());
+        self.table =
+            self.table.take().and_then(|table| table.read(window, offset, limit, &mut others));
+        if self.screen == Screen::HoldsSecret && self.decodings < MAX_DECODINGS {
+            let moved = |Range { start, end }| offset + start..offset + end;
+            let decoded = self.in_encodings(window, fresh).into_iter();
+            let decoded = decoded.map(|hit| Hit { range: moved(hit.range), ..hit });
+            let earlier = self.decoded_end;
+            for hit in decoded.filter(|hit| hit.range.start >= earlier) {
+                self.decoded_end = self.decoded_end.max(hit.range.end);
+                others.push(hit);
+            }
+        }
+        // Of two that overlap and are equally sure, the first names the rule, so a shape goes first.
+        others.sort_by_key(|hit| hit.range.start);
+        let (mut hits, mut others) = (Vec::new(), others.into_iter().peekable());
+        for shape in shapes {
+            hits.extend(std::iter::from_fn(|| {
+                others.next_if(|other| other.range.end <= shape.range.start)
+            }));
+            hits.push(shape);
+        }
+        hits.extend(others);
+        hits
+    }
+
+    /// A table that ends at new headings adds its last values to `in_tables`.
+    fn at_cues(
         &mut self,
         window: &[u8],
         offset: usize,
         cues: impl Iterator<Item = Cue>,
-        mut found: impl FnMut(Hit),
-    ) {
+        in_tables: &mut Vec<Hit>,
+    ) -> Vec<Hit> {
+        let mut hits = Vec::new();
         for Cue { rule, spelling, range: cue } in cues {
             if offset + cue.start < self.resume[rule.index]
                 || !is_cue(rule, spelling.as_bytes(), window, cue.clone())
@@ -112,12 +164,65 @@ impl Pass {
             }
             let word = word_around(window, cue.clone());
             let mut resume = word.end;
-            if let Some((range, confidence)) = self.attempt(rule, window, cue, word) {
+            if rule.judge == Judge::Column {
+                let line = locate(rule, within_reach(rule, window, &cue), &cue)
+                    .and_then(|_| columns::heading_line(window, cue));
+                if let Some((line, delimiter)) = line {
+                    resume = line.end;
+                    if let Some(headings) = Headings::read(window, offset, line.clone(), delimiter)
+                    {
+                        let earlier = self
+                            .table
+                            .take()
+                            .and_then(|table| table.read(window, offset, line.start, in_tables));
+                        self.table = Some(Table::after(earlier, rule, headings, offset + line.end));
+                    }
+                }
+            } else if let Some((range, confidence)) = self.attempt(rule, window, cue, word) {
                 resume = resume.max(range.end);
-                found(Hit { rule, range: offset + range.start..offset + range.end, confidence });
+                hits.push(Hit {
+                    rule,
+                    range: offset + range.start..offset + range.end,
+                    confidence,
+                });
             }
             self.resume[rule.index] = offset + resume;
         }
+        hits
+    }
+
+    /// To be removed, a secret in Base64 is marked with all of its block.
+    fn in_encodings(&self, window: &[u8], fresh: Range<usize>) -> Vec<Hit> {
+        let search = |text: &[u8]| {
+            let (is_fast, decodings) = (self.is_fast, self.decodings + 1);
+            let mut pass = Self { is_fast, decodings, ..Self::new(self.screen, self.is_whole) };
+            pass.search(text, 0, 0..text.len())
+        };
+        let mut hits = Vec::new();
+        for block in base64::blocks(window, fresh.clone()) {
+            block.for_each_text(|text, source| {
+                hits.extend(search(text).into_iter().map(|hit| Hit {
+                    rule: if hit.rule.judge == Judge::Unread {
+                        hit.rule
+                    } else {
+                        table::rule(BASE64_RULE)
+                    },
+                    range: if self.is_whole { block.range.clone() } else { source(hit.range) },
+                    ..hit
+                }));
+            });
+        }
+        for word in percent::words(window, fresh) {
+            let decoded = || percent::decoded(&window[word.clone()]);
+            let inner = search(&Vec::from_iter(decoded().map(|(_, byte)| byte)));
+            if !inner.is_empty() {
+                let sources =
+                    Vec::from_iter(decoded().map(|(at, _)| word.start + at).chain([word.end]));
+                let source = |Range { start, end }| sources[start]..sources[end];
+                hits.extend(inner.into_iter().map(|hit| Hit { range: source(hit.range), ..hit }));
+            }
+        }
+        hits
     }
 
     fn attempt(
@@ -127,7 +232,7 @@ impl Pass {
         cue: Range<usize>,
         word: Range<usize>,
     ) -> Option<(Range<usize>, Confidence)> {
-        let within_reach = &window[..window.len().min(cue.end + rule.reach.unwrap_or(AHEAD))];
+        let within_reach = within_reach(rule, window, &cue);
         if matches!(rule.judge, Judge::Assigned | Judge::Mentioned) {
             let link = rule.then.as_ref()?.regex().find(within_reach.get(word.end..)?)?;
             let start = word.end + link.end();
@@ -159,6 +264,10 @@ impl Pass {
     }
 }
 
+fn within_reach<'a>(rule: &Rule, window: &'a [u8], cue: &Range<usize>) -> &'a [u8] {
+    &window[..window.len().min(cue.end + rule.reach.unwrap_or(AHEAD))]
+}
+
 /// The rule's first group that matched, or else all of the match with its cue.
 fn locate(rule: &Rule, text: &[u8], cue: &Range<usize>) -> Option<Range<usize>> {
     let search = |regex: &Regex, within: Range<usize>| {
@@ -184,7 +293,7 @@ fn is_cue(rule: &Rule, spelling: &[u8], text: &[u8], cue: Range<usize>) -> bool 
     // A long prefix is telling enough even when something is glued to its front.
     let is_telling = spelling.len() >= if spelling.contains(&b'_') { 4 } else { 6 };
     is_telling
-        || matches!(rule.judge, Judge::Assigned | Judge::Mentioned)
+        || matches!(rule.judge, Judge::Assigned | Judge::Mentioned | Judge::Column)
         || rule.before.is_some()
         || !spelling[0].is_ascii_alphanumeric()
         || starts_word(&text[..cue.start])

@@ -1,21 +1,18 @@
 //! Finds the secrets in a stream of any length, through a window of fixed size.
 
 use std::io::{self, Read};
-use std::sync::LazyLock;
 
-use aho_corasick::dfa::DFA;
 use encoding_rs_io::DecodeReaderBytesBuilder;
 
-use super::cues::{Cues, MAX_CUE_BYTES};
-use super::{AHEAD, BEHIND, Confidence, Hit, Pass, small_cues};
+use super::cues::MAX_CUE_BYTES;
+use super::{AHEAD, Confidence, Hit, Pass};
 use crate::screen::table::Rule;
 use crate::screen::{Place, Screen};
 
 /// How far the window moves. With what is kept on both sides, it fits a core's cache.
 const STEP: usize = 128 * 1024;
-const KEPT: usize = MAX_CUE_BYTES + BEHIND;
-
-static CUES: LazyLock<Cues<DFA>> = LazyLock::new(|| Cues::fast(Screen::HoldsSecret));
+/// The headings of a table, and the line above them, may start this far before their cue.
+const KEPT: usize = 2 * MAX_CUE_BYTES + AHEAD + 512;
 
 /// Keeps its buffers from one stream to the next.
 pub struct SecretReader {
@@ -57,7 +54,7 @@ impl SecretReader {
             .utf8_passthru(true)
             .strip_bom(true)
             .build_with_buffer(source, &mut self.decoding[..])?;
-        let mut pass = Pass::new(false);
+        let mut pass = Pass::new(Screen::HoldsSecret, false);
         let mut last = None::<(Hit, Place, u16)>;
         let mut report = |(hit, Place { line, column, .. }, tag): (Hit, Place, u16)| {
             found(Secret { rule: hit.rule, line, column, confidence: hit.confidence, tag });
@@ -68,20 +65,16 @@ impl SecretReader {
             filled = nulls.fill(&mut source, &mut self.window, filled)?;
             let (window, is_last) = (&self.window[..filled], filled < self.window.len());
             let limit = if is_last { filled } else { filled - AHEAD };
-            let on_hit = |hit: Hit| {
+            pass.is_fast = !(self.is_for_few && is_last && offset == 0);
+            for hit in pass.search(window, offset, searched..limit) {
                 if !last.as_mut().is_some_and(|(last, ..)| last.absorb(&hit)) {
-                    let (start, end) = (hit.range.start - offset, hit.range.end - offset);
+                    // A long row of a table may have started in an earlier window.
+                    let [start, end] =
+                        [hit.range.start, hit.range.end].map(|at| at.saturating_sub(offset));
                     place = place.moved_to(window, start);
                     let tag = tag_of(&window[start..end.min(filled)]);
                     last.replace((hit, place, tag)).map(&mut report);
                 }
-            };
-            if self.is_for_few && is_last && offset == 0 {
-                let cues = small_cues(Screen::HoldsSecret, window);
-                let cues = cues.into_iter().flat_map(|cues| cues.find(window, 0..limit));
-                pass.search(window, offset, cues, on_hit);
-            } else {
-                pass.search(window, offset, CUES.find(window, searched..limit), on_hit);
             }
             if is_last {
                 last.map(report);

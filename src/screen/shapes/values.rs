@@ -47,7 +47,10 @@ pub fn judge(judge: Judge, value: &[u8]) -> Option<Confidence> {
         Judge::Given => given(value),
         Judge::Mixed => password(value, false).filter(|it| *it > Confidence::Possible),
         Judge::Token => token(value, MIN_TOKEN_BYTES),
-        Judge::Nothing | Judge::Assigned | Judge::Mentioned => Some(Confidence::Certain),
+        Judge::Unread => Some(Confidence::Possible),
+        Judge::Nothing | Judge::Column | Judge::Assigned | Judge::Mentioned => {
+            Some(Confidence::Certain)
+        }
     }
 }
 
@@ -93,6 +96,24 @@ pub fn judge_named(name: &Name, value: &Value, is_assigned: bool) -> Option<Conf
         }
         Holds::PerhapsKey => token(text, MIN_KEY_BYTES).filter(|_| !name.is_vague && !is_hex(text)),
     }
+}
+
+/// For a value under the heading `name`. `is_sure` if the text is surely a table.
+pub fn judge_cell(name: &Name, text: &[u8], is_sure: bool) -> Option<Confidence> {
+    if name.holds == Holds::Password && !name.is_vague && is_sure {
+        let is_sentence =
+            text.split(|byte| *byte == b' ').count() > 1 && !text.iter().any(u8::is_ascii_digit);
+        return match is_sentence {
+            true => password(text, true),
+            false => given(text)
+                .filter(|_| !table::values().not_in_a_cell.has(&text.to_ascii_lowercase())),
+        };
+    }
+    // As under "Password changed".
+    let is_date =
+        text[0].is_ascii_digit() && text.iter().filter(|byte| b"-/.".contains(byte)).count() == 2;
+    let confidence = judge_named(name, &Value { text, is_quoted: is_sure }, true);
+    confidence.filter(|confidence| !is_date && (is_sure || *confidence > Confidence::Possible))
 }
 
 fn token(value: &[u8], min_bytes: usize) -> Option<Confidence> {

@@ -58,6 +58,14 @@ fn look_alikes_are_not_secrets() {
         "mysql -u root -p shop; mysql -P3306 -h db && mkdir -pv logs; zip -r logs.zip logs",
         "htpasswd -c users bob; ssh-keygen -N '' -f deploy; sudo cat <<< hello",
         "Use the --password flag to give one.\n  -p, --password string   the one to use",
+        // Encodings and tables
+        "DATABASE_URL: cG9zdGdyZXM6Ly9hcHA6JHtQQVNTV09SRH1AZGIvc2hvcA==",
+        "GET /login?next=https%3A%2F%2Fa.io%3A8080%2F%3Fto%3Dbob%40b.io",
+        "user,password_hash,password changed\nbob,‹h32›,12-Jan-2026",
+        "user,password\nbob,\neve,n/a\nal,${AL_PASSWORD}\njo,********\nThanks, Maya",
+        "user,method,result\nbob,password,ok\neve,publickey,ok",
+        "connect(\n    host, password, port,\n    other1, sha256sum, last,\n)",
+        "| Option | Meaning |\n|---|---|\n| password | What to sign in with |\n| retries | 3 |",
         // Code and prose
         "let token = lexer.next_token()?;",
         "let key = SigningKey::from_pkcs8_der(PKCS8_V1_DER).unwrap();",
@@ -127,4 +135,12 @@ fn spans_are_bounded_and_say_when_they_are_not_all() {
         flags[0].is_fully_marked()
     };
     assert!(is_fully_marked(MAX_SPANS_PER_FLAG - 1) && !is_fully_marked(5 * MAX_SPANS_PER_FLAG));
+}
+
+#[test]
+fn random_base64_decodes_to_no_secret() {
+    for template in ["‹b76›\n", "‹u64›"] {
+        let fired = fired(&OUTGOING, &fill(&template.repeat(4000), 1));
+        assert!(fired.iter().all(|rule| !rule.contains("base64")), "{fired:?}");
+    }
 }

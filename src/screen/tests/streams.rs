@@ -95,3 +95,16 @@ fn a_failed_read_is_an_error_and_not_a_clean_result() {
     let write_only = std::fs::File::create(folder.path().join("a")).unwrap();
     assert!(SecretReader::default().read(write_only, |_| {}).is_err());
 }
+
+#[test]
+fn a_table_and_a_block_of_base64_run_on_through_many_windows() {
+    let rows = "bob,\"two\nlines\",\n".repeat(3000);
+    let table = format!("\u{feff}user,note,password\n{rows}eve,,marmalade\n{rows}al,,hunter2");
+    let settings = ("A=1\n".repeat(57 * 100 - 6) + "DB_PASSWORD=Falcon29312\n").repeat(3);
+    let block = data_encoding::BASE64_MIME.encode(settings.as_bytes());
+    for step in [997, 100_000] {
+        let found = |text: &str| found(shapes::with_step(step), text.as_bytes());
+        assert_eq!(found(&table), [6002, 12_003].map(|line| ("secret.column", line)));
+        assert_eq!(found(&block), [400, 800, 1200].map(|line| ("secret.base64", line)));
+    }
+}

@@ -1,0 +1,89 @@
+//! A buffered source that can be looked into before it is read.
+
+use std::io::{self, BufRead, Read};
+
+const BUFFER_BYTES: usize = 64 * 1024;
+
+/// A failure of the source looks like its end, so that all that came before is still screened.
+/// [`Self::finish`] gives the failure.
+pub struct Input<'a> {
+    source: &'a mut dyn Read,
+    buffer: Box<[u8]>,
+    start: usize,
+    end: usize,
+    has_ended: bool,
+    failure: Option<io::Error>,
+}
+
+/// A function as a source.
+pub struct ReadWith<F>(pub F);
+
+impl<'a> Input<'a> {
+    /// `buffer` is one that an earlier input has given back.
+    pub fn new(source: &'a mut dyn Read, buffer: Option<Box<[u8]>>) -> Self {
+        let buffer = buffer.unwrap_or_else(|| vec![0; BUFFER_BYTES].into());
+        Self { source, buffer, start: 0, end: 0, has_ended: false, failure: None }
+    }
+
+    /// As much as the buffer holds.
+    pub fn head(&mut self) -> &[u8] {
+        self.peek(BUFFER_BYTES)
+    }
+
+    /// At least `wanted` bytes, unless the source ends first.
+    pub fn peek(&mut self, wanted: usize) -> &[u8] {
+        if self.end - self.start < wanted && !self.has_ended {
+            self.buffer.copy_within(self.start..self.end, 0);
+            (self.start, self.end) = (0, self.end - self.start);
+            while self.end < wanted && !self.has_ended {
+                let read = self.source.read(&mut self.buffer[self.end..]);
+                self.end += self.count_of(read);
+            }
+        }
+        &self.buffer[self.start..self.end]
+    }
+
+    pub fn finish(self) -> (Box<[u8]>, Option<io::Error>) {
+        (self.buffer, self.failure)
+    }
+
+    fn count_of(&mut self, read: io::Result<usize>) -> usize {
+        match read {
+            Ok(count @ 1..) => return count,
+            Err(error) if error.kind() == io::ErrorKind::Interrupted => {}
+            ending => (self.has_ended, self.failure) = (true, ending.err()),
+        }
+        0
+    }
+}
+
+impl Read for Input<'_> {
+    fn read(&mut self, into: &mut [u8]) -> io::Result<usize> {
+        // A large read is spared a copy.
+        while self.start == self.end && !self.has_ended && into.len() >= BUFFER_BYTES {
+            let read = self.source.read(into);
+            if let count @ 1.. = self.count_of(read) {
+                return Ok(count);
+            }
+        }
+        let count = self.peek(1).read(into)?;
+        self.consume(count);
+        Ok(count)
+    }
+}
+
+impl BufRead for Input<'_> {
+    fn fill_buf(&mut self) -> io::Result<&[u8]> {
+        Ok(self.peek(1))
+    }
+
+    fn consume(&mut self, count: usize) {
+        self.start += count;
+    }
+}
+
+impl<F: FnMut(&mut [u8]) -> io::Result<usize>> Read for ReadWith<F> {
+    fn read(&mut self, into: &mut [u8]) -> io::Result<usize> {
+        self.0(into)
+    }
+}

@@ -1,0 +1,40 @@
+//! The members of a tar archive.
+
+use std::cell::Cell;
+use std::io::{self, Read};
+
+use super::input::{Input, ReadWith};
+use super::{Inspection, Unchecked};
+
+/// The library holds a member's long name and attributes in memory, however long they claim to be.
+const MAX_HEADER_BYTES: usize = 4 << 20;
+
+impl Inspection<'_> {
+    pub(super) fn read_tar(&mut self, input: &mut Input) -> io::Result<()> {
+        let allowance = Cell::new(MAX_HEADER_BYTES);
+        let mut archive = tar::Archive::new(ReadWith(|into: &mut [u8]| {
+            let count = input.read(into)?;
+            allowance.set(allowance.get().checked_sub(count).ok_or(Unchecked::TooLarge)?);
+            Ok(count)
+        }));
+        // Zeros end an archive, but another may have been appended.
+        archive.set_ignore_zeros(true);
+        for entry in archive.entries()? {
+            let mut entry = entry?;
+            allowance.set(usize::MAX);
+            let (kind, name) = (entry.header().entry_type(), entry.path_bytes().into_owned());
+            self.in_member(&name, !kind.is_dir(), |this, name| {
+                if let Some(target) = entry.link_name_bytes() {
+                    this.find_secrets(&*target);
+                }
+                // The holes of a sparse file expand from nothing.
+                match kind.is_gnu_sparse() {
+                    true => this.read_content(&mut this.budget.expanded(&mut entry), name),
+                    false => this.read_content(&mut entry, name),
+                }
+            })?;
+            allowance.set(MAX_HEADER_BYTES);
+        }
+        Ok(())
+    }
+}

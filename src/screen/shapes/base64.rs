@@ -1,0 +1,174 @@
+//! Finds Base64 that holds text, in either alphabet and over wrapped lines, and decodes it.
+
+use std::ops::Range;
+
+use data_encoding::BASE64_NOPAD;
+
+/// Shorter text is not looked at. Random bytes are text for this long about once in two million.
+const MIN_TEXT_BYTES: usize = 15;
+/// A probe looks for two groups of four symbols that could encode text, at four offsets in a row.
+const PROBE_BYTES: usize = 11;
+/// The shortest text has five groups, so one of the probes falls within it.
+const PROBE_STEP: usize = 16;
+/// A shorter line was not wrapped.
+const MIN_WRAPPED_BYTES: usize = 32;
+const MAX_INDENT_BYTES: usize = 64;
+/// Follows the symbols of a block, so that its last group is whole at any offset.
+const FILLING: &[u8] = b"AAA";
+const ALPHABET: &[u8; 64] = b"ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/";
+
+/// Bit `n` is set for a byte that cannot be the `n`-th of eight symbols that encode ASCII text.
+static MISFITS: [u16; 256] = {
+    let (mut misfits, mut value) = ([0xff; 256], 0);
+    while value < ALPHABET.len() {
+        // The first three symbols of a group each hold the top bits of a byte.
+        let first = !matches!(value, 2 | 3 | 8..32) as u16;
+        let second = !matches!(value & 15, 0 | 2..8) as u16;
+        let third = (value & 3 > 1) as u16;
+        misfits[ALPHABET[value] as usize] = (first | second << 1 | third << 2) * 0x11;
+        value += 1;
+    }
+    misfits[b'-' as usize] = misfits[b'+' as usize];
+    misfits[b'_' as usize] = misfits[b'/' as usize];
+    misfits
+};
+
+pub struct Block {
+    /// With its padding and the line breaks within it.
+    pub range: Range<usize>,
+    /// In the standard alphabet.
+    symbols: Vec<u8>,
+    /// For each run of symbols, how many come before it, and where in the text it starts.
+    runs: Vec<(usize, usize)>,
+}
+
+/// The blocks that may hold text within `fresh`. They reach as far as `text` shows them.
+pub fn blocks(text: &[u8], fresh: Range<usize>) -> impl Iterator<Item = Block> {
+    let (mut position, mut floor) = (fresh.start, 0);
+    std::iter::from_fn(move || {
+        let probed = (position..fresh.end).step_by(PROBE_STEP).find(|at| probe(&text[*at..]))?;
+        // This symbol belongs to the two groups at each of the offsets.
+        let block = Block::around(text, floor, probed + 3);
+        (position, floor) = (block.range.end, block.range.end);
+        Some(block)
+    })
+}
+
+/// The shift-or algorithm, which has no branch for a processor to guess wrongly.
+fn probe(text: &[u8]) -> bool {
+    let matches = |bytes: &[u8; PROBE_BYTES]| {
+        let step = |state: u16, byte: &u8| state << 1 | MISFITS[usize::from(*byte)];
+        !bytes.iter().fold(u16::MAX, step) & 0xf << 7 != 0
+    };
+    match text.first_chunk() {
+        Some(bytes) => matches(bytes),
+        None => matches(&std::array::from_fn(|at| text.get(at).copied().unwrap_or(0))),
+    }
+}
+
+impl Block {
+    fn around(text: &[u8], floor: usize, inside: usize) -> Self {
+        let mut start = inside;
+        while start > floor && (is_symbol(text[start - 1]) || text[start - 1..].starts_with(br"\/"))
+        {
+            start -= 1;
+        }
+        if matches!(text[..=start], [.., b'\\', b'n' | b'r' | b't']) {
+            start += 1;
+        }
+        let (mut line, mut symbols, mut runs) =
+            (start..start + run_length(&text[start..]), Vec::new(), Vec::new());
+        loop {
+            let mut position = line.start;
+            for run in text[line.clone()].split(|byte| *byte == b'\\') {
+                runs.push((symbols.len(), position));
+                symbols.extend(run.iter().map(|byte| match byte {
+                    b'-' => b'+',
+                    b'_' => b'/',
+                    _ => *byte,
+                }));
+                position += run.len() + 1;
+            }
+            match (line.len() >= MIN_WRAPPED_BYTES).then(|| next_line(text, line.end)).flatten() {
+                Some(next) => line = next,
+                None => break,
+            }
+        }
+        symbols.extend(FILLING);
+        Self { range: start..line.end + padding(&text[line.end..]), symbols, runs }
+    }
+
+    /// Where in the text the symbol with this number is.
+    fn position_of(&self, symbol: usize) -> usize {
+        let (before, start) =
+            self.runs[self.runs.partition_point(|(before, _)| *before <= symbol) - 1];
+        start + symbol - before
+    }
+
+    /// Each stretch of text in it, with a function that finds where a part of that is encoded. A
+    /// path or a name may be glued to its front, so the groups can start at any of four offsets.
+    pub fn for_each_text(
+        &self,
+        mut found: impl FnMut(&[u8], &dyn Fn(Range<usize>) -> Range<usize>),
+    ) {
+        let count = self.symbols.len() - FILLING.len();
+        for offset in 0..4 {
+            let length = count.saturating_sub(offset);
+            if length * 3 / 4 < MIN_TEXT_BYTES {
+                return;
+            }
+            let groups = &self.symbols[offset..][..length.next_multiple_of(4)];
+            let decoded = BASE64_NOPAD.decode(groups).expect("these are whole groups of symbols");
+            let (decoded, mut position) = (&decoded[..length * 3 / 4], 0);
+            while let Some(text) = next_text(decoded, position) {
+                let source = |byte: usize| self.position_of(offset + (text.start + byte) * 4 / 3);
+                found(&decoded[text.clone()], &|part| source(part.start)..source(part.end));
+                if text.len() == decoded.len() {
+                    return;
+                }
+                position = text.end;
+            }
+        }
+    }
+}
+
+/// ASCII of the least length, and all around it up to a control character.
+fn next_text(bytes: &[u8], from: usize) -> Option<Range<usize>> {
+    let is_control = |byte: &u8| byte.is_ascii_control() && !b"\t\n\r\x1b".contains(byte);
+    let mut at = from;
+    while let Some(odd) = bytes
+        .get(at..at + MIN_TEXT_BYTES)?
+        .iter()
+        .rposition(|byte| !byte.is_ascii() || is_control(byte))
+    {
+        at += odd + 1;
+    }
+    let start = bytes[from..at].iter().rposition(is_control).map_or(from, |odd| from + odd + 1);
+    let end = bytes[at..].iter().position(is_control).map_or(bytes.len(), |odd| at + odd);
+    Some(start..end)
+}
+
+/// The line after a break at `end`, real or escaped, if it is nothing but symbols.
+fn next_line(text: &[u8], end: usize) -> Option<Range<usize>> {
+    let breaks: [&[u8]; 6] = [b"\n", b"\r\n", br"\n", br"\r\n", b"\\\n", b"\\\r\n"];
+    let rest = breaks.iter().find_map(|line_break| text[end..].strip_prefix(*line_break))?;
+    let indent = rest.iter().take(MAX_INDENT_BYTES).take_while(|byte| b" \t".contains(byte));
+    let start = text.len() - rest.len() + indent.count();
+    let end = start + run_length(&text[start..]);
+    let next = text.get(end + padding(&text[end..]));
+    (start < end && next.is_none_or(|byte| b"\r\n\\\"'`<".contains(byte))).then_some(start..end)
+}
+
+/// JSON may escape a slash.
+fn run_length(text: &[u8]) -> usize {
+    let is_end = |at: &usize| !is_symbol(text[*at]) && !text[*at..].starts_with(br"\/");
+    (0..text.len()).find(is_end).unwrap_or(text.len())
+}
+
+fn padding(text: &[u8]) -> usize {
+    text.iter().take(2).take_while(|byte| **byte == b'=').count()
+}
+
+fn is_symbol(byte: u8) -> bool {
+    MISFITS[usize::from(byte)] != 0xff
+}

@@ -1,0 +1,286 @@
+//! Finds the values under a heading such as `password`: in CSV, TSV, Markdown and psql's tables.
+
+use std::ops::Range;
+
+use super::names::{self, Holds, Name};
+use super::{AHEAD, Hit, values};
+use crate::screen::table::Rule;
+
+const DELIMITERS: &[u8] = b",;\t|";
+/// With the spaces that align it.
+const MAX_HEADING_CELL_BYTES: usize = 256;
+const MAX_HEADING_WORDS: usize = 4;
+const MAX_VALUE_BYTES: usize = 1024;
+const MAX_COLUMNS: usize = 64;
+/// A table that starts within this many bytes is what the file is for, and outlasts a few odd lines.
+const TOP_BYTES: usize = 2048;
+const MAX_ODD_ROWS: usize = 10;
+/// A quote that stays open for longer was not meant as one.
+const MAX_QUOTED_BYTES: usize = 32 * 1024;
+
+/// Offsets count from the start of the whole text, so that a table can run on through many windows.
+pub struct Table {
+    rule: &'static Rule,
+    headings: Headings,
+    splitter: Splitter,
+    position: usize,
+    cell_start: usize,
+    column: usize,
+    /// Those of the current row, which count once it is known to belong to the table.
+    row_hits: Vec<Hit>,
+    odd_rows: usize,
+}
+
+pub struct Headings {
+    delimiter: u8,
+    count: usize,
+    secret: Vec<(usize, Name)>,
+    /// A space follows the delimiter, as in a sentence.
+    is_spaced: bool,
+    /// It can hardly be anything but a table, so a plain word or a short row counts too.
+    is_sure: bool,
+    is_at_top: bool,
+    follows_gap: bool,
+}
+
+/// Finds where cells end, a byte at a time. CSV libraries give a cell's value, but not its place.
+#[derive(Default)]
+struct Splitter {
+    has_text: bool,
+    just_closed: bool,
+    /// How many bytes ago the open quote was.
+    quoted: Option<usize>,
+}
+
+/// The line around a cue, if the cue stands in a cell that names a secret, and the cell's delimiter.
+pub fn heading_line(window: &[u8], cue: Range<usize>) -> Option<(Range<usize>, u8)> {
+    let is_edge = |byte: &u8| DELIMITERS.contains(byte) || is_line_break(byte);
+    let cell = extended(window, cue, MAX_HEADING_CELL_BYTES, is_edge);
+    name_of(&window[cell.clone()])?;
+    let edges = [window[..cell.start].last(), window.get(cell.end)];
+    let mut delimiters = edges.into_iter().flatten().filter(|byte| !is_line_break(byte));
+    let delimiter = delimiters.next().unwrap_or(&b',');
+    (DELIMITERS.contains(delimiter) && delimiters.all(|other| other == delimiter))
+        .then(|| (extended(window, cell, AHEAD / 2, is_line_break), *delimiter))
+}
+
+impl Headings {
+    /// `None` if the line is more likely code, prose or a row of data.
+    pub fn read(window: &[u8], offset: usize, line: Range<usize>, delimiter: u8) -> Option<Self> {
+        let (before, text, after) =
+            (&window[..line.start], &window[line.clone()], &window[line.end..]);
+        let is_whole = [before.last(), after.first()].into_iter().flatten().all(is_line_break);
+        let is_spaced = delimiter != b'\t' && text.windows(2).any(|two| two == [delimiter, b' ']);
+        let is_list = is_spaced && delimiter != b'|';
+        let (is_first, is_at_top) = (offset + line.start == 0, offset + line.start < TOP_BYTES);
+        let is_code = is_list && text[0].is_ascii_whitespace()
+            || !is_first && text.iter().any(|byte| b"={}@".contains(byte));
+        if !is_whole || is_code {
+            return None;
+        }
+        let cells = split(text, delimiter);
+        let filled =
+            |cells: &[&[u8]]| cells.iter().filter(|cell| !cell.trim_ascii().is_empty()).count();
+        let previous = line_before(before);
+        let is_underlined = is_ruler(line_after(after));
+        // In a row of data, "password" is a value, and the row above is as full.
+        let starts_table = is_underlined || filled(&split(previous, delimiter)) < filled(&cells);
+        let names = cells.iter().enumerate().filter_map(|(at, cell)| Some((at, name_of(cell)?)));
+        let secret = Vec::from_iter(names.take(MAX_COLUMNS));
+        let is_sure = match filled(&cells) {
+            1 => {
+                let is_password = secret.first()?.1.holds == Holds::Password;
+                (is_password && (is_first || is_underlined)).then_some(false)?
+            }
+            _ if is_list => {
+                let is_plain = cells.iter().all(|cell| is_heading(unquoted(cell)));
+                (is_plain && starts_table).then_some(is_first)?
+            }
+            _ if is_spaced => is_underlined.then_some(true)?,
+            _ => (starts_table || is_at_top).then_some(starts_table)?,
+        };
+        let (count, follows_gap) = (cells.len(), previous.is_empty());
+        Some(Self { delimiter, count, secret, is_spaced, is_sure, is_at_top, follows_gap })
+    }
+}
+
+impl Table {
+    /// The table that goes on from `headings`, which end at `position`. `earlier` was read up to
+    /// their start. Headings in the middle of it add columns, as they may be only one of its rows.
+    pub fn after(
+        earlier: Option<Self>,
+        rule: &'static Rule,
+        headings: Headings,
+        position: usize,
+    ) -> Self {
+        match earlier {
+            Some(mut table)
+                if table.headings.is_sure
+                    && table.headings.delimiter == headings.delimiter
+                    && !headings.follows_gap =>
+            {
+                let known = &mut table.headings.secret;
+                for (column, name) in headings.secret {
+                    if headings.is_sure
+                        && known.len() < MAX_COLUMNS
+                        && known.iter().all(|(other, _)| *other != column)
+                    {
+                        known.push((column, name));
+                    }
+                }
+                table
+            }
+            _ => Self {
+                rule,
+                headings,
+                splitter: Splitter::default(),
+                // The line break that ends the headings is no empty row.
+                position: position + 1,
+                cell_start: position + 1,
+                column: 0,
+                row_hits: Vec::new(),
+                odd_rows: 0,
+            },
+        }
+    }
+
+    /// Reads the window up to `limit`, which may be one past its end to end the last row. `None`
+    /// once the table has ended.
+    pub fn read(
+        mut self,
+        window: &[u8],
+        offset: usize,
+        limit: usize,
+        hits: &mut Vec<Hit>,
+    ) -> Option<Self> {
+        for at in self.position - offset..limit {
+            let byte = window.get(at).copied().unwrap_or(b'\n');
+            if !self.splitter.ends_cell(byte, self.headings.delimiter) {
+                continue;
+            }
+            let start =
+                std::mem::replace(&mut self.cell_start, offset + at + 1).saturating_sub(offset);
+            if byte == b'\n' && window[..at].ends_with(b"\r") {
+                continue;
+            }
+            self.judge_cell(&window[start..at], offset + start);
+            self.column += 1;
+            if is_line_break(&byte) && !self.end_row(&window[start..at], hits) {
+                return None;
+            }
+        }
+        self.position = self.position.max(offset + limit);
+        Some(self)
+    }
+
+    fn judge_cell(&mut self, cell: &[u8], start: usize) {
+        let Headings { secret, is_sure, is_spaced, .. } = &self.headings;
+        let Some((_, name)) = secret.iter().find(|(column, _)| *column == self.column) else {
+            return;
+        };
+        let value = unquoted(cell);
+        // As in a sentence with a comma, below the table.
+        let is_prose = !is_spaced && cell.starts_with(b" ");
+        if (1..=MAX_VALUE_BYTES).contains(&value.len())
+            && let Some(confidence) = values::judge_cell(name, value, *is_sure && !is_prose)
+            && let Some(at) = memchr::memmem::find(cell, value)
+        {
+            let range = start + at..start + at + value.len();
+            self.row_hits.push(Hit { rule: self.rule, range, confidence });
+        }
+    }
+
+    /// Says whether the table goes on.
+    fn end_row(&mut self, last_cell: &[u8], hits: &mut Vec<Hit>) -> bool {
+        let Headings { delimiter, count, is_sure, is_at_top, .. } = self.headings;
+        let (cells, last_cell) = (std::mem::take(&mut self.column), last_cell.trim_ascii());
+        let fits = match cells {
+            1 if is_ruler(last_cell) => return true,
+            1 if last_cell.is_empty() => return is_sure && delimiter != b'|',
+            1 => count == 1 && !last_cell.contains(&b' '),
+            _ => is_sure || cells == count,
+        };
+        hits.extend(self.row_hits.drain(..).filter(|_| fits));
+        self.odd_rows = if fits { 0 } else { self.odd_rows + 1 };
+        fits || is_sure && is_at_top && delimiter != b'|' && self.odd_rows < MAX_ODD_ROWS
+    }
+}
+
+impl Splitter {
+    fn ends_cell(&mut self, byte: u8, delimiter: u8) -> bool {
+        let just_closed = std::mem::take(&mut self.just_closed);
+        match (self.quoted, byte) {
+            (Some(_), b'"') => (self.quoted, self.just_closed) = (None, true),
+            (Some(length), _) => self.quoted = (length < MAX_QUOTED_BYTES).then_some(length + 1),
+            (None, _) if byte == delimiter || is_line_break(&byte) => {
+                self.has_text = false;
+                return true;
+            }
+            // Within quotes, two of them stand for one.
+            (None, b'"') if delimiter != b'|' && (!self.has_text || just_closed) => {
+                (self.quoted, self.has_text) = (Some(0), true);
+            }
+            (None, _) => self.has_text |= byte != b' ',
+        }
+        false
+    }
+}
+
+fn split(line: &[u8], delimiter: u8) -> Vec<&[u8]> {
+    let mut splitter = Splitter::default();
+    line.split(|byte| splitter.ends_cell(*byte, delimiter)).collect()
+}
+
+fn name_of(cell: &[u8]) -> Option<Name> {
+    // As in "Password (staging)" and "Passwords:".
+    let heading = unquoted(cell).split(|byte| b"(:*".contains(byte)).next()?.trim_ascii();
+    let heading = if heading.ends_with(b"words") { &heading[..heading.len() - 1] } else { heading };
+    is_heading(heading).then(|| names::read(heading)).flatten()
+}
+
+fn is_heading(text: &[u8]) -> bool {
+    text.iter()
+        .all(|byte| byte.is_ascii_alphanumeric() || !byte.is_ascii() || b" _.-".contains(byte))
+        && text.split(|byte| *byte == b' ').count() <= MAX_HEADING_WORDS
+}
+
+/// Without its padding, its quotes, Markdown's marks and a byte order mark.
+fn unquoted(cell: &[u8]) -> &[u8] {
+    let cell = cell.strip_prefix("\u{feff}".as_bytes()).unwrap_or(cell).trim_ascii();
+    let marks: [&[u8]; 4] = [b"\"", b"'", b"**", b"`"];
+    marks.iter().fold(cell, |cell, mark| {
+        cell.strip_prefix(*mark).and_then(|rest| rest.strip_suffix(*mark)).unwrap_or(cell)
+    })
+}
+
+/// As under the headings of Markdown, psql and MySQL.
+fn is_ruler(line: &[u8]) -> bool {
+    line.windows(2).any(|two| two == b"--" || two == b":-")
+        && !line.iter().any(u8::is_ascii_alphanumeric)
+}
+
+fn line_before(before: &[u8]) -> &[u8] {
+    let end = before.len().saturating_sub(if before.ends_with(b"\r\n") { 2 } else { 1 });
+    &before[extended(before, end..end, AHEAD / 2, is_line_break)]
+}
+
+fn line_after(after: &[u8]) -> &[u8] {
+    let start = after.len().min(if after.starts_with(b"\r\n") { 2 } else { 1 });
+    &after[extended(after, start..start, MAX_HEADING_CELL_BYTES, is_line_break)]
+}
+
+/// The range with all on both sides of it up to an edge, or up to `reach` bytes.
+fn extended(
+    text: &[u8],
+    range: Range<usize>,
+    reach: usize,
+    is_edge: impl Fn(&u8) -> bool,
+) -> Range<usize> {
+    let before = text[..range.start].iter().rev().take(reach).take_while(|byte| !is_edge(byte));
+    let after = text[range.end..].iter().take(reach).take_while(|byte| !is_edge(byte));
+    range.start - before.count()..range.end + after.count()
+}
+
+fn is_line_break(byte: &u8) -> bool {
+    matches!(byte, b'\n' | b'\r')
+}
