@@ -75,7 +75,7 @@ fn respond(home: anyhow::Result<Home>, Options { agent, run }: Options) -> anyho
         true => Err(cause),
         false => Ok(Answer::Summary(format!("Drawbridge's guard failed: {cause:#}"))),
     });
-    Ok(answer?.printed(dialect))
+    Ok(answer?.printed(dialect, is_gate))
 }
 
 /// Codex tells its hooks no exit status. Waiting for its transcript is worth it only for a proof.

@@ -63,7 +63,7 @@ pub enum Action {
         name: String,
         arguments: serde_json::Value,
     },
-    /// A tool of the client itself that touches no file, such as a to-do list.
+    /// Any other tool of the client itself, with its arguments.
     Other(serde_json::Value),
 }
 

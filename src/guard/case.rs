@@ -48,7 +48,7 @@ impl<'a> Case<'a> {
             }
             action if action.is_drawbridges_own() => {}
             Action::Mcp { name, arguments } => case.server_call(name, arguments),
-            Action::Other(_) => {}
+            Action::Other(arguments) => case.unknown_tool(arguments),
         }
         case.judgement
     }
@@ -108,6 +108,18 @@ impl<'a> Case<'a> {
         }
     }
 
+    /// It may show or upload any file that it is given.
+    fn unknown_tool(&mut self, arguments: &Value) {
+        for named in self.at_most(&protocol::paths_in(arguments)) {
+            self.file(named, Access::Read);
+        }
+        // As Claude Code's ExitWorktree takes it.
+        if arguments["discard_changes"] == true {
+            let what = "It discards a worktree's files and commits that are nowhere else.";
+            self.add([classes::plain_finding(Class::GitDestructive, what.into(), "")]);
+        }
+    }
+
     /// A server's tool is judged by the arguments that commonly hold a command, SQL or a path.
     fn server_call(&mut self, name: &str, arguments: &Value) {
         self.add(self.scope.and_then(Scope::judge_server));
@@ -127,22 +139,27 @@ impl<'a> Case<'a> {
             )]);
         }
         // The code gate's own tool writes nothing.
-        let writes = is_about(&["write", "edit", "create", "move", "delete", "remove"])
+        let writes = is_about(&["write", "edit", "create", "move", "rename", "delete", "trash"])
             && !name.ends_with("validate_edit");
         let content = arguments["content"].as_str().filter(|_| name.ends_with("write_file"));
         let listed = arguments["paths"].as_array().map_or(&[][..], Vec::as_slice);
         let single = ["path", "file_path", "source", "destination"].map(|key| &arguments[key]);
-        // It may be a path on another computer, so the scope says nothing about it.
-        for named in self.at_most(listed).iter().chain(single).filter_map(Value::as_str) {
+        let main: Vec<_> =
+            self.at_most(listed).iter().chain(single).filter_map(Value::as_str).collect();
+        // These may be paths on another computer, so the scope says nothing about them. A tool that
+        // creates something may do so from a file, as an upload does.
+        let any = protocol::paths_in(arguments);
+        for named in self.at_most(&any).iter().chain(&main).filter(|_| content.is_none()) {
+            self.built_in_file(&policy::resolve(named, self.at), Access::Read, named);
+        }
+        for named in main.into_iter().filter(|_| writes) {
             let path = policy::resolve(named, self.at);
-            self.built_in_file(&path, if writes { Access::Write } else { Access::Read }, named);
-            if writes {
-                let paths = [path.as_path()].into_iter();
-                let mut changes = Changes::new(self.at, self.scope, paths, &mut self.judgement);
-                match content {
-                    Some(content) => changes.write(&path, content),
-                    None => changes.unknown(&path),
-                }
+            self.built_in_file(&path, Access::Write, named);
+            let paths = [path.as_path()].into_iter();
+            let mut changes = Changes::new(self.at, self.scope, paths, &mut self.judgement);
+            match content {
+                Some(content) => changes.write(&path, content),
+                None => changes.unknown(&path),
             }
         }
     }

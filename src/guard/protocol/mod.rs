@@ -11,7 +11,7 @@ use serde_json::Value;
 
 pub use patch::edits_in;
 pub use reply::{Answer, Printed};
-pub use tools::command_in;
+pub use tools::{command_in, paths_in};
 
 use super::{Action, Call, Dialect, Event, Reasoning, Source};
 
@@ -21,7 +21,7 @@ pub struct Payload {
     pub session: String,
     pub event: Event,
     pub transcript: Option<PathBuf>,
-    /// The client would show its own prompt for this call.
+    /// The client would show its own prompt for this call. Cursor has one, but may skip it.
     pub can_ask: bool,
 }
 
@@ -90,8 +90,7 @@ impl Payload {
             session: session.into_iter().flatten().next().unwrap_or_default().to_owned(),
             event,
             transcript: payload["transcript_path"].as_str().map(PathBuf::from),
-            can_ask: dialect == Dialect::ClaudeCode
-                || matches!(name, "beforeShellExecution" | "beforeMCPExecution"),
+            can_ask: dialect == Dialect::ClaudeCode,
         })
     }
 }

@@ -1,4 +1,4 @@
-//! What the hook prints. Passing never says "allow" to a client, which would skip its own prompt.
+//! What the hook prints. To pass, it stays silent where it can: "allow" skips Claude Code's own prompt.
 
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
@@ -31,7 +31,8 @@ pub struct Printed {
 }
 
 impl Answer {
-    pub fn printed(self, dialect: Dialect) -> Printed {
+    /// `is_gate` says that an action waits for this answer.
+    pub fn printed(self, dialect: Dialect, is_gate: bool) -> Printed {
         let refusal = match &self {
             Self::Ask(reason) | Self::Held(reason) | Self::Deny(reason) => Some(reason.clone()),
             _ => None,
@@ -39,7 +40,7 @@ impl Answer {
         let json = match dialect {
             Dialect::ClaudeCode | Dialect::Codex => self.for_claude_code_or_codex(),
             Dialect::Gemini => self.for_gemini(),
-            Dialect::Cursor => Some(self.for_cursor()),
+            Dialect::Cursor => Some(self.for_cursor(is_gate)),
             Dialect::Plain => Some(self.plain()),
         };
         Printed { json, refusal: refusal.filter(|_| dialect == Dialect::Plain) }
@@ -76,13 +77,14 @@ impl Answer {
         }
     }
 
-    fn for_cursor(self) -> Value {
+    /// Before an action, it takes an answer with no `permission` for a failure of the hook.
+    fn for_cursor(self, is_gate: bool) -> Value {
         let (permission, text) = match self {
+            Self::Pass if is_gate => return json!({ "permission": "allow" }),
             Self::Pass | Self::Summary(_) => return json!({}),
-            Self::Warn(text) => return json!({ "user_message": text, "agent_message": text }),
             Self::Mend(text) | Self::Remark(text) => return json!({ "additional_context": text }),
-            Self::Ask(reason) => ("ask", reason),
-            Self::Held(reason) | Self::Deny(reason) => ("deny", reason),
+            Self::Warn(text) => ("allow", text),
+            Self::Ask(reason) | Self::Held(reason) | Self::Deny(reason) => ("deny", reason),
         };
         json!({ "permission": permission, "user_message": text, "agent_message": text })
     }

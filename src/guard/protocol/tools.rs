@@ -7,6 +7,9 @@ use crate::guard::{Action, Change, Edit, EditTool, Replacement};
 
 const PATH_KEYS: [&str; 7] =
     ["file_path", "path", "notebook_path", "absolute_path", "dir_path", "target_file", "filePath"];
+/// An argument whose name ends in one of these words names files.
+const PATH_WORDS: [&str; 8] =
+    ["path", "file", "filename", "filepath", "dir", "directory", "folder", "attachment"];
 
 pub fn action(tool: &str, input: &Value) -> Result<Action, String> {
     let text = |keys: &[&str]| {
@@ -51,8 +54,9 @@ pub fn action(tool: &str, input: &Value) -> Result<Action, String> {
         | "grep_search"
         | "search_file_content"
         | "list_directory" => {
-            let folder = text(&PATH_KEYS).unwrap_or(".");
-            let files = text(&["glob", "include"]).map(|glob| format!("{folder}/{glob}"));
+            let folder = text(&PATH_KEYS).or_else(|_| text(&["target_directory"])).unwrap_or(".");
+            let globs = ["glob", "include", "include_pattern"].map(|key| filled(&input[key]));
+            let files = globs.into_iter().flatten().map(|glob| format!("{folder}/{glob}"));
             Ok(Action::Read([folder.to_owned()].into_iter().chain(files).collect()))
         }
         "read_many_files" => {
@@ -76,6 +80,33 @@ pub fn command_in(input: &Value) -> Option<String> {
     let Some(words) = given.as_array() else { return given.as_str().map(str::to_owned) };
     let quoted = words.iter().map(|word| Some(shell_escape::unix::escape(word.as_str()?.into())));
     Some(quoted.collect::<Option<Vec<_>>>()?.join(" "))
+}
+
+/// The paths in the arguments of a tool that is not known, at any depth.
+pub fn paths_in(arguments: &Value) -> Vec<&str> {
+    let (mut paths, mut pending) = (Vec::new(), vec![(arguments, false)]);
+    while let Some((value, names_files)) = pending.pop() {
+        match value {
+            Value::Object(fields) => {
+                pending.extend(fields.iter().map(|(key, value)| (value, is_path_key(key))));
+            }
+            Value::Array(items) => pending.extend(items.iter().map(|item| (item, names_files))),
+            Value::String(text) if !text.is_empty() && !text.contains('\n') => {
+                let is_path = names_files && !text.contains("://") || text.starts_with("~/");
+                paths.extend(text.strip_prefix("file://").or(is_path.then_some(text)));
+            }
+            _ => {}
+        }
+    }
+    paths
+}
+
+/// By its last word, so `local_path` and `inputFiles` are, and `file_text` is not.
+fn is_path_key(key: &str) -> bool {
+    let is_camel_case = key.contains(char::is_lowercase);
+    let start = key.rfind(|c: char| !c.is_alphabetic() || is_camel_case && c.is_uppercase());
+    let last = key[start.unwrap_or(0)..].trim_start_matches(['_', '-', '.']).to_lowercase();
+    last == "directories" || PATH_WORDS.contains(&last.trim_end_matches('s'))
 }
 
 /// Cursor gives the arguments as a string of JSON.

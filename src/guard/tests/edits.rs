@@ -147,6 +147,7 @@ fn a_file_is_read_once_and_an_action_that_takes_too_much_reading_is_held() {
 
 #[test]
 fn a_command_or_a_credential_is_found_in_any_tools_arguments() {
+    const READS: &str = "hold credentials.read";
     let project = Project::new();
     for (tool, input, expected) in [
         ("local_shell", json!({ "command": ["bash", "-c", "rm -rf ~"] }), "deny filesystem.wipe"),
@@ -155,6 +156,17 @@ fn a_command_or_a_credential_is_found_in_any_tools_arguments() {
         ("Grep", json!({ "path": "~", "glob": ".ssh/*" }), "hold credentials.read"),
         ("Read", json!({ "file_path": ".aws/credentials" }), "hold credentials.read"),
         ("Read", json!({ "file_path": ".aws/task-definition.json" }), "allow"),
+        ("grep_search", json!({ "dir_path": "~", "include_pattern": ".aws/credentials" }), READS),
+        ("Artifact", json!({ "file_path": "../.aws/credentials" }), READS),
+        ("Projects", json!({ "method": "project_write", "local_path": "../.aws/config" }), READS),
+        ("Upload", json!({ "jobs": [{ "inputFiles": ["a.txt", "../.ssh/id_rsa"] }] }), READS),
+        ("Upload", json!({ "what": "~/.aws/credentials" }), READS),
+        ("mcp__gists__create", json!({ "path": "../.aws/credentials" }), READS),
+        ("mcp__chat__send", json!({ "attachments": ["../.netrc"] }), READS),
+        ("Artifact", json!({ "file_path": "report.html" }), "allow"),
+        ("TodoWrite", json!({ "todos": [{ "content": "Explain .aws/credentials" }] }), "allow"),
+        ("ExitWorktree", json!({ "discard_changes": true }), "hold git.destructive"),
+        ("ExitWorktree", json!({ "action": "remove" }), "allow"),
     ] {
         assert_eq!(project.decision(action_of(tool, input)), expected, "{tool}");
     }

@@ -42,3 +42,13 @@ fn a_card_goes_with_its_hook_and_with_the_node_and_expiry_denies() {
     assert_eq!(expired.json["decision"], "deny");
     assert_says(expired.stderr, "Nobody approved this in time");
 }
+
+#[test]
+fn cursor_gets_a_card_since_it_may_skip_its_own_prompt() {
+    let mut maya = Computer::new("maya");
+    let payload = json!({ "hook_event_name": "beforeShellExecution", "command": HELD });
+    let waiting = begin_hook(&maya.scratch, payload.to_string());
+    assert_eq!(maya.page.card("action")["action"]["client"], "Cursor");
+    maya.page.approve("action");
+    assert_eq!(end_hook(waiting).json, json!({ "permission": "allow" }));
+}

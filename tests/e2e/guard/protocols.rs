@@ -17,6 +17,7 @@ fn with(mut payload: Value, key: &str, value: Value) -> Value {
 fn each_client_is_answered_in_its_protocol_and_asked_only_if_it_has_a_prompt() {
     type Form = fn(&str) -> Value;
     let decision = "/hookSpecificOutput/permissionDecision";
+    let allow = || json!({ "permission": "allow" });
     let forms: [(Form, _, _, _); 6] = [
         (claude, decision, "ask", Value::Null),
         (|it| with(claude(it), "turn_id", "1".into()), decision, "deny", Value::Null),
@@ -24,11 +25,11 @@ fn each_client_is_answered_in_its_protocol_and_asked_only_if_it_has_a_prompt() {
         (
             |it| json!({ "hook_event_name": "beforeShellExecution", "command": it }),
             "/permission",
-            "ask",
-            json!({}),
+            "deny",
+            allow(),
         ),
-        (|it| tool("preToolUse", "Shell", it), "/permission", "deny", json!({})),
-        (|it| with(claude(it), "cursor_version", "3".into()), "/permission", "deny", json!({})),
+        (|it| tool("preToolUse", "Shell", it), "/permission", "deny", allow()),
+        (|it| with(claude(it), "cursor_version", "3".into()), "/permission", "deny", allow()),
     ];
     let scratch = Scratch::new();
     for (form, pointer, for_a_hold, silence) in forms {

@@ -43,7 +43,7 @@ impl Hooks {
                 ("AfterTool", After, Some("run_shell_command|write_file|replace")),
                 ("AfterAgent", After, None),
             ],
-            // Only the first two can ask the person, so `preToolUse` leaves their tools to them.
+            // `preToolUse` leaves out the tools of the first two, or each would be judged twice.
             Agent::Cursor => &[
                 ("beforeShellExecution", Before, None),
                 ("beforeMCPExecution", Before, None),
