@@ -79,6 +79,12 @@ pub struct EngineReport {
     pub detail: String,
 }
 
+impl EngineName {
+    pub fn is_built_in(self) -> bool {
+        matches!(self, Self::Secrets | Self::Syntax | Self::Rules)
+    }
+}
+
 impl State {
     /// What follows an engine's name in a sentence.
     pub fn as_predicate(self) -> &'static str {

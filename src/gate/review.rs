@@ -5,7 +5,7 @@ use std::fmt::{self, Display};
 
 use serde::{Deserialize, Serialize};
 
-use super::{EngineName, EngineReport, Finding, State, Verdict};
+use super::{EngineReport, Finding, State, Verdict};
 use crate::screen;
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -53,6 +53,9 @@ impl Review {
             Some(known) => *known = report,
             None => self.engines.push(report),
         }
+        if self.is_unfinished() {
+            self.verdict = self.verdict.max(Verdict::Warn);
+        }
     }
 
     pub fn absorb(&mut self, other: Self) {
@@ -87,9 +90,14 @@ impl Review {
         self.engines.iter().filter(|report| report.state != State::Ran)
     }
 
-    /// Any other engine may be skipped, but a key must not get by unseen.
+    /// A built-in engine crashed or ran out of time, so the change must not pass on this review. Only
+    /// an external engine may be skipped.
+    pub fn is_unfinished(&self) -> bool {
+        self.engines.iter().any(|report| report.engine.is_built_in() && report.has_failed())
+    }
+
     pub fn lacks_secret_scan(&self) -> bool {
-        self.skipped().any(|report| report.engine == EngineName::Secrets)
+        self.is_unfinished()
     }
 
     /// Whether the agent should hear of it. An engine that is not installed is no news.

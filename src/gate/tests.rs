@@ -155,6 +155,26 @@ fn line_ends_a_byte_order_mark_and_accents_change_no_finding() {
     }
 }
 
+/// Parsed as they stand, each of these would take minutes.
+#[test]
+fn a_long_run_of_comments_hides_no_fault_and_makes_none() {
+    for (name, start, line, end) in [
+        ("a.py", "x = 1\n", "# a comment\n", EVAL),
+        ("a.py", "def f():\n    x = 1\n", "    # a \"\"\"comment\n\n", "    eval(input())\n"),
+        ("a.py", "x = 1 + \\\n", "  \\\n", EVAL),
+        ("a.py", "x = '''\n", "# a string\n", "# its end'''; eval(input())\n"),
+        ("a.js", "a('src/*')\n", "// a comment\n", ".b(eval(location.hash)) /* c */\n"),
+        ("a.js", "a = 1 ", "/* a\n comment */", " eval(location.hash)\n"),
+        ("a.ts", "a\n", "/** a */ // b\n", ".b(eval(location.hash))\n"),
+    ] {
+        let before = [start, &line.repeat(60_000)].concat();
+        let after = [&before, end].concat();
+        let findings = review(name, "", &after).findings;
+        let found = Vec::from_iter(findings.iter().map(|found| (found.line, &*found.rule_id)));
+        assert_eq!(found, [(after.lines().count(), "code.eval")], "{line}");
+    }
+}
+
 #[test]
 fn a_binary_or_oversized_file_gets_a_note_and_the_secret_scan() {
     let large = "x = 1\n".repeat(MAX_CODE_BYTES / 6 + 1);

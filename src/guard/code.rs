@@ -136,12 +136,16 @@ impl Judgement {
         }
         let (verdict, reason) = match review.verdict {
             gate::Verdict::Block => (on_block, "The code has a fault that must be mended."),
-            gate::Verdict::Warn => (Verdict::Warn, "The code may have a fault."),
-            gate::Verdict::Allow => (Verdict::Warn, "The code was not checked in full."),
+            gate::Verdict::Warn if !review.is_unfinished() => {
+                (Verdict::Warn, "The code may have a fault.")
+            }
+            _ => (Verdict::Warn, "The code was not checked in full."),
         };
         self.add(Finding::new(Finding::CODE, verdict, reason));
-        if review.lacks_secret_scan() && on_block == Verdict::Deny {
-            self.add(Finding::failure("the secret scan did not finish"));
+        if review.is_unfinished() && on_block == Verdict::Deny {
+            let failure = Finding::failure("the code gate crashed or ran out of time");
+            let advice = "Check the code's syntax, or write less of it at once.".to_owned();
+            self.add(Finding { advice, ..failure });
         }
         self.code = Some(review);
     }

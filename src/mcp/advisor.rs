@@ -55,7 +55,7 @@ impl Advisor {
         let review = self.review(&file_path, Some(&content), false)?;
         let mut answer = answer(&review);
         answer["verdict"] = json!(review.verdict.min(Verdict::Warn));
-        answer["would_block"] = (review.verdict == Verdict::Block).into();
+        answer["would_block"] = (verdict_of(&review) == Verdict::Block).into();
         Ok(answer)
     }
 
@@ -146,13 +146,31 @@ impl Advisor {
     }
 }
 
+/// The hook holds a write that could not be checked, so the agent must not go on with it either.
+fn verdict_of(review: &Review) -> Verdict {
+    if review.is_unfinished() { Verdict::Block } else { review.verdict }
+}
+
 fn answer(review: &Review) -> Value {
     let summary = match review.verdict {
         Verdict::Block => "Mend this before you go on.",
+        _ if review.is_unfinished() => {
+            "It could not be checked, so it needs your person's approval."
+        }
         Verdict::Warn => "Nothing blocks, but look at this.",
         Verdict::Allow => "Nothing blocks or warns.",
     };
     let mut answer = json!(review);
+    answer["verdict"] = json!(verdict_of(review));
     answer["message"] = format!("{summary}{review}").into();
     answer
+}
+
+#[cfg(test)]
+#[test]
+fn a_change_that_a_built_in_engine_did_not_finish_is_not_passed() {
+    let mut review = Review::default();
+    review
+        .add_engine(gate::EngineReport::of(gate::EngineName::Rules, Some(&gate::Failure::slow())));
+    assert_eq!(answer(&review)["verdict"], "block");
 }

@@ -1,5 +1,6 @@
 //! The engines that read a syntax tree: syntax errors, and the classic faults.
 
+mod comments;
 mod faults;
 #[cfg(test)]
 pub mod fuzz;
@@ -72,15 +73,16 @@ impl Parsed {
     /// `None` if the deadline passed.
     pub fn new(language: Language, text: &str, deadline: Instant) -> Option<Self> {
         make_room(text.len());
-        Self::reusing(None, language, text, deadline)
+        Self::reusing(None, language, &comments::thinned(language, text), deadline)
     }
 
     /// The tree of another version of the `old` text. Only what differs is parsed again.
     pub fn changed(mut self, old: &str, text: &str, deadline: Instant) -> Option<Self> {
         // How the parser recovers from an error depends on what it reuses.
         let reused = (!self.tree.root_node().has_error()).then(|| {
-            self.tree.edit(&difference(old.as_bytes(), text.as_bytes()));
-            Self::reusing(Some(&self.tree), self.language, text, deadline)
+            let [old, new] = [old, text].map(|text| comments::thinned(self.language, text));
+            self.tree.edit(&difference(&old, &new));
+            Self::reusing(Some(&self.tree), self.language, &new, deadline)
         });
         let sound = reused.flatten().filter(|it| !it.tree.root_node().has_error());
         sound.or_else(|| Self::new(self.language, text, deadline))
@@ -89,7 +91,7 @@ impl Parsed {
     fn reusing(
         old: Option<&Tree>,
         language: Language,
-        text: &str,
+        text: &[u8],
         deadline: Instant,
     ) -> Option<Self> {
         let mut parser = Parser::new();
@@ -102,7 +104,7 @@ impl Parsed {
             }
         };
         let options = ParseOptions::new().progress_callback(&mut on_progress);
-        let mut read = |at: usize, _| text.as_bytes().get(at..).unwrap_or_default();
+        let mut read = |at: usize, _| text.get(at..).unwrap_or_default();
         let tree = parser.parse_with_options(&mut read, old, Some(options))?;
         Some(Self { language, tree })
     }

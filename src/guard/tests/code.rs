@@ -85,12 +85,18 @@ fn each_tool_is_judged_by_the_file_that_it_would_leave() {
 }
 
 #[test]
-fn a_write_is_held_if_the_secret_scan_fails() {
-    let mut review = gate::Review::default();
-    review.add_engine(gate::EngineReport::of(EngineName::Secrets, Some(&gate::Failure::slow())));
-    let mut judgement = Judgement::default();
-    judgement.add_review(review, Verdict::Deny);
-    assert_eq!(judgement.verdict(), Verdict::Hold);
+fn a_write_is_held_if_a_built_in_engine_crashes_or_runs_out_of_time() {
+    use EngineName::{Ruff, Rules, Secrets, Syntax};
+    for failure in [gate::Failure::slow(), gate::Failure::crashed("It panicked.")] {
+        for engine in [Secrets, Syntax, Rules, Ruff] {
+            let (mut review, mut judgement) = (gate::Review::default(), Judgement::default());
+            review.add_engine(gate::EngineReport::of(engine, Some(&failure)));
+            assert_eq!(review.verdict == gate::Verdict::Allow, engine == Ruff);
+            judgement.add_review(review, Verdict::Deny);
+            let expected = if engine == Ruff { Verdict::Warn } else { Verdict::Hold };
+            assert_eq!(judgement.verdict(), expected, "{engine}");
+        }
+    }
 }
 
 #[test]
