@@ -134,7 +134,10 @@ fn the_guard_is_not_undone_by_a_restore_a_stash_or_another_program() {
         assert_eq!(project.command(command), "hold guard.change", "{command}");
     }
     project.write(".git/index", "\0.claude/settings.json\0");
+    project.write(".codex/hooks.json", "{}");
+    project.write(".git/info/exclude", "/.codex/hooks.json\n");
     assert_eq!(project.command("git stash -u"), "allow");
+    assert_eq!(project.command("git stash --all"), "hold guard.change");
 }
 
 #[test]

@@ -20,7 +20,7 @@ export const OWN = {
   claudeCode: {
     ...claudeCode,
     agent: "claude-code",
-    hooksFile: ".claude/settings.json",
+    hooksFile: ".claude/settings.local.json",
     env: (url) => ({ ...claudeCode.env(url), PATH }),
     headless: (prompt) => ["-p", prompt, "--allowedTools", "Bash,Read,Write,Edit"],
   },

@@ -6,6 +6,7 @@ mod code;
 mod commands;
 #[cfg(target_os = "linux")]
 mod engines;
+mod install;
 mod protocols;
 #[cfg(target_os = "linux")]
 mod woken;

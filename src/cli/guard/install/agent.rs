@@ -43,6 +43,11 @@ impl Agent {
         }
     }
 
+    /// In a project, the file for one person's settings, if the agent has one beside the team's.
+    pub fn personal_file_name(self) -> Option<&'static str> {
+        (self == Self::ClaudeCode).then_some("settings.local.json")
+    }
+
     pub fn user_folder(self, home: &Path) -> anyhow::Result<PathBuf> {
         let moved = match self {
             Self::ClaudeCode => chosen("CLAUDE_CONFIG_DIR")?,

@@ -43,8 +43,8 @@ fn init_is_idempotent_after_a_move_and_remove_gives_back_every_byte() {
             assert!(!add(&path, &moved).unwrap());
             assert_eq!(read(&path).matches("--home").count(), moved.entries().len());
             assert!(!read(&path).contains("/old/"));
-            assert!(take_out(&path, &moved).unwrap());
-            assert!(!take_out(&path, &moved).unwrap());
+            assert!(take_out(&path, &moved, false).unwrap());
+            assert!(!take_out(&path, &moved, false).unwrap());
             assert_eq!(read(&path), theirs);
         }
     }
@@ -57,13 +57,13 @@ fn a_file_that_held_only_the_guard_is_deleted_but_comments_stay() {
         let (path, hooks) = (scratch.path().join("new/hooks.json"), hooks_at(agent, "/drawbridge"));
         add(&path, &hooks).unwrap();
         serde_json::from_str::<Value>(&read(&path)).unwrap();
-        take_out(&path, &hooks).unwrap();
+        take_out(&path, &hooks, false).unwrap();
         assert!(!path.exists(), "{agent}");
     }
     let ((_scratch, path), hooks) =
         (file_with("// mine\n{}"), hooks_at(Agent::Gemini, "/drawbridge"));
     add(&path, &hooks).unwrap();
-    take_out(&path, &hooks).unwrap();
+    take_out(&path, &hooks, false).unwrap();
     assert!(read(&path).starts_with("// mine\n"));
 }
 
@@ -75,7 +75,7 @@ fn a_link_into_dotfiles_stays_and_its_file_is_edited() {
     std::os::unix::fs::symlink(&path, &link).unwrap();
     add(&link, &hooks).unwrap();
     assert!(read(&path).contains("hook --agent codex"));
-    take_out(&link, &hooks).unwrap();
+    take_out(&link, &hooks, false).unwrap();
     assert!(link.is_symlink() && !read(&path).contains("hook"));
 }
 
@@ -84,7 +84,7 @@ fn a_hook_that_shares_our_entry_stays() {
     let (_scratch, path) = file_with(
         r#"{"hooks":{"Stop":[{"hooks":[{"command":"/drawbridge hook --agent codex"},{"command":"x"}]}]}}"#,
     );
-    take_out(&path, &hooks_at(Agent::Codex, "/drawbridge")).unwrap();
+    take_out(&path, &hooks_at(Agent::Codex, "/drawbridge"), false).unwrap();
     assert_eq!(read(&path), r#"{"hooks":{"Stop":[{"hooks":[{"command":"x"}]}]}}"#);
 }
 
@@ -113,7 +113,7 @@ fn a_byte_order_mark_and_utf16_are_read() {
     for file in [text.encode_utf16().flat_map(u16::to_le_bytes).collect(), text.into_bytes()] {
         let ((_scratch, path), hooks) = (file_with(file), hooks_at(Agent::Codex, "/drawbridge"));
         add(&path, &hooks).unwrap();
-        take_out(&path, &hooks).unwrap();
+        take_out(&path, &hooks, false).unwrap();
         assert_eq!(read(&path), THEIRS);
     }
 }

@@ -109,7 +109,8 @@ fn git(reader: &mut Reader, call: &Call) -> Stream {
         }
         ("stash", "" | "push" | "save") if options.has("-u -a --include-untracked --all") => {
             let top = top(reader).filter(|_| reader.spend(INDEX_WORK));
-            if let Some(name) = top.as_deref().and_then(untracked_guard_file) {
+            let takes_ignored = options.has("-a --all");
+            if let Some(name) = top.and_then(|top| untracked_guard_file(&top, takes_ignored)) {
                 let what = format!("It puts away {name}, which the guard depends on.");
                 reader.flag(Class::GuardChange, what);
             }
@@ -237,11 +238,19 @@ fn raise(reader: &mut Reader, what: String, is_remote: bool, rehearsal: Option<S
 }
 
 /// The index holds each tracked path as plain bytes.
-fn untracked_guard_file(top: &Path) -> Option<&'static str> {
+fn untracked_guard_file(top: &Path, takes_ignored: bool) -> Option<&'static str> {
+    let excluded =
+        read_regular(&top.join(".git/info/exclude"), MAX_INDEX_BYTES).unwrap_or_default();
+    // As Claude Code and `guard init` leave them.
+    let is_ignored = |name: &str| {
+        let mut lines = excluded.split(|byte| *byte == b'\n');
+        name.contains(".local")
+            || lines.any(|line| line.strip_prefix(b"/") == Some(name.as_bytes()))
+    };
     let names = crate::guard::sensors::FILES;
     let names = names.into_iter().chain(HOOK_FILES.split_ascii_whitespace());
-    let mut present =
-        names.filter(|name| !name.contains(".local") && top.join(name).exists()).peekable();
+    let taken = names.filter(|name| takes_ignored || !is_ignored(name));
+    let mut present = taken.filter(|name| top.join(name).exists()).peekable();
     present.peek()?;
     let index = read_regular(&top.join(".git/index"), MAX_INDEX_BYTES).unwrap_or_default();
     present.find(|name| memchr::memmem::find(&index, name.as_bytes()).is_none())
