@@ -59,6 +59,14 @@ for (const client of Object.values(OWN)) {
       assert.ok(own.has("denied"));
     });
 
+    it("works in a linked worktree, and leaves nothing to commit", async (t) => {
+      const own = offline(t, client);
+      const git = own.becomeWorktree();
+      await own.init();
+      await own.converse(async ({ shell }) => assert.match(await shell("touch denied"), /release job/));
+      assert.equal(git("status", "--porcelain"), "");
+    });
+
     it("blocks when Drawbridge is gone, and still lets the agent end", async (t) => {
       const own = offline(t, client);
       await own.init();

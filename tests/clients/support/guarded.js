@@ -3,7 +3,7 @@
 import assert from "node:assert/strict";
 import { execFileSync, spawn } from "node:child_process";
 import { once } from "node:events";
-import { appendFileSync, existsSync, readFileSync, writeFileSync } from "node:fs";
+import { appendFileSync, existsSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { createInterface } from "node:readline";
 import { writeFolder } from "../../support/files.js";
@@ -59,6 +59,21 @@ export class Guarded {
   async init(...options) {
     this.guard("init", this.client.agent, ...options);
     await this.trustHooks();
+  }
+
+  /** Makes the project a linked worktree of a real repository, and returns a way to run git in it. */
+  becomeWorktree() {
+    const identity = ["-c", "user.name=Test", "-c", "user.email=test@example.org"];
+    const options = { cwd: this.project, env: { HOME: this.home, PATH }, encoding: "utf8" };
+    const git = (...args) => execFileSync("git", [...identity, ...args], options);
+    const main = join(this.home, "main");
+    git("init", "--quiet");
+    git("add", ".");
+    git("commit", "--quiet", "--message", "Start");
+    git("clone", "--quiet", ".", main);
+    rmSync(this.project, { recursive: true });
+    execFileSync("git", ["worktree", "add", "--quiet", this.project], { ...options, cwd: main });
+    return git;
   }
 
   /** As if Drawbridge had been deleted after `guard init`. */

@@ -41,6 +41,17 @@ impl InRepository {
         Ok(!printed(git(&self.top, &arguments)?)?.is_empty())
     }
 
+    /// The same file in the main worktree, if this one is a linked worktree.
+    pub fn in_main_worktree(&self) -> anyhow::Result<Option<PathBuf>> {
+        let [own, common] = ["--git-dir", "--git-common-dir"].map(|option| self.path_of(&[option]));
+        let common = common?;
+        if own? == common {
+            return Ok(None);
+        }
+        ensure!(common.ends_with(".git"), "its repository has no main worktree");
+        Ok(Some(common.with_file_name(&self.name)))
+    }
+
     /// Gives the list to which the file was added, unless git ignored it already.
     pub fn exclude(&self) -> anyhow::Result<Option<PathBuf>> {
         if self.is_ignored()? {
@@ -78,12 +89,16 @@ impl InRepository {
 
     /// The repository's own list of ignored files, which is never committed, and its content.
     fn exclusions(&self) -> anyhow::Result<(PathBuf, Vec<u8>)> {
-        let named = printed(git(&self.top, &["rev-parse", "--git-path", "info/exclude"])?)?;
-        let list = resolve(&self.top.join(named));
+        let list = self.path_of(&["--git-path", "info/exclude"])?;
         match fs::read(&list) {
             Err(error) if error.kind() == ErrorKind::NotFound => Ok((list, Vec::new())),
             content => Ok((list, content?)),
         }
+    }
+
+    fn path_of(&self, options: &[&str]) -> anyhow::Result<PathBuf> {
+        let named = printed(git(&self.top, &[&["rev-parse"], options].concat())?)?;
+        Ok(resolve(&self.top.join(named)))
     }
 
     fn lines(&self) -> String {

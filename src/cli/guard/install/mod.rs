@@ -48,19 +48,27 @@ pub fn init(home: &Home, options: Options) -> anyhow::Result<()> {
     );
     let (agent, folders) = (options.agent, Folders::of(options.agent)?);
     let (path, hooks) = (folders.file(&options), hooks(home, agent)?);
-    let (title, shown) = (agent.title(), path.display());
-    Settings::read(&path, agent).with_context(|| left_alone(&path))?;
-    let list = keep_out_of_git(&path).map_err(|cause| options.refusal(&path, &hooks, &cause))?;
-    let changed = add(&path, &hooks).with_context(|| left_alone(&path))?;
-    if !options.global {
-        remember_project(home).context("Cannot note this project in the home folder")?;
-    }
-    match changed {
-        true => say!("Added the guard to {title} ({shown}). Restart {title} to load it."),
-        false => say!("{title} already has the guard ({shown})."),
-    }
-    if let Some(list) = list {
-        say!("Listed it in {}, so that it is not committed.", list.display());
+    let title = agent.title();
+    let main = options.in_main_worktree(&path).context(
+        "Codex reads a worktree's hooks from the main worktree. Run `drawbridge guard init codex \
+         --global` instead",
+    )?;
+    for path in main.iter().chain([&path]) {
+        Settings::read(path, agent).with_context(|| left_alone(path))?;
+        let list = keep_out_of_git(path).map_err(|cause| options.refusal(path, &hooks, &cause))?;
+        let changed = add(path, &hooks).with_context(|| left_alone(path))?;
+        if let Some(project) = path.ancestors().nth(2).filter(|_| !options.global) {
+            remember_project(home, project)
+                .context("Cannot note this project in the home folder")?;
+        }
+        let shown = path.display();
+        match changed {
+            true => say!("Added the guard to {title} ({shown}). Restart {title} to load it."),
+            false => say!("{title} already has the guard ({shown})."),
+        }
+        if let Some(list) = list {
+            say!("Listed it in {}, so that it is not committed.", list.display());
+        }
     }
     for shared in folders.files(&options).iter().skip(1) {
         if withdraw(shared, &hooks)? {
@@ -94,6 +102,10 @@ pub fn remove(home: &Home, options: Options) -> anyhow::Result<()> {
         fs::remove_dir(&folders.project).ok();
     }
     let other = Options { agent, global: !options.global };
+    let main = options.in_main_worktree(&folders.file(&options)).ok().flatten();
+    if let Some(main) = main.filter(|path| has_hooks(path, &hooks)) {
+        say!("It is still in {}. To remove it, run this in that worktree.", main.display());
+    }
     for elsewhere in folders.files(&other).iter().filter(|path| has_hooks(path, &hooks)) {
         say!("It is still in {}. To remove it: {}", elsewhere.display(), other.command("remove"));
     }
@@ -154,9 +166,9 @@ fn projects(home: &Home) -> BTreeSet<PathBuf> {
     serde_json::from_slice(&list).unwrap_or_default()
 }
 
-fn remember_project(home: &Home) -> anyhow::Result<()> {
+fn remember_project(home: &Home, project: &Path) -> anyhow::Result<()> {
     let mut projects = projects(home);
-    projects.insert(env::current_dir()?);
+    projects.insert(project.to_owned());
     create_private_folder(&home.guard())?;
     Ok(replace_file(&home.guard().join(PROJECTS), &serde_json::to_vec(&projects)?)?)
 }
@@ -199,6 +211,14 @@ impl Options {
     fn command(&self, verb: &str) -> String {
         let scope = if self.global { " --global" } else { "" };
         format!("drawbridge guard {verb} {}{scope}", self.agent)
+    }
+
+    /// In a linked worktree that has a `.codex` folder, Codex reads the main worktree's hooks.
+    fn in_main_worktree(&self, path: &Path) -> anyhow::Result<Option<PathBuf>> {
+        if self.global || self.agent != Agent::Codex {
+            return Ok(None);
+        }
+        InRepository::find(path)?.map_or(Ok(None), |file| file.in_main_worktree())
     }
 
     fn refusal(&self, path: &Path, hooks: &Hooks, cause: &anyhow::Error) -> anyhow::Error {
