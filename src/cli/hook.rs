@@ -97,6 +97,8 @@ fn forward(socket: PathBuf, event: Event) -> anyhow::Result<Answer> {
 /// For the person's own agent. It blocks while a card waits.
 pub(super) fn answer(home: &Home, payload: Payload) -> anyhow::Result<Answer> {
     let (folder, id) = (Folder::of(home), Ledger::id_of(&payload.session));
+    // The next call tries again, and `guard restore` names the cause.
+    folder.seal_clear_copies().ok();
     let mut call = match payload.event {
         Event::Before(call) => call,
         Event::After { call, succeeded } => {

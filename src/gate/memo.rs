@@ -31,22 +31,28 @@ impl Memo {
     }
 
     pub fn get<T: DeserializeOwned>(&self, key: &Key) -> Option<T> {
-        let parse = |record: &[u8]| serde_json::from_slice(record.strip_prefix(&key.0)?).ok();
+        serde_json::from_slice(&self.get_bytes(key)?).ok()
+    }
+
+    pub fn put(&self, key: &Key, value: &impl Serialize) -> io::Result<()> {
+        self.put_bytes(key, &serde_json::to_vec(value)?)
+    }
+
+    fn get_bytes(&self, key: &Key) -> Option<Vec<u8>> {
+        let value_of = |record: &[u8]| record.strip_prefix(&key.0).map(<[u8]>::to_vec);
         match self {
             Self::Folder(folder) => {
                 let file = folder.join(key.slot());
-                parse(&fs::read(file.is_file().then_some(file)?).ok()?)
+                value_of(&fs::read(file.is_file().then_some(file)?).ok()?)
             }
-            Self::Memory(records) => records
-                .lock()
-                .unwrap_or_else(PoisonError::into_inner)
+            Self::Memory(records) => (records.lock().unwrap_or_else(PoisonError::into_inner))
                 .iter()
-                .find_map(|it| parse(it)),
+                .find_map(|record| value_of(record)),
         }
     }
 
-    pub fn take<T: DeserializeOwned>(&self, key: &Key) -> Option<T> {
-        let value = self.get(key)?;
+    pub fn take_bytes(&self, key: &Key) -> Option<Vec<u8>> {
+        let value = self.get_bytes(key)?;
         match self {
             Self::Folder(folder) => drop(fs::remove_file(folder.join(key.slot()))),
             Self::Memory(records) => (records.lock().unwrap_or_else(PoisonError::into_inner))
@@ -55,9 +61,8 @@ impl Memo {
         Some(value)
     }
 
-    pub fn put(&self, key: &Key, value: &impl Serialize) -> io::Result<()> {
-        let mut record = key.0.to_vec();
-        serde_json::to_writer(&mut record, value)?;
+    pub fn put_bytes(&self, key: &Key, value: &[u8]) -> io::Result<()> {
+        let record = [&key.0, value].concat();
         if record.len() > MAX_VALUE_BYTES {
             return Err(io::Error::other("it is over 4 MiB"));
         }

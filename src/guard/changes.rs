@@ -3,8 +3,7 @@
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 
-use globset::GlobBuilder;
-
+use super::losses::{Loss, keeps_most, matcher, matches_below};
 use super::policy::{self, Access, Class, FileUse, Surroundings};
 use super::result::{Edited, add_lines};
 use super::sensors::{Sensors, Tool};
@@ -47,13 +46,21 @@ impl<'a> Changes<'a> {
     pub fn command(&mut self, command: &str, files: &[&FileUse]) {
         self.judgement.findings.extend(self.sensors.judge_command(command));
         for file @ FileUse { path, access, text, below, .. } in files {
-            let many = below.iter().flat_map(|glob| self.matching(path, glob)).collect::<Vec<_>>();
+            let globs = below.iter().filter(|_| !file.is_disposable);
+            let many = globs.flat_map(|glob| self.matching(path, glob)).collect::<Vec<_>>();
             for path in many.iter().map(PathBuf::as_path).chain([path.as_path()]) {
                 let Some(before) = self.take_text(path) else { return };
                 let after = match (access, text.as_deref()) {
                     (Access::Append, Some(text)) => before.clone().map(|before| before + text),
                     (_, text) => text.map(str::to_owned),
                 };
+                let is_lost = match access {
+                    Access::Write => is_overwritten(path, before.as_deref(), after.as_deref()),
+                    access => *access == Access::Delete,
+                };
+                if is_lost && path == file.path {
+                    self.judgement.losses.files.push(Loss::of_use(file));
+                }
                 self.note_by_shell(path, file, before);
                 let keeps_content = (*access, text.as_deref()) == (Access::Append, Some(""));
                 match *access == Access::Delete || keeps_content || path.is_dir() {
@@ -67,8 +74,14 @@ impl<'a> Changes<'a> {
 
     /// `from` and `to` are its paths, resolved.
     pub fn edit(&mut self, tool: Tool, edit: &Edit, from: &Path, to: Option<&Path>) {
-        let Some(before) = self.take_text(from).map(Option::unwrap_or_default) else { return };
-        let after = edit.change.applied_to(&before);
+        let Some(known) = self.take_text(from) else { return };
+        let after = edit.change.applied_to(known.as_deref().unwrap_or_default());
+        let placed = after.as_ref().filter(|edited| edited.unplaced.is_none());
+        let placed = placed.map(|edited| edited.text.as_str());
+        if to.is_some() || after.is_none() || is_overwritten(from, known.as_deref(), placed) {
+            self.judgement.losses.files.extend([from].into_iter().chain(to).map(Loss::of_file));
+        }
+        let before = known.unwrap_or_default();
         if to.is_some() || after.is_none() {
             self.judge_name(tool, from);
         }
@@ -100,6 +113,7 @@ impl<'a> Changes<'a> {
     /// For a change whose result is not known.
     pub fn unknown(&mut self, path: &Path) {
         self.take_text(path);
+        self.judgement.losses.files.push(Loss::of_file(path));
         self.judge_content(Tool::Write, path, None);
     }
 
@@ -152,20 +166,14 @@ impl<'a> Changes<'a> {
     /// Only for sensors to judge, so without what git ignores.
     fn matching(&self, folder: &Path, glob: &str) -> Vec<PathBuf> {
         let is_wanted = !self.sensors.is_empty() && self.may_open(folder) && folder.is_dir();
-        let glob = is_wanted.then(|| GlobBuilder::new(glob).literal_separator(true).build());
-        let Some(Ok(glob)) = glob.map(|glob| glob.map(|it| it.compile_matcher())) else {
-            return Vec::new();
-        };
+        let Some(glob) = is_wanted.then(|| matcher(glob)).flatten() else { return Vec::new() };
         let mut walk = ignore::WalkBuilder::new(folder);
         // A run could make its ignore files pipes, or hide anything in them.
         walk.standard_filters(self.scope.is_none()).hidden(false);
         let entries = walk.filter_entry(|entry| entry.file_name() != ".git").build().flatten();
         let files =
             entries.take(MAX_LISTED).filter(|it| it.file_type().is_some_and(|it| it.is_file()));
-        let is_match = |path: &PathBuf| {
-            let below = path.strip_prefix(folder).unwrap_or(path);
-            below.ancestors().any(|part| part != "" && glob.is_match(part))
-        };
+        let is_match = |path: &PathBuf| matches_below(&glob, folder, path);
         files.map(ignore::DirEntry::into_path).filter(is_match).collect()
     }
 
@@ -191,11 +199,18 @@ impl<'a> Changes<'a> {
     /// Also sets the file aside for a snapshot.
     fn original(&mut self, path: &Path) -> Option<String> {
         let within = self.scope.map(|scope| scope.work.as_path());
-        let bytes = match self.may_open(path).then(|| content::read(path, within))? {
+        if !self.may_open(path) {
+            if self.scope.is_none_or(|scope| scope.is_own(path)) && path.is_file() {
+                let cause = "the guard does not copy credentials";
+                self.judgement.unsaved.push((path.to_owned(), cause.to_owned()));
+            }
+            return None;
+        }
+        let bytes = match content::read(path, within) {
             Ok(None) => return Some(String::new()),
             Ok(Some(bytes)) => bytes,
             Err(cause) => {
-                self.judgement.findings.push(Finding::no_snapshot(path, cause));
+                self.judgement.unsaved.push((path.to_owned(), cause.to_string()));
                 return None;
             }
         };
@@ -203,10 +218,15 @@ impl<'a> Changes<'a> {
         let kept: usize = originals.iter().map(|(_, bytes)| bytes.len()).sum();
         if originals.len() < MAX_ORIGINALS && kept <= content::MAX_FILE_BYTES {
             originals.push((path.to_owned(), bytes));
-        } else if self.judgement.findings.iter().all(|it| it.rule != "snapshot.skipped") {
-            let cause = "the action changes too many files, and later ones have none either";
-            self.judgement.findings.push(Finding::no_snapshot(path, cause));
+        } else {
+            let cause = "the action changes too many files";
+            self.judgement.unsaved.push((path.to_owned(), cause.to_owned()));
         }
         Some(text)
     }
+}
+
+/// `None` is a text that is not known. A folder has no text, and any file in it may be overwritten.
+fn is_overwritten(path: &Path, before: Option<&str>, after: Option<&str>) -> bool {
+    path.is_dir() || before.is_none_or(|before| !keeps_most(before, after.unwrap_or_default()))
 }

@@ -7,6 +7,7 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 
 use super::result::add_lines;
+use super::seal::Seal;
 use super::{Action, Call, Finding, Judge, Judgement, Verdict, content};
 use crate::gate::{self, Draft, Engine, Gate, Key, Language, Memo, Review};
 
@@ -16,6 +17,8 @@ pub struct CodeGuard {
     pub gate: Gate,
     /// What the files held before the calls that are under way.
     pub pending: Memo,
+    /// For `pending`, if that is on the disk.
+    pub seal: Option<Seal>,
 }
 
 #[derive(Default)]
@@ -51,7 +54,7 @@ impl CodeGuard {
         self.review(call, judgement);
         if !pending.is_empty() && judgement.verdict() != Verdict::Deny {
             // Without it, the change itself must tell what was there.
-            self.pending.put(&key_of(session, call), &pending).ok();
+            self.keep_pending(&key_of(session, call), &pending).ok();
         }
     }
 
@@ -70,7 +73,7 @@ impl CodeGuard {
         external: impl FnOnce() -> Vec<Arc<dyn Engine>>,
     ) -> Option<Judgement> {
         let (mut written, mut is_as_judged) = (BTreeMap::new(), true);
-        let pending = self.pending.take(&key_of(session, call));
+        let pending = self.take_pending(&key_of(session, call));
         for Pending { path, before, judged } in pending.unwrap_or_else(|| self.guess(call)) {
             let Some(after) = self.read(&path, &call.cwd).filter(|it| *it != before) else {
                 continue;
@@ -87,6 +90,23 @@ impl CodeGuard {
         let mut judgement = Judgement::default();
         judgement.add_review(review, Verdict::Warn);
         (judgement.verdict() > Verdict::Allow).then_some(judgement)
+    }
+
+    fn keep_pending(&self, key: &Key, pending: &[Pending]) -> std::io::Result<()> {
+        let json = serde_json::to_vec(pending)?;
+        match &self.seal {
+            Some(seal) => self.pending.put_bytes(key, &seal.seal(&json)?),
+            None => self.pending.put_bytes(key, &json),
+        }
+    }
+
+    fn take_pending(&self, key: &Key) -> Option<Vec<Pending>> {
+        let kept = self.pending.take_bytes(key)?;
+        let json = match &self.seal {
+            Some(seal) => seal.open(&kept)?,
+            None => kept,
+        };
+        serde_json::from_slice(&json).ok()
     }
 
     fn guess(&self, call: &Call) -> Vec<Pending> {

@@ -69,9 +69,13 @@ impl Finding {
         Self::new("guard.failed", Verdict::Hold, reason)
     }
 
-    pub fn no_snapshot(path: &std::path::Path, cause: impl std::fmt::Display) -> Self {
+    pub fn no_snapshot(
+        path: &std::path::Path,
+        cause: impl std::fmt::Display,
+        verdict: Verdict,
+    ) -> Self {
         let reason = format!("No snapshot of {} was kept: {cause}.", path.display());
-        Self::new("snapshot.skipped", Verdict::Allow, reason)
+        Self::new("snapshot.skipped", verdict, reason)
     }
 }
 

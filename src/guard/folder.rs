@@ -1,5 +1,6 @@
 //! `guard/` in Drawbridge's folder: plain files, since the hook works with no node and no passphrase.
 
+use std::cmp::Reverse;
 use std::fs;
 use std::io;
 use std::path::PathBuf;
@@ -9,7 +10,8 @@ use anyhow::Context;
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 
-use super::{Claim, CodeGuard, Judge, Judgement, Ledger, Proof, Snapshots, Verdict};
+use super::seal::Seal;
+use super::{Claim, CodeGuard, Finding, Judge, Judgement, Ledger, Proof, Snapshots, Verdict};
 use crate::files::{read_regular, resolve};
 use crate::gate::{Engines, Gate, Memo, Suppression};
 use crate::model::{Auditor, Digest, Timestamp, parse_settings};
@@ -20,7 +22,10 @@ pub struct Folder(Home);
 
 const MAX_FILE_BYTES: u64 = 64 * 1024;
 const MAX_SETTINGS_BYTES: u64 = 4 * 1024 * 1024;
+const MAX_NAMED_UNSAVED: usize = 3;
 const SETTINGS: &str = "settings.json";
+/// It is there once no copy of a file is left in clear.
+const ALL_SEALED: &str = "sealed";
 const SUPPRESSED: &str = "suppressed.json";
 
 #[derive(Default, Deserialize)]
@@ -58,20 +63,48 @@ impl Folder {
     }
 
     pub fn snapshots(&self) -> Snapshots {
-        Snapshots::at(self.0.guard().join("snapshots"))
+        Snapshots::at(self.0.guard().join("snapshots"), self.seal())
     }
 
-    /// A snapshot that fails is noted, and stops nothing.
+    /// Format 1 kept snapshots, and files from before an edit under way, in clear.
+    pub fn seal_clear_copies(&self) -> io::Result<()> {
+        let marker = self.0.guard().join(ALL_SEALED);
+        if marker.exists() {
+            return Ok(());
+        }
+        create_private_folder(&self.0.guard())?;
+        if self.pending().exists() {
+            fs::remove_dir_all(self.pending())?;
+        }
+        self.snapshots().seal_clear_contents()?;
+        fs::write(marker, "")
+    }
+
+    /// A snapshot that is not kept stops nothing, but the person is warned if it could be missed.
     pub fn keep_originals(&self, judgement: &mut Judgement) {
         let (originals, snapshots) = (std::mem::take(&mut judgement.originals), self.snapshots());
         if judgement.verdict() == Verdict::Deny {
             return;
         }
         for (path, content) in originals {
-            if let Err(cause) = snapshots.keep(&path, &content, Timestamp::now()) {
-                judgement.add(super::Finding::no_snapshot(&path, cause));
+            match snapshots.keep(&path, &content, Timestamp::now()) {
+                Ok(()) => {}
+                Err(cause) if cause.kind() == io::ErrorKind::FileTooLarge => {
+                    judgement.unsaved.push((path, cause.to_string()));
+                }
+                Err(cause) => judgement.add(Finding::no_snapshot(&path, cause, Verdict::Warn)),
             }
         }
+        let unsaved = std::mem::take(&mut judgement.unsaved).into_iter().map(|(path, cause)| {
+            let verdict = if judgement.losses.has(&path) { Verdict::Warn } else { Verdict::Allow };
+            Finding::no_snapshot(&path, cause, verdict)
+        });
+        let mut findings: Vec<_> = unsaved.collect();
+        findings.sort_by_key(|finding| Reverse(finding.verdict));
+        if let more @ 1.. = findings.len().saturating_sub(MAX_NAMED_UNSAVED) {
+            findings[MAX_NAMED_UNSAVED - 1].reason += &format!(" {more} more have none either.");
+        }
+        findings.into_iter().take(MAX_NAMED_UNSAVED).for_each(|finding| judgement.add(finding));
     }
 
     /// One file a claim, so that parallel hooks need no lock.
@@ -111,7 +144,20 @@ impl Folder {
 
     pub fn code_guard(&self) -> anyhow::Result<CodeGuard> {
         let (judge, gate) = (self.judge()?, self.gate().map_err(anyhow::Error::msg)?);
-        Ok(CodeGuard { judge, gate, pending: Memo::Folder(self.0.guard().join("pending")) })
+        Ok(CodeGuard {
+            judge,
+            gate,
+            pending: Memo::Folder(self.pending()),
+            seal: Some(self.seal()),
+        })
+    }
+
+    fn seal(&self) -> Seal {
+        Seal(self.0.private().join("guard.key"))
+    }
+
+    fn pending(&self) -> PathBuf {
+        self.0.guard().join("pending")
     }
 
     fn load<S: Default + DeserializeOwned, T>(

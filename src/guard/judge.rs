@@ -7,9 +7,11 @@ use std::sync::{Arc, mpsc};
 use std::time::Duration;
 
 use super::case::Case;
+use super::losses::Losses;
 use super::policy::{self, Surroundings};
 use super::{Action, Call, Claim, Finding, Proof, Scope, Verdict, Written};
 use crate::gate::Review;
+use crate::screen;
 
 #[derive(Clone)]
 pub struct Judge {
@@ -28,6 +30,9 @@ pub struct Judgement {
     pub findings: Vec<Finding>,
     /// The files that it would change, as they are now.
     pub originals: Vec<(PathBuf, Vec<u8>)>,
+    /// Those of which there will be no snapshot, each with the cause.
+    pub unsaved: Vec<(PathBuf, String)>,
+    pub(super) losses: Losses,
     /// What the code gate made of it.
     pub code: Option<Review>,
     /// The files whose new text is known, for the code gate.
@@ -74,7 +79,13 @@ impl Judge {
 
     /// What no external engine is shown.
     pub fn private_places(&self) -> Vec<PathBuf> {
-        [policy::credential_places(&self.home), vec![self.drawbridge.clone()]].concat()
+        let secret = screen::secret_places(&self.home).into_iter().filter(|place| place.exists());
+        let mut places = policy::credential_places(&self.home);
+        places.extend(secret.map(|place| crate::files::resolve(&place)));
+        places.push(self.drawbridge.clone());
+        places.sort();
+        places.dedup_by(|inner, outer| inner.starts_with(outer));
+        places
     }
 
     fn surroundings<'a>(&'a self, cwd: &'a Path) -> Surroundings<'a> {

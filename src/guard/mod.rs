@@ -18,12 +18,14 @@ mod folder;
 pub mod fuzz;
 mod judge;
 mod ledger;
+mod losses;
 mod policy;
 mod proofs;
 mod protocol;
 mod record;
 mod result;
 mod scope;
+mod seal;
 mod sensors;
 mod snapshots;
 #[cfg(test)]

@@ -186,10 +186,17 @@ impl RunGuard {
     async fn keep_originals(&self, mut judgement: Judgement) -> Judgement {
         let in_place =
             self.judge.scope.as_ref().is_some_and(|it| it.project.as_ref() == Some(&it.work));
-        judgement.originals.retain(|(_, content)| {
+        if !in_place {
+            return judgement;
+        }
+        judgement.originals.retain(|(path, content)| {
             let spent = &mut lock(&self.memory).snapshot_bytes;
             *spent = spent.saturating_add(content.len().max(MIN_SNAPSHOT_BYTES));
-            in_place && *spent <= MAX_SNAPSHOT_BYTES
+            if *spent > MAX_SNAPSHOT_BYTES {
+                let cause = "this run has had its 32 MiB of snapshots";
+                judgement.unsaved.push((path.clone(), cause.to_owned()));
+            }
+            *spent <= MAX_SNAPSHOT_BYTES
         });
         let folder = Folder::of(&self.node.0.home);
         blocking(move || {
@@ -257,7 +264,7 @@ impl RunGuard {
 
     fn code_guard(&self, context: &RunContext) -> CodeGuard {
         let gate = Gate::built_in(Some(self.cache.clone()), &context.gate.suppressed);
-        CodeGuard { judge: self.judge.clone(), gate, pending: self.pending.clone() }
+        CodeGuard { judge: self.judge.clone(), gate, pending: self.pending.clone(), seal: None }
     }
 
     fn note_command(&self, call: &Call, may_run: bool) {

@@ -50,7 +50,7 @@ pub async fn run(home: &Home, command: Command) -> anyhow::Result<ExitCode> {
         Command::Explain(options) => explain::run(&folder, options)?,
         Command::Report(options) => report::run(&folder.ledger(), options)?,
         Command::Proof(options) => proof::run(&folder, options).await?,
-        Command::Restore(options) => restore::run(&folder.snapshots(), options)?,
+        Command::Restore(options) => restore::run(&folder, options)?,
         Command::Suppress(options) => suppress::run(&folder, options)?,
         Command::Mcp => crate::mcp::serve_gate(folder).await?,
     }

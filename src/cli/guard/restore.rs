@@ -2,12 +2,13 @@
 
 use std::path::PathBuf;
 
+use anyhow::Context;
 use clap::Args;
 use serde_json::{Value, json};
 
 use crate::cli::say;
 use crate::files::read_regular;
-use crate::guard::{MAX_SNAPSHOT_BYTES, Snapshots};
+use crate::guard::{Folder, MAX_SNAPSHOT_BYTES};
 use crate::model::Timestamp;
 
 #[derive(Args)]
@@ -26,7 +27,9 @@ pub struct Options {
     json: bool,
 }
 
-pub fn run(snapshots: &Snapshots, options: Options) -> anyhow::Result<()> {
+pub fn run(folder: &Folder, options: Options) -> anyhow::Result<()> {
+    folder.seal_clear_copies().context("Cannot seal the snapshots that are stored in clear")?;
+    let snapshots = folder.snapshots();
     let history = snapshots.history(&options.file);
     let file = history.path.to_string_lossy();
     let current = read_regular(&history.path, MAX_SNAPSHOT_BYTES).ok();

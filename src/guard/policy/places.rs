@@ -143,6 +143,13 @@ impl Reader<'_> {
         }
     }
 
+    /// Notes that git discards whatever it finds there.
+    pub fn discard(&mut self, file: &Arg) {
+        let (place, before) = (self.entry(file), self.reading.files.len());
+        self.list(&place, Access::Delete, None);
+        self.reading.discards.extend(self.reading.files.drain(before..));
+    }
+
     /// Notes a look at names and sizes, which gives no secret away.
     pub fn look(&mut self, file: &Arg) {
         let place = self.place(file);
@@ -246,6 +253,7 @@ impl Reader<'_> {
 
     fn list(&mut self, place: &Place, access: Access, text: Option<&str>) {
         let text = text.filter(|_| place.rest.is_empty());
+        let is_disposable = access != Access::Read && worth::is_disposable(place, self.at);
         if place.is_sure && !paths::is_stream(&place.path) && self.spend(text.map_or(0, str::len)) {
             let sketch = text.filter(|it| it.contains(MARKS)).map(|it| it.replace(MARKS, "${_}"));
             let text = text.filter(|_| sketch.is_none());
@@ -257,9 +265,14 @@ impl Reader<'_> {
                 (_, rest) if rest.is_empty() => None,
                 (_, rest) => Some(rest.replace(BELOW, "**").replace(MARKS, "*")),
             };
-            let below = below.filter(|_| !worth::is_disposable(place, self.at));
-            self.reading.files.push(FileUse { path, access, span, text, sketch, below });
+            let file = FileUse { path, access, span, text, sketch, below, is_disposable };
+            self.reading.files.push(file);
         }
+        let is_nameless = place.rest.last().is_some_and(|name| name.starts_with(MARKS));
+        self.reading.changes_unknown_file |= !place.is_sure
+            && !is_disposable
+            && self.scope.elsewhere.is_none()
+            && (access == Access::Delete || access == Access::Write && is_nameless);
     }
 
     /// The path as it is written, and the guarded paths that its wildcards could match.

@@ -18,6 +18,10 @@ pub struct Reading {
     pub risks: Vec<Risk>,
     /// Every file or folder that it is known to use.
     pub files: Vec<FileUse>,
+    /// Where git would discard something. Which files there is not known, so they are not in `files`.
+    pub discards: Vec<FileUse>,
+    /// It removes or overwrites a file whose path is not known.
+    pub changes_unknown_file: bool,
     /// The other computers that it is known to contact.
     pub contacts: Vec<Contact>,
     /// What it would prove by succeeding.
@@ -82,8 +86,10 @@ pub struct FileUse {
     pub text: Option<String>,
     /// Or else that text with a stand-in for each part that is not known.
     pub sketch: Option<String>,
-    /// A glob for the files below `path` that it changes, unless they are build output.
+    /// A glob for the files below `path` that it changes.
     pub below: Option<String>,
+    /// It changes only build output, a cache or the like.
+    pub is_disposable: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -1,4 +1,4 @@
-//! Files as they were before an edit, stored by their content.
+//! Files as they were before an edit, sealed, and stored by their content.
 //!
 //! The store is a few numbered generations. Each has its own contents and, for each path, a list of
 //! versions. When the newest is full another begins and the oldest goes, so that keeping a snapshot
@@ -16,6 +16,7 @@ use std::time::{Duration, Instant};
 
 use serde::{Deserialize, Serialize};
 
+use super::seal::{SEAL_BYTES, Seal};
 use crate::files::{read_regular, resolve};
 use crate::model::Timestamp;
 use crate::vault::create_private_folder;
@@ -26,9 +27,11 @@ const GENERATIONS: u64 = 8;
 /// What a file takes on disk beyond its content, at most on common file systems.
 const BYTES_PER_FILE: u64 = 4096;
 const MAX_LOCK_WAIT: Duration = Duration::from_secs(2);
+const SEALED: &str = "sealed";
 
 pub struct Snapshots {
     folder: PathBuf,
+    seal: Seal,
     generation_bytes: u64,
 }
 
@@ -44,8 +47,8 @@ pub struct Version {
 }
 
 impl Snapshots {
-    pub fn at(folder: PathBuf) -> Self {
-        Self { folder, generation_bytes: MAX_TOTAL_BYTES / GENERATIONS }
+    pub fn at(folder: PathBuf, seal: Seal) -> Self {
+        Self { folder, seal, generation_bytes: MAX_TOTAL_BYTES / GENERATIONS }
     }
 
     /// Nothing is synced, to keep the hook fast. A restore checks the hash instead.
@@ -66,10 +69,10 @@ impl Snapshots {
         create_private_folder(&self.generation(generation))?;
 
         let version = Version { at: now, bytes, hash, mode: mode_of(&path), generation };
-        let stored = self.content_file(&version);
-        if !read_regular(&stored, bytes).is_ok_and(|stored| stored == content) {
-            private().write(true).truncate(true).open(stored)?.write_all(content)?;
-            used += bytes + BYTES_PER_FILE;
+        if self.content(&version).is_none() {
+            let (file, sealed) = (self.content_file(&version), self.seal.seal(content)?);
+            private().write(true).truncate(true).open(file)?.write_all(&sealed)?;
+            used += sealed.len() as u64 + BYTES_PER_FILE;
         }
         // The break comes first, so that a line cut short by a crash does not spoil the next.
         let line = format!("\n{}", serde_json::to_string(&version)?);
@@ -79,6 +82,38 @@ impl Snapshots {
 
         usage.rewind()?;
         usage.write_all(format!("{generation:20} {used:20}").as_bytes())
+    }
+
+    /// Format 1 stored each content in clear, under its hash alone. None is removed before its sealed
+    /// copy is on the disk.
+    pub fn seal_clear_contents(&self) -> io::Result<()> {
+        if !self.folder.is_dir() {
+            return Ok(());
+        }
+        let _lock = self.lock()?;
+        for generation in self.generations() {
+            let mut sealed_files = Vec::new();
+            for entry in fs::read_dir(self.generation(generation))? {
+                let entry = entry?;
+                if blake3::Hash::from_hex(entry.file_name().as_encoded_bytes()).is_ok() {
+                    let (clear, file) = (entry.path(), entry.path().with_extension(SEALED));
+                    let sealed = self.seal.seal(&read_regular(&clear, MAX_SNAPSHOT_BYTES)?)?;
+                    private().write(true).truncate(true).open(&file)?.write_all(&sealed)?;
+                    sealed_files.push((clear, file));
+                }
+            }
+            for (clear, file) in sealed_files {
+                private().write(true).open(file)?.sync_data()?;
+                fs::remove_file(clear)?;
+            }
+        }
+        Ok(())
+    }
+
+    /// `None` if it is missing or damaged.
+    fn content(&self, version: &Version) -> Option<Vec<u8>> {
+        let sealed = read_regular(&self.content_file(version), MAX_SNAPSHOT_BYTES + SEAL_BYTES);
+        self.seal.open(&sealed.ok()?).filter(|content| version.holds(content))
     }
 
     /// Oldest first, without repeats. `path` has its links resolved.
@@ -144,7 +179,7 @@ impl Snapshots {
     }
 
     fn content_file(&self, version: &Version) -> PathBuf {
-        self.generation(version.generation).join(&version.hash)
+        self.generation(version.generation).join(&version.hash).with_extension(SEALED)
     }
 
     fn list_file(&self, generation: u64, path: &Path) -> PathBuf {

@@ -42,7 +42,8 @@ impl Snapshots {
         let (path, shown) = (&history.path, history.path.display());
         ensure!(
             !history.versions.is_empty(),
-            "There is no snapshot of {shown}. One is kept only when a guarded agent edits a file."
+            "There is no snapshot of {shown}. One is kept only when a guarded agent changes a file \
+             that it names, of up to 8 MiB and outside the folders that hold credentials."
         );
         let leads_to = resolve(path);
         ensure!(
@@ -56,8 +57,7 @@ impl Snapshots {
             Err(error) => bail!("Cannot keep what is now at {shown}: {error}. Move it away first."),
         };
         let (number, version) = history.choose(number, current.as_deref())?;
-        let content = read_regular(&self.content_file(version), MAX_SNAPSHOT_BYTES).ok();
-        let content = content.filter(|content| version.holds(content)).with_context(|| {
+        let content = self.content(version).with_context(|| {
             format!("Version {number} of {shown} is damaged. Choose another with --list.")
         })?;
         if let Some(current) = current {

@@ -12,7 +12,8 @@ impl Rig {
     fn new() -> Self {
         let scratch = tempfile::tempdir().unwrap();
         let root = resolve(scratch.path());
-        Self { snapshots: Snapshots::at(root.join("store")), root, _scratch: scratch }
+        let snapshots = Snapshots::at(root.join("store"), Seal(root.join("private/key")));
+        Self { snapshots, root, _scratch: scratch }
     }
 
     /// As a guarded agent does it.

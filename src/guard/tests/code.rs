@@ -9,7 +9,7 @@ const FILE: &str = "def a():\n    return 1\n\n\ndef b():\n    return 1\n";
 impl Project {
     fn code_guard(&self) -> CodeGuard {
         let (judge, gate) = (self.judge.clone(), Gate::built_in(None, &[]));
-        CodeGuard { judge, gate, pending: Memo::in_memory() }
+        CodeGuard { judge, gate, pending: Memo::in_memory(), seal: None }
     }
 
     fn before(&self, code: &CodeGuard, action: &Action) -> Judgement {

@@ -8,6 +8,7 @@ mod commands;
 mod engines;
 mod install;
 mod protocols;
+mod snapshots;
 #[cfg(target_os = "linux")]
 mod woken;
 

@@ -1,0 +1,60 @@
+//! Encrypts the guard's copies of files, any of which may hold a secret.
+//!
+//! The hook has no passphrase, so the key is a file of its own. It lies in Drawbridge's private
+//! folder, which is never shared, which no run sees, and which the guard keeps agents from reading.
+
+use std::io::{self, ErrorKind, Write};
+use std::path::{Path, PathBuf};
+
+use chacha20poly1305::aead::{Aead, KeyInit};
+use chacha20poly1305::{XChaCha20Poly1305, XNonce};
+use zeroize::Zeroizing;
+
+use crate::files::read_regular;
+use crate::model::Bytes;
+use crate::vault::create_private_folder;
+
+/// The key's file, which is made when something is first sealed.
+#[derive(Clone)]
+pub struct Seal(pub PathBuf);
+
+const KEY_BYTES: usize = 32;
+const NONCE_BYTES: usize = 24;
+/// The nonce and the tag.
+pub const SEAL_BYTES: u64 = NONCE_BYTES as u64 + 16;
+
+impl Seal {
+    pub fn seal(&self, content: &[u8]) -> io::Result<Vec<u8>> {
+        if !self.0.exists() {
+            self.make_key()?;
+        }
+        let nonce = Bytes::<NONCE_BYTES>::random().0;
+        let sealed = self.cipher()?.encrypt(&XNonce::from(nonce), content);
+        Ok([&nonce[..], &sealed.map_err(|_| ErrorKind::FileTooLarge)?].concat())
+    }
+
+    /// `None` if it is damaged, or the key is gone.
+    pub fn open(&self, sealed: &[u8]) -> Option<Vec<u8>> {
+        let (nonce, sealed) = sealed.split_first_chunk::<NONCE_BYTES>()?;
+        self.cipher().ok()?.decrypt(&XNonce::from(*nonce), sealed).ok()
+    }
+
+    fn cipher(&self) -> io::Result<XChaCha20Poly1305> {
+        let key = Zeroizing::new(read_regular(&self.0, KEY_BYTES as u64)?);
+        XChaCha20Poly1305::new_from_slice(&key)
+            .map_err(|_| io::Error::other(format!("{} is damaged; delete it", self.0.display())))
+    }
+
+    /// Of several hooks at once, the first one's key stays.
+    fn make_key(&self) -> io::Result<()> {
+        let folder = self.0.parent().unwrap_or(Path::new("."));
+        create_private_folder(folder)?;
+        let mut draft = tempfile::NamedTempFile::new_in(folder)?;
+        draft.write_all(&Zeroizing::new(Bytes::<KEY_BYTES>::random()).0)?;
+        draft.as_file().sync_all()?;
+        match draft.persist_noclobber(&self.0) {
+            Err(failed) if failed.error.kind() != ErrorKind::AlreadyExists => Err(failed.error),
+            _ => Ok(()),
+        }
+    }
+}
