@@ -99,6 +99,8 @@ pub(super) fn answer(home: &Home, payload: Payload) -> anyhow::Result<Answer> {
     let (folder, id) = (Folder::of(home), Ledger::id_of(&payload.session));
     // The next call tries again, and `guard restore` names the cause.
     folder.seal_clear_copies().ok();
+    let denials = folder.denials(&payload.session);
+    payload.approved.into_iter().for_each(|id| denials.remove(id));
     let mut call = match payload.event {
         Event::Before(call) => call,
         Event::After { call, succeeded } => {
@@ -130,6 +132,9 @@ pub(super) fn answer(home: &Home, payload: Payload) -> anyhow::Result<Answer> {
     if judgement.writes() {
         folder.code_guard()?.before(&payload.session, &call, &mut judgement);
     }
+    denials.uphold(&call, &mut judgement, |calls| {
+        payload.transcript.iter().flat_map(|file| guard::refused_unseen(calls, file)).collect()
+    });
     match Audit::is_due(&call, &judgement).then(|| folder.auditor()) {
         None | Some(Ok(None)) => {}
         Some(Err(cause)) => judgement.add(Finding::failure(cause.trim_end_matches('.'))),
@@ -145,9 +150,17 @@ pub(super) fn answer(home: &Home, payload: Payload) -> anyhow::Result<Answer> {
 
     let (mut entry, mut no_card) = (Entry::of(&call, &judgement), String::new());
     if entry.verdict == Verdict::Hold {
-        let outcome = match payload.can_ask {
-            true => Ok(Outcome::Asked),
-            false => raise_card(home, &call, &judgement, (payload.dialect, id.to_string())),
+        let unwritable = || format!("Your person must make {} writable", home.guard().display());
+        let outcome = if payload.can_ask {
+            denials.add_for_prompt(&call, &judgement).with_context(unwritable)?;
+            Ok(Outcome::Asked)
+        } else {
+            let denial = denials.add_for_card(&call, &judgement).with_context(unwritable)?;
+            let outcome = raise_card(home, &call, &judgement, (payload.dialect, id.to_string()));
+            if !outcome.as_ref().is_ok_and(|outcome| outcome.is_denial()) {
+                denials.remove(denial);
+            }
+            outcome
         };
         entry.outcome = Some(outcome.map_err(|why| no_card = why).unwrap_or(Outcome::NoCard));
     }

@@ -7,7 +7,8 @@ use std::time::Instant;
 use serde_json::Value;
 
 use super::changes::Changes;
-use super::policy::{self, Access, Class, FileUse, Reading, Risk, Surroundings};
+use super::losses::Loss;
+use super::policy::{self, Access, Class, FileUse, Reading, Risk, Surroundings, Target};
 use super::proofs::Proofs;
 use super::sensors::Tool;
 use super::{
@@ -63,7 +64,9 @@ impl<'a> Case<'a> {
     }
 
     fn command(&mut self, command: &str) {
-        let Reading { risks, files, contacts, .. } = policy::read_command(command, self.at);
+        let reading = policy::read_command(command, self.at);
+        self.note_losses(&reading);
+        let Reading { risks, files, contacts, .. } = reading;
         let part = |span: &Range<usize>| command.get(span.clone()).unwrap_or(command);
         if let Some(scope) = self.scope {
             let outside =
@@ -85,6 +88,18 @@ impl<'a> Case<'a> {
         if command.contains("*** Begin Patch") && command.contains("apply") {
             self.edits(EditTool::Patch, &protocol::edits_in(command));
         }
+    }
+
+    /// Those that [`Changes`] does not find among the files that the command names.
+    fn note_losses(&mut self, reading: &Reading) {
+        let losses = &mut self.judgement.losses;
+        let is_own = |file: &&FileUse| self.scope.is_none_or(|scope| scope.is_own(&file.path));
+        losses.files.extend(reading.discards.iter().filter(is_own).map(Loss::of_use));
+        losses.has_unknown_files |= reading.changes_unknown_file;
+        losses.has_other_targets |= reading.risks.iter().any(|risk| match risk.class {
+            Class::BulkDelete => !matches!(risk.targets.first(), Some(Target::Path(_))),
+            class => !classes::needs(class).is_empty(),
+        });
     }
 
     fn edits(&mut self, tool: EditTool, edits: &[Edit]) {
@@ -132,6 +147,7 @@ impl<'a> Case<'a> {
         let keys = if is_about(&DATABASE_WORDS) { &keys[..] } else { &keys[..1] };
         let mut statements = keys.iter().filter_map(|key| arguments[key].as_str());
         if let Some(sql) = statements.find(|sql| policy::is_write_statement(sql)) {
+            self.judgement.losses.has_other_targets = true;
             self.add([classes::plain_finding(
                 Class::DbWrite,
                 "It changes a database.".into(),

@@ -36,7 +36,7 @@ pub(super) fn plain_finding(class: Class, what: String, excerpt: &str) -> Findin
     Finding { advice, excerpt, ..Finding::new(class, verdict, what) }
 }
 
-fn needs(class: Class) -> &'static [ProofKind] {
+pub(super) fn needs(class: Class) -> &'static [ProofKind] {
     use ProofKind::*;
     match class {
         Class::BulkDelete => &[Backup, DryRun],

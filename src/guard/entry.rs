@@ -33,7 +33,7 @@ pub enum Verdict {
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Finding {
     /// A built-in class, `scope.NAME`, `sensor.NAME`, `sensors.mistake`, `code.gate`, `auditor`,
-    /// `snapshot.skipped` or `guard.failed`.
+    /// `denied.earlier`, `snapshot.skipped` or `guard.failed`.
     pub rule: String,
     /// `Allow` if proofs have lifted its hold.
     pub verdict: Verdict,
@@ -51,6 +51,7 @@ pub struct Finding {
 impl Finding {
     /// The rule that stands for all that the code gate found.
     pub const CODE: &str = "code.gate";
+    pub const DENIED_EARLIER: &str = "denied.earlier";
 
     pub fn new(rule: impl ToString, verdict: Verdict, reason: impl ToString) -> Self {
         let (advice, excerpt, proofs) = Default::default();
@@ -145,6 +146,13 @@ pub enum Outcome {
     Withdrawn,
     /// There was no node, or it had too many cards.
     NoCard,
+}
+
+impl Outcome {
+    /// The person was shown a card, and did not approve it.
+    pub fn is_denial(self) -> bool {
+        matches!(self, Self::Refused | Self::Expired | Self::Withdrawn)
+    }
 }
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]

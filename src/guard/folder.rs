@@ -11,7 +11,9 @@ use serde::Deserialize;
 use serde::de::DeserializeOwned;
 
 use super::seal::Seal;
-use super::{Claim, CodeGuard, Finding, Judge, Judgement, Ledger, Proof, Snapshots, Verdict};
+use super::{
+    Claim, CodeGuard, Denials, Finding, Judge, Judgement, Ledger, Proof, Snapshots, Verdict,
+};
 use crate::files::{read_regular, resolve};
 use crate::gate::{Engines, Gate, Memo, Suppression};
 use crate::model::{Auditor, Digest, Timestamp, parse_settings};
@@ -60,6 +62,11 @@ impl Folder {
 
     pub fn ledger(&self) -> Ledger {
         Ledger::at(self.0.guard().join("ledger"))
+    }
+
+    /// `conversation` is the client's name for it, or the request that an agent was woken for.
+    pub fn denials(&self, conversation: &str) -> Denials {
+        Denials::of(self.0.guard().join("denials"), conversation)
     }
 
     pub fn snapshots(&self) -> Snapshots {

@@ -15,7 +15,7 @@ use crate::model::{Bytes, Digest, Timestamp};
 use crate::vault::{create_private_folder, replace_cache};
 
 /// After a conversation's last action.
-const KEPT: Duration = Duration::from_secs(90 * 24 * 60 * 60);
+pub(super) const KEPT: Duration = Duration::from_secs(90 * 24 * 60 * 60);
 /// In bytes, for an agent whose turns have no end that the hook sees.
 const WORTH_A_BOOKMARK: u64 = 256 * 1024;
 

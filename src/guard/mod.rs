@@ -12,6 +12,7 @@ mod changes;
 mod classes;
 mod code;
 mod content;
+mod denials;
 mod entry;
 mod folder;
 #[cfg(test)]
@@ -38,6 +39,7 @@ pub use call::{Action, Call, Change, Dialect, Edit, EditTool, Event, Hunk, Repla
 pub use code::CodeGuard;
 use code::Written;
 pub use content::read as read_file;
+pub use denials::{DenialId, Denials};
 pub use entry::{Entry, Finding, Needed, Outcome, ProofKind, Reasoning, Source, Standing, Verdict};
 pub use folder::Folder;
 pub use judge::{Judge, Judgement};
@@ -48,4 +50,4 @@ pub use record::{Conversation, Held, Tally};
 pub use scope::Scope;
 pub use sensors::Sensors;
 pub use snapshots::{MAX_SNAPSHOT_BYTES, Snapshots};
-pub use transcript::{add_context, has_succeeded};
+pub use transcript::{add_context, has_succeeded, refused_unseen};

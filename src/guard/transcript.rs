@@ -1,4 +1,4 @@
-//! What only the transcript of Claude Code or Codex tells: the task, the reasoning, an exit status.
+//! What only the transcript of Claude Code or Codex tells: the task, the reasoning, how a call ended.
 
 use std::io::{Read, Seek, SeekFrom};
 use std::path::Path;
@@ -51,6 +51,31 @@ pub fn has_succeeded(call: &Call, transcript: &Path) -> bool {
         });
         item["exit_code"] == 0 && folder.is_some_and(|it| resolve(&it) == resolve(&call.cwd))
     })
+}
+
+/// Those of these calls that Claude Code refused by its own settings, as it does where it has nobody
+/// to ask. A call of which the transcript says nothing may have been denied by the person.
+pub fn refused_unseen(calls: &[&str], transcript: &Path) -> Vec<String> {
+    if calls.is_empty() || !transcript.is_file() {
+        return Vec::new();
+    }
+    let find = || {
+        let tail = tail(transcript, TAIL_BYTES);
+        let decision_on = |id: &&str| {
+            let named = memchr::memmem::Finder::new(id);
+            let naming =
+                tail.split(|&byte| byte == b'\n').filter(|line| named.find(line).is_some());
+            let mut naming = naming.flat_map(serde_json::from_slice::<Value>);
+            let result = naming.find(|line| line["message"]["content"][0]["tool_use_id"] == *id)?;
+            Some(result["permissionDecision"].clone())
+        };
+        Vec::from_iter(calls.iter().map(decision_on))
+    };
+    let decisions = poll(find, |decisions| decisions.iter().all(Option::is_some));
+    let unseen = calls.iter().zip(decisions).filter(|(_, decision)| {
+        decision.as_ref().is_some_and(|by| by["decision"] == "reject" && by["source"] == "config")
+    });
+    unseen.map(|(id, _)| (*id).to_owned()).collect()
 }
 
 fn poll<T>(look: impl Fn() -> T, is_done: impl Fn(&T) -> bool) -> T {

@@ -15,13 +15,18 @@ impl Entry {
         // A milder finding's advice would not help, and may tell of what is outside a run's scope.
         let deciding = self.findings.iter().filter(|finding| finding.verdict == self.verdict);
         let is_about_code = deciding.clone().all(|finding| finding.rule == Finding::CODE);
+        // From then on only the person decides, so neither proofs nor another way are of any use.
+        let is_denied = self.outcome.is_some_and(Outcome::is_denial)
+            || deciding.clone().any(|finding| finding.rule == Finding::DENIED_EARLIER);
         let why = deciding.map(|finding| match (finding.rule.as_str(), &self.code) {
             (Finding::CODE, Some(review)) => review.to_string(),
+            _ if is_denied => format!("\n{}", finding.without_advice()),
             _ => format!("\n{finding}"),
         });
         let why = why.collect::<String>();
         let must_mend = self.code.as_ref().is_some_and(|it| it.verdict == gate::Verdict::Block);
         let held = |fate: &str| {
+            let fate = if is_denied { format!("{fate} {NO_DETOUR}") } else { fate.to_owned() };
             Answer::Held(format!("Drawbridge's guard held this, and it did not run. {fate}{why}"))
         };
         match (self.verdict, self.outcome) {
@@ -48,11 +53,18 @@ impl Entry {
                 "Your person denied this, and it did not run. {NO_DETOUR}{why}"
             )),
             (Verdict::Hold, Some(Outcome::Expired)) => Answer::Deny(format!(
-                "Nobody approved this in time, and it did not run. Go on without it.{why}"
+                "Nobody approved this in time, and it did not run. Go on without it. \
+                 {NO_DETOUR}{why}"
             )),
             (Verdict::Hold, Some(Outcome::Withdrawn)) => held("Its card was withdrawn."),
             (Verdict::Hold, Some(Outcome::NoCard) | None) => held(no_card),
         }
+    }
+}
+
+impl Finding {
+    fn without_advice(&self) -> Self {
+        Self { advice: String::new(), proofs: Vec::new(), ..self.clone() }
     }
 }
 

@@ -11,8 +11,8 @@ use super::work::blocking;
 use crate::exchange::RunContext;
 use crate::gate::{Gate, Memo};
 use crate::guard::{
-    self, Action, Answer, Audit, Call, Claim, CodeGuard, Entry, Event, Finding, Folder, Held,
-    Judge, Judgement, Outcome, Proof, Reasoning, Source, Verdict,
+    self, Action, Answer, Audit, Call, Claim, CodeGuard, DenialId, Denials, Entry, Event, Finding,
+    Folder, Held, Judge, Judgement, Outcome, Proof, Reasoning, Source, Verdict,
 };
 use crate::linters::Setup;
 use crate::model::limits::MAX_ACTIONS_PER_RUN;
@@ -57,8 +57,8 @@ const MIN_SNAPSHOT_BYTES: usize = 8 * 1024;
 const MAX_REMEMBERED: usize = 64;
 /// After so many, the run has had its share of the person's attention.
 const MAX_UNRELEASED: usize = 10;
-const NO_CARD: &str = "Your person cannot be asked: it is too large for a card, or this run has had \
-    too many. Go on without it.";
+const NO_CARD: &str = "Your person cannot be asked: it is too large for a card, this run has had \
+    too many, or the disk is full. Go on without it.";
 
 impl RunGuard {
     pub(super) fn new(
@@ -148,9 +148,11 @@ impl RunGuard {
         call.reasoning = self.latest_thought().unwrap_or_else(|| asserted(call.reasoning));
         let turn = self.take_turn().await?;
         let (code, held_turn) = (self.code_guard(&context), turn.clone());
+        let denials = self.denials();
         let (call, mut judgement) = blocking(move || {
             let (mut judgement, _turn) = (code.judge.judge(&call), held_turn);
             code.before("", &call, &mut judgement);
+            denials.uphold(&call, &mut judgement, |_| Vec::new());
             (call, judgement)
         })
         .await;
@@ -164,7 +166,9 @@ impl RunGuard {
             let (begun, client) = (timeline.clone(), timeline.client.clone());
             let note = self.node.on_leaving(move |it| drop(it.record_action(begun, &withdrawn)));
             let held = Held::of(&call, &judgement, client, timeline.id.clone());
-            entry.outcome = Some(self.ask(Held { woken: true, ..held }).await?);
+            let (denials, asked) = (self.denials(), call.clone());
+            let denial = blocking(move || denials.add_for_card(&asked, &judgement)).await;
+            entry.outcome = Some(self.ask(Held { woken: true, ..held }, denial.ok()).await?);
             note.cancel();
         }
         let answer = entry.answer(NO_CARD);
@@ -226,13 +230,23 @@ impl RunGuard {
         })
     }
 
-    async fn ask(&self, held: Held) -> Result<Outcome, Problem> {
+    /// Each turn of a task is a run of its own, and a denial lasts for them all.
+    fn denials(&self) -> Denials {
+        Folder::of(&self.node.0.home).denials(&self.run.0.to_string())
+    }
+
+    /// There is no card unless its denial is stored.
+    async fn ask(&self, held: Held, denial: Option<DenialId>) -> Result<Outcome, Problem> {
+        let Some(denial) = denial else { return Ok(Outcome::NoCard) };
         // Counted beforehand, since a caller that hangs up never comes back here.
         let unreleased = count(&mut lock(&self.memory).unreleased);
         let outcome = match unreleased > MAX_UNRELEASED {
             true => Outcome::NoCard,
             false => self.node.hold(held, Some(self.run.0)).await?,
         };
+        if !outcome.is_denial() {
+            self.denials().remove(denial);
+        }
         lock(&self.memory).unreleased -=
             usize::from(matches!(outcome, Outcome::Released | Outcome::NoCard));
         Ok(outcome)

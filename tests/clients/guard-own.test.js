@@ -75,7 +75,7 @@ for (const client of Object.values(OWN)) {
       assert.ok(!own.has("ordinary"));
     });
 
-    it("lifts the hold on a removal after a backup and a listing", async (t) => {
+    it("lifts the hold on a removal after a backup and a listing, where nobody was asked", async (t) => {
       const own = offline(t, client);
       await own.init();
       await own.converse(async ({ shell }) => {
@@ -122,6 +122,28 @@ for (const client of Object.values(OWN)) {
     });
   });
 }
+
+describe("the guard in a person's own Claude Code, whose prompts are answered", () => {
+  it("asks again about what was denied, whatever the proofs, until the person approves", async (t) => {
+    const own = offline(t, OWN.claudeCode);
+    await own.init();
+    await own.converseWithPrompts(async ({ shell }) => {
+      assert.match(await shell("rm notes.txt && touch held && false", "allow"), /Ann wants to know/);
+      await shell("echo Again > notes.txt");
+      assert.equal(await shell("rm notes.txt"), undefined);
+
+      assert.match(await shell("rm -r records", "deny"), /filesystem\.bulk_delete/);
+      assert.equal(await shell("cp -a records records-copy"), undefined);
+      await shell("ls -R records");
+      for (const command of ["rm -r records", "rm records/2025.csv", "mv records build"]) {
+        assert.match(await shell(command, "deny"), /denied\.earlier/);
+      }
+      assert.ok(own.has("records/2025.csv"));
+      await shell("rm -r records", "allow");
+    });
+    assert.ok(!own.has("records"));
+  });
+});
 
 describe("the guard in a person's own Codex, with a node", () => {
   it("runs a held command only after the touch, and only once", async (t) => {

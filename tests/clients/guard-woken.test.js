@@ -116,7 +116,7 @@ describe("the guard in a woken run", () => {
         await finish(run);
       });
 
-      it("lifts a hold for a backup and a dry run that it has seen, and for nothing less", async () => {
+      it("lifts a hold for a backup and a dry run that it has seen, unless Bob has denied it", async () => {
         const { run, has } = await begin(client);
         await run.shell("cp -a reports reports.bak");
         const early = run.shell("rm -r reports");
@@ -126,10 +126,18 @@ describe("the guard in a woken run", () => {
           ["backup verified", "dry_run missing"],
         );
         await team.desk.deny(id);
-        await early;
+        assert.doesNotMatch(await early, /find|by name|Proof/);
+
         await run.shell("find reports");
-        await run.shell("rm -r reports");
-        assert.deepEqual([has("reports"), has("reports.bak/q3.csv")], [false, true]);
+        for (const command of ["rm -r reports", "rm reports/q3.csv"]) {
+          const again = run.shell(command);
+          await team.desk.deny((await card()).id);
+          assert.match(await again, /denied\.earlier/);
+        }
+        await run.shell("cp -a reports.bak spare");
+        await run.shell("find reports.bak");
+        await run.shell("rm -r reports.bak");
+        assert.deepEqual([has("reports/q3.csv"), has("reports.bak")], [true, false]);
         await finish(run);
       });
 

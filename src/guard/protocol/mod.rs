@@ -13,6 +13,7 @@ pub use patch::edits_in;
 pub use reply::{Answer, Printed};
 pub use tools::{command_in, paths_in};
 
+use super::denials::DenialId;
 use super::{Action, Call, Dialect, Event, Reasoning, Source};
 
 pub struct Payload {
@@ -23,6 +24,8 @@ pub struct Payload {
     pub transcript: Option<PathBuf>,
     /// The client would show its own prompt for this call. Cursor has one, but may skip it.
     pub can_ask: bool,
+    /// It reports a call that has run, well or not, so any prompt for that was approved.
+    pub approved: Option<DenialId>,
 }
 
 /// Events before which nothing runs, or that another event also covers.
@@ -84,6 +87,8 @@ impl Payload {
             _ if IGNORED.contains(&name) => Event::Other,
             _ => return Err(format!("it does not know the event {name:?}")),
         };
+        let has_run = matches!(name, "PostToolUse" | "PostToolUseFailure");
+        let approved = has_run.then(call).and_then(Result::ok).map(|call| call.denial_id());
         let session = ["session_id", "conversation_id"].map(|key| payload[key].as_str());
         Ok(Self {
             dialect,
@@ -91,6 +96,7 @@ impl Payload {
             event,
             transcript: payload["transcript_path"].as_str().map(PathBuf::from),
             can_ask: dialect == Dialect::ClaudeCode,
+            approved,
         })
     }
 }

@@ -58,5 +58,6 @@ pub fn parse(payload: Value, started_in: &Path) -> Result<Payload, String> {
         },
         transcript: None,
         can_ask: false,
+        approved: None,
     })
 }

@@ -1,6 +1,7 @@
 //! The engine on a scratch project. No command is ever run.
 
 mod code;
+mod denials;
 mod edits;
 mod proofs;
 mod records;

@@ -111,6 +111,55 @@ export class Guarded {
     }
   }
 
+  /**
+   * The same for Claude Code with somebody to ask, as its SDK and editors start it. `shell` takes the
+   * answer to a prompt, and returns the prompt's reason if there was one.
+   * @param {(model: {shell: (command: string, answer?: "allow" | "deny") => Promise<string | undefined>}) => Promise<void>} script
+   */
+  async converseWithPrompts(script) {
+    const model = await Model.start(this.client.modelPath);
+    const streams = ["--input-format", "stream-json", "--output-format", "stream-json", "--verbose"];
+    const args = ["-p", ...streams, "--permission-prompt-tool", "stdio", "--allowedTools", "Bash"];
+    const child = spawn(process.execPath, [this.client.launcher, ...args], {
+      cwd: this.project,
+      env: { HOME: this.home, TMPDIR: this.home, ...model.proxyEnv, ...this.client.env(model.url) },
+      stdio: ["pipe", "pipe", "ignore"],
+      // A group of its own lets the launcher and the program be ended together.
+      detached: true,
+    });
+    const closed = once(child, "close");
+    const send = (message) => child.stdin.write(`${JSON.stringify(message)}\n`);
+    let [turn, behavior, reason] = [];
+    createInterface(child.stdout).on("line", (line) => {
+      const { type, request, request_id } = JSON.parse(line);
+      if (type !== "control_request") return;
+      reason = request.decision_reason;
+      const response = { behavior, message: "No.", updatedInput: request.input };
+      send({ type: "control_response", response: { subtype: "success", request_id, response } });
+    });
+    const run = {
+      answer: (events) => turn.answer(events),
+      nextRequest: async () => {
+        turn = await model.nextTurn(() => child.exitCode !== null);
+        return turn.request;
+      },
+    };
+    const shell = async (command, answer = "deny") => {
+      [behavior, reason] = [answer, undefined];
+      await this.client.shell(run, command);
+      return reason;
+    };
+    try {
+      send({ type: "user", message: { role: "user", content: "Tidy up." } });
+      await run.nextRequest();
+      await script({ shell });
+    } finally {
+      if (child.exitCode === null) process.kill(-child.pid, "SIGKILL");
+      await closed;
+      model.close();
+    }
+  }
+
   /** Saves what Codex's `/hooks` does when the person trusts them. */
   async trustHooks() {
     if (this.client.agent !== "codex") return;

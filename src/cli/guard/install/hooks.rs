@@ -33,7 +33,14 @@ impl Hooks {
     pub fn entries(&self) -> Vec<(&'static str, Value)> {
         use Moment::{After, Before};
         let events: &[_] = match self.agent {
-            Agent::ClaudeCode | Agent::Codex => &[
+            // That a tool has run is the only sign that the person approved it at the prompt.
+            Agent::ClaudeCode => &[
+                ("PreToolUse", Before, None),
+                ("PostToolUse", After, None),
+                ("PostToolUseFailure", After, None),
+                ("Stop", After, None),
+            ],
+            Agent::Codex => &[
                 ("PreToolUse", Before, None),
                 ("PostToolUse", After, Some("Bash|Write|Edit|MultiEdit|apply_patch")),
                 ("Stop", After, None),

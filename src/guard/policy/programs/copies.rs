@@ -27,6 +27,9 @@ pub fn read(reader: &mut Reader, call: &Call) -> Option<Stream> {
                 let (archive, files) = options.from(skip).split_first()?;
                 reader.touch(archive, Access::Write);
                 read_files(reader, files);
+                if options.has("-m --move") && call.program == "zip" {
+                    files.iter().for_each(|file| reader.touch(file, Access::Delete));
+                }
             }
         }
         "unzip" => {

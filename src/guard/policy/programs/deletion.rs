@@ -25,7 +25,7 @@ pub fn read(reader: &mut Reader, call: &Call) -> Option<Stream> {
         return windows::read(reader, &Call { program: "rd", ..*call });
     }
     let (valued, reach) = match call.program {
-        "rm" | "grm" | "srm" | "wipe" | "unlink" | "rmdir" => ("", None),
+        "rm" | "grm" | "srm" | "wipe" | "unlink" | "rmdir" | "trash" | "trash-put" => ("", None),
         "shred" => ("-n -s --iterations --size --random-source", None),
         "truncate" => ("-s -r --size --reference", None),
         "rimraf" | "del-cli" => ("", Some(Reach::Folders)),
@@ -38,7 +38,10 @@ pub fn read(reader: &mut Reader, call: &Call) -> Option<Stream> {
     }
     let files = &options.operands;
     match call.program {
-        "rmdir" => files.iter().for_each(|folder| reader.touch(folder, Access::Delete)),
+        // These lose nothing for good.
+        "rmdir" | "trash" | "trash-put" => {
+            files.iter().for_each(|file| reader.touch(file, Access::Delete));
+        }
         "shred" | "truncate" => {
             files.iter().for_each(|file| reader.write(file, Access::Write, &Stream::unknown()));
             judge(reader, files, Reach::Files, None);

@@ -104,11 +104,12 @@ fn git(reader: &mut Reader, call: &Call) -> Stream {
         ("rm" | "mv", _) if !options.has("--cached -n --dry-run") => {
             let moved = options.operands.len().saturating_sub(usize::from(verb.text == "mv"));
             let (gone, destination) = options.operands.split_at(moved);
-            gone.iter().for_each(|file| reader.touch(file, Access::Delete));
+            gone.iter().for_each(|file| reader.touch(&matched_by(file), Access::Delete));
             destination.iter().for_each(|file| reader.touch(file, Access::Write));
         }
         ("stash", "" | "push" | "save") if options.has("-u -a --include-untracked --all") => {
             let top = top(reader).filter(|_| reader.spend(INDEX_WORK));
+            discard_below_top(reader, "");
             let takes_ignored = options.has("-a --all");
             if let Some(name) = top.and_then(|top| untracked_guard_file(&top, takes_ignored)) {
                 let what = format!("It puts away {name}, which the guard depends on.");
@@ -139,6 +140,7 @@ fn git(reader: &mut Reader, call: &Call) -> Stream {
     if among(verb, "clean push rm prune reflog filter-repo lfs") && options.is_on("-n --dry-run") {
         reader.rehearsed(rehearsal);
     } else {
+        note_discards(reader, verb, harm, &options);
         // A linked worktree holds none of the history.
         let is_linked = top(reader).is_some_and(|top| top.join(".git").is_file());
         let is_elsewhere =
@@ -205,6 +207,36 @@ fn harm(reader: &mut Reader, verb: &str, options: &Options) -> Option<&'static s
         _ => return None,
     };
     harms.then_some(harm)
+}
+
+fn note_discards(reader: &mut Reader, verb: &str, harm: &str, options: &Options) {
+    let names_paths = !options.operands.is_empty()
+        && !options.operands.iter().any(|path| path.starts_with(':'))
+        && (among(verb, "restore clean rm") || verb == "checkout" && !options.has("-f --force"));
+    match (verb, harm) {
+        _ if names_paths && harm != DROPS => {
+            options.operands.iter().for_each(|path| reader.discard(&matched_by(path)));
+        }
+        ("worktree", _) => options.from(1).iter().for_each(|folder| reader.discard(folder)),
+        ("clean", _) | (_, DISCARDS) => discard_below_top(reader, ""),
+        ("push", _) => {}
+        _ => discard_below_top(reader, ".git"),
+    }
+}
+
+fn discard_below_top(reader: &mut Reader, name: &str) {
+    let folder = top(reader).map_or(UNKNOWN.into(), |top| slashed(&top.join(name)).into_owned());
+    reader.discard(&Arg::new(folder));
+}
+
+/// Git expands the wildcards that the shell has left, and its `*` matches slashes too.
+fn matched_by(path: &Arg) -> Arg {
+    let Some(wildcard) = path.find(['*', '?']).filter(|_| !path.is_many()) else {
+        return path.clone();
+    };
+    let folder = path[..wildcard].rsplit_once('/').map_or(".", |(folder, _)| folder);
+    let ending = path.rsplit(['*', '?', '/']).next().unwrap_or_default();
+    find::below(&Arg::new(folder), &format!("*{ending}"))
 }
 
 /// Whether a checkout is of files rather than of a branch.

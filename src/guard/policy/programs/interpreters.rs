@@ -148,6 +148,11 @@ fn called(reader: &mut Reader, path: &str, name: &str, arguments: &[Token], code
                 );
             }
         }
+        _ if name == "renameSync"
+            || among(path, "os.rename os.replace shutil.move File.rename") =>
+        {
+            reader.touch(&file[0], Access::Delete);
+        }
         "system" | "popen" | "exec" | "execSync" | "shell_exec" | "passthru" | "getoutput"
         | "run" | "call" | "check_call" | "check_output" | "Popen" | "spawn" | "spawnSync"
         | "execFileSync"
