@@ -27,6 +27,8 @@ impl Shadow {
     pub fn new(project: &Path, sources: &[&Source]) -> io::Result<Self> {
         // Pyright passes over whatever lies in a folder whose name begins with a dot.
         let folder = TempDir::with_prefix("drawbridge-")?;
+        // The changed files are copied into it, and may hold secrets.
+        crate::vault::create_private_folder(folder.path())?;
         let real = dunce::canonicalize(folder.path())?;
         let (outside, scratch) = (real.join("shadow"), real.join("scratch"));
         let (top, project) = (outside.join("project"), project.to_owned());
@@ -106,4 +108,16 @@ use std::os::unix::fs::symlink as link;
 fn link(target: PathBuf, link: PathBuf) -> io::Result<()> {
     use std::os::windows::fs::{symlink_dir, symlink_file};
     if target.is_dir() { symlink_dir(target, link) } else { symlink_file(target, link) }
+}
+
+#[cfg(all(test, unix))]
+#[test]
+fn other_users_cannot_read_the_copies() {
+    use std::os::unix::fs::PermissionsExt;
+
+    let project = tempfile::tempdir().unwrap();
+    let source = Source::new(project.path(), &project.path().join("a.py"), String::new());
+    let shadow = Shadow::new(project.path(), &[&source]).unwrap();
+    let mode = shadow.outside.parent().unwrap().metadata().unwrap().permissions().mode();
+    assert_eq!(mode & 0o077, 0);
 }
