@@ -127,12 +127,13 @@ describe("the guard in a person's own Claude Code, whose prompts are answered", 
   it("asks again about what was denied, whatever the proofs, until the person approves", async (t) => {
     const own = offline(t, OWN.claudeCode);
     await own.init();
-    await own.converseWithPrompts(async ({ shell }) => {
+    await own.converseWithPrompts(async ({ shell, shown }) => {
       assert.match(await shell("rm notes.txt && touch held && false", "allow"), /Ann wants to know/);
       await shell("echo Again > notes.txt");
       assert.equal(await shell("rm notes.txt"), undefined);
 
       assert.match(await shell("rm -r records", "deny"), /filesystem\.bulk_delete/);
+      assert.doesNotMatch(shown(), /Or first|Proof backup/);
       assert.equal(await shell("cp -a records records-copy"), undefined);
       await shell("ls -R records");
       for (const command of ["rm -r records", "rm records/2025.csv", "mv records build"]) {

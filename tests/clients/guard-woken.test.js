@@ -141,6 +141,24 @@ describe("the guard in a woken run", () => {
         await finish(run);
       });
 
+      it("keeps Bob's denial for a later turn of the task", async () => {
+        const { run, has } = await begin(client);
+        const refused = run.shell("rm -r reports");
+        await team.desk.deny((await card()).id);
+        await refused;
+        await run.call("complete_task", { id: run.id, status: "needs_input", summary: "May reports go?" });
+        await run.end("I am waiting for Alice.");
+        await team.alice.agent.taskIn(run.id, "needs_input");
+        await team.alice.agent.call("reply_to_task", { id: run.id, answer: "Yes." });
+
+        const second = await team.run(run.id, 1);
+        const again = second.shell("rm reports/q3.csv");
+        await team.desk.deny((await card()).id);
+        assert.match(await again, /denied\.earlier/);
+        assert.equal(has("reports/q3.csv"), true);
+        await finish(second);
+      });
+
       it("lets a skipped test through with a warning", async () => {
         const { run, copy, has } = await begin(client);
         await run.write(`${copy}/a.test.js`, 'it.skip("adds", () => {});\n');

@@ -113,8 +113,8 @@ export class Guarded {
 
   /**
    * The same for Claude Code with somebody to ask, as its SDK and editors start it. `shell` takes the
-   * answer to a prompt, and returns the prompt's reason if there was one.
-   * @param {(model: {shell: (command: string, answer?: "allow" | "deny") => Promise<string | undefined>}) => Promise<void>} script
+   * answer to a prompt, "allow" or "deny", and returns the prompt's reason if there was one.
+   * @param {(model: {shell: Function, shown: Function}) => Promise<void>} script
    */
   async converseWithPrompts(script) {
     const model = await Model.start(this.client.modelPath);
@@ -152,7 +152,7 @@ export class Guarded {
     try {
       send({ type: "user", message: { role: "user", content: "Tidy up." } });
       await run.nextRequest();
-      await script({ shell });
+      await script({ shell, shown: () => JSON.stringify(turn.request) });
     } finally {
       if (child.exitCode === null) process.kill(-child.pid, "SIGKILL");
       await closed;
