@@ -66,6 +66,7 @@ impl<'a> Case<'a> {
     fn command(&mut self, command: &str) {
         let reading = policy::read_command(command, self.at);
         self.note_losses(&reading);
+        let pipelines = reading.pipelines(command);
         let Reading { risks, files, contacts, .. } = reading;
         let part = |span: &Range<usize>| command.get(span.clone()).unwrap_or(command);
         if let Some(scope) = self.scope {
@@ -83,7 +84,8 @@ impl<'a> Case<'a> {
             self.add([finding]);
         }
         let paths = changed.iter().map(|file| file.path.as_path());
-        Changes::new(self.at, self.scope, paths, &mut self.judgement).command(command, &changed);
+        Changes::new(self.at, self.scope, paths, &mut self.judgement)
+            .command(command, &pipelines, &changed);
         // Codex takes this for its own tool, and starts no shell.
         if command.contains("*** Begin Patch") && command.contains("apply") {
             self.edits(EditTool::Patch, &protocol::edits_in(command));

@@ -25,8 +25,8 @@ const MAX_WORK_BYTES: usize = 128 * 1024 * 1024;
 /// What looking at one file counts for.
 const FILE_BYTES: usize = 4 * 1024;
 const MAX_ORIGINALS: usize = 64;
-/// Where a glob or a folder stands for more, the first so many are judged.
-const MAX_LISTED: usize = 5_000;
+/// The entries that a glob or a folder may stand for, where there are sensors to judge them.
+const MAX_LISTED: usize = 100_000;
 
 impl<'a> Changes<'a> {
     /// A run's sensors come from the wake folder, since it can change those in its copy.
@@ -43,8 +43,8 @@ impl<'a> Changes<'a> {
         Self { at, scope, sensors, texts, work_left: MAX_WORK_BYTES, judgement }
     }
 
-    pub fn command(&mut self, command: &str, files: &[&FileUse]) {
-        self.judgement.findings.extend(self.sensors.judge_command(command));
+    pub fn command(&mut self, command: &str, pipelines: &[&str], files: &[&FileUse]) {
+        self.judgement.findings.extend(self.sensors.judge_command(command, pipelines));
         for file @ FileUse { path, access, text, below, .. } in files {
             let globs = below.iter().filter(|_| !file.is_disposable);
             let many = globs.flat_map(|glob| self.matching(path, glob)).collect::<Vec<_>>();
@@ -59,6 +59,10 @@ impl<'a> Changes<'a> {
                     access => *access == Access::Delete,
                 };
                 if is_lost && path == file.path {
+                    // The same line may first make its folder a link to any other.
+                    self.judgement.losses.has_unknown_files |= *access == Access::Delete
+                        && !file.is_disposable
+                        && !path.parent().is_none_or(Path::exists);
                     self.judgement.losses.files.push(Loss::of_use(file));
                 }
                 self.note_by_shell(path, file, before);
@@ -164,17 +168,22 @@ impl<'a> Changes<'a> {
     }
 
     /// Only for sensors to judge, so without what git ignores.
-    fn matching(&self, folder: &Path, glob: &str) -> Vec<PathBuf> {
+    fn matching(&mut self, folder: &Path, glob: &str) -> Vec<PathBuf> {
         let is_wanted = !self.sensors.is_empty() && self.may_open(folder) && folder.is_dir();
         let Some(glob) = is_wanted.then(|| matcher(glob)).flatten() else { return Vec::new() };
         let mut walk = ignore::WalkBuilder::new(folder);
         // A run could make its ignore files pipes, or hide anything in them.
         walk.standard_filters(self.scope.is_none()).hidden(false);
-        let entries = walk.filter_entry(|entry| entry.file_name() != ".git").build().flatten();
-        let files =
-            entries.take(MAX_LISTED).filter(|it| it.file_type().is_some_and(|it| it.is_file()));
-        let is_match = |path: &PathBuf| matches_below(&glob, folder, path);
-        files.map(ignore::DirEntry::into_path).filter(is_match).collect()
+        let mut entries = walk.filter_entry(|entry| entry.file_name() != ".git").build().flatten();
+        let listed = entries.by_ref().take(MAX_LISTED);
+        let files = listed.filter(|entry| entry.file_type().is_some_and(|kind| kind.is_file()));
+        let paths = files.map(ignore::DirEntry::into_path);
+        let found = paths.filter(|path| matches_below(&glob, folder, path)).collect();
+        if entries.next().is_some() {
+            let cause = "it may change more files than the project's sensors can be tried on";
+            self.judgement.findings.push(Finding::failure(cause));
+        }
+        found
     }
 
     fn may_open(&self, path: &Path) -> bool {

@@ -112,6 +112,23 @@ impl Reader<'_> {
         }
     }
 
+    /// As `cd` does, which may fail.
+    pub fn change_folder(&mut self, folder: &Arg) {
+        let (before, earlier_uses) = (self.scope.cwd.clone(), self.reading.files.len());
+        self.enter(folder);
+        let (cwd, is_known) = (self.scope.cwd.clone(), self.reading.files.len() > earlier_uses);
+        if !is_known || cwd.is_dir() || !before.is_dir() || !self.spend(earlier_uses) {
+            return;
+        }
+        let makes_it = |file: &FileUse| {
+            matches!(file.access, Access::Write | Access::Append) && file.path.starts_with(&cwd)
+        };
+        if !self.reading.files.iter().any(makes_it) {
+            self.has_missing_folder = true;
+            self.scope.stays_in = self.lets_cd_fail.then_some(before);
+        }
+    }
+
     pub fn enter(&mut self, folder: &Arg) {
         let place = self.place(folder);
         if place.is_sure && place.rest.is_empty() {
@@ -321,8 +338,11 @@ fn guarded_names(folder: &Path) -> impl Iterator<Item = &'static str> {
 
 /// Whether a glob may match a name. A set in brackets is taken to match any one letter.
 fn matches(glob: &str, name: &str) -> bool {
-    if name.starts_with('.') && !glob.starts_with('.') || glob.len() > 64 {
+    if name.starts_with('.') && !glob.starts_with('.') {
         return false;
+    }
+    if glob.len() > 64 {
+        return true;
     }
     // Bit n says that the glob so far can match the name's first n bytes.
     let mut reached = 1_u64;

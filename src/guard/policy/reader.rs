@@ -26,6 +26,10 @@ pub struct Reader<'a> {
     pub uncalled: BTreeMap<String, Rc<Node>>,
     /// What the line has written to files, and what its `<(…)` hold.
     pub written: HashMap<PathBuf, Stream>,
+    /// A `cd` names a folder that is not there.
+    pub has_missing_folder: bool,
+    /// Whether such a `cd` is taken to fail here.
+    pub lets_cd_fail: bool,
     /// Whether the whole line fails if the current command does.
     checked: bool,
     fuel: Option<usize>,
@@ -37,6 +41,8 @@ pub struct Reader<'a> {
 pub struct Scope {
     /// It holds a mark if it is not known.
     pub cwd: Rc<Path>,
+    /// Where the next command of the list runs, after a `cd` that failed.
+    pub stays_in: Option<Rc<Path>>,
     pub variables: Rc<Variables>,
     pub functions: Rc<BTreeMap<Rc<str>, Rc<Node>>>,
     pub elsewhere: Option<Rc<Elsewhere>>,
@@ -56,11 +62,19 @@ impl<'a> Reader<'a> {
             at,
             guarded: Guarded::new(at),
             reading: Reading::default(),
-            scope: Scope { cwd: at.cwd.into(), variables, functions, elsewhere: None },
+            scope: Scope {
+                cwd: at.cwd.into(),
+                stays_in: None,
+                variables,
+                functions,
+                elsewhere: None,
+            },
             span,
             doubtful: false,
             uncalled: BTreeMap::new(),
             written: HashMap::new(),
+            has_missing_folder: false,
+            lets_cd_fail: false,
             checked: true,
             fuel: Some(FUEL),
             depth: 0,

@@ -18,14 +18,31 @@ pub struct Reading {
     pub risks: Vec<Risk>,
     /// Every file or folder that it is known to use.
     pub files: Vec<FileUse>,
-    /// Where git would discard something. Which files there is not known, so they are not in `files`.
+    /// What it may remove besides `files`: whatever git discards, or what a failed `cd` exposes.
     pub discards: Vec<FileUse>,
     /// It removes or overwrites a file whose path is not known.
     pub changes_unknown_file: bool,
     /// The other computers that it is known to contact.
     pub contacts: Vec<Contact>,
+    /// Each command in the line. One that another runs, as `sh -c` does, has the span of that one.
+    pub commands: Vec<Range<usize>>,
     /// What it would prove by succeeding.
     pub evidence: Vec<Evidence>,
+}
+
+impl Reading {
+    /// The parts of the line between its `;`, `&&`, `||` and line breaks.
+    pub fn pipelines<'a>(&self, command: &'a str) -> Vec<&'a str> {
+        let mut spans = self.commands.clone();
+        spans.sort_by_key(|span| span.start);
+        spans.dedup_by(|next, last| {
+            let between = command.get(last.end..next.start).unwrap_or("|");
+            let is_joined = between.contains('|') && !between.contains("||");
+            last.end = if is_joined { last.end.max(next.end) } else { last.end };
+            is_joined
+        });
+        spans.into_iter().filter_map(|span| command.get(span)).collect()
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, strum::Display)]
@@ -68,7 +85,7 @@ pub struct Risk {
     pub rehearsal: Option<String>,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub enum Target {
     /// A full path, which a copy can cover.
     Path(PathBuf),

@@ -71,9 +71,14 @@ impl Sensors {
         sensors
     }
 
-    pub fn judge_command(&self, command: &str) -> Vec<Finding> {
+    /// `pipelines` are the parts of the line. An exception in one of them excuses no other.
+    pub fn judge_command(&self, command: &str, pipelines: &[&str]) -> Vec<Finding> {
         let command = Text::new(command.trim_end());
-        let fired = self.sensors.iter().filter_map(|sensor| sensor.judge_command(&command));
+        let fired = self.sensors.iter().filter_map(|sensor| {
+            let parts = pipelines.iter().filter(|_| sensor.has_exceptions() && pipelines.len() > 1);
+            let mut in_parts = parts.filter_map(|part| sensor.judge_command(&Text::new(part)));
+            sensor.judge_command(&command).or_else(|| in_parts.next())
+        });
         fired.chain(self.doubt(Tools::cover_commands)).collect()
     }
 

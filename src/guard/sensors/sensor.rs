@@ -47,6 +47,10 @@ enum Firing {
 }
 
 impl Sensor {
+    pub fn has_exceptions(&self) -> bool {
+        !self.unless.is_empty()
+    }
+
     pub fn judge_command(&self, command: &Text) -> Option<Finding> {
         if !self.tools.cover_commands() {
             return None;

@@ -43,7 +43,7 @@ impl Project {
     }
 
     fn command(&self, command: &str) -> Verdict {
-        strictest(&self.sensors().judge_command(command))
+        strictest(&self.sensors().judge_command(command, &[]))
     }
 
     fn write(&self, tool: Tool, name: &str, content: Option<&str>) -> Verdict {
@@ -58,7 +58,9 @@ fn strictest(findings: &[Finding]) -> Verdict {
 #[test]
 fn a_command_rule_fires_unless_excused_and_says_why() {
     let project = Project::with(NO_PUBLISH);
-    let [finding] = &project.sensors().judge_command("cd x && NPM  publish")[..] else { panic!() };
+    let [finding] = &project.sensors().judge_command("cd x && NPM  publish", &[])[..] else {
+        panic!()
+    };
     assert_eq!((finding.rule.as_str(), finding.verdict), ("sensor.no_publish", Deny));
     assert_eq!((&*finding.reason, &*finding.excerpt), ("Releases go through CI.", "NPM  publish"));
     assert!(finding.advice.contains("sensors.yaml:2"));
@@ -81,7 +83,8 @@ fn both_files_of_every_folder_above_apply_once() {
     project.put("a/b/.drawbridge/sensors.yaml", "# Nothing yet.\n");
     project.put("a/b/.sensorium/sensors.yaml", "sensors:\n");
     let sensors = Sensors::load(&[&project.path("a/b/not/yet"), &project.path("a")]);
-    let rules: Vec<_> = sensors.judge_command("npm publish").into_iter().map(|f| f.rule).collect();
+    let rules: Vec<_> =
+        sensors.judge_command("npm publish", &[]).into_iter().map(|f| f.rule).collect();
     assert_eq!(rules, ["sensor.b", "sensor.no_publish"]);
 }
 
@@ -275,5 +278,5 @@ fn a_file_reads_the_same_however_it_was_saved() {
 fn a_folder_of_rules_that_cannot_be_looked_into_holds() {
     let project = TempDir::new().unwrap();
     std::os::unix::fs::symlink(".drawbridge", project.path().join(".drawbridge")).unwrap();
-    assert_eq!(strictest(&Sensors::load(&[project.path()]).judge_command("ls")), Hold);
+    assert_eq!(strictest(&Sensors::load(&[project.path()]).judge_command("ls", &[])), Hold);
 }

@@ -55,6 +55,8 @@ fn a_denial_covers_its_target_however_an_action_is_spelled_and_nothing_else() {
         "cd legacy/old && unlink b.txt",
         "for f in legacy/*.py; do rm \"$f\"; done",
         "rm \"$FILE\"",
+        "ln -s legacy link && rm link/a.py",
+        "cd absent; rm legacy/a.py",
         "mv legacy /tmp/gone",
         "mv legacy build/",
         "mv ../project ../other",

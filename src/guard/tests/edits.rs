@@ -123,6 +123,30 @@ fn a_sensor_on_files_fires_however_they_are_named() {
 }
 
 #[test]
+fn a_sensor_sees_the_last_of_many_files_and_its_exception_covers_one_pipeline() {
+    let project = Project::new();
+    let sensors = "sensors:
+- {name: publish, action: block, patterns: ['npm publish'], unless: ['--dry-run']}
+- {name: frozen, action: block, on_file_change: ['*.ts']}";
+    project.write(".drawbridge/sensors.yaml", sensors);
+    for command in ["npm publish --dry-run && npm publish", "npm publish; echo --dry-run"] {
+        assert_eq!(project.command(command), "deny sensor.publish", "{command}");
+    }
+    for command in
+        ["ls; npm publish --dry-run 2>&1 | tail", "ls; echo --dry-run | xargs npm publish"]
+    {
+        assert_eq!(project.command(command), "allow", "{command}");
+    }
+    // The order of a listing is not fixed, so each half is in turn the one with the frozen file.
+    (0..10_200).for_each(|number| project.write(&format!("src/{}/{number}", number % 2), ""));
+    for half in ["src/0/a.ts", "src/1/a.ts"] {
+        project.write(half, "");
+        assert_eq!(project.command("sed -i s/a/b/ src/*/*.ts"), "deny sensor.frozen");
+        std::fs::remove_file(project.path(half)).unwrap();
+    }
+}
+
+#[test]
 fn the_guard_is_not_undone_by_a_restore_a_stash_or_another_program() {
     let project = Project::new();
     project.write(".git/index", "");

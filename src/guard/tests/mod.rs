@@ -116,6 +116,25 @@ fn a_crash_or_a_time_out_gives_no_verdict() {
 }
 
 #[test]
+fn what_follows_a_cd_that_would_fail_is_judged_where_it_would_run() {
+    let project = Project::new();
+    project.write("dist/a.js", "");
+    for command in ["cd build; rm -rf *", "cd build && ls\nrm -rf ./*", "(cd build; rm -rf *)"] {
+        assert_eq!(project.command(command), "hold filesystem.bulk_delete", "{command}");
+    }
+    for command in [
+        "cd dist; rm -rf *",
+        "cd build && rm -rf *",
+        "cd build || exit; rm -rf *",
+        "set -e; cd build; rm -rf *",
+        "mkdir -p build; cd build; rm -rf *",
+        "if [ -d build ]; then cd build; rm -rf *; fi",
+    ] {
+        assert_eq!(project.command(command), "allow", "{command}");
+    }
+}
+
+#[test]
 fn a_servers_tool_is_judged_by_its_command_sql_and_paths() {
     let project = Project::new();
     for (name, arguments, expected) in [

@@ -59,7 +59,7 @@ impl Reader<'_> {
                     self.set("DIRSTACK", stack);
                 }
                 self.set("OLDPWD", vec![here]);
-                self.enter(&folder.unwrap_or(Arg::new(UNKNOWN)));
+                self.change_folder(&folder.unwrap_or(Arg::new(UNKNOWN)));
             }
             "popd" => {
                 let mut stack = self.variable("DIRSTACK").map_or(Vec::new(), |all| all.to_vec());

@@ -46,10 +46,19 @@ impl Reader<'_> {
         output
     }
 
+    /// For a condition and what depends on one, where the script is taken to know what is there.
+    fn walk_tested(&mut self, node: &Node, input: &Stream) -> Stream {
+        let lets_cd_fail = std::mem::take(&mut self.lets_cd_fail);
+        let output = self.walk(node, input);
+        self.lets_cd_fail = lets_cd_fail;
+        output
+    }
+
     fn step(&mut self, node: &Node, input: &Stream) -> Stream {
         match node {
             Node::Simple { words, redirects, span } => {
                 self.span = span.clone();
+                self.reading.commands.push(span.clone());
                 self.simple(words, redirects, input)
             }
             Node::Redirected(node, redirects) => {
@@ -71,12 +80,15 @@ impl Reader<'_> {
                 items.iter().enumerate().fold(Stream::Empty, |before, (index, item)| {
                     let output = self
                         .checked_if(index + 1 == items.len(), |reader| reader.walk(item, input));
+                    if let Some(folder) = self.scope.stays_in.take() {
+                        self.scope.cwd = folder;
+                    }
                     self.concatenated(before, output)
                 })
             }
             Node::Subshell(node) => self.apart(|reader| reader.walk(node, input)),
-            Node::Unchecked(node) => self.unchecked(|reader| reader.walk(node, input)),
-            Node::Maybe(node) => self.maybe(|reader| reader.walk(node, input)),
+            Node::Unchecked(node) => self.unchecked(|reader| reader.walk_tested(node, input)),
+            Node::Maybe(node) => self.maybe(|reader| reader.walk_tested(node, input)),
             Node::Words(words) => {
                 self.expand_all(words, input);
                 Stream::Empty
@@ -113,8 +125,9 @@ impl Reader<'_> {
                 before_test = Some(self.scope.clone());
             }
             let checked = last_or.is_none_or(|last| index > last);
+            let walk = if tested || !checked { Self::walk_tested } else { Self::walk };
             let run =
-                |reader: &mut Self| reader.checked_if(checked, |reader| reader.walk(part, input));
+                |reader: &mut Self| reader.checked_if(checked, |reader| walk(reader, part, input));
             let printed = if *follows_or { self.maybe(run) } else { run(self) };
             output = self.concatenated(output, printed);
             tested |= is_test(part);
