@@ -1,5 +1,6 @@
 // The recovery code's one showing. It stays in this module's memory, and never goes into storage.
 
+import { post } from "./api.js";
 import { attempts } from "./attempt.js";
 /** @import { Part, State } from "./types.js" */
 import { copyCode } from "./clipboard.js";
@@ -8,20 +9,37 @@ import { steadily } from "./list.js";
 import { updateNotice } from "./update-notice.js";
 
 const COPIED = "Copied. Once it is stored, copy something else: an agent can read the clipboard.";
+const REMINDER =
+  "You never confirmed that you stored your recovery code, and it cannot be shown again. Without it, " +
+  "losing your passkeys means starting afresh.";
 const shownCode = el("div", { class: "stack" });
+const reminder = el("section", { class: "panel recovery-reminder", hidden: true });
 
 /**
- * What stands above every view: a new recovery code, and word of an update.
+ * What stands above every view: a new recovery code or a reminder of one, and word of an update.
  * @param {AbortSignal} signal Ends with this sign-in, and takes the code with it.
+ * @param {() => Promise<string>} renewCode
  * @returns {Part<State>}
  */
-export function recoveryBanner(signal) {
+export function recoveryBanner(signal, renewCode) {
   const notice = updateNotice();
+  const { problem, run } = attempts();
+  const renew = button("Make a new code", () => run(renewCode));
+  const decision = el(
+    "div",
+    { class: "decision" },
+    el("p", {}, REMINDER),
+    el("div", { class: "actions" }, renew),
+  );
+  fill(reminder, decision, problem);
   fill(shownCode);
   signal.addEventListener("abort", () => fill(shownCode));
   return {
-    element: el("div", { class: "account-banner" }, shownCode, notice.element),
-    update: notice.update,
+    element: el("div", { class: "account-banner" }, shownCode, reminder, notice.element),
+    update(state) {
+      reminder.hidden = !state.recovery_code_unconfirmed || shownCode.hasChildNodes();
+      notice.update(state);
+    },
   };
 }
 
@@ -44,15 +62,21 @@ export function showRecoveryCode(code) {
       "div",
       { class: "actions" },
       button("Copy the code", () => run(() => copyCode(code, symbols, COPIED))),
-      button("I have stored it", dismiss),
+      button("I have stored it", () => confirmStored(code)),
     ),
     problem,
   );
-  steadily(() => fill(shownCode, banner));
+  steadily(() => {
+    fill(shownCode, banner);
+    reminder.hidden = true;
+  });
   banner.focus();
 }
 
-function dismiss() {
+/** @param {string} code */
+function confirmStored(code) {
   steadily(() => fill(shownCode));
   document.querySelector("h1")?.focus({ preventScroll: true });
+  // If this fails, the reminder comes back.
+  post("/api/recovery/confirm", { code }).catch(() => {});
 }

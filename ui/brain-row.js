@@ -108,21 +108,38 @@ export function brainRow(first, onEditing) {
  * @param {OwnDecision} decision
  * @param {string[]} keepers
  */
-function standingOf({ sharing, holds_secret, copied_to, waits_for }, keepers) {
+function standingOf(decision, keepers) {
+  const { sharing, holds_secret, was_shared, copied_to, on_its_way_to, not_withdrawn_from, waits_for } =
+    decision;
+  /** @param {...(string | false)} parts */
+  const sentences = (...parts) => parts.filter(Boolean).join(" ");
+  const lingering =
+    not_withdrawn_from.length > 0 &&
+    `It may still be on ${listOf(not_withdrawn_from)}, which has not confirmed dropping it.`;
   if (holds_secret) {
     const text = "It seems to hold a secret, so it never leaves this computer until you edit that out.";
-    return { label: "Holds a secret", tone: "bad", text };
+    return { label: "Holds a secret", tone: "bad", text: sentences(text, lingering) };
   }
   if (sharing === "private") {
-    const effect = keepers.length > 0 ? ` Sharing copies it to ${listOf(keepers)}.` : "";
-    return { label: "Private", tone: "neutral", text: `No other computer can find it.${effect}` };
+    const text = sentences(
+      lingering || "No other computer can find it.",
+      was_shared && "One that found it while it was shared keeps that result.",
+      keepers.length > 0 && `Sharing copies it to ${listOf(keepers)}.`,
+    );
+    return { label: "Private", tone: lingering ? "waiting" : "neutral", text };
   }
-  const copies = copied_to.length > 0 ? `Copied to ${listOf(copied_to)}.` : "No computer keeps a copy.";
+  const hasNoCopy = copied_to.length + on_its_way_to.length === 0 && !lingering;
+  const copies = sentences(
+    copied_to.length > 0 && `Copied to ${listOf(copied_to)}.`,
+    on_its_way_to.length > 0 && `Not yet confirmed by ${listOf(on_its_way_to)}.`,
+    lingering,
+    hasNoCopy && "No computer keeps a copy.",
+  );
   if (waits_for.length > 0) {
     const text = `${copies} It reaches ${listOf(waits_for)} once you share it.`;
     return { label: "Waiting for you", tone: "waiting", text };
   }
   const label = sharing === "by_agent" ? "Shared by your agent" : "Shared";
-  const text = copied_to.length > 0 ? copies : `${copies} Each one’s Brain rule says if it may search.`;
+  const text = sentences(copies, hasNoCopy && "Each one’s Brain rule says if it may search.");
   return { label, tone: "good", text };
 }

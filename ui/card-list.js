@@ -70,7 +70,7 @@ export function cardList() {
  */
 function buildCard(card) {
   const { kind } = card;
-  if (kind === "join" || kind === "pair") return { element: pairingCard(card) };
+  if (kind === "join" || kind === "pair") return pairingCard(card);
   if (kind === "relay") return { element: relayCard(card, /** @type {RelayChange} */ (card.relay)) };
   if (kind === "action") return { element: actionCard(card, /** @type {HeldAction} */ (card.action)) };
   if (kind === "patch") return { element: patchCard(card, /** @type {Patch} */ (card.patch)) };

@@ -53,7 +53,10 @@ function noteForm({ id, digest, peer, note_for }, decide) {
   const note = el("textarea", { rows: "2", required: true, maxlength: "2048", dir: "auto" });
   const [label, hint] =
     note_for === "peer"
-      ? [`Note for ${peer}`, `It is sent to ${peer}, where the person and their agent can read it.`]
+      ? [
+          `Note for ${peer}`,
+          `It is sent to ${peer}, where the person can read it, and their agent unless it is flagged.`,
+        ]
       : ["Note for your agent", `Only your own agent reads it. It is not sent to ${peer}.`];
   return form(
     () => decide({ type: "deny_with_note", id, digest, note: note.value.trim() }),

@@ -6,9 +6,10 @@ import { post } from "./api.js";
 import { askedBlocks, noteBlock } from "./asked.js";
 import { cardFrame } from "./card.js";
 import { button, el } from "./dom.js";
-import { listingBlock } from "./file-list.js";
+import { fileName, listingBlock } from "./file-list.js";
 import { nounFor, overviewBlocks } from "./overview.js";
 import { filePicker } from "./picker.js";
+import { inlineText } from "./reveal.js";
 import { runPlan } from "./waking.js";
 
 /**
@@ -59,6 +60,12 @@ const WORDING = {
       : `Your agent wants to send ${peer} a ${nounFor(files)}`,
     effect: `Approving sends this ${nounFor(files)} to ${peer}.`,
   }),
+  send_fault: ({ peer }) => ({
+    outgoing: true,
+    asker: "theirs",
+    title: `${peer}’s agent asks for something that cannot be sent`,
+    effect: `Approving tells ${peer} why, and so that it exists. Denying says only that you declined.`,
+  }),
   files: ({ peer, asked, files }) => ({
     outgoing: false,
     asker: "mine",
@@ -91,6 +98,8 @@ export function fileCard(card, kind) {
     ...askedBlocks(card.asked, agents[asker]),
     noteBlock(card.note, outgoing ? agents.mine : agents.theirs),
     ...(card.files ? overviewBlocks(card.files, card.peer, revisionControls(card, frame)) : []),
+    card.unsendable &&
+      el("p", { class: "caution" }, fileName(card.unsendable.path), ": ", inlineText(card.unsendable.cause)),
     card.listing && listingBlock("Names", card.listing),
     card.can_pick && filePicker(card.id, card.peer, frame.whileReplacing),
     plan.element,
@@ -117,7 +126,7 @@ function revisionControls({ id, files, choices }, frame) {
     return button(label, () => frame.run(() => frame.whileReplacing(call)), look);
   }
 
-  const { leave_out_flagged, include_ignored } = choices;
+  const { leave_out_flagged, include_ignored, include_history } = choices;
   return {
     flagged: buttonRow(
       !leave_out_flagged &&
@@ -129,6 +138,9 @@ function revisionControls({ id, files, choices }, frame) {
       include_ignored
         ? revise("Leave out ignored files", { include_ignored: false })
         : files.ignored_count > 0 && revise("Include ignored files", { include_ignored: true }),
+      include_history
+        ? revise("Leave out the history", { include_history: false })
+        : !!files.skipped_why.history && revise("Include the history", { include_history: true }),
     ),
   };
 }

@@ -10,6 +10,9 @@ import { textBlock } from "./text.js";
 
 /** @type {Record<Overview["skipped"][number]["why"], string>} */
 const WHY_SKIPPED = {
+  too_large: "Over the size limit",
+  history: "Version history",
+  drawbridge_home: "Drawbridge’s own folder",
   ignored: "Ignored by Git",
   link: "A link",
   special: "Not a regular file",
@@ -32,6 +35,13 @@ export function overviewBlocks(files, peer, controls = {}) {
         { class: "caution" },
         el("strong", {}, "Outside your shared folders. "),
         inlineText(`This ${nounFor(files)} is not in any folder that you share with ${peer}.`),
+      ),
+    files.holds_ignored &&
+      el(
+        "p",
+        { class: "caution" },
+        el("strong", {}, "Ignored by Git. "),
+        `This ${nounFor(files)} is no part of the project, and may hold local settings or data.`,
       ),
     flaggedList(files),
     controls.flagged ?? null,
@@ -65,8 +75,8 @@ function flaggedList({ flagged, flagged_count }) {
   const list = fileList(
     "Flagged files",
     flagged,
-    ({ path, rule, reason, line }, name) => [
-      name(path),
+    ({ path, rule, reason, line, member }, name) => [
+      member === null ? name(path) : el("span", {}, name(member), " in ", name(path)),
       line !== null && detail(`Line ${line.toLocaleString("en")}`),
       el("span", { class: "file-reason" }, inlineText(reason), " ", el("code", {}, rule)),
     ],

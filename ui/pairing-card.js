@@ -1,6 +1,6 @@
 // The two pairing cards: Join, for an invite the person was given, and Pair, for one they gave.
 
-/** @import { Card } from "./types.js" */
+/** @import { Card, State } from "./types.js" */
 import { cardFrame } from "./card.js";
 import { choice, el, field, form } from "./dom.js";
 import { OPERATOR_SEES, splitAddress } from "./relay.js";
@@ -20,6 +20,10 @@ const PAIR = {
   button: "Pair",
   effect: "Pairing lets the two agents send each other requests, under the rules you chose.",
 };
+
+const GONE =
+  "That computer is no longer connected. It may be offline, or its person may have cancelled. Ask them " +
+  "before you pair.";
 
 /** @param {Card} card */
 export function pairingCard(card) {
@@ -56,8 +60,16 @@ export function pairingCard(card) {
       safety_number_checked: compared.checked,
     });
 
-  return frame.complete(
+  const gone = el("p", { class: "caution", hidden: true }, GONE);
+
+  /** @param {State} state */
+  function update({ cards }) {
+    gone.hidden = card.kind !== "pair" || cards.find(({ id }) => id === card.id)?.is_connected !== false;
+  }
+
+  const element = frame.complete(
     el("p", {}, wording.intro),
+    gone,
     card.invite_relay ? relayNote(card.invite_relay) : null,
     safetyNumber(card.safety_number ?? ""),
     form(
@@ -87,6 +99,7 @@ export function pairingCard(card) {
       frame.decision(wording.effect, submit),
     ),
   );
+  return { element, update };
 }
 
 /** @param {string} address */

@@ -11,7 +11,7 @@ import { exactTime } from "./time.js";
 const EFFECT = "Nothing reaches your agent from other computers, and nothing leaves. Requests wait.";
 const RESTORED =
   "Its computers and rules are as they were when the backup was made. Check them under Computers, then " +
-  "resume. If your passkey is not on this computer, use your recovery code in Settings.";
+  "resume. If your passkey is not on this computer, first use your recovery code in Settings.";
 
 export function pauseControls() {
   const { problem, run } = attempts();
@@ -21,7 +21,7 @@ export function pauseControls() {
     () => pausing.run(async () => announce(await postForMessage("/api/pause"), "pause")),
     "quiet",
   );
-  pause.title = "Stop everything from crossing until you resume, and end any woken run";
+  pause.title = "Stop everything from crossing until you resume, and suspend any woken run";
   const resume = button("Resume", () => run(() => touch({ type: "resume" })), "primary");
   const heading = el("strong");
   const text = el("span");

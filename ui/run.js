@@ -58,7 +58,7 @@ export function runSection({ client, started, conversation }) {
 
   const showStanding = filler(
     standing,
-    (/** @type {Pick<Run, "ended" | "failure">} */ { ended, failure }) => {
+    (/** @type {Pick<Run, "ended" | "failure" | "suspended">} */ { ended, failure, suspended }) => {
       const interrupted = failure?.fault === "interrupted";
       const [label, tone] = interrupted
         ? ["Interrupted", "bad"]
@@ -66,7 +66,7 @@ export function runSection({ client, started, conversation }) {
           ? ["Failed", "bad"]
           : ended === null
             ? ["Running", "waiting"]
-            : ["Ended", "neutral"];
+            : [suspended ? "Suspended" : "Ended", "neutral"];
       // Nobody saw when an interrupted run ended.
       const took = ended === null || interrupted ? "" : ` · ${describeDuration((ended - started) / 1000)}`;
       return [`${exactTime(started)}${took} `, el("span", { class: `tag ${tone}` }, label)];
@@ -78,9 +78,9 @@ export function runSection({ client, started, conversation }) {
 
   /** @param {Run} run */
   function update(run) {
-    const { ended, failure, lines_left_out } = run;
+    const { ended, failure, suspended, lines_left_out } = run;
     const running = ended === null && failure === null;
-    showStanding({ ended, failure });
+    showStanding({ ended, failure, suspended });
     failureNote.hidden = failure === null;
     showFailure(failure?.detail ?? "");
     printed.hidden = run.lines.length === 0;

@@ -10,6 +10,7 @@ import { guardView } from "./guard.js";
 import { historyView } from "./history.js";
 import { inboxView } from "./inbox.js";
 import { auditWarning, describeLastChange } from "./integrity.js";
+import { touch } from "./passkey.js";
 import { pauseControls } from "./pause.js";
 import { settingsView } from "./settings.js";
 import { retract, statusBar } from "./status.js";
@@ -33,7 +34,7 @@ export function createShell(signal) {
     { link: el("a", { href: "#/settings" }, "Settings"), view: settingsView() },
   ];
   const ownName = el("span", { class: "own-name" });
-  const recovery = recoveryBanner(signal);
+  const recovery = recoveryBanner(signal, () => touch({ type: "renew_recovery_code" }));
   const warning = auditWarning({ canRestart: true });
   const pausing = pauseControls();
   const outlet = el("div");

@@ -8,6 +8,7 @@
  * @property {boolean} has_passkey
  * @property {{id: string, name: string, added: number | null}[]} passkeys
  * @property {boolean} has_recovery_code
+ * @property {boolean} recovery_code_unconfirmed Whether the person has yet to say that they stored it.
  * @property {{since: number, restored: boolean} | null} paused
  * @property {UpdateStatus} update
  * @property {string | null} audit_problem
@@ -21,6 +22,7 @@
  * @property {number} largest_file As set on the page.
  * @property {number | null} largest_file_cap From settings.json, which can only lower the limit.
  * @property {Waking | null} wake
+ * @property {Waking | null} wake_turned_off The set-up as it was when it was turned off.
  * @property {Auditor | null} auditor
  * @property {{engines: Engines, suppressed: Suppression[]}} gate The code gate's settings for woken runs.
  * @property {RunLimits} run_limits
@@ -63,6 +65,8 @@
  * @property {Listing | null} listing
  * @property {Choices | null} choices Null if the card cannot be revised.
  * @property {boolean} can_pick
+ * @property {{path: string, cause: string} | null} unsendable Why what was asked for cannot be sent.
+ * @property {boolean} is_connected For a Pair card, whether the other computer is still waiting.
  * @property {RelayChange | null} relay
  * @property {string | null} invite_relay The address of the relay that a Join card's invite names.
  * @property {HeldAction | null} action
@@ -77,7 +81,7 @@
 
 /**
  * @typedef {"send_file_request" | "send_list_request" | "file_request" | "send_listing" | "listing"
- *   | "send_files" | "files"} FileKind
+ *   | "send_files" | "send_fault" | "files"} FileKind
  */
 
 /**
@@ -95,7 +99,7 @@
 
 /** @typedef {{text: string, marks: Mark[]}} Marked */
 /** @typedef {Record<"path" | "reason" | "pattern", Marked | null>} Asked */
-/** @typedef {{leave_out_flagged: boolean, include_ignored: boolean}} Choices */
+/** @typedef {Record<"leave_out_flagged" | "include_ignored" | "include_history", boolean>} Choices */
 
 /**
  * @typedef {object} Listing
@@ -105,22 +109,30 @@
  */
 
 /**
+ * @typedef {"too_large" | "unreadable" | "flagged" | "history" | "drawbridge_home" | "link" | "special"
+ *   | "ignored"} Skip
+ */
+
+/**
  * A file or folder. Each list may be cut short; its count is of the whole.
  * @typedef {object} Overview
  * @property {string} name
  * @property {boolean} is_folder
  * @property {string | null} source Its full path, if it is on this computer.
  * @property {boolean} outside Whether it is outside the folders shared with the peer.
+ * @property {boolean} holds_ignored Whether it was asked for by name, though git ignores it.
  * @property {number} file_count
  * @property {number} bytes
  * @property {{path: string, size: number, files: number | null}[]} entries Only a subfolder has `files`.
  * @property {number} entry_count
  * @property {{path: string, text: string, cut: boolean} | null} preview
- * @property {{path: string, rule: string, reason: string, line: number | null}[]} flagged
+ * @property {{path: string, rule: string, reason: string, line: number | null, member: string | null}[]} flagged
+ *   `member` is the file inside an archive.
  * @property {number} flagged_count
- * @property {{path: string, why: "ignored" | "link" | "special" | "unreadable" | "flagged"}[]} skipped
+ * @property {{path: string, why: Skip}[]} skipped
  * @property {number} skipped_count
  * @property {number} ignored_count
+ * @property {Partial<Record<Skip, number>>} skipped_why
  */
 
 /**
@@ -246,6 +258,7 @@
  * @property {number} started
  * @property {number | null} ended
  * @property {{fault: string, detail: string} | null} failure
+ * @property {boolean} suspended Whether a later run takes over from it.
  * @property {Line[]} lines The newest that it printed.
  * @property {number} lines_left_out
  * @property {string | null} conversation Its timeline in the Guard view.
@@ -416,7 +429,10 @@
  * @property {string} digest
  * @property {"private" | "by_agent" | "by_person"} sharing
  * @property {boolean} holds_secret
- * @property {string[]} copied_to The computers whose copy has it, or will.
+ * @property {boolean} was_shared Whether it is or ever was shared.
+ * @property {string[]} copied_to The computers that have confirmed that their copy has it.
+ * @property {string[]} on_its_way_to Those that are to get it, and have not confirmed that.
+ * @property {string[]} not_withdrawn_from Those that are to drop it, and have not confirmed that.
  * @property {string[]} waits_for Those that get it only once the person shares it.
  */
 

@@ -34,7 +34,7 @@ export function wakeOptions() {
   const inPlace = el(
     "p",
     { class: "caution" },
-    "Tasks will change this folder directly, with no patch to review. Only a git repository can be copied.",
+    "Tasks will change this folder directly, with no patch to review.",
   );
   const tasks = el(
     "div",
@@ -74,8 +74,7 @@ export function wakeOptions() {
     ),
     tasks,
   );
-  /** Whether the copy is off only because the saved folder may be no git repository. */
-  let copyWasDropped = false;
+  let wasSavedInPlace = false;
 
   function refresh() {
     tasks.hidden = !wakes.checked;
@@ -85,8 +84,8 @@ export function wakeOptions() {
 
   element.addEventListener("input", ({ target }) => {
     // Another folder starts from the safe choice again.
-    if (target === folder && copyWasDropped) ownCopy.checked = true;
-    if (target === folder || target === ownCopy) copyWasDropped = false;
+    if (target === folder && wasSavedInPlace) ownCopy.checked = true;
+    if (target === folder || target === ownCopy) wasSavedInPlace = false;
     refresh();
   });
 
@@ -112,7 +111,7 @@ export function wakeOptions() {
       ownCopy.checked = options.own_copy || options.folder === null;
       commands.checked = options.commands;
       internet.checked = options.internet;
-      copyWasDropped = !ownCopy.checked;
+      wasSavedInPlace = !ownCopy.checked;
       refresh();
     },
   };

@@ -21,7 +21,7 @@ export function wakePanel() {
   const options = wakeOptions();
   const limits = el("p", { class: "hint" });
   const submit = el("button", { class: "primary" });
-  const edited = setting({ read: (state) => state.wake, chosen, fill, refresh });
+  const edited = setting({ read: (state) => state.wake ?? state.wake_turned_off, chosen, fill, refresh });
   const turnOff = button("Turn off", () => save(null), "quiet");
   const rest = el(
     "div",
@@ -78,12 +78,10 @@ export function wakePanel() {
   /** @param {State} state */
   function update(state) {
     setText(limits, describeLimits(state.run_limits));
-    edited.update(state, (wake) => {
-      showStatus(wake);
-      setText(submit, wake ? "Save waking" : "Turn on");
-      turnOff.hidden = wake === null;
-      agent.inspect(wake?.agent ?? null);
-    });
+    showStatus(state.wake);
+    setText(submit, state.wake ? "Save waking" : "Turn on");
+    turnOff.hidden = state.wake === null;
+    edited.update(state, (setup) => agent.inspect(setup?.agent ?? null));
   }
 
   /** A client may have been installed or replaced since the last look. The first look is in `update`. */

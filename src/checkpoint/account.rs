@@ -6,7 +6,7 @@ use crate::passkey::{
     CeremonyId, EnrolmentChallenge, Label, Leave, PasskeyId, PasskeyName, Passkeys, RecoveryCode,
     RegisterPublicKeyCredential,
 };
-use crate::vault::{Event, Rekey, WrappedKey};
+use crate::vault::{Event, NewKey, Rekey};
 
 pub struct Enrolled {
     /// After the first passkey, and after a recovery has used the last code. It is shown once.
@@ -21,6 +21,15 @@ impl Checkpoint {
 
     pub fn has_recovery_code(&self) -> bool {
         self.authority().passkeys.has_recovery_code()
+    }
+
+    pub fn is_recovery_code_unconfirmed(&self) -> bool {
+        self.authority().passkeys.is_recovery_code_unconfirmed()
+    }
+
+    /// It only ends a reminder, so it needs no touch. The code shows that the person saw this one.
+    pub fn confirm_recovery_code(&mut self, code: &RecoveryCode) -> Result<(), Problem> {
+        self.authority_mut().passkeys.confirm_recovery_code(code)
     }
 
     pub fn start_enrolment(&mut self, now: Timestamp) -> Result<EnrolmentChallenge, Problem> {
@@ -48,9 +57,6 @@ impl Checkpoint {
             (matches!(leave, Leave::Touch(_)), matches!(leave, Leave::Recovery(_)));
         let recovery_code = (!is_added).then(|| passkeys.renew_recovery_code());
         self.authority_mut().passkeys = passkeys;
-        if recovered && self.pause().is_some_and(|pause| pause.restored) {
-            self.resume(now);
-        }
         let (event, what) = match recovered {
             true => ("recovered", "Replaced all passkeys, with the recovery code"),
             false => ("passkey_enrolled", "Set up a passkey"),
@@ -96,8 +102,8 @@ impl Checkpoint {
         Approved::RecoveryCode(self.change_passkeys(change, now).renew_recovery_code())
     }
 
-    pub(super) fn change_passphrase(&mut self, key: WrappedKey, now: Timestamp) -> Approved {
-        self.rekey = Some(Rekey::Passphrase(key));
+    pub(super) fn change_passphrase(&mut self, key: NewKey, now: Timestamp) -> Approved {
+        self.rekey = Some(Rekey::DataKey(key));
         self.record_change(Event::new("passphrase_changed"), "Changed the passphrase".into(), now);
         Approved::Passphrase
     }

@@ -10,7 +10,7 @@ use crate::model::{
 };
 use crate::passkey::{EnrolmentChallenge, PasskeyId, PasskeyName, RecoveryCode};
 use crate::update::Release;
-use crate::vault::WrappedKey;
+use crate::vault::NewKey;
 
 #[derive(Clone, Debug, Deserialize)]
 #[serde(tag = "type", rename_all = "snake_case")]
@@ -58,7 +58,7 @@ pub enum Action {
         /// Likewise.
         access: Option<Access>,
     },
-    /// `None` turns waking and the second check off.
+    /// `None` turns waking and the second check off. Their set-up is kept for the next time.
     SetWake {
         wake: Option<Waking>,
     },
@@ -109,7 +109,7 @@ pub enum Action {
     RenewRecoveryCode,
     /// Only the node makes these two: from a passphrase that it has checked, and a signed manifest.
     #[serde(skip)]
-    ChangePassphrase(WrappedKey),
+    ChangePassphrase(NewKey),
     #[serde(skip)]
     InstallUpdate(Box<Release>),
 }

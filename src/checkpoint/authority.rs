@@ -28,6 +28,9 @@ pub(super) struct Authority {
     pub relay: Option<RelayChoice>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub wake: Option<Waking>,
+    /// The set-up as it was when it was turned off. It grants nothing.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub wake_turned_off: Option<Waking>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub auditor: Option<Auditor>,
     #[serde(default, skip_serializing_if = "gate::Settings::is_default")]
@@ -85,6 +88,7 @@ impl Authority {
             largest_file,
             relay,
             wake,
+            wake_turned_off: None,
             auditor,
             gate,
             paused,
@@ -137,6 +141,10 @@ impl Checkpoint {
         self.authority().wake.as_ref()
     }
 
+    pub fn waking_turned_off(&self) -> Option<&Waking> {
+        self.authority().wake_turned_off.as_ref()
+    }
+
     pub fn auditor(&self) -> Option<&Auditor> {
         self.authority().auditor.as_ref()
     }
@@ -169,9 +177,12 @@ impl Checkpoint {
         confirmed.cloned().unwrap_or_else(|| Name::unconfirmed(&key))
     }
 
-    /// Pairs with an inviter that has agreed, if the person here touched Join for its key.
+    /// Pairs with an inviter that has agreed, if the person here touched Join for its key and has
+    /// not paused since.
     pub fn complete_join(&mut self, key: PublicKey, now: Timestamp) -> bool {
-        let Some(Join { name, rules, .. }) = self.join_with(key).cloned() else {
+        let Some(Join { name, rules, .. }) =
+            self.join_with(key).filter(|_| !self.is_paused()).cloned()
+        else {
             return false;
         };
         self.add_peer(Peer::new(key, name, rules, now));

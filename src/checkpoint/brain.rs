@@ -24,6 +24,9 @@ pub struct Entry {
     /// The peers for which it was a card, so that a looser rule does not release it.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     held_from: Vec<PublicKey>,
+    /// It was shared before its last change, so an earlier version may have left.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub was_shared: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -64,7 +67,7 @@ impl Entry {
     fn new(id: DecisionId, content: Decision, sharing: Sharing, updated: Timestamp) -> Self {
         let holds_secret = holds_secret(&content);
         let recorded = Recorded { id, updated, content };
-        Self { recorded, sharing, holds_secret, held_from: Vec::new() }
+        Self { recorded, sharing, holds_secret, held_from: Vec::new(), was_shared: false }
     }
 
     /// A touch is bound to this, so that it acts on what the page showed.
@@ -246,9 +249,11 @@ impl Checkpoint {
         if self.card(id).is_some_and(|card| matches!(card.subject, Subject::Decision(_))) {
             self.cards.remove(id);
         }
-        self.revisions.push(Revision { id, before: self.decision(id).cloned() });
+        let before = self.decision(id).cloned();
+        let was_shared = before.as_ref().is_some_and(|entry| entry.is_shared() || entry.was_shared);
+        self.revisions.push(Revision { id, before });
         match after {
-            Some(entry) => self.decisions.insert(entry),
+            Some(entry) => self.decisions.insert(Entry { was_shared, ..entry }),
             None => drop(self.decisions.remove(id)),
         }
     }

@@ -68,6 +68,8 @@ pub enum CardKind {
     SendListRequest,
     SendFiles,
     SendListing,
+    /// Why the files that a peer asked for cannot be sent.
+    SendFault,
     Join,
     Pair,
     Relay,
@@ -199,6 +201,7 @@ impl Subject {
                 Message::ListRequest { .. } => CardKind::SendListRequest,
                 Message::Files { .. } | Message::Offer { .. } => CardKind::SendFiles,
                 Message::Listing { .. } => CardKind::SendListing,
+                Message::Ended { .. } => CardKind::SendFault,
                 Message::Task { .. } => CardKind::SendTask,
                 Message::TaskNote { .. } => CardKind::SendTaskNote,
                 Message::TaskQuestion { .. } => CardKind::SendTaskQuestion,

@@ -56,9 +56,12 @@ pub struct FromDisk {
     pub reach: Vec<String>,
     /// They were shared when they were chosen, so unsharing one withdraws it.
     pub was_shared: bool,
-    /// The person has picked or changed it on the page, which so far took no touch. Or it is in
-    /// `.git`, where a secret is compressed and the screen cannot see it.
+    /// The person has picked or changed it on the page, which so far took no touch. Or it is
+    /// ignored by git.
     pub needs_touch: bool,
+    /// A woken agent chose it, and so in effect the peer did.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub by_run: bool,
     /// Where the files are, and the digest of the plan that fixes their every byte.
     pub files: Option<(Source, Digest)>,
 }
@@ -82,6 +85,8 @@ pub trait Crossing: Clone {
 pub struct Policy<'a> {
     /// `None` when only a flag stops the item.
     pub rule: Option<Topic>,
+    /// If this one is stricter, it decides.
+    pub second_rule: Option<Topic>,
     /// No rule can clear it, though Never still refuses it.
     pub needs_touch: bool,
     /// It is part of a task whose approval covers it, so that only Never or a flag stops it.
@@ -109,6 +114,17 @@ impl ToPeer {
     fn asked(&self) -> Option<&Message> {
         self.from_disk.as_ref()?.asked.as_ref()
     }
+
+    fn policy_for_files(&self) -> Policy<'_> {
+        let from_disk = self.from_disk.as_deref();
+        Policy {
+            rule: Some(if self.asked().is_some() { Topic::Files } else { Topic::Sending }),
+            second_rule: from_disk.filter(|files| files.by_run).map(|_| Topic::Files),
+            needs_touch: from_disk.is_none_or(|files| files.needs_touch),
+            from_disk,
+            ..Policy::default()
+        }
+    }
 }
 
 impl Crossing for ToPeer {
@@ -125,6 +141,8 @@ impl Crossing for ToPeer {
         let from_disk = self.from_disk.as_deref();
         match self.message {
             Progress { note: Some(_), .. } => Policy { needs_touch: true, ..Policy::default() },
+            // Why files cannot be sent gives away that they exist, and how large they are.
+            Ended { .. } if from_disk.is_some() => self.policy_for_files(),
             // Closed enums with no free text.
             Progress { .. }
             | Cancel { .. }
@@ -150,12 +168,7 @@ impl Crossing for ToPeer {
             TaskNote { .. } | TaskQuestion { .. } | TaskResult { .. } => {
                 Policy { in_task: true, ..Policy::under(Topic::Tasks) }
             }
-            Files { .. } | Offer { .. } | Listing { .. } => Policy {
-                rule: Some(if self.asked().is_some() { Topic::Files } else { Topic::Sending }),
-                needs_touch: from_disk.is_none_or(|from_disk| from_disk.needs_touch),
-                from_disk,
-                ..Policy::default()
-            },
+            Files { .. } | Offer { .. } | Listing { .. } => self.policy_for_files(),
         }
     }
 

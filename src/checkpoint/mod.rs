@@ -258,7 +258,8 @@ impl Checkpoint {
         let (peer, policy) = (self.peer(item.peer())?, item.policy());
         let unshared = policy.from_disk.filter(|it| !it.reach.iter().all(|path| peer.shares(path)));
         let outside = policy.from_disk.is_some_and(|it| !it.was_shared);
-        let rule = policy.rule.map_or(Rule::Automatic, |topic| peer.rules.get(topic));
+        let topics = policy.rule.into_iter().chain(policy.second_rule);
+        let rule = topics.map(|topic| peer.rules.get(topic)).fold(Rule::Automatic, Rule::max);
         Some(match rule.max(self.rule_for_decisions(peer, policy.decisions)) {
             _ if unshared.is_some_and(|it| it.was_shared) => Rule::Never,
             Rule::Automatic if policy.needs_touch || outside => Rule::Ask,

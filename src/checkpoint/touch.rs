@@ -23,7 +23,11 @@ impl Checkpoint {
         now: Timestamp,
     ) -> Result<TouchChallenge, Problem> {
         self.check(&action)?;
-        let passkeys = self.authority().passkeys.clone();
+        let mut passkeys = self.authority().passkeys.clone();
+        // One that stays must confirm, which shows that the person is not locking themselves out.
+        if let Action::RemovePasskey { id } = action {
+            passkeys.remove(id);
+        }
         self.ceremonies.start_touch(&passkeys, action, now)
     }
 
@@ -69,6 +73,7 @@ impl Checkpoint {
             Action::Pair { id, digest, ref name, safety_number_checked, .. } => {
                 let card = self.shown_card(id, digest)?;
                 match card.subject {
+                    Subject::Pair(_) | Subject::Join(_) if self.is_paused() => Err(Problem::Paused),
                     Subject::Pair(_) if !safety_number_checked => {
                         Err(Problem::SafetyNumberUnchecked)
                     }
@@ -206,7 +211,10 @@ impl Checkpoint {
             }
             Action::SetWake { wake } => {
                 let detail = wake.as_ref().map_or("off".to_owned(), Waking::to_string);
-                self.authority_mut().wake = wake;
+                let authority = self.authority_mut();
+                let before = std::mem::replace(&mut authority.wake, wake);
+                let kept = before.or(authority.wake_turned_off.take());
+                authority.wake_turned_off = kept.filter(|_| authority.wake.is_none());
                 let what = "Changed how your agent is woken".to_owned();
                 self.record_change(Event::new("waking_changed").detail(detail), what, now);
                 Ok(Approved::Wake)

@@ -114,6 +114,8 @@ pub struct ListPeerFiles {
     pub path: Option<String>,
     /// Searches all below `path`, for part of a name or for a glob such as `*.log`.
     pub pattern: Option<String>,
+    /// To read on in a long listing: the `next_offset` of the last result.
+    pub offset: Option<usize>,
     #[serde(flatten)]
     pub wait: Wait,
 }

@@ -73,6 +73,10 @@ pub fn request(view: &RequestView, approval_page: &str) -> Value {
     };
     let has_text = view.untrusted_from_other_agent.is_some() || view.receipt.is_some();
     let next = match (view.state, is_own) {
+        _ if view.ends_a_page => format!(
+            "{data} For more, call list_peer_files with the same path and pattern, and next_offset \
+             as offset."
+        ),
         _ if view.next_offset.is_some() => {
             format!("{data} For the rest, call {tool} with next_offset as offset.")
         }

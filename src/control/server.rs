@@ -138,7 +138,8 @@ async fn dispatch(agent: &Agent, session: SessionId, call: Call) -> Result<Value
         }
         Call::ListPeerFiles(call) => {
             let (path, pattern) = (optional(call.path)?, optional(call.pattern)?);
-            request(agent.list_peer_files(call.peer, path, pattern, call.wait.duration()).await?)
+            let (offset, wait) = (call.offset.unwrap_or(0), call.wait.duration());
+            request(agent.list_peer_files(call.peer, path, pattern, offset, wait).await?)
         }
         Call::RequestFile(call) => {
             let (path, reason) = (call.path.try_into()?, optional(call.reason)?);

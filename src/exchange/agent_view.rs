@@ -53,6 +53,9 @@ pub struct RequestView {
     /// Where the rest begins: in characters of a text, or in entries of a list.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub next_offset: Option<usize>,
+    /// The rest of the listing has yet to be asked for.
+    #[serde(skip)]
+    pub ends_a_page: bool,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -222,6 +225,7 @@ impl Exchange {
             note_from_your_person: None,
             untrusted_from_other_agent: None,
             next_offset: None,
+            ends_a_page: false,
         }
     }
 }

@@ -36,6 +36,7 @@ impl Exchange {
             true => Check::passed("passkey", "A passkey is set up."),
             false => Check::failed("passkey", "There is no passkey.", "Set one up on the page."),
         }];
+        checks.extend(self.duplicate_checks());
         checks.extend(self.network_checks());
         checks.extend(self.relay_status().map(|relay| match (relay.problem, relay.state) {
             (Some(obstacle), _) => Check::of("relay", obstacle),

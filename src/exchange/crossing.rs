@@ -5,7 +5,7 @@ use super::outbox::Item;
 use super::request::{Answer, Direction, Ending, Kind, Stage};
 use super::transfer::Picker;
 use crate::checkpoint::{Cleared, Stamped, ToAgent, ToPeer, Verdict};
-use crate::model::wire::Message;
+use crate::model::wire::{Message, Outcome};
 use crate::model::{PublicKey, RequestId, Rule, Text};
 use crate::screen::Flag;
 
@@ -54,6 +54,10 @@ impl Exchange {
     pub(super) fn send(&mut self, id: RequestId, cleared: Cleared<ToPeer>) {
         if cleared.item().message.is_note() {
             return self.send_note(cleared);
+        } else if let Message::Ended { outcome: Outcome::Failed { fault }, .. } =
+            cleared.item().message
+        {
+            return self.end(id, Ending::Failed(fault));
         } else if self.search_copy(&cleared) {
             return;
         }
@@ -181,8 +185,12 @@ impl Exchange {
             }
             _ => None,
         };
-        let offered_by_agent = request.selection().is_some_and(|it| it.by == Picker::Agent);
-        asked_under == Some(Rule::Never) || (offered_by_agent && peer.rules.sending == Rule::Never)
+        let offered_under = match request.selection().map(|selection| selection.by) {
+            Some(Picker::Agent) => Some(peer.rules.sending),
+            Some(Picker::Run) => Some(peer.rules.sending.max(peer.rules.files)),
+            Some(Picker::Peer | Picker::Person) | None => None,
+        };
+        [asked_under, offered_under].contains(&Some(Rule::Never))
     }
 
     /// For History: each once, however often it is raised.
@@ -197,7 +205,10 @@ impl Exchange {
     }
 
     fn end_refused(&mut self, id: RequestId) {
-        let is_from_disk = self.requests.get(id).is_some_and(|it| it.given().is_some());
+        let is_from_disk = self
+            .requests
+            .get(id)
+            .is_some_and(|request| request.given().is_some() || request.is_unsendable());
         let unshared = is_from_disk && !self.is_forbidden(id);
         self.end(id, if unshared { Ending::Unshared } else { Ending::Forbidden });
     }

@@ -35,6 +35,10 @@ impl Exchange {
         self.checkpoint.start_recovery(code, self.now)
     }
 
+    pub fn confirm_recovery_code(&mut self, code: &RecoveryCode) -> Result<(), Problem> {
+        self.transact(|this| this.checkpoint.confirm_recovery_code(code))
+    }
+
     pub fn finish_enrolment(
         &mut self,
         ceremony: CeremonyId,

@@ -4,7 +4,7 @@ use serde::Serialize;
 
 use super::Exchange;
 use super::request::{Direction, Ending, Kind, Request, Stage};
-use crate::checkpoint::{Cleared, ToAgent, ToPeer};
+use crate::checkpoint::{Cleared, Crossing, ToAgent, ToPeer};
 use crate::model::wire::Message;
 use crate::model::{Problem, PublicKey, RequestId, Text};
 
@@ -61,6 +61,26 @@ impl Exchange {
         }
     }
 
+    /// The peer's node screens the note as this one would, so the person can be told beforehand.
+    pub(super) fn what_becomes_of_note(&self, id: RequestId, denial: &ToPeer) -> String {
+        let peer = self.checkpoint.name_of(denial.peer);
+        let going = match self.links.link_to(denial.peer) {
+            _ if self.checkpoint.is_paused() => format!("goes to {peer} once you resume"),
+            Some(_) => format!("is on its way to {peer}"),
+            None => format!("goes to {peer} when it is back online"),
+        };
+        let as_received = ToAgent { peer: self.own_key, message: denial.message.clone() };
+        let readers = if self.requests.get(id).is_some_and(|request| request.kind == Kind::Offer) {
+            " Only the person there can read it, not their agent."
+        } else if !as_received.flags().is_empty() {
+            " Its words look like a request for a secret or an order, so it will be kept from the \
+             agent there. Only the person can read it."
+        } else {
+            ""
+        };
+        format!("Denied. Your note {going}.{readers}")
+    }
+
     /// The request is over, so a flagged note makes no card: it is only kept from the agent.
     pub(super) fn receive_denial_note(
         &mut self,
@@ -78,13 +98,21 @@ impl Exchange {
         };
         self.amend(id, |request| request.denial_note = Some(note.clone()));
         // An offer asks for no words, and a woken agent may have made it at the peer's wish.
-        if kind == Kind::Offer {
-            return;
+        if kind != Kind::Offer {
+            match self.checkpoint.clear_by_rule(ToAgent { peer, message }) {
+                Ok(cleared) => {
+                    return self.amend(id, |request| request.for_agent = Some(cleared.stamp()));
+                }
+                Err(flags) => self.record_flags(id, &flags),
+            }
         }
-        match self.checkpoint.clear_by_rule(ToAgent { peer, message }) {
-            Ok(cleared) => self.amend(id, |request| request.for_agent = Some(cleared.stamp())),
-            Err(flags) => self.record_flags(id, &flags),
-        }
+        let name = self.checkpoint.name_of(peer);
+        self.warn_about(
+            id,
+            format!(
+                "{name} declined with a note. Your agent does not get it, but History shows it."
+            ),
+        );
     }
 }
 

@@ -105,8 +105,13 @@ impl RequestView {
                 Some(Untrusted::Denial { note })
             }
             (Message::Listing { listing, .. }, _) => {
-                let (files, next) = room.page(listing.entries.into_iter().map(Into::into), offset);
-                self.next_offset = next;
+                // Offsets count from the start of the whole listing, of which this is one page.
+                let (first, next_page) = (listing.offset, listing.next_offset());
+                let entries = listing.entries.into_iter().map(Into::into);
+                let (files, next) = room.page(entries, offset.saturating_sub(first));
+                self.ends_a_page = next.is_none() && next_page.is_some();
+                let next_page = next_page.filter(|&next_page| next_page > offset);
+                self.next_offset = next.map(|next| first + next).or(next_page);
                 Some(Untrusted::Listing { files })
             }
             (Message::Files { note, .. } | Message::Offer { note, .. }, Some(landed)) => {

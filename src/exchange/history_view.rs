@@ -98,7 +98,8 @@ impl Sieve {
 
     fn passes(&self, json: &[u8]) -> bool {
         let text = LazyCell::new(|| folded(&String::from_utf8_lossy(json)));
-        self.0.iter().all(|word| text.contains(word))
+        // The names in a folder are stored apart from its request.
+        self.0.iter().all(|word| text.contains(word)) || text.contains(r#""is_folder":true"#)
     }
 }
 
@@ -129,7 +130,7 @@ impl Exchange {
         for (index, request) in requests.iter().enumerate() {
             let Some(request) = request else { continue };
             if !(filter.peer.is_empty() || request.peer_name.matches(&filter.peer))
-                || !request.holds(&words)
+                || !request.holds(&words, || self.file_names_in(request))
             {
                 continue;
             } else if page.items.len() == HISTORY_PAGE {
@@ -184,7 +185,7 @@ impl Exchange {
 }
 
 impl Request {
-    fn holds(&self, words: &str) -> bool {
+    fn holds(&self, words: &str, file_names: impl FnOnce() -> String) -> bool {
         if words.trim().is_empty() {
             return true;
         }
@@ -199,7 +200,10 @@ impl Request {
         let names = self.file_name().into_iter().chain([self.peer_name.as_str()]);
         let texts: Vec<_> =
             said.map(Text::as_str).chain(about_files).chain(names).map(folded).collect();
-        words.split_whitespace().all(|word| texts.iter().any(|text| text.contains(word)))
+        let file_names = LazyCell::new(file_names);
+        let is_found =
+            |word| texts.iter().any(|text| text.contains(word)) || file_names.contains(word);
+        words.split_whitespace().all(is_found)
     }
 }
 

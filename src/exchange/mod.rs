@@ -27,6 +27,7 @@ mod pairing;
 mod question;
 mod rates;
 mod receive;
+mod reconcile;
 mod relay;
 mod request;
 mod task;
@@ -35,6 +36,7 @@ mod tests;
 mod timeline;
 mod touch_wording;
 mod transfer;
+mod uptime;
 mod waking;
 mod wording;
 
@@ -77,6 +79,7 @@ pub struct Exchange {
     largest_file_cap: Option<u64>,
     own_key: PublicKey,
     now: Timestamp,
+    uptime: uptime::Uptime,
 
     checkpoint: Checkpoint,
     /// Unfinished or unread requests. The rest are in History, which stays on disk.
@@ -142,6 +145,7 @@ impl Exchange {
             spent: Table::load(&vault)?,
             mirrors: brain::Mirrors::load(&vault)?,
             copies: brain::Copies::load(&vault)?,
+            uptime: uptime::Uptime::load(&vault, &setup.home, now)?,
             own_key: vault.identity().public_key(),
             vault,
             works: transfer::Works::resume(&setup.home),
@@ -179,6 +183,12 @@ impl Exchange {
         self.now = now;
     }
 
+    /// The computer has slept from then until the time that was last set.
+    pub fn note_sleep(&mut self, since: Timestamp) {
+        self.uptime.note_sleep(since, self.now);
+        self.changed = true;
+    }
+
     /// Ends whatever has waited too long. Call it about once a second.
     pub fn handle_timeout(&mut self) -> Result<(), Problem> {
         self.changed |= self.meters.notice_stalls(self.now);
@@ -204,6 +214,7 @@ impl Exchange {
             this.copies.expire(this.now);
             this.forget_strangers();
             this.apply_largest_file();
+            this.uptime.keep_record(this.now, this.oldest_wait());
             Ok(())
         });
         if outcome.is_err() && self.checkpoint.has_lapsed_grant(self.now) {
@@ -244,10 +255,21 @@ impl Exchange {
     /// A patch is finished work, so it waits for as long as it is kept.
     fn expiry_of(&self, card: &Card) -> Timestamp {
         match card.subject {
-            Subject::Patch(_) => card.created + TASK_KEPT,
+            Subject::Patch(_) => self.uptime.deadline(card.created, TASK_KEPT),
             Subject::Action(_) => card.created + self.limits.hold_seconds.duration(),
-            _ => card.created + self.limits.waiting_seconds.duration(),
+            _ => self.uptime.deadline(card.created, self.limits.waiting_seconds.duration()),
         }
+    }
+
+    /// Whether what began to wait for a peer at `since` has done so for too long.
+    fn is_overdue(&self, since: Timestamp) -> bool {
+        self.now >= self.uptime.deadline(since, self.limits.queued_seconds.duration())
+    }
+
+    fn oldest_wait(&self) -> Option<Timestamp> {
+        let requests = self.requests.iter().filter(|request| request.is_open());
+        let cards = self.checkpoint.cards().map(|card| card.created);
+        requests.map(|request| request.created).chain(cards).min()
     }
 
     /// Runs one event. Its changes reach the disk together, or are undone in memory too.
@@ -277,7 +299,7 @@ impl Exchange {
         Ok(())
     }
 
-    fn durable_parts(&mut self) -> [&mut dyn Durable; 9] {
+    fn durable_parts(&mut self) -> [&mut dyn Durable; 10] {
         [
             &mut self.checkpoint,
             &mut self.requests,
@@ -288,6 +310,7 @@ impl Exchange {
             &mut self.spent,
             &mut self.mirrors.rows,
             &mut self.copies,
+            &mut self.uptime.record,
         ]
     }
 }

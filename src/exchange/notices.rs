@@ -33,7 +33,10 @@ impl Exchange {
                 | (Kind::Pairing, Direction::Incoming, _)
                 | (Kind::Unpairing, Direction::Outgoing, _)
         );
-        if !needs_none {
+        // Its card goes from the page, and the person must learn why.
+        let is_withdrawn_join =
+            request.kind == Kind::Pairing && request.stage == Stage::Over(Ending::CancelledThere);
+        if !needs_none || is_withdrawn_join {
             let good = request.kind != Kind::Unpairing && request.state() == State::Done;
             let (id, peer, text) = (request.id, request.peer, self.sentence(request));
             self.notices.push_back(Notice { id, at: self.now, text, good, peer });

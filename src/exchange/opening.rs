@@ -154,7 +154,9 @@ impl Exchange {
         // What is being read or looked at may become a card at any moment.
         let waiting = theirs().filter(|request| match request.stage {
             Stage::Held | Stage::Checking | Stage::Preparing | Stage::Naming => true,
-            Stage::AnswerHeld => request.given().is_some() || request.found.is_some(),
+            Stage::AnswerHeld => {
+                request.given().is_some() || request.found.is_some() || request.is_unsendable()
+            }
             _ => false,
         });
         // One that is over counts until its end is acknowledged.

@@ -126,10 +126,11 @@ impl Exchange {
     /// States and cancellations do not expire, or the peer would wait on the request for ever.
     /// Nor does a page, or the copy would miss it.
     pub(super) fn expire_outbox(&mut self) {
-        let (now, limit) = (self.now, self.limits.queued_seconds.duration());
-        let stale = self.outbox.remove_where(|item| {
-            now.since(item.queued) >= limit && !item.message().is_notice() && !item.is_brain_page()
+        let stale = self.outbox.items.keys_where(|item| {
+            !item.message().is_notice() && !item.is_brain_page() && self.is_overdue(item.queued)
         });
+        let stale: Vec<_> =
+            stale.into_iter().filter_map(|number| self.outbox.items.remove(number)).collect();
         let stale = stale.iter().map(Item::message).filter(|message| !message.is_note());
         for id in stale.filter_map(Message::request) {
             self.end(id, Ending::Undelivered);

@@ -14,7 +14,7 @@ use super::{Exchange, PeerStatus, RelayStatus};
 use crate::checkpoint::{Card, CardKind, Grant, LastChange, Pause, Subject, TaskPatch, Whose};
 use crate::files::Choices;
 use crate::guard::Held;
-use crate::model::wire::Message;
+use crate::model::wire::{Message, Outcome};
 use crate::model::{
     Access, Auditor, Digest, Invite, Name, PublicKey, Recorded, RelayAddress, RequestId, Rules,
     Text, Timestamp,
@@ -32,6 +32,7 @@ pub struct PageState {
     pub has_passkey: bool,
     pub passkeys: Vec<Label>,
     pub has_recovery_code: bool,
+    pub recovery_code_unconfirmed: bool,
     pub paused: Option<Pause>,
     pub audit_problem: Option<String>,
     pub last_change: Option<LastChange>,
@@ -76,6 +77,10 @@ pub struct CardView {
     /// Set if the card can be revised.
     pub choices: Option<Choices>,
     pub can_pick: bool,
+    /// Why what was asked for cannot be sent, and where that is.
+    pub unsendable: Option<UnsendableView>,
+    /// For a Pair card: whether the other computer is still waiting on the line.
+    pub is_connected: bool,
     pub relay: Option<RelayChange>,
     /// The relay that joining may contact.
     pub invite_relay: Option<RelayAddress>,
@@ -91,6 +96,12 @@ pub struct CardView {
     /// `text`, `marks`, `question` and `about_task` are left out. They last as long as the digest.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub is_abridged: bool,
+}
+
+#[derive(Clone, Serialize)]
+pub struct UnsendableView {
+    path: String,
+    cause: String,
 }
 
 #[derive(Serialize)]
@@ -160,6 +171,7 @@ impl Exchange {
             has_passkey: checkpoint.has_passkey(),
             passkeys: checkpoint.passkeys(),
             has_recovery_code: checkpoint.has_recovery_code(),
+            recovery_code_unconfirmed: checkpoint.is_recovery_code_unconfirmed(),
             paused: checkpoint.pause(),
             audit_problem: self.audit_problem.clone(),
             last_change: checkpoint.last_change().cloned(),
@@ -205,6 +217,8 @@ impl Exchange {
             about_files: request.map(|it| FilesView::of(it, marks_in)).unwrap_or_default(),
             choices: revisable.map(|selection| selection.choices.unwrap_or_default()),
             can_pick: request.is_some_and(Request::awaits_pick),
+            unsendable: None,
+            is_connected: self.links.is_in_touch(card.peer),
             relay: None,
             invite_relay: None,
             decisions: None,
@@ -243,6 +257,12 @@ impl Exchange {
             Subject::Decision(decision) => {
                 view.decisions = Some(vec![(**decision).clone()]);
                 view.recipients = self.awaiting_touch(decision.id);
+            }
+            Subject::FromDisk(Message::Ended { outcome: Outcome::Failed { fault }, .. }, from) => {
+                view.unsendable = request.map(|request| UnsendableView {
+                    path: from.reach.concat(),
+                    cause: self.fault_sentence(request, *fault),
+                });
             }
             Subject::ToPeer(_) | Subject::ToAgent(_) | Subject::FromDisk(..) => {}
             Subject::Patch(patch) => {

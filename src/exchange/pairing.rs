@@ -125,11 +125,10 @@ impl Exchange {
     }
 
     pub(super) fn expire_joins(&mut self) {
-        let (now, limit) = (self.now, self.limits.queued_seconds.duration());
         for id in self.requests.keys_where(|request| {
             request.kind == Kind::Pairing
                 && matches!(request.stage, Stage::Queued | Stage::WithTheirPerson)
-                && now.since(request.updated) >= limit
+                && self.is_overdue(request.updated)
         }) {
             self.end(id, Ending::Undelivered);
         }

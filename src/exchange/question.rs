@@ -30,7 +30,7 @@ impl Exchange {
         let mine = self.requests.iter().filter(|r| r.is(Kind::Question, Direction::Outgoing, peer));
         let is_recent = |request: &&Request| {
             request.is_open()
-                || (!matches!(request.stage, Stage::Over(Ending::RunFailed(_)))
+                || (!matches!(request.stage, Stage::Over(Ending::RunFailed(_) | Ending::LostThere))
                     && request.state() != State::Cancelled
                     && self.now.is_within(RETRY_TIME, request.updated))
         };

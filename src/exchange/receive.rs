@@ -46,6 +46,9 @@ impl Exchange {
                 this.remember(peer, Vec::new(), relaying, true);
                 Ok(())
             })?,
+            Frame::StillOpen { ids } => self.say_what_is_lost(pipe, peer, ids),
+            Frame::Lost { ids } => self.end_lost(peer, &ids)?,
+            Frame::DuplicateKey => self.warn_of_duplicate(self.own_key, peer),
             Frame::Beat | Frame::Ping | Frame::CallBack { .. } | Frame::Unknown => {}
         }
         Ok(None)

@@ -158,6 +158,8 @@ pub enum Ending {
     UnpairedHere,
     UnpairedThere,
     RefusedThere,
+    /// The peer has forgotten it.
+    LostThere,
     Unsupported,
     InviteExpired,
     InviteUsed,
@@ -193,7 +195,7 @@ impl Request {
             Stage::Over(CancelledHere | CancelledThere | UnpairedHere | UnpairedThere) => {
                 State::Cancelled
             }
-            Stage::Over(RefusedThere | Unsupported | InviteUsed | InviteUnknown)
+            Stage::Over(RefusedThere | LostThere | Unsupported | InviteUsed | InviteUnknown)
             | Stage::Over(NoFile | Failed(_) | FailedThere(_))
             | Stage::Over(RunFailed(_) | TaskFailed | BadReceipt) => State::Failed,
         }
@@ -225,6 +227,7 @@ impl Request {
             State::Working if (self.kind, self.stage) == (Kind::Offer, Stage::Naming) => {
                 Some(Progress::Waiting)
             }
+            State::Working if self.is_read_before_its_card() => Some(Progress::Waiting),
             State::Working => Some(Progress::Working),
             State::Queued if self.given().is_some() || self.found.is_some() => {
                 Some(Progress::Working)
@@ -256,6 +259,7 @@ impl Request {
         use Ending::*;
         let id = self.id;
         match (self.direction, self.stage) {
+            (_, Stage::Over(LostThere)) => None,
             _ if self.is_local() => None,
             _ if self.moves_files() => self.transfer_notice(),
             // The answer or result itself is on its way, or has arrived.
@@ -320,11 +324,16 @@ impl Exchange {
         if !self.requests.get(id).is_some_and(Request::is_open) {
             return;
         }
-        self.outbox.remove_about(id);
         let time = if stage == Stage::InInbox { self.next_inbox_time() } else { self.now };
         let Some(request) = self.requests.get_mut(id) else { return };
+        let was_being_read = request.is_read_before_its_card();
         (request.stage, request.updated) = (stage, time);
         let (peer, notice) = (request.peer, request.notice());
+        // The peer knows that it waits. Saying so again would tell it when the reading ended.
+        if was_being_read && request.state() == State::WaitingForYou {
+            return;
+        }
+        self.outbox.remove_about(id);
         if !matches!(stage, Stage::InInbox) {
             self.leases.release(id);
         }

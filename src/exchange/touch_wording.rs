@@ -25,9 +25,12 @@ impl Exchange {
                 format!("{} The Computers page shows the grant.", self.what_happens_next(first))
             }
             Approved::Denied(id, denial) => match self.reader_of_note(*id) {
-                Some(Reader::Peer) => format!("Denied. {} gets your note.", name(denial.item().peer)),
+                Some(Reader::Peer) => self.what_becomes_of_note(*id, denial.item()),
                 _ => "Denied. Your agent gets your note.".to_owned(),
             },
+            Approved::ToPeer(_, cleared) if cleared.item().message.is_notice() => {
+                format!("Approved. {} is told why nothing can be sent.", name(cleared.item().peer))
+            }
             Approved::ToPeer(_, cleared)
                 if matches!(cleared.item().message, Message::BrainSearch { .. })
                     && self.copies.status(cleared.item().peer).is_some() =>

@@ -10,7 +10,10 @@ impl Exchange {
     pub(super) fn sentence(&self, request: &Request) -> String {
         let is_held_up = request.unread
             || !matches!(request.stage, Stage::Held | Stage::AnswerHeld | Stage::Over(_));
-        if self.checkpoint.is_paused() && is_held_up && !request.is_local() {
+        if self.checkpoint.is_paused()
+            && is_held_up
+            && (!request.is_local() || request.is_joining())
+        {
             return "Drawbridge is paused, so this waits. Resume it on the approval page."
                 .to_owned();
         }
@@ -104,6 +107,10 @@ impl Exchange {
 }
 
 impl Request {
+    fn is_joining(&self) -> bool {
+        self.kind == Kind::Pairing && self.is_open()
+    }
+
     fn denial_sentence(&self) -> Option<String> {
         let peer = &self.peer_name;
         self.denial_note.as_ref().map(|_| match (self.stage, self.direction, &self.for_agent) {
@@ -194,6 +201,14 @@ fn ending_sentence(request: &Request, ending: Ending) -> String {
         (Ending::ExpiredThere, _) => format!("It expired on {peer} before an answer could come."),
         (Ending::Undelivered, _) => format!("It expired, because {peer} did not take it in time."),
         (Ending::CancelledHere, _) => "The request was cancelled.".to_owned(),
+        (Ending::CancelledThere, _) if pairing => {
+            "The computer that used your invite has cancelled. Pairing takes a new invite."
+                .to_owned()
+        }
+        (Ending::LostThere, direction) => format!(
+            "{peer} no longer has this {asked}, most likely because it was restored from a backup.{}",
+            if direction == Outgoing { " Ask again." } else { "" }
+        ),
         (Ending::CancelledThere, _) => format!("{peer} withdrew the {asked}."),
         (Ending::UnpairedHere, _) => format!("It was cancelled when you unpaired {peer}."),
         (Ending::UnpairedThere, _) => format!("It was cancelled when {peer} unpaired."),

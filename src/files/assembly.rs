@@ -222,7 +222,7 @@ impl Tree {
         let (parent, siblings) = self.folders.last_mut().expect("the workspace is never left");
         let name = match entry.depth {
             0 => Workspace::PARTIAL.to_owned(),
-            _ => siblings.claim(&entry.name),
+            _ => siblings.claim(&entry.name, entry.is_folder()),
         };
         if entry.is_folder() {
             parent.create_dir_all(&name)?;

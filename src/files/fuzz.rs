@@ -11,7 +11,7 @@ pub fn names(input: &[u8]) {
     for line in String::from_utf8_lossy(input).split('\n') {
         let entry = serde_json::from_str::<Entry>(line).ok();
         entry.iter().for_each(|entry| _ = tally.add(entry));
-        let name = siblings.claim(entry.as_ref().map_or(line, |entry| &entry.name));
+        let name = siblings.claim(entry.as_ref().map_or(line, |entry| &entry.name), false);
         let parts: Vec<_> = Path::new(&name).components().collect();
         assert_eq!(parts, [Component::Normal(name.as_ref())]);
         assert!(name.len() <= 255 && !name.ends_with(['.', ' ']));

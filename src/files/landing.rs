@@ -11,6 +11,7 @@ use tempfile::TempPath;
 use super::disk::{receiver_fault, sync_folder};
 use super::local_names::{Renamed, numbered, safe};
 use super::overview::shown;
+use super::tool_configuration::inert;
 use super::{Assembled, Workspace};
 use crate::model::{Digest, Fault, Name, Timestamp};
 use crate::vault::Home;
@@ -54,13 +55,18 @@ fn received_from(home: &Home, peer: &Name) -> PathBuf {
 }
 
 impl Assembled {
-    pub fn land(&self, home: &Home, peer: &Name) -> Result<Landed, Fault> {
-        self.move_into(&received_from(home, peer)).map_err(receiver_fault)
+    /// A single file that was asked for by its name keeps that name, even if programs obey it.
+    pub fn land(&self, home: &Home, peer: &Name, is_as_asked: bool) -> Result<Landed, Fault> {
+        let name = match (safe(&self.root.name), self.root.is_folder()) {
+            (name, false) if is_as_asked => name,
+            (name, is_folder) => inert(name, is_folder),
+        };
+        self.move_into(&received_from(home, peer), &name).map_err(receiver_fault)
     }
 
-    fn move_into(&self, folder: &Path) -> io::Result<Landed> {
+    fn move_into(&self, folder: &Path, wanted: &str) -> io::Result<Landed> {
         fs::create_dir_all(folder)?;
-        let (name, path) = free_place(folder, &safe(&self.root.name))?;
+        let (name, path) = free_place(folder, wanted)?;
         let own = (name != self.root.name)
             .then(|| Renamed { from: shown(&self.root.name), to: name.clone() });
         let renames_file = (self.renamed_count > self.renamed.len()).then(|| {

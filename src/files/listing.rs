@@ -1,130 +1,228 @@
 //! Lists and searches shared folders.
 
 use std::collections::VecDeque;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
-use cap_std::fs::{Dir, Metadata};
-use globset::{GlobBuilder, GlobSet};
+use cap_std::fs::Dir;
 
+use super::categories::{is_drawbridge_home, is_history, is_log};
+use super::ignore_rules::IgnoreRules;
+use super::pattern::Pattern;
 use super::{Shares, Source};
+use crate::gate::is_dependency_folder;
 use crate::model::limits::{MAX_ENTRIES, MAX_LISTED, MAX_LISTING_BYTES, MAX_PATH_BYTES};
 use crate::model::{Listed, Listing, Timestamp};
+use crate::screen::{self, Flag};
 
-struct Search {
+/// The search for logs in ignored folders, which are often huge, looks at this many names.
+const MAX_IGNORED_ENTRIES: usize = 50_000;
+
+#[derive(Default)]
+pub struct Query<'a> {
+    /// With none, every shared folder.
+    pub path: Option<&'a str>,
+    /// With one, all that matches below `path` is listed, and otherwise what is directly in it.
+    pub pattern: Option<&'a str>,
+    pub offset: usize,
+    /// Only for the person's own eyes.
+    pub include_ignored: bool,
+}
+
+struct Search<'a> {
     pattern: Option<Pattern>,
-    listing: Listing,
-    bytes: usize,
+    /// Breadth first. Each queue is empty before the next begins, so that a project's own files are
+    /// found however many its dependencies and its ignored folders hold.
+    queues: [VecDeque<Folder<'a>>; 3],
+    matches: Vec<Match<'a>>,
+    /// Not even the names in these are listed.
+    secret_places: Vec<PathBuf>,
     visited: usize,
+    visited_ignored: usize,
+    flags: Vec<Flag>,
 }
 
-enum Pattern {
-    Name(GlobSet),
-    Path(GlobSet),
-    /// In lower case.
-    Part(String),
+/// A shared folder, and its name for the peer.
+struct Share<'a> {
+    name: &'a str,
+    path: &'a Path,
+    handle: Dir,
 }
 
-/// What is directly in `path` or, with a pattern, all that matches below it, nearest first.
-pub fn list(shares: &Shares, path: Option<&str>, pattern: Option<&str>) -> Listing {
+#[derive(Clone)]
+struct Folder<'a> {
+    share: &'a Share<'a>,
+    inside: PathBuf,
+    rules: IgnoreRules,
+    is_dependency: bool,
+    /// The ignored folder that is itself listed if this one holds a log.
+    stands_for: Option<PathBuf>,
+}
+
+struct Match<'a> {
+    is_dependency: bool,
+    shown: String,
+    share: &'a Share<'a>,
+    inside: PathBuf,
+}
+
+/// One page, sorted by path with dependencies last. The flags say why it needs the person's look.
+pub fn list(shares: &Shares, query: &Query) -> (Listing, Vec<Flag>) {
     let named = shares.named();
-    let path = path.filter(|path| !matches!(path.trim(), "" | "." | "./" | "/"));
+    let path = query.path.filter(|path| !matches!(path.trim(), "" | "." | "./" | "/"));
     let starts: Vec<_> = match path {
-        Some(path) => Vec::from_iter(shares.locate(path).filter(|it| !it.is_in_git_folder())),
-        None => named.iter().filter_map(|(_, base)| Source::within(base, Path::new(""))).collect(),
+        Some(path) => Vec::from_iter(shares.locate(path).filter(|found| !found.is_in_history())),
+        None => named.iter().filter_map(|(_, base)| Source::shared(base, Path::new(""))).collect(),
     };
-    let listing = Listing { found: path.is_none() || !starts.is_empty(), ..Listing::default() };
-    let mut search = Search { pattern: pattern.map(Pattern::new), listing, bytes: 0, visited: 0 };
-    for start in starts {
-        let share = named.iter().find(|(_, base)| *base == start.base);
-        if let (Some((name, _)), Ok(base)) = (share, start.open_base()) {
-            search.run(&base, name, &start.inside.replace(std::path::MAIN_SEPARATOR, "/"));
-        }
+    let opened = starts.iter().filter_map(|start| {
+        let (name, base) = named.iter().find(|(_, base)| *base == start.base)?;
+        Some((start, Share { name, path: Path::new(base), handle: start.open_base().ok()? }))
+    });
+    let opened: Vec<_> = opened.collect();
+    let mut search = Search::new(query.pattern);
+    let mut is_visible = false;
+    for (start, share) in &opened {
+        let rules =
+            if query.include_ignored { IgnoreRules::Nothing } else { IgnoreRules::of(start) };
+        is_visible |= search.start_at(share, start, rules);
     }
-    search.listing.entries.sort_by(|a, b| a.path.as_str().cmp(b.path.as_str()));
-    search.listing
+    let is_complete = search.run();
+    // An ignored folder with no log in it looks like one that is missing.
+    let found = path.is_none() || is_visible || !search.matches.is_empty();
+    let listing = page(search.matches, query.offset);
+    (Listing { found, more: listing.more || !is_complete, ..listing }, search.flags)
 }
 
-impl Search {
-    /// `None` once the listing is full.
-    fn run(&mut self, base: &Dir, share: &str, start: &str) -> Option<()> {
-        let shown = |inside: &str| match inside {
-            "." => share.to_owned(),
-            _ => format!("{share}/{}", inside.strip_prefix("./").unwrap_or(inside)),
-        };
-        let metadata = base.metadata(start).ok()?;
-        if metadata.is_file() || start == "." {
-            self.consider(shown(start), &metadata)?;
+impl<'a> Search<'a> {
+    fn new(pattern: Option<&str>) -> Self {
+        let (queues, matches, flags) = Default::default();
+        let pattern = pattern.map(Pattern::new);
+        let home = std::env::home_dir().and_then(|home| dunce::canonicalize(home).ok());
+        let mut secret_places = home.map(|home| screen::secret_places(&home)).unwrap_or_default();
+        secret_places.sort_unstable();
+        Self { pattern, queues, matches, secret_places, visited: 0, visited_ignored: 0, flags }
+    }
+
+    /// Says whether the start is one that may be listed whatever it holds.
+    fn start_at(&mut self, share: &'a Share<'a>, start: &Source, rules: IgnoreRules) -> bool {
+        let (path, is_top) = (start.path(), start.inside == ".");
+        let inside = if is_top { PathBuf::new() } else { PathBuf::from(&start.inside) };
+        let folder = Folder { share, inside, rules, is_dependency: false, stands_for: None };
+        if self.secret_places.iter().any(|place| path.starts_with(place)) {
+            return false;
+        } else if path.is_file() {
+            self.note_rules(&folder.rules);
+            let is_visible = !folder.rules.ignores(&path, false) || is_log(&path);
+            if is_visible {
+                self.consider(&folder, &folder.inside);
+            }
+            return is_visible;
+        } else if is_top {
+            self.consider(&folder, Path::new(""));
         }
-        let mut folders = VecDeque::from([start.to_owned()]);
-        while let Some(folder) = folders.pop_front() {
-            for entry in base.read_dir(&folder).into_iter().flatten().flatten() {
-                self.visited += 1;
+        let is_visible = !matches!(folder.rules, IgnoreRules::Everything);
+        self.queues[0].push_back(folder);
+        is_visible
+    }
+
+    /// False if it gave up before it had seen all the files that are not ignored.
+    fn run(&mut self) -> bool {
+        while let Some(folder) = self.queues.iter_mut().find_map(VecDeque::pop_front) {
+            self.note_rules(&folder.rules);
+            let is_ignored = matches!(folder.rules, IgnoreRules::Everything);
+            let entries = folder.share.handle.read_dir(Path::new(".").join(&folder.inside));
+            for entry in entries.into_iter().flatten().flatten() {
+                *(if is_ignored { &mut self.visited_ignored } else { &mut self.visited }) += 1;
                 if self.visited > MAX_ENTRIES {
-                    self.listing.more = true;
-                    return None;
+                    return false;
+                } else if self.visited_ignored > MAX_IGNORED_ENTRIES {
+                    return true;
                 }
-                let (Ok(name), Ok(kind)) = (entry.file_name().into_string(), entry.file_type())
-                else {
-                    continue;
-                };
-                let inside = format!("{folder}/{name}");
-                if name == ".git" || shown(&inside).len() > MAX_PATH_BYTES {
-                    continue;
-                }
-                // This follows only those links that stay inside the shared folder.
-                if let Ok(metadata) = base.metadata(&inside) {
-                    self.consider(shown(&inside), &metadata)?;
-                }
-                if kind.is_dir() && self.pattern.is_some() {
-                    folders.push_back(inside);
+                if let Ok(kind) = entry.file_type() {
+                    self.visit(&folder, folder.inside.join(entry.file_name()), kind);
                 }
             }
         }
-        Some(())
+        true
     }
 
-    fn consider(&mut self, path: String, metadata: &Metadata) -> Option<()> {
-        if !(metadata.is_file() || metadata.is_dir())
-            || path.len() > MAX_PATH_BYTES
-            || self.pattern.as_ref().is_some_and(|pattern| !pattern.matches(&path))
+    fn visit(&mut self, folder: &Folder<'a>, inside: PathBuf, kind: cap_std::fs::FileType) {
+        let (path, is_folder) = (folder.share.path.join(&inside), kind.is_dir());
+        if is_history(&path, is_folder)
+            || (is_folder && is_drawbridge_home(&path))
+            || self.secret_places.binary_search(&path).is_ok()
         {
-            return Some(());
+            return;
         }
-        self.bytes += path.len();
-        if self.listing.entries.len() == MAX_LISTED || self.bytes > MAX_LISTING_BYTES {
-            self.listing.more = true;
-            return None;
+        let is_ignored = folder.rules.ignores(&path, is_folder);
+        if kind.is_symlink() {
+            // A link would give the size and date of whatever it leads to.
+            let target = Source::shared(&folder.share.path.to_string_lossy(), &inside);
+            if !is_ignored && target.is_some_and(|target| is_listed(&target, &folder.rules)) {
+                self.consider(folder, &inside);
+            }
+        } else if !is_ignored && (is_folder || kind.is_file()) {
+            self.consider(folder, &inside);
+        } else if kind.is_file() && is_log(&path) {
+            self.consider(folder, folder.stands_for.as_ref().unwrap_or(&inside));
         }
-        let modified = metadata.modified().map(|time| Timestamp::of(time.into_std()));
-        let (size, modified) = (metadata.is_file().then(|| metadata.len()), modified.ok());
-        let listed = |path| Listed { path, size, modified: modified.unwrap_or_default() };
-        self.listing.entries.extend(path.try_into().ok().map(listed));
-        Some(())
+        let is_dependency =
+            folder.is_dependency || path.file_name().is_some_and(is_dependency_folder);
+        if !is_folder || (is_ignored && is_dependency) {
+            return;
+        }
+        let (queue, rules, stands_for) = match (is_ignored, &self.pattern) {
+            (false, None) => return,
+            (false, Some(_)) => (usize::from(is_dependency), folder.rules.enter(&path), None),
+            (true, Some(_)) => (2, IgnoreRules::Everything, None),
+            (true, None) => {
+                let listed = folder.stands_for.clone().unwrap_or_else(|| inside.clone());
+                (2, IgnoreRules::Everything, Some(listed))
+            }
+        };
+        let share = folder.share;
+        self.queues[queue].push_back(Folder { share, inside, rules, is_dependency, stands_for });
+    }
+
+    fn consider(&mut self, folder: &Folder<'a>, inside: &Path) {
+        let Folder { share, is_dependency, .. } = *folder;
+        let names = inside.iter().map(|name| name.to_str());
+        let names: Option<Vec<_>> = [Some(share.name)].into_iter().chain(names).collect();
+        let Some(shown) = names.map(|names| names.join("/")) else { return };
+        if shown.len() <= MAX_PATH_BYTES
+            && self.pattern.as_ref().is_none_or(|pattern| pattern.matches(&shown))
+        {
+            self.matches.push(Match { is_dependency, shown, share, inside: inside.to_owned() });
+        }
+    }
+
+    fn note_rules(&mut self, rules: &IgnoreRules) {
+        if self.flags.is_empty() {
+            self.flags.extend(rules.flag());
+        }
     }
 }
 
-impl Pattern {
-    fn new(typed: &str) -> Self {
-        let typed = typed.trim();
-        let glob = |glob: &str| {
-            let built = GlobBuilder::new(glob).case_insensitive(true).build().ok();
-            // Unlike a single matcher, a set does not panic on a pattern that nests too deeply.
-            built.filter(|_| typed.contains(['*', '?'])).and_then(|glob| GlobSet::new([glob]).ok())
-        };
-        let glob = match typed.contains('/') {
-            true => glob(&format!("**/{}", typed.trim_start_matches("./"))).map(Self::Path),
-            false => glob(typed).map(Self::Name),
-        };
-        glob.unwrap_or_else(|| Self::Part(typed.to_lowercase()))
-    }
+fn is_listed(target: &Source, rules: &IgnoreRules) -> bool {
+    let path = target.path();
+    !target.is_in_history() && (!rules.ignores(&path, path.is_dir()) || is_log(&path))
+}
 
-    fn matches(&self, path: &str) -> bool {
-        let name = path.rsplit('/').next().unwrap_or(path);
-        match self {
-            Self::Name(glob) => glob.is_match(name),
-            Self::Path(glob) => glob.is_match(path),
-            Self::Part(part) if part.contains('/') => path.to_lowercase().contains(part),
-            Self::Part(part) => name.to_lowercase().contains(part),
+fn page(mut matches: Vec<Match>, offset: usize) -> Listing {
+    matches.sort_unstable_by(|a, b| (a.is_dependency, &a.shown).cmp(&(b.is_dependency, &b.shown)));
+    matches.dedup_by(|a, b| a.shown == b.shown);
+    let (total, mut entries, mut bytes) = (matches.len(), Vec::new(), 0);
+    for Match { shown, share, inside, .. } in matches.into_iter().skip(offset).take(MAX_LISTED) {
+        bytes += shown.len();
+        if bytes > MAX_LISTING_BYTES {
+            break;
         }
+        // One that has just been deleted keeps its place, or the next page would begin too early.
+        let metadata = share.handle.metadata(Path::new(".").join(inside)).ok();
+        let size = metadata.as_ref().filter(|found| found.is_file()).map(|file| file.len());
+        let modified = metadata.and_then(|metadata| metadata.modified().ok());
+        let modified = modified.map(|time| Timestamp::of(time.into_std())).unwrap_or_default();
+        entries.extend(shown.try_into().ok().map(|path| Listed { path, size, modified }));
     }
+    let more = offset.saturating_add(entries.len()) < total;
+    Listing { entries, more, found: true, offset, total: Some(total) }
 }

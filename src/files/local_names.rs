@@ -5,7 +5,9 @@ use std::collections::HashMap;
 use serde::{Deserialize, Serialize};
 use unicode_normalization::UnicodeNormalization;
 
-/// Under every common limit of 255, with room for a number or `.renames.txt`.
+use super::tool_configuration::inert;
+
+/// Under every common limit of 255, with room for a number, `.inert` or `.renames.txt`.
 const MAX_BYTES: usize = 230;
 const MAX_EXTENSION_BYTES: usize = 16;
 
@@ -21,8 +23,8 @@ pub struct Siblings(HashMap<[u8; 12], u32>);
 
 impl Siblings {
     /// Safe, and unlike every earlier one even where case and Unicode form are ignored.
-    pub fn claim(&mut self, sent: &str) -> String {
-        let name = safe(sent);
+    pub fn claim(&mut self, sent: &str, is_folder: bool) -> String {
+        let name = inert(safe(sent), is_folder);
         let wanted = likeness(&name);
         let Some(mut number) = self.0.get(&wanted).copied() else {
             self.0.insert(wanted, 1);

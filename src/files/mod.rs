@@ -5,16 +5,20 @@
 
 mod assembly;
 mod by_path;
+mod categories;
 mod disk;
 mod examine;
 #[cfg(test)]
 pub mod fuzz;
+mod git;
+mod ignore_rules;
 mod landing;
 pub mod links;
 mod listing;
 mod local_names;
 mod outflow;
 mod overview;
+mod pattern;
 mod pinned;
 mod prepare;
 mod reach;
@@ -24,6 +28,7 @@ mod survey;
 mod sync_behind;
 #[cfg(test)]
 mod tests;
+pub mod tool_configuration;
 mod walk;
 mod workspace;
 
@@ -32,12 +37,12 @@ pub use by_path::{open_regular, read_regular};
 pub use disk::check_room;
 pub use landing::{Landed, ReceivedFile, list_received, received_since};
 pub use links::resolve;
-pub use listing::list;
+pub use listing::{Query, list};
 pub use local_names::{Renamed, safe as safe_name};
 pub use outflow::{Outflow, Plan};
 pub use overview::Overview;
-pub use prepare::{Choices, Preparation, Prepared};
+pub use prepare::{Choices, Preparation, Prepared, Unsendable};
 pub use reach::Reachable;
-pub use shares::{Shares, Source, is_real_folder};
+pub use shares::{Shares, Source, is_real_folder, is_shareable};
 pub use survey::{Survey, Surveyed};
 pub use workspace::Workspace;

@@ -4,8 +4,8 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
-use crate::model::Entry;
-use crate::screen::{Flag, Rule};
+use crate::model::{Entry, Skip, SkipCounts};
+use crate::screen::Flag;
 
 const MAX_ROWS: usize = 200;
 const MAX_SHOWN_PATH_BYTES: usize = 400;
@@ -17,6 +17,9 @@ pub struct Overview {
     /// The full path, on the sender.
     pub source: Option<String>,
     pub outside: bool,
+    /// It was asked for by name, and is or holds an ignored file that is no log.
+    #[serde(default)]
+    pub holds_ignored: bool,
     pub file_count: usize,
     pub bytes: u64,
     /// Those nearest the top, so that their totals account for all the rest.
@@ -28,6 +31,8 @@ pub struct Overview {
     pub skipped: Vec<Skipped>,
     pub skipped_count: usize,
     pub ignored_count: usize,
+    #[serde(default)]
+    pub skipped_why: SkipCounts,
 }
 
 #[derive(Clone, Serialize, Deserialize)]
@@ -51,22 +56,15 @@ pub struct Flagged {
     pub rule: String,
     pub reason: String,
     pub line: Option<usize>,
+    /// Where in an archive or a document that is.
+    #[serde(default)]
+    pub member: Option<String>,
 }
 
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Skipped {
     pub path: String,
     pub why: Skip,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub enum Skip {
-    Ignored,
-    Link,
-    Special,
-    Unreadable,
-    Flagged,
 }
 
 /// Builds an [`Overview`] from entries as they pass.
@@ -78,6 +76,8 @@ pub struct Sketch {
     /// By depth, then by place in the tree.
     rows: BTreeMap<(usize, usize), Row>,
     folders: Vec<(usize, usize)>,
+    /// Every path, one a line, for History's search.
+    pub paths: String,
 }
 
 impl Sketch {
@@ -89,6 +89,7 @@ impl Sketch {
             (overview.name, overview.is_folder) = (entry.name.clone(), entry.is_folder());
             return;
         }
+        self.paths.extend([path, "\n"]);
         overview.entry_count += 1;
         let key = (entry.depth, overview.entry_count);
         self.folders.truncate(entry.depth - 1);
@@ -110,16 +111,17 @@ impl Sketch {
         }
     }
 
-    pub fn flag_by(&mut self, path: &str, rule: &Rule, line: Option<usize>) {
-        self.flag(path, rule.flag(), line);
-    }
-
-    pub fn flag(&mut self, path: &str, flag: Flag, line: Option<usize>) {
+    pub fn flag(&mut self, path: &str, flag: Flag, line: Option<usize>, member: Option<String>) {
         self.overview.flagged_count += 1;
         if self.overview.flagged.len() < MAX_ROWS {
             let (rule, reason) = (flag.rule.clone(), flag.reason.clone());
-            self.overview.flagged.push(Flagged { path: shown(path), rule, reason, line });
+            self.overview.flagged.push(Flagged { path: shown(path), rule, reason, line, member });
         }
+        self.warn(flag);
+    }
+
+    /// Flags the whole, and no file in particular.
+    pub fn warn(&mut self, flag: Flag) {
         if self.flags.iter().all(|known| known.rule != flag.rule) {
             self.flags.push(flag);
         }
@@ -128,12 +130,16 @@ impl Sketch {
     pub fn skip(&mut self, path: &str, why: Skip) {
         self.overview.skipped_count += 1;
         self.overview.ignored_count += usize::from(why == Skip::Ignored);
-        if self.overview.skipped.len() < MAX_ROWS {
+        // Each reason has its own rows, so that ignored files cannot crowd out one that is too large.
+        let count = self.overview.skipped_why.entry(why).or_default();
+        *count += 1;
+        if *count <= MAX_ROWS {
             self.overview.skipped.push(Skipped { path: shown(path), why });
         }
     }
 
-    pub fn finish(self) -> (Overview, Vec<Flag>) {
+    pub fn finish(mut self) -> (Overview, Vec<Flag>) {
+        self.overview.skipped.sort_by_key(|skipped| skipped.why);
         let mut rows: Vec<_> = self.rows.into_iter().collect();
         rows.sort_by_key(|&((_, place), _)| place);
         let entries = rows.into_iter().map(|(_, row)| row).collect();

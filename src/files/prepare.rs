@@ -11,12 +11,12 @@ use tokio_util::sync::CancellationToken;
 use super::disk::sender_fault;
 use super::examine::{Examined, Examiner};
 use super::outflow::{Planned, Position};
-use super::overview::{Preview, Sketch, Skip, shown};
+use super::overview::{Preview, Sketch, shown};
 use super::pinned::PinnedWriter;
 use super::walk::{Found, Walk};
 use super::{Overview, Source, Workspace};
-use crate::model::{Digest, Entry, Fault, SizeLimit, Summary, Tally, Trail};
-use crate::screen::{Flag, Rule, SecretPaths, SecretReader};
+use crate::model::{Digest, Entry, Fault, SizeLimit, Skip, Summary, Tally, Trail};
+use crate::screen::{Flag, FlagKind, Rule, SecretPaths, SecretReader};
 
 /// How many files are examined side by side before their results are written.
 const BATCH: usize = 1024;
@@ -28,6 +28,8 @@ const PREVIEW_CANDIDATES: usize = 32;
 pub struct Choices {
     pub leave_out_flagged: bool,
     pub include_ignored: bool,
+    #[serde(default)]
+    pub include_history: bool,
 }
 
 pub struct Preparation<'a> {
@@ -45,6 +47,15 @@ pub struct Prepared {
     pub summary: Summary,
     pub overview: Overview,
     pub flags: Vec<Flag>,
+    pub paths: String,
+}
+
+#[derive(Debug)]
+pub struct Unsendable {
+    pub source: Source,
+    pub fault: Fault,
+    /// No rule would have sent it, so no rule may say how large it is either.
+    pub needs_touch: bool,
 }
 
 struct Draft {
@@ -58,13 +69,28 @@ struct Draft {
 type Reading = Option<io::Result<(Examined, Option<&'static Rule>)>>;
 
 impl Preparation<'_> {
-    pub fn run(self, workspace: &Workspace) -> Result<Prepared, Fault> {
-        let base = self.source.open_base().map_err(sender_fault)?;
+    pub fn run(self, workspace: &Workspace) -> Result<Prepared, Unsendable> {
         let mut sketch = Sketch::default();
-        let (include_ignored, limit) = (self.choices.include_ignored, self.limit);
-        let found =
-            Walk { include_ignored, limit, sketch: &mut sketch }.run(&self.source, &base)?;
+        let prepared = self.source.open_base().map_err(sender_fault).and_then(|base| {
+            let walk = Walk::new(&self.source, self.choices, self.limit, &mut sketch);
+            let found = walk.run(&self.source, &base)?;
+            self.read(&base, &found, std::mem::take(&mut sketch), workspace)
+        });
+        prepared.map_err(|fault| {
+            let (overview, flags) = sketch.finish();
+            let is_secret = self.rule_by_path(Path::new(&self.source.inside)).is_some();
+            let needs_touch = overview.holds_ignored || !flags.is_empty() || is_secret;
+            Unsendable { source: self.source, fault, needs_touch }
+        })
+    }
 
+    fn read(
+        &self,
+        base: &Dir,
+        found: &[Found],
+        sketch: Sketch,
+        workspace: &Workspace,
+    ) -> Result<Prepared, Fault> {
         let plan = workspace.create().and_then(|()| PinnedWriter::create(&workspace.entries()));
         let (tally, trail) = Default::default();
         let mut draft = Draft { plan: plan.map_err(sender_fault)?, tally, sketch, trail };
@@ -76,7 +102,7 @@ impl Preparation<'_> {
             let mut place = |it: &Found| position.step(it.depth.into(), &it.name).to_owned();
             let paths: Vec<_> = batch.iter().map(|it| (!it.is_folder, place(it))).collect();
             let wants_preview = draft.sketch.overview.preview.is_none();
-            let readings = self.read_all(&base, &paths, wants_preview, &mut examiners);
+            let readings = self.read_all(base, &paths, wants_preview, &mut examiners);
             if self.stop.is_cancelled() {
                 return Err(Fault::Unreadable);
             }
@@ -85,6 +111,7 @@ impl Preparation<'_> {
             }
         }
 
+        let paths = std::mem::take(&mut draft.sketch.paths);
         let (overview, flags) = draft.sketch.finish();
         let source = Some(self.source.path().to_string_lossy().into_owned());
         Ok(Prepared {
@@ -92,7 +119,8 @@ impl Preparation<'_> {
             summary: draft.tally.summary(),
             overview: Overview { source, outside: !self.source.shared, ..overview },
             flags,
-            source: self.source,
+            paths,
+            source: self.source.clone(),
         })
     }
 
@@ -150,13 +178,19 @@ impl Preparation<'_> {
                 return Ok(());
             }
         };
-        let inside = examined.as_ref().and_then(|it| it.secret).map(|(rule, at)| (rule, Some(at)));
-        if let Some((rule, line)) = by_path.flatten().or(in_name).map(|it| (it, None)).or(inside) {
+        // It may have grown since the walk.
+        if let Err(fault) = self.limit.check(examined.as_ref().map_or(0, |file| file.size)) {
+            sketch.skip(path, Skip::TooLarge);
+            return if depth == 0 { Err(fault) } else { Ok(()) };
+        }
+        let by_name = by_path.flatten().or(in_name).map(|rule| (rule.flag(), None));
+        if let Some((flag, line)) = by_name.or_else(|| flag_for_content(examined.as_ref()?)) {
             if self.choices.leave_out_flagged && depth > 0 && !found.is_folder {
                 sketch.skip(path, Skip::Flagged);
                 return Ok(());
             }
-            sketch.flag_by(path, rule, line);
+            let member = examined.as_ref().and_then(|file| file.inside.clone());
+            sketch.flag(path, flag, line, member);
         }
         if let (None, Some(examined)) = (&sketch.overview.preview, &examined) {
             let cut = examined.size > examined.start.len() as u64;
@@ -165,13 +199,21 @@ impl Preparation<'_> {
         }
         let (size, sha256, chunks) =
             examined.map_or((0, None, Vec::new()), |it| (it.size, Some(it.sha256), it.chunks));
-        self.limit.check(size)?;
         let on_disk = (found.name != *name).then(|| found.name.clone());
         let entry = Entry { depth, name, size, sha256 };
         draft.tally.add(&entry)?;
         sketch.add(&entry, path);
         draft.plan.push(&Planned { entry, on_disk, chunks }).map_err(sender_fault)
     }
+}
+
+/// With the line of a secret.
+fn flag_for_content(file: &Examined) -> Option<(Flag, Option<usize>)> {
+    let unchecked = file.unchecked.map(|cause| {
+        let reason = format!("A file could not be checked for secrets, because {cause}.");
+        (Flag::new(FlagKind::Caution, "files.unchecked", reason), None)
+    });
+    file.secret.map(|(rule, line)| (rule.flag(), Some(line))).or(unchecked)
 }
 
 /// A name leaves too, and can be a token.

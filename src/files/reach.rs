@@ -4,6 +4,7 @@ use std::path::{Path, PathBuf};
 
 use super::Source;
 use super::shares::{Shares, last_name, real_path};
+use crate::screen;
 
 /// Every path is full, with no links in it.
 pub struct Reachable {
@@ -40,7 +41,8 @@ impl Reachable {
         let is_shared = self.shares.0.iter().any(|folder| real.starts_with(folder));
         let is_allowed = !is_hidden && (is_given || is_shared || !is_system(&real));
         let holds_hidden = self.hidden.starts_with(&real);
-        (is_allowed && !holds_hidden && !self.touches_a_login(&real)).then_some(source)
+        (is_allowed && !holds_hidden && !is_secret(&real) && !self.touches_a_login(&real))
+            .then_some(source)
     }
 
     fn touches_a_login(&self, real: &Path) -> bool {
@@ -64,6 +66,14 @@ impl Reachable {
         let source = Source::within(base.to_str()?, real.strip_prefix(base).ok()?)?;
         Some(Source { shared: shared.is_some() && !real.starts_with(&self.hidden), ..source })
     }
+}
+
+/// The sandbox hides these from every run.
+fn is_secret(real: &Path) -> bool {
+    let home = std::env::home_dir().and_then(|home| dunce::canonicalize(home).ok());
+    let places = home.map(|home| screen::secret_places(&home)).unwrap_or_default();
+    (real.is_file() && screen::is_secret_by_name(real))
+        || places.iter().any(|place| real.starts_with(place))
 }
 
 fn is_system(real: &Path) -> bool {
@@ -131,6 +141,8 @@ mod tests {
         assert!(found(&narrow, "home/received/bob/file").is_some());
         assert_eq!(found(&narrow, "own/file"), None);
         assert_eq!(narrow.locate("out"), None);
+        fs::write(at("docs/.env"), "").unwrap();
+        assert_eq!(found(&whole, "docs/.env"), None);
         assert!(!found(&whole, "own/file").unwrap().shared);
         assert_eq!(whole.locate("/proc/self/status"), None);
         for reach in [&narrow, &whole, &all_shared] {

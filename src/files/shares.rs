@@ -7,6 +7,7 @@ use cap_std::ambient_authority;
 use cap_std::fs::Dir;
 use serde::{Deserialize, Serialize};
 
+use super::categories::{drawbridge_home_of, is_history};
 use crate::model::Problem;
 use crate::model::limits::MAX_SHARED_FOLDERS;
 use crate::typed_path::{self, unquoted};
@@ -43,6 +44,9 @@ impl Shares {
                     path.is_dir().then_some(real).ok_or_else(|| bad("it is not a folder"))?
                 }
             };
+            if drawbridge_home_of(Path::new(&folder)).is_some() {
+                return Err(bad("it is Drawbridge's own folder, or lies in that"));
+            }
             if !folders.contains(&folder) {
                 folders.push(folder);
             }
@@ -72,11 +76,12 @@ impl Shares {
         [asked, &tidied].into_iter().find_map(|asked| {
             let (named, asked) = (self.named(), Path::new(asked));
             let from_name = asked.strip_prefix(".").unwrap_or(asked);
-            let by_name = named
-                .iter()
-                .filter_map(|(name, folder)| Some((*folder, from_name.strip_prefix(name).ok()?)));
-            let relative = named.iter().map(|(_, folder)| (*folder, asked));
-            by_name.chain(relative).find_map(|(folder, path)| Source::within(folder, path))
+            let by_name = named.iter().find_map(|(name, folder)| {
+                let found = Source::shared(folder, from_name.strip_prefix(name).ok()?)?;
+                let is_whole = from_name == Path::new(name);
+                Some(if is_whole { Source { name: name.clone(), ..found } } else { found })
+            });
+            by_name.or_else(|| named.iter().find_map(|(_, folder)| Source::shared(folder, asked)))
         })
     }
 
@@ -86,7 +91,15 @@ impl Shares {
             return self.locate(typed).ok_or(Problem::NoSuchFile);
         };
         let real = PathBuf::from(real_path(&path).map_err(|_| Problem::NoSuchFile)?);
-        let shared = self.0.iter().find(|folder| real.starts_with(folder)).map(Path::new);
+        let home = drawbridge_home_of(&real);
+        // What a peer sent or a task made can be passed on, with a touch. Nothing else there can.
+        let can_leave =
+            |home: &Path| ["received", "runs"].iter().any(|part| real.starts_with(home.join(part)));
+        if home.is_some_and(|home| !can_leave(home)) {
+            return Err(Problem::InDrawbridgeHome);
+        }
+        let shared = self.0.iter().map(Path::new).find(|folder| real.starts_with(folder));
+        let shared = shared.filter(|_| home.is_none());
         let found = shared
             .or(real.parent())
             .and_then(|base| Source::within(base.to_str()?, real.strip_prefix(base).ok()?));
@@ -97,6 +110,11 @@ impl Shares {
 }
 
 impl Source {
+    /// Drawbridge's home folder is no part of a shared folder that holds it.
+    pub(super) fn shared(base: &str, path: &Path) -> Option<Self> {
+        Self::within(base, path).filter(|found| drawbridge_home_of(&found.path()).is_none())
+    }
+
     pub(super) fn within(base: &str, path: &Path) -> Option<Self> {
         let folder = open_base(base).ok()?;
         let path = if path.as_os_str().is_empty() { Path::new(".") } else { path };
@@ -119,8 +137,8 @@ impl Source {
         Path::new(&self.base).join(&self.inside).components().collect()
     }
 
-    pub fn is_in_git_folder(&self) -> bool {
-        Path::new(&self.inside).iter().any(|name| name.eq_ignore_ascii_case(".git"))
+    pub(super) fn is_in_history(&self) -> bool {
+        self.path().ancestors().any(|path| is_history(path, true))
     }
 
     pub(super) fn open_base(&self) -> io::Result<Dir> {
@@ -131,6 +149,11 @@ impl Source {
 /// Whether a folder that was resolved earlier is still there, and is reached by no link.
 pub fn is_real_folder(folder: &str) -> bool {
     open_base(folder).is_ok()
+}
+
+/// The same for a shared folder, which must not lie in Drawbridge's own either.
+pub fn is_shareable(folder: &str) -> bool {
+    Source::shared(folder, Path::new("")).is_some()
 }
 
 /// A link that was put in a shared folder's place does not share what it points to.

@@ -25,6 +25,7 @@ pub struct Survey {
 pub struct Surveyed {
     pub overview: Overview,
     pub flags: Vec<Flag>,
+    pub paths: String,
 }
 
 impl Survey {
@@ -45,7 +46,10 @@ impl Survey {
         screens: &'static [Screen],
     ) -> Result<Self, Fault> {
         workspace.create().map_err(receiver_fault)?;
-        check_room(workspace.path(), offered.bytes, offered.entries)?;
+        // Refusing an offer before its card would tell the sender how much of the disk is free.
+        if keep {
+            check_room(workspace.path(), offered.bytes, offered.entries)?;
+        }
         let kept = keep.then(|| PinnedWriter::create(&workspace.entries()));
         let kept = kept.transpose().map_err(receiver_fault)?;
         let (tally, sketch, workspace) = (Tally::default(), Sketch::default(), workspace.clone());
@@ -80,18 +84,19 @@ impl Survey {
         Ok(())
     }
 
-    pub fn finish(self) -> Result<Surveyed, Fault> {
+    pub fn finish(mut self) -> Result<Surveyed, Fault> {
         if self.tally.summary() != self.offered {
             return Err(Fault::Damaged);
         }
         self.kept.map(PinnedWriter::finish).transpose().map_err(receiver_fault)?;
+        let paths = std::mem::take(&mut self.sketch.paths);
         let (overview, flags) = self.sketch.finish();
-        Ok(Surveyed { overview, flags })
+        Ok(Surveyed { overview, flags, paths })
     }
 
     fn screen(&mut self, paths: &[String]) -> Result<(), Fault> {
         for (index, flag) in screen::flags_in_names(self.screens, paths) {
-            self.sketch.flag(&paths[index], flag, None);
+            self.sketch.flag(&paths[index], flag, None, None);
             if self.kept.take().is_some() {
                 std::fs::remove_file(self.workspace.entries()).map_err(receiver_fault)?;
             }

@@ -7,10 +7,9 @@ use tokio_util::sync::CancellationToken;
 
 use super::examine::CHUNK_BYTES;
 use super::local_names::{Siblings, safe};
-use super::overview::Skip;
 use super::pinned::PinnedWriter;
 use super::*;
-use crate::model::{Digest, Entry, Fault, Problem, RequestId, Side, SizeLimit, Tally};
+use crate::model::{Digest, Entry, Fault, Problem, RequestId, Side, SizeLimit, Skip, Tally};
 use crate::vault::Home;
 
 /// One shared folder, `work`, and a home that plays both ends.
@@ -61,7 +60,11 @@ impl Disk {
     }
 
     fn listed(&self, path: Option<&str>, pattern: Option<&str>) -> Vec<String> {
-        list(&self.shares, path, pattern).paths().map(str::to_owned).collect()
+        list(&self.shares, &Query { path, pattern, ..Query::default() })
+            .0
+            .paths()
+            .map(str::to_owned)
+            .collect()
     }
 }
 
@@ -178,7 +181,7 @@ fn gitignore_counts_from_above_and_however_it_is_saved() {
         fs::write(disk.root.join("work/.gitignore"), saved).unwrap();
         assert_eq!(
             disk.offer("work").skipped(),
-            [("x/.git", Skip::Ignored), ("x/a.log", Skip::Ignored)]
+            [("x/.git", Skip::History), ("x/a.log", Skip::Ignored)]
         );
         fs::remove_dir_all(disk.root.join("work/x/.git")).unwrap();
         assert_eq!(disk.offer("x").skipped(), [("a.log", Skip::Ignored)]);
@@ -233,7 +236,8 @@ fn a_folder_resumes_from_every_byte_and_lands_once() {
         assert_eq!(assembly.written(), cut as u64);
         assembly.write(&offer.content(cut as u64).0).unwrap();
         assert!(Landed::earlier(&workspace).is_none());
-        let landed = assembly.finish().unwrap().land(&disk.home, &"bob".parse().unwrap()).unwrap();
+        let landed =
+            assembly.finish().unwrap().land(&disk.home, &"bob".parse().unwrap(), true).unwrap();
         for (path, content) in files {
             assert_eq!(fs::read(Path::new(&landed.path).join(path)).unwrap(), content);
         }
@@ -301,7 +305,7 @@ proptest! {
         use unicode_normalization::UnicodeNormalization;
 
         let (mut siblings, mut seen) = (Siblings::default(), std::collections::HashSet::new());
-        for name in names.iter().map(|name| siblings.claim(name)) {
+        for name in names.iter().map(|name| siblings.claim(name, false)) {
             prop_assert_eq!(Path::new(&name).file_name(), Some(name.as_ref()));
             prop_assert!(name.len() <= 255 && !name.contains(['\\', ':', '\0']));
             prop_assert!(!name.ends_with(['.', ' ']));

@@ -1,21 +1,19 @@
-//! Finds what a file or folder holds, in tree order, honouring `.gitignore`.
+//! Finds what a file or folder holds, in tree order, and what is left out of it.
 
 use std::ffi::{OsStr, OsString};
-use std::io::{self, Read};
+use std::io;
 use std::path::{Path, PathBuf};
 
-use cap_std::ambient_authority;
 use cap_std::fs::Dir;
-use ignore::gitignore::{Gitignore, GitignoreBuilder};
 
-use super::Source;
-use super::disk::open_regular;
+use super::categories::{is_drawbridge_home, is_history, is_log, is_log_folder};
+use super::ignore_rules::IgnoreRules;
 use super::links::slashed;
-use super::overview::{Sketch, Skip};
+use super::overview::Sketch;
+use super::{Choices, Source};
 use crate::model::limits::{MAX_DEPTH, MAX_ENTRIES};
-use crate::model::{Fault, SizeLimit};
-
-const MAX_GITIGNORE_BYTES: u64 = 1024 * 1024;
+use crate::model::{Fault, SizeLimit, Skip};
+use crate::screen::{Flag, FlagKind};
 
 pub struct Found {
     pub name: OsString,
@@ -24,97 +22,143 @@ pub struct Found {
 }
 
 pub struct Walk<'a> {
-    pub include_ignored: bool,
-    pub limit: SizeLimit,
-    pub sketch: &'a mut Sketch,
-}
-
-struct Descent<'a> {
-    walk: Walk<'a>,
+    choices: Choices,
+    limit: SizeLimit,
+    sketch: &'a mut Sketch,
     root: PathBuf,
-    /// Outermost first.
-    ignores: Vec<Gitignore>,
+    /// A folder of logs was asked for, so its logs are wanted though they are ignored.
+    wants_logs: bool,
+    /// An ignored folder was asked for by name, so all that it holds is wanted.
+    wants_ignored: bool,
     found: Vec<Found>,
 }
 
-impl Walk<'_> {
-    /// Reads no content, so that what is over a limit is refused quickly.
-    pub fn run(self, source: &Source, base: &Dir) -> Result<Vec<Found>, Fault> {
-        let metadata = base.metadata(&source.inside).map_err(|_| Fault::Unreadable)?;
-        let root = Found { name: (&source.name).into(), depth: 0, is_folder: metadata.is_dir() };
-        if !root.is_folder {
-            return self.limit.check(metadata.len()).map(|()| vec![root]);
-        }
-        let path = source.path();
-        let ignores = ignores_above(source);
-        let mut descent = Descent { walk: self, root: path.clone(), ignores, found: vec![root] };
-        let (folder, children) =
-            open(base, source.inside.as_ref()).map_err(|_| Fault::Unreadable)?;
-        descent.enter(&folder, children, &path, 1)?;
-        Ok(descent.found)
+impl<'a> Walk<'a> {
+    pub fn new(
+        source: &Source,
+        choices: Choices,
+        limit: SizeLimit,
+        sketch: &'a mut Sketch,
+    ) -> Self {
+        let root = source.path();
+        let wants_logs = is_log_folder(&root);
+        Self { choices, limit, sketch, root, wants_logs, wants_ignored: false, found: Vec::new() }
     }
-}
 
-impl Descent<'_> {
+    /// Reads no content, so that what is over a limit is refused quickly.
+    pub fn run(mut self, source: &Source, base: &Dir) -> Result<Vec<Found>, Fault> {
+        let metadata = base.metadata(&source.inside).map_err(|_| Fault::Unreadable)?;
+        let (root, is_folder) = (self.root.clone(), metadata.is_dir());
+        self.found.push(Found { name: (&source.name).into(), depth: 0, is_folder });
+        let rules = if source.is_in_history() {
+            self.sketch.warn(history_flag());
+            IgnoreRules::Nothing
+        } else if self.choices.include_ignored {
+            IgnoreRules::Nothing
+        } else {
+            IgnoreRules::of(source)
+        };
+        self.wants_ignored = matches!(rules, IgnoreRules::Everything);
+        if is_folder {
+            let (folder, children) =
+                open(base, source.inside.as_ref()).map_err(|_| Fault::Unreadable)?;
+            self.enter(&folder, children, &root, &rules, 1)?;
+        } else {
+            rules.flag().into_iter().for_each(|flag| self.sketch.warn(flag));
+            self.sketch.overview.holds_ignored = rules.ignores(&root, false) && !is_log(&root);
+            self.limit.check(metadata.len())?;
+        }
+        Ok(self.found)
+    }
+
     fn enter(
         &mut self,
         folder: &Dir,
         children: Vec<OsString>,
         path: &Path,
+        rules: &IgnoreRules,
         depth: u8,
     ) -> Result<(), Fault> {
         if children.len() > MAX_ENTRIES {
             return Err(Fault::TooMany);
         }
-        self.ignores.push(read_gitignore(folder, path));
+        rules.flag().into_iter().for_each(|flag| self.sketch.warn(flag));
         for name in children {
             let path = path.join(&name);
-            if let Some(why) = self.visit(folder, name, &path, depth)? {
+            if let Some(why) = self.visit(folder, name, &path, rules, depth)? {
                 let inside = path.strip_prefix(&self.root).unwrap_or(&path);
-                self.walk.sketch.skip(&slashed(inside), why);
+                self.sketch.skip(&slashed(inside), why);
             }
         }
-        self.ignores.pop();
         Ok(())
     }
 
+    /// Says why, if the entry is left out.
     fn visit(
         &mut self,
         folder: &Dir,
         name: OsString,
         path: &Path,
+        rules: &IgnoreRules,
         depth: u8,
     ) -> Result<Option<Skip>, Fault> {
         let Ok(metadata) = folder.symlink_metadata(&name) else {
             return Ok(Some(Skip::Unreadable));
         };
         let is_folder = metadata.is_dir();
-        if !self.walk.include_ignored && (name == ".git" || self.is_ignored(path, is_folder)) {
-            return Ok(Some(Skip::Ignored));
-        }
         if !is_folder && !metadata.is_file() {
             return Ok(Some(if metadata.is_symlink() { Skip::Link } else { Skip::Special }));
+        } else if is_folder && is_drawbridge_home(path) {
+            return Ok(Some(Skip::DrawbridgeHome));
+        }
+        let rules = if is_history(path, is_folder) {
+            if !self.choices.include_history {
+                return Ok(Some(Skip::History));
+            }
+            self.sketch.warn(history_flag());
+            &IgnoreRules::Nothing
+        } else {
+            rules
+        };
+        let opened = is_folder.then(|| open(folder, &name));
+        let is_ignored = rules.ignores(path, is_folder);
+        if is_ignored && self.wants_ignored {
+            self.sketch.overview.holds_ignored |= !is_folder && !is_log(path);
+        } else if is_ignored {
+            let is_kept = match &opened {
+                None => self.wants_logs && is_log(path),
+                // Git lists no empty folder, and none that it cannot read.
+                Some(Ok((_, children))) if children.is_empty() => {
+                    matches!(rules, IgnoreRules::Git(_))
+                }
+                Some(Ok(_)) => self.wants_logs,
+                Some(Err(_)) => true,
+            };
+            if !is_kept {
+                return Ok(Some(Skip::Ignored));
+            }
         }
         if self.found.len() == MAX_ENTRIES || usize::from(depth) > MAX_DEPTH {
             return Err(Fault::TooMany);
         }
-        if is_folder {
-            let Ok((inner, children)) = open(folder, &name) else {
-                return Ok(Some(Skip::Unreadable));
-            };
-            self.found.push(Found { name, depth, is_folder });
-            self.enter(&inner, children, path, depth + 1)?;
-        } else {
-            self.walk.limit.check(metadata.len())?;
-            self.found.push(Found { name, depth, is_folder });
+        match opened {
+            Some(Err(_)) => return Ok(Some(Skip::Unreadable)),
+            Some(Ok((inner, children))) => {
+                self.found.push(Found { name, depth, is_folder });
+                let rules = if is_ignored { IgnoreRules::Everything } else { rules.enter(path) };
+                self.enter(&inner, children, path, &rules, depth + 1)?;
+            }
+            None if self.limit.check(metadata.len()).is_err() => return Ok(Some(Skip::TooLarge)),
+            None => self.found.push(Found { name, depth, is_folder }),
         }
         Ok(None)
     }
+}
 
-    fn is_ignored(&self, path: &Path, is_folder: bool) -> bool {
-        let mut verdicts = self.ignores.iter().rev().map(|rules| rules.matched(path, is_folder));
-        verdicts.find(|verdict| !verdict.is_none()).is_some_and(|verdict| verdict.is_ignore())
-    }
+fn history_flag() -> Flag {
+    let reason = "It includes the repository's history, which cannot be checked for secrets. \
+        Whatever was once committed leaves with it, even a file that is listed as left out.";
+    Flag::new(FlagKind::Secret, "files.history", reason)
 }
 
 fn open(parent: &Dir, name: &OsStr) -> io::Result<(Dir, Vec<OsString>)> {
@@ -123,33 +167,4 @@ fn open(parent: &Dir, name: &OsStr) -> io::Result<(Dir, Vec<OsString>)> {
     let mut names = entries.map(|entry| Ok(entry?.file_name())).collect::<io::Result<Vec<_>>>()?;
     names.sort_unstable();
     Ok((folder, names))
-}
-
-/// Up to the top of the repository or, outside one, to the shared folder.
-fn ignores_above(source: &Source) -> Vec<Gitignore> {
-    let path = source.path();
-    let repository = path.ancestors().find(|folder| folder.join(".git").exists());
-    let top = repository.unwrap_or(if source.shared { source.base.as_ref() } else { &path });
-    let above = path.ancestors().skip(1).take_while(|folder| folder.starts_with(top));
-    let read = |path| {
-        Dir::open_ambient_dir(path, ambient_authority()).map(|folder| read_gitignore(&folder, path))
-    };
-    let mut ignores: Vec<_> = above.flat_map(read).collect();
-    ignores.reverse();
-    ignores
-}
-
-/// Like git, passes over a line that is no pattern.
-fn read_gitignore(folder: &Dir, path: &Path) -> Gitignore {
-    let mut bytes = Vec::new();
-    let read = open_regular(folder, Path::new(".gitignore"))
-        .and_then(|(file, _)| file.take(MAX_GITIGNORE_BYTES).read_to_end(&mut bytes));
-    if read.is_err() {
-        return Gitignore::empty();
-    }
-    let mut rules = GitignoreBuilder::new(path);
-    for line in encoding_rs::UTF_8.decode(&bytes).0.lines() {
-        rules.add_line(None, line).ok();
-    }
-    rules.build().unwrap_or_else(|_| Gitignore::empty())
 }

@@ -1,5 +1,6 @@
 //! What both computers say about files: sizes, limits, listings and failures.
 
+use std::collections::BTreeMap;
 use std::fmt;
 
 use serde::{Deserialize, Serialize};
@@ -44,11 +45,36 @@ pub enum Side {
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Listing {
     pub entries: Vec<Listed>,
-    /// There were more than a listing holds.
+    /// There are more after these, or the search gave up before it had seen all.
     pub more: bool,
     /// False for a path that is missing, and equally for one that is not shared.
     pub found: bool,
+    /// How many entries come before these.
+    #[serde(default, skip_serializing_if = "is_zero")]
+    pub offset: usize,
+    /// How many were found in all.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub total: Option<usize>,
 }
+
+/// Why something in a folder is not sent with it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Skip {
+    TooLarge,
+    Unreadable,
+    Flagged,
+    History,
+    DrawbridgeHome,
+    Link,
+    Special,
+    Ignored,
+    #[serde(other)]
+    Unknown,
+}
+
+/// How many entries were left out for each reason.
+pub type SkipCounts = BTreeMap<Skip, usize>;
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Listed {
@@ -73,11 +99,22 @@ impl Listing {
         self.entries.iter().map(|entry| entry.path.as_str())
     }
 
+    /// Where the next page begins, if there is one.
+    pub fn next_offset(&self) -> Option<usize> {
+        let end = self.offset + self.entries.len();
+        (!self.entries.is_empty() && Some(end) < self.total).then_some(end)
+    }
+
     pub fn is_within_limits(&self) -> bool {
         self.entries.len() <= MAX_LISTED
+            && self.offset.checked_add(MAX_LISTED).is_some()
             && self.paths().all(|path| path.len() <= MAX_PATH_BYTES)
             && self.paths().map(str::len).sum::<usize>() <= MAX_LISTING_BYTES
     }
+}
+
+pub(super) fn is_zero(number: &usize) -> bool {
+    *number == 0
 }
 
 impl fmt::Display for Size {

@@ -43,6 +43,8 @@ pub const MAX_ACTIONS_PER_RUN: usize = 20_000;
 pub const MAX_HOLD: Duration = Duration::from_secs(60 * 60);
 /// History's size on disk, beside its count of items.
 pub const MAX_HISTORY_BYTES: usize = 256 * 1024 * 1024;
+/// The paths inside the folders in History, for its search.
+pub const MAX_FILE_NAMES_BYTES: usize = 128 * 1024 * 1024;
 /// Finished requests of which nothing crossed, and the text that is kept of each.
 pub const MAX_UNCROSSED_ITEMS: usize = 200;
 pub const MAX_UNCROSSED_TEXT_BYTES: usize = 4 * 1024;

@@ -28,7 +28,7 @@ pub use auditor::{Auditor, Endpoint};
 pub use bond::{Bond, End, Ends};
 pub use bytes::{BASE32, Bytes, Digest};
 pub use decision::{Decision, DecisionId, Recorded};
-pub use files::{Fault, Listed, Listing, Side, Size, SizeLimit};
+pub use files::{Fault, Listed, Listing, Side, Size, SizeLimit, Skip, SkipCounts};
 pub use identity::{Identity, PublicKey, Signature};
 pub use invite::{Invite, InviteSecret};
 pub use manifest::{Entry, Summary, Tally, Trail};

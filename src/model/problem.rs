@@ -37,6 +37,11 @@ pub enum Problem {
         "Cannot share {0:?}: {1}. Write one folder a line, by its full path or starting with ~."
     )]
     BadFolder(String, String),
+    #[error(
+        "That is in Drawbridge's own folder. Only received files and a task's work can be sent \
+         from there."
+    )]
+    InDrawbridgeHome,
     #[error("Share at most {MAX_SHARED_FOLDERS} folders with one computer.")]
     TooManyFolders,
     #[error("The largest file can be from 1 MB to 50,000 MB.")]
@@ -176,6 +181,8 @@ pub enum Problem {
     BadDenialNote(&'static str),
     #[error("Drawbridge is not paused.")]
     NotPaused,
+    #[error("Drawbridge is paused, so it pairs with nobody. Choose Resume first.")]
+    Paused,
     #[error("Give the passkey a name of 1 to 40 characters, such as Phone.")]
     BadPasskeyName,
     #[error("That passkey was already removed.")]

@@ -15,7 +15,7 @@ pub struct Waking {
     /// The only place where a task writes: a full path with no links in it. With none, tasks go to
     /// the person's open agent.
     pub folder: Option<String>,
-    /// A task works in its own copy of the folder. Only ever set for a git repository.
+    /// A task works in its own copy of the folder.
     pub own_copy: bool,
     pub commands: bool,
     pub internet: bool,
@@ -67,6 +67,15 @@ pub enum Tools {
     #[default]
     FilesOnly,
     All,
+}
+
+impl WakeAgent {
+    /// Whether it is the same client, and is given all that `other` is.
+    pub fn covers(&self, other: &Self) -> bool {
+        self.client == other.client
+            && other.needs.iter().all(|path| self.needs.contains(path))
+            && other.variables.iter().all(|name| self.variables.contains(name))
+    }
 }
 
 impl Access {

@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{
     Bytes, DecisionId, Digest, Fault, Listing, Name, Recorded, RelayAddress, RelayChoice,
-    RequestId, RunFault, Sources, Summary, TaskReceipt, Text,
+    RequestId, RunFault, SkipCounts, Sources, Summary, TaskReceipt, Text,
 };
 
 /// Random for each run of a node. A new one shows that an earlier pipe to it is dead.
@@ -104,6 +104,16 @@ pub enum Frame {
     Ping,
     /// The sender's person has changed its relay.
     Relaying(Relaying),
+    /// Once on each link: the requests that the sender has open, and that the receiver has had.
+    StillOpen {
+        ids: Vec<RequestId>,
+    },
+    /// The reply: those of them that the sender neither has open nor has anything left to say about.
+    Lost {
+        ids: Vec<RequestId>,
+    },
+    /// The sender has seen two nodes with the receiver's key running at once.
+    DuplicateKey,
     /// Asks the side that dialled through a relay for one more pipe, since it may have no relay at
     /// which it can be dialled itself.
     CallBack {
@@ -158,6 +168,8 @@ pub enum Message {
         /// How many of a folder's entries were skipped.
         #[serde(default)]
         left_out: usize,
+        #[serde(default, skip_serializing_if = "SkipCounts::is_empty")]
+        left_out_why: SkipCounts,
     },
     /// Files that nobody asked for.
     Offer {
@@ -167,6 +179,8 @@ pub enum Message {
         /// How many of a folder's entries were skipped.
         #[serde(default)]
         left_out: usize,
+        #[serde(default, skip_serializing_if = "SkipCounts::is_empty")]
+        left_out_why: SkipCounts,
     },
     /// From either end of a transfer.
     Ended {
@@ -177,6 +191,8 @@ pub enum Message {
         id: RequestId,
         path: Option<Text>,
         pattern: Option<Text>,
+        #[serde(default, skip_serializing_if = "super::files::is_zero")]
+        offset: usize,
     },
     Listing {
         id: RequestId,

@@ -1,7 +1,7 @@
 use super::{CarrierKind, PipeError, PipeWriter};
 use crate::checkpoint::{Cleared, ToPeer};
-use crate::model::PublicKey;
 use crate::model::wire::{Frame, Receipt, Relaying};
+use crate::model::{PublicKey, RequestId};
 
 /// The writing half of a control pipe. It carries cleared messages and closed enums, nothing else.
 pub struct ControlWriter {
@@ -16,6 +16,23 @@ pub enum Signal {
     Ping,
     Relaying(Relaying),
     CallBack(CarrierKind),
+    StillOpen(Vec<RequestId>),
+    Lost(Vec<RequestId>),
+    DuplicateKey,
+}
+
+impl From<Signal> for Frame {
+    fn from(signal: Signal) -> Self {
+        match signal {
+            Signal::Beat => Self::Beat,
+            Signal::Ping => Self::Ping,
+            Signal::Relaying(relaying) => Self::Relaying(relaying),
+            Signal::CallBack(carrier) => Self::CallBack { tcp: carrier == CarrierKind::Tcp },
+            Signal::StillOpen(ids) => Self::StillOpen { ids },
+            Signal::Lost(ids) => Self::Lost { ids },
+            Signal::DuplicateKey => Self::DuplicateKey,
+        }
+    }
 }
 
 impl ControlWriter {
@@ -36,13 +53,7 @@ impl ControlWriter {
     }
 
     pub async fn signal(&mut self, signal: Signal) -> Result<(), PipeError> {
-        let frame = match signal {
-            Signal::Beat => Frame::Beat,
-            Signal::Ping => Frame::Ping,
-            Signal::Relaying(relaying) => Frame::Relaying(relaying),
-            Signal::CallBack(carrier) => Frame::CallBack { tcp: carrier == CarrierKind::Tcp },
-        };
-        self.writer.send(&frame).await
+        self.writer.send(&Frame::from(signal)).await
     }
 
     pub async fn end(mut self, unpaired: bool) -> Result<(), PipeError> {

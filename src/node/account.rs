@@ -11,7 +11,7 @@ use crate::passkey::{
     CeremonyId, EnrolmentChallenge, PublicKeyCredential, RecoveryCode, RegisterPublicKeyCredential,
     TouchChallenge,
 };
-use crate::vault::Passphrase;
+use crate::vault::{NewKey, Passphrase};
 
 #[derive(Default, Serialize)]
 pub struct Outcome {
@@ -82,7 +82,8 @@ impl Node {
         new: Passphrase,
     ) -> Result<TouchChallenge, Problem> {
         new.check()?;
-        let key = self.check_passphrase(current).await?;
-        self.start_touch(Action::ChangePassphrase(blocking(move || key.wrap(&new)).await)).await
+        self.check_passphrase(current).await?;
+        let key = blocking(move || NewKey::under(&new)).await;
+        self.start_touch(Action::ChangePassphrase(key)).await
     }
 }

@@ -210,9 +210,13 @@ impl Agent {
         peer: Option<String>,
         path: Option<Text>,
         pattern: Option<Text>,
+        offset: usize,
         wait: Duration,
     ) -> Result<RequestView, Problem> {
-        self.request(wait, move |it| it.request_listing(peer.as_deref(), path, pattern)).await
+        let list = move |exchange: &mut Exchange| {
+            exchange.request_listing(peer.as_deref(), path, pattern, offset)
+        };
+        self.request(wait, list).await
     }
 
     pub async fn offer_file(
@@ -229,8 +233,10 @@ impl Agent {
             })
             .await?;
         let source = blocking(move || shares.locate_own(&path)).await?;
-        let answers = answers.map(|id| (Speaker::Open, id));
-        self.request(Duration::ZERO, move |it| it.offer(peer, source, note, answers)).await
+        let offer = move |exchange: &mut Exchange| {
+            exchange.offer(Speaker::Open, peer, source, note, answers)
+        };
+        self.request(Duration::ZERO, offer).await
     }
 
     pub async fn received_files(&self) -> Vec<ReceivedFile> {

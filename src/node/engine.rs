@@ -55,6 +55,8 @@ pub struct Orders {
 }
 
 const TICK: Duration = Duration::from_secs(1);
+/// A wait for the next tick that takes this long means that the computer was asleep.
+const SLEEP: Duration = Duration::from_secs(10);
 
 impl Engine {
     pub fn spawn(exchange: Exchange, plan: watch::Sender<Plan>) -> io::Result<Handles> {
@@ -113,7 +115,7 @@ impl Engine {
     }
 
     fn run(mut self, queue: &mpsc::Receiver<Job>) {
-        let mut next_tick = Instant::now() + TICK;
+        let (mut now, mut next_tick) = (Timestamp::now(), Instant::now() + TICK);
         while self.running {
             // Starting a run changes its request, which gives the peer news.
             self.exchange.poll_errands().into_iter().for_each(|order| self.send_on_errand(order));
@@ -126,7 +128,11 @@ impl Engine {
                 self.version.send_modify(|version| *version += 1);
             }
             let job = queue.recv_timeout(next_tick.saturating_duration_since(Instant::now()));
-            self.exchange.set_time(Timestamp::now());
+            let before = std::mem::replace(&mut now, Timestamp::now());
+            self.exchange.set_time(now);
+            if now.since(before) >= SLEEP {
+                self.exchange.note_sleep(before);
+            }
             if Instant::now() >= next_tick {
                 next_tick = Instant::now() + TICK;
                 // A failure is logged where it happens, and the next tick tries again.

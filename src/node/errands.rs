@@ -131,7 +131,7 @@ impl Node {
         let project = terms.place.as_ref().map(|place| PathBuf::from(&place.folder));
         let (place, mut shared) = (terms.place.clone(), terms.shared);
         let (work, shared, received, logins) = on_disk(move || {
-            shared.retain(|folder| files::is_real_folder(folder));
+            shared.retain(|folder| files::is_shareable(folder));
             let received = files::received_since(&at.home, &peer, paired_at);
             Ok((at.prepare(place.as_ref(), terms.writes)?, shared, received, wake::logins()))
         })

@@ -70,6 +70,7 @@ impl Node {
         };
 
         let received = assembly.written();
+        self.record_progress(id, received, None);
         let (progress, written) = watch::channel(received);
         let sink = Sink::spawn(QUEUED_RECORDS, assembly, move |assembly, content: &Content| {
             assembly.write(content.bytes())?;
@@ -163,7 +164,7 @@ impl Caller {
             }
             if now >= next_report {
                 next_report = now + REPORT_EVERY;
-                self.node.record_progress(self.id, on_disk, carrier);
+                self.node.record_progress(self.id, on_disk, Some(carrier));
             }
             // It opens with what has moved, so that a slow pipe is soon drained.
             let window = widest.min(LEAST_WINDOW + moved);

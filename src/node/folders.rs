@@ -3,7 +3,7 @@
 use super::Node;
 use super::work::blocking;
 use crate::checkpoint::Action;
-use crate::files::{self, Shares};
+use crate::files::{self, Query, Shares};
 use crate::model::{Listing, Problem, RequestId};
 use crate::passkey::TouchChallenge;
 
@@ -39,7 +39,12 @@ impl Node {
     /// What the person might pick.
     pub async fn search(&self, id: RequestId, pattern: String) -> Result<Listing, Problem> {
         let shares = self.shares_with_asker(id).await?;
-        Ok(blocking(move || files::list(&shares, None, Some(&pattern))).await)
+        let search = move || {
+            let query =
+                Query { pattern: Some(&pattern), include_ignored: true, ..Query::default() };
+            files::list(&shares, &query).0
+        };
+        Ok(blocking(search).await)
     }
 
     async fn shares_with_asker(&self, id: RequestId) -> Result<Shares, Problem> {

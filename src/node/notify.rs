@@ -94,7 +94,7 @@ fn line(Attention { peer, card, .. }: &Attention) -> String {
         Answer => "An answer from",
         SendQuestion => "A question for",
         SendAnswer => "An answer for",
-        FileRequest => "A file request from",
+        FileRequest | SendFault => "A file request from",
         Files => "Files from",
         Listing => "A list of files from",
         SendFileRequest | SendListRequest => "A file request for",

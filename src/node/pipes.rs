@@ -3,7 +3,6 @@
 use std::time::Duration;
 
 use anyhow::{Result, bail};
-use serde::de::IgnoredAny;
 use tokio::sync::mpsc::{self, UnboundedReceiver};
 use tokio::time::{sleep, timeout};
 use tokio_util::sync::CancellationToken;
@@ -13,8 +12,8 @@ use super::engine::{Dials, Orders};
 use super::serve::Fetch;
 use crate::exchange::{Dial, Effect, Greeting, PipeId};
 use crate::model::limits::MAX_GREETING_BYTES;
-use crate::model::wire::{Admission, Hello, Intent};
-use crate::net::{CarrierKind, Knock, Path, Pipe, PipeError, Place, Reached};
+use crate::model::wire::{Admission, Frame, Hello, Intent};
+use crate::net::{CarrierKind, ControlWriter, Knock, Path, Pipe, PipeError, Place, Reached};
 
 pub type Effects = UnboundedReceiver<Effect>;
 
@@ -40,17 +39,34 @@ impl Node {
 
     async fn call(self, Orders { pipe, mut effects, closing }: Orders, dial: Dial) {
         let work = async {
-            let (reached, beats) = tokio::select! {
-                welcomed = self.seek_admission(pipe, dial) => welcomed?,
-                () = closing.cancelled() => return Ok(()),
+            let greeted = closing.run_until_cancelled(self.say_hello(pipe, dial)).await;
+            let Some((mut reached, mut admission)) = greeted.transpose()? else { return Ok(()) };
+            let course = (reached.way.clone(), reached.link.round_trip);
+            let report = |admission| {
+                let course = course.clone();
+                self.run(move |exchange| exchange.handle_admission(pipe, course, admission))
             };
-            self.serve_link(pipe, reached, beats, &mut effects).await
+            if admission == Admission::Waiting {
+                report(admission).await?;
+                let decision = reached.link.pipe.reader.receive(MAX_GREETING_BYTES);
+                match closing.run_until_cancelled(decision).await {
+                    Some(decision) => admission = decision?,
+                    None => return leave_waiting(reached, &mut effects).await,
+                }
+            }
+            report(admission.clone()).await?;
+            match admission {
+                Admission::Welcome(presence) => {
+                    self.serve_link(pipe, reached, presence.beats, &mut effects).await
+                }
+                _ => bail!("the other side did not admit this computer"),
+            }
         };
         self.supervise(pipe, &closing, work).await;
     }
 
-    /// Also says whether the peer beats.
-    async fn seek_admission(&self, id: PipeId, dial: Dial) -> Result<(Reached, bool)> {
+    /// Also gives the first answer.
+    async fn say_hello(&self, id: PipeId, dial: Dial) -> Result<(Reached, Admission)> {
         let mut reached = self.0.network.reach(&dial.target).await?;
         let path = reached.way.path();
         if !self.run(move |exchange| Ok(exchange.still_wants(id, path))).await? {
@@ -63,20 +79,8 @@ impl Node {
             None => Intent::Link,
         };
         let hello = Hello { presence: self.0.network.presence(self.0.boot), intent };
-        let mut admission = greet(&mut reached.link.pipe, &hello).await?;
-        let report = |admission| {
-            let course = (reached.way.clone(), reached.link.round_trip);
-            self.run(move |exchange| exchange.handle_admission(id, course, admission))
-        };
-        if admission == Admission::Waiting {
-            report(admission).await?;
-            admission = reached.link.pipe.reader.receive(MAX_GREETING_BYTES).await?;
-        }
-        report(admission.clone()).await?;
-        match admission {
-            Admission::Welcome(presence) => Ok((reached, presence.beats)),
-            _ => bail!("the other side did not admit this computer"),
-        }
+        let admission = greet(&mut reached.link.pipe, &hello).await?;
+        Ok((reached, admission))
     }
 
     async fn answer(&self, knock: Knock) -> Result<()> {
@@ -114,7 +118,7 @@ impl Node {
         let work = async {
             self.run(move |exchange| exchange.handle_hello(pipe, greeting, intent, &handshake))
                 .await?;
-            if self.admit(&mut reached.link.pipe, &mut effects, place).await? {
+            if self.admit(pipe, &mut reached.link.pipe, &mut effects, place).await? {
                 return self.serve_link(pipe, reached, beats, &mut effects).await;
             }
             reached.link.pipe.writer.end().await?;
@@ -128,13 +132,24 @@ impl Node {
     }
 
     /// Passes on the exchange's word, and says whether the last word was a welcome.
-    async fn admit(&self, pipe: &mut Pipe, effects: &mut Effects, _place: Place) -> Result<bool> {
+    async fn admit(
+        &self,
+        id: PipeId,
+        pipe: &mut Pipe,
+        effects: &mut Effects,
+        _place: Place,
+    ) -> Result<bool> {
         loop {
             let effect = tokio::select! {
                 biased;
                 effect = effects.recv() => effect,
-                // A dialler says nothing until it is welcome, so this read is never cut short.
-                _ = pipe.reader.receive::<IgnoredAny>(0) => bail!("the other side hung up"),
+                // A dialler that stays says nothing until it is welcome, so no frame is cut in two.
+                frame = pipe.reader.receive::<Frame>(MAX_GREETING_BYTES) => {
+                    if let Ok(Frame::Unpaired) = frame {
+                        self.run(move |exchange| exchange.handle_withdrawn_join(id)).await?;
+                    }
+                    bail!("the other side hung up")
+                }
             };
             match effect {
                 Some(Effect::Tell(_, admission)) => pipe.writer.send(&admission).await?,
@@ -165,6 +180,17 @@ impl Node {
         }
         self.on_engine(move |engine| engine.remove_pipe(pipe)).await.ok();
     }
+}
+
+/// A joiner that has cancelled says so, or the inviter would take it for a lost connection.
+async fn leave_waiting(Reached { link, quic, .. }: Reached, effects: &mut Effects) -> Result<()> {
+    let Ok(Effect::Close { unpaired: true, .. }) = effects.try_recv() else { return Ok(()) };
+    let Pipe { mut reader, writer } = link.pipe;
+    ControlWriter::new(writer, link.key).end(true).await?;
+    // Hanging up first would discard that word.
+    reader.receive::<Admission>(MAX_GREETING_BYTES).await.ok();
+    drop(quic);
+    Ok(())
 }
 
 pub async fn greet(pipe: &mut Pipe, hello: &Hello) -> Result<Admission, PipeError> {

@@ -91,12 +91,12 @@ impl Node {
             limit.send_replace(credit.until);
             if Instant::now() >= next_report {
                 next_report = Instant::now() + REPORT_EVERY;
-                self.record_progress(id, credit.written, carrier);
+                self.record_progress(id, credit.written, Some(carrier));
             }
         }
     }
 
-    pub(super) fn record_progress(&self, id: RequestId, bytes: u64, carrier: CarrierKind) {
+    pub(super) fn record_progress(&self, id: RequestId, bytes: u64, carrier: Option<CarrierKind>) {
         self.tell_engine(move |engine| engine.exchange.record_progress(id, bytes, carrier));
     }
 }

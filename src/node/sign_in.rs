@@ -7,7 +7,7 @@ use std::time::Duration;
 use super::Node;
 use super::work::{blocking, joined};
 use crate::model::{Bytes, Digest, Limits, Problem, Timestamp};
-use crate::vault::{DataKey, Passphrase};
+use crate::vault::Passphrase;
 
 pub type Token = Bytes<32>;
 /// Tokens are kept hashed, so that comparing them reveals nothing.
@@ -82,10 +82,7 @@ impl Node {
         self.tell_engine(|engine| engine.exchange.note_change());
     }
 
-    pub(super) async fn check_passphrase(
-        &self,
-        passphrase: Passphrase,
-    ) -> Result<DataKey, Problem> {
+    pub(super) async fn check_passphrase(&self, passphrase: Passphrase) -> Result<(), Problem> {
         let mut attempts = self.0.sign_in.attempts.clone().lock_owned().await;
         attempts.check(Timestamp::now())?;
         let (node, wrapped) = (self.clone(), self.run(|exchange| exchange.wrapped_key()).await?);
@@ -94,7 +91,7 @@ impl Node {
             let key = blocking(move || wrapped.unlock(&passphrase)).await;
             attempts.record(key.is_ok(), Timestamp::now());
             node.record_sign_in(if key.is_ok() { "accepted" } else { "wrong_passphrase" }).await;
-            Ok(key?)
+            Ok(key.map(drop)?)
         }))
         .await
     }

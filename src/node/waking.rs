@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use anyhow::{Context, ensure};
+use anyhow::{Context, bail, ensure};
 use serde::Serialize;
 
 use super::Node;
@@ -12,7 +12,6 @@ use crate::files::Shares;
 use crate::linters::Setup;
 use crate::model::{Client, Problem, WakeAgent, Waking};
 use crate::wake::{self, Inspection};
-use crate::workplace;
 
 #[derive(Serialize)]
 pub struct Clients {
@@ -97,13 +96,17 @@ impl Node {
 fn resolve(typed: Waking, hidden: &Path) -> anyhow::Result<Waking> {
     let folder = typed.folder.iter().filter(|folder| !folder.trim().is_empty());
     let folder = folder.map(|folder| wake_folder(folder, hidden)).next().transpose()?;
-    let is_repository = folder.as_ref().is_some_and(|it| workplace::is_repository(Path::new(it)));
     let agent = wake::resolve(typed.agent)?;
-    Ok(Waking { agent, folder, own_copy: typed.own_copy && is_repository, ..typed })
+    Ok(Waking { agent, folder, ..typed })
 }
 
 fn wake_folder(typed: &str, hidden: &Path) -> anyhow::Result<String> {
-    let folders = Shares::default().revised(&[typed.to_owned()]).ok().filter(|it| it.len() == 1);
+    let folders = match Shares::default().revised(&[typed.to_owned()]) {
+        Err(Problem::BadFolder(_, cause)) => {
+            bail!("There is no folder to use at {typed:?}: {cause}.")
+        }
+        folders => folders.ok().filter(|folders| folders.len() == 1),
+    };
     let folder = folders.and_then(|mut folders| folders.pop()).with_context(|| {
         format!("There is no folder at {typed:?}. Give one folder, by its full path or from ~.")
     })?;

@@ -10,7 +10,7 @@ use super::Node;
 use super::caller::{Caller, Trouble};
 use super::engine::{Chore, Chores};
 use crate::exchange::{Finished, Target, Work};
-use crate::files::{self, Choices, Preparation, Survey, Workspace};
+use crate::files::{self, Choices, Preparation, Query, Survey, Workspace};
 use crate::model::{Fault, RequestId, SizeLimit, Text};
 use crate::scan;
 use crate::vault::Home;
@@ -42,10 +42,12 @@ impl Node {
     async fn work(&self, id: RequestId, work: Work, stop: CancellationToken) -> Finished {
         let (home, workspace) = (self.0.home.clone(), self.workspace(id));
         let fetched = match work {
-            Work::List { shares, path, pattern } => {
+            Work::List { shares, path, pattern, offset } => {
                 return blocking(move || {
                     let [path, pattern] = [&path, &pattern].map(|it| it.as_ref().map(Text::as_str));
-                    Finished::Listed(files::list(&shares, path, pattern), shares)
+                    let query = Query { path, pattern, offset, include_ignored: false };
+                    let (listing, flags) = files::list(&shares, &query);
+                    Finished::Listed(listing, flags, shares)
                 })
                 .await;
             }
@@ -92,5 +94,5 @@ fn prepare(
     let Some(source) = source else { return Finished::NotFound };
     let secret_paths = &scan::secret_paths(home);
     let preparation = Preparation { source, choices, limit, secret_paths, stop };
-    preparation.run(&Workspace::of(home, id)).map_or_else(Finished::Failed, Finished::Prepared)
+    preparation.run(&Workspace::of(home, id)).map_or_else(Finished::Unsendable, Finished::Prepared)
 }

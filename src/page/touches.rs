@@ -17,6 +17,7 @@ pub fn routes() -> Router<Node> {
     Router::new()
         .route("/passkey/start", post(start_enrolment))
         .route("/recovery/start", post(start_recovery))
+        .route("/recovery/confirm", post(confirm_recovery_code))
         .route("/passkey/finish", post(finish_enrolment))
         .route("/touch/start", post(start_touch))
         .route("/passphrase/start", post(start_passphrase_change))
@@ -45,6 +46,17 @@ async fn start_recovery(
     Body(body): Body<Recovery>,
 ) -> Reply<impl Serialize> {
     node.start_recovery(Passphrase::new(&body.passphrase), body.code.parse()?).await.map(Json)
+}
+
+#[derive(Deserialize)]
+struct StoredCode {
+    code: Zeroizing<String>,
+}
+
+async fn confirm_recovery_code(State(node): State<Node>, Body(body): Body<StoredCode>) -> Reply {
+    let code = body.code.parse()?;
+    node.run(move |exchange| exchange.confirm_recovery_code(&code)).await?;
+    Ok(Json(serde_json::json!({})))
 }
 
 async fn finish_enrolment(

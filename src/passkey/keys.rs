@@ -22,6 +22,9 @@ pub struct Passkeys {
     labels: BTreeMap<PasskeyId, Label>,
     #[serde(default)]
     recovery: Option<Digest>,
+    /// The person has yet to say that they have stored the code.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    recovery_unconfirmed: bool,
 }
 
 #[derive(Clone, Serialize, Deserialize)]
@@ -40,7 +43,13 @@ const MAX_NAME_CHARS: usize = 40;
 
 impl Passkeys {
     pub fn none() -> Self {
-        Self { user_id: Bytes::random(), keys: Vec::new(), labels: BTreeMap::new(), recovery: None }
+        Self {
+            user_id: Bytes::random(),
+            keys: Vec::new(),
+            labels: BTreeMap::new(),
+            recovery: None,
+            recovery_unconfirmed: false,
+        }
     }
 
     pub fn is_empty(&self) -> bool {
@@ -58,8 +67,18 @@ impl Passkeys {
     /// The earlier one stops working.
     pub fn renew_recovery_code(&mut self) -> RecoveryCode {
         let code = RecoveryCode::random();
-        self.recovery = Some(code.digest());
+        (self.recovery, self.recovery_unconfirmed) = (Some(code.digest()), true);
         code
+    }
+
+    pub fn is_recovery_code_unconfirmed(&self) -> bool {
+        self.recovery_unconfirmed
+    }
+
+    pub fn confirm_recovery_code(&mut self, code: &RecoveryCode) -> Result<(), Problem> {
+        self.check_leave(&Leave::Recovery(code.digest()))?;
+        self.recovery_unconfirmed = false;
+        Ok(())
     }
 
     pub fn check_room(&self) -> Result<(), Problem> {

@@ -115,9 +115,10 @@ impl Home {
         self.0.join("audit.jsonl")
     }
 
-    /// Creates the folders if need be. `None` means that another process holds the lock.
+    /// Creates the folders if need be, and makes them private. `None` means that another process holds the lock.
     pub fn lock(&self) -> anyhow::Result<Option<HomeLock>> {
         let lock = || {
+            create_private_folder(&self.0)?;
             create_private_folder(&self.private())?;
             let file = File::create(self.private().join("lock"))?;
             match file.try_lock() {
@@ -208,6 +209,10 @@ pub fn create_private_folder(path: &Path) -> io::Result<()> {
     use std::os::unix::fs::{DirBuilderExt, PermissionsExt};
 
     fs::DirBuilder::new().recursive(true).mode(0o700).create(path)?;
-    // The folder's mode is all that keeps other users from the control socket.
+    const STICKY: u32 = 0o1000;
+    if path.metadata()?.permissions().mode() & STICKY != 0 {
+        return Err(io::Error::other("it is a folder for all users, so it cannot be made private"));
+    }
+    // The folder's mode is all that keeps other users from the control socket and received files.
     fs::set_permissions(path, fs::Permissions::from_mode(0o700))
 }

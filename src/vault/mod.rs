@@ -18,7 +18,7 @@ use zeroize::Zeroizing;
 
 pub use audit::{AuditCheck, AuditReport, Event};
 pub use home::{Home, HomeLock, Profile, create_private_folder, replace_cache, replace_file};
-pub use seal::{DataKey, Passphrase, WrappedKey};
+pub use seal::{DataKey, NewKey, Passphrase, WrappedKey};
 pub use store::Cursor;
 pub use table::{Batch, Durable, Rekey, Row, Table};
 
@@ -93,12 +93,12 @@ impl Vault {
         if home.audit_log().metadata().is_ok_and(|log| log.len() > 0) {
             return Err(VaultError::BehindAuditLog);
         }
-        let key = DataKey::random();
+        let NewKey { key, wrapped } = NewKey::under(passphrase);
         let random = || Zeroizing::new(Bytes::random());
         let mut batch = Batch::default();
         batch.put(SECRETS, ONLY, &Secrets { identity_seed: random(), audit_key: random() });
         batch.put(HEAD, ONLY, &Head::default());
-        Store::create(&home.vault(), &key.wrap(passphrase), &batch.seal(&key.sealer()))?;
+        Store::create(&home.vault(), &wrapped, &batch.seal(&key.sealer()))?;
         Self::open_with(home, key)
     }
 
@@ -210,7 +210,22 @@ impl Vault {
             secrets.identity_seed = Zeroizing::new(Bytes::random());
             batch.put(SECRETS, ONLY, &secrets);
         }
-        let mut changes = batch.seal(&self.sealer);
+        let new_key = match &batch.rekey {
+            Some(Rekey::DataKey(new)) => Some((new, new.key.sealer())),
+            Some(Rekey::Identity) | None => None,
+        };
+        let sealer = new_key.as_ref().map_or(&self.sealer, |(_, sealer)| sealer);
+        let reseal = |table: &str, id: &str, sealed: &[u8]| {
+            Ok(sealer.seal(table, id, &self.sealer.open_json(table, id, sealed)?))
+        };
+        let mut changes = batch.seal(sealer);
+        // The head pins that record as it is sealed, so it cannot be left to the pass over all.
+        if new_key.is_some()
+            && changes.digest_of(AUTHORITY).is_none()
+            && let Some(sealed) = self.store.get(AUTHORITY, ONLY)?
+        {
+            changes.put(AUTHORITY, ONLY, reseal(AUTHORITY, ONLY, &sealed)?);
+        }
         let mut head = self.head.clone();
         head.authority = changes.digest_of(AUTHORITY).or(head.authority);
         if batch.restarts_log {
@@ -220,14 +235,20 @@ impl Vault {
         let lines = self.audit.append(&mut head.chain, batch.events(), now)?;
         if lines.is_some() || head.authority != self.head.authority {
             let plain = serde_json::to_vec(&head).expect("the head serialises");
-            changes.put(HEAD, ONLY, self.sealer.seal(HEAD, ONLY, &plain));
+            changes.put(HEAD, ONLY, sealer.seal(HEAD, ONLY, &plain));
         }
-        self.store.apply(&changes)?;
+        match &new_key {
+            Some((new, _)) => self.store.apply_with_new_key(&new.wrapped, reseal, &changes)?,
+            None => self.store.apply(&changes)?,
+        }
         if let Some(lines) = lines {
             lines.keep();
         }
         if batch.rekey.is_some() {
             self.store.forget_old_pages();
+        }
+        if let Some((new, sealer)) = new_key {
+            (self.key, self.sealer) = (new.key.clone(), sealer);
         }
         (self.head, self.secrets) = (head, secrets);
         Ok(())

@@ -24,6 +24,13 @@ pub struct WrappedKey {
 #[derive(Clone, Serialize, Deserialize)]
 pub struct DataKey(Zeroizing<Bytes<32>>);
 
+/// A fresh data key for the vault, and the same sealed under a new passphrase.
+#[derive(Clone)]
+pub struct NewKey {
+    pub(super) key: DataKey,
+    pub(super) wrapped: WrappedKey,
+}
+
 /// Seals each record with AES-256-GCM, bound to its table and id.
 pub(super) struct Sealer(Aes256Gcm);
 
@@ -61,13 +68,22 @@ impl WrappedKey {
     }
 }
 
-impl DataKey {
-    pub(super) fn random() -> Self {
-        Self(Zeroizing::new(Bytes::random()))
-    }
-
+impl NewKey {
     /// As slow as unlocking.
-    pub fn wrap(&self, passphrase: &Passphrase) -> WrappedKey {
+    pub fn under(passphrase: &Passphrase) -> Self {
+        let key = DataKey(Zeroizing::new(Bytes::random()));
+        Self { wrapped: key.wrap(passphrase), key }
+    }
+}
+
+impl std::fmt::Debug for NewKey {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.write_str("NewKey")
+    }
+}
+
+impl DataKey {
+    fn wrap(&self, passphrase: &Passphrase) -> WrappedKey {
         let salt = Bytes::random();
         let sealed = passphrase.stretch(&salt).seal("key", "data", &self.0.0);
         WrappedKey {

@@ -31,7 +31,6 @@ pub enum Change<Content> {
     Delete { table: &'static str, id: String },
     KeepNewest { table: &'static str, count: usize },
     KeepBytes { table: &'static str, bytes: usize },
-    Header(WrappedKey),
 }
 
 /// A place among records, newest first. Going on from one costs nothing for those already passed.
@@ -132,9 +131,9 @@ impl Store {
         Ok(from)
     }
 
-    /// The write-ahead log would keep a replaced key for a while.
+    /// Free pages and the write-ahead log would keep a replaced key, and what it opens.
     pub fn forget_old_pages(&self) {
-        if let Err(error) = self.0.execute_batch("PRAGMA wal_checkpoint(TRUNCATE)") {
+        if let Err(error) = self.0.execute_batch("VACUUM; PRAGMA wal_checkpoint(TRUNCATE)") {
             tracing::warn!("The vault's journal could not be emptied: {error}");
         }
     }
@@ -146,6 +145,39 @@ impl Store {
 
     pub fn apply(&mut self, changes: &Changes) -> Result<(), VaultError> {
         let transaction = self.0.transaction()?;
+        Self::write(&transaction, changes)?;
+        Ok(transaction.commit()?)
+    }
+
+    /// Passes every record through `reseal`, replaces the key, and then applies the changes. It is
+    /// one transaction, so a crash leaves all under the old key or all under the new.
+    pub fn apply_with_new_key(
+        &mut self,
+        key: &WrappedKey,
+        reseal: impl Fn(&str, &str, &[u8]) -> Result<Vec<u8>, VaultError>,
+        changes: &Changes,
+    ) -> Result<(), VaultError> {
+        let transaction = self.0.transaction()?;
+        let next = "SELECT position, name, id, sealed FROM records WHERE position > ?1
+                    ORDER BY position LIMIT 1";
+        let mut position = i64::MIN;
+        while let Some(record) = transaction
+            .prepare_cached(next)?
+            .query_one([position], |row| row.try_into())
+            .optional()?
+        {
+            let (table, id, sealed): (String, String, Vec<u8>);
+            (position, table, id, sealed) = record;
+            transaction
+                .prepare_cached("UPDATE records SET sealed = ?2 WHERE position = ?1")?
+                .execute(params![position, reseal(&table, &id, &sealed)?])?;
+        }
+        transaction.execute("UPDATE header SET wrapped_key = ?1", [json_of(key)])?;
+        Self::write(&transaction, changes)?;
+        Ok(transaction.commit()?)
+    }
+
+    fn write(transaction: &Connection, changes: &Changes) -> Result<(), VaultError> {
         for change in &changes.0 {
             match change {
                 Change::Put { table, id, content } => transaction
@@ -165,7 +197,7 @@ impl Store {
                     )?
                     .execute(params![table, integer(*count)]),
                 // Adding a table up reads all its rows, and most vaults are smaller than its limit.
-                Change::KeepBytes { bytes, .. } if size(&transaction)? <= integer(*bytes) => Ok(0),
+                Change::KeepBytes { bytes, .. } if size(transaction)? <= integer(*bytes) => Ok(0),
                 Change::KeepBytes { table, bytes } => transaction
                     .prepare_cached(
                         "DELETE FROM records WHERE position IN (SELECT position FROM (
@@ -173,10 +205,9 @@ impl Store {
                              FROM records WHERE name = ?1) WHERE total > ?2)",
                     )?
                     .execute(params![table, integer(*bytes)]),
-                Change::Header(key) => transaction.execute("UPDATE header SET wrapped_key = ?1", [json_of(key)]),
             }?;
         }
-        Ok(transaction.commit()?)
+        Ok(())
     }
 }
 

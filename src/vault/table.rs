@@ -9,7 +9,7 @@ use zeroize::Zeroizing;
 
 use super::seal::Sealer;
 use super::store::{Change, Changes};
-use super::{Event, Vault, VaultError, WrappedKey};
+use super::{Event, NewKey, Vault, VaultError};
 
 pub trait Row: Clone + Serialize + DeserializeOwned {
     type Key: Ord + Copy + Display;
@@ -42,8 +42,8 @@ pub struct Batch {
 
 #[derive(Clone)]
 pub enum Rekey {
-    /// The same data key, under a new passphrase.
-    Passphrase(WrappedKey),
+    /// Every record is sealed afresh, so that the old passphrase opens only old copies.
+    DataKey(NewKey),
     Identity,
 }
 
@@ -130,9 +130,6 @@ impl Batch {
     }
 
     pub fn rekey(&mut self, rekey: Rekey) {
-        if let Rekey::Passphrase(key) = &rekey {
-            self.changes.push(Change::Header(key.clone()));
-        }
         self.rekey = Some(rekey);
     }
 
@@ -156,7 +153,6 @@ impl Batch {
             Change::Delete { table, ref id } => Change::Delete { table, id: id.clone() },
             Change::KeepBytes { table, bytes } => Change::KeepBytes { table, bytes },
             Change::KeepNewest { table, count } => Change::KeepNewest { table, count },
-            Change::Header(ref key) => Change::Header(key.clone()),
         });
         Changes(sealed.collect())
     }

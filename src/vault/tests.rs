@@ -228,3 +228,43 @@ fn a_check_of_the_log_is_not_upset_by_later_commits() {
     put(&mut vault, "history", "second", "text");
     assert!(check.run(false).unwrap().intact);
 }
+
+#[test]
+fn after_a_new_passphrase_the_old_key_opens_no_record() {
+    let (fixture, mut vault) = Fixture::new();
+    put(&mut vault, "notes", "before", "kept");
+    put(&mut vault, AUTHORITY, ONLY, "rules");
+    let (old_key, new) = (vault.data_key(), Passphrase::new("another one"));
+    let old_record = vault.store.get("notes", "before").unwrap().unwrap();
+    let mut batch = Batch::default();
+    batch.rekey(Rekey::DataKey(NewKey::under(&new)));
+    batch.log(Event::new("passphrase_changed"));
+    vault.commit(batch, Timestamp::now()).unwrap();
+    put(&mut vault, "notes", "after", "new");
+    drop(vault);
+
+    assert!(Vault::open_with(&fixture.home, old_key.clone()).is_err());
+    let mut vault = Vault::open(&fixture.home, &new).unwrap();
+    assert!(vault.recover().unwrap().intact);
+    assert_eq!(vault.newest::<String>(&["notes"], 0, 9).unwrap(), ["new", "kept"]);
+    let sealed = vault.store.get("notes", "after").unwrap().unwrap();
+    assert!(old_key.sealer().open_json("notes", "after", &sealed).is_err());
+    assert!(memchr::memmem::find(&fs::read(fixture.home.vault()).unwrap(), &old_record).is_none());
+}
+
+#[test]
+fn a_change_of_passphrase_that_is_cut_short_leaves_all_under_the_old_one() {
+    let (fixture, mut vault) = Fixture::new();
+    put(&mut vault, "notes", "a", "kept");
+    // This fails once every record has been sealed afresh.
+    fixture.sql("CREATE TRIGGER cut BEFORE UPDATE ON header BEGIN SELECT RAISE(FAIL, 'cut'); END");
+    let mut batch = Batch::default();
+    batch.rekey(Rekey::DataKey(NewKey::under(&Passphrase::new("another one"))));
+    batch.log(Event::new("passphrase_changed"));
+    assert!(vault.commit(batch, Timestamp::now()).is_err());
+    put(&mut vault, "notes", "b", "later");
+    drop(vault);
+    let mut vault = fixture.open().unwrap();
+    assert!(vault.recover().unwrap().intact);
+    assert_eq!(vault.newest::<String>(&["notes"], 0, 9).unwrap(), ["later", "kept"]);
+}

@@ -24,7 +24,7 @@ mod tests;
 mod transaction;
 mod walk;
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use anyhow::{Context, ensure};
 use cap_std::fs::Dir;
@@ -83,9 +83,4 @@ impl Workplace {
         );
         disk::open_root(&folder).with_context(unreadable)
     }
-}
-
-/// Whether this is the top of a working tree. An empty `.git` only holds the place during a task.
-pub fn is_repository(folder: &Path) -> bool {
-    folder.join(".git").is_file() || folder.join(".git/HEAD").exists()
 }

@@ -86,9 +86,20 @@ describe("passkeys, recovery and the passphrase", () => {
       return JSON.stringify([{ ...localStorage }, { ...sessionStorage }, state]);
     });
     assert.ok(!kept.includes(code));
+  });
 
-    assert.equal(await storeCode(person), code);
+  it("keeps reminding of a code that was never confirmed as stored, and offers a new one", async () => {
+    await page.reload();
+    await person.press("Make a new code");
+    const confirmed = page.waitForResponse("**/api/recovery/confirm");
+    const renewed = await storeCode(person);
+    assert.notEqual(renewed, code);
+    code = renewed;
     assert.ok(!(await page.content()).includes(code));
+    await confirmed;
+    await page.reload();
+    await passkeys().waitFor();
+    assert.equal(await person.button("Make a new code").count(), 0);
   });
 
   it("refuses to remove the last passkey", async () => {

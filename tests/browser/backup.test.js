@@ -103,7 +103,7 @@ describe("moving to a new computer, and to a new key", () => {
     assert.notEqual(await keyOf(bob.node), await keyOf(alice.node));
   });
 
-  it("stays paused, on a computer without the passkey, until the recovery code", async () => {
+  it("stays paused after the recovery code, until the new passkey resumes it", async () => {
     const node = await restore();
     const person = await office.person(node.url);
     await person.signIn(node.passphrase);
@@ -111,7 +111,8 @@ describe("moving to a new computer, and to a new key", () => {
     assert.equal(await isPaused(node), true);
     await person.page.reload();
     await recover(person, node.passphrase, code);
-    await person.button("Resume").waitFor({ state: "hidden" });
+    assert.equal(await isPaused(node), true);
+    await person.press("Resume");
     assert.equal(await isPaused(node), false);
     await node.stop();
   });

@@ -93,7 +93,7 @@ describe("cards about files", () => {
 
     await bob.person.button("Leave out flagged files").click();
     await bob.person.button("Include flagged files").waitFor();
-    assert.deepEqual(await namesIn(card, "Left out"), ["build", "notes.tmp", "src/database.yml"]);
+    assert.deepEqual(await namesIn(card, "Left out"), ["src/database.yml", "build", "notes.tmp"]);
     assert.deepEqual(await namesIn(card, "In this folder"), [
       ".gitignore",
       "index.html",

@@ -147,7 +147,10 @@ describe("fewer touches", () => {
     const note = "Ask Dana, <b>she</b> wrote it.";
     const id = await arrive("Why is the parser odd?");
     const touches = alice.person.touches;
-    assert.match(await alice.person.denyWithNote("Why is the parser odd?", note), /bob gets your note/);
+    assert.match(
+      await alice.person.denyWithNote("Why is the parser odd?", note),
+      /Your note is on its way to bob\.$/,
+    );
     assert.equal(alice.person.touches, touches + 1);
     const row = await bob.person.openHistory("Why is the parser odd?");
     await row.getByText(note).waitFor();

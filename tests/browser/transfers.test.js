@@ -136,6 +136,9 @@ describe("transfers", () => {
     await showsLimit(bob, "alice", "1.5 MB, alice’s limit. You allow 200 MB.");
     const before = readdirSync(join(received(), "bob"));
     const { id } = await alice.agent.call("request_file", { path: "dump.bin" });
+    await bob.person.goTo("Inbox");
+    await bob.person.card("cannot be sent").getByText("over the limit of 1.5 MB").waitFor();
+    await bob.person.decide("Approve", "cannot be sent");
     await alice.agent.fileIn(id, "failed");
     for (const [{ person }, whose] of [
       [alice, "this computer"],

@@ -3,6 +3,7 @@ import { after, afterEach, before, describe, it } from "node:test";
 import { writeFolder } from "../support/files.js";
 import { Office, pair } from "../support/office.js";
 import { print, ScriptedAgent, verdict } from "../support/scripted-agent.js";
+import { until } from "../support/until.js";
 
 const MARKUP = "<img src=x onerror=alert(1)>";
 
@@ -57,12 +58,12 @@ describe("waking the agent, from the page", () => {
     const folder = writeFolder(alice.node, "notes", {});
     await person.setWaking(woken, { "Wake folder": "~/notes" });
     await standing("On");
-    await page.getByText("Tasks will change this folder directly").waitFor();
-    assert.equal(await page.getByLabel("Wake folder").inputValue(), folder);
+    await until("the full path", async () => (await page.getByLabel("Wake folder").inputValue()) === folder);
+    assert.equal(await page.getByLabel("own copy").isChecked(), true);
     assert.equal(await page.getByText("Not saved yet").count(), 0);
 
-    await page.getByLabel("Wake folder").fill("~/another");
-    assert.equal(await page.getByLabel("own copy").isChecked(), true);
+    await page.getByLabel("own copy").uncheck();
+    await page.getByText("Tasks will change this folder directly").waitFor();
     await page.reload();
     await person.goTo("Computers");
     await patternsOnly().waitFor({ state: "hidden" });
@@ -218,6 +219,9 @@ describe("waking the agent, from the page", () => {
 
     await person.press("Turn off");
     await standing("Off");
+    await page.reload();
+    await person.button("Turn on").waitFor();
+    assert.equal(await page.getByLabel("Command", { exact: true }).inputValue(), woken.command);
     await person.goTo("Computers");
     await patternsOnly().waitFor();
   });

@@ -5,22 +5,10 @@ use std::io::Write;
 use std::os::unix::fs::{PermissionsExt, symlink};
 
 use drawbridge::model::Digest;
-use serde_json::{Value, json};
+use serde_json::json;
 
 use crate::screens::token;
 use crate::support::*;
-
-fn untrusted(result: &Value) -> &Value {
-    &result["untrusted_from_other_agent"]
-}
-
-fn revised(bob: &Computer, card: &Value, leave_out_flagged: bool, include_ignored: bool) -> Value {
-    let choices = json!({
-        "id": card["id"], "leave_out_flagged": leave_out_flagged, "include_ignored": include_ignored,
-    });
-    bob.page.post("files/revise", choices).ok();
-    bob.page.card_for(&card["id"])
-}
 
 #[test]
 fn a_file_takes_one_card_and_lands_beside_its_namesake_without_leave_to_execute() {
@@ -72,17 +60,17 @@ fn a_folder_honours_gitignore_and_its_flagged_files_can_be_left_out() {
     assert_eq!(*skipped, json!([{ "path": "build", "why": "ignored" }]));
 
     // Revising takes no touch, so it must not get anything past the Automatic rule.
-    assert_eq!(revised(&bob, &flagged, true, false)["flags"], json!([]));
+    assert_eq!(bob.revised(&flagged, &["leave_out_flagged"])["flags"], json!([]));
     let stale = json!({ "action": Page::approval_of(&flagged) });
     assert_eq!(bob.page.post("touch/start", stale).code(), "card_changed");
-    revised(&bob, &flagged, true, true);
+    bob.revised(&flagged, &["leave_out_flagged", "include_ignored"]);
     bob.page.approve_card(&id);
 
     let mut expected = tree(bob.scratch.path("work/app"));
     expected.remove("src/config.js");
     let done = alice.agent.await_state(&id, "done");
     assert_eq!(tree(path_in(&done)), expected);
-    assert_says(&done["message"], "Left out there, such as by .gitignore: 1.");
+    assert_says(&done["message"], "Left out there: 1 kept back.");
 }
 
 #[test]
@@ -206,9 +194,6 @@ fn automatic_rules_stop_at_a_secret_and_at_a_name_that_gives_orders() {
     for path in [".git", ".git/objects/ab"] {
         assert_eq!(bob.page.card_for(&alice.request_file(path))["kind"], "send_files");
     }
-    bob.share(&["~"]);
-    let id = &bob.agent.call("offer_file", json!({ "path": ".drawbridge/private" }))["id"];
-    assert_ne!(bob.page.card_for(id)["flags"], json!([]));
 
     let id = alice.request_file("work/docs");
     assert_eq!(alice.page.card_for(&id)["flags"][0]["kind"], "takeover");
@@ -255,6 +240,7 @@ fn unsharing_a_folder_withdraws_its_cards() {
 #[test]
 fn the_smaller_limit_applies_and_both_sides_hear_whose_it_is() {
     let (mut alice, mut bob) = sharing(true);
+    bob.set_rule("files", "automatic");
     let limit_seen_by = |computer: &Computer, theirs: u64| {
         eventually("the peer's limit", || {
             let limit = computer.page.state()["peers"][0]["largest_file"].take();

@@ -164,6 +164,8 @@ fn escaping_and_awkward_names_all_arrive_inside_and_are_listed() {
     let entries = [&[folder(0, "../../../notes"), folder(1, "..")], &files[..]].concat();
     let id = alice.promised(&mut link, summary_of(&entries));
     serve_names(&mallory, &entries);
+    // It is not what was asked for.
+    alice.page.approve_card(&id);
     serve_content(&mallory, "x".repeat(files.len()).as_bytes());
 
     let done = alice.agent.await_state(&id, "done");
@@ -177,6 +179,7 @@ fn escaping_and_awkward_names_all_arrive_inside_and_are_listed() {
         let entries = [file(0, name, b"x")];
         let id = alice.promised(&mut link, summary_of(&entries));
         serve_names(&mallory, &entries);
+        alice.page.approve_card(&id);
         serve_content(&mallory, b"x");
         let path = path_in(&alice.agent.await_state(&id, "done"));
         assert_eq!(

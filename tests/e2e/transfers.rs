@@ -152,6 +152,22 @@ fn under_two_percent_is_ever_on_its_way_and_progress_shows_meanwhile() {
 }
 
 #[test]
+fn after_a_restart_progress_is_what_has_arrived_or_else_not_shown() {
+    let mut transfer = Transfer::approved("auto");
+    transfer.run_to(10);
+    let (written, query) = (transfer.written(), json!({ "id": transfer.id }));
+    transfer.receiver.kill();
+    transfer.sender.restart();
+    assert!(transfer.sender.agent.call("get_file", query.clone())["progress"].is_null());
+    transfer.sender.kill();
+    transfer.receiver.restart();
+    let shown = eventually("progress", || {
+        transfer.receiver.agent.call("get_file", query.clone())["progress"]["bytes"].as_u64()
+    });
+    assert!(shown >= written);
+}
+
+#[test]
 fn either_end_can_stop_it_and_nothing_is_left() {
     type Stop = fn(&mut Computer, &Value);
     let cancel: Stop = |it, id| drop(it.agent.call("cancel_request", json!({ "id": id })));

@@ -106,6 +106,8 @@ fn a_runs_socket_reaches_only_its_request_and_offers_only_within_its_reach() {
     }
 
     run.call("offer_file", json!({ "path": "work/shared.txt" }));
+    // The Files rule is Ask me.
+    bob.page.approve("send_files");
     alice.page.card("files");
     run.call("reply_to_peer", json!({ "id": id, "answer": "Because." }));
     assert_eq!(alice.agent.await_state(&id, "done")[TEXT]["answer"], "Because.");

@@ -85,6 +85,42 @@ impl Walk {
 }
 
 impl Exchange {
+    /// Whether the peer has yet to confirm a change to this decision in its copy.
+    pub(super) fn is_change_unconfirmed(&self, id: DecisionId, peer: PublicKey) -> bool {
+        let mirror = self.mirrors.rows.get(peer.record_id());
+        let names_it = |page: &BrainPage| {
+            page.removed.contains(&id) || page.decisions.iter().any(|one| one.id == id)
+        };
+        mirror.is_some_and(|mirror| mirror.due.contains(&id))
+            || self
+                .unconfirmed_about_copy(peer)
+                .any(|message| matches!(message, Message::BrainPage(page) if names_it(page)))
+    }
+
+    /// Whether the peer may still have an earlier copy, which is being replaced or withdrawn.
+    pub(super) fn may_have_old_copy(&self, peer: PublicKey) -> bool {
+        self.mirrors.rows.get(peer.record_id()).is_some_and(|mirror| mirror.walk == Walk::NotBegun)
+            || self
+                .unconfirmed_about_copy(peer)
+                .any(|message| !matches!(message, Message::BrainPage(page) if !page.first))
+    }
+
+    /// Whether the peer has confirmed that its copy holds the decision as it is now.
+    pub(super) fn has_confirmed(&self, id: DecisionId, peer: PublicKey) -> bool {
+        self.is_copied(id, peer)
+            && self
+                .mirrors
+                .rows
+                .get(peer.record_id())
+                .is_some_and(|mirror| mirror.walk.has_passed(id))
+            && !self.is_change_unconfirmed(id, peer)
+            && !self.may_have_old_copy(peer)
+    }
+
+    fn unconfirmed_about_copy(&self, peer: PublicKey) -> impl Iterator<Item = &Message> {
+        self.outbox.items.iter().filter(move |item| is_about_copy(item, peer)).map(Item::message)
+    }
+
     /// For a new peer or new rules. A peer with nothing to get hears nothing.
     pub(in crate::exchange) fn offer_copy(&mut self, key: PublicKey) {
         if let Some(peer) = self.checkpoint.peer(key)

@@ -35,8 +35,14 @@ pub struct DecisionView {
     digest: Digest,
     sharing: Sharing,
     holds_secret: bool,
-    /// The computers whose copy has it, or will.
+    /// It is or was shared, so a computer may have found it in a search.
+    was_shared: bool,
+    /// The computers that have confirmed that their copy has it.
     copied_to: Vec<Name>,
+    /// Those that are to get it, and have not confirmed that.
+    on_its_way_to: Vec<Name>,
+    /// Those that are to drop it, and have not confirmed that.
+    not_withdrawn_from: Vec<Name>,
     /// Those that get it only once the person shares it.
     waits_for: Vec<Name>,
 }
@@ -47,16 +53,8 @@ impl Exchange {
         query: &str,
         offset: usize,
     ) -> Result<DecisionsPage<DecisionView>, Problem> {
-        let view = |entry: &Entry| DecisionView {
-            recorded: entry.recorded.clone(),
-            digest: entry.digest(),
-            sharing: entry.sharing,
-            holds_secret: entry.holds_secret,
-            copied_to: self.names_where(|peer| entry.is_in_copy_of(peer)),
-            waits_for: self.names_where(|peer| entry.awaits_touch_for(peer)),
-        };
         self.own_page(query, offset, |found| {
-            found.iter().take(PAGE_FOR_THE_PERSON).map(|it| view(it)).collect()
+            found.iter().take(PAGE_FOR_THE_PERSON).map(|entry| self.decision_view(entry)).collect()
         })
     }
 
@@ -129,6 +127,26 @@ impl Exchange {
             }
             _ => return None,
         })
+    }
+
+    fn decision_view(&self, entry: &Entry) -> DecisionView {
+        let (id, was_shared) = (entry.recorded.id, entry.is_shared() || entry.was_shared);
+        let may_have_it = |peer| {
+            self.is_change_unconfirmed(id, peer) || (was_shared && self.may_have_old_copy(peer))
+        };
+        DecisionView {
+            recorded: entry.recorded.clone(),
+            digest: entry.digest(),
+            sharing: entry.sharing,
+            holds_secret: entry.holds_secret,
+            was_shared,
+            copied_to: self.names_where(|peer| self.has_confirmed(id, peer.key)),
+            on_its_way_to: self
+                .names_where(|peer| entry.is_in_copy_of(peer) && !self.has_confirmed(id, peer.key)),
+            not_withdrawn_from: self
+                .names_where(|peer| !entry.is_in_copy_of(peer) && may_have_it(peer.key)),
+            waits_for: self.names_where(|peer| entry.awaits_touch_for(peer)),
+        }
     }
 
     fn own_page<T>(

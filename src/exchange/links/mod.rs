@@ -1,5 +1,6 @@
 //! Which pipes exist, whom to dial, and what to send. Effects follow from committed state only.
 
+mod duplicates;
 mod last_seen;
 mod seeking;
 mod table;
@@ -10,6 +11,7 @@ use std::time::Duration;
 use super::Exchange;
 use super::outbox::Item;
 use super::pairing::Standing;
+use super::request::Ending;
 use crate::checkpoint::{Cleared, ToPeer};
 use crate::model::wire::{Admission, BootId, Intent, Message, Presence, Relaying};
 use crate::model::{Bytes, Digest, InviteSecret, Name, Problem, PublicKey};
@@ -73,6 +75,11 @@ impl Exchange {
             self.links.close(pipe, false, self.now);
             return Ok(());
         }
+        // To say that it is not paired would make an inviter that has paired undo that.
+        if self.is_paused() && self.checkpoint.join_with(greeting.key).is_some() {
+            self.links.close(pipe, false, self.now);
+            return Ok(());
+        }
         let standing = self.transact(|this| {
             let standing = this.judge(&greeting, intent, handshake)?;
             if !matches!(standing, Standing::Refused(_)) {
@@ -82,7 +89,10 @@ impl Exchange {
         })?;
         match standing {
             Standing::Paired => self.open_link(pipe, &greeting, false),
-            Standing::Waiting(card) => self.links.keep_waiting(pipe, card, greeting),
+            Standing::Waiting(card) => {
+                self.links.keep_waiting(pipe, card, greeting);
+                self.changed = true;
+            }
             Standing::Refused(admission) => self.links.refuse(pipe, admission),
         }
         Ok(())
@@ -131,6 +141,15 @@ impl Exchange {
         }
         self.links.close(pipe, false, self.now);
         Ok(())
+    }
+
+    /// A joiner that was waiting for the person here has cancelled.
+    pub fn handle_withdrawn_join(&mut self, pipe: PipeId) -> Result<(), Problem> {
+        let Some(&Phase::Waiting { card, .. }) = self.links.phase(pipe) else { return Ok(()) };
+        self.transact(|this| {
+            this.end(card, Ending::CancelledThere);
+            Ok(())
+        })
     }
 
     pub fn handle_closed(&mut self, pipe: PipeId) {
@@ -190,6 +209,10 @@ impl Exchange {
                 Some(&Phase::Dialling { join, .. })
                     if !paired && (join.is_none() || join != joining) =>
                 {
+                    // The inviter hears that the join is withdrawn, and drops its card.
+                    self.links.close(pipe, true, self.now);
+                }
+                Some(Phase::Dialling { join: Some(_), .. }) if self.is_paused() => {
                     self.links.close(pipe, false, self.now);
                 }
                 Some(Phase::Open(_)) if !paired => self.links.close(pipe, true, self.now),
@@ -217,6 +240,10 @@ impl Exchange {
         let by_lower_key = dialled_here == (self.own_key < greeting.key);
         let link = Link::new(pipe, greeting, by_lower_key, self.now);
         self.links.open(pipe, greeting.key, link, dialled_here);
+        if self.links.peer_on(pipe).is_some() {
+            self.look_for_duplicate(pipe, greeting.key, greeting.presence.boot);
+            self.ask_what_is_lost(pipe, greeting.key);
+        }
         self.changed = true;
     }
 }

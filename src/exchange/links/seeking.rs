@@ -77,7 +77,8 @@ impl Exchange {
 
     pub(super) fn dial_the_unlinked(&mut self) {
         let peers = self.checkpoint.peers().iter().map(|peer| (peer.key, None));
-        let joins = self.checkpoint.joins().iter().map(|join| (join.invite.key, Some(join)));
+        let joins = self.checkpoint.joins().iter().filter(|_| !self.checkpoint.is_paused());
+        let joins = joins.map(|join| (join.invite.key, Some(join)));
         for (key, join) in peers.chain(joins) {
             let (id, path) = (join.map(|join| join.id), self.path_to(key));
             if self.links.is_due(key, id, self.now)

@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 use std::net::SocketAddr;
 use std::time::Duration;
 
+use super::duplicates::Duplicates;
 use super::{Dial, Effect, Greeting, PipeId, Route};
 use crate::checkpoint::{Cleared, ToPeer};
 use crate::exchange::outbox::Item;
@@ -23,6 +24,7 @@ pub struct Links {
     effects: Vec<Effect>,
     /// The choice under which the pipes were opened.
     pub relay: Option<RelayChoice>,
+    pub(super) duplicates: Duplicates,
 }
 
 pub enum Phase {
@@ -44,6 +46,7 @@ pub struct Link {
     pub route: Route,
     pub knows_relays: bool,
     by_lower_key: bool,
+    has_reconciled: bool,
     opened: Timestamp,
     in_flight: BTreeSet<u64>,
     paused: Option<Pause>,
@@ -92,6 +95,7 @@ impl Link {
             // A node that sends no beats knows no relays either.
             knows_relays: presence.beats,
             by_lower_key,
+            has_reconciled: false,
             opened: now,
             in_flight: BTreeSet::new(),
             paused: None,
@@ -253,7 +257,7 @@ impl Links {
         self.effects.push(Effect::Close { pipe, unpaired });
     }
 
-    /// Doubles the wait before the next dial, unless the link had lasted. Says if a link went down.
+    /// Doubles the wait before the next dial, unless the link had lasted. Says if the page would show it.
     pub fn forget(&mut self, pipe: PipeId, now: Timestamp) -> bool {
         let (key, join, lasted, was_open) = match self.pipes.remove(&pipe) {
             Some((key, Phase::Dialling { join, .. })) => {
@@ -265,7 +269,8 @@ impl Links {
             Some((key, Phase::Open(link))) => {
                 (key, None, now.since(link.opened) > LONGEST_RETRY, true)
             }
-            Some((_, Phase::Waiting { .. })) | None => return false,
+            Some((_, Phase::Waiting { .. })) => return true,
+            None => return false,
         };
         let last = self.back_offs.get(&key).filter(|back_off| back_off.join == join && !lasted);
         let length = last.map_or(FIRST_RETRY, |last| (2 * last.pause.length).min(LONGEST_RETRY));
@@ -312,6 +317,11 @@ impl Links {
             Receipt::Stored { .. } | Receipt::Refused | Receipt::Unsupported => {}
         }
         true
+    }
+
+    /// True the first time on each link, so that a peer cannot make replies pile up.
+    pub fn reconciles_once(&mut self, pipe: PipeId) -> bool {
+        self.link_mut(pipe).is_some_and(|link| !std::mem::replace(&mut link.has_reconciled, true))
     }
 
     /// News of a request from a busy peer often means that it has room again.

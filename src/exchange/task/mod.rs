@@ -119,9 +119,8 @@ impl Exchange {
 
     /// A question does not wait for its reply for ever.
     pub(super) fn expire_tasks(&mut self) {
-        let (now, limit) = (self.now, self.limits.queued_seconds.duration());
         let is_stale =
-            |it: &Request| it.stage == Stage::NeedsInput && now.since(it.updated) >= limit;
+            |task: &Request| task.stage == Stage::NeedsInput && self.is_overdue(task.updated);
         for id in self.requests.keys_where(is_stale) {
             self.end(id, Ending::NoReply);
         }

@@ -85,17 +85,31 @@ fn a_recovery_that_was_begun_fails_once_its_code_is_replaced() {
 }
 
 #[test]
-fn the_code_ends_the_pause_of_a_restore_but_not_the_persons_own() {
-    for restored in [true, false] {
-        let mut world = World::new(&["alice"]);
-        let alice = &mut world[ALICE];
-        let code = alice.new_code();
-        if restored { alice.after_restore() } else { alice.pause().map(drop) }.unwrap();
-        let challenge = alice.start_recovery(&code).unwrap();
-        assert!(alice.is_paused());
-        alice.enrol(challenge).unwrap();
-        assert_eq!(alice.is_paused(), !restored);
-    }
+fn the_code_leaves_a_restored_node_paused() {
+    let mut world = World::new(&["alice"]);
+    let alice = &mut world[ALICE];
+    let code = alice.new_code();
+    alice.after_restore().unwrap();
+    let challenge = alice.start_recovery(&code).unwrap();
+    alice.enrol(challenge).unwrap();
+    assert!(alice.is_paused());
+}
+
+#[test]
+fn a_passkey_cannot_confirm_its_own_removal() {
+    let mut world = World::new(&["alice"]);
+    let alice = &mut world[ALICE];
+    let leave = alice.leave_to_add();
+    alice.enrol(leave).unwrap();
+    let id = alice.checkpoint.passkeys()[1].id;
+    let mut challenge = alice.start_touch(Action::RemovePasskey { id }).unwrap();
+    assert_eq!(challenge.options.public_key.allow_credentials.len(), 1);
+    // A browser need not keep to that list.
+    let any = alice.start_touch(Action::RenewRecoveryCode).unwrap().options.public_key;
+    challenge.options.public_key.allow_credentials = any.allow_credentials;
+    let credential = alice.passkey.do_authentication(origin(), challenge.options).unwrap();
+    let finished = alice.finish_touch(challenge.ceremony, &credential);
+    assert_eq!(finished.err(), Some(Problem::TouchRejected));
 }
 
 #[test]

@@ -414,3 +414,30 @@ proptest! {
         }
     }
 }
+
+#[test]
+fn the_page_says_where_a_decision_is_from_what_the_peer_has_confirmed() {
+    let mut world = trusting();
+    let whereabouts = |world: &World| {
+        let view = json!(world[BOB].brain_page("", 0).unwrap())["decisions"][0].take();
+        let lists = ["copied_to", "on_its_way_to", "not_withdrawn_from"];
+        Vec::from_iter(lists.into_iter().filter(|list| view[list] == json!(["alice"])))
+    };
+    let unshare: TakeBack = |world, id| drop(world[BOB].unshare_decision(id).unwrap());
+    let tighten: TakeBack = |world, _| world[BOB].set_rules(rules(Ask, Automatic));
+    world.disconnect();
+    let id = world.record("Kafka", true);
+    for take_back in [unshare, tighten] {
+        world.share(id).unwrap();
+        assert_eq!(whereabouts(&world), ["on_its_way_to"]);
+        world.reconnect();
+        assert_eq!(whereabouts(&world), ["copied_to"]);
+        world.disconnect();
+        take_back(&mut world, id);
+        world.settle();
+        assert_eq!(whereabouts(&world), ["not_withdrawn_from"]);
+        world.reconnect();
+        assert!(whereabouts(&world).is_empty());
+        world.disconnect();
+    }
+}

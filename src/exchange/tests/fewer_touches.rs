@@ -231,7 +231,8 @@ fn the_note_on_a_declined_offer_is_for_the_person_alone() {
     let mut world = trusting();
     let file = Shares::default().locate_own(&any_file());
     let bob = world[BOB].key();
-    let id = world[ALICE].offer(bob, file.unwrap(), None, None).unwrap();
+    let id =
+        world[ALICE].offer(crate::exchange::Speaker::Open, bob, file.unwrap(), None, None).unwrap();
     // As if it had been prepared and sent.
     world[ALICE].amend(id, |request| request.offered = true);
     world[ALICE].advance(id, Stage::WithTheirPerson);
@@ -239,4 +240,25 @@ fn the_note_on_a_declined_offer_is_for_the_person_alone() {
     world.forge(BOB, ALICE, Message::Progress { id, state: Progress::Denied, fault: None, note });
     assert!(world[ALICE].find(id).unwrap().unwrap().denial_note.is_some());
     assert!(!world[ALICE].result(id).to_string().contains("Hello"));
+}
+
+#[test]
+fn the_writer_of_a_note_is_told_if_the_other_agent_will_not_get_it() {
+    let mut world = asking_bob();
+    for (note, is_withheld) in [("Not today.", false), (TAKEOVER, true)] {
+        let id = world.asked(&format!("Why, in {} words?", note.len()));
+        let digest = world[BOB].shown(id).digest;
+        let said = world[BOB].touch(Action::DenyWithNote { id, digest, note: text(note) }).unwrap();
+        world.settle();
+        assert_eq!(said.contains("kept from the agent"), is_withheld);
+        assert_eq!(world[ALICE].result(id).to_string().contains(note), !is_withheld);
+        assert_eq!(
+            world[ALICE]
+                .page_state()
+                .notices
+                .iter()
+                .any(|notice| notice.text.contains("with a note")),
+            is_withheld
+        );
+    }
 }

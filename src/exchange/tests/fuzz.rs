@@ -35,7 +35,7 @@ pub fn frames(input: &[u8]) {
         bob.request_task(None, text("Tidy up.")),
         bob.ask_brain(None, text("queue")),
         bob.request_file(None, text("notes.txt"), None),
-        bob.request_listing(None, None, None),
+        bob.request_listing(None, None, None, 0),
     ];
     // It is too busy after many answers that wait as cards.
     let [Ok(_), Ok(_), Ok(_), Ok(_), Ok(_)] = ids else { return };

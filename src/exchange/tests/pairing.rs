@@ -169,3 +169,18 @@ fn a_peer_cannot_make_this_computer_store_new_addresses_without_end() {
     };
     assert_eq!((0..30).filter(|_| stored()).count(), 10);
 }
+
+#[test]
+fn a_cancelled_join_takes_the_inviters_card_away_and_a_lost_connection_shows_on_it() {
+    let mut world = World::new(&["alice", "bob"]);
+    let code = world[ALICE].invite();
+    let join = world.join(BOB, &code);
+    world.disconnect();
+    assert!(!world[ALICE].cards()[0].is_connected);
+    world.reconnect();
+    assert!(world[ALICE].cards()[0].is_connected);
+    world[BOB].cancel(join).unwrap();
+    world.settle();
+    let state = world[ALICE].page_state();
+    assert!(state.cards.is_empty() && state.notices[0].text.contains("has cancelled"));
+}

@@ -5,9 +5,9 @@ use std::time::Duration;
 use super::errands::*;
 use super::fewer_touches::asking_bob;
 use super::world::*;
-use crate::checkpoint::Action;
-use crate::exchange::ErrandOrder;
-use crate::model::{Rules, State};
+use crate::checkpoint::{Action, CardKind};
+use crate::exchange::{Completion, Speaker};
+use crate::model::{Problem, Rules, State};
 
 #[test]
 fn nothing_crosses_while_paused_and_all_goes_on_after_a_touch() {
@@ -53,17 +53,83 @@ fn taking_something_back_works_while_either_side_is_paused() {
 }
 
 #[test]
-fn pausing_stops_a_run_and_starts_none() {
+fn pausing_suspends_a_task_and_resuming_goes_on_with_its_conversation() {
     let mut world = waking(|_| {});
-    world.asked("One?");
+    let id = world.task("Fix the build.");
     let (run, _) = world[BOB].run();
-    world.asked("Two?");
     world[BOB].pause().unwrap();
-    assert!(
-        matches!(world[BOB].poll_errands()[..], [ErrandOrder::Stop(stopped)] if stopped == run)
-    );
+    assert_eq!(world[BOB].errands().1, [run]);
+    world[BOB].end_run(run, Ok("Half way."));
+    world.pass(HOUR);
+    assert!(world[BOB].starts_nothing());
+    assert_eq!(world[ALICE].state(id), State::Working);
+
     world[BOB].touch(Action::Resume).unwrap();
-    assert!(world[BOB].run().1.prompt.contains("Two?"));
+    let (run, launch) = world[BOB].run();
+    assert!(launch.resume.is_some() && launch.prompt.contains("You were interrupted"));
+    world[BOB].complete_task((Speaker::Run(run), id), Completion::Done, text("Fixed.")).unwrap();
+    world[BOB].end_run(run, Ok(""));
+    world[BOB].survey(Default::default());
+    world.settle();
+    assert_eq!(world[ALICE].state(id), State::Done);
+}
+
+#[test]
+fn a_suspended_task_does_not_go_on_once_its_reach_is_narrowed() {
+    let mut world = waking(|_| {});
+    let (key, rules) = (world[ALICE].key(), Rules::trusted_teammate());
+    let sharing = |folders| Action::SetRules { key, rules, folders: Some(folders), access: None };
+    world[BOB].touch(sharing(vec!["/docs".to_owned()])).unwrap();
+    let id = world.task("Fix the build.");
+    let (run, _) = world[BOB].run();
+    world[BOB].pause().unwrap();
+    world[BOB].errands();
+    world[BOB].end_run(run, Ok(""));
+    world[BOB].touch(sharing(Vec::new())).unwrap();
+    world[BOB].touch(Action::Resume).unwrap();
+    assert!(world[BOB].starts_nothing());
+    world[BOB].survey(Default::default());
+    world.settle();
+    assert_eq!(world[ALICE].state(id), State::Failed);
+}
+
+#[test]
+fn a_looser_setting_leaves_a_run_alone_and_turning_off_keeps_the_set_up() {
+    let mut world = waking(|_| {});
+    world.task("Fix the build.");
+    let (run, _) = world[BOB].run();
+    world[BOB].set_wake(|wake| wake.agent.needs.push("/opt/tools".to_owned()));
+    assert!(world[BOB].errands().1.is_empty());
+    // Another model is neither looser nor tighter, so the task goes on with it.
+    world[BOB].set_wake(|wake| wake.agent.command.push_str(" --model other"));
+    assert_eq!(world[BOB].errands().1, [run]);
+    world[BOB].end_run(run, Ok(""));
+    let (run, _) = world[BOB].run();
+    let set_up = serde_json::json!(world[BOB].waking());
+    world[BOB].touch(Action::SetWake { wake: None }).unwrap();
+    assert_eq!(world[BOB].errands().1, [run]);
+    let state = serde_json::json!(world[BOB].page_state());
+    assert!(state["wake"].is_null() && state["wake_turned_off"] == set_up);
+}
+
+#[test]
+fn no_pairing_completes_on_a_computer_that_is_paused() {
+    let mut world = World::new(&["alice", "bob"]);
+    let code = world[ALICE].invite();
+    let join = world.join(BOB, &code);
+    world[ALICE].pause().unwrap();
+    let pair = world[ALICE].pairing(CardKind::Pair, None, true);
+    assert_eq!(world[ALICE].touch(pair.clone()), Err(Problem::Paused));
+
+    world[BOB].pause().unwrap();
+    world[ALICE].touch(Action::Resume).unwrap();
+    world[ALICE].touch(pair).unwrap();
+    world.settle();
+    world.pass(HOUR);
+    assert!(world[BOB].checkpoint.peers().is_empty());
+    world[BOB].touch(Action::Resume).unwrap();
+    world.pass(HOUR);
+    assert_eq!((world[BOB].state(join), world[ALICE].checkpoint.peers().len()), (State::Done, 1));
 }
 
 #[test]

@@ -127,7 +127,7 @@ fn a_run_is_stopped_by_cancelling_denying_unpairing_time_and_tighter_settings() 
     fn wake(world: &mut World, change: fn(&mut Waking)) {
         world[BOB].set_wake(change);
     }
-    let stops: [fn(&mut World, _); 14] = [
+    let stops: [fn(&mut World, _); 13] = [
         |world, id| world[ALICE].cancel(id).unwrap(),
         |world, id| drop(world[BOB].deny(id).unwrap()),
         |world, _| world.pass(4 * HOUR),
@@ -141,7 +141,6 @@ fn a_run_is_stopped_by_cancelling_denying_unpairing_time_and_tighter_settings() 
         |world, _| wake(world, |wake| wake.commands = false),
         |world, _| wake(world, |wake| wake.internet = false),
         |world, _| wake(world, |wake| wake.folder = Some("/other".into())),
-        |world, _| wake(world, |wake| wake.agent.command = "/other".into()),
         |world, _| access(world, Access { reach: Reach::SharedFolders, ..WIDE }, &["/docs"]),
         |world, _| access(world, Access { tools: Tools::FilesOnly, ..WIDE }, &["/docs"]),
         |world, _| access(world, WIDE, &[]),
@@ -401,4 +400,34 @@ fn a_request_cannot_take_the_id_of_a_folder_that_is_still_kept() {
         serde_json::to_string(question).unwrap().replace(&first.to_string(), &id.to_string());
     let receipt = world.forge(ALICE, BOB, serde_json::from_str(&json).unwrap());
     assert_eq!(receipt, crate::model::wire::Receipt::Refused);
+}
+
+#[test]
+fn a_runs_offer_obeys_the_files_rule_as_well_as_the_sending_rule() {
+    use crate::files::{Overview, Prepared};
+    use crate::model::{Digest, Tally};
+
+    let file = std::path::PathBuf::from(any_file());
+    let folders = vec![file.parent().unwrap().display().to_string()];
+    for (files, state) in [
+        (Rule::Automatic, State::Queued),
+        (Rule::Ask, State::WaitingForYou),
+        (Rule::Never, State::Denied),
+    ] {
+        let mut world = waking(|_| {});
+        let (key, rules) = (world[ALICE].key(), Rules { files, ..Rules::trusted_teammate() });
+        let sharing = Action::SetRules { key, rules, folders: Some(folders.clone()), access: None };
+        world[BOB].touch(sharing).unwrap();
+        let id = world.asked("Why?");
+        let (run, _) = world[BOB].run();
+        let source = Shares(folders.clone()).locate_own(&any_file()).unwrap();
+        let offer = world[BOB].offer_in_run((Speaker::Run(run), id), None, source.clone(), None);
+        if let Some(crate::exchange::Order::Start(work, ..)) = world[BOB].poll_orders().pop() {
+            let (plan, summary) = (Digest::of(b""), Tally::default().summary());
+            let (overview, flags, paths) = (Overview::default(), Vec::new(), String::new());
+            let prepared = Prepared { source, plan, summary, overview, flags, paths };
+            world[BOB].finish_work(work, crate::exchange::Finished::Prepared(prepared));
+        }
+        assert_eq!(world[BOB].state(offer.unwrap()), state);
+    }
 }

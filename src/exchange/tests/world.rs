@@ -12,7 +12,7 @@ use crate::exchange::{
 };
 use crate::model::wire::{Admission, BootId, Frame, Intent, Message, Presence, Receipt, Relaying};
 use crate::model::{Bytes, Problem, PublicKey, RequestId, Rules, Settings, State, Text, Timestamp};
-use crate::net::{Signal, Way};
+use crate::net::Way;
 use crate::passkey::Url;
 use crate::vault::{Home, Passphrase, Vault};
 
@@ -53,7 +53,7 @@ pub struct Flight {
 pub struct Computer {
     exchange: Exchange,
     pub passkey: SoftPasskey,
-    boot: BootId,
+    pub boot: BootId,
     pub home: Home,
     _folder: tempfile::TempDir,
 }
@@ -315,10 +315,8 @@ impl World {
                 self.tell((from, pipe), Admission::Welcome(self[from].presence()));
             }
             Effect::Signal(pipe, signal) => {
-                if let (Some(&(to, far)), Signal::Relaying(relaying)) =
-                    (self.pipes.get(&(from, pipe)), signal)
-                {
-                    self[to].handle_frame(far, Frame::Relaying(relaying)).unwrap();
+                if let Some(&(to, far)) = self.pipes.get(&(from, pipe)) {
+                    self[to].handle_frame(far, signal.into()).unwrap();
                 }
             }
             Effect::Send(pipe, number, cleared) => {
@@ -332,6 +330,7 @@ impl World {
                 let Some((to, far)) = self.pipes.remove(&(from, pipe)) else { return };
                 self.pipes.remove(&(to, far));
                 if unpaired {
+                    self[to].handle_withdrawn_join(far).unwrap();
                     self[to].handle_frame(far, Frame::Unpaired).unwrap();
                 }
                 self[to].handle_closed(far);

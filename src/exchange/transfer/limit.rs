@@ -4,9 +4,10 @@ use serde::{Deserialize, Serialize};
 
 use crate::exchange::Exchange;
 use crate::exchange::request::{Ending, Request};
+use crate::files::Overview;
 use crate::model::limits::{DEFAULT_LARGEST_FILE, LARGEST_FILE_RANGE};
 use crate::model::wire::{Message, Receipt};
-use crate::model::{Digest, PublicKey, RequestId, Side, Size, SizeLimit};
+use crate::model::{Digest, PublicKey, RequestId, Side, Size, SizeLimit, Skip, Summary};
 use crate::vault::Row;
 
 /// Both computers assume the default until they are told otherwise.
@@ -43,8 +44,7 @@ impl Exchange {
     /// A receiver judges by its own limit alone, since the sender has applied its own.
     pub(super) fn limit_for(&self, request: &Request) -> SizeLimit {
         let LargestFile { mine, theirs, .. } = self.largest_file_with(request.peer);
-        // A refusal comes before any card, so a limit of zero would tell a peer which files exist.
-        // It has to enforce so low a limit itself.
+        // No honest peer has so low a limit.
         let theirs_applies = (*LARGEST_FILE_RANGE.start()..mine).contains(&theirs);
         match request.sends_files() {
             true if theirs_applies => SizeLimit { bytes: theirs, whose: Side::Receiver },
@@ -65,7 +65,10 @@ impl Exchange {
             });
             self.send_notice(peer, Message::Limit { id: RequestId::random(), largest_file });
             for id in self.requests.keys_where(|request| request.peer == peer) {
-                self.enforce_limit_on(id);
+                match self.requests.get(id).filter(|request| self.card_depends_on_limit(request)) {
+                    Some(request) => self.prepare(id, request.selection().cloned()),
+                    None => self.enforce_limit_on(id),
+                }
             }
         }
     }
@@ -98,6 +101,18 @@ impl Exchange {
         if let Some(Err(fault)) = checked {
             self.end(id, Ending::Failed(fault));
         }
+    }
+
+    /// Whether the files that a card would send must be chosen again under a new limit.
+    fn card_depends_on_limit(&self, request: &Request) -> bool {
+        let is_over = |summary: Summary| self.limit_for(request).check(summary.largest).is_err();
+        let left_one_out = |files: &Overview| files.skipped_why.contains_key(&Skip::TooLarge);
+        let is_card =
+            request.sends_files() && !request.offered && self.checkpoint.card(request.id).is_some();
+        is_card
+            && (request.is_unsendable()
+                || request.summary().is_some_and(is_over)
+                || request.overview().is_some_and(left_one_out))
     }
 
     /// `settings.json` can only lower what the person set.

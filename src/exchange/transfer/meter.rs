@@ -21,7 +21,7 @@ struct Meter {
     bytes: u64,
     at: Timestamp,
     rate: Option<f64>,
-    carrier: CarrierKind,
+    carrier: Option<CarrierKind>,
 }
 
 #[derive(Clone, Debug, Serialize)]
@@ -57,9 +57,10 @@ impl Meters {
 }
 
 impl Exchange {
-    /// `bytes` have reached the receiver's disk in all.
-    pub fn record_progress(&mut self, id: RequestId, bytes: u64, carrier: CarrierKind) {
+    /// `bytes` have reached the receiver's disk in all. There is no carrier until a pipe is open.
+    pub fn record_progress(&mut self, id: RequestId, bytes: u64, carrier: Option<CarrierKind>) {
         let (now, before) = (self.now, self.meters.meters.get(&id).copied());
+        let before = before.filter(|before| before.carrier.is_some());
         if before.is_some_and(|before| before.bytes == bytes || before.at == now) {
             return;
         }
@@ -70,15 +71,17 @@ impl Exchange {
             before.rate.map_or(latest, |rate| rate + (latest - rate) * weight)
         });
         self.meters.meters.insert(id, Meter { bytes, at: now, rate, carrier });
-        if !now.is_within(ANNOUNCE_EVERY, self.meters.announced) {
+        if before.is_none() || !now.is_within(ANNOUNCE_EVERY, self.meters.announced) {
             (self.meters.announced, self.changed) = (now, true);
         }
     }
 
+    /// `None` too for a transfer from before the last start, until it is known how far that got.
     pub(in crate::exchange) fn progress_of(&self, request: &Request) -> Option<TransferProgress> {
         let total = request.summary().filter(|_| request.stage == Stage::Moving)?.bytes;
         let meter = self.meters.meters.get(&request.id);
-        let bytes = meter.map_or(0, |meter| meter.bytes.min(total));
+        let is_new = request.updated >= self.uptime.started();
+        let bytes = meter.map(|meter| meter.bytes.min(total)).or(is_new.then_some(0))?;
         let rate = meter.and_then(|meter| meter.rate).unwrap_or(0.0) as u64;
         Some(TransferProgress {
             bytes,
@@ -86,7 +89,7 @@ impl Exchange {
             percent: (bytes as f64 * 100.0 / total.max(1) as f64) as u64,
             bytes_per_second: rate,
             seconds_left: (rate > 0).then(|| (total - bytes).div_ceil(rate)),
-            carrier: meter.map(|meter| meter.carrier),
+            carrier: meter.and_then(|meter| meter.carrier),
         })
     }
 }

@@ -1,8 +1,10 @@
 //! File requests, offers and listings. Either computer can be the sender, whichever asked.
 
+mod file_names;
 mod limit;
 mod meter;
 mod receiving;
+mod reply_check;
 mod sending;
 mod wording;
 mod work;
@@ -33,6 +35,10 @@ pub struct Transfer {
     /// The sender's leave to serve the content.
     pub cleared: Option<Stamped<ToPeer>>,
     pub landed: Option<Landed>,
+    /// The peer's request takes a touch however it turns out, so until then the peer is told only
+    /// that it waits. How long the reading takes would tell it the size.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub awaits_touch: bool,
 }
 
 #[derive(Clone, Serialize, Deserialize)]
@@ -49,7 +55,15 @@ pub struct Selection {
 pub enum Picker {
     Peer,
     Agent,
+    /// A woken agent.
+    Run,
     Person,
+}
+
+impl Picker {
+    pub fn is_agent(self) -> bool {
+        matches!(self, Self::Agent | Self::Run)
+    }
 }
 
 impl Request {
@@ -64,10 +78,21 @@ impl Request {
         )
     }
 
-    /// A peer's request that names nothing in its shared folders, and has no answer yet.
+    /// A peer's request that names nothing that can be sent, and has no answer yet.
     pub fn awaits_pick(&self) -> bool {
         (self.kind, self.direction) == (Kind::File, Direction::Incoming)
-            && matches!(self.stage, Stage::Held | Stage::InInbox | Stage::WithRun)
+            && (matches!(self.stage, Stage::Held | Stage::InInbox | Stage::WithRun)
+                || self.is_unsendable())
+    }
+
+    /// What it names cannot be sent, and a card asks whether the peer may know that.
+    pub fn is_unsendable(&self) -> bool {
+        self.sends_files() && self.stage == Stage::AnswerHeld && !self.has_reply()
+    }
+
+    pub fn is_read_before_its_card(&self) -> bool {
+        self.stage == Stage::Preparing
+            && self.transfer.as_ref().is_some_and(|transfer| transfer.awaits_touch)
     }
 
     pub fn asked(&self) -> Option<&Message> {
@@ -168,13 +193,12 @@ impl Exchange {
 
     /// An approval to send does not last for ever, and neither does a partial file.
     pub(super) fn expire_transfers(&mut self) {
-        let (now, limit) = (self.now, self.limits.queued_seconds.duration());
         for id in self.requests.keys_where(|request| {
             let active = self.meters.last_movement(request.id).unwrap_or_default();
             (matches!(request.stage, Stage::Naming | Stage::Moving)
                 || request.is_recalled()
                 || request.leave_to_serve().is_some())
-                && now.since(request.updated.max(active)) >= limit
+                && self.is_overdue(request.updated.max(active))
         }) {
             self.end(id, Ending::Undelivered);
         }

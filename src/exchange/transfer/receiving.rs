@@ -26,11 +26,13 @@ impl Exchange {
         peer: Option<&str>,
         path: Option<Text>,
         pattern: Option<Text>,
+        offset: usize,
     ) -> Result<RequestId, Problem> {
         self.ask_about_files(peer, Kind::Listing, |id| Message::ListRequest {
             id,
             path: path.clone(),
             pattern: pattern.clone(),
+            offset,
         })
     }
 
@@ -49,7 +51,14 @@ impl Exchange {
             _ => return Ok(Receipt::Refused),
         }
         self.checkpoint.withdraw(id);
-        if kind == Kind::Listing {
+        if let Message::Listing { listing, .. } = &message {
+            // A peer that cannot page gives the first page again.
+            let asked = self.requests.get(id).and_then(Request::asked);
+            if !matches!(asked, Some(Message::ListRequest { offset, .. }) if *offset == listing.offset)
+            {
+                self.end(id, Ending::Unsupported);
+                return Ok(Receipt::STORED);
+            }
             self.amend_transfer(id, |transfer| transfer.given = Some(message.clone()));
             self.submit_to_agent(id, ToAgent { peer, message }, Vec::new());
             return Ok(Receipt::STORED);
@@ -88,7 +97,9 @@ impl Exchange {
     }
 
     pub(super) fn submit_surveyed(&mut self, request: &Request, surveyed: Surveyed) {
-        let Surveyed { overview, flags } = surveyed;
+        let Surveyed { overview, mut flags, paths } = surveyed;
+        flags.extend(self.surprises_in_reply(request, &overview));
+        self.store_file_names(request.id, &overview, &paths);
         self.amend_transfer(request.id, |transfer| transfer.overview = Some(overview));
         if let Some(message) = request.given().cloned() {
             self.submit_to_agent(request.id, ToAgent { peer: request.peer, message }, flags);

@@ -4,10 +4,11 @@ use super::{Picker, Selection};
 use crate::checkpoint::{FromDisk, ToAgent, ToPeer};
 use crate::exchange::request::{Direction, Ending, Kind, Request, Stage};
 use crate::exchange::{Exchange, Speaker};
-use crate::files::{Choices, Prepared, Shares, Source};
+use crate::files::{Choices, Prepared, Shares, Source, Unsendable};
 use crate::model::limits::MAX_NOTE_BYTES;
-use crate::model::wire::Message;
-use crate::model::{Fault, Listing, Problem, PublicKey, RequestId, Text};
+use crate::model::wire::{Message, Outcome};
+use crate::model::{Listing, Problem, PublicKey, RequestId, Rule, Text};
+use crate::screen::Flag;
 
 impl Exchange {
     /// Whom an offer would go to. A request that it answers settles that.
@@ -31,32 +32,35 @@ impl Exchange {
     /// The agent's offer. A call that is retried gives the same request.
     pub fn offer(
         &mut self,
+        speaker: Speaker,
         peer: PublicKey,
         source: Source,
         note: Option<Text>,
-        answers: Option<(Speaker, RequestId)>,
+        answers: Option<RequestId>,
     ) -> Result<RequestId, Problem> {
+        let by = match speaker {
+            Speaker::Open => Picker::Agent,
+            Speaker::Run(_) => Picker::Run,
+        };
         if note.as_ref().is_some_and(|note| !note.is_plain_within(MAX_NOTE_BYTES)) {
             return Err(Problem::BadFileText);
         }
         let is_same = |request: &Request| {
             request
                 .selection()
-                .is_some_and(|it| (it.by, &it.source, &it.note) == (Picker::Agent, &source, &note))
+                .is_some_and(|it| (it.by, &it.source, &it.note) == (by, &source, &note))
         };
         let same = match answers {
-            Some((_, id)) => self.find(id)?.filter(is_same).map(|request| request.id),
+            Some(id) => self.find(id)?.filter(is_same).map(|request| request.id),
             None => self.open_like((Kind::Offer, peer), is_same),
         };
         if let Some(id) = same {
             return Ok(id);
         }
-        let selection = Selection { source, by: Picker::Agent, note, choices: None };
+        let selection = Selection { source, by, note, choices: None };
         match answers {
             // While the request is a card, it is the person's alone.
-            Some((speaker, id))
-                if self.requests.get(id).is_some_and(|it| self.is_with(it, speaker)) =>
-            {
+            Some(id) if self.requests.get(id).is_some_and(|it| self.is_with(it, speaker)) => {
                 self.answer_with(id, selection).map(|()| id)
             }
             Some(_) => Err(Problem::NotAwaitingFile),
@@ -103,7 +107,11 @@ impl Exchange {
     pub(in crate::exchange) fn prepare(&mut self, id: RequestId, selection: Option<Selection>) {
         self.checkpoint.withdraw(id);
         self.amend(id, |request| (request.for_agent, request.flags) = (None, Vec::new()));
+        let peer = self.requests.get(id).and_then(|request| self.checkpoint.peer(request.peer));
+        let is_automatic = peer.is_some_and(|peer| peer.rules.files == Rule::Automatic);
         self.amend_transfer(id, |transfer| {
+            let is_by_agent = selection.as_ref().is_some_and(|selection| selection.by.is_agent());
+            transfer.awaits_touch = !is_automatic && !is_by_agent;
             (transfer.selection, transfer.given, transfer.overview) = (selection, None, None);
         });
         match self.is_forbidden(id) {
@@ -112,15 +120,24 @@ impl Exchange {
         }
     }
 
-    pub(super) fn submit_listing(&mut self, request: &Request, listing: Listing, from: Shares) {
+    pub(super) fn submit_listing(
+        &mut self,
+        request: &Request,
+        listing: Listing,
+        flags: Vec<Flag>,
+        from: Shares,
+    ) {
         let message = Message::Listing { id: request.id, listing };
-        let (asked, reach) = (request.asked().cloned(), from.0);
-        let from_disk =
-            FromDisk { asked, reach, was_shared: true, needs_touch: false, files: None };
+        let from_disk = FromDisk {
+            asked: request.asked().cloned(),
+            reach: from.0,
+            was_shared: true,
+            needs_touch: false,
+            by_run: false,
+            files: None,
+        };
         self.amend_transfer(request.id, |transfer| transfer.given = Some(message.clone()));
-        let item =
-            ToPeer { from_disk: Some(from_disk.into()), ..ToPeer::new(request.peer, message) };
-        self.submit_to_peer(request.id, item, Vec::new());
+        self.submit_from_disk(request, message, from_disk, flags);
     }
 
     /// Nothing shared has that name, so it is for the person or their agent to say what was meant.
@@ -132,60 +149,66 @@ impl Exchange {
     }
 
     pub(super) fn submit_prepared(&mut self, request: &Request, prepared: Prepared) {
-        let Prepared { source, plan, summary, overview, flags } = prepared;
+        let Prepared { source, plan, summary, overview, flags, paths } = prepared;
         // The limit may have been lowered meanwhile.
-        if let Err(fault) = self.limit_for(request).check(summary.largest) {
-            return self.give_up_preparing(request, fault);
+        if self.limit_for(request).check(summary.largest).is_err() {
+            return self.prepare(request.id, request.selection().cloned());
         }
-        let selection = request.selection().cloned().unwrap_or_else(|| Selection {
-            source: source.clone(),
-            by: Picker::Peer,
-            note: None,
-            choices: None,
-        });
-        let (id, note, left_out) = (request.id, selection.note.clone(), overview.skipped_count);
+        let selection = request.selection().cloned().unwrap_or_else(|| Selection::asked(&source));
+        let (id, note) = (request.id, selection.note.clone());
+        let (left_out, left_out_why) = (overview.skipped_count, overview.skipped_why.clone());
         let message = match request.kind {
-            Kind::Offer => Message::Offer { id, summary, note, left_out },
-            _ => Message::Files { id, summary, note, left_out },
+            Kind::Offer => Message::Offer { id, summary, note, left_out, left_out_why },
+            _ => Message::Files { id, summary, note, left_out, left_out_why },
         };
-        let from_disk = FromDisk {
-            asked: request.asked().filter(|_| selection.by != Picker::Agent).cloned(),
-            reach: vec![source.path().to_string_lossy().into_owned()],
-            was_shared: source.shared,
-            needs_touch: selection.by == Picker::Person
-                || selection.choices.is_some()
-                || source.is_in_git_folder(),
-            files: Some((source, plan)),
-        };
+        let mut from_disk = selection.origin(request, overview.holds_ignored);
+        from_disk.files = Some((source, plan));
+        self.store_file_names(id, &overview, &paths);
         self.amend_transfer(id, |transfer| {
             transfer.selection = Some(selection);
             (transfer.given, transfer.overview) = (Some(message.clone()), Some(overview));
         });
-        let item =
-            ToPeer { from_disk: Some(from_disk.into()), ..ToPeer::new(request.peer, message) };
-        self.submit_to_peer(id, item, flags);
+        self.submit_from_disk(request, message, from_disk, flags);
     }
 
     /// A choice on the page that cannot be sent costs only that choice, not the request.
-    pub(super) fn give_up_preparing(&mut self, request: &Request, fault: Fault) {
-        let cause = self.fault_sentence(request, fault);
-        match request.selection().cloned() {
-            Some(selection @ Selection { choices: Some(choices), .. })
-                if choices.include_ignored =>
-            {
-                self.warn_about(
-                    request.id,
-                    format!("The ignored files cannot be included. {cause}"),
-                );
-                let choices = Some(Choices { include_ignored: false, ..choices });
-                self.prepare(request.id, Some(Selection { choices, ..selection }));
+    pub(super) fn give_up_preparing(&mut self, request: &Request, unsendable: Unsendable) {
+        let Unsendable { source, fault, needs_touch } = unsendable;
+        let (id, cause) = (request.id, self.fault_sentence(request, fault));
+        let selection = request.selection().cloned().unwrap_or_else(|| Selection::asked(&source));
+        match (selection.choices, selection.by) {
+            (Some(choices), _) if choices.include_ignored || choices.include_history => {
+                let name = &source.name;
+                self.warn_about(id, format!("That much of {name} cannot be included. {cause}"));
+                let choices = Choices { include_ignored: false, include_history: false, ..choices };
+                self.prepare(id, Some(Selection { choices: Some(choices), ..selection }));
             }
-            Some(Selection { by: Picker::Person, .. }) if request.asked().is_some() => {
-                self.warn_about(request.id, format!("What you picked cannot be sent. {cause}"));
+            (_, Picker::Person) if request.asked().is_some() => {
+                self.warn_about(id, format!("What you picked cannot be sent. {cause}"));
                 self.submit_unresolved(request);
             }
-            _ => self.end(request.id, Ending::Failed(fault)),
+            (_, Picker::Peer) => {
+                let message = Message::Ended { id, outcome: Outcome::Failed { fault } };
+                let from_disk = selection.origin(request, needs_touch);
+                self.amend_transfer(id, |transfer| transfer.selection = Some(selection));
+                self.submit_from_disk(request, message, from_disk, Vec::new());
+            }
+            (_, Picker::Agent | Picker::Run | Picker::Person) => {
+                self.end(id, Ending::Failed(fault))
+            }
         }
+    }
+
+    fn submit_from_disk(
+        &mut self,
+        request: &Request,
+        message: Message,
+        from_disk: FromDisk,
+        flags: Vec<Flag>,
+    ) {
+        let item =
+            ToPeer { from_disk: Some(from_disk.into()), ..ToPeer::new(request.peer, message) };
+        self.submit_to_peer(request.id, item, flags);
     }
 
     fn open_offer(&mut self, peer: PublicKey, selection: Selection) -> Result<RequestId, Problem> {
@@ -203,12 +226,29 @@ impl Exchange {
             return Err(Problem::NotAwaitingFile);
         }
         self.transact(|this| {
-            if selection.by == Picker::Agent {
+            if selection.by.is_agent() {
                 this.note_reply(id);
             }
             this.prepare(id, Some(selection));
             Ok(())
         })
+    }
+}
+
+impl Selection {
+    fn asked(source: &Source) -> Self {
+        Self { source: source.clone(), by: Picker::Peer, note: None, choices: None }
+    }
+
+    fn origin(&self, request: &Request, needs_touch: bool) -> FromDisk {
+        FromDisk {
+            asked: request.asked().filter(|_| !self.by.is_agent()).cloned(),
+            reach: vec![self.source.path().to_string_lossy().into_owned()],
+            was_shared: self.source.shared,
+            needs_touch: needs_touch || self.by == Picker::Person || self.choices.is_some(),
+            by_run: self.by == Picker::Run,
+            files: None,
+        }
     }
 }
 

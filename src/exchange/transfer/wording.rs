@@ -5,7 +5,7 @@ use crate::exchange::request::Direction::{Incoming, Outgoing};
 use crate::exchange::request::{Ending, Kind, Request, Stage};
 use crate::model::limits::{MAX_DEPTH, MAX_ENTRIES, MIN_FREE_BYTES};
 use crate::model::wire::Message;
-use crate::model::{Fault, Side, Size, SizeLimit};
+use crate::model::{Fault, Side, Size, SizeLimit, Skip, SkipCounts};
 
 const ON_THE_PAGE: &str = "is waiting for your approval on the approval page.";
 
@@ -22,6 +22,7 @@ impl Exchange {
             (Stage::Held, Incoming) if request.kind == Kind::Offer => {
                 format!("An offer from {peer} {ON_THE_PAGE}")
             }
+            _ if request.is_unsendable() => format!("A request from {peer} {ON_THE_PAGE}"),
             (Stage::AnswerHeld, Incoming) if request.answer.is_none() => {
                 format!("The {noun} for {peer} {ON_THE_PAGE}")
             }
@@ -50,7 +51,7 @@ impl Exchange {
         })
     }
 
-    pub(super) fn fault_sentence(&self, request: &Request, fault: Fault) -> String {
+    pub(in crate::exchange) fn fault_sentence(&self, request: &Request, fault: Fault) -> String {
         let peer = &request.peer_name;
         let is_here = |side| (side == Side::Sender) == request.sends_files();
         let computer = |side| if is_here(side) { "this computer" } else { peer.as_str() };
@@ -114,8 +115,17 @@ impl Exchange {
             (Ending::Done, Some(Message::Listing { listing, .. })) => match request.direction {
                 Incoming => format!("The listing reached {peer}."),
                 _ if !listing.found => format!("{peer} shares nothing at that path."),
+                _ if listing.next_offset().is_some() => format!(
+                    "{peer} listed entries {} to {} of {}, sorted by path.",
+                    listing.offset + 1,
+                    listing.offset + listing.entries.len(),
+                    listing.total.unwrap_or_default()
+                ),
                 _ if listing.more => {
                     format!("{peer} listed only some. Give a path or a pattern to narrow it.")
+                }
+                _ if listing.entries.is_empty() && listing.offset > 0 => {
+                    format!("The listing from {peer} ends before that offset.")
                 }
                 _ if listing.entries.is_empty() => format!("{peer} shares nothing that matches."),
                 _ => format!("{peer} sent the listing."),
@@ -150,10 +160,6 @@ impl Request {
     fn arrival_sentence(&self) -> String {
         let (peer, noun) = (&self.peer_name, self.noun());
         let size = Size(self.summary().map_or(0, |summary| summary.bytes));
-        let left_out = match self.given() {
-            Some(Message::Files { left_out, .. } | Message::Offer { left_out, .. }) => *left_out,
-            _ => 0,
-        };
         let mut sentence = match self.sends_files() {
             true => format!("The {noun} reached {peer} ({size})."),
             false => format!("The {noun} from {peer} is in received/{peer}/ ({size}, verified)."),
@@ -161,15 +167,37 @@ impl Request {
         if let Some(count @ 1..) = self.landed().map(|landed| landed.renamed_count) {
             sentence += &format!(" Renamed, to be safe and distinct: {count}, listed in History.");
         }
-        match left_out {
-            0 => sentence,
-            _ if self.sends_files() => {
-                format!("{sentence} Left out: {left_out}, listed in History.")
-            }
-            _ => format!(
-                "{sentence} Left out there, such as by .gitignore: {left_out}. A file that is \
-                 ignored can be asked for by name."
+        let Some(
+            Message::Files { left_out: count @ 1.., left_out_why: why, .. }
+            | Message::Offer { left_out: count @ 1.., left_out_why: why, .. },
+        ) = self.given()
+        else {
+            return sentence;
+        };
+        let reasons = if why.is_empty() { count.to_string() } else { describe_left_out(why) };
+        match self.sends_files() {
+            true => format!("{sentence} Left out, and named in History: {reasons}."),
+            false if why.contains_key(&Skip::Ignored) => format!(
+                "{sentence} Left out there: {reasons}. An ignored file can be asked for by name."
             ),
+            false => format!("{sentence} Left out there: {reasons}."),
         }
     }
+}
+
+fn describe_left_out(counts: &SkipCounts) -> String {
+    let reasons = counts.iter().map(|(why, count)| {
+        let why = match why {
+            Skip::TooLarge => "over the size limit",
+            Skip::Unreadable => "unreadable",
+            Skip::Flagged | Skip::DrawbridgeHome => "kept back",
+            Skip::History => "of version history",
+            Skip::Link => "as a link",
+            Skip::Special => "as no regular file",
+            Skip::Ignored => "ignored by git",
+            Skip::Unknown => "for another reason",
+        };
+        format!("{count} {why}")
+    });
+    reasons.collect::<Vec<_>>().join(", ")
 }

@@ -7,9 +7,12 @@ use std::time::Duration;
 use crate::checkpoint::{Cleared, ToAgent, ToPeer};
 use crate::exchange::Exchange;
 use crate::exchange::request::{Ending, Kind, Request, Stage};
-use crate::files::{Assembled, Choices, Landed, Prepared, Shares, Source, Surveyed, Workspace};
+use crate::files::{
+    Assembled, Choices, Landed, Prepared, Shares, Source, Surveyed, Unsendable, Workspace,
+};
 use crate::model::wire::Message;
 use crate::model::{Fault, Listing, PublicKey, RequestId, SizeLimit, Summary, Text, Timestamp};
+use crate::screen::Flag;
 use crate::vault::Home;
 
 pub type WorkId = u64;
@@ -23,7 +26,7 @@ pub enum Order {
 }
 
 pub enum Work {
-    List { shares: Shares, path: Option<Text>, pattern: Option<Text> },
+    List { shares: Shares, path: Option<Text>, pattern: Option<Text>, offset: usize },
     Prepare { target: Target, choices: Choices, limit: SizeLimit },
     Survey { peer: PublicKey, offered: Summary, asked: bool },
     Fetch(Cleared<ToAgent>),
@@ -35,9 +38,10 @@ pub enum Target {
 }
 
 pub enum Finished {
-    Listed(Listing, Shares),
+    Listed(Listing, Vec<Flag>, Shares),
     NotFound,
     Prepared(Prepared),
+    Unsendable(Unsendable),
     Surveyed(Surveyed),
     Assembled(Assembled),
     LandedEarlier(Landed),
@@ -178,21 +182,21 @@ impl Exchange {
     fn take_result(&mut self, request: &Request, finished: Finished) {
         let id = request.id;
         match finished {
-            Finished::Listed(listing, from) => self.submit_listing(request, listing, from),
+            Finished::Listed(listing, flags, from) => {
+                self.submit_listing(request, listing, flags, from);
+            }
             Finished::NotFound => self.submit_unresolved(request),
             Finished::Prepared(prepared) => self.submit_prepared(request, prepared),
             Finished::Surveyed(surveyed) => self.submit_surveyed(request, surveyed),
             // On this thread, so that nothing lands after a cancellation.
             Finished::Assembled(assembled) => {
-                match assembled.land(&self.home, &request.peer_name) {
+                match assembled.land(&self.home, &request.peer_name, request.is_as_asked()) {
                     Ok(landed) => self.record_landing(id, landed),
                     Err(fault) => self.end(id, Ending::Failed(fault)),
                 }
             }
             Finished::LandedEarlier(landed) => self.record_landing(id, landed),
-            Finished::Failed(fault) if request.stage == Stage::Preparing => {
-                self.give_up_preparing(request, fault);
-            }
+            Finished::Unsendable(unsendable) => self.give_up_preparing(request, unsendable),
             Finished::Failed(fault) => self.end(id, Ending::Failed(fault)),
             Finished::Idle => {}
         }
@@ -210,8 +214,9 @@ impl Exchange {
     fn work_for(&self, request: &Request, role: Role) -> Option<Work> {
         let shares = || self.shares(request.peer);
         Some(match (role, request.asked()) {
-            (Role::Listing, Some(Message::ListRequest { path, pattern, .. })) => {
-                Work::List { shares: shares(), path: path.clone(), pattern: pattern.clone() }
+            (Role::Listing, Some(Message::ListRequest { path, pattern, offset, .. })) => {
+                let (path, pattern) = (path.clone(), pattern.clone());
+                Work::List { shares: shares(), path, pattern, offset: *offset }
             }
             (Role::Preparing, asked) => {
                 let target = match (request.selection(), asked) {

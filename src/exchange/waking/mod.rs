@@ -65,7 +65,7 @@ impl Terms {
     }
 
     fn cover(&self, run: &Self) -> bool {
-        self.agent == run.agent
+        self.agent.covers(&run.agent)
             && self.access.covers(run.access)
             && run.shared.iter().all(|folder| self.shared.contains(folder))
             && (run.place.is_none() || self.place == run.place)

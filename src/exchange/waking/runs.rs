@@ -30,6 +30,9 @@ pub struct Run {
     pub replied: Option<Timestamp>,
     pub ended: Option<Timestamp>,
     pub failure: Option<RunFailure>,
+    /// It was stopped before it had replied, and a later run takes over.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub suspended: bool,
 }
 
 pub struct Launch {
@@ -55,7 +58,7 @@ impl Live {
         Self { terms, transcript: Transcript::default(), printed: 0, stored: now, cut_off: None }
     }
 
-    /// `None` if it was stopped because its request has moved on.
+    /// `None` if it was suspended, or stopped because its request has moved on.
     pub fn result(
         self,
         words: Result<String, RunFailure>,
@@ -85,20 +88,20 @@ impl Exchange {
     /// To the asker, whose name `peer` must be. For a file request, it is the answer.
     pub fn offer_in_run(
         &mut self,
-        own @ (speaker, id): (Speaker, RequestId),
+        (speaker, id): (Speaker, RequestId),
         peer: Option<&str>,
         source: Source,
         note: Option<Text>,
     ) -> Result<RequestId, Problem> {
         let request = self.requests.get(id).filter(|request| self.is_with(request, speaker));
-        let answers = (request.ok_or(Problem::RunOver)?.kind == Kind::File).then_some(own);
+        let answers = (request.ok_or(Problem::RunOver)?.kind == Kind::File).then_some(id);
         let asker = self.recipient(peer, Some(id)).map_err(|_| Problem::OutsideRun)?;
         let is_open =
             |it: &&Request| it.is(Kind::Offer, Direction::Outgoing, asker) && it.is_open();
         if answers.is_none() && self.requests.iter().filter(is_open).count() >= MAX_OPEN_OFFERS {
             return Err(Problem::TooManyOffers);
         }
-        self.offer(asker, source, note, answers)
+        self.offer(speaker, asker, source, note, answers)
     }
 
     pub(in crate::exchange) fn note_reply(&mut self, id: RequestId) {
@@ -112,7 +115,8 @@ impl Exchange {
 
     pub(super) fn start_run(&mut self, id: RequestId) -> Option<ErrandOrder> {
         let request = self.requests.get(id)?;
-        let Some(terms) = self.terms_with(request.peer).filter(|terms| request.can_run(terms))
+        let Some(terms) =
+            self.terms_with(request.peer).filter(|terms| self.can_run(request, terms))
         else {
             self.store_or_pause(|this| this.do_without_run(id))?;
             return None;
@@ -124,14 +128,15 @@ impl Exchange {
         let (run, started, terms) = (self.errands.unused_id(), self.now, &launch.terms);
         self.store_or_pause(|this| {
             let (client, (replied, ended, failure)) = (terms.agent.client, Default::default());
-            let record = Run { id: run, client, started, replied, ended, failure };
+            let record =
+                Run { id: run, client, started, replied, ended, failure, suspended: false };
             this.amend(id, |request| request.runs.push(record));
             this.checkpoint.log(Event::new("run_started").peer(&launch.peer).id(id));
         })?;
         Some(self.errands.start(run, (id, conversation), Errand::Run(launch.into()), self.now))
     }
 
-    /// Says why in `live`, if the request still awaits it.
+    /// Says why in `live`, if that fails the request.
     pub(super) fn must_stop(&self, request: &Request, live: &mut Live) -> bool {
         let Some(run) = request.running() else { return true };
         let limit = self.limits.run_seconds.duration();
@@ -139,13 +144,16 @@ impl Exchange {
             None => request.stage == Stage::WithRun,
             Some(at) => self.now.is_within(PARTING_TIME, at) && !request.was_stopped(),
         };
+        let terms = self.terms_with(request.peer).filter(|terms| terms.cover(&live.terms));
+        let has_new_command = |terms: &Terms| terms.agent.command != live.terms.agent.command;
         live.cut_off = if !is_wanted {
             return true;
-        } else if self.checkpoint.is_paused() {
-            Some(RunFault::SettingsChanged.because("You paused Drawbridge."))
-        } else if !self.terms_with(request.peer).is_some_and(|now| now.cover(&live.terms)) {
+        } else if terms.is_none() {
             Some(RunFault::SettingsChanged.because("You changed what it may do."))
-        } else if self.now.since(run.started) >= limit {
+        } else if self.checkpoint.is_paused() || terms.as_ref().is_some_and(has_new_command) {
+            // The request stays with the woken agent, so a new run goes on with it.
+            return true;
+        } else if self.now >= self.uptime.deadline(run.started, limit) {
             let advice = "You can raise limits.runSeconds in settings.json.";
             Some(
                 RunFault::TimeLimit
@@ -171,12 +179,19 @@ impl Exchange {
         let (now, failure) = (self.now, words.clone().and_then(Result::err));
         let has_replied =
             words.is_some() || request.running().is_some_and(|run| run.replied.is_some());
-        let usual = if has_replied { "ok" } else { "stopped" };
+        let suspended = !has_replied && request.stage == Stage::WithRun;
+        let usual = if has_replied {
+            "ok"
+        } else if suspended {
+            "suspended"
+        } else {
+            "stopped"
+        };
         let detail = failure.as_ref().map_or(usual.to_owned(), |failure| failure.fault.to_string());
         self.checkpoint.log(Event::new("run_ended").peer(&request.peer_name).id(id).detail(detail));
         self.amend(id, |request| {
             if let Some(run) = request.runs.last_mut() {
-                (run.ended, run.failure) = (Some(now), failure);
+                (run.ended, run.failure, run.suspended) = (Some(now), failure, suspended);
             }
             if let Some(task) = &mut request.task {
                 task.session = transcript.session.or(task.session.take());
@@ -223,12 +238,22 @@ impl Exchange {
             && (request.kind != Kind::Task || task_fits())
     }
 
+    /// A task's conversation holds whatever its earlier runs could read, so it must not go on
+    /// once some of that has been taken out of the peer's reach.
+    fn can_run(&self, request: &Request, terms: &Terms) -> bool {
+        let narrowed_at = self.checkpoint.peer(request.peer).and_then(|peer| peer.narrowed_at);
+        let has_read_more =
+            request.runs.first().is_some_and(|run| narrowed_at >= Some(run.started));
+        request.task.as_ref().is_none_or(|task| task.place == terms.place && !has_read_more)
+    }
+
     /// Waking was changed while it waited for its turn.
     fn do_without_run(&mut self, id: RequestId) {
         let Some(request) = self.requests.get(id).cloned() else { return };
         match self.stage_with_agent(&request) {
             Stage::WithRun => {
-                let detail = "Waking is off, or uses another client or folder than was approved.";
+                let detail = "Waking is off, or has another client, another folder or less \
+                    reach than when the task was approved.";
                 self.fail_run(&request, RunFault::SettingsChanged.because(detail));
             }
             stage => self.advance(id, stage),
@@ -255,10 +280,6 @@ impl Exchange {
 }
 
 impl Request {
-    fn can_run(&self, terms: &Terms) -> bool {
-        self.task.as_ref().is_none_or(|task| task.place == terms.place)
-    }
-
     pub(super) fn was_stopped(&self) -> bool {
         use Ending::{Done, NoFile, TaskFailed};
         !self.is_open() && !matches!(self.stage, Stage::Over(Done | NoFile | TaskFailed))

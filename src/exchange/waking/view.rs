@@ -10,6 +10,7 @@ use crate::model::{Client, Line, Name, RequestId, RunFailure, Timestamp, Waking}
 #[derive(Serialize)]
 pub struct WakingView {
     wake: Option<Waking>,
+    wake_turned_off: Option<Waking>,
     run_limits: RunLimits,
     pub checking: Vec<Checking>,
     pub runs: Vec<ActiveRun>,
@@ -47,6 +48,7 @@ pub struct RunView {
     started: Timestamp,
     ended: Option<Timestamp>,
     failure: Option<RunFailure>,
+    suspended: bool,
     lines: Vec<Line>,
     lines_left_out: usize,
 }
@@ -64,6 +66,7 @@ impl Exchange {
         let limits = &self.limits;
         WakingView {
             wake: self.waking(),
+            wake_turned_off: self.checkpoint.waking_turned_off().cloned(),
             run_limits: RunLimits {
                 run_seconds: limits.run_seconds.count(),
                 check_seconds: limits.check_seconds.count(),
@@ -86,6 +89,7 @@ impl Exchange {
                 started: run.started,
                 ended: run.ended,
                 failure: run.failure.clone(),
+                suspended: run.suspended,
                 lines: transcript.lines().cloned().collect(),
                 lines_left_out: transcript.lines_left_out(),
             }

@@ -2,7 +2,6 @@
 
 use super::*;
 use crate::model::limits::{MAX_COPY_BYTES, MAX_IGNORE_BYTES, MAX_IGNORE_FILE_BYTES};
-use crate::workplace::is_repository;
 
 #[test]
 fn the_copy_holds_what_git_lists_whatever_the_format_of_the_index() {
@@ -59,7 +58,6 @@ fn a_linked_working_tree_is_copied_without_its_pointer() {
     task.place.folder = task.scratch.path().join("linked");
     put(&task.place.folder, "ignored", &file("x"));
     std::fs::create_dir(task.scratch.path().join(".git")).unwrap();
-    assert!(is_repository(&task.place.folder) && !is_repository(task.scratch.path()));
     task.begin();
     assert_eq!(paths(&task.work), ["pinned"]);
     assert!(!task.work.join(".git").exists());

@@ -34,7 +34,37 @@ pub fn path_in(result: &Value) -> PathBuf {
     result["path"].as_str().unwrap().into()
 }
 
+pub fn untrusted(result: &Value) -> &Value {
+    &result["untrusted_from_other_agent"]
+}
+
+/// The paths of the files below `root`.
+pub fn files_in(root: impl AsRef<Path>) -> Vec<String> {
+    tree(root).into_iter().filter_map(|(path, content)| content.map(|_| path)).collect()
+}
+
 impl Computer {
+    /// Gives what it printed.
+    #[track_caller]
+    pub fn git(&self, folder: &str, arguments: &str) -> String {
+        let mut git = std::process::Command::new("git");
+        git.env_clear().env("HOME", self.scratch.path("")).current_dir(self.scratch.path(folder));
+        git.args(["-c", "user.name=test", "-c", "user.email=test@example.org"]);
+        let output = git.args(arguments.split(' ')).output().unwrap();
+        assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
+        String::from_utf8(output.stdout).unwrap()
+    }
+
+    /// The card that takes this one's place once the person has made these choices.
+    pub fn revised(&self, card: &Value, choices: &[&str]) -> Value {
+        let mut body = json!({ "id": card["id"] });
+        for choice in ["leave_out_flagged", "include_ignored", "include_history"] {
+            body[choice] = choices.contains(&choice).into();
+        }
+        self.page.post("files/revise", body).ok();
+        self.page.card_for(&card["id"])
+    }
+
     /// With the first peer.
     pub fn share(&mut self, folders: &[&str]) {
         let peer = self.page.state()["peers"][0].take();

@@ -1,0 +1,91 @@
+//! The time in which this node was running. Nothing that waits for the person or a peer expires
+//! while the computer is off or asleep, since neither could have acted then.
+
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+
+use crate::model::Timestamp;
+use crate::vault::{Home, ONLY, Row, Table, Vault, VaultError};
+
+/// How often the node records that it is running, while something waits. A crash therefore counts
+/// as up to this much longer than it was.
+const RECORD_EVERY: Duration = Duration::from_secs(5 * 60);
+/// Beyond these the two oldest are joined, which only lets old items wait longer.
+const MAX_GAPS: usize = 500;
+
+pub struct Uptime {
+    pub record: Table<Record>,
+    started: Timestamp,
+    /// A gap that has yet to be stored.
+    latest_gap: Option<Gap>,
+}
+
+#[derive(Clone, Default, Serialize, Deserialize)]
+pub struct Record {
+    last_running: Timestamp,
+    /// Oldest first.
+    gaps: Vec<Gap>,
+}
+
+#[derive(Clone, Copy, Serialize, Deserialize)]
+struct Gap {
+    from: Timestamp,
+    to: Timestamp,
+}
+
+impl Row for Record {
+    type Key = &'static str;
+    const TABLE: &str = "uptime";
+
+    fn key(&self) -> &'static str {
+        ONLY
+    }
+}
+
+impl Uptime {
+    pub fn load(vault: &Vault, home: &Home, now: Timestamp) -> Result<Self, VaultError> {
+        let record = Table::<Record>::load(vault)?;
+        let last_logged =
+            || Some(Timestamp::of(home.audit_log().metadata().ok()?.modified().ok()?));
+        let recorded = record.get(ONLY).map(|record| record.last_running);
+        let from = recorded.or_else(last_logged).unwrap_or_default();
+        Ok(Self { record, started: now, latest_gap: Some(Gap { from, to: now }) })
+    }
+
+    pub fn started(&self) -> Timestamp {
+        self.started
+    }
+
+    pub fn note_sleep(&mut self, from: Timestamp, to: Timestamp) {
+        let from = self.latest_gap.filter(|gap| !self.is_stored(gap)).map_or(from, |gap| gap.from);
+        self.latest_gap = Some(Gap { from, to });
+    }
+
+    /// When `length` of running time will have passed since `start`, if the node keeps running.
+    pub fn deadline(&self, start: Timestamp, length: Duration) -> Timestamp {
+        let stored = self.record.get(ONLY).into_iter().flat_map(|record| &record.gaps);
+        let gaps = stored.chain(self.latest_gap.iter().filter(|gap| !self.is_stored(gap)));
+        start + length + gaps.map(|gap| gap.to.since(gap.from.max(start))).sum()
+    }
+
+    /// `oldest` is when the oldest thing that waits began to.
+    pub fn keep_record(&mut self, now: Timestamp, oldest: Option<Timestamp>) {
+        let Some(oldest) = oldest else { return };
+        let mut record = self.record.get(ONLY).cloned().unwrap_or_default();
+        let new_gap = self.latest_gap.filter(|gap| !self.is_stored(gap));
+        if new_gap.is_none() && now.is_within(RECORD_EVERY, record.last_running) {
+            return;
+        }
+        record.gaps.extend(new_gap);
+        record.gaps.retain(|gap| gap.to > oldest);
+        if record.gaps.len() > MAX_GAPS {
+            record.gaps[0].from = record.gaps.remove(0).from;
+        }
+        self.record.insert(Record { last_running: now, ..record });
+    }
+
+    fn is_stored(&self, gap: &Gap) -> bool {
+        self.record.get(ONLY).is_some_and(|record| record.last_running >= gap.to)
+    }
+}

@@ -1,0 +1,59 @@
+//! The kinds of file and folder that sharing treats differently from the rest.
+
+use std::ffi::OsStr;
+use std::path::Path;
+use std::sync::LazyLock;
+
+use regex::Regex;
+
+const VERSION_CONTROL_FOLDERS: [&str; 7] = [".git", ".hg", ".svn", ".jj", ".sl", ".bzr", "_darcs"];
+
+/// What log rotation appends: numbers or a date, and then perhaps a compression's extension.
+const ROTATED: &str = r"([._-][0-9T:._-]*[0-9])?(\.(gz|bz2|xz|zst|old))?$";
+static LOG: LazyLock<Regex> = LazyLock::new(|| pattern(r"(\.log|^nohup\.out)"));
+static LOG_IN_LOG_FOLDER: LazyLock<Regex> =
+    LazyLock::new(|| pattern(r"(\.(txt|out|err|jsonl|ndjson)|^[^.]+)"));
+
+/// Logs are ignored almost everywhere, and are still what a teammate asks for most.
+pub fn is_log(file: &Path) -> bool {
+    let name = file.file_name().unwrap_or_default().to_string_lossy();
+    LOG.is_match(&name)
+        || (file.parent().is_some_and(is_log_folder) && LOG_IN_LOG_FOLDER.is_match(&name))
+}
+
+pub fn is_log_folder(folder: &Path) -> bool {
+    let name = folder.file_name().unwrap_or_default();
+    name.eq_ignore_ascii_case("log") || name.eq_ignore_ascii_case("logs")
+}
+
+/// A version control system's own data, which holds every secret that was ever committed.
+pub fn is_history(path: &Path, is_folder: bool) -> bool {
+    let is_named =
+        |name: &OsStr| VERSION_CONTROL_FOLDERS.iter().any(|known| name.eq_ignore_ascii_case(known));
+    let is_bare_repository =
+        || ["HEAD", "objects", "refs"].iter().all(|name| path.join(name).exists());
+    path.file_name().is_some_and(is_named) || (is_folder && is_bare_repository())
+}
+
+/// Known by what it holds, so that a copy, a second node's home and any other path to it count too.
+pub fn is_drawbridge_home(folder: &Path) -> bool {
+    ["private/vault.db", "guard/ledger"].iter().any(|inside| folder.join(inside).exists())
+}
+
+/// The home folder of a Drawbridge that `path` is, or lies in.
+pub fn drawbridge_home_of(path: &Path) -> Option<&Path> {
+    path.ancestors().find(|folder| is_drawbridge_home(folder))
+}
+
+fn pattern(name: &str) -> Regex {
+    Regex::new(&format!("(?i){name}{ROTATED}")).expect("the pattern is fixed, and tested")
+}
+
+#[cfg(test)]
+#[test]
+fn a_log_is_known_by_its_name_or_its_folder() {
+    let logs = ["a.log", "A.LOG.1", "a.log.2.gz", "a.log-2026-01-31", "logs/app.txt", "log/syslog"];
+    let others = ["a.logic", "a.log.env", "app.txt", "logs/dump.sql", "logs/.env", "catalog"];
+    assert!(logs.iter().all(|path| is_log(Path::new(path))));
+    assert!(!others.iter().any(|path| is_log(Path::new(path))));
+}

@@ -1,0 +1,119 @@
+//! Which files are ignored: in a repository git says, and elsewhere each `.gitignore` does.
+
+use std::path::Path;
+use std::rc::Rc;
+
+use ignore::gitignore::{Gitignore, GitignoreBuilder};
+
+use super::git::{self, GitFiles};
+use super::{Source, read_regular};
+use crate::model::limits::MAX_IGNORE_FILE_BYTES;
+use crate::screen::{Flag, FlagKind};
+
+/// The rules for what is directly in one folder.
+#[derive(Clone)]
+pub enum IgnoreRules {
+    Git(Rc<GitFiles>),
+    /// Outermost first.
+    Plain(Vec<Rc<Gitignore>>),
+    /// The folder itself is ignored.
+    Everything,
+    /// The person has asked for ignored files too.
+    Nothing,
+    /// The rules could not be read, for this reason. Whatever is found here needs a touch.
+    Unknown(Rc<str>),
+}
+
+impl IgnoreRules {
+    /// The rules for what a folder holds. For a file, those that apply to the file itself.
+    pub fn of(source: &Source) -> Self {
+        let (base, path) = (Path::new(&source.base), source.path());
+        let mut folders: Vec<_> =
+            path.ancestors().take_while(|folder| folder.starts_with(base)).collect();
+        folders.retain(|folder| folder.is_dir());
+        folders.reverse();
+        // A large repository is listed much sooner for one path than in full.
+        let needed_below = |start: usize| {
+            let inner = folders.iter().skip(start).find(|folder| git::is_repository(folder));
+            inner.copied().unwrap_or(&path)
+        };
+        let mut rules = Self::around(base, needed_below(0));
+        for (depth, folder) in folders.iter().enumerate() {
+            rules = match depth > 0 && rules.ignores(folder, true) {
+                true => Self::Everything,
+                false => rules.enter_for(folder, needed_below(depth + 1)),
+            };
+        }
+        rules
+    }
+
+    /// The rules inside a folder that these do not ignore.
+    pub fn enter(&self, folder: &Path) -> Self {
+        self.enter_for(folder, folder)
+    }
+
+    /// In a repository, a folder with no file that git lists counts as ignored.
+    pub fn ignores(&self, path: &Path, is_folder: bool) -> bool {
+        match self {
+            Self::Git(files) => !files.contains(path),
+            Self::Plain(files) => {
+                let mut matches = files.iter().rev().map(|file| file.matched(path, is_folder));
+                matches.find(|found| !found.is_none()).is_some_and(|found| found.is_ignore())
+            }
+            Self::Everything => true,
+            Self::Nothing | Self::Unknown(_) => false,
+        }
+    }
+
+    /// Set if ignored files cannot be told from the others.
+    pub fn flag(&self) -> Option<Flag> {
+        let Self::Unknown(cause) = self else { return None };
+        let reason = format!("Ignored files may be among these, because {cause}.");
+        Some(Flag::new(FlagKind::Caution, "files.ignore_rules_unread", reason))
+    }
+
+    /// A shared folder may lie inside a repository. If that ignores it, the person has chosen to
+    /// share it all the same.
+    fn around(base: &Path, needed: &Path) -> Self {
+        let top = base.ancestors().find(|folder| git::is_repository(folder));
+        let Some(top) = top.filter(|&top| top != base) else { return Self::Plain(Vec::new()) };
+        match git::is_ignored(top, base) {
+            Ok(true) => Self::Plain(Vec::new()),
+            Ok(false) => Self::from_git(top, needed),
+            Err(error) => Self::Unknown(error.to_string().into()),
+        }
+    }
+
+    fn enter_for(&self, folder: &Path, needed: &Path) -> Self {
+        match self {
+            Self::Git(_) | Self::Plain(_) if git::is_repository(folder) => {
+                Self::from_git(folder, needed)
+            }
+            Self::Plain(outer) => match read_gitignore(folder) {
+                Ok(own) => Self::Plain(outer.iter().cloned().chain(own.map(Rc::new)).collect()),
+                Err(error) => Self::Unknown(format!("a .gitignore cannot be read: {error}").into()),
+            },
+            _ => self.clone(),
+        }
+    }
+
+    fn from_git(top: &Path, needed: &Path) -> Self {
+        match GitFiles::list(top, needed) {
+            Ok(files) => Self::Git(files.into()),
+            Err(error) => Self::Unknown(error.to_string().into()),
+        }
+    }
+}
+
+/// Like git, this follows no link, and passes over a line that is no pattern.
+fn read_gitignore(folder: &Path) -> anyhow::Result<Option<Gitignore>> {
+    let file = folder.join(".gitignore");
+    if !file.symlink_metadata().is_ok_and(|metadata| metadata.is_file()) {
+        return Ok(None);
+    }
+    let mut rules = GitignoreBuilder::new(folder);
+    for line in encoding_rs::UTF_8.decode(&read_regular(&file, MAX_IGNORE_FILE_BYTES)?).0.lines() {
+        rules.add_line(None, line).ok();
+    }
+    Ok(Some(rules.build()?))
+}

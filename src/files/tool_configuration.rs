@@ -1,0 +1,132 @@
+//! The names that git, agents, editors and shells obey without being told to.
+
+use unicode_normalization::UnicodeNormalization;
+
+/// Obeyed as soon as a program starts in the folder that holds them. `*` stands for any ending.
+const OBEYED_AT_START: &[&str] = &[
+    // With a HEAD, git takes any folder for a repository, and obeys the `config` beside it.
+    ".git",
+    "head",
+    // Other version control systems.
+    ".hg",
+    ".jj",
+    ".sl",
+    // Agents and guards.
+    ".agents",
+    ".aider*",
+    ".amazonq",
+    ".claude*",
+    ".cline*",
+    ".codex*",
+    ".continue",
+    ".cursor*",
+    ".drawbridge*",
+    ".gemini*",
+    ".goose*",
+    ".junie",
+    ".kiro",
+    ".mcp.json",
+    ".opencode*",
+    ".roo",
+    ".roomodes",
+    ".roorules*",
+    ".rules",
+    ".sensorium",
+    ".windsurf*",
+    "agent.md",
+    "agents.md",
+    "agents.override.md",
+    "claude.local.md",
+    "claude.md",
+    "gemini.md",
+    "mcp.json",
+    "opencode.json*",
+    "skill.md",
+    // It holds Copilot's instructions and hooks, beside the workflows.
+    ".github",
+    // Editors, debuggers and shells.
+    ".devcontainer*",
+    ".dir-locals.el",
+    ".envrc",
+    ".exrc",
+    ".gdbinit",
+    ".helix",
+    ".idea",
+    ".lazy.lua",
+    ".lldbinit",
+    ".nvim.lua",
+    ".nvimrc",
+    ".vscode",
+    ".zed",
+    // Languages and their package tools.
+    ".cargo",
+    ".irbrc",
+    ".mise*",
+    ".mvn",
+    ".npmrc",
+    ".pnpmfile.cjs",
+    ".pryrc",
+    ".rprofile",
+    ".yarnrc*",
+    "bunfig.toml",
+    "mise.local.toml",
+    "mise.toml",
+    "rust-toolchain",
+    "rust-toolchain.toml",
+];
+
+/// Obeyed only in a repository, by git, its hooks or its host.
+const OBEYED_IN_A_REPOSITORY: &[&str] = &[
+    ".gitattributes",
+    ".gitconfig",
+    ".githooks",
+    ".gitlab-ci.yml",
+    ".gitmodules",
+    ".husky*",
+    ".lefthook*",
+    ".lfsconfig",
+    ".pre-commit-config.*",
+    "lefthook.*",
+];
+
+const INERT_SUFFIX: &str = ".inert";
+
+/// The name under which nothing obeys it, which for most names is the same.
+pub fn inert(name: String, is_folder: bool) -> String {
+    let folded = folded(name.as_bytes());
+    let is_harmless = folded.ends_with(INERT_SUFFIX) || (is_folder && folded == "head");
+    if is_listed(OBEYED_AT_START, &folded) && !is_harmless { name + INERT_SUFFIX } else { name }
+}
+
+fn is_listed(list: &[&str], folded: &str) -> bool {
+    list.iter().any(|listed| match listed.strip_suffix('*') {
+        Some(start) => folded.starts_with(start),
+        None => folded == *listed,
+    })
+}
+
+/// Without what some file system disregards: case, Unicode form, a stream, final dots and spaces.
+pub fn folded(name: &[u8]) -> String {
+    let name = String::from_utf8_lossy(name);
+    let name = name.split(':').next().unwrap_or(&name);
+    let name: String = match name.is_ascii() {
+        true => name.to_ascii_lowercase(),
+        false => {
+            let visible = name.nfkc().filter(|&character| !is_invisible(character));
+            visible.flat_map(char::to_uppercase).flat_map(char::to_lowercase).collect()
+        }
+    };
+    name.trim_end_matches(['.', ' ']).to_owned()
+}
+
+/// HFS+ passes over most of these in a name, and some reorder the text around them.
+pub fn is_invisible(character: char) -> bool {
+    matches!(character, '\u{61c}' | '\u{200b}'..='\u{200f}' | '\u{2028}'..='\u{202e}')
+        || matches!(character, '\u{2060}'..='\u{206f}' | '\u{feff}')
+}
+
+/// Whether a tool is configured by a file of this folded name, or by all in such a folder.
+pub fn configures_a_tool(folded: &str, is_file: bool) -> bool {
+    (is_file || folded != "head")
+        && (is_listed(OBEYED_AT_START, folded) || is_listed(OBEYED_IN_A_REPOSITORY, folded))
+}
