@@ -106,7 +106,7 @@ class Subject {
   #shellCommand() {
     if (this.guard !== GUARDS[0]) return this.guard.before.map((word) => `'${word}'`).join(" ");
     this.#spawn([BINARY, "guard", "init", "claude-code"], {});
-    const { hooks } = JSON.parse(readFileSync(join(this.#project, ".claude/settings.json"), "utf8"));
+    const { hooks } = JSON.parse(readFileSync(join(this.#project, ".claude/settings.local.json"), "utf8"));
     return hooks.PreToolUse[0].hooks[0].command;
   }
 

@@ -88,6 +88,11 @@ impl Node {
             (Arc::new(vault.identity()), setup.page.clone(), setup.home.clone());
         let real_home = home.resolved()?;
         errands::Conversation::tidy_all(&real_home);
+        if home.guard().exists()
+            && let Err(error) = crate::guard::Folder::of(&home).seal_clear_copies()
+        {
+            tracing::warn!("The guard's earlier snapshots could not be encrypted: {error}");
+        }
         let sign_in = sign_in::SignIn::new(&setup.limits);
         let (tunnel, updates) = (setup.tunnel.clone(), updates::Updates::new(network.scope));
         let mut exchange = Exchange::open(vault, setup, Timestamp::now())?;

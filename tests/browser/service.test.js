@@ -118,7 +118,7 @@ describe("the service, and uninstalling", { skip: process.platform !== "linux" }
     const claude = { theme: "dark", mcpServers: { other: { command: "other" } } };
     const codex = '# Mine\nmodel = "small"\n\n[mcp_servers.other]\ncommand = "other"\n';
     const settings = { permissions: { allow: ["Read"] } };
-    const hooked = [".claude/settings.json", "shop/.claude/settings.json"];
+    const hooked = [".claude/settings.json", "shop/.claude/settings.local.json"];
     const files = {
       ".claude.json": JSON.stringify(claude),
       ".codex/config.toml": codex,
