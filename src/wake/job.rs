@@ -120,7 +120,7 @@ impl Job {
         if words.len() > MAX_TEXT_BYTES {
             return Err(clients::too_long());
         }
-        clients::refusal_as_answer(&words).map_or(Ok(words), Err)
+        Ok(words)
     }
 
     /// For a custom command this only tries the sandbox.

@@ -70,9 +70,6 @@ impl Reader for Plain {
         if !ending.status.success() {
             return Err(failure::unexplained(ending, words.lines().last().unwrap_or_default()));
         }
-        let last_complaint = ending.complaint.lines().last().filter(|_| words.is_empty());
-        last_complaint
-            .and_then(failure::refusal_as_answer)
-            .map_or_else(|| Ok(words.to_owned()), Err)
+        Ok(words.to_owned())
     }
 }

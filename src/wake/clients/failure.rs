@@ -1,4 +1,4 @@
-//! Tells a provider's refusal from an answer, and from other failures.
+//! Names the cause of a failure. Only the client's own status says that there was one.
 
 use std::sync::LazyLock;
 
@@ -8,8 +8,6 @@ use crate::model::limits::MAX_TEXT_BYTES;
 use crate::model::{RunFailure, RunFault};
 use crate::wake::output::Ending;
 
-/// A provider's refusal is a line or two. Anything longer is an answer that mentions one.
-const MAX_REFUSAL_BYTES: usize = 500;
 const MAX_DETAIL_BYTES: usize = 1000;
 
 static QUOTA: LazyLock<Regex> = LazyLock::new(|| {
@@ -22,19 +20,6 @@ static LOGIN: LazyLock<Regex> = LazyLock::new(|| {
         r"not (logged|signed) in|(log|sign) ?in again|/login|api[ _-]?key|unauthori[sz]ed|authenticat|(access|oauth|refresh) token|missing environment variable|\b401\b",
     )
 });
-/// How clients begin such a message. An answer about limits or logins begins otherwise.
-static OPENING: LazyLock<Regex> = LazyLock::new(|| {
-    pattern(
-        r"^\W*((api |fatal )?error\s*[:\d]|[\w.]+error:|(you.ve|you have|you) (hit|reached|exceeded) your|you.re out of|(claude (ai )?)?(usage|rate|session|weekly|\d+-hour) limit (reached|exceeded)|quota exceeded|(your )?credit balance is too low|(you are )?not (logged|signed) in|please (run /login|(log|sign) ?in again)|(invalid|incorrect|missing) api key|authentication (failed|required)|failed to authenticate|(your )?(oauth|access) token (has expired|could not))",
-    )
-});
-
-/// For last words that came with every sign of success.
-pub fn refusal_as_answer(words: &str) -> Option<RunFailure> {
-    let fault =
-        (words.len() <= MAX_REFUSAL_BYTES && OPENING.is_match(words)).then(|| fault_in(words));
-    fault.filter(|&fault| fault != RunFault::Crashed).map(|fault| explained(fault, words))
-}
 
 pub fn too_long() -> RunFailure {
     let limit = MAX_TEXT_BYTES / 1024;
@@ -79,25 +64,20 @@ mod tests {
     use super::*;
 
     #[test]
-    fn a_refusal_is_told_from_an_answer_about_one() {
-        let (quota, login) = (Some(RunFault::Quota), Some(RunFault::Login));
-        for (words, fault) in [
-            ("You’ve hit your usage limit. Try again later.", quota),
-            ("Claude AI usage limit reached|1760000000", quota),
-            ("Credit balance is too low", quota),
-            ("API Error: Request rejected (429) · slow down", quota),
-            ("[Error: RESOURCE_EXHAUSTED]", quota),
-            ("Not logged in · Please run /login", login),
-            ("Invalid API key · Fix external API key", login),
-            ("openai.AuthenticationError: bad key", login),
-            ("Error: 401 Unauthorized", login),
-            ("The rate limit is 100 requests a minute.", None),
-            ("Staging returns 401 if you are not logged in.", None),
-            ("Error: the build fails in parser.rs.", None),
-            ("", None),
+    fn a_reported_failure_is_given_its_cause() {
+        for (message, fault) in [
+            ("You’ve hit your usage limit. Try again later.", RunFault::Quota),
+            ("Claude AI usage limit reached|1760000000", RunFault::Quota),
+            ("Credit balance is too low", RunFault::Quota),
+            ("API Error: Request rejected (429) · slow down", RunFault::Quota),
+            ("[Error: RESOURCE_EXHAUSTED]", RunFault::Quota),
+            ("Not logged in · Please run /login", RunFault::Login),
+            ("Invalid API key · Fix external API key", RunFault::Login),
+            ("openai.AuthenticationError: bad key", RunFault::Login),
+            ("Error: 401 Unauthorized", RunFault::Login),
+            ("Error: the build fails in parser.rs.", RunFault::Crashed),
         ] {
-            assert_eq!(refusal_as_answer(words).map(|it| it.fault), fault, "{words}");
+            assert_eq!(reported(message).fault, fault, "{message}");
         }
-        assert_eq!(refusal_as_answer(&"Quota exceeded means this. ".repeat(30)), None);
     }
 }

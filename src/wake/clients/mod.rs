@@ -12,7 +12,7 @@ use std::path::{Path, PathBuf};
 use serde_json::{Map, Value, json};
 
 pub use self::custom::Plain;
-pub use self::failure::{refusal_as_answer, too_long};
+pub use self::failure::too_long;
 use super::host::{Host, Variables, text};
 use super::job::{Job, Purpose, unready};
 use super::login::Loan;

@@ -37,8 +37,8 @@ async fn a_failure_is_never_an_answer() {
         ("echo half an answer; exit 1", RunFault::Crashed),
         ("echo half an answer; kill -9 $$", RunFault::Crashed),
         ("echo 'bwrap: it was the sandbox' >&2; exit 1", RunFault::Crashed),
-        ("echo 'Quota exceeded.'", RunFault::Quota),
-        ("echo 'Not logged in' >&2", RunFault::Login),
+        ("echo 'Quota exceeded.'; exit 1", RunFault::Quota),
+        ("echo 'Not logged in' >&2; exit 1", RunFault::Login),
         ("echo 'HTTP 429' >&2; exit 1", RunFault::Quota),
         (&format!("head -c {} /dev/zero | tr '\\0' x", MAX_TEXT_BYTES + 1), RunFault::NoAnswer),
     ] {

@@ -23,6 +23,26 @@ fn commands(computer: &Computer) -> Vec<String> {
 }
 
 #[tokio::test]
+async fn an_answer_that_reads_like_a_refusal_is_an_answer() {
+    for answer in ["Error 429 means too many requests.", "Not logged in is what staging says."] {
+        let result =
+            json!({ "type": "result", "subtype": "success", "is_error": false, "result": answer });
+        let item = json!({ "type": "agent_message", "text": answer });
+        let turn = [
+            json!({ "type": "item.completed", "item": item }),
+            json!({ "type": "turn.completed" }),
+        ];
+        for computer in [
+            printing(Client::ClaudeCode, &[result]),
+            printing(Client::Codex, &turn),
+            preset(Client::Custom, "", &format!("echo {answer}")),
+        ] {
+            assert_eq!(computer.start().await.unwrap(), answer);
+        }
+    }
+}
+
+#[tokio::test]
 async fn a_client_that_is_too_old_is_not_run() {
     for (client, version, expected) in [
         (Client::ClaudeCode, "2.1.99 '(Claude Code)'", RunFault::ClientTooOld),
