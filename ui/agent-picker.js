@@ -7,6 +7,8 @@ import { withCommands } from "./diagnosis.js";
 import { button, choice, el, field, filler, setText } from "./dom.js";
 
 /** @typedef {Waking["agent"]} Agent */
+/** @typedef {Inspection & {commands_problem?: string | null}} Findings */
+/** @typedef {{effect: string, cause: string}} Obstacle */
 
 /** @type {{client: Client, label: string}[]} */
 const CLIENTS = [
@@ -78,12 +80,12 @@ export function agentPicker() {
     inspect(saved);
   }
 
-  const showObstacle = filler(findings, (/** @type {string | null} */ obstacle) => [
+  const showObstacle = filler(findings, (/** @type {Obstacle | null} */ obstacle) => [
     obstacle !== null &&
       el(
         "div",
         { class: "exposure decision" },
-        el("p", {}, el("strong", {}, "It cannot be woken. "), ...withCommands(obstacle)),
+        el("p", {}, el("strong", {}, `${obstacle.effect} `), ...withCommands(obstacle.cause)),
         button("Look again", retry, "quiet"),
       ),
   ]);
@@ -114,7 +116,7 @@ export function agentPicker() {
     const tile = picked();
     commandField.hidden = !tile;
     const inspection = tile && inspectionOf(tile);
-    showObstacle(inspection?.problem ?? null);
+    showObstacle(inspection ? obstacleIn(inspection) : null);
     showCaveats(inspection?.caveats ?? []);
     if (!tile) return;
     command.required = tile.client === "custom";
@@ -173,8 +175,18 @@ export function agentPicker() {
 }
 
 /**
+ * @param {Findings} findings
+ * @returns {Obstacle | null}
+ */
+function obstacleIn({ problem, commands_problem }) {
+  if (problem !== null) return { effect: "It cannot be woken.", cause: problem };
+  if (commands_problem) return { effect: "No task that may run commands will start.", cause: commands_problem };
+  return null;
+}
+
+/**
  * @param {Client} client
- * @param {Inspection | null} inspection
+ * @param {Findings | null} inspection
  */
 function summarise(client, inspection) {
   if (client === "custom") return "Any command";
@@ -182,6 +194,7 @@ function summarise(client, inspection) {
   const { command, version, problem } = inspection;
   if (command === null) return "Not installed";
   if (problem !== null) return version === null ? "Not usable" : `${version}, not usable`;
+  if (inspection.commands_problem) return `${version}, without commands`;
   return version === null ? "Checked once saved" : `Version ${version}`;
 }
 

@@ -25,7 +25,10 @@ struct Found {
     client: Client,
     command: Option<String>,
     version: Option<String>,
+    /// Why no run would start.
     problem: Option<String>,
+    /// Why no task that may run commands would start.
+    commands_problem: Option<String>,
     caveats: Vec<String>,
 }
 
@@ -50,11 +53,21 @@ impl Node {
             return Ok(None);
         };
         let client = waking.agent.client;
-        Ok(Some(match self.look_at(client, Some(waking.agent)).await.problem {
-            Some(problem) => {
+        let found = self.look_at(client, Some(waking.agent)).await;
+        Ok(Some(match (found.problem, found.commands_problem) {
+            (Some(problem), _) => {
                 Check::failed("waking", format!("No run of {client} would start."), problem)
             }
-            None => Check::passed("waking", format!("The sandbox is ready for {client}.")),
+            (None, Some(problem)) if waking.commands => {
+                let message = format!("{client} can answer questions, but no task would start.");
+                Check::failed("waking", message, problem)
+            }
+            (None, Some(problem)) => {
+                let message =
+                    format!("{client} can be woken only while tasks may not run commands.");
+                Check { fix: Some(problem), ..Check::passed("waking", message) }
+            }
+            (None, None) => Check::passed("waking", format!("The sandbox is ready for {client}.")),
         }))
     }
 
@@ -83,13 +96,14 @@ impl Node {
         let command = agent.as_ref().map(|agent| agent.command.clone());
         let (needs, variables) = Default::default();
         let agent = agent.unwrap_or(WakeAgent { client, command: String::new(), needs, variables });
-        let Inspection { version, failure, caveats } =
+        let Inspection { version, failure, commands_failure, caveats } =
             wake::inspect(&agent, self.0.real_home.path()).await;
         let problem = match command.is_none() && client != Client::Custom {
             true => Some(format!("{client} was not found. Install it, or type its full path.")),
             false => failure.map(|it| it.detail),
         };
-        Found { client, command, version, problem, caveats }
+        let commands_problem = commands_failure.map(|failure| failure.detail);
+        Found { client, command, version, problem, commands_problem, caveats }
     }
 }
 

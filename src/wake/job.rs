@@ -9,7 +9,7 @@ use tokio::sync::watch;
 use tokio_util::sync::CancellationToken;
 
 use super::clients::{self, Launch, Plain};
-use super::host::{Host, Variables, text};
+use super::host::{Host, Variables, text, words};
 use super::protect::Protection;
 use super::sandbox::{self, Confined};
 use super::state::State;
@@ -37,6 +37,8 @@ pub enum Purpose {
 }
 
 const PROBE_PATIENCE: Duration = Duration::from_secs(60);
+const NEEDS_SOCAT: &str = "Claude Code needs socat to confine commands, and the sandbox has none. \
+                           Install it, for instance with `sudo apt install socat`.";
 
 impl Job {
     pub fn new(
@@ -126,7 +128,7 @@ impl Job {
     /// For a custom command this only tries the sandbox.
     pub async fn version(&self) -> Result<Option<String>, RunFailure> {
         if self.agent.client == Client::Custom {
-            return self.probe(["/bin/sh", "-c", ":"].map(String::from).into()).await.map(|_| None);
+            return self.probe(words(["/bin/sh", "-c", ":"])).await.map(|_| None);
         }
         let printed = self.probe([self.command.clone(), vec!["--version".into()]].concat()).await;
         printed.map(|printed| clients::version_in(&printed)).map_err(|failure| match failure.fault {
@@ -141,13 +143,19 @@ impl Job {
     /// Without this check, a client whose own sandbox cannot start would fail at every command.
     pub async fn check_inner_sandbox(&self, is_needed: bool) -> Result<(), RunFailure> {
         let Some(command) = sandbox::nested_probe().filter(|_| is_needed) else { return Ok(()) };
-        self.probe(command).await.map(drop).map_err(|failure| {
+        self.probe(command).await.map_err(|failure| {
             RunFault::NoSandbox.because(format!(
                 "{} confines its commands with a sandbox inside Drawbridge's, and this system \
                  refuses that. Allow bubblewrap to nest user namespaces: see docs/sandbox.md. {}",
                 self.agent.client, failure.detail
             ))
-        })
+        })?;
+        if self.agent.client == Client::ClaudeCode {
+            // Looked for inside, because the sandbox does not show every folder on PATH.
+            let found = self.probe(words(["/bin/sh", "-c", "command -v socat"])).await;
+            found.map_err(|_| RunFault::NoSandbox.because(NEEDS_SOCAT))?;
+        }
+        Ok(())
     }
 
     /// The view for a program that the client starts outside its own sandbox.

@@ -78,6 +78,8 @@ pub struct Inspection {
     pub version: Option<String>,
     /// Why no run would start.
     pub failure: Option<RunFailure>,
+    /// Why no task that may run commands would start, though other runs would.
+    pub commands_failure: Option<RunFailure>,
     /// What cannot be enforced for this client on this system, as sentences for the page.
     pub caveats: Vec<String>,
 }
@@ -147,9 +149,10 @@ async fn judge_on(host: Host, judging: Judging) -> Result<String, RunFailure> {
 }
 
 async fn inspect_on(host: Host, agent: &WakeAgent, hidden: &Path) -> Inspection {
-    let mut caveats = clients::caveats(agent.client, &host);
+    let mut caveats = clients::caveats(agent.client);
     caveats.extend(sandbox::caveats());
     let mut version = None;
+    let mut commands_failure = None;
     let tried = async {
         let scratch = tempfile::tempdir().map_err(|error| {
             RunFault::NoFolder.because(format!("Cannot make a temporary folder: {error}."))
@@ -162,15 +165,14 @@ async fn inspect_on(host: Host, agent: &WakeAgent, hidden: &Path) -> Inspection 
         {
             // It nests a sandbox only for commands.
             (Err(failure), Client::ClaudeCode) => {
-                caveats
-                    .push(format!("No task that may run commands will start. {}", failure.detail));
+                commands_failure = Some(failure);
                 Ok(())
             }
             (nested, _) => nested,
         }
     };
     let failure = tried.await.err();
-    Inspection { version, failure, caveats }
+    Inspection { version, failure, commands_failure, caveats }
 }
 
 /// A custom command is not run, so until one is typed, any program can stand in for it.

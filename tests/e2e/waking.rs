@@ -273,3 +273,29 @@ fn a_run_reads_what_its_peer_sent_but_not_what_an_earlier_one_of_that_name_did()
     older.set_modified(std::time::UNIX_EPOCH).unwrap();
     assert_eq!(answer("And now?"), "Nothing.");
 }
+
+#[test]
+fn doctor_and_settings_say_when_the_sandbox_has_no_socat() {
+    let scratch = Scratch::new();
+    scratch.write("agent/run.sh", "echo 999.0.0");
+    let mut start = scratch.command(&[&START[..], &["--name", "bob", "--port", "0"]].concat());
+    let node = scratch.launch(start.env("PATH", "/nowhere"));
+    let mut page = Page::signed_in(node.port);
+    page.enrol();
+    let mut bob = Computer { agent: Agent::new(&scratch), page, node: Some(node), scratch };
+    for commands in [true, false] {
+        let mut wake = settings(&bob);
+        wake["agent"]["client"] = "claude_code".into();
+        (wake["commands"], wake["folder"]) = (commands.into(), Value::Null);
+        bob.page.touch(json!({ "type": "set_wake", "wake": wake }));
+        let report: Value =
+            serde_json::from_str(&bob.scratch.run(&["doctor", "--json"]).stdout).unwrap();
+        let checks = report["checks"].as_array().unwrap();
+        let check = checks.iter().find(|check| check["name"] == "waking").unwrap();
+        assert_eq!(check["ok"], !commands, "{check}");
+        assert_says(&check["fix"], "apt install socat");
+    }
+    let current = bob.page.send("GET", "wake", "").ok()["current"].take();
+    assert_eq!(current["problem"], Value::Null);
+    assert_says(&current["commands_problem"], "apt install socat");
+}

@@ -16,9 +16,6 @@ use crate::wake::{Scope, sandbox};
 
 /// The version that the tests run.
 pub const OLDEST: &str = "2.1.358";
-pub const NEEDS_SOCAT: &str = "Claude Code needs socat to confine commands, so no run that may use \
-                               them will start. Install it, for instance with `sudo apt install \
-                               socat`.";
 
 const LOGIN_FILE: &str = ".credentials.json";
 const PROVIDER_VARIABLES: &[&str] = &[
@@ -49,10 +46,6 @@ pub fn folder(host: &Host) -> PathBuf {
 
 pub fn config_file(host: &Host) -> PathBuf {
     host.variable("CLAUDE_CONFIG_DIR").map_or(&*host.home, Path::new).join(".claude.json")
-}
-
-pub fn can_confine(host: &Host) -> bool {
-    !cfg!(target_os = "linux") || host.find(Path::new("socat")).is_some()
 }
 
 pub fn launch(job: &Job, purpose: &Purpose) -> io::Result<Launch> {

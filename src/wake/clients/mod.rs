@@ -49,12 +49,6 @@ pub fn launch(job: &Job, purpose: &Purpose) -> Result<Launch, RunFailure> {
     {
         return Err(RunFault::Crashed.because("The earlier conversation's name is not valid."));
     }
-    if job.agent.client == Client::ClaudeCode
-        && job.scope.commands
-        && !claude::can_confine(&job.host)
-    {
-        return Err(RunFault::NoSandbox.because(claude::NEEDS_SOCAT));
-    }
     let launch = match job.agent.client {
         Client::ClaudeCode => claude::launch(job, purpose),
         Client::Codex => codex::launch(job, purpose),
@@ -70,10 +64,9 @@ pub fn launch(job: &Job, purpose: &Purpose) -> Result<Launch, RunFailure> {
     }
 }
 
-pub fn caveats(client: Client, host: &Host) -> Vec<String> {
+pub fn caveats(client: Client) -> Vec<String> {
     let caveats: &[&str] = match client {
-        Client::ClaudeCode if claude::can_confine(host) => &[SERVERS_CAVEAT],
-        Client::ClaudeCode => &[claude::NEEDS_SOCAT, SERVERS_CAVEAT],
+        Client::ClaudeCode => &[SERVERS_CAVEAT],
         Client::Codex => &[codex::CAVEAT, SERVERS_CAVEAT],
         Client::Custom => &custom::CAVEATS,
     };
