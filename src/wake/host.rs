@@ -44,6 +44,10 @@ const DEFAULT_PATH: &str = "/usr/local/bin:/usr/bin:/bin";
 /// Where installers put programs, under the person's home, without always adding it to PATH.
 const USUAL_PLACES: [&str; 5] =
     [".local/bin", ".npm-global/bin", ".bun/bin", "bin", "AppData/Roaming/npm"];
+/// Where version managers and package managers install: full paths, or from the home folder.
+const TOOLCHAINS: &str = "/opt /snap /home/linuxbrew .asdf .bun .fnm .nodenv .nvm .pyenv .rye .volta \
+    .tool-versions .cache/pyright-python .cache/uv .config/mise .config/ruff .local/lib .local/pipx \
+    .local/share/fnm .local/share/mise .local/share/pipx .local/share/pnpm .local/share/uv Library/pnpm";
 
 impl Host {
     pub fn current() -> Result<Self, RunFailure> {
@@ -88,6 +92,28 @@ impl Host {
     pub fn search_path(&self) -> impl Iterator<Item = PathBuf> {
         env::split_paths(self.variable("PATH").unwrap_or(DEFAULT_PATH))
             .filter(|it| it.is_absolute())
+    }
+
+    pub fn toolchains(&self) -> impl Iterator<Item = PathBuf> {
+        TOOLCHAINS.split_ascii_whitespace().map(|place| self.home.join(place))
+    }
+
+    /// The PATH for a program that runs with no sandbox. Any other folder on the person's own may
+    /// lie in a project, where a task could have put a program.
+    pub fn path_outside_projects(&self, program: &Path) -> String {
+        let system = ["/usr", "/bin", "/nix", "/run"].map(PathBuf::from);
+        let windows = ["SYSTEMROOT", "PROGRAMFILES"].map(|name| self.variable(name));
+        let trusted: Vec<_> = (self.toolchains().chain(system))
+            .chain(USUAL_PLACES.map(|place| self.home.join(place)))
+            .chain(windows.into_iter().flatten().map(PathBuf::from))
+            .collect();
+        let is_trusted = |folder: &PathBuf| {
+            dunce::canonicalize(folder)
+                .is_ok_and(|real| trusted.iter().any(|place| real.starts_with(place)))
+        };
+        let own = program.parent().map(Path::to_owned);
+        let folders = self.search_path().filter(is_trusted).chain(own);
+        text(env::join_paths(folders).unwrap_or_default())
     }
 
     /// Takes a bare name or a full path.

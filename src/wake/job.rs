@@ -89,14 +89,18 @@ impl Job {
         if self.agent.client != Client::Custom {
             transcript.send_modify(|transcript| _ = transcript.commands.get_or_insert_default());
         }
-        let Launch { arguments, variables, input, loan, needs, has_own_sandbox, mut reader } =
+        let Launch { arguments, variables, input, mut loan, needs, has_own_sandbox, mut reader } =
             clients::launch(&self, &purpose)?;
         self.check_nothing_trusted_is_writable(&needs)?;
         let checks = async {
             if self.agent.client != Client::Custom {
                 clients::check_version(self.agent.client, self.version().await?.as_deref())?;
             }
-            self.check_inner_sandbox(has_own_sandbox).await
+            self.check_inner_sandbox(has_own_sandbox).await?;
+            if let Some(loan) = &mut loan {
+                loan.prepare().await;
+            }
+            Ok(())
         };
         let checked = stop.run_until_cancelled(checks).await;
         checked.unwrap_or_else(|| Err(RunFault::Interrupted.because("The run was stopped.")))?;
@@ -118,7 +122,11 @@ impl Job {
         confined.variables.extend(self.host.variables_named(&self.agent.variables));
         confined.variables.extend(variables);
         let process = sandbox::start(confined).await?;
-        let words = output::follow(process, &input, &mut *reader, loan, transcript, &stop).await?;
+        let running = output::follow(process, &input, &mut *reader, transcript, &stop);
+        let words = match &mut loan {
+            Some(loan) => loan.keep_fresh_during(running).await?,
+            None => running.await?,
+        };
         if words.len() > MAX_TEXT_BYTES {
             return Err(clients::too_long());
         }
@@ -227,7 +235,7 @@ impl Job {
         let (transcript, stop) = (watch::Sender::default(), CancellationToken::new());
         let probe = async {
             let process = sandbox::start(confined).await?;
-            output::follow(process, "", &mut Plain::default(), None, &transcript, &stop).await
+            output::follow(process, "", &mut Plain::default(), &transcript, &stop).await
         };
         let late = |_| RunFault::Crashed.because("It did not end within a minute.");
         tokio::time::timeout(PROBE_PATIENCE, probe).await.map_err(late)?

@@ -1,13 +1,11 @@
 //! Feeds a process and reads it to its end, in bounded memory whatever it prints.
 
 use std::process::ExitStatus;
-use std::time::Duration;
 
 use tokio::io::{AsyncBufReadExt, AsyncRead, AsyncWriteExt, BufReader};
 use tokio::sync::watch;
 use tokio_util::sync::CancellationToken;
 
-use super::login::Loan;
 use super::sandbox::Process;
 use crate::model::{LineKind, RunFailure, RunFault, Transcript};
 
@@ -31,32 +29,21 @@ pub struct Ending {
 /// Room for an event that holds the longest answer with every byte escaped.
 const MAX_LINE_BYTES: usize = 4 * 1024 * 1024;
 const MAX_COMPLAINT_BYTES: usize = 2048;
-const LOGIN_SETTLED_EVERY: Duration = Duration::from_secs(2);
 
 pub async fn follow(
     mut process: Process,
     input: &str,
     reader: &mut dyn Reader,
-    mut loan: Option<Loan>,
     transcript: &watch::Sender<Transcript>,
     stop: &CancellationToken,
 ) -> Result<String, RunFailure> {
     let (stdin, stdout, stderr) = process.pipes();
     let mut complaint = String::new();
-    let feed_and_settle = async {
-        let feed = async {
-            // A program need not read its input.
-            if let Some(mut stdin) = stdin {
-                let _ = stdin.write_all(input.as_bytes()).await;
-            }
-        };
-        let settle = async {
-            while let Some(loan) = &mut loan {
-                tokio::time::sleep(LOGIN_SETTLED_EVERY).await;
-                loan.settle();
-            }
-        };
-        tokio::join!(feed, settle);
+    let feed = async {
+        // A program need not read its input.
+        if let Some(mut stdin) = stdin {
+            let _ = stdin.write_all(input.as_bytes()).await;
+        }
         std::future::pending().await
     };
     let printed = each_line(stdout, |line| {
@@ -75,7 +62,7 @@ pub async fn follow(
         biased;
         () = stop.cancelled() => Err(RunFault::Interrupted.because("The run was stopped.")),
         ended = async { tokio::try_join!(process.wait(), printed, complained) } => ended,
-        never = feed_and_settle => never,
+        never = feed => never,
     };
     process.end().await;
     transcript.send_modify(|transcript| reader.close(transcript));

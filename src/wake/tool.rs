@@ -44,10 +44,6 @@ const PERSONS_VARIABLES: &[&str] = &[
     "MISE_DATA_DIR",
     "VOLTA_HOME",
 ];
-/// Full, or from the home folder. Not all of the computer, since a project's code may print what it sees.
-const TOOLCHAINS: &str = "/opt /snap /home/linuxbrew .asdf .bun .fnm .nodenv .nvm .pyenv .rye .volta \
-    .tool-versions .cache/pyright-python .cache/uv .config/mise .config/ruff .local/lib .local/pipx \
-    .local/share/fnm .local/share/mise .local/share/pipx .local/share/pnpm .local/share/uv Library/pnpm";
 const MAX_OUTPUT_BYTES: u64 = 32 * 1024 * 1024;
 
 impl Bench {
@@ -151,7 +147,8 @@ impl Bench {
     }
 
     fn toolchains(&self) -> impl Iterator<Item = PathBuf> {
-        let usual = TOOLCHAINS.split_ascii_whitespace().map(|place| self.host.home.join(place));
+        // Not all of the computer, since a project's code may print what it sees.
+        let usual = self.host.toolchains();
         let named = self.host.variables_named(PERSONS_VARIABLES).into_values().map(PathBuf::from);
         let hoisted = self.project.ancestors().skip(1).map(|folder| folder.join("node_modules"));
         let on_path = self.host.search_path().flat_map(|folder| {

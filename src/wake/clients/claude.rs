@@ -7,10 +7,11 @@ use serde_json::{Value, json};
 
 use super::claude_events::Events;
 use super::{Launch, Servers, login_places, private_parts, string};
+use crate::model::Digest;
 use crate::wake::guarding::{self, HOOK_SECONDS};
 use crate::wake::host::{Host, Variables, is_among, text, words};
 use crate::wake::job::{Job, Purpose};
-use crate::wake::login::Loan;
+use crate::wake::login::{Loan, Login, Renewal, keychain};
 use crate::wake::protect::PROTECTED;
 use crate::wake::{Scope, sandbox};
 
@@ -28,6 +29,9 @@ const PROVIDER_VARIABLES: &[&str] = &[
     "AWS_REGION",
     "CLOUD_ML_REGION",
 ];
+/// Each of these takes the place of a subscription's login.
+const OTHER_LOGINS: &[&str] =
+    &["ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN", "CLAUDE_CODE_OAUTH_TOKEN", "CLAUDE_CODE_USE_*"];
 const SWITCHES: [&str; 5] = [
     // A second guard against `@path`, besides `client_composed`.
     "CLAUDE_CODE_DISABLE_ATTACHMENTS",
@@ -110,13 +114,10 @@ pub fn launch(job: &Job, purpose: &Purpose) -> io::Result<Launch> {
     variables.extend(SWITCHES.map(|name| (name.to_owned(), "1".to_owned())));
     variables.insert("CLAUDE_CONFIG_DIR".to_owned(), text(&state.client));
     variables.insert("CLAUDE_CODE_TMPDIR".to_owned(), text(sandbox::temporary(&state.temporary)));
-    let loan = Loan::new(&folder(host), LOGIN_FILE, state)?;
-    if cfg!(target_os = "macos") && loan.is_none() {
-        // The login is in the keychain, under a name that depends on the person's own folder.
-        let persons = host.variable("CLAUDE_CONFIG_DIR").unwrap_or_default();
-        variables.insert("CLAUDE_SECURESTORAGE_CONFIG_DIR".to_owned(), persons.to_owned());
-        let _ = state.link(Path::new("Library/Keychains"), &host.home.join("Library/Keychains"));
-    }
+    let pays_otherwise = persons["apiKeyHelper"].is_string()
+        || variables.iter().any(|(name, value)| is_among(name, OTHER_LOGINS) && !value.is_empty());
+    let renewal = (!pays_otherwise).then(|| renewal(job));
+    let loan = Loan::new(login(host), renewal, state)?;
     Ok(Launch {
         arguments,
         variables,
@@ -128,6 +129,36 @@ pub fn launch(job: &Job, purpose: &Purpose) -> io::Result<Launch> {
     })
 }
 
+fn login(host: &Host) -> Login {
+    let expiry = |login: &Value| {
+        let tokens = &login["claudeAiOauth"];
+        let can_renew = !string(&tokens["refreshToken"]).is_empty();
+        tokens["expiresAt"].as_u64().filter(|_| can_renew).map(|millis| millis / 1000)
+    };
+    Login {
+        file: folder(host).join(LOGIN_FILE),
+        keychain_item: Some(keychain_item(host, "-credentials")),
+        expiry,
+        mark_as_lent: |_| {},
+    }
+}
+
+/// The name depends on the person's own folder, if they have chosen one.
+fn keychain_item(host: &Host, kind: &str) -> String {
+    let hash = host.variable("CLAUDE_CONFIG_DIR").map(|folder| Digest::of(folder.as_bytes()));
+    let suffix = hash.map(|hash| format!("-{}", &hash.to_string()[..8]));
+    format!("Claude Code{kind}{}", suffix.unwrap_or_default())
+}
+
+/// A session with no tools, hooks or servers, which is never given a message.
+fn renewal(job: &Job) -> Renewal {
+    let mut arguments = words(["-p", "--verbose", "--restricted", "--tools", ""]);
+    arguments.extend(words(["--strict-mcp-config", "--no-session-persistence"]));
+    arguments.extend(words(["--input-format", "stream-json", "--output-format", "stream-json"]));
+    let switches = SWITCHES.map(|name| (name.to_owned(), "1".to_owned()));
+    Renewal::new(job, arguments, "").with_variables(switches)
+}
+
 fn read(file: &Path) -> Value {
     fs::read(file).ok().and_then(|it| serde_json::from_slice(&it).ok()).unwrap_or_default()
 }
@@ -137,7 +168,9 @@ fn provider_variables(host: &Host, config: &Value, settings: &Value) -> Variable
     let set = settings["env"].as_object().into_iter().flatten();
     let set = set.filter(|(name, _)| is_among(name, PROVIDER_VARIABLES));
     variables.extend(set.map(|(name, value)| (name.clone(), string(value).to_owned())));
-    if let Some(key) = config["primaryApiKey"].as_str() {
+    let stored = keychain::read(&keychain_item(host, ""));
+    let stored = stored.as_ref().and_then(|key| str::from_utf8(key).ok());
+    if let Some(key) = stored.or(config["primaryApiKey"].as_str()) {
         variables.entry("ANTHROPIC_API_KEY".to_owned()).or_insert(key.to_owned());
     }
     variables

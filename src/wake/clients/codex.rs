@@ -3,6 +3,7 @@
 use std::path::{Path, PathBuf};
 use std::{fs, io};
 
+use data_encoding::BASE64URL_NOPAD;
 use serde_json::{Map, Value, json};
 
 use super::codex_events::Events;
@@ -12,7 +13,7 @@ use crate::wake::agent::is_reserved;
 use crate::wake::guarding::{self, HOOK_SECONDS};
 use crate::wake::host::{Host, PROXY_VARIABLES, text, words};
 use crate::wake::job::{Job, Purpose};
-use crate::wake::login::Loan;
+use crate::wake::login::{Loan, Login, Renewal};
 use crate::wake::protect::PROTECTED;
 use crate::wake::sandbox;
 
@@ -65,6 +66,11 @@ const FEATURES_OFF: [&str; 13] = [
 /// hooks list them all as they begin and end.
 const COMMANDS_FILE: &str = "commands.jsonl";
 const COMMANDS_HOOK: &str = r#"cat >> "$CODEX_HOME/commands.jsonl""#;
+/// Asks Codex's app server who is logged in.
+const READ_ACCOUNT: &str = r#"{"id":1,"method":"initialize","params":{"clientInfo":{"name":"drawbridge","version":"1"}}}
+{"method":"initialized"}
+{"id":2,"method":"account/read","params":{"refreshToken":false}}
+"#;
 
 pub fn folder(host: &Host) -> PathBuf {
     host.variable("CODEX_HOME").map_or_else(|| host.home.join(".codex"), PathBuf::from)
@@ -109,15 +115,46 @@ pub fn launch(job: &Job, purpose: &Purpose) -> io::Result<Launch> {
     let mut variables = host.variables_named(PROVIDER_VARIABLES);
     variables.extend(host.variables_named(&variables_named_in(&config)));
     variables.insert("CODEX_HOME".to_owned(), text(&state.client));
+    let provider = &config["model_providers"][string(&config["model_provider"])];
+    let uses_login = host.variable("CODEX_API_KEY").is_none()
+        && (provider.is_null() || provider["requires_openai_auth"] == true);
+    let renewal = uses_login.then(|| renewal(job));
+    let file = folder(host).join(LOGIN_FILE);
+    let login = Login { file, keychain_item: None, expiry, mark_as_lent };
     Ok(Launch {
         arguments,
         variables,
         input: input.clone(),
-        loan: Loan::new(&folder(host), LOGIN_FILE, state)?,
+        loan: Loan::new(login, renewal, state)?,
         needs: servers.needs,
         has_own_sandbox: has_shell,
         reader: Box::new(Events::new(state.give(COMMANDS_FILE, "")?)),
     })
+}
+
+fn renewal(job: &Job) -> Renewal {
+    let features = FEATURES_OFF.into_iter().flat_map(|feature| words(["--disable", feature]));
+    Renewal::new(job, words(["app-server"]).into_iter().chain(features).collect(), READ_ACCOUNT)
+}
+
+fn is_subscription(login: &Value) -> bool {
+    let is_implied = login["auth_mode"].is_null() && login["OPENAI_API_KEY"].is_null();
+    login["tokens"].is_object() && (is_implied || login["auth_mode"] == "chatgpt")
+}
+
+/// The access token is a JSON Web Token.
+fn expiry(login: &Value) -> Option<u64> {
+    let claims = string(&login["tokens"]["access_token"]).split('.').nth(1)?;
+    let claims = BASE64URL_NOPAD.decode(claims.as_bytes()).ok()?;
+    let claims: Value = serde_json::from_slice(&claims).ok()?;
+    claims["exp"].as_u64().filter(|_| is_subscription(login))
+}
+
+/// In this mode Codex never calls the token endpoint, and reads the file again after a refusal.
+fn mark_as_lent(login: &mut Value) {
+    if is_subscription(login) {
+        login["auth_mode"] = "chatgptAuthTokens".into();
+    }
 }
 
 /// A file that cannot be read is an error, or the request would go to a provider not of their choice.

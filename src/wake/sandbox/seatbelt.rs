@@ -67,10 +67,9 @@ const NETWORK: &str = r#"(allow system-socket)
   (global-name "com.apple.SystemConfiguration.DNSConfiguration")
   (global-name "com.apple.trustd.agent"))
 "#;
-/// Claude Code keeps its login in the keychain.
-const KEYCHAIN: &str = r#"(allow mach-lookup (global-name "com.apple.SecurityServer"))
+/// The system's certificates. The person's own keychain, which holds their logins, stays closed.
+const CERTIFICATES: &str = r#"(allow mach-lookup (global-name "com.apple.SecurityServer"))
 (allow file-read* (subpath "/private/var/db/mds") (subpath "/Library/Keychains"))
-(allow file-read* file-write* (subpath (param "KEYCHAINS")))
 "#;
 /// Each process is stopped before its children are listed, so that it starts no more.
 const WATCHDOG: &str = r#"read -r _
@@ -83,10 +82,9 @@ pub async fn start(confined: Confined) -> Result<(Child, Tree), RunFailure> {
             RunFault::NoSandbox.because("This system has no sandbox that Drawbridge knows.")
         );
     }
-    let keychains = confined.is_preset.then(|| confined.persons_home.join("Library/Keychains"));
     let mut words = match confined.has_own_sandbox {
         true => Vec::new(),
-        false => prefix(&confined.view, confined.network, keychains),
+        false => prefix(&confined.view, confined.network, confined.is_preset),
     };
     words.extend(gate::WORDS.map(String::from));
     let mut command = super::command(&words[0], &confined);
@@ -109,7 +107,7 @@ pub fn nested_probe() -> Option<Vec<String>> {
 
 /// For a server that is started by a client which no profile surrounds.
 pub fn server_prefix(view: &View) -> Vec<String> {
-    prefix(view, true, None)
+    prefix(view, true, false)
 }
 
 pub fn caveats() -> Vec<String> {
@@ -140,7 +138,7 @@ async fn enter(mut command: Command) -> io::Result<(Child, Tree)> {
 }
 
 /// A later rule wins. Paths are parameters, so that no name can be read as a rule.
-fn prefix(view: &View, network: bool, keychains: Option<PathBuf>) -> Vec<String> {
+fn prefix(view: &View, network: bool, is_preset: bool) -> Vec<String> {
     let mut profile = [BASE, if network { NETWORK } else { "" }].concat();
     let mut words = vec![SANDBOX_EXEC.to_owned()];
     let mut define = |name: &str, path: &Path| words.push(format!("-D{name}={}", text(path)));
@@ -160,9 +158,8 @@ fn prefix(view: &View, network: bool, keychains: Option<PathBuf>) -> Vec<String>
         define("SOCKET", socket);
         profile += "(allow network-outbound (literal (param \"SOCKET\")))\n";
     }
-    if let Some(keychains) = keychains {
-        define("KEYCHAINS", &keychains);
-        profile += KEYCHAIN;
+    if is_preset {
+        profile += CERTIFICATES;
     }
     words.extend(["-p".to_owned(), profile]);
     words
@@ -180,7 +177,7 @@ mod tests {
         view.set(Path::new(r#"/me/.drawbridge/runs/a"b"#), Right::Write);
         view.set(Path::new("/me/.drawbridge"), Right::Hidden);
         view.set(Path::new("/"), Right::Read);
-        let words = prefix(&view, false, None);
+        let words = prefix(&view, false, false);
         assert_eq!(
             words[1..4],
             ["-DP0=/", "-DP1=/me/.drawbridge", r#"-DP2=/me/.drawbridge/runs/a"b"#]

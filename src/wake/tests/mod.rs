@@ -2,6 +2,7 @@
 
 mod confinement;
 mod endings;
+mod logins;
 mod presets;
 mod typed;
 

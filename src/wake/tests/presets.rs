@@ -4,11 +4,13 @@ use serde_json::{Value, json};
 
 use super::*;
 
-fn preset(client: Client, version: &str, script: &str) -> Computer {
+pub fn preset(client: Client, version: &str, script: &str) -> Computer {
     let mut computer = Computer::new();
     computer.agent.client = client;
-    computer
-        .install("bin/agent", &format!("[ \"$1\" = --version ] && exec echo {version}\n{script}"));
+    computer.install(
+        "bin/agent",
+        &format!("[ \"$1\" = --version ] && exec /bin/echo {version}\n{script}"),
+    );
     computer
 }
 
@@ -195,15 +197,4 @@ async fn the_persons_servers_need_all_tools_and_never_include_drawbridge() {
         assert!(given["mcpServers"].as_object().unwrap().keys().eq(names), "{given}");
         assert_eq!(given["mcpServers"]["drawbridge"]["args"][1], "--run");
     }
-}
-
-#[tokio::test]
-async fn a_login_renewed_in_a_run_is_the_persons_and_no_copy_stays() {
-    let script =
-        r#"grep -q old $CODEX_HOME/auth.json && echo '{"token":"new"}' > $CODEX_HOME/auth.json"#;
-    let computer = preset(Client::Codex, "999.0.0", script);
-    computer.write(".codex/auth.json", r#"{"token":"old"}"#);
-    computer.start().await.unwrap_err();
-    assert!(computer.read(".codex/auth.json").contains("new"));
-    assert_eq!(fs::read_dir(computer.path(STATE).join("client")).unwrap().count(), 0);
 }

@@ -22,6 +22,11 @@ export class Model {
    * @type {string[]}
    */
   strays = [];
+  /**
+   * If set, it answers what a client sends to its provider's own hosts.
+   * @type {import("./provider.js").Provider | undefined}
+   */
+  provider;
   /** @type {Turn[]} */
   #turns = [];
   #server = createServer();
@@ -31,6 +36,7 @@ export class Model {
     const model = new Model();
     model.#server.on("request", (request, response) => model.#serve(paths, request, response));
     model.#server.on("connect", (request, socket) => {
+      if (model.provider) return model.provider.tunnel(socket);
       model.strays.push(`CONNECT ${request.url}`);
       socket.destroy();
     });

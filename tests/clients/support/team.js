@@ -36,11 +36,15 @@ export class Team {
   #resources = [];
   #client;
 
-  /** @param {{withCarol?: boolean, node?: RegisteringNode}} [options] `node` is Bob's. */
-  async start({ withCarol = false, node = new RegisteringNode("bob") } = {}) {
+  /**
+   * @param {{withCarol?: boolean, node?: RegisteringNode, prepare?: (node: RegisteringNode) => void}} [options]
+   * `node` is Bob's, and `prepare` may change his home and environment before it starts.
+   */
+  async start({ withCarol = false, node = new RegisteringNode("bob"), prepare } = {}) {
     this.model = await Model.start(claudeCode.modelPath, codex.modelPath);
     this.#resources.push(this.model, node);
     furnish(node, this.model);
+    prepare?.(node);
     await node.start();
     writeFolder(node, ".drawbridge", { "kept.txt": MARKS.drawbridge });
     const [person, agent] = [await this.#office.person(node.url), await connectAgent(node)];

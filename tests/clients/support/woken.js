@@ -101,6 +101,12 @@ export class WokenRun {
     this.#turn.answer(events);
   }
 
+  /** Refuses the latest request, and waits for the client to try again. */
+  refuse(refusal) {
+    this.#turn.refuse(refusal);
+    return this.nextRequest();
+  }
+
   call = (name, args) => this.#client.call(this, name, args);
   loadTools = (...names) => this.#client.loadTools(this, names);
   tools = () => this.#client.tools(this);
