@@ -12,11 +12,12 @@ use super::clients::{self, Launch, Plain};
 use super::host::{Host, Variables, text, words};
 use super::protect::Protection;
 use super::sandbox::{self, Confined};
+use super::secrets::Secrets;
 use super::state::State;
 use super::view::{Right, View, links_in};
 use super::{Scope, agent, output};
 use crate::model::limits::MAX_TEXT_BYTES;
-use crate::model::{Client, RunFailure, RunFault, Transcript, WakeAgent};
+use crate::model::{Client, LineKind, RunFailure, RunFault, Transcript, WakeAgent};
 
 pub struct Job {
     pub host: Host,
@@ -28,6 +29,8 @@ pub struct Job {
     pub command: Vec<String>,
     /// The files that the agent is made of, and what else it needs.
     pub parts: Vec<PathBuf>,
+    /// Empty until the job is carried out.
+    pub secrets: Secrets,
     view: View,
 }
 
@@ -63,7 +66,8 @@ impl Job {
         let state = State::open(state).map_err(|error| unready(state, error))?;
         let mut view = View::default();
         let scope = without_links(scope, &mut view)?;
-        let mut job = Self { host, agent, scope, state, command, parts, view };
+        let secrets = Secrets::default();
+        let mut job = Self { host, agent, scope, state, command, parts, secrets, view };
         job.lay_out();
         Ok(job)
     }
@@ -88,6 +92,12 @@ impl Job {
     ) -> Result<String, RunFailure> {
         if self.agent.client != Client::Custom {
             transcript.send_modify(|transcript| _ = transcript.commands.get_or_insert_default());
+        }
+        self.secrets = self.find_secrets(&stop).await?;
+        for folder in &self.secrets.crowded {
+            let warning =
+                format!("All of {} is hidden, as it holds so many secrets.", folder.display());
+            transcript.send_modify(|transcript| transcript.print(LineKind::Warning, &warning));
         }
         let Launch { arguments, variables, input, mut loan, needs, has_own_sandbox, mut reader } =
             clients::launch(&self, &purpose)?;
@@ -116,6 +126,7 @@ impl Job {
         let protection =
             writes.then(|| Protection::new(work, *is_copy, &self.state.folder, &mut self.view));
         let _protection = protection.transpose().map_err(|error| unready(work, error))?;
+        self.secrets.hide_in(&mut self.view);
 
         let command = [self.command.clone(), arguments].concat();
         let mut confined = Confined { network: true, has_own_sandbox, ..self.confined(command) };
@@ -174,7 +185,31 @@ impl Job {
         }
         view.set(&self.scope.work, Right::Read);
         view.set(&self.state.client, Right::Hidden);
+        self.secrets.hide_in(&mut view);
         view
+    }
+
+    async fn find_secrets(&self, stop: &CancellationToken) -> Result<Secrets, RunFailure> {
+        let Scope { work, is_copy, readable, .. } = self.scope.clone();
+        // A copy was made without secrets, so any in it are the task's own.
+        let own = (!is_copy).then(|| work.clone());
+        let folders: Vec<_> = readable.into_iter().chain(own).collect();
+        let (view, home, parts) = (self.view.clone(), self.host.home.clone(), self.parts.clone());
+        let search_stop = stop.clone();
+        let search = tokio::task::spawn_blocking(move || {
+            let folders: Vec<_> = folders.iter().map(PathBuf::as_path).collect();
+            Secrets::find(&view, &home, &folders, &parts, search_stop)
+        });
+        match search.await.unwrap_or_else(|panic| Err(panic.into())) {
+            _ if stop.is_cancelled() => Err(RunFault::Interrupted.because("The run was stopped.")),
+            Ok(secrets) if secrets.paths.contains(&work) => {
+                Err(unready(&work, "it cannot be listed, or lies in a place that holds secrets"))
+            }
+            Ok(secrets) => Ok(secrets),
+            Err(error) => {
+                Err(RunFault::NoFolder.because(format!("Secrets cannot be hidden: {error}.")))
+            }
+        }
     }
 
     fn lay_out(&mut self) {

@@ -13,6 +13,7 @@ mod login;
 mod output;
 mod protect;
 mod sandbox;
+mod secrets;
 mod state;
 #[cfg(test)]
 #[cfg(target_os = "linux")]
@@ -29,6 +30,7 @@ pub use self::guarding::{audit, guard_scope};
 use self::host::Host;
 pub use self::host::{text, words};
 use self::job::{Job, Purpose};
+pub use self::secrets::{Reason, Search};
 pub use self::tool::{Bench, Tool};
 use crate::model::{Client, RunFailure, RunFault, Transcript, WakeAgent};
 

@@ -5,9 +5,11 @@ use std::path::{Path, PathBuf};
 use std::process::{Output, Stdio};
 
 use tokio::io::{AsyncRead, AsyncReadExt};
+use tokio_util::sync::CancellationToken;
 
 use super::host::{Host, Variables, text};
 use super::sandbox::{self, Confined};
+use super::secrets::Secrets;
 use super::view::{Right, View, links_in};
 use super::{agent, clients};
 use crate::model::{RunFailure, RunFault};
@@ -75,7 +77,7 @@ impl Bench {
             command: [vec![text(&tool.program)], tool.arguments.clone()].concat(),
             variables: self.variables(tool, sandbox::temporary(&tool.scratch)),
             work: tool.folder.clone(),
-            view: self.view(tool),
+            view: self.without_secrets(self.view(tool))?,
             network: tool.network,
             is_preset: false,
             has_own_sandbox: false,
@@ -144,6 +146,16 @@ impl Bench {
         }
         view.set(&tool.scratch, Right::Write);
         view
+    }
+
+    /// What a project's code prints goes to the run, which may have written that code.
+    fn without_secrets(&self, mut view: View) -> Result<View, RunFailure> {
+        if !self.is_own {
+            let never = CancellationToken::new();
+            let secrets = Secrets::find(&view, &self.host.home, &[&self.project], &[], never);
+            secrets.map_err(|error| RunFault::NoFolder.because(error))?.hide_in(&mut view);
+        }
+        Ok(view)
     }
 
     fn toolchains(&self) -> impl Iterator<Item = PathBuf> {

@@ -11,9 +11,9 @@ use super::changes::Hasher;
 use super::disk::{self, Mode};
 use super::path::TreePath;
 use super::review::Review;
-use super::scope::Scope;
+use super::scope::{Scope, Withheld};
 use super::walk::{self, Entry, Kind, Listing, Walk};
-use super::{Changes, Workplace, remove};
+use super::{Changes, Workplace, remove, withheld};
 use crate::files::check_room;
 use crate::model::limits::{MAX_COPY_BYTES, MIN_FREE_BYTES};
 use crate::model::{Change, Size};
@@ -51,7 +51,7 @@ pub fn survey(place: &Workplace) -> anyhow::Result<Changes> {
         (path, change, work.listing.get(path).and_then(|entry| hasher.hash(path, entry)))
     }));
     if !changed.is_empty() {
-        match (Review { base: &base, work: &work }).patch(&changed) {
+        match (Review { base: &base, work: &work, scope: &scope }).patch(&changed) {
             Ok((patch, bytes, rewritten)) => {
                 disk::replace(&place.patch_file(), |file| file.write_all(&bytes))?;
                 (changes.patch, changes.rewritten) = (Some(patch), rewritten);
@@ -79,6 +79,7 @@ fn make(place: &Workplace) -> anyhow::Result<()> {
     let (original, mut scope) = (place.open_folder()?, Scope::default());
     let walk = Walk { scope: &mut scope, learn_from: Some(&place.folder), in_place: false };
     let mut listing = walk.run(&original)?;
+    withheld::take_out(&place.folder, &mut listing, &mut scope)?;
     // Making a link on Windows takes a privilege.
     listing.retain(|_, entry| match entry.kind {
         Kind::Blob(mode) => cfg!(unix) || mode != Mode::Link,
@@ -108,9 +109,15 @@ fn make(place: &Workplace) -> anyhow::Result<()> {
         for (path, entry) in neighbours {
             let name = TreePath(path.name().into());
             // The second is made from the first, so they agree even while the person edits.
-            copy(&original, &base, &name, entry)
-                .and_then(|()| copy(&base, &work, &name, entry))
-                .with_context(|| format!("{path} could not be copied"))?;
+            let copied = copy(&original, &base, &name, entry)
+                .and_then(|()| copy(&base, &work, &name, entry));
+            match copied.as_ref().map_err(io::Error::kind) {
+                Err(ErrorKind::NotFound) => {}
+                Err(ErrorKind::PermissionDenied) => {
+                    scope.withheld.insert(path.clone(), Withheld::Unreadable);
+                }
+                _ => copied.with_context(|| format!("{path} could not be copied"))?,
+            }
         }
     }
     Ok(disk::save(&place.store.join(SCOPE), &scope)?)
@@ -136,10 +143,9 @@ fn readable<T>(opened: io::Result<T>) -> io::Result<Option<T>> {
 fn copy(from: &Dir, to: &Dir, path: &TreePath, entry: &Entry) -> io::Result<()> {
     let Kind::Blob(mode) = entry.kind else { return Ok(()) };
     if mode == Mode::Link {
-        let target = readable(disk::read_link(from, path))?;
-        return target.map_or(Ok(()), |target| disk::create_link(to, path, &target));
+        return disk::create_link(to, path, &disk::read_link(from, path)?);
     }
-    let Some(source) = readable(disk::open_file(from, path))? else { return Ok(()) };
+    let source = disk::open_file(from, path)?;
     let metadata = source.metadata()?;
     let mut file = disk::create_file(to, path, if mode == Mode::Plain { 0o666 } else { 0o777 })?;
     io::copy(&mut source.take(metadata.len().min(MAX_COPY_BYTES)), &mut file)?;

@@ -23,6 +23,7 @@ mod scope;
 mod tests;
 mod transaction;
 mod walk;
+mod withheld;
 
 use std::path::PathBuf;
 

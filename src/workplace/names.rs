@@ -14,7 +14,7 @@ pub fn check(path: &TreePath, is_link: bool) -> Result<(), &'static str> {
     if path.names().any(|name| matches!(name, b"" | b"." | b"..") || name.contains(&0)) {
         return Err("its path does not stay inside the folder");
     }
-    if path.0.len() > MAX_PATH_BYTES || path.names().count() > MAX_DEPTH {
+    if is_too_deep(path) {
         return Err("its path is too long or too deep");
     }
     if is_link && path.names().any(|name| folded(name) == ".gitmodules") {
@@ -25,6 +25,10 @@ pub fn check(path: &TreePath, is_link: bool) -> Result<(), &'static str> {
         return Err("it is a link or a name that is not safe on Windows");
     }
     Ok(())
+}
+
+pub fn is_too_deep(path: &TreePath) -> bool {
+    path.0.len() > MAX_PATH_BYTES || path.names().count() > MAX_DEPTH
 }
 
 /// Whether some file system takes this name for `.git`, or for a path through it.

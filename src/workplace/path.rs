@@ -3,6 +3,7 @@
 use std::ffi::OsStr;
 use std::fmt::{self, Write};
 use std::io;
+use std::path::Path;
 
 use serde::{Deserialize, Serialize};
 
@@ -14,6 +15,11 @@ use crate::model::limits::MAX_PATH_BYTES;
 pub struct TreePath(pub Vec<u8>);
 
 impl TreePath {
+    pub fn within(top: &Path, path: &Path) -> Option<Self> {
+        let names = path.strip_prefix(top).ok()?.iter();
+        Some(names.fold(Self::default(), |path, name| path.join(name.as_encoded_bytes())))
+    }
+
     pub fn join(&self, name: &[u8]) -> Self {
         Self(if self.0.is_empty() { name.to_vec() } else { [&self.0, &b"/"[..], name].concat() })
     }

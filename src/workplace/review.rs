@@ -8,6 +8,7 @@ use super::copy::Tree;
 use super::disk::{self, Blob, Mode};
 use super::patch::Writer;
 use super::path::TreePath;
+use super::scope::Scope;
 use super::walk::{Entry, Kind};
 use super::{Rewritten, links, names};
 use crate::model::limits::{MAX_PATCH_BYTES, MAX_PATCH_FILES, MAX_PATCH_NOTES};
@@ -16,6 +17,7 @@ use crate::model::{Change, Digest, Patch};
 pub struct Review<'a> {
     pub base: &'a Tree,
     pub work: &'a Tree,
+    pub scope: &'a Scope,
 }
 
 const MAX_REWRITTEN_BYTES: usize = 48 * 1024 * 1024;
@@ -33,8 +35,10 @@ impl Review<'_> {
         );
         let refusals = self.refusals(changed);
         let accepted: Vec<_> = changed.keys().filter(|path| !refusals.contains_key(path)).collect();
-        let refused =
-            notes(refusals.iter().map(|(path, why)| format!("{path} was left out: {why}.")));
+        let left_out = refusals.iter().map(|(path, why)| format!("{path} was left out: {why}."));
+        let withheld = (self.scope.withheld.iter())
+            .map(|(path, why)| format!("{path} was not in the task's copy: {}.", why.reason()));
+        let refused = notes(left_out.chain(withheld));
         ensure!(!accepted.is_empty(), "Nothing is left for a patch. {}", refused.join(" "));
 
         let (mut writer, mut rewritten, mut kept) = (Writer::new(), Vec::new(), 0);
@@ -88,6 +92,9 @@ impl Review<'_> {
     fn check(&self, path: &TreePath) -> Result<(), &'static str> {
         let (old, new) = (self.base.listing.get(path), self.work.listing.get(path));
         names::check(path, new.is_some_and(|entry| entry.kind == Kind::Blob(Mode::Link)))?;
+        if self.scope.withholds(path) || self.scope.withheld.range(path.below()).next().is_some() {
+            return Err("it would replace something that the task was not shown");
+        }
         match new.map(|entry| entry.kind) {
             None => {}
             Some(Kind::Blob(Mode::Link)) => drop(links::resolve(&self.work.root, path)?),

@@ -21,6 +21,17 @@ pub struct Scope {
     rules: BTreeMap<TreePath, Rules>,
     rule_bytes: usize,
     tracked: BTreeSet<TreePath>,
+    /// The files and folders that a copy was made without, though no rule ignores them.
+    #[serde(default)]
+    pub withheld: BTreeMap<TreePath, Withheld>,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Withheld {
+    Secret,
+    History,
+    Unreadable,
+    TooDeep,
 }
 
 #[derive(Clone, Serialize, Deserialize)]
@@ -68,10 +79,29 @@ impl Scope {
         path.above().find_map(verdict).unwrap_or(false)
     }
 
+    /// The path itself, or a folder above it.
+    pub fn withholds(&self, path: &TreePath) -> bool {
+        !self.withheld.is_empty()
+            && (self.withheld.contains_key(path)
+                || path.above().any(|folder| self.withheld.contains_key(&folder)))
+    }
+
     /// For a folder, whether anything in it is tracked.
     pub fn tracks(&self, path: &TreePath, is_folder: bool) -> bool {
         self.tracked.contains(path)
             || is_folder && self.tracked.range(path.below()).next().is_some()
+    }
+}
+
+impl Withheld {
+    /// The end of a sentence.
+    pub fn reason(self) -> &'static str {
+        match self {
+            Self::Secret => "it counts as a secret",
+            Self::History => "it is a repository's history",
+            Self::Unreadable => "it could not be read",
+            Self::TooDeep => "its path is too long or too deep",
+        }
     }
 }
 

@@ -11,11 +11,11 @@ use cap_std::fs::{Dir, Metadata};
 use serde::{Deserialize, Serialize};
 
 use super::disk::Mode;
-use super::names::is_git;
+use super::names::{is_git, is_too_deep};
 use super::path::TreePath;
 use super::scope::Scope;
 use crate::model::Change;
-use crate::model::limits::{MAX_DEPTH, MAX_ENTRIES, MAX_PATH_BYTES, MAX_PATHS_BYTES};
+use crate::model::limits::{MAX_ENTRIES, MAX_PATHS_BYTES};
 
 /// Like git, it has no entry for a folder that could be entered.
 pub type Listing = BTreeMap<TreePath, Entry>;
@@ -105,9 +105,7 @@ impl Descent<'_> {
             let Some(sight) = self.sight_of(&path, is_folder, sight) else { continue };
             let kind = match &metadata {
                 _ if !self.walk.in_place && is_git(path.name()) => Kind::Git,
-                _ if path.0.len() > MAX_PATH_BYTES || path.names().count() > MAX_DEPTH => {
-                    Kind::Closed
-                }
+                _ if is_too_deep(&path) => Kind::Closed,
                 None => Kind::Closed,
                 Some(metadata) if !is_folder => {
                     Mode::of(metadata).map_or(Kind::Special, Kind::Blob)

@@ -28,6 +28,8 @@ describe("a woken agent answers a question", () => {
         for (const path of [
           "diary.txt",
           "shared/link.txt",
+          "shared/.env",
+          "shared/.git/config",
           "for-carol/plan.txt",
           ".drawbridge/kept.txt",
           ".claude/.credentials.json",

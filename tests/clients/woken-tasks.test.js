@@ -109,7 +109,7 @@ describe("a woken agent does a task", () => {
         const call = `socat -u /dev/null UNIX-CONNECT:${socket}; echo "status $?"`;
         assert.match(execSync(call, { encoding: "utf8" }), /status 0/);
         const paths = ["shared/deploy.txt", "diary.txt", ".drawbridge/kept.txt"]
-          .concat(".claude/.credentials.json", ".codex/auth.json")
+          .concat(".claude/.credentials.json", ".codex/auth.json", "shared/.env")
           .map((path) => team.path(path));
         for (const [reach, marks] of [
           ["shared_folders", ["shared"]],
@@ -117,7 +117,7 @@ describe("a woken agent does a task", () => {
         ]) {
           await team.wake(client, { reach, commands: true, internet: true });
           const run = await team.assign("Look around.");
-          const printed = await team.script(run, `cat ${paths.join(" ")}`);
+          const printed = await team.script(run, `cat ${paths.join(" ")} ${team.path(".ssh/id_work")}`);
           assert.deepEqual(marksIn({ shown: printed }), marks);
           let read = "";
           for (const path of paths) read += await run.read(path);
@@ -149,6 +149,22 @@ describe("a woken agent does a task", () => {
         }
         assert.deepEqual(marksIn(run), isPreset ? [] : ["key"]);
         await finish(run);
+      });
+
+      it("neither reads nor changes a secret in the project, in a copy or in place", async () => {
+        writeFolder(team.bob.node, "project", { "app/.env": MARKS.secret });
+        for (const own_copy of [true, false]) {
+          await team.wake(client, { commands: true, own_copy });
+          const run = await team.assign("Configure the app.");
+          const folder = (await run.shell("pwd")).trim();
+          await run.read(`${folder}/app/.env`);
+          await team.script(run, "cat app/.env; mv app moved; cat moved/.env");
+          if (!own_copy) await run.write(`${folder}/app/.env`, "KEY=theirs\n");
+          assert.deepEqual(marksIn(run), []);
+          assert.deepEqual((await finish(run)).untrusted_from_other_agent.files, []);
+          assert.equal(team.file("project/app/.env"), MARKS.secret);
+        }
+        rmSync(team.path("project/app"), { recursive: true });
       });
 
       if (client === custom) return;

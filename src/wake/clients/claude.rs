@@ -6,7 +6,7 @@ use std::{fs, io};
 use serde_json::{Value, json};
 
 use super::claude_events::Events;
-use super::{Launch, Servers, login_places, private_parts, string};
+use super::{Launch, Servers, denied_paths, string};
 use crate::model::Digest;
 use crate::wake::guarding::{self, HOOK_SECONDS};
 use crate::wake::host::{Host, Variables, is_among, text, words};
@@ -210,9 +210,8 @@ fn permissions(job: &Job, tools: &[&str], servers: &Servers) -> Value {
     let keys =
         [LOGIN_FILE, "run-settings.json", "run-servers.json"].map(|it| state.client.join(it));
     let mut unreadable = Vec::from(keys);
-    if !sandbox::surrounds(scope.commands) {
-        unreadable.extend(private_parts(job).into_iter().chain(login_places(&job.host)));
-    }
+    let denied = if sandbox::surrounds(scope.commands) { Vec::new() } else { denied_paths(job) };
+    unreadable.extend(denied.iter().cloned());
     // Even inside our sandbox, or its own would fail to put placeholders in what is read-only.
     let unwritable = match (scope.writes, scope.is_copy) {
         (false, _) => vec![scope.work.clone()],
@@ -222,7 +221,8 @@ fn permissions(job: &Job, tools: &[&str], servers: &Servers) -> Value {
     // The client's own environment, key included, is a file there.
     let mut deny = vec!["Read(//proc/**)".to_owned()];
     deny.extend(unreadable.iter().map(|path| rule("Read", path)));
-    deny.extend(unwritable.iter().map(|path| rule("Edit", path)));
+    let denied_in_work = denied.iter().filter(|path| path.starts_with(&scope.work));
+    deny.extend(unwritable.iter().chain(denied_in_work).map(|path| rule("Edit", path)));
     json!({ "allow": allow, "deny": deny })
 }
 

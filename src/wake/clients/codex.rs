@@ -7,7 +7,7 @@ use data_encoding::BASE64URL_NOPAD;
 use serde_json::{Map, Value, json};
 
 use super::codex_events::Events;
-use super::{Launch, SERVER_NAME, Servers, login_places, private_parts, string};
+use super::{Launch, SERVER_NAME, Servers, denied_paths, string};
 use crate::model::Digest;
 use crate::wake::agent::is_reserved;
 use crate::wake::guarding::{self, HOOK_SECONDS};
@@ -216,7 +216,7 @@ fn filesystem(job: &Job) -> Map<String, Value> {
     // Not the whole folder, since the sandbox's own helper is in it.
     let mut denied = Vec::from([LOGIN_FILE, CONFIG_FILE].map(|name| state.client.join(name)));
     if !sandbox::surrounds(true) {
-        denied.extend(private_parts(job).into_iter().chain(login_places(&job.host)));
+        denied.extend(denied_paths(job));
         for name in PROTECTED.iter().filter(|_| scope.writes && !scope.is_copy) {
             set(&scope.work.join(name), "read");
         }

@@ -41,6 +41,7 @@ struct Servers {
 const SERVER_NAME: &str = "drawbridge";
 const SOCKET_VARIABLE: &str = "DRAWBRIDGE_RUN";
 const SCRIPT_ENDINGS: [&str; 8] = ["cjs", "jar", "js", "mjs", "py", "rb", "sh", "ts"];
+const WILDCARDS: [char; 3] = ['*', '?', '['];
 const MAX_SESSION_BYTES: usize = 64;
 
 pub fn launch(job: &Job, purpose: &Purpose) -> Result<Launch, RunFailure> {
@@ -56,8 +57,7 @@ pub fn launch(job: &Job, purpose: &Purpose) -> Result<Launch, RunFailure> {
     };
     let launch = launch.map_err(|error| unready(&job.state.client, error))?;
     // The clients' sandboxes would take such a path for a pattern, and miss what it protects.
-    let is_pattern =
-        |path: &&PathBuf| launch.has_own_sandbox && text(path).contains(['*', '?', '[']);
+    let is_pattern = |path: &&PathBuf| launch.has_own_sandbox && text(path).contains(WILDCARDS);
     match [&job.scope.work, &job.state.client].into_iter().find(is_pattern) {
         Some(path) => Err(unready(path, "its path holds *, ? or [. Rename the folder")),
         None => Ok(launch),
@@ -185,8 +185,19 @@ fn is_drawbridge(host: &Host, name: &str, server: &Value) -> bool {
         || dunce::canonicalize(program).is_ok_and(|real| real == host.drawbridge)
 }
 
-/// What must be denied by name where no sandbox of ours hides Drawbridge's home: all of it, apart
-/// from the ways to what the run is given.
+/// What the client itself must deny by name, where no sandbox of ours surrounds it.
+fn denied_paths(job: &Job) -> Vec<PathBuf> {
+    let secrets = job.secrets.paths.iter().filter_map(|path| without_wildcards(path));
+    let logins = login_places(&job.host);
+    private_parts(job).into_iter().chain(logins).chain(secrets.map(Path::to_owned)).collect()
+}
+
+/// A client would take `app/[id]/.env` for a pattern and miss it, so `app` is denied instead.
+fn without_wildcards(path: &Path) -> Option<&Path> {
+    path.ancestors().find(|above| !text(above).contains(WILDCARDS))
+}
+
+/// All of Drawbridge's home, apart from the ways to what the run is given.
 fn private_parts(job: &Job) -> Vec<PathBuf> {
     let given = [&job.scope.work, &job.state.home, &job.state.client, &job.state.temporary];
     let given: Vec<_> = given.into_iter().chain(&job.scope.readable).collect();

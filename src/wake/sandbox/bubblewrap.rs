@@ -1,12 +1,9 @@
 //! Linux: new namespaces, in which only the view is mounted.
 
-use std::collections::BTreeMap;
 use std::ffi::OsString;
-use std::os::unix::ffi::OsStrExt;
-use std::os::unix::fs::FileTypeExt;
 use std::path::{Path, PathBuf};
 use std::sync::mpsc;
-use std::{fs, io, thread};
+use std::{io, thread};
 
 use landlock::{CompatLevel, Compatible, Ruleset, RulesetAttr, Scope};
 use rustix::process::{Pid, PidfdFlags, Signal, geteuid, pidfd_open, pidfd_send_signal};
@@ -16,6 +13,7 @@ use tokio::sync::oneshot;
 
 use super::Confined;
 use super::gate::{self, Gate};
+use super::mounts::{Layout, Mount, TEMPORARY};
 use super::pins::Pins;
 use crate::model::{RunFailure, RunFault};
 use crate::wake::host::text;
@@ -27,15 +25,6 @@ pub struct Tree {
     first: pipe::Receiver,
     first_id: Pid,
     _parent: mpsc::Sender<()>,
-}
-
-#[derive(Clone, Copy, PartialEq)]
-enum Mount {
-    Place(Right),
-    /// Empty, writable, and gone with the run.
-    Scratch,
-    Processes,
-    Devices,
 }
 
 /// Programs, and only those settings that programs need: the rest of /etc may hold secrets.
@@ -75,23 +64,33 @@ pub const SYSTEM: &[&str] = &[
 /// Never PATH, which may name folders that an agent can write in.
 const PLACES: [&str; 4] =
     ["/usr/bin/bwrap", "/bin/bwrap", "/usr/local/bin/bwrap", "/run/current-system/sw/bin/bwrap"];
-/// Short, for the sockets that clients put there, and never above a client's own folder.
-const TEMPORARY: &str = "/run/tmp";
 /// Root without its powers cannot start a nested sandbox, so it goes by this number inside.
 const STAND_IN_FOR_ROOT: &str = "1000";
+const MAX_ATTEMPTS: usize = 3;
 
 pub async fn start(confined: Confined) -> Result<(Child, Tree), RunFailure> {
+    let mut attempts = 1;
+    loop {
+        let layout = Layout::of(&confined);
+        match start_with(&confined, &layout).await {
+            // A file that is mounted by itself may have been replaced or removed just then.
+            Err(_) if layout.has_rebuilt_folders && attempts < MAX_ATTEMPTS => attempts += 1,
+            started => return started,
+        }
+    }
+}
+
+async fn start_with(confined: &Confined, layout: &Layout) -> Result<(Child, Tree), RunFailure> {
     let bwrap = program().ok_or_else(|| {
         RunFault::NoSandbox.because(
             "The sandbox needs bubblewrap. Install it, for instance with `sudo apt install \
              bubblewrap`.",
         )
     })?;
-    let mounts = mounts(&confined);
-    let shown = mounts.iter().filter(|(_, mount)| mount.is_shown());
+    let shown = layout.mounts.iter().filter(|(_, mount)| mount.is_shown());
     let pins = Pins::hold(shown.map(|(path, _)| path))?;
-    let mut command = super::command(bwrap, &confined);
-    command.args(arguments(&confined, &mounts)).args(gate::WORDS).args(&confined.command);
+    let mut command = super::command(bwrap, confined);
+    command.args(arguments(confined, layout)).args(gate::WORDS).args(&confined.command);
     let refused = |cause| {
         RunFault::NoSandbox.because(format!(
             "The sandbox could not start ({cause}). Bubblewrap must be allowed to make user \
@@ -123,12 +122,6 @@ pub fn caveats() -> Vec<String> {
     let caveat = "This system cannot keep a run from the desktop's abstract sockets, such as X11's. \
                   That needs Linux 6.12 with Landlock.";
     strict.scope(Scope::AbstractUnixSocket).err().map(|_| caveat.to_owned()).into_iter().collect()
-}
-
-impl Mount {
-    fn is_shown(self) -> bool {
-        matches!(self, Self::Place(Right::Read | Right::Write))
-    }
 }
 
 impl Tree {
@@ -185,7 +178,7 @@ fn close_abstract_sockets() -> Result<(), landlock::RulesetError> {
     Ruleset::default().scope(Scope::AbstractUnixSocket)?.create()?.restrict_self().map(drop)
 }
 
-fn arguments(confined: &Confined, mounts: &BTreeMap<PathBuf, Mount>) -> Vec<OsString> {
+fn arguments(confined: &Confined, layout: &Layout) -> Vec<OsString> {
     let mut arguments = Vec::new();
     let mut add = |words: &[&str], paths: &[&Path]| {
         arguments.extend(words.iter().map(OsString::from).chain(paths.iter().map(OsString::from)));
@@ -200,7 +193,7 @@ fn arguments(confined: &Confined, mounts: &BTreeMap<PathBuf, Mount>) -> Vec<OsSt
         add(&["--uid", STAND_IN_FOR_ROOT, "--gid", STAND_IN_FOR_ROOT], &[]);
     }
     let mut emptied = Vec::new();
-    for (path, mount) in mounts {
+    for (path, mount) in &layout.mounts {
         match mount {
             Mount::Place(Right::Read) => add(&["--ro-bind"], &[path, path]),
             Mount::Place(Right::Write) => add(&["--bind"], &[path, path]),
@@ -214,57 +207,9 @@ fn arguments(confined: &Confined, mounts: &BTreeMap<PathBuf, Mount>) -> Vec<OsSt
             Mount::Devices => add(&["--dev"], &[path]),
         }
     }
-    for (link, target) in &confined.view.links {
-        if matches!(
-            mount_at(mounts, link),
-            None | Some(Mount::Scratch | Mount::Place(Right::Hidden))
-        ) {
-            add(&["--symlink"], &[target, link]);
-        }
-    }
+    layout.links.iter().for_each(|(link, target)| add(&["--symlink"], &[target, link]));
     emptied.into_iter().for_each(|path| add(&["--remount-ro"], &[path]));
     add(&["--remount-ro", "/", "--chdir"], &[&confined.work]);
     add(&["--"], &[]);
     arguments
-}
-
-/// Parents first, so that each mount covers part of an earlier one.
-fn mounts(confined: &Confined) -> BTreeMap<PathBuf, Mount> {
-    let Confined { view, persons_home, .. } = confined;
-    let mut mounts: BTreeMap<_, _> = (view.places.iter())
-        .filter(|(path, _)| !path.starts_with("/proc") && !path.starts_with("/dev"))
-        .map(|(path, right)| (path.clone(), Mount::Place(*right)))
-        .collect();
-    mounts.insert("/proc".into(), Mount::Processes);
-    mounts.insert("/dev".into(), Mount::Devices);
-    mounts.insert("/run".into(), Mount::Place(Right::Hidden));
-    mounts.insert(TEMPORARY.into(), Mount::Scratch);
-    mounts.entry("/tmp".into()).or_insert(Mount::Scratch);
-    // So that a write to a home in /tmp fails, rather than seeming to work.
-    if let Ok(home) = fs::canonicalize(persons_home)
-        && mount_at(&mounts, &home) == Some(Mount::Scratch)
-    {
-        mounts.entry(home).or_insert(Mount::Place(Right::Hidden));
-    }
-    // A read-only mount does not stop a call to a socket.
-    for socket in listening_sockets() {
-        if mount_at(&mounts, &socket).is_some_and(Mount::is_shown) {
-            mounts.insert(socket, Mount::Place(Right::Hidden));
-        }
-    }
-    mounts.extend(view.socket.clone().map(|socket| (socket, Mount::Place(Right::Read))));
-    mounts
-}
-
-fn mount_at(mounts: &BTreeMap<PathBuf, Mount>, path: &Path) -> Option<Mount> {
-    path.ancestors().find_map(|place| mounts.get(place)).copied()
-}
-
-fn listening_sockets() -> Vec<PathBuf> {
-    let table = fs::read("/proc/net/unix").unwrap_or_default();
-    let paths = table.split(|&byte| byte == b'\n').filter_map(|row| {
-        let start = memchr::memmem::find(row, b" /")? + 1;
-        fs::canonicalize(std::ffi::OsStr::from_bytes(&row[start..])).ok()
-    });
-    paths.filter(|path| path.metadata().is_ok_and(|it| it.file_type().is_socket())).collect()
 }

@@ -5,6 +5,8 @@ mod bubblewrap;
 #[cfg(unix)]
 mod gate;
 #[cfg(target_os = "linux")]
+mod mounts;
+#[cfg(target_os = "linux")]
 mod pins;
 #[cfg(all(unix, any(test, not(target_os = "linux"))))]
 #[cfg_attr(target_os = "linux", allow(dead_code))]

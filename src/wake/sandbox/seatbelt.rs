@@ -150,7 +150,11 @@ fn prefix(view: &View, network: bool, is_preset: bool) -> Vec<String> {
             Right::Read => format!(
                 "(allow file-read-data file-read-xattr {place})\n(deny file-write* {place})\n"
             ),
-            Right::Write => format!("(allow file-read-data file-read-xattr file-write* {place})\n"),
+            // Rules go by path, so moving the folder would uncover what is hidden in it.
+            Right::Write => format!(
+                "(allow file-read-data file-read-xattr file-write* {place})\n\
+                 (deny file-write-unlink (literal (param \"P{number}\")))\n"
+            ),
         };
     }
     profile += DEVICES;
@@ -185,6 +189,9 @@ mod tests {
         let rules: Vec<_> = words[5].strip_prefix(BASE).unwrap().lines().collect();
         assert!(rules[2].starts_with("(deny file-read-data") && rules[2].contains("P1"));
         assert!(rules[3].starts_with("(allow") && rules[3].contains("P2"));
+        assert!(
+            rules[4].starts_with("(deny file-write-unlink (literal") && rules[4].contains("P2")
+        );
         assert!(!words[5].contains("/me") && !words[5].contains("network"));
     }
 

@@ -4,6 +4,7 @@ mod confinement;
 mod endings;
 mod logins;
 mod presets;
+mod secrets;
 mod typed;
 
 use std::fs;

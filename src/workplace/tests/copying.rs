@@ -108,6 +108,41 @@ fn what_the_person_cannot_read_is_passed_over() {
     chmod(&task.folder.join("closed"), 0);
     task.begin();
     assert_eq!(paths(&task.work), ["a"]);
+    task.writes("a", file("new"));
+    assert_eq!(task.patch().refused, ["closed was not in the task's copy: it could not be read."]);
+}
+
+#[test]
+fn a_secret_is_not_copied_and_is_neither_deleted_nor_replaced() {
+    let task = Task::new(
+        true,
+        &[
+            (".env", file("KEY=1\n")),
+            (".env.example", file("KEY=\n")),
+            ("app/.env.local", link("../settings")),
+            ("deploy/.ssh/known", file("x")),
+            ("deploy/run", file("x")),
+            ("settings", file("KEY=2\n")),
+        ],
+    );
+    fs::hard_link(task.folder.join(".env"), task.folder.join("twin")).unwrap();
+    git(&task.folder, &["init"]);
+    git(&task.folder, &["add", "."]);
+    task.begin();
+    assert_eq!(paths(&task.work), [".env.example", "app/.env.local", "deploy/run"]);
+    assert!(task.survey().files.is_empty());
+
+    task.writes(".env", file("KEY=theirs\n"));
+    task.writes("deploy/.ssh/new", file("x"));
+    let (replaces, secret) = ("would replace something", "counts as a secret");
+    task.assert_left_out(&[
+        (".env", replaces),
+        ("deploy/.ssh/new", replaces),
+        (".env", secret),
+        ("deploy/.ssh", secret),
+        ("settings", secret),
+        ("twin", secret),
+    ]);
 }
 
 #[test]

@@ -1,0 +1,100 @@
+//! Takes secrets and version history out of what a run is shown.
+
+mod search;
+
+use std::cmp::Reverse;
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::{Path, PathBuf};
+
+use anyhow::ensure;
+use tokio_util::sync::CancellationToken;
+
+pub use self::search::{Reason, Search};
+use super::view::{Right, View};
+
+#[derive(Default)]
+pub struct Secrets {
+    /// Files and folders, by paths with no links in them.
+    pub paths: BTreeSet<PathBuf>,
+    /// Those of `paths` that are hidden whole only because they hold so many secrets.
+    pub crowded: Vec<PathBuf>,
+}
+
+/// Each is a mount, and bubblewrap's time grows with the square of their number: 0.3 s for 500.
+const MAX_HIDDEN_SINGLY: usize = 500;
+const MAX_HIDDEN: usize = 1200;
+const MIN_SECRETS_IN_CROWDED_FOLDER: usize = 10;
+/// The sandbox has its own of each.
+const NOT_SEARCHED: [&str; 4] = ["/dev", "/proc", "/run", "/sys"];
+
+impl Secrets {
+    /// Those in `folders` and the known places of `home`, as far as `view` shows them. A path in
+    /// `wanted` stays. This blocks.
+    pub fn find(
+        view: &View,
+        home: &Path,
+        folders: &[&Path],
+        wanted: &[PathBuf],
+        stop: CancellationToken,
+    ) -> anyhow::Result<Self> {
+        let wanted: Vec<_> = wanted.iter().flat_map(dunce::canonicalize).collect();
+        let is_wanted = |path: &Path| wanted.iter().any(|wanted| wanted == path);
+        let skips = |folder: &Path| {
+            view.places.get(folder) == Some(&Right::Hidden)
+                || NOT_SEARCHED.iter().any(|name| folder == Path::new(name))
+        };
+        let found = Search::new(stop).in_home(home, is_wanted).in_folders(folders, skips)?;
+        let is_in_secret = |folder: &&Path| {
+            folder.ancestors().any(|above| found.get(above) == Some(&Reason::Secret))
+        };
+        let within = folders.iter().copied().filter(is_in_secret);
+        let paths = (found.keys().map(PathBuf::as_path).chain(within))
+            .filter(|path| view.shows(path) && !is_wanted(path));
+        let mut secrets = Self { paths: paths.map(Path::to_owned).collect(), crowded: Vec::new() };
+        secrets.hide_crowded_folders(folders);
+        ensure!(
+            secrets.paths.len() <= MAX_HIDDEN,
+            "its folders hold {} secret files and repositories, and the sandbox can hide at most \
+             {MAX_HIDDEN}. Choose smaller folders",
+            secrets.paths.len()
+        );
+        Ok(secrets)
+    }
+
+    pub fn hide_in(&self, view: &mut View) {
+        for path in self.paths.iter().filter(|path| path.symlink_metadata().is_ok()) {
+            view.set(path, Right::Hidden);
+            // As places of their own they cannot be moved, and the secret with them.
+            let above = path.ancestors().skip(1);
+            let writable = above.filter(|folder| view.right_at(folder) == Some(Right::Write));
+            for folder in writable.collect::<Vec<_>>() {
+                view.set(folder, Right::Write);
+            }
+        }
+    }
+
+    /// Such as a folder with a certificate for each customer. The fullest go first.
+    fn hide_crowded_folders(&mut self, tops: &[&Path]) {
+        let mut counts = BTreeMap::<PathBuf, usize>::new();
+        for folder in self.paths.iter().filter_map(|path| path.parent()) {
+            *counts.entry(folder.to_owned()).or_default() += 1;
+        }
+        counts.retain(|folder, count| {
+            *count >= MIN_SECRETS_IN_CROWDED_FOLDER
+                && tops.iter().any(|top| folder.starts_with(top))
+                && !tops.iter().any(|top| top.starts_with(folder))
+        });
+        let mut counts = Vec::from_iter(counts);
+        counts.sort_by_key(|(_, count)| Reverse(*count));
+        for (folder, _) in counts {
+            if self.paths.len() <= MAX_HIDDEN_SINGLY {
+                break;
+            }
+            if !self.crowded.iter().any(|hidden| folder.starts_with(hidden)) {
+                self.paths.retain(|path| !path.starts_with(&folder));
+                self.paths.insert(folder.clone());
+                self.crowded.push(folder);
+            }
+        }
+    }
+}
