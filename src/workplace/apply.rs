@@ -13,7 +13,7 @@ use super::disk::{self, Blob, Mode};
 use super::patch::{binary, merge::merge, read_checked};
 use super::path::TreePath;
 use super::transaction::{self, Plan, Step, conflict, refusal};
-use super::{links, names};
+use super::{journal, links, names};
 use crate::model::Digest;
 use crate::model::limits::{MAX_PATCH_BYTES, MAX_PATCHED_BYTES};
 
@@ -21,10 +21,12 @@ const MALFORMED: &str = "This is not a patch that Drawbridge wrote. Discard it."
 
 /// Changes all that the patch names, or nothing.
 pub fn apply(file: &Path, sha256: &Digest, folder: &Path) -> anyhow::Result<()> {
+    let store = file.parent().context(MALFORMED)?;
+    journal::recover(store)?;
     let patch = read_checked(file, sha256)?;
     let root = disk::open_root(folder)
         .with_context(|| format!("The folder {} cannot be opened", folder.display()))?;
-    transaction::carry_out(&root, &plan(&root, &patch)?)
+    transaction::carry_out(folder, &root, &plan(&root, &patch)?, &store.join(journal::FILE))
 }
 
 pub(super) fn plan(root: &Dir, patch: &[u8]) -> anyhow::Result<Plan> {

@@ -11,6 +11,7 @@ mod disk;
 pub mod fuzz;
 mod git;
 mod in_place;
+mod journal;
 mod links;
 mod names;
 mod patch;

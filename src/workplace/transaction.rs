@@ -3,15 +3,16 @@
 use std::collections::BTreeMap;
 use std::ffi::OsStr;
 use std::io::{self, ErrorKind, Write};
+use std::path::Path;
 
 use anyhow::{Context, anyhow, ensure};
 use cap_fs_ext::DirExt;
 use cap_std::fs::{Dir, DirBuilder, Metadata};
 
 use super::disk::{self, Blob, Mode};
+use super::journal::{EMPTIED, Journal, NEW, OLD};
 use super::links;
 use super::path::{TreePath, os_name};
-use crate::model::Bytes;
 use crate::model::limits::{MAX_DEPTH, MAX_PATCH_BYTES};
 
 pub type Plan = BTreeMap<TreePath, Step>;
@@ -21,34 +22,25 @@ pub struct Step {
     pub new: Option<Blob>,
 }
 
-struct Transaction<'a> {
-    root: &'a Dir,
-    /// In the folder itself, because a rename stays on one file system. What is replaced waits
-    /// there under its own path, where the person can find it after a power cut.
-    stage: TreePath,
-    done: Vec<Done>,
+pub struct Transaction<'a> {
+    pub root: &'a Dir,
+    pub journal: &'a Journal,
 }
 
-enum Done {
-    Moved { from: TreePath, to: TreePath },
-    MadeFolder(TreePath),
-}
-
-pub fn carry_out(root: &Dir, plan: &Plan) -> anyhow::Result<()> {
-    let name = format!(".drawbridge-apply-{}", Bytes::<8>::random());
-    create_stage(root, &name).context("Nothing was changed: the folder cannot be written to")?;
-    let mut transaction =
-        Transaction { root, stage: TreePath(name.clone().into()), done: Vec::new() };
-    let outcome = transaction.run(plan);
-    if outcome.is_err() {
-        transaction.undo().with_context(|| {
-            format!(
-                "The patch failed part-way and could not be taken back. Your earlier files are \
-                 in {name}/old"
-            )
-        })?;
-    }
-    root.remove_dir_all(&name).ok();
+/// `journal_file` lets [`super::recover`] take it all back if the node dies meanwhile.
+pub fn carry_out(
+    folder: &Path,
+    root: &Dir,
+    plan: &Plan,
+    journal_file: &Path,
+) -> anyhow::Result<()> {
+    let journal = Journal::new(folder, root, plan);
+    disk::save(journal_file, &journal).context("Nothing was changed: the disk may be full")?;
+    let transaction = Transaction { root, journal: &journal };
+    let outcome = transaction.run(plan).and_then(|()| {
+        journal.commit(root).context("Nothing was changed: the folder cannot be written to")
+    });
+    journal.close(root, journal_file)?;
     outcome?;
     // Like git, leave no folder that the patch emptied.
     for (path, _) in plan.iter().filter(|(_, step)| step.new.is_none()) {
@@ -69,20 +61,24 @@ pub fn refusal(path: &TreePath, why: &str) -> anyhow::Error {
 }
 
 impl Transaction<'_> {
-    fn run(&mut self, plan: &Plan) -> anyhow::Result<()> {
+    pub fn run(&self, plan: &Plan) -> anyhow::Result<()> {
+        let read_only = "Nothing was changed: the folder cannot be written to";
+        create_stage(self.root, &self.journal.stage).context(read_only)?;
         let new = || plan.iter().filter_map(|(path, step)| Some((path, step, step.new.as_ref()?)));
         for (path, step, blob) in new() {
             self.draft(path, step, blob).with_context(|| unwritable(path))?;
         }
+        self.journal.start_changing(self.root).context(read_only)?;
         for (path, old) in plan.iter().filter_map(|(path, step)| Some((path, step.old.as_ref()?))) {
-            let kept = self.set_aside(path, "old").with_context(|| unwritable(path))?;
+            let kept = self.set_aside(path, OLD).with_context(|| unwritable(path))?;
             let is_as_planned =
                 disk::read_blob(self.root, &kept, MAX_PATCH_BYTES).is_ok_and(|found| found == *old);
             ensure!(is_as_planned, conflict(path, "it was edited just now"));
         }
         for (path, ..) in new() {
             self.make_way(path)?;
-            self.rename(&self.staged("new", path), path).with_context(|| unwritable(path))?;
+            rename(self.root, &self.journal.staged(NEW, path), path)
+                .with_context(|| unwritable(path))?;
         }
         // Only the file system knows which names it takes for the same.
         for (path, ..) in new().filter(|(.., blob)| blob.mode == Mode::Link) {
@@ -92,7 +88,7 @@ impl Transaction<'_> {
     }
 
     fn draft(&self, path: &TreePath, step: &Step, blob: &Blob) -> io::Result<()> {
-        let draft = self.staged("new", path);
+        let draft = self.journal.staged(NEW, path);
         if blob.mode == Mode::Link {
             return disk::create_link(self.root, &draft, &blob.bytes);
         }
@@ -116,7 +112,7 @@ impl Transaction<'_> {
     }
 
     /// Makes the folders above a new path, and sees that nothing is lost by writing it.
-    fn make_way(&mut self, path: &TreePath) -> anyhow::Result<()> {
+    fn make_way(&self, path: &TreePath) -> anyhow::Result<()> {
         let failed = || unwritable(path);
         let folders: Vec<_> = path.above().collect();
         for folder in folders.into_iter().rev().skip(1) {
@@ -126,7 +122,6 @@ impl Transaction<'_> {
                 None => {
                     let parent = disk::open_parent(self.root, &folder).with_context(failed)?;
                     parent.create_dir(os_name(folder.name())?).with_context(failed)?;
-                    self.done.push(Done::MadeFolder(folder));
                 }
             }
         }
@@ -134,34 +129,15 @@ impl Transaction<'_> {
             let parent = disk::open_parent(self.root, path).with_context(failed)?;
             let is_free = is_hollow(&parent, os_name(path.name())?, MAX_DEPTH).unwrap_or(false);
             ensure!(is_free, conflict(path, "it exists already"));
-            self.set_aside(path, "emptied").with_context(failed)?;
+            self.set_aside(path, EMPTIED).with_context(failed)?;
         }
         Ok(())
     }
 
-    fn set_aside(&mut self, path: &TreePath, shelf: &str) -> io::Result<TreePath> {
-        let kept = self.staged(shelf, path);
+    fn set_aside(&self, path: &TreePath, shelf: &str) -> io::Result<TreePath> {
+        let kept = self.journal.staged(shelf, path);
         disk::create_parent(self.root, &kept)?;
-        self.rename(path, &kept).map(|()| kept)
-    }
-
-    fn rename(&mut self, from: &TreePath, to: &TreePath) -> io::Result<()> {
-        rename(self.root, from, to)?;
-        self.done.push(Done::Moved { from: from.clone(), to: to.clone() });
-        Ok(())
-    }
-
-    /// Takes back all that it can, even after a failure.
-    fn undo(self) -> io::Result<()> {
-        let undone = self.done.iter().rev().map(|done| match done {
-            Done::Moved { from, to } => rename(self.root, to, from),
-            Done::MadeFolder(path) => remove_folder(self.root, path),
-        });
-        undone.collect::<Vec<_>>().into_iter().collect()
-    }
-
-    fn staged(&self, shelf: &str, path: &TreePath) -> TreePath {
-        self.stage.join(shelf.as_bytes()).join(&path.0)
+        rename(self.root, path, &kept).map(|()| kept)
     }
 }
 
@@ -184,13 +160,13 @@ fn find(root: &Dir, path: &TreePath) -> io::Result<Option<Metadata>> {
     }
 }
 
-fn rename(root: &Dir, from: &TreePath, to: &TreePath) -> io::Result<()> {
+pub fn rename(root: &Dir, from: &TreePath, to: &TreePath) -> io::Result<()> {
     let (source, target) = (disk::open_parent(root, from)?, disk::open_parent(root, to)?);
     source.rename(os_name(from.name())?, &target, os_name(to.name())?)
 }
 
 /// Only if it is empty.
-fn remove_folder(root: &Dir, path: &TreePath) -> io::Result<()> {
+pub fn remove_folder(root: &Dir, path: &TreePath) -> io::Result<()> {
     disk::open_parent(root, path)?.remove_dir(os_name(path.name())?)
 }
 

@@ -4,9 +4,10 @@ use super::reviewing::GIT_SPELLINGS;
 use super::*;
 use crate::model::limits::{MAX_PATCH_BYTES, MAX_PATCHED_BYTES};
 use crate::workplace::disk::{self, Blob, Mode};
+use crate::workplace::journal::{self, Journal};
 use crate::workplace::patch::{Writer, binary};
 use crate::workplace::path::TreePath;
-use crate::workplace::transaction::{Step, carry_out, create_stage};
+use crate::workplace::transaction::{Step, Transaction, carry_out, create_stage};
 
 #[test]
 fn a_patch_with_another_hash_is_neither_shown_nor_applied() {
@@ -151,8 +152,41 @@ fn an_edit_while_the_patch_is_applied_is_not_lost() {
     let task = Task::new(true, &[("a", file("saved just now"))]);
     let step = Step { old: Some(blob(Mode::Plain, "as planned")), new: None };
     let plan = [(TreePath("a".into()), step)].into();
-    assert_fails(carry_out(&disk::open_root(&task.folder).unwrap(), &plan), "edited just now");
+    let (root, journal) =
+        (disk::open_root(&task.folder).unwrap(), task.scratch.path().join("journal"));
+    assert_fails(carry_out(&task.folder, &root, &plan, &journal), "edited just now");
     assert_eq!(tree(&task.folder), [("a".into(), file("saved just now"))].into());
+}
+
+#[test]
+fn a_patch_that_was_cut_off_is_taken_back_but_for_later_edits() {
+    for is_edited in [false, true] {
+        let task = Task::in_copy(&[("a", file("a\n")), ("b/c", file("c\n")), ("d", file("d\n"))]);
+        for path in ["a", "b", "d/e", "new/f", "z"] {
+            task.writes(path, file("new\n"));
+        }
+        let patch = task.patch();
+        // The last file stops the transaction, and nothing tidies up, as if the node had died there.
+        put(&task.folder, "z", &file("new\n"));
+        let before = tree(&task.folder);
+        let root = disk::open_root(&task.folder).unwrap();
+        let plan = apply::plan(&root, &fs::read(task.place.patch_file()).unwrap()).unwrap();
+        let journal = Journal::new(&task.folder, &root, &plan);
+        disk::save(&task.place.store.join(journal::FILE), &journal).unwrap();
+        assert_fails(Transaction { root: &root, journal: &journal }.run(&plan), "exists already");
+        assert_eq!(fs::read(task.folder.join("a")).unwrap(), b"new\n");
+
+        if is_edited {
+            put(&task.folder, "a", &file("edited\n"));
+            assert_fails(journal::recover(&task.place.store), "earlier files are in");
+            assert_eq!(fs::read(task.folder.join("a")).unwrap(), b"edited\n");
+            assert_eq!(fs::read(task.folder.join(&journal.stage).join("old/a")).unwrap(), b"a\n");
+        } else {
+            let again = apply(&task.place.patch_file(), &patch.sha256, &task.folder);
+            assert_fails(again, "conflicts with z");
+            assert_eq!(tree(&task.folder), before);
+        }
+    }
 }
 
 #[test]
