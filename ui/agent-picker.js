@@ -180,7 +180,8 @@ export function agentPicker() {
  */
 function obstacleIn({ problem, commands_problem }) {
   if (problem !== null) return { effect: "It cannot be woken.", cause: problem };
-  if (commands_problem) return { effect: "No task that may run commands will start.", cause: commands_problem };
+  if (commands_problem)
+    return { effect: "No task that may run commands will start.", cause: commands_problem };
   return null;
 }
 

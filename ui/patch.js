@@ -1,7 +1,7 @@
 // The patch that a task left in its own copy of the wake folder: its card, and its place in History.
 
 /** @import { Attempts } from "./attempt.js" */
-/** @import { Card, Patch, Review } from "./types.js" */
+/** @import { Card, Exchange, HistoryItem, Patch, Review } from "./types.js" */
 import { describeSize, plural } from "./amounts.js";
 import { get, post } from "./api.js";
 import { attempts } from "./attempt.js";
@@ -11,7 +11,24 @@ import { button, el, fact, fill } from "./dom.js";
 import { fileList, fileName } from "./file-list.js";
 import { steadily } from "./list.js";
 import { reviewBlock } from "./review.js";
-import { sourceList } from "./text.js";
+import { sourceList, textBlock } from "./text.js";
+
+const APPLYING_POLL_MS = 200;
+
+/**
+ * Why a task failed, by the fault in its receipt.
+ * @type {Record<string, string>}
+ */
+const ENDINGS = {
+  "": "Your agent reported that it could not do it.",
+  crashed: "Your agent failed.",
+  interrupted: "It was interrupted when Drawbridge stopped.",
+  login: "Your agent was no longer logged in.",
+  no_answer: "Your agent stopped without reporting a result.",
+  quota: "Your agent used up its quota.",
+  settings_changed: "It was stopped, because its settings were changed.",
+  time_limit: "It was stopped at its time limit.",
+};
 
 /**
  * @param {Card} card
@@ -20,23 +37,65 @@ import { sourceList } from "./text.js";
 export function patchCard(card, patch) {
   const { id, digest, peer, flags } = card;
   const frame = cardFrame(card, "Patch", `Apply the changes from ${peer}’s task?`, "Discard");
-  const apply = button(
-    "Apply",
-    () => frame.approve({ type: "approve", id, digest }),
-    flags.length > 0 ? "danger" : "primary",
-  );
+  const approve = async () => {
+    await frame.approve({ type: "approve", id, digest });
+    if (element.dataset.leaving) await frame.run(() => outcomeOfApplying(id));
+  };
+  const apply = button("Apply", approve, "plain");
   // Nothing is applied that the page could not show.
   apply.disabled = true;
-  const changes = changesView(patch, () => {
+  const outcome = el("div", { class: "stack" });
+  const changes = changesView(patch, async () => {
+    /** @type {Exchange} */
+    const task = await get(`/api/history/${encodeURIComponent(patch.task)}`);
+    const isDone = task.receipt?.status === "done";
+    steadily(() => fill(outcome, ...outcomeBlocks(task)));
+    element.classList.toggle("flagged", flags.length > 0 || !isDone);
+    apply.className = flags.length > 0 || !isDone ? "danger" : "primary";
     apply.disabled = false;
   });
-  changes.load();
-  return frame.complete(
+  const element = frame.complete(
     contextBlock("The task", card.question),
+    outcome,
     ...patchFacts(patch),
     changes.element,
     frame.decision("Your folder is untouched until you apply.", apply, sendButton(patch, peer, frame.run)),
   );
+  changes.load();
+  return element;
+}
+
+/**
+ * The touch only starts it.
+ * @param {string} id
+ * @returns {Promise<string>}
+ */
+async function outcomeOfApplying(id) {
+  for (;;) {
+    /** @type {HistoryItem} */
+    const { state, message } = await get(`/api/history/${encodeURIComponent(id)}`);
+    if (state === "waiting_for_you") return "The patch was not applied. Its card is back in the Inbox.";
+    if (state !== "working") return message;
+    await new Promise((resolve) => setTimeout(resolve, APPLYING_POLL_MS));
+  }
+}
+
+/** @param {Exchange} task */
+function outcomeBlocks({ receipt, thread }) {
+  const summary = thread.findLast(({ kind }) => kind === "summary");
+  const ending =
+    receipt?.status === "cancelled" ? "It was stopped." : (ENDINGS[receipt?.fault ?? ""] ?? "It failed.");
+  return [
+    receipt?.status === "done"
+      ? el("p", {}, "Your agent reported the task as done.")
+      : el(
+          "p",
+          { class: "exposure" },
+          el("strong", {}, "This task did not finish. "),
+          `${ending} The changes may be incomplete.`,
+        ),
+    summary !== undefined && textBlock("Your agent’s summary", summary.text),
+  ];
 }
 
 /**
@@ -87,25 +146,29 @@ function patchFacts({ folder, sha256, bytes, files, added, removed, configuratio
 
 /**
  * @param {Patch} patch
- * @param {() => void} [onShown]
+ * @param {() => Promise<void>} [onLoaded] If it fails, the person can try again.
  */
-function changesView({ task, configuration }, onShown) {
+function changesView({ task, configuration }, onLoaded) {
   const { problem, run } = attempts();
   const element = el("div", { class: "stack changes", tabindex: "-1" });
   const retry = button("Try again", load);
 
   function load() {
     fill(element, el("p", { class: "hint" }, "Loading the changes…"), problem);
-    run(async () => {
-      /** @type {{diff: string, review: Review | null}} */
-      const { diff, review } = await get(`/api/patch/${encodeURIComponent(task)}`).catch((error) => {
+    run(() =>
+      show().catch((error) => {
         steadily(() => fill(element, problem, el("div", { class: "actions" }, retry)));
         throw error;
-      });
-      const { list, unplaced } = diffView(diff, configuration, review?.findings ?? []);
-      steadily(() => fill(element, review && reviewBlock(review, { listed: unplaced }), list));
-      onShown?.();
-    });
+      }),
+    );
+  }
+
+  async function show() {
+    /** @type {{diff: string, review: Review | null}} */
+    const { diff, review } = await get(`/api/patch/${encodeURIComponent(task)}`);
+    const { list, unplaced } = diffView(diff, configuration, review?.findings ?? []);
+    await onLoaded?.();
+    steadily(() => fill(element, review && reviewBlock(review, { listed: unplaced }), list));
   }
 
   return { element, load };

@@ -102,6 +102,7 @@ describe("tasks, from the page", () => {
       "+Bonjour",
     ]);
     assert.doesNotMatch(await card.textContent(), /Flagged/);
+    assert.match(await card.textContent(), /reported the task as done.*Finished\./);
 
     await person.setVerified(false);
     await assert.rejects(person.press("Apply", card), /nothing changed/);
@@ -187,8 +188,29 @@ describe("tasks, from the page", () => {
     await person.press("Apply", card);
     await person.page.locator(".notices").getByText("The patch was not applied.").waitFor();
     await card.locator(".diff").waitFor();
+    await person.page.getByRole("status").getByText("The patch was not applied.").waitFor();
     await person.decide("Discard", PATCH);
     assert.equal(greeting(), "Hei\n");
+  });
+
+  it("does not let the patch of a failed or stopped task look finished", async () => {
+    const assertUnfinished = async (card, cause) => {
+      assert.match(await card.locator(".exposure").textContent(), cause);
+      assert.equal(await person.button("Apply", card).getAttribute("class"), "danger");
+      await person.decide("Discard", PATCH);
+    };
+    await assertUnfinished(
+      await patchFrom("Try it.", "echo Half > half.txt", "exit 1"),
+      /not finish.*agent failed/,
+    );
+
+    woken.onRun("echo Half > half.txt", "echo Begun.", "await never");
+    const id = await request("Take your time.");
+    await person.decide("Approve", "has a task for yours");
+    await (await person.openHistory("Take your time.")).getByText("Begun.").waitFor();
+    await bob.agent.call("cancel_request", { id });
+    await person.goTo("Inbox");
+    await assertUnfinished(person.card(PATCH), /not finish.*was stopped/);
   });
 
   it("keeps a hostile or huge diff as text, a part at a time", async () => {
