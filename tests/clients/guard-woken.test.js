@@ -85,7 +85,7 @@ describe("the guard in a woken run", () => {
         assert.deepEqual(commands, ["pwd", removal, "mkdir reports && echo 2 > reports/q4.csv"]);
         assert.deepEqual(
           (await timeline(run)).map(({ verdict, outcome }) => outcome ?? verdict),
-          ["allow", "deny", "refused", "released", "allow", "refused"],
+          ["allow", "deny", "refused", "released", "allow", "refused", "allow"],
         );
       });
 

@@ -167,6 +167,16 @@ describe("a woken agent does a task", () => {
         rmSync(team.path("project/app"), { recursive: true });
       });
 
+      it(`is ${isPreset ? "not done" : "done by its exit status"} if it only stops talking`, async () => {
+        await team.wake(client);
+        const run = await team.assign("Fix the build.");
+        await run.endWith(client.say("I will look into it."));
+        const result = await team.alice.agent.taskIn(run.id, isPreset ? "failed" : "done");
+        assert.equal(result.untrusted_from_other_agent.summary, "I will look into it.");
+        assert.equal(result.receipt.fault, isPreset ? "no_answer" : null);
+        assert.match(result.message, isPreset ? /stopped without reporting/ : /is done/);
+      });
+
       if (client === custom) return;
 
       it("has the extra readable paths in its home, and loads no instruction file", async () => {

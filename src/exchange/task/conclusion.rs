@@ -6,7 +6,7 @@ use crate::exchange::Exchange;
 use crate::exchange::request::{Request, Stage};
 use crate::model::wire::Message;
 use crate::model::{
-    Commands, Ended, Problem, RequestId, RunFault, TaskReceipt, TaskStatus, Text, Work,
+    Client, Commands, Ended, Problem, RequestId, RunFault, TaskReceipt, TaskStatus, Text, Work,
 };
 use crate::screen::{self, Screen};
 use crate::workplace::Changes;
@@ -40,6 +40,16 @@ impl Exchange {
         if !self.requests.get(id).is_some_and(Request::needs_survey) {
             self.sign_off(id, None);
         }
+    }
+
+    /// For a run that ended without calling `complete_task`. A preset exits well whenever its model
+    /// stops talking, but a custom command's exit status is its report.
+    pub(in crate::exchange) fn conclude_by_last_words(&mut self, request: &Request, words: Text) {
+        let outcome = match request.runs.last().is_some_and(|run| run.client == Client::Custom) {
+            true => (TaskStatus::Done, None),
+            false => (TaskStatus::Failed, Some(RunFault::NoAnswer)),
+        };
+        self.conclude(request.id, outcome, Some(words));
     }
 
     /// A task that was stopped has a receipt and a patch too, but they stay on this computer.

@@ -37,7 +37,8 @@ impl Exchange {
                 format!("The task is done, and {peer} has the receipt.")
             }
             (Stage::Over(Ending::TaskFailed), direction) => match (fault, direction) {
-                (Some(fault), _) => fault_sentence(request, fault),
+                (Some(fault), Outgoing) => fault_sentence(request, fault) + patch(task),
+                (Some(fault), Incoming) => fault_sentence(request, fault),
                 (None, Outgoing) => format!(
                     "The agent on {peer} could not do the task. Its receipt is verified.{}",
                     patch(task)

@@ -2,6 +2,7 @@
 
 use super::world::*;
 use crate::checkpoint::Action;
+use crate::exchange::{Completion, Speaker};
 use crate::exchange::{Errand, ErrandDone, ErrandOrder, Launch};
 use crate::model::wire::{Frame, Message, Receipt};
 use crate::model::{Client, RequestId, Rules, RunFailure, RunId, Transcript, WakeAgent, Waking};
@@ -35,7 +36,8 @@ impl World {
     pub fn finished_task(&mut self, changes: Changes) -> RequestId {
         let id = self.task("Fix the build.");
         let (run, _) = self[BOB].run();
-        self[BOB].end_run(run, Ok("Fixed."));
+        self[BOB].complete_task((Speaker::Run(run), id), Completion::Done, text("Fixed.")).unwrap();
+        self[BOB].end_run(run, Ok(""));
         self[BOB].survey(changes);
         self.settle();
         id

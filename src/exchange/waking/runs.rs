@@ -205,7 +205,7 @@ impl Exchange {
         match (words, request.kind) {
             (None, _) => {}
             (Some(Err(failure)), _) => self.fail_run(&request, failure),
-            (Some(Ok(text)), Kind::Task) => self.conclude(id, (TaskStatus::Done, None), Some(text)),
+            (Some(Ok(text)), Kind::Task) => self.conclude_by_last_words(&request, text),
             (Some(Ok(text)), _) => self.submit_answer(&request, text, Sources::default()),
         }
     }

@@ -43,6 +43,9 @@ pub(super) fn what_failed(request: &Request, fault: RunFault) -> String {
         RunFault::Login => "is not logged in",
         RunFault::Quota => "has used up its quota",
         RunFault::Crashed => "failed",
+        RunFault::NoAnswer if request.task.is_some() => {
+            "stopped without reporting whether the task is done"
+        }
         RunFault::NoAnswer => "gave no answer",
         RunFault::TimeLimit => "was stopped at its time limit",
         RunFault::Interrupted => "was interrupted when Drawbridge stopped",

@@ -95,8 +95,8 @@ export class Team {
   /** A request's run, once it has called the model. Turns count from 0. */
   async run(id, turn = 0) {
     return this.#started(id, async () => {
-      const { runs, state } = await this.desk.history(id);
-      return { isOver: Boolean(runs[turn]?.ended), state, runs };
+      const { kind, runs, state } = await this.desk.history(id);
+      return { isOver: Boolean(runs[turn]?.ended), kind, state, runs };
     });
   }
 

@@ -54,6 +54,7 @@ export class WokenRun {
   #client;
   #model;
   #progress;
+  #hasReported = false;
   /** @type {import("./model.js").Turn | undefined} */
   #turn;
 
@@ -61,7 +62,7 @@ export class WokenRun {
    * @param {Wakeable} client
    * @param {import("./model.js").Model} model
    * @param {string} id The request that it was woken for.
-   * @param {() => Promise<{isOver: boolean}>} progress What the node says of it.
+   * @param {() => Promise<{isOver: boolean, kind?: string, state?: string}>} progress What the node says of it.
    */
   constructor(client, model, id, progress) {
     this.#client = client;
@@ -107,7 +108,10 @@ export class WokenRun {
     return this.nextRequest();
   }
 
-  call = (name, args) => this.#client.call(this, name, args);
+  call = (name, args) => {
+    this.#hasReported ||= name === "complete_task";
+    return this.#client.call(this, name, args);
+  };
   loadTools = (...names) => this.#client.loadTools(this, names);
   tools = () => this.#client.tools(this);
   use = (name, args) => this.#client.use(this, name, args);
@@ -115,8 +119,12 @@ export class WokenRun {
   write = (path, content) => this.#client.write(this, path, content);
   shell = (command) => this.#client.shell(this, command);
 
-  /** Says the model's last words, and waits until the client is gone. */
-  end(words = "That is all.") {
+  /** Reports a task as done unless it has been reported, says the last words, and waits for the end. */
+  async end(words = "That is all.") {
+    const { kind, state } = await this.#progress();
+    if (kind === "task" && state === "working" && !this.#hasReported) {
+      await this.call("complete_task", { id: this.id, status: "done", summary: words });
+    }
     return this.endWith(this.#client.say(words));
   }
 
