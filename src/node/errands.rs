@@ -142,6 +142,7 @@ impl Node {
             work: work.clone(),
             writes: terms.writes,
             is_copy: terms.place.is_some_and(|place| place.own_copy),
+            project,
             readable: shared.iter().map(PathBuf::from).chain(received.clone()).collect(),
             whole_computer: terms.access.reach == Reach::WholeComputer,
             all_tools: terms.access.tools == Tools::All,
@@ -150,7 +151,7 @@ impl Node {
             hidden: home.path().to_owned(),
         };
         let (client, setting) = ((terms.agent.client, scope.commands), (&scope, state.as_path()));
-        let bounds = wake::guard_scope(&terms.agent, setting, project, logins.clone());
+        let bounds = wake::guard_scope(&terms.agent, setting, logins.clone());
         let guard = RunGuard::new(self, (request, id), client, bounds, transcript.subscribe());
         let (whole_computer, hidden) = (scope.whole_computer, scope.hidden.clone());
         let reach =

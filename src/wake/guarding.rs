@@ -24,7 +24,6 @@ pub(super) fn hook_command(host: &Host, agent: &str, socket: &Path) -> String {
 pub fn guard_scope(
     agent: &WakeAgent,
     (scope, state): (&Scope, &Path),
-    project: Option<PathBuf>,
     logins: Vec<PathBuf>,
 ) -> (guard::Scope, PathBuf) {
     let [home, client, temporary] = state::parts(state);
@@ -39,7 +38,7 @@ pub fn guard_scope(
     };
     let bounds = guard::Scope {
         work: scope.work.clone(),
-        project,
+        project: scope.project.clone(),
         writes: scope.writes,
         scratch: own.into_iter().chain([home.clone(), temporary]).collect(),
         // Claude Code saves a long output in its own folder, and reads it back.

@@ -190,9 +190,12 @@ impl Job {
     }
 
     async fn find_secrets(&self, stop: &CancellationToken) -> Result<Secrets, RunFailure> {
-        let Scope { work, is_copy, readable, .. } = self.scope.clone();
+        let Scope { work, is_copy, project, readable, .. } = self.scope.clone();
         // A copy was made without secrets, so any in it are the task's own.
-        let own = (!is_copy).then(|| work.clone());
+        let own = match is_copy {
+            true => project.filter(|project| self.view.shows(project)),
+            false => Some(work.clone()),
+        };
         let folders: Vec<_> = readable.into_iter().chain(own).collect();
         let (view, home, parts) = (self.view.clone(), self.host.home.clone(), self.parts.clone());
         let search_stop = stop.clone();

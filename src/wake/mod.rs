@@ -42,6 +42,8 @@ pub struct Scope {
     /// Whether the run may write in `work`. It never writes anywhere else.
     pub writes: bool,
     pub is_copy: bool,
+    /// The wake folder, which `work` is or is a copy of. A wide Reach may show it too.
+    pub project: Option<PathBuf>,
     /// May lie inside `hidden`, and may have vanished.
     pub readable: Vec<PathBuf>,
     pub whole_computer: bool,

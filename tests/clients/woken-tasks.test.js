@@ -154,11 +154,14 @@ describe("a woken agent does a task", () => {
       it("neither reads nor changes a secret in the project, in a copy or in place", async () => {
         writeFolder(team.bob.node, "project", { "app/.env": MARKS.secret });
         for (const own_copy of [true, false]) {
-          await team.wake(client, { commands: true, own_copy });
+          await team.wake(client, { reach: "whole_computer", commands: true, own_copy });
           const run = await team.assign("Configure the app.");
           const folder = (await run.shell("pwd")).trim();
           await run.read(`${folder}/app/.env`);
-          await team.script(run, "cat app/.env; mv app moved; cat moved/.env");
+          await team.script(
+            run,
+            `cat app/.env ${team.path("project/app/.env")}; mv app moved; cat moved/.env`,
+          );
           if (!own_copy) await run.write(`${folder}/app/.env`, "KEY=theirs\n");
           assert.deepEqual(marksIn(run), []);
           assert.deepEqual((await finish(run)).untrusted_from_other_agent.files, []);

@@ -110,7 +110,11 @@ impl Exchange {
 }
 
 fn limits(terms: &Terms) -> String {
-    let mut limits = format!("Folders shared with it: {}.", as_data(&json!(terms.shared)));
+    let mut limits = format!(
+        "Folders shared with it: {}. Secret files such as .env, and version history such as .git, \
+         are hidden from you.",
+        as_data(&json!(terms.shared))
+    );
     let without_commands = match terms.agent.client {
         // It has no other way to read.
         Client::Codex => " Run commands only to read files.",
