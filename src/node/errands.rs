@@ -33,7 +33,11 @@ impl Conversation {
     pub fn tidy_all(home: &Home) {
         home.remove_run_sockets();
         for entry in std::fs::read_dir(home.runs()).into_iter().flatten().flatten() {
-            wake::tidy(&Self { home: home.clone(), folder: entry.path() }.state());
+            let conversation = Self { home: home.clone(), folder: entry.path() };
+            wake::tidy(&conversation.state());
+            if let Err(error) = workplace::recover(&conversation.store()) {
+                tracing::warn!("{error:#}");
+            }
         }
     }
 
@@ -42,8 +46,13 @@ impl Conversation {
         self.folder.join("agent")
     }
 
+    /// A task's copy and patch.
+    fn store(&self) -> PathBuf {
+        self.folder.join("task")
+    }
+
     pub fn workplace(&self, folder: &str, own_copy: bool) -> Workplace {
-        Workplace { folder: folder.into(), own_copy, store: self.folder.join("task") }
+        Workplace { folder: folder.into(), own_copy, store: self.store() }
     }
 
     fn at(&self, place: &Place) -> Workplace {

@@ -33,6 +33,7 @@ use cap_std::fs::Dir;
 
 pub use apply::apply;
 pub use changes::{Changes, Rewritten};
+pub use journal::recover;
 pub use patch::read_patch;
 pub use removal::remove;
 

@@ -299,3 +299,20 @@ fn doctor_and_settings_say_when_the_sandbox_has_no_socat() {
     assert_eq!(current["problem"], Value::Null);
     assert_says(&current["commands_problem"], "apt install socat");
 }
+
+#[test]
+fn a_node_that_is_killed_while_it_applies_a_patch_leaves_all_of_it_or_none() {
+    let (mut alice, mut bob) =
+        woken("echo new > a.txt; mkdir many; cd many; seq 2000 | xargs touch; echo Done.");
+    approved_task(&mut alice, &mut bob);
+    bob.page.approve("patch");
+    let deadline = std::time::Instant::now() + PATIENCE;
+    while !bob.scratch.path("project/many/1").exists() {
+        assert!(std::time::Instant::now() < deadline);
+    }
+    bob.restart();
+    let files = tree(bob.scratch.path("project"));
+    let count = files.keys().filter(|path| !path.starts_with(".git")).count();
+    let found = (bob.scratch.read("project/a.txt"), count);
+    assert!(found == ("old\n".into(), 1) || found == ("new\n".into(), 2001), "{found:?}");
+}
