@@ -7,7 +7,6 @@ import { withCommands } from "./diagnosis.js";
 import { button, choice, el, field, filler, setText } from "./dom.js";
 
 /** @typedef {Waking["agent"]} Agent */
-/** @typedef {Inspection & {commands_problem?: string | null}} Findings */
 /** @typedef {{effect: string, cause: string}} Obstacle */
 
 /** @type {{client: Client, label: string}[]} */
@@ -175,7 +174,7 @@ export function agentPicker() {
 }
 
 /**
- * @param {Findings} findings
+ * @param {Inspection} inspection
  * @returns {Obstacle | null}
  */
 function obstacleIn({ problem, commands_problem }) {
@@ -187,7 +186,7 @@ function obstacleIn({ problem, commands_problem }) {
 
 /**
  * @param {Client} client
- * @param {Findings | null} inspection
+ * @param {Inspection | null} inspection
  */
 function summarise(client, inspection) {
   if (client === "custom") return "Any command";

@@ -73,7 +73,7 @@ export function exchangeView({ id, kind, direction, peer }) {
       ...(landed ? landedBlocks(landed) : []),
     ]),
     { element: runs.element, update: (exchange) => runs.update(exchange.runs) },
-    section(["patch"], ({ patch }) => [patch && patchSection(patch, peer)]),
+    section(["patch"], ({ patch }) => [patch && patchSection(id, patch, peer)]),
     section(["receipt"], ({ receipt }) => [receipt && receiptSection(receipt, incoming ? null : peer)]),
     section(["denial_note"], ({ denial_note }) => [
       denial_note !== null &&

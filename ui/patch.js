@@ -10,6 +10,8 @@ import { diffView } from "./diff.js";
 import { button, el, fact, fill } from "./dom.js";
 import { fileList, fileName } from "./file-list.js";
 import { steadily } from "./list.js";
+import { ignoredList } from "./patch-ignored.js";
+import { inlineText } from "./reveal.js";
 import { reviewBlock } from "./review.js";
 import { sourceList, textBlock } from "./text.js";
 
@@ -45,21 +47,34 @@ export function patchCard(card, patch) {
   // Nothing is applied that the page could not show.
   apply.disabled = true;
   const outcome = el("div", { class: "stack" });
-  const changes = changesView(patch, async () => {
+  const changes = changesView(id, patch, async () => {
     /** @type {Exchange} */
     const task = await get(`/api/history/${encodeURIComponent(patch.task)}`);
     const isDone = task.receipt?.status === "done";
     steadily(() => fill(outcome, ...outcomeBlocks(task)));
     element.classList.toggle("flagged", flags.length > 0 || !isDone);
     apply.className = flags.length > 0 || !isDone ? "danger" : "primary";
-    apply.disabled = false;
+    apply.disabled = patch.files === 0;
   });
+  const include = (/** @type {string} */ path) =>
+    frame.run(() => frame.whileReplacing(() => post("/api/patch/include", { id, path })));
   const element = frame.complete(
+    patch.apply_failure !== undefined &&
+      el(
+        "p",
+        { class: "exposure" },
+        el("strong", {}, "Applying it failed. "),
+        inlineText(patch.apply_failure),
+      ),
     contextBlock("The task", card.question),
     outcome,
-    ...patchFacts(patch),
+    ...patchFacts(patch, include),
     changes.element,
-    frame.decision("Your folder is untouched until you apply.", apply, sendButton(patch, peer, frame.run)),
+    frame.decision(
+      "Your folder is untouched until you apply.",
+      apply,
+      sendButton(id, patch, peer, frame.run),
+    ),
   );
   changes.load();
   return element;
@@ -72,9 +87,9 @@ export function patchCard(card, patch) {
  */
 async function outcomeOfApplying(id) {
   for (;;) {
-    /** @type {HistoryItem} */
-    const { state, message } = await get(`/api/history/${encodeURIComponent(id)}`);
-    if (state === "waiting_for_you") return "The patch was not applied. Its card is back in the Inbox.";
+    /** @type {HistoryItem & Exchange} */
+    const { state, message, patch } = await get(`/api/history/${encodeURIComponent(id)}`);
+    if (state === "waiting_for_you") return `The patch was not applied. ${patch?.apply_failure ?? ""}`;
     if (state !== "working") return message;
     await new Promise((resolve) => setTimeout(resolve, APPLYING_POLL_MS));
   }
@@ -100,12 +115,13 @@ function outcomeBlocks({ receipt, thread }) {
 
 /**
  * For History, where the diff is fetched only on request.
+ * @param {string} id Of the task, or of its patch.
  * @param {Patch} patch
  * @param {string} peer
  */
-export function patchSection(patch, peer) {
+export function patchSection(id, patch, peer) {
   const { problem, run } = attempts();
-  const changes = changesView(patch);
+  const changes = changesView(id, patch);
   const show = button("Show the changes", () => {
     changes.element.focus({ preventScroll: true });
     show.remove();
@@ -117,13 +133,17 @@ export function patchSection(patch, peer) {
     el("h2", {}, "Patch"),
     ...patchFacts(patch),
     changes.element,
-    el("div", { class: "actions" }, show, sendButton(patch, peer, run)),
+    el("div", { class: "actions" }, show, sendButton(id, patch, peer, run)),
     problem,
   );
 }
 
-/** @param {Patch} patch */
-function patchFacts({ folder, sha256, bytes, files, added, removed, configuration, refused }) {
+/**
+ * @param {Patch} patch
+ * @param {(path: string) => void} [include]
+ */
+function patchFacts(patch, include) {
+  const { folder, sha256, bytes, files, added, removed, configuration, refused, ignored = [] } = patch;
   const configurationList =
     configuration.length > 0 &&
     fileList("Configuration that it changes", configuration, (path, name) => [name(path)]);
@@ -138,17 +158,36 @@ function patchFacts({ folder, sha256, bytes, files, added, removed, configuratio
         `${plural(files, "file")}, ${plural(added, "line")} added, ${removed.toLocaleString("en")} removed (${describeSize(bytes)})`,
       ),
       ...fact("SHA-256", el("span", { class: "key" }, sha256)),
+      ...revisionFacts(patch),
     ),
     configurationList,
     sourceList(refused, [], ["Left out of the patch", "line"]),
+    ignoredList(ignored, include),
+  ];
+}
+
+/** @param {Patch} patch */
+function revisionFacts({ files, revision }) {
+  if (!revision) return fact("Receipt", files > 0 ? "Names this patch" : "Names no patch");
+  const { included, receipt_sha256 } = revision;
+  return [
+    ...fact("You included", inlineText(included.join(", "))),
+    ...(receipt_sha256 === null
+      ? fact("Receipt", "Names no patch, since it was signed before you included these")
+      : fact(
+          "Receipt",
+          "Names the first patch, without what you included: ",
+          el("span", { class: "key" }, receipt_sha256),
+        )),
   ];
 }
 
 /**
+ * @param {string} id
  * @param {Patch} patch
  * @param {() => Promise<void>} [onLoaded] If it fails, the person can try again.
  */
-function changesView({ task, configuration }, onLoaded) {
+function changesView(id, { configuration }, onLoaded) {
   const { problem, run } = attempts();
   const element = el("div", { class: "stack changes", tabindex: "-1" });
   const retry = button("Try again", load);
@@ -165,7 +204,7 @@ function changesView({ task, configuration }, onLoaded) {
 
   async function show() {
     /** @type {{diff: string, review: Review | null}} */
-    const { diff, review } = await get(`/api/patch/${encodeURIComponent(task)}`);
+    const { diff, review } = await get(`/api/patch/${encodeURIComponent(id)}`);
     const { list, unplaced } = diffView(diff, configuration, review?.findings ?? []);
     await onLoaded?.();
     steadily(() => fill(element, review && reviewBlock(review, { listed: unplaced }), list));
@@ -175,14 +214,15 @@ function changesView({ task, configuration }, onLoaded) {
 }
 
 /**
+ * @param {string} id
  * @param {Patch} patch
  * @param {string} peer
  * @param {Attempts["run"]} run
  */
-function sendButton({ task }, peer, run) {
+function sendButton(id, { files }, peer, run) {
   const send = async () => {
-    await post("/api/patch/send", { id: task });
+    await post("/api/patch/send", { id });
     return `A card in the Inbox will show the patch file. Approve it to send the file to ${peer}.`;
   };
-  return button(`Send to ${peer}`, () => run(send));
+  return files > 0 && button(`Send to ${peer}`, () => run(send));
 }

@@ -234,6 +234,7 @@
  * @property {string | null} command Null if none is installed, or typed.
  * @property {string | null} version
  * @property {string | null} problem Why no run would start.
+ * @property {string | null} [commands_problem] Why no task that may run commands would start.
  * @property {string[]} caveats What cannot be enforced.
  */
 
@@ -278,6 +279,20 @@
  * @property {number} removed
  * @property {string[]} configuration The changed paths that configure an agent or a guard.
  * @property {string[]} refused Sentences that say what was left out, and why.
+ * @property {IgnoredFiles[]} [ignored] New files that it lacks, because an ignore rule matches them.
+ * @property {{included: string[], receipt_sha256: string | null}} [revision] Set if the receipt names another patch.
+ * @property {string} [apply_failure] Why the latest Apply failed.
+ */
+
+/**
+ * One ignored file or folder, or all that one rule matches.
+ * @typedef {object} IgnoredFiles
+ * @property {string} path The first of them.
+ * @property {string} rule
+ * @property {number} other_paths
+ * @property {number} files Counting stops at one more than a patch can hold.
+ * @property {string[]} first_files
+ * @property {boolean} is_generated Dependencies, or a tool's cache.
  */
 
 /**

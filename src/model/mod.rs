@@ -33,7 +33,7 @@ pub use identity::{Identity, PublicKey, Signature};
 pub use invite::{Invite, InviteSecret};
 pub use manifest::{Entry, Summary, Tally, Trail};
 pub use name::Name;
-pub use patch::Patch;
+pub use patch::{IgnoredFiles, Patch, Revision};
 pub use problem::{Problem, ProblemReport};
 pub use receipt::{Ended, Observed, TaskReceipt, TaskStatus, Work};
 pub use relay::{RelayAddress, RelayChoice};

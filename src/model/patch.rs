@@ -20,4 +20,48 @@ pub struct Patch {
     /// The code gate found something in it that blocks, or could not search all of it for secrets.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub blocked: bool,
+    /// New files that the patch lacks because an ignore rule matches them.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub ignored: Vec<IgnoredFiles>,
+    /// Set if this is not the patch that the task's receipt names.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub revision: Option<Revision>,
+    /// Why the latest attempt to apply it failed.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub apply_failure: Option<String>,
+}
+
+/// One ignored file or folder, or all that one rule matches if that is many.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct IgnoredFiles {
+    /// The first of them, by which the person includes them all. A folder's ends with a slash.
+    pub path: String,
+    pub rule: String,
+    /// How many more ignored files and folders this stands for.
+    pub other_paths: usize,
+    /// Counting stops at one more than a patch can hold.
+    pub files: usize,
+    pub first_files: Vec<String>,
+    /// Dependencies, or a tool's cache.
+    pub is_generated: bool,
+}
+
+/// How a patch was made from the one in the receipt.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Revision {
+    /// The `path` of each [`IgnoredFiles`] that the person included, in order.
+    pub included: Vec<String>,
+    /// `None` if the receipt names no patch.
+    pub receipt_sha256: Option<Digest>,
+}
+
+impl Patch {
+    /// One with no files is only a card from which to include ignored ones.
+    pub fn is_empty(&self) -> bool {
+        self.files == 0
+    }
+
+    pub fn included(&self) -> &[String] {
+        self.revision.as_ref().map_or(&[], |revision| &revision.included)
+    }
 }

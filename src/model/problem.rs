@@ -69,6 +69,8 @@ pub enum Problem {
     NoReceipt,
     #[error("That task has no patch. One is kept for 7 days after the task has ended.")]
     NoPatch,
+    #[error("Nothing was included. {0}")]
+    NotIncluded(String),
     #[error(
         "You were woken for one request, and can do nothing about any other. Work on that one."
     )]

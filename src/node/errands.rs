@@ -105,14 +105,17 @@ impl Node {
             }
             Errand::Survey(place) => {
                 let settings = self.run(|exchange| Ok(exchange.gate())).await.unwrap_or_default();
-                let survey = move || patch_review::survey(&at.at(&place), settings, at.home.path());
+                let survey = move || {
+                    let place = at.at(&place);
+                    patch_review::review(&place, place.survey()?, settings, at.home.path())
+                };
                 ErrandDone::Surveyed(on_disk(survey).await)
             }
             Errand::Apply(leave) => ErrandDone::Applied(
                 on_disk(move || {
                     let patch = leave.item();
                     anyhow::ensure!(files::is_real_folder(&patch.folder), "The folder is gone.");
-                    let file = at.workplace(&patch.folder, true).patch_file();
+                    let file = at.workplace(&patch.folder, true).file_of(&patch.patch);
                     workplace::apply(&file, &patch.patch.sha256, Path::new(&patch.folder))
                 })
                 .await,

@@ -10,14 +10,16 @@ use crate::workplace::{Changes, Rewritten, Workplace};
 const MAX_FINDINGS: usize = 200;
 const MAX_REVIEW_BYTES: u64 = 4 * 1024 * 1024;
 
-/// The survey, with the review of its patch saved beside that.
-pub fn survey(
+/// Reviews the patch among the changes, and saves the review beside it.
+pub fn review(
     place: &Workplace,
+    mut changes: Changes,
     settings: gate::Settings,
     drawbridge: &Path,
 ) -> anyhow::Result<Changes> {
-    let mut changes = place.survey()?;
-    let Some(patch) = &mut changes.patch else { return Ok(changes) };
+    let Some(patch) = changes.patch.as_mut().filter(|patch| !patch.is_empty()) else {
+        return Ok(changes);
+    };
     let (work, mut unread) = (place.work(), Vec::new());
     let drafts = std::mem::take(&mut changes.rewritten).into_iter();
     let drafts = drafts.filter_map(|Rewritten { name, contents }| {
@@ -35,7 +37,7 @@ pub fn survey(
         review.verdict == Verdict::Block || review.lacks_secret_scan() || !unread.is_empty();
     unread.into_iter().for_each(|note| review.add_note(note));
     let review = serde_json::to_vec(&review.shortened(MAX_FINDINGS))?;
-    replace_file(&beside(&place.patch_file()), &review)?;
+    replace_file(&beside(&place.file_of(patch)), &review)?;
     Ok(changes)
 }
 
@@ -45,5 +47,6 @@ pub fn read(patch_file: &Path) -> Option<Review> {
 }
 
 fn beside(patch_file: &Path) -> PathBuf {
-    patch_file.with_file_name("review.json")
+    let name = patch_file.file_stem().unwrap_or_default().to_string_lossy();
+    patch_file.with_file_name(name.replace("changes", "review") + ".json")
 }

@@ -4,33 +4,58 @@ use std::path::PathBuf;
 
 use super::work::blocking;
 use super::{Node, patch_review};
+use crate::checkpoint::TaskPatch;
 use crate::files::Shares;
 use crate::gate::Review;
-use crate::model::{Digest, Problem, PublicKey, RequestId};
+use crate::model::{Problem, PublicKey, RequestId};
 use crate::workplace;
 
+/// A task's id names the patch in its receipt, and a patch's own id names the one on its card.
 impl Node {
-    pub async fn diff(&self, task: RequestId) -> Result<(String, Option<Review>), Problem> {
-        let (file, sha256, _) = self.patch_file(task).await?;
+    pub async fn diff(&self, id: RequestId) -> Result<(String, Option<Review>), Problem> {
+        let (file, TaskPatch { patch, .. }, _) = self.patch_file(id).await?;
         blocking(move || {
-            let diff = workplace::read_patch(&file, &sha256).map_err(|_| Problem::NoPatch)?;
+            let diff = workplace::read_patch(&file, &patch.sha256).map_err(|_| Problem::NoPatch)?;
             Ok((diff, patch_review::read(&file)))
         })
         .await
     }
 
     /// Only raises a card.
-    pub async fn send_patch(&self, task: RequestId) -> Result<(), Problem> {
-        let (file, _, asker) = self.patch_file(task).await?;
+    pub async fn send_patch(&self, id: RequestId) -> Result<(), Problem> {
+        let (file, TaskPatch { task, patch, .. }, asker) = self.patch_file(id).await?;
         let source = blocking(move || Shares::default().locate_own(&file.to_string_lossy()));
         let source = source.await.map_err(|_| Problem::NoPatch)?;
-        let note = format!("The changes from task {task}, for git apply.").try_into()?;
+        let remark = match patch.revision {
+            Some(_) => {
+                " Ignored files were added after the receipt was signed, so its hash is not the receipt's."
+            }
+            None => "",
+        };
+        let note = format!("The changes from task {task}, for git apply.{remark}").try_into()?;
         self.run(move |exchange| exchange.offer_picked(asker, source, note).map(drop)).await
     }
 
-    async fn patch_file(&self, task: RequestId) -> Result<(PathBuf, Digest, PublicKey), Problem> {
-        let (patch, asker) = self.run(move |exchange| exchange.patch_of(task)).await?;
-        let file = self.conversation(patch.task).workplace(&patch.folder, true).patch_file();
-        Ok((file, patch.patch.sha256, asker))
+    /// Only replaces the patch's card with one for the larger patch.
+    pub async fn include_in_patch(&self, id: RequestId, ignored: String) -> Result<(), Problem> {
+        let waiting = self.run(move |exchange| Ok((exchange.waiting_patch(id)?, exchange.gate())));
+        let (TaskPatch { task, folder, patch }, settings) = waiting.await?;
+        let (place, home) =
+            (self.conversation(task).workplace(&folder, true), self.0.real_home.clone());
+        let earlier = patch.clone();
+        let changes = blocking(move || {
+            patch_review::review(&place, place.include(&earlier, &ignored)?, settings, home.path())
+        });
+        let changes = changes.await.map_err(|error| Problem::NotIncluded(format!("{error:#}")))?;
+        let cause = changes.no_patch.unwrap_or_default();
+        let revised = changes.patch.ok_or(Problem::NotIncluded(cause))?;
+        self.run(move |exchange| exchange.replace_patch(id, &patch, revised)).await
+    }
+
+    async fn patch_file(&self, id: RequestId) -> Result<(PathBuf, TaskPatch, PublicKey), Problem> {
+        let (patch, asker) = self.run(move |exchange| exchange.patch_of(id)).await?;
+        let file =
+            self.conversation(patch.task).workplace(&patch.folder, true).file_of(&patch.patch);
+        Ok((file, patch, asker))
     }
 }

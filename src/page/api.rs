@@ -43,6 +43,7 @@ pub fn routes(node: Node) -> Router {
         .route("/files/search", post(search))
         .route("/wake", get(clients))
         .route("/patch/send", post(send_patch))
+        .route("/patch/include", post(include_in_patch))
         .route("/patch/{id}", get(diff))
         .route("/invites", post(create_invite))
         .route("/join", post(join))
@@ -224,6 +225,17 @@ async fn clients(State(node): State<Node>) -> Reply<impl Serialize> {
 async fn diff(State(node): State<Node>, Path(task): Path<RequestId>) -> Reply {
     let (diff, review) = node.diff(task).await?;
     Ok(Json(json!({ "diff": diff, "review": review })))
+}
+
+#[derive(Deserialize)]
+struct Include {
+    id: RequestId,
+    path: String,
+}
+
+async fn include_in_patch(State(node): State<Node>, Body(body): Body<Include>) -> Reply {
+    node.include_in_patch(body.id, body.path).await?;
+    Ok(Json(json!({})))
 }
 
 async fn send_patch(State(node): State<Node>, Body(body): Body<One>) -> Reply {

@@ -9,6 +9,7 @@ use cap_std::fs::Dir;
 
 use super::changes::Hasher;
 use super::disk::{self, Mode};
+use super::ignored::{self, Group};
 use super::path::TreePath;
 use super::review::Review;
 use super::scope::{Scope, Withheld};
@@ -16,7 +17,7 @@ use super::walk::{self, Entry, Kind, Listing, Walk};
 use super::{Changes, Workplace, remove, withheld};
 use crate::files::check_room;
 use crate::model::limits::{MAX_COPY_BYTES, MIN_FREE_BYTES};
-use crate::model::{Change, Size};
+use crate::model::{Change, Revision, Size};
 
 pub const WORK: &str = "work";
 const BASE: &str = "base";
@@ -35,37 +36,57 @@ pub fn begin(place: &Workplace) -> anyhow::Result<()> {
     open(place, WORK).map(drop)
 }
 
-pub fn survey(place: &Workplace) -> anyhow::Result<Changes> {
+/// With a revision, its ignored files count too, and the patch is written beside the first.
+pub fn survey(place: &Workplace, revision: Option<Revision>) -> anyhow::Result<Changes> {
     let Some(mut scope) = disk::load(&place.store.join(SCOPE))? else {
         return Ok(Changes::default());
     };
-    remove(&place.patch_file())?;
     let whereabouts = format!("The task's copy is in {}", place.work().display());
-    let base = Tree::list(open(place, BASE)?, &mut Scope::default())?;
-    let work = Tree::list(open(place, WORK)?, &mut scope)
-        .with_context(|| format!("{whereabouts}, but what it changed cannot be listed"))?;
+    let unlisted = || format!("{whereabouts}, but what it changed cannot be listed");
+    match &revision {
+        Some(revision) => include(place, &revision.included, &mut scope)?,
+        None => remove(&place.patch_file())?,
+    }
+    let (base, _) = Tree::list(open(place, BASE)?, &mut Scope::default())?;
+    let (work, ignored) = Tree::list(open(place, WORK)?, &mut scope).with_context(unlisted)?;
     let changed = compare(&base, &work);
+    let ignored = ignored::describe(&ignored, &work.root);
 
     let mut hasher = Hasher::new(&work.root);
     let mut changes = Changes::listing(changed.iter().map(|(path, &change)| {
         (path, change, work.listing.get(path).and_then(|entry| hasher.hash(path, entry)))
     }));
-    if !changed.is_empty() {
-        match (Review { base: &base, work: &work, scope: &scope }).patch(&changed) {
-            Ok((patch, bytes, rewritten)) => {
-                disk::replace(&place.patch_file(), |file| file.write_all(&bytes))?;
-                (changes.patch, changes.rewritten) = (Some(patch), rewritten);
-            }
-            Err(cause) => changes.no_patch = Some(format!("{cause:#} {whereabouts}.")),
+    let has_more_to_include = ignored.iter().any(|files| !files.is_generated);
+    if changed.is_empty() && !has_more_to_include && revision.is_none() {
+        return Ok(changes);
+    }
+    let original = revision.as_ref().map(|_| place.open_folder()).transpose()?;
+    let review = Review { base: &base, work: &work, scope: &scope, original };
+    match review.patch(&changed, ignored, revision) {
+        Ok((patch, bytes, rewritten)) => {
+            disk::replace(&place.file_of(&patch), |file| file.write_all(&bytes))?;
+            (changes.patch, changes.rewritten) = (Some(patch), rewritten);
         }
+        Err(cause) => changes.no_patch = Some(format!("{cause:#} {whereabouts}.")),
     }
     Ok(changes)
 }
 
+/// One by one, since each can bring more ignored files to light.
+fn include(place: &Workplace, names: &[String], scope: &mut Scope) -> anyhow::Result<()> {
+    for name in names {
+        let (_, groups) = Tree::list(open(place, WORK)?, scope)?;
+        let group = groups.into_iter().find(|group| group.name() == *name);
+        group.context("The task's copy has no such ignored files.")?.include_in(scope);
+    }
+    Ok(())
+}
+
 impl Tree {
-    fn list(root: Dir, scope: &mut Scope) -> anyhow::Result<Self> {
-        let listing = Walk { scope, learn_from: None, in_place: false }.run(&root)?;
-        Ok(Self { root, listing })
+    fn list(root: Dir, scope: &mut Scope) -> anyhow::Result<(Self, Vec<Group>)> {
+        let walk = Walk { scope, learn_from: None, in_place: false };
+        let (listing, ignored) = walk.run_noting_ignored(&root)?;
+        Ok((Self { root, listing }, ignored::groups(ignored, scope)))
     }
 }
 

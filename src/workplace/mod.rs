@@ -10,6 +10,7 @@ mod disk;
 #[cfg(test)]
 pub mod fuzz;
 mod git;
+mod ignored;
 mod in_place;
 mod journal;
 mod links;
@@ -36,6 +37,8 @@ pub use changes::{Changes, Rewritten};
 pub use journal::recover;
 pub use patch::read_patch;
 pub use removal::remove;
+
+use crate::model::{Patch, Revision};
 
 #[derive(Clone)]
 pub struct Workplace {
@@ -69,10 +72,30 @@ impl Workplace {
     ///
     /// An error means that the changes are unknown, not that there are none.
     pub fn survey(&self) -> anyhow::Result<Changes> {
-        if self.own_copy { copy::survey(self) } else { in_place::survey(self) }
+        if self.own_copy { copy::survey(self, None) } else { in_place::survey(self) }
     }
 
-    pub fn patch_file(&self) -> PathBuf {
+    /// Makes another patch, which also holds one of the groups of files that `patch` lists as ignored.
+    pub fn include(&self, patch: &Patch, ignored: &str) -> anyhow::Result<Changes> {
+        let first = (!patch.is_empty()).then_some(patch.sha256);
+        let revision = Revision {
+            included: [patch.included(), &[ignored.to_owned()]].concat(),
+            receipt_sha256: patch.revision.as_ref().map_or(first, |earlier| earlier.receipt_sha256),
+        };
+        copy::survey(self, Some(revision))
+    }
+
+    /// The first patch keeps its file, since the receipt names it.
+    pub fn file_of(&self, patch: &Patch) -> PathBuf {
+        match patch.revision {
+            None => self.patch_file(),
+            Some(_) => {
+                self.store.join(format!("changes-{}.patch", &patch.sha256.to_string()[..16]))
+            }
+        }
+    }
+
+    fn patch_file(&self) -> PathBuf {
         self.store.join("changes.patch")
     }
 

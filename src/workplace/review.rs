@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use anyhow::{Context, ensure};
+use cap_std::fs::Dir;
 
 use super::copy::Tree;
 use super::disk::{self, Blob, Mode};
@@ -12,12 +13,14 @@ use super::scope::Scope;
 use super::walk::{Entry, Kind};
 use super::{Rewritten, links, names};
 use crate::model::limits::{MAX_PATCH_BYTES, MAX_PATCH_FILES, MAX_PATCH_NOTES};
-use crate::model::{Change, Digest, Patch};
+use crate::model::{Change, Digest, IgnoredFiles, Patch, Revision};
 
 pub struct Review<'a> {
     pub base: &'a Tree,
     pub work: &'a Tree,
     pub scope: &'a Scope,
+    /// The person's folder, if ignored files are included.
+    pub original: Option<Dir>,
 }
 
 const MAX_REWRITTEN_BYTES: usize = 48 * 1024 * 1024;
@@ -27,6 +30,8 @@ impl Review<'_> {
     pub fn patch(
         &self,
         changed: &BTreeMap<TreePath, Change>,
+        mut ignored: Vec<IgnoredFiles>,
+        revision: Option<Revision>,
     ) -> anyhow::Result<(Patch, Vec<u8>, Vec<Rewritten>)> {
         ensure!(
             changed.len() <= MAX_PATCH_FILES,
@@ -38,8 +43,17 @@ impl Review<'_> {
         let left_out = refusals.iter().map(|(path, why)| format!("{path} was left out: {why}."));
         let withheld = (self.scope.withheld.iter())
             .map(|(path, why)| format!("{path} was not in the task's copy: {}.", why.reason()));
-        let refused = notes(left_out.chain(withheld));
-        ensure!(!accepted.is_empty(), "Nothing is left for a patch. {}", refused.join(" "));
+        let mut refused = notes(left_out.chain(withheld));
+        let needs_card = revision.is_some() || ignored.iter().any(|files| !files.is_generated);
+        ensure!(
+            !accepted.is_empty() || needs_card,
+            "Nothing is left for a patch. {}",
+            refused.join(" ")
+        );
+        if let Some(more @ 1..) = ignored.len().checked_sub(MAX_PATCH_NOTES) {
+            refused.push(format!("And {more} more ignored files and folders than are listed."));
+            ignored.truncate(MAX_PATCH_NOTES);
+        }
 
         let (mut writer, mut rewritten, mut kept) = (Writer::new(), Vec::new(), 0);
         for path in &accepted {
@@ -66,7 +80,10 @@ impl Review<'_> {
             removed: writer.removed,
             configuration: notes(configuration.map(ToString::to_string)),
             refused,
+            ignored,
+            revision,
             blocked: false,
+            apply_failure: None,
         };
         Ok((patch, writer.bytes, rewritten))
     }
@@ -94,6 +111,13 @@ impl Review<'_> {
         names::check(path, new.is_some_and(|entry| entry.kind == Kind::Blob(Mode::Link)))?;
         if self.scope.withholds(path) || self.scope.withheld.range(path.below()).next().is_some() {
             return Err("it would replace something that the task was not shown");
+        }
+        if let Some(original) = &self.original
+            && old.is_none()
+            && !self.scope.rules_lifted_at(path).is_empty()
+            && disk::metadata(original, path).is_ok()
+        {
+            return Err("your folder has an ignored file of that name, which the task did not see");
         }
         match new.map(|entry| entry.kind) {
             None => {}

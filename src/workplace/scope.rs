@@ -24,6 +24,10 @@ pub struct Scope {
     /// The files and folders that a copy was made without, though no rule ignores them.
     #[serde(default)]
     pub withheld: BTreeMap<TreePath, Withheld>,
+    /// The ignored files and folders that the person has included, each with the rule that is lifted
+    /// there. Other rules still hold within it.
+    #[serde(skip)]
+    pub included: BTreeMap<TreePath, String>,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
@@ -70,13 +74,25 @@ impl Scope {
 
     /// By its own name, whatever holds for the folders above it.
     pub fn ignores(&self, path: &TreePath, is_folder: bool) -> bool {
+        self.rule_against(path, is_folder)
+            .is_some_and(|rule| !self.rules_lifted_at(path).contains(&rule))
+    }
+
+    pub fn rule_against(&self, path: &TreePath, is_folder: bool) -> Option<&str> {
         let verdict = |folder: TreePath| {
             let rules = self.rules.get(&folder)?;
             let inside = &path.0[folder.0.len() + usize::from(!folder.0.is_empty())..];
             let verdict = rules.matcher.matched(os_name(inside).ok()?, is_folder);
-            (!verdict.is_none()).then(|| verdict.is_ignore())
+            verdict.inner().copied()
         };
-        path.above().find_map(verdict).unwrap_or(false)
+        let rule = path.above().find_map(verdict).filter(|rule| !rule.is_whitelist());
+        rule.map(|rule| rule.original())
+    }
+
+    /// Empty unless the path is, or lies in, something that was included.
+    pub fn rules_lifted_at(&self, path: &TreePath) -> Vec<&str> {
+        let paths = [path.clone()].into_iter().chain(path.above());
+        paths.filter_map(|path| self.included.get(&path).map(String::as_str)).collect()
     }
 
     /// The path itself, or a folder above it.

@@ -45,6 +45,13 @@ pub struct Stamp {
     inode: u64,
 }
 
+/// A file or folder that is not listed, and nor is anything in it.
+#[derive(Clone)]
+pub struct Ignored {
+    pub path: TreePath,
+    pub is_folder: bool,
+}
+
 pub struct Walk<'a> {
     pub scope: &'a mut Scope,
     /// Where the folder is, if the scope is still to be learned from it.
@@ -57,6 +64,7 @@ pub struct Walk<'a> {
 struct Descent<'a> {
     walk: Walk<'a>,
     listing: Listing,
+    ignored: Vec<Ignored>,
     entries: usize,
     path_bytes: usize,
 }
@@ -72,11 +80,15 @@ enum Sight {
 
 impl Walk<'_> {
     pub fn run(self, root: &Dir) -> anyhow::Result<Listing> {
-        let mut descent =
-            Descent { walk: self, listing: Listing::new(), entries: 0, path_bytes: 0 };
+        self.run_noting_ignored(root).map(|(listing, _)| listing)
+    }
+
+    pub fn run_noting_ignored(self, root: &Dir) -> anyhow::Result<(Listing, Vec<Ignored>)> {
+        let (listing, ignored) = Default::default();
+        let mut descent = Descent { walk: self, listing, ignored, entries: 0, path_bytes: 0 };
         let names = names(root).context("The folder cannot be read")?;
         descent.enter(root, names, &TreePath::default(), Sight::Unignored)?;
-        Ok(descent.listing)
+        Ok((descent.listing, descent.ignored))
     }
 }
 
@@ -102,7 +114,10 @@ impl Descent<'_> {
             let path = path.join(name.as_encoded_bytes());
             let metadata = folder.symlink_metadata(&name).ok();
             let is_folder = metadata.as_ref().is_some_and(Metadata::is_dir);
-            let Some(sight) = self.sight_of(&path, is_folder, sight) else { continue };
+            let Some(sight) = self.sight_of(&path, is_folder, sight) else {
+                self.ignored.push(Ignored { path, is_folder });
+                continue;
+            };
             let kind = match &metadata {
                 _ if !self.walk.in_place && is_git(path.name()) => Kind::Git,
                 _ if is_too_deep(&path) => Kind::Closed,
@@ -134,6 +149,7 @@ impl Descent<'_> {
                 names.contains(&path.name()).then_some(Sight::Everything)
             }
             _ if is_git(path.name()) => Some(Sight::GitPrograms),
+            _ if scope.included.contains_key(path) => Some(Sight::Unignored),
             Sight::Unignored if (*in_place && !is_folder) || !scope.ignores(path, is_folder) => {
                 Some(around)
             }

@@ -189,6 +189,7 @@ describe("tasks, from the page", () => {
     await person.page.locator(".notices").getByText("The patch was not applied.").waitFor();
     await card.locator(".diff").waitFor();
     await person.page.getByRole("status").getByText("The patch was not applied.").waitFor();
+    await card.getByText("The patch conflicts with greeting.txt").waitFor();
     await person.decide("Discard", PATCH);
     assert.equal(greeting(), "Hei\n");
   });
@@ -211,6 +212,37 @@ describe("tasks, from the page", () => {
     await bob.agent.call("cancel_request", { id });
     await person.goTo("Inbox");
     await assertUnfinished(person.card(PATCH), /not finish.*was stopped/);
+  });
+
+  it("names new files that are ignored, and includes them in a patch that is not the receipt's", async () => {
+    writeFileSync(join(shop, ".gitignore"), "lib/\nnode_modules/\n");
+    const script = [
+      "mkdir lib node_modules",
+      "echo Util > lib/util.txt",
+      "touch node_modules/a node_modules/b",
+    ];
+    const card = await patchFrom("Add a library.", "echo Uses > app.txt", ...script);
+    const ignored = card.getByRole("figure", { name: "New files that are ignored" });
+    assert.match(await ignored.textContent(), /lib\/1 file.*lib\/util\.txt.*node_modules\/2 files/);
+    const first = await card.locator(".key").textContent();
+
+    await person.button("Include lib/", card).click();
+    await card.locator(".diff summary").getByText("util.txt").waitFor();
+    const [second, inReceipt] = await card.locator(".key").allTextContents();
+    assert.deepEqual([second === first, inReceipt], [false, first]);
+    await person.decide("Apply", PATCH);
+    assert.equal(readFileSync(join(shop, "lib/util.txt"), "utf8"), "Util\n");
+    assert.equal(existsSync(join(shop, "node_modules")), false);
+    await (await bob.person.openHistory("Add a library.")).getByText(first).waitFor();
+
+    await person.goTo("Inbox");
+    woken.onRun("mkdir lib", "echo More > lib/more.txt", "echo Finished.");
+    await request("Add only to the library.");
+    await person.decide("Approve", "has a task for yours");
+    await card.getByText("Names no patch").waitFor();
+    await person.button("Include lib/", card).click();
+    await card.locator(".diff summary").getByText("more.txt").waitFor();
+    await person.decide("Discard", PATCH);
   });
 
   it("keeps a hostile or huge diff as text, a part at a time", async () => {

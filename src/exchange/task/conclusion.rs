@@ -63,14 +63,18 @@ impl Exchange {
             Err(cause) => (Some(format!("What a task changed could not be read. {cause}")), None),
         };
         let patch = changes.as_ref().and_then(|changes| changes.patch.clone());
+        let place = self.requests.get(id).and_then(|request| request.task.as_ref()?.place.clone());
+        let patch = patch.zip(place).map(|(patch, place)| TaskPatch {
+            task: id,
+            folder: place.folder,
+            patch,
+        });
         self.amend_task(id, |task| {
-            let folder = task.place.as_ref().map(|place| place.folder.clone());
-            task.patch =
-                patch.zip(folder).map(|(patch, folder)| TaskPatch { task: id, folder, patch });
+            task.patch = patch.clone().filter(|patch| !patch.patch.is_empty());
             task.warning = warning.clone();
         });
         warning.into_iter().for_each(|warning| self.warn_about(id, warning));
-        self.propose_patch_of(id);
+        patch.into_iter().for_each(|patch| self.propose_patch(patch));
         self.sign_off(id, changes);
     }
 

@@ -3,7 +3,9 @@
 use crate::checkpoint::{Cleared, TaskPatch};
 use crate::exchange::Exchange;
 use crate::exchange::request::{Direction, Ending, Kind, Request, Stage};
-use crate::model::{Problem, PublicKey, RequestId};
+use crate::model::{Patch, Problem, PublicKey, RequestId};
+
+const CARD_IS_GONE: &str = "The card was decided or replaced meanwhile. Look at the Inbox.";
 
 impl Exchange {
     /// A task's patch and its asker, while the patch is still on disk.
@@ -12,24 +14,44 @@ impl Exchange {
         self.kept_patch(&request).map(|patch| (patch, request.peer)).ok_or(Problem::NoPatch)
     }
 
+    /// The patch on a card that is still waiting.
+    pub fn waiting_patch(&self, id: RequestId) -> Result<TaskPatch, Problem> {
+        let request = self.requests.get(id).filter(|request| request.stage == Stage::Held);
+        let patch = request.and_then(|request| request.patch.as_deref());
+        patch.cloned().ok_or_else(|| Problem::NotIncluded(CARD_IS_GONE.to_owned()))
+    }
+
+    /// The new card has another digest, so a touch for the earlier one approves nothing.
+    pub fn replace_patch(
+        &mut self,
+        id: RequestId,
+        earlier: &Patch,
+        patch: Patch,
+    ) -> Result<(), Problem> {
+        let waiting = self.waiting_patch(id)?;
+        if waiting.patch.revision != earlier.revision {
+            return Err(Problem::NotIncluded(CARD_IS_GONE.to_owned()));
+        }
+        self.transact(|this| {
+            this.raise_patch(id, TaskPatch { patch, ..waiting });
+            Ok(())
+        })
+    }
+
     pub(in crate::exchange) fn kept_patch(&self, request: &Request) -> Option<TaskPatch> {
         let patch = request.patch.as_deref().or_else(|| request.task.as_ref()?.patch.as_ref())?;
         self.errands.has_folder(patch.task).then(|| patch.clone())
     }
 
-    pub(super) fn propose_patch_of(&mut self, task: RequestId) {
-        let Some(request) = self.requests.get(task).cloned() else { return };
-        let patch = request.task.and_then(|task| task.patch);
-        let Some(patch) = patch.filter(|_| self.checkpoint.peer(request.peer).is_some()) else {
+    pub(super) fn propose_patch(&mut self, patch: TaskPatch) {
+        let task = self.requests.get(patch.task).cloned();
+        let Some(task) = task.filter(|task| self.checkpoint.peer(task.peer).is_some()) else {
             return;
         };
         let id = RequestId::random();
-        self.open_request(id, (Kind::Patch, Direction::Incoming), request.peer, request.question);
-        self.amend(id, |request| {
-            (request.about, request.flags) = (Some(task), patch.flags());
-            request.patch = Some(patch.into());
-        });
-        self.raise_patch(id);
+        self.open_request(id, (Kind::Patch, Direction::Incoming), task.peer, task.question);
+        self.amend(id, |request| request.about = Some(task.id));
+        self.raise_patch(id, patch);
     }
 
     pub(in crate::exchange) fn begin_applying(&mut self, id: RequestId, leave: Cleared<TaskPatch>) {
@@ -39,19 +61,27 @@ impl Exchange {
 
     /// After a conflict the person can put their folder right, and try again.
     pub(in crate::exchange) fn take_applied(&mut self, id: RequestId, applied: Result<(), String>) {
+        let waiting = self.requests.get(id).and_then(|request| request.patch.clone());
+        let Some(mut patch) = waiting else { return };
+        patch.patch.apply_failure = applied.clone().err();
         match applied {
-            Ok(()) => self.end(id, Ending::Done),
+            Ok(()) => {
+                self.amend(id, |request| request.patch = Some(patch));
+                self.end(id, Ending::Done);
+            }
             Err(cause) => {
                 self.warn_about(id, format!("The patch was not applied. {cause}"));
-                self.raise_patch(id);
+                self.raise_patch(id, *patch);
             }
         }
     }
 
-    fn raise_patch(&mut self, id: RequestId) {
-        if let Some(Request { peer, patch: Some(patch), .. }) = self.requests.get(id) {
-            self.checkpoint.propose_patch(id, *peer, (**patch).clone(), self.now);
-            self.advance(id, Stage::Held);
-        }
+    fn raise_patch(&mut self, id: RequestId, patch: TaskPatch) {
+        let Some(peer) = self.requests.get(id).map(|request| request.peer) else { return };
+        self.amend(id, |request| {
+            (request.flags, request.patch) = (patch.flags(), Some(patch.clone().into()));
+        });
+        self.checkpoint.propose_patch(id, peer, patch, self.now);
+        self.advance(id, Stage::Held);
     }
 }

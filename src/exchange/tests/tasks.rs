@@ -45,6 +45,9 @@ fn changes(configuration: &[&str]) -> Changes {
         configuration,
         refused,
         blocked: false,
+        ignored: Vec::new(),
+        revision: None,
+        apply_failure: None,
     };
     Changes { files: vec![file], patch: Some(patch), ..Changes::default() }
 }

@@ -23,7 +23,7 @@ pub enum Errand {
     Check(SecondCheck),
     Run(Box<Launch>),
     Survey(Place),
-    Apply(Cleared<TaskPatch>),
+    Apply(Box<Cleared<TaskPatch>>),
     RemoveFolder,
 }
 
@@ -165,7 +165,7 @@ impl Exchange {
             Stage::Checking if checks.count() >= self.limits.runs_at_once.count() => return None,
             Stage::Checking => (id, Errand::Check(self.check_for(request)?)),
             Stage::Applying => {
-                (request.about?, Errand::Apply(self.errands.leave_to_apply.remove(&id)?))
+                (request.about?, Errand::Apply(self.errands.leave_to_apply.remove(&id)?.into()))
             }
             _ => (id, Errand::Survey(request.task.as_ref()?.place.clone()?)),
         };

@@ -2,6 +2,7 @@
 
 mod applying;
 mod copying;
+mod ignored;
 mod in_place;
 mod leftovers;
 mod reviewing;
@@ -78,11 +79,11 @@ impl Task {
     }
 
     fn shown(&self, patch: &Patch) -> String {
-        read_patch(&self.place.patch_file(), &patch.sha256).unwrap()
+        read_patch(&self.place.file_of(patch), &patch.sha256).unwrap()
     }
 
     fn apply(&self, patch: &Patch) {
-        apply(&self.place.patch_file(), &patch.sha256, &self.folder).unwrap();
+        apply(&self.place.file_of(patch), &patch.sha256, &self.folder).unwrap();
     }
 
     /// Also that nothing changed, in the folder or beside it.
