@@ -218,7 +218,8 @@ impl Exchange {
             choices: revisable.map(|selection| selection.choices.unwrap_or_default()),
             can_pick: request.is_some_and(Request::awaits_pick),
             unsendable: None,
-            is_connected: self.links.is_in_touch(card.peer),
+            is_connected: card.subject.kind() == CardKind::Pair
+                && self.links.is_in_touch(card.peer),
             relay: None,
             invite_relay: None,
             decisions: None,

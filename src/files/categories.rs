@@ -6,7 +6,8 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 
-const VERSION_CONTROL_FOLDERS: [&str; 7] = [".git", ".hg", ".svn", ".jj", ".sl", ".bzr", "_darcs"];
+pub const VERSION_CONTROL_FOLDERS: [&str; 7] =
+    [".git", ".hg", ".svn", ".jj", ".sl", ".bzr", "_darcs"];
 
 /// What log rotation appends: numbers or a date, and then perhaps a compression's extension.
 const ROTATED: &str = r"([._-][0-9T:._-]*[0-9])?(\.(gz|bz2|xz|zst|old))?$";

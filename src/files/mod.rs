@@ -34,6 +34,7 @@ mod workspace;
 
 pub use assembly::{Assembled, Assembly};
 pub use by_path::{open_regular, read_regular};
+pub use categories::VERSION_CONTROL_FOLDERS;
 pub use disk::check_room;
 pub use landing::{Landed, ReceivedFile, list_received, received_since};
 pub use links::resolve;

@@ -41,8 +41,12 @@ impl Reachable {
         let is_shared = self.shares.0.iter().any(|folder| real.starts_with(folder));
         let is_allowed = !is_hidden && (is_given || is_shared || !is_system(&real));
         let holds_hidden = self.hidden.starts_with(&real);
-        (is_allowed && !holds_hidden && !is_secret(&real) && !self.touches_a_login(&real))
-            .then_some(source)
+        (is_allowed
+            && !holds_hidden
+            && !is_secret(&real)
+            && !source.is_in_history()
+            && !self.touches_a_login(&real))
+        .then_some(source)
     }
 
     fn touches_a_login(&self, real: &Path) -> bool {
@@ -142,7 +146,8 @@ mod tests {
         assert_eq!(found(&narrow, "own/file"), None);
         assert_eq!(narrow.locate("out"), None);
         fs::write(at("docs/.env"), "").unwrap();
-        assert_eq!(found(&whole, "docs/.env"), None);
+        fs::create_dir(at("docs/.git")).unwrap();
+        assert_eq!((found(&whole, "docs/.env"), found(&whole, "docs/.git")), (None, None));
         assert!(!found(&whole, "own/file").unwrap().shared);
         assert_eq!(whole.locate("/proc/self/status"), None);
         for reach in [&narrow, &whole, &all_shared] {

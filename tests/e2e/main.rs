@@ -16,6 +16,7 @@ mod privacy;
 mod questions;
 mod receiving;
 mod relay;
+mod restarts;
 mod screens;
 mod sharing;
 mod support;

@@ -40,7 +40,7 @@ impl Request {
 }
 
 fn names(asked: &str, reply: &Overview) -> bool {
-    [asked, &unquoted(asked)].into_iter().any(|path| {
+    [asked, unquoted(asked)].into_iter().any(|path| {
         match path.rsplit(['/', '\\']).find(|name| !matches!(*name, "" | ".")) {
             // The shared folder itself, or the one above another.
             None | Some("..") => reply.is_folder,

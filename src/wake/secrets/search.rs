@@ -10,6 +10,7 @@ use anyhow::ensure;
 use tokio_util::sync::CancellationToken;
 use walkdir::{DirEntry, WalkDir};
 
+use crate::files::VERSION_CONTROL_FOLDERS;
 use crate::screen::{is_secret_by_name, secret_places};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -33,7 +34,6 @@ pub struct Search {
 }
 
 const TIME_LIMIT: Duration = Duration::from_secs(60);
-const HISTORY_FOLDERS: [&str; 5] = [".git", ".hg", ".jj", ".svn", ".bzr"];
 /// A longer path could not be given to the sandbox.
 const MAX_FOLDER_PATH_BYTES: usize = 2048;
 
@@ -160,7 +160,8 @@ impl Search {
 }
 
 fn reason_for_folder(folder: &DirEntry) -> Option<Reason> {
-    if folder.depth() > 0 && HISTORY_FOLDERS.iter().any(|name| folder.file_name() == *name) {
+    if folder.depth() > 0 && VERSION_CONTROL_FOLDERS.iter().any(|name| folder.file_name() == *name)
+    {
         Some(Reason::History)
     } else if folder.path().as_os_str().len() > MAX_FOLDER_PATH_BYTES {
         Some(Reason::Unreadable)
