@@ -184,7 +184,9 @@ impl Preparation<'_> {
             return if depth == 0 { Err(fault) } else { Ok(()) };
         }
         let by_name = by_path.flatten().or(in_name).map(|rule| (rule.flag(), None));
-        if let Some((flag, line)) = by_name.or_else(|| flag_for_content(examined.as_ref()?)) {
+        if let Some((flag, line)) =
+            by_name.or_else(|| flag_for_content(examined.as_ref()?, found.is_history))
+        {
             if self.choices.leave_out_flagged && depth > 0 && !found.is_folder {
                 sketch.skip(path, Skip::Flagged);
                 return Ok(());
@@ -207,9 +209,10 @@ impl Preparation<'_> {
     }
 }
 
-/// With the line of a secret.
-fn flag_for_content(file: &Examined) -> Option<(Flag, Option<usize>)> {
-    let unchecked = file.unchecked.map(|cause| {
+/// With the line of a secret. History has one flag for all that cannot be checked in it, since it
+/// would be of no use with those files left out.
+fn flag_for_content(file: &Examined, is_history: bool) -> Option<(Flag, Option<usize>)> {
+    let unchecked = file.unchecked.filter(|_| !is_history).map(|cause| {
         let reason = format!("A file could not be checked for secrets, because {cause}.");
         (Flag::new(FlagKind::Caution, "files.unchecked", reason), None)
     });

@@ -19,6 +19,7 @@ pub struct Found {
     pub name: OsString,
     pub depth: u8,
     pub is_folder: bool,
+    pub is_history: bool,
 }
 
 pub struct Walk<'a> {
@@ -30,6 +31,7 @@ pub struct Walk<'a> {
     wants_logs: bool,
     /// An ignored folder was asked for by name, so all that it holds is wanted.
     wants_ignored: bool,
+    in_history: bool,
     found: Vec<Found>,
 }
 
@@ -42,15 +44,29 @@ impl<'a> Walk<'a> {
     ) -> Self {
         let root = source.path();
         let wants_logs = is_log_folder(&root);
-        Self { choices, limit, sketch, root, wants_logs, wants_ignored: false, found: Vec::new() }
+        Self {
+            choices,
+            limit,
+            sketch,
+            root,
+            wants_logs,
+            wants_ignored: false,
+            in_history: source.is_in_history(),
+            found: Vec::new(),
+        }
     }
 
     /// Reads no content, so that what is over a limit is refused quickly.
     pub fn run(mut self, source: &Source, base: &Dir) -> Result<Vec<Found>, Fault> {
         let metadata = base.metadata(&source.inside).map_err(|_| Fault::Unreadable)?;
         let (root, is_folder) = (self.root.clone(), metadata.is_dir());
-        self.found.push(Found { name: (&source.name).into(), depth: 0, is_folder });
-        let rules = if source.is_in_history() {
+        self.found.push(Found {
+            name: (&source.name).into(),
+            depth: 0,
+            is_folder,
+            is_history: self.in_history,
+        });
+        let rules = if self.in_history {
             self.sketch.warn(history_flag());
             IgnoreRules::Nothing
         } else if self.choices.include_ignored {
@@ -85,7 +101,10 @@ impl<'a> Walk<'a> {
         rules.flag().into_iter().for_each(|flag| self.sketch.warn(flag));
         for name in children {
             let path = path.join(&name);
-            if let Some(why) = self.visit(folder, name, &path, rules, depth)? {
+            let in_history = self.in_history;
+            let skipped = self.visit(folder, name, &path, rules, depth)?;
+            self.in_history = in_history;
+            if let Some(why) = skipped {
                 let inside = path.strip_prefix(&self.root).unwrap_or(&path);
                 self.sketch.skip(&slashed(inside), why);
             }
@@ -116,6 +135,7 @@ impl<'a> Walk<'a> {
                 return Ok(Some(Skip::History));
             }
             self.sketch.warn(history_flag());
+            self.in_history = true;
             &IgnoreRules::Nothing
         } else {
             rules
@@ -144,12 +164,12 @@ impl<'a> Walk<'a> {
         match opened {
             Some(Err(_)) => return Ok(Some(Skip::Unreadable)),
             Some(Ok((inner, children))) => {
-                self.found.push(Found { name, depth, is_folder });
+                self.found.push(Found { name, depth, is_folder, is_history: self.in_history });
                 let rules = if is_ignored { IgnoreRules::Everything } else { rules.enter(path) };
                 self.enter(&inner, children, path, &rules, depth + 1)?;
             }
             None if self.limit.check(metadata.len()).is_err() => return Ok(Some(Skip::TooLarge)),
-            None => self.found.push(Found { name, depth, is_folder }),
+            None => self.found.push(Found { name, depth, is_folder, is_history: self.in_history }),
         }
         Ok(None)
     }

@@ -106,6 +106,7 @@ fn history_is_a_choice_of_its_own_and_red() {
     let card = bob.page.card_for(&id);
     let with_history = bob.revised(&card, &["leave_out_flagged", "include_history"]);
     assert_eq!(with_history["flags"][0]["rule"], "files.history");
+    assert_eq!(with_history["files"]["skipped_why"]["flagged"], 1);
     assert_eq!(bob.revised(&card, &["leave_out_flagged", "include_ignored"])["flags"], json!([]));
     bob.page.approve_card(&id);
     let arrived = files_in(path_in(&alice.agent.await_state(&id, "done")));

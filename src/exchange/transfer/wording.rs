@@ -190,7 +190,8 @@ fn describe_left_out(counts: &SkipCounts) -> String {
         let why = match why {
             Skip::TooLarge => "over the size limit",
             Skip::Unreadable => "unreadable",
-            Skip::Flagged | Skip::DrawbridgeHome => "kept back",
+            Skip::Flagged => "kept back",
+            Skip::DrawbridgeHome => "of Drawbridge's own",
             Skip::History => "of version history",
             Skip::Link => "as a link",
             Skip::Special => "as no regular file",
