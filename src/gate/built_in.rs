@@ -37,7 +37,10 @@ impl Engine for Secrets {
         let mut reader = SecretReader::for_few_texts();
         let hits = sources.iter().map(|source| {
             let mut hits = Vec::new();
-            let read = reader.read(source.text.as_bytes(), |it| hits.push(Hit::of_secret(it)));
+            let read = reader.read(source.text.as_bytes(), |secret| {
+                let (line, column) = (secret.line, secret.column);
+                hits.push(Hit { line, column, ..Hit::of_found(secret.into()) });
+            });
             read.map(|()| hits).map_err(Failure::crashed)
         });
         hits.collect()

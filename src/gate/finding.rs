@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{EngineName, Key};
 use crate::model::Bytes;
-use crate::screen::{self, Confidence, Rule, Screen, Unchecked};
+use crate::screen::{self, Confidence, Found, Rule, Screen, Secret, Unchecked};
 
 /// The same while the file keeps its name and the code its words, wherever the lines move.
 pub type FindingId = Bytes<6>;
@@ -119,9 +119,13 @@ impl Hit {
         Self { confidence: self.confidence.min(WARNS), ..self }
     }
 
-    pub fn of_secret(secret: screen::Secret) -> Self {
-        let screen::Secret { rule, line, column, confidence, tag } = secret;
-        Self { line, column, anchor: tag.into(), ..Self::of_secret_rule(rule, confidence) }
+    pub fn of_found(found: Found) -> Self {
+        match found {
+            Found::Secret(Secret { rule, line, column, confidence, tag }) => {
+                Self { line, column, anchor: tag.into(), ..Self::of_secret_rule(rule, confidence) }
+            }
+            Found::Unchecked(cause) => Self::of_unchecked(cause),
+        }
     }
 
     /// For the file as a whole.
@@ -145,7 +149,7 @@ impl Hit {
     }
 
     /// What could not be read is not known to be clean, so it is a warning.
-    pub fn of_unchecked(cause: Unchecked) -> Self {
+    fn of_unchecked(cause: Unchecked) -> Self {
         Self {
             line: 1,
             column: 1,

@@ -142,16 +142,14 @@ fn read_secrets(
     // One note covers a repository that the walk came upon, or no clone could ever be allowed.
     let is_in_repository = || path.iter().rev().take(entry.depth()).any(|part| part == ".git");
     reader.read(File::open(path)?, path, |found, inside| {
-        let (hit, count) = match found {
-            Found::Secret(secret) => {
-                (Hit::of_secret(secret), &mut counts[secret.confidence as usize])
-            }
+        let count = match found {
+            Found::Secret(secret) => &mut counts[secret.confidence as usize],
             Found::Unchecked(Unchecked::GitHistory) if is_in_repository() => return,
-            Found::Unchecked(cause) => (Hit::of_unchecked(cause), &mut counts[3]),
+            Found::Unchecked(_) => &mut counts[3],
         };
         *count += 1;
         match *count <= MAX_SECRETS_PER_FILE {
-            true => hits.push((hit, inside.shown())),
+            true => hits.push((Hit::of_found(found), inside.shown())),
             false => report.review.omitted += 1,
         }
     })

@@ -96,7 +96,7 @@ pub(super) struct Values {
     pub not_a_password: Words,
     pub not_a_token: Words,
     pub not_a_key: Words,
-    pub not_in_a_cell: Words,
+    pub about_a_password: Words,
     pub harmless_after: Words,
     pub stock_words: Words,
     pub usual_pairs: String,

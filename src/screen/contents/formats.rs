@@ -36,8 +36,8 @@ const SIGNATURES: &[(usize, &[u8], Format)] = &[
     (0, b"Rar!\x1a\x07", unopened("a RAR archive")),
     (0, b"MSCF\0\0\0\0", unopened("a cabinet archive")),
     (0, b"xar!\0", unopened("a xar archive")),
-    (0, b"0707010", unopened("a cpio archive")),
-    (0, b"0707070", unopened("a cpio archive")),
+    (0, b"07070100", unopened("a cpio archive")),
+    (0, b"07070700", unopened("a cpio archive")),
     (0, b"!<arch>\ndebian-binary", unopened("a Debian package")),
     (0, b"\xed\xab\xee\xdb", unopened("an RPM package")),
     (0, b"Cr24\x03\0", unopened("a Chrome extension")),
@@ -58,7 +58,7 @@ const SIGNATURES: &[(usize, &[u8], Format)] = &[
     (0, b"SQLite format 3\0", unopened("an SQLite database")),
     (0, b"\x37\x7f\x06\x82", unopened("an SQLite log")),
     (0, b"\x37\x7f\x06\x83", unopened("an SQLite log")),
-    (8, b"DUCK\x40\0", unopened("a DuckDB database")),
+    (8, b"DUCK", unopened("a DuckDB database")),
     (4, b"Standard Jet DB\0", unopened("an Access database")),
     (4, b"Standard ACE DB\0", unopened("an Access database")),
     (0, b"PGDMP\x01", unopened("a PostgreSQL dump")),
@@ -115,6 +115,8 @@ pub fn of(head: &[u8], name: &str) -> Format {
         *format
     } else if is_zip_after_script(head) {
         Format::Zip
+    } else if is_sql_dump(head) {
+        unopened("an SQL dump")
     } else if let Some(part) = office::part_of(head) {
         Format::Office(part)
     } else if is_git_object(head, name) {
@@ -139,6 +141,15 @@ fn is_tar(head: &[u8]) -> bool {
 /// An executable jar, or a Python zip application.
 fn is_zip_after_script(head: &[u8]) -> bool {
     head.starts_with(b"#!") && memmem::find(head, b"\nPK\x03\x04").is_some()
+}
+
+/// It is text, but nothing in a row says which of its values is a password.
+fn is_sql_dump(head: &[u8]) -> bool {
+    let titles =
+        ["-- PostgreSQL database", "-- MySQL dump", "-- MariaDB dump", "-- phpMyAdmin SQL"];
+    let has = |title: &&str| memmem::find(&head[..head.len().min(128)], title.as_bytes()).is_some();
+    (head.starts_with(b"--") || head.starts_with(b"/*")) && titles.iter().any(has)
+        || head.starts_with(b"PRAGMA foreign_keys=OFF;\nBEGIN TRANSACTION;\n")
 }
 
 /// zlib data at `objects/ab/cdef…`.

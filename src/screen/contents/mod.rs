@@ -125,6 +125,15 @@ impl Inside<'_> {
     }
 }
 
+impl From<Secret> for Found {
+    fn from(secret: Secret) -> Self {
+        match secret.rule.judge {
+            Judge::Unread => Self::Unchecked(Unchecked::Encoded),
+            _ => Self::Secret(secret),
+        }
+    }
+}
+
 impl From<Unchecked> for io::Error {
     fn from(cause: Unchecked) -> Self {
         Self::other(cause)
@@ -156,11 +165,17 @@ impl Inspection<'_> {
             Format::Zip => self.read_zip(input)?,
             Format::Tar => self.read_tar(input)?,
             Format::Compressed(compression) => self.read_compressed(compression, input, name)?,
-            Format::Office(Part::Document) => self.read_text(&mut PartText::new(input)),
+            Format::Office(Part::Document) => {
+                self.read_text(&mut self.budget.expanded(PartText::new(input)));
+            }
             // Outside a zip, a part of a workbook is read as the XML that it is.
             Format::Office(part) => {
                 if let Some(workbook) = &mut self.workbook {
-                    workbook.keep(part, &self.members, PartText::new(input))?;
+                    workbook.keep(
+                        part,
+                        &self.members,
+                        self.budget.expanded(PartText::new(input)),
+                    )?;
                 }
             }
         }
@@ -225,13 +240,12 @@ impl Inspection<'_> {
     }
 
     fn find_secrets(&mut self, text: impl Read) {
-        let read = self.screen.text.read(text, |secret| {
-            let found = match secret.rule.judge {
-                Judge::Unread => Found::Unchecked(Unchecked::Encoded),
-                _ => Found::Secret(secret),
-            };
-            (self.report)(found, Inside(&self.members));
-        });
+        let mut is_known_unchecked = false;
+        let report = |secret: Secret| match secret.into() {
+            Found::Unchecked(_) if std::mem::replace(&mut is_known_unchecked, true) => {}
+            found => (self.report)(found, Inside(&self.members)),
+        };
+        let read = self.screen.text.read(text, report);
         read.unwrap_or_else(|error| self.fail(error));
     }
 

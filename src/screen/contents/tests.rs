@@ -104,6 +104,13 @@ fn archives_are_opened_within_each_other() {
 }
 
 #[test]
+fn a_zip_may_still_hold_an_earlier_directory() {
+    let file = zip(STORED, &[("a", b"ok")]);
+    let directory = memchr::memmem::find(&file, b"PK\x01\x02").unwrap();
+    assert_eq!(found(&[&file[..], &file[directory..]].concat()), [""; 0]);
+}
+
+#[test]
 fn members_count_by_name_and_their_names_are_safe_to_show() {
     let members: [(&str, &[u8]); 5] = [
         ("app/.env", b"A=1"),
@@ -156,6 +163,7 @@ fn what_cannot_be_read_is_reported_and_what_follows_it_is_still_read() {
         ("rare.zip", &zip((14, 0), &[("a", b"noise")])),
         (&object, b"\x78\x01"),
         ("a.db", b"SQLite format 3\0 password=Falcon2931 "),
+        ("a.sql", b"--\n-- PostgreSQL database dump\n--\n"),
         ("a.br", b"\x1b\xff\xff"),
         ("text.br", b"Bom dia"),
         ("a.png", b"\x89PNG\r\n\x1a\n"),
@@ -167,6 +175,7 @@ fn what_cannot_be_read_is_reported_and_what_follows_it_is_still_read() {
         &format!("{object} GitHistory"),
         "a.db Format(\"an SQLite database\")",
         "a.db:1 secret.assignment",
+        "a.sql Format(\"an SQL dump\")",
         "a.br Format(\"a Brotli file\")",
         "a.txt Encoded",
     ];

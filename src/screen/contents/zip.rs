@@ -79,9 +79,11 @@ impl Inspection<'_> {
                     read_bytes(input, number(&entry[28..30]) + number(&entry[30..32]))?;
                     listed += 1;
                 }
-                Some(_) => has_ended = read_bytes(input, 22).is_ok(),
                 // A member whose header is spoilt would have gone by as meaningless bytes.
-                None if has_ended && listed <= members => return Ok(()),
+                Some(_) if listed > members => return Err(Unchecked::Damaged.into()),
+                // A zip that was added to can still hold its earlier directory.
+                Some(_) => (has_ended, listed) = (read_bytes(input, 22).is_ok(), 0),
+                None if has_ended => return Ok(()),
                 None => return Err(Unchecked::Damaged.into()),
             }
         }

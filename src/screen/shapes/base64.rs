@@ -18,13 +18,13 @@ const FILLING: &[u8] = b"AAA";
 const ALPHABET: &[u8; 64] = b"ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/";
 
 /// Bit `n` is set for a byte that cannot be the `n`-th of eight symbols that encode ASCII text.
-static MISFITS: [u16; 256] = {
+static MISFITS: [u32; 256] = {
     let (mut misfits, mut value) = ([0xff; 256], 0);
     while value < ALPHABET.len() {
         // The first three symbols of a group each hold the top bits of a byte.
-        let first = !matches!(value, 2 | 3 | 8..32) as u16;
-        let second = !matches!(value & 15, 0 | 2..8) as u16;
-        let third = (value & 3 > 1) as u16;
+        let first = !matches!(value, 2 | 3 | 8..32) as u32;
+        let second = !matches!(value & 15, 0 | 2..8) as u32;
+        let third = (value & 3 > 1) as u32;
         misfits[ALPHABET[value] as usize] = (first | second << 1 | third << 2) * 0x11;
         value += 1;
     }
@@ -46,7 +46,7 @@ pub struct Block {
 pub fn blocks(text: &[u8], fresh: Range<usize>) -> impl Iterator<Item = Block> {
     let (mut position, mut floor) = (fresh.start, 0);
     std::iter::from_fn(move || {
-        let probed = (position..fresh.end).step_by(PROBE_STEP).find(|at| probe(&text[*at..]))?;
+        let probed = first_probed(text, position..fresh.end)?;
         // This symbol belongs to the two groups at each of the offsets.
         let block = Block::around(text, floor, probed + 3);
         (position, floor) = (block.range.end, block.range.end);
@@ -54,16 +54,20 @@ pub fn blocks(text: &[u8], fresh: Range<usize>) -> impl Iterator<Item = Block> {
     })
 }
 
+fn first_probed(text: &[u8], Range { start, end }: Range<usize>) -> Option<usize> {
+    let probes = end.checked_sub(start)?.div_ceil(PROBE_STEP);
+    let (steps, rest) = text[start..].as_chunks::<PROBE_STEP>();
+    let last = || probe(&std::array::from_fn(|at| rest.get(at).copied().unwrap_or(0)));
+    let found = steps[..probes.min(steps.len())].iter().position(probe);
+    let found = found.or_else(|| (probes > steps.len() && last()).then_some(steps.len()));
+    Some(start + found? * PROBE_STEP)
+}
+
 /// The shift-or algorithm, which has no branch for a processor to guess wrongly.
-fn probe(text: &[u8]) -> bool {
-    let matches = |bytes: &[u8; PROBE_BYTES]| {
-        let step = |state: u16, byte: &u8| state << 1 | MISFITS[usize::from(*byte)];
-        !bytes.iter().fold(u16::MAX, step) & 0xf << 7 != 0
-    };
-    match text.first_chunk() {
-        Some(bytes) => matches(bytes),
-        None => matches(&std::array::from_fn(|at| text.get(at).copied().unwrap_or(0))),
-    }
+#[inline]
+fn probe(bytes: &[u8; PROBE_STEP]) -> bool {
+    let step = |state: u32, byte: &u8| state * 2 | MISFITS[usize::from(*byte)];
+    !bytes[..PROBE_BYTES].iter().fold(0, step) & 0xf << 7 != 0
 }
 
 impl Block {
@@ -136,11 +140,12 @@ impl Block {
 fn next_text(bytes: &[u8], from: usize) -> Option<Range<usize>> {
     let is_control = |byte: &u8| byte.is_ascii_control() && !b"\t\n\r\x1b".contains(byte);
     let mut at = from;
-    while let Some(odd) = bytes
-        .get(at..at + MIN_TEXT_BYTES)?
-        .iter()
-        .rposition(|byte| !byte.is_ascii() || is_control(byte))
-    {
+    loop {
+        // Such text covers one of these words, which random bytes seldom pass.
+        let word = bytes[at..].as_chunks::<8>().0.iter().position(|word| word.is_ascii())?;
+        at += (word * 8).saturating_sub(7);
+        let is_odd = |byte: &u8| !byte.is_ascii() || is_control(byte);
+        let Some(odd) = bytes.get(at..at + MIN_TEXT_BYTES)?.iter().rposition(is_odd) else { break };
         at += odd + 1;
     }
     let start = bytes[from..at].iter().rposition(is_control).map_or(from, |odd| from + odd + 1);

@@ -92,6 +92,7 @@ impl Headings {
                 let is_password = secret.first()?.1.holds == Holds::Password;
                 (is_password && (is_first || is_underlined)).then_some(false)?
             }
+            _ if !is_first && !are_headings(&cells) => return None,
             _ if is_list => {
                 let is_plain = cells.iter().all(|cell| is_heading(unquoted(cell)));
                 (is_plain && starts_table).then_some(is_first)?
@@ -236,6 +237,16 @@ fn name_of(cell: &[u8]) -> Option<Name> {
     let heading = unquoted(cell).split(|byte| b"(:*".contains(byte)).next()?.trim_ascii();
     let heading = if heading.ends_with(b"words") { &heading[..heading.len() - 1] } else { heading };
     is_heading(heading).then(|| names::read(heading)).flatten()
+}
+
+/// Two or more are plain names, and none is a date, a time or a version.
+fn are_headings(cells: &[&[u8]]) -> bool {
+    let cells = cells.iter().map(|cell| unquoted(cell)).filter(|cell| !cell.is_empty());
+    let is_data = |cell: &[u8]| {
+        cell[0].is_ascii_digit() && cell.iter().filter(|byte| b"-/.:".contains(byte)).count() >= 2
+    };
+    let is_name = |cell: &&[u8]| is_heading(cell) || name_of(cell).is_some();
+    !cells.clone().any(is_data) && cells.filter(is_name).count() >= 2
 }
 
 fn is_heading(text: &[u8]) -> bool {

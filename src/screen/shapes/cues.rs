@@ -65,20 +65,29 @@ impl<A: Automaton> Cues<A> {
         let automaton = &self.automaton;
         let step = |state, byte: &u8| automaton.next_state(Anchored::No, state, *byte);
         let start = automaton.start_state(Anchored::No).expect("it was built unanchored");
-        let (text, length) = (&text[..fresh.end], fresh.len().div_ceil(LANES));
-        let mut lanes: [_; LANES] = std::array::from_fn(|lane| {
-            let first = text.len().min(fresh.start + lane * length);
-            (first, text[first.saturating_sub(MAX_CUE_BYTES)..first].iter().fold(start, step))
-        });
-        let mut ends = Vec::new();
-        for offset in 0..length {
-            for (first, state) in &mut lanes {
-                let Some(byte) = text.get(*first + offset) else { continue };
-                *state = step(*state, byte);
-                if automaton.is_match(*state) {
-                    ends.push((*first + offset + 1, *state));
+        let length = fresh.len() / LANES;
+        let firsts: [_; LANES] = std::array::from_fn(|lane| fresh.start + lane * length);
+        let lanes = firsts.map(|first| &text[first..][..length]);
+        let mut states = firsts
+            .map(|first| text[first.saturating_sub(MAX_CUE_BYTES)..first].iter().fold(start, step));
+        let (mut ends, mut offset) = (Vec::new(), 0);
+        while offset < length {
+            // This loop calls nothing, so that all of its states stay in registers.
+            let mut may_match = false;
+            while offset < length && !may_match {
+                for lane in 0..LANES {
+                    states[lane] = step(states[lane], &lanes[lane][offset]);
+                    may_match |= automaton.is_special(states[lane]);
                 }
+                offset += 1;
             }
+            let stops = firsts.map(|first| first + offset).into_iter().zip(states);
+            ends.extend(stops.filter(|(_, state)| automaton.is_match(*state)));
+        }
+        let mut state = states[LANES - 1];
+        for (at, byte) in text[..fresh.end].iter().enumerate().skip(fresh.start + LANES * length) {
+            state = step(state, byte);
+            ends.extend(automaton.is_match(state).then_some((at + 1, state)));
         }
         ends.sort_unstable();
         ends.into_iter().flat_map(move |(end, state)| {

@@ -13,6 +13,7 @@ use crate::screen::{Place, Screen};
 const STEP: usize = 128 * 1024;
 /// The headings of a table, and the line above them, may start this far before their cue.
 const KEPT: usize = 2 * MAX_CUE_BYTES + AHEAD + 512;
+const NULL_BLOCK_BYTES: usize = 16;
 
 /// Keeps its buffers from one stream to the next.
 pub struct SecretReader {
@@ -126,11 +127,23 @@ impl Nulls {
         let first = memchr::memchr(0, bytes).unwrap_or(bytes.len());
         let mut kept = first;
         self.bytes_since += first;
-        for at in first..bytes.len() {
-            let is_null = bytes[at] == 0;
-            bytes[kept] = if is_null { b' ' } else { bytes[at] };
-            kept += usize::from(!is_null || self.bytes_since > 1);
-            self.bytes_since = if is_null { 0 } else { self.bytes_since + 1 };
+        for start in (first..bytes.len()).step_by(NULL_BLOCK_BYTES) {
+            // Compressed and random data have few nulls, so most of their blocks only move.
+            let block = bytes[start..].first_chunk::<NULL_BLOCK_BYTES>().copied();
+            if let Some(block) = block
+                .filter(|block| !block.iter().fold(false, |has_null, byte| has_null | (*byte == 0)))
+            {
+                bytes[kept..kept + NULL_BLOCK_BYTES].copy_from_slice(&block);
+                kept += NULL_BLOCK_BYTES;
+                self.bytes_since += NULL_BLOCK_BYTES;
+                continue;
+            }
+            for at in start..bytes.len().min(start + NULL_BLOCK_BYTES) {
+                let is_null = bytes[at] == 0;
+                bytes[kept] = if is_null { b' ' } else { bytes[at] };
+                kept += usize::from(!is_null || self.bytes_since > 1);
+                self.bytes_since = if is_null { 0 } else { self.bytes_since + 1 };
+            }
         }
         kept
     }

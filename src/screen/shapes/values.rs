@@ -101,13 +101,9 @@ pub fn judge_named(name: &Name, value: &Value, is_assigned: bool) -> Option<Conf
 /// For a value under the heading `name`. `is_sure` if the text is surely a table.
 pub fn judge_cell(name: &Name, text: &[u8], is_sure: bool) -> Option<Confidence> {
     if name.holds == Holds::Password && !name.is_vague && is_sure {
-        let is_sentence =
-            text.split(|byte| *byte == b' ').count() > 1 && !text.iter().any(u8::is_ascii_digit);
-        return match is_sentence {
-            true => password(text, true),
-            false => given(text)
-                .filter(|_| !table::values().not_in_a_cell.has(&text.to_ascii_lowercase())),
-        };
+        let has_digit = text.iter().any(u8::is_ascii_digit);
+        let is_sentence = text.split(|byte| *byte == b' ').count() > 1 + usize::from(has_digit);
+        return if is_sentence { password(text, true) } else { given(text) };
     }
     // As under "Password changed".
     let is_date =
@@ -166,6 +162,9 @@ fn given(value: &[u8]) -> Option<Confidence> {
         return None;
     }
     let lower = value.to_ascii_lowercase();
+    if table::values().about_a_password.has(&lower) {
+        return None;
+    }
     let is_own = !value.is_ascii()
         || value.iter().any(u8::is_ascii_digit)
         || words_of(value).any(|word| !is_stock(&lower[word]));

@@ -64,6 +64,8 @@ fn look_alikes_are_not_secrets() {
         "user,password_hash,password changed\nbob,‹h32›,12-Jan-2026",
         "user,password\nbob,\neve,n/a\nal,${AL_PASSWORD}\njo,********\nThanks, Maya",
         "user,method,result\nbob,password,ok\neve,publickey,ok",
+        "09:00:01\tbob\tkey\n\n09:00:02\tbob\tpassword\n09:00:03\teve\tpublickey",
+        "| VER | PASSWD |\n|---|---|\n| 1 | 1 to 255 |\nUse the --username and --password options",
         "connect(\n    host, password, port,\n    other1, sha256sum, last,\n)",
         "| Option | Meaning |\n|---|---|\n| password | What to sign in with |\n| retries | 3 |",
         // Code and prose

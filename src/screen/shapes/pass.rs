@@ -1,0 +1,175 @@
+//! One pass over a text: its shapes, its tables, and the text that is encoded in it.
+
+use std::ops::Range;
+use std::sync::{LazyLock, OnceLock};
+
+use aho_corasick::dfa::DFA;
+use aho_corasick::nfa::contiguous::NFA;
+
+use super::columns::{self, Headings, Table};
+use super::cues::{self, Cue, Cues};
+use super::{Hit, attempt, base64, is_cue, locate, percent, within_reach, word_around};
+use crate::screen::Screen;
+use crate::screen::table::{self, Judge, Rule};
+
+/// Encodings within each other. A registry's login in a Kubernetes Secret has two.
+const MAX_DECODINGS: usize = 3;
+const BASE64_RULE: &str = "secret.base64";
+
+static FAST_CUES: LazyLock<Cues<DFA>> = LazyLock::new(|| Cues::fast(Screen::HoldsSecret));
+
+/// The text may be given in overlapping windows.
+pub struct Pass {
+    screen: Screen,
+    /// For each rule, the offset before which it has nothing more to find.
+    resume: Vec<usize>,
+    /// Whether a secret is followed to its very end, which removing it needs.
+    is_whole: bool,
+    /// Whether to use the fast automaton, which is only for secrets and takes a while to build.
+    pub is_fast: bool,
+    /// How many decodings led to this text.
+    decodings: usize,
+    /// Where the last secret in encoded text ends. The next window may decode that text again.
+    decoded_end: usize,
+    table: Option<Table>,
+}
+
+impl Pass {
+    pub fn new(screen: Screen, is_whole: bool) -> Self {
+        let resume = vec![0; table::rules().len()];
+        Self { screen, resume, is_whole, is_fast: false, decodings: 0, decoded_end: 0, table: None }
+    }
+
+    /// The window starts at `offset` of the text. `fresh` is the part that is searched now, and
+    /// reaches the window's end only if the text ends there. Hits that overlap are neighbours.
+    pub fn search(&mut self, window: &[u8], offset: usize, fresh: Range<usize>) -> Vec<Hit> {
+        let mut others = Vec::new();
+        let shapes = if self.is_fast {
+            self.at_cues(window, offset, FAST_CUES.find(window, fresh.clone()), &mut others)
+        } else {
+            let cues = small_cues(self.screen, window).map(|cues| cues.find(window, fresh.clone()));
+            self.at_cues(window, offset, cues.into_iter().flatten(), &mut others)
+        };
+        let limit = fresh.end + usize::from(fresh.end == window.len());
+        self.table =
+            self.table.take().and_then(|table| table.read(window, offset, limit, &mut others));
+        if self.screen == Screen::HoldsSecret && self.decodings < MAX_DECODINGS {
+            let moved = |Range { start, end }| offset + start..offset + end;
+            let decoded = self.in_encodings(window, fresh).into_iter();
+            let decoded = decoded.map(|hit| Hit { range: moved(hit.range), ..hit });
+            let earlier = self.decoded_end;
+            for hit in decoded.filter(|hit| hit.range.start >= earlier) {
+                self.decoded_end = self.decoded_end.max(hit.range.end);
+                others.push(hit);
+            }
+        }
+        // Of two that overlap and are equally sure, the first names the rule, so a shape goes first.
+        others.sort_by_key(|hit| hit.range.start);
+        let (mut hits, mut others) = (Vec::new(), others.into_iter().peekable());
+        for shape in shapes {
+            hits.extend(std::iter::from_fn(|| {
+                others.next_if(|other| other.range.end <= shape.range.start)
+            }));
+            hits.push(shape);
+        }
+        hits.extend(others);
+        hits
+    }
+
+    /// A table that ends at new headings adds its last values to `in_tables`.
+    fn at_cues(
+        &mut self,
+        window: &[u8],
+        offset: usize,
+        cues: impl Iterator<Item = Cue>,
+        in_tables: &mut Vec<Hit>,
+    ) -> Vec<Hit> {
+        let mut hits = Vec::new();
+        for Cue { rule, spelling, range: cue } in cues {
+            if offset + cue.start < self.resume[rule.index]
+                || !is_cue(rule, spelling.as_bytes(), window, cue.clone())
+            {
+                continue;
+            }
+            let word = word_around(window, cue.clone());
+            let mut resume = word.end;
+            if rule.judge == Judge::Column {
+                resume = self.at_heading(rule, window, offset, cue, in_tables).unwrap_or(resume);
+            } else if let Some((range, confidence)) =
+                attempt(rule, self.is_whole, window, cue, word)
+            {
+                resume = resume.max(range.end);
+                hits.push(Hit {
+                    rule,
+                    range: offset + range.start..offset + range.end,
+                    confidence,
+                });
+            }
+            self.resume[rule.index] = offset + resume;
+        }
+        hits
+    }
+
+    /// Starts a table if the cue is in its headings. Gives the end of the line, if that was read.
+    fn at_heading(
+        &mut self,
+        rule: &'static Rule,
+        window: &[u8],
+        offset: usize,
+        cue: Range<usize>,
+        in_tables: &mut Vec<Hit>,
+    ) -> Option<usize> {
+        locate(rule, within_reach(rule, window, &cue), &cue)?;
+        let (line, delimiter) = columns::heading_line(window, cue)?;
+        if let Some(headings) = Headings::read(window, offset, line.clone(), delimiter) {
+            let earlier = self
+                .table
+                .take()
+                .and_then(|table| table.read(window, offset, line.start, in_tables));
+            self.table = Some(Table::after(earlier, rule, headings, offset + line.end));
+        }
+        Some(line.end)
+    }
+
+    /// To be removed, a secret in Base64 is marked with all of its block.
+    fn in_encodings(&self, window: &[u8], fresh: Range<usize>) -> Vec<Hit> {
+        let search = |text: &[u8]| {
+            let (is_fast, decodings) = (self.is_fast, self.decodings + 1);
+            let mut pass = Self { is_fast, decodings, ..Self::new(self.screen, self.is_whole) };
+            pass.search(text, 0, 0..text.len())
+        };
+        let mut hits = Vec::new();
+        for block in base64::blocks(window, fresh.clone()) {
+            block.for_each_text(|text, source| {
+                hits.extend(search(text).into_iter().map(|hit| Hit {
+                    rule: if hit.rule.judge == Judge::Unread {
+                        hit.rule
+                    } else {
+                        table::rule(BASE64_RULE)
+                    },
+                    range: if self.is_whole { block.range.clone() } else { source(hit.range) },
+                    ..hit
+                }));
+            });
+        }
+        for word in percent::words(window, fresh) {
+            let decoded = || percent::decoded(&window[word.clone()]);
+            let inner = search(&Vec::from_iter(decoded().map(|(_, byte)| byte)));
+            if !inner.is_empty() {
+                let sources =
+                    Vec::from_iter(decoded().map(|(at, _)| word.start + at).chain([word.end]));
+                let source = |Range { start, end }| sources[start]..sources[end];
+                hits.extend(inner.into_iter().map(|hit| Hit { range: source(hit.range), ..hit }));
+            }
+        }
+        hits
+    }
+}
+
+/// `None` if the text plainly holds none.
+fn small_cues(screen: Screen, text: &[u8]) -> Option<&'static Cues<NFA>> {
+    static CUES: [OnceLock<Cues<NFA>>; Screen::ALL.len()] = [const { OnceLock::new() }; _];
+    let cues = &CUES[screen as usize];
+    (cues.get().is_some() || !cues::is_short_and_free_of(screen, text))
+        .then(|| cues.get_or_init(|| Cues::small(screen)))
+}
