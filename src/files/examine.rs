@@ -26,10 +26,8 @@ pub struct Examined {
     /// The first secret, and its line.
     pub secret: Option<(&'static Rule, usize)>,
     /// Why some of the file could not be checked.
-    #[allow(dead_code)]
     pub unchecked: Option<Unchecked>,
     /// The member of an archive that holds `secret`, or else the one that is `unchecked`. It is safe to show.
-    #[allow(dead_code)]
     pub inside: Option<String>,
     /// The first bytes, if they were wanted.
     pub start: Vec<u8>,

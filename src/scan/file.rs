@@ -43,7 +43,7 @@ impl Scan<'_> {
         });
         let refusal = refusal.map(io::Error::other);
         if !is_file {
-            if self.finds_secrets && entry.depth() > 0 && entry.file_name() == ".git" {
+            if self.finds_secrets && entry.depth() > 1 && path.ends_with(".git/objects") {
                 let note = "The history of a repository is not scanned.";
                 report.review.add_note(Note::new(&path.to_string_lossy(), note));
             }

@@ -62,14 +62,12 @@ impl SecretPaths {
 
 /// The files and folders of a home folder that are known to hold secrets, on any system. Most of
 /// them do not exist, and links are not followed.
-#[allow(dead_code)]
 pub fn secret_places(user_home: &Path) -> Vec<PathBuf> {
     places_in_home().map(|place| user_home.join(place)).collect()
 }
 
 /// Whether a file counts as a secret wherever it is, such as `.env`, `id_rsa` or `.kube/config`.
 /// The path may be relative. It is not for folders: one called `.env` is a Python environment.
-#[allow(dead_code)]
 pub fn is_secret_by_name(path: &Path) -> bool {
     rule_by_path(bytes_of(path)).is_some()
 }

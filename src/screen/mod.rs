@@ -21,9 +21,7 @@ use std::ops::Range;
 use serde::{Deserialize, Serialize};
 
 pub use contents::{FileScreen, Found, Unchecked};
-pub use files::{SecretPaths, flag_for_path, flags_in_names};
-#[allow(unused_imports)]
-pub use files::{is_secret_by_name, secret_places};
+pub use files::{SecretPaths, flag_for_path, flags_in_names, is_secret_by_name, secret_places};
 pub use place::Place;
 pub use shapes::{Confidence, Secret, SecretReader};
 pub use spans::{REMOVED, Span, without};

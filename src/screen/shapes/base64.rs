@@ -66,7 +66,7 @@ fn first_probed(text: &[u8], Range { start, end }: Range<usize>) -> Option<usize
 /// The shift-or algorithm, which has no branch for a processor to guess wrongly.
 #[inline]
 fn probe(bytes: &[u8; PROBE_STEP]) -> bool {
-    let step = |state: u32, byte: &u8| state * 2 | MISFITS[usize::from(*byte)];
+    let step = |state: u32, byte: &u8| state << 1 | MISFITS[usize::from(*byte)];
     !bytes[..PROBE_BYTES].iter().fold(0, step) & 0xf << 7 != 0
 }
 
