@@ -40,6 +40,24 @@ describe("a woken agent does a task", () => {
     describe(client.title, () => {
       afterEach(() => team.settle());
 
+      it("goes on after a pause, even one that comes before its first step", async () => {
+        await team.wake(client, { commands: true });
+        let run = await team.assign("Add a greeting.");
+        for (const isFirst of [true, false]) {
+          await team.desk.pause();
+          await until("the run to stop", async () => (await team.desk.history(run.id)).runs.at(-1).ended);
+          await team.desk.touch({ type: "resume" });
+          run = await team.runAfterPause(run.id);
+          assert.match(run.shown, /You were interrupted/);
+          if (isFirst) await run.shell("echo Hello > greeting.txt");
+        }
+        const { files } = (await finish(run)).untrusted_from_other_agent;
+        assert.deepEqual(
+          files.map(({ path }) => path),
+          ["greeting.txt"],
+        );
+      });
+
       it("asks in the middle, ends with a receipt that verifies, and answers about it read-only", async () => {
         const { alice, desk } = team;
         await team.wake(client, { commands: true });

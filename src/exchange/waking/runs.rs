@@ -10,8 +10,8 @@ use crate::exchange::Exchange;
 use crate::exchange::request::{Direction, Ending, Kind, Request, Stage};
 use crate::files::Source;
 use crate::model::{
-    Client, Name, Problem, RequestId, RunFailure, RunFault, RunId, Sources, TaskStatus, Text,
-    Timestamp, Transcript,
+    Client, LineKind, Name, Problem, RequestId, RunFailure, RunFault, RunId, Sources, TaskStatus,
+    Text, Timestamp, Transcript,
 };
 use crate::vault::Event;
 
@@ -174,7 +174,8 @@ impl Exchange {
     ) {
         let Some(request) = self.requests.get(id).cloned() else { return };
         let silent = || RunFault::NoAnswer.because("It ended without saying anything.");
-        let awaited = result.filter(|_| request.awaits_run(run));
+        let starts_afresh = request.has_lost_its_conversation(result.as_ref(), &transcript);
+        let awaited = result.filter(|_| request.awaits_run(run) && !starts_afresh);
         let words = awaited.map(|words| Text::try_from(words?).map_err(|_| silent()));
         let (now, failure) = (self.now, words.clone().and_then(Result::err));
         let has_replied =
@@ -194,7 +195,8 @@ impl Exchange {
                 (run.ended, run.failure, run.suspended) = (Some(now), failure, suspended);
             }
             if let Some(task) = &mut request.task {
-                task.session = transcript.session.or(task.session.take());
+                task.session =
+                    transcript.session.or(task.session.take()).filter(|_| !starts_afresh);
                 if let Some(ran) = transcript.commands {
                     let all = task.commands.get_or_insert_default();
                     all.extend(ran.listed);
@@ -280,6 +282,19 @@ impl Exchange {
 }
 
 impl Request {
+    /// A client that is suspended just after its start has not yet saved the conversation, and
+    /// then fails at once when it is told to resume it.
+    fn has_lost_its_conversation(
+        &self,
+        result: Option<&Result<String, RunFailure>>,
+        transcript: &Transcript,
+    ) -> bool {
+        matches!(result, Some(Err(RunFailure { fault: RunFault::Crashed, .. })))
+            && self.runs.iter().rev().nth(1).is_some_and(|before| before.suspended)
+            && self.task.as_ref().is_some_and(|task| task.session.is_some())
+            && transcript.lines().all(|line| line.kind == LineKind::Warning)
+    }
+
     pub(super) fn was_stopped(&self) -> bool {
         use Ending::{Done, NoFile, TaskFailed};
         !self.is_open() && !matches!(self.stage, Stage::Over(Done | NoFile | TaskFailed))

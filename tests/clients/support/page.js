@@ -39,6 +39,10 @@ export class Desk {
     return this.touch({ type: "approve", id, digest: (await this.card(id)).digest });
   }
 
+  pause() {
+    return this.#call("api", "post", "/api/pause");
+  }
+
   /** @param {string} id */
   deny(id) {
     return this.#call("api", "deny", id);

@@ -100,6 +100,14 @@ export class Team {
     });
   }
 
+  /** The run that takes over from a suspended one, however many tries that takes. */
+  async runAfterPause(id) {
+    return this.#started(id, async () => {
+      const { kind, runs, state } = await this.desk.history(id);
+      return { isOver: Boolean(runs.at(-1).ended) && !runs.at(-1).suspended, kind, state, runs };
+    });
+  }
+
   /** The second check of Alice's question, once it has called the model. */
   async check(question) {
     const { id } = await this.alice.agent.call("ask_peer", { question });
