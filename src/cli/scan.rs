@@ -43,18 +43,9 @@ pub fn run(home: &Home, options: Options) -> anyhow::Result<ExitCode> {
     }
     Ok(match report.review.verdict {
         Verdict::Block => ExitCode::from(EXIT_BLOCK),
-        _ if !report.unread.is_empty() || report.review.engines.iter().any(has_failed_here) => {
-            ExitCode::FAILURE
-        }
+        _ if !report.unread.is_empty() || report.review.is_unfinished() => ExitCode::FAILURE,
         Verdict::Allow | Verdict::Warn => ExitCode::SUCCESS,
     })
-}
-
-/// An external engine that fails is only named, as one that is missing is.
-fn has_failed_here(report: &gate::EngineReport) -> bool {
-    use EngineName::{Rules, Secrets, Syntax};
-
-    report.has_failed() && matches!(report.engine, Secrets | Syntax | Rules)
 }
 
 fn print_finding(finding: &Finding) {

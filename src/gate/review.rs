@@ -96,10 +96,6 @@ impl Review {
         self.engines.iter().any(|report| report.engine.is_built_in() && report.has_failed())
     }
 
-    pub fn lacks_secret_scan(&self) -> bool {
-        self.is_unfinished()
-    }
-
     /// Whether the agent should hear of it. An engine that is not installed is no news.
     pub fn is_noteworthy(&self) -> bool {
         self.verdict > Verdict::Allow

@@ -34,7 +34,7 @@ pub fn review(
     let gate = Gate::built_in(None, &settings.suppressed).with(external);
     let mut review = gate.review(drafts.collect());
     patch.blocked =
-        review.verdict == Verdict::Block || review.lacks_secret_scan() || !unread.is_empty();
+        review.verdict == Verdict::Block || review.is_unfinished() || !unread.is_empty();
     unread.into_iter().for_each(|note| review.add_note(note));
     let review = serde_json::to_vec(&review.shortened(MAX_FINDINGS))?;
     replace_file(&beside(&place.file_of(patch)), &review)?;

@@ -229,6 +229,9 @@ fn a_secret_in_an_archive_and_a_file_that_cannot_be_checked_are_cards_on_automat
     bob.scratch.write("work/shop.db", "SQLite format 3\0");
     assert_eq!(fetched(&mut alice, "clean.log.gz")["state"], "done");
     assert_eq!(bob.page.card_for(&alice.request_file("app.log.gz"))["flags"][0]["kind"], "secret");
-    let card = bob.page.card_for(&alice.request_file("shop.db"));
-    assert_says(&card["flags"][0]["reason"], "could not be checked");
+    assert!(bob.scratch.run_with(&["backup", "work/saved", "--passphrase-stdin"], PASSPHRASE).ok);
+    for path in ["shop.db", "saved"] {
+        let card = bob.page.card_for(&alice.request_file(path));
+        assert_says(&card["flags"][0]["reason"], "could not be checked");
+    }
 }

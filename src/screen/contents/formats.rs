@@ -77,6 +77,7 @@ const SIGNATURES: &[(usize, &[u8], Format)] = &[
     (0, b"PACK\0\0\0", Format::Unopened(GitHistory)),
     (0, b"# v2 git bundle\n", Format::Unopened(GitHistory)),
     (0, b"# v3 git bundle\n", Format::Unopened(GitHistory)),
+    (0, b"drawbridge-backup ", Format::Unopened(Encrypted)),
     (0, b"Salted__", Format::Unopened(Encrypted)),
     (0, b"U2FsdGVkX1", Format::Unopened(Encrypted)),
     (0, b"age-encryption.org/v1\n", Format::Unopened(Encrypted)),
