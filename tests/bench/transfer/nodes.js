@@ -2,13 +2,13 @@
 
 import assert from "node:assert/strict";
 import { basename } from "node:path";
-import { until } from "../../tests/support/until.js";
+import { until } from "../../support/until.js";
 import { startDrawbridge } from "../drawbridge.js";
 import { watchPeak } from "../memory.js";
 import { SHARED } from "./inputs.js";
 import { allowLargestFiles, leavePage, share, signApproval } from "./page.js";
 
-/** @import { Computer } from "../../tests/support/office.js" */
+/** @import { Computer } from "../../support/office.js" */
 /** @import { Input } from "./inputs.js" */
 
 /**

@@ -3,9 +3,9 @@
 import { join } from "node:path";
 import { Client } from "@modelcontextprotocol/sdk/client/index.js";
 import { StdioClientTransport } from "@modelcontextprotocol/sdk/client/stdio.js";
-import { Agent } from "../../tests/support/agent.js";
-import { Scratch } from "../../tests/support/node.js";
-import { seesOnline } from "../../tests/support/office.js";
+import { Agent } from "../../support/agent.js";
+import { Scratch } from "../../support/node.js";
+import { seesOnline } from "../../support/office.js";
 import { startTestnet } from "./testnet.js";
 
 /**

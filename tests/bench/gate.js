@@ -6,7 +6,7 @@ import { spawnSync } from "node:child_process";
 import { mkdirSync, readdirSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { fileURLToPath } from "node:url";
-import { BINARY, Scratch } from "../tests/support/node.js";
+import { BINARY, Scratch } from "../support/node.js";
 import { waitForQuiet, watchOtherLoad } from "./load.js";
 import { describeMachine } from "./machine.js";
 import { table, verdict } from "./report.js";

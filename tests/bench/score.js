@@ -5,7 +5,7 @@ import { spawnSync } from "node:child_process";
 import { mkdirSync, readFileSync, statSync } from "node:fs";
 import { dirname, join, resolve } from "node:path";
 import { parseArgs } from "node:util";
-import { BINARY, Scratch } from "../tests/support/node.js";
+import { BINARY, Scratch } from "../support/node.js";
 import { table } from "./report.js";
 
 /**

@@ -5,7 +5,7 @@ import { once } from "node:events";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { text } from "node:stream/consumers";
-import { BINARY } from "../../tests/support/node.js";
+import { BINARY } from "../../support/node.js";
 
 /** @import { Contender } from "./rounds.js" */
 

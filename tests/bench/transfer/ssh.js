@@ -4,8 +4,8 @@ import { once } from "node:events";
 import { readFileSync, writeFileSync } from "node:fs";
 import { createServer } from "node:net";
 import { join } from "node:path";
-import { Scratch } from "../../tests/support/node.js";
-import { until } from "../../tests/support/until.js";
+import { Scratch } from "../../support/node.js";
+import { until } from "../../support/until.js";
 import { COPY, run, start } from "./commands.js";
 
 /** @import { Contender } from "./rounds.js" */

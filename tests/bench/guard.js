@@ -5,7 +5,7 @@ import assert from "node:assert/strict";
 import { spawnSync } from "node:child_process";
 import { appendFileSync, cpSync, mkdirSync, readdirSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
-import { BINARY, Scratch } from "../tests/support/node.js";
+import { BINARY, Scratch } from "../support/node.js";
 import { waitForQuiet, watchOtherLoad } from "./load.js";
 import { describeMachine } from "./machine.js";
 import { table, verdict } from "./report.js";

@@ -2,16 +2,16 @@
 
 import { mkdirSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
-import { connectAgent } from "../tests/support/agent.js";
-import { BINARY, Node } from "../tests/support/node.js";
-import { Office, pair } from "../tests/support/office.js";
+import { connectAgent } from "../support/agent.js";
+import { BINARY, Node } from "../support/node.js";
+import { Office, pair } from "../support/office.js";
 
 /** The default of 60 would slow the run to one question a second. */
 const SETTINGS = { limits: { messagesPerMinute: 6000 } };
 
 /**
  * @typedef {object} Pages
- * @property {import("../tests/support/office.js").Computer[]} computers Their people last until `closePages`.
+ * @property {import("../support/office.js").Computer[]} computers Their people last until `closePages`.
  * @property {() => Promise<void>} closePages Ends Chromium.
  * @property {() => Promise<void>} openPages Signs in to both nodes again.
  */

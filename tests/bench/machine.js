@@ -4,7 +4,7 @@ import { closeSync, fdatasyncSync, openSync, statfsSync, writeSync } from "node:
 import { arch, availableParallelism, cpus, release, tmpdir, totalmem, type } from "node:os";
 import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
-import { Scratch } from "../tests/support/node.js";
+import { Scratch } from "../support/node.js";
 import { SETTLE_MS } from "./measure.js";
 
 const TMPFS_MAGIC = 0x01021994;

@@ -1,7 +1,7 @@
 # shellcheck shell=bash
 # Sets `root`, and builds the release binary unless DRAWBRIDGE_BIN names one.
 
-root=$(cd "$(dirname "$0")/.." && pwd)
+root=$(cd "$(dirname "$0")/../.." && pwd)
 
 if [[ -z ${DRAWBRIDGE_BIN:-} ]]; then
   (cd "$root" && cargo build --release --locked --target-dir target)
@@ -9,7 +9,7 @@ if [[ -z ${DRAWBRIDGE_BIN:-} ]]; then
 fi
 
 install_packages() {
-  for folder in "$root" "$root/bench"; do
+  for folder in "$root" "$root/tests/bench"; do
     # Standard output is kept for the results.
     npm ls --prefix "$folder" >/dev/null 2>&1 || npm ci --prefix "$folder" >&2
   done

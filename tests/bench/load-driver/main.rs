@@ -13,7 +13,7 @@ mod report;
 mod site;
 #[cfg(target_os = "linux")]
 #[allow(dead_code, unused_imports)]
-#[path = "../../tests/e2e/support/mod.rs"]
+#[path = "../../e2e/support/mod.rs"]
 mod support;
 
 /// Only `cargo bench` passes `--bench`, so under `cargo test --all-targets` this does nothing.

@@ -10,8 +10,8 @@ import { receive, send } from "./peer/lines.js";
 /**
  * Two linked nodes, each with an agent.
  * @typedef {object} Subject
- * @property {import("../tests/support/agent.js").Agent} asker
- * @property {import("../tests/support/agent.js").Agent} answerer
+ * @property {import("../support/agent.js").Agent} asker
+ * @property {import("../support/agent.js").Agent} answerer
  * @property {{command: string, args: string[], env: Record<string, string>}} server Starts an MCP server.
  * @property {number[]} pids The nodes.
  */

@@ -3,7 +3,7 @@
 import { spawnSync } from "node:child_process";
 import { statSync, writeFileSync } from "node:fs";
 import { join, resolve } from "node:path";
-import { Scratch } from "../tests/support/node.js";
+import { Scratch } from "../support/node.js";
 import { filesUnder, writeCorpus } from "./corpus.js";
 import { waitForQuiet } from "./load.js";
 import { describeMachine } from "./machine.js";

@@ -3,7 +3,7 @@
 import assert from "node:assert/strict";
 import { setTimeout as sleep } from "node:timers/promises";
 
-/** @import { Computer } from "../../tests/support/office.js" */
+/** @import { Computer } from "../../support/office.js" */
 
 const TOUCH_FINISH = "**/api/touch/finish";
 const LARGEST_FILE_MB = "50000";

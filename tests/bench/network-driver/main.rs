@@ -11,11 +11,11 @@ mod relayed;
 mod report;
 #[cfg(target_os = "linux")]
 #[allow(dead_code, unused_imports)]
-#[path = "../../tests/e2e/lab/rig/mod.rs"]
+#[path = "../../e2e/lab/rig/mod.rs"]
 mod rig;
 #[cfg(target_os = "linux")]
 #[allow(dead_code, unused_imports)]
-#[path = "../../tests/e2e/support/mod.rs"]
+#[path = "../../e2e/support/mod.rs"]
 mod support;
 #[cfg(target_os = "linux")]
 mod transfer;
