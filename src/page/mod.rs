@@ -91,7 +91,7 @@ impl Listeners {
             .route("/", get(async || Redirect::temporary("/ui")))
             .route("/ui", get(async || file("index.html")))
             .route("/ui/", get(async || Redirect::temporary("/ui")))
-            .route("/ui/{name}", get(async |Path(name): Path<String>| file(&name)))
+            .route("/ui/{*name}", get(async |Path(name): Path<String>| file(&name)))
             .nest_service("/api", api)
             .layer(axum::middleware::from_fn_with_state(gate, gate::guard));
         for socket in self.sockets {
