@@ -62,10 +62,10 @@ jobs:
           MAINTAINER: ${{ vars.MAINTAINER }}
         run: |
           site=$GITHUB_SERVER_URL/$GITHUB_REPOSITORY
-          binary=$(release/build "${GITHUB_REF_NAME#v}" "$site/tree/$GITHUB_SHA" \
+          binary=$(.ci/release/build "${GITHUB_REF_NAME#v}" "$site/tree/$GITHUB_SHA" \
             "$site/releases/latest/download/release.json" "${KEY:?Set the variable MINISIGN_PUBLIC_KEY.}")
           tests/smoke "$binary"
-          release/package "$binary" "$MAINTAINER"
+          .ci/release/package "$binary" "$MAINTAINER"
       - uses: actions/upload-artifact@v4
         with:
           name: ${{ matrix.system }}
@@ -86,6 +86,6 @@ jobs:
       - env:
           GH_TOKEN: ${{ github.token }}
         run: |
-          release/installers dist "${GITHUB_REF_NAME#v}" \
+          .ci/release/installers dist "${GITHUB_REF_NAME#v}" \
             "$GITHUB_SERVER_URL/$GITHUB_REPOSITORY/releases/download/$GITHUB_REF_NAME"
           gh release create "$GITHUB_REF_NAME" --draft --verify-tag --generate-notes dist/*

@@ -9,7 +9,7 @@ if [[ -z ${DRAWBRIDGE_BIN:-} ]]; then
 fi
 
 install_packages() {
-  for folder in "$root" "$root/tests/bench"; do
+  for folder in "$root/tests" "$root/tests/bench"; do
     # Standard output is kept for the results.
     npm ls --prefix "$folder" >/dev/null 2>&1 || npm ci --prefix "$folder" >&2
   done

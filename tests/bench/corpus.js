@@ -5,7 +5,7 @@ import { createHash } from "node:crypto";
 import { mkdirSync, readdirSync, readFileSync, writeFileSync } from "node:fs";
 import { basename, dirname, join, relative } from "node:path";
 
-const ROOT = dirname(import.meta.dirname);
+const ROOT = join(import.meta.dirname, "../..");
 const SOURCE = /\.(rs|c|h|cc|cpp|js|mjs|cjs|ts|py|sh|toml|json|ya?ml|md)$/;
 /** Larger files are bundles and generated tables. */
 const MAX_FILE_BYTES = 1e6;
@@ -46,5 +46,5 @@ function packageFolders() {
   /** @type {{source: string | null, manifest_path: string}[]} */
   const crates = JSON.parse(execFileSync("cargo", query, options)).packages;
   const folders = crates.filter(({ source }) => source).map(({ manifest_path }) => dirname(manifest_path));
-  return [join(ROOT, "node_modules"), join(ROOT, "bench/node_modules"), ...folders];
+  return [join(ROOT, "tests/node_modules"), join(ROOT, "tests/bench/node_modules"), ...folders];
 }

@@ -29,7 +29,7 @@ const SIZES = [1000, 3000, 10_000];
 const { BIOME = "", RUFF = "", RUSTFMT = "", PYTHON_LIBRARY = "" } = process.env;
 
 const script = {
-  parts: read(fileURLToPath(new URL("../ui", import.meta.url)), /\.js$/),
+  parts: read(fileURLToPath(new URL("../../ui", import.meta.url)), /\.js$/),
   comment: "//",
   fault: "eval(process.argv[2]);",
   peer: "biome format",
@@ -39,7 +39,7 @@ const LANGUAGES = [
   {
     name: "Python",
     file: "a.py",
-    parts: read(PYTHON_LIBRARY, /^[a-z]+\.py$/),
+    parts: read(PYTHON_LIBRARY, /^[a-z]+\.py$/, { recursive: false }),
     comment: "#",
     fault: "eval(input())",
     peer: "ruff check",
@@ -50,7 +50,7 @@ const LANGUAGES = [
   {
     name: "Rust",
     file: "a.rs",
-    parts: read(fileURLToPath(new URL("../src/net", import.meta.url)), /\.rs$/).map((part) =>
+    parts: read(fileURLToPath(new URL("../../src/net", import.meta.url)), /\.rs$/).map((part) =>
       part.replaceAll("//!", "//"),
     ),
     comment: "//",
@@ -140,8 +140,8 @@ async function measure({ name, file, parts, comment, fault, peer, peerCommand },
  * @param {string} folder
  * @param {RegExp} names
  */
-function read(folder, names) {
-  const files = readdirSync(folder).filter((name) => names.test(name));
+function read(folder, names, { recursive = true } = {}) {
+  const files = readdirSync(folder, { recursive }).filter((name) => names.test(name));
   return files.sort().map((name) => readFileSync(join(folder, name), "utf8"));
 }
 

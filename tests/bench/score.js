@@ -17,7 +17,7 @@ import { table } from "./report.js";
  */
 
 const USAGE =
-  "Usage: bench/score [--json] [--errors] REQUESTS.jsonl | COMMANDS.jsonl | MANIFEST.jsonl | FOLDER_WITH_MANIFEST";
+  "Usage: tests/bench/score [--json] [--errors] REQUESTS.jsonl | COMMANDS.jsonl | MANIFEST.jsonl | FOLDER_WITH_MANIFEST";
 const FILES_PER_RUN = 500;
 
 try {

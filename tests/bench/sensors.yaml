@@ -1,4 +1,4 @@
-# Twenty rules such as a project might have, for bench/guard.
+# Twenty rules such as a project might have, for tests/bench/guard.
 sensors:
   - name: no_publish
     action: block

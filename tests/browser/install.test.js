@@ -9,7 +9,7 @@ import { Office } from "../support/office.js";
 import { codeOf, Releases } from "../support/releases.js";
 
 const VERSION = "1.1.0";
-const RELEASE = join(import.meta.dirname, "../../release");
+const RELEASE = join(import.meta.dirname, "../../.ci/release");
 
 const office = new Office();
 const releases = new Releases();

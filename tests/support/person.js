@@ -269,11 +269,11 @@ export async function openPage(browser, url, options = {}) {
  */
 async function serveFromDisk(context, folder) {
   if (!folder) return;
-  await context.route(/\/ui(\/[\w.-]+)?$/, async (route) => {
+  await context.route(/\/ui(\/[\w.-]+)*$/, async (route) => {
     const { origin, pathname } = new URL(route.request().url());
     const real = await route.fetch({ url: `${origin}/ui` }).catch(() => null);
     if (!real?.ok()) return route.continue();
     const { "content-type": _type, "content-length": _length, ...headers } = real.headers();
-    await route.fulfill({ headers, path: join(folder, pathname.split("/")[2] ?? "index.html") });
+    await route.fulfill({ headers, path: join(folder, pathname.slice("/ui".length) || "index.html") });
   });
 }

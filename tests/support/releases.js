@@ -72,7 +72,7 @@ export class Releases {
     writeFileSync(path, binary);
     writeFileSync(this.#path("changes"), changes);
     const details = [version, codeOf(version), this.#path("changes"), this.#path(`${signer}.key`)];
-    execFileSync(join(ROOT, "release/sign"), [this.served(""), ...details]);
+    execFileSync(join(ROOT, ".ci/release/sign"), [this.served(""), ...details]);
     return path;
   }
 

@@ -1,4 +1,4 @@
-// Runs the parts of bench/files, each with nodes of its own. docs/benchmarks.md describes the method.
+// Runs the parts of tests/bench/files, each with nodes of its own. docs/benchmarks.md describes the method.
 
 import { Cleanup } from "../cleanup.js";
 import { waitForQuiet, watchOtherLoad } from "../load.js";
@@ -16,7 +16,7 @@ import { large, prepare, small } from "./speed.js";
 const PARTS = { large, prepare, small, question, scale };
 
 checkMachine();
-// Exiting ends the nodes, Chromium and sshd, each by a listener. bench/files then removes every file.
+// Exiting ends the nodes, Chromium and sshd, each by a listener. tests/bench/files then removes every file.
 process.setMaxListeners(0);
 for (const signal of ["SIGINT", "SIGTERM", "SIGHUP"]) process.on(signal, () => process.exit(130));
 

@@ -2,7 +2,7 @@
 # Installs Drawbridge under ~/.local, or DRAWBRIDGE_PREFIX, on Linux or macOS. It needs no root.
 set -eu
 
-# release/installers fills these in.
+# .ci/release/installers fills these in.
 version='@VERSION@'
 address='@ADDRESS@'
 sums='@SUMS@'

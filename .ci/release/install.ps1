@@ -5,7 +5,7 @@
     # Windows PowerShell downloads far slower while it draws progress.
     $ProgressPreference = 'SilentlyContinue'
 
-    # release/installers fills these in.
+    # .ci/release/installers fills these in.
     $version = '@VERSION@'
     $address = '@ADDRESS@'
     $sums = ConvertFrom-StringData ('@SUMS@' -replace ' ', "`n")
