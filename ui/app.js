@@ -1,15 +1,15 @@
 // Chooses the screen: sign-in, passkey set-up, "not running" or the page proper.
 
-/** @import { State } from "./types.js" */
-import { isSignedIn, session } from "./api.js";
-import { notRunningGate, passkeyGate, restartingGate, signInGate } from "./gates.js";
-import { describeLastChange } from "./integrity.js";
-import { steadily } from "./list.js";
-import { followState } from "./live.js";
+import { notRunningGate, passkeyGate, restartingGate, signInGate } from "./entry-screens.js";
+/** @import { State } from "./shared/types.js" */
+import { isSignedIn, session } from "./shared/api.js";
+import { steadily } from "./shared/live-list.js";
+import { announce, clearStatus } from "./shared/status-bar.js";
+import { refreshTimes } from "./shared/time.js";
+import { checkForUpdate, isRestarting, reloadsFor } from "./shared/version-watch.js";
 import { createShell } from "./shell.js";
-import { announce, clearStatus } from "./status.js";
-import { refreshTimes } from "./time.js";
-import { checkForUpdate, isRestarting, reloadsFor } from "./update-watch.js";
+import { followState } from "./state-polling.js";
+import { describeLastChange } from "./tamper-warnings.js";
 
 const TIME_REFRESH_MS = 20_000;
 

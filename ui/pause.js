@@ -1,12 +1,12 @@
 // The switch that stops every crossing, and the banner that shows until the person resumes.
 
-import { postForMessage } from "./api.js";
-/** @import { State } from "./types.js" */
-import { attempts } from "./attempt.js";
-import { button, el, setText } from "./dom.js";
-import { touch } from "./passkey.js";
-import { announce, retract } from "./status.js";
-import { exactTime } from "./time.js";
+/** @import { State } from "./shared/types.js" */
+import { attempts } from "./shared/action-runner.js";
+import { postForMessage } from "./shared/api.js";
+import { button, el, setText } from "./shared/dom.js";
+import { touch } from "./shared/passkey.js";
+import { announce, retract } from "./shared/status-bar.js";
+import { exactTime } from "./shared/time.js";
 
 const EFFECT = "Nothing reaches your agent from other computers, and nothing leaves. Requests wait.";
 const RESTORED =

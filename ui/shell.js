@@ -1,21 +1,22 @@
 // The frame around the views: navigation, warnings and the status line.
 
-/** @import { Part, State } from "./types.js" */
-import { recoveryBanner } from "./account-code.js";
-import { signOut } from "./api.js";
-import { brainView } from "./brain.js";
-import { computersView } from "./computers.js";
-import { button, el, fill, setText } from "./dom.js";
-import { guardView } from "./guard.js";
-import { historyView } from "./history.js";
-import { inboxView } from "./inbox.js";
-import { auditWarning, describeLastChange } from "./integrity.js";
-import { touch } from "./passkey.js";
+import { brainView } from "./brain/brain.js";
+import { computersView } from "./computers/computers.js";
+import { guardView } from "./guard/guard.js";
+import { refreshSuppressions } from "./guard/suppression.js";
+import { historyView } from "./history/history.js";
+import { inboxView } from "./inbox/inbox.js";
 import { pauseControls } from "./pause.js";
-import { settingsView } from "./settings.js";
-import { retract, statusBar } from "./status.js";
-import { refreshSuppressions } from "./suppression.js";
-import { refreshTimes } from "./time.js";
+import { settingsView } from "./settings/settings.js";
+import { signOut } from "./shared/api.js";
+import { button, el, fill, setText } from "./shared/dom.js";
+import { touch } from "./shared/passkey.js";
+/** @import { Part, State } from "./shared/types.js" */
+import { recoveryBanner } from "./shared/recovery-code.js";
+import { retract, statusBar } from "./shared/status-bar.js";
+import { refreshTimes } from "./shared/time.js";
+import { auditWarning, describeLastChange } from "./tamper-warnings.js";
+import { updateNotice } from "./update-notice.js";
 
 /**
  * @param {AbortSignal} signal Ends with this sign-in.
@@ -35,6 +36,7 @@ export function createShell(signal) {
   ];
   const ownName = el("span", { class: "own-name" });
   const recovery = recoveryBanner(signal, () => touch({ type: "renew_recovery_code" }));
+  const newVersion = updateNotice();
   const warning = auditWarning({ canRestart: true });
   const pausing = pauseControls();
   const outlet = el("div");
@@ -49,7 +51,7 @@ export function createShell(signal) {
       el("nav", {}, ...routes.map(({ link }) => link)),
       el("span", { class: "account" }, ownName, pausing.pause, button("Sign out", signOut, "quiet")),
     ),
-    el("main", {}, recovery.element, warning.element, pausing.banner, outlet),
+    el("main", {}, recovery.element, newVersion.element, warning.element, pausing.banner, outlet),
     footer,
     statusBar,
   );
@@ -86,6 +88,7 @@ export function createShell(signal) {
     setText(ownName, state.name);
     setText(footer, state.last_change ? describeLastChange(state.last_change) : "");
     recovery.update(state);
+    newVersion.update(state);
     warning.update(state);
     pausing.update(state);
     // "Compare the safety number" is out of date once the other person has decided.

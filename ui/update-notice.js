@@ -1,7 +1,7 @@
 // One line above the views that says a newer version can be installed.
 
-/** @import { Part, State } from "./types.js" */
-import { el, filler } from "./dom.js";
+/** @import { Part, State } from "./shared/types.js" */
+import { el, filler } from "./shared/dom.js";
 
 /** @returns {Part<State>} */
 export function updateNotice() {

@@ -39,7 +39,7 @@ describe("passkeys, recovery and the passphrase", () => {
 
   /** Calls the node as the page would, but without what the page refuses by itself. */
   const post = (path, body) =>
-    page.evaluate(async (call) => (await import("/ui/api.js")).post(...call), [path, body]);
+    page.evaluate(async (call) => (await import("/ui/shared/api.js")).post(...call), [path, body]);
 
   async function startAdding(name) {
     await person.button("Add a passkey").click();
@@ -82,7 +82,7 @@ describe("passkeys, recovery and the passphrase", () => {
     await person.press("Copy the code");
     assert.equal(await page.evaluate(() => navigator.clipboard.readText()), code);
     const kept = await page.evaluate(async () => {
-      const state = await (await import("/ui/api.js")).get("/api/state");
+      const state = await (await import("/ui/shared/api.js")).get("/api/state");
       return JSON.stringify([{ ...localStorage }, { ...sessionStorage }, state]);
     });
     assert.ok(!kept.includes(code));
@@ -104,7 +104,7 @@ describe("passkeys, recovery and the passphrase", () => {
 
   it("refuses to remove the last passkey", async () => {
     assert.ok(await person.button("Remove", passkeys()).isDisabled());
-    const state = await page.evaluate(async () => (await import("/ui/api.js")).get("/api/state"));
+    const state = await page.evaluate(async () => (await import("/ui/shared/api.js")).get("/api/state"));
     const action = { type: "remove_passkey", id: state.passkeys[0].id };
     await assert.rejects(post("/api/touch/start", { action }), /last passkey/);
   });

@@ -48,14 +48,15 @@ describe("moving to a new computer, and to a new key", () => {
 
   const sendTask = ({ state }) =>
     state === "waiting_for_you" && bob.person.decide("Approve", "Count the shelves.");
-  const stateOn = ({ page }) => page.evaluate(async () => (await import("/ui/api.js")).get("/api/state"));
+  const stateOn = ({ page }) =>
+    page.evaluate(async () => (await import("/ui/shared/api.js")).get("/api/state"));
   const isPaused = async (node) => JSON.parse((await node.run("status", "--json")).stdout).paused;
   const keyOf = async (node) => (await node.run("id")).stdout.trim();
 
   async function grantFrom(person, question) {
     const { id, digest } = (await stateOn(person)).cards.find((card) => card.text === question);
     const action = { type: "grant", id, digest, seconds: 3600, count: 10 };
-    await person.page.evaluate(async (it) => (await import("/ui/passkey.js")).touch(it), action);
+    await person.page.evaluate(async (it) => (await import("/ui/shared/passkey.js")).touch(it), action);
   }
 
   /** A running node in a new home, from the backup. */

@@ -59,7 +59,7 @@ export class Desk {
 
   #call(...call) {
     return this.#page.evaluate(
-      async ([module, name, argument]) => (await import(`/ui/${module}.js`))[name](argument),
+      async ([module, name, argument]) => (await import(`/ui/shared/${module}.js`))[name](argument),
       call,
     );
   }

@@ -1,0 +1,100 @@
+// The cards about a brain: a search going out or coming in, flagged results, and a decision to share.
+
+import { cardFrame } from "../inbox/card.js";
+import { el, setText } from "../shared/dom.js";
+/** @import { BrainKind, Card, Part, State } from "../shared/types.js" */
+import { listOf, plural } from "../shared/format.js";
+import { contextBlock, textBlock } from "../shared/text.js";
+import { decisionBlocks } from "./decision.js";
+
+/** @type {Record<BrainKind, (card: Card) => {element: HTMLElement, update?: (state: State) => void}>} */
+export const BRAIN_CARDS = {
+  send_brain_search: outgoingSearch,
+  brain_search: incomingSearch,
+  brain_results: flaggedResults,
+  share_decision: decisionToShare,
+};
+
+/**
+ * @param {Card["kind"]} kind
+ * @returns {kind is BrainKind}
+ */
+export function isBrainKind(kind) {
+  return kind in BRAIN_CARDS;
+}
+
+/** @param {Card} card */
+function outgoingSearch(card) {
+  const { peer } = card;
+  const frame = cardFrame(card, "Going out", `Your agent wants to search ${peer}’s brain`);
+  const element = frame.complete(
+    textBlock("Search, written by your agent", card.text ?? "", card.marks[0]),
+    ...frame.approval(
+      `Approving searches the copy kept here or, if there is none, sends these words to ${peer}. ` +
+        "Your agent reads what is found, unless that is flagged.",
+    ),
+  );
+  return { element };
+}
+
+/** @param {Card} card */
+function incomingSearch(card) {
+  const { peer } = card;
+  const count = card.decisions?.length ?? 0;
+  const frame = cardFrame(card, "Going out", `${peer}’s agent asks to search your brain`);
+  const element = frame.complete(
+    textBlock(`Search, written by ${peer}’s agent`, card.question ?? ""),
+    leaving(card, "from your brain"),
+    ...frame.approval(
+      count === 0
+        ? `Approving tells ${peer} that nothing matches.`
+        : `Approving sends ${plural(count, "decision")} to ${peer}, exactly as shown.`,
+    ),
+  );
+  return { element };
+}
+
+/** @param {Card} card */
+function flaggedResults(card) {
+  const { peer } = card;
+  const frame = cardFrame(card, "Coming in", `Your agent’s search of ${peer}’s brain has results`);
+  const element = frame.complete(
+    contextBlock("Your agent searched for", card.question),
+    ...decisionBlocks(card.decisions ?? [], `from ${peer}’s brain`, card.marks),
+    ...frame.approval("Approving lets your agent read all of this."),
+  );
+  return { element };
+}
+
+/**
+ * @param {Card} card
+ * @returns {Part<State>} It follows the rules that decide who gets a copy.
+ */
+function decisionToShare(card) {
+  const frame = cardFrame(card, "Going out", "Your agent wants to share a decision");
+  const recipients = el("p");
+  const element = frame.complete(
+    leaving(card, "written by your agent"),
+    recipients,
+    ...frame.approval(
+      "Approving shares it with each computer whose Brain rule allows that. Denying makes it private.",
+    ),
+  );
+
+  /** @param {State} state */
+  function update({ cards }) {
+    const names = cards.find(({ id }) => id === card.id)?.recipients ?? [];
+    setText(recipients, names.length > 0 ? `A copy goes to ${listOf(names)}.` : "No computer waits for it.");
+  }
+
+  return { element, update };
+}
+
+/**
+ * As tall as their text, so that Approve cannot be reached without passing all that would leave.
+ * @param {Card} card
+ * @param {string} origin
+ */
+function leaving({ decisions, marks }, origin) {
+  return el("div", { class: "stack whole" }, ...decisionBlocks(decisions ?? [], origin, marks));
+}

@@ -1,0 +1,117 @@
+// The form for a new decision, or for changing one.
+
+import { attempts } from "../shared/action-runner.js";
+/** @import { Decision, OwnDecision } from "../shared/types.js" */
+import { Problem } from "../shared/api.js";
+import { button, el, field, form } from "../shared/dom.js";
+import { touch } from "../shared/passkey.js";
+
+/** @type {Decision} */
+const BLANK = { title: "", decision: "", why: "", alternatives: [], sources: [], tags: [] };
+const CHANGED = "This decision was changed elsewhere, and now reads as above. Saving replaces that.";
+const GONE = "This decision was changed or deleted elsewhere. You can keep your text as a new, private one.";
+
+/**
+ * @param {OwnDecision | null} original
+ * @param {(saved: boolean) => void} close
+ */
+export function decisionEditor(original, close) {
+  const { problem, run } = attempts();
+  const start = original ?? BLANK;
+  let current = original;
+
+  const title = el("input", { type: "text", required: true, dir: "auto", value: start.title });
+  const decision = textArea(start.decision, true);
+  const why = textArea(start.why, true);
+  const alternatives = listField(textArea(start.alternatives.join("\n")), start.alternatives, "\n");
+  const sources = listField(textArea(start.sources.join("\n")), start.sources, "\n");
+  const tags = listField(el("input", { type: "text", value: start.tags.join(", ") }), start.tags, /[,，、]/);
+  const changed = el("p", { class: "caution", hidden: true }, CHANGED);
+  const saveAsNew = button("Keep as a new decision", () => element.reportValidity() && run(() => save(null)));
+  saveAsNew.hidden = true;
+  const effect = original ? "Whoever has a copy gets the change." : "It stays private until you share it.";
+
+  const element = form(
+    () => run(() => save(current)),
+    changed,
+    field("Title", title),
+    field("Decision", decision),
+    field("Why", why),
+    field("Alternatives", alternatives.control, "What else was considered, one a line."),
+    field("Sources", sources.control, "Files or addresses, one a line."),
+    field("Tags", tags.control, "Separated by commas."),
+    el(
+      "div",
+      { class: "decision" },
+      el("p", { class: "hint" }, `Saving takes a touch. ${effect}`),
+      el(
+        "div",
+        { class: "actions" },
+        el("button", { class: "primary" }, "Save decision"),
+        saveAsNew,
+        button("Cancel", () => close(false)),
+      ),
+    ),
+    problem,
+  );
+  element.className = "decision-editor";
+
+  /** @param {OwnDecision | null} replaced */
+  async function save(replaced) {
+    const message = await touch({
+      type: "save_decision",
+      replaces: replaced && { id: replaced.id, digest: replaced.digest },
+      decision: {
+        title: title.value,
+        decision: decision.value,
+        why: why.value,
+        alternatives: alternatives.items(),
+        sources: sources.items(),
+        tags: tags.items(),
+      },
+    }).catch((error) => {
+      if (!(error instanceof Problem) || error.code !== "decision_changed") throw error;
+      saveAsNew.hidden = false;
+      throw new Problem(error.code, GONE);
+    });
+    close(true);
+    return message;
+  }
+
+  return {
+    element,
+    focus: () => title.focus(),
+
+    /**
+     * Leaves what was typed alone.
+     * @param {OwnDecision} latest
+     * @returns {boolean} Whether its text is no longer the one that the editor began with.
+     */
+    follow(latest) {
+      current = latest;
+      changed.hidden = textOf(latest) === textOf(start);
+      return !changed.hidden;
+    },
+  };
+}
+
+/** @param {Decision} content */
+function textOf({ title, decision, why, alternatives, sources, tags }) {
+  return JSON.stringify([title, decision, why, alternatives, sources, tags]);
+}
+
+/** @param {string} text */
+function textArea(text, required = false) {
+  return el("textarea", { rows: "2", required, dir: "auto" }, text);
+}
+
+/**
+ * An item may hold the separator, so a list that was not touched is not split again.
+ * @param {HTMLInputElement | HTMLTextAreaElement} control
+ * @param {string[]} initial
+ * @param {string | RegExp} separator
+ */
+function listField(control, initial, separator) {
+  const untouched = control.value;
+  return { control, items: () => (control.value === untouched ? initial : control.value.split(separator)) };
+}

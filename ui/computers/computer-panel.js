@@ -1,0 +1,248 @@
+// One paired computer: whether it is reachable, its rules, shared folders and access, and Unpair.
+
+import { attempts } from "../shared/action-runner.js";
+import { diagnosisNote } from "../shared/diagnosis.js";
+import { button, el, field, filler, form, idOf, setText } from "../shared/dom.js";
+/** @import { Attempts } from "../shared/action-runner.js" */
+/** @import { Access, Part, Peer, Rule, Rules, Waking } from "../shared/types.js" */
+import { plural } from "../shared/format.js";
+import { touch } from "../shared/passkey.js";
+import { safetyNumber } from "../shared/safety-number.js";
+import { exactTime, relativeTime } from "../shared/time.js";
+import { grantList } from "./grant-list.js";
+import { describeLargestFile, foldersEditor } from "./shared-folders.js";
+
+/**
+ * @template Key
+ * @typedef {{key: Key, label: string, hint: string, choices: Record<string, string>}} Row
+ */
+
+/** @typedef {{peer: Peer, wake: Waking | null}} Computer */
+
+const NEVER_AUTOMATIC = { ask: "Ask me", never: "Never" };
+/** @type {Record<Rule, string>} */
+const ANY_RULE = { automatic: "Automatic", ...NEVER_AUTOMATIC };
+
+/** @type {Row<keyof Rules>[]} */
+const RULES = [
+  { key: "questions", label: "Questions", hint: "Their agent asks yours something.", choices: ANY_RULE },
+  {
+    key: "sending",
+    label: "Sending",
+    hint: "Your agent sends them a question, an answer, a request or a file.",
+    choices: ANY_RULE,
+  },
+  {
+    key: "files",
+    label: "Files",
+    hint: "They list your shared folders, or ask for a file.",
+    choices: ANY_RULE,
+  },
+  {
+    key: "tasks",
+    label: "Tasks",
+    hint: "They ask your agent to do work. Never automatic.",
+    choices: NEVER_AUTOMATIC,
+  },
+  {
+    key: "brain",
+    label: "Brain",
+    hint: "They search the decisions you share. On Automatic, they keep a copy.",
+    choices: ANY_RULE,
+  },
+];
+
+/** @type {Row<keyof Access>[]} */
+const ACCESS = [
+  {
+    key: "reach",
+    label: "Reach",
+    hint: "What it can read. Drawbridge’s own folder is always out of reach.",
+    choices: { shared_folders: "Shared folders", whole_computer: "Whole computer" },
+  },
+  {
+    key: "tools",
+    label: "Tools",
+    hint: "Whether it also gets your own MCP servers.",
+    choices: { files_only: "Files only", all: "All its tools" },
+  },
+];
+
+const PATHS = { lan: "Online, local network", direct: "Online, direct", relay: "Online, through a relay" };
+
+/**
+ * @param {Computer} first
+ * @returns {Part<Computer>}
+ */
+export function computerPanel({ peer }) {
+  const { problem, run } = attempts();
+  const heading = el("h2");
+  const presence = el("span", { class: "presence" });
+  const diagnosis = diagnosisNote();
+  const rules = selectsEditor(RULES, peer.rules);
+  const patternsOnly = el(
+    "p",
+    { class: "caution" },
+    "Only patterns apply, and they can miss other wordings and languages. ",
+    el("a", { href: "#/settings" }, "Add your agent’s second check"),
+    ".",
+  );
+  rules.element.firstElementChild?.append(patternsOnly);
+  const access = selectsEditor(ACCESS, peer.access);
+  const notWoken = el("p", { class: "hint" }, "Waking is off, so these two have no effect yet.");
+  let checks = false;
+  const unpair = unpairControls(peer, run);
+  const folders = foldersEditor(peer.folders);
+  const largestFile = el("p");
+  const grants = grantList(peer.name, run);
+  const copy = el("p", { class: "hint" });
+  const showCopy = filler(copy, describeCopy);
+  const unsaved = el("span", { class: "unsaved" });
+
+  async function save() {
+    const lines = folders.lines();
+    const message = await touch({
+      type: "set_rules",
+      key: peer.key,
+      rules: rules.chosen(),
+      folders: lines,
+      access: access.chosen(),
+    });
+    folders.accepted(lines);
+    showEdits();
+    return message;
+  }
+
+  function showEdits() {
+    setText(unsaved, element.querySelector(".edited") ? "Not saved yet" : "");
+    patternsOnly.hidden = checks || rules.chosen().questions !== "automatic";
+  }
+
+  const element = el(
+    "article",
+    { class: "panel computer", "aria-labelledby": idOf(heading) },
+    el("header", {}, heading, presence),
+    diagnosis.element,
+    el(
+      "div",
+      { class: "identity" },
+      safetyNumber(peer.safety_number),
+      el("p", { class: "hint" }, `Paired ${exactTime(peer.paired_at)}`),
+    ),
+    copy,
+    grants.element,
+    form(
+      () => run(save),
+      rules.element,
+      el("p", { class: "hint" }, "Anything flagged waits for you, even on Automatic."),
+      folders.element,
+      largestFile,
+      el(
+        "div",
+        { class: "access" },
+        el("h3", {}, "When your agent is woken for them"),
+        notWoken,
+        access.element,
+      ),
+      el("div", { class: "actions" }, el("button", { class: "primary" }, "Save"), unsaved, unpair.opener),
+    ),
+    unpair.confirmation,
+    problem,
+  );
+  element.addEventListener("input", showEdits);
+
+  /** @param {Computer} computer */
+  function update({ peer: current, wake }) {
+    checks = !!wake?.checks;
+    notWoken.hidden = !!wake?.wakes;
+    setText(heading, current.name);
+    setText(presence, current.online ? (current.path ? PATHS[current.path] : "Online") : "Offline");
+    presence.classList.toggle("online", current.online);
+    diagnosis.update(current.problem);
+    setText(largestFile, describeLargestFile(current));
+    showCopy({ name: current.name, copy: current.copy });
+    grants.update(current.grants);
+    rules.update(current.rules);
+    access.update(current.access);
+    folders.update(current.folders);
+    showEdits();
+  }
+
+  return { element, update };
+}
+
+/** @param {Pick<Peer, "name" | "copy">} peer */
+function describeCopy({ name, copy }) {
+  if (!copy) return [`No copy of ${name}’s decisions is kept here, so each search goes to that computer.`];
+  const size = plural(copy.decisions, "shared decision");
+  return [`A copy of ${name}’s ${size} is kept here. It was up to date `, relativeTime(copy.confirmed), "."];
+}
+
+/**
+ * @template {Record<string, string>} Values
+ * @param {Row<keyof Values>[]} definitions
+ * @param {Values} initial
+ */
+function selectsEditor(definitions, initial) {
+  let saved = initial;
+  const rows = definitions.map((row) => {
+    const options = Object.entries(row.choices).map(([value, text]) =>
+      el("option", { value, selected: value === initial[row.key] }, text),
+    );
+    return { ...row, select: el("select", {}, ...options) };
+  });
+  const element = el("div", { class: "rules" }, ...rows.map((row) => field(row.label, row.select, row.hint)));
+
+  function markEdits() {
+    for (const { key, select } of rows) select.classList.toggle("edited", select.value !== saved[key]);
+  }
+  element.addEventListener("input", markEdits);
+
+  return {
+    element,
+    chosen: () => /** @type {Values} */ (Object.fromEntries(rows.map((row) => [row.key, row.select.value]))),
+
+    /**
+     * Follows the node, except in a select that the person has changed.
+     * @param {Values} current
+     */
+    update(current) {
+      for (const { key, select } of rows) {
+        if (select.value === saved[key] && current[key] !== saved[key]) select.value = String(current[key]);
+      }
+      saved = current;
+      markEdits();
+    },
+  };
+}
+
+/**
+ * @param {Peer} peer
+ * @param {Attempts["run"]} run
+ */
+function unpairControls({ key, name }, run) {
+  const opener = button("Unpair", () => setConfirming(true), "quiet");
+  const keep = button("Keep it", () => setConfirming(false));
+  const confirm = button(`Unpair ${name}`, () => run(() => touch({ type: "unpair", key })), "danger");
+  const warning = el(
+    "p",
+    {},
+    `This cancels every open request with ${name} and tells them. Pairing again takes a new invite.`,
+  );
+  keep.setAttribute("aria-describedby", idOf(warning));
+  const confirmation = el(
+    "div",
+    { class: "confirmation", hidden: true },
+    warning,
+    el("div", { class: "actions" }, confirm, keep),
+  );
+
+  /** @param {boolean} confirming */
+  function setConfirming(confirming) {
+    confirmation.hidden = !confirming;
+    opener.hidden = confirming;
+    (confirming ? keep : opener).focus();
+  }
+
+  return { opener, confirmation };
+}

@@ -1,0 +1,32 @@
+// A paired computer's active grants, each with a button that revokes it.
+
+/** @import { Attempts } from "../shared/action-runner.js" */
+/** @import { Grant, Part, Peer } from "../shared/types.js" */
+import { postForMessage } from "../shared/api.js";
+import { button, el, idOf, setText } from "../shared/dom.js";
+import { liveList } from "../shared/live-list.js";
+import { exactTime } from "../shared/time.js";
+
+/**
+ * @param {string} peer
+ * @param {Attempts["run"]} run
+ * @returns {Part<Peer["grants"]>}
+ */
+export function grantList(peer, run) {
+  return liveList(el("ul", { class: "grants" }), {
+    key: (/** @type {Grant} */ { id }) => id,
+    create({ id, whose, until }) {
+      const what =
+        whose === "theirs" ? `${peer}’s questions, and the answers` : `Your agent’s questions to ${peer}`;
+      const terms = el("span", { class: "hint" });
+      const text = el("p", {}, el("strong", {}, "Allowed without a card: "), what, terms);
+      const revoke = button("Revoke", () => run(() => postForMessage("/api/grants/revoke", { id })));
+      revoke.setAttribute("aria-describedby", idOf(text));
+      return {
+        element: el("li", { class: "decision" }, text, el("div", { class: "actions" }, revoke)),
+        update: ({ left, count }) => setText(terms, ` ${left} of ${count} left, until ${exactTime(until)}`),
+      };
+    },
+    appendOnly: true,
+  });
+}

@@ -1,0 +1,67 @@
+// A review by the code gate as a whole: how much it found, which engines looked, and what they could not read.
+
+import { el } from "../shared/dom.js";
+import { fileList } from "../shared/file-list.js";
+/** @import { Child } from "../shared/dom.js" */
+/** @import { EngineRun, Review } from "../shared/types.js" */
+import { listOf, plural } from "../shared/format.js";
+import { inlineText } from "../shared/hidden-characters.js";
+import { codeFinding, codeFindingList, countFindings } from "./code-finding.js";
+
+/** @type {Record<Exclude<EngineRun["state"], "ran">, string>} */
+const SKIPPED = {
+  missing: "not installed",
+  off: "turned off",
+  crashed: "failed",
+  slow: "took too long",
+  refused: "not allowed to run",
+};
+
+/**
+ * @param {Review} review
+ * @param {{listed?: Review["findings"], woken?: boolean}} [options] `listed` are those not shown elsewhere.
+ */
+export function reviewBlock(review, { listed = review.findings, woken = true } = {}) {
+  const { engines, notes } = review;
+  return el(
+    "div",
+    { class: "stack review" },
+    el(
+      "div",
+      {},
+      el("p", {}, el("strong", {}, "Code gate: "), outcome(review)),
+      engines.length > 0 && el("p", { class: "hint" }, ...coverage(engines)),
+    ),
+    listed.length > 0 && codeFindingList(...listed.map((finding) => codeFinding(finding, { woken }))),
+    notes.length > 0 &&
+      fileList("The code gate’s notes", notes, ({ file, note }, name) => [
+        name(file),
+        el("span", { class: "file-reason" }, inlineText(note)),
+      ]),
+  );
+}
+
+/** @param {Review} review */
+function outcome({ findings, omitted, suppressed, engines }) {
+  const counts = countFindings(findings).map(({ text }) => text);
+  if (omitted > 0) counts.push(`${plural(omitted, "more", "more")} not listed here`);
+  // With no engine, "no findings" would pass for a clean result.
+  const nothing = engines.some(({ state }) => state === "ran") ? "no findings" : "nothing was checked";
+  const left = suppressed > 0 ? ` It left out ${plural(suppressed, "suppressed finding")}.` : "";
+  return `${listOf(counts) || nothing}.${left}`;
+}
+
+/**
+ * @param {EngineRun[]} engines
+ * @returns {Child[]}
+ */
+function coverage(engines) {
+  const ran = engines.filter(({ state }) => state === "ran").map(({ engine }) => engine);
+  const skipped = engines.flatMap(({ engine, state, detail }) =>
+    state === "ran" ? [] : [`${engine} (${SKIPPED[state]}${detail ? `: ${detail}` : ""})`],
+  );
+  return [
+    ran.length > 0 && inlineText(`Checked by ${listOf(ran)}. `),
+    skipped.length > 0 && inlineText(`Skipped: ${skipped.join(", ")}.`),
+  ];
+}

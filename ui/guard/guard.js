@@ -1,0 +1,241 @@
+// The Guard view: the conversations that the guard has judged, newest first. #/guard/ID is one's timeline.
+
+import { oneAtATime } from "../shared/action-runner.js";
+/** @import { Child } from "../shared/dom.js" */
+/** @import { HoldCard } from "./timeline.js" */
+/** @import { Conversation, ConversationPage, Part, State } from "../shared/types.js" */
+import { get } from "../shared/api.js";
+import { el, fill, filler, viewHeading } from "../shared/dom.js";
+import { fileName } from "../shared/file-list.js";
+import { inlineText } from "../shared/hidden-characters.js";
+import { command, withCommands } from "../shared/inline-code.js";
+import { liveList } from "../shared/live-list.js";
+import { pager } from "../shared/pager.js";
+import { relativeTime } from "../shared/time.js";
+import { timeline, timelineAddress } from "./timeline.js";
+
+/** @typedef {{element: HTMLElement, load: (holds: HoldCard[]) => Promise<void>}} Screen */
+/** @typedef {Conversation & {waiting: boolean}} Listed */
+
+/** The person's own agents write their ledgers without the node, so no new state tells of them. */
+const REFRESH_MS = 3000;
+
+const PLAIN_FILE = "This record is a plain file on this computer, which an agent could alter.";
+
+/**
+ * @param {AbortSignal} signal Ends with this sign-in.
+ * @returns {Part<State>}
+ */
+export function guardView(signal) {
+  const heading = viewHeading("Guard");
+  const problem = el("p", { class: "problem", role: "alert" });
+  const outlet = el("div");
+  const element = el("div", { class: "view" }, heading, problem, outlet);
+  const load = oneAtATime(problem, () => screen.load(holds));
+  const list = conversationList(heading, load);
+
+  let screen = list;
+  /** @type {string | null} */
+  let shownId = null;
+  /** @type {HoldCard[]} */
+  let holds = [];
+
+  const timer = setInterval(() => element.isConnected && !document.hidden && load(), REFRESH_MS);
+  signal.addEventListener("abort", () => clearInterval(timer));
+
+  /** @param {State} state */
+  function update({ cards }) {
+    holds = /** @type {HoldCard[]} */ (cards.filter(({ kind }) => kind === "action"));
+    const id = linkedId();
+    if (id !== shownId) {
+      shownId = id;
+      screen = id === "" ? list : conversationScreen(id, load);
+      fill(outlet, screen.element);
+    }
+    load();
+  }
+
+  return { element, update };
+}
+
+function linkedId() {
+  const [, , id = ""] = location.hash.split("/");
+  try {
+    return decodeURIComponent(id);
+  } catch {
+    return id;
+  }
+}
+
+/**
+ * @param {HTMLElement} heading
+ * @param {() => void} reload
+ * @returns {Screen}
+ */
+function conversationList(heading, reload) {
+  const rows = liveList(el("ul", { class: "history conversations" }), {
+    key: (/** @type {Listed} */ { id }) => id,
+    create: conversationRow,
+  });
+  const empty = el(
+    "div",
+    { class: "empty", hidden: true },
+    el("h2", {}, "The guard has judged nothing yet"),
+    el(
+      "p",
+      {},
+      "It judges each action of an agent before it runs, and is always on when Drawbridge wakes your agent. " +
+        "To put it in front of your own agent too, run this in your project’s folder:",
+    ),
+    el("p", {}, command("drawbridge guard init claude-code")),
+    el(
+      "p",
+      {},
+      ...withCommands("It also takes `codex`, `gemini` or `cursor`, and `--global` for every project."),
+    ),
+  );
+  const pages = pager(heading, reload);
+
+  /** @type {Screen["load"]} */
+  async function load(holds) {
+    /** @type {ConversationPage | null} */
+    const page = await pages.fetch("/api/guard");
+    if (!page) return;
+    // A conversation whose first action is still held has no entry yet.
+    const unlisted = pages.isFirst() ? holds.map(conversationOf) : [];
+    const byId = new Map(page.items.map((item) => [item.id, item]));
+    const extra = new Map(unlisted.filter(({ id }) => !byId.has(id)).map((item) => [item.id, item]));
+    const items = [...extra.values(), ...byId.values()];
+    rows.update(items.map((item) => ({ ...item, waiting: holdsOf(item.id, holds).length > 0 })));
+    pages.show(page);
+    empty.hidden = items.length > 0 || !pages.isFirst();
+  }
+
+  return { element: el("div", { class: "stack" }, rows.element, empty, pages.element), load };
+}
+
+/**
+ * @param {Listed} first
+ * @returns {Part<Listed>}
+ */
+function conversationRow({ id }) {
+  const link = el("a", { href: timelineAddress(id) });
+  const update = filler(link, (/** @type {Listed} */ item) => [
+    el("span", { class: "history-title" }, ...nameOf(item)),
+    relativeTime(item.updated),
+    el("span", { class: "history-preview" }, subjectOf(item)),
+    el(
+      "span",
+      { class: "tally" },
+      item.waiting && el("span", { class: "tag waiting" }, "Waiting for you"),
+      ...tallyTags(item.tally),
+      !item.woken && el("span", { class: "hint", title: PLAIN_FILE }, "From a plain file"),
+    ),
+  ]);
+  return { element: el("li", {}, link), update };
+}
+
+/**
+ * @param {string} id
+ * @param {() => void} reload
+ * @returns {Screen}
+ */
+function conversationScreen(id, reload) {
+  const header = el("header");
+  const actions = timeline(id, reload);
+  const panel = el("section", { class: "panel conversation", hidden: true }, header, actions.element);
+  const gone = el("p", { class: "empty", hidden: true }, "The guard has no record of this conversation.");
+  const showHeader = filler(header, (/** @type {Conversation} */ item) => [
+    el("h2", {}, ...nameOf(item)),
+    el("p", { class: "subject" }, subjectOf(item)),
+    el("p", { class: "tally" }, ...tallyTags(item.tally)),
+    el(
+      "p",
+      { class: "hint" },
+      item.woken ? "Judged and recorded by Drawbridge, out of the agent’s reach. " : PLAIN_FILE,
+      !!item.request && el("a", { href: `#/history/${item.request}` }, "See the request in History"),
+    ),
+  ]);
+
+  /** @type {Screen["load"]} */
+  async function load(holds) {
+    const own = holdsOf(id, holds);
+    const recorded = await findConversation(id);
+    const item = recorded ?? (own[0] && conversationOf(own[0]));
+    if (recorded) await actions.load(recorded);
+    if (item) showHeader(item);
+    actions.showWaiting(own);
+    panel.hidden = !item;
+    gone.hidden = !!item;
+  }
+
+  const back = el("a", { class: "back", href: "#/guard" }, "All conversations");
+  return { element: el("div", { class: "stack" }, back, panel, gone), load };
+}
+
+/** @param {string} id */
+async function findConversation(id) {
+  /** @type {number | null} */
+  let offset = 0;
+  while (offset !== null) {
+    /** @type {ConversationPage} */
+    const page = await get(`/api/guard?offset=${offset}`);
+    const found = page.items.find((item) => item.id === id);
+    if (found) return found;
+    offset = page.next_offset;
+  }
+  return null;
+}
+
+/**
+ * @param {string} id
+ * @param {HoldCard[]} holds
+ */
+function holdsOf(id, holds) {
+  return holds.filter(({ action }) => action.conversation === id);
+}
+
+/**
+ * @param {HoldCard} card
+ * @returns {Conversation}
+ */
+function conversationOf({ peer, question, created, action: { conversation, woken, client, cwd } }) {
+  const tally = { allowed: 0, warned: 0, held: 0, denied: 0 };
+  return {
+    id: conversation,
+    woken,
+    client,
+    peer,
+    title: (woken && question) || cwd,
+    updated: created,
+    tally,
+  };
+}
+
+/**
+ * @param {Conversation} conversation
+ * @returns {Child[]}
+ */
+function nameOf({ woken, client, peer }) {
+  const name = inlineText(client.charAt(0).toUpperCase() + client.slice(1));
+  return woken ? [name, ", woken for ", inlineText(peer ?? "a peer")] : [name, ", on this computer"];
+}
+
+/** @param {Conversation} conversation */
+function subjectOf({ woken, title = "" }) {
+  return woken ? inlineText(title) : fileName(title);
+}
+
+/** @param {Conversation["tally"]} tally */
+function tallyTags(tally) {
+  const tones = /** @type {const} */ ([
+    ["denied", "tag bad"],
+    ["held", "tag waiting"],
+    ["warned", "tag"],
+    ["allowed", "tag good"],
+  ]);
+  return tones.map(
+    ([name, look]) =>
+      tally[name] > 0 && el("span", { class: look }, `${tally[name].toLocaleString("en")} ${name}`),
+  );
+}

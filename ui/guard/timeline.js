@@ -1,0 +1,255 @@
+// One conversation's actions, oldest first, and then those that wait on a card.
+
+import { get } from "../shared/api.js";
+import { button, el, setText } from "../shared/dom.js";
+import { fileName } from "../shared/file-list.js";
+/** @import { Card, Conversation, Entry, EntryPage, HeldAction, Outcome, Verdict } from "../shared/types.js" */
+import { plural } from "../shared/format.js";
+import { inlineText, Revealer } from "../shared/hidden-characters.js";
+import { liveList } from "../shared/live-list.js";
+import { textBlock } from "../shared/text.js";
+import { clockTime, dayOf } from "../shared/time.js";
+import { reviewBlock } from "./code-review.js";
+import { excerptMarks, findingList, reasoningBlock } from "./findings.js";
+
+/** @typedef {{key: string, entry: Entry}} Step */
+/** @typedef {Card & {action: HeldAction}} HoldCard */
+
+/** How many more actions "Show earlier actions" asks for. */
+const STRIDE = 200;
+/** More than a closed row has room for. */
+const PREVIEW_LENGTH = 200;
+
+/** @type {Record<Verdict, [label: string, tone: string]>} */
+const VERDICTS = {
+  allow: ["Allowed", "good"],
+  warn: ["Warned", ""],
+  hold: ["Held", "waiting"],
+  deny: ["Denied", "bad"],
+};
+
+/** @type {Record<Outcome, string>} */
+const OUTCOMES = {
+  asked: "Left to the agent’s own prompt",
+  released: "You released it",
+  refused: "You denied it",
+  expired: "The card expired, which denied it",
+  withdrawn: "The agent stopped waiting",
+  no_card: "Denied, since no card could be raised",
+};
+
+/** @param {string} conversation */
+export function timelineAddress(conversation) {
+  return `#/guard/${encodeURIComponent(conversation)}`;
+}
+
+/**
+ * @param {string} id
+ * @param {() => void} reload Has the owner call `load`.
+ */
+export function timeline(id, reload) {
+  const onlyNotable = el("input", { type: "checkbox" });
+  const count = el("p", { class: "hint" });
+  const earlier = button("Show earlier actions", () => {
+    wantsEarlier = true;
+    reload();
+  });
+  const rows = liveList(el("ol", { class: "steps", "aria-label": "Actions" }), {
+    key: (/** @type {Step & {day: string}} */ { key }) => key,
+    create({ entry }) {
+      const date = el("p", { class: "day" });
+      return { element: el("li", {}, date, entryRow(entry, woken)), update: ({ day }) => setText(date, day) };
+    },
+  });
+  const waiting = liveList(el("ol", { class: "steps", "aria-label": "Waiting" }), {
+    key: (/** @type {HoldCard} */ card) => card.id,
+    create: (card) => ({ element: el("li", {}, waitingRow(card)) }),
+  });
+  const element = el(
+    "div",
+    { class: "stack timeline" },
+    el(
+      "div",
+      { class: "timeline-bar" },
+      el("label", { class: "tick" }, onlyNotable, "Hide what was simply allowed"),
+      count,
+    ),
+    earlier,
+    el("div", {}, rows.element, waiting.element),
+  );
+  earlier.hidden = true;
+  onlyNotable.addEventListener("change", show);
+
+  /** @type {Step[]} */
+  let steps = [];
+  let loadedStamp = "";
+  let wantsEarlier = false;
+  let woken = false;
+
+  /** @type {(offset: number) => Promise<EntryPage>} */
+  const fetchPage = (offset) => get(`/api/guard/${encodeURIComponent(id)}?offset=${offset}`);
+
+  /**
+   * Each new action shifts the pages, so they are read from the newest back to the oldest action on show.
+   * @param {Conversation} conversation Changes with the record, which may be too long to read at every refresh.
+   */
+  async function load(conversation) {
+    const stamp = JSON.stringify(conversation);
+    ({ woken } = conversation);
+    const further = wantsEarlier ? STRIDE : 0;
+    if (stamp === loadedStamp && further === 0) return;
+
+    let page = await fetchPage(0);
+    const entries = [...page.entries];
+    const oldest = steps[0] && JSON.stringify(steps[0].entry);
+    let wanted = oldest ? Infinity : entries.length;
+    for (;;) {
+      const index = page.entries.findLastIndex((entry) => JSON.stringify(entry) === oldest);
+      if (index >= 0) wanted = entries.length - page.entries.length + index + 1 + further;
+      if (entries.length >= wanted || page.next_offset === null) break;
+      page = await fetchPage(page.next_offset);
+      entries.push(...page.entries);
+    }
+
+    loadedStamp = stamp;
+    if (further > 0) wantsEarlier = false;
+    steps = withKeys(entries.slice(0, wanted).reverse());
+    const complete = page.next_offset === null && entries.length <= wanted;
+    if (complete && document.activeElement === earlier) onlyNotable.focus({ preventScroll: true });
+    earlier.hidden = complete;
+    show();
+  }
+
+  function show() {
+    const shown = onlyNotable.checked ? steps.filter(({ entry }) => isNotable(entry)) : steps;
+    const days = shown.map(({ entry }) => dayOf(entry.at));
+    rows.update(
+      shown.map((step, at) => ({ ...step, day: days[at] === days[at - 1] ? "" : (days[at] ?? "") })),
+    );
+    const loaded = `${earlier.hidden ? "" : "the latest "}${plural(steps.length, "action")}`;
+    const part = onlyNotable.checked ? `${shown.length.toLocaleString("en")} of ` : "";
+    setText(count, steps.length === 0 ? "" : `Showing ${part}${loaded}`);
+  }
+
+  return { element, load, showWaiting: waiting.update };
+}
+
+/**
+ * Entries have no ids, and parallel calls can leave two that are equal.
+ * @param {Entry[]} entries
+ * @returns {Step[]}
+ */
+function withKeys(entries) {
+  /** @type {Map<string, number>} */
+  const repeats = new Map();
+  return entries.map((entry) => {
+    const text = JSON.stringify(entry);
+    const repeat = repeats.get(text) ?? 0;
+    repeats.set(text, repeat + 1);
+    return { key: `${repeat} ${text}`, entry };
+  });
+}
+
+/**
+ * An action that its proofs let through was not simply allowed.
+ * @param {Entry} entry
+ */
+function isNotable(entry) {
+  return entry.verdict !== "allow" || rulesOf(entry).length > 0;
+}
+
+/**
+ * The code gate's rule only sums up the findings of its review, which are shown instead.
+ * @param {Pick<Entry, "findings" | "code">} judged
+ */
+function rulesOf({ findings = [], code }) {
+  return code?.findings.length ? findings.filter(({ rule }) => rule !== "code.gate") : findings;
+}
+
+/**
+ * @param {Entry} entry
+ * @param {boolean} woken
+ */
+function entryRow(entry, woken) {
+  if (!isNotable(entry)) return quietRow(entry, woken);
+  const [label, tone] = VERDICTS[entry.verdict];
+  return stepFrame(
+    entry.at,
+    entry.verdict,
+    el(
+      "div",
+      { class: "stack" },
+      el(
+        "p",
+        { class: "verdict" },
+        el("span", { class: `tag ${tone}` }, label),
+        !!entry.outcome && el("strong", {}, OUTCOMES[entry.outcome]),
+        !!entry.written && el("strong", {}, "Checked after the write, so the file is on disk"),
+      ),
+      ...particulars(entry, woken),
+    ),
+  );
+}
+
+/**
+ * One line, whose particulars are built only if it is opened.
+ * @param {Entry} entry
+ * @param {boolean} woken
+ */
+function quietRow(entry, woken) {
+  const preview = new Revealer({ oneLine: true }).reveal(entry.action.slice(0, PREVIEW_LENGTH));
+  const details = el(
+    "details",
+    {},
+    el("summary", {}, el("span", { class: "tool" }, inlineText(entry.tool)), " ", el("code", {}, preview)),
+  );
+  const open = () => details.append(el("div", { class: "stack" }, ...particulars(entry, woken)));
+  details.addEventListener("toggle", open, { once: true });
+  return stepFrame(entry.at, "quiet", details);
+}
+
+/** @param {HoldCard} card */
+function waitingRow({ created, action }) {
+  return stepFrame(
+    created,
+    "hold",
+    el(
+      "div",
+      { class: "stack" },
+      el(
+        "p",
+        { class: "verdict" },
+        el("span", { class: "tag waiting" }, "Waiting for you"),
+        el("a", { href: "#/inbox" }, "Decide in the Inbox"),
+      ),
+      ...particulars(action, action.woken),
+    ),
+  );
+}
+
+/**
+ * @param {Omit<Entry, "at" | "verdict">} judged
+ * @param {boolean} woken
+ */
+function particulars(judged, woken) {
+  const { tool, action, cwd, code, reasoning } = judged;
+  const findings = rulesOf(judged);
+  const caption = el("span", {}, inlineText(tool), !!cwd && " in ", !!cwd && fileName(cwd));
+  const block = textBlock(caption, action, excerptMarks(action, findings));
+  block.classList.add("exact");
+  return [
+    block,
+    findingList(findings, action),
+    code ? reviewBlock(code, { woken }) : null,
+    reasoningBlock(reasoning),
+  ];
+}
+
+/**
+ * @param {number} at
+ * @param {Verdict | "quiet"} look
+ * @param {HTMLElement} body
+ */
+function stepFrame(at, look, body) {
+  return el("div", { class: "step", "data-look": look }, el("span", { class: "clock" }, clockTime(at)), body);
+}

@@ -1,0 +1,95 @@
+// A task's signed receipt: readable, and as a file for `drawbridge receipt verify`.
+
+import { button, el, fact } from "../shared/dom.js";
+import { detail, fileList } from "../shared/file-list.js";
+/** @import { Receipt, Work } from "../shared/types.js" */
+import { plural } from "../shared/format.js";
+import { inlineText } from "../shared/hidden-characters.js";
+import { command } from "../shared/inline-code.js";
+import { sourceList } from "../shared/text.js";
+import { exactTime } from "../shared/time.js";
+
+const STATUSES = { done: "Done", failed: "Failed", cancelled: "Cancelled" };
+const CHANGES = { added: "Added", modified: "Modified", deleted: "Deleted" };
+const SHORT_HASH_LENGTH = 8;
+/** Some browsers read a download's address only after the click has returned. */
+const REVOKE_MS = 60_000;
+
+/**
+ * @param {Receipt} receipt
+ * @param {string | null} signer The peer that did the work, or null if this computer did.
+ */
+export function receiptSection(receipt, signer) {
+  const { status, fault, task_sha256, patch_sha256, untrusted_from_other_agent: work } = receipt;
+  const { files, commands } = work;
+  const hash = (/** @type {string} */ digits) => el("span", { class: "key" }, digits);
+  return el(
+    "section",
+    { class: "stack part" },
+    el("header", {}, el("h2", {}, "Receipt"), el("span", { class: "tag good" }, "Signature verified")),
+    el(
+      "dl",
+      { class: "facts" },
+      ...fact("Signed by", signer === null ? "This computer" : `${signer}’s computer`),
+      ...fact("Outcome", STATUSES[status], fault !== null && inlineText(`: ${fault.replaceAll("_", " ")}`)),
+      ...fact("Approved", exactTime(Date.parse(receipt.approved_at))),
+      ...fact("Finished", exactTime(Date.parse(receipt.finished_at))),
+      ...unlisted("Files", files, work.files_left_out),
+      ...unlisted("Commands", commands, work.commands_left_out),
+      ...fact("Task hash", hash(task_sha256)),
+      ...(patch_sha256 === null ? [] : fact("Patch hash", hash(patch_sha256))),
+    ),
+    changedFiles(work),
+    commandList(work),
+    el(
+      "div",
+      { class: "decision" },
+      el("p", { class: "hint" }, "Check it offline: ", command("drawbridge receipt verify FILE")),
+      el(
+        "div",
+        { class: "actions" },
+        button("Download receipt", () => download(receipt)),
+      ),
+    ),
+  );
+}
+
+/**
+ * Says only what the list below cannot show by itself.
+ * @param {string} term
+ * @param {"not observed" | unknown[]} listed
+ * @param {number} leftOut
+ */
+function unlisted(term, listed, leftOut) {
+  if (listed === "not observed") return fact(term, "Not observed");
+  if (leftOut > 0) return fact(term, `${plural(leftOut, "more", "more")} than listed`);
+  return listed.length === 0 ? fact(term, "None") : [];
+}
+
+/** @param {Work} work */
+function commandList({ commands }) {
+  if (commands === "not observed") return null;
+  const list = sourceList(commands, [], ["Commands that ran", "command"]);
+  list?.classList.add("ran");
+  return list;
+}
+
+/** @param {Work} work */
+function changedFiles({ files }) {
+  if (files === "not observed" || files.length === 0) return null;
+  return fileList("Files changed", files, ({ path, change, sha256 }, name) => [
+    name(path),
+    detail(
+      sha256 !== null && el("code", { title: `SHA-256 ${sha256}` }, sha256.slice(0, SHORT_HASH_LENGTH)),
+      CHANGES[change],
+    ),
+  ]);
+}
+
+/** @param {Receipt} receipt */
+function download(receipt) {
+  const file = new Blob([`${JSON.stringify(receipt, null, 2)}\n`], { type: "application/json" });
+  const href = URL.createObjectURL(file);
+  el("a", { href, download: `receipt-${receipt.id}.json` }).click();
+  setTimeout(() => URL.revokeObjectURL(href), REVOKE_MS);
+}

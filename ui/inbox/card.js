@@ -1,0 +1,184 @@
+// A card: who asks for what, the exact text, and what approving it does.
+
+import { attempts } from "../shared/action-runner.js";
+/** @import { Child } from "../shared/dom.js" */
+/** @import { Action, Card, Mark, MessageKind, Part, State } from "../shared/types.js" */
+import { deny } from "../shared/api.js";
+import { button, el, idOf } from "../shared/dom.js";
+import { inlineText } from "../shared/hidden-characters.js";
+import { touch } from "../shared/passkey.js";
+import { announce } from "../shared/status-bar.js";
+import { contextBlock, flagList, sourceList, textBlock } from "../shared/text.js";
+import { relativeTime } from "../shared/time.js";
+import { cardOptions } from "./card-options.js";
+import { runPlan } from "./run-plan.js";
+import { TASK_WORDING } from "./task-wording.js";
+
+/** @typedef {{label: string, title: string, caption: string, effect: string}} Wording */
+/** @typedef {ReturnType<typeof cardFrame>} CardFrame */
+
+const REMOVAL_HINT = "Removing puts “[secret removed]” in place of each marked part. Check the rest first.";
+
+/** @type {Record<MessageKind, (peer: string) => Wording>} */
+const WORDING = {
+  ...TASK_WORDING,
+  question: (peer) => ({
+    label: "Coming in",
+    title: `${peer}’s agent has a question for yours`,
+    caption: `Question, written by ${peer}’s agent`,
+    effect: "Approving lets your agent read this question.",
+  }),
+  answer: (peer) => ({
+    label: "Coming in",
+    title: `${peer}’s agent answered your question`,
+    caption: `Answer, written by ${peer}’s agent`,
+    effect: "Approving lets your agent read this answer.",
+  }),
+  send_question: (peer) => ({
+    label: "Going out",
+    title: `Your agent wants to ask ${peer}`,
+    caption: "Question, written by your agent",
+    effect: `Approving sends this question to ${peer}.`,
+  }),
+  send_answer: (peer) => ({
+    label: "Going out",
+    title: `Your agent wants to answer ${peer}`,
+    caption: "Answer, written by your agent",
+    effect: `Approving sends this answer to ${peer}. Denying tells them it was declined.`,
+  }),
+};
+
+/**
+ * @param {Card} card
+ * @param {MessageKind} kind
+ * @returns {Part<State>} It follows the settings that decide what approving starts.
+ */
+export function messageCard(card, kind) {
+  const { label, title, caption, effect } = WORDING[kind](card.peer);
+  const frame = cardFrame(card, label, title);
+  const [textMarks, ...sourceMarks] = card.marks;
+  const plan = runPlan(card);
+  const element = frame.complete(
+    contextBlock("About the task", card.about_task),
+    kind !== "task" &&
+      kind !== "send_task" &&
+      contextBlock(kind in TASK_WORDING ? "Within the task" : "In reply to", card.question),
+    card.text !== null && textBlock(caption, card.text, textMarks),
+    kind.endsWith("task_result")
+      ? flaggedWork(card.sources, sourceMarks)
+      : sourceList(card.sources, sourceMarks),
+    plan.element,
+    ...frame.approval(effect),
+  );
+  return { element, update: plan.update };
+}
+
+/**
+ * A receipt can list hundreds of paths and commands, which would bury the few that were flagged.
+ * @param {string[]} entries
+ * @param {Mark[][]} marks
+ */
+function flaggedWork(entries, marks) {
+  const flagged = entries.filter((_, index) => marks[index]?.length);
+  const theirMarks = marks.filter((own) => own.length > 0);
+  return sourceList(flagged, theirMarks, ["Flagged in the receipt’s paths and commands", "line"]);
+}
+
+/**
+ * What all cards share: the heading, the flags, Deny, and the handling of a decision.
+ * @param {Card} card
+ * @param {string} label
+ * @param {string} title
+ */
+export function cardFrame(card, label, title, denyLabel = "Deny") {
+  const { problem, run } = attempts();
+  const flagged = card.flags.length > 0 || (card.files?.flagged_count ?? 0) > 0;
+  const heading = el("h2", {}, inlineText(title));
+  const element = el(
+    "article",
+    {
+      class: flagged ? "panel card flagged" : "panel card",
+      "aria-labelledby": idOf(heading),
+      "data-request": card.id,
+    },
+    el(
+      "header",
+      {},
+      el(
+        "p",
+        { class: "card-meta" },
+        flagged && el("span", { class: "tag bad" }, "Flagged"),
+        el("span", { class: "tag", "data-label": label }, label),
+        el("span", { class: "when" }, relativeTime(card.created), " · expires ", relativeTime(card.expires)),
+      ),
+      heading,
+    ),
+    // A held action's findings say the same, with their evidence.
+    card.kind !== "action" && flagList(card.flags),
+  );
+
+  /**
+   * The new state can arrive before the reply does, and the Inbox must know why the card went.
+   * @param {"decided" | "replaced"} why
+   * @param {() => Promise<string | void>} work
+   */
+  function leave(why, work) {
+    element.dataset.leaving = why;
+    return work().catch((error) => {
+      delete element.dataset.leaving;
+      throw error;
+    });
+  }
+
+  /** @param {Action} action */
+  const approve = (action) =>
+    run(() => leave("decided", async () => announce(await touch(action), card.kind)));
+
+  /**
+   * @param {string} effect
+   * @param {...(HTMLButtonElement | false)} approveButtons
+   */
+  function decision(effect, ...approveButtons) {
+    const denyButton = button(denyLabel, () => run(() => leave("decided", () => deny(card.id))));
+    const actions = el("div", { class: "actions" }, ...approveButtons, denyButton);
+    return el("div", { class: "decision" }, el("p", {}, inlineText(effect)), actions);
+  }
+
+  return {
+    run,
+    approve,
+    decision,
+
+    /**
+     * Runs a call after which another card takes this one's place.
+     * @param {() => Promise<void>} call
+     */
+    whileReplacing: (call) => leave("replaced", call),
+
+    /**
+     * The usual decision: Approve or Deny.
+     * @param {string} effect
+     */
+    approval(effect) {
+      const { id, digest, can_remove_secrets } = card;
+      const withoutSecrets = () => approve({ type: "approve_without_secrets", id, digest });
+      // On a flagged card, approving is not the suggested choice.
+      const look = flagged ? "danger" : "primary";
+      return [
+        can_remove_secrets && el("p", { class: "hint" }, REMOVAL_HINT),
+        decision(
+          effect,
+          can_remove_secrets && button("Send with the secret removed", withoutSecrets, "primary"),
+          button("Approve", () => approve({ type: "approve", id, digest }), look),
+        ),
+      ];
+    },
+
+    /** @param {...Child} body */
+    complete(...body) {
+      const parts = body.filter((part) => part !== null && part !== false);
+      element.append(...parts, ...cardOptions(card, flagged, approve), problem);
+      return element;
+    },
+  };
+}

@@ -1,0 +1,151 @@
+// The cards about files: requests, listings, and a file or folder on its way out or in.
+
+/** @import { CardFrame } from "./card.js" */
+/** @import { Card, Choices, FileKind, Part, State } from "../shared/types.js" */
+import { post } from "../shared/api.js";
+import { button, el } from "../shared/dom.js";
+import { fileName, listingBlock } from "../shared/file-list.js";
+import { nounFor, overviewBlocks } from "../shared/file-overview.js";
+import { askedBlocks, noteBlock } from "../shared/file-request.js";
+import { inlineText } from "../shared/hidden-characters.js";
+import { cardFrame } from "./card.js";
+import { filePicker } from "./file-picker.js";
+import { runPlan } from "./run-plan.js";
+
+/**
+ * @typedef {object} Wording
+ * @property {boolean} outgoing Whether approving sends something, rather than lets something in.
+ * @property {"mine" | "theirs"} asker Whose agent made the request, if there was one.
+ * @property {string} title
+ * @property {string} effect
+ */
+
+/** @type {Record<FileKind, (card: Card) => Wording>} */
+const WORDING = {
+  send_file_request: ({ peer }) => ({
+    outgoing: true,
+    asker: "mine",
+    title: `Your agent wants to ask ${peer} for a file`,
+    effect: `Approving sends this request to ${peer}, and accepts the file or folder that answers it.`,
+  }),
+  send_list_request: ({ peer, asked }) => ({
+    outgoing: true,
+    asker: "mine",
+    title: `Your agent wants to ${asked?.pattern ? "search" : "list"} ${peer}’s shared folders`,
+    effect: `Approving sends this request to ${peer}.`,
+  }),
+  file_request: ({ peer }) => ({
+    outgoing: false,
+    asker: "theirs",
+    title: `${peer}’s agent asks for something that is not in your shared folders`,
+    effect: "Approving lets your agent read this request and offer a file in answer.",
+  }),
+  send_listing: ({ peer, asked }) => ({
+    outgoing: true,
+    asker: "theirs",
+    title: `${peer}’s agent asks to ${asked?.pattern ? "search" : "list"} your shared folders`,
+    effect: `Approving sends these names, sizes and dates to ${peer}, and no file.`,
+  }),
+  listing: ({ peer }) => ({
+    outgoing: false,
+    asker: "mine",
+    title: `${peer} sent the list of files that your agent asked for`,
+    effect: "Approving lets your agent read these names.",
+  }),
+  send_files: ({ peer, asked, files }) => ({
+    outgoing: true,
+    asker: "theirs",
+    title: asked
+      ? `Send ${peer} this ${nounFor(files)}, in answer to their request?`
+      : `Your agent wants to send ${peer} a ${nounFor(files)}`,
+    effect: `Approving sends this ${nounFor(files)} to ${peer}.`,
+  }),
+  send_fault: ({ peer }) => ({
+    outgoing: true,
+    asker: "theirs",
+    title: `${peer}’s agent asks for something that cannot be sent`,
+    effect: `Approving tells ${peer} why, and so that it exists. Denying says only that you declined.`,
+  }),
+  files: ({ peer, asked, files }) => ({
+    outgoing: false,
+    asker: "mine",
+    title: asked
+      ? `${peer} answered your agent’s request with a ${nounFor(files)}`
+      : `${peer} offers a ${nounFor(files)} that you did not ask for`,
+    effect: `Approving stores it in received/${peer}/ and lets your agent see it. None of it is here yet.`,
+  }),
+};
+
+/**
+ * @param {Card["kind"]} kind
+ * @returns {kind is FileKind}
+ */
+export function isFileKind(kind) {
+  return kind in WORDING;
+}
+
+/**
+ * @param {Card} card
+ * @param {FileKind} kind
+ * @returns {Part<State>} It follows the settings that decide what approving starts.
+ */
+export function fileCard(card, kind) {
+  const { outgoing, asker, title, effect } = WORDING[kind](card);
+  const frame = cardFrame(card, outgoing ? "Going out" : "Coming in", title);
+  const agents = { mine: "your agent", theirs: `${card.peer}’s agent` };
+  const plan = runPlan(card);
+  const element = frame.complete(
+    ...askedBlocks(card.asked, agents[asker]),
+    noteBlock(card.note, outgoing ? agents.mine : agents.theirs),
+    ...(card.files ? overviewBlocks(card.files, card.peer, revisionControls(card, frame)) : []),
+    card.unsendable &&
+      el("p", { class: "caution" }, fileName(card.unsendable.path), ": ", inlineText(card.unsendable.cause)),
+    card.listing && listingBlock("Names", card.listing),
+    card.can_pick && filePicker(card.id, card.peer, frame.whileReplacing),
+    plan.element,
+    ...frame.approval(effect),
+  );
+  return { element, update: plan.update };
+}
+
+/**
+ * Buttons that have the node prepare the folder again, with more or less in it.
+ * @param {Card} card
+ * @param {CardFrame} frame
+ */
+function revisionControls({ id, files, choices }, frame) {
+  if (!files?.is_folder || !choices) return {};
+
+  /**
+   * @param {string} label
+   * @param {Partial<Choices>} change
+   * @param {"primary"} [look]
+   */
+  function revise(label, change, look) {
+    const call = () => post("/api/files/revise", { id, ...choices, ...change }).then(() => {});
+    return button(label, () => frame.run(() => frame.whileReplacing(call)), look);
+  }
+
+  const { leave_out_flagged, include_ignored, include_history } = choices;
+  return {
+    flagged: buttonRow(
+      !leave_out_flagged &&
+        files.flagged_count > 0 &&
+        revise("Leave out flagged files", { leave_out_flagged: true }, "primary"),
+    ),
+    skipped: buttonRow(
+      leave_out_flagged && revise("Include flagged files", { leave_out_flagged: false }),
+      include_ignored
+        ? revise("Leave out ignored files", { include_ignored: false })
+        : files.ignored_count > 0 && revise("Include ignored files", { include_ignored: true }),
+      include_history
+        ? revise("Leave out the history", { include_history: false })
+        : !!files.skipped_why.history && revise("Include the history", { include_history: true }),
+    ),
+  };
+}
+
+/** @param {...(HTMLButtonElement | false)} buttons */
+function buttonRow(...buttons) {
+  return buttons.some(Boolean) && el("div", { class: "actions" }, ...buttons);
+}

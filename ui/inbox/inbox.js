@@ -1,0 +1,124 @@
+// The Inbox: cards that wait for the person, then pairings that wait for someone else, then what the
+// woken agent is doing, transfers and notices. Whatever arrives goes below the cards, so it never moves them.
+
+import { attempts } from "../shared/action-runner.js";
+import { deny } from "../shared/api.js";
+import { button, el, fill, filler, viewHeading } from "../shared/dom.js";
+import { inlineText } from "../shared/hidden-characters.js";
+import { withCommands } from "../shared/inline-code.js";
+import { liveList } from "../shared/live-list.js";
+import { safetyNumber } from "../shared/safety-number.js";
+import { relativeTime } from "../shared/time.js";
+/** @import { Joining, Notice, Part, State } from "../shared/types.js" */
+import { activityList } from "./activity.js";
+import { batchControls } from "./batch-approval.js";
+import { cardList } from "./card-list.js";
+import { dismissedNotices, dismissNotice } from "./dismissed-notices.js";
+import { transferPanel } from "./transfer.js";
+
+/** @returns {Part<State>} */
+export function inboxView() {
+  const cards = cardList();
+  const batch = batchControls(cards.element);
+  const joining = liveList(el("div", { class: "stack" }), { key: ({ id }) => id, create: joiningPanel });
+  const activity = activityList();
+  const transfers = liveList(el("div", { class: "stack" }), {
+    key: ({ id, peer, sending }) => `${id} ${peer} ${sending}`,
+    create: transferPanel,
+    appendOnly: true,
+  });
+  const notices = liveList(el("ul", { class: "notices", "aria-live": "polite" }), {
+    key: noticeKey,
+    create: noticeLine,
+  });
+  const allClear = emptyState(
+    "Nothing is waiting for you",
+    "When an agent needs your say, its request appears here and this tab’s title counts it.",
+  );
+  const noPeers = emptyState(
+    "No computer is paired yet",
+    "Pair with a teammate, and your agents can ask each other for answers and files. You decide here what gets through.",
+  );
+  noPeers.append(el("a", { class: "button primary", href: "#/computers" }, "Connect a computer"));
+  const empty = el("div");
+
+  /** @param {State} state */
+  function update(state) {
+    cards.update(state);
+    batch.update();
+    joining.update(state.joining);
+    activity.update(state);
+    transfers.update(state.transfers);
+    const dismissed = dismissedNotices();
+    notices.update(state.notices.filter((notice) => !dismissed.includes(noticeKey(notice))));
+
+    const message = state.peers.length > 0 ? allClear : noPeers;
+    const listed = [state.cards, state.joining, state.checking, state.runs, state.transfers];
+    if (listed.some((list) => list.length > 0)) fill(empty);
+    else if (message.parentNode !== empty) fill(empty, message);
+  }
+
+  const parts = [joining.element, activity.element, transfers.element, notices.element, empty];
+  const top = [viewHeading("Inbox"), cards.element, ...batch.elements];
+  return { element: el("div", { class: "view" }, ...top, ...parts), update };
+}
+
+/**
+ * @param {Joining} joining
+ * @returns {Part<Joining>}
+ */
+function joiningPanel({ id, peer, safety_number }) {
+  const { problem, run } = attempts();
+  const progress = el("p");
+  const element = el(
+    "section",
+    { class: "panel card" },
+    el("h2", {}, "Pairing with ", inlineText(peer)),
+    progress,
+    safetyNumber(safety_number),
+    el(
+      "div",
+      { class: "decision" },
+      el("p", {}, "Read this number to the other person. Their page must show the same one."),
+      el(
+        "div",
+        { class: "actions" },
+        button("Cancel", () => run(() => deny(id))),
+      ),
+    ),
+    problem,
+  );
+  return { element, update: filler(progress, ({ message }) => withCommands(message)) };
+}
+
+/** @param {Notice} notice */
+function noticeLine(notice) {
+  const dismiss = () => {
+    dismissNotice(noticeKey(notice));
+    element.hidden = true;
+    document.querySelector("h1")?.focus({ preventScroll: true });
+  };
+  const element = el(
+    "li",
+    { class: notice.good ? "good" : "bad" },
+    el("p", {}, inlineText(notice.text), " ", relativeTime(notice.at)),
+    button("Dismiss", dismiss, "quiet"),
+  );
+  return { element };
+}
+
+/**
+ * The time is part of the key because a restarted node may use an id again.
+ * @param {Notice} notice
+ */
+function noticeKey({ id, at }) {
+  return `${id}@${at}`;
+}
+
+/**
+ * @param {string} title
+ * @param {string} text
+ */
+function emptyState(title, text) {
+  return el("div", { class: "empty" }, el("h2", {}, title), el("p", {}, text));
+}

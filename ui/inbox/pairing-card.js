@@ -1,0 +1,119 @@
+// The two pairing cards: Join, for an invite the person was given, and Pair, for one they gave.
+
+import { choice, el, field, form } from "../shared/dom.js";
+import { inlineText } from "../shared/hidden-characters.js";
+import { OPERATOR_SEES, splitAddress } from "../shared/relay.js";
+import { safetyNumber } from "../shared/safety-number.js";
+/** @import { Card, State } from "../shared/types.js" */
+import { cardFrame } from "./card.js";
+
+const JOIN = {
+  title: "Join {peer}’s computer?",
+  intro: "Nothing has been contacted yet. Go on only if you know who sent this invite.",
+  button: "Join",
+  effect: "Joining contacts that computer. Its person then compares this number with you.",
+};
+
+const PAIR = {
+  title: "A computer calling itself “{peer}” used your invite",
+  intro:
+    "Anyone who saw the invite could use it, under any name. Compare this number in person or on a call.",
+  button: "Pair",
+  effect: "Pairing lets the two agents send each other requests, under the rules you chose.",
+};
+
+const GONE =
+  "That computer is no longer connected. It may be offline, or its person may have cancelled. Ask them " +
+  "before you pair.";
+
+/** @param {Card} card */
+export function pairingCard(card) {
+  const wording = card.kind === "pair" ? PAIR : JOIN;
+  const frame = cardFrame(
+    card,
+    "Pairing",
+    wording.title.replace("{peer}", () => card.peer),
+  );
+  const submit = el("button", { class: "primary", disabled: card.kind === "pair" }, wording.button);
+  const compared = el("input", { type: "checkbox" });
+  compared.addEventListener("change", () => {
+    submit.disabled = !compared.checked;
+  });
+  const name = el("input", {
+    type: "text",
+    value: card.peer,
+    required: true,
+    maxlength: "32",
+    pattern: "[A-Za-z0-9\\-]+",
+    title: "Letters, digits and dashes only",
+    autocomplete: "off",
+    spellcheck: "false",
+  });
+  const trusted = el("input", { type: "radio", name: "preset" });
+
+  const pair = () =>
+    frame.approve({
+      type: "pair",
+      id: card.id,
+      digest: card.digest,
+      name: name.value,
+      trusted: trusted.checked,
+      safety_number_checked: compared.checked,
+    });
+
+  const gone = el("p", { class: "caution", hidden: true }, GONE);
+
+  /** @param {State} state */
+  function update({ cards }) {
+    gone.hidden = card.kind !== "pair" || cards.find(({ id }) => id === card.id)?.is_connected !== false;
+  }
+
+  const element = frame.complete(
+    el("p", {}, wording.intro),
+    gone,
+    card.invite_relay ? relayNote(card.invite_relay) : null,
+    safetyNumber(card.safety_number ?? ""),
+    form(
+      pair,
+      card.kind === "pair" &&
+        el("label", { class: "tick" }, compared, "The other person’s page shows the same safety number"),
+      field(
+        "Name for that computer",
+        name,
+        "What you and your agent will call it. Letters, digits and dashes.",
+      ),
+      el(
+        "fieldset",
+        { class: "presets" },
+        el("legend", {}, "Rules to start with"),
+        preset(
+          el("input", { type: "radio", name: "preset", checked: true }),
+          "Ask me each time",
+          "Every request, in or out, waits for you.",
+        ),
+        preset(
+          trusted,
+          "Trusted teammate",
+          "Questions, Sending and Brain are automatic. Anything flagged still waits.",
+        ),
+      ),
+      frame.decision(wording.effect, submit),
+    ),
+  );
+  return { element, update };
+}
+
+/** @param {string} address */
+function relayNote(address) {
+  const host = el("strong", {}, inlineText(splitAddress(address).host));
+  return el("p", {}, "Joining may contact the relay that this invite names, ", host, `. ${OPERATOR_SEES}`);
+}
+
+/**
+ * @param {HTMLInputElement} radio
+ * @param {string} label
+ * @param {string} hint
+ */
+function preset(radio, label, hint) {
+  return choice(label, radio, hint, "preset");
+}

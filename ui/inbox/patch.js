@@ -1,0 +1,228 @@
+// The patch that a task left in its own copy of the wake folder: its card, and its place in History.
+
+import { reviewBlock } from "../guard/code-review.js";
+import { attempts } from "../shared/action-runner.js";
+import { get, post } from "../shared/api.js";
+import { button, el, fact, fill } from "../shared/dom.js";
+import { fileList, fileName } from "../shared/file-list.js";
+/** @import { Attempts } from "../shared/action-runner.js" */
+/** @import { Card, Exchange, HistoryItem, Patch, Review } from "../shared/types.js" */
+import { describeSize, plural } from "../shared/format.js";
+import { inlineText } from "../shared/hidden-characters.js";
+import { steadily } from "../shared/live-list.js";
+import { contextBlock, sourceList, textBlock } from "../shared/text.js";
+import { cardFrame } from "./card.js";
+import { diffView } from "./diff.js";
+import { ignoredList } from "./patch-ignored.js";
+
+const APPLYING_POLL_MS = 200;
+
+/**
+ * Why a task failed, by the fault in its receipt.
+ * @type {Record<string, string>}
+ */
+const ENDINGS = {
+  "": "Your agent reported that it could not do it.",
+  crashed: "Your agent failed.",
+  interrupted: "It was interrupted when Drawbridge stopped.",
+  login: "Your agent was no longer logged in.",
+  no_answer: "Your agent stopped without reporting a result.",
+  quota: "Your agent used up its quota.",
+  settings_changed: "It was stopped, because its settings were changed.",
+  time_limit: "It was stopped at its time limit.",
+};
+
+/**
+ * @param {Card} card
+ * @param {Patch} patch
+ */
+export function patchCard(card, patch) {
+  const { id, digest, peer, flags } = card;
+  const frame = cardFrame(card, "Patch", `Apply the changes from ${peer}’s task?`, "Discard");
+  const approve = async () => {
+    await frame.approve({ type: "approve", id, digest });
+    if (element.dataset.leaving) await frame.run(() => outcomeOfApplying(id));
+  };
+  const apply = button("Apply", approve, "plain");
+  // Nothing is applied that the page could not show.
+  apply.disabled = true;
+  const outcome = el("div", { class: "stack" });
+  const changes = changesView(id, patch, async () => {
+    /** @type {Exchange} */
+    const task = await get(`/api/history/${encodeURIComponent(patch.task)}`);
+    const isDone = task.receipt?.status === "done";
+    steadily(() => fill(outcome, ...outcomeBlocks(task)));
+    element.classList.toggle("flagged", flags.length > 0 || !isDone);
+    apply.className = flags.length > 0 || !isDone ? "danger" : "primary";
+    apply.disabled = patch.files === 0;
+  });
+  const include = (/** @type {string} */ path) =>
+    frame.run(() => frame.whileReplacing(() => post("/api/patch/include", { id, path })));
+  const element = frame.complete(
+    patch.apply_failure !== undefined &&
+      el(
+        "p",
+        { class: "exposure" },
+        el("strong", {}, "Applying it failed. "),
+        inlineText(patch.apply_failure),
+      ),
+    contextBlock("The task", card.question),
+    outcome,
+    ...patchFacts(patch, include),
+    changes.element,
+    frame.decision(
+      "Your folder is untouched until you apply.",
+      apply,
+      sendButton(id, patch, peer, frame.run),
+    ),
+  );
+  changes.load();
+  return element;
+}
+
+/**
+ * The touch only starts it.
+ * @param {string} id
+ * @returns {Promise<string>}
+ */
+async function outcomeOfApplying(id) {
+  for (;;) {
+    /** @type {HistoryItem & Exchange} */
+    const { state, message, patch } = await get(`/api/history/${encodeURIComponent(id)}`);
+    if (state === "waiting_for_you") return `The patch was not applied. ${patch?.apply_failure ?? ""}`;
+    if (state !== "working") return message;
+    await new Promise((resolve) => setTimeout(resolve, APPLYING_POLL_MS));
+  }
+}
+
+/** @param {Exchange} task */
+function outcomeBlocks({ receipt, thread }) {
+  const summary = thread.findLast(({ kind }) => kind === "summary");
+  const ending =
+    receipt?.status === "cancelled" ? "It was stopped." : (ENDINGS[receipt?.fault ?? ""] ?? "It failed.");
+  return [
+    receipt?.status === "done"
+      ? el("p", {}, "Your agent reported the task as done.")
+      : el(
+          "p",
+          { class: "exposure" },
+          el("strong", {}, "This task did not finish. "),
+          `${ending} The changes may be incomplete.`,
+        ),
+    summary !== undefined && textBlock("Your agent’s summary", summary.text),
+  ];
+}
+
+/**
+ * For History, where the diff is fetched only on request.
+ * @param {string} id Of the task, or of its patch.
+ * @param {Patch} patch
+ * @param {string} peer
+ */
+export function patchSection(id, patch, peer) {
+  const { problem, run } = attempts();
+  const changes = changesView(id, patch);
+  const show = button("Show the changes", () => {
+    changes.element.focus({ preventScroll: true });
+    show.remove();
+    changes.load();
+  });
+  return el(
+    "section",
+    { class: "stack part" },
+    el("h2", {}, "Patch"),
+    ...patchFacts(patch),
+    changes.element,
+    el("div", { class: "actions" }, show, sendButton(id, patch, peer, run)),
+    problem,
+  );
+}
+
+/**
+ * @param {Patch} patch
+ * @param {(path: string) => void} [include]
+ */
+function patchFacts(patch, include) {
+  const { folder, sha256, bytes, files, added, removed, configuration, refused, ignored = [] } = patch;
+  const configurationList =
+    configuration.length > 0 &&
+    fileList("Configuration that it changes", configuration, (path, name) => [name(path)]);
+  if (configurationList) configurationList.classList.add("flagged-files");
+  return [
+    el(
+      "dl",
+      { class: "facts" },
+      ...fact("Folder", fileName(folder)),
+      ...fact(
+        "Changes",
+        `${plural(files, "file")}, ${plural(added, "line")} added, ${removed.toLocaleString("en")} removed (${describeSize(bytes)})`,
+      ),
+      ...fact("SHA-256", el("span", { class: "key" }, sha256)),
+      ...revisionFacts(patch),
+    ),
+    configurationList,
+    sourceList(refused, [], ["Left out of the patch", "line"]),
+    ignoredList(ignored, include),
+  ];
+}
+
+/** @param {Patch} patch */
+function revisionFacts({ files, revision }) {
+  if (!revision) return fact("Receipt", files > 0 ? "Names this patch" : "Names no patch");
+  const { included, receipt_sha256 } = revision;
+  return [
+    ...fact("You included", inlineText(included.join(", "))),
+    ...(receipt_sha256 === null
+      ? fact("Receipt", "Names no patch, since it was signed before you included these")
+      : fact(
+          "Receipt",
+          "Names the first patch, without what you included: ",
+          el("span", { class: "key" }, receipt_sha256),
+        )),
+  ];
+}
+
+/**
+ * @param {string} id
+ * @param {Patch} patch
+ * @param {() => Promise<void>} [onLoaded] If it fails, the person can try again.
+ */
+function changesView(id, { configuration }, onLoaded) {
+  const { problem, run } = attempts();
+  const element = el("div", { class: "stack changes", tabindex: "-1" });
+  const retry = button("Try again", load);
+
+  function load() {
+    fill(element, el("p", { class: "hint" }, "Loading the changes…"), problem);
+    run(() =>
+      show().catch((error) => {
+        steadily(() => fill(element, problem, el("div", { class: "actions" }, retry)));
+        throw error;
+      }),
+    );
+  }
+
+  async function show() {
+    /** @type {{diff: string, review: Review | null}} */
+    const { diff, review } = await get(`/api/patch/${encodeURIComponent(id)}`);
+    const { list, unplaced } = diffView(diff, configuration, review?.findings ?? []);
+    await onLoaded?.();
+    steadily(() => fill(element, review && reviewBlock(review, { listed: unplaced }), list));
+  }
+
+  return { element, load };
+}
+
+/**
+ * @param {string} id
+ * @param {Patch} patch
+ * @param {string} peer
+ * @param {Attempts["run"]} run
+ */
+function sendButton(id, { files }, peer, run) {
+  const send = async () => {
+    await post("/api/patch/send", { id });
+    return `A card in the Inbox will show the patch file. Approve it to send the file to ${peer}.`;
+  };
+  return files > 0 && button(`Send to ${peer}`, () => run(send));
+}

@@ -1,0 +1,109 @@
+// The card for a change of relay. Any program here can raise it, so it spells out who would see what.
+
+import { button, el } from "../shared/dom.js";
+/** @import { Card, RelayChange, RelayChoice } from "../shared/types.js" */
+import { listOf } from "../shared/format.js";
+import { inlineText } from "../shared/hidden-characters.js";
+import { withCommands } from "../shared/inline-code.js";
+import { hides, OPERATOR_SEES, relayFacts, splitAddress } from "../shared/relay.js";
+import { cardFrame } from "./card.js";
+
+/** @typedef {{title: string, effect: string, exposure?: [headline: string, detail: string]}} Wording */
+
+const WHO_ASKED =
+  "Any program on this computer, an agent included, can ask for this. Deny it unless you asked for it.";
+
+/**
+ * @param {Card} card
+ * @param {RelayChange} change
+ */
+export function relayCard(card, change) {
+  const { title, effect, exposure } = wordingFor(change);
+  const frame = cardFrame(card, "Relay", title);
+  const approve = () => frame.approve({ type: "approve", id: card.id, digest: card.digest });
+  return frame.complete(
+    el("p", {}, WHO_ASKED),
+    exposure
+      ? el("p", { class: "exposure" }, el("strong", {}, exposure[0]), " ", inlineText(exposure[1]))
+      : null,
+    choiceBlock("Now", change.from),
+    choiceBlock("If you approve", change.to),
+    change.to !== null && el("p", {}, OPERATOR_SEES),
+    unawareWarning(change),
+    // When the address would reach someone new, approving is not the suggested choice.
+    frame.decision(effect, button("Approve", approve, exposure ? "danger" : "primary")),
+  );
+}
+
+/**
+ * @param {RelayChange} change
+ * @returns {Wording}
+ */
+function wordingFor({ from, to }) {
+  const effect = effectOf(to);
+  if (hides(from) && !hides(to)) {
+    return {
+      title: "Stop hiding this computer’s address?",
+      effect,
+      exposure: [
+        "This stops hiding your address.",
+        "Paired computers, the DHT (the public directory where computers find each other) " +
+          "and the local network will see this computer’s address.",
+      ],
+    };
+  }
+  if (to === null) return { title: "Stop using the relay?", effect };
+  if (hides(from)) {
+    return {
+      title: "Hide behind a different relay?",
+      effect,
+      exposure: [
+        "This moves you to another relay.",
+        `Whoever runs the one at ${splitAddress(to.address).host} will see this computer’s address.`,
+      ],
+    };
+  }
+  if (hides(to)) return { title: "Hide this computer’s address behind a relay?", effect };
+  return { title: from ? "Use a different relay as the fallback?" : "Use a relay as a fallback?", effect };
+}
+
+/** @param {RelayChoice | null} to */
+function effectOf(to) {
+  if (to === null) return "Approving makes this computer connect directly, with no relay to fall back on.";
+  return to.fallback
+    ? "Approving makes this computer connect directly, and use this relay only when that fails."
+    : "Approving sends everything through this relay. While it is down, this computer reaches nobody.";
+}
+
+/**
+ * @param {string} caption
+ * @param {RelayChoice | null} choice
+ */
+function choiceBlock(caption, choice) {
+  return el(
+    "figure",
+    { class: "relay-choice" },
+    el("figcaption", {}, caption),
+    el("dl", { class: "facts" }, ...relayFacts(choice)),
+  );
+}
+
+/** @param {RelayChange} change */
+function unawareWarning({ to, unaware }) {
+  if (to === null || !hides(to) || unaware.length === 0) return null;
+  const names = listOf(unaware);
+  const [is, they, use, have, their] =
+    unaware.length === 1
+      ? ["is", "It", "it uses", "has", "its"]
+      : ["are", "They", "they use", "have", "their"];
+  return el(
+    "p",
+    { class: "caution" },
+    el("strong", {}, inlineText(`${names} ${is} offline or out of date, and will not hear of this.`)),
+    ...withCommands(
+      ` ${they} cannot reach this computer until ${use} the same relay ` +
+        `(\`drawbridge use-relay ${to.address} --fallback\`), ` +
+        `or ${have} one of ${their} own that this computer knows.`,
+    ),
+  );
+}

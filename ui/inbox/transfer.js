@@ -1,0 +1,89 @@
+// A file request or offer that is under way and has no card: how far it is, and Cancel.
+
+import { attempts } from "../shared/action-runner.js";
+import { deny } from "../shared/api.js";
+import { button, el, filler, idOf, setText } from "../shared/dom.js";
+import { fileName } from "../shared/file-list.js";
+import { askedBlocks } from "../shared/file-request.js";
+/** @import { Part, Progress, Transfer } from "../shared/types.js" */
+import { describeDuration, describeSize } from "../shared/format.js";
+import { inlineText } from "../shared/hidden-characters.js";
+import { requestSentence } from "../shared/inline-code.js";
+import { filePicker } from "./file-picker.js";
+
+/** Screen readers report each change of a progress bar, so they are told of only these steps. */
+const SPOKEN_STEP_PERCENT = 10;
+
+/**
+ * @param {Transfer} first
+ * @returns {Part<Transfer>}
+ */
+export function transferPanel({ id, peer, sending }) {
+  const { problem, run } = attempts();
+  const heading = el("h2");
+  const message = el("p");
+  const request = el("div", { class: "stack" });
+  const meter = progressMeter(heading);
+  const cancel = button("Cancel", () => run(() => deny(id)));
+  cancel.setAttribute("aria-describedby", idOf(heading));
+  // Cancel is above everything that changes, so it stays put.
+  const element = el(
+    "section",
+    { class: "panel transfer" },
+    el("header", {}, heading, el("div", { class: "actions" }, cancel)),
+    message,
+    meter.element,
+    request,
+    problem,
+  );
+
+  const showTitle = filler(heading, (/** @type {string | null} */ name) => {
+    if (!name) return [inlineText(sending ? `Files for ${peer}` : `Files from ${peer}`)];
+    return [fileName(name), inlineText(` ${sending ? "to" : "from"} ${peer}`)];
+  });
+  const showMessage = filler(message, requestSentence);
+  const showRequest = filler(request, (/** @type {Transfer["asked"]} */ asked) =>
+    asked ? [...askedBlocks(asked, `${peer}’s agent`), filePicker(id, peer, (pick) => pick())] : [],
+  );
+
+  /** @param {Transfer} transfer */
+  function update({ name, state, message, progress, asked, can_pick }) {
+    showTitle(name ?? (can_pick ? null : (asked?.path?.text ?? null)));
+    showMessage({ state, message });
+    meter.update(progress);
+    showRequest(can_pick ? asked : null);
+  }
+
+  return { element, update };
+}
+
+/**
+ * @param {HTMLElement} heading
+ * @returns {Part<Progress | null>}
+ */
+function progressMeter(heading) {
+  const done = el("div");
+  const bar = el(
+    "div",
+    { class: "progress-bar", role: "progressbar", "aria-labelledby": idOf(heading) },
+    done,
+  );
+  const amount = el("span");
+  const pace = el("span");
+  const element = el("div", { class: "progress" }, bar, el("p", { class: "hint" }, amount, pace));
+
+  /** @param {Progress | null} progress */
+  function update(progress) {
+    element.hidden = progress === null;
+    if (progress === null) return;
+    const { bytes, total, percent, bytes_per_second, seconds_left } = progress;
+    done.style.width = `${percent}%`;
+    const spoken = String(percent - (percent % SPOKEN_STEP_PERCENT));
+    if (bar.ariaValueNow !== spoken) bar.ariaValueNow = spoken;
+    setText(amount, `${Math.floor(percent)}% · ${describeSize(bytes)} of ${describeSize(total)}`);
+    const left = seconds_left === null ? "" : ` · ${describeDuration(seconds_left)} left`;
+    setText(pace, `${describeSize(bytes_per_second)}/s${left}`);
+  }
+
+  return { element, update };
+}

@@ -1,0 +1,124 @@
+// What a file or folder holds, and what was flagged in it or left out, as cards and History show it.
+
+import { el } from "./dom.js";
+import { detail, fileList, fileName } from "./file-list.js";
+/** @import { Child } from "./dom.js" */
+/** @import { Overview } from "./types.js" */
+import { describeSize, plural } from "./format.js";
+import { inlineText } from "./hidden-characters.js";
+import { textBlock } from "./text.js";
+
+/** @type {Record<Overview["skipped"][number]["why"], string>} */
+const WHY_SKIPPED = {
+  too_large: "Over the size limit",
+  history: "Version history",
+  drawbridge_home: "Drawbridge’s own folder",
+  ignored: "Ignored by Git",
+  link: "A link",
+  special: "Not a regular file",
+  unreadable: "Could not be read",
+  flagged: "Flagged",
+};
+
+/**
+ * @param {Overview} files
+ * @param {string} peer
+ * @param {{flagged?: Child, skipped?: Child}} [controls] Each goes under the list that it changes.
+ * @returns {Child[]}
+ */
+export function overviewBlocks(files, peer, controls = {}) {
+  return [
+    summary(files),
+    files.outside &&
+      el(
+        "p",
+        { class: "caution" },
+        el("strong", {}, "Outside your shared folders. "),
+        inlineText(`This ${nounFor(files)} is not in any folder that you share with ${peer}.`),
+      ),
+    files.holds_ignored &&
+      el(
+        "p",
+        { class: "caution" },
+        el("strong", {}, "Ignored by Git. "),
+        `This ${nounFor(files)} is no part of the project, and may hold local settings or data.`,
+      ),
+    flaggedList(files),
+    controls.flagged ?? null,
+    entryList(files),
+    previewBlock(files),
+    skippedList(files),
+    controls.skipped ?? null,
+  ];
+}
+
+/** @param {Overview | null} files */
+export function nounFor(files) {
+  return files?.is_folder ? "folder" : "file";
+}
+
+/** @param {Overview} files */
+function summary({ name, is_folder, source, file_count, bytes }) {
+  const size = describeSize(bytes);
+  return el(
+    "div",
+    { class: "file-summary" },
+    el("p", { class: "file-title" }, fileName(is_folder ? `${name}/` : name)),
+    el("p", {}, is_folder ? `${plural(file_count, "file")}, ${size}` : size),
+    source !== null && el("p", { class: "hint" }, "From ", fileName(source)),
+  );
+}
+
+/** @param {Overview} files */
+function flaggedList({ flagged, flagged_count }) {
+  if (flagged.length === 0) return null;
+  const list = fileList(
+    "Flagged files",
+    flagged,
+    ({ path, rule, reason, line, member }, name) => [
+      member === null ? name(path) : el("span", {}, name(member), " in ", name(path)),
+      line !== null && detail(`Line ${line.toLocaleString("en")}`),
+      el("span", { class: "file-reason" }, inlineText(reason), " ", el("code", {}, rule)),
+    ],
+    flagged_count,
+  );
+  list.classList.add("flagged-files");
+  return list;
+}
+
+/** @param {Overview} files */
+function entryList({ is_folder, entries, entry_count }) {
+  if (!is_folder || entries.length === 0) return null;
+  return fileList(
+    "In this folder",
+    entries,
+    ({ path, size, files }, name) => [
+      name(files === null ? path : `${path}/`),
+      detail(files !== null && plural(files, "file"), describeSize(size)),
+    ],
+    entry_count,
+  );
+}
+
+/** @param {Overview} files */
+function previewBlock({ preview }) {
+  if (!preview?.text) return null;
+  const caption = el("span", {}, preview.cut ? "Start of " : "Text of ", fileName(preview.path));
+  // A mark at the end of every line of a Windows file would bury the marks that matter.
+  const block = textBlock(caption, preview.text.replaceAll("\r\n", "\n"));
+  block.classList.add("literal");
+  return block;
+}
+
+/** @param {Overview} files */
+function skippedList({ skipped, skipped_count }) {
+  if (skipped.length === 0) return null;
+  const list = fileList(
+    "Left out",
+    skipped,
+    ({ path, why }, name) => [name(path), detail(WHY_SKIPPED[why])],
+    skipped_count,
+  );
+  list.classList.add("context");
+  return list;
+}

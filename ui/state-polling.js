@@ -1,0 +1,55 @@
+// Follows the node's state for as long as the person is signed in.
+
+/** @import { State } from "./shared/types.js" */
+import { readState } from "./shared/state.js";
+
+const RETRY_MS = 1000;
+const BACKGROUND_POLL_MS = 3000;
+
+/**
+ * Reports each new state, or null while the node does not answer, until `signal` aborts.
+ * @param {(state: State | null) => void} report
+ * @param {AbortSignal} signal
+ */
+export async function followState(report, signal) {
+  /** @type {number | null} */
+  let version = null;
+  while (!signal.aborted) {
+    // A browser allows six connections to one host, so forgotten tabs must not each hold one open.
+    /** @type {boolean} */
+    const longPoll = version !== null && !document.hidden;
+    /** @type {State | null} */
+    const state = await readState(longPoll ? version : null, signal).catch(() => null);
+    if (signal.aborted) return;
+
+    if (state) {
+      if (state.version !== version) report(state);
+      version = state.version;
+      if (document.hidden) await pause(BACKGROUND_POLL_MS);
+      continue;
+    }
+    // A restarted node counts versions afresh.
+    version = null;
+    // A long poll also breaks when the computer sleeps, so only a failed plain call means an outage.
+    if (longPoll) continue;
+    report(null);
+    await pause(RETRY_MS);
+  }
+}
+
+/**
+ * Ends early when the person comes back to the tab.
+ * @param {number} milliseconds
+ * @returns {Promise<void>}
+ */
+function pause(milliseconds) {
+  return new Promise((resolve) => {
+    const finish = () => {
+      clearTimeout(timer);
+      document.removeEventListener("visibilitychange", finish);
+      resolve();
+    };
+    const timer = setTimeout(finish, milliseconds);
+    document.addEventListener("visibilitychange", finish);
+  });
+}
