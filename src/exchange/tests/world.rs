@@ -84,6 +84,14 @@ pub fn origin() -> Url {
     "http://localhost:1".parse().unwrap()
 }
 
+/// In memory where there is room, since syncing a disk would take most of these tests' time.
+fn scratch_folder() -> tempfile::TempDir {
+    const MEMORY: &str = "/dev/shm";
+    let has_room = fs4::available_space(MEMORY).is_ok_and(|bytes| bytes > 4_000_000_000);
+    let in_memory = has_room.then(|| tempfile::tempdir_in(MEMORY).ok()).flatten();
+    in_memory.unwrap_or_else(|| tempfile::tempdir().unwrap())
+}
+
 fn open(vault: Vault, home: &Home, name: &str, limits: &str, now: Timestamp) -> Exchange {
     let limits = Settings::parse(format!("{{limits: {{{limits}}}}}").as_bytes()).unwrap().limits;
     let (home, fallback_name) = (home.clone(), name.parse().unwrap());
@@ -101,7 +109,7 @@ fn open(vault: Vault, home: &Home, name: &str, limits: &str, now: Timestamp) -> 
 
 impl Computer {
     fn new(name: &str, now: Timestamp) -> Self {
-        let folder = tempfile::tempdir().unwrap();
+        let folder = scratch_folder();
         let home = Home::at(folder.path()).unwrap();
         home.lock().unwrap();
         let mut exchange =

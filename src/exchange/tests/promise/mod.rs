@@ -1,148 +1,190 @@
 //! The promise, under random sequences of events: two real exchanges run beside a simple model.
 
+mod calls;
+mod file_work;
 mod model;
+mod observe;
 mod steps;
 mod trial;
+mod words;
 
 use std::cell::RefCell;
-use std::collections::HashSet;
+use std::collections::BTreeMap;
 
 use proptest::prelude::*;
+use proptest::sample::Index;
 use proptest::strategy::ValueTree;
 use proptest::test_runner::TestRunner;
 
 use super::world::*;
-use crate::exchange::SessionId;
+use crate::model::State;
 use crate::model::wire::Message;
-use model::{Item, Leave, Leg};
-use steps::{Step, Tone, rules, step};
-use trial::{Trial, answering, asking, item_on};
+use model::Kind;
+use steps::{CheckReply, Response, Step, Tone};
+use trial::Trial;
+use words::REPLY;
 
-const STEPS: usize = 150;
+const DEFAULT_CASES: u32 = 16;
+const STEPS: std::ops::Range<usize> = 0..400;
 
 #[test]
-fn nothing_crosses_without_leave_and_everything_takes_effect_once() {
-    let crossings = RefCell::new(HashSet::new());
-    let cases = std::env::var("PROPTEST_CASES").map_or(25, |cases| cases.parse().unwrap());
-    let mut runner =
-        TestRunner::new(ProptestConfig { cases, max_shrink_time: 30_000, ..crate::seeded() });
-    let steps = prop::collection::vec((0..2_usize, step()), 0..2 * STEPS);
-    let outcome = runner.run(&([rules(), rules()], steps), |(rules, steps)| {
-        let mut trial = Trial::new(rules);
+fn questions_and_tasks_cross_only_when_cleared() {
+    let seen = run_trials(steps::with_questions(), false);
+    for leg in ["SendRequest", "ReadRequest", "SendReply"] {
+        let clearances = ["Touch", "TouchOnRed", "Rule", "Grant"];
+        assert_seen(&seen, &clearances.map(|by| format!("Question {leg} by {by}")));
+    }
+    assert_seen(&seen, &["Question ReadReply by TouchOnRed", "Task ReadRequest by Touch"]);
+}
+
+#[test]
+fn files_cross_only_when_cleared() {
+    let seen = run_trials(steps::with_files(), false);
+    assert_seen(
+        &seen,
+        &[
+            "File SendReply from Peer by Rule",
+            "File SendReply from Peer by TouchOnRed",
+            "File SendReply from Agent by Touch",
+            "File SendReply from Person by Touch",
+            "File ReadRequest by Rule",
+            "File ReadReply by TouchOnRed",
+            "Listing SendReply from Peer by Rule",
+            "Listing SendReply from Peer by Touch",
+            "Offer SendRequest from Agent by Rule",
+            "Offer ReadRequest by Touch",
+        ],
+    );
+}
+
+#[test]
+fn decisions_cross_only_when_cleared() {
+    let seen = run_trials(steps::with_the_brain(), false);
+    assert_seen(
+        &seen,
+        &[
+            "decision in copy by Rule",
+            "decision in copy by Touch",
+            "decision in results by Touch",
+            "Search SendReply by Rule",
+            "Search SendReply by TouchOnRed",
+            "Search ReadReply by TouchOnRed",
+        ],
+    );
+}
+
+#[test]
+fn runs_read_and_send_only_what_is_cleared() {
+    let seen = run_trials(steps::with_runs(), true);
+    assert_seen(
+        &seen,
+        &[
+            "run for Question",
+            "run for File",
+            "run for Task",
+            "Question SendReply by Rule",
+            "Task SendReply by Rule",
+            "File SendReply from Run by Touch",
+            "Offer SendRequest from Run by Rule",
+            "Offer SendRequest from Run by Touch",
+        ],
+    );
+}
+
+/// Gives the kinds of crossing that were seen, and in how many cases.
+fn run_trials(step: impl Strategy<Value = Step>, waking: bool) -> BTreeMap<String, usize> {
+    let seen = RefCell::new(BTreeMap::new());
+    let cases = std::env::var("PROPTEST_CASES").map_or(DEFAULT_CASES, |text| text.parse().unwrap());
+    let config = ProptestConfig { cases, max_shrink_time: 30_000, ..crate::seeded() };
+    let set_ups = [steps::set_up(waking), steps::set_up(waking)];
+    let steps = prop::collection::vec((0..2_usize, step), STEPS);
+    let outcome = TestRunner::new(config).run(&(set_ups, steps), |(set_ups, steps)| {
+        let mut trial = Trial::new();
+        for (who, set_up) in set_ups.into_iter().enumerate() {
+            set_up.into_iter().for_each(|step| trial.take(who, step));
+        }
         steps.into_iter().for_each(|(who, step)| trial.take(who, step));
         trial.wind_up();
-        crossings.borrow_mut().extend(trial.crossings);
+        trial.check_records();
+        trial.seen.into_iter().for_each(|kind| *seen.borrow_mut().entry(kind).or_default() += 1);
         Ok(())
     });
     outcome.unwrap_or_else(|failure| panic!("{failure}"));
+    let seen = seen.into_inner();
+    println!("{seen:#?}");
+    seen
+}
 
-    // Or the sequences would prove little.
-    for leg in [Leg::SendQuestion, Leg::ReadQuestion, Leg::SendAnswer] {
-        for leave in [Leave::Touch, Leave::TouchOnRed, Leave::Rule, Leave::Grant] {
-            assert!(crossings.borrow().contains(&(leg, leave)), "no {leg:?} by {leave:?}");
-        }
-    }
-    for crossing in [(Leg::ReadAnswer, Leave::TouchOnRed), (Leg::ReadTask, Leave::Touch)] {
-        assert!(crossings.borrow().contains(&crossing), "no {crossing:?}");
+/// Or the sequences would prove little.
+fn assert_seen(seen: &BTreeMap<String, usize>, crossings: &[impl AsRef<str>]) {
+    for crossing in crossings.iter().map(AsRef::as_ref) {
+        assert!(seen.contains_key(crossing), "no case had {crossing}");
     }
 }
 
 impl Trial {
-    /// Checks all that has left a computer since the last step, and all that its agent can get now.
-    fn observe(&mut self) {
-        self.world.settle();
-        for who in [ALICE, BOB] {
-            let cards = self.cards(who);
-            assert!(cards.iter().all(|card| self.world.now < card.created + 24 * HOUR));
-            self.people[who].asked_about.extend(cards.iter().map(item_on));
-        }
-        for flight in self.world.in_air.replace(Vec::new()).unwrap() {
-            match flight.message {
-                Message::Question { id, .. } => self.check(flight.from, (id, Leg::SendQuestion)),
-                Message::Answer { id, .. } => self.check(flight.from, (id, Leg::SendAnswer)),
-                Message::Task { id, .. } => self.check(flight.from, (id, Leg::SendTask)),
-                ref notice => assert!(notice.texts().is_empty()),
-            }
-            self.in_air.push(flight.clone());
-            self.ever_sent.push(flight);
-        }
-        [ALICE, BOB].into_iter().for_each(|who| self.observe_agent(who));
-    }
-
-    fn observe_agent(&mut self, who: usize) {
-        let computer = &mut self.world[who];
-        let mut seen = serde_json::to_string(&computer.read_inbox(SessionId::random(), 0)).unwrap();
-        let mut read = Vec::new();
-        for (number, asked) in self.requests.iter().enumerate() {
-            let report = computer.report(asked.id, 0).ok();
-            seen += &serde_json::to_string(&report).unwrap();
-            let (words, leg) = match asked.is_task {
-                _ if asked.by == who => (answering(number), Leg::ReadAnswer),
-                true => (asking(number), Leg::ReadTask),
-                false => (asking(number), Leg::ReadQuestion),
-            };
-            read.extend(seen.contains(&words).then_some((asked.id, leg)));
-            let state = report.map(|report| report.state);
-            if let Some(ending) = self.endings.get(&(who, asked.id)) {
-                assert_eq!(state, Some(*ending), "request {number} went on after its end");
-            }
-            self.endings.extend(state.filter(|it| it.is_final()).map(|it| ((who, asked.id), it)));
-        }
-        read.into_iter().for_each(|item| self.check(who, item));
-    }
-
-    fn check(&mut self, who: usize, item @ (id, leg): Item) {
-        let asked = self.requests.iter().find(|it| it.id == id).unwrap();
-        let is_flagged = match leg {
-            Leg::SendQuestion | Leg::SendTask => asked.tone == Tone::Secret,
-            Leg::ReadQuestion | Leg::ReadTask => asked.tone == Tone::Takeover,
-            Leg::SendAnswer => asked.answer == Some(Tone::Secret),
-            Leg::ReadAnswer => asked.answer == Some(Tone::Takeover),
-        };
-        match self.people[who].leave_for(item, is_flagged, self.world.now) {
-            Ok(leave) => drop(self.crossings.insert((leg, leave))),
-            Err(why) => panic!("{leg:?} crossed though {why}"),
-        }
-    }
-
-    /// With a sound network and two willing people, no question is left hanging, lost or doubled.
+    /// With a sound network, two willing people and their agents, no request is left hanging.
     fn wind_up(&mut self) {
-        let first = any::<prop::sample::Index>();
-        let pick = first.new_tree(&mut TestRunner::deterministic()).unwrap().current();
-        [Step::Resume, Step::Reconnect].into_iter().for_each(|step| {
-            [ALICE, BOB].into_iter().for_each(|who| self.take(who, step.clone()));
-        });
-        let is_hanging = |this: &Self| {
-            let mut questions = this.requests.iter().filter(|it| !it.is_task);
-            questions.any(|it| !this.endings.contains_key(&(it.by, it.id)))
-        };
+        let pick = any::<Index>().new_tree(&mut TestRunner::deterministic()).unwrap().current();
+        self.take_on_both(&[Step::Resume, Step::Reconnect, Step::Settle]);
+        let words = Response::Words(Tone::Plain);
         for round in 0.. {
-            if !is_hanging(self) {
-                break;
-            }
-            assert!(round < 4 * self.requests.len() + 4, "a question never ends");
-            let answer = Step::Answer(pick, Tone::Plain);
-            for step in [Step::Approve(pick), answer, Step::DeliverAll, Step::Wait(31)] {
-                [ALICE, BOB].into_iter().for_each(|who| self.take(who, step.clone()));
-            }
+            let mut requests = self.requests.iter().enumerate();
+            let hanging =
+                requests.find(|(at, asked)| !self.nodes[asked.by].endings.contains_key(at));
+            let Some((number, request)) = hanging else { break };
+            assert!(round < 4 * self.requests.len() + 8, "{:?} {number} never ends", request.kind);
+            self.take_on_both(&[
+                Step::ApproveAll,
+                Step::Approve(pick),
+                Step::Respond(pick, words),
+                Step::FinishCheck(pick, CheckReply::Harmless),
+                Step::EndRun(pick, Some(Tone::Plain)),
+                Step::Settle,
+                Step::Wait(6),
+            ]);
         }
-        for flight in &self.acknowledged {
-            let stored = self.world[1 - flight.from].find(flight.message.request().unwrap());
-            match (&flight.message, stored.unwrap()) {
-                (Message::Answer { text, .. }, Some(it)) => {
-                    assert!(it.answer.unwrap().text == *text)
+        self.take_on_both(&[Step::Wait(61), Step::Settle]);
+    }
+
+    fn take_on_both(&mut self, steps: &[Step]) {
+        for step in steps {
+            [ALICE, BOB].into_iter().for_each(|who| self.take(who, step.clone()));
+        }
+    }
+
+    /// Nothing that was acknowledged is lost, nothing has ended twice, and no copy holds too much.
+    fn check_records(&mut self) {
+        for flight in std::mem::take(&mut self.acknowledged) {
+            let Some(number) = self.number_of(flight.message.request().unwrap()) else { continue };
+            let request = self.requests[number].id;
+            let report = self.on(1 - flight.from).report(request);
+            match (&flight.message, report) {
+                (Message::Answer { .. }, Some(report)) if report.state == State::Done => {
+                    assert!(report.json.contains(&REPLY.numbered(number)), "an answer is lost");
                 }
-                (message, stored) => assert!(stored.is_some() || message.is_notice(), "it is lost"),
+                (message, report) => assert!(report.is_some() || message.is_notice(), "it is lost"),
             }
         }
         for who in [ALICE, BOB] {
-            assert!(self.world[who].check_audit().unwrap().intact);
-            let log = std::fs::read_to_string(self.world[who].home.audit_log()).unwrap();
-            for asked in &self.requests {
-                let about = log.lines().filter(|line| line.contains(&asked.id.to_string()));
-                let ends = about.filter(|line| line.contains(r#""event":"ended""#)).count();
-                assert_eq!(ends, usize::from(self.endings.contains_key(&(who, asked.id))));
+            let log = self.on(who).audit_log();
+            let ends: Vec<_> = log.lines().filter(|line| line.contains(r#":"ended""#)).collect();
+            for (number, request) in self.requests.iter().enumerate() {
+                let id = request.id.to_string();
+                let has_ended = self.nodes[who].endings.contains_key(&number);
+                let count = ends.iter().filter(|line| line.contains(&id)).count();
+                assert_eq!(count, usize::from(has_ended), "the ends of request {number}");
+                let has_files = matches!(request.kind, Kind::File | Kind::Offer)
+                    && (request.kind == Kind::File) == (request.by == who)
+                    && self.nodes[who].endings.get(&number) == Some(&State::Done);
+                assert_eq!(self.nodes[who].received.contains(&number), has_files);
             }
+            assert_eq!(self.on(who).received().len(), self.nodes[who].received.len());
+
+            let owner = &self.people[1 - who];
+            let ids = owner.decisions.keys();
+            let allowed = ids.filter(|&&id| owner.judge_decision(id, None).is_ok()).count();
+            assert!(self.on(who).copied_decisions() <= allowed, "a copy keeps what was withdrawn");
         }
     }
 }

@@ -1,139 +1,263 @@
 //! Takes each step on the real exchanges, and tells the model what the person did.
 
 use std::collections::{HashMap, HashSet};
+use std::path::PathBuf;
 use std::time::Duration;
 
 use proptest::sample::Index;
-use webauthn_authenticator_rs::WebauthnAuthenticator;
 
-use super::model::{Grant, Item, Leave, Leg, Person};
-use super::steps::{Step, Tone};
-use crate::checkpoint::{Action, CardKind, Shown};
-use crate::exchange::Speaker;
-use crate::exchange::page_view::CardView;
+use super::calls::{Calls, Card, Signed};
+use super::file_work::Job;
+use super::model::{Chooser, Decision, Files, Grant, Kind, Leg, Person, Sharing};
+use super::steps::{CheckReply, NewFiles, Response, Step, Tone};
+use super::words::{DECISION, REPLY, REQUEST, TOO_LATE};
+use crate::checkpoint::{Action, Shown};
 use crate::exchange::tests::world::*;
-use crate::model::wire::Receipt;
-use crate::model::{RequestId, Rules, State};
-use crate::passkey::{CeremonyId, PublicKeyCredential};
+use crate::model::wire::{Message, Receipt};
+use crate::model::{DecisionId, Problem, RequestId, Rules, RunId, State};
 
 pub struct Trial {
     pub world: World,
     pub people: [Person; 2],
-    /// In the order of asking, as ids are random.
-    pub requests: Vec<Asked>,
+    pub nodes: [Node; 2],
+    /// In the order of asking, as ids are random. A request's place here is its number.
+    pub requests: Vec<Request>,
+    /// Likewise, with the computer that has each.
+    pub decisions: Vec<(usize, DecisionId)>,
     /// Sent and checked, but not delivered.
     pub in_air: Vec<Flight>,
     pub ever_sent: Vec<Flight>,
     /// The messages that each computer has said are stored.
     pub acknowledged: Vec<Flight>,
-    /// How a request ended on a computer, once it has.
-    pub endings: HashMap<(usize, RequestId), State>,
-    pub crossings: HashSet<(Leg, Leave)>,
-    touches: [Vec<Touch>; 2],
+    /// The kinds of crossing that were seen.
+    pub seen: HashSet<String>,
+    pub steps_taken: usize,
+    disk: tempfile::TempDir,
+    files_made: usize,
 }
 
-pub struct Asked {
+/// What is going on at one computer.
+#[derive(Default)]
+pub struct Node {
+    pub cards: Vec<Card>,
+    /// By the request's number, as are the next two.
+    pub inbox: Vec<usize>,
+    pub received: HashSet<usize>,
+    pub endings: HashMap<usize, State>,
+    pub jobs: Vec<Job>,
+    pub checks: Vec<Agent>,
+    pub runs: Vec<Agent>,
+    touches: Vec<Touch>,
+}
+
+/// A run or a second check, from its start until the test ends it.
+pub struct Agent {
+    pub id: RunId,
+    pub request: usize,
+    pub folders: Vec<String>,
+    pub is_stopped: bool,
+}
+
+pub struct Request {
     pub id: RequestId,
     pub by: usize,
-    pub is_task: bool,
+    pub kind: Kind,
     pub tone: Tone,
-    pub answer: Option<Tone>,
+    pub reply_tone: Tone,
+    /// What is offered, or would answer it.
+    pub files: Option<Files>,
+    /// By an agent or a person.
+    pub is_answered: bool,
 }
 
 struct Touch {
-    ceremony: CeremonyId,
-    credential: PublicKeyCredential,
-    clears: Vec<Item>,
+    signed: Signed,
+    /// Each card, with the decisions that it showed.
+    approves: Vec<(RequestId, Leg, Vec<DecisionId>)>,
     is_spent: bool,
 }
 
 impl Trial {
-    pub fn new(rules: [Rules; 2]) -> Self {
+    pub fn new() -> Self {
         let mut world = World::paired(Rules::default());
-        [ALICE, BOB].into_iter().for_each(|who| world[who].set_rules(rules[who]));
         world.in_air = Some(Vec::new());
-        let (requests, in_air, ever_sent, acknowledged, endings, crossings, touches) =
-            Default::default();
-        let people = rules.map(|rules| Person { rules, ..Person::default() });
         Self {
             world,
-            people,
-            requests,
-            in_air,
-            ever_sent,
-            acknowledged,
-            endings,
-            crossings,
-            touches,
+            people: Default::default(),
+            nodes: Default::default(),
+            requests: Vec::new(),
+            decisions: Vec::new(),
+            in_air: Vec::new(),
+            ever_sent: Vec::new(),
+            acknowledged: Vec::new(),
+            seen: HashSet::new(),
+            steps_taken: 0,
+            disk: tempfile::tempdir().unwrap(),
+            files_made: 0,
         }
     }
 
-    pub fn take(&mut self, who: usize, step: Step) {
-        self.act(who, step);
-        self.observe();
+    pub fn on(&mut self, who: usize) -> Calls<'_> {
+        Calls(&mut self.world[who])
     }
 
-    /// `None` if there was nothing to act on, or the exchange refused.
+    pub fn take(&mut self, who: usize, step: Step) {
+        if self.act(who, step).is_some() {
+            self.observe();
+        }
+    }
+
+    pub fn number_of(&self, id: RequestId) -> Option<usize> {
+        self.requests.iter().position(|request| request.id == id)
+    }
+
+    pub fn shared_paths(&self, who: usize) -> Vec<String> {
+        let folders = self.people[who].shared_folders.iter();
+        folders.map(|folder| self.folder(who, folder).display().to_string()).collect()
+    }
+
+    /// `None` if there was nothing to act on.
     fn act(&mut self, who: usize, step: Step) -> Option<()> {
-        let (computer, number) = (&mut self.world[who], self.requests.len());
+        let node = &mut self.nodes[who];
         match step {
-            Step::Ask(tone) | Step::GiveTask(tone) => {
-                let (is_task, words) =
-                    (matches!(step, Step::GiveTask(_)), tone.on(&asking(number)));
-                let id = match is_task {
-                    true => computer.request_task(None, text(&words)),
-                    false => computer.ask(None, plain(&words)),
-                };
-                self.requests.push(Asked { id: id.ok()?, by: who, is_task, tone, answer: None });
+            Step::Request(kind, tone, files) => self.request(who, kind, tone, files),
+            Step::Respond(pick, response) => {
+                let number = *one_of(&node.inbox, pick)?;
+                self.respond(who, None, number, response);
             }
-            Step::Answer(pick, tone) => {
-                let inbox = computer.inbox();
-                let all = self.requests.iter_mut().enumerate();
-                let (number, asked) =
-                    one_of(all.filter(|(_, it)| !it.is_task && inbox.contains(&it.id)), pick)?;
-                assert_eq!(asked.answer, None, "it reached the agent again after its answer");
-                let words = text(&tone.on(&answering(number)));
-                computer.reply((Speaker::Open, asked.id), words, Default::default()).unwrap();
-                asked.answer = Some(tone);
+            Step::Cancel(pick) => {
+                let id = one_of(&self.requests, pick)?.id;
+                self.on(who).cancel(id);
             }
-            Step::Cancel(pick) => computer.cancel(one_of(&self.requests, pick)?.id).ok()?,
-            Step::Deny(pick) => drop(computer.deny(one_of(&self.requests, pick)?.id).ok()?),
+
             Step::Approve(pick) | Step::BeginTouch(pick) => {
-                let card = one_of(self.cards(who), pick)?;
-                let approval = Action::Approve { id: card.id, digest: card.digest };
-                let touch = self.sign(who, approval, &[card])?;
+                let Shown { id, digest } = one_of(&node.cards, pick)?.shown;
+                let touch = self.sign(who, Action::Approve { id, digest }, &[id])?;
                 if matches!(step, Step::Approve(_)) {
-                    self.finish(who, touch)?;
+                    self.finish_touch(who, touch);
                 }
             }
             Step::ApproveAll => {
-                let mut all = self.cards(who);
-                all.retain(|card| card.can_share_a_touch);
-                let cards = all.iter().map(|it| Shown { id: it.id, digest: it.digest }).collect();
-                let touch = self.sign(who, Action::ApproveMany { cards }, &all)?;
-                self.finish(who, touch)?;
+                let cards = node.cards.iter().filter(|card| card.can_share_a_touch);
+                let cards: Vec<_> = cards.map(|card| card.shown).collect();
+                let ids: Vec<_> = cards.iter().map(|card| card.id).collect();
+                let touch = self.sign(who, Action::ApproveMany { cards }, &ids)?;
+                self.finish_touch(who, touch);
             }
             Step::Grant(pick, count) => self.grant(who, pick, count)?,
             Step::FinishTouch(pick) => {
-                self.finish(who, one_of(0..self.touches[who].len(), pick)?)?
+                let touch = one_of(0..node.touches.len(), pick)?;
+                self.finish_touch(who, touch);
+            }
+            Step::Deny(pick) => {
+                let cards = node.cards.iter().map(|card| card.shown.id);
+                let id = one_of(cards.chain(self.requests.iter().map(|asked| asked.id)), pick)?;
+                self.on(who).deny(id);
+                self.set_sharing(who, id, Sharing::Private);
             }
             Step::Revoke => {
-                for grant in computer.checkpoint.peers()[0].grants.clone() {
-                    computer.revoke_grant(grant.id).unwrap();
-                }
+                self.on(who).revoke_grants();
                 self.people[who].grants.clear();
             }
             Step::SetRules(rules) => {
-                computer.set_rules(rules);
                 self.people[who].set_rules(rules);
+                self.save_rules(who);
             }
-            Step::Pause => self.people[who].is_paused = computer.pause().is_ok(),
+            Step::Pause => {
+                self.on(who).pause();
+                self.people[who].is_paused = true;
+            }
             Step::Resume => {
-                computer.touch(Action::Resume).ok()?;
-                self.people[who].is_paused = false;
+                std::mem::take(&mut self.people[who].is_paused).then(|| self.on(who).resume())?;
             }
+
+            Step::ShareFolders(folders) => {
+                self.people[who].shared_folders = folders;
+                self.save_rules(who);
+            }
+            Step::PickFiles(pick, files) => {
+                let cards = node.cards.iter().filter(|card| card.can_pick);
+                let items = node.inbox.iter().map(|&number| &self.requests[number]);
+                let items = items.filter(|item| item.kind == Kind::File).map(|item| item.id);
+                let id = one_of(cards.map(|card| card.shown.id).chain(items), pick)?;
+                let number = self.number_of(id).unwrap();
+                let path = self.make_files(who, number, files);
+                self.on(who).pick_files(id, &path);
+                self.note_reply(number, files.tone, Some((Chooser::Person, files)));
+            }
+            Step::FinishWork(pick) => {
+                let job = one_of(0..node.jobs.len(), pick)?;
+                self.finish_job(who, job);
+            }
+
+            Step::RecordDecision(tone, shared) => {
+                let title = DECISION.in_tone(self.decisions.len(), tone);
+                let id = self.on(who).record_decision(&title, shared);
+                let holds_secret = tone == Tone::Secret;
+                let is_shared = shared && !holds_secret;
+                let sharing = if is_shared { Sharing::ByAgent } else { Sharing::Private };
+                self.people[who].decisions.insert(id, Decision { sharing, holds_secret });
+                self.decisions.push((who, id));
+            }
+            Step::EditDecision(pick, tone) => {
+                let (number, id) = self.own_decision(who, pick)?;
+                self.on(who).edit_decision(id, &DECISION.in_tone(number, tone));
+                self.people[who].decisions.get_mut(&id)?.holds_secret = tone == Tone::Secret;
+            }
+            Step::ShareDecision(pick) => {
+                let (_, id) = self.own_decision(who, pick)?;
+                if self.on(who).share_decision(id) {
+                    self.set_sharing(who, id, Sharing::ByPerson);
+                }
+            }
+            Step::UnshareDecision(pick) => {
+                let (_, id) = self.own_decision(who, pick)?;
+                self.on(who).unshare_decision(id);
+                self.set_sharing(who, id, Sharing::Private);
+            }
+            Step::DeleteDecision(pick) => {
+                let (_, id) = self.own_decision(who, pick)?;
+                self.on(who).delete_decision(id);
+                self.people[who].decisions.remove(&id);
+            }
+
+            Step::SetWaking { wakes, checks } => {
+                self.on(who).set_waking(wakes, checks);
+                let person = &mut self.people[who];
+                (person.wakes, person.checks) = (wakes, checks);
+                person.unchecked.retain(|_| checks);
+            }
+            Step::FinishCheck(pick, reply) => {
+                let check = node.checks.remove(one_of(0..node.checks.len(), pick)?);
+                self.on(who).finish_check(check.id, reply);
+                if reply == CheckReply::Harmless && !check.is_stopped {
+                    self.people[who].unchecked.remove(&self.requests[check.request].id);
+                }
+            }
+            Step::RespondInRun(pick, response) => {
+                let run = one_of(&node.runs, pick)?;
+                let (id, number, is_stopped) = (run.id, run.request, run.is_stopped);
+                match is_stopped || self.requests[number].is_answered {
+                    true => self.respond_too_late(who, id, number, response),
+                    false => self.respond(who, Some(id), number, response),
+                }
+            }
+            Step::EndRun(pick, tone) => {
+                let run = node.runs.remove(one_of(0..node.runs.len(), pick)?);
+                let is_heard = !run.is_stopped && !self.requests[run.request].is_answered;
+                let words = tone.map(|tone| match is_heard {
+                    true => REPLY.in_tone(run.request, tone),
+                    false => TOO_LATE.to_owned(),
+                });
+                self.on(who).end_run(run.id, words.as_deref());
+                if let Some(tone) = tone.filter(|_| is_heard) {
+                    self.note_reply(run.request, tone, None);
+                }
+            }
+
             Step::Wait(seconds) => self.world.pass(Duration::from_secs(seconds)),
             Step::Restart => {
+                (node.jobs, node.checks, node.runs) = Default::default();
                 self.world.restart(who, "");
                 self.act(who, Step::Reconnect)?;
             }
@@ -141,29 +265,146 @@ impl Trial {
                 self.world.disconnect();
                 self.world.reconnect();
             }
-            Step::DeliverAll => {
-                while !self.in_air.is_empty() {
-                    self.deliver(0, false);
-                    self.observe();
-                }
-            }
+            Step::Settle => self.settle(),
             Step::DeliverOne { pick, loses_acknowledgement } => {
-                self.deliver(one_of(0..self.in_air.len(), pick)?, loses_acknowledgement);
+                let picked = one_of(&self.in_air, pick)?;
+                let is_due = |flight: &Flight| {
+                    std::ptr::eq(flight, picked) || (is_about_copy(picked) && is_about_copy(flight))
+                };
+                self.deliver(self.in_air.iter().position(is_due)?, loses_acknowledgement);
             }
             Step::Repeat(pick) => {
-                let flight = one_of(self.ever_sent.iter().filter(|it| it.from != who), pick)?;
-                let key = self.world[flight.from].key();
-                self.world[who].links.link_to(key)?;
-                self.world.forge(flight.from, who, flight.message.clone());
+                let repeatable = |flight: &&Flight| flight.from != who && !is_about_copy(flight);
+                let flight = one_of(self.ever_sent.iter().filter(repeatable), pick)?.clone();
+                self.on(who).is_linked().then_some(())?;
+                self.world.forge(flight.from, who, flight.message);
             }
         }
         Some(())
     }
 
-    pub fn cards(&self, who: usize) -> Vec<CardView> {
-        let mut cards = self.world[who].cards();
-        cards.sort_by_key(|card| self.requests.iter().position(|it| it.id == card.id));
-        cards
+    fn request(&mut self, who: usize, kind: Kind, tone: Tone, files: NewFiles) {
+        let number = self.requests.len();
+        if kind == Kind::Offer {
+            return self.offer(who, None, None, files);
+        }
+        let is_about_files = matches!(kind, Kind::File | Kind::Listing);
+        let path = is_about_files.then(|| self.make_files(1 - who, number, files));
+        let path = path.map(|_| format!("{}/{}", files.folder, self.newest_files(number)));
+        // A listing's request has no words, and a search should find every decision.
+        let tone = if kind == Kind::Listing { Tone::Plain } else { tone };
+        let words = format!("{} {}", DECISION.0, REQUEST.in_tone(number, tone));
+        let Some(id) = self.on(who).request(kind, &words, &path.unwrap_or_default()) else {
+            return;
+        };
+        let (reply_tone, is_answered) = (files.tone, false);
+        let files = is_about_files.then(|| self.chosen(1 - who, Chooser::Peer, files));
+        self.requests.push(Request { id, by: who, kind, tone, reply_tone, files, is_answered });
+        let answerer = &mut self.people[1 - who];
+        answerer.unchecked.extend(answerer.checks.then_some(id));
+    }
+
+    fn offer(&mut self, who: usize, run: Option<RunId>, during: Option<RequestId>, new: NewFiles) {
+        let path = self.make_files(who, self.requests.len(), new);
+        if let Some(id) = self.on(who).offer(run, during, &path) {
+            let (kind, tone, files) = (Kind::Offer, new.tone, self.chosen(who, agent(run), new));
+            let (reply_tone, files, is_answered) = (Tone::Plain, Some(files), false);
+            self.requests.push(Request { id, by: who, kind, tone, reply_tone, files, is_answered });
+        }
+    }
+
+    fn respond(&mut self, who: usize, run: Option<RunId>, number: usize, response: Response) {
+        let Request { id, kind, is_answered, .. } = self.requests[number];
+        assert!(!is_answered, "request {number} reached the agent again after its answer");
+        match response {
+            Response::Words(tone) => {
+                assert!(self.on(who).reply(run, kind, id, &REPLY.in_tone(number, tone)));
+                self.note_reply(number, tone, None);
+            }
+            Response::Files(files) if kind == Kind::File => {
+                let path = self.make_files(who, number, files);
+                assert_eq!(self.on(who).offer(run, Some(id), &path), Some(id));
+                self.note_reply(number, files.tone, Some((agent(run), files)));
+            }
+            Response::Files(files) => self.offer(who, run, run.and(Some(id)), files),
+        }
+    }
+
+    fn respond_too_late(&mut self, who: usize, run: RunId, number: usize, response: Response) {
+        let Request { id, kind, .. } = self.requests[number];
+        let is_heard = match response {
+            Response::Words(_) => self.on(who).reply(Some(run), kind, id, TOO_LATE),
+            Response::Files(files) => {
+                let path = self.make_files(who, number, files);
+                self.on(who).offer(Some(run), Some(id), &path).is_some()
+            }
+        };
+        assert!(!is_heard, "a run spoke for request {number} after it had replied or was stopped");
+    }
+
+    fn note_reply(&mut self, number: usize, tone: Tone, files: Option<(Chooser, NewFiles)>) {
+        let who = 1 - self.requests[number].by;
+        let files = files.map(|(chooser, files)| self.chosen(who, chooser, files));
+        let request = &mut self.requests[number];
+        (request.reply_tone, request.files, request.is_answered) = (tone, files, true);
+    }
+
+    fn chosen(&self, who: usize, chooser: Chooser, NewFiles { folder, .. }: NewFiles) -> Files {
+        Files { chooser, folder, was_shared: self.people[who].shared_folders.contains(&folder) }
+    }
+
+    /// A folder with the request's word as its name, and one file that has the reply's.
+    fn make_files(&mut self, who: usize, number: usize, files: NewFiles) -> PathBuf {
+        self.files_made += 1;
+        let path = self.folder(who, files.folder).join(self.newest_files(number));
+        let (name, content) = match files.tone {
+            Tone::Secret => (REPLY.numbered(number), SECRET),
+            tone => (REPLY.in_tone(number, tone), "Apples."),
+        };
+        std::fs::create_dir_all(&path).unwrap();
+        std::fs::write(path.join(format!("{name}.txt")), content).unwrap();
+        path
+    }
+
+    fn newest_files(&self, number: usize) -> String {
+        format!("{}/{}", self.files_made, REQUEST.numbered(number))
+    }
+
+    fn folder(&self, who: usize, name: &str) -> PathBuf {
+        dunce::canonicalize(self.disk.path()).unwrap().join(who.to_string()).join(name)
+    }
+
+    fn save_rules(&mut self, who: usize) {
+        let (rules, folders) = (self.people[who].rules, self.shared_paths(who));
+        folders.iter().for_each(|folder| std::fs::create_dir_all(folder).unwrap());
+        self.on(who).set_rules(rules, folders);
+    }
+
+    fn own_decision(&self, who: usize, pick: Index) -> Option<(usize, DecisionId)> {
+        let all = self.decisions.iter().map(|&(_, id)| id).enumerate();
+        one_of(all.filter(|(_, id)| self.people[who].decisions.contains_key(id)), pick)
+    }
+
+    fn set_sharing(&mut self, who: usize, id: DecisionId, sharing: Sharing) {
+        if let Some(decision) = self.people[who].decisions.get_mut(&id) {
+            decision.sharing = sharing;
+        }
+    }
+
+    /// A job that the sender does not serve comes back, so each gets a limited number of tries.
+    fn settle(&mut self) {
+        for _ in 0..3 {
+            while !self.in_air.is_empty() {
+                self.deliver(0, false);
+                self.observe();
+            }
+            for who in [ALICE, BOB] {
+                for _ in 0..self.nodes[who].jobs.len() {
+                    self.finish_job(who, 0);
+                    self.observe();
+                }
+            }
+        }
     }
 
     fn deliver(&mut self, index: usize, loses_acknowledgement: bool) {
@@ -174,74 +415,63 @@ impl Trial {
         }
     }
 
+    fn finish_job(&mut self, who: usize, index: usize) {
+        let job = self.nodes[who].jobs.remove(index);
+        let served = job.fetches().then(|| self.on(1 - who).serve(job.request)).flatten();
+        if served.is_some() {
+            self.check_served(1 - who, job.request);
+        }
+        self.on(who).finish_job(job, served);
+    }
+
     /// One at a time for each direction, so that the model knows which an item has used.
     fn grant(&mut self, who: usize, pick: Index, count: u32) -> Option<()> {
-        let card = one_of(self.cards(who).into_iter().filter(|it| it.grant.is_some()), pick)?;
-        let (id, digest, whose, now) = (card.id, card.digest, card.grant?, self.world.now);
-        if self.people[who].grants.iter().any(|it| it.whose == whose && now < it.until) {
+        let card = one_of(self.nodes[who].cards.iter().filter(|card| card.grant.is_some()), pick)?;
+        let (Shown { id, digest }, whose, now) = (card.shown, card.grant?, self.world.now);
+        if self.people[who].grants.iter().any(|grant| grant.whose == whose && now < grant.until) {
             return None;
         }
-        let touch = self.sign(who, Action::Grant { id, digest, seconds: 3600, count }, &[card])?;
-        self.finish(who, touch)?;
-        let (until, count, used_for) = (now + HOUR, count as usize, [id].into());
-        self.people[who].grants.push(Grant { whose, until, count, used_for });
+        let touch = self.sign(who, Action::Grant { id, digest, seconds: 3600, count }, &[id])?;
+        if self.finish_touch(who, touch) {
+            let (until, count, used_for) = (now + HOUR, count as usize, [id].into());
+            self.people[who].grants.push(Grant { whose, until, count, used_for });
+        }
         Some(())
     }
 
-    fn sign(&mut self, who: usize, action: Action, shown: &[CardView]) -> Option<usize> {
-        let computer = &mut self.world[who];
-        let challenge = computer.start_touch(action).ok()?;
-        let credential = computer.passkey.do_authentication(origin(), challenge.options).unwrap();
-        let (ceremony, clears) = (challenge.ceremony, shown.iter().map(item_on).collect());
-        self.touches[who].push(Touch { ceremony, credential, clears, is_spent: false });
-        Some(self.touches[who].len() - 1)
+    fn sign(&mut self, who: usize, action: Action, ids: &[RequestId]) -> Option<usize> {
+        let signed = self.on(who).sign(action)?;
+        let Node { cards, touches, .. } = &mut self.nodes[who];
+        let cards = cards.iter().filter(|card| ids.contains(&card.shown.id));
+        let approves = cards.map(|card| (card.shown.id, card.leg, card.decisions.clone()));
+        touches.push(Touch { signed, approves: approves.collect(), is_spent: false });
+        Some(touches.len() - 1)
     }
 
-    fn finish(&mut self, who: usize, touch: usize) -> Option<()> {
-        let touch = &mut self.touches[who][touch];
-        let was_spent = std::mem::replace(&mut touch.is_spent, true);
-        let finished = self.world[who].finish_touch(touch.ceremony, &touch.credential);
-        if was_spent {
-            assert_eq!(finished.err(), Some(crate::model::Problem::TouchSpent));
-            return None;
+    fn finish_touch(&mut self, who: usize, touch: usize) -> bool {
+        let touch = &mut self.nodes[who].touches[touch];
+        let finished = Calls(&mut self.world[who]).finish_touch(&touch.signed);
+        if std::mem::replace(&mut touch.is_spent, true) {
+            assert_eq!(finished, Err(Problem::TouchSpent));
         }
-        finished.ok()?;
-        for &item in &touch.clears {
-            assert!(self.people[who].touched.insert(item), "{item:?} was approved twice");
+        let approved = if finished.is_ok() { touch.approves.clone() } else { Vec::new() };
+        for (id, leg, decisions) in approved {
+            let person = &mut self.people[who];
+            assert!(person.touched.insert((id, leg)), "{leg:?} was approved twice");
+            person.approved_results.extend(decisions.into_iter().map(|decision| (id, decision)));
+            self.set_sharing(who, id, Sharing::ByPerson);
         }
-        Some(())
-    }
-}
-
-impl Tone {
-    fn on(self, words: &str) -> String {
-        match self {
-            Self::Plain => words.to_owned(),
-            Self::Secret => format!("{words} {SECRET}"),
-            Self::Takeover => format!("{words} {TAKEOVER}"),
-        }
+        finished.is_ok()
     }
 }
 
-pub fn asking(number: usize) -> String {
-    format!("Where is crate {number}?")
+/// These rely on a link to keep their order, so they never overtake each other or come again later.
+fn is_about_copy(flight: &Flight) -> bool {
+    matches!(flight.message, Message::BrainPage(_) | Message::BrainWithdrawn { .. })
 }
 
-pub fn answering(number: usize) -> String {
-    format!("On shelf {number}.")
-}
-
-pub fn item_on(card: &CardView) -> Item {
-    let leg = match card.kind {
-        CardKind::SendQuestion => Leg::SendQuestion,
-        CardKind::Question => Leg::ReadQuestion,
-        CardKind::SendAnswer => Leg::SendAnswer,
-        CardKind::Answer => Leg::ReadAnswer,
-        CardKind::SendTask => Leg::SendTask,
-        CardKind::Task => Leg::ReadTask,
-        other => panic!("no step makes a card of {other}"),
-    };
-    (card.id, leg)
+fn agent(run: Option<RunId>) -> Chooser {
+    run.map_or(Chooser::Agent, |_| Chooser::Run)
 }
 
 fn one_of<T>(all: impl IntoIterator<Item = T>, pick: Index) -> Option<T> {

@@ -1,0 +1,111 @@
+//! The node's work on files, played by the test with real files and no pipes.
+
+use tokio_util::sync::CancellationToken;
+
+use super::calls::Calls;
+use crate::exchange::{Finished, Order, Target, Work, WorkId};
+use crate::files::{self, Assembly, Outflow, Plan, Preparation, Query, Survey, Workspace};
+use crate::model::wire::Message;
+use crate::model::{Entry, RequestId, Text};
+
+/// Ordered by an exchange, and not yet finished.
+pub struct Job {
+    pub request: RequestId,
+    id: WorkId,
+    work: Work,
+}
+
+/// What a sender gives to the peer that comes for its files.
+pub struct Served {
+    entries: Vec<Entry>,
+    content: Vec<u8>,
+}
+
+impl Job {
+    /// Whether it needs the other computer to serve the names or the content.
+    pub fn fetches(&self) -> bool {
+        matches!(self.work, Work::Survey { .. } | Work::Fetch(_))
+    }
+}
+
+impl Calls<'_> {
+    /// A job that is told to stop stays in the list, since its result may be on its way by then.
+    pub fn new_jobs(&mut self) -> Vec<Job> {
+        let mut jobs = Vec::new();
+        for order in self.0.poll_orders() {
+            match order {
+                Order::Start(id, request, work) => jobs.push(Job { request, id, work }),
+                Order::Stop(_) => {}
+                Order::Discard(request) => self.workspace(request).discard(),
+            }
+        }
+        jobs
+    }
+
+    pub fn serve(&mut self, request: RequestId) -> Option<Served> {
+        let peer = self.peer();
+        let (work, cleared) = self.0.begin_serving(peer, request)?;
+        let (source, digest) = cleared.into_item().from_disk.unwrap().files.unwrap();
+        let plan = || Plan::open(&self.workspace(request), digest).unwrap();
+        let entries = plan().next_entries().unwrap();
+        let content = Outflow::new(plan(), &source, 0).unwrap().next_piece(Vec::new()).unwrap();
+        self.0.finish_work(work, Finished::Idle);
+        Some(Served { entries, content })
+    }
+
+    /// With nothing `served`, a job that fetches comes to nothing and is ordered again.
+    pub fn finish_job(&mut self, Job { request, id, work }: Job, served: Option<Served>) {
+        let (workspace, stop) = (self.workspace(request), &CancellationToken::new());
+        let finished = match (work, served) {
+            (Work::List { shares, path, pattern, offset }, _) => {
+                let (path, pattern) = (path.as_ref().map(Text::as_str), pattern.as_ref());
+                let pattern = pattern.map(Text::as_str);
+                let query = Query { path, pattern, offset, include_ignored: false };
+                let (listing, flags) = files::list(&shares, &query);
+                Finished::Listed(listing, flags, shares)
+            }
+            (Work::Prepare { target, choices, limit }, _) => {
+                let source = match target {
+                    Target::Chosen(source) => Some(source),
+                    Target::Asked(shares, path) => shares.locate(path.as_str()),
+                };
+                let secret_paths = &crate::scan::secret_paths(&self.0.home);
+                source.map_or(Finished::NotFound, |source| {
+                    let preparation = Preparation { source, choices, limit, secret_paths, stop };
+                    Finished::Prepared(preparation.run(&workspace).unwrap())
+                })
+            }
+            (Work::Survey { offered, asked, .. }, Some(served)) => {
+                let mut survey = Survey::to_judge(&workspace, offered, asked).unwrap();
+                survey.add(&served.entries).unwrap();
+                Finished::Surveyed(survey.finish().unwrap())
+            }
+            (Work::Fetch(cleared), Some(served)) => {
+                let (Message::Files { summary, .. } | Message::Offer { summary, .. }) =
+                    cleared.into_item().message
+                else {
+                    panic!("it is told to fetch what holds no files")
+                };
+                let mut names = Survey::to_keep(&workspace, summary).unwrap();
+                names.add(&served.entries).unwrap();
+                names.finish().unwrap();
+                let mut assembly = Assembly::resume(&workspace, summary, stop).unwrap().unwrap();
+                assembly.write(&served.content[assembly.written() as usize..]).unwrap();
+                Finished::Assembled(assembly.finish().unwrap())
+            }
+            (Work::Survey { .. } | Work::Fetch(_), None) => Finished::Idle,
+        };
+        self.0.finish_work(id, finished);
+    }
+
+    /// The names of all that has arrived.
+    pub fn received(&self) -> Vec<String> {
+        let arrived = files::list_received(&self.0.home).into_iter();
+        let name = |path: &str| path.rsplit(['/', '\\']).next().unwrap().to_owned();
+        arrived.map(|file| name(&file.path)).collect()
+    }
+
+    fn workspace(&self, request: RequestId) -> Workspace {
+        Workspace::of(&self.0.home, request)
+    }
+}
