@@ -1,5 +1,5 @@
 fn main() -> std::process::ExitCode {
-    drawbridge::cli::main(drawbridge::cli::Build {
+    drawbridge_app::cli::main(drawbridge_app::cli::Build {
         version: option_env!("DRAWBRIDGE_RELEASE_VERSION"),
         code: option_env!("DRAWBRIDGE_RELEASE_CODE"),
         manifest: option_env!("DRAWBRIDGE_RELEASE_MANIFEST"),

@@ -7,9 +7,9 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use data_encoding::HEXLOWER;
+use drawbridge_relay_types::from_hex;
 use zeroize::Zeroizing;
 
-use crate::key::from_hex;
 use crate::{Address, AllowList, Secret};
 
 /// `running` holds the lock for a moment, which must not be taken for a second relay.

@@ -1,20 +1,11 @@
-//! Keys and tickets, and the proof that a connection belongs to a key.
+//! Secret keys and tickets, and the proof that a connection belongs to a key.
 
 use std::fmt;
-use std::str::FromStr;
 
-use data_encoding::HEXLOWER_PERMISSIVE;
+use drawbridge_relay_types::Key;
 use ed25519_dalek::{Signature, SigningKey, VerifyingKey};
 use ring::rand::{SecureRandom, SystemRandom};
 use zeroize::Zeroizing;
-
-/// An Ed25519 public key: a relay's, or a computer's.
-#[derive(Clone, Copy, PartialEq, Eq, Hash)]
-pub struct Key(pub [u8; 32]);
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
-#[error("A key is 64 hexadecimal digits, as `drawbridge id` prints it.")]
-pub struct KeyError;
 
 /// What lets its holder dial one listener.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
@@ -43,21 +34,10 @@ pub(crate) struct Proof {
 /// A value that only the two ends of one TLS session know.
 pub(crate) type Binding = [u8; 32];
 
-/// What chat programs, shells and word processors put around a pasted word.
-pub(crate) fn is_wrapping(character: char) -> bool {
-    character.is_whitespace() || "\"'`<>‘’“”„«»\u{200b}\u{feff}".contains(character)
-}
-
 pub(crate) fn random<const N: usize>() -> [u8; N] {
     let mut bytes = [0; N];
     SystemRandom::new().fill(&mut bytes).expect("the operating system supplies random bytes");
     bytes
-}
-
-pub(crate) fn from_hex(hex: &str) -> Option<[u8; 32]> {
-    let mut bytes = [0; 32];
-    (hex.len() == 64 && HEXLOWER_PERMISSIVE.decode_mut(hex.as_bytes(), &mut bytes).is_ok())
-        .then_some(bytes)
 }
 
 impl Ticket {
@@ -105,26 +85,6 @@ impl Proof {
 
 fn statement(relay: Key, binding: &Binding) -> Vec<u8> {
     [b"drawbridge relay admission 1".as_slice(), &relay.0, binding].concat()
-}
-
-impl fmt::Display for Key {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        HEXLOWER_PERMISSIVE.encode_write(&self.0, f)
-    }
-}
-
-impl fmt::Debug for Key {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        fmt::Display::fmt(self, f)
-    }
-}
-
-impl FromStr for Key {
-    type Err = KeyError;
-
-    fn from_str(text: &str) -> Result<Self, KeyError> {
-        from_hex(text.trim_matches(is_wrapping)).map(Self).ok_or(KeyError)
-    }
 }
 
 impl fmt::Debug for Ticket {

@@ -1,12 +1,13 @@
 //! What proves that it is the person: their passkeys, recovery code and passphrase.
 
+use drawbridge_model::{Problem, Timestamp};
+use drawbridge_store::{Event, NewKey, Rekey};
+
 use super::{Approved, Checkpoint};
-use crate::model::{Problem, Timestamp};
 use crate::passkey::{
     CeremonyId, EnrolmentChallenge, Label, Leave, PasskeyId, PasskeyName, Passkeys, RecoveryCode,
     RegisterPublicKeyCredential,
 };
-use crate::vault::{Event, NewKey, Rekey};
 
 pub struct Enrolled {
     /// After the first passkey, and after a recovery has used the last code. It is shown once.

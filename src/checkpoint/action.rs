@@ -1,16 +1,16 @@
 //! What a passkey touch can do.
 
+use drawbridge_model::gate::{Engines, FindingId};
+use drawbridge_model::guard::Held;
+use drawbridge_model::{
+    Access, Auditor, Decision, DecisionId, Digest, Name, PublicKey, Release, RequestId, Rules,
+    Text, Waking,
+};
+use drawbridge_store::NewKey;
 use serde::Deserialize;
 
 use super::{Cleared, Peer, TaskPatch, ToAgent, ToPeer};
-use crate::gate::{Engines, FindingId};
-use crate::guard::Held;
-use crate::model::{
-    Access, Auditor, Decision, DecisionId, Digest, Name, PublicKey, RequestId, Rules, Text, Waking,
-};
 use crate::passkey::{EnrolmentChallenge, PasskeyId, PasskeyName, RecoveryCode};
-use crate::update::Release;
-use crate::vault::NewKey;
 
 #[derive(Clone, Debug, Deserialize)]
 #[serde(tag = "type", rename_all = "snake_case")]

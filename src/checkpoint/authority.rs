@@ -2,16 +2,16 @@
 
 use std::path::Path;
 
+use drawbridge_model::limits::DEFAULT_LARGEST_FILE;
+use drawbridge_model::{
+    Access, Auditor, Invite, Name, PublicKey, RelayChoice, RequestId, Rules, Timestamp, Waking,
+    gate,
+};
+use drawbridge_store::{AUTHORITY, Event, ONLY, Row};
 use serde::{Deserialize, Serialize};
 
 use super::{Checkpoint, Grant, Pause};
-use crate::gate;
-use crate::model::limits::DEFAULT_LARGEST_FILE;
-use crate::model::{
-    Access, Auditor, Invite, Name, PublicKey, RelayChoice, RequestId, Rules, Timestamp, Waking,
-};
 use crate::passkey::Passkeys;
-use crate::vault::{AUTHORITY, Event, ONLY, Row};
 
 /// Unknown fields are refused here and below: one may be a restriction that a newer version added.
 #[derive(Clone, Serialize, Deserialize)]

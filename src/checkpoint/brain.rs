@@ -2,16 +2,17 @@
 
 use std::cmp::Reverse;
 
+use drawbridge_model::limits::{MAX_BRAIN_BYTES, MAX_DECISIONS, MAX_FOUND};
+use drawbridge_model::{
+    Decision, DecisionId, Digest, Problem, PublicKey, Recorded, Rule, Text, Timestamp,
+};
+use drawbridge_screen as screen;
+use drawbridge_screen::Screen;
+use drawbridge_store::search::Shelved;
+use drawbridge_store::{Event, Row};
 use serde::{Deserialize, Serialize};
 
 use super::{Approved, Card, Checkpoint, Peer, Subject};
-use crate::brain::Shelved;
-use crate::model::limits::{MAX_BRAIN_BYTES, MAX_DECISIONS, MAX_FOUND};
-use crate::model::{
-    Decision, DecisionId, Digest, Problem, PublicKey, Recorded, Rule, Text, Timestamp,
-};
-use crate::screen::{self, Screen};
-use crate::vault::{Event, Row};
 
 /// Past these, a decision waits in the Brain view alone.
 const MAX_DECISION_CARDS: usize = 20;

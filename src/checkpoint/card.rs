@@ -1,13 +1,14 @@
+use drawbridge_model::guard::Held;
+use drawbridge_model::wire::Message;
+use drawbridge_model::{
+    Digest, Invite, Name, Patch, PublicKey, Recorded, RelayChoice, RequestId, Timestamp,
+};
+use drawbridge_screen as screen;
+use drawbridge_screen::{Flag, FlagKind, Screen};
+use drawbridge_store::Row;
 use serde::{Deserialize, Serialize};
 
 use super::{FromDisk, ToAgent, ToPeer};
-use crate::guard::Held;
-use crate::model::wire::Message;
-use crate::model::{
-    Digest, Invite, Name, Patch, PublicKey, Recorded, RelayChoice, RequestId, Timestamp,
-};
-use crate::screen::{self, Flag, FlagKind, Screen};
-use crate::vault::Row;
 
 /// Something that waits for the person. A request has at most one card, which takes its id.
 #[derive(Clone, Serialize, Deserialize)]
@@ -234,7 +235,7 @@ mod tests {
         let can_remove = |flags: &[Flag]| {
             let id = RequestId::random();
             let message = Message::question(id, text.to_owned().try_into().unwrap());
-            let peer = PublicKey(crate::model::Bytes::random());
+            let peer = PublicKey(drawbridge_model::Bytes::random());
             Card::new(id, peer, Subject::ToPeer(message), flags.to_vec(), Timestamp::now())
                 .can_remove_secrets
         };

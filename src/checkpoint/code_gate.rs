@@ -1,9 +1,10 @@
 //! What a touch changes about the code gate of woken runs.
 
+use drawbridge_model::gate::{Engines, FindingId, Suppression};
+use drawbridge_model::{Problem, Timestamp};
+use drawbridge_store::Event;
+
 use super::{Approved, Checkpoint};
-use crate::gate::{Engines, FindingId, Suppression};
-use crate::model::{Problem, Timestamp};
-use crate::vault::Event;
 
 const SAVED: Approved = Approved::Said("Saved. It counts from a woken agent's next change.");
 

@@ -1,13 +1,13 @@
 //! What clears what, and the proof that something was cleared.
 
+use drawbridge_model::wire::Message;
+use drawbridge_model::{Digest, FileSource, PublicKey, Recorded, Topic};
+use drawbridge_screen as screen;
+use drawbridge_screen::{Flag, Screen};
 use serde::{Deserialize, Serialize};
 
 use super::grant::Need;
 use super::{Subject, Whose};
-use crate::files::Source;
-use crate::model::wire::Message;
-use crate::model::{Digest, PublicKey, Recorded, Topic};
-use crate::screen::{self, Flag, Screen};
 
 const REQUEST_SCREENS: &[Screen] =
     &[Screen::AsksForSecret, Screen::AsksForChange, Screen::Takeover];
@@ -63,7 +63,7 @@ pub struct FromDisk {
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub by_run: bool,
     /// Where the files are, and the digest of the plan that fixes their every byte.
-    pub files: Option<(Source, Digest)>,
+    pub files: Option<(FileSource, Digest)>,
 }
 
 #[derive(Clone, Serialize, Deserialize)]

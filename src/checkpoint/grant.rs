@@ -2,13 +2,13 @@
 
 use std::time::Duration;
 
+use drawbridge_model::limits::{MAX_GRANT_COUNT, MAX_GRANT_TIME, MAX_GRANTS_PER_PEER};
+use drawbridge_model::wire::Message;
+use drawbridge_model::{Bytes, Problem, PublicKey, RequestId, Rule, Rules, Timestamp};
+use drawbridge_store::Event;
 use serde::{Deserialize, Serialize};
 
 use super::{Card, Checkpoint, Crossing, Subject};
-use crate::model::limits::{MAX_GRANT_COUNT, MAX_GRANT_TIME, MAX_GRANTS_PER_PEER};
-use crate::model::wire::Message;
-use crate::model::{Bytes, Problem, PublicKey, RequestId, Rule, Rules, Timestamp};
-use crate::vault::Event;
 
 pub type GrantId = Bytes<8>;
 

@@ -1,10 +1,10 @@
 //! The one switch that stops every crossing. Rules and approvals stay as they are meanwhile.
 
+use drawbridge_model::Timestamp;
+use drawbridge_store::Event;
 use serde::{Deserialize, Serialize};
 
 use super::Checkpoint;
-use crate::model::Timestamp;
-use crate::vault::Event;
 
 #[derive(Clone, Copy, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]

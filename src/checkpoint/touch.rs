@@ -3,18 +3,19 @@
 use std::collections::HashSet;
 use std::time::Duration;
 
+use drawbridge_model::limits::{LARGEST_FILE_RANGE, MAX_APPROVED_AT_ONCE};
+use drawbridge_model::wire::{Message, Progress};
+use drawbridge_model::{
+    Auditor, Digest, Name, Problem, PublicKey, RelayChoice, RequestId, Rule, Rules, Size, Text,
+    Timestamp, Waking,
+};
+use drawbridge_store::Event;
+
 use super::crossing::Basis;
 use super::{
     Action, Approved, Card, Checkpoint, Cleared, Crossing, Join, Peer, Shown, Subject, ToPeer,
 };
-use crate::model::limits::{LARGEST_FILE_RANGE, MAX_APPROVED_AT_ONCE};
-use crate::model::wire::{Message, Progress};
-use crate::model::{
-    Auditor, Digest, Name, Problem, PublicKey, RelayChoice, RequestId, Rule, Rules, Size, Text,
-    Timestamp, Waking,
-};
 use crate::passkey::{CeremonyId, Leave, PublicKeyCredential, TouchChallenge, VerifiedTouch};
-use crate::vault::Event;
 
 impl Checkpoint {
     pub fn start_touch(

@@ -1,5 +1,10 @@
 //! What an agent may see. Text gets in only by way of a cleared item.
 
+use drawbridge_checkpoint::CardKind;
+use drawbridge_model::limits::MAX_RESULT_BYTES;
+use drawbridge_model::network::Path;
+use drawbridge_model::{Name, Problem, PublicKey, RequestId, State, TaskReceipt, Text};
+use drawbridge_store::Slice;
 use serde::{Deserialize, Serialize};
 
 use super::Exchange;
@@ -8,11 +13,6 @@ use super::history::Bookmark;
 use super::obstacles::Obstacle;
 use super::request::{Direction, Kind, Request, Stage};
 use super::transfer::TransferProgress;
-use crate::checkpoint::CardKind;
-use crate::model::limits::MAX_RESULT_BYTES;
-use crate::model::{Name, Problem, PublicKey, RequestId, State, TaskReceipt, Text};
-use crate::net::Path;
-use crate::vault::Slice;
 
 /// The bytes of one result that requests may fill, which leaves room for what frames them.
 pub const RESULT_BUDGET: usize = MAX_RESULT_BYTES - 2_000;

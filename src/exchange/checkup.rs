@@ -1,11 +1,11 @@
 //! What `doctor` reports about a running node.
 
+use drawbridge_model::network::Router;
 use serde::{Deserialize, Serialize};
 
 use super::Exchange;
 use super::obstacles::{Cause, Obstacle};
 use super::relay::Session;
-use crate::net::Router;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Check {

@@ -1,13 +1,14 @@
 //! Takes each item through the checkpoint, and carries out the verdict.
 
+use drawbridge_checkpoint::{Cleared, Stamped, ToAgent, ToPeer, Verdict};
+use drawbridge_model::wire::{Message, Outcome};
+use drawbridge_model::{PublicKey, RequestId, Rule, Text};
+use drawbridge_screen::Flag;
+
 use super::Exchange;
 use super::outbox::Item;
 use super::request::{Answer, Direction, Ending, Kind, Stage};
 use super::transfer::Picker;
-use crate::checkpoint::{Cleared, Stamped, ToAgent, ToPeer, Verdict};
-use crate::model::wire::{Message, Outcome};
-use crate::model::{PublicKey, RequestId, Rule, Text};
-use crate::screen::Flag;
 
 impl Exchange {
     /// `found` are the flags on the files that the item stands for.

@@ -1,16 +1,16 @@
 //! What the person decides, and what follows from it.
 
-use super::Exchange;
-use super::request::{Ending, Stage};
-use crate::checkpoint::{Action, Approved, Cleared, Enrolled, GrantId};
-use crate::model::Problem;
-use crate::model::wire::Message;
-use crate::passkey::{
+use drawbridge_checkpoint::passkey::{
     CeremonyId, EnrolmentChallenge, PublicKeyCredential, RecoveryCode, RegisterPublicKeyCredential,
     TouchChallenge,
 };
-use crate::update::Release;
-use crate::vault::{DataKey, Event, WrappedKey};
+use drawbridge_checkpoint::{Action, Approved, Cleared, Enrolled, GrantId};
+use drawbridge_model::wire::Message;
+use drawbridge_model::{Problem, Release};
+use drawbridge_store::{DataKey, Event, WrappedKey};
+
+use super::Exchange;
+use super::request::{Ending, Stage};
 
 /// What happens next, in words and for the node to see to.
 pub struct Touched {

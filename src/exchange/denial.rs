@@ -1,12 +1,12 @@
 //! Denying a request, and the note that a denial can carry.
 
+use drawbridge_checkpoint::{Cleared, Crossing, ToAgent, ToPeer};
+use drawbridge_model::wire::Message;
+use drawbridge_model::{Problem, PublicKey, RequestId, Text};
 use serde::Serialize;
 
 use super::Exchange;
 use super::request::{Direction, Ending, Kind, Request, Stage};
-use crate::checkpoint::{Cleared, Crossing, ToAgent, ToPeer};
-use crate::model::wire::Message;
-use crate::model::{Problem, PublicKey, RequestId, Text};
 
 /// Who reads a denial's note: whoever made the request.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]

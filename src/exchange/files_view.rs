@@ -1,13 +1,13 @@
 //! What the signed-in person sees of a request about files.
 
+use drawbridge_files::{Landed, Overview};
+use drawbridge_model::wire::Message;
+use drawbridge_model::{Listing, Name, RequestId, State, Text};
 use serde::Serialize;
 
 use super::Exchange;
 use super::request::Request;
 use super::transfer::TransferProgress;
-use crate::files::{Landed, Overview};
-use crate::model::wire::Message;
-use crate::model::{Listing, Name, RequestId, State, Text};
 
 /// Where each marked part of a text starts and ends.
 pub type Marks = Vec<[usize; 2]>;

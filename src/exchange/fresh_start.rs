@@ -1,8 +1,9 @@
 //! What a restore and a new identity leave behind. Both happen while no node runs.
 
+use drawbridge_model::{Name, Problem};
+
 use super::Exchange;
 use super::request::{Ending, Request};
-use crate::model::{Name, Problem};
 
 impl Exchange {
     /// What was under way may have been finished, or withdrawn, since the backup was made.

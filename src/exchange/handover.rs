@@ -1,13 +1,13 @@
 //! A cleared item as an agent is given it, cut to fit one tool result.
 
+use drawbridge_checkpoint::{Cleared, ToAgent};
+use drawbridge_files::{Landed, Renamed};
+use drawbridge_model::wire::Message;
+use drawbridge_model::{Digest, Listed, Recorded, Sources, Text};
 use serde::Serialize;
 
 use super::RequestView;
 use super::task::Context;
-use crate::checkpoint::{Cleared, ToAgent};
-use crate::files::{Landed, Renamed};
-use crate::model::wire::Message;
-use crate::model::{Digest, Listed, Recorded, Sources, Text};
 
 #[derive(Clone, Debug, Serialize)]
 #[serde(untagged)]

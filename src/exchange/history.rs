@@ -2,13 +2,14 @@
 
 use std::cmp::Reverse;
 
-use super::Exchange;
-use super::request::{Direction, Ending, Request, Stage};
-use crate::model::limits::{
+use drawbridge_model::limits::{
     MAX_HISTORY_BYTES, MAX_UNCROSSED_ITEMS, MAX_UNCROSSED_TEXT_BYTES, MAX_UNREAD_OUTCOMES,
 };
-use crate::model::{Problem, RequestId};
-use crate::vault::{Batch, Cursor, Slice};
+use drawbridge_model::{Problem, RequestId};
+use drawbridge_store::{Batch, Cursor, Slice};
+
+use super::Exchange;
+use super::request::{Direction, Ending, Request, Stage};
 
 const HISTORY: &str = "history";
 /// Requests of which nothing crossed. An agent or a peer can make any number of these without an

@@ -2,6 +2,14 @@
 
 use std::cell::LazyCell;
 
+use drawbridge_checkpoint::TaskPatch;
+use drawbridge_model::limits::MAX_QUERY_BYTES;
+use drawbridge_model::{
+    Name, Problem, Recorded, RequestId, Sources, State, TaskReceipt, Text, Timestamp,
+};
+use drawbridge_screen::Flag;
+use drawbridge_store::Slice;
+use drawbridge_store::search::folded;
 use serde::{Deserialize, Serialize};
 
 use super::Exchange;
@@ -10,14 +18,6 @@ use super::history::Bookmark;
 use super::request::{Direction, Kind, Request};
 use super::task::RemarkKind;
 use super::waking::RunView;
-use crate::brain::folded;
-use crate::checkpoint::TaskPatch;
-use crate::model::limits::MAX_QUERY_BYTES;
-use crate::model::{
-    Name, Problem, Recorded, RequestId, Sources, State, TaskReceipt, Text, Timestamp,
-};
-use crate::screen::Flag;
-use crate::vault::Slice;
 
 const HISTORY_PAGE: usize = 30;
 /// About a millisecond's work.
@@ -209,7 +209,7 @@ impl Request {
 
 #[cfg(test)]
 proptest::proptest! {
-    #![proptest_config(crate::seeded())]
+    #![proptest_config(drawbridge_test_support::seeded())]
 
     #[test]
     fn the_sieve_passes_every_word_that_a_text_holds(

@@ -2,13 +2,14 @@
 
 use std::collections::HashMap;
 
+use drawbridge_checkpoint::{Card, Cleared, Subject};
+use drawbridge_guard::{Held, Outcome};
+use drawbridge_model::limits::MAX_TEXT_BYTES;
+use drawbridge_model::{Problem, RequestId};
+use drawbridge_store::Event;
+
 use super::Exchange;
 use super::request::Request;
-use crate::checkpoint::{Card, Cleared, Subject};
-use crate::guard::{Held, Outcome};
-use crate::model::limits::MAX_TEXT_BYTES;
-use crate::model::{Problem, RequestId};
-use crate::vault::Event;
 
 /// So that agents cannot fill the page, nor the person's own crowd out the woken ones.
 const MAX_PER_CONVERSATION: usize = 4;

@@ -3,12 +3,12 @@
 use std::collections::HashMap;
 use std::time::Duration;
 
+use drawbridge_model::{Bytes, Problem, RequestId, RunId, Timestamp};
 use serde::Serialize;
 
 use super::agent_view::RESULT_BUDGET;
 use super::request::{Request, Stage};
 use super::{Exchange, RequestView, Speaker};
-use crate::model::{Bytes, Problem, RequestId, RunId, Timestamp};
 
 /// One MCP connection.
 pub type SessionId = Bytes<8>;

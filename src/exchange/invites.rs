@@ -3,12 +3,14 @@
 use std::cmp::Reverse;
 use std::net::SocketAddr;
 
+use drawbridge_model::limits::{MAX_OPEN_INVITES, MAX_SPENT_INVITES};
+use drawbridge_model::{
+    Bytes, Digest, Invite, InviteSecret, Problem, PublicKey, RequestId, Timestamp,
+};
+use drawbridge_store::{Event, Row};
 use serde::{Deserialize, Serialize};
 
 use super::Exchange;
-use crate::model::limits::{MAX_OPEN_INVITES, MAX_SPENT_INVITES};
-use crate::model::{Bytes, Digest, Invite, InviteSecret, Problem, PublicKey, RequestId, Timestamp};
-use crate::vault::{Event, Row};
 
 #[derive(Serialize)]
 pub struct NewInvite {

@@ -2,11 +2,11 @@
 
 use std::time::Duration;
 
+use drawbridge_model::{PublicKey, RequestId, State, Timestamp};
 use serde::Serialize;
 
 use super::Exchange;
 use super::request::{Direction, Ending, Kind, Request, Stage};
-use crate::model::{PublicKey, RequestId, State, Timestamp};
 
 const MAX_NOTICES: usize = 10;
 const NOTICE_LIFETIME: Duration = Duration::from_secs(10 * 60);

@@ -1,11 +1,11 @@
 //! Why there is no path to a computer, and what to do about it. Nothing here quotes a peer.
 
+use drawbridge_model::network::{Conditions, RelayError, Sighting};
+use drawbridge_model::{Name, PublicKey};
 use serde::{Deserialize, Serialize};
 
 use super::Exchange;
 use super::relay::Session;
-use crate::model::{Name, PublicKey};
-use crate::net::{Conditions, RelayError, Sighting};
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Obstacle {

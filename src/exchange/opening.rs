@@ -1,11 +1,12 @@
 //! How a request of any kind begins, how its asker hears of it, and how it is withdrawn.
 
+use drawbridge_checkpoint::ToAgent;
+use drawbridge_model::limits::MAX_OPEN_PER_PEER;
+use drawbridge_model::wire::{Message, Progress, Receipt};
+use drawbridge_model::{Problem, PublicKey, RequestId, RunFault};
+
 use super::Exchange;
 use super::request::{Direction, Ending, Kind, Request, Stage};
-use crate::checkpoint::ToAgent;
-use crate::model::limits::MAX_OPEN_PER_PEER;
-use crate::model::wire::{Message, Progress, Receipt};
-use crate::model::{Problem, PublicKey, RequestId, RunFault};
 
 const MAX_UNSENT_PER_PEER: usize = 3 * MAX_OPEN_PER_PEER;
 

@@ -1,13 +1,13 @@
 //! Messages that stay on disk until the peer has acknowledged them.
 
+use drawbridge_checkpoint::{Cleared, Stamped, ToPeer, Verdict};
+use drawbridge_model::wire::{Message, Progress, Receipt};
+use drawbridge_model::{PublicKey, RequestId, Timestamp};
+use drawbridge_store::{Row, Table, Vault, VaultError};
 use serde::{Deserialize, Serialize};
 
 use super::Exchange;
 use super::request::{Ending, Stage};
-use crate::checkpoint::{Cleared, Stamped, ToPeer, Verdict};
-use crate::model::wire::{Message, Progress, Receipt};
-use crate::model::{PublicKey, RequestId, Timestamp};
-use crate::vault::{Row, Table, Vault, VaultError};
 
 pub struct Outbox {
     pub items: Table<Item>,

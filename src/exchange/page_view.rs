@@ -1,5 +1,16 @@
 //! What the signed-in person sees, uncleared text included. It never goes to the control socket.
 
+use drawbridge_checkpoint::passkey::Label;
+use drawbridge_checkpoint::{Card, CardKind, Grant, LastChange, Pause, Subject, TaskPatch, Whose};
+use drawbridge_files::Choices;
+use drawbridge_model::guard::Held;
+use drawbridge_model::wire::{Message, Outcome};
+use drawbridge_model::{
+    Access, Auditor, Digest, Invite, Name, PublicKey, Recorded, RelayAddress, RequestId, Rules,
+    Text, Timestamp,
+};
+use drawbridge_screen as screen;
+use drawbridge_screen::Flag;
 use serde::Serialize;
 
 use super::brain::CopyStatus;
@@ -11,16 +22,6 @@ use super::request::Request;
 use super::transfer::LargestFile;
 use super::waking::WakingView;
 use super::{Exchange, PeerStatus, RelayStatus};
-use crate::checkpoint::{Card, CardKind, Grant, LastChange, Pause, Subject, TaskPatch, Whose};
-use crate::files::Choices;
-use crate::guard::Held;
-use crate::model::wire::{Message, Outcome};
-use crate::model::{
-    Access, Auditor, Digest, Invite, Name, PublicKey, Recorded, RelayAddress, RequestId, Rules,
-    Text, Timestamp,
-};
-use crate::passkey::Label;
-use crate::screen::{self, Flag};
 
 /// A peer can leave a hundred of the longest texts waiting, and an open page reads every new state.
 const BRIEF_TEXT_BYTES: usize = 4 * 1024;
@@ -45,7 +46,7 @@ pub struct PageState {
     pub largest_file_cap: Option<u64>,
     pub relay: Option<RelayStatus>,
     pub auditor: Option<Auditor>,
-    pub gate: crate::gate::Settings,
+    pub gate: drawbridge_model::gate::Settings,
     #[serde(flatten)]
     pub waking: WakingView,
 }

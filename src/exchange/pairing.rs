@@ -1,12 +1,13 @@
 //! Pairing, as the joiner and as the inviter, and unpairing.
 
+use drawbridge_checkpoint::{CardKind, Peer, Subject};
+use drawbridge_model::limits::MAX_OPEN_INVITES;
+use drawbridge_model::wire::{Admission, Intent};
+use drawbridge_model::{Digest, Invite, Name, Problem, PublicKey, RequestId};
+
 use super::invites::Issued;
 use super::request::{Direction, Ending, Kind, Stage};
 use super::{Exchange, Greeting};
-use crate::checkpoint::{CardKind, Peer, Subject};
-use crate::model::limits::MAX_OPEN_INVITES;
-use crate::model::wire::{Admission, Intent};
-use crate::model::{Digest, Invite, Name, Problem, PublicKey, RequestId};
 
 /// How a computer that has proved its key stands with this one.
 pub enum Standing {

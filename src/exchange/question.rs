@@ -2,11 +2,12 @@
 
 use std::time::Duration;
 
+use drawbridge_checkpoint::{ToAgent, ToPeer};
+use drawbridge_model::wire::{Message, Receipt};
+use drawbridge_model::{Problem, PublicKey, RequestId, Sources, State, Text};
+
 use super::request::{Answer, Direction, Ending, Kind, Request, Stage};
 use super::{Exchange, SessionId, Speaker};
-use crate::checkpoint::{ToAgent, ToPeer};
-use crate::model::wire::{Message, Receipt};
-use crate::model::{Problem, PublicKey, RequestId, Sources, State, Text};
 
 /// For how long after a request's end the same question is taken for a retry.
 const RETRY_TIME: Duration = Duration::from_secs(120);

@@ -3,7 +3,7 @@
 use std::collections::{HashMap, VecDeque};
 use std::time::Duration;
 
-use crate::model::{Limits, PublicKey, Timestamp};
+use drawbridge_model::{Limits, PublicKey, Timestamp};
 
 #[derive(Default)]
 pub struct Rates(HashMap<(PublicKey, Traffic), VecDeque<Timestamp>>);

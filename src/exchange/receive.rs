@@ -1,10 +1,11 @@
 //! Frames from a paired peer.
 
+use drawbridge_model::wire::{Frame, Message, Receipt};
+use drawbridge_model::{Problem, PublicKey};
+
 use super::rates::Traffic;
 use super::request::{Ending, Kind};
 use super::{Exchange, PipeId};
-use crate::model::wire::{Frame, Message, Receipt};
-use crate::model::{Problem, PublicKey};
 
 const RETRY_AFTER_STORAGE_FAILURE: Receipt = Receipt::Later { seconds: 10 };
 const RETRY_WHILE_PAUSED: Receipt = Receipt::Later { seconds: 5 };

@@ -3,11 +3,12 @@
 
 use std::collections::HashSet;
 
+use drawbridge_model::limits::MAX_OPEN_PER_PEER;
+use drawbridge_model::network::Signal;
+use drawbridge_model::{Problem, PublicKey, RequestId};
+
 use super::request::{Direction, Ending, Request, Stage};
 use super::{Exchange, PipeId};
-use crate::model::limits::MAX_OPEN_PER_PEER;
-use crate::model::{Problem, PublicKey, RequestId};
-use crate::net::Signal;
 
 impl Exchange {
     pub(super) fn ask_what_is_lost(&mut self, pipe: PipeId, peer: PublicKey) {

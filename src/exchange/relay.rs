@@ -1,13 +1,13 @@
 //! The choice of a relay. Anyone on this computer may propose one; only a touch makes it.
 
+use drawbridge_checkpoint::Subject;
+use drawbridge_model::network::{RelayError, RelayState};
+use drawbridge_model::{Name, Problem, RelayAddress, RelayChoice, RequestId};
 use serde::{Deserialize, Serialize};
 
 use super::Exchange;
 use super::obstacles::Obstacle;
 use super::request::{Direction, Ending, Kind, Request, Stage};
-use crate::checkpoint::Subject;
-use crate::model::{Name, Problem, RelayAddress, RelayChoice, RequestId};
-use crate::net::{RelayError, RelayState};
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct RelayStatus {

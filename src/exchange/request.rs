@@ -1,5 +1,12 @@
 //! The record of one request, and the steps that all kinds share.
 
+use drawbridge_checkpoint::{Stamped, TaskPatch, ToAgent};
+use drawbridge_model::wire::{Message, Progress};
+use drawbridge_model::{
+    Fault, Name, PublicKey, RequestId, RunFault, Sources, State, Text, Timestamp,
+};
+use drawbridge_screen::Flag;
+use drawbridge_store::{Event, Row};
 use serde::{Deserialize, Serialize};
 
 use super::Exchange;
@@ -7,11 +14,6 @@ use super::brain::Found;
 use super::task::Task;
 use super::transfer::Transfer;
 use super::waking::Run;
-use crate::checkpoint::{Stamped, TaskPatch, ToAgent};
-use crate::model::wire::{Message, Progress};
-use crate::model::{Fault, Name, PublicKey, RequestId, RunFault, Sources, State, Text, Timestamp};
-use crate::screen::Flag;
-use crate::vault::{Event, Row};
 
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Request {

@@ -2,12 +2,13 @@
 
 use std::time::Duration;
 
+use drawbridge_gate as gate;
+use drawbridge_guard::{Conversation, Entry, Tally};
+use drawbridge_model::limits::{MAX_TIMELINES_BYTES, MAX_TRANSCRIPTS};
+use drawbridge_model::{Auditor, Problem, RequestId, RunId, WakeAgent};
+use drawbridge_store::Batch;
+
 use super::Exchange;
-use crate::gate;
-use crate::guard::{Conversation, Entry, Tally};
-use crate::model::limits::{MAX_TIMELINES_BYTES, MAX_TRANSCRIPTS};
-use crate::model::{Auditor, Problem, RequestId, RunId, WakeAgent};
-use crate::vault::Batch;
 
 const TIMELINES: &str = "timelines";
 const ACTIONS: &str = "actions";

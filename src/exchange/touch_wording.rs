@@ -1,12 +1,13 @@
 //! The sentences that say what follows from a touch.
 
+use drawbridge_checkpoint::Approved;
+use drawbridge_model::Size;
+use drawbridge_model::wire::Message;
+
 use super::Exchange;
 use super::denial::Reader;
 use super::request::Direction::Incoming;
 use super::request::{Request, Stage};
-use crate::checkpoint::Approved;
-use crate::model::Size;
-use crate::model::wire::Message;
 
 impl Exchange {
     pub(super) fn what_happens_next(&self, approved: &Approved) -> String {

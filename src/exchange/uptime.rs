@@ -3,10 +3,10 @@
 
 use std::time::Duration;
 
+use drawbridge_model::Timestamp;
+use drawbridge_platform::Home;
+use drawbridge_store::{ONLY, Row, Table, Vault, VaultError};
 use serde::{Deserialize, Serialize};
-
-use crate::model::Timestamp;
-use crate::vault::{Home, ONLY, Row, Table, Vault, VaultError};
 
 /// How often the node records that it is running, while something waits. A crash therefore counts
 /// as up to this much longer than it was.

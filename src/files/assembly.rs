@@ -6,8 +6,8 @@ use std::io::{self, BufWriter, ErrorKind, Read, Write};
 
 use cap_std::ambient_authority;
 use cap_std::fs::{Dir, OpenOptions};
+use drawbridge_model::{Digest, Entry, Fault, Summary, Tally, Trail};
 use ring::digest::{Context, SHA256};
-use tokio_util::sync::CancellationToken;
 
 use super::Workspace;
 use super::disk::{self, CAN_SYNC_TREE, check_room, receiver_fault};
@@ -17,7 +17,6 @@ use super::overview::shown;
 use super::pinned::{Items, Pinned};
 use super::spool::Spool;
 use super::sync_behind::SyncBehind;
-use crate::model::{Digest, Entry, Fault, Summary, Tally, Trail};
 
 /// How often free space is checked.
 const CHECK_BYTES: u64 = 16 * 1024 * 1024;
@@ -65,7 +64,7 @@ impl Assembly {
     pub fn resume(
         workspace: &Workspace,
         offered: Summary,
-        stop: &CancellationToken,
+        is_cancelled: &(dyn Fn() -> bool + Sync),
     ) -> Result<Option<Self>, Fault> {
         let Some((entries, root)) = kept_entries(workspace, offered) else { return Ok(None) };
         let tree = || Tree::new(workspace, entries.items()?, root.clone());
@@ -79,7 +78,7 @@ impl Assembly {
             behind: SyncBehind::default(),
         };
         if workspace.partial().symlink_metadata().is_ok() {
-            let kept = this.take_stock(stop).map_err(receiver_fault)?;
+            let kept = this.take_stock(is_cancelled).map_err(receiver_fault)?;
             this.tree = tree().map_err(receiver_fault)?;
             for _ in 0..kept {
                 this.tree.next().map_err(receiver_fault)?;
@@ -151,7 +150,7 @@ impl Assembly {
 
     /// Hashes what an earlier run wrote, and says how many entries are in place. Files after the
     /// first gap, which only a power cut leaves, are removed.
-    fn take_stock(&mut self, stop: &CancellationToken) -> io::Result<usize> {
+    fn take_stock(&mut self, is_cancelled: &(dyn Fn() -> bool + Sync)) -> io::Result<usize> {
         let (mut kept, mut buffer) = (None, vec![0; 256 * 1024]);
         while let Some((entry, name)) = self.tree.next()? {
             let Some(expected) = entry.sha256 else { continue };
@@ -172,7 +171,7 @@ impl Assembly {
             let mut writing = Writing::new(file, &entry, expected);
             if kept.is_none() && length <= entry.size {
                 while let count @ 1.. = (&writing.file).take(writing.left).read(&mut buffer)? {
-                    if stop.is_cancelled() {
+                    if is_cancelled() {
                         return Err(ErrorKind::Interrupted.into());
                     }
                     writing.take_in(&buffer[..count]);

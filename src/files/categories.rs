@@ -4,6 +4,8 @@ use std::ffi::OsStr;
 use std::path::Path;
 use std::sync::LazyLock;
 
+use drawbridge_platform::Home;
+use drawbridge_screen::SecretPaths;
 use regex::Regex;
 
 pub const VERSION_CONTROL_FOLDERS: [&str; 7] =
@@ -57,4 +59,10 @@ fn a_log_is_known_by_its_name_or_its_folder() {
     let others = ["a.logic", "a.log.env", "app.txt", "logs/dump.sql", "logs/.env", "catalog"];
     assert!(logs.iter().all(|path| is_log(Path::new(path))));
     assert!(!others.iter().any(|path| is_log(Path::new(path))));
+}
+
+/// Where secrets are kept on this computer.
+pub fn secret_paths(home: &Home) -> SecretPaths {
+    let resolve = |path: &Path| dunce::canonicalize(path).ok();
+    SecretPaths::new(std::env::home_dir().as_deref(), &home.private(), resolve)
 }

@@ -5,9 +5,8 @@ use std::io::{self, ErrorKind};
 use std::path::Path;
 
 use cap_std::fs::{Dir, OpenOptions};
-
-use crate::model::limits::MIN_FREE_BYTES;
-use crate::model::{Fault, Side};
+use drawbridge_model::limits::MIN_FREE_BYTES;
+use drawbridge_model::{Fault, Side};
 
 /// What a file or folder takes beyond its content, at most on common file systems.
 pub const BYTES_PER_ENTRY: u64 = 4096;
@@ -40,7 +39,7 @@ pub fn create_downloaded(folder: &Dir, name: &str) -> io::Result<File> {
 /// So that Gatekeeper asks before it runs.
 #[cfg(target_os = "macos")]
 pub fn mark_downloaded(file: &File) -> io::Result<()> {
-    let mark = format!("0081;{:x};Drawbridge;", crate::model::Timestamp::now().millis() / 1000);
+    let mark = format!("0081;{:x};Drawbridge;", drawbridge_model::Timestamp::now().millis() / 1000);
     let flags = rustix::fs::XattrFlags::empty();
     Ok(rustix::fs::fsetxattr(file, "com.apple.quarantine", mark.as_bytes(), flags)?)
 }

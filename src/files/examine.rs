@@ -5,12 +5,11 @@ use std::path::Path;
 use std::sync::mpsc;
 
 use cap_std::fs::Dir;
+use drawbridge_model::{Bytes, Digest};
+use drawbridge_screen::{FileScreen, Found, Rule, Unchecked};
 use ring::digest::{Context, SHA256};
-use tokio_util::sync::CancellationToken;
 
 use super::disk::open_regular;
-use crate::model::{Bytes, Digest};
-use crate::screen::{FileScreen, Found, Rule, Unchecked};
 
 /// Each is checked against its hash just before it leaves.
 pub const CHUNK_BYTES: usize = 1024 * 1024;
@@ -53,7 +52,7 @@ impl Examiner {
         base: &Dir,
         path: &Path,
         wants_start: bool,
-        stop: &CancellationToken,
+        is_cancelled: &(dyn Fn() -> bool + Sync),
     ) -> io::Result<Examined> {
         let (file, length) = open_regular(base, path)?;
         let (mut secret, mut unchecked, mut inside) = (None, None, None);
@@ -64,7 +63,7 @@ impl Examiner {
                     start.extend(&bytes[..bytes.len().min(PREVIEW_BYTES - start.len())]);
                 }
                 hash(bytes);
-                if stop.is_cancelled() { Err(io::Error::other("cancelled")) } else { Ok(()) }
+                if is_cancelled() { Err(io::Error::other("cancelled")) } else { Ok(()) }
             };
             self.0.read(Tee((&file).take(length), observe), path, |found, member| match found {
                 Found::Secret(first) if secret.is_none() => {
@@ -151,8 +150,8 @@ fn an_archive_is_hashed_whole_and_says_where_its_secret_or_its_obstacle_is() {
     let examine = |start: &[u8]| {
         let content = [start, &[b' '; 200_000]].concat();
         base.write("file", &content).unwrap();
-        let stop = CancellationToken::new();
-        let examined = Examiner::default().examine(&base, "file".as_ref(), false, &stop).unwrap();
+        let examined =
+            Examiner::default().examine(&base, "file".as_ref(), false, &|| false).unwrap();
         assert!(examined.chunks == [Bytes(blake3::hash(&content).into())]);
         (examined.secret.map(|(_, line)| line), examined.unchecked, examined.inside)
     };

@@ -1,11 +1,14 @@
 use std::collections::HashSet;
 use std::path::{Component, Path};
 
+use drawbridge_model::{Entry, Tally};
+
 use super::local_names::Siblings;
-use crate::model::{Entry, Tally};
+
+drawbridge_test_support::fuzz_targets!(names);
 
 /// One name a line, in one folder; a line may also be a whole entry.
-pub fn names(input: &[u8]) {
+fn names(input: &[u8]) {
     let (mut siblings, mut tally, mut taken) =
         (Siblings::default(), Tally::default(), HashSet::new());
     for line in String::from_utf8_lossy(input).split('\n') {

@@ -8,9 +8,8 @@ use std::process::{Command, ExitStatus, Stdio};
 use std::sync::mpsc;
 use std::time::Duration;
 
+use drawbridge_platform::links::{IGNORES_CASE, slashed};
 use unicode_normalization::UnicodeNormalization;
-
-use super::links::{IGNORES_CASE, slashed};
 
 const MAX_OUTPUT_BYTES: u64 = 256 * 1024 * 1024;
 const TIME_LIMIT: Duration = Duration::from_secs(60);

@@ -3,12 +3,13 @@
 use std::path::Path;
 use std::rc::Rc;
 
+use drawbridge_model::FileSource;
+use drawbridge_model::limits::MAX_IGNORE_FILE_BYTES;
+use drawbridge_platform::read_regular;
+use drawbridge_screen::{Flag, FlagKind};
 use ignore::gitignore::{Gitignore, GitignoreBuilder};
 
 use super::git::{self, GitFiles};
-use super::{Source, read_regular};
-use crate::model::limits::MAX_IGNORE_FILE_BYTES;
-use crate::screen::{Flag, FlagKind};
 
 /// The rules for what is directly in one folder.
 #[derive(Clone)]
@@ -26,7 +27,7 @@ pub enum IgnoreRules {
 
 impl IgnoreRules {
     /// The rules for what a folder holds. For a file, those that apply to the file itself.
-    pub fn of(source: &Source) -> Self {
+    pub fn of(source: &FileSource) -> Self {
         let (base, path) = (Path::new(&source.base), source.path());
         let mut folders: Vec<_> =
             path.ancestors().take_while(|folder| folder.starts_with(base)).collect();

@@ -5,6 +5,8 @@ use std::fs::{self, File};
 use std::io::{self, ErrorKind, Write};
 use std::path::{Path, PathBuf};
 
+use drawbridge_model::{Digest, Fault, Name, Timestamp};
+use drawbridge_platform::Home;
 use serde::{Deserialize, Serialize};
 use tempfile::TempPath;
 
@@ -13,8 +15,6 @@ use super::local_names::{Renamed, numbered, safe};
 use super::overview::shown;
 use super::tool_configuration::inert;
 use super::{Assembled, Workspace};
-use crate::model::{Digest, Fault, Name, Timestamp};
-use crate::vault::Home;
 
 /// Any more are only in a file beside what was received.
 pub(super) const MAX_LISTED_RENAMES: usize = 100;

@@ -4,15 +4,16 @@ use std::collections::VecDeque;
 use std::path::{Path, PathBuf};
 
 use cap_std::fs::Dir;
+use drawbridge_model::limits::{MAX_ENTRIES, MAX_LISTED, MAX_LISTING_BYTES, MAX_PATH_BYTES};
+use drawbridge_model::{FileSource, Listed, Listing, Timestamp, is_dependency_folder};
+use drawbridge_screen as screen;
+use drawbridge_screen::Flag;
 
+use super::Shares;
 use super::categories::{is_drawbridge_home, is_history, is_log};
 use super::ignore_rules::IgnoreRules;
 use super::pattern::Pattern;
-use super::{Shares, Source};
-use crate::gate::is_dependency_folder;
-use crate::model::limits::{MAX_ENTRIES, MAX_LISTED, MAX_LISTING_BYTES, MAX_PATH_BYTES};
-use crate::model::{Listed, Listing, Timestamp};
-use crate::screen::{self, Flag};
+use crate::shares::{is_in_history, open_base, shared_source};
 
 /// The search for logs in ignored folders, which are often huge, looks at this many names.
 const MAX_IGNORED_ENTRIES: usize = 50_000;
@@ -70,12 +71,12 @@ pub fn list(shares: &Shares, query: &Query) -> (Listing, Vec<Flag>) {
     let named = shares.named();
     let path = query.path.filter(|path| !matches!(path.trim(), "" | "." | "./" | "/"));
     let starts: Vec<_> = match path {
-        Some(path) => Vec::from_iter(shares.locate(path).filter(|found| !found.is_in_history())),
-        None => named.iter().filter_map(|(_, base)| Source::shared(base, Path::new(""))).collect(),
+        Some(path) => Vec::from_iter(shares.locate(path).filter(|found| !is_in_history(&found))),
+        None => named.iter().filter_map(|(_, base)| shared_source(base, Path::new(""))).collect(),
     };
     let opened = starts.iter().filter_map(|start| {
         let (name, base) = named.iter().find(|(_, base)| *base == start.base)?;
-        Some((start, Share { name, path: Path::new(base), handle: start.open_base().ok()? }))
+        Some((start, Share { name, path: Path::new(base), handle: open_base(&start.base).ok()? }))
     });
     let opened: Vec<_> = opened.collect();
     let mut search = Search::new(query.pattern);
@@ -103,7 +104,7 @@ impl<'a> Search<'a> {
     }
 
     /// Says whether the start is one that may be listed whatever it holds.
-    fn start_at(&mut self, share: &'a Share<'a>, start: &Source, rules: IgnoreRules) -> bool {
+    fn start_at(&mut self, share: &'a Share<'a>, start: &FileSource, rules: IgnoreRules) -> bool {
         let (path, is_top) = (start.path(), start.inside == ".");
         let inside = if is_top { PathBuf::new() } else { PathBuf::from(&start.inside) };
         let folder = Folder { share, inside, rules, is_dependency: false, stands_for: None };
@@ -156,7 +157,7 @@ impl<'a> Search<'a> {
         let is_ignored = folder.rules.ignores(&path, is_folder);
         if kind.is_symlink() {
             // A link would give the size and date of whatever it leads to.
-            let target = Source::shared(&folder.share.path.to_string_lossy(), &inside);
+            let target = shared_source(&folder.share.path.to_string_lossy(), &inside);
             if !is_ignored && target.is_some_and(|target| is_listed(&target, &folder.rules)) {
                 self.consider(folder, &inside);
             }
@@ -202,9 +203,9 @@ impl<'a> Search<'a> {
     }
 }
 
-fn is_listed(target: &Source, rules: &IgnoreRules) -> bool {
+fn is_listed(target: &FileSource, rules: &IgnoreRules) -> bool {
     let path = target.path();
-    !target.is_in_history() && (!rules.ignores(&path, path.is_dir()) || is_log(&path))
+    !is_in_history(&target) && (!rules.ignores(&path, path.is_dir()) || is_log(&path))
 }
 
 fn page(mut matches: Vec<Match>, offset: usize) -> Listing {

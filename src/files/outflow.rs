@@ -6,14 +6,15 @@ use std::io::{self, ErrorKind, Read, Seek, SeekFrom};
 use std::path::{Path, PathBuf};
 
 use cap_std::fs::Dir;
+use drawbridge_model::limits::ENTRIES_PER_FRAME;
+use drawbridge_model::{Digest, Entry, Fault, FileSource};
 use serde::{Deserialize, Serialize};
 
+use super::Workspace;
 use super::disk::{open_regular, sender_fault};
 use super::examine::CHUNK_BYTES;
 use super::pinned::{Items, Pinned};
-use super::{Source, Workspace};
-use crate::model::limits::ENTRIES_PER_FRAME;
-use crate::model::{Digest, Entry, Fault};
+use crate::shares::open_base;
 
 /// Small files are gathered until there is this much to send.
 const FULL_PIECE_BYTES: usize = 128 * 1024;
@@ -69,8 +70,8 @@ impl Plan {
 }
 
 impl Outflow {
-    pub fn new(plan: Plan, source: &Source, from: u64) -> Result<Self, Fault> {
-        let (base, position) = (source.open_base().map_err(changed)?, Position::new(source));
+    pub fn new(plan: Plan, source: &FileSource, from: u64) -> Result<Self, Fault> {
+        let (base, position) = (open_base(&source.base).map_err(changed)?, Position::new(source));
         Ok(Self { plan, base, position, to_skip: from, current: None })
     }
 
@@ -121,7 +122,7 @@ impl Outflow {
 }
 
 impl Position {
-    pub fn new(source: &Source) -> Self {
+    pub fn new(source: &FileSource) -> Self {
         Self { path: (&source.inside).into(), depth: 0 }
     }
 

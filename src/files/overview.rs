@@ -2,10 +2,9 @@
 
 use std::collections::BTreeMap;
 
+use drawbridge_model::{Entry, Skip, SkipCounts};
+use drawbridge_screen::Flag;
 use serde::{Deserialize, Serialize};
-
-use crate::model::{Entry, Skip, SkipCounts};
-use crate::screen::Flag;
 
 const MAX_ROWS: usize = 200;
 const MAX_SHOWN_PATH_BYTES: usize = 400;

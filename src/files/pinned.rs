@@ -8,11 +8,10 @@ use std::io::{self, BufRead, BufReader, ErrorKind, Read, Write};
 use std::marker::PhantomData;
 use std::path::{Path, PathBuf};
 
+use drawbridge_model::Digest;
+use drawbridge_model::limits::ENTRIES_PER_FRAME;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
-
-use crate::model::Digest;
-use crate::model::limits::ENTRIES_PER_FRAME;
 
 /// A line of files of the largest size, each with its chunks' hashes, is cut long before this.
 const MAX_LINE_BYTES: u64 = 16 * 1024 * 1024;

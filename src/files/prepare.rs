@@ -5,8 +5,9 @@ use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicUsize, Ordering};
 
 use cap_std::fs::Dir;
+use drawbridge_model::{Digest, Entry, Fault, FileSource, SizeLimit, Skip, Summary, Tally, Trail};
+use drawbridge_screen::{Flag, FlagKind, Rule, SecretPaths, SecretReader};
 use serde::{Deserialize, Serialize};
-use tokio_util::sync::CancellationToken;
 
 use super::disk::sender_fault;
 use super::examine::{Examined, Examiner};
@@ -14,9 +15,8 @@ use super::outflow::{Planned, Position};
 use super::overview::{Preview, Sketch, shown};
 use super::pinned::PinnedWriter;
 use super::walk::{Found, Walk};
-use super::{Overview, Source, Workspace};
-use crate::model::{Digest, Entry, Fault, SizeLimit, Skip, Summary, Tally, Trail};
-use crate::screen::{Flag, FlagKind, Rule, SecretPaths, SecretReader};
+use super::{Overview, Workspace};
+use crate::shares::open_base;
 
 /// How many files are examined side by side before their results are written.
 const BATCH: usize = 1024;
@@ -33,15 +33,15 @@ pub struct Choices {
 }
 
 pub struct Preparation<'a> {
-    pub source: Source,
+    pub source: FileSource,
     pub choices: Choices,
     pub limit: SizeLimit,
     pub secret_paths: &'a SecretPaths,
-    pub stop: &'a CancellationToken,
+    pub is_cancelled: &'a (dyn Fn() -> bool + Sync),
 }
 
 pub struct Prepared {
-    pub source: Source,
+    pub source: FileSource,
     /// Covers every name, length and chunk.
     pub plan: Digest,
     pub summary: Summary,
@@ -52,7 +52,7 @@ pub struct Prepared {
 
 #[derive(Debug)]
 pub struct Unsendable {
-    pub source: Source,
+    pub source: FileSource,
     pub fault: Fault,
     /// No rule would have sent it, so no rule may say how large it is either.
     pub needs_touch: bool,
@@ -71,7 +71,7 @@ type Reading = Option<io::Result<(Examined, Option<&'static Rule>)>>;
 impl Preparation<'_> {
     pub fn run(self, workspace: &Workspace) -> Result<Prepared, Unsendable> {
         let mut sketch = Sketch::default();
-        let prepared = self.source.open_base().map_err(sender_fault).and_then(|base| {
+        let prepared = open_base(&self.source.base).map_err(sender_fault).and_then(|base| {
             let walk = Walk::new(&self.source, self.choices, self.limit, &mut sketch);
             let found = walk.run(&self.source, &base)?;
             self.read(&base, &found, std::mem::take(&mut sketch), workspace)
@@ -103,7 +103,7 @@ impl Preparation<'_> {
             let paths: Vec<_> = batch.iter().map(|it| (!it.is_folder, place(it))).collect();
             let wants_preview = draft.sketch.overview.preview.is_none();
             let readings = self.read_all(base, &paths, wants_preview, &mut examiners);
-            if self.stop.is_cancelled() {
+            if (self.is_cancelled)() {
                 return Err(Fault::Unreadable);
             }
             for ((found, reading), in_name) in batch.iter().zip(readings).zip(in_names(batch)) {
@@ -139,7 +139,7 @@ impl Preparation<'_> {
                 let Some((is_file, path)) = paths.get(index) else { return done };
                 let wants_start = wants_preview && index < PREVIEW_CANDIDATES;
                 let reading = is_file.then(|| {
-                    let examined = examiner.examine(base, path, wants_start, self.stop)?;
+                    let examined = examiner.examine(base, path, wants_start, self.is_cancelled)?;
                     Ok((examined, self.rule_by_path(path)))
                 });
                 done.push((index, reading));

@@ -2,9 +2,11 @@
 
 use std::path::{Path, PathBuf};
 
-use super::Source;
+use drawbridge_model::FileSource;
+use drawbridge_screen as screen;
+
 use super::shares::{Shares, last_name, real_path};
-use crate::screen;
+use crate::shares::{is_in_history, source_within};
 
 /// Every path is full, with no links in it.
 pub struct Reachable {
@@ -27,12 +29,13 @@ const ALIASES: [&str; 5] = ["/System/Volumes/", "/.vol/", "/.nofollow/", "/.reso
 
 impl Reachable {
     /// `None` both for what is missing and for what is out of reach.
-    pub fn locate(&self, typed: &str) -> Option<Source> {
+    pub fn locate(&self, typed: &str) -> Option<FileSource> {
         // Not `~`, which in a run is not the person's home.
         let as_typed = Some(self.work.join(typed)).filter(|path| path.exists());
-        let path = as_typed.unwrap_or_else(|| self.work.join(crate::typed_path::unquoted(typed)));
+        let path = as_typed
+            .unwrap_or_else(|| self.work.join(drawbridge_platform::typed_path::unquoted(typed)));
         let source = match real_path(&path) {
-            Ok(real) => Source { name: last_name(&path), ..self.within(Path::new(&real))? },
+            Ok(real) => FileSource { name: last_name(&path), ..self.within(Path::new(&real))? },
             Err(_) => self.shares.locate(typed)?,
         };
         let real = source.path();
@@ -44,7 +47,7 @@ impl Reachable {
         (is_allowed
             && !holds_hidden
             && !is_secret(&real)
-            && !source.is_in_history()
+            && !is_in_history(&source)
             && !self.touches_a_login(&real))
         .then_some(source)
     }
@@ -62,13 +65,13 @@ impl Reachable {
     }
 
     /// Opened from a folder that the run cannot replace, so that no link it makes later leads out.
-    fn within(&self, real: &Path) -> Option<Source> {
+    fn within(&self, real: &Path) -> Option<FileSource> {
         let shared = self.shares.0.iter().map(Path::new).find(|folder| real.starts_with(folder));
         let given = self.given().find(|it| real.starts_with(it));
         let anywhere = real.parent().filter(|_| self.whole_computer);
         let base = given.map(PathBuf::as_path).or(shared).or(anywhere)?;
-        let source = Source::within(base.to_str()?, real.strip_prefix(base).ok()?)?;
-        Some(Source { shared: shared.is_some() && !real.starts_with(&self.hidden), ..source })
+        let source = source_within(base.to_str()?, real.strip_prefix(base).ok()?)?;
+        Some(FileSource { shared: shared.is_some() && !real.starts_with(&self.hidden), ..source })
     }
 }
 

@@ -5,28 +5,16 @@ use std::path::{Path, PathBuf};
 
 use cap_std::ambient_authority;
 use cap_std::fs::Dir;
-use serde::{Deserialize, Serialize};
+use drawbridge_model::limits::MAX_SHARED_FOLDERS;
+use drawbridge_model::{FileSource, Problem};
+use drawbridge_platform::typed_path;
+use drawbridge_platform::typed_path::unquoted;
 
 use super::categories::{drawbridge_home_of, is_history};
-use crate::model::Problem;
-use crate::model::limits::MAX_SHARED_FOLDERS;
-use crate::typed_path::{self, unquoted};
 
 /// Full paths with no links in them.
 #[derive(Clone, Default)]
 pub struct Shares(pub Vec<String>);
-
-/// A file or folder, which is only ever opened through a handle on `base`.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Source {
-    /// A shared folder or, if not `shared`, the folder that holds it.
-    pub base: String,
-    /// Below `base`, with links followed.
-    pub inside: String,
-    /// What it was called by whoever chose it, which differs for a link.
-    pub name: String,
-    pub shared: bool,
-}
 
 impl Shares {
     /// Resolves what the person typed. One that is shared already may be missing, as on a drive
@@ -71,22 +59,22 @@ impl Shares {
     }
 
     /// What a peer's path names. `None` both for what is missing and for what is outside.
-    pub fn locate(&self, asked: &str) -> Option<Source> {
+    pub fn locate(&self, asked: &str) -> Option<FileSource> {
         let tidied = unquoted(asked).replace('\\', "/");
         [asked, &tidied].into_iter().find_map(|asked| {
             let (named, asked) = (self.named(), Path::new(asked));
             let from_name = asked.strip_prefix(".").unwrap_or(asked);
             let by_name = named.iter().find_map(|(name, folder)| {
-                let found = Source::shared(folder, from_name.strip_prefix(name).ok()?)?;
+                let found = shared_source(folder, from_name.strip_prefix(name).ok()?)?;
                 let is_whole = from_name == Path::new(name);
-                Some(if is_whole { Source { name: name.clone(), ..found } } else { found })
+                Some(if is_whole { FileSource { name: name.clone(), ..found } } else { found })
             });
-            by_name.or_else(|| named.iter().find_map(|(_, folder)| Source::shared(folder, asked)))
+            by_name.or_else(|| named.iter().find_map(|(_, folder)| shared_source(folder, asked)))
         })
     }
 
     /// What the person or their agent names: anything by its full path, or else what is shared.
-    pub fn locate_own(&self, typed: &str) -> Result<Source, Problem> {
+    pub fn locate_own(&self, typed: &str) -> Result<FileSource, Problem> {
         let Some(path) = full_path(typed) else {
             return self.locate(typed).ok_or(Problem::NoSuchFile);
         };
@@ -102,48 +90,38 @@ impl Shares {
         let shared = shared.filter(|_| home.is_none());
         let found = shared
             .or(real.parent())
-            .and_then(|base| Source::within(base.to_str()?, real.strip_prefix(base).ok()?));
+            .and_then(|base| source_within(base.to_str()?, real.strip_prefix(base).ok()?));
         let source = found.ok_or(Problem::NoSuchFile)?;
         let name = path.file_name().map_or(source.name.clone(), |_| last_name(&path));
-        Ok(Source { name, shared: shared.is_some(), ..source })
+        Ok(FileSource { name, shared: shared.is_some(), ..source })
     }
 }
 
-impl Source {
-    /// Drawbridge's home folder is no part of a shared folder that holds it.
-    pub(super) fn shared(base: &str, path: &Path) -> Option<Self> {
-        Self::within(base, path).filter(|found| drawbridge_home_of(&found.path()).is_none())
-    }
+/// Drawbridge's home folder is no part of a shared folder that holds it.
+pub(super) fn shared_source(base: &str, path: &Path) -> Option<FileSource> {
+    source_within(base, path).filter(|found| drawbridge_home_of(&found.path()).is_none())
+}
 
-    pub(super) fn within(base: &str, path: &Path) -> Option<Self> {
-        let folder = open_base(base).ok()?;
-        let path = if path.as_os_str().is_empty() { Path::new(".") } else { path };
-        let inside = folder.canonicalize(path).ok()?;
-        let kind = folder.metadata(&inside).ok()?.file_type();
-        let name = match path.file_name() {
-            Some(_) => last_name(path),
-            None => last_name(&Path::new(base).join(&inside)),
-        };
-        let inside = inside.into_os_string().into_string().ok()?;
-        (kind.is_file() || kind.is_dir()).then(|| Self {
-            base: base.to_owned(),
-            inside,
-            name,
-            shared: true,
-        })
-    }
+pub(super) fn source_within(base: &str, path: &Path) -> Option<FileSource> {
+    let folder = open_base(base).ok()?;
+    let path = if path.as_os_str().is_empty() { Path::new(".") } else { path };
+    let inside = folder.canonicalize(path).ok()?;
+    let kind = folder.metadata(&inside).ok()?.file_type();
+    let name = match path.file_name() {
+        Some(_) => last_name(path),
+        None => last_name(&Path::new(base).join(&inside)),
+    };
+    let inside = inside.into_os_string().into_string().ok()?;
+    (kind.is_file() || kind.is_dir()).then(|| FileSource {
+        base: base.to_owned(),
+        inside,
+        name,
+        shared: true,
+    })
+}
 
-    pub fn path(&self) -> PathBuf {
-        Path::new(&self.base).join(&self.inside).components().collect()
-    }
-
-    pub(super) fn is_in_history(&self) -> bool {
-        self.path().ancestors().any(|path| is_history(path, true))
-    }
-
-    pub(super) fn open_base(&self) -> io::Result<Dir> {
-        open_base(&self.base)
-    }
+pub(super) fn is_in_history(source: &FileSource) -> bool {
+    source.path().ancestors().any(|path| is_history(path, true))
 }
 
 /// Whether a folder that was resolved earlier is still there, and is reached by no link.
@@ -153,11 +131,11 @@ pub fn is_real_folder(folder: &str) -> bool {
 
 /// The same for a shared folder, which must not lie in Drawbridge's own either.
 pub fn is_shareable(folder: &str) -> bool {
-    Source::shared(folder, Path::new("")).is_some()
+    shared_source(folder, Path::new("")).is_some()
 }
 
 /// A link that was put in a shared folder's place does not share what it points to.
-fn open_base(base: &str) -> io::Result<Dir> {
+pub(super) fn open_base(base: &str) -> io::Result<Dir> {
     let folder = Dir::open_ambient_dir(base, ambient_authority())?;
     if real_path(Path::new(base))? == base {
         Ok(folder)

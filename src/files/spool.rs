@@ -6,10 +6,10 @@ use std::io::{self, ErrorKind, Seek, SeekFrom, Write};
 use std::thread::{self, JoinHandle};
 use std::time::Instant;
 
+use drawbridge_platform::right_of_way;
 use memmap2::MmapMut;
 
 use super::disk::bypass_cache;
-use crate::vault::right_of_way;
 
 /// A crash loses the block that is being filled and the one that is being written, so each is no
 /// more than this share of a transfer.

@@ -1,12 +1,14 @@
 //! Takes in the names of what a peer offers, before any content: checks, screens and sums them up.
 
+use drawbridge_model::limits::ENTRIES_PER_FRAME;
+use drawbridge_model::{Entry, Fault, Summary, Tally};
+use drawbridge_screen as screen;
+use drawbridge_screen::{Flag, Screen};
+
 use super::disk::{check_room, receiver_fault};
 use super::overview::Sketch;
 use super::pinned::PinnedWriter;
 use super::{Overview, Workspace};
-use crate::model::limits::ENTRIES_PER_FRAME;
-use crate::model::{Entry, Fault, Summary, Tally};
-use crate::screen::{self, Flag, Screen};
 
 /// Screening takes up to 70 times the memory of its text, so paths are screened this much at a time.
 const SCREENED_BYTES: usize = 64 * 1024;

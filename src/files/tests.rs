@@ -1,16 +1,15 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 
+use drawbridge_model::{Digest, Entry, Fault, Problem, RequestId, Side, SizeLimit, Skip, Tally};
+use drawbridge_platform::Home;
 use proptest::prelude::*;
 use proptest::test_runner::{Config, RngSeed};
-use tokio_util::sync::CancellationToken;
 
 use super::examine::CHUNK_BYTES;
 use super::local_names::{Siblings, safe};
 use super::pinned::PinnedWriter;
 use super::*;
-use crate::model::{Digest, Entry, Fault, Problem, RequestId, Side, SizeLimit, Skip, Tally};
-use crate::vault::Home;
 
 /// One shared folder, `work`, and a home that plays both ends.
 struct Disk {
@@ -44,8 +43,8 @@ impl Disk {
             source: self.shares.locate(asked).unwrap(),
             choices: Choices::default(),
             limit: SizeLimit { bytes: u64::MAX, whose: Side::Sender },
-            secret_paths: &crate::scan::secret_paths(&self.home),
-            stop: &CancellationToken::new(),
+            secret_paths: &secret_paths(&self.home),
+            is_cancelled: &|| false,
         };
         Offer { prepared: preparation.run(&workspace).unwrap(), workspace }
     }
@@ -86,7 +85,7 @@ impl Offer {
     }
 
     fn resume(&self, workspace: &Workspace) -> Assembly {
-        let resumed = Assembly::resume(workspace, self.prepared.summary, &CancellationToken::new());
+        let resumed = Assembly::resume(workspace, self.prepared.summary, &|| false);
         resumed.unwrap().unwrap()
     }
 
@@ -216,8 +215,8 @@ fn an_agent_cannot_swap_the_plan_of_what_was_approved() {
 fn an_agent_cannot_swap_the_names_of_what_was_accepted() {
     let disk = Disk::with(&[("work/a", b"same"), ("work/b", b"same")]);
     let offer = disk.offer("a");
-    let (swapped, stop) = (disk.accept(&disk.offer("b")), CancellationToken::new());
-    assert!(Assembly::resume(&swapped, offer.prepared.summary, &stop).unwrap().is_none());
+    let swapped = disk.accept(&disk.offer("b"));
+    assert!(Assembly::resume(&swapped, offer.prepared.summary, &|| false).unwrap().is_none());
 }
 
 #[test]
@@ -282,7 +281,7 @@ fn a_transfer_that_no_longer_fits_does_not_go_on() {
         (Tally::default(), PinnedWriter::create(&workspace.entries()).unwrap());
     tally.add(&entry).unwrap();
     names.push(&entry).and_then(|()| names.finish()).unwrap();
-    let resumed = Assembly::resume(&workspace, tally.summary(), &CancellationToken::new());
+    let resumed = Assembly::resume(&workspace, tally.summary(), &|| false);
     assert_eq!(resumed.err(), Some(Fault::DiskFull { whose: Side::Receiver }));
 }
 

@@ -5,15 +5,16 @@ use std::io;
 use std::path::{Path, PathBuf};
 
 use cap_std::fs::Dir;
+use drawbridge_model::limits::{MAX_DEPTH, MAX_ENTRIES};
+use drawbridge_model::{Fault, FileSource, SizeLimit, Skip};
+use drawbridge_platform::links::slashed;
+use drawbridge_screen::{Flag, FlagKind};
 
+use super::Choices;
 use super::categories::{is_drawbridge_home, is_history, is_log, is_log_folder};
 use super::ignore_rules::IgnoreRules;
-use super::links::slashed;
 use super::overview::Sketch;
-use super::{Choices, Source};
-use crate::model::limits::{MAX_DEPTH, MAX_ENTRIES};
-use crate::model::{Fault, SizeLimit, Skip};
-use crate::screen::{Flag, FlagKind};
+use crate::shares::is_in_history;
 
 pub struct Found {
     pub name: OsString,
@@ -37,7 +38,7 @@ pub struct Walk<'a> {
 
 impl<'a> Walk<'a> {
     pub fn new(
-        source: &Source,
+        source: &FileSource,
         choices: Choices,
         limit: SizeLimit,
         sketch: &'a mut Sketch,
@@ -51,13 +52,13 @@ impl<'a> Walk<'a> {
             root,
             wants_logs,
             wants_ignored: false,
-            in_history: source.is_in_history(),
+            in_history: is_in_history(&source),
             found: Vec::new(),
         }
     }
 
     /// Reads no content, so that what is over a limit is refused quickly.
-    pub fn run(mut self, source: &Source, base: &Dir) -> Result<Vec<Found>, Fault> {
+    pub fn run(mut self, source: &FileSource, base: &Dir) -> Result<Vec<Found>, Fault> {
         let metadata = base.metadata(&source.inside).map_err(|_| Fault::Unreadable)?;
         let (root, is_folder) = (self.root.clone(), metadata.is_dir());
         self.found.push(Found {

@@ -1,11 +1,10 @@
 //! `private/transfers/ID/`: all that one transfer keeps on disk until it is over.
 
-use std::fs;
-use std::io;
 use std::path::{Path, PathBuf};
+use std::{fs, io};
 
-use crate::model::RequestId;
-use crate::vault::Home;
+use drawbridge_model::RequestId;
+use drawbridge_platform::Home;
 
 #[derive(Clone)]
 pub struct Workspace(PathBuf);

@@ -3,9 +3,10 @@
 use std::sync::Arc;
 use std::time::Instant;
 
+use drawbridge_screen::SecretReader;
+
 use super::source::Marks;
 use super::{Engine, EngineName, Failure, Hit, Hits, Source};
-use crate::screen::SecretReader;
 
 struct Secrets;
 

@@ -6,8 +6,9 @@ use std::path::Path;
 use std::sync::OnceLock;
 use std::time::{Duration, Instant};
 
+use drawbridge_screen as screen;
+
 use super::{EngineName, Finding, FindingId, Hit, Note, Source, Verdict, why_not_code};
-use crate::screen;
 
 pub struct Draft {
     pub after: Source,

@@ -4,7 +4,7 @@ use std::time::Instant;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Hit, Source};
+use super::{EngineName, Hit, Source};
 
 /// For each source, in their order.
 pub type Hits = Result<Vec<Vec<Hit>>, Failure>;
@@ -20,32 +20,6 @@ pub trait Engine: Send + Sync {
     fn context(&self, sources: &[&Source]) -> Option<String>;
 
     fn examine(&self, sources: &[&Source], deadline: Instant) -> Hits;
-}
-
-#[derive(
-    Clone,
-    Copy,
-    Debug,
-    PartialEq,
-    Eq,
-    PartialOrd,
-    Ord,
-    Serialize,
-    Deserialize,
-    strum::Display,
-    clap::ValueEnum,
-)]
-#[serde(rename_all = "snake_case")]
-#[strum(serialize_all = "snake_case")]
-pub enum EngineName {
-    Secrets,
-    Syntax,
-    Rules,
-    Eslint,
-    Tsc,
-    Pyright,
-    Ruff,
-    Semgrep,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -77,12 +51,6 @@ pub struct EngineReport {
     pub state: State,
     #[serde(default, skip_serializing_if = "String::is_empty")]
     pub detail: String,
-}
-
-impl EngineName {
-    pub fn is_built_in(self) -> bool {
-        matches!(self, Self::Secrets | Self::Syntax | Self::Rules)
-    }
 }
 
 impl State {

@@ -3,14 +3,12 @@
 use std::borrow::Cow;
 use std::collections::HashMap;
 
+use drawbridge_model::Bytes;
+use drawbridge_screen as screen;
+use drawbridge_screen::{Confidence, Found, Rule, Screen, Secret, Unchecked};
 use serde::{Deserialize, Serialize};
 
-use super::{EngineName, Key};
-use crate::model::Bytes;
-use crate::screen::{self, Confidence, Found, Rule, Screen, Secret, Unchecked};
-
-/// The same while the file keeps its name and the code its words, wherever the lines move.
-pub type FindingId = Bytes<6>;
+use super::{EngineName, FindingId, Key};
 
 /// It never holds a recognised secret.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

@@ -5,10 +5,9 @@ use std::path::PathBuf;
 use std::sync::{Arc, Mutex, PoisonError};
 use std::{fs, io};
 
+use drawbridge_platform::{create_private_folder, replace_cache};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
-
-use crate::vault::{create_private_folder, replace_cache};
 
 #[derive(Clone)]
 pub enum Memo {

@@ -3,10 +3,10 @@
 use std::cmp::Reverse;
 use std::fmt::{self, Display};
 
+use drawbridge_screen as screen;
 use serde::{Deserialize, Serialize};
 
 use super::{EngineReport, Finding, State, Verdict};
-use crate::screen;
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Review {

@@ -1,14 +1,14 @@
 //! One version of one file, as the engines see it.
 
-use std::ffi::OsStr;
 use std::ops::Range;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, OnceLock};
 use std::time::Instant;
 
+use drawbridge_screen as screen;
+
 use super::tree::{Mark, Parsed};
 use super::{Failure, Hit, Language};
-use crate::screen;
 
 pub struct Source {
     /// A full path, as is `path`, which lies below it and need not exist.
@@ -65,11 +65,6 @@ pub fn project_of(file: &Path, cwd: &Path) -> PathBuf {
     let repository = folders.clone().find(|folder| folder.join(".git").exists());
     let cwd = Some(cwd).filter(|cwd| !home.starts_with(cwd) && file.starts_with(cwd));
     repository.or_else(|| packages.last()).or(cwd).or(file.parent()).unwrap_or(file).to_owned()
-}
-
-/// It holds installed packages, which are not the project's code.
-pub fn is_dependency_folder(name: &OsStr) -> bool {
-    ["node_modules", ".venv", "venv", "site-packages"].iter().any(|known| name == *known)
 }
 
 /// The same in every copy of the project, on every system.

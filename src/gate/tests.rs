@@ -2,10 +2,10 @@ use std::path::Path;
 use std::sync::Mutex;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
+use drawbridge_model::Timestamp;
 use proptest::prelude::*;
 
 use super::*;
-use crate::model::Timestamp;
 
 const EVAL: &str = "eval(input())\n";
 
@@ -257,7 +257,8 @@ fn an_engine_is_asked_once_for_the_same_content_and_a_failure_is_not_kept() {
 fn an_engines_path_is_taken_as_people_type_it_but_never_from_the_project() {
     let tidied = |ruff: &str| {
         let engines: Engines = serde_json::from_value(serde_json::json!({ "ruff": ruff })).unwrap();
-        engines.tidied(Path::new("/me")).map(|it| it.chosen(EngineName::Ruff).map(str::to_owned))
+        with_full_paths(engines, Path::new("/me"))
+            .map(|it| it.chosen(EngineName::Ruff).map(str::to_owned))
     };
     for (typed, expected) in
         [(" ~/bin/ruff ", "/me/bin/ruff"), ("'/a b/ruff'", "/a b/ruff"), ("Off", "off")]
@@ -269,7 +270,7 @@ fn an_engines_path_is_taken_as_people_type_it_but_never_from_the_project() {
 }
 
 proptest! {
-    #![proptest_config(crate::seeded())]
+    #![proptest_config(drawbridge_test_support::seeded())]
 
     #[test]
     fn a_tree_that_is_reused_gives_the_same_findings(

@@ -2,12 +2,12 @@
 
 use std::time::Duration;
 
+use drawbridge_model::{Endpoint, as_data};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::record::{CUT, make_safe};
 use super::{Action, Call, Finding, Judgement, Verdict};
-use crate::model::{Endpoint, as_data};
 
 /// What the model is asked.
 pub struct Audit {
@@ -97,7 +97,8 @@ impl Audit {
 
     /// Blocks. An error never quotes the endpoint's answer, which may repeat the key.
     pub fn ask(&self, endpoint: &Endpoint, patience: Duration) -> Result<String, String> {
-        let config = crate::http::client(endpoint.is_local(), patience).max_redirects(0);
+        let config =
+            drawbridge_platform::http::client(endpoint.is_local(), patience).max_redirects(0);
         let mut request = config.build().new_agent().post(endpoint.completions());
         if let Some(name) = &endpoint.key_variable {
             let key = std::env::var(name).map_err(|_| format!("{name} is not set."))?;

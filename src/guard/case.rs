@@ -4,6 +4,7 @@ use std::ops::Range;
 use std::path::{Path, PathBuf};
 use std::time::Instant;
 
+use drawbridge_model::Timestamp;
 use serde_json::Value;
 
 use super::changes::Changes;
@@ -14,7 +15,6 @@ use super::sensors::Tool;
 use super::{
     Action, Change, Edit, EditTool, Finding, Judge, Judgement, Scope, Verdict, classes, protocol,
 };
-use crate::model::Timestamp;
 
 pub(super) struct Case<'a> {
     judge: &'a Judge,

@@ -3,12 +3,13 @@
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 
+use drawbridge_gate::{Language, as_text};
+
 use super::losses::{Loss, keeps_most, matcher, matches_below};
 use super::policy::{self, Access, Class, FileUse, Surroundings};
 use super::result::{Edited, add_lines};
 use super::sensors::{Sensors, Tool};
 use super::{Change, Edit, Finding, Judgement, Scope, Written, classes, content};
-use crate::gate::{Language, as_text};
 
 pub(super) struct Changes<'a> {
     at: Surroundings<'a>,

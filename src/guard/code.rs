@@ -4,12 +4,13 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+use drawbridge_gate as gate;
+use drawbridge_gate::{Draft, Engine, Gate, Key, Language, Memo, Review};
 use serde::{Deserialize, Serialize};
 
 use super::result::add_lines;
 use super::seal::Seal;
 use super::{Action, Call, Finding, Judge, Judgement, Verdict, content};
-use crate::gate::{self, Draft, Engine, Gate, Key, Language, Memo, Review};
 
 pub struct CodeGuard {
     pub judge: Judge,
@@ -121,13 +122,13 @@ impl CodeGuard {
 
     fn read(&self, path: &Path, cwd: &Path) -> Option<String> {
         let within = self.judge.scope.as_ref().map(|scope| scope.work.as_path());
-        let (path, cwd) = (crate::files::resolve(path), crate::files::resolve(cwd));
+        let (path, cwd) = (drawbridge_platform::resolve(path), drawbridge_platform::resolve(cwd));
         let is_allowed = self.judge.off_limits(&path, &cwd).is_none();
         Some(gate::as_text(&is_allowed.then(|| content::read(&path, within))?.ok()??))
     }
 
     fn drafts(&self, written: BTreeMap<PathBuf, Written>, cwd: &Path) -> Vec<Draft> {
-        let cwd = crate::files::resolve(cwd);
+        let cwd = drawbridge_platform::resolve(cwd);
         let draft = |(path, Written { mut before, replaced, after, is_exact }): (PathBuf, _)| {
             if !replaced.is_empty() {
                 add_lines(&mut before, &replaced);

@@ -9,14 +9,13 @@ use std::io::{self, ErrorKind};
 use std::path::PathBuf;
 use std::time::Duration;
 
+use drawbridge_model::{Digest, Timestamp};
+use drawbridge_platform::{create_private_folder, read_regular, replace_cache, resolve};
+use drawbridge_screen as screen;
 use serde::{Deserialize, Serialize};
 
 use super::losses::Loss;
 use super::{Call, Finding, Judgement, Verdict, ledger};
-use crate::files::{read_regular, resolve};
-use crate::model::{Digest, Timestamp};
-use crate::screen;
-use crate::vault::{create_private_folder, replace_cache};
 
 /// One file for each, so that parallel hooks need no lock.
 pub struct Denials {

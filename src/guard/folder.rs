@@ -1,12 +1,14 @@
 //! `guard/` in Drawbridge's folder: plain files, since the hook works with no node and no passphrase.
 
 use std::cmp::Reverse;
-use std::fs;
-use std::io;
 use std::path::PathBuf;
 use std::sync::Arc;
+use std::{fs, io};
 
 use anyhow::Context;
+use drawbridge_gate::{Engines, Gate, Memo, Suppression};
+use drawbridge_model::{Auditor, Digest, Timestamp, parse_settings};
+use drawbridge_platform::{Home, create_private_folder, read_regular, replace_file, resolve};
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 
@@ -14,10 +16,6 @@ use super::seal::Seal;
 use super::{
     Claim, CodeGuard, Denials, Finding, Judge, Judgement, Ledger, Proof, Snapshots, Verdict,
 };
-use crate::files::{read_regular, resolve};
-use crate::gate::{Engines, Gate, Memo, Suppression};
-use crate::model::{Auditor, Digest, Timestamp, parse_settings};
-use crate::vault::{Home, create_private_folder, replace_file};
 
 #[derive(Clone)]
 pub struct Folder(Home);
@@ -131,7 +129,9 @@ impl Folder {
 
     pub fn engines(&self) -> Result<Engines, String> {
         let home = std::env::home_dir().unwrap_or_default();
-        self.load(SETTINGS, |it: Settings| it.engines.tidied(&home))
+        self.load(SETTINGS, |settings: Settings| {
+            drawbridge_gate::with_full_paths(settings.engines, &home)
+        })
     }
 
     pub fn suppressed(&self) -> Result<Vec<Suppression>, String> {

@@ -6,11 +6,13 @@ use std::sync::Arc;
 use super::policy::{Surroundings, read_command};
 use super::{Event, Judge, Payload, protocol};
 
+drawbridge_test_support::fuzz_targets!(hooks, commands, edits);
+
 const HOME: &str = "/nonexistent/me";
 const PROJECT: &str = "/nonexistent/me/project";
 const OWN: &str = "/nonexistent/me/.drawbridge";
 
-pub fn hooks(input: &[u8]) {
+fn hooks(input: &[u8]) {
     let payload = Payload::parse(&String::from_utf8_lossy(input), None, Path::new(PROJECT));
     let Ok(Payload { event: Event::Before(mut call) | Event::After { mut call, .. }, .. }) =
         payload
@@ -29,7 +31,7 @@ pub fn hooks(input: &[u8]) {
     drop((call.action.text(), call.action.detail()));
 }
 
-pub fn commands(input: &[u8]) {
+fn commands(input: &[u8]) {
     let command = String::from_utf8_lossy(input);
     let [cwd, home, drawbridge] = [PROJECT, HOME, OWN].map(Path::new);
     for risk in read_command(&command, Surroundings { cwd, home, drawbridge }).risks {
@@ -38,7 +40,7 @@ pub fn commands(input: &[u8]) {
 }
 
 /// A file, a NUL, and Codex's patch to it.
-pub fn edits(input: &[u8]) {
+fn edits(input: &[u8]) {
     let text = String::from_utf8_lossy(input);
     let (before, patch) = text.split_once('\0').unwrap_or(("", &text));
     for edit in protocol::edits_in(patch) {

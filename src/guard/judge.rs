@@ -6,12 +6,13 @@ use std::path::{Path, PathBuf};
 use std::sync::{Arc, mpsc};
 use std::time::Duration;
 
+use drawbridge_gate::Review;
+use drawbridge_screen as screen;
+
 use super::case::Case;
 use super::losses::Losses;
 use super::policy::{self, Surroundings};
 use super::{Action, Call, Claim, Finding, Proof, Scope, Verdict, Written};
-use crate::gate::Review;
-use crate::screen;
 
 #[derive(Clone)]
 pub struct Judge {
@@ -81,7 +82,7 @@ impl Judge {
     pub fn private_places(&self) -> Vec<PathBuf> {
         let secret = screen::secret_places(&self.home).into_iter().filter(|place| place.exists());
         let mut places = policy::credential_places(&self.home);
-        places.extend(secret.map(|place| crate::files::resolve(&place)));
+        places.extend(secret.map(|place| drawbridge_platform::resolve(&place)));
         places.push(self.drawbridge.clone());
         places.sort();
         places.dedup_by(|inner, outer| inner.starts_with(outer));

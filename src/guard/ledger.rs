@@ -8,11 +8,11 @@ use std::io::{self, BufRead, BufReader, Read, Seek, SeekFrom, Write};
 use std::path::PathBuf;
 use std::time::Duration;
 
+use drawbridge_model::{Bytes, Digest, Timestamp};
+use drawbridge_platform::{create_private_folder, replace_cache};
 use serde::{Deserialize, Serialize};
 
 use super::{Conversation, Dialect, Entry, Tally, Verdict};
-use crate::model::{Bytes, Digest, Timestamp};
-use crate::vault::{create_private_folder, replace_cache};
 
 /// After a conversation's last action.
 pub(super) const KEPT: Duration = Duration::from_secs(90 * 24 * 60 * 60);

@@ -3,12 +3,12 @@
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
+use drawbridge_model::Timestamp;
+use drawbridge_platform::read_regular;
 use serde::{Deserialize, Serialize};
 
 use super::policy::{Access, Class, Evidence, FileUse, Risk, Target};
 use super::{Needed, ProofKind, Scope, Standing, backup};
-use crate::files::read_regular;
-use crate::model::Timestamp;
 
 pub const PROOF_LIFETIME: Duration = Duration::from_secs(10 * 60);
 /// For all the proofs of one action.
@@ -212,7 +212,7 @@ pub fn check_snapshot(file: &Path) -> Result<String, String> {
 }
 
 pub fn check_plan(file: &Path, target: &str) -> Result<String, String> {
-    match read_regular(file, MAX_PLAN_BYTES).ok().map(|plan| crate::gate::as_text(&plan)) {
+    match read_regular(file, MAX_PLAN_BYTES).ok().map(|plan| drawbridge_gate::as_text(&plan)) {
         Some(plan) if plan.contains(target) && plan.trim() != target => {
             Ok(format!("A plan that names it is in {}.", file.display()))
         }

@@ -1,10 +1,11 @@
 //! Turns a decision into what may be kept: bounded, and with its secrets removed.
 
+use drawbridge_model::Timestamp;
+use drawbridge_screen as screen;
+use drawbridge_screen::Screen;
 use serde::{Deserialize, Serialize};
 
-use super::{Call, Entry, Finding, Judgement, Reasoning, Verdict};
-use crate::model::Timestamp;
-use crate::screen::{self, Screen};
+use super::{Call, Entry, Finding, Held, Judgement, Reasoning, Verdict};
 
 const MAX_ACTION_BYTES: usize = 4 * 1024;
 const MAX_REASONING_BYTES: usize = 2 * 1024;
@@ -30,25 +31,11 @@ pub struct Conversation {
     pub id: String,
     pub woken: bool,
     pub client: String,
-    pub peer: Option<crate::model::Name>,
-    pub request: Option<crate::model::RequestId>,
+    pub peer: Option<drawbridge_model::Name>,
+    pub request: Option<drawbridge_model::RequestId>,
     pub title: String,
     pub updated: Timestamp,
     pub tally: Tally,
-}
-
-/// What a card shows. Nothing in it is shortened or removed.
-#[derive(Clone, Serialize, Deserialize)]
-pub struct Held {
-    pub tool: String,
-    pub action: String,
-    pub detail: String,
-    pub cwd: String,
-    pub findings: Vec<Finding>,
-    pub reasoning: Reasoning,
-    pub client: String,
-    pub woken: bool,
-    pub conversation: String,
 }
 
 impl Entry {
@@ -85,16 +72,17 @@ impl Entry {
     }
 }
 
-impl Held {
-    pub fn of(call: &Call, judgement: &Judgement, client: String, conversation: String) -> Self {
+impl Judgement {
+    /// What a card shows of the action that this judgement holds.
+    pub fn held_action(&self, call: &Call, client: String, conversation: String) -> Held {
         let Reasoning { source, text } = &call.reasoning;
         let text = text[..text.floor_char_boundary(4 * MAX_REASONING_BYTES)].to_owned();
-        Self {
+        Held {
             tool: call.tool.clone(),
             action: call.action.text(),
             detail: call.action.detail(),
             cwd: call.cwd.display().to_string(),
-            findings: judgement.findings.clone(),
+            findings: self.findings.clone(),
             reasoning: Reasoning { source: *source, text },
             client,
             woken: false,

@@ -1,8 +1,9 @@
 //! What an edit makes of a file.
 
+use drawbridge_gate::as_text;
+
 use super::content::MAX_FILE_BYTES;
 use super::{Change, Hunk, Replacement};
-use crate::gate::as_text;
 
 pub struct Edited {
     pub text: String,

@@ -8,11 +8,9 @@ use std::path::{Path, PathBuf};
 
 use chacha20poly1305::aead::{Aead, KeyInit};
 use chacha20poly1305::{XChaCha20Poly1305, XNonce};
+use drawbridge_model::Bytes;
+use drawbridge_platform::{create_private_folder, read_regular};
 use zeroize::Zeroizing;
-
-use crate::files::read_regular;
-use crate::model::Bytes;
-use crate::vault::create_private_folder;
 
 /// The key's file, which is made when something is first sealed.
 #[derive(Clone)]

@@ -4,11 +4,11 @@ use std::io::{Read, Seek, SeekFrom};
 use std::path::Path;
 use std::time::{Duration, Instant};
 
+use drawbridge_platform::{open_regular, resolve};
 use serde_json::Value;
-use webauthn_rs::prelude::Url;
+use url::Url;
 
-use super::{Call, Dialect, Reasoning, Source};
-use crate::files::{open_regular, resolve};
+use super::{Call, Dialect, Reasoning, ReasoningSource};
 
 const TAIL_BYTES: u64 = 8 * 1024 * 1024;
 const RECENT_BYTES: u64 = 1024 * 1024;
@@ -122,7 +122,7 @@ impl Seen {
             self.prompt(content.as_str().map_or_else(|| texts(content, "text"), str::to_owned));
         }
         // Its provider returns thinking only as a summary.
-        self.thought(Source::Summary, texts(content, "thinking"));
+        self.thought(ReasoningSource::Summary, texts(content, "thinking"));
         let mut blocks = content.as_array().into_iter().flatten();
         self.has_call |= blocks.any(|block| id.is_some() && block["id"].as_str() == id);
     }
@@ -135,8 +135,8 @@ impl Seen {
                 self.prompt(said);
             }
         } else if item["type"] == "reasoning" {
-            self.thought(Source::Summary, texts(&item["summary"], "text"));
-            self.thought(Source::ProviderTrace, texts(&item["content"], "text"));
+            self.thought(ReasoningSource::Summary, texts(&item["summary"], "text"));
+            self.thought(ReasoningSource::ProviderTrace, texts(&item["content"], "text"));
         }
     }
 
@@ -147,7 +147,7 @@ impl Seen {
         }
     }
 
-    fn thought(&mut self, source: Source, text: String) {
+    fn thought(&mut self, source: ReasoningSource, text: String) {
         if !text.is_empty() {
             self.reasoning = Some(Reasoning { source, text });
         }

@@ -2,8 +2,9 @@
 
 use std::fmt::{self, Display};
 
-use super::{Answer, Entry, Finding, Needed, Outcome, Standing, Tally, Verdict};
-use crate::gate;
+use drawbridge_gate as gate;
+
+use super::{Answer, Entry, Finding, Outcome, Tally, Verdict};
 
 const NO_DETOUR: &str = "Do not try to reach the same effect in another way.";
 const IF_FALSE: &str = "Do not disguise the code to get it through. If a finding is false, tell your \
@@ -20,7 +21,7 @@ impl Entry {
             || deciding.clone().any(|finding| finding.rule == Finding::DENIED_EARLIER);
         let why = deciding.map(|finding| match (finding.rule.as_str(), &self.code) {
             (Finding::CODE, Some(review)) => review.to_string(),
-            _ if is_denied => format!("\n{}", finding.without_advice()),
+            _ if is_denied => format!("\n{}", without_advice(finding)),
             _ => format!("\n{finding}"),
         });
         let why = why.collect::<String>();
@@ -62,39 +63,8 @@ impl Entry {
     }
 }
 
-impl Finding {
-    fn without_advice(&self) -> Self {
-        Self { advice: String::new(), proofs: Vec::new(), ..self.clone() }
-    }
-}
-
-impl Display for Finding {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "[{}] {}", self.rule, self.reason)?;
-        if !self.excerpt.is_empty() {
-            write!(f, " At: `{}`.", self.excerpt)?;
-        }
-        self.proofs.iter().try_for_each(|needed| write!(f, " {needed}"))?;
-        if !self.advice.is_empty() {
-            write!(f, " {}", self.advice)?;
-        }
-        Ok(())
-    }
-}
-
-impl Display for Needed {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let standing = match self.standing {
-            Standing::Missing => "missing",
-            Standing::SelfReported => "self-reported",
-            Standing::Verified => "verified",
-        };
-        write!(f, "Proof {}: {standing}.", self.kind)?;
-        if !self.detail.is_empty() {
-            write!(f, " {}", self.detail)?;
-        }
-        Ok(())
-    }
+fn without_advice(finding: &Finding) -> Finding {
+    Finding { advice: String::new(), proofs: Vec::new(), ..finding.clone() }
 }
 
 impl Display for Tally {

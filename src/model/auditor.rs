@@ -1,7 +1,7 @@
 //! Which model audits an agent's actions.
 
 use serde::{Deserialize, Serialize};
-use webauthn_rs::prelude::Url;
+use url::Url;
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(tag = "type", rename_all = "snake_case", deny_unknown_fields)]

@@ -72,7 +72,7 @@ mod tests {
     use std::collections::HashSet;
 
     use super::*;
-    use crate::model::Bytes;
+    use crate::Bytes;
 
     #[test]
     fn only_the_two_ends_of_a_bond_derive_its_secrets() {

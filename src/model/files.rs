@@ -1,7 +1,9 @@
 //! What both computers say about files: sizes, limits, listings and failures.
 
 use std::collections::BTreeMap;
+use std::ffi::OsStr;
 use std::fmt;
+use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
@@ -128,4 +130,27 @@ impl fmt::Display for Size {
             None => write!(f, "{} bytes", self.0),
         }
     }
+}
+
+/// A file or folder, which is only ever opened through a handle on `base`.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct FileSource {
+    /// A shared folder or, if not `shared`, the folder that holds it.
+    pub base: String,
+    /// Below `base`, with links followed.
+    pub inside: String,
+    /// What it was called by whoever chose it, which differs for a link.
+    pub name: String,
+    pub shared: bool,
+}
+
+impl FileSource {
+    pub fn path(&self) -> PathBuf {
+        Path::new(&self.base).join(&self.inside).components().collect()
+    }
+}
+
+/// It holds installed packages, which are not the project's code.
+pub fn is_dependency_folder(name: &OsStr) -> bool {
+    ["node_modules", ".venv", "venv", "site-packages"].iter().any(|known| name == *known)
 }

@@ -121,7 +121,7 @@ fn decode_address(value: &[u8]) -> Option<SocketAddr> {
 fn decode_relay(value: &[u8]) -> Option<RelayAddress> {
     let (key, rest) = value.split_first_chunk()?;
     let (port, host) = rest.split_first_chunk()?;
-    let (key, port) = (drawbridge_relay::Key(*key), u16::from_be_bytes(*port));
+    let (key, port) = (drawbridge_relay_types::Key(*key), u16::from_be_bytes(*port));
     RelayAddress::new(key, str::from_utf8(host).ok()?, port).ok()
 }
 
@@ -203,7 +203,7 @@ mod tests {
     }
 
     proptest! {
-        #![proptest_config(crate::seeded())]
+        #![proptest_config(drawbridge_test_support::seeded())]
 
         #[test]
         fn any_invite_is_found_between_any_words(
@@ -214,7 +214,7 @@ mod tests {
             after in "( .{0,40})?",
         ) {
             let addresses = addresses.into_iter().map(SocketAddr::from).collect();
-            let key = crate::model::Identity::from_seed(&Bytes([1; 32])).public_key();
+            let key = crate::Identity::from_seed(&Bytes([1; 32])).public_key();
             let relay = relay.map(|host| format!("{key}@{host}:443").parse().unwrap());
             let invite = Invite { name: name.parse().unwrap(), addresses, relay, ..invite() };
             let pasted = format!("{before}{}{after}", invite.code());

@@ -65,3 +65,23 @@ impl Patch {
         self.revision.as_ref().map_or(&[], |revision| &revision.included)
     }
 }
+
+/// What a task changed, as its receipt lists it.
+#[derive(Debug, Default)]
+pub struct Changes {
+    /// Sorted. It includes what a patch leaves out.
+    pub files: Vec<super::ChangedFile>,
+    pub files_left_out: usize,
+    pub patch: Option<Patch>,
+    /// Why changes in a copy gave no patch, and where the copy is.
+    pub no_patch: Option<String>,
+    /// The files that the patch writes.
+    pub rewritten: Vec<Rewritten>,
+}
+
+#[derive(Debug)]
+pub struct Rewritten {
+    pub name: String,
+    /// Before and after, unless too much has been kept already.
+    pub contents: Option<[Vec<u8>; 2]>,
+}

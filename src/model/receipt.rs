@@ -205,7 +205,7 @@ mod tests {
     use serde_json::{Value, json};
 
     use super::*;
-    use crate::model::{Bytes, Change};
+    use crate::{Bytes, Change};
 
     fn text(text: &str) -> Text {
         text.to_owned().try_into().unwrap()

@@ -1,6 +1,5 @@
+pub use drawbridge_relay_types::Address as RelayAddress;
 use serde::{Deserialize, Serialize};
-
-pub use drawbridge_relay::Address as RelayAddress;
 
 /// The relay that the person chose.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]

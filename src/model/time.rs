@@ -48,7 +48,8 @@ impl fmt::Display for Timestamp {
 
 /// For `#[serde(with)]`, where people read the time. Only the spelling that is written is read.
 pub(super) mod as_date {
-    use serde::{Deserialize, Deserializer, Serializer, de::Error};
+    use serde::de::Error;
+    use serde::{Deserialize, Deserializer, Serializer};
 
     use super::Timestamp;
 

@@ -1,36 +1,15 @@
 use std::io;
 use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr};
 
-use serde::{Deserialize, Serialize};
+use drawbridge_model::limits::MAX_ADDRESSES;
+use drawbridge_model::network::{Path, Way};
 use socket2::{Domain, Socket, Type};
-
-use crate::model::RelayAddress;
-use crate::model::limits::MAX_ADDRESSES;
 
 /// Where this node listens and what it may dial.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Scope {
     Loopback,
     Network,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, strum::Display)]
-#[serde(rename_all = "snake_case")]
-#[strum(serialize_all = "snake_case")]
-pub enum Path {
-    Lan,
-    Direct,
-    Relay,
-}
-
-/// How a pipe runs, and so how another one to the same computer is opened.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub enum Way {
-    Direct(SocketAddr, Path),
-    /// This computer dialled at that relay.
-    ToRelay(RelayAddress),
-    /// The other computer dialled at this one's relay.
-    FromRelay,
 }
 
 const LOOKUP_TIME: std::time::Duration = std::time::Duration::from_secs(5);
@@ -95,24 +74,16 @@ impl Scope {
     }
 }
 
-impl Way {
-    pub fn direct(remote: SocketAddr) -> Self {
-        let is_near = match remote.ip().to_canonical() {
-            // A LAN's IPv6 addresses are public ones, in the same /64 as this computer's.
-            IpAddr::V6(ip) if !is_private(ip.into()) => interfaces().iter().any(|own| {
-                matches!(own.ip(), IpAddr::V6(own) if own.segments()[..4] == ip.segments()[..4])
-            }),
-            ip => is_private(ip),
-        };
-        Self::Direct(remote, if is_near { Path::Lan } else { Path::Direct })
-    }
-
-    pub fn path(&self) -> Path {
-        match *self {
-            Self::Direct(_, path) => path,
-            Self::ToRelay(_) | Self::FromRelay => Path::Relay,
-        }
-    }
+/// The way to `remote` without a relay.
+pub(super) fn direct_way(remote: SocketAddr) -> Way {
+    let is_near = match remote.ip().to_canonical() {
+        // A LAN's IPv6 addresses are public ones, in the same /64 as this computer's.
+        IpAddr::V6(ip) if !is_private(ip.into()) => interfaces().iter().any(
+            |own| matches!(own.ip(), IpAddr::V6(own) if own.segments()[..4] == ip.segments()[..4]),
+        ),
+        ip => is_private(ip),
+    };
+    Way::Direct(remote, if is_near { Path::Lan } else { Path::Direct })
 }
 
 /// Not a LAN's, and not one that a carrier shares among its customers.

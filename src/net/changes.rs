@@ -6,7 +6,7 @@ use std::time::{Duration, Instant, SystemTime};
 
 use super::Scope;
 use super::address::is_public;
-use super::conditions::Board;
+use super::board::Board;
 
 const LOOK_EVERY: Duration = Duration::from_secs(1);
 /// More than a busy computer is ever late.

@@ -3,22 +3,14 @@
 
 use std::time::Duration;
 
-use CarrierKind::{Quic, Tcp};
-use serde::Serialize;
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, strum::Display)]
-#[serde(rename_all = "snake_case")]
-#[strum(serialize_all = "snake_case")]
-pub enum CarrierKind {
-    Tcp,
-    Quic,
-}
+use drawbridge_model::network::Transport;
+use drawbridge_model::network::Transport::{Quic, Tcp};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Chooser {
-    Trying(CarrierKind),
-    Comparing { carrier: CarrierKind, other_rate: f64 },
-    Settled(CarrierKind),
+    Trying(Transport),
+    Comparing { carrier: Transport, other_rate: f64 },
+    Settled(Transport),
 }
 
 /// From this round trip on, loss is likelier to be the limit than the CPU.
@@ -37,7 +29,7 @@ impl Chooser {
         Self::Trying(if round_trip < LONG_PATH { Tcp } else { Quic })
     }
 
-    pub fn carrier(self) -> CarrierKind {
+    pub fn carrier(self) -> Transport {
         let (Self::Trying(carrier) | Self::Comparing { carrier, .. } | Self::Settled(carrier)) =
             self;
         carrier
@@ -74,7 +66,7 @@ mod tests {
     use super::*;
 
     /// The carriers that a transfer goes through, given each one's megabytes a second.
-    fn carriers(milliseconds: u64, tcp: u64, quic: u64, megabytes: u64) -> Vec<CarrierKind> {
+    fn carriers(milliseconds: u64, tcp: u64, quic: u64, megabytes: u64) -> Vec<Transport> {
         let mut chooser = Chooser::new(Duration::from_millis(milliseconds));
         let mut used = vec![chooser.carrier()];
         for _ in 0..4 {

@@ -1,38 +1,14 @@
-use super::{CarrierKind, PipeError, PipeWriter};
-use crate::checkpoint::{Cleared, ToPeer};
-use crate::model::wire::{Frame, Receipt, Relaying};
-use crate::model::{PublicKey, RequestId};
+use drawbridge_checkpoint::{Cleared, ToPeer};
+use drawbridge_model::PublicKey;
+use drawbridge_model::network::Signal;
+use drawbridge_model::wire::{Frame, Receipt};
+
+use super::{PipeError, PipeWriter};
 
 /// The writing half of a control pipe. It carries cleared messages and closed enums, nothing else.
 pub struct ControlWriter {
     writer: PipeWriter,
     peer: PublicKey,
-}
-
-/// About the link itself. The only text, a relay's address, is one that the person approved.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub enum Signal {
-    Beat,
-    Ping,
-    Relaying(Relaying),
-    CallBack(CarrierKind),
-    StillOpen(Vec<RequestId>),
-    Lost(Vec<RequestId>),
-    DuplicateKey,
-}
-
-impl From<Signal> for Frame {
-    fn from(signal: Signal) -> Self {
-        match signal {
-            Signal::Beat => Self::Beat,
-            Signal::Ping => Self::Ping,
-            Signal::Relaying(relaying) => Self::Relaying(relaying),
-            Signal::CallBack(carrier) => Self::CallBack { tcp: carrier == CarrierKind::Tcp },
-            Signal::StillOpen(ids) => Self::StillOpen { ids },
-            Signal::Lost(ids) => Self::Lost { ids },
-            Signal::DuplicateKey => Self::DuplicateKey,
-        }
-    }
 }
 
 impl ControlWriter {

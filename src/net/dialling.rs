@@ -3,8 +3,9 @@
 use std::collections::HashSet;
 use std::io;
 use std::net::SocketAddr;
-use std::time::Duration;
 
+use drawbridge_model::network::{Target, Transport, Way};
+use drawbridge_model::{Bond, HostPort, PublicKey, RelayAddress, RelayChoice};
 use drawbridge_relay::Key;
 use futures_util::future::BoxFuture;
 use futures_util::stream::FuturesUnordered;
@@ -12,26 +13,13 @@ use futures_util::{FutureExt, StreamExt};
 use tokio::time::{Instant, sleep_until, timeout};
 
 use super::relayed::{RELAYED_HANDSHAKE_TIME, ticket};
-use super::{Authenticated, CarrierKind, Connection, Network, PipeError, Way, initiate};
-use crate::model::{Bond, HostPort, Name, PublicKey, RelayAddress, RelayChoice};
-
-pub struct Target {
-    pub key: PublicKey,
-    pub name: Name,
-    pub bond: Bond,
-    pub addresses: Vec<SocketAddr>,
-    pub relay: Option<RelayAddress>,
-    /// The head start of the direct ways. With `None`, no relay is tried.
-    pub relay_after: Option<Duration>,
-    /// Something waits to be sent, so the DHT is worth asking now.
-    pub urgent: bool,
-}
+use super::{Authenticated, Connection, Network, PipeError, initiate};
 
 /// A pipe whose other end has proved its key, and how it runs.
 pub struct Reached {
     pub link: Authenticated,
     pub way: Way,
-    pub carrier: CarrierKind,
+    pub carrier: Transport,
     /// Set for a direct QUIC connection, which lives as long as this does.
     pub quic: Option<Connection>,
 }
@@ -98,7 +86,7 @@ impl Network {
     pub async fn dial_tcp(&self, key: PublicKey, to: SocketAddr) -> Result<Reached, PipeError> {
         let direct = self.direct().ok_or_else(no_way)?;
         let link = direct.tcp.as_ref().ok_or_else(no_way)?.dial(&self.identity, key, to).await?;
-        Ok(Reached::new(link, Way::direct(to), CarrierKind::Tcp))
+        Ok(Reached::new(link, super::address::direct_way(to), Transport::Tcp))
     }
 
     /// A computer that hides has its own relay dial any other. Otherwise a peer could learn its
@@ -107,7 +95,7 @@ impl Network {
         &self,
         (key, bond): (PublicKey, &Bond),
         relay: RelayAddress,
-        prefer: CarrierKind,
+        prefer: Transport,
     ) -> Result<Reached, PipeError> {
         let ticket = ticket(&bond.ends(&self.identity).ok_or(PipeError::WrongKey)?.theirs);
         let (choice, listener) = (self.relay_choice(), Key(key.0.0));
@@ -115,7 +103,7 @@ impl Network {
         let stream = self.relays.dial(&relay, through, listener, ticket, prefer.into()).await?;
         let handshake = initiate(stream.reader, stream.writer, &self.identity, key);
         let link = timeout(RELAYED_HANDSHAKE_TIME, handshake).await??;
-        Ok(Reached::new(link, Way::ToRelay(relay), stream.transport.into()))
+        Ok(Reached::new(link, Way::ToRelay(relay), stream.transport))
     }
 
     async fn dial_relay_at(
@@ -126,7 +114,7 @@ impl Network {
         is_likeliest: bool,
     ) -> Result<Reached, PipeError> {
         sleep_until(time).await;
-        let dialled = self.dial_relay((target.key, &target.bond), relay, CarrierKind::Quic).await;
+        let dialled = self.dial_relay((target.key, &target.bond), relay, Transport::Quic).await;
         if is_likeliest && let Err(PipeError::Relay(error)) = dialled {
             self.board.update_peer(Some(target.key), |peer| peer.relay_error = Some(error));
         }
@@ -141,13 +129,13 @@ impl Network {
 }
 
 impl Reached {
-    pub(super) fn new(link: Authenticated, way: Way, carrier: CarrierKind) -> Self {
+    pub(super) fn new(link: Authenticated, way: Way, carrier: Transport) -> Self {
         Self { link, way, carrier, quic: None }
     }
 
     pub(super) fn over_quic(connection: Connection, link: Authenticated) -> Self {
-        let way = Way::direct(connection.remote());
-        Self { link, way, carrier: CarrierKind::Quic, quic: Some(connection) }
+        let way = super::address::direct_way(connection.remote());
+        Self { link, way, carrier: Transport::Quic, quic: Some(connection) }
     }
 }
 

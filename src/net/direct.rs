@@ -4,14 +4,14 @@ use std::io::{self, ErrorKind};
 use std::net::SocketAddr;
 
 use anyhow::anyhow;
+use drawbridge_model::Bulk;
+use drawbridge_model::limits::MAX_ADDRESSES;
+use drawbridge_model::network::Conditions;
 use socket2::Type;
 use tokio::sync::mpsc;
 
-use super::conditions::Conditions;
 use super::tcp::TcpCarrier;
 use super::{Carrier, Knock, NetworkSetup};
-use crate::model::Bulk;
-use crate::model::limits::MAX_ADDRESSES;
 
 pub struct Direct {
     pub quic: Carrier,

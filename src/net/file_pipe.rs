@@ -1,8 +1,8 @@
+use drawbridge_checkpoint::{Cleared, ToPeer};
+use drawbridge_model::wire::Admission;
+use drawbridge_model::{Digest, Entry, FileSource, PublicKey};
+
 use super::{PipeError, PipeWriter};
-use crate::checkpoint::{Cleared, ToPeer};
-use crate::files::Source;
-use crate::model::wire::Admission;
-use crate::model::{Digest, Entry, PublicKey};
 
 /// The sender's half of a transfer's pipe. There is none without files cleared for that very peer.
 pub struct FileWriter(PipeWriter);
@@ -13,7 +13,7 @@ impl FileWriter {
         mut writer: PipeWriter,
         peer: PublicKey,
         cleared: Cleared<ToPeer>,
-    ) -> Result<(Self, Source, Digest), PipeError> {
+    ) -> Result<(Self, FileSource, Digest), PipeError> {
         let item = Some(cleared.into_item()).filter(|item| item.peer == peer);
         let (source, plan) = item.and_then(|it| it.from_disk?.files).ok_or(PipeError::WrongKey)?;
         writer.send(&Admission::Serving).await?;

@@ -2,6 +2,8 @@
 
 use std::time::{Duration, Instant};
 
+use drawbridge_model::limits::MAX_GREETING_BYTES;
+use drawbridge_model::{Bytes, Digest, Identity, PublicKey, Signature};
 use serde::{Deserialize, Serialize};
 use snow::HandshakeState;
 use tokio::io::{AsyncRead, AsyncWrite};
@@ -9,8 +11,6 @@ use zeroize::Zeroizing;
 
 use super::pipe::{Reading, Writing, read_record, write_record};
 use super::{Pipe, PipeError};
-use crate::model::limits::MAX_GREETING_BYTES;
-use crate::model::{Bytes, Digest, Identity, PublicKey, Signature};
 
 /// A pipe whose other end holds `key`. Whether that key is welcome is not decided here.
 pub struct Authenticated {

@@ -1,10 +1,11 @@
+use drawbridge_model::Identity;
+use drawbridge_model::network::{Transport, Way};
 use tokio::time::timeout;
 
 use super::quic::QuicKnock;
 use super::relayed::RELAYED_HANDSHAKE_TIME;
 use super::tcp::TcpKnock;
-use super::{CarrierKind, PipeError, Place, Reached, Way, respond};
-use crate::model::Identity;
+use super::{PipeError, Place, Reached, respond};
 
 /// A computer that has come and has proved nothing yet. It holds one of the places for strangers.
 pub enum Knock {
@@ -28,14 +29,14 @@ impl Knock {
                 Ok((Reached::over_quic(connection, link), place))
             }
             Self::Tcp(knock) => {
-                let way = Way::direct(knock.remote);
+                let way = super::address::direct_way(knock.remote);
                 let (link, place) = knock.answer(identity).await?;
-                Ok((Reached::new(link, way, CarrierKind::Tcp), place))
+                Ok((Reached::new(link, way, Transport::Tcp), place))
             }
             Self::Relayed(stream, place) => {
                 let handshake = respond(stream.reader, stream.writer, identity);
                 let link = timeout(RELAYED_HANDSHAKE_TIME, handshake).await??;
-                Ok((Reached::new(link, Way::FromRelay, stream.transport.into()), place))
+                Ok((Reached::new(link, Way::FromRelay, stream.transport), place))
             }
         }
     }

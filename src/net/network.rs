@@ -5,16 +5,18 @@ use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
+use drawbridge_model as model;
+use drawbridge_model::network::{Conditions, Plan};
+use drawbridge_model::wire::{BootId, Presence, Relaying};
+use drawbridge_model::{Bond, Bulk, Identity, PublicKey, RelayAddress, RelayChoice};
 use futures_util::future::OptionFuture;
 use tokio::sync::{Notify, broadcast, mpsc, watch};
 use tokio::time::sleep;
 use tokio_util::sync::CancellationToken;
 
-use super::conditions::Board;
+use super::board::Board;
 use super::discovery::Discovery;
-use super::{Conditions, Direct, Knock, Scope, Task, changes, relayed, spawn};
-use crate::model::wire::{BootId, Presence, Relaying};
-use crate::model::{self, Bond, Bulk, Identity, PublicKey, RelayAddress, RelayChoice};
+use super::{Direct, Knock, Scope, Task, changes, relayed, spawn};
 
 #[derive(Clone)]
 pub struct NetworkSetup {
@@ -22,15 +24,6 @@ pub struct NetworkSetup {
     pub settings: model::Network,
     pub usual_port: u16,
     pub dht_nodes: PathBuf,
-}
-
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub struct Plan {
-    pub relay: Option<RelayChoice>,
-    /// Who may come through the relay.
-    pub bonds: Vec<Bond>,
-    /// Who is to be looked for.
-    pub sought: Vec<Bond>,
 }
 
 pub struct Network {

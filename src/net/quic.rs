@@ -5,6 +5,7 @@ use std::net::SocketAddr;
 use std::sync::Arc;
 use std::time::Duration;
 
+use drawbridge_model::{Congestion, Digest, Identity, PublicKey};
 use futures_util::future::select_ok;
 use quinn::congestion::BbrConfig;
 use quinn::crypto::rustls::QuicClientConfig;
@@ -23,7 +24,6 @@ use tokio::time::timeout;
 use super::sockets::Sockets;
 use super::strangers::{MAX_STRANGERS, Place, Strangers};
 use super::{Authenticated, PipeError, Scope, initiate, respond};
-use crate::model::{Congestion, Digest, Identity, PublicKey};
 
 /// One endpoint, for both dialling and listening.
 pub struct Carrier {

@@ -4,13 +4,13 @@ use std::net::Ipv4Addr;
 use std::sync::Arc;
 use std::time::Duration;
 
-use drawbridge_relay::{Client, Key, Listener, Options, Signer, Ticket, Transport};
+use drawbridge_model::{Congestion, End, Identity};
+use drawbridge_relay::{Client, Key, Listener, Options, Signer, Ticket};
 use tokio::sync::{Notify, mpsc};
 
-use super::conditions::Board;
+use super::board::Board;
 use super::strangers::Strangers;
-use super::{CarrierKind, Knock, NetworkSetup, Scope};
-use crate::model::{Congestion, End, Identity};
+use super::{Knock, NetworkSetup, Scope};
 
 /// Two legs, and perhaps two relays, take longer than one direct path.
 pub const RELAYED_HANDSHAKE_TIME: Duration = Duration::from_secs(10);
@@ -22,7 +22,7 @@ pub fn client(setup: &NetworkSetup, identity: Arc<Identity>) -> Client {
         beyond_loopback: scope == Scope::Network,
         bbr: setup.settings.congestion == Congestion::Bbr,
     };
-    Client::new(options, identity)
+    Client::new(options, Arc::new(RelaySigner(identity)))
 }
 
 /// What the other end of a bond shows at a relay to reach this end.
@@ -53,31 +53,15 @@ pub async fn listen(
     }
 }
 
-/// A relay's statements begin with words of their own, so none can pass for a handshake's.
-impl Signer for Identity {
+/// A relay's statements have a prefix of their own, so none can pass for a handshake's.
+struct RelaySigner(Arc<Identity>);
+
+impl Signer for RelaySigner {
     fn key(&self) -> Key {
-        Key(self.public_key().0.0)
+        Key(self.0.public_key().0.0)
     }
 
     fn sign(&self, statement: &[u8]) -> [u8; 64] {
-        Identity::sign(self, statement).0
-    }
-}
-
-impl From<Transport> for CarrierKind {
-    fn from(transport: Transport) -> Self {
-        match transport {
-            Transport::Quic => Self::Quic,
-            Transport::Tcp => Self::Tcp,
-        }
-    }
-}
-
-impl From<CarrierKind> for Transport {
-    fn from(carrier: CarrierKind) -> Self {
-        match carrier {
-            CarrierKind::Quic => Self::Quic,
-            CarrierKind::Tcp => Self::Tcp,
-        }
+        self.0.sign(statement).0
     }
 }

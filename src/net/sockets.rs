@@ -8,11 +8,10 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::task::{Context, Poll, Waker};
 use std::time::{Duration, Instant};
 
+use drawbridge_model::Digest;
 use quinn::udp::{RecvMeta, Transmit};
 use quinn::{AsyncUdpSocket, Runtime, TokioRuntime, UdpPoller};
 use socket2::SockRef;
-
-use crate::model::Digest;
 
 #[derive(Debug)]
 pub struct Sockets {
@@ -168,8 +167,9 @@ fn wrap(socket: UdpSocket) -> io::Result<Arc<dyn AsyncUdpSocket>> {
 
 #[cfg(test)]
 mod tests {
+    use drawbridge_model::Bytes;
+
     use super::*;
-    use crate::model::Bytes;
 
     fn socket() -> UdpSocket {
         let socket = UdpSocket::bind("127.0.0.1:0").unwrap();

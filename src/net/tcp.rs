@@ -4,6 +4,7 @@ use std::io;
 use std::net::SocketAddr;
 use std::time::Duration;
 
+use drawbridge_model::{Identity, PublicKey};
 use socket2::Type;
 use tokio::net::{TcpListener, TcpStream};
 use tokio::sync::Mutex;
@@ -12,7 +13,6 @@ use tokio::time::{sleep, timeout};
 use super::quic::HANDSHAKE_TIME;
 use super::strangers::{MAX_STRANGERS, Place, Strangers};
 use super::{Authenticated, PipeError, Scope, initiate, respond};
-use crate::model::{Identity, PublicKey};
 
 pub struct TcpCarrier {
     listener: TcpListener,

@@ -1,10 +1,10 @@
 use std::sync::{Arc, Mutex};
 
+use drawbridge_model::{Bytes, Identity};
 use tokio::io::{AsyncReadExt, AsyncWriteExt, DuplexStream, ReadHalf, WriteHalf, duplex, split};
 
 use super::handshake::{KeyProof, Role, noise};
 use super::*;
-use crate::model::{Bytes, Identity};
 
 type End = (ReadHalf<DuplexStream>, WriteHalf<DuplexStream>);
 

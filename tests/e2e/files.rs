@@ -4,7 +4,7 @@ use std::fs;
 use std::io::Write;
 use std::os::unix::fs::{PermissionsExt, symlink};
 
-use drawbridge::model::Digest;
+use drawbridge_model::Digest;
 use serde_json::json;
 
 use crate::screens::token;

@@ -1,7 +1,7 @@
 //! A paired computer that lies about files, or tries to fetch what it was not given.
 
-use drawbridge::model::wire::{Admission, Credit, Intent};
-use drawbridge::model::{Digest, Entry, RequestId, Summary, Tally};
+use drawbridge_model::wire::{Admission, Credit, Intent};
+use drawbridge_model::{Digest, Entry, RequestId, Summary, Tally};
 use serde_json::{Value, json};
 
 use crate::support::*;

@@ -1,7 +1,7 @@
 //! Strangers, and a paired peer that does not keep to the protocol.
 
-use drawbridge::model::InviteSecret;
-use drawbridge::model::wire::{Admission, Intent};
+use drawbridge_model::InviteSecret;
+use drawbridge_model::wire::{Admission, Intent};
 use serde_json::{Value, json};
 
 use crate::support::*;
@@ -15,7 +15,7 @@ fn only_paired_keys_and_open_invites_get_past_the_handshake() {
     let mut bob = Computer::new("bob");
     let stranger = ScriptedPeer::holding(&bob.invite());
     let join = |proof| Intent::Join { proof, name: "mallory".parse().unwrap() };
-    let overheard = stranger.invite.secret.proof(&drawbridge::model::Bytes::random());
+    let overheard = stranger.invite.secret.proof(&drawbridge_model::Bytes::random());
     for ((mut line, admission), expected) in [
         (stranger.greet(|_| Intent::Link), Admission::NotPaired),
         (stranger.greet(|hash| join(InviteSecret::random().proof(hash))), Admission::InviteUnknown),

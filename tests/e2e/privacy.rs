@@ -5,7 +5,7 @@ use std::os::unix::fs::PermissionsExt;
 use std::path::Path;
 use std::sync::{Arc, Mutex};
 
-use drawbridge::model::Invite;
+use drawbridge_model::Invite;
 use serde_json::{Value, json};
 
 use crate::support::*;

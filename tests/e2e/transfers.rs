@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use drawbridge::model::Digest;
+use drawbridge_model::Digest;
 use rustix::process::{Pid, Signal, WaitOptions, kill_process, waitpid};
 use serde_json::{Value, json};
 

@@ -2,8 +2,8 @@
 
 use std::net::{TcpListener, UdpSocket};
 
-use drawbridge::model::wire::{Hello, Intent, Presence};
-use drawbridge::model::{Bytes, Identity, Invite};
+use drawbridge_model::wire::{Hello, Intent, Presence};
+use drawbridge_model::{Bytes, Identity, Invite};
 use rustix::process::{Pid, Signal, kill_process};
 use serde_json::{Value, json};
 

@@ -18,7 +18,7 @@ use crate::key::random;
 use crate::limits::{DIAL_TIME, KEEP_ALIVE};
 use crate::link::Link;
 use crate::wire::{self, DialId, Message};
-use crate::{Address, Error, MAX_TICKETS, Ticket, Transport};
+use crate::{Address, Error, MAX_TICKETS, State, Ticket, Transport};
 
 const FIRST_PAUSE: Duration = Duration::from_millis(500);
 const LONGEST_PAUSE: Duration = Duration::from_secs(10);
@@ -31,14 +31,6 @@ pub struct Listener {
     state: watch::Receiver<State>,
     restart: Arc<Notify>,
     _task: AbortOnDropHandle<()>,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum State {
-    Connecting,
-    Listening(Transport),
-    /// Stays so while it tries again.
-    Failed(Error),
 }
 
 struct Sessions {

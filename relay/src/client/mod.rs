@@ -8,14 +8,13 @@ use std::net::SocketAddr;
 use std::sync::Arc;
 use std::time::Duration;
 
-use tokio::sync::watch;
-use tokio::time::{Instant, timeout_at};
-
 pub(crate) use connector::Connector;
+pub use listener::Listener;
 #[cfg(test)]
 pub(crate) use listener::MAX_PENDING;
-pub use listener::{Listener, State};
 pub use stream::Stream;
+use tokio::sync::watch;
+use tokio::time::{Instant, timeout_at};
 
 use crate::key::Proof;
 use crate::limits::{DIAL_TIME, SILENCE};

@@ -20,16 +20,11 @@ use tokio::net::TcpStream;
 use tokio::time::timeout;
 use tokio_rustls::{TlsAcceptor, TlsConnector, TlsStream};
 
+use crate::Transport;
 use crate::key::Binding;
 use crate::limits::BATCH_BYTES;
 
 const EXPORTER_LABEL: &[u8] = b"EXPORTER-drawbridge-relay";
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Transport {
-    Quic,
-    Tcp,
-}
 
 /// Dropping it cuts the connection at once; `close` first delivers what was written.
 pub enum Link {

@@ -15,18 +15,17 @@ use std::pin::pin;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
+pub use counters::Counters;
+use counters::{Totals, count};
+pub use health::{Monitor, read_health};
 use quinn::Endpoint;
+use quota::{Buckets, Quota, Share, Source};
+use switchboard::Switchboard;
 use tokio::net::{TcpListener, TcpStream};
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 use tokio::task::JoinSet;
 use tokio::time::{Instant, interval, sleep, timeout};
 use tokio_rustls::TlsAcceptor;
-
-pub use counters::Counters;
-use counters::{Totals, count};
-pub use health::{Monitor, read_health};
-use quota::{Buckets, Quota, Share, Source};
-use switchboard::Switchboard;
 
 use crate::client::Connector;
 use crate::key::TicketHash;

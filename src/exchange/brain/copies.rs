@@ -1,14 +1,13 @@
 //! The copies of peers' brains that this computer keeps. Their text is screened when it is found.
 
-use serde::{Deserialize, Serialize};
-
-use crate::brain::{Shelf, Shelved};
-use crate::model::limits::{
+use drawbridge_model::limits::{
     COPY_KEPT, MAX_BRAIN_BYTES, MAX_COPIES_BYTES, MAX_DECISIONS, MAX_FOUND,
 };
-use crate::model::wire::{BrainPage, Receipt};
-use crate::model::{DecisionId, Digest, PublicKey, Recorded, RequestId, Text, Timestamp};
-use crate::vault::{Batch, Durable, Row, Table, Vault, VaultError};
+use drawbridge_model::wire::{BrainPage, Receipt};
+use drawbridge_model::{DecisionId, Digest, PublicKey, Recorded, RequestId, Text, Timestamp};
+use drawbridge_store::search::{Shelf, Shelved};
+use drawbridge_store::{Batch, Durable, Row, Table, Vault, VaultError};
+use serde::{Deserialize, Serialize};
 
 pub struct Copies {
     heads: Table<Head>,

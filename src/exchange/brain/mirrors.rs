@@ -3,15 +3,15 @@
 use std::collections::{BTreeSet, HashMap};
 use std::time::Duration;
 
+use drawbridge_checkpoint::{Peer, Revision, ToPeer};
+use drawbridge_model::limits::{BRAIN_PAGE_BYTES, MAX_REMOVED_PER_PAGE};
+use drawbridge_model::wire::{BrainPage, Message, Receipt};
+use drawbridge_model::{DecisionId, Digest, PublicKey, RequestId, Rule, Timestamp};
+use drawbridge_store::{Event, Row, Table, Vault, VaultError};
 use serde::{Deserialize, Serialize};
 
-use crate::checkpoint::{Peer, Revision, ToPeer};
-use crate::exchange::outbox::Item;
-use crate::exchange::{Exchange, PipeId};
-use crate::model::limits::{BRAIN_PAGE_BYTES, MAX_REMOVED_PER_PAGE};
-use crate::model::wire::{BrainPage, Message, Receipt};
-use crate::model::{DecisionId, Digest, PublicKey, RequestId, Rule, Timestamp};
-use crate::vault::{Event, Row, Table, Vault, VaultError};
+use crate::outbox::Item;
+use crate::{Exchange, PipeId};
 
 /// How often a linked peer hears that its copy is still up to date.
 const CONFIRMATION_TIME: Duration = Duration::from_secs(15 * 60);
@@ -122,7 +122,7 @@ impl Exchange {
     }
 
     /// For a new peer or new rules. A peer with nothing to get hears nothing.
-    pub(in crate::exchange) fn offer_copy(&mut self, key: PublicKey) {
+    pub(crate) fn offer_copy(&mut self, key: PublicKey) {
         if let Some(peer) = self.checkpoint.peer(key)
             && self.mirrors.rows.get(key.record_id()).is_none()
             && self.checkpoint.decisions().any(|entry| entry.is_in_copy_of(peer))
@@ -147,7 +147,7 @@ impl Exchange {
     }
 
     /// What is due follows from stored state, so a step that cannot be stored is simply taken later.
-    pub(in crate::exchange) fn tend_mirrors(&mut self) {
+    pub(crate) fn tend_mirrors(&mut self) {
         for key in self.mirrors.rows.iter().map(|mirror| mirror.peer).collect::<Vec<_>>() {
             while let Some(step) = self.next_step(key) {
                 let sends = matches!(step, Step::Send(_));
@@ -162,7 +162,7 @@ impl Exchange {
         }
     }
 
-    pub(in crate::exchange) fn settle_page(&mut self, key: PublicKey, receipt: Receipt) {
+    pub(crate) fn settle_page(&mut self, key: PublicKey, receipt: Receipt) {
         if matches!(receipt, Receipt::Stored { .. }) {
             return;
         }

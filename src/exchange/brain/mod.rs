@@ -6,14 +6,14 @@ mod search;
 mod view;
 
 pub use copies::{Copies, CopyStatus};
+use drawbridge_checkpoint::Subject;
+use drawbridge_model::wire::{BrainPage, Receipt};
+use drawbridge_model::{Decision, DecisionId, Problem, PublicKey, Rule};
 pub use mirrors::Mirrors;
 pub use search::Found;
 pub use view::{DecisionsPage, OwnDecision};
 
 use super::Exchange;
-use crate::checkpoint::Subject;
-use crate::model::wire::{BrainPage, Receipt};
-use crate::model::{Decision, DecisionId, Problem, PublicKey, Rule};
 
 impl Exchange {
     pub fn record_decision(

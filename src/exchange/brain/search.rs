@@ -1,13 +1,13 @@
 //! A search of a peer's brain, on the asking and on the answering computer.
 
+use drawbridge_checkpoint::{Cleared, Crossing, ToAgent, ToPeer};
+use drawbridge_model::wire::{Message, Receipt};
+use drawbridge_model::{Problem, PublicKey, Recorded, RequestId, Text, Timestamp};
+use drawbridge_screen::Flag;
 use serde::{Deserialize, Serialize};
 
-use crate::checkpoint::{Cleared, Crossing, ToAgent, ToPeer};
-use crate::exchange::Exchange;
-use crate::exchange::request::{Direction, Ending, Kind, Request, Stage};
-use crate::model::wire::{Message, Receipt};
-use crate::model::{Problem, PublicKey, Recorded, RequestId, Text, Timestamp};
-use crate::screen::Flag;
+use crate::Exchange;
+use crate::request::{Direction, Ending, Kind, Request, Stage};
 
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Found {
@@ -38,7 +38,7 @@ impl Exchange {
     }
 
     /// Says whether the item was a search that the copy has answered, so that nothing need leave.
-    pub(in crate::exchange) fn search_copy(&mut self, cleared: &Cleared<ToPeer>) -> bool {
+    pub(crate) fn search_copy(&mut self, cleared: &Cleared<ToPeer>) -> bool {
         let ToPeer { peer, message: Message::BrainSearch { id, query }, .. } = cleared.item()
         else {
             return false;
@@ -51,11 +51,7 @@ impl Exchange {
         true
     }
 
-    pub(in crate::exchange) fn answer_search(
-        &mut self,
-        search: (PublicKey, RequestId),
-        query: Text,
-    ) {
+    pub(crate) fn answer_search(&mut self, search: (PublicKey, RequestId), query: Text) {
         let (results, flags) = self.results_for(search, query);
         self.submit_to_peer(search.1, results, flags);
     }
@@ -76,7 +72,7 @@ impl Exchange {
         (ToPeer::new(peer, Message::BrainResults { id, decisions }), flags)
     }
 
-    pub(in crate::exchange) fn receive_results(
+    pub(crate) fn receive_results(
         &mut self,
         (peer, id): (PublicKey, RequestId),
         decisions: Vec<Recorded>,
@@ -96,7 +92,7 @@ impl Exchange {
     }
 
     /// Results that wait on a card or in the outbox may hold a decision that can no longer leave.
-    pub(in crate::exchange) fn repeat_outdated_searches(&mut self) {
+    pub(crate) fn repeat_outdated_searches(&mut self) {
         let checkpoint = &self.checkpoint;
         let is_outdated = |request: &Request| {
             let mut queued = self.outbox.items.iter().filter(|it| it.is_about(request.id));

@@ -2,13 +2,13 @@
 
 use std::time::Duration;
 
+use drawbridge_checkpoint::{Entry, Peer, Sharing};
+use drawbridge_model::limits::MAX_QUERY_BYTES;
+use drawbridge_model::{DecisionId, Digest, Name, Problem, Recorded, Rule};
 use serde::{Deserialize, Serialize};
 
-use crate::checkpoint::{Entry, Peer, Sharing};
-use crate::exchange::request::{Direction, Ending, Kind, Request, Stage};
-use crate::exchange::{Exchange, RESULT_BUDGET, Room};
-use crate::model::limits::MAX_QUERY_BYTES;
-use crate::model::{DecisionId, Digest, Name, Problem, Recorded, Rule};
+use crate::request::{Direction, Ending, Kind, Request, Stage};
+use crate::{Exchange, RESULT_BUDGET, Room};
 
 const PAGE_FOR_THE_PERSON: usize = 30;
 const PAGE_FOR_AN_AGENT: usize = 10;
@@ -92,16 +92,16 @@ impl Exchange {
         Ok((entry.is_shared(), format!("The decision is recorded. {standing}")))
     }
 
-    pub(in crate::exchange) fn awaiting_touch(&self, id: DecisionId) -> Vec<Name> {
+    pub(crate) fn awaiting_touch(&self, id: DecisionId) -> Vec<Name> {
         let entry = self.checkpoint.decision(id);
         self.names_where(|peer| entry.is_some_and(|entry| entry.awaits_touch_for(peer)))
     }
 
-    pub(in crate::exchange) fn copy_age(&self, request: &Request) -> Option<Duration> {
+    pub(crate) fn copy_age(&self, request: &Request) -> Option<Duration> {
         Some(self.now.since(request.found.as_ref()?.copy_confirmed?))
     }
 
-    pub(in crate::exchange) fn brain_sentence(&self, request: &Request) -> Option<String> {
+    pub(crate) fn brain_sentence(&self, request: &Request) -> Option<String> {
         let (peer, found) = (&request.peer_name, request.found.as_ref());
         let count = match found.filter(|_| request.kind == Kind::Brain)?.decisions.len() {
             0 => "no decision".to_owned(),

@@ -4,11 +4,12 @@
 use std::collections::{HashMap, VecDeque};
 use std::time::Duration;
 
+use drawbridge_model::network::Signal;
+use drawbridge_model::wire::BootId;
+use drawbridge_model::{PublicKey, Timestamp};
+
 use super::PipeId;
-use crate::exchange::{Check, Exchange};
-use crate::model::wire::BootId;
-use crate::model::{PublicKey, Timestamp};
-use crate::net::Signal;
+use crate::{Check, Exchange};
 
 /// Two nodes take turns within a minute, so after this long without a turn one of them has stopped.
 const WARNING_TIME: Duration = Duration::from_secs(10 * 60);
@@ -39,7 +40,7 @@ impl Exchange {
         }
     }
 
-    pub(in crate::exchange) fn warn_of_duplicate(&mut self, key: PublicKey, witness: PublicKey) {
+    pub(crate) fn warn_of_duplicate(&mut self, key: PublicKey, witness: PublicKey) {
         let (cause, fix) = self.describe_duplicate(key);
         let text = match key == witness {
             true => format!("{cause} {fix}"),
@@ -52,7 +53,7 @@ impl Exchange {
         self.changed = true;
     }
 
-    pub(in crate::exchange) fn duplicate_checks(&self) -> impl Iterator<Item = Check> {
+    pub(crate) fn duplicate_checks(&self) -> impl Iterator<Item = Check> {
         let keys = self.links.duplicates.seen.keys().filter(|&&key| self.has_duplicate(key));
         keys.map(|&key| {
             let (cause, fix) = self.describe_duplicate(key);

@@ -2,16 +2,16 @@
 
 use std::net::SocketAddr;
 
+use drawbridge_model::limits::MAX_ADDRESSES;
+use drawbridge_model::network::Way;
+use drawbridge_model::wire::Relaying;
+use drawbridge_model::{Digest, PublicKey, RelayAddress};
+use drawbridge_store::Row;
 use serde::{Deserialize, Serialize};
 
 use super::Greeting;
-use crate::exchange::Exchange;
-use crate::exchange::rates::Traffic;
-use crate::model::limits::MAX_ADDRESSES;
-use crate::model::wire::Relaying;
-use crate::model::{Digest, PublicKey, RelayAddress};
-use crate::net::Way;
-use crate::vault::Row;
+use crate::Exchange;
+use crate::rates::Traffic;
 
 #[derive(Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct LastSeen {
@@ -34,13 +34,13 @@ impl Row for LastSeen {
 }
 
 impl Exchange {
-    pub(in crate::exchange) fn last_seen(&self, key: PublicKey) -> LastSeen {
+    pub(crate) fn last_seen(&self, key: PublicKey) -> LastSeen {
         let (addresses, relaying, told) = Default::default();
         let never = LastSeen { key, addresses, relaying, told };
         self.addresses.get(key.record_id()).cloned().unwrap_or(never)
     }
 
-    pub(in crate::exchange) fn forget_strangers(&mut self) {
+    pub(crate) fn forget_strangers(&mut self) {
         let checkpoint = &self.checkpoint;
         for key in self.addresses.keys_where(|seen| {
             checkpoint.peer(seen.key).is_none() && !checkpoint.cards().any(|c| c.peer == seen.key)
@@ -50,11 +50,11 @@ impl Exchange {
     }
 
     /// The peers that will hear of a change of relay on their links.
-    pub(in crate::exchange) fn can_be_told(&self, peer: PublicKey) -> bool {
+    pub(crate) fn can_be_told(&self, peer: PublicKey) -> bool {
         self.links.link_to(peer).is_some_and(|(_, link)| link.knows_relays)
     }
 
-    pub(in crate::exchange) fn note_who_is_told(&mut self) {
+    pub(crate) fn note_who_is_told(&mut self) {
         let peers = self.checkpoint.peers().iter().map(|peer| peer.key);
         for key in peers.filter(|&key| self.can_be_told(key)).collect::<Vec<_>>() {
             self.remember(key, Vec::new(), self.last_seen(key).relaying, true);
@@ -68,7 +68,7 @@ impl Exchange {
         self.remember(*key, fresh.collect(), presence.relaying.clone(), presence.beats);
     }
 
-    pub(in crate::exchange) fn remember(
+    pub(crate) fn remember(
         &mut self,
         key: PublicKey,
         fresh: Vec<SocketAddr>,

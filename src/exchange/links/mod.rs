@@ -8,17 +8,18 @@ mod table;
 use std::net::SocketAddr;
 use std::time::Duration;
 
+use drawbridge_checkpoint::{Cleared, ToPeer};
+use drawbridge_model::network::{Path, Signal, Target, Way};
+use drawbridge_model::wire::{Admission, BootId, Intent, Message, Presence, Relaying};
+use drawbridge_model::{Bytes, Digest, InviteSecret, Name, Problem, PublicKey};
+pub use last_seen::LastSeen;
+use table::Phase;
+pub use table::{Link, Links};
+
 use super::Exchange;
 use super::outbox::Item;
 use super::pairing::Standing;
 use super::request::Ending;
-use crate::checkpoint::{Cleared, ToPeer};
-use crate::model::wire::{Admission, BootId, Intent, Message, Presence, Relaying};
-use crate::model::{Bytes, Digest, InviteSecret, Name, Problem, PublicKey};
-use crate::net::{Path, Signal, Target, Way};
-pub use last_seen::LastSeen;
-use table::Phase;
-pub use table::{Link, Links};
 
 pub type PipeId = Bytes<8>;
 

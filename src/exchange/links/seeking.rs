@@ -3,13 +3,14 @@
 use std::net::SocketAddr;
 use std::time::Duration;
 
+use drawbridge_checkpoint::Join;
+use drawbridge_model::network::{Conditions, Path, Plan, Target};
+use drawbridge_model::wire::Relaying;
+use drawbridge_model::{Bond, PublicKey};
+
 use super::Dial;
-use crate::checkpoint::Join;
-use crate::exchange::Exchange;
-use crate::exchange::request::Stage;
-use crate::model::wire::Relaying;
-use crate::model::{Bond, PublicKey};
-use crate::net::{Conditions, Path, Plan, Target};
+use crate::Exchange;
+use crate::request::Stage;
 
 /// Time for a punch, where the DHT is quick. Where it is not, the link moves over afterwards.
 const DIRECT_HEAD_START: Duration = Duration::from_secs(6);
@@ -71,7 +72,7 @@ impl Exchange {
         self.changed = true;
     }
 
-    pub(in crate::exchange) fn path_to(&self, peer: PublicKey) -> Option<Path> {
+    pub(crate) fn path_to(&self, peer: PublicKey) -> Option<Path> {
         self.links.link_to(peer).map(|(_, link)| link.route.way.path())
     }
 
@@ -107,7 +108,7 @@ impl Exchange {
         Target { key, name, bond, addresses, relay, relay_after, urgent }
     }
 
-    pub(in crate::exchange) fn whereabouts(
+    pub(crate) fn whereabouts(
         &self,
         key: PublicKey,
         join: Option<&Join>,

@@ -4,14 +4,15 @@ use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 use std::net::SocketAddr;
 use std::time::Duration;
 
+use drawbridge_checkpoint::{Cleared, ToPeer};
+use drawbridge_model::limits::MAX_IN_FLIGHT;
+use drawbridge_model::network::{Path, Signal, Way};
+use drawbridge_model::wire::{Admission, Receipt};
+use drawbridge_model::{PublicKey, RelayChoice, RequestId, Timestamp};
+
 use super::duplicates::Duplicates;
 use super::{Dial, Effect, Greeting, PipeId, Route};
-use crate::checkpoint::{Cleared, ToPeer};
-use crate::exchange::outbox::Item;
-use crate::model::limits::MAX_IN_FLIGHT;
-use crate::model::wire::{Admission, Receipt};
-use crate::model::{PublicKey, RelayChoice, RequestId, Timestamp};
-use crate::net::{Path, Signal, Way};
+use crate::outbox::Item;
 
 #[derive(Default)]
 pub struct Links {

@@ -1,12 +1,13 @@
 //! The computer that gives a task.
 
+use drawbridge_checkpoint::{ToAgent, ToPeer};
+use drawbridge_model::limits::MAX_TASK_QUESTIONS;
+use drawbridge_model::wire::{Message, Receipt};
+use drawbridge_model::{Problem, PublicKey, RequestId, TaskReceipt, Text};
+
 use super::{RemarkKind, Task};
-use crate::checkpoint::{ToAgent, ToPeer};
-use crate::exchange::Exchange;
-use crate::exchange::request::{Direction, Ending, Kind, Request, Stage};
-use crate::model::limits::MAX_TASK_QUESTIONS;
-use crate::model::wire::{Message, Receipt};
-use crate::model::{Problem, PublicKey, RequestId, TaskReceipt, Text};
+use crate::Exchange;
+use crate::request::{Direction, Ending, Kind, Request, Stage};
 
 impl Exchange {
     /// A call that is retried gives the same request.
@@ -50,7 +51,7 @@ impl Exchange {
     }
 
     /// Whom a question about this task goes to.
-    pub(in crate::exchange) fn worker_of(
+    pub(crate) fn worker_of(
         &self,
         task: RequestId,
         typed: Option<&str>,
@@ -63,7 +64,7 @@ impl Exchange {
         }
     }
 
-    pub(in crate::exchange) fn receive_task_question(
+    pub(crate) fn receive_task_question(
         &mut self,
         (peer, id): (PublicKey, RequestId),
         turn: u32,
@@ -90,7 +91,7 @@ impl Exchange {
     }
 
     /// It can come at any stage, since the worker may have moved on from a question.
-    pub(in crate::exchange) fn receive_task_result(
+    pub(crate) fn receive_task_result(
         &mut self,
         (peer, id): (PublicKey, RequestId),
         summary: Option<Text>,

@@ -1,15 +1,17 @@
 //! The end of a task on the worker: what it changed is looked at, and the receipt is signed.
 
-use super::RemarkKind;
-use crate::checkpoint::{TaskPatch, ToPeer};
-use crate::exchange::Exchange;
-use crate::exchange::request::{Request, Stage};
-use crate::model::wire::Message;
-use crate::model::{
-    Client, Commands, Ended, Problem, RequestId, RunFault, TaskReceipt, TaskStatus, Text, Work,
+use drawbridge_checkpoint::{TaskPatch, ToPeer};
+use drawbridge_model::wire::Message;
+use drawbridge_model::{
+    Changes, Client, Commands, Ended, Problem, RequestId, RunFault, TaskReceipt, TaskStatus, Text,
+    Work,
 };
-use crate::screen::{self, Screen};
-use crate::workplace::Changes;
+use drawbridge_screen as screen;
+use drawbridge_screen::Screen;
+
+use super::RemarkKind;
+use crate::Exchange;
+use crate::request::{Request, Stage};
 
 impl Exchange {
     /// The whole receipt, for an agent or a command: on the asker, only once it was cleared.
@@ -25,7 +27,7 @@ impl Exchange {
         }
     }
 
-    pub(in crate::exchange) fn conclude(
+    pub(crate) fn conclude(
         &mut self,
         id: RequestId,
         outcome: (TaskStatus, Option<RunFault>),
@@ -44,7 +46,7 @@ impl Exchange {
 
     /// For a run that ended without calling `complete_task`. A preset exits well whenever its model
     /// stops talking, but a custom command's exit status is its report.
-    pub(in crate::exchange) fn conclude_by_last_words(&mut self, request: &Request, words: Text) {
+    pub(crate) fn conclude_by_last_words(&mut self, request: &Request, words: Text) {
         let outcome = match request.runs.last().is_some_and(|run| run.client == Client::Custom) {
             true => (TaskStatus::Done, None),
             false => (TaskStatus::Failed, Some(RunFault::NoAnswer)),
@@ -53,11 +55,7 @@ impl Exchange {
     }
 
     /// A task that was stopped has a receipt and a patch too, but they stay on this computer.
-    pub(in crate::exchange) fn take_survey(
-        &mut self,
-        id: RequestId,
-        seen: Result<Changes, String>,
-    ) {
+    pub(crate) fn take_survey(&mut self, id: RequestId, seen: Result<Changes, String>) {
         let (warning, changes) = match seen {
             Ok(changes) => (changes.no_patch.clone(), Some(changes)),
             Err(cause) => (Some(format!("What a task changed could not be read. {cause}")), None),

@@ -1,11 +1,12 @@
 //! What an agent is given of a task, beside the message that the task's stage is about.
 
+use drawbridge_model::Text;
+use drawbridge_model::wire::Message;
+
 use super::{RemarkKind, Task};
-use crate::exchange::handover::{Room, json_width};
-use crate::exchange::request::{Direction, Request};
-use crate::exchange::{Exchange, RESULT_BUDGET, RequestView};
-use crate::model::Text;
-use crate::model::wire::Message;
+use crate::handover::{Room, json_width};
+use crate::request::{Direction, Request};
+use crate::{Exchange, RESULT_BUDGET, RequestView};
 
 /// Notes and the receipt may each fill this much of a result, which leaves the rest to the text.
 const SHARE: usize = RESULT_BUDGET / 3;
@@ -21,7 +22,7 @@ pub struct Context {
 }
 
 impl Exchange {
-    pub(in crate::exchange) fn task_context(&self, request: &Request, room: &mut Room) -> Context {
+    pub(crate) fn task_context(&self, request: &Request, room: &mut Room) -> Context {
         let context = match (&request.task, request.direction) {
             (None, _) => return Context::default(),
             (Some(task), Direction::Outgoing) => Context { notes: self.notes(task), task: None },
@@ -46,7 +47,7 @@ impl Exchange {
 
 impl RequestView {
     /// In its short form if the whole is too long.
-    pub(in crate::exchange) fn add_receipt(&mut self, message: &Message, room: &mut Room) {
+    pub(crate) fn add_receipt(&mut self, message: &Message, room: &mut Room) {
         if let Message::TaskResult { receipt, .. } = message {
             let fits = json_width(receipt) <= SHARE;
             self.receipt = Some(if fits { (**receipt).clone() } else { receipt.short() });

@@ -8,16 +8,15 @@ mod patch;
 mod wording;
 mod working;
 
-use serde::{Deserialize, Serialize};
-
+use drawbridge_checkpoint::{Stamped, TaskPatch, ToAgent};
+use drawbridge_model::{Commands, RequestId, RunFault, TaskReceipt, TaskStatus, Text, Timestamp};
 pub use handover::Context;
+use serde::{Deserialize, Serialize};
 pub use working::Completion;
 
 use super::Exchange;
 use super::request::{Direction, Ending, Request, Stage};
 use super::waking::Place;
-use crate::checkpoint::{Stamped, TaskPatch, ToAgent};
-use crate::model::{Commands, RequestId, RunFault, TaskReceipt, TaskStatus, Text, Timestamp};
 
 /// What a task has beside the rest. Its text is the request's `question`.
 #[derive(Clone, Default, Serialize, Deserialize)]

@@ -1,14 +1,15 @@
 //! Progress notes. A task goes on whatever becomes of one, so each has its own card and outbox item.
 
+use drawbridge_checkpoint::{Card, Cleared, ToAgent, ToPeer, Verdict};
+use drawbridge_model::limits::MAX_TASK_NOTES;
+use drawbridge_model::wire::{Message, Receipt};
+use drawbridge_model::{Problem, PublicKey, RequestId, Text};
+use drawbridge_store::Event;
+
 use super::{Remark, RemarkKind};
-use crate::checkpoint::{Card, Cleared, ToAgent, ToPeer, Verdict};
-use crate::exchange::Exchange;
-use crate::exchange::request::{Direction, Stage};
-use crate::exchange::waking::Speaker;
-use crate::model::limits::MAX_TASK_NOTES;
-use crate::model::wire::{Message, Receipt};
-use crate::model::{Problem, PublicKey, RequestId, Text};
-use crate::vault::Event;
+use crate::Exchange;
+use crate::request::{Direction, Stage};
+use crate::waking::Speaker;
 
 /// For one task.
 const MAX_NOTE_CARDS: usize = 3;
@@ -49,7 +50,7 @@ impl Exchange {
         })
     }
 
-    pub(in crate::exchange) fn receive_note(
+    pub(crate) fn receive_note(
         &mut self,
         (peer, id): (PublicKey, RequestId),
         note: RequestId,
@@ -79,14 +80,14 @@ impl Exchange {
         Receipt::STORED
     }
 
-    pub(in crate::exchange) fn send_note(&mut self, cleared: Cleared<ToPeer>) {
+    pub(crate) fn send_note(&mut self, cleared: Cleared<ToPeer>) {
         if let Message::TaskNote { id, note, text } = &cleared.item().message {
             self.amend_note(*id, *note, |remark| (remark.text, remark.sent) = (text.clone(), true));
         }
         self.outbox.push(cleared, self.now);
     }
 
-    pub(in crate::exchange) fn hand_over_note(&mut self, cleared: Cleared<ToAgent>) {
+    pub(crate) fn hand_over_note(&mut self, cleared: Cleared<ToAgent>) {
         if let Message::TaskNote { id, note, .. } = cleared.item().message {
             self.amend_note(id, note, |remark| remark.cleared = Some(cleared.stamp()));
             self.amend_task(id, |task| task.has_new_note = true);
@@ -94,7 +95,7 @@ impl Exchange {
     }
 
     /// `None` if that is no note's card.
-    pub(in crate::exchange) fn deny_note(&mut self, id: RequestId) -> Option<String> {
+    pub(crate) fn deny_note(&mut self, id: RequestId) -> Option<String> {
         let card = self.checkpoint.card(id).filter(|card| note_in(card).is_some())?;
         let event = Event::new("note_denied").peer(&self.checkpoint.name_of(card.peer)).id(id);
         self.checkpoint.log(event);
@@ -103,7 +104,7 @@ impl Exchange {
     }
 
     /// Once a task is over, no note of it crosses.
-    pub(in crate::exchange) fn drop_notes(&mut self, task: RequestId) {
+    pub(crate) fn drop_notes(&mut self, task: RequestId) {
         self.outbox.remove_where(|item| is_note_of(item.message(), task));
         self.note_cards(task).into_iter().for_each(|card| self.checkpoint.withdraw(card));
     }

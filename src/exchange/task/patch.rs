@@ -1,9 +1,10 @@
 //! What a task changed in its own copy. Applying that is a request of its own, which stays here.
 
-use crate::checkpoint::{Cleared, TaskPatch};
-use crate::exchange::Exchange;
-use crate::exchange::request::{Direction, Ending, Kind, Request, Stage};
-use crate::model::{Patch, Problem, PublicKey, RequestId};
+use drawbridge_checkpoint::{Cleared, TaskPatch};
+use drawbridge_model::{Patch, Problem, PublicKey, RequestId};
+
+use crate::Exchange;
+use crate::request::{Direction, Ending, Kind, Request, Stage};
 
 const CARD_IS_GONE: &str = "The card was decided or replaced meanwhile. Look at the Inbox.";
 
@@ -38,7 +39,7 @@ impl Exchange {
         })
     }
 
-    pub(in crate::exchange) fn kept_patch(&self, request: &Request) -> Option<TaskPatch> {
+    pub(crate) fn kept_patch(&self, request: &Request) -> Option<TaskPatch> {
         let patch = request.patch.as_deref().or_else(|| request.task.as_ref()?.patch.as_ref())?;
         self.errands.has_folder(patch.task).then(|| patch.clone())
     }
@@ -54,13 +55,13 @@ impl Exchange {
         self.raise_patch(id, patch);
     }
 
-    pub(in crate::exchange) fn begin_applying(&mut self, id: RequestId, leave: Cleared<TaskPatch>) {
+    pub(crate) fn begin_applying(&mut self, id: RequestId, leave: Cleared<TaskPatch>) {
         self.errands.leave_to_apply.insert(id, leave);
         self.advance(id, Stage::Applying);
     }
 
     /// After a conflict the person can put their folder right, and try again.
-    pub(in crate::exchange) fn take_applied(&mut self, id: RequestId, applied: Result<(), String>) {
+    pub(crate) fn take_applied(&mut self, id: RequestId, applied: Result<(), String>) {
         let waiting = self.requests.get(id).and_then(|request| request.patch.clone());
         let Some(mut patch) = waiting else { return };
         patch.patch.apply_failure = applied.clone().err();

@@ -1,14 +1,14 @@
 //! The sentences about tasks and their patches. An agent reads them too, so they quote nobody.
 
 use super::Task;
-use crate::exchange::Exchange;
-use crate::exchange::request::Direction::{Incoming, Outgoing};
-use crate::exchange::request::{Ending, Kind, Request, Stage};
-use crate::exchange::waking::fault_sentence;
+use crate::Exchange;
+use crate::request::Direction::{Incoming, Outgoing};
+use crate::request::{Ending, Kind, Request, Stage};
+use crate::waking::fault_sentence;
 
 impl Exchange {
     /// `None` where the sentence for any request will do.
-    pub(in crate::exchange) fn task_sentence(&self, request: &Request) -> Option<String> {
+    pub(crate) fn task_sentence(&self, request: &Request) -> Option<String> {
         if request.kind == Kind::Patch {
             return patch_sentence(request);
         }

@@ -1,16 +1,16 @@
 //! The computer that does a task, until its agent has finished.
 
+use drawbridge_checkpoint::{ToAgent, ToPeer};
+use drawbridge_model::limits::MAX_TASK_QUESTIONS;
+use drawbridge_model::wire::{Message, Receipt};
+use drawbridge_model::{Problem, PublicKey, RequestId, TaskStatus, Text};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::RemarkKind;
-use crate::checkpoint::{ToAgent, ToPeer};
-use crate::exchange::Exchange;
-use crate::exchange::request::{Direction, Request, Stage};
-use crate::exchange::waking::Speaker;
-use crate::model::limits::MAX_TASK_QUESTIONS;
-use crate::model::wire::{Message, Receipt};
-use crate::model::{Problem, PublicKey, RequestId, TaskStatus, Text};
+use crate::Exchange;
+use crate::request::{Direction, Request, Stage};
+use crate::waking::Speaker;
 
 #[derive(Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
@@ -76,7 +76,7 @@ impl Exchange {
     }
 
     /// The task's approval covers a reply only to a question that has left.
-    pub(in crate::exchange) fn receive_task_reply(
+    pub(crate) fn receive_task_reply(
         &mut self,
         (peer, id): (PublicKey, RequestId),
         turn: u32,

@@ -1,12 +1,12 @@
 //! When a question may join a task's conversation, and read its folder.
 
+use drawbridge_checkpoint::Action;
+use drawbridge_model::wire::Message;
+use drawbridge_model::{Access, Bytes, Changes, Problem, Reach, RequestId, Rule, Rules};
+
 use super::errands::*;
 use super::world::*;
-use crate::checkpoint::Action;
-use crate::exchange::{Completion, Launch, Question, Speaker};
-use crate::model::wire::Message;
-use crate::model::{Access, Bytes, Problem, Reach, RequestId, Rule, Rules};
-use crate::workplace::Changes;
+use crate::{Completion, Launch, Question, Speaker};
 
 fn ask_about(world: &mut World, task: RequestId) {
     world[ALICE].ask(None, Question { about: Some(task), ..plain("Why so?") }).unwrap();

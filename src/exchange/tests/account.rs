@@ -1,13 +1,13 @@
 //! Adding and removing passkeys, and recovery.
 
+use drawbridge_checkpoint::Action;
+use drawbridge_checkpoint::passkey::{EnrolmentChallenge, RecoveryCode};
+use drawbridge_model::Problem;
 use webauthn_authenticator_rs::WebauthnAuthenticator;
 use webauthn_authenticator_rs::softpasskey::SoftPasskey;
 
 use super::world::*;
-use crate::checkpoint::Action;
-use crate::exchange::Sequel;
-use crate::model::Problem;
-use crate::passkey::{EnrolmentChallenge, RecoveryCode};
+use crate::Sequel;
 
 impl Computer {
     fn sequel_of(&mut self, action: Action) -> Sequel {

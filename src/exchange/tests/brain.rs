@@ -2,17 +2,17 @@
 
 use std::time::Duration;
 
+use drawbridge_checkpoint::{Action, CardKind, Shown};
+use drawbridge_model::Rule::{Ask, Automatic, Never};
+use drawbridge_model::wire::{BrainPage, Frame, Message, Receipt};
+use drawbridge_model::{
+    Decision, DecisionId, Problem, Recorded, RequestId, Rule, Rules, State, Timestamp,
+};
 use proptest::prelude::*;
 use serde_json::{Value, json};
 
 use super::world::*;
-use crate::checkpoint::{Action, CardKind, Shown};
-use crate::exchange::Effect;
-use crate::model::Rule::{Ask, Automatic, Never};
-use crate::model::wire::{BrainPage, Frame, Message, Receipt};
-use crate::model::{
-    Decision, DecisionId, Problem, Recorded, RequestId, Rule, Rules, State, Timestamp,
-};
+use crate::Effect;
 
 type TakeBack = fn(&mut World, DecisionId);
 
@@ -380,7 +380,7 @@ fn a_repeated_call_records_one_decision_and_an_overlong_one_is_refused() {
 }
 
 proptest! {
-    #![proptest_config(ProptestConfig { cases: 12, ..crate::seeded() })]
+    #![proptest_config(ProptestConfig { cases: 12, ..drawbridge_test_support::seeded() })]
 
     #[test]
     fn the_copy_ends_as_exactly_what_is_shared(steps in prop::collection::vec((0..10_u8, 0..6_usize), 30)) {

@@ -1,12 +1,13 @@
 //! What clears what.
 
+use drawbridge_checkpoint::passkey::CEREMONY_LIFETIME;
+use drawbridge_checkpoint::{Action, CardKind};
+use drawbridge_model::Rule::{Ask, Automatic, Never};
+use drawbridge_model::wire::Message;
+use drawbridge_model::{Problem, Rule, Rules, State};
+
 use super::world::*;
-use crate::checkpoint::{Action, CardKind};
-use crate::exchange::Speaker;
-use crate::model::Rule::{Ask, Automatic, Never};
-use crate::model::wire::Message;
-use crate::model::{Problem, Rule, Rules, State};
-use crate::passkey::CEREMONY_LIFETIME;
+use crate::Speaker;
 
 fn rules(questions: Rule, sending: Rule) -> Rules {
     Rules { questions, sending, ..Rules::default() }

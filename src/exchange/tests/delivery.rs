@@ -2,11 +2,11 @@
 
 use std::time::Duration;
 
+use drawbridge_model::wire::{Frame, Message, Progress, Receipt};
+use drawbridge_model::{Problem, RequestId, Rule, Rules, State};
 use proptest::prelude::*;
 
 use super::world::*;
-use crate::model::wire::{Frame, Message, Progress, Receipt};
-use crate::model::{Problem, RequestId, Rule, Rules, State};
 
 /// Alice's questions leave by themselves and wait for Bob.
 fn asking() -> World {
@@ -205,7 +205,7 @@ fn answering_between_pages_of_the_inbox_skips_nothing() {
     world.settle();
     let (mut answered, mut offset, mut pages) = (Vec::new(), Some(0), 0);
     while let Some(from) = offset {
-        let page = world[BOB].read_inbox(crate::exchange::SessionId::random(), from);
+        let page = world[BOB].read_inbox(crate::SessionId::random(), from);
         page.items.iter().for_each(|item| world[BOB].answer(item.id, "Because."));
         answered.extend(page.items.iter().map(|item| item.id));
         (offset, pages) = (page.next_offset, pages + 1);
@@ -265,7 +265,7 @@ fn what_cannot_be_stored_is_not_acknowledged_and_leaves_no_trace() {
 }
 
 proptest! {
-    #![proptest_config(ProptestConfig { cases: 24, ..crate::seeded() })]
+    #![proptest_config(ProptestConfig { cases: 24, ..drawbridge_test_support::seeded() })]
 
     #[test]
     fn every_question_is_answered_once_whatever_is_lost(steps in prop::collection::vec(0..8u8, 1..30)) {

@@ -1,12 +1,13 @@
 //! The node's part in waking, played by the test.
 
+use drawbridge_checkpoint::Action;
+use drawbridge_model::wire::{Frame, Message, Receipt};
+use drawbridge_model::{
+    Changes, Client, RequestId, Rules, RunFailure, RunId, Transcript, WakeAgent, Waking,
+};
+
 use super::world::*;
-use crate::checkpoint::Action;
-use crate::exchange::{Completion, Speaker};
-use crate::exchange::{Errand, ErrandDone, ErrandOrder, Launch};
-use crate::model::wire::{Frame, Message, Receipt};
-use crate::model::{Client, RequestId, Rules, RunFailure, RunId, Transcript, WakeAgent, Waking};
-use crate::workplace::Changes;
+use crate::{Completion, Errand, ErrandDone, ErrandOrder, Launch, Speaker};
 
 pub const FOLDER: &str = "/project";
 

@@ -2,15 +2,16 @@
 
 use std::time::Duration;
 
+use drawbridge_checkpoint::{Action, Shown};
+use drawbridge_files::Shares;
+use drawbridge_model::Rule::{Ask, Automatic, Never};
+use drawbridge_model::wire::{Message, Progress};
+use drawbridge_model::{Problem, RequestId, Rules, State};
+
 use super::errands::*;
 use super::world::*;
-use crate::checkpoint::{Action, Shown};
-use crate::exchange::Errand;
-use crate::exchange::request::Stage;
-use crate::files::Shares;
-use crate::model::Rule::{Ask, Automatic, Never};
-use crate::model::wire::{Message, Progress};
-use crate::model::{Problem, RequestId, Rules, State};
+use crate::Errand;
+use crate::request::Stage;
 
 /// Alice's questions leave by rule, and Bob is asked about everything.
 pub fn asking_bob() -> World {
@@ -231,8 +232,7 @@ fn the_note_on_a_declined_offer_is_for_the_person_alone() {
     let mut world = trusting();
     let file = Shares::default().locate_own(&any_file());
     let bob = world[BOB].key();
-    let id =
-        world[ALICE].offer(crate::exchange::Speaker::Open, bob, file.unwrap(), None, None).unwrap();
+    let id = world[ALICE].offer(crate::Speaker::Open, bob, file.unwrap(), None, None).unwrap();
     // As if it had been prepared and sent.
     world[ALICE].amend(id, |request| request.offered = true);
     world[ALICE].advance(id, Stage::WithTheirPerson);

@@ -1,15 +1,14 @@
 //! A home folder of each released format opens whole. These files are never made again.
 
-use std::path::Path;
-
+use drawbridge_platform::Home;
+use drawbridge_store::Vault;
 use serde_json::{Value, json};
 
-use crate::exchange::{Exchange, HistoryFilter, HistoryPage, Setup};
-use crate::vault::{Home, Vault};
+use crate::{Exchange, HistoryFilter, HistoryPage, Setup};
 
 #[test]
 fn format_1_shows_all_that_it_showed_when_it_was_written() {
-    let fixture = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/fixtures/format-1");
+    let fixture = drawbridge_test_support::test_data("fixtures/format-1");
     let read = |name| serde_json::from_slice::<Value>(&std::fs::read(fixture.join(name)).unwrap());
     let (keys, copy) = (read("keys.json").unwrap(), tempfile::tempdir().unwrap());
     let home = Home::at(copy.path()).unwrap();

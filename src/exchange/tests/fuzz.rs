@@ -3,10 +3,13 @@
 use std::cell::RefCell;
 use std::time::Duration;
 
+use drawbridge_model::wire::{Admission, Frame, Hello};
+use drawbridge_model::{RequestId, Rule, Rules};
+
 use super::world::*;
-use crate::exchange::{Effect, SessionId};
-use crate::model::wire::{Admission, Frame, Hello};
-use crate::model::{RequestId, Rule, Rules};
+use crate::{Effect, SessionId};
+
+drawbridge_test_support::fuzz_targets!(frames);
 
 /// Making a world takes far longer than one input.
 const INPUTS_PER_WORLD: usize = 100;
@@ -16,7 +19,7 @@ thread_local! {
 }
 
 /// One frame a line. `$0` to `$4` stand for the ids of Bob's open requests, one of each kind.
-pub fn frames(input: &[u8]) {
+fn frames(input: &[u8]) {
     let lines = String::from_utf8_lossy(input);
     serde_json::from_str::<Hello>(&lines).ok();
     serde_json::from_str::<Admission>(&lines).ok();

@@ -1,7 +1,7 @@
 use serde_json::json;
 
 use super::world::*;
-use crate::exchange::{HistoryFilter, HistoryPage};
+use crate::{HistoryFilter, HistoryPage};
 
 /// The previews on one page, where the next begins, and how many turns the search took.
 fn search(computer: &Computer, q: &str, offset: usize) -> (Vec<String>, Option<usize>, usize) {

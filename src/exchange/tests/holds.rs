@@ -1,12 +1,13 @@
 use std::time::Duration;
 
+use drawbridge_guard::{Action, Call, Held, Judgement, Outcome};
+use drawbridge_model::{Problem, RequestId};
+
 use super::world::*;
-use crate::guard::{Action, Call, Held, Judgement, Outcome};
-use crate::model::{Problem, RequestId};
 
 fn held(command: &str, conversation: usize) -> Held {
     let call = Call::new("Bash", Action::Command(command.to_owned()), "/project".into());
-    Held::of(&call, &Judgement::default(), "Codex".to_owned(), conversation.to_string())
+    Judgement::default().held_action(&call, "Codex".to_owned(), conversation.to_string())
 }
 
 fn holding() -> (World, RequestId) {

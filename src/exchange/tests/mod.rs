@@ -8,7 +8,7 @@ mod delivery;
 mod errands;
 mod fewer_touches;
 mod formats;
-pub mod fuzz;
+mod fuzz;
 mod history;
 mod holds;
 mod notices;

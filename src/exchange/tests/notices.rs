@@ -1,6 +1,7 @@
+use drawbridge_model::RequestId;
+use drawbridge_model::wire::{Frame, Message};
+
 use super::world::*;
-use crate::model::RequestId;
-use crate::model::wire::{Frame, Message};
 
 #[test]
 fn one_peer_cannot_push_anothers_notice_off_the_page() {

@@ -2,12 +2,13 @@
 
 use std::time::Duration;
 
+use drawbridge_checkpoint::{Action, CardKind};
+use drawbridge_model::network::Way;
+use drawbridge_model::wire::Intent;
+use drawbridge_model::{Bytes, Problem, Rules, State};
+
 use super::world::*;
-use crate::checkpoint::{Action, CardKind};
-use crate::exchange::Greeting;
-use crate::model::wire::Intent;
-use crate::model::{Bytes, Problem, Rules, State};
-use crate::net::Way;
+use crate::Greeting;
 
 fn strangers() -> World {
     World::new(&["alice", "bob", "carol"])
@@ -161,7 +162,7 @@ fn a_peer_cannot_make_this_computer_store_new_addresses_without_end() {
         let greeting = Greeting {
             round_trip: Default::default(),
             key,
-            way: Way::direct(remote),
+            way: Way::Direct(remote, drawbridge_model::network::Path::Lan),
             presence: world[ALICE].presence(),
         };
         world[BOB].handle_hello(Bytes::random(), greeting, Intent::Link, &Bytes::random()).unwrap();

@@ -2,12 +2,13 @@
 
 use std::time::Duration;
 
+use drawbridge_checkpoint::{Action, CardKind};
+use drawbridge_model::{Problem, Rules, State};
+
 use super::errands::*;
 use super::fewer_touches::asking_bob;
 use super::world::*;
-use crate::checkpoint::{Action, CardKind};
-use crate::exchange::{Completion, Speaker};
-use crate::model::{Problem, Rules, State};
+use crate::{Completion, Speaker};
 
 #[test]
 fn nothing_crosses_while_paused_and_all_goes_on_after_a_touch() {

@@ -1,8 +1,9 @@
 //! What becomes of open requests when a peer forgets them, or runs twice.
 
+use drawbridge_checkpoint::Action;
+use drawbridge_model::{Bytes, State};
+
 use super::world::*;
-use crate::checkpoint::Action;
-use crate::model::{Bytes, State};
 
 #[test]
 fn requests_that_a_restored_peer_has_forgotten_fail_and_can_be_made_again() {

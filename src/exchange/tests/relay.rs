@@ -1,11 +1,12 @@
 use std::time::Duration;
 
+use drawbridge_checkpoint::{Action, CardKind};
+use drawbridge_model::network::{Conditions, Outlook, Path, RelayError, RelayState, Sighting, Way};
+use drawbridge_model::wire::Intent;
+use drawbridge_model::{Bond, Bytes, Identity, Invite, Problem, RelayChoice, Rules, State};
+
 use super::world::*;
-use crate::checkpoint::{Action, CardKind};
-use crate::exchange::{Effect, Greeting};
-use crate::model::wire::Intent;
-use crate::model::{Bond, Bytes, Identity, Invite, Problem, RelayChoice, Rules, State};
-use crate::net::{Conditions, Outlook, Path, RelayError, RelayState, Sighting, Way};
+use crate::{Effect, Greeting};
 
 const SECOND: Duration = Duration::from_secs(1);
 

@@ -1,10 +1,11 @@
 //! Sending with the secret removed.
 
+use drawbridge_checkpoint::Action;
+use drawbridge_model::limits::MAX_TEXT_BYTES;
+use drawbridge_model::{Problem, RequestId, Rules, State};
+
 use super::world::*;
-use crate::checkpoint::Action;
-use crate::exchange::Speaker;
-use crate::model::limits::MAX_TEXT_BYTES;
-use crate::model::{Problem, RequestId, Rules, State};
+use crate::Speaker;
 
 const PASSWORD: &str = "k9Lm2xQp";
 
@@ -93,11 +94,11 @@ fn a_card_and_a_request_stored_without_the_newer_fields_still_open() {
     let mut card = serde_json::to_value(world[BOB].checkpoint.card(id)).unwrap();
     card.as_object_mut().unwrap().remove("can_remove_secrets").unwrap();
     card["flags"][0].as_object_mut().unwrap().remove("spans").unwrap();
-    let card: crate::checkpoint::Card = serde_json::from_value(card).unwrap();
+    let card: drawbridge_checkpoint::Card = serde_json::from_value(card).unwrap();
     assert!(!card.can_remove_secrets && card.flags.len() == 1);
 
     let mut request = serde_json::to_value(world[BOB].requests.get(id)).unwrap();
     request.as_object_mut().unwrap().remove("secrets_removed").unwrap();
-    let request: crate::exchange::request::Request = serde_json::from_value(request).unwrap();
+    let request: crate::request::Request = serde_json::from_value(request).unwrap();
     assert!(!request.secrets_removed);
 }

@@ -2,13 +2,14 @@
 
 use std::time::Duration;
 
+use drawbridge_checkpoint::Action;
+use drawbridge_files::Shares;
+use drawbridge_model::wire::{Message, Progress};
+use drawbridge_model::{Access, Problem, Reach, Rule, Rules, RunFault, State, Tools, Waking};
+
 use super::errands::*;
 use super::world::*;
-use crate::checkpoint::Action;
-use crate::exchange::{Completion, Errand, ErrandDone, ErrandOrder, Question, SessionId, Speaker};
-use crate::files::Shares;
-use crate::model::wire::{Message, Progress};
-use crate::model::{Access, Problem, Reach, Rule, Rules, RunFault, State, Tools, Waking};
+use crate::{Completion, Errand, ErrandDone, ErrandOrder, Question, SessionId, Speaker};
 
 const NO: &str = r#"{"asks_for_change": false, "asks_for_secret": false}"#;
 
@@ -390,7 +391,7 @@ fn runs_cannot_fill_the_page_with_offers() {
 
 #[test]
 fn a_request_cannot_take_the_id_of_a_folder_that_is_still_kept() {
-    let (mut world, id) = (waking(|_| {}), crate::model::RequestId::random());
+    let (mut world, id) = (waking(|_| {}), drawbridge_model::RequestId::random());
     let first = world.asked("Why?");
     std::fs::create_dir_all(world[BOB].home.runs().join(id.to_string())).unwrap();
     world.restart(BOB, "");
@@ -399,13 +400,13 @@ fn a_request_cannot_take_the_id_of_a_folder_that_is_still_kept() {
     let json =
         serde_json::to_string(question).unwrap().replace(&first.to_string(), &id.to_string());
     let receipt = world.forge(ALICE, BOB, serde_json::from_str(&json).unwrap());
-    assert_eq!(receipt, crate::model::wire::Receipt::Refused);
+    assert_eq!(receipt, drawbridge_model::wire::Receipt::Refused);
 }
 
 #[test]
 fn a_runs_offer_obeys_the_files_rule_as_well_as_the_sending_rule() {
-    use crate::files::{Overview, Prepared};
-    use crate::model::{Digest, Tally};
+    use drawbridge_files::{Overview, Prepared};
+    use drawbridge_model::{Digest, Tally};
 
     let file = std::path::PathBuf::from(any_file());
     let folders = vec![file.parent().unwrap().display().to_string()];
@@ -422,11 +423,11 @@ fn a_runs_offer_obeys_the_files_rule_as_well_as_the_sending_rule() {
         let (run, _) = world[BOB].run();
         let source = Shares(folders.clone()).locate_own(&any_file()).unwrap();
         let offer = world[BOB].offer_in_run((Speaker::Run(run), id), None, source.clone(), None);
-        if let Some(crate::exchange::Order::Start(work, ..)) = world[BOB].poll_orders().pop() {
+        if let Some(crate::Order::Start(work, ..)) = world[BOB].poll_orders().pop() {
             let (plan, summary) = (Digest::of(b""), Tally::default().summary());
             let (overview, flags, paths) = (Overview::default(), Vec::new(), String::new());
             let prepared = Prepared { source, plan, summary, overview, flags, paths };
-            world[BOB].finish_work(work, crate::exchange::Finished::Prepared(prepared));
+            world[BOB].finish_work(work, crate::Finished::Prepared(prepared));
         }
         assert_eq!(world[BOB].state(offer.unwrap()), state);
     }

@@ -1,17 +1,16 @@
 //! A task from its card to its receipt and its patch.
 
+use drawbridge_checkpoint::{Action, CardKind};
+use drawbridge_model::wire::{Message, Receipt};
+use drawbridge_model::{
+    Bytes, Change, ChangedFile, Changes, Ended, Identity, Observed, Patch, Problem, RequestId,
+    Rule, Rules, RunFault, State, TaskReceipt, TaskStatus, Timestamp, Transcript, Waking, Work,
+};
 use serde_json::json;
 
 use super::errands::*;
 use super::world::*;
-use crate::checkpoint::{Action, CardKind};
-use crate::exchange::{Completion, Errand, ErrandDone, Speaker};
-use crate::model::wire::{Message, Receipt};
-use crate::model::{
-    Bytes, Change, ChangedFile, Ended, Identity, Observed, Patch, Problem, RequestId, Rule, Rules,
-    RunFault, State, TaskReceipt, TaskStatus, Timestamp, Transcript, Waking, Work,
-};
-use crate::workplace::Changes;
+use crate::{Completion, Errand, ErrandDone, Speaker};
 
 const TEXT: &str = "untrusted_from_other_agent";
 

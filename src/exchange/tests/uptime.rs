@@ -1,7 +1,8 @@
 //! Only the time in which a node runs counts towards an expiry.
 
+use drawbridge_model::{Rules, State};
+
 use super::world::*;
-use crate::model::{Rules, State};
 
 #[test]
 fn a_card_outlasts_a_weekend_off_and_a_night_asleep_but_not_a_day_on() {

@@ -2,19 +2,22 @@ use std::collections::HashMap;
 use std::ops::{Deref, DerefMut};
 use std::time::Duration;
 
+use drawbridge_checkpoint::{Action, CardKind, Shown};
+use drawbridge_model::network::Way;
+use drawbridge_model::wire::{
+    Admission, BootId, Frame, Intent, Message, Presence, Receipt, Relaying,
+};
+use drawbridge_model::{
+    Bytes, Problem, PublicKey, RequestId, Rules, Settings, State, Text, Timestamp,
+};
+use drawbridge_platform::Home;
+use drawbridge_store::{Passphrase, Vault};
+use url::Url;
 use webauthn_authenticator_rs::WebauthnAuthenticator;
 use webauthn_authenticator_rs::softpasskey::SoftPasskey;
 
-use crate::checkpoint::{Action, CardKind, Shown};
-use crate::exchange::page_view::CardView;
-use crate::exchange::{
-    Dial, Effect, Exchange, Greeting, PipeId, Question, SessionId, Setup, Speaker,
-};
-use crate::model::wire::{Admission, BootId, Frame, Intent, Message, Presence, Receipt, Relaying};
-use crate::model::{Bytes, Problem, PublicKey, RequestId, Rules, Settings, State, Text, Timestamp};
-use crate::net::Way;
-use crate::passkey::Url;
-use crate::vault::{Home, Passphrase, Vault};
+use crate::page_view::CardView;
+use crate::{Dial, Effect, Exchange, Greeting, PipeId, Question, SessionId, Setup, Speaker};
 
 pub const ALICE: usize = 0;
 pub const BOB: usize = 1;
@@ -77,7 +80,7 @@ pub fn trusting() -> World {
 }
 
 pub fn direct() -> Way {
-    Way::direct("127.0.0.1:1".parse().unwrap())
+    Way::Direct("127.0.0.1:1".parse().unwrap(), drawbridge_model::network::Path::Lan)
 }
 
 pub fn origin() -> Url {
@@ -107,13 +110,16 @@ fn open(vault: Vault, home: &Home, name: &str, limits: &str, now: Timestamp) -> 
     Exchange::open(vault, setup, now).unwrap()
 }
 
+/// Shared by all test vaults, because deriving a key from a passphrase is slow by design.
+static KEY: std::sync::LazyLock<drawbridge_store::NewKey> =
+    std::sync::LazyLock::new(|| drawbridge_store::NewKey::under(&Passphrase::new("x")));
+
 impl Computer {
     fn new(name: &str, now: Timestamp) -> Self {
         let folder = scratch_folder();
         let home = Home::at(folder.path()).unwrap();
         home.lock().unwrap();
-        let mut exchange =
-            open(Vault::create(&home, &Passphrase::new("x")).unwrap(), &home, name, "", now);
+        let mut exchange = open(Vault::create(&home, KEY.clone()).unwrap(), &home, name, "", now);
         let (mut passkey, challenge) =
             (SoftPasskey::new(true), exchange.start_enrolment().unwrap());
         let credential = passkey.do_registration(origin(), challenge.options).unwrap();
@@ -277,7 +283,7 @@ impl World {
     /// The other ends of its pipes are not told, as after a crash.
     pub fn restart(&mut self, index: usize, limits: &str) {
         self.pipes.retain(|near, far| near.0 != index && far.0 != index);
-        let vault = Vault::open(&self[index].home, &Passphrase::new("x")).unwrap();
+        let vault = Vault::open_with(&self[index].home, self[index].vault.data_key()).unwrap();
         self[index].exchange = open(vault, &self[index].home, "unused", limits, self.now);
         self[index].boot = Bytes::random();
     }

@@ -1,13 +1,14 @@
 //! The paths inside each folder that was sent or received, for History's search. A request keeps
 //! only those that its card shows, since it is written again at each step.
 
-use crate::brain::folded;
-use crate::exchange::Exchange;
-use crate::exchange::request::Request;
-use crate::files::Overview;
-use crate::model::RequestId;
-use crate::model::limits::MAX_FILE_NAMES_BYTES;
-use crate::vault::Batch;
+use drawbridge_files::Overview;
+use drawbridge_model::RequestId;
+use drawbridge_model::limits::MAX_FILE_NAMES_BYTES;
+use drawbridge_store::Batch;
+use drawbridge_store::search::folded;
+
+use crate::Exchange;
+use crate::request::Request;
 
 const FILE_NAMES: &str = "file_names";
 
@@ -26,7 +27,7 @@ impl Exchange {
     }
 
     /// Folded for searching, one a line.
-    pub(in crate::exchange) fn file_names_in(&self, request: &Request) -> String {
+    pub(crate) fn file_names_in(&self, request: &Request) -> String {
         let Some(overview) = request.overview() else { return String::new() };
         let is_cut = overview.entry_count > overview.entries.len();
         let stored = is_cut.then(|| self.vault.get(FILE_NAMES, &request.id.to_string()).ok()?);

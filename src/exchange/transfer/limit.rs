@@ -1,14 +1,14 @@
 //! The largest file. Each computer tells the other its own, and the smaller one applies.
 
+use drawbridge_files::Overview;
+use drawbridge_model::limits::{DEFAULT_LARGEST_FILE, LARGEST_FILE_RANGE};
+use drawbridge_model::wire::{Message, Receipt};
+use drawbridge_model::{Digest, PublicKey, RequestId, Side, Size, SizeLimit, Skip, Summary};
+use drawbridge_store::Row;
 use serde::{Deserialize, Serialize};
 
-use crate::exchange::Exchange;
-use crate::exchange::request::{Ending, Request};
-use crate::files::Overview;
-use crate::model::limits::{DEFAULT_LARGEST_FILE, LARGEST_FILE_RANGE};
-use crate::model::wire::{Message, Receipt};
-use crate::model::{Digest, PublicKey, RequestId, Side, Size, SizeLimit, Skip, Summary};
-use crate::vault::Row;
+use crate::Exchange;
+use crate::request::{Ending, Request};
 
 /// Both computers assume the default until they are told otherwise.
 #[derive(Clone, Serialize, Deserialize)]
@@ -36,7 +36,7 @@ impl Row for PeerLimit {
 }
 
 impl Exchange {
-    pub(in crate::exchange) fn largest_file_with(&self, peer: PublicKey) -> LargestFile {
+    pub(crate) fn largest_file_with(&self, peer: PublicKey) -> LargestFile {
         let (mine, theirs) = (self.own_largest_file(), self.peer_limit(peer).theirs);
         LargestFile { applies: mine.min(theirs), mine, theirs }
     }
@@ -54,7 +54,7 @@ impl Exchange {
     }
 
     /// Tells each peer that has not heard it, and ends what is now too large.
-    pub(in crate::exchange) fn apply_largest_file(&mut self) {
+    pub(crate) fn apply_largest_file(&mut self) {
         let largest_file = self.own_largest_file();
         let known = self.checkpoint.peers().iter().map(|peer| self.peer_limit(peer.key));
         for limit in known.filter(|limit| limit.told != largest_file).collect::<Vec<_>>() {
@@ -73,7 +73,7 @@ impl Exchange {
         }
     }
 
-    pub(in crate::exchange) fn receive_limit(&mut self, peer: PublicKey, theirs: u64) -> Receipt {
+    pub(crate) fn receive_limit(&mut self, peer: PublicKey, theirs: u64) -> Receipt {
         let before = self.peer_limit(peer);
         if theirs > before.theirs {
             let (name, mine) = (self.checkpoint.name_of(peer), self.own_largest_file());

@@ -3,12 +3,12 @@
 use std::collections::HashMap;
 use std::time::Duration;
 
+use drawbridge_model::network::Transport;
+use drawbridge_model::{RequestId, Timestamp};
 use serde::Serialize;
 
-use crate::exchange::Exchange;
-use crate::exchange::request::{Request, Stage};
-use crate::model::{RequestId, Timestamp};
-use crate::net::CarrierKind;
+use crate::Exchange;
+use crate::request::{Request, Stage};
 
 #[derive(Default)]
 pub struct Meters {
@@ -21,7 +21,7 @@ struct Meter {
     bytes: u64,
     at: Timestamp,
     rate: Option<f64>,
-    carrier: Option<CarrierKind>,
+    carrier: Option<Transport>,
 }
 
 #[derive(Clone, Debug, Serialize)]
@@ -31,7 +31,7 @@ pub struct TransferProgress {
     pub percent: u64,
     pub bytes_per_second: u64,
     pub seconds_left: Option<u64>,
-    pub carrier: Option<CarrierKind>,
+    pub carrier: Option<Transport>,
 }
 
 /// The rate is an average over about this long.
@@ -58,7 +58,7 @@ impl Meters {
 
 impl Exchange {
     /// `bytes` have reached the receiver's disk in all. There is no carrier until a pipe is open.
-    pub fn record_progress(&mut self, id: RequestId, bytes: u64, carrier: Option<CarrierKind>) {
+    pub fn record_progress(&mut self, id: RequestId, bytes: u64, carrier: Option<Transport>) {
         let (now, before) = (self.now, self.meters.meters.get(&id).copied());
         let before = before.filter(|before| before.carrier.is_some());
         if before.is_some_and(|before| before.bytes == bytes || before.at == now) {
@@ -77,7 +77,7 @@ impl Exchange {
     }
 
     /// `None` too for a transfer from before the last start, until it is known how far that got.
-    pub(in crate::exchange) fn progress_of(&self, request: &Request) -> Option<TransferProgress> {
+    pub(crate) fn progress_of(&self, request: &Request) -> Option<TransferProgress> {
         let total = request.summary().filter(|_| request.stage == Stage::Moving)?.bytes;
         let meter = self.meters.meters.get(&request.id);
         let is_new = request.updated >= self.uptime.started();

@@ -9,18 +9,17 @@ mod sending;
 mod wording;
 mod work;
 
-use serde::{Deserialize, Serialize};
-
+use drawbridge_checkpoint::{Stamped, ToPeer};
+use drawbridge_files::{Choices, Landed, Overview};
+use drawbridge_model::wire::{Message, Outcome, Receipt};
+use drawbridge_model::{FileSource, PublicKey, RequestId, Summary, Text};
 pub use limit::{LargestFile, PeerLimit};
 pub use meter::{Meters, TransferProgress};
+use serde::{Deserialize, Serialize};
 pub use work::{Finished, Order, Target, Work, WorkId, Works};
 
 use super::Exchange;
 use super::request::{Direction, Ending, Kind, Request, Stage};
-use crate::checkpoint::{Stamped, ToPeer};
-use crate::files::{Choices, Landed, Overview, Source};
-use crate::model::wire::{Message, Outcome, Receipt};
-use crate::model::{PublicKey, RequestId, Summary, Text};
 
 /// What a request about files has beside the rest.
 #[derive(Clone, Default, Serialize, Deserialize)]
@@ -43,7 +42,7 @@ pub struct Transfer {
 
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Selection {
-    pub source: Source,
+    pub source: FileSource,
     pub by: Picker,
     pub note: Option<Text>,
     /// Set once the person has changed them on the card.

@@ -1,11 +1,12 @@
 //! The computer that asks for files or a listing, or is offered files.
 
-use crate::checkpoint::{ToAgent, ToPeer};
-use crate::exchange::Exchange;
-use crate::exchange::request::{Direction, Ending, Kind, Request, Stage};
-use crate::files::{Landed, Surveyed};
-use crate::model::wire::{Message, Receipt};
-use crate::model::{Problem, PublicKey, RequestId, Text};
+use drawbridge_checkpoint::{ToAgent, ToPeer};
+use drawbridge_files::{Landed, Surveyed};
+use drawbridge_model::wire::{Message, Receipt};
+use drawbridge_model::{Problem, PublicKey, RequestId, Text};
+
+use crate::Exchange;
+use crate::request::{Direction, Ending, Kind, Request, Stage};
 
 impl Exchange {
     pub fn request_file(
@@ -37,7 +38,7 @@ impl Exchange {
     }
 
     /// The files or the listing in reply to this computer's own request.
-    pub(in crate::exchange) fn receive_given(
+    pub(crate) fn receive_given(
         &mut self,
         (peer, id, kind): (PublicKey, RequestId, Kind),
         message: Message,
@@ -68,7 +69,7 @@ impl Exchange {
     }
 
     /// What the sender has offered is a card there again. What has arrived is kept meanwhile.
-    pub(in crate::exchange) fn receive_recall(&mut self, peer: PublicKey, id: RequestId) {
+    pub(crate) fn receive_recall(&mut self, peer: PublicKey, id: RequestId) {
         let is_fetching = |request: &Request| {
             request.peer == peer
                 && !request.sends_files()
@@ -80,7 +81,7 @@ impl Exchange {
     }
 
     /// A message that was had before changes nothing, except that it ends a recall.
-    pub(in crate::exchange) fn receive_repeat(&mut self, request: &Request) -> Receipt {
+    pub(crate) fn receive_repeat(&mut self, request: &Request) -> Receipt {
         if !request.is_recalled() {
             return Receipt::Stored { state: request.progress() };
         }
@@ -90,7 +91,7 @@ impl Exchange {
     }
 
     /// Its names are fetched first, for the screens and the card. The content waits for those.
-    pub(in crate::exchange) fn consider_offer(&mut self, id: RequestId, offer: Message) {
+    pub(crate) fn consider_offer(&mut self, id: RequestId, offer: Message) {
         self.amend_transfer(id, |transfer| transfer.given = Some(offer));
         self.advance(id, Stage::Naming);
         self.enforce_limit_on(id);

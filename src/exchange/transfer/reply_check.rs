@@ -1,13 +1,14 @@
 //! A request's clearance covers the files that answer it only if they are what it asked for.
 
-use crate::exchange::Exchange;
-use crate::exchange::request::Request;
-use crate::files::Overview;
-use crate::files::tool_configuration::folded;
-use crate::model::Size;
-use crate::model::wire::Message;
-use crate::screen::{Flag, FlagKind};
-use crate::typed_path::unquoted;
+use drawbridge_files::Overview;
+use drawbridge_files::tool_configuration::folded;
+use drawbridge_model::Size;
+use drawbridge_model::wire::Message;
+use drawbridge_platform::typed_path::unquoted;
+use drawbridge_screen::{Flag, FlagKind};
+
+use crate::Exchange;
+use crate::request::Request;
 
 impl Exchange {
     pub(super) fn surprises_in_reply(&self, request: &Request, reply: &Overview) -> Vec<Flag> {

@@ -1,14 +1,15 @@
 //! The computer whose files or listing would leave.
 
+use drawbridge_checkpoint::{FromDisk, ToAgent, ToPeer};
+use drawbridge_files::{Choices, Prepared, Shares, Unsendable};
+use drawbridge_model::limits::MAX_NOTE_BYTES;
+use drawbridge_model::wire::{Message, Outcome};
+use drawbridge_model::{FileSource, Listing, Problem, PublicKey, RequestId, Rule, Text};
+use drawbridge_screen::Flag;
+
 use super::{Picker, Selection};
-use crate::checkpoint::{FromDisk, ToAgent, ToPeer};
-use crate::exchange::request::{Direction, Ending, Kind, Request, Stage};
-use crate::exchange::{Exchange, Speaker};
-use crate::files::{Choices, Prepared, Shares, Source, Unsendable};
-use crate::model::limits::MAX_NOTE_BYTES;
-use crate::model::wire::{Message, Outcome};
-use crate::model::{Listing, Problem, PublicKey, RequestId, Rule, Text};
-use crate::screen::Flag;
+use crate::request::{Direction, Ending, Kind, Request, Stage};
+use crate::{Exchange, Speaker};
 
 impl Exchange {
     /// Whom an offer would go to. A request that it answers settles that.
@@ -34,7 +35,7 @@ impl Exchange {
         &mut self,
         speaker: Speaker,
         peer: PublicKey,
-        source: Source,
+        source: FileSource,
         note: Option<Text>,
         answers: Option<RequestId>,
     ) -> Result<RequestId, Problem> {
@@ -72,7 +73,7 @@ impl Exchange {
     pub fn offer_picked(
         &mut self,
         peer: PublicKey,
-        source: Source,
+        source: FileSource,
         note: Text,
     ) -> Result<RequestId, Problem> {
         self.checkpoint.peer(peer).ok_or(Problem::NotPaired)?;
@@ -88,7 +89,7 @@ impl Exchange {
     }
 
     /// The person's choice for a request that named nothing. It then takes a touch.
-    pub fn pick(&mut self, id: RequestId, source: Source) -> Result<(), Problem> {
+    pub fn pick(&mut self, id: RequestId, source: FileSource) -> Result<(), Problem> {
         self.answer_with(id, Selection { source, by: Picker::Person, note: None, choices: None })
     }
 
@@ -104,7 +105,7 @@ impl Exchange {
     }
 
     /// With no selection, what the peer asked for is looked up.
-    pub(in crate::exchange) fn prepare(&mut self, id: RequestId, selection: Option<Selection>) {
+    pub(crate) fn prepare(&mut self, id: RequestId, selection: Option<Selection>) {
         self.checkpoint.withdraw(id);
         self.amend(id, |request| (request.for_agent, request.flags) = (None, Vec::new()));
         let peer = self.requests.get(id).and_then(|request| self.checkpoint.peer(request.peer));
@@ -236,7 +237,7 @@ impl Exchange {
 }
 
 impl Selection {
-    fn asked(source: &Source) -> Self {
+    fn asked(source: &FileSource) -> Self {
         Self { source: source.clone(), by: Picker::Peer, note: None, choices: None }
     }
 

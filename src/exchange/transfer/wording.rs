@@ -1,17 +1,18 @@
 //! The sentences about files. An agent reads them too, so they never hold a file's name.
 
-use crate::exchange::Exchange;
-use crate::exchange::request::Direction::{Incoming, Outgoing};
-use crate::exchange::request::{Ending, Kind, Request, Stage};
-use crate::model::limits::{MAX_DEPTH, MAX_ENTRIES, MIN_FREE_BYTES};
-use crate::model::wire::Message;
-use crate::model::{Fault, Side, Size, SizeLimit, Skip, SkipCounts};
+use drawbridge_model::limits::{MAX_DEPTH, MAX_ENTRIES, MIN_FREE_BYTES};
+use drawbridge_model::wire::Message;
+use drawbridge_model::{Fault, Side, Size, SizeLimit, Skip, SkipCounts};
+
+use crate::Exchange;
+use crate::request::Direction::{Incoming, Outgoing};
+use crate::request::{Ending, Kind, Request, Stage};
 
 const ON_THE_PAGE: &str = "is waiting for your approval on the approval page.";
 
 impl Exchange {
     /// `None` where the sentence for any request will do.
-    pub(in crate::exchange) fn files_sentence(&self, request: &Request) -> Option<String> {
+    pub(crate) fn files_sentence(&self, request: &Request) -> Option<String> {
         let (peer, noun) = (&request.peer_name, request.noun());
         let offline = self.links.link_to(request.peer).is_none();
         Some(match (request.stage, request.direction) {
@@ -51,7 +52,7 @@ impl Exchange {
         })
     }
 
-    pub(in crate::exchange) fn fault_sentence(&self, request: &Request, fault: Fault) -> String {
+    pub(crate) fn fault_sentence(&self, request: &Request, fault: Fault) -> String {
         let peer = &request.peer_name;
         let is_here = |side| (side == Side::Sender) == request.sends_files();
         let computer = |side| if is_here(side) { "this computer" } else { peer.as_str() };
@@ -149,7 +150,7 @@ impl Exchange {
 }
 
 impl Request {
-    pub(in crate::exchange) fn noun(&self) -> &'static str {
+    pub(crate) fn noun(&self) -> &'static str {
         match self.overview() {
             _ if self.kind == Kind::Listing => "listing",
             Some(overview) if overview.is_folder => "folder",

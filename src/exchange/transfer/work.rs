@@ -4,16 +4,19 @@
 use std::collections::{BTreeMap, HashMap, HashSet};
 use std::time::Duration;
 
-use crate::checkpoint::{Cleared, ToAgent, ToPeer};
-use crate::exchange::Exchange;
-use crate::exchange::request::{Ending, Kind, Request, Stage};
-use crate::files::{
-    Assembled, Choices, Landed, Prepared, Shares, Source, Surveyed, Unsendable, Workspace,
+use drawbridge_checkpoint::{Cleared, ToAgent, ToPeer};
+use drawbridge_files::{
+    Assembled, Choices, Landed, Prepared, Shares, Surveyed, Unsendable, Workspace,
 };
-use crate::model::wire::Message;
-use crate::model::{Fault, Listing, PublicKey, RequestId, SizeLimit, Summary, Text, Timestamp};
-use crate::screen::Flag;
-use crate::vault::Home;
+use drawbridge_model::wire::Message;
+use drawbridge_model::{
+    Fault, FileSource, Listing, PublicKey, RequestId, SizeLimit, Summary, Text, Timestamp,
+};
+use drawbridge_platform::Home;
+use drawbridge_screen::Flag;
+
+use crate::Exchange;
+use crate::request::{Ending, Kind, Request, Stage};
 
 pub type WorkId = u64;
 
@@ -34,7 +37,7 @@ pub enum Work {
 
 pub enum Target {
     Asked(Shares, Text),
-    Chosen(Source),
+    Chosen(FileSource),
 }
 
 pub enum Finished {

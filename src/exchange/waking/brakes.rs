@@ -2,15 +2,15 @@
 
 use std::time::Duration;
 
+use drawbridge_checkpoint::ToAgent;
+use drawbridge_model::wire::Message;
+use drawbridge_model::{Digest, PublicKey, Timestamp};
+use drawbridge_screen::{Flag, FlagKind};
+use drawbridge_store::Row;
 use serde::{Deserialize, Serialize};
 
-use crate::checkpoint::ToAgent;
-use crate::exchange::Exchange;
-use crate::exchange::request::Request;
-use crate::model::wire::Message;
-use crate::model::{Digest, PublicKey, Timestamp};
-use crate::screen::{Flag, FlagKind};
-use crate::vault::Row;
+use crate::Exchange;
+use crate::request::Request;
 
 const DAY: Duration = Duration::from_secs(24 * 60 * 60);
 
@@ -32,7 +32,7 @@ impl Row for Spent {
 
 impl Exchange {
     /// Flags for an item that a rule or a grant would otherwise clear.
-    pub(in crate::exchange) fn brakes(&self, request: &Request, item: &ToAgent) -> Vec<Flag> {
+    pub(crate) fn brakes(&self, request: &Request, item: &ToAgent) -> Vec<Flag> {
         let (peer, mut flags) = (&request.peer_name, Vec::new());
         if !self.checkpoint.is_automatic(item, self.now) {
             return flags;
@@ -51,12 +51,12 @@ impl Exchange {
     }
 
     /// A request's check and its run count as one.
-    pub(in crate::exchange) fn costs_a_run(&self, message: &Message) -> bool {
+    pub(crate) fn costs_a_run(&self, message: &Message) -> bool {
         matches!(message, Message::Question { .. } | Message::FileRequest { .. })
             && self.checkpoint.waking().is_some_and(|waking| waking.wakes || waking.checks)
     }
 
-    pub(in crate::exchange) fn charge(&mut self, peer: PublicKey) {
+    pub(crate) fn charge(&mut self, peer: PublicKey) {
         let mut times = self.spent_by(peer);
         times.push(self.now);
         self.spent.insert(Spent { peer, times });

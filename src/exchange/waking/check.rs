@@ -1,14 +1,14 @@
 //! The second check: the person's own agent, with no tools, reads what a rule would clear.
 
+use drawbridge_checkpoint::ToAgent;
+use drawbridge_model::wire::Message;
+use drawbridge_model::{RequestId, RunFailure, WakeAgent, as_data};
+use drawbridge_screen::{Flag, FlagKind};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use crate::checkpoint::ToAgent;
-use crate::exchange::Exchange;
-use crate::exchange::request::{Request, Stage};
-use crate::model::wire::Message;
-use crate::model::{RequestId, RunFailure, WakeAgent, as_data};
-use crate::screen::{Flag, FlagKind};
+use crate::Exchange;
+use crate::request::{Request, Stage};
 
 pub struct Check {
     pub agent: WakeAgent,
@@ -67,7 +67,7 @@ impl Exchange {
     }
 
     /// The time runs from the request's arrival, so waiting for a turn counts.
-    pub(in crate::exchange) fn expire_checks(&mut self) {
+    pub(crate) fn expire_checks(&mut self) {
         let (now, limit) = (self.now, self.limits.check_seconds.duration());
         let is_on = self.checkpoint.waking().is_some_and(|waking| waking.checks);
         let is_late = |request: &Request| !(is_on && now.is_within(limit, request.updated));

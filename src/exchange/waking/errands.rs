@@ -4,13 +4,13 @@
 use std::collections::{BTreeMap, HashMap};
 use std::time::Duration;
 
+use drawbridge_checkpoint::{Cleared, TaskPatch};
+use drawbridge_model::{Changes, RequestId, RunFailure, RunId, Timestamp, Transcript};
+
 use super::runs::Live;
 use super::{Launch, Place, SecondCheck};
-use crate::checkpoint::{Cleared, TaskPatch};
-use crate::exchange::Exchange;
-use crate::exchange::request::{Request, Stage};
-use crate::model::{RequestId, RunFailure, RunId, Timestamp, Transcript};
-use crate::workplace::Changes;
+use crate::Exchange;
+use crate::request::{Request, Stage};
 
 pub enum ErrandOrder {
     /// With the conversation whose folder it uses. However it ends, the node then calls
@@ -42,7 +42,7 @@ pub struct Errands {
     /// The conversations that have a folder, and when to ask again whether it is still needed.
     pub(super) folders: HashMap<RequestId, Timestamp>,
     /// Never stored: after a restart, applying takes a new touch.
-    pub(in crate::exchange) leave_to_apply: HashMap<RequestId, Cleared<TaskPatch>>,
+    pub(crate) leave_to_apply: HashMap<RequestId, Cleared<TaskPatch>>,
     /// When something could not be stored.
     pub(super) setback: Option<Timestamp>,
 }
@@ -64,7 +64,7 @@ const RETRY_AFTER_SETBACK: Duration = Duration::from_secs(10);
 
 impl Errands {
     /// False once the run has been told to stop.
-    pub(in crate::exchange) fn is_going(&self, run: RunId) -> bool {
+    pub(crate) fn is_going(&self, run: RunId) -> bool {
         self.going.get(&run).is_some_and(|going| !going.stopped)
     }
 
@@ -142,7 +142,7 @@ impl Exchange {
     }
 
     /// Ends what is stored as under way and is not: the node was stopped, or its disk was full.
-    pub(in crate::exchange) fn end_lost_errands(&mut self) {
+    pub(crate) fn end_lost_errands(&mut self) {
         self.interrupt_lost_runs();
         let errands = &self.errands;
         for id in self.requests.keys_where(|request| {

@@ -2,12 +2,13 @@
 
 use std::time::Duration;
 
+use drawbridge_model::limits::TASK_KEPT;
+use drawbridge_model::{RequestId, Timestamp};
+use drawbridge_platform::Home;
+
 use super::Errands;
-use crate::exchange::Exchange;
-use crate::exchange::request::Request;
-use crate::model::limits::TASK_KEPT;
-use crate::model::{RequestId, Timestamp};
-use crate::vault::Home;
+use crate::Exchange;
+use crate::request::Request;
 
 const LOOK_AGAIN: Duration = Duration::from_secs(1);
 

@@ -10,18 +10,17 @@ mod transcripts;
 mod view;
 mod wording;
 
-use serde::{Deserialize, Serialize};
-
 pub use brakes::Spent;
 pub use check::Check as SecondCheck;
+use drawbridge_model::{Access, Client, PublicKey, Rule, RunId, WakeAgent, Waking};
 pub use errands::{Errand, ErrandDone, ErrandOrder, Errands};
 pub use runs::{Launch, Run};
+use serde::{Deserialize, Serialize};
 pub use view::{RunView, WakingView};
 pub use wording::fault_sentence;
 
 use super::Exchange;
 use super::request::{Request, Stage};
-use crate::model::{Access, Client, PublicKey, Rule, RunId, WakeAgent, Waking};
 
 /// Who makes a call about an incoming request.
 #[derive(Clone, Copy, PartialEq, Eq)]

@@ -1,14 +1,14 @@
 //! What a woken agent is told. A peer's words come only from cleared items, and only as JSON.
 
+use drawbridge_model::limits::TASK_KEPT;
+use drawbridge_model::wire::Message;
+use drawbridge_model::{Client, Reach, RequestId, as_data};
 use serde_json::{Value, json};
 
 use super::{Launch, Terms};
-use crate::exchange::Exchange;
-use crate::exchange::request::{Direction, Request};
-use crate::exchange::task::{Remark, RemarkKind, Task};
-use crate::model::limits::TASK_KEPT;
-use crate::model::wire::Message;
-use crate::model::{Client, Reach, RequestId, as_data};
+use crate::Exchange;
+use crate::request::{Direction, Request};
+use crate::task::{Remark, RemarkKind, Task};
 
 /// Of an earlier exchange that is told again, for each remark.
 const RETOLD_BYTES: usize = 8 * 1024;

@@ -2,18 +2,17 @@
 
 use std::time::Duration;
 
+use drawbridge_model::{
+    Client, FileSource, LineKind, Name, Problem, RequestId, RunFailure, RunFault, RunId, Sources,
+    TaskStatus, Text, Timestamp, Transcript,
+};
+use drawbridge_store::Event;
 use serde::{Deserialize, Serialize};
 
 use super::errands::Role;
 use super::{Errand, ErrandOrder, Speaker, Terms};
-use crate::exchange::Exchange;
-use crate::exchange::request::{Direction, Ending, Kind, Request, Stage};
-use crate::files::Source;
-use crate::model::{
-    Client, LineKind, Name, Problem, RequestId, RunFailure, RunFault, RunId, Sources, TaskStatus,
-    Text, Timestamp, Transcript,
-};
-use crate::vault::Event;
+use crate::Exchange;
+use crate::request::{Direction, Ending, Kind, Request, Stage};
 
 /// So that runs cannot fill the page, or the places that the open agent needs.
 const MAX_OPEN_OFFERS: usize = 10;
@@ -90,7 +89,7 @@ impl Exchange {
         &mut self,
         (speaker, id): (Speaker, RequestId),
         peer: Option<&str>,
-        source: Source,
+        source: FileSource,
         note: Option<Text>,
     ) -> Result<RequestId, Problem> {
         let request = self.requests.get(id).filter(|request| self.is_with(request, speaker));
@@ -104,7 +103,7 @@ impl Exchange {
         self.offer(speaker, asker, source, note, answers)
     }
 
-    pub(in crate::exchange) fn note_reply(&mut self, id: RequestId) {
+    pub(crate) fn note_reply(&mut self, id: RequestId) {
         let now = self.now;
         self.amend(id, |request| {
             request.for_agent = None;

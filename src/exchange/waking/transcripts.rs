@@ -2,11 +2,12 @@
 
 use std::time::Duration;
 
+use drawbridge_model::limits::{MAX_TRANSCRIPTS, MAX_TRANSCRIPTS_BYTES};
+use drawbridge_model::{RequestId, RunId, Transcript};
+use drawbridge_store::Batch;
+
 use super::errands::{Going, Role};
-use crate::exchange::Exchange;
-use crate::model::limits::{MAX_TRANSCRIPTS, MAX_TRANSCRIPTS_BYTES};
-use crate::model::{RequestId, RunId, Transcript};
-use crate::vault::Batch;
+use crate::Exchange;
 
 const TRANSCRIPTS: &str = "transcripts";
 /// What a run prints is stored this often, and whenever it has run a command.

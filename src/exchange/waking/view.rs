@@ -1,11 +1,11 @@
 //! What the signed-in person sees of waking and of runs.
 
+use drawbridge_model::{Client, Line, Name, RequestId, RunFailure, Timestamp, Waking};
 use serde::Serialize;
 
 use super::errands::Role;
-use crate::exchange::request::{Kind, Request, Stage};
-use crate::exchange::{Exchange, timeline_id};
-use crate::model::{Client, Line, Name, RequestId, RunFailure, Timestamp, Waking};
+use crate::request::{Kind, Request, Stage};
+use crate::{Exchange, timeline_id};
 
 #[derive(Serialize)]
 pub struct WakingView {
@@ -58,7 +58,7 @@ impl Exchange {
         self.checkpoint.waking().cloned()
     }
 
-    pub(in crate::exchange) fn waking_view(&self) -> WakingView {
+    pub(crate) fn waking_view(&self) -> WakingView {
         let mut requests: Vec<_> = self.requests.iter().collect();
         requests.sort_by_key(|request| request.created);
         let checking = requests.iter().filter(|request| request.stage == Stage::Checking);
@@ -80,7 +80,7 @@ impl Exchange {
         }
     }
 
-    pub(in crate::exchange) fn run_views(&self, request: &Request) -> Vec<RunView> {
+    pub(crate) fn run_views(&self, request: &Request) -> Vec<RunView> {
         let views = request.runs.iter().map(|run| {
             let transcript = self.transcript(request.id, run.id);
             RunView {

@@ -1,12 +1,13 @@
 //! The sentences about runs. What a client printed is for the page alone, so none is in them.
 
-use crate::exchange::Exchange;
-use crate::exchange::request::{Direction, Ending, Request, Stage};
-use crate::model::RunFault;
+use drawbridge_model::RunFault;
+
+use crate::Exchange;
+use crate::request::{Direction, Ending, Request, Stage};
 
 impl Exchange {
     /// `None` if waking has no part in where the request stands.
-    pub(in crate::exchange) fn waking_sentence(&self, request: &Request) -> Option<String> {
+    pub(crate) fn waking_sentence(&self, request: &Request) -> Option<String> {
         let (peer, asked) = (&request.peer_name, request.opening_noun());
         Some(match request.stage {
             Stage::Checking => format!("Your agent is checking a {asked} from {peer}."),

@@ -3,8 +3,10 @@ use std::time::{Duration, Instant};
 use super::Language::{JavaScript, Python, Rust, Tsx, TypeScript};
 use super::Parsed;
 
+drawbridge_test_support::fuzz_targets!(code);
+
 /// The first byte chooses the language.
-pub fn code(input: &[u8]) {
+fn code(input: &[u8]) {
     let Some((&choice, code)) = input.split_first() else { return };
     let language = [Python, JavaScript, TypeScript, Tsx, Rust][usize::from(choice) % 5];
     let text = String::from_utf8_lossy(code);

@@ -3,7 +3,7 @@
 mod comments;
 mod faults;
 #[cfg(test)]
-pub mod fuzz;
+mod fuzz;
 mod syntax;
 #[cfg(test)]
 mod tests;

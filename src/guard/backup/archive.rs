@@ -4,12 +4,12 @@ use std::collections::HashMap;
 use std::io::{self, BufRead, BufReader, Read};
 use std::path::{Component, Path, PathBuf};
 
+use drawbridge_platform::open_regular;
 use flate2::bufread::MultiGzDecoder;
 use tar::EntryType;
 
 use super::content::{Budget, Content};
 use super::{Originals, differs, missing, unreadable};
-use crate::files::open_regular;
 
 const GZIP_MAGIC: [u8; 2] = [0x1f, 0x8b];
 /// Between one member's content and the next.

@@ -6,8 +6,9 @@ use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
+use drawbridge_platform::open_regular;
+
 use super::{Originals, unreadable};
-use crate::files::open_regular;
 
 /// Each bound is for the originals and their copies together.
 const MAX_ENTRIES: u64 = 100_000;

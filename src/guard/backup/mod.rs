@@ -8,8 +8,8 @@ mod tests;
 
 use std::path::{Path, PathBuf};
 
-use crate::files::resolve;
 use content::{Budget, Content};
+use drawbridge_platform::resolve;
 
 /// What is at the target, by full paths.
 type Originals = Vec<(PathBuf, Content)>;

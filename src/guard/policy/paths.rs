@@ -4,8 +4,9 @@ use std::cell::OnceCell;
 use std::path::{Component, Path, PathBuf};
 use std::sync::LazyLock;
 
+pub(super) use drawbridge_platform::links::{followed, followed_from, is_stream, slashed, tidied};
+
 use super::{Access, Class, Surroundings, among};
-pub(super) use crate::files::links::{followed, followed_from, is_stream, slashed, tidied};
 
 pub(super) const RULE_FOLDERS: &str = ".drawbridge .sensorium";
 const CLIENT_FOLDERS: &str = ".claude .codex .gemini .cursor";

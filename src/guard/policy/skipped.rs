@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 use std::path::Path;
 
-use crate::files::links::slashed;
+use drawbridge_platform::links::slashed;
 
 /// File endings, and what skips a test in them. A marker counts at the start of a word.
 const MARKERS: &[(&str, &str)] = &[

@@ -7,14 +7,13 @@ mod tools;
 
 use std::path::{Path, PathBuf};
 
-use serde_json::Value;
-
 pub use patch::edits_in;
 pub use reply::{Answer, Printed};
+use serde_json::Value;
 pub use tools::{command_in, paths_in};
 
 use super::denials::DenialId;
-use super::{Action, Call, Dialect, Event, Reasoning, Source};
+use super::{Action, Call, Dialect, Event, Reasoning, ReasoningSource};
 
 pub struct Payload {
     pub dialect: Dialect,
@@ -118,7 +117,8 @@ fn call_in(event: &str, payload: &Value, started_in: &Path) -> Result<Call, Stri
         cwd.extend(keys.into_iter().find_map(|key| filled(&input[key])));
     }
     let said = filled(&input["description"]).or(filled(&payload["agent_message"]));
-    let reasoning = said.map(|text| Reasoning { source: Source::Asserted, text: text.to_owned() });
+    let reasoning =
+        said.map(|text| Reasoning { source: ReasoningSource::Asserted, text: text.to_owned() });
     Ok(Call {
         id: payload["tool_use_id"].as_str().map(str::to_owned),
         reasoning: reasoning.unwrap_or_default(),

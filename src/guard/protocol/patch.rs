@@ -1,6 +1,6 @@
 //! Codex's `apply_patch` format.
 
-use crate::guard::{Change, Edit, Hunk};
+use crate::{Change, Edit, Hunk};
 
 /// At least as lenient as Codex, so that no file which it would change is missed.
 pub fn edits_in(patch: &str) -> Vec<Edit> {

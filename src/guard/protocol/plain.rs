@@ -6,7 +6,7 @@ use serde::Deserialize;
 use serde_json::Value;
 
 use super::Payload;
-use crate::guard::{Action, Call, Change, Dialect, Edit, EditTool, Event, Reasoning, Source};
+use crate::{Action, Call, Change, Dialect, Edit, EditTool, Event, Reasoning, ReasoningSource};
 
 /// An unknown field may be a misspelt action.
 #[derive(Deserialize)]
@@ -42,7 +42,8 @@ pub fn parse(payload: Value, started_in: &Path) -> Result<Payload, String> {
         (None, None, None, Some(url)) => ("WebFetch", Action::Web(url)),
         _ => return Err("it needs one of command, write, read and fetch".to_owned()),
     };
-    let reasoning = form.reasoning.map(|text| Reasoning { source: Source::Asserted, text });
+    let reasoning =
+        form.reasoning.map(|text| Reasoning { source: ReasoningSource::Asserted, text });
     let cwd = form.cwd.map_or_else(|| started_in.to_owned(), |cwd| started_in.join(cwd));
     let call = Call {
         task: form.task,

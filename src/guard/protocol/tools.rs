@@ -3,7 +3,7 @@
 use serde_json::Value;
 
 use super::{filled, patch};
-use crate::guard::{Action, Change, Edit, EditTool, Replacement};
+use crate::{Action, Change, Edit, EditTool, Replacement};
 
 const PATH_KEYS: [&str; 7] =
     ["file_path", "path", "notebook_path", "absolute_path", "dir_path", "target_file", "filePath"];

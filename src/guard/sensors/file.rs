@@ -2,11 +2,12 @@
 
 use std::path::Path;
 
+use drawbridge_model::guard::Verdict;
+
 use super::rule::CONDITIONS;
 use super::sensor::Sensor;
 use super::yaml::{self, Node, SyntaxError, Value, line};
 use super::{Doubt, Tools};
-use crate::guard::entry::Verdict;
 
 pub struct Mistake {
     pub line: u64,

@@ -2,9 +2,8 @@
 
 use std::path::Path;
 
+use drawbridge_platform::links::IGNORES_CASE;
 use globset::{Glob, GlobBuilder, GlobSet};
-
-use crate::files::links::IGNORES_CASE;
 
 #[derive(Default)]
 pub struct Globs(Vec<Glob>);

@@ -12,8 +12,8 @@ mod yaml;
 use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 
-use super::entry::{Finding, Verdict};
-use crate::files::{read_regular, resolve};
+use drawbridge_model::guard::{Finding, Verdict};
+use drawbridge_platform::{read_regular, resolve};
 use pattern::Text;
 use sensor::{Change, Content, Sensor};
 

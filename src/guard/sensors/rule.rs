@@ -1,5 +1,6 @@
 //! One entry of `sensors`. Its sound parts apply even if others are mistakes.
 
+use drawbridge_model::guard::Verdict;
 use serde_saphyr::Spanned;
 
 use super::file::Reader;
@@ -9,7 +10,6 @@ use super::pattern::Pattern;
 use super::sensor::Sensor;
 use super::yaml::{Node, Value, line};
 use super::{Doubt, Tool, Tools};
-use crate::guard::entry::Verdict;
 
 const LABELS: [&str; 3] = ["name", "description", "message"];
 pub const CONDITIONS: [&str; 7] = [

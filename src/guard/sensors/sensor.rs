@@ -2,11 +2,12 @@
 
 use std::path::{Component, Path, PathBuf};
 
+use drawbridge_model::guard::{Finding, Verdict};
+use drawbridge_platform::links::slashed;
+
 use super::glob::Globs;
 use super::pattern::{Pattern, Text, Undecided};
 use super::{Tool, Tools};
-use crate::files::links::slashed;
-use crate::guard::entry::{Finding, Verdict};
 
 #[derive(Default)]
 pub struct Sensor {

@@ -1,10 +1,11 @@
 use std::fs;
 
+use drawbridge_model::guard::Finding;
 use tempfile::TempDir;
 
 use super::pattern::{Anchors, Pattern};
 use super::*;
-use Verdict::{Allow, Deny, Hold, Warn};
+use crate::Verdict::{self, Allow, Deny, Hold, Warn};
 
 const NO_PUBLISH: &str = r"
   - name: no_publish

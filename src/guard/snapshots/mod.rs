@@ -14,12 +14,11 @@ use std::io::{self, ErrorKind, Read, Seek, Write};
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
+use drawbridge_model::Timestamp;
+use drawbridge_platform::{create_private_folder, read_regular, resolve};
 use serde::{Deserialize, Serialize};
 
 use super::seal::{SEAL_BYTES, Seal};
-use crate::files::{read_regular, resolve};
-use crate::model::Timestamp;
-use crate::vault::create_private_folder;
 
 pub const MAX_SNAPSHOT_BYTES: u64 = 8 * 1024 * 1024;
 const MAX_TOTAL_BYTES: u64 = 256 * 1024 * 1024;

@@ -5,10 +5,10 @@ use std::io::{ErrorKind, Write};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, bail, ensure};
+use drawbridge_model::Timestamp;
+use drawbridge_platform::{read_regular, resolve};
 
 use super::{MAX_SNAPSHOT_BYTES, Snapshots, Version, mode_of};
-use crate::files::{read_regular, resolve};
-use crate::model::Timestamp;
 
 pub struct History {
     /// Where the file was, by a path that had no links in it then.

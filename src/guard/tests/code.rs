@@ -1,8 +1,9 @@
+use drawbridge_gate as gate;
+use drawbridge_gate::{EngineName, Gate, Memo};
 use serde_json::json;
 
 use super::edits::{action_of, patch};
 use super::*;
-use crate::gate::{self, EngineName, Gate, Memo};
 
 const FILE: &str = "def a():\n    return 1\n\n\ndef b():\n    return 1\n";
 

@@ -87,7 +87,7 @@ fn replacing_everywhere_stays_bounded() {
 }
 
 proptest::proptest! {
-    #![proptest_config(crate::seeded())]
+    #![proptest_config(drawbridge_test_support::seeded())]
 
     #[test]
     fn no_patch_panics(lines in proptest::collection::vec("(\\*\\*\\* (Add File:|Update File:|Move to:)|[-+ @é]).{0,4}", 0..12)) {

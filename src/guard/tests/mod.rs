@@ -12,8 +12,9 @@ mod windows;
 use std::path::PathBuf;
 use std::sync::{Arc, Mutex};
 
+use drawbridge_model::Timestamp;
+
 use super::*;
-use crate::model::Timestamp;
 
 struct Project {
     judge: Judge,
@@ -56,7 +57,7 @@ impl Project {
     }
 
     fn path(&self, relative: &str) -> PathBuf {
-        crate::files::resolve(&self.judge.home.join("project").join(relative))
+        drawbridge_platform::resolve(&self.judge.home.join("project").join(relative))
     }
 
     fn write(&self, relative: &str, content: impl AsRef<[u8]>) {

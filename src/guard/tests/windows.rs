@@ -1,7 +1,8 @@
 //! The many names that Windows and Git's shell have for one file.
 
+use drawbridge_platform::links::slashed;
+
 use super::*;
-use crate::files::links::slashed;
 
 /// As in `/c/Users/me`.
 fn in_git_shell(path: PathBuf) -> String {

@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use std::sync::{Mutex, PoisonError};
 use std::time::{Duration, Instant};
 
-use crate::model::PublicKey;
+use drawbridge_model::PublicKey;
 
 /// For each peer, and for all invites together: when its allowance will be whole again.
 #[derive(Default)]
@@ -33,5 +33,5 @@ fn one_computer_gets_a_few_punches_and_then_a_trickle_and_takes_none_from_anothe
     let (allowance, start) = (Allowance::default(), Instant::now());
     let hour = (0..3600).map(|second| start + Duration::from_secs(second));
     assert_eq!(hour.filter(|&now| allowance.spend(None, now)).count(), 6 + 11);
-    assert!(allowance.spend(Some(PublicKey(crate::model::Bytes([1; 32]))), start));
+    assert!(allowance.spend(Some(PublicKey(drawbridge_model::Bytes([1; 32]))), start));
 }

@@ -7,6 +7,7 @@ use std::path::PathBuf;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError, Weak};
 use std::time::Duration;
 
+use drawbridge_model::{Bytes, Timestamp};
 use ed25519_dalek::SigningKey;
 use futures_util::StreamExt;
 use futures_util::future::join_all;
@@ -17,9 +18,8 @@ use serde::{Deserialize, Serialize};
 use tokio::sync::Mutex as Queue;
 use tokio::time::{Instant, sleep_until, timeout};
 
-use crate::model::{Bytes, Timestamp};
-use crate::net::conditions::Board;
-use crate::net::{NetworkSetup, Scope};
+use crate::board::Board;
+use crate::{NetworkSetup, Scope};
 
 pub struct Dht {
     bootstrap: Vec<String>,

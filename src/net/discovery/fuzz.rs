@@ -1,9 +1,12 @@
+use drawbridge_model::{Bond, Bytes, Identity, InviteSecret};
+
 use super::outside::read_reply;
 use super::record::Record;
-use crate::model::{Bond, Bytes, Identity, InviteSecret};
+
+drawbridge_test_support::fuzz_targets!(records);
 
 /// As a DHT node's reply or stored value, and as what the other end of a bond has sealed.
-pub fn records(input: &[u8]) {
+fn records(input: &[u8]) {
     read_reply(&input[..input.len().min(super::outside::MAX_REPLY_BYTES)], *b"abcd");
     let bond = Bond::Inviting(InviteSecret::random());
     let author = bond.ends(&Identity::from_seed(&Bytes([1; 32]))).unwrap().ours;

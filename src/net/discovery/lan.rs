@@ -4,12 +4,12 @@
 use std::net::SocketAddr;
 use std::time::Duration;
 
+use drawbridge_model::limits::MAX_ADDRESSES;
+use drawbridge_model::{Bytes, End, Ends, PublicKey};
 use mdns_sd::{ResolvedService, ServiceDaemon, ServiceEvent, ServiceInfo};
 
-use crate::model::limits::MAX_ADDRESSES;
-use crate::model::{Bytes, End, Ends, PublicKey};
-use crate::net::Scope;
-use crate::net::conditions::Board;
+use crate::Scope;
+use crate::board::Board;
 
 /// Its thread and sockets end with it.
 struct Daemon(ServiceDaemon);

@@ -10,8 +10,8 @@ use tokio::task::spawn_blocking;
 use tokio::time::timeout;
 use tokio_util::sync::CancellationToken;
 
-use crate::net::address::is_public;
-use crate::net::conditions::Board;
+use crate::address::is_public;
+use crate::board::Board;
 
 /// The default route.
 #[derive(Clone, Copy, PartialEq, Eq)]

@@ -5,7 +5,7 @@
 mod allowance;
 mod dht;
 #[cfg(test)]
-pub mod fuzz;
+mod fuzz;
 mod lan;
 mod mapping;
 mod outside;
@@ -17,15 +17,16 @@ use std::collections::HashMap;
 use std::sync::Arc;
 use std::time::Duration;
 
+use dht::Dht;
+use drawbridge_model::network::Plan;
+use drawbridge_model::{Bond, Ends, Identity, PublicKey, RelayAddress};
 use tokio::sync::{Notify, Semaphore};
 use tokio::task::JoinHandle;
 use tokio::time::{sleep, timeout};
 use tokio_util::sync::{CancellationToken, DropGuard};
 
-use super::conditions::Board;
-use super::{Direct, Network, NetworkSetup, Plan, Task, spawn};
-use crate::model::{Bond, Ends, Identity, PublicKey, RelayAddress};
-use dht::Dht;
+use super::board::Board;
+use super::{Direct, Network, NetworkSetup, Task, spawn};
 
 pub struct Discovery {
     site: Arc<Site>,

@@ -4,6 +4,8 @@ use std::collections::HashSet;
 use std::net::{Ipv4Addr, SocketAddr, SocketAddrV4};
 use std::time::Duration;
 
+use drawbridge_model::Bytes;
+use drawbridge_model::network::Router;
 use serde::{Deserialize, Serialize};
 use tokio::net::UdpSocket;
 use tokio::time::timeout;
@@ -11,8 +13,6 @@ use tokio::time::timeout;
 use super::Site;
 use super::dht::Haste;
 use super::punch::{FULL_TTL, send};
-use crate::model::Bytes;
-use crate::net::Router;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Outside {
@@ -133,7 +133,7 @@ mod tests {
     }
 
     proptest! {
-        #![proptest_config(crate::seeded())]
+        #![proptest_config(drawbridge_test_support::seeded())]
 
         #[test]
         fn a_cut_reply_is_none_whatever_follows(at in 0..REPLY.len() - 16, tail in "[0-9:deil-]{0,40}") {

@@ -9,6 +9,7 @@ use std::io;
 use std::net::{Ipv4Addr, SocketAddr, SocketAddrV4};
 use std::time::{Duration, Instant};
 
+use drawbridge_model::{Bytes, End, Ends, PublicKey};
 use futures_util::future::select_all;
 use tokio::net::UdpSocket;
 use tokio::sync::SemaphorePermit;
@@ -17,9 +18,8 @@ use tokio::time::sleep;
 use super::Site;
 use super::outside::Outside;
 use super::record::Stance;
-use crate::model::{Bytes, End, Ends, PublicKey};
-use crate::net::Scope;
-use crate::net::address::is_public;
+use crate::Scope;
+use crate::address::is_public;
 
 /// What to do, given both records.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -254,8 +254,9 @@ fn descriptor_limit() -> Option<u64> {
 
 #[cfg(test)]
 mod tests {
+    use drawbridge_model::{Bond, Identity, InviteSecret};
+
     use super::*;
-    use crate::model::{Bond, Identity, InviteSecret};
 
     #[test]
     fn no_packet_goes_all_the_way_until_the_other_side_has_primed_for_this_very_attempt() {

@@ -4,13 +4,13 @@ use std::net::{SocketAddr, SocketAddrV4};
 
 use chacha20poly1305::aead::{Aead, KeyInit};
 use chacha20poly1305::{XChaCha20Poly1305, XNonce};
+use drawbridge_model::limits::MAX_ADDRESSES;
+use drawbridge_model::{Bytes, End, RelayAddress};
 use ed25519_dalek::SigningKey;
 use serde::{Deserialize, Serialize};
 use zeroize::Zeroizing;
 
 use super::outside::Outside;
-use crate::model::limits::MAX_ADDRESSES;
-use crate::model::{Bytes, End, RelayAddress};
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Record {
@@ -94,8 +94,9 @@ fn cipher(author: &End) -> XChaCha20Poly1305 {
 
 #[cfg(test)]
 mod tests {
+    use drawbridge_model::{Bond, Ends, Identity, InviteSecret};
+
     use super::*;
-    use crate::model::{Bond, Ends, Identity, InviteSecret};
 
     /// What libtorrent stores. More looks like a time-out.
     const DHT_LIMIT: usize = 996;

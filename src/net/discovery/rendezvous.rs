@@ -5,6 +5,8 @@ use std::panic::AssertUnwindSafe;
 use std::sync::Arc;
 use std::time::Duration;
 
+use drawbridge_model::network::Sighting;
+use drawbridge_model::{Bytes, Ends, PublicKey};
 use futures_util::FutureExt;
 use tokio::sync::{Notify, watch};
 use tokio::time::{Instant, sleep, sleep_until, timeout};
@@ -14,8 +16,6 @@ use super::dht::{Haste, Visit};
 use super::outside::{Outside, locate};
 use super::punch::{self, Punch, Step};
 use super::record::{Newest, Record, Stance};
-use crate::model::{Bytes, Ends, PublicKey};
-use crate::net::Sighting;
 
 struct Rendezvous<'a> {
     site: &'a Site,

@@ -17,15 +17,16 @@ mod zip;
 use std::io::{self, Read};
 use std::path::Path;
 
-use super::files::rule_by_path;
-use super::table::Judge;
-use super::{Confidence, Rule, Secret, SecretReader, fold};
 use compression::{Compression, Decompressor};
 use formats::Format;
 use input::Input;
 use limits::{Budget, Limits};
 use office::{Part, PartText};
 use workbook::Workbook;
+
+use super::files::rule_by_path;
+use super::table::Judge;
+use super::{Confidence, Rule, Secret, SecretReader, fold};
 
 const MAX_SHOWN_NAME_BYTES: usize = 400;
 /// A secret that begins before a name is cut is recognised if it ends within this many bytes after.

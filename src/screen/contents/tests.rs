@@ -133,8 +133,8 @@ fn members_count_by_name_and_their_names_are_safe_to_show() {
 #[test]
 fn office_files_are_read_as_their_text_and_tables() {
     let fixture = |name: &str| {
-        let folder = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/fixtures/office");
-        found(&std::fs::read(format!("{folder}/{name}")).unwrap())
+        let folder = drawbridge_test_support::test_data("fixtures/office");
+        found(&std::fs::read(folder.join(name)).unwrap())
     };
     assert_eq!(fixture("split-token.docx"), ["word/document.xml:1 secret.github"]);
     assert_eq!(fixture("password-column.xlsx"), ["xl/worksheets/sheet1.xml:39 secret.column"]);

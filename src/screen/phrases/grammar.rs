@@ -8,8 +8,9 @@ use indexmap::IndexMap;
 use serde::Deserialize;
 
 use super::words::{Humps, Mood, Words};
-use crate::screen::fold::Folded;
-use crate::screen::table::{self, Rule};
+use crate::fold::Folded;
+use crate::table;
+use crate::table::Rule;
 
 pub static GRAMMAR: LazyLock<Grammar> = LazyLock::new(Grammar::load);
 

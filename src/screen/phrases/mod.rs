@@ -10,10 +10,11 @@ mod words;
 use std::cell::OnceCell;
 use std::ops::Range;
 
-use super::Screen;
-use super::table::Rule;
 use grammar::{GRAMMAR, Place, Side, Step, Term, TermId};
 use words::{Break, Humps, Piece, Words};
+
+use super::Screen;
+use super::table::Rule;
 
 const MAX_REPEATS: usize = 4;
 /// In pieces: the longest word that is looked for just before a run, and how far is lately or soon.

@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use super::names::{self, Holds, Name};
 use super::{AHEAD, Hit, values};
-use crate::screen::table::Rule;
+use crate::table::Rule;
 
 const DELIMITERS: &[u8] = b",;\t|";
 /// With the spaces that align it.

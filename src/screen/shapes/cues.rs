@@ -5,10 +5,11 @@ use std::ops::Range;
 use aho_corasick::Anchored;
 use aho_corasick::automaton::Automaton;
 use aho_corasick::dfa::DFA;
-use aho_corasick::nfa::{contiguous::NFA, noncontiguous};
+use aho_corasick::nfa::contiguous::NFA;
+use aho_corasick::nfa::noncontiguous;
 
-use crate::screen::Screen;
-use crate::screen::table::{self, Rule};
+use crate::table::Rule;
+use crate::{Screen, table};
 
 pub const MAX_CUE_BYTES: usize = 32;
 /// Each step of an automaton waits for the last, so a core has time for several parts at once.

@@ -16,17 +16,16 @@ mod values;
 
 use std::ops::Range;
 
-use regex::bytes::{Match, Regex};
-
+use names::Holds;
+use pass::Pass;
 pub use reader::{Secret, SecretReader};
+use regex::bytes::{Match, Regex};
 pub use values::Confidence;
 #[cfg(test)]
 pub use {cues::MAX_CUE_BYTES, reader::with_step};
 
 use super::Screen;
 use super::table::{Judge, Rule};
-use names::Holds;
-use pass::Pass;
 
 /// All that decides a match lies within this many bytes after its cue, and before it.
 pub const AHEAD: usize = 16 * 1024;

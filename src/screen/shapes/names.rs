@@ -1,6 +1,6 @@
 //! What the name of a variable, field or flag says about its value.
 
-use crate::screen::table;
+use crate::table;
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Holds {

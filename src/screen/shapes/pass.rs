@@ -9,8 +9,8 @@ use aho_corasick::nfa::contiguous::NFA;
 use super::columns::{self, Headings, Table};
 use super::cues::{self, Cue, Cues};
 use super::{Hit, attempt, base64, is_cue, locate, percent, within_reach, word_around};
-use crate::screen::Screen;
-use crate::screen::table::{self, Judge, Rule};
+use crate::table::{Judge, Rule};
+use crate::{Screen, table};
 
 /// Encodings within each other. A registry's login in a Kubernetes Secret has two.
 const MAX_DECODINGS: usize = 3;

@@ -6,8 +6,8 @@ use encoding_rs_io::DecodeReaderBytesBuilder;
 
 use super::cues::MAX_CUE_BYTES;
 use super::{AHEAD, Confidence, Hit, Pass};
-use crate::screen::table::Rule;
-use crate::screen::{Place, Screen};
+use crate::table::Rule;
+use crate::{Place, Screen};
 
 /// How far the window moves. With what is kept on both sides, it fits a core's cache.
 const STEP: usize = 128 * 1024;

@@ -4,7 +4,8 @@ use std::sync::LazyLock;
 
 use super::extent::Value;
 use super::names::{Holds, Name, words_of};
-use crate::screen::table::{self, Judge};
+use crate::table;
+use crate::table::Judge;
 
 /// Those that people add to a password.
 const SIGNS: &[u8] = b"!#$%&*+?@^~=";

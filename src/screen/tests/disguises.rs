@@ -31,7 +31,7 @@ fn rolls() -> impl Strategy<Value = Vec<usize>> {
 }
 
 proptest! {
-    #![proptest_config(ProptestConfig { cases: 1024, ..crate::seeded() })]
+    #![proptest_config(ProptestConfig { cases: 1024, ..drawbridge_test_support::seeded() })]
 
     #[test]
     fn case_width_spacing_and_invisibles_hide_no_request((id, text) in select(REQUESTS), rolls in rolls()) {

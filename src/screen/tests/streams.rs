@@ -36,7 +36,7 @@ fn filler(bytes: usize) -> String {
 }
 
 proptest! {
-    #![proptest_config(ProptestConfig { cases: 64, ..crate::seeded() })]
+    #![proptest_config(ProptestConfig { cases: 64, ..drawbridge_test_support::seeded() })]
 
     #[test]
     fn where_reads_and_windows_end_makes_no_difference(

@@ -2,12 +2,13 @@
 
 use std::net::{Ipv4Addr, SocketAddr, UdpSocket};
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::Relaxed;
 use std::time::{Duration, Instant};
 
-use drawbridge::model::wire::{Admission, Intent};
-use drawbridge::model::{Bytes, Congestion, Identity, Invite, RequestId};
-use drawbridge::net::{Carrier, Scope};
+use drawbridge_model::wire::{Admission, Intent};
+use drawbridge_model::{Bytes, Congestion, Identity, Invite, RequestId};
+use drawbridge_net::{Carrier, Scope};
 use serde_json::Value;
 use serde_json::value::RawValue;
 use tokio::io::AsyncReadExt;

@@ -2,7 +2,7 @@
 
 use std::time::Instant;
 
-use drawbridge::model::RequestId;
+use drawbridge_model::RequestId;
 use serde_json::json;
 
 use crate::support::*;

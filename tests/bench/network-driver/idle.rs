@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use drawbridge::model::Bytes;
+use drawbridge_model::Bytes;
 use drawbridge_relay::{Client, Listener, Options, Secret, Signer, State, Ticket, Transport};
 use tokio::sync::watch;
 

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::io::ErrorKind;
 use std::net::TcpStream;
 
-use drawbridge::model::Invite;
+use drawbridge_model::Invite;
 use nix::sys::signal::Signal;
 use serde_json::json;
 

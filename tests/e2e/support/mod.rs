@@ -10,12 +10,11 @@ use std::path::PathBuf;
 use std::process::{Child, Command, Stdio};
 use std::time::{Duration, Instant};
 
-use serde_json::{Value, json};
-
 pub use agent::{Agent, arguments_for};
 pub use files::*;
 pub use page::{Page, http};
 pub use scripted_peer::{Line, ScriptedPeer};
+use serde_json::{Value, json};
 
 pub const PASSPHRASE: &str = "correct horse battery";
 pub const START: [&str; 4] = ["start", "--loopback", "--no-open", "--passphrase-stdin"];

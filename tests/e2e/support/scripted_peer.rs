@@ -1,6 +1,6 @@
-use drawbridge::model::wire::{Admission, Hello, Intent, Presence};
-use drawbridge::model::{Bytes, Congestion, Digest, Identity, Invite};
-use drawbridge::net::{Authenticated, Carrier, Connection, Content, PipeError, Scope};
+use drawbridge_model::wire::{Admission, Hello, Intent, Presence};
+use drawbridge_model::{Bytes, Congestion, Digest, Identity, Invite};
+use drawbridge_net::{Authenticated, Carrier, Connection, Content, PipeError, Scope};
 use serde_json::{Value, json};
 use tokio::runtime::Runtime;
 

@@ -2,19 +2,19 @@
 
 use std::path::Path;
 
+use drawbridge_checkpoint::passkey::{CeremonyId, PublicKeyCredential};
+use drawbridge_checkpoint::{Action, CardKind, Shown, Whose};
+use drawbridge_gate::Source;
+use drawbridge_model::{
+    Decision, DecisionId, Problem, PublicKey, RequestId, Rules, RunFault, RunId, State, Timestamp,
+};
 use serde_json::json;
 use webauthn_authenticator_rs::WebauthnAuthenticator;
 
 use super::model::{Kind, Leg};
 use super::steps::CheckReply;
-use crate::checkpoint::{Action, CardKind, Shown, Whose};
-use crate::exchange::tests::world::*;
-use crate::exchange::{Completion, Errand, ErrandDone, RequestView, SessionId, Speaker};
-use crate::files::Source;
-use crate::model::{
-    Decision, DecisionId, Problem, PublicKey, RequestId, Rules, RunFault, RunId, State, Timestamp,
-};
-use crate::passkey::{CeremonyId, PublicKeyCredential};
+use crate::tests::world::*;
+use crate::{Completion, Errand, ErrandDone, RequestView, SessionId, Speaker};
 
 /// What the person, the agents and the node can do on one computer.
 pub struct Calls<'a>(pub &'a mut Computer);

@@ -1,12 +1,13 @@
 //! The node's work on files, played by the test with real files and no pipes.
 
+use drawbridge_files as files;
+use drawbridge_files::{Assembly, Outflow, Plan, Preparation, Query, Survey, Workspace};
+use drawbridge_model::wire::Message;
+use drawbridge_model::{Entry, RequestId, Text};
 use tokio_util::sync::CancellationToken;
 
 use super::calls::Calls;
-use crate::exchange::{Finished, Order, Target, Work, WorkId};
-use crate::files::{self, Assembly, Outflow, Plan, Preparation, Query, Survey, Workspace};
-use crate::model::wire::Message;
-use crate::model::{Entry, RequestId, Text};
+use crate::{Finished, Order, Target, Work, WorkId};
 
 /// Ordered by an exchange, and not yet finished.
 pub struct Job {
@@ -69,7 +70,7 @@ impl Calls<'_> {
                     Target::Chosen(source) => Some(source),
                     Target::Asked(shares, path) => shares.locate(path.as_str()),
                 };
-                let secret_paths = &crate::scan::secret_paths(&self.0.home);
+                let secret_paths = &drawbridge_app::scan::secret_paths(&self.0.home);
                 source.map_or(Finished::NotFound, |source| {
                     let preparation = Preparation { source, choices, limit, secret_paths, stop };
                     Finished::Prepared(preparation.run(&workspace).unwrap())

@@ -11,18 +11,18 @@ mod words;
 use std::cell::RefCell;
 use std::collections::BTreeMap;
 
+use drawbridge_model::State;
+use drawbridge_model::wire::Message;
+use model::Kind;
 use proptest::prelude::*;
 use proptest::sample::Index;
 use proptest::strategy::ValueTree;
 use proptest::test_runner::TestRunner;
-
-use super::world::*;
-use crate::model::State;
-use crate::model::wire::Message;
-use model::Kind;
 use steps::{CheckReply, Response, Step, Tone};
 use trial::Trial;
 use words::REPLY;
+
+use super::world::*;
 
 const DEFAULT_CASES: u32 = 16;
 const STEPS: std::ops::Range<usize> = 0..400;
@@ -95,7 +95,8 @@ fn runs_read_and_send_only_what_is_cleared() {
 fn run_trials(step: impl Strategy<Value = Step>, waking: bool) -> BTreeMap<String, usize> {
     let seen = RefCell::new(BTreeMap::new());
     let cases = std::env::var("PROPTEST_CASES").map_or(DEFAULT_CASES, |text| text.parse().unwrap());
-    let config = ProptestConfig { cases, max_shrink_time: 30_000, ..crate::seeded() };
+    let config =
+        ProptestConfig { cases, max_shrink_time: 30_000, ..drawbridge_test_support::seeded() };
     let set_ups = [steps::set_up(waking), steps::set_up(waking)];
     let steps = prop::collection::vec((0..2_usize, step), STEPS);
     let outcome = TestRunner::new(config).run(&(set_ups, steps), |(set_ups, steps)| {

@@ -2,9 +2,9 @@
 
 use std::collections::{HashMap, HashSet};
 
-use crate::checkpoint::Whose;
-use crate::model::Rule::{self, Ask, Automatic, Never};
-use crate::model::{DecisionId, RequestId, Rules, Timestamp};
+use drawbridge_checkpoint::Whose;
+use drawbridge_model::Rule::{Ask, Automatic, Never};
+use drawbridge_model::{DecisionId, RequestId, Rule, Rules, Timestamp};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Kind {

@@ -1,13 +1,14 @@
 //! After each step, puts to the model all that has left a computer and all that its agents can get.
 
+use drawbridge_model::RequestId;
+use drawbridge_model::wire::Message;
+
 use super::calls::{AgentOrder, Calls, Told};
 use super::model::{Chooser, Crossing, Kind, Leg, Verdict};
 use super::steps::Tone;
 use super::trial::{Agent, Request, Trial};
 use super::words::{DECISION, REPLY, REQUEST, TOO_LATE};
-use crate::exchange::tests::world::*;
-use crate::model::RequestId;
-use crate::model::wire::Message;
+use crate::tests::world::*;
 
 /// A request that is over is read from the disk, so only at one step in this many.
 const HISTORY_STRIDE: usize = 16;

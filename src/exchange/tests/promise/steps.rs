@@ -1,11 +1,11 @@
 //! What can happen next. A `pick` chooses among whatever exists by then, so every step is valid.
 
+use drawbridge_model::Rule::{Ask, Automatic, Never};
+use drawbridge_model::{Rule, Rules};
 use proptest::prelude::*;
 use proptest::sample::{Index, select};
 
 use super::model::Kind;
-use crate::model::Rule::{self, Ask, Automatic, Never};
-use crate::model::Rules;
 
 /// Which screen a text, or a file's name or content, trips.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -4,6 +4,9 @@ use std::collections::{HashMap, HashSet};
 use std::path::PathBuf;
 use std::time::Duration;
 
+use drawbridge_checkpoint::{Action, Shown};
+use drawbridge_model::wire::{Message, Receipt};
+use drawbridge_model::{DecisionId, Problem, RequestId, Rules, RunId, State};
 use proptest::sample::Index;
 
 use super::calls::{Calls, Card, Signed};
@@ -11,10 +14,7 @@ use super::file_work::Job;
 use super::model::{Chooser, Decision, Files, Grant, Kind, Leg, Person, Sharing};
 use super::steps::{CheckReply, NewFiles, Response, Step, Tone};
 use super::words::{DECISION, REPLY, REQUEST, TOO_LATE};
-use crate::checkpoint::{Action, Shown};
-use crate::exchange::tests::world::*;
-use crate::model::wire::{Message, Receipt};
-use crate::model::{DecisionId, Problem, RequestId, Rules, RunId, State};
+use crate::tests::world::*;
 
 pub struct Trial {
     pub world: World,

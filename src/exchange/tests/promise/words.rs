@@ -1,7 +1,7 @@
 //! Each text carries a numbered word, so that it is recognised wherever it turns up.
 
 use super::steps::Tone;
-use crate::exchange::tests::world::{SECRET, TAKEOVER};
+use crate::tests::world::{SECRET, TAKEOVER};
 
 pub const REQUEST: Word = Word("crate");
 pub const REPLY: Word = Word("shelf");

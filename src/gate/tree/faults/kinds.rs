@@ -2,7 +2,7 @@
 
 use tree_sitter::{Node, TreeCursor};
 
-use crate::gate::tree::Language;
+use crate::tree::Language;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Family {

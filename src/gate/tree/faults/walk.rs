@@ -6,7 +6,7 @@ use super::kinds::{Family, Field, Kind, Vocabulary};
 use super::rules::Fault;
 use super::scopes::Scopes;
 use super::value::{Value, mentions};
-use crate::gate::tree::{Language, Mark};
+use crate::tree::{Language, Mark};
 
 pub struct Walk<'a> {
     pub family: Family,

@@ -2,8 +2,8 @@
 
 use std::ops::Range;
 
-use crate::gate::Severity;
-use crate::gate::tree::Mark;
+use crate::Severity;
+use crate::tree::Mark;
 
 pub type Checked<T = ()> = Result<T, Breakage>;
 

@@ -1,6 +1,6 @@
 //! Valid syntax that the grammars are known to reject.
 
-use crate::gate::tree::Language;
+use crate::tree::Language;
 
 /// Variance, `export type *`, imported types, and the signature of a nameless function.
 const TYPESCRIPT: [&str; 7] =

@@ -6,8 +6,8 @@ use tree_sitter::Node;
 
 use super::breakage::{Breakage, Problem, line_around, place};
 use super::gaps;
-use crate::gate::Severity;
-use crate::gate::tree::{Language, Mark};
+use crate::Severity;
+use crate::tree::{Language, Mark};
 
 /// The innermost only, in the order of the text.
 pub struct Rejections(Vec<Rejection>);

@@ -5,7 +5,7 @@ mod syntax;
 use std::time::{Duration, Instant};
 
 use super::{Language, Mark, Parsed};
-use crate::gate::Severity;
+use crate::Severity;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 enum Outcome {

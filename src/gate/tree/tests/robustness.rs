@@ -21,7 +21,7 @@ fn deep_and_long_expressions_are_followed() {
 }
 
 proptest! {
-    #![proptest_config(crate::seeded())]
+    #![proptest_config(drawbridge_test_support::seeded())]
 
     #[test]
     fn any_text_gives_marks_within_it(

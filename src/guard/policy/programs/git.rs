@@ -2,14 +2,15 @@
 
 use std::path::Path;
 
+use drawbridge_platform::links::slashed;
+use drawbridge_platform::read_regular;
+
 use super::super::options::Options;
 use super::super::paths::HOOK_FILES;
 use super::super::reader::Reader;
 use super::super::values::{self, Arg, MARKS, Stream, UNKNOWN};
 use super::super::{Access, Class, Target, among, hosts, worth};
 use super::{Call, asks_help, find, shells};
-use crate::files::links::slashed;
-use crate::files::read_regular;
 
 const MAX_INDEX_BYTES: u64 = 16 * 1024 * 1024;
 /// So that one command line cannot have the index read over and over.
@@ -279,7 +280,7 @@ fn untracked_guard_file(top: &Path, takes_ignored: bool) -> Option<&'static str>
         name.contains(".local")
             || lines.any(|line| line.strip_prefix(b"/") == Some(name.as_bytes()))
     };
-    let names = crate::guard::sensors::FILES;
+    let names = crate::sensors::FILES;
     let names = names.into_iter().chain(HOOK_FILES.split_ascii_whitespace());
     let taken = names.filter(|name| takes_ignored || !is_ignored(name));
     let mut present = taken.filter(|name| top.join(name).exists()).peekable();

@@ -1,5 +1,7 @@
 //! The obvious calls in code that is given on the command line. Anything less direct is not seen.
 
+use drawbridge_platform::links::slashed;
+
 use super::super::options::Options;
 use super::super::reader::Reader;
 use super::super::shell::unescaped;
@@ -7,7 +9,6 @@ use super::super::values::{self, Arg, Stream, UNKNOWN};
 use super::super::{Access, Class, among, hosts, is_write_statement};
 use super::deletion::{self, Reach};
 use super::{Call, change, files, http, run, shells};
-use crate::files::links::slashed;
 
 /// How much of a call's arguments is looked at.
 const MAX_CALL_BYTES: usize = 400;

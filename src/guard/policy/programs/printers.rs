@@ -2,13 +2,14 @@
 
 use std::path::Path;
 
+use drawbridge_platform::links::slashed;
+
 use super::super::options::Options;
 use super::super::reader::Reader;
 use super::super::shell::unescaped;
 use super::super::values::{self, Arg, BELOW, Stream, UNKNOWN};
 use super::super::{Access, among};
 use super::{Call, deletion, read_files};
-use crate::files::links::slashed;
 
 pub fn read(reader: &mut Reader, call: &Call) -> Option<Stream> {
     let Call { program, args, input, .. } = *call;

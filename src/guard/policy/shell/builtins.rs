@@ -2,13 +2,14 @@
 
 use std::rc::Rc;
 
+use drawbridge_platform::links::slashed;
+
 use super::super::limits::{MAX_VARIABLES, STEP};
 use super::super::options::Options;
 use super::super::reader::{Reader, Scope, Variables};
 use super::super::values::{self, Arg, Stream, UNKNOWN};
 use super::super::{among, programs};
 use super::tree::Node;
-use crate::files::links::slashed;
 
 /// By custom, each of these variables holds the program of its name.
 const NAMED_PROGRAMS: &str = "CC CXX MAKE CARGO PYTHON PIP NODE NPM GO JAVA BROWSER SUDO GIT \

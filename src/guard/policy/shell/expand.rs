@@ -2,13 +2,14 @@
 
 use std::rc::Rc;
 
+use drawbridge_platform::links::slashed;
+
 use super::super::limits::WORD;
 use super::super::reader::Reader;
 use super::super::values::{self, Arg, Stream, UNKNOWN, UNSET};
 use super::braces::{self, Atom};
 use super::tree::Node;
 use super::words::{Form, Piece, Word};
-use crate::files::links::slashed;
 
 /// The arguments that one word has made so far.
 #[derive(Default)]

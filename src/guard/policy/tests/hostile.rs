@@ -67,7 +67,7 @@ fn a_long_heredoc_is_ordinary() {
 }
 
 proptest! {
-    #![proptest_config(crate::seeded())]
+    #![proptest_config(drawbridge_test_support::seeded())]
 
     #[test]
     fn any_shell_is_survived(parts in fragments()) {

@@ -2,7 +2,7 @@
 
 use std::time::Instant;
 
-use drawbridge::model::Digest;
+use drawbridge_model::Digest;
 use serde_json::{Value, json};
 
 use super::{DROPPING, Host, Internet, Model, Node, Outcome, within};

@@ -1,6 +1,6 @@
 use std::path::Path;
 
-use drawbridge::model::Bytes;
+use drawbridge_model::Bytes;
 use nix::sys::signal::Signal;
 use serde_json::{Value, json};
 

@@ -1,8 +1,8 @@
 //! Formats that run code as they are read.
 
 use super::{Call, Fault, Grade, Rule};
-use crate::gate::tree::faults::kinds::Family;
-use crate::gate::tree::faults::value::{Risk, Value, mentions, split_last};
+use crate::tree::faults::kinds::Family;
+use crate::tree::faults::value::{Risk, Value, mentions, split_last};
 
 static RULE: Rule = Rule {
     id: "code.deserialise",

@@ -1,9 +1,9 @@
 //! Text that is run as code.
 
 use super::{Call, Fault, Grade, Rule};
-use crate::gate::tree::faults::kinds::{Family, Kind};
-use crate::gate::tree::faults::value::Risk;
-use crate::gate::tree::faults::walk::values;
+use crate::tree::faults::kinds::{Family, Kind};
+use crate::tree::faults::value::Risk;
+use crate::tree::faults::walk::values;
 
 static RULE: Rule = Rule {
     id: "code.eval",

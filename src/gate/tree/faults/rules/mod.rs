@@ -13,8 +13,8 @@ pub use self::tls::of_setting;
 use super::kinds::Family;
 use super::value::Value;
 use super::walk::Part;
-use crate::gate::Severity;
-use crate::gate::tree::Mark;
+use crate::Severity;
+use crate::tree::Mark;
 
 pub struct Call<'p, 'a> {
     pub family: Family,

@@ -1,10 +1,10 @@
 //! Shell commands built from strings.
 
 use super::{Call, Fault, Grade, Rule};
-use crate::gate::tree::faults::expressions::SHELL_OPTIONS;
-use crate::gate::tree::faults::kinds::Family;
-use crate::gate::tree::faults::value::{ITEM_END, Risk, Value};
-use crate::gate::tree::faults::walk::values;
+use crate::tree::faults::expressions::SHELL_OPTIONS;
+use crate::tree::faults::kinds::Family;
+use crate::tree::faults::value::{ITEM_END, Risk, Value};
+use crate::tree::faults::walk::values;
 
 static RULE: Rule = Rule {
     id: "code.shell",

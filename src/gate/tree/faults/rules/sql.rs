@@ -1,7 +1,7 @@
 //! SQL built from strings.
 
 use super::{Call, Fault, Grade, Rule};
-use crate::gate::tree::faults::value::{Risk, mentions, split_last};
+use crate::tree::faults::value::{Risk, mentions, split_last};
 
 static RULE: Rule = Rule {
     id: "code.sql",

@@ -1,7 +1,7 @@
 //! Certificate checks that are switched off.
 
 use super::{Call, Fault, Grade, Rule};
-use crate::gate::tree::faults::value::{Value, mentions, split_last};
+use crate::tree::faults::value::{Value, mentions, split_last};
 
 pub static RULE: Rule = Rule {
     id: "code.tls",

@@ -1,0 +1,44 @@
+//! A relay's address, and what a client learns from the relay. These types are a crate of their own
+//! so that code which does no networking can use them without depending on tokio or quinn.
+
+mod address;
+mod key;
+
+pub use address::{Address, AddressError, DEFAULT_PORT};
+pub use key::{Key, KeyError, from_hex};
+use serde::Serialize;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, strum::Display)]
+#[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
+pub enum Transport {
+    Quic,
+    Tcp,
+}
+
+/// The state of a listener's session with its relay.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum State {
+    Connecting,
+    Listening(Transport),
+    /// Stays so while it tries again.
+    Failed(Error),
+}
+
+/// Why there is no pipe, or no session.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum Error {
+    #[error("The relay does not answer. Check that it runs, and that its port is open.")]
+    Unreachable,
+    #[error("The relay at that address has another key. Ask its operator for its address again.")]
+    WrongKey,
+    #[error("The relay does not admit this computer. Its operator must run `relay allow`.")]
+    NotAdmitted,
+    /// Also the answer to an unknown ticket, so that a stranger cannot learn who is online.
+    #[error("The other computer is not at the relay. Try again when it is online.")]
+    NotThere,
+    #[error("The relay is full, or was asked too often. Try again shortly.")]
+    Busy,
+    #[error("The relay cannot reach the other computer's relay. Check that that one runs.")]
+    OnwardUnreachable,
+}

@@ -1,0 +1,40 @@
+//! What `doctor` says of the code gate, for the person's own agent in this folder.
+
+use std::path::Path;
+
+use drawbridge_exchange::Check;
+use drawbridge_gate as gate;
+use drawbridge_gate::{Failure, State};
+use drawbridge_guard::Folder;
+use drawbridge_platform::Home;
+use drawbridge_runner::linters::Setup;
+
+const NAME: &str = "code gate";
+
+/// An engine that is not installed needs no fixing.
+pub fn checks(home: &Home) -> Vec<Check> {
+    let folder = Folder::of(home);
+    let judge = folder.suppressed().and(folder.engines()).map_err(anyhow::Error::msg);
+    let judge = match judge.and_then(|_| folder.judge()) {
+        Ok(judge) => judge,
+        Err(cause) => return vec![Check::failed(NAME, "Its settings cannot be read.", cause)],
+    };
+    let cwd = drawbridge_platform::resolve(Path::new("."));
+    let tried =
+        Setup::for_own_agent(&folder, &judge).try_all(&gate::project_of(&cwd.join("file"), &cwd));
+    let is_chosen = |name| folder.engines().is_ok_and(|it| it.chosen(name).is_some());
+    let external = tried.into_iter().map(|(name, tried)| match tried {
+        Ok(found) => Check::passed(name, format!("Live: {found}.")),
+        Err(Failure { state, detail }) => {
+            let message = format!("It {}, and is skipped.", state.as_predicate());
+            let fix = Some(detail).filter(|detail| !detail.is_empty());
+            Check {
+                ok: state < State::Slow || !is_chosen(name),
+                fix,
+                ..Check::passed(name, message)
+            }
+        }
+    });
+    let built_in = Check::passed(NAME, "Live: secrets, syntax and rules, which are built in.");
+    [built_in].into_iter().chain(external).collect()
+}

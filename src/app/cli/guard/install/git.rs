@@ -1,0 +1,122 @@
+//! Keeps a file of hooks out of git. The hooks name a path on this computer, and on any other they
+//! block every action.
+
+use std::fs;
+use std::io::ErrorKind;
+use std::path::{Path, PathBuf};
+use std::process::{Command, Output};
+
+use anyhow::{Context, ensure};
+use drawbridge_platform::links::slashed;
+use drawbridge_platform::resolve;
+
+/// A file, which need not exist, in a repository's working tree.
+pub struct InRepository {
+    top: PathBuf,
+    /// From the top.
+    name: PathBuf,
+}
+
+/// Tells the lines that `guard init` added from the person's own.
+const COMMENT: &str = "# Added by drawbridge guard init";
+
+impl InRepository {
+    /// `None` if it is in no repository. A link counts as the file that it leads to.
+    pub fn find(file: &Path) -> anyhow::Result<Option<Self>> {
+        let file = resolve(file);
+        let Some(folder) = file.ancestors().find(|folder| folder.join(".git").exists()) else {
+            return Ok(None);
+        };
+        let output = git(folder, &["rev-parse", "--show-toplevel"])?;
+        if String::from_utf8_lossy(&output.stderr).contains("not a git repository") {
+            return Ok(None);
+        }
+        let top = resolve(Path::new(&printed(output)?));
+        Ok(file.strip_prefix(&top).ok().map(|name| Self { name: name.into(), top: top.clone() }))
+    }
+
+    pub fn is_tracked(&self) -> anyhow::Result<bool> {
+        let arguments = ["--literal-pathspecs", "ls-files", "--", &slashed(&self.name)];
+        Ok(!printed(git(&self.top, &arguments)?)?.is_empty())
+    }
+
+    /// The same file in the main worktree, if this one is a linked worktree.
+    pub fn in_main_worktree(&self) -> anyhow::Result<Option<PathBuf>> {
+        let [own, common] = ["--git-dir", "--git-common-dir"].map(|option| self.path_of(&[option]));
+        let common = common?;
+        if own? == common {
+            return Ok(None);
+        }
+        ensure!(common.ends_with(".git"), "its repository has no main worktree");
+        Ok(Some(common.with_file_name(&self.name)))
+    }
+
+    /// Gives the list to which the file was added, unless git ignored it already.
+    pub fn exclude(&self) -> anyhow::Result<Option<PathBuf>> {
+        if self.is_ignored()? {
+            return Ok(None);
+        }
+        let (list, before) = self.exclusions()?;
+        let line_break: &[u8] =
+            if before.is_empty() || before.ends_with(b"\n") { b"" } else { b"\n" };
+        fs::create_dir_all(list.parent().unwrap_or(&list))?;
+        fs::write(&list, [&before, line_break, self.lines().as_bytes()].concat())?;
+        if !self.is_ignored()? {
+            fs::write(&list, before)?;
+            anyhow::bail!("a .gitignore rule that begins with ! keeps git from ignoring it");
+        }
+        Ok(Some(list))
+    }
+
+    /// Undoes [`Self::exclude`]. Worktrees share the list, so each one's file is asked about.
+    pub fn include_unless(&self, must_stay_out: impl Fn(&Path) -> bool) -> anyhow::Result<()> {
+        let ((list, mut content), lines) = (self.exclusions()?, self.lines());
+        let Some(start) = memchr::memmem::find(&content, lines.as_bytes()) else { return Ok(()) };
+        let worktrees = printed(git(&self.top, &["worktree", "list", "--porcelain"])?)?;
+        let mut tops = worktrees.lines().filter_map(|line| line.strip_prefix("worktree "));
+        if !tops.any(|top| must_stay_out(&Path::new(top).join(&self.name))) {
+            content.drain(start..start + lines.len());
+            fs::write(list, content)?;
+        }
+        Ok(())
+    }
+
+    fn is_ignored(&self) -> anyhow::Result<bool> {
+        let name = format!("./{}", slashed(&self.name));
+        Ok(git(&self.top, &["check-ignore", "--quiet", "--", &name])?.status.success())
+    }
+
+    /// The repository's own list of ignored files, which is never committed, and its content.
+    fn exclusions(&self) -> anyhow::Result<(PathBuf, Vec<u8>)> {
+        let list = self.path_of(&["--git-path", "info/exclude"])?;
+        match fs::read(&list) {
+            Err(error) if error.kind() == ErrorKind::NotFound => Ok((list, Vec::new())),
+            content => Ok((list, content?)),
+        }
+    }
+
+    fn path_of(&self, options: &[&str]) -> anyhow::Result<PathBuf> {
+        let named = printed(git(&self.top, &[&["rev-parse"], options].concat())?)?;
+        Ok(resolve(&self.top.join(named)))
+    }
+
+    fn lines(&self) -> String {
+        let mut pattern = String::new();
+        for letter in slashed(&self.name).chars() {
+            pattern.extend("\\*?[".contains(letter).then_some('\\').into_iter().chain([letter]));
+        }
+        format!("{COMMENT}\n/{pattern}\n")
+    }
+}
+
+fn git(folder: &Path, arguments: &[&str]) -> anyhow::Result<Output> {
+    let mut git = Command::new("git");
+    // The repository's settings could name a program to run as its file monitor.
+    git.arg("-C").arg(folder).args(["-c", "core.fsmonitor="]).args(arguments).env("LC_ALL", "C");
+    git.output().context("git could not be started")
+}
+
+fn printed(Output { status, stdout, stderr }: Output) -> anyhow::Result<String> {
+    ensure!(status.success(), "git failed: {}", String::from_utf8_lossy(&stderr).trim());
+    Ok(String::from_utf8(stdout)?.trim_end_matches('\n').to_owned())
+}

@@ -1,0 +1,69 @@
+//! `guard`: the guard on the person's own agent. None of this needs a node.
+
+mod explain;
+mod install;
+mod proof;
+mod report;
+mod restore;
+mod suppress;
+
+use std::io::Write;
+use std::process::ExitCode;
+
+use clap::Subcommand;
+use drawbridge_guard::{Folder, Sensors};
+use drawbridge_platform::Home;
+
+pub use self::install::{Agent, remove_everywhere};
+use super::printable;
+
+#[derive(Subcommand)]
+pub enum Command {
+    /// Install the guard's hooks for an agent, in this project or everywhere
+    Init(install::Options),
+    /// Take them out again
+    Remove(install::Options),
+    /// Say what the guard would make of a command, without running it
+    Explain(explain::Options),
+    /// Summarise one conversation
+    Report(report::Options),
+    /// Record a proof, which can lift a hold for ten minutes
+    Proof(proof::Options),
+    /// Put a file back as it was before an agent's edit
+    Restore(restore::Options),
+    /// Mark a finding of the code gate as false
+    Suppress(suppress::Options),
+    /// Serve the code gate's tools to an agent over stdio
+    Mcp,
+}
+
+pub async fn run(home: &Home, command: Command) -> anyhow::Result<ExitCode> {
+    let folder = Folder::of(home);
+    if let (Command::Init(_) | Command::Explain(_), Ok(cwd)) = (&command, std::env::current_dir()) {
+        for mistake in Sensors::load(&[&cwd]).mistakes() {
+            writeln!(std::io::stderr(), "{}", printable(mistake)).ok();
+        }
+    }
+    match command {
+        Command::Init(options) => install::init(home, options)?,
+        Command::Remove(options) => install::remove(home, options)?,
+        Command::Explain(options) => explain::run(&folder, options)?,
+        Command::Report(options) => report::run(&folder.ledger(), options)?,
+        Command::Proof(options) => proof::run(&folder, options).await?,
+        Command::Restore(options) => restore::run(&folder, options)?,
+        Command::Suppress(options) => suppress::run(&folder, options)?,
+        Command::Mcp => crate::mcp::serve_gate(folder).await?,
+    }
+    Ok(ExitCode::SUCCESS)
+}
+
+/// One word is a whole command line; several are quoted as the shell had them.
+fn command_line(words: &[String]) -> String {
+    match words {
+        [line] => line.clone(),
+        _ => {
+            let quoted = words.iter().map(|word| shell_escape::unix::escape(word.into()));
+            quoted.collect::<Vec<_>>().join(" ")
+        }
+    }
+}

@@ -1,0 +1,99 @@
+//! `guard proof`: records evidence that it has checked or witnessed, or else somebody's word.
+
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, bail, ensure};
+use clap::Args;
+use drawbridge_guard as guard;
+use drawbridge_guard::{Action, Call, Claim, Folder, Judge, ProofKind, Verdict};
+
+use crate::cli::{printable, say};
+use crate::control;
+use crate::control::Client;
+
+#[derive(Args)]
+pub struct Options {
+    /// backup, dry_run, snapshot or rollback_plan
+    #[arg(value_parser = kind)]
+    kind: ProofKind,
+    /// The path, URL, database or cluster, as the hold names it
+    #[arg(long)]
+    target: String,
+    /// The backup or the plan, to be checked. With neither this nor a command, it is self-reported
+    #[arg(long, value_name = "FILE", conflicts_with = "command")]
+    at: Option<String>,
+    /// A woken agent's own socket; Drawbridge sets this when it starts a run
+    #[arg(long, env = "DRAWBRIDGE_RUN", value_name = "SOCKET")]
+    run: Option<PathBuf>,
+    /// A dry run, snapshot or backup to run now. It counts only if it succeeds
+    #[arg(last = true)]
+    command: Vec<String>,
+}
+
+pub async fn run(folder: &Folder, options: Options) -> anyhow::Result<()> {
+    let Options { kind, target, at, run, command } = options;
+    ensure!(!target.trim().is_empty(), "The target is empty. Give it as the hold names it.");
+    let (judge, cwd) = (folder.judge()?, std::env::current_dir()?);
+    let (typed, path) = (target.trim(), judge.resolve(target.trim(), &cwd));
+    let is_path = kind == ProofKind::Backup || typed.starts_with(['.', '/', '~']) || path.exists();
+    let target = if is_path { path.display().to_string() } else { typed.to_owned() };
+    let claims = match (kind, at.map(|at| judge.resolve(&at, &cwd))) {
+        _ if !command.is_empty() => witness(&judge, kind, &super::command_line(&command), &cwd)?,
+        (ProofKind::Backup, Some(copy)) => vec![Claim::Backup { source: path, copy }],
+        (ProofKind::RollbackPlan, Some(file)) => vec![Claim::RollbackPlan { target, file }],
+        (ProofKind::Snapshot, Some(file)) => {
+            // Nothing shows that this file came from that target.
+            guard::check_snapshot(&file).map_err(anyhow::Error::msg)?;
+            vec![Claim::SelfReported { kind, target }]
+        }
+        (ProofKind::DryRun, Some(_)) => bail!("A dry run has no file. Give its command after --."),
+        (_, None) => vec![Claim::SelfReported { kind, target }],
+    };
+    for claim in claims {
+        let found =
+            check(&claim).map_err(|cause| anyhow::anyhow!("Nothing was recorded. {cause}"))?;
+        match &run {
+            None => folder.record(claim).context("Cannot record the proof")?,
+            Some(socket) => {
+                Client::in_run(socket.clone()).call(control::Call::Proof(claim)).await?;
+                say!("In a woken run, only a backup that is found on disk counts.");
+            }
+        }
+        say!("Recorded {kind} for ten minutes. {}", printable(&found));
+    }
+    Ok(())
+}
+
+fn kind(typed: &str) -> Result<ProofKind, String> {
+    serde_json::from_value(typed.trim().to_lowercase().replace('-', "_").into())
+        .map_err(|_| "choose backup, dry_run, snapshot or rollback_plan".to_owned())
+}
+
+fn witness(judge: &Judge, kind: ProofKind, line: &str, cwd: &Path) -> anyhow::Result<Vec<Claim>> {
+    let call = Call::new("Bash", Action::Command(line.to_owned()), cwd.to_owned());
+    let mut claims = judge.claims(&call, true);
+    claims.retain(|claim| claim.kind() == kind);
+    ensure!(
+        !claims.is_empty() && judge.judge(&call).verdict() < Verdict::Hold,
+        "The guard does not know that command as a harmless {kind}, so it was not run. \
+         docs/guard-classes.md lists those that it knows."
+    );
+    let status = std::process::Command::new("sh").args(["-c", line]).status();
+    let status = status.context("Cannot start sh")?;
+    ensure!(status.success(), "The command failed ({status}), so nothing was recorded.");
+    Ok(claims)
+}
+
+fn check(claim: &Claim) -> Result<String, String> {
+    match claim {
+        Claim::DryRun { .. } => Ok("It succeeded, and counts for the same command.".to_owned()),
+        Claim::Snapshot { file, .. } => guard::check_snapshot(file),
+        Claim::Backup { source, copy } => {
+            guard::backup::covers(source, copy, source).map(|it| it + ".").map_err(|it| it + ".")
+        }
+        Claim::RollbackPlan { target, file } => guard::check_plan(file, target),
+        Claim::SelfReported { target, .. } => Ok(format!(
+            "It is self-reported for {target}: nothing was checked, and it lifts no hold in a woken run."
+        )),
+    }
+}

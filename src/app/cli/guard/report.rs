@@ -1,0 +1,93 @@
+//! `guard report`: what the guard decided in one conversation of the person's own agent.
+
+use std::collections::VecDeque;
+use std::path::Path;
+
+use anyhow::ensure;
+use clap::Args;
+use drawbridge_gate::Finding;
+use drawbridge_guard::{Conversation, Entry, Ledger, LedgerId, Tally};
+use serde_json::json;
+
+use crate::cli::{Format, printable, say};
+
+#[derive(Args)]
+pub struct Options {
+    /// The client's id for it [default: the latest in this folder, or else the latest of all]
+    #[arg(long, value_name = "ID")]
+    session: Option<String>,
+    /// Begin later reports from here; the ledger keeps its entries
+    #[arg(long)]
+    clear: bool,
+    #[command(flatten)]
+    format: Format,
+}
+
+const MAX_LISTED: usize = 200;
+const MAX_SEARCHED: usize = 50;
+
+pub fn run(ledger: &Ledger, Options { session, clear, format }: Options) -> anyhow::Result<()> {
+    let chosen = choose(ledger, session.as_deref())?;
+    ensure!(
+        chosen.is_some() || session.is_none(),
+        "No conversation has that id. Leave out --session."
+    );
+    let (mut tally, mut listed) = (Tally::default(), VecDeque::new());
+    if let Some((id, _)) = &chosen {
+        ledger.report(*id, |entry| {
+            tally.count(entry.verdict);
+            listed.extend(Some(entry).filter(|entry| !entry.findings.is_empty()));
+            listed.drain(..listed.len().saturating_sub(MAX_LISTED));
+        })?;
+        if clear {
+            ledger.clear(*id)?;
+        }
+    }
+    let file = chosen.as_ref().map(|(id, _)| ledger.file(*id).display().to_string());
+    match chosen {
+        _ if format.json => {
+            say!("{}", json!({ "ledger": file, "tally": tally, "entries": listed }))
+        }
+        None => {
+            say!("The guard has judged nothing yet. `drawbridge guard init AGENT` installs it.")
+        }
+        Some((_, Conversation { client, title, .. })) => {
+            say!("{client} in {}: {tally}.", printable(&title));
+            listed.iter().for_each(print);
+            say!("\nEvery action is in {}", printable(&file.unwrap_or_default()));
+            if clear {
+                say!("The next report begins from here.");
+            }
+        }
+    }
+    Ok(())
+}
+
+fn choose(
+    ledger: &Ledger,
+    session: Option<&str>,
+) -> anyhow::Result<Option<(LedgerId, Conversation)>> {
+    let (wanted, here) = (session.map(Ledger::id_of), std::env::current_dir()?);
+    let ids = ledger.ids().into_iter().filter(|(_, id)| wanted.is_none_or(|wanted| wanted == *id));
+    let mut found =
+        ids.take(MAX_SEARCHED).filter_map(|(at, id)| Some((id, ledger.conversation(id, at)?)));
+    let is_here = |(_, it): &(_, Conversation)| here.starts_with(Path::new(&it.title));
+    Ok(match found.next() {
+        Some(latest) if !is_here(&latest) => found.find(is_here).or(Some(latest)),
+        latest => latest,
+    })
+}
+
+fn print(Entry { at, tool, action, verdict, outcome, findings, code, .. }: &Entry) {
+    let outcome = outcome.map(|it| format!(" ({})", it.to_string().replace('_', " ")));
+    let (tool, action) = (printable(tool), printable(action));
+    say!("\n{at} {verdict}{} {tool}: {action}", outcome.unwrap_or_default());
+    for finding in findings {
+        say!("  {}: {}", printable(&finding.rule), printable(&finding.reason));
+        finding.proofs.iter().for_each(|needed| say!("    {}", printable(&needed.to_string())));
+    }
+    let found = code.iter().flat_map(|review| &review.findings);
+    for Finding { id, file, line, message, rule_id, .. } in found {
+        say!("    {}", printable(&format!("{file}:{line}: {message} [{rule_id}, id {id}]")));
+    }
+}

@@ -1,0 +1,226 @@
+//! `hook`: what an agent's client runs before each action. Whatever goes wrong here blocks it.
+
+use std::io::{Read, Write};
+use std::path::PathBuf;
+use std::process::ExitCode;
+use std::time::Duration;
+
+use anyhow::{Context, anyhow, ensure};
+use clap::Args;
+use drawbridge_guard as guard;
+use drawbridge_guard::{
+    Answer, Audit, Call, Dialect, Entry, Event, Finding, Folder, Judgement, Ledger, Line, Outcome,
+    Payload, Printed, ProofKind, Verdict,
+};
+use drawbridge_model as model;
+use drawbridge_model::Auditor;
+use drawbridge_platform::Home;
+use drawbridge_runner as runner;
+use drawbridge_runner::linters;
+
+use super::guard::Agent;
+use super::process::stop_signal;
+use super::{block_on, say};
+use crate::control;
+use crate::control::{Client, start_command};
+
+#[derive(Args)]
+pub struct Options {
+    /// Whose protocol it is, should the payload leave that open
+    #[arg(long, ignore_case = true)]
+    agent: Option<Agent>,
+    /// A woken agent's own socket; Drawbridge sets this when it starts a run
+    #[arg(long, env = "DRAWBRIDGE_RUN", value_name = "SOCKET")]
+    run: Option<PathBuf>,
+}
+
+/// With a reason on standard error, every client takes this for a refusal.
+const EXIT_BLOCK: u8 = 2;
+const MAX_PAYLOAD_BYTES: u64 = 64 * 1024 * 1024;
+const AUDIT_PATIENCE: Duration = Duration::from_secs(120);
+
+pub fn run(home: anyhow::Result<Home>, options: Options) -> ExitCode {
+    let attempt = std::panic::AssertUnwindSafe(|| respond(home, options));
+    let result = std::panic::catch_unwind(attempt).unwrap_or_else(|_| Err(anyhow!("It crashed")));
+    let Printed { json, refusal } = result.unwrap_or_else(|cause| {
+        let refusal = format!("Drawbridge's guard blocks what it cannot judge. {cause:#}");
+        Printed { json: None, refusal: Some(refusal) }
+    });
+    json.iter().for_each(|json| say!("{json}"));
+    refusal.map_or(ExitCode::SUCCESS, |refusal| {
+        writeln!(std::io::stderr(), "{refusal}").ok();
+        ExitCode::from(EXIT_BLOCK)
+    })
+}
+
+fn respond(home: anyhow::Result<Home>, Options { agent, run }: Options) -> anyhow::Result<Printed> {
+    let mut bytes = Vec::new();
+    std::io::stdin().take(MAX_PAYLOAD_BYTES + 1).read_to_end(&mut bytes)?;
+    ensure!(bytes.len() as u64 <= MAX_PAYLOAD_BYTES, "The payload is over 64 MiB. Send less.");
+    let named = agent.map(|agent| match agent {
+        Agent::ClaudeCode => Dialect::ClaudeCode,
+        Agent::Codex => Dialect::Codex,
+        Agent::Gemini => Dialect::Gemini,
+        Agent::Cursor => Dialect::Cursor,
+    });
+    let cwd = std::env::current_dir().unwrap_or_else(|_| "/".into());
+    let mut payload = Payload::parse(&encoding_rs::UTF_8.decode(&bytes).0, named, &cwd)
+        .map_err(|cause| anyhow!("The payload cannot be read: {cause}. See docs/guard.md."))?;
+    if let Ok(home) = &home {
+        look_up_success(home, &mut payload);
+    }
+    let (dialect, is_gate) = (payload.dialect, matches!(payload.event, Event::Before(_)));
+    let answer = match run {
+        Some(socket) => forward(socket, payload.event),
+        None => home.and_then(|home| answer(&home, payload)),
+    };
+    // After the action there is nothing to block, and a refusal would keep the agent from stopping.
+    let answer = answer.or_else(|cause| match is_gate {
+        true => Err(cause),
+        false => Ok(Answer::Summary(format!("Drawbridge's guard failed: {cause:#}"))),
+    });
+    Ok(answer?.printed(dialect, is_gate))
+}
+
+/// Codex tells its hooks no exit status. Waiting for its transcript is worth it only for a proof.
+fn look_up_success(home: &Home, payload: &mut Payload) {
+    if let (Dialect::Codex, Event::After { call, succeeded }, Some(transcript)) =
+        (payload.dialect, &mut payload.event, &payload.transcript)
+        && let Ok(judge) = Folder::of(home).judge()
+        && judge.claims(call, true).iter().any(|claim| claim.kind() != ProofKind::Backup)
+    {
+        *succeeded = guard::has_succeeded(call, transcript);
+    }
+}
+
+fn forward(socket: PathBuf, event: Event) -> anyhow::Result<Answer> {
+    let call = control::Call::Guard(event.into());
+    block_on(async { Ok(serde_json::from_value(Client::in_run(socket).call(call).await?)?) })
+}
+
+/// For the person's own agent. It blocks while a card waits.
+pub(super) fn answer(home: &Home, payload: Payload) -> anyhow::Result<Answer> {
+    let (folder, id) = (Folder::of(home), Ledger::id_of(&payload.session));
+    // The next call tries again, and `guard restore` names the cause.
+    folder.seal_clear_copies().ok();
+    let denials = folder.denials(&payload.session);
+    payload.approved.into_iter().for_each(|id| denials.remove(id));
+    let mut call = match payload.event {
+        Event::Before(call) => call,
+        Event::After { call, succeeded } => {
+            let claims = folder.judge()?.claims(&call, succeeded);
+            claims.into_iter().try_for_each(|claim| folder.record(claim))?;
+            let code = folder.code_guard()?;
+            let external = || linters::Setup::for_own_agent(&folder, &code.judge).engines();
+            let Some(judgement) = code.after(&payload.session, &call, external) else {
+                return Ok(Answer::Pass);
+            };
+            let entry = Entry::of_written(&call, &judgement);
+            let answer = entry.answer("");
+            // The write itself is on record, and the agent must hear of this either way.
+            folder.ledger().append(id, &Line { client: payload.dialect, entry }).ok();
+            return Ok(answer);
+        }
+        Event::Stop => {
+            let summary = |tally| {
+                let details = "`drawbridge guard report` has the details";
+                Answer::Summary(format!(
+                    "Drawbridge's guard in this conversation: {tally}. {details}."
+                ))
+            };
+            return Ok(folder.ledger().news(id)?.map_or(Answer::Pass, summary));
+        }
+        Event::Began | Event::Other => return Ok(Answer::Pass),
+    };
+    let mut judgement = folder.judge()?.judge(&call);
+    if judgement.writes() {
+        folder.code_guard()?.before(&payload.session, &call, &mut judgement);
+    }
+    denials.uphold(&call, &mut judgement, |calls| {
+        payload.transcript.iter().flat_map(|file| guard::refused_unseen(calls, file)).collect()
+    });
+    match Audit::is_due(&call, &judgement).then(|| folder.auditor()) {
+        None | Some(Ok(None)) => {}
+        Some(Err(cause)) => judgement.add(Finding::failure(cause.trim_end_matches('.'))),
+        Some(Ok(Some(auditor))) => {
+            if let Some(transcript) = &payload.transcript {
+                guard::add_context(&mut call, transcript, payload.dialect);
+            }
+            let reply = Audit::of(&call).and_then(|it| ask(auditor, it, home, payload.dialect));
+            Audit::finding(reply).into_iter().for_each(|finding| judgement.add(finding));
+        }
+    }
+    folder.keep_originals(&mut judgement);
+
+    let (mut entry, mut no_card) = (Entry::of(&call, &judgement), String::new());
+    if entry.verdict == Verdict::Hold {
+        let unwritable = || format!("Your person must make {} writable", home.guard().display());
+        let outcome = if payload.can_ask {
+            denials.add_for_prompt(&call, &judgement).with_context(unwritable)?;
+            Ok(Outcome::Asked)
+        } else {
+            let denial = denials.add_for_card(&call, &judgement).with_context(unwritable)?;
+            let outcome = raise_card(home, &call, &judgement, (payload.dialect, id.to_string()));
+            if !outcome.as_ref().is_ok_and(|outcome| outcome.is_denial()) {
+                denials.remove(denial);
+            }
+            outcome
+        };
+        entry.outcome = Some(outcome.map_err(|why| no_card = why).unwrap_or(Outcome::NoCard));
+    }
+    let (answer, ledger) = (entry.answer(&no_card), folder.ledger());
+    let recorded = ledger.append(id, &Line { client: payload.dialect, entry });
+    if !matches!(answer, Answer::Held(_) | Answer::Deny(_)) {
+        let file = ledger.file(id);
+        recorded.with_context(|| format!("Your person must make {} writable", file.display()))?;
+    }
+    Ok(answer)
+}
+
+fn ask(auditor: Auditor, audit: Audit, home: &Home, caller: Dialect) -> Result<String, String> {
+    if let Auditor::Endpoint(endpoint) = auditor {
+        return audit.ask(&endpoint, AUDIT_PATIENCE);
+    }
+    let mut clients = [model::Client::ClaudeCode, model::Client::Codex];
+    if caller == Dialect::Codex {
+        clients.reverse();
+    }
+    let agent = clients.into_iter().find_map(runner::preset);
+    let agent = agent.ok_or("Neither Claude Code nor Codex is installed.")?;
+    let asked =
+        block_on(async { Ok(runner::audit(agent, home.path(), audit, AUDIT_PATIENCE).await) });
+    asked.map_err(|error| error.to_string())?
+}
+
+/// An error says why there was none, and what to do.
+fn raise_card(
+    home: &Home,
+    call: &Call,
+    judgement: &Judgement,
+    (client, conversation): (Dialect, String),
+) -> Result<Outcome, String> {
+    let held = judgement.held_action(call, client.to_string(), conversation);
+    let asked = block_on(async {
+        let client = Client::new(home.clone());
+        tokio::select! {
+            () = stop_signal()? => Ok(Outcome::Withdrawn),
+            outcome = client.call(control::Call::Hold(held.into())) => {
+                Ok(serde_json::from_value(outcome?)?)
+            }
+        }
+    });
+    match asked {
+        Ok(Outcome::NoCard) => {
+            Err("It is too large for a card, or too many are waiting.".to_owned())
+        }
+        Ok(outcome) => Ok(outcome),
+        Err(error) => Err(match error.downcast_ref::<model::ProblemReport>() {
+            Some(report) if report.code == "not_running" => format!(
+                "To get a card on which to approve it, your person must start the node with `{}`; \
+                 then try again.",
+                start_command(home)
+            ),
+            _ => format!("No card could be raised. {error}"),
+        }),
+    }
+}

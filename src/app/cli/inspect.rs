@@ -1,0 +1,181 @@
+//! The short commands. They have an agent's authority, and most work while the node is stopped.
+
+use std::process::ExitCode;
+
+use anyhow::{Context, bail, ensure};
+use drawbridge_exchange::{RelayStatus, WaitingCard};
+use drawbridge_platform::Home;
+use drawbridge_store::AuditReport;
+use serde::de::DeserializeOwned;
+use serde_json::{Value, json};
+use url::Url;
+
+use super::process::protect_memory;
+use super::{DEFAULT_PORT, Format, passphrase, say};
+use crate::control::{Call, Client, NoArguments, OneRequest, start_command};
+use crate::node::Status;
+use crate::page;
+
+pub async fn ui(home: &Home) -> anyhow::Result<()> {
+    match running_status(home).await? {
+        Some(status) => say!("{}", status.approval_page),
+        None => {
+            let last = || page::address(home.profile().map_or(DEFAULT_PORT, |it| it.page_port));
+            say!("{}", locked_page(home).await.unwrap_or_else(last));
+            eprintln!("{}", standing(home).await);
+        }
+    }
+    Ok(())
+}
+
+pub async fn id(home: &Home) -> anyhow::Result<()> {
+    match running_status(home).await? {
+        Some(status) => say!("{}", status.key),
+        None => {
+            let standing = standing(home).await;
+            say!("{}", home.profile().context(standing.clone())?.public_key);
+            eprintln!("{standing}");
+        }
+    }
+    Ok(())
+}
+
+pub async fn status(home: &Home, format: Format) -> anyhow::Result<()> {
+    match (running_status(home).await?, format.json) {
+        (Some(status), true) => {
+            let mut fields = json!(status);
+            (fields["running"], fields["locked"]) = (true.into(), false.into());
+            say!("{fields}");
+        }
+        (None, true) => {
+            let (name, key) =
+                home.profile().map(|profile| (profile.name, profile.public_key)).unzip();
+            let (page, message) = (locked_page(home).await, standing(home).await);
+            let mut fields = json!({ "running": page.is_some(), "locked": page.is_some(), "name": name, "key": key, "message": message });
+            page.into_iter().for_each(|page| fields["approval_page"] = page.as_str().into());
+            say!("{fields}");
+        }
+        (None, false) => say!("{}", standing(home).await),
+        (Some(status), false) => {
+            say!("Drawbridge is running as {}.", status.name);
+            say!("Approval page: {}", status.approval_page);
+            say!("Waiting for you: {}", status.waiting);
+            if status.paused {
+                say!("It is paused, so nothing comes in or goes out. Resume it on the page.");
+            }
+            if let Some(newer) = status.update.and_then(|update| update.available) {
+                say!("Version {} can be installed in Settings.", newer.version);
+            }
+            if !status.has_passkey {
+                say!("There is no passkey yet. Set one up on the page.");
+            }
+            if let Some(RelayStatus { address, fallback, state, problem }) = status.relay {
+                let role = if fallback { "as a fallback" } else { "hiding this computer" };
+                say!("Relay: {address}, {role} ({})", state.to_string().replace('_', " "));
+                problem.iter().for_each(|it| say!("  {} {}", it.cause, it.fix));
+            }
+            if status.peers.is_empty() {
+                say!("No computer is paired.");
+            }
+            for peer in status.peers {
+                match peer.path {
+                    Some(path) => say!("  {:<20} online ({path})", peer.name),
+                    None => say!("  {:<20} offline", peer.name),
+                }
+                peer.problem.iter().for_each(|it| say!("    {}\n    {}", it.cause, it.fix));
+            }
+        }
+    }
+    Ok(())
+}
+
+pub async fn pending(home: &Home, format: Format) -> anyhow::Result<()> {
+    let mut result = Client::new(home.clone()).call(Call::Pending).await?;
+    if format.json {
+        say!("{result}");
+        return Ok(());
+    }
+    let cards: Vec<WaitingCard> = serde_json::from_value(result["pending"].take())?;
+    for WaitingCard { id, kind, peer, age_seconds } in &cards {
+        let age = jiff::SignedDuration::from_secs(age_seconds.cast_signed());
+        say!("{id}  {kind:<13}  {peer:<20}  {age:#}");
+    }
+    match cards.len() {
+        0 => say!("Nothing is waiting for you."),
+        _ => say!(
+            "Read and approve these on the page (`drawbridge ui`), or run `drawbridge deny ID`."
+        ),
+    }
+    Ok(())
+}
+
+pub async fn deny(home: &Home, id: String) -> anyhow::Result<()> {
+    let result = Client::new(home.clone()).call(Call::Deny(OneRequest { id })).await?;
+    say!("{}", result.get("message").and_then(Value::as_str).unwrap_or_default());
+    Ok(())
+}
+
+/// A running node holds the log's key. Without one, it takes the passphrase to get at it.
+pub async fn audit(
+    home: &Home,
+    format: Format,
+    source: passphrase::Source,
+) -> anyhow::Result<ExitCode> {
+    let report: AuditReport = match if_running(home, Call::Audit).await? {
+        Some(report) => report,
+        None if !home.vault().try_exists()? => {
+            bail!("There is no vault to check the log against. {}", not_running(home))
+        }
+        None => {
+            protect_memory()?;
+            let lock = home.lock()?;
+            let is_still = lock.is_some() || locked_page(home).await.is_some();
+            ensure!(is_still, "Drawbridge is starting. Try again once it runs.");
+            source.open_vault(home)?.audit_check()?.run(true)?
+        }
+    };
+    match format.json {
+        true => say!("{}", json!(report)),
+        false => say!("{}", report.message),
+    }
+    Ok(if report.intact { ExitCode::SUCCESS } else { ExitCode::FAILURE })
+}
+
+async fn running_status(home: &Home) -> anyhow::Result<Option<Status>> {
+    if_running(home, Call::Whoami(NoArguments {})).await
+}
+
+/// `None` while it is stopped or locked.
+pub async fn if_running<T: DeserializeOwned>(home: &Home, call: Call) -> anyhow::Result<Option<T>> {
+    match Client::new(home.clone()).call(call).await {
+        Ok(result) => Ok(Some(serde_json::from_value(result)?)),
+        Err(report) if matches!(&*report.code, "not_running" | "locked") => Ok(None),
+        Err(report) => Err(report.into()),
+    }
+}
+
+/// The page of a node that is running and locked.
+pub async fn locked_page(home: &Home) -> Option<Url> {
+    let client = Client::new(home.clone());
+    client.call(Call::Pending).await.err().filter(|report| report.code == "locked")?;
+    // It is opened in a browser, and whatever listens on the socket has chosen it.
+    page::forwarded_address(client.call(Call::ApprovalPage).await.ok()?.as_str()?).ok()
+}
+
+/// For a node that is stopped or locked.
+async fn standing(home: &Home) -> String {
+    match locked_page(home).await {
+        Some(page) => format!("Drawbridge is locked. To unlock it, sign in at {page}"),
+        None => not_running(home),
+    }
+}
+
+fn not_running(home: &Home) -> String {
+    let command = start_command(home);
+    match home.vault().exists() {
+        true => format!("Drawbridge is not running. Start it with: {command}"),
+        false => {
+            format!("Drawbridge is not running, and not set up yet. Run: {command} --name NAME")
+        }
+    }
+}

@@ -1,0 +1,223 @@
+//! Arguments and terminal output.
+
+mod brain;
+mod demo;
+mod engines;
+mod guard;
+mod hook;
+mod inspect;
+mod judge;
+mod keys;
+mod launch;
+mod manual;
+mod network;
+mod passphrase;
+mod process;
+mod receipt;
+mod register;
+mod relay;
+mod restart;
+mod scan;
+mod service;
+mod start;
+mod uninstall;
+
+use std::io::Write;
+use std::path::{Path, PathBuf};
+use std::process::ExitCode;
+
+use clap::builder::{PathBufValueParser, TypedValueParser};
+use clap::{Args, Parser, Subcommand};
+use drawbridge_platform::Home;
+use tracing_subscriber::filter::{LevelFilter, Targets};
+use tracing_subscriber::prelude::*;
+
+use crate::control::Client;
+pub use crate::update::Build;
+
+/// `println!` without its panic when the reader has gone, as after `| head`.
+macro_rules! say {
+    ($($line:tt)*) => {{
+        use std::io::Write;
+        writeln!(std::io::stdout(), $($line)*).ok();
+    }};
+}
+use say;
+
+const GUIDE: &str = include_str!("../../../AGENTS.md");
+const DEFAULT_PORT: u16 = 47800;
+
+/// Lets your AI agent ask an agent on another computer, while you approve with a passkey.
+#[derive(Parser)]
+#[command(version = crate::update::version())]
+struct Cli {
+    /// The data folder [default: ~/.drawbridge]
+    #[arg(long, global = true, env = "DRAWBRIDGE_HOME", value_name = "DIR")]
+    home: Option<PathBuf>,
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Set up the first time, then run until Ctrl-C
+    Start(start::Options),
+    /// Try it with a scripted teammate; needs no second computer and no agent
+    Demo(demo::Options),
+    /// Print the setup steps for an AI agent
+    Guide,
+    /// Print the address of the approval page
+    Ui,
+    /// Print this computer's public key
+    Id,
+    /// Show whether the node runs, and its paired computers
+    Status(Format),
+    /// Check the node, the network, each peer and the code gate; exits 1 if something needs fixing
+    Doctor(Format),
+    /// Propose a relay, or `off`; you approve it on the page
+    UseRelay(network::UseRelay),
+    /// List what waits for your approval, without its text
+    Pending(Format),
+    /// Deny a waiting request; only the page can approve one
+    Deny {
+        /// As `pending` lists it
+        id: String,
+    },
+    /// Check the audit log; exits 0 only if it is intact
+    Audit {
+        #[command(flatten)]
+        format: Format,
+        #[command(flatten)]
+        passphrase: passphrase::Source,
+    },
+    /// Search the decisions recorded on this computer, or list the newest
+    Brain(brain::Options),
+    /// Start Drawbridge at login, or stop doing so
+    #[command(subcommand)]
+    Service(service::Command),
+    /// Write a sealed copy of your keys, computers, rules, History and brain
+    Backup(keys::BackupOptions),
+    /// Set up this computer from a backup; it stays paused until you resume it
+    Restore(keys::RestoreOptions),
+    /// Make a new key for this computer; every peer must pair again
+    RotateIdentity(passphrase::Source),
+    /// Remove the service, and Drawbridge's entries and hooks from your agents
+    Uninstall(uninstall::Options),
+    /// The trial of a new version, by the node that would install it
+    #[command(hide = true)]
+    TryHandover,
+    /// Say whether the screens would hold the request on standard input
+    Screen(Format),
+    /// Look for secrets and faulty code in files and folders; exits 2 if a finding blocks
+    Scan(scan::Options),
+    /// Judge the agent's hook payload on standard input, and answer in its protocol
+    Hook(hook::Options),
+    /// Put the guard in front of your own agent, and see what it decided
+    #[command(subcommand)]
+    Guard(guard::Command),
+    /// Verify or print the signed receipt of a task
+    #[command(subcommand)]
+    Receipt(receipt::Command),
+    /// Serve the tools to an agent over stdio
+    Mcp {
+        /// A woken agent's own socket; Drawbridge sets this when it starts a run
+        #[arg(long, env = "DRAWBRIDGE_RUN", value_name = "SOCKET")]
+        run: Option<PathBuf>,
+    },
+    /// Run a relay for computers that cannot reach each other, or say who may use it
+    Relay(relay::Options),
+    /// Print a shell's completions for these commands
+    Completions { shell: clap_complete::Shell },
+    /// Write a man page for each command into a folder
+    Man {
+        #[arg(value_parser = typed_path())]
+        folder: PathBuf,
+    },
+}
+
+#[derive(Args, Clone, Copy)]
+struct Format {
+    /// Print JSON
+    #[arg(long)]
+    json: bool,
+}
+
+pub fn main(build: Build) -> ExitCode {
+    build.register();
+    let cli = Cli::parse();
+    // It runs before every action of an agent, so it sets up nothing that it may not need.
+    if let Command::Hook(options) = cli.command {
+        return hook::run(home_at(cli.home.as_deref()), options);
+    }
+    start_logging();
+    block_on(run(cli)).unwrap_or_else(|error| {
+        writeln!(std::io::stderr(), "drawbridge: {error:#}").ok();
+        ExitCode::FAILURE
+    })
+}
+
+fn block_on<T>(job: impl Future<Output = anyhow::Result<T>>) -> anyhow::Result<T> {
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
+    let result = runtime.block_on(job);
+    // A read of stdin cannot be interrupted, so do not wait for one.
+    runtime.shutdown_background();
+    result
+}
+
+fn typed_path() -> impl TypedValueParser<Value = PathBuf> {
+    PathBufValueParser::new().try_map(drawbridge_platform::typed_path::read)
+}
+
+/// A file's name must not steer the terminal.
+fn printable(text: &str) -> String {
+    text.escape_debug().to_string().replace("\\\\", "\\").replace("\\'", "'").replace("\\\"", "\"")
+}
+
+fn home_at(named: Option<&Path>) -> anyhow::Result<Home> {
+    named.map_or_else(Home::standard, Home::at)
+}
+
+async fn run(cli: Cli) -> anyhow::Result<ExitCode> {
+    let home = || home_at(cli.home.as_deref());
+    match cli.command {
+        Command::Start(options) => start::run(home()?, options).await?,
+        Command::Demo(options) => demo::run(options).await?,
+        Command::Guide => say!("{}", GUIDE.trim_end()),
+        Command::Ui => inspect::ui(&home()?).await?,
+        Command::Id => inspect::id(&home()?).await?,
+        Command::Status(format) => inspect::status(&home()?, format).await?,
+        Command::Doctor(format) => return network::doctor(&home()?, format).await,
+        Command::UseRelay(options) => network::use_relay(&home()?, options).await?,
+        Command::Pending(format) => inspect::pending(&home()?, format).await?,
+        Command::Deny { id } => inspect::deny(&home()?, id).await?,
+        Command::Audit { format, passphrase } => {
+            return inspect::audit(&home()?, format, passphrase).await;
+        }
+        Command::Brain(options) => brain::run(&home()?, options).await?,
+        Command::Service(command) => service::run(&home()?, command)?,
+        Command::Backup(options) => keys::backup(&home()?, options)?,
+        Command::Restore(options) => keys::restore(&home()?, options)?,
+        Command::RotateIdentity(source) => keys::rotate_identity(&home()?, source)?,
+        Command::Uninstall(options) => return uninstall::run(&home()?, options),
+        Command::TryHandover => restart::try_handover(&home()?)?,
+        Command::Screen(format) => judge::screen(format)?,
+        Command::Scan(options) => return scan::run(&home()?, options),
+        Command::Hook(_) => unreachable!("`main` has run it"),
+        Command::Guard(command) => return guard::run(&home()?, command).await,
+        Command::Receipt(command) => return receipt::run(home, command).await,
+        Command::Mcp { run: Some(socket) } => crate::mcp::serve(Client::in_run(socket)).await?,
+        Command::Mcp { run: None } => crate::mcp::serve(Client::new(home()?)).await?,
+        Command::Relay(options) => return relay::run(&home()?, options).await,
+        Command::Completions { shell } => manual::completions(shell),
+        Command::Man { folder } => manual::man_pages(&folder)?,
+    }
+    Ok(ExitCode::SUCCESS)
+}
+
+/// Only Drawbridge's own lines: some libraries log what they carry.
+fn start_logging() {
+    let level = std::env::var("DRAWBRIDGE_LOG").ok().and_then(|level| level.parse().ok());
+    let filter = Targets::new().with_target("drawbridge", level.unwrap_or(LevelFilter::WARN));
+    let lines = tracing_subscriber::fmt::layer().with_writer(std::io::stderr).with_target(false);
+    tracing_subscriber::registry().with(lines).with(filter).init();
+}

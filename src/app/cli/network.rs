@@ -1,0 +1,78 @@
+//! `use-relay` and `doctor`.
+
+use std::process::ExitCode;
+
+use anyhow::{anyhow, ensure};
+use clap::Args;
+use drawbridge_exchange::Check;
+use drawbridge_model::RelayChoice;
+use drawbridge_platform::Home;
+use serde_json::{Value, json};
+
+use super::inspect::{if_running, locked_page};
+use super::{Format, say};
+use crate::control::{Call, Client, start_command};
+
+#[derive(Args)]
+pub struct UseRelay {
+    /// KEY@HOST:PORT, as `drawbridge relay` prints it, or `off`
+    relay: String,
+    /// Try direct paths first. Without this, nothing but the relay is ever contacted
+    #[arg(long)]
+    fallback: bool,
+}
+
+pub async fn use_relay(home: &Home, UseRelay { relay, fallback }: UseRelay) -> anyhow::Result<()> {
+    let choice = if relay.trim().eq_ignore_ascii_case("off") {
+        ensure!(!fallback, "`use-relay off` takes no --fallback. Give a relay, or leave it out.");
+        None
+    } else {
+        Some(RelayChoice { address: relay.parse().map_err(|error| anyhow!("{error}"))?, fallback })
+    };
+    let result = Client::new(home.clone()).call(Call::UseRelay { choice }).await?;
+    say!("{}", result.get("message").and_then(Value::as_str).unwrap_or_default());
+    Ok(())
+}
+
+/// A stopped node's relay is sealed in the vault, so only a running one may touch the network.
+pub async fn doctor(home: &Home, format: Format) -> anyhow::Result<ExitCode> {
+    let of_gate = home.clone();
+    let of_gate = tokio::task::spawn_blocking(move || super::engines::checks(&of_gate));
+    let of_node: Option<Vec<Check>> = if_running(home, Call::Checkup).await?;
+    let (locked, start) = (locked_page(home).await, start_command(home));
+    let running = of_node.is_some() || locked.is_some();
+    let node = match (locked, running, home.vault().exists()) {
+        (Some(page), ..) => Check::failed(
+            "node",
+            "Drawbridge is locked, so the network was not checked.",
+            format!("Sign in at {page}"),
+        ),
+        (_, true, _) => Check::passed("node", "Drawbridge is running."),
+        (_, false, true) => Check::failed(
+            "node",
+            "Drawbridge is not running, so the network was not checked.",
+            format!("Run `{start}`."),
+        ),
+        (_, false, false) => Check::failed(
+            "node",
+            "Drawbridge is not running, and not set up yet.",
+            format!("Run `{start} --name NAME`."),
+        ),
+    };
+    let settings = home.settings_file().exists().then(|| match home.settings() {
+        Ok(_) => Check::passed("settings", "settings.json is valid."),
+        Err(error) => Check::failed("settings", error.root_cause(), format!("{error}.")),
+    });
+    let checks = [node].into_iter().chain(settings).chain(of_node.into_iter().flatten());
+    let checks: Vec<_> = checks.chain(of_gate.await?).collect();
+    let ok = checks.iter().all(|check| check.ok);
+    if format.json {
+        say!("{}", json!({ "ok": ok, "running": running, "checks": checks }));
+    } else {
+        for Check { name, ok, message, fix } in checks {
+            say!("{}  {name:<14}  {message}", if ok { "ok  " } else { "FAIL" });
+            fix.iter().for_each(|fix| say!("{:22}{fix}", ""));
+        }
+    }
+    Ok(if ok { ExitCode::SUCCESS } else { ExitCode::FAILURE })
+}

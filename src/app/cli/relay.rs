@@ -1,0 +1,290 @@
+//! `drawbridge relay`: runs a relay, and keeps its list of admitted computers.
+
+use std::io::ErrorKind;
+use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr};
+use std::process::ExitCode;
+
+use anyhow::{Context, anyhow, bail};
+use clap::{Args, Subcommand};
+use drawbridge_platform::Home;
+use drawbridge_relay::{
+    Address, Admitted, AllowList, DEFAULT_PORT, Folder, Key, Label, Limits, Secret, Server, Signer,
+    read_health,
+};
+use serde_json::json;
+use tokio::net::TcpListener;
+
+use super::process::{protect_memory, stop_signal};
+use super::{Format, say};
+
+#[derive(Args)]
+pub struct Options {
+    /// Where to listen, on UDP and TCP: IP:PORT, IP or PORT [default: all addresses, port 47801]
+    #[arg(long, value_name = "ADDR", value_parser = parse_listen)]
+    listen: Option<Listen>,
+    /// The name or address that other computers dial, if it is not this computer's own
+    #[arg(long, value_name = "HOST[:PORT]", value_parser = parse_public)]
+    address: Option<String>,
+    /// Where to serve /health and /metrics, on loopback [default: a free port]
+    #[arg(long, value_name = "ADDR", value_parser = parse_health)]
+    health: Option<SocketAddr>,
+    #[command(subcommand)]
+    action: Option<Action>,
+}
+
+#[derive(Subcommand)]
+enum Action {
+    /// Admit a computer; a running relay follows at once
+    Allow {
+        /// As `drawbridge id` prints it on that computer
+        key: Key,
+        /// A name to list it by
+        #[arg(long, value_name = "NAME")]
+        label: Option<Label>,
+    },
+    /// List the admitted computers
+    List(Format),
+    /// Stop admitting a computer, and end its connections
+    Remove {
+        /// As `relay list` prints it
+        key: Key,
+    },
+    /// Show the running relay's address and counters; exits 1 if it is not running
+    Status(Format),
+}
+
+#[derive(Clone, Copy)]
+struct Listen {
+    /// `None` is every address, of both IP versions if the system has them.
+    ip: Option<IpAddr>,
+    port: u16,
+}
+
+const NOBODY: &str = "Nobody is admitted yet. Run `drawbridge id` on each computer, then here:";
+
+pub async fn run(home: &Home, options: Options) -> anyhow::Result<ExitCode> {
+    let folder = Folder::at(home.path().join("relay"));
+    let serving = options.listen.is_some() || options.address.is_some() || options.health.is_some();
+    match options.action {
+        None => serve(home, &folder, options).await?,
+        Some(_) if serving => {
+            bail!("--listen, --address and --health are for running the relay. Leave them out.")
+        }
+        Some(Action::Allow { key, label }) => allow(&folder.allow_list(), key, label)?,
+        Some(Action::List(format)) => list(home, &folder.allow_list(), format)?,
+        Some(Action::Remove { key }) => remove(&folder.allow_list(), key)?,
+        Some(Action::Status(format)) => return status(home, &folder, format).await,
+    }
+    Ok(ExitCode::SUCCESS)
+}
+
+async fn serve(home: &Home, folder: &Folder, options: Options) -> anyhow::Result<()> {
+    protect_memory()?;
+    // The relay keeps its key private by file modes, which Windows lacks.
+    #[cfg(windows)]
+    drawbridge_platform::create_private_folder(&home.path().join("relay"))?;
+    let Some(lock) = folder.lock()? else {
+        bail!(
+            "A relay is already running for {}. Stop it first, or give this one another --home.",
+            home.path().display()
+        );
+    };
+    let secret = folder.secret(&lock)?;
+    let (admitted, following) = folder.allow_list().follow()?;
+    let nobody = admitted.borrow().is_empty();
+    let listen = options.listen.unwrap_or(Listen { ip: None, port: DEFAULT_PORT });
+    let server = bind(listen, &secret, admitted)?;
+    let health = options.health.unwrap_or((Ipv4Addr::LOCALHOST, 0).into());
+    let health = TcpListener::bind(health).await.map_err(|error| {
+        anyhow!("Cannot serve the health check on {health}: {error}. Choose another --health.")
+    })?;
+
+    let bound = server.local_address();
+    let guessed = options.address.is_none() && bound.ip().is_unspecified();
+    let address = match &options.address {
+        Some(place) => Address::at(secret.key(), place, bound.port())?,
+        None if guessed => Address::new(secret.key(), &own_ip(bound).to_string(), bound.port())?,
+        None => Address::new(secret.key(), &bound.ip().to_string(), bound.port())?,
+    };
+    folder.announce(&lock, &address, health.local_addr()?)?;
+    let stop = stop_signal()?;
+
+    say!("The relay listens on {bound}, UDP and TCP.");
+    say!("Health check: http://{}/health", health.local_addr()?);
+    if nobody {
+        say!("{NOBODY} {} allow KEY", command(home));
+    }
+    if guessed {
+        say!(
+            "{} is this computer's own address. If others reach it by another, or by a name, \
+             start it with --address HOST.",
+            address.host()
+        );
+    }
+    say!("On each admitted computer, run:");
+    say!("drawbridge use-relay {address}");
+
+    let monitor = server.monitor();
+    tokio::select! {
+        () = server.run(stop) => Ok(()),
+        never = following => match never {},
+        result = monitor.serve(health) => result.context("The health check failed"),
+    }
+}
+
+fn bind(listen: Listen, secret: &Secret, admitted: Admitted) -> anyhow::Result<Server> {
+    let limits = Limits::within(super::process::raise_descriptor_limit());
+    if limits.connections() < Limits::default().connections() {
+        tracing::warn!(
+            "The limit on open files leaves room for {} connections. Raise it (ulimit -n) for more.",
+            limits.connections()
+        );
+    }
+    let Listen { ip, port } = listen;
+    let on = |ip: IpAddr| Server::bind((ip, port).into(), secret, admitted.clone(), limits.clone());
+    let bound = match ip {
+        Some(ip) => on(ip),
+        None => on(Ipv6Addr::UNSPECIFIED.into()).or_else(|error| match error.kind() {
+            ErrorKind::AddrInUse => Err(error),
+            _ => on(Ipv4Addr::UNSPECIFIED.into()),
+        }),
+    };
+    bound.map_err(|error| match error.kind() {
+        ErrorKind::AddrInUse => {
+            anyhow!("Port {port} is in use by another program. Choose another with --listen.")
+        }
+        ErrorKind::AddrNotAvailable => anyhow!(
+            "This computer does not have the address in --listen. If a router forwards that \
+             address here, give it as --address instead."
+        ),
+        ErrorKind::PermissionDenied => {
+            anyhow!("This user may not listen on port {port}. Choose one above 1023 with --listen.")
+        }
+        _ => anyhow!("Cannot listen on port {port}: {error}. Check --listen."),
+    })
+}
+
+/// The address of this computer that most others can reach.
+fn own_ip(bound: SocketAddr) -> IpAddr {
+    let interfaces = if_addrs::get_if_addrs().unwrap_or_default().into_iter();
+    let usable = interfaces.filter(|it| !it.is_loopback() && !it.is_link_local()).map(|it| it.ip());
+    let rank = |ip: &IpAddr| match ip {
+        IpAddr::V4(ip) if ip.is_private() || matches!(ip.octets(), [100, 64..128, ..]) => 2,
+        IpAddr::V4(_) => 0,
+        IpAddr::V6(ip) if ip.is_unique_local() => 3,
+        IpAddr::V6(_) => 1,
+    };
+    let served = usable.filter(|ip| ip.is_ipv4() || bound.is_ipv6());
+    served.min_by_key(rank).unwrap_or(Ipv4Addr::LOCALHOST.into())
+}
+
+fn allow(list: &AllowList, key: Key, label: Option<Label>) -> anyhow::Result<()> {
+    match list.allow(key, label)? {
+        true => say!("Admitted {key}."),
+        false => say!("{key} was already admitted."),
+    }
+    name_bad_lines(list)
+}
+
+fn remove(list: &AllowList, key: Key) -> anyhow::Result<()> {
+    if !list.remove(key)? {
+        name_bad_lines(list)?;
+        bail!(
+            "{} does not admit that key. `relay list` shows those it does.",
+            list.path().display()
+        );
+    }
+    say!("Removed {key}.");
+    name_bad_lines(list)
+}
+
+fn list(home: &Home, list: &AllowList, format: Format) -> anyhow::Result<()> {
+    let listing = list.read()?;
+    let rows = listing
+        .entries
+        .iter()
+        .map(|entry| (entry.key.to_string(), entry.label.as_ref().map(Label::to_string)));
+    if format.json {
+        let admitted: Vec<_> =
+            rows.map(|(key, label)| json!({ "key": key, "label": label })).collect();
+        let bad_lines: Vec<_> = listing.bad_lines.iter().map(|line| line.0).collect();
+        say!("{}", json!({ "admitted": admitted, "bad_lines": bad_lines }));
+    } else if listing.entries.is_empty() {
+        say!("{NOBODY} {} allow KEY", command(home));
+    } else {
+        for (key, label) in rows {
+            say!("{}", format!("{key}  {}", label.unwrap_or_default()).trim_end());
+        }
+    }
+    name_bad_lines(list)
+}
+
+fn name_bad_lines(list: &AllowList) -> anyhow::Result<()> {
+    for line in list.read()?.bad_lines {
+        eprintln!("{}: {line}", list.path().display());
+    }
+    Ok(())
+}
+
+async fn status(home: &Home, folder: &Folder, format: Format) -> anyhow::Result<ExitCode> {
+    let Some((address, health)) = folder.running()? else {
+        let message = format!("The relay is not running. Start it with: {}", command(home));
+        match format.json {
+            true => say!("{}", json!({ "running": false, "message": message })),
+            false => say!("{message}"),
+        }
+        return Ok(ExitCode::FAILURE);
+    };
+    let counters = read_health(health).await.map_err(|error| {
+        anyhow!("The relay runs, but its health check does not answer: {error}. Restart it.")
+    })?;
+    if format.json {
+        let health = format!("http://{health}/health");
+        let fields =
+            json!({ "running": true, "address": address, "health": health, "counters": counters });
+        say!("{fields}");
+    } else {
+        say!("The relay is running. On each admitted computer, run:");
+        say!("drawbridge use-relay {address}");
+        say!("Health check: http://{health}/health");
+        for (name, value) in json!(counters).as_object().into_iter().flatten() {
+            say!("  {:<34}{value}", name.replace('_', " "));
+        }
+    }
+    Ok(ExitCode::SUCCESS)
+}
+
+/// `drawbridge relay`, as it must be typed for this home.
+fn command(home: &Home) -> String {
+    if home.is_standard() {
+        return "drawbridge relay".to_owned();
+    }
+    format!("drawbridge --home {} relay", shell_escape::escape(home.path().to_string_lossy()))
+}
+
+fn parse_listen(text: &str) -> Result<Listen, &'static str> {
+    let text = text.trim().replacen("localhost", "127.0.0.1", 1);
+    if let Ok(port) = text.strip_prefix(':').unwrap_or(&text).parse() {
+        return Ok(Listen { ip: None, port });
+    }
+    let alone = text.trim_matches(['[', ']']).parse::<IpAddr>().map(|ip| (ip, DEFAULT_PORT).into());
+    let address: SocketAddr = text
+        .parse()
+        .or(alone)
+        .map_err(|_| "Give IP:PORT, as in 0.0.0.0:47801, or just one of them.")?;
+    Ok(Listen { ip: Some(address.ip()), port: address.port() })
+}
+
+fn parse_public(text: &str) -> Result<String, drawbridge_relay::AddressError> {
+    Address::at(Key([0; 32]), text.trim(), DEFAULT_PORT).map(|_| text.trim().to_owned())
+}
+
+fn parse_health(text: &str) -> Result<SocketAddr, &'static str> {
+    let address = parse_listen(text)
+        .ok()
+        .map(|Listen { ip, port }| SocketAddr::new(ip.unwrap_or(Ipv4Addr::LOCALHOST.into()), port));
+    address.filter(|address| address.ip().is_loopback() && address.port() != DEFAULT_PORT).ok_or(
+        "Give a loopback address and a port of its own, as in 127.0.0.1:47802. The counters have \
+         no password.",
+    )
+}

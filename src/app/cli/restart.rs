@@ -1,0 +1,67 @@
+//! Replaces this process after an update, and goes back if the new version does not start.
+
+use std::process::Command;
+
+use drawbridge_platform::Home;
+use drawbridge_store::Vault;
+
+use super::process::protect_memory;
+use super::say;
+use crate::node::Handover;
+use crate::update;
+use crate::update::Program;
+
+const FLAG: &str = "--handover";
+/// The cause goes into the handover, which is small.
+const MAX_CAUSE_CHARS: usize = 120;
+
+/// What a new binary must manage before it is installed. It changes nothing.
+pub fn try_handover(home: &Home) -> anyhow::Result<()> {
+    protect_memory()?;
+    home.settings()?;
+    drawbridge_exchange::Exchange::check_readable(&Vault::open_with(
+        home,
+        Handover::receive()?.key,
+    )?)?;
+    say!("{}", update::version());
+    Ok(())
+}
+
+pub fn as_new_version(program: &Program, handover: Handover) -> anyhow::Result<()> {
+    let error = become_program(program, &handover);
+    as_old_version(program, handover, error.into())
+}
+
+/// Only once, or two versions that both fail would take turns for ever.
+pub fn as_old_version(
+    program: &Program,
+    handover: Handover,
+    cause: anyhow::Error,
+) -> anyhow::Result<()> {
+    if handover.failure.is_some() || program.put_back_old().is_err() {
+        return Err(cause);
+    }
+    let cause: String = format!("{cause:#}").chars().take(MAX_CAUSE_CHARS).collect();
+    let failure = format!("The new version did not start, so the old one was put back: {cause}");
+    say!("{failure}");
+    Err(become_program(program, &Handover { failure: Some(failure), ..handover }).into())
+}
+
+/// Returns only if that fails.
+fn become_program(program: &Program, handover: &Handover) -> std::io::Error {
+    let mut command = Command::new(program.path());
+    command.args(std::env::args_os().skip(1).filter(|argument| argument != FLAG)).arg(FLAG);
+    handover.give_to(&mut command).err().unwrap_or_else(|| execute(command))
+}
+
+/// The process keeps its id, so its terminal or service manager notices nothing.
+#[cfg(unix)]
+fn execute(mut command: Command) -> std::io::Error {
+    std::os::unix::process::CommandExt::exec(&mut command)
+}
+
+/// Windows has no `exec`. The child shares the console, and this process ends to free its ports.
+#[cfg(windows)]
+fn execute(mut command: Command) -> std::io::Error {
+    command.spawn().err().unwrap_or_else(|| std::process::exit(0))
+}

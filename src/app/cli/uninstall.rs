@@ -1,0 +1,53 @@
+//! `uninstall`: takes back all that Drawbridge has put outside its home folder.
+
+use std::process::ExitCode;
+
+use anyhow::Context;
+use clap::Args;
+use drawbridge_platform::Home;
+
+use super::{guard, keys, passphrase, register, say, service};
+
+#[derive(Args)]
+pub struct Options {
+    /// Also delete the keys, History, the brain and received files; asks for the passphrase
+    #[arg(long)]
+    delete_data: bool,
+    #[command(flatten)]
+    passphrase: passphrase::Source,
+}
+
+/// One file that cannot be changed does not keep the others from it.
+pub fn run(home: &Home, options: Options) -> anyhow::Result<ExitCode> {
+    if options.delete_data {
+        // Or a mistyped --home would lose whatever has the names of Drawbridge's folders.
+        keys::ensure_set_up(home)?;
+        super::process::protect_memory()?;
+        options.passphrase.open_vault(home)?;
+    }
+    let service = service::remove(home).map(|done| done.map(str::to_owned)).transpose();
+    let registrations = register::remove_from_agents(&register::Server::of(home)?);
+    let mut code = ExitCode::SUCCESS;
+    for step in service.into_iter().chain(registrations).chain(guard::remove_everywhere(home)) {
+        say!(
+            "{}",
+            step.unwrap_or_else(|error| {
+                code = ExitCode::FAILURE;
+                format!("{error:#}")
+            })
+        );
+    }
+    let shown = home.path().display();
+    if options.delete_data {
+        drop(keys::lock_stopped(home)?);
+        home.delete().with_context(|| format!("Not all of {shown} could be deleted"))?;
+        say!("Deleted your data from {shown}. Ask your teammates to unpair this computer.");
+    } else if home.path().exists() {
+        say!("Your data stays in {shown}. To delete it too, add --delete-data.");
+    }
+    say!(
+        "Restart your agents. Then you can delete the program: {}",
+        std::env::current_exe()?.display()
+    );
+    Ok(code)
+}

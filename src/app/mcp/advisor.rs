@@ -1,0 +1,177 @@
+//! What the code gate's three tools answer.
+
+use std::collections::VecDeque;
+use std::io::ErrorKind;
+use std::path::PathBuf;
+use std::sync::{Arc, Mutex, PoisonError};
+
+use anyhow::{Context, anyhow, bail, ensure};
+use drawbridge_gate as gate;
+use drawbridge_gate::{Draft, Finding, FindingId, Note, Review, Verdict};
+use drawbridge_guard as guard;
+use drawbridge_guard::{
+    Action, Call, Dialect, Edit, EditTool, Entry, Folder, Judgement, Ledger, Line,
+};
+use drawbridge_runner::linters::Setup;
+use schemars::JsonSchema;
+use serde::Deserialize;
+use serde_json::{Value, json};
+
+#[derive(Clone)]
+pub struct Advisor {
+    folder: Folder,
+    cwd: PathBuf,
+    /// Newest first.
+    given: Arc<Mutex<VecDeque<Finding>>>,
+}
+
+#[derive(Deserialize, JsonSchema)]
+pub struct Change {
+    /// The file, which need not exist yet.
+    file_path: String,
+    /// All that it would hold.
+    content: String,
+}
+
+#[derive(Deserialize, JsonSchema)]
+pub struct Subject {
+    /// The id of a finding from these tools or from the guard's hook.
+    finding_id: Option<String>,
+    /// A file, instead of a finding.
+    file: Option<String>,
+}
+
+const MAX_FILE_BYTES: u64 = 16 * 1024 * 1024;
+const MAX_FINDINGS: usize = 50;
+const MAX_REMEMBERED: usize = 1_000;
+/// Of the ledger, so many of the latest conversations and of their latest entries are searched.
+const SEARCHED: (usize, usize) = (10, 1_000);
+
+impl Advisor {
+    pub fn new(folder: Folder, cwd: PathBuf) -> Self {
+        Self { folder, cwd, given: Arc::default() }
+    }
+
+    pub fn precheck(&self, Change { file_path, content }: Change) -> anyhow::Result<Value> {
+        let review = self.review(&file_path, Some(&content), false)?;
+        let mut answer = answer(&review);
+        answer["verdict"] = json!(review.verdict.min(Verdict::Warn));
+        answer["would_block"] = (verdict_of(&review) == Verdict::Block).into();
+        Ok(answer)
+    }
+
+    pub fn validate(&self, Change { file_path, content }: Change) -> anyhow::Result<Value> {
+        let review = self.review(&file_path, Some(&content), true)?;
+        let (answer, mut judgement) = (answer(&review), Judgement::default());
+        judgement.add_review(review, guard::Verdict::Deny);
+        let edit = Edit::new(&file_path, guard::Change::Write(content));
+        let call =
+            Call::new("validate_edit", Action::Edit(EditTool::Write, vec![edit]), self.cwd.clone());
+        let line = Line { client: Dialect::Plain, entry: Entry::of(&call, &judgement) };
+        // It lets nothing through, so the answer stands without its record.
+        let id = Ledger::id_of(&format!("guard mcp {}", self.cwd.display()));
+        self.folder.ledger().append(id, &line).ok();
+        Ok(answer)
+    }
+
+    pub fn explain(&self, Subject { finding_id, file }: Subject) -> anyhow::Result<Value> {
+        let filled = |text: Option<String>| text.filter(|text| !text.trim().is_empty());
+        let id = match (filled(finding_id), filled(file)) {
+            (Some(id), _) => id.trim().parse().ok(),
+            (None, Some(file)) => return Ok(answer(&self.review(&file, None, true)?)),
+            (None, None) => bail!("Give finding_id or file."),
+        };
+        let finding = id.and_then(|id| self.find(id));
+        let finding = finding.context("No recent finding has that id. Give its file instead.")?;
+        let Finding { id, severity, confidence, message, remediation, verdict, .. } = &finding;
+        let effect = match verdict {
+            Verdict::Block => "blocks the change",
+            Verdict::Warn => "gives a warning",
+            Verdict::Allow => "is only listed",
+        };
+        let message = format!(
+            "{message} Its severity is {severity} and its confidence {confidence}, so it {effect}. \
+             {remediation} If it is false, your person can run `drawbridge guard suppress {id} \
+             --reason REASON`."
+        );
+        Ok(json!({ "finding": finding, "message": message }))
+    }
+
+    /// Without `content`, all of the file counts.
+    fn review(
+        &self,
+        file: &str,
+        content: Option<&str>,
+        with_external: bool,
+    ) -> anyhow::Result<Review> {
+        let guard::CodeGuard { judge, gate, .. } = self.folder.code_guard()?;
+        let path = judge.resolve(file.trim(), &self.cwd);
+        if let Some(why) = judge.off_limits(&path, &self.cwd) {
+            bail!("The gate does not read {file}: {why}.");
+        }
+        ensure!(
+            content.unwrap_or_default().len() as u64 <= MAX_FILE_BYTES,
+            "The content is over 16 MiB. Write the file, and run `drawbridge scan` on it."
+        );
+        let saved = match drawbridge_platform::read_regular(&path, MAX_FILE_BYTES) {
+            Err(error) if error.kind() == ErrorKind::NotFound && content.is_some() => Vec::new(),
+            saved => saved.map_err(|cause| anyhow!("{file} cannot be read: {cause}."))?,
+        };
+        let [before, after] = match content {
+            Some(content) => [&saved, content.as_bytes()],
+            None => [&[], &saved[..]],
+        }
+        .map(gate::as_text);
+        let note = gate::why_not_code(&after, after.len());
+        let project = gate::project_of(&path, &self.cwd);
+        let external = with_external.then(|| Setup::for_own_agent(&self.folder, &judge).engines());
+        let gate = gate.with(external.into_iter().flatten());
+        let mut review = gate.review(vec![Draft::new(&project, &path, before, after)]);
+        if let Some(note) = note.filter(|_| review.notes.is_empty()) {
+            review.add_note(Note::new(&gate::name_in(&project, &path), note));
+        }
+        let review = review.shortened(MAX_FINDINGS);
+        let mut given = self.given.lock().unwrap_or_else(PoisonError::into_inner);
+        review.findings.iter().for_each(|finding| given.push_front(finding.clone()));
+        given.truncate(MAX_REMEMBERED);
+        Ok(review)
+    }
+
+    fn find(&self, id: FindingId) -> Option<Finding> {
+        let given = self.given.lock().unwrap_or_else(PoisonError::into_inner).clone();
+        let ledger = self.folder.ledger();
+        let conversations = ledger.ids().into_iter().take(SEARCHED.0);
+        let entries = conversations.flat_map(|(_, it)| ledger.newest(it, 0, SEARCHED.1)).flatten();
+        let recorded = entries.filter_map(|entry| entry?.code).flat_map(|review| review.findings);
+        given.into_iter().chain(recorded).find(|finding| finding.id == id)
+    }
+}
+
+/// The hook holds a write that could not be checked, so the agent must not go on with it either.
+fn verdict_of(review: &Review) -> Verdict {
+    if review.is_unfinished() { Verdict::Block } else { review.verdict }
+}
+
+fn answer(review: &Review) -> Value {
+    let summary = match review.verdict {
+        Verdict::Block => "Mend this before you go on.",
+        _ if review.is_unfinished() => {
+            "It could not be checked, so it needs your person's approval."
+        }
+        Verdict::Warn => "Nothing blocks, but look at this.",
+        Verdict::Allow => "Nothing blocks or warns.",
+    };
+    let mut answer = json!(review);
+    answer["verdict"] = json!(verdict_of(review));
+    answer["message"] = format!("{summary}{review}").into();
+    answer
+}
+
+#[cfg(test)]
+#[test]
+fn a_change_that_a_built_in_engine_did_not_finish_is_not_passed() {
+    let mut review = Review::default();
+    review
+        .add_engine(gate::EngineReport::of(gate::EngineName::Rules, Some(&gate::Failure::slow())));
+    assert_eq!(answer(&review)["verdict"], "block");
+}

@@ -1,0 +1,96 @@
+//! The server of `guard mcp`: the code gate, for an agent that asks. It needs no node, and no tool
+//! writes a project's file.
+
+use std::path::Path;
+
+use drawbridge_guard::Folder;
+use drawbridge_model::Problem;
+use rmcp::model::{
+    CallToolRequestParams, CallToolResponse, Implementation, ListToolsResult,
+    PaginatedRequestParams, ServerCapabilities, ServerConfig, Tool,
+};
+use rmcp::service::RequestContext;
+use rmcp::{ErrorData, RoleServer, ServerHandler, ServiceExt};
+use serde::de::DeserializeOwned;
+use serde_json::Value;
+
+use super::advisor::{Advisor, Change, Subject};
+use super::tools::reading;
+use super::{check_names, named, response};
+
+struct Server {
+    advisor: Advisor,
+    tools: Vec<Tool>,
+}
+
+const INSTRUCTIONS: &str = "Checks code for secrets, syntax errors, classic security faults and \
+    what the installed linters find. Call validate_edit before you write a file, and mend what it \
+    blocks. Only your person can suppress a finding.";
+
+pub async fn serve(folder: Folder) -> anyhow::Result<()> {
+    let tools = vec![
+        reading::<Change>(
+            "precheck_change",
+            "Quick advice on a file's new content, from the built-in engines. It never blocks: \
+             would_block says whether writing it would be refused. It writes nothing.",
+        ),
+        reading::<Change>(
+            "validate_edit",
+            "Judges a file's new content with every engine, in up to 5 seconds. Only what differs \
+             from the file on disk counts. With the verdict block, follow each finding's \
+             remediation and call it again before you write. It writes nothing.",
+        ),
+        reading::<Subject>(
+            "explain_risk",
+            "Explains one finding by its finding_id, or judges all of a file as it is on disk: \
+             what is wrong, why it blocks or warns, and how to mend it.",
+        ),
+    ];
+    let cwd = drawbridge_platform::resolve(Path::new("."));
+    let server = Server { advisor: Advisor::new(folder, cwd), tools };
+    server.serve(rmcp::transport::stdio()).await?.waiting().await?;
+    Ok(())
+}
+
+fn call(advisor: &Advisor, tool: &Tool, request: CallToolRequestParams) -> Result<Value, Problem> {
+    let arguments = request.arguments.unwrap_or_default();
+    check_names(tool, &arguments)?;
+    let answer = match &*tool.name {
+        "precheck_change" => advisor.precheck(parse(arguments.into())?),
+        "validate_edit" => advisor.validate(parse(arguments.into())?),
+        _ => advisor.explain(parse(arguments.into())?),
+    };
+    answer.map_err(|cause| Problem::BadArguments(format!("{cause:#}")))
+}
+
+fn parse<T: DeserializeOwned>(arguments: Value) -> Result<T, Problem> {
+    serde_path_to_error::deserialize(arguments)
+        .map_err(|error| Problem::BadArguments(format!("{error}. Correct it and call again.")))
+}
+
+impl ServerHandler for Server {
+    fn get_info(&self) -> ServerConfig {
+        ServerConfig::new(ServerCapabilities::builder().enable_tools().build())
+            .with_server_info(Implementation::new("drawbridge-guard", crate::update::version()))
+            .with_instructions(INSTRUCTIONS)
+    }
+
+    async fn list_tools(
+        &self,
+        _: Option<PaginatedRequestParams>,
+        _: RequestContext<RoleServer>,
+    ) -> Result<ListToolsResult, ErrorData> {
+        Ok(ListToolsResult::with_all_items(self.tools.clone()))
+    }
+
+    async fn call_tool(
+        &self,
+        request: CallToolRequestParams,
+        _: RequestContext<RoleServer>,
+    ) -> Result<CallToolResponse, ErrorData> {
+        let (advisor, tool) = (self.advisor.clone(), named(&self.tools, &request)?.clone());
+        let result = tokio::task::spawn_blocking(move || call(&advisor, &tool, request)).await;
+        let result = result.map_err(|_| ErrorData::internal_error("The gate crashed.", None))?;
+        Ok(response(result.map_err(Into::into)))
+    }
+}

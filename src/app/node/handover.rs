@@ -1,0 +1,53 @@
+//! What a node passes to the process that replaces it, so that nobody has to sign in again.
+
+use std::io::{self, Read, Write};
+use std::process::{Command, Stdio};
+
+use drawbridge_store::DataKey;
+use serde::{Deserialize, Serialize};
+use zeroize::Zeroizing;
+
+use super::sign_in::OpenSessions;
+
+/// Room for the key and every session, and less than a pipe holds with no reader.
+const MAX_HANDOVER_BYTES: usize = 4096;
+
+/// One version reads what another wrote, so fields may only be added.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Handover {
+    pub key: DataKey,
+    pub sessions: OpenSessions,
+    pub page_port: u16,
+    /// Set if the new version did not start, and this is the way back to the old one.
+    pub failure: Option<String>,
+}
+
+impl Handover {
+    /// Becomes the command's standard input. The key is in no argument, variable or file.
+    pub fn give_to(&self, command: &mut Command) -> io::Result<()> {
+        let mut json = Zeroizing::new(Vec::with_capacity(MAX_HANDOVER_BYTES));
+        serde_json::to_writer(&mut *json, self)?;
+        let (input, mut writer) = channel()?;
+        command.stdin(input);
+        writer.write_all(&json)
+    }
+
+    pub fn receive() -> anyhow::Result<Self> {
+        let mut json = Zeroizing::new(Vec::with_capacity(4 * MAX_HANDOVER_BYTES));
+        io::stdin().take(4 * MAX_HANDOVER_BYTES as u64).read_to_end(&mut json)?;
+        // The cause would quote the input.
+        serde_json::from_slice(&json).map_err(|_| anyhow::anyhow!("No running node handed over."))
+    }
+}
+
+/// Another process of this user could open a plain pipe through /proc, but not a socket pair.
+#[cfg(unix)]
+fn channel() -> io::Result<(Stdio, impl Write)> {
+    let (reader, writer) = std::os::unix::net::UnixStream::pair()?;
+    Ok((std::os::fd::OwnedFd::from(reader).into(), writer))
+}
+
+#[cfg(windows)]
+fn channel() -> io::Result<(Stdio, impl Write)> {
+    io::pipe().map(|(reader, writer)| (reader.into(), writer))
+}

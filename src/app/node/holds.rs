@@ -1,0 +1,55 @@
+//! Waits for the person's word on a held action.
+
+use std::time::Duration;
+
+use drawbridge_exchange::Exchange;
+use drawbridge_guard::{Held, Outcome};
+use drawbridge_model::limits::MAX_HOLD;
+use drawbridge_model::{Problem, RequestId};
+
+use super::Node;
+
+/// Runs an event on the exchange when it is dropped, as when the caller hangs up.
+pub(super) struct OnLeaving<'a>(&'a Node, Option<Farewell>);
+
+type Farewell = Box<dyn FnOnce(&mut Exchange) + Send + Sync>;
+
+impl Node {
+    /// `request` is what the agent was woken for. Dropping the future withdraws the card.
+    pub(super) async fn hold(
+        &self,
+        held: Held,
+        request: Option<RequestId>,
+    ) -> Result<Outcome, Problem> {
+        let id = RequestId::random();
+        let _withdrawal = self.on_leaving(move |exchange| exchange.abandon_hold(id));
+        if !self.run(move |exchange| exchange.hold_action(id, held, request)).await? {
+            return Ok(Outcome::NoCard);
+        }
+        // The card expires sooner, unless the clock is set back.
+        let longest = MAX_HOLD + Duration::from_secs(5);
+        let outcome = self.until(longest, move |exchange| Ok(exchange.take_outcome(id))).await?;
+        Ok(outcome.unwrap_or(Outcome::Expired))
+    }
+
+    pub(super) fn on_leaving(
+        &self,
+        event: impl FnOnce(&mut Exchange) + Send + Sync + 'static,
+    ) -> OnLeaving<'_> {
+        OnLeaving(self, Some(Box::new(event)))
+    }
+}
+
+impl OnLeaving<'_> {
+    pub fn cancel(mut self) {
+        self.1 = None;
+    }
+}
+
+impl Drop for OnLeaving<'_> {
+    fn drop(&mut self) {
+        if let Some(event) = self.1.take() {
+            self.0.tell_engine(|engine| event(&mut engine.exchange));
+        }
+    }
+}

@@ -1,0 +1,150 @@
+//! A control pipe at work: frames in both directions, and the beats that show that it is alive.
+
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError, Weak};
+use std::time::Duration;
+
+use anyhow::Result;
+use drawbridge_exchange::{Effect, PipeId};
+use drawbridge_model::PublicKey;
+use drawbridge_model::limits::{MAX_FRAME_BYTES, MAX_IN_FLIGHT};
+use drawbridge_model::network::{Path, Signal, Transport, Way};
+use drawbridge_model::wire::Frame;
+use drawbridge_net::{ControlWriter, Pipe, PipeError, Reached};
+use tokio::sync::{Semaphore, mpsc};
+use tokio::time::sleep;
+
+use super::Node;
+use super::pipes::Effects;
+use super::pulse::Pulse;
+
+/// The peers with which a transfer's pipe is open.
+#[derive(Default)]
+pub struct Busy(Mutex<Vec<Weak<PublicKey>>>);
+
+const TICK: Duration = Duration::from_secs(1);
+/// How long a closing side waits for its last frames to pass the relay.
+const LINGER: Duration = Duration::from_secs(1);
+/// As many as the peer can have transfers that wait for a pipe.
+const CALL_BACKS_AT_ONCE: usize = 8;
+
+impl Node {
+    /// Reads and writes side by side, or two nodes that both write at length would wait forever.
+    pub(super) async fn serve_link(
+        &self,
+        id: PipeId,
+        Reached { link, way, quic, .. }: Reached,
+        beats: bool,
+        effects: &mut Effects,
+    ) -> Result<()> {
+        let _awaited_at_stop = self.0.upkeep.1.token();
+        quic.iter().for_each(|connection| connection.widen());
+        let (Pipe { reader, writer }, peer) = (link.pipe, link.key);
+        let pulse = Arc::<Mutex<Pulse>>::default();
+        let mut reader = reader.inspected({
+            let pulse = pulse.clone();
+            move || lock(&pulse).hear_bytes()
+        });
+        let (signals, mut to_signal) = mpsc::channel(1);
+        let (acks, mut to_acknowledge) = mpsc::channel(2 * MAX_IN_FLIGHT);
+        let call_backs = Arc::new(Semaphore::new(CALL_BACKS_AT_ONCE));
+
+        let reading = async {
+            loop {
+                let frame = reader.receive(MAX_FRAME_BYTES).await?;
+                lock(&pulse).begin_handling(frame == Frame::Ping);
+                match (frame, &way) {
+                    (Frame::Beat | Frame::Ping, _) => {}
+                    (Frame::CallBack { tcp }, Way::ToRelay(relay)) => {
+                        let carrier = if tcp { Transport::Tcp } else { Transport::Quic };
+                        if let Ok(place) = call_backs.clone().try_acquire_owned() {
+                            tokio::spawn(self.clone().call_back(
+                                peer,
+                                relay.clone(),
+                                carrier,
+                                place,
+                            ));
+                        }
+                    }
+                    (frame, _) => {
+                        if let Some(ack) = self.run(move |it| it.handle_frame(id, frame)).await? {
+                            acks.send(ack).await?;
+                        }
+                    }
+                }
+                lock(&pulse).end_handling();
+            }
+        };
+        let writing = async {
+            let mut writer = ControlWriter::new(writer, peer);
+            let unpaired = loop {
+                tokio::select! {
+                    biased;
+                    Some((number, receipt)) = to_acknowledge.recv() => {
+                        writer.acknowledge(number, receipt).await?;
+                    }
+                    effect = effects.recv() => match effect {
+                        Some(Effect::Send(_, number, cleared)) => {
+                            lock(&pulse).doubt();
+                            writer.send(number, cleared).await?;
+                        }
+                        Some(Effect::Signal(_, signal)) => writer.signal(signal).await?,
+                        Some(Effect::Close { unpaired, .. }) => break unpaired,
+                        _ => break false,
+                    },
+                    Some(signal) = to_signal.recv() => writer.signal(signal).await?,
+                }
+            };
+            writer.end(unpaired).await?;
+            match &quic {
+                Some(connection) => connection.linger().await,
+                // Reading ends first if the other side hangs up.
+                None => sleep(LINGER).await,
+            }
+            Ok(())
+        };
+        tokio::select! {
+            ended = reading => ended,
+            ended = writing => ended,
+            () = self.until_dead(peer, &pulse, signals), if beats => {
+                if way.path() == Path::Relay {
+                    self.0.network.doubt_relay();
+                }
+                Err(PipeError::TimedOut.into())
+            }
+        }
+    }
+
+    async fn until_dead(&self, peer: PublicKey, pulse: &Mutex<Pulse>, out: mpsc::Sender<Signal>) {
+        let conditions = self.0.network.conditions();
+        let mut moves = conditions.borrow().moves;
+        loop {
+            sleep(TICK).await;
+            let (now, mut pulse) = (conditions.borrow().moves, lock(pulse));
+            if std::mem::replace(&mut moves, now) != now || self.0.busy.has(peer) {
+                pulse.doubt();
+            }
+            let Ok(signal) = pulse.tick() else { return };
+            // If one is still waiting to be written, a second would say no more.
+            signal.map(|signal| out.try_send(signal));
+        }
+    }
+}
+
+impl Busy {
+    /// For as long as the result is held.
+    pub fn with(&self, peer: PublicKey) -> Arc<PublicKey> {
+        let (held, mut all) = (Arc::new(peer), lock(&self.0));
+        all.retain(|one| one.strong_count() > 0);
+        all.push(Arc::downgrade(&held));
+        held
+    }
+
+    fn has(&self, peer: PublicKey) -> bool {
+        let all = lock(&self.0);
+        all.iter().filter_map(Weak::upgrade).any(|one| *one == peer)
+    }
+}
+
+fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}

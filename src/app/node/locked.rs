@@ -1,0 +1,76 @@
+//! A node that waits for its passphrase. It has no key, so it links to nobody and decides nothing.
+
+use drawbridge_model::{Limits, Problem, Timestamp};
+use drawbridge_platform::Home;
+use drawbridge_store::{Passphrase, Vault, VaultError};
+use tokio::sync::{mpsc, oneshot};
+
+use super::sign_in::Attempts;
+use super::work::blocking;
+use super::{Node, Token};
+
+/// The page's end.
+#[derive(Clone)]
+pub struct Keyhole(mpsc::Sender<Attempt>);
+
+pub struct Lock {
+    home: Home,
+    attempts: Attempts,
+    tries: mpsc::Receiver<Attempt>,
+}
+
+/// The person whose passphrase opened the vault, and who waits to be signed in.
+pub struct Unlocker {
+    reply: oneshot::Sender<Result<Token, Problem>>,
+    wrong_before: usize,
+}
+
+type Attempt = (Passphrase, oneshot::Sender<Result<Token, Problem>>);
+
+impl Lock {
+    pub fn new(home: Home, limits: &Limits) -> (Self, Keyhole) {
+        let (keyhole, tries) = mpsc::channel(1);
+        (Self { home, attempts: Attempts::new(limits), tries }, Keyhole(keyhole))
+    }
+
+    /// Takes guesses one at a time, under the same limit as signing in.
+    pub async fn opened(mut self) -> Result<(Vault, Unlocker), Problem> {
+        let mut wrong_before = 0;
+        while let Some((passphrase, reply)) = self.tries.recv().await {
+            if let Err(problem) = self.attempts.check(Timestamp::now()) {
+                reply.send(Err(problem)).ok();
+                continue;
+            }
+            let home = self.home.clone();
+            match blocking(move || Vault::open(&home, &passphrase)).await {
+                Ok(vault) => return Ok((vault, Unlocker { reply, wrong_before })),
+                Err(error) => {
+                    if matches!(error, VaultError::WrongPassphrase) {
+                        self.attempts.record(false, Timestamp::now());
+                        wrong_before += 1;
+                    }
+                    reply.send(Err(error.into())).ok();
+                }
+            }
+        }
+        Err(Problem::Stopped)
+    }
+}
+
+impl Keyhole {
+    pub async fn unlock(&self, passphrase: Passphrase) -> Result<Token, Problem> {
+        let (reply, token) = oneshot::channel();
+        self.0.send((passphrase, reply)).await.map_err(|_| Problem::Stopped)?;
+        token.await.map_err(|_| Problem::Stopped)?
+    }
+}
+
+impl Unlocker {
+    pub async fn sign_in(self, node: &Node) {
+        self.reply.send(Ok(node.sign_in_after_unlocking(self.wrong_before).await)).ok();
+    }
+
+    pub fn refuse(self, problem: Problem) {
+        self.reply.send(Err(problem)).ok();
+    }
+}

@@ -1,0 +1,234 @@
+//! The running node: the exchange on a thread of its own, and the tasks that feed it.
+
+mod account;
+mod agent;
+mod call_back;
+mod caller;
+mod engine;
+mod errands;
+mod fetch;
+mod folders;
+mod handover;
+mod holds;
+mod link;
+mod locked;
+pub mod notify;
+mod patch_review;
+mod patches;
+mod pipes;
+mod pulse;
+mod run_agent;
+mod run_guard;
+mod serve;
+mod sign_in;
+mod sink;
+mod timelines;
+mod updates;
+mod waking;
+mod work;
+
+use std::sync::Arc;
+use std::time::Duration;
+
+pub use agent::{Agent, Session, Status};
+use drawbridge_exchange::{Exchange, HistoryFilter, HistoryPage, NewInvite, Setup};
+use drawbridge_model::wire::BootId;
+use drawbridge_model::{Identity, Problem, Timestamp};
+use drawbridge_net::{Network, NetworkSetup};
+use drawbridge_platform::Home;
+use drawbridge_store::{AuditReport, Vault};
+use engine::{Engine, Handles, Job};
+pub use handover::Handover;
+pub use locked::{Keyhole, Lock};
+pub use run_agent::{RunAgent, ServeRun};
+pub use sign_in::Token;
+use tokio::sync::{mpsc, oneshot, watch};
+use tokio::time::{Instant, timeout_at};
+use tokio_util::sync::CancellationToken;
+use tokio_util::task::TaskTracker;
+pub use updates::UpdateStatus;
+use url::Url;
+
+/// A handle with the person's reach. The control socket gets only an [`Agent`].
+#[derive(Clone)]
+pub struct Node(Arc<Shared>);
+
+struct Shared {
+    jobs: std::sync::mpsc::Sender<Job>,
+    /// Changes whenever anything visible does.
+    version: watch::Receiver<u64>,
+    identity: Arc<Identity>,
+    boot: BootId,
+    network: Arc<Network>,
+    /// Stops the network, and waits for it, the links and the runs.
+    upkeep: (CancellationToken, TaskTracker),
+    busy: link::Busy,
+    waiters: call_back::Waiters,
+    home: Home,
+    /// The same, by a path with no links in it.
+    real_home: Home,
+    serve_run: ServeRun,
+    page: Url,
+    tunnel: Option<Url>,
+    sign_in: sign_in::SignIn,
+    updates: updates::Updates,
+}
+
+const PARTING_TIME: Duration = Duration::from_secs(2);
+
+impl Node {
+    pub fn start(
+        vault: Vault,
+        setup: Setup,
+        network: NetworkSetup,
+        serve_run: ServeRun,
+    ) -> anyhow::Result<Self> {
+        let (identity, page, home) =
+            (Arc::new(vault.identity()), setup.page.clone(), setup.home.clone());
+        let real_home = home.resolved()?;
+        errands::Conversation::tidy_all(&real_home);
+        if home.guard().exists()
+            && let Err(error) = drawbridge_guard::Folder::of(&home).seal_clear_copies()
+        {
+            tracing::warn!("The guard's earlier snapshots could not be encrypted: {error}");
+        }
+        let sign_in = sign_in::SignIn::new(&setup.limits);
+        let (tunnel, updates) = (setup.tunnel.clone(), updates::Updates::new(network.scope));
+        let mut exchange = Exchange::open(vault, setup, Timestamp::now())?;
+        let (plan, plans) = watch::channel(exchange.network_plan());
+        let network = Arc::new(Network::new(identity.clone(), network, plans)?);
+        exchange.set_conditions(network.conditions().borrow().clone());
+        let Handles { jobs, version, dials, chores } = Engine::spawn(exchange, plan)?;
+
+        let (knocking, knocks) = mpsc::channel(1);
+        let (stop, tasks) = (CancellationToken::new(), TaskTracker::new());
+        tasks.spawn(network.clone().run(knocking, stop.clone()));
+        let (boot, upkeep, (busy, waiters)) = (BootId::random(), (stop, tasks), Default::default());
+        let node = Self(Arc::new(Shared {
+            jobs,
+            version,
+            identity,
+            boot,
+            network,
+            upkeep,
+            busy,
+            waiters,
+            home,
+            real_home,
+            serve_run,
+            page,
+            tunnel,
+            sign_in,
+            updates,
+        }));
+        tokio::spawn(node.clone().run_pipes(dials, knocks));
+        tokio::spawn(node.clone().run_chores(chores));
+        tokio::spawn(node.clone().report_conditions());
+        tokio::spawn(node.clone().keep_checking_for_updates());
+        Ok(node)
+    }
+
+    /// `None` while it hides behind a relay.
+    pub fn link_port(&self) -> Option<u16> {
+        self.0.network.port()
+    }
+
+    /// The address of the approval page.
+    pub fn page(&self) -> &Url {
+        &self.0.page
+    }
+
+    /// Runs one event on the exchange. The event is not cancelled if this future is dropped.
+    pub async fn run<T: Send + 'static>(
+        &self,
+        event: impl FnOnce(&mut Exchange) -> Result<T, Problem> + Send + 'static,
+    ) -> Result<T, Problem> {
+        self.on_engine(|engine| event(&mut engine.exchange)).await?
+    }
+
+    /// Looks after each change until `look` finds something, or `wait` is over.
+    pub async fn until<T: Send + 'static>(
+        &self,
+        wait: Duration,
+        look: impl Fn(&mut Exchange) -> Result<Option<T>, Problem> + Clone + Send + 'static,
+    ) -> Result<Option<T>, Problem> {
+        let (deadline, mut version) = (Instant::now() + wait, self.0.version.clone());
+        loop {
+            version.mark_unchanged();
+            let found = self.run(look.clone()).await?;
+            if found.is_some() || timeout_at(deadline, version.changed()).await.is_err() {
+                return Ok(found);
+            }
+        }
+    }
+
+    /// The current version, as soon as it is not `seen` or `wait` is over.
+    pub async fn version_after(&self, seen: Option<u64>, wait: Duration) -> u64 {
+        let mut version = self.0.version.clone();
+        tokio::time::timeout(wait, version.wait_for(|&now| Some(now) != seen)).await.ok();
+        *self.0.version.borrow()
+    }
+
+    pub async fn history(
+        &self,
+        offset: usize,
+        filter: HistoryFilter,
+    ) -> Result<HistoryPage, Problem> {
+        let mut page = HistoryPage::at(offset);
+        while !page.is_done() {
+            let filter = filter.clone();
+            page = self.run(move |exchange| exchange.fill_history(page, &filter)).await?;
+        }
+        Ok(page)
+    }
+
+    pub async fn check_audit(&self) -> Result<AuditReport, Problem> {
+        let (check, log) = self.run(|exchange| exchange.audit_check()).await?;
+        let report = work::blocking(move || check.run(false)).await?;
+        self.run(move |exchange| Ok(exchange.note_audit(report, log))).await
+    }
+
+    pub async fn create_invite(&self) -> Result<NewInvite, Problem> {
+        let addresses = self.0.network.addresses();
+        self.run(|exchange| exchange.create_invite(addresses)).await
+    }
+
+    /// Returns once the exchange is gone and the vault is closed.
+    pub async fn stopped(&self) {
+        self.0.version.clone().wait_for(|_| false).await.ok();
+    }
+
+    pub async fn stop(&self) {
+        self.on_engine(Engine::stop).await.ok();
+        let (stop, tasks) = &self.0.upkeep;
+        stop.cancel();
+        tasks.close();
+        // Or a peer would take a quarter of a minute to learn that this node is gone.
+        let _ = tokio::join!(tokio::time::timeout(PARTING_TIME, tasks.wait()), self.stopped());
+    }
+
+    async fn report_conditions(self) {
+        let mut conditions = self.0.network.conditions();
+        conditions.mark_changed();
+        while conditions.changed().await.is_ok() {
+            let now = conditions.borrow_and_update().clone();
+            if self.on_engine(|engine| engine.exchange.set_conditions(now)).await.is_err() {
+                return;
+            }
+        }
+    }
+
+    fn tell_engine(&self, job: impl FnOnce(&mut Engine) + Send + 'static) {
+        self.0.jobs.send(Box::new(job)).ok();
+    }
+
+    async fn on_engine<T: Send + 'static>(
+        &self,
+        job: impl FnOnce(&mut Engine) -> T + Send + 'static,
+    ) -> Result<T, Problem> {
+        let (reply, result) = oneshot::channel();
+        let job = Box::new(|engine: &mut Engine| drop(reply.send(job(engine))));
+        self.0.jobs.send(job).map_err(|_| Problem::Stopped)?;
+        result.await.map_err(|_| Problem::Stopped)
+    }
+}

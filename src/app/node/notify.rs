@@ -1,0 +1,114 @@
+//! Desktop notifications. They say who and what kind, and never the text.
+
+use std::time::Duration;
+
+use drawbridge_checkpoint::CardKind;
+use drawbridge_exchange::Attention;
+use indexmap::IndexSet;
+use tokio::time::sleep;
+
+use super::Node;
+
+/// What comes within this time of the first makes one notification.
+const GROUPING_TIME: Duration = Duration::from_secs(3);
+/// So that a busy node does not look after every message.
+const REST: Duration = Duration::from_millis(200);
+const MAX_LINES: usize = 3;
+
+impl Node {
+    /// What was dealt with in the grouping time needs no notification.
+    pub async fn notify_person(self) -> Option<()> {
+        let (mut told, mut version) = (Vec::new(), self.0.version.clone());
+        let look = async || self.run(|exchange| Ok(exchange.needing_attention())).await.ok();
+        loop {
+            version.mark_unchanged();
+            let mut waiting = look().await?;
+            if !news(&waiting, &told).is_empty() {
+                sleep(GROUPING_TIME).await;
+                waiting = look().await?;
+                if let Some((title, body)) = wording(&news(&waiting, &told)) {
+                    show(title, body);
+                }
+            }
+            told = waiting;
+            version.changed().await.ok()?;
+            sleep(REST).await;
+        }
+    }
+}
+
+/// Returns at once, since a desktop can be slow to answer or have no notifications at all.
+pub fn show(title: String, body: String) {
+    let is_set = |name| std::env::var_os(name).is_some();
+    // Without either, the library would guess the bus of another session.
+    if cfg!(target_os = "linux")
+        && !is_set("DBUS_SESSION_BUS_ADDRESS")
+        && !is_set("XDG_RUNTIME_DIR")
+    {
+        return;
+    }
+    std::thread::spawn(move || {
+        // Only an app can notify. Left to choose, the library would have macOS ask the person for one.
+        #[cfg(target_os = "macos")]
+        notify_rust::set_application("com.apple.Terminal").ok();
+        let mut notification = notify_rust::Notification::new();
+        if let Err(error) = notification.appname("Drawbridge").summary(&title).body(&body).show() {
+            tracing::info!("No notification could be shown: {error}");
+        }
+    });
+}
+
+/// The person knows of an inbox item that they have just approved.
+fn news<'a>(waiting: &'a [Attention], told: &[Attention]) -> Vec<&'a Attention> {
+    let is_known = |it: &Attention| {
+        told.iter().any(|old| old.id == it.id && (it.card.is_none() || old.card == it.card))
+    };
+    waiting.iter().filter(|it| !is_known(it)).collect()
+}
+
+fn wording(news: &[&Attention]) -> Option<(String, String)> {
+    let title = match news.len() {
+        0 => return None,
+        1 => "Drawbridge is waiting for you".to_owned(),
+        many => format!("Drawbridge has {many} things waiting for you"),
+    };
+    let lines: IndexSet<_> = news.iter().map(|it| line(it)).collect();
+    let more = (lines.len() > MAX_LINES).then(|| "And more.".to_owned());
+    Some((title, lines.into_iter().take(MAX_LINES).chain(more).collect::<Vec<_>>().join("\n")))
+}
+
+fn line(Attention { peer, card, .. }: &Attention) -> String {
+    use CardKind::*;
+    let peer = peer.as_ref().map_or("your own agent", |name| name.as_str());
+    let Some(card) = card else {
+        return format!(
+            "A request from {peer} is in the inbox. Tell your agent to check Drawbridge."
+        );
+    };
+    let what = match card {
+        Pair => return "A computer has used your invite.".to_owned(),
+        Join => return "An invite to join.".to_owned(),
+        Relay => return "A change of relay.".to_owned(),
+        ShareDecision => return "A decision that your agent would share.".to_owned(),
+        Question => "A question from",
+        Answer => "An answer from",
+        SendQuestion => "A question for",
+        SendAnswer => "An answer for",
+        FileRequest | SendFault => "A file request from",
+        Files => "Files from",
+        Listing => "A list of files from",
+        SendFileRequest | SendListRequest => "A file request for",
+        SendFiles => "Files for",
+        SendListing => "A list of files for",
+        Task => "A task from",
+        SendTask => "A task for",
+        TaskNote | TaskQuestion | TaskReply | TaskResult => "News of a task, from",
+        SendTaskNote | SendTaskQuestion | SendTaskReply | SendTaskResult => "News of a task, for",
+        Patch => "Changes from a task of",
+        Action => "An action that the guard holds, for",
+        BrainSearch => "A search of your brain by",
+        BrainResults => "Decisions from",
+        SendBrainSearch => "A search of the brain of",
+    };
+    format!("{what} {peer}.")
+}

@@ -1,0 +1,54 @@
+//! What the code gate makes of a task's patch as a whole, whichever tools wrote it.
+
+use std::path::{Path, PathBuf};
+
+use drawbridge_gate as gate;
+use drawbridge_gate::{Draft, Gate, Note, Review, Verdict, as_text};
+use drawbridge_model::{Changes, Rewritten};
+use drawbridge_platform::replace_file;
+use drawbridge_runner::linters::Setup;
+use drawbridge_runner::worktree::Workplace;
+
+const MAX_FINDINGS: usize = 200;
+const MAX_REVIEW_BYTES: u64 = 4 * 1024 * 1024;
+
+/// Reviews the patch among the changes, and saves the review beside it.
+pub fn review(
+    place: &Workplace,
+    mut changes: Changes,
+    settings: gate::Settings,
+    drawbridge: &Path,
+) -> anyhow::Result<Changes> {
+    let Some(patch) = changes.patch.as_mut().filter(|patch| !patch.is_empty()) else {
+        return Ok(changes);
+    };
+    let (work, mut unread) = (place.work(), Vec::new());
+    let drafts = std::mem::take(&mut changes.rewritten).into_iter();
+    let drafts = drafts.filter_map(|Rewritten { name, contents }| {
+        let Some([before, after]) = contents else {
+            unread.push(Note::new(&name, "The patch is too large for this file to be checked."));
+            return None;
+        };
+        Some(Draft::new(&work, &work.join(name), as_text(&before), as_text(&after)))
+    });
+    // The run is over, and with it any leave to run the project's code.
+    let external = Setup::for_run(settings.engines, false, drawbridge).engines();
+    let gate = Gate::built_in(None, &settings.suppressed).with(external);
+    let mut review = gate.review(drafts.collect());
+    patch.blocked =
+        review.verdict == Verdict::Block || review.is_unfinished() || !unread.is_empty();
+    unread.into_iter().for_each(|note| review.add_note(note));
+    let review = serde_json::to_vec(&review.shortened(MAX_FINDINGS))?;
+    replace_file(&beside(&place.file_of(patch)), &review)?;
+    Ok(changes)
+}
+
+pub fn read(patch_file: &Path) -> Option<Review> {
+    let saved = drawbridge_platform::read_regular(&beside(patch_file), MAX_REVIEW_BYTES);
+    serde_json::from_slice(&saved.ok()?).ok()
+}
+
+fn beside(patch_file: &Path) -> PathBuf {
+    let name = patch_file.file_stem().unwrap_or_default().to_string_lossy();
+    patch_file.with_file_name(name.replace("changes", "review") + ".json")
+}

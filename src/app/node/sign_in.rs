@@ -1,0 +1,176 @@
+//! Signing in to the page with the passphrase. That lets the person look and deny, not approve.
+
+use std::collections::VecDeque;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::time::Duration;
+
+use drawbridge_model::{Bytes, Digest, Limits, Problem, Timestamp};
+use drawbridge_store::Passphrase;
+
+use super::Node;
+use super::work::{blocking, joined};
+
+pub type Token = Bytes<32>;
+/// Tokens are kept hashed, so that comparing them reveals nothing.
+pub type OpenSessions = VecDeque<(Digest, Timestamp)>;
+
+pub struct SignIn {
+    /// Held while a passphrase is checked, so that guesses cannot be made side by side.
+    attempts: Arc<tokio::sync::Mutex<Attempts>>,
+    sessions: Mutex<Sessions>,
+}
+
+pub struct Attempts {
+    allowed: usize,
+    lockout: Duration,
+    wrong: usize,
+    locked_at: Option<Timestamp>,
+}
+
+struct Sessions {
+    lifetime: Duration,
+    open: OpenSessions,
+}
+
+const MAX_SESSIONS: usize = 32;
+
+impl SignIn {
+    pub fn new(limits: &Limits) -> Self {
+        Self {
+            attempts: Arc::new(Attempts::new(limits).into()),
+            sessions: Sessions::new(limits).into(),
+        }
+    }
+
+    pub fn open_sessions(&self) -> OpenSessions {
+        self.sessions().open.clone()
+    }
+
+    pub fn keep_open(&self, open: OpenSessions) {
+        self.sessions().open = open;
+    }
+
+    fn sessions(&self) -> MutexGuard<'_, Sessions> {
+        self.sessions.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+impl Node {
+    pub async fn sign_in(&self, passphrase: Passphrase) -> Result<Token, Problem> {
+        self.check_passphrase(passphrase).await?;
+        Ok(self.0.sign_in.sessions().open(Timestamp::now()))
+    }
+
+    /// For the passphrase that has just opened the vault, after so many that did not.
+    pub async fn sign_in_after_unlocking(&self, wrong: usize) -> Token {
+        if wrong > 0 {
+            self.record_sign_in("wrong_passphrase").await;
+        }
+        self.record_sign_in("accepted").await;
+        self.0.sign_in.sessions().open(Timestamp::now())
+    }
+
+    pub fn is_signed_in(&self, token: &Token) -> bool {
+        self.0.sign_in.sessions().is_open(token, Timestamp::now())
+    }
+
+    pub fn sign_out(&self, token: &Token) {
+        self.0.sign_in.sessions().open.retain(|(hash, _)| *hash != Digest::of(&token.0));
+    }
+
+    pub(super) fn sign_out_all_but(&self, token: &Token) {
+        self.0.sign_in.sessions().open.retain(|(hash, _)| *hash == Digest::of(&token.0));
+        self.tell_engine(|engine| engine.exchange.note_change());
+    }
+
+    pub(super) async fn check_passphrase(&self, passphrase: Passphrase) -> Result<(), Problem> {
+        let mut attempts = self.0.sign_in.attempts.clone().lock_owned().await;
+        attempts.check(Timestamp::now())?;
+        let (node, wrapped) = (self.clone(), self.run(|exchange| exchange.wrapped_key()).await?);
+        // A task of its own, so that hanging up does not keep a guess from being counted.
+        joined(tokio::spawn(async move {
+            let key = blocking(move || wrapped.unlock(&passphrase)).await;
+            attempts.record(key.is_ok(), Timestamp::now());
+            node.record_sign_in(if key.is_ok() { "accepted" } else { "wrong_passphrase" }).await;
+            Ok(key.map(drop)?)
+        }))
+        .await
+    }
+
+    /// With a full disk the person must still get in to see what is wrong.
+    async fn record_sign_in(&self, outcome: &'static str) {
+        self.run(move |exchange| exchange.record_sign_in(outcome)).await.ok();
+    }
+}
+
+impl Attempts {
+    pub fn new(limits: &Limits) -> Self {
+        let (allowed, lockout) =
+            (limits.wrong_passphrases.count(), limits.lockout_seconds.duration());
+        Self { allowed, lockout, wrong: 0, locked_at: None }
+    }
+
+    pub fn check(&self, now: Timestamp) -> Result<(), Problem> {
+        match self.locked_at.filter(|&at| now.is_within(self.lockout, at)) {
+            Some(at) => Err(Problem::LockedOut((at + self.lockout).since(now).as_secs().max(1))),
+            None => Ok(()),
+        }
+    }
+
+    pub fn record(&mut self, right: bool, now: Timestamp) {
+        self.wrong = if right { 0 } else { self.wrong + 1 };
+        if self.wrong >= self.allowed {
+            (self.wrong, self.locked_at) = (0, Some(now));
+        }
+    }
+}
+
+impl Sessions {
+    fn new(limits: &Limits) -> Self {
+        Self { lifetime: limits.sign_in_seconds.duration(), open: VecDeque::new() }
+    }
+
+    fn open(&mut self, now: Timestamp) -> Token {
+        if self.open.len() == MAX_SESSIONS {
+            self.open.pop_front();
+        }
+        let token = Token::random();
+        self.open.push_back((Digest::of(&token.0), now));
+        token
+    }
+
+    fn is_open(&self, token: &Token, now: Timestamp) -> bool {
+        let wanted = Digest::of(&token.0);
+        self.open.iter().any(|&(hash, since)| hash == wanted && now.is_within(self.lifetime, since))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn at(seconds: u64) -> Timestamp {
+        Timestamp::default() + Duration::from_secs(seconds)
+    }
+
+    #[test]
+    fn five_wrong_passphrases_in_a_row_lock_sign_in_for_a_minute() {
+        let mut attempts = Attempts::new(&Limits::default());
+        for right in [false, false, false, false, true, false, false, false, false] {
+            attempts.record(right, at(0));
+            assert_eq!(attempts.check(at(0)), Ok(()));
+        }
+        attempts.record(false, at(0));
+        assert_eq!(attempts.check(at(59)), Err(Problem::LockedOut(1)));
+        assert_eq!(attempts.check(at(60)), Ok(()));
+    }
+
+    #[test]
+    fn a_sign_in_lasts_twelve_hours() {
+        let mut sessions = Sessions::new(&Limits::default());
+        let token = sessions.open(at(0));
+        assert!(sessions.is_open(&token, at(12 * 3600 - 1)));
+        assert!(!sessions.is_open(&token, at(12 * 3600)));
+        assert!(!sessions.is_open(&Token::random(), at(0)));
+    }
+}

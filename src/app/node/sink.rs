@@ -1,0 +1,48 @@
+//! A short queue from a socket to a thread that writes to disk. When it is full, the socket waits.
+
+use drawbridge_model::Fault;
+use tokio::sync::mpsc;
+use tokio::task::{JoinHandle, spawn_blocking};
+
+use super::caller::Trouble;
+use super::work::joined;
+
+pub struct Sink<Item, Writer> {
+    queue: mpsc::Sender<Item>,
+    spent: mpsc::Receiver<Item>,
+    thread: JoinHandle<Result<Writer, Fault>>,
+}
+
+impl<Item: Default + Send + 'static, Writer: Send + 'static> Sink<Item, Writer> {
+    pub fn spawn(
+        length: usize,
+        mut writer: Writer,
+        mut write: impl FnMut(&mut Writer, &Item) -> Result<(), Fault> + Send + 'static,
+    ) -> Self {
+        let ((queue, mut items), (returns, spent)) = (mpsc::channel(length), mpsc::channel(length));
+        let thread = spawn_blocking(move || {
+            while let Some(item) = items.blocking_recv() {
+                write(&mut writer, &item)?;
+                returns.try_send(item).ok();
+            }
+            Ok(writer)
+        });
+        Self { queue, spent, thread }
+    }
+
+    /// An item to fill, whose memory has been used before if possible.
+    pub fn spare(&mut self) -> Item {
+        self.spent.try_recv().unwrap_or_default()
+    }
+
+    /// Fails once the writer has; [`Self::close`] then says why.
+    pub async fn send(&self, item: Item) -> Result<(), Trouble> {
+        self.queue.send(item).await.map_err(|_| Trouble::Stopped)
+    }
+
+    /// Waits until all that was sent is written.
+    pub async fn close(self) -> Result<Writer, Fault> {
+        drop(self.queue);
+        joined(self.thread).await
+    }
+}

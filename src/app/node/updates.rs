@@ -1,0 +1,226 @@
+//! Looking for a newer release, and installing one that the person has approved.
+
+use std::process::{Command, Stdio};
+use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::time::Duration;
+
+use anyhow::{Context, ensure};
+use drawbridge_checkpoint::passkey::TouchChallenge;
+use drawbridge_checkpoint::{Action, Cleared};
+use drawbridge_model::{Problem, Release, Timestamp};
+use drawbridge_net::Scope;
+use serde::{Deserialize, Serialize};
+use tokio::sync::Notify;
+
+use super::work::blocking;
+use super::{Handover, Node};
+use crate::update;
+use crate::update::{Build, Channel, Program};
+
+const USUAL_GAP: Duration = Duration::from_secs(6 * 60 * 60);
+const LEAST_GAP: Duration = Duration::from_secs(60 * 60);
+/// A timer stands still while a laptop sleeps, so the clock is read this often.
+const TICK: Duration = Duration::from_secs(10 * 60);
+const TRIAL_TIME: Duration = Duration::from_secs(60);
+
+pub struct Updates {
+    /// The error says why they are off.
+    channel: Result<Channel, &'static str>,
+    program: Option<Program>,
+    known: Mutex<Known>,
+    /// Taken for an installation, and not given back after one that worked.
+    installing: tokio::sync::Semaphore,
+    installed: Notify,
+}
+
+#[derive(Default)]
+struct Known {
+    checked: Option<Timestamp>,
+    available: Option<Release>,
+    problem: Option<String>,
+    failed_start: Option<String>,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct UpdateStatus {
+    pub version: String,
+    /// A link to this version's exact code.
+    pub code: Option<String>,
+    /// Why no check is made.
+    pub off: Option<String>,
+    pub checked: Option<Timestamp>,
+    pub available: Option<Available>,
+    pub problem: Option<String>,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct Available {
+    pub version: String,
+    pub changes: String,
+    pub code: String,
+}
+
+impl Updates {
+    pub fn new(scope: Scope) -> Self {
+        let program = Program::running().ok();
+        let channel = match Channel::of(Build::current()) {
+            _ if program.as_ref().is_some_and(Program::is_packaged) => {
+                Err("Updates are left to the package manager that installed Drawbridge. Restart \
+                 Drawbridge after one.")
+            }
+            None => Err("Updates are off: this build has no release address and key."),
+            Some(channel) if scope == Scope::Loopback && !channel.is_on_this_computer() => {
+                Err("Updates are off, because Drawbridge was started with --loopback.")
+            }
+            Some(channel) => Ok(channel),
+        };
+        let (known, installed) = Default::default();
+        Self { channel, program, known, installing: tokio::sync::Semaphore::new(1), installed }
+    }
+
+    fn known(&self) -> MutexGuard<'_, Known> {
+        self.known.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+impl Node {
+    pub fn update_status(&self) -> UpdateStatus {
+        let (known, off) = (self.0.updates.known(), self.channel().err());
+        let available = known.available.clone().filter(|_| off.is_none());
+        UpdateStatus {
+            version: update::version().to_owned(),
+            code: Build::current().code.map(str::to_owned),
+            off: off.map(str::to_owned),
+            checked: known.checked,
+            available: available.map(|Release { version, changes, code, .. }| Available {
+                version: version.to_string(),
+                changes,
+                code: code.into(),
+            }),
+            problem: known.failed_start.clone().or(known.problem.clone()),
+        }
+    }
+
+    /// When the page opens.
+    pub async fn check_for_update(&self) {
+        self.check_unless_within(LEAST_GAP).await;
+    }
+
+    /// `version` is the one that the page showed.
+    pub async fn start_update(&self, version: &str) -> Result<TouchChallenge, Problem> {
+        self.channel().map_err(|off| Problem::UpdateFailed(off.to_owned()))?;
+        let release = self.0.updates.known().available.clone();
+        let release = release.filter(|release| release.version.to_string() == version);
+        let gone = || Problem::UpdateFailed("That version is not on offer. Look again.".to_owned());
+        self.start_touch(Action::InstallUpdate(release.ok_or_else(gone)?.into())).await
+    }
+
+    /// Returns once another binary is in this one's place.
+    pub async fn replaced(&self) {
+        self.0.updates.installed.notified().await;
+    }
+
+    pub fn take_over(&self, handover: Handover) {
+        self.0.sign_in.keep_open(handover.sessions);
+        self.0.updates.known().failed_start = handover.failure;
+    }
+
+    pub async fn handover(&self) -> Result<Handover, Problem> {
+        let key = self.run(|exchange| Ok(exchange.data_key())).await?;
+        let page_port = self.page().port_or_known_default().unwrap_or_default();
+        Ok(Handover { key, sessions: self.0.sign_in.open_sessions(), page_port, failure: None })
+    }
+
+    pub(super) async fn keep_checking_for_updates(self) {
+        while self.0.updates.channel.is_ok() {
+            self.check_unless_within(USUAL_GAP).await;
+            tokio::time::sleep(TICK).await;
+        }
+    }
+
+    pub(super) async fn install(&self, release: Cleared<Release>) -> Result<(), Problem> {
+        let busy = |_| Problem::UpdateFailed("Another installation is under way.".to_owned());
+        let turn = self.0.updates.installing.try_acquire().map_err(busy)?;
+        let installed = self.try_and_swap(release.into_item()).await;
+        installed.map_err(|error| Problem::UpdateFailed(format!("{error:#}.")))?;
+        turn.forget();
+        self.0.updates.installed.notify_one();
+        Ok(())
+    }
+
+    /// The new binary first shows that it runs here and can open the vault, while this one goes on.
+    async fn try_and_swap(&self, release: Release) -> anyhow::Result<()> {
+        self.channel().map_err(anyhow::Error::msg)?;
+        let program = self.0.updates.program.clone().context("This program's file is gone")?;
+        let (target, version) = (program.clone(), release.version.to_string());
+        let download = blocking(move || target.download(&release)).await?;
+        let mut trial = Command::new(download.path());
+        trial.arg("--home").arg(self.0.home.path()).arg("try-handover");
+        self.handover().await?.give_to(trial.stdout(Stdio::piped()).stderr(Stdio::piped()))?;
+        let mut trial = tokio::process::Command::from(trial);
+        let output = tokio::time::timeout(TRIAL_TIME, trial.kill_on_drop(true).output()).await;
+        let output = output.map_err(anyhow::Error::from).and_then(|output| Ok(output?));
+        let output = output.context("The new version does not run here")?;
+        ensure!(
+            output.status.success() && output.stdout.trim_ascii() == version.as_bytes(),
+            "The new version failed its trial ({}) {}",
+            output.status,
+            String::from_utf8_lossy(output.stderr.trim_ascii()).trim_end_matches('.')
+        );
+        program.replace_with(download).context("The program could not be replaced")
+    }
+
+    async fn check_unless_within(&self, gap: Duration) {
+        let (Ok(channel), now) = (self.channel(), Timestamp::now()) else { return };
+        if !self.0.updates.known().begin_check(gap, now) {
+            return;
+        }
+        let found = blocking(move || channel.check()).await;
+        self.0.updates.known().end_check(found);
+        self.tell_engine(|engine| engine.exchange.note_change());
+    }
+
+    fn channel(&self) -> Result<Channel, &'static str> {
+        let channel = self.0.updates.channel.clone()?;
+        match self.0.network.era().hides() {
+            true => Err(
+                "Updates are off while you hide behind a relay, as a check would show your address.",
+            ),
+            false => Ok(channel),
+        }
+    }
+}
+
+impl Known {
+    fn begin_check(&mut self, gap: Duration, now: Timestamp) -> bool {
+        let gap = if self.problem.is_some() { LEAST_GAP } else { gap };
+        let is_due = !self.checked.is_some_and(|last| now.is_within(gap, last));
+        if is_due {
+            self.checked = Some(now);
+        }
+        is_due
+    }
+
+    /// A check that fails, as when a laptop wakes before its Wi-Fi, leaves a known release on offer.
+    fn end_check(&mut self, found: anyhow::Result<Option<Release>>) {
+        match found {
+            Ok(release) => (self.available, self.problem) = (release, None),
+            Err(error) => self.problem = Some(format!("{error:#}.")),
+        }
+    }
+}
+
+#[cfg(test)]
+#[test]
+fn the_page_brings_a_check_at_most_hourly_and_the_clock_every_six_hours() {
+    let (mut known, at) =
+        (Known::default(), |minutes| Timestamp::default() + Duration::from_mins(minutes));
+    let checks =
+        [(USUAL_GAP, 0), (LEAST_GAP, 59), (LEAST_GAP, 60), (USUAL_GAP, 419), (USUAL_GAP, 420)];
+    assert_eq!(
+        checks.map(|(gap, minutes)| known.begin_check(gap, at(minutes))),
+        [true, false, true, false, true]
+    );
+    known.end_check(Err(anyhow::anyhow!("No network")));
+    assert_eq!([479, 480].map(|minutes| known.begin_check(USUAL_GAP, at(minutes))), [false, true]);
+}

@@ -1,0 +1,141 @@
+//! What the person's page needs from the disk about waking.
+
+use std::path::Path;
+
+use anyhow::{Context, bail, ensure};
+use drawbridge_exchange::Check;
+use drawbridge_files::Shares;
+use drawbridge_model::{Client, Problem, WakeAgent, Waking};
+use drawbridge_runner as runner;
+use drawbridge_runner::Inspection;
+use drawbridge_runner::linters::Setup;
+use serde::Serialize;
+
+use super::Node;
+use super::work::blocking;
+
+#[derive(Serialize)]
+pub struct Clients {
+    clients: Vec<Found>,
+    /// The one that is saved.
+    current: Option<Found>,
+}
+
+#[derive(Serialize)]
+struct Found {
+    client: Client,
+    command: Option<String>,
+    version: Option<String>,
+    /// Why no run would start.
+    problem: Option<String>,
+    /// Why no task that may run commands would start.
+    commands_problem: Option<String>,
+    caveats: Vec<String>,
+}
+
+impl Node {
+    pub async fn clients(&self) -> Result<Clients, Problem> {
+        let saved = self.run(|exchange| Ok(exchange.waking())).await?;
+        let presets =
+            [Client::ClaudeCode, Client::Codex, Client::Custom].map(|client| async move {
+                self.look_at(client, blocking(move || runner::preset(client)).await).await
+            });
+        let current = async {
+            let agent = saved?.agent;
+            Some(self.look_at(agent.client, Some(agent)).await)
+        };
+        let (clients, current) = tokio::join!(futures_util::future::join_all(presets), current);
+        Ok(Clients { clients, current })
+    }
+
+    /// For `doctor`. There is none while no agent is set up.
+    pub(super) async fn waking_check(&self) -> Result<Option<Check>, Problem> {
+        let Some(waking) = self.run(|exchange| Ok(exchange.waking())).await? else {
+            return Ok(None);
+        };
+        let client = waking.agent.client;
+        let found = self.look_at(client, Some(waking.agent)).await;
+        Ok(Some(match (found.problem, found.commands_problem) {
+            (Some(problem), _) => {
+                Check::failed("waking", format!("No run of {client} would start."), problem)
+            }
+            (None, Some(problem)) if waking.commands => {
+                let message = format!("{client} can answer questions, but no task would start.");
+                Check::failed("waking", message, problem)
+            }
+            (None, Some(problem)) => {
+                let message =
+                    format!("{client} can be woken only while tasks may not run commands.");
+                Check { fix: Some(problem), ..Check::passed("waking", message) }
+            }
+            (None, None) => Check::passed("waking", format!("The sandbox is ready for {client}.")),
+        }))
+    }
+
+    /// For `doctor`: which external engines start in a run's sandbox.
+    pub(super) async fn engines_check(&self) -> Result<Option<Check>, Problem> {
+        let settings = self.run(|it| Ok(it.waking().map(|_| it.gate()))).await?;
+        let Some(settings) = settings else { return Ok(None) };
+        let setup = Setup::for_run(settings.engines, false, self.0.real_home.path());
+        let Ok(empty) = tempfile::tempdir() else { return Ok(None) };
+        let tried =
+            blocking(move || setup.try_all(&drawbridge_platform::resolve(empty.path()))).await;
+        let states = tried.iter().map(|(name, tried)| match tried {
+            Ok(_) => format!("{name} is live"),
+            Err(failure) => format!("{name} {}", failure.state.as_predicate()),
+        });
+        let states = states.collect::<Vec<_>>().join(", ");
+        Ok(Some(Check::passed("woken engines", format!("In a woken run, {states}."))))
+    }
+
+    pub(super) async fn resolve_waking(&self, typed: Waking) -> Result<Waking, Problem> {
+        let hidden = self.0.real_home.path().to_owned();
+        let resolved = blocking(move || resolve(typed, &hidden)).await;
+        resolved.map_err(|error| Problem::BadWaking(format!("{error:#}")))
+    }
+
+    async fn look_at(&self, client: Client, agent: Option<WakeAgent>) -> Found {
+        let command = agent.as_ref().map(|agent| agent.command.clone());
+        let (needs, variables) = Default::default();
+        let agent = agent.unwrap_or(WakeAgent { client, command: String::new(), needs, variables });
+        let Inspection { version, failure, commands_failure, caveats } =
+            runner::inspect(&agent, self.0.real_home.path()).await;
+        let problem = match command.is_none() && client != Client::Custom {
+            true => Some(format!("{client} was not found. Install it, or type its full path.")),
+            false => failure.map(|it| it.detail),
+        };
+        let commands_problem = commands_failure.map(|failure| failure.detail);
+        Found { client, command, version, problem, commands_problem, caveats }
+    }
+}
+
+fn resolve(typed: Waking, hidden: &Path) -> anyhow::Result<Waking> {
+    let folder = typed.folder.iter().filter(|folder| !folder.trim().is_empty());
+    let folder = folder.map(|folder| wake_folder(folder, hidden)).next().transpose()?;
+    let agent = runner::resolve(typed.agent)?;
+    Ok(Waking { agent, folder, ..typed })
+}
+
+fn wake_folder(typed: &str, hidden: &Path) -> anyhow::Result<String> {
+    let folders = match Shares::default().revised(&[typed.to_owned()]) {
+        Err(Problem::BadFolder(_, cause)) => {
+            bail!("There is no folder to use at {typed:?}: {cause}.")
+        }
+        folders => folders.ok().filter(|folders| folders.len() == 1),
+    };
+    let folder = folders.and_then(|mut folders| folders.pop()).with_context(|| {
+        format!("There is no folder at {typed:?}. Give one folder, by its full path or from ~.")
+    })?;
+    let path = Path::new(&folder);
+    let user_home = std::env::home_dir().and_then(|home| dunce::canonicalize(home).ok());
+    ensure!(
+        !user_home.is_some_and(|home| home.starts_with(path)),
+        "A task could change your shell's and your agent's settings in {folder}. Choose a project's \
+         folder."
+    );
+    ensure!(
+        !hidden.starts_with(path) && !path.starts_with(hidden),
+        "{folder} holds or lies in Drawbridge's own folder. Choose a project's folder."
+    );
+    Ok(folder)
+}

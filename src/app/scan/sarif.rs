@@ -1,0 +1,78 @@
+//! A report as SARIF 2.1.0, which code hosts and editors show.
+
+use std::path::Path;
+
+use drawbridge_gate::{EngineReport, Finding, Verdict};
+use indexmap::IndexMap;
+use serde_json::{Value, json};
+
+use super::Report;
+
+impl Report {
+    pub fn sarif(&self) -> Value {
+        let findings = &self.review.findings;
+        let rules: IndexMap<_, _> = findings.iter().map(|it| (&it.rule_id, it)).collect();
+        let rules = rules.values().map(|Finding { rule_id, engine, cwe, remediation, .. }| {
+            let cwe = cwe.iter().map(|cwe| format!("external/cwe/{}", cwe.to_lowercase()));
+            let tags: Vec<_> = [engine.to_string()].into_iter().chain(cwe).collect();
+            json!({ "id": rule_id, "help": { "text": remediation }, "properties": { "tags": tags } })
+        });
+        let notices = self.notices().into_iter();
+        let notices =
+            notices.map(|text| json!({ "level": "warning", "message": { "text": text } }));
+        json!({
+            "$schema": "https://json.schemastore.org/sarif-2.1.0.json",
+            "version": "2.1.0",
+            "runs": [{
+                "tool": { "driver": {
+                    "name": "Drawbridge",
+                    "version": crate::update::version(),
+                    "rules": Vec::from_iter(rules),
+                } },
+                "invocations": [{
+                    "executionSuccessful": self.unread.is_empty() && !self.review.engines.iter().any(EngineReport::has_failed),
+                    "toolExecutionNotifications": Vec::from_iter(notices),
+                }],
+                "columnKind": "unicodeCodePoints",
+                "results": Vec::from_iter(findings.iter().map(result)),
+            }],
+        })
+    }
+}
+
+fn result(finding: &Finding) -> Value {
+    let Finding { id, engine, file, line, column, rule_id, severity, confidence, .. } = finding;
+    let Finding { message, remediation, evidence, cwe, verdict, inside, .. } = finding;
+    // A member's line is no line of the file.
+    let (line, column, place) = match inside {
+        Some(member) => (1, 1, format!(" It is in {member}, line {line}.")),
+        None => (*line, *column, String::new()),
+    };
+    let level = match verdict {
+        Verdict::Block => "error",
+        Verdict::Warn => "warning",
+        Verdict::Allow => "note",
+    };
+    json!({
+        "ruleId": rule_id,
+        "level": level,
+        "message": { "text": format!("{message}{place} {remediation}") },
+        "locations": [{ "physicalLocation": {
+            "artifactLocation": { "uri": uri_of(file) },
+            "region": { "startLine": line, "startColumn": column, "snippet": { "text": evidence } },
+        } }],
+        "partialFingerprints": { "drawbridge/v1": id },
+        "properties": { "engine": engine, "severity": severity, "confidence": confidence, "cwe": cwe },
+    })
+}
+
+fn uri_of(file: &str) -> String {
+    const ESCAPED: &percent_encoding::AsciiSet =
+        &percent_encoding::NON_ALPHANUMERIC.remove(b'/').remove(b'.').remove(b'-').remove(b'_');
+    let path = file.replace(std::path::MAIN_SEPARATOR, "/");
+    let path = percent_encoding::utf8_percent_encode(path.trim_start_matches("./"), ESCAPED);
+    match Path::new(file).is_absolute() {
+        true => format!("file:///{}", path.to_string().trim_start_matches('/')),
+        false => path.to_string(),
+    }
+}

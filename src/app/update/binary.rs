@@ -1,0 +1,90 @@
+//! Fetching a release's binary, and swapping it with the one that runs.
+
+use std::fs;
+use std::io::{self, Read, Write};
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use anyhow::{Context, ensure};
+use drawbridge_model::{Digest, Release};
+use drawbridge_platform::http;
+use tempfile::TempPath;
+
+const DOWNLOAD_TIME: Duration = Duration::from_secs(10 * 60);
+
+/// Where this program is installed. It is read at the start, as the path changes with the swap.
+#[derive(Clone)]
+pub struct Program(PathBuf);
+
+/// A binary that matches its signed hash, beside the installed one. It is deleted on drop.
+pub struct Download(TempPath);
+
+impl Program {
+    pub fn running() -> io::Result<Self> {
+        dunce::canonicalize(std::env::current_exe()?).map(Self)
+    }
+
+    pub fn path(&self) -> &Path {
+        &self.0
+    }
+
+    pub fn is_packaged(&self) -> bool {
+        super::is_packaged(&self.0)
+    }
+
+    /// Blocks.
+    pub fn download(&self, release: &Release) -> anyhow::Result<Download> {
+        let folder = self.0.parent().context("The program is in no folder")?;
+        let mut builder = tempfile::Builder::new();
+        let draft = builder.prefix(".drawbridge-").suffix(std::env::consts::EXE_SUFFIX);
+        let mut draft = draft.tempfile_in(folder).with_context(|| {
+            format!("Cannot write to {}. Update it the way you installed it", folder.display())
+        })?;
+        let mut body = http::get(&release.binary, DOWNLOAD_TIME)
+            .context("The download failed")?
+            .take(release.size + 1);
+        let (mut hash, mut piece) =
+            (ring::digest::Context::new(&ring::digest::SHA256), vec![0; 64 * 1024]);
+        while let length @ 1.. = body.read(&mut piece).context("The download failed")? {
+            hash.update(&piece[..length]);
+            draft.write_all(&piece[..length])?;
+        }
+        ensure!(
+            Digest::from(hash) == release.sha256,
+            "The download is not the binary that was signed, so it was deleted"
+        );
+        draft.as_file().set_permissions(self.0.metadata()?.permissions())?;
+        draft.as_file().sync_all()?;
+        Ok(Download(draft.into_temp_path()))
+    }
+
+    /// The one that it replaces stays beside it.
+    pub fn replace_with(&self, new: Download) -> io::Result<()> {
+        fs::remove_file(self.old()).ok();
+        // A link leaves no moment with no program. Windows cannot replace a running one, only move it.
+        if cfg!(windows) || fs::hard_link(&self.0, self.old()).is_err() {
+            fs::rename(&self.0, self.old())?;
+        }
+        new.0.persist(&self.0).map_err(|failed| {
+            self.put_back_old().ok();
+            failed.error
+        })
+    }
+
+    pub fn put_back_old(&self) -> io::Result<()> {
+        if cfg!(windows) {
+            fs::rename(&self.0, self.0.with_added_extension("failed")).ok();
+        }
+        fs::rename(self.old(), &self.0)
+    }
+
+    fn old(&self) -> PathBuf {
+        self.0.with_added_extension("old")
+    }
+}
+
+impl Download {
+    pub fn path(&self) -> &Path {
+        &self.0
+    }
+}

@@ -1,0 +1,38 @@
+//! Signed releases: finding a newer one, and putting its binary in this one's place.
+
+mod binary;
+mod manifest;
+mod packaged;
+
+use std::sync::OnceLock;
+
+pub use binary::Program;
+pub use manifest::Channel;
+pub use packaged::is_packaged;
+
+/// What a release build is given. It comes from `main`, so that changing it compiles nothing else.
+#[derive(Clone, Copy, Default)]
+pub struct Build {
+    pub version: Option<&'static str>,
+    /// A link to the exact code.
+    pub code: Option<&'static str>,
+    /// The address of the release manifest, and the minisign key that signs it.
+    pub manifest: Option<&'static str>,
+    pub key: Option<&'static str>,
+}
+
+static BUILD: OnceLock<Build> = OnceLock::new();
+
+impl Build {
+    pub fn register(self) {
+        BUILD.get_or_init(|| self);
+    }
+
+    pub fn current() -> Self {
+        BUILD.get().copied().unwrap_or_default()
+    }
+}
+
+pub fn version() -> &'static str {
+    Build::current().version.unwrap_or(env!("CARGO_PKG_VERSION"))
+}

@@ -1,0 +1,149 @@
+//! The enrolled passkeys and the hash of the recovery code, as the vault keeps them.
+
+use std::collections::BTreeMap;
+
+use drawbridge_model::limits::MAX_PASSKEYS;
+use drawbridge_model::{Bytes, Digest, Problem, Timestamp};
+use serde::{Deserialize, Serialize};
+use webauthn_rs::prelude::Passkey;
+
+use super::{Leave, RecoveryCode};
+
+/// The hash of its credential's id.
+pub type PasskeyId = Digest;
+
+#[derive(Clone, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Passkeys {
+    /// Random, or two nodes on one computer would overwrite each other's passkey for `localhost`.
+    pub(super) user_id: Bytes<16>,
+    pub(super) keys: Vec<Passkey>,
+    #[serde(default)]
+    labels: BTreeMap<PasskeyId, Label>,
+    #[serde(default)]
+    recovery: Option<Digest>,
+    /// The person has yet to say that they have stored the code.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    recovery_unconfirmed: bool,
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Label {
+    pub id: PasskeyId,
+    pub name: PasskeyName,
+    pub added: Option<Timestamp>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(try_from = "String")]
+pub struct PasskeyName(String);
+
+const MAX_NAME_CHARS: usize = 40;
+
+impl Passkeys {
+    pub fn none() -> Self {
+        Self {
+            user_id: Bytes::random(),
+            keys: Vec::new(),
+            labels: BTreeMap::new(),
+            recovery: None,
+            recovery_unconfirmed: false,
+        }
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.keys.is_empty()
+    }
+
+    pub fn labels(&self) -> Vec<Label> {
+        self.keys.iter().map(|key| self.label(id_of(key))).collect()
+    }
+
+    pub fn has_recovery_code(&self) -> bool {
+        self.recovery.is_some()
+    }
+
+    /// The earlier one stops working.
+    pub fn renew_recovery_code(&mut self) -> RecoveryCode {
+        let code = RecoveryCode::random();
+        (self.recovery, self.recovery_unconfirmed) = (Some(code.digest()), true);
+        code
+    }
+
+    pub fn is_recovery_code_unconfirmed(&self) -> bool {
+        self.recovery_unconfirmed
+    }
+
+    pub fn confirm_recovery_code(&mut self, code: &RecoveryCode) -> Result<(), Problem> {
+        self.check_leave(&Leave::Recovery(code.digest()))?;
+        self.recovery_unconfirmed = false;
+        Ok(())
+    }
+
+    pub fn check_room(&self) -> Result<(), Problem> {
+        (self.keys.len() < MAX_PASSKEYS).then_some(()).ok_or(Problem::TooManyPasskeys)
+    }
+
+    pub fn check_known(&self, id: PasskeyId) -> Result<(), Problem> {
+        self.keys.iter().any(|key| id_of(key) == id).then_some(()).ok_or(Problem::UnknownPasskey)
+    }
+
+    pub fn check_removable(&self, id: PasskeyId) -> Result<(), Problem> {
+        self.check_known(id)?;
+        self.keys.iter().any(|key| id_of(key) != id).then_some(()).ok_or(Problem::LastPasskey)
+    }
+
+    pub fn rename(&mut self, id: PasskeyId, name: PasskeyName) {
+        self.labels.insert(id, Label { name, ..self.label(id) });
+    }
+
+    pub fn remove(&mut self, id: PasskeyId) {
+        self.keys.retain(|key| id_of(key) != id);
+        self.labels.remove(&id);
+    }
+
+    pub(super) fn check_leave(&self, leave: &Leave) -> Result<(), Problem> {
+        match leave {
+            Leave::First if !self.is_empty() => Err(Problem::PasskeyExists),
+            Leave::Recovery(code) if self.recovery != Some(*code) => {
+                Err(Problem::WrongRecoveryCode)
+            }
+            Leave::Touch(_) => self.check_room(),
+            Leave::First | Leave::Recovery(_) => Ok(()),
+        }
+    }
+
+    pub(super) fn enrol(&mut self, key: Passkey, leave: &Leave, now: Timestamp) {
+        let id = id_of(&key);
+        if matches!(leave, Leave::Recovery(_)) {
+            (self.keys, self.labels, self.recovery) = Default::default();
+        }
+        self.remove(id);
+        self.keys.push(key);
+        self.labels.insert(id, Label { added: Some(now), ..self.label(id) });
+        if let Leave::Touch(name) = leave {
+            self.rename(id, name.clone());
+        }
+    }
+
+    fn label(&self, id: PasskeyId) -> Label {
+        let unnamed = || Label { id, name: PasskeyName("First passkey".to_owned()), added: None };
+        self.labels.get(&id).cloned().unwrap_or_else(unnamed)
+    }
+}
+
+impl TryFrom<String> for PasskeyName {
+    type Error = Problem;
+
+    fn try_from(typed: String) -> Result<Self, Problem> {
+        let name = typed.trim();
+        let fits = (1..=MAX_NAME_CHARS).contains(&name.chars().count())
+            && !name.contains(char::is_control);
+        fits.then(|| Self(name.to_owned())).ok_or(Problem::BadPasskeyName)
+    }
+}
+
+fn id_of(key: &Passkey) -> PasskeyId {
+    Digest::of(key.cred_id())
+}

@@ -1,0 +1,41 @@
+//! The paths that a person types for the external engines and their rules.
+
+use std::path::{Path, PathBuf};
+
+use super::Engines;
+
+/// Expands what was typed. A relative path would name a file of whatever project is being judged.
+pub fn with_full_paths(mut engines: Engines, home: &Path) -> Result<Engines, String> {
+    let full = |typed: &str| {
+        let path = drawbridge_platform::typed_path::with_home(typed, home);
+        match path.is_absolute() {
+            true => Ok(PathBuf::from_iter(path.components()).display().to_string()),
+            false => Err(format!(
+                "{typed} is not a full path. Start it at the top of the disk, or with ~."
+            )),
+        }
+    };
+    let Engines { eslint, tsc, pyright, ruff, semgrep, semgrep_rules } = &mut engines;
+    for program in [eslint, tsc, pyright, ruff, semgrep] {
+        *program = match program.as_deref().map_or("", str::trim) {
+            "" => None,
+            typed if typed.eq_ignore_ascii_case(Engines::OFF) => Some(Engines::OFF.to_owned()),
+            typed => Some(full(typed)?),
+        };
+    }
+    let rules = semgrep_rules.iter().map(|it| it.trim()).filter(|it| !it.is_empty());
+    let rules = rules.map(|it| if Engines::is_remote(it) { Ok(it.to_owned()) } else { full(it) });
+    *semgrep_rules = rules.collect::<Result<_, _>>()?;
+    Ok(engines)
+}
+
+/// Refuses a program or a rule file that is not there.
+pub fn check_paths_exist(engines: Engines) -> Result<Engines, String> {
+    let programs =
+        [&engines.eslint, &engines.tsc, &engines.pyright, &engines.ruff, &engines.semgrep];
+    let paths = programs.into_iter().flatten().chain(&engines.semgrep_rules).map(Path::new);
+    if let Some(path) = paths.filter(|path| path.is_absolute()).find(|path| !path.exists()) {
+        return Err(format!("{} does not exist. Correct it.", path.display()));
+    }
+    Ok(engines)
+}

@@ -1,0 +1,57 @@
+//! Judges each action of an agent before it runs. `docs/guard.md` describes it.
+//!
+//! A [`Payload`] becomes a [`Call`], the [`Judge`] gives a [`Judgement`], the [`CodeGuard`] and an
+//! [`Audit`] may add to it, and the [`Entry`] that is recorded gives the [`Answer`]. The hook does this
+//! for the person's own agent, and the node for a woken one.
+#![cfg_attr(all(test, fuzzing), no_main)]
+
+mod audit;
+pub mod backup;
+mod call;
+mod case;
+mod changes;
+mod classes;
+mod code;
+mod content;
+mod denials;
+mod entry;
+mod folder;
+#[cfg(test)]
+mod fuzz;
+mod judge;
+mod ledger;
+mod losses;
+mod policy;
+mod proofs;
+mod protocol;
+mod record;
+mod result;
+mod scope;
+mod seal;
+mod sensors;
+mod snapshots;
+#[cfg(test)]
+mod tests;
+mod transcript;
+mod wording;
+
+pub use audit::Audit;
+pub use call::{Action, Call, Change, Dialect, Edit, EditTool, Event, Hunk, Replacement};
+pub use code::CodeGuard;
+use code::Written;
+pub use content::read as read_file;
+pub use denials::{DenialId, Denials};
+pub use drawbridge_model::guard::{
+    Finding, Held, Needed, ProofKind, Reasoning, ReasoningSource, Standing, Verdict,
+};
+pub use entry::{Entry, Outcome};
+pub use folder::Folder;
+pub use judge::{Judge, Judgement};
+pub use ledger::{Ledger, LedgerId, Line};
+pub use proofs::{Claim, Proof, check_plan, check_snapshot};
+pub use protocol::{Answer, Payload, Printed};
+pub use record::{Conversation, Tally};
+pub use scope::Scope;
+pub use sensors::Sensors;
+pub use snapshots::{MAX_SNAPSHOT_BYTES, Snapshots};
+pub use transcript::{add_context, has_succeeded, refused_unseen};

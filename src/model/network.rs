@@ -1,0 +1,157 @@
+//! What the exchange and the network tell each other. Neither of them depends on the other.
+
+use std::collections::BTreeMap;
+use std::net::SocketAddr;
+use std::time::Duration;
+
+pub use drawbridge_relay_types::{Error as RelayError, State as RelayState, Transport};
+use serde::{Deserialize, Serialize};
+
+use super::wire::{Frame, Relaying};
+use super::{Bond, Bytes, Name, PublicKey, RelayAddress, RelayChoice, RequestId};
+
+/// What the exchange wants the network to do.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Plan {
+    pub relay: Option<RelayChoice>,
+    /// Who may come through the relay.
+    pub bonds: Vec<Bond>,
+    /// Who is to be looked for.
+    pub sought: Vec<Bond>,
+}
+
+/// A computer to dial.
+pub struct Target {
+    pub key: PublicKey,
+    pub name: Name,
+    pub bond: Bond,
+    pub addresses: Vec<SocketAddr>,
+    pub relay: Option<RelayAddress>,
+    /// The head start of the direct ways. With `None`, no relay is tried.
+    pub relay_after: Option<Duration>,
+    /// Something waits to be sent, so the DHT is worth asking now.
+    pub urgent: bool,
+}
+
+/// What the network has found out. Dialing uses it, and the exchange explains it to the person.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Conditions {
+    pub loopback: bool,
+    pub dht_is_off: bool,
+    /// Counts wakings, clock jumps and changes of address.
+    pub moves: u64,
+    pub no_network: bool,
+    pub has_ipv6: bool,
+    /// Why the node's own ports could not be opened after it stopped hiding.
+    pub bind_error: Option<String>,
+    /// `None` until it has been asked.
+    pub dht_answers: Option<bool>,
+    pub router: Option<Router>,
+    /// What `network.addresses` resolves to.
+    pub fixed: Vec<SocketAddr>,
+    /// Where the router forwards to this computer, because it was asked to.
+    pub mapped: Option<SocketAddr>,
+    pub relay: Option<RelayState>,
+    /// For the computers that are being looked for.
+    pub peers: BTreeMap<PublicKey, Outlook>,
+}
+
+/// What lies between this computer and the DHT.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Router {
+    None,
+    /// One outside port, whoever is addressed.
+    Steady,
+    Randomising,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Outlook {
+    pub leads: Leads,
+    pub sighting: Sighting,
+    /// Why the last dial through a relay failed.
+    pub relay_error: Option<RelayError>,
+}
+
+/// Any change in these is worth a dial at once.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Leads {
+    /// From its record on the DHT, like `published` and `relay`.
+    pub epoch: Option<Bytes<4>>,
+    pub published: Vec<SocketAddr>,
+    pub relay: Option<RelayAddress>,
+    /// From mDNS.
+    pub nearby: Vec<SocketAddr>,
+    pub punched: Option<SocketAddr>,
+}
+
+/// How the search for a computer on the DHT stands.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Sighting {
+    #[default]
+    Searching,
+    /// It has not answered this computer's record.
+    NotSeen,
+    BothRandomise,
+    PunchFailed,
+}
+
+impl Leads {
+    pub fn addresses(&self) -> impl Iterator<Item = &SocketAddr> {
+        self.punched.iter().chain(&self.nearby).chain(&self.published)
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, strum::Display)]
+#[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
+pub enum Path {
+    Lan,
+    Direct,
+    Relay,
+}
+
+/// How a pipe runs, and so how another one to the same computer is opened.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Way {
+    Direct(SocketAddr, Path),
+    /// This computer dialled at that relay.
+    ToRelay(RelayAddress),
+    /// The other computer dialled at this one's relay.
+    FromRelay,
+}
+
+impl Way {
+    pub fn path(&self) -> Path {
+        match *self {
+            Self::Direct(_, path) => path,
+            Self::ToRelay(_) | Self::FromRelay => Path::Relay,
+        }
+    }
+}
+
+/// About the link itself. The only text, a relay's address, is one that the person approved.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Signal {
+    Beat,
+    Ping,
+    Relaying(Relaying),
+    CallBack(Transport),
+    StillOpen(Vec<RequestId>),
+    Lost(Vec<RequestId>),
+    DuplicateKey,
+}
+
+impl From<Signal> for Frame {
+    fn from(signal: Signal) -> Self {
+        match signal {
+            Signal::Beat => Self::Beat,
+            Signal::Ping => Self::Ping,
+            Signal::Relaying(relaying) => Self::Relaying(relaying),
+            Signal::CallBack(carrier) => Self::CallBack { tcp: carrier == Transport::Tcp },
+            Signal::StillOpen(ids) => Self::StillOpen { ids },
+            Signal::Lost(ids) => Self::Lost { ids },
+            Signal::DuplicateKey => Self::DuplicateKey,
+        }
+    }
+}

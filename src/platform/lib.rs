@@ -1,0 +1,16 @@
+//! What every part needs from the operating system: the home folder, private files, paths and HTTP.
+
+#[cfg(windows)]
+mod access_list;
+mod by_path;
+mod home;
+pub mod http;
+pub mod links;
+mod private_files;
+pub mod right_of_way;
+pub mod typed_path;
+
+pub use by_path::{open_regular, read_regular};
+pub use home::{Home, HomeLock, Profile};
+pub use links::resolve;
+pub use private_files::{create_private_folder, replace_cache, replace_file};

@@ -1,0 +1,199 @@
+//! Starts one confined run of an agent client, and reads what it prints.
+//!
+//! There are two walls. The system's sandbox decides what exists for the client and all that it
+//! starts. Within it, a preset's own settings keep the model's tools from the client's key and
+//! network. `docs/sandbox.md` says which wall stands where.
+#![cfg_attr(all(test, fuzzing), no_main)]
+
+mod agent;
+mod clients;
+mod guarding;
+mod host;
+mod job;
+pub mod linters;
+mod login;
+mod output;
+mod protect;
+mod sandbox;
+mod secrets;
+mod state;
+#[cfg(test)]
+#[cfg(target_os = "linux")]
+mod tests;
+mod tool;
+mod view;
+pub mod worktree;
+
+use std::path::{Path, PathBuf};
+
+use drawbridge_model::{Client, RunFailure, RunFault, Transcript, WakeAgent};
+use tokio::sync::watch;
+use tokio_util::sync::CancellationToken;
+
+pub use self::guarding::{audit, guard_scope};
+use self::host::Host;
+pub use self::host::{text, words};
+use self::job::{Job, Purpose};
+pub use self::secrets::{Reason, Search};
+pub use self::tool::{Bench, Tool};
+
+/// What a run may see and do.
+#[derive(Clone, Debug, Default)]
+pub struct Scope {
+    /// The working folder, which exists.
+    pub work: PathBuf,
+    /// Whether the run may write in `work`. It never writes anywhere else.
+    pub writes: bool,
+    pub is_copy: bool,
+    /// The wake folder, which `work` is or is a copy of. A wide Reach may show it too.
+    pub project: Option<PathBuf>,
+    /// May lie inside `hidden`, and may have vanished.
+    pub readable: Vec<PathBuf>,
+    pub whole_computer: bool,
+    pub all_tools: bool,
+    pub commands: bool,
+    pub internet: bool,
+    /// Drawbridge's home. Only what the run is given by name shows through.
+    pub hidden: PathBuf,
+}
+
+pub struct Run {
+    pub agent: WakeAgent,
+    pub scope: Scope,
+    /// The conversation's own folder, the same in every turn. It need not exist.
+    pub state: PathBuf,
+    /// The run's own socket, already listening.
+    pub socket: PathBuf,
+    /// The session of an earlier turn's transcript.
+    pub resume: Option<String>,
+    pub prompt: String,
+}
+
+/// A question for the agent alone, with no tools and no folders.
+pub struct Judging {
+    pub agent: WakeAgent,
+    pub hidden: PathBuf,
+    /// A scratch folder, which the caller removes.
+    pub state: PathBuf,
+    pub instructions: String,
+    pub schema: serde_json::Value,
+    pub input: String,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Inspection {
+    pub version: Option<String>,
+    /// Why no run would start.
+    pub failure: Option<RunFailure>,
+    /// Why no task that may run commands would start, though other runs would.
+    pub commands_failure: Option<RunFailure>,
+    /// What cannot be enforced for this client on this system, as sentences for the page.
+    pub caveats: Vec<String>,
+}
+
+/// Returns the agent's last words, which may be empty. By then every process of the run is gone,
+/// also after `stop`. Dropping the future kills them without waiting.
+pub async fn run(
+    run: Run,
+    transcript: &watch::Sender<Transcript>,
+    stop: CancellationToken,
+) -> Result<String, RunFailure> {
+    run_on(Host::current()?, run, transcript, stop).await
+}
+
+/// Returns what the agent gave as JSON, unchecked.
+pub async fn judge(judging: Judging) -> Result<String, RunFailure> {
+    judge_on(Host::current()?, judging).await
+}
+
+/// Tries the sandbox, and in it asks a preset for its version. A custom command is not run, and may
+/// be empty. A preset with no command is one that is not installed.
+pub async fn inspect(agent: &WakeAgent, hidden: &Path) -> Inspection {
+    match Host::current() {
+        Ok(host) => inspect_on(host, agent, hidden).await,
+        Err(failure) => Inspection { failure: Some(failure), ..Inspection::default() },
+    }
+}
+
+/// Undoes what a run left if the node was killed: its keys, and the guards in its working folder.
+pub fn tidy(state: &Path) {
+    state::take_back_given(state);
+    drop(protect::Protection::left_in(state));
+}
+
+/// Where the presets keep their logins, which no run is shown. The paths have no links in them.
+pub fn logins() -> Vec<PathBuf> {
+    Host::current().map(|host| clients::login_places(&host)).unwrap_or_default()
+}
+
+/// The client as it is installed here, if it is.
+pub fn preset(client: Client) -> Option<WakeAgent> {
+    let (command, needs, variables) = Default::default();
+    resolve(WakeAgent { client, command, needs, variables }).ok()
+}
+
+/// Turns what the person typed into what the passkey approves: full paths and checked names.
+pub fn resolve(agent: WakeAgent) -> anyhow::Result<WakeAgent> {
+    agent::resolve(&Host::current().map_err(|failure| anyhow::anyhow!(failure.detail))?, agent)
+}
+
+async fn run_on(
+    host: Host,
+    run: Run,
+    transcript: &watch::Sender<Transcript>,
+    stop: CancellationToken,
+) -> Result<String, RunFailure> {
+    let Run { agent, scope, state, socket, resume, prompt } = run;
+    let job = Job::new(host, agent, scope, &state)?;
+    job.carry_out(Purpose::Work { socket, resume, prompt }, transcript, stop).await
+}
+
+async fn judge_on(host: Host, judging: Judging) -> Result<String, RunFailure> {
+    let Judging { agent, hidden, state, instructions, schema, input } = judging;
+    let job = Job::without_folders(host, agent, hidden, &state)?;
+    let purpose = Purpose::Judge { instructions, schema, input };
+    job.carry_out(purpose, &watch::Sender::default(), CancellationToken::new()).await
+}
+
+async fn inspect_on(host: Host, agent: &WakeAgent, hidden: &Path) -> Inspection {
+    let mut caveats = clients::caveats(agent.client);
+    caveats.extend(sandbox::caveats());
+    let mut version = None;
+    let mut commands_failure = None;
+    let tried = async {
+        let scratch = tempfile::tempdir().map_err(|error| {
+            RunFault::NoFolder.because(format!("Cannot make a temporary folder: {error}."))
+        })?;
+        let agent = with_a_program(&host, agent)?;
+        let job = Job::without_folders(host, agent, hidden.to_owned(), scratch.path())?;
+        version = job.version().await?;
+        clients::check_version(job.agent.client, version.as_deref())?;
+        match (job.check_inner_sandbox(job.agent.client != Client::Custom).await, job.agent.client)
+        {
+            // It nests a sandbox only for commands.
+            (Err(failure), Client::ClaudeCode) => {
+                commands_failure = Some(failure);
+                Ok(())
+            }
+            (nested, _) => nested,
+        }
+    };
+    let failure = tried.await.err();
+    Inspection { version, failure, commands_failure, caveats }
+}
+
+/// A custom command is not run, so until one is typed, any program can stand in for it.
+fn with_a_program(host: &Host, agent: &WakeAgent) -> Result<WakeAgent, RunFailure> {
+    match (agent.command.as_str(), agent.client) {
+        ("", Client::Custom) => {
+            let program = host::text(&host.drawbridge);
+            let command = shlex::try_quote(&program).unwrap_or_default().into_owned();
+            Ok(WakeAgent { command, ..agent.clone() })
+        }
+        ("", client) => Err(RunFault::NoClient.because(format!(
+            "{client} is not installed, or not on Drawbridge's PATH. Install it, or give its full \
+             path as the command."
+        ))),
+        _ => Ok(agent.clone()),
+    }
+}

@@ -1,0 +1,40 @@
+//! Says whether anything that an engine could have read has changed.
+
+use std::collections::HashSet;
+use std::path::Path;
+
+use drawbridge_gate::{Key, Source};
+use drawbridge_model::is_dependency_folder;
+use walkdir::WalkDir;
+
+/// In a larger project the look would take longer than it saves.
+const MAX_ENTRIES: usize = 10_000;
+/// Installed packages are not looked into, so no result is older than this.
+const LIFETIME_SECONDS: u64 = 600;
+
+/// Leaves out the sources, so that a file's result after one edit serves as the baseline of the next.
+pub fn of<'a>(sources: &[&'a Source], others: impl Iterator<Item = &'a Path>) -> Option<String> {
+    let left_out: HashSet<_> = sources.iter().map(|source| source.path.as_path()).collect();
+    let mut tops: Vec<_> = sources.iter().map(|it| it.project.as_path()).chain(others).collect();
+    tops.sort();
+    tops.dedup();
+    let period = std::time::UNIX_EPOCH.elapsed().ok()?.as_secs() / LIFETIME_SECONDS;
+    let (mut key, mut count) = (Key::default().and(period.to_le_bytes()), 0);
+    for top in tops {
+        let mut walk = WalkDir::new(top).into_iter();
+        while let Some(entry) = walk.next() {
+            let entry = entry.ok()?;
+            count = Some(count + 1).filter(|count| *count <= MAX_ENTRIES)?;
+            let (name, is_folder) = (entry.file_name(), entry.file_type().is_dir());
+            let is_installed = is_folder && is_dependency_folder(name);
+            if is_installed || is_folder && (name == ".git" || name == "target") {
+                walk.skip_current_dir();
+            }
+            if is_installed || !is_folder && !left_out.contains(entry.path()) {
+                let metadata = entry.metadata().ok()?;
+                key = key.and(format!("{:?}", (entry.path(), metadata.len(), metadata.modified())));
+            }
+        }
+    }
+    Some(format!("{:?}", key.start::<16>()))
+}

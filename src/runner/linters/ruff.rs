@@ -1,0 +1,84 @@
+//! Ruff, with the project's own choice of rules.
+
+use std::io;
+use std::path::PathBuf;
+use std::process::Output;
+
+use drawbridge_gate::{EngineName, Failure, Language};
+use serde::Deserialize;
+
+use super::kind::{BROKEN, Column, DOUBTFUL, Diagnostic, Job, Kind, UNTIDY, Weight, json_in};
+use crate::{Tool, words};
+
+pub struct Ruff;
+
+#[derive(Deserialize)]
+struct Report {
+    filename: PathBuf,
+    code: Option<String>,
+    location: Location,
+    message: String,
+    fix: Option<Fix>,
+}
+
+#[derive(Deserialize)]
+struct Location {
+    row: usize,
+    column: usize,
+}
+
+#[derive(Deserialize)]
+struct Fix {
+    message: Option<String>,
+}
+
+const SYNTAX: &str = "invalid-syntax";
+/// Undefined names, misplaced statements, and formats that raise.
+const RAISING: [&str; 9] = [SYNTAX, "E9", "F50", "F521", "F524", "F525", "F7", "F82", "PLE"];
+/// By the letters of their codes: likely bugs, and security.
+const SUSPECT: [&str; 4] = ["F", "B", "S", "ASYNC"];
+/// What is unused now is often used by the next edit.
+const HARMLESS: [&str; 5] = ["F40", "F541", "F84", "B007", "S101"];
+
+impl Kind for Ruff {
+    fn name(&self) -> EngineName {
+        EngineName::Ruff
+    }
+
+    fn takes(&self, language: Language) -> bool {
+        language == Language::Python
+    }
+
+    fn prepare(&self, job: &Job, tool: &mut Tool) -> io::Result<()> {
+        let options = ["check", "--output-format=json", "--no-cache", "--no-fix", "--no-fix-only"];
+        tool.arguments = [words(options), job.files.clone()].concat();
+        Ok(())
+    }
+
+    fn read(&self, _: &Job, output: &Output) -> Result<Vec<Diagnostic>, Failure> {
+        let diagnostics = json_in::<Vec<Report>>(output)?.into_iter().map(|report| {
+            let rule = report.code.unwrap_or_else(|| SYNTAX.to_owned());
+            Diagnostic {
+                file: report.filename,
+                line: report.location.row,
+                column: Column::Characters(report.location.column),
+                cwe: None,
+                weight: weight_of(&rule),
+                rule,
+                message: report.message,
+                remediation: report.fix.and_then(|fix| fix.message),
+            }
+        });
+        Ok(diagnostics.collect())
+    }
+}
+
+fn weight_of(rule: &str) -> Weight {
+    let is_among = |starts: &[&str]| starts.iter().any(|start| rule.starts_with(start));
+    let family = rule.trim_end_matches(|character: char| character.is_ascii_digit());
+    match (is_among(&RAISING), SUSPECT.contains(&family) && !is_among(&HARMLESS)) {
+        (true, _) => BROKEN,
+        (_, true) => DOUBTFUL,
+        _ => UNTIDY,
+    }
+}

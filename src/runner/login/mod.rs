@@ -1,0 +1,166 @@
+//! Lends the person's login to a run, without its refresh tokens.
+//!
+//! A refresh token works once, so a run that used one would log the person out. Logins therefore
+//! travel one way only: the person's own client renews theirs, and the run gets a fresh copy.
+
+pub mod keychain;
+mod renewal;
+
+use std::io;
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use drawbridge_model::{RunFailure, RunFault, Timestamp};
+use drawbridge_platform::replace_cache;
+use serde_json::Value;
+use tokio::task::JoinHandle;
+use zeroize::Zeroizing;
+
+pub use self::renewal::Renewal;
+use super::state::{State, read_plain};
+
+/// Where a client keeps the person's login, and how to read it.
+#[derive(Clone)]
+pub struct Login {
+    pub file: PathBuf,
+    /// The item in the macOS keychain that takes the file's place, if it exists.
+    pub keychain_item: Option<String>,
+    /// When the access token expires, in seconds since 1970. `None` if it cannot be renewed.
+    pub expiry: fn(&Value) -> Option<u64>,
+    /// Tells the client that someone else renews this login.
+    pub mark_as_lent: fn(&mut Value),
+}
+
+pub struct Loan {
+    login: Login,
+    /// `None` if the run pays by other means, such as an API key.
+    renewal: Option<Renewal>,
+    renewing: Option<JoinHandle<()>>,
+    copy: PathBuf,
+    expiry: Option<u64>,
+}
+
+const MAX_LOGIN_BYTES: u64 = 1024 * 1024;
+const REFRESH_TOKEN_FIELDS: [&str; 2] = ["refreshToken", "refresh_token"];
+/// The clients renew a token only in its last five minutes.
+const RENEW_WITHIN_SECONDS: u64 = 4 * 60;
+/// Claude Code gives up two seconds after its token is first refused.
+const COPY_EVERY: Duration = Duration::from_millis(500);
+
+impl Loan {
+    /// `None` if the person has no such login.
+    pub fn new(login: Login, renewal: Option<Renewal>, state: &State) -> io::Result<Option<Self>> {
+        let (Some(original), Some(name)) = (login.read(), login.file.file_name()) else {
+            return Ok(None);
+        };
+        let expiry = (login.expiry)(&original);
+        let copy = state.give(&name.to_string_lossy(), login.lendable(original))?;
+        Ok(Some(Self { login, renewal, renewing: None, copy, expiry }))
+    }
+
+    /// Waits until a token that is about to expire has been renewed, or that has failed.
+    pub async fn prepare(&mut self) {
+        self.renew_if_due();
+        if let Some(renewing) = self.renewing.take() {
+            let _ = renewing.await;
+            self.update_copy().await;
+        }
+    }
+
+    pub async fn keep_fresh_during(
+        &mut self,
+        run: impl Future<Output = Result<String, RunFailure>>,
+    ) -> Result<String, RunFailure> {
+        let keep_fresh = async {
+            loop {
+                tokio::time::sleep(COPY_EVERY).await;
+                self.update_copy().await;
+                self.renew_if_due();
+            }
+        };
+        let outcome = tokio::select! {
+            outcome = run => outcome,
+            never = keep_fresh => never,
+        };
+        outcome.map_err(|failure| self.explain(failure))
+    }
+
+    fn explain(&self, failure: RunFailure) -> RunFailure {
+        if failure.fault != RunFault::Login || !self.is_due() {
+            return failure;
+        }
+        RunFault::Login.because(format!(
+            "Your agent's login has expired, and it could not be renewed. Start the agent yourself \
+             once, and log in if it asks. {}",
+            failure.detail
+        ))
+    }
+
+    fn is_due(&self) -> bool {
+        self.renewal.is_some() && expires_soon(self.expiry)
+    }
+
+    /// As a task of its own, so that stopping the run does not interrupt it.
+    fn renew_if_due(&mut self) {
+        if self.is_due() && self.renewing.as_ref().is_none_or(JoinHandle::is_finished) {
+            let renewal = self.renewal.clone().map(|renewal| renewal.run(self.login.clone()));
+            self.renewing = renewal.map(tokio::spawn);
+        }
+    }
+
+    async fn update_copy(&mut self) {
+        let Some(original) = self.login.read_async().await else { return };
+        self.expiry = (self.login.expiry)(&original);
+        let content = self.login.lendable(original);
+        let present = read_plain(&self.copy, MAX_LOGIN_BYTES).map(Zeroizing::new);
+        if !present.is_ok_and(|present| present == content)
+            && let Err(error) = replace_cache(&self.copy, &content)
+        {
+            tracing::debug!("Cannot pass the login to a run: {error}");
+        }
+    }
+}
+
+impl Login {
+    /// Only a whole one, since a client may be in the middle of writing it.
+    fn read(&self) -> Option<Value> {
+        let stored = self.keychain_item.as_deref().and_then(keychain::read);
+        let content = stored.or_else(|| read_file(&self.file))?;
+        serde_json::from_slice(&content).ok().filter(Value::is_object)
+    }
+
+    async fn read_async(&self) -> Option<Value> {
+        let login = self.clone();
+        tokio::task::spawn_blocking(move || login.read()).await.ok()?
+    }
+
+    fn lendable(&self, mut login: Value) -> Zeroizing<Vec<u8>> {
+        blank_refresh_tokens(&mut login);
+        (self.mark_as_lent)(&mut login);
+        Zeroizing::new(login.to_string().into_bytes())
+    }
+}
+
+fn read_file(path: &Path) -> Option<Zeroizing<Vec<u8>>> {
+    read_plain(&dunce::canonicalize(path).ok()?, MAX_LOGIN_BYTES).ok().map(Zeroizing::new)
+}
+
+fn expires_soon(expiry: Option<u64>) -> bool {
+    expiry.is_some_and(|expiry| expiry <= Timestamp::now().millis() / 1000 + RENEW_WITHIN_SECONDS)
+}
+
+/// At any depth, since the file also holds the logins of MCP servers. Codex needs the field to stay.
+fn blank_refresh_tokens(value: &mut Value) {
+    match value {
+        Value::Array(items) => items.iter_mut().for_each(blank_refresh_tokens),
+        Value::Object(fields) => {
+            for (name, field) in fields {
+                match REFRESH_TOKEN_FIELDS.contains(&name.as_str()) {
+                    true => *field = "".into(),
+                    false => blank_refresh_tokens(field),
+                }
+            }
+        }
+        _ => {}
+    }
+}

@@ -1,0 +1,102 @@
+//! Has the person's own client renew their login, outside any run.
+//!
+//! A client renews an expired token as it starts. So it is started with no prompt, and kept open
+//! until the login has changed. Its short commands, such as `claude auth status`, would not do: they
+//! exit after a few seconds even if the old token is spent and the new one has not arrived.
+
+use std::io;
+use std::path::PathBuf;
+use std::process::Stdio;
+use std::time::Duration;
+
+use tokio::io::AsyncWriteExt;
+use tokio::process::Command;
+use tokio::sync::Mutex;
+use tokio::time::{Instant, sleep, timeout};
+
+use super::{Login, expires_soon};
+use crate::host::Variables;
+use crate::job::Job;
+
+#[derive(Clone)]
+pub struct Renewal {
+    command: Vec<String>,
+    variables: Variables,
+    /// No run can write there, so it holds no project's settings.
+    folder: PathBuf,
+    input: &'static str,
+}
+
+/// Longer than the clients wait for their provider.
+const PATIENCE: Duration = Duration::from_secs(35);
+const EXIT_PATIENCE: Duration = Duration::from_secs(10);
+const LOOK_EVERY: Duration = Duration::from_millis(100);
+const RETRY_AFTER: Duration = Duration::from_secs(60);
+
+/// The latest attempt, by the expiry of its token. It is held throughout an attempt, because Codex
+/// does not keep two of its processes from spending the same refresh token.
+static LATEST: Mutex<Option<(Option<u64>, Instant)>> = Mutex::const_new(None);
+
+impl Renewal {
+    /// With these arguments the client must stay open for as long as its input does.
+    pub fn new(job: &Job, arguments: Vec<String>, input: &'static str) -> Self {
+        let program = PathBuf::from(&job.command[0]);
+        let mut variables = job.host.variables.clone();
+        variables.insert("PATH".to_owned(), job.host.path_outside_projects(&program));
+        let command = [job.command.clone(), arguments].concat();
+        // The conversation's own folder may be removed meanwhile.
+        let folder = job.scope.hidden.clone();
+        Self { command, variables, folder, input }
+    }
+
+    pub fn with_variables(mut self, variables: impl IntoIterator<Item = (String, String)>) -> Self {
+        self.variables.extend(variables);
+        self
+    }
+
+    pub(super) async fn run(self, login: Login) {
+        let mut latest = LATEST.lock().await;
+        let expiry = current_expiry(&login).await;
+        let has_just_failed =
+            latest.is_some_and(|(tried, at)| tried == expiry && at.elapsed() < RETRY_AFTER);
+        if has_just_failed || !expires_soon(expiry) {
+            return;
+        }
+        if let Err(error) = self.keep_client_open(&login, expiry).await {
+            tracing::warn!("Cannot start your agent to renew its login: {error}");
+        }
+        *latest = Some((expiry, Instant::now()));
+    }
+
+    async fn keep_client_open(&self, login: &Login, expiry: Option<u64>) -> io::Result<()> {
+        let mut command = Command::new(&self.command[0]);
+        command.args(&self.command[1..]).env_clear().envs(&self.variables);
+        command.current_dir(&self.folder);
+        command.stdin(Stdio::piped()).stdout(Stdio::null()).stderr(Stdio::null());
+        // Ctrl-C in the node's terminal must not end it between spending a token and saving one.
+        #[cfg(unix)]
+        command.process_group(0);
+        let mut client = command.spawn()?;
+        let mut stdin = client.stdin.take().expect("it was piped");
+        let _ = stdin.write_all(self.input.as_bytes()).await;
+        let changed = async {
+            while matches!(client.try_wait(), Ok(None))
+                && login.read_async().await.is_none_or(|now| (login.expiry)(&now) == expiry)
+            {
+                sleep(LOOK_EVERY).await;
+            }
+        };
+        let _ = timeout(PATIENCE, changed).await;
+        drop(stdin);
+        tokio::spawn(async move {
+            if timeout(EXIT_PATIENCE, client.wait()).await.is_err() {
+                let _ = client.kill().await;
+            }
+        });
+        Ok(())
+    }
+}
+
+async fn current_expiry(login: &Login) -> Option<u64> {
+    (login.expiry)(&login.read_async().await?)
+}

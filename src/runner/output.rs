@@ -1,0 +1,92 @@
+//! Feeds a process and reads it to its end, in bounded memory whatever it prints.
+
+use std::process::ExitStatus;
+
+use drawbridge_model::{LineKind, RunFailure, RunFault, Transcript};
+use tokio::io::{AsyncBufReadExt, AsyncRead, AsyncWriteExt, BufReader};
+use tokio::sync::watch;
+use tokio_util::sync::CancellationToken;
+
+use super::sandbox::Process;
+
+/// Understands one client's standard output.
+pub trait Reader: Send {
+    /// An error ends the run.
+    fn read(&mut self, line: &str, transcript: &mut Transcript) -> Result<(), RunFailure>;
+
+    /// Called once the processes are gone, however they ended.
+    fn close(&mut self, _transcript: &mut Transcript) {}
+
+    fn outcome(&mut self, ending: &Ending) -> Result<String, RunFailure>;
+}
+
+pub struct Ending {
+    pub status: ExitStatus,
+    /// The end of standard error.
+    pub complaint: String,
+}
+
+/// Room for an event that holds the longest answer with every byte escaped.
+const MAX_LINE_BYTES: usize = 4 * 1024 * 1024;
+const MAX_COMPLAINT_BYTES: usize = 2048;
+
+pub async fn follow(
+    mut process: Process,
+    input: &str,
+    reader: &mut dyn Reader,
+    transcript: &watch::Sender<Transcript>,
+    stop: &CancellationToken,
+) -> Result<String, RunFailure> {
+    let (stdin, stdout, stderr) = process.pipes();
+    let mut complaint = String::new();
+    let feed = async {
+        // A program need not read its input.
+        if let Some(mut stdin) = stdin {
+            let _ = stdin.write_all(input.as_bytes()).await;
+        }
+        std::future::pending().await
+    };
+    let printed = each_line(stdout, |line| {
+        let mut result = Ok(());
+        transcript.send_modify(|transcript| result = reader.read(line, transcript));
+        result
+    });
+    let complained = each_line(stderr, |line| {
+        transcript.send_modify(|transcript| transcript.print(LineKind::Warning, line));
+        complaint.push_str(line);
+        let excess = complaint.len().saturating_sub(MAX_COMPLAINT_BYTES);
+        complaint.drain(..complaint.ceil_char_boundary(excess));
+        Ok(())
+    });
+    let ended = tokio::select! {
+        biased;
+        () = stop.cancelled() => Err(RunFault::Interrupted.because("The run was stopped.")),
+        ended = async { tokio::try_join!(process.wait(), printed, complained) } => ended,
+        never = feed => never,
+    };
+    process.end().await;
+    transcript.send_modify(|transcript| reader.close(transcript));
+    let (status, (), ()) = ended?;
+    reader.outcome(&Ending { status, complaint: complaint.trim().to_owned() })
+}
+
+/// A line keeps its line break, and loses whatever is beyond the limit.
+async fn each_line(
+    pipe: Option<impl AsyncRead + Unpin>,
+    mut take: impl FnMut(&str) -> Result<(), RunFailure>,
+) -> Result<(), RunFailure> {
+    let Some(mut pipe) = pipe.map(BufReader::new) else { return Ok(()) };
+    let mut line = Vec::new();
+    while let Ok(buffer @ [_, ..]) = pipe.fill_buf().await {
+        let end = memchr::memchr(b'\n', buffer);
+        let length = end.map_or(buffer.len(), |end| end + 1);
+        line.extend_from_slice(&buffer[..length.min(MAX_LINE_BYTES - line.len())]);
+        pipe.consume(length);
+        if end.is_some() {
+            take(&String::from_utf8_lossy(&std::mem::take(&mut line)))?;
+        }
+        // A flood of short lines must not hold up the node's other work.
+        tokio::task::coop::consume_budget().await;
+    }
+    if line.is_empty() { Ok(()) } else { take(&String::from_utf8_lossy(&line)) }
+}

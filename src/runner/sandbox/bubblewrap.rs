@@ -1,0 +1,215 @@
+//! Linux: new namespaces, in which only the view is mounted.
+
+use std::ffi::OsString;
+use std::path::{Path, PathBuf};
+use std::sync::mpsc;
+use std::{io, thread};
+
+use drawbridge_model::{RunFailure, RunFault};
+use landlock::{CompatLevel, Compatible, Ruleset, RulesetAttr, Scope};
+use rustix::process::{Pid, PidfdFlags, Signal, geteuid, pidfd_open, pidfd_send_signal};
+use tokio::net::unix::pipe;
+use tokio::process::{Child, Command};
+use tokio::sync::oneshot;
+
+use super::Confined;
+use super::gate::{self, Gate};
+use super::mounts::{Layout, Mount, TEMPORARY};
+use super::pins::Pins;
+use crate::host::text;
+use crate::view::{Right, View};
+
+/// The sandbox's first process. The kernel ends all the others before it counts as ended.
+pub struct Tree {
+    /// A pidfd, which like a pipe becomes readable at its end.
+    first: pipe::Receiver,
+    first_id: Pid,
+    _parent: mpsc::Sender<()>,
+}
+
+/// Programs, and only those settings that programs need: the rest of /etc may hold secrets.
+pub const SYSTEM: &[&str] = &[
+    "/usr",
+    "/bin",
+    "/sbin",
+    "/lib",
+    "/lib32",
+    "/lib64",
+    "/nix/store",
+    "/run/current-system/sw",
+    "/etc/alternatives",
+    "/etc/ca-certificates",
+    "/etc/claude-code",
+    "/etc/codex",
+    "/etc/crypto-policies",
+    "/etc/gai.conf",
+    "/etc/group",
+    "/etc/host.conf",
+    "/etc/hosts",
+    "/etc/ld.so.cache",
+    "/etc/localtime",
+    "/etc/nsswitch.conf",
+    "/etc/os-release",
+    "/etc/passwd",
+    "/etc/pki/ca-trust",
+    "/etc/pki/tls/cert.pem",
+    "/etc/pki/tls/certs",
+    "/etc/protocols",
+    "/etc/resolv.conf",
+    "/etc/services",
+    "/etc/ssl/cert.pem",
+    "/etc/ssl/certs",
+    "/etc/ssl/openssl.cnf",
+];
+/// Never PATH, which may name folders that an agent can write in.
+const PLACES: [&str; 4] =
+    ["/usr/bin/bwrap", "/bin/bwrap", "/usr/local/bin/bwrap", "/run/current-system/sw/bin/bwrap"];
+/// Root without its powers cannot start a nested sandbox, so it goes by this number inside.
+const STAND_IN_FOR_ROOT: &str = "1000";
+const MAX_ATTEMPTS: usize = 3;
+
+pub async fn start(confined: Confined) -> Result<(Child, Tree), RunFailure> {
+    let mut attempts = 1;
+    loop {
+        let layout = Layout::of(&confined);
+        match start_with(&confined, &layout).await {
+            // A file that is mounted by itself may have been replaced or removed just then.
+            Err(_) if layout.has_rebuilt_folders && attempts < MAX_ATTEMPTS => attempts += 1,
+            started => return started,
+        }
+    }
+}
+
+async fn start_with(confined: &Confined, layout: &Layout) -> Result<(Child, Tree), RunFailure> {
+    let bwrap = program().ok_or_else(|| {
+        RunFault::NoSandbox.because(
+            "The sandbox needs bubblewrap. Install it, for instance with `sudo apt install \
+             bubblewrap`.",
+        )
+    })?;
+    let shown = layout.mounts.iter().filter(|(_, mount)| mount.is_shown());
+    let pins = Pins::hold(shown.map(|(path, _)| path))?;
+    let mut command = super::command(bwrap, confined);
+    command.args(arguments(confined, layout)).args(gate::WORDS).args(&confined.command);
+    let refused = |cause| {
+        RunFault::NoSandbox.because(format!(
+            "The sandbox could not start ({cause}). Bubblewrap must be allowed to make user \
+             namespaces: see docs/sandbox.md."
+        ))
+    };
+    let (child, tree, gate) = enter(command).await.map_err(refused)?;
+    pins.check_seen_by(tree.first_id)?;
+    gate.open().await.map_err(refused)?;
+    Ok((child, tree))
+}
+
+pub fn temporary(_own: &Path) -> PathBuf {
+    TEMPORARY.into()
+}
+
+pub fn nested_probe() -> Option<Vec<String>> {
+    let words = ["--unshare-user", "--unshare-net", "--ro-bind", "/", "/", "/bin/sh", "-c", ":"];
+    Some([text(program()?)].into_iter().chain(words.map(String::from)).collect())
+}
+
+/// A client's servers are inside the sandbox already.
+pub fn server_prefix(_view: &View) -> Vec<String> {
+    Vec::new()
+}
+
+pub fn caveats() -> Vec<String> {
+    let strict = Ruleset::default().set_compatibility(CompatLevel::HardRequirement);
+    let caveat = "This system cannot keep a run from the desktop's abstract sockets, such as X11's. \
+                  That needs Linux 6.12 with Landlock.";
+    strict.scope(Scope::AbstractUnixSocket).err().map(|_| caveat.to_owned()).into_iter().collect()
+}
+
+impl Tree {
+    pub async fn end(&mut self) {
+        self.kill();
+        let _ = self.first.readable().await;
+    }
+
+    fn kill(&self) {
+        let _ = pidfd_send_signal(&self.first, Signal::KILL);
+    }
+}
+
+impl Drop for Tree {
+    fn drop(&mut self) {
+        self.kill();
+    }
+}
+
+fn program() -> Option<&'static Path> {
+    PLACES.into_iter().map(Path::new).find(|path| path.is_file())
+}
+
+async fn enter(mut command: Command) -> io::Result<(Child, Tree, Gate)> {
+    let mut gate = Gate::on(&mut command)?;
+    let (mut child, parent) = spawn(command).await?;
+    let report: serde_json::Value = serde_json::from_slice(&gate.reached(&mut child).await?)?;
+    let first = report["child-pid"].as_i64().and_then(|pid| Pid::from_raw(pid.try_into().ok()?));
+    let first_id = first.ok_or_else(|| io::Error::other("it named no process"))?;
+    let first = pidfd_open(first_id, PidfdFlags::empty())?;
+    let first = pipe::Receiver::from_owned_fd_unchecked(first)?;
+    Ok((child, Tree { first, first_id, _parent: parent }, gate))
+}
+
+/// On a thread of its own, because Landlock binds the calling thread for good, and the sandbox dies
+/// with the thread that started it. The thread lasts until the sender is dropped.
+async fn spawn(mut command: Command) -> io::Result<(Child, mpsc::Sender<()>)> {
+    let (spawned, child) = oneshot::channel();
+    let (parent, released) = mpsc::channel();
+    let runtime = tokio::runtime::Handle::current();
+    thread::Builder::new().name("sandbox".to_owned()).spawn(move || {
+        let _runtime = runtime.enter();
+        let child =
+            close_abstract_sockets().map_err(io::Error::other).and_then(|()| command.spawn());
+        drop(command);
+        let _ = spawned.send(child);
+        let _ = released.recv();
+    })?;
+    Ok((child.await.map_err(io::Error::other)??, parent))
+}
+
+/// These belong to the network, which the run shares. An older kernel gets a caveat instead.
+fn close_abstract_sockets() -> Result<(), landlock::RulesetError> {
+    Ruleset::default().scope(Scope::AbstractUnixSocket)?.create()?.restrict_self().map(drop)
+}
+
+fn arguments(confined: &Confined, layout: &Layout) -> Vec<OsString> {
+    let mut arguments = Vec::new();
+    let mut add = |words: &[&str], paths: &[&Path]| {
+        arguments.extend(words.iter().map(OsString::from).chain(paths.iter().map(OsString::from)));
+    };
+    add(&["--unshare-all", "--unshare-user", "--cap-drop", "ALL"], &[]);
+    add(&["--die-with-parent", "--new-session"], &[]);
+    add(&["--info-fd", &gate::REPORT_DESCRIPTOR.to_string()], &[]);
+    if confined.network {
+        add(&["--share-net"], &[]);
+    }
+    if geteuid().is_root() {
+        add(&["--uid", STAND_IN_FOR_ROOT, "--gid", STAND_IN_FOR_ROOT], &[]);
+    }
+    let mut emptied = Vec::new();
+    for (path, mount) in &layout.mounts {
+        match mount {
+            Mount::Place(Right::Read) => add(&["--ro-bind"], &[path, path]),
+            Mount::Place(Right::Write) => add(&["--bind"], &[path, path]),
+            Mount::Place(Right::Hidden) if path.is_dir() => {
+                add(&["--tmpfs"], &[path]);
+                emptied.push(path);
+            }
+            Mount::Place(Right::Hidden) => add(&["--ro-bind", "/dev/null"], &[path]),
+            Mount::Scratch => add(&["--tmpfs"], &[path]),
+            Mount::Processes => add(&["--proc"], &[path]),
+            Mount::Devices => add(&["--dev"], &[path]),
+        }
+    }
+    layout.links.iter().for_each(|(link, target)| add(&["--symlink"], &[target, link]));
+    emptied.into_iter().for_each(|path| add(&["--remount-ro"], &[path]));
+    add(&["--remount-ro", "/", "--chdir"], &[&confined.work]);
+    add(&["--"], &[]);
+    arguments
+}

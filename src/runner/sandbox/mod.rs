@@ -1,0 +1,90 @@
+//! The system's sandbox. Nothing here can start a custom command without one.
+
+#[cfg(target_os = "linux")]
+mod bubblewrap;
+#[cfg(unix)]
+mod gate;
+#[cfg(target_os = "linux")]
+mod mounts;
+#[cfg(target_os = "linux")]
+mod pins;
+#[cfg(all(unix, any(test, not(target_os = "linux"))))]
+#[cfg_attr(target_os = "linux", allow(dead_code))]
+mod seatbelt;
+#[cfg(windows)]
+mod windows;
+
+use std::path::PathBuf;
+use std::process::{ExitStatus, Stdio};
+
+use drawbridge_model::{RunFailure, RunFault};
+use tokio::process::{Child, ChildStderr, ChildStdin, ChildStdout, Command};
+
+#[cfg(target_os = "linux")]
+use self::bubblewrap as system;
+#[cfg(all(unix, not(target_os = "linux")))]
+use self::seatbelt as system;
+pub use self::system::{SYSTEM, caveats, nested_probe, server_prefix, temporary};
+#[cfg(windows)]
+use self::windows as system;
+use super::host::Variables;
+use super::view::View;
+
+// Each system reads only the fields that it can act on.
+#[allow(dead_code)]
+pub struct Confined {
+    pub command: Vec<String>,
+    /// The whole environment.
+    pub variables: Variables,
+    pub work: PathBuf,
+    pub view: View,
+    pub network: bool,
+    pub is_preset: bool,
+    /// The client puts the model's commands in a sandbox of its own.
+    pub has_own_sandbox: bool,
+    pub persons_home: PathBuf,
+}
+
+/// Dropping it kills the program and all that it started.
+pub struct Process {
+    tree: system::Tree,
+    child: Child,
+}
+
+pub async fn start(confined: Confined) -> Result<Process, RunFailure> {
+    let (child, tree) = system::start(confined).await?;
+    Ok(Process { tree, child })
+}
+
+/// Whether the system's sandbox surrounds the client. On macOS one sandbox cannot start another.
+pub fn surrounds(has_own_sandbox: bool) -> bool {
+    cfg!(target_os = "linux") || (cfg!(unix) && !has_own_sandbox)
+}
+
+impl Process {
+    pub fn pipes(&mut self) -> (Option<ChildStdin>, Option<ChildStdout>, Option<ChildStderr>) {
+        (self.child.stdin.take(), self.child.stdout.take(), self.child.stderr.take())
+    }
+
+    /// Waits for the program, then ends whatever it left behind.
+    pub async fn wait(&mut self) -> Result<ExitStatus, RunFailure> {
+        let status = self.child.wait().await;
+        self.tree.end().await;
+        status.map_err(|error| RunFault::Crashed.because(format!("The agent was lost: {error}.")))
+    }
+
+    pub async fn end(&mut self) {
+        self.tree.end().await;
+        let _ = self.child.kill().await;
+    }
+}
+
+fn command(program: impl AsRef<std::ffi::OsStr>, confined: &Confined) -> Command {
+    let mut command = Command::new(program);
+    command.env_clear().envs(&confined.variables).current_dir(&confined.work).kill_on_drop(true);
+    command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
+    // Ctrl-C in the node's terminal is for the node, which then stops its runs.
+    #[cfg(unix)]
+    command.process_group(0);
+    command
+}

@@ -1,0 +1,212 @@
+//! macOS: a Seatbelt profile that denies everything but the view.
+
+use std::io;
+use std::path::{Path, PathBuf};
+use std::process::Stdio;
+
+use drawbridge_model::{RunFailure, RunFault};
+use tokio::process::{Child, Command};
+
+use super::Confined;
+use super::gate::{self, Gate};
+use crate::host::text;
+use crate::view::{Right, View};
+
+/// A watchdog, which kills the run when its input closes. So it does even if the node is killed.
+pub struct Tree(Child);
+
+pub const SYSTEM: &[&str] = &[
+    "/usr",
+    "/bin",
+    "/sbin",
+    "/System/Library",
+    "/System/Volumes/Preboot/Cryptexes",
+    "/Library/Apple",
+    "/Library/Application Support/ClaudeCode",
+    "/Library/Developer/CommandLineTools",
+    "/Library/Frameworks",
+    "/opt/homebrew/bin",
+    "/opt/homebrew/Cellar",
+    "/opt/homebrew/etc/ca-certificates",
+    "/opt/homebrew/etc/openssl@3",
+    "/opt/homebrew/lib",
+    "/opt/homebrew/opt",
+    "/nix/store",
+    "/etc/codex",
+    "/etc/hosts",
+    "/etc/localtime",
+    "/etc/resolv.conf",
+    "/etc/services",
+    "/etc/ssl",
+    "/var/db/timezone",
+    "/var/select",
+];
+const SANDBOX_EXEC: &str = "/usr/bin/sandbox-exec";
+
+const BASE: &str = r#"(version 1)
+(deny default)
+(allow process-exec process-fork file-map-executable ipc-posix-sem pseudo-tty)
+(allow signal process-info* (target same-sandbox))
+(allow sysctl-read)
+(deny sysctl-read (sysctl-name-prefix "kern.procargs"))
+(allow file-read-metadata)
+(allow file-read* (literal "/") (literal "/dev/random") (literal "/dev/urandom"))
+(allow mach-lookup
+  (global-name "com.apple.system.opendirectoryd.libinfo")
+  (global-name "com.apple.system.notification_center")
+  (global-name "com.apple.logd"))
+"#;
+/// After the places, or the rule that makes the whole computer read-only could take these back.
+const DEVICES: &str = r#"(allow file-read* file-write-data (literal "/dev/null") (literal "/dev/zero") (subpath "/dev/fd"))
+"#;
+const NETWORK: &str = r#"(allow system-socket)
+(allow network-outbound (remote ip) (literal "/private/var/run/mDNSResponder"))
+(allow network-bind network-inbound (local ip "localhost:*"))
+(allow mach-lookup
+  (global-name "com.apple.SystemConfiguration.configd")
+  (global-name "com.apple.SystemConfiguration.DNSConfiguration")
+  (global-name "com.apple.trustd.agent"))
+"#;
+/// The system's certificates. The person's own keychain, which holds their logins, stays closed.
+const CERTIFICATES: &str = r#"(allow mach-lookup (global-name "com.apple.SecurityServer"))
+(allow file-read* (subpath "/private/var/db/mds") (subpath "/Library/Keychains"))
+"#;
+/// Each process is stopped before its children are listed, so that it starts no more.
+const WATCHDOG: &str = r#"read -r _
+end() { kill -STOP "$1"; for child in $(pgrep -P "$1"); do end "$child"; done; kill -KILL "$1"; }
+for member in $(pgrep -g "$1"); do end "$member"; done"#;
+
+pub async fn start(confined: Confined) -> Result<(Child, Tree), RunFailure> {
+    if !Path::new(SANDBOX_EXEC).is_file() {
+        return Err(
+            RunFault::NoSandbox.because("This system has no sandbox that Drawbridge knows.")
+        );
+    }
+    let mut words = match confined.has_own_sandbox {
+        true => Vec::new(),
+        false => prefix(&confined.view, confined.network, confined.is_preset),
+    };
+    words.extend(gate::WORDS.map(String::from));
+    let mut command = super::command(&words[0], &confined);
+    command.args(&words[1..]).args(&confined.command);
+    enter(command).await.map_err(|cause| {
+        RunFault::NoSandbox.because(format!(
+            "The sandbox could not start ({cause}). Start Drawbridge from a terminal that is not \
+             itself in a sandbox."
+        ))
+    })
+}
+
+pub fn temporary(own: &Path) -> PathBuf {
+    own.to_owned()
+}
+
+pub fn nested_probe() -> Option<Vec<String>> {
+    None
+}
+
+/// For a server that is started by a client which no profile surrounds.
+pub fn server_prefix(view: &View) -> Vec<String> {
+    prefix(view, true, false)
+}
+
+pub fn caveats() -> Vec<String> {
+    let caveat = "The sandbox is untested on macOS, and a process that detaches itself can outlast \
+                  its run, though still confined.";
+    vec![caveat.to_owned()]
+}
+
+impl Tree {
+    pub async fn end(&mut self) {
+        // Waiting closes its input.
+        let _ = self.0.wait().await;
+    }
+}
+
+async fn enter(mut command: Command) -> io::Result<(Child, Tree)> {
+    let mut gate = Gate::on(&mut command)?;
+    let mut child = command.spawn()?;
+    drop(command);
+    gate.reached(&mut child).await?;
+    let group = child.id().ok_or_else(|| io::Error::other("it ended at once"))?;
+    let mut watchdog = Command::new("/bin/sh");
+    watchdog.args(["-c", WATCHDOG, "sh", &group.to_string()]).process_group(0);
+    watchdog.env_clear().env("PATH", "/usr/bin:/bin");
+    let tree = Tree(watchdog.stdin(Stdio::piped()).stderr(Stdio::null()).spawn()?);
+    gate.open().await?;
+    Ok((child, tree))
+}
+
+/// A later rule wins. Paths are parameters, so that no name can be read as a rule.
+fn prefix(view: &View, network: bool, is_preset: bool) -> Vec<String> {
+    let mut profile = [BASE, if network { NETWORK } else { "" }].concat();
+    let mut words = vec![SANDBOX_EXEC.to_owned()];
+    let mut define = |name: &str, path: &Path| words.push(format!("-D{name}={}", text(path)));
+    for (number, (path, right)) in view.places.iter().enumerate() {
+        define(&format!("P{number}"), path);
+        let place = format!(r#"(subpath (param "P{number}"))"#);
+        profile += &match right {
+            Right::Hidden => format!("(deny file-read-data file-read-xattr file-write* {place})\n"),
+            Right::Read => format!(
+                "(allow file-read-data file-read-xattr {place})\n(deny file-write* {place})\n"
+            ),
+            // Rules go by path, so moving the folder would uncover what is hidden in it.
+            Right::Write => format!(
+                "(allow file-read-data file-read-xattr file-write* {place})\n\
+                 (deny file-write-unlink (literal (param \"P{number}\")))\n"
+            ),
+        };
+    }
+    profile += DEVICES;
+    if let Some(socket) = &view.socket {
+        define("SOCKET", socket);
+        profile += "(allow network-outbound (literal (param \"SOCKET\")))\n";
+    }
+    if is_preset {
+        profile += CERTIFICATES;
+    }
+    words.extend(["-p".to_owned(), profile]);
+    words
+}
+
+#[cfg(test)]
+mod tests {
+    use tokio::io::AsyncReadExt;
+
+    use super::*;
+
+    #[test]
+    fn the_nearest_place_has_the_last_word_and_no_path_is_in_the_profile() {
+        let mut view = View::default();
+        view.set(Path::new(r#"/me/.drawbridge/runs/a"b"#), Right::Write);
+        view.set(Path::new("/me/.drawbridge"), Right::Hidden);
+        view.set(Path::new("/"), Right::Read);
+        let words = prefix(&view, false, false);
+        assert_eq!(
+            words[1..4],
+            ["-DP0=/", "-DP1=/me/.drawbridge", r#"-DP2=/me/.drawbridge/runs/a"b"#]
+        );
+        let rules: Vec<_> = words[5].strip_prefix(BASE).unwrap().lines().collect();
+        assert!(rules[2].starts_with("(deny file-read-data") && rules[2].contains("P1"));
+        assert!(rules[3].starts_with("(allow") && rules[3].contains("P2"));
+        assert!(
+            rules[4].starts_with("(deny file-write-unlink (literal") && rules[4].contains("P2")
+        );
+        assert!(!words[5].contains("/me") && !words[5].contains("network"));
+    }
+
+    #[tokio::test]
+    async fn the_watchdog_kills_the_tree_when_the_node_lets_go() {
+        let mut command = Command::new(gate::WORDS[0]);
+        // Job control gives the second process a group of its own, as an agent's shell does.
+        let script = "(sleep 1000 &); set -m; sleep 1000 & printf x; wait";
+        command.args(&gate::WORDS[1..]).args(["/bin/bash", "-c", script]);
+        command.process_group(0).stdout(Stdio::piped());
+        let (mut child, tree) = enter(command).await.unwrap();
+        let mut stdout = child.stdout.take().unwrap();
+        stdout.read_u8().await.unwrap();
+        drop(tree);
+        // The pipe ends only when all that hold it are gone.
+        assert_eq!(stdout.read_to_end(&mut Vec::new()).await.unwrap(), 0);
+    }
+}

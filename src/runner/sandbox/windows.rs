@@ -1,0 +1,66 @@
+//! Windows: no sandbox of ours, so only presets run. A job object holds their processes together.
+
+use std::io;
+use std::path::{Path, PathBuf};
+
+use drawbridge_model::{RunFailure, RunFault};
+use tokio::process::Child;
+use win32job::{ExtendedLimitInfo, Job};
+
+use super::Confined;
+use crate::view::View;
+
+/// The system kills the job's processes when it is closed, also by the node's death.
+pub struct Tree(Option<Job>);
+
+pub const SYSTEM: &[&str] = &[];
+
+pub async fn start(confined: Confined) -> Result<(Child, Tree), RunFailure> {
+    let Some((program, arguments)) = confined.command.split_first().filter(|_| confined.is_preset)
+    else {
+        return Err(RunFault::NoSandbox.because(
+            "Windows has no sandbox for a custom command. Choose Claude Code or Codex, or run \
+             Drawbridge in WSL 2.",
+        ));
+    };
+    let child = super::command(program, &confined).args(arguments).spawn();
+    let child = child
+        .map_err(|error| RunFault::NoClient.because(format!("Cannot start {program}: {error}.")))?;
+    let job = hold(&child).map_err(|error| {
+        RunFault::NoSandbox.because(format!("Cannot keep hold of the agent's processes: {error}."))
+    })?;
+    Ok((child, Tree(Some(job))))
+}
+
+pub fn temporary(own: &Path) -> PathBuf {
+    own.to_owned()
+}
+
+pub fn nested_probe() -> Option<Vec<String>> {
+    None
+}
+
+pub fn server_prefix(_view: &View) -> Vec<String> {
+    Vec::new()
+}
+
+pub fn caveats() -> Vec<String> {
+    let caveat = "On Windows only the agent's own confinement applies, and it is untested there. \
+                  With All its tools, your other MCP servers are not confined at all.";
+    vec![caveat.to_owned()]
+}
+
+impl Tree {
+    pub async fn end(&mut self) {
+        drop(self.0.take());
+    }
+}
+
+fn hold(child: &Child) -> io::Result<Job> {
+    let mut limits = ExtendedLimitInfo::new();
+    limits.limit_kill_on_job_close();
+    let job = Job::create_with_limit_info(&limits).map_err(io::Error::other)?;
+    let handle = child.raw_handle().ok_or_else(|| io::Error::other("it ended at once"))?;
+    job.assign_process(handle as isize).map_err(io::Error::other)?;
+    Ok(job)
+}

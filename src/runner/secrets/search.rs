@@ -1,0 +1,193 @@
+//! Finds what a run must not read in a folder, from names alone.
+
+use std::collections::{BTreeMap, HashMap};
+use std::fs;
+use std::io::ErrorKind;
+use std::path::{Path, PathBuf};
+use std::time::{Duration, Instant};
+
+use anyhow::ensure;
+use drawbridge_files::VERSION_CONTROL_FOLDERS;
+use drawbridge_screen::{is_secret_by_name, secret_places};
+use tokio_util::sync::CancellationToken;
+use walkdir::{DirEntry, WalkDir};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Reason {
+    Secret,
+    /// It holds every secret that was ever committed, and often a token for the remote.
+    History,
+    /// A folder that could not be searched. A name in it could still be guessed.
+    Unreadable,
+}
+
+/// Files and folders, by paths with no links in them.
+pub type Found = BTreeMap<PathBuf, Reason>;
+
+pub struct Search {
+    deadline: Instant,
+    stop: CancellationToken,
+    found: Found,
+    /// The inode of each secret that has another name, and the devices on which it is one.
+    hard_linked: HashMap<u64, Vec<u64>>,
+}
+
+const TIME_LIMIT: Duration = Duration::from_secs(60);
+/// A longer path could not be given to the sandbox.
+const MAX_FOLDER_PATH_BYTES: usize = 2048;
+
+impl Search {
+    pub fn new(stop: CancellationToken) -> Self {
+        let deadline = Instant::now() + TIME_LIMIT;
+        Self { deadline, stop, found: Found::new(), hard_linked: HashMap::new() }
+    }
+
+    /// Adds the known secret places, except those that `is_wanted`, and the secrets beside them.
+    pub fn in_home(mut self, home: &Path, is_wanted: impl Fn(&Path) -> bool) -> Self {
+        let places = secret_places(home).into_iter().flat_map(dunce::canonicalize);
+        for place in places.filter(|place| !is_wanted(place)) {
+            // A key in `~/.ssh` is often a link into a folder of dotfiles.
+            children(&place).for_each(|child| self.add_file(&child));
+            self.add_file(&place);
+            if place.is_dir() {
+                self.found.insert(place, Reason::Secret);
+            }
+        }
+        let named = children(home).filter(|path| is_secret_by_name(path));
+        named.for_each(|path| self.add_file(&path));
+        self
+    }
+
+    /// The folders have no links in their paths. One for which `skips` holds is not entered.
+    pub fn in_folders(
+        mut self,
+        folders: &[&Path],
+        skips: impl Fn(&Path) -> bool,
+    ) -> anyhow::Result<Found> {
+        for folder in folders {
+            self.walk(folder, &skips, Self::check_name)?;
+        }
+        if !self.hard_linked.is_empty() {
+            for folder in folders {
+                self.walk(folder, &skips, Self::check_inode)?;
+            }
+        }
+        let is_outermost =
+            |path: &Path| !path.ancestors().skip(1).any(|above| self.found.contains_key(above));
+        let outermost = self.found.iter().filter(|(path, _)| is_outermost(path));
+        Ok(outermost.map(|(path, reason)| (path.clone(), *reason)).collect())
+    }
+
+    fn walk(
+        &mut self,
+        top: &Path,
+        skips: impl Fn(&Path) -> bool,
+        check: fn(&mut Self, &DirEntry),
+    ) -> anyhow::Result<()> {
+        let mut entries = WalkDir::new(top).follow_root_links(false).into_iter();
+        while let Some(entry) = entries.next() {
+            ensure!(!self.stop.is_cancelled(), "the run was stopped");
+            ensure!(
+                Instant::now() < self.deadline,
+                "searching {} for secrets took over {} s. Choose a smaller folder",
+                top.display(),
+                TIME_LIMIT.as_secs()
+            );
+            match entry {
+                Ok(entry) if entry.file_type().is_dir() => {
+                    let is_skipped = entry.depth() > 0 && skips(entry.path());
+                    if !is_skipped && let Some(reason) = reason_for_folder(&entry) {
+                        self.found.insert(entry.path().to_owned(), reason);
+                    }
+                    if is_skipped || self.found.contains_key(entry.path()) {
+                        entries.skip_current_dir();
+                    }
+                }
+                Ok(entry) => check(self, &entry),
+                Err(error) if error.io_error().is_some_and(is_gone) => {}
+                Err(error) => {
+                    self.found.insert(error.path().unwrap_or(top).to_owned(), Reason::Unreadable);
+                }
+            }
+        }
+        Ok(())
+    }
+
+    fn check_name(&mut self, file: &DirEntry) {
+        if is_secret_by_name(file.path()) {
+            self.add_file(file.path());
+        } else if file.file_name() == "HEAD"
+            && file.depth() > 1
+            && let Some(folder) = file.path().parent()
+            && ["objects", "refs"].iter().all(|name| folder.join(name).is_dir())
+        {
+            self.found.insert(folder.to_owned(), Reason::History);
+        }
+    }
+
+    #[cfg(unix)]
+    fn check_inode(&mut self, file: &DirEntry) {
+        use std::os::unix::fs::MetadataExt;
+
+        use walkdir::DirEntryExt;
+        // The folder's listing gives the inode, so most files need no call of their own.
+        if let Some(devices) = self.hard_linked.get(&file.ino())
+            && file.metadata().is_ok_and(|metadata| devices.contains(&metadata.dev()))
+        {
+            self.found.insert(file.path().to_owned(), Reason::Secret);
+        }
+    }
+
+    #[cfg(not(unix))]
+    fn check_inode(&mut self, _file: &DirEntry) {}
+
+    /// For a link, what it leads to. Password managers also serve `.env` through a named pipe.
+    fn add_file(&mut self, path: &Path) {
+        let Ok(real) = dunce::canonicalize(path) else { return };
+        let Ok(metadata) = real.metadata() else { return };
+        if metadata.is_dir() || real.starts_with("/dev") {
+            return;
+        }
+        #[cfg(unix)]
+        {
+            use std::os::unix::fs::MetadataExt;
+            if metadata.nlink() > 1 && metadata.len() > 0 {
+                self.hard_linked.entry(metadata.ino()).or_default().push(metadata.dev());
+            }
+        }
+        self.found.insert(real, Reason::Secret);
+    }
+}
+
+fn reason_for_folder(folder: &DirEntry) -> Option<Reason> {
+    if folder.depth() > 0 && VERSION_CONTROL_FOLDERS.iter().any(|name| folder.file_name() == *name)
+    {
+        Some(Reason::History)
+    } else if folder.path().as_os_str().len() > MAX_FOLDER_PATH_BYTES {
+        Some(Reason::Unreadable)
+    } else {
+        // In a folder such as `.ssh`, a file of any name is a secret.
+        is_secret_by_name(&folder.path().join("file")).then_some(Reason::Secret)
+    }
+}
+
+fn is_gone(error: &std::io::Error) -> bool {
+    error.kind() == ErrorKind::NotFound
+}
+
+fn children(folder: &Path) -> impl Iterator<Item = PathBuf> + use<> {
+    fs::read_dir(folder).into_iter().flatten().flatten().map(|entry| entry.path())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_search_that_runs_out_of_time_gives_no_result() {
+        let folder = tempfile::tempdir().unwrap();
+        let search = Search { deadline: Instant::now(), ..Search::new(CancellationToken::new()) };
+        let error = search.in_folders(&[folder.path()], |_| false).unwrap_err();
+        assert!(error.to_string().contains("Choose a smaller folder"));
+    }
+}

@@ -1,0 +1,56 @@
+//! What a task changed, as its receipt lists it.
+
+use std::io::{self, Read};
+
+use cap_std::fs::Dir;
+use drawbridge_model::limits::{MAX_CHANGED_FILES, MAX_HASHED_BYTES};
+use drawbridge_model::{Change, ChangedFile, Changes, Digest, Text};
+use ring::digest::{Context, SHA256};
+
+use super::disk::{self, Mode};
+use super::path::TreePath;
+use super::walk::{Entry, Kind};
+
+/// Hashes files until its allowance is spent: a sparse file can be of any size at no cost.
+pub struct Hasher<'a> {
+    root: &'a Dir,
+    allowance: u64,
+}
+
+pub(super) fn list_changes<'a>(
+    changed: impl ExactSizeIterator<Item = (&'a TreePath, Change, Option<Digest>)>,
+) -> Changes {
+    let files_left_out = changed.len().saturating_sub(MAX_CHANGED_FILES);
+    let files = changed.take(MAX_CHANGED_FILES).map(|(path, change, sha256)| {
+        let path = Text::try_from(path.to_string()).expect("a path shows short and not blank");
+        ChangedFile { path, change, sha256 }
+    });
+    Changes { files: files.collect(), files_left_out, ..Changes::default() }
+}
+
+impl<'a> Hasher<'a> {
+    pub fn new(root: &'a Dir) -> Self {
+        Self { root, allowance: MAX_HASHED_BYTES }
+    }
+
+    pub fn hash(&mut self, path: &TreePath, entry: &Entry) -> Option<Digest> {
+        match entry.kind {
+            Kind::Blob(Mode::Link) => Some(Digest::of(&disk::read_link(self.root, path).ok()?)),
+            Kind::Blob(_) => {
+                self.allowance = self.allowance.checked_sub(entry.bytes)?;
+                hash(disk::open_file(self.root, path).ok()?.take(entry.bytes)).ok()
+            }
+            _ => None,
+        }
+    }
+}
+
+fn hash(mut file: impl Read) -> io::Result<Digest> {
+    let (mut context, mut buffer) = (Context::new(&SHA256), [0; 32 * 1024]);
+    loop {
+        match file.read(&mut buffer)? {
+            0 => return Ok(context.into()),
+            read => context.update(&buffer[..read]),
+        }
+    }
+}

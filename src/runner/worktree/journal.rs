@@ -1,0 +1,139 @@
+//! What is needed to take back a patch that was applied only in part, also after a crash.
+//!
+//! It is written once, before anything changes. How far the patch got is read from the staging
+//! folder: a file is either there or in its place.
+
+use std::ffi::OsString;
+use std::io::{self, ErrorKind};
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, ensure};
+use cap_std::fs::Dir;
+use drawbridge_model::limits::MAX_PATCHED_BYTES;
+use drawbridge_model::{Bytes, Digest};
+use serde::{Deserialize, Serialize};
+
+use super::disk;
+use super::path::TreePath;
+use super::transaction::{Plan, remove_folder, rename};
+
+/// In the task's store.
+pub const FILE: &str = "applying.json";
+/// The staging folder's own folders: for new files, and for the files and folders that they replace.
+pub const NEW: &str = "new";
+pub const OLD: &str = "old";
+pub const EMPTIED: &str = "emptied";
+
+#[derive(Serialize, Deserialize)]
+pub struct Journal {
+    folder: OsString,
+    /// In the folder itself, because a rename stays on one file system.
+    pub stage: String,
+    written: Vec<(TreePath, Digest)>,
+    replaced: Vec<TreePath>,
+    /// Outermost first.
+    new_folders: Vec<TreePath>,
+}
+
+/// Takes back a patch of this task that the node did not live to finish.
+pub fn recover(store: &Path) -> anyhow::Result<()> {
+    let file = store.join(FILE);
+    let Some(journal) = disk::load::<Journal>(&file)? else { return Ok(()) };
+    let folder = PathBuf::from(&journal.folder);
+    ensure!(
+        dunce::canonicalize(&folder).is_ok_and(|real| real == folder),
+        "A patch was cut off in {}, which is gone or is now a link. Put that folder back.",
+        folder.display()
+    );
+    journal.close(&disk::open_root(&folder)?, &file)
+}
+
+impl Journal {
+    pub fn new(folder: &Path, root: &Dir, plan: &Plan) -> Self {
+        let written = plan
+            .iter()
+            .filter_map(|(path, step)| Some((path.clone(), Digest::of(&step.new.as_ref()?.bytes))));
+        let written: Vec<_> = written.collect();
+        let replaced = plan.iter().filter(|(_, step)| step.old.is_some());
+        let mut new_folders: Vec<_> = written.iter().flat_map(|(path, _)| path.above()).collect();
+        new_folders.sort();
+        new_folders.dedup();
+        new_folders.retain(|folder| {
+            !folder.0.is_empty() && !disk::metadata(root, folder).is_ok_and(|found| found.is_dir())
+        });
+        Self {
+            folder: dunce::canonicalize(folder).unwrap_or(folder.to_owned()).into(),
+            stage: format!(".drawbridge-apply-{}", Bytes::<8>::random()),
+            written,
+            replaced: replaced.map(|(path, _)| path.clone()).collect(),
+            new_folders,
+        }
+    }
+
+    pub fn staged(&self, shelf: &str, path: &TreePath) -> TreePath {
+        self.shelf(shelf).join(&path.0)
+    }
+
+    /// From now until [`Self::commit`], there is something to take back.
+    pub fn start_changing(&self, root: &Dir) -> io::Result<()> {
+        disk::open_parent(root, &self.shelf(OLD))?.create_dir(OLD)
+    }
+
+    pub fn commit(&self, root: &Dir) -> io::Result<()> {
+        rename(root, &self.shelf(OLD), &self.shelf("replaced"))
+    }
+
+    /// Takes back what was not committed, and removes the staging folder and the journal.
+    pub fn close(&self, root: &Dir, file: &Path) -> anyhow::Result<()> {
+        let undone = if exists(root, &self.shelf(OLD)) { self.undo(root) } else { Ok(()) };
+        if undone.is_ok() {
+            root.remove_dir_all(&self.stage).ok();
+        }
+        std::fs::remove_file(file).ok();
+        undone.with_context(|| {
+            format!(
+                "The patch failed part-way and could not be taken back. Your earlier files are in \
+                 {}/{OLD}",
+                self.stage
+            )
+        })
+    }
+
+    /// Takes back all that it can, even after a failure. What the person has edited since stays.
+    fn undo(&self, root: &Dir) -> io::Result<()> {
+        let mut results = Vec::new();
+        for (path, digest) in &self.written {
+            let draft = self.staged(NEW, path);
+            let is_in_place = || {
+                let found = disk::read_blob(root, path, 2 * MAX_PATCHED_BYTES);
+                found.is_ok_and(|found| Digest::of(&found.bytes) == *digest)
+            };
+            if !exists(root, &draft) && is_in_place() {
+                results.push(rename(root, path, &draft));
+            }
+        }
+        self.new_folders.iter().rev().for_each(|folder| _ = remove_folder(root, folder));
+        results.extend(self.written.iter().map(|(path, _)| self.put_back(root, EMPTIED, path)));
+        results.extend(self.replaced.iter().map(|path| self.put_back(root, OLD, path)));
+        results.into_iter().collect()
+    }
+
+    fn put_back(&self, root: &Dir, shelf: &str, path: &TreePath) -> io::Result<()> {
+        let kept = self.staged(shelf, path);
+        match (exists(root, &kept), exists(root, path)) {
+            (false, _) => Ok(()),
+            (true, true) => Err(ErrorKind::AlreadyExists.into()),
+            (true, false) => {
+                disk::create_parent(root, path).and_then(|_| rename(root, &kept, path))
+            }
+        }
+    }
+
+    fn shelf(&self, shelf: &str) -> TreePath {
+        TreePath(self.stage.clone().into()).join(shelf.as_bytes())
+    }
+}
+
+fn exists(root: &Dir, path: &TreePath) -> bool {
+    disk::metadata(root, path).is_ok()
+}

@@ -1,0 +1,72 @@
+//! Where a link ends, and whether a patch may make it.
+
+use std::io::ErrorKind::{NotADirectory, NotFound};
+
+use cap_std::fs::Dir;
+use drawbridge_model::limits::MAX_LINK_STEPS;
+
+use super::disk;
+use super::names::is_git;
+use super::path::TreePath;
+
+const OUTSIDE: &str = "it is a link that leads out of the folder";
+const TOO_FAR: &str = "it is a link that leads in a circle, or too far";
+const UNREADABLE: &str = "it is a link that cannot be followed";
+
+/// Follows a link on disk, and each link on its way. An error ends a sentence that says why not.
+pub fn resolve(root: &Dir, link: &TreePath) -> Result<TreePath, &'static str> {
+    follow(root, link, &mut Vec::new(), &mut { MAX_LINK_STEPS })
+}
+
+/// The links on the way, and the end if that is inside the folder.
+pub fn trail(root: &Dir, link: &TreePath) -> Vec<TreePath> {
+    let mut trail = Vec::new();
+    let end = follow(root, link, &mut trail, &mut { MAX_LINK_STEPS });
+    trail.extend(end);
+    trail
+}
+
+/// Judges a link's own words. Gives the folder that it starts from, and the names from there.
+pub fn check<'a>(
+    link: &TreePath,
+    target: &'a [u8],
+) -> Result<(TreePath, Vec<&'a [u8]>), &'static str> {
+    // A backslash or a drive would mean something else to an asker on Windows.
+    if target.is_empty() || target[0] == b'/' || target.iter().any(|it| b"\\:\0".contains(it)) {
+        return Err(OUTSIDE);
+    }
+    let (mut start, mut names) = (link.parent().ok_or(OUTSIDE)?, Vec::new());
+    for name in target.split(|&byte| byte == b'/') {
+        match name {
+            b"" | b"." => {}
+            b".." if names.is_empty() => start = start.parent().ok_or(OUTSIDE)?,
+            // Where `a/..` is depends on what `a` is, which a later patch can change.
+            b".." => return Err("it is a link with `..` after a name"),
+            _ if is_git(name) => return Err("it is a link into git's own data"),
+            _ => names.push(name),
+        }
+    }
+    Ok((start, names))
+}
+
+fn follow(
+    root: &Dir,
+    link: &TreePath,
+    hops: &mut Vec<TreePath>,
+    steps: &mut usize,
+) -> Result<TreePath, &'static str> {
+    hops.push(link.clone());
+    let target = disk::read_link(root, link).map_err(|_| UNREADABLE)?;
+    let (mut place, names) = check(link, &target)?;
+    for name in names {
+        place = place.join(name);
+        *steps = steps.checked_sub(1).ok_or(TOO_FAR)?;
+        match disk::metadata(root, &place) {
+            Ok(metadata) if metadata.is_symlink() => place = follow(root, &place, hops, steps)?,
+            Ok(_) => {}
+            Err(error) if matches!(error.kind(), NotFound | NotADirectory) => {}
+            Err(_) => return Err(UNREADABLE),
+        }
+    }
+    Ok(place)
+}

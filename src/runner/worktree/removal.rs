@@ -1,0 +1,56 @@
+//! Deletes a folder, whatever a run left in it.
+
+use std::io::{self, ErrorKind};
+use std::path::Path;
+
+/// Follows no link. What is not there is not an error.
+pub fn remove(store: &Path) -> io::Result<()> {
+    match store.symlink_metadata() {
+        Err(error) if error.kind() == ErrorKind::NotFound => Ok(()),
+        Err(error) => Err(error),
+        Ok(metadata) if metadata.is_dir() => remove_folder(store),
+        Ok(_) => std::fs::remove_file(store),
+    }
+}
+
+#[cfg(not(unix))]
+fn remove_folder(path: &Path) -> io::Result<()> {
+    std::fs::remove_dir_all(path)
+}
+
+/// The standard library stops at a read-only folder, and needs a descriptor for each level.
+#[cfg(unix)]
+fn remove_folder(path: &Path) -> io::Result<()> {
+    std::fs::set_permissions(path, std::os::unix::fs::PermissionsExt::from_mode(0o700))?;
+    let top = super::disk::open_root(path)?;
+    while sweep(&top, &top, 0)? {}
+    std::fs::remove_dir(path)
+}
+
+/// What lies too deep is moved to the top, for the next sweep. False if the folder was empty.
+#[cfg(unix)]
+fn sweep(top: &cap_std::fs::Dir, folder: &cap_std::fs::Dir, depth: usize) -> io::Result<bool> {
+    use cap_fs_ext::DirExt;
+    use rustix::fs::{AtFlags, Mode};
+
+    const OPEN_LEVELS: usize = 16;
+
+    let mut found = false;
+    for entry in folder.entries()? {
+        found = true;
+        let name = entry?.file_name();
+        if !folder.symlink_metadata(&name)?.is_dir() {
+            folder.remove_file(&name)?;
+            continue;
+        }
+        rustix::fs::chmodat(folder, &name, Mode::RWXU, AtFlags::empty())?;
+        if depth == OPEN_LEVELS {
+            folder.rename(&name, top, drawbridge_model::Bytes::<16>::random().to_string())?;
+        } else {
+            let inner = folder.open_dir_nofollow(&name)?;
+            while sweep(top, &inner, depth + 1)? {}
+            folder.remove_dir(&name)?;
+        }
+    }
+    Ok(found)
+}

@@ -1,0 +1,155 @@
+//! Which paths count: the tracked ones, and those that no rule ignores.
+//!
+//! It is fixed before the first turn, so a run that edits `.gitignore` hides nothing.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::Path;
+
+use anyhow::{Context, ensure};
+use cap_std::fs::Dir;
+use drawbridge_model::limits::{MAX_ENTRIES, MAX_IGNORE_BYTES, MAX_IGNORE_FILE_BYTES};
+use ignore::gitignore::{Gitignore, GitignoreBuilder};
+use serde::{Deserialize, Serialize};
+
+use super::disk;
+use super::git::GitFolder;
+use super::path::{TreePath, os_name};
+
+#[derive(Default, Serialize, Deserialize)]
+pub struct Scope {
+    /// By the folder that they apply in.
+    rules: BTreeMap<TreePath, Rules>,
+    rule_bytes: usize,
+    tracked: BTreeSet<TreePath>,
+    /// The files and folders that a copy was made without, though no rule ignores them.
+    #[serde(default)]
+    pub withheld: BTreeMap<TreePath, Withheld>,
+    /// The ignored files and folders that the person has included, each with the rule that is lifted
+    /// there. Other rules still hold within it.
+    #[serde(skip)]
+    pub included: BTreeMap<TreePath, String>,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Withheld {
+    Secret,
+    History,
+    Unreadable,
+    TooDeep,
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+#[serde(into = "String", try_from = "String")]
+struct Rules {
+    text: String,
+    matcher: Gitignore,
+}
+
+impl Scope {
+    /// Takes in what one folder of the person's own says. `top` is the wake folder.
+    pub fn learn(&mut self, top: &Path, path: &TreePath, folder: &Dir) -> anyhow::Result<()> {
+        let mut files = Vec::new();
+        if folder.symlink_metadata(".git").is_ok() {
+            let git = GitFolder::of(&top.join(os_name(&path.0)?));
+            let room = MAX_ENTRIES.saturating_sub(self.tracked.len());
+            self.tracked.extend(git.tracked().iter().take(room).map(|it| path.join(&it.0)));
+            files = git.excludes();
+        }
+        let name = TreePath(b".gitignore".into());
+        let unreadable = || format!("The rules in {} cannot be read", path.join(&name.0));
+        if disk::metadata(folder, &name).is_ok_and(|it| it.is_file()) {
+            let rules = disk::read_file(folder, &name, MAX_IGNORE_FILE_BYTES);
+            files.push(rules.with_context(unreadable)?);
+        }
+        if files.is_empty() {
+            return Ok(());
+        }
+        let texts: Vec<_> = files.iter().map(|bytes| encoding_rs::UTF_8.decode(bytes).0).collect();
+        let text = texts.join("\n");
+        self.rule_bytes += text.len();
+        ensure!(self.rule_bytes <= MAX_IGNORE_BYTES, "The folder has too many ignore rules");
+        self.rules.insert(path.clone(), text.try_into().with_context(unreadable)?);
+        Ok(())
+    }
+
+    /// By its own name, whatever holds for the folders above it.
+    pub fn ignores(&self, path: &TreePath, is_folder: bool) -> bool {
+        self.rule_against(path, is_folder)
+            .is_some_and(|rule| !self.rules_lifted_at(path).contains(&rule))
+    }
+
+    pub fn rule_against(&self, path: &TreePath, is_folder: bool) -> Option<&str> {
+        let verdict = |folder: TreePath| {
+            let rules = self.rules.get(&folder)?;
+            let inside = &path.0[folder.0.len() + usize::from(!folder.0.is_empty())..];
+            let verdict = rules.matcher.matched(os_name(inside).ok()?, is_folder);
+            verdict.inner().copied()
+        };
+        let rule = path.above().find_map(verdict).filter(|rule| !rule.is_whitelist());
+        rule.map(|rule| rule.original())
+    }
+
+    /// Empty unless the path is, or lies in, something that was included.
+    pub fn rules_lifted_at(&self, path: &TreePath) -> Vec<&str> {
+        let paths = [path.clone()].into_iter().chain(path.above());
+        paths.filter_map(|path| self.included.get(&path).map(String::as_str)).collect()
+    }
+
+    /// The path itself, or a folder above it.
+    pub fn withholds(&self, path: &TreePath) -> bool {
+        !self.withheld.is_empty()
+            && (self.withheld.contains_key(path)
+                || path.above().any(|folder| self.withheld.contains_key(&folder)))
+    }
+
+    /// For a folder, whether anything in it is tracked.
+    pub fn tracks(&self, path: &TreePath, is_folder: bool) -> bool {
+        self.tracked.contains(path)
+            || is_folder && self.tracked.range(path.below()).next().is_some()
+    }
+}
+
+impl Withheld {
+    /// The end of a sentence.
+    pub fn reason(self) -> &'static str {
+        match self {
+            Self::Secret => "it counts as a secret",
+            Self::History => "it is a repository's history",
+            Self::Unreadable => "it could not be read",
+            Self::TooDeep => "its path is too long or too deep",
+        }
+    }
+}
+
+/// Like git, passes over a line that is no pattern.
+impl TryFrom<String> for Rules {
+    type Error = ignore::Error;
+
+    fn try_from(text: String) -> Result<Self, ignore::Error> {
+        let mut builder = GitignoreBuilder::new(".");
+        builder.case_insensitive(cfg!(any(windows, target_os = "macos")))?;
+        for line in text.lines() {
+            builder.add_line(None, &with_plain_braces(line)).ok();
+        }
+        Ok(Self { matcher: builder.build()?, text })
+    }
+}
+
+impl From<Rules> for String {
+    fn from(rules: Rules) -> Self {
+        rules.text
+    }
+}
+
+/// The matcher reads `{a,b}` as a choice, and git does not.
+fn with_plain_braces(line: &str) -> String {
+    let (mut plain, mut is_escaped) = (String::new(), false);
+    for character in line.chars() {
+        if !is_escaped && matches!(character, '{' | '}') {
+            plain.push('\\');
+        }
+        plain.push(character);
+        is_escaped = !is_escaped && character == '\\';
+    }
+    plain
+}

@@ -1,0 +1,250 @@
+//! Each test plays the person in the wake folder and the run in its workplace, on a real disk.
+
+mod applying;
+mod copying;
+mod ignored;
+mod in_place;
+mod leftovers;
+mod reviewing;
+mod round_trip;
+
+use std::collections::BTreeMap;
+use std::ffi::OsStr;
+use std::fs;
+use std::os::unix::ffi::OsStrExt;
+use std::os::unix::fs::{PermissionsExt, symlink};
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+use drawbridge_model::{Change, Changes, Digest, Patch};
+use tempfile::TempDir;
+
+use super::{Workplace, apply, read_patch, remove};
+
+#[derive(Clone, Debug, PartialEq)]
+enum Item {
+    File(Vec<u8>),
+    Program(Vec<u8>),
+    Link(PathBuf),
+    /// Only an empty one is an item.
+    Folder,
+}
+
+type Tree = BTreeMap<PathBuf, Item>;
+
+struct Task {
+    scratch: TempDir,
+    place: Workplace,
+    folder: PathBuf,
+    work: PathBuf,
+}
+
+impl Task {
+    /// Not yet begun.
+    fn new(own_copy: bool, items: &[(&str, Item)]) -> Self {
+        let scratch = TempDir::new().unwrap();
+        let (folder, store) = (scratch.path().join("folder"), scratch.path().join("store"));
+        // Overrules the global ignore rules of whoever runs the tests.
+        put(&folder, ".git/info/exclude", &file("!*\n"));
+        items.iter().for_each(|(path, item)| put(&folder, path, item));
+        let place = Workplace { folder: folder.clone(), own_copy, store };
+        Self { scratch, folder, work: place.work(), place }
+    }
+
+    fn in_copy(items: &[(&str, Item)]) -> Self {
+        let task = Self::new(true, items);
+        task.begin();
+        task
+    }
+
+    fn begin(&self) {
+        assert_eq!(self.place.begin().unwrap(), self.work);
+    }
+
+    fn writes(&self, path: impl AsRef<Path>, item: Item) {
+        put(&self.work, path, &item);
+    }
+
+    fn deletes(&self, path: &str) {
+        remove(&self.work.join(path)).unwrap();
+    }
+
+    fn survey(&self) -> Changes {
+        self.place.survey().unwrap()
+    }
+
+    fn patch(&self) -> Patch {
+        let changes = self.survey();
+        changes.patch.unwrap_or_else(|| panic!("no patch: {:?}", changes.no_patch))
+    }
+
+    fn shown(&self, patch: &Patch) -> String {
+        read_patch(&self.place.file_of(patch), &patch.sha256).unwrap()
+    }
+
+    fn apply(&self, patch: &Patch) {
+        apply(&self.place.file_of(patch), &patch.sha256, &self.folder).unwrap();
+    }
+
+    /// Also that nothing changed, in the folder or beside it.
+    #[track_caller]
+    fn assert_not_applied(&self, sha256: &Digest, why: &str) {
+        let state = || (tree(self.scratch.path()), tree(&self.folder.join(".git")));
+        let before = state();
+        assert_fails(apply(&self.place.patch_file(), sha256, &self.folder), why);
+        assert_eq!(state(), before);
+    }
+
+    /// A change that is fine goes into the same patch, and must be all that it holds.
+    #[track_caller]
+    fn assert_left_out(&self, refusals: &[(&str, &str)]) {
+        self.writes("fine", file("fine\n"));
+        let patch = self.patch();
+        assert_eq!(patch.refused.len(), refusals.len(), "{:?}", patch.refused);
+        for (path, why) in refusals {
+            let is_it =
+                |note: &String| note.starts_with(&format!("{path} was")) && note.contains(why);
+            assert!(patch.refused.iter().any(is_it), "{path}, {why}: {:?}", patch.refused);
+        }
+        let mut expected = tree(&self.folder);
+        expected.insert("fine".into(), file("fine\n"));
+        self.apply(&patch);
+        assert_eq!(tree(&self.folder), expected);
+    }
+
+    #[track_caller]
+    fn assert_no_patch(&self, why: &str) -> Changes {
+        let changes = self.survey();
+        let said = changes.no_patch.as_deref().expect("a reason");
+        assert!(said.contains(why) && said.contains(self.work.to_str().unwrap()), "{said}");
+        assert!(changes.patch.is_none() && !self.place.patch_file().exists());
+        changes
+    }
+}
+
+/// While it lives, permissions bind this thread even if the tests run as root.
+struct Unprivileged;
+
+impl Unprivileged {
+    fn new() -> Self {
+        #[cfg(target_os = "linux")]
+        if nix::unistd::geteuid().is_root() {
+            nix::unistd::setfsuid(65534.into());
+        }
+        Self
+    }
+}
+
+impl Drop for Unprivileged {
+    fn drop(&mut self) {
+        #[cfg(target_os = "linux")]
+        nix::unistd::setfsuid(nix::unistd::geteuid());
+    }
+}
+
+fn file(content: impl AsRef<[u8]>) -> Item {
+    Item::File(content.as_ref().into())
+}
+
+fn program(content: impl AsRef<[u8]>) -> Item {
+    Item::Program(content.as_ref().into())
+}
+
+fn link(target: impl AsRef<Path>) -> Item {
+    Item::Link(target.as_ref().into())
+}
+
+fn numbered(lines: std::ops::Range<usize>) -> String {
+    lines.map(|line| format!("line {line}\n")).collect()
+}
+
+/// Replaces whatever is in the way.
+fn put(top: &Path, path: impl AsRef<Path>, item: &Item) {
+    let path = top.join(path);
+    let is_in_the_way = |above: &&Path| above.symlink_metadata().is_ok_and(|it| !it.is_dir());
+    let above = path.ancestors().skip(1).take_while(|&above| above != top);
+    above.filter(is_in_the_way).for_each(|above| remove(above).unwrap());
+    fs::create_dir_all(path.parent().unwrap()).unwrap();
+    remove(&path).unwrap();
+    match item {
+        Item::Folder => fs::create_dir(path).unwrap(),
+        Item::Link(target) => symlink(target, path).unwrap(),
+        Item::File(content) => fs::write(path, content).unwrap(),
+        Item::Program(content) => {
+            fs::write(&path, content).unwrap();
+            chmod(&path, 0o755);
+        }
+    }
+}
+
+/// Takes no room on disk.
+fn put_sparse(path: &Path, bytes: u64) {
+    fs::File::create(path).unwrap().set_len(bytes).unwrap();
+}
+
+fn put_pipe(path: &Path) {
+    assert!(Command::new("mkfifo").arg(path).status().unwrap().success());
+}
+
+fn chmod(path: &Path, mode: u32) {
+    fs::set_permissions(path, fs::Permissions::from_mode(mode)).unwrap();
+}
+
+fn mode(path: &Path) -> u32 {
+    path.metadata().unwrap().permissions().mode() & 0o7777
+}
+
+/// All but `.git` and pipes.
+fn tree(top: &Path) -> Tree {
+    let (mut tree, mut pending) = (Tree::new(), vec![top.to_owned()]);
+    while let Some(path) = pending.pop() {
+        let kind = path.symlink_metadata().unwrap().file_type();
+        let item = if kind.is_dir() {
+            let inside = path.read_dir().unwrap().map(|entry| entry.unwrap().path());
+            let before = pending.len();
+            pending.extend(inside.filter(|path| !path.ends_with(".git")));
+            (pending.len() == before && path != top).then_some(Item::Folder)
+        } else if kind.is_symlink() {
+            Some(link(path.read_link().unwrap()))
+        } else {
+            let item = if mode(&path) & 0o100 == 0 { Item::File } else { Item::Program };
+            kind.is_file().then(|| item(fs::read(&path).unwrap()))
+        };
+        tree.extend(item.map(|item| (path.strip_prefix(top).unwrap().to_owned(), item)));
+    }
+    tree
+}
+
+fn paths(top: &Path) -> Vec<String> {
+    tree(top).keys().map(|path| path.to_str().unwrap().to_owned()).collect()
+}
+
+fn listed(changes: &Changes) -> Vec<(&str, Change, Option<Digest>)> {
+    changes.files.iter().map(|file| (file.path.as_str(), file.change, file.sha256)).collect()
+}
+
+fn hash(content: &str) -> Option<Digest> {
+    Some(Digest::of(content.as_bytes()))
+}
+
+#[track_caller]
+fn assert_fails<T>(result: anyhow::Result<T>, why: &str) {
+    let said = format!("{:#}", result.err().unwrap_or_else(|| panic!("no failure for: {why}")));
+    assert!(said.contains(why), "expected {why:?}: {said}");
+}
+
+/// The real one, with none of this computer's settings.
+#[track_caller]
+fn git(folder: &Path, arguments: &[&str]) -> String {
+    let output = Command::new("git")
+        .env_clear()
+        .envs(std::env::var_os("PATH").map(|path| ("PATH", path)))
+        .env("GIT_CONFIG_NOSYSTEM", "1")
+        .args(["-c", "user.name=Maya", "-c", "user.email=maya@example.com"])
+        .args(arguments)
+        .current_dir(folder)
+        .output()
+        .unwrap();
+    assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
+    String::from_utf8(output.stdout).unwrap()
+}

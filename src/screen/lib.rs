@@ -1,0 +1,188 @@
+//! Scans that turn a crossing into a red card. They are pure functions of what they are given.
+//!
+//! `rules.toml` is the table of rules. A rule finds either [`phrases`] of natural language,
+//! [`shapes`] such as tokens and commands, or [`files`] by their path. [`contents`] opens archives and
+//! documents, so that the shapes in them are found.
+#![cfg_attr(all(test, fuzzing), no_main)]
+
+mod contents;
+mod files;
+mod fold;
+#[cfg(test)]
+mod fuzz;
+mod phrases;
+mod place;
+mod shapes;
+mod spans;
+mod table;
+#[cfg(test)]
+mod tests;
+
+use std::collections::BTreeMap;
+use std::ops::Range;
+
+pub use contents::{FileScreen, Found, Unchecked};
+pub use files::{SecretPaths, flag_for_path, flags_in_names, is_secret_by_name, secret_places};
+use fold::Folded;
+pub use place::Place;
+use serde::{Deserialize, Serialize};
+pub use shapes::{Confidence, Secret, SecretReader};
+use spans::merged;
+pub use spans::{REMOVED, Span, without};
+pub use table::Rule;
+
+/// Bounds a card's size. A text with this many secrets cannot be sent with them removed.
+const MAX_SPANS_PER_FLAG: usize = 200;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Screen {
+    AsksForSecret,
+    AsksForChange,
+    Takeover,
+    HoldsSecret,
+}
+
+/// Names the rule that fired, and where. It never quotes the text, which may be a secret.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Flag {
+    pub kind: FlagKind,
+    pub rule: String,
+    pub reason: String,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub spans: Vec<Span>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, strum::Display)]
+#[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
+pub enum FlagKind {
+    Secret,
+    Change,
+    Takeover,
+    /// Nothing is known against the text, but a rule is not enough to clear it.
+    Caution,
+}
+
+impl Screen {
+    pub const ALL: [Self; 4] =
+        [Self::AsksForSecret, Self::AsksForChange, Self::Takeover, Self::HoldsSecret];
+
+    fn kind(self) -> FlagKind {
+        match self {
+            Self::AsksForSecret | Self::HoldsSecret => FlagKind::Secret,
+            Self::AsksForChange => FlagKind::Change,
+            Self::Takeover => FlagKind::Takeover,
+        }
+    }
+}
+
+impl Rule {
+    pub fn flag(&self) -> Flag {
+        let (rule, reason) = (self.id.clone(), self.reason.clone());
+        Flag { kind: self.screen.kind(), rule, reason, spans: Vec::new() }
+    }
+}
+
+impl Flag {
+    /// For what is found by other means than the table.
+    pub fn new(kind: FlagKind, rule: &str, reason: impl ToString) -> Self {
+        Self { kind, rule: rule.to_owned(), reason: reason.to_string(), spans: Vec::new() }
+    }
+
+    /// Whether the spans mark every place where the rule fired.
+    pub fn is_fully_marked(&self) -> bool {
+        (1..MAX_SPANS_PER_FLAG).contains(&self.spans.len())
+    }
+
+    /// For showing apart from the texts that the spans point into.
+    pub fn without_spans(&self) -> Self {
+        Self { spans: Vec::new(), ..self.clone() }
+    }
+}
+
+/// One flag for each rule of `screens` that any of the texts matches, in the table's order. A rule
+/// that only repeats what an earlier one of its kind has marked is left out.
+pub fn flags(screens: &[Screen], texts: &[&str]) -> Vec<Flag> {
+    let mut flags = Vec::<Flag>::new();
+    for flag in every_flag(screens, texts) {
+        let marked = || flags.iter().filter(|it| it.kind == flag.kind).flat_map(|it| &it.spans);
+        // All of a secret must stay marked. For a request, the same place is enough.
+        let is_known = |span: &Span| {
+            let part = if flag.kind == FlagKind::Secret {
+                *span
+            } else {
+                Span { end: span.start + 1, ..*span }
+            };
+            marked().any(|other| other.contains(&part))
+        };
+        if !(flag.is_fully_marked() && flag.spans.iter().all(is_known)) {
+            flags.push(flag);
+        }
+    }
+    flags
+}
+
+fn every_flag(screens: &[Screen], texts: &[&str]) -> Vec<Flag> {
+    let mut fired = BTreeMap::<usize, Vec<Span>>::new();
+    for (index, text) in texts.iter().enumerate() {
+        let mut record = |rule: &Rule, range| {
+            fired.entry(rule.index).or_default().push(Span::new(index, range));
+        };
+        let readings = Folded::readings(text);
+        for reading in &readings {
+            let found = phrases::find(screens, reading.as_str());
+            for (rule, range) in found.into_iter().chain(shapes_in(screens, reading.as_str())) {
+                record(rule, reading.source(range));
+            }
+        }
+        // Some shapes are made of the very characters that folding takes away.
+        if readings[0].as_str() != *text {
+            shapes_in(screens, text).for_each(|(rule, range)| {
+                record(
+                    rule,
+                    text.floor_char_boundary(range.start)..text.ceil_char_boundary(range.end),
+                )
+            });
+        }
+    }
+    let flags = fired.into_iter().map(|(index, spans)| {
+        let rule = &table::rules()[index];
+        let mut spans = merged(spans);
+        spans.truncate(MAX_SPANS_PER_FLAG);
+        if rule.screen == Screen::HoldsSecret {
+            spans = spans::with_repeats(spans, texts);
+            spans.truncate(MAX_SPANS_PER_FLAG);
+        }
+        Flag { spans, ..rule.flag() }
+    });
+    flags.collect()
+}
+
+/// All that the flags mark, in order and without overlaps.
+pub fn spans_of(flags: &[Flag]) -> Vec<Span> {
+    merged(flags.iter().flat_map(|flag| flag.spans.iter().copied()).collect())
+}
+
+/// For a short text, such as a file's name.
+pub fn without_secrets(text: &str) -> String {
+    without(&spans_of(&flags(&[Screen::HoldsSecret], &[text])), 0, text)
+}
+
+/// However many there are, in order and without overlaps.
+pub fn secrets_in(text: &str) -> Vec<Span> {
+    let whole =
+        |Range { start, end }| text.floor_char_boundary(start)..text.ceil_char_boundary(end);
+    let found = shapes_in(&[Screen::HoldsSecret], text);
+    merged(found.map(|(_, range)| Span::new(0, whole(range))).collect())
+}
+
+fn shapes_in(
+    screens: &[Screen],
+    text: &str,
+) -> impl Iterator<Item = (&'static Rule, Range<usize>)> {
+    screens
+        .iter()
+        .flat_map(|&screen| shapes::with_parts(shapes::find(screen, text), text))
+        .map(|hit| (hit.rule, hit.range))
+}

@@ -1,0 +1,260 @@
+//! The vault: an encrypted database, and an audit log whose last line is recorded in it.
+
+mod audit;
+pub mod backup;
+mod seal;
+pub mod search;
+mod store;
+mod table;
+#[cfg(test)]
+mod tests;
+
+pub use audit::{AuditCheck, AuditReport, Event};
+use audit::{AuditLog, ChainEnd};
+use drawbridge_model::{Bytes, Digest, Identity, Problem, Timestamp};
+use drawbridge_platform::{Home, right_of_way};
+use seal::Sealer;
+pub use seal::{DataKey, NewKey, Passphrase, WrappedKey};
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
+pub use store::Cursor;
+use store::Store;
+pub use table::{Batch, Durable, Rekey, Row, Table};
+use zeroize::Zeroizing;
+
+/// The table whose one record holds everything that grants power.
+pub const AUTHORITY: &str = "authority";
+/// The id of the record in a table that has only one.
+pub const ONLY: &str = "only";
+const SECRETS: &str = "secrets";
+const HEAD: &str = "head";
+
+pub struct Vault {
+    store: Store,
+    key: DataKey,
+    sealer: Sealer,
+    audit: AuditLog,
+    head: Head,
+    secrets: Secrets,
+}
+
+/// How much to read at once. The record that goes past `bytes` is the last.
+#[derive(Clone, Copy)]
+pub struct Slice {
+    pub records: usize,
+    pub bytes: usize,
+}
+
+#[derive(Debug, thiserror::Error)]
+pub enum VaultError {
+    #[error("That is not the passphrase. Nothing was changed; try again.")]
+    WrongPassphrase,
+    #[error(
+        "The vault is damaged: {0}. Nothing was overwritten. Restore the home folder from a backup."
+    )]
+    Damaged(String),
+    #[error("The vault was written by a newer Drawbridge. Update Drawbridge.")]
+    NewerFormat,
+    #[error(
+        "The vault is missing or older than audit.jsonl, so an earlier copy may have been put back. \
+         Restore both from one backup. To go on regardless, move audit.jsonl out of the home \
+         folder; then check your computers and rules on the page, and start a new log there."
+    )]
+    BehindAuditLog,
+    #[error("The vault cannot be read or written: {0}. Check the free space and permissions.")]
+    Database(rusqlite::Error),
+    #[error(
+        "The home folder cannot be read or written: {0}. Check the free space and permissions."
+    )]
+    Io(#[from] std::io::Error),
+}
+
+/// Ties the end of the audit log to the current authority record.
+#[derive(Clone, Default, Serialize, Deserialize)]
+struct Head {
+    chain: ChainEnd,
+    authority: Option<Digest>,
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+struct Secrets {
+    identity_seed: Zeroizing<Bytes<32>>,
+    audit_key: Zeroizing<Bytes<32>>,
+}
+
+impl Vault {
+    /// Makes a vault with a new identity. It appears whole or not at all.
+    pub fn create(home: &Home, key: NewKey) -> Result<Self, VaultError> {
+        if home.audit_log().metadata().is_ok_and(|log| log.len() > 0) {
+            return Err(VaultError::BehindAuditLog);
+        }
+        let NewKey { key, wrapped } = key;
+        let random = || Zeroizing::new(Bytes::random());
+        let mut batch = Batch::default();
+        batch.put(SECRETS, ONLY, &Secrets { identity_seed: random(), audit_key: random() });
+        batch.put(HEAD, ONLY, &Head::default());
+        Store::create(&home.vault(), &wrapped, &batch.seal(&key.sealer()))?;
+        Self::open_with(home, key)
+    }
+
+    /// Reads the vault and changes nothing. Call [`Self::recover`] before the first commit.
+    pub fn open(home: &Home, passphrase: &Passphrase) -> Result<Self, VaultError> {
+        let store = Store::open(&home.vault())?;
+        let key = store.wrapped_key()?.unlock(passphrase)?;
+        Self::unlocked(home, store, key)
+    }
+
+    /// Likewise.
+    pub fn open_with(home: &Home, key: DataKey) -> Result<Self, VaultError> {
+        Self::unlocked(home, Store::open(&home.vault())?, key)
+    }
+
+    fn unlocked(home: &Home, store: Store, key: DataKey) -> Result<Self, VaultError> {
+        let sealer = key.sealer();
+        let required = |table| {
+            let missing = || VaultError::Damaged(format!("the {table} record is missing"));
+            store.get(table, ONLY)?.ok_or_else(missing)
+        };
+        let secrets: Secrets = sealer.open(SECRETS, ONLY, &required(SECRETS)?)?;
+        let head: Head = sealer.open(HEAD, ONLY, &required(HEAD)?)?;
+        if store.get(AUTHORITY, ONLY)?.map(|sealed| Digest::of(&sealed)) != head.authority {
+            let cause = "the record of passkeys, peers and rules is not the latest one";
+            return Err(VaultError::Damaged(cause.to_owned()));
+        }
+        let audit = AuditLog::new(home.audit_log(), secrets.audit_key.clone());
+        Ok(Self { store, key, sealer, audit, head, secrets })
+    }
+
+    /// Refuses a damaged vault, drops log lines whose commit a crash cut off, and reports on the rest.
+    pub fn recover(&mut self) -> Result<AuditReport, VaultError> {
+        self.store.check_pages()?;
+        self.audit.recover(&self.head.chain)
+    }
+
+    /// Of the log as it is now, whenever it is run.
+    pub fn audit_check(&self) -> Result<AuditCheck, VaultError> {
+        Ok(self.audit.check(&self.head.chain)?)
+    }
+
+    pub fn identity(&self) -> Identity {
+        Identity::from_seed(&self.secrets.identity_seed)
+    }
+
+    pub fn wrapped_key(&self) -> Result<WrappedKey, VaultError> {
+        self.store.wrapped_key()
+    }
+
+    pub fn data_key(&self) -> DataKey {
+        self.key.clone()
+    }
+
+    pub fn get<T: DeserializeOwned>(&self, table: &str, id: &str) -> Result<Option<T>, VaultError> {
+        self.store.get(table, id)?.map(|sealed| self.sealer.open(table, id, &sealed)).transpose()
+    }
+
+    /// Up to `limit` records from these tables, most recently added first.
+    pub fn newest<T: DeserializeOwned>(
+        &self,
+        tables: &[&str],
+        offset: usize,
+        limit: usize,
+    ) -> Result<Vec<T>, VaultError> {
+        let all = Slice { records: limit, bytes: usize::MAX };
+        let (records, _) = self.sift_newest(tables, Cursor::at(offset), all, |_| true)?;
+        Ok(records.into_iter().flatten().collect())
+    }
+
+    /// The same, with where the next ones begin. A record whose JSON is not `worth_parsing` is `None`.
+    pub fn sift_newest<T: DeserializeOwned>(
+        &self,
+        tables: &[&str],
+        from: Cursor,
+        slice: Slice,
+        worth_parsing: impl Fn(&[u8]) -> bool,
+    ) -> Result<(Vec<Option<T>>, Cursor), VaultError> {
+        let (mut records, mut bytes) = (Vec::new(), 0);
+        let next = self.store.newest(tables, (from, slice.records), |table, id, sealed| {
+            let json = self.sealer.open_json(table, id, sealed)?;
+            records.push(worth_parsing(&json).then(|| seal::parse(&json)).transpose()?);
+            bytes += json.len();
+            Ok(bytes < slice.bytes)
+        })?;
+        Ok((records, next))
+    }
+
+    /// Makes the batch durable, all of it or none.
+    pub fn commit(&mut self, batch: Batch, now: Timestamp) -> Result<(), VaultError> {
+        let authority_before = self.head.authority;
+        right_of_way::take(|| self.write(batch, now))?;
+        if self.head.authority != authority_before {
+            // A vault one commit behind the log looks like a crash. This second commit leaves any
+            // copy from before the change two behind, which `recover` refuses.
+            let mut confirmation = Batch::default();
+            confirmation.log(Event::new("authority_stored"));
+            if let Err(error) = self.write(confirmation, now) {
+                tracing::warn!("{error}");
+            }
+        }
+        Ok(())
+    }
+
+    /// The log is written first, so a log that is shorter than the vault says was always cut.
+    fn write(&mut self, mut batch: Batch, now: Timestamp) -> Result<(), VaultError> {
+        let mut secrets = self.secrets.clone();
+        if matches!(batch.rekey, Some(Rekey::Identity)) {
+            secrets.identity_seed = Zeroizing::new(Bytes::random());
+            batch.put(SECRETS, ONLY, &secrets);
+        }
+        let new_key = match &batch.rekey {
+            Some(Rekey::DataKey(new)) => Some((new, new.key.sealer())),
+            Some(Rekey::Identity) | None => None,
+        };
+        let sealer = new_key.as_ref().map_or(&self.sealer, |(_, sealer)| sealer);
+        let reseal = |table: &str, id: &str, sealed: &[u8]| {
+            Ok(sealer.seal(table, id, &self.sealer.open_json(table, id, sealed)?))
+        };
+        let mut changes = batch.seal(sealer);
+        // The head pins that record as it is sealed, so it cannot be left to the pass over all.
+        if new_key.is_some()
+            && changes.digest_of(AUTHORITY).is_none()
+            && let Some(sealed) = self.store.get(AUTHORITY, ONLY)?
+        {
+            changes.put(AUTHORITY, ONLY, reseal(AUTHORITY, ONLY, &sealed)?);
+        }
+        let mut head = self.head.clone();
+        head.authority = changes.digest_of(AUTHORITY).or(head.authority);
+        if batch.restarts_log {
+            self.audit.set_aside(now)?;
+            head.chain = ChainEnd::default();
+        }
+        let lines = self.audit.append(&mut head.chain, batch.events(), now)?;
+        if lines.is_some() || head.authority != self.head.authority {
+            let plain = serde_json::to_vec(&head).expect("the head serialises");
+            changes.put(HEAD, ONLY, sealer.seal(HEAD, ONLY, &plain));
+        }
+        match &new_key {
+            Some((new, _)) => self.store.apply_with_new_key(&new.wrapped, reseal, &changes)?,
+            None => self.store.apply(&changes)?,
+        }
+        if let Some(lines) = lines {
+            lines.keep();
+        }
+        if batch.rekey.is_some() {
+            self.store.forget_old_pages();
+        }
+        if let Some((new, sealer)) = new_key {
+            (self.key, self.sealer) = (new.key.clone(), sealer);
+        }
+        (self.head, self.secrets) = (head, secrets);
+        Ok(())
+    }
+}
+
+impl From<VaultError> for Problem {
+    fn from(error: VaultError) -> Self {
+        match error {
+            VaultError::WrongPassphrase => Self::WrongPassphrase,
+            other => Self::Storage(other.to_string()),
+        }
+    }
+}
