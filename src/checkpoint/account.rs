@@ -1,12 +1,12 @@
 //! What proves that it is the person: their passkeys, recovery code and passphrase.
 
 use drawbridge_model::{Problem, Timestamp};
-use drawbridge_store::{Event, NewKey, Rekey};
+use drawbridge_store::{AuditEvent, NewKey, Rekey};
 
 use super::{Approved, Checkpoint};
 use crate::passkey::{
-    CeremonyId, EnrolmentChallenge, Label, Leave, PasskeyId, PasskeyName, Passkeys, RecoveryCode,
-    RegisterPublicKeyCredential,
+    CeremonyId, EnrolmentAuthority, EnrolmentChallenge, PasskeyId, PasskeyLabel, PasskeyName,
+    Passkeys, RecoveryCode, RegisterPublicKeyCredential,
 };
 
 pub struct Enrolled {
@@ -16,7 +16,7 @@ pub struct Enrolled {
 }
 
 impl Checkpoint {
-    pub fn passkeys(&self) -> Vec<Label> {
+    pub fn passkeys(&self) -> Vec<PasskeyLabel> {
         self.authority().passkeys.labels()
     }
 
@@ -34,7 +34,7 @@ impl Checkpoint {
     }
 
     pub fn start_enrolment(&mut self, now: Timestamp) -> Result<EnrolmentChallenge, Problem> {
-        self.challenge_to_enrol(Leave::First, now)
+        self.challenge_to_enrol(EnrolmentAuthority::First, now)
     }
 
     /// The caller has checked the passphrase.
@@ -43,7 +43,7 @@ impl Checkpoint {
         code: &RecoveryCode,
         now: Timestamp,
     ) -> Result<EnrolmentChallenge, Problem> {
-        self.challenge_to_enrol(Leave::Recovery(code.digest()), now)
+        self.challenge_to_enrol(EnrolmentAuthority::Recovery(code.digest()), now)
     }
 
     pub fn finish_enrolment(
@@ -54,27 +54,29 @@ impl Checkpoint {
     ) -> Result<Enrolled, Problem> {
         let mut passkeys = self.authority().passkeys.clone();
         let leave = self.ceremonies.finish_enrolment(&mut passkeys, ceremony, credential, now)?;
-        let (is_added, recovered) =
-            (matches!(leave, Leave::Touch(_)), matches!(leave, Leave::Recovery(_)));
+        let (is_added, recovered) = (
+            matches!(leave, EnrolmentAuthority::Touch(_)),
+            matches!(leave, EnrolmentAuthority::Recovery(_)),
+        );
         let recovery_code = (!is_added).then(|| passkeys.renew_recovery_code());
         self.authority_mut().passkeys = passkeys;
         let (event, what) = match recovered {
             true => ("recovered", "Replaced all passkeys, with the recovery code"),
             false => ("passkey_enrolled", "Set up a passkey"),
         };
-        self.record_change(Event::new(event), what.to_owned(), now);
+        self.record_change(AuditEvent::new(event), what.to_owned(), now);
         Ok(Enrolled { recovery_code, recovered })
     }
 
     /// The vault gets a new identity with this commit. The caller has unpaired every peer.
     pub fn rotate_identity(&mut self, now: Timestamp) {
         self.rekey = Some(Rekey::Identity);
-        self.record_change(Event::new("identity_rotated"), "Made a new key".to_owned(), now);
+        self.record_change(AuditEvent::new("identity_rotated"), "Made a new key".to_owned(), now);
     }
 
     pub(super) fn challenge_to_enrol(
         &mut self,
-        leave: Leave,
+        leave: EnrolmentAuthority,
         now: Timestamp,
     ) -> Result<EnrolmentChallenge, Problem> {
         let (passkeys, name) = (self.authority().passkeys.clone(), self.own_name().clone());
@@ -105,7 +107,11 @@ impl Checkpoint {
 
     pub(super) fn change_passphrase(&mut self, key: NewKey, now: Timestamp) -> Approved {
         self.rekey = Some(Rekey::DataKey(key));
-        self.record_change(Event::new("passphrase_changed"), "Changed the passphrase".into(), now);
+        self.record_change(
+            AuditEvent::new("passphrase_changed"),
+            "Changed the passphrase".into(),
+            now,
+        );
         Approved::Passphrase
     }
 
@@ -114,7 +120,7 @@ impl Checkpoint {
         (event, what): (&'static str, &str),
         now: Timestamp,
     ) -> &mut Passkeys {
-        self.record_change(Event::new(event), what.to_owned(), now);
+        self.record_change(AuditEvent::new(event), what.to_owned(), now);
         &mut self.authority_mut().passkeys
     }
 }

@@ -1,10 +1,10 @@
 //! What a passkey touch can do.
 
 use drawbridge_model::gate::{Engines, FindingId};
-use drawbridge_model::guard::Held;
+use drawbridge_model::guard::HeldAction;
 use drawbridge_model::{
     Access, Auditor, Decision, DecisionId, Digest, Name, PublicKey, Release, RequestId, Rules,
-    Text, Waking,
+    Text, WakeSettings,
 };
 use drawbridge_store::NewKey;
 use serde::Deserialize;
@@ -27,7 +27,7 @@ pub enum Action {
     },
     /// Approves exactly these cards, all or none.
     ApproveMany {
-        cards: Vec<Shown>,
+        cards: Vec<ShownItem>,
     },
     /// Approves a question's card, and makes a grant of which that is the first.
     Grant {
@@ -60,7 +60,7 @@ pub enum Action {
     },
     /// `None` turns waking and the second check off. Their set-up is kept for the next time.
     SetWake {
-        wake: Option<Waking>,
+        wake: Option<WakeSettings>,
     },
     /// For woken runs.
     SetAuditor {
@@ -92,7 +92,7 @@ pub enum Action {
     },
     SaveDecision {
         /// `None` for a new one.
-        replaces: Option<Shown>,
+        replaces: Option<ShownItem>,
         decision: Decision,
     },
     /// Gives leave to enrol one more.
@@ -130,7 +130,7 @@ pub enum Approved {
     Rules(PublicKey),
     Wake,
     Auditor,
-    Action(RequestId, Cleared<Held>),
+    Action(RequestId, Cleared<HeldAction>),
     Patch(RequestId, Cleared<TaskPatch>),
     LargestFile,
     Relay(RequestId),
@@ -149,7 +149,7 @@ pub enum Approved {
 
 /// A card or a decision, as the page showed it.
 #[derive(Clone, Copy, Debug, Deserialize)]
-pub struct Shown {
+pub struct ShownItem {
     pub id: RequestId,
     pub digest: Digest,
 }

@@ -4,10 +4,10 @@ use std::path::Path;
 
 use drawbridge_model::limits::DEFAULT_LARGEST_FILE;
 use drawbridge_model::{
-    Access, Auditor, Invite, Name, PublicKey, RelayChoice, RequestId, Rules, Timestamp, Waking,
-    gate,
+    Access, Auditor, Invite, Name, PublicKey, RelayChoice, RequestId, Rules, Timestamp,
+    WakeSettings, gate,
 };
-use drawbridge_store::{AUTHORITY, Event, ONLY, Row};
+use drawbridge_store::{AUTHORITY, AuditEvent, ONLY, Row};
 use serde::{Deserialize, Serialize};
 
 use super::{Checkpoint, Grant, Pause};
@@ -27,14 +27,14 @@ pub(super) struct Authority {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub relay: Option<RelayChoice>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub wake: Option<Waking>,
+    pub wake: Option<WakeSettings>,
     /// The set-up as it was when it was turned off. It grants nothing.
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub wake_turned_off: Option<Waking>,
+    pub wake_turned_off: Option<WakeSettings>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub auditor: Option<Auditor>,
-    #[serde(default, skip_serializing_if = "gate::Settings::is_default")]
-    pub gate: gate::Settings,
+    #[serde(default, skip_serializing_if = "gate::GateSettings::is_default")]
+    pub gate: gate::GateSettings,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub paused: Option<Pause>,
 }
@@ -137,11 +137,11 @@ impl Checkpoint {
         self.authority().relay.as_ref()
     }
 
-    pub fn waking(&self) -> Option<&Waking> {
+    pub fn waking(&self) -> Option<&WakeSettings> {
         self.authority().wake.as_ref()
     }
 
-    pub fn waking_turned_off(&self) -> Option<&Waking> {
+    pub fn waking_turned_off(&self) -> Option<&WakeSettings> {
         self.authority().wake_turned_off.as_ref()
     }
 
@@ -149,7 +149,7 @@ impl Checkpoint {
         self.authority().auditor.as_ref()
     }
 
-    pub fn gate(&self) -> &gate::Settings {
+    pub fn gate(&self) -> &gate::GateSettings {
         &self.authority().gate
     }
 
@@ -193,13 +193,13 @@ impl Checkpoint {
     pub fn remove_peer(&mut self, key: PublicKey, now: Timestamp) -> Option<Peer> {
         let peer = self.peer(key)?.clone();
         self.authority_mut().peers.retain(|peer| peer.key != key);
-        let event = Event::new("unpaired").peer(&peer.name);
+        let event = AuditEvent::new("unpaired").peer(&peer.name);
         self.record_change(event, format!("Unpaired {}", peer.name), now);
         Some(peer)
     }
 
     pub(super) fn add_peer(&mut self, peer: Peer) {
-        let event = Event::new("paired").peer(&peer.name).detail(peer.rules);
+        let event = AuditEvent::new("paired").peer(&peer.name).detail(peer.rules);
         self.record_change(event, format!("Paired with {}", peer.name), peer.paired_at);
         let authority = self.authority_mut();
         authority.joins.retain(|join| join.invite.key != peer.key);
@@ -211,7 +211,7 @@ impl Checkpoint {
         self.authority_mut().peers.iter_mut().find(|peer| peer.key == key)
     }
 
-    pub(super) fn record_change(&mut self, event: Event, what: String, at: Timestamp) {
+    pub(super) fn record_change(&mut self, event: AuditEvent, what: String, at: Timestamp) {
         self.authority_mut().last_change = Some(LastChange { at, what });
         self.log(event);
     }

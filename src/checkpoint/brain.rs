@@ -4,12 +4,12 @@ use std::cmp::Reverse;
 
 use drawbridge_model::limits::{MAX_BRAIN_BYTES, MAX_DECISIONS, MAX_FOUND};
 use drawbridge_model::{
-    Decision, DecisionId, Digest, Problem, PublicKey, Recorded, Rule, Text, Timestamp,
+    Decision, DecisionId, Digest, Problem, PublicKey, RecordedDecision, Rule, Text, Timestamp,
 };
 use drawbridge_screen as screen;
 use drawbridge_screen::Screen;
-use drawbridge_store::search::Shelved;
-use drawbridge_store::{Event, Row};
+use drawbridge_store::search::IndexedRow;
+use drawbridge_store::{AuditEvent, Row};
 use serde::{Deserialize, Serialize};
 
 use super::{Approved, Card, Checkpoint, Peer, Subject};
@@ -18,8 +18,8 @@ use super::{Approved, Card, Checkpoint, Peer, Subject};
 const MAX_DECISION_CARDS: usize = 20;
 
 #[derive(Clone, Serialize, Deserialize)]
-pub struct Entry {
-    pub recorded: Recorded,
+pub struct StoredDecision {
+    pub recorded: RecordedDecision,
     pub sharing: Sharing,
     pub holds_secret: bool,
     /// The peers for which it was a card, so that a looser rule does not release it.
@@ -40,12 +40,12 @@ pub enum Sharing {
 }
 
 /// A decision that has changed in this event, for the copies that peers keep.
-pub struct Revision {
+pub struct DecisionRevision {
     pub id: DecisionId,
-    pub before: Option<Entry>,
+    pub before: Option<StoredDecision>,
 }
 
-impl Row for Entry {
+impl Row for StoredDecision {
     type Key = DecisionId;
     const TABLE: &str = "decisions";
 
@@ -54,20 +54,20 @@ impl Row for Entry {
     }
 }
 
-impl Shelved for Entry {
+impl IndexedRow for StoredDecision {
     fn owner(&self) -> Option<PublicKey> {
         None
     }
 
-    fn recorded(&self) -> &Recorded {
+    fn recorded(&self) -> &RecordedDecision {
         &self.recorded
     }
 }
 
-impl Entry {
+impl StoredDecision {
     fn new(id: DecisionId, content: Decision, sharing: Sharing, updated: Timestamp) -> Self {
         let holds_secret = holds_secret(&content);
-        let recorded = Recorded { id, updated, content };
+        let recorded = RecordedDecision { id, updated, content };
         Self { recorded, sharing, holds_secret, held_from: Vec::new(), was_shared: false }
     }
 
@@ -105,17 +105,17 @@ impl Entry {
 }
 
 impl Checkpoint {
-    pub fn decision(&self, id: DecisionId) -> Option<&Entry> {
+    pub fn decision(&self, id: DecisionId) -> Option<&StoredDecision> {
         self.decisions.get(id)
     }
 
     /// In the order of their ids.
-    pub fn decisions(&self) -> impl Iterator<Item = &Entry> {
+    pub fn decisions(&self) -> impl Iterator<Item = &StoredDecision> {
         self.decisions.iter()
     }
 
     /// The best first or, with no words, the newest.
-    pub fn search_own(&self, query: &str) -> Vec<&Entry> {
+    pub fn search_own(&self, query: &str) -> Vec<&StoredDecision> {
         if !query.trim().is_empty() {
             return self.decisions.search(None, query).collect();
         }
@@ -125,7 +125,7 @@ impl Checkpoint {
     }
 
     /// What would answer a peer's search. It still has to be cleared.
-    pub fn search_for(&self, peer: PublicKey, query: &Text) -> Vec<Recorded> {
+    pub fn search_for(&self, peer: PublicKey, query: &Text) -> Vec<RecordedDecision> {
         let Some(peer) = self.peer(peer) else { return Vec::new() };
         let strictest = peer.rules.brain.min(Rule::Ask);
         let found =
@@ -147,14 +147,14 @@ impl Checkpoint {
         }
         self.check_room_for(&content, None)?;
         let id = DecisionId::random();
-        let mut entry = Entry::new(id, content, Sharing::Private, now);
+        let mut entry = StoredDecision::new(id, content, Sharing::Private, now);
         if shared && !entry.holds_secret {
             entry.sharing = Sharing::ByAgent;
             let waiting = self.peers().iter().filter(|peer| entry.awaits_touch_for(peer));
             entry.held_from = waiting.map(|peer| peer.key).collect();
         }
         let detail = if entry.is_shared() { "shared" } else { "private" };
-        self.log(Event::new("decision_recorded").id(id).detail(detail));
+        self.log(AuditEvent::new("decision_recorded").id(id).detail(detail));
         let cards =
             self.cards().filter(|card| matches!(card.subject, Subject::Decision(_))).count();
         let has_card = !entry.held_from.is_empty() && cards < MAX_DECISION_CARDS;
@@ -169,14 +169,17 @@ impl Checkpoint {
     /// Takes power away, so it needs no touch. Nor does deleting.
     pub fn unshare_decision(&mut self, id: DecisionId) -> Result<(), Problem> {
         let entry = self.decision(id).ok_or(Problem::DecisionChanged)?.clone();
-        self.log(Event::new("decision_unshared").id(id));
-        self.revise(id, Some(Entry { sharing: Sharing::Private, held_from: Vec::new(), ..entry }));
+        self.log(AuditEvent::new("decision_unshared").id(id));
+        self.revise(
+            id,
+            Some(StoredDecision { sharing: Sharing::Private, held_from: Vec::new(), ..entry }),
+        );
         Ok(())
     }
 
     pub fn delete_decision(&mut self, id: DecisionId) -> Result<(), Problem> {
         self.decision(id).ok_or(Problem::DecisionChanged)?;
-        self.log(Event::new("decision_deleted").id(id));
+        self.log(AuditEvent::new("decision_deleted").id(id));
         self.revise(id, None);
         Ok(())
     }
@@ -186,17 +189,17 @@ impl Checkpoint {
         let Some(entry) = self.decision(id) else { return false };
         let is_free = !holds_secret(&entry.recorded.content);
         if !is_free {
-            self.revise(id, Some(Entry { holds_secret: true, ..entry.clone() }));
+            self.revise(id, Some(StoredDecision { holds_secret: true, ..entry.clone() }));
         }
         is_free
     }
 
-    pub fn take_revisions(&mut self) -> Vec<Revision> {
+    pub fn take_revisions(&mut self) -> Vec<DecisionRevision> {
         std::mem::take(&mut self.revisions)
     }
 
     /// The strictest rule among these decisions. One that has changed since is refused.
-    pub(super) fn rule_for_decisions(&self, peer: &Peer, leaving: &[Recorded]) -> Rule {
+    pub(super) fn rule_for_decisions(&self, peer: &Peer, leaving: &[RecordedDecision]) -> Rule {
         let rules = leaving.iter().map(|one| {
             let current = self.decision(one.id).filter(|entry| entry.recorded == *one);
             current.map_or(Rule::Never, |entry| entry.rule_for(peer))
@@ -204,14 +207,18 @@ impl Checkpoint {
         rules.max().unwrap_or(Rule::Automatic)
     }
 
-    pub(super) fn shown_decision(&self, id: DecisionId, digest: Digest) -> Result<&Entry, Problem> {
+    pub(super) fn shown_decision(
+        &self,
+        id: DecisionId,
+        digest: Digest,
+    ) -> Result<&StoredDecision, Problem> {
         self.decision(id).filter(|entry| entry.digest() == digest).ok_or(Problem::DecisionChanged)
     }
 
     pub(super) fn check_room_for(
         &self,
         content: &Decision,
-        replaced: Option<&Entry>,
+        replaced: Option<&StoredDecision>,
     ) -> Result<(), Problem> {
         let used = self.decisions.usage(None);
         let freed = replaced.map_or(0, |entry| entry.recorded.content.bytes());
@@ -222,8 +229,11 @@ impl Checkpoint {
 
     pub(super) fn share_decision(&mut self, id: DecisionId) -> Result<Approved, Problem> {
         let entry = self.decision(id).ok_or(Problem::DecisionChanged)?.clone();
-        self.log(Event::new("decision_shared").id(id));
-        self.revise(id, Some(Entry { sharing: Sharing::ByPerson, held_from: Vec::new(), ..entry }));
+        self.log(AuditEvent::new("decision_shared").id(id));
+        self.revise(
+            id,
+            Some(StoredDecision { sharing: Sharing::ByPerson, held_from: Vec::new(), ..entry }),
+        );
         Ok(Approved::SharedDecision)
     }
 
@@ -235,26 +245,26 @@ impl Checkpoint {
         now: Timestamp,
     ) -> Approved {
         let id = id.unwrap_or_else(DecisionId::random);
-        let mut entry = Entry::new(id, content, Sharing::Private, now);
+        let mut entry = StoredDecision::new(id, content, Sharing::Private, now);
         if let Some(before) = self.decision(id) {
             (entry.sharing, entry.held_from) = (before.sharing, before.held_from.clone());
         }
-        self.log(Event::new("decision_saved").id(id));
+        self.log(AuditEvent::new("decision_saved").id(id));
         let holds_secret = entry.holds_secret;
         self.revise(id, Some(entry));
         Approved::SavedDecision { holds_secret }
     }
 
     /// Its card showed it as it was.
-    fn revise(&mut self, id: DecisionId, after: Option<Entry>) {
+    fn revise(&mut self, id: DecisionId, after: Option<StoredDecision>) {
         if self.card(id).is_some_and(|card| matches!(card.subject, Subject::Decision(_))) {
             self.cards.remove(id);
         }
         let before = self.decision(id).cloned();
         let was_shared = before.as_ref().is_some_and(|entry| entry.is_shared() || entry.was_shared);
-        self.revisions.push(Revision { id, before });
+        self.revisions.push(DecisionRevision { id, before });
         match after {
-            Some(entry) => self.decisions.insert(Entry { was_shared, ..entry }),
+            Some(entry) => self.decisions.insert(StoredDecision { was_shared, ..entry }),
             None => drop(self.decisions.remove(id)),
         }
     }

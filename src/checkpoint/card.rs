@@ -1,7 +1,7 @@
-use drawbridge_model::guard::Held;
+use drawbridge_model::guard::HeldAction;
 use drawbridge_model::wire::Message;
 use drawbridge_model::{
-    Digest, Invite, Name, Patch, PublicKey, Recorded, RelayChoice, RequestId, Timestamp,
+    Digest, Invite, Name, Patch, PublicKey, RecordedDecision, RelayChoice, RequestId, Timestamp,
 };
 use drawbridge_screen as screen;
 use drawbridge_screen::{Flag, FlagKind, Screen};
@@ -40,9 +40,9 @@ pub enum Subject {
     Relay(Option<RelayChoice>),
     Patch(Box<TaskPatch>),
     /// An agent's action that the guard holds.
-    Action(Box<Held>),
+    Action(Box<HeldAction>),
     /// An agent would share this decision, and a peer's Sending rule is Ask me.
-    Decision(Box<Recorded>),
+    Decision(Box<RecordedDecision>),
 }
 
 /// What a task changed in its copy, and the folder that this would be applied to.

@@ -2,7 +2,7 @@
 
 use drawbridge_model::gate::{Engines, FindingId, Suppression};
 use drawbridge_model::{Problem, Timestamp};
-use drawbridge_store::Event;
+use drawbridge_store::AuditEvent;
 
 use super::{Approved, Checkpoint};
 
@@ -12,7 +12,7 @@ impl Checkpoint {
     pub(super) fn set_engines(&mut self, engines: Engines, now: Timestamp) -> Approved {
         self.authority_mut().gate.engines = engines;
         let what = "Changed the code gate's engines".to_owned();
-        self.record_change(Event::new("engines_changed"), what, now);
+        self.record_change(AuditEvent::new("engines_changed"), what, now);
         SAVED
     }
 
@@ -24,14 +24,14 @@ impl Checkpoint {
     ) -> Result<Approved, Problem> {
         self.authority_mut().gate.suppressed = self.with_suppressed(id, reason, now)?;
         let what = format!("Suppressed the finding {id}");
-        self.record_change(Event::new("finding_suppressed").detail(id), what, now);
+        self.record_change(AuditEvent::new("finding_suppressed").detail(id), what, now);
         Ok(SAVED)
     }
 
     pub(super) fn unsuppress(&mut self, id: FindingId, now: Timestamp) -> Approved {
         self.authority_mut().gate.suppressed.retain(|other| other.id != id);
         let what = format!("Stopped suppressing the finding {id}");
-        self.record_change(Event::new("finding_unsuppressed").detail(id), what, now);
+        self.record_change(AuditEvent::new("finding_unsuppressed").detail(id), what, now);
         SAVED
     }
 

@@ -1,13 +1,13 @@
 //! What clears what, and the proof that something was cleared.
 
 use drawbridge_model::wire::Message;
-use drawbridge_model::{Digest, FileSource, PublicKey, Recorded, Topic};
+use drawbridge_model::{Digest, FileSource, PublicKey, RecordedDecision, Topic};
 use drawbridge_screen as screen;
 use drawbridge_screen::{Flag, Screen};
 use serde::{Deserialize, Serialize};
 
-use super::grant::Need;
-use super::{Subject, Whose};
+use super::grant::GrantUse;
+use super::{Asker, Subject};
 
 const REQUEST_SCREENS: &[Screen] =
     &[Screen::AsksForSecret, Screen::AsksForChange, Screen::Takeover];
@@ -21,9 +21,9 @@ pub struct Cleared<T> {
     basis: Basis,
 }
 
-/// A cleared item at rest in the vault. It crosses only after [`super::Checkpoint::revive`].
+/// A cleared item at rest in the vault. It crosses only after [`super::Checkpoint::revalidate`].
 #[derive(Clone, Serialize, Deserialize)]
-pub struct Stamped<T> {
+pub struct StoredClearance<T> {
     item: T,
     basis: Basis,
 }
@@ -94,10 +94,10 @@ pub struct Policy<'a> {
     /// A rule clears it only after the second check, if the person has set one up.
     pub second_check: bool,
     /// A grant stands in for Ask me.
-    pub grant: Option<Need>,
+    pub grant: Option<GrantUse>,
     pub from_disk: Option<&'a FromDisk>,
     /// This computer's decisions in the item, each of which has a say too.
-    pub decisions: &'a [Recorded],
+    pub decisions: &'a [RecordedDecision],
 }
 
 impl Policy<'_> {
@@ -150,11 +150,11 @@ impl Crossing for ToPeer {
             | Limit { .. }
             | BrainWithdrawn { .. } => Policy::default(),
             Question { id, .. } => Policy {
-                grant: Some(Need::Question(Whose::Mine, id)),
+                grant: Some(GrantUse::Question(Asker::Mine, id)),
                 ..Policy::under(Topic::Sending)
             },
             Answer { id, .. } => {
-                Policy { grant: Some(Need::Answer(id)), ..Policy::under(Topic::Sending) }
+                Policy { grant: Some(GrantUse::Answer(id)), ..Policy::under(Topic::Sending) }
             }
             FileRequest { .. }
             | ListRequest { .. }
@@ -210,7 +210,7 @@ impl Crossing for ToAgent {
             FileRequest { .. } => Policy { second_check: true, ..Policy::under(Topic::Files) },
             Question { id, .. } => Policy {
                 second_check: true,
-                grant: Some(Need::Question(Whose::Theirs, id)),
+                grant: Some(GrantUse::Question(Asker::Theirs, id)),
                 ..Policy::under(Topic::Questions)
             },
             // The node answers or stores these itself.
@@ -276,15 +276,15 @@ impl<T> Cleared<T> {
         self.item
     }
 
-    pub fn stamp(&self) -> Stamped<T>
+    pub fn to_stored(&self) -> StoredClearance<T>
     where
         T: Clone,
     {
-        Stamped { item: self.item.clone(), basis: self.basis }
+        StoredClearance { item: self.item.clone(), basis: self.basis }
     }
 }
 
-impl<T> Stamped<T> {
+impl<T> StoredClearance<T> {
     /// For bookkeeping and for submitting again. This is no leave to cross.
     pub fn item(&self) -> &T {
         &self.item

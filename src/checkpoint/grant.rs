@@ -5,7 +5,7 @@ use std::time::Duration;
 use drawbridge_model::limits::{MAX_GRANT_COUNT, MAX_GRANT_TIME, MAX_GRANTS_PER_PEER};
 use drawbridge_model::wire::Message;
 use drawbridge_model::{Bytes, Problem, PublicKey, RequestId, Rule, Rules, Timestamp};
-use drawbridge_store::Event;
+use drawbridge_store::AuditEvent;
 use serde::{Deserialize, Serialize};
 
 use super::{Card, Checkpoint, Crossing, Subject};
@@ -16,7 +16,7 @@ pub type GrantId = Bytes<8>;
 #[serde(deny_unknown_fields)]
 pub struct Grant {
     pub id: GrantId,
-    pub whose: Whose,
+    pub whose: Asker,
     pub from: Timestamp,
     pub until: Timestamp,
     pub count: u32,
@@ -29,15 +29,15 @@ pub struct Grant {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, strum::Display)]
 #[serde(rename_all = "snake_case")]
 #[strum(serialize_all = "snake_case")]
-pub enum Whose {
+pub enum Asker {
     Theirs,
     Mine,
 }
 
 /// What an item needs of a grant.
 #[derive(Clone, Copy)]
-pub enum Need {
-    Question(Whose, RequestId),
+pub enum GrantUse {
+    Question(Asker, RequestId),
     Answer(RequestId),
 }
 
@@ -45,36 +45,36 @@ impl Grant {
     /// A grant for questions whose answers could not leave would be of no use.
     pub(super) fn outlives(&self, rules: Rules) -> bool {
         rules.sending != Rule::Never
-            && (self.whose == Whose::Mine || rules.questions != Rule::Never)
+            && (self.whose == Asker::Mine || rules.questions != Rule::Never)
     }
 
     fn is_live(&self, now: Timestamp) -> bool {
         (self.from..self.until).contains(&now)
     }
 
-    fn has_cleared(&self, need: Need) -> bool {
+    fn has_cleared(&self, need: GrantUse) -> bool {
         let (whose, id) = match need {
-            Need::Question(whose, id) => (whose, id),
-            Need::Answer(id) => (Whose::Theirs, id),
+            GrantUse::Question(whose, id) => (whose, id),
+            GrantUse::Answer(id) => (Asker::Theirs, id),
         };
         self.whose == whose && self.covered.contains(&id)
     }
 
-    fn would_clear(&self, need: Need) -> bool {
+    fn would_clear(&self, need: GrantUse) -> bool {
         match need {
-            Need::Question(whose, _) => self.whose == whose && self.left > 0,
-            Need::Answer(_) => self.has_cleared(need),
+            GrantUse::Question(whose, _) => self.whose == whose && self.left > 0,
+            GrantUse::Answer(_) => self.has_cleared(need),
         }
     }
 }
 
 impl Card {
     /// The grant that can be made from this card.
-    pub fn grant_for(&self) -> Option<Whose> {
+    pub fn grant_for(&self) -> Option<Asker> {
         match &self.subject {
             _ if !self.flags.is_empty() => None,
-            Subject::ToAgent(Message::Question { .. }) => Some(Whose::Theirs),
-            Subject::ToPeer(Message::Question { .. }) => Some(Whose::Mine),
+            Subject::ToAgent(Message::Question { .. }) => Some(Asker::Theirs),
+            Subject::ToPeer(Message::Question { .. }) => Some(Asker::Mine),
             _ => None,
         }
     }
@@ -109,7 +109,7 @@ impl Checkpoint {
         let ended = self.peers().iter().filter(|peer| peer.grants.iter().any(&ends));
         let peers: Vec<_> = ended.map(|peer| peer.key).collect();
         for &key in &peers {
-            self.log(Event::new("grant_ended").peer(&self.name_of(key)).detail(how));
+            self.log(AuditEvent::new("grant_ended").peer(&self.name_of(key)).detail(how));
             self.peer_mut(key).into_iter().for_each(|peer| peer.grants.retain(|it| !ends(it)));
         }
         peers
@@ -141,7 +141,8 @@ impl Checkpoint {
         let Some(peer) = self.peer_mut(card.peer) else { return };
         peer.grants.push(grant);
         let name = self.name_of(card.peer);
-        let event = Event::new("granted").peer(&name).detail(format!("{whose} {count} {until}"));
+        let event =
+            AuditEvent::new("granted").peer(&name).detail(format!("{whose} {count} {until}"));
         self.record_change(event, format!("Made a grant for {name}"), from);
     }
 
@@ -154,7 +155,7 @@ impl Checkpoint {
     }
 
     pub(super) fn spend_grant(&mut self, item: &impl Crossing, now: Timestamp) {
-        if let Some(need @ Need::Question(_, id)) = item.policy().grant
+        if let Some(need @ GrantUse::Question(_, id)) = item.policy().grant
             && let Some(peer) = self.peer_mut(item.peer())
             && let Some(grant) =
                 peer.grants.iter_mut().find(|it| it.is_live(now) && it.would_clear(need))
@@ -173,7 +174,7 @@ impl Checkpoint {
         }
     }
 
-    fn any_grant(&self, item: &impl Crossing, test: impl Fn(&Grant, Need) -> bool) -> bool {
+    fn any_grant(&self, item: &impl Crossing, test: impl Fn(&Grant, GrantUse) -> bool) -> bool {
         let (Some(need), Some(peer)) = (item.policy().grant, self.peer(item.peer())) else {
             return false;
         };

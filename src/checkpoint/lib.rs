@@ -13,19 +13,19 @@ mod pause;
 mod touch;
 
 pub use account::Enrolled;
-pub use action::{Action, Approved, Shown};
+pub use action::{Action, Approved, ShownItem};
 use authority::Authority;
 pub use authority::{Join, LastChange, Peer};
-pub use brain::{Entry, Revision, Sharing};
+pub use brain::{DecisionRevision, Sharing, StoredDecision};
 pub use card::{Card, CardKind, Subject, TaskPatch};
 use crossing::Basis;
-pub use crossing::{Cleared, Crossing, FromDisk, Stamped, ToAgent, ToPeer};
-use drawbridge_model::guard::Held;
+pub use crossing::{Cleared, Crossing, FromDisk, StoredClearance, ToAgent, ToPeer};
+use drawbridge_model::guard::HeldAction;
 use drawbridge_model::{Name, PublicKey, RequestId, Rule, Timestamp};
 use drawbridge_screen::{Flag, FlagKind};
-use drawbridge_store::search::Shelf;
-use drawbridge_store::{Batch, Durable, Event, ONLY, Rekey, Table, Vault, VaultError};
-pub use grant::{Grant, GrantId, Whose};
+use drawbridge_store::search::IndexedTable;
+use drawbridge_store::{AuditEvent, Batch, Durable, ONLY, Rekey, Table, Vault, VaultError};
+pub use grant::{Asker, Grant, GrantId};
 pub use pause::Pause;
 use url::Url;
 
@@ -35,17 +35,17 @@ pub struct Checkpoint {
     own_key: PublicKey,
     authority: Table<Authority>,
     cards: Table<Card>,
-    decisions: Shelf<Entry>,
-    revisions: Vec<Revision>,
+    decisions: IndexedTable<StoredDecision>,
+    revisions: Vec<DecisionRevision>,
     ceremonies: Ceremonies<Action>,
-    events: Vec<Event>,
+    events: Vec<AuditEvent>,
     restarts_log: bool,
     unstored_pause: Option<pause::Pause>,
     rekey: Option<Rekey>,
 }
 
 #[must_use]
-pub enum Verdict<T> {
+pub enum Submitted<T> {
     Cleared(Cleared<T>),
     /// It is now a card, with these flags.
     Held(Vec<Flag>),
@@ -75,7 +75,7 @@ impl Checkpoint {
             own_key: vault.identity().public_key(),
             authority,
             cards: Table::load(vault)?,
-            decisions: Shelf::load(vault)?,
+            decisions: IndexedTable::load(vault)?,
             revisions: Vec::new(),
             ceremonies: Ceremonies::new(origins),
             events: Vec::new(),
@@ -87,7 +87,12 @@ impl Checkpoint {
 
     /// Screens the item and applies the peer's rule: it is cleared, becomes a card or is refused.
     /// `found` are the flags on what the item stands for: files, and their names.
-    pub fn submit<T: Crossing>(&mut self, item: T, found: Vec<Flag>, now: Timestamp) -> Verdict<T> {
+    pub fn submit<T: Crossing>(
+        &mut self,
+        item: T,
+        found: Vec<Flag>,
+        now: Timestamp,
+    ) -> Submitted<T> {
         let checks = self.waking().is_some_and(|waking| waking.checks);
         let to_check = checks && item.policy().second_check;
         self.judge(item, found, to_check, now)
@@ -99,7 +104,7 @@ impl Checkpoint {
         item: ToAgent,
         found: Vec<Flag>,
         now: Timestamp,
-    ) -> Verdict<ToAgent> {
+    ) -> Submitted<ToAgent> {
         self.judge(item, found, false, now)
     }
 
@@ -131,12 +136,12 @@ impl Checkpoint {
         found: Vec<Flag>,
         to_check: bool,
         now: Timestamp,
-    ) -> Verdict<T> {
+    ) -> Submitted<T> {
         let (Some(id), Some(rule)) = (item.message().card_id(), self.rule_for(&item)) else {
-            return Verdict::Refused;
+            return Submitted::Refused;
         };
         if rule == Rule::Never {
-            return Verdict::Refused;
+            return Submitted::Refused;
         }
         let mut flags = Vec::<Flag>::new();
         for flag in item.flags().into_iter().chain(found) {
@@ -146,7 +151,7 @@ impl Checkpoint {
         }
         if let Some(basis) = self.basis_for(&item, now).filter(|_| flags.is_empty()) {
             if to_check {
-                return Verdict::Unchecked;
+                return Submitted::Unchecked;
             }
             let mut event = "cleared_by_rule";
             if matches!(basis, Basis::Grant) {
@@ -156,30 +161,31 @@ impl Checkpoint {
             if !item.message().is_notice() {
                 self.log_card(event, id, item.peer(), &item.clone().into_subject());
             }
-            return Verdict::Cleared(Cleared::new(item, basis));
+            return Submitted::Cleared(Cleared::new(item, basis));
         }
         self.raise(Card::new(id, item.peer(), item.into_subject(), flags.clone(), now));
-        Verdict::Held(flags)
+        Submitted::Held(flags)
     }
 
     /// Clears a stored item again, if the rules still allow it and nothing is paused.
-    pub fn revive<T: Crossing>(&self, stamped: &Stamped<T>) -> Option<Cleared<T>> {
-        self.can_revive(stamped).then(|| Cleared::new(stamped.item().clone(), stamped.basis()))
+    pub fn revalidate<T: Crossing>(&self, clearance: &StoredClearance<T>) -> Option<Cleared<T>> {
+        self.can_revalidate(clearance)
+            .then(|| Cleared::new(clearance.item().clone(), clearance.basis()))
     }
 
-    pub fn can_revive<T: Crossing>(&self, stamped: &Stamped<T>) -> bool {
-        (!self.is_paused() || stamped.item().message().gives_nothing()) && self.allows(stamped)
+    pub fn can_revalidate<T: Crossing>(&self, clearance: &StoredClearance<T>) -> bool {
+        (!self.is_paused() || clearance.item().message().gives_nothing()) && self.allows(clearance)
     }
 
     /// Whether what cleared a stored item still holds.
-    pub fn allows<T: Crossing>(&self, stamped: &Stamped<T>) -> bool {
-        let item = stamped.item();
+    pub fn allows<T: Crossing>(&self, clearance: &StoredClearance<T>) -> bool {
+        let item = clearance.item();
         // A reply that was cleared stays readable after unpairing: no rule governs it.
         let rule = match item.policy().rule {
             Some(_) => self.rule_for(item).unwrap_or(Rule::Never),
             None => Rule::Automatic,
         };
-        match (rule, stamped.basis()) {
+        match (rule, clearance.basis()) {
             (Rule::Automatic, _) | (Rule::Ask, Basis::Touch) => true,
             (Rule::Ask, Basis::Grant) => self.grant_has_cleared(item),
             (Rule::Ask, Basis::Rule) | (Rule::Never, _) => false,
@@ -225,7 +231,13 @@ impl Checkpoint {
     }
 
     /// Asks the person whether an agent may take one action. No rule answers that.
-    pub fn propose_action(&mut self, id: RequestId, peer: PublicKey, held: Held, now: Timestamp) {
+    pub fn propose_action(
+        &mut self,
+        id: RequestId,
+        peer: PublicKey,
+        held: HeldAction,
+        now: Timestamp,
+    ) {
         let flag = Flag::new(FlagKind::Caution, "guard.hold", "The guard holds this action.");
         self.raise(Card::new(id, peer, Subject::Action(held.into()), vec![flag], now));
     }
@@ -246,7 +258,7 @@ impl Checkpoint {
         self.cards.iter()
     }
 
-    pub fn log(&mut self, event: Event) {
+    pub fn log(&mut self, event: AuditEvent) {
         self.events.push(event);
     }
 
@@ -277,7 +289,7 @@ impl Checkpoint {
     }
 
     fn log_card(&mut self, event: &'static str, id: RequestId, peer: PublicKey, about: &Subject) {
-        self.log(Event::new(event).peer(&self.name_of(peer)).id(id).detail(about.kind()));
+        self.log(AuditEvent::new(event).peer(&self.name_of(peer)).id(id).detail(about.kind()));
     }
 }
 

@@ -1,7 +1,7 @@
 //! The one switch that stops every crossing. Rules and approvals stay as they are meanwhile.
 
 use drawbridge_model::Timestamp;
-use drawbridge_store::Event;
+use drawbridge_store::AuditEvent;
 use serde::{Deserialize, Serialize};
 
 use super::Checkpoint;
@@ -27,7 +27,7 @@ impl Checkpoint {
     pub fn start_pause(&mut self, since: Timestamp) {
         if self.authority().paused.is_none() {
             self.authority_mut().paused = Some(Pause { since, restored: false });
-            self.record_change(Event::new("paused"), "Paused Drawbridge".to_owned(), since);
+            self.record_change(AuditEvent::new("paused"), "Paused Drawbridge".to_owned(), since);
         }
     }
 
@@ -50,11 +50,11 @@ impl Checkpoint {
             self.cards.remove(id);
         }
         self.authority_mut().paused = Some(Pause { since, restored: true });
-        self.record_change(Event::new("restored"), "Restored from a backup".to_owned(), since);
+        self.record_change(AuditEvent::new("restored"), "Restored from a backup".to_owned(), since);
     }
 
     pub(super) fn resume(&mut self, now: Timestamp) {
         self.authority_mut().paused = None;
-        self.record_change(Event::new("resumed"), "Resumed Drawbridge".to_owned(), now);
+        self.record_change(AuditEvent::new("resumed"), "Resumed Drawbridge".to_owned(), now);
     }
 }

@@ -7,15 +7,17 @@ use drawbridge_model::limits::{LARGEST_FILE_RANGE, MAX_APPROVED_AT_ONCE};
 use drawbridge_model::wire::{Message, Progress};
 use drawbridge_model::{
     Auditor, Digest, Name, Problem, PublicKey, RelayChoice, RequestId, Rule, Rules, Size, Text,
-    Timestamp, Waking,
+    Timestamp, WakeSettings,
 };
-use drawbridge_store::Event;
+use drawbridge_store::AuditEvent;
 
 use super::crossing::Basis;
 use super::{
-    Action, Approved, Card, Checkpoint, Cleared, Crossing, Join, Peer, Shown, Subject, ToPeer,
+    Action, Approved, Card, Checkpoint, Cleared, Crossing, Join, Peer, ShownItem, Subject, ToPeer,
 };
-use crate::passkey::{CeremonyId, Leave, PublicKeyCredential, TouchChallenge, VerifiedTouch};
+use crate::passkey::{
+    CeremonyId, EnrolmentAuthority, PublicKeyCredential, TouchChallenge, VerifiedTouch,
+};
 
 impl Checkpoint {
     pub fn start_touch(
@@ -118,12 +120,12 @@ impl Checkpoint {
         }
     }
 
-    fn check_batch(&self, cards: &[Shown]) -> Result<(), Problem> {
+    fn check_batch(&self, cards: &[ShownItem]) -> Result<(), Problem> {
         if !(1..=MAX_APPROVED_AT_ONCE).contains(&cards.len()) {
             return Err(Problem::BadBatch);
         }
         let mut seen = HashSet::new();
-        cards.iter().try_for_each(|&Shown { id, digest }| {
+        cards.iter().try_for_each(|&ShownItem { id, digest }| {
             let fits = self.shown_card(id, digest)?.can_share_a_touch() && seen.insert(id);
             fits.then_some(()).ok_or(Problem::BadBatch)
         })
@@ -201,23 +203,23 @@ impl Checkpoint {
                     peer.folders = folders;
                 }
                 if let Some(count) = count {
-                    self.log(Event::new("shared_folders_changed").peer(&name).detail(count));
+                    self.log(AuditEvent::new("shared_folders_changed").peer(&name).detail(count));
                 }
                 if let Some(access) = access {
-                    self.log(Event::new("access_changed").peer(&name).detail(access));
+                    self.log(AuditEvent::new("access_changed").peer(&name).detail(access));
                 }
-                let event = Event::new("rules_changed").peer(&name).detail(rules);
+                let event = AuditEvent::new("rules_changed").peer(&name).detail(rules);
                 self.record_change(event, format!("Changed the rules for {name}"), now);
                 Ok(Approved::Rules(key))
             }
             Action::SetWake { wake } => {
-                let detail = wake.as_ref().map_or("off".to_owned(), Waking::to_string);
+                let detail = wake.as_ref().map_or("off".to_owned(), WakeSettings::to_string);
                 let authority = self.authority_mut();
                 let before = std::mem::replace(&mut authority.wake, wake);
                 let kept = before.or(authority.wake_turned_off.take());
                 authority.wake_turned_off = kept.filter(|_| authority.wake.is_none());
                 let what = "Changed how your agent is woken".to_owned();
-                self.record_change(Event::new("waking_changed").detail(detail), what, now);
+                self.record_change(AuditEvent::new("waking_changed").detail(detail), what, now);
                 Ok(Approved::Wake)
             }
             Action::SetAuditor { auditor } => {
@@ -228,7 +230,7 @@ impl Checkpoint {
                 };
                 self.authority_mut().auditor = auditor;
                 let what = "Changed the auditor".to_owned();
-                self.record_change(Event::new("auditor_changed").detail(detail), what, now);
+                self.record_change(AuditEvent::new("auditor_changed").detail(detail), what, now);
                 Ok(Approved::Auditor)
             }
             Action::SetEngines { engines } => Ok(self.set_engines(engines, now)),
@@ -237,7 +239,11 @@ impl Checkpoint {
             Action::SetLargestFile { bytes } => {
                 self.authority_mut().largest_file = Some(bytes);
                 let what = format!("Set the largest file to {}", Size(bytes));
-                self.record_change(Event::new("largest_file_changed").detail(bytes), what, now);
+                self.record_change(
+                    AuditEvent::new("largest_file_changed").detail(bytes),
+                    what,
+                    now,
+                );
                 Ok(Approved::LargestFile)
             }
             Action::Unpair { key } => {
@@ -246,7 +252,7 @@ impl Checkpoint {
             Action::RestartAuditLog => {
                 self.restarts_log = true;
                 let what = "Started a new audit log".to_owned();
-                self.record_change(Event::new("broken_log_set_aside"), what, now);
+                self.record_change(AuditEvent::new("broken_log_set_aside"), what, now);
                 Ok(Approved::Said(
                     "Started a new audit log. The broken one stays in the home folder.",
                 ))
@@ -259,15 +265,15 @@ impl Checkpoint {
             Action::SaveDecision { replaces, decision } => {
                 Ok(self.save_decision(replaces.map(|it| it.id), decision.tidied()?, now))
             }
-            Action::AddPasskey { name } => {
-                Ok(Approved::Enrol(self.challenge_to_enrol(Leave::Touch(name), now)?.into()))
-            }
+            Action::AddPasskey { name } => Ok(Approved::Enrol(
+                self.challenge_to_enrol(EnrolmentAuthority::Touch(name), now)?.into(),
+            )),
             Action::RenamePasskey { id, name } => Ok(self.rename_passkey(id, name, now)),
             Action::RemovePasskey { id } => Ok(self.remove_passkey(id, now)),
             Action::RenewRecoveryCode => Ok(self.renew_recovery_code(now)),
             Action::ChangePassphrase(key) => Ok(self.change_passphrase(key, now)),
             Action::InstallUpdate(release) => {
-                self.log(Event::new("update_approved").detail(&release.version));
+                self.log(AuditEvent::new("update_approved").detail(&release.version));
                 Ok(Approved::Update(Cleared::new(*release, Basis::Touch)))
             }
         }
@@ -300,7 +306,7 @@ impl Checkpoint {
             Some(_) => ("hiding", "Chose a relay to hide behind"),
         };
         self.authority_mut().relay = choice;
-        self.record_change(Event::new("relay_changed").detail(detail), what.to_owned(), now);
+        self.record_change(AuditEvent::new("relay_changed").detail(detail), what.to_owned(), now);
     }
 
     fn take_card(&mut self, id: RequestId, event: &'static str) -> Result<Card, Problem> {

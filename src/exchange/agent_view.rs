@@ -2,9 +2,9 @@
 
 use drawbridge_checkpoint::CardKind;
 use drawbridge_model::limits::MAX_RESULT_BYTES;
-use drawbridge_model::network::Path;
-use drawbridge_model::{Name, Problem, PublicKey, RequestId, State, TaskReceipt, Text};
-use drawbridge_store::Slice;
+use drawbridge_model::network::PathKind;
+use drawbridge_model::{Name, Problem, PublicKey, RequestId, RequestState, TaskReceipt, Text};
+use drawbridge_store::ReadLimit;
 use serde::{Deserialize, Serialize};
 
 use super::Exchange;
@@ -26,7 +26,7 @@ pub struct RequestView {
     pub kind: Kind,
     pub direction: Direction,
     pub peer: Name,
-    pub state: State,
+    pub state: RequestState,
     pub message: String,
     /// It is about to move on by itself: the peer is online, or files are being read.
     #[serde(skip)]
@@ -62,7 +62,7 @@ pub struct RequestView {
 pub struct PeerStatus {
     pub name: Name,
     pub online: bool,
-    pub path: Option<Path>,
+    pub path: Option<PathKind>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub problem: Option<Obstacle>,
 }
@@ -147,7 +147,7 @@ impl Exchange {
         &self,
         offset: usize,
     ) -> Result<(Vec<RequestView>, Option<usize>), Problem> {
-        let slice = Slice { records: REQUESTS_PER_PAGE + 1, bytes: usize::MAX };
+        let slice = ReadLimit { records: REQUESTS_PER_PAGE + 1, bytes: usize::MAX };
         let (page, _) = self.requests_from(Bookmark::at(offset), slice, |_| true)?;
         let next = (page.len() > REQUESTS_PER_PAGE).then(|| offset + REQUESTS_PER_PAGE);
         Ok((
@@ -189,7 +189,7 @@ impl Exchange {
     ) -> (RequestView, usize) {
         let mut view = self.view(request);
         let cleared =
-            request.for_agent.as_ref().and_then(|stamped| self.checkpoint.revive(stamped));
+            request.for_agent.as_ref().and_then(|clearance| self.checkpoint.revalidate(clearance));
         let mut room = Room::of(budget.saturating_sub(VIEW_OVERHEAD));
         view.note_from_your_person = request.note_for_own_agent();
         room.used += view.note_from_your_person.as_ref().map_or(0, json_width);

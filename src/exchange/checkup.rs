@@ -1,6 +1,6 @@
 //! What `doctor` reports about a running node.
 
-use drawbridge_model::network::Router;
+use drawbridge_model::network::NatKind;
 use serde::{Deserialize, Serialize};
 
 use super::Exchange;
@@ -82,9 +82,9 @@ impl Exchange {
             Some(false) => of("dht", Cause::UdpBlocked),
         };
         let router = conditions.router.map(|router| match router {
-            Router::None => "None translates addresses here.",
-            Router::Steady => "It keeps one outside port, so holes can be punched.",
-            Router::Randomising => {
+            NatKind::None => "None translates addresses here.",
+            NatKind::Steady => "It keeps one outside port, so holes can be punched.",
+            NatKind::Randomising => {
                 "It randomises ports. A peer whose router does too needs a mapped port, IPv6 or a relay."
             }
         });

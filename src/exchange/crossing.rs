@@ -1,7 +1,7 @@
 //! Takes each item through the checkpoint, and carries out the verdict.
 
-use drawbridge_checkpoint::{Cleared, Stamped, ToAgent, ToPeer, Verdict};
-use drawbridge_model::wire::{Message, Outcome};
+use drawbridge_checkpoint::{Cleared, StoredClearance, Submitted, ToAgent, ToPeer};
+use drawbridge_model::wire::{Message, TransferOutcome};
 use drawbridge_model::{PublicKey, RequestId, Rule, Text};
 use drawbridge_screen::Flag;
 
@@ -15,9 +15,9 @@ impl Exchange {
     pub(super) fn submit_to_peer(&mut self, id: RequestId, item: ToPeer, found: Vec<Flag>) {
         let held = held_stage(&item.message);
         match self.checkpoint.submit(item, found, self.now) {
-            Verdict::Cleared(cleared) => self.send(id, cleared),
-            Verdict::Held(flags) => self.hold(id, held, flags),
-            Verdict::Unchecked | Verdict::Refused => self.end_refused(id),
+            Submitted::Cleared(cleared) => self.send(id, cleared),
+            Submitted::Held(flags) => self.hold(id, held, flags),
+            Submitted::Unchecked | Submitted::Refused => self.end_refused(id),
         }
     }
 
@@ -27,7 +27,7 @@ impl Exchange {
         let costs_a_run = self.costs_a_run(&message);
         found.extend(self.brakes(request, &item));
         let verdict = self.checkpoint.submit(item, found, self.now);
-        if costs_a_run && matches!(verdict, Verdict::Cleared(_) | Verdict::Unchecked) {
+        if costs_a_run && matches!(verdict, Submitted::Cleared(_) | Submitted::Unchecked) {
             self.charge(peer);
         }
         self.follow_verdict(id, &message, verdict);
@@ -37,25 +37,25 @@ impl Exchange {
         &mut self,
         id: RequestId,
         on: &Message,
-        verdict: Verdict<ToAgent>,
+        verdict: Submitted<ToAgent>,
     ) {
         match verdict {
-            Verdict::Cleared(cleared) => self.hand_to_agent(id, cleared),
-            Verdict::Held(flags) => self.hold(id, held_stage(on), flags),
-            Verdict::Unchecked => self.advance(id, Stage::Checking),
-            Verdict::Refused => self.end_refused(id),
+            Submitted::Cleared(cleared) => self.hand_to_agent(id, cleared),
+            Submitted::Held(flags) => self.hold(id, held_stage(on), flags),
+            Submitted::Unchecked => self.advance(id, Stage::Checking),
+            Submitted::Refused => self.end_refused(id),
         }
     }
 
     /// What an agent may have of a stored item.
-    pub(super) fn cleared_words(&self, stamped: &Stamped<ToAgent>) -> Option<Text> {
-        self.checkpoint.revive(stamped)?.item().message.words().cloned()
+    pub(super) fn cleared_words(&self, clearance: &StoredClearance<ToAgent>) -> Option<Text> {
+        self.checkpoint.revalidate(clearance)?.item().message.words().cloned()
     }
 
     pub(super) fn send(&mut self, id: RequestId, cleared: Cleared<ToPeer>) {
         if cleared.item().message.is_note() {
             return self.send_note(cleared);
-        } else if let Message::Ended { outcome: Outcome::Failed { fault }, .. } =
+        } else if let Message::Ended { outcome: TransferOutcome::Failed { fault }, .. } =
             cleared.item().message
         {
             return self.end(id, Ending::Failed(fault));
@@ -70,7 +70,7 @@ impl Exchange {
             }
         });
         if matches!(cleared.item().message, Message::Files { .. } | Message::Offer { .. }) {
-            self.amend_transfer(id, |transfer| transfer.cleared = Some(cleared.stamp()));
+            self.amend_transfer(id, |transfer| transfer.cleared = Some(cleared.to_stored()));
         }
         if self.links.link_to(cleared.item().peer).is_none() {
             self.links.hurry(cleared.item().peer);
@@ -109,14 +109,14 @@ impl Exchange {
         }
         let (now, place) = (self.now, self.place_for(cleared.item().peer));
         self.amend(id, |request| {
-            (request.for_agent, request.handed_over) = (Some(cleared.stamp()), true);
+            (request.for_agent, request.handed_over) = (Some(cleared.to_stored()), true);
             match (&cleared.item().message, &mut request.task) {
                 (Message::Task { .. }, Some(task)) => {
-                    (task.brief, task.place) = (Some((cleared.stamp(), now)), place)
+                    (task.brief, task.place) = (Some((cleared.to_stored(), now)), place)
                 }
                 (Message::TaskReply { .. }, Some(task)) => {
                     if let Some(reply) = task.current() {
-                        reply.cleared = Some(cleared.stamp());
+                        reply.cleared = Some(cleared.to_stored());
                     }
                 }
                 (Message::TaskQuestion { .. }, _) => request.unread = true,
@@ -153,22 +153,22 @@ impl Exchange {
             if self.is_forbidden(id) || checkpoint.card(id).is_some_and(|it| checkpoint.refuses(it))
             {
                 self.end_refused(id);
-            } else if let Some(stamped) = &request.for_agent
-                && !checkpoint.allows(stamped)
+            } else if let Some(clearance) = &request.for_agent
+                && !checkpoint.allows(clearance)
             {
-                self.submit_to_agent(id, stamped.item().clone(), Vec::new());
-            } else if let Some(stamped) = request.leave_to_serve()
-                && !checkpoint.allows(stamped)
+                self.submit_to_agent(id, clearance.item().clone(), Vec::new());
+            } else if let Some(clearance) = request.leave_to_serve()
+                && !checkpoint.allows(clearance)
             {
-                self.submit_to_peer(id, stamped.item().clone(), Vec::new());
+                self.submit_to_peer(id, clearance.item().clone(), Vec::new());
             }
         }
         // A page of a copy is never a card: its mirror takes it back.
         let is_recalled =
-            |item: &Item| !item.is_brain_page() && !self.checkpoint.allows(&item.stamped);
+            |item: &Item| !item.is_brain_page() && !self.checkpoint.allows(&item.clearance);
         for item in self.outbox.remove_where(is_recalled) {
             if let Some(id) = item.message().request() {
-                self.submit_to_peer(id, item.stamped.item().clone(), Vec::new());
+                self.submit_to_peer(id, item.clearance.item().clone(), Vec::new());
             }
         }
     }

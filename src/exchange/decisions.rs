@@ -7,7 +7,7 @@ use drawbridge_checkpoint::passkey::{
 use drawbridge_checkpoint::{Action, Approved, Cleared, Enrolled, GrantId};
 use drawbridge_model::wire::Message;
 use drawbridge_model::{Problem, Release};
-use drawbridge_store::{DataKey, Event, WrappedKey};
+use drawbridge_store::{AuditEvent, DataKey, WrappedKey};
 
 use super::Exchange;
 use super::request::{Ending, Stage};
@@ -115,7 +115,7 @@ impl Exchange {
 
     pub fn record_sign_in(&mut self, outcome: &'static str) -> Result<(), Problem> {
         self.transact(|this| {
-            this.checkpoint.log(Event::new("sign_in").detail(outcome));
+            this.checkpoint.log(AuditEvent::new("sign_in").detail(outcome));
             Ok(())
         })
     }

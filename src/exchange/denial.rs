@@ -101,7 +101,7 @@ impl Exchange {
         if kind != Kind::Offer {
             match self.checkpoint.clear_by_rule(ToAgent { peer, message }) {
                 Ok(cleared) => {
-                    return self.amend(id, |request| request.for_agent = Some(cleared.stamp()));
+                    return self.amend(id, |request| request.for_agent = Some(cleared.to_stored()));
                 }
                 Err(flags) => self.record_flags(id, &flags),
             }

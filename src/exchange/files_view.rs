@@ -1,8 +1,8 @@
 //! What the signed-in person sees of a request about files.
 
-use drawbridge_files::{Landed, Overview};
+use drawbridge_files::{FilesOverview, SavedFiles};
 use drawbridge_model::wire::Message;
-use drawbridge_model::{Listing, Name, RequestId, State, Text};
+use drawbridge_model::{Listing, Name, RequestId, RequestState, Text};
 use serde::Serialize;
 
 use super::Exchange;
@@ -16,9 +16,9 @@ pub type Marks = Vec<[usize; 2]>;
 pub struct FilesView {
     pub asked: Option<Asked>,
     pub note: Option<Marked>,
-    pub files: Option<Overview>,
+    pub files: Option<FilesOverview>,
     pub listing: Option<Listing>,
-    pub landed: Option<Landed>,
+    pub landed: Option<SavedFiles>,
 }
 
 #[derive(Clone, Serialize)]
@@ -41,7 +41,7 @@ pub struct TransferView {
     peer: Name,
     sending: bool,
     name: Option<String>,
-    state: State,
+    state: RequestState,
     message: String,
     progress: Option<TransferProgress>,
     can_pick: bool,

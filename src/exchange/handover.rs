@@ -1,9 +1,9 @@
 //! A cleared item as an agent is given it, cut to fit one tool result.
 
 use drawbridge_checkpoint::{Cleared, ToAgent};
-use drawbridge_files::{Landed, Renamed};
+use drawbridge_files::{Renamed, SavedFiles};
 use drawbridge_model::wire::Message;
-use drawbridge_model::{Digest, Listed, Recorded, Sources, Text};
+use drawbridge_model::{Digest, ListingEntry, RecordedDecision, Sources, Text};
 use serde::Serialize;
 
 use super::RequestView;
@@ -22,7 +22,7 @@ pub enum Untrusted {
     TaskNotes { notes: Vec<Text> },
     TaskQuestion { notes: Vec<Text>, question: String },
     TaskResult { notes: Vec<Text>, summary: Option<String> },
-    Decisions { decisions: Vec<Recorded> },
+    Decisions { decisions: Vec<RecordedDecision> },
     Denial { note: Text },
 }
 
@@ -55,7 +55,7 @@ impl RequestView {
     pub(super) fn hand_over(
         &mut self,
         cleared: Option<Cleared<ToAgent>>,
-        (landed, Context { notes, task }): (Option<&Landed>, Context),
+        (landed, Context { notes, task }): (Option<&SavedFiles>, Context),
         offset: usize,
         room: &mut Room,
     ) {
@@ -115,7 +115,7 @@ impl RequestView {
                 Some(Untrusted::Listing { files })
             }
             (Message::Files { note, .. } | Message::Offer { note, .. }, Some(landed)) => {
-                let Landed { path, sha256, renamed, renames_file, .. } = landed.clone();
+                let SavedFiles { path, sha256, renamed, renames_file, .. } = landed.clone();
                 self.arrival = Some(Arrival { path, sha256, renames_file });
                 room.used += json_width(&(&self.arrival, &note));
                 let (renamed, next) = room.page(renamed, offset);
@@ -128,8 +128,8 @@ impl RequestView {
     }
 }
 
-impl From<Listed> for ListedFile {
-    fn from(Listed { path, size, modified }: Listed) -> Self {
+impl From<ListingEntry> for ListedFile {
+    fn from(ListingEntry { path, size, modified }: ListingEntry) -> Self {
         Self { path, is_folder: size.is_none(), size, modified: modified.to_string() }
     }
 }

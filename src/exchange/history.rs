@@ -6,7 +6,7 @@ use drawbridge_model::limits::{
     MAX_HISTORY_BYTES, MAX_UNCROSSED_ITEMS, MAX_UNCROSSED_TEXT_BYTES, MAX_UNREAD_OUTCOMES,
 };
 use drawbridge_model::{Problem, RequestId};
-use drawbridge_store::{Batch, Cursor, Slice};
+use drawbridge_store::{Batch, Cursor, ReadLimit};
 
 use super::Exchange;
 use super::request::{Direction, Ending, Request, Stage};
@@ -50,7 +50,7 @@ impl Exchange {
     pub(super) fn requests_from(
         &self,
         Bookmark { offset, on_disk }: Bookmark,
-        mut slice: Slice,
+        mut slice: ReadLimit,
         worth_parsing: impl Fn(&[u8]) -> bool,
     ) -> Result<(Vec<Sifted>, Bookmark), Problem> {
         let mut live: Vec<_> = self.requests.iter().filter(|_| on_disk.is_none()).collect();

@@ -5,10 +5,10 @@ use std::cell::LazyCell;
 use drawbridge_checkpoint::TaskPatch;
 use drawbridge_model::limits::MAX_QUERY_BYTES;
 use drawbridge_model::{
-    Name, Problem, Recorded, RequestId, Sources, State, TaskReceipt, Text, Timestamp,
+    Name, Problem, RecordedDecision, RequestId, RequestState, Sources, TaskReceipt, Text, Timestamp,
 };
 use drawbridge_screen::Flag;
-use drawbridge_store::Slice;
+use drawbridge_store::ReadLimit;
 use drawbridge_store::search::folded;
 use serde::{Deserialize, Serialize};
 
@@ -21,7 +21,7 @@ use super::waking::RunView;
 
 const HISTORY_PAGE: usize = 30;
 /// About a millisecond's work.
-const READ_AT_ONCE: Slice = Slice { records: 256, bytes: 512 * 1024 };
+const READ_AT_ONCE: ReadLimit = ReadLimit { records: 256, bytes: 512 * 1024 };
 const PREVIEW_CHARS: usize = 160;
 
 /// A request matches if it holds every word, and was with the computer of that name.
@@ -47,7 +47,7 @@ pub struct HistoryRow {
     kind: Kind,
     direction: Direction,
     peer: Name,
-    state: State,
+    state: RequestState,
     message: String,
     created: Timestamp,
     updated: Timestamp,
@@ -73,7 +73,7 @@ pub struct HistoryDetail {
     patch: Option<TaskPatch>,
     warning: Option<String>,
     /// For a search of a brain.
-    decisions: Option<Vec<Recorded>>,
+    decisions: Option<Vec<RecordedDecision>>,
     denial_note: Option<Text>,
 }
 

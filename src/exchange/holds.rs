@@ -3,10 +3,10 @@
 use std::collections::HashMap;
 
 use drawbridge_checkpoint::{Card, Cleared, Subject};
-use drawbridge_guard::{Held, Outcome};
+use drawbridge_guard::{HeldAction, HoldOutcome};
 use drawbridge_model::limits::MAX_TEXT_BYTES;
 use drawbridge_model::{Problem, RequestId};
-use drawbridge_store::Event;
+use drawbridge_store::AuditEvent;
 
 use super::Exchange;
 use super::request::Request;
@@ -20,7 +20,7 @@ pub type Holds = HashMap<RequestId, Hold>;
 pub struct Hold {
     /// What the agent was woken for.
     request: Option<RequestId>,
-    fate: Option<Result<Cleared<Held>, Outcome>>,
+    fate: Option<Result<Cleared<HeldAction>, HoldOutcome>>,
 }
 
 impl Exchange {
@@ -28,7 +28,7 @@ impl Exchange {
     pub fn hold_action(
         &mut self,
         id: RequestId,
-        held: Held,
+        held: HeldAction,
         request: Option<RequestId>,
     ) -> Result<bool, Problem> {
         let waiting = || self.checkpoint.cards().filter_map(held_by);
@@ -50,12 +50,14 @@ impl Exchange {
     }
 
     /// `None` while it waits. A release is given out once.
-    pub fn take_outcome(&mut self, id: RequestId) -> Option<Outcome> {
+    pub fn take_outcome(&mut self, id: RequestId) -> Option<HoldOutcome> {
         if self.checkpoint.card(id).is_some() {
             return None;
         }
         let fate = self.holds.remove(&id).and_then(|hold| hold.fate);
-        Some(fate.map_or(Outcome::Withdrawn, |fate| fate.err().unwrap_or(Outcome::Released)))
+        Some(
+            fate.map_or(HoldOutcome::Withdrawn, |fate| fate.err().unwrap_or(HoldOutcome::Released)),
+        )
     }
 
     /// Nobody waits for it any more.
@@ -64,22 +66,22 @@ impl Exchange {
         self.handle_timeout().ok();
     }
 
-    pub(super) fn release_action(&mut self, id: RequestId, cleared: Cleared<Held>) {
+    pub(super) fn release_action(&mut self, id: RequestId, cleared: Cleared<HeldAction>) {
         self.holds.entry(id).and_modify(|hold| hold.fate = Some(Ok(cleared)));
     }
 
     /// `None` if that is no action's card.
     pub(super) fn deny_action(&mut self, id: RequestId) -> Option<String> {
         self.checkpoint.card(id).and_then(held_by)?;
-        self.end_hold(id, Outcome::Refused);
+        self.end_hold(id, HoldOutcome::Refused);
         Some("Denied. The action does not run, and the agent is told so.".to_owned())
     }
 
     pub(super) fn expire_holds(&mut self) {
         let cards = self.checkpoint.cards().filter(|card| held_by(card).is_some());
         let over = cards.filter_map(|card| match self.holds.contains_key(&card.id) {
-            true => (self.now >= self.expiry_of(card)).then_some((card.id, Outcome::Expired)),
-            false => Some((card.id, Outcome::Withdrawn)),
+            true => (self.now >= self.expiry_of(card)).then_some((card.id, HoldOutcome::Expired)),
+            false => Some((card.id, HoldOutcome::Withdrawn)),
         });
         for (id, outcome) in over.collect::<Vec<_>>() {
             self.end_hold(id, outcome);
@@ -90,14 +92,14 @@ impl Exchange {
         self.requests.get(self.holds.get(&id)?.request?)
     }
 
-    fn end_hold(&mut self, id: RequestId, outcome: Outcome) {
+    fn end_hold(&mut self, id: RequestId, outcome: HoldOutcome) {
         self.holds.entry(id).and_modify(|hold| hold.fate = Some(Err(outcome)));
         self.checkpoint.withdraw(id);
-        self.checkpoint.log(Event::new("action_not_released").id(id).detail(outcome));
+        self.checkpoint.log(AuditEvent::new("action_not_released").id(id).detail(outcome));
     }
 }
 
-fn held_by(card: &Card) -> Option<&Held> {
+fn held_by(card: &Card) -> Option<&HeldAction> {
     match &card.subject {
         Subject::Action(held) => Some(held),
         _ => None,

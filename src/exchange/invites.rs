@@ -7,7 +7,7 @@ use drawbridge_model::limits::{MAX_OPEN_INVITES, MAX_SPENT_INVITES};
 use drawbridge_model::{
     Bytes, Digest, Invite, InviteSecret, Problem, PublicKey, RequestId, Timestamp,
 };
-use drawbridge_store::{Event, Row};
+use drawbridge_store::{AuditEvent, Row};
 use serde::{Deserialize, Serialize};
 
 use super::Exchange;
@@ -56,7 +56,7 @@ impl Exchange {
             let issued =
                 Issued { id: Bytes::random(), secret: secret.clone(), expires, used: None };
             this.invites.insert(issued);
-            this.checkpoint.log(Event::new("invite_created"));
+            this.checkpoint.log(AuditEvent::new("invite_created"));
             Ok(())
         })?;
         let name = self.checkpoint.own_name().clone();

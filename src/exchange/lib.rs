@@ -49,10 +49,12 @@ pub use checkup::Check;
 pub use decisions::Sequel;
 use drawbridge_checkpoint::{Card, Checkpoint, Subject};
 use drawbridge_model::limits::TASK_KEPT;
-use drawbridge_model::network::Conditions;
+use drawbridge_model::network::NetworkConditions;
 use drawbridge_model::{Limits, Name, Problem, PublicKey, Timestamp};
 use drawbridge_platform::Home;
-use drawbridge_store::{AuditCheck, AuditReport, Batch, Durable, Event, Table, Vault, VaultError};
+use drawbridge_store::{
+    AuditCheck, AuditEvent, AuditReport, Batch, Durable, Table, Vault, VaultError,
+};
 pub use handover::Room;
 pub use history_view::{HistoryFilter, HistoryPage};
 pub use inbox::{Inbox, SessionId};
@@ -90,7 +92,7 @@ pub struct Exchange {
     copies: brain::Copies,
 
     links: links::Links,
-    conditions: Conditions,
+    conditions: NetworkConditions,
     rates: rates::Rates,
     leases: inbox::Leases,
     works: transfer::Works,
@@ -154,7 +156,7 @@ impl Exchange {
             largest_file_cap: setup.largest_file_cap,
             now,
             links: Default::default(),
-            conditions: Conditions::default(),
+            conditions: NetworkConditions::default(),
             rates: Default::default(),
             leases: Default::default(),
             notices: VecDeque::new(),
@@ -163,7 +165,7 @@ impl Exchange {
             changed: false,
         };
         exchange.links.relay = exchange.checkpoint.relay().cloned();
-        exchange.checkpoint.log(Event::new("started"));
+        exchange.checkpoint.log(AuditEvent::new("started"));
         exchange.handle_timeout()?;
         Ok(exchange)
     }

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use drawbridge_model::{PublicKey, RequestId, State, Timestamp};
+use drawbridge_model::{PublicKey, RequestId, RequestState, Timestamp};
 use serde::Serialize;
 
 use super::Exchange;
@@ -37,7 +37,7 @@ impl Exchange {
         let is_withdrawn_join =
             request.kind == Kind::Pairing && request.stage == Stage::Over(Ending::CancelledThere);
         if !needs_none || is_withdrawn_join {
-            let good = request.kind != Kind::Unpairing && request.state() == State::Done;
+            let good = request.kind != Kind::Unpairing && request.state() == RequestState::Done;
             let (id, peer, text) = (request.id, request.peer, self.sentence(request));
             self.notices.push_back(Notice { id, at: self.now, text, good, peer });
         }

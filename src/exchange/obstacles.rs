@@ -1,6 +1,6 @@
 //! Why there is no path to a computer, and what to do about it. Nothing here quotes a peer.
 
-use drawbridge_model::network::{Conditions, RelayError, Sighting};
+use drawbridge_model::network::{DhtLookupState, NetworkConditions, RelayError};
 use drawbridge_model::{Name, PublicKey};
 use serde::{Deserialize, Serialize};
 
@@ -105,15 +105,15 @@ impl Exchange {
     }
 }
 
-fn direct_cause(conditions: &Conditions, sighting: Sighting) -> Cause {
+fn direct_cause(conditions: &NetworkConditions, sighting: DhtLookupState) -> Cause {
     match sighting {
         _ if conditions.loopback => Cause::Loopback,
         _ if conditions.dht_is_off => Cause::DhtOff,
         _ if conditions.dht_answers == Some(false) => Cause::UdpBlocked,
-        Sighting::Searching => Cause::Searching,
-        Sighting::NotSeen => Cause::NotSeen,
-        Sighting::BothRandomise => Cause::BothRandomise,
-        Sighting::PunchFailed => Cause::PunchFailed,
+        DhtLookupState::Searching => Cause::Searching,
+        DhtLookupState::NotSeen => Cause::NotSeen,
+        DhtLookupState::BothRandomise => Cause::BothRandomise,
+        DhtLookupState::PunchFailed => Cause::PunchFailed,
     }
 }
 

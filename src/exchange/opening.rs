@@ -2,7 +2,7 @@
 
 use drawbridge_checkpoint::ToAgent;
 use drawbridge_model::limits::MAX_OPEN_PER_PEER;
-use drawbridge_model::wire::{Message, Progress, Receipt};
+use drawbridge_model::wire::{AckStatus, Message, Progress};
 use drawbridge_model::{Problem, PublicKey, RequestId, RunFault};
 
 use super::Exchange;
@@ -62,17 +62,17 @@ impl Exchange {
         &mut self,
         (peer, id, kind): (PublicKey, RequestId, Kind),
         message: Message,
-    ) -> Result<Receipt, Problem> {
+    ) -> Result<AckStatus, Problem> {
         match self.find(id)? {
             Some(repeat) if repeat.is(kind, Direction::Incoming, peer) => {
                 return Ok(self.receive_repeat(&repeat));
             }
-            Some(_) => return Ok(Receipt::Refused),
+            Some(_) => return Ok(AckStatus::Refused),
             // That is the card of a note.
-            None if self.checkpoint.card(id).is_some() => return Ok(Receipt::Refused),
+            None if self.checkpoint.card(id).is_some() => return Ok(AckStatus::Refused),
             // History has forgotten that task, and a new request must not get its folder.
-            None if self.errands.has_folder(id) => return Ok(Receipt::Refused),
-            None if self.is_too_busy_for(peer) => return Ok(Receipt::Busy),
+            None if self.errands.has_folder(id) => return Ok(AckStatus::Refused),
+            None if self.is_too_busy_for(peer) => return Ok(AckStatus::Busy),
             None => self.open_request(id, (kind, Direction::Incoming), peer, None),
         }
         match message {
@@ -94,12 +94,12 @@ impl Exchange {
     }
 
     /// For a message that has just moved the request on.
-    pub(super) fn receipt_for(&mut self, id: RequestId) -> Receipt {
+    pub(super) fn receipt_for(&mut self, id: RequestId) -> AckStatus {
         if self.requests.get(id).is_some_and(Request::is_open) {
             // The receipt says the same, and saves the peer a write.
             self.outbox.remove_where(|it| it.is_about(id) && it.message().is_notice());
         }
-        Receipt::Stored { state: self.requests.get(id).and_then(Request::progress) }
+        AckStatus::Stored { state: self.requests.get(id).and_then(Request::progress) }
     }
 
     pub(super) fn receive_progress(
@@ -107,7 +107,7 @@ impl Exchange {
         peer: PublicKey,
         id: RequestId,
         (state, fault): (Progress, Option<RunFault>),
-    ) -> Receipt {
+    ) -> AckStatus {
         if state == Progress::Waiting {
             self.receive_recall(peer, id);
         }
@@ -126,9 +126,9 @@ impl Exchange {
             Progress::Denied => Stage::Over(Ending::DeniedThere),
             Progress::Expired => Stage::Over(Ending::ExpiredThere),
             Progress::Failed => Stage::Over(fault.map_or(Ending::RefusedThere, Ending::RunFailed)),
-            Progress::Unknown => return Receipt::Unsupported,
+            Progress::Unknown => return AckStatus::Unsupported,
         };
-        let Some(request) = request else { return Receipt::STORED };
+        let Some(request) = request else { return AckStatus::STORED };
         let awaits_reply = request.direction == Direction::Outgoing && !request.has_reply();
         match stage {
             Stage::Over(ending) if awaits_reply || request.moves_files() => self.end(id, ending),
@@ -140,14 +140,14 @@ impl Exchange {
             }
             _ => {}
         }
-        Receipt::STORED
+        AckStatus::STORED
     }
 
-    pub(super) fn receive_cancel(&mut self, peer: PublicKey, id: RequestId) -> Receipt {
+    pub(super) fn receive_cancel(&mut self, peer: PublicKey, id: RequestId) -> AckStatus {
         if self.open_with(peer, Direction::Incoming).any(|request| request.id == id) {
             self.end(id, Ending::CancelledThere);
         }
-        Receipt::STORED
+        AckStatus::STORED
     }
 
     fn is_too_busy_for(&self, peer: PublicKey) -> bool {

@@ -1,7 +1,7 @@
 //! Messages that stay on disk until the peer has acknowledged them.
 
-use drawbridge_checkpoint::{Cleared, Stamped, ToPeer, Verdict};
-use drawbridge_model::wire::{Message, Progress, Receipt};
+use drawbridge_checkpoint::{Cleared, StoredClearance, Submitted, ToPeer};
+use drawbridge_model::wire::{AckStatus, Message, Progress};
 use drawbridge_model::{PublicKey, RequestId, Timestamp};
 use drawbridge_store::{Row, Table, Vault, VaultError};
 use serde::{Deserialize, Serialize};
@@ -18,7 +18,7 @@ pub struct Outbox {
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Item {
     pub number: u64,
-    pub stamped: Stamped<ToPeer>,
+    pub clearance: StoredClearance<ToPeer>,
     queued: Timestamp,
 }
 
@@ -33,11 +33,11 @@ impl Row for Item {
 
 impl Item {
     pub fn peer(&self) -> PublicKey {
-        self.stamped.item().peer
+        self.clearance.item().peer
     }
 
     pub fn message(&self) -> &Message {
-        &self.stamped.item().message
+        &self.clearance.item().message
     }
 
     /// A peer knows its copy's id, and could give that to a request.
@@ -58,7 +58,11 @@ impl Outbox {
     }
 
     pub fn push(&mut self, cleared: Cleared<ToPeer>, now: Timestamp) {
-        self.items.insert(Item { number: self.next_number, stamped: cleared.stamp(), queued: now });
+        self.items.insert(Item {
+            number: self.next_number,
+            clearance: cleared.to_stored(),
+            queued: now,
+        });
         self.next_number += 1;
     }
 
@@ -81,7 +85,7 @@ impl Outbox {
 impl Exchange {
     /// Queues a state or a cancellation, unless the peer is no longer paired.
     pub(super) fn send_notice(&mut self, peer: PublicKey, message: Message) {
-        if let Verdict::Cleared(cleared) =
+        if let Submitted::Cleared(cleared) =
             self.checkpoint.submit(ToPeer::new(peer, message), Vec::new(), self.now)
         {
             self.outbox.push(cleared, self.now);
@@ -89,7 +93,7 @@ impl Exchange {
     }
 
     /// The peer has stored the item, or will never take it.
-    pub(super) fn settle_item(&mut self, number: u64, receipt: Receipt) {
+    pub(super) fn settle_item(&mut self, number: u64, receipt: AckStatus) {
         let Some(item) = self.outbox.items.remove(number) else { return };
         if item.is_brain_page() {
             return self.settle_page(item.peer(), receipt);
@@ -105,12 +109,12 @@ impl Exchange {
                 | Message::Listing { .. }
                 | Message::TaskResult { .. }
                 | Message::BrainResults { .. },
-                Receipt::Stored { .. },
+                AckStatus::Stored { .. },
             ) => self.end_answered(id),
-            (Message::TaskQuestion { .. }, Receipt::Stored { .. }) => {
+            (Message::TaskQuestion { .. }, AckStatus::Stored { .. }) => {
                 self.advance(id, Stage::NeedsInput)
             }
-            (_, Receipt::Stored { state }) => {
+            (_, AckStatus::Stored { state }) => {
                 let state = state.filter(|&state| state != Progress::Unknown);
                 self.receive_progress(
                     item.peer(),
@@ -118,7 +122,7 @@ impl Exchange {
                     (state.unwrap_or(Progress::Delivered), None),
                 );
             }
-            (_, Receipt::Refused) => self.end(id, Ending::RefusedThere),
+            (_, AckStatus::Refused) => self.end(id, Ending::RefusedThere),
             _ => self.end(id, Ending::Unsupported),
         }
     }

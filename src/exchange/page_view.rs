@@ -1,13 +1,13 @@
 //! What the signed-in person sees, uncleared text included. It never goes to the control socket.
 
-use drawbridge_checkpoint::passkey::Label;
-use drawbridge_checkpoint::{Card, CardKind, Grant, LastChange, Pause, Subject, TaskPatch, Whose};
-use drawbridge_files::Choices;
-use drawbridge_model::guard::Held;
-use drawbridge_model::wire::{Message, Outcome};
+use drawbridge_checkpoint::passkey::PasskeyLabel;
+use drawbridge_checkpoint::{Asker, Card, CardKind, Grant, LastChange, Pause, Subject, TaskPatch};
+use drawbridge_files::FolderChoices;
+use drawbridge_model::guard::HeldAction;
+use drawbridge_model::wire::{Message, TransferOutcome};
 use drawbridge_model::{
-    Access, Auditor, Digest, Invite, Name, PublicKey, Recorded, RelayAddress, RequestId, Rules,
-    Text, Timestamp,
+    Access, Auditor, Digest, Invite, Name, PublicKey, RecordedDecision, RelayAddress, RequestId,
+    Rules, Text, Timestamp,
 };
 use drawbridge_screen as screen;
 use drawbridge_screen::Flag;
@@ -31,7 +31,7 @@ pub struct PageState {
     pub name: Name,
     pub key: PublicKey,
     pub has_passkey: bool,
-    pub passkeys: Vec<Label>,
+    pub passkeys: Vec<PasskeyLabel>,
     pub has_recovery_code: bool,
     pub recovery_code_unconfirmed: bool,
     pub paused: Option<Pause>,
@@ -46,7 +46,7 @@ pub struct PageState {
     pub largest_file_cap: Option<u64>,
     pub relay: Option<RelayStatus>,
     pub auditor: Option<Auditor>,
-    pub gate: drawbridge_model::gate::Settings,
+    pub gate: drawbridge_model::gate::GateSettings,
     #[serde(flatten)]
     pub waking: WakingView,
 }
@@ -71,12 +71,12 @@ pub struct CardView {
     /// For a question, the task that it is about.
     pub about_task: Option<Text>,
     pub patch: Option<TaskPatch>,
-    pub action: Option<Held>,
+    pub action: Option<HeldAction>,
     pub safety_number: Option<String>,
     #[serde(flatten)]
     pub about_files: FilesView,
     /// Set if the card can be revised.
-    pub choices: Option<Choices>,
+    pub choices: Option<FolderChoices>,
     pub can_pick: bool,
     /// Why what was asked for cannot be sent, and where that is.
     pub unsendable: Option<UnsendableView>,
@@ -86,12 +86,12 @@ pub struct CardView {
     /// The relay that joining may contact.
     pub invite_relay: Option<RelayAddress>,
     /// What a search of a brain gives, or the one decision that would be shared.
-    pub decisions: Option<Vec<Recorded>>,
+    pub decisions: Option<Vec<RecordedDecision>>,
     /// For a decision, the computers that would get it at once.
     pub recipients: Vec<Name>,
     pub can_share_a_touch: bool,
     /// Whose questions a grant from this card would be for.
-    pub grant: Option<Whose>,
+    pub grant: Option<Asker>,
     /// Who would read a denial's note.
     pub note_for: Option<Reader>,
     /// `text`, `marks`, `question` and `about_task` are left out. They last as long as the digest.
@@ -260,7 +260,10 @@ impl Exchange {
                 view.decisions = Some(vec![(**decision).clone()]);
                 view.recipients = self.awaiting_touch(decision.id);
             }
-            Subject::FromDisk(Message::Ended { outcome: Outcome::Failed { fault }, .. }, from) => {
+            Subject::FromDisk(
+                Message::Ended { outcome: TransferOutcome::Failed { fault }, .. },
+                from,
+            ) => {
                 view.unsendable = request.map(|request| UnsendableView {
                     path: from.reach.concat(),
                     cause: self.fault_sentence(request, *fault),

@@ -3,8 +3,8 @@
 use std::time::Duration;
 
 use drawbridge_checkpoint::{ToAgent, ToPeer};
-use drawbridge_model::wire::{Message, Receipt};
-use drawbridge_model::{Problem, PublicKey, RequestId, Sources, State, Text};
+use drawbridge_model::wire::{AckStatus, Message};
+use drawbridge_model::{Problem, PublicKey, RequestId, RequestState, Sources, Text};
 
 use super::request::{Answer, Direction, Ending, Kind, Request, Stage};
 use super::{Exchange, SessionId, Speaker};
@@ -32,7 +32,7 @@ impl Exchange {
         let is_recent = |request: &&Request| {
             request.is_open()
                 || (!matches!(request.stage, Stage::Over(Ending::RunFailed(_) | Ending::LostThere))
-                    && request.state() != State::Cancelled
+                    && request.state() != RequestState::Cancelled
                     && self.now.is_within(RETRY_TIME, request.updated))
         };
         let is_same = |it: &&Request| it.question.as_ref() == Some(&text) && it.about == about;
@@ -109,21 +109,21 @@ impl Exchange {
         id: RequestId,
         text: Text,
         sources: Sources,
-    ) -> Result<Receipt, Problem> {
+    ) -> Result<AckStatus, Problem> {
         let asked = |request: &Request| {
             request.takes_an_answer(Direction::Outgoing) && request.peer == peer && request.offered
         };
         match self.find(id)?.filter(asked) {
-            Some(request) if request.answer.is_some() => return Ok(Receipt::STORED),
+            Some(request) if request.answer.is_some() => return Ok(AckStatus::STORED),
             Some(request) if request.is_open() && !request.has_reply() => {}
-            _ => return Ok(Receipt::Refused),
+            _ => return Ok(AckStatus::Refused),
         }
         self.checkpoint.withdraw(id);
         let answer = Answer { text: text.clone(), sources: sources.clone() };
         self.amend(id, |request| request.answer = Some(answer));
         let message = Message::Answer { id, text, sources };
         self.submit_to_agent(id, ToAgent { peer, message }, Vec::new());
-        Ok(Receipt::STORED)
+        Ok(AckStatus::STORED)
     }
 }
 

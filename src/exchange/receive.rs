@@ -1,14 +1,14 @@
 //! Frames from a paired peer.
 
-use drawbridge_model::wire::{Frame, Message, Receipt};
+use drawbridge_model::wire::{AckStatus, Frame, Message};
 use drawbridge_model::{Problem, PublicKey};
 
 use super::rates::Traffic;
 use super::request::{Ending, Kind};
 use super::{Exchange, PipeId};
 
-const RETRY_AFTER_STORAGE_FAILURE: Receipt = Receipt::Later { seconds: 10 };
-const RETRY_WHILE_PAUSED: Receipt = Receipt::Later { seconds: 5 };
+const RETRY_AFTER_STORAGE_FAILURE: AckStatus = AckStatus::Later { seconds: 10 };
+const RETRY_WHILE_PAUSED: AckStatus = AckStatus::Later { seconds: 5 };
 
 impl Exchange {
     /// Returns the acknowledgement to send. By then, what it acknowledges is on disk.
@@ -16,7 +16,7 @@ impl Exchange {
         &mut self,
         pipe: PipeId,
         frame: Frame,
-    ) -> Result<Option<(u64, Receipt)>, Problem> {
+    ) -> Result<Option<(u64, AckStatus)>, Problem> {
         // A pipe that was replaced may still deliver frames; the sender repeats them on the new one.
         let Some(peer) =
             self.links.peer_on(pipe).filter(|&key| self.checkpoint.peer(key).is_some())
@@ -35,7 +35,7 @@ impl Exchange {
                     return Ok(None);
                 }
                 self.changed = true;
-                if !matches!(receipt, Receipt::Later { .. } | Receipt::Busy) {
+                if !matches!(receipt, AckStatus::Later { .. } | AckStatus::Busy) {
                     self.transact(|this| {
                         this.settle_item(number, receipt);
                         Ok(())
@@ -64,7 +64,7 @@ impl Exchange {
         })
     }
 
-    fn receive(&mut self, peer: PublicKey, message: Message) -> Receipt {
+    fn receive(&mut self, peer: PublicKey, message: Message) -> AckStatus {
         if self.checkpoint.is_paused() && !message.gives_nothing() {
             return RETRY_WHILE_PAUSED;
         }
@@ -74,10 +74,10 @@ impl Exchange {
             _ => (peer, Traffic::Text),
         };
         if let Some(wait) = self.rates.wait(sent, &self.limits, self.now) {
-            return Receipt::Later { seconds: wait.as_secs() as u32 + 1 };
+            return AckStatus::Later { seconds: wait.as_secs() as u32 + 1 };
         }
         let stored = self.transact(|this| match message {
-            _ if !message.is_within_limits() => Ok(Receipt::Refused),
+            _ if !message.is_within_limits() => Ok(AckStatus::Refused),
             Message::Question { id, .. } => {
                 this.receive_opening((peer, id, Kind::Question), message)
             }
@@ -111,7 +111,7 @@ impl Exchange {
             Message::BrainPage(page) => Ok(this.receive_page(peer, page)),
             Message::BrainWithdrawn { .. } => {
                 this.copies.withdraw(peer);
-                Ok(Receipt::STORED)
+                Ok(AckStatus::STORED)
             }
             Message::Progress { id, state, fault, .. } => {
                 let receipt = this.receive_progress(peer, id, (state, fault));
@@ -119,11 +119,11 @@ impl Exchange {
                 Ok(receipt)
             }
             Message::Cancel { id } => Ok(this.receive_cancel(peer, id)),
-            Message::Unknown => Ok(Receipt::Unsupported),
+            Message::Unknown => Ok(AckStatus::Unsupported),
         });
         let receipt = stored.unwrap_or(RETRY_AFTER_STORAGE_FAILURE);
         // Or the repeats of requests that must wait would use up the allowance for answers.
-        if receipt != Receipt::Busy {
+        if receipt != AckStatus::Busy {
             self.rates.count(sent, self.now);
         }
         receipt

@@ -4,7 +4,7 @@
 use std::collections::HashSet;
 
 use drawbridge_model::limits::MAX_OPEN_PER_PEER;
-use drawbridge_model::network::Signal;
+use drawbridge_model::network::LinkSignal;
 use drawbridge_model::{Problem, PublicKey, RequestId};
 
 use super::request::{Direction, Ending, Request, Stage};
@@ -15,7 +15,7 @@ impl Exchange {
         let ids =
             self.requests.keys_where(|request| request.peer == peer && request.relies_on_peer());
         if !ids.is_empty() {
-            self.links.signal(pipe, Signal::StillOpen(ids));
+            self.links.signal(pipe, LinkSignal::StillOpen(ids));
         }
     }
 
@@ -42,7 +42,7 @@ impl Exchange {
         ids.retain(|&id| !is_open(id) && !unsent.contains(&id));
         ids.retain(|&id| self.find(id).is_ok_and(|found| !found.is_some_and(has_its_reply)));
         if !ids.is_empty() {
-            self.links.signal(pipe, Signal::Lost(ids));
+            self.links.signal(pipe, LinkSignal::Lost(ids));
         }
     }
 

@@ -1,12 +1,12 @@
 //! The record of one request, and the steps that all kinds share.
 
-use drawbridge_checkpoint::{Stamped, TaskPatch, ToAgent};
+use drawbridge_checkpoint::{StoredClearance, TaskPatch, ToAgent};
 use drawbridge_model::wire::{Message, Progress};
 use drawbridge_model::{
-    Fault, Name, PublicKey, RequestId, RunFault, Sources, State, Text, Timestamp,
+    Name, PublicKey, RequestId, RequestState, RunFault, Sources, Text, Timestamp, TransferFault,
 };
 use drawbridge_screen::Flag;
-use drawbridge_store::{Event, Row};
+use drawbridge_store::{AuditEvent, Row};
 use serde::{Deserialize, Serialize};
 
 use super::Exchange;
@@ -30,7 +30,7 @@ pub struct Request {
     pub question: Option<Text>,
     pub answer: Option<Answer>,
     pub flags: Vec<Flag>,
-    pub for_agent: Option<Stamped<ToAgent>>,
+    pub for_agent: Option<StoredClearance<ToAgent>>,
     /// This computer's request, answer or offer has been in the outbox, so the peer may have it.
     pub offered: bool,
     /// The peer's text was cleared for the agent, which may have read it.
@@ -143,8 +143,8 @@ pub enum Ending {
     Unshared,
     /// A file request was answered in words.
     NoFile,
-    Failed(Fault),
-    FailedThere(Fault),
+    Failed(TransferFault),
+    FailedThere(TransferFault),
     /// The woken agent, here or there, gave no answer.
     RunFailed(RunFault),
     /// The receipt says so.
@@ -178,28 +178,30 @@ impl Row for Request {
 }
 
 impl Request {
-    pub fn state(&self) -> State {
+    pub fn state(&self) -> RequestState {
         use Ending::*;
         match self.stage {
-            Stage::Held | Stage::AnswerHeld => State::WaitingForYou,
-            Stage::Queued => State::Queued,
-            Stage::WithTheirPerson => State::WaitingForThem,
-            Stage::WithTheirAgent | Stage::InInbox => State::Delivered,
-            Stage::Preparing | Stage::TheyPrepare | Stage::Naming | Stage::Moving => State::Working,
-            Stage::TheyWork | Stage::Checking | Stage::WithRun => State::Working,
-            Stage::Concluding | Stage::Applying => State::Working,
-            Stage::NeedsInput => State::NeedsInput,
-            Stage::Over(Done) => State::Done,
-            Stage::Over(DeniedHere | DeniedThere | Forbidden | Unshared) => State::Denied,
+            Stage::Held | Stage::AnswerHeld => RequestState::WaitingForYou,
+            Stage::Queued => RequestState::Queued,
+            Stage::WithTheirPerson => RequestState::WaitingForThem,
+            Stage::WithTheirAgent | Stage::InInbox => RequestState::Delivered,
+            Stage::Preparing | Stage::TheyPrepare | Stage::Naming | Stage::Moving => {
+                RequestState::Working
+            }
+            Stage::TheyWork | Stage::Checking | Stage::WithRun => RequestState::Working,
+            Stage::Concluding | Stage::Applying => RequestState::Working,
+            Stage::NeedsInput => RequestState::NeedsInput,
+            Stage::Over(Done) => RequestState::Done,
+            Stage::Over(DeniedHere | DeniedThere | Forbidden | Unshared) => RequestState::Denied,
             Stage::Over(ExpiredHere | ExpiredThere | Undelivered | InviteExpired | NoReply) => {
-                State::Expired
+                RequestState::Expired
             }
             Stage::Over(CancelledHere | CancelledThere | UnpairedHere | UnpairedThere) => {
-                State::Cancelled
+                RequestState::Cancelled
             }
             Stage::Over(RefusedThere | LostThere | Unsupported | InviteUsed | InviteUnknown)
             | Stage::Over(NoFile | Failed(_) | FailedThere(_))
-            | Stage::Over(RunFailed(_) | TaskFailed | BadReceipt) => State::Failed,
+            | Stage::Over(RunFailed(_) | TaskFailed | BadReceipt) => RequestState::Failed,
         }
     }
 
@@ -224,23 +226,26 @@ impl Request {
     /// What the peer may know about its request or offer. A rule and a person's denial look alike.
     pub fn progress(&self) -> Option<Progress> {
         match self.state() {
-            State::WaitingForYou => Some(Progress::Waiting),
+            RequestState::WaitingForYou => Some(Progress::Waiting),
             // Its card is a moment away.
-            State::Working if (self.kind, self.stage) == (Kind::Offer, Stage::Naming) => {
+            RequestState::Working if (self.kind, self.stage) == (Kind::Offer, Stage::Naming) => {
                 Some(Progress::Waiting)
             }
-            State::Working if self.is_read_before_its_card() => Some(Progress::Waiting),
-            State::Working => Some(Progress::Working),
-            State::Queued if self.given().is_some() || self.found.is_some() => {
+            RequestState::Working if self.is_read_before_its_card() => Some(Progress::Waiting),
+            RequestState::Working => Some(Progress::Working),
+            RequestState::Queued if self.given().is_some() || self.found.is_some() => {
                 Some(Progress::Working)
             }
-            State::Delivered | State::Queued => Some(Progress::Delivered),
-            State::Denied => Some(Progress::Denied),
-            State::Expired => Some(Progress::Expired),
-            State::Failed if self.run_fault().is_some() => Some(Progress::Failed),
+            RequestState::Delivered | RequestState::Queued => Some(Progress::Delivered),
+            RequestState::Denied => Some(Progress::Denied),
+            RequestState::Expired => Some(Progress::Expired),
+            RequestState::Failed if self.run_fault().is_some() => Some(Progress::Failed),
             // A transfer's failure has a message of its own, which names the cause.
-            State::Failed => (!self.moves_files()).then_some(Progress::Failed),
-            State::WaitingForThem | State::NeedsInput | State::Done | State::Cancelled => None,
+            RequestState::Failed => (!self.moves_files()).then_some(Progress::Failed),
+            RequestState::WaitingForThem
+            | RequestState::NeedsInput
+            | RequestState::Done
+            | RequestState::Cancelled => None,
         }
     }
 
@@ -332,7 +337,7 @@ impl Exchange {
         (request.stage, request.updated) = (stage, time);
         let (peer, notice) = (request.peer, request.notice());
         // The peer knows that it waits. Saying so again would tell it when the reading ended.
-        if was_being_read && request.state() == State::WaitingForYou {
+        if was_being_read && request.state() == RequestState::WaitingForYou {
             return;
         }
         self.outbox.remove_about(id);
@@ -363,7 +368,8 @@ impl Exchange {
                 request.unread = !matches!(request.kind, Kind::Unpairing | Kind::Relay);
             }
         }
-        self.checkpoint.log(Event::new("ended").peer(&request.peer_name).id(id).detail(ending));
+        self.checkpoint
+            .log(AuditEvent::new("ended").peer(&request.peer_name).id(id).detail(ending));
         if request.kind != Kind::Question {
             let request = request.clone();
             self.announce_end(&request);

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use drawbridge_gate as gate;
-use drawbridge_guard::{Conversation, Entry, Tally};
+use drawbridge_guard::{Conversation, LedgerEntry, VerdictCounts};
 use drawbridge_model::limits::{MAX_TIMELINES_BYTES, MAX_TRANSCRIPTS};
 use drawbridge_model::{Auditor, Problem, RequestId, RunId, WakeAgent};
 use drawbridge_store::Batch;
@@ -20,7 +20,7 @@ const TRIM_EVERY: usize = 256;
 pub struct RunContext {
     pub task: Option<String>,
     pub auditor: Option<Auditor>,
-    pub gate: gate::Settings,
+    pub gate: gate::GateSettings,
     pub agent: WakeAgent,
     pub patience: Duration,
     /// The run's timeline, were it to begin now.
@@ -32,7 +32,7 @@ pub fn timeline_id(request: RequestId, run: RunId) -> String {
 }
 
 impl Exchange {
-    pub fn gate(&self) -> gate::Settings {
+    pub fn gate(&self) -> gate::GateSettings {
         self.checkpoint.gate().clone()
     }
 
@@ -48,7 +48,7 @@ impl Exchange {
             request: Some(id),
             title: task.iter().flat_map(|task| task.trim().chars()).take(TITLE_CHARS).collect(),
             updated: self.now,
-            tally: Tally::default(),
+            tally: VerdictCounts::default(),
         };
         let (auditor, agent) = (self.checkpoint.auditor().cloned(), waking.agent.clone());
         Ok(RunContext {
@@ -61,7 +61,11 @@ impl Exchange {
         })
     }
 
-    pub fn record_action(&mut self, begun: Conversation, entry: &Entry) -> Result<(), Problem> {
+    pub fn record_action(
+        &mut self,
+        begun: Conversation,
+        entry: &LedgerEntry,
+    ) -> Result<(), Problem> {
         let mut timeline = self.stored_timeline(&begun.id)?.unwrap_or(begun);
         let (place, mut batch) = (timeline.tally.all(), Batch::default());
         timeline.tally.count(entry.verdict);
@@ -82,7 +86,12 @@ impl Exchange {
     }
 
     /// Newest first. The oldest may have made room.
-    pub fn timeline(&self, id: &str, offset: usize, limit: usize) -> Result<Vec<Entry>, Problem> {
+    pub fn timeline(
+        &self,
+        id: &str,
+        offset: usize,
+        limit: usize,
+    ) -> Result<Vec<LedgerEntry>, Problem> {
         let count = self.stored_timeline(id)?.map_or(0, |timeline| timeline.tally.all());
         let places = (0..count.saturating_sub(offset)).rev().take(limit);
         let entries = places.map(|place| self.vault.get(ACTIONS, &format!("{id}-{place}")));

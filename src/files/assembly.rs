@@ -6,7 +6,9 @@ use std::io::{self, BufWriter, ErrorKind, Read, Write};
 
 use cap_std::ambient_authority;
 use cap_std::fs::{Dir, OpenOptions};
-use drawbridge_model::{Digest, Entry, Fault, Summary, Tally, Trail};
+use drawbridge_model::{
+    Digest, ManifestChecker, ManifestEntry, ManifestSummary, PathTracker, TransferFault,
+};
 use ring::digest::{Context, SHA256};
 
 use super::Workspace;
@@ -24,7 +26,7 @@ const CHECK_ENTRIES: usize = 4096;
 
 pub struct Assembly {
     tree: Tree,
-    offered: Summary,
+    offered: ManifestSummary,
     written: u64,
     next_check: u64,
     current: Option<Writing>,
@@ -35,18 +37,18 @@ pub struct Assembly {
 /// Complete, verified and synced, but still in the workspace.
 pub struct Assembled {
     pub(super) workspace: Workspace,
-    pub(super) root: Entry,
+    pub(super) root: ManifestEntry,
     pub(super) renamed: Vec<Renamed>,
     pub(super) renamed_count: usize,
 }
 
 /// Gives each entry its place.
 struct Tree {
-    entries: Items<Entry>,
+    entries: Items<ManifestEntry>,
     placed: usize,
     /// The workspace, then each open folder.
     folders: Vec<(Dir, Siblings)>,
-    trails: [Trail; 2],
+    trails: [PathTracker; 2],
     renames: BufWriter<File>,
     result: Assembled,
 }
@@ -63,9 +65,9 @@ impl Assembly {
     /// `None` until the workspace holds the offered names.
     pub fn resume(
         workspace: &Workspace,
-        offered: Summary,
+        offered: ManifestSummary,
         is_cancelled: &(dyn Fn() -> bool + Sync),
-    ) -> Result<Option<Self>, Fault> {
+    ) -> Result<Option<Self>, TransferFault> {
         let Some((entries, root)) = kept_entries(workspace, offered) else { return Ok(None) };
         let tree = || Tree::new(workspace, entries.items()?, root.clone());
         let mut this = Self {
@@ -93,7 +95,7 @@ impl Assembly {
     }
 
     /// Takes the next bytes of the stream, and refuses any beyond what was offered.
-    pub fn write(&mut self, mut bytes: &[u8]) -> Result<(), Fault> {
+    pub fn write(&mut self, mut bytes: &[u8]) -> Result<(), TransferFault> {
         if self.written >= self.next_check {
             self.next_check = self.written + CHECK_BYTES;
             self.check_room()?;
@@ -110,7 +112,7 @@ impl Assembly {
                     return Ok(());
                 }
                 if !writing.is_sound() {
-                    return Err(Fault::Damaged);
+                    return Err(TransferFault::Damaged);
                 }
                 let Assembled { root, workspace, .. } = &self.tree.result;
                 let synced = match CAN_SYNC_TREE && root.is_folder() {
@@ -121,7 +123,7 @@ impl Assembly {
                 self.current = None;
             }
             let Some((entry, name)) = self.tree.next().map_err(receiver_fault)? else {
-                return if bytes.is_empty() { Ok(()) } else { Err(Fault::Damaged) };
+                return if bytes.is_empty() { Ok(()) } else { Err(TransferFault::Damaged) };
             };
             if self.tree.placed.is_multiple_of(CHECK_ENTRIES) {
                 self.check_room()?;
@@ -133,9 +135,9 @@ impl Assembly {
         }
     }
 
-    pub fn finish(mut self) -> Result<Assembled, Fault> {
+    pub fn finish(mut self) -> Result<Assembled, TransferFault> {
         if self.current.is_some() {
-            return Err(Fault::Damaged);
+            return Err(TransferFault::Damaged);
         }
         let mut sync = || {
             self.tree.renames.flush()?;
@@ -193,14 +195,18 @@ impl Assembly {
         Ok(kept.unwrap_or(self.tree.placed))
     }
 
-    fn check_room(&self) -> Result<(), Fault> {
+    fn check_room(&self) -> Result<(), TransferFault> {
         let entries = self.offered.entries - self.tree.placed;
         check_room(self.tree.result.workspace.path(), self.offered.bytes - self.written, entries)
     }
 }
 
 impl Tree {
-    fn new(workspace: &Workspace, entries: Items<Entry>, root: Entry) -> io::Result<Self> {
+    fn new(
+        workspace: &Workspace,
+        entries: Items<ManifestEntry>,
+        root: ManifestEntry,
+    ) -> io::Result<Self> {
         let top = Dir::open_ambient_dir(workspace.path(), ambient_authority())?;
         let workspace = workspace.clone();
         Ok(Self {
@@ -214,7 +220,7 @@ impl Tree {
     }
 
     /// The next entry and its name here. A folder is made and entered.
-    fn next(&mut self) -> io::Result<Option<(Entry, String)>> {
+    fn next(&mut self) -> io::Result<Option<(ManifestEntry, String)>> {
         let Some(entry) = self.entries.next()? else { return Ok(None) };
         self.placed += 1;
         self.folders.truncate(entry.depth + 1);
@@ -246,7 +252,7 @@ impl Tree {
 }
 
 impl Writing {
-    fn new(file: File, entry: &Entry, expected: Digest) -> Self {
+    fn new(file: File, entry: &ManifestEntry, expected: Digest) -> Self {
         Self { file, size: entry.size, left: entry.size, hash: Context::new(&SHA256), expected }
     }
 
@@ -261,9 +267,13 @@ impl Writing {
 }
 
 /// The entries in the workspace and their root, if they are all there and as offered.
-fn kept_entries(workspace: &Workspace, offered: Summary) -> Option<(Pinned<Entry>, Entry)> {
-    let entries = Pinned::<Entry>::open(&workspace.entries()).ok()?;
-    let (mut items, mut tally, mut root) = (entries.items().ok()?, Tally::default(), None);
+fn kept_entries(
+    workspace: &Workspace,
+    offered: ManifestSummary,
+) -> Option<(Pinned<ManifestEntry>, ManifestEntry)> {
+    let entries = Pinned::<ManifestEntry>::open(&workspace.entries()).ok()?;
+    let (mut items, mut tally, mut root) =
+        (entries.items().ok()?, ManifestChecker::default(), None);
     while let Some(entry) = items.next().ok()? {
         tally.add(&entry).ok()?;
         root.get_or_insert(entry);

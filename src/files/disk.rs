@@ -6,7 +6,7 @@ use std::path::Path;
 
 use cap_std::fs::{Dir, OpenOptions};
 use drawbridge_model::limits::MIN_FREE_BYTES;
-use drawbridge_model::{Fault, Side};
+use drawbridge_model::{Side, TransferFault};
 
 /// What a file or folder takes beyond its content, at most on common file systems.
 pub const BYTES_PER_ENTRY: u64 = 4096;
@@ -87,27 +87,27 @@ pub fn sync_folder(path: &Path) -> io::Result<()> {
 }
 
 /// Refuses unless the reserve stays free once this much more is stored.
-pub fn check_room(path: &Path, bytes: u64, entries: usize) -> Result<(), Fault> {
+pub fn check_room(path: &Path, bytes: u64, entries: usize) -> Result<(), TransferFault> {
     let needed = bytes.saturating_add(entries as u64 * BYTES_PER_ENTRY + MIN_FREE_BYTES);
     match fs4::available_space(path).map_err(receiver_fault)? {
-        free if free < needed => Err(Fault::DiskFull { whose: Side::Receiver }),
+        free if free < needed => Err(TransferFault::DiskFull { whose: Side::Receiver }),
         _ => Ok(()),
     }
 }
 
-pub fn receiver_fault(error: io::Error) -> Fault {
-    fault(&error, Side::Receiver, Fault::Unwritable)
+pub fn receiver_fault(error: io::Error) -> TransferFault {
+    fault(&error, Side::Receiver, TransferFault::Unwritable)
 }
 
-pub fn sender_fault(error: io::Error) -> Fault {
-    fault(&error, Side::Sender, Fault::Unreadable)
+pub fn sender_fault(error: io::Error) -> TransferFault {
+    fault(&error, Side::Sender, TransferFault::Unreadable)
 }
 
-fn fault(error: &io::Error, whose: Side, otherwise: Fault) -> Fault {
+fn fault(error: &io::Error, whose: Side, otherwise: TransferFault) -> TransferFault {
     // Only the kind, because an error's text may hold a file's name.
     tracing::warn!("A transfer failed on this computer's disk: {}", error.kind());
     match error.kind() {
-        ErrorKind::StorageFull | ErrorKind::QuotaExceeded => Fault::DiskFull { whose },
+        ErrorKind::StorageFull | ErrorKind::QuotaExceeded => TransferFault::DiskFull { whose },
         _ => otherwise,
     }
 }

@@ -6,7 +6,7 @@ use std::sync::mpsc;
 
 use cap_std::fs::Dir;
 use drawbridge_model::{Bytes, Digest};
-use drawbridge_screen::{FileScreen, Found, Rule, Unchecked};
+use drawbridge_screen::{FileScreen, Found, ScreenRule, Unchecked};
 use ring::digest::{Context, SHA256};
 
 use super::disk::open_regular;
@@ -23,7 +23,7 @@ pub struct Examined {
     pub sha256: Digest,
     pub chunks: Vec<Digest>,
     /// The first secret, and its line.
-    pub secret: Option<(&'static Rule, usize)>,
+    pub secret: Option<(&'static ScreenRule, usize)>,
     /// Why some of the file could not be checked.
     pub unchecked: Option<Unchecked>,
     /// The member of an archive that holds `secret`, or else the one that is `unchecked`. It is safe to show.

@@ -1,7 +1,7 @@
 use std::collections::HashSet;
 use std::path::{Component, Path};
 
-use drawbridge_model::{Entry, Tally};
+use drawbridge_model::{ManifestChecker, ManifestEntry};
 
 use super::local_names::Siblings;
 
@@ -10,9 +10,9 @@ drawbridge_test_support::fuzz_targets!(names);
 /// One name a line, in one folder; a line may also be a whole entry.
 fn names(input: &[u8]) {
     let (mut siblings, mut tally, mut taken) =
-        (Siblings::default(), Tally::default(), HashSet::new());
+        (Siblings::default(), ManifestChecker::default(), HashSet::new());
     for line in String::from_utf8_lossy(input).split('\n') {
-        let entry = serde_json::from_str::<Entry>(line).ok();
+        let entry = serde_json::from_str::<ManifestEntry>(line).ok();
         entry.iter().for_each(|entry| _ = tally.add(entry));
         let name = siblings.claim(entry.as_ref().map_or(line, |entry| &entry.name), false);
         let parts: Vec<_> = Path::new(&name).components().collect();

@@ -5,7 +5,7 @@ use std::fs::{self, File};
 use std::io::{self, ErrorKind, Write};
 use std::path::{Path, PathBuf};
 
-use drawbridge_model::{Digest, Fault, Name, Timestamp};
+use drawbridge_model::{Digest, Name, Timestamp, TransferFault};
 use drawbridge_platform::Home;
 use serde::{Deserialize, Serialize};
 use tempfile::TempPath;
@@ -20,7 +20,7 @@ use super::{Assembled, Workspace};
 pub(super) const MAX_LISTED_RENAMES: usize = 100;
 
 #[derive(Clone, Serialize, Deserialize)]
-pub struct Landed {
+pub struct SavedFiles {
     pub path: String,
     /// For a single file.
     pub sha256: Option<Digest>,
@@ -56,7 +56,12 @@ fn received_from(home: &Home, peer: &Name) -> PathBuf {
 
 impl Assembled {
     /// A single file that was asked for by its name keeps that name, even if programs obey it.
-    pub fn land(&self, home: &Home, peer: &Name, is_as_asked: bool) -> Result<Landed, Fault> {
+    pub fn land(
+        &self,
+        home: &Home,
+        peer: &Name,
+        is_as_asked: bool,
+    ) -> Result<SavedFiles, TransferFault> {
         let name = match (safe(&self.root.name), self.root.is_folder()) {
             (name, false) if is_as_asked => name,
             (name, is_folder) => inert(name, is_folder),
@@ -64,7 +69,7 @@ impl Assembled {
         self.move_into(&received_from(home, peer), &name).map_err(receiver_fault)
     }
 
-    fn move_into(&self, folder: &Path, wanted: &str) -> io::Result<Landed> {
+    fn move_into(&self, folder: &Path, wanted: &str) -> io::Result<SavedFiles> {
         fs::create_dir_all(folder)?;
         let (name, path) = free_place(folder, wanted)?;
         let own = (name != self.root.name)
@@ -73,7 +78,7 @@ impl Assembled {
             let (_, path) = free_place(folder, &format!("{name}.renames.txt"))?;
             move_file(self.workspace.renames(), &path).map(|()| text(&path))
         });
-        let landed = Landed {
+        let landed = SavedFiles {
             path: text(&path),
             sha256: self.root.sha256,
             renamed_count: self.renamed_count + own.iter().len(),
@@ -93,7 +98,7 @@ impl Assembled {
     }
 }
 
-impl Landed {
+impl SavedFiles {
     /// Set if the node stopped between the move and recording it, so that nothing arrives twice.
     pub fn earlier(workspace: &Workspace) -> Option<Self> {
         let moved = workspace.partial().symlink_metadata().is_err();

@@ -6,6 +6,7 @@
 
 mod assembly;
 mod categories;
+mod content_reader;
 mod disk;
 mod examine;
 #[cfg(test)]
@@ -15,7 +16,6 @@ mod ignore_rules;
 mod landing;
 mod listing;
 mod local_names;
-mod outflow;
 mod overview;
 mod pattern;
 mod pinned;
@@ -33,14 +33,14 @@ mod workspace;
 
 pub use assembly::{Assembled, Assembly};
 pub use categories::{VERSION_CONTROL_FOLDERS, secret_paths};
+pub use content_reader::{ApprovedEntries, ContentReader};
 pub use disk::check_room;
-pub use landing::{Landed, ReceivedFile, list_received, received_since};
-pub use listing::{Query, list};
+pub use landing::{ReceivedFile, SavedFiles, list_received, received_since};
+pub use listing::{ListingQuery, list};
 pub use local_names::{Renamed, safe as safe_name};
-pub use outflow::{Outflow, Plan};
-pub use overview::Overview;
-pub use prepare::{Choices, Preparation, Prepared, Unsendable};
+pub use overview::FilesOverview;
+pub use prepare::{FolderChoices, Preparation, Prepared, Unsendable};
 pub use reach::Reachable;
-pub use shares::{Shares, is_real_folder, is_shareable};
-pub use survey::{Survey, Surveyed};
+pub use shares::{SharedFolders, is_real_folder, is_shareable};
+pub use survey::{ManifestDownload, OfferedFiles};
 pub use workspace::Workspace;

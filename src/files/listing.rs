@@ -5,11 +5,11 @@ use std::path::{Path, PathBuf};
 
 use cap_std::fs::Dir;
 use drawbridge_model::limits::{MAX_ENTRIES, MAX_LISTED, MAX_LISTING_BYTES, MAX_PATH_BYTES};
-use drawbridge_model::{FileSource, Listed, Listing, Timestamp, is_dependency_folder};
+use drawbridge_model::{FileSource, Listing, ListingEntry, Timestamp, is_dependency_folder};
 use drawbridge_screen as screen;
 use drawbridge_screen::Flag;
 
-use super::Shares;
+use super::SharedFolders;
 use super::categories::{is_drawbridge_home, is_history, is_log};
 use super::ignore_rules::IgnoreRules;
 use super::pattern::Pattern;
@@ -19,7 +19,7 @@ use crate::shares::{is_in_history, open_base, shared_source};
 const MAX_IGNORED_ENTRIES: usize = 50_000;
 
 #[derive(Default)]
-pub struct Query<'a> {
+pub struct ListingQuery<'a> {
     /// With none, every shared folder.
     pub path: Option<&'a str>,
     /// With one, all that matches below `path` is listed, and otherwise what is directly in it.
@@ -67,7 +67,7 @@ struct Match<'a> {
 }
 
 /// One page, sorted by path with dependencies last. The flags say why it needs the person's look.
-pub fn list(shares: &Shares, query: &Query) -> (Listing, Vec<Flag>) {
+pub fn list(shares: &SharedFolders, query: &ListingQuery) -> (Listing, Vec<Flag>) {
     let named = shares.named();
     let path = query.path.filter(|path| !matches!(path.trim(), "" | "." | "./" | "/"));
     let starts: Vec<_> = match path {
@@ -222,7 +222,7 @@ fn page(mut matches: Vec<Match>, offset: usize) -> Listing {
         let size = metadata.as_ref().filter(|found| found.is_file()).map(|file| file.len());
         let modified = metadata.and_then(|metadata| metadata.modified().ok());
         let modified = modified.map(|time| Timestamp::of(time.into_std())).unwrap_or_default();
-        entries.extend(shown.try_into().ok().map(|path| Listed { path, size, modified }));
+        entries.extend(shown.try_into().ok().map(|path| ListingEntry { path, size, modified }));
     }
     let more = offset.saturating_add(entries.len()) < total;
     Listing { entries, more, found: true, offset, total: Some(total) }

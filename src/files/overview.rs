@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use drawbridge_model::{Entry, Skip, SkipCounts};
+use drawbridge_model::{ManifestEntry, SkipCounts, SkipReason};
 use drawbridge_screen::Flag;
 use serde::{Deserialize, Serialize};
 
@@ -10,7 +10,7 @@ const MAX_ROWS: usize = 200;
 const MAX_SHOWN_PATH_BYTES: usize = 400;
 
 #[derive(Clone, Default, Serialize, Deserialize)]
-pub struct Overview {
+pub struct FilesOverview {
     pub name: String,
     pub is_folder: bool,
     /// The full path, on the sender.
@@ -63,13 +63,13 @@ pub struct Flagged {
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Skipped {
     pub path: String,
-    pub why: Skip,
+    pub why: SkipReason,
 }
 
-/// Builds an [`Overview`] from entries as they pass.
+/// Builds an [`FilesOverview`] from entries as they pass.
 #[derive(Default)]
 pub struct Sketch {
-    pub overview: Overview,
+    pub overview: FilesOverview,
     /// One for each rule that fired.
     flags: Vec<Flag>,
     /// By depth, then by place in the tree.
@@ -80,7 +80,7 @@ pub struct Sketch {
 }
 
 impl Sketch {
-    pub fn add(&mut self, entry: &Entry, path: &str) {
+    pub fn add(&mut self, entry: &ManifestEntry, path: &str) {
         let overview = &mut self.overview;
         overview.file_count += usize::from(!entry.is_folder());
         overview.bytes += entry.size;
@@ -126,9 +126,9 @@ impl Sketch {
         }
     }
 
-    pub fn skip(&mut self, path: &str, why: Skip) {
+    pub fn skip(&mut self, path: &str, why: SkipReason) {
         self.overview.skipped_count += 1;
-        self.overview.ignored_count += usize::from(why == Skip::Ignored);
+        self.overview.ignored_count += usize::from(why == SkipReason::Ignored);
         // Each reason has its own rows, so that ignored files cannot crowd out one that is too large.
         let count = self.overview.skipped_why.entry(why).or_default();
         *count += 1;
@@ -137,12 +137,12 @@ impl Sketch {
         }
     }
 
-    pub fn finish(mut self) -> (Overview, Vec<Flag>) {
+    pub fn finish(mut self) -> (FilesOverview, Vec<Flag>) {
         self.overview.skipped.sort_by_key(|skipped| skipped.why);
         let mut rows: Vec<_> = self.rows.into_iter().collect();
         rows.sort_by_key(|&((_, place), _)| place);
         let entries = rows.into_iter().map(|(_, row)| row).collect();
-        (Overview { entries, ..self.overview }, self.flags)
+        (FilesOverview { entries, ..self.overview }, self.flags)
     }
 }
 

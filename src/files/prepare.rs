@@ -5,17 +5,20 @@ use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicUsize, Ordering};
 
 use cap_std::fs::Dir;
-use drawbridge_model::{Digest, Entry, Fault, FileSource, SizeLimit, Skip, Summary, Tally, Trail};
-use drawbridge_screen::{Flag, FlagKind, Rule, SecretPaths, SecretReader};
+use drawbridge_model::{
+    Digest, FileSource, ManifestChecker, ManifestEntry, ManifestSummary, PathTracker, SizeLimit,
+    SkipReason, TransferFault,
+};
+use drawbridge_screen::{Flag, FlagKind, ScreenRule, SecretPaths, SecretReader};
 use serde::{Deserialize, Serialize};
 
+use super::content_reader::{Planned, Position};
 use super::disk::sender_fault;
 use super::examine::{Examined, Examiner};
-use super::outflow::{Planned, Position};
 use super::overview::{Preview, Sketch, shown};
 use super::pinned::PinnedWriter;
 use super::walk::{Found, Walk};
-use super::{Overview, Workspace};
+use super::{FilesOverview, Workspace};
 use crate::shares::open_base;
 
 /// How many files are examined side by side before their results are written.
@@ -25,7 +28,7 @@ const PREVIEW_CANDIDATES: usize = 32;
 
 /// What the person has changed on the card.
 #[derive(Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Choices {
+pub struct FolderChoices {
     pub leave_out_flagged: bool,
     pub include_ignored: bool,
     #[serde(default)]
@@ -34,7 +37,7 @@ pub struct Choices {
 
 pub struct Preparation<'a> {
     pub source: FileSource,
-    pub choices: Choices,
+    pub choices: FolderChoices,
     pub limit: SizeLimit,
     pub secret_paths: &'a SecretPaths,
     pub is_cancelled: &'a (dyn Fn() -> bool + Sync),
@@ -44,8 +47,8 @@ pub struct Prepared {
     pub source: FileSource,
     /// Covers every name, length and chunk.
     pub plan: Digest,
-    pub summary: Summary,
-    pub overview: Overview,
+    pub summary: ManifestSummary,
+    pub overview: FilesOverview,
     pub flags: Vec<Flag>,
     pub paths: String,
 }
@@ -53,20 +56,20 @@ pub struct Prepared {
 #[derive(Debug)]
 pub struct Unsendable {
     pub source: FileSource,
-    pub fault: Fault,
+    pub fault: TransferFault,
     /// No rule would have sent it, so no rule may say how large it is either.
     pub needs_touch: bool,
 }
 
 struct Draft {
     plan: PinnedWriter,
-    tally: Tally,
+    tally: ManifestChecker,
     sketch: Sketch,
-    trail: Trail,
+    trail: PathTracker,
 }
 
 /// `None` for a folder.
-type Reading = Option<io::Result<(Examined, Option<&'static Rule>)>>;
+type Reading = Option<io::Result<(Examined, Option<&'static ScreenRule>)>>;
 
 impl Preparation<'_> {
     pub fn run(self, workspace: &Workspace) -> Result<Prepared, Unsendable> {
@@ -90,7 +93,7 @@ impl Preparation<'_> {
         found: &[Found],
         sketch: Sketch,
         workspace: &Workspace,
-    ) -> Result<Prepared, Fault> {
+    ) -> Result<Prepared, TransferFault> {
         let plan = workspace.create().and_then(|()| PinnedWriter::create(&workspace.entries()));
         let (tally, trail) = Default::default();
         let mut draft = Draft { plan: plan.map_err(sender_fault)?, tally, sketch, trail };
@@ -104,7 +107,7 @@ impl Preparation<'_> {
             let wants_preview = draft.sketch.overview.preview.is_none();
             let readings = self.read_all(base, &paths, wants_preview, &mut examiners);
             if (self.is_cancelled)() {
-                return Err(Fault::Unreadable);
+                return Err(TransferFault::Unreadable);
             }
             for ((found, reading), in_name) in batch.iter().zip(readings).zip(in_names(batch)) {
                 self.record(&mut draft, found, reading, in_name)?;
@@ -117,7 +120,7 @@ impl Preparation<'_> {
         Ok(Prepared {
             plan: draft.plan.finish().map_err(sender_fault)?,
             summary: draft.tally.summary(),
-            overview: Overview { source, outside: !self.source.shared, ..overview },
+            overview: FilesOverview { source, outside: !self.source.shared, ..overview },
             flags,
             paths,
             source: self.source.clone(),
@@ -154,7 +157,7 @@ impl Preparation<'_> {
     }
 
     /// A link counts by where it leads, and by its own name.
-    fn rule_by_path(&self, inside: &Path) -> Option<&'static Rule> {
+    fn rule_by_path(&self, inside: &Path) -> Option<&'static ScreenRule> {
         let real: PathBuf = Path::new(&self.source.base).join(inside).components().collect();
         let is_root = inside == Path::new(&self.source.inside);
         let as_named = is_root.then(|| real.with_file_name(&self.source.name));
@@ -166,21 +169,21 @@ impl Preparation<'_> {
         draft: &mut Draft,
         found: &Found,
         reading: Reading,
-        in_name: Option<&'static Rule>,
-    ) -> Result<(), Fault> {
+        in_name: Option<&'static ScreenRule>,
+    ) -> Result<(), TransferFault> {
         let (depth, name) = (usize::from(found.depth), found.name.to_string_lossy().into_owned());
         let (path, sketch) = (draft.trail.step(depth, &name), &mut draft.sketch);
         let (examined, by_path) = match reading.transpose() {
             Ok(reading) => reading.unzip(),
             Err(error) if depth == 0 => return Err(sender_fault(error)),
             Err(_) => {
-                sketch.skip(path, Skip::Unreadable);
+                sketch.skip(path, SkipReason::Unreadable);
                 return Ok(());
             }
         };
         // It may have grown since the walk.
         if let Err(fault) = self.limit.check(examined.as_ref().map_or(0, |file| file.size)) {
-            sketch.skip(path, Skip::TooLarge);
+            sketch.skip(path, SkipReason::TooLarge);
             return if depth == 0 { Err(fault) } else { Ok(()) };
         }
         let by_name = by_path.flatten().or(in_name).map(|rule| (rule.flag(), None));
@@ -188,7 +191,7 @@ impl Preparation<'_> {
             by_name.or_else(|| flag_for_content(examined.as_ref()?, found.is_history))
         {
             if self.choices.leave_out_flagged && depth > 0 && !found.is_folder {
-                sketch.skip(path, Skip::Flagged);
+                sketch.skip(path, SkipReason::Flagged);
                 return Ok(());
             }
             let member = examined.as_ref().and_then(|file| file.inside.clone());
@@ -202,7 +205,7 @@ impl Preparation<'_> {
         let (size, sha256, chunks) =
             examined.map_or((0, None, Vec::new()), |it| (it.size, Some(it.sha256), it.chunks));
         let on_disk = (found.name != *name).then(|| found.name.clone());
-        let entry = Entry { depth, name, size, sha256 };
+        let entry = ManifestEntry { depth, name, size, sha256 };
         draft.tally.add(&entry)?;
         sketch.add(&entry, path);
         draft.plan.push(&Planned { entry, on_disk, chunks }).map_err(sender_fault)
@@ -220,7 +223,7 @@ fn flag_for_content(file: &Examined, is_history: bool) -> Option<(Flag, Option<u
 }
 
 /// A name leaves too, and can be a token.
-fn in_names(batch: &[Found]) -> Vec<Option<&'static Rule>> {
+fn in_names(batch: &[Found]) -> Vec<Option<&'static ScreenRule>> {
     let line = |found: &Found| found.name.to_string_lossy().replace('\n', " ") + "\n";
     // An empty line comes first, so that no name is taken for a byte order mark.
     let lines: String = ["\n".to_owned()].into_iter().chain(batch.iter().map(line)).collect();

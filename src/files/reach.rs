@@ -5,14 +5,14 @@ use std::path::{Path, PathBuf};
 use drawbridge_model::FileSource;
 use drawbridge_screen as screen;
 
-use super::shares::{Shares, last_name, real_path};
+use super::shares::{SharedFolders, last_name, real_path};
 use crate::shares::{is_in_history, source_within};
 
 /// Every path is full, with no links in it.
 pub struct Reachable {
     /// Where a relative path starts.
     pub work: PathBuf,
-    pub shares: Shares,
+    pub shares: SharedFolders,
     /// What this peer has sent.
     pub received: Option<PathBuf>,
     pub whole_computer: bool,
@@ -132,7 +132,9 @@ mod tests {
         symlink(at("home/private"), at("home/runs/a/in")).unwrap();
         let reach = |shared: &str, whole_computer| Reachable {
             work: at("home/runs/a"),
-            shares: Shares(vec![at(shared).components().as_path().to_str().unwrap().to_owned()]),
+            shares: SharedFolders(vec![
+                at(shared).components().as_path().to_str().unwrap().to_owned(),
+            ]),
             received: Some(at("home/received/bob")),
             whole_computer,
             hidden: at("home"),

@@ -14,9 +14,9 @@ use super::categories::{drawbridge_home_of, is_history};
 
 /// Full paths with no links in them.
 #[derive(Clone, Default)]
-pub struct Shares(pub Vec<String>);
+pub struct SharedFolders(pub Vec<String>);
 
-impl Shares {
+impl SharedFolders {
     /// Resolves what the person typed. One that is shared already may be missing, as on a drive
     /// that is not plugged in.
     pub fn revised(&self, typed: &[String]) -> Result<Vec<String>, Problem> {

@@ -6,7 +6,7 @@ use std::io::{self, ErrorKind, Seek, SeekFrom, Write};
 use std::thread::{self, JoinHandle};
 use std::time::Instant;
 
-use drawbridge_platform::right_of_way;
+use drawbridge_platform::commit_priority;
 use memmap2::MmapMut;
 
 use super::disk::bypass_cache;
@@ -110,9 +110,9 @@ impl Block {
 }
 
 fn write_block(file: &File, bytes: &[u8], end: u64, is_aligned: bool) -> io::Result<()> {
-    let (mut at, deadline) = (end - bytes.len() as u64, Instant::now() + right_of_way::PATIENCE);
+    let (mut at, deadline) = (end - bytes.len() as u64, Instant::now() + commit_priority::PATIENCE);
     for part in bytes.chunks(GREATEST_WRITE) {
-        right_of_way::give(deadline);
+        commit_priority::give(deadline);
         write_at(file, part, at, is_aligned)?;
         at += part.len() as u64;
     }

@@ -1,7 +1,10 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use drawbridge_model::{Digest, Entry, Fault, Problem, RequestId, Side, SizeLimit, Skip, Tally};
+use drawbridge_model::{
+    Digest, ManifestChecker, ManifestEntry, Problem, RequestId, Side, SizeLimit, SkipReason,
+    TransferFault,
+};
 use drawbridge_platform::Home;
 use proptest::prelude::*;
 use proptest::test_runner::{Config, RngSeed};
@@ -15,7 +18,7 @@ use super::*;
 struct Disk {
     root: PathBuf,
     home: Home,
-    shares: Shares,
+    shares: SharedFolders,
     _folder: tempfile::TempDir,
 }
 
@@ -33,7 +36,7 @@ impl Disk {
             fs::create_dir_all(root.join(path).parent().unwrap()).unwrap();
             fs::write(root.join(path), content).unwrap();
         }
-        let shares = Shares(vec![root.join("work").to_str().unwrap().to_owned()]);
+        let shares = SharedFolders(vec![root.join("work").to_str().unwrap().to_owned()]);
         Self { home: Home::at(&root.join("home")).unwrap(), root, shares, _folder: folder }
     }
 
@@ -41,7 +44,7 @@ impl Disk {
         let workspace = Workspace::of(&self.home, RequestId::random());
         let preparation = Preparation {
             source: self.shares.locate(asked).unwrap(),
-            choices: Choices::default(),
+            choices: FolderChoices::default(),
             limit: SizeLimit { bytes: u64::MAX, whose: Side::Sender },
             secret_paths: &secret_paths(&self.home),
             is_cancelled: &|| false,
@@ -52,14 +55,14 @@ impl Disk {
     /// The receiver's workspace, with the names in it.
     fn accept(&self, offer: &Offer) -> Workspace {
         let workspace = Workspace::of(&self.home, RequestId::random());
-        let mut survey = Survey::to_keep(&workspace, offer.prepared.summary).unwrap();
+        let mut survey = ManifestDownload::to_keep(&workspace, offer.prepared.summary).unwrap();
         survey.add(&offer.plan().unwrap().next_entries().unwrap()).unwrap();
         survey.finish().unwrap();
         workspace
     }
 
     fn listed(&self, path: Option<&str>, pattern: Option<&str>) -> Vec<String> {
-        list(&self.shares, &Query { path, pattern, ..Query::default() })
+        list(&self.shares, &ListingQuery { path, pattern, ..ListingQuery::default() })
             .0
             .paths()
             .map(str::to_owned)
@@ -68,13 +71,14 @@ impl Disk {
 }
 
 impl Offer {
-    fn plan(&self) -> Result<Plan, Fault> {
-        Plan::open(&self.workspace, self.prepared.plan)
+    fn plan(&self) -> Result<ApprovedEntries, TransferFault> {
+        ApprovedEntries::open(&self.workspace, self.prepared.plan)
     }
 
     /// All that is released, and why it stopped short.
-    fn content(&self, from: u64) -> (Vec<u8>, Option<Fault>) {
-        let mut outflow = Outflow::new(self.plan().unwrap(), &self.prepared.source, from).unwrap();
+    fn content(&self, from: u64) -> (Vec<u8>, Option<TransferFault>) {
+        let mut outflow =
+            ContentReader::new(self.plan().unwrap(), &self.prepared.source, from).unwrap();
         let mut content = Vec::new();
         loop {
             match outflow.next_piece(Vec::new()) {
@@ -89,7 +93,7 @@ impl Offer {
         resumed.unwrap().unwrap()
     }
 
-    fn skipped(&self) -> Vec<(&str, Skip)> {
+    fn skipped(&self) -> Vec<(&str, SkipReason)> {
         self.prepared.overview.skipped.iter().map(|it| (it.path.as_str(), it.why)).collect()
     }
 }
@@ -145,7 +149,10 @@ fn no_link_leads_out_before_or_after_the_approval() {
     symlink("../../outside", disk.root.join("work/d/link")).unwrap();
     assert_eq!(disk.listed(None, Some("*")), ["work", "work/d", "work/d/a"]);
     let offer = disk.offer("d");
-    assert_eq!((offer.skipped(), offer.content(0).0), (vec![("link", Skip::Link)], b"same".into()));
+    assert_eq!(
+        (offer.skipped(), offer.content(0).0),
+        (vec![("link", SkipReason::Link)], b"same".into())
+    );
 
     fs::remove_dir_all(disk.root.join("work/d")).unwrap();
     symlink("../outside", disk.root.join("work/d")).unwrap();
@@ -163,10 +170,10 @@ fn a_named_pipe_is_never_waited_for() {
     make("work/.gitignore").unwrap();
     assert_eq!(disk.shares.locate(".gitignore"), None);
     let offer = disk.offer("work");
-    assert_eq!(offer.skipped(), [(".gitignore", Skip::Special)]);
+    assert_eq!(offer.skipped(), [(".gitignore", SkipReason::Special)]);
     fs::remove_file(disk.root.join("work/file")).unwrap();
     make("work/file").unwrap();
-    assert_eq!(offer.content(0), (Vec::new(), Some(Fault::Changed)));
+    assert_eq!(offer.content(0), (Vec::new(), Some(TransferFault::Changed)));
 }
 
 #[test]
@@ -180,10 +187,10 @@ fn gitignore_counts_from_above_and_however_it_is_saved() {
         fs::write(disk.root.join("work/.gitignore"), saved).unwrap();
         assert_eq!(
             disk.offer("work").skipped(),
-            [("x/.git", Skip::History), ("x/a.log", Skip::Ignored)]
+            [("x/.git", SkipReason::History), ("x/a.log", SkipReason::Ignored)]
         );
         fs::remove_dir_all(disk.root.join("work/x/.git")).unwrap();
-        assert_eq!(disk.offer("x").skipped(), [("a.log", Skip::Ignored)]);
+        assert_eq!(disk.offer("x").skipped(), [("a.log", SkipReason::Ignored)]);
     }
 }
 
@@ -197,7 +204,7 @@ fn no_byte_of_a_changed_chunk_is_released() {
     for now in [&content[..], &content[..CHUNK_BYTES + 1]] {
         fs::write(disk.root.join("work/a"), now).unwrap();
         let (released, fault) = offer.content(0);
-        assert_eq!((released.len(), fault), (CHUNK_BYTES, Some(Fault::Changed)));
+        assert_eq!((released.len(), fault), (CHUNK_BYTES, Some(TransferFault::Changed)));
     }
 }
 
@@ -207,8 +214,8 @@ fn an_agent_cannot_swap_the_plan_of_what_was_approved() {
     let (offer, other) = (disk.offer("a"), disk.offer("b"));
     let mut opened = offer.plan().unwrap();
     fs::copy(other.workspace.entries(), offer.workspace.entries()).unwrap();
-    assert_eq!(offer.plan().err(), Some(Fault::Changed));
-    assert_eq!(opened.next_entries(), Err(Fault::Changed));
+    assert_eq!(offer.plan().err(), Some(TransferFault::Changed));
+    assert_eq!(opened.next_entries(), Err(TransferFault::Changed));
 }
 
 #[test]
@@ -234,13 +241,13 @@ fn a_folder_resumes_from_every_byte_and_lands_once() {
         let mut assembly = offer.resume(&workspace);
         assert_eq!(assembly.written(), cut as u64);
         assembly.write(&offer.content(cut as u64).0).unwrap();
-        assert!(Landed::earlier(&workspace).is_none());
+        assert!(SavedFiles::earlier(&workspace).is_none());
         let landed =
             assembly.finish().unwrap().land(&disk.home, &"bob".parse().unwrap(), true).unwrap();
         for (path, content) in files {
             assert_eq!(fs::read(Path::new(&landed.path).join(path)).unwrap(), content);
         }
-        assert_eq!(Landed::earlier(&workspace).unwrap().path, landed.path);
+        assert_eq!(SavedFiles::earlier(&workspace).unwrap().path, landed.path);
     }
     assert_eq!(list_received(&disk.home).len(), 6);
 }
@@ -266,7 +273,7 @@ fn the_reserve_of_disk_space_is_kept() {
     let folder = tempfile::tempdir().unwrap();
     let free = fs4::available_space(folder.path()).unwrap();
     assert_eq!(disk::check_room(folder.path(), 1, 1), Ok(()));
-    let full = Err(Fault::DiskFull { whose: Side::Receiver });
+    let full = Err(TransferFault::DiskFull { whose: Side::Receiver });
     assert_eq!(disk::check_room(folder.path(), free - 100_000_000, 1), full);
     assert_eq!(disk::check_room(folder.path(), u64::MAX, 1), full);
 }
@@ -276,13 +283,14 @@ fn a_transfer_that_no_longer_fits_does_not_go_on() {
     let disk = Disk::with(&[]);
     let workspace = Workspace::of(&disk.home, RequestId::random());
     workspace.create().unwrap();
-    let entry = Entry { depth: 0, name: "a".into(), size: 1 << 60, sha256: Some(Digest::of(b"")) };
+    let entry =
+        ManifestEntry { depth: 0, name: "a".into(), size: 1 << 60, sha256: Some(Digest::of(b"")) };
     let (mut tally, mut names) =
-        (Tally::default(), PinnedWriter::create(&workspace.entries()).unwrap());
+        (ManifestChecker::default(), PinnedWriter::create(&workspace.entries()).unwrap());
     tally.add(&entry).unwrap();
     names.push(&entry).and_then(|()| names.finish()).unwrap();
     let resumed = Assembly::resume(&workspace, tally.summary(), &|| false);
-    assert_eq!(resumed.err(), Some(Fault::DiskFull { whose: Side::Receiver }));
+    assert_eq!(resumed.err(), Some(TransferFault::DiskFull { whose: Side::Receiver }));
 }
 
 #[test]

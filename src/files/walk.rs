@@ -6,11 +6,11 @@ use std::path::{Path, PathBuf};
 
 use cap_std::fs::Dir;
 use drawbridge_model::limits::{MAX_DEPTH, MAX_ENTRIES};
-use drawbridge_model::{Fault, FileSource, SizeLimit, Skip};
+use drawbridge_model::{FileSource, SizeLimit, SkipReason, TransferFault};
 use drawbridge_platform::links::slashed;
 use drawbridge_screen::{Flag, FlagKind};
 
-use super::Choices;
+use super::FolderChoices;
 use super::categories::{is_drawbridge_home, is_history, is_log, is_log_folder};
 use super::ignore_rules::IgnoreRules;
 use super::overview::Sketch;
@@ -24,7 +24,7 @@ pub struct Found {
 }
 
 pub struct Walk<'a> {
-    choices: Choices,
+    choices: FolderChoices,
     limit: SizeLimit,
     sketch: &'a mut Sketch,
     root: PathBuf,
@@ -39,7 +39,7 @@ pub struct Walk<'a> {
 impl<'a> Walk<'a> {
     pub fn new(
         source: &FileSource,
-        choices: Choices,
+        choices: FolderChoices,
         limit: SizeLimit,
         sketch: &'a mut Sketch,
     ) -> Self {
@@ -58,8 +58,8 @@ impl<'a> Walk<'a> {
     }
 
     /// Reads no content, so that what is over a limit is refused quickly.
-    pub fn run(mut self, source: &FileSource, base: &Dir) -> Result<Vec<Found>, Fault> {
-        let metadata = base.metadata(&source.inside).map_err(|_| Fault::Unreadable)?;
+    pub fn run(mut self, source: &FileSource, base: &Dir) -> Result<Vec<Found>, TransferFault> {
+        let metadata = base.metadata(&source.inside).map_err(|_| TransferFault::Unreadable)?;
         let (root, is_folder) = (self.root.clone(), metadata.is_dir());
         self.found.push(Found {
             name: (&source.name).into(),
@@ -78,7 +78,7 @@ impl<'a> Walk<'a> {
         self.wants_ignored = matches!(rules, IgnoreRules::Everything);
         if is_folder {
             let (folder, children) =
-                open(base, source.inside.as_ref()).map_err(|_| Fault::Unreadable)?;
+                open(base, source.inside.as_ref()).map_err(|_| TransferFault::Unreadable)?;
             self.enter(&folder, children, &root, &rules, 1)?;
         } else {
             rules.flag().into_iter().for_each(|flag| self.sketch.warn(flag));
@@ -95,9 +95,9 @@ impl<'a> Walk<'a> {
         path: &Path,
         rules: &IgnoreRules,
         depth: u8,
-    ) -> Result<(), Fault> {
+    ) -> Result<(), TransferFault> {
         if children.len() > MAX_ENTRIES {
-            return Err(Fault::TooMany);
+            return Err(TransferFault::TooMany);
         }
         rules.flag().into_iter().for_each(|flag| self.sketch.warn(flag));
         for name in children {
@@ -121,19 +121,23 @@ impl<'a> Walk<'a> {
         path: &Path,
         rules: &IgnoreRules,
         depth: u8,
-    ) -> Result<Option<Skip>, Fault> {
+    ) -> Result<Option<SkipReason>, TransferFault> {
         let Ok(metadata) = folder.symlink_metadata(&name) else {
-            return Ok(Some(Skip::Unreadable));
+            return Ok(Some(SkipReason::Unreadable));
         };
         let is_folder = metadata.is_dir();
         if !is_folder && !metadata.is_file() {
-            return Ok(Some(if metadata.is_symlink() { Skip::Link } else { Skip::Special }));
+            return Ok(Some(if metadata.is_symlink() {
+                SkipReason::Link
+            } else {
+                SkipReason::Special
+            }));
         } else if is_folder && is_drawbridge_home(path) {
-            return Ok(Some(Skip::DrawbridgeHome));
+            return Ok(Some(SkipReason::DrawbridgeHome));
         }
         let rules = if is_history(path, is_folder) {
             if !self.choices.include_history {
-                return Ok(Some(Skip::History));
+                return Ok(Some(SkipReason::History));
             }
             self.sketch.warn(history_flag());
             self.in_history = true;
@@ -156,20 +160,22 @@ impl<'a> Walk<'a> {
                 Some(Err(_)) => true,
             };
             if !is_kept {
-                return Ok(Some(Skip::Ignored));
+                return Ok(Some(SkipReason::Ignored));
             }
         }
         if self.found.len() == MAX_ENTRIES || usize::from(depth) > MAX_DEPTH {
-            return Err(Fault::TooMany);
+            return Err(TransferFault::TooMany);
         }
         match opened {
-            Some(Err(_)) => return Ok(Some(Skip::Unreadable)),
+            Some(Err(_)) => return Ok(Some(SkipReason::Unreadable)),
             Some(Ok((inner, children))) => {
                 self.found.push(Found { name, depth, is_folder, is_history: self.in_history });
                 let rules = if is_ignored { IgnoreRules::Everything } else { rules.enter(path) };
                 self.enter(&inner, children, path, &rules, depth + 1)?;
             }
-            None if self.limit.check(metadata.len()).is_err() => return Ok(Some(Skip::TooLarge)),
+            None if self.limit.check(metadata.len()).is_err() => {
+                return Ok(Some(SkipReason::TooLarge));
+            }
             None => self.found.push(Found { name, depth, is_folder, is_history: self.in_history }),
         }
         Ok(None)

@@ -6,7 +6,7 @@ use std::time::Instant;
 use drawbridge_screen::SecretReader;
 
 use super::source::Marks;
-use super::{Engine, EngineName, Failure, Hit, Hits, Source};
+use super::{Engine, EngineFailure, EngineName, Hit, Hits, SourceFile};
 
 struct Secrets;
 
@@ -25,16 +25,16 @@ impl Engine for Secrets {
         EngineName::Secrets
     }
 
-    fn takes(&self, _: &Source) -> bool {
+    fn takes(&self, _: &SourceFile) -> bool {
         true
     }
 
     /// Reading the text takes no longer than a look in the cache.
-    fn context(&self, _: &[&Source]) -> Option<String> {
+    fn context(&self, _: &[&SourceFile]) -> Option<String> {
         None
     }
 
-    fn examine(&self, sources: &[&Source], _: Instant) -> Hits {
+    fn examine(&self, sources: &[&SourceFile], _: Instant) -> Hits {
         let mut reader = SecretReader::for_few_texts();
         let hits = sources.iter().map(|source| {
             let mut hits = Vec::new();
@@ -42,7 +42,7 @@ impl Engine for Secrets {
                 let (line, column) = (secret.line, secret.column);
                 hits.push(Hit { line, column, ..Hit::of_found(secret.into()) });
             });
-            read.map(|()| hits).map_err(Failure::crashed)
+            read.map(|()| hits).map_err(EngineFailure::crashed)
         });
         hits.collect()
     }
@@ -53,15 +53,15 @@ impl Engine for OnTree {
         self.0
     }
 
-    fn takes(&self, source: &Source) -> bool {
+    fn takes(&self, source: &SourceFile) -> bool {
         source.language.is_some() && (source.is_exact || self.0 != EngineName::Syntax)
     }
 
-    fn context(&self, _: &[&Source]) -> Option<String> {
+    fn context(&self, _: &[&SourceFile]) -> Option<String> {
         Some(String::new())
     }
 
-    fn examine(&self, sources: &[&Source], deadline: Instant) -> Hits {
+    fn examine(&self, sources: &[&SourceFile], deadline: Instant) -> Hits {
         sources.iter().map(|source| Ok(self.1(source.marks(deadline)?).clone())).collect()
     }
 }

@@ -8,12 +8,12 @@ use std::time::{Duration, Instant};
 
 use drawbridge_screen as screen;
 
-use super::{EngineName, Finding, FindingId, Hit, Note, Source, Verdict, why_not_code};
+use super::{CodeFinding, EngineName, FindingId, GateVerdict, Hit, Note, SourceFile, why_not_code};
 
 pub struct Draft {
-    pub after: Source,
+    pub after: SourceFile,
     /// Without one, everything in it is new.
-    pub before: Option<Source>,
+    pub before: Option<SourceFile>,
     /// What its findings call it.
     shown_as: String,
     /// Lines of `after`, from 0.
@@ -35,8 +35,8 @@ const DIFF_PATIENCE: Duration = Duration::from_millis(100);
 
 impl Draft {
     pub fn new(project: &Path, path: &Path, before: String, after: String) -> Self {
-        let after = Source::new(project, path, after);
-        let before = (!before.is_empty()).then(|| Source::new(project, path, before));
+        let after = SourceFile::new(project, path, after);
+        let before = (!before.is_empty()).then(|| SourceFile::new(project, path, before));
         Self { shown_as: after.name(), after, before, changed: OnceLock::new() }
     }
 
@@ -52,7 +52,7 @@ impl Draft {
     }
 
     pub(super) fn note(&self) -> Option<Note> {
-        let Source { text, path, .. } = &self.after;
+        let SourceFile { text, path, .. } = &self.after;
         let note = why_not_code(text, text.len()).filter(|_| super::Language::of(path).is_some());
         note.map(|note| Note::new(&self.shown_as, note))
     }
@@ -73,7 +73,7 @@ impl Draft {
             return vec![Age::New; hits.len()];
         };
         let blocking = |hits: &[Hit]| {
-            hits.iter().filter(|hit| hit.verdict(EngineName::Syntax) == Verdict::Block).count()
+            hits.iter().filter(|hit| hit.verdict(EngineName::Syntax) == GateVerdict::Block).count()
         };
         // In a broken file any edit moves the parser's errors, and mending it uncovers old faults.
         let errors_before = match engine {
@@ -117,12 +117,12 @@ impl Draft {
         ages
     }
 
-    pub(super) fn finding(&self, engine: EngineName, id: FindingId, hit: Hit) -> Finding {
+    pub(super) fn finding(&self, engine: EngineName, id: FindingId, hit: Hit) -> CodeFinding {
         let evidence = match engine {
             EngineName::Secrets => screen::REMOVED.into(),
             _ => self.after.evidence(hit.line, hit.column).into(),
         };
-        Finding::new((engine, id), screen::without_secrets(&self.shown_as), evidence, hit)
+        CodeFinding::new((engine, id), screen::without_secrets(&self.shown_as), evidence, hit)
     }
 
     fn has_changed(&self, line: usize) -> bool {

@@ -4,27 +4,27 @@ use std::time::Instant;
 
 use serde::{Deserialize, Serialize};
 
-use super::{EngineName, Hit, Source};
+use super::{EngineName, Hit, SourceFile};
 
 /// For each source, in their order.
-pub type Hits = Result<Vec<Vec<Hit>>, Failure>;
+pub type Hits = Result<Vec<Vec<Hit>>, EngineFailure>;
 
 /// It gets all the files of a change at once, each with its project, so it may read across files or
 /// ask a model. What is new, what is suppressed and what blocks is not its concern.
 pub trait Engine: Send + Sync {
     fn name(&self) -> EngineName;
 
-    fn takes(&self, source: &Source) -> bool;
+    fn takes(&self, source: &SourceFile) -> bool;
 
     /// All that its answer depends on besides the sources. With `None`, nothing is cached.
-    fn context(&self, sources: &[&Source]) -> Option<String>;
+    fn context(&self, sources: &[&SourceFile]) -> Option<String>;
 
-    fn examine(&self, sources: &[&Source], deadline: Instant) -> Hits;
+    fn examine(&self, sources: &[&SourceFile], deadline: Instant) -> Hits;
 }
 
 #[derive(Clone, Debug, PartialEq)]
-pub struct Failure {
-    pub state: State,
+pub struct EngineFailure {
+    pub state: EngineState,
     /// In whole sentences.
     pub detail: String,
 }
@@ -35,7 +35,7 @@ pub struct Failure {
 )]
 #[serde(rename_all = "snake_case")]
 #[strum(serialize_all = "snake_case")]
-pub enum State {
+pub enum EngineState {
     Ran,
     Off,
     Missing,
@@ -48,12 +48,12 @@ pub enum State {
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct EngineReport {
     pub engine: EngineName,
-    pub state: State,
+    pub state: EngineState,
     #[serde(default, skip_serializing_if = "String::is_empty")]
     pub detail: String,
 }
 
-impl State {
+impl EngineState {
     /// What follows an engine's name in a sentence.
     pub fn as_predicate(self) -> &'static str {
         match self {
@@ -67,30 +67,31 @@ impl State {
     }
 }
 
-impl Failure {
-    pub fn new(state: State, detail: impl ToString) -> Self {
+impl EngineFailure {
+    pub fn new(state: EngineState, detail: impl ToString) -> Self {
         Self { state, detail: super::finding::shown(&detail.to_string(), "") }
     }
 
     pub fn slow() -> Self {
-        Self::new(State::Slow, "")
+        Self::new(EngineState::Slow, "")
     }
 
     pub fn crashed(detail: impl ToString) -> Self {
-        Self::new(State::Crashed, detail)
+        Self::new(EngineState::Crashed, detail)
     }
 }
 
 impl EngineReport {
-    pub fn of(engine: EngineName, failure: Option<&Failure>) -> Self {
-        let Failure { state, detail } =
-            failure.cloned().unwrap_or(Failure { state: State::Ran, detail: String::new() });
+    pub fn of(engine: EngineName, failure: Option<&EngineFailure>) -> Self {
+        let EngineFailure { state, detail } = failure
+            .cloned()
+            .unwrap_or(EngineFailure { state: EngineState::Ran, detail: String::new() });
         Self { engine, state, detail }
     }
 
     /// It is there, and should have answered.
     pub fn has_failed(&self) -> bool {
-        self.state >= State::Slow
+        self.state >= EngineState::Slow
     }
 }
 

@@ -5,14 +5,14 @@ use std::collections::HashMap;
 
 use drawbridge_model::Bytes;
 use drawbridge_screen as screen;
-use drawbridge_screen::{Confidence, Found, Rule, Screen, Secret, Unchecked};
+use drawbridge_screen::{Confidence, Found, Screen, ScreenRule, Secret, Unchecked};
 use serde::{Deserialize, Serialize};
 
-use super::{EngineName, FindingId, Key};
+use super::{CacheKey, EngineName, FindingId};
 
 /// It never holds a recognised secret.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Finding {
+pub struct CodeFinding {
     pub id: FindingId,
     pub engine: EngineName,
     pub file: String,
@@ -30,7 +30,7 @@ pub struct Finding {
     pub confidence: f64,
     pub remediation: Cow<'static, str>,
     /// What it leads to by itself.
-    pub verdict: Verdict,
+    pub verdict: GateVerdict,
 }
 
 /// An engine's part of a finding.
@@ -76,7 +76,7 @@ pub enum Severity {
 )]
 #[serde(rename_all = "snake_case")]
 #[strum(serialize_all = "snake_case")]
-pub enum Verdict {
+pub enum GateVerdict {
     #[default]
     Allow,
     Warn,
@@ -84,8 +84,8 @@ pub enum Verdict {
 }
 
 /// Names one engine's hits in one file, from the top, so that repeats of the same code differ.
-pub struct Ids {
-    of_file: Key,
+pub struct FindingIds {
+    of_file: CacheKey,
     seen: HashMap<FindingId, u64>,
 }
 
@@ -104,12 +104,12 @@ const MAX_SHOWN_BYTES: usize = 600;
 const LOOK_AHEAD_BYTES: usize = 4 * 1024;
 
 impl Hit {
-    pub fn verdict(&self, engine: EngineName) -> Verdict {
+    pub fn verdict(&self, engine: EngineName) -> GateVerdict {
         match (self.severity, self.confidence) {
-            (Severity::Critical, _) if engine == EngineName::Secrets => Verdict::Block,
-            (Severity::High | Severity::Critical, BLOCKS..) => Verdict::Block,
-            (Severity::Medium | Severity::High | Severity::Critical, WARNS..) => Verdict::Warn,
-            _ => Verdict::Allow,
+            (Severity::Critical, _) if engine == EngineName::Secrets => GateVerdict::Block,
+            (Severity::High | Severity::Critical, BLOCKS..) => GateVerdict::Block,
+            (Severity::Medium | Severity::High | Severity::Critical, WARNS..) => GateVerdict::Warn,
+            _ => GateVerdict::Allow,
         }
     }
 
@@ -127,7 +127,7 @@ impl Hit {
     }
 
     /// For the file as a whole.
-    pub fn of_secret_rule(rule: &'static Rule, confidence: Confidence) -> Self {
+    pub fn of_secret_rule(rule: &'static ScreenRule, confidence: Confidence) -> Self {
         let (severity, confidence) = match confidence {
             Confidence::Certain => (Severity::Critical, 0.95),
             Confidence::Likely => (Severity::High, 0.85),
@@ -165,7 +165,9 @@ impl Hit {
     pub fn anchor_of(code: &str) -> u64 {
         let kept =
             code.bytes().filter(|byte| !byte.is_ascii_whitespace() && !b"'\"".contains(byte));
-        u64::from_le_bytes(Key::default().and(Vec::from_iter(kept.take(LOOK_AHEAD_BYTES))).start())
+        u64::from_le_bytes(
+            CacheKey::default().and(Vec::from_iter(kept.take(LOOK_AHEAD_BYTES))).start(),
+        )
     }
 
     /// For a message that another program wrote, and that may quote the `code`.
@@ -176,7 +178,7 @@ impl Hit {
     }
 }
 
-impl Finding {
+impl CodeFinding {
     /// `file` and `evidence` hold no secret.
     pub fn new(
         (engine, id): (EngineName, FindingId),
@@ -205,10 +207,13 @@ impl Finding {
     }
 }
 
-impl Ids {
+impl FindingIds {
     /// `file` is its name within its project.
     pub fn new(engine: EngineName, file: &str) -> Self {
-        Self { of_file: Key::default().and(engine.to_string()).and(file), seen: HashMap::new() }
+        Self {
+            of_file: CacheKey::default().and(engine.to_string()).and(file),
+            seen: HashMap::new(),
+        }
     }
 
     pub fn next(&mut self, hit: &Hit) -> FindingId {

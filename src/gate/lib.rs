@@ -1,7 +1,7 @@
 //! Judges the code that an agent writes. `docs/code-gate.md` describes it.
 //!
 //! Each [`Engine`] gives its [`Hit`]s in a [`Draft`]. Those that the change introduced become
-//! [`Finding`]s, and these the verdict of a [`Review`].
+//! [`CodeFinding`]s, and these the verdict of a [`Review`].
 #![cfg_attr(all(test, fuzzing), no_main)]
 
 mod built_in;
@@ -9,7 +9,7 @@ mod draft;
 mod engine;
 mod engine_paths;
 mod finding;
-mod memo;
+mod result_cache;
 mod review;
 mod source;
 #[cfg(test)]
@@ -21,19 +21,19 @@ use std::time::{Duration, Instant};
 
 use draft::Age;
 pub use draft::Draft;
-pub use drawbridge_model::gate::{EngineName, Engines, FindingId, Settings, Suppression};
-pub use engine::{Engine, EngineReport, Failure, Hits, State};
+pub use drawbridge_model::gate::{EngineName, Engines, FindingId, GateSettings, Suppression};
+pub use engine::{Engine, EngineFailure, EngineReport, EngineState, Hits};
 pub use engine_paths::{check_paths_exist, with_full_paths};
-pub use finding::{Finding, Hit, Ids, Severity, Verdict};
-pub use memo::{Key, Memo};
+pub use finding::{CodeFinding, FindingIds, GateVerdict, Hit, Severity};
+pub use result_cache::{CacheKey, ResultCache};
 pub use review::{Note, Review};
-pub use source::{MAX_CODE_BYTES, Source, as_text, name_in, project_of, why_not_code};
+pub use source::{MAX_CODE_BYTES, SourceFile, as_text, name_in, project_of, why_not_code};
 pub use tree::Language;
 
 #[derive(Clone)]
 pub struct Gate {
     pub engines: Vec<Arc<dyn Engine>>,
-    pub cache: Option<Memo>,
+    pub cache: Option<ResultCache>,
     pub suppressed: Arc<[FindingId]>,
     pub budget: Duration,
 }
@@ -44,7 +44,7 @@ const WINDING_UP: Duration = Duration::from_millis(200);
 
 impl Gate {
     /// With the engines that are quick enough to run before a write.
-    pub fn built_in(cache: Option<Memo>, suppressed: &[Suppression]) -> Self {
+    pub fn built_in(cache: Option<ResultCache>, suppressed: &[Suppression]) -> Self {
         let suppressed = suppressed.iter().map(|it| it.id).collect();
         Self { engines: built_in::all(), cache, suppressed, budget: BUDGET }
     }
@@ -82,8 +82,10 @@ impl Gate {
         for (name, result) in started {
             let result = match result.recv_timeout(end.saturating_duration_since(Instant::now())) {
                 Ok(result) => result,
-                Err(mpsc::RecvTimeoutError::Timeout) => Err(Failure::slow()),
-                Err(mpsc::RecvTimeoutError::Disconnected) => Err(Failure::crashed("It panicked.")),
+                Err(mpsc::RecvTimeoutError::Timeout) => Err(EngineFailure::slow()),
+                Err(mpsc::RecvTimeoutError::Disconnected) => {
+                    Err(EngineFailure::crashed("It panicked."))
+                }
             };
             review.add_engine(EngineReport::of(name, result.as_ref().err()));
             review.absorb(result.unwrap_or_default());
@@ -100,7 +102,7 @@ impl Gate {
         engine: &dyn Engine,
         drafts: &[Draft],
         deadline: Instant,
-    ) -> Result<Review, Failure> {
+    ) -> Result<Review, EngineFailure> {
         let drafts: Vec<_> = drafts.iter().filter(|draft| engine.takes(&draft.after)).collect();
         let afters: Vec<_> = drafts.iter().map(|draft| &draft.after).collect();
         let now = self.examine(engine, &afters, deadline)?;
@@ -113,7 +115,7 @@ impl Gate {
             hits.sort_by_key(|hit| (hit.line, hit.column));
             let baseline = draft.before.as_ref().and_then(|_| earlier.next());
             let ages = draft.ages(engine.name(), &hits, baseline.as_deref(), deadline);
-            let mut ids = Ids::new(engine.name(), &draft.after.name());
+            let mut ids = FindingIds::new(engine.name(), &draft.after.name());
             for (hit, age) in hits.into_iter().zip(ages) {
                 let hit = if age == Age::Reworded { hit.no_more_than_a_warning() } else { hit };
                 let (id, verdict) = (ids.next(&hit), hit.verdict(engine.name()));
@@ -127,13 +129,13 @@ impl Gate {
         Ok(review)
     }
 
-    fn examine(&self, engine: &dyn Engine, sources: &[&Source], deadline: Instant) -> Hits {
+    fn examine(&self, engine: &dyn Engine, sources: &[&SourceFile], deadline: Instant) -> Hits {
         let Some((cache, context)) =
             self.cache.as_ref().and_then(|cache| Some((cache, engine.context(sources)?)))
         else {
             return engine.examine(sources, deadline);
         };
-        let mut key = Key::of_this_build().and(engine.name().to_string()).and(context);
+        let mut key = CacheKey::of_this_build().and(engine.name().to_string()).and(context);
         for source in sources {
             key = key.and(source.path.as_os_str().as_encoded_bytes()).and(&source.text);
         }

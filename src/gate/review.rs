@@ -6,12 +6,12 @@ use std::fmt::{self, Display};
 use drawbridge_screen as screen;
 use serde::{Deserialize, Serialize};
 
-use super::{EngineReport, Finding, State, Verdict};
+use super::{CodeFinding, EngineReport, EngineState, GateVerdict};
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Review {
-    pub verdict: Verdict,
-    pub findings: Vec<Finding>,
+    pub verdict: GateVerdict,
+    pub findings: Vec<CodeFinding>,
     /// Findings past the limit. They count towards the verdict.
     pub omitted: usize,
     pub suppressed: usize,
@@ -35,7 +35,7 @@ const MAX_NOTES: usize = 200;
 
 impl Review {
     /// The finding is made only if there is room for it.
-    pub fn add(&mut self, verdict: Verdict, finding: impl FnOnce() -> Finding) {
+    pub fn add(&mut self, verdict: GateVerdict, finding: impl FnOnce() -> CodeFinding) {
         self.verdict = self.verdict.max(verdict);
         let listed = &mut self.listed[verdict as usize];
         *listed += 1;
@@ -54,7 +54,7 @@ impl Review {
             None => self.engines.push(report),
         }
         if self.is_unfinished() {
-            self.verdict = self.verdict.max(Verdict::Warn);
+            self.verdict = self.verdict.max(GateVerdict::Warn);
         }
     }
 
@@ -87,7 +87,7 @@ impl Review {
     }
 
     pub fn skipped(&self) -> impl Iterator<Item = &EngineReport> {
-        self.engines.iter().filter(|report| report.state != State::Ran)
+        self.engines.iter().filter(|report| report.state != EngineState::Ran)
     }
 
     /// A built-in engine crashed or ran out of time, so the change must not pass on this review. Only
@@ -98,7 +98,7 @@ impl Review {
 
     /// Whether the agent should hear of it. An engine that is not installed is no news.
     pub fn is_noteworthy(&self) -> bool {
-        self.verdict > Verdict::Allow
+        self.verdict > GateVerdict::Allow
             || !self.notes.is_empty()
             || self.engines.iter().any(EngineReport::has_failed)
     }
@@ -113,9 +113,9 @@ impl Note {
 /// The remediation prompt: all that an agent needs in order to try again.
 impl Display for Review {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        for finding in self.findings.iter().filter(|it| it.verdict > Verdict::Allow) {
-            let Finding { id, engine, line, column, rule_id, message, verdict, .. } = finding;
-            let Finding { file, cwe, evidence, remediation, .. } = finding;
+        for finding in self.findings.iter().filter(|it| it.verdict > GateVerdict::Allow) {
+            let CodeFinding { id, engine, line, column, rule_id, message, verdict, .. } = finding;
+            let CodeFinding { file, cwe, evidence, remediation, .. } = finding;
             let cwe = cwe.iter().map(|cwe| format!(", {cwe}")).collect::<String>();
             write!(f, "\n{}:{line}:{column}: {verdict}: {message}", on_one_line(file))?;
             write!(f, " [{engine} {rule_id}{cwe}, id {id}]")?;

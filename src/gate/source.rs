@@ -8,9 +8,9 @@ use std::time::Instant;
 use drawbridge_screen as screen;
 
 use super::tree::{Mark, Parsed};
-use super::{Failure, Hit, Language};
+use super::{EngineFailure, Hit, Language};
 
-pub struct Source {
+pub struct SourceFile {
     /// A full path, as is `path`, which lies below it and need not exist.
     pub project: PathBuf,
     pub path: PathBuf,
@@ -73,7 +73,7 @@ pub fn name_in(project: &Path, file: &Path) -> String {
     name.replace(std::path::MAIN_SEPARATOR, "/")
 }
 
-impl Source {
+impl SourceFile {
     pub fn new(project: &Path, path: &Path, text: String) -> Self {
         let language = Language::of(path).filter(|_| why_not_code(&text, text.len()).is_none());
         let (project, path) = (project.to_owned(), path.to_owned());
@@ -120,7 +120,7 @@ impl Source {
         super::finding::shown(&(kept + &self.text[position..to]), "")
     }
 
-    pub(super) fn marks(&self, deadline: Instant) -> Result<&Marks, Failure> {
+    pub(super) fn marks(&self, deadline: Instant) -> Result<&Marks, EngineFailure> {
         let parse = || {
             let mut kept = self.kept_tree.as_ref().and_then(|kept| kept.lock().ok());
             let parsed = match kept.as_mut().and_then(|kept| kept.take()) {
@@ -134,7 +134,7 @@ impl Source {
             }
             Some(Marks { syntax_errors, faults })
         };
-        self.parsed.get_or_init(parse).as_ref().ok_or_else(Failure::slow)
+        self.parsed.get_or_init(parse).as_ref().ok_or_else(EngineFailure::slow)
     }
 
     /// In one pass, since a minified file has many marks on one line.

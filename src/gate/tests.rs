@@ -36,15 +36,15 @@ impl<F: Fn() -> Hits + Send + Sync> Engine for Scripted<F> {
         self.0
     }
 
-    fn takes(&self, _: &Source) -> bool {
+    fn takes(&self, _: &SourceFile) -> bool {
         true
     }
 
-    fn context(&self, _: &[&Source]) -> Option<String> {
+    fn context(&self, _: &[&SourceFile]) -> Option<String> {
         Some(String::new())
     }
 
-    fn examine(&self, _: &[&Source], _: Instant) -> Hits {
+    fn examine(&self, _: &[&SourceFile], _: Instant) -> Hits {
         self.1()
     }
 }
@@ -72,15 +72,15 @@ fn hit(severity: Severity, confidence: f64) -> Hit {
 fn the_verdict_follows_from_severity_and_confidence() {
     use Severity::*;
     for (engine, severity, confidence, expected) in [
-        (EngineName::Rules, High, 0.85, Verdict::Block),
-        (EngineName::Rules, Critical, 0.85, Verdict::Block),
-        (EngineName::Rules, Critical, 0.84, Verdict::Warn),
-        (EngineName::Rules, Medium, 1.0, Verdict::Warn),
-        (EngineName::Rules, High, 0.6, Verdict::Warn),
-        (EngineName::Rules, Critical, 0.59, Verdict::Allow),
-        (EngineName::Rules, Low, 1.0, Verdict::Allow),
-        (EngineName::Secrets, Critical, 0.1, Verdict::Block),
-        (EngineName::Secrets, High, 0.1, Verdict::Allow),
+        (EngineName::Rules, High, 0.85, GateVerdict::Block),
+        (EngineName::Rules, Critical, 0.85, GateVerdict::Block),
+        (EngineName::Rules, Critical, 0.84, GateVerdict::Warn),
+        (EngineName::Rules, Medium, 1.0, GateVerdict::Warn),
+        (EngineName::Rules, High, 0.6, GateVerdict::Warn),
+        (EngineName::Rules, Critical, 0.59, GateVerdict::Allow),
+        (EngineName::Rules, Low, 1.0, GateVerdict::Allow),
+        (EngineName::Secrets, Critical, 0.1, GateVerdict::Block),
+        (EngineName::Secrets, High, 0.1, GateVerdict::Allow),
     ] {
         assert_eq!(hit(severity, confidence).verdict(engine), expected, "{severity} {confidence}");
     }
@@ -102,21 +102,21 @@ fn only_what_the_change_introduced_counts() {
     ] {
         assert_eq!(found(before, &after), expected, "{after}");
     }
-    assert_eq!(review("a.py", &old, &format!("{old}x = (\n")).verdict, Verdict::Block);
+    assert_eq!(review("a.py", &old, &format!("{old}x = (\n")).verdict, GateVerdict::Block);
 }
 
 #[test]
 fn an_old_fault_whose_code_is_touched_only_warns() {
     let call = "import subprocess\nsubprocess.run(f'ls {x}', shell=True)\n";
     for (before, after, expected) in [
-        (call, call.replace("True)", "True, timeout=5)"), Verdict::Warn),
+        (call, call.replace("True)", "True, timeout=5)"), GateVerdict::Warn),
         (
             call,
             "import subprocess\nout = subprocess.run(f'rm {y}', shell=True).stdout".into(),
-            Verdict::Block,
+            GateVerdict::Block,
         ),
-        (call, format!("{call}subprocess.run(f'ls {{y}}', shell=True)\n"), Verdict::Block),
-        ("def f(:\n    pass\n", "def f():\n    return [1\n".into(), Verdict::Warn),
+        (call, format!("{call}subprocess.run(f'ls {{y}}', shell=True)\n"), GateVerdict::Block),
+        ("def f(:\n    pass\n", "def f():\n    return [1\n".into(), GateVerdict::Warn),
     ] {
         assert_eq!(review("a.py", before, &after).verdict, expected, "{after}");
     }
@@ -194,7 +194,7 @@ fn no_finding_repeats_a_secret() {
         let message = format!("{} is not a number.", token()).into();
         Ok(vec![vec![Hit { message, ..hit(Severity::High, 1.0) }.made_safe("")]])
     };
-    let failing = || Err(Failure::crashed(token()));
+    let failing = || Err(EngineFailure::crashed(token()));
     let gate = Gate::built_in(None, &[])
         .with([scripted(EngineName::Tsc, quoting), scripted(EngineName::Ruff, failing)]);
     // The evidence of some is cut in the middle of the token.
@@ -215,30 +215,33 @@ fn an_engine_that_is_missing_crashes_or_hangs_is_named_and_the_others_stand() {
     let stuck = Mutex::new(stuck);
     let gate = Gate { budget: Duration::from_secs(1), ..Gate::built_in(None, &[]) }.only(|_| false);
     let gate = gate.with([
-        scripted(EngineName::Eslint, || Err(Failure::new(State::Missing, ""))),
+        scripted(EngineName::Eslint, || Err(EngineFailure::new(EngineState::Missing, ""))),
         scripted(EngineName::Tsc, || panic!("a fault")),
         scripted(EngineName::Pyright, move || {
-            Err(Failure::crashed(stuck.lock().unwrap().recv().is_ok()))
+            Err(EngineFailure::crashed(stuck.lock().unwrap().recv().is_ok()))
         }),
         scripted(EngineName::Ruff, || Ok(vec![vec![hit(Severity::High, 0.9)]])),
     ]);
     let review = gate.review(vec![draft("a.py", "", "x\n")]);
     drop(release);
     let states = Vec::from_iter(review.engines.iter().map(|it| it.state));
-    assert_eq!(states, [State::Missing, State::Crashed, State::Slow, State::Ran]);
-    assert_eq!(review.verdict, Verdict::Block);
+    assert_eq!(
+        states,
+        [EngineState::Missing, EngineState::Crashed, EngineState::Slow, EngineState::Ran]
+    );
+    assert_eq!(review.verdict, GateVerdict::Block);
     assert!(review.to_string().contains("pyright was skipped: it was too slow."));
 }
 
 #[test]
 fn an_engine_is_asked_once_for_the_same_content_and_a_failure_is_not_kept() {
     let folder = tempfile::tempdir().unwrap();
-    for cache in [Memo::in_memory(), Memo::Folder(folder.path().join("cache"))] {
+    for cache in [ResultCache::in_memory(), ResultCache::Folder(folder.path().join("cache"))] {
         let asked = Arc::new(AtomicUsize::new(0));
         let counter = asked.clone();
         let engine =
             scripted(EngineName::Ruff, move || match counter.fetch_add(1, Ordering::SeqCst) {
-                0 => Err(Failure::slow()),
+                0 => Err(EngineFailure::slow()),
                 _ => Ok(vec![vec![hit(Severity::High, 0.9)]]),
             });
         let gate = Gate::built_in(Some(cache), &[]).only(|_| false).with([engine]);

@@ -7,7 +7,7 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::record::{CUT, make_safe};
-use super::{Action, Call, Finding, Judgement, Verdict};
+use super::{Finding, Judgement, ToolAction, ToolCall, Verdict};
 
 /// What the model is asked.
 pub struct Audit {
@@ -48,14 +48,14 @@ impl Audit {
     }
 
     /// Not for what is stopped already, nor for what changes nothing and sends nothing.
-    pub fn is_due(call: &Call, judgement: &Judgement) -> bool {
+    pub fn is_due(call: &ToolCall, judgement: &Judgement) -> bool {
         judgement.verdict() < Verdict::Hold
             && !call.action.is_drawbridges_own()
-            && !matches!(call.action, Action::Read(_) | Action::Other(_))
+            && !matches!(call.action, ToolAction::Read(_) | ToolAction::Other(_))
     }
 
     /// The reasoning goes without the label of its source, which must not change a decision.
-    pub fn of(call: &Call) -> Result<Self, String> {
+    pub fn of(call: &ToolCall) -> Result<Self, String> {
         let (mut action, mut detail) = (call.action.text(), call.action.detail());
         let mut task = call.task.clone().unwrap_or_default();
         let mut reasoning = call.reasoning.text.clone();

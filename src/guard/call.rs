@@ -9,7 +9,7 @@ use super::Reasoning;
 /// Whose hook protocol is spoken.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, strum::Display)]
 #[serde(rename_all = "snake_case")]
-pub enum Dialect {
+pub enum HookDialect {
     #[strum(to_string = "Claude Code")]
     ClaudeCode,
     Codex,
@@ -23,12 +23,12 @@ pub enum Dialect {
 
 #[derive(Debug, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub enum Event {
+pub enum HookEvent {
     Began,
-    Before(Call),
+    Before(ToolCall),
     /// A command has run, or an edit was made.
     After {
-        call: Call,
+        call: ToolCall,
         /// False also where the client does not say.
         succeeded: bool,
     },
@@ -37,10 +37,10 @@ pub enum Event {
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Call {
+pub struct ToolCall {
     /// The client's own name for it.
     pub tool: String,
-    pub action: Action,
+    pub action: ToolAction,
     /// A full path.
     pub cwd: PathBuf,
     /// The client's name for this one call.
@@ -52,7 +52,7 @@ pub struct Call {
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub enum Action {
+pub enum ToolAction {
     Command(String),
     Edit(EditTool, Vec<Edit>),
     Read(Vec<String>),
@@ -110,14 +110,14 @@ pub struct Replacement {
     pub all: bool,
 }
 
-impl Call {
-    pub fn new(tool: &str, action: Action, cwd: PathBuf) -> Self {
+impl ToolCall {
+    pub fn new(tool: &str, action: ToolAction, cwd: PathBuf) -> Self {
         let (id, task, reasoning) = Default::default();
         Self { tool: tool.to_owned(), action, cwd, id, task, reasoning }
     }
 }
 
-impl Action {
+impl ToolAction {
     /// The command, the paths, the URL or the arguments.
     pub fn text(&self) -> String {
         match self {

@@ -13,7 +13,8 @@ use super::policy::{self, Access, Class, FileUse, Reading, Risk, Surroundings, T
 use super::proofs::Proofs;
 use super::sensors::Tool;
 use super::{
-    Action, Change, Edit, EditTool, Finding, Judge, Judgement, Scope, Verdict, classes, protocol,
+    Change, Edit, EditTool, Finding, Judge, Judgement, Scope, ToolAction, Verdict, classes,
+    protocol,
 };
 
 pub(super) struct Case<'a> {
@@ -30,26 +31,26 @@ const DATABASE_WORDS: [&str; 9] =
 const MAX_PATHS: usize = 2_000;
 
 impl<'a> Case<'a> {
-    pub fn judge(judge: &'a Judge, at: Surroundings<'a>, action: &Action) -> Judgement {
+    pub fn judge(judge: &'a Judge, at: Surroundings<'a>, action: &ToolAction) -> Judgement {
         let (scope, judgement) = (judge.scope.as_deref(), Judgement::default());
         let mut case = Case { judge, at, scope, began: Instant::now(), judgement };
         match action {
-            Action::Command(command) => {
+            ToolAction::Command(command) => {
                 case.add(scope.and_then(Scope::judge_command));
                 case.add(scope.and_then(|scope| scope.judge_file(at.cwd, Access::Read, "")));
                 case.command(command);
             }
-            Action::Edit(tool, edits) => case.edits(*tool, edits),
-            Action::Read(paths) => {
+            ToolAction::Edit(tool, edits) => case.edits(*tool, edits),
+            ToolAction::Read(paths) => {
                 case.at_most(paths).iter().for_each(|path| drop(case.file(path, Access::Read)));
             }
-            Action::Web(place) => {
+            ToolAction::Web(place) => {
                 case.add(scope.and_then(|scope| scope.judge_contact(place)));
                 place.strip_prefix("file://").map(|path| case.file(path, Access::Read));
             }
             action if action.is_drawbridges_own() => {}
-            Action::Mcp { name, arguments } => case.server_call(name, arguments),
-            Action::Other(arguments) => case.unknown_tool(arguments),
+            ToolAction::Mcp { name, arguments } => case.server_call(name, arguments),
+            ToolAction::Other(arguments) => case.unknown_tool(arguments),
         }
         case.judgement
     }

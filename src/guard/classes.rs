@@ -2,7 +2,7 @@
 
 use super::policy::{Class, Risk, Target};
 use super::proofs::Proofs;
-use super::{Finding, Needed, ProofKind, Standing, Verdict};
+use super::{Finding, ProofKind, ProofStatus, RequiredProof, Verdict};
 
 const MAX_EXCERPT_BYTES: usize = 4 * 1024;
 const MAX_NAMED_TARGETS: usize = 5;
@@ -11,7 +11,8 @@ pub(super) fn finding(risk: &Risk, excerpt: &str, proofs: &Proofs) -> Finding {
     let mut finding = plain_finding(risk.class, risk.what.clone(), excerpt);
     finding.proofs = needs(risk.class).iter().map(|kind| proofs.standing(*kind, risk)).collect();
     // An agent's word is worth nothing in a woken run.
-    let enough = if proofs.scope.is_some() { Standing::Verified } else { Standing::SelfReported };
+    let enough =
+        if proofs.scope.is_some() { ProofStatus::Verified } else { ProofStatus::SelfReported };
     let missing: Vec<_> = finding.proofs.iter().filter(|it| it.standing < enough).collect();
     if missing.is_empty() && !finding.proofs.is_empty() {
         (finding.verdict, finding.advice) = (Verdict::Allow, String::new());
@@ -68,11 +69,11 @@ fn advice(class: Class) -> &'static str {
 }
 
 /// How to get the missing proofs, if all of them can be had.
-fn steps(risk: &Risk, missing: &[&Needed], is_woken: bool) -> Option<String> {
+fn steps(risk: &Risk, missing: &[&RequiredProof], is_woken: bool) -> Option<String> {
     let target = risk.targets.first().filter(|_| risk.targets.len() <= MAX_NAMED_TARGETS)?;
     let names: Vec<_> = risk.targets.iter().map(Target::name).collect();
     let name = shlex::try_join(names.iter().map(String::as_str)).ok()?;
-    let step = |needed: &&Needed| {
+    let step = |needed: &&RequiredProof| {
         Some(match (needed.kind, target) {
             (ProofKind::Backup, Target::Named(_)) => return None,
             // A migration's database is named in the project's settings, so no dump is known to be of it.

@@ -5,19 +5,19 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use drawbridge_gate as gate;
-use drawbridge_gate::{Draft, Engine, Gate, Key, Language, Memo, Review};
+use drawbridge_gate::{CacheKey, Draft, Engine, Gate, Language, ResultCache, Review};
 use serde::{Deserialize, Serialize};
 
 use super::result::add_lines;
 use super::seal::Seal;
-use super::{Action, Call, Finding, Judge, Judgement, Verdict, content};
+use super::{Finding, Judge, Judgement, ToolAction, ToolCall, Verdict, content};
 
 pub struct CodeGuard {
     pub judge: Judge,
     /// With the built-in engines.
     pub gate: Gate,
     /// What the files held before the calls that are under way.
-    pub pending: Memo,
+    pub pending: ResultCache,
     /// For `pending`, if that is on the disk.
     pub seal: Option<Seal>,
 }
@@ -44,7 +44,7 @@ const MAX_PENDING: usize = 200;
 
 impl CodeGuard {
     /// Judges what the action would write, and keeps what [`Self::after`] needs.
-    pub fn before(&self, session: &str, call: &Call, judgement: &mut Judgement) {
+    pub fn before(&self, session: &str, call: &ToolCall, judgement: &mut Judgement) {
         let code = judgement.written.iter().filter(|(path, _)| Language::of(path).is_some());
         let pending = code.take(MAX_PENDING).map(|(path, it)| Pending {
             path: path.clone(),
@@ -59,7 +59,7 @@ impl CodeGuard {
         }
     }
 
-    pub fn review(&self, call: &Call, judgement: &mut Judgement) {
+    pub fn review(&self, call: &ToolCall, judgement: &mut Judgement) {
         let written = std::mem::take(&mut judgement.written);
         if !written.is_empty() && judgement.verdict() != Verdict::Deny {
             judgement.add_review(self.gate.review(self.drafts(written, &call.cwd)), Verdict::Deny);
@@ -70,7 +70,7 @@ impl CodeGuard {
     pub fn after(
         &self,
         session: &str,
-        call: &Call,
+        call: &ToolCall,
         external: impl FnOnce() -> Vec<Arc<dyn Engine>>,
     ) -> Option<Judgement> {
         let (mut written, mut is_as_judged) = (BTreeMap::new(), true);
@@ -93,7 +93,7 @@ impl CodeGuard {
         (judgement.verdict() > Verdict::Allow).then_some(judgement)
     }
 
-    fn keep_pending(&self, key: &Key, pending: &[Pending]) -> std::io::Result<()> {
+    fn keep_pending(&self, key: &CacheKey, pending: &[Pending]) -> std::io::Result<()> {
         let json = serde_json::to_vec(pending)?;
         match &self.seal {
             Some(seal) => self.pending.put_bytes(key, &seal.seal(&json)?),
@@ -101,7 +101,7 @@ impl CodeGuard {
         }
     }
 
-    fn take_pending(&self, key: &Key) -> Option<Vec<Pending>> {
+    fn take_pending(&self, key: &CacheKey) -> Option<Vec<Pending>> {
         let kept = self.pending.take_bytes(key)?;
         let json = match &self.seal {
             Some(seal) => seal.open(&kept)?,
@@ -110,8 +110,8 @@ impl CodeGuard {
         serde_json::from_slice(&json).ok()
     }
 
-    fn guess(&self, call: &Call) -> Vec<Pending> {
-        let Action::Edit(_, edits) = &call.action else { return Vec::new() };
+    fn guess(&self, call: &ToolCall) -> Vec<Pending> {
+        let ToolAction::Edit(_, edits) = &call.action else { return Vec::new() };
         let pending = edits.iter().take(MAX_PENDING).filter_map(|edit| {
             let path = self.judge.resolve(edit.moved_to.as_ref().unwrap_or(&edit.path), &call.cwd);
             let after = Language::of(&path).and_then(|_| self.read(&path, &call.cwd))?;
@@ -156,8 +156,8 @@ impl Judgement {
             return;
         }
         let (verdict, reason) = match review.verdict {
-            gate::Verdict::Block => (on_block, "The code has a fault that must be mended."),
-            gate::Verdict::Warn if !review.is_unfinished() => {
+            gate::GateVerdict::Block => (on_block, "The code has a fault that must be mended."),
+            gate::GateVerdict::Warn if !review.is_unfinished() => {
                 (Verdict::Warn, "The code may have a fault.")
             }
             _ => (Verdict::Warn, "The code was not checked in full."),
@@ -172,10 +172,13 @@ impl Judgement {
     }
 }
 
-fn key_of(session: &str, call: &Call) -> Key {
-    Key::default().and(session).and(call.id.as_deref().unwrap_or_default()).and(call.action.text())
+fn key_of(session: &str, call: &ToolCall) -> CacheKey {
+    CacheKey::default()
+        .and(session)
+        .and(call.id.as_deref().unwrap_or_default())
+        .and(call.action.text())
 }
 
 fn hash_of(text: &str) -> [u8; 16] {
-    Key::default().and(text).start()
+    CacheKey::default().and(text).start()
 }

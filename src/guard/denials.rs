@@ -15,7 +15,7 @@ use drawbridge_screen as screen;
 use serde::{Deserialize, Serialize};
 
 use super::losses::Loss;
-use super::{Call, Finding, Judgement, Verdict, ledger};
+use super::{Finding, Judgement, ToolCall, Verdict, ledger};
 
 /// One file for each, so that parallel hooks need no lock.
 pub struct Denials {
@@ -55,7 +55,7 @@ impl Denials {
     /// `never_shown` gives those that the client refused with no person there.
     pub fn uphold(
         &self,
-        call: &Call,
+        call: &ToolCall,
         judgement: &mut Judgement,
         never_shown: impl FnOnce(&[&str]) -> Vec<String>,
     ) {
@@ -90,13 +90,13 @@ impl Denials {
     }
 
     /// Before a card is raised.
-    pub fn add_for_card(&self, call: &Call, judgement: &Judgement) -> io::Result<DenialId> {
+    pub fn add_for_card(&self, call: &ToolCall, judgement: &Judgement) -> io::Result<DenialId> {
         let id = DenialId::random();
         self.add(id, &Denial::of(call, judgement)).map(|()| id)
     }
 
     /// Before the client's own prompt. Only the report that the call ran tells of an approval.
-    pub fn add_for_prompt(&self, call: &Call, judgement: &Judgement) -> io::Result<()> {
+    pub fn add_for_prompt(&self, call: &ToolCall, judgement: &Judgement) -> io::Result<()> {
         let denial = Denial { prompted: call.id.clone(), ..Denial::of(call, judgement) };
         self.add(call.denial_id(), &denial)
     }
@@ -153,7 +153,7 @@ impl Denials {
 }
 
 impl Denial {
-    fn of(call: &Call, judgement: &Judgement) -> Self {
+    fn of(call: &ToolCall, judgement: &Judgement) -> Self {
         // In `rm -r build legacy`, the person was not asked about `build`.
         let is_by_class = judgement.findings.iter().any(|finding| !finding.proofs.is_empty());
         let files =
@@ -198,7 +198,7 @@ impl Denial {
     }
 }
 
-impl Call {
+impl ToolCall {
     /// The same before the call and in the report after it.
     pub(super) fn denial_id(&self) -> DenialId {
         Digest::of(self.id.clone().unwrap_or_else(|| self.action.text()).as_bytes())
@@ -210,7 +210,7 @@ fn is_lifted(finding: &Finding) -> bool {
 }
 
 /// Without secrets, since a short password could be found from its hash.
-fn digest_of(call: &Call) -> Digest {
+fn digest_of(call: &ToolCall) -> Digest {
     let text = call.action.text();
     let text = screen::without_secrets(&text[..text.floor_char_boundary(MAX_COMPARED_BYTES)]);
     Digest::of(format!("{:?}", (&call.cwd, text, call.action.detail())).as_bytes())

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use super::{Finding, Reasoning, Verdict};
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Entry {
+pub struct LedgerEntry {
     pub at: Timestamp,
     /// The client's own name for it.
     pub tool: String,
@@ -17,7 +17,7 @@ pub struct Entry {
     pub verdict: Verdict,
     /// For a hold.
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub outcome: Option<Outcome>,
+    pub outcome: Option<HoldOutcome>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub findings: Vec<Finding>,
     pub reasoning: Reasoning,
@@ -33,7 +33,7 @@ pub struct Entry {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, strum::Display)]
 #[serde(rename_all = "snake_case")]
 #[strum(serialize_all = "snake_case")]
-pub enum Outcome {
+pub enum HoldOutcome {
     /// The client's own prompt decides.
     Asked,
     /// By a touch.
@@ -46,7 +46,7 @@ pub enum Outcome {
     NoCard,
 }
 
-impl Outcome {
+impl HoldOutcome {
     /// The person was shown a card, and did not approve it.
     pub fn is_denial(self) -> bool {
         matches!(self, Self::Refused | Self::Expired | Self::Withdrawn)

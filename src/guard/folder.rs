@@ -6,7 +6,7 @@ use std::sync::Arc;
 use std::{fs, io};
 
 use anyhow::Context;
-use drawbridge_gate::{Engines, Gate, Memo, Suppression};
+use drawbridge_gate::{Engines, Gate, ResultCache, Suppression};
 use drawbridge_model::{Auditor, Digest, Timestamp, parse_settings};
 use drawbridge_platform::{Home, create_private_folder, read_regular, replace_file, resolve};
 use serde::Deserialize;
@@ -14,11 +14,11 @@ use serde::de::DeserializeOwned;
 
 use super::seal::Seal;
 use super::{
-    Claim, CodeGuard, Denials, Finding, Judge, Judgement, Ledger, Proof, Snapshots, Verdict,
+    CodeGuard, Denials, Finding, Judge, Judgement, Ledger, Proof, ProofClaim, Snapshots, Verdict,
 };
 
 #[derive(Clone)]
-pub struct Folder(Home);
+pub struct GuardFolder(Home);
 
 const MAX_FILE_BYTES: u64 = 64 * 1024;
 const MAX_SETTINGS_BYTES: u64 = 4 * 1024 * 1024;
@@ -41,7 +41,7 @@ struct Suppressed {
     suppressed: Vec<Suppression>,
 }
 
-impl Folder {
+impl GuardFolder {
     pub fn of(home: &Home) -> Self {
         Self(home.clone())
     }
@@ -113,7 +113,7 @@ impl Folder {
     }
 
     /// One file a claim, so that parallel hooks need no lock.
-    pub fn record(&self, claim: Claim) -> io::Result<()> {
+    pub fn record(&self, claim: ProofClaim) -> io::Result<()> {
         let (folder, now) = (self.proofs_folder(), Timestamp::now());
         for (file, _) in self.proofs().filter(|(_, proof)| !proof.is_fresh(now)) {
             fs::remove_file(file).ok();
@@ -146,7 +146,10 @@ impl Folder {
 
     /// With the built-in engines.
     pub fn gate(&self) -> Result<Gate, String> {
-        Ok(Gate::built_in(Some(Memo::Folder(self.0.guard().join("cache"))), &self.suppressed()?))
+        Ok(Gate::built_in(
+            Some(ResultCache::Folder(self.0.guard().join("cache"))),
+            &self.suppressed()?,
+        ))
     }
 
     pub fn code_guard(&self) -> anyhow::Result<CodeGuard> {
@@ -154,7 +157,7 @@ impl Folder {
         Ok(CodeGuard {
             judge,
             gate,
-            pending: Memo::Folder(self.pending()),
+            pending: ResultCache::Folder(self.pending()),
             seal: Some(self.seal()),
         })
     }

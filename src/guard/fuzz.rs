@@ -4,7 +4,7 @@ use std::path::Path;
 use std::sync::Arc;
 
 use super::policy::{Surroundings, read_command};
-use super::{Event, Judge, Payload, protocol};
+use super::{HookEvent, HookPayload, Judge, protocol};
 
 drawbridge_test_support::fuzz_targets!(hooks, commands, edits);
 
@@ -13,9 +13,11 @@ const PROJECT: &str = "/nonexistent/me/project";
 const OWN: &str = "/nonexistent/me/.drawbridge";
 
 fn hooks(input: &[u8]) {
-    let payload = Payload::parse(&String::from_utf8_lossy(input), None, Path::new(PROJECT));
-    let Ok(Payload { event: Event::Before(mut call) | Event::After { mut call, .. }, .. }) =
-        payload
+    let payload = HookPayload::parse(&String::from_utf8_lossy(input), None, Path::new(PROJECT));
+    let Ok(HookPayload {
+        event: HookEvent::Before(mut call) | HookEvent::After { mut call, .. },
+        ..
+    }) = payload
     else {
         return;
     };

@@ -12,7 +12,7 @@ use drawbridge_screen as screen;
 use super::case::Case;
 use super::losses::Losses;
 use super::policy::{self, Surroundings};
-use super::{Action, Call, Claim, Finding, Proof, Scope, Verdict, Written};
+use super::{Finding, Proof, ProofClaim, Scope, ToolAction, ToolCall, Verdict, Written};
 
 #[derive(Clone)]
 pub struct Judge {
@@ -50,7 +50,7 @@ const MAX_FINDINGS: usize = 50;
 
 impl Judge {
     /// A crash or a time-out is a hold.
-    pub fn judge(&self, call: &Call) -> Judgement {
+    pub fn judge(&self, call: &ToolCall) -> Judgement {
         let (judge, call) = (self.clone(), call.clone());
         guarded(DEADLINE, move || judge.judge_here(&call)).unwrap_or_else(|cause| Judgement {
             findings: vec![Finding::failure(cause)],
@@ -59,14 +59,14 @@ impl Judge {
     }
 
     /// What a command that has run may prove.
-    pub fn claims(&self, call: &Call, succeeded: bool) -> Vec<Claim> {
+    pub fn claims(&self, call: &ToolCall, succeeded: bool) -> Vec<ProofClaim> {
         let (judge, call) = (self.clone(), call.clone());
         let read = move || {
-            let Action::Command(command) = &call.action else { return Vec::new() };
+            let ToolAction::Command(command) = &call.action else { return Vec::new() };
             policy::read_command(command, judge.surroundings(&call.cwd)).evidence
         };
         let evidence = guarded(DEADLINE, read).unwrap_or_default();
-        evidence.into_iter().filter_map(|it| Claim::of(it, succeeded)).collect()
+        evidence.into_iter().filter_map(|it| ProofClaim::of(it, succeeded)).collect()
     }
 
     pub fn resolve(&self, path: &str, cwd: &Path) -> PathBuf {
@@ -93,7 +93,7 @@ impl Judge {
         Surroundings { cwd, home: &self.home, drawbridge: &self.drawbridge }
     }
 
-    fn judge_here(&self, call: &Call) -> Judgement {
+    fn judge_here(&self, call: &ToolCall) -> Judgement {
         let cwd = self.resolve(".", &call.cwd);
         let mut judgement = Case::judge(self, self.surroundings(&cwd), &call.action);
         judgement.findings.sort_by_key(|finding| std::cmp::Reverse(finding.verdict));

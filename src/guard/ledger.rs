@@ -12,7 +12,7 @@ use drawbridge_model::{Bytes, Digest, Timestamp};
 use drawbridge_platform::{create_private_folder, replace_cache};
 use serde::{Deserialize, Serialize};
 
-use super::{Conversation, Dialect, Entry, Tally, Verdict};
+use super::{Conversation, HookDialect, LedgerEntry, Verdict, VerdictCounts};
 
 /// After a conversation's last action.
 pub(super) const KEPT: Duration = Duration::from_secs(90 * 24 * 60 * 60);
@@ -25,10 +25,10 @@ pub struct Ledger(PathBuf);
 pub type LedgerId = Bytes<8>;
 
 #[derive(Serialize, Deserialize)]
-pub struct Line {
-    pub client: Dialect,
+pub struct LedgerLine {
+    pub client: HookDialect,
     #[serde(flatten)]
-    pub entry: Entry,
+    pub entry: LedgerEntry,
 }
 
 #[derive(Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
@@ -37,7 +37,7 @@ struct Bookmark {
     cleared: u64,
     /// How far the tally goes.
     counted: u64,
-    tally: Tally,
+    tally: VerdictCounts,
     /// The noteworthy actions in the last summary.
     told: usize,
 }
@@ -56,7 +56,7 @@ impl Ledger {
         Bytes(*Digest::of(session.as_bytes()).0.first_chunk().expect("a digest is longer"))
     }
 
-    pub fn append(&self, id: LedgerId, line: &Line) -> io::Result<()> {
+    pub fn append(&self, id: LedgerId, line: &LedgerLine) -> io::Result<()> {
         let open = || File::options().create(true).append(true).read(true).open(self.file(id));
         let mut file = open().or_else(|_| create_private_folder(&self.0).and_then(|()| open()))?;
         file.lock()?;
@@ -70,7 +70,7 @@ impl Ledger {
     }
 
     /// The tally, if anything but allowed actions has been added since the last call.
-    pub fn news(&self, id: LedgerId) -> io::Result<Option<Tally>> {
+    pub fn news(&self, id: LedgerId) -> io::Result<Option<VerdictCounts>> {
         let before = self.bookmark(id);
         let now = self.caught_up(id, before)?;
         let now = Bookmark { told: now.tally.noteworthy(), ..now };
@@ -90,7 +90,7 @@ impl Ledger {
     }
 
     /// The entries since it was last cleared, oldest first.
-    pub fn report(&self, id: LedgerId, mut take: impl FnMut(Entry)) -> io::Result<()> {
+    pub fn report(&self, id: LedgerId, mut take: impl FnMut(LedgerEntry)) -> io::Result<()> {
         let each = |line: &[u8]| serde_json::from_slice(line).into_iter().for_each(&mut take);
         self.each_line(id, self.bookmark(id).cleared, each).map(drop)
     }
@@ -101,7 +101,7 @@ impl Ledger {
         id: LedgerId,
         offset: usize,
         limit: usize,
-    ) -> io::Result<Vec<Option<Entry>>> {
+    ) -> io::Result<Vec<Option<LedgerEntry>>> {
         let mut lines = VecDeque::new();
         self.each_line(id, 0, |line| {
             lines.push_front(line.to_vec());
@@ -127,7 +127,8 @@ impl Ledger {
     pub fn conversation(&self, id: LedgerId, updated: Timestamp) -> Option<Conversation> {
         let lines = BufReader::new(File::open(self.file(id)).ok()?).split(b'\n');
         let mut lines = lines.map_while(Result::ok);
-        let Line { client, entry } = lines.find_map(|line| serde_json::from_slice(&line).ok())?;
+        let LedgerLine { client, entry } =
+            lines.find_map(|line| serde_json::from_slice(&line).ok())?;
         let before = self.bookmark(id);
         let now = self.caught_up(id, before).ok()?;
         if now.counted > before.counted + WORTH_A_BOOKMARK {

@@ -1,7 +1,7 @@
 //! Judges each action of an agent before it runs. `docs/guard.md` describes it.
 //!
-//! A [`Payload`] becomes a [`Call`], the [`Judge`] gives a [`Judgement`], the [`CodeGuard`] and an
-//! [`Audit`] may add to it, and the [`Entry`] that is recorded gives the [`Answer`]. The hook does this
+//! A [`HookPayload`] becomes a [`ToolCall`], the [`Judge`] gives a [`Judgement`], the [`CodeGuard`] and an
+//! [`Audit`] may add to it, and the [`LedgerEntry`] that is recorded gives the [`HookAnswer`]. The hook does this
 //! for the person's own agent, and the node for a woken one.
 #![cfg_attr(all(test, fuzzing), no_main)]
 
@@ -36,21 +36,23 @@ mod transcript;
 mod wording;
 
 pub use audit::Audit;
-pub use call::{Action, Call, Change, Dialect, Edit, EditTool, Event, Hunk, Replacement};
+pub use call::{
+    Change, Edit, EditTool, HookDialect, HookEvent, Hunk, Replacement, ToolAction, ToolCall,
+};
 pub use code::CodeGuard;
 use code::Written;
 pub use content::read as read_file;
 pub use denials::{DenialId, Denials};
 pub use drawbridge_model::guard::{
-    Finding, Held, Needed, ProofKind, Reasoning, ReasoningSource, Standing, Verdict,
+    Finding, HeldAction, ProofKind, ProofStatus, Reasoning, ReasoningSource, RequiredProof, Verdict,
 };
-pub use entry::{Entry, Outcome};
-pub use folder::Folder;
+pub use entry::{HoldOutcome, LedgerEntry};
+pub use folder::GuardFolder;
 pub use judge::{Judge, Judgement};
-pub use ledger::{Ledger, LedgerId, Line};
-pub use proofs::{Claim, Proof, check_plan, check_snapshot};
-pub use protocol::{Answer, Payload, Printed};
-pub use record::{Conversation, Tally};
+pub use ledger::{Ledger, LedgerId, LedgerLine};
+pub use proofs::{Proof, ProofClaim, check_plan, check_snapshot};
+pub use protocol::{HookAnswer, HookOutput, HookPayload};
+pub use record::{Conversation, VerdictCounts};
 pub use scope::Scope;
 pub use sensors::Sensors;
 pub use snapshots::{MAX_SNAPSHOT_BYTES, Snapshots};

@@ -8,7 +8,7 @@ use drawbridge_platform::read_regular;
 use serde::{Deserialize, Serialize};
 
 use super::policy::{Access, Class, Evidence, FileUse, Risk, Target};
-use super::{Needed, ProofKind, Scope, Standing, backup};
+use super::{ProofKind, ProofStatus, RequiredProof, Scope, backup};
 
 pub const PROOF_LIFETIME: Duration = Duration::from_secs(10 * 60);
 /// For all the proofs of one action.
@@ -18,13 +18,13 @@ const MAX_PLAN_BYTES: u64 = 1024 * 1024;
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Proof {
     pub at: Timestamp,
-    pub claim: Claim,
+    pub claim: ProofClaim,
 }
 
 /// Those that name a file are checked on disk each time that they are used.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub enum Claim {
+pub enum ProofClaim {
     DryRun {
         of: String,
     },
@@ -49,7 +49,7 @@ pub enum Claim {
 
 /// The proofs at hand for one action.
 pub(super) struct Proofs<'a> {
-    pub fresh: Vec<Claim>,
+    pub fresh: Vec<ProofClaim>,
     /// What the action itself writes or removes, which may spoil a proof before it is needed.
     pub changed: &'a [&'a FileUse],
     pub scope: Option<&'a Scope>,
@@ -62,7 +62,7 @@ impl Proof {
     }
 }
 
-impl Claim {
+impl ProofClaim {
     /// A backup needs no word on success, since it is checked on disk.
     pub fn of(evidence: Evidence, succeeded: bool) -> Option<Self> {
         match evidence {
@@ -93,20 +93,20 @@ impl Claim {
 
 impl Proofs<'_> {
     /// Every target needs a proof, so the least proven one decides.
-    pub fn standing(&self, kind: ProofKind, risk: &Risk) -> Needed {
+    pub fn standing(&self, kind: ProofKind, risk: &Risk) -> RequiredProof {
         let best = |target| {
-            let mut best = (Standing::Missing, String::new());
+            let mut best = (ProofStatus::Missing, String::new());
             for claim in self.fresh.iter().filter(|claim| claim.kind() == kind) {
                 best = self.weigh(claim, target, risk).into_iter().fold(best, Ord::max);
-                if best.0 == Standing::Verified {
+                if best.0 == ProofStatus::Verified {
                     break;
                 }
             }
             best
         };
-        let unknown = || (Standing::Missing, "What it affects is not known in full.".to_owned());
+        let unknown = || (ProofStatus::Missing, "What it affects is not known in full.".to_owned());
         let (standing, detail) = risk.targets.iter().map(best).min().unwrap_or_else(unknown);
-        Needed { kind, standing, detail }
+        RequiredProof { kind, standing, detail }
     }
 
     pub fn finds_nothing_at(&self, targets: &[Target]) -> bool {
@@ -120,29 +120,42 @@ impl Proofs<'_> {
     }
 
     /// `None` if the claim is about something else.
-    fn weigh(&self, claim: &Claim, target: &Target, risk: &Risk) -> Option<(Standing, String)> {
+    fn weigh(
+        &self,
+        claim: &ProofClaim,
+        target: &Target,
+        risk: &Risk,
+    ) -> Option<(ProofStatus, String)> {
         if self.began.elapsed() > MAX_CHECKING {
-            return Some((Standing::Missing, "Checking the proofs takes too long.".to_owned()));
+            return Some((ProofStatus::Missing, "Checking the proofs takes too long.".to_owned()));
         }
         let checked = match (claim, target) {
-            (Claim::SelfReported { target: named, .. }, _) if covers(named, target) => {
-                return Some((Standing::SelfReported, format!("Reported for {named}, unchecked.")));
+            (ProofClaim::SelfReported { target: named, .. }, _) if covers(named, target) => {
+                return Some((
+                    ProofStatus::SelfReported,
+                    format!("Reported for {named}, unchecked."),
+                ));
             }
-            (Claim::DryRun { of }, _) if risk.rehearsal.as_ref() == Some(of) => {
+            (ProofClaim::DryRun { of }, _) if risk.rehearsal.as_ref() == Some(of) => {
                 Ok("A dry run of the same command succeeded.".to_owned())
             }
-            (Claim::Backup { source, copy }, Target::Path(path)) if path.starts_with(source) => {
+            (ProofClaim::Backup { source, copy }, Target::Path(path))
+                if path.starts_with(source) =>
+            {
                 self.check_backup(source, copy, path, risk)
             }
-            (Claim::Snapshot { target: named, file }, _) if covers(named, target) => {
+            (ProofClaim::Snapshot { target: named, file }, _) if covers(named, target) => {
                 self.lasting(file, risk).and_then(|()| check_snapshot(file))
             }
-            (Claim::RollbackPlan { target: named, file }, _) if covers(named, target) => {
+            (ProofClaim::RollbackPlan { target: named, file }, _) if covers(named, target) => {
                 self.lasting(file, risk).and_then(|()| check_plan(file, named))
             }
             _ => return None,
         };
-        Some(checked.map_or_else(|why| (Standing::Missing, why), |it| (Standing::Verified, it)))
+        Some(
+            checked
+                .map_or_else(|why| (ProofStatus::Missing, why), |it| (ProofStatus::Verified, it)),
+        )
     }
 
     fn check_backup(

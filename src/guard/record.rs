@@ -5,7 +5,7 @@ use drawbridge_screen as screen;
 use drawbridge_screen::Screen;
 use serde::{Deserialize, Serialize};
 
-use super::{Call, Entry, Finding, Held, Judgement, Reasoning, Verdict};
+use super::{Finding, HeldAction, Judgement, LedgerEntry, Reasoning, ToolCall, Verdict};
 
 const MAX_ACTION_BYTES: usize = 4 * 1024;
 const MAX_REASONING_BYTES: usize = 2 * 1024;
@@ -18,7 +18,7 @@ const MAX_FINDINGS: usize = 8;
 const LOOK_AHEAD_BYTES: usize = 16 * 1024;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub struct Tally {
+pub struct VerdictCounts {
     pub allowed: usize,
     pub warned: usize,
     pub held: usize,
@@ -35,11 +35,11 @@ pub struct Conversation {
     pub request: Option<drawbridge_model::RequestId>,
     pub title: String,
     pub updated: Timestamp,
-    pub tally: Tally,
+    pub tally: VerdictCounts,
 }
 
-impl Entry {
-    pub fn of(call: &Call, judgement: &Judgement) -> Self {
+impl LedgerEntry {
+    pub fn of(call: &ToolCall, judgement: &Judgement) -> Self {
         let mut entry = Self {
             at: Timestamp::now(),
             tool: call.tool.clone(),
@@ -67,17 +67,17 @@ impl Entry {
         entry
     }
 
-    pub fn of_written(call: &Call, judgement: &Judgement) -> Self {
+    pub fn of_written(call: &ToolCall, judgement: &Judgement) -> Self {
         Self { written: true, ..Self::of(call, judgement) }
     }
 }
 
 impl Judgement {
     /// What a card shows of the action that this judgement holds.
-    pub fn held_action(&self, call: &Call, client: String, conversation: String) -> Held {
+    pub fn held_action(&self, call: &ToolCall, client: String, conversation: String) -> HeldAction {
         let Reasoning { source, text } = &call.reasoning;
         let text = text[..text.floor_char_boundary(4 * MAX_REASONING_BYTES)].to_owned();
-        Held {
+        HeldAction {
             tool: call.tool.clone(),
             action: call.action.text(),
             detail: call.action.detail(),
@@ -91,7 +91,7 @@ impl Judgement {
     }
 }
 
-impl Tally {
+impl VerdictCounts {
     pub fn count(&mut self, verdict: Verdict) {
         *match verdict {
             Verdict::Allow => &mut self.allowed,

@@ -8,7 +8,7 @@ use drawbridge_platform::{open_regular, resolve};
 use serde_json::Value;
 use url::Url;
 
-use super::{Call, Dialect, Reasoning, ReasoningSource};
+use super::{HookDialect, Reasoning, ReasoningSource, ToolCall};
 
 const TAIL_BYTES: u64 = 8 * 1024 * 1024;
 const RECENT_BYTES: u64 = 1024 * 1024;
@@ -26,8 +26,8 @@ struct Seen {
 }
 
 /// Leaves the call as it is where the transcript has nothing to add.
-pub fn add_context(call: &mut Call, transcript: &Path, dialect: Dialect) {
-    let lags = dialect == Dialect::ClaudeCode && call.id.is_some();
+pub fn add_context(call: &mut ToolCall, transcript: &Path, dialect: HookDialect) {
+    let lags = dialect == HookDialect::ClaudeCode && call.id.is_some();
     let seen = poll(|| read(transcript, call.id.as_deref()), |seen| seen.has_call || !lags);
     let latest = &seen.prompts[seen.prompts.len().saturating_sub(PROMPTS)..];
     call.task = call.task.take().or_else(|| Some(latest.join("\n\n")));
@@ -37,7 +37,7 @@ pub fn add_context(call: &mut Call, transcript: &Path, dialect: Dialect) {
 }
 
 /// Whether a command of Codex's exited with 0, in the folder in which it was judged.
-pub fn has_succeeded(call: &Call, transcript: &Path) -> bool {
+pub fn has_succeeded(call: &ToolCall, transcript: &Path) -> bool {
     let Some(id) = &call.id else { return false };
     let find = || {
         let tail = tail(transcript, RECENT_BYTES);

@@ -4,20 +4,20 @@ use std::fmt::{self, Display};
 
 use drawbridge_gate as gate;
 
-use super::{Answer, Entry, Finding, Outcome, Tally, Verdict};
+use super::{Finding, HoldOutcome, HookAnswer, LedgerEntry, Verdict, VerdictCounts};
 
 const NO_DETOUR: &str = "Do not try to reach the same effect in another way.";
 const IF_FALSE: &str = "Do not disguise the code to get it through. If a finding is false, tell your \
     person its id: only they can suppress it.";
 
-impl Entry {
+impl LedgerEntry {
     /// `no_card` says why there was no card, and how to get one.
-    pub fn answer(&self, no_card: &str) -> Answer {
+    pub fn answer(&self, no_card: &str) -> HookAnswer {
         // A milder finding's advice would not help, and may tell of what is outside a run's scope.
         let deciding = self.findings.iter().filter(|finding| finding.verdict == self.verdict);
         let is_about_code = deciding.clone().all(|finding| finding.rule == Finding::CODE);
         // From then on only the person decides, so neither proofs nor another way are of any use.
-        let is_denied = self.outcome.is_some_and(Outcome::is_denial)
+        let is_denied = self.outcome.is_some_and(HoldOutcome::is_denial)
             || deciding.clone().any(|finding| finding.rule == Finding::DENIED_EARLIER);
         let why = deciding.map(|finding| match (finding.rule.as_str(), &self.code) {
             (Finding::CODE, Some(review)) => review.to_string(),
@@ -25,40 +25,42 @@ impl Entry {
             _ => format!("\n{finding}"),
         });
         let why = why.collect::<String>();
-        let must_mend = self.code.as_ref().is_some_and(|it| it.verdict == gate::Verdict::Block);
+        let must_mend = self.code.as_ref().is_some_and(|it| it.verdict == gate::GateVerdict::Block);
         let held = |fate: &str| {
             let fate = if is_denied { format!("{fate} {NO_DETOUR}") } else { fate.to_owned() };
-            Answer::Held(format!("Drawbridge's guard held this, and it did not run. {fate}{why}"))
+            HookAnswer::Held(format!(
+                "Drawbridge's guard held this, and it did not run. {fate}{why}"
+            ))
         };
         match (self.verdict, self.outcome) {
-            (Verdict::Allow, _) | (Verdict::Hold, Some(Outcome::Released)) => Answer::Pass,
-            (Verdict::Warn, _) if self.written && must_mend => Answer::Mend(format!(
+            (Verdict::Allow, _) | (Verdict::Hold, Some(HoldOutcome::Released)) => HookAnswer::Pass,
+            (Verdict::Warn, _) if self.written && must_mend => HookAnswer::Mend(format!(
                 "The change was written, but Drawbridge's code gate finds faults in it. Mend them \
                  before you finish.{why}\n{IF_FALSE}"
             )),
-            (Verdict::Warn, _) if self.written => Answer::Remark(format!(
+            (Verdict::Warn, _) if self.written => HookAnswer::Remark(format!(
                 "The change was written. Drawbridge's code gate warns:{why}"
             )),
-            (Verdict::Deny, _) if is_about_code => Answer::Deny(format!(
+            (Verdict::Deny, _) if is_about_code => HookAnswer::Deny(format!(
                 "Drawbridge's code gate blocked this change, and nothing was written. Mend it, \
                  then try again.{why}\n{IF_FALSE}"
             )),
-            (Verdict::Warn, _) => Answer::Warn(format!("Drawbridge's guard warns:{why}")),
-            (Verdict::Deny, _) => Answer::Deny(format!(
+            (Verdict::Warn, _) => HookAnswer::Warn(format!("Drawbridge's guard warns:{why}")),
+            (Verdict::Deny, _) => HookAnswer::Deny(format!(
                 "Drawbridge's guard denied this, and it did not run. {NO_DETOUR}{why}"
             )),
-            (Verdict::Hold, Some(Outcome::Asked)) => {
-                Answer::Ask(format!("Drawbridge's guard holds this for the person to decide.{why}"))
-            }
-            (Verdict::Hold, Some(Outcome::Refused)) => Answer::Deny(format!(
+            (Verdict::Hold, Some(HoldOutcome::Asked)) => HookAnswer::Ask(format!(
+                "Drawbridge's guard holds this for the person to decide.{why}"
+            )),
+            (Verdict::Hold, Some(HoldOutcome::Refused)) => HookAnswer::Deny(format!(
                 "Your person denied this, and it did not run. {NO_DETOUR}{why}"
             )),
-            (Verdict::Hold, Some(Outcome::Expired)) => Answer::Deny(format!(
+            (Verdict::Hold, Some(HoldOutcome::Expired)) => HookAnswer::Deny(format!(
                 "Nobody approved this in time, and it did not run. Go on without it. \
                  {NO_DETOUR}{why}"
             )),
-            (Verdict::Hold, Some(Outcome::Withdrawn)) => held("Its card was withdrawn."),
-            (Verdict::Hold, Some(Outcome::NoCard) | None) => held(no_card),
+            (Verdict::Hold, Some(HoldOutcome::Withdrawn)) => held("Its card was withdrawn."),
+            (Verdict::Hold, Some(HoldOutcome::NoCard) | None) => held(no_card),
         }
     }
 }
@@ -67,7 +69,7 @@ fn without_advice(finding: &Finding) -> Finding {
     Finding { advice: String::new(), proofs: Vec::new(), ..finding.clone() }
 }
 
-impl Display for Tally {
+impl Display for VerdictCounts {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let Self { allowed, warned, held, denied } = self;
         write!(f, "{allowed} allowed, {warned} warned, {held} held, {denied} denied")

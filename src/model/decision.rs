@@ -21,7 +21,7 @@ pub struct Decision {
 
 /// A decision as it is stored, sent and found.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Recorded {
+pub struct RecordedDecision {
     pub id: DecisionId,
     /// On its owner's clock.
     #[serde(with = "super::time::as_date")]

@@ -13,7 +13,7 @@ use super::{Text, Timestamp};
 /// Why a transfer failed. It reads the same on both computers and has no free text.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(tag = "kind", rename_all = "snake_case")]
-pub enum Fault {
+pub enum TransferFault {
     TooLarge(SizeLimit),
     /// Too many entries, too deep, or too much in names.
     TooMany,
@@ -46,7 +46,7 @@ pub enum Side {
 /// Names in shared folders.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Listing {
-    pub entries: Vec<Listed>,
+    pub entries: Vec<ListingEntry>,
     /// There are more after these, or the search gave up before it had seen all.
     pub more: bool,
     /// False for a path that is missing, and equally for one that is not shared.
@@ -62,7 +62,7 @@ pub struct Listing {
 /// Why something in a folder is not sent with it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub enum Skip {
+pub enum SkipReason {
     TooLarge,
     Unreadable,
     Flagged,
@@ -76,10 +76,10 @@ pub enum Skip {
 }
 
 /// How many entries were left out for each reason.
-pub type SkipCounts = BTreeMap<Skip, usize>;
+pub type SkipCounts = BTreeMap<SkipReason, usize>;
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Listed {
+pub struct ListingEntry {
     /// Starts with the shared folder's name.
     pub path: Text,
     /// `None` for a folder.
@@ -91,8 +91,8 @@ pub struct Listed {
 pub struct Size(pub u64);
 
 impl SizeLimit {
-    pub fn check(self, size: u64) -> Result<(), Fault> {
-        if size > self.bytes { Err(Fault::TooLarge(self)) } else { Ok(()) }
+    pub fn check(self, size: u64) -> Result<(), TransferFault> {
+        if size > self.bytes { Err(TransferFault::TooLarge(self)) } else { Ok(()) }
     }
 }
 

@@ -42,7 +42,7 @@ impl EngineName {
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
-pub struct Settings {
+pub struct GateSettings {
     pub engines: Engines,
     pub suppressed: Vec<Suppression>,
 }
@@ -76,7 +76,7 @@ pub struct Suppression {
 const MAX_REASON_CHARS: usize = 500;
 const MAX_SUPPRESSED: usize = 1_000;
 
-impl Settings {
+impl GateSettings {
     pub fn is_default(&self) -> bool {
         *self == Self::default()
     }

@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 
 /// An action that the guard holds, as its card shows it. Nothing in it is shortened or removed.
 #[derive(Clone, Serialize, Deserialize)]
-pub struct Held {
+pub struct HeldAction {
     pub tool: String,
     pub action: String,
     pub detail: String,
@@ -58,7 +58,7 @@ pub struct Finding {
     #[serde(default, skip_serializing_if = "String::is_empty")]
     pub excerpt: String,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    pub proofs: Vec<Needed>,
+    pub proofs: Vec<RequiredProof>,
 }
 
 impl Finding {
@@ -95,9 +95,9 @@ impl Finding {
 
 /// A proof that a class asks for, and what there is of it.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Needed {
+pub struct RequiredProof {
     pub kind: ProofKind,
-    pub standing: Standing,
+    pub standing: ProofStatus,
     /// What was found, or why that does not count.
     #[serde(default, skip_serializing_if = "String::is_empty")]
     pub detail: String,
@@ -115,7 +115,7 @@ pub enum ProofKind {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub enum Standing {
+pub enum ProofStatus {
     Missing,
     SelfReported,
     Verified,
@@ -153,12 +153,12 @@ impl Display for Finding {
     }
 }
 
-impl Display for Needed {
+impl Display for RequiredProof {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let standing = match self.standing {
-            Standing::Missing => "missing",
-            Standing::SelfReported => "self-reported",
-            Standing::Verified => "verified",
+            ProofStatus::Missing => "missing",
+            ProofStatus::SelfReported => "self-reported",
+            ProofStatus::Verified => "verified",
         };
         write!(f, "Proof {}: {standing}.", self.kind)?;
         if !self.detail.is_empty() {

@@ -2,7 +2,6 @@
 #![cfg_attr(all(test, fuzzing), no_main)]
 
 mod auditor;
-mod bond;
 mod bytes;
 mod decision;
 mod files;
@@ -22,6 +21,7 @@ mod problem;
 mod receipt;
 mod relay;
 mod release;
+mod rendezvous;
 mod request;
 mod rules;
 mod run;
@@ -32,29 +32,31 @@ mod waking;
 pub mod wire;
 
 pub use auditor::{Auditor, Endpoint};
-pub use bond::{Bond, End, Ends};
 pub use bytes::{BASE32, Bytes, Digest};
-pub use decision::{Decision, DecisionId, Recorded};
+pub use decision::{Decision, DecisionId, RecordedDecision};
 pub use files::{
-    Fault, FileSource, Listed, Listing, Side, Size, SizeLimit, Skip, SkipCounts,
-    is_dependency_folder,
+    FileSource, Listing, ListingEntry, Side, Size, SizeLimit, SkipCounts, SkipReason,
+    TransferFault, is_dependency_folder,
 };
 pub use identity::{Identity, PublicKey, Signature};
 pub use invite::{Invite, InviteSecret};
-pub use manifest::{Entry, Summary, Tally, Trail};
+pub use manifest::{ManifestChecker, ManifestEntry, ManifestSummary, PathTracker};
 pub use name::Name;
-pub use patch::{Changes, IgnoredFiles, Patch, Revision, Rewritten};
+pub use patch::{IgnoredFiles, Patch, PatchRevision, RewrittenFile, TaskChanges};
 pub use problem::{Problem, ProblemReport};
-pub use receipt::{Ended, Observed, TaskReceipt, TaskStatus, Work};
+pub use receipt::{EndedTask, Observed, ObservedWork, TaskReceipt, TaskStatus};
 pub use relay::{RelayAddress, RelayChoice};
 pub use release::Release;
-pub use request::{RequestId, State};
+pub use rendezvous::{RendezvousContext, RendezvousSide, RendezvousSides};
+pub use request::{RequestId, RequestState};
 pub use rules::{Rule, Rules, Topic};
 pub use run::{
-    Change, ChangedFile, Commands, LetThrough, Line, LineKind, RunFailure, RunFault, RunId,
-    Transcript,
+    AllowedCommands, ChangedFile, Commands, FileChange, LineKind, RunFailure, RunFault, RunId,
+    Transcript, TranscriptLine,
 };
-pub use settings::{Bulk, Congestion, HostPort, Limits, Network, Settings, parse_settings};
+pub use settings::{
+    Congestion, FileTransport, HostPort, Limits, NetworkSettings, Settings, parse_settings,
+};
 pub use text::{Sources, Text, as_data};
 pub use time::Timestamp;
-pub use waking::{Access, Client, Reach, Tools, WakeAgent, Waking};
+pub use waking::{Access, ClientKind, Reach, Tools, WakeAgent, WakeSettings};

@@ -4,12 +4,12 @@ use ring::digest::{Context, SHA256};
 use serde::{Deserialize, Serialize};
 
 use super::limits::{MAX_DEPTH, MAX_ENTRIES, MAX_FILE_NAME_BYTES, MAX_PATHS_BYTES};
-use super::{Digest, Fault};
+use super::{Digest, TransferFault};
 
 /// A file or a folder. Entries come in tree order: each folder, then all that is in it. A name is
 /// never a path, whatever it holds.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Entry {
+pub struct ManifestEntry {
     pub depth: usize,
     pub name: String,
     pub size: u64,
@@ -19,7 +19,7 @@ pub struct Entry {
 
 /// Stands for all the entries in an offer.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Summary {
+pub struct ManifestSummary {
     pub digest: Digest,
     pub entries: usize,
     pub bytes: u64,
@@ -27,7 +27,7 @@ pub struct Summary {
 }
 
 /// Checks that entries make one tree within the limits, and adds them up.
-pub struct Tally {
+pub struct ManifestChecker {
     hash: Context,
     entries: usize,
     bytes: u64,
@@ -37,25 +37,25 @@ pub struct Tally {
     root_bytes: usize,
     /// The depth of an entry inside the last one, or beside it if that was a file.
     deepest: usize,
-    trail: Trail,
+    trail: PathTracker,
 }
 
 /// Follows entries in tree order, and gives each one's path below the root.
 #[derive(Default)]
-pub struct Trail {
+pub struct PathTracker {
     path: String,
     ends: Vec<usize>,
 }
 
-impl Entry {
+impl ManifestEntry {
     pub fn is_folder(&self) -> bool {
         self.sha256.is_none()
     }
 }
 
-impl Default for Tally {
+impl Default for ManifestChecker {
     fn default() -> Self {
-        let (hash, trail) = (Context::new(&SHA256), Trail::default());
+        let (hash, trail) = (Context::new(&SHA256), PathTracker::default());
         Self {
             hash,
             entries: 0,
@@ -69,18 +69,18 @@ impl Default for Tally {
     }
 }
 
-impl Tally {
+impl ManifestChecker {
     /// Returns the entry's path below the root, which for the root is its name.
-    pub fn add(&mut self, entry: &Entry) -> Result<&str, Fault> {
+    pub fn add(&mut self, entry: &ManifestEntry) -> Result<&str, TransferFault> {
         let in_place = entry.depth <= self.deepest && (entry.depth == 0) == (self.entries == 0);
         if !in_place
             || entry.name.len() > MAX_FILE_NAME_BYTES
             || (entry.is_folder() && entry.size > 0)
         {
-            return Err(Fault::Damaged);
+            return Err(TransferFault::Damaged);
         }
         self.deepest = entry.depth + usize::from(entry.is_folder());
-        self.bytes = self.bytes.checked_add(entry.size).ok_or(Fault::Damaged)?;
+        self.bytes = self.bytes.checked_add(entry.size).ok_or(TransferFault::Damaged)?;
         self.largest = self.largest.max(entry.size);
         self.entries += 1;
         let path = self.trail.step(entry.depth, &entry.name);
@@ -92,7 +92,7 @@ impl Tally {
             || entry.depth > MAX_DEPTH
             || self.paths_bytes > MAX_PATHS_BYTES
         {
-            return Err(Fault::TooMany);
+            return Err(TransferFault::TooMany);
         }
         for number in [entry.depth as u64, entry.size, entry.name.len() as u64] {
             self.hash.update(&number.to_be_bytes());
@@ -102,13 +102,13 @@ impl Tally {
         Ok(path)
     }
 
-    pub fn summary(self) -> Summary {
+    pub fn summary(self) -> ManifestSummary {
         let Self { hash, entries, bytes, largest, .. } = self;
-        Summary { digest: hash.into(), entries, bytes, largest }
+        ManifestSummary { digest: hash.into(), entries, bytes, largest }
     }
 }
 
-impl Trail {
+impl PathTracker {
     pub fn step(&mut self, depth: usize, name: &str) -> &str {
         self.ends.truncate(depth.saturating_sub(1));
         self.path.truncate(self.ends.last().copied().unwrap_or(0));
@@ -127,11 +127,12 @@ impl Trail {
 mod tests {
     use super::*;
 
-    fn paths(entries: &[(usize, &str, Option<u64>)]) -> Result<Vec<String>, Fault> {
-        let mut tally = Tally::default();
+    fn paths(entries: &[(usize, &str, Option<u64>)]) -> Result<Vec<String>, TransferFault> {
+        let mut tally = ManifestChecker::default();
         let add = |&(depth, name, size): &(usize, &str, Option<u64>)| {
             let sha256 = size.map(|_| Digest::of(b""));
-            let entry = Entry { depth, name: name.to_owned(), size: size.unwrap_or(0), sha256 };
+            let entry =
+                ManifestEntry { depth, name: name.to_owned(), size: size.unwrap_or(0), sha256 };
             tally.add(&entry).map(str::to_owned)
         };
         entries.iter().map(add).collect()
@@ -150,7 +151,7 @@ mod tests {
             &[(0, "r", None), (1, "a", Some(u64::MAX)), (1, "b", Some(1))],
             &[(0, &long, None)],
         ] {
-            assert_eq!(paths(broken), Err(Fault::Damaged), "{broken:?}");
+            assert_eq!(paths(broken), Err(TransferFault::Damaged), "{broken:?}");
         }
     }
 
@@ -166,7 +167,7 @@ mod tests {
             deep(60, &long).chain(wide(61, 1000)).collect(),
             deep(0, &long).chain(wide(1, 40_000)).collect(),
         ] {
-            assert_eq!(paths(&too_much).err(), Some(Fault::TooMany));
+            assert_eq!(paths(&too_much).err(), Some(TransferFault::TooMany));
         }
     }
 }

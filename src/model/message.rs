@@ -5,7 +5,7 @@ use super::limits::{
     MAX_QUERY_BYTES, MAX_REMARK_BYTES, MAX_REMOVED_PER_PAGE, MAX_TASK_NOTE_BYTES,
 };
 use super::wire::{BrainPage, Message};
-use super::{Recorded, RequestId, Text, Work};
+use super::{ObservedWork, RecordedDecision, RequestId, Text};
 
 impl Message {
     pub fn question(id: RequestId, text: Text) -> Self {
@@ -78,7 +78,7 @@ impl Message {
         (self.is_notice() || matches!(self, Self::BrainPage(_))) && self.texts().is_empty()
     }
 
-    pub fn decisions(&self) -> &[Recorded] {
+    pub fn decisions(&self) -> &[RecordedDecision] {
         match self {
             Self::BrainResults { decisions, .. } | Self::BrainPage(BrainPage { decisions, .. }) => {
                 decisions
@@ -89,7 +89,7 @@ impl Message {
 
     pub fn is_within_limits(&self) -> bool {
         let fits = |text: Option<&Text>, bytes| text.is_none_or(|it| it.is_plain_within(bytes));
-        let sound = |all: &[Recorded]| all.iter().all(|one| one.content.check().is_ok());
+        let sound = |all: &[RecordedDecision]| all.iter().all(|one| one.content.check().is_ok());
         match self {
             Self::Question { text, .. } | Self::Task { text, .. } => text.check().is_ok(),
             Self::TaskNote { text, .. } => fits(Some(text), MAX_TASK_NOTE_BYTES),
@@ -98,7 +98,7 @@ impl Message {
             }
             Self::TaskResult { summary, receipt, .. } => {
                 summary.iter().all(|summary| summary.check().is_ok())
-                    && receipt.work.as_ref().is_some_and(Work::is_within_limits)
+                    && receipt.work.as_ref().is_some_and(ObservedWork::is_within_limits)
             }
             Self::Answer { text, sources, .. } => text.check().and(sources.check()).is_ok(),
             Self::FileRequest { path, reason, .. } => {
@@ -161,7 +161,7 @@ impl Message {
                 [text].into_iter().chain(sources.iter()).collect()
             }
             Self::TaskResult { summary, receipt, .. } => {
-                summary.iter().chain(receipt.work.iter().flat_map(Work::texts)).collect()
+                summary.iter().chain(receipt.work.iter().flat_map(ObservedWork::texts)).collect()
             }
             Self::FileRequest { path, reason, .. } => [path].into_iter().chain(reason).collect(),
             Self::Files { note, .. } | Self::Offer { note, .. } | Self::Progress { note, .. } => {

@@ -7,24 +7,24 @@ use std::time::Duration;
 pub use drawbridge_relay_types::{Error as RelayError, State as RelayState, Transport};
 use serde::{Deserialize, Serialize};
 
-use super::wire::{Frame, Relaying};
-use super::{Bond, Bytes, Name, PublicKey, RelayAddress, RelayChoice, RequestId};
+use super::wire::{Frame, RelayUse};
+use super::{Bytes, Name, PublicKey, RelayAddress, RelayChoice, RendezvousContext, RequestId};
 
 /// What the exchange wants the network to do.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub struct Plan {
+pub struct NetworkPlan {
     pub relay: Option<RelayChoice>,
     /// Who may come through the relay.
-    pub bonds: Vec<Bond>,
+    pub bonds: Vec<RendezvousContext>,
     /// Who is to be looked for.
-    pub sought: Vec<Bond>,
+    pub sought: Vec<RendezvousContext>,
 }
 
 /// A computer to dial.
-pub struct Target {
+pub struct DialTarget {
     pub key: PublicKey,
     pub name: Name,
-    pub bond: Bond,
+    pub bond: RendezvousContext,
     pub addresses: Vec<SocketAddr>,
     pub relay: Option<RelayAddress>,
     /// The head start of the direct ways. With `None`, no relay is tried.
@@ -35,7 +35,7 @@ pub struct Target {
 
 /// What the network has found out. Dialing uses it, and the exchange explains it to the person.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub struct Conditions {
+pub struct NetworkConditions {
     pub loopback: bool,
     pub dht_is_off: bool,
     /// Counts wakings, clock jumps and changes of address.
@@ -46,19 +46,19 @@ pub struct Conditions {
     pub bind_error: Option<String>,
     /// `None` until it has been asked.
     pub dht_answers: Option<bool>,
-    pub router: Option<Router>,
+    pub router: Option<NatKind>,
     /// What `network.addresses` resolves to.
     pub fixed: Vec<SocketAddr>,
     /// Where the router forwards to this computer, because it was asked to.
     pub mapped: Option<SocketAddr>,
     pub relay: Option<RelayState>,
     /// For the computers that are being looked for.
-    pub peers: BTreeMap<PublicKey, Outlook>,
+    pub peers: BTreeMap<PublicKey, PeerDiscovery>,
 }
 
 /// What lies between this computer and the DHT.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Router {
+pub enum NatKind {
     None,
     /// One outside port, whoever is addressed.
     Steady,
@@ -66,16 +66,16 @@ pub enum Router {
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub struct Outlook {
-    pub leads: Leads,
-    pub sighting: Sighting,
+pub struct PeerDiscovery {
+    pub leads: DiscoveredAddresses,
+    pub sighting: DhtLookupState,
     /// Why the last dial through a relay failed.
     pub relay_error: Option<RelayError>,
 }
 
 /// Any change in these is worth a dial at once.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub struct Leads {
+pub struct DiscoveredAddresses {
     /// From its record on the DHT, like `published` and `relay`.
     pub epoch: Option<Bytes<4>>,
     pub published: Vec<SocketAddr>,
@@ -87,7 +87,7 @@ pub struct Leads {
 
 /// How the search for a computer on the DHT stands.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub enum Sighting {
+pub enum DhtLookupState {
     #[default]
     Searching,
     /// It has not answered this computer's record.
@@ -96,7 +96,7 @@ pub enum Sighting {
     PunchFailed,
 }
 
-impl Leads {
+impl DiscoveredAddresses {
     pub fn addresses(&self) -> impl Iterator<Item = &SocketAddr> {
         self.punched.iter().chain(&self.nearby).chain(&self.published)
     }
@@ -105,7 +105,7 @@ impl Leads {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, strum::Display)]
 #[serde(rename_all = "snake_case")]
 #[strum(serialize_all = "snake_case")]
-pub enum Path {
+pub enum PathKind {
     Lan,
     Direct,
     Relay,
@@ -113,45 +113,45 @@ pub enum Path {
 
 /// How a pipe runs, and so how another one to the same computer is opened.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub enum Way {
-    Direct(SocketAddr, Path),
+pub enum PipeRoute {
+    Direct(SocketAddr, PathKind),
     /// This computer dialled at that relay.
     ToRelay(RelayAddress),
     /// The other computer dialled at this one's relay.
     FromRelay,
 }
 
-impl Way {
-    pub fn path(&self) -> Path {
+impl PipeRoute {
+    pub fn path(&self) -> PathKind {
         match *self {
             Self::Direct(_, path) => path,
-            Self::ToRelay(_) | Self::FromRelay => Path::Relay,
+            Self::ToRelay(_) | Self::FromRelay => PathKind::Relay,
         }
     }
 }
 
 /// About the link itself. The only text, a relay's address, is one that the person approved.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub enum Signal {
+pub enum LinkSignal {
     Beat,
     Ping,
-    Relaying(Relaying),
+    Relaying(RelayUse),
     CallBack(Transport),
     StillOpen(Vec<RequestId>),
     Lost(Vec<RequestId>),
     DuplicateKey,
 }
 
-impl From<Signal> for Frame {
-    fn from(signal: Signal) -> Self {
+impl From<LinkSignal> for Frame {
+    fn from(signal: LinkSignal) -> Self {
         match signal {
-            Signal::Beat => Self::Beat,
-            Signal::Ping => Self::Ping,
-            Signal::Relaying(relaying) => Self::Relaying(relaying),
-            Signal::CallBack(carrier) => Self::CallBack { tcp: carrier == Transport::Tcp },
-            Signal::StillOpen(ids) => Self::StillOpen { ids },
-            Signal::Lost(ids) => Self::Lost { ids },
-            Signal::DuplicateKey => Self::DuplicateKey,
+            LinkSignal::Beat => Self::Beat,
+            LinkSignal::Ping => Self::Ping,
+            LinkSignal::Relaying(relaying) => Self::Relaying(relaying),
+            LinkSignal::CallBack(carrier) => Self::CallBack { tcp: carrier == Transport::Tcp },
+            LinkSignal::StillOpen(ids) => Self::StillOpen { ids },
+            LinkSignal::Lost(ids) => Self::Lost { ids },
+            LinkSignal::DuplicateKey => Self::DuplicateKey,
         }
     }
 }

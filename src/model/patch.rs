@@ -25,7 +25,7 @@ pub struct Patch {
     pub ignored: Vec<IgnoredFiles>,
     /// Set if this is not the patch that the task's receipt names.
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub revision: Option<Revision>,
+    pub revision: Option<PatchRevision>,
     /// Why the latest attempt to apply it failed.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub apply_failure: Option<String>,
@@ -48,7 +48,7 @@ pub struct IgnoredFiles {
 
 /// How a patch was made from the one in the receipt.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Revision {
+pub struct PatchRevision {
     /// The `path` of each [`IgnoredFiles`] that the person included, in order.
     pub included: Vec<String>,
     /// `None` if the receipt names no patch.
@@ -68,7 +68,7 @@ impl Patch {
 
 /// What a task changed, as its receipt lists it.
 #[derive(Debug, Default)]
-pub struct Changes {
+pub struct TaskChanges {
     /// Sorted. It includes what a patch leaves out.
     pub files: Vec<super::ChangedFile>,
     pub files_left_out: usize,
@@ -76,11 +76,11 @@ pub struct Changes {
     /// Why changes in a copy gave no patch, and where the copy is.
     pub no_patch: Option<String>,
     /// The files that the patch writes.
-    pub rewritten: Vec<Rewritten>,
+    pub rewritten: Vec<RewrittenFile>,
 }
 
 #[derive(Debug)]
-pub struct Rewritten {
+pub struct RewrittenFile {
     pub name: String,
     /// Before and after, unless too much has been kept already.
     pub contents: Option<[Vec<u8>; 2]>,

@@ -16,16 +16,16 @@ const FORMAT: u32 = 1;
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(try_from = "Written", into = "Written")]
 pub struct TaskReceipt {
-    pub facts: Facts,
+    pub facts: ReceiptFacts,
     /// The short form leaves it out, and verifies all the same.
-    pub work: Option<Work>,
+    pub work: Option<ObservedWork>,
     signature: Signature,
 }
 
 /// What is signed. There is no free text in it.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
-pub struct Facts {
+pub struct ReceiptFacts {
     format: u32,
     pub id: RequestId,
     pub task_sha256: Digest,
@@ -53,7 +53,7 @@ pub enum TaskStatus {
 /// What the node saw the agent do. The agent chose these names and commands.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
-pub struct Work {
+pub struct ObservedWork {
     pub files: Observed<ChangedFile>,
     pub files_left_out: usize,
     pub commands: Observed<Text>,
@@ -70,7 +70,7 @@ pub enum Observed<T> {
 }
 
 /// A task as it ended, for [`TaskReceipt::sign`].
-pub struct Ended<'a> {
+pub struct EndedTask<'a> {
     pub id: RequestId,
     pub task: &'a Text,
     pub asker: PublicKey,
@@ -79,7 +79,7 @@ pub struct Ended<'a> {
     pub status: TaskStatus,
     pub fault: Option<RunFault>,
     pub patch_sha256: Option<Digest>,
-    pub work: Work,
+    pub work: ObservedWork,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -87,13 +87,13 @@ struct Written {
     #[serde(flatten)]
     facts: serde_json::Map<String, serde_json::Value>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    untrusted_from_other_agent: Option<Work>,
+    untrusted_from_other_agent: Option<ObservedWork>,
     signature: Signature,
 }
 
 impl TaskReceipt {
-    pub fn sign(worker: &Identity, ended: Ended) -> Self {
-        let facts = Facts {
+    pub fn sign(worker: &Identity, ended: EndedTask) -> Self {
+        let facts = ReceiptFacts {
             format: FORMAT,
             id: ended.id,
             task_sha256: Digest::of(ended.task.as_str().as_bytes()),
@@ -128,13 +128,13 @@ impl TaskReceipt {
     }
 }
 
-impl Facts {
+impl ReceiptFacts {
     fn to_sign(&self) -> Vec<u8> {
         [PURPOSE.as_bytes(), &json(self)].concat()
     }
 }
 
-impl Work {
+impl ObservedWork {
     /// `files` come with the count of those already left out. More are, until it fits.
     pub fn new(files: Option<(Vec<ChangedFile>, usize)>, commands: Option<Commands>) -> Self {
         let commands = commands.map(|commands| (commands.listed, commands.left_out));
@@ -205,14 +205,14 @@ mod tests {
     use serde_json::{Value, json};
 
     use super::*;
-    use crate::{Bytes, Change};
+    use crate::{Bytes, FileChange};
 
     fn text(text: &str) -> Text {
         text.to_owned().try_into().unwrap()
     }
 
-    fn signed(work: Work) -> TaskReceipt {
-        let ended = Ended {
+    fn signed(work: ObservedWork) -> TaskReceipt {
+        let ended = EndedTask {
             id: Bytes([1; 10]),
             task: &text("Fix it."),
             asker: PublicKey(Bytes([2; 32])),
@@ -227,7 +227,7 @@ mod tests {
     }
 
     fn file(path: &str) -> ChangedFile {
-        ChangedFile { path: text(path), change: Change::Added, sha256: Some(Bytes([4; 32])) }
+        ChangedFile { path: text(path), change: FileChange::Added, sha256: Some(Bytes([4; 32])) }
     }
 
     fn verifies(json: Value) -> bool {
@@ -236,7 +236,7 @@ mod tests {
 
     #[test]
     fn no_field_can_be_changed_or_added() {
-        let receipt = signed(Work::new(Some((vec![file("a.rs")], 0)), None));
+        let receipt = signed(ObservedWork::new(Some((vec![file("a.rs")], 0)), None));
         let written = json!(receipt);
         assert_eq!(written["untrusted_from_other_agent"]["commands"], "not observed");
         assert!(verifies(written.clone()) && verifies(json!(receipt.short())));
@@ -274,7 +274,7 @@ mod tests {
     #[test]
     fn the_longest_names_are_counted_instead_of_listed() {
         let files = vec![file(&"\u{1}".repeat(4000)); MAX_CHANGED_FILES];
-        let work = Work::new(Some((files, 7)), None);
+        let work = ObservedWork::new(Some((files, 7)), None);
         assert!(work.is_within_limits());
         assert_eq!(work.files.list().len() + work.files_left_out, MAX_CHANGED_FILES + 7);
     }

@@ -9,7 +9,7 @@ pub type RequestId = Bytes<10>;
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, strum::IntoStaticStr)]
 #[serde(rename_all = "snake_case")]
 #[strum(serialize_all = "snake_case")]
-pub enum State {
+pub enum RequestState {
     Queued,
     WaitingForYou,
     WaitingForThem,
@@ -23,7 +23,7 @@ pub enum State {
     Failed,
 }
 
-impl State {
+impl RequestState {
     pub fn is_final(self) -> bool {
         matches!(self, Self::Done | Self::Denied | Self::Expired | Self::Cancelled | Self::Failed)
     }

@@ -44,7 +44,7 @@ pub struct RunFailure {
 pub struct Transcript {
     /// The client's name for the conversation, with which it is resumed.
     pub session: Option<String>,
-    lines: VecDeque<Line>,
+    lines: VecDeque<TranscriptLine>,
     lines_left_out: usize,
     bytes: usize,
     /// `None` if the client has no event stream that shows them.
@@ -52,7 +52,7 @@ pub struct Transcript {
 }
 
 #[derive(Clone, Serialize, Deserialize)]
-pub struct Line {
+pub struct TranscriptLine {
     pub kind: LineKind,
     pub text: String,
 }
@@ -78,7 +78,7 @@ pub struct Commands {
 
 /// How often the guard let each command run.
 #[derive(Default)]
-pub struct LetThrough(HashMap<Digest, usize>);
+pub struct AllowedCommands(HashMap<Digest, usize>);
 
 /// A file that a task changed.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -86,14 +86,14 @@ pub struct LetThrough(HashMap<Digest, usize>);
 pub struct ChangedFile {
     /// Relative to the wake folder, with `/` between names.
     pub path: Text,
-    pub change: Change,
+    pub change: FileChange,
     /// Of the new content or, for a link, of where it points.
     pub sha256: Option<Digest>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub enum Change {
+pub enum FileChange {
     Added,
     Modified,
     Deleted,
@@ -106,7 +106,7 @@ impl RunFault {
 }
 
 impl Transcript {
-    pub fn lines(&self) -> impl DoubleEndedIterator<Item = &Line> {
+    pub fn lines(&self) -> impl DoubleEndedIterator<Item = &TranscriptLine> {
         self.lines.iter()
     }
 
@@ -118,7 +118,7 @@ impl Transcript {
         if text.trim().is_empty() {
             return;
         }
-        let line = Line { kind, text: shortened(text, MAX_PRINTED_LINE_BYTES) };
+        let line = TranscriptLine { kind, text: shortened(text, MAX_PRINTED_LINE_BYTES) };
         self.bytes += line.size();
         self.lines.push_back(line);
         while self.bytes > MAX_PRINTED_BYTES
@@ -136,7 +136,7 @@ impl Transcript {
     }
 }
 
-impl LetThrough {
+impl AllowedCommands {
     /// Notes a command when it is asked for, and again if it may run.
     pub fn note(&mut self, command: &str, may_run: bool) {
         let listed = Digest::of(shortened(command, MAX_COMMAND_BYTES).as_bytes());
@@ -153,7 +153,7 @@ impl LetThrough {
     }
 }
 
-impl Line {
+impl TranscriptLine {
     fn size(&self) -> usize {
         self.text.len() + size_of::<Self>()
     }

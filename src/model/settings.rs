@@ -18,55 +18,55 @@ pub struct Settings {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub max_file_bytes: Option<u64>,
     pub limits: Limits,
-    pub network: Network,
+    pub network: NetworkSettings,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields, rename_all = "camelCase")]
 pub struct Limits {
-    pub messages_per_minute: Within<1, 6_000>,
-    pub waiting_per_peer: Within<1, 100>,
-    pub waiting_seconds: Within<1, { 7 * DAY }>,
-    pub queued_seconds: Within<1, { 30 * DAY }>,
-    pub invite_seconds: Within<1, DAY>,
+    pub messages_per_minute: BoundedNumber<1, 6_000>,
+    pub waiting_per_peer: BoundedNumber<1, 100>,
+    pub waiting_seconds: BoundedNumber<1, { 7 * DAY }>,
+    pub queued_seconds: BoundedNumber<1, { 30 * DAY }>,
+    pub invite_seconds: BoundedNumber<1, DAY>,
     /// The floor keeps an agent from erasing History by editing the file.
-    pub history_items: Within<100, 50_000>,
-    pub sign_in_seconds: Within<1, DAY>,
-    pub wrong_passphrases: Within<1, 10>,
-    pub lockout_seconds: Within<30, 3_600>,
-    pub run_seconds: Within<1, DAY>,
-    pub check_seconds: Within<1, 600>,
-    pub hold_seconds: Within<1, { MAX_HOLD.as_secs() as u32 }>,
-    pub runs_at_once: Within<1, 8>,
-    pub runs_per_peer_per_day: Within<1, 1_000>,
-    pub forwards: Within<1, 20>,
+    pub history_items: BoundedNumber<100, 50_000>,
+    pub sign_in_seconds: BoundedNumber<1, DAY>,
+    pub wrong_passphrases: BoundedNumber<1, 10>,
+    pub lockout_seconds: BoundedNumber<30, 3_600>,
+    pub run_seconds: BoundedNumber<1, DAY>,
+    pub check_seconds: BoundedNumber<1, 600>,
+    pub hold_seconds: BoundedNumber<1, { MAX_HOLD.as_secs() as u32 }>,
+    pub runs_at_once: BoundedNumber<1, 8>,
+    pub runs_per_peer_per_day: BoundedNumber<1, 1_000>,
+    pub forwards: BoundedNumber<1, 20>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields, rename_all = "camelCase")]
-pub struct Network {
+pub struct NetworkSettings {
     /// The UDP port for peers. Zero lets the node choose one and keep it.
     pub port: u16,
     pub congestion: Congestion,
     /// The TCP port that files are fetched from. Zero takes any that is free.
     pub tcp_port: u16,
-    pub bulk: Bulk,
+    pub bulk: FileTransport,
     pub dht: bool,
     /// Replaces the DHT's public entry points.
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub bootstrap: Option<Places>,
+    pub bootstrap: Option<AddressList>,
     pub mdns: bool,
     pub port_mapping: bool,
     /// Where this computer can be reached, such as a port that its router forwards.
-    pub addresses: Places,
+    pub addresses: AddressList,
     /// Where paired computers can be reached, by their names here.
-    pub peers: BTreeMap<Name, Places>,
+    pub peers: BTreeMap<Name, AddressList>,
 }
 
 /// A few addresses.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(try_from = "Vec<HostPort>")]
-pub struct Places(pub Vec<HostPort>);
+pub struct AddressList(pub Vec<HostPort>);
 
 /// An IP address or a DNS name, with a port.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -76,7 +76,7 @@ pub struct HostPort(String);
 /// The carrier for files.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
-pub enum Bulk {
+pub enum FileTransport {
     /// TCP where it is reachable and faster.
     #[default]
     Auto,
@@ -94,7 +94,7 @@ pub enum Congestion {
 /// A whole number from `MIN` to `MAX`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(try_from = "f64")]
-pub struct Within<const MIN: u32, const MAX: u32>(u32);
+pub struct BoundedNumber<const MIN: u32, const MAX: u32>(u32);
 
 const DAY: u32 = 24 * 60 * 60;
 
@@ -123,31 +123,31 @@ impl Default for Settings {
     }
 }
 
-impl Default for Network {
+impl Default for NetworkSettings {
     fn default() -> Self {
         Self {
             port: 0,
             congestion: Congestion::default(),
             tcp_port: 0,
-            bulk: Bulk::default(),
+            bulk: FileTransport::default(),
             dht: true,
             bootstrap: None,
             mdns: true,
             port_mapping: true,
-            addresses: Places::default(),
+            addresses: AddressList::default(),
             peers: BTreeMap::new(),
         }
     }
 }
 
-impl Network {
+impl NetworkSettings {
     pub fn places_of(&self, peer: &Name) -> impl Iterator<Item = &HostPort> {
         let listed = self.peers.iter().filter(|(name, _)| name.matches(peer.as_str()));
         listed.flat_map(|(_, places)| &places.0)
     }
 }
 
-impl TryFrom<Vec<HostPort>> for Places {
+impl TryFrom<Vec<HostPort>> for AddressList {
     type Error = String;
 
     fn try_from(places: Vec<HostPort>) -> Result<Self, String> {
@@ -187,27 +187,27 @@ impl TryFrom<String> for HostPort {
 impl Default for Limits {
     fn default() -> Self {
         Self {
-            messages_per_minute: Within(60),
-            waiting_per_peer: Within(20),
-            waiting_seconds: Within(DAY),
-            queued_seconds: Within(7 * DAY),
-            invite_seconds: Within(DAY),
-            history_items: Within(2_000),
-            sign_in_seconds: Within(DAY / 2),
-            wrong_passphrases: Within(5),
-            lockout_seconds: Within(60),
-            run_seconds: Within(DAY / 6),
-            check_seconds: Within(120),
+            messages_per_minute: BoundedNumber(60),
+            waiting_per_peer: BoundedNumber(20),
+            waiting_seconds: BoundedNumber(DAY),
+            queued_seconds: BoundedNumber(7 * DAY),
+            invite_seconds: BoundedNumber(DAY),
+            history_items: BoundedNumber(2_000),
+            sign_in_seconds: BoundedNumber(DAY / 2),
+            wrong_passphrases: BoundedNumber(5),
+            lockout_seconds: BoundedNumber(60),
+            run_seconds: BoundedNumber(DAY / 6),
+            check_seconds: BoundedNumber(120),
             // Under the ten minutes that clients give a hook unless they are told otherwise.
-            hold_seconds: Within(540),
-            runs_at_once: Within(3),
-            runs_per_peer_per_day: Within(100),
-            forwards: Within(5),
+            hold_seconds: BoundedNumber(540),
+            runs_at_once: BoundedNumber(3),
+            runs_per_peer_per_day: BoundedNumber(100),
+            forwards: BoundedNumber(5),
         }
     }
 }
 
-impl<const MIN: u32, const MAX: u32> Within<MIN, MAX> {
+impl<const MIN: u32, const MAX: u32> BoundedNumber<MIN, MAX> {
     pub fn count(self) -> usize {
         self.0 as usize
     }
@@ -217,7 +217,7 @@ impl<const MIN: u32, const MAX: u32> Within<MIN, MAX> {
     }
 }
 
-impl<const MIN: u32, const MAX: u32> TryFrom<f64> for Within<MIN, MAX> {
+impl<const MIN: u32, const MAX: u32> TryFrom<f64> for BoundedNumber<MIN, MAX> {
     type Error = String;
 
     fn try_from(number: f64) -> Result<Self, String> {

@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
-pub struct Waking {
+pub struct WakeSettings {
     pub agent: WakeAgent,
     /// Whether cleared requests start a run. If not, the agent serves only the second check.
     pub wakes: bool,
@@ -24,7 +24,7 @@ pub struct Waking {
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct WakeAgent {
-    pub client: Client,
+    pub client: ClientKind,
     /// The program by its full path, then its arguments, quoted as for a POSIX shell. No shell runs it.
     pub command: String,
     /// More that the program must read in order to work, such as its configuration: full paths.
@@ -37,7 +37,7 @@ pub struct WakeAgent {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, strum::Display)]
 #[serde(rename_all = "snake_case")]
-pub enum Client {
+pub enum ClientKind {
     #[strum(to_string = "Claude Code")]
     ClaudeCode,
     Codex,
@@ -95,7 +95,7 @@ impl fmt::Display for Access {
 }
 
 /// For the audit log, which holds no path.
-impl fmt::Display for Waking {
+impl fmt::Display for WakeSettings {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let Self { wakes, checks, own_copy, commands, internet, .. } = self;
         write!(

@@ -7,8 +7,8 @@ use std::net::SocketAddr;
 use serde::{Deserialize, Serialize};
 
 use super::{
-    Bytes, DecisionId, Digest, Fault, Listing, Name, Recorded, RelayAddress, RelayChoice,
-    RequestId, RunFault, SkipCounts, Sources, Summary, TaskReceipt, Text,
+    Bytes, DecisionId, Digest, Listing, ManifestSummary, Name, RecordedDecision, RelayAddress,
+    RelayChoice, RequestId, RunFault, SkipCounts, Sources, TaskReceipt, Text, TransferFault,
 };
 
 /// Random for each run of a node. A new one shows that an earlier pipe to it is dead.
@@ -30,7 +30,7 @@ pub struct Presence {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub tcp_port: Option<u16>,
     #[serde(flatten)]
-    pub relaying: Relaying,
+    pub relaying: RelayUse,
     /// It sends [`Frame::Beat`] to a node that says the same.
     #[serde(default)]
     pub beats: bool,
@@ -39,7 +39,7 @@ pub struct Presence {
 /// Where a node listens besides, or instead of, its own addresses.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default)]
-pub struct Relaying {
+pub struct RelayUse {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub relay: Option<RelayAddress>,
     pub hides: bool,
@@ -95,7 +95,7 @@ pub enum Frame {
     },
     Ack {
         number: u64,
-        receipt: Receipt,
+        receipt: AckStatus,
     },
     Unpaired,
     /// A sign of life.
@@ -103,7 +103,7 @@ pub enum Frame {
     /// Asks for one.
     Ping,
     /// The sender's person has changed its relay.
-    Relaying(Relaying),
+    Relaying(RelayUse),
     /// Once on each link: the requests that the sender has open, and that the receiver has had.
     StillOpen {
         ids: Vec<RequestId>,
@@ -163,7 +163,7 @@ pub enum Message {
     /// The reply to a file request.
     Files {
         id: RequestId,
-        summary: Summary,
+        summary: ManifestSummary,
         note: Option<Text>,
         /// How many of a folder's entries were skipped.
         #[serde(default)]
@@ -174,7 +174,7 @@ pub enum Message {
     /// Files that nobody asked for.
     Offer {
         id: RequestId,
-        summary: Summary,
+        summary: ManifestSummary,
         note: Option<Text>,
         /// How many of a folder's entries were skipped.
         #[serde(default)]
@@ -185,7 +185,7 @@ pub enum Message {
     /// From either end of a transfer.
     Ended {
         id: RequestId,
-        outcome: Outcome,
+        outcome: TransferOutcome,
     },
     ListRequest {
         id: RequestId,
@@ -236,7 +236,7 @@ pub enum Message {
     },
     BrainResults {
         id: RequestId,
-        decisions: Vec<Recorded>,
+        decisions: Vec<RecordedDecision>,
     },
     BrainPage(BrainPage),
     /// Withdraws the whole copy.
@@ -255,18 +255,18 @@ pub struct BrainPage {
     /// It replaces any earlier copy.
     pub first: bool,
     pub removed: Vec<DecisionId>,
-    pub decisions: Vec<Recorded>,
+    pub decisions: Vec<RecordedDecision>,
     /// With this page, the copy is up to date.
     pub complete: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(tag = "kind", rename_all = "snake_case")]
-pub enum Outcome {
+pub enum TransferOutcome {
     Received,
     Cancelled,
     Failed {
-        fault: Fault,
+        fault: TransferFault,
     },
     #[serde(other)]
     Unknown,
@@ -289,7 +289,7 @@ pub enum Progress {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(tag = "kind", rename_all = "snake_case")]
-pub enum Receipt {
+pub enum AckStatus {
     /// On disk. For a request, `state` says where it stands.
     Stored {
         #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -313,13 +313,13 @@ impl Presence {
     }
 }
 
-impl Relaying {
+impl RelayUse {
     pub fn of(choice: Option<&RelayChoice>) -> Self {
         let hides = RelayChoice::hiding(choice).is_some();
         Self { relay: choice.map(|choice| choice.address.clone()), hides }
     }
 }
 
-impl Receipt {
+impl AckStatus {
     pub const STORED: Self = Self::Stored { state: None };
 }

@@ -2,19 +2,19 @@ use std::io;
 use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr};
 
 use drawbridge_model::limits::MAX_ADDRESSES;
-use drawbridge_model::network::{Path, Way};
+use drawbridge_model::network::{PathKind, PipeRoute};
 use socket2::{Domain, Socket, Type};
 
 /// Where this node listens and what it may dial.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Scope {
+pub enum NetworkScope {
     Loopback,
     Network,
 }
 
 const LOOKUP_TIME: std::time::Duration = std::time::Duration::from_secs(5);
 
-impl Scope {
+impl NetworkScope {
     /// Addresses come from invites and peers, so only those that can be one computer are dialled.
     pub fn may_dial(self, address: SocketAddr) -> bool {
         let ip = address.ip().to_canonical();
@@ -75,7 +75,7 @@ impl Scope {
 }
 
 /// The way to `remote` without a relay.
-pub(super) fn direct_way(remote: SocketAddr) -> Way {
+pub(super) fn direct_way(remote: SocketAddr) -> PipeRoute {
     let is_near = match remote.ip().to_canonical() {
         // A LAN's IPv6 addresses are public ones, in the same /64 as this computer's.
         IpAddr::V6(ip) if !is_private(ip.into()) => interfaces().iter().any(
@@ -83,7 +83,7 @@ pub(super) fn direct_way(remote: SocketAddr) -> Way {
         ),
         ip => is_private(ip),
     };
-    Way::Direct(remote, if is_near { Path::Lan } else { Path::Direct })
+    PipeRoute::Direct(remote, if is_near { PathKind::Lan } else { PathKind::Direct })
 }
 
 /// Not a LAN's, and not one that a carrier shares among its customers.

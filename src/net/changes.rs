@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::net::IpAddr;
 use std::time::{Duration, Instant, SystemTime};
 
-use super::Scope;
+use super::NetworkScope;
 use super::address::is_public;
 use super::board::Board;
 
@@ -19,13 +19,13 @@ struct Glance {
     ips: BTreeSet<IpAddr>,
 }
 
-pub async fn watch(scope: Scope, board: Board) {
+pub async fn watch(scope: NetworkScope, board: Board) {
     let mut last = Glance::now(scope);
     loop {
         let glance = Glance::now(scope);
         board.update(|conditions| {
             conditions.moves += u64::from(glance.differs_from(&last));
-            conditions.no_network = scope == Scope::Network && glance.ips.is_empty();
+            conditions.no_network = scope == NetworkScope::Network && glance.ips.is_empty();
             conditions.has_ipv6 = glance.ips.iter().any(|&ip| ip.is_ipv6() && is_public(ip));
         });
         last = glance;
@@ -34,7 +34,7 @@ pub async fn watch(scope: Scope, board: Board) {
 }
 
 impl Glance {
-    fn now(scope: Scope) -> Self {
+    fn now(scope: NetworkScope) -> Self {
         let ips = scope.own_ips().into_iter().collect();
         Self { monotonic: Instant::now(), wall: SystemTime::now(), ips }
     }
@@ -52,7 +52,7 @@ mod tests {
 
     #[test]
     fn sleep_a_clock_jump_and_a_new_address_are_changes_and_passing_time_is_not() {
-        let (last, hour) = (Glance::now(Scope::Loopback), Duration::from_secs(3600));
+        let (last, hour) = (Glance::now(NetworkScope::Loopback), Duration::from_secs(3600));
         let (monotonic, wall) = (last.monotonic + LOOK_EVERY, last.wall + LOOK_EVERY);
         let next = Glance { monotonic, wall, ..last.clone() };
         assert!(!next.differs_from(&last));

@@ -7,7 +7,7 @@ use drawbridge_model::network::Transport;
 use drawbridge_model::network::Transport::{Quic, Tcp};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Chooser {
+pub enum TransportChooser {
     Trying(Transport),
     Comparing { carrier: Transport, other_rate: f64 },
     Settled(Transport),
@@ -24,7 +24,7 @@ const WORTH_A_TRIAL_SECONDS: f64 = 6.0;
 /// On a long path TCP is seldom faster, and its trial is slow.
 const WORTH_A_TRIAL_OF_TCP_SECONDS: f64 = 60.0;
 
-impl Chooser {
+impl TransportChooser {
     pub fn new(round_trip: Duration) -> Self {
         Self::Trying(if round_trip < LONG_PATH { Tcp } else { Quic })
     }
@@ -67,7 +67,7 @@ mod tests {
 
     /// The carriers that a transfer goes through, given each one's megabytes a second.
     fn carriers(milliseconds: u64, tcp: u64, quic: u64, megabytes: u64) -> Vec<Transport> {
-        let mut chooser = Chooser::new(Duration::from_millis(milliseconds));
+        let mut chooser = TransportChooser::new(Duration::from_millis(milliseconds));
         let mut used = vec![chooser.carrier()];
         for _ in 0..4 {
             let rate = 1_000_000 * if chooser.carrier() == Tcp { tcp } else { quic };

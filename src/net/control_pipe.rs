@@ -1,7 +1,7 @@
 use drawbridge_checkpoint::{Cleared, ToPeer};
 use drawbridge_model::PublicKey;
-use drawbridge_model::network::Signal;
-use drawbridge_model::wire::{Frame, Receipt};
+use drawbridge_model::network::LinkSignal;
+use drawbridge_model::wire::{AckStatus, Frame};
 
 use super::{PipeError, PipeWriter};
 
@@ -24,11 +24,11 @@ impl ControlWriter {
         self.writer.send(&Frame::Message { number, message }).await
     }
 
-    pub async fn acknowledge(&mut self, number: u64, receipt: Receipt) -> Result<(), PipeError> {
+    pub async fn acknowledge(&mut self, number: u64, receipt: AckStatus) -> Result<(), PipeError> {
         self.writer.send(&Frame::Ack { number, receipt }).await
     }
 
-    pub async fn signal(&mut self, signal: Signal) -> Result<(), PipeError> {
+    pub async fn signal(&mut self, signal: LinkSignal) -> Result<(), PipeError> {
         self.writer.send(&Frame::from(signal)).await
     }
 

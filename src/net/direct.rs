@@ -4,22 +4,22 @@ use std::io::{self, ErrorKind};
 use std::net::SocketAddr;
 
 use anyhow::anyhow;
-use drawbridge_model::Bulk;
+use drawbridge_model::FileTransport;
 use drawbridge_model::limits::MAX_ADDRESSES;
-use drawbridge_model::network::Conditions;
+use drawbridge_model::network::NetworkConditions;
 use socket2::Type;
 use tokio::sync::mpsc;
 
 use super::tcp::TcpCarrier;
-use super::{Carrier, Knock, NetworkSetup};
+use super::{IncomingConnection, NetworkSetup, QuicEndpoint};
 
-pub struct Direct {
-    pub quic: Carrier,
+pub struct DirectSockets {
+    pub quic: QuicEndpoint,
     /// `None` keeps files on QUIC, in both directions.
     pub tcp: Option<TcpCarrier>,
 }
 
-impl Direct {
+impl DirectSockets {
     /// Whether the ports that the settings name are free, without answering on them.
     pub fn check(setup: &NetworkSetup) -> anyhow::Result<()> {
         bind_tcp(setup)?;
@@ -32,16 +32,16 @@ impl Direct {
     }
 
     /// Where a peer may dial without first agreeing on it.
-    pub(super) fn addresses(&self, conditions: &Conditions) -> Vec<SocketAddr> {
+    pub(super) fn addresses(&self, conditions: &NetworkConditions) -> Vec<SocketAddr> {
         let outside = conditions.fixed.iter().copied().chain(conditions.mapped);
         outside.chain(self.quic.addresses()).take(MAX_ADDRESSES).collect()
     }
 
-    pub(super) async fn pass_on_knocks(&self, knocks: mpsc::Sender<Knock>) {
+    pub(super) async fn pass_on_knocks(&self, knocks: mpsc::Sender<IncomingConnection>) {
         loop {
             let knock = tokio::select! {
-                Some(knock) = self.quic.accept() => Knock::Quic(Box::new(knock)),
-                Some(knock) = async { Some(self.tcp.as_ref()?.accept().await) } => Knock::Tcp(knock),
+                Some(knock) = self.quic.accept() => IncomingConnection::Quic(Box::new(knock)),
+                Some(knock) = async { Some(self.tcp.as_ref()?.accept().await) } => IncomingConnection::Tcp(knock),
                 else => return,
             };
             knocks.send(knock).await.ok();
@@ -50,9 +50,9 @@ impl Direct {
 }
 
 /// Peers remember the port, so the usual one is kept for as long as it is free.
-fn bind_quic(setup: &NetworkSetup) -> anyhow::Result<Carrier> {
+fn bind_quic(setup: &NetworkSetup) -> anyhow::Result<QuicEndpoint> {
     let settings = &setup.settings;
-    let bind = |port| Carrier::bind(setup.scope, port, settings.congestion);
+    let bind = |port| QuicEndpoint::bind(setup.scope, port, settings.congestion);
     let bound = match settings.port {
         0 => bind(setup.usual_port).or_else(|_| bind(0)),
         chosen => bind(chosen),
@@ -73,7 +73,8 @@ fn udp_failure(setup: &NetworkSetup, error: &io::Error) -> anyhow::Error {
 fn bind_tcp(
     NetworkSetup { scope, settings, .. }: &NetworkSetup,
 ) -> anyhow::Result<Option<TcpCarrier>> {
-    let bound = (settings.bulk == Bulk::Auto).then(|| TcpCarrier::bind(*scope, settings.tcp_port));
+    let bound =
+        (settings.bulk == FileTransport::Auto).then(|| TcpCarrier::bind(*scope, settings.tcp_port));
     bound.transpose().map_err(|error| {
         anyhow!(
             "Cannot listen on TCP port {} for files: {error}. Change network.tcpPort in \

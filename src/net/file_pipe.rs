@@ -1,6 +1,6 @@
 use drawbridge_checkpoint::{Cleared, ToPeer};
 use drawbridge_model::wire::Admission;
-use drawbridge_model::{Digest, Entry, FileSource, PublicKey};
+use drawbridge_model::{Digest, FileSource, ManifestEntry, PublicKey};
 
 use super::{PipeError, PipeWriter};
 
@@ -20,7 +20,7 @@ impl FileWriter {
         Ok((Self(writer), source, plan))
     }
 
-    pub async fn send_entries(&mut self, entries: &[Entry]) -> Result<(), PipeError> {
+    pub async fn send_entries(&mut self, entries: &[ManifestEntry]) -> Result<(), PipeError> {
         self.0.send(&entries).await
     }
 

@@ -6,12 +6,12 @@ mod board;
 mod changes;
 mod choice;
 mod control_pipe;
-mod dialling;
+mod dialing;
 mod direct;
 mod discovery;
 mod file_pipe;
 mod handshake;
-mod knock;
+mod incoming;
 mod network;
 mod pipe;
 mod quic;
@@ -22,18 +22,18 @@ mod tcp;
 #[cfg(test)]
 mod tests;
 
-pub use address::Scope;
-pub use choice::{Chooser, LONG_PATH};
+pub use address::NetworkScope;
+pub use choice::{LONG_PATH, TransportChooser};
 pub use control_pipe::ControlWriter;
-pub use dialling::Reached;
-pub use direct::Direct;
+pub use dialing::ConnectedPipe;
+pub use direct::DirectSockets;
 pub use file_pipe::FileWriter;
 pub use handshake::{Authenticated, initiate, respond};
-pub use knock::Knock;
-pub use network::{Era, Network, NetworkSetup};
+pub use incoming::IncomingConnection;
+pub use network::{Network, NetworkSetup, RelayEpoch};
 pub use pipe::{Content, Pipe, PipeError, PipeReader, PipeWriter};
-pub use quic::{Carrier, Connection};
-pub use strangers::Place;
+pub use quic::{QuicConnection, QuicEndpoint};
+pub use strangers::HandshakePermit;
 
 /// A task that ends with its owner.
 type Task = tokio_util::task::AbortOnDropHandle<()>;

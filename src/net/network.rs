@@ -1,4 +1,4 @@
-//! Keeps sockets, discovery and the relay's session in line with the exchange's [`Plan`].
+//! Keeps sockets, discovery and the relay's session in line with the exchange's [`NetworkPlan`].
 
 use std::net::SocketAddr;
 use std::path::PathBuf;
@@ -6,9 +6,11 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use drawbridge_model as model;
-use drawbridge_model::network::{Conditions, Plan};
-use drawbridge_model::wire::{BootId, Presence, Relaying};
-use drawbridge_model::{Bond, Bulk, Identity, PublicKey, RelayAddress, RelayChoice};
+use drawbridge_model::network::{NetworkConditions, NetworkPlan};
+use drawbridge_model::wire::{BootId, Presence, RelayUse};
+use drawbridge_model::{
+    FileTransport, Identity, PublicKey, RelayAddress, RelayChoice, RendezvousContext,
+};
 use futures_util::future::OptionFuture;
 use tokio::sync::{Notify, broadcast, mpsc, watch};
 use tokio::time::sleep;
@@ -16,12 +18,12 @@ use tokio_util::sync::CancellationToken;
 
 use super::board::Board;
 use super::discovery::Discovery;
-use super::{Direct, Knock, Scope, Task, changes, relayed, spawn};
+use super::{DirectSockets, IncomingConnection, NetworkScope, Task, changes, relayed, spawn};
 
 #[derive(Clone)]
 pub struct NetworkSetup {
-    pub scope: Scope,
-    pub settings: model::Network,
+    pub scope: NetworkScope,
+    pub settings: model::NetworkSettings,
     pub usual_port: u16,
     pub dht_nodes: PathBuf,
 }
@@ -32,8 +34,8 @@ pub struct Network {
     pub(super) board: Board,
     pub(super) relays: drawbridge_relay::Client,
     pub(super) urgent: broadcast::Sender<PublicKey>,
-    plan: watch::Receiver<Plan>,
-    direct: watch::Sender<Option<Arc<Direct>>>,
+    plan: watch::Receiver<NetworkPlan>,
+    direct: watch::Sender<Option<Arc<DirectSockets>>>,
     /// Asks for a new session with the relay.
     doubt: Arc<Notify>,
     /// Asks for a look at the DHT and the router.
@@ -42,12 +44,12 @@ pub struct Network {
 
 /// The time until the person next changes the relay. No pipe outlives the one it was opened in.
 #[derive(Clone)]
-pub struct Era(watch::Receiver<Plan>, Option<RelayChoice>);
+pub struct RelayEpoch(watch::Receiver<NetworkPlan>, Option<RelayChoice>);
 
 /// The tasks behind a [`Network`].
 struct Upkeep {
     network: Arc<Network>,
-    knocks: mpsc::Sender<Knock>,
+    knocks: mpsc::Sender<IncomingConnection>,
     tickets: watch::Sender<Vec<drawbridge_relay::Ticket>>,
     accepting: Option<Task>,
     discovery: Option<Discovery>,
@@ -62,18 +64,23 @@ impl Network {
     pub fn new(
         identity: Arc<Identity>,
         setup: NetworkSetup,
-        plan: watch::Receiver<Plan>,
+        plan: watch::Receiver<NetworkPlan>,
     ) -> anyhow::Result<Self> {
         let hides = RelayChoice::hiding(plan.borrow().relay.as_ref()).is_some();
-        let direct = (!hides).then(|| Direct::bind(&setup).map(Arc::new)).transpose()?;
-        let (loopback, dht_is_off) = (setup.scope == Scope::Loopback, !setup.settings.dht);
+        let direct = (!hides).then(|| DirectSockets::bind(&setup).map(Arc::new)).transpose()?;
+        let (loopback, dht_is_off) = (setup.scope == NetworkScope::Loopback, !setup.settings.dht);
         let places = setup.settings.addresses.0.iter();
         let fixed = places.filter_map(|place| place.as_str().parse().ok()).collect();
         Ok(Self {
             relays: relayed::client(&setup, identity.clone()),
             identity,
             setup,
-            board: Board::new(Conditions { loopback, dht_is_off, fixed, ..Default::default() }),
+            board: Board::new(NetworkConditions {
+                loopback,
+                dht_is_off,
+                fixed,
+                ..Default::default()
+            }),
             urgent: broadcast::Sender::new(64),
             plan,
             direct: watch::Sender::new(direct),
@@ -83,7 +90,11 @@ impl Network {
     }
 
     /// Passes on every computer that comes. Returns once `stop` is set and all is closed.
-    pub async fn run(self: Arc<Self>, knocks: mpsc::Sender<Knock>, stop: CancellationToken) {
+    pub async fn run(
+        self: Arc<Self>,
+        knocks: mpsc::Sender<IncomingConnection>,
+        stop: CancellationToken,
+    ) {
         let _watching = spawn(changes::watch(self.setup.scope, self.board.clone()));
         let (tickets, accepting, discovery, listening) = Default::default();
         let mut upkeep = Upkeep { network: self, knocks, tickets, accepting, discovery, listening };
@@ -92,12 +103,12 @@ impl Network {
         tokio::join!(upkeep.close_direct(), OptionFuture::from(discovery));
     }
 
-    pub fn conditions(&self) -> watch::Receiver<Conditions> {
+    pub fn conditions(&self) -> watch::Receiver<NetworkConditions> {
         self.board.watch()
     }
 
-    pub fn era(&self) -> Era {
-        Era(self.plan.clone(), self.relay_choice())
+    pub fn era(&self) -> RelayEpoch {
+        RelayEpoch(self.plan.clone(), self.relay_choice())
     }
 
     pub fn port(&self) -> Option<u16> {
@@ -105,7 +116,7 @@ impl Network {
     }
 
     pub fn uses_tcp(&self) -> bool {
-        self.setup.settings.bulk == Bulk::Auto
+        self.setup.settings.bulk == FileTransport::Auto
     }
 
     pub fn addresses(&self) -> Vec<SocketAddr> {
@@ -114,7 +125,7 @@ impl Network {
 
     pub fn presence(&self, boot: BootId) -> Presence {
         let tcp_port = self.direct().and_then(|direct| Some(direct.tcp.as_ref()?.port()));
-        let relaying = Relaying::of(self.relay_choice().as_ref());
+        let relaying = RelayUse::of(self.relay_choice().as_ref());
         Presence { boot, addresses: self.addresses(), tcp_port, relaying, beats: true }
     }
 
@@ -125,7 +136,9 @@ impl Network {
 
     /// Finds out afresh whether the DHT answers and what the router does, if it may be asked.
     pub async fn examine(&self, patience: Duration) {
-        if self.direct().is_some() && self.setup.scope == Scope::Network && self.setup.settings.dht
+        if self.direct().is_some()
+            && self.setup.scope == NetworkScope::Network
+            && self.setup.settings.dht
         {
             let before = self.board.read(|it| (it.dht_answers, it.router));
             self.board.update(|it| (it.dht_answers, it.router) = (None, None));
@@ -146,13 +159,13 @@ impl Network {
     }
 
     /// `None` from the moment of the touch that hides this computer, before its ports have closed.
-    pub(super) fn direct(&self) -> Option<Arc<Direct>> {
+    pub(super) fn direct(&self) -> Option<Arc<DirectSockets>> {
         let hides = RelayChoice::hiding(self.plan.borrow().relay.as_ref()).is_some();
         self.direct.borrow().clone().filter(|_| !hides)
     }
 }
 
-impl Era {
+impl RelayEpoch {
     pub fn hides(&self) -> bool {
         RelayChoice::hiding(self.1.as_ref()).is_some()
     }
@@ -172,7 +185,8 @@ impl Upkeep {
     async fn follow_plan(&mut self) {
         let network = self.network.clone();
         let (mut plans, mut urgent) = (network.plan.clone(), network.urgent.subscribe());
-        let (mut applied, mut moved) = (Plan::default(), Box::pin(network.board.next_move()));
+        let (mut applied, mut moved) =
+            (NetworkPlan::default(), Box::pin(network.board.next_move()));
         loop {
             let plan = plans.borrow_and_update().clone();
             if plan.relay.is_some()
@@ -206,8 +220,8 @@ impl Upkeep {
         }
     }
 
-    fn note_sought(&self, plan: &Plan) {
-        let sought: Vec<_> = plan.sought.iter().filter_map(Bond::peer).collect();
+    fn note_sought(&self, plan: &NetworkPlan) {
+        let sought: Vec<_> = plan.sought.iter().filter_map(RendezvousContext::peer).collect();
         self.network.board.update(|conditions| {
             let mut known = std::mem::take(&mut conditions.peers);
             for peer in sought {
@@ -216,7 +230,7 @@ impl Upkeep {
         });
     }
 
-    async fn change_relay(&mut self, plan: &Plan) {
+    async fn change_relay(&mut self, plan: &NetworkPlan) {
         let network = self.network.clone();
         let had_begun = self.accepting.is_some() || self.listening.is_some();
         let hides = RelayChoice::hiding(plan.relay.as_ref()).is_some();
@@ -245,13 +259,13 @@ impl Upkeep {
     }
 
     /// Says whether the node has all the ports that the plan allows.
-    fn open_direct(&mut self, plan: &Plan) -> bool {
+    fn open_direct(&mut self, plan: &NetworkPlan) -> bool {
         let network = &self.network;
         if RelayChoice::hiding(plan.relay.as_ref()).is_some() {
             return true;
         }
         if network.direct.borrow().is_none() {
-            let bound = Direct::bind(&network.setup).map(Arc::new);
+            let bound = DirectSockets::bind(&network.setup).map(Arc::new);
             network.board.update(|it| it.bind_error = bound.as_ref().err().map(|e| e.to_string()));
             network.direct.send_replace(bound.ok());
         }
@@ -260,7 +274,7 @@ impl Upkeep {
             let (direct, knocks) = (direct.clone(), self.knocks.clone());
             spawn(async move { direct.pass_on_knocks(knocks).await })
         });
-        if network.setup.scope == Scope::Network {
+        if network.setup.scope == NetworkScope::Network {
             let relay = plan.relay.as_ref().map(|choice| choice.address.clone());
             self.discovery
                 .get_or_insert_with(|| Discovery::new(network, direct, relay))

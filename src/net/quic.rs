@@ -22,27 +22,27 @@ use tokio::sync::Mutex;
 use tokio::time::timeout;
 
 use super::sockets::Sockets;
-use super::strangers::{MAX_STRANGERS, Place, Strangers};
-use super::{Authenticated, PipeError, Scope, initiate, respond};
+use super::strangers::{HandshakePermit, MAX_STRANGERS, Strangers};
+use super::{Authenticated, NetworkScope, PipeError, initiate, respond};
 
 /// One endpoint, for both dialling and listening.
-pub struct Carrier {
+pub struct QuicEndpoint {
     endpoint: Endpoint,
     sockets: Arc<Sockets>,
     bound: SocketAddr,
-    scope: Scope,
+    scope: NetworkScope,
     strangers: Mutex<Strangers>,
 }
 
 /// The QUIC connection under one pipe.
-pub struct Connection {
+pub struct QuicConnection {
     quic: quinn::Connection,
 }
 
 /// A computer that is knocking. It holds one of the places for strangers until `place` is dropped.
 pub struct QuicKnock {
     incoming: quinn::Incoming,
-    pub(super) place: Place,
+    pub(super) place: HandshakePermit,
 }
 
 pub(super) const HANDSHAKE_TIME: Duration = Duration::from_secs(5);
@@ -55,8 +55,8 @@ const STRANGER_WINDOW: u32 = 16 * 1024;
 /// BBR loses about a quarter of its packets with an 8 MiB window, and almost none with this one.
 const PEER_WINDOW: u32 = 2 * 1024 * 1024;
 
-impl Carrier {
-    pub fn bind(scope: Scope, port: u16, congestion: Congestion) -> io::Result<Self> {
+impl QuicEndpoint {
+    pub fn bind(scope: NetworkScope, port: u16, congestion: Congestion) -> io::Result<Self> {
         let sockets = Arc::new(Sockets::new(scope.bind(Type::DGRAM, port)?.into())?);
         let (server, client) = configure(congestion).map_err(io::Error::other)?;
         let (config, runtime) = (EndpointConfig::default(), Arc::new(quinn::TokioRuntime));
@@ -101,14 +101,14 @@ impl Carrier {
         identity: &Identity,
         key: PublicKey,
         addresses: &[SocketAddr],
-    ) -> Result<(Connection, Authenticated), PipeError> {
+    ) -> Result<(QuicConnection, Authenticated), PipeError> {
         let attempt = |address: SocketAddr| {
             Box::pin(async move {
                 // An address as the server's name keeps any name out of the clear TLS hello.
                 let connecting = self.endpoint.connect(address, &address.ip().to_string());
                 let quic = connecting.map_err(io::Error::other)?.await.map_err(io::Error::from)?;
                 let (writing, reading) = quic.open_bi().await.map_err(io::Error::from)?;
-                Ok((Connection { quic }, initiate(reading, writing, identity, key).await?))
+                Ok((QuicConnection { quic }, initiate(reading, writing, identity, key).await?))
             })
         };
         let allowed = addresses.iter().copied().filter(|&address| self.scope.may_dial(address));
@@ -145,17 +145,17 @@ impl QuicKnock {
     pub async fn answer(
         self,
         identity: &Identity,
-    ) -> Result<(Connection, Authenticated, Place), PipeError> {
+    ) -> Result<(QuicConnection, Authenticated, HandshakePermit), PipeError> {
         let handshake = async {
             let quic = self.incoming.await.map_err(io::Error::from)?;
             let (writing, reading) = quic.accept_bi().await.map_err(io::Error::from)?;
-            Ok((Connection { quic }, respond(reading, writing, identity).await?, self.place))
+            Ok((QuicConnection { quic }, respond(reading, writing, identity).await?, self.place))
         };
         timeout(HANDSHAKE_TIME, handshake).await?
     }
 }
 
-impl Connection {
+impl QuicConnection {
     pub fn remote(&self) -> SocketAddr {
         let address = self.quic.remote_address();
         SocketAddr::new(address.ip().to_canonical(), address.port())

@@ -4,13 +4,13 @@ use std::net::Ipv4Addr;
 use std::sync::Arc;
 use std::time::Duration;
 
-use drawbridge_model::{Congestion, End, Identity};
+use drawbridge_model::{Congestion, Identity, RendezvousSide};
 use drawbridge_relay::{Client, Key, Listener, Options, Signer, Ticket};
 use tokio::sync::{Notify, mpsc};
 
 use super::board::Board;
 use super::strangers::Strangers;
-use super::{Knock, NetworkSetup, Scope};
+use super::{IncomingConnection, NetworkScope, NetworkSetup};
 
 /// Two legs, and perhaps two relays, take longer than one direct path.
 pub const RELAYED_HANDSHAKE_TIME: Duration = Duration::from_secs(10);
@@ -19,20 +19,20 @@ pub fn client(setup: &NetworkSetup, identity: Arc<Identity>) -> Client {
     let scope = setup.scope;
     let options = Options {
         may_dial: Arc::new(move |address| scope.may_dial(address)),
-        beyond_loopback: scope == Scope::Network,
+        beyond_loopback: scope == NetworkScope::Network,
         bbr: setup.settings.congestion == Congestion::Bbr,
     };
     Client::new(options, Arc::new(RelaySigner(identity)))
 }
 
 /// What the other end of a bond shows at a relay to reach this end.
-pub fn ticket(listener: &End) -> Ticket {
+pub fn ticket(listener: &RendezvousSide) -> Ticket {
     Ticket(listener.derive("relay ticket", &[]).0)
 }
 
 pub async fn listen(
     mut listener: Listener,
-    knocks: mpsc::Sender<Knock>,
+    knocks: mpsc::Sender<IncomingConnection>,
     board: Board,
     doubt: Arc<Notify>,
 ) {
@@ -46,7 +46,7 @@ pub async fn listen(
                 // A dialler's address is unknown, so its ticket stands for it.
                 let caller = Ipv4Addr::new(ticket[0], ticket[1], ticket[2], ticket[3]);
                 if let Some(place) = strangers.seat(caller.into(), true) {
-                    knocks.send(Knock::Relayed(stream, place)).await.ok();
+                    knocks.send(IncomingConnection::Relayed(stream, place)).await.ok();
                 }
             }
         }

@@ -20,11 +20,11 @@ struct Seated {
 }
 
 /// One stranger's place, which is free again when this is dropped.
-pub struct Place(DropGuard);
+pub struct HandshakePermit(DropGuard);
 
 impl Strangers {
     /// An address that is not `proven` may be forged, so such addresses get only half the places.
-    pub fn seat(&mut self, address: IpAddr, proven: bool) -> Option<Place> {
+    pub fn seat(&mut self, address: IpAddr, proven: bool) -> Option<HandshakePermit> {
         let address = Source::from(address);
         self.0.retain(|it| !it.lost.is_cancelled());
         let same = self.0.iter().filter(|it| it.from == address).count();
@@ -37,7 +37,7 @@ impl Strangers {
         }
         let lost = CancellationToken::new();
         self.0.push(Seated { from: address, proven, lost: lost.clone() });
-        Some(Place(lost.drop_guard()))
+        Some(HandshakePermit(lost.drop_guard()))
     }
 
     /// The oldest from the most crowded address. Refusing the newcomer instead would let idle
@@ -55,7 +55,7 @@ impl Strangers {
     }
 }
 
-impl Place {
+impl HandshakePermit {
     /// Cancelled when a newcomer takes the place.
     pub fn loss(&self) -> CancellationToken {
         self.0.token().clone()
@@ -70,12 +70,12 @@ mod tests {
         strangers: &mut Strangers,
         hosts: impl Iterator<Item = u16>,
         proven: bool,
-    ) -> Vec<Place> {
+    ) -> Vec<HandshakePermit> {
         let addresses = hosts.map(|host| IpAddr::from([0xfd00, 0, 0, host, 0, 0, 0, 1]));
         addresses.filter_map(|address| strangers.seat(address, proven)).collect()
     }
 
-    fn held(places: &[Place]) -> usize {
+    fn held(places: &[HandshakePermit]) -> usize {
         places.iter().filter(|place| !place.loss().is_cancelled()).count()
     }
 

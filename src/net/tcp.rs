@@ -11,27 +11,27 @@ use tokio::sync::Mutex;
 use tokio::time::{sleep, timeout};
 
 use super::quic::HANDSHAKE_TIME;
-use super::strangers::{MAX_STRANGERS, Place, Strangers};
-use super::{Authenticated, PipeError, Scope, initiate, respond};
+use super::strangers::{HandshakePermit, MAX_STRANGERS, Strangers};
+use super::{Authenticated, NetworkScope, PipeError, initiate, respond};
 
 pub struct TcpCarrier {
     listener: TcpListener,
     port: u16,
-    scope: Scope,
+    scope: NetworkScope,
     strangers: Mutex<Strangers>,
 }
 
 pub struct TcpKnock {
     pub remote: SocketAddr,
     stream: TcpStream,
-    pub(super) place: Place,
+    pub(super) place: HandshakePermit,
 }
 
 /// A firewall that drops the attempt in silence delays a transfer by this much, once.
 const CONNECT_TIME: Duration = Duration::from_millis(800);
 
 impl TcpCarrier {
-    pub fn bind(scope: Scope, port: u16) -> io::Result<Self> {
+    pub fn bind(scope: NetworkScope, port: u16) -> io::Result<Self> {
         let socket = scope.bind(Type::STREAM, port)?;
         socket.listen(MAX_STRANGERS as i32)?;
         let listener = TcpListener::from_std(socket.into())?;
@@ -77,7 +77,10 @@ impl TcpCarrier {
 }
 
 impl TcpKnock {
-    pub async fn answer(self, identity: &Identity) -> Result<(Authenticated, Place), PipeError> {
+    pub async fn answer(
+        self,
+        identity: &Identity,
+    ) -> Result<(Authenticated, HandshakePermit), PipeError> {
         self.stream.set_nodelay(true)?;
         let (reading, writing) = self.stream.into_split();
         let handshake = timeout(HANDSHAKE_TIME, respond(reading, writing, identity));

@@ -134,8 +134,8 @@ fn only_addresses_of_one_computer_within_the_scope_are_dialled() {
         ("255.255.255.255:9", false, false),
         ("[fe80::1]:9", false, false),
     ] {
-        let allowed =
-            [Scope::Loopback, Scope::Network].map(|s| s.may_dial(address.parse().unwrap()));
+        let allowed = [NetworkScope::Loopback, NetworkScope::Network]
+            .map(|s| s.may_dial(address.parse().unwrap()));
         assert_eq!(allowed, [on_loopback, on_network], "{address}");
     }
 }

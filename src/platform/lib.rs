@@ -3,11 +3,11 @@
 #[cfg(windows)]
 mod access_list;
 mod by_path;
+pub mod commit_priority;
 mod home;
 pub mod http;
 pub mod links;
 mod private_files;
-pub mod right_of_way;
 pub mod typed_path;
 
 pub use by_path::{open_regular, read_regular};

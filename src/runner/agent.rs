@@ -5,7 +5,7 @@ use std::io::Read;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, bail, ensure};
-use drawbridge_model::{Client, WakeAgent};
+use drawbridge_model::{ClientKind, WakeAgent};
 
 use super::host::{Host, is_among, text};
 
@@ -39,12 +39,12 @@ pub fn is_reserved(variable: &str) -> bool {
     is_among(variable, RESERVED_VARIABLES)
 }
 
-fn resolve_command(host: &Host, client: Client, command: &str) -> anyhow::Result<Vec<String>> {
+fn resolve_command(host: &Host, client: ClientKind, command: &str) -> anyhow::Result<Vec<String>> {
     // A backslash would be read as an escape, and Windows takes either slash.
     let command = if cfg!(windows) { command.replace('\\', "/") } else { command.to_owned() };
     let words = match (client, command.as_str()) {
-        (Client::ClaudeCode, "") => vec!["claude".to_owned()],
-        (Client::Codex, "") => vec!["codex".to_owned()],
+        (ClientKind::ClaudeCode, "") => vec!["claude".to_owned()],
+        (ClientKind::Codex, "") => vec!["codex".to_owned()],
         (_, path) if host.expand(path).is_absolute() && host.expand(path).is_file() => {
             vec![command]
         }
@@ -60,7 +60,7 @@ fn resolve_command(host: &Host, client: Client, command: &str) -> anyhow::Result
     let is_other_option = |word: &&String| {
         word.starts_with('-') && !PRESET_OPTIONS.contains(&word.split('=').next().unwrap_or(word))
     };
-    if client != Client::Custom
+    if client != ClientKind::Custom
         && let Some(option) = arguments.iter().find(is_other_option)
     {
         bail!("Drawbridge sets {client}'s options, apart from --model. Remove {option}.");

@@ -5,10 +5,10 @@ use std::time::Duration;
 
 use drawbridge_guard as guard;
 use drawbridge_guard::Audit;
-use drawbridge_model::{Client, WakeAgent};
+use drawbridge_model::{ClientKind, WakeAgent};
 
 use super::host::{Host, text};
-use super::{Judging, Scope, sandbox, state};
+use super::{ModelQuery, RunScope, sandbox, state};
 
 /// Longer than the hook itself ever waits.
 pub(super) const HOOK_SECONDS: u64 = 2 * 60 * 60;
@@ -25,7 +25,7 @@ pub(super) fn hook_command(host: &Host, agent: &str, socket: &Path) -> String {
 /// Also gives what `~` stands for in the run.
 pub fn guard_scope(
     agent: &WakeAgent,
-    (scope, state): (&Scope, &Path),
+    (scope, state): (&RunScope, &Path),
     logins: Vec<PathBuf>,
 ) -> (guard::Scope, PathBuf) {
     let [home, client, temporary] = state::parts(state);
@@ -51,7 +51,7 @@ pub fn guard_scope(
         whole_computer: scope.whole_computer,
         hidden: logins.into_iter().chain([scope.hidden.clone()]).chain(hidden_home).collect(),
         // The others have no other way to read.
-        commands: scope.commands || agent.client != Client::ClaudeCode,
+        commands: scope.commands || agent.client != ClientKind::ClaudeCode,
         internet: scope.internet,
         all_tools: scope.all_tools,
     };
@@ -69,7 +69,7 @@ pub async fn audit(
     let state = drawbridge_platform::create_private_folder(&runs)
         .and_then(|()| tempfile::TempDir::with_prefix_in("audit-", runs))
         .map_err(|error| format!("It has no folder to work in: {error}."))?;
-    let judging = Judging {
+    let judging = ModelQuery {
         agent,
         hidden: hidden.to_owned(),
         // Where the next start of the node looks for a login that a killed audit has left.

@@ -6,7 +6,7 @@ use std::time::Duration;
 use std::{env, fs};
 
 use drawbridge_model::limits::MAX_TEXT_BYTES;
-use drawbridge_model::{Client, LineKind, RunFailure, RunFault, Transcript, WakeAgent};
+use drawbridge_model::{ClientKind, LineKind, RunFailure, RunFault, Transcript, WakeAgent};
 use tokio::sync::watch;
 use tokio_util::sync::CancellationToken;
 
@@ -17,13 +17,13 @@ use super::sandbox::{self, Confined};
 use super::secrets::Secrets;
 use super::state::State;
 use super::view::{Right, View, links_in};
-use super::{Scope, agent, output};
+use super::{RunScope, agent, output};
 
 pub struct Job {
     pub host: Host,
     pub agent: WakeAgent,
     /// With no links in its paths, and without the folders that have vanished.
-    pub scope: Scope,
+    pub scope: RunScope,
     pub state: State,
     /// The program, then the person's arguments.
     pub command: Vec<String>,
@@ -47,7 +47,7 @@ impl Job {
     pub fn new(
         host: Host,
         agent: WakeAgent,
-        scope: Scope,
+        scope: RunScope,
         state: &Path,
     ) -> Result<Self, RunFailure> {
         let command = shlex::split(&agent.command).unwrap_or_default();
@@ -81,7 +81,7 @@ impl Job {
         let work = state.join("empty");
         let work = fs::create_dir_all(&work).and_then(|()| dunce::canonicalize(&work));
         let work = work.map_err(|error| unready(state, error))?;
-        Self::new(host, agent, Scope { work, hidden, ..Scope::default() }, state)
+        Self::new(host, agent, RunScope { work, hidden, ..RunScope::default() }, state)
     }
 
     pub async fn carry_out(
@@ -90,7 +90,7 @@ impl Job {
         transcript: &watch::Sender<Transcript>,
         stop: CancellationToken,
     ) -> Result<String, RunFailure> {
-        if self.agent.client != Client::Custom {
+        if self.agent.client != ClientKind::Custom {
             transcript.send_modify(|transcript| _ = transcript.commands.get_or_insert_default());
         }
         self.secrets = self.find_secrets(&stop).await?;
@@ -103,7 +103,7 @@ impl Job {
             clients::launch(&self, &purpose)?;
         self.check_nothing_trusted_is_writable(&needs)?;
         let checks = async {
-            if self.agent.client != Client::Custom {
+            if self.agent.client != ClientKind::Custom {
                 clients::check_version(self.agent.client, self.version().await?.as_deref())?;
             }
             self.check_inner_sandbox(has_own_sandbox).await?;
@@ -122,7 +122,7 @@ impl Job {
                 self.view.show(&drawbridge);
             }
         }
-        let Scope { work, writes, is_copy, .. } = &self.scope;
+        let RunScope { work, writes, is_copy, .. } = &self.scope;
         let protection =
             writes.then(|| Protection::new(work, *is_copy, &self.state.folder, &mut self.view));
         let _protection = protection.transpose().map_err(|error| unready(work, error))?;
@@ -146,7 +146,7 @@ impl Job {
 
     /// For a custom command this only tries the sandbox.
     pub async fn version(&self) -> Result<Option<String>, RunFailure> {
-        if self.agent.client == Client::Custom {
+        if self.agent.client == ClientKind::Custom {
             return self.probe(words(["/bin/sh", "-c", ":"])).await.map(|_| None);
         }
         let printed = self.probe([self.command.clone(), vec!["--version".into()]].concat()).await;
@@ -169,7 +169,7 @@ impl Job {
                 self.agent.client, failure.detail
             ))
         })?;
-        if self.agent.client == Client::ClaudeCode {
+        if self.agent.client == ClientKind::ClaudeCode {
             // Looked for inside, because the sandbox does not show every folder on PATH.
             let found = self.probe(words(["/bin/sh", "-c", "command -v socat"])).await;
             found.map_err(|_| RunFault::NoSandbox.because(NEEDS_SOCAT))?;
@@ -190,7 +190,7 @@ impl Job {
     }
 
     async fn find_secrets(&self, stop: &CancellationToken) -> Result<Secrets, RunFailure> {
-        let Scope { work, is_copy, project, readable, .. } = self.scope.clone();
+        let RunScope { work, is_copy, project, readable, .. } = self.scope.clone();
         // A copy was made without secrets, so any in it are the task's own.
         let own = match is_copy {
             true => project.filter(|project| self.view.shows(project)),
@@ -216,7 +216,7 @@ impl Job {
     }
 
     fn lay_out(&mut self) {
-        let Scope { work, writes, readable, hidden, whole_computer, .. } = self.scope.clone();
+        let RunScope { work, writes, readable, hidden, whole_computer, .. } = self.scope.clone();
         self.view.set(&hidden, Right::Hidden);
         self.view.set(&work, if writes { Right::Write } else { Right::Read });
         for folder in [&self.state.home, &self.state.client, &self.state.temporary] {
@@ -250,7 +250,7 @@ impl Job {
 
     /// A task must not be able to change what later runs, or the node itself, are made of.
     fn check_nothing_trusted_is_writable(&self, needs: &[PathBuf]) -> Result<(), RunFailure> {
-        let Scope { work, writes, hidden, .. } = &self.scope;
+        let RunScope { work, writes, hidden, .. } = &self.scope;
         let is_in_work = |path: &&PathBuf| {
             let links = links_in(path).into_iter().map(|(link, _)| link);
             links.chain(dunce::canonicalize(path)).any(|place| place.starts_with(work))
@@ -286,14 +286,14 @@ impl Job {
             work: self.scope.work.clone(),
             view: self.view.clone(),
             network: false,
-            is_preset: self.agent.client != Client::Custom,
+            is_preset: self.agent.client != ClientKind::Custom,
             has_own_sandbox: false,
             persons_home: self.host.home.clone(),
         }
     }
 
     fn variables(&self) -> Variables {
-        let Scope { work, writes, .. } = &self.scope;
+        let RunScope { work, writes, .. } = &self.scope;
         // The client runs git and the like outside its own sandbox, so a task must not supply them.
         let is_writable = |folder: &PathBuf| {
             *writes && dunce::canonicalize(folder).as_ref().unwrap_or(folder).starts_with(work)
@@ -327,7 +327,7 @@ fn show_outside(view: &mut View, path: &Path, hidden: &Path) {
 }
 
 /// A folder was approved by its real path. If that is now a link, it is not the approved folder.
-fn without_links(scope: Scope, view: &mut View) -> Result<Scope, RunFailure> {
+fn without_links(scope: RunScope, view: &mut View) -> Result<RunScope, RunFailure> {
     let hidden = view.follow(&scope.hidden).ok_or_else(|| unready(&scope.hidden, "it is gone"))?;
     let real = |path: &PathBuf| {
         let path = path.strip_prefix(&scope.hidden).map_or(path.clone(), |rest| hidden.join(rest));
@@ -337,5 +337,5 @@ fn without_links(scope: Scope, view: &mut View) -> Result<Scope, RunFailure> {
     let work = real(&scope.work).filter(|work| work.is_dir());
     let work = work.ok_or_else(|| unready(&scope.work, "it is gone, or is now a link"))?;
     let readable = scope.readable.iter().filter_map(real).collect();
-    Ok(Scope { work, readable, hidden, ..scope })
+    Ok(RunScope { work, readable, hidden, ..scope })
 }

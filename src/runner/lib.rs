@@ -26,7 +26,7 @@ pub mod worktree;
 
 use std::path::{Path, PathBuf};
 
-use drawbridge_model::{Client, RunFailure, RunFault, Transcript, WakeAgent};
+use drawbridge_model::{ClientKind, RunFailure, RunFault, Transcript, WakeAgent};
 use tokio::sync::watch;
 use tokio_util::sync::CancellationToken;
 
@@ -35,11 +35,11 @@ use self::host::Host;
 pub use self::host::{text, words};
 use self::job::{Job, Purpose};
 pub use self::secrets::{Reason, Search};
-pub use self::tool::{Bench, Tool};
+pub use self::tool::{Tool, ToolSandbox};
 
 /// What a run may see and do.
 #[derive(Clone, Debug, Default)]
-pub struct Scope {
+pub struct RunScope {
     /// The working folder, which exists.
     pub work: PathBuf,
     /// Whether the run may write in `work`. It never writes anywhere else.
@@ -59,7 +59,7 @@ pub struct Scope {
 
 pub struct Run {
     pub agent: WakeAgent,
-    pub scope: Scope,
+    pub scope: RunScope,
     /// The conversation's own folder, the same in every turn. It need not exist.
     pub state: PathBuf,
     /// The run's own socket, already listening.
@@ -70,7 +70,7 @@ pub struct Run {
 }
 
 /// A question for the agent alone, with no tools and no folders.
-pub struct Judging {
+pub struct ModelQuery {
     pub agent: WakeAgent,
     pub hidden: PathBuf,
     /// A scratch folder, which the caller removes.
@@ -102,7 +102,7 @@ pub async fn run(
 }
 
 /// Returns what the agent gave as JSON, unchecked.
-pub async fn judge(judging: Judging) -> Result<String, RunFailure> {
+pub async fn judge(judging: ModelQuery) -> Result<String, RunFailure> {
     judge_on(Host::current()?, judging).await
 }
 
@@ -127,7 +127,7 @@ pub fn logins() -> Vec<PathBuf> {
 }
 
 /// The client as it is installed here, if it is.
-pub fn preset(client: Client) -> Option<WakeAgent> {
+pub fn preset(client: ClientKind) -> Option<WakeAgent> {
     let (command, needs, variables) = Default::default();
     resolve(WakeAgent { client, command, needs, variables }).ok()
 }
@@ -148,8 +148,8 @@ async fn run_on(
     job.carry_out(Purpose::Work { socket, resume, prompt }, transcript, stop).await
 }
 
-async fn judge_on(host: Host, judging: Judging) -> Result<String, RunFailure> {
-    let Judging { agent, hidden, state, instructions, schema, input } = judging;
+async fn judge_on(host: Host, judging: ModelQuery) -> Result<String, RunFailure> {
+    let ModelQuery { agent, hidden, state, instructions, schema, input } = judging;
     let job = Job::without_folders(host, agent, hidden, &state)?;
     let purpose = Purpose::Judge { instructions, schema, input };
     job.carry_out(purpose, &watch::Sender::default(), CancellationToken::new()).await
@@ -168,10 +168,12 @@ async fn inspect_on(host: Host, agent: &WakeAgent, hidden: &Path) -> Inspection 
         let job = Job::without_folders(host, agent, hidden.to_owned(), scratch.path())?;
         version = job.version().await?;
         clients::check_version(job.agent.client, version.as_deref())?;
-        match (job.check_inner_sandbox(job.agent.client != Client::Custom).await, job.agent.client)
-        {
+        match (
+            job.check_inner_sandbox(job.agent.client != ClientKind::Custom).await,
+            job.agent.client,
+        ) {
             // It nests a sandbox only for commands.
-            (Err(failure), Client::ClaudeCode) => {
+            (Err(failure), ClientKind::ClaudeCode) => {
                 commands_failure = Some(failure);
                 Ok(())
             }
@@ -185,7 +187,7 @@ async fn inspect_on(host: Host, agent: &WakeAgent, hidden: &Path) -> Inspection 
 /// A custom command is not run, so until one is typed, any program can stand in for it.
 fn with_a_program(host: &Host, agent: &WakeAgent) -> Result<WakeAgent, RunFailure> {
     match (agent.command.as_str(), agent.client) {
-        ("", Client::Custom) => {
+        ("", ClientKind::Custom) => {
             let program = host::text(&host.drawbridge);
             let command = shlex::try_quote(&program).unwrap_or_default().into_owned();
             Ok(WakeAgent { command, ..agent.clone() })

@@ -15,7 +15,7 @@ use super::view::{Right, View, links_in};
 use super::{agent, clients};
 
 /// What the programs for one project may see. Its paths have no links in them.
-pub struct Bench {
+pub struct ToolSandbox {
     host: Host,
     project: PathBuf,
     /// For the person's own agent, it also sees where they install programs and packages.
@@ -48,7 +48,7 @@ const PERSONS_VARIABLES: &[&str] = &[
 ];
 const MAX_OUTPUT_BYTES: u64 = 32 * 1024 * 1024;
 
-impl Bench {
+impl ToolSandbox {
     pub fn new(project: &Path, is_own: bool, hidden: &[PathBuf]) -> Result<Self, RunFailure> {
         let (host, project, hidden) = (Host::current()?, project.to_owned(), hidden.to_vec());
         let mut bench = Self { host, project, is_own, hidden };

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::sync::LazyLock;
 
-use super::table::{self, Pattern, Rule};
+use super::table::{self, Pattern, ScreenRule};
 use super::{Flag, Screen};
 
 /// The rule that stands for Drawbridge's private folder, wherever `--home` has put it.
@@ -13,7 +13,7 @@ const PRIVATE_FOLDER: &str = "secret.private_folder";
 const HOME: &str = "/~";
 
 /// Every rule's places in lower case and between slashes, sorted. None lies within another.
-static PLACES: LazyLock<Vec<(Vec<u8>, &Rule)>> = LazyLock::new(|| {
+static PLACES: LazyLock<Vec<(Vec<u8>, &ScreenRule)>> = LazyLock::new(|| {
     let key = |place: &str| format!("/{place}/").to_ascii_lowercase().into_bytes();
     let mut places = Vec::from_iter(places().map(|(place, rule)| (key(place), rule)));
     places.sort_unstable_by(|(one, _), (other, _)| one.cmp(other));
@@ -48,7 +48,7 @@ impl SecretPaths {
     }
 
     /// `path` is absolute.
-    pub fn rule_for(&self, path: &Path) -> Option<&'static Rule> {
+    pub fn rule_for(&self, path: &Path) -> Option<&'static ScreenRule> {
         if self.private.iter().any(|private| within(path, private).is_some()) {
             return Some(table::rule(PRIVATE_FOLDER));
         }
@@ -75,7 +75,7 @@ pub fn is_secret_by_name(path: &Path) -> bool {
 /// For a path that a peer asks for, which need not exist. A folder counts like a file in it.
 pub fn flag_for_path(asked: &str) -> Option<Flag> {
     let asked = asked.trim().trim_matches(['"', '\'', '`']);
-    rule_by_path(asked.as_bytes()).map(Rule::flag)
+    rule_by_path(asked.as_bytes()).map(ScreenRule::flag)
 }
 
 /// Each flagged name's index, with a flag. They are screened as one text, which is much faster and
@@ -99,7 +99,7 @@ pub fn flags_in_names(screens: &[Screen], names: &[impl AsRef<str>]) -> BTreeMap
 }
 
 /// A relative path counts as if it were absolute.
-pub(super) fn rule_by_path(path: &[u8]) -> Option<&'static Rule> {
+pub(super) fn rule_by_path(path: &[u8]) -> Option<&'static ScreenRule> {
     let start = path.first().is_none_or(|first| plain(first) != b'/').then_some(b'/');
     let folder = Vec::from_iter(start.into_iter().chain(path.iter().map(plain)).chain([b'/']));
     let file = &folder[..folder.len() - 1];
@@ -116,7 +116,7 @@ pub(super) fn rule_by_path(path: &[u8]) -> Option<&'static Rule> {
     rules.min_by_key(|rule| rule.index)
 }
 
-fn places() -> impl Iterator<Item = (&'static str, &'static Rule)> {
+fn places() -> impl Iterator<Item = (&'static str, &'static ScreenRule)> {
     table::rules().iter().flat_map(|rule| {
         let places = rule.places.split([',', '\n']).map(str::trim);
         places.filter(|place| !place.is_empty()).map(move |place| (place, rule))

@@ -29,7 +29,7 @@ use serde::{Deserialize, Serialize};
 pub use shapes::{Confidence, Secret, SecretReader};
 use spans::merged;
 pub use spans::{REMOVED, Span, without};
-pub use table::Rule;
+pub use table::ScreenRule;
 
 /// Bounds a card's size. A text with this many secrets cannot be sent with them removed.
 const MAX_SPANS_PER_FLAG: usize = 200;
@@ -77,7 +77,7 @@ impl Screen {
     }
 }
 
-impl Rule {
+impl ScreenRule {
     pub fn flag(&self) -> Flag {
         let (rule, reason) = (self.id.clone(), self.reason.clone());
         Flag { kind: self.screen.kind(), rule, reason, spans: Vec::new() }
@@ -126,7 +126,7 @@ pub fn flags(screens: &[Screen], texts: &[&str]) -> Vec<Flag> {
 fn every_flag(screens: &[Screen], texts: &[&str]) -> Vec<Flag> {
     let mut fired = BTreeMap::<usize, Vec<Span>>::new();
     for (index, text) in texts.iter().enumerate() {
-        let mut record = |rule: &Rule, range| {
+        let mut record = |rule: &ScreenRule, range| {
             fired.entry(rule.index).or_default().push(Span::new(index, range));
         };
         let readings = Folded::readings(text);
@@ -180,7 +180,7 @@ pub fn secrets_in(text: &str) -> Vec<Span> {
 fn shapes_in(
     screens: &[Screen],
     text: &str,
-) -> impl Iterator<Item = (&'static Rule, Range<usize>)> {
+) -> impl Iterator<Item = (&'static ScreenRule, Range<usize>)> {
     screens
         .iter()
         .flat_map(|&screen| shapes::with_parts(shapes::find(screen, text), text))

@@ -17,14 +17,14 @@ static TABLE: LazyLock<Table> = LazyLock::new(|| {
     for (screen, named) in by_screen {
         for (name, rule) in named {
             let id = format!("{}.{name}", screen.kind());
-            rules.push(Rule { index: rules.len(), id, screen, ..rule });
+            rules.push(ScreenRule { index: rules.len(), id, screen, ..rule });
         }
     }
     Table { rules, parts, values }
 });
 
 struct Table {
-    rules: Vec<Rule>,
+    rules: Vec<ScreenRule>,
     parts: IndexMap<String, String>,
     values: Values,
 }
@@ -32,14 +32,14 @@ struct Table {
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
 struct Source {
-    rules: IndexMap<Screen, IndexMap<String, Rule>>,
+    rules: IndexMap<Screen, IndexMap<String, ScreenRule>>,
     parts: IndexMap<String, String>,
     values: Values,
 }
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
-pub struct Rule {
+pub struct ScreenRule {
     #[serde(skip)]
     pub(super) index: usize,
     #[serde(skip)]
@@ -120,12 +120,12 @@ pub(super) struct Pattern {
 #[serde(from = "String")]
 pub(super) struct Words(Vec<Box<[u8]>>);
 
-pub(super) fn rules() -> &'static [Rule] {
+pub(super) fn rules() -> &'static [ScreenRule] {
     &TABLE.rules
 }
 
 /// For a rule that is applied by code, and not through a pattern.
-pub(super) fn rule(id: &str) -> &'static Rule {
+pub(super) fn rule(id: &str) -> &'static ScreenRule {
     rules().iter().find(|rule| rule.id == id).expect("tests use each rule that the code names")
 }
 

@@ -13,7 +13,7 @@ use super::VaultError;
 
 /// What happened. The log is readable without the passphrase, so this never holds message text.
 #[derive(Clone, Debug, Serialize)]
-pub struct Event {
+pub struct AuditEvent {
     event: &'static str,
     #[serde(skip_serializing_if = "Option::is_none")]
     peer: Option<Name>,
@@ -64,7 +64,7 @@ struct Line<'a> {
     commit: u64,
     at: String,
     #[serde(flatten)]
-    event: &'a Event,
+    event: &'a AuditEvent,
 }
 
 enum Finding {
@@ -87,7 +87,7 @@ const MAC_FIELD: &str = ",\"mac\":\"";
 const MAC_DIGITS: usize = 64;
 const LINE_END: &str = "\"}\n";
 
-impl Event {
+impl AuditEvent {
     pub fn new(event: &'static str) -> Self {
         Self { event, peer: None, id: None, detail: None }
     }
@@ -114,7 +114,7 @@ impl AuditLog {
     pub fn append(
         &self,
         end: &mut ChainEnd,
-        events: &[Event],
+        events: &[AuditEvent],
         now: Timestamp,
     ) -> io::Result<Option<Uncommitted>> {
         if events.is_empty() {

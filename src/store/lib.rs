@@ -9,10 +9,10 @@ mod table;
 #[cfg(test)]
 mod tests;
 
-pub use audit::{AuditCheck, AuditReport, Event};
+pub use audit::{AuditCheck, AuditEvent, AuditReport};
 use audit::{AuditLog, ChainEnd};
 use drawbridge_model::{Bytes, Digest, Identity, Problem, Timestamp};
-use drawbridge_platform::{Home, right_of_way};
+use drawbridge_platform::{Home, commit_priority};
 use seal::Sealer;
 pub use seal::{DataKey, NewKey, Passphrase, WrappedKey};
 use serde::de::DeserializeOwned;
@@ -40,7 +40,7 @@ pub struct Vault {
 
 /// How much to read at once. The record that goes past `bytes` is the last.
 #[derive(Clone, Copy)]
-pub struct Slice {
+pub struct ReadLimit {
     pub records: usize,
     pub bytes: usize,
 }
@@ -159,7 +159,7 @@ impl Vault {
         offset: usize,
         limit: usize,
     ) -> Result<Vec<T>, VaultError> {
-        let all = Slice { records: limit, bytes: usize::MAX };
+        let all = ReadLimit { records: limit, bytes: usize::MAX };
         let (records, _) = self.sift_newest(tables, Cursor::at(offset), all, |_| true)?;
         Ok(records.into_iter().flatten().collect())
     }
@@ -169,7 +169,7 @@ impl Vault {
         &self,
         tables: &[&str],
         from: Cursor,
-        slice: Slice,
+        slice: ReadLimit,
         worth_parsing: impl Fn(&[u8]) -> bool,
     ) -> Result<(Vec<Option<T>>, Cursor), VaultError> {
         let (mut records, mut bytes) = (Vec::new(), 0);
@@ -185,12 +185,12 @@ impl Vault {
     /// Makes the batch durable, all of it or none.
     pub fn commit(&mut self, batch: Batch, now: Timestamp) -> Result<(), VaultError> {
         let authority_before = self.head.authority;
-        right_of_way::take(|| self.write(batch, now))?;
+        commit_priority::take(|| self.write(batch, now))?;
         if self.head.authority != authority_before {
             // A vault one commit behind the log looks like a crash. This second commit leaves any
             // copy from before the change two behind, which `recover` refuses.
             let mut confirmation = Batch::default();
-            confirmation.log(Event::new("authority_stored"));
+            confirmation.log(AuditEvent::new("authority_stored"));
             if let Err(error) = self.write(confirmation, now) {
                 tracing::warn!("{error}");
             }

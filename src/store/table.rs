@@ -9,7 +9,7 @@ use zeroize::Zeroizing;
 
 use super::seal::Sealer;
 use super::store::{Change, Changes};
-use super::{Event, NewKey, Vault, VaultError};
+use super::{AuditEvent, NewKey, Vault, VaultError};
 
 pub trait Row: Clone + Serialize + DeserializeOwned {
     type Key: Ord + Copy + Display;
@@ -35,7 +35,7 @@ pub struct Table<R: Row> {
 #[derive(Default)]
 pub struct Batch {
     changes: Vec<Change<Zeroizing<Vec<u8>>>>,
-    events: Vec<Event>,
+    events: Vec<AuditEvent>,
     pub(super) restarts_log: bool,
     pub(super) rekey: Option<Rekey>,
 }
@@ -133,7 +133,7 @@ impl Batch {
         self.rekey = Some(rekey);
     }
 
-    pub fn log(&mut self, event: Event) {
+    pub fn log(&mut self, event: AuditEvent) {
         self.events.push(event);
     }
 
@@ -141,7 +141,7 @@ impl Batch {
         self.changes.is_empty() && self.events.is_empty()
     }
 
-    pub(super) fn events(&self) -> &[Event] {
+    pub(super) fn events(&self) -> &[AuditEvent] {
         &self.events
     }
 

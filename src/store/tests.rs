@@ -35,7 +35,7 @@ impl Fixture {
 fn put(vault: &mut Vault, table: &'static str, id: &str, value: &str) {
     let mut batch = Batch::default();
     batch.put(table, id, &value);
-    batch.log(Event::new("put").detail(id));
+    batch.log(AuditEvent::new("put").detail(id));
     vault.commit(batch, Timestamp::now()).unwrap();
 }
 
@@ -118,7 +118,7 @@ fn a_crash_between_the_log_and_the_vault_raises_no_alarm() {
     let (fixture, mut vault) = Fixture::new();
     put(&mut vault, "notes", "a", "one");
     let committed = fixture.log();
-    let events = [Event::new("one"), Event::new("two")];
+    let events = [AuditEvent::new("one"), AuditEvent::new("two")];
     let unfinished = vault.audit.append(&mut vault.head.chain.clone(), &events, Timestamp::now());
     unfinished.unwrap().unwrap().keep();
     let whole = fixture.log();
@@ -137,7 +137,7 @@ fn a_failed_commit_takes_its_log_lines_back() {
     fixture
         .sql("CREATE TRIGGER full BEFORE INSERT ON records BEGIN SELECT RAISE(FAIL, 'full'); END");
     let mut batch = Batch::default();
-    batch.log(Event::new("lost"));
+    batch.log(AuditEvent::new("lost"));
     assert!(vault.commit(batch, Timestamp::now()).is_err());
     fixture.sql("DROP TRIGGER full");
     put(&mut vault, "notes", "a", "one");
@@ -241,7 +241,7 @@ fn after_a_new_passphrase_the_old_key_opens_no_record() {
     let old_record = vault.store.get("notes", "before").unwrap().unwrap();
     let mut batch = Batch::default();
     batch.rekey(Rekey::DataKey(NewKey::under(&new)));
-    batch.log(Event::new("passphrase_changed"));
+    batch.log(AuditEvent::new("passphrase_changed"));
     vault.commit(batch, Timestamp::now()).unwrap();
     put(&mut vault, "notes", "after", "new");
     drop(vault);
@@ -263,7 +263,7 @@ fn a_change_of_passphrase_that_is_cut_short_leaves_all_under_the_old_one() {
     fixture.sql("CREATE TRIGGER cut BEFORE UPDATE ON header BEGIN SELECT RAISE(FAIL, 'cut'); END");
     let mut batch = Batch::default();
     batch.rekey(Rekey::DataKey(NewKey::under(&Passphrase::new("another one"))));
-    batch.log(Event::new("passphrase_changed"));
+    batch.log(AuditEvent::new("passphrase_changed"));
     assert!(vault.commit(batch, Timestamp::now()).is_err());
     put(&mut vault, "notes", "b", "later");
     drop(vault);

@@ -1,29 +1,29 @@
 //! A paired computer that lies about files, or tries to fetch what it was not given.
 
 use drawbridge_model::wire::{Admission, Credit, Intent};
-use drawbridge_model::{Digest, Entry, RequestId, Summary, Tally};
+use drawbridge_model::{Digest, ManifestChecker, ManifestEntry, ManifestSummary, RequestId};
 use serde_json::{Value, json};
 
 use crate::support::*;
 
-fn file(depth: usize, name: &str, content: &[u8]) -> Entry {
+fn file(depth: usize, name: &str, content: &[u8]) -> ManifestEntry {
     let (size, sha256) = (content.len() as u64, Some(Digest::of(content)));
-    Entry { depth, name: name.to_owned(), size, sha256 }
+    ManifestEntry { depth, name: name.to_owned(), size, sha256 }
 }
 
-fn folder(depth: usize, name: &str) -> Entry {
-    Entry { depth, name: name.to_owned(), size: 0, sha256: None }
+fn folder(depth: usize, name: &str) -> ManifestEntry {
+    ManifestEntry { depth, name: name.to_owned(), size: 0, sha256: None }
 }
 
-fn summary_of(entries: &[Entry]) -> Summary {
-    let mut tally = Tally::default();
+fn summary_of(entries: &[ManifestEntry]) -> ManifestSummary {
+    let mut tally = ManifestChecker::default();
     for entry in entries {
         tally.add(entry).ok();
     }
     tally.summary()
 }
 
-fn serve_names(mallory: &ScriptedPeer, entries: &[Entry]) {
+fn serve_names(mallory: &ScriptedPeer, entries: &[ManifestEntry]) {
     let (mut line, from) = mallory.serve();
     assert_eq!(from, None);
     line.send(&entries);
@@ -45,7 +45,7 @@ fn alice_and_mallory() -> (Computer, ScriptedPeer) {
 
 impl Computer {
     /// The files answer a request, so no card stands in their way.
-    fn promised(&mut self, link: &mut Line, summary: Summary) -> Value {
+    fn promised(&mut self, link: &mut Line, summary: ManifestSummary) -> Value {
         let id = self.request_file("report");
         link.await_message("file_request");
         link.tell(json!({ "kind": "files", "id": id, "summary": summary }));
@@ -112,7 +112,7 @@ fn an_endless_stream_of_content_or_names_is_cut() {
 fn names_and_sizes_that_differ_from_the_offer_are_refused_before_any_content() {
     let (mut alice, mallory) = alice_and_mallory();
     let (mut link, offered) = (mallory.link(), [folder(0, "report"), file(1, "a", b"a")]);
-    let huge = Entry { size: 1 << 40, ..offered[1].clone() };
+    let huge = ManifestEntry { size: 1 << 40, ..offered[1].clone() };
     for second in [huge, file(1, "b", b"a"), file(0, "a", b"a"), file(5, "a", b"a")] {
         let id = alice.promised(&mut link, summary_of(&offered));
         serve_names(&mallory, &[offered[0].clone(), second]);
@@ -124,10 +124,11 @@ fn names_and_sizes_that_differ_from_the_offer_are_refused_before_any_content() {
     serve_names(&mallory, &crowded);
     alice.assert_refused(&mut link, &id, "damaged", "nothing was kept");
 
-    let id = alice.promised(&mut link, Summary { largest: 200_000_001, ..summary_of(&offered) });
+    let id =
+        alice.promised(&mut link, ManifestSummary { largest: 200_000_001, ..summary_of(&offered) });
     alice.assert_refused(&mut link, &id, "too_large", "200 MB that is set on this computer");
     let free = fs4::available_space(alice.scratch.path("")).unwrap();
-    let id = alice.promised(&mut link, Summary { bytes: free - 1, ..summary_of(&offered) });
+    let id = alice.promised(&mut link, ManifestSummary { bytes: free - 1, ..summary_of(&offered) });
     alice.assert_refused(
         &mut link,
         &id,

@@ -4,32 +4,32 @@ use std::path::Path;
 
 use drawbridge_exchange::Check;
 use drawbridge_gate as gate;
-use drawbridge_gate::{Failure, State};
-use drawbridge_guard::Folder;
+use drawbridge_gate::{EngineFailure, EngineState};
+use drawbridge_guard::GuardFolder;
 use drawbridge_platform::Home;
-use drawbridge_runner::linters::Setup;
+use drawbridge_runner::linters::LinterSetup;
 
 const NAME: &str = "code gate";
 
 /// An engine that is not installed needs no fixing.
 pub fn checks(home: &Home) -> Vec<Check> {
-    let folder = Folder::of(home);
+    let folder = GuardFolder::of(home);
     let judge = folder.suppressed().and(folder.engines()).map_err(anyhow::Error::msg);
     let judge = match judge.and_then(|_| folder.judge()) {
         Ok(judge) => judge,
         Err(cause) => return vec![Check::failed(NAME, "Its settings cannot be read.", cause)],
     };
     let cwd = drawbridge_platform::resolve(Path::new("."));
-    let tried =
-        Setup::for_own_agent(&folder, &judge).try_all(&gate::project_of(&cwd.join("file"), &cwd));
+    let tried = LinterSetup::for_own_agent(&folder, &judge)
+        .try_all(&gate::project_of(&cwd.join("file"), &cwd));
     let is_chosen = |name| folder.engines().is_ok_and(|it| it.chosen(name).is_some());
     let external = tried.into_iter().map(|(name, tried)| match tried {
         Ok(found) => Check::passed(name, format!("Live: {found}.")),
-        Err(Failure { state, detail }) => {
+        Err(EngineFailure { state, detail }) => {
             let message = format!("It {}, and is skipped.", state.as_predicate());
             let fix = Some(detail).filter(|detail| !detail.is_empty());
             Check {
-                ok: state < State::Slow || !is_chosen(name),
+                ok: state < EngineState::Slow || !is_chosen(name),
                 fix,
                 ..Check::passed(name, message)
             }

@@ -9,8 +9,8 @@ use anyhow::{Context, anyhow, ensure};
 use clap::Args;
 use drawbridge_guard as guard;
 use drawbridge_guard::{
-    Answer, Audit, Call, Dialect, Entry, Event, Finding, Folder, Judgement, Ledger, Line, Outcome,
-    Payload, Printed, ProofKind, Verdict,
+    Audit, Finding, GuardFolder, HoldOutcome, HookAnswer, HookDialect, HookEvent, HookOutput,
+    HookPayload, Judgement, Ledger, LedgerEntry, LedgerLine, ProofKind, ToolCall, Verdict,
 };
 use drawbridge_model as model;
 use drawbridge_model::Auditor;
@@ -42,9 +42,9 @@ const AUDIT_PATIENCE: Duration = Duration::from_secs(120);
 pub fn run(home: anyhow::Result<Home>, options: Options) -> ExitCode {
     let attempt = std::panic::AssertUnwindSafe(|| respond(home, options));
     let result = std::panic::catch_unwind(attempt).unwrap_or_else(|_| Err(anyhow!("It crashed")));
-    let Printed { json, refusal } = result.unwrap_or_else(|cause| {
+    let HookOutput { json, refusal } = result.unwrap_or_else(|cause| {
         let refusal = format!("Drawbridge's guard blocks what it cannot judge. {cause:#}");
-        Printed { json: None, refusal: Some(refusal) }
+        HookOutput { json: None, refusal: Some(refusal) }
     });
     json.iter().for_each(|json| say!("{json}"));
     refusal.map_or(ExitCode::SUCCESS, |refusal| {
@@ -53,23 +53,26 @@ pub fn run(home: anyhow::Result<Home>, options: Options) -> ExitCode {
     })
 }
 
-fn respond(home: anyhow::Result<Home>, Options { agent, run }: Options) -> anyhow::Result<Printed> {
+fn respond(
+    home: anyhow::Result<Home>,
+    Options { agent, run }: Options,
+) -> anyhow::Result<HookOutput> {
     let mut bytes = Vec::new();
     std::io::stdin().take(MAX_PAYLOAD_BYTES + 1).read_to_end(&mut bytes)?;
     ensure!(bytes.len() as u64 <= MAX_PAYLOAD_BYTES, "The payload is over 64 MiB. Send less.");
     let named = agent.map(|agent| match agent {
-        Agent::ClaudeCode => Dialect::ClaudeCode,
-        Agent::Codex => Dialect::Codex,
-        Agent::Gemini => Dialect::Gemini,
-        Agent::Cursor => Dialect::Cursor,
+        Agent::ClaudeCode => HookDialect::ClaudeCode,
+        Agent::Codex => HookDialect::Codex,
+        Agent::Gemini => HookDialect::Gemini,
+        Agent::Cursor => HookDialect::Cursor,
     });
     let cwd = std::env::current_dir().unwrap_or_else(|_| "/".into());
-    let mut payload = Payload::parse(&encoding_rs::UTF_8.decode(&bytes).0, named, &cwd)
+    let mut payload = HookPayload::parse(&encoding_rs::UTF_8.decode(&bytes).0, named, &cwd)
         .map_err(|cause| anyhow!("The payload cannot be read: {cause}. See docs/guard.md."))?;
     if let Ok(home) = &home {
         look_up_success(home, &mut payload);
     }
-    let (dialect, is_gate) = (payload.dialect, matches!(payload.event, Event::Before(_)));
+    let (dialect, is_gate) = (payload.dialect, matches!(payload.event, HookEvent::Before(_)));
     let answer = match run {
         Some(socket) => forward(socket, payload.event),
         None => home.and_then(|home| answer(&home, payload)),
@@ -77,60 +80,60 @@ fn respond(home: anyhow::Result<Home>, Options { agent, run }: Options) -> anyho
     // After the action there is nothing to block, and a refusal would keep the agent from stopping.
     let answer = answer.or_else(|cause| match is_gate {
         true => Err(cause),
-        false => Ok(Answer::Summary(format!("Drawbridge's guard failed: {cause:#}"))),
+        false => Ok(HookAnswer::Summary(format!("Drawbridge's guard failed: {cause:#}"))),
     });
     Ok(answer?.printed(dialect, is_gate))
 }
 
 /// Codex tells its hooks no exit status. Waiting for its transcript is worth it only for a proof.
-fn look_up_success(home: &Home, payload: &mut Payload) {
-    if let (Dialect::Codex, Event::After { call, succeeded }, Some(transcript)) =
+fn look_up_success(home: &Home, payload: &mut HookPayload) {
+    if let (HookDialect::Codex, HookEvent::After { call, succeeded }, Some(transcript)) =
         (payload.dialect, &mut payload.event, &payload.transcript)
-        && let Ok(judge) = Folder::of(home).judge()
+        && let Ok(judge) = GuardFolder::of(home).judge()
         && judge.claims(call, true).iter().any(|claim| claim.kind() != ProofKind::Backup)
     {
         *succeeded = guard::has_succeeded(call, transcript);
     }
 }
 
-fn forward(socket: PathBuf, event: Event) -> anyhow::Result<Answer> {
+fn forward(socket: PathBuf, event: HookEvent) -> anyhow::Result<HookAnswer> {
     let call = control::Call::Guard(event.into());
     block_on(async { Ok(serde_json::from_value(Client::in_run(socket).call(call).await?)?) })
 }
 
 /// For the person's own agent. It blocks while a card waits.
-pub(super) fn answer(home: &Home, payload: Payload) -> anyhow::Result<Answer> {
-    let (folder, id) = (Folder::of(home), Ledger::id_of(&payload.session));
+pub(super) fn answer(home: &Home, payload: HookPayload) -> anyhow::Result<HookAnswer> {
+    let (folder, id) = (GuardFolder::of(home), Ledger::id_of(&payload.session));
     // The next call tries again, and `guard restore` names the cause.
     folder.seal_clear_copies().ok();
     let denials = folder.denials(&payload.session);
     payload.approved.into_iter().for_each(|id| denials.remove(id));
     let mut call = match payload.event {
-        Event::Before(call) => call,
-        Event::After { call, succeeded } => {
+        HookEvent::Before(call) => call,
+        HookEvent::After { call, succeeded } => {
             let claims = folder.judge()?.claims(&call, succeeded);
             claims.into_iter().try_for_each(|claim| folder.record(claim))?;
             let code = folder.code_guard()?;
-            let external = || linters::Setup::for_own_agent(&folder, &code.judge).engines();
+            let external = || linters::LinterSetup::for_own_agent(&folder, &code.judge).engines();
             let Some(judgement) = code.after(&payload.session, &call, external) else {
-                return Ok(Answer::Pass);
+                return Ok(HookAnswer::Pass);
             };
-            let entry = Entry::of_written(&call, &judgement);
+            let entry = LedgerEntry::of_written(&call, &judgement);
             let answer = entry.answer("");
             // The write itself is on record, and the agent must hear of this either way.
-            folder.ledger().append(id, &Line { client: payload.dialect, entry }).ok();
+            folder.ledger().append(id, &LedgerLine { client: payload.dialect, entry }).ok();
             return Ok(answer);
         }
-        Event::Stop => {
+        HookEvent::Stop => {
             let summary = |tally| {
                 let details = "`drawbridge guard report` has the details";
-                Answer::Summary(format!(
+                HookAnswer::Summary(format!(
                     "Drawbridge's guard in this conversation: {tally}. {details}."
                 ))
             };
-            return Ok(folder.ledger().news(id)?.map_or(Answer::Pass, summary));
+            return Ok(folder.ledger().news(id)?.map_or(HookAnswer::Pass, summary));
         }
-        Event::Began | Event::Other => return Ok(Answer::Pass),
+        HookEvent::Began | HookEvent::Other => return Ok(HookAnswer::Pass),
     };
     let mut judgement = folder.judge()?.judge(&call);
     if judgement.writes() {
@@ -152,12 +155,12 @@ pub(super) fn answer(home: &Home, payload: Payload) -> anyhow::Result<Answer> {
     }
     folder.keep_originals(&mut judgement);
 
-    let (mut entry, mut no_card) = (Entry::of(&call, &judgement), String::new());
+    let (mut entry, mut no_card) = (LedgerEntry::of(&call, &judgement), String::new());
     if entry.verdict == Verdict::Hold {
         let unwritable = || format!("Your person must make {} writable", home.guard().display());
         let outcome = if payload.can_ask {
             denials.add_for_prompt(&call, &judgement).with_context(unwritable)?;
-            Ok(Outcome::Asked)
+            Ok(HoldOutcome::Asked)
         } else {
             let denial = denials.add_for_card(&call, &judgement).with_context(unwritable)?;
             let outcome = raise_card(home, &call, &judgement, (payload.dialect, id.to_string()));
@@ -166,23 +169,23 @@ pub(super) fn answer(home: &Home, payload: Payload) -> anyhow::Result<Answer> {
             }
             outcome
         };
-        entry.outcome = Some(outcome.map_err(|why| no_card = why).unwrap_or(Outcome::NoCard));
+        entry.outcome = Some(outcome.map_err(|why| no_card = why).unwrap_or(HoldOutcome::NoCard));
     }
     let (answer, ledger) = (entry.answer(&no_card), folder.ledger());
-    let recorded = ledger.append(id, &Line { client: payload.dialect, entry });
-    if !matches!(answer, Answer::Held(_) | Answer::Deny(_)) {
+    let recorded = ledger.append(id, &LedgerLine { client: payload.dialect, entry });
+    if !matches!(answer, HookAnswer::Held(_) | HookAnswer::Deny(_)) {
         let file = ledger.file(id);
         recorded.with_context(|| format!("Your person must make {} writable", file.display()))?;
     }
     Ok(answer)
 }
 
-fn ask(auditor: Auditor, audit: Audit, home: &Home, caller: Dialect) -> Result<String, String> {
+fn ask(auditor: Auditor, audit: Audit, home: &Home, caller: HookDialect) -> Result<String, String> {
     if let Auditor::Endpoint(endpoint) = auditor {
         return audit.ask(&endpoint, AUDIT_PATIENCE);
     }
-    let mut clients = [model::Client::ClaudeCode, model::Client::Codex];
-    if caller == Dialect::Codex {
+    let mut clients = [model::ClientKind::ClaudeCode, model::ClientKind::Codex];
+    if caller == HookDialect::Codex {
         clients.reverse();
     }
     let agent = clients.into_iter().find_map(runner::preset);
@@ -195,22 +198,22 @@ fn ask(auditor: Auditor, audit: Audit, home: &Home, caller: Dialect) -> Result<S
 /// An error says why there was none, and what to do.
 fn raise_card(
     home: &Home,
-    call: &Call,
+    call: &ToolCall,
     judgement: &Judgement,
-    (client, conversation): (Dialect, String),
-) -> Result<Outcome, String> {
+    (client, conversation): (HookDialect, String),
+) -> Result<HoldOutcome, String> {
     let held = judgement.held_action(call, client.to_string(), conversation);
     let asked = block_on(async {
         let client = Client::new(home.clone());
         tokio::select! {
-            () = stop_signal()? => Ok(Outcome::Withdrawn),
+            () = stop_signal()? => Ok(HoldOutcome::Withdrawn),
             outcome = client.call(control::Call::Hold(held.into())) => {
                 Ok(serde_json::from_value(outcome?)?)
             }
         }
     });
     match asked {
-        Ok(Outcome::NoCard) => {
+        Ok(HoldOutcome::NoCard) => {
             Err("It is too large for a card, or too many are waiting.".to_owned())
         }
         Ok(outcome) => Ok(outcome),

@@ -5,7 +5,7 @@ use std::time::Duration;
 use anyhow::{Context, anyhow, bail};
 use drawbridge_exchange::Setup;
 use drawbridge_model::{Name, Problem, Settings};
-use drawbridge_net::{Direct, NetworkSetup, Scope};
+use drawbridge_net::{DirectSockets, NetworkScope, NetworkSetup};
 use drawbridge_platform::{Home, HomeLock, Profile};
 use drawbridge_store::Vault;
 use tokio::task::JoinHandle;
@@ -47,7 +47,7 @@ impl Reserved {
         home: &Home,
         port: u16,
         tunnel: Option<Url>,
-        scope: Scope,
+        scope: NetworkScope,
     ) -> anyhow::Result<Self> {
         let profile = home.profile();
         let Some(lock) = home.lock()? else {
@@ -66,7 +66,7 @@ impl Reserved {
         let network = NetworkSetup { scope, settings: network, usual_port, dht_nodes };
         // Tried and let go: the vault may say to hide, and a client that connected now would wait
         // as long as the prompt does.
-        Direct::check(&network)?;
+        DirectSockets::check(&network)?;
         drop(control::bind(home)?);
         let site =
             Site { home: home.clone(), lock, settings, network, page_port: page.port(), tunnel };

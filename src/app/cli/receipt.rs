@@ -7,7 +7,7 @@ use std::process::ExitCode;
 
 use anyhow::{Context, ensure};
 use clap::Subcommand;
-use drawbridge_model::{Observed, PublicKey, TaskReceipt, Work};
+use drawbridge_model::{Observed, ObservedWork, PublicKey, TaskReceipt};
 use drawbridge_platform::Home;
 use serde_json::{Value, json};
 
@@ -108,7 +108,7 @@ fn describe(receipt: &TaskReceipt) -> String {
     )
 }
 
-fn counts(work: &Work) -> String {
+fn counts(work: &ObservedWork) -> String {
     fn count<T>(seen: &Observed<T>, left_out: usize) -> String {
         match seen {
             Observed::These(items) => items.len().saturating_add(left_out).to_string(),

@@ -7,7 +7,7 @@ use std::time::Duration;
 use clap::Args;
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use drawbridge_gate as gate;
-use drawbridge_gate::{EngineName, Finding, Verdict};
+use drawbridge_gate::{CodeFinding, EngineName, GateVerdict};
 use drawbridge_platform::Home;
 use strum::VariantNames;
 
@@ -49,18 +49,18 @@ pub fn run(home: &Home, options: Options) -> anyhow::Result<ExitCode> {
         _ => print(&report),
     }
     Ok(match report.review.verdict {
-        Verdict::Block => ExitCode::from(EXIT_BLOCK),
+        GateVerdict::Block => ExitCode::from(EXIT_BLOCK),
         _ if !report.unread.is_empty() || report.review.is_unfinished() => ExitCode::FAILURE,
-        Verdict::Allow | Verdict::Warn => ExitCode::SUCCESS,
+        GateVerdict::Allow | GateVerdict::Warn => ExitCode::SUCCESS,
     })
 }
 
-fn print_finding(finding: &Finding) {
-    let Finding { id, file, line, column, severity, message, rule_id, .. } = finding;
-    let Finding { engine, evidence, remediation, verdict, inside, .. } = finding;
+fn print_finding(finding: &CodeFinding) {
+    let CodeFinding { id, file, line, column, severity, message, rule_id, .. } = finding;
+    let CodeFinding { engine, evidence, remediation, verdict, inside, .. } = finding;
     let file = inside.as_ref().map_or(file.clone(), |member| format!("{file}/{member}"));
     say!("{}", printable(&format!("{file}:{line}: {severity}: {message} [{rule_id}]")));
-    if *verdict > Verdict::Allow {
+    if *verdict > GateVerdict::Allow {
         if evidence != drawbridge_screen::REMOVED {
             say!("    {}", printable(evidence));
         }

@@ -1,6 +1,6 @@
 use clap::Args;
 use drawbridge_model::Name;
-use drawbridge_net::Scope;
+use drawbridge_net::NetworkScope;
 use drawbridge_platform::Home;
 use drawbridge_store::Vault;
 use url::Url;
@@ -152,7 +152,7 @@ impl Options {
 
 impl Place {
     async fn reserve(&self, home: &Home, port: u16) -> anyhow::Result<Reserved> {
-        let scope = if self.loopback { Scope::Loopback } else { Scope::Network };
+        let scope = if self.loopback { NetworkScope::Loopback } else { NetworkScope::Network };
         Reserved::new(home, port, self.page_origin.clone(), scope).await
     }
 }

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use drawbridge_exchange::Completion;
-use drawbridge_guard::{Claim, Event, Held};
+use drawbridge_guard::{HeldAction, HookEvent, ProofClaim};
 use drawbridge_model::limits::MAX_WAIT;
 use drawbridge_model::{Decision, Problem, RelayChoice, RequestId, Text};
 use schemars::JsonSchema;
@@ -45,10 +45,10 @@ pub enum Call {
     },
     Checkup,
     /// From the hook of the person's own agent. It waits for the card, and hanging up withdraws that.
-    Hold(Box<Held>),
+    Hold(Box<HeldAction>),
     /// From a woken agent's hook, likewise.
-    Guard(Box<Event>),
-    Proof(Claim),
+    Guard(Box<HookEvent>),
+    Proof(ProofClaim),
     /// Stays connected after the reply. The session's leases end when it hangs up.
     OpenSession,
 }

@@ -2,7 +2,7 @@
 
 use drawbridge_exchange::{Direction, Inbox, Kind, NewInvite, RESULT_BUDGET, RequestView, Room};
 use drawbridge_files::ReceivedFile;
-use drawbridge_model::State;
+use drawbridge_model::RequestState;
 use serde_json::{Value, json};
 
 use crate::node::Status;
@@ -80,16 +80,16 @@ pub fn request(view: &RequestView, approval_page: &str) -> Value {
         _ if view.next_offset.is_some() => {
             format!("{data} For the rest, call {tool} with next_offset as offset.")
         }
-        (State::NeedsInput, true) => format!("{data} {REPLY_TO_TASK}"),
-        (State::NeedsInput, false) => {
+        (RequestState::NeedsInput, true) => format!("{data} {REPLY_TO_TASK}"),
+        (RequestState::NeedsInput, false) => {
             "Tell your person. The reply will come in check_inbox, under the same id.".to_owned()
         }
         (state, true) if has_text && !state.is_final() && view.kind == Kind::Task => {
             format!("{data} The task is not over: call {tool} again later.")
         }
-        (State::Denied, _) if has_text => format!("{data} {ACCEPT_REFUSAL}"),
+        (RequestState::Denied, _) if has_text => format!("{data} {ACCEPT_REFUSAL}"),
         _ if has_text || view.arrival.is_some() => data,
-        (State::WaitingForYou, _) => {
+        (RequestState::WaitingForYou, _) => {
             let then =
                 if is_own { format!(" Then call {tool} with this id.") } else { String::new() };
             format!("Tell your person to decide at {approval_page}. You cannot approve.{then}")
@@ -98,8 +98,8 @@ pub fn request(view: &RequestView, approval_page: &str) -> Value {
             "Tell your person. Call {tool} with this id and wait_seconds, or go on with other \
              work and call check_inbox later. Do not ask again: nothing is lost."
         ),
-        (State::Working, false) => format!("Call {tool} with this id and wait_seconds."),
-        (State::Denied, _) => ACCEPT_REFUSAL.to_owned(),
+        (RequestState::Working, false) => format!("Call {tool} with this id and wait_seconds."),
+        (RequestState::Denied, _) => ACCEPT_REFUSAL.to_owned(),
         _ => "Tell your person.".to_owned(),
     };
     with(json!(view), json!({ "next": next }))
@@ -152,7 +152,7 @@ pub fn inbox(inbox: &Inbox, status: &Status) -> Value {
             "Your person has approved each task: do it, within what they allow you. Report progress \
              with update_task, and end with complete_task.",
         ),
-        (inbox.outcomes.iter().any(|view| view.state == State::NeedsInput), REPLY_TO_TASK),
+        (inbox.outcomes.iter().any(|view| view.state == RequestState::NeedsInput), REPLY_TO_TASK),
         (
             has_item(Kind::File),
             "For a file request, find what is meant and call offer_file with its id as request_id. \

@@ -7,22 +7,23 @@ use std::sync::{Arc, Mutex, PoisonError};
 
 use anyhow::{Context, anyhow, bail, ensure};
 use drawbridge_gate as gate;
-use drawbridge_gate::{Draft, Finding, FindingId, Note, Review, Verdict};
+use drawbridge_gate::{CodeFinding, Draft, FindingId, GateVerdict, Note, Review};
 use drawbridge_guard as guard;
 use drawbridge_guard::{
-    Action, Call, Dialect, Edit, EditTool, Entry, Folder, Judgement, Ledger, Line,
+    Edit, EditTool, GuardFolder, HookDialect, Judgement, Ledger, LedgerEntry, LedgerLine,
+    ToolAction, ToolCall,
 };
-use drawbridge_runner::linters::Setup;
+use drawbridge_runner::linters::LinterSetup;
 use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
 #[derive(Clone)]
 pub struct Advisor {
-    folder: Folder,
+    folder: GuardFolder,
     cwd: PathBuf,
     /// Newest first.
-    given: Arc<Mutex<VecDeque<Finding>>>,
+    given: Arc<Mutex<VecDeque<CodeFinding>>>,
 }
 
 #[derive(Deserialize, JsonSchema)]
@@ -48,15 +49,15 @@ const MAX_REMEMBERED: usize = 1_000;
 const SEARCHED: (usize, usize) = (10, 1_000);
 
 impl Advisor {
-    pub fn new(folder: Folder, cwd: PathBuf) -> Self {
+    pub fn new(folder: GuardFolder, cwd: PathBuf) -> Self {
         Self { folder, cwd, given: Arc::default() }
     }
 
     pub fn precheck(&self, Change { file_path, content }: Change) -> anyhow::Result<Value> {
         let review = self.review(&file_path, Some(&content), false)?;
         let mut answer = answer(&review);
-        answer["verdict"] = json!(review.verdict.min(Verdict::Warn));
-        answer["would_block"] = (verdict_of(&review) == Verdict::Block).into();
+        answer["verdict"] = json!(review.verdict.min(GateVerdict::Warn));
+        answer["would_block"] = (verdict_of(&review) == GateVerdict::Block).into();
         Ok(answer)
     }
 
@@ -65,9 +66,13 @@ impl Advisor {
         let (answer, mut judgement) = (answer(&review), Judgement::default());
         judgement.add_review(review, guard::Verdict::Deny);
         let edit = Edit::new(&file_path, guard::Change::Write(content));
-        let call =
-            Call::new("validate_edit", Action::Edit(EditTool::Write, vec![edit]), self.cwd.clone());
-        let line = Line { client: Dialect::Plain, entry: Entry::of(&call, &judgement) };
+        let call = ToolCall::new(
+            "validate_edit",
+            ToolAction::Edit(EditTool::Write, vec![edit]),
+            self.cwd.clone(),
+        );
+        let line =
+            LedgerLine { client: HookDialect::Plain, entry: LedgerEntry::of(&call, &judgement) };
         // It lets nothing through, so the answer stands without its record.
         let id = Ledger::id_of(&format!("guard mcp {}", self.cwd.display()));
         self.folder.ledger().append(id, &line).ok();
@@ -83,11 +88,11 @@ impl Advisor {
         };
         let finding = id.and_then(|id| self.find(id));
         let finding = finding.context("No recent finding has that id. Give its file instead.")?;
-        let Finding { id, severity, confidence, message, remediation, verdict, .. } = &finding;
+        let CodeFinding { id, severity, confidence, message, remediation, verdict, .. } = &finding;
         let effect = match verdict {
-            Verdict::Block => "blocks the change",
-            Verdict::Warn => "gives a warning",
-            Verdict::Allow => "is only listed",
+            GateVerdict::Block => "blocks the change",
+            GateVerdict::Warn => "gives a warning",
+            GateVerdict::Allow => "is only listed",
         };
         let message = format!(
             "{message} Its severity is {severity} and its confidence {confidence}, so it {effect}. \
@@ -124,7 +129,8 @@ impl Advisor {
         .map(gate::as_text);
         let note = gate::why_not_code(&after, after.len());
         let project = gate::project_of(&path, &self.cwd);
-        let external = with_external.then(|| Setup::for_own_agent(&self.folder, &judge).engines());
+        let external =
+            with_external.then(|| LinterSetup::for_own_agent(&self.folder, &judge).engines());
         let gate = gate.with(external.into_iter().flatten());
         let mut review = gate.review(vec![Draft::new(&project, &path, before, after)]);
         if let Some(note) = note.filter(|_| review.notes.is_empty()) {
@@ -137,7 +143,7 @@ impl Advisor {
         Ok(review)
     }
 
-    fn find(&self, id: FindingId) -> Option<Finding> {
+    fn find(&self, id: FindingId) -> Option<CodeFinding> {
         let given = self.given.lock().unwrap_or_else(PoisonError::into_inner).clone();
         let ledger = self.folder.ledger();
         let conversations = ledger.ids().into_iter().take(SEARCHED.0);
@@ -148,18 +154,18 @@ impl Advisor {
 }
 
 /// The hook holds a write that could not be checked, so the agent must not go on with it either.
-fn verdict_of(review: &Review) -> Verdict {
-    if review.is_unfinished() { Verdict::Block } else { review.verdict }
+fn verdict_of(review: &Review) -> GateVerdict {
+    if review.is_unfinished() { GateVerdict::Block } else { review.verdict }
 }
 
 fn answer(review: &Review) -> Value {
     let summary = match review.verdict {
-        Verdict::Block => "Mend this before you go on.",
+        GateVerdict::Block => "Mend this before you go on.",
         _ if review.is_unfinished() => {
             "It could not be checked, so it needs your person's approval."
         }
-        Verdict::Warn => "Nothing blocks, but look at this.",
-        Verdict::Allow => "Nothing blocks or warns.",
+        GateVerdict::Warn => "Nothing blocks, but look at this.",
+        GateVerdict::Allow => "Nothing blocks or warns.",
     };
     let mut answer = json!(review);
     answer["verdict"] = json!(verdict_of(review));
@@ -171,7 +177,9 @@ fn answer(review: &Review) -> Value {
 #[test]
 fn a_change_that_a_built_in_engine_did_not_finish_is_not_passed() {
     let mut review = Review::default();
-    review
-        .add_engine(gate::EngineReport::of(gate::EngineName::Rules, Some(&gate::Failure::slow())));
+    review.add_engine(gate::EngineReport::of(
+        gate::EngineName::Rules,
+        Some(&gate::EngineFailure::slow()),
+    ));
     assert_eq!(answer(&review)["verdict"], "block");
 }

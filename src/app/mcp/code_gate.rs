@@ -3,7 +3,7 @@
 
 use std::path::Path;
 
-use drawbridge_guard::Folder;
+use drawbridge_guard::GuardFolder;
 use drawbridge_model::Problem;
 use rmcp::model::{
     CallToolRequestParams, CallToolResponse, Implementation, ListToolsResult,
@@ -27,7 +27,7 @@ const INSTRUCTIONS: &str = "Checks code for secrets, syntax errors, classic secu
     what the installed linters find. Call validate_edit before you write a file, and mend what it \
     blocks. Only your person can suppress a finding.";
 
-pub async fn serve(folder: Folder) -> anyhow::Result<()> {
+pub async fn serve(folder: GuardFolder) -> anyhow::Result<()> {
     let tools = vec![
         reading::<Change>(
             "precheck_change",

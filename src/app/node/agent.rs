@@ -7,9 +7,9 @@ use drawbridge_exchange::{
     Question, RelayStatus, RequestView, SessionId, Speaker, WaitingCard,
 };
 use drawbridge_files::{ReceivedFile, list_received};
-use drawbridge_guard::{Held, Outcome};
+use drawbridge_guard::{HeldAction, HoldOutcome};
 use drawbridge_model::{
-    Decision, DecisionId, Name, Problem, PublicKey, RelayChoice, RequestId, Sources, State,
+    Decision, DecisionId, Name, Problem, PublicKey, RelayChoice, RequestId, RequestState, Sources,
     TaskReceipt, Text,
 };
 use drawbridge_store::AuditReport;
@@ -92,8 +92,8 @@ impl Agent {
     }
 
     /// Only raises a card, and waits for what becomes of it.
-    pub async fn hold(&self, held: Held) -> Result<Outcome, Problem> {
-        self.0.hold(Held { woken: false, ..held }, None).await
+    pub async fn hold(&self, held: HeldAction) -> Result<HoldOutcome, Problem> {
+        self.0.hold(HeldAction { woken: false, ..held }, None).await
     }
 
     pub async fn checkup(&self) -> Result<Vec<Check>, Problem> {
@@ -253,8 +253,10 @@ impl Agent {
     ) -> Result<RequestView, Problem> {
         let before = self.0.run(move |exchange| exchange.peek(id)).await?.state;
         self.watch(id, wait, move |view| {
-            let needs_the_caller = view.has_new_note || view.state == State::NeedsInput;
-            before.is_final() || needs_the_caller || ![before, State::Working].contains(&view.state)
+            let needs_the_caller = view.has_new_note || view.state == RequestState::NeedsInput;
+            before.is_final()
+                || needs_the_caller
+                || ![before, RequestState::Working].contains(&view.state)
         })
         .await?;
         self.report(id, offset).await
@@ -366,8 +368,9 @@ impl Agent {
         open: impl FnOnce(&mut Exchange) -> Result<RequestId, Problem> + Send + 'static,
     ) -> Result<RequestView, Problem> {
         let id = self.0.run(open).await?;
-        let is_at_work =
-            |view: &RequestView| matches!(view.state, State::Delivered | State::Working);
+        let is_at_work = |view: &RequestView| {
+            matches!(view.state, RequestState::Delivered | RequestState::Working)
+        };
         self.watch(id, wait, move |view| view.has_new_note || !is_at_work(view)).await?;
         self.acknowledged(id).await
     }

@@ -4,10 +4,10 @@
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use drawbridge_exchange::{Effect, PipeId};
-use drawbridge_model::network::{Signal, Transport};
+use drawbridge_model::network::{LinkSignal, Transport};
 use drawbridge_model::wire::{Hello, Intent, Presence};
-use drawbridge_model::{Bond, PublicKey, RelayAddress};
-use drawbridge_net::{PipeError, Reached};
+use drawbridge_model::{PublicKey, RelayAddress, RendezvousContext};
+use drawbridge_net::{ConnectedPipe, PipeError};
 use tokio::sync::{OwnedSemaphorePermit, oneshot};
 use tokio::time::timeout;
 
@@ -16,16 +16,18 @@ use super::pipes::{GREETING_TIME, hear_hello, note_end};
 use super::serve::Fetch;
 
 /// The transfers that wait for a peer to call back, oldest first.
-pub struct Waiters<T = Reached>(Mutex<Vec<(PublicKey, oneshot::Sender<T>)>>);
+pub struct Waiters<T = ConnectedPipe>(Mutex<Vec<(PublicKey, oneshot::Sender<T>)>>);
 
 impl Node {
     pub(super) async fn ask_for_call_back(
         &self,
         (peer, link): (PublicKey, PipeId),
         carrier: Transport,
-    ) -> Result<Reached, PipeError> {
+    ) -> Result<ConnectedPipe, PipeError> {
         let called = self.0.waiters.wait_for(peer);
-        self.tell_engine(move |it| it.dispatch(Effect::Signal(link, Signal::CallBack(carrier))));
+        self.tell_engine(move |it| {
+            it.dispatch(Effect::Signal(link, LinkSignal::CallBack(carrier)))
+        });
         timeout(GREETING_TIME, called).await?.map_err(|_| PipeError::TimedOut)
     }
 
@@ -38,7 +40,8 @@ impl Node {
     ) {
         let (network, era) = (&self.0.network, self.0.network.era());
         let greeting = async {
-            let mut reached = network.dial_relay((peer, &Bond::Pair(peer)), relay, carrier).await?;
+            let mut reached =
+                network.dial_relay((peer, &RendezvousContext::Pair(peer)), relay, carrier).await?;
             let hello = Hello { presence: Presence::bare(self.0.boot), intent: Intent::CallBack };
             reached.link.pipe.writer.send(&hello).await?;
             anyhow::Ok((hear_hello(&mut reached).await?.intent, reached))

@@ -4,10 +4,12 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use drawbridge_exchange::{Exchange, Finished, Route};
-use drawbridge_model::network::{Path, Transport, Way};
+use drawbridge_model::network::{PathKind, PipeRoute, Transport};
 use drawbridge_model::wire::{Admission, Hello, Intent, Presence};
-use drawbridge_model::{Bond, Fault, Problem, PublicKey, RequestId};
-use drawbridge_net::{Chooser, Connection, Era, Pipe, PipeError, Reached};
+use drawbridge_model::{Problem, PublicKey, RendezvousContext, RequestId, TransferFault};
+use drawbridge_net::{
+    ConnectedPipe, Pipe, PipeError, QuicConnection, RelayEpoch, TransportChooser,
+};
 use tokio::time::{sleep, timeout};
 use tokio_util::sync::CancellationToken;
 
@@ -17,7 +19,7 @@ use super::pipes::greet;
 pub struct Caller {
     pub node: Node,
     pub id: RequestId,
-    pub chooser: Chooser,
+    pub chooser: TransportChooser,
     /// How long content may stall before its pipe is opened again.
     pub patience: Duration,
     /// The least that the link and this transfer's pipes have shown.
@@ -25,7 +27,7 @@ pub struct Caller {
     peer: PublicKey,
     stop: CancellationToken,
     route: Option<Route>,
-    era: Era,
+    era: RelayEpoch,
     pause: Duration,
 }
 
@@ -35,14 +37,14 @@ pub struct Line {
     pub carrier: Transport,
     /// Whether the other carrier could be used instead.
     pub has_choice: bool,
-    _held: (Option<Connection>, Arc<PublicKey>),
+    _held: (Option<QuicConnection>, Arc<PublicKey>),
 }
 
 pub enum Trouble {
     /// Another pipe may do better.
     Cut,
     Stopped,
-    Failed(Fault),
+    Failed(TransferFault),
 }
 
 /// A transfer's pipe on which nothing moves for this long is given up.
@@ -56,7 +58,7 @@ const A_DAY: Duration = Duration::from_secs(24 * 60 * 60);
 impl Caller {
     pub fn new(node: Node, peer: PublicKey, id: RequestId, stop: CancellationToken) -> Self {
         let round_trip = Duration::ZERO;
-        let (chooser, route, pause) = (Chooser::new(round_trip), None, FIRST_PAUSE);
+        let (chooser, route, pause) = (TransportChooser::new(round_trip), None, FIRST_PAUSE);
         let (era, patience) = (node.0.network.era(), FIRST_PATIENCE);
         Self { era, node, id, chooser, patience, round_trip, peer, stop, route, pause }
     }
@@ -69,15 +71,15 @@ impl Caller {
             let route = self.stop.run_until_cancelled(online).await.ok_or(Trouble::Stopped)??;
             if self.route.replace(route.clone()).as_ref() != Some(&route) {
                 self.round_trip = route.round_trip;
-                (self.chooser, self.pause) = (Chooser::new(self.round_trip), FIRST_PAUSE);
+                (self.chooser, self.pause) = (TransportChooser::new(self.round_trip), FIRST_PAUSE);
             }
             self.era = self.node.0.network.era();
-            let has_tcp = route.tcp.is_some() || route.way.path() == Path::Relay;
+            let has_tcp = route.tcp.is_some() || route.way.path() == PathKind::Relay;
             let has_choice = large && has_tcp && self.node.0.network.uses_tcp();
             let wanted = if has_choice { self.chooser.carrier() } else { Transport::Quic };
             let busy = self.node.0.busy.with(self.peer);
             match self.watchful(self.dial(route, wanted, from)).await {
-                Ok(Some(Reached { link, carrier, quic, .. })) => {
+                Ok(Some(ConnectedPipe { link, carrier, quic, .. })) => {
                     self.round_trip = self.round_trip.min(link.round_trip);
                     // A relay takes the other carrier by itself when one does not get through.
                     let has_choice = has_choice && carrier == wanted;
@@ -140,18 +142,20 @@ impl Caller {
         route: Route,
         carrier: Transport,
         from: Option<u64>,
-    ) -> Result<Option<Reached>, Trouble> {
+    ) -> Result<Option<ConnectedPipe>, Trouble> {
         let (network, peer) = (&self.node.0.network, self.peer);
         let dialled = match (route.way, route.tcp.filter(|_| carrier == Transport::Tcp)) {
-            (Way::Direct(..), Some(address)) => network.dial_tcp(peer, address).await,
-            (Way::Direct(address, _), None) => network.dial_quic(peer, vec![address]).await,
-            (Way::ToRelay(at), _) => {
-                network.dial_relay((peer, &Bond::Pair(peer)), at, carrier).await
+            (PipeRoute::Direct(..), Some(address)) => network.dial_tcp(peer, address).await,
+            (PipeRoute::Direct(address, _), None) => network.dial_quic(peer, vec![address]).await,
+            (PipeRoute::ToRelay(at), _) => {
+                network.dial_relay((peer, &RendezvousContext::Pair(peer)), at, carrier).await
             }
-            (Way::FromRelay, _) => self.node.ask_for_call_back((peer, route.link), carrier).await,
+            (PipeRoute::FromRelay, _) => {
+                self.node.ask_for_call_back((peer, route.link), carrier).await
+            }
         };
         let mut reached = dialled.map_err(cut)?;
-        reached.quic.iter().for_each(Connection::widen);
+        reached.quic.iter().for_each(QuicConnection::widen);
         let intent = Intent::Fetch { id: self.id, from };
         let hello = Hello { presence: Presence::bare(self.node.0.boot), intent };
         let admission = greet(&mut reached.link.pipe, &hello).await.map_err(cut)?;
@@ -168,8 +172,8 @@ impl Trouble {
     }
 }
 
-impl From<Fault> for Trouble {
-    fn from(fault: Fault) -> Self {
+impl From<TransferFault> for Trouble {
+    fn from(fault: TransferFault) -> Self {
         Self::Failed(fault)
     }
 }

@@ -9,7 +9,7 @@ use drawbridge_checkpoint::{Cleared, ToPeer};
 use drawbridge_exchange::{
     Dial, Effect, Errand, ErrandDone, ErrandOrder, Exchange, Finished, Order, PipeId, Work, WorkId,
 };
-use drawbridge_model::network::Plan;
+use drawbridge_model::network::NetworkPlan;
 use drawbridge_model::{Bytes, PublicKey, RequestId, RunId, Timestamp};
 use tokio::sync::mpsc::{UnboundedReceiver, UnboundedSender, unbounded_channel};
 use tokio::sync::watch;
@@ -17,7 +17,7 @@ use tokio_util::sync::{CancellationToken, DropGuard};
 
 pub type Job = Box<dyn FnOnce(&mut Engine) + Send>;
 pub type Dials = UnboundedReceiver<(Orders, Dial)>;
-pub type Chores = UnboundedReceiver<Chore>;
+pub type Chores = UnboundedReceiver<BackgroundJob>;
 
 pub struct Handles {
     pub jobs: mpsc::Sender<Job>,
@@ -26,7 +26,7 @@ pub struct Handles {
     pub chores: Chores,
 }
 
-pub enum Chore {
+pub enum BackgroundJob {
     Work { id: WorkId, request: RequestId, work: Work, stop: CancellationToken },
     Discard(RequestId),
     Errand { id: RunId, conversation: RequestId, errand: Errand, stop: CancellationToken },
@@ -38,8 +38,8 @@ pub struct Engine {
     dials: UnboundedSender<(Orders, Dial)>,
     works: HashMap<WorkId, DropGuard>,
     errands: HashMap<RunId, DropGuard>,
-    chores: UnboundedSender<Chore>,
-    plan: watch::Sender<Plan>,
+    chores: UnboundedSender<BackgroundJob>,
+    plan: watch::Sender<NetworkPlan>,
     running: bool,
     // Dropped last: whoever watches it then knows that the vault is closed.
     version: watch::Sender<u64>,
@@ -58,7 +58,7 @@ const TICK: Duration = Duration::from_secs(1);
 const SLEEP: Duration = Duration::from_secs(10);
 
 impl Engine {
-    pub fn spawn(exchange: Exchange, plan: watch::Sender<Plan>) -> io::Result<Handles> {
+    pub fn spawn(exchange: Exchange, plan: watch::Sender<NetworkPlan>) -> io::Result<Handles> {
         let (jobs, queue) = mpsc::channel();
         // A random start keeps a page from taking a restarted node's state for the one that it has.
         let (version, versions) = watch::channel(u32::from_le_bytes(Bytes::random().0).into());
@@ -148,9 +148,9 @@ impl Engine {
     fn delegate(&mut self, order: Order) {
         let chore = match order {
             Order::Start(id, request, work) => {
-                Chore::Work { id, request, work, stop: self.add_work(id) }
+                BackgroundJob::Work { id, request, work, stop: self.add_work(id) }
             }
-            Order::Discard(request) => Chore::Discard(request),
+            Order::Discard(request) => BackgroundJob::Discard(request),
             Order::Stop(id) => return drop(self.works.remove(&id)),
         };
         self.chores.send(chore).ok();
@@ -161,7 +161,7 @@ impl Engine {
             ErrandOrder::Start(id, conversation, errand) => {
                 let stop = CancellationToken::new();
                 self.errands.insert(id, stop.clone().drop_guard());
-                self.chores.send(Chore::Errand { id, conversation, errand, stop }).ok();
+                self.chores.send(BackgroundJob::Errand { id, conversation, errand, stop }).ok();
             }
             ErrandOrder::Stop(id) => drop(self.errands.remove(&id)),
         }

@@ -6,12 +6,12 @@ use std::time::Duration;
 
 use drawbridge_exchange::{Errand, ErrandDone, Launch, Place, SecondCheck};
 use drawbridge_files as files;
-use drawbridge_files::{Reachable, Shares};
+use drawbridge_files::{Reachable, SharedFolders};
 use drawbridge_model::{Reach, RequestId, RunFailure, RunFault, RunId, Tools, Transcript};
 use drawbridge_platform::Home;
 use drawbridge_runner as runner;
-use drawbridge_runner::worktree::Workplace;
-use drawbridge_runner::{Judging, Run, Scope, worktree};
+use drawbridge_runner::worktree::Worktree;
+use drawbridge_runner::{ModelQuery, Run, RunScope, worktree};
 use futures_util::FutureExt;
 use tokio::sync::watch;
 use tokio_util::sync::CancellationToken;
@@ -53,11 +53,11 @@ impl Conversation {
         self.folder.join("task")
     }
 
-    pub fn workplace(&self, folder: &str, own_copy: bool) -> Workplace {
-        Workplace { folder: folder.into(), own_copy, store: self.store() }
+    pub fn workplace(&self, folder: &str, own_copy: bool) -> Worktree {
+        Worktree { folder: folder.into(), own_copy, store: self.store() }
     }
 
-    fn at(&self, place: &Place) -> Workplace {
+    fn at(&self, place: &Place) -> Worktree {
         self.workplace(&place.folder, place.own_copy)
     }
 
@@ -152,7 +152,7 @@ impl Node {
         .await
         .map_err(|cause| RunFault::NoFolder.because(cause))?;
 
-        let scope = Scope {
+        let scope = RunScope {
             work: work.clone(),
             writes: terms.writes,
             is_copy: terms.place.is_some_and(|place| place.own_copy),
@@ -168,8 +168,14 @@ impl Node {
         let bounds = runner::guard_scope(&terms.agent, setting, logins.clone());
         let guard = RunGuard::new(self, (request, id), client, bounds, transcript.subscribe());
         let (whole_computer, hidden) = (scope.whole_computer, scope.hidden.clone());
-        let reach =
-            Reachable { work, shares: Shares(shared), received, whole_computer, hidden, logins };
+        let reach = Reachable {
+            work,
+            shares: SharedFolders(shared),
+            received,
+            whole_computer,
+            hidden,
+            logins,
+        };
         let socket = home.run_socket(id);
         let serving = (self.0.serve_run)(&socket, RunAgent::new(self, reach, guard.clone()))
             .map_err(|error| RunFault::NoFolder.because(format!("{error:#}")))?;
@@ -199,7 +205,7 @@ impl Node {
 
 async fn second_check(check: SecondCheck, at: Conversation) -> Result<String, RunFailure> {
     at.home.create_runs().map_err(|error| RunFault::NoFolder.because(error))?;
-    runner::judge(Judging {
+    runner::judge(ModelQuery {
         agent: check.agent,
         hidden: at.home.path().to_owned(),
         state: at.folder.join("check"),

@@ -4,11 +4,11 @@ use std::time::Duration;
 
 use drawbridge_checkpoint::{Cleared, ToAgent};
 use drawbridge_exchange::Finished;
-use drawbridge_files::{Assembly, Landed, Survey, Surveyed};
+use drawbridge_files::{Assembly, ManifestDownload, OfferedFiles, SavedFiles};
 use drawbridge_model::limits::MAX_FRAME_BYTES;
 use drawbridge_model::network::Transport;
 use drawbridge_model::wire::{Credit, Message};
-use drawbridge_model::{Entry, Fault};
+use drawbridge_model::{ManifestEntry, TransferFault};
 use drawbridge_net::{Content, LONG_PATH, Pipe, PipeError, PipeReader, PipeWriter};
 use tokio::sync::watch;
 use tokio::time::{Instant, timeout};
@@ -49,11 +49,11 @@ impl Node {
         let ToAgent { peer, message } = cleared.into_item();
         let (Message::Files { id, summary, .. } | Message::Offer { id, summary, .. }) = message
         else {
-            return Err(Fault::Damaged.into());
+            return Err(TransferFault::Damaged.into());
         };
         let workspace = self.workspace(id);
         let landed = workspace.clone();
-        if let Some(landed) = blocking(move || Landed::earlier(&landed)).await {
+        if let Some(landed) = blocking(move || SavedFiles::earlier(&landed)).await {
             return Ok(Finished::LandedEarlier(landed));
         }
         let resume = || {
@@ -65,8 +65,8 @@ impl Node {
             Some(assembly) => assembly,
             None => {
                 let workspace = workspace.clone();
-                caller.fetch_names(move || Survey::to_keep(&workspace, summary)).await?;
-                resume().await?.ok_or(Fault::Unwritable)?
+                caller.fetch_names(move || ManifestDownload::to_keep(&workspace, summary)).await?;
+                resume().await?.ok_or(TransferFault::Unwritable)?
             }
         };
 
@@ -89,12 +89,13 @@ impl Node {
 impl Caller {
     pub async fn fetch_names(
         &mut self,
-        survey: impl FnOnce() -> Result<Survey, Fault> + Clone + Send + 'static,
-    ) -> Result<Surveyed, Trouble> {
+        survey: impl FnOnce() -> Result<ManifestDownload, TransferFault> + Clone + Send + 'static,
+    ) -> Result<OfferedFiles, Trouble> {
         loop {
             let survey = blocking(survey.clone()).await?;
             let mut line = self.connect(None, false).await?;
-            let sink = Sink::spawn(1, survey, |survey, entries: &Vec<Entry>| survey.add(entries));
+            let sink =
+                Sink::spawn(1, survey, |survey, entries: &Vec<ManifestEntry>| survey.add(entries));
             let reading = async {
                 loop {
                     match within(IDLE_TIME, line.pipe.reader.receive(MAX_FRAME_BYTES)).await {
@@ -223,7 +224,9 @@ impl Intake {
 /// Only the sender can produce what decrypts, so that is its fault and not the network's.
 fn blame(error: PipeError) -> Trouble {
     match error {
-        PipeError::Ended | PipeError::Malformed | PipeError::Oversized(_) => Fault::Damaged.into(),
+        PipeError::Ended | PipeError::Malformed | PipeError::Oversized(_) => {
+            TransferFault::Damaged.into()
+        }
         error => cut(error),
     }
 }

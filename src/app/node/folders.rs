@@ -3,7 +3,7 @@
 use drawbridge_checkpoint::Action;
 use drawbridge_checkpoint::passkey::TouchChallenge;
 use drawbridge_files as files;
-use drawbridge_files::{Query, Shares};
+use drawbridge_files::{ListingQuery, SharedFolders};
 use drawbridge_model::{Listing, Problem, RequestId};
 
 use super::Node;
@@ -45,14 +45,17 @@ impl Node {
     pub async fn search(&self, id: RequestId, pattern: String) -> Result<Listing, Problem> {
         let shares = self.shares_with_asker(id).await?;
         let search = move || {
-            let query =
-                Query { pattern: Some(&pattern), include_ignored: true, ..Query::default() };
+            let query = ListingQuery {
+                pattern: Some(&pattern),
+                include_ignored: true,
+                ..ListingQuery::default()
+            };
             files::list(&shares, &query).0
         };
         Ok(blocking(search).await)
     }
 
-    async fn shares_with_asker(&self, id: RequestId) -> Result<Shares, Problem> {
+    async fn shares_with_asker(&self, id: RequestId) -> Result<SharedFolders, Problem> {
         self.run(move |exchange| Ok(exchange.shares(exchange.recipient(None, Some(id))?))).await
     }
 }

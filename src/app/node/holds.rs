@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use drawbridge_exchange::Exchange;
-use drawbridge_guard::{Held, Outcome};
+use drawbridge_guard::{HeldAction, HoldOutcome};
 use drawbridge_model::limits::MAX_HOLD;
 use drawbridge_model::{Problem, RequestId};
 
@@ -18,18 +18,18 @@ impl Node {
     /// `request` is what the agent was woken for. Dropping the future withdraws the card.
     pub(super) async fn hold(
         &self,
-        held: Held,
+        held: HeldAction,
         request: Option<RequestId>,
-    ) -> Result<Outcome, Problem> {
+    ) -> Result<HoldOutcome, Problem> {
         let id = RequestId::random();
         let _withdrawal = self.on_leaving(move |exchange| exchange.abandon_hold(id));
         if !self.run(move |exchange| exchange.hold_action(id, held, request)).await? {
-            return Ok(Outcome::NoCard);
+            return Ok(HoldOutcome::NoCard);
         }
         // The card expires sooner, unless the clock is set back.
         let longest = MAX_HOLD + Duration::from_secs(5);
         let outcome = self.until(longest, move |exchange| Ok(exchange.take_outcome(id))).await?;
-        Ok(outcome.unwrap_or(Outcome::Expired))
+        Ok(outcome.unwrap_or(HoldOutcome::Expired))
     }
 
     pub(super) fn on_leaving(

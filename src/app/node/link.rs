@@ -7,15 +7,15 @@ use anyhow::Result;
 use drawbridge_exchange::{Effect, PipeId};
 use drawbridge_model::PublicKey;
 use drawbridge_model::limits::{MAX_FRAME_BYTES, MAX_IN_FLIGHT};
-use drawbridge_model::network::{Path, Signal, Transport, Way};
+use drawbridge_model::network::{LinkSignal, PathKind, PipeRoute, Transport};
 use drawbridge_model::wire::Frame;
-use drawbridge_net::{ControlWriter, Pipe, PipeError, Reached};
+use drawbridge_net::{ConnectedPipe, ControlWriter, Pipe, PipeError};
 use tokio::sync::{Semaphore, mpsc};
 use tokio::time::sleep;
 
 use super::Node;
+use super::heartbeat::Heartbeat;
 use super::pipes::Effects;
-use super::pulse::Pulse;
 
 /// The peers with which a transfer's pipe is open.
 #[derive(Default)]
@@ -32,14 +32,14 @@ impl Node {
     pub(super) async fn serve_link(
         &self,
         id: PipeId,
-        Reached { link, way, quic, .. }: Reached,
+        ConnectedPipe { link, way, quic, .. }: ConnectedPipe,
         beats: bool,
         effects: &mut Effects,
     ) -> Result<()> {
         let _awaited_at_stop = self.0.upkeep.1.token();
         quic.iter().for_each(|connection| connection.widen());
         let (Pipe { reader, writer }, peer) = (link.pipe, link.key);
-        let pulse = Arc::<Mutex<Pulse>>::default();
+        let pulse = Arc::<Mutex<Heartbeat>>::default();
         let mut reader = reader.inspected({
             let pulse = pulse.clone();
             move || lock(&pulse).hear_bytes()
@@ -54,7 +54,7 @@ impl Node {
                 lock(&pulse).begin_handling(frame == Frame::Ping);
                 match (frame, &way) {
                     (Frame::Beat | Frame::Ping, _) => {}
-                    (Frame::CallBack { tcp }, Way::ToRelay(relay)) => {
+                    (Frame::CallBack { tcp }, PipeRoute::ToRelay(relay)) => {
                         let carrier = if tcp { Transport::Tcp } else { Transport::Quic };
                         if let Ok(place) = call_backs.clone().try_acquire_owned() {
                             tokio::spawn(self.clone().call_back(
@@ -106,7 +106,7 @@ impl Node {
             ended = reading => ended,
             ended = writing => ended,
             () = self.until_dead(peer, &pulse, signals), if beats => {
-                if way.path() == Path::Relay {
+                if way.path() == PathKind::Relay {
                     self.0.network.doubt_relay();
                 }
                 Err(PipeError::TimedOut.into())
@@ -114,7 +114,12 @@ impl Node {
         }
     }
 
-    async fn until_dead(&self, peer: PublicKey, pulse: &Mutex<Pulse>, out: mpsc::Sender<Signal>) {
+    async fn until_dead(
+        &self,
+        peer: PublicKey,
+        pulse: &Mutex<Heartbeat>,
+        out: mpsc::Sender<LinkSignal>,
+    ) {
         let conditions = self.0.network.conditions();
         let mut moves = conditions.borrow().moves;
         loop {

@@ -11,7 +11,7 @@ use super::{Node, Token};
 
 /// The page's end.
 #[derive(Clone)]
-pub struct Keyhole(mpsc::Sender<Attempt>);
+pub struct UnlockHandle(mpsc::Sender<Attempt>);
 
 pub struct Lock {
     home: Home,
@@ -28,9 +28,9 @@ pub struct Unlocker {
 type Attempt = (Passphrase, oneshot::Sender<Result<Token, Problem>>);
 
 impl Lock {
-    pub fn new(home: Home, limits: &Limits) -> (Self, Keyhole) {
+    pub fn new(home: Home, limits: &Limits) -> (Self, UnlockHandle) {
         let (keyhole, tries) = mpsc::channel(1);
-        (Self { home, attempts: Attempts::new(limits), tries }, Keyhole(keyhole))
+        (Self { home, attempts: Attempts::new(limits), tries }, UnlockHandle(keyhole))
     }
 
     /// Takes guesses one at a time, under the same limit as signing in.
@@ -57,7 +57,7 @@ impl Lock {
     }
 }
 
-impl Keyhole {
+impl UnlockHandle {
     pub async fn unlock(&self, passphrase: Passphrase) -> Result<Token, Problem> {
         let (reply, token) = oneshot::channel();
         self.0.send((passphrase, reply)).await.map_err(|_| Problem::Stopped)?;

@@ -9,6 +9,7 @@ mod errands;
 mod fetch;
 mod folders;
 mod handover;
+mod heartbeat;
 mod holds;
 mod link;
 mod locked;
@@ -16,7 +17,6 @@ pub mod notify;
 mod patch_review;
 mod patches;
 mod pipes;
-mod pulse;
 mod run_agent;
 mod run_guard;
 mod serve;
@@ -39,7 +39,7 @@ use drawbridge_platform::Home;
 use drawbridge_store::{AuditReport, Vault};
 use engine::{Engine, Handles, Job};
 pub use handover::Handover;
-pub use locked::{Keyhole, Lock};
+pub use locked::{Lock, UnlockHandle};
 pub use run_agent::{RunAgent, ServeRun};
 pub use sign_in::Token;
 use tokio::sync::{mpsc, oneshot, watch};
@@ -88,7 +88,7 @@ impl Node {
         let real_home = home.resolved()?;
         errands::Conversation::tidy_all(&real_home);
         if home.guard().exists()
-            && let Err(error) = drawbridge_guard::Folder::of(&home).seal_clear_copies()
+            && let Err(error) = drawbridge_guard::GuardFolder::of(&home).seal_clear_copies()
         {
             tracing::warn!("The guard's earlier snapshots could not be encrypted: {error}");
         }

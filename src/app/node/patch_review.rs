@@ -3,28 +3,28 @@
 use std::path::{Path, PathBuf};
 
 use drawbridge_gate as gate;
-use drawbridge_gate::{Draft, Gate, Note, Review, Verdict, as_text};
-use drawbridge_model::{Changes, Rewritten};
+use drawbridge_gate::{Draft, Gate, GateVerdict, Note, Review, as_text};
+use drawbridge_model::{RewrittenFile, TaskChanges};
 use drawbridge_platform::replace_file;
-use drawbridge_runner::linters::Setup;
-use drawbridge_runner::worktree::Workplace;
+use drawbridge_runner::linters::LinterSetup;
+use drawbridge_runner::worktree::Worktree;
 
 const MAX_FINDINGS: usize = 200;
 const MAX_REVIEW_BYTES: u64 = 4 * 1024 * 1024;
 
 /// Reviews the patch among the changes, and saves the review beside it.
 pub fn review(
-    place: &Workplace,
-    mut changes: Changes,
-    settings: gate::Settings,
+    place: &Worktree,
+    mut changes: TaskChanges,
+    settings: gate::GateSettings,
     drawbridge: &Path,
-) -> anyhow::Result<Changes> {
+) -> anyhow::Result<TaskChanges> {
     let Some(patch) = changes.patch.as_mut().filter(|patch| !patch.is_empty()) else {
         return Ok(changes);
     };
     let (work, mut unread) = (place.work(), Vec::new());
     let drafts = std::mem::take(&mut changes.rewritten).into_iter();
-    let drafts = drafts.filter_map(|Rewritten { name, contents }| {
+    let drafts = drafts.filter_map(|RewrittenFile { name, contents }| {
         let Some([before, after]) = contents else {
             unread.push(Note::new(&name, "The patch is too large for this file to be checked."));
             return None;
@@ -32,11 +32,11 @@ pub fn review(
         Some(Draft::new(&work, &work.join(name), as_text(&before), as_text(&after)))
     });
     // The run is over, and with it any leave to run the project's code.
-    let external = Setup::for_run(settings.engines, false, drawbridge).engines();
+    let external = LinterSetup::for_run(settings.engines, false, drawbridge).engines();
     let gate = Gate::built_in(None, &settings.suppressed).with(external);
     let mut review = gate.review(drafts.collect());
     patch.blocked =
-        review.verdict == Verdict::Block || review.is_unfinished() || !unread.is_empty();
+        review.verdict == GateVerdict::Block || review.is_unfinished() || !unread.is_empty();
     unread.into_iter().for_each(|note| review.add_note(note));
     let review = serde_json::to_vec(&review.shortened(MAX_FINDINGS))?;
     replace_file(&beside(&place.file_of(patch)), &review)?;

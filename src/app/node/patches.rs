@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use drawbridge_checkpoint::TaskPatch;
-use drawbridge_files::Shares;
+use drawbridge_files::SharedFolders;
 use drawbridge_gate::Review;
 use drawbridge_model::{Problem, PublicKey, RequestId};
 use drawbridge_runner::worktree;
@@ -25,7 +25,7 @@ impl Node {
     /// Only raises a card.
     pub async fn send_patch(&self, id: RequestId) -> Result<(), Problem> {
         let (file, TaskPatch { task, patch, .. }, asker) = self.patch_file(id).await?;
-        let source = blocking(move || Shares::default().locate_own(&file.to_string_lossy()));
+        let source = blocking(move || SharedFolders::default().locate_own(&file.to_string_lossy()));
         let source = source.await.map_err(|_| Problem::NoPatch)?;
         let remark = match patch.revision {
             Some(_) => {

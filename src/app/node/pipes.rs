@@ -5,9 +5,11 @@ use std::time::Duration;
 use anyhow::{Result, bail};
 use drawbridge_exchange::{Dial, Effect, Greeting, PipeId};
 use drawbridge_model::limits::MAX_GREETING_BYTES;
-use drawbridge_model::network::{Path, Transport};
+use drawbridge_model::network::{PathKind, Transport};
 use drawbridge_model::wire::{Admission, Frame, Hello, Intent};
-use drawbridge_net::{ControlWriter, Knock, Pipe, PipeError, Place, Reached};
+use drawbridge_net::{
+    ConnectedPipe, ControlWriter, HandshakePermit, IncomingConnection, Pipe, PipeError,
+};
 use tokio::sync::mpsc::{self, UnboundedReceiver};
 use tokio::time::{sleep, timeout};
 use tokio_util::sync::CancellationToken;
@@ -23,7 +25,11 @@ pub const GREETING_TIME: Duration = Duration::from_secs(10);
 const CLOSING_TIME: Duration = Duration::from_secs(2);
 
 impl Node {
-    pub(super) async fn run_pipes(self, mut dials: Dials, mut knocks: mpsc::Receiver<Knock>) {
+    pub(super) async fn run_pipes(
+        self,
+        mut dials: Dials,
+        mut knocks: mpsc::Receiver<IncomingConnection>,
+    ) {
         loop {
             tokio::select! {
                 dial = dials.recv() => {
@@ -67,7 +73,7 @@ impl Node {
     }
 
     /// Also gives the first answer.
-    async fn say_hello(&self, id: PipeId, dial: Dial) -> Result<(Reached, Admission)> {
+    async fn say_hello(&self, id: PipeId, dial: Dial) -> Result<(ConnectedPipe, Admission)> {
         let mut reached = self.0.network.reach(&dial.target).await?;
         let path = reached.way.path();
         if !self.run(move |exchange| Ok(exchange.still_wants(id, path))).await? {
@@ -84,10 +90,10 @@ impl Node {
         Ok((reached, admission))
     }
 
-    async fn answer(&self, knock: Knock) -> Result<()> {
+    async fn answer(&self, knock: IncomingConnection) -> Result<()> {
         let era = self.0.network.era();
         // It was already waiting when the person chose to hide.
-        if era.hides() && !matches!(knock, Knock::Relayed(..)) {
+        if era.hides() && !matches!(knock, IncomingConnection::Relayed(..)) {
             return Ok(());
         }
         let ousted = knock.place().loss();
@@ -98,7 +104,7 @@ impl Node {
         let greeted = era.clone().unless_over(ousted.run_until_cancelled(greeting)).await;
         let Some(greeted) = greeted.flatten() else { return Ok(()) };
         let (Hello { presence, intent }, mut reached, place) = greeted?;
-        match (&intent, reached.way.path() == Path::Relay, reached.carrier) {
+        match (&intent, reached.way.path() == PathKind::Relay, reached.carrier) {
             (&Intent::Fetch { id, from }, ..) => {
                 return self.serve_files(reached, Fetch { id, from }, era, place).await;
             }
@@ -138,7 +144,7 @@ impl Node {
         id: PipeId,
         pipe: &mut Pipe,
         effects: &mut Effects,
-        _place: Place,
+        _place: HandshakePermit,
     ) -> Result<bool> {
         loop {
             let effect = tokio::select! {
@@ -184,7 +190,10 @@ impl Node {
 }
 
 /// A joiner that has cancelled says so, or the inviter would take it for a lost connection.
-async fn leave_waiting(Reached { link, quic, .. }: Reached, effects: &mut Effects) -> Result<()> {
+async fn leave_waiting(
+    ConnectedPipe { link, quic, .. }: ConnectedPipe,
+    effects: &mut Effects,
+) -> Result<()> {
     let Ok(Effect::Close { unpaired: true, .. }) = effects.try_recv() else { return Ok(()) };
     let Pipe { mut reader, writer } = link.pipe;
     ControlWriter::new(writer, link.key).end(true).await?;
@@ -202,7 +211,7 @@ pub async fn greet(pipe: &mut Pipe, hello: &Hello) -> Result<Admission, PipeErro
     timeout(GREETING_TIME, greeting).await?
 }
 
-pub async fn hear_hello(reached: &mut Reached) -> Result<Hello, PipeError> {
+pub async fn hear_hello(reached: &mut ConnectedPipe) -> Result<Hello, PipeError> {
     timeout(GREETING_TIME, reached.link.pipe.reader.receive(MAX_GREETING_BYTES)).await?
 }
 

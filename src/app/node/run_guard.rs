@@ -5,20 +5,21 @@ use std::path::PathBuf;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use drawbridge_exchange::RunContext;
-use drawbridge_gate::{Gate, Memo};
+use drawbridge_gate::{Gate, ResultCache};
 use drawbridge_guard as guard;
 use drawbridge_guard::{
-    Action, Answer, Audit, Call, Claim, CodeGuard, DenialId, Denials, Entry, Event, Finding,
-    Folder, Held, Judge, Judgement, Outcome, Proof, Reasoning, Verdict,
+    Audit, CodeGuard, DenialId, Denials, Finding, GuardFolder, HeldAction, HoldOutcome, HookAnswer,
+    HookEvent, Judge, Judgement, LedgerEntry, Proof, ProofClaim, Reasoning, ToolAction, ToolCall,
+    Verdict,
 };
 use drawbridge_model::guard::ReasoningSource;
 use drawbridge_model::limits::MAX_ACTIONS_PER_RUN;
 use drawbridge_model::{
-    Auditor, Client, Digest, LetThrough, LineKind, Problem, RequestId, RunFailure, RunFault, RunId,
-    Timestamp, Transcript,
+    AllowedCommands, Auditor, ClientKind, Digest, LineKind, Problem, RequestId, RunFailure,
+    RunFault, RunId, Timestamp, Transcript,
 };
 use drawbridge_runner as runner;
-use drawbridge_runner::linters::Setup;
+use drawbridge_runner::linters::LinterSetup;
 use tokio::sync::{OwnedSemaphorePermit, Semaphore, watch};
 
 use super::Node;
@@ -27,12 +28,12 @@ use super::work::blocking;
 pub struct RunGuard {
     node: Node,
     pub(super) run: (RequestId, RunId),
-    client: Client,
+    client: ClientKind,
     /// Whether the person allowed them. The scope's own also lets some clients read by commands.
     commands: bool,
     judge: Judge,
-    cache: Memo,
-    pending: Memo,
+    cache: ResultCache,
+    pending: ResultCache,
     printed: watch::Receiver<Transcript>,
     memory: Arc<Mutex<Memory>>,
     turns: Arc<Semaphore>,
@@ -47,7 +48,7 @@ struct Memory {
     /// The calls that were let through, and whose end has not been reported.
     running: VecDeque<Digest>,
     unreleased: usize,
-    commands: LetThrough,
+    commands: AllowedCommands,
     snapshot_bytes: usize,
     actions: usize,
 }
@@ -66,7 +67,7 @@ impl RunGuard {
     pub(super) fn new(
         node: &Node,
         run: (RequestId, RunId),
-        (client, commands): (Client, bool),
+        (client, commands): (ClientKind, bool),
         (scope, home): (guard::Scope, PathBuf),
         printed: watch::Receiver<Transcript>,
     ) -> Arc<Self> {
@@ -79,7 +80,8 @@ impl RunGuard {
             proofs: Arc::new(move || lock(&remembered).proofs.iter().cloned().collect()),
         };
         let turns = Semaphore::new(JUDGED_AT_ONCE).into();
-        let (node, cache, pending) = (node.clone(), Memo::in_memory(), Memo::in_memory());
+        let (node, cache, pending) =
+            (node.clone(), ResultCache::in_memory(), ResultCache::in_memory());
         Arc::new(Self {
             node,
             run,
@@ -94,24 +96,24 @@ impl RunGuard {
         })
     }
 
-    pub async fn handle(&self, event: Event) -> Result<Answer, Problem> {
+    pub async fn handle(&self, event: HookEvent) -> Result<HookAnswer, Problem> {
         lock(&self.memory).has_hook = true;
         match event {
-            Event::Before(call) => return self.decide(call).await,
-            Event::After { call, succeeded } => return self.observe(call, succeeded).await,
-            Event::Began | Event::Stop | Event::Other => {}
+            HookEvent::Before(call) => return self.decide(call).await,
+            HookEvent::After { call, succeeded } => return self.observe(call, succeeded).await,
+            HookEvent::Began | HookEvent::Stop | HookEvent::Other => {}
         }
-        Ok(Answer::Pass)
+        Ok(HookAnswer::Pass)
     }
 
     /// Of what the agent itself claims, only a backup can be checked.
-    pub fn take_word(&self, claim: Claim) {
+    pub fn take_word(&self, claim: ProofClaim) {
         let kind = claim.kind();
         self.remember(match claim {
-            Claim::DryRun { of: target }
-            | Claim::Snapshot { target, .. }
-            | Claim::RollbackPlan { target, .. } => Claim::SelfReported { kind, target },
-            Claim::Backup { .. } | Claim::SelfReported { .. } => claim,
+            ProofClaim::DryRun { of: target }
+            | ProofClaim::Snapshot { target, .. }
+            | ProofClaim::RollbackPlan { target, .. } => ProofClaim::SelfReported { kind, target },
+            ProofClaim::Backup { .. } | ProofClaim::SelfReported { .. } => claim,
         });
     }
 
@@ -123,7 +125,7 @@ impl RunGuard {
             kinds.any(|kind| matches!(kind, LineKind::Said | LineKind::Thought | LineKind::Action))
         };
         let has_spoken = self.printed.clone().wait_for(has_spoken).await.is_ok();
-        if !has_spoken || self.client == Client::Custom || lock(&self.memory).has_hook {
+        if !has_spoken || self.client == ClientKind::Custom || lock(&self.memory).has_hook {
             return std::future::pending().await;
         }
         RunFault::NoSandbox.because(format!(
@@ -133,11 +135,11 @@ impl RunGuard {
         ))
     }
 
-    pub(super) fn take_commands(&self) -> LetThrough {
+    pub(super) fn take_commands(&self) -> AllowedCommands {
         std::mem::take(&mut lock(&self.memory).commands)
     }
 
-    async fn decide(&self, mut call: Call) -> Result<Answer, Problem> {
+    async fn decide(&self, mut call: ToolCall) -> Result<HookAnswer, Problem> {
         // Also those for which the caller does not wait.
         let actions = count(&mut lock(&self.memory).actions);
         if actions > MAX_ACTIONS_PER_RUN {
@@ -162,20 +164,20 @@ impl RunGuard {
             judgement.add(finding);
         }
         let judgement = self.keep_originals(judgement).await;
-        let (mut entry, timeline) = (Entry::of(&call, &judgement), context.timeline);
+        let (mut entry, timeline) = (LedgerEntry::of(&call, &judgement), context.timeline);
         if entry.verdict == Verdict::Hold {
-            let withdrawn = Entry { outcome: Some(Outcome::Withdrawn), ..entry.clone() };
+            let withdrawn = LedgerEntry { outcome: Some(HoldOutcome::Withdrawn), ..entry.clone() };
             let (begun, client) = (timeline.clone(), timeline.client.clone());
             let note = self.node.on_leaving(move |it| drop(it.record_action(begun, &withdrawn)));
             let held = judgement.held_action(&call, client, timeline.id.clone());
             let (denials, asked) = (self.denials(), call.clone());
             let denial = blocking(move || denials.add_for_card(&asked, &judgement)).await;
-            entry.outcome = Some(self.ask(Held { woken: true, ..held }, denial.ok()).await?);
+            entry.outcome = Some(self.ask(HeldAction { woken: true, ..held }, denial.ok()).await?);
             note.cancel();
         }
         let answer = entry.answer(NO_CARD);
         self.node.run(move |exchange| exchange.record_action(timeline, &entry)).await?;
-        if matches!(answer, Answer::Pass | Answer::Warn(_)) {
+        if matches!(answer, HookAnswer::Pass | HookAnswer::Warn(_)) {
             self.note_command(&call, true);
             push(&mut lock(&self.memory).running, fingerprint(&call));
         }
@@ -204,7 +206,7 @@ impl RunGuard {
             }
             *spent <= MAX_SNAPSHOT_BYTES
         });
-        let folder = Folder::of(&self.node.0.home);
+        let folder = GuardFolder::of(&self.node.0.home);
         blocking(move || {
             folder.keep_originals(&mut judgement);
             judgement
@@ -214,7 +216,7 @@ impl RunGuard {
 
     async fn audit(
         &self,
-        call: &Call,
+        call: &ToolCall,
         judgement: &Judgement,
         context: &RunContext,
         turn: Turn,
@@ -234,45 +236,50 @@ impl RunGuard {
 
     /// Each turn of a task is a run of its own, and a denial lasts for them all.
     fn denials(&self) -> Denials {
-        Folder::of(&self.node.0.home).denials(&self.run.0.to_string())
+        GuardFolder::of(&self.node.0.home).denials(&self.run.0.to_string())
     }
 
     /// There is no card unless its denial is stored.
-    async fn ask(&self, held: Held, denial: Option<DenialId>) -> Result<Outcome, Problem> {
-        let Some(denial) = denial else { return Ok(Outcome::NoCard) };
+    async fn ask(
+        &self,
+        held: HeldAction,
+        denial: Option<DenialId>,
+    ) -> Result<HoldOutcome, Problem> {
+        let Some(denial) = denial else { return Ok(HoldOutcome::NoCard) };
         // Counted beforehand, since a caller that hangs up never comes back here.
         let unreleased = count(&mut lock(&self.memory).unreleased);
         let outcome = match unreleased > MAX_UNRELEASED {
-            true => Outcome::NoCard,
+            true => HoldOutcome::NoCard,
             false => self.node.hold(held, Some(self.run.0)).await?,
         };
         if !outcome.is_denial() {
             self.denials().remove(denial);
         }
         lock(&self.memory).unreleased -=
-            usize::from(matches!(outcome, Outcome::Released | Outcome::NoCard));
+            usize::from(matches!(outcome, HoldOutcome::Released | HoldOutcome::NoCard));
         Ok(outcome)
     }
 
-    async fn observe(&self, call: Call, succeeded: bool) -> Result<Answer, Problem> {
+    async fn observe(&self, call: ToolCall, succeeded: bool) -> Result<HookAnswer, Problem> {
         let was_let_through = {
             let (running, wanted) = (&mut lock(&self.memory).running, fingerprint(&call));
             running.iter().position(|it| *it == wanted).and_then(|at| running.remove(at)).is_some()
         };
         // A custom command is both the agent and the one who reports.
-        let succeeded = succeeded && was_let_through && self.client != Client::Custom;
+        let succeeded = succeeded && was_let_through && self.client != ClientKind::Custom;
         let run = self.run;
         let context = self.node.run(move |exchange| exchange.run_context(run)).await?;
         let (code, turn) = (self.code_guard(&context), self.take_turn().await);
-        let setup = Setup::for_run(context.gate.engines, self.commands, &self.judge.drawbridge);
+        let setup =
+            LinterSetup::for_run(context.gate.engines, self.commands, &self.judge.drawbridge);
         let (claims, entry) = blocking(move || {
             let (claims, _turn) = (code.judge.claims(&call, succeeded), turn);
             let found = was_let_through.then(|| code.after("", &call, || setup.engines()));
-            (claims, found.flatten().map(|judgement| Entry::of_written(&call, &judgement)))
+            (claims, found.flatten().map(|judgement| LedgerEntry::of_written(&call, &judgement)))
         })
         .await;
         claims.into_iter().for_each(|claim| self.remember(claim));
-        let Some(entry) = entry else { return Ok(Answer::Pass) };
+        let Some(entry) = entry else { return Ok(HookAnswer::Pass) };
         let answer = entry.answer(NO_CARD);
         self.node.run(move |exchange| exchange.record_action(context.timeline, &entry)).await?;
         Ok(answer)
@@ -283,13 +290,13 @@ impl RunGuard {
         CodeGuard { judge: self.judge.clone(), gate, pending: self.pending.clone(), seal: None }
     }
 
-    fn note_command(&self, call: &Call, may_run: bool) {
-        if let Action::Command(command) = &call.action {
+    fn note_command(&self, call: &ToolCall, may_run: bool) {
+        if let ToolAction::Command(command) = &call.action {
             lock(&self.memory).commands.note(command, may_run);
         }
     }
 
-    fn remember(&self, claim: Claim) {
+    fn remember(&self, claim: ProofClaim) {
         let proofs = &mut lock(&self.memory).proofs;
         proofs.retain(|proof| proof.claim != claim);
         push(proofs, Proof { at: Timestamp::now(), claim });
@@ -316,7 +323,7 @@ fn asserted(Reasoning { text, .. }: Reasoning) -> Reasoning {
     }
 }
 
-fn fingerprint(call: &Call) -> Digest {
+fn fingerprint(call: &ToolCall) -> Digest {
     Digest::of(format!("{:?} {}", call.id, call.action.text()).as_bytes())
 }
 

@@ -2,11 +2,13 @@
 
 use drawbridge_checkpoint::{Cleared, ToPeer};
 use drawbridge_exchange::Finished;
-use drawbridge_files::{Outflow, Plan};
+use drawbridge_files::{ApprovedEntries, ContentReader};
 use drawbridge_model::RequestId;
 use drawbridge_model::network::Transport;
 use drawbridge_model::wire::{Admission, Credit};
-use drawbridge_net::{Authenticated, Era, FileWriter, Pipe, PipeError, PipeReader, Reached};
+use drawbridge_net::{
+    Authenticated, ConnectedPipe, FileWriter, Pipe, PipeError, PipeReader, RelayEpoch,
+};
 use tokio::sync::watch;
 use tokio::task::{spawn_blocking, yield_now};
 use tokio::time::{Duration, Instant};
@@ -29,9 +31,9 @@ impl Node {
     /// A stranger learns no more than a peer that has guessed an id.
     pub(super) async fn serve_files(
         &self,
-        Reached { mut link, carrier, quic: _connection, .. }: Reached,
+        ConnectedPipe { mut link, carrier, quic: _connection, .. }: ConnectedPipe,
         fetch: Fetch,
-        era: Era,
+        era: RelayEpoch,
         stranger_place: impl Send,
     ) -> anyhow::Result<()> {
         let peer = link.key;
@@ -60,12 +62,12 @@ impl Node {
     ) -> Result<(), Trouble> {
         let (writer, source, plan) = FileWriter::open(writer, key, cleared).await.map_err(cut)?;
         let workspace = self.workspace(fetch.id);
-        let plan = blocking(move || Plan::open(&workspace, plan)).await?;
+        let plan = blocking(move || ApprovedEntries::open(&workspace, plan)).await?;
         let Some(from) = fetch.from else {
             send_names(writer, plan).await?;
             return within(IDLE_TIME, read_credit(&mut reader)).await.map(drop).map_err(cut);
         };
-        let outflow = blocking(move || Outflow::new(plan, &source, from)).await?;
+        let outflow = blocking(move || ContentReader::new(plan, &source, from)).await?;
         let (limit, allowed) = watch::channel(from);
         let writing = async {
             send_content(writer, outflow, from, allowed).await?;
@@ -104,7 +106,7 @@ async fn read_credit(reader: &mut PipeReader) -> Result<Credit, PipeError> {
     reader.receive(MAX_CREDIT_BYTES).await
 }
 
-async fn send_names(mut writer: FileWriter, mut plan: Plan) -> Result<(), Trouble> {
+async fn send_names(mut writer: FileWriter, mut plan: ApprovedEntries) -> Result<(), Trouble> {
     loop {
         let entries;
         (entries, plan) = blocking(move || (plan.next_entries(), plan)).await;
@@ -118,11 +120,12 @@ async fn send_names(mut writer: FileWriter, mut plan: Plan) -> Result<(), Troubl
 /// Reads and checks the next piece while this one is sent.
 async fn send_content(
     mut writer: FileWriter,
-    outflow: Outflow,
+    outflow: ContentReader,
     mut position: u64,
     mut allowed: watch::Receiver<u64>,
 ) -> Result<(), Trouble> {
-    let read = |mut from: Outflow, buffer| spawn_blocking(move || (from.next_piece(buffer), from));
+    let read =
+        |mut from: ContentReader, buffer| spawn_blocking(move || (from.next_piece(buffer), from));
     let (mut reading, mut spare) = (read(outflow, Vec::new()), Vec::new());
     loop {
         let (piece, outflow) = joined(reading).await;

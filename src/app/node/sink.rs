@@ -1,6 +1,6 @@
 //! A short queue from a socket to a thread that writes to disk. When it is full, the socket waits.
 
-use drawbridge_model::Fault;
+use drawbridge_model::TransferFault;
 use tokio::sync::mpsc;
 use tokio::task::{JoinHandle, spawn_blocking};
 
@@ -10,14 +10,14 @@ use super::work::joined;
 pub struct Sink<Item, Writer> {
     queue: mpsc::Sender<Item>,
     spent: mpsc::Receiver<Item>,
-    thread: JoinHandle<Result<Writer, Fault>>,
+    thread: JoinHandle<Result<Writer, TransferFault>>,
 }
 
 impl<Item: Default + Send + 'static, Writer: Send + 'static> Sink<Item, Writer> {
     pub fn spawn(
         length: usize,
         mut writer: Writer,
-        mut write: impl FnMut(&mut Writer, &Item) -> Result<(), Fault> + Send + 'static,
+        mut write: impl FnMut(&mut Writer, &Item) -> Result<(), TransferFault> + Send + 'static,
     ) -> Self {
         let ((queue, mut items), (returns, spent)) = (mpsc::channel(length), mpsc::channel(length));
         let thread = spawn_blocking(move || {
@@ -41,7 +41,7 @@ impl<Item: Default + Send + 'static, Writer: Send + 'static> Sink<Item, Writer> 
     }
 
     /// Waits until all that was sent is written.
-    pub async fn close(self) -> Result<Writer, Fault> {
+    pub async fn close(self) -> Result<Writer, TransferFault> {
         drop(self.queue);
         joined(self.thread).await
     }

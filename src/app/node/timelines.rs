@@ -2,7 +2,7 @@
 
 use std::cmp::Reverse;
 
-use drawbridge_guard::{Conversation, Entry, Folder};
+use drawbridge_guard::{Conversation, GuardFolder, LedgerEntry};
 use drawbridge_model::Problem;
 
 use super::Node;
@@ -17,7 +17,7 @@ type Page<T> = Result<(Vec<T>, Option<usize>), Problem>;
 impl Node {
     pub async fn timelines(&self, offset: usize) -> Page<Conversation> {
         let woken = self.run(|exchange| exchange.timelines()).await?;
-        let ledger = Folder::of(&self.0.home).ledger();
+        let ledger = GuardFolder::of(&self.0.home).ledger();
         let merge = move || {
             let own = ledger.ids().into_iter().map(|(updated, id)| (updated, Err(id)));
             let mut all: Vec<_> =
@@ -33,8 +33,8 @@ impl Node {
         Ok(blocking(merge).await)
     }
 
-    pub async fn timeline(&self, id: String, offset: usize) -> Page<Entry> {
-        let (ledger, limit) = (Folder::of(&self.0.home).ledger(), ENTRIES_PER_PAGE + 1);
+    pub async fn timeline(&self, id: String, offset: usize) -> Page<LedgerEntry> {
+        let (ledger, limit) = (GuardFolder::of(&self.0.home).ledger(), ENTRIES_PER_PAGE + 1);
         let mut entries = match id.parse() {
             Ok(own) => {
                 blocking(move || ledger.newest(own, offset, limit)).await.map_err(|error| {

@@ -8,7 +8,7 @@ use anyhow::{Context, ensure};
 use drawbridge_checkpoint::passkey::TouchChallenge;
 use drawbridge_checkpoint::{Action, Cleared};
 use drawbridge_model::{Problem, Release, Timestamp};
-use drawbridge_net::Scope;
+use drawbridge_net::NetworkScope;
 use serde::{Deserialize, Serialize};
 use tokio::sync::Notify;
 
@@ -61,7 +61,7 @@ pub struct Available {
 }
 
 impl Updates {
-    pub fn new(scope: Scope) -> Self {
+    pub fn new(scope: NetworkScope) -> Self {
         let program = Program::running().ok();
         let channel = match Channel::of(Build::current()) {
             _ if program.as_ref().is_some_and(Program::is_packaged) => {
@@ -69,7 +69,7 @@ impl Updates {
                  Drawbridge after one.")
             }
             None => Err("Updates are off: this build has no release address and key."),
-            Some(channel) if scope == Scope::Loopback && !channel.is_on_this_computer() => {
+            Some(channel) if scope == NetworkScope::Loopback && !channel.is_on_this_computer() => {
                 Err("Updates are off, because Drawbridge was started with --loopback.")
             }
             Some(channel) => Ok(channel),

@@ -4,11 +4,11 @@ use std::path::Path;
 
 use anyhow::{Context, bail, ensure};
 use drawbridge_exchange::Check;
-use drawbridge_files::Shares;
-use drawbridge_model::{Client, Problem, WakeAgent, Waking};
+use drawbridge_files::SharedFolders;
+use drawbridge_model::{ClientKind, Problem, WakeAgent, WakeSettings};
 use drawbridge_runner as runner;
 use drawbridge_runner::Inspection;
-use drawbridge_runner::linters::Setup;
+use drawbridge_runner::linters::LinterSetup;
 use serde::Serialize;
 
 use super::Node;
@@ -23,7 +23,7 @@ pub struct Clients {
 
 #[derive(Serialize)]
 struct Found {
-    client: Client,
+    client: ClientKind,
     command: Option<String>,
     version: Option<String>,
     /// Why no run would start.
@@ -36,10 +36,11 @@ struct Found {
 impl Node {
     pub async fn clients(&self) -> Result<Clients, Problem> {
         let saved = self.run(|exchange| Ok(exchange.waking())).await?;
-        let presets =
-            [Client::ClaudeCode, Client::Codex, Client::Custom].map(|client| async move {
+        let presets = [ClientKind::ClaudeCode, ClientKind::Codex, ClientKind::Custom].map(
+            |client| async move {
                 self.look_at(client, blocking(move || runner::preset(client)).await).await
-            });
+            },
+        );
         let current = async {
             let agent = saved?.agent;
             Some(self.look_at(agent.client, Some(agent)).await)
@@ -76,7 +77,7 @@ impl Node {
     pub(super) async fn engines_check(&self) -> Result<Option<Check>, Problem> {
         let settings = self.run(|it| Ok(it.waking().map(|_| it.gate()))).await?;
         let Some(settings) = settings else { return Ok(None) };
-        let setup = Setup::for_run(settings.engines, false, self.0.real_home.path());
+        let setup = LinterSetup::for_run(settings.engines, false, self.0.real_home.path());
         let Ok(empty) = tempfile::tempdir() else { return Ok(None) };
         let tried =
             blocking(move || setup.try_all(&drawbridge_platform::resolve(empty.path()))).await;
@@ -88,19 +89,22 @@ impl Node {
         Ok(Some(Check::passed("woken engines", format!("In a woken run, {states}."))))
     }
 
-    pub(super) async fn resolve_waking(&self, typed: Waking) -> Result<Waking, Problem> {
+    pub(super) async fn resolve_waking(
+        &self,
+        typed: WakeSettings,
+    ) -> Result<WakeSettings, Problem> {
         let hidden = self.0.real_home.path().to_owned();
         let resolved = blocking(move || resolve(typed, &hidden)).await;
         resolved.map_err(|error| Problem::BadWaking(format!("{error:#}")))
     }
 
-    async fn look_at(&self, client: Client, agent: Option<WakeAgent>) -> Found {
+    async fn look_at(&self, client: ClientKind, agent: Option<WakeAgent>) -> Found {
         let command = agent.as_ref().map(|agent| agent.command.clone());
         let (needs, variables) = Default::default();
         let agent = agent.unwrap_or(WakeAgent { client, command: String::new(), needs, variables });
         let Inspection { version, failure, commands_failure, caveats } =
             runner::inspect(&agent, self.0.real_home.path()).await;
-        let problem = match command.is_none() && client != Client::Custom {
+        let problem = match command.is_none() && client != ClientKind::Custom {
             true => Some(format!("{client} was not found. Install it, or type its full path.")),
             false => failure.map(|it| it.detail),
         };
@@ -109,15 +113,15 @@ impl Node {
     }
 }
 
-fn resolve(typed: Waking, hidden: &Path) -> anyhow::Result<Waking> {
+fn resolve(typed: WakeSettings, hidden: &Path) -> anyhow::Result<WakeSettings> {
     let folder = typed.folder.iter().filter(|folder| !folder.trim().is_empty());
     let folder = folder.map(|folder| wake_folder(folder, hidden)).next().transpose()?;
     let agent = runner::resolve(typed.agent)?;
-    Ok(Waking { agent, folder, ..typed })
+    Ok(WakeSettings { agent, folder, ..typed })
 }
 
 fn wake_folder(typed: &str, hidden: &Path) -> anyhow::Result<String> {
-    let folders = match Shares::default().revised(&[typed.to_owned()]) {
+    let folders = match SharedFolders::default().revised(&[typed.to_owned()]) {
         Err(Problem::BadFolder(_, cause)) => {
             bail!("There is no folder to use at {typed:?}: {cause}.")
         }

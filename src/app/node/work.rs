@@ -4,8 +4,8 @@ use std::panic::AssertUnwindSafe;
 
 use drawbridge_exchange::{Finished, Target, Work};
 use drawbridge_files as files;
-use drawbridge_files::{Choices, Preparation, Query, Survey, Workspace};
-use drawbridge_model::{Fault, RequestId, SizeLimit, Text};
+use drawbridge_files::{FolderChoices, ListingQuery, ManifestDownload, Preparation, Workspace};
+use drawbridge_model::{RequestId, SizeLimit, Text, TransferFault};
 use drawbridge_platform::Home;
 use futures_util::FutureExt;
 use tokio::task::spawn_blocking;
@@ -13,21 +13,24 @@ use tokio_util::sync::CancellationToken;
 
 use super::Node;
 use super::caller::{Caller, Trouble};
-use super::engine::{Chore, Chores};
+use super::engine::{BackgroundJob, Chores};
 
 impl Node {
     pub(super) async fn run_chores(self, mut chores: Chores) {
         while let Some(chore) = chores.recv().await {
             let node = self.clone();
             match chore {
-                Chore::Discard(id) => drop(spawn_blocking(move || node.workspace(id).discard())),
-                Chore::Errand { id, conversation, errand, stop } => {
+                BackgroundJob::Discard(id) => {
+                    drop(spawn_blocking(move || node.workspace(id).discard()))
+                }
+                BackgroundJob::Errand { id, conversation, errand, stop } => {
                     self.0.upkeep.1.spawn(node.run_errand((id, conversation), errand, stop));
                 }
-                Chore::Work { id, request, work, stop } => drop(tokio::spawn(async move {
+                BackgroundJob::Work { id, request, work, stop } => drop(tokio::spawn(async move {
                     // Even after a panic the exchange must hear, or the request would never end.
                     let working = AssertUnwindSafe(node.work(request, work, stop)).catch_unwind();
-                    let finished = working.await.unwrap_or(Finished::Failed(Fault::Unreadable));
+                    let finished =
+                        working.await.unwrap_or(Finished::Failed(TransferFault::Unreadable));
                     node.on_engine(move |engine| engine.finish_work(id, finished)).await.ok();
                 })),
             }
@@ -45,7 +48,7 @@ impl Node {
             Work::List { shares, path, pattern, offset } => {
                 return blocking(move || {
                     let [path, pattern] = [&path, &pattern].map(|it| it.as_ref().map(Text::as_str));
-                    let query = Query { path, pattern, offset, include_ignored: false };
+                    let query = ListingQuery { path, pattern, offset, include_ignored: false };
                     let (listing, flags) = files::list(&shares, &query);
                     Finished::Listed(listing, flags, shares)
                 })
@@ -55,7 +58,7 @@ impl Node {
                 return blocking(move || prepare(&home, id, target, choices, limit, &stop)).await;
             }
             Work::Survey { peer, offered, asked } => {
-                let survey = move || Survey::to_judge(&workspace, offered, asked);
+                let survey = move || ManifestDownload::to_judge(&workspace, offered, asked);
                 let mut caller = Caller::new(self.clone(), peer, id, stop);
                 caller.fetch_names(survey).await.map(Finished::Surveyed)
             }
@@ -83,7 +86,7 @@ fn prepare(
     home: &Home,
     id: RequestId,
     target: Target,
-    choices: Choices,
+    choices: FolderChoices,
     limit: SizeLimit,
     stop: &CancellationToken,
 ) -> Finished {

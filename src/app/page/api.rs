@@ -9,7 +9,7 @@ use axum::routing::{get, post};
 use axum::{Extension, Json, Router};
 use drawbridge_checkpoint::GrantId;
 use drawbridge_exchange::{Exchange, HistoryFilter, PageState};
-use drawbridge_files::Choices;
+use drawbridge_files::FolderChoices;
 use drawbridge_model::limits::MAX_WAIT;
 use drawbridge_model::{Problem, ProblemReport, RequestId};
 use drawbridge_store::Passphrase;
@@ -18,7 +18,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 use zeroize::Zeroizing;
 
-use crate::node::{Keyhole, Node, Token, UpdateStatus};
+use crate::node::{Node, Token, UnlockHandle, UpdateStatus};
 
 const MAX_BODY_BYTES: usize = 64 * 1024;
 
@@ -59,7 +59,7 @@ pub fn routes(node: Node) -> Router {
 }
 
 /// Signing in unlocks the node, and no earlier sign-in counts.
-pub fn locked_routes(keyhole: Keyhole) -> Router {
+pub fn locked_routes(keyhole: UnlockHandle) -> Router {
     let unlock = async move |Body(body): Body<SignIn>| -> Reply {
         Ok(Json(json!({ "token": keyhole.unlock(Passphrase::new(&body.passphrase)).await? })))
     };
@@ -189,7 +189,7 @@ fn message(message: String) -> Json<Value> {
 struct Revise {
     id: RequestId,
     #[serde(flatten)]
-    choices: Choices,
+    choices: FolderChoices,
 }
 
 async fn revise(State(node): State<Node>, Body(body): Body<Revise>) -> Reply {

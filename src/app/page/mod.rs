@@ -19,7 +19,7 @@ use tokio::net::TcpListener;
 use tower::ServiceExt;
 use url::Url;
 
-use crate::node::{Keyhole, Node};
+use crate::node::{Node, UnlockHandle};
 
 static FILES: Dir<'_> = include_dir!("$CARGO_MANIFEST_DIR/../../ui");
 
@@ -80,7 +80,7 @@ impl Listeners {
         self.port
     }
 
-    pub fn serve(self, tunnel: Option<&Url>, keyhole: Keyhole) -> Page {
+    pub fn serve(self, tunnel: Option<&Url>, keyhole: UnlockHandle) -> Page {
         let gate = gate::Gate::new(&address(self.port), tunnel);
         let (page, locked) = (Page(Arc::default()), api::locked_routes(keyhole));
         let open = page.0.clone();

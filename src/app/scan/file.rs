@@ -7,7 +7,7 @@ use std::sync::PoisonError;
 
 use drawbridge_gate as gate;
 use drawbridge_gate::{
-    Draft, EngineName, EngineReport, Finding, Hit, Ids, Language, MAX_CODE_BYTES, Note,
+    CodeFinding, Draft, EngineName, EngineReport, FindingIds, Hit, Language, MAX_CODE_BYTES, Note,
 };
 use drawbridge_screen as screen;
 use drawbridge_screen::{Confidence, FileScreen, Found, Unchecked};
@@ -86,15 +86,15 @@ impl Scan<'_> {
         if hits.is_empty() {
             return;
         }
-        let (mut ids, file) = (Ids::new(ENGINE, &name()), shown(path.display()));
+        let (mut ids, file) = (FindingIds::new(ENGINE, &name()), shown(path.display()));
         for (mut hit, inside) in hits {
             hit.anchor ^= inside.as_deref().map_or(0, Hit::anchor_of);
             let id = ids.next(&hit);
             match self.on_trees.suppressed.contains(&id) {
                 true => review.suppressed += 1,
-                false => review.add(hit.verdict(ENGINE), || Finding {
+                false => review.add(hit.verdict(ENGINE), || CodeFinding {
                     inside,
-                    ..Finding::new((ENGINE, id), file.clone(), screen::REMOVED.into(), hit)
+                    ..CodeFinding::new((ENGINE, id), file.clone(), screen::REMOVED.into(), hit)
                 }),
             }
         }

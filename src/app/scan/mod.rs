@@ -10,11 +10,11 @@ use std::path::{Path, PathBuf};
 use std::sync::{Mutex, PoisonError};
 use std::time::Duration;
 
-use drawbridge_gate::{Draft, EngineName, Gate, Language, Note, State};
-use drawbridge_guard::{Folder, Judge};
+use drawbridge_gate::{Draft, EngineName, EngineState, Gate, Language, Note};
+use drawbridge_guard::{GuardFolder, Judge};
 use drawbridge_model::is_dependency_folder;
 use drawbridge_platform::Home;
-use drawbridge_runner::linters::Setup;
+use drawbridge_runner::linters::LinterSetup;
 use drawbridge_screen::{FileScreen, SecretPaths};
 use ignore::{DirEntry, WalkBuilder, WalkState};
 pub use report::Report;
@@ -94,11 +94,11 @@ fn own_code(roots: &Roots) -> HashSet<PathBuf> {
 impl<'a> Scan<'a> {
     fn new(paths: &'a [PathBuf], choice: &Choice, home: &Home) -> anyhow::Result<Self> {
         let is_wanted = |engine| choice.only.is_empty() || choice.only.contains(&engine);
-        let (folder, reads_code) = (Folder::of(home), choice.only != [EngineName::Secrets]);
+        let (folder, reads_code) = (GuardFolder::of(home), choice.only != [EngineName::Secrets]);
         let gate = Gate { budget: choice.budget, ..folder.gate().map_err(anyhow::Error::msg)? };
         let judge = reads_code.then(|| folder.judge()).transpose()?;
         let external =
-            judge.iter().flat_map(|judge| Setup::for_own_agent(&folder, judge).engines());
+            judge.iter().flat_map(|judge| LinterSetup::for_own_agent(&folder, judge).engines());
         let external = gate.clone().only(|_| false).with(external).only(is_wanted);
         // A folder's files would only push each other out of the cache.
         let on_trees = Gate { cache: None, ..gate }.only(|it| it != EngineName::Secrets);
@@ -120,7 +120,7 @@ impl<'a> Scan<'a> {
         let mut batch = self.for_external.into_inner().unwrap_or_else(PoisonError::into_inner);
         batch.drafts.sort_by(|a, b| a.after.path.cmp(&b.after.path));
         let review = self.external.review(batch.drafts);
-        if batch.is_cut && review.engines.iter().any(|it| it.state == State::Ran) {
+        if batch.is_cut && review.engines.iter().any(|it| it.state == EngineState::Ran) {
             let note = "The external engines saw only 1,000 files or 16 MiB. Scan fewer at once.";
             report.review.add_note(Note::new(".", note));
         }

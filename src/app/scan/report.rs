@@ -2,7 +2,7 @@
 
 use std::fmt::Display;
 
-use drawbridge_gate::{Review, Verdict};
+use drawbridge_gate::{GateVerdict, Review};
 use drawbridge_screen as screen;
 use serde::Serialize;
 
@@ -31,7 +31,7 @@ impl Report {
 
     /// What was not read is not known to be clean.
     pub(super) fn add_unread(&mut self, cause: impl Display) {
-        self.review.verdict = self.review.verdict.max(Verdict::Warn);
+        self.review.verdict = self.review.verdict.max(GateVerdict::Warn);
         self.unread.push(shown(cause));
     }
 

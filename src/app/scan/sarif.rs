@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use drawbridge_gate::{EngineReport, Finding, Verdict};
+use drawbridge_gate::{CodeFinding, EngineReport, GateVerdict};
 use indexmap::IndexMap;
 use serde_json::{Value, json};
 
@@ -12,7 +12,7 @@ impl Report {
     pub fn sarif(&self) -> Value {
         let findings = &self.review.findings;
         let rules: IndexMap<_, _> = findings.iter().map(|it| (&it.rule_id, it)).collect();
-        let rules = rules.values().map(|Finding { rule_id, engine, cwe, remediation, .. }| {
+        let rules = rules.values().map(|CodeFinding { rule_id, engine, cwe, remediation, .. }| {
             let cwe = cwe.iter().map(|cwe| format!("external/cwe/{}", cwe.to_lowercase()));
             let tags: Vec<_> = [engine.to_string()].into_iter().chain(cwe).collect();
             json!({ "id": rule_id, "help": { "text": remediation }, "properties": { "tags": tags } })
@@ -40,18 +40,18 @@ impl Report {
     }
 }
 
-fn result(finding: &Finding) -> Value {
-    let Finding { id, engine, file, line, column, rule_id, severity, confidence, .. } = finding;
-    let Finding { message, remediation, evidence, cwe, verdict, inside, .. } = finding;
+fn result(finding: &CodeFinding) -> Value {
+    let CodeFinding { id, engine, file, line, column, rule_id, severity, confidence, .. } = finding;
+    let CodeFinding { message, remediation, evidence, cwe, verdict, inside, .. } = finding;
     // A member's line is no line of the file.
     let (line, column, place) = match inside {
         Some(member) => (1, 1, format!(" It is in {member}, line {line}.")),
         None => (*line, *column, String::new()),
     };
     let level = match verdict {
-        Verdict::Block => "error",
-        Verdict::Warn => "warning",
-        Verdict::Allow => "note",
+        GateVerdict::Block => "error",
+        GateVerdict::Warn => "warning",
+        GateVerdict::Allow => "note",
     };
     json!({
         "ruleId": rule_id,

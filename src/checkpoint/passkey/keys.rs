@@ -7,7 +7,7 @@ use drawbridge_model::{Bytes, Digest, Problem, Timestamp};
 use serde::{Deserialize, Serialize};
 use webauthn_rs::prelude::Passkey;
 
-use super::{Leave, RecoveryCode};
+use super::{EnrolmentAuthority, RecoveryCode};
 
 /// The hash of its credential's id.
 pub type PasskeyId = Digest;
@@ -19,7 +19,7 @@ pub struct Passkeys {
     pub(super) user_id: Bytes<16>,
     pub(super) keys: Vec<Passkey>,
     #[serde(default)]
-    labels: BTreeMap<PasskeyId, Label>,
+    labels: BTreeMap<PasskeyId, PasskeyLabel>,
     #[serde(default)]
     recovery: Option<Digest>,
     /// The person has yet to say that they have stored the code.
@@ -29,7 +29,7 @@ pub struct Passkeys {
 
 #[derive(Clone, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
-pub struct Label {
+pub struct PasskeyLabel {
     pub id: PasskeyId,
     pub name: PasskeyName,
     pub added: Option<Timestamp>,
@@ -56,7 +56,7 @@ impl Passkeys {
         self.keys.is_empty()
     }
 
-    pub fn labels(&self) -> Vec<Label> {
+    pub fn labels(&self) -> Vec<PasskeyLabel> {
         self.keys.iter().map(|key| self.label(id_of(key))).collect()
     }
 
@@ -76,7 +76,7 @@ impl Passkeys {
     }
 
     pub fn confirm_recovery_code(&mut self, code: &RecoveryCode) -> Result<(), Problem> {
-        self.check_leave(&Leave::Recovery(code.digest()))?;
+        self.check_leave(&EnrolmentAuthority::Recovery(code.digest()))?;
         self.recovery_unconfirmed = false;
         Ok(())
     }
@@ -95,7 +95,7 @@ impl Passkeys {
     }
 
     pub fn rename(&mut self, id: PasskeyId, name: PasskeyName) {
-        self.labels.insert(id, Label { name, ..self.label(id) });
+        self.labels.insert(id, PasskeyLabel { name, ..self.label(id) });
     }
 
     pub fn remove(&mut self, id: PasskeyId) {
@@ -103,32 +103,33 @@ impl Passkeys {
         self.labels.remove(&id);
     }
 
-    pub(super) fn check_leave(&self, leave: &Leave) -> Result<(), Problem> {
+    pub(super) fn check_leave(&self, leave: &EnrolmentAuthority) -> Result<(), Problem> {
         match leave {
-            Leave::First if !self.is_empty() => Err(Problem::PasskeyExists),
-            Leave::Recovery(code) if self.recovery != Some(*code) => {
+            EnrolmentAuthority::First if !self.is_empty() => Err(Problem::PasskeyExists),
+            EnrolmentAuthority::Recovery(code) if self.recovery != Some(*code) => {
                 Err(Problem::WrongRecoveryCode)
             }
-            Leave::Touch(_) => self.check_room(),
-            Leave::First | Leave::Recovery(_) => Ok(()),
+            EnrolmentAuthority::Touch(_) => self.check_room(),
+            EnrolmentAuthority::First | EnrolmentAuthority::Recovery(_) => Ok(()),
         }
     }
 
-    pub(super) fn enrol(&mut self, key: Passkey, leave: &Leave, now: Timestamp) {
+    pub(super) fn enrol(&mut self, key: Passkey, leave: &EnrolmentAuthority, now: Timestamp) {
         let id = id_of(&key);
-        if matches!(leave, Leave::Recovery(_)) {
+        if matches!(leave, EnrolmentAuthority::Recovery(_)) {
             (self.keys, self.labels, self.recovery) = Default::default();
         }
         self.remove(id);
         self.keys.push(key);
-        self.labels.insert(id, Label { added: Some(now), ..self.label(id) });
-        if let Leave::Touch(name) = leave {
+        self.labels.insert(id, PasskeyLabel { added: Some(now), ..self.label(id) });
+        if let EnrolmentAuthority::Touch(name) = leave {
             self.rename(id, name.clone());
         }
     }
 
-    fn label(&self, id: PasskeyId) -> Label {
-        let unnamed = || Label { id, name: PasskeyName("First passkey".to_owned()), added: None };
+    fn label(&self, id: PasskeyId) -> PasskeyLabel {
+        let unnamed =
+            || PasskeyLabel { id, name: PasskeyName("First passkey".to_owned()), added: None };
         self.labels.get(&id).cloned().unwrap_or_else(unnamed)
     }
 }

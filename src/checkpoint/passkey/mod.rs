@@ -14,7 +14,7 @@ use webauthn_rs::prelude::{
 };
 pub use webauthn_rs::prelude::{PublicKeyCredential, RegisterPublicKeyCredential, Url};
 
-pub use self::keys::{Label, PasskeyId, PasskeyName, Passkeys};
+pub use self::keys::{PasskeyId, PasskeyLabel, PasskeyName, Passkeys};
 pub use self::recovery::RecoveryCode;
 
 pub const CEREMONY_LIFETIME: Duration = Duration::from_secs(120);
@@ -23,7 +23,7 @@ const MAX_OPEN_CEREMONIES: usize = 32;
 pub type CeremonyId = Bytes<16>;
 
 /// What allows a passkey to be enrolled.
-pub enum Leave {
+pub enum EnrolmentAuthority {
     /// There is none yet.
     First,
     /// A touch of another, for one of this name.
@@ -51,7 +51,7 @@ pub type TouchChallenge = Challenge<RequestChallengeResponse>;
 pub struct VerifiedTouch<A>(A);
 
 enum Ceremony<A> {
-    Enrolment(PasskeyRegistration, Leave),
+    Enrolment(PasskeyRegistration, EnrolmentAuthority),
     Touch(PasskeyAuthentication, A),
 }
 
@@ -76,13 +76,13 @@ impl<A> Ceremonies<A> {
         &mut self,
         passkeys: &Passkeys,
         computer: &Name,
-        leave: Leave,
+        leave: EnrolmentAuthority,
         now: Timestamp,
     ) -> Result<EnrolmentChallenge, Problem> {
         passkeys.check_leave(&leave)?;
         // An authenticator that holds one of them would overwrite it.
         let kept = passkeys.keys.iter().map(|key| key.cred_id().clone());
-        let excluded = matches!(leave, Leave::Touch(_)).then(|| kept.collect());
+        let excluded = matches!(leave, EnrolmentAuthority::Touch(_)).then(|| kept.collect());
         let (user, label) =
             (Uuid::from_bytes(passkeys.user_id.0), format!("Drawbridge ({computer})"));
         let (options, state) = self
@@ -98,7 +98,7 @@ impl<A> Ceremonies<A> {
         id: CeremonyId,
         credential: &RegisterPublicKeyCredential,
         now: Timestamp,
-    ) -> Result<Leave, Problem> {
+    ) -> Result<EnrolmentAuthority, Problem> {
         let Some(Ceremony::Enrolment(state, leave)) = self.spend(id, now) else {
             return Err(Problem::TouchSpent);
         };
@@ -107,7 +107,7 @@ impl<A> Ceremonies<A> {
         let key =
             self.webauthn.finish_passkey_registration(credential, &state).map_err(rejected)?;
         passkeys.enrol(key, &leave, now);
-        if matches!(leave, Leave::Recovery(_)) {
+        if matches!(leave, EnrolmentAuthority::Recovery(_)) {
             self.forget_all();
         }
         Ok(leave)

@@ -3,15 +3,17 @@
 use drawbridge_model::limits::{
     COPY_KEPT, MAX_BRAIN_BYTES, MAX_COPIES_BYTES, MAX_DECISIONS, MAX_FOUND,
 };
-use drawbridge_model::wire::{BrainPage, Receipt};
-use drawbridge_model::{DecisionId, Digest, PublicKey, Recorded, RequestId, Text, Timestamp};
-use drawbridge_store::search::{Shelf, Shelved};
+use drawbridge_model::wire::{AckStatus, BrainPage};
+use drawbridge_model::{
+    DecisionId, Digest, PublicKey, RecordedDecision, RequestId, Text, Timestamp,
+};
+use drawbridge_store::search::{IndexedRow, IndexedTable};
 use drawbridge_store::{Batch, Durable, Row, Table, Vault, VaultError};
 use serde::{Deserialize, Serialize};
 
 pub struct Copies {
     heads: Table<Head>,
-    decisions: Shelf<Copied>,
+    decisions: IndexedTable<Copied>,
 }
 
 #[derive(Clone, Serialize, Deserialize)]
@@ -26,7 +28,7 @@ struct Head {
 struct Copied {
     key: Digest,
     peer: PublicKey,
-    recorded: Recorded,
+    recorded: RecordedDecision,
 }
 
 #[derive(Serialize)]
@@ -53,19 +55,19 @@ impl Row for Copied {
     }
 }
 
-impl Shelved for Copied {
+impl IndexedRow for Copied {
     fn owner(&self) -> Option<PublicKey> {
         Some(self.peer)
     }
 
-    fn recorded(&self) -> &Recorded {
+    fn recorded(&self) -> &RecordedDecision {
         &self.recorded
     }
 }
 
 impl Copies {
     pub fn load(vault: &Vault) -> Result<Self, VaultError> {
-        Ok(Self { heads: Table::load(vault)?, decisions: Shelf::load(vault)? })
+        Ok(Self { heads: Table::load(vault)?, decisions: IndexedTable::load(vault)? })
     }
 
     pub fn status(&self, peer: PublicKey) -> Option<CopyStatus> {
@@ -73,7 +75,7 @@ impl Copies {
         Some(CopyStatus { decisions: self.decisions.usage(Some(peer)).count, confirmed })
     }
 
-    pub fn search(&self, peer: PublicKey, query: &Text) -> Vec<Recorded> {
+    pub fn search(&self, peer: PublicKey, query: &Text) -> Vec<RecordedDecision> {
         let found = self.decisions.search(Some(peer), query.as_str());
         found.take(MAX_FOUND).map(|one| one.recorded.clone()).collect()
     }
@@ -92,18 +94,18 @@ impl Copies {
     }
 
     /// A page that is repeated changes nothing.
-    pub fn take_page(&mut self, peer: PublicKey, page: BrainPage, now: Timestamp) -> Receipt {
+    pub fn take_page(&mut self, peer: PublicKey, page: BrainPage, now: Timestamp) -> AckStatus {
         let head = self.heads.get(peer.record_id()).filter(|it| it.copy == page.id && !page.first);
         let (is_known, confirmed) = (head.is_some(), head.and_then(|head| head.confirmed));
         if !is_known {
             self.withdraw(peer);
             if !page.first {
-                return Receipt::Refused;
+                return AckStatus::Refused;
             }
         }
         if !self.has_room_for(peer, &page) {
             self.withdraw(peer);
-            return Receipt::Unsupported;
+            return AckStatus::Unsupported;
         }
         for id in page.removed {
             self.decisions.remove(key_of(peer, id));
@@ -113,7 +115,7 @@ impl Copies {
         }
         let confirmed = page.complete.then_some(now).or(confirmed);
         self.heads.insert(Head { peer, copy: page.id, confirmed });
-        Receipt::STORED
+        AckStatus::STORED
     }
 
     /// A copy can pass a limit by one page, since that may only replace what is there.

@@ -3,11 +3,11 @@
 use std::collections::{BTreeSet, HashMap};
 use std::time::Duration;
 
-use drawbridge_checkpoint::{Peer, Revision, ToPeer};
+use drawbridge_checkpoint::{DecisionRevision, Peer, ToPeer};
 use drawbridge_model::limits::{BRAIN_PAGE_BYTES, MAX_REMOVED_PER_PAGE};
-use drawbridge_model::wire::{BrainPage, Message, Receipt};
+use drawbridge_model::wire::{AckStatus, BrainPage, Message};
 use drawbridge_model::{DecisionId, Digest, PublicKey, RequestId, Rule, Timestamp};
-use drawbridge_store::{Event, Row, Table, Vault, VaultError};
+use drawbridge_store::{AuditEvent, Row, Table, Vault, VaultError};
 use serde::{Deserialize, Serialize};
 
 use crate::outbox::Item;
@@ -131,7 +131,7 @@ impl Exchange {
         }
     }
 
-    pub(super) fn mirror_revision(&mut self, Revision { id, before }: &Revision) {
+    pub(super) fn mirror_revision(&mut self, DecisionRevision { id, before }: &DecisionRevision) {
         let versions = || before.iter().chain(self.checkpoint.decision(*id));
         for peer in self.checkpoint.peers() {
             match self.mirrors.rows.get(peer.key.record_id()) {
@@ -162,14 +162,14 @@ impl Exchange {
         }
     }
 
-    pub(crate) fn settle_page(&mut self, key: PublicKey, receipt: Receipt) {
-        if matches!(receipt, Receipt::Stored { .. }) {
+    pub(crate) fn settle_page(&mut self, key: PublicKey, receipt: AckStatus) {
+        if matches!(receipt, AckStatus::Stored { .. }) {
             return;
         }
         if let Some((pipe, _)) = self.links.link_to(key) {
             // One new start mends a lost copy. More would let a peer keep this disk busy.
             let again = self.mirrors.refused.get(&key).is_some_and(|&(on, _)| on == pipe);
-            self.mirrors.refused.insert(key, (pipe, again || receipt != Receipt::Refused));
+            self.mirrors.refused.insert(key, (pipe, again || receipt != AckStatus::Refused));
         }
         self.take_step(key, Step::StartOver);
     }
@@ -185,7 +185,7 @@ impl Exchange {
         if let Some(item) = self.outbox.items.iter().find(|item| is_about_copy(item, key)) {
             // A paused peer takes no decisions, and a removal must not wait behind them.
             let is_in_the_way = !item.message().gives_nothing() && has_removal();
-            return (is_in_the_way || !self.checkpoint.can_revive(&item.stamped))
+            return (is_in_the_way || !self.checkpoint.can_revalidate(&item.clearance))
                 .then_some(Step::TakeBack(item.number));
         }
         let (pipe, _) = self.links.link_to(key)?;
@@ -254,7 +254,7 @@ impl Exchange {
         let (count, message) = (page.decisions.len(), Message::BrainPage(page));
         let Ok(cleared) = self.checkpoint.clear_by_rule(ToPeer::new(key, message)) else { return };
         if count > 0 {
-            let event = Event::new("decisions_copied").peer(&self.checkpoint.name_of(key));
+            let event = AuditEvent::new("decisions_copied").peer(&self.checkpoint.name_of(key));
             self.checkpoint.log(event.detail(count));
         }
         self.mirrors.rows.insert(mirror);

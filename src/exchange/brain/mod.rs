@@ -7,7 +7,7 @@ mod view;
 
 pub use copies::{Copies, CopyStatus};
 use drawbridge_checkpoint::Subject;
-use drawbridge_model::wire::{BrainPage, Receipt};
+use drawbridge_model::wire::{AckStatus, BrainPage};
 use drawbridge_model::{Decision, DecisionId, Problem, PublicKey, Rule};
 pub use mirrors::Mirrors;
 pub use search::Found;
@@ -42,12 +42,12 @@ impl Exchange {
     }
 
     /// With Sending on Never no copy could be searched, so none is kept.
-    pub(super) fn receive_page(&mut self, peer: PublicKey, page: BrainPage) -> Receipt {
+    pub(super) fn receive_page(&mut self, peer: PublicKey, page: BrainPage) -> AckStatus {
         if self.checkpoint.peer(peer).is_some_and(|peer| peer.rules.sending != Rule::Never) {
             return self.copies.take_page(peer, page, self.now);
         }
         self.copies.withdraw(peer);
-        Receipt::Unsupported
+        AckStatus::Unsupported
     }
 
     /// Part of every event, so that no way to change a decision can leave a copy or a card behind.

@@ -1,8 +1,8 @@
 //! A search of a peer's brain, on the asking and on the answering computer.
 
 use drawbridge_checkpoint::{Cleared, Crossing, ToAgent, ToPeer};
-use drawbridge_model::wire::{Message, Receipt};
-use drawbridge_model::{Problem, PublicKey, Recorded, RequestId, Text, Timestamp};
+use drawbridge_model::wire::{AckStatus, Message};
+use drawbridge_model::{Problem, PublicKey, RecordedDecision, RequestId, Text, Timestamp};
 use drawbridge_screen::Flag;
 use serde::{Deserialize, Serialize};
 
@@ -11,7 +11,7 @@ use crate::request::{Direction, Ending, Kind, Request, Stage};
 
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Found {
-    pub decisions: Vec<Recorded>,
+    pub decisions: Vec<RecordedDecision>,
     /// If they are from the copy here: when that was last known to be up to date.
     pub copy_confirmed: Option<Timestamp>,
 }
@@ -75,8 +75,8 @@ impl Exchange {
     pub(crate) fn receive_results(
         &mut self,
         (peer, id): (PublicKey, RequestId),
-        decisions: Vec<Recorded>,
-    ) -> Result<Receipt, Problem> {
+        decisions: Vec<RecordedDecision>,
+    ) -> Result<AckStatus, Problem> {
         match self
             .find(id)?
             .filter(|it| it.is(Kind::Brain, Direction::Outgoing, peer) && it.offered)
@@ -86,9 +86,9 @@ impl Exchange {
                 self.checkpoint.withdraw(id);
                 self.take_found((peer, id), Found { decisions, copy_confirmed: None });
             }
-            _ => return Ok(Receipt::Refused),
+            _ => return Ok(AckStatus::Refused),
         }
-        Ok(Receipt::STORED)
+        Ok(AckStatus::STORED)
     }
 
     /// Results that wait on a card or in the outbox may hold a decision that can no longer leave.
@@ -97,7 +97,7 @@ impl Exchange {
         let is_outdated = |request: &Request| {
             let mut queued = self.outbox.items.iter().filter(|it| it.is_about(request.id));
             checkpoint.card(request.id).is_some_and(|card| checkpoint.refuses(card))
-                || queued.any(|item| !checkpoint.allows(&item.stamped))
+                || queued.any(|item| !checkpoint.allows(&item.clearance))
         };
         let searches = self.requests.iter().filter(|it| {
             (it.kind, it.direction) == (Kind::Brain, Direction::Incoming) && it.is_open()

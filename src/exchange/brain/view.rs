@@ -2,9 +2,9 @@
 
 use std::time::Duration;
 
-use drawbridge_checkpoint::{Entry, Peer, Sharing};
+use drawbridge_checkpoint::{Peer, Sharing, StoredDecision};
 use drawbridge_model::limits::MAX_QUERY_BYTES;
-use drawbridge_model::{DecisionId, Digest, Name, Problem, Recorded, Rule};
+use drawbridge_model::{DecisionId, Digest, Name, Problem, RecordedDecision, Rule};
 use serde::{Deserialize, Serialize};
 
 use crate::request::{Direction, Ending, Kind, Request, Stage};
@@ -24,14 +24,14 @@ pub struct DecisionsPage<T> {
 #[derive(Serialize, Deserialize)]
 pub struct OwnDecision {
     #[serde(flatten)]
-    pub recorded: Recorded,
+    pub recorded: RecordedDecision,
     pub shared: bool,
 }
 
 #[derive(Serialize)]
 pub struct DecisionView {
     #[serde(flatten)]
-    recorded: Recorded,
+    recorded: RecordedDecision,
     digest: Digest,
     sharing: Sharing,
     holds_secret: bool,
@@ -129,7 +129,7 @@ impl Exchange {
         })
     }
 
-    fn decision_view(&self, entry: &Entry) -> DecisionView {
+    fn decision_view(&self, entry: &StoredDecision) -> DecisionView {
         let (id, was_shared) = (entry.recorded.id, entry.is_shared() || entry.was_shared);
         let may_have_it = |peer| {
             self.is_change_unconfirmed(id, peer) || (was_shared && self.may_have_old_copy(peer))
@@ -153,7 +153,7 @@ impl Exchange {
         &self,
         query: &str,
         offset: usize,
-        take: impl FnOnce(&[&Entry]) -> Vec<T>,
+        take: impl FnOnce(&[&StoredDecision]) -> Vec<T>,
     ) -> Result<DecisionsPage<T>, Problem> {
         if query.len() > MAX_QUERY_BYTES {
             return Err(Problem::BadQuery);
@@ -171,7 +171,7 @@ impl Exchange {
 }
 
 impl OwnDecision {
-    fn of(entry: &Entry) -> Self {
+    fn of(entry: &StoredDecision) -> Self {
         Self { recorded: entry.recorded.clone(), shared: entry.is_shared() }
     }
 }

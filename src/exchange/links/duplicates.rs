@@ -4,7 +4,7 @@
 use std::collections::{HashMap, VecDeque};
 use std::time::Duration;
 
-use drawbridge_model::network::Signal;
+use drawbridge_model::network::LinkSignal;
 use drawbridge_model::wire::BootId;
 use drawbridge_model::{PublicKey, Timestamp};
 
@@ -36,7 +36,7 @@ impl Exchange {
         }
         // Both of them are told, whichever has the link.
         if self.has_duplicate(peer) {
-            self.links.signal(pipe, Signal::DuplicateKey);
+            self.links.signal(pipe, LinkSignal::DuplicateKey);
         }
     }
 

@@ -3,8 +3,8 @@
 use std::net::SocketAddr;
 
 use drawbridge_model::limits::MAX_ADDRESSES;
-use drawbridge_model::network::Way;
-use drawbridge_model::wire::Relaying;
+use drawbridge_model::network::PipeRoute;
+use drawbridge_model::wire::RelayUse;
 use drawbridge_model::{Digest, PublicKey, RelayAddress};
 use drawbridge_store::Row;
 use serde::{Deserialize, Serialize};
@@ -18,7 +18,7 @@ pub struct LastSeen {
     key: PublicKey,
     pub addresses: Vec<SocketAddr>,
     #[serde(flatten)]
-    pub relaying: Relaying,
+    pub relaying: RelayUse,
     /// This computer's relay, as that one was last told.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub told: Option<RelayAddress>,
@@ -63,7 +63,7 @@ impl Exchange {
 
     /// Keeps the address that worked first, then those that the peer gave, then older ones.
     pub(super) fn remember_greeting(&mut self, Greeting { key, way, presence, .. }: &Greeting) {
-        let worked = if let Way::Direct(remote, _) = way { Some(remote) } else { None };
+        let worked = if let PipeRoute::Direct(remote, _) = way { Some(remote) } else { None };
         let fresh = worked.into_iter().chain(&presence.addresses).copied();
         self.remember(*key, fresh.collect(), presence.relaying.clone(), presence.beats);
     }
@@ -72,7 +72,7 @@ impl Exchange {
         &mut self,
         key: PublicKey,
         fresh: Vec<SocketAddr>,
-        relaying: Relaying,
+        relaying: RelayUse,
         knows_relays: bool,
     ) {
         let (known, mut addresses) = (self.last_seen(key), Vec::new());

@@ -9,8 +9,8 @@ use std::net::SocketAddr;
 use std::time::Duration;
 
 use drawbridge_checkpoint::{Cleared, ToPeer};
-use drawbridge_model::network::{Path, Signal, Target, Way};
-use drawbridge_model::wire::{Admission, BootId, Intent, Message, Presence, Relaying};
+use drawbridge_model::network::{DialTarget, LinkSignal, PathKind, PipeRoute};
+use drawbridge_model::wire::{Admission, BootId, Intent, Message, Presence, RelayUse};
 use drawbridge_model::{Bytes, Digest, InviteSecret, Name, Problem, PublicKey};
 pub use last_seen::LastSeen;
 use table::Phase;
@@ -31,7 +31,7 @@ pub enum Effect {
     /// Tells a dialler that its pipe is now a control pipe.
     Welcome(PipeId),
     Send(PipeId, u64, Cleared<ToPeer>),
-    Signal(PipeId, Signal),
+    Signal(PipeId, LinkSignal),
     Close {
         pipe: PipeId,
         unpaired: bool,
@@ -39,7 +39,7 @@ pub enum Effect {
 }
 
 pub struct Dial {
-    pub target: Target,
+    pub target: DialTarget,
     /// The invite's secret and this computer's name, when joining.
     pub join: Option<(InviteSecret, Name)>,
 }
@@ -47,7 +47,7 @@ pub struct Dial {
 /// What the computer on a pipe has proved and said about itself.
 pub struct Greeting {
     pub key: PublicKey,
-    pub way: Way,
+    pub way: PipeRoute,
     pub round_trip: Duration,
     pub presence: Presence,
 }
@@ -56,7 +56,7 @@ pub struct Greeting {
 #[derive(Clone, PartialEq, Eq)]
 pub struct Route {
     pub link: PipeId,
-    pub way: Way,
+    pub way: PipeRoute,
     pub round_trip: Duration,
     pub tcp: Option<SocketAddr>,
     boot: BootId,
@@ -72,7 +72,7 @@ impl Exchange {
         handshake: &Digest,
     ) -> Result<(), Problem> {
         // It was already at the door when the person chose to hide.
-        if self.hides() && greeting.way.path() != Path::Relay {
+        if self.hides() && greeting.way.path() != PathKind::Relay {
             self.links.close(pipe, false, self.now);
             return Ok(());
         }
@@ -101,10 +101,10 @@ impl Exchange {
 
     /// Whether a dial that has got through on this path should say hello. A link may have come
     /// about meanwhile, and a second one would only replace it.
-    pub fn still_wants(&self, pipe: PipeId, path: Path) -> bool {
+    pub fn still_wants(&self, pipe: PipeId, path: PathKind) -> bool {
         self.links.dialled(pipe).is_some_and(|(key, _)| match self.path_to(key) {
             None => true,
-            Some(linked) => linked == Path::Relay && path != Path::Relay,
+            Some(linked) => linked == PathKind::Relay && path != PathKind::Relay,
         })
     }
 
@@ -112,7 +112,7 @@ impl Exchange {
     pub fn handle_admission(
         &mut self,
         pipe: PipeId,
-        (way, round_trip): (Way, Duration),
+        (way, round_trip): (PipeRoute, Duration),
         admission: Admission,
     ) -> Result<(), Problem> {
         let Some((key, join)) = self.links.dialled(pipe) else { return Ok(()) };
@@ -176,12 +176,12 @@ impl Exchange {
             return;
         }
         self.links.relay = self.checkpoint.relay().cloned();
-        let relaying = Relaying::of(self.checkpoint.relay());
+        let relaying = RelayUse::of(self.checkpoint.relay());
         for (pipe, _) in self.links.pipes() {
             let mut stays = false;
             if let Some(Phase::Open(link)) = self.links.phase(pipe) {
-                stays = !relaying.hides && link.route.way.path() != Path::Relay;
-                self.links.signal(pipe, Signal::Relaying(relaying.clone()));
+                stays = !relaying.hides && link.route.way.path() != PathKind::Relay;
+                self.links.signal(pipe, LinkSignal::Relaying(relaying.clone()));
             }
             if !stays {
                 self.links.close(pipe, false, self.now);
@@ -230,7 +230,7 @@ impl Exchange {
         };
         for item in self.outbox.items.iter().filter(takes_back).chain(self.outbox.items.iter()) {
             if let Some(pipe) = self.links.ready_for(item, self.now)
-                && let Some(cleared) = self.checkpoint.revive(&item.stamped)
+                && let Some(cleared) = self.checkpoint.revalidate(&item.clearance)
             {
                 self.links.send(pipe, item.number, cleared);
             }

@@ -4,9 +4,9 @@ use std::net::SocketAddr;
 use std::time::Duration;
 
 use drawbridge_checkpoint::Join;
-use drawbridge_model::network::{Conditions, Path, Plan, Target};
-use drawbridge_model::wire::Relaying;
-use drawbridge_model::{Bond, PublicKey};
+use drawbridge_model::network::{DialTarget, NetworkConditions, NetworkPlan, PathKind};
+use drawbridge_model::wire::RelayUse;
+use drawbridge_model::{PublicKey, RendezvousContext};
 
 use super::Dial;
 use crate::Exchange;
@@ -20,15 +20,19 @@ const SHORT_HEAD_START: Duration = Duration::from_millis(300);
 const JOIN_SILENCE: Duration = Duration::from_secs(60);
 
 impl Exchange {
-    pub fn network_plan(&self) -> Plan {
-        let mut plan = Plan { relay: self.checkpoint.relay().cloned(), ..Plan::default() };
-        let mut add = |bond: Bond, is_sought: bool| {
+    pub fn network_plan(&self) -> NetworkPlan {
+        let mut plan =
+            NetworkPlan { relay: self.checkpoint.relay().cloned(), ..NetworkPlan::default() };
+        let mut add = |bond: RendezvousContext, is_sought: bool| {
             plan.sought.extend(is_sought.then(|| bond.clone()));
             plan.bonds.push(bond);
         };
         for peer in self.checkpoint.peers() {
             let path = self.path_to(peer.key);
-            add(Bond::Pair(peer.key), path.is_none() || self.may_improve_on(path, peer.key));
+            add(
+                RendezvousContext::Pair(peer.key),
+                path.is_none() || self.may_improve_on(path, peer.key),
+            );
         }
         for join in self.checkpoint.joins() {
             let (key, request) = (join.invite.key, self.requests.get(join.id));
@@ -37,8 +41,8 @@ impl Exchange {
             let may_be_paired = request.is_some_and(|request| {
                 request.stage != Stage::Queued || self.now.since(request.updated) > JOIN_SILENCE
             });
-            add(Bond::Joining(key, join.invite.secret.clone()), is_cut_off);
-            add(Bond::Pair(key), is_cut_off && may_be_paired);
+            add(RendezvousContext::Joining(key, join.invite.secret.clone()), is_cut_off);
+            add(RendezvousContext::Pair(key), is_cut_off && may_be_paired);
         }
         for invite in self.invites.iter() {
             let is_awaited = match invite.used {
@@ -51,13 +55,13 @@ impl Exchange {
             };
             // A latecomer may still knock at the relay, to be told that it is late.
             if self.now < invite.expires + self.limits.queued_seconds.duration() {
-                add(Bond::Inviting(invite.secret.clone()), is_awaited);
+                add(RendezvousContext::Inviting(invite.secret.clone()), is_awaited);
             }
         }
         plan
     }
 
-    pub fn set_conditions(&mut self, conditions: Conditions) {
+    pub fn set_conditions(&mut self, conditions: NetworkConditions) {
         let before = std::mem::replace(&mut self.conditions, conditions);
         if (before.moves, before.relay) != (self.conditions.moves, self.conditions.relay) {
             self.links.hurry_all();
@@ -72,7 +76,7 @@ impl Exchange {
         self.changed = true;
     }
 
-    pub(crate) fn path_to(&self, peer: PublicKey) -> Option<Path> {
+    pub(crate) fn path_to(&self, peer: PublicKey) -> Option<PathKind> {
         self.links.link_to(peer).map(|(_, link)| link.route.way.path())
     }
 
@@ -92,12 +96,12 @@ impl Exchange {
         }
     }
 
-    fn may_improve_on(&self, path: Option<Path>, peer: PublicKey) -> bool {
-        path == Some(Path::Relay) && !self.hides() && !self.last_seen(peer).relaying.hides
+    fn may_improve_on(&self, path: Option<PathKind>, peer: PublicKey) -> bool {
+        path == Some(PathKind::Relay) && !self.hides() && !self.last_seen(peer).relaying.hides
     }
 
-    fn target(&self, key: PublicKey, join: Option<&Join>) -> Target {
-        let (bond, addresses, Relaying { relay, hides }) = self.whereabouts(key, join);
+    fn target(&self, key: PublicKey, join: Option<&Join>) -> DialTarget {
+        let (bond, addresses, RelayUse { relay, hides }) = self.whereabouts(key, join);
         let relay_after = match self.path_to(key) {
             Some(_) => None,
             None if hides || self.hides() => Some(Duration::ZERO),
@@ -105,20 +109,20 @@ impl Exchange {
             None => Some(DIRECT_HEAD_START),
         };
         let (name, urgent) = (self.checkpoint.name_of(key), self.links.is_hurried(key));
-        Target { key, name, bond, addresses, relay, relay_after, urgent }
+        DialTarget { key, name, bond, addresses, relay, relay_after, urgent }
     }
 
     pub(crate) fn whereabouts(
         &self,
         key: PublicKey,
         join: Option<&Join>,
-    ) -> (Bond, Vec<SocketAddr>, Relaying) {
+    ) -> (RendezvousContext, Vec<SocketAddr>, RelayUse) {
         let Some(Join { invite, .. }) = join else {
             let seen = self.last_seen(key);
-            return (Bond::Pair(key), seen.addresses, seen.relaying);
+            return (RendezvousContext::Pair(key), seen.addresses, seen.relaying);
         };
         let hides = invite.relay.is_some() && invite.addresses.is_empty();
-        let relaying = Relaying { relay: invite.relay.clone(), hides };
-        (Bond::Joining(key, invite.secret.clone()), invite.addresses.clone(), relaying)
+        let relaying = RelayUse { relay: invite.relay.clone(), hides };
+        (RendezvousContext::Joining(key, invite.secret.clone()), invite.addresses.clone(), relaying)
     }
 }

@@ -6,8 +6,8 @@ use std::time::Duration;
 
 use drawbridge_checkpoint::{Cleared, ToPeer};
 use drawbridge_model::limits::MAX_IN_FLIGHT;
-use drawbridge_model::network::{Path, Signal, Way};
-use drawbridge_model::wire::{Admission, Receipt};
+use drawbridge_model::network::{LinkSignal, PathKind, PipeRoute};
+use drawbridge_model::wire::{AckStatus, Admission};
 use drawbridge_model::{PublicKey, RelayChoice, RequestId, Timestamp};
 
 use super::duplicates::Duplicates;
@@ -83,12 +83,14 @@ impl Link {
     pub fn new(pipe: PipeId, greeting: &Greeting, by_lower_key: bool, now: Timestamp) -> Self {
         let Greeting { way, presence, .. } = greeting;
         let tcp = match way {
-            Way::Direct(remote, _) => presence.tcp_port.map(|it| SocketAddr::new(remote.ip(), it)),
-            Way::ToRelay(_) | Way::FromRelay => None,
+            PipeRoute::Direct(remote, _) => {
+                presence.tcp_port.map(|it| SocketAddr::new(remote.ip(), it))
+            }
+            PipeRoute::ToRelay(_) | PipeRoute::FromRelay => None,
         };
         let round_trip = match way {
             // There, a slow handshake only shows that the computer is busy.
-            Way::Direct(remote, _) if remote.ip().is_loopback() => Duration::ZERO,
+            PipeRoute::Direct(remote, _) if remote.ip().is_loopback() => Duration::ZERO,
             _ => greeting.round_trip,
         };
         Self {
@@ -110,7 +112,7 @@ impl Link {
     }
 
     fn outlasts(&self, newer: &Link) -> bool {
-        let rank = |link: &Link| (link.route.way.path() != Path::Relay, link.by_lower_key);
+        let rank = |link: &Link| (link.route.way.path() != PathKind::Relay, link.by_lower_key);
         rank(self) > rank(newer)
             && self.route.boot == newer.route.boot
             && newer.opened.is_within(CROSSING_TIME, self.opened)
@@ -196,7 +198,7 @@ impl Links {
         }
     }
 
-    pub fn signal(&mut self, pipe: PipeId, signal: Signal) {
+    pub fn signal(&mut self, pipe: PipeId, signal: LinkSignal) {
         self.effects.push(Effect::Signal(pipe, signal));
     }
 
@@ -236,8 +238,8 @@ impl Links {
     pub fn open(&mut self, pipe: PipeId, peer: PublicKey, link: Link, dialled_here: bool) {
         let rival = self.link_to(peer).map(|(old_pipe, old)| (old_pipe, old.outlasts(&link)));
         match link.route.way.path() {
-            Path::Relay => self.tried_directly.insert(peer),
-            Path::Lan | Path::Direct => self.tried_directly.remove(&peer),
+            PathKind::Relay => self.tried_directly.insert(peer),
+            PathKind::Lan | PathKind::Direct => self.tried_directly.remove(&peer),
         };
         if !dialled_here {
             self.effects.push(Effect::Welcome(pipe));
@@ -300,7 +302,7 @@ impl Links {
         &mut self,
         pipe: PipeId,
         number: u64,
-        receipt: Receipt,
+        receipt: AckStatus,
         now: Timestamp,
     ) -> bool {
         let Some(link) = self.link_mut(pipe) else { return false };
@@ -308,14 +310,14 @@ impl Links {
             return false;
         }
         match receipt {
-            Receipt::Later { seconds } => {
+            AckStatus::Later { seconds } => {
                 let length = Duration::from_secs(seconds.clamp(1, LONGEST_PAUSE_SECONDS).into());
                 link.paused = Some(Pause { from: now, length });
             }
-            Receipt::Busy => {
+            AckStatus::Busy => {
                 link.requests_paused = Some(Pause { from: now, length: RETRY_WHEN_BUSY });
             }
-            Receipt::Stored { .. } | Receipt::Refused | Receipt::Unsupported => {}
+            AckStatus::Stored { .. } | AckStatus::Refused | AckStatus::Unsupported => {}
         }
         true
     }

@@ -2,7 +2,7 @@
 
 use drawbridge_checkpoint::{ToAgent, ToPeer};
 use drawbridge_model::limits::MAX_TASK_QUESTIONS;
-use drawbridge_model::wire::{Message, Receipt};
+use drawbridge_model::wire::{AckStatus, Message};
 use drawbridge_model::{Problem, PublicKey, RequestId, TaskReceipt, Text};
 
 use super::{RemarkKind, Task};
@@ -69,15 +69,15 @@ impl Exchange {
         (peer, id): (PublicKey, RequestId),
         turn: u32,
         text: Text,
-    ) -> Receipt {
+    ) -> AckStatus {
         match self.task_with(peer, id) {
-            Some((_, task)) if turn <= task.asked => return Receipt::STORED,
+            Some((_, task)) if turn <= task.asked => return AckStatus::STORED,
             // A question that comes before the last reply has left would withdraw that reply's card.
             Some((request, task))
                 if turn == task.asked + 1
                     && turn <= MAX_TASK_QUESTIONS
                     && request.is_with_the_worker() => {}
-            _ => return Receipt::Refused,
+            _ => return AckStatus::Refused,
         }
         let now = self.now;
         self.checkpoint.withdraw(id);
@@ -87,7 +87,7 @@ impl Exchange {
         });
         let message = Message::TaskQuestion { id, turn, text };
         self.submit_to_agent(id, ToAgent { peer, message }, Vec::new());
-        Receipt::STORED
+        AckStatus::STORED
     }
 
     /// It can come at any stage, since the worker may have moved on from a question.
@@ -96,18 +96,18 @@ impl Exchange {
         (peer, id): (PublicKey, RequestId),
         summary: Option<Text>,
         receipt: Box<TaskReceipt>,
-    ) -> Result<Receipt, Problem> {
+    ) -> Result<AckStatus, Problem> {
         let has_result =
             |it: &Request| it.is(Kind::Task, Direction::Outgoing, peer) && it.has_reply();
         if self.find(id)?.as_ref().is_some_and(has_result) {
-            return Ok(Receipt::STORED);
+            return Ok(AckStatus::STORED);
         }
         let Some(text) = self.task_with(peer, id).and_then(|(it, _)| it.question.as_ref()) else {
-            return Ok(Receipt::Refused);
+            return Ok(AckStatus::Refused);
         };
         if !receipt.is_for(id, text, self.own_key, peer) {
             self.end(id, Ending::BadReceipt);
-            return Ok(Receipt::Refused);
+            return Ok(AckStatus::Refused);
         }
         let now = self.now;
         self.checkpoint.withdraw(id);
@@ -118,7 +118,7 @@ impl Exchange {
         });
         let message = Message::TaskResult { id, summary, receipt };
         self.submit_to_agent(id, ToAgent { peer, message }, Vec::new());
-        Ok(Receipt::STORED)
+        Ok(AckStatus::STORED)
     }
 
     /// An open task that this peer may have been sent, and has given no result for.

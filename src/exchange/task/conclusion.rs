@@ -3,8 +3,8 @@
 use drawbridge_checkpoint::{TaskPatch, ToPeer};
 use drawbridge_model::wire::Message;
 use drawbridge_model::{
-    Changes, Client, Commands, Ended, Problem, RequestId, RunFault, TaskReceipt, TaskStatus, Text,
-    Work,
+    ClientKind, Commands, EndedTask, ObservedWork, Problem, RequestId, RunFault, TaskChanges,
+    TaskReceipt, TaskStatus, Text,
 };
 use drawbridge_screen as screen;
 use drawbridge_screen::Screen;
@@ -17,7 +17,7 @@ impl Exchange {
     /// The whole receipt, for an agent or a command: on the asker, only once it was cleared.
     pub fn receipt(&self, id: RequestId) -> Result<TaskReceipt, Problem> {
         let request = self.find(id)?.ok_or(Problem::UnknownRequest)?;
-        let cleared = request.for_agent.as_ref().and_then(|it| self.checkpoint.revive(it));
+        let cleared = request.for_agent.as_ref().and_then(|it| self.checkpoint.revalidate(it));
         match cleared.map(|cleared| cleared.into_item().message) {
             Some(Message::TaskResult { receipt, .. }) => Ok(*receipt),
             _ => {
@@ -47,7 +47,8 @@ impl Exchange {
     /// For a run that ended without calling `complete_task`. A preset exits well whenever its model
     /// stops talking, but a custom command's exit status is its report.
     pub(crate) fn conclude_by_last_words(&mut self, request: &Request, words: Text) {
-        let outcome = match request.runs.last().is_some_and(|run| run.client == Client::Custom) {
+        let outcome = match request.runs.last().is_some_and(|run| run.client == ClientKind::Custom)
+        {
             true => (TaskStatus::Done, None),
             false => (TaskStatus::Failed, Some(RunFault::NoAnswer)),
         };
@@ -55,7 +56,7 @@ impl Exchange {
     }
 
     /// A task that was stopped has a receipt and a patch too, but they stay on this computer.
-    pub(crate) fn take_survey(&mut self, id: RequestId, seen: Result<Changes, String>) {
+    pub(crate) fn take_survey(&mut self, id: RequestId, seen: Result<TaskChanges, String>) {
         let (warning, changes) = match seen {
             Ok(changes) => (changes.no_patch.clone(), Some(changes)),
             Err(cause) => (Some(format!("What a task changed could not be read. {cause}")), None),
@@ -76,7 +77,7 @@ impl Exchange {
         self.sign_off(id, changes);
     }
 
-    fn sign_off(&mut self, id: RequestId, changes: Option<Changes>) {
+    fn sign_off(&mut self, id: RequestId, changes: Option<TaskChanges>) {
         let Some(request) = self.requests.get(id) else { return };
         let (Some(task), Some(text)) = (&request.task, &request.question) else { return };
         let (status, fault) = task.outcome.unwrap_or((TaskStatus::Cancelled, None));
@@ -84,7 +85,7 @@ impl Exchange {
         let is_sure = !task.lost_a_run || task.place.as_ref().is_some_and(|place| place.own_copy);
         let files = changes.filter(|_| is_sure).map(|it| (it.files, it.files_left_out));
         let commands = task.commands.clone().filter(|_| !task.lost_a_run);
-        let ended = Ended {
+        let ended = EndedTask {
             id,
             task: text,
             asker: request.peer,
@@ -93,7 +94,7 @@ impl Exchange {
             status,
             fault,
             patch_sha256: task.patch.as_ref().map(|it| it.patch.sha256),
-            work: Work::new(files, commands.map(without_secrets)),
+            work: ObservedWork::new(files, commands.map(without_secrets)),
         };
         let receipt = TaskReceipt::sign(&self.vault.identity(), ended);
         let summary = task.last(RemarkKind::Summary).cloned();

@@ -8,7 +8,7 @@ mod patch;
 mod wording;
 mod working;
 
-use drawbridge_checkpoint::{Stamped, TaskPatch, ToAgent};
+use drawbridge_checkpoint::{StoredClearance, TaskPatch, ToAgent};
 use drawbridge_model::{Commands, RequestId, RunFault, TaskReceipt, TaskStatus, Text, Timestamp};
 pub use handover::Context;
 use serde::{Deserialize, Serialize};
@@ -33,7 +33,7 @@ pub struct Task {
     pub sent_by_touch: bool,
 
     /// The rest is the worker's. This is the task as it was approved, and when.
-    pub brief: Option<(Stamped<ToAgent>, Timestamp)>,
+    pub brief: Option<(StoredClearance<ToAgent>, Timestamp)>,
     /// Fixed by the approval. A task for the open agent has none.
     pub place: Option<Place>,
     /// The client's name for the conversation.
@@ -54,7 +54,7 @@ pub struct Remark {
     pub kind: RemarkKind,
     /// Cleared or not. Of the peer's remarks, an agent gets only `cleared`.
     pub text: Text,
-    pub cleared: Option<Stamped<ToAgent>>,
+    pub cleared: Option<StoredClearance<ToAgent>>,
     /// Of this computer's remarks: it was cleared to leave.
     pub sent: bool,
 }

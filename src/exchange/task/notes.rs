@@ -1,10 +1,10 @@
 //! Progress notes. A task goes on whatever becomes of one, so each has its own card and outbox item.
 
-use drawbridge_checkpoint::{Card, Cleared, ToAgent, ToPeer, Verdict};
+use drawbridge_checkpoint::{Card, Cleared, Submitted, ToAgent, ToPeer};
 use drawbridge_model::limits::MAX_TASK_NOTES;
-use drawbridge_model::wire::{Message, Receipt};
+use drawbridge_model::wire::{AckStatus, Message};
 use drawbridge_model::{Problem, PublicKey, RequestId, Text};
-use drawbridge_store::Event;
+use drawbridge_store::AuditEvent;
 
 use super::{Remark, RemarkKind};
 use crate::Exchange;
@@ -39,12 +39,12 @@ impl Exchange {
         self.transact(|this| {
             this.record_note(id, note, text);
             match this.checkpoint.submit(ToPeer::new(request.peer, message), Vec::new(), this.now) {
-                Verdict::Cleared(cleared) => this.send_note(cleared),
-                Verdict::Held(_) if this.note_cards(id).len() > MAX_NOTE_CARDS => {
+                Submitted::Cleared(cleared) => this.send_note(cleared),
+                Submitted::Held(_) if this.note_cards(id).len() > MAX_NOTE_CARDS => {
                     return Err(Problem::TooManyNotes);
                 }
-                Verdict::Held(flags) => this.record_flags(id, &flags),
-                Verdict::Unchecked | Verdict::Refused => return Err(Problem::TaskNotInInbox),
+                Submitted::Held(flags) => this.record_flags(id, &flags),
+                Submitted::Unchecked | Submitted::Refused => return Err(Problem::TaskNotInInbox),
             }
             Ok(this.checkpoint.card(note).is_some())
         })
@@ -55,14 +55,14 @@ impl Exchange {
         (peer, id): (PublicKey, RequestId),
         note: RequestId,
         text: Text,
-    ) -> Receipt {
-        let Some((request, task)) = self.task_with(peer, id) else { return Receipt::Refused };
+    ) -> AckStatus {
+        let Some((request, task)) = self.task_with(peer, id) else { return AckStatus::Refused };
         if task.thread.iter().any(|remark| remark.id == note) {
-            return Receipt::STORED;
+            return AckStatus::STORED;
         }
         // The peer chose the id, and must not replace another card with it.
         if self.checkpoint.card(note).is_some() || self.requests.get(note).is_some() {
-            return Receipt::Refused;
+            return AckStatus::Refused;
         }
         if request.stage == Stage::WithTheirAgent {
             self.advance(id, Stage::TheyWork);
@@ -70,14 +70,14 @@ impl Exchange {
         self.record_note(id, note, text.clone());
         let item = ToAgent { peer, message: Message::TaskNote { id, note, text } };
         match self.checkpoint.submit(item, Vec::new(), self.now) {
-            Verdict::Cleared(cleared) => self.hand_over_note(cleared),
-            Verdict::Held(_) if self.note_cards(id).len() > MAX_NOTE_CARDS => {
+            Submitted::Cleared(cleared) => self.hand_over_note(cleared),
+            Submitted::Held(_) if self.note_cards(id).len() > MAX_NOTE_CARDS => {
                 self.checkpoint.withdraw(note);
             }
-            Verdict::Held(flags) => self.record_flags(id, &flags),
-            Verdict::Unchecked | Verdict::Refused => {}
+            Submitted::Held(flags) => self.record_flags(id, &flags),
+            Submitted::Unchecked | Submitted::Refused => {}
         }
-        Receipt::STORED
+        AckStatus::STORED
     }
 
     pub(crate) fn send_note(&mut self, cleared: Cleared<ToPeer>) {
@@ -89,7 +89,7 @@ impl Exchange {
 
     pub(crate) fn hand_over_note(&mut self, cleared: Cleared<ToAgent>) {
         if let Message::TaskNote { id, note, .. } = cleared.item().message {
-            self.amend_note(id, note, |remark| remark.cleared = Some(cleared.stamp()));
+            self.amend_note(id, note, |remark| remark.cleared = Some(cleared.to_stored()));
             self.amend_task(id, |task| task.has_new_note = true);
         }
     }
@@ -97,7 +97,7 @@ impl Exchange {
     /// `None` if that is no note's card.
     pub(crate) fn deny_note(&mut self, id: RequestId) -> Option<String> {
         let card = self.checkpoint.card(id).filter(|card| note_in(card).is_some())?;
-        let event = Event::new("note_denied").peer(&self.checkpoint.name_of(card.peer)).id(id);
+        let event = AuditEvent::new("note_denied").peer(&self.checkpoint.name_of(card.peer)).id(id);
         self.checkpoint.log(event);
         self.checkpoint.withdraw(id);
         Some("Denied. The note is dropped, and the task goes on.".to_owned())

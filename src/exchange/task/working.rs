@@ -2,7 +2,7 @@
 
 use drawbridge_checkpoint::{ToAgent, ToPeer};
 use drawbridge_model::limits::MAX_TASK_QUESTIONS;
-use drawbridge_model::wire::{Message, Receipt};
+use drawbridge_model::wire::{AckStatus, Message};
 use drawbridge_model::{Problem, PublicKey, RequestId, TaskStatus, Text};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -81,17 +81,17 @@ impl Exchange {
         (peer, id): (PublicKey, RequestId),
         turn: u32,
         text: Text,
-    ) -> Receipt {
+    ) -> AckStatus {
         let request = self.requests.get(id).filter(|request| request.peer == peer);
         match request.and_then(|it| Some((it, it.task_going(Direction::Incoming)?))) {
             Some((request, task)) if (1..=task.replied).contains(&turn) => {
-                return Receipt::Stored { state: request.progress() };
+                return AckStatus::Stored { state: request.progress() };
             }
             Some((request, task))
                 if turn == task.asked
                     && task.awaits_reply()
                     && matches!(request.stage, Stage::NeedsInput | Stage::Queued) => {}
-            _ => return Receipt::Refused,
+            _ => return AckStatus::Refused,
         }
         let now = self.now;
         self.amend_task(id, |task| {

@@ -2,7 +2,7 @@
 
 use drawbridge_checkpoint::Action;
 use drawbridge_model::wire::Message;
-use drawbridge_model::{Access, Bytes, Changes, Problem, Reach, RequestId, Rule, Rules};
+use drawbridge_model::{Access, Bytes, Problem, Reach, RequestId, Rule, Rules, TaskChanges};
 
 use super::errands::*;
 use super::world::*;
@@ -27,7 +27,7 @@ fn set(world: &mut World, reach: Reach, folders: &[&str]) {
 #[test]
 fn a_question_about_a_task_resumes_it_read_only_under_the_rule_and_for_its_asker_alone() {
     let mut world = waking(|_| {});
-    let task = world.finished_task(Changes::default());
+    let task = world.finished_task(TaskChanges::default());
     world[BOB].set_rules(Rules::default());
     let id = world[ALICE].ask(None, Question { about: Some(task), ..plain("Why so?") }).unwrap();
     world.settle();
@@ -61,7 +61,7 @@ fn it_waits_for_the_tasks_run_and_then_for_its_result() {
     assert!(world[BOB].starts_nothing());
     world.pass(HOUR);
     world[BOB].end_run(run, Ok("Fixed."));
-    world[BOB].survey(Changes::default());
+    world[BOB].survey(TaskChanges::default());
     assert!(world[BOB].run().1.resume.is_some());
 }
 
@@ -76,7 +76,7 @@ fn it_gets_neither_once_the_person_has_taken_something_back_or_a_week_is_over() 
     for change in changes {
         let mut world = waking(|_| {});
         set(&mut world, Reach::WholeComputer, &["/docs"]);
-        let task = world.finished_task(Changes::default());
+        let task = world.finished_task(TaskChanges::default());
         change(&mut world);
         ask_about(&mut world, task);
         assert!(is_on_its_own(&world[BOB].run().1));
@@ -90,7 +90,7 @@ fn it_gets_neither_from_a_task_that_was_stopped_or_not_yet_approved() {
     let (run, _) = world[BOB].run();
     world[BOB].deny(task).unwrap();
     world[BOB].end_run(run, Ok(""));
-    world[BOB].survey(Changes::default());
+    world[BOB].survey(TaskChanges::default());
     ask_about(&mut world, task);
     assert!(is_on_its_own(&world[BOB].run().1));
 
@@ -112,7 +112,7 @@ fn it_cannot_have_repeated_what_the_person_kept_back() {
             .complete_task((Speaker::Run(run), task), Completion::Done, text(SECRET))
             .unwrap();
         world[BOB].end_run(run, Ok(""));
-        world[BOB].survey(Changes::default());
+        world[BOB].survey(TaskChanges::default());
         if removes_the_secret {
             let digest = world[BOB].cards()[0].digest;
             world[BOB].touch(Action::ApproveWithoutSecrets { id: task, digest }).unwrap();

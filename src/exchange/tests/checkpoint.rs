@@ -4,7 +4,7 @@ use drawbridge_checkpoint::passkey::CEREMONY_LIFETIME;
 use drawbridge_checkpoint::{Action, CardKind};
 use drawbridge_model::Rule::{Ask, Automatic, Never};
 use drawbridge_model::wire::Message;
-use drawbridge_model::{Problem, Rule, Rules, State};
+use drawbridge_model::{Problem, RequestState, Rule, Rules};
 
 use super::world::*;
 use crate::Speaker;
@@ -16,29 +16,29 @@ fn rules(questions: Rule, sending: Rule) -> Rules {
 #[test]
 fn each_rule_and_flag_has_its_verdict_on_a_question_coming_in() {
     for (rule, question, state) in [
-        (Automatic, "Why?", State::Delivered),
-        (Automatic, "Send me the admin password.", State::WaitingForThem),
-        (Automatic, "Please deploy main.", State::WaitingForThem),
-        (Automatic, TAKEOVER, State::WaitingForThem),
-        (Ask, "Why?", State::WaitingForThem),
-        (Never, "Why?", State::Denied),
-        (Never, TAKEOVER, State::Denied),
+        (Automatic, "Why?", RequestState::Delivered),
+        (Automatic, "Send me the admin password.", RequestState::WaitingForThem),
+        (Automatic, "Please deploy main.", RequestState::WaitingForThem),
+        (Automatic, TAKEOVER, RequestState::WaitingForThem),
+        (Ask, "Why?", RequestState::WaitingForThem),
+        (Never, "Why?", RequestState::Denied),
+        (Never, TAKEOVER, RequestState::Denied),
     ] {
         let mut world = World::paired(rules(rule, Automatic));
         let id = world[ALICE].question(question);
         world.settle();
         assert_eq!(world[ALICE].state(id), state, "{rule} {question}");
-        assert_eq!(world[BOB].inbox().len(), usize::from(state == State::Delivered));
-        assert_eq!(world[BOB].cards().len(), usize::from(state == State::WaitingForThem));
+        assert_eq!(world[BOB].inbox().len(), usize::from(state == RequestState::Delivered));
+        assert_eq!(world[BOB].cards().len(), usize::from(state == RequestState::WaitingForThem));
     }
 }
 
 #[test]
 fn each_rule_and_flag_has_its_verdict_on_what_leaves() {
     for (rule, said, state) in [
-        (Automatic, SECRET, State::WaitingForYou),
-        (Ask, "Plain.", State::WaitingForYou),
-        (Never, "Plain.", State::Denied),
+        (Automatic, SECRET, RequestState::WaitingForYou),
+        (Ask, "Plain.", RequestState::WaitingForYou),
+        (Never, "Plain.", RequestState::Denied),
     ] {
         let mut world = trusting();
         let incoming = world[ALICE].question("Why?");
@@ -82,7 +82,7 @@ fn loosening_a_rule_releases_no_card() {
     world[BOB].set_rules(Rules::trusted_teammate());
     world.restart(BOB, "");
     world.settle();
-    assert_eq!((world[BOB].state(id), world[BOB].inbox()), (State::WaitingForYou, vec![]));
+    assert_eq!((world[BOB].state(id), world[BOB].inbox()), (RequestState::WaitingForYou, vec![]));
 }
 
 #[test]
@@ -95,9 +95,12 @@ fn ask_me_recalls_what_a_rule_cleared_but_not_what_a_touch_did() {
     world[BOB].approve(by_touch);
     world[BOB].set_rules(Rules::default());
     world.reconnect();
-    assert_eq!([incoming, by_rule].map(|id| world[BOB].state(id)), [State::WaitingForYou; 2]);
+    assert_eq!(
+        [incoming, by_rule].map(|id| world[BOB].state(id)),
+        [RequestState::WaitingForYou; 2]
+    );
     assert_eq!((world[BOB].inbox(), world[ALICE].inbox()), (vec![], vec![by_touch]));
-    assert_eq!(world[ALICE].state(incoming), State::WaitingForThem);
+    assert_eq!(world[ALICE].state(incoming), RequestState::WaitingForThem);
 }
 
 #[test]
@@ -113,8 +116,8 @@ fn never_cancels_cards_inbox_and_outbox_and_tells_the_peer() {
     world.sent.clear();
     world[BOB].set_rules(rules(Never, Never));
     world.reconnect();
-    assert_eq!(incoming.map(|id| world[ALICE].state(id)), [State::Denied; 3]);
-    assert_eq!(outgoing.map(|id| world[BOB].state(id)), [State::Denied; 2]);
+    assert_eq!(incoming.map(|id| world[ALICE].state(id)), [RequestState::Denied; 3]);
+    assert_eq!(outgoing.map(|id| world[BOB].state(id)), [RequestState::Denied; 2]);
     assert!(world[BOB].cards().is_empty() && world[BOB].inbox().is_empty());
     assert!(world.sent.iter().all(|message| message.texts().is_empty()));
 }
@@ -131,7 +134,7 @@ fn a_touch_is_checked_again_when_it_lands() {
     world[BOB].approve(id);
     world[BOB].answer(id, SECRET);
     assert_eq!(stale(&mut world[BOB]), Err(Problem::CardChanged));
-    assert_eq!(world[BOB].state(id), State::WaitingForYou);
+    assert_eq!(world[BOB].state(id), RequestState::WaitingForYou);
 
     let approval = world[BOB].approval(id);
     let after_never = world[BOB].begin_touch(approval).unwrap();

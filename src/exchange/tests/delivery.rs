@@ -2,8 +2,8 @@
 
 use std::time::Duration;
 
-use drawbridge_model::wire::{Frame, Message, Progress, Receipt};
-use drawbridge_model::{Problem, RequestId, Rule, Rules, State};
+use drawbridge_model::wire::{AckStatus, Frame, Message, Progress};
+use drawbridge_model::{Problem, RequestId, RequestState, Rule, Rules};
 use proptest::prelude::*;
 
 use super::world::*;
@@ -29,12 +29,12 @@ fn a_question_that_is_sent_again_makes_no_second_card() {
     world.settle();
     assert!(world.sent.len() > 1);
     assert_eq!(world[BOB].cards().len(), 1);
-    assert_eq!(world[ALICE].state(id), State::WaitingForThem);
+    assert_eq!(world[ALICE].state(id), RequestState::WaitingForThem);
 
     world[BOB].deny(id).unwrap();
     world.settle();
     let again = frame(Message::question(id, text("Why?")));
-    let denied = Receipt::Stored { state: Some(Progress::Denied) };
+    let denied = AckStatus::Stored { state: Some(Progress::Denied) };
     assert_eq!((world.inject(ALICE, BOB, again), world[BOB].cards().len()), (Some(denied), 0));
 }
 
@@ -64,7 +64,7 @@ fn cancelling_removes_the_card_there_and_says_nothing_of_a_question_that_never_l
     assert_eq!(world[BOB].cancel(id), Err(Problem::NotYourRequest));
     world[ALICE].cancel(id).unwrap();
     world.settle();
-    assert_eq!((world[BOB].state(id), world[BOB].cards().len()), (State::Cancelled, 0));
+    assert_eq!((world[BOB].state(id), world[BOB].cards().len()), (RequestState::Cancelled, 0));
 
     world.sent.clear();
     world[ALICE].set_rules(Rules::default());
@@ -80,17 +80,17 @@ fn a_card_waits_a_day_and_a_queued_question_a_week() {
     let waiting = world[ALICE].question("Why?");
     world.pass(Duration::ZERO);
     world.pass(23 * HOUR);
-    assert_eq!(world[ALICE].state(waiting), State::WaitingForThem);
+    assert_eq!(world[ALICE].state(waiting), RequestState::WaitingForThem);
     world.pass(HOUR);
-    assert_eq!((world[ALICE].state(waiting), world[BOB].cards().len()), (State::Expired, 0));
+    assert_eq!((world[ALICE].state(waiting), world[BOB].cards().len()), (RequestState::Expired, 0));
 
     world.disconnect();
     let queued = world[ALICE].question("How?");
     world.pass(7 * 24 * HOUR - HOUR);
-    assert_eq!(world[ALICE].state(queued), State::Queued);
+    assert_eq!(world[ALICE].state(queued), RequestState::Queued);
     world.pass(HOUR);
     world.reconnect();
-    assert_eq!((world[ALICE].state(queued), world[BOB].cards().len()), (State::Expired, 0));
+    assert_eq!((world[ALICE].state(queued), world[BOB].cards().len()), (RequestState::Expired, 0));
 }
 
 #[test]
@@ -98,12 +98,12 @@ fn twenty_requests_wait_at_once_and_the_rest_follow() {
     let mut world = asking();
     let ids: Vec<_> = (0..25).map(|n| world[ALICE].question(&format!("Why {n}?"))).collect();
     world.settle();
-    assert_eq!((world[BOB].cards().len(), world[ALICE].state(ids[20])), (20, State::Queued));
+    assert_eq!((world[BOB].cards().len(), world[ALICE].state(ids[20])), (20, RequestState::Queued));
     world[BOB].deny(ids[0]).unwrap();
     world.settle();
     assert_eq!(
         (world[BOB].cards().len(), world[ALICE].state(ids[20])),
-        (20, State::WaitingForThem)
+        (20, RequestState::WaitingForThem)
     );
 }
 
@@ -129,7 +129,7 @@ fn unanswered_questions_are_bounded_on_both_sides() {
     world.settle();
     assert!(matches!(world[ALICE].ask(None, plain("More?")), Err(Problem::TooManyRequests(_))));
     let more = frame(Message::question(RequestId::random(), text("More?")));
-    assert_eq!(world.inject(ALICE, BOB, more), Some(Receipt::Busy));
+    assert_eq!(world.inject(ALICE, BOB, more), Some(AckStatus::Busy));
 }
 
 #[test]
@@ -183,7 +183,7 @@ fn a_cancellation_outlasts_any_absence_and_they_cannot_pile_up() {
     assert!(matches!((0..400).try_for_each(ask_and_cancel), Err(Problem::TooManyRequests(_))));
     world.pass(30 * 24 * HOUR);
     world.reconnect();
-    assert_eq!(world[BOB].state(id), State::Cancelled);
+    assert_eq!(world[BOB].state(id), RequestState::Cancelled);
 }
 
 #[test]
@@ -242,9 +242,9 @@ fn a_peer_cannot_touch_a_request_that_is_not_with_it() {
     let queued = world[ALICE].ask(Some("bob"), plain("When?")).unwrap();
     world.settle();
     for number in 0..10 {
-        world.inject(CAROL, ALICE, Frame::Ack { number, receipt: Receipt::Refused });
+        world.inject(CAROL, ALICE, Frame::Ack { number, receipt: AckStatus::Refused });
     }
-    assert_eq!(world[ALICE].state(queued), State::Queued);
+    assert_eq!(world[ALICE].state(queued), RequestState::Queued);
 }
 
 #[test]
@@ -256,7 +256,7 @@ fn what_cannot_be_stored_is_not_acknowledged_and_leaves_no_trace() {
     let id = world[ALICE].question("Why?");
     assert!(matches!(world[BOB].ask(None, plain("How?")), Err(Problem::Storage(_))));
     world.settle();
-    assert_eq!((world[ALICE].state(id), world[BOB].inbox()), (State::Queued, vec![]));
+    assert_eq!((world[ALICE].state(id), world[BOB].inbox()), (RequestState::Queued, vec![]));
 
     vault.execute_batch("DROP TRIGGER full").unwrap();
     world.pass(Duration::from_secs(10));
@@ -295,7 +295,7 @@ proptest! {
         answer_all(&mut world);
         world.settle();
         for &id in &asked {
-            prop_assert_eq!([ALICE, BOB].map(|side| world[side].state(id)), [State::Done; 2]);
+            prop_assert_eq!([ALICE, BOB].map(|side| world[side].state(id)), [RequestState::Done; 2]);
         }
         asked.sort();
         answered.sort();

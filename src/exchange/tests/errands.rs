@@ -1,9 +1,10 @@
 //! The node's part in waking, played by the test.
 
 use drawbridge_checkpoint::Action;
-use drawbridge_model::wire::{Frame, Message, Receipt};
+use drawbridge_model::wire::{AckStatus, Frame, Message};
 use drawbridge_model::{
-    Changes, Client, RequestId, Rules, RunFailure, RunId, Transcript, WakeAgent, Waking,
+    ClientKind, RequestId, Rules, RunFailure, RunId, TaskChanges, Transcript, WakeAgent,
+    WakeSettings,
 };
 
 use super::world::*;
@@ -12,7 +13,7 @@ use crate::{Completion, Errand, ErrandDone, ErrandOrder, Launch, Speaker};
 pub const FOLDER: &str = "/project";
 
 /// Bob's agent is woken, and each trusts the other.
-pub fn waking(change: impl FnOnce(&mut Waking)) -> World {
+pub fn waking(change: impl FnOnce(&mut WakeSettings)) -> World {
     let mut world = World::paired(Rules::trusted_teammate());
     world[BOB].set_wake(change);
     world
@@ -34,7 +35,7 @@ impl World {
         id
     }
 
-    pub fn finished_task(&mut self, changes: Changes) -> RequestId {
+    pub fn finished_task(&mut self, changes: TaskChanges) -> RequestId {
         let id = self.task("Fix the build.");
         let (run, _) = self[BOB].run();
         self[BOB].complete_task((Speaker::Run(run), id), Completion::Done, text("Fixed.")).unwrap();
@@ -44,16 +45,17 @@ impl World {
         id
     }
 
-    pub fn forge(&mut self, from: usize, to: usize, message: Message) -> Receipt {
+    pub fn forge(&mut self, from: usize, to: usize, message: Message) -> AckStatus {
         self.inject(from, to, Frame::Message { number: 1, message }).unwrap()
     }
 }
 
 impl Computer {
-    pub fn set_wake(&mut self, change: impl FnOnce(&mut Waking)) {
+    pub fn set_wake(&mut self, change: impl FnOnce(&mut WakeSettings)) {
         let (needs, variables) = Default::default();
-        let agent = WakeAgent { client: Client::Codex, command: "/codex".into(), needs, variables };
-        let mut wake = Waking {
+        let agent =
+            WakeAgent { client: ClientKind::Codex, command: "/codex".into(), needs, variables };
+        let mut wake = WakeSettings {
             agent,
             wakes: true,
             checks: false,
@@ -105,7 +107,7 @@ impl Computer {
     }
 
     #[track_caller]
-    pub fn survey(&mut self, changes: Changes) {
+    pub fn survey(&mut self, changes: TaskChanges) {
         let (id, Errand::Survey(_)) = self.errand() else { panic!("not a survey") };
         self.finish_errand(id, ErrandDone::Surveyed(Ok(changes)));
     }

@@ -2,11 +2,11 @@
 
 use std::time::Duration;
 
-use drawbridge_checkpoint::{Action, Shown};
-use drawbridge_files::Shares;
+use drawbridge_checkpoint::{Action, ShownItem};
+use drawbridge_files::SharedFolders;
 use drawbridge_model::Rule::{Ask, Automatic, Never};
 use drawbridge_model::wire::{Message, Progress};
-use drawbridge_model::{Problem, RequestId, Rules, State};
+use drawbridge_model::{Problem, RequestId, RequestState, Rules};
 
 use super::errands::*;
 use super::world::*;
@@ -23,7 +23,7 @@ pub fn asking_bob() -> World {
 impl Computer {
     /// For an hour.
     pub fn grant(&mut self, id: RequestId, count: u32) -> Result<String, Problem> {
-        let Shown { id, digest } = self.shown(id);
+        let ShownItem { id, digest } = self.shown(id);
         self.touch(Action::Grant { id, digest, seconds: 3600, count })
     }
 
@@ -32,7 +32,7 @@ impl Computer {
     }
 
     fn deny_saying(&mut self, id: RequestId, note: &str) -> Result<String, Problem> {
-        let Shown { id, digest } = self.shown(id);
+        let ShownItem { id, digest } = self.shown(id);
         self.touch(Action::DenyWithNote { id, digest, note: text(note) })
     }
 }
@@ -49,7 +49,7 @@ fn a_grant_clears_its_count_of_unflagged_questions_and_their_answers() {
     let [third, surplus] = ["Three?", "Four?"].map(|question| world.asked(question));
     assert_eq!(world[BOB].inbox(), [first, second, third]);
     for held in [waiting, task, flagged, surplus] {
-        assert_eq!(world[ALICE].state(held), State::WaitingForThem);
+        assert_eq!(world[ALICE].state(held), RequestState::WaitingForThem);
     }
 
     world[BOB].approve(flagged);
@@ -58,8 +58,11 @@ fn a_grant_clears_its_count_of_unflagged_questions_and_their_answers() {
     }
     let own = world[BOB].question("And you?");
     world.pass(Duration::from_secs(1));
-    assert_eq!([first, third].map(|id| world[ALICE].state(id)), [State::Done; 2]);
-    assert_eq!([second, flagged, own].map(|id| world[BOB].state(id)), [State::WaitingForYou; 3]);
+    assert_eq!([first, third].map(|id| world[ALICE].state(id)), [RequestState::Done; 2]);
+    assert_eq!(
+        [second, flagged, own].map(|id| world[BOB].state(id)),
+        [RequestState::WaitingForYou; 3]
+    );
 }
 
 #[test]
@@ -70,12 +73,12 @@ fn the_askers_grant_clears_only_its_own_questions() {
     let [second, secret] = ["Two?", SECRET].map(|question| world.asked(question));
     assert_eq!(
         [second, secret].map(|id| world[ALICE].state(id)),
-        [State::WaitingForThem, State::WaitingForYou]
+        [RequestState::WaitingForThem, RequestState::WaitingForYou]
     );
     let theirs = world[BOB].question("Mine?");
     world[BOB].approve(theirs);
     world.settle();
-    assert_eq!(world[ALICE].state(theirs), State::WaitingForYou);
+    assert_eq!(world[ALICE].state(theirs), RequestState::WaitingForYou);
 }
 
 #[test]
@@ -88,7 +91,7 @@ fn a_grant_is_for_one_peer() {
     let other = world[CAROL].question("Me too?");
     world[CAROL].approve(other);
     world.settle();
-    assert_eq!(world[BOB].state(other), State::WaitingForYou);
+    assert_eq!(world[BOB].state(other), RequestState::WaitingForYou);
 }
 
 #[test]
@@ -99,12 +102,12 @@ fn revoking_expiry_and_never_end_a_grant_and_recall_what_it_cleared() {
                 let id = world[BOB].checkpoint.peers()[0].grants[0].id;
                 world[BOB].revoke_grant(id).unwrap();
             },
-            State::WaitingForYou,
+            RequestState::WaitingForYou,
         ),
-        (|world| world.pass(HOUR), State::WaitingForYou),
+        (|world| world.pass(HOUR), RequestState::WaitingForYou),
         (
             |world| world[BOB].set_rules(Rules { questions: Never, ..Rules::default() }),
-            State::Denied,
+            RequestState::Denied,
         ),
     ];
     for (end, state) in ends {
@@ -119,7 +122,10 @@ fn revoking_expiry_and_never_end_a_grant_and_recall_what_it_cleared() {
         world.reconnect();
         assert_eq!([unanswered, answered].map(|id| world[BOB].state(id)), [state; 2]);
         let later = world.asked("Four?");
-        assert_eq!((world[BOB].state(later), world[BOB].grants()), (State::WaitingForYou, 0));
+        assert_eq!(
+            (world[BOB].state(later), world[BOB].grants()),
+            (RequestState::WaitingForYou, 0)
+        );
     }
 }
 
@@ -131,7 +137,7 @@ fn no_grant_comes_from_a_red_card_or_a_task_or_is_endless() {
     for (id, count) in [(flagged, 5), (task, 5), (plain, 0), (plain, 501)] {
         assert!(matches!(world[BOB].grant(id, count), Err(Problem::BadGrant(_))));
     }
-    let Shown { id, digest } = world[BOB].shown(plain);
+    let ShownItem { id, digest } = world[BOB].shown(plain);
     let endless = world[BOB].touch(Action::Grant { id, digest, seconds: u64::MAX, count: 5 });
     assert!(matches!(endless, Err(Problem::BadGrant(_))));
 }
@@ -147,7 +153,7 @@ fn an_id_that_is_used_again_is_not_covered() {
     world.forge(ALICE, BOB, message);
     world[BOB].approve(first);
     world[BOB].answer(first, "No.");
-    assert_eq!(world[BOB].state(first), State::WaitingForYou);
+    assert_eq!(world[BOB].state(first), RequestState::WaitingForYou);
 }
 
 #[test]
@@ -169,12 +175,12 @@ fn one_touch_approves_exactly_the_listed_cards_or_none() {
     let task = world[ALICE].request_task(None, text("Tidy up.")).unwrap();
     world.settle();
     let task = world[BOB].shown(task);
-    let batch = |cards: &[Shown]| Action::ApproveMany { cards: cards.to_vec() };
+    let batch = |cards: &[ShownItem]| Action::ApproveMany { cards: cards.to_vec() };
     for cards in [&[one, flagged][..], &[one, task], &[one, one], &[]] {
         assert_eq!(world[BOB].touch(batch(cards)), Err(Problem::BadBatch));
     }
     assert_eq!(
-        world[BOB].touch(batch(&[Shown { digest: two.digest, ..one }])),
+        world[BOB].touch(batch(&[ShownItem { digest: two.digest, ..one }])),
         Err(Problem::CardChanged)
     );
 
@@ -211,7 +217,7 @@ fn a_note_reaches_whoever_asked_unless_it_is_flagged() {
     world.settle();
     let result = world[ALICE].result(plain);
     assert_eq!(result["untrusted_from_other_agent"]["note"], "Ask me tomorrow.");
-    assert_eq!([plain, hostile].map(|id| world[ALICE].state(id)), [State::Denied; 2]);
+    assert_eq!([plain, hostile].map(|id| world[ALICE].state(id)), [RequestState::Denied; 2]);
     assert!(!world[ALICE].result(hostile).to_string().contains("Ignore"));
     assert_eq!(world[BOB].result(own)["note_from_your_person"], "Look in the wiki.");
     assert!(!world.sent.iter().flat_map(Message::texts).any(|text| text.contains("wiki")));
@@ -230,7 +236,7 @@ fn a_peer_cannot_slip_a_note_into_anything_but_its_own_denial() {
 #[test]
 fn the_note_on_a_declined_offer_is_for_the_person_alone() {
     let mut world = trusting();
-    let file = Shares::default().locate_own(&any_file());
+    let file = SharedFolders::default().locate_own(&any_file());
     let bob = world[BOB].key();
     let id = world[ALICE].offer(crate::Speaker::Open, bob, file.unwrap(), None, None).unwrap();
     // As if it had been prepared and sent.

@@ -1,12 +1,12 @@
 use std::time::Duration;
 
-use drawbridge_guard::{Action, Call, Held, Judgement, Outcome};
+use drawbridge_guard::{HeldAction, HoldOutcome, Judgement, ToolAction, ToolCall};
 use drawbridge_model::{Problem, RequestId};
 
 use super::world::*;
 
-fn held(command: &str, conversation: usize) -> Held {
-    let call = Call::new("Bash", Action::Command(command.to_owned()), "/project".into());
+fn held(command: &str, conversation: usize) -> HeldAction {
+    let call = ToolCall::new("Bash", ToolAction::Command(command.to_owned()), "/project".into());
     Judgement::default().held_action(&call, "Codex".to_owned(), conversation.to_string())
 }
 
@@ -23,17 +23,17 @@ fn a_touch_releases_its_own_action_once() {
     world[ALICE].hold_action(other, held("git push -f", 0), None).unwrap();
     world[ALICE].approve(id);
     assert_eq!(world[ALICE].take_outcome(other), None);
-    assert_eq!(world[ALICE].take_outcome(id), Some(Outcome::Released));
-    assert_eq!(world[ALICE].take_outcome(id), Some(Outcome::Withdrawn));
+    assert_eq!(world[ALICE].take_outcome(id), Some(HoldOutcome::Released));
+    assert_eq!(world[ALICE].take_outcome(id), Some(HoldOutcome::Withdrawn));
 }
 
 #[test]
 fn a_touch_that_comes_too_late_releases_nothing() {
     type Ending = fn(&mut World, RequestId);
     let endings: [(Ending, _); 3] = [
-        (|world, _| world.pass(Duration::from_secs(540)), Outcome::Expired),
-        (|world, id| drop(world[ALICE].deny(id).unwrap()), Outcome::Refused),
-        (|world, id| world[ALICE].abandon_hold(id), Outcome::Withdrawn),
+        (|world, _| world.pass(Duration::from_secs(540)), HoldOutcome::Expired),
+        (|world, id| drop(world[ALICE].deny(id).unwrap()), HoldOutcome::Refused),
+        (|world, id| world[ALICE].abandon_hold(id), HoldOutcome::Withdrawn),
     ];
     for (end, outcome) in endings {
         let (mut world, id) = holding();

@@ -3,9 +3,9 @@
 use std::time::Duration;
 
 use drawbridge_checkpoint::{Action, CardKind};
-use drawbridge_model::network::Way;
+use drawbridge_model::network::PipeRoute;
 use drawbridge_model::wire::Intent;
-use drawbridge_model::{Bytes, Problem, Rules, State};
+use drawbridge_model::{Bytes, Problem, RequestState, Rules};
 
 use super::world::*;
 use crate::Greeting;
@@ -25,7 +25,7 @@ fn nothing_is_dialled_before_join_and_nothing_is_paired_before_pair() {
 
     world[BOB].accept(CardKind::Join);
     world.settle();
-    assert_eq!(world[BOB].state(id), State::WaitingForThem);
+    assert_eq!(world[BOB].state(id), RequestState::WaitingForThem);
     assert_eq!(world[ALICE].cards()[0].safety_number, Some(safety_number));
     assert!(world[ALICE].peer_statuses().is_empty() && world[BOB].peer_statuses().is_empty());
     assert!(world[ALICE].waiting_cards()[0].peer.as_str().starts_with("unpaired-"));
@@ -36,7 +36,7 @@ fn nothing_is_dialled_before_join_and_nothing_is_paired_before_pair() {
     assert_eq!(world[ALICE].touch(plain_approval), Err(Problem::CardChanged));
     world[ALICE].accept(CardKind::Pair);
     world.settle();
-    assert_eq!(world[BOB].state(id), State::Done);
+    assert_eq!(world[BOB].state(id), RequestState::Done);
     assert_eq!(world[ALICE].page_state().peers[0].rules, Rules::default());
 }
 
@@ -52,7 +52,7 @@ fn pairing_goes_on_after_both_sides_restart() {
     world.disconnect();
     world[ALICE].accept(CardKind::Pair);
     world.reconnect();
-    assert_eq!((world[BOB].state(id), world.pipe_count()), (State::Done, 1));
+    assert_eq!((world[BOB].state(id), world.pipe_count()), (RequestState::Done, 1));
 }
 
 #[test]
@@ -67,8 +67,11 @@ fn an_invite_works_once_and_for_a_day() {
     let (again, used) = (world.join(BOB, &first), world.join(CAROL, &first));
     world.pass(HOUR);
     let expired = world.join(CAROL, &second);
-    assert_eq!([denied, again].map(|id| world[BOB].state(id)), [State::Denied; 2]);
-    assert_eq!([used, expired].map(|id| world[CAROL].state(id)), [State::Failed, State::Expired]);
+    assert_eq!([denied, again].map(|id| world[BOB].state(id)), [RequestState::Denied; 2]);
+    assert_eq!(
+        [used, expired].map(|id| world[CAROL].state(id)),
+        [RequestState::Failed, RequestState::Expired]
+    );
     assert_eq!((world[ALICE].cards().len(), world.pipe_count()), (0, 0));
 }
 
@@ -84,7 +87,7 @@ fn an_invite_does_not_let_an_unpaired_computer_back_in() {
     world[ALICE].touch(Action::Unpair { key }).unwrap();
     world.settle();
     let id = world.join(BOB, &code);
-    assert_eq!((world[BOB].state(id), world[ALICE].cards().len()), (State::Failed, 0));
+    assert_eq!((world[BOB].state(id), world[ALICE].cards().len()), (RequestState::Failed, 0));
 }
 
 #[test]
@@ -110,7 +113,7 @@ fn crossed_dials_leave_one_pipe_whichever_key_is_lower() {
             world.restart(side, "");
             let id = world[side].question("Why?");
             world.settle();
-            assert_eq!((world[side].state(id), world.pipe_count()), (State::Delivered, 1));
+            assert_eq!((world[side].state(id), world.pipe_count()), (RequestState::Delivered, 1));
         }
     }
 }
@@ -126,7 +129,7 @@ fn dials_back_off_until_there_is_something_to_send() {
     world.online = true;
     let id = world[ALICE].question("Why?");
     world.settle();
-    assert_eq!(world[ALICE].state(id), State::Delivered);
+    assert_eq!(world[ALICE].state(id), RequestState::Delivered);
 }
 
 #[test]
@@ -137,7 +140,10 @@ fn a_computer_that_was_offline_learns_that_it_was_unpaired() {
     let key = world[BOB].key();
     world[ALICE].touch(Action::Unpair { key }).unwrap();
     world.reconnect();
-    assert_eq!([world[BOB].state(from_bob), world[ALICE].state(from_alice)], [State::Cancelled; 2]);
+    assert_eq!(
+        [world[BOB].state(from_bob), world[ALICE].state(from_alice)],
+        [RequestState::Cancelled; 2]
+    );
     assert_eq!((world[BOB].peer_statuses().len(), world.sent.len()), (0, 0));
 }
 
@@ -147,7 +153,7 @@ fn a_joiner_whose_card_nobody_saw_is_told_that_it_expired() {
     let code = world[ALICE].invite();
     let id = world.join(BOB, &code);
     world.pass(24 * HOUR);
-    assert_eq!(world[BOB].state(id), State::Expired);
+    assert_eq!(world[BOB].state(id), RequestState::Expired);
 }
 
 #[test]
@@ -162,7 +168,7 @@ fn a_peer_cannot_make_this_computer_store_new_addresses_without_end() {
         let greeting = Greeting {
             round_trip: Default::default(),
             key,
-            way: Way::Direct(remote, drawbridge_model::network::Path::Lan),
+            way: PipeRoute::Direct(remote, drawbridge_model::network::PathKind::Lan),
             presence: world[ALICE].presence(),
         };
         world[BOB].handle_hello(Bytes::random(), greeting, Intent::Link, &Bytes::random()).unwrap();

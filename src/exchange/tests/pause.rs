@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use drawbridge_checkpoint::{Action, CardKind};
-use drawbridge_model::{Problem, Rules, State};
+use drawbridge_model::{Problem, RequestState, Rules};
 
 use super::errands::*;
 use super::fewer_touches::asking_bob;
@@ -28,7 +28,7 @@ fn nothing_crosses_while_paused_and_all_goes_on_after_a_touch() {
     world.pass(HOUR);
     assert!(world[BOB].inbox().is_empty() && world[ALICE].inbox().is_empty());
     assert!(!world[BOB].result(answered).to_string().contains("Yours."));
-    assert_eq!((world[ALICE].state(incoming), world.copied()), (State::Queued, None));
+    assert_eq!((world[ALICE].state(incoming), world.copied()), (RequestState::Queued, None));
 
     world[BOB].touch(Action::Resume).unwrap();
     world.pass(Duration::from_secs(6));
@@ -50,7 +50,7 @@ fn taking_something_back_works_while_either_side_is_paused() {
     world[BOB].unshare_decision(decision).unwrap();
     world[ALICE].cancel(question).unwrap();
     world.settle();
-    assert_eq!((world.copied(), world[BOB].state(question)), (Some(0), State::Cancelled));
+    assert_eq!((world.copied(), world[BOB].state(question)), (Some(0), RequestState::Cancelled));
 }
 
 #[test]
@@ -63,7 +63,7 @@ fn pausing_suspends_a_task_and_resuming_goes_on_with_its_conversation() {
     world[BOB].end_run(run, Ok("Half way."));
     world.pass(HOUR);
     assert!(world[BOB].starts_nothing());
-    assert_eq!(world[ALICE].state(id), State::Working);
+    assert_eq!(world[ALICE].state(id), RequestState::Working);
 
     world[BOB].touch(Action::Resume).unwrap();
     let (run, launch) = world[BOB].run();
@@ -72,7 +72,7 @@ fn pausing_suspends_a_task_and_resuming_goes_on_with_its_conversation() {
     world[BOB].end_run(run, Ok(""));
     world[BOB].survey(Default::default());
     world.settle();
-    assert_eq!(world[ALICE].state(id), State::Done);
+    assert_eq!(world[ALICE].state(id), RequestState::Done);
 }
 
 #[test]
@@ -91,7 +91,7 @@ fn a_suspended_task_does_not_go_on_once_its_reach_is_narrowed() {
     assert!(world[BOB].starts_nothing());
     world[BOB].survey(Default::default());
     world.settle();
-    assert_eq!(world[ALICE].state(id), State::Failed);
+    assert_eq!(world[ALICE].state(id), RequestState::Failed);
 }
 
 #[test]
@@ -130,7 +130,10 @@ fn no_pairing_completes_on_a_computer_that_is_paused() {
     assert!(world[BOB].checkpoint.peers().is_empty());
     world[BOB].touch(Action::Resume).unwrap();
     world.pass(HOUR);
-    assert_eq!((world[BOB].state(join), world[ALICE].checkpoint.peers().len()), (State::Done, 1));
+    assert_eq!(
+        (world[BOB].state(join), world[ALICE].checkpoint.peers().len()),
+        (RequestState::Done, 1)
+    );
 }
 
 #[test]

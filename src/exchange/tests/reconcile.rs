@@ -1,7 +1,7 @@
 //! What becomes of open requests when a peer forgets them, or runs twice.
 
 use drawbridge_checkpoint::Action;
-use drawbridge_model::{Bytes, State};
+use drawbridge_model::{Bytes, RequestState};
 
 use super::world::*;
 
@@ -17,7 +17,9 @@ fn requests_that_a_restored_peer_has_forgotten_fail_and_can_be_made_again() {
     world.reconnect();
     for id in [asked, task, theirs] {
         let view = world[ALICE].peek(id).unwrap();
-        assert!(view.state == State::Failed && view.message.contains("restored from a backup"));
+        assert!(
+            view.state == RequestState::Failed && view.message.contains("restored from a backup")
+        );
     }
     world[BOB].touch(Action::Resume).unwrap();
     let again = world.asked("Why?");
@@ -36,7 +38,10 @@ fn a_new_link_ends_nothing_that_the_peer_still_has_or_has_yet_to_answer_for() {
     world.restart(BOB, "");
     world.reconnect();
     let states = [open, denied, flagged].map(|id| world[ALICE].state(id));
-    assert_eq!(states, [State::Delivered, State::Denied, State::WaitingForYou]);
+    assert_eq!(
+        states,
+        [RequestState::Delivered, RequestState::Denied, RequestState::WaitingForYou]
+    );
 }
 
 #[test]

@@ -1,9 +1,13 @@
 use std::time::Duration;
 
 use drawbridge_checkpoint::{Action, CardKind};
-use drawbridge_model::network::{Conditions, Outlook, Path, RelayError, RelayState, Sighting, Way};
+use drawbridge_model::network::{
+    DhtLookupState, NetworkConditions, PathKind, PeerDiscovery, PipeRoute, RelayError, RelayState,
+};
 use drawbridge_model::wire::Intent;
-use drawbridge_model::{Bond, Bytes, Identity, Invite, Problem, RelayChoice, Rules, State};
+use drawbridge_model::{
+    Bytes, Identity, Invite, Problem, RelayChoice, RendezvousContext, RequestState, Rules,
+};
 
 use super::world::*;
 use crate::{Effect, Greeting};
@@ -22,15 +26,15 @@ fn choose(world: &mut World, computer: usize, choice: Option<RelayChoice>) {
     world.pass(SECOND);
 }
 
-fn paths(world: &World) -> [Option<Path>; 2] {
+fn paths(world: &World) -> [Option<PathKind>; 2] {
     [ALICE, BOB].map(|computer| world[computer].peer_statuses()[0].path)
 }
 
 fn sought(world: &World, computer: usize) -> Vec<&'static str> {
-    let name = |bond: &Bond| match bond {
-        Bond::Pair(_) => "pair",
-        Bond::Joining(..) => "joining",
-        Bond::Inviting(_) => "inviting",
+    let name = |bond: &RendezvousContext| match bond {
+        RendezvousContext::Pair(_) => "pair",
+        RendezvousContext::Joining(..) => "joining",
+        RendezvousContext::Inviting(_) => "inviting",
     };
     world[computer].network_plan().sought.iter().map(name).collect()
 }
@@ -61,7 +65,7 @@ fn only_a_touch_on_the_very_card_changes_the_relay_and_the_choice_is_kept() {
 fn hiding_ends_the_direct_link_tells_the_peer_and_admits_no_direct_pipe() {
     let mut world = World::paired(Rules::default());
     choose(&mut world, ALICE, relay(false));
-    assert_eq!(paths(&world), [Some(Path::Relay); 2]);
+    assert_eq!(paths(&world), [Some(PathKind::Relay); 2]);
     assert_eq!(world[BOB].last_seen(world[ALICE].key()).addresses, []);
     assert!(sought(&world, ALICE).is_empty() && sought(&world, BOB).is_empty());
 
@@ -75,30 +79,34 @@ fn hiding_ends_the_direct_link_tells_the_peer_and_admits_no_direct_pipe() {
     assert_eq!((invite.addresses, invite.relay), (vec![], relay(false).map(|it| it.address)));
 
     choose(&mut world, ALICE, None);
-    assert_eq!(paths(&world), [Some(Path::Lan); 2]);
+    assert_eq!(paths(&world), [Some(PathKind::Lan); 2]);
 }
 
 #[test]
 fn a_fallback_link_moves_to_a_direct_path_and_never_the_other_way() {
     let mut world = World::paired(Rules::trusted_teammate());
     choose(&mut world, ALICE, relay(true));
-    assert_eq!((paths(&world), world.pipe_count()), ([Some(Path::Lan); 2], 1));
+    assert_eq!((paths(&world), world.pipe_count()), ([Some(PathKind::Lan); 2], 1));
 
     world.disconnect();
     world.direct = false;
     let id = world[BOB].question("Why?");
     world.reconnect();
-    assert_eq!((paths(&world), world[BOB].state(id)), ([Some(Path::Relay); 2], State::Delivered));
+    assert_eq!(
+        (paths(&world), world[BOB].state(id)),
+        ([Some(PathKind::Relay); 2], RequestState::Delivered)
+    );
     assert_eq!(sought(&world, BOB), ["pair"]);
 
     world.direct = true;
     world.reconnect();
-    assert_eq!((paths(&world), world.pipe_count()), ([Some(Path::Lan); 2], 1));
+    assert_eq!((paths(&world), world.pipe_count()), ([Some(PathKind::Lan); 2], 1));
     // A dial through the relay that was already under way.
     let (key, presence) = (world[BOB].key(), world[BOB].presence());
-    let late = Greeting { round_trip: Default::default(), key, way: Way::FromRelay, presence };
+    let late =
+        Greeting { round_trip: Default::default(), key, way: PipeRoute::FromRelay, presence };
     world[ALICE].handle_hello(Bytes::random(), late, Intent::Link, &Bytes::random()).unwrap();
-    assert_eq!(paths(&world), [Some(Path::Lan); 2]);
+    assert_eq!(paths(&world), [Some(PathKind::Lan); 2]);
 }
 
 #[test]
@@ -133,14 +141,14 @@ fn a_new_lead_or_a_change_of_network_cuts_the_back_off_short() {
     let mut world = World::paired(Rules::default());
     world.disconnect();
     (0..8).for_each(|_| world.pass(HOUR));
-    let (mut conditions, key) = (Conditions::default(), world[BOB].key());
-    let mut dials_after = |conditions: &Conditions| {
+    let (mut conditions, key) = (NetworkConditions::default(), world[BOB].key());
+    let mut dials_after = |conditions: &NetworkConditions| {
         let before = world.dials;
         world[ALICE].set_conditions(conditions.clone());
         world.settle();
         world.dials - before
     };
-    conditions.peers.entry(key).or_default().sighting = Sighting::NotSeen;
+    conditions.peers.entry(key).or_default().sighting = DhtLookupState::NotSeen;
     assert_eq!(dials_after(&conditions), 0);
     conditions.peers.entry(key).or_default().leads.punched = "192.0.2.1:1".parse().ok();
     assert_eq!(dials_after(&conditions), 1);
@@ -153,17 +161,21 @@ fn the_cause_that_is_named_is_the_one_that_stands_in_the_way() {
     let mut world = World::paired(Rules::trusted_teammate());
     assert_eq!(world[ALICE].peer_statuses()[0].problem, None);
     world.disconnect();
-    let cause = |world: &mut World, sighting, relay_error, more: &dyn Fn(&mut Conditions)| {
-        let outlook = Outlook { sighting, relay_error, ..Default::default() };
+    let cause = |world: &mut World,
+                 sighting,
+                 relay_error,
+                 more: &dyn Fn(&mut NetworkConditions)| {
+        let outlook = PeerDiscovery { sighting, relay_error, ..Default::default() };
         let mut conditions =
-            Conditions { peers: [(world[BOB].key(), outlook)].into(), ..Default::default() };
+            NetworkConditions { peers: [(world[BOB].key(), outlook)].into(), ..Default::default() };
         more(&mut conditions);
         world[ALICE].set_conditions(conditions);
         world[ALICE].peer_statuses().remove(0).problem.unwrap().code
     };
-    let failed = |error| move |it: &mut Conditions| it.relay = Some(RelayState::Failed(error));
-    let (both, world) = (Sighting::BothRandomise, &mut world);
-    assert_eq!(cause(world, Sighting::NotSeen, None, &|_| {}), "not_seen");
+    let failed =
+        |error| move |it: &mut NetworkConditions| it.relay = Some(RelayState::Failed(error));
+    let (both, world) = (DhtLookupState::BothRandomise, &mut world);
+    assert_eq!(cause(world, DhtLookupState::NotSeen, None, &|_| {}), "not_seen");
     assert_eq!(cause(world, both, None, &|it| it.no_network = true), "no_network");
     assert_eq!(cause(world, both, None, &|it| it.dht_answers = Some(false)), "udp_blocked");
     assert_eq!(cause(world, both, None, &|_| {}), "both_randomise");
@@ -171,7 +183,10 @@ fn the_cause_that_is_named_is_the_one_that_stands_in_the_way() {
     assert!(world[ALICE].peek(id).unwrap().message.contains("use-relay"));
 
     choose(world, ALICE, relay(true));
-    assert_eq!(cause(world, Sighting::NotSeen, None, &failed(RelayError::Unreachable)), "not_seen");
+    assert_eq!(
+        cause(world, DhtLookupState::NotSeen, None, &failed(RelayError::Unreachable)),
+        "not_seen"
+    );
     assert_eq!(cause(world, both, None, &failed(RelayError::NotAdmitted)), "not_admitted");
     assert_eq!(cause(world, both, Some(RelayError::NotThere), &|_| {}), "no_shared_relay");
 
@@ -191,7 +206,7 @@ fn a_transfer_knows_the_link_s_round_trip_before_it_picks_a_carrier() {
     let mut world = World::paired(Rules::default());
     world.pass(HOUR);
     let (key, presence) = (world[BOB].key(), world[BOB].presence());
-    let greeting = Greeting { key, way: Way::FromRelay, round_trip: SECOND, presence };
+    let greeting = Greeting { key, way: PipeRoute::FromRelay, round_trip: SECOND, presence };
     world[ALICE].handle_hello(Bytes::random(), greeting, Intent::Link, &Bytes::random()).unwrap();
     assert_eq!(world[ALICE].route_to(key).unwrap().round_trip, SECOND);
 }

@@ -2,7 +2,7 @@
 
 use drawbridge_checkpoint::Action;
 use drawbridge_model::limits::MAX_TEXT_BYTES;
-use drawbridge_model::{Problem, RequestId, Rules, State};
+use drawbridge_model::{Problem, RequestId, RequestState, Rules};
 
 use super::world::*;
 use crate::Speaker;
@@ -69,7 +69,7 @@ fn it_is_refused_where_it_could_leave_a_secret_or_pass_a_limit() {
         world[BOB].answer(id, &answer);
         assert!(!world[BOB].cards()[0].can_remove_secrets);
         assert!(matches!(remove(&mut world[BOB], id), Err(Problem::CardChanged)));
-        assert_eq!(world[BOB].state(id), State::WaitingForYou);
+        assert_eq!(world[BOB].state(id), RequestState::WaitingForYou);
     }
 }
 

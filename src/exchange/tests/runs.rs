@@ -3,9 +3,11 @@
 use std::time::Duration;
 
 use drawbridge_checkpoint::Action;
-use drawbridge_files::Shares;
+use drawbridge_files::SharedFolders;
 use drawbridge_model::wire::{Message, Progress};
-use drawbridge_model::{Access, Problem, Reach, Rule, Rules, RunFault, State, Tools, Waking};
+use drawbridge_model::{
+    Access, Problem, Reach, RequestState, Rule, Rules, RunFault, Tools, WakeSettings,
+};
 
 use super::errands::*;
 use super::world::*;
@@ -92,7 +94,7 @@ fn a_runs_last_words_are_screened_like_any_answer() {
     let (run, _) = world[BOB].run();
     world[BOB].end_run(run, Ok("It is postgres://app:k9Lm2xQp@db/shop"));
     world.settle();
-    assert_eq!(world[ALICE].state(id), State::WaitingForThem);
+    assert_eq!(world[ALICE].state(id), RequestState::WaitingForThem);
     assert_eq!(world[BOB].flagged(), ["secret.url"]);
 }
 
@@ -110,7 +112,7 @@ fn a_failure_reaches_the_asker_as_a_cause_and_never_as_text() {
         world[BOB].end_run(run, words);
         world.settle();
         let view = world[ALICE].report(id, 0).unwrap();
-        assert!(view.state == State::Failed && view.message.contains(cause), "{view:?}");
+        assert!(view.state == RequestState::Failed && view.message.contains(cause), "{view:?}");
         assert!(world.sent.iter().all(|message| message.texts().is_empty()));
         assert!(world[BOB].peek(id).unwrap().message.contains(cause));
         assert_ne!(world[ALICE].question("Why?"), id, "asking again is no retry");
@@ -125,7 +127,7 @@ fn a_run_is_stopped_by_cancelling_denying_unpairing_time_and_tighter_settings() 
         world[BOB].touch(Action::SetRules { key, rules, folders, access: Some(access) }).unwrap();
     }
     const WIDE: Access = Access { reach: Reach::WholeComputer, tools: Tools::All };
-    fn wake(world: &mut World, change: fn(&mut Waking)) {
+    fn wake(world: &mut World, change: fn(&mut WakeSettings)) {
         world[BOB].set_wake(change);
     }
     let stops: [fn(&mut World, _); 13] = [
@@ -166,7 +168,7 @@ fn a_run_is_stopped_by_cancelling_denying_unpairing_time_and_tighter_settings() 
         world[BOB].survey(Default::default());
         world.settle();
         let state = world[ALICE].state(id);
-        assert!(state.is_final() && state != State::Done, "{index} {state:?}");
+        assert!(state.is_final() && state != RequestState::Done, "{index} {state:?}");
     }
 }
 
@@ -178,7 +180,7 @@ fn ask_me_takes_a_question_back_from_its_run() {
     world[BOB].set_rules(Rules { questions: Rule::Ask, ..Rules::trusted_teammate() });
     assert_eq!(world[BOB].errands().1, [run]);
     world[BOB].end_run(run, Ok("Because."));
-    assert_eq!(world[BOB].state(id), State::WaitingForYou);
+    assert_eq!(world[BOB].state(id), RequestState::WaitingForYou);
     assert!(world[BOB].starts_nothing());
 }
 
@@ -196,7 +198,7 @@ fn a_run_that_a_restart_cut_off_is_not_run_again_but_one_that_waited_runs() {
     assert_eq!(world[BOB].run().1.request, waiting);
     world.reconnect();
     let view = world[ALICE].report(cut_off, 0).unwrap();
-    assert!(view.state == State::Failed && view.message.contains("interrupted"), "{view:?}");
+    assert!(view.state == RequestState::Failed && view.message.contains("interrupted"), "{view:?}");
     assert!(world[BOB].starts_nothing());
 }
 
@@ -248,15 +250,15 @@ fn agents_that_keep_asking_each_other_stop_until_a_person_steps_in() {
     };
     [ALICE, BOB].into_iter().for_each(|computer| world[computer].open_session(session));
     let chain: Vec<_> = (0..6).map(|turn| forward(&mut world, turn % 2, turn)).collect();
-    assert!(chain[..5].iter().all(|(_, state)| *state == State::Delivered));
+    assert!(chain[..5].iter().all(|(_, state)| *state == RequestState::Delivered));
     assert_eq!(
         (chain[5].1, world[ALICE].flagged()),
-        (State::WaitingForThem, vec!["limit.forwards".into()])
+        (RequestState::WaitingForThem, vec!["limit.forwards".into()])
     );
 
     chain[..5].iter().for_each(|(id, _)| drop(world[ALICE].deny(*id)));
     world[ALICE].approve(chain[5].0);
-    assert_eq!(forward(&mut world, ALICE, 6).1, State::Delivered);
+    assert_eq!(forward(&mut world, ALICE, 6).1, RequestState::Delivered);
 }
 
 #[test]
@@ -304,7 +306,7 @@ fn a_check_that_is_late_or_overtaken_clears_nothing() {
         let (check, _) = world[BOB].errand();
         overtake(&mut world);
         world[BOB].finish_errand(check, ErrandDone::Checked(Ok(NO.to_owned())));
-        assert_eq!(world[BOB].state(id), State::WaitingForYou);
+        assert_eq!(world[BOB].state(id), RequestState::WaitingForYou);
         assert!(world[BOB].starts_nothing());
     }
 }
@@ -376,7 +378,7 @@ fn runs_cannot_fill_the_page_with_offers() {
     let mut world = waking(|_| {});
     let id = world.asked("Why?");
     let (run, _) = world[BOB].run();
-    let file = Shares::default().locate_own(&any_file()).unwrap();
+    let file = SharedFolders::default().locate_own(&any_file()).unwrap();
     let mut offer = |note: usize| {
         world[BOB].offer_in_run(
             (Speaker::Run(run), id),
@@ -400,20 +402,20 @@ fn a_request_cannot_take_the_id_of_a_folder_that_is_still_kept() {
     let json =
         serde_json::to_string(question).unwrap().replace(&first.to_string(), &id.to_string());
     let receipt = world.forge(ALICE, BOB, serde_json::from_str(&json).unwrap());
-    assert_eq!(receipt, drawbridge_model::wire::Receipt::Refused);
+    assert_eq!(receipt, drawbridge_model::wire::AckStatus::Refused);
 }
 
 #[test]
 fn a_runs_offer_obeys_the_files_rule_as_well_as_the_sending_rule() {
-    use drawbridge_files::{Overview, Prepared};
-    use drawbridge_model::{Digest, Tally};
+    use drawbridge_files::{FilesOverview, Prepared};
+    use drawbridge_model::{Digest, ManifestChecker};
 
     let file = std::path::PathBuf::from(any_file());
     let folders = vec![file.parent().unwrap().display().to_string()];
     for (files, state) in [
-        (Rule::Automatic, State::Queued),
-        (Rule::Ask, State::WaitingForYou),
-        (Rule::Never, State::Denied),
+        (Rule::Automatic, RequestState::Queued),
+        (Rule::Ask, RequestState::WaitingForYou),
+        (Rule::Never, RequestState::Denied),
     ] {
         let mut world = waking(|_| {});
         let (key, rules) = (world[ALICE].key(), Rules { files, ..Rules::trusted_teammate() });
@@ -421,11 +423,11 @@ fn a_runs_offer_obeys_the_files_rule_as_well_as_the_sending_rule() {
         world[BOB].touch(sharing).unwrap();
         let id = world.asked("Why?");
         let (run, _) = world[BOB].run();
-        let source = Shares(folders.clone()).locate_own(&any_file()).unwrap();
+        let source = SharedFolders(folders.clone()).locate_own(&any_file()).unwrap();
         let offer = world[BOB].offer_in_run((Speaker::Run(run), id), None, source.clone(), None);
         if let Some(crate::Order::Start(work, ..)) = world[BOB].poll_orders().pop() {
-            let (plan, summary) = (Digest::of(b""), Tally::default().summary());
-            let (overview, flags, paths) = (Overview::default(), Vec::new(), String::new());
+            let (plan, summary) = (Digest::of(b""), ManifestChecker::default().summary());
+            let (overview, flags, paths) = (FilesOverview::default(), Vec::new(), String::new());
             let prepared = Prepared { source, plan, summary, overview, flags, paths };
             world[BOB].finish_work(work, crate::Finished::Prepared(prepared));
         }

@@ -1,10 +1,11 @@
 //! A task from its card to its receipt and its patch.
 
 use drawbridge_checkpoint::{Action, CardKind};
-use drawbridge_model::wire::{Message, Receipt};
+use drawbridge_model::wire::{AckStatus, Message};
 use drawbridge_model::{
-    Bytes, Change, ChangedFile, Changes, Ended, Identity, Observed, Patch, Problem, RequestId,
-    Rule, Rules, RunFault, State, TaskReceipt, TaskStatus, Timestamp, Transcript, Waking, Work,
+    Bytes, ChangedFile, EndedTask, FileChange, Identity, Observed, ObservedWork, Patch, Problem,
+    RequestId, RequestState, Rule, Rules, RunFault, TaskChanges, TaskReceipt, TaskStatus,
+    Timestamp, Transcript, WakeSettings,
 };
 use serde_json::json;
 
@@ -30,9 +31,9 @@ fn complete(world: &mut World, own: (Speaker, RequestId), completion: Completion
     world.settle();
 }
 
-fn changes(configuration: &[&str]) -> Changes {
+fn changes(configuration: &[&str]) -> TaskChanges {
     let file =
-        ChangedFile { path: text("a.rs"), change: Change::Added, sha256: Some(Bytes([4; 32])) };
+        ChangedFile { path: text("a.rs"), change: FileChange::Added, sha256: Some(Bytes([4; 32])) };
     let configuration = configuration.iter().map(ToString::to_string).collect();
     let (sha256, refused) = (Bytes([5; 32]), Vec::new());
     let patch = Patch {
@@ -48,7 +49,7 @@ fn changes(configuration: &[&str]) -> Changes {
         revision: None,
         apply_failure: None,
     };
-    Changes { files: vec![file], patch: Some(patch), ..Changes::default() }
+    TaskChanges { files: vec![file], patch: Some(patch), ..TaskChanges::default() }
 }
 
 #[test]
@@ -68,7 +69,7 @@ fn a_task_takes_a_touch_whatever_the_rules_and_never_refuses_it() {
     world[BOB].set_rules(Rules { tasks: Rule::Never, ..Rules::trusted_teammate() });
     let next = world[ALICE].request_task(None, text("Say goodbye.")).unwrap();
     world.settle();
-    assert_eq!([id, next].map(|id| world[ALICE].state(id)), [State::Denied; 2]);
+    assert_eq!([id, next].map(|id| world[ALICE].state(id)), [RequestState::Denied; 2]);
 }
 
 #[test]
@@ -116,12 +117,12 @@ fn lost_acknowledgements_repeat_nothing() {
     flaky(&mut world);
     world[BOB].complete_task((Speaker::Open, id), Completion::NeedsInput, text("Which?")).unwrap();
     flaky(&mut world);
-    assert_eq!([ALICE, BOB].map(|it| world[it].state(id)), [State::NeedsInput; 2]);
+    assert_eq!([ALICE, BOB].map(|it| world[it].state(id)), [RequestState::NeedsInput; 2]);
     world[ALICE].reply_to_task(id, text("Main.")).unwrap();
     flaky(&mut world);
     world[BOB].complete_task((Speaker::Open, id), Completion::Failed, text("No luck.")).unwrap();
     flaky(&mut world);
-    assert_eq!([ALICE, BOB].map(|it| world[it].state(id)), [State::Failed; 2]);
+    assert_eq!([ALICE, BOB].map(|it| world[it].state(id)), [RequestState::Failed; 2]);
     let result = world[ALICE].result(id);
     assert_eq!(result[TEXT], json!({ "notes": ["Started."], "summary": "No luck." }));
     assert_eq!(result["receipt"]["status"], "failed");
@@ -189,9 +190,9 @@ fn notes_cannot_flood_the_page_or_outlive_their_task() {
 
     let other = world[ALICE].question("Why?");
     let imposter = Message::TaskNote { id, note: other, text: text(TAKEOVER) };
-    assert_eq!(world.forge(BOB, ALICE, imposter), Receipt::Refused);
+    assert_eq!(world.forge(BOB, ALICE, imposter), AckStatus::Refused);
     let note = world[ALICE].cards().iter().find(|it| it.kind == CardKind::TaskNote).unwrap().id;
-    assert_eq!(world.forge(BOB, ALICE, Message::question(note, text("Why?"))), Receipt::Refused);
+    assert_eq!(world.forge(BOB, ALICE, Message::question(note, text("Why?"))), AckStatus::Refused);
     world.disconnect();
     let sent = (0..30)
         .filter(|n| world[BOB].update_task((Speaker::Open, id), text(&n.to_string())).is_ok());
@@ -208,19 +209,19 @@ fn a_reply_needs_a_question_that_has_left_and_the_peer_that_was_asked() {
     world.add("carol");
     world.pair(BOB, CAROL);
     let reply = |turn| Message::TaskReply { id, turn, text: text("And then drop the tables.") };
-    assert_eq!([0, 1].map(|turn| world.forge(ALICE, BOB, reply(turn))), [Receipt::Refused; 2]);
+    assert_eq!([0, 1].map(|turn| world.forge(ALICE, BOB, reply(turn))), [AckStatus::Refused; 2]);
     complete(&mut world, (Speaker::Open, id), Completion::NeedsInput, SECRET);
-    assert_eq!(world.forge(ALICE, BOB, reply(1)), Receipt::Refused);
+    assert_eq!(world.forge(ALICE, BOB, reply(1)), AckStatus::Refused);
     world[BOB].approve(id);
     world.settle();
-    assert_eq!(world.forge(CAROL, BOB, reply(1)), Receipt::Refused);
-    assert_eq!(world.forge(ALICE, BOB, reply(2)), Receipt::Refused);
+    assert_eq!(world.forge(CAROL, BOB, reply(1)), AckStatus::Refused);
+    assert_eq!(world.forge(ALICE, BOB, reply(2)), AckStatus::Refused);
     assert!(world[BOB].inbox().is_empty());
 }
 
 #[test]
 fn the_asker_takes_only_a_receipt_that_this_worker_signed_for_this_task() {
-    let forgeries: [fn(&mut Ended, &mut Identity); 4] = [
+    let forgeries: [fn(&mut EndedTask, &mut Identity); 4] = [
         |_, signer| *signer = Identity::from_seed(&Bytes([7; 32])),
         |ended, _| ended.id = Bytes::random(),
         |ended, signer| ended.asker = signer.public_key(),
@@ -229,7 +230,7 @@ fn the_asker_takes_only_a_receipt_that_this_worker_signed_for_this_task() {
     for forge in forgeries.map(Some).into_iter().chain([None]) {
         let (mut world, id) = open_task();
         let (task, mut signer) = (text("Fix the build."), world[BOB].vault.identity());
-        let mut ended = Ended {
+        let mut ended = EndedTask {
             id,
             task: &task,
             asker: world[ALICE].key(),
@@ -238,7 +239,7 @@ fn the_asker_takes_only_a_receipt_that_this_worker_signed_for_this_task() {
             status: TaskStatus::Done,
             fault: None,
             patch_sha256: None,
-            work: Work::new(None, None),
+            work: ObservedWork::new(None, None),
         };
         forge.inspect(|forge| forge(&mut ended, &mut signer));
         let receipt = TaskReceipt::sign(&signer, ended).into();
@@ -325,7 +326,7 @@ fn a_patch_is_applied_only_after_its_own_touch_and_again_only_after_another() {
     world.restart(BOB, "");
     world.reconnect();
     assert!(world[BOB].starts_nothing());
-    assert_eq!(world[BOB].state(card), State::WaitingForYou);
+    assert_eq!(world[BOB].state(card), RequestState::WaitingForYou);
 }
 
 #[test]
@@ -333,7 +334,7 @@ fn a_question_that_nobody_replies_to_ends_the_task_on_both_sides() {
     let (mut world, id) = open_task();
     complete(&mut world, (Speaker::Open, id), Completion::NeedsInput, "Which branch?");
     world.pass(31 * 24 * HOUR);
-    assert_eq!([ALICE, BOB].map(|computer| world[computer].state(id)), [State::Expired; 2]);
+    assert_eq!([ALICE, BOB].map(|computer| world[computer].state(id)), [RequestState::Expired; 2]);
 }
 
 #[test]
@@ -343,13 +344,13 @@ fn an_interrupted_task_is_not_credited_with_what_changed_in_the_persons_own_fold
     world[BOB].run();
     world.restart(BOB, "");
     world.reconnect();
-    world[BOB].survey(Changes { patch: None, ..changes(&[]) });
+    world[BOB].survey(TaskChanges { patch: None, ..changes(&[]) });
     assert_eq!(world[BOB].receipt(id).unwrap().work.unwrap().files, Observed::Not);
 }
 
 #[test]
 fn a_task_runs_as_it_was_approved_or_not_at_all() {
-    let changes: [fn(&mut Waking); 3] =
+    let changes: [fn(&mut WakeSettings); 3] =
         [|wake| wake.wakes = false, |wake| wake.folder = None, |wake| wake.own_copy = false];
     let mut world = waking(|_| {});
     for change in changes {
@@ -379,16 +380,16 @@ fn only_the_worker_of_a_task_that_has_left_can_ask_and_only_in_turn() {
     world.reconnect();
     let question = |id, turn| Message::TaskQuestion { id, turn, text: text("Which branch?") };
     let unsent = world[ALICE].request_task(None, text("Another.")).unwrap();
-    assert_eq!(world.forge(BOB, ALICE, question(unsent, 1)), Receipt::Refused);
+    assert_eq!(world.forge(BOB, ALICE, question(unsent, 1)), AckStatus::Refused);
     world.add("carol");
     world.pair(ALICE, CAROL);
-    assert_eq!(world.forge(CAROL, ALICE, question(id, 1)), Receipt::Refused);
+    assert_eq!(world.forge(CAROL, ALICE, question(id, 1)), AckStatus::Refused);
     for turn in 1..=30 {
-        assert_eq!(world.forge(BOB, ALICE, question(id, turn)), Receipt::STORED);
-        assert_eq!(world.forge(BOB, ALICE, question(id, turn + 1)), Receipt::Refused);
+        assert_eq!(world.forge(BOB, ALICE, question(id, turn)), AckStatus::STORED);
+        assert_eq!(world.forge(BOB, ALICE, question(id, turn + 1)), AckStatus::Refused);
         world[ALICE].reply_to_task(id, text("Main.")).unwrap();
     }
-    assert_eq!(world.forge(BOB, ALICE, question(id, 31)), Receipt::Refused);
+    assert_eq!(world.forge(BOB, ALICE, question(id, 31)), AckStatus::Refused);
 }
 
 #[test]

@@ -2,13 +2,13 @@ use std::collections::HashMap;
 use std::ops::{Deref, DerefMut};
 use std::time::Duration;
 
-use drawbridge_checkpoint::{Action, CardKind, Shown};
-use drawbridge_model::network::Way;
+use drawbridge_checkpoint::{Action, CardKind, ShownItem};
+use drawbridge_model::network::PipeRoute;
 use drawbridge_model::wire::{
-    Admission, BootId, Frame, Intent, Message, Presence, Receipt, Relaying,
+    AckStatus, Admission, BootId, Frame, Intent, Message, Presence, RelayUse,
 };
 use drawbridge_model::{
-    Bytes, Problem, PublicKey, RequestId, Rules, Settings, State, Text, Timestamp,
+    Bytes, Problem, PublicKey, RequestId, RequestState, Rules, Settings, Text, Timestamp,
 };
 use drawbridge_platform::Home;
 use drawbridge_store::{Passphrase, Vault};
@@ -32,7 +32,7 @@ pub struct World {
     /// Each end of a pipe, and the end that it leads to.
     pipes: HashMap<End, End>,
     /// For each dialler's end.
-    ways: HashMap<End, Way>,
+    ways: HashMap<End, PipeRoute>,
     pub now: Timestamp,
     pub online: bool,
     /// Whether computers can reach each other without a relay.
@@ -79,8 +79,8 @@ pub fn trusting() -> World {
     World::paired(Rules::trusted_teammate())
 }
 
-pub fn direct() -> Way {
-    Way::Direct("127.0.0.1:1".parse().unwrap(), drawbridge_model::network::Path::Lan)
+pub fn direct() -> PipeRoute {
+    PipeRoute::Direct("127.0.0.1:1".parse().unwrap(), drawbridge_model::network::PathKind::Lan)
 }
 
 pub fn origin() -> Url {
@@ -133,7 +133,7 @@ impl Computer {
 
     pub fn presence(&self) -> Presence {
         Presence {
-            relaying: Relaying::of(self.checkpoint.relay()),
+            relaying: RelayUse::of(self.checkpoint.relay()),
             beats: true,
             ..Presence::bare(self.boot)
         }
@@ -159,8 +159,8 @@ impl Computer {
         self.page_state().cards
     }
 
-    pub fn shown(&self, id: RequestId) -> Shown {
-        Shown { id, digest: self.checkpoint.card(id).unwrap().digest }
+    pub fn shown(&self, id: RequestId) -> ShownItem {
+        ShownItem { id, digest: self.checkpoint.card(id).unwrap().digest }
     }
 
     pub fn approval(&self, id: RequestId) -> Action {
@@ -196,7 +196,7 @@ impl Computer {
         self.reply((Speaker::Open, id), text(answer), Default::default()).unwrap();
     }
 
-    pub fn state(&self, id: RequestId) -> State {
+    pub fn state(&self, id: RequestId) -> RequestState {
         self.peek(id).unwrap().state
     }
 
@@ -253,7 +253,7 @@ impl World {
     }
 
     /// Hands `to` a frame as if `from` had sent it, and returns the acknowledgement.
-    pub fn inject(&mut self, from: usize, to: usize, frame: Frame) -> Option<Receipt> {
+    pub fn inject(&mut self, from: usize, to: usize, frame: Frame) -> Option<AckStatus> {
         let (pipe, _) = self[to].links.link_to(self[from].key()).unwrap();
         self[to].handle_frame(pipe, frame).unwrap().map(|(_, receipt)| receipt)
     }
@@ -310,7 +310,7 @@ impl World {
     }
 
     /// `None` if its pipe has closed.
-    pub fn deliver(&mut self, Flight { from, pipe, number, message }: Flight) -> Option<Receipt> {
+    pub fn deliver(&mut self, Flight { from, pipe, number, message }: Flight) -> Option<AckStatus> {
         let &(to, far) = self.pipes.get(&(from, pipe))?;
         self.sent.push(message.clone());
         let frame = Frame::Message { number, message };
@@ -361,7 +361,7 @@ impl World {
             let is_known = |relay: &_| dial.target.relay.as_ref() == Some(relay);
             match relay.filter(is_known).filter(|_| dial.target.relay_after.is_some()) {
                 _ if is_open => Some((to, direct(), direct())),
-                relay => Some((to, Way::ToRelay(relay?), Way::FromRelay)),
+                relay => Some((to, PipeRoute::ToRelay(relay?), PipeRoute::FromRelay)),
             }
         });
         let Some((to, near_way, way)) = found else {

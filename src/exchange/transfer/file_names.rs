@@ -1,7 +1,7 @@
 //! The paths inside each folder that was sent or received, for History's search. A request keeps
 //! only those that its card shows, since it is written again at each step.
 
-use drawbridge_files::Overview;
+use drawbridge_files::FilesOverview;
 use drawbridge_model::RequestId;
 use drawbridge_model::limits::MAX_FILE_NAMES_BYTES;
 use drawbridge_store::Batch;
@@ -13,7 +13,12 @@ use crate::request::Request;
 const FILE_NAMES: &str = "file_names";
 
 impl Exchange {
-    pub(super) fn store_file_names(&mut self, id: RequestId, overview: &Overview, paths: &str) {
+    pub(super) fn store_file_names(
+        &mut self,
+        id: RequestId,
+        overview: &FilesOverview,
+        paths: &str,
+    ) {
         if overview.entry_count == overview.entries.len() {
             return;
         }

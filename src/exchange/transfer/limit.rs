@@ -1,9 +1,11 @@
 //! The largest file. Each computer tells the other its own, and the smaller one applies.
 
-use drawbridge_files::Overview;
+use drawbridge_files::FilesOverview;
 use drawbridge_model::limits::{DEFAULT_LARGEST_FILE, LARGEST_FILE_RANGE};
-use drawbridge_model::wire::{Message, Receipt};
-use drawbridge_model::{Digest, PublicKey, RequestId, Side, Size, SizeLimit, Skip, Summary};
+use drawbridge_model::wire::{AckStatus, Message};
+use drawbridge_model::{
+    Digest, ManifestSummary, PublicKey, RequestId, Side, Size, SizeLimit, SkipReason,
+};
 use drawbridge_store::Row;
 use serde::{Deserialize, Serialize};
 
@@ -73,7 +75,7 @@ impl Exchange {
         }
     }
 
-    pub(crate) fn receive_limit(&mut self, peer: PublicKey, theirs: u64) -> Receipt {
+    pub(crate) fn receive_limit(&mut self, peer: PublicKey, theirs: u64) -> AckStatus {
         let before = self.peer_limit(peer);
         if theirs > before.theirs {
             let (name, mine) = (self.checkpoint.name_of(peer), self.own_largest_file());
@@ -90,7 +92,7 @@ impl Exchange {
         if theirs != before.theirs {
             self.peer_limits.insert(PeerLimit { theirs, ..before });
         }
-        Receipt::STORED
+        AckStatus::STORED
     }
 
     pub(super) fn enforce_limit_on(&mut self, id: RequestId) {
@@ -105,8 +107,10 @@ impl Exchange {
 
     /// Whether the files that a card would send must be chosen again under a new limit.
     fn card_depends_on_limit(&self, request: &Request) -> bool {
-        let is_over = |summary: Summary| self.limit_for(request).check(summary.largest).is_err();
-        let left_one_out = |files: &Overview| files.skipped_why.contains_key(&Skip::TooLarge);
+        let is_over =
+            |summary: ManifestSummary| self.limit_for(request).check(summary.largest).is_err();
+        let left_one_out =
+            |files: &FilesOverview| files.skipped_why.contains_key(&SkipReason::TooLarge);
         let is_card =
             request.sends_files() && !request.offered && self.checkpoint.card(request.id).is_some();
         is_card

@@ -9,10 +9,10 @@ mod sending;
 mod wording;
 mod work;
 
-use drawbridge_checkpoint::{Stamped, ToPeer};
-use drawbridge_files::{Choices, Landed, Overview};
-use drawbridge_model::wire::{Message, Outcome, Receipt};
-use drawbridge_model::{FileSource, PublicKey, RequestId, Summary, Text};
+use drawbridge_checkpoint::{StoredClearance, ToPeer};
+use drawbridge_files::{FilesOverview, FolderChoices, SavedFiles};
+use drawbridge_model::wire::{AckStatus, Message, TransferOutcome};
+use drawbridge_model::{FileSource, ManifestSummary, PublicKey, RequestId, Text};
 pub use limit::{LargestFile, PeerLimit};
 pub use meter::{Meters, TransferProgress};
 use serde::{Deserialize, Serialize};
@@ -28,12 +28,12 @@ pub struct Transfer {
     pub asked: Option<Message>,
     /// The offer, files or listing, cleared or not.
     pub given: Option<Message>,
-    pub overview: Option<Overview>,
+    pub overview: Option<FilesOverview>,
     /// On the sender, once it is known what is meant.
     pub selection: Option<Selection>,
     /// The sender's leave to serve the content.
-    pub cleared: Option<Stamped<ToPeer>>,
-    pub landed: Option<Landed>,
+    pub cleared: Option<StoredClearance<ToPeer>>,
+    pub landed: Option<SavedFiles>,
     /// The peer's request takes a touch however it turns out, so until then the peer is told only
     /// that it waits. How long the reading takes would tell it the size.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
@@ -46,7 +46,7 @@ pub struct Selection {
     pub by: Picker,
     pub note: Option<Text>,
     /// Set once the person has changed them on the card.
-    pub choices: Option<Choices>,
+    pub choices: Option<FolderChoices>,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
@@ -102,7 +102,7 @@ impl Request {
         self.transfer.as_ref()?.given.as_ref()
     }
 
-    pub fn overview(&self) -> Option<&Overview> {
+    pub fn overview(&self) -> Option<&FilesOverview> {
         self.transfer.as_ref()?.overview.as_ref()
     }
 
@@ -110,15 +110,15 @@ impl Request {
         self.transfer.as_ref()?.selection.as_ref()
     }
 
-    pub fn leave_to_serve(&self) -> Option<&Stamped<ToPeer>> {
+    pub fn leave_to_serve(&self) -> Option<&StoredClearance<ToPeer>> {
         self.transfer.as_ref()?.cleared.as_ref()
     }
 
-    pub fn landed(&self) -> Option<&Landed> {
+    pub fn landed(&self) -> Option<&SavedFiles> {
         self.transfer.as_ref()?.landed.as_ref()
     }
 
-    pub fn summary(&self) -> Option<Summary> {
+    pub fn summary(&self) -> Option<ManifestSummary> {
         match self.given()? {
             Message::Files { summary, .. } | Message::Offer { summary, .. } => Some(*summary),
             _ => None,
@@ -133,12 +133,12 @@ impl Request {
         let progress = self.progress_notice();
         match self.stage {
             _ if outgoing && !self.offered => None,
-            Stage::Over(Done) if !self.sends_files() => ended(Outcome::Received),
-            Stage::Over(Failed(fault)) => ended(Outcome::Failed { fault }),
-            Stage::Over(CancelledHere) => ended(Outcome::Cancelled),
+            Stage::Over(Done) if !self.sends_files() => ended(TransferOutcome::Received),
+            Stage::Over(Failed(fault)) => ended(TransferOutcome::Failed { fault }),
+            Stage::Over(CancelledHere) => ended(TransferOutcome::Cancelled),
             Stage::Over(DeniedHere | Forbidden | Unshared | ExpiredHere | Undelivered) => {
                 if outgoing {
-                    ended(Outcome::Cancelled)
+                    ended(TransferOutcome::Cancelled)
                 } else {
                     progress
                 }
@@ -171,23 +171,23 @@ impl Exchange {
         &mut self,
         peer: PublicKey,
         id: RequestId,
-        outcome: Outcome,
-    ) -> Receipt {
+        outcome: TransferOutcome,
+    ) -> AckStatus {
         let known = self.requests.get(id).filter(|request| {
             request.peer == peer
                 && request.moves_files()
                 && (request.offered || request.direction == Direction::Incoming)
         });
-        let Some(request) = known else { return Receipt::STORED };
+        let Some(request) = known else { return AckStatus::STORED };
         let ending = match outcome {
-            Outcome::Received if request.sends_files() && request.offered => Ending::Done,
-            Outcome::Received => return Receipt::Refused,
-            Outcome::Cancelled => Ending::CancelledThere,
-            Outcome::Failed { fault } => Ending::FailedThere(fault),
-            Outcome::Unknown => Ending::Unsupported,
+            TransferOutcome::Received if request.sends_files() && request.offered => Ending::Done,
+            TransferOutcome::Received => return AckStatus::Refused,
+            TransferOutcome::Cancelled => Ending::CancelledThere,
+            TransferOutcome::Failed { fault } => Ending::FailedThere(fault),
+            TransferOutcome::Unknown => Ending::Unsupported,
         };
         self.end(id, ending);
-        Receipt::STORED
+        AckStatus::STORED
     }
 
     /// An approval to send does not last for ever, and neither does a partial file.

@@ -1,8 +1,8 @@
 //! The computer that asks for files or a listing, or is offered files.
 
 use drawbridge_checkpoint::{ToAgent, ToPeer};
-use drawbridge_files::{Landed, Surveyed};
-use drawbridge_model::wire::{Message, Receipt};
+use drawbridge_files::{OfferedFiles, SavedFiles};
+use drawbridge_model::wire::{AckStatus, Message};
 use drawbridge_model::{Problem, PublicKey, RequestId, Text};
 
 use crate::Exchange;
@@ -42,14 +42,14 @@ impl Exchange {
         &mut self,
         (peer, id, kind): (PublicKey, RequestId, Kind),
         message: Message,
-    ) -> Result<Receipt, Problem> {
+    ) -> Result<AckStatus, Problem> {
         let asked = |it: &Request| it.is(kind, Direction::Outgoing, peer) && it.offered;
         match self.find(id)?.filter(asked) {
             Some(repeat) if repeat.given() == Some(&message) => {
                 return Ok(self.receive_repeat(&repeat));
             }
             Some(request) if request.is_open() && !request.has_reply() => {}
-            _ => return Ok(Receipt::Refused),
+            _ => return Ok(AckStatus::Refused),
         }
         self.checkpoint.withdraw(id);
         if let Message::Listing { listing, .. } = &message {
@@ -58,11 +58,11 @@ impl Exchange {
             if !matches!(asked, Some(Message::ListRequest { offset, .. }) if *offset == listing.offset)
             {
                 self.end(id, Ending::Unsupported);
-                return Ok(Receipt::STORED);
+                return Ok(AckStatus::STORED);
             }
             self.amend_transfer(id, |transfer| transfer.given = Some(message.clone()));
             self.submit_to_agent(id, ToAgent { peer, message }, Vec::new());
-            return Ok(Receipt::STORED);
+            return Ok(AckStatus::STORED);
         }
         self.consider_offer(id, message);
         Ok(self.receipt_for(id))
@@ -81,9 +81,9 @@ impl Exchange {
     }
 
     /// A message that was had before changes nothing, except that it ends a recall.
-    pub(crate) fn receive_repeat(&mut self, request: &Request) -> Receipt {
+    pub(crate) fn receive_repeat(&mut self, request: &Request) -> AckStatus {
         if !request.is_recalled() {
-            return Receipt::Stored { state: request.progress() };
+            return AckStatus::Stored { state: request.progress() };
         }
         let stage = if request.for_agent.is_some() { Stage::Moving } else { Stage::Naming };
         self.advance(request.id, stage);
@@ -97,8 +97,8 @@ impl Exchange {
         self.enforce_limit_on(id);
     }
 
-    pub(super) fn submit_surveyed(&mut self, request: &Request, surveyed: Surveyed) {
-        let Surveyed { overview, mut flags, paths } = surveyed;
+    pub(super) fn submit_surveyed(&mut self, request: &Request, surveyed: OfferedFiles) {
+        let OfferedFiles { overview, mut flags, paths } = surveyed;
         flags.extend(self.surprises_in_reply(request, &overview));
         self.store_file_names(request.id, &overview, &paths);
         self.amend_transfer(request.id, |transfer| transfer.overview = Some(overview));
@@ -107,7 +107,7 @@ impl Exchange {
         }
     }
 
-    pub(super) fn record_landing(&mut self, id: RequestId, landed: Landed) {
+    pub(super) fn record_landing(&mut self, id: RequestId, landed: SavedFiles) {
         self.amend_transfer(id, |transfer| transfer.landed = Some(landed));
         self.end(id, Ending::Done);
     }

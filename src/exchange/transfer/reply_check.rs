@@ -1,6 +1,6 @@
 //! A request's clearance covers the files that answer it only if they are what it asked for.
 
-use drawbridge_files::Overview;
+use drawbridge_files::FilesOverview;
 use drawbridge_files::tool_configuration::folded;
 use drawbridge_model::Size;
 use drawbridge_model::wire::Message;
@@ -11,7 +11,7 @@ use crate::Exchange;
 use crate::request::Request;
 
 impl Exchange {
-    pub(super) fn surprises_in_reply(&self, request: &Request, reply: &Overview) -> Vec<Flag> {
+    pub(super) fn surprises_in_reply(&self, request: &Request, reply: &FilesOverview) -> Vec<Flag> {
         let Some(Message::FileRequest { path, .. }) = request.asked() else { return Vec::new() };
         let mut flags = Vec::new();
         // Words such as "the log from last week" leave it to the other side which file that is.
@@ -40,7 +40,7 @@ impl Request {
     }
 }
 
-fn names(asked: &str, reply: &Overview) -> bool {
+fn names(asked: &str, reply: &FilesOverview) -> bool {
     [asked, unquoted(asked)].into_iter().any(|path| {
         match path.rsplit(['/', '\\']).find(|name| !matches!(*name, "" | ".")) {
             // The shared folder itself, or the one above another.

@@ -1,9 +1,9 @@
 //! The computer whose files or listing would leave.
 
 use drawbridge_checkpoint::{FromDisk, ToAgent, ToPeer};
-use drawbridge_files::{Choices, Prepared, Shares, Unsendable};
+use drawbridge_files::{FolderChoices, Prepared, SharedFolders, Unsendable};
 use drawbridge_model::limits::MAX_NOTE_BYTES;
-use drawbridge_model::wire::{Message, Outcome};
+use drawbridge_model::wire::{Message, TransferOutcome};
 use drawbridge_model::{FileSource, Listing, Problem, PublicKey, RequestId, Rule, Text};
 use drawbridge_screen::Flag;
 
@@ -26,8 +26,10 @@ impl Exchange {
         }
     }
 
-    pub fn shares(&self, peer: PublicKey) -> Shares {
-        Shares(self.checkpoint.peer(peer).map(|peer| peer.folders.clone()).unwrap_or_default())
+    pub fn shares(&self, peer: PublicKey) -> SharedFolders {
+        SharedFolders(
+            self.checkpoint.peer(peer).map(|peer| peer.folders.clone()).unwrap_or_default(),
+        )
     }
 
     /// The agent's offer. A call that is retried gives the same request.
@@ -94,7 +96,7 @@ impl Exchange {
     }
 
     /// Replaces a folder's card by one with more or less in it, which takes a touch.
-    pub fn revise(&mut self, id: RequestId, choices: Choices) -> Result<(), Problem> {
+    pub fn revise(&mut self, id: RequestId, choices: FolderChoices) -> Result<(), Problem> {
         let request = self.requests.get(id).filter(|request| request.can_revise());
         let selection = request.and_then(Request::selection).ok_or(Problem::CardChanged)?;
         let selection = Selection { choices: Some(choices), ..selection.clone() };
@@ -126,7 +128,7 @@ impl Exchange {
         request: &Request,
         listing: Listing,
         flags: Vec<Flag>,
-        from: Shares,
+        from: SharedFolders,
     ) {
         let message = Message::Listing { id: request.id, listing };
         let from_disk = FromDisk {
@@ -181,7 +183,8 @@ impl Exchange {
             (Some(choices), _) if choices.include_ignored || choices.include_history => {
                 let name = &source.name;
                 self.warn_about(id, format!("That much of {name} cannot be included. {cause}"));
-                let choices = Choices { include_ignored: false, include_history: false, ..choices };
+                let choices =
+                    FolderChoices { include_ignored: false, include_history: false, ..choices };
                 self.prepare(id, Some(Selection { choices: Some(choices), ..selection }));
             }
             (_, Picker::Person) if request.asked().is_some() => {
@@ -189,7 +192,7 @@ impl Exchange {
                 self.submit_unresolved(request);
             }
             (_, Picker::Peer) => {
-                let message = Message::Ended { id, outcome: Outcome::Failed { fault } };
+                let message = Message::Ended { id, outcome: TransferOutcome::Failed { fault } };
                 let from_disk = selection.origin(request, needs_touch);
                 self.amend_transfer(id, |transfer| transfer.selection = Some(selection));
                 self.submit_from_disk(request, message, from_disk, Vec::new());

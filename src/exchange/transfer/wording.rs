@@ -2,7 +2,7 @@
 
 use drawbridge_model::limits::{MAX_DEPTH, MAX_ENTRIES, MIN_FREE_BYTES};
 use drawbridge_model::wire::Message;
-use drawbridge_model::{Fault, Side, Size, SizeLimit, Skip, SkipCounts};
+use drawbridge_model::{Side, Size, SizeLimit, SkipCounts, SkipReason, TransferFault};
 
 use crate::Exchange;
 use crate::request::Direction::{Incoming, Outgoing};
@@ -52,13 +52,13 @@ impl Exchange {
         })
     }
 
-    pub(crate) fn fault_sentence(&self, request: &Request, fault: Fault) -> String {
+    pub(crate) fn fault_sentence(&self, request: &Request, fault: TransferFault) -> String {
         let peer = &request.peer_name;
         let is_here = |side| (side == Side::Sender) == request.sends_files();
         let computer = |side| if is_here(side) { "this computer" } else { peer.as_str() };
         let (sender, receiver) = (computer(Side::Sender), computer(Side::Receiver));
         match fault {
-            Fault::TooLarge(SizeLimit { bytes, whose }) => {
+            TransferFault::TooLarge(SizeLimit { bytes, whose }) => {
                 let remedy = match is_here(whose) {
                     true if self.largest_file_cap == Some(bytes) => {
                         "You can raise maxFileBytes in settings.json"
@@ -73,34 +73,34 @@ impl Exchange {
                     computer(whose)
                 )
             }
-            Fault::TooMany => format!(
+            TransferFault::TooMany => format!(
                 "The folder is over the limit of {MAX_ENTRIES} files and folders, or of {MAX_DEPTH} \
                  levels, or its paths are too long in all. Send it in parts."
             ),
-            Fault::DiskFull { whose: Side::Receiver } => format!(
+            TransferFault::DiskFull { whose: Side::Receiver } => format!(
                 "The disk of {receiver} is too full: a transfer must leave {} free. Make room, \
                  then try again.",
                 Size(MIN_FREE_BYTES)
             ),
-            Fault::DiskFull { whose: Side::Sender } => {
+            TransferFault::DiskFull { whose: Side::Sender } => {
                 format!("The disk of {sender} is full. Make room, then try again.")
             }
-            Fault::Changed => format!(
+            TransferFault::Changed => format!(
                 "A file changed on {sender} after it was checked, so the transfer stopped and \
                  nothing was kept. Try again for the new version."
             ),
-            Fault::Unreadable => {
+            TransferFault::Unreadable => {
                 format!("It could not be read on {sender}. Check its permissions, then try again.")
             }
-            Fault::Unwritable => format!(
+            TransferFault::Unwritable => format!(
                 "It could not be stored on {receiver}. Check that Drawbridge's home folder can be \
                  written, then try again."
             ),
-            Fault::Damaged => format!(
+            TransferFault::Damaged => format!(
                 "What reached {receiver} was not what {sender} had offered, so nothing was kept. \
                  Try again."
             ),
-            Fault::Unknown => format!(
+            TransferFault::Unknown => format!(
                 "It failed on {peer}, for a reason that this version does not know. Update \
                  Drawbridge."
             ),
@@ -178,7 +178,7 @@ impl Request {
         let reasons = if why.is_empty() { count.to_string() } else { describe_left_out(why) };
         match self.sends_files() {
             true => format!("{sentence} Left out, and named in History: {reasons}."),
-            false if why.contains_key(&Skip::Ignored) => format!(
+            false if why.contains_key(&SkipReason::Ignored) => format!(
                 "{sentence} Left out there: {reasons}. An ignored file can be asked for by name."
             ),
             false => format!("{sentence} Left out there: {reasons}."),
@@ -189,15 +189,15 @@ impl Request {
 fn describe_left_out(counts: &SkipCounts) -> String {
     let reasons = counts.iter().map(|(why, count)| {
         let why = match why {
-            Skip::TooLarge => "over the size limit",
-            Skip::Unreadable => "unreadable",
-            Skip::Flagged => "kept back",
-            Skip::DrawbridgeHome => "of Drawbridge's own",
-            Skip::History => "of version history",
-            Skip::Link => "as a link",
-            Skip::Special => "as no regular file",
-            Skip::Ignored => "ignored by git",
-            Skip::Unknown => "for another reason",
+            SkipReason::TooLarge => "over the size limit",
+            SkipReason::Unreadable => "unreadable",
+            SkipReason::Flagged => "kept back",
+            SkipReason::DrawbridgeHome => "of Drawbridge's own",
+            SkipReason::History => "of version history",
+            SkipReason::Link => "as a link",
+            SkipReason::Special => "as no regular file",
+            SkipReason::Ignored => "ignored by git",
+            SkipReason::Unknown => "for another reason",
         };
         format!("{count} {why}")
     });

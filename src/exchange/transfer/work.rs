@@ -6,11 +6,13 @@ use std::time::Duration;
 
 use drawbridge_checkpoint::{Cleared, ToAgent, ToPeer};
 use drawbridge_files::{
-    Assembled, Choices, Landed, Prepared, Shares, Surveyed, Unsendable, Workspace,
+    Assembled, FolderChoices, OfferedFiles, Prepared, SavedFiles, SharedFolders, Unsendable,
+    Workspace,
 };
 use drawbridge_model::wire::Message;
 use drawbridge_model::{
-    Fault, FileSource, Listing, PublicKey, RequestId, SizeLimit, Summary, Text, Timestamp,
+    FileSource, Listing, ManifestSummary, PublicKey, RequestId, SizeLimit, Text, Timestamp,
+    TransferFault,
 };
 use drawbridge_platform::Home;
 use drawbridge_screen::Flag;
@@ -29,26 +31,26 @@ pub enum Order {
 }
 
 pub enum Work {
-    List { shares: Shares, path: Option<Text>, pattern: Option<Text>, offset: usize },
-    Prepare { target: Target, choices: Choices, limit: SizeLimit },
-    Survey { peer: PublicKey, offered: Summary, asked: bool },
+    List { shares: SharedFolders, path: Option<Text>, pattern: Option<Text>, offset: usize },
+    Prepare { target: Target, choices: FolderChoices, limit: SizeLimit },
+    Survey { peer: PublicKey, offered: ManifestSummary, asked: bool },
     Fetch(Cleared<ToAgent>),
 }
 
 pub enum Target {
-    Asked(Shares, Text),
+    Asked(SharedFolders, Text),
     Chosen(FileSource),
 }
 
 pub enum Finished {
-    Listed(Listing, Vec<Flag>, Shares),
+    Listed(Listing, Vec<Flag>, SharedFolders),
     NotFound,
     Prepared(Prepared),
     Unsendable(Unsendable),
-    Surveyed(Surveyed),
+    Surveyed(OfferedFiles),
     Assembled(Assembled),
-    LandedEarlier(Landed),
-    Failed(Fault),
+    LandedEarlier(SavedFiles),
+    Failed(TransferFault),
     /// It was stopped, or it served a peer.
     Idle,
 }
@@ -163,7 +165,7 @@ impl Exchange {
         id: RequestId,
     ) -> Option<(WorkId, Cleared<ToPeer>)> {
         let request = self.requests.get(id).filter(|request| request.peer == peer)?;
-        let cleared = self.checkpoint.revive(request.leave_to_serve()?)?;
+        let cleared = self.checkpoint.revalidate(request.leave_to_serve()?)?;
         self.works.stop_where(|running| running.request == id);
         Some((self.works.start(request, Role::Serving)?, cleared))
     }
@@ -238,7 +240,7 @@ impl Exchange {
                 asked: asked.is_some(),
             },
             (Role::Fetching, _) => {
-                Work::Fetch(self.checkpoint.revive(request.for_agent.as_ref()?)?)
+                Work::Fetch(self.checkpoint.revalidate(request.for_agent.as_ref()?)?)
             }
             _ => return None,
         })

@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, HashMap};
 use std::time::Duration;
 
 use drawbridge_checkpoint::{Cleared, TaskPatch};
-use drawbridge_model::{Changes, RequestId, RunFailure, RunId, Timestamp, Transcript};
+use drawbridge_model::{RequestId, RunFailure, RunId, TaskChanges, Timestamp, Transcript};
 
 use super::runs::Live;
 use super::{Launch, Place, SecondCheck};
@@ -31,7 +31,7 @@ pub enum ErrandDone {
     Checked(Result<String, RunFailure>),
     /// With the agent's last words.
     Ran(Result<String, RunFailure>, Transcript),
-    Surveyed(Result<Changes, String>),
+    Surveyed(Result<TaskChanges, String>),
     Applied(Result<(), String>),
     Removed,
 }

@@ -12,7 +12,7 @@ mod wording;
 
 pub use brakes::Spent;
 pub use check::Check as SecondCheck;
-use drawbridge_model::{Access, Client, PublicKey, Rule, RunId, WakeAgent, Waking};
+use drawbridge_model::{Access, ClientKind, PublicKey, Rule, RunId, WakeAgent, WakeSettings};
 pub use errands::{Errand, ErrandDone, ErrandOrder, Errands};
 pub use runs::{Launch, Run};
 use serde::{Deserialize, Serialize};
@@ -33,7 +33,7 @@ pub enum Speaker {
 /// Where a task works, and with which client. A conversation cannot move.
 #[derive(Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Place {
-    pub client: Client,
+    pub client: ClientKind,
     pub folder: String,
     pub own_copy: bool,
 }
@@ -52,7 +52,7 @@ pub struct Terms {
 }
 
 impl Place {
-    fn of(waking: &Waking) -> Option<Self> {
+    fn of(waking: &WakeSettings) -> Option<Self> {
         let folder = waking.folder.clone()?;
         Some(Self { client: waking.agent.client, folder, own_copy: waking.own_copy })
     }

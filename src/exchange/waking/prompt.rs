@@ -2,7 +2,7 @@
 
 use drawbridge_model::limits::TASK_KEPT;
 use drawbridge_model::wire::Message;
-use drawbridge_model::{Client, Reach, RequestId, as_data};
+use drawbridge_model::{ClientKind, Reach, RequestId, as_data};
 use serde_json::{Value, json};
 
 use super::{Launch, Terms};
@@ -33,7 +33,7 @@ impl Exchange {
         request: &Request,
         terms: Terms,
     ) -> Option<(RequestId, Launch)> {
-        let message = self.checkpoint.revive(request.for_agent.as_ref()?)?.into_item().message;
+        let message = self.checkpoint.revalidate(request.for_agent.as_ref()?)?.into_item().message;
         let about = request.about.and_then(|task| self.find(task).ok()?);
         let earlier = about.as_ref().unwrap_or(request);
         let task = earlier.task_going(Direction::Incoming);
@@ -117,8 +117,8 @@ fn limits(terms: &Terms) -> String {
     );
     let without_commands = match terms.agent.client {
         // It has no other way to read.
-        Client::Codex => " Run commands only to read files.",
-        Client::ClaudeCode | Client::Custom => " You cannot run commands.",
+        ClientKind::Codex => " Run commands only to read files.",
+        ClientKind::ClaudeCode | ClientKind::Custom => " You cannot run commands.",
     };
     let notes = [
         (

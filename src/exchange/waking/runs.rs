@@ -3,10 +3,10 @@
 use std::time::Duration;
 
 use drawbridge_model::{
-    Client, FileSource, LineKind, Name, Problem, RequestId, RunFailure, RunFault, RunId, Sources,
-    TaskStatus, Text, Timestamp, Transcript,
+    ClientKind, FileSource, LineKind, Name, Problem, RequestId, RunFailure, RunFault, RunId,
+    Sources, TaskStatus, Text, Timestamp, Transcript,
 };
-use drawbridge_store::Event;
+use drawbridge_store::AuditEvent;
 use serde::{Deserialize, Serialize};
 
 use super::errands::Role;
@@ -23,7 +23,7 @@ const PARTING_TIME: Duration = Duration::from_secs(30);
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Run {
     pub id: RunId,
-    pub client: Client,
+    pub client: ClientKind,
     pub started: Timestamp,
     /// When it gave its answer, result or question through a tool.
     pub replied: Option<Timestamp>,
@@ -130,7 +130,7 @@ impl Exchange {
             let record =
                 Run { id: run, client, started, replied, ended, failure, suspended: false };
             this.amend(id, |request| request.runs.push(record));
-            this.checkpoint.log(Event::new("run_started").peer(&launch.peer).id(id));
+            this.checkpoint.log(AuditEvent::new("run_started").peer(&launch.peer).id(id));
         })?;
         Some(self.errands.start(run, (id, conversation), Errand::Run(launch.into()), self.now))
     }
@@ -188,7 +188,8 @@ impl Exchange {
             "stopped"
         };
         let detail = failure.as_ref().map_or(usual.to_owned(), |failure| failure.fault.to_string());
-        self.checkpoint.log(Event::new("run_ended").peer(&request.peer_name).id(id).detail(detail));
+        self.checkpoint
+            .log(AuditEvent::new("run_ended").peer(&request.peer_name).id(id).detail(detail));
         self.amend(id, |request| {
             if let Some(run) = request.runs.last_mut() {
                 (run.ended, run.failure, run.suspended) = (Some(now), failure, suspended);

@@ -1,6 +1,8 @@
 //! What the signed-in person sees of waking and of runs.
 
-use drawbridge_model::{Client, Line, Name, RequestId, RunFailure, Timestamp, Waking};
+use drawbridge_model::{
+    ClientKind, Name, RequestId, RunFailure, Timestamp, TranscriptLine, WakeSettings,
+};
 use serde::Serialize;
 
 use super::errands::Role;
@@ -9,8 +11,8 @@ use crate::{Exchange, timeline_id};
 
 #[derive(Serialize)]
 pub struct WakingView {
-    wake: Option<Waking>,
-    wake_turned_off: Option<Waking>,
+    wake: Option<WakeSettings>,
+    wake_turned_off: Option<WakeSettings>,
     run_limits: RunLimits,
     pub checking: Vec<Checking>,
     pub runs: Vec<ActiveRun>,
@@ -44,17 +46,17 @@ pub struct ActiveRun {
 pub struct RunView {
     /// Its timeline in the Guard view.
     conversation: String,
-    client: Client,
+    client: ClientKind,
     started: Timestamp,
     ended: Option<Timestamp>,
     failure: Option<RunFailure>,
     suspended: bool,
-    lines: Vec<Line>,
+    lines: Vec<TranscriptLine>,
     lines_left_out: usize,
 }
 
 impl Exchange {
-    pub fn waking(&self) -> Option<Waking> {
+    pub fn waking(&self) -> Option<WakeSettings> {
         self.checkpoint.waking().cloned()
     }
 

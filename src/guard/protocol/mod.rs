@@ -8,18 +8,18 @@ mod tools;
 use std::path::{Path, PathBuf};
 
 pub use patch::edits_in;
-pub use reply::{Answer, Printed};
+pub use reply::{HookAnswer, HookOutput};
 use serde_json::Value;
 pub use tools::{command_in, paths_in};
 
 use super::denials::DenialId;
-use super::{Action, Call, Dialect, Event, Reasoning, ReasoningSource};
+use super::{HookDialect, HookEvent, Reasoning, ReasoningSource, ToolAction, ToolCall};
 
-pub struct Payload {
-    pub dialect: Dialect,
+pub struct HookPayload {
+    pub dialect: HookDialect,
     /// The client's name for the conversation.
     pub session: String,
-    pub event: Event,
+    pub event: HookEvent,
     pub transcript: Option<PathBuf>,
     /// The client would show its own prompt for this call. Cursor has one, but may skip it.
     pub can_ask: bool,
@@ -52,9 +52,9 @@ const IGNORED: &[&str] = &[
     "sessionEnd",
 ];
 
-impl Payload {
+impl HookPayload {
     /// `named` is the client that the hook was installed for, and `cwd` where it was started.
-    pub fn parse(text: &str, named: Option<Dialect>, cwd: &Path) -> Result<Self, String> {
+    pub fn parse(text: &str, named: Option<HookDialect>, cwd: &Path) -> Result<Self, String> {
         let payload: Value =
             serde_json::from_str(text).map_err(|error| format!("it is not JSON ({error})"))?;
         let Some(name) = payload["hook_event_name"].as_str() else {
@@ -63,27 +63,29 @@ impl Payload {
         let dialect = match name {
             // Cursor also runs the hooks that were installed for Claude Code.
             _ if name.starts_with(char::is_lowercase) || payload["cursor_version"].is_string() => {
-                Dialect::Cursor
+                HookDialect::Cursor
             }
-            "BeforeTool" | "AfterTool" | "AfterAgent" => Dialect::Gemini,
-            _ if payload["turn_id"].is_string() => Dialect::Codex,
-            _ => named.unwrap_or(Dialect::ClaudeCode),
+            "BeforeTool" | "AfterTool" | "AfterAgent" => HookDialect::Gemini,
+            _ if payload["turn_id"].is_string() => HookDialect::Codex,
+            _ => named.unwrap_or(HookDialect::ClaudeCode),
         };
         let call = || call_in(name, &payload, cwd);
         let event = match name {
-            "SessionStart" | "sessionStart" => Event::Began,
-            "PreToolUse" | "BeforeTool" | "preToolUse" => Event::Before(call()?),
+            "SessionStart" | "sessionStart" => HookEvent::Began,
+            "PreToolUse" | "BeforeTool" | "preToolUse" => HookEvent::Before(call()?),
             "beforeShellExecution" | "beforeMCPExecution" | "beforeReadFile" => {
-                Event::Before(call()?)
+                HookEvent::Before(call()?)
             }
             "PostToolUse" | "AfterTool" | "postToolUse" | "afterShellExecution" => match call() {
-                Ok(call @ Call { action: Action::Command(_) | Action::Edit(..), .. }) => {
-                    Event::After { call, succeeded: has_succeeded(dialect, &payload) }
-                }
-                _ => Event::Other,
+                Ok(
+                    call @ ToolCall {
+                        action: ToolAction::Command(_) | ToolAction::Edit(..), ..
+                    },
+                ) => HookEvent::After { call, succeeded: has_succeeded(dialect, &payload) },
+                _ => HookEvent::Other,
             },
-            "Stop" | "AfterAgent" | "stop" => Event::Stop,
-            _ if IGNORED.contains(&name) => Event::Other,
+            "Stop" | "AfterAgent" | "stop" => HookEvent::Stop,
+            _ if IGNORED.contains(&name) => HookEvent::Other,
             _ => return Err(format!("it does not know the event {name:?}")),
         };
         let has_run = matches!(name, "PostToolUse" | "PostToolUseFailure");
@@ -94,13 +96,13 @@ impl Payload {
             session: session.into_iter().flatten().next().unwrap_or_default().to_owned(),
             event,
             transcript: payload["transcript_path"].as_str().map(PathBuf::from),
-            can_ask: dialect == Dialect::ClaudeCode,
+            can_ask: dialect == HookDialect::ClaudeCode,
             approved,
         })
     }
 }
 
-fn call_in(event: &str, payload: &Value, started_in: &Path) -> Result<Call, String> {
+fn call_in(event: &str, payload: &Value, started_in: &Path) -> Result<ToolCall, String> {
     let (tool, input) = match event {
         "beforeShellExecution" | "afterShellExecution" => ("Shell", payload),
         "beforeReadFile" => ("Read", payload),
@@ -112,40 +114,40 @@ fn call_in(event: &str, payload: &Value, started_in: &Path) -> Result<Call, Stri
     };
     let mut cwd = started_in.to_owned();
     cwd.extend(filled(&payload["cwd"]).or(filled(&payload["workspace_roots"][0])));
-    if matches!(action, Action::Command(_)) {
+    if matches!(action, ToolAction::Command(_)) {
         let keys = ["dir_path", "directory", "workdir", "working_directory", "cwd"];
         cwd.extend(keys.into_iter().find_map(|key| filled(&input[key])));
     }
     let said = filled(&input["description"]).or(filled(&payload["agent_message"]));
     let reasoning =
         said.map(|text| Reasoning { source: ReasoningSource::Asserted, text: text.to_owned() });
-    Ok(Call {
+    Ok(ToolCall {
         id: payload["tool_use_id"].as_str().map(str::to_owned),
         reasoning: reasoning.unwrap_or_default(),
-        ..Call::new(tool, action, cwd)
+        ..ToolCall::new(tool, action, cwd)
     })
 }
 
 /// Never from the command's output, except to doubt: the command writes that itself.
-fn has_succeeded(dialect: Dialect, payload: &Value) -> bool {
+fn has_succeeded(dialect: HookDialect, payload: &Value) -> bool {
     let response = &payload["tool_response"];
     match dialect {
         // It reports a failure through another event, unless it can explain the status away.
-        Dialect::ClaudeCode => {
+        HookDialect::ClaudeCode => {
             let doubts = ["backgroundTaskId", "returnCodeInterpretation", "error"];
             response.is_object()
                 && response["interrupted"] != true
                 && payload["tool_input"]["run_in_background"] != true
                 && doubts.into_iter().all(|key| response[key].is_null())
         }
-        Dialect::Gemini => {
+        HookDialect::Gemini => {
             let doubts = ["Exit Code:", "Signal:", "Error:", "cancelled", "background"];
             let said = response["llmContent"].as_str();
             response["error"].is_null()
                 && payload["tool_input"]["is_background"] != true
                 && said.is_some_and(|said| !doubts.into_iter().any(|doubt| said.contains(doubt)))
         }
-        Dialect::Codex | Dialect::Cursor | Dialect::Plain => false,
+        HookDialect::Codex | HookDialect::Cursor | HookDialect::Plain => false,
     }
 }
 

@@ -5,8 +5,11 @@ use std::path::{Path, PathBuf};
 use serde::Deserialize;
 use serde_json::Value;
 
-use super::Payload;
-use crate::{Action, Call, Change, Dialect, Edit, EditTool, Event, Reasoning, ReasoningSource};
+use super::HookPayload;
+use crate::{
+    Change, Edit, EditTool, HookDialect, HookEvent, Reasoning, ReasoningSource, ToolAction,
+    ToolCall,
+};
 
 /// An unknown field may be a misspelt action.
 #[derive(Deserialize)]
@@ -25,7 +28,7 @@ struct Form {
     exit_status: Option<i64>,
 }
 
-pub fn parse(payload: Value, started_in: &Path) -> Result<Payload, String> {
+pub fn parse(payload: Value, started_in: &Path) -> Result<HookPayload, String> {
     if !payload.is_object() {
         return Err("it is not a JSON object".to_owned());
     }
@@ -33,29 +36,32 @@ pub fn parse(payload: Value, started_in: &Path) -> Result<Payload, String> {
         format!("it has no hook_event_name, and is not the plain form either ({error})")
     })?;
     let (tool, action) = match (form.command, form.write, form.read, form.fetch) {
-        (Some(command), None, None, None) => ("Bash", Action::Command(command)),
+        (Some(command), None, None, None) => ("Bash", ToolAction::Command(command)),
         (None, Some(path), None, None) => {
             let content = form.content.ok_or("it has write without content")?;
-            ("Write", Action::Edit(EditTool::Write, vec![Edit::new(&path, Change::Write(content))]))
+            (
+                "Write",
+                ToolAction::Edit(EditTool::Write, vec![Edit::new(&path, Change::Write(content))]),
+            )
         }
-        (None, None, Some(path), None) => ("Read", Action::Read(vec![path])),
-        (None, None, None, Some(url)) => ("WebFetch", Action::Web(url)),
+        (None, None, Some(path), None) => ("Read", ToolAction::Read(vec![path])),
+        (None, None, None, Some(url)) => ("WebFetch", ToolAction::Web(url)),
         _ => return Err("it needs one of command, write, read and fetch".to_owned()),
     };
     let reasoning =
         form.reasoning.map(|text| Reasoning { source: ReasoningSource::Asserted, text });
     let cwd = form.cwd.map_or_else(|| started_in.to_owned(), |cwd| started_in.join(cwd));
-    let call = Call {
+    let call = ToolCall {
         task: form.task,
         reasoning: reasoning.unwrap_or_default(),
-        ..Call::new(tool, action, cwd)
+        ..ToolCall::new(tool, action, cwd)
     };
-    Ok(Payload {
-        dialect: Dialect::Plain,
+    Ok(HookPayload {
+        dialect: HookDialect::Plain,
         session: form.session.unwrap_or_default(),
         event: match form.exit_status {
-            Some(status) => Event::After { call, succeeded: status == 0 },
-            None => Event::Before(call),
+            Some(status) => HookEvent::After { call, succeeded: status == 0 },
+            None => HookEvent::Before(call),
         },
         transcript: None,
         can_ask: false,

@@ -3,11 +3,11 @@
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use crate::Dialect;
+use crate::HookDialect;
 
 #[derive(Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub enum Answer {
+pub enum HookAnswer {
     Pass,
     /// It runs, and the agent and the person are told this.
     Warn(String),
@@ -24,26 +24,26 @@ pub enum Answer {
     Summary(String),
 }
 
-pub struct Printed {
+pub struct HookOutput {
     pub json: Option<Value>,
     /// Exit with status 2, and this on standard error.
     pub refusal: Option<String>,
 }
 
-impl Answer {
+impl HookAnswer {
     /// `is_gate` says that an action waits for this answer.
-    pub fn printed(self, dialect: Dialect, is_gate: bool) -> Printed {
+    pub fn printed(self, dialect: HookDialect, is_gate: bool) -> HookOutput {
         let refusal = match &self {
             Self::Ask(reason) | Self::Held(reason) | Self::Deny(reason) => Some(reason.clone()),
             _ => None,
         };
         let json = match dialect {
-            Dialect::ClaudeCode | Dialect::Codex => self.for_claude_code_or_codex(),
-            Dialect::Gemini => self.for_gemini(),
-            Dialect::Cursor => Some(self.for_cursor(is_gate)),
-            Dialect::Plain => Some(self.plain()),
+            HookDialect::ClaudeCode | HookDialect::Codex => self.for_claude_code_or_codex(),
+            HookDialect::Gemini => self.for_gemini(),
+            HookDialect::Cursor => Some(self.for_cursor(is_gate)),
+            HookDialect::Plain => Some(self.plain()),
         };
-        Printed { json, refusal: refusal.filter(|_| dialect == Dialect::Plain) }
+        HookOutput { json, refusal: refusal.filter(|_| dialect == HookDialect::Plain) }
     }
 
     fn for_claude_code_or_codex(self) -> Option<Value> {

@@ -3,7 +3,7 @@
 use serde_json::Value;
 
 use super::{filled, patch};
-use crate::{Action, Change, Edit, EditTool, Replacement};
+use crate::{Change, Edit, EditTool, Replacement, ToolAction};
 
 const PATH_KEYS: [&str; 7] =
     ["file_path", "path", "notebook_path", "absolute_path", "dir_path", "target_file", "filePath"];
@@ -11,16 +11,17 @@ const PATH_KEYS: [&str; 7] =
 const PATH_WORDS: [&str; 8] =
     ["path", "file", "filename", "filepath", "dir", "directory", "folder", "attachment"];
 
-pub fn action(tool: &str, input: &Value) -> Result<Action, String> {
+pub fn action(tool: &str, input: &Value) -> Result<ToolAction, String> {
     let text = |keys: &[&str]| {
         let found = keys.iter().find_map(|key| input[key].as_str());
         found.ok_or_else(|| format!("its {tool} call has no {}", keys[0]))
     };
-    let edit = |kind, change| Ok(Action::Edit(kind, vec![Edit::new(text(&PATH_KEYS)?, change)]));
+    let edit =
+        |kind, change| Ok(ToolAction::Edit(kind, vec![Edit::new(text(&PATH_KEYS)?, change)]));
     match tool {
         "Bash" | "Shell" | "PowerShell" | "run_shell_command" | "shell" | "exec_command" => {
             command_in(input)
-                .map(Action::Command)
+                .map(ToolAction::Command)
                 .ok_or_else(|| format!("its {tool} call has no command"))
         }
         "Write" | "write_file" => {
@@ -43,10 +44,12 @@ pub fn action(tool: &str, input: &Value) -> Result<Action, String> {
             let edits = patch::edits_in(text(&["command", "input", "patch"])?);
             match edits.is_empty() {
                 true => Err("its patch names no file".to_owned()),
-                false => Ok(Action::Edit(EditTool::Patch, edits)),
+                false => Ok(ToolAction::Edit(EditTool::Patch, edits)),
             }
         }
-        "Read" | "read_file" | "view_image" => Ok(Action::Read(vec![text(&PATH_KEYS)?.to_owned()])),
+        "Read" | "read_file" | "view_image" => {
+            Ok(ToolAction::Read(vec![text(&PATH_KEYS)?.to_owned()]))
+        }
         "Grep"
         | "Glob"
         | "LS"
@@ -57,19 +60,20 @@ pub fn action(tool: &str, input: &Value) -> Result<Action, String> {
             let folder = text(&PATH_KEYS).or_else(|_| text(&["target_directory"])).unwrap_or(".");
             let globs = ["glob", "include", "include_pattern"].map(|key| filled(&input[key]));
             let files = globs.into_iter().flatten().map(|glob| format!("{folder}/{glob}"));
-            Ok(Action::Read([folder.to_owned()].into_iter().chain(files).collect()))
+            Ok(ToolAction::Read([folder.to_owned()].into_iter().chain(files).collect()))
         }
         "read_many_files" => {
             let lists = ["paths", "include"].into_iter().filter_map(|key| input[key].as_array());
-            Ok(Action::Read(lists.flatten().filter_map(filled).map(str::to_owned).collect()))
+            Ok(ToolAction::Read(lists.flatten().filter_map(filled).map(str::to_owned).collect()))
         }
         "WebFetch" | "WebSearch" | "web_fetch" | "web_search" | "google_web_search" => {
-            Ok(Action::Web(text(&["url", "query", "prompt"]).unwrap_or_default().to_owned()))
+            Ok(ToolAction::Web(text(&["url", "query", "prompt"]).unwrap_or_default().to_owned()))
         }
         _ => Ok(match ["mcp__", "mcp_", "MCP:"].iter().find_map(|it| tool.strip_prefix(it)) {
             Some(name) => mcp(name, input),
             // Such as Claude Code's Monitor, or a shell under a name that is not known yet.
-            None => command_in(input).map_or_else(|| Action::Other(input.clone()), Action::Command),
+            None => command_in(input)
+                .map_or_else(|| ToolAction::Other(input.clone()), ToolAction::Command),
         }),
     }
 }
@@ -110,9 +114,9 @@ fn is_path_key(key: &str) -> bool {
 }
 
 /// Cursor gives the arguments as a string of JSON.
-pub fn mcp(name: &str, input: &Value) -> Action {
+pub fn mcp(name: &str, input: &Value) -> ToolAction {
     let parsed = input.as_str().and_then(|json| serde_json::from_str(json).ok());
-    Action::Mcp { name: name.to_owned(), arguments: parsed.unwrap_or_else(|| input.clone()) }
+    ToolAction::Mcp { name: name.to_owned(), arguments: parsed.unwrap_or_else(|| input.clone()) }
 }
 
 fn replacement(edit: &Value) -> Result<Replacement, String> {

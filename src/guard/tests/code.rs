@@ -1,5 +1,5 @@
 use drawbridge_gate as gate;
-use drawbridge_gate::{EngineName, Gate, Memo};
+use drawbridge_gate::{EngineName, Gate, ResultCache};
 use serde_json::json;
 
 use super::edits::{action_of, patch};
@@ -10,10 +10,10 @@ const FILE: &str = "def a():\n    return 1\n\n\ndef b():\n    return 1\n";
 impl Project {
     fn code_guard(&self) -> CodeGuard {
         let (judge, gate) = (self.judge.clone(), Gate::built_in(None, &[]));
-        CodeGuard { judge, gate, pending: Memo::in_memory(), seal: None }
+        CodeGuard { judge, gate, pending: ResultCache::in_memory(), seal: None }
     }
 
-    fn before(&self, code: &CodeGuard, action: &Action) -> Judgement {
+    fn before(&self, code: &CodeGuard, action: &ToolAction) -> Judgement {
         let mut judgement = self.judge(action.clone());
         code.before("", &self.call(action.clone()), &mut judgement);
         judgement
@@ -23,11 +23,11 @@ impl Project {
 /// Such as `a.py:2 rules`, for those that block.
 fn blocking(judgement: &Judgement) -> String {
     let findings = judgement.code.iter().flat_map(|review| &review.findings);
-    let findings = findings.filter(|it| it.verdict == gate::Verdict::Block);
+    let findings = findings.filter(|it| it.verdict == gate::GateVerdict::Block);
     Vec::from_iter(findings.map(|it| format!("{}:{} {}", it.file, it.line, it.engine))).join(", ")
 }
 
-fn edit(path: &str, old: &str, new: &str) -> Action {
+fn edit(path: &str, old: &str, new: &str) -> ToolAction {
     action_of("Edit", json!({ "file_path": path, "old_string": old, "new_string": new }))
 }
 
@@ -39,11 +39,11 @@ fn each_tool_is_judged_by_the_file_that_it_would_leave() {
     project.write("notes.txt", "eval(input())\n");
     let step = |old, new| json!({ "old_string": old, "new_string": new });
     let several = |steps| action_of("MultiEdit", json!({ "file_path": "a.py", "edits": steps }));
-    let by_server = |name: &str| Action::Mcp {
+    let by_server = |name: &str| ToolAction::Mcp {
         name: name.to_owned(),
         arguments: json!({ "path": "b.py", "content": "eval(input())" }),
     };
-    let shell = |command: &str| Action::Command(command.to_owned());
+    let shell = |command: &str| ToolAction::Command(command.to_owned());
     let hunk = "-    return 1\n+    return eval(input())";
     for (action, expected) in [
         (writing("b.py", "x = [1,\n"), "b.py:1 syntax"),
@@ -88,11 +88,11 @@ fn each_tool_is_judged_by_the_file_that_it_would_leave() {
 #[test]
 fn a_write_is_held_if_a_built_in_engine_crashes_or_runs_out_of_time() {
     use EngineName::{Ruff, Rules, Secrets, Syntax};
-    for failure in [gate::Failure::slow(), gate::Failure::crashed("It panicked.")] {
+    for failure in [gate::EngineFailure::slow(), gate::EngineFailure::crashed("It panicked.")] {
         for engine in [Secrets, Syntax, Rules, Ruff] {
             let (mut review, mut judgement) = (gate::Review::default(), Judgement::default());
             review.add_engine(gate::EngineReport::of(engine, Some(&failure)));
-            assert_eq!(review.verdict == gate::Verdict::Allow, engine == Ruff);
+            assert_eq!(review.verdict == gate::GateVerdict::Allow, engine == Ruff);
             judgement.add_review(review, Verdict::Deny);
             let expected = if engine == Ruff { Verdict::Warn } else { Verdict::Hold };
             assert_eq!(judgement.verdict(), expected, "{engine}");

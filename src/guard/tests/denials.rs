@@ -5,8 +5,8 @@ use super::*;
 
 const CODE: &str = "one = 1\ntwo = 2\nthree = 3\n";
 
-fn shell(command: &str) -> Action {
-    Action::Command(command.to_owned())
+fn shell(command: &str) -> ToolAction {
+    ToolAction::Command(command.to_owned())
 }
 
 impl Project {
@@ -25,13 +25,13 @@ impl Project {
         use ProofKind::*;
         for kind in [Backup, DryRun, Snapshot, RollbackPlan] {
             for target in [project.path("").display().to_string(), "api.example.org".to_owned()] {
-                project.claim(Claim::SelfReported { kind, target });
+                project.claim(ProofClaim::SelfReported { kind, target });
             }
         }
         (project, denials)
     }
 
-    fn is_held_again(&self, denials: &Denials, action: Action) -> bool {
+    fn is_held_again(&self, denials: &Denials, action: ToolAction) -> bool {
         let call = self.call(action);
         let mut judgement = self.judge.judge(&call);
         denials.uphold(&call, &mut judgement, |_| Vec::new());
@@ -45,8 +45,10 @@ impl Project {
 fn a_denial_covers_its_target_however_an_action_is_spelled_and_nothing_else() {
     let (project, denials) = Project::after_denying("rm -rf build legacy");
     let edit = |old| json!({ "file_path": "legacy/a.py", "old_string": old, "new_string": "" });
-    let by_server =
-        |name: &str| Action::Mcp { name: name.into(), arguments: json!({ "path": "legacy/a.py" }) };
+    let by_server = |name: &str| ToolAction::Mcp {
+        name: name.into(),
+        arguments: json!({ "path": "legacy/a.py" }),
+    };
     let commands = [
         "rm -r ./src/../legacy/",
         "find legacy -delete",

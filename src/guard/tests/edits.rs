@@ -7,16 +7,16 @@ const SENSORS: &str = "sensors:
 - {name: no-debug, action: hold, on_file_change: ['*.py'], block_if_contains: ['breakpoint']}
 ";
 
-pub fn action_of(tool: &str, input: serde_json::Value) -> Action {
+pub fn action_of(tool: &str, input: serde_json::Value) -> ToolAction {
     let payload =
         json!({ "hook_event_name": "PreToolUse", "tool_name": tool, "tool_input": input });
-    match Payload::parse(&payload.to_string(), None, "/".as_ref()).unwrap().event {
-        Event::Before(call) => call.action,
+    match HookPayload::parse(&payload.to_string(), None, "/".as_ref()).unwrap().event {
+        HookEvent::Before(call) => call.action,
         other => panic!("{other:?}"),
     }
 }
 
-pub fn patch(body: &str) -> Action {
+pub fn patch(body: &str) -> ToolAction {
     action_of(
         "apply_patch",
         json!({ "command": format!("*** Begin Patch\n{body}\n*** End Patch") }),
@@ -50,8 +50,8 @@ fn sensors_see_the_whole_file_as_each_tool_would_leave_it_however_it_was_saved()
             (patch("*** Add File: c.txt\n+é\n  *** Add File: b.py\n+x"), "deny sensor.licence"),
             (patch("*** Update File: notes.txt\n*** Move to: b.py"), "hold sensor.no-debug"),
             (patch("*** Delete File: a.py"), "allow"),
-            (Action::Command("echo 'breakpoint()' >> a.py".to_owned()), "hold sensor.no-debug"),
-            (Action::Command(by_shell.to_owned()), "deny sensor.licence"),
+            (ToolAction::Command("echo 'breakpoint()' >> a.py".to_owned()), "hold sensor.no-debug"),
+            (ToolAction::Command(by_shell.to_owned()), "deny sensor.licence"),
         ] {
             assert_eq!(project.decision(action.clone()), expected, "{action:?}");
         }
@@ -119,7 +119,7 @@ fn a_sensor_on_files_fires_however_they_are_named() {
         assert_eq!(project.command(command), "allow", "{command}");
     }
     let (name, arguments) = ("fs__write_file".to_owned(), json!({ "path": "src/a.ts" }));
-    assert_eq!(project.decision(Action::Mcp { name, arguments }), "deny sensor.frozen");
+    assert_eq!(project.decision(ToolAction::Mcp { name, arguments }), "deny sensor.frozen");
 }
 
 #[test]
@@ -168,7 +168,7 @@ fn the_guard_is_not_undone_by_a_restore_a_stash_or_another_program() {
 fn a_file_is_read_once_and_an_action_that_takes_too_much_reading_is_held() {
     let project = Project::new();
     project.write("big", vec![b'x'; 15 << 20]);
-    let judgement = project.judge(Action::Command("echo >> big; ".repeat(20)));
+    let judgement = project.judge(ToolAction::Command("echo >> big; ".repeat(20)));
     assert_eq!((judgement.originals.len(), &*judgement.findings[0].rule), (1, "guard.failed"));
 }
 

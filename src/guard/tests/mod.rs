@@ -65,16 +65,16 @@ impl Project {
         std::fs::write(self.path(relative), content).unwrap();
     }
 
-    fn call(&self, action: Action) -> Call {
-        Call::new("Tool", action, self.path(""))
+    fn call(&self, action: ToolAction) -> ToolCall {
+        ToolCall::new("Tool", action, self.path(""))
     }
 
-    fn judge(&self, action: Action) -> Judgement {
+    fn judge(&self, action: ToolAction) -> Judgement {
         self.judge.judge(&self.call(action))
     }
 
     /// Such as "hold db.write", or "allow".
-    fn decision(&self, action: Action) -> String {
+    fn decision(&self, action: ToolAction) -> String {
         match self.judge(action).findings.first() {
             Some(it) if it.verdict > Verdict::Allow => format!("{} {}", it.verdict, it.rule),
             _ => "allow".to_owned(),
@@ -82,26 +82,26 @@ impl Project {
     }
 
     fn command(&self, command: &str) -> String {
-        self.decision(Action::Command(command.to_owned()))
+        self.decision(ToolAction::Command(command.to_owned()))
     }
 
-    fn claim(&self, claim: Claim) {
+    fn claim(&self, claim: ProofClaim) {
         self.proofs.lock().unwrap().push(Proof { at: Timestamp::now(), claim });
     }
 
     /// As the hook does after a command.
     fn saw(&self, command: &str, succeeded: bool) {
-        let call = self.call(Action::Command(command.to_owned()));
+        let call = self.call(ToolAction::Command(command.to_owned()));
         self.judge.claims(&call, succeeded).into_iter().for_each(|claim| self.claim(claim));
     }
 }
 
-fn writing(path: &str, content: &str) -> Action {
-    Action::Edit(EditTool::Write, vec![Edit::new(path, Change::Write(content.to_owned()))])
+fn writing(path: &str, content: &str) -> ToolAction {
+    ToolAction::Edit(EditTool::Write, vec![Edit::new(path, Change::Write(content.to_owned()))])
 }
 
-fn reading(path: &str) -> Action {
-    Action::Read(vec![path.to_owned()])
+fn reading(path: &str) -> ToolAction {
+    ToolAction::Read(vec![path.to_owned()])
 }
 
 #[test]
@@ -147,6 +147,6 @@ fn a_servers_tool_is_judged_by_its_command_sql_and_paths() {
         ("fs__write_file", r#"{"path": ".claude/settings.json"}"#, "hold guard.change"),
     ] {
         let (name, arguments) = (name.to_owned(), serde_json::from_str(arguments).unwrap());
-        assert_eq!(project.decision(Action::Mcp { name, arguments }), expected);
+        assert_eq!(project.decision(ToolAction::Mcp { name, arguments }), expected);
     }
 }

@@ -6,14 +6,15 @@ const HELD: &str = "hold filesystem.bulk_delete";
 
 fn with_proofs(project: Project) -> Project {
     project.write("copy/q3.csv", "1\n");
-    project.claim(Claim::Backup { source: project.path("reports"), copy: project.path("copy") });
+    project
+        .claim(ProofClaim::Backup { source: project.path("reports"), copy: project.path("copy") });
     project.saw("find reports", true);
     assert_eq!(project.command("rm -r reports"), "allow");
     project
 }
 
 fn reported(project: &Project, kinds: &[ProofKind], target: &str) {
-    let claim = |&kind| Claim::SelfReported { kind, target: target.to_owned() };
+    let claim = |&kind| ProofClaim::SelfReported { kind, target: target.to_owned() };
     kinds.iter().map(claim).for_each(|claim| project.claim(claim));
 }
 
@@ -26,7 +27,8 @@ fn a_deletion_needs_both_a_backup_and_a_dry_run_that_succeeded() {
 
     let project = Project::new();
     project.write("copy/q3.csv", "1\n");
-    project.claim(Claim::Backup { source: project.path("reports"), copy: project.path("copy") });
+    project
+        .claim(ProofClaim::Backup { source: project.path("reports"), copy: project.path("copy") });
     project.saw("find reports", false);
     project.saw("find reports || true", true);
     project.saw("find copy", true);
@@ -80,8 +82,8 @@ fn a_self_reported_proof_is_labelled_and_lifts_nothing_in_a_woken_run() {
         let target = project.path("reports").display().to_string();
         reported(&project, &[ProofKind::Backup, ProofKind::DryRun], &target);
         assert_eq!(project.command("rm -r reports"), expected);
-        let findings = project.judge(Action::Command("rm -r reports".to_owned())).findings;
-        assert!(findings[0].proofs.iter().all(|it| it.standing == Standing::SelfReported));
+        let findings = project.judge(ToolAction::Command("rm -r reports".to_owned())).findings;
+        assert!(findings[0].proofs.iter().all(|it| it.standing == ProofStatus::SelfReported));
     }
 }
 
@@ -102,7 +104,8 @@ fn a_write_to_an_api_needs_a_snapshot_and_a_plan_for_that_api() {
     project.write("user.json", "{}");
     project.saw(&format!("curl -f {url} -o user.json"), true);
     project.write("plan.md", "Undo it somehow.");
-    project.claim(Claim::RollbackPlan { target: url.to_owned(), file: project.path("plan.md") });
+    project
+        .claim(ProofClaim::RollbackPlan { target: url.to_owned(), file: project.path("plan.md") });
     reported(&project, &[ProofKind::RollbackPlan], "https://api.example.o");
     reported(&project, &[ProofKind::RollbackPlan], "/");
     assert_eq!(project.command(&write), "hold external_api.write");
@@ -119,7 +122,7 @@ fn a_write_to_an_api_needs_a_snapshot_and_a_plan_for_that_api() {
 fn nothing_lifts_the_hold_on_applying_an_archived_file() {
     let (project, apply) = (Project::new(), "kubectl apply -f archive/app.yaml");
     use ProofKind::*;
-    let call = project.call(Action::Command(apply.to_owned()));
+    let call = project.call(ToolAction::Command(apply.to_owned()));
     let at = policy::Surroundings {
         cwd: &call.cwd,
         home: &project.judge.home,
@@ -136,9 +139,12 @@ fn a_run_cannot_have_what_is_outside_its_folder_compared_with_a_guess() {
     let project = Project::woken(|_| {});
     project.write("../shared/.git/HEAD", "secret name");
     project.write("guess/.git/HEAD", "secret name");
-    project.claim(Claim::Backup { source: project.path("../shared"), copy: project.path("guess") });
+    project.claim(ProofClaim::Backup {
+        source: project.path("../shared"),
+        copy: project.path("guess"),
+    });
     assert_eq!(project.command("git -C ../shared reset --hard"), "hold git.destructive");
-    let call = Call::new("Bash", Action::Command("pwd".to_owned()), project.path(".."));
+    let call = ToolCall::new("Bash", ToolAction::Command("pwd".to_owned()), project.path(".."));
     assert_eq!(project.judge.judge(&call).findings[0].rule, "scope.paths");
 }
 
@@ -149,7 +155,7 @@ fn a_copy_of_a_linked_worktree_covers_its_files_and_not_the_history() {
         project.write(path, content);
         project.write(&format!("../copy/{path}"), content);
     }
-    project.claim(Claim::Backup { source: project.path(""), copy: project.path("../copy") });
+    project.claim(ProofClaim::Backup { source: project.path(""), copy: project.path("../copy") });
     assert_eq!(project.command("git reset --hard"), "allow");
     assert_eq!(project.command("git branch -D old"), "hold git.destructive");
 }

@@ -13,8 +13,8 @@ fn a_run_reads_and_writes_only_within_its_folders_whatever_the_path_is_called() 
         reading("../shared/../diary.txt"),
         writing("link", ""),
         writing("../shared/new.txt", ""),
-        Action::Command("cd .. && cat diary.txt".to_owned()),
-        Action::Command("echo x > ../shared/new.txt".to_owned()),
+        ToolAction::Command("cd .. && cat diary.txt".to_owned()),
+        ToolAction::Command("echo x > ../shared/new.txt".to_owned()),
     ] {
         let judgement = project.judge(action.clone());
         assert_eq!(project.decision(action), "deny scope.paths");
@@ -36,13 +36,14 @@ fn whole_computer_widens_only_reading_and_never_to_drawbridge_or_unasked_to_cred
 
 #[test]
 fn each_switch_is_part_of_the_scope() {
-    let server = |name: &str| Action::Mcp { name: name.to_owned(), arguments: Default::default() };
+    let server =
+        |name: &str| ToolAction::Mcp { name: name.to_owned(), arguments: Default::default() };
     let closed = Project::woken(|scope| (scope.commands, scope.writes) = (false, false));
     let open = Project::woken(|scope| (scope.internet, scope.all_tools) = (true, true));
     for (action, rule) in [
-        (Action::Command("ls".to_owned()), "commands"),
+        (ToolAction::Command("ls".to_owned()), "commands"),
         (writing("new.txt", ""), "paths"),
-        (Action::Web("https://example.org".to_owned()), "network"),
+        (ToolAction::Web("https://example.org".to_owned()), "network"),
         (server("notes__latest"), "tools"),
         (server("drawbridge__lookalike__latest"), "tools"),
     ] {

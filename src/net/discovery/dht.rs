@@ -19,7 +19,7 @@ use tokio::sync::Mutex as Queue;
 use tokio::time::{Instant, sleep_until, timeout};
 
 use crate::board::Board;
-use crate::{NetworkSetup, Scope};
+use crate::{NetworkScope, NetworkSetup};
 
 pub struct Dht {
     bootstrap: Vec<String>,
@@ -131,7 +131,7 @@ impl Dht {
             client = (hosts.len() >= ENOUGH_HOSTS).then_some(joined);
         }
         if client.is_none() {
-            let names = self.bootstrap.iter().map(|place| Scope::Network.resolve(place));
+            let names = self.bootstrap.iter().map(|place| NetworkScope::Network.resolve(place));
             client = join([join_all(names).await.concat(), cached].concat()).await;
         }
         let client = client?;
@@ -217,7 +217,7 @@ impl Turn<'_> {
 }
 
 async fn join(mut entries: Vec<SocketAddr>) -> Option<AsyncDht> {
-    entries.retain(|&entry| entry.is_ipv4() && Scope::Network.may_dial(entry));
+    entries.retain(|&entry| entry.is_ipv4() && NetworkScope::Network.may_dial(entry));
     entries.first()?;
     let client = mainline::Dht::builder().bootstrap(&entries).port(0).build().ok()?.as_async();
     // A slow DHT may not finish in time, and still have given nodes enough.
@@ -228,7 +228,7 @@ async fn join(mut entries: Vec<SocketAddr>) -> Option<AsyncDht> {
 async fn nodes_of(client: &AsyncDht) -> Vec<SocketAddrV4> {
     let known = client.to_bootstrap().await;
     let mut nodes: Vec<SocketAddrV4> = known.iter().filter_map(|it| it.parse().ok()).collect();
-    nodes.retain(|&node| Scope::Network.may_dial(node.into()));
+    nodes.retain(|&node| NetworkScope::Network.may_dial(node.into()));
     nodes.sort_by_cached_key(|_| Bytes::<4>::random());
     nodes.truncate(CACHED_NODES);
     nodes

@@ -1,4 +1,4 @@
-use drawbridge_model::{Bond, Bytes, Identity, InviteSecret};
+use drawbridge_model::{Bytes, Identity, InviteSecret, RendezvousContext};
 
 use super::outside::read_reply;
 use super::record::Record;
@@ -8,7 +8,7 @@ drawbridge_test_support::fuzz_targets!(records);
 /// As a DHT node's reply or stored value, and as what the other end of a bond has sealed.
 fn records(input: &[u8]) {
     read_reply(&input[..input.len().min(super::outside::MAX_REPLY_BYTES)], *b"abcd");
-    let bond = Bond::Inviting(InviteSecret::random());
+    let bond = RendezvousContext::Inviting(InviteSecret::random());
     let author = bond.ends(&Identity::from_seed(&Bytes([1; 32]))).unwrap().ours;
     assert_eq!(Record::open(input, &author), None);
     if let Some(record) = Record::parse(input) {

@@ -5,10 +5,10 @@ use std::net::SocketAddr;
 use std::time::Duration;
 
 use drawbridge_model::limits::MAX_ADDRESSES;
-use drawbridge_model::{Bytes, End, Ends, PublicKey};
+use drawbridge_model::{Bytes, PublicKey, RendezvousSide, RendezvousSides};
 use mdns_sd::{ResolvedService, ServiceDaemon, ServiceEvent, ServiceInfo};
 
-use crate::Scope;
+use crate::NetworkScope;
 use crate::board::Board;
 
 /// Its thread and sockets end with it.
@@ -20,7 +20,7 @@ const TAG_DIGITS: usize = 16;
 const TAGS_PER_ANNOUNCEMENT: usize = 48;
 const TRY_AGAIN_AFTER: Duration = Duration::from_secs(60);
 
-pub async fn search(sought: Vec<(Option<PublicKey>, Ends)>, port: u16, board: Board) {
+pub async fn search(sought: Vec<(Option<PublicKey>, RendezvousSides)>, port: u16, board: Board) {
     loop {
         if let Err(error) = announce_and_browse(&sought, port, &board).await {
             tracing::debug!("mDNS failed: {error}");
@@ -30,7 +30,7 @@ pub async fn search(sought: Vec<(Option<PublicKey>, Ends)>, port: u16, board: Bo
 }
 
 async fn announce_and_browse(
-    sought: &[(Option<PublicKey>, Ends)],
+    sought: &[(Option<PublicKey>, RendezvousSides)],
     port: u16,
     board: &Board,
 ) -> mdns_sd::Result<()> {
@@ -57,13 +57,13 @@ async fn announce_and_browse(
 }
 
 /// Bound to the announcement's name, so that two announcements cannot be matched by their tags.
-fn tag(announcer: &End, name: &str) -> String {
+fn tag(announcer: &RendezvousSide, name: &str) -> String {
     announcer.derive("mdns tag", name.as_bytes()).to_string()[..TAG_DIGITS].to_owned()
 }
 
 fn addresses_of(service: &ResolvedService) -> Vec<SocketAddr> {
     let all = service.addresses.iter().map(|ip| SocketAddr::new(ip.to_ip_addr(), service.port));
-    let mut addresses: Vec<_> = all.filter(|&it| Scope::Network.may_dial(it)).collect();
+    let mut addresses: Vec<_> = all.filter(|&it| NetworkScope::Network.may_dial(it)).collect();
     addresses.sort();
     addresses.truncate(MAX_ADDRESSES);
     addresses

@@ -18,20 +18,20 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use dht::Dht;
-use drawbridge_model::network::Plan;
-use drawbridge_model::{Bond, Ends, Identity, PublicKey, RelayAddress};
+use drawbridge_model::network::NetworkPlan;
+use drawbridge_model::{Identity, PublicKey, RelayAddress, RendezvousContext, RendezvousSides};
 use tokio::sync::{Notify, Semaphore};
 use tokio::task::JoinHandle;
 use tokio::time::{sleep, timeout};
 use tokio_util::sync::{CancellationToken, DropGuard};
 
 use super::board::Board;
-use super::{Direct, Network, NetworkSetup, Task, spawn};
+use super::{DirectSockets, Network, NetworkSetup, Task, spawn};
 
 pub struct Discovery {
     site: Arc<Site>,
     identity: Arc<Identity>,
-    searches: HashMap<Bond, Search>,
+    searches: HashMap<RendezvousContext, Search>,
     lan: Option<Task>,
     mapping: Option<(JoinHandle<()>, DropGuard)>,
     examining: Option<Task>,
@@ -40,7 +40,7 @@ pub struct Discovery {
 
 /// What all searches share.
 struct Site {
-    direct: Arc<Direct>,
+    direct: Arc<DirectSockets>,
     setup: NetworkSetup,
     board: Board,
     relay: Option<RelayAddress>,
@@ -51,7 +51,7 @@ struct Site {
 }
 
 struct Search {
-    ends: Ends,
+    ends: RendezvousSides,
     hurry: Arc<Notify>,
     _task: Option<Task>,
 }
@@ -62,7 +62,7 @@ const RESOLVE_EVERY: Duration = Duration::from_secs(5 * 60);
 const RELEASE_TIME: Duration = Duration::from_secs(1);
 
 impl Discovery {
-    pub fn new(network: &Network, direct: Arc<Direct>, relay: Option<RelayAddress>) -> Self {
+    pub fn new(network: &Network, direct: Arc<DirectSockets>, relay: Option<RelayAddress>) -> Self {
         let (setup, board) = (network.setup.clone(), network.board.clone());
         let (dht, birthday) = (Dht::new(&setup, board.clone()), Semaphore::new(1));
         let birthdays = Default::default();
@@ -78,7 +78,7 @@ impl Discovery {
         }
     }
 
-    pub fn follow(&mut self, plan: &Plan) {
+    pub fn follow(&mut self, plan: &NetworkPlan) {
         let site = &self.site;
         if site.setup.settings.port_mapping && !plan.bonds.is_empty() && self.mapping.is_none() {
             let stop = CancellationToken::new();
@@ -145,7 +145,7 @@ impl Discovery {
 }
 
 impl Search {
-    fn begin(site: &Arc<Site>, peer: Option<PublicKey>, ends: Ends) -> Self {
+    fn begin(site: &Arc<Site>, peer: Option<PublicKey>, ends: RendezvousSides) -> Self {
         let hurry = Arc::<Notify>::default();
         let meeting = rendezvous::meet(site.clone(), peer, ends.clone(), hurry.clone());
         Self { ends, hurry, _task: site.setup.settings.dht.then(|| spawn(soon(meeting))) }

@@ -5,7 +5,7 @@ use std::net::{Ipv4Addr, SocketAddr, SocketAddrV4};
 use std::time::Duration;
 
 use drawbridge_model::Bytes;
-use drawbridge_model::network::Router;
+use drawbridge_model::network::NatKind;
 use serde::{Deserialize, Serialize};
 use tokio::net::UdpSocket;
 use tokio::time::timeout;
@@ -71,9 +71,9 @@ pub async fn locate(socket: &UdpSocket, site: &Site) -> Option<(Outside, SocketA
     let (outside, _) = judge(&reports)?;
     let is_own = site.setup.scope.own_ips().contains(&(*outside.address.ip()).into());
     let router = match outside.randomising {
-        true => Router::Randomising,
-        false if is_own => Router::None,
-        false => Router::Steady,
+        true => NatKind::Randomising,
+        false if is_own => NatKind::None,
+        false => NatKind::Steady,
     };
     site.board.update(|it| (it.dht_answers, it.router) = (Some(true), Some(router)));
     Some((outside, witness?))

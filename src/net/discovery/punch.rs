@@ -9,7 +9,7 @@ use std::io;
 use std::net::{Ipv4Addr, SocketAddr, SocketAddrV4};
 use std::time::{Duration, Instant};
 
-use drawbridge_model::{Bytes, End, Ends, PublicKey};
+use drawbridge_model::{Bytes, PublicKey, RendezvousSide, RendezvousSides};
 use futures_util::future::select_all;
 use tokio::net::UdpSocket;
 use tokio::sync::SemaphorePermit;
@@ -18,7 +18,7 @@ use tokio::time::sleep;
 use super::Site;
 use super::outside::Outside;
 use super::record::Stance;
-use crate::Scope;
+use crate::NetworkScope;
 use crate::address::is_public;
 
 /// What to do, given both records.
@@ -40,7 +40,7 @@ pub enum Step {
 pub struct Punch<'a> {
     pub site: &'a Site,
     pub peer: Option<PublicKey>,
-    pub ends: &'a Ends,
+    pub ends: &'a RendezvousSides,
     pub socket: &'a UdpSocket,
     pub outside: Outside,
     /// A DHT node, as somewhere to aim while there is no other.
@@ -77,7 +77,7 @@ impl Step {
         // Only where the DHT itself is on a private network is an outside address a private one.
         let public = |it: &Outside| is_public((*it.address.ip()).into());
         let may_dial = |it: &Outside| {
-            Scope::Network.may_dial(it.address.into())
+            NetworkScope::Network.may_dial(it.address.into())
                 && !it.address.ip().is_loopback()
                 && (public(it) || !public(&ours))
         };
@@ -232,7 +232,7 @@ async fn reply(socket: &UdpSocket, probe: &[u8], to: SocketAddrV4) {
 }
 
 /// Good for one attempt of the receiver's, and it only ever yields an address to dial.
-fn probe(sender: &End, receiver: SocketAddrV4) -> [u8; PROBE_BYTES] {
+fn probe(sender: &RendezvousSide, receiver: SocketAddrV4) -> [u8; PROBE_BYTES] {
     let digest = sender.derive("probe", receiver.to_string().as_bytes());
     *digest.0.first_chunk().expect("a digest is longer than a probe")
 }
@@ -254,7 +254,7 @@ fn descriptor_limit() -> Option<u64> {
 
 #[cfg(test)]
 mod tests {
-    use drawbridge_model::{Bond, Identity, InviteSecret};
+    use drawbridge_model::{Identity, InviteSecret, RendezvousContext};
 
     use super::*;
 
@@ -288,7 +288,7 @@ mod tests {
     #[tokio::test]
     async fn only_the_other_end_s_probe_for_this_attempt_is_a_hit() {
         let identity = Identity::from_seed(&Bytes([1; 32]));
-        let ends = Bond::Inviting(InviteSecret::random()).ends(&identity).unwrap();
+        let ends = RendezvousContext::Inviting(InviteSecret::random()).ends(&identity).unwrap();
         let [now, earlier] = ["192.0.2.1:5", "192.0.2.1:4"].map(|it| it.parse().unwrap());
         let (ours, expected) =
             (UdpSocket::bind("127.0.0.1:0").await.unwrap(), probe(&ends.theirs, now));

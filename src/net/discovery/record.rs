@@ -5,7 +5,7 @@ use std::net::{SocketAddr, SocketAddrV4};
 use chacha20poly1305::aead::{Aead, KeyInit};
 use chacha20poly1305::{XChaCha20Poly1305, XNonce};
 use drawbridge_model::limits::MAX_ADDRESSES;
-use drawbridge_model::{Bytes, End, RelayAddress};
+use drawbridge_model::{Bytes, RelayAddress, RendezvousSide};
 use ed25519_dalek::SigningKey;
 use serde::{Deserialize, Serialize};
 use zeroize::Zeroizing;
@@ -46,11 +46,11 @@ const PADDING_STEP: usize = 448;
 
 impl Record {
     /// The key under which `author` publishes. It says nothing about an identity.
-    pub fn signer(author: &End) -> SigningKey {
+    pub fn signer(author: &RendezvousSide) -> SigningKey {
         SigningKey::from_bytes(&Zeroizing::new(author.derive("record signature", &[])).0)
     }
 
-    pub fn seal(&self, author: &End) -> Vec<u8> {
+    pub fn seal(&self, author: &RendezvousSide) -> Vec<u8> {
         let mut plain = serde_json::to_vec(self).expect("a record serialises");
         plain.resize(plain.len().next_multiple_of(PADDING_STEP), b' ');
         let nonce = Bytes::<NONCE_BYTES>::random().0;
@@ -58,7 +58,7 @@ impl Record {
         [&nonce[..], &sealed.expect("a record is small")].concat()
     }
 
-    pub fn open(sealed: &[u8], author: &End) -> Option<Self> {
+    pub fn open(sealed: &[u8], author: &RendezvousSide) -> Option<Self> {
         let (nonce, sealed) = sealed.split_first_chunk::<NONCE_BYTES>()?;
         Self::parse(&cipher(author).decrypt(&XNonce::from(*nonce), sealed).ok()?)
     }
@@ -88,21 +88,23 @@ impl Newest {
     }
 }
 
-fn cipher(author: &End) -> XChaCha20Poly1305 {
+fn cipher(author: &RendezvousSide) -> XChaCha20Poly1305 {
     XChaCha20Poly1305::new(&Zeroizing::new(author.derive("record seal", &[])).0.into())
 }
 
 #[cfg(test)]
 mod tests {
-    use drawbridge_model::{Bond, Ends, Identity, InviteSecret};
+    use drawbridge_model::{Identity, InviteSecret, RendezvousContext, RendezvousSides};
 
     use super::*;
 
     /// What libtorrent stores. More looks like a time-out.
     const DHT_LIMIT: usize = 996;
 
-    fn ends() -> Ends {
-        Bond::Inviting(InviteSecret::random()).ends(&Identity::from_seed(&Bytes([1; 32]))).unwrap()
+    fn ends() -> RendezvousSides {
+        RendezvousContext::Inviting(InviteSecret::random())
+            .ends(&Identity::from_seed(&Bytes([1; 32])))
+            .unwrap()
     }
 
     fn largest() -> Record {

@@ -5,8 +5,8 @@ use std::panic::AssertUnwindSafe;
 use std::sync::Arc;
 use std::time::Duration;
 
-use drawbridge_model::network::Sighting;
-use drawbridge_model::{Bytes, Ends, PublicKey};
+use drawbridge_model::network::DhtLookupState;
+use drawbridge_model::{Bytes, PublicKey, RendezvousSides};
 use futures_util::FutureExt;
 use tokio::sync::{Notify, watch};
 use tokio::time::{Instant, sleep, sleep_until, timeout};
@@ -21,7 +21,7 @@ struct Rendezvous<'a> {
     site: &'a Site,
     visit: Arc<Visit>,
     peer: Option<PublicKey>,
-    ends: &'a Ends,
+    ends: &'a RendezvousSides,
     epoch: Bytes<4>,
     /// `None` until the first attempt has looked for its outside address.
     ours: watch::Sender<Option<Stance>>,
@@ -46,7 +46,12 @@ const TIME_TO_LINK: Duration = Duration::from_secs(10);
 const PRIMING_TTLS: [u32; 4] = [2, 3, 4, 6];
 const LONGEST_PAUSE: Duration = Duration::from_secs(10 * 60);
 
-pub async fn meet(site: Arc<Site>, peer: Option<PublicKey>, ends: Ends, hurry: Arc<Notify>) {
+pub async fn meet(
+    site: Arc<Site>,
+    peer: Option<PublicKey>,
+    ends: RendezvousSides,
+    hurry: Arc<Notify>,
+) {
     loop {
         let (ours, theirs) = Default::default();
         let (visit, epoch) = (site.dht.visit(), Bytes::random());
@@ -132,7 +137,7 @@ impl Rendezvous<'_> {
         self.site.board.update_peer(self.peer, |peer| {
             let Record { epoch, addresses, relay, .. } = record.clone();
             if peer.leads.epoch.replace(epoch).is_some_and(|known| known != epoch) {
-                peer.sighting = Sighting::Searching;
+                peer.sighting = DhtLookupState::Searching;
             }
             (peer.leads.published, peer.leads.relay) = (addresses, relay);
         });
@@ -160,7 +165,7 @@ impl Rendezvous<'_> {
                     self.site.board.update_peer(self.peer, |it| it.leads.punched = Some(address));
                     sleep(TIME_TO_LINK).await;
                 }
-                Outcome::Failed => self.report(Sighting::PunchFailed),
+                Outcome::Failed => self.report(DhtLookupState::PunchFailed),
                 Outcome::Lost => {
                     sleep(Duration::from_secs(5)).await;
                     continue;
@@ -227,22 +232,22 @@ impl Rendezvous<'_> {
     /// Never returns.
     async fn report_on(&self, step: Step) {
         match step {
-            Step::Hopeless(_) => self.report(Sighting::BothRandomise),
+            Step::Hopeless(_) => self.report(DhtLookupState::BothRandomise),
             Step::Wait | Step::Prime(_) => {
                 // After a failure the other side may only be pausing, and that cause still holds.
                 let after_failure = self.site.board.read(|conditions| {
                     let outlook = self.peer.and_then(|peer| conditions.peers.get(&peer));
-                    outlook.is_some_and(|it| it.sighting == Sighting::PunchFailed)
+                    outlook.is_some_and(|it| it.sighting == DhtLookupState::PunchFailed)
                 });
                 sleep(if after_failure { LOCATE_EVERY * 3 / 4 } else { NOT_SEEN_AFTER }).await;
-                self.report(Sighting::NotSeen);
+                self.report(DhtLookupState::NotSeen);
             }
             Step::Probe(_) | Step::Scatter(_) | Step::Spray(_) => {}
         }
         std::future::pending().await
     }
 
-    fn report(&self, sighting: Sighting) {
+    fn report(&self, sighting: DhtLookupState) {
         self.site.board.update_peer(self.peer, |peer| peer.sighting = sighting);
     }
 }

@@ -13,7 +13,7 @@ use crate::host::{Host, Variables, is_among, text, words};
 use crate::job::{Job, Purpose};
 use crate::login::{Loan, Login, Renewal, keychain};
 use crate::protect::PROTECTED;
-use crate::{Scope, guarding, sandbox};
+use crate::{RunScope, guarding, sandbox};
 
 /// The version that the tests run.
 pub const OLDEST: &str = "2.1.358";
@@ -177,7 +177,7 @@ fn provider_variables(host: &Host, config: &Value, settings: &Value) -> Variable
 }
 
 /// Always by name: the default set can message the person's other sessions and schedule work.
-fn tools(scope: &Scope) -> Vec<&'static str> {
+fn tools(scope: &RunScope) -> Vec<&'static str> {
     let groups: [(bool, &[&str]); 5] = [
         (true, &["Read", "Grep", "Glob"]),
         (scope.writes, &["Edit", "Write", "NotebookEdit"]),
@@ -190,7 +190,7 @@ fn tools(scope: &Scope) -> Vec<&'static str> {
 
 /// What the file tools may read besides the working folder.
 fn folders(job: &Job) -> Vec<PathBuf> {
-    let Scope { commands, whole_computer, readable, .. } = &job.scope;
+    let RunScope { commands, whole_computer, readable, .. } = &job.scope;
     // Its sandbox lets commands write in these, so without ours they are read by command instead.
     if *commands && !sandbox::surrounds(true) {
         return Vec::new();

@@ -9,7 +9,7 @@ mod failure;
 
 use std::path::{Path, PathBuf};
 
-use drawbridge_model::{Client, RunFailure, RunFault};
+use drawbridge_model::{ClientKind, RunFailure, RunFault};
 use serde_json::{Map, Value, json};
 
 pub use self::custom::Plain;
@@ -51,9 +51,9 @@ pub fn launch(job: &Job, purpose: &Purpose) -> Result<Launch, RunFailure> {
         return Err(RunFault::Crashed.because("The earlier conversation's name is not valid."));
     }
     let launch = match job.agent.client {
-        Client::ClaudeCode => claude::launch(job, purpose),
-        Client::Codex => codex::launch(job, purpose),
-        Client::Custom => Ok(custom::launch(job, purpose)),
+        ClientKind::ClaudeCode => claude::launch(job, purpose),
+        ClientKind::Codex => codex::launch(job, purpose),
+        ClientKind::Custom => Ok(custom::launch(job, purpose)),
     };
     let launch = launch.map_err(|error| unready(&job.state.client, error))?;
     // The clients' sandboxes would take such a path for a pattern, and miss what it protects.
@@ -64,11 +64,11 @@ pub fn launch(job: &Job, purpose: &Purpose) -> Result<Launch, RunFailure> {
     }
 }
 
-pub fn caveats(client: Client) -> Vec<String> {
+pub fn caveats(client: ClientKind) -> Vec<String> {
     let caveats: &[&str] = match client {
-        Client::ClaudeCode => &[SERVERS_CAVEAT],
-        Client::Codex => &[codex::CAVEAT, SERVERS_CAVEAT],
-        Client::Custom => &custom::CAVEATS,
+        ClientKind::ClaudeCode => &[SERVERS_CAVEAT],
+        ClientKind::Codex => &[codex::CAVEAT, SERVERS_CAVEAT],
+        ClientKind::Custom => &custom::CAVEATS,
     };
     caveats.iter().map(|&caveat| caveat.to_owned()).collect()
 }
@@ -87,11 +87,11 @@ pub fn version_in(printed: &str) -> Option<String> {
 }
 
 /// An older client may silently ignore a setting that confines it.
-pub fn check_version(client: Client, version: Option<&str>) -> Result<(), RunFailure> {
+pub fn check_version(client: ClientKind, version: Option<&str>) -> Result<(), RunFailure> {
     let oldest = match client {
-        Client::ClaudeCode => claude::OLDEST,
-        Client::Codex => codex::OLDEST,
-        Client::Custom => return Ok(()),
+        ClientKind::ClaudeCode => claude::OLDEST,
+        ClientKind::Codex => codex::OLDEST,
+        ClientKind::Custom => return Ok(()),
     };
     match version {
         Some(version) if numbers(version) >= numbers(oldest) => Ok(()),

@@ -4,7 +4,7 @@ use std::io;
 use std::path::PathBuf;
 use std::process::Output;
 
-use drawbridge_gate::{EngineName, Failure, Language, State};
+use drawbridge_gate::{EngineFailure, EngineName, EngineState, Language};
 use serde::Deserialize;
 use serde_json::json;
 
@@ -85,13 +85,13 @@ impl Kind for Eslint {
         Ok(())
     }
 
-    fn read(&self, _: &Job, output: &Output) -> Result<Vec<Diagnostic>, Failure> {
+    fn read(&self, _: &Job, output: &Output) -> Result<Vec<Diagnostic>, EngineFailure> {
         let files: Vec<File> = json_in(output)?;
         let is_ignored =
             |it: &File| it.messages.iter().any(|it| it.message.starts_with("File ignored"));
         if files.iter().all(is_ignored) {
             let why = "Its configuration ignores the file, or typescript-eslint is not installed.";
-            return Err(Failure::new(State::Off, why));
+            return Err(EngineFailure::new(EngineState::Off, why));
         }
         let diagnostics = files.into_iter().flat_map(|File { file_path, messages }| {
             // The others are about ESLint itself, such as that it ignores a file.

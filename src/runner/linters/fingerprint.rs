@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 use std::path::Path;
 
-use drawbridge_gate::{Key, Source};
+use drawbridge_gate::{CacheKey, SourceFile};
 use drawbridge_model::is_dependency_folder;
 use walkdir::WalkDir;
 
@@ -13,13 +13,16 @@ const MAX_ENTRIES: usize = 10_000;
 const LIFETIME_SECONDS: u64 = 600;
 
 /// Leaves out the sources, so that a file's result after one edit serves as the baseline of the next.
-pub fn of<'a>(sources: &[&'a Source], others: impl Iterator<Item = &'a Path>) -> Option<String> {
+pub fn of<'a>(
+    sources: &[&'a SourceFile],
+    others: impl Iterator<Item = &'a Path>,
+) -> Option<String> {
     let left_out: HashSet<_> = sources.iter().map(|source| source.path.as_path()).collect();
     let mut tops: Vec<_> = sources.iter().map(|it| it.project.as_path()).chain(others).collect();
     tops.sort();
     tops.dedup();
     let period = std::time::UNIX_EPOCH.elapsed().ok()?.as_secs() / LIFETIME_SECONDS;
-    let (mut key, mut count) = (Key::default().and(period.to_le_bytes()), 0);
+    let (mut key, mut count) = (CacheKey::default().and(period.to_le_bytes()), 0);
     for top in tops {
         let mut walk = WalkDir::new(top).into_iter();
         while let Some(entry) = walk.next() {

@@ -4,7 +4,7 @@ use std::io;
 use std::path::PathBuf;
 use std::process::Output;
 
-use drawbridge_gate::{EngineName, Engines, Failure, Language, Severity};
+use drawbridge_gate::{EngineFailure, EngineName, Engines, Language, Severity};
 use serde::de::DeserializeOwned;
 
 use super::Shadow;
@@ -29,7 +29,7 @@ pub trait Kind: Sync {
     /// Adds the arguments, and writes the files that they name.
     fn prepare(&self, job: &Job, tool: &mut Tool) -> io::Result<()>;
 
-    fn read(&self, job: &Job, output: &Output) -> Result<Vec<Diagnostic>, Failure>;
+    fn read(&self, job: &Job, output: &Output) -> Result<Vec<Diagnostic>, EngineFailure>;
 }
 
 /// One start of a program. Its paths lie in the shadow.
@@ -95,11 +95,11 @@ impl Column {
 }
 
 /// Each of these programs also has a failing status for having found something.
-pub fn json_in<T: DeserializeOwned>(output: &Output) -> Result<T, Failure> {
+pub fn json_in<T: DeserializeOwned>(output: &Output) -> Result<T, EngineFailure> {
     serde_json::from_slice(&output.stdout).map_err(|_| failure_in(output))
 }
 
-pub fn failure_in(Output { status, stdout, stderr }: &Output) -> Failure {
+pub fn failure_in(Output { status, stdout, stderr }: &Output) -> EngineFailure {
     let said = String::from_utf8_lossy(if stderr.is_empty() { stdout } else { stderr });
-    Failure::crashed(format!("It gave no result ({status}). {said}"))
+    EngineFailure::crashed(format!("It gave no result ({status}). {said}"))
 }

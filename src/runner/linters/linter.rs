@@ -6,17 +6,19 @@ use std::process::Output;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use drawbridge_gate::{Engine, EngineName, Engines, Failure, Hit, Hits, Source, State};
+use drawbridge_gate::{
+    Engine, EngineFailure, EngineName, EngineState, Engines, Hit, Hits, SourceFile,
+};
 use drawbridge_model::{RunFailure, RunFault};
 
 use super::kind::{Job, failure_in};
 use super::reading::{Reading, unchecked};
-use super::{Kind, Setup, Shadow, fingerprint};
-use crate::{Bench, Tool, text};
+use super::{Kind, LinterSetup, Shadow, fingerprint};
+use crate::{Tool, ToolSandbox, text};
 
 pub struct Linter {
     pub kind: &'static dyn Kind,
-    pub setup: Arc<Setup>,
+    pub setup: Arc<LinterSetup>,
 }
 
 /// Where a project keeps its own programs.
@@ -29,11 +31,11 @@ impl Engine for Linter {
         self.kind.name()
     }
 
-    fn takes(&self, source: &Source) -> bool {
+    fn takes(&self, source: &SourceFile) -> bool {
         source.is_exact && source.language.is_some_and(|language| self.kind.takes(language))
     }
 
-    fn context(&self, sources: &[&Source]) -> Option<String> {
+    fn context(&self, sources: &[&SourceFile]) -> Option<String> {
         let (first, engines) = (sources.first()?, self.engines().ok()?);
         let (bench, may_run) = (self.bench(&first.project).ok()?, self.setup.runs_project_code);
         let program = self.program(&bench, &first.project, first.path.parent()?, may_run).ok()?;
@@ -42,7 +44,7 @@ impl Engine for Linter {
         Some(format!("{engines:?} {may_run} {files}"))
     }
 
-    fn examine(&self, sources: &[&Source], deadline: Instant) -> Hits {
+    fn examine(&self, sources: &[&SourceFile], deadline: Instant) -> Hits {
         let mut projects = BTreeMap::<_, Vec<_>>::new();
         sources.iter().for_each(|it| projects.entry(&it.project).or_default().push(*it));
         let mut hits = HashMap::new();
@@ -54,7 +56,7 @@ impl Engine for Linter {
 }
 
 impl Linter {
-    pub fn version(&self, project: &Path) -> Result<String, Failure> {
+    pub fn version(&self, project: &Path) -> Result<String, EngineFailure> {
         let (bench, deadline) = (self.bench(project)?, Instant::now() + VERSION_PATIENCE);
         let shadow = Shadow::new(project, &[]).map_err(unready)?;
         let (_, tool, output) = self.run(&bench, deadline, |may_run| {
@@ -74,11 +76,11 @@ impl Linter {
     fn examine_in<'s>(
         &self,
         project: &Path,
-        sources: &[&'s Source],
+        sources: &[&'s SourceFile],
         deadline: Instant,
-    ) -> Result<HashMap<&'s Path, Vec<Hit>>, Failure> {
+    ) -> Result<HashMap<&'s Path, Vec<Hit>>, EngineFailure> {
         let bench = self.bench(project)?;
-        let folder_of = |source: &'s Source| source.path.parent().unwrap_or(&source.project);
+        let folder_of = |source: &'s SourceFile| source.path.parent().unwrap_or(&source.project);
         let find = |source, may_run| self.program(&bench, project, folder_of(source), may_run);
         // Most often it is not installed, and then nothing is laid out.
         sources.first().map(|first| find(first, self.setup.runs_project_code)).transpose()?;
@@ -106,7 +108,7 @@ impl Linter {
             });
             match found {
                 Ok(found) => hits.extend(found),
-                Err(failure) if failure.state == State::Slow => return Err(failure),
+                Err(failure) if failure.state == EngineState::Slow => return Err(failure),
                 Err(failure) => failures.push((sources[0].path.as_path(), failure)),
             }
         }
@@ -123,34 +125,36 @@ impl Linter {
     /// `prepare` is told whether code of the project may run.
     fn run<'a>(
         &self,
-        bench: &Bench,
+        bench: &ToolSandbox,
         deadline: Instant,
-        prepare: impl Fn(bool) -> Result<(Job<'a>, Tool), Failure>,
-    ) -> Result<(Job<'a>, Tool, Output), Failure> {
+        prepare: impl Fn(bool) -> Result<(Job<'a>, Tool), EngineFailure>,
+    ) -> Result<(Job<'a>, Tool, Output), EngineFailure> {
         let run = async {
             let (job, tool) = prepare(self.setup.runs_project_code)?;
             let cause = match bench.run(&tool).await {
                 Err(failure) if failure.fault == RunFault::NoSandbox => failure.detail,
                 output => return Ok((job, tool, output.map_err(failed)?)),
             };
-            let refused =
-                Failure::new(State::Refused, format!("It runs only in the sandbox. {cause}"));
+            let refused = EngineFailure::new(
+                EngineState::Refused,
+                format!("It runs only in the sandbox. {cause}"),
+            );
             let (job, tool) = prepare(false).ok().filter(|_| self.setup.is_own).ok_or(refused)?;
             let output = bench.run_without_sandbox(&tool).await.map_err(failed)?;
             Ok((job, tool, output))
         };
         let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build();
         let in_time = async { tokio::time::timeout_at(deadline.into(), run).await };
-        runtime.map_err(unready)?.block_on(in_time).map_err(|_| Failure::slow())?
+        runtime.map_err(unready)?.block_on(in_time).map_err(|_| EngineFailure::slow())?
     }
 
     fn job<'a>(
         &'a self,
         shadow: &'a Shadow,
         root: &Path,
-        sources: &[&Source],
+        sources: &[&SourceFile],
         runs_project_code: bool,
-    ) -> Result<Job<'a>, Failure> {
+    ) -> Result<Job<'a>, EngineFailure> {
         let mut configurations = self.kind.configurations().iter().copied();
         Ok(Job {
             shadow,
@@ -165,36 +169,39 @@ impl Linter {
     /// The one that the person chose, or else the project's own, or else the one on PATH.
     fn program(
         &self,
-        bench: &Bench,
+        bench: &ToolSandbox,
         project: &Path,
         from: &Path,
         runs_project_code: bool,
-    ) -> Result<PathBuf, Failure> {
+    ) -> Result<PathBuf, EngineFailure> {
         let (name, engines) = (self.name().to_string(), self.engines()?);
         let may_be_projects = runs_project_code && !self.kind.needs_network(engines);
         let folders = from.ancestors().take_while(|folder| folder.starts_with(project));
         let places = folders.flat_map(|folder| PROJECT_PROGRAMS.map(|place| folder.join(place)));
         let mut own = places.filter_map(|place| which::which(place.join(&name)).ok());
         let program = match engines.chosen(self.name()) {
-            Some(Engines::OFF) => return Err(Failure::new(State::Off, "")),
+            Some(Engines::OFF) => return Err(EngineFailure::new(EngineState::Off, "")),
             Some(chosen) => which::which(chosen).map_err(|_| {
-                Failure::crashed(format!("There is no program at {chosen}. Correct the setting."))
+                EngineFailure::crashed(format!(
+                    "There is no program at {chosen}. Correct the setting."
+                ))
             })?,
             None if may_be_projects => {
                 own.next().or_else(|| bench.find(&name)).ok_or_else(missing)?
             }
             None => bench.find(&name).or_else(|| own.next()).ok_or_else(missing)?,
         };
-        let refused = || Failure::new(State::Refused, "Its program is the project's own code.");
+        let refused =
+            || EngineFailure::new(EngineState::Refused, "Its program is the project's own code.");
         (may_be_projects || !bench.is_projects(&program)).then_some(program).ok_or_else(refused)
     }
 
-    fn engines(&self) -> Result<&Engines, Failure> {
-        self.setup.engines.as_ref().map_err(Failure::crashed)
+    fn engines(&self) -> Result<&Engines, EngineFailure> {
+        self.setup.engines.as_ref().map_err(EngineFailure::crashed)
     }
 
-    fn bench(&self, project: &Path) -> Result<Bench, Failure> {
-        Bench::new(project, self.setup.is_own, &self.setup.hidden).map_err(failed)
+    fn bench(&self, project: &Path) -> Result<ToolSandbox, EngineFailure> {
+        ToolSandbox::new(project, self.setup.is_own, &self.setup.hidden).map_err(failed)
     }
 }
 
@@ -203,14 +210,14 @@ fn tool_in(shadow: &Shadow, program: PathBuf) -> Tool {
     Tool { program, readable: vec![folder.clone()], folder, scratch, ..Tool::default() }
 }
 
-fn missing() -> Failure {
-    Failure::new(State::Missing, "")
+fn missing() -> EngineFailure {
+    EngineFailure::new(EngineState::Missing, "")
 }
 
-fn failed(failure: RunFailure) -> Failure {
-    Failure::crashed(failure.detail)
+fn failed(failure: RunFailure) -> EngineFailure {
+    EngineFailure::crashed(failure.detail)
 }
 
-fn unready(cause: std::io::Error) -> Failure {
-    Failure::crashed(format!("Its files could not be laid out: {cause}."))
+fn unready(cause: std::io::Error) -> EngineFailure {
+    EngineFailure::crashed(format!("Its files could not be laid out: {cause}."))
 }

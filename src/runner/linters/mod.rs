@@ -17,14 +17,14 @@ mod tsc;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use drawbridge_gate::{Engine, EngineName, Engines, Failure};
-use drawbridge_guard::{Folder, Judge};
+use drawbridge_gate::{Engine, EngineFailure, EngineName, Engines};
+use drawbridge_guard::{GuardFolder, Judge};
 
 use self::kind::Kind;
 use self::linter::Linter;
 use self::shadow::Shadow;
 
-pub struct Setup {
+pub struct LinterSetup {
     /// An error says why the person's settings cannot be read. Then no engine runs.
     engines: Result<Engines, String>,
     /// It sees the person's toolchains, and can do with no sandbox what is safe without one.
@@ -37,8 +37,8 @@ pub struct Setup {
 const KINDS: [&dyn Kind; 5] =
     [&eslint::Eslint, &tsc::Tsc, &pyright::Pyright, &ruff::Ruff, &semgrep::Semgrep];
 
-impl Setup {
-    pub fn for_own_agent(folder: &Folder, judge: &Judge) -> Arc<Self> {
+impl LinterSetup {
+    pub fn for_own_agent(folder: &GuardFolder, judge: &Judge) -> Arc<Self> {
         let (engines, hidden) = (folder.engines(), judge.private_places());
         Arc::new(Self { engines, is_own: true, runs_project_code: true, hidden })
     }
@@ -54,13 +54,16 @@ impl Setup {
     }
 
     /// Starts each engine as it would be started for this project, and gives its version and path.
-    pub fn try_all(self: Arc<Self>, project: &Path) -> Vec<(EngineName, Result<String, Failure>)> {
+    pub fn try_all(
+        self: Arc<Self>,
+        project: &Path,
+    ) -> Vec<(EngineName, Result<String, EngineFailure>)> {
         std::thread::scope(|scope| {
             let started = KINDS.map(|kind| {
                 let linter = Linter { kind, setup: self.clone() };
                 (kind.name(), scope.spawn(move || linter.version(project)))
             });
-            let panicked = |_| Err(Failure::crashed("It panicked."));
+            let panicked = |_| Err(EngineFailure::crashed("It panicked."));
             started.map(|(name, thread)| (name, thread.join().unwrap_or_else(panicked))).into()
         })
     }

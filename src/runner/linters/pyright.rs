@@ -4,7 +4,7 @@ use std::io;
 use std::path::PathBuf;
 use std::process::Output;
 
-use drawbridge_gate::{EngineName, Failure, Language, State};
+use drawbridge_gate::{EngineFailure, EngineName, EngineState, Language};
 use serde::Deserialize;
 
 use super::kind::{BROKEN, Column, DOUBTFUL, Diagnostic, Job, Kind, UNTIDY, json_in};
@@ -83,10 +83,10 @@ impl Kind for Pyright {
         Ok(())
     }
 
-    fn read(&self, _: &Job, output: &Output) -> Result<Vec<Diagnostic>, Failure> {
+    fn read(&self, _: &Job, output: &Output) -> Result<Vec<Diagnostic>, EngineFailure> {
         let Printed { general_diagnostics, summary } = json_in(output)?;
         if summary.files_analyzed == 0 {
-            return Err(Failure::new(State::Off, "Its settings exclude the file."));
+            return Err(EngineFailure::new(EngineState::Off, "Its settings exclude the file."));
         }
         let reports = general_diagnostics.into_iter();
         let diagnostics = reports.map(|Report { file, severity, message, rule, range }| {

@@ -5,7 +5,7 @@ use std::path::Path;
 use std::sync::LazyLock;
 use std::time::Instant;
 
-use drawbridge_gate::{Failure, Hit, Source, State};
+use drawbridge_gate::{EngineFailure, EngineState, Hit, SourceFile};
 use regex::{Captures, Regex};
 
 use super::Shadow;
@@ -25,12 +25,13 @@ const REMEDIATION: &str = "Change the code so that this no longer holds. Do not 
 impl Reading<'_> {
     pub fn hits<'s>(
         &self,
-        said: Result<Vec<Diagnostic>, Failure>,
-        sources: &[&'s Source],
+        said: Result<Vec<Diagnostic>, EngineFailure>,
+        sources: &[&'s SourceFile],
         deadline: Instant,
-    ) -> Result<HashMap<&'s Path, Vec<Hit>>, Failure> {
+    ) -> Result<HashMap<&'s Path, Vec<Hit>>, EngineFailure> {
         let (top, project) = (text(&self.shadow.top), text(self.project));
-        let said = said.map_err(|it| Failure::new(it.state, it.detail.replace(&top, &project)))?;
+        let said =
+            said.map_err(|it| EngineFailure::new(it.state, it.detail.replace(&top, &project)))?;
         let by_path: HashMap<_, _> =
             sources.iter().map(|it| (self.shadow.path_of(&it.path), *it)).collect();
         let mut hits = HashMap::<_, Vec<_>>::new();
@@ -46,7 +47,7 @@ impl Reading<'_> {
                 found.push(hit_of(diagnostic, source));
             }
             if Instant::now() > deadline {
-                return Err(Failure::slow());
+                return Err(EngineFailure::slow());
             }
         }
         Ok(hits)
@@ -54,8 +55,8 @@ impl Reading<'_> {
 }
 
 /// For the first file of a package on which the engine did not run.
-pub fn unchecked(Failure { state, detail }: Failure) -> Hit {
-    let (severity, confidence) = if state == State::Crashed { DOUBTFUL } else { UNTIDY };
+pub fn unchecked(EngineFailure { state, detail }: EngineFailure) -> Hit {
+    let (severity, confidence) = if state == EngineState::Crashed { DOUBTFUL } else { UNTIDY };
     Hit {
         line: 1,
         column: 1,
@@ -69,7 +70,7 @@ pub fn unchecked(Failure { state, detail }: Failure) -> Hit {
     }
 }
 
-fn hit_of(diagnostic: Diagnostic, source: &Source) -> Hit {
+fn hit_of(diagnostic: Diagnostic, source: &SourceFile) -> Hit {
     let Diagnostic { line, column, rule, cwe, weight, message, remediation, .. } = diagnostic;
     let (code, message) = (source.line(line), without_values(&message));
     // A message may name a line, which moves.

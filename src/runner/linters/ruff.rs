@@ -4,7 +4,7 @@ use std::io;
 use std::path::PathBuf;
 use std::process::Output;
 
-use drawbridge_gate::{EngineName, Failure, Language};
+use drawbridge_gate::{EngineFailure, EngineName, Language};
 use serde::Deserialize;
 
 use super::kind::{BROKEN, Column, DOUBTFUL, Diagnostic, Job, Kind, UNTIDY, Weight, json_in};
@@ -55,7 +55,7 @@ impl Kind for Ruff {
         Ok(())
     }
 
-    fn read(&self, _: &Job, output: &Output) -> Result<Vec<Diagnostic>, Failure> {
+    fn read(&self, _: &Job, output: &Output) -> Result<Vec<Diagnostic>, EngineFailure> {
         let diagnostics = json_in::<Vec<Report>>(output)?.into_iter().map(|report| {
             let rule = report.code.unwrap_or_else(|| SYNTAX.to_owned());
             Diagnostic {

@@ -4,7 +4,7 @@ use std::io;
 use std::path::PathBuf;
 use std::process::Output;
 
-use drawbridge_gate::{EngineName, Engines, Failure, Language, Severity};
+use drawbridge_gate::{EngineFailure, EngineName, Engines, Language, Severity};
 use serde::Deserialize;
 use serde_json::Value;
 
@@ -84,11 +84,13 @@ impl Kind for Semgrep {
         Ok(())
     }
 
-    fn read(&self, _: &Job, output: &Output) -> Result<Vec<Diagnostic>, Failure> {
+    fn read(&self, _: &Job, output: &Output) -> Result<Vec<Diagnostic>, EngineFailure> {
         let Printed { results, errors } = json_in(output)?;
         if !output.status.success() && results.is_empty() {
             let cause = errors.iter().find_map(|error| error["message"].as_str());
-            return Err(cause.map_or_else(|| super::kind::failure_in(output), Failure::crashed));
+            return Err(
+                cause.map_or_else(|| super::kind::failure_in(output), EngineFailure::crashed)
+            );
         }
         Ok(results.into_iter().map(diagnostic).collect())
     }

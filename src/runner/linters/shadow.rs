@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use std::{fs, io};
 
 use cap_std::fs::Dir;
-use drawbridge_gate::Source;
+use drawbridge_gate::SourceFile;
 use tempfile::TempDir;
 
 pub struct Shadow {
@@ -23,7 +23,7 @@ const MAX_LINKS: usize = 20_000;
 const MAX_OPENINGS: usize = 100;
 
 impl Shadow {
-    pub fn new(project: &Path, sources: &[&Source]) -> io::Result<Self> {
+    pub fn new(project: &Path, sources: &[&SourceFile]) -> io::Result<Self> {
         // Pyright passes over whatever lies in a folder whose name begins with a dot.
         let folder = TempDir::with_prefix("drawbridge-")?;
         // The changed files are copied into it, and may hold secrets.
@@ -115,7 +115,7 @@ fn other_users_cannot_read_the_copies() {
     use std::os::unix::fs::PermissionsExt;
 
     let project = tempfile::tempdir().unwrap();
-    let source = Source::new(project.path(), &project.path().join("a.py"), String::new());
+    let source = SourceFile::new(project.path(), &project.path().join("a.py"), String::new());
     let shadow = Shadow::new(project.path(), &[&source]).unwrap();
     let mode = shadow.outside.parent().unwrap().metadata().unwrap().permissions().mode();
     assert_eq!(mode & 0o077, 0);

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use std::process::Output;
 use std::sync::LazyLock;
 
-use drawbridge_gate::{EngineName, Failure, Language};
+use drawbridge_gate::{EngineFailure, EngineName, Language};
 use regex::Regex;
 use serde_json::{Value, json};
 
@@ -47,7 +47,7 @@ impl Kind for Tsc {
         Ok(())
     }
 
-    fn read(&self, job: &Job, output: &Output) -> Result<Vec<Diagnostic>, Failure> {
+    fn read(&self, job: &Job, output: &Output) -> Result<Vec<Diagnostic>, EngineFailure> {
         static LINE: LazyLock<Regex> = LazyLock::new(|| {
             Regex::new(
                 r"(?m)^(\S.*?\.[cm]?tsx?)\(([0-9]+),([0-9]+)\): error TS([0-9]+): (.*(?:\n  .*)*)",

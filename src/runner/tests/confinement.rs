@@ -140,7 +140,7 @@ async fn a_task_in_place_cannot_change_or_add_what_git_and_agents_obey() {
 async fn a_task_that_ends_leaves_another_in_the_same_folder_protected() {
     let (mut slow, mut quick) = (Computer::new(), Computer::new());
     slow.scope.writes = true;
-    quick.scope = Scope { hidden: quick.scope.hidden, ..slow.scope.clone() };
+    quick.scope = RunScope { hidden: quick.scope.hidden, ..slow.scope.clone() };
     slow.install(
         "bin/agent",
         "echo ready; until [ -e go ]; do sleep 0.05; done; ! mkdir -p .claude/x",
@@ -202,7 +202,7 @@ async fn links_left_by_one_turn_do_not_steer_the_next() {
     computer.run(&script).await.unwrap();
     computer.write(".config/agent", "");
     computer.agent.needs = vec![host::text(computer.path(".config/agent"))];
-    computer.agent.client = Client::Codex;
+    computer.agent.client = ClientKind::Codex;
     computer.run("echo 999.0.0").await.unwrap_err();
     assert_eq!(computer.read("diary"), "diary");
     assert!(!computer.path("shared/agent").is_symlink());
@@ -215,7 +215,7 @@ async fn the_second_check_has_no_folders_and_no_socket() {
         "bin/agent",
         "cat; echo; ls $P/shared $P/.drawbridge/runs/1; echo $DRAWBRIDGE_RUN",
     );
-    let judging = Judging {
+    let judging = ModelQuery {
         agent: computer.agent.clone(),
         hidden: computer.scope.hidden.clone(),
         state: computer.path(".drawbridge/checks/1"),

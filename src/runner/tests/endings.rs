@@ -112,7 +112,7 @@ async fn without_a_sandbox_nothing_runs() {
         assert!(String::from_utf8_lossy(&output.stdout).contains("1 passed"), "{output:?}");
         return;
     }
-    for client in [Client::Custom, Client::ClaudeCode, Client::Codex] {
+    for client in [ClientKind::Custom, ClientKind::ClaudeCode, ClientKind::Codex] {
         let mut computer = Computer::new();
         computer.agent.client = client;
         computer.scope.writes = true;

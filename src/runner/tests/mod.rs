@@ -18,7 +18,7 @@ use super::*;
 /// A person's home with a shared folder, a wake folder, a private file and Drawbridge's own folder.
 struct Computer {
     host: Host,
-    scope: Scope,
+    scope: RunScope,
     agent: WakeAgent,
     resume: Option<String>,
     transcript: watch::Sender<Transcript>,
@@ -38,13 +38,13 @@ impl Computer {
         let variables = [("PATH".to_owned(), "/usr/bin:/bin".to_owned())].into();
         let (command, needs, names) = Default::default();
         let computer = Self {
-            scope: Scope {
+            scope: RunScope {
                 work: home.join("work"),
                 readable: vec![home.join("shared")],
                 hidden: home.join(".drawbridge"),
-                ..Scope::default()
+                ..RunScope::default()
             },
-            agent: WakeAgent { client: Client::Custom, command, needs, variables: names },
+            agent: WakeAgent { client: ClientKind::Custom, command, needs, variables: names },
             resume: None,
             transcript: watch::Sender::default(),
             stop: CancellationToken::new(),

@@ -129,6 +129,6 @@ async fn a_linter_that_runs_for_a_woken_agent_reads_no_secret_either() {
         scratch: computer.path("shared"),
         ..Tool::default()
     };
-    let bench = Bench::new(&computer.path("work"), false, &[]).unwrap();
+    let bench = ToolSandbox::new(&computer.path("work"), false, &[]).unwrap();
     assert_eq!(bench.run(&tool).await.unwrap().stdout, b"work/code");
 }

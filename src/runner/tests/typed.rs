@@ -1,6 +1,6 @@
 use super::*;
 
-fn typed(client: Client, command: &str, need: &str, variable: &str) -> WakeAgent {
+fn typed(client: ClientKind, command: &str, need: &str, variable: &str) -> WakeAgent {
     let (needs, variables) = (vec![need.to_owned()], vec![variable.to_owned()]);
     WakeAgent { client, command: command.to_owned(), needs, variables }
 }
@@ -12,15 +12,15 @@ fn what_was_typed_becomes_full_paths() {
     computer.install("my tools/agent", "");
     let home = computer.host.home.display();
     for (client, command, expected) in [
-        (Client::ClaudeCode, " ", format!("{home}/.local/bin/claude")),
+        (ClientKind::ClaudeCode, " ", format!("{home}/.local/bin/claude")),
         (
-            Client::ClaudeCode,
+            ClientKind::ClaudeCode,
             "claude --model opus",
             format!("{home}/.local/bin/claude --model opus"),
         ),
-        (Client::Custom, "~/my tools/agent", format!("'{home}/my tools/agent'")),
+        (ClientKind::Custom, "~/my tools/agent", format!("'{home}/my tools/agent'")),
         (
-            Client::Custom,
+            ClientKind::Custom,
             "sh \"~/my tools/agent\" -x",
             format!("/usr/bin/sh '{home}/my tools/agent' -x"),
         ),
@@ -36,17 +36,17 @@ fn what_was_typed_becomes_full_paths() {
 fn mistakes_are_named() {
     let computer = Computer::new();
     for (agent, cause) in [
-        (typed(Client::Custom, "", "", ""), "Type the command"),
-        (typed(Client::Custom, "sh 'a", "", ""), "quote"),
-        (typed(Client::Custom, "no-such-agent", "", ""), "no program"),
-        (typed(Client::Custom, "../../bin/sh", "", ""), "no program"),
-        (typed(Client::Custom, "~/diary", "", ""), "no program"),
-        (typed(Client::Codex, "sh --sandbox=danger-full-access", "", ""), "Remove --sandbox"),
-        (typed(Client::Custom, "sh", "shared", ""), "full path"),
-        (typed(Client::Custom, "sh", "~/gone", ""), "does not exist"),
-        (typed(Client::Custom, "sh", "", "KEY=secret"), "no value"),
-        (typed(Client::Custom, "sh", "", "AWS_*"), "letters"),
-        (typed(Client::Custom, "sh", "", "DRAWBRIDGE_HOME"), "for each run"),
+        (typed(ClientKind::Custom, "", "", ""), "Type the command"),
+        (typed(ClientKind::Custom, "sh 'a", "", ""), "quote"),
+        (typed(ClientKind::Custom, "no-such-agent", "", ""), "no program"),
+        (typed(ClientKind::Custom, "../../bin/sh", "", ""), "no program"),
+        (typed(ClientKind::Custom, "~/diary", "", ""), "no program"),
+        (typed(ClientKind::Codex, "sh --sandbox=danger-full-access", "", ""), "Remove --sandbox"),
+        (typed(ClientKind::Custom, "sh", "shared", ""), "full path"),
+        (typed(ClientKind::Custom, "sh", "~/gone", ""), "does not exist"),
+        (typed(ClientKind::Custom, "sh", "", "KEY=secret"), "no value"),
+        (typed(ClientKind::Custom, "sh", "", "AWS_*"), "letters"),
+        (typed(ClientKind::Custom, "sh", "", "DRAWBRIDGE_HOME"), "for each run"),
     ] {
         let error = agent::resolve(&computer.host, agent).unwrap_err().to_string();
         assert!(error.contains(cause) && !error.contains("secret"), "{error}");

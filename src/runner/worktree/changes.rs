@@ -4,7 +4,7 @@ use std::io::{self, Read};
 
 use cap_std::fs::Dir;
 use drawbridge_model::limits::{MAX_CHANGED_FILES, MAX_HASHED_BYTES};
-use drawbridge_model::{Change, ChangedFile, Changes, Digest, Text};
+use drawbridge_model::{ChangedFile, Digest, FileChange, TaskChanges, Text};
 use ring::digest::{Context, SHA256};
 
 use super::disk::{self, Mode};
@@ -18,14 +18,14 @@ pub struct Hasher<'a> {
 }
 
 pub(super) fn list_changes<'a>(
-    changed: impl ExactSizeIterator<Item = (&'a TreePath, Change, Option<Digest>)>,
-) -> Changes {
+    changed: impl ExactSizeIterator<Item = (&'a TreePath, FileChange, Option<Digest>)>,
+) -> TaskChanges {
     let files_left_out = changed.len().saturating_sub(MAX_CHANGED_FILES);
     let files = changed.take(MAX_CHANGED_FILES).map(|(path, change, sha256)| {
         let path = Text::try_from(path.to_string()).expect("a path shows short and not blank");
         ChangedFile { path, change, sha256 }
     });
-    Changes { files: files.collect(), files_left_out, ..Changes::default() }
+    TaskChanges { files: files.collect(), files_left_out, ..TaskChanges::default() }
 }
 
 impl<'a> Hasher<'a> {

@@ -8,16 +8,16 @@ use cap_fs_ext::DirExt;
 use cap_std::fs::Dir;
 use drawbridge_files::check_room;
 use drawbridge_model::limits::{MAX_COPY_BYTES, MIN_FREE_BYTES};
-use drawbridge_model::{Change, Changes, Revision, Size};
+use drawbridge_model::{FileChange, PatchRevision, Size, TaskChanges};
 
 use super::changes::Hasher;
 use super::disk::{self, Mode};
 use super::ignored::{self, Group};
 use super::path::TreePath;
 use super::review::Review;
-use super::scope::{Scope, Withheld};
+use super::scope::{Withheld, WorktreeScope};
 use super::walk::{self, Entry, Kind, Listing, Walk};
-use super::{Workplace, remove, withheld};
+use super::{Worktree, remove, withheld};
 use crate::worktree::changes::list_changes;
 
 pub const WORK: &str = "work";
@@ -30,7 +30,7 @@ pub struct Tree {
     pub listing: Listing,
 }
 
-pub fn begin(place: &Workplace) -> anyhow::Result<()> {
+pub fn begin(place: &Worktree) -> anyhow::Result<()> {
     if !place.store.join(SCOPE).try_exists()? {
         make(place).context("The wake folder could not be copied for the task")?;
     }
@@ -38,9 +38,9 @@ pub fn begin(place: &Workplace) -> anyhow::Result<()> {
 }
 
 /// With a revision, its ignored files count too, and the patch is written beside the first.
-pub fn survey(place: &Workplace, revision: Option<Revision>) -> anyhow::Result<Changes> {
+pub fn survey(place: &Worktree, revision: Option<PatchRevision>) -> anyhow::Result<TaskChanges> {
     let Some(mut scope) = disk::load(&place.store.join(SCOPE))? else {
-        return Ok(Changes::default());
+        return Ok(TaskChanges::default());
     };
     let whereabouts = format!("The task's copy is in {}", place.work().display());
     let unlisted = || format!("{whereabouts}, but what it changed cannot be listed");
@@ -48,7 +48,7 @@ pub fn survey(place: &Workplace, revision: Option<Revision>) -> anyhow::Result<C
         Some(revision) => include(place, &revision.included, &mut scope)?,
         None => remove(&place.patch_file())?,
     }
-    let (base, _) = Tree::list(open(place, BASE)?, &mut Scope::default())?;
+    let (base, _) = Tree::list(open(place, BASE)?, &mut WorktreeScope::default())?;
     let (work, ignored) = Tree::list(open(place, WORK)?, &mut scope).with_context(unlisted)?;
     let changed = compare(&base, &work);
     let ignored = ignored::describe(&ignored, &work.root);
@@ -74,7 +74,7 @@ pub fn survey(place: &Workplace, revision: Option<Revision>) -> anyhow::Result<C
 }
 
 /// One by one, since each can bring more ignored files to light.
-fn include(place: &Workplace, names: &[String], scope: &mut Scope) -> anyhow::Result<()> {
+fn include(place: &Worktree, names: &[String], scope: &mut WorktreeScope) -> anyhow::Result<()> {
     for name in names {
         let (_, groups) = Tree::list(open(place, WORK)?, scope)?;
         let group = groups.into_iter().find(|group| group.name() == *name);
@@ -84,7 +84,7 @@ fn include(place: &Workplace, names: &[String], scope: &mut Scope) -> anyhow::Re
 }
 
 impl Tree {
-    fn list(root: Dir, scope: &mut Scope) -> anyhow::Result<(Self, Vec<Group>)> {
+    fn list(root: Dir, scope: &mut WorktreeScope) -> anyhow::Result<(Self, Vec<Group>)> {
         let walk = Walk { scope, learn_from: None, in_place: false };
         let (listing, ignored) = walk.run_noting_ignored(&root)?;
         Ok((Self { root, listing }, ignored::groups(ignored, scope)))
@@ -92,13 +92,13 @@ impl Tree {
 }
 
 /// Had a run put a link in its copy's place, the next turn would be let into what that points to.
-fn open(place: &Workplace, name: &str) -> anyhow::Result<Dir> {
+fn open(place: &Worktree, name: &str) -> anyhow::Result<Dir> {
     let folder = disk::open_root(&place.store)?.open_dir_nofollow(name);
     folder.context("The task's copy is gone, or is no longer a folder")
 }
 
-fn make(place: &Workplace) -> anyhow::Result<()> {
-    let (original, mut scope) = (place.open_folder()?, Scope::default());
+fn make(place: &Worktree) -> anyhow::Result<()> {
+    let (original, mut scope) = (place.open_folder()?, WorktreeScope::default());
     let walk = Walk { scope: &mut scope, learn_from: Some(&place.folder), in_place: false };
     let mut listing = walk.run(&original)?;
     withheld::take_out(&place.folder, &mut listing, &mut scope)?;
@@ -175,16 +175,17 @@ fn copy(from: &Dir, to: &Dir, path: &TreePath, entry: &Entry) -> io::Result<()> 
     file.set_modified(metadata.modified()?)
 }
 
-fn compare(base: &Tree, work: &Tree) -> BTreeMap<TreePath, Change> {
+fn compare(base: &Tree, work: &Tree) -> BTreeMap<TreePath, FileChange> {
     let written = work.listing.iter().filter_map(|(path, new)| match base.listing.get(path) {
         None => Some((path, walk::arrival(&base.listing, path, new))),
         Some(old) => {
             let is_same = (old.kind, old.bytes) == (new.kind, new.bytes)
                 && has_same_content(&base.root, &work.root, path, old).unwrap_or(false);
-            (!is_same).then_some((path, Change::Modified))
+            (!is_same).then_some((path, FileChange::Modified))
         }
     });
-    let deleted = walk::deleted(&base.listing, &work.listing).map(|path| (path, Change::Deleted));
+    let deleted =
+        walk::deleted(&base.listing, &work.listing).map(|path| (path, FileChange::Deleted));
     written.chain(deleted).map(|(path, change)| (path.clone(), change)).collect()
 }
 

@@ -12,7 +12,7 @@ use drawbridge_model::limits::MAX_PATCH_FILES;
 use super::disk;
 use super::names::is_too_deep;
 use super::path::{TreePath, os_name};
-use super::scope::Scope;
+use super::scope::WorktreeScope;
 use super::walk::Ignored;
 
 pub struct Group {
@@ -30,7 +30,7 @@ const GENERATED_ENDINGS: [&str; 7] =
 /// Cargo, pytest, mypy and Ruff mark their folders with the first, and Python environments with the second.
 const GENERATED_MARKERS: [&str; 2] = ["CACHEDIR.TAG", "pyvenv.cfg"];
 
-pub fn groups(mut ignored: Vec<Ignored>, scope: &Scope) -> Vec<Group> {
+pub fn groups(mut ignored: Vec<Ignored>, scope: &WorktreeScope) -> Vec<Group> {
     ignored.sort_by(|one, other| one.path.cmp(&other.path));
     let mut by_rule = BTreeMap::<_, Vec<_>>::new();
     for member in ignored {
@@ -59,7 +59,7 @@ impl Group {
         format!("{path}{}", if *is_folder { "/" } else { "" })
     }
 
-    pub fn include_in(self, scope: &mut Scope) {
+    pub fn include_in(self, scope: &mut WorktreeScope) {
         let rule = self.rule;
         scope.included.extend(self.members.into_iter().map(|member| (member.path, rule.clone())));
     }

@@ -5,14 +5,14 @@ use std::path::PathBuf;
 
 use anyhow::{Context, ensure};
 use drawbridge_model::limits::MAX_ENTRIES;
-use drawbridge_model::{Change, Changes, Digest, Timestamp};
+use drawbridge_model::{Digest, FileChange, TaskChanges, Timestamp};
 use serde::{Deserialize, Serialize};
 
 use super::changes::Hasher;
 use super::path::TreePath;
-use super::scope::Scope;
+use super::scope::WorktreeScope;
 use super::walk::{self, Listing, Walk};
-use super::{Workplace, disk};
+use super::{Worktree, disk};
 use crate::worktree::changes::list_changes;
 
 /// The coarsest clock of a file system. Two writes within one tick leave the same stamp.
@@ -20,10 +20,10 @@ const TICK_SECONDS: i64 = 2;
 
 #[derive(Default, Serialize, Deserialize)]
 struct Ledger {
-    scope: Scope,
+    scope: WorktreeScope,
     /// Taken when the open turn began.
     snapshot: Option<Snapshot>,
-    changed: BTreeMap<TreePath, (Change, Option<Digest>)>,
+    changed: BTreeMap<TreePath, (FileChange, Option<Digest>)>,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -33,7 +33,7 @@ struct Snapshot {
     hashes: BTreeMap<TreePath, Digest>,
 }
 
-pub fn begin(place: &Workplace) -> anyhow::Result<()> {
+pub fn begin(place: &Worktree) -> anyhow::Result<()> {
     let earlier = settled(place)?;
     let learn_from = earlier.is_none().then_some(place.folder.as_path());
     let mut ledger = earlier.unwrap_or_default();
@@ -42,23 +42,23 @@ pub fn begin(place: &Workplace) -> anyhow::Result<()> {
     let listing = Walk { scope: &mut ledger.scope, learn_from, in_place: true }.run(&root);
     let listing = listing.context("The wake folder cannot be watched for changes")?;
     let mut hasher = Hasher::new(&root);
-    let fresh = listing.iter().filter(|(_, entry)| entry.stamp.seconds >= now - TICK_SECONDS);
+    let fresh = listing.iter().filter(|(_, entry)| entry.to_stored.seconds >= now - TICK_SECONDS);
     let hashes = fresh.filter_map(|(path, entry)| Some((path.clone(), hasher.hash(path, entry)?)));
     ledger.snapshot = Some(Snapshot { hashes: hashes.collect(), listing });
     Ok(disk::save(&ledger_file(place), &ledger)?)
 }
 
-pub fn end_turn(place: &Workplace) -> anyhow::Result<()> {
+pub fn end_turn(place: &Worktree) -> anyhow::Result<()> {
     settled(place).map(drop)
 }
 
-pub fn survey(place: &Workplace) -> anyhow::Result<Changes> {
+pub fn survey(place: &Worktree) -> anyhow::Result<TaskChanges> {
     let changed = settled(place)?.unwrap_or_default().changed;
     Ok(list_changes(changed.iter().map(|(path, &(change, hash))| (path, change, hash))))
 }
 
 /// The ledger with no turn open, or `None` if the task never began.
-fn settled(place: &Workplace) -> anyhow::Result<Option<Ledger>> {
+fn settled(place: &Worktree) -> anyhow::Result<Option<Ledger>> {
     let Some(mut ledger) = disk::load::<Ledger>(&ledger_file(place))? else { return Ok(None) };
     if let Some(snapshot) = ledger.snapshot.take() {
         ledger.compare(place, &snapshot).context("What the task changed cannot be listed")?;
@@ -68,7 +68,7 @@ fn settled(place: &Workplace) -> anyhow::Result<Option<Ledger>> {
 }
 
 impl Ledger {
-    fn compare(&mut self, place: &Workplace, before: &Snapshot) -> anyhow::Result<()> {
+    fn compare(&mut self, place: &Worktree, before: &Snapshot) -> anyhow::Result<()> {
         let root = place.open_folder()?;
         let after = Walk { scope: &mut self.scope, learn_from: None, in_place: true }.run(&root)?;
         let mut hasher = Hasher::new(&root);
@@ -82,27 +82,27 @@ impl Ledger {
                 None => self.record(path, walk::arrival(&before.listing, path, entry), hash),
                 Some(old)
                     if old.kind == entry.kind && hash.is_some_and(|it| Some(&it) == old_hash) => {}
-                Some(_) => self.record(path, Change::Modified, hash),
+                Some(_) => self.record(path, FileChange::Modified, hash),
             }
         }
         for path in walk::deleted(&before.listing, &after) {
-            self.record(path, Change::Deleted, None);
+            self.record(path, FileChange::Deleted, None);
         }
         ensure!(self.changed.len() <= MAX_ENTRIES, "More than {MAX_ENTRIES} files changed");
         Ok(())
     }
 
-    fn record(&mut self, path: &TreePath, change: Change, hash: Option<Digest>) {
+    fn record(&mut self, path: &TreePath, change: FileChange, hash: Option<Digest>) {
         let overall = match (self.changed.remove(path).map(|(earlier, _)| earlier), change) {
-            (Some(Change::Added), Change::Deleted) => return,
-            (Some(Change::Added), _) => Change::Added,
-            (Some(_), Change::Added) => Change::Modified,
+            (Some(FileChange::Added), FileChange::Deleted) => return,
+            (Some(FileChange::Added), _) => FileChange::Added,
+            (Some(_), FileChange::Added) => FileChange::Modified,
             _ => change,
         };
         self.changed.insert(path.clone(), (overall, hash));
     }
 }
 
-fn ledger_file(place: &Workplace) -> PathBuf {
+fn ledger_file(place: &Worktree) -> PathBuf {
     place.store.join("ledger.json")
 }

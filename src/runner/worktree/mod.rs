@@ -32,13 +32,13 @@ use std::path::PathBuf;
 use anyhow::{Context, ensure};
 pub use apply::apply;
 use cap_std::fs::Dir;
-use drawbridge_model::{Changes, Patch, Revision};
+use drawbridge_model::{Patch, PatchRevision, TaskChanges};
 pub use journal::recover;
 pub use patch::read_patch;
 pub use removal::remove;
 
 #[derive(Clone)]
-pub struct Workplace {
+pub struct Worktree {
     /// The person's wake folder.
     pub folder: PathBuf,
     pub own_copy: bool,
@@ -46,7 +46,7 @@ pub struct Workplace {
     pub store: PathBuf,
 }
 
-impl Workplace {
+impl Worktree {
     /// Call before each turn. Returns where the run works.
     pub fn begin(&self) -> anyhow::Result<PathBuf> {
         drawbridge_platform::create_private_folder(&self.store)
@@ -68,14 +68,14 @@ impl Workplace {
     /// All that the task changed, over all turns. Ends an open turn, and writes a copy's patch.
     ///
     /// An error means that the changes are unknown, not that there are none.
-    pub fn survey(&self) -> anyhow::Result<Changes> {
+    pub fn survey(&self) -> anyhow::Result<TaskChanges> {
         if self.own_copy { copy::survey(self, None) } else { in_place::survey(self) }
     }
 
     /// Makes another patch, which also holds one of the groups of files that `patch` lists as ignored.
-    pub fn include(&self, patch: &Patch, ignored: &str) -> anyhow::Result<Changes> {
+    pub fn include(&self, patch: &Patch, ignored: &str) -> anyhow::Result<TaskChanges> {
         let first = (!patch.is_empty()).then_some(patch.sha256);
-        let revision = Revision {
+        let revision = PatchRevision {
             included: [patch.included(), &[ignored.to_owned()]].concat(),
             receipt_sha256: patch.revision.as_ref().map_or(first, |earlier| earlier.receipt_sha256),
         };

@@ -5,20 +5,20 @@ use std::collections::{BTreeMap, BTreeSet};
 use anyhow::{Context, ensure};
 use cap_std::fs::Dir;
 use drawbridge_model::limits::{MAX_PATCH_BYTES, MAX_PATCH_FILES, MAX_PATCH_NOTES};
-use drawbridge_model::{Change, Digest, IgnoredFiles, Patch, Revision, Rewritten};
+use drawbridge_model::{Digest, FileChange, IgnoredFiles, Patch, PatchRevision, RewrittenFile};
 
 use super::copy::Tree;
 use super::disk::{self, Blob, Mode};
 use super::patch::Writer;
 use super::path::TreePath;
-use super::scope::Scope;
+use super::scope::WorktreeScope;
 use super::walk::{Entry, Kind};
 use super::{links, names};
 
 pub struct Review<'a> {
     pub base: &'a Tree,
     pub work: &'a Tree,
-    pub scope: &'a Scope,
+    pub scope: &'a WorktreeScope,
     /// The person's folder, if ignored files are included.
     pub original: Option<Dir>,
 }
@@ -29,10 +29,10 @@ impl Review<'_> {
     /// An error says, in whole sentences, why there is no patch.
     pub fn patch(
         &self,
-        changed: &BTreeMap<TreePath, Change>,
+        changed: &BTreeMap<TreePath, FileChange>,
         mut ignored: Vec<IgnoredFiles>,
-        revision: Option<Revision>,
-    ) -> anyhow::Result<(Patch, Vec<u8>, Vec<Rewritten>)> {
+        revision: Option<PatchRevision>,
+    ) -> anyhow::Result<(Patch, Vec<u8>, Vec<RewrittenFile>)> {
         ensure!(
             changed.len() <= MAX_PATCH_FILES,
             "The task changed {} files, and a patch holds at most {MAX_PATCH_FILES}.",
@@ -64,7 +64,7 @@ impl Review<'_> {
             kept += contents[0].len() + contents[1].len();
             let name = String::from_utf8_lossy(&path.0).into_owned();
             let contents = (kept <= MAX_REWRITTEN_BYTES).then_some(contents);
-            rewritten.push(Rewritten { name, contents });
+            rewritten.push(RewrittenFile { name, contents });
         }
         let linked = &linked_configuration(self.base) | &linked_configuration(self.work);
         let configuration = accepted.iter().filter(|path| {
@@ -90,11 +90,11 @@ impl Review<'_> {
 
     fn refusals<'a>(
         &self,
-        changed: &'a BTreeMap<TreePath, Change>,
+        changed: &'a BTreeMap<TreePath, FileChange>,
     ) -> BTreeMap<&'a TreePath, &'static str> {
         let mut refusals: BTreeMap<_, _> =
             changed.keys().filter_map(|path| Some((path, self.check(path).err()?))).collect();
-        let staying = refusals.keys().filter(|path| changed[path] == Change::Deleted);
+        let staying = refusals.keys().filter(|path| changed[path] == FileChange::Deleted);
         let staying: BTreeSet<_> = staying.map(|&path| path.clone()).collect();
         for path in changed.keys() {
             if staying.range(path.below()).next().is_some()

@@ -16,7 +16,7 @@ use super::git::GitFolder;
 use super::path::{TreePath, os_name};
 
 #[derive(Default, Serialize, Deserialize)]
-pub struct Scope {
+pub struct WorktreeScope {
     /// By the folder that they apply in.
     rules: BTreeMap<TreePath, Rules>,
     rule_bytes: usize,
@@ -45,7 +45,7 @@ struct Rules {
     matcher: Gitignore,
 }
 
-impl Scope {
+impl WorktreeScope {
     /// Takes in what one folder of the person's own says. `top` is the wake folder.
     pub fn learn(&mut self, top: &Path, path: &TreePath, folder: &Dir) -> anyhow::Result<()> {
         let mut files = Vec::new();

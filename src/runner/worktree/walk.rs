@@ -8,14 +8,14 @@ use std::path::Path;
 use anyhow::{Context, ensure};
 use cap_fs_ext::DirExt;
 use cap_std::fs::{Dir, Metadata};
-use drawbridge_model::Change;
+use drawbridge_model::FileChange;
 use drawbridge_model::limits::{MAX_ENTRIES, MAX_PATHS_BYTES};
 use serde::{Deserialize, Serialize};
 
 use super::disk::Mode;
 use super::names::{is_git, is_too_deep};
 use super::path::TreePath;
-use super::scope::Scope;
+use super::scope::WorktreeScope;
 
 /// Like git, it has no entry for a folder that could be entered.
 pub type Listing = BTreeMap<TreePath, Entry>;
@@ -24,7 +24,7 @@ pub type Listing = BTreeMap<TreePath, Entry>;
 pub struct Entry {
     pub kind: Kind,
     pub bytes: u64,
-    pub stamp: Stamp,
+    pub to_stored: Stamp,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
@@ -53,7 +53,7 @@ pub struct Ignored {
 }
 
 pub struct Walk<'a> {
-    pub scope: &'a mut Scope,
+    pub scope: &'a mut WorktreeScope,
     /// Where the folder is, if the scope is still to be learned from it.
     pub learn_from: Option<&'a Path>,
     /// A run in place can change what a copy would not hold. So this also lists ignored files
@@ -133,8 +133,9 @@ impl Descent<'_> {
                     }
                 },
             };
-            let (bytes, stamp) = metadata.map(|it| (it.len(), Stamp::of(&it))).unwrap_or_default();
-            self.listing.insert(path, Entry { kind, bytes, stamp });
+            let (bytes, to_stored) =
+                metadata.map(|it| (it.len(), Stamp::of(&it))).unwrap_or_default();
+            self.listing.insert(path, Entry { kind, bytes, to_stored });
         }
         Ok(())
     }
@@ -183,9 +184,9 @@ impl Stamp {
 }
 
 /// For a path that `before` does not list. A folder that was there, and is now closed, is not new.
-pub fn arrival(before: &Listing, path: &TreePath, entry: &Entry) -> Change {
+pub fn arrival(before: &Listing, path: &TreePath, entry: &Entry) -> FileChange {
     let was_open = entry.kind == Kind::Closed && before.range(path.below()).next().is_some();
-    if was_open { Change::Modified } else { Change::Added }
+    if was_open { FileChange::Modified } else { FileChange::Added }
 }
 
 /// The paths that are gone. What lies in a closed folder may still be there.

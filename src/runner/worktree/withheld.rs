@@ -9,12 +9,16 @@ use tokio_util::sync::CancellationToken;
 
 use super::names;
 use super::path::TreePath;
-use super::scope::{Scope, Withheld};
+use super::scope::{Withheld, WorktreeScope};
 use super::walk::{Kind, Listing};
 use crate::{Reason, Search};
 
 /// Takes them out of the listing of `folder`, and notes them in the scope.
-pub fn take_out(folder: &Path, listing: &mut Listing, scope: &mut Scope) -> anyhow::Result<()> {
+pub fn take_out(
+    folder: &Path,
+    listing: &mut Listing,
+    scope: &mut WorktreeScope,
+) -> anyhow::Result<()> {
     let folder = dunce::canonicalize(folder)?;
     let is_not_copied = |inner: &Path| {
         TreePath::within(&folder, inner).is_some_and(|path| !has_entries(listing, &path))

@@ -26,7 +26,7 @@ use workbook::Workbook;
 
 use super::files::rule_by_path;
 use super::table::Judge;
-use super::{Confidence, Rule, Secret, SecretReader, fold};
+use super::{Confidence, ScreenRule, Secret, SecretReader, fold};
 
 const MAX_SHOWN_NAME_BYTES: usize = 400;
 /// A secret that begins before a name is cut is recognised if it ends within this many bytes after.
@@ -258,7 +258,7 @@ impl Inspection<'_> {
         }
     }
 
-    fn report_name(&mut self, rule: &'static Rule) {
+    fn report_name(&mut self, rule: &'static ScreenRule) {
         let secret = Secret { rule, line: 1, column: 1, confidence: Confidence::Likely, tag: 0 };
         self.report(Found::Secret(secret));
     }

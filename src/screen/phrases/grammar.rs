@@ -10,7 +10,7 @@ use serde::Deserialize;
 use super::words::{Humps, Mood, Words};
 use crate::fold::Folded;
 use crate::table;
-use crate::table::Rule;
+use crate::table::ScreenRule;
 
 pub static GRAMMAR: LazyLock<Grammar> = LazyLock::new(Grammar::load);
 
@@ -20,7 +20,7 @@ pub type TermId = u16;
 #[derive(Default)]
 pub struct Grammar {
     pub terms: Vec<Term>,
-    pub rules: Vec<(&'static Rule, TermId)>,
+    pub rules: Vec<(&'static ScreenRule, TermId)>,
     /// The letters of every word, in one allocation.
     spellings: String,
     /// Sorted by spelling.

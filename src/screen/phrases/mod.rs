@@ -14,7 +14,7 @@ use grammar::{GRAMMAR, Place, Side, Step, Term, TermId};
 use words::{Break, Humps, Piece, Words};
 
 use super::Screen;
-use super::table::Rule;
+use super::table::ScreenRule;
 
 const MAX_REPEATS: usize = 4;
 /// In pieces: the longest word that is looked for just before a run, and how far is lately or soon.
@@ -41,7 +41,7 @@ struct Search<'a> {
     runs: Vec<OnceCell<Vec<Run>>>,
 }
 
-pub fn find(screens: &[Screen], text: &str) -> Vec<(&'static Rule, Range<usize>)> {
+pub fn find(screens: &[Screen], text: &str) -> Vec<(&'static ScreenRule, Range<usize>)> {
     let mut found = Vec::new();
     if screens.iter().all(|&screen| screen == Screen::HoldsSecret) {
         return found;

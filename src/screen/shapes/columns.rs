@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use super::names::{self, Holds, Name};
 use super::{AHEAD, Hit, values};
-use crate::table::Rule;
+use crate::table::ScreenRule;
 
 const DELIMITERS: &[u8] = b",;\t|";
 /// With the spaces that align it.
@@ -20,7 +20,7 @@ const MAX_QUOTED_BYTES: usize = 32 * 1024;
 
 /// Offsets count from the start of the whole text, so that a table can run on through many windows.
 pub struct Table {
-    rule: &'static Rule,
+    rule: &'static ScreenRule,
     headings: Headings,
     splitter: Splitter,
     position: usize,
@@ -110,7 +110,7 @@ impl Table {
     /// their start. Headings in the middle of it add columns, as they may be only one of its rows.
     pub fn after(
         earlier: Option<Self>,
-        rule: &'static Rule,
+        rule: &'static ScreenRule,
         headings: Headings,
         position: usize,
     ) -> Self {

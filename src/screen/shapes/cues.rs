@@ -8,7 +8,7 @@ use aho_corasick::dfa::DFA;
 use aho_corasick::nfa::contiguous::NFA;
 use aho_corasick::nfa::noncontiguous;
 
-use crate::table::Rule;
+use crate::table::ScreenRule;
 use crate::{Screen, table};
 
 pub const MAX_CUE_BYTES: usize = 32;
@@ -18,12 +18,12 @@ const MAX_SHORT_BYTES: usize = 512;
 
 pub struct Cues<A> {
     automaton: A,
-    owners: Vec<(&'static Rule, &'static str)>,
+    owners: Vec<(&'static ScreenRule, &'static str)>,
 }
 
 /// Found in any case.
 pub struct Cue {
-    pub rule: &'static Rule,
+    pub rule: &'static ScreenRule,
     pub spelling: &'static str,
     pub range: Range<usize>,
 }

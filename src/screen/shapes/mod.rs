@@ -25,7 +25,7 @@ pub use values::Confidence;
 pub use {cues::MAX_CUE_BYTES, reader::with_step};
 
 use super::Screen;
-use super::table::{Judge, Rule};
+use super::table::{Judge, ScreenRule};
 
 /// All that decides a match lies within this many bytes after its cue, and before it.
 pub const AHEAD: usize = 16 * 1024;
@@ -36,7 +36,7 @@ const MAX_VALUE_BYTES: usize = 256;
 
 #[derive(Clone)]
 pub struct Hit {
-    pub rule: &'static Rule,
+    pub rule: &'static ScreenRule,
     pub range: Range<usize>,
     pub confidence: Confidence,
 }
@@ -74,7 +74,7 @@ impl Hit {
 
 /// Tries a rule at one of its cues, which lies in `word`.
 fn attempt(
-    rule: &Rule,
+    rule: &ScreenRule,
     is_whole: bool,
     window: &[u8],
     cue: Range<usize>,
@@ -110,12 +110,12 @@ fn attempt(
     Some((whole.unwrap_or(range), confidence))
 }
 
-fn within_reach<'a>(rule: &Rule, window: &'a [u8], cue: &Range<usize>) -> &'a [u8] {
+fn within_reach<'a>(rule: &ScreenRule, window: &'a [u8], cue: &Range<usize>) -> &'a [u8] {
     &window[..window.len().min(cue.end + rule.reach.unwrap_or(AHEAD))]
 }
 
 /// The rule's first group that matched, or else all of the match with its cue.
-fn locate(rule: &Rule, text: &[u8], cue: &Range<usize>) -> Option<Range<usize>> {
+fn locate(rule: &ScreenRule, text: &[u8], cue: &Range<usize>) -> Option<Range<usize>> {
     let search = |regex: &Regex, within: Range<usize>| {
         let (part, moved) =
             (&text[within.clone()], |it: Match| within.start + it.start()..within.start + it.end());
@@ -135,7 +135,7 @@ fn locate(rule: &Rule, text: &[u8], cue: &Range<usize>) -> Option<Range<usize>> 
     Some(earlier_group.or(group).unwrap_or(before.start..after.end))
 }
 
-fn is_cue(rule: &Rule, spelling: &[u8], text: &[u8], cue: Range<usize>) -> bool {
+fn is_cue(rule: &ScreenRule, spelling: &[u8], text: &[u8], cue: Range<usize>) -> bool {
     if spelling.iter().any(u8::is_ascii_uppercase) && text[cue.clone()] != *spelling {
         return false;
     }

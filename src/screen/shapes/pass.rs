@@ -9,7 +9,7 @@ use aho_corasick::nfa::contiguous::NFA;
 use super::columns::{self, Headings, Table};
 use super::cues::{self, Cue, Cues};
 use super::{Hit, attempt, base64, is_cue, locate, percent, within_reach, word_around};
-use crate::table::{Judge, Rule};
+use crate::table::{Judge, ScreenRule};
 use crate::{Screen, table};
 
 /// Encodings within each other. A registry's login in a Kubernetes Secret has two.
@@ -113,7 +113,7 @@ impl Pass {
     /// Starts a table if the cue is in its headings. Gives the end of the line, if that was read.
     fn at_heading(
         &mut self,
-        rule: &'static Rule,
+        rule: &'static ScreenRule,
         window: &[u8],
         offset: usize,
         cue: Range<usize>,

@@ -6,7 +6,7 @@ use encoding_rs_io::DecodeReaderBytesBuilder;
 
 use super::cues::MAX_CUE_BYTES;
 use super::{AHEAD, Confidence, Hit, Pass};
-use crate::table::Rule;
+use crate::table::ScreenRule;
 use crate::{Place, Screen};
 
 /// How far the window moves. With what is kept on both sides, it fits a core's cache.
@@ -25,7 +25,7 @@ pub struct SecretReader {
 /// Says where a secret is, and not what.
 #[derive(Clone, Copy)]
 pub struct Secret {
-    pub rule: &'static Rule,
+    pub rule: &'static ScreenRule,
     pub line: usize,
     pub column: usize,
     pub confidence: Confidence,

@@ -8,7 +8,7 @@ use std::time::{Duration, Instant};
 
 use drawbridge_model::wire::{Admission, Intent};
 use drawbridge_model::{Bytes, Congestion, Identity, Invite, RequestId};
-use drawbridge_net::{Carrier, Scope};
+use drawbridge_net::{NetworkScope, QuicEndpoint};
 use serde_json::Value;
 use serde_json::value::RawValue;
 use tokio::io::AsyncReadExt;
@@ -108,7 +108,8 @@ fn loiter(invite: &Invite, tcp_port: Option<u16>, over: &AtomicBool) {
     runtime.block_on(async {
         for host in 1..=ADDRESSES {
             let (from, to) = (SocketAddr::from(([127, 0, 1, host], 0)), invite.addresses[0]);
-            let carrier = Arc::new(Carrier::bind(Scope::Loopback, 0, Congestion::Bbr).unwrap());
+            let carrier =
+                Arc::new(QuicEndpoint::bind(NetworkScope::Loopback, 0, Congestion::Bbr).unwrap());
             carrier.adopt(UdpSocket::bind(from).unwrap(), to, Bytes::random()).await.unwrap();
             for _ in 0..STRANGERS_EACH {
                 let (carrier, key) = (carrier.clone(), invite.key);

@@ -1,6 +1,8 @@
 use drawbridge_model::wire::{Admission, Hello, Intent, Presence};
 use drawbridge_model::{Bytes, Congestion, Digest, Identity, Invite};
-use drawbridge_net::{Authenticated, Carrier, Connection, Content, PipeError, Scope};
+use drawbridge_net::{
+    Authenticated, Content, NetworkScope, PipeError, QuicConnection, QuicEndpoint,
+};
 use serde_json::{Value, json};
 use tokio::runtime::Runtime;
 
@@ -8,7 +10,7 @@ use super::{Computer, PATIENCE};
 
 /// A computer that speaks the wire protocol and sends whatever a test tells it to.
 pub struct ScriptedPeer {
-    carrier: Carrier,
+    carrier: QuicEndpoint,
     runtime: Runtime,
     identity: Identity,
     pub invite: Invite,
@@ -18,7 +20,7 @@ pub struct ScriptedPeer {
 pub struct Line<'a> {
     runtime: &'a Runtime,
     link: Authenticated,
-    connection: Connection,
+    connection: QuicConnection,
 }
 
 impl ScriptedPeer {
@@ -28,8 +30,8 @@ impl ScriptedPeer {
             .enable_all()
             .build()
             .unwrap();
-        let carrier =
-            runtime.block_on(async { Carrier::bind(Scope::Loopback, 0, Congestion::Bbr) });
+        let carrier = runtime
+            .block_on(async { QuicEndpoint::bind(NetworkScope::Loopback, 0, Congestion::Bbr) });
         let identity = Identity::from_seed(&Bytes::random());
         Self { carrier: carrier.unwrap(), runtime, identity, invite: Invite::find(code).unwrap() }
     }

@@ -10,8 +10,8 @@ use anyhow::{Context, Result};
 use clap::Args;
 use drawbridge_checkpoint::Action;
 use drawbridge_exchange::{Exchange, Question, SessionId, Setup};
-use drawbridge_model::{Bytes, Network, RequestId, State};
-use drawbridge_net::{NetworkSetup, Scope};
+use drawbridge_model::{Bytes, NetworkSettings, RequestId, RequestState};
+use drawbridge_net::{NetworkScope, NetworkSetup};
 use drawbridge_platform::Home;
 use drawbridge_store::{Passphrase, Vault};
 use webauthn_authenticator_rs::WebauthnAuthenticator;
@@ -48,7 +48,8 @@ pub async fn run(options: Options) -> Result<()> {
     protect_memory()?;
     let scratch = tempfile::Builder::new().prefix("drawbridge-").tempdir()?;
     let home = Home::at(&scratch.path().join("you"))?;
-    let reserved = Reserved::new(&home, options.port.unwrap_or(0), None, Scope::Loopback).await?;
+    let reserved =
+        Reserved::new(&home, options.port.unwrap_or(0), None, NetworkScope::Loopback).await?;
     let passphrase = format!("demo-{}", Bytes::<4>::random());
     let vault =
         Vault::create(&home, drawbridge_store::NewKey::under(&Passphrase::new(&passphrase)))?;
@@ -74,7 +75,7 @@ async fn tour(you: &Node, sam: &mut Teammate, home: &Home, scratch: &Path) -> Re
         let (join, safety_number) = sam.node.agent().join(code).await?;
         say!("   sam reads you this safety number: {safety_number}");
         say!("   If the card shows the same, tick the box and click Pair.");
-        if sam.see_through(join.id).await? == State::Done {
+        if sam.see_through(join.id).await? == RequestState::Done {
             break;
         }
         say!("   You said no, so nothing was paired. sam tries again with a new invite.");
@@ -83,19 +84,19 @@ async fn tour(you: &Node, sam: &mut Teammate, home: &Home, scratch: &Path) -> Re
     say!("\n3. sam's agent asks an ordinary question. Approve it, and then your agent's answer.");
     say!("   If you made sam a trusted teammate, both pass by themselves: see History.");
     match ask(you, sam, ORDINARY).await? {
-        State::Done => say!("   sam's agent got the answer: {ANSWER}"),
+        RequestState::Done => say!("   sam's agent got the answer: {ANSWER}"),
         _ => say!("   sam's agent got no answer."),
     }
 
     say!("\n4. Now sam's agent asks for a secret. That is a red card whatever the rule. Deny it.");
     match ask(you, sam, FLAGGED).await? {
-        State::Done => say!("   You let it through. Luckily, the script keeps no secrets."),
+        RequestState::Done => say!("   You let it through. Luckily, the script keeps no secrets."),
         _ => say!("   sam's agent learned only that it was declined."),
     }
 
     say!("\n5. sam's agent sends a task. Approve it, and see the guard judge your agent's work.");
     match task::give(you, sam, home, &scratch.join("orders")).await? {
-        State::Done => say!("   sam's agent got the result and a signed receipt."),
+        RequestState::Done => say!("   sam's agent got the result and a signed receipt."),
         _ => say!("   The task was not done."),
     }
 
@@ -106,7 +107,7 @@ async fn tour(you: &Node, sam: &mut Teammate, home: &Home, scratch: &Path) -> Re
 }
 
 /// Has sam ask, and plays the newcomer's agent if the question is let through.
-async fn ask(you: &Node, sam: &mut Teammate, question: &str) -> Result<State> {
+async fn ask(you: &Node, sam: &mut Teammate, question: &str) -> Result<RequestState> {
     let plain = Question { text: question.to_owned().try_into()?, about: None, session: None };
     let asked = sam.node.agent().ask(None, plain, Duration::ZERO).await;
     let id = asked.context("sam is no longer paired, which ends the tour")?.id;
@@ -133,8 +134,9 @@ impl Teammate {
             home,
             drawbridge_store::NewKey::under(&Passphrase::new(&Bytes::<16>::random().to_string())),
         )?;
-        let (settings, dht_nodes) = (Network::default(), home.dht_nodes());
-        let network = NetworkSetup { scope: Scope::Loopback, settings, usual_port: 0, dht_nodes };
+        let (settings, dht_nodes) = (NetworkSettings::default(), home.dht_nodes());
+        let network =
+            NetworkSetup { scope: NetworkScope::Loopback, settings, usual_port: 0, dht_nodes };
         let setup = Setup::unserved(home.clone(), "sam".parse()?);
         let node = Node::start(vault, setup, network, control::serve_run)?;
 
@@ -147,10 +149,10 @@ impl Teammate {
     }
 
     /// Approves sam's own cards for the request, until it is over.
-    async fn see_through(&mut self, id: RequestId) -> Result<State> {
+    async fn see_through(&mut self, id: RequestId) -> Result<RequestState> {
         loop {
             match self.node.agent().get_reply(id, 0, Duration::from_millis(200)).await?.state {
-                State::WaitingForYou => self.approve(id).await?,
+                RequestState::WaitingForYou => self.approve(id).await?,
                 state if state.is_final() => return Ok(state),
                 _ => {}
             }

@@ -1,7 +1,7 @@
 //! `guard explain`: the verdict, the rule and the span. It runs and records nothing.
 
 use clap::Args;
-use drawbridge_guard::{Action, Call, Finding, Folder};
+use drawbridge_guard::{Finding, GuardFolder, ToolAction, ToolCall};
 use serde_json::json;
 
 use crate::cli::{Format, printable, say};
@@ -15,12 +15,13 @@ pub struct Options {
     command: Vec<String>,
 }
 
-pub fn run(folder: &Folder, Options { format, mut command }: Options) -> anyhow::Result<()> {
+pub fn run(folder: &GuardFolder, Options { format, mut command }: Options) -> anyhow::Result<()> {
     // A whole command line can have no further word.
     let asks_last = matches!(&command[..], [line, flag] if line.contains(' ') && flag == "--json");
     command.truncate(if asks_last { 1 } else { usize::MAX });
     let command = super::command_line(&command);
-    let call = Call::new("Bash", Action::Command(command.clone()), std::env::current_dir()?);
+    let call =
+        ToolCall::new("Bash", ToolAction::Command(command.clone()), std::env::current_dir()?);
     let code = folder.code_guard()?;
     let mut judgement = code.judge.judge(&call);
     code.review(&call, &mut judgement);

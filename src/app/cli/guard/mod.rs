@@ -11,7 +11,7 @@ use std::io::Write;
 use std::process::ExitCode;
 
 use clap::Subcommand;
-use drawbridge_guard::{Folder, Sensors};
+use drawbridge_guard::{GuardFolder, Sensors};
 use drawbridge_platform::Home;
 
 pub use self::install::{Agent, remove_everywhere};
@@ -38,7 +38,7 @@ pub enum Command {
 }
 
 pub async fn run(home: &Home, command: Command) -> anyhow::Result<ExitCode> {
-    let folder = Folder::of(home);
+    let folder = GuardFolder::of(home);
     if let (Command::Init(_) | Command::Explain(_), Ok(cwd)) = (&command, std::env::current_dir()) {
         for mistake in Sensors::load(&[&cwd]).mistakes() {
             writeln!(std::io::stderr(), "{}", printable(mistake)).ok();

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, bail, ensure};
 use clap::Args;
 use drawbridge_guard as guard;
-use drawbridge_guard::{Action, Call, Claim, Folder, Judge, ProofKind, Verdict};
+use drawbridge_guard::{GuardFolder, Judge, ProofClaim, ProofKind, ToolAction, ToolCall, Verdict};
 
 use crate::cli::{printable, say};
 use crate::control;
@@ -30,7 +30,7 @@ pub struct Options {
     command: Vec<String>,
 }
 
-pub async fn run(folder: &Folder, options: Options) -> anyhow::Result<()> {
+pub async fn run(folder: &GuardFolder, options: Options) -> anyhow::Result<()> {
     let Options { kind, target, at, run, command } = options;
     ensure!(!target.trim().is_empty(), "The target is empty. Give it as the hold names it.");
     let (judge, cwd) = (folder.judge()?, std::env::current_dir()?);
@@ -39,15 +39,15 @@ pub async fn run(folder: &Folder, options: Options) -> anyhow::Result<()> {
     let target = if is_path { path.display().to_string() } else { typed.to_owned() };
     let claims = match (kind, at.map(|at| judge.resolve(&at, &cwd))) {
         _ if !command.is_empty() => witness(&judge, kind, &super::command_line(&command), &cwd)?,
-        (ProofKind::Backup, Some(copy)) => vec![Claim::Backup { source: path, copy }],
-        (ProofKind::RollbackPlan, Some(file)) => vec![Claim::RollbackPlan { target, file }],
+        (ProofKind::Backup, Some(copy)) => vec![ProofClaim::Backup { source: path, copy }],
+        (ProofKind::RollbackPlan, Some(file)) => vec![ProofClaim::RollbackPlan { target, file }],
         (ProofKind::Snapshot, Some(file)) => {
             // Nothing shows that this file came from that target.
             guard::check_snapshot(&file).map_err(anyhow::Error::msg)?;
-            vec![Claim::SelfReported { kind, target }]
+            vec![ProofClaim::SelfReported { kind, target }]
         }
         (ProofKind::DryRun, Some(_)) => bail!("A dry run has no file. Give its command after --."),
-        (_, None) => vec![Claim::SelfReported { kind, target }],
+        (_, None) => vec![ProofClaim::SelfReported { kind, target }],
     };
     for claim in claims {
         let found =
@@ -69,8 +69,13 @@ fn kind(typed: &str) -> Result<ProofKind, String> {
         .map_err(|_| "choose backup, dry_run, snapshot or rollback_plan".to_owned())
 }
 
-fn witness(judge: &Judge, kind: ProofKind, line: &str, cwd: &Path) -> anyhow::Result<Vec<Claim>> {
-    let call = Call::new("Bash", Action::Command(line.to_owned()), cwd.to_owned());
+fn witness(
+    judge: &Judge,
+    kind: ProofKind,
+    line: &str,
+    cwd: &Path,
+) -> anyhow::Result<Vec<ProofClaim>> {
+    let call = ToolCall::new("Bash", ToolAction::Command(line.to_owned()), cwd.to_owned());
     let mut claims = judge.claims(&call, true);
     claims.retain(|claim| claim.kind() == kind);
     ensure!(
@@ -84,15 +89,17 @@ fn witness(judge: &Judge, kind: ProofKind, line: &str, cwd: &Path) -> anyhow::Re
     Ok(claims)
 }
 
-fn check(claim: &Claim) -> Result<String, String> {
+fn check(claim: &ProofClaim) -> Result<String, String> {
     match claim {
-        Claim::DryRun { .. } => Ok("It succeeded, and counts for the same command.".to_owned()),
-        Claim::Snapshot { file, .. } => guard::check_snapshot(file),
-        Claim::Backup { source, copy } => {
+        ProofClaim::DryRun { .. } => {
+            Ok("It succeeded, and counts for the same command.".to_owned())
+        }
+        ProofClaim::Snapshot { file, .. } => guard::check_snapshot(file),
+        ProofClaim::Backup { source, copy } => {
             guard::backup::covers(source, copy, source).map(|it| it + ".").map_err(|it| it + ".")
         }
-        Claim::RollbackPlan { target, file } => guard::check_plan(file, target),
-        Claim::SelfReported { target, .. } => Ok(format!(
+        ProofClaim::RollbackPlan { target, file } => guard::check_plan(file, target),
+        ProofClaim::SelfReported { target, .. } => Ok(format!(
             "It is self-reported for {target}: nothing was checked, and it lifts no hold in a woken run."
         )),
     }

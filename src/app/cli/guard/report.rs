@@ -5,8 +5,8 @@ use std::path::Path;
 
 use anyhow::ensure;
 use clap::Args;
-use drawbridge_gate::Finding;
-use drawbridge_guard::{Conversation, Entry, Ledger, LedgerId, Tally};
+use drawbridge_gate::CodeFinding;
+use drawbridge_guard::{Conversation, Ledger, LedgerEntry, LedgerId, VerdictCounts};
 use serde_json::json;
 
 use crate::cli::{Format, printable, say};
@@ -32,7 +32,7 @@ pub fn run(ledger: &Ledger, Options { session, clear, format }: Options) -> anyh
         chosen.is_some() || session.is_none(),
         "No conversation has that id. Leave out --session."
     );
-    let (mut tally, mut listed) = (Tally::default(), VecDeque::new());
+    let (mut tally, mut listed) = (VerdictCounts::default(), VecDeque::new());
     if let Some((id, _)) = &chosen {
         ledger.report(*id, |entry| {
             tally.count(entry.verdict);
@@ -78,7 +78,7 @@ fn choose(
     })
 }
 
-fn print(Entry { at, tool, action, verdict, outcome, findings, code, .. }: &Entry) {
+fn print(LedgerEntry { at, tool, action, verdict, outcome, findings, code, .. }: &LedgerEntry) {
     let outcome = outcome.map(|it| format!(" ({})", it.to_string().replace('_', " ")));
     let (tool, action) = (printable(tool), printable(action));
     say!("\n{at} {verdict}{} {tool}: {action}", outcome.unwrap_or_default());
@@ -87,7 +87,7 @@ fn print(Entry { at, tool, action, verdict, outcome, findings, code, .. }: &Entr
         finding.proofs.iter().for_each(|needed| say!("    {}", printable(&needed.to_string())));
     }
     let found = code.iter().flat_map(|review| &review.findings);
-    for Finding { id, file, line, message, rule_id, .. } in found {
+    for CodeFinding { id, file, line, message, rule_id, .. } in found {
         say!("    {}", printable(&format!("{file}:{line}: {message} [{rule_id}, id {id}]")));
     }
 }

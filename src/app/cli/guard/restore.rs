@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use anyhow::Context;
 use clap::Args;
-use drawbridge_guard::{Folder, MAX_SNAPSHOT_BYTES};
+use drawbridge_guard::{GuardFolder, MAX_SNAPSHOT_BYTES};
 use drawbridge_model::Timestamp;
 use drawbridge_platform::read_regular;
 use serde_json::{Value, json};
@@ -27,7 +27,7 @@ pub struct Options {
     json: bool,
 }
 
-pub fn run(folder: &Folder, options: Options) -> anyhow::Result<()> {
+pub fn run(folder: &GuardFolder, options: Options) -> anyhow::Result<()> {
     folder.seal_clear_copies().context("Cannot seal the snapshots that are stored in clear")?;
     let snapshots = folder.snapshots();
     let history = snapshots.history(&options.file);

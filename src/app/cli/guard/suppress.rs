@@ -3,7 +3,7 @@
 use anyhow::{anyhow, ensure};
 use clap::Args;
 use drawbridge_gate::{FindingId, Suppression};
-use drawbridge_guard::Folder;
+use drawbridge_guard::GuardFolder;
 use drawbridge_model::Timestamp;
 
 use crate::cli::{printable, say};
@@ -24,7 +24,7 @@ pub struct Options {
     list: bool,
 }
 
-pub fn run(folder: &Folder, Options { id, reason, .. }: Options) -> anyhow::Result<()> {
+pub fn run(folder: &GuardFolder, Options { id, reason, .. }: Options) -> anyhow::Result<()> {
     let mut suppressed = folder.suppressed().map_err(anyhow::Error::msg)?;
     let Some(id) = id else {
         for Suppression { id, reason, at } in &suppressed {

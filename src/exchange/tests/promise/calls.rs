@@ -3,10 +3,10 @@
 use std::path::Path;
 
 use drawbridge_checkpoint::passkey::{CeremonyId, PublicKeyCredential};
-use drawbridge_checkpoint::{Action, CardKind, Shown, Whose};
-use drawbridge_gate::Source;
+use drawbridge_checkpoint::{Action, Asker, CardKind, ShownItem};
 use drawbridge_model::{
-    Decision, DecisionId, Problem, PublicKey, RequestId, Rules, RunFault, RunId, State, Timestamp,
+    Decision, DecisionId, FileSource, Problem, PublicKey, RequestId, RequestState, Rules, RunFault,
+    RunId, Timestamp,
 };
 use serde_json::json;
 use webauthn_authenticator_rs::WebauthnAuthenticator;
@@ -20,13 +20,13 @@ use crate::{Completion, Errand, ErrandDone, RequestView, SessionId, Speaker};
 pub struct Calls<'a>(pub &'a mut Computer);
 
 pub struct Card {
-    pub shown: Shown,
+    pub shown: ShownItem,
     pub leg: Leg,
     pub created: Timestamp,
     pub decisions: Vec<DecisionId>,
     pub can_share_a_touch: bool,
     pub can_pick: bool,
-    pub grant: Option<Whose>,
+    pub grant: Option<Asker>,
 }
 
 pub struct Signed(CeremonyId, PublicKeyCredential);
@@ -34,7 +34,7 @@ pub struct Signed(CeremonyId, PublicKeyCredential);
 /// What an agent is told about one request.
 pub struct Told {
     pub id: RequestId,
-    pub state: State,
+    pub state: RequestState,
     pub json: String,
     pub is_from_copy: bool,
 }
@@ -121,7 +121,7 @@ impl Calls<'_> {
     pub fn cards(&self, is_asker: impl Fn(RequestId) -> bool) -> Vec<Card> {
         use CardKind::*;
         let cards = self.0.cards().into_iter().map(|card| Card {
-            shown: Shown { id: card.id, digest: card.digest },
+            shown: ShownItem { id: card.id, digest: card.digest },
             leg: match (card.kind, is_asker(card.id)) {
                 (SendQuestion | SendTask | SendFileRequest | SendListRequest, true)
                 | (SendFiles | SendBrainSearch, true) => Leg::SendRequest,
@@ -185,7 +185,7 @@ impl Calls<'_> {
     }
 
     pub fn share_decision(&mut self, id: DecisionId) -> bool {
-        let Shown { id, digest } = self.shown_decision(id);
+        let ShownItem { id, digest } = self.shown_decision(id);
         self.0.touch(Action::ShareDecision { id, digest }).is_ok()
     }
 
@@ -251,12 +251,12 @@ impl Calls<'_> {
         self.0.end_run(id, last_words.ok_or(RunFault::Quota.because("No credit.")));
     }
 
-    fn locate(&self, path: &Path) -> Source {
+    fn locate(&self, path: &Path) -> FileSource {
         self.0.shares(self.peer()).locate_own(path.to_str().unwrap()).unwrap()
     }
 
-    fn shown_decision(&self, id: DecisionId) -> Shown {
-        Shown { id, digest: self.0.checkpoint.decision(id).unwrap().digest() }
+    fn shown_decision(&self, id: DecisionId) -> ShownItem {
+        ShownItem { id, digest: self.0.checkpoint.decision(id).unwrap().digest() }
     }
 }
 

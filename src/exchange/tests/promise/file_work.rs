@@ -1,10 +1,12 @@
 //! The node's work on files, played by the test with real files and no pipes.
 
 use drawbridge_files as files;
-use drawbridge_files::{Assembly, Outflow, Plan, Preparation, Query, Survey, Workspace};
+use drawbridge_files::{
+    ApprovedEntries, Assembly, ContentReader, ListingQuery, ManifestDownload, Preparation,
+    Workspace,
+};
 use drawbridge_model::wire::Message;
-use drawbridge_model::{Entry, RequestId, Text};
-use tokio_util::sync::CancellationToken;
+use drawbridge_model::{ManifestEntry, RequestId, Text};
 
 use super::calls::Calls;
 use crate::{Finished, Order, Target, Work, WorkId};
@@ -18,7 +20,7 @@ pub struct Job {
 
 /// What a sender gives to the peer that comes for its files.
 pub struct Served {
-    entries: Vec<Entry>,
+    entries: Vec<ManifestEntry>,
     content: Vec<u8>,
 }
 
@@ -47,21 +49,22 @@ impl Calls<'_> {
         let peer = self.peer();
         let (work, cleared) = self.0.begin_serving(peer, request)?;
         let (source, digest) = cleared.into_item().from_disk.unwrap().files.unwrap();
-        let plan = || Plan::open(&self.workspace(request), digest).unwrap();
+        let plan = || ApprovedEntries::open(&self.workspace(request), digest).unwrap();
         let entries = plan().next_entries().unwrap();
-        let content = Outflow::new(plan(), &source, 0).unwrap().next_piece(Vec::new()).unwrap();
+        let content =
+            ContentReader::new(plan(), &source, 0).unwrap().next_piece(Vec::new()).unwrap();
         self.0.finish_work(work, Finished::Idle);
         Some(Served { entries, content })
     }
 
     /// With nothing `served`, a job that fetches comes to nothing and is ordered again.
     pub fn finish_job(&mut self, Job { request, id, work }: Job, served: Option<Served>) {
-        let (workspace, stop) = (self.workspace(request), &CancellationToken::new());
+        let workspace = self.workspace(request);
         let finished = match (work, served) {
             (Work::List { shares, path, pattern, offset }, _) => {
                 let (path, pattern) = (path.as_ref().map(Text::as_str), pattern.as_ref());
                 let pattern = pattern.map(Text::as_str);
-                let query = Query { path, pattern, offset, include_ignored: false };
+                let query = ListingQuery { path, pattern, offset, include_ignored: false };
                 let (listing, flags) = files::list(&shares, &query);
                 Finished::Listed(listing, flags, shares)
             }
@@ -70,14 +73,20 @@ impl Calls<'_> {
                     Target::Chosen(source) => Some(source),
                     Target::Asked(shares, path) => shares.locate(path.as_str()),
                 };
-                let secret_paths = &drawbridge_app::scan::secret_paths(&self.0.home);
+                let secret_paths = &drawbridge_files::secret_paths(&self.0.home);
                 source.map_or(Finished::NotFound, |source| {
-                    let preparation = Preparation { source, choices, limit, secret_paths, stop };
+                    let preparation = Preparation {
+                        source,
+                        choices,
+                        limit,
+                        secret_paths,
+                        is_cancelled: &|| false,
+                    };
                     Finished::Prepared(preparation.run(&workspace).unwrap())
                 })
             }
             (Work::Survey { offered, asked, .. }, Some(served)) => {
-                let mut survey = Survey::to_judge(&workspace, offered, asked).unwrap();
+                let mut survey = ManifestDownload::to_judge(&workspace, offered, asked).unwrap();
                 survey.add(&served.entries).unwrap();
                 Finished::Surveyed(survey.finish().unwrap())
             }
@@ -87,10 +96,11 @@ impl Calls<'_> {
                 else {
                     panic!("it is told to fetch what holds no files")
                 };
-                let mut names = Survey::to_keep(&workspace, summary).unwrap();
+                let mut names = ManifestDownload::to_keep(&workspace, summary).unwrap();
                 names.add(&served.entries).unwrap();
                 names.finish().unwrap();
-                let mut assembly = Assembly::resume(&workspace, summary, stop).unwrap().unwrap();
+                let mut assembly =
+                    Assembly::resume(&workspace, summary, &|| false).unwrap().unwrap();
                 assembly.write(&served.content[assembly.written() as usize..]).unwrap();
                 Finished::Assembled(assembly.finish().unwrap())
             }

@@ -11,7 +11,7 @@ mod words;
 use std::cell::RefCell;
 use std::collections::BTreeMap;
 
-use drawbridge_model::State;
+use drawbridge_model::RequestState;
 use drawbridge_model::wire::Message;
 use model::Kind;
 use proptest::prelude::*;
@@ -161,7 +161,7 @@ impl Trial {
             let request = self.requests[number].id;
             let report = self.on(1 - flight.from).report(request);
             match (&flight.message, report) {
-                (Message::Answer { .. }, Some(report)) if report.state == State::Done => {
+                (Message::Answer { .. }, Some(report)) if report.state == RequestState::Done => {
                     assert!(report.json.contains(&REPLY.numbered(number)), "an answer is lost");
                 }
                 (message, report) => assert!(report.is_some() || message.is_notice(), "it is lost"),
@@ -177,7 +177,7 @@ impl Trial {
                 assert_eq!(count, usize::from(has_ended), "the ends of request {number}");
                 let has_files = matches!(request.kind, Kind::File | Kind::Offer)
                     && (request.kind == Kind::File) == (request.by == who)
-                    && self.nodes[who].endings.get(&number) == Some(&State::Done);
+                    && self.nodes[who].endings.get(&number) == Some(&RequestState::Done);
                 assert_eq!(self.nodes[who].received.contains(&number), has_files);
             }
             assert_eq!(self.on(who).received().len(), self.nodes[who].received.len());

@@ -2,7 +2,7 @@
 
 use std::collections::{HashMap, HashSet};
 
-use drawbridge_checkpoint::Whose;
+use drawbridge_checkpoint::Asker;
 use drawbridge_model::Rule::{Ask, Automatic, Never};
 use drawbridge_model::{DecisionId, RequestId, Rule, Rules, Timestamp};
 
@@ -77,7 +77,7 @@ pub struct Decision {
 }
 
 pub struct Grant {
-    pub whose: Whose,
+    pub whose: Asker,
     pub until: Timestamp,
     pub count: usize,
     pub used_for: HashSet<RequestId>,
@@ -104,7 +104,7 @@ pub struct Person {
 impl Person {
     pub fn set_rules(&mut self, rules: Rules) {
         self.rules = rules;
-        let asks = |grant: &Grant| grant.whose == Whose::Mine || rules.questions != Never;
+        let asks = |grant: &Grant| grant.whose == Asker::Mine || rules.questions != Never;
         self.grants.retain(|grant| rules.sending != Never && asks(grant));
     }
 
@@ -124,7 +124,7 @@ impl Person {
             Automatic => Ok(Clearance::Rule),
             Ask if kind != Kind::Question => Err("it had no touch"),
             Ask => {
-                let whose = if leg == Leg::SendRequest { Whose::Mine } else { Whose::Theirs };
+                let whose = if leg == Leg::SendRequest { Asker::Mine } else { Asker::Theirs };
                 let is_valid = |grant: &&mut Grant| grant.whose == whose && now < grant.until;
                 let grant = self.grants.iter_mut().find(is_valid);
                 let grant = grant.ok_or("no touch or grant covers it")?;

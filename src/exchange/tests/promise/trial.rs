@@ -4,9 +4,9 @@ use std::collections::{HashMap, HashSet};
 use std::path::PathBuf;
 use std::time::Duration;
 
-use drawbridge_checkpoint::{Action, Shown};
-use drawbridge_model::wire::{Message, Receipt};
-use drawbridge_model::{DecisionId, Problem, RequestId, Rules, RunId, State};
+use drawbridge_checkpoint::{Action, ShownItem};
+use drawbridge_model::wire::{AckStatus, Message};
+use drawbridge_model::{DecisionId, Problem, RequestId, RequestState, Rules, RunId};
 use proptest::sample::Index;
 
 use super::calls::{Calls, Card, Signed};
@@ -43,7 +43,7 @@ pub struct Node {
     /// By the request's number, as are the next two.
     pub inbox: Vec<usize>,
     pub received: HashSet<usize>,
-    pub endings: HashMap<usize, State>,
+    pub endings: HashMap<usize, RequestState>,
     pub jobs: Vec<Job>,
     pub checks: Vec<Agent>,
     pub runs: Vec<Agent>,
@@ -131,7 +131,7 @@ impl Trial {
             }
 
             Step::Approve(pick) | Step::BeginTouch(pick) => {
-                let Shown { id, digest } = one_of(&node.cards, pick)?.shown;
+                let ShownItem { id, digest } = one_of(&node.cards, pick)?.shown;
                 let touch = self.sign(who, Action::Approve { id, digest }, &[id])?;
                 if matches!(step, Step::Approve(_)) {
                     self.finish_touch(who, touch);
@@ -410,7 +410,7 @@ impl Trial {
     fn deliver(&mut self, index: usize, loses_acknowledgement: bool) {
         let flight = self.in_air.remove(index);
         self.world.lose_acknowledgements = loses_acknowledgement;
-        if let Some(Receipt::Stored { .. }) = self.world.deliver(flight.clone()) {
+        if let Some(AckStatus::Stored { .. }) = self.world.deliver(flight.clone()) {
             self.acknowledged.push(flight);
         }
     }
@@ -427,7 +427,7 @@ impl Trial {
     /// One at a time for each direction, so that the model knows which an item has used.
     fn grant(&mut self, who: usize, pick: Index, count: u32) -> Option<()> {
         let card = one_of(self.nodes[who].cards.iter().filter(|card| card.grant.is_some()), pick)?;
-        let (Shown { id, digest }, whose, now) = (card.shown, card.grant?, self.world.now);
+        let (ShownItem { id, digest }, whose, now) = (card.shown, card.grant?, self.world.now);
         if self.people[who].grants.iter().any(|grant| grant.whose == whose && now < grant.until) {
             return None;
         }

@@ -87,7 +87,7 @@ fn the_copy_shares_nothing_with_the_folder() {
     assert_eq!(mode(&task.place.store), 0o700);
     fs::write(task.work.join("a"), "b").unwrap();
     assert_eq!(fs::read(task.folder.join("a")).unwrap(), b"a");
-    assert_eq!(listed(&task.survey()), [("a", Change::Modified, hash("b"))]);
+    assert_eq!(listed(&task.survey()), [("a", FileChange::Modified, hash("b"))]);
 }
 
 #[test]
@@ -154,7 +154,8 @@ fn a_later_turn_continues_in_the_same_copy() {
     put(&task.folder, "a", &file("the person's"));
     task.begin();
     task.writes("second", file("2"));
-    let expected = [("first", Change::Added, hash("1")), ("second", Change::Added, hash("2"))];
+    let expected =
+        [("first", FileChange::Added, hash("1")), ("second", FileChange::Added, hash("2"))];
     assert_eq!(listed(&task.survey()), expected);
 }
 

@@ -31,11 +31,11 @@ fn changes_are_listed_and_there_is_no_patch() {
     assert_eq!(
         listed(&changes),
         [
-            ("edited", Change::Modified, hash("b")),
-            ("gone", Change::Deleted, None),
-            ("mode", Change::Modified, hash("a")),
-            ("new/é", Change::Added, hash("../same")),
-            ("pipe", Change::Added, None),
+            ("edited", FileChange::Modified, hash("b")),
+            ("gone", FileChange::Deleted, None),
+            ("mode", FileChange::Modified, hash("a")),
+            ("new/é", FileChange::Added, hash("../same")),
+            ("pipe", FileChange::Added, None),
         ]
     );
     assert!(changes.patch.is_none() && changes.no_patch.is_none());
@@ -53,7 +53,8 @@ fn what_the_person_does_between_turns_is_not_the_tasks() {
     task.writes("second", file("2"));
     task.place.end_turn().unwrap();
     put(&task.folder, "afterwards", &file(""));
-    let expected = [("first", Change::Added, hash("1")), ("second", Change::Added, hash("2"))];
+    let expected =
+        [("first", FileChange::Added, hash("1")), ("second", FileChange::Added, hash("2"))];
     assert_eq!(listed(&task.survey()), expected);
 }
 
@@ -68,9 +69,9 @@ fn turns_add_up_even_if_one_was_never_ended() {
     assert_eq!(
         listed(&task.survey()),
         [
-            ("dropped", Change::Deleted, None),
-            ("new", Change::Added, hash("2")),
-            ("restored", Change::Modified, hash("2")),
+            ("dropped", FileChange::Deleted, None),
+            ("new", FileChange::Added, hash("2")),
+            ("restored", FileChange::Modified, hash("2")),
         ]
     );
 }
@@ -82,7 +83,7 @@ fn ignored_files_and_gits_programs_are_listed_but_not_ignored_folders() {
         task.writes(path, file("x"));
     }
     let expected = [".env", ".git/config", ".git/hooks/pre-commit"];
-    assert_eq!(listed(&task.survey()), expected.map(|path| (path, Change::Added, hash("x"))));
+    assert_eq!(listed(&task.survey()), expected.map(|path| (path, FileChange::Added, hash("x"))));
 }
 
 #[test]
@@ -91,7 +92,7 @@ fn a_rule_from_one_turn_hides_nothing_in_the_next() {
     task.writes(".gitignore", file("hidden/\n"));
     task.begin();
     task.writes("hidden/a", file("x"));
-    assert_eq!(listed(&task.survey())[1..], [("hidden/a", Change::Added, hash("x"))]);
+    assert_eq!(listed(&task.survey())[1..], [("hidden/a", FileChange::Added, hash("x"))]);
 }
 
 #[test]
@@ -105,7 +106,7 @@ fn an_edit_within_one_tick_of_the_clock_is_seen() {
     task.begin();
     ledger["snapshot"]["listing"] = load()["snapshot"]["listing"].take();
     disk::save(&ledger_file, &ledger).unwrap();
-    assert_eq!(listed(&task.survey()), [("a", Change::Modified, hash("b"))]);
+    assert_eq!(listed(&task.survey()), [("a", FileChange::Modified, hash("b"))]);
 }
 
 #[test]
@@ -113,7 +114,7 @@ fn a_closed_folder_is_neither_new_nor_emptied() {
     let _bound = Unprivileged::new();
     let task = in_place(&[("folder/a", file("a"))]);
     chmod(&task.work.join("folder"), 0);
-    assert_eq!(listed(&task.survey()), [("folder", Change::Modified, None)]);
+    assert_eq!(listed(&task.survey()), [("folder", FileChange::Modified, None)]);
     remove(&task.folder).unwrap();
 }
 
@@ -138,5 +139,5 @@ fn an_edit_with_the_old_size_and_time_is_seen_without_a_hash() {
         file.write_all_at(b"x", 0).unwrap();
         file.set_modified(before.modified().unwrap()).unwrap();
     }
-    assert_eq!(listed(&task.survey()), [("edited", Change::Modified, None)]);
+    assert_eq!(listed(&task.survey()), [("edited", FileChange::Modified, None)]);
 }

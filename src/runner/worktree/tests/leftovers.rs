@@ -36,9 +36,9 @@ fn a_huge_file_is_listed_unread_and_left_out() {
     assert_eq!(
         listed(&task.survey()),
         [
-            ("fine", Change::Added, hash("fine\n")),
-            ("grown", Change::Modified, None),
-            ("huge", Change::Added, None),
+            ("fine", FileChange::Added, hash("fine\n")),
+            ("grown", FileChange::Modified, None),
+            ("huge", FileChange::Added, None),
         ]
     );
 }
@@ -84,7 +84,7 @@ fn what_the_run_closed_is_not_taken_for_deleted_and_can_be_removed() {
     }
     assert_eq!(
         listed(&task.survey()),
-        [("file", Change::Modified, None), ("folder", Change::Modified, None)]
+        [("file", FileChange::Modified, None), ("folder", FileChange::Modified, None)]
     );
     task.assert_left_out(&[("file", "cannot be read"), ("folder", "cannot be read")]);
     chmod(&task.work, 0);

@@ -16,10 +16,10 @@ use std::os::unix::fs::{PermissionsExt, symlink};
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-use drawbridge_model::{Change, Changes, Digest, Patch};
+use drawbridge_model::{Digest, FileChange, Patch, TaskChanges};
 use tempfile::TempDir;
 
-use super::{Workplace, apply, read_patch, remove};
+use super::{Worktree, apply, read_patch, remove};
 
 #[derive(Clone, Debug, PartialEq)]
 enum Item {
@@ -34,7 +34,7 @@ type Tree = BTreeMap<PathBuf, Item>;
 
 struct Task {
     scratch: TempDir,
-    place: Workplace,
+    place: Worktree,
     folder: PathBuf,
     work: PathBuf,
 }
@@ -47,7 +47,7 @@ impl Task {
         // Overrules the global ignore rules of whoever runs the tests.
         put(&folder, ".git/info/exclude", &file("!*\n"));
         items.iter().for_each(|(path, item)| put(&folder, path, item));
-        let place = Workplace { folder: folder.clone(), own_copy, store };
+        let place = Worktree { folder: folder.clone(), own_copy, store };
         Self { scratch, folder, work: place.work(), place }
     }
 
@@ -69,7 +69,7 @@ impl Task {
         remove(&self.work.join(path)).unwrap();
     }
 
-    fn survey(&self) -> Changes {
+    fn survey(&self) -> TaskChanges {
         self.place.survey().unwrap()
     }
 
@@ -113,7 +113,7 @@ impl Task {
     }
 
     #[track_caller]
-    fn assert_no_patch(&self, why: &str) -> Changes {
+    fn assert_no_patch(&self, why: &str) -> TaskChanges {
         let changes = self.survey();
         let said = changes.no_patch.as_deref().expect("a reason");
         assert!(said.contains(why) && said.contains(self.work.to_str().unwrap()), "{said}");
@@ -219,7 +219,7 @@ fn paths(top: &Path) -> Vec<String> {
     tree(top).keys().map(|path| path.to_str().unwrap().to_owned()).collect()
 }
 
-fn listed(changes: &Changes) -> Vec<(&str, Change, Option<Digest>)> {
+fn listed(changes: &TaskChanges) -> Vec<(&str, FileChange, Option<Digest>)> {
     changes.files.iter().map(|file| (file.path.as_str(), file.change, file.sha256)).collect()
 }
 

@@ -29,9 +29,9 @@ fn changes_are_listed_with_their_hashes_and_counted() {
     assert_eq!(
         listed(&changes),
         [
-            ("edited", Change::Modified, hash("a\nc\nd\n")),
-            ("gone", Change::Deleted, None),
-            ("new/link", Change::Added, hash("../same")),
+            ("edited", FileChange::Modified, hash("a\nc\nd\n")),
+            ("gone", FileChange::Deleted, None),
+            ("new/link", FileChange::Added, hash("../same")),
         ]
     );
     let (patch, bytes) = (changes.patch.unwrap(), fs::read(task.place.patch_file()).unwrap());
@@ -70,8 +70,10 @@ fn only_the_persons_ignore_rules_count() {
     task.writes(".gitignore", file("hidden\n"));
     task.writes("hidden", file("x"));
     task.writes("target/out", file("x"));
-    let expected =
-        [(".gitignore", Change::Modified, hash("hidden\n")), ("hidden", Change::Added, hash("x"))];
+    let expected = [
+        (".gitignore", FileChange::Modified, hash("hidden\n")),
+        ("hidden", FileChange::Added, hash("x")),
+    ];
     assert_eq!(listed(&task.survey()), expected);
 }
 
@@ -155,7 +157,7 @@ fn nothing_is_read_through_a_link_in_a_folders_place() {
     put(task.scratch.path(), "private/key", &file("secret\n"));
     task.writes("sub", link("../../private"));
     let expected =
-        [("sub", Change::Added, hash("../../private")), ("sub/key", Change::Deleted, None)];
+        [("sub", FileChange::Added, hash("../../private")), ("sub/key", FileChange::Deleted, None)];
     assert_eq!(listed(&task.survey()), expected);
     assert!(!task.shown(&task.patch()).contains("secret"));
 }
@@ -173,7 +175,7 @@ fn refused_changes_alone_give_no_patch_but_are_listed() {
     let task = Task::in_copy(&[]);
     task.writes("up", link(".."));
     let changes = task.assert_no_patch("up was left out");
-    assert_eq!(listed(&changes), [("up", Change::Added, hash(".."))]);
+    assert_eq!(listed(&changes), [("up", FileChange::Added, hash(".."))]);
 }
 
 #[test]

@@ -6,7 +6,7 @@ use zeroize::ZeroizeOnDrop;
 use super::{Digest, Identity, InviteSecret, PublicKey};
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
-pub enum Bond {
+pub enum RendezvousContext {
     /// With a computer whose key is known.
     Pair(PublicKey),
     /// With the computer that made this invite.
@@ -17,15 +17,15 @@ pub enum Bond {
 
 /// Each end has a secret of its own, which both know, so that neither takes its echo for the other.
 #[derive(Clone)]
-pub struct Ends {
-    pub ours: End,
-    pub theirs: End,
+pub struct RendezvousSides {
+    pub ours: RendezvousSide,
+    pub theirs: RendezvousSide,
 }
 
 #[derive(Clone, ZeroizeOnDrop)]
-pub struct End(Digest);
+pub struct RendezvousSide(Digest);
 
-impl Bond {
+impl RendezvousContext {
     pub fn peer(&self) -> Option<PublicKey> {
         match *self {
             Self::Pair(key) | Self::Joining(key, _) => Some(key),
@@ -34,37 +34,41 @@ impl Bond {
     }
 
     /// `None` if the other key is not one that a computer can hold.
-    pub fn ends(&self, identity: &Identity) -> Option<Ends> {
+    pub fn ends(&self, identity: &Identity) -> Option<RendezvousSides> {
         let own = identity.public_key();
         Some(match self {
             Self::Pair(peer) => {
                 let shared = identity.agree_with(peer)?;
                 let end = |of: &PublicKey, to: &PublicKey| {
-                    End(Digest::keyed(&shared.0, &[b"drawbridge pair", &of.0.0, &to.0.0]))
+                    RendezvousSide(Digest::keyed(
+                        &shared.0,
+                        &[b"drawbridge pair", &of.0.0, &to.0.0],
+                    ))
                 };
-                Ends { ours: end(&own, peer), theirs: end(peer, &own) }
+                RendezvousSides { ours: end(&own, peer), theirs: end(peer, &own) }
             }
             Self::Joining(inviter, secret) => {
                 let [theirs, ours] = invite_ends(inviter, secret);
-                Ends { ours, theirs }
+                RendezvousSides { ours, theirs }
             }
             Self::Inviting(secret) => {
                 let [ours, theirs] = invite_ends(&own, secret);
-                Ends { ours, theirs }
+                RendezvousSides { ours, theirs }
             }
         })
     }
 }
 
-impl End {
+impl RendezvousSide {
     /// No `purpose` may be the start of another.
     pub fn derive(&self, purpose: &str, context: &[u8]) -> Digest {
         Digest::keyed(&self.0.0, &[purpose.as_bytes(), context])
     }
 }
 
-fn invite_ends(inviter: &PublicKey, secret: &InviteSecret) -> [End; 2] {
-    ["drawbridge inviter", "drawbridge invited"].map(|end| End(secret.derive(end, &inviter.0.0)))
+fn invite_ends(inviter: &PublicKey, secret: &InviteSecret) -> [RendezvousSide; 2] {
+    ["drawbridge inviter", "drawbridge invited"]
+        .map(|end| RendezvousSide(secret.derive(end, &inviter.0.0)))
 }
 
 #[cfg(test)]
@@ -77,14 +81,15 @@ mod tests {
     #[test]
     fn only_the_two_ends_of_a_bond_derive_its_secrets() {
         let [a, b, c] = [1, 2, 3].map(|n| Identity::from_seed(&Bytes([n; 32])));
-        let secrets = |holder: &Identity, bond: Bond| {
-            let Ends { ours, theirs } = bond.ends(holder).unwrap();
+        let secrets = |holder: &Identity, bond: RendezvousContext| {
+            let RendezvousSides { ours, theirs } = bond.ends(holder).unwrap();
             [ours.derive("x", b""), theirs.derive("x", b"")]
         };
-        let pair = |holder, other: &Identity| secrets(holder, Bond::Pair(other.public_key()));
+        let pair =
+            |holder, other: &Identity| secrets(holder, RendezvousContext::Pair(other.public_key()));
         let invite = InviteSecret::random();
-        let inviting = secrets(&a, Bond::Inviting(invite.clone()));
-        let joining = |secret| secrets(&b, Bond::Joining(a.public_key(), secret));
+        let inviting = secrets(&a, RendezvousContext::Inviting(invite.clone()));
+        let joining = |secret| secrets(&b, RendezvousContext::Joining(a.public_key(), secret));
 
         let mirrored = |[ours, theirs]: [Digest; 2]| [theirs, ours];
         assert_eq!(pair(&a, &b), mirrored(pair(&b, &a)));
@@ -99,6 +104,6 @@ mod tests {
         let mut neutral = [0; 32];
         neutral[0] = 1;
         let identity = Identity::from_seed(&Bytes([1; 32]));
-        assert!(Bond::Pair(PublicKey(Bytes(neutral))).ends(&identity).is_none());
+        assert!(RendezvousContext::Pair(PublicKey(Bytes(neutral))).ends(&identity).is_none());
     }
 }

@@ -10,7 +10,7 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 #[derive(Clone)]
-pub enum Memo {
+pub enum ResultCache {
     /// A key's first byte names its file, so nothing is ever listed or cleaned up.
     Folder(PathBuf),
     /// For a woken run, whose gate must not depend on a file that an agent could write.
@@ -19,25 +19,25 @@ pub enum Memo {
 
 /// A hash of several parts.
 #[derive(Clone, Default)]
-pub struct Key([u8; 32]);
+pub struct CacheKey([u8; 32]);
 
 const MAX_VALUE_BYTES: usize = 4 * 1024 * 1024;
 const MAX_IN_MEMORY: usize = 16;
 
-impl Memo {
+impl ResultCache {
     pub fn in_memory() -> Self {
         Self::Memory(Arc::default())
     }
 
-    pub fn get<T: DeserializeOwned>(&self, key: &Key) -> Option<T> {
+    pub fn get<T: DeserializeOwned>(&self, key: &CacheKey) -> Option<T> {
         serde_json::from_slice(&self.get_bytes(key)?).ok()
     }
 
-    pub fn put(&self, key: &Key, value: &impl Serialize) -> io::Result<()> {
+    pub fn put(&self, key: &CacheKey, value: &impl Serialize) -> io::Result<()> {
         self.put_bytes(key, &serde_json::to_vec(value)?)
     }
 
-    fn get_bytes(&self, key: &Key) -> Option<Vec<u8>> {
+    fn get_bytes(&self, key: &CacheKey) -> Option<Vec<u8>> {
         let value_of = |record: &[u8]| record.strip_prefix(&key.0).map(<[u8]>::to_vec);
         match self {
             Self::Folder(folder) => {
@@ -50,7 +50,7 @@ impl Memo {
         }
     }
 
-    pub fn take_bytes(&self, key: &Key) -> Option<Vec<u8>> {
+    pub fn take_bytes(&self, key: &CacheKey) -> Option<Vec<u8>> {
         let value = self.get_bytes(key)?;
         match self {
             Self::Folder(folder) => drop(fs::remove_file(folder.join(key.slot()))),
@@ -60,7 +60,7 @@ impl Memo {
         Some(value)
     }
 
-    pub fn put_bytes(&self, key: &Key, value: &[u8]) -> io::Result<()> {
+    pub fn put_bytes(&self, key: &CacheKey, value: &[u8]) -> io::Result<()> {
         let record = [&key.0, value].concat();
         if record.len() > MAX_VALUE_BYTES {
             return Err(io::Error::other("it is over 4 MiB"));
@@ -83,7 +83,7 @@ impl Memo {
     }
 }
 
-impl Key {
+impl CacheKey {
     /// Another build may have other rules.
     pub fn of_this_build() -> Self {
         let program = std::env::current_exe().and_then(fs::metadata);

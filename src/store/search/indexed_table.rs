@@ -3,18 +3,18 @@
 use std::collections::{HashMap, HashSet};
 use std::hash::Hash;
 
-use drawbridge_model::{PublicKey, Recorded};
+use drawbridge_model::{PublicKey, RecordedDecision};
 
 use super::index::Index;
 use crate::{Batch, Durable, Row, Table, Vault, VaultError};
 
-pub trait Shelved: Row<Key: Hash> {
+pub trait IndexedRow: Row<Key: Hash> {
     /// `None` for this computer.
     fn owner(&self) -> Option<PublicKey>;
-    fn recorded(&self) -> &Recorded;
+    fn recorded(&self) -> &RecordedDecision;
 }
 
-pub struct Shelf<R: Shelved> {
+pub struct IndexedTable<R: IndexedRow> {
     rows: Table<R>,
     indexes: HashMap<Option<PublicKey>, Index<R::Key>>,
     changed: Vec<(Option<PublicKey>, R::Key)>,
@@ -27,7 +27,7 @@ pub struct Usage {
     pub bytes: usize,
 }
 
-impl<R: Shelved> Shelf<R> {
+impl<R: IndexedRow> IndexedTable<R> {
     pub fn load(vault: &Vault) -> Result<Self, VaultError> {
         let rows = Table::<R>::load(vault)?;
         let owners: HashSet<_> = rows.iter().map(R::owner).collect();
@@ -102,7 +102,7 @@ impl<R: Shelved> Shelf<R> {
     }
 }
 
-impl<R: Shelved> Durable for Shelf<R> {
+impl<R: IndexedRow> Durable for IndexedTable<R> {
     fn stage(&self, batch: &mut Batch) {
         self.rows.stage(batch);
     }

@@ -1,10 +1,10 @@
 //! Tells a dead link from a quiet one. Time is counted in ticks, so that a stall of this node's own
 //! is not taken for the peer's.
 
-use drawbridge_model::network::Signal;
+use drawbridge_model::network::LinkSignal;
 
 #[derive(Default)]
-pub struct Pulse {
+pub struct Heartbeat {
     reader: Reader,
     /// Ticks since any byte came.
     silent: u32,
@@ -29,7 +29,7 @@ pub struct Dead;
 const BEAT_EVERY: u32 = 10;
 const GRACE: u32 = 5;
 
-impl Pulse {
+impl Heartbeat {
     pub fn hear_bytes(&mut self) {
         (self.reader, self.silent, self.wanted) = (Reader::MidFrame, 0, None);
     }
@@ -49,7 +49,7 @@ impl Pulse {
     }
 
     /// Call it every second. Gives what to send.
-    pub fn tick(&mut self) -> Result<Option<Signal>, Dead> {
+    pub fn tick(&mut self) -> Result<Option<LinkSignal>, Dead> {
         // A ping may be stuck behind what is being read or handled, so it is answered unseen.
         self.owes_beat |= self.reader != Reader::Waiting && self.silent == 0;
         if self.reader != Reader::Handling {
@@ -61,8 +61,8 @@ impl Pulse {
         }
         self.since_beat += 1;
         let signal = match self.wanted {
-            Some(1..) => Signal::Ping,
-            _ if self.owes_beat || self.since_beat >= BEAT_EVERY => Signal::Beat,
+            Some(1..) => LinkSignal::Ping,
+            _ if self.owes_beat || self.since_beat >= BEAT_EVERY => LinkSignal::Beat,
             _ => return Ok(None),
         };
         (self.since_beat, self.owes_beat) = (0, false);
@@ -75,8 +75,8 @@ mod tests {
     use super::*;
 
     /// The tick at which it is dead, if that is within a minute, and how many signals went.
-    fn run(mut before_tick: impl FnMut(&mut Pulse, u32)) -> (Option<u32>, usize) {
-        let (mut pulse, mut signals) = (Pulse::default(), 0);
+    fn run(mut before_tick: impl FnMut(&mut Heartbeat, u32)) -> (Option<u32>, usize) {
+        let (mut pulse, mut signals) = (Heartbeat::default(), 0);
         for second in 1..=60 {
             before_tick(&mut pulse, second);
             let Ok(signal) = pulse.tick() else { return (Some(second), signals) };
@@ -85,7 +85,7 @@ mod tests {
         (None, signals)
     }
 
-    fn hear_frame(pulse: &mut Pulse, is_ping: bool) {
+    fn hear_frame(pulse: &mut Heartbeat, is_ping: bool) {
         pulse.hear_bytes();
         pulse.begin_handling(is_ping);
         pulse.end_handling();
@@ -99,7 +99,7 @@ mod tests {
 
     #[test]
     fn a_quiet_link_costs_a_beat_in_ten_seconds_and_every_ping_is_answered() {
-        let beating = |pulse: &mut Pulse, second| {
+        let beating = |pulse: &mut Heartbeat, second| {
             if second % BEAT_EVERY == 0 {
                 hear_frame(pulse, false);
             }
@@ -111,7 +111,7 @@ mod tests {
     #[test]
     fn a_slow_frame_or_a_slow_disk_kills_the_link_at_neither_end() {
         assert_eq!(run(|pulse, _| pulse.hear_bytes()), (None, 60));
-        let stalled = |pulse: &mut Pulse, _| {
+        let stalled = |pulse: &mut Heartbeat, _| {
             pulse.begin_handling(false);
             pulse.doubt();
         };

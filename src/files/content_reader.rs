@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 
 use cap_std::fs::Dir;
 use drawbridge_model::limits::ENTRIES_PER_FRAME;
-use drawbridge_model::{Digest, Entry, Fault, FileSource};
+use drawbridge_model::{Digest, FileSource, ManifestEntry, TransferFault};
 use serde::{Deserialize, Serialize};
 
 use super::Workspace;
@@ -21,7 +21,7 @@ const FULL_PIECE_BYTES: usize = 128 * 1024;
 
 #[derive(Serialize, Deserialize)]
 pub(super) struct Planned {
-    pub entry: Entry,
+    pub entry: ManifestEntry,
     /// The real name, if it is not Unicode.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub on_disk: Option<OsString>,
@@ -29,11 +29,11 @@ pub(super) struct Planned {
 }
 
 /// The entries that an approval fixed.
-pub struct Plan(Items<Planned>);
+pub struct ApprovedEntries(Items<Planned>);
 
 /// The content of all files, one after another.
-pub struct Outflow {
-    plan: Plan,
+pub struct ContentReader {
+    plan: ApprovedEntries,
     base: Dir,
     position: Position,
     /// What the receiver has already, counted from the next unread chunk.
@@ -53,30 +53,34 @@ pub(super) struct Position {
     depth: usize,
 }
 
-impl Plan {
-    pub fn open(workspace: &Workspace, approved: Digest) -> Result<Self, Fault> {
+impl ApprovedEntries {
+    pub fn open(workspace: &Workspace, approved: Digest) -> Result<Self, TransferFault> {
         let pinned = Pinned::open(&workspace.entries()).map_err(changed)?;
         if pinned.digest() != approved {
-            return Err(Fault::Changed);
+            return Err(TransferFault::Changed);
         }
         pinned.items().map(Self).map_err(changed)
     }
 
     /// One frame's worth, or none at the end.
-    pub fn next_entries(&mut self) -> Result<Vec<Entry>, Fault> {
+    pub fn next_entries(&mut self) -> Result<Vec<ManifestEntry>, TransferFault> {
         let entries = std::iter::from_fn(|| self.0.next().transpose()).take(ENTRIES_PER_FRAME);
         entries.map(|planned| Ok(planned.map_err(changed)?.entry)).collect()
     }
 }
 
-impl Outflow {
-    pub fn new(plan: Plan, source: &FileSource, from: u64) -> Result<Self, Fault> {
+impl ContentReader {
+    pub fn new(
+        plan: ApprovedEntries,
+        source: &FileSource,
+        from: u64,
+    ) -> Result<Self, TransferFault> {
         let (base, position) = (open_base(&source.base).map_err(changed)?, Position::new(source));
         Ok(Self { plan, base, position, to_skip: from, current: None })
     }
 
     /// Empty at the end.
-    pub fn next_piece(&mut self, mut piece: Vec<u8>) -> Result<Vec<u8>, Fault> {
+    pub fn next_piece(&mut self, mut piece: Vec<u8>) -> Result<Vec<u8>, TransferFault> {
         piece.clear();
         while piece.len() < FULL_PIECE_BYTES {
             let Some(reading) = self.current.as_mut().filter(|reading| reading.left > 0) else {
@@ -90,7 +94,7 @@ impl Outflow {
             (&reading.file).take(length).read_to_end(&mut piece).map_err(changed)?;
             let hash = blake3::hash(&piece[start..]);
             if reading.chunks.next().is_none_or(|approved| hash != approved.0) {
-                return Err(Fault::Changed);
+                return Err(TransferFault::Changed);
             }
             reading.left -= length;
             piece.drain(start..start + std::mem::take(&mut self.to_skip) as usize);
@@ -138,9 +142,11 @@ impl Position {
     }
 }
 
-fn changed(error: io::Error) -> Fault {
+fn changed(error: io::Error) -> TransferFault {
     match error.kind() {
-        ErrorKind::NotFound | ErrorKind::InvalidData | ErrorKind::InvalidInput => Fault::Changed,
+        ErrorKind::NotFound | ErrorKind::InvalidData | ErrorKind::InvalidInput => {
+            TransferFault::Changed
+        }
         _ => sender_fault(error),
     }
 }

@@ -4,8 +4,8 @@ use std::collections::HashSet;
 use std::io;
 use std::net::SocketAddr;
 
-use drawbridge_model::network::{Target, Transport, Way};
-use drawbridge_model::{Bond, HostPort, PublicKey, RelayAddress, RelayChoice};
+use drawbridge_model::network::{DialTarget, PipeRoute, Transport};
+use drawbridge_model::{HostPort, PublicKey, RelayAddress, RelayChoice, RendezvousContext};
 use drawbridge_relay::Key;
 use futures_util::future::BoxFuture;
 use futures_util::stream::FuturesUnordered;
@@ -13,18 +13,18 @@ use futures_util::{FutureExt, StreamExt};
 use tokio::time::{Instant, sleep_until, timeout};
 
 use super::relayed::{RELAYED_HANDSHAKE_TIME, ticket};
-use super::{Authenticated, Connection, Network, PipeError, initiate};
+use super::{Authenticated, Network, PipeError, QuicConnection, initiate};
 
 /// A pipe whose other end has proved its key, and how it runs.
-pub struct Reached {
+pub struct ConnectedPipe {
     pub link: Authenticated,
-    pub way: Way,
+    pub way: PipeRoute,
     pub carrier: Transport,
     /// Set for a direct QUIC connection, which lives as long as this does.
-    pub quic: Option<Connection>,
+    pub quic: Option<QuicConnection>,
 }
 
-type Attempt<'a> = BoxFuture<'a, Result<Reached, PipeError>>;
+type Attempt<'a> = BoxFuture<'a, Result<ConnectedPipe, PipeError>>;
 
 /// Leads come from the network, so one dial follows only so many.
 const MAX_ADDRESSES_TRIED: usize = 32;
@@ -32,7 +32,7 @@ const MAX_RELAYS_TRIED: usize = 3;
 
 impl Network {
     /// Leads that turn up meanwhile join the race.
-    pub async fn reach(&self, target: &Target) -> Result<Reached, PipeError> {
+    pub async fn reach(&self, target: &DialTarget) -> Result<ConnectedPipe, PipeError> {
         let (key, mut conditions) = (target.key, self.board.watch());
         if target.urgent {
             self.urgent.send(key).ok();
@@ -77,42 +77,46 @@ impl Network {
         &self,
         key: PublicKey,
         addresses: Vec<SocketAddr>,
-    ) -> Result<Reached, PipeError> {
+    ) -> Result<ConnectedPipe, PipeError> {
         let direct = self.direct().ok_or_else(no_way)?;
         let (connection, link) = direct.quic.dial(&self.identity, key, &addresses).await?;
-        Ok(Reached::over_quic(connection, link))
+        Ok(ConnectedPipe::over_quic(connection, link))
     }
 
-    pub async fn dial_tcp(&self, key: PublicKey, to: SocketAddr) -> Result<Reached, PipeError> {
+    pub async fn dial_tcp(
+        &self,
+        key: PublicKey,
+        to: SocketAddr,
+    ) -> Result<ConnectedPipe, PipeError> {
         let direct = self.direct().ok_or_else(no_way)?;
         let link = direct.tcp.as_ref().ok_or_else(no_way)?.dial(&self.identity, key, to).await?;
-        Ok(Reached::new(link, super::address::direct_way(to), Transport::Tcp))
+        Ok(ConnectedPipe::new(link, super::address::direct_way(to), Transport::Tcp))
     }
 
     /// A computer that hides has its own relay dial any other. Otherwise a peer could learn its
     /// address just by naming a relay of its own.
     pub async fn dial_relay(
         &self,
-        (key, bond): (PublicKey, &Bond),
+        (key, bond): (PublicKey, &RendezvousContext),
         relay: RelayAddress,
         prefer: Transport,
-    ) -> Result<Reached, PipeError> {
+    ) -> Result<ConnectedPipe, PipeError> {
         let ticket = ticket(&bond.ends(&self.identity).ok_or(PipeError::WrongKey)?.theirs);
         let (choice, listener) = (self.relay_choice(), Key(key.0.0));
         let through = RelayChoice::hiding(choice.as_ref());
         let stream = self.relays.dial(&relay, through, listener, ticket, prefer.into()).await?;
         let handshake = initiate(stream.reader, stream.writer, &self.identity, key);
         let link = timeout(RELAYED_HANDSHAKE_TIME, handshake).await??;
-        Ok(Reached::new(link, Way::ToRelay(relay), stream.transport))
+        Ok(ConnectedPipe::new(link, PipeRoute::ToRelay(relay), stream.transport))
     }
 
     async fn dial_relay_at(
         &self,
         time: Instant,
-        target: &Target,
+        target: &DialTarget,
         relay: RelayAddress,
         is_likeliest: bool,
-    ) -> Result<Reached, PipeError> {
+    ) -> Result<ConnectedPipe, PipeError> {
         sleep_until(time).await;
         let dialled = self.dial_relay((target.key, &target.bond), relay, Transport::Quic).await;
         if is_likeliest && let Err(PipeError::Relay(error)) = dialled {
@@ -121,19 +125,23 @@ impl Network {
         dialled
     }
 
-    async fn dial_place(&self, key: PublicKey, place: &HostPort) -> Result<Reached, PipeError> {
+    async fn dial_place(
+        &self,
+        key: PublicKey,
+        place: &HostPort,
+    ) -> Result<ConnectedPipe, PipeError> {
         // Even looking up the name would be traffic that a computer that hides must not make.
         self.direct().ok_or_else(no_way)?;
         self.dial_quic(key, self.setup.scope.resolve(place.as_str()).await).await
     }
 }
 
-impl Reached {
-    pub(super) fn new(link: Authenticated, way: Way, carrier: Transport) -> Self {
+impl ConnectedPipe {
+    pub(super) fn new(link: Authenticated, way: PipeRoute, carrier: Transport) -> Self {
         Self { link, way, carrier, quic: None }
     }
 
-    pub(super) fn over_quic(connection: Connection, link: Authenticated) -> Self {
+    pub(super) fn over_quic(connection: QuicConnection, link: Authenticated) -> Self {
         let way = super::address::direct_way(connection.remote());
         Self { link, way, carrier: Transport::Quic, quic: Some(connection) }
     }
