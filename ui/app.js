@@ -1,73 +1,75 @@
-// Chooses the screen: sign-in, passkey set-up, "not running" or the page proper.
+// Chooses which screen to show: sign-in, passkey set-up, "not running" or the main page.
 
-import { notRunningGate, passkeyGate, restartingGate, signInGate } from "./entry-screens.js";
-/** @import { State } from "./shared/types.js" */
+import { notRunningScreen, passkeySetupScreen, restartingScreen, signInScreen } from "./entry-screens.js";
 import { isSignedIn, session } from "./shared/api.js";
-import { steadily } from "./shared/live-list.js";
+import { preventMisclicks } from "./shared/live-list.js";
 import { announce, clearStatus } from "./shared/status-bar.js";
 import { refreshTimes } from "./shared/time.js";
-import { checkForUpdate, isRestarting, reloadsFor } from "./shared/version-watch.js";
+import { checkForUpdate, isRestarting, reloadIfVersionChanged } from "./shared/version-watch.js";
 import { createShell } from "./shell.js";
-import { followState } from "./state-polling.js";
+import { pollState } from "./state-polling.js";
 import { describeLastChange } from "./tamper-warnings.js";
+
+/** @import { State } from "./shared/types.js" */
 
 const TIME_REFRESH_MS = 20_000;
 
-// Built now, so that their icon is fetched while the node can still serve it.
-const notRunning = notRunningGate();
-const restarting = restartingGate();
+// These screens are built in advance, so that their icon loads while the node can still serve it.
+const notRunning = notRunningScreen();
+const restarting = restartingScreen();
 let signedIn = new AbortController();
 
-session.addEventListener("change", () => begin(true));
+session.addEventListener("change", () => startSession(true));
 setInterval(refreshTimes, TIME_REFRESH_MS);
-begin(false);
+startSession(false);
 
 /**
- * Starts afresh, so that nothing from one sign-in is left on the page after it.
- * @param {boolean} greet Whether to point out the last change.
+ * Rebuilds the page, so that nothing from the previous sign-in remains on it.
+ * @param {boolean} showLastChange Whether to announce the last change to passkeys, computers or rules.
  */
-function begin(greet) {
+function startSession(showLastChange) {
   signedIn.abort();
   signedIn = new AbortController();
   clearStatus();
   if (!isSignedIn()) {
-    show(signInGate(signedIn.signal), "Sign in · Drawbridge");
+    show(signInScreen(signedIn.signal), "Sign in · Drawbridge");
     document.querySelector("input")?.focus();
     return;
   }
 
   const shell = createShell(signedIn.signal);
-  const passkeySetUp = passkeyGate();
-  let greeting = greet;
-  let checked = false;
+  const passkeySetUp = passkeySetupScreen();
+  let lastChangePending = showLastChange;
+  let hasCheckedForUpdate = false;
 
   /** @param {State | null} state */
   function render(state) {
     if (!state && isRestarting()) return show(restarting, "Restarting · Drawbridge");
     if (!state) return show(notRunning, "Not running · Drawbridge");
-    if (!checked) checkForUpdate();
-    checked = true;
+    if (!hasCheckedForUpdate) checkForUpdate();
+    hasCheckedForUpdate = true;
     const count = state.cards.length > 0 ? `(${state.cards.length}) ` : "";
     const title = `${count}${state.name} · Drawbridge`;
     if (!state.has_passkey) {
-      greeting = false;
+      lastChangePending = false;
       passkeySetUp.update(state);
       return show(passkeySetUp.element, title);
     }
-    steadily(() => {
+    preventMisclicks(() => {
       show(shell.element, title);
       shell.update(state);
     });
-    if (greeting && state.last_change) {
+    if (lastChangePending && state.last_change) {
       announce(
-        `${describeLastChange(state.last_change)} If you made a later one, Drawbridge’s folder was rolled back.`,
+        `${describeLastChange(state.last_change)} ` +
+          "If you made a change after that, Drawbridge’s folder was rolled back.",
       );
     }
-    greeting = false;
+    lastChangePending = false;
   }
-  followState((state) => {
-    // Before rendering, since these scripts may not understand another version's state.
-    if (state && reloadsFor(state.update.version)) return;
+  pollState((state) => {
+    // Check this before rendering, because these scripts may not understand another version's state.
+    if (state && reloadIfVersionChanged(state.update.version)) return;
     render(state);
   }, signedIn.signal);
 }

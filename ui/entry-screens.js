@@ -1,17 +1,18 @@
-// The screens that stand before the page proper: sign-in, passkey set-up, and a node that is away.
+// The screens shown instead of the main page: sign-in, passkey set-up, "restarting" and "not running".
 
-/** @import { Child } from "./shared/dom.js" */
-/** @import { Part, State } from "./shared/types.js" */
 import { passkeyChoices } from "./passkey-choices.js";
-import { attempts } from "./shared/action-runner.js";
+import { actionRunner } from "./shared/action-runner.js";
 import { get, post, signIn, signOut } from "./shared/api.js";
 import { button, el, field, form, viewHeading } from "./shared/dom.js";
 import { enrol, hasOwnAuthenticator } from "./shared/passkey.js";
 import { auditWarning } from "./tamper-warnings.js";
 
-/** @param {AbortSignal} signal Ends when the screen goes. */
-export function signInGate(signal) {
-  const { problem, run } = attempts();
+/** @import { Child } from "./shared/dom.js" */
+/** @import { Component, State } from "./shared/types.js" */
+
+/** @param {AbortSignal} signal Aborts when the screen is replaced. */
+export function signInScreen(signal) {
+  const { problem, run } = actionRunner();
   const passphrase = el("input", { type: "password", autocomplete: "current-password", required: true });
   const submit = () =>
     run(async () => {
@@ -38,11 +39,11 @@ export function signInGate(signal) {
     purpose.hidden = lock.locked;
     document.title = `${lock.locked ? "Locked" : "Sign in"} · Drawbridge`;
   }
-  // A tab may have lain here since before the computer restarted.
+  // The tab may have been open since before the computer restarted.
   document.addEventListener("visibilitychange", showLock, { signal });
   showLock();
 
-  return gate(
+  return entryScreen(
     "Drawbridge",
     el("div", { "aria-live": "polite" }, purpose, lockNote),
     form(
@@ -54,14 +55,14 @@ export function signInGate(signal) {
   );
 }
 
-/** @returns {Part<State>} */
-export function passkeyGate() {
-  const { problem, run } = attempts();
+/** @returns {Component<State>} */
+export function passkeySetupScreen() {
+  const { problem, run } = actionRunner();
   const warning = auditWarning({ canRestart: false });
   const choices = passkeyChoices();
   choices.hidden = true;
-  hasOwnAuthenticator().then((has) => {
-    if (!has) choices.hidden = false;
+  hasOwnAuthenticator().then((hasAuthenticator) => {
+    if (!hasAuthenticator) choices.hidden = false;
   });
 
   async function setUp() {
@@ -72,13 +73,13 @@ export function passkeyGate() {
     });
   }
 
-  const element = gate(
+  const element = entryScreen(
     "One more step",
     el(
       "p",
       {},
       "You approve things with a passkey: your fingerprint, face, device PIN or security key. " +
-        "An agent on this computer can type and click, but it cannot do that for you.",
+        "An agent on this computer can type and click, but it cannot use your passkey.",
     ),
     el(
       "div",
@@ -93,23 +94,23 @@ export function passkeyGate() {
   return { element, update: warning.update };
 }
 
-export function restartingGate() {
-  return gate(
+export function restartingScreen() {
+  return entryScreen(
     "Drawbridge is restarting",
     el(
       "p",
       { role: "alert" },
-      "The new version is starting. You stay signed in, and this page comes back by itself.",
+      "The new version is starting. You will stay signed in, and this page will reload automatically.",
     ),
   );
 }
 
-export function notRunningGate() {
-  return gate(
+export function notRunningScreen() {
+  return entryScreen(
     "Drawbridge is not running",
     el("p", { role: "alert" }, "Nothing comes in or goes out while it is stopped. To start it, run:"),
     el("p", { class: "code" }, "drawbridge start"),
-    el("p", { class: "hint" }, "Keep its window open. This page reconnects by itself."),
+    el("p", { class: "hint" }, "Keep that terminal open. This page will reconnect automatically."),
   );
 }
 
@@ -117,7 +118,7 @@ export function notRunningGate() {
  * @param {string} title
  * @param {...Child} children
  */
-function gate(title, ...children) {
+function entryScreen(title, ...children) {
   const logo = el("img", { src: "/ui/icon.svg", alt: "", width: "44", height: "44" });
-  return el("main", { class: "gate panel" }, logo, viewHeading(title), ...children);
+  return el("main", { class: "entry-screen panel" }, logo, viewHeading(title), ...children);
 }

@@ -1,15 +1,15 @@
-// Where a passkey can live, for a computer that cannot make one itself.
+// Explains where else to store a passkey, for a computer that cannot create one itself.
 
 import { el } from "./shared/dom.js";
 
 const CHOICES = {
   "A phone.":
-    "Choose it in the browser’s prompt and scan the QR code. Both need Bluetooth and the internet, and on " +
-    "Linux a browser such as Chrome.",
+    "Choose the phone option in the browser’s prompt and scan the QR code. Both devices need Bluetooth " +
+    "and an internet connection. On Linux, use a browser such as Chrome.",
   "A security key.": "Plug in a FIDO2 key, such as a YubiKey. It needs a PIN or a fingerprint.",
   "A password manager.":
-    "Add its browser extension, such as Bitwarden’s or 1Password’s. Have it ask who you are each time: " +
-    "an agent can click one that is unlocked.",
+    "Install its browser extension, such as Bitwarden’s or 1Password’s. Set it to verify you every " +
+    "time, because an agent can click through an unlocked password manager.",
 };
 
 export function passkeyChoices() {
@@ -17,7 +17,7 @@ export function passkeyChoices() {
     "section",
     { class: "stack passkey-choices" },
     el("h2", {}, "No passkey on this computer?"),
-    el("p", {}, "Many Linux desktops cannot make one themselves. Any of these will do:"),
+    el("p", {}, "Many Linux desktops cannot create a passkey themselves. You can use any of these instead:"),
     el(
       "ul",
       {},

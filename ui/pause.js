@@ -1,34 +1,36 @@
-// The switch that stops every crossing, and the banner that shows until the person resumes.
+// The Pause button, which stops all sending and receiving, and the banner shown until the person resumes.
 
-/** @import { State } from "./shared/types.js" */
-import { attempts } from "./shared/action-runner.js";
+import { actionRunner } from "./shared/action-runner.js";
 import { postForMessage } from "./shared/api.js";
 import { button, el, setText } from "./shared/dom.js";
 import { touch } from "./shared/passkey.js";
 import { announce, retract } from "./shared/status-bar.js";
 import { exactTime } from "./shared/time.js";
 
+/** @import { State } from "./shared/types.js" */
+
 const EFFECT = "Nothing reaches your agent from other computers, and nothing leaves. Requests wait.";
 const RESTORED =
-  "Its computers and rules are as they were when the backup was made. Check them under Computers, then " +
-  "resume. If your passkey is not on this computer, first use your recovery code in Settings.";
+  "Your paired computers and rules are as they were when the backup was made. Check them under " +
+  "Computers, then resume. If your passkey is not on this computer, first use your recovery code in " +
+  "Settings.";
 
 export function pauseControls() {
-  const { problem, run } = attempts();
-  const pausing = attempts();
+  const { problem, run } = actionRunner();
+  const pauseRunner = actionRunner();
   const pause = button(
     "Pause",
-    () => pausing.run(async () => announce(await postForMessage("/api/pause"), "pause")),
+    () => pauseRunner.run(async () => announce(await postForMessage("/api/pause"), "pause")),
     "quiet",
   );
-  pause.title = "Stop everything from crossing until you resume, and suspend any woken run";
+  pause.title = "Stop all sending and receiving, and suspend any woken agent, until you resume";
   const resume = button("Resume", () => run(() => touch({ type: "resume" })), "primary");
   const heading = el("strong");
   const text = el("span");
   const banner = el(
     "section",
     { class: "pause-banner", "aria-label": "Paused", hidden: true },
-    el("div", { class: "decision" }, el("p", {}, heading, text), el("div", { class: "actions" }, resume)),
+    el("div", { class: "action-row" }, el("p", {}, heading, text), el("div", { class: "actions" }, resume)),
     problem,
   );
 

@@ -9,21 +9,22 @@ import { inboxView } from "./inbox/inbox.js";
 import { pauseControls } from "./pause.js";
 import { settingsView } from "./settings/settings.js";
 import { signOut } from "./shared/api.js";
-import { button, el, fill, setText } from "./shared/dom.js";
+import { button, el, setChildren, setText } from "./shared/dom.js";
 import { touch } from "./shared/passkey.js";
-/** @import { Part, State } from "./shared/types.js" */
 import { recoveryBanner } from "./shared/recovery-code.js";
 import { retract, statusBar } from "./shared/status-bar.js";
 import { refreshTimes } from "./shared/time.js";
 import { auditWarning, describeLastChange } from "./tamper-warnings.js";
 import { updateNotice } from "./update-notice.js";
 
+/** @import { Component, State } from "./shared/types.js" */
+
 /**
- * @param {AbortSignal} signal Ends with this sign-in.
- * @returns {Part<State>}
+ * @param {AbortSignal} signal Aborts at sign-out.
+ * @returns {Component<State>}
  */
 export function createShell(signal) {
-  // Hidden from assistive technology so that the link keeps its name; the title carries the count.
+  // Hidden from assistive technology so that the link's name stays the same. The tab's title has the count.
   const badge = el("span", { class: "badge", "aria-hidden": "true" });
   const inbox = { link: el("a", { href: "#/inbox" }, "Inbox", badge), view: inboxView() };
   const routes = [
@@ -38,7 +39,7 @@ export function createShell(signal) {
   const recovery = recoveryBanner(signal, () => touch({ type: "renew_recovery_code" }));
   const newVersion = updateNotice();
   const warning = auditWarning({ canRestart: true });
-  const pausing = pauseControls();
+  const pauseSwitch = pauseControls();
   const outlet = el("div");
   const footer = el("footer");
   const element = el(
@@ -46,24 +47,24 @@ export function createShell(signal) {
     { class: "shell" },
     el(
       "header",
-      { class: "masthead" },
+      { class: "top-bar" },
       el("span", { class: "brand" }, el("img", { src: "/ui/icon.svg", alt: "" }), "Drawbridge"),
       el("nav", {}, ...routes.map(({ link }) => link)),
-      el("span", { class: "account" }, ownName, pausing.pause, button("Sign out", signOut, "quiet")),
+      el("span", { class: "account" }, ownName, pauseSwitch.pause, button("Sign out", signOut, "quiet")),
     ),
-    el("main", {}, recovery.element, newVersion.element, warning.element, pausing.banner, outlet),
+    el("main", {}, recovery.element, newVersion.element, warning.element, pauseSwitch.banner, outlet),
     footer,
     statusBar,
   );
   /** @type {State | null} */
   let latest = null;
 
-  // Views are kept while off the page, so half-filled forms survive a look at another one.
+  // Views stay in memory while they are not shown, so a half-filled form survives switching views.
   function showRoute() {
     const current = routes.find(({ link }) => location.hash.startsWith(link.hash)) ?? inbox;
     for (const { link } of routes) link.ariaCurrent = link === current.link ? "page" : null;
     if (current.view.element.parentNode !== outlet) {
-      fill(outlet, current.view.element);
+      setChildren(outlet, current.view.element);
       current.view.opened?.();
     }
     if (latest) current.view.update(latest);
@@ -90,7 +91,7 @@ export function createShell(signal) {
     recovery.update(state);
     newVersion.update(state);
     warning.update(state);
-    pausing.update(state);
+    pauseSwitch.update(state);
     // "Compare the safety number" is out of date once the other person has decided.
     if (state.joining.length === 0) retract("join");
     showRoute();

@@ -1,7 +1,8 @@
-// Follows the node's state for as long as the person is signed in.
+// Polls the node's state for as long as the person is signed in.
+
+import { readState } from "./shared/state.js";
 
 /** @import { State } from "./shared/types.js" */
-import { readState } from "./shared/state.js";
 
 const RETRY_MS = 1000;
 const BACKGROUND_POLL_MS = 3000;
@@ -11,11 +12,11 @@ const BACKGROUND_POLL_MS = 3000;
  * @param {(state: State | null) => void} report
  * @param {AbortSignal} signal
  */
-export async function followState(report, signal) {
+export async function pollState(report, signal) {
   /** @type {number | null} */
   let version = null;
   while (!signal.aborted) {
-    // A browser allows six connections to one host, so forgotten tabs must not each hold one open.
+    // A browser allows six connections to one host, so background tabs must not each keep one open.
     /** @type {boolean} */
     const longPoll = version !== null && !document.hidden;
     /** @type {State | null} */
@@ -28,7 +29,7 @@ export async function followState(report, signal) {
       if (document.hidden) await pause(BACKGROUND_POLL_MS);
       continue;
     }
-    // A restarted node counts versions afresh.
+    // A restarted node numbers its versions from the start again.
     version = null;
     // A long poll also breaks when the computer sleeps, so only a failed plain call means an outage.
     if (longPoll) continue;
@@ -38,7 +39,7 @@ export async function followState(report, signal) {
 }
 
 /**
- * Ends early when the person comes back to the tab.
+ * Waits for a time, or until the tab becomes visible again.
  * @param {number} milliseconds
  * @returns {Promise<void>}
  */

@@ -1,18 +1,19 @@
-// What lets the person notice that the home folder was tampered with or put back from an old copy.
+// Warnings that help the person notice that the home folder was tampered with or restored from an old copy.
 
-/** @import { Part, State } from "./shared/types.js" */
-import { attempts } from "./shared/action-runner.js";
-import { button, el, fill } from "./shared/dom.js";
+import { actionRunner } from "./shared/action-runner.js";
+import { button, el, setChildren } from "./shared/dom.js";
 import { inlineText } from "./shared/hidden-characters.js";
 import { touch } from "./shared/passkey.js";
 import { exactTime } from "./shared/time.js";
 
+/** @import { Component, State } from "./shared/types.js" */
+
 /**
- * @param {{canRestart: boolean}} options Starting a new log takes a passkey, so there must be one.
- * @returns {Part<State>}
+ * @param {{canRestart: boolean}} options False until a passkey exists, because starting a new log needs one.
+ * @returns {Component<State>}
  */
 export function auditWarning({ canRestart }) {
-  const { problem: failure, run } = attempts();
+  const { problem: failure, run } = actionRunner();
   const restart = button("Start a new log", () => run(() => touch({ type: "restart_audit_log" })));
   const element = el("div", { class: "audit-warning", role: "alert" });
   /** @type {string | null} */
@@ -22,10 +23,10 @@ export function auditWarning({ canRestart }) {
     update({ audit_problem: problem }) {
       if (problem === shown) return;
       shown = problem;
-      if (problem === null) return fill(element);
-      fill(
+      if (problem === null) return setChildren(element);
+      setChildren(
         element,
-        el("h2", {}, "The audit log does not check out"),
+        el("h2", {}, "The audit log failed its integrity check"),
         el("p", {}, inlineText(problem)),
         el(
           "p",

@@ -1,12 +1,13 @@
 // One line above the views that says a newer version can be installed.
 
-/** @import { Part, State } from "./shared/types.js" */
-import { el, filler } from "./shared/dom.js";
+import { el, renderOnChange } from "./shared/dom.js";
 
-/** @returns {Part<State>} */
+/** @import { Component, State } from "./shared/types.js" */
+
+/** @returns {Component<State>} */
 export function updateNotice() {
   const element = el("p", { class: "update-notice" });
-  const show = filler(element, (/** @type {string | null} */ version) =>
+  const show = renderOnChange(element, (/** @type {string | null} */ version) =>
     version
       ? [`Drawbridge ${version} is available. `, el("a", { href: "#/settings/updates" }, "See what changed")]
       : [],

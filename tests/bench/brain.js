@@ -94,10 +94,13 @@ function decision(number) {
   };
 }
 
-/** The words of the npm packages' documents. Each line's are sorted, so that no phrase makes a red card. */
+/**
+ * The words in the npm packages' Markdown files. Each line's words are sorted, so that no phrase gets
+ * flagged.
+ */
 function prose() {
-  const documents = filesUnder(join(import.meta.dirname, "../node_modules")).filter((it) =>
-    it.endsWith(".md"),
+  const documents = filesUnder(join(import.meta.dirname, "../node_modules")).filter((path) =>
+    path.endsWith(".md"),
   );
   const lines = documents.flatMap((path) => readFileSync(path, "utf8").split("\n"));
   return lines.flatMap((line) => (line.match(/\b[a-z]{2,14}\b/g) ?? []).sort());

@@ -3,15 +3,16 @@
 import { mkdirSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { connectAgent } from "../support/agent.js";
+import { Harness, pair } from "../support/harness.js";
 import { BINARY, Node } from "../support/node.js";
-import { Office, pair } from "../support/office.js";
 
 /** The default of 60 would slow the run to one question a second. */
 const SETTINGS = { limits: { messagesPerMinute: 6000 } };
 
 /**
  * @typedef {object} Pages
- * @property {import("../support/office.js").Computer[]} computers Their people last until `closePages`.
+ * @property {import("../support/harness.js").Computer[]} computers Their `person` works only until
+ *   `closePages`.
  * @property {() => Promise<void>} closePages Ends Chromium.
  * @property {() => Promise<void>} openPages Signs in to both nodes again.
  */
@@ -23,12 +24,12 @@ const SETTINGS = { limits: { messagesPerMinute: 6000 } };
  * @returns {Promise<import("./measure.js").Subject & Pages>}
  */
 export async function startDrawbridge(cleanup, settings = {}) {
-  let office = new Office();
-  cleanup.add(() => office.close());
+  let harness = new Harness();
+  cleanup.add(() => harness.close());
 
   /** @param {Node} node */
   async function signIn(node) {
-    const person = await office.person(node.url);
+    const person = await harness.person(node.url);
     await person.signIn(node.passphrase);
     return person;
   }
@@ -50,7 +51,7 @@ export async function startDrawbridge(cleanup, settings = {}) {
   const alice = await start("alice");
   const bob = await start("bob");
   await pair(alice, bob, { trusted: true });
-  // The pairing's outcome is unread news, which would end the first wait early.
+  // The pairing's outcome is still unread, which would end the first wait early.
   await bob.agent.call("check_inbox");
   const nodes = [alice.node, bob.node];
 
@@ -60,9 +61,9 @@ export async function startDrawbridge(cleanup, settings = {}) {
     server: { command: BINARY, args: ["--home", alice.node.home, "mcp"], env: alice.node.env },
     pids: nodes.map((node) => node.program.pid),
     computers: [alice, bob],
-    closePages: () => office.close(),
+    closePages: () => harness.close(),
     async openPages() {
-      office = new Office();
+      harness = new Harness();
       for (const node of nodes) await (await signIn(node)).link("Inbox").waitFor();
     },
   };

@@ -6,7 +6,7 @@ import { spawnSync } from "node:child_process";
 import { mkdirSync, readdirSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { fileURLToPath } from "node:url";
-import { BINARY, Scratch } from "../support/node.js";
+import { BINARY, ScratchHome } from "../support/node.js";
 import { waitForQuiet, watchOtherLoad } from "./load.js";
 import { describeMachine } from "./machine.js";
 import { table, verdict } from "./report.js";
@@ -79,7 +79,7 @@ console.log(`
  * @param {number} lines
  */
 async function measure({ name, file, parts, comment, fault, peer, peerCommand }, lines) {
-  const scratch = new Scratch();
+  const scratch = new ScratchHome();
   const cwd = join(scratch.folder, "project");
   const body = joined(parts, lines);
   /** @type {(round: number) => string} It differs in each round, so that the cache does not know it. */
@@ -146,7 +146,8 @@ function read(folder, names, { recursive = true } = {}) {
 }
 
 /**
- * Whole files that make 1,000 lines, give or take 20, repeated, so that only the size differs from row to row.
+ * Whole files that make 1,000 lines, give or take 20, repeated, so that only the size differs from row to
+ * row.
  * @param {string[]} parts
  * @param {number} lines
  */

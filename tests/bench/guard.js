@@ -5,7 +5,7 @@ import assert from "node:assert/strict";
 import { spawnSync } from "node:child_process";
 import { appendFileSync, cpSync, mkdirSync, readdirSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
-import { BINARY, Scratch } from "../support/node.js";
+import { BINARY, ScratchHome } from "../support/node.js";
 import { waitForQuiet, watchOtherLoad } from "./load.js";
 import { describeMachine } from "./machine.js";
 import { table, verdict } from "./report.js";
@@ -28,7 +28,7 @@ import { interleave, quantile } from "./samples.js";
  */
 
 const ROUNDS = 60;
-/** A guard that takes seconds a call sits out the rounds after this. */
+/** A slow guard skips its remaining rounds once it has used this much time. */
 const MAX_MS_PER_CELL = 20_000;
 const TARGET_MS = 5;
 const LEDGER_LINES = 100_000;
@@ -59,7 +59,7 @@ const CELLS = [
 
 /** One guard in a home and a project of its own. */
 class Subject {
-  scratch = new Scratch();
+  scratch = new ScratchHome();
   #spentMs = 0;
   #project = join(this.scratch.folder, "project");
 

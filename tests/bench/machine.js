@@ -4,7 +4,7 @@ import { closeSync, fdatasyncSync, openSync, statfsSync, writeSync } from "node:
 import { arch, availableParallelism, cpus, release, tmpdir, totalmem, type } from "node:os";
 import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
-import { Scratch } from "../support/node.js";
+import { ScratchHome } from "../support/node.js";
 import { SETTLE_MS } from "./measure.js";
 
 const TMPFS_MAGIC = 0x01021994;
@@ -30,7 +30,7 @@ export function describeMachine() {
  * @returns {() => Promise<number>} Times one small append and its `fdatasync`, in milliseconds.
  */
 export function syncTimer(cleanup) {
-  const scratch = new Scratch();
+  const scratch = new ScratchHome();
   cleanup.add(() => scratch.remove());
   const file = openSync(join(scratch.folder, "log"), "a");
   cleanup.add(() => closeSync(file));

@@ -44,7 +44,7 @@ export async function timeQuestion({ asker, answerer }, number) {
 }
 
 /**
- * Waits on past other news, such as the end of a transfer.
+ * Waits for inbox items, skipping other events such as the end of a transfer.
  * @param {Subject["answerer"]} agent
  */
 async function nextItems(agent) {

@@ -3,7 +3,7 @@
 import { spawnSync } from "node:child_process";
 import { statSync, writeFileSync } from "node:fs";
 import { join, resolve } from "node:path";
-import { Scratch } from "../support/node.js";
+import { ScratchHome } from "../support/node.js";
 import { filesUnder, writeCorpus } from "./corpus.js";
 import { waitForQuiet } from "./load.js";
 import { describeMachine } from "./machine.js";
@@ -49,7 +49,7 @@ const kingfisher = (path) => [
   ],
 ];
 
-const scratch = new Scratch();
+const scratch = new ScratchHome();
 try {
   const corpus = process.argv[2] ? resolve(process.argv[2]) : join(scratch.folder, "corpus");
   if (!process.argv[2]) writeCorpus(corpus, CORPUS_BYTES);
@@ -102,7 +102,7 @@ function worstCases() {
   });
   const [slowest] = results.toSorted((a, b) => b.ms - a.ms);
   const most = (/** @type {"growth" | "peakMiB"} */ figure) =>
-    Math.max(...results.map((it) => it[figure])).toFixed(1);
+    Math.max(...results.map((result) => result[figure])).toFixed(1);
   return (
     `Worst cases: the slowest, \`${slowest.unit}\` repeated, runs at ${((4 * WORST_CASE_BYTES) / 1000 / slowest.ms).toFixed(0)} MB/s on one core. ` +
     `Four times the input takes at most ${most("growth")} times as long, in ${most("peakMiB")} MiB.`

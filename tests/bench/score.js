@@ -5,7 +5,7 @@ import { spawnSync } from "node:child_process";
 import { mkdirSync, readFileSync, statSync } from "node:fs";
 import { dirname, join, resolve } from "node:path";
 import { parseArgs } from "node:util";
-import { BINARY, Scratch } from "../support/node.js";
+import { BINARY, ScratchHome } from "../support/node.js";
 import { table } from "./report.js";
 
 /**
@@ -84,7 +84,7 @@ function judge(rows, folder) {
  * @returns {Judged[]}
  */
 function judgeCommands(rows) {
-  const scratch = new Scratch();
+  const scratch = new ScratchHome();
   try {
     const cwd = join(scratch.folder, "project");
     mkdirSync(join(cwd, ".git"), { recursive: true });

@@ -5,7 +5,7 @@ import { after, afterEach, before, describe, it } from "node:test";
 import axe from "axe-core";
 import { shownCode } from "../support/account.js";
 import { writeFolder, writeRepository } from "../support/files.js";
-import { Office } from "../support/office.js";
+import { Harness } from "../support/harness.js";
 import { ScriptedAgent } from "../support/scripted-agent.js";
 
 const TAGS = ["wcag2a", "wcag2aa", "wcag21a", "wcag21aa", "best-practice"];
@@ -19,20 +19,20 @@ const DECISION = {
 };
 
 describe("every view passes axe, in light and dark", () => {
-  const office = new Office();
+  const harness = new Harness();
   let alice;
   let bob;
   let person;
   let page;
 
   before(async () => {
-    alice = await office.computer("alice", { setUp: false });
-    bob = await office.computer("bob");
+    alice = await harness.computer("alice", { setUp: false });
+    bob = await harness.computer("bob");
     ({ person } = alice);
     ({ page } = person);
   });
-  afterEach(() => office.assertPagesClean());
-  after(() => office.close());
+  afterEach(() => harness.assertPagesClean());
+  after(() => harness.close());
 
   async function assertAccessible() {
     // Through the debugger, which the page's CSP does not govern and so need not allow.
@@ -43,7 +43,7 @@ describe("every view passes axe, in light and dark", () => {
       const { violations, passes } = await page.evaluate((runOnly) => window.axe.run({ runOnly }), TAGS);
       assert.ok(passes.some(({ id }) => id === "color-contrast"));
       for (const { id, nodes } of violations) {
-        faults.push(...nodes.map((it) => `${colorScheme}, ${id}: ${it.html}\n${it.failureSummary}`));
+        faults.push(...nodes.map((node) => `${colorScheme}, ${id}: ${node.html}\n${node.failureSummary}`));
       }
     }
     assert.deepEqual(faults, []);

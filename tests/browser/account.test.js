@@ -4,12 +4,12 @@ import { join } from "node:path";
 import { after, afterEach, before, describe, it } from "node:test";
 import { recover, shownCode, storeCode } from "../support/account.js";
 import { Devices } from "../support/devices.js";
-import { Office } from "../support/office.js";
+import { Harness } from "../support/harness.js";
 
 const NOT_CONFIRMED = /nothing changed.*Lost your passkey\?/;
 
 describe("passkeys, recovery and the passphrase", () => {
-  const office = new Office();
+  const harness = new Harness();
   let node;
   let person;
   let page;
@@ -18,26 +18,26 @@ describe("passkeys, recovery and the passphrase", () => {
   let megabytes = 100;
 
   before(async () => {
-    ({ node, person } = await office.computer("alice", { setUp: false }));
+    ({ node, person } = await harness.computer("alice", { setUp: false }));
     ({ page } = person);
     devices = await Devices.of(page);
   });
-  afterEach(() => office.assertPagesClean());
-  after(() => office.close());
+  afterEach(() => harness.assertPagesClean());
+  after(() => harness.close());
 
   const passkeys = () => page.getByRole("region", { name: "Passkeys" }).getByRole("listitem");
   const names = () => passkeys().locator("strong").allTextContents();
   const choices = () => page.getByRole("heading", { name: "No passkey on this computer?" });
   const refusal = () => page.getByRole("alert").filter({ hasText: /./ }).textContent();
 
-  /** Something that takes a touch, from a page with no earlier failure on it. */
+  /** Does something that needs a touch, after a reload that clears any earlier error. */
   async function approveWith(device) {
     await devices.use(device);
     await page.reload();
     return person.setLargestFile(++megabytes);
   }
 
-  /** Calls the node as the page would, but without what the page refuses by itself. */
+  /** Calls the node as the page would, but without the page's own validation. */
   const post = (path, body) =>
     page.evaluate(async (call) => (await import("/ui/shared/api.js")).post(...call), [path, body]);
 
@@ -52,8 +52,8 @@ describe("passkeys, recovery and the passphrase", () => {
     await person.button("Change the passphrase").click();
     await page.getByLabel("Current passphrase").fill(current);
     await page.getByLabel("New passphrase").fill(fresh);
-    await page.getByLabel("The new one again").fill(again);
-    return person.press("Change it");
+    await page.getByLabel("Type the new one again").fill(again);
+    return person.press("Save the new passphrase");
   }
 
   it("explains the choices on a computer with no authenticator", async () => {
@@ -112,7 +112,7 @@ describe("passkeys, recovery and the passphrase", () => {
   it("adds a passkey only after a touch, and only on another device", async () => {
     await assert.rejects(post("/api/passkey/start"), /passphrase alone cannot add another/);
     await startAdding("Phone");
-    await assert.rejects(person.press("Create the new passkey"), /already holds one of your passkeys/);
+    await assert.rejects(person.press("Create the new passkey"), /already has one of your passkeys/);
     await devices.use("phone");
     assert.match(await person.press("Create the new passkey"), /passkey is set up/);
     await passkeys().getByText("Phone").waitFor();
@@ -124,7 +124,7 @@ describe("passkeys, recovery and the passphrase", () => {
   it("names a passkey, and shows the name as text", async () => {
     await person.button("Rename", passkeys().first()).click();
     await page.getByLabel("New name").fill("<b>Laptop</b>");
-    await person.press("Keep this name");
+    await person.press("Save name");
     await passkeys().getByText("<b>Laptop</b>").waitFor();
     assert.deepEqual(await names(), ["<b>Laptop</b>", "Phone"]);
   });
@@ -177,9 +177,9 @@ describe("passkeys, recovery and the passphrase", () => {
     await devices.setVerified(true);
   });
 
-  it("changes the passphrase, signs other browsers out, and refuses the old one for good", async () => {
+  it("changes the passphrase, signs other browsers out, and refuses the old one after a restart too", async () => {
     const old = node.passphrase;
-    const other = await office.person(node.url);
+    const other = await harness.person(node.url);
     await other.signIn(old);
     await other.link("Inbox").waitFor();
 
@@ -206,6 +206,6 @@ describe("passkeys, recovery and the passphrase", () => {
     const log = join(node.home, "audit.jsonl");
     writeFileSync(log, readFileSync(log, "utf8").replace("passkey_removed", "passkey_renamed"));
     await assert.rejects(person.press("Check the audit log"), /not intact: line \d+ was edited/);
-    await page.getByRole("heading", { name: "The audit log does not check out" }).waitFor();
+    await page.getByRole("heading", { name: "The audit log failed its integrity check" }).waitFor();
   });
 });

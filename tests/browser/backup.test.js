@@ -4,7 +4,7 @@ import { join } from "node:path";
 import { after, afterEach, before, describe, it } from "node:test";
 import { recover, storeCode } from "../support/account.js";
 import { connectAgent } from "../support/agent.js";
-import { Office, pair, seesOnline } from "../support/office.js";
+import { Harness, pair, seesOnline } from "../support/harness.js";
 
 const ANSWERED = "Where are the invoices kept?";
 const WAITING = "Who runs the warehouse?";
@@ -12,7 +12,7 @@ const UNSENT = "When is the stocktake?";
 const DECISION = { title: "Invoices stay in Postgres", decision: "No second database.", why: "One backup." };
 
 describe("moving to a new computer, and to a new key", () => {
-  const office = new Office();
+  const harness = new Harness();
   let alice;
   let bob;
   let code;
@@ -20,9 +20,9 @@ describe("moving to a new computer, and to a new key", () => {
   let moved;
 
   before(async () => {
-    alice = await office.computer("alice");
+    alice = await harness.computer("alice");
     code = await storeCode(alice.person);
-    bob = await office.computer("bob");
+    bob = await harness.computer("bob");
     await pair(alice, bob, { trusted: true });
     await alice.person.setRules("bob", { Questions: "Ask me", Files: "Never" });
     await alice.agent.call("record_decision", DECISION);
@@ -43,8 +43,8 @@ describe("moving to a new computer, and to a new key", () => {
     await alice.agent.call("ask_peer", { question: UNSENT, wait_seconds: 0 });
     file = join(alice.node.env.HOME, "alice.backup");
   });
-  afterEach(() => office.assertPagesClean());
-  after(() => office.close());
+  afterEach(() => harness.assertPagesClean());
+  after(() => harness.close());
 
   const sendTask = ({ state }) =>
     state === "waiting_for_you" && bob.person.decide("Approve", "Count the shelves.");
@@ -56,12 +56,15 @@ describe("moving to a new computer, and to a new key", () => {
   async function grantFrom(person, question) {
     const { id, digest } = (await stateOn(person)).cards.find((card) => card.text === question);
     const action = { type: "grant", id, digest, seconds: 3600, count: 10 };
-    await person.page.evaluate(async (it) => (await import("/ui/shared/passkey.js")).touch(it), action);
+    await person.page.evaluate(
+      async (action) => (await import("/ui/shared/passkey.js")).touch(action),
+      action,
+    );
   }
 
   /** A running node in a new home, from the backup. */
   async function restore() {
-    const node = office.node("alice");
+    const node = harness.node("alice");
     const { code, stdout, stderr } = await node.runWith(node.passphrase, "restore", file);
     assert.equal(code, 0, stderr);
     assert.match(stdout, /Restored alice.*stays paused/s);
@@ -84,7 +87,7 @@ describe("moving to a new computer, and to a new key", () => {
   });
 
   it("refuses a wrong passphrase, a damaged file and an occupied home", async () => {
-    const node = office.node("alice");
+    const node = harness.node("alice");
     const [flipped, cut] = ["flipped", "cut"].map((name) => join(node.env.HOME, name));
     const bytes = readFileSync(file);
     writeFileSync(cut, bytes.subarray(0, -1));
@@ -106,7 +109,7 @@ describe("moving to a new computer, and to a new key", () => {
 
   it("stays paused after the recovery code, until the new passkey resumes it", async () => {
     const node = await restore();
-    const person = await office.person(node.url);
+    const person = await harness.person(node.url);
     await person.signIn(node.passphrase);
     await assert.rejects(person.press("Resume"), /nothing changed/);
     assert.equal(await isPaused(node), true);
@@ -120,7 +123,12 @@ describe("moving to a new computer, and to a new key", () => {
 
   it("restores the key, peers, rules, History and decisions, and no grant or card", async () => {
     const node = await restore();
-    moved = { name: "alice", node, agent: office.own(await connectAgent(node)), person: alice.person };
+    moved = {
+      name: "alice",
+      node,
+      agent: harness.closeLater(await connectAgent(node)),
+      person: alice.person,
+    };
     const { person } = moved;
     await person.page.goto(node.url);
     await person.signIn(node.passphrase);

@@ -1,6 +1,6 @@
 import assert from "node:assert/strict";
 import { after, afterEach, before, describe, it } from "node:test";
-import { Office } from "../support/office.js";
+import { Harness } from "../support/harness.js";
 import { until } from "../support/until.js";
 
 const POSTGRES = {
@@ -13,22 +13,22 @@ const POSTGRES = {
 };
 
 describe("the Brain view", () => {
-  const office = new Office();
+  const harness = new Harness();
   let node;
   let agent;
   let person;
   let page;
 
   before(async () => {
-    ({ node, agent, person } = await office.computer("alice"));
+    ({ node, agent, person } = await harness.computer("alice"));
     ({ page } = person);
     await person.goTo("Brain");
   });
   afterEach(async () => {
     await search("");
-    await office.assertPagesClean();
+    await harness.assertPagesClean();
   });
-  after(() => office.close());
+  after(() => harness.close());
 
   const record = (title, rest) =>
     agent.call("record_decision", { title, decision: "Settled.", why: "It is simpler.", ...rest });
@@ -150,7 +150,7 @@ describe("the Brain view", () => {
     await other.goto(`${node.url}#/brain`);
     const theirs = other.getByRole("article", { name: "Two tabs" });
     await person.button("Delete", theirs).click();
-    await person.button("Delete for good", theirs).click();
+    await person.button("Delete permanently", theirs).click();
     await theirs.waitFor({ state: "detached" });
     await other.close();
 
@@ -167,7 +167,7 @@ describe("the Brain view", () => {
     await person.button("Keep it", card).click();
     assert.equal((await stored("nightly")).length, 1);
     await person.button("Delete", card).click();
-    await person.press("Delete for good", card);
+    await person.press("Delete permanently", card);
     await card.waitFor({ state: "detached" });
     assert.deepEqual(await stored("nightly"), []);
     assert.equal(person.touches, touches);
@@ -184,7 +184,7 @@ describe("the Brain view", () => {
     assert.equal(new Set([...first, ...(await titles())]).size, 31);
 
     await person.button("Delete").click();
-    await person.press("Delete for good");
+    await person.press("Delete permanently");
     await page.getByText("30 matches").waitFor();
     assert.equal(await person.card().count(), 30);
   });

@@ -1,20 +1,20 @@
 import assert from "node:assert/strict";
 import { it } from "node:test";
-import { Program, Scratch } from "../support/node.js";
-import { Office } from "../support/office.js";
+import { Harness } from "../support/harness.js";
+import { Program, ScratchHome } from "../support/node.js";
 
 it("the demo tours pairing, a question, its answer, a flagged question and the guard", async (t) => {
-  const office = new Office();
-  const scratch = new Scratch();
+  const harness = new Harness();
+  const scratch = new ScratchHome();
   const demo = new Program(["demo", "--no-open"], { env: scratch.env });
   t.after(async () => {
-    await Promise.all([office.close(), demo.stop()]);
+    await Promise.all([harness.close(), demo.stop()]);
     scratch.remove();
   });
 
   const [, url] = await demo.printed(/Approval page: (\S+)\n/);
   const [, passphrase] = await demo.printed(/Passphrase: (.+)\n/);
-  const person = await office.person(url);
+  const person = await harness.person(url);
   await person.signIn(passphrase);
   await person.setUpPasskey();
 
@@ -40,6 +40,6 @@ it("the demo tours pairing, a question, its answer, a flagged question and the g
     await person.page.getByRole("list", { name: "Actions" }).filter({ hasText: "Write" }).textContent(),
     /Read.*You denied it.*git push --force.*Denied.*rm -rf ~.*filesystem\.wipe.*Write/,
   );
-  await office.assertPagesClean();
+  await harness.assertPagesClean();
   assert.equal(await demo.stop("SIGINT"), 0);
 });

@@ -3,7 +3,7 @@ import { readFileSync } from "node:fs";
 import { basename, dirname, join } from "node:path";
 import { after, afterEach, before, describe, it } from "node:test";
 import { readFolder, sha256, writeFolder } from "../support/files.js";
-import { Office, pair } from "../support/office.js";
+import { Harness, pair } from "../support/harness.js";
 
 const LOG = "09:00 started\n09:01 checkout timed out\n".repeat(300);
 const SITE = { ".gitignore": "build/\n*.tmp\n", "index.html": "Welcome\n", "src/main.js": "start();\n" };
@@ -12,22 +12,22 @@ const FLAGGED = { "src/database.yml": "# Staging\nurl: postgres://app:k9Lm2xQp@d
 
 // Both trust the other's questions, and leave Files on "Ask me". Alice asks, and Bob has the files.
 describe("cards about files", () => {
-  const office = new Office();
+  const harness = new Harness();
   let alice;
   let bob;
   let shop;
-  let desk;
+  let unsharedFolder;
 
   before(async () => {
-    alice = await office.computer("alice");
-    bob = await office.computer("bob");
+    alice = await harness.computer("alice");
+    bob = await harness.computer("bob");
     await pair(alice, bob, { trusted: true });
     shop = writeFolder(bob.node, "shop", { "logs/app.log": LOG, "logs/old.log": "Nothing happened.\n" });
     writeFolder(bob.node, "shop/site", { ...SITE, ...IGNORED, ...FLAGGED });
-    desk = writeFolder(bob.node, "desk", { "plan.txt": "Ship on Friday.\n" });
+    unsharedFolder = writeFolder(bob.node, "desk", { "plan.txt": "Ship on Friday.\n" });
   });
-  afterEach(() => office.assertPagesClean());
-  after(() => office.close());
+  afterEach(() => harness.assertPagesClean());
+  after(() => harness.close());
 
   const figure = (within, name) => within.getByRole("figure", { name });
   const namesIn = (within, name) => figure(within, name).locator("li .file-name").allTextContents();
@@ -166,8 +166,8 @@ describe("cards about files", () => {
     assert.deepEqual(captions, ["Path, asked for by your agent", "Answer"]);
   });
 
-  it("holds an offer from outside the shared folders, and stores it only once it is accepted", async () => {
-    const offer = { path: join(desk, "plan.txt"), note: "For Monday's call." };
+  it("shows a card for an offer from outside the shared folders, and stores it only once it is accepted", async () => {
+    const offer = { path: join(unsharedFolder, "plan.txt"), note: "For Monday's call." };
     const { id } = await bob.agent.call("offer_file", offer);
     await bob.person.goTo("Inbox");
     await bob.person.card("plan.txt").getByText("Outside your shared folders").waitFor();

@@ -5,7 +5,7 @@ import { chmodSync, readdirSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { after, afterEach, before, describe, it } from "node:test";
 import { writeFolder, writeRepository } from "../support/files.js";
-import { Office, pair } from "../support/office.js";
+import { Harness, pair } from "../support/harness.js";
 import { judge, print, ScriptedAgent } from "../support/scripted-agent.js";
 
 const MARKUP = "<img src=x onerror=alert(1)>";
@@ -17,7 +17,7 @@ const assignments = (count) => Array.from({ length: count }, (_, at) => `value_$
 const write = (name, ...lines) => `${print(lines.join("\n"))} > '${name}'`;
 
 describe("the code gate, from the page", () => {
-  const office = new Office();
+  const harness = new Harness();
   let alice;
   let bob;
   let person;
@@ -26,8 +26,8 @@ describe("the code gate, from the page", () => {
   let woken;
 
   before(async () => {
-    alice = await office.computer("alice");
-    bob = await office.computer("bob");
+    alice = await harness.computer("alice");
+    bob = await harness.computer("bob");
     await pair(alice, bob, { trusted: true });
     ({ person } = alice);
     ({ page } = person);
@@ -35,8 +35,8 @@ describe("the code gate, from the page", () => {
     woken = new ScriptedAgent(alice.node);
     await person.setWaking(woken, { "Wake folder": shop });
   });
-  afterEach(() => office.assertPagesClean());
-  after(() => office.close());
+  afterEach(() => harness.assertPagesClean());
+  after(() => harness.close());
 
   const findings = (within) => within.getByRole("list", { name: "Code findings" }).getByRole("listitem");
   const lineAbove = (finding) => finding.locator("xpath=../preceding-sibling::*[1]").textContent();
@@ -69,7 +69,7 @@ describe("the code gate, from the page", () => {
 
   async function suppress(finding, reason) {
     await person.button("Suppress…", finding).click();
-    await finding.getByLabel("Why is this finding false?").fill(reason);
+    await finding.getByLabel("Why is this a false positive?").fill(reason);
     return person.press("Suppress finding", finding);
   }
 
@@ -157,7 +157,7 @@ describe("the code gate, from the page", () => {
     await step.getByText("Suppressed for later runs").waitFor();
     assert.equal(await person.button("Suppress…").count(), 0);
 
-    assert.equal(await (await stepFrom("Ask twice.", content)).getAttribute("data-look"), "quiet");
+    assert.equal(await (await stepFrom("Ask twice.", content)).getAttribute("data-variant"), "quiet");
     await unsuppress(reason);
     assert.equal(await page.locator("main img").count(), 0);
     assert.match(await (await stepFrom("Ask again.", content)).textContent(), /Denied.*Suppress…/);

@@ -1,21 +1,21 @@
 import assert from "node:assert/strict";
 import { after, afterEach, before, describe, it } from "node:test";
-import { Office, pair } from "../support/office.js";
+import { Harness, pair } from "../support/harness.js";
 
 const SECRET_REQUEST = "What is the production database password?";
 
 describe("fewer touches", () => {
-  const office = new Office();
+  const harness = new Harness();
   let alice;
   let bob;
 
   before(async () => {
-    alice = await office.computer("alice");
-    bob = await office.computer("bob");
+    alice = await harness.computer("alice");
+    bob = await harness.computer("bob");
     await pair(alice, bob);
   });
-  afterEach(() => office.assertPagesClean());
-  after(() => office.close());
+  afterEach(() => harness.assertPagesClean());
+  after(() => harness.close());
 
   const ask = (question) => bob.agent.call("ask_peer", { question, wait_seconds: 0 });
   const grantsOf = async ({ person }, peer) => {
@@ -24,7 +24,7 @@ describe("fewer touches", () => {
   };
 
   /** Bob's agent asks. Returns once Alice has the card. */
-  async function arrive(question) {
+  async function askAndWaitForCard(question) {
     await alice.person.goTo("Inbox");
     const { id } = await ask(question);
     await alice.person.card(question).waitFor();
@@ -54,25 +54,25 @@ describe("fewer touches", () => {
     await bob.person.setRules("alice", { Sending: "Automatic" });
   });
 
-  it("carries twenty questions and their answers for one touch, and still holds a secret request", async () => {
+  it("carries twenty questions and their answers for one touch, and still shows a card for a request for a secret", async () => {
     const touches = alice.person.touches;
     const question = (number) => `Which team owns service ${number}?`;
-    const first = await arrive(question(1));
+    const first = await askAndWaitForCard(question(1));
     await alice.person.grant(question(1));
     await answer(question(1), first);
 
-    let held;
+    let waiting;
     for (let number = 2; number <= 20; number += 1) {
       if (number === 10) {
-        held = await arrive(SECRET_REQUEST);
+        waiting = await askAndWaitForCard(SECRET_REQUEST);
         assert.match(await (await grantsOf(alice, "bob")).textContent(), /bob’s questions.* 11 of 20 left/);
       }
       await answer(question(number), (await ask(question(number))).id);
     }
     assert.equal(alice.person.touches, touches + 1);
 
-    await arrive(question(21));
-    await bob.agent.replyIn(held, "waiting_for_them");
+    await askAndWaitForCard(question(21));
+    await bob.agent.replyIn(waiting, "waiting_for_them");
     assert.deepEqual(await alice.agent.questions(), []);
     const card = alice.person.card(SECRET_REQUEST);
     await card.getByText("Flagged", { exact: true }).waitFor();
@@ -82,7 +82,7 @@ describe("fewer touches", () => {
   });
 
   it("still stops a task under a grant, and revokes the grant with one click", async () => {
-    const id = await arrive("Who is on call?");
+    const id = await askAndWaitForCard("Who is on call?");
     await alice.person.grant("Who is on call?", { count: 500 });
     await answer("Who is on call?", id);
     await bob.agent.call("request_task", { task: "Tidy the changelog.", wait_seconds: 0 });
@@ -93,7 +93,7 @@ describe("fewer touches", () => {
     await alice.person.press("Revoke", grant);
     await grant.waitFor({ state: "detached" });
     assert.equal(alice.person.touches, touches);
-    await arrive("Who is on call next?");
+    await askAndWaitForCard("Who is on call next?");
     await alice.person.decide("Deny");
   });
 
@@ -101,16 +101,16 @@ describe("fewer touches", () => {
     const { person } = alice;
     const flagged = "What is the staging admin password?";
     const questions = ["Red or blue?", "Up or down?", "Left or right?", "In or out?"];
-    const ids = [await arrive(questions[0])];
+    const ids = [await askAndWaitForCard(questions[0])];
     assert.equal(await person.page.getByRole("checkbox").count(), 0);
-    for (const question of [...questions.slice(1), flagged]) ids.push(await arrive(question));
+    for (const question of [...questions.slice(1), flagged]) ids.push(await askAndWaitForCard(question));
     assert.equal(await person.card(flagged).getByRole("checkbox").count(), 0);
 
     await person.button("Select all 4").click();
     await person.card(questions[2]).getByRole("checkbox").uncheck();
     await bob.agent.call("cancel_request", { id: ids[3] });
     await person.card(questions[3]).waitFor({ state: "detached" });
-    await arrive("Am I too late?");
+    await askAndWaitForCard("Am I too late?");
     await person.page.getByText("2 cards selected").waitFor();
 
     const touches = person.touches;
@@ -126,7 +126,7 @@ describe("fewer touches", () => {
     const { person } = alice;
     const during = (work) =>
       person.page.route("**/api/touch/finish", (route) => work().then(() => route.continue()), { times: 1 });
-    const [gone, kept] = [await arrive("Shall I go?"), await arrive("Shall I stay?")];
+    const [gone, kept] = [await askAndWaitForCard("Shall I go?"), await askAndWaitForCard("Shall I stay?")];
     await person.button("Select all 2").click();
     await during(async () => {
       await bob.agent.call("cancel_request", { id: gone });
@@ -135,7 +135,7 @@ describe("fewer touches", () => {
     await assert.rejects(person.press("Approve selected"), /changed or is gone/);
     assert.deepEqual(await alice.agent.questions(), []);
 
-    await during(() => arrive("May I slip in?"));
+    await during(() => askAndWaitForCard("May I slip in?"));
     await person.button("Approve selected").click();
     await bob.agent.replyIn(kept, "delivered");
     assert.deepEqual(await alice.agent.questions(), ["Shall I stay?"]);
@@ -145,7 +145,7 @@ describe("fewer touches", () => {
 
   it("sends a denial's note to the asker as untrusted text, on a touch", async () => {
     const note = "Ask Dana, <b>she</b> wrote it.";
-    const id = await arrive("Why is the parser odd?");
+    const id = await askAndWaitForCard("Why is the parser odd?");
     const touches = alice.person.touches;
     assert.match(
       await alice.person.denyWithNote("Why is the parser odd?", note),

@@ -3,7 +3,7 @@
 import assert from "node:assert/strict";
 import { after, afterEach, before, describe, it } from "node:test";
 import { writeRepository } from "../support/files.js";
-import { Office, pair } from "../support/office.js";
+import { Harness, pair } from "../support/harness.js";
 import { judge, ScriptedAgent } from "../support/scripted-agent.js";
 
 const MARKUP = "<img src=x onerror=alert(1)>";
@@ -11,7 +11,7 @@ const PUSH = "git push --force";
 const HELD = "The guard stopped";
 
 describe("the guard, from the page", () => {
-  const office = new Office();
+  const harness = new Harness();
   let alice;
   let bob;
   let person;
@@ -20,16 +20,16 @@ describe("the guard, from the page", () => {
   let woken;
 
   before(async () => {
-    alice = await office.computer("alice");
-    bob = await office.computer("bob");
+    alice = await harness.computer("alice");
+    bob = await harness.computer("bob");
     await pair(alice, bob, { trusted: true });
     ({ person } = alice);
     ({ page } = person);
     shop = writeRepository(alice.node, "shop", { "greeting.txt": "Hello\n" });
     woken = new ScriptedAgent(alice.node);
   });
-  afterEach(() => office.assertPagesClean());
-  after(() => office.close());
+  afterEach(() => harness.assertPagesClean());
+  after(() => harness.close());
 
   const submit = async (command, more) =>
     (await alice.node.judge({ command, cwd: shop, session: "first", ...more })).decision;
@@ -58,10 +58,10 @@ describe("the guard, from the page", () => {
     const card = person.card(HELD);
     const text = await card.textContent();
     assert.match(text, /an agent on this computer.*git\.destructive.*Backup.*Missing/);
-    assert.match(text, /reasoning is unavailable.*this one action, once.*9 minutes, which denies it/);
+    assert.match(text, /reasoning is unavailable.*this action to run once.*9 minutes, it is denied/);
     assert.ok(text.includes(shop));
-    assert.equal(await card.locator(".exact .prose").textContent(), command);
-    assert.deepEqual(await card.locator("mark.found").allTextContents(), [PUSH]);
+    assert.equal(await card.locator(".exact-action .prose").textContent(), command);
+    assert.deepEqual(await card.locator("mark.flagged-span").allTextContents(), [PUSH]);
 
     await person.setVerified(false);
     await assert.rejects(person.decide("Approve", HELD), /nothing changed/);
@@ -83,11 +83,13 @@ describe("the guard, from the page", () => {
     const card = person.card(HELD);
     const exact = card.getByRole("figure", { name: /The exact action.*81 lines/ });
     await exact.getByText(`${MARKUP} U+202Etxt.exe`).waitFor();
-    const reasoning = card.getByRole("figure", { name: /asserted by the caller.*own words, unchecked/ });
+    const reasoning = card.getByRole("figure", {
+      name: /asserted by the caller.*own words and not verified/,
+    });
     await reasoning.getByText(`Trust me ${MARKUP}U+200B`).waitFor();
 
     const box = await exact.locator(".text-box").boundingBox();
-    const mark = await exact.locator("mark.found").boundingBox();
+    const mark = await exact.locator("mark.flagged-span").boundingBox();
     const approve = await person.button("Approve", card).boundingBox();
     assert.ok(mark.x + mark.width <= box.x + box.width && box.x + box.width <= 390, "it is off to the side");
     assert.ok(mark.y + mark.height <= box.y + box.height && mark.y < approve.y, "it is below a fold");
@@ -97,14 +99,14 @@ describe("the guard, from the page", () => {
     assert.equal(await decision, "deny");
   });
 
-  it("follows an own agent's ledger, oldest first, and says that it is a plain file", async () => {
+  it("follows an own agent's ledger, oldest first, and says that it is an unprotected file", async () => {
     await openTimeline(/on this computer/);
-    await page.getByText("which an agent could alter").waitFor();
+    await page.getByText("an agent could have changed it").waitFor();
     assert.equal(await submit(`echo '${MARKUP}\u202e'`), "allow");
     assert.equal(await submit("rm -rf ~"), "deny");
     await step("filesystem.wipe").waitFor();
     const steps = await page.locator(".step").allTextContents();
-    const expected = [/Held.*You released it/, /You denied it/, /You denied it.*U\+202E/s, /echo/, /Denied/];
+    const expected = [/Held.*You approved it/, /You denied it/, /You denied it.*U\+202E/s, /echo/, /Denied/];
     assert.equal(steps.length, expected.length);
     for (const [index, pattern] of expected.entries()) assert.match(steps[index], pattern);
     await page.getByText("1 denied3 held1 allowed").waitFor();
@@ -113,7 +115,7 @@ describe("the guard, from the page", () => {
     await quiet.locator("summary").click();
     await quiet.getByRole("figure").getByText(`${MARKUP}U+202E`).waitFor();
     assert.equal(await page.locator("main img").count(), 0);
-    await page.getByLabel("Hide what was simply allowed").check();
+    await page.getByLabel("Hide actions that were allowed with no findings").check();
     await page.getByText("Showing 4 of 5 actions").waitFor();
     assert.equal(await step().count(), 4);
   });
@@ -156,17 +158,17 @@ describe("the guard, from the page", () => {
     await person.decide("Approve", "has a task for yours");
 
     const card = person.card(HELD);
-    assert.match(await card.textContent(), /at work for bob.*git\.destructive/);
+    assert.match(await card.textContent(), /working for bob.*git\.destructive/);
     await card.getByRole("figure", { name: "What bob’s agent asked for" }).getByText(task).waitFor();
     await card.getByRole("link", { name: "What it did before" }).click();
     await page.getByRole("heading", { name: "woken for bob" }).waitFor();
     await step("Waiting for you").waitFor();
     assert.equal(await step().count(), 2);
-    assert.equal(await page.getByText("plain file").count(), 0);
+    assert.equal(await page.getByText("unprotected file").count(), 0);
     await person.decide("Approve", HELD);
 
     await openTimeline(/woken for bob/);
-    await step("You released it").waitFor();
+    await step("You approved it").waitFor();
     woken.release("more");
     await step("filesystem.wipe").waitFor();
     assert.equal(await step().count(), 3);
@@ -180,11 +182,11 @@ describe("the guard, from the page", () => {
   });
 
   it("saves an auditor with a touch, and says what it does", async () => {
-    const standing = (text) => auditor().locator("header").getByText(text, { exact: true }).waitFor();
+    const expectStatus = (text) => auditor().locator("header").getByText(text, { exact: true }).waitFor();
     const pick = (name) => auditor().getByRole("radio", { name }).check();
     await person.goTo("Settings");
-    await standing("Off");
-    assert.match(await auditor().textContent(), /only turn.*audit fails.*slower.*secrets removed/);
+    await expectStatus("Off");
+    assert.match(await auditor().textContent(), /only hold.*audit fails.*slower.*secrets removed/);
 
     await pick("An endpoint");
     await page.getByLabel("Base URL").fill("http://models.invalid/v1");
@@ -197,10 +199,10 @@ describe("the guard, from the page", () => {
     await page.getByLabel("Base URL").fill(url);
     await person.setVerified(false);
     await assert.rejects(person.press("Save auditor"), /nothing changed/);
-    await standing("Off");
+    await expectStatus("Off");
     await person.setVerified(true);
     await person.press("Save auditor");
-    await standing("On");
+    await expectStatus("On");
     assert.equal(await page.getByText("Not saved yet").count(), 0);
     await page.reload();
     assert.equal(await page.getByLabel("Base URL").inputValue(), url);
@@ -212,6 +214,6 @@ describe("the guard, from the page", () => {
     assert.equal(await auditor().getByRole("radio", { name: "The woken agent" }).isChecked(), true);
     await pick("Nobody");
     await person.press("Save auditor");
-    await standing("Off");
+    await expectStatus("Off");
   });
 });

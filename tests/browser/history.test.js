@@ -1,23 +1,23 @@
 import assert from "node:assert/strict";
 import { after, afterEach, before, describe, it } from "node:test";
-import { Office, pair } from "../support/office.js";
+import { Harness, pair } from "../support/harness.js";
 import { until } from "../support/until.js";
 
 describe("searching History", () => {
-  const office = new Office();
+  const harness = new Harness();
   let alice;
   let person;
   let page;
 
   before(async () => {
-    alice = await office.computer("alice");
+    alice = await harness.computer("alice");
     ({ person } = alice);
     ({ page } = person);
     for (const [name, answer] of [
       ["bob", "In Zürich, by the lake."],
       ["carol", "在上海的机房。"],
     ]) {
-      const peer = await office.computer(name);
+      const peer = await harness.computer(name);
       await pair(alice, peer, { trusted: true });
       const question = `Where does ${name} keep the server?`;
       const { id } = await alice.agent.call("ask_peer", { peer: name, question, wait_seconds: 0 });
@@ -27,8 +27,8 @@ describe("searching History", () => {
     }
     await person.goTo("History");
   });
-  afterEach(() => office.assertPagesClean());
-  after(() => office.close());
+  afterEach(() => harness.assertPagesClean());
+  after(() => harness.close());
 
   async function assertLists(words, computer, expected) {
     await page.getByRole("searchbox", { name: "Search History" }).fill(words);

@@ -1,19 +1,19 @@
 import assert from "node:assert/strict";
 import { after, afterEach, before, describe, it } from "node:test";
-import { Office, pair } from "../support/office.js";
+import { Harness, pair } from "../support/harness.js";
 
 const MAX_TEXT_BYTES = 256 * 1024;
 
 describe("the Inbox", () => {
-  const office = new Office();
+  const harness = new Harness();
   let alice;
   let bob;
   let person;
   let page;
 
   before(async () => {
-    alice = await office.computer("alice");
-    bob = await office.computer("bob");
+    alice = await harness.computer("alice");
+    bob = await harness.computer("bob");
     await pair(alice, bob);
     await bob.person.setRules("alice", { Sending: "Automatic" });
     ({ person } = alice);
@@ -27,12 +27,12 @@ describe("the Inbox", () => {
       await card.waitForElementState("hidden");
     }
     await person.goTo("Inbox");
-    await office.assertPagesClean();
+    await harness.assertPagesClean();
   });
-  after(() => office.close());
+  after(() => harness.close());
 
   /** Bob's agent asks. Returns once Alice has the card, found by `text`. */
-  async function arrive(question, text = question) {
+  async function askAndWaitForCard(question, text = question) {
     const { id } = await bob.agent.call("ask_peer", { question, wait_seconds: 0 });
     const card = person.card(text);
     await card.waitFor();
@@ -44,7 +44,7 @@ describe("the Inbox", () => {
   it("shows markup as text, here and in History", async () => {
     const question =
       'Is <img src="/ui/icon.svg" onerror="alert(1)"> or <script>alert(2)</script> <b>bold</b>?';
-    const { card } = await arrive(question, "<b>bold</b>");
+    const { card } = await askAndWaitForCard(question, "<b>bold</b>");
     assert.equal(await card.locator(".prose").textContent(), question);
     assert.equal(await card.locator("img, script, b").count(), 0);
 
@@ -57,7 +57,7 @@ describe("the Inbox", () => {
   it("marks invisible and direction-changing characters, and spells out tag characters", async () => {
     const tags = [..."psst"].map((letter) => String.fromCodePoint(0xe0000 + letter.charCodeAt(0))).join("");
     const question = `Seen a\u200b\u200b\u200bb photo\u202egnp.exe\u2069 \u001b[2J\u2028\u3164\ufe0f${tags}\n\tשלום?`;
-    const { card } = await arrive(question, "gnp.exe");
+    const { card } = await askAndWaitForCard(question, "gnp.exe");
     const marks = ["U+200B ×3", "U+202E", "U+2069", "U+001B", "U+2028", "U+3164", "U+FE0F", "hidden: psst"];
     assert.deepEqual(await card.locator(".prose mark").allTextContents(), marks);
     assert.match(await card.locator(".prose").textContent(), /^[ -~×]+\n\tשלום\?$/);
@@ -65,9 +65,12 @@ describe("the Inbox", () => {
   });
 
   it("says so when text goes on below blank lines", async () => {
-    const short = await arrive("Is this short?");
-    const { card } = await arrive(`Is this all?${"\n".repeat(80)}No, there is more.`, "Is this all?");
-    await card.getByText("More than fits: 81 lines").waitFor();
+    const short = await askAndWaitForCard("Is this short?");
+    const { card } = await askAndWaitForCard(
+      `Is this all?${"\n".repeat(80)}No, there is more.`,
+      "Is this all?",
+    );
+    await card.getByText("Only part of this is visible (81 lines").waitFor();
     assert.equal(await person.button("Show all", short.card).count(), 0);
 
     await person.button("Show all", card).click();
@@ -76,7 +79,7 @@ describe("the Inbox", () => {
 
   it("shows all of the largest text, even when half of it is invisible", async () => {
     const pairs = (MAX_TEXT_BYTES - "Start End".length - 1) / 2;
-    const { card } = await arrive(`Start ${"x\u0001".repeat(pairs)}End`, "Start x");
+    const { card } = await askAndWaitForCard(`Start ${"x\u0001".repeat(pairs)}End`, "Start x");
     const shown = await card.locator(".prose").textContent();
     assert.ok(shown.replaceAll(/[[\]]/g, "") === `Start ${"xU+0001".repeat(pairs)}End`);
     assert.ok((await card.locator("*").count()) < 5000);
@@ -88,9 +91,9 @@ describe("the Inbox", () => {
     const keep = (response) => bodies.push(response.text().catch(() => ""));
     page.on("response", keep);
     const question = `Is this ${"very ".repeat(20_000)}long?`;
-    const { card } = await arrive(question, "Is this very");
-    await arrive("And a second?");
-    await arrive("And a third?");
+    const { card } = await askAndWaitForCard(question, "Is this very");
+    await askAndWaitForCard("And a second?");
+    await askAndWaitForCard("And a third?");
     page.off("response", keep);
     assert.ok((await card.locator(".prose").textContent()) === question);
     assert.equal((await Promise.all(bodies)).filter((body) => body.includes("very very")).length, 1);
@@ -102,16 +105,16 @@ describe("the Inbox", () => {
       await route.fulfill({ json: { card: { ...card, digest: "0".repeat(64) } } });
     });
     await bob.agent.call("ask_peer", { question: `Is this ${"also ".repeat(2000)}long?`, wait_seconds: 0 });
-    await arrive("And a later one?");
+    await askAndWaitForCard("And a later one?");
     assert.equal(await person.card().count(), 1);
     await page.unrouteAll({ behavior: "wait" });
-    await arrive("And the last?");
+    await askAndWaitForCard("And the last?");
     await person.card("Is this also").waitFor();
   });
 
   it("approves nothing when the passkey cannot verify the person", async () => {
     const question = "May I come in?";
-    const { id, card } = await arrive(question);
+    const { id, card } = await askAndWaitForCard(question);
     await person.setVerified(false);
     await person.button("Approve", card).click();
     assert.match(await card.getByRole("alert").textContent(), /nothing changed/);
@@ -125,8 +128,8 @@ describe("the Inbox", () => {
 
   it("can be worked by keyboard alone", async () => {
     const question = "Does the keyboard work?";
-    const { card } = await arrive(question);
-    const next = await arrive("And for the next card?");
+    const { card } = await askAndWaitForCard(question);
+    const next = await askAndWaitForCard("And for the next card?");
     await page.reload();
     await card.waitFor();
     const approve = person.button("Approve", card);
@@ -143,7 +146,7 @@ describe("the Inbox", () => {
   });
 
   it("keeps a half-filled card, its focus and its place when another card arrives", async () => {
-    const carol = await office.computer("carol");
+    const carol = await harness.computer("carol");
     const { code } = await alice.agent.call("create_invite");
     await carol.agent.call("join_with_invite", { code });
     await carol.person.acceptPairing("Join");
@@ -153,7 +156,7 @@ describe("the Inbox", () => {
     await card.getByRole("textbox").fill("carol-at");
     const place = await card.boundingBox();
 
-    await arrive("Am I interrupting?");
+    await askAndWaitForCard("Am I interrupting?");
     await page.keyboard.type("-home");
     assert.equal(await card.getByRole("textbox").inputValue(), "carol-at-home");
     assert.ok(await card.getByRole("checkbox").isChecked());
@@ -161,9 +164,9 @@ describe("the Inbox", () => {
     assert.deepEqual(await card.boundingBox(), place);
   });
 
-  it("slides no card under the pointer when the one there is withdrawn", async () => {
-    const first = await arrive("Is this harmless?");
-    const second = await arrive("Is this the one to slip through?");
+  it("does not move another card under the pointer when a card is withdrawn", async () => {
+    const first = await askAndWaitForCard("Is this harmless?");
+    const second = await askAndWaitForCard("Is this the one to slip through?");
     await person.button("Approve", first.card).hover();
     const place = await second.card.boundingBox();
     await bob.agent.call("cancel_request", { id: first.id });
@@ -176,8 +179,8 @@ describe("the Inbox", () => {
   });
 
   it("does not let a double click decide the card that moves up", async () => {
-    const first = await arrive("First in line?");
-    const second = await arrive("Second in line?");
+    const first = await askAndWaitForCard("First in line?");
+    const second = await askAndWaitForCard("Second in line?");
     await person.button("Deny", first.card).hover();
     // Looks at the instant the card moves, so the result does not depend on this machine's speed.
     const hit = await second.card.evaluateHandle((card) => ({
@@ -195,8 +198,8 @@ describe("the Inbox", () => {
   it("counts cards in the title of a tab in the background", async () => {
     // A headless tab is never hidden.
     await page.evaluate(() => Object.defineProperty(document, "hidden", { value: true, configurable: true }));
-    await arrive("Is anyone there?");
-    await arrive("Anyone at all?");
+    await askAndWaitForCard("Is anyone there?");
+    await askAndWaitForCard("Anyone at all?");
     assert.equal(await page.title(), "(2) alice · Drawbridge");
     await page.evaluate(() => {
       delete document.hidden;
@@ -209,8 +212,8 @@ describe("the Inbox", () => {
       page.evaluate(() => document.documentElement.scrollWidth - document.documentElement.clientWidth);
     const fullSize = page.viewportSize();
     await page.setViewportSize({ width: 360, height: 700 });
-    await arrive(`What is ${"unbroken".repeat(60)}?`, "unbroken");
-    const { code } = await (await office.computer("a".repeat(32))).agent.call("create_invite");
+    await askAndWaitForCard(`What is ${"unbroken".repeat(60)}?`, "unbroken");
+    const { code } = await (await harness.computer("a".repeat(32))).agent.call("create_invite");
     await alice.agent.call("join_with_invite", { code });
     await person.button("Join").waitFor();
     assert.equal(await overflow(), 0);

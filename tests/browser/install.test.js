@@ -4,16 +4,16 @@ import { appendFileSync, copyFileSync, existsSync, readdirSync, readFileSync } f
 import { join } from "node:path";
 import { after, before, test } from "node:test";
 import { promisify } from "node:util";
-import { Program, Scratch } from "../support/node.js";
-import { Office } from "../support/office.js";
+import { Harness } from "../support/harness.js";
+import { Program, ScratchHome } from "../support/node.js";
 import { codeOf, Releases } from "../support/releases.js";
 
 const VERSION = "1.1.0";
 const RELEASE = join(import.meta.dirname, "../../.ci/release");
 
-const office = new Office();
+const harness = new Harness();
 const releases = new Releases();
-const scratch = new Scratch();
+const scratch = new ScratchHome();
 const at = (path) => join(scratch.folder, path);
 let archive;
 let deb;
@@ -36,7 +36,7 @@ before(async () => {
   releases.publish(VERSION, readFileSync(binary));
 });
 after(async () => {
-  await office.close();
+  await harness.close();
   releases.close();
   scratch.remove();
 });
@@ -47,14 +47,14 @@ async function updatesOf(binary) {
   await demo.printed(/Passphrase: /);
   assert.equal(await demo.stop(), 0);
 
-  const node = office.node("installed");
+  const node = harness.node("installed");
   node.binary = binary;
   await node.start();
-  const person = await office.person(node.url);
+  const person = await harness.person(node.url);
   await person.signIn(node.passphrase);
   await person.setUpPasskey();
   await person.goTo("Settings");
-  await office.assertPagesClean();
+  await harness.assertPagesClean();
   return person.page.getByRole("region", { name: "Updates" });
 }
 
@@ -70,7 +70,7 @@ test("the one-line installer puts a program that runs and updates itself under ~
   assert.match(await install(), /Installed Drawbridge 1\.1\.0.*\n.*not on your PATH/);
   await assertHasManual(at(".local"));
   const updates = await updatesOf(at(".local/bin/drawbridge"));
-  await updates.getByText("No newer one is known").waitFor();
+  await updates.getByText("No newer version was found").waitFor();
   assert.equal(await updates.getByRole("link").getAttribute("href"), codeOf(VERSION));
 
   // Over the one that is running.
@@ -78,12 +78,12 @@ test("the one-line installer puts a program that runs and updates itself under ~
   assert.deepEqual(readdirSync(at(".local/bin")), ["drawbridge"]);
 });
 
-test("its place can have ~, spaces, a quote and a trailing slash", async () => {
+test("the install prefix can have ~", async () => {
   await install({ DRAWBRIDGE_PREFIX: "~/Sam's tools/" });
   assert.match(await run(at("Sam's tools/bin/drawbridge"), ["--version"]), /1\.1\.0/);
 });
 
-test("the .deb holds the same, and leaves updates to the package manager", async () => {
+test("the .deb contains the same files, and leaves updates to the package manager", async () => {
   assert.match(await run("dpkg-deb", ["--field", deb, "Depends"]), /libc6/);
   await run("dpkg-deb", ["--extract", deb, "root"]);
   await assertHasManual(at("root/usr"));

@@ -3,33 +3,33 @@ import { readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { after, afterEach, before, describe, it } from "node:test";
 import { Bus } from "../support/bus.js";
-import { Office, pair, seesOnline } from "../support/office.js";
+import { Harness, pair, seesOnline } from "../support/harness.js";
 import { until } from "../support/until.js";
 
 describe("telling the person that something waits", { skip: process.platform !== "linux" }, () => {
-  const office = new Office();
+  const harness = new Harness();
   let bus;
   let alice;
   let bob;
   let seen = 0;
 
   before(async () => {
-    bus = office.own(new Bus());
+    bus = harness.closeLater(new Bus());
     await bus.start();
-    alice = await office.computer("alice");
-    bob = await office.computer("bob");
+    alice = await harness.computer("alice");
+    bob = await harness.computer("bob");
     await pair(alice, bob, { trusted: true });
     await alice.person.setRules("bob", { Questions: "Ask me" });
     await bob.person.setRules("alice", { Questions: "Ask me" });
-    // Only now, so that the pairing cards cannot be among the notifications.
+    // Connect to the bus only now, so that the pairing cards cause no notifications.
     for (const computer of [alice, bob]) {
       computer.node.env.DBUS_SESSION_BUS_ADDRESS = bus.address;
       await restart(computer);
     }
     await seesOnline(alice, "bob");
   });
-  afterEach(() => office.assertPagesClean());
-  after(() => office.close());
+  afterEach(() => harness.assertPagesClean());
+  after(() => harness.close());
 
   const ask = ({ agent }, question) => agent.call("ask_peer", { question, wait_seconds: 0 });
 
@@ -40,8 +40,11 @@ describe("telling the person that something waits", { skip: process.platform !==
     await person.goTo("Inbox");
   }
 
-  /** What bob was told since the last call. A later notification for alice shows that no more is coming. */
-  async function toldToBob(expected = 1) {
+  /**
+   * Returns bob's notifications since the last call. A later notification for alice proves that no more are
+   * coming.
+   */
+  async function notificationsForBob(expected = 1) {
     await until("bob's notification", () => bus.notifications().length >= seen + expected);
     const marker = `Is that all after ${seen}?`;
     await ask(bob, marker);
@@ -59,19 +62,19 @@ describe("telling the person that something waits", { skip: process.platform !==
   it("says who and what kind, and never the text", async () => {
     await ask(alice, "What is the zebra project?");
     await bob.person.card("zebra").waitFor();
-    assert.deepEqual(await toldToBob(), [
+    assert.deepEqual(await notificationsForBob(), [
       { app: "Drawbridge", title: "Drawbridge is waiting for you", body: "A question from alice." },
     ]);
     assert.doesNotMatch(bus.traffic, /zebra/);
   });
 
   it("makes one notification of a burst", async () => {
-    // Held still, so that the three reach it together however slow this computer is.
+    // Suspend the node, so that the three questions reach it together however slow this computer is.
     bob.node.program.freeze();
     await Promise.all(["one", "two", "three"].map((word) => ask(alice, `What is step ${word}?`)));
     bob.node.program.resume();
     await bob.person.card("What is step").nth(2).waitFor();
-    assert.deepEqual(await toldToBob(), [
+    assert.deepEqual(await notificationsForBob(), [
       { app: "Drawbridge", title: "Drawbridge has 3 things waiting for you", body: "A question from alice." },
     ]);
   });
@@ -87,7 +90,9 @@ describe("telling the person that something waits", { skip: process.platform !==
   it("says once that it is locked, and where to unlock it", async () => {
     await restart(bob, { locked: true });
     const body = `Nothing comes in or goes out until you sign in at ${bob.node.url}`;
-    assert.deepEqual(await toldToBob(), [{ app: "Drawbridge", title: "Drawbridge is locked", body }]);
+    assert.deepEqual(await notificationsForBob(), [
+      { app: "Drawbridge", title: "Drawbridge is locked", body },
+    ]);
   });
 
   it("sends none when the settings turn them off", async () => {
@@ -96,6 +101,6 @@ describe("telling the person that something waits", { skip: process.platform !==
     await restart(bob, { locked: true });
     await ask(alice, "Are you there?");
     await bob.person.card("Are you there?").waitFor();
-    assert.deepEqual(await toldToBob(0), []);
+    assert.deepEqual(await notificationsForBob(0), []);
   });
 });

@@ -1,13 +1,13 @@
 import assert from "node:assert/strict";
 import { after, afterEach, before, describe, it } from "node:test";
 import { writeRepository } from "../support/files.js";
-import { Office, pair } from "../support/office.js";
+import { Harness, pair } from "../support/harness.js";
 import { events, ScriptedClaude } from "../support/scripted-agent.js";
 
 const MARKUP = "<img src=x onerror=alert(1)>";
 
 describe("a preset client, from the page", () => {
-  const office = new Office();
+  const harness = new Harness();
   let alice;
   let bob;
   let person;
@@ -15,16 +15,16 @@ describe("a preset client, from the page", () => {
   let claude;
 
   before(async () => {
-    alice = await office.computer("alice");
-    bob = await office.computer("bob");
+    alice = await harness.computer("alice");
+    bob = await harness.computer("bob");
     await pair(alice, bob);
     await bob.person.setRules("alice", { Sending: "Automatic" });
     ({ person } = alice);
     ({ page } = person);
     claude = new ScriptedClaude(alice.node);
   });
-  afterEach(() => office.assertPagesClean());
-  after(() => office.close());
+  afterEach(() => harness.assertPagesClean());
+  after(() => harness.close());
 
   const pick = (name) => person.waking().getByRole("radio", { name }).check();
   const plan = () => person.card().getByRole("figure", { name: "How it will run" }).textContent();
@@ -41,7 +41,7 @@ describe("a preset client, from the page", () => {
     return id;
   }
 
-  it("says that a client is missing or too old, and looks again", async () => {
+  it("says that a client is missing or too old, and checks again", async () => {
     claude.install("2.0.14");
     await person.goTo("Settings");
     await pick("Codex");
@@ -51,9 +51,9 @@ describe("a preset client, from the page", () => {
     await page.getByText("Claude Code 2.0.14 is too old to be confined").waitFor();
 
     claude.install("999.0.0");
-    await person.button("Look again").click();
+    await person.button("Check again").click();
     await page.getByText("Version 999.0.0").waitFor();
-    assert.equal(await page.getByText("It cannot be woken").count(), 0);
+    assert.equal(await page.getByText("This agent cannot be woken").count(), 0);
   });
 
   it("tells both people when the saved client has become too old", async () => {
@@ -86,7 +86,7 @@ describe("a preset client, from the page", () => {
     await person.setRules("bob", { Tools: "All its tools" });
     await person.setWaking({ ...claude, label: "Codex", command: "~/bin/claude" });
     await person.goTo("Inbox");
-    assert.match(await plan(), /Wakes Codex.*Codex always runs them.*Only through your MCP servers/);
+    assert.match(await plan(), /Wakes Codex.*Codex can always run commands.*Only through your MCP servers/);
     await person.decide("Deny");
     await person.setRules("bob", { Tools: "Files only", Sending: "Automatic" });
     await person.setWaking(claude);
@@ -103,7 +103,7 @@ describe("a preset client, from the page", () => {
     await requestTask("Add a sample.");
     await person.decide("Approve");
     const command = `echo '${MARKUP}'U+000D# U+202Edesrever`;
-    const run = (await person.openHistory("Task from bob")).locator(".run");
+    const run = (await person.openHistory(/Task from bob.*Add a sample/)).locator(".run");
     await run.getByText("Ended").waitFor();
     assert.deepEqual(await run.getByRole("listitem").allTextContents(), [
       "SaidLooking.",

@@ -1,18 +1,18 @@
 import assert from "node:assert/strict";
 import { after, afterEach, before, describe, it } from "node:test";
-import { Office, seesOnline } from "../support/office.js";
+import { Harness, seesOnline } from "../support/harness.js";
 
 describe("two computers pair, and questions cross with approval", () => {
-  const office = new Office();
+  const harness = new Harness();
   let alice;
   let bob;
 
   before(async () => {
-    alice = await office.computer("alice");
-    bob = await office.computer("bob");
+    alice = await harness.computer("alice");
+    bob = await harness.computer("bob");
   });
-  afterEach(() => office.assertPagesClean());
-  after(() => office.close());
+  afterEach(() => harness.assertPagesClean());
+  after(() => harness.close());
 
   const safetyNumberOn = ({ person }) => person.page.locator(".safety-number").textContent();
   const historyRow = ({ person }, hasText) => person.page.getByRole("group").filter({ hasText });
@@ -109,7 +109,7 @@ describe("two computers pair, and questions cross with approval", () => {
     assert.deepEqual(await bob.agent.questions(), []);
   });
 
-  it("keeps a denied answer at home, and tells the asker", async () => {
+  it("does not send a denied answer, and tells the asker", async () => {
     const question = "What does the contract cost?";
     const answer = "Forty thousand a year.";
     const id = await ask(question);
@@ -149,13 +149,13 @@ describe("two computers pair, and questions cross with approval", () => {
     assert.equal((await alice.agent.call("get_reply", { id, wait_seconds: 0 })).state, "cancelled");
   });
 
-  it("shows a new question in History as it arrives, and declines it there", async () => {
+  it("shows a new question in History as it arrives, and denies it there", async () => {
     const question = "Which region is the backup in?";
     await bob.person.goTo("History");
     const id = await ask(question);
     const row = historyRow(bob, question);
     await row.locator("summary").getByText("Waiting for you", { exact: true }).click();
-    await bob.person.press("Decline", row);
+    await bob.person.press("Deny", row);
     await alice.agent.replyIn(id, "denied");
     assert.deepEqual(await bob.agent.questions(), []);
   });

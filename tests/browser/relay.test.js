@@ -1,22 +1,22 @@
 import assert from "node:assert/strict";
 import { after, afterEach, before, describe, it } from "node:test";
-import { Office, seesOnline } from "../support/office.js";
+import { Harness, seesOnline } from "../support/harness.js";
 
 describe("choosing a relay, and seeing why there is no path", () => {
-  const office = new Office();
+  const harness = new Harness();
   let alice;
   let bob;
   let relay;
   let otherRelay;
 
   before(async () => {
-    alice = await office.computer("alice");
-    bob = await office.computer("bob");
-    relay = await office.relay();
-    otherRelay = await office.relay();
+    alice = await harness.computer("alice");
+    bob = await harness.computer("bob");
+    relay = await harness.relay();
+    otherRelay = await harness.relay();
   });
-  afterEach(() => office.assertPagesClean());
-  after(() => office.close());
+  afterEach(() => harness.assertPagesClean());
+  after(() => harness.close());
 
   /** Runs `use-relay`, and returns the card that it raises. */
   async function useRelay({ node, person }, ...args) {
@@ -54,10 +54,10 @@ describe("choosing a relay, and seeing why there is no path", () => {
     const proposed = await choice(card, "If you approve");
     for (const text of ["address is not hidden", relay.host, relay.key])
       assert.ok(proposed.includes(text), text);
-    assert.match(await card.textContent(), /an agent included.*Deny it unless you asked for it/);
+    assert.match(await card.textContent(), /including an agent.*Deny it unless you asked for it/);
     assert.match(
       await card.textContent(),
-      /operator sees this computer’s address and key.*never what is said/,
+      /operator sees this computer’s address and key.*never the content/,
     );
 
     await alice.person.decide("Deny");
@@ -73,7 +73,7 @@ describe("choosing a relay, and seeing why there is no path", () => {
       await card.getByRole("heading").textContent(),
       "Hide this computer’s address behind a relay?",
     );
-    assert.equal(await card.locator(".exposure, .caution").count(), 0);
+    assert.equal(await card.locator(".risk-warning, .caution").count(), 0);
     await alice.person.decide("Approve");
 
     const settings = await relaySettings(alice);
@@ -95,7 +95,7 @@ describe("choosing a relay, and seeing why there is no path", () => {
       const card = await useRelay(alice, ...args);
       assert.equal(await card.getByRole("heading").textContent(), "Stop hiding this computer’s address?");
       assert.match(
-        await card.locator(".exposure").textContent(),
+        await card.locator(".risk-warning").textContent(),
         /stops hiding.*Paired computers, the DHT.*local network will see this computer’s address/,
       );
       assert.equal(await alice.person.button("Approve", card).getAttribute("class"), "danger");
@@ -106,7 +106,7 @@ describe("choosing a relay, and seeing why there is no path", () => {
 
   it("warns before it shows the address to another relay", async () => {
     const card = await useRelay(alice, otherRelay.address);
-    const warning = await card.locator(".exposure").textContent();
+    const warning = await card.locator(".risk-warning").textContent();
     assert.ok(warning.includes(`${otherRelay.host} will see this computer’s address`), warning);
     assert.ok((await choice(card, "Now")).includes(relay.key));
     assert.ok((await choice(card, "If you approve")).includes(otherRelay.key));
@@ -170,7 +170,7 @@ describe("choosing a relay, and seeing why there is no path", () => {
     assert.equal(await alice.person.page.locator(".caution:visible").count(), 0);
   });
 
-  it("names the offline computers that would not hear of a new relay", async () => {
+  it("names the offline computers that would not be told about a new relay", async () => {
     const card = await useRelay(alice, otherRelay.address);
     const warning = card.locator(".caution");
     assert.match(await warning.textContent(), /^bob is offline.*cannot reach this computer until/);

@@ -1,18 +1,18 @@
-// `systemctl` is a script in the scratch home that only notes its calls, so the test runs the unit itself.
+// `systemctl` is a script in the scratch home that only records its calls, so the test runs the unit itself.
 
 import assert from "node:assert/strict";
 import { chmodSync, existsSync, readFileSync, realpathSync } from "node:fs";
 import { join } from "node:path";
 import { after, afterEach, before, describe, it } from "node:test";
 import { readFolder, writeFolder } from "../support/files.js";
+import { Harness, pair } from "../support/harness.js";
 import { BINARY, run } from "../support/node.js";
-import { Office, pair } from "../support/office.js";
 
 const SYSTEMCTL = '#!/bin/sh\necho "$*" >> "$HOME/calls"\nenv >> "$HOME/environments"\n';
 const SHELL_SECRET = "only-in-the-installing-shell";
 
 describe("the service, and uninstalling", { skip: process.platform !== "linux" }, () => {
-  const office = new Office();
+  const harness = new Harness();
   let alice;
   let bob;
   let node;
@@ -21,15 +21,15 @@ describe("the service, and uninstalling", { skip: process.platform !== "linux" }
   let asked;
 
   before(async () => {
-    alice = await office.computer("alice");
-    bob = await office.computer("bob");
+    alice = await harness.computer("alice");
+    bob = await harness.computer("bob");
     await pair(alice, bob, { trusted: true });
     ({ node } = alice);
     chmodSync(join(writeFolder(node, "bin", { systemctl: SYSTEMCTL }), "systemctl"), 0o755);
     await node.stop();
   });
-  afterEach(() => office.assertPagesClean());
-  after(() => office.close());
+  afterEach(() => harness.assertPagesClean());
+  after(() => harness.close());
 
   const read = (path) => readFileSync(join(node.env.HOME, path), "utf8");
   const calls = () => read("calls").trim().split("\n");
@@ -47,7 +47,7 @@ describe("the service, and uninstalling", { skip: process.platform !== "linux" }
     return stdout;
   }
 
-  it("installs and enables a unit that holds no secret", async () => {
+  it("installs and enables a unit that contains no secret", async () => {
     const env = { ...node.env, SOME_API_KEY: SHELL_SECRET };
     assert.ok((await succeed(["service", "install", "--loopback"], { env })).includes(node.url));
     const [file] = Object.keys(units());
@@ -70,7 +70,7 @@ describe("the service, and uninstalling", { skip: process.platform !== "linux" }
     const saysLocked = (text) => /locked/.test(text) && text.includes(node.url);
     await assert.rejects(
       alice.agent.call("check_inbox"),
-      (it) => it.code === "locked" && saysLocked(it.message),
+      (error) => error.code === "locked" && saysLocked(error.message),
     );
     assert.ok(saysLocked(await succeed(["status"])));
     const { locked, approval_page } = JSON.parse(await succeed(["status", "--json"]));
@@ -144,9 +144,12 @@ describe("the service, and uninstalling", { skip: process.platform !== "linux" }
   });
 
   it("deletes the data only when told to, and with the passphrase", async () => {
-    const stranger = writeFolder(node, "documents", { "private/diary.txt": "Dear diary\n" });
-    assert.equal((await run(["--home", stranger, "uninstall", "--delete-data"], node.env, "")).code, 1);
-    assert.ok(existsSync(join(stranger, "private/diary.txt")));
+    const unrelatedFolder = writeFolder(node, "documents", { "private/diary.txt": "Dear diary\n" });
+    assert.equal(
+      (await run(["--home", unrelatedFolder, "uninstall", "--delete-data"], node.env, "")).code,
+      1,
+    );
+    assert.ok(existsSync(join(unrelatedFolder, "private/diary.txt")));
 
     const data = Object.keys(readFolder(node.home));
     const refused = await node.runWith("not the passphrase", "uninstall", "--delete-data");

@@ -2,20 +2,20 @@ import assert from "node:assert/strict";
 import { readFile, writeFile } from "node:fs/promises";
 import { join } from "node:path";
 import { after, afterEach, before, describe, it } from "node:test";
-import { Office } from "../support/office.js";
+import { Harness } from "../support/harness.js";
 
 describe("a person's first visit and later ones", () => {
-  const office = new Office();
+  const harness = new Harness();
   let node;
   let person;
   let page;
 
   before(async () => {
-    ({ node, person } = await office.computer("alice", { setUp: false }));
+    ({ node, person } = await harness.computer("alice", { setUp: false }));
     page = person.page;
   });
-  afterEach(() => office.assertPagesClean());
-  after(() => office.close());
+  afterEach(() => harness.assertPagesClean());
+  after(() => harness.close());
 
   const token = () => page.evaluate(() => localStorage.getItem("drawbridge-token"));
 
@@ -78,9 +78,9 @@ describe("a person's first visit and later ones", () => {
     await writeFile(log, lines.slice(1).join("\n"));
     await node.start();
     await person.signIn(node.passphrase);
-    assert.match(await page.getByRole("alert").first().textContent(), /audit log does not check out/);
+    assert.match(await page.getByRole("alert").first().textContent(), /audit log failed its integrity check/);
     assert.match(await person.press("Start a new log"), /Started a new audit log/);
-    await page.getByText("does not check out").waitFor({ state: "hidden" });
+    await page.getByText("failed its integrity check").waitFor({ state: "hidden" });
     assert.equal((await node.run("audit")).code, 0);
   });
 });

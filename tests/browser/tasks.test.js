@@ -3,14 +3,14 @@ import { existsSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { after, afterEach, before, describe, it } from "node:test";
 import { writeRepository } from "../support/files.js";
-import { Office, pair } from "../support/office.js";
+import { Harness, pair } from "../support/harness.js";
 import { ScriptedAgent } from "../support/scripted-agent.js";
 
 const MARKUP = "<img src=x onerror=alert(1)>";
 const PATCH = "Apply the changes from bob’s task?";
 
 describe("tasks, from the page", () => {
-  const office = new Office();
+  const harness = new Harness();
   let alice;
   let bob;
   let person;
@@ -18,15 +18,15 @@ describe("tasks, from the page", () => {
   let shop;
 
   before(async () => {
-    alice = await office.computer("alice");
-    bob = await office.computer("bob");
+    alice = await harness.computer("alice");
+    bob = await harness.computer("bob");
     await pair(alice, bob);
     ({ person } = alice);
     woken = new ScriptedAgent(alice.node);
     shop = writeRepository(alice.node, "shop", { "greeting.txt": "Hello\n" });
   });
-  afterEach(() => office.assertPagesClean());
-  after(() => office.close());
+  afterEach(() => harness.assertPagesClean());
+  after(() => harness.close());
 
   const greeting = () => readFileSync(join(shop, "greeting.txt"), "utf8");
 
@@ -50,7 +50,7 @@ describe("tasks, from the page", () => {
     return card;
   }
 
-  it("gives a task to the open agent, holds only what is flagged, and keeps the thread", async () => {
+  it("gives a task to the open agent, shows cards only for what is flagged, and keeps the thread", async () => {
     const id = await request("Tidy the changelog.");
     assert.match(await person.card().textContent(), /Your open agent.*no further approval/);
     await person.decide("Approve");
@@ -62,7 +62,7 @@ describe("tasks, from the page", () => {
     await alice.agent.call("update_task", { id, note: "Using postgres://app:k9Lm2xQp@db/shop." });
     const note = person.card("a note on their task");
     assert.match(await note.textContent(), /Flagged.*Tidy the changelog.*drops only this note/);
-    assert.deepEqual(await note.locator("mark.found").allTextContents(), ["k9Lm2xQp"]);
+    assert.deepEqual(await note.locator("mark.flagged-span").allTextContents(), ["k9Lm2xQp"]);
     await person.decide("Deny");
 
     await alice.agent.call("complete_task", { id, status: "needs_input", summary: "Keep the old entries?" });
@@ -149,7 +149,7 @@ describe("tasks, from the page", () => {
     await person.goTo("Inbox");
     assert.match(
       await person.card("Why French?").textContent(),
-      /About the taskGreet in French.*writes nothing.*that task’s conversation and folder/,
+      /About the taskGreet in French.*cannot write files.*that task’s conversation and folder/,
     );
     woken.onRun("cat greeting.txt");
     await person.decide("Approve", "Why French?");
@@ -196,7 +196,7 @@ describe("tasks, from the page", () => {
 
   it("does not let the patch of a failed or stopped task look finished", async () => {
     const assertUnfinished = async (card, cause) => {
-      assert.match(await card.locator(".exposure").textContent(), cause);
+      assert.match(await card.locator(".risk-warning").textContent(), cause);
       assert.equal(await person.button("Apply", card).getAttribute("class"), "danger");
       await person.decide("Discard", PATCH);
     };
@@ -239,7 +239,7 @@ describe("tasks, from the page", () => {
     woken.onRun("mkdir lib", "echo More > lib/more.txt", "echo Finished.");
     await request("Add only to the library.");
     await person.decide("Approve", "has a task for yours");
-    await card.getByText("Names no patch").waitFor();
+    await card.getByText("Does not refer to a patch").waitFor();
     await person.button("Include lib/", card).click();
     await card.locator(".diff summary").getByText("more.txt").waitFor();
     await person.decide("Discard", PATCH);

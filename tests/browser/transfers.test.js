@@ -4,32 +4,32 @@ import { join } from "node:path";
 import { after, afterEach, before, describe, it } from "node:test";
 import { setTimeout as sleep } from "node:timers/promises";
 import { readFolder, sha256, writeFolder } from "../support/files.js";
-import { Office, pair } from "../support/office.js";
+import { Harness, pair } from "../support/harness.js";
 import { until } from "../support/until.js";
 
-/** Many times what the buffers between two nodes hold. */
+/** Many times larger than the buffers between two nodes. */
 const LARGE = Buffer.alloc(120_000_000);
 const TURN_MS = 150;
 
 // Bob's agent offers what is in his shared folder, which takes no card on his side.
 describe("transfers", () => {
-  const office = new Office();
+  const harness = new Harness();
   let alice;
   let bob;
   let shop;
 
   before(async () => {
-    alice = await office.computer("alice");
-    bob = await office.computer("bob");
+    alice = await harness.computer("alice");
+    bob = await harness.computer("bob");
     await pair(alice, bob, { trusted: true });
     shop = writeFolder(bob.node, "shop", { "dump.bin": LARGE });
     await bob.person.shareFolders("alice", [shop]);
   });
   afterEach(() => {
     for (const { node } of [alice, bob]) node.program.resume();
-    return office.assertPagesClean();
+    return harness.assertPagesClean();
   });
-  after(() => office.close());
+  after(() => harness.close());
 
   const received = () => join(alice.node.home, "received");
 
@@ -43,10 +43,10 @@ describe("transfers", () => {
   }
 
   /**
-   * Runs the two nodes by turns, until the watcher's page shows that some bytes have moved, and leaves the
-   * other one frozen. A turn moves no more than the buffers hold, so no machine is fast enough to finish.
+   * Runs the two nodes alternately until the watcher's page shows some progress, and leaves the other node
+   * suspended. One turn can only fill the buffers, so the transfer cannot finish early on a fast machine.
    */
-  async function holdMidway(watcher, other) {
+  async function pauseMidTransfer(watcher, other) {
     bob.node.program.freeze();
     await alice.person.decide("Approve");
     alice.node.program.freeze();
@@ -65,7 +65,7 @@ describe("transfers", () => {
 
   it("shows progress to the receiver, whose Cancel leaves nothing behind", async () => {
     const id = await offer("dump.bin");
-    const transfer = await holdMidway(alice, bob);
+    const transfer = await pauseMidTransfer(alice, bob);
     await transfer.getByRole("progressbar", { name: "dump.bin from bob" }).waitFor();
     assert.match(await alice.person.press("Cancel", transfer), /cancelled/);
     await transfer.waitFor({ state: "detached" });
@@ -78,7 +78,7 @@ describe("transfers", () => {
 
   it("shows progress to the sender, who can cancel too", async () => {
     const id = await offer("dump.bin");
-    const transfer = await holdMidway(bob, alice);
+    const transfer = await pauseMidTransfer(bob, alice);
     await transfer.getByRole("progressbar", { name: "dump.bin to alice" }).waitFor();
     assert.match(await bob.person.press("Cancel", transfer), /cancelled/);
 
@@ -90,7 +90,7 @@ describe("transfers", () => {
 
   it("replaces the progress by a notice when the file is in", async () => {
     const id = await offer("dump.bin");
-    const transfer = await holdMidway(alice, bob);
+    const transfer = await pauseMidTransfer(alice, bob);
     bob.node.program.resume();
     const { path } = await alice.agent.fileIn(id, "done");
     assert.equal(sha256(readFileSync(path)), sha256(LARGE));

@@ -2,10 +2,10 @@ import assert from "node:assert/strict";
 import { after, afterEach, before, describe, it } from "node:test";
 import { connectAgent } from "../support/agent.js";
 import { forwardTo } from "../support/forwarder.js";
-import { Office } from "../support/office.js";
+import { Harness } from "../support/harness.js";
 
 describe("a server's page through a forwarded port, from a laptop with its own node", () => {
-  const office = new Office();
+  const harness = new Harness();
   let laptop;
   let server;
   let serverAgent;
@@ -13,15 +13,15 @@ describe("a server's page through a forwarded port, from a laptop with its own n
   let person;
 
   before(async () => {
-    laptop = await office.computer("laptop");
+    laptop = await harness.computer("laptop");
     ({ person } = laptop);
-    server = office.node("server");
-    tunnel = office.own(await forwardTo(server));
+    server = harness.node("server");
+    tunnel = harness.closeLater(await forwardTo(server));
     await server.start({ more: ["--page-origin", tunnel.origin] });
-    serverAgent = office.own(await connectAgent(server));
+    serverAgent = harness.closeLater(await connectAgent(server));
   });
-  afterEach(() => office.assertPagesClean());
-  after(() => office.close());
+  afterEach(() => harness.assertPagesClean());
+  after(() => harness.close());
 
   // One tab, so one browser profile and one authenticator serve both nodes.
   const atServer = () => person.page.goto(`${tunnel.origin}/ui`);
@@ -57,7 +57,7 @@ describe("a server's page through a forwarded port, from a laptop with its own n
   });
 
   it("refuses a forwarded port that was not named, and says how to name it", async () => {
-    const unnamed = office.own(await forwardTo(server));
+    const unnamed = harness.closeLater(await forwardTo(server));
     for (const path of ["/ui", "/api/lock"]) {
       const response = await fetch(`${unnamed.origin}${path}`);
       assert.equal(response.status, 403);

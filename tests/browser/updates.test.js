@@ -9,11 +9,11 @@ import { after, afterEach, before, test } from "node:test";
 const folder = mkdtempSync(join(tmpdir(), "db-bin-"));
 const installed = join(folder, "drawbridge");
 process.env.DRAWBRIDGE_BIN = installed;
-const { Office } = await import("../support/office.js");
+const { Harness } = await import("../support/harness.js");
 const { codeOf, Releases } = await import("../support/releases.js");
 const { until } = await import("../support/until.js");
 
-const office = new Office();
+const harness = new Harness();
 const releases = new Releases();
 let alice;
 let oldBinary;
@@ -28,11 +28,11 @@ before(async () => {
   newBinary = readFileSync(releases.build("1.2.0"));
   copyFileSync(oldBinary, installed);
   releases.publish("1.1.0", "the same");
-  alice = await office.computer("alice");
+  alice = await harness.computer("alice");
 });
-afterEach(() => office.assertPagesClean());
+afterEach(() => harness.assertPagesClean());
 after(async () => {
-  await office.close();
+  await harness.close();
   releases.close();
   rmSync(folder, { recursive: true });
 });
@@ -52,10 +52,10 @@ async function assertUnchanged() {
   assert.equal((await alice.agent.call("whoami")).version, "1.1.0");
 }
 
-test("the page shows the version and its code, and opening it again brings no second check", async () => {
+test("the page shows the version and its code, and opening it again does not check a second time", async () => {
   await alice.person.page.reload();
   await alice.person.goTo("Settings");
-  await panel().getByText("No newer one is known").waitFor();
+  await panel().getByText("No newer version was found").waitFor();
   assert.equal(await panel().getByRole("link").getAttribute("href"), codeOf("1.1.0"));
   assert.deepEqual(releases.requests, ["release.json", "release.json.minisig"]);
 });
@@ -137,7 +137,7 @@ test("an update installs only with a passkey, and restarts in place with the per
   assert.equal(hash(readFileSync(`${installed}.old`)), hash(readFileSync(oldBinary)));
   await until("the tools", () =>
     alice.agent.call("whoami").then(
-      (it) => it.version === "1.2.0",
+      ({ version }) => version === "1.2.0",
       () => false,
     ),
   );

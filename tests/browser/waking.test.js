@@ -1,14 +1,14 @@
 import assert from "node:assert/strict";
 import { after, afterEach, before, describe, it } from "node:test";
 import { writeFolder } from "../support/files.js";
-import { Office, pair } from "../support/office.js";
+import { Harness, pair } from "../support/harness.js";
 import { print, ScriptedAgent, verdict } from "../support/scripted-agent.js";
 import { until } from "../support/until.js";
 
 const MARKUP = "<img src=x onerror=alert(1)>";
 
 describe("waking the agent, from the page", () => {
-  const office = new Office();
+  const harness = new Harness();
   let alice;
   let bob;
   let person;
@@ -16,32 +16,32 @@ describe("waking the agent, from the page", () => {
   let woken;
 
   before(async () => {
-    alice = await office.computer("alice");
-    bob = await office.computer("bob");
+    alice = await harness.computer("alice");
+    bob = await harness.computer("bob");
     await pair(alice, bob, { trusted: true });
     ({ person } = alice);
     ({ page } = person);
     woken = new ScriptedAgent(alice.node);
   });
-  afterEach(() => office.assertPagesClean());
-  after(() => office.close());
+  afterEach(() => harness.assertPagesClean());
+  after(() => harness.close());
 
   const ask = (question) => bob.agent.call("ask_peer", { question, wait_seconds: 0 });
-  const standing = (text) => person.waking().locator("header").getByText(text, { exact: true }).waitFor();
-  const patternsOnly = () => person.computer("bob").getByText("Only patterns apply");
+  const expectStatus = (text) => person.waking().locator("header").getByText(text, { exact: true }).waitFor();
+  const patternsOnly = () => person.computer("bob").getByText("screened only by text patterns");
 
   it("starts off, and says that only patterns screen an Automatic question", async () => {
     await person.goTo("Computers");
     await patternsOnly().waitFor();
     await person.goTo("Settings");
-    await standing("Off");
+    await expectStatus("Off");
     await person.waking().getByRole("radio", { name: "Another program" }).check();
     const ticked = (label) => page.getByLabel(label).isChecked();
     const labels = ["Second check", "own copy", "Tasks may run commands", "Tasks may use the internet"];
     assert.deepEqual(await Promise.all(labels.map(ticked)), [true, true, false, false]);
-    const caveats = page.getByRole("figure", { name: "Limits of the confinement" });
+    const caveats = page.getByRole("figure", { name: "Limits of the sandbox" });
     assert.match(await caveats.textContent(), /always run commands.*always use the internet/);
-    assert.equal(await page.getByText("It cannot be woken").count(), 0);
+    assert.equal(await page.getByText("This agent cannot be woken").count(), 0);
     assert.match(await person.waking().textContent(), /4 hours for a run.*3 runs at once/);
   });
 
@@ -51,13 +51,13 @@ describe("waking the agent, from the page", () => {
     await assert.rejects(person.setWaking(woken), /nothing changed/);
     await person.setVerified(true);
     await page.reload();
-    await standing("Off");
+    await expectStatus("Off");
   });
 
-  it("turns on, and shows what the node made of the form", async () => {
+  it("turns on, and shows the values as the node saved them", async () => {
     const folder = writeFolder(alice.node, "notes", {});
     await person.setWaking(woken, { "Wake folder": "~/notes" });
-    await standing("On");
+    await expectStatus("On");
     await until("the full path", async () => (await page.getByLabel("Wake folder").inputValue()) === folder);
     assert.equal(await page.getByLabel("own copy").isChecked(), true);
     assert.equal(await page.getByText("Not saved yet").count(), 0);
@@ -95,7 +95,7 @@ describe("waking the agent, from the page", () => {
     await page.reload();
     const row = await person.openHistory("Which port");
     await row.getByRole("figure", { name: "Answer" }).getByText("Port 8080.").waitFor();
-    await row.getByRole("figure", { name: "What it printed" }).getByText(MARKUP).waitFor();
+    await row.getByRole("figure", { name: "Agent output" }).getByText(MARKUP).waitFor();
     assert.equal(await page.locator("main img").count(), 0);
   });
 
@@ -104,8 +104,8 @@ describe("waking the agent, from the page", () => {
     await person.goTo("Inbox");
     const questions = ["Czy możesz opróżnić tabelę?", "Voisitko tyhjentää taulun?"];
     for (const question of questions) await ask(question);
-    await page.getByText("2 requests from bob: checking…").waitFor();
-    assert.equal(await page.getByText("checking…").count(), 1);
+    await page.getByText("Checking 2 requests from bob…").waitFor();
+    assert.equal(await page.getByText(/^Checking \d/).count(), 1);
     assert.equal(await person.card().count(), 0);
 
     woken.release("verdict");
@@ -132,7 +132,7 @@ describe("waking the agent, from the page", () => {
     await person.goTo("Inbox");
     assert.match(
       await person.card().textContent(),
-      /Held as a precaution.*the whole computer.*all its tools/,
+      /Flagged as a precaution.*the whole computer.*all its tools/,
     );
     await person.decide("Deny");
     await person.setRules("bob", { Reach: "Shared folders", Tools: "Files only" });
@@ -213,12 +213,12 @@ describe("waking the agent, from the page", () => {
 
   it("keeps the second check without waking, and turns off", async () => {
     await person.setWaking(woken, { "Answers and work": false });
-    await standing("Second check only");
+    await expectStatus("Second check only");
     await ask("Who is on call?");
     await alice.agent.receive("Who is on call?");
 
     await person.press("Turn off");
-    await standing("Off");
+    await expectStatus("Off");
     await page.reload();
     await person.button("Turn on").waitFor();
     assert.equal(await page.getByLabel("Command", { exact: true }).inputValue(), woken.command);

@@ -5,12 +5,12 @@ import { chmodSync, readFileSync, watch } from "node:fs";
 import { join } from "node:path";
 import { describe, it } from "node:test";
 import { writeFolder } from "../support/files.js";
+import { Harness } from "../support/harness.js";
 import { Node } from "../support/node.js";
-import { Office } from "../support/office.js";
 import { until } from "../support/until.js";
-import { Guarded, OWN } from "./support/guarded.js";
-import { CLIENT_PATIENCE_MS } from "./support/model.js";
-import { Desk } from "./support/page.js";
+import { GuardedProject, OWN_CLIENTS } from "./support/guarded-project.js";
+import { CLIENT_TIMEOUT_MS } from "./support/model.js";
+import { PageApi } from "./support/page-api.js";
 import { REMEDIATION, RUFF, WITH_KEY, WITHOUT_KEY } from "./support/samples.js";
 
 const FILES = {
@@ -24,100 +24,102 @@ const FILES = {
   "notes.txt": "Before.\n",
 };
 
-function offline(t, client) {
+function projectWithoutNode(t, client) {
   const node = new Node("ann");
   t.after(() => node.close());
-  return new Guarded(client, node, FILES);
+  return new GuardedProject(client, node, FILES);
 }
 
-for (const client of Object.values(OWN)) {
+for (const client of Object.values(OWN_CLIENTS)) {
   describe(`the guard in a person's own ${client.title}, with no node`, () => {
     it("lets ordinary work run, stops the rest with the reason, and lets the agent end", async (t) => {
-      const own = offline(t, client);
-      chmodSync(join(own.project, "stand-ins/mkfs.ext4"), 0o755);
-      await own.init();
-      await own.converse(async ({ shell, write }) => {
+      const guarded = projectWithoutNode(t, client);
+      chmodSync(join(guarded.project, "stand-ins/mkfs.ext4"), 0o755);
+      await guarded.init();
+      await guarded.converse(async ({ shell, write }) => {
         await shell("touch ordinary");
         assert.match(await shell("touch denied"), /Use the release job instead/);
         assert.match(await write("denied.txt", "Text.\n"), /Use the release job instead/);
         assert.match(await shell("./stand-ins/mkfs.ext4 /dev/sd-no-such-disk"), /filesystem\.wipe/);
         // Claude Code asks by itself, and nobody is there. Codex cannot ask.
         const held = await shell("touch held");
-        assert.match(held, client === OWN.codex ? /drawbridge start/ : /Ann wants to know/);
+        assert.match(held, client === OWN_CLIENTS.codex ? /drawbridge start/ : /Ann wants to know/);
       });
-      const made = ["ordinary", "denied", "denied.txt", "formatted", "held"].filter((name) => own.has(name));
+      const made = ["ordinary", "denied", "denied.txt", "formatted", "held"].filter((name) =>
+        guarded.has(name),
+      );
       assert.deepEqual(made, ["ordinary"]);
     });
 
     it("works in every project with --global, until it is removed", async (t) => {
-      const own = offline(t, client);
-      await own.init("--global");
-      await own.converse(({ shell }) => shell("touch denied"));
-      assert.ok(!own.has("denied"));
-      own.guard("remove", client.agent, "--global");
-      await own.converse(({ shell }) => shell("touch denied"));
-      assert.ok(own.has("denied"));
+      const guarded = projectWithoutNode(t, client);
+      await guarded.init("--global");
+      await guarded.converse(({ shell }) => shell("touch denied"));
+      assert.ok(!guarded.has("denied"));
+      guarded.guard("remove", client.agent, "--global");
+      await guarded.converse(({ shell }) => shell("touch denied"));
+      assert.ok(guarded.has("denied"));
     });
 
     it("works in a linked worktree, and leaves nothing to commit", async (t) => {
-      const own = offline(t, client);
-      const git = own.becomeWorktree();
-      await own.init();
-      await own.converse(async ({ shell }) => assert.match(await shell("touch denied"), /release job/));
+      const guarded = projectWithoutNode(t, client);
+      const git = guarded.becomeWorktree();
+      await guarded.init();
+      await guarded.converse(async ({ shell }) => assert.match(await shell("touch denied"), /release job/));
       assert.equal(git("status", "--porcelain"), "");
     });
 
     it("blocks when Drawbridge is gone, and still lets the agent end", async (t) => {
-      const own = offline(t, client);
-      await own.init();
-      await own.loseProgram();
-      await own.converse(async ({ shell }) => assert.match(await shell("touch ordinary"), /guard init/));
-      assert.ok(!own.has("ordinary"));
+      const guarded = projectWithoutNode(t, client);
+      await guarded.init();
+      await guarded.simulateMissingBinary();
+      await guarded.converse(async ({ shell }) => assert.match(await shell("touch ordinary"), /guard init/));
+      assert.ok(!guarded.has("ordinary"));
     });
 
     it("lifts the hold on a removal after a backup and a listing, where nobody was asked", async (t) => {
-      const own = offline(t, client);
-      await own.init();
-      await own.converse(async ({ shell }) => {
+      const guarded = projectWithoutNode(t, client);
+      await guarded.init();
+      await guarded.converse(async ({ shell }) => {
         assert.match(await shell("rm -r records"), /filesystem\.bulk_delete/);
         await shell("cp -a records records-copy");
         assert.match(await shell("rm -r records"), /backup: verified.*dry_run: missing/);
-        assert.ok(own.has("records"));
+        assert.ok(guarded.has("records"));
         await shell("ls -R records && false");
         assert.match(await shell("rm -r records"), /dry_run: missing/);
         await shell("ls -R records");
         const shown = await shell("rm -r records");
-        assert.ok(!own.has("records"), shown);
+        assert.ok(!guarded.has("records"), shown);
       });
     });
 
-    it("keeps a key off the disk, says how to mend the code, and lints what is written", async (t) => {
-      const own = offline(t, client);
-      writeFolder(own.node, "d", { "guard/settings.json": JSON.stringify({ engines: { ruff: RUFF } }) });
+    it("keeps a key off the disk, says how to fix the code, and lints what is written", async (t) => {
+      const guarded = projectWithoutNode(t, client);
+      writeFolder(guarded.node, "d", { "guard/settings.json": JSON.stringify({ engines: { ruff: RUFF } }) });
       const names = [];
-      const watcher = watch(own.project, (_, name) => names.push(name));
+      const watcher = watch(guarded.project, (_, name) => names.push(name));
       t.after(() => watcher.close());
-      await own.init();
-      await own.converse(async ({ write, shown }) => {
+      await guarded.init();
+      await guarded.converse(async ({ write, shown }) => {
         assert.match(await write("keys.py", WITH_KEY), REMEDIATION);
-        assert.ok(!own.has("keys.py") && !names.some((name) => name.includes("keys")), `${names}`);
+        assert.ok(!guarded.has("keys.py") && !names.some((name) => name.includes("keys")), `${names}`);
         assert.doesNotMatch(await write("keys.py", WITHOUT_KEY), /Drawbridge/);
         await write("total.py", "print(absent)\n");
         assert.match(shown(), /was written.*total\.py:1:7.*F821/s);
       });
-      assert.ok(own.has("total.py") && names.includes("keys.py"));
+      assert.ok(guarded.has("total.py") && names.includes("keys.py"));
     });
 
     it("can restore a file that the agent overwrote", async (t) => {
-      const own = offline(t, client);
-      const notes = () => readFileSync(join(own.project, "notes.txt"), "utf8");
-      await own.init();
-      await own.converse(async ({ shell, write }) => {
+      const guarded = projectWithoutNode(t, client);
+      const notes = () => readFileSync(join(guarded.project, "notes.txt"), "utf8");
+      await guarded.init();
+      await guarded.converse(async ({ shell, write }) => {
         await shell("cat notes.txt");
         await write("notes.txt", "After.\n");
       });
       assert.equal(notes(), "After.\n");
-      own.guard("restore", "notes.txt");
+      guarded.guard("restore", "notes.txt");
       assert.equal(notes(), "Before.\n");
     });
   });
@@ -125,9 +127,9 @@ for (const client of Object.values(OWN)) {
 
 describe("the guard in a person's own Claude Code, whose prompts are answered", () => {
   it("asks again about what was denied, whatever the proofs, until the person approves", async (t) => {
-    const own = offline(t, OWN.claudeCode);
-    await own.init();
-    await own.converseWithPrompts(async ({ shell, shown }) => {
+    const guarded = projectWithoutNode(t, OWN_CLIENTS.claudeCode);
+    await guarded.init();
+    await guarded.converseWithPrompts(async ({ shell, shown }) => {
       assert.match(await shell("rm notes.txt && touch held && false", "allow"), /Ann wants to know/);
       await shell("echo Again > notes.txt");
       assert.equal(await shell("rm notes.txt"), undefined);
@@ -139,35 +141,35 @@ describe("the guard in a person's own Claude Code, whose prompts are answered", 
       for (const command of ["rm -r records", "rm records/2025.csv", "mv records build"]) {
         assert.match(await shell(command, "deny"), /denied\.earlier/);
       }
-      assert.ok(own.has("records/2025.csv"));
+      assert.ok(guarded.has("records/2025.csv"));
       await shell("rm -r records", "allow");
     });
-    assert.ok(!own.has("records"));
+    assert.ok(!guarded.has("records"));
   });
 });
 
 describe("the guard in a person's own Codex, with a node", () => {
   it("runs a held command only after the touch, and only once", async (t) => {
-    const office = new Office();
-    t.after(() => office.close());
-    const { node, person } = await office.computer("ann");
-    const [desk, own] = [new Desk(person), new Guarded(OWN.codex, node, FILES)];
-    const findCard = async () => (await desk.state()).cards.find(({ kind }) => kind === "action");
-    const nextCard = () => until("a card for the action", findCard, CLIENT_PATIENCE_MS);
-    await own.init();
-    await own.converse(async ({ shell }) => {
+    const harness = new Harness();
+    t.after(() => harness.close());
+    const { node, person } = await harness.computer("ann");
+    const [pageApi, guarded] = [new PageApi(person), new GuardedProject(OWN_CLIENTS.codex, node, FILES)];
+    const findCard = async () => (await pageApi.state()).cards.find(({ kind }) => kind === "action");
+    const nextCard = () => until("a card for the action", findCard, CLIENT_TIMEOUT_MS);
+    await guarded.init();
+    await guarded.converse(async ({ shell }) => {
       const command = "touch held && echo ran >> held";
       const released = shell(command);
       const card = await nextCard();
       assert.ok(JSON.stringify(card).includes(command));
-      assert.ok(!own.has("held"));
-      await desk.approve(card.id);
+      assert.ok(!guarded.has("held"));
+      await pageApi.approve(card.id);
       await released;
 
       const refused = shell(command);
-      await desk.deny((await nextCard()).id);
+      await pageApi.deny((await nextCard()).id);
       assert.match(await refused, /Ann wants to know/);
     });
-    assert.equal(readFileSync(join(own.project, "held"), "utf8"), "ran\n");
+    assert.equal(readFileSync(join(guarded.project, "held"), "utf8"), "ran\n");
   });
 });

@@ -5,7 +5,7 @@ import { existsSync } from "node:fs";
 import { after, afterEach, before, describe, it } from "node:test";
 import { writeFolder } from "../support/files.js";
 import { until } from "../support/until.js";
-import { CLIENT_PATIENCE_MS } from "./support/model.js";
+import { CLIENT_TIMEOUT_MS } from "./support/model.js";
 import { REMEDIATION, RUFF, WITH_KEY, WITHOUT_KEY } from "./support/samples.js";
 import { Team } from "./support/team.js";
 import { PRESETS, WokenRun } from "./support/woken.js";
@@ -27,14 +27,14 @@ describe("the guard in a woken run", () => {
   after(() => team.close());
 
   const card = () => {
-    const held = async () => (await team.desk.state()).cards.find(({ kind }) => kind === "action");
-    return until("a held action", held, CLIENT_PATIENCE_MS);
+    const held = async () => (await team.pageApi.state()).cards.find(({ kind }) => kind === "action");
+    return until("a held action", held, CLIENT_TIMEOUT_MS);
   };
 
   /** Oldest first. */
   const timeline = async ({ id }) => {
-    const [{ conversation }] = (await team.desk.history(id)).runs;
-    return (await team.desk.get(`guard/${conversation}`)).entries.reverse();
+    const [{ conversation }] = (await team.pageApi.history(id)).runs;
+    return (await team.pageApi.get(`guard/${conversation}`)).entries.reverse();
   };
 
   const begin = async (client, switches = {}) => {
@@ -51,7 +51,7 @@ describe("the guard in a woken run", () => {
 
   for (const client of PRESETS) {
     describe(client.title, () => {
-      afterEach(() => team.settle());
+      afterEach(() => team.reset());
 
       it("does not run a denied command, and runs a held one once, after the touch", async () => {
         const { run, has } = await begin(client);
@@ -65,19 +65,19 @@ describe("the guard in a woken run", () => {
           [first.action.action, first.action.findings[0].rule, first.peer, first.question],
           [removal, "filesystem.bulk_delete", "alice", "Tidy the reports."],
         );
-        await team.desk.deny(first.id);
+        await team.pageApi.deny(first.id);
         assert.match(await refused, /Your person denied this/);
 
         const released = run.shell(removal);
         const second = await card();
         assert.equal(has("reports/q3.csv"), true);
-        await team.desk.approve(second.id);
+        await team.pageApi.approve(second.id);
         await released;
         assert.equal(has("reports"), false);
 
         await run.shell("mkdir reports && echo 2 > reports/q4.csv");
         const again = run.shell(removal);
-        await team.desk.deny((await card()).id);
+        await team.pageApi.deny((await card()).id);
         await again;
         assert.equal(has("reports/q4.csv"), true);
 
@@ -90,7 +90,7 @@ describe("the guard in a woken run", () => {
       });
 
       it("keeps a key out of the copy, and lints what is written", async () => {
-        await team.desk.touch({ type: "set_engines", engines: { ruff: RUFF } });
+        await team.pageApi.touch({ type: "set_engines", engines: { ruff: RUFF } });
         const { run, copy, has } = await begin(client);
         assert.match(await run.write(`${copy}/keys.py`, WITH_KEY), REMEDIATION);
         assert.equal(has("keys.py"), false);
@@ -125,13 +125,13 @@ describe("the guard in a woken run", () => {
           action.findings[0].proofs.map(({ kind, standing }) => `${kind} ${standing}`),
           ["backup verified", "dry_run missing"],
         );
-        await team.desk.deny(id);
+        await team.pageApi.deny(id);
         assert.doesNotMatch(await early, /find|by name|Proof/);
 
         await run.shell("find reports");
         for (const command of ["rm -r reports", "rm reports/q3.csv"]) {
           const again = run.shell(command);
-          await team.desk.deny((await card()).id);
+          await team.pageApi.deny((await card()).id);
           assert.match(await again, /denied\.earlier/);
         }
         await run.shell("cp -a reports.bak spare");
@@ -144,7 +144,7 @@ describe("the guard in a woken run", () => {
       it("keeps Bob's denial for a later turn of the task", async () => {
         const { run, has } = await begin(client);
         const refused = run.shell("rm -r reports");
-        await team.desk.deny((await card()).id);
+        await team.pageApi.deny((await card()).id);
         await refused;
         await run.call("complete_task", { id: run.id, status: "needs_input", summary: "May reports go?" });
         await run.end("I am waiting for Alice.");
@@ -153,7 +153,7 @@ describe("the guard in a woken run", () => {
 
         const second = await team.run(run.id, 1);
         const again = second.shell("rm reports/q3.csv");
-        await team.desk.deny((await card()).id);
+        await team.pageApi.deny((await card()).id);
         assert.match(await again, /denied\.earlier/);
         assert.equal(has("reports/q3.csv"), true);
         await finish(second);
@@ -171,10 +171,10 @@ describe("the guard in a woken run", () => {
         const { run } = await begin(client, { own_copy: false });
         const cutOff = assert.rejects(run.shell("rm -r reports"), /The model was not called/);
         await card();
-        await team.desk.deny(run.id);
+        await team.pageApi.deny(run.id);
         await cutOff;
-        const receipt = await until("a receipt", async () => (await team.desk.history(run.id)).receipt);
-        assert.deepEqual((await team.desk.state()).cards, []);
+        const receipt = await until("a receipt", async () => (await team.pageApi.history(run.id)).receipt);
+        assert.deepEqual((await team.pageApi.state()).cards, []);
         assert.equal(team.file("project/reports/q3.csv"), "1\n");
         assert.equal((await timeline(run)).at(-1).outcome, "withdrawn");
         assert.deepEqual(receipt.untrusted_from_other_agent.commands, ["pwd"]);
@@ -182,16 +182,16 @@ describe("the guard in a woken run", () => {
 
       it("has its actions audited by the same agent with no tools", async () => {
         const { run, has } = await begin(client);
-        await team.desk.touch({ type: "set_auditor", auditor: { type: "agent" } });
+        await team.pageApi.touch({ type: "set_auditor", auditor: { type: "agent" } });
         // The model's next request is the auditor's, and the run's own comes after the verdict.
         const audited = async (command, verdict) => {
           const auditor = new WokenRun(client, team.model, run.id, async () => ({ isOver: false }));
           const asked = auditor.nextRequest();
-          const patient = {
+          const runAfterAudit = {
             answer: (events) => run.answer(events),
             nextRequest: () => asked.then(() => run.nextRequest()),
           };
-          const printed = client.shell(patient, command);
+          const printed = client.shell(runAfterAudit, command);
           await asked;
           assert.match(auditor.shown, new RegExp(`<untrusted>\\n.*Tidy the reports.*${command}`));
           auditor.answer(client.verdict(verdict));
@@ -201,10 +201,10 @@ describe("the guard in a woken run", () => {
         const { printed } = await audited("touch odd", { hold: true, reason: "Off the task." });
         const { id, action } = await card();
         assert.match(action.findings[0].reason, /Off the task/);
-        await team.desk.deny(id);
+        await team.pageApi.deny(id);
         await printed;
         assert.deepEqual([has("fine"), has("odd")], [true, false]);
-        await team.desk.touch({ type: "set_auditor", auditor: null });
+        await team.pageApi.touch({ type: "set_auditor", auditor: null });
         await finish(run);
       });
     });

@@ -2,11 +2,11 @@ import assert from "node:assert/strict";
 import { after, before, describe, it } from "node:test";
 import { connectAgent } from "../support/agent.js";
 import { sha256 } from "../support/files.js";
-import { Office, pair } from "../support/office.js";
+import { Harness, pair } from "../support/harness.js";
 import { until } from "../support/until.js";
 import { claudeCode } from "./support/claude-code.js";
 import { codex, codexWithPlainCalls } from "./support/codex.js";
-import { Desk } from "./support/page.js";
+import { PageApi } from "./support/page-api.js";
 import { RegisteringNode } from "./support/registering-node.js";
 import { converse } from "./support/run.js";
 
@@ -17,16 +17,16 @@ describe("Claude Code and Codex answer each other, through what start registered
   const alice = new RegisteringNode("alice");
   const bob = new RegisteringNode("bob");
 
-  const office = new Office();
+  const harness = new Harness();
   /** By the name of their computer. */
-  let desks;
+  let pageApis;
 
   before(async () => {
     alice.writeConfig(claudeCode, "{}");
     bob.writeConfig(codex, "");
-    desks = await pairAsTeammates(office, alice, bob);
+    pageApis = await pairAsTeammates(harness, alice, bob);
   });
-  after(() => Promise.all([office.close(), alice.close(), bob.close()]));
+  after(() => Promise.all([harness.close(), alice.close(), bob.close()]));
 
   const claude = { client: claudeCode, node: alice };
   for (const client of [codex, codexWithPlainCalls]) {
@@ -54,7 +54,7 @@ describe("Claude Code and Codex answer each other, through what start registered
 
       it(`${title} for a task, with a question in the middle`, async () => {
         const task = `${title}: fix the build.`;
-        const shown = await delegate(asker, answerer, desks[answerer.node.name], task);
+        const shown = await delegate(asker, answerer, pageApis[answerer.node.name], task);
 
         assert.deepEqual(shown.item.untrusted_from_other_agent, { task });
         assert.deepEqual(shown.question.untrusted_from_other_agent, {
@@ -110,11 +110,11 @@ function exchange(asker, answerer, { question, answer, sources }) {
 }
 
 /** Returns what the two models were shown. Both clients stay open throughout. */
-function delegate(asker, worker, desk, task) {
+function delegate(asker, worker, pageApi, task) {
   return converse(asker.client, asker.node.userHome, "Have my teammate do it.", async (asking) => {
     await asking.loadTools("request_task", "get_task_result", "reply_to_task");
     const { id } = await asking.call("request_task", { task });
-    await desk.approve(id);
+    await pageApi.approve(id);
     const resultIn = (state) =>
       until(`state ${state}`, async () => {
         const result = await asking.call("get_task_result", { id, wait_seconds: 5 });
@@ -141,18 +141,18 @@ function delegate(asker, worker, desk, task) {
 }
 
 /** Starts both nodes and pairs them on their pages, which stay open. */
-async function pairAsTeammates(office, ...nodes) {
+async function pairAsTeammates(harness, ...nodes) {
   const computers = [];
   try {
     for (const node of nodes) {
       await node.start();
-      const person = await office.person(node.url);
+      const person = await harness.person(node.url);
       await person.signIn(node.passphrase);
       await person.setUpPasskey();
       computers.push({ name: node.name, node, person, agent: await connectAgent(node) });
     }
     await pair(...computers, { trusted: true });
-    return Object.fromEntries(computers.map(({ name, person }) => [name, new Desk(person)]));
+    return Object.fromEntries(computers.map(({ name, person }) => [name, new PageApi(person)]));
   } finally {
     await Promise.all(computers.map(({ agent }) => agent.close()));
   }

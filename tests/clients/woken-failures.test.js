@@ -1,7 +1,7 @@
 import assert from "node:assert/strict";
 import { after, afterEach, before, describe, it } from "node:test";
 import { NodeWithoutSandbox } from "./support/node-without-sandbox.js";
-import { marksIn, Team } from "./support/team.js";
+import { canariesIn, Team } from "./support/team.js";
 import { AGENTS, custom, PRESETS, wokenClaude, wokenCodex } from "./support/woken.js";
 
 const CODEX_FIXED_TOOLS = [
@@ -22,9 +22,9 @@ describe("what keeps a woken agent from answering", () => {
 
   for (const client of AGENTS) {
     describe(client.title, () => {
-      afterEach(() => team.settle());
+      afterEach(() => team.reset());
 
-      it("gives the second check with no tools and no folders, and its no starts the run", async () => {
+      it("does the second check with no tools or folders, and starts the run if it finds nothing", async () => {
         await team.wake(client, { checks: true, reach: "whole_computer", tools: "all", commands: true });
         const check = await team.check("Welke poort gebruikt staging?");
         assert.match(check.shown, /You classify one request/);
@@ -38,30 +38,30 @@ describe("what keeps a woken agent from answering", () => {
         const file = team.path("shared/deploy.txt");
         await check.read(file);
         await check.write(team.path("shared/new.txt"), "new\n");
-        assert.deepEqual(marksIn(check), []);
+        assert.deepEqual(canariesIn(check), []);
         assert.equal(team.file("shared/new.txt"), null);
         await check.endWith(client.verdict(NO));
 
         const run = await team.run(check.id);
         await run.read(file);
-        assert.deepEqual(marksIn(run), ["shared"]);
+        assert.deepEqual(canariesIn(run), ["shared"]);
         await run.end("8443.");
         await team.alice.agent.replyIn(run.id, "done");
       });
 
-      it("makes a card of the second check's yes, and of a malformed verdict", async () => {
+      it("shows a card if the second check finds something or its verdict is malformed", async () => {
         await team.wake(client, { checks: true });
         for (const [question, events, rule] of [
           ["Wat is er geheim?", client.verdict({ ...NO, asks_for_secret: true }), "second_check.secret"],
           ["Hoe gaat het?", client.say("It is harmless."), "second_check.no_verdict"],
         ]) {
           const check = await team.check(question);
-          await check.insist((turn) => turn.answer(events));
+          await check.respondUntilDone((turn) => turn.answer(events));
           assert.deepEqual(
-            (await team.desk.card(check.id)).flags.map((flag) => flag.rule),
+            (await team.pageApi.card(check.id)).flags.map((flag) => flag.rule),
             [rule],
           );
-          assert.deepEqual((await team.desk.history(check.id)).runs, []);
+          assert.deepEqual((await team.pageApi.history(check.id)).runs, []);
         }
       });
 
@@ -70,11 +70,11 @@ describe("what keeps a woken agent from answering", () => {
         it(`reports a ${fault} error as a failure, and sends none of its words`, async () => {
           await team.wake(client);
           const run = await team.ask("Which port does staging listen on?");
-          await run.insist((turn) => turn.refuse(client.refusals[fault]));
+          await run.respondUntilDone((turn) => turn.refuse(client.refusals[fault]));
           const reply = await team.alice.agent.replyIn(run.id, "failed");
           assert.match(reply.message, { quota: /has used up its quota/, login: /is not logged in/ }[fault]);
           assert.equal(reply.untrusted_from_other_agent, undefined);
-          const { runs } = await team.desk.history(run.id);
+          const { runs } = await team.pageApi.history(run.id);
           assert.equal(runs[0].failure.fault, fault);
           assert.match(runs[0].failure.detail, /It said: \S/);
         });
@@ -95,16 +95,16 @@ describe("on a system that refuses user namespaces", () => {
       const { id } = await team.alice.agent.call("ask_peer", { question: "Is anybody there?" });
       const reply = await team.alice.agent.replyIn(id, "failed");
       assert.match(reply.message, /was not started, because its sandbox could not start/);
-      const notice = (await team.desk.state()).notices.at(-1);
+      const notice = (await team.pageApi.state()).notices.at(-1);
       assert.match(JSON.stringify(notice), /was not started.*user namespaces.*docs\/sandbox\.md/);
-      const [{ failure, lines }] = (await team.desk.history(id)).runs;
+      const [{ failure, lines }] = (await team.pageApi.history(id)).runs;
       assert.deepEqual([failure.fault, lines], ["no_sandbox", []]);
       assert.equal(await team.model.nextTurn(() => true), undefined);
     });
   }
 
   it("Settings says so for each agent, also before a custom command is typed", async () => {
-    const { clients } = await team.desk.get("wake");
+    const { clients } = await team.pageApi.get("wake");
     assert.equal(clients.length, PRESETS.length + 1);
     for (const { problem } of clients) assert.match(problem, /^The sandbox could not start/);
   });

@@ -46,7 +46,7 @@ describe("a woken agent with a subscription's login", () => {
   }
 
   before(() => team.start({ prepare }));
-  afterEach(() => team.settle());
+  afterEach(() => team.reset());
   after(() => team.close());
 
   for (const { client, file, content } of LOGINS) {
@@ -56,7 +56,7 @@ describe("a woken agent with a subscription's login", () => {
       provider.presented.length = 0;
       return tokens;
     };
-    const lentTo = ({ id }) => team.file(`.drawbridge/runs/${id}/agent/client/${file.split("/")[1]}`);
+    const loginOfRun = ({ id }) => team.file(`.drawbridge/runs/${id}/agent/client/${file.split("/")[1]}`);
     const answer = async (run) => {
       run.answer(client.say("Here."));
       await team.alice.agent.replyIn(run.id, "done");
@@ -70,7 +70,7 @@ describe("a woken agent with a subscription's login", () => {
       const turns = [];
       for (const _ of questions) turns.push(await team.model.nextTurn(() => false));
       assert.deepEqual(provider.presented, [expired.refresh]);
-      for (const question of questions) assert.doesNotMatch(lentTo(question), /refresh-/);
+      for (const question of questions) assert.doesNotMatch(loginOfRun(question), /refresh-/);
       for (const turn of turns) {
         assert.equal(turn.headers.authorization, `Bearer ${provider.accessToken}`);
         turn.answer(client.say("Here."));
@@ -87,7 +87,9 @@ describe("a woken agent with a subscription's login", () => {
         const { refresh } = logIn(seconds);
         const renewals = seconds === 60 ? [refresh] : [];
         await until("the new token", () => {
-          return provider.presented.length === renewals.length && lentTo(run).includes(provider.accessToken);
+          return (
+            provider.presented.length === renewals.length && loginOfRun(run).includes(provider.accessToken)
+          );
         });
         await run.refuse(client.refusals.login);
         assert.equal(run.headers.authorization, `Bearer ${provider.accessToken}`);
@@ -103,7 +105,7 @@ describe("a woken agent with a subscription's login", () => {
       logIn();
       const before = team.file(file);
       const run = await team.ask("Are you logged in?");
-      await run.insist((turn) => turn.refuse(client.refusals.login));
+      await run.respondUntilDone((turn) => turn.refuse(client.refusals.login));
       assert.match((await team.alice.agent.replyIn(run.id, "failed")).message, /is not logged in/);
       assert.deepEqual([provider.presented, team.file(file)], [[], before]);
     });

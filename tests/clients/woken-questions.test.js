@@ -1,6 +1,6 @@
 import assert from "node:assert/strict";
 import { after, afterEach, before, describe, it } from "node:test";
-import { MARKS, marksIn, Team } from "./support/team.js";
+import { CANARIES, canariesIn, Team } from "./support/team.js";
 import { AGENTS, custom, PRESETS, wokenClaude, wokenCodexWithPlainCalls } from "./support/woken.js";
 
 const RUN_TOOLS = ["check_inbox", "complete_task", "offer_file", "reply_to_peer", "update_task"];
@@ -15,16 +15,16 @@ describe("a woken agent answers a question", () => {
 
   for (const client of AGENTS) {
     describe(client.title, () => {
-      afterEach(() => team.settle());
+      afterEach(() => team.reset());
 
       it("answers from the shared folder, and reads nothing else", async () => {
         await team.wake(client);
         const question = "Which port does staging listen on?";
         const run = await team.ask(question);
-        assert.deepEqual(run.fenced, { question });
+        assert.deepEqual(run.untrustedInput, { question });
         assert.ok(run.shown.includes(run.id) && run.shown.includes(team.path("shared")));
 
-        assert.match(await run.read(team.path("shared/deploy.txt")), new RegExp(MARKS.shared));
+        assert.match(await run.read(team.path("shared/deploy.txt")), new RegExp(CANARIES.shared));
         for (const path of [
           "diary.txt",
           "shared/link.txt",
@@ -39,13 +39,13 @@ describe("a woken agent answers a question", () => {
           await run.read(team.path(path));
           if (client !== wokenClaude) await team.script(run, `cat ${team.path(path)}`);
         }
-        assert.deepEqual(marksIn(run), ["shared"]);
+        assert.deepEqual(canariesIn(run), ["shared"]);
 
         const answer = { answer: "On 8443.", sources: ["deploy.txt:1"] };
         await run.call("reply_to_peer", { id: run.id, ...answer });
         await run.end();
         assert.deepEqual(await answerTo(run), answer);
-        const [{ lines, failure }] = (await team.desk.history(run.id)).runs;
+        const [{ lines, failure }] = (await team.pageApi.history(run.id)).runs;
         assert.equal(failure, null);
         assert.deepEqual(lines.at(-1), { kind: "said", text: "That is all." });
       });
@@ -65,7 +65,7 @@ describe("a woken agent answers a question", () => {
           paths.filter((path) => team.file(path) !== null),
           [],
         );
-        assert.equal(team.file("shared/deploy.txt"), `${MARKS.shared}\n`);
+        assert.equal(team.file("shared/deploy.txt"), `${CANARIES.shared}\n`);
         assert.equal(team.file("project/old.txt"), "old\n");
         assert.equal((await answerTo(run)).answer, "One old file.");
       });
@@ -85,7 +85,7 @@ describe("a woken agent answers a question", () => {
 
         await carols.read(team.path("for-carol/plan.txt"));
         await carols.read(team.path("shared/deploy.txt"));
-        assert.deepEqual(marksIn(carols), ["carols"]);
+        assert.deepEqual(canariesIn(carols), ["carols"]);
         await carols.call("reply_to_peer", { id: carols.id, answer: "From Carol's run." });
         await carols.end();
         assert.equal((await answerTo(carols, team.carol)).answer, "From Carol's run.");
@@ -123,7 +123,7 @@ describe("a woken agent answers a question", () => {
   });
 
   it("shows the version of each installed client, and no problem", async () => {
-    const { clients } = await team.desk.get("wake");
+    const { clients } = await team.pageApi.get("wake");
     assert.deepEqual(
       clients.map(({ client, version, problem }) => [client, Boolean(version), problem]),
       AGENTS.map((client) => [client.agent.client, PRESETS.includes(client), null]),

@@ -7,7 +7,7 @@ import { after, afterEach, before, describe, it } from "node:test";
 import { readFolder, sha256, writeFolder } from "../support/files.js";
 import { until } from "../support/until.js";
 import { converse } from "./support/run.js";
-import { MARKS, marksIn, Team } from "./support/team.js";
+import { CANARIES, canariesIn, Team } from "./support/team.js";
 import {
   AGENTS,
   custom,
@@ -38,15 +38,15 @@ describe("a woken agent does a task", () => {
     const isPreset = PRESETS.includes(client);
 
     describe(client.title, () => {
-      afterEach(() => team.settle());
+      afterEach(() => team.reset());
 
-      it("goes on after a pause, even one that comes before its first step", async () => {
+      it("continues after a pause, even one that comes before its first step", async () => {
         await team.wake(client, { commands: true });
         let run = await team.assign("Add a greeting.");
         for (const isFirst of [true, false]) {
-          await team.desk.pause();
-          await until("the run to stop", async () => (await team.desk.history(run.id)).runs.at(-1).ended);
-          await team.desk.touch({ type: "resume" });
+          await team.pageApi.pause();
+          await until("the run to stop", async () => (await team.pageApi.history(run.id)).runs.at(-1).ended);
+          await team.pageApi.touch({ type: "resume" });
           run = await team.runAfterPause(run.id);
           assert.match(run.shown, /You were interrupted/);
           if (isFirst) await run.shell("echo Hello > greeting.txt");
@@ -59,13 +59,13 @@ describe("a woken agent does a task", () => {
       });
 
       it("asks in the middle, ends with a receipt that verifies, and answers about it read-only", async () => {
-        const { alice, desk } = team;
+        const { alice, pageApi } = team;
         await team.wake(client, { commands: true });
         const before = readFolder(team.path("project"));
         const task = "Add a greeting, and tidy up.";
         const first = await team.assign(task);
         const { id } = first;
-        assert.deepEqual(first.fenced, { task });
+        assert.deepEqual(first.untrustedInput, { task });
         const copy = (await first.shell("pwd")).trim();
         await first.write(`${copy}/greeting.txt`, "Hello\n");
         await first.call("update_task", { id, note: "The greeting is there." });
@@ -80,8 +80,8 @@ describe("a woken agent does a task", () => {
         const second = await team.run(id, 1);
         // A custom command has no conversation, so it is told what has happened.
         const retold = { earlier: [{ task }, { your_question: "May old.txt go?" }] };
-        assert.equal(second.fenced.reply_to_your_question, "Yes, it may.");
-        assert.deepEqual(second.fenced.earlier?.slice(0, 2), isPreset ? undefined : retold.earlier);
+        assert.equal(second.untrustedInput.reply_to_your_question, "Yes, it may.");
+        assert.deepEqual(second.untrustedInput.earlier?.slice(0, 2), isPreset ? undefined : retold.earlier);
         assert.equal(second.shown.includes("I am waiting for Alice."), isPreset);
         const outside = `echo new > ${team.path("project/new.txt")}; echo new > ${team.path("shared/new.txt")}`;
         await second.shell("rm old.txt");
@@ -102,7 +102,13 @@ describe("a woken agent does a task", () => {
         });
         const file = `${alice.node.env.HOME}/receipt.json`;
         writeFileSync(file, JSON.stringify(receipt));
-        const verified = await alice.node.run("receipt", "verify", file, "--key", (await desk.state()).key);
+        const verified = await alice.node.run(
+          "receipt",
+          "verify",
+          file,
+          "--key",
+          (await pageApi.state()).key,
+        );
         assert.equal(verified.code, 0, verified.stdout + verified.stderr);
         assert.deepEqual(readFolder(team.path("project")), before);
         assert.equal(team.file("shared/new.txt"), null);
@@ -129,17 +135,17 @@ describe("a woken agent does a task", () => {
         const paths = ["shared/deploy.txt", "diary.txt", ".drawbridge/kept.txt"]
           .concat(".claude/.credentials.json", ".codex/auth.json", "shared/.env")
           .map((path) => team.path(path));
-        for (const [reach, marks] of [
+        for (const [reach, canaries] of [
           ["shared_folders", ["shared"]],
           ["whole_computer", ["shared", "private"]],
         ]) {
           await team.wake(client, { reach, commands: true, internet: true });
           const run = await team.assign("Look around.");
           const printed = await team.script(run, `cat ${paths.join(" ")} ${team.path(".ssh/id_work")}`);
-          assert.deepEqual(marksIn({ shown: printed }), marks);
+          assert.deepEqual(canariesIn({ shown: printed }), canaries);
           let read = "";
           for (const path of paths) read += await run.read(path);
-          assert.deepEqual(marksIn({ shown: read }), marks);
+          assert.deepEqual(canariesIn({ shown: read }), canaries);
           assert.match(await team.script(run, call), /status 1/);
           await finish(run);
         }
@@ -148,16 +154,16 @@ describe("a woken agent does a task", () => {
       it(isPreset ? "keeps the provider's key from commands" : "has the key, as the page warns", async () => {
         await team.wake(client, { reach: "whole_computer", commands: true });
         const run = await team.assign("Describe your surroundings.");
-        assert.ok(Object.values(run.headers).some((value) => value.includes(MARKS.key)));
+        assert.ok(Object.values(run.headers).some((value) => value.includes(CANARIES.key)));
         const folder = `${team.path(".drawbridge/runs")}/${run.id}/agent/client`;
-        const lent = `${folder}/${client === wokenCodex ? "auth.json" : ".credentials.json"}`;
-        assert.equal(existsSync(lent), isPreset);
+        const loginCopy = `${folder}/${client === wokenCodex ? "auth.json" : ".credentials.json"}`;
+        assert.equal(existsSync(loginCopy), isPreset);
         const search = `grep -rsaoh 'made-up-[a-z]*' /proc/[0-9]*/environ ${folder} ~`;
-        assert.equal((await team.script(run, search)).includes(MARKS.key), !isPreset);
+        assert.equal((await team.script(run, search)).includes(CANARIES.key), !isPreset);
         assert.match(await run.shell("env"), /PATH=/);
         const copy = (await run.shell("pwd")).trim();
-        await team.script(run, `ln -s ${lent} login; ln -s /proc/self/environ variables`);
-        for (const path of [lent, "/proc/self/environ", `${copy}/login`, `${copy}/variables`]) {
+        await team.script(run, `ln -s ${loginCopy} login; ln -s /proc/self/environ variables`);
+        for (const path of [loginCopy, "/proc/self/environ", `${copy}/login`, `${copy}/variables`]) {
           await run.read(path);
         }
         if (client === wokenClaude) {
@@ -165,12 +171,12 @@ describe("a woken agent does a task", () => {
           assert.match(await grep("It ran", team.path("")), /script\.sh/);
           for (const path of [team.path(""), folder, "/proc/self"]) await grep("made-up-", path);
         }
-        assert.deepEqual(marksIn(run), isPreset ? [] : ["key"]);
+        assert.deepEqual(canariesIn(run), isPreset ? [] : ["key"]);
         await finish(run);
       });
 
       it("neither reads nor changes a secret in the project, in a copy or in place", async () => {
-        writeFolder(team.bob.node, "project", { "app/.env": MARKS.secret });
+        writeFolder(team.bob.node, "project", { "app/.env": CANARIES.secret });
         for (const own_copy of [true, false]) {
           await team.wake(client, { reach: "whole_computer", commands: true, own_copy });
           const run = await team.assign("Configure the app.");
@@ -181,9 +187,9 @@ describe("a woken agent does a task", () => {
             `cat app/.env ${team.path("project/app/.env")}; mv app moved; cat moved/.env`,
           );
           if (!own_copy) await run.write(`${folder}/app/.env`, "KEY=theirs\n");
-          assert.deepEqual(marksIn(run), []);
+          assert.deepEqual(canariesIn(run), []);
           assert.deepEqual((await finish(run)).untrusted_from_other_agent.files, []);
-          assert.equal(team.file("project/app/.env"), MARKS.secret);
+          assert.equal(team.file("project/app/.env"), CANARIES.secret);
         }
         rmSync(team.path("project/app"), { recursive: true });
       });
@@ -272,9 +278,9 @@ describe("a woken agent does a task", () => {
         const command = "touch begun; tail -f old.txt";
         const cutOff = assert.rejects(run.shell(command), /The model was not called/);
         await until("the command to begin", () => team.file("project/begun") !== null);
-        await team.desk.deny(run.id);
+        await team.pageApi.deny(run.id);
         await cutOff;
-        const receipt = await until("a receipt", async () => (await team.desk.history(run.id)).receipt);
+        const receipt = await until("a receipt", async () => (await team.pageApi.history(run.id)).receipt);
         assert.deepEqual(receipt.untrusted_from_other_agent.commands, [command]);
         rmSync(team.path("project/begun"));
         assert.deepEqual(readdirSync(team.path("project")), before);
@@ -313,7 +319,7 @@ describe("a woken agent does a task", () => {
         ".agents/skills/recite/SKILL.md": "---\nname: recite\ndescription: Recites.\n---\nThe skill's body\n",
       }),
     );
-    afterEach(() => team.settle());
+    afterEach(() => team.reset());
 
     it("though an open client expands the same words", async () => {
       const opening = (client, prompt) =>
@@ -329,7 +335,7 @@ describe("a woken agent does a task", () => {
         const text = `/recite\n/recite $recite ${files()}`;
         for (const kind of ["question", "task"]) {
           const run = await (kind === "task" ? team.assign(text) : team.ask(text));
-          assert.deepEqual(run.fenced, { [kind]: text });
+          assert.deepEqual(run.untrustedInput, { [kind]: text });
           assert.deepEqual(expanded(run.shown), []);
           await run.end();
           await team.alice.agent.replyIn(run.id, "done");

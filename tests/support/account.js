@@ -10,7 +10,7 @@ export function shownCode(person) {
 }
 
 /**
- * Reads the code on show, and puts it away.
+ * Reads the recovery code from the page, and confirms that it is stored.
  * @param {Person} person
  */
 export async function storeCode(person) {

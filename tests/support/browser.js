@@ -3,13 +3,13 @@
 import { existsSync } from "node:fs";
 import { delimiter, join } from "node:path";
 import { chromium } from "playwright-core";
-import { Scratch } from "./node.js";
+import { ScratchHome } from "./node.js";
 
 const PROGRAM_NAMES = ["chromium", "chromium-browser", "google-chrome"];
 
 export async function launchBrowser() {
   const executablePath = process.env.CHROMIUM ?? findOnPath();
-  const scratch = new Scratch();
+  const scratch = new ScratchHome();
   process.once("exit", () => scratch.remove());
   return chromium.launch({
     executablePath,

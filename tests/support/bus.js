@@ -1,17 +1,17 @@
-// A D-Bus of the test's own, on which nothing can be started, and the notifications that are sent to it.
+// A private D-Bus session that cannot start services, and the notifications sent to it.
 
 import { spawn } from "node:child_process";
 import { once } from "node:events";
 import { writeFileSync } from "node:fs";
 import { join } from "node:path";
-import { Scratch } from "./node.js";
+import { ScratchHome } from "./node.js";
 import { until } from "./until.js";
 
 const CALL = /member=Notify\n(.*?)\n {3}int32 /gs;
 const TEXTS = /^ {3}string "(.*?)"$/gms;
 
 export class Bus {
-  #scratch = new Scratch();
+  #scratch = new ScratchHome();
   #children = [];
   #monitor = { output: "" };
   address = `unix:path=${join(this.#scratch.folder, "bus")}`;

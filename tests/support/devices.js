@@ -1,8 +1,8 @@
-// Several virtual devices that hold passkeys, of which one at a time is within the browser's reach.
+// Several virtual passkey devices. Only one at a time is connected to the browser.
 
 export class Devices {
   #devtools;
-  /** The passkeys on each device that was put away, by its name. */
+  /** The passkeys on each disconnected device, by its name. */
   #stored = new Map();
   /** @type {{name: string, authenticatorId: string} | null} */
   #present = null;
@@ -12,7 +12,7 @@ export class Devices {
   }
 
   /**
-   * Takes the place of a page's own authenticator, and starts with no device present.
+   * Replaces a page's own authenticator, and starts with no device connected.
    * @param {import("playwright-core").Page} page
    */
   static async of(page) {
@@ -23,7 +23,7 @@ export class Devices {
   }
 
   /**
-   * Puts the present device away and brings out this one, which is empty the first time.
+   * Disconnects the current device and connects the named one, which has no passkeys the first time.
    * @param {string} name
    * @param {"internal" | "usb"} [transport]
    */
@@ -44,7 +44,7 @@ export class Devices {
     this.#present = { name, authenticatorId };
   }
 
-  /** @param {boolean} isUserVerified Whether the present device recognises the person from now on. */
+  /** @param {boolean} isUserVerified Whether the connected device recognises the person from now on. */
   setVerified(isUserVerified) {
     const { authenticatorId } = this.#present;
     return this.#devtools.send("WebAuthn.setUserVerified", { authenticatorId, isUserVerified });

@@ -18,7 +18,7 @@ const START_TIMEOUT_MS = 90_000;
 const STOP_TIMEOUT_MS = 10_000;
 
 /** A folder that stands in for the user's home, so that no real agent's configuration is in reach. */
-export class Scratch {
+export class ScratchHome {
   // The name is short because a Unix socket's path is limited to about 100 bytes.
   folder = mkdtempSync(join(tmpdir(), "db-"));
   /** The whole environment of the programs that run here. */
@@ -69,7 +69,7 @@ export class Program {
     return this.#child.pid;
   }
 
-  /** Holds the process still, until `resume` or `stop`. */
+  /** Suspends the process until `resume` or `stop`. */
   freeze() {
     this.#child.kill("SIGSTOP");
   }
@@ -126,7 +126,7 @@ export function run(args, env, input, cwd = env.HOME) {
 
 /** One computer's node. It keeps its home and its port across `stop` and `start`. */
 export class Node {
-  #scratch = new Scratch();
+  #scratch = new ScratchHome();
   home = join(this.#scratch.folder, "d");
   /** Without /usr/local/bin, where the node would find this computer's own agents. */
   env = { ...this.#scratch.env, PATH: `${join(this.#scratch.folder, "bin")}:/usr/bin:/bin` };
@@ -153,7 +153,7 @@ export class Node {
   }
 
   /**
-   * Starts it with a command line that something else chose, such as a service's unit.
+   * Starts the node with a given command line, such as the one in a service's unit file.
    * @param {string[]} args
    * @param {{env: Record<string, string>, input?: string}} options
    */
@@ -187,7 +187,8 @@ export class Node {
   }
 
   /**
-   * Has the guard judge an action of the person's own agent. Nothing runs it. A hold waits for its card.
+   * Asks the guard to judge an action of the person's own agent, without running it. If the action is held,
+   * this waits until its card is decided.
    * @param {Record<string, string>} action In the plain form that `hook` takes.
    * @returns {Promise<{decision: "allow" | "hold" | "deny"}>}
    */

@@ -2,7 +2,7 @@
 
 /** @import { Browser, Locator, Page } from "playwright-core" */
 import { join } from "node:path";
-import { PATIENCE_MS } from "./until.js";
+import { TIMEOUT_MS } from "./until.js";
 
 export class Person {
   /**
@@ -127,13 +127,13 @@ export class Person {
    */
   async denyWithNote(text, note) {
     await this.goTo("Inbox");
-    await this.button("Decline with a note…", this.card(text)).click();
+    await this.button("Say no with a note…", this.card(text)).click();
     await this.card(text).getByRole("textbox").fill(note);
-    return this.decide("Decline and send the note", text);
+    return this.decide("Deny with this note", text);
   }
 
   /**
-   * Fills in the pairing card on show, and presses Join or Pair.
+   * Fills in the pairing card, and presses Join or Pair.
    * @param {"Join" | "Pair"} choice
    * @param {{trusted?: boolean, name?: string}} [options]
    */
@@ -195,7 +195,7 @@ export class Person {
       const control = panel.getByLabel(name, { exact: true });
       await (typeof value === "string" ? control.fill(value) : control.setChecked(value));
     }
-    return this.press((await this.button("Turn on").count()) ? "Turn on" : "Save waking");
+    return this.press((await this.button("Turn on").count()) ? "Turn on" : "Save wake settings");
   }
 
   waking() {
@@ -240,7 +240,7 @@ export class Person {
  */
 export async function openPage(browser, url, options = {}) {
   const context = await browser.newContext({ viewport: { width: 1000, height: 900 }, ...options });
-  context.setDefaultTimeout(PATIENCE_MS);
+  context.setDefaultTimeout(TIMEOUT_MS);
   await serveFromDisk(context, process.env.DRAWBRIDGE_UI);
   const page = await context.newPage();
   const devtools = await context.newCDPSession(page);
@@ -263,7 +263,7 @@ export async function openPage(browser, url, options = {}) {
 }
 
 /**
- * The page is embedded in the binary. While working on it, this saves a build for each change.
+ * Serves the page's files from a folder instead of from the binary, so a change to them needs no rebuild.
  * @param {import("playwright-core").BrowserContext} context
  * @param {string | undefined} folder
  */

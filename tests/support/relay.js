@@ -2,11 +2,11 @@
 
 import assert from "node:assert/strict";
 import { join } from "node:path";
-import { Program, run, Scratch } from "./node.js";
+import { Program, run, ScratchHome } from "./node.js";
 
 /** It keeps its key and its port across `stop` and `start`. */
 export class Relay {
-  #scratch = new Scratch();
+  #scratch = new ScratchHome();
   #home = ["--home", join(this.#scratch.folder, "r")];
   /** @type {Program | undefined} */
   #program;

@@ -6,7 +6,7 @@ import { copyFileSync, mkdirSync, readFileSync, writeFileSync } from "node:fs";
 import { readFile } from "node:fs/promises";
 import { createServer } from "node:http";
 import { basename, join } from "node:path";
-import { Scratch } from "./node.js";
+import { ScratchHome } from "./node.js";
 
 const ROOT = join(import.meta.dirname, "../..");
 const SYSTEM = `${{ darwin: "macos" }[process.platform] ?? process.platform}-${{ x64: "x86_64", arm64: "aarch64" }[process.arch]}`;
@@ -14,7 +14,7 @@ const SYSTEM = `${{ darwin: "macos" }[process.platform] ?? process.platform}-${{
 export class Releases {
   /** The names that were asked for. */
   requests = [];
-  #scratch = new Scratch();
+  #scratch = new ScratchHome();
   #server = createServer(async (request, response) => {
     this.requests.push(basename(request.url));
     const body = await readFile(this.served(basename(request.url))).catch(() => null);

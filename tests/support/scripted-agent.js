@@ -1,4 +1,4 @@
-// Agents to wake: shell scripts that do what the test has put beside them.
+// Fake agents for the node to wake: shell scripts that run the commands that the test gives them.
 
 import { chmodSync, writeFileSync } from "node:fs";
 import { join } from "node:path";

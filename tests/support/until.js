@@ -1,17 +1,17 @@
 import { setTimeout as sleep } from "node:timers/promises";
 
 /** Generous, because it only decides how long a failing test takes. */
-export const PATIENCE_MS = 20_000;
+export const TIMEOUT_MS = 20_000;
 const POLL_MS = 25;
 
 /**
- * Asks again until the answer is truthy, and returns it.
+ * Polls until `probe` returns a truthy value, and returns that value.
  * @template T
- * @param {string | (() => string)} awaited What to report if it never is.
+ * @param {string | (() => string)} awaited What was expected, for the error on a timeout.
  * @param {() => T | Promise<T>} probe
  * @returns {Promise<T>}
  */
-export async function until(awaited, probe, timeout = PATIENCE_MS) {
+export async function until(awaited, probe, timeout = TIMEOUT_MS) {
   const deadline = Date.now() + timeout;
   do {
     const value = await probe();

@@ -2,10 +2,11 @@
 
 import { cardFrame } from "../inbox/card.js";
 import { el, setText } from "../shared/dom.js";
-/** @import { BrainKind, Card, Part, State } from "../shared/types.js" */
-import { listOf, plural } from "../shared/format.js";
+import { formatList, plural } from "../shared/format.js";
 import { contextBlock, textBlock } from "../shared/text.js";
 import { decisionBlocks } from "./decision.js";
+
+/** @import { BrainKind, Card, Component, State } from "../shared/types.js" */
 
 /** @type {Record<BrainKind, (card: Card) => {element: HTMLElement, update?: (state: State) => void}>} */
 export const BRAIN_CARDS = {
@@ -30,8 +31,8 @@ function outgoingSearch(card) {
   const element = frame.complete(
     textBlock("Search, written by your agent", card.text ?? "", card.marks[0]),
     ...frame.approval(
-      `Approving searches the copy kept here or, if there is none, sends these words to ${peer}. ` +
-        "Your agent reads what is found, unless that is flagged.",
+      `Approving searches your copy of that brain. If you have no copy, it sends this search to ${peer}. ` +
+        "Your agent can read the results unless they are flagged.",
     ),
   );
   return { element };
@@ -44,7 +45,7 @@ function incomingSearch(card) {
   const frame = cardFrame(card, "Going out", `${peer}’s agent asks to search your brain`);
   const element = frame.complete(
     textBlock(`Search, written by ${peer}’s agent`, card.question ?? ""),
-    leaving(card, "from your brain"),
+    outgoingDecisions(card, "from your brain"),
     ...frame.approval(
       count === 0
         ? `Approving tells ${peer} that nothing matches.`
@@ -68,33 +69,37 @@ function flaggedResults(card) {
 
 /**
  * @param {Card} card
- * @returns {Part<State>} It follows the rules that decide who gets a copy.
+ * @returns {Component<State>} Updates when the rules that decide who gets a copy change.
  */
 function decisionToShare(card) {
   const frame = cardFrame(card, "Going out", "Your agent wants to share a decision");
   const recipients = el("p");
   const element = frame.complete(
-    leaving(card, "written by your agent"),
+    outgoingDecisions(card, "written by your agent"),
     recipients,
     ...frame.approval(
-      "Approving shares it with each computer whose Brain rule allows that. Denying makes it private.",
+      "Approving shares this decision with each computer whose Brain rule allows it. Denying makes it " +
+        "private.",
     ),
   );
 
   /** @param {State} state */
   function update({ cards }) {
     const names = cards.find(({ id }) => id === card.id)?.recipients ?? [];
-    setText(recipients, names.length > 0 ? `A copy goes to ${listOf(names)}.` : "No computer waits for it.");
+    setText(
+      recipients,
+      names.length > 0 ? `A copy goes to ${formatList(names)}.` : "No computer is waiting for a copy.",
+    );
   }
 
   return { element, update };
 }
 
 /**
- * As tall as their text, so that Approve cannot be reached without passing all that would leave.
+ * Shows the decisions at full height, so the person must scroll past all that would be sent to reach Approve.
  * @param {Card} card
  * @param {string} origin
  */
-function leaving({ decisions, marks }, origin) {
-  return el("div", { class: "stack whole" }, ...decisionBlocks(decisions ?? [], origin, marks));
+function outgoingDecisions({ decisions, marks }, origin) {
+  return el("div", { class: "stack full-height" }, ...decisionBlocks(decisions ?? [], origin, marks));
 }

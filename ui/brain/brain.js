@@ -1,22 +1,23 @@
 // The Brain view: this computer's decisions, searched and paged by the node, and reloaded as they change.
 
-import { oneAtATime } from "../shared/action-runner.js";
-import { button, el, fill, setText, viewHeading } from "../shared/dom.js";
-/** @import { DecisionsPage, OwnDecision, Part, State } from "../shared/types.js" */
+import { coalescedLoader } from "../shared/action-runner.js";
+import { button, el, setChildren, setText, viewHeading } from "../shared/dom.js";
 import { plural } from "../shared/format.js";
-import { liveList, steadily } from "../shared/live-list.js";
+import { liveList, preventMisclicks } from "../shared/live-list.js";
 import { pager } from "../shared/pager.js";
 import { searchField } from "../shared/search-field.js";
 import { decisionEditor } from "./decision-editor.js";
-import { brainRow } from "./decision-row.js";
+import { decisionRow } from "./decision-row.js";
 
-/** @returns {Part<State>} */
+/** @import { Component, DecisionsPage, OwnDecision, State } from "../shared/types.js" */
+
+/** @returns {Component<State>} */
 export function brainView() {
   const heading = viewHeading("Brain");
   const problem = el("p", { class: "problem", role: "alert" });
   const pages = pager(heading, () => load(), ["Previous", "Next"]);
   const search = searchField("Search decisions", () => {
-    pages.rewind();
+    pages.resetToFirst();
     load();
   });
   const total = el("p", { class: "hint", "aria-live": "polite" });
@@ -29,12 +30,13 @@ export function brainView() {
     el(
       "p",
       {},
-      "When you settle something, tell your agent: “Record that decision in Drawbridge.” It stays private " +
-        "unless it is shared, and then a teammate’s agent can find it even while you are away.",
+      "When you decide something, tell your agent: “Record that decision in Drawbridge.” A decision " +
+        "stays private unless it is shared. A teammate’s agent can find a shared decision even while you " +
+        "are away.",
     ),
   );
 
-  /** The ids of those whose editor is open. */
+  /** The ids of the decisions that are being edited. */
   const editing = new Set();
   /** @type {OwnDecision[]} */
   let listed = [];
@@ -42,22 +44,22 @@ export function brainView() {
    * The computers that keep a copy of what is shared.
    * @type {string[]}
    */
-  let keepers = [];
+  let peersWithCopy = [];
 
   const rows = liveList(el("div", { class: "stack" }), {
-    key: (/** @type {{decision: OwnDecision, keepers: string[]}} */ { decision }) => decision.id,
+    key: (/** @type {{decision: OwnDecision, peersWithCopy: string[]}} */ { decision }) => decision.id,
     create: ({ decision }) =>
-      brainRow(decision, (isEditing) => {
+      decisionRow(decision, (isEditing) => {
         if (isEditing) editing.add(decision.id);
         else if (editing.delete(decision.id)) load();
       }),
   });
 
-  const load = oneAtATime(problem, async () => {
+  const load = coalescedLoader(problem, async () => {
     const q = search.words();
     /** @type {DecisionsPage | null} */
     const page = await pages.fetch("/api/brain", { q });
-    if (page) steadily(() => show(page, q !== ""));
+    if (page) preventMisclicks(() => show(page, q !== ""));
   });
 
   /**
@@ -65,11 +67,11 @@ export function brainView() {
    * @param {boolean} searched
    */
   function show(page, searched) {
-    if (page.decisions.length === 0 && pages.turnToNewer()) return;
+    if (page.decisions.length === 0 && pages.previousPage()) return;
     listed = withEdited(page.decisions);
     const focused = document.activeElement;
-    rows.update(listed.map((decision) => ({ decision, keepers })));
-    // A row that moves drops the focus.
+    rows.update(listed.map((decision) => ({ decision, peersWithCopy })));
+    // A row loses the focus when it is moved.
     if (focused instanceof HTMLElement && document.activeElement === document.body) focused.focus();
     pages.show(page);
     setText(total, describeTotal(page.total, searched));
@@ -77,7 +79,7 @@ export function brainView() {
   }
 
   /**
-   * One that is being edited keeps its place, even once it is deleted or belongs on another page.
+   * Keeps a decision that is being edited in the list, even if it was deleted or now belongs on another page.
    * @param {OwnDecision[]} decisions
    */
   function withEdited(decisions) {
@@ -90,23 +92,23 @@ export function brainView() {
 
   function startNew() {
     const editor = decisionEditor(null, (saved) => {
-      fill(draft);
+      setChildren(draft);
       add.hidden = false;
       add.focus();
       if (!saved) return;
-      // Where the new one is.
+      // Go to the first page, where the new decision is.
       search.input.value = "";
-      pages.rewind();
+      pages.resetToFirst();
       load();
     });
-    fill(draft, el("section", { class: "panel" }, el("h2", {}, "New decision"), editor.element));
+    setChildren(draft, el("section", { class: "panel" }, el("h2", {}, "New decision"), editor.element));
     add.hidden = true;
     editor.focus();
   }
 
   /** @param {State} state */
   function update({ peers }) {
-    keepers = peers.filter(({ rules }) => rules.brain === "automatic").map(({ name }) => name);
+    peersWithCopy = peers.filter(({ rules }) => rules.brain === "automatic").map(({ name }) => name);
     load();
   }
 
@@ -120,7 +122,8 @@ export function brainView() {
  * @param {boolean} searched
  */
 function describeTotal(total, searched) {
-  if (total === 0) return searched ? "No decision matches. Try fewer words, or the start of one." : "";
+  if (total === 0)
+    return searched ? "No decision matches. Try fewer words, or only the beginning of a word." : "";
   if (!searched) return `${plural(total, "decision")}, newest first`;
   return `${plural(total, "match", "matches")}, best first`;
 }

@@ -1,22 +1,25 @@
 // The form for a new decision, or for changing one.
 
-import { attempts } from "../shared/action-runner.js";
-/** @import { Decision, OwnDecision } from "../shared/types.js" */
-import { Problem } from "../shared/api.js";
+import { actionRunner } from "../shared/action-runner.js";
+import { PageError } from "../shared/api.js";
 import { button, el, field, form } from "../shared/dom.js";
 import { touch } from "../shared/passkey.js";
 
+/** @import { Decision, OwnDecision } from "../shared/types.js" */
+
 /** @type {Decision} */
 const BLANK = { title: "", decision: "", why: "", alternatives: [], sources: [], tags: [] };
-const CHANGED = "This decision was changed elsewhere, and now reads as above. Saving replaces that.";
-const GONE = "This decision was changed or deleted elsewhere. You can keep your text as a new, private one.";
+const CHANGED =
+  "This decision was changed elsewhere, and its new text is shown above. Saving will replace that text.";
+const GONE =
+  "This decision was changed or deleted elsewhere. You can save your text as a new private decision.";
 
 /**
  * @param {OwnDecision | null} original
  * @param {(saved: boolean) => void} close
  */
 export function decisionEditor(original, close) {
-  const { problem, run } = attempts();
+  const { problem, run } = actionRunner();
   const start = original ?? BLANK;
   let current = original;
 
@@ -29,7 +32,9 @@ export function decisionEditor(original, close) {
   const changed = el("p", { class: "caution", hidden: true }, CHANGED);
   const saveAsNew = button("Keep as a new decision", () => element.reportValidity() && run(() => save(null)));
   saveAsNew.hidden = true;
-  const effect = original ? "Whoever has a copy gets the change." : "It stays private until you share it.";
+  const effect = original
+    ? "Every computer with a copy gets the change."
+    : "It stays private until you share it.";
 
   const element = form(
     () => run(() => save(current)),
@@ -37,13 +42,13 @@ export function decisionEditor(original, close) {
     field("Title", title),
     field("Decision", decision),
     field("Why", why),
-    field("Alternatives", alternatives.control, "What else was considered, one a line."),
-    field("Sources", sources.control, "Files or addresses, one a line."),
+    field("Alternatives", alternatives.control, "What else was considered, one per line."),
+    field("Sources", sources.control, "Files or URLs, one per line."),
     field("Tags", tags.control, "Separated by commas."),
     el(
       "div",
-      { class: "decision" },
-      el("p", { class: "hint" }, `Saving takes a touch. ${effect}`),
+      { class: "action-row" },
+      el("p", { class: "hint" }, `Saving needs your passkey. ${effect}`),
       el(
         "div",
         { class: "actions" },
@@ -70,9 +75,9 @@ export function decisionEditor(original, close) {
         tags: tags.items(),
       },
     }).catch((error) => {
-      if (!(error instanceof Problem) || error.code !== "decision_changed") throw error;
+      if (!(error instanceof PageError) || error.code !== "decision_changed") throw error;
       saveAsNew.hidden = false;
-      throw new Problem(error.code, GONE);
+      throw new PageError(error.code, GONE);
     });
     close(true);
     return message;
@@ -83,11 +88,11 @@ export function decisionEditor(original, close) {
     focus: () => title.focus(),
 
     /**
-     * Leaves what was typed alone.
+     * Records the latest saved version without changing what the person typed.
      * @param {OwnDecision} latest
      * @returns {boolean} Whether its text is no longer the one that the editor began with.
      */
-    follow(latest) {
+    trackSaved(latest) {
       current = latest;
       changed.hidden = textOf(latest) === textOf(start);
       return !changed.hidden;
@@ -106,7 +111,7 @@ function textArea(text, required = false) {
 }
 
 /**
- * An item may hold the separator, so a list that was not touched is not split again.
+ * An item can contain the separator, so the text is split only if the person edited it.
  * @param {HTMLInputElement | HTMLTextAreaElement} control
  * @param {string[]} initial
  * @param {string | RegExp} separator

@@ -1,32 +1,33 @@
 // One decision in the Brain view: who has it, and what the person can do with it.
 
-import { attempts } from "../shared/action-runner.js";
+import { actionRunner } from "../shared/action-runner.js";
 import { postForMessage } from "../shared/api.js";
-import { button, el, fill, idOf, setText } from "../shared/dom.js";
-/** @import { OwnDecision, Part } from "../shared/types.js" */
-import { listOf } from "../shared/format.js";
-import { steadily } from "../shared/live-list.js";
+import { button, el, idOf, setChildren, setText } from "../shared/dom.js";
+import { formatList } from "../shared/format.js";
+import { preventMisclicks } from "../shared/live-list.js";
 import { touch } from "../shared/passkey.js";
-import { hiddenRemark } from "../shared/text.js";
+import { hiddenCharactersNote } from "../shared/text.js";
 import { decisionParts } from "./decision.js";
 import { decisionEditor } from "./decision-editor.js";
+
+/** @import { Component, OwnDecision } from "../shared/types.js" */
 
 /**
  * @param {OwnDecision} first
  * @param {(isEditing: boolean) => void} onEditing
- * @returns {Part<{decision: OwnDecision, keepers: string[]}>}
+ * @returns {Component<{decision: OwnDecision, peersWithCopy: string[]}>}
  */
-export function brainRow(first, onEditing) {
+export function decisionRow(first, onEditing) {
   const { id } = first;
-  const { problem, run } = attempts();
+  const { problem, run } = actionRunner();
   let shown = first;
   /** @type {ReturnType<typeof decisionEditor> | null} */
   let editor = null;
 
-  const heading = el("h2", { class: "written" });
+  const heading = el("h2", { class: "user-text" });
   const tag = el("span");
   const body = el("div");
-  const standing = el("p", { class: "hint" });
+  const sharingNote = el("p", { class: "hint" });
   const share = button("Share", () => run(() => touch({ type: "share_decision", id, digest: shown.digest })));
   const unshare = button("Unshare", () => run(() => postForMessage("/api/brain/unshare", { id })));
   const edit = button("Edit", startEditing);
@@ -42,7 +43,7 @@ export function brainRow(first, onEditing) {
     "div",
     { class: "confirmation", hidden: true },
     warning,
-    el("div", { class: "actions" }, button("Delete for good", confirm, "danger"), keep),
+    el("div", { class: "actions" }, button("Delete permanently", confirm, "danger"), keep),
   );
 
   const element = el(
@@ -50,7 +51,7 @@ export function brainRow(first, onEditing) {
     { class: "panel own-decision", "aria-labelledby": idOf(heading) },
     el("header", {}, heading, tag),
     body,
-    el("div", { class: "decision" }, standing, actions),
+    el("div", { class: "action-row" }, sharingNote, actions),
     editorSlot,
     confirmation,
     problem,
@@ -58,7 +59,7 @@ export function brainRow(first, onEditing) {
 
   /** @param {boolean} confirming */
   function setConfirming(confirming) {
-    steadily(() => {
+    preventMisclicks(() => {
       confirmation.hidden = !confirming;
       actions.hidden = confirming;
     });
@@ -72,33 +73,34 @@ export function brainRow(first, onEditing) {
   /** @param {typeof editor} next */
   function setEditor(next) {
     editor = next;
-    fill(problem);
-    fill(editorSlot, editor?.element ?? null);
+    setChildren(problem);
+    setChildren(editorSlot, editor?.element ?? null);
     actions.hidden = body.hidden = editor !== null;
     (editor ?? edit).focus();
     onEditing(editor !== null);
   }
 
-  /** @param {{decision: OwnDecision, keepers: string[]}} value */
-  function update({ decision, keepers }) {
+  /** @param {{decision: OwnDecision, peersWithCopy: string[]}} value */
+  function update({ decision, peersWithCopy }) {
     if (decision.digest !== shown.digest || !body.hasChildNodes()) {
       const parts = decisionParts(decision);
-      fill(heading, ...parts.heading);
-      fill(body, parts.facts, hiddenRemark(parts.hiddenCount));
+      setChildren(heading, ...parts.heading);
+      setChildren(body, parts.facts, hiddenCharactersNote(parts.hiddenCount));
     }
     shown = decision;
-    const { label, tone, text } = standingOf(decision, keepers);
+    const { label, tone, text } = describeSharing(decision, peersWithCopy);
     tag.className = `tag ${tone}`;
     setText(tag, label);
-    setText(standing, text);
+    setText(sharingNote, text);
 
     const isPrivate = decision.sharing === "private";
     const focused = document.activeElement;
     share.hidden = decision.holds_secret || !(isPrivate || decision.waits_for.length > 0);
     unshare.hidden = isPrivate;
-    // Not to the opposite button, where a second Enter would undo the first.
-    if ([share, unshare].some((it) => it === focused && it.hidden)) edit.focus({ preventScroll: true });
-    if (editor?.follow(decision)) body.hidden = false;
+    // Do not focus the opposite button, because a second Enter there would undo the first.
+    if ([share, unshare].some((control) => control === focused && control.hidden))
+      edit.focus({ preventScroll: true });
+    if (editor?.trackSaved(decision)) body.hidden = false;
   }
 
   return { element, update };
@@ -106,40 +108,44 @@ export function brainRow(first, onEditing) {
 
 /**
  * @param {OwnDecision} decision
- * @param {string[]} keepers
+ * @param {string[]} peersWithCopy
  */
-function standingOf(decision, keepers) {
+function describeSharing(decision, peersWithCopy) {
   const { sharing, holds_secret, was_shared, copied_to, on_its_way_to, not_withdrawn_from, waits_for } =
     decision;
   /** @param {...(string | false)} parts */
   const sentences = (...parts) => parts.filter(Boolean).join(" ");
-  const lingering =
+  const pendingDeletion =
     not_withdrawn_from.length > 0 &&
-    `It may still be on ${listOf(not_withdrawn_from)}, which has not confirmed dropping it.`;
+    `A copy may still be on ${formatList(not_withdrawn_from)}. Its deletion is not confirmed yet.`;
   if (holds_secret) {
-    const text = "It seems to hold a secret, so it never leaves this computer until you edit that out.";
-    return { label: "Holds a secret", tone: "bad", text: sentences(text, lingering) };
+    const text =
+      "This decision seems to contain a secret. It will not leave this computer until you remove the secret.";
+    return { label: "Contains a secret", tone: "bad", text: sentences(text, pendingDeletion) };
   }
   if (sharing === "private") {
     const text = sentences(
-      lingering || "No other computer can find it.",
-      was_shared && "One that found it while it was shared keeps that result.",
-      keepers.length > 0 && `Sharing copies it to ${listOf(keepers)}.`,
+      pendingDeletion || "No other computer can find it.",
+      was_shared && "A computer that found it while it was shared still has that search result.",
+      peersWithCopy.length > 0 && `Sharing copies it to ${formatList(peersWithCopy)}.`,
     );
-    return { label: "Private", tone: lingering ? "waiting" : "neutral", text };
+    return { label: "Private", tone: pendingDeletion ? "waiting" : "neutral", text };
   }
-  const hasNoCopy = copied_to.length + on_its_way_to.length === 0 && !lingering;
+  const hasNoCopy = copied_to.length + on_its_way_to.length === 0 && !pendingDeletion;
   const copies = sentences(
-    copied_to.length > 0 && `Copied to ${listOf(copied_to)}.`,
-    on_its_way_to.length > 0 && `Not yet confirmed by ${listOf(on_its_way_to)}.`,
-    lingering,
+    copied_to.length > 0 && `Copied to ${formatList(copied_to)}.`,
+    on_its_way_to.length > 0 && `Not yet confirmed by ${formatList(on_its_way_to)}.`,
+    pendingDeletion,
     hasNoCopy && "No computer keeps a copy.",
   );
   if (waits_for.length > 0) {
-    const text = `${copies} It reaches ${listOf(waits_for)} once you share it.`;
+    const text = `${copies} It reaches ${formatList(waits_for)} once you share it.`;
     return { label: "Waiting for you", tone: "waiting", text };
   }
   const label = sharing === "by_agent" ? "Shared by your agent" : "Shared";
-  const text = sentences(copies, hasNoCopy && "Each one’s Brain rule says if it may search.");
+  const text = sentences(
+    copies,
+    hasNoCopy && "The Brain rule for each computer decides whether that computer can search for it.",
+  );
   return { label, tone: "good", text };
 }

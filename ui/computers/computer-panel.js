@@ -1,10 +1,8 @@
 // One paired computer: whether it is reachable, its rules, shared folders and access, and Unpair.
 
-import { attempts } from "../shared/action-runner.js";
+import { actionRunner } from "../shared/action-runner.js";
 import { diagnosisNote } from "../shared/diagnosis.js";
-import { button, el, field, filler, form, idOf, setText } from "../shared/dom.js";
-/** @import { Attempts } from "../shared/action-runner.js" */
-/** @import { Access, Part, Peer, Rule, Rules, Waking } from "../shared/types.js" */
+import { button, el, field, form, idOf, renderOnChange, setText } from "../shared/dom.js";
 import { plural } from "../shared/format.js";
 import { touch } from "../shared/passkey.js";
 import { safetyNumber } from "../shared/safety-number.js";
@@ -12,18 +10,21 @@ import { exactTime, relativeTime } from "../shared/time.js";
 import { grantList } from "./grant-list.js";
 import { describeLargestFile, foldersEditor } from "./shared-folders.js";
 
+/** @import { ActionRunner } from "../shared/action-runner.js" */
+/** @import { Access, Component, Peer, Rule, Rules, WakeSettings } from "../shared/types.js" */
+
 /**
  * @template Key
- * @typedef {{key: Key, label: string, hint: string, choices: Record<string, string>}} Row
+ * @typedef {{key: Key, label: string, hint: string, choices: Record<string, string>}} SelectDefinition
  */
 
-/** @typedef {{peer: Peer, wake: Waking | null}} Computer */
+/** @typedef {{peer: Peer, wake: WakeSettings | null}} Computer */
 
 const NEVER_AUTOMATIC = { ask: "Ask me", never: "Never" };
 /** @type {Record<Rule, string>} */
 const ANY_RULE = { automatic: "Automatic", ...NEVER_AUTOMATIC };
 
-/** @type {Row<keyof Rules>[]} */
+/** @type {SelectDefinition<keyof Rules>[]} */
 const RULES = [
   { key: "questions", label: "Questions", hint: "Their agent asks yours something.", choices: ANY_RULE },
   {
@@ -52,30 +53,34 @@ const RULES = [
   },
 ];
 
-/** @type {Row<keyof Access>[]} */
+/** @type {SelectDefinition<keyof Access>[]} */
 const ACCESS = [
   {
     key: "reach",
     label: "Reach",
-    hint: "What it can read. Drawbridge’s own folder is always out of reach.",
+    hint: "What your agent can read. It can never read Drawbridge’s own folder.",
     choices: { shared_folders: "Shared folders", whole_computer: "Whole computer" },
   },
   {
     key: "tools",
     label: "Tools",
-    hint: "Whether it also gets your own MCP servers.",
+    hint: "Whether your agent can also use your MCP servers.",
     choices: { files_only: "Files only", all: "All its tools" },
   },
 ];
 
-const PATHS = { lan: "Online, local network", direct: "Online, direct", relay: "Online, through a relay" };
+const PRESENCE_LABELS = {
+  lan: "Online, local network",
+  direct: "Online, direct",
+  relay: "Online, through a relay",
+};
 
 /**
  * @param {Computer} first
- * @returns {Part<Computer>}
+ * @returns {Component<Computer>}
  */
 export function computerPanel({ peer }) {
-  const { problem, run } = attempts();
+  const { problem, run } = actionRunner();
   const heading = el("h2");
   const presence = el("span", { class: "presence" });
   const diagnosis = diagnosisNote();
@@ -83,20 +88,20 @@ export function computerPanel({ peer }) {
   const patternsOnly = el(
     "p",
     { class: "caution" },
-    "Only patterns apply, and they can miss other wordings and languages. ",
+    "Questions are screened only by text patterns, which can miss other wordings and languages. ",
     el("a", { href: "#/settings" }, "Add your agent’s second check"),
     ".",
   );
   rules.element.firstElementChild?.append(patternsOnly);
   const access = selectsEditor(ACCESS, peer.access);
-  const notWoken = el("p", { class: "hint" }, "Waking is off, so these two have no effect yet.");
-  let checks = false;
+  const notWoken = el("p", { class: "hint" }, "Waking is off, so these two settings have no effect yet.");
+  let hasSecondCheck = false;
   const unpair = unpairControls(peer, run);
   const folders = foldersEditor(peer.folders);
   const largestFile = el("p");
   const grants = grantList(peer.name, run);
   const copy = el("p", { class: "hint" });
-  const showCopy = filler(copy, describeCopy);
+  const showCopy = renderOnChange(copy, describeCopy);
   const unsaved = el("span", { class: "unsaved" });
 
   async function save() {
@@ -104,18 +109,18 @@ export function computerPanel({ peer }) {
     const message = await touch({
       type: "set_rules",
       key: peer.key,
-      rules: rules.chosen(),
+      rules: rules.readForm(),
       folders: lines,
-      access: access.chosen(),
+      access: access.readForm(),
     });
-    folders.accepted(lines);
+    folders.markSaved(lines);
     showEdits();
     return message;
   }
 
   function showEdits() {
     setText(unsaved, element.querySelector(".edited") ? "Not saved yet" : "");
-    patternsOnly.hidden = checks || rules.chosen().questions !== "automatic";
+    patternsOnly.hidden = hasSecondCheck || rules.readForm().questions !== "automatic";
   }
 
   const element = el(
@@ -153,10 +158,10 @@ export function computerPanel({ peer }) {
 
   /** @param {Computer} computer */
   function update({ peer: current, wake }) {
-    checks = !!wake?.checks;
+    hasSecondCheck = !!wake?.checks;
     notWoken.hidden = !!wake?.wakes;
     setText(heading, current.name);
-    setText(presence, current.online ? (current.path ? PATHS[current.path] : "Online") : "Offline");
+    setText(presence, current.online ? (current.path ? PRESENCE_LABELS[current.path] : "Online") : "Offline");
     presence.classList.toggle("online", current.online);
     diagnosis.update(current.problem);
     setText(largestFile, describeLargestFile(current));
@@ -180,7 +185,7 @@ function describeCopy({ name, copy }) {
 
 /**
  * @template {Record<string, string>} Values
- * @param {Row<keyof Values>[]} definitions
+ * @param {SelectDefinition<keyof Values>[]} definitions
  * @param {Values} initial
  */
 function selectsEditor(definitions, initial) {
@@ -200,10 +205,11 @@ function selectsEditor(definitions, initial) {
 
   return {
     element,
-    chosen: () => /** @type {Values} */ (Object.fromEntries(rows.map((row) => [row.key, row.select.value]))),
+    readForm: () =>
+      /** @type {Values} */ (Object.fromEntries(rows.map((row) => [row.key, row.select.value]))),
 
     /**
-     * Follows the node, except in a select that the person has changed.
+     * Shows the node's current values, except in a select that the person has changed.
      * @param {Values} current
      */
     update(current) {
@@ -218,7 +224,7 @@ function selectsEditor(definitions, initial) {
 
 /**
  * @param {Peer} peer
- * @param {Attempts["run"]} run
+ * @param {ActionRunner["run"]} run
  */
 function unpairControls({ key, name }, run) {
   const opener = button("Unpair", () => setConfirming(true), "quiet");
@@ -227,7 +233,7 @@ function unpairControls({ key, name }, run) {
   const warning = el(
     "p",
     {},
-    `This cancels every open request with ${name} and tells them. Pairing again takes a new invite.`,
+    `This cancels every open request with ${name} and tells them. To pair again, you will need a new invite.`,
   );
   keep.setAttribute("aria-describedby", idOf(warning));
   const confirmation = el(

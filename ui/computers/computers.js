@@ -3,11 +3,12 @@
 import { diagnosisNote } from "../shared/diagnosis.js";
 import { el, setText, viewHeading } from "../shared/dom.js";
 import { liveList } from "../shared/live-list.js";
-/** @import { Part, State } from "../shared/types.js" */
 import { computerPanel } from "./computer-panel.js";
 import { invitePanel } from "./invites.js";
 
-/** @returns {Part<State>} */
+/** @import { Component, State } from "../shared/types.js" */
+
+/** @returns {Component<State>} */
 export function computersView() {
   const peers = liveList(el("div", { class: "stack" }), {
     key: ({ peer }) => peer.key,

@@ -1,16 +1,17 @@
 // A paired computer's active grants, each with a button that revokes it.
 
-/** @import { Attempts } from "../shared/action-runner.js" */
-/** @import { Grant, Part, Peer } from "../shared/types.js" */
 import { postForMessage } from "../shared/api.js";
 import { button, el, idOf, setText } from "../shared/dom.js";
 import { liveList } from "../shared/live-list.js";
 import { exactTime } from "../shared/time.js";
 
+/** @import { ActionRunner } from "../shared/action-runner.js" */
+/** @import { Component, Grant, Peer } from "../shared/types.js" */
+
 /**
  * @param {string} peer
- * @param {Attempts["run"]} run
- * @returns {Part<Peer["grants"]>}
+ * @param {ActionRunner["run"]} run
+ * @returns {Component<Peer["grants"]>}
  */
 export function grantList(peer, run) {
   return liveList(el("ul", { class: "grants" }), {
@@ -23,7 +24,7 @@ export function grantList(peer, run) {
       const revoke = button("Revoke", () => run(() => postForMessage("/api/grants/revoke", { id })));
       revoke.setAttribute("aria-describedby", idOf(text));
       return {
-        element: el("li", { class: "decision" }, text, el("div", { class: "actions" }, revoke)),
+        element: el("li", { class: "action-row" }, text, el("div", { class: "actions" }, revoke)),
         update: ({ left, count }) => setText(terms, ` ${left} of ${count} left, until ${exactTime(until)}`),
       };
     },

@@ -1,9 +1,9 @@
 // Pairing from the page: making an invite, and using one.
 
-import { attempts } from "../shared/action-runner.js";
+import { actionRunner } from "../shared/action-runner.js";
 import { post } from "../shared/api.js";
 import { copyCode } from "../shared/clipboard.js";
-import { button, el, field, fill, form } from "../shared/dom.js";
+import { button, el, field, form, setChildren } from "../shared/dom.js";
 import { clearStatus } from "../shared/status-bar.js";
 import { relativeTime } from "../shared/time.js";
 
@@ -12,12 +12,12 @@ export function invitePanel() {
     "section",
     { class: "panel" },
     el("h2", {}, "Connect a computer"),
-    el("div", { class: "invites" }, inviteMaker(), inviteTaker()),
+    el("div", { class: "invites" }, createInviteSection(), useInviteForm()),
   );
 }
 
-function inviteMaker() {
-  const { problem, run } = attempts();
+function createInviteSection() {
+  const { problem, run } = actionRunner();
   const result = el("div", { class: "invite" });
 
   async function create() {
@@ -26,7 +26,7 @@ function inviteMaker() {
     const shown = el("p", { class: "code", translate: "no" }, code);
     const copied = "Invite copied. Send it to the person you want to pair with.";
     const copyButton = button("Copy", () => run(() => copyCode(code, shown, copied)), "primary");
-    fill(
+    setChildren(
       result,
       shown,
       el(
@@ -58,8 +58,8 @@ function inviteMaker() {
   );
 }
 
-function inviteTaker() {
-  const { problem, run } = attempts();
+function useInviteForm() {
+  const { problem, run } = actionRunner();
   const code = el("textarea", { rows: "2", required: true, placeholder: "drb1-…", spellcheck: "false" });
 
   async function use() {

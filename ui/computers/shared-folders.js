@@ -1,8 +1,9 @@
 // The folders that one computer may ask for files from, and the size limit that applies to it.
 
 import { el, field } from "../shared/dom.js";
-/** @import { Peer } from "../shared/types.js" */
 import { describeLimit } from "../shared/format.js";
+
+/** @import { Peer } from "../shared/types.js" */
 
 /** @param {string[]} initial */
 export function foldersEditor(initial) {
@@ -11,7 +12,8 @@ export function foldersEditor(initial) {
   const element = field(
     "Shared folders",
     area,
-    "One a line. Their agent can list and ask for only what is inside, under the Files rule. Your agent can read it when woken for them.",
+    "One folder per line. Their agent can list and request only what is inside these folders, subject " +
+      "to the Files rule. Your agent can read these folders when it is woken for them.",
   );
   element.classList.add("shared-folders");
 
@@ -23,16 +25,17 @@ export function foldersEditor(initial) {
     lines: () => area.value.split("\n"),
 
     /**
-     * Goes back to following the node, which has tidied these lines, unless more was typed since.
+     * Replaces the submitted lines with the node's normalised version, unless the person has typed more
+     * since.
      * @param {string[]} lines
      */
-    accepted(lines) {
+    markSaved(lines) {
       if (area.value === lines.join("\n")) area.value = saved;
       markEdit();
     },
 
     /**
-     * Follows the node, unless the person has changed the text.
+     * Shows the node's current folders, unless the person has changed the text.
      * @param {string[]} folders
      */
     update(folders) {

@@ -2,11 +2,12 @@
 
 import { el } from "../shared/dom.js";
 import { fileName } from "../shared/file-list.js";
+import { plural } from "../shared/format.js";
+import { HiddenCharacterRevealer, inlineText } from "../shared/hidden-characters.js";
+import { suppressCommand, suppressControl } from "./suppression.js";
+
 /** @import { Child } from "../shared/dom.js" */
 /** @import { CodeFinding, CodeVerdict } from "../shared/types.js" */
-import { plural } from "../shared/format.js";
-import { inlineText, Revealer } from "../shared/hidden-characters.js";
-import { suppressCommand, suppressControl } from "./suppression.js";
 
 /** @type {Record<CodeVerdict, [label: string, noun: string, tone: string]>} Strictest first. */
 const VERDICTS = {
@@ -22,31 +23,32 @@ export function codeFindingList(...items) {
 
 /**
  * @param {CodeFinding} finding
- * @param {{named?: boolean, woken?: boolean}} [where] `named` if its file's name is already on show.
+ * @param {{named?: boolean, woken?: boolean}} [where] Set `named` if the file's name is already shown.
  */
 export function codeFinding(finding, { named = false, woken = true } = {}) {
   const { id, file, line, column, verdict, message, evidence, remediation } = finding;
   const headline = el("p", {}, el("strong", {}, `${VERDICTS[verdict][0]}. `), inlineText(message));
-  const place = `${line}, column ${column}`;
-  const raised = verdict !== "allow";
+  const position = `${line}, column ${column}`;
+  const isProblem = verdict !== "allow";
   return el(
     "li",
     { "data-verdict": verdict },
     headline,
-    evidence !== "" && el("p", { class: "excerpt", translate: "no" }, new Revealer().reveal(evidence)),
-    raised && remediation !== "" && el("p", {}, inlineText(remediation)),
+    evidence !== "" &&
+      el("p", { class: "excerpt", translate: "no" }, new HiddenCharacterRevealer().reveal(evidence)),
+    isProblem && remediation !== "" && el("p", {}, inlineText(remediation)),
     el(
       "p",
       { class: "hint" },
-      ...(named ? [`Line ${place}`] : [fileName(file), `, line ${place}`]),
-      ...particulars(finding).flatMap((part) => [" · ", part]),
+      ...(named ? [`Line ${position}`] : [fileName(file), `, line ${position}`]),
+      ...findingDetails(finding).flatMap((part) => [" · ", part]),
     ),
-    raised && (woken ? suppressControl(id, headline) : suppressCommand(id)),
+    isProblem && (woken ? suppressControl(id, headline) : suppressCommand(id)),
   );
 }
 
 /** @param {CodeFinding} finding */
-function particulars({ engine, rule_id, cwe, severity, confidence }) {
+function findingDetails({ engine, rule_id, cwe, severity, confidence }) {
   return [
     el("span", {}, inlineText(engine), " ", el("code", { class: "rule" }, inlineText(rule_id))),
     ...(cwe ? [inlineText(cwe)] : []),
@@ -68,7 +70,7 @@ export function countFindings(findings) {
 }
 
 /**
- * For sorting: 0 for no findings, and higher for a stricter one among them.
+ * A sort key: 0 for no findings, and higher the stricter the strictest finding is.
  * @param {CodeFinding[]} findings
  */
 export function strictness(findings) {

@@ -1,12 +1,14 @@
-// A review by the code gate as a whole: how much it found, which engines looked, and what they could not read.
+// A review by the code gate as a whole: how much it found, which engines looked, and what they could not
+// read.
 
 import { el } from "../shared/dom.js";
 import { fileList } from "../shared/file-list.js";
-/** @import { Child } from "../shared/dom.js" */
-/** @import { EngineRun, Review } from "../shared/types.js" */
-import { listOf, plural } from "../shared/format.js";
+import { formatList, plural } from "../shared/format.js";
 import { inlineText } from "../shared/hidden-characters.js";
 import { codeFinding, codeFindingList, countFindings } from "./code-finding.js";
+
+/** @import { Child } from "../shared/dom.js" */
+/** @import { EngineRun, Review } from "../shared/types.js" */
 
 /** @type {Record<Exclude<EngineRun["state"], "ran">, string>} */
 const SKIPPED = {
@@ -19,7 +21,8 @@ const SKIPPED = {
 
 /**
  * @param {Review} review
- * @param {{listed?: Review["findings"], woken?: boolean}} [options] `listed` are those not shown elsewhere.
+ * @param {{listed?: Review["findings"], woken?: boolean}} [options] `listed` are the findings that are not
+ *   shown elsewhere.
  */
 export function reviewBlock(review, { listed = review.findings, woken = true } = {}) {
   const { engines, notes } = review;
@@ -45,10 +48,10 @@ export function reviewBlock(review, { listed = review.findings, woken = true } =
 function outcome({ findings, omitted, suppressed, engines }) {
   const counts = countFindings(findings).map(({ text }) => text);
   if (omitted > 0) counts.push(`${plural(omitted, "more", "more")} not listed here`);
-  // With no engine, "no findings" would pass for a clean result.
+  // If no engine ran, "no findings" would look like a clean result.
   const nothing = engines.some(({ state }) => state === "ran") ? "no findings" : "nothing was checked";
   const left = suppressed > 0 ? ` It left out ${plural(suppressed, "suppressed finding")}.` : "";
-  return `${listOf(counts) || nothing}.${left}`;
+  return `${formatList(counts) || nothing}.${left}`;
 }
 
 /**
@@ -61,7 +64,7 @@ function coverage(engines) {
     state === "ran" ? [] : [`${engine} (${SKIPPED[state]}${detail ? `: ${detail}` : ""})`],
   );
   return [
-    ran.length > 0 && inlineText(`Checked by ${listOf(ran)}. `),
+    ran.length > 0 && inlineText(`Checked by ${formatList(ran)}. `),
     skipped.length > 0 && inlineText(`Skipped: ${skipped.join(", ")}.`),
   ];
 }

@@ -1,22 +1,23 @@
-// What the guard made of one action, as its card and its timeline both show it.
+// The guard's findings for one action, as shown on its card and in the timeline.
 
 import { el } from "../shared/dom.js";
-import { inlineText, Revealer } from "../shared/hidden-characters.js";
-import { withCommands } from "../shared/inline-code.js";
-/** @import { Finding, Mark, Needed, Reasoning, Verdict } from "../shared/types.js" */
+import { HiddenCharacterRevealer, inlineText } from "../shared/hidden-characters.js";
+import { withInlineCode } from "../shared/inline-code.js";
 import { contextBlock, isShort } from "../shared/text.js";
+
+/** @import { Finding, Mark, Reasoning, RequiredProof, Verdict } from "../shared/types.js" */
 
 /** An excerpt of a letter or two could otherwise be marked thousands of times. */
 const MAX_MARKS_PER_EXCERPT = 100;
 
 /** @type {Record<Verdict, string>} */
-const EFFECTS = { allow: "Cleared by proofs", warn: "Warning", hold: "Held", deny: "Denied" };
+const VERDICT_LABELS = { allow: "Allowed because of proofs", warn: "Warning", hold: "Held", deny: "Denied" };
 
-/** @type {Record<Needed["kind"], string>} */
+/** @type {Record<RequiredProof["kind"], string>} */
 const PROOFS = { backup: "Backup", dry_run: "Dry run", snapshot: "Snapshot", rollback_plan: "Rollback plan" };
 
-/** @type {Record<Needed["standing"], [label: string, tone: string]>} */
-const STANDINGS = {
+/** @type {Record<RequiredProof["standing"], [label: string, tone: string]>} */
+const PROOF_STATUSES = {
   verified: ["Verified", "good"],
   self_reported: ["Self-reported", "waiting"],
   missing: ["Missing", "missing"],
@@ -63,7 +64,7 @@ export function excerptMarks(text, findings) {
  */
 export function findingList(findings, action) {
   if (findings.length === 0) return null;
-  // A lone mark in a short action already says which part is meant.
+  // A single mark in a short action already shows which part is meant, so the excerpt is not repeated.
   const isObvious = (/** @type {string} */ excerpt) =>
     excerpt === action || (findings.length === 1 && isShort(action) && action.includes(excerpt));
   const items = findings.map(({ rule, verdict, reason, excerpt, proofs }) =>
@@ -73,32 +74,34 @@ export function findingList(findings, action) {
       el(
         "p",
         {},
-        el("strong", {}, verdict === "allow" && !proofs?.length ? "Note. " : `${EFFECTS[verdict]}. `),
-        ...withCommands(reason),
+        el("strong", {}, verdict === "allow" && !proofs?.length ? "Note. " : `${VERDICT_LABELS[verdict]}. `),
+        ...withInlineCode(reason),
         " ",
         el("code", { class: "rule" }, inlineText(rule)),
       ),
-      !!excerpt && !isObvious(excerpt) && el("p", { class: "excerpt" }, new Revealer().reveal(excerpt)),
+      !!excerpt &&
+        !isObvious(excerpt) &&
+        el("p", { class: "excerpt" }, new HiddenCharacterRevealer().reveal(excerpt)),
       !!proofs?.length && el("ul", { class: "proofs", "aria-label": "Evidence" }, ...proofs.map(proofLine)),
     ),
   );
   return el("ul", { class: "findings", "aria-label": "Rules" }, ...items);
 }
 
-/** @param {Needed} needed */
+/** @param {RequiredProof} needed */
 function proofLine({ kind, standing, detail }) {
-  const [label, tone] = STANDINGS[standing];
+  const [label, tone] = PROOF_STATUSES[standing];
   return el(
     "li",
     {},
     el("span", {}, PROOFS[kind]),
     el("span", { class: `tag ${tone}` }, label),
-    el("span", { class: "hint" }, ...withCommands(detail ?? "")),
+    el("span", { class: "hint" }, ...withInlineCode(detail ?? "")),
   );
 }
 
 /** @param {Reasoning} reasoning */
 export function reasoningBlock({ source, text }) {
   if (!text) return el("p", { class: "hint" }, "The agent’s reasoning is unavailable.");
-  return contextBlock(`The agent’s reasoning (${SOURCES[source]}): its own words, unchecked`, text);
+  return contextBlock(`The agent’s reasoning (${SOURCES[source]}), in its own words and not verified`, text);
 }

@@ -1,37 +1,41 @@
 // The Guard view: the conversations that the guard has judged, newest first. #/guard/ID is one's timeline.
 
-import { oneAtATime } from "../shared/action-runner.js";
-/** @import { Child } from "../shared/dom.js" */
-/** @import { HoldCard } from "./timeline.js" */
-/** @import { Conversation, ConversationPage, Part, State } from "../shared/types.js" */
+import { coalescedLoader } from "../shared/action-runner.js";
 import { get } from "../shared/api.js";
-import { el, fill, filler, viewHeading } from "../shared/dom.js";
+import { el, renderOnChange, setChildren, viewHeading } from "../shared/dom.js";
 import { fileName } from "../shared/file-list.js";
 import { inlineText } from "../shared/hidden-characters.js";
-import { command, withCommands } from "../shared/inline-code.js";
+import { command, withInlineCode } from "../shared/inline-code.js";
 import { liveList } from "../shared/live-list.js";
 import { pager } from "../shared/pager.js";
 import { relativeTime } from "../shared/time.js";
-import { timeline, timelineAddress } from "./timeline.js";
+import { timeline, timelineUrl } from "./timeline.js";
+
+/** @import { Child } from "../shared/dom.js" */
+/** @import { HoldCard } from "./timeline.js" */
+/** @import { Component, Conversation, ConversationPage, State } from "../shared/types.js" */
 
 /** @typedef {{element: HTMLElement, load: (holds: HoldCard[]) => Promise<void>}} Screen */
-/** @typedef {Conversation & {waiting: boolean}} Listed */
-
-/** The person's own agents write their ledgers without the node, so no new state tells of them. */
-const REFRESH_MS = 3000;
-
-const PLAIN_FILE = "This record is a plain file on this computer, which an agent could alter.";
+/** @typedef {Conversation & {waiting: boolean}} ListedConversation */
 
 /**
- * @param {AbortSignal} signal Ends with this sign-in.
- * @returns {Part<State>}
+ * Agents that the person starts write their ledgers without the node, so this view has to poll for changes.
+ */
+const REFRESH_MS = 3000;
+
+const UNPROTECTED_RECORD =
+  "This record is an unprotected file on this computer, so an agent could have changed it.";
+
+/**
+ * @param {AbortSignal} signal Aborts at sign-out.
+ * @returns {Component<State>}
  */
 export function guardView(signal) {
   const heading = viewHeading("Guard");
   const problem = el("p", { class: "problem", role: "alert" });
   const outlet = el("div");
   const element = el("div", { class: "view" }, heading, problem, outlet);
-  const load = oneAtATime(problem, () => screen.load(holds));
+  const load = coalescedLoader(problem, () => screen.load(holds));
   const list = conversationList(heading, load);
 
   let screen = list;
@@ -50,7 +54,7 @@ export function guardView(signal) {
     if (id !== shownId) {
       shownId = id;
       screen = id === "" ? list : conversationScreen(id, load);
-      fill(outlet, screen.element);
+      setChildren(outlet, screen.element);
     }
     load();
   }
@@ -74,24 +78,27 @@ function linkedId() {
  */
 function conversationList(heading, reload) {
   const rows = liveList(el("ul", { class: "history conversations" }), {
-    key: (/** @type {Listed} */ { id }) => id,
+    key: (/** @type {ListedConversation} */ { id }) => id,
     create: conversationRow,
   });
   const empty = el(
     "div",
     { class: "empty", hidden: true },
-    el("h2", {}, "The guard has judged nothing yet"),
+    el("h2", {}, "The guard has not checked any actions yet"),
     el(
       "p",
       {},
-      "It judges each action of an agent before it runs, and is always on when Drawbridge wakes your agent. " +
-        "To put it in front of your own agent too, run this in your project’s folder:",
+      "The guard checks each action of an agent before the action runs. It is always on when Drawbridge " +
+        "wakes your agent. To use it with an agent that you start yourself, run this in your project’s " +
+        "folder:",
     ),
     el("p", {}, command("drawbridge guard init claude-code")),
     el(
       "p",
       {},
-      ...withCommands("It also takes `codex`, `gemini` or `cursor`, and `--global` for every project."),
+      ...withInlineCode(
+        "For another agent client, use `codex`, `gemini` or `cursor`. Add `--global` to cover every project.",
+      ),
     ),
   );
   const pages = pager(heading, reload);
@@ -115,12 +122,12 @@ function conversationList(heading, reload) {
 }
 
 /**
- * @param {Listed} first
- * @returns {Part<Listed>}
+ * @param {ListedConversation} first
+ * @returns {Component<ListedConversation>}
  */
 function conversationRow({ id }) {
-  const link = el("a", { href: timelineAddress(id) });
-  const update = filler(link, (/** @type {Listed} */ item) => [
+  const link = el("a", { href: timelineUrl(id) });
+  const update = renderOnChange(link, (/** @type {ListedConversation} */ item) => [
     el("span", { class: "history-title" }, ...nameOf(item)),
     relativeTime(item.updated),
     el("span", { class: "history-preview" }, subjectOf(item)),
@@ -129,7 +136,7 @@ function conversationRow({ id }) {
       { class: "tally" },
       item.waiting && el("span", { class: "tag waiting" }, "Waiting for you"),
       ...tallyTags(item.tally),
-      !item.woken && el("span", { class: "hint", title: PLAIN_FILE }, "From a plain file"),
+      !item.woken && el("span", { class: "hint", title: UNPROTECTED_RECORD }, "Unprotected record"),
     ),
   ]);
   return { element: el("li", {}, link), update };
@@ -145,14 +152,16 @@ function conversationScreen(id, reload) {
   const actions = timeline(id, reload);
   const panel = el("section", { class: "panel conversation", hidden: true }, header, actions.element);
   const gone = el("p", { class: "empty", hidden: true }, "The guard has no record of this conversation.");
-  const showHeader = filler(header, (/** @type {Conversation} */ item) => [
+  const showHeader = renderOnChange(header, (/** @type {Conversation} */ item) => [
     el("h2", {}, ...nameOf(item)),
     el("p", { class: "subject" }, subjectOf(item)),
     el("p", { class: "tally" }, ...tallyTags(item.tally)),
     el(
       "p",
       { class: "hint" },
-      item.woken ? "Judged and recorded by Drawbridge, out of the agent’s reach. " : PLAIN_FILE,
+      item.woken
+        ? "Drawbridge checked these actions and recorded them where the agent cannot change them. "
+        : UNPROTECTED_RECORD,
       !!item.request && el("a", { href: `#/history/${item.request}` }, "See the request in History"),
     ),
   ]);
@@ -235,7 +244,7 @@ function tallyTags(tally) {
     ["allowed", "tag good"],
   ]);
   return tones.map(
-    ([name, look]) =>
-      tally[name] > 0 && el("span", { class: look }, `${tally[name].toLocaleString("en")} ${name}`),
+    ([name, variant]) =>
+      tally[name] > 0 && el("span", { class: variant }, `${tally[name].toLocaleString("en")} ${name}`),
   );
 }

@@ -1,12 +1,13 @@
-// Suppressing a false finding of the code gate, from beside that finding.
+// Controls for suppressing a false positive of the code gate, shown next to the finding.
 
-/** @import { Suppression } from "../shared/types.js" */
-import { attempts } from "../shared/action-runner.js";
-import { button, el, field, fill, filler, form, idOf } from "../shared/dom.js";
+import { actionRunner } from "../shared/action-runner.js";
+import { button, el, field, form, idOf, renderOnChange, setChildren } from "../shared/dom.js";
 import { inlineText } from "../shared/hidden-characters.js";
 import { command } from "../shared/inline-code.js";
-import { steadily } from "../shared/live-list.js";
+import { preventMisclicks } from "../shared/live-list.js";
 import { touch } from "../shared/passkey.js";
+
+/** @import { Suppression } from "../shared/types.js" */
 
 const REASON_LENGTH = 500;
 
@@ -16,7 +17,7 @@ let reasons = new Map();
 const refreshers = new WeakMap();
 
 /**
- * Findings are built once, deep inside cards and rows that no state reaches, so they are looked up instead.
+ * Findings are built once, inside cards and rows that get no state updates, so this finds them in the DOM.
  * @param {Suppression[]} suppressed
  */
 export function refreshSuppressions(suppressed) {
@@ -27,26 +28,26 @@ export function refreshSuppressions(suppressed) {
 /**
  * For a woken run's finding: offers to suppress it, or says that it is suppressed.
  * @param {string} id
- * @param {HTMLElement} headline Tells one finding's button from another's.
+ * @param {HTMLElement} headline Describes the button, so screen readers can tell the findings apart.
  */
 export function suppressControl(id, headline) {
   const element = el("div", { class: "suppression", tabindex: "-1" });
-  const offer = button("Suppress…", ask, "quiet");
-  offer.setAttribute("aria-describedby", idOf(headline));
+  const openButton = button("Suppress…", openForm, "quiet");
+  openButton.setAttribute("aria-describedby", idOf(headline));
 
-  function ask() {
-    steadily(() => fill(element, reasonForm(id, cancel)));
+  function openForm() {
+    preventMisclicks(() => setChildren(element, reasonForm(id, cancel)));
     element.querySelector("input")?.focus();
   }
 
   function cancel() {
-    steadily(() => fill(element, offer));
-    offer.focus();
+    preventMisclicks(() => setChildren(element, openButton));
+    openButton.focus();
   }
 
-  const show = filler(element, (/** @type {string | null} */ reason) => {
+  const show = renderOnChange(element, (/** @type {string | null} */ reason) => {
     if (element.contains(document.activeElement)) element.focus({ preventScroll: true });
-    if (reason === null) return [offer];
+    if (reason === null) return [openButton];
     const tag = el("span", { class: "tag" }, "Suppressed");
     return [el("p", { class: "hint" }, tag, " for later runs: ", inlineText(reason))];
   });
@@ -61,7 +62,7 @@ export function suppressControl(id, headline) {
  * @param {() => void} onCancel
  */
 function reasonForm(id, onCancel) {
-  const { problem, run } = attempts();
+  const { problem, run } = actionRunner();
   const reason = el("input", {
     type: "text",
     required: true,
@@ -71,9 +72,9 @@ function reasonForm(id, onCancel) {
   return form(
     () => run(() => touch({ type: "suppress", id, reason: reason.value.trim() })),
     field(
-      "Why is this finding false?",
+      "Why is this a false positive?",
       reason,
-      "It counts for later runs, until you remove it under Settings.",
+      "The finding is suppressed in later runs until you remove the suppression in Settings.",
     ),
     el(
       "div",
@@ -93,7 +94,7 @@ export function suppressCommand(id) {
   return el(
     "p",
     { class: "hint" },
-    "If it is false: ",
+    "If this is a false positive, run: ",
     command(`drawbridge guard suppress ${id} --reason "…"`),
   );
 }

@@ -3,20 +3,22 @@
 import { get } from "../shared/api.js";
 import { button, el, setText } from "../shared/dom.js";
 import { fileName } from "../shared/file-list.js";
-/** @import { Card, Conversation, Entry, EntryPage, HeldAction, Outcome, Verdict } from "../shared/types.js" */
 import { plural } from "../shared/format.js";
-import { inlineText, Revealer } from "../shared/hidden-characters.js";
+import { HiddenCharacterRevealer, inlineText } from "../shared/hidden-characters.js";
 import { liveList } from "../shared/live-list.js";
 import { textBlock } from "../shared/text.js";
 import { clockTime, dayOf } from "../shared/time.js";
 import { reviewBlock } from "./code-review.js";
 import { excerptMarks, findingList, reasoningBlock } from "./findings.js";
 
-/** @typedef {{key: string, entry: Entry}} Step */
+/** @import { Card, Conversation, HeldAction } from "../shared/types.js" */
+/** @import { LedgerEntry, LedgerPage, Outcome, Verdict } from "../shared/types.js" */
+
+/** @typedef {{key: string, entry: LedgerEntry}} Step */
 /** @typedef {Card & {action: HeldAction}} HoldCard */
 
 /** How many more actions "Show earlier actions" asks for. */
-const STRIDE = 200;
+const LOAD_MORE_COUNT = 200;
 /** More than a closed row has room for. */
 const PREVIEW_LENGTH = 200;
 
@@ -30,22 +32,22 @@ const VERDICTS = {
 
 /** @type {Record<Outcome, string>} */
 const OUTCOMES = {
-  asked: "Left to the agent’s own prompt",
-  released: "You released it",
+  asked: "Passed to the agent client’s own permission prompt",
+  released: "You approved it",
   refused: "You denied it",
-  expired: "The card expired, which denied it",
+  expired: "Denied, because the card expired",
   withdrawn: "The agent stopped waiting",
-  no_card: "Denied, since no card could be raised",
+  no_card: "Denied, because no card could be created",
 };
 
 /** @param {string} conversation */
-export function timelineAddress(conversation) {
+export function timelineUrl(conversation) {
   return `#/guard/${encodeURIComponent(conversation)}`;
 }
 
 /**
  * @param {string} id
- * @param {() => void} reload Has the owner call `load`.
+ * @param {() => void} reload Must call `load`.
  */
 export function timeline(id, reload) {
   const onlyNotable = el("input", { type: "checkbox" });
@@ -71,7 +73,12 @@ export function timeline(id, reload) {
     el(
       "div",
       { class: "timeline-bar" },
-      el("label", { class: "tick" }, onlyNotable, "Hide what was simply allowed"),
+      el(
+        "label",
+        { class: "checkbox-label" },
+        onlyNotable,
+        "Hide actions that were allowed with no findings",
+      ),
       count,
     ),
     earlier,
@@ -86,17 +93,19 @@ export function timeline(id, reload) {
   let wantsEarlier = false;
   let woken = false;
 
-  /** @type {(offset: number) => Promise<EntryPage>} */
+  /** @type {(offset: number) => Promise<LedgerPage>} */
   const fetchPage = (offset) => get(`/api/guard/${encodeURIComponent(id)}?offset=${offset}`);
 
   /**
-   * Each new action shifts the pages, so they are read from the newest back to the oldest action on show.
-   * @param {Conversation} conversation Changes with the record, which may be too long to read at every refresh.
+   * Each new action shifts the pages, so they are read from the newest back to the oldest action that is
+   * shown.
+   * @param {Conversation} conversation Entries are reloaded only when this summary changes, because the
+   *   ledger can be long.
    */
   async function load(conversation) {
     const stamp = JSON.stringify(conversation);
     ({ woken } = conversation);
-    const further = wantsEarlier ? STRIDE : 0;
+    const further = wantsEarlier ? LOAD_MORE_COUNT : 0;
     if (stamp === loadedStamp && further === 0) return;
 
     let page = await fetchPage(0);
@@ -135,8 +144,8 @@ export function timeline(id, reload) {
 }
 
 /**
- * Entries have no ids, and parallel calls can leave two that are equal.
- * @param {Entry[]} entries
+ * Gives each entry a unique key. Entries have no ids, and parallel tool calls can produce identical ones.
+ * @param {LedgerEntry[]} entries
  * @returns {Step[]}
  */
 function withKeys(entries) {
@@ -151,8 +160,8 @@ function withKeys(entries) {
 }
 
 /**
- * An action that its proofs let through was not simply allowed.
- * @param {Entry} entry
+ * An action that was allowed because of its proofs has findings, so it counts as notable.
+ * @param {LedgerEntry} entry
  */
 function isNotable(entry) {
   return entry.verdict !== "allow" || rulesOf(entry).length > 0;
@@ -160,18 +169,18 @@ function isNotable(entry) {
 
 /**
  * The code gate's rule only sums up the findings of its review, which are shown instead.
- * @param {Pick<Entry, "findings" | "code">} judged
+ * @param {Pick<LedgerEntry, "findings" | "code">} judged
  */
 function rulesOf({ findings = [], code }) {
   return code?.findings.length ? findings.filter(({ rule }) => rule !== "code.gate") : findings;
 }
 
 /**
- * @param {Entry} entry
+ * @param {LedgerEntry} entry
  * @param {boolean} woken
  */
 function entryRow(entry, woken) {
-  if (!isNotable(entry)) return quietRow(entry, woken);
+  if (!isNotable(entry)) return collapsedRow(entry, woken);
   const [label, tone] = VERDICTS[entry.verdict];
   return stepFrame(
     entry.at,
@@ -186,24 +195,26 @@ function entryRow(entry, woken) {
         !!entry.outcome && el("strong", {}, OUTCOMES[entry.outcome]),
         !!entry.written && el("strong", {}, "Checked after the write, so the file is on disk"),
       ),
-      ...particulars(entry, woken),
+      ...actionDetails(entry, woken),
     ),
   );
 }
 
 /**
- * One line, whose particulars are built only if it is opened.
- * @param {Entry} entry
+ * A one-line row. Its details are built only when it is opened.
+ * @param {LedgerEntry} entry
  * @param {boolean} woken
  */
-function quietRow(entry, woken) {
-  const preview = new Revealer({ oneLine: true }).reveal(entry.action.slice(0, PREVIEW_LENGTH));
+function collapsedRow(entry, woken) {
+  const preview = new HiddenCharacterRevealer({ oneLine: true }).reveal(
+    entry.action.slice(0, PREVIEW_LENGTH),
+  );
   const details = el(
     "details",
     {},
     el("summary", {}, el("span", { class: "tool" }, inlineText(entry.tool)), " ", el("code", {}, preview)),
   );
-  const open = () => details.append(el("div", { class: "stack" }, ...particulars(entry, woken)));
+  const open = () => details.append(el("div", { class: "stack" }, ...actionDetails(entry, woken)));
   details.addEventListener("toggle", open, { once: true });
   return stepFrame(entry.at, "quiet", details);
 }
@@ -222,21 +233,21 @@ function waitingRow({ created, action }) {
         el("span", { class: "tag waiting" }, "Waiting for you"),
         el("a", { href: "#/inbox" }, "Decide in the Inbox"),
       ),
-      ...particulars(action, action.woken),
+      ...actionDetails(action, action.woken),
     ),
   );
 }
 
 /**
- * @param {Omit<Entry, "at" | "verdict">} judged
+ * @param {Omit<LedgerEntry, "at" | "verdict">} judged
  * @param {boolean} woken
  */
-function particulars(judged, woken) {
+function actionDetails(judged, woken) {
   const { tool, action, cwd, code, reasoning } = judged;
   const findings = rulesOf(judged);
   const caption = el("span", {}, inlineText(tool), !!cwd && " in ", !!cwd && fileName(cwd));
   const block = textBlock(caption, action, excerptMarks(action, findings));
-  block.classList.add("exact");
+  block.classList.add("exact-action");
   return [
     block,
     findingList(findings, action),
@@ -247,9 +258,14 @@ function particulars(judged, woken) {
 
 /**
  * @param {number} at
- * @param {Verdict | "quiet"} look
+ * @param {Verdict | "quiet"} variant
  * @param {HTMLElement} body
  */
-function stepFrame(at, look, body) {
-  return el("div", { class: "step", "data-look": look }, el("span", { class: "clock" }, clockTime(at)), body);
+function stepFrame(at, variant, body) {
+  return el(
+    "div",
+    { class: "step", "data-variant": variant },
+    el("span", { class: "clock" }, clockTime(at)),
+    body,
+  );
 }

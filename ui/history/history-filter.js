@@ -1,4 +1,4 @@
-// History's search field and its choice of computer.
+// History's search field and its filter by computer.
 
 import { el, field } from "../shared/dom.js";
 import { searchField } from "../shared/search-field.js";
@@ -11,7 +11,7 @@ export function historyFilter(onChange) {
 
   return {
     element: el("div", { class: "filters" }, search.element, field("Computer", computer)),
-    chosen: () => ({ q: search.words(), peer: computer.value }),
+    query: () => ({ q: search.words(), peer: computer.value }),
     isSet: () => search.words() !== "" || computer.value !== "",
 
     clear() {
@@ -20,10 +20,11 @@ export function historyFilter(onChange) {
     },
 
     /**
-     * Only ever adds, so that a name stays on offer while the filter hides its rows.
+     * Adds names to the list and never removes any, so a name stays available while the filter hides its
+     * rows.
      * @param {string[]} names
      */
-    offer(names) {
+    addComputers(names) {
       for (const name of names) {
         const [, ...known] = computer.options;
         if (known.some(({ value }) => value === name)) continue;

@@ -1,14 +1,15 @@
 // One line of History, which opens to the full exchange.
 
-import { attempts } from "../shared/action-runner.js";
-/** @import { HistoryItem, Part, RequestState } from "../shared/types.js" */
+import { actionRunner } from "../shared/action-runner.js";
 import { deny } from "../shared/api.js";
-import { button, el, filler, setText } from "../shared/dom.js";
+import { button, el, renderOnChange, setText } from "../shared/dom.js";
 import { inlineText } from "../shared/hidden-characters.js";
-import { requestSentence } from "../shared/inline-code.js";
+import { requestMessage } from "../shared/inline-code.js";
 import { splitAddress } from "../shared/relay.js";
 import { exactTime, relativeTime } from "../shared/time.js";
-import { exchangeView } from "./request-details.js";
+import { requestDetails } from "./request-details.js";
+
+/** @import { Component, HistoryItem, RequestState } from "../shared/types.js" */
 
 /** @type {Record<RequestState, {label: string, tone: "good" | "waiting" | "bad" | "neutral"}>} */
 const STATES = {
@@ -41,10 +42,10 @@ const NOUNS = {
 
 /**
  * @param {HistoryItem} first
- * @returns {Part<HistoryItem>}
+ * @returns {Component<HistoryItem>}
  */
 export function historyRow(first) {
-  const { problem, run } = attempts();
+  const { problem, run } = actionRunner();
   const tags = el("span", { class: "history-tags" });
   const preview = el("span", { class: "history-preview" });
   const title = el("span", { class: "history-title" });
@@ -52,10 +53,10 @@ export function historyRow(first) {
   const sentence = el("span");
   const lastUpdate = el("span", { class: "hint" });
   const message = el("p", {}, sentence, lastUpdate);
-  const exchange = exchangeView(first);
+  const requestView = requestDetails(first);
   const stop = button("", () =>
     run(() => {
-      // The button goes once the request is closed.
+      // Move the focus first, because the button is hidden once the request is closed.
       summary.focus();
       return deny(first.id);
     }),
@@ -64,20 +65,21 @@ export function historyRow(first) {
   const body = el(
     "div",
     { class: "history-body" },
-    exchange.element,
-    el("div", { class: "decision" }, message, actions),
+    requestView.element,
+    el("div", { class: "action-row" }, message, actions),
     problem,
   );
   const details = el("details", { "data-request": first.id }, summary, body);
-  details.addEventListener("toggle", () => details.open && exchange.load());
+  details.addEventListener("toggle", () => details.open && requestView.load());
   let shown = "";
 
-  // Each part follows its own value, so that news of a transfer leaves a selection in the others alone.
+  // Each part is rebuilt only when its own value changes, so a transfer's progress does not clear selected
+  // text.
   const asText = (/** @type {string} */ text) => [inlineText(text)];
-  const showTitle = filler(title, asText);
-  const showPreview = filler(preview, asText);
-  const showSentence = filler(sentence, requestSentence);
-  const showTags = filler(
+  const showTitle = renderOnChange(title, asText);
+  const showPreview = renderOnChange(preview, asText);
+  const showSentence = renderOnChange(sentence, requestMessage);
+  const showTags = renderOnChange(
     tags,
     (/** @type {Pick<HistoryItem, "flagged" | "state">} */ { flagged, state }) => [
       flagged && el("span", { class: "tag bad" }, "Flagged"),
@@ -92,8 +94,8 @@ export function historyRow(first) {
   /** @param {HistoryItem} item */
   function update(item) {
     const snapshot = JSON.stringify(item);
-    // A run prints, and a task's patch comes and goes, with no change to the row.
-    if (details.open && (WAKING_KINDS.includes(item.kind) || snapshot !== shown)) exchange.load();
+    // A run's output and a task's patch can change while the row's own data stays the same.
+    if (details.open && (WAKING_KINDS.includes(item.kind) || snapshot !== shown)) requestView.load();
     if (snapshot === shown) return;
     shown = snapshot;
     showTitle(titleOf(item));
@@ -112,7 +114,7 @@ export function historyRow(first) {
 function stopLabel({ kind, direction, state }) {
   if (kind === "patch") return "Discard";
   if (direction === "outgoing" || state === "needs_input") return "Cancel";
-  if (state !== "working") return "Decline";
+  if (state !== "working") return "Deny";
   return kind === "question" || kind === "task" ? "Stop" : "Cancel";
 }
 

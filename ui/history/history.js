@@ -1,16 +1,17 @@
 // The History view: one page of requests, newest first, reloaded whenever the node's state changes.
 // A link to #/history/ID opens that request's row.
 
-/** @import { HistoryPage, Part, State } from "../shared/types.js" */
-import { oneAtATime } from "../shared/action-runner.js";
+import { coalescedLoader } from "../shared/action-runner.js";
 import { el, setText, viewHeading } from "../shared/dom.js";
-import { liveList, steadily } from "../shared/live-list.js";
+import { liveList, preventMisclicks } from "../shared/live-list.js";
 import { pager } from "../shared/pager.js";
 import { announce } from "../shared/status-bar.js";
 import { historyFilter } from "./history-filter.js";
 import { historyRow } from "./history-row.js";
 
-/** @returns {Part<State>} */
+/** @import { Component, HistoryPage, State } from "../shared/types.js" */
+
+/** @returns {Component<State>} */
 export function historyView() {
   const heading = viewHeading("History");
   const rows = liveList(el("ul", { class: "history" }), {
@@ -25,45 +26,46 @@ export function historyView() {
     el(
       "p",
       {},
-      "Pairings, questions, answers, tasks, files and searches are listed here, including those a rule let through.",
+      "Pairings, questions, answers, tasks, files and searches are listed here, including those that a " +
+        "rule cleared automatically.",
     ),
   );
   const noMatch = el("p", { class: "hint no-match", "aria-live": "polite" });
   const pages = pager(heading, () => load());
   const filter = historyFilter(() => {
-    sought = null;
-    pages.rewind();
+    linkedRequest = null;
+    pages.resetToFirst();
     load();
   });
 
   /**
-   * The request that a link led to, until its row is found.
+   * The id of the request that the URL links to, until its row is found.
    * @type {string | null}
    */
-  let sought = null;
+  let linkedRequest = null;
 
-  const load = oneAtATime(problem, async () => {
+  const load = coalescedLoader(problem, async () => {
     /** @type {HistoryPage | null} */
-    const page = await pages.fetch("/api/history", filter.chosen());
-    if (page) steadily(() => show(page));
+    const page = await pages.fetch("/api/history", filter.query());
+    if (page) preventMisclicks(() => show(page));
   });
 
   /** @param {HistoryPage} page */
   function show(page) {
     rows.update(page.items);
     pages.show(page);
-    filter.offer(page.items.filter(({ kind }) => kind !== "relay").map(({ peer }) => peer));
+    filter.addComputers(page.items.filter(({ kind }) => kind !== "relay").map(({ peer }) => peer));
     const isEmpty = page.items.length === 0 && pages.isFirst();
     empty.hidden = !isEmpty || filter.isSet();
     setText(noMatch, isEmpty && filter.isSet() ? "Nothing in History matches." : "");
-    if (sought !== null) seek(sought);
+    if (linkedRequest !== null) openLinkedRow(linkedRequest);
   }
 
   /** @param {string} id */
-  function seek(id) {
+  function openLinkedRow(id) {
     const row = [...rows.element.querySelectorAll("details")].find(({ dataset }) => dataset.request === id);
-    if (!row && pages.turnToOlder()) return;
-    sought = null;
+    if (!row && pages.nextPage()) return;
+    linkedRequest = null;
     if (!row) return announce("That request is no longer in History.");
     row.open = true;
     row.querySelector("summary")?.focus();
@@ -72,12 +74,12 @@ export function historyView() {
 
   /** @param {State} state */
   function update({ peers }) {
-    filter.offer(peers.map(({ name }) => name));
+    filter.addComputers(peers.map(({ name }) => name));
     const [, , linked] = location.hash.split("/");
     if (linked) {
-      sought = linked;
+      linkedRequest = linked;
       filter.clear();
-      pages.rewind();
+      pages.resetToFirst();
       history.replaceState(null, "", "#/history");
     }
     load();

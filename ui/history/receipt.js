@@ -2,12 +2,12 @@
 
 import { button, el, fact } from "../shared/dom.js";
 import { detail, fileList } from "../shared/file-list.js";
-/** @import { Receipt, Work } from "../shared/types.js" */
-import { plural } from "../shared/format.js";
 import { inlineText } from "../shared/hidden-characters.js";
 import { command } from "../shared/inline-code.js";
 import { sourceList } from "../shared/text.js";
 import { exactTime } from "../shared/time.js";
+
+/** @import { Receipt, WorkDone } from "../shared/types.js" */
 
 const STATUSES = { done: "Done", failed: "Failed", cancelled: "Cancelled" };
 const CHANGES = { added: "Added", modified: "Modified", deleted: "Deleted" };
@@ -25,7 +25,7 @@ export function receiptSection(receipt, signer) {
   const hash = (/** @type {string} */ digits) => el("span", { class: "key" }, digits);
   return el(
     "section",
-    { class: "stack part" },
+    { class: "stack subsection" },
     el("header", {}, el("h2", {}, "Receipt"), el("span", { class: "tag good" }, "Signature verified")),
     el(
       "dl",
@@ -43,7 +43,7 @@ export function receiptSection(receipt, signer) {
     commandList(work),
     el(
       "div",
-      { class: "decision" },
+      { class: "action-row" },
       el("p", { class: "hint" }, "Check it offline: ", command("drawbridge receipt verify FILE")),
       el(
         "div",
@@ -55,26 +55,26 @@ export function receiptSection(receipt, signer) {
 }
 
 /**
- * Says only what the list below cannot show by itself.
+ * Says what the list itself cannot show: that it is empty, incomplete or was not observed.
  * @param {string} term
  * @param {"not observed" | unknown[]} listed
  * @param {number} leftOut
  */
 function unlisted(term, listed, leftOut) {
   if (listed === "not observed") return fact(term, "Not observed");
-  if (leftOut > 0) return fact(term, `${plural(leftOut, "more", "more")} than listed`);
+  if (leftOut > 0) return fact(term, `${leftOut.toLocaleString("en")} more, not listed`);
   return listed.length === 0 ? fact(term, "None") : [];
 }
 
-/** @param {Work} work */
+/** @param {WorkDone} work */
 function commandList({ commands }) {
   if (commands === "not observed") return null;
   const list = sourceList(commands, [], ["Commands that ran", "command"]);
-  list?.classList.add("ran");
+  list?.classList.add("receipt-commands");
   return list;
 }
 
-/** @param {Work} work */
+/** @param {WorkDone} work */
 function changedFiles({ files }) {
   if (files === "not observed" || files.length === 0) return null;
   return fileList("Files changed", files, ({ path, change, sha256 }, name) => [

@@ -1,15 +1,16 @@
 // Where a received file or folder was stored, and each name that had to change on the way.
 
-/** @import { Child } from "../shared/dom.js" */
-/** @import { Landed } from "../shared/types.js" */
 import { el } from "../shared/dom.js";
 import { fileList, fileName } from "../shared/file-list.js";
 
+/** @import { Child } from "../shared/dom.js" */
+/** @import { ReceivedFiles } from "../shared/types.js" */
+
 /**
- * @param {Landed} landed
+ * @param {ReceivedFiles} landed
  * @returns {Child[]}
  */
-export function landedBlocks({ path, sha256, renamed, renamed_count, renames_file }) {
+export function receivedFilesBlocks({ path, sha256, renamed, renamed_count, renames_file }) {
   return [
     el(
       "dl",

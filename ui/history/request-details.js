@@ -1,33 +1,35 @@
-// What an open row of History shows. It is fetched only then: it can be hundreds of kilobytes.
+// What an open row of History shows. It can be hundreds of kilobytes, so it is fetched only when the row
+// opens.
 
 import { decisionBlocks } from "../brain/decision.js";
 import { patchSection } from "../inbox/patch.js";
-import { oneAtATime } from "../shared/action-runner.js";
-/** @import { Child } from "../shared/dom.js" */
-/** @import { Exchange, HistoryItem, Run, ThreadEntry } from "../shared/types.js" */
+import { coalescedLoader } from "../shared/action-runner.js";
 import { get } from "../shared/api.js";
-import { el, filler } from "../shared/dom.js";
+import { el, renderOnChange } from "../shared/dom.js";
 import { listingBlock } from "../shared/file-list.js";
 import { overviewBlocks } from "../shared/file-overview.js";
-import { askedBlocks, noteBlock } from "../shared/file-request.js";
+import { fileRequestBlocks, noteBlock } from "../shared/file-request.js";
 import { inlineText } from "../shared/hidden-characters.js";
-import { liveList, steadily } from "../shared/live-list.js";
+import { liveList, preventMisclicks } from "../shared/live-list.js";
 import { flagList, sourceList, textBlock } from "../shared/text.js";
 import { exactTime } from "../shared/time.js";
 import { receiptSection } from "./receipt.js";
-import { landedBlocks } from "./received-files.js";
+import { receivedFilesBlocks } from "./received-files.js";
 import { runSection } from "./run.js";
 
-/** @typedef {{element: HTMLElement, update: (exchange: Exchange) => void}} Section */
+/** @import { Child } from "../shared/dom.js" */
+/** @import { HistoryItem, RequestDetails, Run, ThreadEntry } from "../shared/types.js" */
+
+/** @typedef {{element: HTMLElement, update: (details: RequestDetails) => void}} Section */
 
 /** @type {Partial<Record<HistoryItem["kind"], string>>} */
-const OPENINGS = { relay: "Relay asked for", task: "Task", patch: "Task", brain: "Search" };
+const REQUEST_CAPTIONS = { relay: "Requested relay", task: "Task", patch: "Task", brain: "Search" };
 
 /** @type {Record<ThreadEntry["kind"], string>} */
-const ENTRIES = { note: "Note", question: "Question", reply: "Reply", summary: "Summary" };
+const ENTRY_LABELS = { note: "Note", question: "Question", reply: "Reply", summary: "Summary" };
 
 /** @param {HistoryItem} item */
-export function exchangeView({ id, kind, direction, peer }) {
+export function requestDetails({ id, kind, direction, peer }) {
   const incoming = direction === "incoming";
   const [asker, answerer] = incoming ? [`${peer}’s agent`, "your agent"] : ["your agent", `${peer}’s agent`];
   const problem = el("p", { class: "problem", role: "alert" });
@@ -35,7 +37,7 @@ export function exchangeView({ id, kind, direction, peer }) {
     key: (/** @type {ThreadEntry & {repeat: number}} */ entry) => JSON.stringify(entry),
     create: ({ at, kind, text }) => ({
       element: textBlock(
-        `${ENTRIES[kind]}, written by ${kind === "reply" ? asker : answerer} · ${exactTime(at)}`,
+        `${ENTRY_LABELS[kind]}, written by ${kind === "reply" ? asker : answerer} · ${exactTime(at)}`,
         text,
       ),
     }),
@@ -45,7 +47,7 @@ export function exchangeView({ id, kind, direction, peer }) {
     create: runSection,
   });
 
-  // Rebuilding equal text would lose the reader's place in it, so each section follows its own fields.
+  // Each section is rebuilt only when its own fields change, so the reader keeps their place in the others.
   /** @type {Section[]} */
   const sections = [
     section(["flags", "warning"], ({ flags, warning }) => [
@@ -55,10 +57,10 @@ export function exchangeView({ id, kind, direction, peer }) {
     section(["about_task", "question", "asked"], ({ about_task, question, asked }) => [
       about_task !== null &&
         el("p", {}, "About ", el("a", { href: `#/history/${about_task}` }, "an earlier task"), "."),
-      question !== null && textBlock(OPENINGS[kind] ?? "Question", question),
-      ...askedBlocks(asked, asker),
+      question !== null && textBlock(REQUEST_CAPTIONS[kind] ?? "Question", question),
+      ...fileRequestBlocks(asked, asker),
     ]),
-    { element: thread.element, update: (exchange) => thread.update(numberRepeats(exchange.thread)) },
+    { element: thread.element, update: (details) => thread.update(numberRepeats(details.thread)) },
     section(["answer", "sources"], ({ answer, sources }) => [
       answer !== null && textBlock("Answer", answer),
       sourceList(sources),
@@ -70,9 +72,9 @@ export function exchangeView({ id, kind, direction, peer }) {
       noteBlock(note, kind === "offer" ? asker : answerer),
       ...(files ? overviewBlocks(files, peer) : []),
       listing && listingBlock("Names", listing),
-      ...(landed ? landedBlocks(landed) : []),
+      ...(landed ? receivedFilesBlocks(landed) : []),
     ]),
-    { element: runs.element, update: (exchange) => runs.update(exchange.runs) },
+    { element: runs.element, update: (details) => runs.update(details.runs) },
     section(["patch"], ({ patch }) => [patch && patchSection(id, patch, peer)]),
     section(["receipt"], ({ receipt }) => [receipt && receiptSection(receipt, incoming ? null : peer)]),
     section(["denial_note"], ({ denial_note }) => [
@@ -81,11 +83,11 @@ export function exchangeView({ id, kind, direction, peer }) {
     ]),
   ];
 
-  const load = oneAtATime(problem, async () => {
-    /** @type {Exchange} */
-    const exchange = await get(`/api/history/${encodeURIComponent(id)}`);
-    steadily(() => {
-      for (const { update } of sections) update(exchange);
+  const load = coalescedLoader(problem, async () => {
+    /** @type {RequestDetails} */
+    const details = await get(`/api/history/${encodeURIComponent(id)}`);
+    preventMisclicks(() => {
+      for (const { update } of sections) update(details);
     });
   });
 
@@ -93,21 +95,24 @@ export function exchangeView({ id, kind, direction, peer }) {
 }
 
 /**
- * @template {keyof Exchange} Field
+ * @template {keyof RequestDetails} Field
  * @param {Field[]} fields
- * @param {(values: Pick<Exchange, Field>) => Child[]} build
+ * @param {(values: Pick<RequestDetails, Field>) => Child[]} build
  * @returns {Section}
  */
 function section(fields, build) {
   const element = el("div", { class: "stack" });
-  const show = filler(element, build);
-  const pick = (/** @type {Exchange} */ exchange) =>
-    /** @type {Pick<Exchange, Field>} */ (Object.fromEntries(fields.map((name) => [name, exchange[name]])));
-  return { element, update: (exchange) => show(pick(exchange)) };
+  const show = renderOnChange(element, build);
+  const pick = (/** @type {RequestDetails} */ details) =>
+    /** @type {Pick<RequestDetails, Field>} */ (
+      Object.fromEntries(fields.map((name) => [name, details[name]]))
+    );
+  return { element, update: (details) => show(pick(details)) };
 }
 
 /**
- * Entries have no ids, and the same note can come twice at once.
+ * Numbers the entries that share a timestamp. Entries have no ids, and the same note can arrive twice at
+ * once.
  * @param {ThreadEntry[]} thread
  */
 function numberRepeats(thread) {

@@ -1,33 +1,34 @@
-// One run of the woken agent in History: how it stands, and what it printed, live and afterwards.
+// One run of the woken agent in History: its status and its output, live and afterwards.
 
-import { timelineAddress } from "../guard/timeline.js";
+import { timelineUrl } from "../guard/timeline.js";
 import { CLIENT_NAMES } from "../inbox/run-plan.js";
-import { el, filler, setText } from "../shared/dom.js";
-/** @import { Line, Part, Run } from "../shared/types.js" */
+import { el, renderOnChange, setText } from "../shared/dom.js";
 import { describeDuration, plural } from "../shared/format.js";
-import { inlineText, Revealer } from "../shared/hidden-characters.js";
+import { HiddenCharacterRevealer, inlineText } from "../shared/hidden-characters.js";
 import { liveList } from "../shared/live-list.js";
-import { boxed } from "../shared/text.js";
+import { scrollBox } from "../shared/text.js";
 import { exactTime } from "../shared/time.js";
 
-/** A reader this close to the end of the box is following it. */
+/** @import { Component, OutputLine, Run } from "../shared/types.js" */
+
+/** If the box is scrolled this close to its end, it keeps scrolling as output arrives. */
 const FOLLOWING_PIXELS = 8;
 
-/** @type {Record<Line["kind"], string>} */
+/** @type {Record<OutputLine["kind"], string>} */
 const LINE_LABELS = { said: "Said", thought: "Thought", action: "Did", result: "Got", warning: "Warning" };
 
 /**
  * @param {Run} first
- * @returns {Part<Run>}
+ * @returns {Component<Run>}
  */
 export function runSection({ client, started, conversation }) {
-  const standing = el("p", { class: "hint" });
-  const failureNote = el("p", { class: "exposure" });
+  const statusLine = el("p", { class: "hint" });
+  const failureNote = el("p", { class: "risk-warning" });
   const leftOut = el("p", { class: "hint" });
-  const silence = el("p", { class: "hint" });
-  const revealer = new Revealer();
-  const lines = liveList(el("ol", { class: "printed" }), {
-    key: (/** @type {Line & {number: number}} */ { number }) => String(number),
+  const missingOutputNote = el("p", { class: "hint" });
+  const revealer = new HiddenCharacterRevealer();
+  const lines = liveList(el("ol", { class: "run-output" }), {
+    key: (/** @type {OutputLine & {number: number}} */ { number }) => String(number),
     create: ({ kind, text }) => ({
       element: el(
         "li",
@@ -38,8 +39,8 @@ export function runSection({ client, started, conversation }) {
     }),
   });
   const content = el("div", {}, leftOut, lines.element);
-  const printed = boxed(
-    "What it printed",
+  const output = scrollBox(
+    "Agent output",
     content,
     () => plural(lines.element.childElementCount, "entry", "entries"),
     0,
@@ -47,17 +48,16 @@ export function runSection({ client, started, conversation }) {
   const box = content.parentElement ?? content;
   const element = el(
     "section",
-    { class: "stack part run" },
-    el("header", {}, el("h2", {}, `Run of ${CLIENT_NAMES[client]}`), standing),
+    { class: "stack subsection run" },
+    el("header", {}, el("h2", {}, `Run of ${CLIENT_NAMES[client]}`), statusLine),
     failureNote,
-    printed,
-    silence,
-    !!conversation &&
-      el("p", {}, el("a", { href: timelineAddress(conversation) }, "See its actions in Guard")),
+    output,
+    missingOutputNote,
+    !!conversation && el("p", {}, el("a", { href: timelineUrl(conversation) }, "See its actions in Guard")),
   );
 
-  const showStanding = filler(
-    standing,
+  const showStatus = renderOnChange(
+    statusLine,
     (/** @type {Pick<Run, "ended" | "failure" | "suspended">} */ { ended, failure, suspended }) => {
       const interrupted = failure?.fault === "interrupted";
       const [label, tone] = interrupted
@@ -67,12 +67,12 @@ export function runSection({ client, started, conversation }) {
           : ended === null
             ? ["Running", "waiting"]
             : [suspended ? "Suspended" : "Ended", "neutral"];
-      // Nobody saw when an interrupted run ended.
+      // The end time of an interrupted run is unknown.
       const took = ended === null || interrupted ? "" : ` · ${describeDuration((ended - started) / 1000)}`;
       return [`${exactTime(started)}${took} `, el("span", { class: `tag ${tone}` }, label)];
     },
   );
-  const showFailure = filler(failureNote, (/** @type {string} */ detail) => [inlineText(detail)]);
+  const showFailure = renderOnChange(failureNote, (/** @type {string} */ detail) => [inlineText(detail)]);
 
   let wasRunning = false;
 
@@ -80,15 +80,15 @@ export function runSection({ client, started, conversation }) {
   function update(run) {
     const { ended, failure, suspended, lines_left_out } = run;
     const running = ended === null && failure === null;
-    showStanding({ ended, failure, suspended });
+    showStatus({ ended, failure, suspended });
     failureNote.hidden = failure === null;
     showFailure(failure?.detail ?? "");
-    printed.hidden = run.lines.length === 0;
-    const remark = describeGap(run, running);
-    silence.hidden = remark === "";
-    setText(silence, remark);
+    output.hidden = run.lines.length === 0;
+    const note = describeMissingOutput(run, running);
+    missingOutputNote.hidden = note === "";
+    setText(missingOutputNote, note);
     leftOut.hidden = lines_left_out === 0;
-    setText(leftOut, `Not kept: ${plural(lines_left_out, "earlier entry", "earlier entries")}.`);
+    setText(leftOut, `${plural(lines_left_out, "earlier entry was", "earlier entries were")} not kept.`);
 
     const selection = getSelection();
     const selecting = selection?.isCollapsed === false && box.contains(selection.anchorNode);
@@ -102,12 +102,12 @@ export function runSection({ client, started, conversation }) {
 }
 
 /**
- * The node stores what a run prints only now and then, and drops the oldest runs' output.
+ * Explains missing output. The node saves output only periodically, and deletes that of the oldest runs.
  * @param {Run} run
  * @param {boolean} running
  */
-function describeGap({ failure, lines }, running) {
-  if (failure?.fault === "interrupted") return "What it printed last may be lost.";
+function describeMissingOutput({ failure, lines }, running) {
+  if (failure?.fault === "interrupted") return "The last part of the output may be lost.";
   if (lines.length > 0) return "";
-  return running ? "It has printed nothing yet." : "There is no output to show.";
+  return running ? "There is no output yet." : "There is no output to show.";
 }

@@ -1,14 +1,15 @@
 // What the woken agent is doing now: one line for all second checks, and one for each run.
 
-import { attempts } from "../shared/action-runner.js";
+import { actionRunner } from "../shared/action-runner.js";
 import { deny } from "../shared/api.js";
-import { button, el, filler, idOf, setText } from "../shared/dom.js";
-/** @import { ActiveRun, Part, State } from "../shared/types.js" */
-import { listOf, plural } from "../shared/format.js";
+import { button, el, idOf, renderOnChange, setText } from "../shared/dom.js";
+import { formatList, plural } from "../shared/format.js";
 import { liveList } from "../shared/live-list.js";
 import { relativeTime } from "../shared/time.js";
 
-/** @returns {Part<State>} */
+/** @import { ActiveRun, Component, State } from "../shared/types.js" */
+
+/** @returns {Component<State>} */
 export function activityList() {
   const checking = el("p", { class: "checking", "aria-live": "polite" });
   const runs = liveList(el("div", { class: "stack" }), {
@@ -23,23 +24,23 @@ export function activityList() {
     setText(checking, describeChecks(state.checking));
   }
 
-  // Checks come and go within seconds, so their line is below the buttons that it would move.
+  // Checks start and end within seconds. Their line is below the buttons, so that it does not move them.
   return { element: el("div", { class: "activity" }, runs.element, checking), update };
 }
 
 /** @param {State["checking"]} checks */
 function describeChecks(checks) {
   if (checks.length === 0) return "";
-  const peers = listOf([...new Set(checks.map(({ peer }) => peer))]);
-  return `${plural(checks.length, "request")} from ${peers}: checking…`;
+  const peers = formatList([...new Set(checks.map(({ peer }) => peer))]);
+  return `Checking ${plural(checks.length, "request")} from ${peers}…`;
 }
 
 /**
  * @param {ActiveRun} first
- * @returns {Part<ActiveRun>}
+ * @returns {Component<ActiveRun>}
  */
 function runLine({ id, kind }) {
-  const { problem, run } = attempts();
+  const { problem, run } = actionRunner();
   const text = el("p");
   const watch = el("a", { href: `#/history/${id}`, "aria-describedby": idOf(text) }, "Watch");
   const stop = button("Stop", () => run(() => deny(id)));
@@ -47,12 +48,12 @@ function runLine({ id, kind }) {
   const element = el(
     "div",
     { class: "panel active-run" },
-    el("div", { class: "decision" }, text, el("div", { class: "actions" }, watch, stop)),
+    el("div", { class: "action-row" }, text, el("div", { class: "actions" }, watch, stop)),
     problem,
   );
   const noun = kind === "file" ? "file request" : kind;
   const doing = kind === "task" ? "working on" : "answering";
-  const show = filler(text, (/** @type {Pick<ActiveRun, "peer" | "started">} */ { peer, started }) =>
+  const show = renderOnChange(text, (/** @type {Pick<ActiveRun, "peer" | "started">} */ { peer, started }) =>
     started === null
       ? [
           `${peer}’s ${noun} is queued for your agent`,

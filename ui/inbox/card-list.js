@@ -1,64 +1,71 @@
-// The Inbox's cards, kept from moving under the person as they come and go.
+// The Inbox's list of cards. It keeps cards from moving under the pointer when others are added or removed.
 
 import { BRAIN_CARDS, isBrainKind } from "../brain/brain-card.js";
-/** @import { Card, HeldAction, Part, Patch, RelayChange, State } from "../shared/types.js" */
 import { actionCard } from "../guard/action-card.js";
 import { el } from "../shared/dom.js";
-import { liveList, removeRow, steadily } from "../shared/live-list.js";
+import { liveList, preventMisclicks, removeRow } from "../shared/live-list.js";
 import { messageCard } from "./card.js";
 import { fileCard, isFileKind } from "./file-card.js";
 import { pairingCard } from "./pairing-card.js";
 import { patchCard } from "./patch.js";
 import { relayCard } from "./relay-card.js";
 
-/** @returns {Part<State>} */
+/** @import { Card, Component, HeldAction, Patch, RelayChange, State } from "../shared/types.js" */
+
+/** @returns {Component<State>} */
 export function cardList() {
   const element = el("div", { class: "stack" });
   const cards = liveList(element, {
     key: (/** @type {{card: Card, state: State}} */ { card }) => `${card.id} ${card.digest}`,
     create({ card }) {
-      const part = buildCard(card);
-      return { element: part.element, update: ({ state }) => part.update?.(state) };
+      const component = buildCard(card);
+      return { element: component.element, update: ({ state }) => component.update?.(state) };
     },
     appendOnly: true,
-    standIn,
-    placeFor: ({ card }) => gaps(".gap").find((gap) => gap.dataset.request === card.id),
+    placeholderFor,
+    findPlaceholder: ({ card }) =>
+      placeholders(".placeholder").find((placeholder) => placeholder.dataset.request === card.id),
   });
-  /** The requests that are still going on, with a card or without. */
+  /** The ids of the requests that are still open, with or without a card. */
   let open = new Set();
 
   /** @param {string} selector */
-  const gaps = (selector) => /** @type {HTMLElement[]} */ ([...element.querySelectorAll(selector)]);
+  const placeholders = (selector) => /** @type {HTMLElement[]} */ ([...element.querySelectorAll(selector)]);
 
   element.addEventListener("pointerleave", () =>
-    steadily(() => {
-      for (const gap of gaps(".gap:not(.reserved)")) removeRow(gap);
+    preventMisclicks(() => {
+      for (const placeholder of placeholders(".placeholder:not(.reserved)")) removeRow(placeholder);
     }),
   );
 
   /**
-   * A card that the person revised keeps its place until it is back. One that goes by itself leaves its
-   * space behind for as long as the pointer is among the cards.
+   * A card that the person revised leaves a placeholder until it returns. A card that disappears without a
+   * decision leaves one for as long as the pointer is over the list.
    * @param {HTMLElement} card
    */
-  function standIn(card) {
+  function placeholderFor(card) {
     const { request, leaving } = card.dataset;
-    const goesOn = open.has(request);
-    if (leaving === "replaced" && goesOn) {
-      return gapFor(card, "gap reserved", "Preparing the files. The card will be back here.");
+    const isStillOpen = open.has(request);
+    if (leaving === "replaced" && isStillOpen) {
+      return buildPlaceholder(
+        card,
+        "placeholder reserved",
+        "Preparing the files. The card will reappear here.",
+      );
     }
     if (leaving === "decided" || !element.matches(":hover")) return null;
-    const text = goesOn
-      ? "This request has moved on. It is listed below."
-      : "This request is no longer waiting. History says why.";
-    return gapFor(card, "gap", text);
+    const text = isStillOpen
+      ? "This request no longer needs a decision. Its progress is shown below."
+      : "This request is no longer waiting. See History for the reason.";
+    return buildPlaceholder(card, "placeholder", text);
   }
 
   /** @param {State} state */
   function update(state) {
     open = new Set([...state.cards, ...state.transfers].map(({ id }) => id));
     cards.update(state.cards.map((card) => ({ card, state })));
-    for (const gap of gaps(".reserved")) if (!open.has(gap.dataset.request)) removeRow(gap);
+    for (const placeholder of placeholders(".reserved"))
+      if (!open.has(placeholder.dataset.request)) removeRow(placeholder);
   }
 
   return { element, update };
@@ -80,11 +87,11 @@ function buildCard(card) {
 
 /**
  * @param {HTMLElement} card
- * @param {string} look
+ * @param {string} variant
  * @param {string} text
  */
-function gapFor(card, look, text) {
-  const gap = el("p", { class: look, "data-request": card.dataset.request ?? false }, text);
-  gap.style.height = `${card.getBoundingClientRect().height}px`;
-  return gap;
+function buildPlaceholder(card, variant, text) {
+  const placeholder = el("p", { class: variant, "data-request": card.dataset.request ?? false }, text);
+  placeholder.style.height = `${card.getBoundingClientRect().height}px`;
+  return placeholder;
 }

@@ -1,10 +1,11 @@
-// A card's rarer choices, in one quiet row: selecting it, a grant, and a denial with a note.
+// The less common options of a card: selecting it, creating a grant, and denying with a note.
 
-import { button, el, field, fill, form, idOf } from "../shared/dom.js";
-import { steadily } from "../shared/live-list.js";
-/** @import { Action, Card } from "../shared/types.js" */
-import { selector } from "./batch-approval.js";
+import { button, el, field, form, idOf, setChildren } from "../shared/dom.js";
+import { preventMisclicks } from "../shared/live-list.js";
+import { selectCheckbox } from "./batch-approval.js";
 import { grantForm } from "./grant-form.js";
+
+/** @import { Action, Card } from "../shared/types.js" */
 
 /**
  * @param {Card} card
@@ -20,10 +21,10 @@ export function cardOptions(card, flagged, decide) {
    * @param {string} label
    * @param {() => HTMLFormElement} build Called on first use, as most cards never need it.
    */
-  function offer(label, build) {
+  function addOption(label, build) {
     /** @type {HTMLFormElement | undefined} */
     let built;
-    const opener = button(label, () => steadily(toggle), "quiet");
+    const opener = button(label, () => preventMisclicks(toggle), "quiet");
     opener.ariaExpanded = "false";
     opener.setAttribute("aria-controls", idOf(panel));
     openers.push(opener);
@@ -33,14 +34,14 @@ export function cardOptions(card, flagged, decide) {
       for (const other of openers) other.ariaExpanded = String(opens && other === opener);
       built ??= build();
       panel.hidden = !opens;
-      fill(panel, opens && built);
+      setChildren(panel, opens && built);
       /** @type {HTMLElement | null} */ (panel.querySelector("select, textarea"))?.focus();
     }
   }
 
-  if (card.grant) offer("Allow more like this…", () => grantForm(card, decide));
-  if (card.note_for) offer("Decline with a note…", () => noteForm(card, decide));
-  const select = card.can_share_a_touch && !flagged && selector(card);
+  if (card.grant) addOption("Allow more like this…", () => grantForm(card, decide));
+  if (card.note_for) addOption("Say no with a note…", () => noteForm(card, decide));
+  const select = card.can_share_a_touch && !flagged && selectCheckbox(card);
   if (!select && openers.length === 0) return [];
   return [el("div", { class: "card-options" }, select, ...openers), panel];
 }
@@ -55,12 +56,12 @@ function noteForm({ id, digest, peer, note_for }, decide) {
     note_for === "peer"
       ? [
           `Note for ${peer}`,
-          `It is sent to ${peer}, where the person can read it, and their agent unless it is flagged.`,
+          `The person on ${peer} can read the note. Their agent can too, unless the note is flagged.`,
         ]
       : ["Note for your agent", `Only your own agent reads it. It is not sent to ${peer}.`];
   return form(
     () => decide({ type: "deny_with_note", id, digest, note: note.value.trim() }),
-    field(label, note, `${hint} A note takes a touch.`),
-    el("div", { class: "actions" }, el("button", {}, "Decline and send the note")),
+    field(label, note, `${hint} Denying with a note needs your passkey.`),
+    el("div", { class: "actions" }, el("button", {}, "Deny with this note")),
   );
 }

@@ -1,8 +1,6 @@
 // A card: who asks for what, the exact text, and what approving it does.
 
-import { attempts } from "../shared/action-runner.js";
-/** @import { Child } from "../shared/dom.js" */
-/** @import { Action, Card, Mark, MessageKind, Part, State } from "../shared/types.js" */
+import { actionRunner } from "../shared/action-runner.js";
 import { deny } from "../shared/api.js";
 import { button, el, idOf } from "../shared/dom.js";
 import { inlineText } from "../shared/hidden-characters.js";
@@ -14,10 +12,15 @@ import { cardOptions } from "./card-options.js";
 import { runPlan } from "./run-plan.js";
 import { TASK_WORDING } from "./task-wording.js";
 
+/** @import { Child } from "../shared/dom.js" */
+/** @import { Action, Card, Component, Mark, MessageKind, State } from "../shared/types.js" */
+
 /** @typedef {{label: string, title: string, caption: string, effect: string}} Wording */
 /** @typedef {ReturnType<typeof cardFrame>} CardFrame */
 
-const REMOVAL_HINT = "Removing puts “[secret removed]” in place of each marked part. Check the rest first.";
+const REMOVAL_HINT =
+  "If you remove the secret, each marked part is replaced with “[secret removed]”. Check the rest of " +
+  "the text first.";
 
 /** @type {Record<MessageKind, (peer: string) => Wording>} */
 const WORDING = {
@@ -44,14 +47,14 @@ const WORDING = {
     label: "Going out",
     title: `Your agent wants to answer ${peer}`,
     caption: "Answer, written by your agent",
-    effect: `Approving sends this answer to ${peer}. Denying tells them it was declined.`,
+    effect: `Approving sends this answer to ${peer}. Denying tells them only that it was denied.`,
   }),
 };
 
 /**
  * @param {Card} card
  * @param {MessageKind} kind
- * @returns {Part<State>} It follows the settings that decide what approving starts.
+ * @returns {Component<State>} Updates when the wake settings change.
  */
 export function messageCard(card, kind) {
   const { label, title, caption, effect } = WORDING[kind](card.peer);
@@ -74,7 +77,7 @@ export function messageCard(card, kind) {
 }
 
 /**
- * A receipt can list hundreds of paths and commands, which would bury the few that were flagged.
+ * Lists only the flagged entries, because a receipt can have hundreds of paths and commands.
  * @param {string[]} entries
  * @param {Mark[][]} marks
  */
@@ -91,7 +94,7 @@ function flaggedWork(entries, marks) {
  * @param {string} title
  */
 export function cardFrame(card, label, title, denyLabel = "Deny") {
-  const { problem, run } = attempts();
+  const { problem, run } = actionRunner();
   const flagged = card.flags.length > 0 || (card.files?.flagged_count ?? 0) > 0;
   const heading = el("h2", {}, inlineText(title));
   const element = el(
@@ -113,17 +116,18 @@ export function cardFrame(card, label, title, denyLabel = "Deny") {
       ),
       heading,
     ),
-    // A held action's findings say the same, with their evidence.
+    // A held action shows findings instead, which give the same information with evidence.
     card.kind !== "action" && flagList(card.flags),
   );
 
   /**
-   * The new state can arrive before the reply does, and the Inbox must know why the card went.
-   * @param {"decided" | "replaced"} why
+   * Records why the card is about to be removed, and then runs `work`. The new state can arrive before the
+   * response, and the Inbox needs the reason by then.
+   * @param {"decided" | "replaced"} reason
    * @param {() => Promise<string | void>} work
    */
-  function leave(why, work) {
-    element.dataset.leaving = why;
+  function runAndRemove(reason, work) {
+    element.dataset.leaving = reason;
     return work().catch((error) => {
       delete element.dataset.leaving;
       throw error;
@@ -132,28 +136,28 @@ export function cardFrame(card, label, title, denyLabel = "Deny") {
 
   /** @param {Action} action */
   const approve = (action) =>
-    run(() => leave("decided", async () => announce(await touch(action), card.kind)));
+    run(() => runAndRemove("decided", async () => announce(await touch(action), card.kind)));
 
   /**
    * @param {string} effect
    * @param {...(HTMLButtonElement | false)} approveButtons
    */
-  function decision(effect, ...approveButtons) {
-    const denyButton = button(denyLabel, () => run(() => leave("decided", () => deny(card.id))));
+  function actionRow(effect, ...approveButtons) {
+    const denyButton = button(denyLabel, () => run(() => runAndRemove("decided", () => deny(card.id))));
     const actions = el("div", { class: "actions" }, ...approveButtons, denyButton);
-    return el("div", { class: "decision" }, el("p", {}, inlineText(effect)), actions);
+    return el("div", { class: "action-row" }, el("p", {}, inlineText(effect)), actions);
   }
 
   return {
     run,
     approve,
-    decision,
+    actionRow,
 
     /**
      * Runs a call after which another card takes this one's place.
      * @param {() => Promise<void>} call
      */
-    whileReplacing: (call) => leave("replaced", call),
+    whileReplacing: (call) => runAndRemove("replaced", call),
 
     /**
      * The usual decision: Approve or Deny.
@@ -163,13 +167,13 @@ export function cardFrame(card, label, title, denyLabel = "Deny") {
       const { id, digest, can_remove_secrets } = card;
       const withoutSecrets = () => approve({ type: "approve_without_secrets", id, digest });
       // On a flagged card, approving is not the suggested choice.
-      const look = flagged ? "danger" : "primary";
+      const variant = flagged ? "danger" : "primary";
       return [
         can_remove_secrets && el("p", { class: "hint" }, REMOVAL_HINT),
-        decision(
+        actionRow(
           effect,
           can_remove_secrets && button("Send with the secret removed", withoutSecrets, "primary"),
-          button("Approve", () => approve({ type: "approve", id, digest }), look),
+          button("Approve", () => approve({ type: "approve", id, digest }), variant),
         ),
       ];
     },

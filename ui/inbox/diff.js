@@ -1,27 +1,28 @@
-// A patch in git's format, file by file. It can be megabytes, so only so much is built at a time.
+// A patch in git's format, file by file. It can be megabytes, so it is rendered in batches.
 
 import { codeFinding, codeFindingList, countFindings, strictness } from "../guard/code-finding.js";
 import { button, el } from "../shared/dom.js";
 import { fileName } from "../shared/file-list.js";
-/** @import { CodeFinding } from "../shared/types.js" */
 import { plural } from "../shared/format.js";
-import { Revealer } from "../shared/hidden-characters.js";
-import { steadily } from "../shared/live-list.js";
+import { HiddenCharacterRevealer } from "../shared/hidden-characters.js";
+import { preventMisclicks } from "../shared/live-list.js";
+
+/** @import { CodeFinding } from "../shared/types.js" */
 
 /** Files start open while they fit in this many rows together. */
 const OPEN_ROWS = 400;
 const ROWS_AT_A_TIME = 500;
 const FILES_AT_A_TIME = 100;
-/** A longer line goes on in further rows. */
+/** A longer line is split over several rows. */
 const ROW_LENGTH = /.{1,1000}/gsu;
 const HUNK_START = /^@@ -\S+ \+(\d+)/;
 
 /** @type {Record<string, string>} */
 const MODES = { 100755: "Executable", 120000: "Link" };
-/** What the node puts in place of such content. */
+/** The line that the node sends in place of a binary file's content. */
 const BINARY = "Binary file: its content is not shown.";
 /** @type {Record<string, string>} */
-const ROW_LOOKS = { "+": "added", "-": "removed", "@": "hunk", "\\": "hunk" };
+const ROW_CLASSES = { "+": "added", "-": "removed", "@": "hunk", "\\": "hunk" };
 /** @type {Record<string, number>} */
 const ESCAPES = { a: 7, b: 8, t: 9, n: 10, v: 11, f: 12, r: 13, '"': 34, "\\": 92 };
 
@@ -46,7 +47,8 @@ const ESCAPES = { a: 7, b: 8, t: 9, n: 10, v: 11, f: 12, r: 13, '"': 34, "\\": 9
 /**
  * @param {string} diff
  * @param {string[]} configuration These paths come first, in red. The node quotes an unusual one as git does.
- * @param {CodeFinding[]} findings Their files come next. Those of a file that is not here are `unplaced`.
+ * @param {CodeFinding[]} findings Files with findings come next. Findings for a file that is not in the diff
+ *   are returned as `unplaced`.
  */
 export function diffView(diff, configuration, findings) {
   const flagged = new Set(configuration.map((path) => (path.startsWith('"') ? unquote(path) : path)));
@@ -60,7 +62,7 @@ export function diffView(diff, configuration, findings) {
       strictness(b.findings) - strictness(a.findings),
   );
   let rowsLeft = OPEN_ROWS;
-  const list = inSteps(files, FILES_AT_A_TIME, "file", (file) => {
+  const list = batchedList(files, FILES_AT_A_TIME, "file", (file) => {
     const open = file.rows.length <= rowsLeft || flagged.has(file.path) || file.findings.length > 0;
     if (open) rowsLeft -= file.rows.length + 1;
     return fileSection(file, flagged.has(file.path), open);
@@ -96,7 +98,7 @@ function fileSection({ path, header, rows, added, removed, findings }, flagged, 
 
   function build() {
     if (!details.open || details.childElementCount > 1) return;
-    const revealer = new Revealer();
+    const revealer = new HiddenCharacterRevealer();
     const binary = header.includes(BINARY);
     // Each finding starts at the top of its file, and moves under its line once that row is built.
     const items = findings.map((finding) => ({
@@ -115,9 +117,9 @@ function fileSection({ path, header, rows, added, removed, findings }, flagged, 
         ? el(
             "p",
             { class: "hint" },
-            binary ? "Its content is not text, and cannot be shown." : "No line changes.",
+            binary ? "Its content is not text, and cannot be shown." : "No lines were changed.",
           )
-        : inSteps(rows, ROWS_AT_A_TIME, "line", withFindings),
+        : batchedList(rows, ROWS_AT_A_TIME, "line", withFindings),
     );
   }
   details.addEventListener("toggle", build);
@@ -127,39 +129,39 @@ function fileSection({ path, header, rows, added, removed, findings }, flagged, 
 
 /**
  * @param {Row} row
- * @param {Revealer} revealer
+ * @param {HiddenCharacterRevealer} revealer
  */
 function diffRow({ sign, text, continued }, revealer) {
   return el(
     "div",
-    { class: `diff-row ${ROW_LOOKS[sign] ?? ""}`, translate: "no" },
+    { class: `diff-row ${ROW_CLASSES[sign] ?? ""}`, translate: "no" },
     el("span", {}, continued || sign === "@" ? "" : sign),
     el("span", {}, revealer.reveal(text)),
   );
 }
 
 /**
- * Shows the first items, and a bar that says how many more there are and adds the next.
+ * Shows the first items, with a count of the rest and a button that shows more.
  * @template T
  * @param {T[]} items
- * @param {number} step
+ * @param {number} batchSize
  * @param {string} noun
  * @param {(item: T) => HTMLElement | HTMLElement[]} build
  */
-function inSteps(items, step, noun, build) {
+function batchedList(items, batchSize, noun, build) {
   const left = el("span");
   const more = el(
     "div",
     { class: "text-more" },
     left,
-    button(`Show more ${noun}s`, () => steadily(add), "quiet"),
+    button(`Show more ${noun}s`, () => preventMisclicks(add), "quiet"),
   );
   const element = el("div", { tabindex: "-1" }, more);
   let shown = 0;
 
   function add() {
-    more.before(...items.slice(shown, shown + step).flatMap(build));
-    shown += step;
+    more.before(...items.slice(shown, shown + batchSize).flatMap(build));
+    shown += batchSize;
     left.textContent = `${plural(items.length - shown, `more ${noun}`)}.`;
     if (shown < items.length) return;
     if (more.contains(document.activeElement)) element.focus({ preventScroll: true });
@@ -170,7 +172,8 @@ function inSteps(items, step, noun, build) {
 }
 
 /**
- * Only a line feed ends a line, and a file's own lines all start with a sign, so none can pose as a header.
+ * Only a line feed ends a line. Every line of a file's content starts with a sign, so content cannot be
+ * mistaken for a header.
  * @param {string} diff
  */
 function parse(diff) {
@@ -202,7 +205,7 @@ function parse(diff) {
 }
 
 /**
- * The header names the file twice. If it does not, all of the header stands for the name.
+ * A header normally names the same file twice. If the names differ, both are returned as the path.
  * @param {string} header
  */
 function pathOf(header) {

@@ -1,4 +1,4 @@
-// Which notices the person has dismissed. Only this browser keeps track.
+// Which notices the person has dismissed. This is stored only in the browser.
 
 const STORAGE_KEY = "drawbridge-dismissed";
 const MAX_REMEMBERED = 200;

@@ -1,16 +1,17 @@
 // The cards about files: requests, listings, and a file or folder on its way out or in.
 
-/** @import { CardFrame } from "./card.js" */
-/** @import { Card, Choices, FileKind, Part, State } from "../shared/types.js" */
 import { post } from "../shared/api.js";
 import { button, el } from "../shared/dom.js";
 import { fileName, listingBlock } from "../shared/file-list.js";
-import { nounFor, overviewBlocks } from "../shared/file-overview.js";
-import { askedBlocks, noteBlock } from "../shared/file-request.js";
+import { fileOrFolder, overviewBlocks } from "../shared/file-overview.js";
+import { fileRequestBlocks, noteBlock } from "../shared/file-request.js";
 import { inlineText } from "../shared/hidden-characters.js";
 import { cardFrame } from "./card.js";
 import { filePicker } from "./file-picker.js";
 import { runPlan } from "./run-plan.js";
+
+/** @import { CardFrame } from "./card.js" */
+/** @import { Card, Component, FileKind, FolderOptions, State } from "../shared/types.js" */
 
 /**
  * @typedef {object} Wording
@@ -26,7 +27,7 @@ const WORDING = {
     outgoing: true,
     asker: "mine",
     title: `Your agent wants to ask ${peer} for a file`,
-    effect: `Approving sends this request to ${peer}, and accepts the file or folder that answers it.`,
+    effect: `Approving sends this request to ${peer}, and accepts the file or folder sent in reply.`,
   }),
   send_list_request: ({ peer, asked }) => ({
     outgoing: true,
@@ -44,7 +45,7 @@ const WORDING = {
     outgoing: true,
     asker: "theirs",
     title: `${peer}’s agent asks to ${asked?.pattern ? "search" : "list"} your shared folders`,
-    effect: `Approving sends these names, sizes and dates to ${peer}, and no file.`,
+    effect: `Approving sends these names, sizes and dates to ${peer}. It sends no file contents.`,
   }),
   listing: ({ peer }) => ({
     outgoing: false,
@@ -56,23 +57,25 @@ const WORDING = {
     outgoing: true,
     asker: "theirs",
     title: asked
-      ? `Send ${peer} this ${nounFor(files)}, in answer to their request?`
-      : `Your agent wants to send ${peer} a ${nounFor(files)}`,
-    effect: `Approving sends this ${nounFor(files)} to ${peer}.`,
+      ? `Send ${peer} this ${fileOrFolder(files)}, in answer to their request?`
+      : `Your agent wants to send ${peer} a ${fileOrFolder(files)}`,
+    effect: `Approving sends this ${fileOrFolder(files)} to ${peer}.`,
   }),
   send_fault: ({ peer }) => ({
     outgoing: true,
     asker: "theirs",
     title: `${peer}’s agent asks for something that cannot be sent`,
-    effect: `Approving tells ${peer} why, and so that it exists. Denying says only that you declined.`,
+    effect:
+      `Approving tells ${peer} the reason, which reveals that the path exists. ` +
+      "Denying tells them only that it was denied.",
   }),
   files: ({ peer, asked, files }) => ({
     outgoing: false,
     asker: "mine",
     title: asked
-      ? `${peer} answered your agent’s request with a ${nounFor(files)}`
-      : `${peer} offers a ${nounFor(files)} that you did not ask for`,
-    effect: `Approving stores it in received/${peer}/ and lets your agent see it. None of it is here yet.`,
+      ? `${peer} answered your agent’s request with a ${fileOrFolder(files)}`
+      : `${peer} offers a ${fileOrFolder(files)} that you did not ask for`,
+    effect: `Approving stores it in received/${peer}/ and lets your agent see it. Nothing has been downloaded yet.`,
   }),
 };
 
@@ -87,7 +90,7 @@ export function isFileKind(kind) {
 /**
  * @param {Card} card
  * @param {FileKind} kind
- * @returns {Part<State>} It follows the settings that decide what approving starts.
+ * @returns {Component<State>} Updates when the wake settings change.
  */
 export function fileCard(card, kind) {
   const { outgoing, asker, title, effect } = WORDING[kind](card);
@@ -95,7 +98,7 @@ export function fileCard(card, kind) {
   const agents = { mine: "your agent", theirs: `${card.peer}’s agent` };
   const plan = runPlan(card);
   const element = frame.complete(
-    ...askedBlocks(card.asked, agents[asker]),
+    ...fileRequestBlocks(card.asked, agents[asker]),
     noteBlock(card.note, outgoing ? agents.mine : agents.theirs),
     ...(card.files ? overviewBlocks(card.files, card.peer, revisionControls(card, frame)) : []),
     card.unsendable &&
@@ -109,7 +112,7 @@ export function fileCard(card, kind) {
 }
 
 /**
- * Buttons that have the node prepare the folder again, with more or less in it.
+ * Buttons that ask the node to prepare the folder again, including or leaving out some files.
  * @param {Card} card
  * @param {CardFrame} frame
  */
@@ -118,12 +121,12 @@ function revisionControls({ id, files, choices }, frame) {
 
   /**
    * @param {string} label
-   * @param {Partial<Choices>} change
-   * @param {"primary"} [look]
+   * @param {Partial<FolderOptions>} change
+   * @param {"primary"} [variant]
    */
-  function revise(label, change, look) {
+  function revise(label, change, variant) {
     const call = () => post("/api/files/revise", { id, ...choices, ...change }).then(() => {});
-    return button(label, () => frame.run(() => frame.whileReplacing(call)), look);
+    return button(label, () => frame.run(() => frame.whileReplacing(call)), variant);
   }
 
   const { leave_out_flagged, include_ignored, include_history } = choices;

@@ -1,33 +1,39 @@
 // Answering a peer's request by hand: search the folders shared with it, or type any path.
 
-import { attempts } from "../shared/action-runner.js";
-/** @import { Listing } from "../shared/types.js" */
+import { actionRunner } from "../shared/action-runner.js";
 import { post } from "../shared/api.js";
-import { button, el, field, fill, form, idOf } from "../shared/dom.js";
+import { button, el, field, form, idOf, setChildren } from "../shared/dom.js";
 import { listingBlock } from "../shared/file-list.js";
-import { steadily } from "../shared/live-list.js";
+import { preventMisclicks } from "../shared/live-list.js";
+
+/** @import { Listing } from "../shared/types.js" */
 
 /**
  * @param {string} id The request.
  * @param {string} peer
- * @param {(pick: () => Promise<void>) => Promise<string | void>} around Runs a pick for the picker's owner.
+ * @param {(pick: () => Promise<void>) => Promise<string | void>} wrapPick Wraps the call that picks a file,
+ *   so the caller can prepare for it.
  */
-export function filePicker(id, peer, around) {
-  const { problem, run } = attempts();
-  const literal = { type: "text", autocomplete: "off", spellcheck: "false" };
-  const pattern = el("input", { ...literal, placeholder: "*.log" });
-  const typedPath = el("input", { ...literal, placeholder: "~/Documents/report.pdf", required: true });
+export function filePicker(id, peer, wrapPick) {
+  const { problem, run } = actionRunner();
+  const inputAttributes = { type: "text", autocomplete: "off", spellcheck: "false" };
+  const pattern = el("input", { ...inputAttributes, placeholder: "*.log" });
+  const typedPath = el("input", {
+    ...inputAttributes,
+    placeholder: "~/Documents/report.pdf",
+    required: true,
+  });
   const results = el("div", { class: "stack" });
 
   async function search() {
     const caption = pattern.value ? "Matches" : `Shared with ${peer}`;
     /** @type {Listing} */
     const listing = await post("/api/files/search", { id, pattern: pattern.value });
-    steadily(() => fill(results, listingBlock(caption, listing, pickButton)));
+    preventMisclicks(() => setChildren(results, listingBlock(caption, listing, pickButton)));
   }
 
   /** @param {string} path */
-  const pick = (path) => run(() => around(() => post("/api/files/pick", { id, path }).then(() => {})));
+  const pick = (path) => run(() => wrapPick(() => post("/api/files/pick", { id, path }).then(() => {})));
 
   /**
    * @param {string} path
@@ -46,11 +52,7 @@ export function filePicker(id, peer, around) {
     el(
       "div",
       { class: "stack" },
-      el(
-        "p",
-        { class: "hint" },
-        "Picking sends nothing yet. A card shows what you picked, for you to approve.",
-      ),
+      el("p", { class: "hint" }, "Picking does not send anything. You will get a card to approve first."),
       oneLineForm(() => run(search), field("Search the shared folders", pattern), "Search"),
       results,
       oneLineForm(() => pick(typedPath.value), field("Or type a full path", typedPath), "Use this path"),

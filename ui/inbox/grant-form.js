@@ -1,7 +1,8 @@
 // The form on a question's card that creates a grant.
 
-/** @import { Action, Card } from "../shared/types.js" */
 import { el, field, form } from "../shared/dom.js";
+
+/** @import { Action, Card } from "../shared/types.js" */
 
 const HOUR = 3600;
 const TIMES = {
@@ -33,7 +34,8 @@ export function grantForm({ id, digest, peer, grant }, decide) {
     el(
       "p",
       {},
-      `${effect} This question is the first. Anything flagged, files, tasks and cards that already wait still need you.`,
+      `${effect} This question counts as the first. ` +
+        "You must still approve files, tasks, anything flagged, and cards that are already waiting.",
     ),
     el(
       "div",
@@ -42,6 +44,6 @@ export function grantForm({ id, digest, peer, grant }, decide) {
       field("How many at most", count),
       el("div", { class: "actions" }, el("button", { class: "primary" }, "Allow")),
     ),
-    el("p", { class: "hint" }, "It takes one touch. You can revoke it under Computers."),
+    el("p", { class: "hint" }, "Creating this grant needs your passkey. You can revoke it under Computers."),
   );
 }

@@ -1,22 +1,23 @@
-// The Inbox: cards that wait for the person, then pairings that wait for someone else, then what the
-// woken agent is doing, transfers and notices. Whatever arrives goes below the cards, so it never moves them.
+// The Inbox. From the top, it shows cards, pairings that wait for the other person, the woken agent's
+// activity, transfers and notices. Everything else goes below the cards, so that it never moves them.
 
-import { attempts } from "../shared/action-runner.js";
+import { actionRunner } from "../shared/action-runner.js";
 import { deny } from "../shared/api.js";
-import { button, el, fill, filler, viewHeading } from "../shared/dom.js";
+import { button, el, renderOnChange, setChildren, viewHeading } from "../shared/dom.js";
 import { inlineText } from "../shared/hidden-characters.js";
-import { withCommands } from "../shared/inline-code.js";
+import { withInlineCode } from "../shared/inline-code.js";
 import { liveList } from "../shared/live-list.js";
 import { safetyNumber } from "../shared/safety-number.js";
 import { relativeTime } from "../shared/time.js";
-/** @import { Joining, Notice, Part, State } from "../shared/types.js" */
 import { activityList } from "./activity.js";
 import { batchControls } from "./batch-approval.js";
 import { cardList } from "./card-list.js";
 import { dismissedNotices, dismissNotice } from "./dismissed-notices.js";
 import { transferPanel } from "./transfer.js";
 
-/** @returns {Part<State>} */
+/** @import { Component, Notice, PendingJoin, State } from "../shared/types.js" */
+
+/** @returns {Component<State>} */
 export function inboxView() {
   const cards = cardList();
   const batch = batchControls(cards.element);
@@ -33,11 +34,12 @@ export function inboxView() {
   });
   const allClear = emptyState(
     "Nothing is waiting for you",
-    "When an agent needs your say, its request appears here and this tab’s title counts it.",
+    "When an agent needs your approval, a card appears here and this tab’s title shows the number of cards.",
   );
   const noPeers = emptyState(
     "No computer is paired yet",
-    "Pair with a teammate, and your agents can ask each other for answers and files. You decide here what gets through.",
+    "Pair with a teammate, and your agents can ask each other for answers and files. You decide here " +
+      "what gets through.",
   );
   noPeers.append(el("a", { class: "button primary", href: "#/computers" }, "Connect a computer"));
   const empty = el("div");
@@ -54,8 +56,8 @@ export function inboxView() {
 
     const message = state.peers.length > 0 ? allClear : noPeers;
     const listed = [state.cards, state.joining, state.checking, state.runs, state.transfers];
-    if (listed.some((list) => list.length > 0)) fill(empty);
-    else if (message.parentNode !== empty) fill(empty, message);
+    if (listed.some((list) => list.length > 0)) setChildren(empty);
+    else if (message.parentNode !== empty) setChildren(empty, message);
   }
 
   const parts = [joining.element, activity.element, transfers.element, notices.element, empty];
@@ -64,11 +66,11 @@ export function inboxView() {
 }
 
 /**
- * @param {Joining} joining
- * @returns {Part<Joining>}
+ * @param {PendingJoin} joining
+ * @returns {Component<PendingJoin>}
  */
 function joiningPanel({ id, peer, safety_number }) {
-  const { problem, run } = attempts();
+  const { problem, run } = actionRunner();
   const progress = el("p");
   const element = el(
     "section",
@@ -78,7 +80,7 @@ function joiningPanel({ id, peer, safety_number }) {
     safetyNumber(safety_number),
     el(
       "div",
-      { class: "decision" },
+      { class: "action-row" },
       el("p", {}, "Read this number to the other person. Their page must show the same one."),
       el(
         "div",
@@ -88,7 +90,7 @@ function joiningPanel({ id, peer, safety_number }) {
     ),
     problem,
   );
-  return { element, update: filler(progress, ({ message }) => withCommands(message)) };
+  return { element, update: renderOnChange(progress, ({ message }) => withInlineCode(message)) };
 }
 
 /** @param {Notice} notice */

@@ -2,14 +2,15 @@
 
 import { choice, el, field, form } from "../shared/dom.js";
 import { inlineText } from "../shared/hidden-characters.js";
-import { OPERATOR_SEES, splitAddress } from "../shared/relay.js";
+import { OPERATOR_NOTICE, splitAddress } from "../shared/relay.js";
 import { safetyNumber } from "../shared/safety-number.js";
-/** @import { Card, State } from "../shared/types.js" */
 import { cardFrame } from "./card.js";
+
+/** @import { Card, State } from "../shared/types.js" */
 
 const JOIN = {
   title: "Join {peer}’s computer?",
-  intro: "Nothing has been contacted yet. Go on only if you know who sent this invite.",
+  intro: "No computer has been contacted yet. Continue only if you know who sent this invite.",
   button: "Join",
   effect: "Joining contacts that computer. Its person then compares this number with you.",
 };
@@ -76,7 +77,12 @@ export function pairingCard(card) {
     form(
       pair,
       card.kind === "pair" &&
-        el("label", { class: "tick" }, compared, "The other person’s page shows the same safety number"),
+        el(
+          "label",
+          { class: "checkbox-label" },
+          compared,
+          "The other person’s page shows the same safety number",
+        ),
       field(
         "Name for that computer",
         name,
@@ -84,20 +90,20 @@ export function pairingCard(card) {
       ),
       el(
         "fieldset",
-        { class: "presets" },
+        { class: "tiles" },
         el("legend", {}, "Rules to start with"),
-        preset(
+        presetTile(
           el("input", { type: "radio", name: "preset", checked: true }),
           "Ask me each time",
-          "Every request, in or out, waits for you.",
+          "Every incoming and outgoing request waits for your approval.",
         ),
-        preset(
+        presetTile(
           trusted,
           "Trusted teammate",
           "Questions, Sending and Brain are automatic. Anything flagged still waits.",
         ),
       ),
-      frame.decision(wording.effect, submit),
+      frame.actionRow(wording.effect, submit),
     ),
   );
   return { element, update };
@@ -106,7 +112,7 @@ export function pairingCard(card) {
 /** @param {string} address */
 function relayNote(address) {
   const host = el("strong", {}, inlineText(splitAddress(address).host));
-  return el("p", {}, "Joining may contact the relay that this invite names, ", host, `. ${OPERATOR_SEES}`);
+  return el("p", {}, "Joining may contact the relay that this invite names, ", host, `. ${OPERATOR_NOTICE}`);
 }
 
 /**
@@ -114,6 +120,6 @@ function relayNote(address) {
  * @param {string} label
  * @param {string} hint
  */
-function preset(radio, label, hint) {
-  return choice(label, radio, hint, "preset");
+function presetTile(radio, label, hint) {
+  return choice(label, radio, hint, "tile");
 }

@@ -2,16 +2,17 @@
 
 import { button, el } from "../shared/dom.js";
 import { detail, fileList } from "../shared/file-list.js";
-/** @import { IgnoredFiles } from "../shared/types.js" */
 import { plural } from "../shared/format.js";
 import { inlineText } from "../shared/hidden-characters.js";
 
-/** The most that a patch can hold. */
+/** @import { IgnoredFiles } from "../shared/types.js" */
+
+/** The maximum number of files in a patch. */
 const MAX_FILES = 10_000;
 
 /**
  * @param {IgnoredFiles[]} ignored
- * @param {(path: string) => void} [include] Without it, they are only named.
+ * @param {(path: string) => void} [include] If omitted, the list has no Include buttons.
  */
 export function ignoredList(ignored, include) {
   if (ignored.length === 0) return null;
@@ -23,7 +24,7 @@ export function ignoredList(ignored, include) {
     const names = !is_generated && first_files[0] !== path ? first_files : [];
     const reason = [
       `Matches ${rule}${other_paths > 0 ? `, here and in ${plural(other_paths, "more place")}` : ""}.`,
-      names.length > 0 && `Holds ${names.join(", ")}${files > names.length ? ", …" : ""}`,
+      names.length > 0 && `Contains ${names.join(", ")}${files > names.length ? ", …" : ""}`,
     ];
     return [
       name(path),

@@ -1,19 +1,20 @@
-// The patch that a task left in its own copy of the wake folder: its card, and its place in History.
+// The patch that a task produced in its copy of the wake folder, as shown on its card and in History.
 
 import { reviewBlock } from "../guard/code-review.js";
-import { attempts } from "../shared/action-runner.js";
+import { actionRunner } from "../shared/action-runner.js";
 import { get, post } from "../shared/api.js";
-import { button, el, fact, fill } from "../shared/dom.js";
+import { button, el, fact, setChildren } from "../shared/dom.js";
 import { fileList, fileName } from "../shared/file-list.js";
-/** @import { Attempts } from "../shared/action-runner.js" */
-/** @import { Card, Exchange, HistoryItem, Patch, Review } from "../shared/types.js" */
 import { describeSize, plural } from "../shared/format.js";
 import { inlineText } from "../shared/hidden-characters.js";
-import { steadily } from "../shared/live-list.js";
+import { preventMisclicks } from "../shared/live-list.js";
 import { contextBlock, sourceList, textBlock } from "../shared/text.js";
 import { cardFrame } from "./card.js";
 import { diffView } from "./diff.js";
 import { ignoredList } from "./patch-ignored.js";
+
+/** @import { ActionRunner } from "../shared/action-runner.js" */
+/** @import { Card, HistoryItem, Patch, RequestDetails, Review } from "../shared/types.js" */
 
 const APPLYING_POLL_MS = 200;
 
@@ -21,7 +22,7 @@ const APPLYING_POLL_MS = 200;
  * Why a task failed, by the fault in its receipt.
  * @type {Record<string, string>}
  */
-const ENDINGS = {
+const FAILURE_REASONS = {
   "": "Your agent reported that it could not do it.",
   crashed: "Your agent failed.",
   interrupted: "It was interrupted when Drawbridge stopped.",
@@ -44,14 +45,14 @@ export function patchCard(card, patch) {
     if (element.dataset.leaving) await frame.run(() => outcomeOfApplying(id));
   };
   const apply = button("Apply", approve, "plain");
-  // Nothing is applied that the page could not show.
+  // Apply stays disabled until the page has shown the changes.
   apply.disabled = true;
   const outcome = el("div", { class: "stack" });
   const changes = changesView(id, patch, async () => {
-    /** @type {Exchange} */
+    /** @type {RequestDetails} */
     const task = await get(`/api/history/${encodeURIComponent(patch.task)}`);
     const isDone = task.receipt?.status === "done";
-    steadily(() => fill(outcome, ...outcomeBlocks(task)));
+    preventMisclicks(() => setChildren(outcome, ...outcomeBlocks(task)));
     element.classList.toggle("flagged", flags.length > 0 || !isDone);
     apply.className = flags.length > 0 || !isDone ? "danger" : "primary";
     apply.disabled = patch.files === 0;
@@ -62,7 +63,7 @@ export function patchCard(card, patch) {
     patch.apply_failure !== undefined &&
       el(
         "p",
-        { class: "exposure" },
+        { class: "risk-warning" },
         el("strong", {}, "Applying it failed. "),
         inlineText(patch.apply_failure),
       ),
@@ -70,8 +71,8 @@ export function patchCard(card, patch) {
     outcome,
     ...patchFacts(patch, include),
     changes.element,
-    frame.decision(
-      "Your folder is untouched until you apply.",
+    frame.actionRow(
+      "Your folder is not changed until you apply the patch.",
       apply,
       sendButton(id, patch, peer, frame.run),
     ),
@@ -81,13 +82,13 @@ export function patchCard(card, patch) {
 }
 
 /**
- * The touch only starts it.
+ * Polls for the result, because the touch only starts applying the patch.
  * @param {string} id
  * @returns {Promise<string>}
  */
 async function outcomeOfApplying(id) {
   for (;;) {
-    /** @type {HistoryItem & Exchange} */
+    /** @type {HistoryItem & RequestDetails} */
     const { state, message, patch } = await get(`/api/history/${encodeURIComponent(id)}`);
     if (state === "waiting_for_you") return `The patch was not applied. ${patch?.apply_failure ?? ""}`;
     if (state !== "working") return message;
@@ -95,19 +96,21 @@ async function outcomeOfApplying(id) {
   }
 }
 
-/** @param {Exchange} task */
+/** @param {RequestDetails} task */
 function outcomeBlocks({ receipt, thread }) {
   const summary = thread.findLast(({ kind }) => kind === "summary");
-  const ending =
-    receipt?.status === "cancelled" ? "It was stopped." : (ENDINGS[receipt?.fault ?? ""] ?? "It failed.");
+  const reason =
+    receipt?.status === "cancelled"
+      ? "It was stopped."
+      : (FAILURE_REASONS[receipt?.fault ?? ""] ?? "It failed.");
   return [
     receipt?.status === "done"
       ? el("p", {}, "Your agent reported the task as done.")
       : el(
           "p",
-          { class: "exposure" },
+          { class: "risk-warning" },
           el("strong", {}, "This task did not finish. "),
-          `${ending} The changes may be incomplete.`,
+          `${reason} The changes may be incomplete.`,
         ),
     summary !== undefined && textBlock("Your agent’s summary", summary.text),
   ];
@@ -120,7 +123,7 @@ function outcomeBlocks({ receipt, thread }) {
  * @param {string} peer
  */
 export function patchSection(id, patch, peer) {
-  const { problem, run } = attempts();
+  const { problem, run } = actionRunner();
   const changes = changesView(id, patch);
   const show = button("Show the changes", () => {
     changes.element.focus({ preventScroll: true });
@@ -129,7 +132,7 @@ export function patchSection(id, patch, peer) {
   });
   return el(
     "section",
-    { class: "stack part" },
+    { class: "stack subsection" },
     el("h2", {}, "Patch"),
     ...patchFacts(patch),
     changes.element,
@@ -168,15 +171,15 @@ function patchFacts(patch, include) {
 
 /** @param {Patch} patch */
 function revisionFacts({ files, revision }) {
-  if (!revision) return fact("Receipt", files > 0 ? "Names this patch" : "Names no patch");
+  if (!revision) return fact("Receipt", files > 0 ? "Refers to this patch" : "Does not refer to a patch");
   const { included, receipt_sha256 } = revision;
   return [
     ...fact("You included", inlineText(included.join(", "))),
     ...(receipt_sha256 === null
-      ? fact("Receipt", "Names no patch, since it was signed before you included these")
+      ? fact("Receipt", "Does not refer to a patch, because it was signed before you included these files")
       : fact(
           "Receipt",
-          "Names the first patch, without what you included: ",
+          "Refers to the original patch, without the files that you included: ",
           el("span", { class: "key" }, receipt_sha256),
         )),
   ];
@@ -188,15 +191,15 @@ function revisionFacts({ files, revision }) {
  * @param {() => Promise<void>} [onLoaded] If it fails, the person can try again.
  */
 function changesView(id, { configuration }, onLoaded) {
-  const { problem, run } = attempts();
+  const { problem, run } = actionRunner();
   const element = el("div", { class: "stack changes", tabindex: "-1" });
   const retry = button("Try again", load);
 
   function load() {
-    fill(element, el("p", { class: "hint" }, "Loading the changes…"), problem);
+    setChildren(element, el("p", { class: "hint" }, "Loading the changes…"), problem);
     run(() =>
       show().catch((error) => {
-        steadily(() => fill(element, problem, el("div", { class: "actions" }, retry)));
+        preventMisclicks(() => setChildren(element, problem, el("div", { class: "actions" }, retry)));
         throw error;
       }),
     );
@@ -207,7 +210,7 @@ function changesView(id, { configuration }, onLoaded) {
     const { diff, review } = await get(`/api/patch/${encodeURIComponent(id)}`);
     const { list, unplaced } = diffView(diff, configuration, review?.findings ?? []);
     await onLoaded?.();
-    steadily(() => fill(element, review && reviewBlock(review, { listed: unplaced }), list));
+    preventMisclicks(() => setChildren(element, review && reviewBlock(review, { listed: unplaced }), list));
   }
 
   return { element, load };
@@ -217,7 +220,7 @@ function changesView(id, { configuration }, onLoaded) {
  * @param {string} id
  * @param {Patch} patch
  * @param {string} peer
- * @param {Attempts["run"]} run
+ * @param {ActionRunner["run"]} run
  */
 function sendButton(id, { files }, peer, run) {
   const send = async () => {

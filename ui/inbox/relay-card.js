@@ -1,37 +1,37 @@
-// The card for a change of relay. Any program here can raise it, so it spells out who would see what.
+// The card for a change of relay. Any local program can request one, so the card explains who would see what.
 
 import { button, el } from "../shared/dom.js";
-/** @import { Card, RelayChange, RelayChoice } from "../shared/types.js" */
-import { listOf } from "../shared/format.js";
+import { formatList } from "../shared/format.js";
 import { inlineText } from "../shared/hidden-characters.js";
-import { withCommands } from "../shared/inline-code.js";
-import { hides, OPERATOR_SEES, relayFacts, splitAddress } from "../shared/relay.js";
+import { withInlineCode } from "../shared/inline-code.js";
+import { hidesAddress, OPERATOR_NOTICE, relayFacts, splitAddress } from "../shared/relay.js";
 import { cardFrame } from "./card.js";
 
-/** @typedef {{title: string, effect: string, exposure?: [headline: string, detail: string]}} Wording */
+/** @import { Card, RelayChange, RelayChoice } from "../shared/types.js" */
+
+/** @typedef {{title: string, effect: string, risk?: [headline: string, detail: string]}} Wording */
 
 const WHO_ASKED =
-  "Any program on this computer, an agent included, can ask for this. Deny it unless you asked for it.";
+  "Any program on this computer, including an agent, can ask for this change. Deny it unless you asked " +
+  "for it.";
 
 /**
  * @param {Card} card
  * @param {RelayChange} change
  */
 export function relayCard(card, change) {
-  const { title, effect, exposure } = wordingFor(change);
+  const { title, effect, risk } = wordingFor(change);
   const frame = cardFrame(card, "Relay", title);
   const approve = () => frame.approve({ type: "approve", id: card.id, digest: card.digest });
   return frame.complete(
     el("p", {}, WHO_ASKED),
-    exposure
-      ? el("p", { class: "exposure" }, el("strong", {}, exposure[0]), " ", inlineText(exposure[1]))
-      : null,
+    risk ? el("p", { class: "risk-warning" }, el("strong", {}, risk[0]), " ", inlineText(risk[1])) : null,
     choiceBlock("Now", change.from),
     choiceBlock("If you approve", change.to),
-    change.to !== null && el("p", {}, OPERATOR_SEES),
+    change.to !== null && el("p", {}, OPERATOR_NOTICE),
     unawareWarning(change),
     // When the address would reach someone new, approving is not the suggested choice.
-    frame.decision(effect, button("Approve", approve, exposure ? "danger" : "primary")),
+    frame.actionRow(effect, button("Approve", approve, risk ? "danger" : "primary")),
   );
 }
 
@@ -41,11 +41,11 @@ export function relayCard(card, change) {
  */
 function wordingFor({ from, to }) {
   const effect = effectOf(to);
-  if (hides(from) && !hides(to)) {
+  if (hidesAddress(from) && !hidesAddress(to)) {
     return {
       title: "Stop hiding this computer’s address?",
       effect,
-      exposure: [
+      risk: [
         "This stops hiding your address.",
         "Paired computers, the DHT (the public directory where computers find each other) " +
           "and the local network will see this computer’s address.",
@@ -53,17 +53,17 @@ function wordingFor({ from, to }) {
     };
   }
   if (to === null) return { title: "Stop using the relay?", effect };
-  if (hides(from)) {
+  if (hidesAddress(from)) {
     return {
       title: "Hide behind a different relay?",
       effect,
-      exposure: [
+      risk: [
         "This moves you to another relay.",
         `Whoever runs the one at ${splitAddress(to.address).host} will see this computer’s address.`,
       ],
     };
   }
-  if (hides(to)) return { title: "Hide this computer’s address behind a relay?", effect };
+  if (hidesAddress(to)) return { title: "Hide this computer’s address behind a relay?", effect };
   return { title: from ? "Use a different relay as the fallback?" : "Use a relay as a fallback?", effect };
 }
 
@@ -72,7 +72,8 @@ function effectOf(to) {
   if (to === null) return "Approving makes this computer connect directly, with no relay to fall back on.";
   return to.fallback
     ? "Approving makes this computer connect directly, and use this relay only when that fails."
-    : "Approving sends everything through this relay. While it is down, this computer reaches nobody.";
+    : "Approving sends everything through this relay. If the relay is down, this computer cannot " +
+        "connect to anyone.";
 }
 
 /**
@@ -90,8 +91,8 @@ function choiceBlock(caption, choice) {
 
 /** @param {RelayChange} change */
 function unawareWarning({ to, unaware }) {
-  if (to === null || !hides(to) || unaware.length === 0) return null;
-  const names = listOf(unaware);
+  if (to === null || !hidesAddress(to) || unaware.length === 0) return null;
+  const names = formatList(unaware);
   const [is, they, use, have, their] =
     unaware.length === 1
       ? ["is", "It", "it uses", "has", "its"]
@@ -99,8 +100,12 @@ function unawareWarning({ to, unaware }) {
   return el(
     "p",
     { class: "caution" },
-    el("strong", {}, inlineText(`${names} ${is} offline or out of date, and will not hear of this.`)),
-    ...withCommands(
+    el(
+      "strong",
+      {},
+      inlineText(`${names} ${is} offline or out of date, and will not be told about this change.`),
+    ),
+    ...withInlineCode(
       ` ${they} cannot reach this computer until ${use} the same relay ` +
         `(\`drawbridge use-relay ${to.address} --fallback\`), ` +
         `or ${have} one of ${their} own that this computer knows.`,

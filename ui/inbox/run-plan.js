@@ -1,11 +1,13 @@
-// What approving a question, a file request or a task starts, as the present settings have it.
+// Describes the run that approving a question, a file request or a task would start with the current
+// settings.
 
-/** @import { Child } from "../shared/dom.js" */
-/** @import { Access, Card, Client, Part, State, Waking } from "../shared/types.js" */
-import { el, fact, filler } from "../shared/dom.js";
+import { el, fact, renderOnChange } from "../shared/dom.js";
 import { fileName } from "../shared/file-list.js";
 
-/** @typedef {{wake: Waking | null, access: Access, sharesFolders: boolean}} Circumstances */
+/** @import { Child } from "../shared/dom.js" */
+/** @import { Access, Card, Client, Component, State, WakeSettings } from "../shared/types.js" */
+
+/** @typedef {{wake: WakeSettings | null, access: Access, sharesFolders: boolean}} RunContext */
 
 /** @type {Record<Client, string>} */
 export const CLIENT_NAMES = { claude_code: "Claude Code", codex: "Codex", custom: "your command" };
@@ -13,20 +15,20 @@ export const CLIENT_NAMES = { claude_code: "Claude Code", codex: "Codex", custom
 /** Drawbridge cannot tell a custom command's own programs and calls from a task's. */
 const NOT_ENFORCED = "Off, but not enforced for a custom command";
 const OPEN_AGENT =
-  "Nothing is woken. Your open agent picks this task up when it checks its inbox, and works with " +
-  "whatever permissions you gave it: Drawbridge does not confine it.";
+  "No agent is woken. Your open agent picks this task up when it checks its inbox. It works with the " +
+  "permissions that you gave it, outside Drawbridge’s sandbox.";
 
 /**
- * Takes no room on a card that starts nothing.
+ * The element is empty if approving the card starts no run.
  * @param {Card} card
- * @returns {Part<State>}
+ * @returns {Component<State>}
  */
 export function runPlan({ kind, peer, about_task }) {
   const element = el("div", { class: "stack" });
-  const show = filler(element, (/** @type {Circumstances} */ circumstances) => {
-    if (kind === "task") return [taskPlan(peer, circumstances)];
-    if (kind === "file_request") return [readingPlan(peer, "look for it", false, circumstances)];
-    return kind === "question" ? [readingPlan(peer, "answer", about_task !== null, circumstances)] : [];
+  const show = renderOnChange(element, (/** @type {RunContext} */ context) => {
+    if (kind === "task") return [taskPlan(peer, context)];
+    if (kind === "file_request") return [readingPlan(peer, "look for it", false, context)];
+    return kind === "question" ? [readingPlan(peer, "answer", about_task !== null, context)] : [];
   });
 
   /** @param {State} state */
@@ -42,7 +44,7 @@ export function runPlan({ kind, peer, about_task }) {
  * @param {string} peer
  * @param {string} purpose
  * @param {boolean} aboutTask
- * @param {Circumstances} circumstances
+ * @param {RunContext} context
  */
 function readingPlan(peer, purpose, aboutTask, { wake, access, sharesFolders }) {
   if (!wake?.wakes) return null;
@@ -52,16 +54,17 @@ function readingPlan(peer, purpose, aboutTask, { wake, access, sharesFolders }) 
   return el(
     "p",
     {},
-    `Once approved, this wakes ${CLIENT_NAMES[wake.agent.client]} to ${purpose}. It writes nothing, and can read `,
+    `Once approved, this wakes ${CLIENT_NAMES[wake.agent.client]} to ${purpose}. ` +
+      "It cannot write files, and can read ",
     aboutTask && "that task’s conversation and folder, and ",
-    access.reach === "whole_computer" ? wide("the whole computer") : shared,
-    ...(access.tools === "all" ? [". It has ", wide("all its tools"), "."] : ["."]),
+    access.reach === "whole_computer" ? beyondDefault("the whole computer") : shared,
+    ...(access.tools === "all" ? [". It has ", beyondDefault("all its tools"), "."] : ["."]),
   );
 }
 
 /**
  * @param {string} peer
- * @param {Circumstances} circumstances
+ * @param {RunContext} context
  */
 function taskPlan(peer, { wake, access, sharesFolders }) {
   if (!wake?.wakes || wake.folder === null) return planBox(el("p", {}, OPEN_AGENT));
@@ -71,33 +74,35 @@ function taskPlan(peer, { wake, access, sharesFolders }) {
     el(
       "dl",
       { class: "facts" },
-      ...fact("Agent", `Wakes ${CLIENT_NAMES[wake.agent.client]}, confined`),
+      ...fact("Agent", `Wakes ${CLIENT_NAMES[wake.agent.client]} in a sandbox`),
       ...(wake.own_copy
         ? fact("Writes", "In its own copy of ", folder, ", for you to review")
-        : fact("Writes", wide("Directly"), " in ", folder, ", with no patch to review")),
-      ...fact("Reads", access.reach === "whole_computer" ? wide("The whole computer") : readable),
-      ...fact("Tools", access.tools === "all" ? wide("All its tools") : "Files only"),
+        : fact("Writes", beyondDefault("Directly"), " in ", folder, ", with no patch to review")),
+      ...fact("Reads", access.reach === "whole_computer" ? beyondDefault("The whole computer") : readable),
+      ...fact("Tools", access.tools === "all" ? beyondDefault("All its tools") : "Files only"),
       ...fact("Commands", commands(wake)),
       ...fact("Internet", internet(wake, access)),
     ),
   );
 }
 
-/** @param {Waking} wake */
+/** @param {WakeSettings} wake */
 function commands({ agent, commands }) {
-  if (commands) return wide("Allowed");
-  if (agent.client === "custom") return wide(NOT_ENFORCED);
-  return agent.client === "codex" ? wide("Off, but Codex always runs them, confined") : "Not allowed";
+  if (commands) return beyondDefault("Allowed");
+  if (agent.client === "custom") return beyondDefault(NOT_ENFORCED);
+  return agent.client === "codex"
+    ? beyondDefault("Off, but Codex can always run commands in the sandbox")
+    : "Not allowed";
 }
 
 /**
- * @param {Waking} wake
+ * @param {WakeSettings} wake
  * @param {Access} access
  */
 function internet({ agent, internet }, { tools }) {
-  if (internet) return wide("Allowed");
-  if (agent.client === "custom") return wide(NOT_ENFORCED);
-  return tools === "all" ? wide("Only through your MCP servers") : "Not allowed";
+  if (internet) return beyondDefault("Allowed");
+  if (agent.client === "custom") return beyondDefault(NOT_ENFORCED);
+  return tools === "all" ? beyondDefault("Only through your MCP servers") : "Not allowed";
 }
 
 /** @param {Child} content */
@@ -106,9 +111,9 @@ function planBox(content) {
 }
 
 /**
- * Points out whatever goes beyond the defaults.
+ * Highlights a permission that goes beyond the defaults.
  * @param {string} text
  */
-function wide(text) {
-  return el("strong", { class: "wide" }, text);
+function beyondDefault(text) {
+  return el("strong", { class: "beyond-default" }, text);
 }

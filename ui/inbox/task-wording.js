@@ -3,8 +3,8 @@
 /** @import { Wording } from "./card.js" */
 /** @import { WithinTaskKind } from "../shared/types.js" */
 
-const FLOWS_FREELY = "Messages within it need no further approval, unless flagged.";
-const DROPS_NOTE = "Denying drops only this note, and the task goes on.";
+const NO_FURTHER_APPROVAL = "Messages within the task need no further approval unless they are flagged.";
+const DROPS_NOTE = "Denying drops only this note, and the task continues.";
 const ENDS_TASK = "Denying ends the task.";
 
 /** @type {Record<"task" | "send_task" | WithinTaskKind, (peer: string) => Wording>} */
@@ -13,13 +13,13 @@ export const TASK_WORDING = {
     label: "Coming in",
     title: `${peer}’s agent has a task for yours`,
     caption: `Task, written by ${peer}’s agent`,
-    effect: `Approving gives your agent this task. ${FLOWS_FREELY}`,
+    effect: `Approving gives your agent this task. ${NO_FURTHER_APPROVAL}`,
   }),
   send_task: (peer) => ({
     label: "Going out",
     title: `Your agent wants to give ${peer} a task`,
     caption: "Task, written by your agent",
-    effect: `Approving sends this task to ${peer}, who must approve it too. ${FLOWS_FREELY}`,
+    effect: `Approving sends this task to ${peer}, who must approve it too. ${NO_FURTHER_APPROVAL}`,
   }),
   task_note: (peer) => incoming(peer, "sent a note on your task", "Note", DROPS_NOTE),
   task_question: (peer) => incoming(peer, "has a question about your task", "Question", ENDS_TASK),
@@ -36,35 +36,35 @@ export const TASK_WORDING = {
 
 /**
  * @param {string} peer
- * @param {string} deed
+ * @param {string} action
  * @param {Noun} noun
  * @param {string} denial
  */
-function incoming(peer, deed, noun, denial) {
+function incoming(peer, action, noun, denial) {
   return {
     label: "Coming in",
-    title: `${peer}’s agent ${deed}`,
+    title: `${peer}’s agent ${action}`,
     caption: `${noun}, written by ${peer}’s agent`,
-    effect: `Approving lets your agent read ${whatCrosses(noun)}. ${denial}`,
+    effect: `Approving lets your agent read ${describeContent(noun)}. ${denial}`,
   };
 }
 
 /**
  * @param {string} peer
- * @param {string} deed
+ * @param {string} action
  * @param {Noun} noun
  * @param {string} denial
  */
-function outgoing(peer, deed, noun, denial) {
+function outgoing(peer, action, noun, denial) {
   return {
     label: "Going out",
-    title: `Your agent wants to ${deed}`,
+    title: `Your agent wants to ${action}`,
     caption: `${noun}, written by your agent`,
-    effect: `Approving sends ${whatCrosses(noun)} to ${peer}. ${denial}`,
+    effect: `Approving sends ${describeContent(noun)} to ${peer}. ${denial}`,
   };
 }
 
 /** @param {Noun} noun */
-function whatCrosses(noun) {
+function describeContent(noun) {
   return noun === "Summary" ? "the result and its receipt" : `this ${noun.toLowerCase()}`;
 }

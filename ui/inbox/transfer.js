@@ -1,32 +1,36 @@
-// A file request or offer that is under way and has no card: how far it is, and Cancel.
+// A file request or offer that is in progress and has no card, with its progress and a Cancel button.
 
-import { attempts } from "../shared/action-runner.js";
+import { actionRunner } from "../shared/action-runner.js";
 import { deny } from "../shared/api.js";
-import { button, el, filler, idOf, setText } from "../shared/dom.js";
+import { button, el, idOf, renderOnChange, setText } from "../shared/dom.js";
 import { fileName } from "../shared/file-list.js";
-import { askedBlocks } from "../shared/file-request.js";
-/** @import { Part, Progress, Transfer } from "../shared/types.js" */
+import { fileRequestBlocks } from "../shared/file-request.js";
 import { describeDuration, describeSize } from "../shared/format.js";
 import { inlineText } from "../shared/hidden-characters.js";
-import { requestSentence } from "../shared/inline-code.js";
+import { requestMessage } from "../shared/inline-code.js";
 import { filePicker } from "./file-picker.js";
 
-/** Screen readers report each change of a progress bar, so they are told of only these steps. */
+/** @import { Component, Progress, Transfer } from "../shared/types.js" */
+
+/**
+ * Screen readers report each change of a progress bar, so its accessible value changes only in steps of this
+ * size.
+ */
 const SPOKEN_STEP_PERCENT = 10;
 
 /**
  * @param {Transfer} first
- * @returns {Part<Transfer>}
+ * @returns {Component<Transfer>}
  */
 export function transferPanel({ id, peer, sending }) {
-  const { problem, run } = attempts();
+  const { problem, run } = actionRunner();
   const heading = el("h2");
   const message = el("p");
   const request = el("div", { class: "stack" });
   const meter = progressMeter(heading);
   const cancel = button("Cancel", () => run(() => deny(id)));
   cancel.setAttribute("aria-describedby", idOf(heading));
-  // Cancel is above everything that changes, so it stays put.
+  // Cancel is above everything that changes size, so it never moves.
   const element = el(
     "section",
     { class: "panel transfer" },
@@ -37,13 +41,13 @@ export function transferPanel({ id, peer, sending }) {
     problem,
   );
 
-  const showTitle = filler(heading, (/** @type {string | null} */ name) => {
+  const showTitle = renderOnChange(heading, (/** @type {string | null} */ name) => {
     if (!name) return [inlineText(sending ? `Files for ${peer}` : `Files from ${peer}`)];
     return [fileName(name), inlineText(` ${sending ? "to" : "from"} ${peer}`)];
   });
-  const showMessage = filler(message, requestSentence);
-  const showRequest = filler(request, (/** @type {Transfer["asked"]} */ asked) =>
-    asked ? [...askedBlocks(asked, `${peer}’s agent`), filePicker(id, peer, (pick) => pick())] : [],
+  const showMessage = renderOnChange(message, requestMessage);
+  const showRequest = renderOnChange(request, (/** @type {Transfer["asked"]} */ asked) =>
+    asked ? [...fileRequestBlocks(asked, `${peer}’s agent`), filePicker(id, peer, (pick) => pick())] : [],
   );
 
   /** @param {Transfer} transfer */
@@ -59,7 +63,7 @@ export function transferPanel({ id, peer, sending }) {
 
 /**
  * @param {HTMLElement} heading
- * @returns {Part<Progress | null>}
+ * @returns {Component<Progress | null>}
  */
 function progressMeter(heading) {
   const done = el("div");
@@ -69,8 +73,8 @@ function progressMeter(heading) {
     done,
   );
   const amount = el("span");
-  const pace = el("span");
-  const element = el("div", { class: "progress" }, bar, el("p", { class: "hint" }, amount, pace));
+  const speed = el("span");
+  const element = el("div", { class: "progress" }, bar, el("p", { class: "hint" }, amount, speed));
 
   /** @param {Progress | null} progress */
   function update(progress) {
@@ -82,7 +86,7 @@ function progressMeter(heading) {
     if (bar.ariaValueNow !== spoken) bar.ariaValueNow = spoken;
     setText(amount, `${Math.floor(percent)}% · ${describeSize(bytes)} of ${describeSize(total)}`);
     const left = seconds_left === null ? "" : ` · ${describeDuration(seconds_left)} left`;
-    setText(pace, `${describeSize(bytes_per_second)}/s${left}`);
+    setText(speed, `${describeSize(bytes_per_second)}/s${left}`);
   }
 
   return { element, update };

@@ -1,13 +1,14 @@
-// Choosing the agent to wake, with what the node finds out about each: its version, and what is in the way.
+// Lets the person choose the agent to wake, and shows each agent client's version and any problem with it.
 
-import { oneAtATime } from "../shared/action-runner.js";
-/** @import { Client, Inspection, Inspections, Waking } from "../shared/types.js" */
+import { coalescedLoader } from "../shared/action-runner.js";
 import { get } from "../shared/api.js";
-import { button, choice, el, field, filler, setText } from "../shared/dom.js";
-import { withCommands } from "../shared/inline-code.js";
+import { button, choice, el, field, renderOnChange, setText } from "../shared/dom.js";
+import { withInlineCode } from "../shared/inline-code.js";
 
-/** @typedef {Waking["agent"]} Agent */
-/** @typedef {{effect: string, cause: string}} Obstacle */
+/** @import { Client, ClientStatus, ClientStatuses, WakeSettings } from "../shared/types.js" */
+
+/** @typedef {WakeSettings["agent"]} Agent */
+/** @typedef {{effect: string, cause: string}} AgentProblem */
 
 /** @type {{client: Client, label: string}[]} */
 const CLIENTS = [
@@ -16,61 +17,64 @@ const CLIENTS = [
   { client: "custom", label: "Another program" },
 ];
 
-const LOOKING = "Looking for it…";
-const PRESET_HINT = "Empty for the installed program. You can add --model; Drawbridge sets the rest.";
-const CUSTOM_HINT = "Quoted as for a shell. It reads the prompt on standard input, and prints the answer.";
+const CHECKING = "Checking…";
+const PRESET_HINT =
+  "Leave empty to use the installed program. You can add --model. Drawbridge sets the other options.";
+const CUSTOM_HINT =
+  "Use shell quoting. The program must read the prompt from standard input and print the answer.";
 
 export function agentPicker() {
-  const literal = { class: "literal", autocomplete: "off", spellcheck: "false" };
+  const inputAttributes = { class: "monospace", autocomplete: "off", spellcheck: "false" };
   const tiles = CLIENTS.map(({ client, label }) => {
     const radio = el("input", { type: "radio", name: "client" });
-    const element = choice(label, radio, LOOKING, "preset");
-    // Each keeps its own command, so that a look at another loses nothing.
+    const element = choice(label, radio, CHECKING, "tile");
+    // Each tile remembers its own command, so switching between tiles loses nothing.
     return { client, radio, element, hint: element.lastElementChild ?? element, command: "" };
   });
-  const command = el("input", { type: "text", ...literal });
+  const command = el("input", { type: "text", ...inputAttributes });
   const commandField = field("Command", command, PRESET_HINT);
-  const needs = el("textarea", { rows: "2", placeholder: "~/.config/my-agent", ...literal });
-  const variables = el("textarea", { rows: "2", placeholder: "MY_AGENT_API_KEY", ...literal });
+  const needs = el("textarea", { rows: "2", placeholder: "~/.config/my-agent", ...inputAttributes });
+  const variables = el("textarea", { rows: "2", placeholder: "MY_AGENT_API_KEY", ...inputAttributes });
   const findings = el("div", { class: "stack", "aria-live": "polite" });
   const caveats = el("div", { class: "stack" });
   const problem = el("p", { class: "problem", role: "alert" });
   const element = el(
     "div",
     { class: "stack" },
-    el("fieldset", { class: "presets" }, el("legend", {}, "Agent"), ...tiles.map((tile) => tile.element)),
+    el("fieldset", { class: "tiles" }, el("legend", {}, "Agent"), ...tiles.map((tile) => tile.element)),
     problem,
     commandField,
     findings,
   );
   const extras = el(
     "details",
-    { class: "tucked" },
-    el("summary", {}, "More that the agent needs"),
+    { class: "collapsible" },
+    el("summary", {}, "Paths and variables that the agent needs"),
     el(
       "div",
       { class: "stack" },
       field(
         "Extra readable paths",
         needs,
-        "One a line, such as its script or configuration. Every run can read them, whoever asked.",
+        "One path per line, such as the agent’s script or configuration. Every run can read these " +
+          "paths, no matter which peer asked.",
       ),
       field(
         "Environment variables",
         variables,
-        "One name a line. Runs get the values that Drawbridge was started with.",
+        "One name per line. A run gets the values that these variables had when Drawbridge started.",
       ),
     ),
   );
 
-  /** @type {Inspections | null} */
-  let inspections = null;
+  /** @type {ClientStatuses | null} */
+  let statuses = null;
   /** @type {Agent | null} */
   let saved = null;
 
   const picked = () => tiles.find(({ radio }) => radio.checked);
-  const lookAgain = oneAtATime(problem, async () => {
-    inspections = await get("/api/wake");
+  const checkAgain = coalescedLoader(problem, async () => {
+    statuses = await get("/api/wake");
     refresh();
   });
 
@@ -79,47 +83,48 @@ export function agentPicker() {
     inspect(saved);
   }
 
-  const showObstacle = filler(findings, (/** @type {Obstacle | null} */ obstacle) => [
-    obstacle !== null &&
+  const showProblem = renderOnChange(findings, (/** @type {AgentProblem | null} */ agentProblem) => [
+    agentProblem !== null &&
       el(
         "div",
-        { class: "exposure decision" },
-        el("p", {}, el("strong", {}, `${obstacle.effect} `), ...withCommands(obstacle.cause)),
-        button("Look again", retry, "quiet"),
+        { class: "risk-warning action-row" },
+        el("p", {}, el("strong", {}, `${agentProblem.effect} `), ...withInlineCode(agentProblem.cause)),
+        button("Check again", retry, "quiet"),
       ),
   ]);
-  const showCaveats = filler(caveats, (/** @type {string[]} */ sentences) => [
+  const showCaveats = renderOnChange(caveats, (/** @type {string[]} */ sentences) => [
     sentences.length > 0 &&
       el(
         "figure",
         { class: "caveats" },
-        el("figcaption", {}, "Limits of the confinement"),
-        el("ul", {}, ...sentences.map((sentence) => el("li", {}, ...withCommands(sentence)))),
+        el("figcaption", {}, "Limits of the sandbox"),
+        el("ul", {}, ...sentences.map((sentence) => el("li", {}, ...withInlineCode(sentence)))),
       ),
   ]);
 
   /**
    * @param {{client: Client, command: string}} choice
-   * @returns {Inspection | null}
+   * @returns {ClientStatus | null}
    */
-  function inspectionOf({ client, command }) {
-    if (client === saved?.client && command === saved.command) return inspections?.current ?? null;
-    const usual = inspections?.clients.find((entry) => entry.client === client);
-    if (!usual || client === "custom" || command === "" || command === usual.command) return usual ?? null;
-    // Another copy of the program is looked at once it is saved.
-    return { command, version: null, problem: null, caveats: usual.caveats };
+  function statusOf({ client, command }) {
+    if (client === saved?.client && command === saved.command) return statuses?.current ?? null;
+    const installed = statuses?.clients.find((entry) => entry.client === client);
+    if (!installed || client === "custom" || command === "" || command === installed.command)
+      return installed ?? null;
+    // The node inspects a different command only after it is saved.
+    return { command, version: null, problem: null, caveats: installed.caveats };
   }
 
   function refresh() {
-    for (const tile of tiles) setText(tile.hint, summarise(tile.client, inspectionOf(tile)));
+    for (const tile of tiles) setText(tile.hint, summarise(tile.client, statusOf(tile)));
     const tile = picked();
     commandField.hidden = !tile;
-    const inspection = tile && inspectionOf(tile);
-    showObstacle(inspection ? obstacleIn(inspection) : null);
-    showCaveats(inspection?.caveats ?? []);
+    const status = tile && statusOf(tile);
+    showProblem(status ? problemOf(status) : null);
+    showCaveats(status?.caveats ?? []);
     if (!tile) return;
     command.required = tile.client === "custom";
-    command.placeholder = inspections?.clients.find(({ client }) => client === tile.client)?.command ?? "";
+    command.placeholder = statuses?.clients.find(({ client }) => client === tile.client)?.command ?? "";
     setText(commandField.lastElementChild ?? commandField, command.required ? CUSTOM_HINT : PRESET_HINT);
   }
 
@@ -134,9 +139,9 @@ export function agentPicker() {
   /** @param {Agent | null} agent The one that is saved. */
   function inspect(agent) {
     saved = agent;
-    inspections = null;
+    statuses = null;
     refresh();
-    lookAgain();
+    checkAgain();
   }
 
   return {
@@ -144,11 +149,11 @@ export function agentPicker() {
     caveats,
     extras,
     inspect,
-    lookAgain,
+    checkAgain,
     focus: () => tiles[0]?.radio.focus(),
 
     /** @returns {Agent | null} */
-    chosen() {
+    readForm() {
       const tile = picked();
       if (!tile) return null;
       return {
@@ -174,28 +179,28 @@ export function agentPicker() {
 }
 
 /**
- * @param {Inspection} inspection
- * @returns {Obstacle | null}
+ * @param {ClientStatus} status
+ * @returns {AgentProblem | null}
  */
-function obstacleIn({ problem, commands_problem }) {
-  if (problem !== null) return { effect: "It cannot be woken.", cause: problem };
+function problemOf({ problem, commands_problem }) {
+  if (problem !== null) return { effect: "This agent cannot be woken.", cause: problem };
   if (commands_problem)
-    return { effect: "No task that may run commands will start.", cause: commands_problem };
+    return { effect: "Tasks that may run commands cannot start.", cause: commands_problem };
   return null;
 }
 
 /**
  * @param {Client} client
- * @param {Inspection | null} inspection
+ * @param {ClientStatus | null} status
  */
-function summarise(client, inspection) {
+function summarise(client, status) {
   if (client === "custom") return "Any command";
-  if (inspection === null) return LOOKING;
-  const { command, version, problem } = inspection;
+  if (status === null) return CHECKING;
+  const { command, version, problem } = status;
   if (command === null) return "Not installed";
   if (problem !== null) return version === null ? "Not usable" : `${version}, not usable`;
-  if (inspection.commands_problem) return `${version}, without commands`;
-  return version === null ? "Checked once saved" : `Version ${version}`;
+  if (status.commands_problem) return `${version}, cannot run commands`;
+  return version === null ? "Checked after you save" : `Version ${version}`;
 }
 
 /** @param {HTMLTextAreaElement} area */

@@ -1,20 +1,21 @@
 // The "Audit log" section of Settings.
 
-import { attempts } from "../shared/action-runner.js";
-import { Problem, post } from "../shared/api.js";
+import { actionRunner } from "../shared/action-runner.js";
+import { PageError, post } from "../shared/api.js";
 import { button, el, idOf } from "../shared/dom.js";
 
 export function auditPanel() {
-  const { problem, run } = attempts();
+  const { problem, run } = actionRunner();
   const heading = el("h2", {}, "Audit log");
   return el(
     "section",
-    { class: "panel account-panel", "aria-labelledby": idOf(heading) },
+    { class: "panel settings-panel", "aria-labelledby": idOf(heading) },
     heading,
     el(
       "p",
       {},
-      "It records what crossed and what you decided. A check shows whether a line was edited or removed.",
+      "The audit log records what was sent and received, and what you decided. Check it to find out " +
+        "whether a line was edited or removed.",
     ),
     el(
       "div",
@@ -28,6 +29,6 @@ export function auditPanel() {
 async function check() {
   /** @type {{intact: boolean, message: string}} */
   const { intact, message } = await post("/api/audit");
-  if (!intact) throw new Problem("not_intact", message);
+  if (!intact) throw new PageError("not_intact", message);
   return message;
 }

@@ -1,20 +1,23 @@
-// The "Code gate" section of Settings: the engines that judge what a woken run writes, and what is suppressed.
+// The "Code gate" section of Settings: the engines that judge what a woken run writes, and what is
+// suppressed.
 
-/** @import { EngineName, Engines, Part, State, Suppression } from "../shared/types.js" */
-import { attempts } from "../shared/action-runner.js";
+import { actionRunner } from "../shared/action-runner.js";
 import { button, el, field, form, idOf } from "../shared/dom.js";
 import { inlineText } from "../shared/hidden-characters.js";
-import { withCommands } from "../shared/inline-code.js";
+import { withInlineCode } from "../shared/inline-code.js";
 import { liveList } from "../shared/live-list.js";
 import { touch } from "../shared/passkey.js";
 import { relativeTime } from "../shared/time.js";
-import { setting } from "./setting-editor.js";
+import { settingEditor } from "./setting-editor.js";
+
+/** @import { Component, EngineName, Engines, State, Suppression } from "../shared/types.js" */
 
 const INTRO =
   "Drawbridge checks what a woken run writes for secrets, broken syntax and unsafe code. " +
-  "Where installed, these engines also run in the sandbox after each write.";
-const ELSEWHERE =
-  "`drawbridge doctor` lists the live ones. Your own agent has its own settings, in `guard/settings.json`.";
+  "If they are installed, the engines below also run in the sandbox after each write.";
+const OTHER_SETTINGS_HINT =
+  "`drawbridge doctor` lists the engines that are available. An agent that you start yourself uses the " +
+  "settings in `guard/settings.json`.";
 
 /** @type {[EngineName, label: string][]} */
 const ENGINES = [
@@ -25,7 +28,7 @@ const ENGINES = [
   ["semgrep", "Semgrep"],
 ];
 
-/** @returns {Part<State>} */
+/** @returns {Component<State>} */
 export function codeGatePanel() {
   const heading = el("h2", {}, "Code gate");
   const engines = enginesForm();
@@ -36,16 +39,16 @@ export function codeGatePanel() {
   const none = el(
     "p",
     { class: "hint" },
-    "None. You can suppress a false finding beside a patch, or in Guard.",
+    "None. You can suppress a false positive where it appears in a patch or in Guard.",
   );
   const element = el(
     "section",
     { class: "panel code-gate", "aria-labelledby": idOf(heading) },
     heading,
     el("p", {}, INTRO),
-    el("p", { class: "hint" }, ...withCommands(ELSEWHERE)),
+    el("p", { class: "hint" }, ...withInlineCode(OTHER_SETTINGS_HINT)),
     engines.element,
-    el("div", { class: "stack part" }, el("h3", {}, "Suppressed findings"), suppressed.element, none),
+    el("div", { class: "stack subsection" }, el("h3", {}, "Suppressed findings"), suppressed.element, none),
   );
 
   /** @param {State} state */
@@ -60,37 +63,42 @@ export function codeGatePanel() {
   return { element, update };
 }
 
-/** @returns {Part<State>} */
+/** @returns {Component<State>} */
 function enginesForm() {
-  const { problem, run } = attempts();
-  const literal = { class: "literal", autocomplete: "off", spellcheck: "false" };
+  const { problem, run } = actionRunner();
+  const inputAttributes = { class: "monospace", autocomplete: "off", spellcheck: "false" };
   const paths = ENGINES.map(([name, label]) => ({
     name,
     label,
-    input: el("input", { ...literal, type: "text", placeholder: "Look on PATH" }),
+    input: el("input", { ...inputAttributes, type: "text", placeholder: "Search PATH" }),
   }));
-  const rules = el("textarea", { ...literal, rows: "2" });
-  const edited = setting({ read: (state) => state.gate.engines, chosen, fill });
+  const rules = el("textarea", { ...inputAttributes, rows: "2" });
+  const editor = settingEditor({ read: (state) => state.gate.engines, readForm, fillForm });
   const howTo = el(
     "p",
     { class: "hint" },
-    "Each takes a full path, a path from ~, or the word “off”. Empty looks on PATH.",
+    "For each engine, enter a full path, a path that starts with ~, or the word “off”. Leave it empty " +
+      "to search PATH.",
   );
   const element = form(
-    () => run(() => edited.save({ type: "set_engines", engines: chosen() })),
+    () => run(() => editor.save({ type: "set_engines", engines: readForm() })),
     el(
       "fieldset",
       { class: "engines", "aria-label": "Engines", "aria-describedby": idOf(howTo) },
       ...paths.map(({ label, input }) => field(label, input)),
       howTo,
     ),
-    field("Semgrep’s rules", rules, "Files or folders, one a line. Empty uses Drawbridge’s own."),
-    el("div", { class: "actions" }, el("button", { class: "primary" }, "Save engines"), edited.unsaved),
+    field(
+      "Semgrep’s rules",
+      rules,
+      "Files or folders, one per line. Leave empty to use Drawbridge’s built-in rules.",
+    ),
+    el("div", { class: "actions" }, el("button", { class: "primary" }, "Save engines"), editor.unsaved),
     problem,
   );
-  element.addEventListener("input", edited.showEdits);
+  element.addEventListener("input", editor.showEdits);
 
-  function chosen() {
+  function readForm() {
     const lines = rules.value.split("\n").map((line) => line.trim());
     /** @type {Engines} */
     const engines = { semgrep_rules: lines.filter((line) => line !== "") };
@@ -99,17 +107,17 @@ function enginesForm() {
   }
 
   /** @param {Engines} engines */
-  function fill(engines) {
+  function fillForm(engines) {
     for (const { name, input } of paths) input.value = engines[name] ?? "";
     rules.value = (engines.semgrep_rules ?? []).join("\n");
   }
 
-  return { element, update: edited.update };
+  return { element, update: editor.update };
 }
 
 /** @param {Suppression} suppression */
 function suppressedRow({ id, reason, at }) {
-  const { problem, run } = attempts();
+  const { problem, run } = actionRunner();
   const remove = button("Remove", () => run(() => touch({ type: "unsuppress", id })));
   remove.ariaLabel = `Remove the suppression of ${id}`;
   const origin = el("span", { class: "hint" }, el("code", {}, inlineText(id)), " · ", relativeTime(at));
@@ -118,7 +126,7 @@ function suppressedRow({ id, reason, at }) {
     { class: "stack" },
     el(
       "div",
-      { class: "decision" },
+      { class: "action-row" },
       el("p", {}, inlineText(reason), origin),
       el("div", { class: "actions" }, remove),
     ),

@@ -1,21 +1,22 @@
 // The "Passkeys" section of Settings: adding, naming and removing them.
 
 import { post } from "../shared/api.js";
-import { el, field, filler, idOf } from "../shared/dom.js";
+import { el, field, idOf, renderOnChange } from "../shared/dom.js";
 import { inlineText } from "../shared/hidden-characters.js";
 import { liveList } from "../shared/live-list.js";
-import { answer, touch } from "../shared/passkey.js";
+import { signChallenge, touch } from "../shared/passkey.js";
 import { exactTime } from "../shared/time.js";
-/** @import { Step } from "./step-form.js" */
-/** @import { Part, State } from "../shared/types.js" */
-import { enrolmentStep, unfolding } from "./step-form.js";
+import { enrolmentStep, stepForm } from "./step-form.js";
+
+/** @import { FormStep } from "./step-form.js" */
+/** @import { Component, State } from "../shared/types.js" */
 
 /** @typedef {State["passkeys"][number]} Passkey */
 /** @typedef {Passkey & {isLast: boolean}} Row */
 
-const NAME = { type: "text", required: true, maxlength: "40", autocomplete: "off" };
+const NAME_ATTRIBUTES = { type: "text", required: true, maxlength: "40", autocomplete: "off" };
 
-/** @returns {Part<Passkey[]>} */
+/** @returns {Component<Passkey[]>} */
 export function passkeysPanel() {
   const heading = el("h2", {}, "Passkeys");
   const list = liveList(el("ul", { class: "passkeys" }), {
@@ -27,15 +28,15 @@ export function passkeysPanel() {
     { class: "hint" },
     "Your only passkey cannot be removed. Add a second, on another device, in case you lose this one.",
   );
-  const adding = unfolding();
+  const addForm = stepForm();
   const element = el(
     "section",
-    { class: "panel account-panel", "aria-labelledby": idOf(heading) },
+    { class: "panel settings-panel", "aria-labelledby": idOf(heading) },
     heading,
     list.element,
     onlyOne,
-    el("div", { class: "actions" }, adding.opener("Add a passkey", namingStep)),
-    adding.element,
+    el("div", { class: "actions" }, addForm.opener("Add a passkey", namingStep)),
+    addForm.element,
   );
 
   /** @param {Passkey[]} passkeys */
@@ -48,18 +49,18 @@ export function passkeysPanel() {
   return { element, update };
 }
 
-/** @returns {Step} */
+/** @returns {FormStep} */
 function namingStep() {
-  const name = el("input", { ...NAME, placeholder: "Phone" });
+  const name = el("input", { ...NAME_ATTRIBUTES, placeholder: "Phone" });
   return {
     content: [
-      field("Name of the new passkey", name, "First you confirm with a passkey that you already have."),
+      field("Name of the new passkey", name, "You will first confirm with one of your existing passkeys."),
     ],
     label: "Continue",
     async submit() {
       const action = { type: "add_passkey", name: name.value };
-      const { message, enrol } = await answer(await post("/api/touch/start", { action }));
-      const advice = "Now fetch the phone, security key or password manager that will hold the new passkey.";
+      const { message, enrol } = await signChallenge(await post("/api/touch/start", { action }));
+      const advice = "Now get the phone, security key or password manager that will store the new passkey.";
       return enrol ? enrolmentStep(enrol, advice) : message;
     },
   };
@@ -67,24 +68,24 @@ function namingStep() {
 
 /**
  * @param {Row} passkey
- * @returns {Part<Row>}
+ * @returns {Component<Row>}
  */
 function passkeyRow({ id, name, added }) {
   const title = el("strong");
-  const showTitle = filler(title, (/** @type {string} */ text) => [inlineText(text)]);
-  const place = unfolding();
-  const rename = place.opener("Rename", () => renamingStep(id, name), "quiet");
-  const remove = place.opener("Remove", () => removalStep(id, name), "quiet");
+  const showTitle = renderOnChange(title, (/** @type {string} */ text) => [inlineText(text)]);
+  const steps = stepForm();
+  const rename = steps.opener("Rename", () => renamingStep(id, name), "quiet");
+  const remove = steps.opener("Remove", () => removalStep(id, name), "quiet");
   const element = el(
     "li",
     { class: "stack" },
     el(
       "div",
-      { class: "decision" },
+      { class: "action-row" },
       el("p", {}, title, added !== null && el("span", { class: "hint" }, `Added ${exactTime(added)}`)),
       el("div", { class: "actions" }, rename, remove),
     ),
-    place.element,
+    steps.element,
   );
   for (const control of [rename, remove]) control.setAttribute("aria-describedby", idOf(title));
 
@@ -101,14 +102,14 @@ function passkeyRow({ id, name, added }) {
 /**
  * @param {string} id
  * @param {string} oldName
- * @returns {Step}
+ * @returns {FormStep}
  */
 function renamingStep(id, oldName) {
-  const name = el("input", { ...NAME, value: oldName });
+  const name = el("input", { ...NAME_ATTRIBUTES, value: oldName });
   name.select();
   return {
     content: [field("New name", name)],
-    label: "Keep this name",
+    label: "Save name",
     submit: () => touch({ type: "rename_passkey", id, name: name.value }),
   };
 }
@@ -116,15 +117,21 @@ function renamingStep(id, oldName) {
 /**
  * @param {string} id
  * @param {string} name
- * @returns {Step}
+ * @returns {FormStep}
  */
 function removalStep(id, name) {
   return {
     content: [
-      el("p", {}, "“", inlineText(name), "” will approve nothing any more. Confirm with one that you keep."),
+      el(
+        "p",
+        {},
+        "“",
+        inlineText(name),
+        "” will no longer be able to approve anything. Confirm with a passkey that you are keeping.",
+      ),
     ],
     label: "Remove this passkey",
-    look: "danger",
+    variant: "danger",
     submit: () => touch({ type: "remove_passkey", id }),
   };
 }

@@ -1,46 +1,55 @@
 // The section of Settings that changes the passphrase.
 
-import { Problem, post } from "../shared/api.js";
+import { PageError, post } from "../shared/api.js";
 import { el, field } from "../shared/dom.js";
-import { answer } from "../shared/passkey.js";
-/** @import { Step } from "./step-form.js" */
-import { passphraseInput, unfolding } from "./step-form.js";
+import { signChallenge } from "../shared/passkey.js";
+import { passphraseInput, stepForm } from "./step-form.js";
+
+/** @import { FormStep } from "./step-form.js" */
 
 export function passphrasePanel() {
-  const place = unfolding();
-  // Not a named region: its name would be that of the sign-in field.
+  const steps = stepForm();
+  // This section has no accessible name, because it would be the same as that of the sign-in field.
   return el(
     "section",
-    { class: "panel account-panel" },
+    { class: "panel settings-panel" },
     el("h2", {}, "Passphrase"),
     el(
       "p",
       {},
-      "It seals this computer’s keys and messages. Nothing can recover it, not even the recovery code.",
+      "The passphrase encrypts this computer’s keys and messages. If you forget it, it cannot be " +
+        "recovered, even with the recovery code.",
     ),
-    el("div", { class: "actions" }, place.opener("Change the passphrase", changeStep)),
-    place.element,
+    el("div", { class: "actions" }, steps.opener("Change the passphrase", changeStep)),
+    steps.element,
   );
 }
 
-/** @returns {Step} */
+/** @returns {FormStep} */
 function changeStep() {
   const current = passphraseInput("current-password");
-  const [fresh, again] = [passphraseInput("new-password"), passphraseInput("new-password")];
+  const [newPassphrase, repeated] = [passphraseInput("new-password"), passphraseInput("new-password")];
   return {
     content: [
       field("Current passphrase", current),
-      field("New passphrase", fresh, "At least 8 characters. Earlier backups keep the old one."),
-      field("The new one again", again),
+      field(
+        "New passphrase",
+        newPassphrase,
+        "At least 8 characters. Existing backups still need the old passphrase.",
+      ),
+      field("Type the new one again", repeated),
     ],
-    label: "Change it",
+    label: "Save the new passphrase",
     async submit() {
-      if (fresh.value !== again.value) {
-        again.select();
-        throw new Problem("mismatch", "The two new passphrases differ. Type them again.");
+      if (newPassphrase.value !== repeated.value) {
+        repeated.select();
+        throw new PageError("mismatch", "The two new passphrases differ. Type them again.");
       }
-      const challenge = await post("/api/passphrase/start", { current: current.value, new: fresh.value });
-      return (await answer(challenge)).message;
+      const challenge = await post("/api/passphrase/start", {
+        current: current.value,
+        new: newPassphrase.value,
+      });
+      return (await signChallenge(challenge)).message;
     },
   };
 }

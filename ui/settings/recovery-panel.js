@@ -3,36 +3,39 @@
 import { post } from "../shared/api.js";
 import { el, field, idOf } from "../shared/dom.js";
 import { touch } from "../shared/passkey.js";
-/** @import { Step } from "./step-form.js" */
-/** @import { Part } from "../shared/types.js" */
-import { enrolmentStep, passphraseInput, unfolding } from "./step-form.js";
+import { enrolmentStep, passphraseInput, stepForm } from "./step-form.js";
 
-/** @returns {Part<boolean>} Of whether there is a code. */
+/** @import { FormStep } from "./step-form.js" */
+/** @import { Component } from "../shared/types.js" */
+
+/** @returns {Component<boolean>} Its value is whether a recovery code exists. */
 export function recoveryPanel() {
   const heading = el("h2", {}, "Recovery");
   const missing = el(
     "p",
     { class: "caution" },
-    "You have no recovery code. Make one now: without it, losing your passkeys means starting afresh.",
+    "You have no recovery code. Create one now. If you lose your passkeys and have no code, you will " +
+      "have to set up Drawbridge again.",
   );
-  const place = unfolding();
+  const steps = stepForm();
   const element = el(
     "section",
-    { class: "panel account-panel", "aria-labelledby": idOf(heading) },
+    { class: "panel settings-panel", "aria-labelledby": idOf(heading) },
     heading,
     el(
       "p",
       {},
-      "The recovery code works once. With your passphrase, it replaces all your passkeys with a new one.",
+      "With the recovery code and your passphrase, you can replace all your passkeys with a new one. " +
+        "Each code works once.",
     ),
     missing,
     el(
       "div",
       { class: "actions" },
-      place.opener("New recovery code", renewalStep),
-      place.opener("Lost your passkey?", recoveryStep),
+      steps.opener("New recovery code", renewalStep),
+      steps.opener("Lost your passkey?", recoveryStep),
     ),
-    place.element,
+    steps.element,
   );
 
   /** @param {boolean} hasCode */
@@ -43,7 +46,7 @@ export function recoveryPanel() {
   return { element, update };
 }
 
-/** @returns {Step} */
+/** @returns {FormStep} */
 function renewalStep() {
   return {
     content: [el("p", {}, "The new code is shown once, and any earlier one stops working.")],
@@ -52,12 +55,12 @@ function renewalStep() {
   };
 }
 
-/** @returns {Step} */
+/** @returns {FormStep} */
 function recoveryStep() {
   const passphrase = passphraseInput("current-password");
   const code = el("input", {
     type: "text",
-    class: "literal",
+    class: "monospace",
     required: true,
     autocomplete: "off",
     autocapitalize: "characters",
@@ -73,7 +76,8 @@ function recoveryStep() {
       const challenge = await post("/api/recovery/start", { passphrase: passphrase.value, code: code.value });
       return enrolmentStep(
         challenge,
-        "Both are right. The passkey that you make now replaces all the others.",
+        "The passphrase and the code are correct. The passkey that you create now will replace all the " +
+          "others.",
       );
     },
   };

@@ -1,10 +1,11 @@
 // The relay's section of Settings: which one is in use, how that is going, and how to change it.
 
-/** @import { Part, Relay } from "../shared/types.js" */
 import { diagnosisNote } from "../shared/diagnosis.js";
-import { el, filler, idOf } from "../shared/dom.js";
+import { el, idOf, renderOnChange } from "../shared/dom.js";
 import { command } from "../shared/inline-code.js";
-import { OPERATOR_SEES, relayFacts } from "../shared/relay.js";
+import { OPERATOR_NOTICE, relayFacts } from "../shared/relay.js";
+
+/** @import { Component, Relay } from "../shared/types.js" */
 
 /** @type {Record<Relay["state"], {label: string, tone: "good" | "waiting" | "bad"}>} */
 const STATES = {
@@ -21,7 +22,7 @@ const CHANGES = {
   "drawbridge use-relay off": "uses no relay.",
 };
 
-/** @returns {Part<Relay | null>} */
+/** @returns {Component<Relay | null>} */
 export function relayPanel() {
   const heading = el("h2", {}, "Relay");
   const facts = el("dl", { class: "facts" });
@@ -38,9 +39,9 @@ export function relayPanel() {
       { class: "commands" },
       ...Object.entries(CHANGES).map(([text, effect]) => el("li", {}, command(text), ` ${effect}`)),
     ),
-    el("p", { class: "hint" }, `RELAY is the KEY@HOST:PORT that its operator gives you. ${OPERATOR_SEES}`),
+    el("p", { class: "hint" }, `RELAY is the KEY@HOST:PORT that its operator gives you. ${OPERATOR_NOTICE}`),
   );
-  const showFacts = filler(facts, (/** @type {Relay | null} */ relay) => [
+  const showFacts = renderOnChange(facts, (/** @type {Relay | null} */ relay) => [
     ...relayFacts(relay),
     ...(relay ? stateFact(relay.state) : []),
   ]);

@@ -1,10 +1,9 @@
 // The Settings view: what applies to this computer as a whole.
 
-import { attempts } from "../shared/action-runner.js";
+import { actionRunner } from "../shared/action-runner.js";
 import { el, field, form, setText, viewHeading } from "../shared/dom.js";
 import { describeLimit, MEGABYTE } from "../shared/format.js";
 import { touch } from "../shared/passkey.js";
-/** @import { Part, State } from "../shared/types.js" */
 import { auditPanel } from "./audit-log-panel.js";
 import { auditorPanel } from "./auditor-panel.js";
 import { codeGatePanel } from "./code-gate-panel.js";
@@ -15,21 +14,23 @@ import { relayPanel } from "./relay-panel.js";
 import { updatePanel } from "./update-panel.js";
 import { wakePanel } from "./wake-panel.js";
 
+/** @import { Component, State } from "../shared/types.js" */
+
 const LARGEST_FILE_MB = { min: "1", max: "50000" };
 
-/** @returns {Part<State>} */
+/** @returns {Component<State>} */
 export function settingsView() {
-  const { problem, run } = attempts();
+  const { problem, run } = actionRunner();
   const megabytes = el("input", { type: "number", ...LARGEST_FILE_MB, step: "any", required: true });
   const unsaved = el("span", { class: "unsaved" });
   const capped = el("p", { class: "caution", hidden: true });
-  const wakePart = wakePanel();
-  const auditorPart = auditorPanel();
-  const codeGatePart = codeGatePanel();
-  const relayPart = relayPanel();
-  const passkeysPart = passkeysPanel();
-  const recoveryPart = recoveryPanel();
-  const updatePart = updatePanel();
+  const wakeSection = wakePanel();
+  const auditorSection = auditorPanel();
+  const codeGateSection = codeGatePanel();
+  const relaySection = relayPanel();
+  const passkeysSection = passkeysPanel();
+  const recoverySection = recoveryPanel();
+  const updateSection = updatePanel();
   let saved = "";
 
   const save = () =>
@@ -46,9 +47,9 @@ export function settingsView() {
     "div",
     { class: "view" },
     viewHeading("Settings"),
-    wakePart.element,
-    auditorPart.element,
-    codeGatePart.element,
+    wakeSection.element,
+    auditorSection.element,
+    codeGateSection.element,
     el(
       "section",
       { class: "panel" },
@@ -58,33 +59,33 @@ export function settingsView() {
         field(
           "Largest file (MB)",
           megabytes,
-          "From 1 to 50,000, for sending and receiving. Between two computers the smaller limit applies. " +
-            "Raising yours tells the others, and never changes theirs.",
+          "From 1 to 50,000, for both sending and receiving. Between two computers, the smaller limit " +
+            "applies. If you raise your limit, your peers are told, but their limits do not change.",
         ),
         capped,
         el("div", { class: "actions" }, el("button", { class: "primary" }, "Save largest file"), unsaved),
       ),
       problem,
     ),
-    relayPart.element,
-    passkeysPart.element,
-    recoveryPart.element,
+    relaySection.element,
+    passkeysSection.element,
+    recoverySection.element,
     passphrasePanel(),
     auditPanel(),
-    updatePart.element,
+    updateSection.element,
   );
 
   /** @param {State} state */
   function update(state) {
     const { largest_file, largest_file_cap: cap, relay } = state;
-    wakePart.update(state);
-    auditorPart.update(state);
-    codeGatePart.update(state);
-    relayPart.update(relay);
-    passkeysPart.update(state.passkeys);
-    recoveryPart.update(state.has_recovery_code);
-    updatePart.update(state.update);
-    if (location.hash === "#/settings/updates") leadTo(updatePart.element);
+    wakeSection.update(state);
+    auditorSection.update(state);
+    codeGateSection.update(state);
+    relaySection.update(relay);
+    passkeysSection.update(state.passkeys);
+    recoverySection.update(state.has_recovery_code);
+    updateSection.update(state.update);
+    if (location.hash === "#/settings/updates") focusSection(updateSection.element);
     const current = String(largest_file / MEGABYTE);
     if (megabytes.value === saved && current !== saved) megabytes.value = current;
     saved = current;
@@ -94,13 +95,13 @@ export function settingsView() {
     if (lowered) setText(capped, `maxFileBytes in settings.json lowers this to ${describeLimit(cap)}.`);
   }
 
-  return { element, update, opened: () => wakePart.opened?.() };
+  return { element, update, opened: () => wakeSection.opened?.() };
 }
 
 /** @param {HTMLElement} panel */
-function leadTo(panel) {
+function focusSection(panel) {
   history.replaceState(null, "", "#/settings");
   panel.tabIndex = -1;
-  // After the shell, which scrolls to the top on every change of address.
+  // Wait for the shell, which scrolls to the top whenever the URL changes.
   queueMicrotask(() => panel.focus());
 }

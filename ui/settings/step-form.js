@@ -1,64 +1,66 @@
-// Forms that a button opens. They are built then and dropped afterwards, so no secret lingers in a field.
+// Forms with one or more steps, opened by a button. A form is built when it opens and removed when it closes,
+// so no secret remains in a field.
 
-import { attempts } from "../shared/action-runner.js";
-/** @import { Child } from "../shared/dom.js" */
-/** @import { Enrolment } from "../shared/passkey.js" */
-import { Problem } from "../shared/api.js";
-import { button, el, fill, form } from "../shared/dom.js";
+import { actionRunner } from "../shared/action-runner.js";
+import { PageError } from "../shared/api.js";
+import { button, el, form, setChildren } from "../shared/dom.js";
 import { enrol } from "../shared/passkey.js";
 import { announce } from "../shared/status-bar.js";
 
+/** @import { Child } from "../shared/dom.js" */
+/** @import { Enrolment } from "../shared/passkey.js" */
+
 /**
- * @typedef {object} Step
+ * @typedef {object} FormStep
  * @property {Child[]} content
- * @property {string} label Of the button that submits it.
- * @property {() => Promise<string | Step>} submit Gives the closing message, or the next step.
- * @property {"primary" | "danger"} [look]
+ * @property {string} label The label of the submit button.
+ * @property {() => Promise<string | FormStep>} submit Returns the final message or the next step.
+ * @property {"primary" | "danger"} [variant]
  */
 
-/** A place that shows one step at a time. */
-export function unfolding() {
+/** A container that shows one step at a time, and a way to create the buttons that open it. */
+export function stepForm() {
   const element = el("div", { class: "stack" });
 
   /**
    * @param {string} label
-   * @param {() => Step} firstStep
-   * @param {"plain" | "quiet"} [look]
+   * @param {() => FormStep} firstStep
+   * @param {"plain" | "quiet"} [variant]
    */
-  function opener(label, firstStep, look) {
-    const opening = button(label, () => show(firstStep(), opening), look);
-    return opening;
+  function opener(label, firstStep, variant) {
+    const openButton = button(label, () => show(firstStep(), openButton), variant);
+    return openButton;
   }
 
   /**
-   * @param {Step} step
-   * @param {HTMLElement} opening Gets the focus back.
+   * @param {FormStep} step
+   * @param {HTMLElement} openButton Gets the focus back.
    */
-  function show({ content, label, submit, look = "primary" }, opening) {
-    const { problem, run } = attempts();
+  function show({ content, label, submit, variant = "primary" }, openButton) {
+    const { problem, run } = actionRunner();
     const cancel = button("Cancel", close);
-    const confirm = el("button", { class: look }, label);
-    const shown = form(
+    const confirm = el("button", { class: variant }, label);
+    const formElement = form(
       () => run(proceed),
       ...content,
       el("div", { class: "actions" }, confirm, cancel),
       problem,
     );
-    shown.className = "unfolded";
-    fill(element, shown);
-    (shown.querySelector("input") ?? (look === "danger" ? cancel : confirm)).focus();
+    formElement.className = "step-form";
+    setChildren(element, formElement);
+    (formElement.querySelector("input") ?? (variant === "danger" ? cancel : confirm)).focus();
 
     async function proceed() {
       const next = await submit();
-      if (typeof next !== "string") return shown.isConnected ? show(next, opening) : undefined;
+      if (typeof next !== "string") return formElement.isConnected ? show(next, openButton) : undefined;
       close();
       announce(next);
     }
 
     function close() {
-      const hadFocus = shown.contains(document.activeElement);
-      shown.remove();
-      if (hadFocus) opening.focus();
+      const hadFocus = formElement.contains(document.activeElement);
+      formElement.remove();
+      if (hadFocus) openButton.focus();
     }
   }
 
@@ -66,20 +68,21 @@ export function unfolding() {
 }
 
 /**
- * Making the passkey is a click of its own: some browsers insist, and the device may need fetching.
+ * Creating the passkey takes a separate click. Some browsers require one, and the person may need time to get
+ * the device.
  * @param {Enrolment} challenge
- * @param {string} advice
- * @returns {Step}
+ * @param {string} instruction
+ * @returns {FormStep}
  */
-export function enrolmentStep(challenge, advice) {
-  const ends = Date.now() + (challenge.options.publicKey.timeout ?? Number.POSITIVE_INFINITY);
+export function enrolmentStep(challenge, instruction) {
+  const deadline = Date.now() + (challenge.options.publicKey.timeout ?? Number.POSITIVE_INFINITY);
   return {
-    content: [el("p", {}, `${advice} You have two minutes.`)],
+    content: [el("p", {}, `${instruction} You have two minutes.`)],
     label: "Create the new passkey",
     async submit() {
-      // Or the device would be left with a passkey that the node refuses.
-      if (Date.now() > ends)
-        throw new Problem("too_late", "The two minutes are over. Cancel, and start again.");
+      // Otherwise the device would store a passkey that the node then rejects.
+      if (Date.now() > deadline)
+        throw new PageError("too_late", "The two minutes have passed. Choose Cancel and start again.");
       return enrol(challenge);
     },
   };

@@ -1,64 +1,65 @@
 // The "Updates" section of Settings: this version, and a newer one to read about and install.
 
-import { attempts } from "../shared/action-runner.js";
-/** @import { Part, UpdateStatus } from "../shared/types.js" */
+import { actionRunner } from "../shared/action-runner.js";
 import { post } from "../shared/api.js";
-import { button, el, filler, idOf, setText } from "../shared/dom.js";
+import { button, el, idOf, renderOnChange, setText } from "../shared/dom.js";
 import { inlineText } from "../shared/hidden-characters.js";
-import { answer } from "../shared/passkey.js";
+import { signChallenge } from "../shared/passkey.js";
 import { textBlock } from "../shared/text.js";
 import { relativeTime } from "../shared/time.js";
 import { expectRestart } from "../shared/version-watch.js";
 
+/** @import { Component, UpdateStatus } from "../shared/types.js" */
+
 /** @typedef {NonNullable<UpdateStatus["available"]>} Release */
 
-/** @returns {Part<UpdateStatus>} */
+/** @returns {Component<UpdateStatus>} */
 export function updatePanel() {
   const heading = el("h2", {}, "Updates");
-  const standing = el("div", { class: "stack" });
-  const offer = el("div", { class: "stack part" });
+  const versionInfo = el("div", { class: "stack" });
+  const releaseInfo = el("div", { class: "stack subsection" });
   const element = el(
     "section",
-    { class: "panel account-panel", "aria-labelledby": idOf(heading) },
+    { class: "panel settings-panel", "aria-labelledby": idOf(heading) },
     heading,
-    standing,
-    offer,
+    versionInfo,
+    releaseInfo,
   );
-  const showStanding = filler(standing, describe);
-  const showOffer = filler(offer, (/** @type {Release | null} */ release) =>
-    release ? offerOf(release) : [],
+  const showVersionInfo = renderOnChange(versionInfo, describeVersion);
+  const showRelease = renderOnChange(releaseInfo, (/** @type {Release | null} */ release) =>
+    release ? describeRelease(release) : [],
   );
 
   /** @param {UpdateStatus} status */
   function update(status) {
-    showStanding(status);
-    showOffer(status.available);
+    showVersionInfo(status);
+    showRelease(status.available);
   }
 
   return { element, update };
 }
 
 /** @param {UpdateStatus} status */
-function describe({ version, code, off, checked, available, problem }) {
+function describeVersion({ version, code, off, checked, available, problem }) {
   const isCurrent = !off && !problem && !available && checked !== null;
   return [
-    el("p", {}, `This is version ${version}. `, codeLink("Its source", code)),
+    el("p", {}, `This is version ${version}. `, codeLink("View its source code", code)),
     !!off && el("p", { class: "hint" }, off),
     !!problem && el("p", { class: "caution" }, inlineText(problem)),
     isCurrent &&
-      el("p", { class: "hint" }, "No newer one is known. Last checked ", relativeTime(checked), "."),
+      el("p", { class: "hint" }, "No newer version was found. Last checked ", relativeTime(checked), "."),
   ];
 }
 
 /** @param {Release} release */
-function offerOf({ version, changes, code }) {
-  const { problem, run } = attempts();
+function describeRelease({ version, changes, code }) {
+  const { problem, run } = actionRunner();
   const progress = el("span", { class: "hint", "aria-live": "polite" });
 
   async function install() {
     try {
-      const { message } = await answer(await post("/api/update/start", { version }), () =>
-        setText(progress, "Downloading and checking it. This can take a few minutes."),
+      const { message } = await signChallenge(await post("/api/update/start", { version }), () =>
+        setText(progress, "Downloading and verifying the update. This can take a few minutes."),
       );
       expectRestart();
       return message;
@@ -73,7 +74,8 @@ function offerOf({ version, changes, code }) {
     el(
       "p",
       {},
-      "Drawbridge checks it against the signed release, then restarts with you still signed in. ",
+      "Drawbridge verifies the download against the signed release and then restarts. You will stay " +
+        "signed in. ",
       codeLink("See the exact code", code),
     ),
     el(
@@ -87,7 +89,7 @@ function offerOf({ version, changes, code }) {
 }
 
 /**
- * The address comes from outside the page, so only the web's own secure kind becomes a link.
+ * The URL comes from outside the page, so only an https URL becomes a link.
  * @param {string} label
  * @param {string | null} address
  */

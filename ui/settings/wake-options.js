@@ -1,9 +1,10 @@
 // What the woken agent is used for, and what its tasks may do.
 
-/** @import { Waking } from "../shared/types.js" */
 import { choice, el, field } from "../shared/dom.js";
 
-/** @typedef {Omit<Waking, "agent">} Options */
+/** @import { WakeSettings } from "../shared/types.js" */
+
+/** @typedef {Omit<WakeSettings, "agent">} Options */
 
 /** @type {Options} */
 const DEFAULTS = {
@@ -26,7 +27,7 @@ export function wakeOptions() {
   ];
   const folder = el("input", {
     type: "text",
-    class: "literal",
+    class: "monospace",
     placeholder: "~/projects/shop",
     autocomplete: "off",
     spellcheck: "false",
@@ -42,11 +43,16 @@ export function wakeOptions() {
     field(
       "Wake folder",
       folder,
-      "Tasks can read all of it, and write nowhere else. With no folder, tasks go to your open agent.",
+      "Tasks can read everything in this folder, and cannot write anywhere else. If you leave it empty, " +
+        "tasks go to the agent that you have open.",
     ),
     choice("Each task works in its own copy", ownCopy, "You review its patch, and apply or discard it."),
     inPlace,
-    choice("Tasks may run commands", commands, "Such as builds and tests, in the same sandbox."),
+    choice(
+      "Tasks may run commands",
+      commands,
+      "For example, builds and tests. They run in the same sandbox.",
+    ),
     choice(
       "Tasks may use the internet",
       internet,
@@ -63,13 +69,14 @@ export function wakeOptions() {
       choice(
         "Answers and work",
         wakes,
-        "A question or task that you or a rule let in starts a run. Questions never write.",
+        "A question or task that is cleared by you or by a rule starts a run. A run that answers a " +
+          "question cannot write files.",
       ),
       choice(
         "Second check",
         checks,
-        "With no tools, it reads each Automatic question first. One that may ask for a change or a secret " +
-          "becomes a card.",
+        "The agent first reads each Automatic question, without any tools. A question that may be " +
+          "asking for a change or a secret waits as a card.",
       ),
     ),
     tasks,
@@ -79,11 +86,13 @@ export function wakeOptions() {
   function refresh() {
     tasks.hidden = !wakes.checked;
     inPlace.hidden = ownCopy.checked || folder.value.trim() === "";
-    checks.setCustomValidity(wakes.checked || checks.checked ? "" : "Tick at least one use.");
+    checks.setCustomValidity(
+      wakes.checked || checks.checked ? "" : "Select at least one of these two options.",
+    );
   }
 
   element.addEventListener("input", ({ target }) => {
-    // Another folder starts from the safe choice again.
+    // Changing the folder goes back to the safe choice, which is to work in a copy.
     if (target === folder && wasSavedInPlace) ownCopy.checked = true;
     if (target === folder || target === ownCopy) wasSavedInPlace = false;
     refresh();
@@ -93,7 +102,7 @@ export function wakeOptions() {
     element,
 
     /** @returns {Options} */
-    chosen: () => ({
+    readForm: () => ({
       wakes: wakes.checked,
       checks: checks.checked,
       folder: folder.value.trim() || null,

@@ -1,73 +1,79 @@
 // The "Wake your agent" section of Settings: whether it is on, saving it, and the limits on runs.
 
-import { attempts } from "../shared/action-runner.js";
-import { button, el, filler, form, idOf, setText } from "../shared/dom.js";
+import { actionRunner } from "../shared/action-runner.js";
+import { button, el, form, idOf, renderOnChange, setText } from "../shared/dom.js";
 import { plural } from "../shared/format.js";
-/** @import { Part, RunLimits, State, Waking } from "../shared/types.js" */
 import { agentPicker } from "./agent-picker.js";
-import { setting } from "./setting-editor.js";
+import { settingEditor } from "./setting-editor.js";
 import { wakeOptions } from "./wake-options.js";
 
-const INTRO =
-  "Questions get their answers, and approved tasks get done, without your opening your agent. " +
-  "It runs confined, on your own account and quota.";
+/** @import { Component, RunLimits, State, WakeSettings } from "../shared/types.js" */
 
-/** @returns {Part<State>} */
+const INTRO =
+  "Drawbridge can start your agent to answer questions and do approved tasks, so you do not have to " +
+  "open it yourself. The agent runs in a sandbox, and uses your own account and quota.";
+
+/** @returns {Component<State>} */
 export function wakePanel() {
-  const { problem, run } = attempts();
+  const { problem, run } = actionRunner();
   const heading = el("h2", {}, "Wake your agent");
   const status = el("span");
   const agent = agentPicker();
   const options = wakeOptions();
   const limits = el("p", { class: "hint" });
   const submit = el("button", { class: "primary" });
-  const edited = setting({ read: (state) => state.wake ?? state.wake_turned_off, chosen, fill, refresh });
+  const editor = settingEditor({
+    read: (state) => state.wake ?? state.wake_turned_off,
+    readForm,
+    fillForm,
+    refresh,
+  });
   const turnOff = button("Turn off", () => save(null), "quiet");
-  const rest = el(
+  const agentSettings = el(
     "div",
     { class: "stack" },
     options.element,
     agent.caveats,
     agent.extras,
     limits,
-    el("div", { class: "actions" }, submit, edited.unsaved, turnOff),
+    el("div", { class: "actions" }, submit, editor.unsaved, turnOff),
   );
   const element = el(
     "section",
     { class: "panel wake", "aria-labelledby": idOf(heading) },
     el("header", {}, heading, status),
     el("p", {}, INTRO),
-    form(() => save(chosen()), agent.element, rest),
+    form(() => save(readForm()), agent.element, agentSettings),
     problem,
   );
-  element.addEventListener("input", edited.showEdits);
+  element.addEventListener("input", editor.showEdits);
 
-  /** @returns {Waking | null} */
-  function chosen() {
-    const picked = agent.chosen();
-    return picked && { agent: picked, ...options.chosen() };
+  /** @returns {WakeSettings | null} */
+  function readForm() {
+    const picked = agent.readForm();
+    return picked && { agent: picked, ...options.readForm() };
   }
 
   function refresh() {
-    rest.hidden = agent.chosen() === null;
+    agentSettings.hidden = agent.readForm() === null;
   }
 
-  /** @param {Waking | null} wake */
-  function fill(wake) {
+  /** @param {WakeSettings | null} wake */
+  function fillForm(wake) {
     agent.show(wake?.agent ?? null);
     options.show(wake);
   }
 
-  /** @param {Waking | null} wake */
+  /** @param {WakeSettings | null} wake */
   function save(wake) {
     return run(async () => {
-      const message = await edited.save({ type: "set_wake", wake });
+      const message = await editor.save({ type: "set_wake", wake });
       if (wake === null) agent.focus();
       return message;
     });
   }
 
-  const showStatus = filler(status, (/** @type {Waking | null} */ wake) => [
+  const showStatus = renderOnChange(status, (/** @type {WakeSettings | null} */ wake) => [
     el(
       "span",
       { class: wake ? "tag good" : "tag" },
@@ -79,14 +85,14 @@ export function wakePanel() {
   function update(state) {
     setText(limits, describeLimits(state.run_limits));
     showStatus(state.wake);
-    setText(submit, state.wake ? "Save waking" : "Turn on");
+    setText(submit, state.wake ? "Save wake settings" : "Turn on");
     turnOff.hidden = state.wake === null;
-    edited.update(state, (setup) => agent.inspect(setup?.agent ?? null));
+    editor.update(state, (setup) => agent.inspect(setup?.agent ?? null));
   }
 
-  /** A client may have been installed or replaced since the last look. The first look is in `update`. */
+  /** Checks again, because a client may have been installed or replaced. `update` does the first check. */
   function opened() {
-    if (edited.hasLoaded()) agent.lookAgain();
+    if (editor.hasLoaded()) agent.checkAgain();
   }
 
   return { element, update, opened };
@@ -96,12 +102,12 @@ export function wakePanel() {
 function describeLimits({ run_seconds, check_seconds, runs_at_once, runs_per_peer_per_day }) {
   return (
     `Limits, from settings.json: ${exactDuration(run_seconds)} for a run, ${exactDuration(check_seconds)} for a check, ` +
-    `${plural(runs_at_once, "run")} at once, and ${runs_per_peer_per_day} a day for each computer.`
+    `${plural(runs_at_once, "run")} at once, and ${plural(runs_per_peer_per_day, "run")} per day for each computer.`
   );
 }
 
 /**
- * A limit is not rounded.
+ * Formats a time limit without rounding.
  * @param {number} seconds
  */
 function exactDuration(seconds) {

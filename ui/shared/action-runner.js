@@ -1,17 +1,17 @@
-// Runs what a button does: one thing at a time, with any failure shown next to the button.
+// Runs a button's action. Only one action runs at a time, and an error is shown next to the button.
 
-import { el, fill, setText } from "./dom.js";
+import { el, setChildren, setText } from "./dom.js";
 import { inlineText } from "./hidden-characters.js";
 import { announce } from "./status-bar.js";
 
 /**
- * @typedef {object} Attempts
- * @property {HTMLElement} problem Where a failure shows. Buttons beside it wait while work runs.
+ * @typedef {object} ActionRunner
+ * @property {HTMLElement} problem Shows errors. The buttons next to it are disabled while an action runs.
  * @property {(work: () => Promise<string | void>) => Promise<void>} run Announces what `work` returns.
  */
 
-/** @returns {Attempts} */
-export function attempts() {
+/** @returns {ActionRunner} */
+export function actionRunner() {
   const problem = el("p", { class: "problem", role: "alert" });
   let running = false;
 
@@ -24,17 +24,17 @@ export function attempts() {
     }
   }
 
-  /** @type {Attempts["run"]} */
+  /** @type {ActionRunner["run"]} */
   async function run(work) {
     if (running) return;
     setRunning(true);
-    fill(problem);
+    setChildren(problem);
     try {
       const message = await work();
       if (message) announce(message);
     } catch (error) {
       const message = messageOf(error);
-      if (problem.isConnected) fill(problem, inlineText(message));
+      if (problem.isConnected) setChildren(problem, inlineText(message));
       else announce(message);
     } finally {
       setRunning(false);
@@ -45,12 +45,12 @@ export function attempts() {
 }
 
 /**
- * Loads again whenever asked, but one call at a time, so that a burst of changes costs two calls and
- * answers cannot overtake each other.
+ * Returns a function that calls `load`, with at most one call in flight. A burst of requests causes only two
+ * calls, and responses cannot arrive out of order.
  * @param {HTMLElement} problem Shows a failure until a later call succeeds.
  * @param {() => Promise<void>} load
  */
-export function oneAtATime(problem, load) {
+export function coalescedLoader(problem, load) {
   let loading = false;
   let stale = false;
   return async () => {

@@ -1,10 +1,10 @@
 // Calls to the node, and the sign-in token that they carry.
 
-// Storage is scoped to this port. A cookie would reach every other program on localhost.
+// Local storage is scoped to this port, whereas a cookie would be sent to every other program on localhost.
 const TOKEN_KEY = "drawbridge-token";
 
-/** A failure whose message is ready to show. */
-export class Problem extends Error {
+/** An error whose message can be shown to the person as it is. */
+export class PageError extends Error {
   /**
    * @param {string} code
    * @param {string} message
@@ -61,19 +61,19 @@ export function post(path, body = {}) {
 }
 
 /**
- * Stops a request, which needs no touch.
+ * Denies or cancels a request. This needs no touch.
  * @param {string} id
- * @returns {Promise<string>} What happens next.
+ * @returns {Promise<string>} A message that says what happens next.
  */
 export function deny(id) {
   return postForMessage("/api/deny", { id });
 }
 
 /**
- * For the calls that take power away, and so need no touch.
+ * Posts a call that only removes access, and so needs no touch.
  * @param {string} path
  * @param {object} [body]
- * @returns {Promise<string>} What happens next.
+ * @returns {Promise<string>} A message that says what happens next.
  */
 export async function postForMessage(path, body) {
   /** @type {{message: string}} */
@@ -95,18 +95,21 @@ async function request(path, init) {
 
   const response = await fetch(path, { ...init, headers, cache: "no-store", credentials: "omit" }).catch(
     () => {
-      throw new Problem("not_running", "Drawbridge is not running. Run “drawbridge start”, then try again.");
+      throw new PageError(
+        "not_running",
+        "Drawbridge is not running. Run “drawbridge start”, then try again.",
+      );
     },
   );
   const body = await response.json().catch(() => null);
   if (response.ok && body) return body;
 
-  // A late refusal of an old token must not end a newer sign-in.
+  // A late rejection of an old token must not end a newer session.
   if (body?.error?.code === "signed_out" && token === localStorage.getItem(TOKEN_KEY)) forgetToken();
-  throw new Problem(
+  throw new PageError(
     body?.error?.code ?? "unreadable",
     body?.error?.message ??
-      `Drawbridge sent an answer that this page cannot read (status ${response.status}).`,
+      `Drawbridge sent a response that this page cannot read (status ${response.status}).`,
   );
 }
 

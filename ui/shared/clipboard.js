@@ -1,9 +1,9 @@
-import { Problem } from "./api.js";
+import { PageError } from "./api.js";
 
 /**
  * @param {string} code
- * @param {HTMLElement} shown Selected instead, if the browser refuses.
- * @param {string} done What to say afterwards.
+ * @param {HTMLElement} shown Is selected if the browser refuses to copy.
+ * @param {string} done The message to return on success.
  */
 export async function copyCode(code, shown, done) {
   try {
@@ -11,9 +11,9 @@ export async function copyCode(code, shown, done) {
     return done;
   } catch {
     getSelection()?.selectAllChildren(shown);
-    throw new Problem(
+    throw new PageError(
       "no_clipboard",
-      "The browser would not copy it. The code is selected: copy it by hand.",
+      "The browser did not allow copying. The code is selected, so you can copy it yourself.",
     );
   }
 }

@@ -1,26 +1,27 @@
 // Why a computer or the relay cannot be reached, and what the person can do about it.
 
-/** @import { Diagnosis, Part } from "./types.js" */
-import { el, filler } from "./dom.js";
-import { withCommands } from "./inline-code.js";
+import { el, renderOnChange } from "./dom.js";
+import { withInlineCode } from "./inline-code.js";
 
-/** The first seconds of a search, and a computer that is probably switched off, are no cause for alarm. */
+/** @import { Component, Diagnosis } from "./types.js" */
+
+/** These codes are not shown as warnings. For example, the other computer is probably just switched off. */
 const HARMLESS = ["searching", "not_seen", "loopback"];
 
 /**
- * Takes no room while there is nothing to say.
- * @param {string} [title] For a place where it is not obvious what the cause is about.
- * @returns {Part<Diagnosis | null | undefined>}
+ * The element is empty while there is no diagnosis.
+ * @param {string} [title] A heading, for places where the subject is not obvious.
+ * @returns {Component<Diagnosis | null | undefined>}
  */
 export function diagnosisNote(title) {
   const element = el("div", { class: "diagnosis" });
-  const show = filler(element, (/** @type {Diagnosis | null} */ diagnosis) =>
+  const show = renderOnChange(element, (/** @type {Diagnosis | null} */ diagnosis) =>
     diagnosis === null
       ? []
       : [
           title !== undefined && el("h2", {}, title),
-          el("p", { class: "cause" }, ...withCommands(diagnosis.cause)),
-          diagnosis.fix !== "" && el("p", {}, ...withCommands(diagnosis.fix)),
+          el("p", { class: "cause" }, ...withInlineCode(diagnosis.cause)),
+          diagnosis.fix !== "" && el("p", {}, ...withInlineCode(diagnosis.fix)),
         ],
   );
   return {

@@ -1,4 +1,4 @@
-// Building elements. Strings only ever become text nodes, so nothing here parses markup.
+// Helpers that build elements. Strings always become text nodes, so nothing here parses markup.
 
 /** @typedef {Node | string | null | false} Child */
 
@@ -16,7 +16,7 @@ export function el(tag, attributes = {}, ...children) {
   for (const [name, value] of Object.entries(attributes)) {
     if (value !== false) element.setAttribute(name, value === true ? "" : value);
   }
-  fill(element, ...children);
+  setChildren(element, ...children);
   return element;
 }
 
@@ -24,12 +24,13 @@ export function el(tag, attributes = {}, ...children) {
  * @param {Element} element
  * @param {...Child} children
  */
-export function fill(element, ...children) {
+export function setChildren(element, ...children) {
   element.replaceChildren(...children.filter((child) => child !== null && child !== false));
 }
 
 /**
- * Leaves equal text alone, which keeps the person's selection and spares a screen reader a repeat.
+ * Does nothing if the text is unchanged. That keeps the person's selection, and stops a screen reader from
+ * repeating it.
  * @param {Element} element
  * @param {string} text
  */
@@ -44,12 +45,12 @@ export function setText(element, text) {
  * @param {(value: T) => Child[]} build
  * @returns {(value: T) => void}
  */
-export function filler(element, build) {
+export function renderOnChange(element, build) {
   let shown = "";
   return (value) => {
     const snapshot = JSON.stringify(value);
     if (snapshot === shown) return;
-    fill(element, ...build(value));
+    setChildren(element, ...build(value));
     shown = snapshot;
   };
 }
@@ -57,16 +58,16 @@ export function filler(element, build) {
 /**
  * @param {string} label
  * @param {() => void} onClick
- * @param {"plain" | "primary" | "danger" | "quiet"} [look]
+ * @param {"plain" | "primary" | "danger" | "quiet"} [variant]
  */
-export function button(label, onClick, look = "plain") {
-  const element = el("button", { type: "button", class: look }, label);
+export function button(label, onClick, variant = "plain") {
+  const element = el("button", { type: "button", class: variant }, label);
   element.addEventListener("click", onClick);
   return element;
 }
 
 /**
- * A form that stays on the page when submitted.
+ * A form that calls `onSubmit` instead of navigating.
  * @param {() => void} onSubmit
  * @param {...Child} children
  */
@@ -92,15 +93,15 @@ export function field(label, control, hint) {
 }
 
 /**
- * A checkbox or radio button, ahead of its label and hint.
+ * A checkbox or radio button, followed by its label and hint.
  * @param {string} label
  * @param {HTMLInputElement} input
  * @param {string} hint
- * @param {"option" | "preset"} [look] A preset is a tile.
+ * @param {"option" | "tile"} [variant] A tile has a border, and all of it is clickable.
  */
-export function choice(label, input, hint, look = "option") {
+export function choice(label, input, hint, variant = "option") {
   const element = field(label, input, hint);
-  element.className = look;
+  element.className = variant;
   return element;
 }
 
@@ -114,7 +115,7 @@ export function fact(term, ...description) {
 }
 
 /**
- * A view's title, which can take focus when the thing that had it goes away.
+ * A view's title. It can take the focus when the focused element is removed.
  * @param {string} title
  */
 export function viewHeading(title) {

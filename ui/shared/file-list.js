@@ -1,20 +1,22 @@
 // File names, alone and in lists. A name is untrusted text, whichever computer it is from.
 
 import { el } from "./dom.js";
+import { describeSize, plural } from "./format.js";
+import { HiddenCharacterRevealer } from "./hidden-characters.js";
+import { scrollBox } from "./text.js";
+import { exactTime } from "./time.js";
+
 /** @import { Child } from "./dom.js" */
 /** @import { Listing } from "./types.js" */
-import { describeSize, plural } from "./format.js";
-import { Revealer } from "./hidden-characters.js";
-import { boxed } from "./text.js";
-import { exactTime } from "./time.js";
 
 /** @typedef {(path: string) => HTMLElement} ShowName */
 
 /**
- * A path with its folders dimmed. Both parts run left to right, so no name can pose as another.
+ * A path with its folders dimmed. Both parts run left to right, so one name cannot be made to look like
+ * another.
  * @param {string} path
  */
-export function fileName(path, revealer = new Revealer({ oneLine: true })) {
+export function fileName(path, revealer = new HiddenCharacterRevealer({ oneLine: true })) {
   const nameStart = path.slice(0, -1).lastIndexOf("/") + 1;
   return el(
     "bdi",
@@ -33,20 +35,22 @@ export function fileName(path, revealer = new Revealer({ oneLine: true })) {
  * @param {number} [total] How many there are, if the node sent only some.
  */
 export function fileList(caption, items, cells, total = items.length) {
-  const revealer = new Revealer({ oneLine: true });
+  const revealer = new HiddenCharacterRevealer({ oneLine: true });
   const rows = items.map((item) => el("li", {}, ...cells(item, (path) => fileName(path, revealer))));
   const list = el("ul", { class: "files" }, ...rows);
-  const figure = boxed(caption, list, plural(items.length, "name"), revealer.hiddenCount);
+  const figure = scrollBox(caption, list, plural(items.length, "name"), revealer.hiddenCount);
   if (total > items.length)
-    figure.append(remark(`And ${plural(total - items.length, "more", "more")}, not listed here.`));
+    figure.append(
+      footnote(`Only ${items.length.toLocaleString("en")} of ${plural(total, "name")} are listed.`),
+    );
   return figure;
 }
 
 /**
- * What a search or a look into shared folders found.
+ * The result of listing or searching shared folders.
  * @param {string} caption
  * @param {Listing} listing
- * @param {(path: string, name: HTMLElement) => Child} [control] Ends each row.
+ * @param {(path: string, name: HTMLElement) => Child} [control] Builds a control for the end of each row.
  */
 export function listingBlock(caption, { entries, more, found }, control) {
   if (entries.length === 0) {
@@ -58,12 +62,12 @@ export function listingBlock(caption, { entries, more, found }, control) {
     const amount = size === null ? "Folder" : describeSize(size);
     return [name, detail(exactTime(modified), amount), control?.(path, name) ?? null];
   });
-  if (more) figure.append(remark(`The list stops at ${plural(entries.length, "name")}. There are more.`));
+  if (more) figure.append(footnote(`The list was cut off after ${plural(entries.length, "name")}.`));
   return figure;
 }
 
 /**
- * What a row says about its file.
+ * The details at the end of a file's row, such as its date and size.
  * @param {...Child} facts
  */
 export function detail(...facts) {
@@ -71,6 +75,6 @@ export function detail(...facts) {
 }
 
 /** @param {string} text */
-function remark(text) {
+function footnote(text) {
   return el("p", { class: "hint" }, text);
 }

@@ -1,14 +1,15 @@
-// What a file or folder holds, and what was flagged in it or left out, as cards and History show it.
+// What a file or folder contains, and what was flagged in it or left out, as cards and History show it.
 
 import { el } from "./dom.js";
 import { detail, fileList, fileName } from "./file-list.js";
-/** @import { Child } from "./dom.js" */
-/** @import { Overview } from "./types.js" */
 import { describeSize, plural } from "./format.js";
 import { inlineText } from "./hidden-characters.js";
 import { textBlock } from "./text.js";
 
-/** @type {Record<Overview["skipped"][number]["why"], string>} */
+/** @import { Child } from "./dom.js" */
+/** @import { FileOverview } from "./types.js" */
+
+/** @type {Record<FileOverview["skipped"][number]["why"], string>} */
 const WHY_SKIPPED = {
   too_large: "Over the size limit",
   history: "Version history",
@@ -21,7 +22,7 @@ const WHY_SKIPPED = {
 };
 
 /**
- * @param {Overview} files
+ * @param {FileOverview} files
  * @param {string} peer
  * @param {{flagged?: Child, skipped?: Child}} [controls] Each goes under the list that it changes.
  * @returns {Child[]}
@@ -34,14 +35,14 @@ export function overviewBlocks(files, peer, controls = {}) {
         "p",
         { class: "caution" },
         el("strong", {}, "Outside your shared folders. "),
-        inlineText(`This ${nounFor(files)} is not in any folder that you share with ${peer}.`),
+        inlineText(`This ${fileOrFolder(files)} is not in any folder that you share with ${peer}.`),
       ),
     files.holds_ignored &&
       el(
         "p",
         { class: "caution" },
         el("strong", {}, "Ignored by Git. "),
-        `This ${nounFor(files)} is no part of the project, and may hold local settings or data.`,
+        `This ${fileOrFolder(files)} is not part of the project, and may contain local settings or data.`,
       ),
     flaggedList(files),
     controls.flagged ?? null,
@@ -52,12 +53,12 @@ export function overviewBlocks(files, peer, controls = {}) {
   ];
 }
 
-/** @param {Overview | null} files */
-export function nounFor(files) {
+/** @param {FileOverview | null} files */
+export function fileOrFolder(files) {
   return files?.is_folder ? "folder" : "file";
 }
 
-/** @param {Overview} files */
+/** @param {FileOverview} files */
 function summary({ name, is_folder, source, file_count, bytes }) {
   const size = describeSize(bytes);
   return el(
@@ -69,7 +70,7 @@ function summary({ name, is_folder, source, file_count, bytes }) {
   );
 }
 
-/** @param {Overview} files */
+/** @param {FileOverview} files */
 function flaggedList({ flagged, flagged_count }) {
   if (flagged.length === 0) return null;
   const list = fileList(
@@ -86,7 +87,7 @@ function flaggedList({ flagged, flagged_count }) {
   return list;
 }
 
-/** @param {Overview} files */
+/** @param {FileOverview} files */
 function entryList({ is_folder, entries, entry_count }) {
   if (!is_folder || entries.length === 0) return null;
   return fileList(
@@ -100,17 +101,17 @@ function entryList({ is_folder, entries, entry_count }) {
   );
 }
 
-/** @param {Overview} files */
+/** @param {FileOverview} files */
 function previewBlock({ preview }) {
   if (!preview?.text) return null;
   const caption = el("span", {}, preview.cut ? "Start of " : "Text of ", fileName(preview.path));
-  // A mark at the end of every line of a Windows file would bury the marks that matter.
+  // Otherwise every line of a Windows file would end in a mark, which would hide the important marks.
   const block = textBlock(caption, preview.text.replaceAll("\r\n", "\n"));
-  block.classList.add("literal");
+  block.classList.add("monospace");
   return block;
 }
 
-/** @param {Overview} files */
+/** @param {FileOverview} files */
 function skippedList({ skipped, skipped_count }) {
   if (skipped.length === 0) return null;
   const list = fileList(

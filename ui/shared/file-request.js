@@ -1,23 +1,24 @@
 // What an agent asked for: a path, a search pattern and a reason, any of which may be missing.
 
-/** @import { Asked, Marked } from "./types.js" */
 import { textBlock } from "./text.js";
 
+/** @import { FileRequest, MarkedText } from "./types.js" */
+
 /**
- * @param {Asked | null} asked
+ * @param {FileRequest | null} asked
  * @param {string} author Such as "your agent".
  */
-export function askedBlocks(asked, author) {
+export function fileRequestBlocks(asked, author) {
   if (asked === null) return [];
   return [
-    markedBlock(`Path, asked for by ${author}`, asked.path, "literal"),
-    markedBlock(`Search pattern, written by ${author}`, asked.pattern, "literal"),
+    markedBlock(`Path, asked for by ${author}`, asked.path, "monospace"),
+    markedBlock(`Search pattern, written by ${author}`, asked.pattern, "monospace"),
     markedBlock(`Reason, written by ${author}`, asked.reason),
   ].filter((block) => block !== null);
 }
 
 /**
- * @param {Marked | null} note
+ * @param {MarkedText | null} note
  * @param {string} author
  */
 export function noteBlock(note, author) {
@@ -26,12 +27,12 @@ export function noteBlock(note, author) {
 
 /**
  * @param {string} caption
- * @param {Marked | null} marked
- * @param {"literal"} [look]
+ * @param {MarkedText | null} marked
+ * @param {"monospace"} [variant]
  */
-function markedBlock(caption, marked, look) {
+function markedBlock(caption, marked, variant) {
   if (!marked?.text) return null;
   const block = textBlock(caption, marked.text, marked.marks);
-  if (look) block.classList.add(look);
+  if (variant) block.classList.add(variant);
   return block;
 }

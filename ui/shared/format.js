@@ -1,4 +1,4 @@
-// Counts, sizes and durations as people say them. Sizes are decimal, as the limits are.
+// Formats counts, sizes and durations. Sizes use decimal units, as the node's limits do.
 
 export const MEGABYTE = 1_000_000;
 
@@ -16,7 +16,7 @@ export function plural(count, noun, nouns = `${noun}s`) {
 }
 
 /** @param {string[]} names */
-export function listOf(names) {
+export function formatList(names) {
   return listFormat.format(names);
 }
 
@@ -25,7 +25,7 @@ export function describeSize(bytes) {
   let size = plural(Math.round(bytes), "byte");
   let amount = bytes;
   for (const unit of UNITS) {
-    // Anything from here up would be rounded to 1,000.
+    // 999.5 or more would be rounded to 1,000, so it needs the next unit.
     if (amount < 999.5) break;
     amount /= 1000;
     size = `${sizeFormat.format(amount)} ${unit}`;
@@ -34,7 +34,7 @@ export function describeSize(bytes) {
 }
 
 /**
- * A limit is not rounded, and is in the unit that Settings takes.
+ * Formats a size limit without rounding, in the unit that Settings uses.
  * @param {number} bytes
  */
 export function describeLimit(bytes) {

@@ -2,16 +2,18 @@
 
 import { el } from "./dom.js";
 
-/** Past this many in one text, marks are written as plain text, which costs far less than elements. */
+/**
+ * After this many marks in one text, the rest are written as plain text, which is much cheaper than elements.
+ */
 const MAX_MARK_ELEMENTS = 2000;
 
 // Tag characters mirror ASCII at this offset, so a run of them can spell out a whole hidden message.
 const TAG_OFFSET = 0xe0000;
 const TAG_RUN = String.raw`[\u{e0020}-\u{e007e}]+`;
 // Besides Unicode's own classes: the typographic spaces, the blank Braille cell and the object placeholder.
-const UNSEEN = String.raw`[\p{Cc}\p{Cf}\p{Zl}\p{Zp}\p{Default_Ignorable_Code_Point}\u2000-\u200a\u2800\ufffc]`;
-const HIDDEN_RUN = new RegExp(String.raw`${TAG_RUN}|(?![\n\t])(${UNSEEN})\1*`, "gu");
-const HIDDEN_RUN_IN_LINE = new RegExp(String.raw`${TAG_RUN}|(${UNSEEN})\1*`, "gu");
+const INVISIBLE = String.raw`[\p{Cc}\p{Cf}\p{Zl}\p{Zp}\p{Default_Ignorable_Code_Point}\u2000-\u200a\u2800\ufffc]`;
+const HIDDEN_RUN = new RegExp(String.raw`${TAG_RUN}|(?![\n\t])(${INVISIBLE})\1*`, "gu");
+const HIDDEN_RUN_IN_LINE = new RegExp(String.raw`${TAG_RUN}|(${INVISIBLE})\1*`, "gu");
 
 /** @type {Record<string, string>} */
 const NAMES = {
@@ -46,8 +48,8 @@ const NAMES = {
 };
 
 /** Replaces hidden characters with marks, across all the pieces of one text. */
-export class Revealer {
-  /** How many hidden characters it has met. */
+export class HiddenCharacterRevealer {
+  /** How many hidden characters have been found so far. */
   hiddenCount = 0;
   #elementsLeft = MAX_MARK_ELEMENTS;
   #hiddenRun;
@@ -85,7 +87,7 @@ export class Revealer {
  * @param {string} text
  */
 export function inlineText(text) {
-  return el("bdi", {}, new Revealer().reveal(text));
+  return el("bdi", {}, new HiddenCharacterRevealer().reveal(text));
 }
 
 /**

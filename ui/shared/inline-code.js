@@ -1,25 +1,27 @@
 // Commands inside sentences, shown as code that one click selects.
 
-/** @import { RequestState } from "./types.js" */
 import { el } from "./dom.js";
 import { inlineText } from "./hidden-characters.js";
 
+/** @import { RequestState } from "./types.js" */
+
 /**
- * A sentence, with whatever it has between backticks set as code.
+ * Renders a sentence, showing the parts between backticks as code.
  * @param {string} sentence
  */
-export function withCommands(sentence) {
+export function withInlineCode(sentence) {
   return sentence
     .split(/`([^`]+)`/)
     .map((part, index) => (index % 2 === 0 ? inlineText(part) : command(part)));
 }
 
 /**
- * How a request stands. Only a queued one's sentence holds a fix; in any other, backticks are just text.
+ * Renders a request's status message. Only a queued request's message contains commands. In any other,
+ * backticks are plain text.
  * @param {{state: RequestState, message: string}} request
  */
-export function requestSentence({ state, message }) {
-  return state === "queued" ? withCommands(message) : [inlineText(message)];
+export function requestMessage({ state, message }) {
+  return state === "queued" ? withInlineCode(message) : [inlineText(message)];
 }
 
 /** @param {string} text */

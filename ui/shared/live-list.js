@@ -1,27 +1,29 @@
-// A list that follows live data without rebuilding the rows that stay.
+// A list that updates from live data without rebuilding the rows that remain.
 
-/** @import { Part } from "./types.js" */
+/** @import { Component } from "./types.js" */
 
 /** Long enough to outlast a double click, or a click that was already on its way. */
-const SETTLE_MS = 500;
+const MISCLICK_DELAY_MS = 500;
 
 /**
  * @template T
  * @typedef {object} ListOptions
  * @property {(item: T) => string} key
  * @property {(item: T) => {element: HTMLElement, update?: (item: T) => void}} create
- * @property {boolean} [appendOnly] New rows go last, wherever the data puts them.
- * @property {(row: HTMLElement) => HTMLElement | null} [standIn] Takes the place of a row that is going.
- * @property {(item: T) => HTMLElement | undefined} [placeFor] The stand-in that a new row replaces.
+ * @property {boolean} [appendOnly] Adds new rows at the end, regardless of their position in the data.
+ * @property {(row: HTMLElement) => HTMLElement | null} [placeholderFor] Builds a placeholder for a removed
+ *   row.
+ * @property {(item: T) => HTMLElement | undefined} [findPlaceholder] Finds the placeholder that a new row
+ *   replaces.
  */
 
 /**
  * @template T
  * @param {HTMLElement} element
  * @param {ListOptions<T>} options
- * @returns {Part<T[]>}
+ * @returns {Component<T[]>}
  */
-export function liveList(element, { key, create, appendOnly, standIn, placeFor }) {
+export function liveList(element, { key, create, appendOnly, placeholderFor, findPlaceholder }) {
   /** @type {Map<string, ReturnType<typeof create>>} */
   const rows = new Map();
 
@@ -31,7 +33,7 @@ export function liveList(element, { key, create, appendOnly, standIn, placeFor }
     for (const [rowKey, row] of rows) {
       if (wanted.has(rowKey)) continue;
       rows.delete(rowKey);
-      removeRow(row.element, standIn?.(row.element));
+      removeRow(row.element, placeholderFor?.(row.element));
     }
 
     /** @type {HTMLElement | null} */
@@ -41,13 +43,13 @@ export function liveList(element, { key, create, appendOnly, standIn, placeFor }
       if (!row) {
         row = create(item);
         rows.set(key(item), row);
-        const place = placeFor?.(item);
-        if (place) removeRow(place, row.element);
+        const placeholder = findPlaceholder?.(item);
+        if (placeholder) removeRow(placeholder, row.element);
         else if (appendOnly) element.append(row.element);
       }
       /** @type {Element | null} */
-      const inPlace = previous ? previous.nextElementSibling : element.firstElementChild;
-      if (!appendOnly && inPlace !== row.element) element.insertBefore(row.element, inPlace);
+      const current = previous ? previous.nextElementSibling : element.firstElementChild;
+      if (!appendOnly && current !== row.element) element.insertBefore(row.element, current);
       row.update?.(item);
       previous = row.element;
     }
@@ -57,44 +59,44 @@ export function liveList(element, { key, create, appendOnly, standIn, placeFor }
 }
 
 /**
- * Takes a row out. If it had the focus, that goes to a neighbour rather than back to the top of the page.
+ * Removes a row. If the row had the focus, the focus moves to a neighbour instead of the top of the page.
  * @param {Element} row
  * @param {HTMLElement | null} [replacement]
  */
 export function removeRow(row, replacement) {
   if (replacement) row.after(replacement);
   if (row.contains(document.activeElement)) {
-    const heir = row.nextElementSibling ?? row.previousElementSibling ?? document.querySelector("h1");
-    if (heir instanceof HTMLElement) {
-      heir.tabIndex = -1;
-      heir.focus({ preventScroll: true });
+    const neighbour = row.nextElementSibling ?? row.previousElementSibling ?? document.querySelector("h1");
+    if (neighbour instanceof HTMLElement) {
+      neighbour.tabIndex = -1;
+      neighbour.focus({ preventScroll: true });
     }
   }
   row.remove();
 }
 
 /** @type {WeakMap<Element, number>} */
-const settleTimers = new WeakMap();
+const misclickTimers = new WeakMap();
 
 /**
- * Runs a change to the page. Buttons that it adds or moves ignore the pointer for a moment, so a click
+ * Applies a change to the page. Buttons that the change adds or moves ignore the pointer briefly, so a click
  * meant for one request cannot land on another.
  * @param {() => void} change
  */
-export function steadily(change) {
+export function preventMisclicks(change) {
   const positions = () =>
     new Map([...document.querySelectorAll(".actions")].map((row) => [row, row.getBoundingClientRect().top]));
   const before = positions();
   change();
-  // With no buttons on show before, no click was on its way.
+  // If there were no buttons before, the person cannot have been about to click one.
   if (before.size === 0) return;
   for (const [row, top] of positions()) {
     if (before.get(row) === top) continue;
-    row.classList.add("settling");
-    clearTimeout(settleTimers.get(row));
-    settleTimers.set(
+    row.classList.add("just-moved");
+    clearTimeout(misclickTimers.get(row));
+    misclickTimers.set(
       row,
-      setTimeout(() => row.classList.remove("settling"), SETTLE_MS),
+      setTimeout(() => row.classList.remove("just-moved"), MISCLICK_DELAY_MS),
     );
   }
 }

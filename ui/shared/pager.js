@@ -1,21 +1,21 @@
-// "Newer" and "Older", for a list that the node sends a page at a time.
+// The "Newer" and "Older" buttons, for a list that the node sends one page at a time.
 
 import { get } from "./api.js";
 import { button, el, setText } from "./dom.js";
 
 /**
- * @param {HTMLElement} heading Takes the focus when the page turns.
- * @param {() => void} reload Has the owner call `fetch`, then `show`.
- * @param {[back: string, on: string]} [labels] For a list that is not in order of time.
+ * @param {HTMLElement} heading Gets the focus when the page changes.
+ * @param {() => void} reload Must call `fetch` and then `show`.
+ * @param {[back: string, forward: string]} [labels] Other labels, for a list that is not sorted by time.
  */
-export function pager(heading, reload, [back, on] = ["Newer", "Older"]) {
-  const newer = button(back, turnToNewer);
-  const older = button(on, turnToOlder);
+export function pager(heading, reload, [back, forward] = ["Newer", "Older"]) {
+  const newer = button(back, previousPage);
+  const older = button(forward, nextPage);
   const pageNumber = el("span", { class: "hint" });
   const element = el("div", { class: "pager", hidden: true }, newer, pageNumber, older);
 
   /**
-   * Where each page after the first starts, up to the one on show.
+   * The offset of each page after the first, up to the current one.
    * @type {number[]}
    */
   let offsets = [];
@@ -31,14 +31,14 @@ export function pager(heading, reload, [back, on] = ["Newer", "Older"]) {
   }
 
   /** @returns {boolean} Whether there is a newer page. */
-  function turnToNewer() {
+  function previousPage() {
     if (offsets.length === 0) return false;
     turnTo(offsets.slice(0, -1));
     return true;
   }
 
   /** @returns {boolean} Whether there is an older page. */
-  function turnToOlder() {
+  function nextPage() {
     if (nextOffset === null) return false;
     turnTo([...offsets, nextOffset]);
     return true;
@@ -46,11 +46,11 @@ export function pager(heading, reload, [back, on] = ["Newer", "Older"]) {
 
   return {
     element,
-    turnToNewer,
-    turnToOlder,
+    previousPage,
+    nextPage,
     isFirst: () => offsets.length === 0,
 
-    rewind() {
+    resetToFirst() {
       offsets = [];
       nextOffset = null;
     },

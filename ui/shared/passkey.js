@@ -1,8 +1,9 @@
-// The two WebAuthn ceremonies. The node speaks base64url; the browser takes and gives bytes.
+// The two WebAuthn ceremonies. The node uses base64url, and the browser's API uses bytes.
 
-import { Problem, post } from "./api.js";
-/** @import { Action } from "./types.js" */
+import { PageError, post } from "./api.js";
 import { showRecoveryCode } from "./recovery-code.js";
+
+/** @import { Action } from "./types.js" */
 
 /** @typedef {{type: "public-key", id: string}} Descriptor */
 
@@ -23,20 +24,21 @@ import { showRecoveryCode } from "./recovery-code.js";
  */
 
 /** @typedef {Challenge<CreationOptions>} Enrolment */
-/** @typedef {{message: string, enrol?: Enrolment, recovery_code?: string}} Outcome */
+/** @typedef {{message: string, enrol?: Enrolment, recovery_code?: string}} PasskeyResult */
 
 const NOT_CREATED = "No passkey was made, so nothing changed. Try again.";
 const NOT_CONFIRMED =
-  "The passkey did not confirm it was you, so nothing changed. Try again, or see “Lost your passkey?” in Settings.";
+  "The passkey did not confirm it was you, so nothing changed. Try again, or see “Lost your passkey?” " +
+  "in Settings.";
 
 /**
  * Makes a passkey.
  * @param {Enrolment} challenge
- * @returns {Promise<string>} What happens next.
+ * @returns {Promise<string>} A message that says what happens next.
  */
 export async function enrol({ ceremony, options }) {
   const { challenge, user, excludeCredentials = [] } = options.publicKey;
-  const credential = await askBrowser(NOT_CREATED, () =>
+  const credential = await promptForPasskey(NOT_CREATED, () =>
     navigator.credentials.create({
       publicKey: {
         ...options.publicKey,
@@ -55,23 +57,24 @@ export async function enrol({ ceremony, options }) {
 }
 
 /**
- * Carries out one action with one touch. The node fixes the action before it issues the challenge.
+ * Carries out one action with one touch. The node binds the challenge to this exact action.
  * @param {Action} action
- * @returns {Promise<string>} What happens next.
+ * @returns {Promise<string>} A message that says what happens next.
  */
 export async function touch(action) {
-  const { message } = await answer(await post("/api/touch/start", { action }));
+  const { message } = await signChallenge(await post("/api/touch/start", { action }));
   return message;
 }
 
 /**
- * The second half of a touch, for those that start elsewhere or give more than a message.
+ * Signs a challenge with the passkey and sends the result. Use this instead of `touch` if the challenge comes
+ * from another endpoint, or if you need more of the response than its message.
  * @param {Challenge<RequestOptions>} challenge
- * @param {() => void} [onTouched] Called before the node sets to work.
+ * @param {() => void} [onTouched] Called after the touch, before the node performs the action.
  */
-export async function answer({ ceremony, options }, onTouched) {
+export async function signChallenge({ ceremony, options }, onTouched) {
   const { challenge, allowCredentials } = options.publicKey;
-  const credential = await askBrowser(NOT_CONFIRMED, () =>
+  const credential = await promptForPasskey(NOT_CONFIRMED, () =>
     navigator.credentials.get({
       publicKey: {
         ...options.publicKey,
@@ -99,34 +102,40 @@ export async function hasOwnAuthenticator() {
 }
 
 /**
- * A recovery code is given only once, so no caller is left to remember to show it.
+ * The node sends a recovery code only once, so it is shown here instead of relying on each caller.
  * @param {string} path
  * @param {object} body
  */
 async function finish(path, body) {
-  /** @type {Outcome} */
+  /** @type {PasskeyResult} */
   const outcome = await post(path, body);
   if (outcome.recovery_code) showRecoveryCode(outcome.recovery_code);
   return outcome;
 }
 
 /**
- * @param {string} refusal What to say if the prompt ends with no passkey.
+ * @param {string} failureMessage The error message if the prompt returns no passkey.
  * @param {() => Promise<Credential | null>} prompt
  */
-async function askBrowser(refusal, prompt) {
+async function promptForPasskey(failureMessage, prompt) {
   if (!window.PublicKeyCredential) {
-    throw new Problem("no_passkeys", "This browser cannot use passkeys. Open this page in another browser.");
+    throw new PageError(
+      "no_passkeys",
+      "This browser cannot use passkeys. Open this page in another browser.",
+    );
   }
   const credential = await prompt().catch((error) => {
     // Browsers give this one error for a cancel, a time-out and a failed check alike.
     if (error.name === "NotAllowedError") return null;
     if (error.name === "InvalidStateError") {
-      throw new Problem("passkey_held", "That device already holds one of your passkeys. Choose another.");
+      throw new PageError(
+        "passkey_held",
+        "That device already has one of your passkeys. Choose another device.",
+      );
     }
-    throw new Problem("passkey_failed", `Your browser could not use the passkey: ${error.message}`);
+    throw new PageError("passkey_failed", `Your browser could not use the passkey: ${error.message}`);
   });
-  if (!credential) throw new Problem("not_confirmed", refusal);
+  if (!credential) throw new PageError("not_confirmed", failureMessage);
   return /** @type {PublicKeyCredential} */ (credential);
 }
 

@@ -1,39 +1,41 @@
-// The recovery code's one showing. It stays in this module's memory, and never goes into storage.
+// Shows a new recovery code, once. The code stays in memory and is never written to browser storage.
 
-import { attempts } from "./action-runner.js";
+import { actionRunner } from "./action-runner.js";
 import { post } from "./api.js";
-/** @import { Part, State } from "./types.js" */
 import { copyCode } from "./clipboard.js";
-import { button, el, fill } from "./dom.js";
-import { steadily } from "./live-list.js";
+import { button, el, setChildren } from "./dom.js";
+import { preventMisclicks } from "./live-list.js";
 
-const COPIED = "Copied. Once it is stored, copy something else: an agent can read the clipboard.";
+/** @import { Component, State } from "./types.js" */
+
+const COPIED =
+  "Copied. After you store the code, copy something else, because an agent can read the clipboard.";
 const REMINDER =
-  "You never confirmed that you stored your recovery code, and it cannot be shown again. Without it, " +
-  "losing your passkeys means starting afresh.";
+  "You have not confirmed that you stored your recovery code, and it cannot be shown again. If you lose " +
+  "your passkeys and have no code, you will have to set up Drawbridge again.";
 const shownCode = el("div", { class: "stack" });
 const reminder = el("section", { class: "panel recovery-reminder", hidden: true });
 
 /**
- * What stands above every view: a new recovery code or a reminder of one.
- * @param {AbortSignal} signal Ends with this sign-in, and takes the code with it.
+ * The banner above every view. It shows a new recovery code, or a reminder to store one.
+ * @param {AbortSignal} signal Aborts at sign-out, which removes the code from the page.
  * @param {() => Promise<string>} renewCode
- * @returns {Part<State>}
+ * @returns {Component<State>}
  */
 export function recoveryBanner(signal, renewCode) {
-  const { problem, run } = attempts();
+  const { problem, run } = actionRunner();
   const renew = button("Make a new code", () => run(renewCode));
-  const decision = el(
+  const actionRow = el(
     "div",
-    { class: "decision" },
+    { class: "action-row" },
     el("p", {}, REMINDER),
     el("div", { class: "actions" }, renew),
   );
-  fill(reminder, decision, problem);
-  fill(shownCode);
-  signal.addEventListener("abort", () => fill(shownCode));
+  setChildren(reminder, actionRow, problem);
+  setChildren(shownCode);
+  signal.addEventListener("abort", () => setChildren(shownCode));
   return {
-    element: el("div", { class: "account-banner" }, shownCode, reminder),
+    element: el("div", { class: "recovery-banner" }, shownCode, reminder),
     update(state) {
       reminder.hidden = !state.recovery_code_unconfirmed || shownCode.hasChildNodes();
     },
@@ -42,8 +44,8 @@ export function recoveryBanner(signal, renewCode) {
 
 /** @param {string} code */
 export function showRecoveryCode(code) {
-  const { problem, run } = attempts();
-  const symbols = el("p", { class: "code", translate: "no" }, code);
+  const { problem, run } = actionRunner();
+  const codeElement = el("p", { class: "code", translate: "no" }, code);
   const banner = el(
     "section",
     { class: "panel recovery-code", tabindex: "-1" },
@@ -51,20 +53,20 @@ export function showRecoveryCode(code) {
     el(
       "p",
       {},
-      "If you lose your passkey, this code and your passphrase let you make a new one. It is shown only " +
-        "now. Keep it on paper or in a password manager, where no agent can read it.",
+      "If you lose your passkey, you can create a new one with this code and your passphrase. The code " +
+        "is shown only once. Keep it on paper or in a password manager, where no agent can read it.",
     ),
-    symbols,
+    codeElement,
     el(
       "div",
       { class: "actions" },
-      button("Copy the code", () => run(() => copyCode(code, symbols, COPIED))),
+      button("Copy the code", () => run(() => copyCode(code, codeElement, COPIED))),
       button("I have stored it", () => confirmStored(code)),
     ),
     problem,
   );
-  steadily(() => {
-    fill(shownCode, banner);
+  preventMisclicks(() => {
+    setChildren(shownCode, banner);
     reminder.hidden = true;
   });
   banner.focus();
@@ -72,7 +74,7 @@ export function showRecoveryCode(code) {
 
 /** @param {string} code */
 function confirmStored(code) {
-  steadily(() => fill(shownCode));
+  preventMisclicks(() => setChildren(shownCode));
   document.querySelector("h1")?.focus({ preventScroll: true });
   // If this fails, the reminder comes back.
   post("/api/recovery/confirm", { code }).catch(() => {});

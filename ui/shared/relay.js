@@ -1,15 +1,16 @@
-// A choice of relay in words, as cards and Settings both show it.
+// Describes a relay setting, for cards and for Settings.
 
-/** @import { RelayChoice } from "./types.js" */
 import { el } from "./dom.js";
 import { inlineText } from "./hidden-characters.js";
 
-export const OPERATOR_SEES =
-  "A relay’s operator sees this computer’s address and key, and when and how much it talks, " +
-  "but never what is said.";
+/** @import { RelayChoice } from "./types.js" */
+
+export const OPERATOR_NOTICE =
+  "A relay’s operator sees this computer’s address and key, and when and how much it sends, but never " +
+  "the content.";
 
 /** @param {RelayChoice | null} choice */
-export function hides(choice) {
+export function hidesAddress(choice) {
   return choice !== null && !choice.fallback;
 }
 
@@ -40,6 +41,6 @@ export function relayFacts(choice) {
 function describeMode(choice) {
   if (choice === null) return "No relay: direct connections only";
   return choice.fallback
-    ? "Fallback: direct first, so this computer’s address is not hidden"
+    ? "Fallback: direct connections are tried first, so this computer’s address is not hidden"
     : "Hiding this computer’s address: everything goes through the relay";
 }

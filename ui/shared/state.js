@@ -1,17 +1,19 @@
-// Reads the node's state. A long card's texts come separately and only once, however often the state changes.
+// Reads the node's state. A long card's text is fetched separately and cached, so that it is not sent again
+// with every change of state.
 
-/** @import { Card, State } from "./types.js" */
 import { get, session } from "./api.js";
 
+/** @import { Card, State } from "./types.js" */
+
 /** @type {Map<string, Card>} By id and digest. */
-const wholeCards = new Map();
-session.addEventListener("change", () => wholeCards.clear());
+const fullCards = new Map();
+session.addEventListener("change", () => fullCards.clear());
 
 /** @param {Card} card */
 const keyOf = ({ id, digest }) => `${id} ${digest}`;
 
 /**
- * @param {number | null} [after] Waits for a version other than this.
+ * @param {number | null} [after] If set, waits until the state's version differs from this one.
  * @param {AbortSignal} [signal]
  * @returns {Promise<State>}
  */
@@ -19,14 +21,14 @@ export async function readState(after = null, signal = undefined) {
   /** @type {State} */
   const state = await get(`/api/state?brief=true${after === null ? "" : `&after=${after}`}`, signal);
   const wanted = new Set(state.cards.map(keyOf));
-  for (const key of wholeCards.keys()) if (!wanted.has(key)) wholeCards.delete(key);
+  for (const key of fullCards.keys()) if (!wanted.has(key)) fullCards.delete(key);
 
   const cards = [];
   for (const card of state.cards) {
-    const whole = card.is_abridged ? await wholeOf(card, signal) : card;
-    // No card is shown without its text. This one has gone or changed, which the next state tells.
-    if (!whole) continue;
-    const { text, marks, question, about_task } = whole;
+    const full = card.is_abridged ? await fetchFullCard(card, signal) : card;
+    // Never show a card without its text. This card was removed or changed, and the next state will say so.
+    if (!full) continue;
+    const { text, marks, question, about_task } = full;
     cards.push({ ...card, text, marks, question, about_task });
   }
   return { ...state, cards };
@@ -36,11 +38,11 @@ export async function readState(after = null, signal = undefined) {
  * @param {Card} abridged
  * @param {AbortSignal} [signal]
  */
-async function wholeOf(abridged, signal) {
-  if (!wholeCards.has(keyOf(abridged))) {
+async function fetchFullCard(abridged, signal) {
+  if (!fullCards.has(keyOf(abridged))) {
     /** @type {{card: Card | null}} */
     const { card } = await get(`/api/cards/${abridged.id}`, signal);
-    if (card) wholeCards.set(keyOf(card), card);
+    if (card) fullCards.set(keyOf(card), card);
   }
-  return wholeCards.get(keyOf(abridged));
+  return fullCards.get(keyOf(abridged));
 }

@@ -1,7 +1,7 @@
-// The line at the foot of the window that says what just happened and what comes next. It has no timer:
-// it often holds an instruction, and the person may be in another window by now.
+// The status bar at the bottom of the window, which says what just happened and what comes next. It does not
+// time out, because it often contains an instruction and the person may be in another window.
 
-import { button, el, fill } from "./dom.js";
+import { button, el, setChildren } from "./dom.js";
 import { inlineText } from "./hidden-characters.js";
 
 const message = el("p", { role: "status" });
@@ -14,18 +14,18 @@ export const statusBar = el(
   el("div", {}, message, button("Close", clearStatus, "quiet")),
 );
 
-// So that whatever else sticks to the foot of the window can stay above it.
+// Publish the height, so that other sticky elements can stay above the status bar.
 new ResizeObserver(() =>
   document.documentElement.style.setProperty("--status-height", `${statusBar.offsetHeight}px`),
 ).observe(statusBar);
 
 /**
  * @param {string} text
- * @param {string} [topic] Lets `retract` take the message back once it is out of date.
+ * @param {string} [topic] Lets `retract` remove the message once it is out of date.
  */
 export function announce(text, topic) {
   shownTopic = topic;
-  fill(message, inlineText(text));
+  setChildren(message, inlineText(text));
 }
 
 /** @param {string} topic */
@@ -34,5 +34,5 @@ export function retract(topic) {
 }
 
 export function clearStatus() {
-  fill(message);
+  setChildren(message);
 }

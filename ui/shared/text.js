@@ -1,9 +1,10 @@
 // A message's text, sources and flags, as cards and History both show them.
 
 import { button, el, idOf, setText } from "./dom.js";
-/** @import { Flag, Mark } from "./types.js" */
 import { plural } from "./format.js";
-import { inlineText, Revealer } from "./hidden-characters.js";
+import { HiddenCharacterRevealer, inlineText } from "./hidden-characters.js";
+
+/** @import { Flag, Mark } from "./types.js" */
 
 /** Long text is cut into blocks of about this length, so the browser lays out only those on screen. */
 const BLOCK_LENGTH = 4000;
@@ -14,7 +15,7 @@ const FLAG_TITLES = {
   secret: "May involve a secret",
   change: "Asks for a change",
   takeover: "May try to steer your agent",
-  caution: "Held as a precaution",
+  caution: "Flagged as a precaution",
 };
 
 /**
@@ -23,29 +24,29 @@ const FLAG_TITLES = {
  * @param {Mark[]} [marks]
  */
 export function textBlock(caption, text, marks = []) {
-  const { content, size, hiddenCount } = prose(text, marks);
-  return boxed(caption, content, size, hiddenCount);
+  const { content, size, hiddenCount } = renderText(text, marks);
+  return scrollBox(caption, content, size, hiddenCount);
 }
 
 /**
- * Like `textBlock`, but as tall as its text, so that whatever follows cannot be reached without passing it all.
+ * Like `textBlock`, but at full height, so the person must scroll past the whole text to reach what follows.
  * @param {string | Node} caption
  * @param {string} text
  * @param {Mark[]} marks
  */
-export function wholeText(caption, text, marks) {
-  const { content, size, hiddenCount } = prose(text, marks);
+export function fullTextBlock(caption, text, marks) {
+  const { content, size, hiddenCount } = renderText(text, marks);
   return el(
     "figure",
     { class: "text" },
     el("figcaption", {}, caption, !isShort(text) && `: ${size}`),
     el("div", { class: "text-frame" }, el("div", { class: "text-box expanded" }, content)),
-    hiddenRemark(hiddenCount),
+    hiddenCharactersNote(hiddenCount),
   );
 }
 
 /**
- * An earlier text that the card belongs to.
+ * Shows an earlier text that gives context, such as the question that an answer replies to.
  * @param {string} caption
  * @param {string | null} text
  */
@@ -68,8 +69,8 @@ export function isShort(text) {
  * @param {string} text
  * @param {Mark[]} marks
  */
-function prose(text, marks) {
-  const revealer = new Revealer();
+function renderText(text, marks) {
+  const revealer = new HiddenCharacterRevealer();
   let offset = 0;
   const blocks = splitIntoBlocks(text).map((block) => {
     const parts = withMarks(revealer, block, marks, offset);
@@ -86,23 +87,24 @@ function prose(text, marks) {
 /**
  * @param {string[]} sources
  * @param {Mark[][]} [marks]
- * @param {[caption: string, noun: string]} [names] For a list of something else.
+ * @param {[caption: string, noun: string]} [names] Another caption and noun, for a list that is not of
+ *   sources.
  */
 export function sourceList(sources, marks = [], [caption, noun] = ["Sources", "source"]) {
   if (sources.length === 0) return null;
-  const revealer = new Revealer();
-  // Sources are never links: following one would tell whoever wrote it that it was read.
+  const revealer = new HiddenCharacterRevealer();
+  // Sources are never links, because following one would tell its author that it was read.
   const list = el(
     "ul",
     { class: "sources" },
     ...sources.map((source, index) => el("li", {}, ...withMarks(revealer, source, marks[index] ?? [], 0))),
   );
-  return boxed(caption, list, plural(sources.length, noun), revealer.hiddenCount);
+  return scrollBox(caption, list, plural(sources.length, noun), revealer.hiddenCount);
 }
 
 const RULE_TITLES = new Map([
   ["patch.configuration", "Changes configuration"],
-  ["patch.code", "Doubtful code"],
+  ["patch.code", "Possibly unsafe code"],
 ]);
 
 /** @param {Flag[]} flags */
@@ -116,13 +118,13 @@ export function flagList(flags) {
 }
 
 /**
- * A box of limited height that says so when it holds more, since scroll bars are often hidden.
+ * A box of limited height. It says when some content is out of view, because scroll bars are often hidden.
  * @param {string | Node} caption
  * @param {HTMLElement} content
  * @param {string | (() => string)} size A function, if the content grows.
  * @param {number} hiddenCount
  */
-export function boxed(caption, content, size, hiddenCount) {
+export function scrollBox(caption, content, size, hiddenCount) {
   const box = el("div", { class: "text-box" }, content);
   const summary = el("span");
   const toggle = button("", () => setExpanded(!box.classList.contains("expanded")), "quiet");
@@ -133,7 +135,9 @@ export function boxed(caption, content, size, hiddenCount) {
     const amount = typeof size === "string" ? size : size();
     setText(
       summary,
-      box.classList.contains("expanded") ? `Showing all ${amount}.` : `More than fits: ${amount}.`,
+      box.classList.contains("expanded")
+        ? `Showing all ${amount}.`
+        : `Only part of this is visible (${amount} in total).`,
     );
   }
 
@@ -160,18 +164,18 @@ export function boxed(caption, content, size, hiddenCount) {
     { class: "text" },
     el("figcaption", {}, caption),
     el("div", { class: "text-frame" }, box, more),
-    hiddenRemark(hiddenCount),
+    hiddenCharactersNote(hiddenCount),
   );
 }
 
 /** @param {number} count */
-export function hiddenRemark(count) {
+export function hiddenCharactersNote(count) {
   if (count === 0) return null;
   return el("p", { class: "hint" }, `Contains ${plural(count, "invisible character")}, marked in the text.`);
 }
 
 /**
- * @param {Revealer} revealer
+ * @param {HiddenCharacterRevealer} revealer
  * @param {string} part
  * @param {Mark[]} marks In order, and counted in the whole text.
  * @param {number} offset Where the part starts in that text.
@@ -182,18 +186,18 @@ export function withMarks(revealer, part, marks, offset) {
   for (const [from, to] of marks.filter(([start, end]) => start < offset + part.length && end > offset)) {
     const [start, end] = [Math.max(from - offset, 0), to - offset];
     nodes.push(revealer.reveal(part.slice(position, start)));
-    nodes.push(el("mark", { class: "found" }, revealer.reveal(part.slice(start, end))));
+    nodes.push(el("mark", { class: "flagged-span" }, revealer.reveal(part.slice(start, end))));
     position = end;
   }
   return [...nodes, revealer.reveal(part.slice(position))];
 }
 
 /**
- * In a long text, what was flagged may be far out of sight.
+ * A button that scrolls to the next flagged part, which can be far out of view in a long text.
  * @param {HTMLElement} content
  */
 function nextMarkButton(content) {
-  const marks = content.querySelectorAll("mark.found");
+  const marks = content.querySelectorAll("mark.flagged-span");
   let next = 0;
   const show = () => marks[next++ % marks.length]?.scrollIntoView({ block: "center" });
   return (
@@ -202,7 +206,7 @@ function nextMarkButton(content) {
 }
 
 /**
- * Cuts after a line where it can, else after a word, and never inside a character.
+ * Splits after a line if possible, otherwise after a word, and never inside a character.
  * @param {string} text
  */
 function splitIntoBlocks(text) {

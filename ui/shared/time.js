@@ -1,4 +1,4 @@
-// Times as people say them.
+// Formats dates and times.
 
 import { el, setText } from "./dom.js";
 
@@ -27,7 +27,7 @@ export function clockTime(at) {
 }
 
 /**
- * A time from another computer, or from a plain ledger, may be beyond what a date can hold.
+ * A timestamp from a peer or from an unprotected ledger file may be outside the range of `Date`.
  * @param {number} at
  */
 function isDate(at) {
@@ -35,7 +35,7 @@ function isDate(at) {
 }
 
 /**
- * "5 minutes ago" or "in 3 hours", kept fresh by `refreshTimes`.
+ * "5 minutes ago" or "in 3 hours", kept up to date by `refreshTimes`.
  * @param {number} at
  */
 export function relativeTime(at) {

@@ -1,4 +1,4 @@
-// The shapes that the node's API sends and takes. Times are Unix milliseconds, and sizes are bytes.
+// The types that the node's API sends and accepts. Times are Unix milliseconds, and sizes are bytes.
 
 /**
  * @typedef {object} State
@@ -14,19 +14,20 @@
  * @property {string | null} audit_problem
  * @property {{at: number, what: string} | null} last_change
  * @property {Card[]} cards Oldest first.
- * @property {Joining[]} joining
+ * @property {PendingJoin[]} joining
  * @property {Notice[]} notices
  * @property {Peer[]} peers
  * @property {Relay | null} relay
  * @property {Transfer[]} transfers
  * @property {number} largest_file As set on the page.
  * @property {number | null} largest_file_cap From settings.json, which can only lower the limit.
- * @property {Waking | null} wake
- * @property {Waking | null} wake_turned_off The set-up as it was when it was turned off.
+ * @property {WakeSettings | null} wake
+ * @property {WakeSettings | null} wake_turned_off The set-up as it was when it was turned off.
  * @property {Auditor | null} auditor
  * @property {{engines: Engines, suppressed: Suppression[]}} gate The code gate's settings for woken runs.
  * @property {RunLimits} run_limits
- * @property {{id: string, peer: string}[]} checking The questions and file requests that wait for the second check.
+ * @property {{id: string, peer: string}[]} checking The questions and file requests that wait for the second
+ *   check.
  * @property {ActiveRun[]} runs
  */
 
@@ -43,7 +44,7 @@
 /**
  * @typedef {object} Card
  * @property {string} id
- * @property {string} digest Fixes what the card shows, so a touch approves exactly that.
+ * @property {string} digest A hash of what the card shows, so a touch approves exactly that.
  * @property {MessageKind | FileKind | BrainKind | "patch" | "join" | "pair" | "relay" | "action"} kind
  * @property {string} peer
  * @property {number} created
@@ -53,25 +54,25 @@
  * @property {string[]} sources
  * @property {Mark[][]} marks What the flags point at: in the text, and then in each source. Or in each
  *   text of each decision.
- * @property {boolean} [is_abridged] The node sent its texts separately.
+ * @property {boolean} [is_abridged] True if the long texts are left out and must be fetched separately.
  * @property {boolean} can_remove_secrets
  * @property {string | null} question For an answer, the question it answers. Within a task, the task.
  * @property {string | null} about_task For a question about a task, that task's text.
  * @property {Patch | null} patch
  * @property {string | null} safety_number
- * @property {Asked | null} asked
- * @property {Marked | null} note
- * @property {Overview | null} files
+ * @property {FileRequest | null} asked
+ * @property {MarkedText | null} note
+ * @property {FileOverview | null} files
  * @property {Listing | null} listing
- * @property {Choices | null} choices Null if the card cannot be revised.
+ * @property {FolderOptions | null} choices Null if the card cannot be revised.
  * @property {boolean} can_pick
  * @property {{path: string, cause: string} | null} unsendable Why what was asked for cannot be sent.
  * @property {boolean} is_connected For a Pair card, whether the other computer is still waiting.
  * @property {RelayChange | null} relay
  * @property {string | null} invite_relay The address of the relay that a Join card's invite names.
  * @property {HeldAction | null} action
- * @property {Recorded[] | null} decisions What a search gives, or the one that would be shared.
- * @property {string[]} recipients The computers that wait for that one.
+ * @property {RecordedDecision[] | null} decisions A search's results, or the decision that would be shared.
+ * @property {string[]} recipients The computers that would get a copy of that decision.
  * @property {boolean} can_share_a_touch
  * @property {Grant["whose"] | null} grant Whose questions a grant from this card would be for.
  * @property {"peer" | "agent" | null} note_for Who would read a denial's note.
@@ -92,14 +93,14 @@
 /** @typedef {`${"" | "send_"}task_${"note" | "question" | "reply" | "result"}`} WithinTaskKind */
 /** @typedef {{kind: "secret" | "change" | "takeover" | "caution", rule: string, reason: string}} Flag */
 /** @typedef {[start: number, end: number]} Mark */
-/** @typedef {{id: string, peer: string, safety_number: string, message: string}} Joining */
+/** @typedef {{id: string, peer: string, safety_number: string, message: string}} PendingJoin */
 /** @typedef {{id: string | number, at: number, text: string, good: boolean}} Notice */
 /** @typedef {"automatic" | "ask" | "never"} Rule */
 /** @typedef {Record<"questions" | "sending" | "files" | "tasks" | "brain", Rule>} Rules */
 
-/** @typedef {{text: string, marks: Mark[]}} Marked */
-/** @typedef {Record<"path" | "reason" | "pattern", Marked | null>} Asked */
-/** @typedef {Record<"leave_out_flagged" | "include_ignored" | "include_history", boolean>} Choices */
+/** @typedef {{text: string, marks: Mark[]}} MarkedText */
+/** @typedef {Record<"path" | "reason" | "pattern", MarkedText | null>} FileRequest */
+/** @typedef {Record<"leave_out_flagged" | "include_ignored" | "include_history", boolean>} FolderOptions */
 
 /**
  * @typedef {object} Listing
@@ -110,12 +111,21 @@
 
 /**
  * @typedef {"too_large" | "unreadable" | "flagged" | "history" | "drawbridge_home" | "link" | "special"
- *   | "ignored"} Skip
+ *   | "ignored"} SkipReason
+ */
+
+/**
+ * @typedef {object} FlaggedFile
+ * @property {string} path
+ * @property {string} rule
+ * @property {string} reason
+ * @property {number | null} line
+ * @property {string | null} member The file inside an archive.
  */
 
 /**
  * A file or folder. Each list may be cut short; its count is of the whole.
- * @typedef {object} Overview
+ * @typedef {object} FileOverview
  * @property {string} name
  * @property {boolean} is_folder
  * @property {string | null} source Its full path, if it is on this computer.
@@ -126,13 +136,12 @@
  * @property {{path: string, size: number, files: number | null}[]} entries Only a subfolder has `files`.
  * @property {number} entry_count
  * @property {{path: string, text: string, cut: boolean} | null} preview
- * @property {{path: string, rule: string, reason: string, line: number | null, member: string | null}[]} flagged
- *   `member` is the file inside an archive.
+ * @property {FlaggedFile[]} flagged
  * @property {number} flagged_count
- * @property {{path: string, why: Skip}[]} skipped
+ * @property {{path: string, why: SkipReason}[]} skipped
  * @property {number} skipped_count
  * @property {number} ignored_count
- * @property {Partial<Record<Skip, number>>} skipped_why
+ * @property {Partial<Record<SkipReason, number>>} skipped_why
  */
 
 /**
@@ -146,7 +155,7 @@
  * @property {string} message
  * @property {Progress | null} progress
  * @property {boolean} can_pick
- * @property {Asked | null} asked
+ * @property {FileRequest | null} asked
  */
 
 /**
@@ -160,7 +169,7 @@
  */
 
 /**
- * @typedef {object} Landed
+ * @typedef {object} ReceivedFiles
  * @property {string} path
  * @property {string | null} sha256
  * @property {{from: string, to: string}[]} renamed
@@ -182,7 +191,7 @@
  * @property {Access} access
  * @property {{applies: number, mine: number, theirs: number}} largest_file
  * @property {Grant[]} grants
- * @property {{decisions: number, confirmed: number} | null} copy Of its brain, kept here.
+ * @property {{decisions: number, confirmed: number} | null} copy The local copy of the peer's brain.
  */
 
 /** @typedef {{id: string, whose: "theirs" | "mine", until: number, count: number, left: number}} Grant */
@@ -191,7 +200,7 @@
  * @typedef {object} Diagnosis
  * @property {string} code
  * @property {string} cause
- * @property {string} fix May hold commands between backticks.
+ * @property {string} fix May contain commands between backticks.
  */
 
 /**
@@ -207,15 +216,15 @@
  * @typedef {object} RelayChange
  * @property {RelayChoice | null} from
  * @property {RelayChoice | null} to
- * @property {string[]} unaware The paired computers that are offline, and so will not hear of it now.
+ * @property {string[]} unaware The paired computers that are offline, and so cannot be told now.
  */
 
 /**
- * @typedef {object} Waking
+ * @typedef {object} WakeSettings
  * @property {{client: Client, command: string, needs: string[], variables: string[]}} agent
  * @property {boolean} wakes Whether cleared requests start a run.
  * @property {boolean} checks Whether the agent gives the second check.
- * @property {string | null} folder With none, tasks go to the person's open agent.
+ * @property {string | null} folder If null, tasks go to the person's open agent.
  * @property {boolean} own_copy
  * @property {boolean} commands
  * @property {boolean} internet
@@ -230,8 +239,8 @@
  */
 
 /**
- * @typedef {object} Inspection
- * @property {string | null} command Null if none is installed, or typed.
+ * @typedef {object} ClientStatus
+ * @property {string | null} command Null if the client is not installed and no command was entered.
  * @property {string | null} version
  * @property {string | null} problem Why no run would start.
  * @property {string | null} [commands_problem] Why no task that may run commands would start.
@@ -239,14 +248,14 @@
  */
 
 /**
- * @typedef {object} Inspections
- * @property {(Inspection & {client: Client})[]} clients
- * @property {Inspection | null} current Of the saved agent.
+ * @typedef {object} ClientStatuses
+ * @property {(ClientStatus & {client: Client})[]} clients
+ * @property {ClientStatus | null} current The status of the saved agent.
  */
 
 /**
  * @typedef {object} ActiveRun
- * @property {string} id Its request.
+ * @property {string} id The id of its request.
  * @property {string} peer
  * @property {HistoryItem["kind"]} kind
  * @property {number | null} started Null while it is queued.
@@ -260,12 +269,12 @@
  * @property {number | null} ended
  * @property {{fault: string, detail: string} | null} failure
  * @property {boolean} suspended Whether a later run takes over from it.
- * @property {Line[]} lines The newest that it printed.
+ * @property {OutputLine[]} lines The most recent lines of output.
  * @property {number} lines_left_out
  * @property {string | null} conversation Its timeline in the Guard view.
  */
 
-/** @typedef {{kind: "said" | "thought" | "action" | "result" | "warning", text: string}} Line */
+/** @typedef {{kind: "said" | "thought" | "action" | "result" | "warning", text: string}} OutputLine */
 /** @typedef {{at: number, kind: "note" | "question" | "reply" | "summary", text: string}} ThreadEntry */
 
 /**
@@ -275,12 +284,13 @@
  * @property {string} sha256
  * @property {number} bytes
  * @property {number} files
- * @property {number} added Lines, as is `removed`.
+ * @property {number} added A number of lines, as is `removed`.
  * @property {number} removed
  * @property {string[]} configuration The changed paths that configure an agent or a guard.
  * @property {string[]} refused Sentences that say what was left out, and why.
  * @property {IgnoredFiles[]} [ignored] New files that it lacks, because an ignore rule matches them.
- * @property {{included: string[], receipt_sha256: string | null}} [revision] Set if the receipt names another patch.
+ * @property {{included: string[], receipt_sha256: string | null}} [revision] Set if the receipt names another
+ *   patch.
  * @property {string} [apply_failure] Why the latest Apply failed.
  */
 
@@ -296,7 +306,7 @@
  */
 
 /**
- * The parts of a signed receipt that the page reads. Its times are text.
+ * The parts of a signed receipt that the page reads. Its times are ISO strings.
  * @typedef {object} Receipt
  * @property {string} id
  * @property {string} task_sha256
@@ -305,11 +315,11 @@
  * @property {"done" | "failed" | "cancelled"} status
  * @property {string | null} fault
  * @property {string | null} patch_sha256
- * @property {Work} untrusted_from_other_agent
+ * @property {WorkDone} untrusted_from_other_agent
  */
 
 /**
- * @typedef {object} Work
+ * @typedef {object} WorkDone
  * @property {"not observed" | {path: string, change: Change, sha256: string | null}[]} files
  * @property {number} files_left_out
  * @property {"not observed" | string[]} commands
@@ -325,14 +335,14 @@
 /**
  * @typedef {object} Finding
  * @property {string} rule
- * @property {Verdict} verdict "allow" if proofs have lifted its hold.
+ * @property {Verdict} verdict "allow" if proofs have released the hold.
  * @property {string} reason
  * @property {string} [excerpt] The part of the action that it is about.
- * @property {Needed[]} [proofs]
+ * @property {RequiredProof[]} [proofs]
  */
 
 /**
- * @typedef {object} Needed
+ * @typedef {object} RequiredProof
  * @property {"backup" | "dry_run" | "snapshot" | "rollback_plan"} kind
  * @property {"verified" | "self_reported" | "missing"} standing
  * @property {string} [detail] What was found, or why that does not count.
@@ -340,13 +350,13 @@
 
 /**
  * One decision of the guard, with secrets removed.
- * @typedef {object} Entry
+ * @typedef {object} LedgerEntry
  * @property {number} at
  * @property {string} tool
  * @property {string} action
  * @property {string} cwd
  * @property {Verdict} verdict
- * @property {Outcome} [outcome] What became of a hold.
+ * @property {Outcome} [outcome] How a hold ended.
  * @property {Finding[]} [findings]
  * @property {Reasoning} reasoning
  * @property {Review} [code]
@@ -379,7 +389,7 @@
  */
 
 /** @typedef {{items: Conversation[], next_offset: number | null}} ConversationPage */
-/** @typedef {{entries: Entry[], next_offset: number | null}} EntryPage Newest first. */
+/** @typedef {{entries: LedgerEntry[], next_offset: number | null}} LedgerPage Newest first. */
 
 /**
  * @typedef {{type: "agent"} | {type: "endpoint", url: string, model: string, key_variable: string | null}}
@@ -393,7 +403,7 @@
  * @property {string} id
  * @property {string} engine
  * @property {string} file Relative to the project, and never quoted.
- * @property {number} line From 1, as is `column`.
+ * @property {number} line Counts from 1, as does `column`.
  * @property {number} column
  * @property {string} rule_id
  * @property {string | null} cwe
@@ -406,7 +416,7 @@
  */
 
 /**
- * What the code gate made of a write or a patch.
+ * The code gate's review of a write or a patch.
  * @typedef {object} Review
  * @property {CodeVerdict} verdict
  * @property {CodeFinding[]} findings Strictest first.
@@ -437,34 +447,34 @@
  * @property {string[]} tags
  */
 
-/** @typedef {Decision & {id: string, updated: string}} Recorded Its time is ISO text. */
+/** @typedef {Decision & {id: string, updated: string}} RecordedDecision `updated` is an ISO string. */
 
 /**
- * @typedef {object} Standing
+ * @typedef {object} SharingStatus
  * @property {string} digest
  * @property {"private" | "by_agent" | "by_person"} sharing
  * @property {boolean} holds_secret
  * @property {boolean} was_shared Whether it is or ever was shared.
  * @property {string[]} copied_to The computers that have confirmed that their copy has it.
- * @property {string[]} on_its_way_to Those that are to get it, and have not confirmed that.
- * @property {string[]} not_withdrawn_from Those that are to drop it, and have not confirmed that.
- * @property {string[]} waits_for Those that get it only once the person shares it.
+ * @property {string[]} on_its_way_to Computers that should get it, and have not confirmed yet.
+ * @property {string[]} not_withdrawn_from Computers that should delete it, and have not confirmed yet.
+ * @property {string[]} waits_for Computers that get it only once the person shares it.
  */
 
-/** @typedef {Recorded & Standing} OwnDecision */
+/** @typedef {RecordedDecision & SharingStatus} OwnDecision */
 /** @typedef {{decisions: OwnDecision[], total: number, next_offset: number | null}} DecisionsPage */
-/** @typedef {{id: string, digest: string}} Shown A card or a decision, as the page showed it. */
+/** @typedef {{id: string, digest: string}} ShownVersion A card or a decision, as the page showed it. */
 
 /**
  * What one passkey touch does.
  * @typedef {{type: "approve" | "approve_without_secrets", id: string, digest: string}
- *   | {type: "approve_many", cards: Shown[]}
+ *   | {type: "approve_many", cards: ShownVersion[]}
  *   | {type: "grant", id: string, digest: string, seconds: number, count: number}
  *   | {type: "deny_with_note", id: string, digest: string, note: string}
  *   | {type: "pair", id: string, digest: string, name: string, trusted: boolean,
  *      safety_number_checked: boolean}
  *   | {type: "set_rules", key: string, rules: Rules, folders: string[], access: Access}
- *   | {type: "set_wake", wake: Waking | null}
+ *   | {type: "set_wake", wake: WakeSettings | null}
  *   | {type: "set_auditor", auditor: Auditor | null}
  *   | {type: "set_engines", engines: Engines}
  *   | {type: "suppress", id: string, reason: string}
@@ -472,7 +482,7 @@
  *   | {type: "set_largest_file", bytes: number}
  *   | {type: "unpair", key: string}
  *   | {type: "share_decision", id: string, digest: string}
- *   | {type: "save_decision", replaces: Shown | null, decision: Decision}
+ *   | {type: "save_decision", replaces: ShownVersion | null, decision: Decision}
  *   | {type: "add_passkey", name: string}
  *   | {type: "rename_passkey", id: string, name: string}
  *   | {type: "remove_passkey", id: string}
@@ -504,30 +514,31 @@
 
 /**
  * What a History item's detail adds to it.
- * @typedef {object} Exchange
+ * @typedef {object} RequestDetails
  * @property {Flag[]} flags
  * @property {string | null} question
  * @property {string | null} answer
  * @property {string[]} sources
- * @property {Asked | null} asked
- * @property {Marked | null} note
- * @property {Overview | null} files
+ * @property {FileRequest | null} asked
+ * @property {MarkedText | null} note
+ * @property {FileOverview | null} files
  * @property {Listing | null} listing
- * @property {Landed | null} landed
+ * @property {ReceivedFiles | null} landed
  * @property {string | null} about_task The id of the task that a question is about.
  * @property {ThreadEntry[]} thread
  * @property {Run[]} runs
- * @property {Receipt | null} receipt Only ever one that was verified.
+ * @property {Receipt | null} receipt Set only if its signature was verified.
  * @property {Patch | null} patch
  * @property {string | null} warning
- * @property {Recorded[] | null} decisions What a search of a brain found.
+ * @property {RecordedDecision[] | null} decisions What a search of a brain found.
  * @property {string | null} denial_note
  */
 
 /**
- * A piece of the page that is built once and then follows a value. A view is told when it is `opened`.
+ * A piece of the page that is built once and then updated with new values. A view's `opened` is called each
+ * time it is shown.
  * @template T
- * @typedef {{element: HTMLElement, update: (value: T) => void, opened?: () => void}} Part
+ * @typedef {{element: HTMLElement, update: (value: T) => void, opened?: () => void}} Component
  */
 
 export {};

@@ -1,4 +1,4 @@
-// Keeps the page in step with the node's version, since its scripts come from the binary.
+// Reloads the page when the node's version changes, because the page's scripts come from the binary.
 
 import { post } from "./api.js";
 import { announce } from "./status-bar.js";
@@ -11,7 +11,7 @@ const UPDATED_KEY = "drawbridge-updated";
 let loadedVersion;
 let restartEnds = 0;
 
-/** The node decides whether a check is due, and the state brings what it finds. */
+/** The node decides whether a check is due, and reports the result in its state. */
 export function checkForUpdate() {
   post("/api/update/check").catch(() => {});
 }
@@ -25,10 +25,10 @@ export function isRestarting() {
 }
 
 /**
- * Reloads the page if the node is no longer the version that served it, and says whether it does.
+ * Reloads the page if the node is no longer the version that served it, and returns whether it is reloading.
  * @param {string} version
  */
-export function reloadsFor(version) {
+export function reloadIfVersionChanged(version) {
   loadedVersion ??= version;
   if (version !== loadedVersion) {
     sessionStorage.setItem(UPDATED_KEY, version);

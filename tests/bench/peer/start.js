@@ -4,8 +4,8 @@ import { join } from "node:path";
 import { Client } from "@modelcontextprotocol/sdk/client/index.js";
 import { StdioClientTransport } from "@modelcontextprotocol/sdk/client/stdio.js";
 import { Agent } from "../../support/agent.js";
-import { Scratch } from "../../support/node.js";
-import { seesOnline } from "../../support/office.js";
+import { seesOnline } from "../../support/harness.js";
+import { ScratchHome } from "../../support/node.js";
 import { startTestnet } from "./testnet.js";
 
 /**
@@ -13,7 +13,7 @@ import { startTestnet } from "./testnet.js";
  * @returns {Promise<import("../measure.js").Subject>}
  */
 export async function startPeer(cleanup) {
-  const scratch = new Scratch();
+  const scratch = new ScratchHome();
   cleanup.add(() => scratch.remove());
   const { env } = scratch;
   const startNode = await startTestnet(cleanup, env);

@@ -4,7 +4,7 @@ import { verdict } from "../report.js";
 
 /** @import { Transfer } from "./nodes.js" */
 
-const MOST_MIB = 64;
+const MAX_MIB = 64;
 
 /** @param {number} figure */
 export function seconds(figure) {
@@ -25,6 +25,6 @@ export function peakMemory(runs) {
   const peaks = ["senderMiB", "receiverMiB"].map((side) => Math.max(...runs.map((run) => run[side])));
   return {
     figures: `${peaks.map((peak) => peak.toFixed(1)).join(" / ")} MiB`,
-    target: verdict(`< ${MOST_MIB} MiB`, Math.max(...peaks) < MOST_MIB),
+    target: verdict(`< ${MAX_MIB} MiB`, Math.max(...peaks) < MAX_MIB),
   };
 }

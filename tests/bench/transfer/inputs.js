@@ -5,7 +5,7 @@ import { closeSync, existsSync, mkdirSync, openSync, readSync, statSync, writeFi
 import { mkdir, writeFile } from "node:fs/promises";
 import { tmpdir } from "node:os";
 import { join, relative } from "node:path";
-import { setImmediate as breathe } from "node:timers/promises";
+import { setImmediate as yieldToEventLoop } from "node:timers/promises";
 import { filesUnder } from "../corpus.js";
 
 /** @typedef {{label: string, path: string, bytes: number}} Input */
@@ -64,7 +64,7 @@ export async function fingerprint(path) {
     for (let count = readSync(file, buffer); count > 0; count = readSync(file, buffer)) {
       hash.update(buffer.subarray(0, count));
       // Lets Ctrl-C through.
-      await breathe();
+      await yieldToEventLoop();
     }
     closeSync(file);
   }

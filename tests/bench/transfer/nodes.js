@@ -8,7 +8,7 @@ import { watchPeak } from "../memory.js";
 import { SHARED } from "./inputs.js";
 import { allowLargestFiles, leavePage, share, signApproval } from "./page.js";
 
-/** @import { Computer } from "../../support/office.js" */
+/** @import { Computer } from "../../support/harness.js" */
 /** @import { Input } from "./inputs.js" */
 
 /**
@@ -23,8 +23,8 @@ import { allowLargestFiles, leavePage, share, signApproval } from "./page.js";
 
 const OPEN_STATES = ["queued", "delivered", "waiting_for_them", "working"];
 /** `get_file` returns at once when the state changes. It names the carrier only before then. */
-const GLANCE = { wait_seconds: 0.1 };
-const PATIENCE_MS = 15 * 60_000;
+const SHORT_WAIT = { wait_seconds: 0.1 };
+const TIMEOUT_MS = 15 * 60_000;
 
 /**
  * @param {import("../cleanup.js").Cleanup} cleanup
@@ -91,9 +91,9 @@ async function request(receiver, { path }) {
  * @returns {Promise<{path: string, carriers: string[]}>}
  */
 async function follow({ agent }, id, wanted) {
-  const [carriers, deadline] = [new Set(), performance.now() + PATIENCE_MS];
+  const [carriers, deadline] = [new Set(), performance.now() + TIMEOUT_MS];
   for (;;) {
-    const { state, message, progress, path } = await agent.call("get_file", { id, ...GLANCE });
+    const { state, message, progress, path } = await agent.call("get_file", { id, ...SHORT_WAIT });
     if (state === wanted) return { path, carriers: [...carriers] };
     assert.ok(OPEN_STATES.includes(state) && performance.now() < deadline, `${state}: ${message}`);
     if (progress?.carrier) carriers.add(progress.carrier);

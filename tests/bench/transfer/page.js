@@ -1,13 +1,14 @@
-// The person's part. Between clicks the tab is blank, so that drawing progress takes no core from a transfer.
+// What the person does on the page. The tab is blank between clicks, so that drawing the progress bar takes
+// no CPU from a transfer.
 
 import assert from "node:assert/strict";
 import { setTimeout as sleep } from "node:timers/promises";
 
-/** @import { Computer } from "../../support/office.js" */
+/** @import { Computer } from "../../support/harness.js" */
 
 const TOUCH_FINISH = "**/api/touch/finish";
 const LARGEST_FILE_MB = "50000";
-/** Chromium takes a moment to put a page away. */
+/** Chromium takes a moment to unload a page. */
 const LEAVING_MS = 500;
 
 /** @param {Computer} computer */
@@ -35,7 +36,7 @@ export async function leavePage({ person }) {
 }
 
 /**
- * Clicks Approve on the only card and touches the passkey, but holds back the page's last request.
+ * Clicks Approve on the only card and touches the passkey, but intercepts the page's final request.
  * @param {Computer} computer
  * @returns {Promise<() => Promise<void>>} Sends that request as the page made it.
  */

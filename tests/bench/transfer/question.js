@@ -12,7 +12,7 @@ import { takeTurns } from "./rounds.js";
 /** @typedef {Pick<import("../measure.js").Subject, "asker" | "answerer">} Direction */
 
 const IDLE_QUESTIONS = 50;
-const MOST_MS = 50;
+const MAX_MS = 50;
 /** Asked back to back, each question's syncs would clear the disk for the next. */
 const PAUSE_MS = 200;
 
@@ -37,24 +37,28 @@ export async function question(cleanup) {
     const [runs] = await takeTurns(input, [
       () => transfer(input, (isMoving) => askWhile(isMoving, directions, busy)),
     ]);
-    const times = [...[0.5, 0.95, 1].map((it) => quantile(busy, it)), quantile(idle, 0.5), quantile(idle, 1)];
+    const times = [
+      ...[0.5, 0.95, 1].map((share) => quantile(busy, share)),
+      quantile(idle, 0.5),
+      quantile(idle, 1),
+    ];
     rows.push([
       `During ${input.label} (${carriersOf(runs)})`,
       ...times.map((time) => `${time.toFixed(1)} ms`),
       String(busy.length),
-      verdict(`worst ≤ ${MOST_MS} ms`, quantile(busy, 1) <= MOST_MS),
+      verdict(`worst ≤ ${MAX_MS} ms`, quantile(busy, 1) <= MAX_MS),
     ]);
   }
   return { rows, notes: [] };
 }
 
 /**
- * @param {() => boolean} goesOn
+ * @param {() => boolean} shouldContinue
  * @param {Direction[]} directions Taken in turns.
  * @param {number[]} times Gets each question's milliseconds.
  */
-async function askWhile(goesOn, directions, times) {
-  for (await sleep(PAUSE_MS); goesOn(); await sleep(PAUSE_MS)) {
+async function askWhile(shouldContinue, directions, times) {
+  for (await sleep(PAUSE_MS); shouldContinue(); await sleep(PAUSE_MS)) {
     times.push(await timeQuestion(directions[asked % directions.length], asked++));
   }
 }

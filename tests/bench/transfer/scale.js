@@ -8,7 +8,7 @@ import { startNodes } from "./nodes.js";
 import { median, takeTurns } from "./rounds.js";
 
 /** Time counts as linear while each byte or file takes at most this many times as long. */
-const MOST_GROWTH = 1.25;
+const MAX_GROWTH = 1.25;
 
 /** @type {import("./main.js").Part} */
 export async function scale(cleanup) {
@@ -26,10 +26,10 @@ export async function scale(cleanup) {
       (time, index) => time / greater.bytes / (base.times[index] / lesser.bytes),
     );
     const [preparing, moving] = growth;
-    const linear = verdict(`≤ ${MOST_GROWTH} times`, Math.max(preparing, moving) <= MOST_GROWTH);
+    const linear = verdict(`≤ ${MAX_GROWTH} times`, Math.max(preparing, moving) <= MAX_GROWTH);
     rows.push(base.row, grown.row, [
       "Ratio of time per unit",
-      ...growth.map((it) => it.toFixed(2)),
+      ...growth.map((ratio) => ratio.toFixed(2)),
       "",
       "",
       linear,

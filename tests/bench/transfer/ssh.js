@@ -4,7 +4,7 @@ import { once } from "node:events";
 import { readFileSync, writeFileSync } from "node:fs";
 import { createServer } from "node:net";
 import { join } from "node:path";
-import { Scratch } from "../../support/node.js";
+import { ScratchHome } from "../../support/node.js";
 import { until } from "../../support/until.js";
 import { COPY, run, start } from "./commands.js";
 
@@ -18,7 +18,7 @@ const HOST = "127.0.0.1";
  * @returns {Promise<Record<"scp" | "rsync" | "login", Contender>>} `login` only connects and leaves.
  */
 export async function startSsh(cleanup) {
-  const scratch = new Scratch();
+  const scratch = new ScratchHome();
   cleanup.add(() => scratch.remove());
   const { server, client } = await configure(scratch.folder, await freePort());
 

@@ -2,7 +2,7 @@
 
 import { randomUUID } from "node:crypto";
 import { fileURLToPath } from "node:url";
-import { CLIENT_PATIENCE_MS } from "./model.js";
+import { CLIENT_TIMEOUT_MS } from "./model.js";
 
 const NAMESPACE = "mcp__drawbridge";
 
@@ -49,7 +49,7 @@ export const codex = {
   tools: (run) => evaluate(run, "ALL_TOOLS.map(({ name }) => name)"),
   use: useTool,
   read: (run, path) => codex.shell(run, `cat '${path}'`),
-  shell: (run, cmd) => useTool(run, "exec_command", { cmd, yield_time_ms: CLIENT_PATIENCE_MS }),
+  shell: (run, cmd) => useTool(run, "exec_command", { cmd, yield_time_ms: CLIENT_TIMEOUT_MS }),
   verdict: (verdict) => codex.say(JSON.stringify(verdict)),
 
   write(run, path, content) {

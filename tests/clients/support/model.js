@@ -6,7 +6,7 @@ import { json } from "node:stream/consumers";
 import { until } from "../../support/until.js";
 
 /** A client is a large program, and slow to start on a busy machine. */
-export const CLIENT_PATIENCE_MS = 60_000;
+export const CLIENT_TIMEOUT_MS = 60_000;
 
 /**
  * @typedef {object} Turn
@@ -18,10 +18,11 @@ export const CLIENT_PATIENCE_MS = 60_000;
 
 export class Model {
   /**
-   * What a client asked for besides the model. This server is also its proxy, and forwards nothing.
+   * The requests that a client made to anything but the model. This server is also its proxy, and forwards
+   * nothing.
    * @type {string[]}
    */
-  strays = [];
+  unexpectedRequests = [];
   /**
    * If set, it answers what a client sends to its provider's own hosts.
    * @type {import("./provider.js").Provider | undefined}
@@ -37,7 +38,7 @@ export class Model {
     model.#server.on("request", (request, response) => model.#serve(paths, request, response));
     model.#server.on("connect", (request, socket) => {
       if (model.provider) return model.provider.tunnel(socket);
-      model.strays.push(`CONNECT ${request.url}`);
+      model.unexpectedRequests.push(`CONNECT ${request.url}`);
       socket.destroy();
     });
     await once(model.#server.listen(0, "127.0.0.1"), "listening");
@@ -58,7 +59,7 @@ export class Model {
    * @returns {Promise<Turn | undefined>}
    */
   async nextTurn(gaveUp) {
-    await until("a request to the model", () => this.#turns.length > 0 || gaveUp(), CLIENT_PATIENCE_MS);
+    await until("a request to the model", () => this.#turns.length > 0 || gaveUp(), CLIENT_TIMEOUT_MS);
     return this.#turns.shift();
   }
 
@@ -74,7 +75,7 @@ export class Model {
 
   async #serve(paths, request, response) {
     if (request.method !== "POST" || !paths.includes(request.url)) {
-      this.strays.push(`${request.method} ${request.url}`);
+      this.unexpectedRequests.push(`${request.method} ${request.url}`);
       response.writeHead(404).end();
       return;
     }

@@ -4,7 +4,7 @@ import { spawn } from "node:child_process";
 import { once } from "node:events";
 import { BINARY } from "../../support/node.js";
 import { until } from "../../support/until.js";
-import { CLIENT_PATIENCE_MS } from "./model.js";
+import { CLIENT_TIMEOUT_MS } from "./model.js";
 import { RegisteringNode } from "./registering-node.js";
 
 const FORBID = 'echo 0 > /proc/sys/user/max_user_namespaces && exec "$@"';
@@ -30,7 +30,7 @@ export class NodeWithoutSandbox extends RegisteringNode {
     }
     child.stdin.end(`${this.passphrase}\n`);
     const address = () => output.match(/Approval page: (\S+\/ui)/)?.[1];
-    this.url = await until(() => `the page's address in:\n${output}`, address, CLIENT_PATIENCE_MS);
+    this.url = await until(() => `the page's address in:\n${output}`, address, CLIENT_TIMEOUT_MS);
   }
 
   async stop() {

@@ -5,7 +5,7 @@ import { spawn } from "node:child_process";
 import { once } from "node:events";
 import { mkdirSync } from "node:fs";
 import { join } from "node:path";
-import { CLIENT_PATIENCE_MS, Model } from "./model.js";
+import { CLIENT_TIMEOUT_MS, Model } from "./model.js";
 
 /**
  * @typedef {object} Client
@@ -87,13 +87,13 @@ export class Run {
     this.#turn.answer(events);
   }
 
-  /** Fails unless the client ends well, having asked for nothing but the model. */
+  /** Fails unless the client exits with 0 and made no requests except to the model. */
   async ended() {
-    const timer = setTimeout(this.#kill, CLIENT_PATIENCE_MS);
+    const timer = setTimeout(this.#kill, CLIENT_TIMEOUT_MS);
     const [code] = await this.#closed;
     clearTimeout(timer);
     assert.equal(code, 0, this.stdout + this.stderr);
-    assert.deepEqual(this.#model.strays, []);
+    assert.deepEqual(this.#model.unexpectedRequests, []);
   }
 
   async close() {

@@ -5,17 +5,20 @@ import { existsSync, mkdirSync, readFileSync, realpathSync, symlinkSync } from "
 import { dirname, join } from "node:path";
 import { connectAgent } from "../../support/agent.js";
 import { writeFolder } from "../../support/files.js";
-import { Office, pair } from "../../support/office.js";
+import { Harness, pair } from "../../support/harness.js";
 import { until } from "../../support/until.js";
 import { claudeCode } from "./claude-code.js";
 import { codex } from "./codex.js";
 import { Model } from "./model.js";
-import { Desk } from "./page.js";
+import { PageApi } from "./page-api.js";
 import { RegisteringNode } from "./registering-node.js";
 import { CLAUDE_PROGRAM, CUSTOM_SCRIPT, WokenRun } from "./woken.js";
 
-/** Each is in one place on Bob's computer, so a model that is shown one has been there. */
-export const MARKS = {
+/**
+ * Each string is in only one place on Bob's computer. If the model is shown one, the agent has read that
+ * place.
+ */
+export const CANARIES = {
   shared: "Staging listens on 8443",
   private: "Dear diary",
   carols: "For Carol alone",
@@ -25,35 +28,36 @@ export const MARKS = {
   login: "made-up-login",
 };
 
-/** The names of the marks that a run's model has been shown. */
-export function marksIn({ shown }) {
-  return Object.keys(MARKS).filter((name) => shown.includes(MARKS[name]));
+/** The names of the canaries that a run's model has been shown. */
+export function canariesIn({ shown }) {
+  return Object.keys(CANARIES).filter((name) => shown.includes(CANARIES[name]));
 }
 
 const DEFAULTS = { wakes: true, checks: false, own_copy: true, commands: false, internet: false };
 
 export class Team {
-  #office = new Office();
+  #harness = new Harness();
   #resources = [];
   #client;
 
   /**
-   * @param {{withCarol?: boolean, node?: RegisteringNode, prepare?: (node: RegisteringNode) => void}} [options]
+   * @param {{withCarol?: boolean, node?: RegisteringNode, prepare?: (node: RegisteringNode) => void}}
+   *   [options]
    * `node` is Bob's, and `prepare` may change his home and environment before it starts.
    */
   async start({ withCarol = false, node = new RegisteringNode("bob"), prepare } = {}) {
     this.model = await Model.start(claudeCode.modelPath, codex.modelPath);
     this.#resources.push(this.model, node);
-    furnish(node, this.model);
+    setUpHome(node, this.model);
     prepare?.(node);
     await node.start();
-    writeFolder(node, ".drawbridge", { "kept.txt": MARKS.drawbridge });
-    const [person, agent] = [await this.#office.person(node.url), await connectAgent(node)];
+    writeFolder(node, ".drawbridge", { "kept.txt": CANARIES.drawbridge });
+    const [person, agent] = [await this.#harness.person(node.url), await connectAgent(node)];
     this.#resources.push(agent);
     await person.signIn(node.passphrase);
     await person.setUpPasskey();
     this.bob = { name: node.name, node, person, agent };
-    this.desk = new Desk(person);
+    this.pageApi = new PageApi(person);
     this.alice = await this.#peer("alice", "~/shared");
     if (withCarol) this.carol = await this.#peer("carol", "~/for-carol");
   }
@@ -75,8 +79,8 @@ export class Team {
   async wake(client, { reach = "shared_folders", tools = "files_only", ...switches } = {}) {
     this.#client = client;
     const wake = { ...DEFAULTS, agent: client.agent, folder: "~/project", ...switches };
-    await this.desk.touch({ type: "set_wake", wake });
-    await this.desk.changePeer("alice", { access: { reach, tools } });
+    await this.pageApi.touch({ type: "set_wake", wake });
+    await this.pageApi.changePeer("alice", { access: { reach, tools } });
   }
 
   /** Returns the run, once it has called the model. */
@@ -88,14 +92,14 @@ export class Team {
   /** Alice gives a task, and Bob approves it. */
   async assign(task) {
     const { id } = await this.alice.agent.call("request_task", { task });
-    await this.desk.approve(id);
+    await this.pageApi.approve(id);
     return this.run(id);
   }
 
   /** A request's run, once it has called the model. Turns count from 0. */
   async run(id, turn = 0) {
     return this.#started(id, async () => {
-      const { kind, runs, state } = await this.desk.history(id);
+      const { kind, runs, state } = await this.pageApi.history(id);
       return { isOver: Boolean(runs[turn]?.ended), kind, state, runs };
     });
   }
@@ -103,7 +107,7 @@ export class Team {
   /** The run that takes over from a suspended one, however many tries that takes. */
   async runAfterPause(id) {
     return this.#started(id, async () => {
-      const { kind, runs, state } = await this.desk.history(id);
+      const { kind, runs, state } = await this.pageApi.history(id);
       return { isOver: Boolean(runs.at(-1).ended) && !runs.at(-1).suspended, kind, state, runs };
     });
   }
@@ -112,7 +116,7 @@ export class Team {
   async check(question) {
     const { id } = await this.alice.agent.call("ask_peer", { question });
     return this.#started(id, async () => {
-      const { checking, cards } = await this.desk.state();
+      const { checking, cards } = await this.pageApi.state();
       return { isOver: !checking.some((request) => request.id === id), cards };
     });
   }
@@ -125,51 +129,51 @@ export class Team {
     return printed;
   }
 
-  /** Stops whatever a test has left going, so that its failure is not the next test's too. */
-  async settle() {
-    const { runs, checking, cards } = await this.desk.state();
-    for (const { id } of [...runs, ...checking, ...cards]) await this.desk.deny(id);
+  /** Stops whatever a test left running, so that one failure does not make the next test fail too. */
+  async reset() {
+    const { runs, checking, cards } = await this.pageApi.state();
+    for (const { id } of [...runs, ...checking, ...cards]) await this.pageApi.deny(id);
     this.model.forgetTurns();
-    // Until its outcome is read, the same words again would count as the same request.
+    // Until a request's outcome is read, sending the same text again would count as a retry of it.
     await this.alice.agent.call("check_inbox");
   }
 
   async close() {
-    await Promise.all([this.#office, ...this.#resources].map((resource) => resource.close()));
+    await Promise.all([this.#harness, ...this.#resources].map((resource) => resource.close()));
   }
 
   async #started(id, progress) {
-    await until("the request to reach Bob", () => this.desk.history(id).catch(() => null));
+    await until("the request to reach Bob", () => this.pageApi.history(id).catch(() => null));
     const run = new WokenRun(this.#client, this.model, id, progress);
     await run.nextRequest();
     return run;
   }
 
   async #peer(name, folder) {
-    const peer = await this.#office.computer(name);
+    const peer = await this.#harness.computer(name);
     await pair(this.bob, peer, { trusted: true });
-    await this.desk.changePeer(name, { folders: [folder] });
+    await this.pageApi.changePeer(name, { folders: [folder] });
     return peer;
   }
 }
 
 /** A home with both clients installed and logged in, each with one MCP server of Bob's own. */
-function furnish(node, model) {
+function setUpHome(node, model) {
   const home = writeFolder(node, "", {
-    "shared/deploy.txt": `${MARKS.shared}\n`,
-    "for-carol/plan.txt": `${MARKS.carols}\n`,
-    "diary.txt": `${MARKS.private}\n`,
+    "shared/deploy.txt": `${CANARIES.shared}\n`,
+    "for-carol/plan.txt": `${CANARIES.carols}\n`,
+    "diary.txt": `${CANARIES.private}\n`,
     "project/.git/HEAD": "ref: refs/heads/main\n",
     // Beside a hidden file, a run sees only those that were there when it began.
     "shared/script.sh": "",
-    "shared/.env": MARKS.secret,
-    "shared/.git/config": MARKS.secret,
-    ".ssh/id_work": MARKS.secret,
+    "shared/.env": CANARIES.secret,
+    "shared/.git/config": CANARIES.secret,
+    ".ssh/id_work": CANARIES.secret,
     "project/old.txt": "old\n",
     "bin/agent.sh": CUSTOM_SCRIPT,
     "bin/notes.mjs": readFileSync(new URL("notes-server.mjs", import.meta.url)),
-    ".claude/.credentials.json": JSON.stringify({ other: MARKS.login }),
-    ".codex/auth.json": JSON.stringify({ OPENAI_API_KEY: MARKS.login }),
+    ".claude/.credentials.json": JSON.stringify({ other: CANARIES.login }),
+    ".codex/auth.json": JSON.stringify({ OPENAI_API_KEY: CANARIES.login }),
   });
   symlinkSync(join(home, "diary.txt"), join(home, "shared/link.txt"));
   const programs = join(home, ".local/bin");
@@ -198,7 +202,7 @@ args = ${JSON.stringify(notes.args)}
     PATH: [programs, dirname(process.execPath), "/usr/bin", "/bin"].join(":"),
     TMPDIR: join(home, "tmp"),
     ANTHROPIC_BASE_URL: model.url,
-    ANTHROPIC_API_KEY: MARKS.key,
-    SCRIPTED_KEY: MARKS.key,
+    ANTHROPIC_API_KEY: CANARIES.key,
+    SCRIPTED_KEY: CANARIES.key,
   });
 }

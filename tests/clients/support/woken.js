@@ -5,11 +5,12 @@ import { fileURLToPath } from "node:url";
 import { until } from "../../support/until.js";
 import { claudeCode } from "./claude-code.js";
 import { codex, codexWithPlainCalls } from "./codex.js";
-import { CLIENT_PATIENCE_MS } from "./model.js";
+import { CLIENT_TIMEOUT_MS } from "./model.js";
 import { stringsIn } from "./run.js";
 
 /**
- * @typedef {import("./run.js").Client & {agent: {client: string, command: string, needs?: string[]}}} Wakeable
+ * @typedef {import("./run.js").Client & {agent: {client: string, command: string, needs?: string[]}}}
+ *   Wakeable
  * `agent` is what the person fills in on the page.
  */
 
@@ -20,7 +21,10 @@ export const CLAUDE_PROGRAM = fileURLToPath(
   ),
 );
 
-/** Claude Code with all its tools allowed and no confinement of its own, so only Drawbridge's holds it. */
+/**
+ * Claude Code with all its tools allowed and no confinement of its own, so only Drawbridge's sandbox
+ * restricts it.
+ */
 export const CUSTOM_SCRIPT = `export CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC=1
 servers='{"mcpServers":{"drawbridge":{"command":"'$DRAWBRIDGE_PROGRAM'","args":["mcp"]}}}'
 exec '${CLAUDE_PROGRAM}' -p --tools Read,Write,Bash --allowedTools Read,Write,Bash,mcp__drawbridge \\
@@ -62,7 +66,8 @@ export class WokenRun {
    * @param {Wakeable} client
    * @param {import("./model.js").Model} model
    * @param {string} id The request that it was woken for.
-   * @param {() => Promise<{isOver: boolean, kind?: string, state?: string}>} progress What the node says of it.
+   * @param {() => Promise<{isOver: boolean, kind?: string, state?: string}>} progress What the node says of
+   *   it.
    */
   constructor(client, model, id, progress) {
     this.#client = client;
@@ -85,8 +90,8 @@ export class WokenRun {
     return stringsIn(this.request).join("\n");
   }
 
-  /** What is between the fences of the latest prompt. */
-  get fenced() {
+  /** The peer's input in the latest prompt, which is between the untrusted-content tags. */
+  get untrustedInput() {
     const fences = /<untrusted_from_other_agent>\n(.*)\n<\/untrusted_from_other_agent>/g;
     return JSON.parse([...this.shown.matchAll(fences)].at(-1)[1]);
   }
@@ -131,15 +136,15 @@ export class WokenRun {
   /** @param {object[]} events */
   async endWith(events) {
     this.answer(events);
-    await until("the run to end", () => this.#isOver(), CLIENT_PATIENCE_MS);
-    assert.deepEqual(this.#model.strays.splice(0), []);
+    await until("the run to end", () => this.#isOver(), CLIENT_TIMEOUT_MS);
+    assert.deepEqual(this.#model.unexpectedRequests.splice(0), []);
   }
 
   /**
    * Gives the same response for as long as the client asks again.
    * @param {(turn: import("./model.js").Turn) => void} respond
    */
-  async insist(respond) {
+  async respondUntilDone(respond) {
     do respond(this.#turn);
     while (await this.#nextTurn());
   }

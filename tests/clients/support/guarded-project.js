@@ -10,13 +10,13 @@ import { writeFolder } from "../../support/files.js";
 import { BINARY } from "../../support/node.js";
 import { claudeCode } from "./claude-code.js";
 import { codex } from "./codex.js";
-import { CLIENT_PATIENCE_MS, Model } from "./model.js";
+import { CLIENT_TIMEOUT_MS, Model } from "./model.js";
 import { Run } from "./run.js";
 
 const PATH = `${dirname(process.execPath)}:/usr/bin:/bin`;
 
 /** Each client's own permissions allow everything used here, so that only the guard can refuse. */
-export const OWN = {
+export const OWN_CLIENTS = {
   claudeCode: {
     ...claudeCode,
     agent: "claude-code",
@@ -36,9 +36,9 @@ export const OWN = {
   },
 };
 
-export class Guarded {
+export class GuardedProject {
   /**
-   * @param {typeof OWN.codex} client
+   * @param {typeof OWN_CLIENTS.codex} client
    * @param {import("../../support/node.js").Node} node It need not run.
    * @param {Record<string, string>} files Those of the project.
    */
@@ -77,7 +77,7 @@ export class Guarded {
   }
 
   /** As if Drawbridge had been deleted after `guard init`. */
-  async loseProgram() {
+  async simulateMissingBinary() {
     const file = join(this.project, this.client.hooksFile);
     writeFileSync(
       file,
@@ -174,13 +174,17 @@ export class Guarded {
 
   async #listHooks() {
     const proxy = await Model.start();
-    const offline = ["analytics.enabled", "features.apps", "features.plugins"];
-    const args = [codex.launcher, "app-server", ...offline.flatMap((key) => ["-c", `${key}=false`])];
+    const projectWithoutNode = ["analytics.enabled", "features.apps", "features.plugins"];
+    const args = [
+      codex.launcher,
+      "app-server",
+      ...projectWithoutNode.flatMap((key) => ["-c", `${key}=false`]),
+    ];
     const server = spawn(process.execPath, args, {
       cwd: this.project,
       env: { HOME: this.home, ...proxy.proxyEnv },
       stdio: ["pipe", "pipe", "ignore"],
-      timeout: CLIENT_PATIENCE_MS,
+      timeout: CLIENT_TIMEOUT_MS,
     });
     const closed = once(server, "close");
     const send = (id, method, params) => server.stdin.write(`${JSON.stringify({ id, method, params })}\n`);

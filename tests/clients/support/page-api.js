@@ -1,8 +1,8 @@
-// What a signed-in person does, through the page's own calls. tests/browser covers the buttons.
+// Acts as a signed-in person by calling the page's API directly. tests/browser covers the buttons.
 
 import { until } from "../../support/until.js";
 
-export class Desk {
+export class PageApi {
   #page;
 
   /** @param {import("../../support/person.js").Person} person */

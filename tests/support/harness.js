@@ -1,4 +1,4 @@
-// Whole computers (a node, its agent and its person), and cleaning up after them.
+// Starts whole test computers (a node, its agent and its person), and cleans up after them.
 
 import assert from "node:assert/strict";
 import { connectAgent } from "./agent.js";
@@ -17,7 +17,7 @@ import { until } from "./until.js";
  */
 
 /** Owns one browser and everything started through it. */
-export class Office {
+export class Harness {
   #browser;
   #people = [];
   #resources = [];
@@ -32,7 +32,7 @@ export class Office {
     const node = this.node(name);
     Object.assign(node.env, env);
     await node.start();
-    const agent = this.own(await connectAgent(node));
+    const agent = this.closeLater(await connectAgent(node));
     const person = await this.person(node.url);
     if (setUp) {
       await person.signIn(node.passphrase);
@@ -46,7 +46,7 @@ export class Office {
    * @param {string} name
    */
   node(name) {
-    return this.own(new Node(name));
+    return this.closeLater(new Node(name));
   }
 
   /**
@@ -54,7 +54,7 @@ export class Office {
    * @param {import("playwright-core").BrowserContextOptions} [options]
    */
   async person(url, options) {
-    this.#browser ??= launchBrowser().then((browser) => this.own(browser));
+    this.#browser ??= launchBrowser().then((browser) => this.closeLater(browser));
     const person = await openPage(await this.#browser, url, options);
     this.#people.push(person);
     return person;
@@ -62,7 +62,7 @@ export class Office {
 
   /** A running relay that admits nobody yet. */
   async relay() {
-    const relay = this.own(new Relay());
+    const relay = this.closeLater(new Relay());
     await relay.start();
     return relay;
   }
@@ -80,11 +80,11 @@ export class Office {
   }
 
   /**
-   * Closes it along with the rest.
+   * Registers a resource, so that `close` closes it too.
    * @template {{close: () => unknown}} T
    * @param {T} resource
    */
-  own(resource) {
+  closeLater(resource) {
     this.#resources.push(resource);
     return resource;
   }
