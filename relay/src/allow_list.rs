@@ -1,4 +1,5 @@
-//! The file of admitted keys: on each line a key, then an optional label. People edit it too.
+//! The file that lists the keys that a relay admits. Each line has a key and an optional label.
+//! People also edit the file by hand.
 
 use std::collections::HashSet;
 use std::convert::Infallible;
@@ -16,41 +17,42 @@ use crate::folder::{create_private_folder, unusable};
 use crate::{FileError, Key};
 
 const POLL_INTERVAL: Duration = Duration::from_millis(500);
-/// An editor may empty the file before it writes it again, which must not cut everyone off.
+/// An editor may empty the file before it writes the new content. Waiting for the content to stop
+/// changing keeps that from disconnecting everyone.
 const SETTLE_TIME: Duration = Duration::from_millis(100);
 const MAX_FILE_BYTES: u64 = 4 * 1024 * 1024;
 const MAX_LABEL_CHARACTERS: usize = 64;
 const HEADING: &str = "# Computers that may use this relay: on each line a key, then any label.\n";
 
-/// The keys that may listen and dial onward, as they change.
-pub type Admitted = watch::Receiver<HashSet<Key>>;
+/// The current set of keys that may listen and dial onward.
+pub type AdmittedKeys = watch::Receiver<HashSet<Key>>;
 
 pub struct AllowList(PathBuf);
 
 #[derive(Debug, Default, PartialEq, Eq)]
-pub struct Listing {
-    /// Each key once, in the file's order.
-    pub entries: Vec<Entry>,
+pub struct AllowListContents {
+    /// Each key appears once, in the order of the file.
+    pub entries: Vec<AllowedKey>,
     pub bad_lines: Vec<BadLine>,
 }
 
 #[derive(Debug, PartialEq, Eq)]
-pub struct Entry {
+pub struct AllowedKey {
     pub key: Key,
     pub label: Option<Label>,
 }
 
-/// A note for the operator, on one line and safe to print.
+/// A note for the operator. It is a single line, and is safe to print.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Label(String);
 
-/// A line that admits nobody, by its number. Its text is not kept, as it may hold a key.
+/// The number of a line that could not be parsed. Its text is not kept, as it may contain a key.
 #[derive(Debug, PartialEq, Eq)]
 pub struct BadLine(pub usize);
 
 enum Line {
-    Remark,
-    Entry(Entry),
+    Comment,
+    Key(AllowedKey),
     Bad,
 }
 
@@ -64,17 +66,17 @@ impl AllowList {
     }
 
     /// A missing file is an empty list.
-    pub fn read(&self) -> Result<Listing, FileError> {
-        Ok(Listing::parse(&self.text()?))
+    pub fn read(&self) -> Result<AllowListContents, FileError> {
+        Ok(AllowListContents::parse(&self.text()?))
     }
 
-    /// Returns whether the key is new. For a known key, a label replaces the one that it had.
+    /// Returns whether the key is new. If it is already listed, a given label replaces its old one.
     pub fn allow(&self, key: Key, label: Option<Label>) -> Result<bool, FileError> {
         let line = label.as_ref().map_or_else(|| key.to_string(), |name| format!("{key} {name}"));
         self.edit(|lines| {
             let known = lines.iter().position(|line| admits(line, key));
             match known {
-                Some(place) if label.is_some() => lines[place] = line,
+                Some(index) if label.is_some() => lines[index] = line,
                 Some(_) => {}
                 None => lines.push(line),
             }
@@ -90,18 +92,19 @@ impl AllowList {
         self.edit(|lines| lines.retain(|line| !admits(line, key))).map(|()| true)
     }
 
-    /// The keys as they are now, and a future that keeps them current and logs what is wrong.
-    pub fn follow(self) -> Result<(Admitted, impl Future<Output = Infallible>), FileError> {
+    /// Returns the current keys, and a future that reloads them when the file changes and logs any
+    /// errors.
+    pub fn follow(self) -> Result<(AdmittedKeys, impl Future<Output = Infallible>), FileError> {
         let mut applied = Ok(self.text()?);
         let (keys, admitted) = watch::channel(self.keys(&applied));
-        let following = async move {
-            let look = || self.text().map_err(|error| error.to_string());
+        let reloading = async move {
+            let read = || self.text().map_err(|error| error.to_string());
             loop {
                 sleep(POLL_INTERVAL).await;
-                let mut seen = look();
+                let mut seen = read();
                 while seen != applied {
                     sleep(SETTLE_TIME).await;
-                    let earlier = std::mem::replace(&mut seen, look());
+                    let earlier = std::mem::replace(&mut seen, read());
                     if seen == earlier {
                         keys.send_replace(self.keys(&seen));
                         applied = earlier;
@@ -109,12 +112,12 @@ impl AllowList {
                 }
             }
         };
-        Ok((admitted, following))
+        Ok((admitted, reloading))
     }
 
     fn keys(&self, text: &Result<String, String>) -> HashSet<Key> {
         let text = text.as_ref().inspect_err(|error| tracing::warn!("Admitting nobody. {error}"));
-        let listing = Listing::parse(text.map_or("", String::as_str));
+        let listing = AllowListContents::parse(text.map_or("", String::as_str));
         for line in &listing.bad_lines {
             tracing::warn!("{}: {line}", self.0.display());
         }
@@ -128,7 +131,8 @@ impl AllowList {
         }
     }
 
-    /// In place and under a lock, so that the file keeps its owner and no edit undoes another.
+    /// Edits the file in place so that it keeps its owner, and under a lock so that concurrent
+    /// edits are not lost.
     fn edit<T>(&self, change: impl FnOnce(&mut Vec<String>) -> T) -> Result<T, FileError> {
         let edit = || {
             self.0.parent().map_or(Ok(()), create_private_folder)?;
@@ -157,22 +161,23 @@ impl AllowList {
 fn read_text(file: &File) -> io::Result<String> {
     let mut bytes = Vec::new();
     if file.take(MAX_FILE_BYTES + 1).read_to_end(&mut bytes)? as u64 > MAX_FILE_BYTES {
-        return Err(io::Error::other("it is over 4 MiB"));
+        return Err(io::Error::other(format!("it is over {} MiB", MAX_FILE_BYTES >> 20)));
     }
     Ok(encoding_rs::UTF_8.decode(&bytes).0.replace("\r\n", "\n").replace('\r', "\n"))
 }
 
 fn admits(line: &str, key: Key) -> bool {
-    matches!(Line::parse(line), Line::Entry(entry) if entry.key == key)
+    matches!(Line::parse(line), Line::Key(entry) if entry.key == key)
 }
 
-impl Listing {
+impl AllowListContents {
     fn parse(text: &str) -> Self {
-        let (mut listing, mut seen) = (Self::default(), HashSet::new());
+        let mut listing = Self::default();
+        let mut seen = HashSet::new();
         for (index, line) in text.lines().enumerate() {
             match Line::parse(line) {
-                Line::Entry(entry) if seen.insert(entry.key) => listing.entries.push(entry),
-                Line::Entry(_) | Line::Remark => {}
+                Line::Key(entry) if seen.insert(entry.key) => listing.entries.push(entry),
+                Line::Key(_) | Line::Comment => {}
                 Line::Bad => listing.bad_lines.push(BadLine(index + 1)),
             }
         }
@@ -182,39 +187,46 @@ impl Listing {
 
 impl Line {
     fn parse(line: &str) -> Self {
-        let line = line.trim_matches(|it: char| it.is_whitespace() || it == '\u{feff}');
+        let line = line
+            .trim_matches(|character: char| character.is_whitespace() || character == '\u{feff}');
         if line.is_empty() || line.starts_with('#') {
-            return Self::Remark;
+            return Self::Comment;
         }
-        let is_gap = |it: char| it.is_whitespace() || ",;#".contains(it);
-        let (key, rest) = line.split_once(is_gap).unwrap_or((line, ""));
-        // A second key would look admitted without being so.
-        let has_another = rest.split(is_gap).any(|word| word.parse::<Key>().is_ok());
+        let is_separator = |character: char| character.is_whitespace() || ",;#".contains(character);
+        let (key, rest) = line.split_once(is_separator).unwrap_or((line, ""));
+        // Reject a line with a second key, which would look admitted but would only be a label.
+        let has_another = rest.split(is_separator).any(|word| word.parse::<Key>().is_ok());
         match key.parse() {
             Ok(key) if !has_another => {
-                let label = rest.trim_matches(is_gap).chars().take(MAX_LABEL_CHARACTERS);
-                let label: String = label.map(|it| if is_plain(it) { it } else { ' ' }).collect();
-                Self::Entry(Entry { key, label: label.parse().ok() })
+                let label = rest.trim_matches(is_separator).chars().take(MAX_LABEL_CHARACTERS);
+                let label: String = label
+                    .map(|character| if is_printable(character) { character } else { ' ' })
+                    .collect();
+                Self::Key(AllowedKey { key, label: label.parse().ok() })
             }
             _ => Self::Bad,
         }
     }
 }
 
-fn is_plain(character: char) -> bool {
+fn is_printable(character: char) -> bool {
     let reorders = matches!(character, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
     !character.is_control() && !reorders
 }
 
 impl FromStr for Label {
-    type Err = &'static str;
+    type Err = String;
 
     fn from_str(text: &str) -> Result<Self, Self::Err> {
         let text = text.trim();
         let fits = (1..=MAX_LABEL_CHARACTERS).contains(&text.chars().count());
-        (fits && text.chars().all(is_plain) && text.parse::<Key>().is_err())
+        (fits && text.chars().all(is_printable) && text.parse::<Key>().is_err())
             .then(|| Self(text.to_owned()))
-            .ok_or("A label is a name of 1 to 64 characters, on one line.")
+            .ok_or_else(|| {
+                format!(
+                    "A label must be a name of 1 to {MAX_LABEL_CHARACTERS} characters, on one line."
+                )
+            })
     }
 }
 

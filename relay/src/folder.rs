@@ -1,4 +1,5 @@
-//! A relay's own folder: its key, its list, and the marks of a running relay.
+//! A relay's folder, which contains its key, its allow list, and the lock and status files of a
+//! running relay.
 
 use std::fs::{self, File, TryLockError};
 use std::io::{self, Write};
@@ -12,8 +13,8 @@ use zeroize::Zeroizing;
 
 use crate::{Address, AllowList, Secret};
 
-/// `running` holds the lock for a moment, which must not be taken for a second relay.
-const LOCK_PATIENCE: Duration = Duration::from_millis(100);
+/// `running` holds the lock briefly. Retrying keeps that from being mistaken for a second relay.
+const LOCK_RETRY_DELAY: Duration = Duration::from_millis(100);
 
 pub struct Folder(PathBuf);
 
@@ -51,7 +52,7 @@ impl Folder {
             create_private_folder(&self.0)?;
             let file = File::create(&path)?;
             let locked = file.try_lock().or_else(|_| {
-                std::thread::sleep(LOCK_PATIENCE);
+                std::thread::sleep(LOCK_RETRY_DELAY);
                 file.try_lock()
             });
             match locked {
@@ -62,7 +63,8 @@ impl Folder {
         };
         let lock = lock().map_err(unusable(&path))?;
         if lock.is_some() {
-            // What a crashed relay left there names a port that may be another program's by now.
+            // A status file left by a crashed relay names a port that may now belong to another
+            // program.
             fs::remove_file(self.0.join("running.json")).ok();
         }
         Ok(lock)
@@ -95,7 +97,8 @@ impl Folder {
         self.write(&self.0.join("running.json"), &serde_json::json!([address, health]).to_string())
     }
 
-    /// What the relay that runs from this folder announced, if one does.
+    /// Returns the addresses given to `announce`, or `None` if no relay is running from this
+    /// folder.
     pub fn running(&self) -> Result<Option<(Address, SocketAddr)>, FileError> {
         let path = self.0.join("lock");
         let read = || match File::open(&path)?.try_lock_shared() {
@@ -111,13 +114,13 @@ impl Folder {
         }
     }
 
-    /// All or nothing, and for this user only.
+    /// Writes atomically, to a file that only this user can read.
     fn write(&self, path: &Path, line: &str) -> Result<(), FileError> {
         let write = || {
-            let mut draft = tempfile::NamedTempFile::new_in(&self.0)?;
-            writeln!(draft, "{line}")?;
-            draft.as_file().sync_all()?;
-            draft.persist(path)?;
+            let mut temporary = tempfile::NamedTempFile::new_in(&self.0)?;
+            writeln!(temporary, "{line}")?;
+            temporary.as_file().sync_all()?;
+            temporary.persist(path)?;
             Ok(())
         };
         write().map_err(unusable(path))

@@ -7,11 +7,11 @@ use ed25519_dalek::{Signature, SigningKey, VerifyingKey};
 use ring::rand::{SecureRandom, SystemRandom};
 use zeroize::Zeroizing;
 
-/// What lets its holder dial one listener.
+/// A secret that lets its holder dial one listener.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub struct Ticket(pub [u8; 32]);
 
-/// Signs for this computer, which keeps its secret key to itself.
+/// Signs on behalf of this computer, so that the relay client never sees its secret key.
 pub trait Signer: Send + Sync + 'static {
     fn key(&self) -> Key;
     /// `statement` always starts with `drawbridge relay`.
@@ -24,7 +24,7 @@ pub struct Secret(SigningKey);
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(crate) struct TicketHash(pub [u8; 32]);
 
-/// A signature that is good for one connection to one relay.
+/// A signature that is valid for only one connection to one relay.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(crate) struct Proof {
     pub key: Key,
@@ -32,7 +32,7 @@ pub(crate) struct Proof {
 }
 
 /// A value that only the two ends of one TLS session know.
-pub(crate) type Binding = [u8; 32];
+pub(crate) type ChannelBinding = [u8; 32];
 
 pub(crate) fn random<const N: usize>() -> [u8; N] {
     let mut bytes = [0; N];
@@ -72,19 +72,20 @@ impl Signer for Secret {
 }
 
 impl Proof {
-    pub fn new(signer: &dyn Signer, relay: Key, binding: &Binding) -> Self {
-        Self { key: signer.key(), signature: signer.sign(&statement(relay, binding)) }
+    pub fn new(signer: &dyn Signer, relay: Key, channel_binding: &ChannelBinding) -> Self {
+        Self { key: signer.key(), signature: signer.sign(&statement(relay, channel_binding)) }
     }
 
-    pub fn holds(&self, relay: Key, binding: &Binding) -> bool {
+    pub fn is_valid(&self, relay: Key, channel_binding: &ChannelBinding) -> bool {
         let signature = Signature::from_bytes(&self.signature);
-        VerifyingKey::from_bytes(&self.key.0)
-            .is_ok_and(|key| key.verify_strict(&statement(relay, binding), &signature).is_ok())
+        VerifyingKey::from_bytes(&self.key.0).is_ok_and(|key| {
+            key.verify_strict(&statement(relay, channel_binding), &signature).is_ok()
+        })
     }
 }
 
-fn statement(relay: Key, binding: &Binding) -> Vec<u8> {
-    [b"drawbridge relay admission 1".as_slice(), &relay.0, binding].concat()
+fn statement(relay: Key, channel_binding: &ChannelBinding) -> Vec<u8> {
+    [b"drawbridge relay admission 1".as_slice(), &relay.0, channel_binding].concat()
 }
 
 impl fmt::Debug for Ticket {

@@ -1,33 +1,33 @@
-//! The bounds that both sides rely on, and those of a relay alone.
+//! Limits and timeouts: those that clients and relays share, and those that only a relay applies.
 
 use std::time::Duration;
 
-/// For one listener. Any beyond these are left out.
+/// The most tickets that one listener can register. Any beyond these are left out.
 pub const MAX_TICKETS: usize = 1024;
 pub(crate) const KEEP_ALIVE: Duration = Duration::from_secs(10);
 /// A connection that was silent for this long has missed two keep-alives.
-pub(crate) const SILENCE: Duration = Duration::from_secs(25);
-pub(crate) const DIAL_TIME: Duration = Duration::from_secs(5);
+pub(crate) const IDLE_TIMEOUT: Duration = Duration::from_secs(25);
+pub(crate) const DIAL_TIMEOUT: Duration = Duration::from_secs(5);
 /// How long the last bytes of a closed pipe may take to arrive.
 pub(crate) const LINGER: Duration = Duration::from_secs(30);
-/// How many of a name's addresses are tried.
+/// How many of a host name's addresses are tried.
 pub(crate) const MAX_ADDRESSES: usize = 4;
-/// What is read from a socket, or copied between two, in one go.
+/// The most that is read from a socket, or copied between two, at a time.
 pub(crate) const BATCH_BYTES: usize = 128 * 1024;
 
-/// What a relay grants. An address is an IPv4 address or an IPv6 /64.
+/// A relay's resource limits. "Address" means an IPv4 address or an IPv6 /64.
 #[derive(Clone, Debug)]
 pub struct Limits {
     pub(crate) connections: usize,
-    /// Connections that have not yet shown a key or a ticket.
-    pub(crate) strangers: usize,
-    pub(crate) strangers_per_address: usize,
-    pub(crate) handshake_time: Duration,
-    /// Under `DIAL_TIME`, so that the dialler hears why it failed.
-    pub(crate) accept_time: Duration,
-    pub(crate) silence: Duration,
+    /// Connections that have not yet presented a key or a ticket.
+    pub(crate) handshakes: usize,
+    pub(crate) handshakes_per_address: usize,
+    pub(crate) handshake_timeout: Duration,
+    /// Shorter than `DIAL_TIMEOUT`, so that the dialer is told why its dial failed.
+    pub(crate) accept_timeout: Duration,
+    pub(crate) idle_timeout: Duration,
     pub(crate) pipes_per_address: usize,
-    /// To and from one admitted computer.
+    /// Counts the pipes both to and from one admitted computer.
     pub(crate) pipes_per_key: usize,
     pub(crate) pipes_per_ticket: usize,
     pub(crate) dials_per_ticket: Rate,
@@ -41,24 +41,24 @@ pub(crate) struct Rate {
     pub refill: Duration,
 }
 
-/// For the listening sockets, the health check, files and name look-ups.
+/// File descriptors reserved for the listening sockets, the health check, files and DNS look-ups.
 const SPARE_DESCRIPTORS: u64 = 64;
 
 impl Limits {
     /// Lowers the number of connections to what `descriptors` open files allow.
     pub fn within(descriptors: u64) -> Self {
-        let usual = Self::default();
-        let room = usize::try_from(descriptors.saturating_sub(SPARE_DESCRIPTORS));
-        let connections = usual.connections.min(room.unwrap_or(usize::MAX));
-        let strangers = usual.strangers.min(connections / 2);
+        let defaults = Self::default();
+        let available = usize::try_from(descriptors.saturating_sub(SPARE_DESCRIPTORS));
+        let connections = defaults.connections.min(available.unwrap_or(usize::MAX));
+        let handshakes = defaults.handshakes.min(connections / 2);
         Self {
             connections,
-            strangers,
-            strangers_per_address: usual.strangers_per_address.min(strangers / 2),
+            handshakes,
+            handshakes_per_address: defaults.handshakes_per_address.min(handshakes / 2),
             // A pipe is two connections, so this leaves half of them to others.
-            pipes_per_address: usual.pipes_per_address.min(connections / 4),
-            pipes_per_key: usual.pipes_per_key.min(connections / 4),
-            ..usual
+            pipes_per_address: defaults.pipes_per_address.min(connections / 4),
+            pipes_per_key: defaults.pipes_per_key.min(connections / 4),
+            ..defaults
         }
     }
 
@@ -71,11 +71,11 @@ impl Default for Limits {
     fn default() -> Self {
         Self {
             connections: 16_384,
-            strangers: 1024,
-            strangers_per_address: 128,
-            handshake_time: Duration::from_secs(5),
-            accept_time: Duration::from_secs(4),
-            silence: SILENCE,
+            handshakes: 1024,
+            handshakes_per_address: 128,
+            handshake_timeout: Duration::from_secs(5),
+            accept_timeout: Duration::from_secs(4),
+            idle_timeout: IDLE_TIMEOUT,
             pipes_per_address: 1024,
             pipes_per_key: 1024,
             pipes_per_ticket: 32,

@@ -8,11 +8,11 @@ use crate::key::{Proof, TicketHash};
 use crate::{Address, Error, Key, MAX_TICKETS, Ticket, Transport};
 
 const VERSION: u8 = 1;
-/// For every message but a listener's tickets.
-pub const SHORT: usize = 512;
-pub const LONG: usize = 2 + 32 * MAX_TICKETS;
+/// The size limit for every message except a listener's list of tickets.
+pub const MAX_MESSAGE_BYTES: usize = 512;
+pub const MAX_TICKET_LIST_BYTES: usize = 2 + 32 * MAX_TICKETS;
 
-/// Random, and told only to the listener, so knowing it is the right to accept that dial.
+/// A random id that only the listener is told, so knowing it authorises accepting that dial.
 pub type DialId = [u8; 16];
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -23,13 +23,13 @@ pub enum Message {
     Accept(DialId),
     Ready,
     Refused(Error),
-    /// The answer to a message that is `Unknown`, or out of place.
+    /// The answer to a message that is `Unknown` or unexpected.
     Unsupported,
     Tickets(Vec<TicketHash>),
     Incoming(DialId, Ticket, Transport),
     Decline(DialId, Error),
     Ping,
-    /// Of another version or kind, or malformed.
+    /// A message that is malformed, or of an unknown version or kind.
     Unknown,
 }
 
@@ -59,12 +59,12 @@ pub async fn send(to: &mut (impl AsyncWrite + Unpin), message: &Message) -> io::
 
 impl Message {
     pub fn encode(&self) -> Vec<u8> {
-        let with = |kind: u8, fields: &[&[u8]]| [vec![VERSION, kind], fields.concat()].concat();
+        let frame = |kind: u8, fields: &[&[u8]]| [vec![VERSION, kind], fields.concat()].concat();
         match self {
-            Self::Unknown => with(0, &[]),
-            Self::Listen(proof) => with(1, &[&proof.key.0, &proof.signature]),
-            Self::Dial(dial) => with(2, &[&dial.listener.0, &dial.ticket.0]),
-            Self::Onward(proof, dial, relay) => with(
+            Self::Unknown => frame(0, &[]),
+            Self::Listen(proof) => frame(1, &[&proof.key.0, &proof.signature]),
+            Self::Dial(dial) => frame(2, &[&dial.listener.0, &dial.ticket.0]),
+            Self::Onward(proof, dial, relay) => frame(
                 3,
                 &[
                     &proof.key.0,
@@ -76,23 +76,23 @@ impl Message {
                     relay.host().as_bytes(),
                 ],
             ),
-            Self::Accept(id) => with(4, &[id]),
-            Self::Ready => with(5, &[]),
-            Self::Refused(reason) => with(6, &[&[reason_code(*reason)]]),
-            Self::Unsupported => with(7, &[]),
+            Self::Accept(id) => frame(4, &[id]),
+            Self::Ready => frame(5, &[]),
+            Self::Refused(reason) => frame(6, &[&[reason_code(*reason)]]),
+            Self::Unsupported => frame(7, &[]),
             Self::Tickets(hashes) => {
-                with(8, &hashes.iter().map(|hash| hash.0.as_slice()).collect::<Vec<_>>())
+                frame(8, &hashes.iter().map(|hash| hash.0.as_slice()).collect::<Vec<_>>())
             }
             Self::Incoming(id, ticket, transport) => {
-                with(9, &[id, &ticket.0, &[u8::from(*transport == Transport::Tcp)]])
+                frame(9, &[id, &ticket.0, &[u8::from(*transport == Transport::Tcp)]])
             }
-            Self::Decline(id, reason) => with(10, &[id, &[reason_code(*reason)]]),
-            Self::Ping => with(11, &[]),
+            Self::Decline(id, reason) => frame(10, &[id, &[reason_code(*reason)]]),
+            Self::Ping => frame(11, &[]),
         }
     }
 
     pub fn decode(bytes: &[u8]) -> Self {
-        let mut fields = Fields(bytes);
+        let mut fields = Decoder(bytes);
         fields.message().filter(|_| fields.0.is_empty()).unwrap_or(Self::Unknown)
     }
 }
@@ -106,9 +106,9 @@ fn reason_code(reason: Error) -> u8 {
     }
 }
 
-struct Fields<'a>(&'a [u8]);
+struct Decoder<'a>(&'a [u8]);
 
-impl Fields<'_> {
+impl Decoder<'_> {
     fn message(&mut self) -> Option<Message> {
         let [VERSION, kind] = self.take()? else { return None };
         Some(match kind {

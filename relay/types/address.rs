@@ -7,13 +7,13 @@ use std::str::FromStr;
 use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
 
 use crate::Key;
-use crate::key::is_wrapping;
+use crate::key::is_quote_or_space;
 
 pub const DEFAULT_PORT: u16 = 47801;
 const MAX_HOST_BYTES: usize = 200;
 const MAX_LABEL_BYTES: usize = 63;
 
-/// Always safe to print, and written one way only.
+/// A relay's address, in canonical form. It is always safe to print.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Address {
     key: Key,
@@ -21,7 +21,7 @@ pub struct Address {
     port: u16,
 }
 
-/// None of these repeats the text, which may have come from a stranger.
+/// No message repeats the input, which may have come from an untrusted source.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
 pub enum AddressError {
     #[error(
@@ -36,12 +36,13 @@ pub enum AddressError {
     Key,
     #[error(
         "The relay's host must be an IPv4 address, an IPv6 address in [brackets], or a DNS name of \
-         at most 200 ASCII letters, digits, dots and dashes. Give any other name in its xn-- form."
+         at most {MAX_HOST_BYTES} ASCII letters, digits, dots and dashes. Give any other name in its \
+         xn-- form."
     )]
     Host,
     #[error("No computer can be reached at that IP address. Give the one that others dial.")]
     NoSingleHost,
-    #[error("The relay's port must be a number from 1 to 65535. Leave it out for 47801.")]
+    #[error("The relay's port must be a number from 1 to 65535. Leave it out for {DEFAULT_PORT}.")]
     Port,
 }
 
@@ -65,20 +66,20 @@ impl Address {
         Ok(Self { key, host, port })
     }
 
-    /// From `HOST` or `HOST:PORT`.
-    pub fn at(key: Key, place: &str, usual_port: u16) -> Result<Self, AddressError> {
-        if place.contains('/') {
+    /// Parses `HOST` or `HOST:PORT`.
+    pub fn at(key: Key, host_and_port: &str, default_port: u16) -> Result<Self, AddressError> {
+        if host_and_port.contains('/') {
             return Err(AddressError::Host);
         }
-        match place.rsplit_once(':') {
-            // Without brackets, its last group might be meant as the port.
+        match host_and_port.rsplit_once(':') {
+            // In an IPv6 address without brackets, the last group might be meant as the port.
             Some((host, _)) if host.contains(':') && !host.starts_with('[') => {
                 Err(AddressError::Host)
             }
-            Some((host, port)) if !place.ends_with(']') => {
+            Some((host, port)) if !host_and_port.ends_with(']') => {
                 Self::new(key, host, port.parse().map_err(|_| AddressError::Port)?)
             }
-            _ => Self::new(key, place, usual_port),
+            _ => Self::new(key, host_and_port, default_port),
         }
     }
 
@@ -115,18 +116,18 @@ impl FromStr for Address {
 
     fn from_str(text: &str) -> Result<Self, AddressError> {
         let text = text.to_ascii_lowercase();
-        let mut words = text.split(is_wrapping).filter(|word| !word.is_empty()).peekable();
+        let mut words = text.split(is_quote_or_space).filter(|word| !word.is_empty()).peekable();
         for command in ["$", "drawbridge", "use-relay"] {
             words.next_if_eq(&command);
         }
-        // The end of a sentence, inside or outside the quotes.
+        // Drop punctuation that ends a sentence, inside or outside the quotes.
         let mut words = words.map(|word| word.trim_end_matches(['.', ',']));
         let address = words.next().ok_or(AddressError::Form)?;
         if words.any(|word| !word.is_empty()) {
             return Err(AddressError::Form);
         }
-        let (key, place) = address.split_once('@').ok_or(AddressError::Form)?;
-        Self::at(key.parse().map_err(|_| AddressError::Key)?, place, DEFAULT_PORT)
+        let (key, host_and_port) = address.split_once('@').ok_or(AddressError::Form)?;
+        Self::at(key.parse().map_err(|_| AddressError::Key)?, host_and_port, DEFAULT_PORT)
     }
 }
 

@@ -11,12 +11,12 @@ pub struct Key(pub [u8; 32]);
 #[error("A key is 64 hexadecimal digits, as `drawbridge id` prints it.")]
 pub struct KeyError;
 
-/// What chat programs, shells and word processors put around a pasted word.
-pub(crate) fn is_wrapping(character: char) -> bool {
+/// The characters that chat programs, shells and word processors put around a pasted word.
+pub(crate) fn is_quote_or_space(character: char) -> bool {
     character.is_whitespace() || "\"'`<>‘’“”„«»\u{200b}\u{feff}".contains(character)
 }
 
-/// 32 bytes, from 64 hexadecimal digits.
+/// Decodes 64 hexadecimal digits.
 pub fn from_hex(hex: &str) -> Option<[u8; 32]> {
     let mut bytes = [0; 32];
     (hex.len() == 64 && HEXLOWER_PERMISSIVE.decode_mut(hex.as_bytes(), &mut bytes).is_ok())
@@ -39,6 +39,6 @@ impl FromStr for Key {
     type Err = KeyError;
 
     fn from_str(text: &str) -> Result<Self, KeyError> {
-        from_hex(text.trim_matches(is_wrapping)).map(Self).ok_or(KeyError)
+        from_hex(text.trim_matches(is_quote_or_space)).map(Self).ok_or(KeyError)
     }
 }

@@ -21,24 +21,26 @@ pub enum Transport {
 pub enum State {
     Connecting,
     Listening(Transport),
-    /// Stays so while it tries again.
+    /// The last attempt failed. The state stays the same while the listener retries.
     Failed(Error),
 }
 
-/// Why there is no pipe, or no session.
+/// Why a pipe or a session could not be opened.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
 pub enum Error {
-    #[error("The relay does not answer. Check that it runs, and that its port is open.")]
+    #[error("The relay does not answer. Check that it is running, and that its port is open.")]
     Unreachable,
-    #[error("The relay at that address has another key. Ask its operator for its address again.")]
+    #[error(
+        "The relay at that address has a different key. Ask its operator for its address again."
+    )]
     WrongKey,
     #[error("The relay does not admit this computer. Its operator must run `relay allow`.")]
     NotAdmitted,
     /// Also the answer to an unknown ticket, so that a stranger cannot learn who is online.
-    #[error("The other computer is not at the relay. Try again when it is online.")]
+    #[error("The other computer is not connected to the relay. Try again when it is online.")]
     NotThere,
-    #[error("The relay is full, or was asked too often. Try again shortly.")]
+    #[error("The relay is full, or has had too many requests. Try again shortly.")]
     Busy,
-    #[error("The relay cannot reach the other computer's relay. Check that that one runs.")]
+    #[error("The relay cannot reach the other computer's relay. Check that it is running.")]
     OnwardUnreachable,
 }

@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 use std::net::IpAddr;
 
-use drawbridge_relay::Source;
+use drawbridge_relay::AddressGroup;
 use tokio_util::sync::{CancellationToken, DropGuard};
 
 pub const MAX_STRANGERS: usize = 256;
@@ -14,7 +14,7 @@ const MAX_FROM_ONE_ADDRESS: usize = 32;
 pub struct Strangers(Vec<Seated>);
 
 struct Seated {
-    from: Source,
+    from: AddressGroup,
     proven: bool,
     lost: CancellationToken,
 }
@@ -25,7 +25,7 @@ pub struct HandshakePermit(DropGuard);
 impl Strangers {
     /// An address that is not `proven` may be forged, so such addresses get only half the places.
     pub fn seat(&mut self, address: IpAddr, proven: bool) -> Option<HandshakePermit> {
-        let address = Source::from(address);
+        let address = AddressGroup::from(address);
         self.0.retain(|it| !it.lost.is_cancelled());
         let same = self.0.iter().filter(|it| it.from == address).count();
         let share = if proven { 1 } else { 2 };
@@ -45,8 +45,8 @@ impl Strangers {
     ///
     /// A crowd that has its share is refused, or crowds would take each other's places for ever, at
     /// the cost of a handshake each time.
-    fn oust_for(&mut self, address: Source) -> Option<()> {
-        let mut crowds = HashMap::<Source, usize>::new();
+    fn oust_for(&mut self, address: AddressGroup) -> Option<()> {
+        let mut crowds = HashMap::<AddressGroup, usize>::new();
         self.0.iter().for_each(|it| *crowds.entry(it.from).or_default() += 1);
         let oldest = self.0.iter().rev().max_by_key(|it| crowds[&it.from])?;
         // Others can take unproven places in a peer's name.

@@ -13,34 +13,36 @@ use tokio::net::lookup_host;
 use tokio::time::{Instant, sleep, sleep_until, timeout_at};
 
 use crate::limits::MAX_ADDRESSES;
-use crate::link::tls::Pin;
+use crate::link::tls::PinnedKey;
 use crate::link::{Link, quic};
 use crate::{Address, Error, Key, Options, Transport};
 
-/// How long one attempt has to itself before the next starts beside it.
+/// How long one attempt runs alone before the next one starts in parallel.
 const HEAD_START: Duration = Duration::from_millis(300);
-/// For this long after TCP overtook QUIC, QUIC gets no head start. It is still tried, so one lost
-/// packet does not leave a computer on TCP.
-const REMEMBERED: Duration = Duration::from_secs(600);
-const MAX_REMEMBERED: usize = 1024;
+/// After TCP has connected faster than QUIC, QUIC gets no head start for this long. It is still
+/// tried, so that one lost packet does not leave a computer on TCP.
+const TCP_WIN_LIFETIME: Duration = Duration::from_secs(600);
+const MAX_TCP_WINS: usize = 1024;
 
 pub struct Connector {
     options: Options,
-    memory: Mutex<Memory>,
+    cache: Mutex<Cache>,
 }
 
 #[derive(Default)]
-struct Memory {
+struct Cache {
     endpoints: HashMap<SocketAddr, Weak<Endpoint>>,
-    overtaken: HashMap<Key, Instant>,
+    /// For each relay, when TCP last connected faster than QUIC.
+    tcp_wins: HashMap<Key, Instant>,
 }
 
 impl Connector {
     pub fn new(options: Options) -> Self {
-        Self { options, memory: Mutex::default() }
+        Self { options, cache: Mutex::default() }
     }
 
-    /// Where `relay` may be dialled, with IPv4 and IPv6 taking turns in case one is broken.
+    /// The addresses at which `relay` may be dialed. IPv4 and IPv6 alternate, in case one is
+    /// broken.
     pub async fn resolve(&self, relay: &Address, deadline: Instant) -> Vec<SocketAddr> {
         let found: Vec<IpAddr> = match relay.host().parse() {
             Ok(ip) => vec![ip],
@@ -61,7 +63,8 @@ impl Connector {
         turns.flatten().copied().take(MAX_ADDRESSES).collect()
     }
 
-    /// The first connection on which `relay` was proved, and which of `addresses` it went to.
+    /// Returns the first connection on which the relay proved its key, and the address that it went
+    /// to.
     pub async fn connect(
         &self,
         relay: Key,
@@ -69,20 +72,21 @@ impl Connector {
         prefer: Transport,
         deadline: Instant,
     ) -> Result<(Link, SocketAddr), Error> {
-        let pin = Pin::new(relay);
+        let pin = PinnedKey::new(relay);
         let order = match prefer {
             Transport::Quic => [Transport::Quic, Transport::Tcp],
             Transport::Tcp => [Transport::Tcp, Transport::Quic],
         };
-        let overtaken = self.memory().overtaken.get(&relay).is_some_and(is_recent);
-        let mut untried = addresses.iter().flat_map(|&address| order.map(|over| (address, over)));
+        let tcp_won_recently = self.cache().tcp_wins.get(&relay).is_some_and(is_recent);
+        let mut untried =
+            addresses.iter().flat_map(|&address| order.map(|transport| (address, transport)));
         let mut attempts = FuturesUnordered::new();
         let mut busy = false;
         loop {
             let next = untried.next();
             if let Some((address, transport)) = next {
                 attempts.push(self.attempt(&pin, address, transport));
-                if overtaken && transport == Transport::Quic && prefer == Transport::Quic {
+                if tcp_won_recently && transport == Transport::Quic && prefer == Transport::Quic {
                     continue;
                 }
             }
@@ -90,7 +94,7 @@ impl Connector {
                 biased;
                 result = attempts.next() => match result {
                     Some(Ok((link, address))) => {
-                        self.remember(relay, prefer, link.transport());
+                        self.record_winner(relay, prefer, link.transport());
                         return Ok((link, address));
                     }
                     Some(Err(error)) => busy |= error.kind() == io::ErrorKind::ResourceBusy,
@@ -100,21 +104,21 @@ impl Connector {
                 () = sleep(HEAD_START), if next.is_some() => {}
             }
         }
-        Err(match (pin.saw_another(), busy) {
+        Err(match (pin.saw_wrong_key(), busy) {
             (true, _) => Error::WrongKey,
             (false, true) => Error::Busy,
             (false, false) => Error::Unreachable,
         })
     }
 
-    /// New connections start afresh, on a new socket.
-    pub fn forget(&self) {
-        *self.memory() = Memory::default();
+    /// Makes new connections use a new socket, and give QUIC its head start again.
+    pub fn clear_cache(&self) {
+        *self.cache() = Cache::default();
     }
 
     async fn attempt(
         &self,
-        pin: &Arc<Pin>,
+        pin: &Arc<PinnedKey>,
         address: SocketAddr,
         transport: Transport,
     ) -> io::Result<(Link, SocketAddr)> {
@@ -130,7 +134,7 @@ impl Connector {
 
     /// One socket serves all connections to an address, and closes with the last of them.
     fn endpoint(&self, remote: SocketAddr) -> io::Result<Arc<Endpoint>> {
-        let endpoints = &mut self.memory().endpoints;
+        let endpoints = &mut self.cache().endpoints;
         endpoints.retain(|_, endpoint| endpoint.strong_count() > 0);
         if let Some(endpoint) = endpoints.get(&remote).and_then(Weak::upgrade) {
             return Ok(endpoint);
@@ -141,25 +145,24 @@ impl Connector {
             (false, true) => Ipv6Addr::UNSPECIFIED.into(),
             (false, false) => Ipv6Addr::LOCALHOST.into(),
         };
-        let endpoint = Arc::new(quic::dialling_endpoint(SocketAddr::new(local, 0), remote)?);
+        let endpoint = Arc::new(quic::dialing_endpoint(SocketAddr::new(local, 0), remote)?);
         endpoints.insert(remote, Arc::downgrade(&endpoint));
         Ok(endpoint)
     }
 
-    fn remember(&self, relay: Key, preferred: Transport, won: Transport) {
-        let overtaken = &mut self.memory().overtaken;
-        overtaken.retain(|key, when| is_recent(when) && (*key != relay || won == Transport::Tcp));
-        if preferred == Transport::Quic && won == Transport::Tcp && overtaken.len() < MAX_REMEMBERED
-        {
-            overtaken.entry(relay).or_insert_with(Instant::now);
+    fn record_winner(&self, relay: Key, preferred: Transport, won: Transport) {
+        let tcp_wins = &mut self.cache().tcp_wins;
+        tcp_wins.retain(|key, when| is_recent(when) && (*key != relay || won == Transport::Tcp));
+        if preferred == Transport::Quic && won == Transport::Tcp && tcp_wins.len() < MAX_TCP_WINS {
+            tcp_wins.entry(relay).or_insert_with(Instant::now);
         }
     }
 
-    fn memory(&self) -> MutexGuard<'_, Memory> {
-        self.memory.lock().unwrap_or_else(PoisonError::into_inner)
+    fn cache(&self) -> MutexGuard<'_, Cache> {
+        self.cache.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }
 
 fn is_recent(when: &Instant) -> bool {
-    when.elapsed() < REMEMBERED
+    when.elapsed() < TCP_WIN_LIFETIME
 }

@@ -13,19 +13,19 @@ use tokio::task::JoinSet;
 use tokio::time::{Instant, sleep, sleep_until, timeout, timeout_at};
 use tokio_util::task::AbortOnDropHandle;
 
-use super::{Client, Stream, ask};
+use super::{Client, Stream, send_request};
 use crate::key::random;
-use crate::limits::{DIAL_TIME, KEEP_ALIVE};
+use crate::limits::{DIAL_TIMEOUT, KEEP_ALIVE};
 use crate::link::Link;
 use crate::wire::{self, DialId, Message};
 use crate::{Address, Error, MAX_TICKETS, State, Ticket, Transport};
 
-const FIRST_PAUSE: Duration = Duration::from_millis(500);
-const LONGEST_PAUSE: Duration = Duration::from_secs(10);
-/// Pipes that are being opened, or that wait for `accept`.
+const MIN_RETRY_DELAY: Duration = Duration::from_millis(500);
+const MAX_RETRY_DELAY: Duration = Duration::from_secs(10);
+/// The limit on pipes that are being opened or are waiting for `accept`.
 pub(crate) const MAX_PENDING: usize = 64;
 
-/// Dropping it ends the session. Pipes that were accepted go on.
+/// Dropping this ends the session. Pipes that were already accepted stay open.
 pub struct Listener {
     pipes: mpsc::Receiver<(Stream, Ticket)>,
     state: watch::Receiver<State>,
@@ -33,7 +33,7 @@ pub struct Listener {
     _task: AbortOnDropHandle<()>,
 }
 
-struct Sessions {
+struct SessionLoop {
     client: Client,
     relay: Address,
     tickets: watch::Receiver<Vec<Ticket>>,
@@ -52,12 +52,13 @@ impl Listener {
         let (report, state) = watch::channel(State::Connecting);
         let restart = Arc::new(Notify::new());
         let opening = JoinSet::new();
-        let sessions = Sessions { client, relay, tickets, pipes: opened, state: report, opening };
+        let sessions =
+            SessionLoop { client, relay, tickets, pipes: opened, state: report, opening };
         let task = AbortOnDropHandle::new(tokio::spawn(sessions.run(restart.clone())));
         Self { pipes, state, restart, _task: task }
     }
 
-    /// The next pipe, and the ticket that it was dialled with. Cancel-safe.
+    /// Returns the next pipe, and the ticket that it was dialed with. This is cancel-safe.
     pub async fn accept(&mut self) -> (Stream, Ticket) {
         match self.pipes.recv().await {
             Some(pipe) => pipe,
@@ -70,74 +71,77 @@ impl Listener {
         self.state.clone()
     }
 
-    /// For when the network has changed: starts a new session now, and forgets what worked.
+    /// Starts a new session at once, on new sockets. Call this when the network has changed.
     pub fn reconnect(&self) {
         self.restart.notify_one();
     }
 }
 
-impl Sessions {
+impl SessionLoop {
     async fn run(mut self, restart: Arc<Notify>) {
         loop {
             tokio::select! {
                 never = self.keep_listening() => match never {},
-                () = restart.notified() => self.client.connector.forget(),
+                () = restart.notified() => self.client.connector.clear_cache(),
             }
             self.report_lost_session();
         }
     }
 
     async fn keep_listening(&mut self) -> Infallible {
-        let mut pause = FIRST_PAUSE;
+        let mut retry_delay = MIN_RETRY_DELAY;
         loop {
             match self.open().await {
                 Ok((link, address)) => {
                     let began = Instant::now();
                     self.report(State::Listening(link.transport()));
-                    match self.attend(link, address).await {
+                    match self.run_session(link, address).await {
                         Some(reason) => self.report(State::Failed(reason)),
                         None => self.report_lost_session(),
                     }
-                    // Two computers with one key end each other's sessions, and must slow down.
-                    if began.elapsed() > LONGEST_PAUSE {
-                        pause = FIRST_PAUSE;
+                    // Back off after a short session, because two computers with the same key would
+                    // otherwise keep ending each other's sessions.
+                    if began.elapsed() > MAX_RETRY_DELAY {
+                        retry_delay = MIN_RETRY_DELAY;
                     }
                 }
                 Err(reason) => self.report(State::Failed(reason)),
             }
-            // Spread out, or all of a restarted relay's clients would come back at once.
-            sleep(pause.mul_f32(1.0 - f32::from(random::<1>()[0]) / 1024.0)).await;
-            pause = LONGEST_PAUSE.min(pause * 2);
+            // Add jitter, so that the clients of a restarted relay do not all reconnect at once.
+            sleep(retry_delay.mul_f32(1.0 - f32::from(random::<1>()[0]) / 1024.0)).await;
+            retry_delay = MAX_RETRY_DELAY.min(retry_delay * 2);
         }
     }
 
     async fn open(&mut self) -> Result<(Link, SocketAddr), Error> {
-        let deadline = Instant::now() + DIAL_TIME;
+        let deadline = Instant::now() + DIAL_TIMEOUT;
         let (mut link, address) =
             self.client.connect(&self.relay, Transport::Quic, deadline).await?;
         let greeting = async {
             let proof = self.client.prove(&self.relay, &link)?;
-            ask(&mut link, &Message::Listen(proof)).await?;
-            ask(&mut link, &self.ticket_list()).await
+            send_request(&mut link, &Message::Listen(proof)).await?;
+            send_request(&mut link, &self.ticket_list()).await
         };
-        timeout(DIAL_TIME, greeting).await.unwrap_or(Err(Error::Unreachable))?;
+        timeout(DIAL_TIMEOUT, greeting).await.unwrap_or(Err(Error::Unreachable))?;
         Ok((link, address))
     }
 
     /// Returns when the session is over, with the relay's reason if it gave one.
-    async fn attend(&mut self, link: Link, address: SocketAddr) -> Option<Error> {
-        let silence = self.client.silence;
+    async fn run_session(&mut self, link: Link, address: SocketAddr) -> Option<Error> {
+        let idle_timeout = self.client.idle_timeout;
         let (reader, mut writer) = tokio::io::split(link);
-        // As a stream, a half-read message survives the other branches below.
-        let mut heard = pin!(unfold(reader, |mut reader| async move {
-            let message = timeout(silence, wire::receive(&mut reader, wire::SHORT)).await;
+        // `receive` is not cancel-safe. Wrapping it in a stream keeps a half-read message when
+        // another branch of the `select!` wins.
+        let mut incoming = pin!(unfold(reader, |mut reader| async move {
+            let message =
+                timeout(idle_timeout, wire::receive(&mut reader, wire::MAX_MESSAGE_BYTES)).await;
             Some((message.ok()?.ok()?, reader))
         }));
-        let ping_interval = KEEP_ALIVE.min(silence / 2);
+        let ping_interval = KEEP_ALIVE.min(idle_timeout / 2);
         let mut next_ping = Instant::now() + ping_interval;
         loop {
             let message = tokio::select! {
-                message = heard.next() => match message? {
+                message = incoming.next() => match message? {
                     Message::Incoming(id, ticket, transport) => {
                         match self.answer(address, id, ticket, transport) {
                             Ok(()) => continue,
@@ -153,7 +157,7 @@ impl Sessions {
                     Message::Ping
                 }
             };
-            timeout(silence, wire::send(&mut writer, &message)).await.ok()?.ok()?;
+            timeout(idle_timeout, wire::send(&mut writer, &message)).await.ok()?.ok()?;
         }
     }
 
@@ -164,19 +168,22 @@ impl Sessions {
         ticket: Ticket,
         prefer: Transport,
     ) -> Result<(), Error> {
-        // The relay's list may be a moment old, and the relay may lie.
+        // Check the ticket here too, because the relay's list may be out of date and the relay may
+        // lie.
         if !self.tickets.borrow().contains(&ticket) {
             return Err(Error::NotThere);
         }
-        let place = self.pipes.clone().try_reserve_owned().map_err(|_| Error::Busy)?;
-        let (connector, relay) = (self.client.connector.clone(), self.relay.key());
-        let deadline = Instant::now() + DIAL_TIME;
+        let slot = self.pipes.clone().try_reserve_owned().map_err(|_| Error::Busy)?;
+        let connector = self.client.connector.clone();
+        let relay = self.relay.key();
+        let deadline = Instant::now() + DIAL_TIMEOUT;
         while self.opening.try_join_next().is_some() {}
         self.opening.spawn(async move {
             if let Ok((mut link, _)) = connector.connect(relay, &[address], prefer, deadline).await
-                && timeout_at(deadline, ask(&mut link, &Message::Accept(id))).await == Ok(Ok(()))
+                && timeout_at(deadline, send_request(&mut link, &Message::Accept(id))).await
+                    == Ok(Ok(()))
             {
-                place.send((Stream::new(link), ticket));
+                slot.send((Stream::new(link), ticket));
             }
         });
         Ok(())

@@ -17,12 +17,13 @@ use tokio::sync::watch;
 use tokio::time::{Instant, timeout_at};
 
 use crate::key::Proof;
-use crate::limits::{DIAL_TIME, SILENCE};
+use crate::limits::{DIAL_TIMEOUT, IDLE_TIMEOUT};
 use crate::link::Link;
 use crate::wire::{self, Dial, Message};
 use crate::{Address, Error, Key, Signer, Ticket, Transport};
 
-/// Added to `DIAL_TIME`, all of which the first relay may need to reach the second.
+/// Extra time for a dial through two relays, since the first may need all of `DIAL_TIMEOUT` to
+/// reach the second.
 const FIRST_HOP_TIME: Duration = Duration::from_secs(2);
 
 #[derive(Clone)]
@@ -31,27 +32,28 @@ pub struct Options {
     pub may_dial: Arc<dyn Fn(SocketAddr) -> bool + Send + Sync>,
     /// When false, no name is looked up (`localhost` is 127.0.0.1), and only loopback is used.
     pub beyond_loopback: bool,
-    /// BBR rather than Cubic, for QUIC.
+    /// Whether QUIC uses BBR congestion control instead of Cubic.
     pub bbr: bool,
 }
 
-/// Holds a socket only while it has a connection.
+/// A relay client. It keeps a socket open only while it has a connection.
 #[derive(Clone)]
 pub struct Client {
     connector: Arc<Connector>,
     signer: Arc<dyn Signer>,
-    pub(crate) silence: Duration,
+    pub(crate) idle_timeout: Duration,
 }
 
 impl Client {
     pub fn new(options: Options, signer: Arc<dyn Signer>) -> Self {
-        Self { connector: Arc::new(Connector::new(options)), signer, silence: SILENCE }
+        Self { connector: Arc::new(Connector::new(options)), signer, idle_timeout: IDLE_TIMEOUT }
     }
 
-    /// A pipe to `listener` at `relay`, within 5 seconds. `prefer` gets a head start.
+    /// Opens a pipe to `listener` at `relay`, within `DIAL_TIMEOUT`. The transport `prefer` gets a
+    /// head start.
     ///
-    /// With `through`, this computer contacts that relay alone, which must admit it and dials
-    /// `relay` for it. That may take 7 seconds.
+    /// If `through` is given, this computer contacts only that relay, which must admit it and which
+    /// dials `relay` on its behalf. That may take `FIRST_HOP_TIME` longer.
     pub async fn dial(
         &self,
         relay: &Address,
@@ -60,16 +62,17 @@ impl Client {
         ticket: Ticket,
         prefer: Transport,
     ) -> Result<Stream, Error> {
-        let deadline = Instant::now() + DIAL_TIME;
+        let deadline = Instant::now() + DIAL_TIMEOUT;
         let dial = Dial { listener, ticket };
         let first = through.unwrap_or(relay);
         let (mut link, _) = self.connect(first, prefer, deadline).await?;
         if first.key() == relay.key() {
-            let answer = timeout_at(deadline, ask(&mut link, &Message::Dial(dial))).await;
+            let answer = timeout_at(deadline, send_request(&mut link, &Message::Dial(dial))).await;
             answer.unwrap_or(Err(Error::NotThere))?;
         } else {
             let request = Message::Onward(self.prove(first, &link)?, dial, relay.clone());
-            let answer = timeout_at(deadline + FIRST_HOP_TIME, ask(&mut link, &request)).await;
+            let answer =
+                timeout_at(deadline + FIRST_HOP_TIME, send_request(&mut link, &request)).await;
             answer.unwrap_or(Err(Error::OnwardUnreachable))?;
         }
         Ok(Stream::new(link))
@@ -91,14 +94,18 @@ impl Client {
     }
 
     pub(crate) fn prove(&self, relay: &Address, link: &Link) -> Result<Proof, Error> {
-        Ok(Proof::new(&*self.signer, relay.key(), &link.binding().ok_or(Error::Unreachable)?))
+        Ok(Proof::new(
+            &*self.signer,
+            relay.key(),
+            &link.channel_binding().ok_or(Error::Unreachable)?,
+        ))
     }
 }
 
 /// Sends a request, and waits for as long as the relay takes to grant or refuse it.
-pub(crate) async fn ask(link: &mut Link, request: &Message) -> Result<(), Error> {
+pub(crate) async fn send_request(link: &mut Link, request: &Message) -> Result<(), Error> {
     wire::send(link, request).await.map_err(|_| Error::Unreachable)?;
-    match wire::receive(link, wire::SHORT).await {
+    match wire::receive(link, wire::MAX_MESSAGE_BYTES).await {
         Ok(Message::Ready) => Ok(()),
         Ok(Message::Refused(reason)) => Err(reason),
         _ => Err(Error::Unreachable),

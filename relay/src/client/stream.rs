@@ -1,4 +1,4 @@
-//! A pipe, as its user holds it.
+//! The client's end of a pipe.
 
 use std::io;
 use std::pin::Pin;
@@ -11,38 +11,40 @@ use crate::Transport;
 use crate::limits::LINGER;
 use crate::link::Link;
 
-/// The connection lives while either half does. Shutting down the writer ends that direction
-/// alone. What was flushed before both halves are dropped is still delivered, in the background.
+/// The connection stays open as long as either half exists. Shutting down the writer ends only that
+/// direction. Data that was flushed before both halves are dropped is still delivered, in the
+/// background.
 pub struct Stream {
     pub reader: Box<dyn AsyncRead + Send + Unpin>,
     pub writer: Box<dyn AsyncWrite + Send + Unpin>,
-    /// Between this computer and the relay. The far end may use the other.
+    /// The transport between this computer and the relay. The far end may use a different one.
     pub transport: Transport,
 }
 
-struct Lingering {
+/// Closes the link gracefully when it is dropped.
+struct GracefulClose {
     link: Option<Link>,
-    /// Kept because the halves may be dropped on a thread that has none.
+    /// Stored because the halves may be dropped on a thread that has no runtime.
     runtime: Handle,
 }
 
 impl Stream {
     pub(super) fn new(mut link: Link) -> Self {
-        link.widen();
+        link.enlarge_buffers();
         let transport = link.transport();
         let (reader, writer) =
-            tokio::io::split(Lingering { link: Some(link), runtime: Handle::current() });
+            tokio::io::split(GracefulClose { link: Some(link), runtime: Handle::current() });
         Self { reader: Box::new(reader), writer: Box::new(writer), transport }
     }
 }
 
-impl Lingering {
+impl GracefulClose {
     fn link(self: Pin<&mut Self>) -> Pin<&mut Link> {
         Pin::new(self.get_mut().link.as_mut().expect("only dropping takes the link"))
     }
 }
 
-impl Drop for Lingering {
+impl Drop for GracefulClose {
     fn drop(&mut self) {
         if let Some(link) = self.link.take() {
             self.runtime.spawn(link.close(LINGER));
@@ -50,7 +52,7 @@ impl Drop for Lingering {
     }
 }
 
-impl AsyncRead for Lingering {
+impl AsyncRead for GracefulClose {
     fn poll_read(
         self: Pin<&mut Self>,
         context: &mut Context<'_>,
@@ -60,7 +62,7 @@ impl AsyncRead for Lingering {
     }
 }
 
-impl AsyncWrite for Lingering {
+impl AsyncWrite for GracefulClose {
     fn poll_write(
         self: Pin<&mut Self>,
         context: &mut Context<'_>,

@@ -1,7 +1,7 @@
 //! One connection between a client and a relay, the same over either transport.
 
-mod one_remote;
 pub mod quic;
+mod single_remote;
 pub mod tcp;
 pub mod tls;
 
@@ -21,12 +21,12 @@ use tokio::time::timeout;
 use tokio_rustls::{TlsAcceptor, TlsConnector, TlsStream};
 
 use crate::Transport;
-use crate::key::Binding;
+use crate::key::ChannelBinding;
 use crate::limits::BATCH_BYTES;
 
 const EXPORTER_LABEL: &[u8] = b"EXPORTER-drawbridge-relay";
 
-/// Dropping it cuts the connection at once; `close` first delivers what was written.
+/// Dropping this cuts the connection at once, whereas `close` first delivers what was written.
 pub enum Link {
     Quic(quic::Stream),
     Tcp(Box<TlsStream<tcp::Socket>>),
@@ -75,32 +75,38 @@ impl Link {
         }
     }
 
-    pub fn binding(&self) -> Option<Binding> {
-        let mut binding = Binding::default();
+    pub fn channel_binding(&self) -> Option<ChannelBinding> {
+        let mut channel_binding = ChannelBinding::default();
         match self {
             Self::Quic(quic::Stream { connection, .. }) => {
-                connection.export_keying_material(&mut binding, EXPORTER_LABEL, &[]).ok()?;
-                Some(binding)
+                connection
+                    .export_keying_material(&mut channel_binding, EXPORTER_LABEL, &[])
+                    .ok()?;
+                Some(channel_binding)
             }
             Self::Tcp(stream) => match &**stream {
-                TlsStream::Client(stream) => {
-                    stream.get_ref().1.export_keying_material(binding, EXPORTER_LABEL, None).ok()
-                }
-                TlsStream::Server(stream) => {
-                    stream.get_ref().1.export_keying_material(binding, EXPORTER_LABEL, None).ok()
-                }
+                TlsStream::Client(stream) => stream
+                    .get_ref()
+                    .1
+                    .export_keying_material(channel_binding, EXPORTER_LABEL, None)
+                    .ok(),
+                TlsStream::Server(stream) => stream
+                    .get_ref()
+                    .1
+                    .export_keying_material(channel_binding, EXPORTER_LABEL, None)
+                    .ok(),
             },
         }
     }
 
-    /// Allows the buffers that full speed takes, once this is part of a pipe.
-    pub fn widen(&mut self) {
+    /// Allows the larger buffers needed for full speed. Call this once the link is part of a pipe.
+    pub fn enlarge_buffers(&mut self) {
         match self {
             Self::Quic(quic::Stream { connection, .. }) => {
                 connection.set_receive_window(quic::PIPE_WINDOW.into())
             }
             Self::Tcp(stream) => {
-                stream.get_mut().0.widen();
+                stream.get_mut().0.enlarge_buffers();
                 match &mut **stream {
                     TlsStream::Client(tls) => tls.get_mut().1.set_buffer_limit(Some(BATCH_BYTES)),
                     TlsStream::Server(tls) => tls.get_mut().1.set_buffer_limit(Some(BATCH_BYTES)),
@@ -110,20 +116,20 @@ impl Link {
     }
 
     /// Resolves when the other side has gone. Await it only after reading to the end.
-    pub fn departure(&self) -> impl Future<Output = ()> + use<> {
+    pub fn closed_by_remote(&self) -> impl Future<Output = ()> + use<> {
         match self {
             Self::Quic(quic::Stream { connection, .. }) => {
                 let connection = connection.clone();
                 Either::Left(async move { drop(connection.closed().await) })
             }
             Self::Tcp(stream) => {
-                let line = stream.get_ref().0.line();
-                Either::Right(async move { line.until_hung_up().await })
+                let handle = stream.get_ref().0.handle();
+                Either::Right(async move { handle.wait_for_fin().await })
             }
         }
     }
 
-    /// Makes the other side's writes fail, and waits at most `linger` for it to get ours.
+    /// Makes the other side's writes fail, and waits at most `linger` for it to receive our data.
     pub async fn close(self, linger: Duration) {
         let delivery = async {
             match self {
@@ -133,12 +139,12 @@ impl Link {
                     stream.writing.stopped().await.ok();
                 }
                 Self::Tcp(mut stream) => {
-                    let line = stream.get_ref().0.line();
-                    let farewell = async {
+                    let handle = stream.get_ref().0.handle();
+                    let shutdown = async {
                         stream.shutdown().await.ok();
-                        line.hang_up();
+                        handle.send_fin();
                     };
-                    tokio::join!(farewell, line.until_hung_up());
+                    tokio::join!(shutdown, handle.wait_for_fin());
                 }
             }
         };
@@ -153,7 +159,7 @@ impl Link {
     }
 }
 
-/// An IPv6 socket serves IPv4 as well, whatever the system's default is.
+/// Creates a socket. An IPv6 socket serves IPv4 as well, whatever the system's default is.
 fn socket(address: SocketAddr, kind: Type) -> io::Result<socket2::Socket> {
     let socket = socket2::Socket::new(Domain::for_address(address), kind, None)?;
     if address.is_ipv6() {

@@ -17,20 +17,20 @@ use socket2::Type;
 use tokio::runtime::Handle;
 use tokio::time::timeout;
 
-use super::one_remote::OneRemote;
+use super::single_remote::SingleRemoteSocket;
 use super::tls;
 use crate::Secret;
-use crate::limits::{KEEP_ALIVE, SILENCE};
+use crate::limits::{IDLE_TIMEOUT, KEEP_ALIVE};
 
-/// What a connection can make the relay buffer until it is part of a pipe.
-const STRANGER_WINDOW: u32 = 16 * 1024;
+/// How much a connection can make the relay buffer before it is part of a pipe.
+const HANDSHAKE_WINDOW: u32 = 16 * 1024;
 /// BBR loses about a quarter of its packets with an 8 MiB window, and almost none with this one.
 pub const PIPE_WINDOW: u32 = 2 * 1024 * 1024;
 /// The default buffers lose packets in a burst.
 const SOCKET_BUFFER_BYTES: usize = 4 * 1024 * 1024;
-/// The bounds on how long a dropped connection stays, for its reset to get out.
-const SHORTEST_RESET: Duration = Duration::from_millis(100);
-const LONGEST_RESET: Duration = Duration::from_secs(1);
+/// The bounds on how long a dropped connection is kept so that its reset can be sent.
+const MIN_RESET_WAIT: Duration = Duration::from_millis(100);
+const MAX_RESET_WAIT: Duration = Duration::from_secs(1);
 
 pub struct Stream {
     pub(super) connection: Connection,
@@ -49,7 +49,7 @@ impl Drop for Stream {
             && let Ok(runtime) = Handle::try_current()
         {
             let connection = self.connection.clone();
-            let wait = (connection.rtt() * 4).clamp(SHORTEST_RESET, LONGEST_RESET);
+            let wait = (connection.rtt() * 4).clamp(MIN_RESET_WAIT, MAX_RESET_WAIT);
             runtime.spawn(async move { timeout(wait, connection.closed()).await });
         }
     }
@@ -58,17 +58,19 @@ impl Drop for Stream {
 pub fn serve(address: SocketAddr, secret: &Secret, backlog: usize) -> io::Result<Endpoint> {
     let tls = QuicServerConfig::try_from(tls::server(secret)).map_err(io::Error::other)?;
     let mut transport = transport(true);
-    transport.max_concurrent_bidi_streams(1u8.into()).receive_window(STRANGER_WINDOW.into());
+    transport.max_concurrent_bidi_streams(1u8.into()).receive_window(HANDSHAKE_WINDOW.into());
     let mut server = ServerConfig::with_crypto(Arc::new(tls));
     server.transport_config(Arc::new(transport)).max_incoming(backlog);
-    server.incoming_buffer_size(STRANGER_WINDOW.into());
-    let config = lasting_config(secret).map_err(|_| io::ErrorKind::Other)?;
+    server.incoming_buffer_size(HANDSHAKE_WINDOW.into());
+    let config = restart_stable_config(secret).map_err(|_| io::ErrorKind::Other)?;
     Endpoint::new(config, Some(server), bind(address)?, Arc::new(TokioRuntime))
 }
 
-pub fn dialling_endpoint(local: SocketAddr, remote: SocketAddr) -> io::Result<Endpoint> {
-    let socket =
-        Arc::new(OneRemote { socket: TokioRuntime.wrap_udp_socket(bind(local)?)?, remote });
+pub fn dialing_endpoint(local: SocketAddr, remote: SocketAddr) -> io::Result<Endpoint> {
+    let socket = Arc::new(SingleRemoteSocket {
+        socket: TokioRuntime.wrap_udp_socket(bind(local)?)?,
+        remote,
+    });
     Endpoint::new_with_abstract_socket(
         EndpointConfig::default(),
         None,
@@ -86,9 +88,9 @@ pub fn client(tls: Arc<rustls::ClientConfig>, bbr: bool) -> io::Result<ClientCon
     Ok(client)
 }
 
-/// With the same keys after a crash, the relay can reset the connections that it has forgotten,
-/// and their clients need not wait for a time-out.
-fn lasting_config(secret: &Secret) -> Result<EndpointConfig, ring::error::Unspecified> {
+/// Derives the endpoint's keys from the relay's secret. After a crash, the relay can then reset the
+/// connections that it has forgotten, so their clients need not wait for a timeout.
+fn restart_stable_config(secret: &Secret) -> Result<EndpointConfig, ring::error::Unspecified> {
     let keys = hkdf::Salt::new(hkdf::HKDF_SHA256, b"drawbridge relay quic").extract(secret.seed());
     let reset_key: ring::hmac::Key = keys.expand(&[b"reset"], ring::hmac::HMAC_SHA256)?.into();
     let mut bytes = [0; 32];
@@ -102,7 +104,7 @@ fn lasting_config(secret: &Secret) -> Result<EndpointConfig, ring::error::Unspec
 fn transport(bbr: bool) -> TransportConfig {
     let mut transport = TransportConfig::default();
     transport
-        .max_idle_timeout(SILENCE.try_into().ok())
+        .max_idle_timeout(IDLE_TIMEOUT.try_into().ok())
         .max_concurrent_uni_streams(0u8.into())
         .datagram_receive_buffer_size(None)
         .stream_receive_window(PIPE_WINDOW.into())
@@ -115,7 +117,7 @@ fn transport(bbr: bool) -> TransportConfig {
 
 fn bind(address: SocketAddr) -> io::Result<std::net::UdpSocket> {
     let socket = super::socket(address, Type::DGRAM)?;
-    // Only a request: the system may allow less.
+    // These sizes are only requests, and the system may allow less.
     socket.set_recv_buffer_size(SOCKET_BUFFER_BYTES).ok();
     socket.set_send_buffer_size(SOCKET_BUFFER_BYTES).ok();
     socket.bind(&address.into())?;

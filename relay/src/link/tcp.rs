@@ -18,21 +18,22 @@ use tokio::task::coop::consume_budget;
 
 use crate::limits::{BATCH_BYTES, KEEP_ALIVE};
 
-/// Three probes at this interval, after `KEEP_ALIVE`, make up `SILENCE`.
+/// Three probes at this interval, after `KEEP_ALIVE`, make up `IDLE_TIMEOUT`.
 const PROBE_INTERVAL: Duration = Duration::from_secs(5);
 const PROBES: u32 = 3;
 
 pub struct Socket {
     stream: Arc<TcpStream>,
-    /// rustls asks for 4 KiB at a time. This reads ahead, and is kept only after a large read.
-    ahead: Vec<u8>,
-    taken: usize,
-    flowing: bool,
-    wide: bool,
+    /// rustls reads only 4 KiB at a time, so this buffer reads ahead. It is freed unless the last
+    /// read was large.
+    read_ahead: Vec<u8>,
+    consumed: usize,
+    is_bulk_transfer: bool,
+    may_read_ahead: bool,
 }
 
-/// The same socket, for watching and ending it from outside TLS.
-pub struct Line(Arc<TcpStream>);
+/// A second handle to the socket, for watching and closing it from outside TLS.
+pub struct SocketHandle(Arc<TcpStream>);
 
 pub fn listen(address: SocketAddr, backlog: usize) -> io::Result<TcpListener> {
     let socket = super::socket(address, Type::STREAM)?;
@@ -49,18 +50,24 @@ impl Socket {
         stream.set_nodelay(true)?;
         let probes = TcpKeepalive::new().with_time(KEEP_ALIVE).with_interval(PROBE_INTERVAL);
         let set = |probes: &TcpKeepalive| SockRef::from(&stream).set_tcp_keepalive(probes);
-        // Older Windows has a fixed number of them.
+        // Older versions of Windows cannot set the number of probes.
         set(&probes.clone().with_retries(PROBES)).or_else(|_| set(&probes))?;
         let stream = Arc::new(stream);
-        Ok(Self { stream, ahead: Vec::new(), taken: 0, flowing: false, wide: false })
+        Ok(Self {
+            stream,
+            read_ahead: Vec::new(),
+            consumed: 0,
+            is_bulk_transfer: false,
+            may_read_ahead: false,
+        })
     }
 
-    pub fn widen(&mut self) {
-        self.wide = true;
+    pub fn enlarge_buffers(&mut self) {
+        self.may_read_ahead = true;
     }
 
-    pub fn line(&self) -> Line {
-        Line(self.stream.clone())
+    pub fn handle(&self) -> SocketHandle {
+        SocketHandle(self.stream.clone())
     }
 
     fn is_other_side_gone(&self) -> bool {
@@ -69,14 +76,14 @@ impl Socket {
     }
 }
 
-impl Line {
-    pub fn hang_up(&self) {
+impl SocketHandle {
+    pub fn send_fin(&self) {
         SockRef::from(&*self.0).shutdown(Shutdown::Write).ok();
     }
 
-    /// Discards what arrives, since closing with unread data would reset the connection and lose
-    /// what is still on its way out.
-    pub async fn until_hung_up(&self) {
+    /// Discards incoming data while it waits. Closing with unread data would reset the connection
+    /// and lose data that has not been sent yet.
+    pub async fn wait_for_fin(&self) {
         while self.0.readable().await.is_ok() {
             match self.0.try_read(&mut [0; 16 * 1024]) {
                 Ok(1..) => consume_budget().await,
@@ -94,24 +101,30 @@ impl AsyncRead for Socket {
         into: &mut ReadBuf<'_>,
     ) -> Poll<io::Result<()>> {
         let this = self.get_mut();
-        while this.taken == this.ahead.len() {
-            this.taken = 0;
-            this.ahead.clear();
-            if !this.flowing {
-                this.ahead = Vec::new();
+        while this.consumed == this.read_ahead.len() {
+            this.consumed = 0;
+            this.read_ahead.clear();
+            if !this.is_bulk_transfer {
+                this.read_ahead = Vec::new();
             }
             ready!(this.stream.poll_read_ready(context))?;
-            this.ahead.reserve_exact(if this.flowing { BATCH_BYTES } else { into.remaining() });
-            match this.stream.try_read_buf(&mut this.ahead) {
+            this.read_ahead.reserve_exact(if this.is_bulk_transfer {
+                BATCH_BYTES
+            } else {
+                into.remaining()
+            });
+            match this.stream.try_read_buf(&mut this.read_ahead) {
                 Ok(0) => break,
-                Ok(count) => this.flowing = this.wide && count >= into.remaining(),
+                Ok(count) => {
+                    this.is_bulk_transfer = this.may_read_ahead && count >= into.remaining()
+                }
                 Err(error) if error.kind() == io::ErrorKind::WouldBlock => {}
                 Err(error) => return Poll::Ready(Err(error)),
             }
         }
-        let count = into.remaining().min(this.ahead.len() - this.taken);
-        into.put_slice(&this.ahead[this.taken..][..count]);
-        this.taken += count;
+        let count = into.remaining().min(this.read_ahead.len() - this.consumed);
+        into.put_slice(&this.read_ahead[this.consumed..][..count]);
+        this.consumed += count;
         Poll::Ready(Ok(()))
     }
 }
@@ -150,7 +163,7 @@ impl AsyncWrite for Socket {
         Poll::Ready(Ok(()))
     }
 
-    /// The FIN is left to `Line::hang_up`.
+    /// The FIN is left to `SocketHandle::send_fin`.
     fn poll_shutdown(self: Pin<&mut Self>, _: &mut Context<'_>) -> Poll<io::Result<()>> {
         Poll::Ready(Ok(()))
     }

@@ -1,4 +1,5 @@
-//! TLS 1.3 for both transports. The relay shows its raw public key (RFC 7250), which clients pin.
+//! TLS 1.3 for both transports. The relay presents its raw public key (RFC 7250), which clients
+//! pin.
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -23,36 +24,36 @@ const PUBLIC_KEY_PREFIX: &[u8] = b"\x30\x2a\x30\x05\x06\x03\x2b\x65\x70\x03\x21\
 const SECRET_KEY_PREFIX: &[u8] =
     b"\x30\x2e\x02\x01\x00\x30\x05\x06\x03\x2b\x65\x70\x04\x22\x04\x20";
 
-/// Accepts one key, and remembers having been shown another.
+/// Accepts only one key, and records whether a server presented a different one.
 #[derive(Debug)]
-pub struct Pin {
+pub struct PinnedKey {
     key: Key,
-    saw_another: AtomicBool,
+    saw_wrong_key: AtomicBool,
 }
 
 pub fn server(secret: &Secret) -> ServerConfig {
-    server_showing(secret.key(), secret)
+    server_presenting(secret.key(), secret)
 }
 
-pub(crate) fn server_showing(key: Key, secret: &Secret) -> ServerConfig {
+pub(crate) fn server_presenting(key: Key, secret: &Secret) -> ServerConfig {
     let pkcs8 = Zeroizing::new([SECRET_KEY_PREFIX, secret.seed()].concat());
     let signing = rustls::crypto::ring::sign::any_eddsa_type(&PrivatePkcs8KeyDer::from(&**pkcs8))
         .expect("every seed is an Ed25519 key");
-    let shown = Arc::new(CertifiedKey::new(vec![public_key_info(key).into()], signing));
+    let presented = Arc::new(CertifiedKey::new(vec![public_key_info(key).into()], signing));
     let mut config = ServerConfig::builder_with_provider(Arc::new(provider()))
         .with_protocol_versions(&[&TLS13])
         .expect("the suites are those of TLS 1.3")
         .with_no_client_auth()
-        .with_cert_resolver(Arc::new(AlwaysResolvesServerRawPublicKeys::new(shown)));
+        .with_cert_resolver(Arc::new(AlwaysResolvesServerRawPublicKeys::new(presented)));
     config.alpn_protocols = vec![ALPN.to_vec()];
     config.session_storage = Arc::new(NoServerSessionStorage {});
     config.send_tls13_tickets = 0;
     config
 }
 
-impl Pin {
+impl PinnedKey {
     pub fn new(key: Key) -> Arc<Self> {
-        Arc::new(Self { key, saw_another: AtomicBool::new(false) })
+        Arc::new(Self { key, saw_wrong_key: AtomicBool::new(false) })
     }
 
     pub fn client(self: &Arc<Self>) -> Arc<ClientConfig> {
@@ -68,22 +69,22 @@ impl Pin {
         Arc::new(config)
     }
 
-    pub fn saw_another(&self) -> bool {
-        self.saw_another.load(Ordering::Relaxed)
+    pub fn saw_wrong_key(&self) -> bool {
+        self.saw_wrong_key.load(Ordering::Relaxed)
     }
 }
 
-impl ServerCertVerifier for Pin {
+impl ServerCertVerifier for PinnedKey {
     fn verify_server_cert(
         &self,
-        shown: &CertificateDer<'_>,
+        presented: &CertificateDer<'_>,
         _: &[CertificateDer<'_>],
         _: &ServerName<'_>,
         _: &[u8],
         _: UnixTime,
     ) -> Result<ServerCertVerified, rustls::Error> {
-        if shown.as_ref() != public_key_info(self.key) {
-            self.saw_another.store(true, Ordering::Relaxed);
+        if presented.as_ref() != public_key_info(self.key) {
+            self.saw_wrong_key.store(true, Ordering::Relaxed);
             return Err(CertificateError::ApplicationVerificationFailure.into());
         }
         Ok(ServerCertVerified::assertion())
@@ -124,11 +125,11 @@ fn public_key_info(key: Key) -> Vec<u8> {
 
 fn provider() -> CryptoProvider {
     #[expect(deprecated, reason = "it lacks post-quantum suites, as do the pipes inside it")]
-    let usual = rustls::crypto::ring::default_provider();
-    // The cheapest first: every byte of a pipe passes through this cipher four times.
+    let defaults = rustls::crypto::ring::default_provider();
+    // The fastest cipher comes first, because every byte of a pipe passes through it four times.
     let cipher_suites =
         vec![cipher_suite::TLS13_AES_128_GCM_SHA256, cipher_suite::TLS13_CHACHA20_POLY1305_SHA256];
-    // Likewise: any stranger makes a relay agree on a key.
+    // The fastest group comes first, because anyone can make a relay perform a key exchange.
     let kx_groups = vec![kx_group::X25519, kx_group::SECP256R1, kx_group::SECP384R1];
-    CryptoProvider { cipher_suites, kx_groups, ..usual }
+    CryptoProvider { cipher_suites, kx_groups, ..defaults }
 }

@@ -64,15 +64,17 @@ impl Totals {
 
 impl Counters {
     pub(super) fn of(relay: &Relay) -> Self {
-        let (totals, read) = (&relay.totals, |total: &AtomicU64| total.load(Ordering::Relaxed));
+        let totals = &relay.totals;
+        let read = |total: &AtomicU64| total.load(Ordering::Relaxed);
         Self {
             uptime_seconds: relay.started.elapsed().as_secs(),
             admitted: relay.admitted.borrow().len() as u64,
-            listeners_quic: relay.board.listeners(Transport::Quic) as u64,
-            listeners_tcp: relay.board.listeners(Transport::Tcp) as u64,
-            connections: (relay.limits.connections - relay.seats.available_permits()) as u64,
+            listeners_quic: relay.registry.listeners(Transport::Quic) as u64,
+            listeners_tcp: relay.registry.listeners(Transport::Tcp) as u64,
+            connections: (relay.limits.connections - relay.connection_slots.available_permits())
+                as u64,
             max_connections: relay.limits.connections as u64,
-            handshakes: relay.strangers.total() as u64,
+            handshakes: relay.handshakes.total() as u64,
             pipes: relay.key_pipes.total() as u64,
             pipes_total: read(&totals.pipes),
             onward_dials_total: read(&totals.onward_dials),
@@ -87,7 +89,7 @@ impl Counters {
         }
     }
 
-    /// In Prometheus's text format, under the names that the JSON has.
+    /// Formats the counters in Prometheus's text format, with the same names as in the JSON.
     pub(super) fn metrics(&self) -> String {
         let fields = serde_json::json!(self);
         let lines = fields.as_object().into_iter().flatten().map(|(name, value)| {

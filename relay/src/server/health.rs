@@ -15,8 +15,8 @@ use tokio::time::timeout;
 
 use super::{Counters, Relay};
 
-const ANSWER_TIME: Duration = Duration::from_secs(5);
-const MAX_ANSWER_BYTES: u64 = 16 * 1024;
+const RESPONSE_TIMEOUT: Duration = Duration::from_secs(5);
+const MAX_RESPONSE_BYTES: u64 = 16 * 1024;
 
 /// Reads the counters of a relay in this process.
 #[derive(Clone)]
@@ -43,10 +43,10 @@ pub async fn read_health(address: SocketAddr) -> io::Result<Counters> {
     let exchange = async {
         let mut stream = TcpStream::connect(address).await?;
         stream.write_all(b"GET /health HTTP/1.0\r\n\r\n").await?;
-        let mut answer = String::new();
-        stream.take(MAX_ANSWER_BYTES).read_to_string(&mut answer).await?;
-        let (_, body) = answer.split_once("\r\n\r\n").ok_or(io::ErrorKind::InvalidData)?;
+        let mut response = String::new();
+        stream.take(MAX_RESPONSE_BYTES).read_to_string(&mut response).await?;
+        let (_, body) = response.split_once("\r\n\r\n").ok_or(io::ErrorKind::InvalidData)?;
         Ok(serde_json::from_str(body)?)
     };
-    timeout(ANSWER_TIME, exchange).await?
+    timeout(RESPONSE_TIMEOUT, exchange).await?
 }

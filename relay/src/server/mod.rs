@@ -1,13 +1,13 @@
-//! The relay itself: its sockets, and which connections it takes on.
+//! The relay server: its sockets, and the limits on accepting connections.
 
 mod counters;
 mod health;
 pub(crate) mod onward;
 pub(crate) mod quota;
+mod registry;
 mod request;
 mod session;
 mod splice;
-mod switchboard;
 
 use std::io;
 use std::net::{IpAddr, SocketAddr};
@@ -19,8 +19,8 @@ pub use counters::Counters;
 use counters::{Totals, count};
 pub use health::{Monitor, read_health};
 use quinn::Endpoint;
-use quota::{Buckets, Quota, Share, Source};
-use switchboard::Switchboard;
+use quota::{AddressGroup, Quota, QuotaPermit, RateLimiter};
+use registry::ListenerRegistry;
 use tokio::net::{TcpListener, TcpStream};
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 use tokio::task::JoinSet;
@@ -30,12 +30,12 @@ use tokio_rustls::TlsAcceptor;
 use crate::client::Connector;
 use crate::key::TicketHash;
 use crate::link::{Link, quic, tcp, tls};
-use crate::{Admitted, Key, Limits, Options, Secret, Signer};
+use crate::{AdmittedKeys, Key, Limits, Options, Secret, Signer};
 
-/// How long a stopping relay waits for its goodbyes to go out.
+/// How long a stopping relay waits for its closing frames to be sent.
 const STOP_TIME: Duration = Duration::from_millis(1500);
 const SWEEP_INTERVAL: Duration = Duration::from_secs(10);
-/// How often port 0 is tried, for a number that is free for both transports.
+/// How many times to bind port 0 in search of a port that is free for both transports.
 const PORT_ATTEMPTS: usize = 16;
 
 pub struct Server {
@@ -47,44 +47,44 @@ pub struct Server {
     connections: JoinSet<()>,
 }
 
-/// What all connections share.
+/// The state that all connections share.
 pub(crate) struct Relay {
     key: Key,
     limits: Limits,
-    admitted: Admitted,
+    admitted: AdmittedKeys,
     started: Instant,
-    board: Switchboard,
+    registry: ListenerRegistry,
     connector: Connector,
     totals: Totals,
-    seats: Arc<Semaphore>,
-    all_strangers: Quota<()>,
-    strangers: Quota<Source>,
-    address_pipes: Quota<Source>,
+    connection_slots: Arc<Semaphore>,
+    all_handshakes: Quota<()>,
+    handshakes: Quota<AddressGroup>,
+    address_pipes: Quota<AddressGroup>,
     key_pipes: Quota<Key>,
     ticket_pipes: Quota<(Key, TicketHash)>,
-    ticket_dials: Buckets<(Key, TicketHash)>,
-    failed_dials: Buckets<Source>,
-    onward_dials: Buckets<Key>,
+    ticket_dials: RateLimiter<(Key, TicketHash)>,
+    failed_dials: RateLimiter<AddressGroup>,
+    onward_dials: RateLimiter<Key>,
 }
 
-/// Held by a connection until it has shown a key or a ticket.
-pub(crate) struct Stranger {
-    _among_all: Share<()>,
-    _at_its_address: Share<Source>,
+/// A connection holds this until it has presented a key or a ticket.
+pub(crate) struct HandshakeSlot {
+    _overall: QuotaPermit<()>,
+    _per_address: QuotaPermit<AddressGroup>,
 }
 
 impl Server {
-    /// Takes the same port for QUIC and TCP. A relay on loopback dials only relays on loopback.
+    /// Binds the same port for QUIC and TCP. A relay on loopback dials only relays on loopback.
     pub fn bind(
         listen: SocketAddr,
         secret: &Secret,
-        admitted: Admitted,
+        admitted: AdmittedKeys,
         limits: Limits,
     ) -> io::Result<Self> {
         let bind_both = || {
-            let tcp = tcp::listen(listen, limits.strangers)?;
+            let tcp = tcp::listen(listen, limits.handshakes)?;
             let address = tcp.local_addr()?;
-            io::Result::Ok((quic::serve(address, secret, limits.strangers)?, tcp, address))
+            io::Result::Ok((quic::serve(address, secret, limits.handshakes)?, tcp, address))
         };
         let mut bound = bind_both();
         for _ in 1..PORT_ATTEMPTS {
@@ -99,18 +99,18 @@ impl Server {
             key: secret.key(),
             admitted,
             started: Instant::now(),
-            board: Switchboard::default(),
+            registry: ListenerRegistry::default(),
             connector: Connector::new(onward),
             totals: Totals::default(),
-            seats: Arc::new(Semaphore::new(limits.connections)),
-            all_strangers: Quota::default(),
-            strangers: Quota::default(),
+            connection_slots: Arc::new(Semaphore::new(limits.connections)),
+            all_handshakes: Quota::default(),
+            handshakes: Quota::default(),
             address_pipes: Quota::default(),
             key_pipes: Quota::default(),
             ticket_pipes: Quota::default(),
-            ticket_dials: Buckets::new(limits.dials_per_ticket),
-            failed_dials: Buckets::new(limits.failed_dials_per_address),
-            onward_dials: Buckets::new(limits.onward_dials_per_key),
+            ticket_dials: RateLimiter::new(limits.dials_per_ticket),
+            failed_dials: RateLimiter::new(limits.failed_dials_per_address),
+            onward_dials: RateLimiter::new(limits.onward_dials_per_key),
             limits,
         });
         let tls = Arc::new(tls::server(secret)).into();
@@ -125,17 +125,17 @@ impl Server {
         Monitor(self.relay.clone())
     }
 
-    /// Serves until `stop`, then tells every client at once.
+    /// Serves until `stop` completes, and then closes every client's connection.
     pub async fn run(mut self, stop: impl Future<Output = ()>) {
         let mut stop = pin!(stop);
         let mut sweeps = interval(SWEEP_INTERVAL);
         loop {
             tokio::select! {
                 () = &mut stop => break,
-                Some(incoming) = self.quic.accept() => self.take_quic(incoming),
+                Some(incoming) = self.quic.accept() => self.accept_quic(incoming),
                 accepted = self.tcp.accept() => match accepted {
-                    Ok((stream, remote)) => self.take_tcp(stream, remote.ip()),
-                    // Such as running out of descriptors, which passes.
+                    Ok((stream, remote)) => self.accept_tcp(stream, remote.ip()),
+                    // Errors such as running out of file descriptors are temporary.
                     Err(_) => sleep(Duration::from_millis(50)).await,
                 },
                 Some(_) = self.connections.join_next() => {}
@@ -152,56 +152,59 @@ impl Server {
         timeout(STOP_TIME, self.quic.wait_idle()).await.ok();
     }
 
-    fn take_quic(&mut self, incoming: quinn::Incoming) {
-        let (from, proven) = (incoming.remote_address().ip(), incoming.remote_address_validated());
-        match self.relay.seat(from, proven) {
-            Some((seat, stranger)) => {
-                let (relay, handshake) =
-                    (self.relay.clone(), Box::pin(Link::answer_quic(incoming)));
-                self.connections
-                    .spawn(async move { relay.serve(handshake, from, seat, stranger).await });
+    fn accept_quic(&mut self, incoming: quinn::Incoming) {
+        let from = incoming.remote_address().ip();
+        let is_validated = incoming.remote_address_validated();
+        match self.relay.reserve_slot(from, is_validated) {
+            Some((permit, handshake_slot)) => {
+                let relay = self.relay.clone();
+                let handshake = Box::pin(Link::answer_quic(incoming));
+                self.connections.spawn(async move {
+                    relay.serve(handshake, from, permit, handshake_slot).await
+                });
             }
-            None if proven => incoming.refuse(),
-            // Asks it to prove its address and come again.
+            None if is_validated => incoming.refuse(),
+            // Ask the client to validate its address with a QUIC Retry.
             None => drop(incoming.retry()),
         }
     }
 
-    fn take_tcp(&mut self, stream: TcpStream, from: IpAddr) {
-        if let Some((seat, stranger)) = self.relay.seat(from, true) {
+    fn accept_tcp(&mut self, stream: TcpStream, from: IpAddr) {
+        if let Some((permit, handshake_slot)) = self.relay.reserve_slot(from, true) {
             let relay = self.relay.clone();
             let handshake = Box::pin(Link::answer_tcp(self.tls.clone(), stream));
             self.connections
-                .spawn(async move { relay.serve(handshake, from, seat, stranger).await });
+                .spawn(async move { relay.serve(handshake, from, permit, handshake_slot).await });
         }
     }
 }
 
 impl Relay {
-    /// An address that is not `proven` may be forged, so such addresses get only half the places.
-    pub(crate) fn seat(
+    /// Reserves a slot for a new connection. An address that has not been validated may be forged,
+    /// so such addresses can use only half of the slots.
+    pub(crate) fn reserve_slot(
         &self,
         from: IpAddr,
-        proven: bool,
-    ) -> Option<(OwnedSemaphorePermit, Stranger)> {
-        let part = if proven { 1 } else { 2 };
+        is_validated: bool,
+    ) -> Option<(OwnedSemaphorePermit, HandshakeSlot)> {
+        let divisor = if is_validated { 1 } else { 2 };
         let take = || {
-            let per_address = self.limits.strangers_per_address / part;
-            let stranger = Stranger {
-                _among_all: self.all_strangers.take((), self.limits.strangers / part)?,
-                _at_its_address: self.strangers.take(from.into(), per_address)?,
+            let per_address = self.limits.handshakes_per_address / divisor;
+            let handshake_slot = HandshakeSlot {
+                _overall: self.all_handshakes.take((), self.limits.handshakes / divisor)?,
+                _per_address: self.handshakes.take(from.into(), per_address)?,
             };
-            Some((self.seats.clone().try_acquire_owned().ok()?, stranger))
+            Some((self.connection_slots.clone().try_acquire_owned().ok()?, handshake_slot))
         };
-        let place = take();
-        if place.is_none() && proven {
+        let slot = take();
+        if slot.is_none() && is_validated {
             count(&self.totals.turned_away);
         }
-        place
+        slot
     }
 }
 
-/// No holder of these locks leaves its data half changed, so a poisoned one is still good.
+/// Ignores poisoning, because no code that holds these locks leaves the data half changed.
 fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }

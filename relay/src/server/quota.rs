@@ -1,4 +1,4 @@
-//! Counts what each address, key or ticket holds, and how often it asks.
+//! Quotas and rate limits for each address, key or ticket.
 
 use std::collections::HashMap;
 use std::hash::Hash;
@@ -10,28 +10,28 @@ use tokio::time::Instant;
 use super::lock;
 use crate::limits::Rate;
 
-/// Beyond this many askers within their refill time, a new one is refused.
+/// The most buckets that a rate limiter tracks. While it has this many, new clients are refused.
 const MAX_BUCKETS: usize = 65_536;
 
 /// An IPv4 address, or the /64 that one IPv6 subscriber gets.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub struct Source(IpAddr);
+pub struct AddressGroup(IpAddr);
 
 pub struct Quota<K>(Arc<Mutex<HashMap<K, usize>>>);
 
-/// Given back on drop.
-pub struct Share<K: Eq + Hash> {
+/// One unit of a [`Quota`], which is released on drop.
+pub struct QuotaPermit<K: Eq + Hash> {
     held: Arc<Mutex<HashMap<K, usize>>>,
     holder: K,
 }
 
 /// Token buckets, each stored as the time at which it is full again.
-pub struct Buckets<K> {
+pub struct RateLimiter<K> {
     rate: Rate,
     full_at: Mutex<HashMap<K, Instant>>,
 }
 
-impl From<IpAddr> for Source {
+impl From<IpAddr> for AddressGroup {
     fn from(ip: IpAddr) -> Self {
         Self(match ip.to_canonical() {
             IpAddr::V6(ip) => Ipv6Addr::from_bits(ip.to_bits() >> 64 << 64).into(),
@@ -47,12 +47,12 @@ impl<K> Default for Quota<K> {
 }
 
 impl<K: Copy + Eq + Hash> Quota<K> {
-    pub fn take(&self, holder: K, limit: usize) -> Option<Share<K>> {
+    pub fn take(&self, holder: K, limit: usize) -> Option<QuotaPermit<K>> {
         let mut held = lock(&self.0);
         let count = held.get(&holder).copied().unwrap_or(0);
         (count < limit).then(|| {
             held.insert(holder, count + 1);
-            Share { held: self.0.clone(), holder }
+            QuotaPermit { held: self.0.clone(), holder }
         })
     }
 
@@ -61,7 +61,7 @@ impl<K: Copy + Eq + Hash> Quota<K> {
     }
 }
 
-impl<K: Eq + Hash> Drop for Share<K> {
+impl<K: Eq + Hash> Drop for QuotaPermit<K> {
     fn drop(&mut self) {
         let mut held = lock(&self.held);
         match held.get_mut(&self.holder) {
@@ -71,12 +71,12 @@ impl<K: Eq + Hash> Drop for Share<K> {
     }
 }
 
-impl<K: Eq + Hash> Buckets<K> {
+impl<K: Eq + Hash> RateLimiter<K> {
     pub fn new(rate: Rate) -> Self {
         Self { rate, full_at: Mutex::default() }
     }
 
-    pub fn spend(&self, asker: K, now: Instant) -> bool {
+    pub fn try_acquire(&self, asker: K, now: Instant) -> bool {
         let mut buckets = lock(&self.full_at);
         let known = buckets.get(&asker).copied();
         let full_at = known.unwrap_or(now).max(now) + self.rate.refill;

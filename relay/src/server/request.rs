@@ -8,9 +8,9 @@ use tokio::sync::OwnedSemaphorePermit;
 use tokio::time::{Instant, timeout};
 
 use super::counters::count;
-use super::quota::Share;
+use super::quota::QuotaPermit;
 use super::splice::splice;
-use super::{Relay, Source, Stranger, onward, session};
+use super::{AddressGroup, HandshakeSlot, Relay, onward, session};
 use crate::key::{Proof, TicketHash};
 use crate::limits::MAX_ADDRESSES;
 use crate::link::Link;
@@ -18,19 +18,19 @@ use crate::wire::{self, Dial, Message};
 use crate::{Address, Error, Key};
 
 /// How long a refusal may take to arrive.
-const REFUSAL_TIME: Duration = Duration::from_secs(1);
+const REFUSAL_TIMEOUT: Duration = Duration::from_secs(1);
 
-/// What one pipe counts against, until it is dropped.
-struct Allowance {
-    _address: Share<Source>,
-    _key: Share<Key>,
-    _ticket: Share<(Key, TicketHash)>,
+/// The quota permits that one pipe holds.
+struct PipePermits {
+    _address: QuotaPermit<AddressGroup>,
+    _key: QuotaPermit<Key>,
+    _ticket: QuotaPermit<(Key, TicketHash)>,
 }
 
-/// The rest of a pipe, beyond the connection that asked for it.
+/// The other connection of a pipe: the one that did not ask for it.
 struct FarEnd {
     link: Link,
-    _seat: OwnedSemaphorePermit,
+    _permit: OwnedSemaphorePermit,
 }
 
 impl Relay {
@@ -38,69 +38,72 @@ impl Relay {
         &self,
         handshake: impl Future<Output = io::Result<Link>>,
         from: IpAddr,
-        seat: OwnedSemaphorePermit,
-        stranger: Stranger,
+        permit: OwnedSemaphorePermit,
+        handshake_slot: HandshakeSlot,
     ) {
         let greeting = async {
             let mut link = handshake.await?;
-            let request = wire::receive(&mut link, wire::SHORT).await?;
+            let request = wire::receive(&mut link, wire::MAX_MESSAGE_BYTES).await?;
             io::Result::Ok((link, request))
         };
-        // Boxed, as are pipes below, so that an idle session does not keep their room.
-        let greeting = Box::pin(timeout(self.limits.handshake_time, greeting));
+        // This future and the pipes below are boxed, so that an idle session's task does not
+        // reserve memory for them.
+        let greeting = Box::pin(timeout(self.limits.handshake_timeout, greeting));
         let Ok(Ok((link, request))) = greeting.await else {
             return count(&self.totals.failed_handshakes);
         };
         match request {
-            Message::Listen(proof) => self.listen(link, &proof, stranger).await,
-            Message::Dial(dial) => Box::pin(self.dial(link, from, dial, stranger)).await,
+            Message::Listen(proof) => self.listen(link, &proof, handshake_slot).await,
+            Message::Dial(dial) => Box::pin(self.dial(link, from, dial, handshake_slot)).await,
             Message::Onward(proof, dial, relay) => {
-                Box::pin(self.dial_onward(link, from, &proof, dial, &relay, stranger)).await;
+                Box::pin(self.dial_onward(link, from, &proof, dial, &relay, handshake_slot)).await;
             }
-            Message::Accept(id) => match self.board.pick_up(id) {
-                Some(dialler) => drop(dialler.send(Ok((link, seat)))),
+            Message::Accept(id) => match self.registry.take_pending_dial(id) {
+                Some(dialer) => drop(dialer.send(Ok((link, permit)))),
                 None => self.refuse(link, Error::NotThere).await,
             },
             _ => {
                 count(&self.totals.unsupported);
-                part_with(link, Message::Unsupported).await;
+                send_and_close(link, Message::Unsupported).await;
             }
         }
     }
 
-    async fn listen(&self, mut link: Link, proof: &Proof, stranger: Stranger) {
+    async fn listen(&self, mut link: Link, proof: &Proof, handshake_slot: HandshakeSlot) {
         if !self.admits(proof, &link) {
             return self.refuse(link, Error::NotAdmitted).await;
         }
-        drop(stranger);
+        drop(handshake_slot);
         tokio::select! {
-            _ = session::attend(self, proof.key, &mut link) => {}
+            _ = session::run_session(self, proof.key, &mut link) => {}
             () = self.until_removed(proof.key) => self.refuse(link, Error::NotAdmitted).await,
         }
     }
 
-    async fn dial(&self, link: Link, from: IpAddr, dial: Dial, stranger: Stranger) {
-        let (ticket, now) = (dial.ticket.hashed(), Instant::now());
-        // Failures are counted only here, so those of others never keep a valid ticket out.
-        if !self.board.expects(dial.listener, ticket) {
-            let tolerated = self.failed_dials.spend(from.into(), now);
+    async fn dial(&self, link: Link, from: IpAddr, dial: Dial, handshake_slot: HandshakeSlot) {
+        let ticket = dial.ticket.hashed();
+        let now = Instant::now();
+        // The limit on failed dials applies only to unknown tickets, so other people's failures
+        // never lock out a valid ticket.
+        if !self.registry.expects(dial.listener, ticket) {
+            let tolerated = self.failed_dials.try_acquire(from.into(), now);
             return self.refuse(link, if tolerated { Error::NotThere } else { Error::Busy }).await;
         }
-        let allowance = self.allowance(from, dial.listener, ticket);
-        if allowance.is_none() || !self.ticket_dials.spend((dial.listener, ticket), now) {
-            drop(allowance);
+        let pipe_permits = self.pipe_permits(from, dial.listener, ticket);
+        if pipe_permits.is_none() || !self.ticket_dials.try_acquire((dial.listener, ticket), now) {
+            drop(pipe_permits);
             return self.refuse(link, Error::Busy).await;
         }
-        drop(stranger);
+        drop(handshake_slot);
         let transport = link.transport();
         let far_end = async {
-            let ringing = self.board.ring(dial, transport)?;
-            let answer = timeout(self.limits.accept_time, ringing.answer()).await;
-            let (mut link, seat) = answer.unwrap_or(Err(Error::NotThere))?;
+            let pending = self.registry.announce_dial(dial, transport)?;
+            let answer = timeout(self.limits.accept_timeout, pending.answer()).await;
+            let (mut link, permit) = answer.unwrap_or(Err(Error::NotThere))?;
             wire::send(&mut link, &Message::Ready).await.map_err(|_| Error::NotThere)?;
-            Ok(FarEnd { link, _seat: seat })
+            Ok(FarEnd { link, _permit: permit })
         };
-        self.carry(link, far_end, dial.listener).await;
+        self.run_pipe(link, far_end, dial.listener).await;
     }
 
     async fn dial_onward(
@@ -110,35 +113,37 @@ impl Relay {
         proof: &Proof,
         dial: Dial,
         relay: &Address,
-        stranger: Stranger,
+        handshake_slot: HandshakeSlot,
     ) {
         if !self.admits(proof, &link) {
             return self.refuse(link, Error::NotAdmitted).await;
         }
-        let allowance = self.allowance(from, proof.key, dial.ticket.hashed());
-        if allowance.is_none() || !self.onward_dials.spend(proof.key, Instant::now()) {
-            drop(allowance);
+        let pipe_permits = self.pipe_permits(from, proof.key, dial.ticket.hashed());
+        if pipe_permits.is_none() || !self.onward_dials.try_acquire(proof.key, Instant::now()) {
+            drop(pipe_permits);
             return self.refuse(link, Error::Busy).await;
         }
-        drop(stranger);
+        drop(handshake_slot);
         count(&self.totals.onward_dials);
         let transport = link.transport();
         let far_end = async {
-            // Each address that is being tried may hold a descriptor.
-            let seats = self.seats.clone().try_acquire_many_owned(MAX_ADDRESSES as u32);
-            let mut seats = seats.map_err(|_| Error::Busy)?;
+            // Each address that is being tried may use a file descriptor.
+            let connection_slots =
+                self.connection_slots.clone().try_acquire_many_owned(MAX_ADDRESSES as u32);
+            let mut connection_slots = connection_slots.map_err(|_| Error::Busy)?;
             let link = onward::dial(&self.connector, from, relay, dial, transport).await?;
-            Ok(FarEnd { link, _seat: seats.split(1).ok_or(Error::Busy)? })
+            Ok(FarEnd { link, _permit: connection_slots.split(1).ok_or(Error::Busy)? })
         };
-        self.carry(link, far_end, proof.key).await;
+        self.run_pipe(link, far_end, proof.key).await;
     }
 
-    /// The pipe lasts no longer than `sponsor` is admitted.
-    async fn carry(
+    /// Connects the two ends of a pipe. The pipe is closed if `admitted_key` is removed from the
+    /// allow list.
+    async fn run_pipe(
         &self,
         mut link: Link,
         far_end: impl Future<Output = Result<FarEnd, Error>>,
-        sponsor: Key,
+        admitted_key: Key,
     ) {
         let far_end = match far_end.await {
             Ok(far_end) => far_end,
@@ -152,13 +157,15 @@ impl Relay {
         };
         tokio::select! {
             () = pipe => {}
-            () = self.until_removed(sponsor) => {}
+            () = self.until_removed(admitted_key) => {}
         }
     }
 
     fn admits(&self, proof: &Proof, link: &Link) -> bool {
-        // The signature first, or the time taken would tell a stranger who is on the list.
-        link.binding().is_some_and(|binding| proof.holds(self.key, &binding))
+        // Check the signature first. Otherwise, the time taken would reveal which keys are on the
+        // list.
+        link.channel_binding()
+            .is_some_and(|channel_binding| proof.is_valid(self.key, &channel_binding))
             && self.admitted.borrow().contains(&proof.key)
     }
 
@@ -166,25 +173,32 @@ impl Relay {
         self.admitted.clone().wait_for(|keys| !keys.contains(&key)).await.ok();
     }
 
-    fn allowance(&self, from: IpAddr, sponsor: Key, ticket: TicketHash) -> Option<Allowance> {
-        Some(Allowance {
+    fn pipe_permits(
+        &self,
+        from: IpAddr,
+        admitted_key: Key,
+        ticket: TicketHash,
+    ) -> Option<PipePermits> {
+        Some(PipePermits {
             _address: self.address_pipes.take(from.into(), self.limits.pipes_per_address)?,
-            _key: self.key_pipes.take(sponsor, self.limits.pipes_per_key)?,
-            _ticket: self.ticket_pipes.take((sponsor, ticket), self.limits.pipes_per_ticket)?,
+            _key: self.key_pipes.take(admitted_key, self.limits.pipes_per_key)?,
+            _ticket: self
+                .ticket_pipes
+                .take((admitted_key, ticket), self.limits.pipes_per_ticket)?,
         })
     }
 
     async fn refuse(&self, link: Link, reason: Error) {
         tracing::debug!("Refused a request: {reason:?}");
         count(self.totals.refusals(reason));
-        part_with(link, Message::Refused(reason)).await;
+        send_and_close(link, Message::Refused(reason)).await;
     }
 }
 
-async fn part_with(mut link: Link, last: Message) {
-    let parting = async move {
+async fn send_and_close(mut link: Link, last: Message) {
+    let send = async move {
         wire::send(&mut link, &last).await.ok();
-        link.close(REFUSAL_TIME).await;
+        link.close(REFUSAL_TIMEOUT).await;
     };
-    Box::pin(timeout(REFUSAL_TIME, parting)).await.ok();
+    Box::pin(timeout(REFUSAL_TIMEOUT, send)).await.ok();
 }

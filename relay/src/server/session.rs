@@ -12,27 +12,31 @@ use crate::link::Link;
 use crate::wire::{self, Message};
 
 /// Returns when the listener leaves, falls silent, or opens another session.
-pub async fn attend(relay: &Relay, key: Key, link: &mut Link) -> Option<()> {
-    let (silence, transport) = (relay.limits.silence, link.transport());
+pub async fn run_session(relay: &Relay, key: Key, link: &mut Link) -> Option<()> {
+    let idle_timeout = relay.limits.idle_timeout;
+    let transport = link.transport();
     let (reader, mut writer) = tokio::io::split(link);
-    let mut say =
-        async |message| timeout(silence, wire::send(&mut writer, &message)).await.ok()?.ok();
-    // As a stream, a half-read message survives an announcement.
-    let mut heard = pin!(unfold(reader, |mut reader| async move {
-        let message = timeout(silence, wire::receive(&mut reader, wire::LONG)).await;
+    let mut send =
+        async |message| timeout(idle_timeout, wire::send(&mut writer, &message)).await.ok()?.ok();
+    // `receive` is not cancel-safe. Wrapping it in a stream keeps a half-read message when an
+    // announcement wins the `select!`.
+    let mut incoming = pin!(unfold(reader, |mut reader| async move {
+        let message =
+            timeout(idle_timeout, wire::receive(&mut reader, wire::MAX_TICKET_LIST_BYTES)).await;
         Some((message.ok()?.ok()?, reader))
     }));
 
-    say(Message::Ready).await?;
-    // An earlier session serves until this one can, so that no dial falls between the two.
-    let Message::Tickets(tickets) = heard.next().await? else { return None };
-    let (registration, mut announcements) = relay.board.register(key, transport, tickets);
+    send(Message::Ready).await?;
+    // An earlier session stays registered until this one has its tickets, so that no dial is lost
+    // in between.
+    let Message::Tickets(tickets) = incoming.next().await? else { return None };
+    let (registration, mut announcements) = relay.registry.register(key, transport, tickets);
     let mut reply = Message::Ready;
     loop {
-        say(reply).await?;
+        send(reply).await?;
         reply = tokio::select! {
             announcement = announcements.recv() => announcement?,
-            message = heard.next() => match message? {
+            message = incoming.next() => match message? {
                 Message::Tickets(tickets) => {
                     registration.set_tickets(tickets);
                     Message::Ready

@@ -11,7 +11,7 @@ use tokio::time::timeout;
 use crate::limits::{BATCH_BYTES, LINGER};
 use crate::link::Link;
 
-/// All that a direction holds while it carries only short messages.
+/// The buffer size of one direction while it carries only short messages.
 const IDLE_BYTES: usize = 2048;
 
 enum Gone {
@@ -19,19 +19,19 @@ enum Gone {
     Receiver,
 }
 
-/// Returns when one end has gone, and the other has been given all that it sent.
+/// Returns when one end has disconnected and all of its data has been delivered to the other.
 pub async fn splice(mut one: Link, mut other: Link, copied: &AtomicU64) {
-    one.widen();
-    other.widen();
+    one.enlarge_buffers();
+    other.enlarge_buffers();
     {
-        let (one_gone, other_gone) = (one.departure(), other.departure());
+        let (one_gone, other_gone) = (one.closed_by_remote(), other.closed_by_remote());
         let ((from_one, to_one), (from_other, to_other)) = (split(&mut one), split(&mut other));
-        let there = pin!(forward(from_one, one_gone, to_other, copied));
-        let back = pin!(forward(from_other, other_gone, to_one, copied));
+        let outbound = pin!(forward(from_one, one_gone, to_other, copied));
+        let inbound = pin!(forward(from_other, other_gone, to_one, copied));
         // A receiver that has gone may have left last bytes in the other direction.
-        match select(there, back).await {
-            Either::Left((Gone::Receiver, back)) => drop(timeout(LINGER, back).await),
-            Either::Right((Gone::Receiver, there)) => drop(timeout(LINGER, there).await),
+        match select(outbound, inbound).await {
+            Either::Left((Gone::Receiver, inbound)) => drop(timeout(LINGER, inbound).await),
+            Either::Right((Gone::Receiver, outbound)) => drop(timeout(LINGER, outbound).await),
             _ => {}
         }
     }
@@ -46,7 +46,8 @@ async fn forward(
 ) -> Gone {
     let mut batch = Vec::with_capacity(IDLE_BYTES);
     loop {
-        // Kept between large batches: freeing it each time costs a page fault for every page.
+        // Keep the buffer between large batches, because freeing it each time costs a page fault
+        // for every page.
         if batch.len() < IDLE_BYTES {
             batch.shrink_to(IDLE_BYTES);
         }

@@ -4,7 +4,7 @@ use std::fs;
 
 use tempfile::TempDir;
 
-use super::rig::*;
+use super::support::*;
 
 const A: Key = Key([0xaa; 32]);
 const B: Key = Key([0xbb; 32]);
@@ -18,7 +18,9 @@ fn list_of(bytes: impl AsRef<[u8]>) -> (AllowList, TempDir) {
 
 fn read(list: &AllowList) -> Vec<(Key, String)> {
     let entries = list.read().unwrap().entries.into_iter();
-    entries.map(|it| (it.key, it.label.map(|it| it.to_string()).unwrap_or_default())).collect()
+    entries
+        .map(|entry| (entry.key, entry.label.map(|label| label.to_string()).unwrap_or_default()))
+        .collect()
 }
 
 #[test]

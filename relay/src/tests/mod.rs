@@ -7,5 +7,5 @@ mod fuzz;
 mod onward;
 mod parsing;
 mod pipes;
-mod rig;
 mod sessions;
+mod support;

@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use tokio::net::TcpListener;
 
-use super::rig::*;
+use super::support::*;
 use crate::limits::Rate;
 use crate::link::{Link, tls};
 use crate::server::onward::may_dial;
@@ -29,13 +29,13 @@ async fn dial(from: &Computer, via: &Relay, to: &Address, key: Key) -> Result<St
 #[tokio::test]
 async fn a_pipe_crosses_two_relays_until_the_asker_is_removed() {
     let (first, second) = (Relay::new(), Relay::new());
-    let (alice, (bob, mut listener)) = (hiding_behind(&first), second.host().await);
+    let (alice, (bob, mut listener)) = (hiding_behind(&first), second.new_listener().await);
     let mut ends = Vec::new();
-    for transport in BOTH {
+    for transport in TRANSPORTS {
         let through = Some(&first.address);
         let near = alice.client.dial(&second.address, through, bob.key, TICKET, transport).await;
         let (mut near, (mut far, _)) = (near.unwrap(), listener.accept().await);
-        assert_joined(&mut near, &mut far).await;
+        assert_connected(&mut near, &mut far).await;
         ends.extend([near, far]);
     }
     assert_eq!(dial(&alice, &first, &second.address, alice.key).await.err(), Some(Error::NotThere));
@@ -49,19 +49,19 @@ async fn a_pipe_crosses_two_relays_until_the_asker_is_removed() {
 #[tokio::test]
 async fn through_the_listeners_own_relay_is_a_plain_dial_to_the_known_address() {
     let relay = Relay::new();
-    let (alice, (bob, _listener)) = (hiding_behind(&relay), relay.host().await);
+    let (alice, (bob, _listener)) = (hiding_behind(&relay), relay.new_listener().await);
     relay.remove(&alice);
-    let other_name = TcpOnly::before(&relay).await;
+    let other_name = TcpOnly::in_front_of(&relay).await;
     dial(&alice, &relay, &other_name.address, bob.key).await.unwrap();
     assert_eq!(other_name.connections.load(Ordering::Relaxed), 0);
 }
 
 #[tokio::test]
-async fn only_an_admitted_key_is_dialled_for_and_not_too_often() {
+async fn onward_dials_need_an_admitted_key_and_are_rate_limited() {
     let onward_dials_per_key = Rate { burst: 1, refill: Duration::from_secs(60) };
     let first = Relay::with(Limits { onward_dials_per_key, ..Limits::default() });
     let second = Relay::new();
-    let (watched, alice) = (TcpOnly::before(&second).await, Computer::new());
+    let (watched, alice) = (TcpOnly::in_front_of(&second).await, Computer::new());
     let refusal = async || dial(&alice, &first, &watched.address, alice.key).await.err();
     assert_eq!(refusal().await, Some(Error::NotAdmitted));
     assert_eq!(watched.connections.load(Ordering::Relaxed), 0);
@@ -80,20 +80,20 @@ async fn a_second_relay_with_another_key_is_told_nothing() {
 }
 
 #[tokio::test]
-async fn an_asker_from_outside_is_not_dialled_into_loopback() {
+async fn a_public_client_cannot_have_the_relay_dial_loopback() {
     let (secret, second, alice) = (Secret::random(), Relay::new(), Computer::new());
     let first = Relay::start(ANY_PORT, &secret, Limits::default()).unwrap();
     first.admit(&alice);
-    let watched = TcpOnly::before(&second).await;
-    let door = TcpListener::bind(ANY_PORT).await.unwrap();
-    let through = at(secret.key(), door.local_addr().unwrap());
-    // Only what the relay is told about the connection; nothing is sent there.
+    let watched = TcpOnly::in_front_of(&second).await;
+    let tcp_listener = TcpListener::bind(ANY_PORT).await.unwrap();
+    let through = at(secret.key(), tcp_listener.local_addr().unwrap());
+    // The relay is only told that the connection came from this address. Nothing is sent there.
     let outside: IpAddr = [203, 0, 113, 5].into();
     let serve = async {
         let tls = std::sync::Arc::new(tls::server(&secret)).into();
-        let handshake = Link::answer_tcp(tls, door.accept().await.unwrap().0);
-        let (seat, stranger) = first.monitor.0.seat(outside, true).unwrap();
-        first.monitor.0.serve(handshake, outside, seat, stranger).await;
+        let handshake = Link::answer_tcp(tls, tcp_listener.accept().await.unwrap().0);
+        let (permit, handshake_slot) = first.monitor.0.reserve_slot(outside, true).unwrap();
+        first.monitor.0.serve(handshake, outside, permit, handshake_slot).await;
     };
     let dial =
         alice.client.dial(&watched.address, Some(&through), alice.key, TICKET, Transport::Tcp);
@@ -102,7 +102,7 @@ async fn an_asker_from_outside_is_not_dialled_into_loopback() {
 }
 
 #[test]
-fn nobody_is_dialled_closer_to_the_relay_than_they_are() {
+fn a_client_cannot_have_the_relay_dial_a_narrower_scope_than_its_own() {
     let askers = ["203.0.113.5", "::ffff:192.168.1.9", "::1"].map(|ip| ip.parse().unwrap());
     for (targets, allowed) in [
         ("198.51.100.1 2001:db8::1 64:ff9b::198.51.100.1 172.32.0.1", [true, true, true]),

@@ -3,7 +3,7 @@
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 
-use super::rig::*;
+use super::support::*;
 use crate::key::Proof;
 use crate::wire::{self, Dial, Message};
 
@@ -32,7 +32,7 @@ fn one_of_each() -> Vec<Message> {
         Message::Decline([3; 16], Error::Busy),
         Message::Ping,
     ];
-    messages.extend(BOTH.map(|transport| Message::Incoming([3; 16], TICKET, transport)));
+    messages.extend(TRANSPORTS.map(|transport| Message::Incoming([3; 16], TICKET, transport)));
     messages.extend(refusals.map(Message::Refused));
     messages
 }
@@ -87,7 +87,7 @@ async fn every_message_survives_the_wire_and_nothing_beyond_it_is_read() {
     }
     let mut unread = bytes.as_slice();
     for message in one_of_each() {
-        assert_eq!(wire::receive(&mut unread, wire::SHORT).await.unwrap(), message);
+        assert_eq!(wire::receive(&mut unread, wire::MAX_MESSAGE_BYTES).await.unwrap(), message);
     }
 }
 
@@ -129,7 +129,7 @@ proptest! {
         place in r"[a-cX0-2.:\[\]\-é\x1b\n @]{0,12}|\[[01f:]{2,8}\](:[0-9]{0,6})?|\PC{0,8}",
     ) {
         if let Ok(address) = format!("{KEY}@{place}").parse::<Address>() {
-            prop_assert!(address.host().chars().all(|it| it.is_ascii_alphanumeric() || ".-:".contains(it)));
+            prop_assert!(address.host().chars().all(|character| character.is_ascii_alphanumeric() || ".-:".contains(character)));
             let stored = serde_json::to_string(&address).unwrap();
             prop_assert_eq!(serde_json::from_str::<Address>(&stored).unwrap(), address);
         }

@@ -4,7 +4,7 @@ use std::sync::atomic::Ordering;
 
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 
-use super::rig::*;
+use super::support::*;
 use crate::wire::{Dial, Message};
 
 /// More than any window or socket buffer on the way.
@@ -12,35 +12,35 @@ fn bulk() -> Vec<u8> {
     (0..=250).collect::<Vec<u8>>().repeat(48 * 1024)
 }
 
-/// Both ends of a pipe, with a dialler on each transport, and a listener whose UDP is dropped.
+/// Both ends of a pipe, with a dialer on each transport, and a listener whose UDP is dropped.
 async fn each_kind_of_pipe(check: impl AsyncFn(Stream, Stream)) {
     let relay = Relay::new();
-    let (bob, mut listener) = relay.host().await;
-    for transport in BOTH {
+    let (bob, mut listener) = relay.new_listener().await;
+    for transport in TRANSPORTS {
         let near = relay.dial(bob.key, TICKET, transport).await.unwrap();
         check(near, listener.accept().await.0).await;
     }
-    let firewall = TcpOnly::before(&relay).await;
+    let firewall = TcpOnly::in_front_of(&relay).await;
     drop(listener);
     let mut listener = bob.listen(&firewall.address);
-    reaches(&listener, State::Listening(Transport::Tcp)).await;
+    wait_for_state(&listener, State::Listening(Transport::Tcp)).await;
     let near = relay.dial(bob.key, TICKET, Transport::Quic).await.unwrap();
     check(near, listener.accept().await.0).await;
     relay.until(|counters| counters.pipes == 0 && counters.connections == 1).await;
 }
 
 #[tokio::test]
-async fn a_pipe_carries_both_ways_over_the_transport_that_the_dialler_prefers() {
+async fn a_pipe_carries_both_ways_over_the_transport_that_the_dialer_prefers() {
     let relay = Relay::new();
-    let (bob, mut listener) = relay.host().await;
-    for transport in BOTH {
+    let (bob, mut listener) = relay.new_listener().await;
+    for transport in TRANSPORTS {
         // On a busy machine, the other transport may overtake.
-        soon(async {
+        within_timeout(async {
             loop {
                 let mut near = relay.dial(bob.key, TICKET, transport).await.unwrap();
                 let (mut far, ticket) = listener.accept().await;
                 assert_eq!(ticket, TICKET);
-                assert_joined(&mut near, &mut far).await;
+                assert_connected(&mut near, &mut far).await;
                 if [near.transport, far.transport] == [transport; 2] {
                     break;
                 }
@@ -62,7 +62,10 @@ async fn what_was_flushed_arrives_though_the_sender_has_dropped_its_end() {
             near.writer.flush().await.unwrap();
             drop(near);
         };
-        soon(async { tokio::join!(send, far.reader.read_to_end(&mut received)) }).await.1.unwrap();
+        within_timeout(async { tokio::join!(send, far.reader.read_to_end(&mut received)) })
+            .await
+            .1
+            .unwrap();
         assert!(received == sent);
     })
     .await;
@@ -75,13 +78,13 @@ async fn last_bytes_wait_for_a_reader_that_comes_late() {
         near.writer.flush().await.unwrap();
         drop(near);
         tokio::time::sleep(std::time::Duration::from_millis(300)).await;
-        assert_eq!(soon(far.reader.read_to_end(&mut Vec::new())).await.unwrap(), 30_000);
+        assert_eq!(within_timeout(far.reader.read_to_end(&mut Vec::new())).await.unwrap(), 30_000);
     })
     .await;
 }
 
 #[tokio::test]
-async fn last_words_arrive_though_the_other_end_is_still_sending() {
+async fn final_bytes_arrive_though_the_other_end_is_still_sending() {
     each_kind_of_pipe(async |mut near, mut far| {
         let refuse = async {
             far.reader.read_u8().await.unwrap();
@@ -90,9 +93,9 @@ async fn last_words_arrive_though_the_other_end_is_still_sending() {
             drop(far);
         };
         let flood = async { while near.writer.write_all(&[0; 65_536]).await.is_ok() {} };
-        soon(async { tokio::join!(refuse, flood) }).await;
+        within_timeout(async { tokio::join!(refuse, flood) }).await;
         let mut words = [0; 9];
-        soon(near.reader.read_exact(&mut words)).await.unwrap();
+        within_timeout(near.reader.read_exact(&mut words)).await.unwrap();
         assert_eq!(&words, b"no thanks");
     })
     .await;
@@ -105,10 +108,10 @@ async fn one_direction_goes_on_after_the_other_was_shut_down() {
         writer.shutdown().await.unwrap();
         drop(writer);
         let (mut question, mut answer) = (String::new(), String::new());
-        soon(far.reader.read_to_string(&mut question)).await.unwrap();
+        within_timeout(far.reader.read_to_string(&mut question)).await.unwrap();
         far.writer.write_all(b"answer").await.unwrap();
         far.writer.shutdown().await.unwrap();
-        soon(reader.read_to_string(&mut answer)).await.unwrap();
+        within_timeout(reader.read_to_string(&mut answer)).await.unwrap();
         assert_eq!([question, answer], ["question", "answer"]);
     })
     .await;
@@ -131,8 +134,8 @@ async fn dropping_either_end_ends_the_other() {
 #[tokio::test]
 async fn cutting_one_end_ends_the_other() {
     let relay = Relay::new();
-    let (bob, mut listener) = relay.host().await;
-    for transport in BOTH {
+    let (bob, mut listener) = relay.new_listener().await;
+    for transport in TRANSPORTS {
         let mut link = relay.link(transport).await.unwrap();
         let dial = Message::Dial(Dial { listener: bob.key, ticket: TICKET });
         assert_eq!(answer_to(&mut link, dial).await, Message::Ready);
@@ -144,16 +147,16 @@ async fn cutting_one_end_ends_the_other() {
 #[tokio::test]
 async fn both_ends_fall_back_to_tcp_where_udp_is_dropped() {
     let relay = Relay::new();
-    let firewall = TcpOnly::before(&relay).await;
+    let firewall = TcpOnly::in_front_of(&relay).await;
     let (alice, bob) = (Computer::new(), Computer::new());
     relay.admit(&bob);
     let mut listener = bob.listen(&firewall.address);
-    reaches(&listener, State::Listening(Transport::Tcp)).await;
+    wait_for_state(&listener, State::Listening(Transport::Tcp)).await;
     for _ in 0..2 {
         let dial = alice.client.dial(&firewall.address, None, bob.key, TICKET, Transport::Quic);
         let mut near = dial.await.unwrap();
         assert_eq!(near.transport, Transport::Tcp);
-        assert_joined(&mut near, &mut listener.accept().await.0).await;
+        assert_connected(&mut near, &mut listener.accept().await.0).await;
     }
     assert_eq!(firewall.connections.load(Ordering::Relaxed), 5);
 }
@@ -161,16 +164,16 @@ async fn both_ends_fall_back_to_tcp_where_udp_is_dropped() {
 #[tokio::test]
 async fn a_stopping_relay_tells_every_client() {
     let relay = Relay::new();
-    let (bob, mut listener) = relay.host().await;
+    let (bob, mut listener) = relay.new_listener().await;
     let mut ends = Vec::new();
-    for transport in BOTH {
+    for transport in TRANSPORTS {
         ends.push(relay.dial(bob.key, TICKET, transport).await.unwrap());
         ends.push(listener.accept().await.0);
     }
     relay.stop().await;
-    reaches(&listener, State::Connecting).await;
+    wait_for_state(&listener, State::Connecting).await;
     drop(listener);
     for end in &mut ends {
-        soon(end.reader.read_u8()).await.unwrap_err();
+        within_timeout(end.reader.read_u8()).await.unwrap_err();
     }
 }

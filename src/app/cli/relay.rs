@@ -8,8 +8,8 @@ use anyhow::{Context, anyhow, bail};
 use clap::{Args, Subcommand};
 use drawbridge_platform::Home;
 use drawbridge_relay::{
-    Address, Admitted, AllowList, DEFAULT_PORT, Folder, Key, Label, Limits, Secret, Server, Signer,
-    read_health,
+    Address, AdmittedKeys, AllowList, DEFAULT_PORT, Folder, Key, Label, Limits, Secret, Server,
+    Signer, read_health,
 };
 use serde_json::json;
 use tokio::net::TcpListener;
@@ -132,7 +132,7 @@ async fn serve(home: &Home, folder: &Folder, options: Options) -> anyhow::Result
     }
 }
 
-fn bind(listen: Listen, secret: &Secret, admitted: Admitted) -> anyhow::Result<Server> {
+fn bind(listen: Listen, secret: &Secret, admitted: AdmittedKeys) -> anyhow::Result<Server> {
     let limits = Limits::within(super::process::raise_descriptor_limit());
     if limits.connections() < Limits::default().connections() {
         tracing::warn!(

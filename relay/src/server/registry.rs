@@ -11,30 +11,30 @@ use crate::link::Link;
 use crate::wire::{Dial, DialId, Message};
 use crate::{Error, Key, Transport};
 
-/// Dials that a listener has not been told of yet.
+/// The limit on dials that a listener has not yet been told about.
 const MAX_UNANNOUNCED: usize = 64;
 
 #[derive(Default)]
-pub struct Switchboard {
+pub struct ListenerRegistry {
     listeners: Mutex<HashMap<Key, Listening>>,
     waiting: Mutex<HashMap<DialId, Waiting>>,
 }
 
-/// A connection, with its place among all that the relay allows.
-pub type Seated = (Link, OwnedSemaphorePermit);
+/// A connection, with its permit under the relay's limit on connections.
+pub type PermittedLink = (Link, OwnedSemaphorePermit);
 
 /// A session's entry, which is removed on drop.
 pub struct Registration<'a> {
-    board: &'a Switchboard,
+    registry: &'a ListenerRegistry,
     key: Key,
     session: SessionId,
 }
 
 /// A dial that has been announced. It can be accepted until this is dropped.
-pub struct Ringing<'a> {
-    board: &'a Switchboard,
+pub struct PendingDial<'a> {
+    registry: &'a ListenerRegistry,
     id: DialId,
-    answer: oneshot::Receiver<Result<Seated, Error>>,
+    answer: oneshot::Receiver<Result<PermittedLink, Error>>,
 }
 
 type SessionId = [u8; 16];
@@ -48,10 +48,10 @@ struct Listening {
 
 struct Waiting {
     listener: Key,
-    answer: oneshot::Sender<Result<Seated, Error>>,
+    answer: oneshot::Sender<Result<PermittedLink, Error>>,
 }
 
-impl Switchboard {
+impl ListenerRegistry {
     /// Replaces any other session of `key`, whose channel of announcements then closes.
     pub fn register(
         &self,
@@ -60,29 +60,38 @@ impl Switchboard {
         tickets: Vec<TicketHash>,
     ) -> (Registration<'_>, mpsc::Receiver<Message>) {
         let (announce, announcements) = mpsc::channel(MAX_UNANNOUNCED);
-        let (session, tickets) = (random(), tickets.into_iter().collect());
+        let session = random();
+        let tickets = tickets.into_iter().collect();
         lock(&self.listeners).insert(key, Listening { session, transport, tickets, announce });
-        (Registration { board: self, key, session }, announcements)
+        (Registration { registry: self, key, session }, announcements)
     }
 
     pub fn expects(&self, listener: Key, ticket: TicketHash) -> bool {
         lock(&self.listeners).get(&listener).is_some_and(|entry| entry.tickets.contains(&ticket))
     }
 
-    pub fn ring(&self, dial: Dial, transport: Transport) -> Result<Ringing<'_>, Error> {
-        let (id, (sender, answer)) = (random(), oneshot::channel());
+    pub fn announce_dial(
+        &self,
+        dial: Dial,
+        transport: Transport,
+    ) -> Result<PendingDial<'_>, Error> {
+        let id = random();
+        let (sender, answer) = oneshot::channel();
         lock(&self.waiting).insert(id, Waiting { listener: dial.listener, answer: sender });
-        let ringing = Ringing { board: self, id, answer };
+        let pending = PendingDial { registry: self, id, answer };
         let listeners = lock(&self.listeners);
         let announce = &listeners.get(&dial.listener).ok_or(Error::NotThere)?.announce;
         announce
             .try_send(Message::Incoming(id, dial.ticket, transport))
             .map_err(|_| Error::Busy)?;
-        Ok(ringing)
+        Ok(pending)
     }
 
-    /// Where to hand the connection that accepts dial `id`. Each id works once.
-    pub fn pick_up(&self, id: DialId) -> Option<oneshot::Sender<Result<Seated, Error>>> {
+    /// Returns where to send the connection that accepts dial `id`. Each id works only once.
+    pub fn take_pending_dial(
+        &self,
+        id: DialId,
+    ) -> Option<oneshot::Sender<Result<PermittedLink, Error>>> {
         Some(lock(&self.waiting).remove(&id)?.answer)
     }
 
@@ -93,18 +102,20 @@ impl Switchboard {
 
 impl Registration<'_> {
     pub fn set_tickets(&self, tickets: Vec<TicketHash>) {
-        let mut listeners = lock(&self.board.listeners);
-        if let Some(entry) = listeners.get_mut(&self.key).filter(|it| it.session == self.session) {
+        let mut listeners = lock(&self.registry.listeners);
+        if let Some(entry) =
+            listeners.get_mut(&self.key).filter(|entry| entry.session == self.session)
+        {
             entry.tickets = tickets.into_iter().collect();
         }
     }
 
     pub fn decline(&self, id: DialId, reason: Error) {
-        let mut waiting = lock(&self.board.waiting);
+        let mut waiting = lock(&self.registry.waiting);
         if waiting.get(&id).is_some_and(|dial| dial.listener == self.key)
             && let Some(dial) = waiting.remove(&id)
         {
-            // A listener must not make the relay say that the dialler is not admitted.
+            // A listener must not be able to make the relay say that the dialer is not admitted.
             let reason = if reason == Error::Busy { reason } else { Error::NotThere };
             dial.answer.send(Err(reason)).ok();
         }
@@ -113,21 +124,21 @@ impl Registration<'_> {
 
 impl Drop for Registration<'_> {
     fn drop(&mut self) {
-        let mut listeners = lock(&self.board.listeners);
+        let mut listeners = lock(&self.registry.listeners);
         if listeners.get(&self.key).is_some_and(|entry| entry.session == self.session) {
             listeners.remove(&self.key);
         }
     }
 }
 
-impl Ringing<'_> {
-    pub async fn answer(mut self) -> Result<Seated, Error> {
+impl PendingDial<'_> {
+    pub async fn answer(mut self) -> Result<PermittedLink, Error> {
         (&mut self.answer).await.unwrap_or(Err(Error::NotThere))
     }
 }
 
-impl Drop for Ringing<'_> {
+impl Drop for PendingDial<'_> {
     fn drop(&mut self) {
-        lock(&self.board.waiting).remove(&self.id);
+        lock(&self.registry.waiting).remove(&self.id);
     }
 }

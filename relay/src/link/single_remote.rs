@@ -1,5 +1,5 @@
-//! A client's UDP socket, which hears its relay alone. A QUIC endpoint would answer any stranger's
-//! packet with a reset, and so give away a computer that hides.
+//! A client's UDP socket, which drops packets from anyone but its relay. A QUIC endpoint would
+//! answer any other packet with a reset, which would reveal a computer that is hiding its address.
 
 use std::io::{self, IoSliceMut};
 use std::net::SocketAddr;
@@ -11,12 +11,12 @@ use quinn::udp::{RecvMeta, Transmit};
 use quinn::{AsyncUdpSocket, UdpPoller};
 
 #[derive(Debug)]
-pub struct OneRemote {
+pub struct SingleRemoteSocket {
     pub socket: Arc<dyn AsyncUdpSocket>,
     pub remote: SocketAddr,
 }
 
-impl AsyncUdpSocket for OneRemote {
+impl AsyncUdpSocket for SingleRemoteSocket {
     fn poll_recv(
         &self,
         context: &mut Context,

@@ -13,16 +13,17 @@ use tokio::task::JoinSet;
 use tokio::time::{sleep, timeout};
 use tokio_util::task::AbortOnDropHandle;
 
-use crate::link::tls::Pin;
+use crate::link::tls::PinnedKey;
 use crate::link::{Link, quic};
 use crate::wire::{self, Message};
 pub use crate::*;
 
-pub const BOTH: [Transport; 2] = [Transport::Quic, Transport::Tcp];
+pub const TRANSPORTS: [Transport; 2] = [Transport::Quic, Transport::Tcp];
 pub const TICKET: Ticket = Ticket([7; 32]);
 pub const ANY_PORT: SocketAddr = SocketAddr::new(std::net::IpAddr::V4(Ipv4Addr::LOCALHOST), 0);
-/// Under `SILENCE` and `LINGER`, so that what only those would end counts as a failure.
-const PATIENCE: Duration = Duration::from_secs(15);
+/// Shorter than `IDLE_TIMEOUT` and `LINGER`, so that a test fails if only those would end a
+/// connection.
+const TEST_TIMEOUT: Duration = Duration::from_secs(15);
 
 pub struct Relay {
     pub address: Address,
@@ -69,7 +70,7 @@ impl Relay {
 
     pub async fn stop(self) {
         drop(self.stop);
-        soon(self.task).await.unwrap();
+        within_timeout(self.task).await.unwrap();
     }
 
     pub fn admit(&self, computer: &Computer) {
@@ -81,20 +82,20 @@ impl Relay {
     }
 
     /// A new computer that listens here for `TICKET`.
-    pub async fn host(&self) -> (Computer, Listener) {
+    pub async fn new_listener(&self) -> (Computer, Listener) {
         let computer = Computer::new();
         self.admit(&computer);
         let listener = computer.listen(&self.address);
-        listening(&listener).await;
+        wait_until_listening(&listener).await;
         (computer, listener)
     }
 
-    /// A stranger's dial.
+    /// Dials from a computer that the relay does not admit.
     pub async fn dial(&self, key: Key, ticket: Ticket, over: Transport) -> Result<Stream, Error> {
         Computer::new().client.dial(&self.address, None, key, ticket, over).await
     }
 
-    /// A bare connection, for saying what `Client` would not.
+    /// A raw connection, for sending messages that `Client` would not send.
     pub async fn link(&self, over: Transport) -> std::io::Result<Link> {
         link(self.address.key(), self.socket, over).await
     }
@@ -105,7 +106,11 @@ impl Relay {
                 sleep(Duration::from_millis(10)).await;
             }
         };
-        assert!(timeout(PATIENCE, held).await.is_ok(), "stuck at {:?}", self.monitor.counters());
+        assert!(
+            timeout(TEST_TIMEOUT, held).await.is_ok(),
+            "stuck at {:?}",
+            self.monitor.counters()
+        );
     }
 }
 
@@ -130,7 +135,7 @@ impl Computer {
 }
 
 impl TcpOnly {
-    pub async fn before(relay: &Relay) -> Self {
+    pub async fn in_front_of(relay: &Relay) -> Self {
         let (tcp, udp) = loop {
             let tcp = TcpListener::bind(ANY_PORT).await.unwrap();
             if let Ok(udp) = UdpSocket::bind(tcp.local_addr().unwrap()).await {
@@ -163,11 +168,11 @@ pub fn at(key: Key, socket: SocketAddr) -> Address {
 }
 
 pub async fn link(key: Key, socket: SocketAddr, over: Transport) -> std::io::Result<Link> {
-    let tls = Pin::new(key).client();
+    let tls = PinnedKey::new(key).client();
     match over {
         Transport::Tcp => Link::dial_tcp(tls, socket).await,
         Transport::Quic => {
-            let endpoint = Arc::new(quic::dialling_endpoint(ANY_PORT, socket)?);
+            let endpoint = Arc::new(quic::dialing_endpoint(ANY_PORT, socket)?);
             Link::dial_quic(endpoint, quic::client(tls, false)?, socket).await
         }
     }
@@ -175,34 +180,37 @@ pub async fn link(key: Key, socket: SocketAddr, over: Transport) -> std::io::Res
 
 pub async fn answer_to(link: &mut Link, message: Message) -> Message {
     wire::send(link, &message).await.unwrap();
-    heard(link).await
+    receive(link).await
 }
 
-pub async fn heard(link: &mut Link) -> Message {
-    soon(wire::receive(link, wire::LONG)).await.unwrap()
+pub async fn receive(link: &mut Link) -> Message {
+    within_timeout(wire::receive(link, wire::MAX_TICKET_LIST_BYTES)).await.unwrap()
 }
 
-pub async fn listening(listener: &Listener) {
-    soon(listener.state().wait_for(|state| matches!(state, State::Listening(_)))).await.unwrap();
+pub async fn wait_until_listening(listener: &Listener) {
+    within_timeout(listener.state().wait_for(|state| matches!(state, State::Listening(_))))
+        .await
+        .unwrap();
 }
 
-pub async fn reaches(listener: &Listener, awaited: State) {
-    soon(listener.state().wait_for(|state| *state == awaited)).await.unwrap();
+pub async fn wait_for_state(listener: &Listener, awaited: State) {
+    within_timeout(listener.state().wait_for(|state| *state == awaited)).await.unwrap();
 }
 
-pub async fn assert_joined(one: &mut Stream, other: &mut Stream) {
+pub async fn assert_connected(one: &mut Stream, other: &mut Stream) {
     async fn pass(from: &mut Stream, to: &mut Stream, byte: u8) {
         from.writer.write_u8(byte).await.unwrap();
         from.writer.flush().await.unwrap();
-        assert_eq!(soon(to.reader.read_u8()).await.unwrap(), byte);
+        assert_eq!(within_timeout(to.reader.read_u8()).await.unwrap(), byte);
     }
     pass(one, other, 1).await;
     pass(other, one, 2).await;
 }
 
-/// Its writer fails, even before anything is read, and its reader ends.
+/// Asserts that the writer fails, even before anything is read, and that the reader reaches its
+/// end.
 pub async fn assert_ended(stream: &mut Stream) {
-    soon(async {
+    within_timeout(async {
         while stream.writer.write_u8(0).await.and(stream.writer.flush().await).is_ok() {
             sleep(Duration::from_millis(10)).await;
         }
@@ -212,14 +220,14 @@ pub async fn assert_ended(stream: &mut Stream) {
 }
 
 #[track_caller]
-pub fn soon<T>(future: impl Future<Output = T>) -> impl Future<Output = T> {
+pub fn within_timeout<T>(future: impl Future<Output = T>) -> impl Future<Output = T> {
     let caller = std::panic::Location::caller();
-    async move { timeout(PATIENCE, future).await.unwrap_or_else(|_| panic!("{caller} timed out")) }
+    async move { timeout(TEST_TIMEOUT, future).await.unwrap_or_else(|_| panic!("{caller} timed out")) }
 }
 
 #[track_caller]
 pub fn eventually(mut holds: impl FnMut() -> bool) -> impl Future<Output = ()> {
-    soon(async move {
+    within_timeout(async move {
         while !holds() {
             sleep(Duration::from_millis(10)).await;
         }
