@@ -1,22 +1,22 @@
-//! The engines inside the binary.
+//! The engines that are built into the binary.
 
 use std::sync::Arc;
 use std::time::Instant;
 
 use drawbridge_screen::SecretReader;
 
-use super::source::Marks;
+use super::source::TreeHits;
 use super::{Engine, EngineFailure, EngineName, Hit, Hits, SourceFile};
 
 struct Secrets;
 
-struct OnTree(EngineName, fn(&Marks) -> &Vec<Hit>);
+struct TreeEngine(EngineName, fn(&TreeHits) -> &Vec<Hit>);
 
 pub fn all() -> Vec<Arc<dyn Engine>> {
     vec![
         Arc::new(Secrets),
-        Arc::new(OnTree(EngineName::Syntax, |marks| &marks.syntax_errors)),
-        Arc::new(OnTree(EngineName::Rules, |marks| &marks.faults)),
+        Arc::new(TreeEngine(EngineName::Syntax, |tree_hits| &tree_hits.syntax_errors)),
+        Arc::new(TreeEngine(EngineName::Rules, |tree_hits| &tree_hits.faults)),
     ]
 }
 
@@ -29,7 +29,7 @@ impl Engine for Secrets {
         true
     }
 
-    /// Reading the text takes no longer than a look in the cache.
+    /// Nothing is cached, because scanning the text takes no longer than a cache look-up.
     fn context(&self, _: &[&SourceFile]) -> Option<String> {
         None
     }
@@ -39,8 +39,11 @@ impl Engine for Secrets {
         let hits = sources.iter().map(|source| {
             let mut hits = Vec::new();
             let read = reader.read(source.text.as_bytes(), |secret| {
-                let (line, column) = (secret.line, secret.column);
-                hits.push(Hit { line, column, ..Hit::of_found(secret.into()) });
+                hits.push(Hit {
+                    line: secret.line,
+                    column: secret.column,
+                    ..Hit::of_found(secret.into())
+                });
             });
             read.map(|()| hits).map_err(EngineFailure::crashed)
         });
@@ -48,7 +51,7 @@ impl Engine for Secrets {
     }
 }
 
-impl Engine for OnTree {
+impl Engine for TreeEngine {
     fn name(&self) -> EngineName {
         self.0
     }
@@ -62,6 +65,6 @@ impl Engine for OnTree {
     }
 
     fn examine(&self, sources: &[&SourceFile], deadline: Instant) -> Hits {
-        sources.iter().map(|source| Ok(self.1(source.marks(deadline)?).clone())).collect()
+        sources.iter().map(|source| Ok(self.1(source.tree_hits(deadline)?).clone())).collect()
     }
 }

@@ -1,4 +1,4 @@
-//! A file before and after a change, and which hits the change brought.
+//! A file before and after a change, and which hits the change introduced.
 
 use std::collections::HashMap;
 use std::ops::Range;
@@ -12,16 +12,16 @@ use super::{CodeFinding, EngineName, FindingId, GateVerdict, Hit, Note, SourceFi
 
 pub struct Draft {
     pub after: SourceFile,
-    /// Without one, everything in it is new.
+    /// If this is `None`, the file is new and so is every hit in it.
     pub before: Option<SourceFile>,
-    /// What its findings call it.
+    /// The file's name in findings.
     shown_as: String,
-    /// Lines of `after`, from 0.
+    /// The changed lines of `after`, counted from 0.
     changed: OnceLock<Vec<Range<usize>>>,
 }
 
 #[derive(Clone, Copy, PartialEq)]
-pub(super) enum Age {
+pub(super) enum Novelty {
     Old,
     /// An old fault whose code the change has touched. It does not block.
     Reworded,
@@ -30,8 +30,8 @@ pub(super) enum Age {
 
 const MAX_REWORDED: usize = 100;
 const MAX_COMPARED_BYTES: usize = 1_000;
-/// Past it the comparison is coarser, and takes more lines for changed.
-const DIFF_PATIENCE: Duration = Duration::from_millis(100);
+/// After this long the diff is coarser, and treats more lines as changed.
+const DIFF_TIMEOUT: Duration = Duration::from_millis(100);
 
 impl Draft {
     pub fn new(project: &Path, path: &Path, before: String, after: String) -> Self {
@@ -45,41 +45,45 @@ impl Draft {
     }
 
     pub(super) fn share_tree(&mut self) {
-        self.after.kept_tree = Some(Default::default());
-        if let Some(before) = self.before.as_mut().filter(|it| it.language.is_some()) {
-            before.kept_tree = self.after.kept_tree.clone();
+        self.after.shared_tree = Some(Default::default());
+        if let Some(before) = self.before.as_mut().filter(|before| before.language.is_some()) {
+            before.shared_tree = self.after.shared_tree.clone();
         }
     }
 
     pub(super) fn note(&self) -> Option<Note> {
         let SourceFile { text, path, .. } = &self.after;
         let note = why_not_code(text, text.len()).filter(|_| super::Language::of(path).is_some());
-        note.map(|note| Note::new(&self.shown_as, note))
+        note.map(|note| Note::new(&self.shown_as, &note))
     }
 
     pub(super) fn needs_baseline(&self, hits: &[Hit]) -> bool {
         self.before.is_some() && !hits.is_empty()
     }
 
-    /// For each hit. If the engine gave no `baseline` in time, only the changed lines count.
-    pub(super) fn ages(
+    /// Decides for each hit whether the change introduced it. If the engine gave no `baseline` in
+    /// time, only hits on changed lines count as new.
+    pub(super) fn novelties(
         &self,
         engine: EngineName,
         hits: &[Hit],
         baseline: Option<&[Hit]>,
         deadline: Instant,
-    ) -> Vec<Age> {
+    ) -> Vec<Novelty> {
         let Some(before) = self.before.as_ref().filter(|_| !hits.is_empty()) else {
-            return vec![Age::New; hits.len()];
+            return vec![Novelty::New; hits.len()];
         };
         let blocking = |hits: &[Hit]| {
             hits.iter().filter(|hit| hit.verdict(EngineName::Syntax) == GateVerdict::Block).count()
         };
-        // In a broken file any edit moves the parser's errors, and mending it uncovers old faults.
+        // In a file with syntax errors, any edit moves those errors, and fixing them uncovers old
+        // faults.
         let errors_before = match engine {
             EngineName::Secrets => 0,
             EngineName::Syntax => baseline.map_or(0, blocking),
-            _ => before.marks(deadline).map_or(0, |marks| blocking(&marks.syntax_errors)),
+            _ => {
+                before.tree_hits(deadline).map_or(0, |tree_hits| blocking(&tree_hits.syntax_errors))
+            }
         };
         let may_be_elsewhere = baseline.is_some() && errors_before == 0;
         let is_no_worse = engine == EngineName::Syntax && errors_before >= blocking(hits).max(1);
@@ -88,33 +92,35 @@ impl Draft {
         for hit in baseline.unwrap_or_default() {
             old.entry((&hit.rule_id, hit.anchor, hit.verdict(engine))).or_default().push(hit);
         }
-        let mut ages = vec![Age::Old; hits.len()];
-        // Of two alike, the one on an unchanged line is the old one.
+        let mut novelties = vec![Novelty::Old; hits.len()];
+        // Of two identical hits, the one on an unchanged line is the old one.
         for is_changed in [false, true] {
-            let now = hits.iter().zip(&mut ages);
-            for (hit, age) in now.filter(|(hit, _)| self.has_changed(hit.line) == is_changed) {
+            let now = hits.iter().zip(&mut novelties);
+            for (hit, novelty) in now.filter(|(hit, _)| self.has_changed(hit.line) == is_changed) {
                 let same = old.get_mut(&(&hit.rule_id, hit.anchor, hit.verdict(engine)));
                 if same.and_then(Vec::pop).is_none() && (is_changed || may_be_elsewhere) {
-                    *age = if is_no_worse { Age::Reworded } else { Age::New };
+                    *novelty = if is_no_worse { Novelty::Reworded } else { Novelty::New };
                 }
             }
         }
-        // One key in the place of another is a new key.
+        // A secret that replaces another is a new secret, not a reworded one.
         let mut gone = Vec::from_iter(old.into_values().flatten());
         if engine == EngineName::Secrets || gone.len() > MAX_REWORDED {
-            return ages;
+            return novelties;
         }
         gone.sort_by_key(|hit| (hit.line, hit.column));
-        for (hit, age) in hits.iter().zip(&mut ages).filter(|(_, age)| **age == Age::New) {
+        for (hit, novelty) in
+            hits.iter().zip(&mut novelties).filter(|(_, novelty)| **novelty == Novelty::New)
+        {
             let was = gone.iter().position(|old| {
                 (&old.message, old.verdict(engine)) == (&hit.message, hit.verdict(engine))
                     && are_alike(before.line(old.line), self.after.line(hit.line))
             });
             if was.map(|at| gone.remove(at)).is_some() {
-                *age = Age::Reworded;
+                *novelty = Novelty::Reworded;
             }
         }
-        ages
+        novelties
     }
 
     pub(super) fn finding(&self, engine: EngineName, id: FindingId, hit: Hit) -> CodeFinding {
@@ -130,7 +136,7 @@ impl Draft {
             let before = self.before.as_ref().map_or("", |before| &before.text);
             let [old, new] =
                 [before, &self.after.text].map(|text| Vec::from_iter(text.split('\n')));
-            let deadline = Some(Instant::now() + DIFF_PATIENCE);
+            let deadline = Some(Instant::now() + DIFF_TIMEOUT);
             let diff =
                 similar::capture_diff_slices_deadline(Default::default(), &old, &new, deadline);
             let changes = diff.iter().filter(|op| op.tag() != similar::DiffTag::Equal);
@@ -142,7 +148,7 @@ impl Draft {
     }
 }
 
-/// At least half of the old line still stands at the ends of the new one.
+/// Whether at least half of the old line survives at the start and end of the new one.
 fn are_alike(old: &str, new: &str) -> bool {
     if old.len().max(new.len()) > MAX_COMPARED_BYTES {
         return false;

@@ -1,4 +1,4 @@
-//! What the gate asks of an engine, and what it says of one that did not answer.
+//! The interface of an engine, and the report on an engine that gave no result.
 
 use std::time::Instant;
 
@@ -6,17 +6,19 @@ use serde::{Deserialize, Serialize};
 
 use super::{EngineName, Hit, SourceFile};
 
-/// For each source, in their order.
+/// The hits in each source, in the order of the sources.
 pub type Hits = Result<Vec<Vec<Hit>>, EngineFailure>;
 
-/// It gets all the files of a change at once, each with its project, so it may read across files or
-/// ask a model. What is new, what is suppressed and what blocks is not its concern.
+/// An engine gets all the files of a change at once, each with its project, so it may read across
+/// files or ask a model. The gate, not the engine, decides what is new, what is suppressed and what
+/// blocks.
 pub trait Engine: Send + Sync {
     fn name(&self) -> EngineName;
 
     fn takes(&self, source: &SourceFile) -> bool;
 
-    /// All that its answer depends on besides the sources. With `None`, nothing is cached.
+    /// Everything besides the sources that the result depends on, for use as a cache key. With
+    /// `None`, nothing is cached.
     fn context(&self, sources: &[&SourceFile]) -> Option<String>;
 
     fn examine(&self, sources: &[&SourceFile], deadline: Instant) -> Hits;
@@ -29,7 +31,7 @@ pub struct EngineFailure {
     pub detail: String,
 }
 
-/// From the least to the most noteworthy.
+/// Ordered from the least to the most noteworthy.
 #[derive(
     Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, strum::Display,
 )]
@@ -39,7 +41,8 @@ pub enum EngineState {
     Ran,
     Off,
     Missing,
-    /// It needs a sandbox that is not there, or would run code that may not be run.
+    /// The engine needs a sandbox that is not available, or would run code that is not allowed to
+    /// run.
     Refused,
     Slow,
     Crashed,
@@ -89,7 +92,7 @@ impl EngineReport {
         Self { engine, state, detail }
     }
 
-    /// It is there, and should have answered.
+    /// Whether the engine is available but crashed or timed out.
     pub fn has_failed(&self) -> bool {
         self.state >= EngineState::Slow
     }
@@ -97,7 +100,8 @@ impl EngineReport {
 
 impl std::fmt::Display for EngineReport {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        let (why, detail) = (self.state.as_predicate(), &self.detail);
+        let why = self.state.as_predicate();
+        let detail = &self.detail;
         f.write_str(format!("{} was skipped: it {why}. {detail}", self.engine).trim_end())
     }
 }

@@ -4,7 +4,8 @@ use std::path::{Path, PathBuf};
 
 use super::Engines;
 
-/// Expands what was typed. A relative path would name a file of whatever project is being judged.
+/// Expands the typed paths. A relative path is refused, because it would name a file in whichever
+/// project is being checked.
 pub fn with_full_paths(mut engines: Engines, home: &Path) -> Result<Engines, String> {
     let full = |typed: &str| {
         let path = drawbridge_platform::typed_path::with_home(typed, home);
@@ -23,13 +24,14 @@ pub fn with_full_paths(mut engines: Engines, home: &Path) -> Result<Engines, Str
             typed => Some(full(typed)?),
         };
     }
-    let rules = semgrep_rules.iter().map(|it| it.trim()).filter(|it| !it.is_empty());
-    let rules = rules.map(|it| if Engines::is_remote(it) { Ok(it.to_owned()) } else { full(it) });
+    let rules = semgrep_rules.iter().map(|rule| rule.trim()).filter(|rule| !rule.is_empty());
+    let rules =
+        rules.map(|rule| if Engines::is_remote(rule) { Ok(rule.to_owned()) } else { full(rule) });
     *semgrep_rules = rules.collect::<Result<_, _>>()?;
     Ok(engines)
 }
 
-/// Refuses a program or a rule file that is not there.
+/// Refuses a program or a rule file that does not exist.
 pub fn check_paths_exist(engines: Engines) -> Result<Engines, String> {
     let programs =
         [&engines.eslint, &engines.tsc, &engines.pyright, &engines.ruff, &engines.semgrep];

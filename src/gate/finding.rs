@@ -1,4 +1,4 @@
-//! What an engine found, and the one function that says what follows from it.
+//! What an engine found, and the one function that turns that into a verdict.
 
 use std::borrow::Cow;
 use std::collections::HashMap;
@@ -10,13 +10,14 @@ use serde::{Deserialize, Serialize};
 
 use super::{CacheKey, EngineName, FindingId};
 
-/// It never holds a recognised secret.
+/// A finding never contains a recognised secret.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct CodeFinding {
     pub id: FindingId,
     pub engine: EngineName,
     pub file: String,
-    /// The member of an archive or a document, which `line` and `column` then count in.
+    /// The member of an archive or document that the finding is in. `line` and `column` then refer
+    /// to that member.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub inside: Option<String>,
     pub line: usize,
@@ -29,7 +30,7 @@ pub struct CodeFinding {
     pub evidence: Cow<'static, str>,
     pub confidence: f64,
     pub remediation: Cow<'static, str>,
-    /// What it leads to by itself.
+    /// The verdict that this finding would cause by itself.
     pub verdict: GateVerdict,
 }
 
@@ -44,7 +45,7 @@ pub struct Hit {
     pub confidence: f64,
     pub message: Cow<'static, str>,
     pub remediation: Cow<'static, str>,
-    /// Stands for the code at fault, in any version of the file.
+    /// A hash of the faulty code, which identifies it in any version of the file.
     pub anchor: u64,
 }
 
@@ -83,15 +84,16 @@ pub enum GateVerdict {
     Block,
 }
 
-/// Names one engine's hits in one file, from the top, so that repeats of the same code differ.
+/// Assigns ids to one engine's hits in one file. Repeats of the same code are numbered from the
+/// top, so that their ids differ.
 pub struct FindingIds {
     of_file: CacheKey,
     seen: HashMap<FindingId, u64>,
 }
 
-/// From these levels of confidence on.
-const BLOCKS: f64 = 0.85;
-const WARNS: f64 = 0.6;
+/// The lowest confidence at which a hit blocks, and at which it warns.
+const BLOCK_CONFIDENCE: f64 = 0.85;
+const WARN_CONFIDENCE: f64 = 0.6;
 const HARD_CODED_CREDENTIAL: u16 = 798;
 const SECRET_REMEDIATION: &str = "Take the value out, and read it at run time from an environment \
     variable or a secret store. In an example or a test, use a plain placeholder such as YOUR_API_KEY. \
@@ -107,14 +109,16 @@ impl Hit {
     pub fn verdict(&self, engine: EngineName) -> GateVerdict {
         match (self.severity, self.confidence) {
             (Severity::Critical, _) if engine == EngineName::Secrets => GateVerdict::Block,
-            (Severity::High | Severity::Critical, BLOCKS..) => GateVerdict::Block,
-            (Severity::Medium | Severity::High | Severity::Critical, WARNS..) => GateVerdict::Warn,
+            (Severity::High | Severity::Critical, BLOCK_CONFIDENCE..) => GateVerdict::Block,
+            (Severity::Medium | Severity::High | Severity::Critical, WARN_CONFIDENCE..) => {
+                GateVerdict::Warn
+            }
             _ => GateVerdict::Allow,
         }
     }
 
-    pub fn no_more_than_a_warning(self) -> Self {
-        Self { confidence: self.confidence.min(WARNS), ..self }
+    pub fn capped_at_warning(self) -> Self {
+        Self { confidence: self.confidence.min(WARN_CONFIDENCE), ..self }
     }
 
     pub fn of_found(found: Found) -> Self {
@@ -126,7 +130,7 @@ impl Hit {
         }
     }
 
-    /// For the file as a whole.
+    /// A hit for the file as a whole.
     pub fn of_secret_rule(rule: &'static ScreenRule, confidence: Confidence) -> Self {
         let (severity, confidence) = match confidence {
             Confidence::Certain => (Severity::Critical, 0.95),
@@ -154,7 +158,7 @@ impl Hit {
             rule_id: UNCHECKED_RULE.into(),
             cwe: None,
             severity: Severity::Medium,
-            confidence: WARNS,
+            confidence: WARN_CONFIDENCE,
             message: format!("It could not be checked: {cause}.").into(),
             remediation: UNCHECKED_REMEDIATION.into(),
             anchor: 0,
@@ -170,23 +174,24 @@ impl Hit {
         )
     }
 
-    /// For a message that another program wrote, and that may quote the `code`.
+    /// Removes secrets from a message that another program wrote, which may quote `code`.
     pub fn made_safe(self, code: &str) -> Self {
         let [rule_id, message, remediation] =
-            [&self.rule_id, &self.message, &self.remediation].map(|it| shown(it, code).into());
+            [&self.rule_id, &self.message, &self.remediation].map(|text| shown(text, code).into());
         Self { rule_id, message, remediation, ..self }
     }
 }
 
 impl CodeFinding {
-    /// `file` and `evidence` hold no secret.
+    /// `file` and `evidence` must not contain secrets.
     pub fn new(
         (engine, id): (EngineName, FindingId),
         file: String,
         evidence: Cow<'static, str>,
         hit: Hit,
     ) -> Self {
-        let (verdict, cwe) = (hit.verdict(engine), hit.cwe.map(|number| format!("CWE-{number}")));
+        let verdict = hit.verdict(engine);
+        let cwe = hit.cwe.map(|number| format!("CWE-{number}"));
         let Hit { line, column, rule_id, severity, confidence, message, remediation, .. } = hit;
         Self {
             id,
@@ -224,10 +229,11 @@ impl FindingIds {
     }
 }
 
-/// On one short line, without secrets. A password that is recognised in `beside` may stand bare in it.
+/// Shortens `text` to one line and removes secrets. This includes any password that is recognised
+/// in `beside` and appears in `text` without its context.
 pub fn shown(text: &str, beside: &str) -> String {
-    let [text, beside] =
-        [text, beside].map(|it| &it[..it.floor_char_boundary(MAX_SHOWN_BYTES + LOOK_AHEAD_BYTES)]);
+    let [text, beside] = [text, beside]
+        .map(|text| &text[..text.floor_char_boundary(MAX_SHOWN_BYTES + LOOK_AHEAD_BYTES)]);
     let flags = screen::flags(&[Screen::HoldsSecret], &[text, beside]);
     let safe = screen::without(&screen::spans_of(&flags), 0, text);
     let words = safe.split(|c: char| c.is_whitespace() || c.is_control());

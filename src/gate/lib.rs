@@ -1,7 +1,7 @@
-//! Judges the code that an agent writes. `docs/code-gate.md` describes it.
+//! Checks the code that an agent writes. `docs/code-gate.md` describes it.
 //!
-//! Each [`Engine`] gives its [`Hit`]s in a [`Draft`]. Those that the change introduced become
-//! [`CodeFinding`]s, and these the verdict of a [`Review`].
+//! Each [`Engine`] reports its [`Hit`]s in a [`Draft`]. The hits that the change introduced become
+//! [`CodeFinding`]s, which determine the verdict of a [`Review`].
 #![cfg_attr(all(test, fuzzing), no_main)]
 
 mod built_in;
@@ -19,8 +19,8 @@ mod tree;
 use std::sync::{Arc, mpsc};
 use std::time::{Duration, Instant};
 
-use draft::Age;
 pub use draft::Draft;
+use draft::Novelty;
 pub use drawbridge_model::gate::{EngineName, Engines, FindingId, GateSettings, Suppression};
 pub use engine::{Engine, EngineFailure, EngineReport, EngineState, Hits};
 pub use engine_paths::{check_paths_exist, with_full_paths};
@@ -39,13 +39,13 @@ pub struct Gate {
 }
 
 pub const BUDGET: Duration = Duration::from_secs(5);
-/// Of the budget, what is kept for an engine to end its processes and report.
-const WINDING_UP: Duration = Duration::from_millis(200);
+/// The part of the budget that is reserved for an engine to end its processes and report.
+const SHUTDOWN_MARGIN: Duration = Duration::from_millis(200);
 
 impl Gate {
-    /// With the engines that are quick enough to run before a write.
+    /// A gate with only the engines that are fast enough to run before a write.
     pub fn built_in(cache: Option<ResultCache>, suppressed: &[Suppression]) -> Self {
-        let suppressed = suppressed.iter().map(|it| it.id).collect();
+        let suppressed = suppressed.iter().map(|suppression| suppression.id).collect();
         Self { engines: built_in::all(), cache, suppressed, budget: BUDGET }
     }
 
@@ -61,15 +61,19 @@ impl Gate {
 
     /// Returns within the budget, whatever an engine does.
     pub fn review(&self, mut drafts: Vec<Draft>) -> Review {
-        // A tree is some thirty times its text, so those of many files are not kept.
+        // A syntax tree is about thirty times the size of its text, so trees are kept only when
+        // there is a single file.
         if let [only] = &mut drafts[..] {
             only.share_tree();
         }
-        let (drafts, end) = (Arc::<[Draft]>::from(drafts), Instant::now() + self.budget);
-        let deadline = end - WINDING_UP.min(self.budget / 4);
-        let is_needed = |it: &&Arc<dyn Engine>| drafts.iter().any(|draft| it.takes(&draft.after));
+        let drafts = Arc::<[Draft]>::from(drafts);
+        let end = Instant::now() + self.budget;
+        let deadline = end - SHUTDOWN_MARGIN.min(self.budget / 4);
+        let is_needed =
+            |engine: &&Arc<dyn Engine>| drafts.iter().any(|draft| engine.takes(&draft.after));
         let start = |engine: &Arc<dyn Engine>| {
-            let (name, (done, result)) = (engine.name(), mpsc::channel());
+            let name = engine.name();
+            let (done, result) = mpsc::channel();
             let (gate, engine, drafts) = (self.clone(), engine.clone(), drafts.clone());
             let job = move || done.send(gate.run(&*engine, &drafts, deadline)).ok();
             // If no thread starts, the sender is dropped, as in a crash.
@@ -106,21 +110,25 @@ impl Gate {
         let drafts: Vec<_> = drafts.iter().filter(|draft| engine.takes(&draft.after)).collect();
         let afters: Vec<_> = drafts.iter().map(|draft| &draft.after).collect();
         let now = self.examine(engine, &afters, deadline)?;
-        // All of them, since a fault in one file may come of a change to another.
+        // Examine all the old versions, since a change to one file can cause a fault in another.
         let befores: Vec<_> = drafts.iter().filter_map(|draft| draft.before.as_ref()).collect();
-        let has_doubt = drafts.iter().zip(&now).any(|(it, hits)| it.needs_baseline(hits));
-        let earlier = has_doubt.then(|| self.examine(engine, &befores, deadline).ok()).flatten();
-        let (mut earlier, mut review) = (earlier.into_iter().flatten(), Review::default());
+        let needs_baseline =
+            drafts.iter().zip(&now).any(|(draft, hits)| draft.needs_baseline(hits));
+        let earlier =
+            needs_baseline.then(|| self.examine(engine, &befores, deadline).ok()).flatten();
+        let mut earlier = earlier.into_iter().flatten();
+        let mut review = Review::default();
         for (draft, mut hits) in drafts.into_iter().zip(now) {
             hits.sort_by_key(|hit| (hit.line, hit.column));
             let baseline = draft.before.as_ref().and_then(|_| earlier.next());
-            let ages = draft.ages(engine.name(), &hits, baseline.as_deref(), deadline);
+            let novelties = draft.novelties(engine.name(), &hits, baseline.as_deref(), deadline);
             let mut ids = FindingIds::new(engine.name(), &draft.after.name());
-            for (hit, age) in hits.into_iter().zip(ages) {
-                let hit = if age == Age::Reworded { hit.no_more_than_a_warning() } else { hit };
-                let (id, verdict) = (ids.next(&hit), hit.verdict(engine.name()));
-                match (age, self.suppressed.contains(&id)) {
-                    (Age::Old, _) => {}
+            for (hit, novelty) in hits.into_iter().zip(novelties) {
+                let hit = if novelty == Novelty::Reworded { hit.capped_at_warning() } else { hit };
+                let id = ids.next(&hit);
+                let verdict = hit.verdict(engine.name());
+                match (novelty, self.suppressed.contains(&id)) {
+                    (Novelty::Old, _) => {}
                     (_, true) => review.suppressed += 1,
                     (_, false) => review.add(verdict, || draft.finding(engine.name(), id, hit)),
                 }

@@ -1,4 +1,4 @@
-//! Keeps values by a hash for a while. It is bounded, so any value may be gone.
+//! A cache keyed by hash. Its size is limited, so any value may be evicted.
 
 use std::collections::VecDeque;
 use std::path::PathBuf;
@@ -11,7 +11,8 @@ use serde::de::DeserializeOwned;
 
 #[derive(Clone)]
 pub enum ResultCache {
-    /// A key's first byte names its file, so nothing is ever listed or cleaned up.
+    /// The first byte of a key names its file, so there are at most 256 files and no clean-up is
+    /// needed.
     Folder(PathBuf),
     /// For a woken run, whose gate must not depend on a file that an agent could write.
     Memory(Arc<Mutex<VecDeque<Vec<u8>>>>),
@@ -63,12 +64,13 @@ impl ResultCache {
     pub fn put_bytes(&self, key: &CacheKey, value: &[u8]) -> io::Result<()> {
         let record = [&key.0, value].concat();
         if record.len() > MAX_VALUE_BYTES {
-            return Err(io::Error::other("it is over 4 MiB"));
+            return Err(io::Error::other(format!("it is over {} MiB", MAX_VALUE_BYTES >> 20)));
         }
         match self {
             Self::Folder(folder) => {
                 let file = folder.join(key.slot());
-                // Renaming over a file makes ext4 write the new one out at once.
+                // Remove the old file first, because renaming over a file makes ext4 flush the new
+                // one at once.
                 fs::remove_file(&file).ok();
                 let write = || replace_cache(&file, &record);
                 write().or_else(|_| create_private_folder(folder).and_then(|()| write()))
@@ -84,10 +86,11 @@ impl ResultCache {
 }
 
 impl CacheKey {
-    /// Another build may have other rules.
+    /// A key that is specific to this build, since another build may have different rules.
     pub fn of_this_build() -> Self {
         let program = std::env::current_exe().and_then(fs::metadata);
-        Self::default().and(format!("{:?}", program.map(|it| (it.len(), it.modified()))))
+        Self::default()
+            .and(format!("{:?}", program.map(|metadata| (metadata.len(), metadata.modified()))))
     }
 
     pub fn and(self, part: impl AsRef<[u8]>) -> Self {

@@ -1,4 +1,4 @@
-//! What the gate made of a change, and how an agent is told.
+//! The gate's result for a change, and the text that reports it to an agent.
 
 use std::cmp::Reverse;
 use std::fmt::{self, Display};
@@ -15,7 +15,7 @@ pub struct Review {
     /// Findings past the limit. They count towards the verdict.
     pub omitted: usize,
     pub suppressed: usize,
-    /// Those that applied to any of the files.
+    /// The engines that applied to any of the files.
     pub engines: Vec<EngineReport>,
     pub notes: Vec<Note>,
     #[serde(skip)]
@@ -29,7 +29,8 @@ pub struct Note {
     pub note: String,
 }
 
-/// For each verdict, so that many weak findings cannot crowd out a strong one.
+/// The limit applies to each verdict separately, so that many weak findings cannot crowd out a
+/// strong one.
 const MAX_FINDINGS: usize = 10_000;
 const MAX_NOTES: usize = 200;
 
@@ -67,7 +68,7 @@ impl Review {
         self.suppressed += other.suppressed;
     }
 
-    /// In an order that does not depend on which core read what.
+    /// Sorts the review, so that its order does not depend on thread timing.
     pub fn finished(mut self) -> Self {
         self.findings.sort_by(|a, b| {
             (&a.file, a.line, a.column, a.engine).cmp(&(&b.file, b.line, b.column, b.engine))
@@ -77,7 +78,7 @@ impl Review {
         self
     }
 
-    /// Keeps so many findings, the strictest first, and as many notes.
+    /// Keeps at most `limit` findings, strictest first, and at most `limit` notes.
     pub fn shortened(mut self, limit: usize) -> Self {
         self.findings.sort_by_key(|finding| Reverse(finding.verdict));
         self.omitted += self.findings.len().saturating_sub(limit);
@@ -96,7 +97,8 @@ impl Review {
         self.engines.iter().any(|report| report.engine.is_built_in() && report.has_failed())
     }
 
-    /// Whether the agent should hear of it. An engine that is not installed is no news.
+    /// Whether the agent should be told about this review. An engine that is not installed is not
+    /// worth mentioning.
     pub fn is_noteworthy(&self) -> bool {
         self.verdict > GateVerdict::Allow
             || !self.notes.is_empty()
@@ -113,7 +115,7 @@ impl Note {
 /// The remediation prompt: all that an agent needs in order to try again.
 impl Display for Review {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        for finding in self.findings.iter().filter(|it| it.verdict > GateVerdict::Allow) {
+        for finding in self.findings.iter().filter(|finding| finding.verdict > GateVerdict::Allow) {
             let CodeFinding { id, engine, line, column, rule_id, message, verdict, .. } = finding;
             let CodeFinding { file, cwe, evidence, remediation, .. } = finding;
             let cwe = cwe.iter().map(|cwe| format!(", {cwe}")).collect::<String>();
@@ -129,7 +131,7 @@ impl Display for Review {
         }
         self.notes
             .iter()
-            .try_for_each(|it| write!(f, "\n{}: {}", on_one_line(&it.file), it.note))?;
+            .try_for_each(|note| write!(f, "\n{}: {}", on_one_line(&note.file), note.note))?;
         self.skipped().try_for_each(|report| write!(f, "\n{report}"))
     }
 }

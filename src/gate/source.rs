@@ -7,58 +7,63 @@ use std::time::Instant;
 
 use drawbridge_screen as screen;
 
-use super::tree::{Mark, Parsed};
+use super::tree::{SyntaxTree, TreeFinding};
 use super::{EngineFailure, Hit, Language};
 
 pub struct SourceFile {
-    /// A full path, as is `path`, which lies below it and need not exist.
+    /// An absolute path. `path` is also absolute, is inside the project, and need not exist.
     pub project: PathBuf,
     pub path: PathBuf,
     /// From [`as_text`].
     pub text: String,
     /// `None` also for a file that is binary or too large.
     pub language: Option<Language>,
-    /// False where an edit could not be placed, so that the file may come out otherwise.
+    /// False if an edit could not be located in the file, so the real result may differ from
+    /// `text`.
     pub is_exact: bool,
     /// Shared with another version of the file. The first to be parsed leaves its text and tree here.
-    pub(super) kept_tree: Option<Arc<KeptTree>>,
-    parsed: OnceLock<Option<Marks>>,
+    pub(super) shared_tree: Option<Arc<SharedTree>>,
+    parsed: OnceLock<Option<TreeHits>>,
     line_starts: OnceLock<Vec<usize>>,
     secrets: OnceLock<Vec<screen::Span>>,
 }
 
-type KeptTree = Mutex<Option<(String, Parsed)>>;
+type SharedTree = Mutex<Option<(String, SyntaxTree)>>;
 
 /// Two engines share one parse.
-pub(super) struct Marks {
+pub(super) struct TreeHits {
     pub syntax_errors: Vec<Hit>,
     pub faults: Vec<Hit>,
 }
 
 pub const MAX_CODE_BYTES: usize = 2 * 1024 * 1024;
-/// As far as git looks for a null.
+/// Git looks for a NUL in this many bytes to decide whether a file is binary.
 const SNIFFED_BYTES: usize = 8_000;
 const EVIDENCE_CHARS: usize = 160;
-/// A longer one is minified, and finding each of its many columns would take its square.
+/// A longer line is minified code, and locating each of its many columns would take quadratic time.
 const MAX_QUOTED_LINE_BYTES: usize = 4_000;
 const MANIFESTS: [&str; 4] = ["package.json", "tsconfig.json", "pyproject.toml", "Cargo.toml"];
 
-/// Whatever its byte-order mark and line ends.
+/// Decodes a file, following its byte-order mark, and normalises its line endings.
 pub fn as_text(content: &[u8]) -> String {
     encoding_rs::UTF_8.decode(content).0.replace("\r\n", "\n").replace('\r', "\n")
 }
 
 /// `start` is the text, or enough of it, and `bytes` the size of the whole.
-pub fn why_not_code(start: &str, bytes: usize) -> Option<&'static str> {
+pub fn why_not_code(start: &str, bytes: usize) -> Option<String> {
     if start.bytes().take(SNIFFED_BYTES).any(|byte| byte == 0) {
-        return Some("It is binary, so only the secret scan applies.");
+        return Some("It is binary, so only the secret scan applies.".to_owned());
     }
-    (bytes > MAX_CODE_BYTES).then_some("It is over 2 MiB, so only the secret scan applies.")
+    (bytes > MAX_CODE_BYTES).then(|| {
+        format!("It is over {} MiB, so only the secret scan applies.", MAX_CODE_BYTES >> 20)
+    })
 }
 
-/// Its repository; or else the outermost folder with a manifest, the working folder, or its own.
+/// The project that a file belongs to. This is the first of these that exists: its repository, the
+/// outermost folder with a manifest, the working folder, and the file's own folder.
 pub fn project_of(file: &Path, cwd: &Path) -> PathBuf {
-    let (folders, home) = (file.ancestors().skip(1), std::env::home_dir().unwrap_or_default());
+    let folders = file.ancestors().skip(1);
+    let home = std::env::home_dir().unwrap_or_default();
     let packages = folders.clone().filter(|folder| {
         !home.starts_with(folder) && MANIFESTS.iter().any(|name| folder.join(name).exists())
     });
@@ -67,7 +72,7 @@ pub fn project_of(file: &Path, cwd: &Path) -> PathBuf {
     repository.or_else(|| packages.last()).or(cwd).or(file.parent()).unwrap_or(file).to_owned()
 }
 
-/// The same in every copy of the project, on every system.
+/// The file's relative name, which is the same in every copy of the project and on every system.
 pub fn name_in(project: &Path, file: &Path) -> String {
     let name = file.strip_prefix(project).unwrap_or(file).to_string_lossy();
     name.replace(std::path::MAIN_SEPARATOR, "/")
@@ -76,18 +81,16 @@ pub fn name_in(project: &Path, file: &Path) -> String {
 impl SourceFile {
     pub fn new(project: &Path, path: &Path, text: String) -> Self {
         let language = Language::of(path).filter(|_| why_not_code(&text, text.len()).is_none());
-        let (project, path) = (project.to_owned(), path.to_owned());
-        let (kept_tree, parsed, line_starts, secrets) = Default::default();
         Self {
-            project,
-            path,
+            project: project.to_owned(),
+            path: path.to_owned(),
             text,
             language,
             is_exact: true,
-            kept_tree,
-            parsed,
-            line_starts,
-            secrets,
+            shared_tree: None,
+            parsed: OnceLock::new(),
+            line_starts: OnceLock::new(),
+            secrets: OnceLock::new(),
         }
     }
 
@@ -110,53 +113,55 @@ impl SourceFile {
         let mut places = self.text[start..end].char_indices().map(|(at, _)| start + at);
         let from = places.nth(skipped).unwrap_or(end);
         let to = places.nth(EVIDENCE_CHARS).unwrap_or(end);
-        let (mut kept, mut position) = (String::new(), from);
+        let mut kept = String::new();
+        let mut position = from;
         let secrets = self.secrets.get_or_init(|| screen::secrets_in(&self.text));
-        let later = &secrets[secrets.partition_point(|it| it.end <= from)..];
-        for secret in later.iter().take_while(|it| it.start < to) {
+        let later = &secrets[secrets.partition_point(|secret| secret.end <= from)..];
+        for secret in later.iter().take_while(|secret| secret.start < to) {
             kept.extend([&self.text[position..secret.start.max(from)], screen::REMOVED]);
             position = secret.end.min(to);
         }
         super::finding::shown(&(kept + &self.text[position..to]), "")
     }
 
-    pub(super) fn marks(&self, deadline: Instant) -> Result<&Marks, EngineFailure> {
+    pub(super) fn tree_hits(&self, deadline: Instant) -> Result<&TreeHits, EngineFailure> {
         let parse = || {
-            let mut kept = self.kept_tree.as_ref().and_then(|kept| kept.lock().ok());
+            let mut kept = self.shared_tree.as_ref().and_then(|kept| kept.lock().ok());
             let parsed = match kept.as_mut().and_then(|kept| kept.take()) {
                 Some((text, parsed)) => parsed.changed(&text, &self.text, deadline)?,
-                None => Parsed::new(self.language?, &self.text, deadline)?,
+                None => SyntaxTree::new(self.language?, &self.text, deadline)?,
             };
-            let syntax_errors = self.placed(parsed.syntax_errors(&self.text));
-            let faults = self.placed(parsed.faults(&self.text));
+            let syntax_errors = self.to_hits(parsed.syntax_errors(&self.text));
+            let faults = self.to_hits(parsed.faults(&self.text));
             if let Some(kept) = &mut kept {
                 **kept = Some((self.text.clone(), parsed));
             }
-            Some(Marks { syntax_errors, faults })
+            Some(TreeHits { syntax_errors, faults })
         };
         self.parsed.get_or_init(parse).as_ref().ok_or_else(EngineFailure::slow)
     }
 
-    /// In one pass, since a minified file has many marks on one line.
-    fn placed(&self, mut marks: Vec<Mark>) -> Vec<Hit> {
-        marks.sort_by_key(|mark| mark.range.start);
+    /// Computes lines and columns in one pass, since a minified file has many findings on one line.
+    fn to_hits(&self, mut findings: Vec<TreeFinding>) -> Vec<Hit> {
+        findings.sort_by_key(|finding| finding.range.start);
         let mut place = screen::Place::default();
-        let hit = |Mark { rule_id, cwe, severity, confidence, range, message, remediation }| {
-            let Range { start, .. } = range;
-            place = place.moved_to(self.text.as_bytes(), start);
-            Hit {
-                line: place.line,
-                column: place.column,
-                rule_id: rule_id.into(),
-                cwe,
-                severity,
-                confidence,
-                message: message.into(),
-                remediation: remediation.into(),
-                anchor: Hit::anchor_of(&self.text[range]),
-            }
-        };
-        marks.into_iter().map(hit).collect()
+        let hit =
+            |TreeFinding { rule_id, cwe, severity, confidence, range, message, remediation }| {
+                let Range { start, .. } = range;
+                place = place.moved_to(self.text.as_bytes(), start);
+                Hit {
+                    line: place.line,
+                    column: place.column,
+                    rule_id: rule_id.into(),
+                    cwe,
+                    severity,
+                    confidence,
+                    message: message.into(),
+                    remediation: remediation.into(),
+                    anchor: Hit::anchor_of(&self.text[range]),
+                }
+            };
+        findings.into_iter().map(hit).collect()
     }
 
     fn line_range(&self, number: usize) -> Range<usize> {

@@ -23,10 +23,10 @@ fn review(name: &str, before: &str, after: &str) -> Review {
     Gate::built_in(None, &[]).review(vec![draft(name, before, after)])
 }
 
-/// Such as `2 code.eval`.
+/// Each finding as its line and rule, such as `2 code.eval`.
 fn found(before: &str, after: &str) -> Vec<String> {
     let findings = review("a.py", before, after).findings;
-    findings.iter().map(|it| format!("{} {}", it.line, it.rule_id)).collect()
+    findings.iter().map(|finding| format!("{} {}", finding.line, finding.rule_id)).collect()
 }
 
 struct Scripted<F>(EngineName, F);
@@ -143,10 +143,15 @@ fn line_ends_a_byte_order_mark_and_accents_change_no_finding() {
     let text = format!("cafe = eval(input()); k = '{}'  # deja\nnaive = 1; {EVAL}", token());
     let places = |text: &str| {
         let findings = review("a.py", "", text).findings.into_iter();
-        findings.map(|it| (it.id, it.line, it.column, it.verdict)).collect::<Vec<_>>()
+        findings
+            .map(|finding| (finding.id, finding.line, finding.column, finding.verdict))
+            .collect::<Vec<_>>()
     };
     let plain = places(&text);
-    assert_eq!(Vec::from_iter(plain.iter().map(|it| (it.1, it.2))), [(1, 8), (1, 28), (2, 12)]);
+    assert_eq!(
+        Vec::from_iter(plain.iter().map(|place| (place.1, place.2))),
+        [(1, 8), (1, 28), (2, 12)]
+    );
     let accented = text.replace("cafe", "café").replace("naive", "naïve").replace("deja", "déjà");
     for saved in
         [text.replace('\n', "\r\n"), text.replace('\n', "\r"), format!("\u{feff}{text}"), accented]
@@ -182,7 +187,7 @@ fn a_binary_or_oversized_file_gets_a_note_and_the_secret_scan() {
         let review = review("a.py", "", &format!("{filler}\n{EVAL}{}", token()));
         assert!(review.notes[0].note.contains(word));
         assert_eq!(
-            Vec::from_iter(review.findings.iter().map(|it| it.engine)),
+            Vec::from_iter(review.findings.iter().map(|finding| finding.engine)),
             [EngineName::Secrets]
         );
     }
@@ -210,7 +215,7 @@ fn no_finding_repeats_a_secret() {
 }
 
 #[test]
-fn an_engine_that_is_missing_crashes_or_hangs_is_named_and_the_others_stand() {
+fn an_engine_that_is_missing_crashes_or_hangs_is_reported_and_the_others_still_count() {
     let (release, stuck) = mpsc::channel::<()>();
     let stuck = Mutex::new(stuck);
     let gate = Gate { budget: Duration::from_secs(1), ..Gate::built_in(None, &[]) }.only(|_| false);
@@ -224,7 +229,7 @@ fn an_engine_that_is_missing_crashes_or_hangs_is_named_and_the_others_stand() {
     ]);
     let review = gate.review(vec![draft("a.py", "", "x\n")]);
     drop(release);
-    let states = Vec::from_iter(review.engines.iter().map(|it| it.state));
+    let states = Vec::from_iter(review.engines.iter().map(|report| report.state));
     assert_eq!(
         states,
         [EngineState::Missing, EngineState::Crashed, EngineState::Slow, EngineState::Ran]
@@ -261,7 +266,7 @@ fn an_engines_path_is_taken_as_people_type_it_but_never_from_the_project() {
     let tidied = |ruff: &str| {
         let engines: Engines = serde_json::from_value(serde_json::json!({ "ruff": ruff })).unwrap();
         with_full_paths(engines, Path::new("/me"))
-            .map(|it| it.chosen(EngineName::Ruff).map(str::to_owned))
+            .map(|engines| engines.chosen(EngineName::Ruff).map(str::to_owned))
     };
     for (typed, expected) in
         [(" ~/bin/ruff ", "/me/bin/ruff"), ("'/a b/ruff'", "/a b/ruff"), ("Off", "off")]
@@ -283,21 +288,21 @@ proptest! {
         ]),
         picks in prop::array::uniform2(prop::collection::vec(any::<prop::sample::Index>(), 1..7)),
     ) {
-        let [before, after] = picks.map(|picks| picks.iter().map(|it| format!("{}\n", it.get(&lines))).collect::<String>());
+        let [before, after] = picks.map(|picks| picks.iter().map(|pick| format!("{}\n", pick.get(&lines))).collect::<String>());
         let found = |shares: bool| {
             let (mut draft, deadline) = (draft(name, &before, &after), Instant::now() + 100 * BUDGET);
             if shares {
                 draft.share_tree();
             }
-            draft.after.marks(deadline).unwrap();
-            let marks = draft.before.as_ref().unwrap().marks(deadline).unwrap();
-            format!("{:?} {:?}", marks.syntax_errors, marks.faults)
+            draft.after.tree_hits(deadline).unwrap();
+            let tree_hits = draft.before.as_ref().unwrap().tree_hits(deadline).unwrap();
+            format!("{:?} {:?}", tree_hits.syntax_errors, tree_hits.faults)
         };
         prop_assert_eq!(found(true), found(false));
     }
 
     #[test]
-    fn adding_sound_lines_to_any_file_never_blocks(
+    fn adding_valid_lines_to_any_file_never_blocks(
         lines in prop::collection::vec(
             prop::sample::select(vec!["eval(input())", "x = 1", "", "# é", "import os", "os.system('ls ' + input())"]),
             1..12,

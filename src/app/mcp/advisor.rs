@@ -134,7 +134,7 @@ impl Advisor {
         let gate = gate.with(external.into_iter().flatten());
         let mut review = gate.review(vec![Draft::new(&project, &path, before, after)]);
         if let Some(note) = note.filter(|_| review.notes.is_empty()) {
-            review.add_note(Note::new(&gate::name_in(&project, &path), note));
+            review.add_note(Note::new(&gate::name_in(&project, &path), &note));
         }
         let review = review.shortened(MAX_FINDINGS);
         let mut given = self.given.lock().unwrap_or_else(PoisonError::into_inner);

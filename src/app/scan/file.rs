@@ -1,4 +1,4 @@
-//! One file or folder of a scan.
+//! Scans one file or folder.
 
 use std::fs::File;
 use std::io::{self, Read};
@@ -13,16 +13,17 @@ use drawbridge_screen as screen;
 use drawbridge_screen::{Confidence, FileScreen, Found, Unchecked};
 use ignore::{DirEntry, WalkState};
 
-use super::report::shown;
+use super::report::redacted;
 use super::{Report, Scan};
 
-/// For each level of confidence and for what could not be checked, so that many weak findings cannot crowd out a strong one.
+/// The limit applies separately to each confidence level and to unchecked content, so that many
+/// weak findings cannot crowd out a strong one.
 const MAX_SECRETS_PER_FILE: usize = 100;
-const MAX_EXTERNAL_FILES: usize = 1_000;
-const MAX_EXTERNAL_BYTES: usize = 16 * 1024 * 1024;
+pub(super) const MAX_EXTERNAL_FILES: usize = 1_000;
+pub(super) const MAX_EXTERNAL_BYTES: usize = 16 * 1024 * 1024;
 
-/// With the member of an archive that it is in, if any.
-type HitInside = (Hit, Option<String>);
+/// A hit, and the archive member that it is in, if any.
+type HitWithMember = (Hit, Option<String>);
 
 impl Scan<'_> {
     pub(super) fn visit(
@@ -31,15 +32,20 @@ impl Scan<'_> {
         reader: &mut FileScreen,
         report: &mut Report,
     ) -> io::Result<WalkState> {
-        // A link to a file is read. One to a folder is not followed, and a pipe would never end.
-        let (path, is_link) = (entry.path(), entry.path_is_symlink());
-        let is_file =
-            if is_link { path.is_file() } else { entry.file_type().is_some_and(|it| it.is_file()) };
+        // A link to a file is read, but a link to a folder is not followed. Pipes are skipped,
+        // since reading one would never end.
+        let path = entry.path();
+        let is_link = entry.path_is_symlink();
+        let is_file = if is_link {
+            path.is_file()
+        } else {
+            entry.file_type().is_some_and(|kind| kind.is_file())
+        };
         let target = (is_link && is_file).then(|| dunce::canonicalize(path)).transpose()?;
-        let places = self.roots.places_of(path, entry.depth());
+        let places = self.roots.paths_of(path, entry.depth());
         let places: Vec<_> = target.into_iter().chain(places).collect();
         let Some(real) = places.first() else { return Ok(WalkState::Continue) };
-        let named = self.roots.folder_above(path, entry.depth()).unwrap_or(&self.cwd);
+        let named = self.roots.root_folder_of(path, entry.depth()).unwrap_or(&self.cwd);
         let refusal = self.judge.as_ref().and_then(|judge| {
             judge.off_limits(real, named).and_then(|_| judge.off_limits(real, &self.cwd))
         });
@@ -49,13 +55,15 @@ impl Scan<'_> {
                 let note = "The history of a repository is not scanned.";
                 report.review.add_note(Note::new(&path.to_string_lossy(), note));
             }
-            // A folder of keys is entered, since its files' names say enough.
-            let refusal = refusal.filter(|_| self.by_path.rule_for(&real.join("key")).is_none());
+            // A folder of keys is still entered, because its files can be reported by name without
+            // being read.
+            let refusal =
+                refusal.filter(|_| self.secret_paths.rule_for(&real.join("key")).is_none());
             return refusal.map_or(Ok(WalkState::Continue), Err);
         }
         let project = || gate::project_of(real, &self.cwd);
         if self.finds_secrets {
-            let rule = places.iter().find_map(|place| self.by_path.rule_for(place));
+            let rule = places.iter().find_map(|place| self.secret_paths.rule_for(place));
             let mut hits = Vec::from_iter(
                 rule.map(|rule| (Hit::of_secret_rule(rule, Confidence::Likely), None)),
             );
@@ -76,7 +84,7 @@ impl Scan<'_> {
 
     fn add_secrets(
         &self,
-        hits: Vec<HitInside>,
+        hits: Vec<HitWithMember>,
         path: &Path,
         name: impl Fn() -> String,
         Report { review, .. }: &mut Report,
@@ -86,11 +94,12 @@ impl Scan<'_> {
         if hits.is_empty() {
             return;
         }
-        let (mut ids, file) = (FindingIds::new(ENGINE, &name()), shown(path.display()));
+        let mut ids = FindingIds::new(ENGINE, &name());
+        let file = redacted(path.display());
         for (mut hit, inside) in hits {
             hit.anchor ^= inside.as_deref().map_or(0, Hit::anchor_of);
             let id = ids.next(&hit);
-            match self.on_trees.suppressed.contains(&id) {
+            match self.syntax_gate.suppressed.contains(&id) {
                 true => review.suppressed += 1,
                 false => review.add(hit.verdict(ENGINE), || CodeFinding {
                     inside,
@@ -107,26 +116,27 @@ impl Scan<'_> {
         project: impl Fn() -> PathBuf,
         Report { review, .. }: &mut Report,
     ) -> io::Result<()> {
-        let (is_code, name) = (Language::of(real).is_some(), entry.path().to_string_lossy());
-        let batch = || self.for_external.lock().unwrap_or_else(PoisonError::into_inner);
+        let is_code = Language::of(real).is_some();
+        let name = entry.path().to_string_lossy();
+        let batch = || self.external_batch.lock().unwrap_or_else(PoisonError::into_inner);
         if entry.depth() > 0 && !self.code.contains(entry.path()) {
-            batch().passed_over += usize::from(is_code);
+            batch().skipped_files += usize::from(is_code);
             return Ok(());
         }
         let mut content = Vec::new();
         File::open(real)?.take(MAX_CODE_BYTES as u64 + 1).read_to_end(&mut content)?;
         let text = gate::as_text(&content);
         if let Some(note) = gate::why_not_code(&text, content.len()) {
-            review.add_note(Note::new(&name, note));
+            review.add_note(Note::new(&name, &note));
         } else if is_code {
             let project = project();
             let draft = |text| Draft::new(&project, real, String::new(), text).shown_as(&name);
-            review.absorb(self.on_trees.review(vec![draft(text.clone())]));
+            review.absorb(self.syntax_gate.review(vec![draft(text.clone())]));
             let mut batch = batch();
             batch.bytes += text.len();
-            batch.is_cut =
+            batch.is_truncated =
                 batch.drafts.len() == MAX_EXTERNAL_FILES || batch.bytes > MAX_EXTERNAL_BYTES;
-            if !batch.is_cut {
+            if !batch.is_truncated {
                 batch.drafts.push(draft(text));
             }
         }
@@ -137,11 +147,13 @@ impl Scan<'_> {
 fn read_secrets(
     entry: &DirEntry,
     reader: &mut FileScreen,
-    hits: &mut Vec<HitInside>,
+    hits: &mut Vec<HitWithMember>,
     report: &mut Report,
 ) -> io::Result<()> {
-    let (path, mut counts) = (entry.path(), [0; 4]);
-    // One note covers a repository that the walk came upon, or no clone could ever be allowed.
+    let path = entry.path();
+    let mut counts = [0; 4];
+    // A repository that the walk finds gets one note instead of findings. Otherwise, no clone could
+    // ever pass.
     let is_in_repository = || path.iter().rev().take(entry.depth()).any(|part| part == ".git");
     reader.read(File::open(path)?, path, |found, inside| {
         let count = match found {

@@ -21,34 +21,35 @@ pub use report::Report;
 use roots::Roots;
 
 pub struct Choice {
-    /// All, if it is empty.
+    /// The engines to run. If this is empty, all of them run.
     pub only: Vec<EngineName>,
-    /// For the external engines, and for each file with the built-in ones.
+    /// The time limit for the external engines, and for each file with the built-in ones.
     pub budget: Duration,
 }
 
 struct Scan<'a> {
     roots: Roots<'a>,
     cwd: PathBuf,
-    by_path: SecretPaths,
-    /// Knows what is off limits. The secret scan alone shows nothing of a file, so it has none.
+    secret_paths: SecretPaths,
+    /// Decides which files are off limits. A scan for secrets alone shows no file content, so it
+    /// needs no judge.
     judge: Option<Judge>,
     finds_secrets: bool,
-    /// The code that is the project's own: neither installed, nor ignored by git.
+    /// The project's own code files: those that are neither installed nor ignored by git.
     code: HashSet<PathBuf>,
-    on_trees: Gate,
-    external: Gate,
+    syntax_gate: Gate,
+    external_gate: Gate,
     /// The external engines get all their files at once.
-    for_external: Mutex<Batch>,
+    external_batch: Mutex<Batch>,
 }
 
 #[derive(Default)]
 struct Batch {
     drafts: Vec<Draft>,
     bytes: usize,
-    is_cut: bool,
-    /// Code that is not the project's own.
-    passed_over: usize,
+    is_truncated: bool,
+    /// How many code files were skipped because they are not the project's own.
+    skipped_files: usize,
 }
 
 /// Reads hidden and ignored files too, since that is where secrets are kept.
@@ -82,11 +83,13 @@ pub fn run(paths: &[PathBuf], choice: &Choice, home: &Home) -> anyhow::Result<Re
     Ok(report.sorted())
 }
 
-/// To name a folder is to ask for it, whatever lies above.
+/// Ignore rules above a given folder do not apply, since the person asked for that folder by name.
 fn own_code(roots: &Roots) -> HashSet<PathBuf> {
     let mut walk = WalkBuilder::from_iter(roots.starts());
     walk.standard_filters(false).git_ignore(true);
-    walk.filter_entry(|it| it.file_name() != ".git" && !is_dependency_folder(it.file_name()));
+    walk.filter_entry(|entry| {
+        entry.file_name() != ".git" && !is_dependency_folder(entry.file_name())
+    });
     let paths = walk.build().flatten().map(DirEntry::into_path);
     paths.filter(|path| Language::of(path).is_some()).collect()
 }
@@ -94,37 +97,44 @@ fn own_code(roots: &Roots) -> HashSet<PathBuf> {
 impl<'a> Scan<'a> {
     fn new(paths: &'a [PathBuf], choice: &Choice, home: &Home) -> anyhow::Result<Self> {
         let is_wanted = |engine| choice.only.is_empty() || choice.only.contains(&engine);
-        let (folder, reads_code) = (GuardFolder::of(home), choice.only != [EngineName::Secrets]);
+        let folder = GuardFolder::of(home);
+        let reads_code = choice.only != [EngineName::Secrets];
         let gate = Gate { budget: choice.budget, ..folder.gate().map_err(anyhow::Error::msg)? };
         let judge = reads_code.then(|| folder.judge()).transpose()?;
-        let external =
+        let external_gate =
             judge.iter().flat_map(|judge| LinterSetup::for_own_agent(&folder, judge).engines());
-        let external = gate.clone().only(|_| false).with(external).only(is_wanted);
-        // A folder's files would only push each other out of the cache.
-        let on_trees = Gate { cache: None, ..gate }.only(|it| it != EngineName::Secrets);
+        let external_gate = gate.clone().only(|_| false).with(external_gate).only(is_wanted);
+        // Use no cache, because a folder's many files would only evict each other.
+        let syntax_gate = Gate { cache: None, ..gate }.only(|engine| engine != EngineName::Secrets);
         let roots = Roots::new(paths)?;
         Ok(Self {
             code: if reads_code { own_code(&roots) } else { HashSet::new() },
             roots,
             cwd: drawbridge_platform::resolve(Path::new(".")),
-            by_path: drawbridge_files::secret_paths(home),
+            secret_paths: drawbridge_files::secret_paths(home),
             finds_secrets: is_wanted(EngineName::Secrets),
-            on_trees: on_trees.only(is_wanted),
+            syntax_gate: syntax_gate.only(is_wanted),
             judge,
-            external,
-            for_external: Mutex::default(),
+            external_gate,
+            external_batch: Mutex::default(),
         })
     }
 
     fn finish(self, report: &mut Report) {
-        let mut batch = self.for_external.into_inner().unwrap_or_else(PoisonError::into_inner);
+        let mut batch = self.external_batch.into_inner().unwrap_or_else(PoisonError::into_inner);
         batch.drafts.sort_by(|a, b| a.after.path.cmp(&b.after.path));
-        let review = self.external.review(batch.drafts);
-        if batch.is_cut && review.engines.iter().any(|it| it.state == EngineState::Ran) {
-            let note = "The external engines saw only 1,000 files or 16 MiB. Scan fewer at once.";
-            report.review.add_note(Note::new(".", note));
+        let review = self.external_gate.review(batch.drafts);
+        if batch.is_truncated
+            && review.engines.iter().any(|report| report.state == EngineState::Ran)
+        {
+            let note = format!(
+                "The external engines checked only the first {} files or {} MiB. Scan fewer at once.",
+                file::MAX_EXTERNAL_FILES,
+                file::MAX_EXTERNAL_BYTES >> 20
+            );
+            report.review.add_note(Note::new(".", &note));
         }
-        if let count @ 1.. = batch.passed_over {
+        if let count @ 1.. = batch.skipped_files {
             let note = "Code files that are installed or ignored by git got only the secret scan";
             report.review.add_note(Note::new(".", &format!("{note}: {count}.")));
         }

@@ -1,4 +1,4 @@
-//! What a scan found. It says where a secret is, and never what.
+//! What a scan found. It says where each secret is, but never includes its value.
 
 use std::fmt::Display;
 
@@ -17,22 +17,22 @@ pub struct Report {
 }
 
 impl Report {
-    /// All that was left out, in sentences.
+    /// Sentences that describe everything that was left out.
     pub fn notices(&self) -> Vec<String> {
         let Review { omitted, suppressed, notes, .. } = &self.review;
         let counts = [("Findings that are not listed", omitted), ("Suppressed", suppressed)];
         let counts = counts.into_iter().filter(|(_, count)| **count > 0);
         (counts.map(|(what, count)| format!("{what}: {count}.")))
-            .chain(notes.iter().map(|it| format!("{}: {}", it.file, it.note)))
+            .chain(notes.iter().map(|note| format!("{}: {}", note.file, note.note)))
             .chain(self.review.skipped().map(ToString::to_string))
             .chain(self.unread.iter().map(|cause| format!("Not read: {cause}")))
             .collect()
     }
 
-    /// What was not read is not known to be clean.
+    /// A file that could not be read is not known to be clean, so it causes a warning.
     pub(super) fn add_unread(&mut self, cause: impl Display) {
         self.review.verdict = self.review.verdict.max(GateVerdict::Warn);
-        self.unread.push(shown(cause));
+        self.unread.push(redacted(cause));
     }
 
     pub(super) fn absorb(&mut self, other: Self) {
@@ -41,7 +41,7 @@ impl Report {
         self.unread.extend(other.unread);
     }
 
-    /// The order does not depend on which core read what.
+    /// Sorts the report, so that its order does not depend on thread timing.
     pub(super) fn sorted(mut self) -> Self {
         self.unread.sort();
         Self { review: self.review.finished(), ..self }
@@ -49,6 +49,6 @@ impl Report {
 }
 
 /// A file's name can hold a secret too.
-pub(super) fn shown(path: impl Display) -> String {
+pub(super) fn redacted(path: impl Display) -> String {
     screen::without_secrets(&path.to_string())
 }

@@ -11,7 +11,8 @@ use super::Report;
 impl Report {
     pub fn sarif(&self) -> Value {
         let findings = &self.review.findings;
-        let rules: IndexMap<_, _> = findings.iter().map(|it| (&it.rule_id, it)).collect();
+        let rules: IndexMap<_, _> =
+            findings.iter().map(|finding| (&finding.rule_id, finding)).collect();
         let rules = rules.values().map(|CodeFinding { rule_id, engine, cwe, remediation, .. }| {
             let cwe = cwe.iter().map(|cwe| format!("external/cwe/{}", cwe.to_lowercase()));
             let tags: Vec<_> = [engine.to_string()].into_iter().chain(cwe).collect();
@@ -43,8 +44,8 @@ impl Report {
 fn result(finding: &CodeFinding) -> Value {
     let CodeFinding { id, engine, file, line, column, rule_id, severity, confidence, .. } = finding;
     let CodeFinding { message, remediation, evidence, cwe, verdict, inside, .. } = finding;
-    // A member's line is no line of the file.
-    let (line, column, place) = match inside {
+    // A line number inside an archive member is not a line of the file.
+    let (line, column, location) = match inside {
         Some(member) => (1, 1, format!(" It is in {member}, line {line}.")),
         None => (*line, *column, String::new()),
     };
@@ -56,7 +57,7 @@ fn result(finding: &CodeFinding) -> Value {
     json!({
         "ruleId": rule_id,
         "level": level,
-        "message": { "text": format!("{message}{place} {remediation}") },
+        "message": { "text": format!("{message}{location} {remediation}") },
         "locations": [{ "physicalLocation": {
             "artifactLocation": { "uri": uri_of(file) },
             "region": { "startLine": line, "startColumn": column, "snippet": { "text": evidence } },

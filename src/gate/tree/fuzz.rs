@@ -1,7 +1,7 @@
 use std::time::{Duration, Instant};
 
 use super::Language::{JavaScript, Python, Rust, Tsx, TypeScript};
-use super::Parsed;
+use super::SyntaxTree;
 
 drawbridge_test_support::fuzz_targets!(code);
 
@@ -10,9 +10,9 @@ fn code(input: &[u8]) {
     let Some((&choice, code)) = input.split_first() else { return };
     let language = [Python, JavaScript, TypeScript, Tsx, Rust][usize::from(choice) % 5];
     let text = String::from_utf8_lossy(code);
-    for parsed in Parsed::new(language, &text, Instant::now() + Duration::from_secs(5)).iter() {
-        for mark in [parsed.syntax_errors(&text), parsed.faults(&text)].concat() {
-            assert!(text.get(mark.range).is_some());
+    for parsed in SyntaxTree::new(language, &text, Instant::now() + Duration::from_secs(5)).iter() {
+        for finding in [parsed.syntax_errors(&text), parsed.faults(&text)].concat() {
+            assert!(text.get(finding.range).is_some());
         }
     }
 }

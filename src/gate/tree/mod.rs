@@ -1,4 +1,4 @@
-//! The engines that read a syntax tree: syntax errors, and the classic faults.
+//! The engines that read a syntax tree. They find syntax errors and common security faults.
 
 mod comments;
 mod faults;
@@ -27,20 +27,21 @@ pub enum Language {
 }
 
 /// The tree of one text. Its methods must be given that same text.
-pub struct Parsed {
+pub struct SyntaxTree {
     language: Language,
     tree: Tree,
 }
 
 #[derive(Clone, Debug)]
-pub struct Mark {
+pub struct TreeFinding {
     pub rule_id: &'static str,
     pub cwe: Option<u16>,
     pub severity: Severity,
     pub confidence: f64,
-    /// Bytes, on character boundaries. Its text identifies the finding between versions of a file.
+    /// A byte range on character boundaries. Its text identifies the finding across versions of a
+    /// file.
     pub range: Range<usize>,
-    /// Quotes no source text but punctuation and the names of APIs.
+    /// The message quotes no source text except punctuation and API names.
     pub message: String,
     pub remediation: &'static str,
 }
@@ -69,22 +70,23 @@ impl Language {
     }
 }
 
-impl Parsed {
+impl SyntaxTree {
     /// `None` if the deadline passed.
     pub fn new(language: Language, text: &str, deadline: Instant) -> Option<Self> {
-        make_room(text.len());
-        Self::reusing(None, language, &comments::thinned(language, text), deadline)
+        pregrow_heap(text.len());
+        Self::reusing(None, language, &comments::blank_long_runs(language, text), deadline)
     }
 
     /// The tree of another version of the `old` text. Only what differs is parsed again.
     pub fn changed(mut self, old: &str, text: &str, deadline: Instant) -> Option<Self> {
-        // How the parser recovers from an error depends on what it reuses.
+        // Reuse only trees without errors, because the parser's error recovery depends on what it
+        // reuses.
         let reused = (!self.tree.root_node().has_error()).then(|| {
-            let [old, new] = [old, text].map(|text| comments::thinned(self.language, text));
+            let [old, new] = [old, text].map(|text| comments::blank_long_runs(self.language, text));
             self.tree.edit(&difference(&old, &new));
             Self::reusing(Some(&self.tree), self.language, &new, deadline)
         });
-        let sound = reused.flatten().filter(|it| !it.tree.root_node().has_error());
+        let sound = reused.flatten().filter(|parsed| !parsed.tree.root_node().has_error());
         sound.or_else(|| Self::new(self.language, text, deadline))
     }
 
@@ -109,11 +111,11 @@ impl Parsed {
         Some(Self { language, tree })
     }
 
-    pub fn syntax_errors(&self, text: &str) -> Vec<Mark> {
+    pub fn syntax_errors(&self, text: &str) -> Vec<TreeFinding> {
         syntax::errors(self.language, self.tree.root_node(), text)
     }
 
-    pub fn faults(&self, text: &str) -> Vec<Mark> {
+    pub fn faults(&self, text: &str) -> Vec<TreeFinding> {
         faults::find(self.language, self.tree.root_node(), text)
     }
 }
@@ -137,8 +139,9 @@ fn difference(old: &[u8], new: &[u8]) -> InputEdit {
     }
 }
 
-/// glibc grows a thread's heap by a system call for each page, unless larger blocks have been there.
-fn make_room(text_bytes: usize) {
+/// Speeds up parsing. glibc grows a thread's heap with one system call for each page, unless larger
+/// blocks have been allocated and freed there first.
+fn pregrow_heap(text_bytes: usize) {
     const BLOCK_BYTES: usize = 120 * 1024;
     const TREE_BYTES_PER_BYTE: usize = 30;
     let blocks = 0..text_bytes * TREE_BYTES_PER_BYTE / BLOCK_BYTES;

@@ -1,4 +1,4 @@
-//! Says whether anything that an engine could have read has changed.
+//! A fingerprint that changes when any file that an engine could have read changes.
 
 use std::collections::HashSet;
 use std::path::Path;
@@ -7,9 +7,10 @@ use drawbridge_gate::{CacheKey, SourceFile};
 use drawbridge_model::is_dependency_folder;
 use walkdir::WalkDir;
 
-/// In a larger project the look would take longer than it saves.
+/// In a larger project, computing the fingerprint would take longer than the cache saves.
 const MAX_ENTRIES: usize = 10_000;
-/// Installed packages are not looked into, so no result is older than this.
+/// The contents of installed packages are not fingerprinted, so cached results expire after this
+/// long.
 const LIFETIME_SECONDS: u64 = 600;
 
 /// Leaves out the sources, so that a file's result after one edit serves as the baseline of the next.
@@ -18,11 +19,13 @@ pub fn of<'a>(
     others: impl Iterator<Item = &'a Path>,
 ) -> Option<String> {
     let left_out: HashSet<_> = sources.iter().map(|source| source.path.as_path()).collect();
-    let mut tops: Vec<_> = sources.iter().map(|it| it.project.as_path()).chain(others).collect();
+    let mut tops: Vec<_> =
+        sources.iter().map(|source| source.project.as_path()).chain(others).collect();
     tops.sort();
     tops.dedup();
     let period = std::time::UNIX_EPOCH.elapsed().ok()?.as_secs() / LIFETIME_SECONDS;
-    let (mut key, mut count) = (CacheKey::default().and(period.to_le_bytes()), 0);
+    let mut key = CacheKey::default().and(period.to_le_bytes());
+    let mut count = 0;
     for top in tops {
         let mut walk = WalkDir::new(top).into_iter();
         while let Some(entry) = walk.next() {

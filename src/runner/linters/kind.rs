@@ -7,36 +7,36 @@ use std::process::Output;
 use drawbridge_gate::{EngineFailure, EngineName, Engines, Language, Severity};
 use serde::de::DeserializeOwned;
 
-use super::Shadow;
+use super::ProjectMirror;
 use crate::Tool;
 
-pub trait Kind: Sync {
-    /// Also its program's name.
+pub trait LinterKind: Sync {
+    /// The engine's name, which is also the name of its program.
     fn name(&self) -> EngineName;
 
     fn takes(&self, language: Language) -> bool;
 
-    /// A file is judged from the nearest folder that holds one of these.
+    /// Configuration file names. A file is checked from the nearest folder that contains one.
     fn configurations(&self) -> &'static [&'static str] {
         &[]
     }
 
-    /// Then the program is never a project's own.
+    /// If this is true, a program installed in the project is never used.
     fn needs_network(&self, _engines: &Engines) -> bool {
         false
     }
 
     /// Adds the arguments, and writes the files that they name.
-    fn prepare(&self, job: &Job, tool: &mut Tool) -> io::Result<()>;
+    fn prepare(&self, job: &LinterJob, tool: &mut Tool) -> io::Result<()>;
 
-    fn read(&self, job: &Job, output: &Output) -> Result<Vec<Diagnostic>, EngineFailure>;
+    fn read(&self, job: &LinterJob, output: &Output) -> Result<Vec<Diagnostic>, EngineFailure>;
 }
 
-/// One start of a program. Its paths lie in the shadow.
-pub struct Job<'a> {
-    pub shadow: &'a Shadow,
+/// One invocation of a linter. Its paths are inside the mirror.
+pub struct LinterJob<'a> {
+    pub mirror: &'a ProjectMirror,
     pub root: PathBuf,
-    /// The one in `root`.
+    /// The name of the configuration file in `root`, if there is one.
     pub configuration: Option<&'static str>,
     pub files: Vec<String>,
     pub runs_project_code: bool,
@@ -44,18 +44,18 @@ pub struct Job<'a> {
 }
 
 pub struct Diagnostic {
-    /// Full, or from the folder in which the program ran.
+    /// An absolute path, or one relative to the folder in which the program ran.
     pub file: PathBuf,
     pub line: usize,
     pub column: Column,
     pub rule: String,
     pub cwe: Option<u16>,
-    pub weight: Weight,
+    pub rating: Rating,
     pub message: String,
     pub remediation: Option<String>,
 }
 
-/// From 1.
+/// A column number, counted from 1 in the unit that the linter uses.
 pub enum Column {
     Characters(usize),
     Utf16(usize),
@@ -63,18 +63,18 @@ pub enum Column {
 }
 
 /// A severity, and the confidence in it.
-pub type Weight = (Severity, f64);
+pub type Rating = (Severity, f64);
 
 /// The code cannot work as it stands.
-pub const BROKEN: Weight = (Severity::High, 0.9);
-/// Also for what may come of the environment, such as a package that is not installed.
-pub const DOUBTFUL: Weight = (Severity::Medium, 0.7);
-pub const UNTIDY: Weight = (Severity::Low, 0.9);
+pub const BROKEN: Rating = (Severity::High, 0.9);
+/// Also used for problems that the environment may cause, such as a package that is not installed.
+pub const SUSPICIOUS: Rating = (Severity::Medium, 0.7);
+pub const STYLE: Rating = (Severity::Low, 0.9);
 
-impl Job<'_> {
-    /// The nearest, from the root up.
+impl LinterJob<'_> {
+    /// Finds the nearest such file, searching upwards from `root`.
     pub fn find(&self, relative: &str) -> Option<PathBuf> {
-        self.shadow.find(&self.root, &[relative])
+        self.mirror.find(&self.root, &[relative])
     }
 }
 
@@ -94,12 +94,12 @@ impl Column {
     }
 }
 
-/// Each of these programs also has a failing status for having found something.
-pub fn json_in<T: DeserializeOwned>(output: &Output) -> Result<T, EngineFailure> {
-    serde_json::from_slice(&output.stdout).map_err(|_| failure_in(output))
+/// Ignores the exit status, because these programs also fail when they find a problem.
+pub fn parse_json_output<T: DeserializeOwned>(output: &Output) -> Result<T, EngineFailure> {
+    serde_json::from_slice(&output.stdout).map_err(|_| failure_from_output(output))
 }
 
-pub fn failure_in(Output { status, stdout, stderr }: &Output) -> EngineFailure {
-    let said = String::from_utf8_lossy(if stderr.is_empty() { stdout } else { stderr });
-    EngineFailure::crashed(format!("It gave no result ({status}). {said}"))
+pub fn failure_from_output(Output { status, stdout, stderr }: &Output) -> EngineFailure {
+    let reported = String::from_utf8_lossy(if stderr.is_empty() { stdout } else { stderr });
+    EngineFailure::crashed(format!("It gave no result ({status}). {reported}"))
 }

@@ -1,4 +1,4 @@
-//! Turns what a program said of the shadow into hits in the project.
+//! Converts a linter's diagnostics about the mirror into hits in the project.
 
 use std::collections::HashMap;
 use std::path::Path;
@@ -8,12 +8,12 @@ use std::time::Instant;
 use drawbridge_gate::{EngineFailure, EngineState, Hit, SourceFile};
 use regex::{Captures, Regex};
 
-use super::Shadow;
-use super::kind::{BROKEN, DOUBTFUL, Diagnostic, UNTIDY};
+use super::ProjectMirror;
+use super::kind::{BROKEN, Diagnostic, STYLE, SUSPICIOUS};
 use crate::text;
 
-pub struct Reading<'a> {
-    pub shadow: &'a Shadow,
+pub struct DiagnosticMapper<'a> {
+    pub mirror: &'a ProjectMirror,
     pub project: &'a Path,
     /// Where the program ran.
     pub folder: &'a Path,
@@ -22,28 +22,30 @@ pub struct Reading<'a> {
 const MAX_HITS_PER_FILE: usize = 1_000;
 const REMEDIATION: &str = "Change the code so that this no longer holds. Do not silence the rule.";
 
-impl Reading<'_> {
+impl DiagnosticMapper<'_> {
     pub fn hits<'s>(
         &self,
-        said: Result<Vec<Diagnostic>, EngineFailure>,
+        reported: Result<Vec<Diagnostic>, EngineFailure>,
         sources: &[&'s SourceFile],
         deadline: Instant,
     ) -> Result<HashMap<&'s Path, Vec<Hit>>, EngineFailure> {
-        let (top, project) = (text(&self.shadow.top), text(self.project));
-        let said =
-            said.map_err(|it| EngineFailure::new(it.state, it.detail.replace(&top, &project)))?;
+        let (top, project) = (text(&self.mirror.top), text(self.project));
+        let reported = reported.map_err(|failure| {
+            EngineFailure::new(failure.state, failure.detail.replace(&top, &project))
+        })?;
         let by_path: HashMap<_, _> =
-            sources.iter().map(|it| (self.shadow.path_of(&it.path), *it)).collect();
+            sources.iter().map(|source| (self.mirror.path_of(&source.path), *source)).collect();
         let mut hits = HashMap::<_, Vec<_>>::new();
-        for mut diagnostic in said {
+        for mut diagnostic in reported {
             let file = drawbridge_platform::links::tidied(&self.folder.join(&diagnostic.file));
-            // A workspace's link leads back to the project, where the same type then seems another.
+            // A workspace link can lead back to the real project. The checker then sees two copies
+            // of one type, and reports a false mismatch.
             let parts: Vec<_> = diagnostic.message.split(&top).collect();
-            let is_of_both = parts.len() > 1 && parts.iter().any(|part| part.contains(&project));
-            let Some(source) = by_path.get(&file).filter(|_| !is_of_both) else { continue };
+            let mentions_both = parts.len() > 1 && parts.iter().any(|part| part.contains(&project));
+            let Some(source) = by_path.get(&file).filter(|_| !mentions_both) else { continue };
             diagnostic.message = parts.join(&project);
             let found = hits.entry(source.path.as_path()).or_default();
-            if found.len() < MAX_HITS_PER_FILE || diagnostic.weight == BROKEN {
+            if found.len() < MAX_HITS_PER_FILE || diagnostic.rating == BROKEN {
                 found.push(hit_of(diagnostic, source));
             }
             if Instant::now() > deadline {
@@ -54,9 +56,9 @@ impl Reading<'_> {
     }
 }
 
-/// For the first file of a package on which the engine did not run.
+/// The hit that is reported on the first file of a package in which the engine did not run.
 pub fn unchecked(EngineFailure { state, detail }: EngineFailure) -> Hit {
-    let (severity, confidence) = if state == EngineState::Crashed { DOUBTFUL } else { UNTIDY };
+    let (severity, confidence) = if state == EngineState::Crashed { SUSPICIOUS } else { STYLE };
     Hit {
         line: 1,
         column: 1,
@@ -71,25 +73,28 @@ pub fn unchecked(EngineFailure { state, detail }: EngineFailure) -> Hit {
 }
 
 fn hit_of(diagnostic: Diagnostic, source: &SourceFile) -> Hit {
-    let Diagnostic { line, column, rule, cwe, weight, message, remediation, .. } = diagnostic;
-    let (code, message) = (source.line(line), without_values(&message));
-    // A message may name a line, which moves.
-    let lasting = message.replace(|character: char| character.is_ascii_digit(), "");
+    let Diagnostic { line, column, rule, cwe, rating, message, remediation, .. } = diagnostic;
+    let code = source.line(line);
+    let message = without_values(&message);
+    // Leave numbers out of the anchor, because a message may mention a line number that later
+    // changes.
+    let without_numbers = message.replace(|character: char| character.is_ascii_digit(), "");
     let hit = Hit {
         line: line.max(1),
         column: column.in_characters(code),
         rule_id: rule.into(),
         cwe,
-        severity: weight.0,
-        confidence: weight.1,
-        anchor: Hit::anchor_of(&lasting) ^ Hit::anchor_of(code).rotate_left(1),
+        severity: rating.0,
+        confidence: rating.1,
+        anchor: Hit::anchor_of(&without_numbers) ^ Hit::anchor_of(code).rotate_left(1),
         message: message.into(),
         remediation: remediation.map_or(REMEDIATION.into(), Into::into),
     };
     hit.made_safe(code)
 }
 
-/// A type checker quotes a constant's value as its type, without the name that marks it as a secret.
+/// Masks string literals. A type checker quotes a constant's value as its type, without the
+/// variable name that would identify it as a secret.
 fn without_values(message: &str) -> String {
     static LITERAL: LazyLock<Regex> = LazyLock::new(|| {
         Regex::new(r#"('"|: "|\| "|Literal\[b?')([^"'\n]{6,})"#).expect("it is valid")

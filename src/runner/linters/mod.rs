@@ -1,17 +1,17 @@
 //! The code gate's external engines. `docs/code-gate.md` says what each may see.
 //!
-//! A [`Linter`] is an engine of the gate. It lays the sources out in a [`Shadow`] of their project,
-//! and its [`Kind`] says how the program is called there and what its output means.
+//! A [`Linter`] is an engine of the gate. It writes the sources into a [`ProjectMirror`], and its
+//! [`LinterKind`] says how to call the program there and how to read its output.
 
 mod eslint;
 mod fingerprint;
 mod kind;
 mod linter;
+mod mapper;
+mod mirror;
 mod pyright;
-mod reading;
 mod ruff;
 mod semgrep;
-mod shadow;
 mod tsc;
 
 use std::path::{Path, PathBuf};
@@ -20,33 +20,37 @@ use std::sync::Arc;
 use drawbridge_gate::{Engine, EngineFailure, EngineName, Engines};
 use drawbridge_guard::{GuardFolder, Judge};
 
-use self::kind::Kind;
+use self::kind::LinterKind;
 use self::linter::Linter;
-use self::shadow::Shadow;
+use self::mirror::ProjectMirror;
 
 pub struct LinterSetup {
     /// An error says why the person's settings cannot be read. Then no engine runs.
     engines: Result<Engines, String>,
-    /// It sees the person's toolchains, and can do with no sandbox what is safe without one.
-    is_own: bool,
-    /// Whether a project's programs, and its configuration that is code, may run in the sandbox.
+    /// Whether the linters run for the person's own agent. If so, they see the person's toolchains,
+    /// and when there is no sandbox they still do whatever is safe without one.
+    is_own_agent: bool,
+    /// Whether the project's programs and executable configuration files may run in the sandbox.
     runs_project_code: bool,
     hidden: Vec<PathBuf>,
 }
 
-const KINDS: [&dyn Kind; 5] =
+const KINDS: [&dyn LinterKind; 5] =
     [&eslint::Eslint, &tsc::Tsc, &pyright::Pyright, &ruff::Ruff, &semgrep::Semgrep];
 
 impl LinterSetup {
     pub fn for_own_agent(folder: &GuardFolder, judge: &Judge) -> Arc<Self> {
-        let (engines, hidden) = (folder.engines(), judge.private_places());
-        Arc::new(Self { engines, is_own: true, runs_project_code: true, hidden })
+        let engines = folder.engines();
+        let hidden = judge.private_places();
+        Arc::new(Self { engines, is_own_agent: true, runs_project_code: true, hidden })
     }
 
-    /// A run that may not run commands must not get them run by writing a linter's configuration.
+    /// A run that may not run commands must not be able to get them run by writing a linter's
+    /// configuration.
     pub fn for_run(engines: Engines, commands: bool, drawbridge: &Path) -> Arc<Self> {
-        let (engines, hidden) = (Ok(engines), vec![drawbridge.to_owned()]);
-        Arc::new(Self { engines, is_own: false, runs_project_code: commands, hidden })
+        let engines = Ok(engines);
+        let hidden = vec![drawbridge.to_owned()];
+        Arc::new(Self { engines, is_own_agent: false, runs_project_code: commands, hidden })
     }
 
     pub fn engines(self: Arc<Self>) -> Vec<Arc<dyn Engine>> {

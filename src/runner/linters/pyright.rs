@@ -7,14 +7,16 @@ use std::process::Output;
 use drawbridge_gate::{EngineFailure, EngineName, EngineState, Language};
 use serde::Deserialize;
 
-use super::kind::{BROKEN, Column, DOUBTFUL, Diagnostic, Job, Kind, UNTIDY, json_in};
+use super::kind::{
+    BROKEN, Column, Diagnostic, LinterJob, LinterKind, STYLE, SUSPICIOUS, parse_json_output,
+};
 use crate::{Tool, text, words};
 
 pub struct Pyright;
 
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
-struct Printed {
+struct JsonOutput {
     general_diagnostics: Vec<Report>,
     summary: Summary,
 }
@@ -40,14 +42,14 @@ struct Range {
     start: Position,
 }
 
-/// From 0.
+/// Both fields count from 0.
 #[derive(Default, Deserialize)]
 struct Position {
     line: usize,
     character: usize,
 }
 
-/// Untyped code that works is full of the other errors, so they only warn.
+/// These errors block. The others only warn, because working untyped code is full of them.
 const CERTAIN: [&str; 5] = [
     "reportUndefinedVariable",
     "reportUnboundVariable",
@@ -56,7 +58,7 @@ const CERTAIN: [&str; 5] = [
     "reportCallIssue",
 ];
 
-impl Kind for Pyright {
+impl LinterKind for Pyright {
     fn name(&self) -> EngineName {
         EngineName::Pyright
     }
@@ -69,31 +71,31 @@ impl Kind for Pyright {
         &["pyrightconfig.json", "pyproject.toml"]
     }
 
-    fn prepare(&self, job: &Job, tool: &mut Tool) -> io::Result<()> {
+    fn prepare(&self, job: &LinterJob, tool: &mut Tool) -> io::Result<()> {
         tool.arguments = words(["--outputjson", "--project", &text(&job.root)]);
-        // It runs the interpreter to learn where the packages are.
+        // Pyright runs the interpreter to find out where the packages are.
         let python = job.find(".venv/bin/python").or_else(|| job.find("venv/bin/python"));
-        let python = python.and_then(|python| job.shadow.original_of(&python));
+        let python = python.and_then(|python| job.mirror.original_of(&python));
         if let Some(python) = python.filter(|_| job.runs_project_code) {
             tool.arguments.extend(words(["--pythonpath", &text(&python)]));
         }
         tool.arguments.extend(job.files.clone());
-        // The package from PyPI would look for a newer version.
+        // Without this, the PyPI wrapper checks online for a newer version.
         tool.variables.push(("PYRIGHT_PYTHON_IGNORE_WARNINGS", "1".to_owned()));
         Ok(())
     }
 
-    fn read(&self, _: &Job, output: &Output) -> Result<Vec<Diagnostic>, EngineFailure> {
-        let Printed { general_diagnostics, summary } = json_in(output)?;
+    fn read(&self, _: &LinterJob, output: &Output) -> Result<Vec<Diagnostic>, EngineFailure> {
+        let JsonOutput { general_diagnostics, summary } = parse_json_output(output)?;
         if summary.files_analyzed == 0 {
             return Err(EngineFailure::new(EngineState::Off, "Its settings exclude the file."));
         }
         let reports = general_diagnostics.into_iter();
         let diagnostics = reports.map(|Report { file, severity, message, rule, range }| {
-            let weight = match (severity.as_str(), rule.as_deref()) {
+            let rating = match (severity.as_str(), rule.as_deref()) {
                 ("error", Some(rule)) if CERTAIN.contains(&rule) => BROKEN,
-                ("error", _) => DOUBTFUL,
-                _ => UNTIDY,
+                ("error", _) => SUSPICIOUS,
+                _ => STYLE,
             };
             Diagnostic {
                 file,
@@ -101,7 +103,7 @@ impl Kind for Pyright {
                 column: Column::Utf16(range.start.character.saturating_add(1)),
                 rule: rule.unwrap_or(severity),
                 cwe: None,
-                weight,
+                rating,
                 message,
                 remediation: None,
             }

@@ -7,7 +7,9 @@ use std::process::Output;
 use drawbridge_gate::{EngineFailure, EngineName, Language};
 use serde::Deserialize;
 
-use super::kind::{BROKEN, Column, DOUBTFUL, Diagnostic, Job, Kind, UNTIDY, Weight, json_in};
+use super::kind::{
+    BROKEN, Column, Diagnostic, LinterJob, LinterKind, Rating, STYLE, SUSPICIOUS, parse_json_output,
+};
 use crate::{Tool, words};
 
 pub struct Ruff;
@@ -35,12 +37,12 @@ struct Fix {
 const SYNTAX: &str = "invalid-syntax";
 /// Undefined names, misplaced statements, and formats that raise.
 const RAISING: [&str; 9] = [SYNTAX, "E9", "F50", "F521", "F524", "F525", "F7", "F82", "PLE"];
-/// By the letters of their codes: likely bugs, and security.
+/// Rule families for likely bugs and for security.
 const SUSPECT: [&str; 4] = ["F", "B", "S", "ASYNC"];
-/// What is unused now is often used by the next edit.
+/// Something that is unused now is often used by the next edit.
 const HARMLESS: [&str; 5] = ["F40", "F541", "F84", "B007", "S101"];
 
-impl Kind for Ruff {
+impl LinterKind for Ruff {
     fn name(&self) -> EngineName {
         EngineName::Ruff
     }
@@ -49,21 +51,21 @@ impl Kind for Ruff {
         language == Language::Python
     }
 
-    fn prepare(&self, job: &Job, tool: &mut Tool) -> io::Result<()> {
+    fn prepare(&self, job: &LinterJob, tool: &mut Tool) -> io::Result<()> {
         let options = ["check", "--output-format=json", "--no-cache", "--no-fix", "--no-fix-only"];
         tool.arguments = [words(options), job.files.clone()].concat();
         Ok(())
     }
 
-    fn read(&self, _: &Job, output: &Output) -> Result<Vec<Diagnostic>, EngineFailure> {
-        let diagnostics = json_in::<Vec<Report>>(output)?.into_iter().map(|report| {
+    fn read(&self, _: &LinterJob, output: &Output) -> Result<Vec<Diagnostic>, EngineFailure> {
+        let diagnostics = parse_json_output::<Vec<Report>>(output)?.into_iter().map(|report| {
             let rule = report.code.unwrap_or_else(|| SYNTAX.to_owned());
             Diagnostic {
                 file: report.filename,
                 line: report.location.row,
                 column: Column::Characters(report.location.column),
                 cwe: None,
-                weight: weight_of(&rule),
+                rating: rating_of(&rule),
                 rule,
                 message: report.message,
                 remediation: report.fix.and_then(|fix| fix.message),
@@ -73,12 +75,12 @@ impl Kind for Ruff {
     }
 }
 
-fn weight_of(rule: &str) -> Weight {
+fn rating_of(rule: &str) -> Rating {
     let is_among = |starts: &[&str]| starts.iter().any(|start| rule.starts_with(start));
     let family = rule.trim_end_matches(|character: char| character.is_ascii_digit());
     match (is_among(&RAISING), SUSPECT.contains(&family) && !is_among(&HARMLESS)) {
         (true, _) => BROKEN,
-        (_, true) => DOUBTFUL,
-        _ => UNTIDY,
+        (_, true) => SUSPICIOUS,
+        _ => STYLE,
     }
 }

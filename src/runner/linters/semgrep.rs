@@ -8,13 +8,13 @@ use drawbridge_gate::{EngineFailure, EngineName, Engines, Language, Severity};
 use serde::Deserialize;
 use serde_json::Value;
 
-use super::kind::{Column, Diagnostic, Job, Kind, json_in};
+use super::kind::{Column, Diagnostic, LinterJob, LinterKind, parse_json_output};
 use crate::{Tool, text, words};
 
 pub struct Semgrep;
 
 #[derive(Deserialize)]
-struct Printed {
+struct JsonOutput {
     results: Vec<Match>,
     #[serde(default)]
     errors: Vec<Value>,
@@ -43,7 +43,7 @@ struct Extra {
     metadata: Value,
 }
 
-impl Kind for Semgrep {
+impl LinterKind for Semgrep {
     fn name(&self) -> EngineName {
         EngineName::Semgrep
     }
@@ -60,12 +60,13 @@ impl Kind for Semgrep {
         engines.semgrep_rules.iter().any(|rules| Engines::is_remote(rules))
     }
 
-    fn prepare(&self, job: &Job, tool: &mut Tool) -> io::Result<()> {
-        let (mut rules, scratch) = (job.engines.semgrep_rules.clone(), &job.shadow.scratch);
+    fn prepare(&self, job: &LinterJob, tool: &mut Tool) -> io::Result<()> {
+        let mut rules = job.engines.semgrep_rules.clone();
+        let scratch = &job.mirror.scratch;
         tool.readable.extend(rules.iter().map(PathBuf::from));
         tool.network = self.needs_network(job.engines);
         if rules.is_empty() {
-            let ours = job.shadow.add(scratch, "rules.yaml", include_str!("semgrep.yaml"))?;
+            let ours = job.mirror.add(scratch, "rules.yaml", include_str!("semgrep.yaml"))?;
             let own = job.configuration.map(|name| job.root.join(name));
             rules.extend([ours].into_iter().chain(own).map(|path| text(&path)));
         }
@@ -84,13 +85,12 @@ impl Kind for Semgrep {
         Ok(())
     }
 
-    fn read(&self, _: &Job, output: &Output) -> Result<Vec<Diagnostic>, EngineFailure> {
-        let Printed { results, errors } = json_in(output)?;
+    fn read(&self, _: &LinterJob, output: &Output) -> Result<Vec<Diagnostic>, EngineFailure> {
+        let JsonOutput { results, errors } = parse_json_output(output)?;
         if !output.status.success() && results.is_empty() {
             let cause = errors.iter().find_map(|error| error["message"].as_str());
-            return Err(
-                cause.map_or_else(|| super::kind::failure_in(output), EngineFailure::crashed)
-            );
+            return Err(cause
+                .map_or_else(|| super::kind::failure_from_output(output), EngineFailure::crashed));
         }
         Ok(results.into_iter().map(diagnostic).collect())
     }
@@ -117,7 +117,7 @@ fn diagnostic(Match { check_id, path, start, extra }: Match) -> Diagnostic {
         column: Column::Bytes(start.col),
         rule: check_id,
         cwe,
-        weight: (severity, confidence),
+        rating: (severity, confidence),
         message,
         remediation: metadata["remediation"].as_str().map(str::to_owned),
     }

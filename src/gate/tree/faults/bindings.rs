@@ -3,65 +3,67 @@
 use tree_sitter::Node;
 
 use super::expressions::MAX_NAME_BYTES;
-use super::kinds::{Family, Field, Kind};
-use super::value::{Risk, Value, split_last};
-use super::walk::{Part, Walk, in_field};
+use super::kinds::{Family, Field, NodeKind};
+use super::value::{Taint, Value, split_last};
+use super::walk::{Analyzer, EvaluatedNode, in_field};
 use super::{origins, rules};
 
-impl<'a> Walk<'a> {
-    pub fn enter_scope(&mut self, node: Node<'a>, kind: Kind) {
-        // A function of the file's own hides an API of the same name. A method does not.
-        if kind == Kind::Function
+impl<'a> Analyzer<'a> {
+    pub fn enter_scope(&mut self, node: Node<'a>, kind: NodeKind) {
+        // A function defined in the file shadows an API of the same name. A method does not.
+        if kind == NodeKind::Function
             && !self.parent().is_in_class
             && let Some(name) = node.child_by_field_name("name")
-            && self.vocabulary.kind(name) == Kind::Identifier
+            && self.kind_table.kind(name) == NodeKind::Identifier
         {
-            self.scopes.declare(self.source(name), Risk::Unknown.into(), node.start_byte());
+            self.scopes.declare(self.source(name), Taint::Unknown.into(), node.start_byte());
         }
         self.scopes.enter();
     }
 
-    /// For the names that a body needs before the node that holds it is finished.
-    pub fn bind_early(&mut self, this: &Part<'a>, siblings: &[Part<'a>]) {
+    /// Binds the names that a body uses, such as parameters, before the enclosing node is finished.
+    pub fn bind_early(&mut self, this: &EvaluatedNode<'a>, siblings: &[EvaluatedNode<'a>]) {
         match (this.kind, self.parent().kind, siblings) {
-            (Kind::Import, ..) => self.import(this.node),
-            (Kind::Parameters, Kind::Function, _) => self.unpack(this.node, Risk::Unknown.into()),
-            (Kind::Identifier, ..) if this.field == Field::Parameter => {
-                self.unpack(this.node, Risk::Unknown.into());
+            (NodeKind::Import, ..) => self.import(this.node),
+            (NodeKind::Parameters, NodeKind::Function, _) => {
+                self.unpack(this.node, Taint::Unknown.into())
             }
-            (_, Kind::Unpacking, [.., target]) if this.field == Field::Value => {
-                self.unpack(target.node, this.value.risk.into());
+            (NodeKind::Identifier, ..) if this.field == Field::Parameter => {
+                self.unpack(this.node, Taint::Unknown.into());
+            }
+            (_, NodeKind::Unpacking, [.., target]) if this.field == Field::Value => {
+                self.unpack(target.node, this.value.taint.into());
             }
             // Python's `as`.
-            (_, Kind::Unpacking, [source]) if self.family == Family::Python => {
+            (_, NodeKind::Unpacking, [source]) if self.family == Family::Python => {
                 self.unpack(this.node, source.value.clone());
             }
             _ => {}
         }
     }
 
-    pub fn assignment(&mut self, this: &Part<'a>, parts: &[Part<'a>]) -> Value {
+    pub fn assignment(&mut self, this: &EvaluatedNode<'a>, parts: &[EvaluatedNode<'a>]) -> Value {
         let Some(target) = parts.first() else { return Value::default() };
         let mut value =
-            in_field(parts, Field::Value).map(|it| it.value.clone()).unwrap_or_default();
+            in_field(parts, Field::Value).map(|part| part.value.clone()).unwrap_or_default();
         let name = self.source(target.node);
-        if matches!(target.kind, Kind::Member | Kind::Subscript) {
+        if matches!(target.kind, NodeKind::Member | NodeKind::Subscript) {
             let (owner, key) = split_last(target.value.path());
             // Once assigned, a member has its value's path.
-            let key = if target.kind == Kind::Member { split_last(name).1 } else { key };
+            let key = if target.kind == NodeKind::Member { split_last(name).1 } else { key };
             // Both its name and its origin may tell what the owner is.
             let owner = [self.as_name(target.node).unwrap_or_default(), " ", owner].concat();
             self.report(this.node, rules::of_setting(&owner, key, &value));
         }
-        if this.kind == Kind::Append {
+        if this.kind == NodeKind::Append {
             value = target.value.plus(&value);
         }
         match (this.kind, target.kind) {
-            (Kind::Declaration, _) => {
+            (NodeKind::Declaration, _) => {
                 self.unpack(target.node, self.typed(this.node, value.clone()))
             }
-            (_, Kind::Identifier | Kind::Member) => self.assign(target.node, value.clone()),
-            (_, Kind::Subscript) => self.store_in(target.node, &value),
+            (_, NodeKind::Identifier | NodeKind::Member) => self.assign(target.node, value.clone()),
+            (_, NodeKind::Subscript) => self.store_in(target.node, &value),
             _ => self.unpack(target.node, value.clone()),
         }
         value
@@ -74,57 +76,61 @@ impl<'a> Walk<'a> {
         }
     }
 
-    /// The code has tested it, perhaps well.
-    pub fn vet(&mut self, node: Node<'a>, value: &Value) {
-        if let (Some(name), true) = (self.as_name(node), value.risk > Risk::Vetted) {
-            self.scopes.declare(name, value.clone().vetted(), node.start_byte());
+    /// Records that the code has tested this value. Whether the test is adequate is unknown.
+    pub fn mark_checked(&mut self, node: Node<'a>, value: &Value) {
+        if let (Some(name), true) = (self.as_name(node), value.taint > Taint::Checked) {
+            self.scopes.declare(name, value.clone().checked(), node.start_byte());
         }
     }
 
-    /// An empty buffer that is lent out comes back filled.
-    pub fn reference(&mut self, node: Node<'a>, parts: &[Part<'a>]) -> Value {
-        let Some(lent) = parts.last() else { return Value::default() };
-        if self.source(node).starts_with("&mut ") && lent.value.as_part().is_empty() {
-            self.assign(lent.node, Risk::Unknown.into());
+    /// An empty buffer that is borrowed mutably is assumed to come back filled.
+    pub fn reference(&mut self, node: Node<'a>, parts: &[EvaluatedNode<'a>]) -> Value {
+        let Some(borrowed) = parts.last() else { return Value::default() };
+        if self.source(node).starts_with("&mut ") && borrowed.value.as_part().is_empty() {
+            self.assign(borrowed.node, Taint::Unknown.into());
         }
-        lent.value.clone()
+        borrowed.value.clone()
     }
 
     fn as_name(&self, node: Node) -> Option<&'a str> {
-        let is_name = matches!(self.vocabulary.kind(node), Kind::Identifier | Kind::Member);
+        let is_name = matches!(self.kind_table.kind(node), NodeKind::Identifier | NodeKind::Member);
         Some(self.source(node)).filter(|name| is_name && name.len() <= MAX_NAME_BYTES)
     }
 
     fn store_in(&mut self, subscript: Node<'a>, value: &Value) {
         if let Some(table) = subscript.child(0)
             && let Some(held) = self.as_name(table).and_then(|name| self.scopes.get(name))
-            && held.risk == Risk::Fixed
-            && value.risk > Risk::Fixed
+            && held.taint == Taint::Fixed
+            && value.taint > Taint::Fixed
         {
-            self.assign(table, Risk::Vetted.into());
+            self.assign(table, Taint::Checked.into());
         }
     }
 
     /// Declares every name in a pattern or a list of parameters.
     fn unpack(&mut self, pattern: Node<'a>, value: Value) {
-        let (mut pending, mut cursor) = (vec![(pattern, value)], pattern.walk());
+        let mut pending = vec![(pattern, value)];
+        let mut cursor = pattern.walk();
         while let Some((node, value)) = pending.pop() {
-            let (name, at) = (self.source(node), node.start_byte());
-            match self.vocabulary.kind(node) {
-                Kind::Identifier => self.scopes.declare(name, value, at),
-                Kind::Shorthand => self.scopes.declare(name, origins::member(&value, name), at),
-                Kind::Pair => {
-                    let [key, inner] = ["key", "value"].map(|it| node.child_by_field_name(it));
-                    let member = origins::member(&value, key.map_or("", |it| self.source(it)));
-                    pending.extend(inner.map(|it| (it, member)));
+            let name = self.source(node);
+            let at = node.start_byte();
+            match self.kind_table.kind(node) {
+                NodeKind::Identifier => self.scopes.declare(name, value, at),
+                NodeKind::Shorthand => self.scopes.declare(name, origins::member(&value, name), at),
+                NodeKind::Pair => {
+                    let [key, inner] =
+                        ["key", "value"].map(|field_name| node.child_by_field_name(field_name));
+                    let member =
+                        origins::member(&value, key.map_or("", |key_node| self.source(key_node)));
+                    pending.extend(inner.map(|inner_node| (inner_node, member)));
                 }
-                Kind::Other | Kind::Parameters | Kind::Tuple | Kind::List => {
+                NodeKind::Other | NodeKind::Parameters | NodeKind::Tuple | NodeKind::List => {
                     let mut value = self.typed(node, value);
-                    value.sketch = None;
+                    value.skeleton = None;
                     cursor.reset(node);
                     let mut has_child = cursor.goto_first_child();
                     while has_child {
-                        if !matches!(self.vocabulary.field(&cursor), Field::Type | Field::Value) {
+                        if !matches!(self.kind_table.field(&cursor), Field::Type | Field::Value) {
                             pending.push((cursor.node(), value.clone()));
                         }
                         has_child = cursor.goto_next_sibling();
@@ -136,13 +142,14 @@ impl<'a> Walk<'a> {
     }
 
     fn typed(&self, node: Node, value: Value) -> Value {
-        let annotation = node.child_by_field_name("type").map_or("", |it| self.source(it));
+        let annotation =
+            node.child_by_field_name("type").map_or("", |annotation| self.source(annotation));
         match (origins::is_plain_type(annotation.trim_start_matches([':', ' ', '&'])), self.family)
         {
             (false, _) => value,
-            (true, Family::Rust) => Value { risk: Risk::Fixed, ..value },
-            // Nothing enforces it at run time.
-            (true, _) => value.vetted(),
+            (true, Family::Rust) => Value { taint: Taint::Fixed, ..value },
+            // In other languages, nothing enforces the annotation at run time.
+            (true, _) => value.checked(),
         }
     }
 }

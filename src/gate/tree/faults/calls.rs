@@ -1,31 +1,32 @@
-//! What a call gives, and what it does to its owner.
+//! The value that a call returns, and its effect on the method's receiver, which is called `owner`
+//! here.
 
 use tree_sitter::Node;
 
-use super::kinds::{Family, Field, Kind};
+use super::kinds::{Family, Field, NodeKind};
 use super::rules::{self, Call};
-use super::value::{ITEM_END, Risk, Value, split_last};
-use super::walk::{Part, Walk, values};
+use super::value::{ITEM_END, Taint, Value, split_last};
+use super::walk::{Analyzer, EvaluatedNode, values};
 use super::{format, origins};
 
 const MAX_SEPARATOR_BYTES: usize = 16;
-/// The path of a Rust `Command`, whose sketch lists the program and its arguments.
+/// The path of a Rust `Command`. Its skeleton lists the program and its arguments.
 const COMMAND: &str = "Command()";
 
-impl<'a> Walk<'a> {
-    pub fn call(&mut self, node: Node<'a>, parts: &[Part<'a>]) -> Value {
+impl<'a> Analyzer<'a> {
+    pub fn call(&mut self, node: Node<'a>, parts: &[EvaluatedNode<'a>]) -> Value {
         let [callee, arguments @ ..] = parts else { return Value::default() };
         let (owner, name) = split_last(callee.value.path());
         if let ([template], Family::Script) = (arguments, self.family)
-            && template.kind == Kind::String
+            && template.kind == NodeKind::String
             && template.node.end_byte() == node.end_byte()
         {
-            // A tag is handed the values apart from the text.
+            // A tagged template receives its values separately from its text.
             return if owner == "String" { template.value.clone() } else { Value::default() };
         }
         let call = Call { family: self.family, path: callee.value.path(), owner, name, arguments };
         self.report(node, rules::of_call(&call));
-        for argument in arguments.iter().filter(|it| it.field == Field::Arguments) {
+        for argument in arguments.iter().filter(|argument| argument.field == Field::Arguments) {
             let fault =
                 argument.key.and_then(|key| rules::of_setting(call.path, key, &argument.value));
             self.report(argument.node, fault);
@@ -40,7 +41,12 @@ impl<'a> Walk<'a> {
         }
     }
 
-    fn command(&mut self, node: Node<'a>, call: &Call, callee: &Part<'a>) -> Option<Value> {
+    fn command(
+        &mut self,
+        node: Node<'a>,
+        call: &Call,
+        callee: &EvaluatedNode<'a>,
+    ) -> Option<Value> {
         let listed = || match call.first() {
             Some(list) if list.is_list() => list.clone(),
             first => Value::list(first),
@@ -61,7 +67,7 @@ impl<'a> Walk<'a> {
         Some(command)
     }
 
-    fn apply_effects(&mut self, call: &Call<'_, 'a>, callee: &Part<'a>) {
+    fn apply_effects(&mut self, call: &Call<'_, 'a>, callee: &EvaluatedNode<'a>) {
         let addition = match (call.name, call.first()) {
             ("append" | "push", Some(item))
                 if self.family != Family::Rust || callee.value.is_list() =>
@@ -70,51 +76,57 @@ impl<'a> Walk<'a> {
             }
             ("extend" | "push" | "push_str" | "add" | "update", Some(more)) => more.clone(),
             ("isdigit" | "isalnum" | "isalpha" | "isidentifier" | "isnumeric" | "isdecimal", _) => {
-                let owner = Value::from(callee.value.risk);
-                return owner_node(callee).into_iter().for_each(|it| self.vet(it, &owner));
+                let owner = Value::from(callee.value.taint);
+                return owner_node(callee)
+                    .into_iter()
+                    .for_each(|node| self.mark_checked(node, &owner));
             }
-            ("read_line", _) if callee.value.risk == Risk::Input => {
-                let buffer =
-                    call.arguments.first().and_then(|it| it.node.child_by_field_name("value"));
-                return buffer.into_iter().for_each(|it| self.assign(it, Risk::Input.into()));
+            ("read_line", _) if callee.value.taint == Taint::Input => {
+                let buffer = call
+                    .arguments
+                    .first()
+                    .and_then(|argument| argument.node.child_by_field_name("value"));
+                return buffer.into_iter().for_each(|node| self.assign(node, Taint::Input.into()));
             }
             (name, _) if is_test(name) => {
                 for tested in call.arguments {
-                    let lent = (tested.kind == Kind::Reference).then(|| tested.node.named_child(0));
-                    self.vet(lent.flatten().unwrap_or(tested.node), &tested.value);
+                    let borrowed =
+                        (tested.kind == NodeKind::Reference).then(|| tested.node.named_child(0));
+                    self.mark_checked(borrowed.flatten().unwrap_or(tested.node), &tested.value);
                 }
                 return;
             }
             _ => return,
         };
-        // Any other owner may be an object of some other kind, and keeps what it is.
-        if let (Some(owner), true) = (owner_node(callee), callee.value.sketch.is_some()) {
+        // A receiver without a skeleton may be some other kind of object, so its value is left
+        // unchanged.
+        if let (Some(owner), true) = (owner_node(callee), callee.value.skeleton.is_some()) {
             self.assign(owner, callee.value.plus(&addition));
         }
     }
 }
 
-fn owner_node<'a>(callee: &Part<'a>) -> Option<Node<'a>> {
-    (callee.kind == Kind::Member).then(|| callee.node.child(0)).flatten()
+fn owner_node<'a>(callee: &EvaluatedNode<'a>) -> Option<Node<'a>> {
+    (callee.kind == NodeKind::Member).then(|| callee.node.child(0)).flatten()
 }
 
 fn is_test(name: &str) -> bool {
     matches!(name, "includes" | "has" | "contains" | "test" | "match" | "fullmatch" | "is_match")
         || matches!(name, "isInteger" | "isNaN")
-        || origins::of_helper(name) == Some(Risk::Vetted)
+        || origins::of_helper(name) == Some(Taint::Checked)
 }
 
-/// `owner` has the risk and the sketch of a method's owner.
+/// `owner` has the taint and the skeleton of the method's receiver.
 fn result(call: &Call, owner: &Value) -> Value {
     let first = || call.first().cloned().unwrap_or_default();
     let same = || Value { path: None, ..owner.clone() };
-    let of_arguments = Risk::of_all(values(call.arguments));
-    if let Some(risk) = origins::of_call(call.path) {
-        return risk.into();
+    let of_arguments = Taint::of_all(values(call.arguments));
+    if let Some(taint) = origins::of_call(call.path) {
+        return taint.into();
     }
     match (split_last(call.owner).1, call.name) {
         ("", "require" | "import" | "__import__") | ("importlib", "import_module") => {
-            origins::module(first().sketch())
+            origins::module(first().skeleton())
         }
         (_, "promisify" | "__importDefault" | "__importStar") => first(),
         ("String" | "Vec", "new" | "with_capacity") => Value::literal(""),
@@ -132,24 +144,24 @@ fn result(call: &Call, owner: &Value) -> Value {
         }
         (_, "join") if call.family == Family::Python => joined(&first(), owner),
         (_, "join") if owner.is_list() => joined(owner, &first()),
-        (_, "join" | "concat") => owner.plus(&Value::strung(values(call.arguments), None)),
+        (_, "join" | "concat") => owner.plus(&Value::concatenated(values(call.arguments), None)),
         (_, "map" | "fill") if call.family != Family::Python => Value::list([&first()]),
         (_, "parse") if call.family == Family::Rust => Value::default(),
-        // Perhaps it strips or escapes what is dangerous.
-        (_, "replace" | "replaceAll") if owner.sketch.is_none() => same().vetted(),
-        (_, "replace" | "replaceAll") => Value { risk: owner.risk.max(of_arguments), ..same() },
+        // The replacement may strip or escape whatever is dangerous.
+        (_, "replace" | "replaceAll") if owner.skeleton.is_none() => same().checked(),
+        (_, "replace" | "replaceAll") => Value { taint: owner.taint.max(of_arguments), ..same() },
         (_, name) if keeps_text(name) => same(),
-        (_, name) if decodes(name) && of_arguments == Risk::Input => Risk::Input.into(),
-        _ if owner.risk == Risk::Input => Risk::Input.into(),
-        (_, "get" | "keys" | "values" | "items" | "split" | "display") => owner.risk.into(),
-        _ => Risk::Unknown.into(),
+        (_, name) if decodes(name) && of_arguments == Taint::Input => Taint::Input.into(),
+        _ if owner.taint == Taint::Input => Taint::Input.into(),
+        (_, "get" | "keys" | "values" | "items" | "split" | "display") => owner.taint.into(),
+        _ => Taint::Unknown.into(),
     }
 }
 
 fn joined(list: &Value, separator: &Value) -> Value {
-    let separator = Some(separator.sketch()).filter(|it| it.len() <= MAX_SEPARATOR_BYTES);
+    let separator = Some(separator.skeleton()).filter(|text| text.len() <= MAX_SEPARATOR_BYTES);
     let items = list.as_part().trim_end_matches(ITEM_END);
-    Value::sketched(list.risk, &items.replace(ITEM_END, separator.unwrap_or(" ")))
+    Value::from_skeleton(list.taint, &items.replace(ITEM_END, separator.unwrap_or(" ")))
 }
 
 fn keeps_text(name: &str) -> bool {

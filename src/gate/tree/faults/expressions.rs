@@ -1,8 +1,8 @@
 //! The value of a node, from those of its parts.
 
-use super::kinds::{Family, Field, Kind};
-use super::value::{Risk, Value};
-use super::walk::{Part, Walk, in_field, values};
+use super::kinds::{Family, Field, NodeKind};
+use super::value::{Taint, Value};
+use super::walk::{Analyzer, EvaluatedNode, in_field, values};
 use super::{format, origins, rules};
 
 /// The path of an object with `shell: true`.
@@ -10,47 +10,52 @@ pub const SHELL_OPTIONS: &str = "{shell}";
 /// A longer expression is not looked up as a name, as `self.query` is.
 pub const MAX_NAME_BYTES: usize = 64;
 
-impl<'a> Walk<'a> {
-    /// `siblings` are those before it.
+impl<'a> Analyzer<'a> {
+    /// `siblings` are the nodes before this one.
     pub fn evaluate(
         &mut self,
-        this: &Part<'a>,
-        parts: &[Part<'a>],
-        siblings: &[Part<'a>],
+        this: &EvaluatedNode<'a>,
+        parts: &[EvaluatedNode<'a>],
+        siblings: &[EvaluatedNode<'a>],
     ) -> Value {
         let source = || self.source(this.node);
-        let value_of = |part: Option<&Part>| part.map(|it| it.value.clone()).unwrap_or_default();
+        let value_of =
+            |part: Option<&EvaluatedNode>| part.map(|part| part.value.clone()).unwrap_or_default();
         match this.kind {
-            // The name of a member or a key is no variable.
-            Kind::Identifier if self.parent().kind == Kind::Member && !siblings.is_empty() => {
+            // The name of a member or a key is not a variable.
+            NodeKind::Identifier
+                if self.parent().kind == NodeKind::Member && !siblings.is_empty() =>
+            {
                 Value::default()
             }
-            Kind::Identifier | Kind::Shorthand => self.look_up(source()),
-            Kind::Constant => Value::default().named(&[source()]),
-            Kind::Fragment => Value::literal(source()),
-            Kind::Escape if source().ends_with(['\'', '"']) => Value::literal(source()),
-            Kind::Escape => Value::literal(" "),
-            Kind::String => Value::strung(values(parts), None),
-            Kind::Member => self.member(this, parts),
-            Kind::Subscript => subscript(parts),
-            Kind::Call => self.call(this.node, parts),
-            Kind::List | Kind::Tuple => Value::list(values(parts)),
-            Kind::Comprehension => Value::list(values(parts).take(1)),
-            Kind::Object => object(parts),
-            Kind::Pair => self.pair(this, value_of(parts.last())),
-            Kind::Binary => self.binary(parts),
-            Kind::Comparison => self.comparison(parts),
-            Kind::First => value_of(parts.first()),
-            Kind::Last | Kind::Block | Kind::Macro => value_of(parts.last()),
-            Kind::Reference => self.reference(this.node, parts),
-            Kind::Choice | Kind::If => self.choice(this.kind, parts),
-            Kind::Declaration | Kind::Assignment | Kind::Append => self.assignment(this, parts),
-            Kind::Function | Kind::Class => {
+            NodeKind::Identifier | NodeKind::Shorthand => self.look_up(source()),
+            NodeKind::Constant => Value::default().named(&[source()]),
+            NodeKind::Fragment => Value::literal(source()),
+            NodeKind::Escape if source().ends_with(['\'', '"']) => Value::literal(source()),
+            NodeKind::Escape => Value::literal(" "),
+            NodeKind::String => Value::concatenated(values(parts), None),
+            NodeKind::Member => self.member(this, parts),
+            NodeKind::Subscript => subscript(parts),
+            NodeKind::Call => self.call(this.node, parts),
+            NodeKind::List | NodeKind::Tuple => Value::list(values(parts)),
+            NodeKind::Comprehension => Value::list(values(parts).take(1)),
+            NodeKind::Object => object(parts),
+            NodeKind::Pair => self.pair(this, value_of(parts.last())),
+            NodeKind::Binary => self.binary(parts),
+            NodeKind::Comparison => self.comparison(parts),
+            NodeKind::First => value_of(parts.first()),
+            NodeKind::Last | NodeKind::Block | NodeKind::Macro => value_of(parts.last()),
+            NodeKind::Reference => self.reference(this.node, parts),
+            NodeKind::Choice | NodeKind::If => self.choice(this.kind, parts),
+            NodeKind::Declaration | NodeKind::Assignment | NodeKind::Append => {
+                self.assignment(this, parts)
+            }
+            NodeKind::Function | NodeKind::Class => {
                 self.scopes.leave();
                 Value { path: None, ..value_of(parts.last()) }
             }
-            Kind::TokenTree => self.token_tree(parts, siblings),
-            _ => Risk::of_all(values(parts)).into(),
+            NodeKind::TokenTree => self.token_tree(parts, siblings),
+            _ => Taint::of_all(values(parts)).into(),
         }
     }
 
@@ -58,30 +63,30 @@ impl<'a> Walk<'a> {
         let mut value = match self.scopes.get(name) {
             Some(value) if value.path.is_some() => value.clone(),
             Some(value) => value.clone().named(&[".", name]),
-            None => origins::free_name(name),
+            None => origins::unbound_name(name),
         };
-        if value.risk == Risk::Unknown && origins::says_input(name) {
-            value.risk = Risk::Input;
+        if value.taint == Taint::Unknown && origins::name_suggests_input(name) {
+            value.taint = Taint::Input;
         }
         value
     }
 
-    fn member(&self, this: &Part, parts: &[Part]) -> Value {
-        let [owner, .., name] = parts else { return Risk::Unknown.into() };
+    fn member(&self, this: &EvaluatedNode, parts: &[EvaluatedNode]) -> Value {
+        let [owner, .., name] = parts else { return Taint::Unknown.into() };
         let member = origins::member(&owner.value, self.source(name.node));
         let source = self.source(this.node);
         match (source.len() <= MAX_NAME_BYTES).then(|| self.scopes.get(source)).flatten() {
             Some(assigned) if assigned.path.is_some() => assigned.clone(),
             Some(assigned) => Value { path: member.path, ..assigned.clone() },
-            // A method's call needs the text of its owner.
+            // A method call needs the text of its receiver.
             None if this.field == Field::Callee || self.parent().field == Field::Callee => {
-                Value { sketch: owner.value.sketch.clone(), ..member }
+                Value { skeleton: owner.value.skeleton.clone(), ..member }
             }
             None => member,
         }
     }
 
-    fn pair(&mut self, this: &Part, value: Value) -> Value {
+    fn pair(&mut self, this: &EvaluatedNode, value: Value) -> Value {
         // A keyword argument is judged with its call.
         if let (Some(key), false) = (this.key, this.field == Field::Arguments) {
             self.report(this.node, rules::of_setting("", key, &value));
@@ -89,8 +94,8 @@ impl<'a> Walk<'a> {
         value
     }
 
-    fn binary(&mut self, parts: &[Part<'a>]) -> Value {
-        let operator = in_field(parts, Field::Operator).map_or("", |it| self.source(it.node));
+    fn binary(&mut self, parts: &[EvaluatedNode<'a>]) -> Value {
+        let operator = in_field(parts, Field::Operator).map_or("", |part| self.source(part.node));
         let [left, _, right @ ..] = parts else { return Value::default() };
         let right_value = || match right {
             [only] => only.value.clone(),
@@ -99,9 +104,9 @@ impl<'a> Walk<'a> {
         match (operator, self.family) {
             ("+", _) => left.value.plus(&right_value()),
             ("%", Family::Python) => format::with_percents(&left.value, &format::arguments(right)),
-            ("*", Family::Python) if left.value.sketch.is_some() => left.value.clone(),
-            // It joins paths.
-            ("/", Family::Python) => Risk::of_all(values(parts)).into(),
+            ("*", Family::Python) if left.value.skeleton.is_some() => left.value.clone(),
+            // In Python, `/` also joins paths.
+            ("/", Family::Python) => Taint::of_all(values(parts)).into(),
             ("or" | "||" | "??", _) => left.value.clone().or(right_value()),
             ("and" | "&&", _) => right_value(),
             ("in", _) => self.comparison(parts),
@@ -109,43 +114,45 @@ impl<'a> Walk<'a> {
         }
     }
 
-    fn comparison(&mut self, parts: &[Part<'a>]) -> Value {
+    fn comparison(&mut self, parts: &[EvaluatedNode<'a>]) -> Value {
         if let [tested, operator, _] = parts
             && matches!(self.source(operator.node), "in" | "not in")
         {
-            self.vet(tested.node, &tested.value);
+            self.mark_checked(tested.node, &tested.value);
         }
         Value::default()
     }
 
-    fn choice(&self, kind: Kind, parts: &[Part]) -> Value {
-        let is_condition = |index, part: &Part| match (self.family, kind) {
-            (Family::Python, Kind::Choice) => index == 1,
+    fn choice(&self, kind: NodeKind, parts: &[EvaluatedNode]) -> Value {
+        let is_condition = |index, part: &EvaluatedNode| match (self.family, kind) {
+            (Family::Python, NodeKind::Choice) => index == 1,
             _ => part.field == Field::Condition,
         };
-        let options = parts.iter().enumerate().filter(|&(index, it)| !is_condition(index, it));
-        options.map(|(_, it)| it.value.clone()).reduce(Value::or).unwrap_or_default()
+        let options = parts.iter().enumerate().filter(|&(index, part)| !is_condition(index, part));
+        options.map(|(_, part)| part.value.clone()).reduce(Value::or).unwrap_or_default()
     }
 }
 
-/// Whoever picks from a table gets only what the table holds.
-fn subscript(parts: &[Part]) -> Value {
+/// Only the table's taint matters, because whoever chooses the key can get only what the table
+/// contains.
+fn subscript(parts: &[EvaluatedNode]) -> Value {
     match parts {
-        [owner, key] if key.kind == Kind::String => {
-            origins::member(&owner.value, key.value.sketch())
+        [owner, key] if key.kind == NodeKind::String => {
+            origins::member(&owner.value, key.value.skeleton())
         }
-        _ => Risk::of_all(values(parts).take(1)).into(),
+        _ => Taint::of_all(values(parts).take(1)).into(),
     }
 }
 
-fn object(parts: &[Part]) -> Value {
-    let entry = |keys: &[&str]| parts.iter().find(|it| it.key.is_some_and(|it| keys.contains(&it)));
-    let sketch = entry(&["text", "sql", "query"]).and_then(|it| it.value.sketch.clone());
+fn object(parts: &[EvaluatedNode]) -> Value {
+    let entry =
+        |keys: &[&str]| parts.iter().find(|part| part.key.is_some_and(|key| keys.contains(&key)));
+    let skeleton = entry(&["text", "sql", "query"]).and_then(|part| part.value.skeleton.clone());
     let has_shell =
-        entry(&["shell"]).is_some_and(|it| it.value.is_true() || it.value.sketch.is_some());
+        entry(&["shell"]).is_some_and(|part| part.value.is_true() || part.value.skeleton.is_some());
     Value {
-        risk: Risk::of_all(values(parts)),
-        sketch,
+        taint: Taint::of_all(values(parts)),
+        skeleton,
         path: has_shell.then(|| SHELL_OPTIONS.into()),
     }
 }

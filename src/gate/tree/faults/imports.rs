@@ -5,16 +5,16 @@ use tree_sitter::Node;
 use super::kinds::Family;
 use super::origins;
 use super::value::{Value, split_last};
-use super::walk::Walk;
+use super::walk::Analyzer;
 
-/// What `from MODULE import *` brings that a rule knows.
-const STARRED: [(&str, &[&str]); 3] = [
+/// The names that `from MODULE import *` imports and that some rule checks.
+const WILDCARD_IMPORTS: [(&str, &[&str]); 3] = [
     ("os", &["system", "popen"]),
     ("subprocess", &["run", "call", "check_call", "check_output", "Popen", "getoutput"]),
     ("pickle", &["load", "loads"]),
 ];
 
-impl<'a> Walk<'a> {
+impl<'a> Analyzer<'a> {
     pub fn import(&mut self, statement: Node<'a>) {
         let required = || statement.named_child(0)?.child_by_field_name("source");
         let from = match self.family {
@@ -22,8 +22,9 @@ impl<'a> Walk<'a> {
             Family::Script => statement.child_by_field_name("source").or_else(required),
             Family::Rust => None,
         };
-        let module = origins::module(from.map_or("", |it| self.source(it)));
-        let (mut pending, mut cursor) = (vec![(statement, module)], statement.walk());
+        let module = origins::module(from.map_or("", |source| self.source(source)));
+        let mut pending = vec![(statement, module)];
+        let mut cursor = statement.walk();
         while let Some((node, owner)) = pending.pop() {
             let field = |name| node.child_by_field_name(name);
             match node.kind() {
@@ -31,34 +32,36 @@ impl<'a> Walk<'a> {
                 "aliased_import" | "import_specifier" | "use_as_clause" => {
                     let Some(name) = field("name").or(field("path")) else { continue };
                     let local = self.source(field("alias").unwrap_or(name));
-                    self.scopes.declare(local, self.below(&owner, name), node.start_byte());
+                    self.scopes.declare(local, self.member_of(&owner, name), node.start_byte());
                 }
                 "identifier" if self.family == Family::Script => {
                     self.scopes.declare(self.source(node), owner, node.start_byte());
                 }
                 "identifier" | "dotted_name" | "scoped_identifier" => {
                     let name = self.source(field("name").unwrap_or(node));
-                    self.scopes.declare(name, self.below(&owner, node), node.start_byte());
+                    self.scopes.declare(name, self.member_of(&owner, node), node.start_byte());
                 }
                 "scoped_use_list" => {
-                    let owner = field("path").map_or(owner.clone(), |it| self.below(&owner, it));
+                    let owner =
+                        field("path").map_or(owner.clone(), |path| self.member_of(&owner, path));
                     pending.extend(field("list").map(|list| (list, owner)));
                 }
                 "wildcard_import" => self.import_all(&owner, node.start_byte()),
                 "use_wildcard" => {}
-                _ => pending.extend(node.named_children(&mut cursor).map(|it| (it, owner.clone()))),
+                _ => pending
+                    .extend(node.named_children(&mut cursor).map(|child| (child, owner.clone()))),
             }
         }
     }
 
     fn import_all(&mut self, module: &Value, at: usize) {
-        let known = STARRED.iter().filter(|(name, _)| *name == module.path());
+        let known = WILDCARD_IMPORTS.iter().filter(|(name, _)| *name == module.path());
         for name in known.flat_map(|(_, names)| *names) {
             self.scopes.declare(name, origins::member(module, name), at);
         }
     }
 
-    fn below(&self, owner: &Value, name: Node) -> Value {
+    fn member_of(&self, owner: &Value, name: Node) -> Value {
         let name = self.source(name).replace("::", ".");
         match (owner.path(), split_last(&name)) {
             ("", _) => origins::module(&name),

@@ -1,4 +1,4 @@
-//! One vocabulary for the nodes of all the grammars, looked up by number.
+//! Maps the node kinds and fields of every grammar to one common set, indexed by their numeric ids.
 
 use tree_sitter::{Node, TreeCursor};
 
@@ -12,7 +12,7 @@ pub enum Family {
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Kind {
+pub enum NodeKind {
     /// A keyword or punctuation.
     Token,
     /// Holds no code that runs.
@@ -46,7 +46,7 @@ pub enum Kind {
     Declaration,
     Assignment,
     Append,
-    /// Gives a pattern the parts of a value, as a `for` does.
+    /// Destructures a value into a pattern, as a `for` does.
     Unpacking,
     Function,
     Parameters,
@@ -57,7 +57,7 @@ pub enum Kind {
     Other,
 }
 
-/// A node's part in its parent.
+/// A node's role in its parent.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Field {
     Callee,
@@ -72,8 +72,8 @@ pub enum Field {
     Other,
 }
 
-pub struct Vocabulary {
-    kinds: Vec<Kind>,
+pub struct KindTable {
+    kinds: Vec<NodeKind>,
     fields: Vec<Field>,
 }
 
@@ -87,10 +87,10 @@ impl Family {
     }
 }
 
-impl Vocabulary {
+impl KindTable {
     pub fn new(family: Family, grammar: &tree_sitter::Language) -> Self {
         let kind = |id| match (grammar.node_kind_for_id(id).unwrap_or_default(), family) {
-            _ if !grammar.node_kind_is_named(id) => Kind::Token,
+            _ if !grammar.node_kind_is_named(id) => NodeKind::Token,
             (name, Family::Python) => python_kind(name),
             (name, Family::Script) => script_kind(name),
             (name, Family::Rust) => rust_kind(name),
@@ -102,8 +102,8 @@ impl Vocabulary {
         }
     }
 
-    pub fn kind(&self, node: Node) -> Kind {
-        self.kinds.get(usize::from(node.kind_id())).copied().unwrap_or(Kind::Other)
+    pub fn kind(&self, node: Node) -> NodeKind {
+        self.kinds.get(usize::from(node.kind_id())).copied().unwrap_or(NodeKind::Other)
     }
 
     pub fn field(&self, cursor: &TreeCursor) -> Field {
@@ -127,40 +127,40 @@ fn field(name: &str) -> Field {
     }
 }
 
-fn python_kind(name: &str) -> Kind {
+fn python_kind(name: &str) -> NodeKind {
     match name {
-        "comment" | "line_continuation" | "string_start" | "string_end" | "type" => Kind::Inert,
-        "identifier" => Kind::Identifier,
-        "integer" | "float" | "true" | "false" | "none" => Kind::Constant,
-        "string_content" => Kind::Fragment,
-        "string" | "concatenated_string" => Kind::String,
-        "attribute" => Kind::Member,
-        "subscript" => Kind::Subscript,
-        "call" => Kind::Call,
-        "argument_list" => Kind::Arguments,
-        "tuple" => Kind::Tuple,
-        "list" | "set" => Kind::List,
-        "list_comprehension" | "generator_expression" => Kind::Comprehension,
-        "dictionary" => Kind::Object,
-        "pair" | "keyword_argument" => Kind::Pair,
-        "binary_operator" | "boolean_operator" => Kind::Binary,
-        "comparison_operator" => Kind::Comparison,
-        "parenthesized_expression" | "await" | "interpolation" => Kind::First,
-        "conditional_expression" => Kind::Choice,
-        "if_statement" => Kind::If,
-        "block" => Kind::Block,
-        "assignment" | "named_expression" => Kind::Assignment,
-        "augmented_assignment" => Kind::Append,
-        "for_statement" | "as_pattern" => Kind::Unpacking,
-        "function_definition" | "lambda" => Kind::Function,
-        "parameters" | "lambda_parameters" => Kind::Parameters,
-        "class_definition" => Kind::Class,
-        "import_statement" | "import_from_statement" => Kind::Import,
-        _ => Kind::Other,
+        "comment" | "line_continuation" | "string_start" | "string_end" | "type" => NodeKind::Inert,
+        "identifier" => NodeKind::Identifier,
+        "integer" | "float" | "true" | "false" | "none" => NodeKind::Constant,
+        "string_content" => NodeKind::Fragment,
+        "string" | "concatenated_string" => NodeKind::String,
+        "attribute" => NodeKind::Member,
+        "subscript" => NodeKind::Subscript,
+        "call" => NodeKind::Call,
+        "argument_list" => NodeKind::Arguments,
+        "tuple" => NodeKind::Tuple,
+        "list" | "set" => NodeKind::List,
+        "list_comprehension" | "generator_expression" => NodeKind::Comprehension,
+        "dictionary" => NodeKind::Object,
+        "pair" | "keyword_argument" => NodeKind::Pair,
+        "binary_operator" | "boolean_operator" => NodeKind::Binary,
+        "comparison_operator" => NodeKind::Comparison,
+        "parenthesized_expression" | "await" | "interpolation" => NodeKind::First,
+        "conditional_expression" => NodeKind::Choice,
+        "if_statement" => NodeKind::If,
+        "block" => NodeKind::Block,
+        "assignment" | "named_expression" => NodeKind::Assignment,
+        "augmented_assignment" => NodeKind::Append,
+        "for_statement" | "as_pattern" => NodeKind::Unpacking,
+        "function_definition" | "lambda" => NodeKind::Function,
+        "parameters" | "lambda_parameters" => NodeKind::Parameters,
+        "class_definition" => NodeKind::Class,
+        "import_statement" | "import_from_statement" => NodeKind::Import,
+        _ => NodeKind::Other,
     }
 }
 
-fn script_kind(name: &str) -> Kind {
+fn script_kind(name: &str) -> NodeKind {
     match name {
         "comment"
         | "type_annotation"
@@ -168,88 +168,88 @@ fn script_kind(name: &str) -> Kind {
         | "type_parameters"
         | "optional_chain"
         | "interface_declaration"
-        | "type_alias_declaration" => Kind::Inert,
-        "identifier" | "this" | "import" => Kind::Identifier,
+        | "type_alias_declaration" => NodeKind::Inert,
+        "identifier" | "this" | "import" => NodeKind::Identifier,
         "shorthand_property_identifier" | "shorthand_property_identifier_pattern" => {
-            Kind::Shorthand
+            NodeKind::Shorthand
         }
-        "number" | "true" | "false" | "null" | "undefined" | "regex" => Kind::Constant,
-        "string_fragment" => Kind::Fragment,
-        "escape_sequence" => Kind::Escape,
-        "string" | "template_string" => Kind::String,
-        "member_expression" => Kind::Member,
-        "subscript_expression" => Kind::Subscript,
-        "call_expression" | "new_expression" => Kind::Call,
-        "arguments" => Kind::Arguments,
-        "array" => Kind::List,
-        "object" => Kind::Object,
-        "pair" | "pair_pattern" => Kind::Pair,
-        "binary_expression" | "unary_expression" => Kind::Binary,
-        "as_expression" | "satisfies_expression" | "non_null_expression" => Kind::First,
+        "number" | "true" | "false" | "null" | "undefined" | "regex" => NodeKind::Constant,
+        "string_fragment" => NodeKind::Fragment,
+        "escape_sequence" => NodeKind::Escape,
+        "string" | "template_string" => NodeKind::String,
+        "member_expression" => NodeKind::Member,
+        "subscript_expression" => NodeKind::Subscript,
+        "call_expression" | "new_expression" => NodeKind::Call,
+        "arguments" => NodeKind::Arguments,
+        "array" => NodeKind::List,
+        "object" => NodeKind::Object,
+        "pair" | "pair_pattern" => NodeKind::Pair,
+        "binary_expression" | "unary_expression" => NodeKind::Binary,
+        "as_expression" | "satisfies_expression" | "non_null_expression" => NodeKind::First,
         "parenthesized_expression"
         | "await_expression"
         | "template_substitution"
         | "sequence_expression"
         | "type_assertion"
-        | "return_statement" => Kind::Last,
-        "ternary_expression" => Kind::Choice,
-        "if_statement" => Kind::If,
-        "statement_block" | "switch_case" | "switch_default" | "else_clause" => Kind::Block,
-        "variable_declarator" => Kind::Declaration,
-        "assignment_expression" => Kind::Assignment,
-        "augmented_assignment_expression" => Kind::Append,
-        "for_in_statement" => Kind::Unpacking,
+        | "return_statement" => NodeKind::Last,
+        "ternary_expression" => NodeKind::Choice,
+        "if_statement" => NodeKind::If,
+        "statement_block" | "switch_case" | "switch_default" | "else_clause" => NodeKind::Block,
+        "variable_declarator" => NodeKind::Declaration,
+        "assignment_expression" => NodeKind::Assignment,
+        "augmented_assignment_expression" => NodeKind::Append,
+        "for_in_statement" => NodeKind::Unpacking,
         "function_declaration"
         | "function_expression"
         | "arrow_function"
         | "method_definition"
         | "generator_function"
-        | "generator_function_declaration" => Kind::Function,
-        "formal_parameters" => Kind::Parameters,
-        "class_body" => Kind::Class,
-        "import_statement" => Kind::Import,
-        _ => Kind::Other,
+        | "generator_function_declaration" => NodeKind::Function,
+        "formal_parameters" => NodeKind::Parameters,
+        "class_body" => NodeKind::Class,
+        "import_statement" => NodeKind::Import,
+        _ => NodeKind::Other,
     }
 }
 
-fn rust_kind(name: &str) -> Kind {
+fn rust_kind(name: &str) -> NodeKind {
     match name {
         "line_comment" | "block_comment" | "attribute_item" | "type_arguments" | "struct_item"
-        | "enum_item" | "macro_definition" | "mutable_specifier" => Kind::Inert,
-        "identifier" | "self" | "shorthand_field_identifier" => Kind::Identifier,
-        "integer_literal" | "float_literal" | "boolean_literal" => Kind::Constant,
-        "string_content" | "char_literal" => Kind::Fragment,
-        "escape_sequence" => Kind::Escape,
-        "string_literal" | "raw_string_literal" => Kind::String,
-        "field_expression" | "scoped_identifier" => Kind::Member,
-        "index_expression" => Kind::Subscript,
-        "call_expression" => Kind::Call,
-        "arguments" => Kind::Arguments,
-        "array_expression" => Kind::List,
-        "binary_expression" => Kind::Binary,
-        // These give no text: a number, or nothing at all.
-        "type_cast_expression" | "range_expression" | "return_expression" => Kind::Comparison,
+        | "enum_item" | "macro_definition" | "mutable_specifier" => NodeKind::Inert,
+        "identifier" | "self" | "shorthand_field_identifier" => NodeKind::Identifier,
+        "integer_literal" | "float_literal" | "boolean_literal" => NodeKind::Constant,
+        "string_content" | "char_literal" => NodeKind::Fragment,
+        "escape_sequence" => NodeKind::Escape,
+        "string_literal" | "raw_string_literal" => NodeKind::String,
+        "field_expression" | "scoped_identifier" => NodeKind::Member,
+        "index_expression" => NodeKind::Subscript,
+        "call_expression" => NodeKind::Call,
+        "arguments" => NodeKind::Arguments,
+        "array_expression" => NodeKind::List,
+        "binary_expression" => NodeKind::Binary,
+        // These produce no text, only a number or nothing at all.
+        "type_cast_expression" | "range_expression" | "return_expression" => NodeKind::Comparison,
         "parenthesized_expression"
         | "await_expression"
         | "try_expression"
         | "generic_function"
         | "unary_expression"
-        | "expression_statement" => Kind::First,
-        "match_expression" | "else_clause" => Kind::Last,
-        "reference_expression" => Kind::Reference,
-        "match_block" => Kind::Choice,
-        "if_expression" => Kind::If,
-        "block" | "match_arm" => Kind::Block,
-        "let_declaration" | "const_item" | "static_item" => Kind::Declaration,
-        "assignment_expression" => Kind::Assignment,
-        "compound_assignment_expr" => Kind::Append,
-        "for_expression" | "let_condition" => Kind::Unpacking,
-        "function_item" | "closure_expression" => Kind::Function,
-        "parameters" | "closure_parameters" => Kind::Parameters,
-        "impl_item" | "trait_item" => Kind::Class,
-        "use_declaration" => Kind::Import,
-        "macro_invocation" => Kind::Macro,
-        "token_tree" => Kind::TokenTree,
-        _ => Kind::Other,
+        | "expression_statement" => NodeKind::First,
+        "match_expression" | "else_clause" => NodeKind::Last,
+        "reference_expression" => NodeKind::Reference,
+        "match_block" => NodeKind::Choice,
+        "if_expression" => NodeKind::If,
+        "block" | "match_arm" => NodeKind::Block,
+        "let_declaration" | "const_item" | "static_item" => NodeKind::Declaration,
+        "assignment_expression" => NodeKind::Assignment,
+        "compound_assignment_expr" => NodeKind::Append,
+        "for_expression" | "let_condition" => NodeKind::Unpacking,
+        "function_item" | "closure_expression" => NodeKind::Function,
+        "parameters" | "closure_parameters" => NodeKind::Parameters,
+        "impl_item" | "trait_item" => NodeKind::Class,
+        "use_declaration" => NodeKind::Import,
+        "macro_invocation" => NodeKind::Macro,
+        "token_tree" => NodeKind::TokenTree,
+        _ => NodeKind::Other,
     }
 }

@@ -1,21 +1,26 @@
 //! Rust's macros, whose arguments the grammar leaves as tokens.
 
 use super::format::{self, Argument};
-use super::kinds::Kind;
+use super::kinds::NodeKind;
 use super::origins;
-use super::value::{Risk, Value};
-use super::walk::{Part, Walk, values};
+use super::value::{Taint, Value};
+use super::walk::{Analyzer, EvaluatedNode, values};
 
-impl<'a> Walk<'a> {
-    pub fn token_tree(&mut self, tokens: &[Part<'a>], siblings: &[Part<'a>]) -> Value {
+impl<'a> Analyzer<'a> {
+    pub fn token_tree(
+        &mut self,
+        tokens: &[EvaluatedNode<'a>],
+        siblings: &[EvaluatedNode<'a>],
+    ) -> Value {
         let ([_, tokens @ .., _], [.., name, bang]) = (tokens, siblings) else {
-            return Risk::of_all(values(tokens)).into();
+            return Taint::of_all(values(tokens)).into();
         };
         if !self.is_token(bang, "!") {
-            return Risk::of_all(values(tokens)).into();
+            return Taint::of_all(values(tokens)).into();
         }
-        let groups = tokens.split(|it| self.is_token(it, ",")).filter(|it| !it.is_empty());
-        let arguments: Vec<_> = groups.map(|it| self.macro_argument(it)).collect();
+        let groups =
+            tokens.split(|token| self.is_token(token, ",")).filter(|group| !group.is_empty());
+        let arguments: Vec<_> = groups.map(|group| self.macro_argument(group)).collect();
         let formatted = |template: &Argument, arguments| {
             format::with_braces(&template.1, arguments, |name| Some(self.look_up(name)))
         };
@@ -26,38 +31,42 @@ impl<'a> Walk<'a> {
             }
             ("write" | "writeln", [(_, buffer), template, rest @ ..]) => {
                 let longer = buffer.plus(&formatted(template, rest));
-                if let Some(target) = tokens.iter().find(|it| it.kind == Kind::Identifier) {
+                if let Some(target) = tokens.iter().find(|token| token.kind == NodeKind::Identifier)
+                {
                     self.assign(target.node, longer);
                 }
                 Value::default()
             }
-            ("vec", _) => Value::list(arguments.iter().map(|it| &it.1)),
-            ("concat", _) => Value::strung(arguments.iter().map(|it| &it.1), None),
+            ("vec", _) => Value::list(arguments.iter().map(|argument| &argument.1)),
+            ("concat", _) => {
+                Value::concatenated(arguments.iter().map(|argument| &argument.1), None)
+            }
             (
                 "env" | "include_str" | "stringify" | "panic" | "unreachable" | "bail" | "todo",
                 _,
             ) => Value::default(),
-            _ => Risk::of_all(values(tokens)).into(),
+            _ => Taint::of_all(values(tokens)).into(),
         }
     }
 
-    fn macro_argument(&self, tokens: &[Part]) -> Argument<'a> {
+    fn macro_argument(&self, tokens: &[EvaluatedNode]) -> Argument<'a> {
         let (key, tokens) = match tokens {
             [key, sign, rest @ ..] if self.is_token(sign, "=") => {
                 (Some(self.source(key.node)), rest)
             }
             _ => (None, tokens),
         };
-        let called = tokens.array_windows().filter(|[_, next]| next.kind == Kind::TokenTree);
+        let called = tokens.array_windows().filter(|[_, next]| next.kind == NodeKind::TokenTree);
         let mut results = called.filter_map(|[name, arguments]| match self.source(name.node) {
             "!" => Some(arguments.value.clone()),
             name => origins::of_call(name).map(Value::from),
         });
-        let mut operands = tokens.iter().filter(|it| it.kind != Kind::Token);
+        let mut operands = tokens.iter().filter(|token| token.kind != NodeKind::Token);
         let first = || match operands.next()? {
-            // Its members and methods give some other text.
-            owner if owner.kind == Kind::Identifier && operands.next().is_some() => {
-                let last = tokens.last().map_or("", |it| self.source(it.node));
+            // A member or method of the identifier produces different text from the identifier
+            // itself.
+            owner if owner.kind == NodeKind::Identifier && operands.next().is_some() => {
+                let last = tokens.last().map_or("", |token| self.source(token.node));
                 Some(origins::member(&owner.value, last))
             }
             only => Some(only.value.clone()),
@@ -65,7 +74,7 @@ impl<'a> Walk<'a> {
         (key, results.next_back().or_else(first).unwrap_or_default())
     }
 
-    fn is_token(&self, part: &Part, token: &str) -> bool {
-        part.kind == Kind::Token && self.source(part.node) == token
+    fn is_token(&self, part: &EvaluatedNode, token: &str) -> bool {
+        part.kind == NodeKind::Token && self.source(part.node) == token
     }
 }

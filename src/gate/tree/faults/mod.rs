@@ -1,5 +1,5 @@
-//! The classic faults. One walk works out, from the leaves up, what is known of each expression,
-//! and shows every call and setting to the rules.
+//! Finds common security faults by taint analysis. A single pass works out what is known about each
+//! expression, from the leaves up, and shows every call and setting to the rules.
 
 mod bindings;
 mod calls;
@@ -16,9 +16,9 @@ mod walk;
 
 use tree_sitter::Node;
 
-use self::walk::Walk;
-use super::{Language, Mark};
+use self::walk::Analyzer;
+use super::{Language, TreeFinding};
 
-pub fn find(language: Language, root: Node, text: &str) -> Vec<Mark> {
-    Walk::new(language, text).run(root)
+pub fn find(language: Language, root: Node, text: &str) -> Vec<TreeFinding> {
+    Analyzer::new(language, text).run(root)
 }

@@ -1,4 +1,4 @@
-//! The values of the names in reach. Only functions and classes have scopes.
+//! The values of the names in scope. Only functions and classes have scopes.
 
 use std::collections::HashMap;
 
@@ -6,7 +6,7 @@ use super::value::Value;
 
 #[derive(Default)]
 pub struct Scopes<'a> {
-    /// The innermost last.
+    /// The bindings of each name, with the innermost last.
     bindings: HashMap<&'a str, Vec<Binding>>,
     /// The names that each open scope has bound.
     open: Vec<Vec<&'a str>>,
@@ -36,7 +36,7 @@ impl<'a> Scopes<'a> {
     pub fn declare(&mut self, name: &'a str, value: Value, at: usize) {
         let binding = Binding { value, depth: self.open.len(), at };
         let bindings = self.bindings.entry(name).or_default();
-        if bindings.pop_if(|it| it.depth == binding.depth).is_none()
+        if bindings.pop_if(|last| last.depth == binding.depth).is_none()
             && let Some(names) = self.open.last_mut()
         {
             names.push(name);
@@ -44,16 +44,18 @@ impl<'a> Scopes<'a> {
         bindings.push(binding);
     }
 
-    /// A value from before the branch that starts at `branch` may outlive it.
+    /// Assigns inside the branch that starts at offset `branch`. If the branch is not taken, the
+    /// earlier value survives, so the two are merged.
     pub fn assign(&mut self, name: &'a str, value: Value, branch: usize) {
-        let earlier = self.bindings.get(name).and_then(|it| it.last());
-        let Some(earlier) = earlier.filter(|it| it.depth == self.open.len() && it.at < branch)
+        let earlier = self.bindings.get(name).and_then(|bindings| bindings.last());
+        let Some(earlier) =
+            earlier.filter(|binding| binding.depth == self.open.len() && binding.at < branch)
         else {
             return self.declare(name, value, branch);
         };
         // The branch may be the very one that makes a raw value safe.
         let kept = earlier.value.clone();
-        let kept = if kept.sketch.is_some() { kept } else { kept.vetted() };
+        let kept = if kept.skeleton.is_some() { kept } else { kept.checked() };
         self.declare(name, kept.or(value), earlier.at);
     }
 }

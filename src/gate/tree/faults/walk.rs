@@ -1,47 +1,47 @@
-//! The walk itself. Finished nodes wait on a stack until their parent is finished.
+//! The traversal. It is iterative: evaluated nodes wait on a stack until their parent is evaluated.
 
 use tree_sitter::{Node, TreeCursor};
 
-use super::kinds::{Family, Field, Kind, Vocabulary};
+use super::kinds::{Family, Field, KindTable, NodeKind};
 use super::rules::Fault;
 use super::scopes::Scopes;
 use super::value::{Value, mentions};
-use crate::tree::{Language, Mark};
+use crate::tree::{Language, TreeFinding};
 
-pub struct Walk<'a> {
+pub struct Analyzer<'a> {
     pub family: Family,
-    pub vocabulary: Vocabulary,
+    pub kind_table: KindTable,
     pub scopes: Scopes<'a>,
     text: &'a str,
     open: Vec<Frame>,
-    marks: Vec<Mark>,
+    findings: Vec<TreeFinding>,
 }
 
-/// A finished node.
-pub struct Part<'a> {
+/// A node whose value has been computed.
+pub struct EvaluatedNode<'a> {
     pub node: Node<'a>,
-    pub kind: Kind,
+    pub kind: NodeKind,
     pub field: Field,
-    /// Of a pair or a keyword argument.
+    /// The key, if the node is a pair or a keyword argument.
     pub key: Option<&'a str>,
     pub value: Value,
 }
 
 #[derive(Clone, Copy)]
 pub struct Frame {
-    pub kind: Kind,
+    pub kind: NodeKind,
     pub field: Field,
     /// Where the innermost block that may be skipped starts.
     pub branch: usize,
-    /// Under a condition such as `if insecure`.
+    /// Whether the node is under a condition such as `if insecure`.
     pub is_opted_in: bool,
-    /// And not in one of its methods.
+    /// Whether the node is in a class body, outside its methods.
     pub is_in_class: bool,
     first_part: usize,
 }
 
 const TOP: Frame = Frame {
-    kind: Kind::Other,
+    kind: NodeKind::Other,
     field: Field::Other,
     branch: 0,
     is_opted_in: false,
@@ -52,16 +52,23 @@ const OPT_IN_WORDS: [&str; 7] =
     ["insecure", "unsafe", "verif", "signed", "unauthorized", "invalid", "validat"];
 const MAX_CONDITION_BYTES: usize = 200;
 
-impl<'a> Walk<'a> {
+impl<'a> Analyzer<'a> {
     pub fn new(language: Language, text: &'a str) -> Self {
         let family = Family::of(language);
-        let vocabulary = Vocabulary::new(family, &language.grammar());
-        let (scopes, open, marks) = Default::default();
-        Self { family, vocabulary, scopes, text, open, marks }
+        let kind_table = KindTable::new(family, &language.grammar());
+        Self {
+            family,
+            kind_table,
+            scopes: Scopes::default(),
+            text,
+            open: Vec::new(),
+            findings: Vec::new(),
+        }
     }
 
-    pub fn run(mut self, root: Node<'a>) -> Vec<Mark> {
-        let (mut cursor, mut parts) = (root.walk(), Vec::new());
+    pub fn run(mut self, root: Node<'a>) -> Vec<TreeFinding> {
+        let mut cursor = root.walk();
+        let mut parts = Vec::new();
         loop {
             if self.enter(&cursor, parts.len()) && cursor.goto_first_child() {
                 continue;
@@ -72,7 +79,7 @@ impl<'a> Walk<'a> {
                     break;
                 }
                 if !cursor.goto_parent() {
-                    return self.marks;
+                    return self.findings;
                 }
             }
         }
@@ -82,7 +89,7 @@ impl<'a> Walk<'a> {
         self.text.get(node.byte_range()).unwrap_or_default()
     }
 
-    /// Of the node that is being finished.
+    /// The parent of the node that is being evaluated.
     pub fn parent(&self) -> Frame {
         self.open.last().copied().unwrap_or(TOP)
     }
@@ -91,50 +98,61 @@ impl<'a> Walk<'a> {
         let Some(fault) = fault else { return };
         let [start, end] = [node.start_byte(), node.end_byte()];
         let range = self.text.floor_char_boundary(start)..self.text.floor_char_boundary(end);
-        self.marks.push(fault.mark(self.family, range, self.parent().is_opted_in));
+        self.findings.push(fault.finding(self.family, range, self.parent().is_opted_in));
     }
 
-    /// Gives whether its children matter.
+    /// Returns whether the node's children need to be visited.
     fn enter(&mut self, cursor: &TreeCursor<'a>, first_part: usize) -> bool {
-        let (node, parent) = (cursor.node(), self.parent());
-        let kind = self.vocabulary.kind(node);
+        let node = cursor.node();
+        let parent = self.parent();
+        let kind = self.kind_table.kind(node);
         let field = match (kind, parent.kind) {
-            (Kind::Token, Kind::Binary | Kind::Comparison) => self.vocabulary.field(cursor),
-            (Kind::Token | Kind::Inert, _) => Field::Other,
-            (_, Kind::Arguments) => Field::Arguments,
-            _ => self.vocabulary.field(cursor),
+            (NodeKind::Token, NodeKind::Binary | NodeKind::Comparison) => {
+                self.kind_table.field(cursor)
+            }
+            (NodeKind::Token | NodeKind::Inert, _) => Field::Other,
+            (_, NodeKind::Arguments) => Field::Arguments,
+            _ => self.kind_table.field(cursor),
         };
-        if matches!(kind, Kind::Function | Kind::Class) {
+        if matches!(kind, NodeKind::Function | NodeKind::Class) {
             self.enter_scope(node, kind);
         }
         let is_branch = match kind {
-            Kind::Block => parent.kind != Kind::Function,
-            _ => kind == Kind::Function || parent.kind == Kind::If,
+            NodeKind::Block => parent.kind != NodeKind::Function,
+            _ => kind == NodeKind::Function || parent.kind == NodeKind::If,
         };
         let branch = if is_branch { node.start_byte() } else { parent.branch };
-        let is_in_class = kind == Kind::Class || (parent.is_in_class && kind != Kind::Function);
+        let is_in_class =
+            kind == NodeKind::Class || (parent.is_in_class && kind != NodeKind::Function);
         self.open.push(Frame { kind, field, branch, is_in_class, first_part, ..parent });
-        !matches!(kind, Kind::Token | Kind::Inert | Kind::Constant | Kind::Fragment | Kind::Import)
+        !matches!(
+            kind,
+            NodeKind::Token
+                | NodeKind::Inert
+                | NodeKind::Constant
+                | NodeKind::Fragment
+                | NodeKind::Import
+        )
     }
 
-    fn leave(&mut self, node: Node<'a>, parts: &mut Vec<Part<'a>>) {
+    fn leave(&mut self, node: Node<'a>, parts: &mut Vec<EvaluatedNode<'a>>) {
         let Some(Frame { kind, field, first_part, .. }) = self.open.pop() else { return };
         match (kind, self.parent().kind) {
-            (Kind::Token, Kind::Macro | Kind::TokenTree) => {}
-            (Kind::Token, _) if field == Field::Operator => {}
-            // Arguments, also those of `%`, stay apart for the parent.
-            (Kind::Token | Kind::Inert | Kind::Arguments, _) => return,
-            (Kind::Tuple, Kind::Binary) if field == Field::Value => return,
+            (NodeKind::Token, NodeKind::Macro | NodeKind::TokenTree) => {}
+            (NodeKind::Token, _) if field == Field::Operator => {}
+            // Arguments, including those of `%`, stay on the stack as separate parts of the parent.
+            (NodeKind::Token | NodeKind::Inert | NodeKind::Arguments, _) => return,
+            (NodeKind::Tuple, NodeKind::Binary) if field == Field::Value => return,
             _ => {}
         }
         let (earlier, own) = parts.split_at(first_part);
         let siblings = &earlier[self.parent().first_part..];
-        let mut part = Part { node, kind, field, key: None, value: Value::default() };
-        part.key = own.first().filter(|_| kind == Kind::Pair).map(|it| self.key(it.node));
+        let mut part = EvaluatedNode { node, kind, field, key: None, value: Value::default() };
+        part.key = own.first().filter(|_| kind == NodeKind::Pair).map(|first| self.key(first.node));
         part.value = self.evaluate(&part, own, siblings);
         self.bind_early(&part, siblings);
         let is_case =
-            self.parent().kind == Kind::Block && field != Field::Other && siblings.is_empty();
+            self.parent().kind == NodeKind::Block && field != Field::Other && siblings.is_empty();
         if field == Field::Condition || is_case {
             self.note_condition(node);
         }
@@ -155,10 +173,13 @@ impl<'a> Walk<'a> {
     }
 }
 
-pub fn values<'a>(parts: &'a [Part]) -> impl Iterator<Item = &'a Value> {
-    parts.iter().map(|it| &it.value)
+pub fn values<'a>(parts: &'a [EvaluatedNode]) -> impl Iterator<Item = &'a Value> {
+    parts.iter().map(|part| &part.value)
 }
 
-pub fn in_field<'a, 'b>(parts: &'b [Part<'a>], field: Field) -> Option<&'b Part<'a>> {
-    parts.iter().find(|it| it.field == field)
+pub fn in_field<'a, 'b>(
+    parts: &'b [EvaluatedNode<'a>],
+    field: Field,
+) -> Option<&'b EvaluatedNode<'a>> {
+    parts.iter().find(|part| part.field == field)
 }

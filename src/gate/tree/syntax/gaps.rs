@@ -11,7 +11,7 @@ const JAVASCRIPT: [&str; 6] =
 const FLOW: [&str; 4] = ["\ntype ", "import type", "export type", "\ndeclare "];
 const PRAGMA_WITHIN_BYTES: usize = 2_000;
 
-pub fn is_on(language: Language, line: &str) -> bool {
+pub fn appears_on(language: Language, line: &str) -> bool {
     match language {
         Language::TypeScript | Language::Tsx => has(line, &TYPESCRIPT),
         // Also a class's field with neither a value nor a semicolon.
@@ -29,11 +29,12 @@ pub fn is_flow(language: Language, text: &str) -> bool {
         && (head.contains("@flow") || text.starts_with("type ") || has(text, &FLOW))
 }
 
-/// The other grammars reject too much valid code for a list of their gaps to be near whole.
+/// Whether this file lists all the valid syntax that the language's grammar rejects. The TypeScript
+/// and Rust grammars reject too much for such a list.
 pub fn are_all_known(language: Language, line: &str) -> bool {
     let count = |brackets: [char; 3]| line.matches(brackets).count();
     match language {
-        // Its grammar also minds indentation within brackets.
+        // Python's grammar also wrongly enforces indentation inside brackets.
         Language::Python => count(['(', '[', '{']) == count([')', ']', '}']),
         Language::JavaScript => true,
         Language::TypeScript | Language::Tsx | Language::Rust => false,
@@ -46,7 +47,7 @@ fn is_newer_python(line: &str) -> bool {
     let starts = |words: &[&str]| words.iter().any(|word| line.starts_with(word));
     let is_template = |(at, _)| {
         let prefix = line[..at].rsplit(|c: char| !c.is_alphanumeric()).next().unwrap_or_default();
-        ["t", "rt", "tr"].iter().any(|it| prefix.eq_ignore_ascii_case(it))
+        ["t", "rt", "tr"].iter().any(|known| prefix.eq_ignore_ascii_case(known))
     };
     let is_generic = line.find(['[', '(']).is_some_and(|at| line[at..].starts_with('['));
     starts(&["def ", "async def ", "class ", "type "]) && is_generic

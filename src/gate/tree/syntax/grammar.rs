@@ -1,15 +1,16 @@
-//! The places that the grammar rejects. Languages outgrow their grammars, so not each one blocks.
+//! The places that the grammar rejects. Languages gain syntax faster than their grammars do, so not
+//! every rejection blocks.
 
 use std::ops::Range;
 
 use tree_sitter::Node;
 
-use super::breakage::{Breakage, Problem, line_around, place};
 use super::gaps;
+use super::syntax_error::{SyntaxError, SyntaxProblem, describe_position, line_around};
 use crate::Severity;
-use crate::tree::{Language, Mark};
+use crate::tree::{Language, TreeFinding};
 
-/// The innermost only, in the order of the text.
+/// Only the innermost rejections, in text order.
 pub struct Rejections(Vec<Rejection>);
 
 struct Rejection {
@@ -19,14 +20,15 @@ struct Rejection {
     missing: Option<String>,
 }
 
-const MAX_DOUBTS: usize = 3;
+const MAX_REPORTED: usize = 3;
 const REMEDIATION: &str = "Look here for a missing or extra token. If this is valid syntax that \
     the gate's grammar does not know, the finding is false.";
 
 impl Rejections {
     pub fn of(root: Node) -> Self {
         let is_faulty = |node: &Node| node.has_error() || node.is_error();
-        let (mut found, mut cursor) = (Vec::new(), root.walk());
+        let mut found = Vec::new();
+        let mut cursor = root.walk();
         let mut pending = Vec::from_iter(Some((root, 0)).filter(|_| is_faulty(&root)));
         while let Some((node, statement)) = pending.pop() {
             let known = pending.len();
@@ -43,43 +45,46 @@ impl Rejections {
         Self(found)
     }
 
-    pub fn touch(&self, range: Range<usize>) -> bool {
-        let first = self.0.partition_point(|it| it.range.end < range.start);
-        self.0.get(first).is_some_and(|it| it.range.start <= range.end)
+    pub fn overlaps(&self, range: Range<usize>) -> bool {
+        let first = self.0.partition_point(|rejection| rejection.range.end < range.start);
+        self.0.get(first).is_some_and(|rejection| rejection.range.start <= range.end)
     }
 
-    /// A whole file, in whatever dialect, ends its last line or at least its last statement.
-    pub fn cut_end(&self, language: Language, text: &str) -> Option<Breakage> {
+    /// Detects a truncated file. A complete file, in any dialect, ends its last line or at least
+    /// its last statement.
+    pub fn truncated_end(&self, language: Language, text: &str) -> Option<SyntaxError> {
         let last_line = text.rsplit('\n').next().unwrap_or_default().trim();
         let is_open = !last_line.is_empty() && !last_line.ends_with([';', '}']);
         let end = text.trim_end().len();
-        // Many rejections point to another dialect rather than to a cut.
-        let is_sole = self.0.first().is_some_and(|it| it.range.end >= end);
+        // Many rejections suggest a different dialect, not a truncated file.
+        let is_sole = self.0.first().is_some_and(|rejection| rejection.range.end >= end);
         (is_open
             && is_sole
-            && ![language, Language::TypeScript].iter().any(|it| gaps::is_on(*it, last_line)))
-        .then_some(Breakage { problem: Problem::CutShort, at: end })
+            && ![language, Language::TypeScript]
+                .iter()
+                .any(|dialect| gaps::appears_on(*dialect, last_line)))
+        .then_some(SyntaxError { problem: SyntaxProblem::Truncated, at: end })
     }
 
-    pub fn doubts(mut self, language: Language, text: &str) -> Vec<Mark> {
+    pub fn into_findings(mut self, language: Language, text: &str) -> Vec<TreeFinding> {
         let is_flow = !self.0.is_empty() && gaps::is_flow(language, text);
-        self.0.dedup_by_key(|it| it.statement);
-        self.0.truncate(MAX_DOUBTS);
+        self.0.dedup_by_key(|rejection| rejection.statement);
+        self.0.truncate(MAX_REPORTED);
         // After one doubtful place, the others may be its consequence.
-        let is_sure = self.0.iter().all(|it| {
-            let line = &text[line_around(text, it.range.start)];
-            gaps::are_all_known(language, line) && !gaps::is_on(language, line)
+        let is_sure = self.0.iter().all(|rejection| {
+            let line = &text[line_around(text, rejection.range.start)];
+            gaps::are_all_known(language, line) && !gaps::appears_on(language, line)
         });
-        let mark = |Rejection { range, missing, .. }| {
-            let here = place(text, range.start);
+        let finding = |Rejection { range, missing, .. }| {
+            let here = describe_position(text, range.start);
             let line = line_around(text, range.start);
-            let (severity, confidence) = match is_flow || gaps::is_on(language, &text[line.clone()])
-            {
-                true => (Severity::Medium, 0.3),
-                false if is_sure => (Severity::High, 0.85),
-                false => (Severity::Medium, 0.6),
-            };
-            Mark {
+            let (severity, confidence) =
+                match is_flow || gaps::appears_on(language, &text[line.clone()]) {
+                    true => (Severity::Medium, 0.3),
+                    false if is_sure => (Severity::High, 0.85),
+                    false => (Severity::Medium, 0.6),
+                };
+            TreeFinding {
                 rule_id: "syntax.unparsed",
                 cwe: None,
                 severity,
@@ -92,6 +97,6 @@ impl Rejections {
                 remediation: REMEDIATION,
             }
         };
-        self.0.into_iter().map(mark).collect()
+        self.0.into_iter().map(finding).collect()
     }
 }

@@ -2,9 +2,9 @@
 
 use std::collections::HashSet;
 
-use super::breakage::{Checked, Problem};
 use super::scanner::{Scanner, is_word_byte};
 use super::script::{Mode, Step, enter_code, skip_blanks};
+use super::syntax_error::{ScanResult, SyntaxProblem};
 
 /// The names that follow `</` anywhere in the text.
 pub struct ClosingTags<'a>(HashSet<&'a [u8]>);
@@ -15,7 +15,7 @@ impl<'a> ClosingTags<'a> {
         Self(starts.map(|at| split_name(&text[at + 2..]).0).collect())
     }
 
-    /// Where a value is due, `<` starts either a tag or the type parameters of a function.
+    /// Where a value is expected, `<` starts either a tag or the type parameters of a function.
     pub fn starts_tag(&self, rest: &[u8]) -> bool {
         let (name, after) = split_name(rest.get(1..).unwrap_or_default());
         match (name, after.trim_ascii_start()) {
@@ -29,29 +29,29 @@ impl<'a> ClosingTags<'a> {
     }
 }
 
-/// At its `<`.
+/// The scanner must be at the tag's `<`.
 pub fn enter_tag(scanner: &mut Scanner) -> Step {
     scanner.at += 1;
     Step::Enter(Mode::Tag(scanner.at - 1))
 }
 
-pub fn read_tag(scanner: &mut Scanner, start: usize) -> Checked<Step> {
+pub fn read_tag(scanner: &mut Scanner, start: usize) -> ScanResult<Step> {
     loop {
         skip_blanks(scanner)?;
         match scanner.rest() {
             [] | [b')' | b'}' | b';', ..] => {
-                return Problem::UnclosedTag { closer: None }.at(start);
+                return SyntaxProblem::UnclosedTag { closer: None }.at(start);
             }
             [b'{', ..] => return Ok(enter_code(scanner)),
             [b'<', ..] => match scanner.text.get(scanner.at - 1) {
                 Some(b'=') => return Ok(enter_tag(scanner)),
                 Some(&byte) if is_word_byte(byte) => skip_type_arguments(scanner),
-                _ => return Problem::UnclosedTag { closer: None }.at(start),
+                _ => return SyntaxProblem::UnclosedTag { closer: None }.at(start),
             },
             // An attribute's string has no escapes.
             [quote @ (b'"' | b'\''), value @ ..] => match memchr::memchr(*quote, value) {
                 Some(length) => scanner.at += length + 2,
-                None => return Problem::UnclosedString.at(scanner.at),
+                None => return SyntaxProblem::UnclosedString.at(scanner.at),
             },
             [b'/', ..] => {
                 scanner.at += 1;
@@ -69,10 +69,10 @@ pub fn read_tag(scanner: &mut Scanner, start: usize) -> Checked<Step> {
     }
 }
 
-pub fn read_children(scanner: &mut Scanner, start: usize) -> Checked<Step> {
+pub fn read_children(scanner: &mut Scanner, start: usize) -> ScanResult<Step> {
     loop {
         match scanner.rest() {
-            [] | [b'}', ..] => return Problem::UnclosedTag { closer: None }.at(start),
+            [] | [b'}', ..] => return SyntaxProblem::UnclosedTag { closer: None }.at(start),
             [b'{', ..] => return Ok(enter_code(scanner)),
             [b'<', b'/', ..] => return close_tag(scanner, start),
             [b'<', ..] => return Ok(enter_tag(scanner)),
@@ -87,18 +87,18 @@ pub fn read_children(scanner: &mut Scanner, start: usize) -> Checked<Step> {
     }
 }
 
-fn close_tag(scanner: &mut Scanner, start: usize) -> Checked<Step> {
+fn close_tag(scanner: &mut Scanner, start: usize) -> ScanResult<Step> {
     let closer = scanner.at;
     scanner.at += 2;
     skip_blanks(scanner)?;
     let name = scanner.eat_while(is_name_byte);
     scanner.eat_while(|byte| byte != b'>');
     if !scanner.eat(b">") {
-        return Problem::UnclosedTag { closer: None }.at(start);
+        return SyntaxProblem::UnclosedTag { closer: None }.at(start);
     }
     match split_name(scanner.text[start + 1..].trim_ascii_start()).0 == name {
         true => Ok(Step::Leave),
-        false => Problem::UnclosedTag { closer: Some(closer) }.at(start),
+        false => SyntaxProblem::UnclosedTag { closer: Some(closer) }.at(start),
     }
 }
 

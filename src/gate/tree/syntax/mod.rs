@@ -1,7 +1,6 @@
-//! Syntax errors. The grammars reject some valid code and accept some broken code, so the tokens are
-//! read first, for what is broken in every dialect.
+//! Finds syntax errors. The grammars reject some valid code and accept some broken code, so a token
+//! scan runs first and looks for errors that are certain in every dialect.
 
-mod breakage;
 mod gaps;
 mod grammar;
 mod jsx;
@@ -10,47 +9,54 @@ mod python_lines;
 mod rust;
 mod scanner;
 mod script;
+mod syntax_error;
 
 use tree_sitter::Node;
 
-use self::breakage::{Breakage, Problem};
 use self::grammar::Rejections;
 use self::scanner::Scanner;
-use super::{Language, Mark};
+use self::syntax_error::{SyntaxError, SyntaxProblem};
+use super::{Language, TreeFinding};
 
-pub fn errors(language: Language, root: Node, text: &str) -> Vec<Mark> {
+pub fn errors(language: Language, root: Node, text: &str) -> Vec<TreeFinding> {
     let rejections = Rejections::of(root);
     let mut scanner = Scanner::new(text, &rejections);
     let outcome = match language {
         Language::Python => python::check(&mut scanner),
         Language::Rust => rust::check(&mut scanner),
         Language::JavaScript | Language::TypeScript | Language::Tsx => {
-            script::check(&mut scanner, language != Language::TypeScript)
-                .or_else(|it| if is_seconded(&it, root, text) { Err(it) } else { Ok(()) })
+            script::check(&mut scanner, language != Language::TypeScript).or_else(|error| {
+                if tree_confirms(&error, root, text) { Err(error) } else { Ok(()) }
+            })
         }
     };
-    // Rust's own check sees every cut, and spares a file that is one expression.
-    let cut_end = || rejections.cut_end(language, text).filter(|_| language != Language::Rust);
-    // Whatever follows the first breakage is probably its consequence.
-    match outcome.err().or_else(cut_end) {
-        Some(breakage) => vec![breakage.mark(text)],
-        None => rejections.doubts(language, text),
+    // The Rust scan already detects every truncation, and accepts a file that is a single
+    // expression.
+    let truncated_end =
+        || rejections.truncated_end(language, text).filter(|_| language != Language::Rust);
+    // Report only the first error, since later ones are probably caused by it.
+    match outcome.err().or_else(truncated_end) {
+        Some(syntax_error) => vec![syntax_error.finding(text)],
+        None => rejections.into_findings(language, text),
     }
 }
 
 /// JavaScript's tokens cannot be told apart for certain without parsing, so the tree must agree.
-fn is_seconded(breakage: &Breakage, root: Node, text: &str) -> bool {
-    let token = || root.descendant_for_byte_range(breakage.at, breakage.at + 1).map(|it| it.kind());
-    // The grammar takes `export` for a name and a fence for templates, and compares no tags' names.
+fn tree_confirms(syntax_error: &SyntaxError, root: Node, text: &str) -> bool {
+    let token = || {
+        root.descendant_for_byte_range(syntax_error.at, syntax_error.at + 1).map(|node| node.kind())
+    };
+    // The grammar misses these errors. It reads `export` as a name and a code fence as template
+    // strings, and does not compare the names of tags.
     root.has_error()
-        || match breakage.problem {
-            Problem::CutShort => {
-                text.get(breakage.at..).is_some_and(|it| it.trim_end() == "export")
+        || match syntax_error.problem {
+            SyntaxProblem::Truncated => {
+                text.get(syntax_error.at..).is_some_and(|rest| rest.trim_end() == "export")
             }
-            Problem::Fence => token() == Some("`"),
-            Problem::UnclosedTag { closer: Some(closer) } => root
+            SyntaxProblem::Fence => token() == Some("`"),
+            SyntaxProblem::UnclosedTag { closer: Some(closer) } => root
                 .descendant_for_byte_range(closer, closer + 2)
-                .is_some_and(|it| it.kind() == "</"),
+                .is_some_and(|node| node.kind() == "</"),
             _ => false,
         }
 }

@@ -1,12 +1,12 @@
 //! Python's tokens, gathered into logical lines.
 
-use super::breakage::{Checked, Problem};
 use super::python_lines::{Blocks, Token, TokenKind};
 use super::scanner::{Scanner, is_word_byte};
+use super::syntax_error::{ScanResult, SyntaxProblem};
 
 /// Where the reader is within a string, whose fields may hold further strings.
 #[derive(Clone, Copy)]
-enum Within {
+enum StringState {
     Text { quote: &'static [u8], has_fields: bool },
     Field { depth: usize },
     FormatSpec,
@@ -16,8 +16,9 @@ const QUOTES: [&[u8]; 4] = [b"\"\"\"", b"'''", b"\"", b"'"];
 const PREFIXES: [&[u8]; 12] =
     [b"", b"r", b"u", b"b", b"f", b"t", b"br", b"rb", b"fr", b"rf", b"tr", b"rt"];
 
-pub fn check(scanner: &mut Scanner) -> Checked {
-    let (mut blocks, mut tokens) = (Blocks::default(), Vec::new());
+pub fn check(scanner: &mut Scanner) -> ScanResult {
+    let mut blocks = Blocks::default();
+    let mut tokens = Vec::new();
     while !scanner.rest().is_empty() {
         let indentation = scanner.start_line()?;
         tokens.clear();
@@ -27,7 +28,7 @@ pub fn check(scanner: &mut Scanner) -> Checked {
     blocks.finish()
 }
 
-fn read_line<'a>(scanner: &mut Scanner<'a>, tokens: &mut Vec<Token<'a>>) -> Checked {
+fn read_line<'a>(scanner: &mut Scanner<'a>, tokens: &mut Vec<Token<'a>>) -> ScanResult {
     loop {
         let at = scanner.at;
         match scanner.rest() {
@@ -40,7 +41,7 @@ fn read_line<'a>(scanner: &mut Scanner<'a>, tokens: &mut Vec<Token<'a>>) -> Chec
                 scanner.start_line()?;
             }
             [b'#', ..] => scanner.skip_to_line_end(),
-            [b'\\'] | [b'\\', b'\n'] => return Problem::CutShort.at(at),
+            [b'\\'] | [b'\\', b'\n'] => return SyntaxProblem::Truncated.at(at),
             [b'\\', b'\n', ..] => scanner.at += 2,
             [byte, ..] if byte.is_ascii_whitespace() => scanner.at += 1,
             _ => {
@@ -51,7 +52,7 @@ fn read_line<'a>(scanner: &mut Scanner<'a>, tokens: &mut Vec<Token<'a>>) -> Chec
     }
 }
 
-fn read_token(scanner: &mut Scanner) -> Checked<TokenKind> {
+fn read_token(scanner: &mut Scanner) -> ScanResult<TokenKind> {
     let at = scanner.at;
     match scanner.rest() {
         [b'(' | b'[' | b'{', ..] => scanner.open_bracket(),
@@ -61,9 +62,9 @@ fn read_token(scanner: &mut Scanner) -> Checked<TokenKind> {
             return Ok(TokenKind::Number);
         }
         [b'.', b'.', b'.', ..] => scanner.at += 3,
-        [b'$' | b'?' | b'`' | b'\\', ..] => return Problem::StrayCharacter.at(at),
+        [b'$' | b'?' | b'`' | b'\\', ..] => return SyntaxProblem::StrayCharacter.at(at),
         // U+2010 to U+201F: the dashes and quotes of typeset text.
-        [0xe2, 0x80, 0x90..=0x9f, ..] => return Problem::StrayCharacter.at(at),
+        [0xe2, 0x80, 0x90..=0x9f, ..] => return SyntaxProblem::StrayCharacter.at(at),
         _ => {
             let word = scanner.eat_while(is_word_byte);
             if let Some(text) = open_string(scanner, word) {
@@ -71,7 +72,7 @@ fn read_token(scanner: &mut Scanner) -> Checked<TokenKind> {
                 return if is_closed {
                     Ok(TokenKind::String)
                 } else {
-                    Problem::UnclosedString.at(at)
+                    SyntaxProblem::UnclosedString.at(at)
                 };
             }
             if !word.is_empty() {
@@ -83,45 +84,54 @@ fn read_token(scanner: &mut Scanner) -> Checked<TokenKind> {
     Ok(TokenKind::Punctuation)
 }
 
-fn open_string(scanner: &mut Scanner, prefix: &[u8]) -> Option<Within> {
-    let is_prefix = || PREFIXES.iter().any(|it| it.eq_ignore_ascii_case(prefix));
+fn open_string(scanner: &mut Scanner, prefix: &[u8]) -> Option<StringState> {
+    let is_prefix = || PREFIXES.iter().any(|known| known.eq_ignore_ascii_case(prefix));
     if !matches!(scanner.rest(), [b'"' | b'\'', ..]) || !is_prefix() {
         return None;
     }
     let quote = QUOTES.into_iter().find(|quote| scanner.eat(quote))?;
-    Some(Within::Text { quote, has_fields: prefix.iter().any(|it| b"fFtT".contains(it)) })
+    Some(StringState::Text { quote, has_fields: prefix.iter().any(|byte| b"fFtT".contains(byte)) })
 }
 
-/// Whether it ends.
-fn skip_string(scanner: &mut Scanner, text: Within) -> bool {
-    let (mut within, mut outer) = (Some(text), Vec::new());
+/// Returns whether the string is closed.
+fn skip_string(scanner: &mut Scanner, text: StringState) -> bool {
+    let mut within = Some(text);
+    let mut outer = Vec::new();
     while let Some(now) = within {
         let rest = scanner.rest();
         scanner.at += 1;
         match (now, rest) {
-            (_, []) | (Within::Text { quote: [_], .. }, [b'\n', ..]) => return false,
-            (Within::Text { quote, .. }, [b'"' | b'\'', ..]) if rest.starts_with(quote) => {
+            (_, []) | (StringState::Text { quote: [_], .. }, [b'\n', ..]) => return false,
+            (StringState::Text { quote, .. }, [b'"' | b'\'', ..]) if rest.starts_with(quote) => {
                 scanner.at += quote.len() - 1;
                 within = outer.pop();
             }
-            (Within::Text { .. }, [b'\\', b'\\' | b'"' | b'\'' | b'\n', ..] | [b'{', b'{', ..]) => {
+            (
+                StringState::Text { .. },
+                [b'\\', b'\\' | b'"' | b'\'' | b'\n', ..] | [b'{', b'{', ..],
+            ) => {
                 scanner.at += 1;
             }
-            // A named character, or a field after a raw backslash: both read well as text.
-            (Within::Text { .. }, [b'\\', b'N', b'{', ..]) => scanner.at += 2,
-            (Within::Text { has_fields: true, .. } | Within::FormatSpec, [b'{', ..]) => {
-                outer.extend(within.replace(Within::Field { depth: 0 }));
+            // A named character, or a field after a backslash in a raw string. Both can be skipped
+            // as text.
+            (StringState::Text { .. }, [b'\\', b'N', b'{', ..]) => scanner.at += 2,
+            (StringState::Text { has_fields: true, .. } | StringState::FormatSpec, [b'{', ..]) => {
+                outer.extend(within.replace(StringState::Field { depth: 0 }));
             }
-            (Within::Field { depth: 0 } | Within::FormatSpec, [b'}', ..]) => within = outer.pop(),
-            (Within::Field { depth: 0 }, [b':', ..]) => within = Some(Within::FormatSpec),
-            (Within::Field { depth }, [b'(' | b'[' | b'{', ..]) => {
-                within = Some(Within::Field { depth: depth + 1 });
+            (StringState::Field { depth: 0 } | StringState::FormatSpec, [b'}', ..]) => {
+                within = outer.pop()
             }
-            (Within::Field { depth }, [b')' | b']' | b'}', ..]) => {
-                within = Some(Within::Field { depth: depth.saturating_sub(1) });
+            (StringState::Field { depth: 0 }, [b':', ..]) => within = Some(StringState::FormatSpec),
+            (StringState::Field { depth }, [b'(' | b'[' | b'{', ..]) => {
+                within = Some(StringState::Field { depth: depth + 1 });
             }
-            (Within::Field { .. }, [b'#', ..]) => scanner.skip_to_line_end(),
-            (Within::Field { .. }, &[byte, ..]) if is_word_byte(byte) || b"\"'".contains(&byte) => {
+            (StringState::Field { depth }, [b')' | b']' | b'}', ..]) => {
+                within = Some(StringState::Field { depth: depth.saturating_sub(1) });
+            }
+            (StringState::Field { .. }, [b'#', ..]) => scanner.skip_to_line_end(),
+            (StringState::Field { .. }, &[byte, ..])
+                if is_word_byte(byte) || b"\"'".contains(&byte) =>
+            {
                 scanner.at -= 1;
                 let prefix = scanner.eat_while(is_word_byte);
                 if let Some(text) = open_string(scanner, prefix) {

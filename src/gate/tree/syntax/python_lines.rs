@@ -1,13 +1,13 @@
-//! What CPython demands of logical lines and their indentation, and the grammar does not.
+//! The rules for logical lines and indentation that CPython enforces and the grammar does not.
 
-use super::breakage::{Checked, Problem};
 use super::grammar::Rejections;
+use super::syntax_error::{ScanResult, SyntaxProblem};
 
 pub struct Token<'a> {
     pub kind: TokenKind,
     pub text: &'a [u8],
     pub at: usize,
-    /// Brackets open after it.
+    /// How many brackets are open after this token.
     pub depth: usize,
 }
 
@@ -23,9 +23,9 @@ pub enum TokenKind {
 
 #[derive(Default)]
 pub struct Blocks<'a> {
-    present: Block<'a>,
+    current: Block<'a>,
     outer: Vec<Block<'a>>,
-    /// The last line's final colon.
+    /// The offset of the colon that ended the previous line, if one did.
     awaits_body: Option<usize>,
 }
 
@@ -33,11 +33,12 @@ pub struct Blocks<'a> {
 struct Block<'a> {
     indent: Indent,
     /// The first token of its last statement.
-    leader: &'a [u8],
-    leader_at: usize,
+    first_token: &'a [u8],
+    first_token_at: usize,
 }
 
-/// Lines must compare alike whether a tab is wide or narrow.
+/// An indentation measured with wide and with narrow tabs. Lines must compare the same way under
+/// both.
 #[derive(Clone, Copy, Default)]
 struct Indent {
     wide: usize,
@@ -63,65 +64,73 @@ impl<'a> Blocks<'a> {
         indentation: &[u8],
         tokens: &[Token<'a>],
         rejections: &Rejections,
-    ) -> Checked {
+    ) -> ScanResult {
         let (Some(first), Some(last)) = (tokens.first(), tokens.last()) else { return Ok(()) };
         self.move_to(Indent::of(indentation), first.at)?;
-        self.present.continue_with(first.text, first.at)?;
+        self.current.continue_with(first.text, first.at)?;
         self.awaits_body = (last.text == b":").then_some(last.at);
         check_neighbours(tokens, rejections)?;
-        if starts_header(first.text) && !tokens.iter().any(|it| it.depth == 0 && it.text == b":") {
-            return Problem::MissingColon.at(last.at);
+        if starts_header(first.text)
+            && !tokens.iter().any(|token| token.depth == 0 && token.text == b":")
+        {
+            return SyntaxProblem::MissingColon.at(last.at);
         }
         let is_unfinished = matches!(last.kind, TokenKind::Keyword | TokenKind::Punctuation)
             && !may_end_line(last.text)
             && !matches!(tokens, [.., Token { text: b"import", .. }, Token { text: b"*", .. }]);
-        if is_unfinished { Problem::MissingOperand.at(last.at) } else { Ok(()) }
+        if is_unfinished { SyntaxProblem::MissingOperand.at(last.at) } else { Ok(()) }
     }
 
-    pub fn finish(mut self) -> Checked {
+    pub fn finish(mut self) -> ScanResult {
         self.move_to(Indent::default(), 0)?;
-        self.present.continue_with(b"", 0)
+        self.current.continue_with(b"", 0)
     }
 
-    fn move_to(&mut self, indent: Indent, at: usize) -> Checked {
-        match (self.awaits_body, indent.wide > self.present.indent.wide) {
-            (Some(colon), false) => return Problem::MissingBody.at(colon),
-            (None, true) => return Problem::UnexpectedIndent.at(at),
-            (Some(_), true) if indent.narrow <= self.present.indent.narrow => {
-                return Problem::MixedTabs.at(at);
+    fn move_to(&mut self, indent: Indent, at: usize) -> ScanResult {
+        match (self.awaits_body, indent.wide > self.current.indent.wide) {
+            (Some(colon), false) => return SyntaxProblem::MissingBody.at(colon),
+            (None, true) => return SyntaxProblem::UnexpectedIndent.at(at),
+            (Some(_), true) if indent.narrow <= self.current.indent.narrow => {
+                return SyntaxProblem::MixedTabs.at(at);
             }
             (Some(_), true) => {
                 let inner = Block { indent, ..Block::default() };
-                self.outer.push(std::mem::replace(&mut self.present, inner));
+                self.outer.push(std::mem::replace(&mut self.current, inner));
             }
             (None, false) => {}
         }
-        while indent.wide < self.present.indent.wide {
+        while indent.wide < self.current.indent.wide {
             let outer = self.outer.pop().unwrap_or_default();
             if indent.wide > outer.indent.wide {
-                return Problem::UnknownDedent.at(at);
+                return SyntaxProblem::UnknownDedent.at(at);
             }
-            std::mem::replace(&mut self.present, outer).continue_with(b"", at)?;
+            std::mem::replace(&mut self.current, outer).continue_with(b"", at)?;
         }
-        if indent.narrow == self.present.indent.narrow { Ok(()) } else { Problem::MixedTabs.at(at) }
+        if indent.narrow == self.current.indent.narrow {
+            Ok(())
+        } else {
+            SyntaxProblem::MixedTabs.at(at)
+        }
     }
 }
 
 impl<'a> Block<'a> {
-    /// An empty `leader` ends the block.
-    fn continue_with(&mut self, leader: &'a [u8], at: usize) -> Checked {
-        match (self.leader, leader) {
+    /// An empty `first_token` ends the block.
+    fn continue_with(&mut self, first_token: &'a [u8], at: usize) -> ScanResult {
+        match (self.first_token, first_token) {
             (b"try" | b"except", b"except" | b"finally")
             | (b"else", b"finally")
             | (b"if" | b"elif", b"elif" | b"else")
             | (b"for" | b"while" | b"async" | b"except", b"else")
             | (b"@", b"@" | b"def" | b"class" | b"async") => {}
-            (b"try", _) => return Problem::MissingHandler.at(self.leader_at),
-            (b"@", _) => return Problem::LoneDecorator.at(self.leader_at),
-            (_, b"elif" | b"else" | b"except" | b"finally") => return Problem::LoneClause.at(at),
+            (b"try", _) => return SyntaxProblem::MissingHandler.at(self.first_token_at),
+            (b"@", _) => return SyntaxProblem::LoneDecorator.at(self.first_token_at),
+            (_, b"elif" | b"else" | b"except" | b"finally") => {
+                return SyntaxProblem::LoneClause.at(at);
+            }
             _ => {}
         }
-        (self.leader, self.leader_at) = (leader, at);
+        (self.first_token, self.first_token_at) = (first_token, at);
         Ok(())
     }
 }
@@ -136,21 +145,21 @@ impl Indent {
     }
 }
 
-fn check_neighbours(tokens: &[Token], rejections: &Rejections) -> Checked {
+fn check_neighbours(tokens: &[Token], rejections: &Rejections) -> ScanResult {
     use TokenKind::{Closer, Name, Number, Punctuation, String};
     for (left, right) in tokens.iter().zip(tokens.iter().skip(1)) {
-        let is_rejected = || rejections.touch(left.at..right.at + right.text.len());
+        let is_rejected = || rejections.overlaps(left.at..right.at + right.text.len());
         match (left.kind, right.kind) {
             (String, String) => {}
             (Name, _) if matches!(left.text, b"match" | b"case" | b"type") => {}
             (Name, Name | Number | String) if matches!(left.text, b"print" | b"exec") => {
-                return Problem::Python2Statement.at(left.at);
+                return SyntaxProblem::Python2Statement.at(left.at);
             }
             (Name | Number | String | Closer, Name | Number | String) if is_rejected() => {
-                return Problem::MissingOperator.at(right.at);
+                return SyntaxProblem::MissingOperator.at(right.at);
             }
             (Punctuation, Closer) if matches!(left.text, b"=" | b"+" | b"-" | b".") => {
-                return Problem::MissingOperand.at(left.at);
+                return SyntaxProblem::MissingOperand.at(left.at);
             }
             _ => {}
         }

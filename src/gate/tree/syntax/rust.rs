@@ -1,9 +1,9 @@
 //! Rust's tokens, which must balance even inside a macro.
 
-use super::breakage::{Checked, Problem};
 use super::scanner::{Scanner, is_word_byte};
+use super::syntax_error::{ScanResult, SyntaxProblem};
 
-pub fn check(scanner: &mut Scanner) -> Checked {
+pub fn check(scanner: &mut Scanner) -> ScanResult {
     if scanner.rest().starts_with(b"#!/") {
         scanner.skip_to_line_end();
     }
@@ -16,14 +16,14 @@ pub fn check(scanner: &mut Scanner) -> Checked {
         let at = scanner.at;
         if scanner.rest().is_empty() {
             scanner.all_closed()?;
-            return open_item.or(doc_comment).map_or(Ok(()), |at| Problem::CutShort.at(at));
+            return open_item.or(doc_comment).map_or(Ok(()), |at| SyntaxProblem::Truncated.at(at));
         }
         skip_token(scanner)?;
         let token = scanner.since(at);
         if let (Some(sign), b";") = (equals_sign, token)
-            && scanner.rejections.touch(sign..scanner.at)
+            && scanner.rejections.overlaps(sign..scanner.at)
         {
-            return Problem::MissingOperand.at(sign);
+            return SyntaxProblem::MissingOperand.at(sign);
         }
         equals_sign = (token == b"=").then_some(at);
         match token {
@@ -37,8 +37,8 @@ pub fn check(scanner: &mut Scanner) -> Checked {
     }
 }
 
-/// Gives the offset of the last `///`, which needs an item after it.
-fn skip_blanks(scanner: &mut Scanner) -> Checked<Option<usize>> {
+/// Returns the offset of the last `///`, which needs an item after it.
+fn skip_blanks(scanner: &mut Scanner) -> ScanResult<Option<usize>> {
     let mut doc_comment = None;
     loop {
         match scanner.rest() {
@@ -59,8 +59,9 @@ fn skip_blanks(scanner: &mut Scanner) -> Checked<Option<usize>> {
     }
 }
 
-fn skip_nested_comment(scanner: &mut Scanner) -> Checked {
-    let (start, mut depth) = (scanner.at, 1_usize);
+fn skip_nested_comment(scanner: &mut Scanner) -> ScanResult {
+    let start = scanner.at;
+    let mut depth = 1_usize;
     scanner.at += 2;
     while depth > 0 {
         if scanner.eat(b"/*") {
@@ -68,7 +69,7 @@ fn skip_nested_comment(scanner: &mut Scanner) -> Checked {
         } else if scanner.eat(b"*/") {
             depth -= 1;
         } else if scanner.rest().is_empty() {
-            return Problem::UnclosedComment.at(start);
+            return SyntaxProblem::UnclosedComment.at(start);
         } else {
             scanner.at += 1;
         }
@@ -76,7 +77,7 @@ fn skip_nested_comment(scanner: &mut Scanner) -> Checked {
     Ok(())
 }
 
-fn skip_token(scanner: &mut Scanner) -> Checked {
+fn skip_token(scanner: &mut Scanner) -> ScanResult {
     match scanner.rest() {
         [b'(' | b'[' | b'{', ..] => scanner.open_bracket(),
         [b')' | b']' | b'}', ..] => return scanner.close_bracket().map(drop),
@@ -97,8 +98,8 @@ fn skip_token(scanner: &mut Scanner) -> Checked {
     Ok(())
 }
 
-/// After a word that may be its prefix.
-fn skip_raw_string(scanner: &mut Scanner) -> Checked {
+/// Call this after a word that may be the prefix of a raw string.
+fn skip_raw_string(scanner: &mut Scanner) -> ScanResult {
     let start = scanner.at;
     let hashes = scanner.eat_while(|byte| byte == b'#');
     if !scanner.eat(b"\"") {
@@ -107,7 +108,7 @@ fn skip_raw_string(scanner: &mut Scanner) -> Checked {
     let end = [b"\"", hashes].concat();
     match memchr::memmem::find(scanner.rest(), &end) {
         Some(length) => scanner.at += length + end.len(),
-        None => return Problem::UnclosedString.at(start),
+        None => return SyntaxProblem::UnclosedString.at(start),
     }
     Ok(())
 }

@@ -1,18 +1,20 @@
-//! What the languages' token readers share: a position, and the brackets open there.
+//! The state that all the languages' token scans share: a position, and the brackets that are open
+//! there.
 
-use super::breakage::{Checked, Problem};
 use super::grammar::Rejections;
+use super::syntax_error::{ScanResult, SyntaxProblem};
 
 pub struct Scanner<'a> {
     pub text: &'a [u8],
-    /// May pass the end.
+    /// The current offset, which may be past the end.
     pub at: usize,
     pub rejections: &'a Rejections,
     open: Vec<Opener>,
-    /// Of the line where the present statement seems to start.
+    /// The indentation of the line where the current statement seems to start.
     indent: usize,
     first_on_line: usize,
-    /// Counting blames the outermost bracket for any that is missing. These two go by indentation.
+    /// Counting brackets always blames the outermost one. These two fields use indentation to find
+    /// the bracket that is really at fault.
     skipped_opener: Option<usize>,
     misplaced_closer: Option<usize>,
 }
@@ -70,14 +72,15 @@ impl<'a> Scanner<'a> {
         self.at += memchr::memchr(b'\n', self.rest()).unwrap_or(self.rest().len());
     }
 
-    /// From an opening quote to just past its twin.
-    pub fn skip_string(&mut self, spans_lines: bool) -> Checked {
-        let (start, quote) = (self.at, self.rest().first().copied());
+    /// Moves from an opening quote to just past the closing one.
+    pub fn skip_string(&mut self, spans_lines: bool) -> ScanResult {
+        let start = self.at;
+        let quote = self.rest().first().copied();
         self.at += 1;
         loop {
             match self.rest().first().copied() {
-                None => return Problem::UnclosedString.at(start),
-                Some(b'\n') if !spans_lines => return Problem::UnclosedString.at(start),
+                None => return SyntaxProblem::UnclosedString.at(start),
+                Some(b'\n') if !spans_lines => return SyntaxProblem::UnclosedString.at(start),
                 Some(b'\\') => self.at += 2,
                 byte => {
                     self.at += 1;
@@ -89,21 +92,22 @@ impl<'a> Scanner<'a> {
         }
     }
 
-    /// At the start of a line of code. Gives its indentation.
-    pub fn start_line(&mut self) -> Checked<&'a [u8]> {
+    /// Call this at the start of a line of code. Returns the line's indentation.
+    pub fn start_line(&mut self) -> ScanResult<&'a [u8]> {
         self.refuse_conflict_marker()?;
         let indentation = self.eat_while(|byte| matches!(byte, b' ' | b'\t' | b'\x0c'));
         (self.indent, self.first_on_line) = (indentation.len(), self.at);
         match self.rest().starts_with(b"```") {
-            true => Problem::Fence.at(self.at),
+            true => SyntaxProblem::Fence.at(self.at),
             false => Ok(indentation),
         }
     }
 
-    pub fn refuse_conflict_marker(&self) -> Checked {
-        let mut tails = CONFLICT_MARKERS.iter().filter_map(|it| self.rest().strip_prefix(*it));
+    pub fn refuse_conflict_marker(&self) -> ScanResult {
+        let mut tails =
+            CONFLICT_MARKERS.iter().filter_map(|marker| self.rest().strip_prefix(*marker));
         match tails.next() {
-            Some([] | [b' ' | b'\n', ..]) => Problem::ConflictMarker.at(self.at),
+            Some([] | [b' ' | b'\n', ..]) => SyntaxProblem::ConflictMarker.at(self.at),
             _ => Ok(()),
         }
     }
@@ -113,17 +117,17 @@ impl<'a> Scanner<'a> {
         self.at += 1;
     }
 
-    /// Gives the offset of the opener.
-    pub fn close_bracket(&mut self) -> Checked<usize> {
+    /// Returns the offset of the opening bracket.
+    pub fn close_bracket(&mut self) -> ScanResult<usize> {
         let closer = self.at;
         let Some(opener) = self.open.pop() else {
-            return Problem::StrayCloser { misplaced: self.misplaced_closer }.at(closer);
+            return SyntaxProblem::StrayCloser { misplaced: self.misplaced_closer }.at(closer);
         };
         let pair = [opener.at, closer].map(|at| self.text.get(at).copied().unwrap_or_default());
         if !matches!(&pair, b"()" | b"[]" | b"{}") {
-            return match self.skipped_opener.filter(|&it| it > opener.at) {
-                Some(skipped) => Problem::UnclosedBracket { closer: None }.at(skipped),
-                None => Problem::UnclosedBracket { closer: Some(closer) }.at(opener.at),
+            return match self.skipped_opener.filter(|&offset| offset > opener.at) {
+                Some(skipped) => SyntaxProblem::UnclosedBracket { closer: None }.at(skipped),
+                None => SyntaxProblem::UnclosedBracket { closer: Some(closer) }.at(opener.at),
             };
         }
         if closer == self.first_on_line {
@@ -134,11 +138,11 @@ impl<'a> Scanner<'a> {
         Ok(opener.at)
     }
 
-    /// At the end of the text.
-    pub fn all_closed(&self) -> Checked {
+    /// Call this at the end of the text.
+    pub fn all_closed(&self) -> ScanResult {
         let Some(innermost) = self.open.last() else { return Ok(()) };
-        let skipped = self.skipped_opener.filter(|&it| it > innermost.at);
-        Problem::UnclosedBracket { closer: None }.at(skipped.unwrap_or(innermost.at))
+        let skipped = self.skipped_opener.filter(|&offset| offset > innermost.at);
+        SyntaxProblem::UnclosedBracket { closer: None }.at(skipped.unwrap_or(innermost.at))
     }
 
     fn compare_indents(&mut self, opener: &Opener) {
@@ -147,9 +151,9 @@ impl<'a> Scanner<'a> {
         } else if self.indent > opener.indent {
             self.misplaced_closer.get_or_insert(self.at);
         } else {
-            // A pair that lines up clears whatever it encloses.
-            self.skipped_opener.take_if(|it| *it > opener.at);
-            self.misplaced_closer.take_if(|it| *it > opener.at || self.open.is_empty());
+            // A pair of brackets that lines up removes any suspicion from the brackets inside it.
+            self.skipped_opener.take_if(|offset| *offset > opener.at);
+            self.misplaced_closer.take_if(|offset| *offset > opener.at || self.open.is_empty());
         }
     }
 }

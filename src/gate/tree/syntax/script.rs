@@ -1,14 +1,14 @@
 //! The tokens of JavaScript and its typed dialects.
 
-use super::breakage::{Checked, Problem};
 use super::jsx::{self, ClosingTags};
 use super::scanner::{Scanner, is_word_byte};
+use super::syntax_error::{ScanResult, SyntaxProblem};
 
-/// What the reader is in. Each but the first holds the offset of its start.
+/// What the scanner is inside. Every variant but the first has the offset of its start.
 #[derive(Clone, Copy)]
 pub enum Mode {
     /// Up to the `}` that leaves `depth` brackets open.
-    Code {
+    CodeReader {
         depth: usize,
     },
     Template(usize),
@@ -22,32 +22,32 @@ pub enum Step {
     Leave,
 }
 
-struct Code<'a> {
+struct CodeReader<'a> {
     closing_tags: Option<ClosingTags<'a>>,
     previous: &'a [u8],
     previous_at: usize,
-    /// Then `/` divides and `<` compares.
+    /// After a value, `/` is division and `<` is a comparison.
     after_value: bool,
     /// The offsets of the open `(` that follow `if` and its like.
     conditions: Vec<usize>,
 }
 
-pub fn check(scanner: &mut Scanner, has_jsx: bool) -> Checked {
+pub fn check(scanner: &mut Scanner, has_jsx: bool) -> ScanResult {
     if scanner.rest().starts_with(b"#!") {
         scanner.skip_to_line_end();
     }
     scanner.start_line()?;
-    let mut code = Code {
+    let mut code = CodeReader {
         closing_tags: has_jsx.then(|| ClosingTags::of(scanner.text)),
         previous: b"",
         previous_at: 0,
         after_value: false,
         conditions: Vec::new(),
     };
-    let mut modes = vec![Mode::Code { depth: usize::MAX }];
+    let mut modes = vec![Mode::CodeReader { depth: usize::MAX }];
     while let Some(&mode) = modes.last() {
         let step = match mode {
-            Mode::Code { depth } => code.read(scanner, depth)?,
+            Mode::CodeReader { depth } => code.read(scanner, depth)?,
             Mode::Template(start) => read_template(scanner, start)?,
             Mode::Tag(start) => jsx::read_tag(scanner, start)?,
             Mode::Children(start) => jsx::read_children(scanner, start)?,
@@ -63,15 +63,15 @@ pub fn check(scanner: &mut Scanner, has_jsx: bool) -> Checked {
     Ok(())
 }
 
-/// At the `{` of a template or of JSX.
+/// The scanner must be at the `{` of a template or of JSX.
 pub fn enter_code(scanner: &mut Scanner) -> Step {
     let depth = scanner.depth();
     scanner.open_bracket();
-    Step::Enter(Mode::Code { depth })
+    Step::Enter(Mode::CodeReader { depth })
 }
 
-/// Gives whether a line ended.
-pub fn skip_blanks(scanner: &mut Scanner) -> Checked<bool> {
+/// Returns whether a line ended.
+pub fn skip_blanks(scanner: &mut Scanner) -> ScanResult<bool> {
     let mut is_new_line = false;
     loop {
         match scanner.rest() {
@@ -83,7 +83,7 @@ pub fn skip_blanks(scanner: &mut Scanner) -> Checked<bool> {
             [b'/', b'/', ..] => scanner.skip_to_line_end(),
             [b'/', b'*', comment @ ..] => match memchr::memmem::find(comment, b"*/") {
                 Some(length) => scanner.at += length + b"/**/".len(),
-                None => return Problem::UnclosedComment.at(scanner.at),
+                None => return SyntaxProblem::UnclosedComment.at(scanner.at),
             },
             [byte, ..] if byte.is_ascii_whitespace() => scanner.at += 1,
             _ => return Ok(is_new_line),
@@ -91,8 +91,8 @@ pub fn skip_blanks(scanner: &mut Scanner) -> Checked<bool> {
     }
 }
 
-impl<'a> Code<'a> {
-    fn read(&mut self, scanner: &mut Scanner<'a>, depth: usize) -> Checked<Step> {
+impl<'a> CodeReader<'a> {
+    fn read(&mut self, scanner: &mut Scanner<'a>, depth: usize) -> ScanResult<Step> {
         loop {
             let is_new_line = skip_blanks(scanner)?;
             // What starts a line after a block starts a statement.
@@ -114,9 +114,9 @@ impl<'a> Code<'a> {
             let token = scanner.since(at);
             if matches!(token, b";" | b")" | b"]" | b"}" | b",")
                 && matches!(self.previous, b"=" | b"+" | b"." | b"&&" | b"=>")
-                && scanner.rejections.touch(self.previous_at..scanner.at)
+                && scanner.rejections.overlaps(self.previous_at..scanner.at)
             {
-                return Problem::MissingOperand.at(self.previous_at);
+                return SyntaxProblem::MissingOperand.at(self.previous_at);
             }
             if scanner.depth() == depth {
                 return Ok(Step::Leave);
@@ -127,8 +127,8 @@ impl<'a> Code<'a> {
         }
     }
 
-    /// Gives whether the token ends a value.
-    fn read_token(&mut self, scanner: &mut Scanner, is_new_line: bool) -> Checked<bool> {
+    /// Returns whether the token ends a value.
+    fn read_token(&mut self, scanner: &mut Scanner, is_new_line: bool) -> ScanResult<bool> {
         let (length, is_value) = match scanner.rest() {
             [bracket @ (b'(' | b'[' | b'{'), ..] => {
                 if *bracket == b'(' && matches!(self.previous, b"if" | b"while" | b"for") {
@@ -139,7 +139,7 @@ impl<'a> Code<'a> {
             }
             [b')' | b']' | b'}', ..] => {
                 let opener = scanner.close_bracket()?;
-                (0, self.conditions.pop_if(|it| *it == opener).is_none())
+                (0, self.conditions.pop_if(|offset| *offset == opener).is_none())
             }
             [b'"' | b'\'', ..] => return scanner.skip_string(false).map(|()| true),
             [b'/', ..] if !self.after_value => return skip_regex(scanner).map(|()| true),
@@ -161,15 +161,17 @@ impl<'a> Code<'a> {
     }
 
     fn is_tag(&self, rest: &[u8]) -> bool {
-        self.closing_tags.as_ref().is_some_and(|it| it.starts_tag(rest))
+        self.closing_tags.as_ref().is_some_and(|tags| tags.starts_tag(rest))
     }
 
-    fn finish(&self, scanner: &Scanner) -> Checked<Step> {
+    fn finish(&self, scanner: &Scanner) -> ScanResult<Step> {
         scanner.all_closed()?;
         match self.previous {
             b"=" | b"=>" | b"," | b"." | b":" | b"?" | b"+" | b"-" | b"&&" | b"&" | b"|" | b"<"
             | b"import" | b"export" | b"default" | b"from" | b"const" | b"var" | b"function"
-            | b"class" | b"extends" | b"new" | b"else" => Problem::CutShort.at(self.previous_at),
+            | b"class" | b"extends" | b"new" | b"else" => {
+                SyntaxProblem::Truncated.at(self.previous_at)
+            }
             _ => Ok(Step::Leave),
         }
     }
@@ -180,13 +182,14 @@ fn precedes_value(word: &[u8]) -> bool {
         || matches!(word, b"do" | b"in" | b"of" | b"typeof" | b"instanceof" | b"delete")
 }
 
-fn skip_regex(scanner: &mut Scanner) -> Checked {
-    let (start, mut in_class) = (scanner.at, false);
+fn skip_regex(scanner: &mut Scanner) -> ScanResult {
+    let start = scanner.at;
+    let mut in_class = false;
     loop {
         scanner.at += 1;
         match scanner.rest() {
-            [] => return Problem::CutShort.at(start),
-            // It was a division after all, or else the grammar will have its say.
+            [] => return SyntaxProblem::Truncated.at(start),
+            // This was a division after all. If it was not, the grammar reports the error.
             [b'\n', ..] => return Ok(()),
             [b'\\', ..] => scanner.at += 1,
             [bracket @ (b'[' | b']'), ..] => in_class = *bracket == b'[',
@@ -199,12 +202,12 @@ fn skip_regex(scanner: &mut Scanner) -> Checked {
     }
 }
 
-fn read_template(scanner: &mut Scanner, start: usize) -> Checked<Step> {
+fn read_template(scanner: &mut Scanner, start: usize) -> ScanResult<Step> {
     loop {
         let rest = scanner.rest();
         scanner.at += 1;
         match rest {
-            [] => return Problem::UnclosedTemplate.at(start),
+            [] => return SyntaxProblem::UnclosedTemplate.at(start),
             [b'`', ..] => return Ok(Step::Leave),
             [b'$', b'{', ..] => return Ok(enter_code(scanner)),
             [b'\\', ..] => scanner.at += 1,

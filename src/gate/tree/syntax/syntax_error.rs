@@ -1,21 +1,21 @@
-//! What can be broken beyond doubt, and the words for it.
+//! Syntax errors that are certain in every dialect, and their messages.
 
 use std::ops::Range;
 
 use crate::Severity;
-use crate::tree::Mark;
+use crate::tree::TreeFinding;
 
-pub type Checked<T = ()> = Result<T, Breakage>;
+pub type ScanResult<T = ()> = Result<T, SyntaxError>;
 
-pub struct Breakage {
-    pub problem: Problem,
+pub struct SyntaxError {
+    pub problem: SyntaxProblem,
     pub at: usize,
 }
 
-/// Each `usize` is the offset of another place that the message names.
+/// Each `usize` is the offset of a second position that the message mentions.
 #[derive(Clone, Copy)]
-pub enum Problem {
-    /// `closer` came where this bracket's own was due.
+pub enum SyntaxProblem {
+    /// `closer` is a different closing bracket, found where this one's was expected.
     UnclosedBracket {
         closer: Option<usize>,
     },
@@ -30,7 +30,7 @@ pub enum Problem {
     },
     ConflictMarker,
     Fence,
-    CutShort,
+    Truncated,
     MissingOperand,
     MissingOperator,
     StrayCharacter,
@@ -46,8 +46,8 @@ pub enum Problem {
 }
 
 const CONFIDENCE: f64 = 0.95;
-/// How far a mark reaches along its line, either way.
-const REACH_BYTES: usize = 120;
+/// How far a finding extends along its line in each direction.
+const CONTEXT_BYTES: usize = 120;
 
 const CLOSE: &str = "Close it where its content ends. If the text was cut short, write the whole \
     file again, to its end.";
@@ -64,9 +64,9 @@ const REINDENT: &str = "Indent the line exactly as the other lines of its block,
     kind of white space.";
 const CALL: &str = "Call it as a function, with parentheses: print(value).";
 
-impl Problem {
-    pub fn at<T>(self, at: usize) -> Checked<T> {
-        Err(Breakage { problem: self, at })
+impl SyntaxProblem {
+    pub fn at<T>(self, at: usize) -> ScanResult<T> {
+        Err(SyntaxError { problem: self, at })
     }
 
     fn rule(self) -> (&'static str, &'static str) {
@@ -78,7 +78,7 @@ impl Problem {
             Self::UnclosedTag { .. } => ("syntax.tag", CLOSE),
             Self::ConflictMarker => ("syntax.conflict", RESOLVE),
             Self::Fence => ("syntax.fence", UNFENCE),
-            Self::CutShort | Self::MissingOperand => ("syntax.incomplete", FINISH),
+            Self::Truncated | Self::MissingOperand => ("syntax.incomplete", FINISH),
             Self::MissingBody | Self::MissingColon | Self::MissingHandler | Self::LoneDecorator => {
                 ("syntax.incomplete", FINISH_PYTHON)
             }
@@ -92,10 +92,10 @@ impl Problem {
     }
 }
 
-impl Breakage {
-    pub fn mark(&self, text: &str) -> Mark {
+impl SyntaxError {
+    pub fn finding(&self, text: &str) -> TreeFinding {
         let (rule_id, remediation) = self.problem.rule();
-        Mark {
+        TreeFinding {
             rule_id,
             cwe: None,
             severity: Severity::High,
@@ -107,77 +107,83 @@ impl Breakage {
     }
 
     fn message(&self, text: &str) -> String {
-        let here = place(text, self.at);
+        let here = describe_position(text, self.at);
         let bracket = |at: usize| text.get(at..=at).unwrap_or_default();
         let this = bracket(self.at);
         match self.problem {
-            Problem::UnclosedBracket { closer: None } => {
+            SyntaxProblem::UnclosedBracket { closer: None } => {
                 format!("The `{this}` opened at {here} is never closed.")
             }
-            Problem::UnclosedBracket { closer: Some(closer) } => format!(
+            SyntaxProblem::UnclosedBracket { closer: Some(closer) } => format!(
                 "The `{this}` opened at {here} is still open at the `{}` at {}.",
                 bracket(closer),
-                place(text, closer)
+                describe_position(text, closer)
             ),
-            Problem::StrayCloser { misplaced: None } => {
+            SyntaxProblem::StrayCloser { misplaced: None } => {
                 format!("The `{this}` at {here} closes nothing.")
             }
-            Problem::StrayCloser { misplaced: Some(extra) } => format!(
+            SyntaxProblem::StrayCloser { misplaced: Some(extra) } => format!(
                 "The `{this}` at {here} closes nothing. By its indentation, the extra bracket is at {}.",
-                place(text, extra)
+                describe_position(text, extra)
             ),
-            Problem::UnclosedString => format!("The string opened at {here} is never closed."),
-            Problem::UnclosedTemplate => {
+            SyntaxProblem::UnclosedString => {
+                format!("The string opened at {here} is never closed.")
+            }
+            SyntaxProblem::UnclosedTemplate => {
                 format!("The template string opened at {here} is never closed.")
             }
-            Problem::UnclosedComment => format!("The `/*` at {here} has no `*/`."),
-            Problem::UnclosedTag { closer: None } => {
+            SyntaxProblem::UnclosedComment => format!("The `/*` at {here} has no `*/`."),
+            SyntaxProblem::UnclosedTag { closer: None } => {
                 format!("The JSX tag opened at {here} is never closed.")
             }
-            Problem::UnclosedTag { closer: Some(closer) } => format!(
+            SyntaxProblem::UnclosedTag { closer: Some(closer) } => format!(
                 "The JSX tag opened at {here} is still open at another tag's end, at {}.",
-                place(text, closer)
+                describe_position(text, closer)
             ),
-            Problem::ConflictMarker => "A merge-conflict marker is left in the code.".into(),
-            Problem::Fence => "A Markdown code fence is left in the code.".into(),
-            Problem::CutShort => "The file ends in the middle of a statement.".into(),
-            Problem::MissingOperand => format!("Something must follow the token at {here}."),
-            Problem::MissingOperator => {
+            SyntaxProblem::ConflictMarker => "A merge-conflict marker is left in the code.".into(),
+            SyntaxProblem::Fence => "A Markdown code fence is left in the code.".into(),
+            SyntaxProblem::Truncated => "The file ends in the middle of a statement.".into(),
+            SyntaxProblem::MissingOperand => format!("Something must follow the token at {here}."),
+            SyntaxProblem::MissingOperator => {
                 format!("The value at {here} follows another, with no comma or operator between.")
             }
-            Problem::StrayCharacter => {
+            SyntaxProblem::StrayCharacter => {
                 format!("The character at {here} cannot stand outside a string or a comment.")
             }
-            Problem::MissingBody => "No indented body follows this line's `:`.".into(),
-            Problem::MissingColon => "This header does not end in `:`.".into(),
-            Problem::MissingHandler => "This `try` has no `except` or `finally`.".into(),
-            Problem::LoneDecorator => "No `def` or `class` follows this decorator.".into(),
-            Problem::LoneClause => {
+            SyntaxProblem::MissingBody => "No indented body follows this line's `:`.".into(),
+            SyntaxProblem::MissingColon => "This header does not end in `:`.".into(),
+            SyntaxProblem::MissingHandler => "This `try` has no `except` or `finally`.".into(),
+            SyntaxProblem::LoneDecorator => "No `def` or `class` follows this decorator.".into(),
+            SyntaxProblem::LoneClause => {
                 "This clause lines up with no `if`, loop or `try` that it could continue.".into()
             }
-            Problem::UnexpectedIndent => "This line is indented, but no block opens here.".into(),
-            Problem::UnknownDedent => "This line's indentation matches no enclosing block.".into(),
-            Problem::MixedTabs => "This line mixes tabs and spaces unlike its block.".into(),
-            Problem::Python2Statement => {
+            SyntaxProblem::UnexpectedIndent => {
+                "This line is indented, but no block opens here.".into()
+            }
+            SyntaxProblem::UnknownDedent => {
+                "This line's indentation matches no enclosing block.".into()
+            }
+            SyntaxProblem::MixedTabs => "This line mixes tabs and spaces unlike its block.".into(),
+            SyntaxProblem::Python2Statement => {
                 "Python 3 has no `print` or `exec` statement; both are functions.".into()
             }
         }
     }
 }
 
-/// A bracket alone would look the same as any other, so a mark takes in its line.
+/// A finding covers its line, because one bracket by itself would look the same as any other.
 pub fn line_around(text: &str, at: usize) -> Range<usize> {
     let at = text.floor_char_boundary(at);
-    let before = &text[text.ceil_char_boundary(at.saturating_sub(REACH_BYTES))..at];
-    let after = &text[at..text.floor_char_boundary(at + REACH_BYTES)];
+    let before = &text[text.ceil_char_boundary(at.saturating_sub(CONTEXT_BYTES))..at];
+    let after = &text[at..text.floor_char_boundary(at + CONTEXT_BYTES)];
     let before = before.rsplit('\n').next().unwrap_or_default().trim_start();
     let after = after.split('\n').next().unwrap_or_default();
     at - before.len()..at + after.len()
 }
 
-pub fn place(text: &str, at: usize) -> String {
+pub fn describe_position(text: &str, at: usize) -> String {
     let before = &text[..text.floor_char_boundary(at)];
     let line = memchr::memchr_iter(b'\n', before.as_bytes()).count() + 1;
-    let column = before.chars().rev().take_while(|&it| it != '\n').count() + 1;
+    let column = before.chars().rev().take_while(|&character| character != '\n').count() + 1;
     format!("line {line}, column {column}")
 }

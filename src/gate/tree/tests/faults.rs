@@ -5,14 +5,16 @@ use super::{Language, outcome, parsed};
 /// A line of the table is a language, an outcome, and code in which `⏎` ends a line.
 fn assert_table(rule_id: &str, cwe: u16, table: &str) {
     let mut failures = Vec::new();
-    for line in table.lines().filter(|it| !it.is_empty()) {
+    for line in table.lines().filter(|line| !line.is_empty()) {
         let (languages, expected, text) = case(line);
         for &language in languages {
-            let marks = parsed(language, &text).faults(&text);
-            let is_of_rule = marks.iter().all(|it| (it.rule_id, it.cwe) == (rule_id, Some(cwe)));
-            let has_remedy = marks.iter().all(|it| !it.remediation.is_empty());
-            if outcome(&marks) != expected || marks.len() > 1 || !is_of_rule || !has_remedy {
-                failures.push(format!("{language:?}: {line}: {:?}", outcome(&marks)));
+            let findings = parsed(language, &text).faults(&text);
+            let is_of_rule = findings
+                .iter()
+                .all(|finding| (finding.rule_id, finding.cwe) == (rule_id, Some(cwe)));
+            let has_remedy = findings.iter().all(|finding| !finding.remediation.is_empty());
+            if outcome(&findings) != expected || findings.len() > 1 || !is_of_rule || !has_remedy {
+                failures.push(format!("{language:?}: {line}: {:?}", outcome(&findings)));
             }
         }
     }
@@ -64,9 +66,11 @@ fn tls() {
 }
 
 #[test]
-fn a_mark_covers_the_call_and_quotes_none_of_it() {
+fn a_finding_covers_the_call_and_quotes_none_of_it() {
     let text = "from os import system as hidden\nhidden('é hidden ' + word)\n";
-    let marks = parsed(Python, text).faults(text);
-    assert_eq!(&text[marks[0].range.clone()], "hidden('é hidden ' + word)");
-    assert!(marks[0].message.starts_with("`os.system` ") && !marks[0].message.contains("hidden"));
+    let findings = parsed(Python, text).faults(text);
+    assert_eq!(&text[findings[0].range.clone()], "hidden('é hidden ' + word)");
+    assert!(
+        findings[0].message.starts_with("`os.system` ") && !findings[0].message.contains("hidden")
+    );
 }

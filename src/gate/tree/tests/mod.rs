@@ -4,7 +4,7 @@ mod syntax;
 
 use std::time::{Duration, Instant};
 
-use super::{Language, Mark, Parsed};
+use super::{Language, SyntaxTree, TreeFinding};
 use crate::Severity;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -14,15 +14,15 @@ enum Outcome {
     Block,
 }
 
-fn parsed(language: Language, text: &str) -> Parsed {
-    Parsed::new(language, text, Instant::now() + Duration::from_secs(60)).unwrap()
+fn parsed(language: Language, text: &str) -> SyntaxTree {
+    SyntaxTree::new(language, text, Instant::now() + Duration::from_secs(60)).unwrap()
 }
 
-fn outcome(marks: &[Mark]) -> Outcome {
-    let of = |mark: &Mark| match (mark.severity, mark.confidence) {
+fn outcome(findings: &[TreeFinding]) -> Outcome {
+    let of = |finding: &TreeFinding| match (finding.severity, finding.confidence) {
         (Severity::High | Severity::Critical, 0.85..) => Outcome::Block,
         (Severity::Medium | Severity::High | Severity::Critical, 0.6..) => Outcome::Warn,
         _ => Outcome::Nothing,
     };
-    marks.iter().map(of).max().unwrap_or(Outcome::Nothing)
+    findings.iter().map(of).max().unwrap_or(Outcome::Nothing)
 }

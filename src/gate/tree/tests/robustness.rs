@@ -24,14 +24,14 @@ proptest! {
     #![proptest_config(drawbridge_test_support::seeded())]
 
     #[test]
-    fn any_text_gives_marks_within_it(
+    fn findings_are_within_the_text_for_any_input(
         pieces in prop::collection::vec(prop::sample::select(Vec::from_iter(PIECES.split('¦'))), 0..30),
     ) {
         let text = pieces.concat();
         for language in [Python, JavaScript, TypeScript, Tsx, Rust] {
             let parsed = parsed(language, &text);
-            for mark in [parsed.syntax_errors(&text), parsed.faults(&text)].concat() {
-                prop_assert!(text.get(mark.range).is_some());
+            for finding in [parsed.syntax_errors(&text), parsed.faults(&text)].concat() {
+                prop_assert!(text.get(finding.range).is_some());
             }
         }
     }

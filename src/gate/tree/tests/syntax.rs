@@ -1,16 +1,20 @@
 use super::Language::{JavaScript, Python, Rust, Tsx, TypeScript};
-use super::{Language, Mark, Outcome, outcome, parsed};
+use super::{Language, Outcome, TreeFinding, outcome, parsed};
 
-fn errors(language: Language, text: &str) -> Vec<Mark> {
+fn errors(language: Language, text: &str) -> Vec<TreeFinding> {
     parsed(language, text).syntax_errors(text)
 }
 
 /// Each case is a text, and words of its one message.
 fn assert_block(language: Language, cases: &[(&str, &str)]) {
     for (text, words) in cases {
-        let marks = errors(language, text);
-        assert_eq!((outcome(&marks), marks.len()), (Outcome::Block, 1), "{text}\n{marks:?}");
-        assert!(marks[0].message.contains(words), "{text}\n{marks:?}");
+        let findings = errors(language, text);
+        assert_eq!(
+            (outcome(&findings), findings.len()),
+            (Outcome::Block, 1),
+            "{text}\n{findings:?}"
+        );
+        assert!(findings[0].message.contains(words), "{text}\n{findings:?}");
     }
 }
 
@@ -92,7 +96,7 @@ fn broken_rust_blocks() {
 }
 
 #[test]
-fn valid_code_gets_no_mark() {
+fn valid_code_has_no_findings() {
     let cases = [
         (Python, ""),
         (Python, "'''\n```\n=======\n'''\nfrom a import *\nx = 1.\ny = ...\nz = 1,\n"),
@@ -106,8 +110,8 @@ fn valid_code_gets_no_mark() {
         (Rust, "#![a]\nfn f<'a>(b: &'a u8) { ['{', '\\'', '\"', 'é']; r#\"\"(\"#; m!(a = ;); }\n"),
     ];
     for (language, text) in cases {
-        let marks = errors(language, text);
-        assert!(marks.is_empty(), "{text}\n{marks:?}");
+        let findings = errors(language, text);
+        assert!(findings.is_empty(), "{text}\n{findings:?}");
     }
 }
 
@@ -130,16 +134,16 @@ fn syntax_beyond_the_grammars_does_not_block() {
         (Rust, "&[(1, 2)]"),
     ];
     for (language, text) in cases {
-        let marks = errors(language, text);
-        assert!(outcome(&marks) < Outcome::Block, "{text}\n{marks:?}");
+        let findings = errors(language, text);
+        assert!(outcome(&findings) < Outcome::Block, "{text}\n{findings:?}");
     }
 }
 
 #[test]
 fn the_grammar_alone_blocks_only_where_its_gaps_are_known() {
     let text = "function f(a: number) {}\n".repeat(9);
-    let marks = errors(JavaScript, &text);
-    assert_eq!((outcome(&marks), marks.len()), (Outcome::Block, 3));
+    let findings = errors(JavaScript, &text);
+    assert_eq!((outcome(&findings), findings.len()), (Outcome::Block, 3));
     assert_eq!(outcome(&errors(JavaScript, &format!("// @flow\n{text}"))), Outcome::Nothing);
     for (language, text, expected) in [
         (Python, "if x = 1:\n    pass\n", Outcome::Block),
@@ -153,7 +157,7 @@ fn the_grammar_alone_blocks_only_where_its_gaps_are_known() {
 }
 
 #[test]
-fn every_cut_within_a_construct_blocks() {
+fn truncation_anywhere_within_a_construct_blocks() {
     let cases = [
         (Python, "rows = [", "\n    f(a, 'é'),  # b\n    {\"c\": f'{d:>3}'},\n]"),
         (JavaScript, "function f(a) {", "\n  /* b */ return <p c=\"d\">{`${a / 2}`}</p>;\n}"),

@@ -1,8 +1,8 @@
 //! Formats that run code as they are read.
 
-use super::{Call, Fault, Grade, Rule};
+use super::{Call, Certainty, Fault, Rule};
 use crate::tree::faults::kinds::Family;
-use crate::tree::faults::value::{Risk, Value, mentions, split_last};
+use crate::tree::faults::value::{Taint, Value, mentions, split_last};
 
 static RULE: Rule = Rule {
     id: "code.deserialise",
@@ -14,9 +14,9 @@ static RULE: Rule = Rule {
 };
 
 pub fn of_call(call: &Call) -> Option<Fault> {
-    let risk = call.first().map(|it| it.risk).filter(|&it| it > Risk::Fixed)?;
+    let taint = call.first().map(|data| data.taint).filter(|&level| level > Taint::Fixed)?;
     let is_unsafe = match (call.family, call.owner, call.name) {
-        (Family::Python, "yaml", _) => return of_yaml(call, risk),
+        (Family::Python, "yaml", _) => return of_yaml(call, taint),
         (Family::Python, "pickle" | "cPickle" | "_pickle" | "dill" | "cloudpickle", name) => {
             matches!(name, "load" | "loads" | "Unpickler")
         }
@@ -34,35 +34,35 @@ pub fn of_call(call: &Call) -> Option<Fault> {
         }
         _ => false,
     };
-    is_unsafe.then(|| of_data(call.path, risk)).flatten()
+    is_unsafe.then(|| of_data(call.path, taint)).flatten()
 }
 
-fn of_data(api: &str, risk: Risk) -> Option<Fault> {
-    match risk {
-        Risk::Input => {
-            RULE.fault(Grade::Textbook, format!("`{api}` reads outside input, which can run code."))
-        }
-        _ => RULE.fault(Grade::Doubtful, format!("`{api}` can run code hidden in what it reads.")),
+fn of_data(api: &str, taint: Taint) -> Option<Fault> {
+    match taint {
+        Taint::Input => RULE
+            .fault(Certainty::Certain, format!("`{api}` reads outside input, which can run code.")),
+        _ => RULE
+            .fault(Certainty::Possible, format!("`{api}` can run code hidden in what it reads.")),
     }
 }
 
-/// Unlike pickle, it has a safe twin that reads the same files, so the unsafe one blocks.
-fn of_yaml(call: &Call, risk: Risk) -> Option<Fault> {
+/// Unlike pickle, YAML has a safe loader that reads the same files, so using the unsafe one blocks.
+fn of_yaml(call: &Call, taint: Taint) -> Option<Fault> {
     let given = call.keyword("Loader").or(call.positional(1));
     let loader = match call.name {
         "unsafe_load" | "unsafe_load_all" => "UnsafeLoader",
         "full_load" | "full_load_all" => "FullLoader",
-        "load" | "load_all" => given.map_or("Loader", |it| split_last(it.path()).1),
+        "load" | "load_all" => given.map_or("Loader", |value| split_last(value.path()).1),
         _ => return None,
     };
-    let is_yamls_own = given.is_none_or(|it| it.path().starts_with("yaml."));
+    let is_yamls_own = given.is_none_or(|value| value.path().starts_with("yaml."));
     match loader {
         "Loader" | "CLoader" | "UnsafeLoader" | "CUnsafeLoader" if is_yamls_own => {
             let message = format!("`{}` without a safe loader can run code.", call.path);
-            RULE.fault(Grade::Textbook, message)
+            RULE.fault(Certainty::Certain, message)
         }
         _ if mentions(loader, &["safe", "base"]) => None,
-        "FullLoader" | "CFullLoader" => of_data(call.path, risk),
-        _ => of_data(call.path, risk.min(Risk::Unknown)),
+        "FullLoader" | "CFullLoader" => of_data(call.path, taint),
+        _ => of_data(call.path, taint.min(Taint::Unknown)),
     }
 }

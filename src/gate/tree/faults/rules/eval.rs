@@ -1,8 +1,8 @@
 //! Text that is run as code.
 
-use super::{Call, Fault, Grade, Rule};
-use crate::tree::faults::kinds::{Family, Kind};
-use crate::tree::faults::value::Risk;
+use super::{Call, Certainty, Fault, Rule};
+use crate::tree::faults::kinds::{Family, NodeKind};
+use crate::tree::faults::value::Taint;
 use crate::tree::faults::walk::values;
 
 static RULE: Rule = Rule {
@@ -16,24 +16,25 @@ static RULE: Rule = Rule {
 };
 
 pub fn of_call(call: &Call) -> Option<Fault> {
-    let risk = match (call.family, call.path) {
+    let taint = match (call.family, call.path) {
         (Family::Python, "eval" | "exec")
         | (Family::Script, "eval" | "vm.Script" | "vm.compileFunction" | "vm.runInContext")
-        | (Family::Script, "vm.runInNewContext" | "vm.runInThisContext") => call.first()?.risk,
-        (Family::Script, "Function") => Risk::of_all(values(call.arguments)),
+        | (Family::Script, "vm.runInNewContext" | "vm.runInThisContext") => call.first()?.taint,
+        (Family::Script, "Function") => Taint::of_all(values(call.arguments)),
         (Family::Script, "setTimeout" | "setInterval") => {
-            let is_text = |kind| matches!(kind, Kind::String | Kind::Binary);
-            let code = call.arguments.first().filter(|it| is_text(it.kind))?;
-            code.value.sketch.as_ref().map(|_| code.value.risk)?
+            let is_text = |kind| matches!(kind, NodeKind::String | NodeKind::Binary);
+            let code = call.arguments.first().filter(|argument| is_text(argument.kind))?;
+            code.value.skeleton.as_ref().map(|_| code.value.taint)?
         }
         _ => return None,
     };
     let api = call.path;
-    match risk {
-        Risk::Fixed => None,
-        Risk::Input => RULE.fault(Grade::Textbook, format!("`{api}` runs outside input as code.")),
-        _ => {
-            RULE.fault(Grade::Doubtful, format!("`{api}` runs text that is not constant as code."))
+    match taint {
+        Taint::Fixed => None,
+        Taint::Input => {
+            RULE.fault(Certainty::Certain, format!("`{api}` runs outside input as code."))
         }
+        _ => RULE
+            .fault(Certainty::Possible, format!("`{api}` runs text that is not constant as code.")),
     }
 }

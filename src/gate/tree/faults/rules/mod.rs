@@ -12,9 +12,9 @@ pub use self::shell::of_program;
 pub use self::tls::of_setting;
 use super::kinds::Family;
 use super::value::Value;
-use super::walk::Part;
+use super::walk::EvaluatedNode;
 use crate::Severity;
-use crate::tree::Mark;
+use crate::tree::TreeFinding;
 
 pub struct Call<'p, 'a> {
     pub family: Family,
@@ -22,12 +22,12 @@ pub struct Call<'p, 'a> {
     /// The path up to its last dot.
     pub owner: &'p str,
     pub name: &'p str,
-    pub arguments: &'p [Part<'a>],
+    pub arguments: &'p [EvaluatedNode<'a>],
 }
 
 pub struct Fault {
     rule: &'static Rule,
-    grade: Grade,
+    certainty: Certainty,
     message: String,
 }
 
@@ -40,11 +40,11 @@ struct Rule {
 }
 
 #[derive(Clone, Copy, PartialEq)]
-enum Grade {
-    /// Warns.
-    Doubtful,
-    /// Blocks.
-    Textbook,
+enum Certainty {
+    /// Causes a warning.
+    Possible,
+    /// Blocks the change.
+    Certain,
 }
 
 pub fn of_call(call: &Call) -> Option<Fault> {
@@ -55,31 +55,37 @@ pub fn of_call(call: &Call) -> Option<Fault> {
 impl Call<'_, '_> {
     /// The first argument, whether or not it has a keyword.
     pub fn first(&self) -> Option<&Value> {
-        self.arguments.first().map(|it| &it.value)
+        self.arguments.first().map(|argument| &argument.value)
     }
 
     fn positional(&self, index: usize) -> Option<&Value> {
-        self.arguments.get(index).filter(|it| it.key.is_none()).map(|it| &it.value)
+        self.arguments
+            .get(index)
+            .filter(|argument| argument.key.is_none())
+            .map(|argument| &argument.value)
     }
 
     fn keyword(&self, key: &str) -> Option<&Value> {
-        self.arguments.iter().find(|it| it.key == Some(key)).map(|it| &it.value)
+        self.arguments
+            .iter()
+            .find(|argument| argument.key == Some(key))
+            .map(|argument| &argument.value)
     }
 }
 
 impl Rule {
-    fn fault(&'static self, grade: Grade, message: impl Into<String>) -> Option<Fault> {
-        Some(Fault { rule: self, grade, message: message.into() })
+    fn fault(&'static self, certainty: Certainty, message: impl Into<String>) -> Option<Fault> {
+        Some(Fault { rule: self, certainty, message: message.into() })
     }
 }
 
 impl Fault {
-    pub fn mark(self, family: Family, range: Range<usize>, is_opted_in: bool) -> Mark {
-        let Self { rule, grade, message } = self;
+    pub fn finding(self, family: Family, range: Range<usize>, is_opted_in: bool) -> TreeFinding {
+        let Self { rule, certainty, message } = self;
         // An `--insecure` option leaves the choice with whoever runs the program.
         let is_optional = is_opted_in && rule.id == tls::RULE.id;
-        let (severity, confidence) = match grade {
-            Grade::Textbook if !is_optional => (Severity::High, 0.9),
+        let (severity, confidence) = match certainty {
+            Certainty::Certain if !is_optional => (Severity::High, 0.9),
             _ => (Severity::Medium, 0.65),
         };
         let remediation = match family {
@@ -87,7 +93,14 @@ impl Fault {
             Family::Script => rule.script,
             Family::Rust => rule.rust,
         };
-        let (rule_id, cwe) = (rule.id, Some(rule.cwe));
-        Mark { rule_id, cwe, severity, confidence, range, message, remediation }
+        TreeFinding {
+            rule_id: rule.id,
+            cwe: Some(rule.cwe),
+            severity,
+            confidence,
+            range,
+            message,
+            remediation,
+        }
     }
 }

@@ -1,9 +1,9 @@
 //! Shell commands built from strings.
 
-use super::{Call, Fault, Grade, Rule};
+use super::{Call, Certainty, Fault, Rule};
 use crate::tree::faults::expressions::SHELL_OPTIONS;
 use crate::tree::faults::kinds::Family;
-use crate::tree::faults::value::{ITEM_END, Risk, Value};
+use crate::tree::faults::value::{ITEM_END, Taint, Value};
 use crate::tree::faults::walk::values;
 
 static RULE: Rule = Rule {
@@ -27,7 +27,7 @@ pub fn of_call(call: &Call) -> Option<Fault> {
         | (Family::Script, "child_process" | "shelljs", "exec" | "execSync")
         | (Family::Script, "", "execSync") => {
             let script = call.first().filter(|_| !call.path.starts_with('.'))?;
-            of_script(&format!("`{}`", call.path), script.risk, script.as_part())
+            of_script(&format!("`{}`", call.path), script.taint, script.as_part())
         }
         (
             Family::Python,
@@ -38,47 +38,47 @@ pub fn of_call(call: &Call) -> Option<Fault> {
             if !call.keyword("shell").is_some_and(Value::is_true) {
                 return of_program(command);
             }
-            // Of a list, only the first item is the script.
-            let command = if command.is_list() { &command.clone().vetted() } else { command };
+            // If the command is a list, only its first item is the script.
+            let command = if command.is_list() { &command.clone().checked() } else { command };
             of_script(
                 &format!("`{}` with `shell=True`", call.path),
-                command.risk,
+                command.taint,
                 command.as_part(),
             )
         }
         (Family::Script, "child_process", "spawn" | "spawnSync" | "execFile" | "execFileSync") => {
-            let arguments = call.positional(1).filter(|it| it.path() != SHELL_OPTIONS);
+            let arguments = call.positional(1).filter(|value| value.path() != SHELL_OPTIONS);
             let command = Value::list(call.first()).plus(arguments.unwrap_or(&Value::literal("")));
-            if !values(call.arguments).any(|it| it.path() == SHELL_OPTIONS) {
+            if !values(call.arguments).any(|value| value.path() == SHELL_OPTIONS) {
                 return of_program(&command);
             }
-            let script = command.sketch().replace(ITEM_END, " ");
-            of_script(&format!("`{}` with `shell`", call.path), command.risk, &script)
+            let script = command.skeleton().replace(ITEM_END, " ");
+            of_script(&format!("`{}` with `shell`", call.path), command.taint, &script)
         }
         _ => None,
     }
 }
 
-/// For the list of a program and its arguments, which may be `sh -c SCRIPT`.
+/// Checks a program and its arguments, which may have the form `sh -c SCRIPT`.
 pub fn of_program(command: &Value) -> Option<Fault> {
-    let mut words = command.sketch().split(ITEM_END);
+    let mut words = command.skeleton().split(ITEM_END);
     let program = words.next()?.rsplit(['/', '\\']).next()?.trim_end_matches(".exe");
-    let shell = SHELLS.iter().find(|it| it.eq_ignore_ascii_case(program))?;
+    let shell = SHELLS.iter().find(|shell| shell.eq_ignore_ascii_case(program))?;
     words.find(|word| matches!(*word, "-c" | "-lc" | "-ec" | "-ic" | "/c" | "/C" | "-Command"))?;
     let script = words.next()?;
-    of_script(&format!("`{shell}`"), Risk::of_sketch(script), script)
+    of_script(&format!("`{shell}`"), Taint::of_skeleton(script), script)
 }
 
-fn of_script(api: &str, risk: Risk, sketch: &str) -> Option<Fault> {
+fn of_script(api: &str, taint: Taint, skeleton: &str) -> Option<Fault> {
     // Whoever chooses the program gains nothing by injecting another.
-    let (program, arguments) = sketch.trim_start().split_once(' ').unwrap_or((sketch, ""));
-    let is_spliced =
-        Risk::of_sketch(program) < Risk::Unknown && Risk::of_sketch(arguments) == Risk::Unknown;
-    let (grade, what) = match risk {
-        Risk::Fixed => return None,
-        Risk::Input => (Grade::Textbook, "holds outside input"),
-        _ if is_spliced => (Grade::Textbook, "has an unquoted value spliced into it"),
-        _ => (Grade::Doubtful, "is not constant"),
+    let (program, arguments) = skeleton.trim_start().split_once(' ').unwrap_or((skeleton, ""));
+    let is_spliced = Taint::of_skeleton(program) < Taint::Unknown
+        && Taint::of_skeleton(arguments) == Taint::Unknown;
+    let (certainty, what) = match taint {
+        Taint::Fixed => return None,
+        Taint::Input => (Certainty::Certain, "holds outside input"),
+        _ if is_spliced => (Certainty::Certain, "has an unquoted value spliced into it"),
+        _ => (Certainty::Possible, "is not constant"),
     };
-    RULE.fault(grade, format!("{api} runs a shell command that {what}."))
+    RULE.fault(certainty, format!("{api} runs a shell command that {what}."))
 }

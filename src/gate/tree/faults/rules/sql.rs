@@ -1,7 +1,7 @@
 //! SQL built from strings.
 
-use super::{Call, Fault, Grade, Rule};
-use crate::tree::faults::value::{Risk, mentions, split_last};
+use super::{Call, Certainty, Fault, Rule};
+use crate::tree::faults::value::{Taint, mentions, split_last};
 
 static RULE: Rule = Rule {
     id: "code.sql",
@@ -16,7 +16,8 @@ static RULE: Rule = Rule {
 
 const OBJECTS: &[&str] =
     &["table", "index", "view", "database", "schema", "user", "role", "trigger"];
-/// A statement's first word, and the words of which one must follow, to tell it from prose.
+/// The first word of each kind of statement, with words of which one must follow. This tells SQL
+/// from prose.
 const STATEMENTS: [(&str, &[&str]); 10] = [
     ("select", &["from"]),
     ("with", &["select"]),
@@ -35,32 +36,35 @@ const DATABASE_WORDS: [&str; 8] =
 
 pub fn of_call(call: &Call) -> Option<Fault> {
     let is_fragment = matches!(call.name, "whereRaw" | "orWhereRaw" | "havingRaw" | "orderByRaw");
-    let query = call.first().filter(|it| it.risk > Risk::Fixed)?;
+    let query = call.first().filter(|value| value.taint > Taint::Fixed)?;
     if !is_fragment && !takes_query(call.name) {
         return None;
     }
     let api = call.name;
-    if !is_fragment && !is_statement(query.sketch()) {
+    if !is_fragment && !is_statement(query.skeleton()) {
         let is_database = matches!(api, "execute" | "executescript" | "query" | "raw")
             && mentions(split_last(call.owner).1, &DATABASE_WORDS);
-        // An object of filters may be input too; a bare value is more likely the query.
-        let is_bare = query.sketch.is_none() && query.path.is_some();
+        // An object of filters may also be input, but a bare value is more likely to be the query
+        // itself.
+        let is_bare = query.skeleton.is_none() && query.path.is_some();
         let message = format!("`{api}` seems to take its SQL from outside input.");
         return RULE
-            .fault(Grade::Doubtful, message)
-            .filter(|_| is_database && is_bare && query.risk == Risk::Input);
+            .fault(Certainty::Possible, message)
+            .filter(|_| is_database && is_bare && query.taint == Taint::Input);
     }
-    let sketch = query.as_part();
-    let holes = sketch.char_indices().filter_map(|(at, it)| Some((at, Risk::of_hole(it)?)));
-    let holes = holes.filter(|&(_, risk)| risk > Risk::Fixed).take(MAX_HOLES);
-    let mut grades = holes.filter_map(|(at, risk)| grade(&sketch[..at], risk)).peekable();
-    grades.peek()?;
-    match grades.any(|it| it == Grade::Textbook) {
-        true => {
-            RULE.fault(Grade::Textbook, format!("`{api}` gets SQL with a value spliced into it."))
-        }
+    let skeleton = query.as_part();
+    let holes = skeleton
+        .char_indices()
+        .filter_map(|(at, character)| Some((at, Taint::of_hole(character)?)));
+    let holes = holes.filter(|&(_, taint)| taint > Taint::Fixed).take(MAX_HOLES);
+    let mut certainties =
+        holes.filter_map(|(at, taint)| certainty(&skeleton[..at], taint)).peekable();
+    certainties.peek()?;
+    match certainties.any(|level| level == Certainty::Certain) {
+        true => RULE
+            .fault(Certainty::Certain, format!("`{api}` gets SQL with a value spliced into it.")),
         false => {
-            RULE.fault(Grade::Doubtful, format!("`{api}` gets SQL that is built from strings."))
+            RULE.fault(Certainty::Possible, format!("`{api}` gets SQL that is built from strings."))
         }
     }
 }
@@ -75,34 +79,37 @@ fn takes_query(name: &str) -> bool {
         || matches!(name, "prepare_cached" | "query_drop" | "raw_sql" | "fetch_all" | "fetch_one")
 }
 
-fn is_statement(sketch: &str) -> bool {
-    // Python's sketches keep their escapes.
-    let sketch = sketch.replace("\\n", " ");
-    let mut words = sketch
-        .split(|it: char| it.is_whitespace() || "(*".contains(it))
-        .filter(|it| !it.is_empty());
+fn is_statement(skeleton: &str) -> bool {
+    // Skeletons of Python strings keep their escape sequences.
+    let skeleton = skeleton.replace("\\n", " ");
+    let mut words = skeleton
+        .split(|character: char| character.is_whitespace() || "(*".contains(character))
+        .filter(|word| !word.is_empty());
     let Some(verb) = words.next() else { return false };
     let is_sentence = verb.starts_with(char::is_uppercase)
         && verb.ends_with(char::is_lowercase)
-        && !sketch.contains(['=', '*']);
+        && !skeleton.contains(['=', '*']);
     let statement = STATEMENTS.iter().find(|(known, _)| known.eq_ignore_ascii_case(verb));
     statement.filter(|_| !is_sentence).is_some_and(|(_, followers)| {
-        words.any(|word| followers.iter().any(|it| it.eq_ignore_ascii_case(word)))
+        words.any(|word| followers.iter().any(|follower| follower.eq_ignore_ascii_case(word)))
     })
 }
 
-/// Only a value can be bound. A name or a clause has to be spliced in, and so only warns.
-fn grade(before: &str, risk: Risk) -> Option<Grade> {
+/// Only a value can be bound as a parameter. A name or a clause has to be spliced in, so that only
+/// warns.
+fn certainty(before: &str, taint: Taint) -> Option<Certainty> {
     let is_quoted = memchr::memchr_iter(b'\'', before.as_bytes()).count() % 2 == 1;
-    let lead = before.trim_end_matches(|it: char| it.is_whitespace() || "\"\\%".contains(it));
+    let lead = before.trim_end_matches(|character: char| {
+        character.is_whitespace() || "\"\\%".contains(character)
+    });
     let last_word = lead.rsplit(char::is_whitespace).next().unwrap_or_default();
     let is_value =
         is_quoted || lead.ends_with(['=', '<', '>']) || last_word.eq_ignore_ascii_case("like");
-    match risk {
-        Risk::Input => Some(Grade::Textbook),
+    match taint {
+        Taint::Input => Some(Certainty::Certain),
         // The number or name of a placeholder.
         _ if !is_quoted && before.ends_with(['$', '?', ':', '@']) => None,
-        Risk::Unknown if is_value => Some(Grade::Textbook),
-        _ => Some(Grade::Doubtful),
+        Taint::Unknown if is_value => Some(Certainty::Certain),
+        _ => Some(Certainty::Possible),
     }
 }

@@ -1,6 +1,6 @@
 //! Certificate checks that are switched off.
 
-use super::{Call, Fault, Grade, Rule};
+use super::{Call, Certainty, Fault, Rule};
 use crate::tree::faults::value::{Value, mentions, split_last};
 
 pub static RULE: Rule = Rule {
@@ -32,38 +32,38 @@ pub fn of_call(call: &Call) -> Option<Fault> {
         }
         _ => false,
     };
-    is_off.then(|| switched_off(call.name, Grade::Textbook)).flatten()
+    is_off.then(|| switched_off(call.name, Certainty::Certain)).flatten()
 }
 
-/// `owner` describes the function that takes it or the object that has it, if any.
+/// `owner` describes the function that takes the setting or the object that has it, if any.
 pub fn of_setting(owner: &str, key: &str, value: &Value) -> Option<Fault> {
     let last_name = || split_last(value.path()).1;
-    let grade = match key {
+    let certainty = match key {
         "rejectUnauthorized" | "strictSSL" | "verify_ssl" | "verify_certs" | "ssl_verify"
             if value.is_false() =>
         {
-            Grade::Textbook
+            Certainty::Certain
         }
-        NODE_SWITCH | "PYTHONHTTPSVERIFY" if value.sketch() == "0" || value.path() == "0" => {
-            Grade::Textbook
+        NODE_SWITCH | "PYTHONHTTPSVERIFY" if value.skeleton() == "0" || value.path() == "0" => {
+            Certainty::Certain
         }
         "verify_mode" | "cert_reqs" | "ssl_cert_reqs"
             if last_name() == "CERT_NONE"
-                || (value.sketch() == "CERT_NONE" && value.path.is_none()) =>
+                || (value.skeleton() == "CERT_NONE" && value.path.is_none()) =>
         {
             // A server that asks for no client certificate is ordinary.
-            if mentions(owner, &["server"]) { Grade::Doubtful } else { Grade::Textbook }
+            if mentions(owner, &["server"]) { Certainty::Possible } else { Certainty::Certain }
         }
         "_create_default_https_context" if last_name() == "_create_unverified_context" => {
-            Grade::Textbook
+            Certainty::Certain
         }
         // Many things besides certificates are verified.
-        "verify" if value.path() == "False" && is_http_client(owner) => Grade::Textbook,
-        "ssl" if value.path() == "False" && owner.starts_with("aiohttp.") => Grade::Textbook,
-        "check_hostname" if value.path() == "False" => Grade::Doubtful,
+        "verify" if value.path() == "False" && is_http_client(owner) => Certainty::Certain,
+        "ssl" if value.path() == "False" && owner.starts_with("aiohttp.") => Certainty::Certain,
+        "check_hostname" if value.path() == "False" => Certainty::Possible,
         _ => return None,
     };
-    switched_off(key, grade)
+    switched_off(key, certainty)
 }
 
 fn is_http_client(path: &str) -> bool {
@@ -71,6 +71,6 @@ fn is_http_client(path: &str) -> bool {
     is_request || mentions(path, &CLIENT_WORDS)
 }
 
-fn switched_off(api: &str, grade: Grade) -> Option<Fault> {
-    RULE.fault(grade, format!("`{api}` switches off a check of the peer's TLS certificate."))
+fn switched_off(api: &str, certainty: Certainty) -> Option<Fault> {
+    RULE.fault(certainty, format!("`{api}` switches off a check of the peer's TLS certificate."))
 }
