@@ -110,9 +110,9 @@ impl Block {
 }
 
 fn write_block(file: &File, bytes: &[u8], end: u64, is_aligned: bool) -> io::Result<()> {
-    let (mut at, deadline) = (end - bytes.len() as u64, Instant::now() + commit_priority::PATIENCE);
+    let (mut at, deadline) = (end - bytes.len() as u64, Instant::now() + commit_priority::MAX_WAIT);
     for part in bytes.chunks(GREATEST_WRITE) {
-        commit_priority::give(deadline);
+        commit_priority::wait_for_commits(deadline);
         write_at(file, part, at, is_aligned)?;
         at += part.len() as u64;
     }

@@ -1,4 +1,5 @@
-//! A private folder on Windows, where one outside the user's profile is open to every user.
+//! Creates private folders on Windows, where a folder outside the user's profile is open to every
+//! user by default.
 
 use std::path::Path;
 use std::{fs, io};
@@ -12,7 +13,8 @@ use windows_permissions::wrappers::{
 };
 use windows_permissions::{LocalBox, SecurityDescriptor};
 
-/// For this user and the system alone, as are any folders that had to be made above it.
+/// Only this user and the system get access. The same applies to any parent folders that have to be
+/// created.
 pub fn create_private_folder(path: &Path) -> io::Result<()> {
     if let Some(parent) = path.parent().filter(|parent| !parent.exists()) {
         create_private_folder(parent)?;
@@ -21,7 +23,8 @@ pub fn create_private_folder(path: &Path) -> io::Result<()> {
     let user = current_process_sid()?.to_string();
     let wanted: LocalBox<SecurityDescriptor> =
         format!("O:{user}D:PAI(A;OICI;FA;;;{user})(A;OICI;FA;;;SY)").parse()?;
-    // A change goes through every file inside, which is too slow for each call of a hook.
+    // Changing the access list updates every file inside, which is too slow to do on each call of a
+    // hook.
     if access_to(path)? == text(&wanted)? {
         return Ok(());
     }

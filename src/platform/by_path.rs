@@ -1,4 +1,4 @@
-//! Files named by a whole path, where anything may lie: a link, a pipe or nothing.
+//! Opens files by path when the path might lead to something else, such as a named pipe.
 
 use std::fs::File;
 use std::io::{self, ErrorKind, Read};

@@ -1,4 +1,4 @@
-//! Where things are in the home folder, and its two plain files.
+//! The layout of the data folder, and its two unencrypted files: the settings and the profile.
 
 use std::fs::{self, File, TryLockError};
 use std::io::{self, Read};
@@ -10,6 +10,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{create_private_folder, replace_file};
 
+/// The data folder: `~/.drawbridge`, unless `--home` names another.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Home(PathBuf);
 
@@ -18,8 +19,8 @@ pub struct HomeLock {
     _file: File,
 }
 
-/// What commands report while the node is stopped. Anyone may edit it, so it decides nothing that
-/// matters; the node rewrites it at every start.
+/// What commands report while the node is stopped. Anyone may edit this file, so nothing important
+/// depends on it. The node rewrites it at every start.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Profile {
@@ -32,7 +33,7 @@ pub struct Profile {
 const MAX_SETTINGS_BYTES: u64 = 64 * 1024;
 
 impl Home {
-    /// The path is read as typed, because agents' configuration files and some shells leave it alone.
+    /// Expands `~` and removes quotes, because agents' configuration files and some shells do not.
     pub fn at(path: &Path) -> anyhow::Result<Self> {
         let path = crate::typed_path::read(path)?;
         Ok(Self(std::path::absolute(path)?.components().collect()))
@@ -87,7 +88,7 @@ impl Home {
         self.runs().join(format!("{run}.sock"))
     }
 
-    /// Those that a crash has left.
+    /// Removes the sockets that a crash has left behind.
     pub fn remove_run_sockets(&self) {
         let paths = std::fs::read_dir(self.runs()).into_iter().flatten().flatten();
         for path in paths.map(|entry| entry.path()) {
@@ -101,7 +102,8 @@ impl Home {
         create_private_folder(&self.runs())
     }
 
-    /// The same folder by a path with no links in it, which is how a sandbox and a reach know it.
+    /// The same folder with symbolic links resolved, which is the form that sandbox and Reach
+    /// checks use.
     pub fn resolved(&self) -> io::Result<Self> {
         dunce::canonicalize(&self.0).map(Self)
     }
@@ -140,7 +142,11 @@ impl Home {
             }
             let mut bytes = Vec::new();
             File::open(&path)?.take(MAX_SETTINGS_BYTES + 1).read_to_end(&mut bytes)?;
-            ensure!(bytes.len() as u64 <= MAX_SETTINGS_BYTES, "it is over 64 KiB");
+            ensure!(
+                bytes.len() as u64 <= MAX_SETTINGS_BYTES,
+                "it is over {} KiB",
+                MAX_SETTINGS_BYTES / 1024
+            );
             Settings::parse(&bytes).map_err(|cause| anyhow!(cause))
         };
         read().with_context(|| {
@@ -160,7 +166,7 @@ impl Home {
         self.0.join("private")
     }
 
-    /// Only what Drawbridge puts there, since the home may be a folder that holds more.
+    /// Deletes only what Drawbridge puts there, since the folder may contain other things.
     pub fn delete(&self) -> io::Result<()> {
         for entry in fs::read_dir(&self.0)? {
             let entry = entry?;

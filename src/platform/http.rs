@@ -9,17 +9,17 @@ use ureq::tls::TlsConfig;
 use ureq::typestate::AgentScope;
 use url::Url;
 
-pub fn client(is_local: bool, patience: Duration) -> ConfigBuilder<AgentScope> {
+pub fn client(is_local: bool, timeout: Duration) -> ConfigBuilder<AgentScope> {
     #[expect(deprecated, reason = "the provider with post-quantum suites needs a larger C library")]
     let provider = Arc::new(rustls::crypto::ring::default_provider());
     let config = ureq::Agent::config_builder()
         .tls_config(TlsConfig::builder().unversioned_rustls_crypto_provider(provider).build())
-        .timeout_global(Some(patience));
+        .timeout_global(Some(timeout));
     if is_local { config.proxy(None) } else { config }
 }
 
-pub fn get(url: &Url, patience: Duration) -> Result<impl Read + use<>, ureq::Error> {
-    let agent = client(is_loopback(url), patience).user_agent("drawbridge").build().new_agent();
+pub fn get(url: &Url, timeout: Duration) -> Result<impl Read + use<>, ureq::Error> {
+    let agent = client(is_loopback(url), timeout).user_agent("drawbridge").build().new_agent();
     Ok(agent.get(url.as_str()).call()?.into_body().into_reader())
 }
 

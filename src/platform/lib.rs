@@ -1,4 +1,5 @@
-//! What every part needs from the operating system: the home folder, private files, paths and HTTP.
+//! What the other crates need from the operating system: the data folder, private files, paths and
+//! HTTP.
 
 #[cfg(windows)]
 mod access_list;

@@ -1,12 +1,12 @@
-//! Where a path leads, even if the end of it does not exist.
+//! Resolves symbolic links in a path, even if its last components do not exist.
 
 use std::borrow::Cow;
 use std::ffi::{OsStr, OsString};
 use std::path::{Component, Path, PathBuf};
 
-/// As the usual file systems there do.
+/// Whether this system's usual file systems ignore the case of names.
 pub const IGNORES_CASE: bool = cfg!(any(windows, target_os = "macos"));
-/// As many as Linux follows.
+/// The same limit as Linux has.
 const MAX_LINKS: usize = 40;
 /// Deeper parts of a path are not looked up on disk.
 const MAX_LOOKUPS: usize = 128;
@@ -22,7 +22,7 @@ pub fn followed(path: &Path) -> PathBuf {
     walk(PathBuf::new(), path, MAX_LOOKUPS)
 }
 
-/// Likewise, from a folder that is resolved already.
+/// The same as [`followed`], starting from a folder that is already resolved.
 pub fn followed_from(folder: &Path, path: &Path) -> PathBuf {
     walk(folder.into(), path, MAX_LOOKUPS)
 }
@@ -32,53 +32,54 @@ pub fn tidied(path: &Path) -> PathBuf {
     walk(PathBuf::new(), path, 0)
 }
 
-fn walk(mut done: PathBuf, path: &Path, mut lookups: usize) -> PathBuf {
+fn walk(mut resolved: PathBuf, path: &Path, mut lookups: usize) -> PathBuf {
     let parts = |path: &Path| -> Vec<OsString> {
         path.components().rev().map(|part| part.as_os_str().to_owned()).collect()
     };
-    let mut ahead = parts(path);
+    let mut remaining = parts(path);
     let (mut links, mut missing) = (0, 0_usize);
     let is_on_disk = lookups > 0;
-    while let Some(part) = ahead.pop() {
+    while let Some(part) = remaining.pop() {
         match Path::new(&part).components().next() {
             Some(Component::ParentDir) => {
-                done.pop();
+                resolved.pop();
                 missing = missing.saturating_sub(1);
             }
             Some(Component::Normal(_)) => {
-                done.push(if is_on_disk { as_opened(&part) } else { &part });
-                if missing > 0 || lookups == 0 || is_stream(&done) {
+                resolved.push(if is_on_disk { normalize_windows_name(&part) } else { &part });
+                if missing > 0 || lookups == 0 || is_stream(&resolved) {
                     missing += 1;
                     continue;
                 }
                 lookups -= 1;
-                match std::fs::read_link(&done) {
+                match std::fs::read_link(&resolved) {
                     Ok(target) if links < MAX_LINKS => {
                         links += 1;
-                        done.pop();
-                        ahead.extend(parts(&target));
+                        resolved.pop();
+                        remaining.extend(parts(&target));
                     }
                     Err(error) if error.kind() == std::io::ErrorKind::NotFound => missing = 1,
-                    _ => respell(&mut done),
+                    _ => use_stored_name(&mut resolved),
                 }
             }
             Some(Component::CurDir) | None => {}
-            Some(_) => done.push(&part),
+            Some(_) => resolved.push(&part),
         }
     }
-    done
+    resolved
 }
 
 /// Windows opens the same file for `a`, `a. ` and `a::$DATA`.
-fn as_opened(name: &OsStr) -> &OsStr {
+fn normalize_windows_name(name: &OsStr) -> &OsStr {
     let text = name.to_str().filter(|_| cfg!(windows));
     let plain =
-        text.and_then(|text| text.split(':').next()).map(|it| it.trim_end_matches(['.', ' ']));
+        text.and_then(|text| text.split(':').next()).map(|stem| stem.trim_end_matches(['.', ' ']));
     plain.filter(|plain| !plain.is_empty()).map_or(name, OsStr::new)
 }
 
-/// Gives a file its stored name, where another case or a short name such as `CLAUDE~1` opens it too.
-fn respell(path: &mut PathBuf) {
+/// Replaces the file name with the one stored on disk, since a different case or a short name such
+/// as `CLAUDE~1` opens the same file.
+fn use_stored_name(path: &mut PathBuf) {
     if IGNORES_CASE
         && let Ok(real) = path.canonicalize()
         && let Some(name) = real.file_name()
@@ -87,13 +88,14 @@ fn respell(path: &mut PathBuf) {
     }
 }
 
-/// As a shell, a pattern and a peer spell it, on Windows too.
+/// The path with forward slashes, as shells, patterns and peers write it, even on Windows.
 pub fn slashed(path: &Path) -> Cow<'_, str> {
     let text = path.to_string_lossy();
     if cfg!(windows) { text.replace('\\', "/").into() } else { text }
 }
 
-/// A device that stores nothing. Where its link leads in this process says nothing of another.
+/// Whether this is a device that stores nothing, such as `/dev/stdout`. Such links are not
+/// followed, because they lead somewhere different in each process.
 pub fn is_stream(path: &Path) -> bool {
     let path = slashed(path);
     path.strip_prefix("/dev/")

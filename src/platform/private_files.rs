@@ -6,23 +6,24 @@ use std::path::Path;
 #[cfg(windows)]
 pub use super::access_list::create_private_folder;
 
-/// In one step, for this user alone, and over a link rather than through it.
+/// Replaces a file atomically, with one that only this user can read. A symbolic link is replaced,
+/// not followed.
 pub fn replace_file(path: &Path, content: &[u8]) -> io::Result<()> {
     replace(path, content, true)
 }
 
-/// The same with no wait for the disk, so a power cut may leave it empty.
+/// The same as [`replace_file`] without syncing, so a power cut may leave the file empty.
 pub fn replace_cache(path: &Path, content: &[u8]) -> io::Result<()> {
     replace(path, content, false)
 }
 
 fn replace(path: &Path, content: &[u8], syncs: bool) -> io::Result<()> {
-    let mut draft = tempfile::NamedTempFile::new_in(path.parent().unwrap_or(path))?;
-    draft.write_all(content)?;
+    let mut temporary = tempfile::NamedTempFile::new_in(path.parent().unwrap_or(path))?;
+    temporary.write_all(content)?;
     if syncs {
-        draft.as_file().sync_data()?;
+        temporary.as_file().sync_data()?;
     }
-    draft.persist(path)?;
+    temporary.persist(path)?;
     Ok(())
 }
 

@@ -10,12 +10,13 @@ pub fn read(typed: impl AsRef<Path>) -> anyhow::Result<PathBuf> {
     Ok(path)
 }
 
-/// A name can really hold quotes or spaces, so the plainest reading that exists comes first.
+/// A file name can really contain quotes or spaces, so the most literal reading that exists on disk
+/// wins.
 pub fn with_home(typed: impl AsRef<Path>, home: &Path) -> PathBuf {
     let expand =
         |path: &Path| path.strip_prefix("~").map_or(path.to_owned(), |rest| home.join(rest));
     let as_typed = expand(typed.as_ref());
-    let Some(text) = typed.as_ref().to_str().map(unquoted).filter(|it| !it.is_empty()) else {
+    let Some(text) = typed.as_ref().to_str().map(unquoted).filter(|text| !text.is_empty()) else {
         return as_typed;
     };
     let (bare, unescaped) = (expand(text.as_ref()), expand(text.replace("\\ ", " ").as_ref()));

@@ -185,7 +185,7 @@ impl Vault {
     /// Makes the batch durable, all of it or none.
     pub fn commit(&mut self, batch: Batch, now: Timestamp) -> Result<(), VaultError> {
         let authority_before = self.head.authority;
-        commit_priority::take(|| self.write(batch, now))?;
+        commit_priority::with_priority(|| self.write(batch, now))?;
         if self.head.authority != authority_before {
             // A vault one commit behind the log looks like a crash. This second commit leaves any
             // copy from before the change two behind, which `recover` refuses.

@@ -10,9 +10,10 @@ use drawbridge_model::{Digest, Release};
 use drawbridge_platform::http;
 use tempfile::TempPath;
 
-const DOWNLOAD_TIME: Duration = Duration::from_secs(10 * 60);
+const DOWNLOAD_TIMEOUT: Duration = Duration::from_secs(10 * 60);
 
-/// Where this program is installed. It is read at the start, as the path changes with the swap.
+/// Where this program is installed. The path is read at start-up, because it changes when the
+/// binary is replaced.
 #[derive(Clone)]
 pub struct Program(PathBuf);
 
@@ -32,36 +33,37 @@ impl Program {
         super::is_packaged(&self.0)
     }
 
-    /// Blocks.
+    /// Downloads and verifies the release's binary. This blocks.
     pub fn download(&self, release: &Release) -> anyhow::Result<Download> {
-        let folder = self.0.parent().context("The program is in no folder")?;
+        let folder = self.0.parent().context("The program's path has no parent folder")?;
         let mut builder = tempfile::Builder::new();
-        let draft = builder.prefix(".drawbridge-").suffix(std::env::consts::EXE_SUFFIX);
-        let mut draft = draft.tempfile_in(folder).with_context(|| {
+        let temporary = builder.prefix(".drawbridge-").suffix(std::env::consts::EXE_SUFFIX);
+        let mut temporary = temporary.tempfile_in(folder).with_context(|| {
             format!("Cannot write to {}. Update it the way you installed it", folder.display())
         })?;
-        let mut body = http::get(&release.binary, DOWNLOAD_TIME)
+        let mut body = http::get(&release.binary, DOWNLOAD_TIMEOUT)
             .context("The download failed")?
             .take(release.size + 1);
-        let (mut hash, mut piece) =
-            (ring::digest::Context::new(&ring::digest::SHA256), vec![0; 64 * 1024]);
-        while let length @ 1.. = body.read(&mut piece).context("The download failed")? {
-            hash.update(&piece[..length]);
-            draft.write_all(&piece[..length])?;
+        let mut hash = ring::digest::Context::new(&ring::digest::SHA256);
+        let mut buffer = vec![0; 64 * 1024];
+        while let length @ 1.. = body.read(&mut buffer).context("The download failed")? {
+            hash.update(&buffer[..length]);
+            temporary.write_all(&buffer[..length])?;
         }
         ensure!(
             Digest::from(hash) == release.sha256,
             "The download is not the binary that was signed, so it was deleted"
         );
-        draft.as_file().set_permissions(self.0.metadata()?.permissions())?;
-        draft.as_file().sync_all()?;
-        Ok(Download(draft.into_temp_path()))
+        temporary.as_file().set_permissions(self.0.metadata()?.permissions())?;
+        temporary.as_file().sync_all()?;
+        Ok(Download(temporary.into_temp_path()))
     }
 
-    /// The one that it replaces stays beside it.
+    /// The old binary is kept next to the new one.
     pub fn replace_with(&self, new: Download) -> io::Result<()> {
         fs::remove_file(self.old()).ok();
-        // A link leaves no moment with no program. Windows cannot replace a running one, only move it.
+        // With a hard link, the program's path exists at every moment. Windows cannot replace a
+        // running program, so there it is moved.
         if cfg!(windows) || fs::hard_link(&self.0, self.old()).is_err() {
             fs::rename(&self.0, self.old())?;
         }

@@ -16,7 +16,7 @@ use super::Build;
 
 const MAX_MANIFEST_BYTES: u64 = 64 * 1024;
 const MAX_BINARY_BYTES: u64 = 500_000_000;
-const CHECK_TIME: Duration = Duration::from_secs(30);
+const CHECK_TIMEOUT: Duration = Duration::from_secs(30);
 
 /// Where this build's updates come from.
 #[derive(Clone)]
@@ -27,15 +27,15 @@ pub struct Channel {
 }
 
 #[derive(Deserialize)]
-struct Manifest {
+struct ReleaseManifest {
     version: Version,
     changes: String,
     code: Url,
-    files: BTreeMap<String, File>,
+    files: BTreeMap<String, ReleaseFile>,
 }
 
 #[derive(Deserialize)]
-struct File {
+struct ReleaseFile {
     /// Relative to the manifest's address.
     url: String,
     size: u64,
@@ -43,10 +43,10 @@ struct File {
 }
 
 impl Channel {
-    /// `None` for a build that was given no address and key that can be used.
+    /// Returns `None` if the build has no valid manifest address and key.
     pub fn of(build: Build) -> Option<Self> {
-        let (manifest, key) =
-            (build.manifest?.parse().ok()?, PublicKey::from_base64(build.key?).ok()?);
+        let manifest = build.manifest?.parse().ok()?;
+        let key = PublicKey::from_base64(build.key?).ok()?;
         Some(Self { manifest, key, current: super::version().parse().ok()? })
     }
 
@@ -54,16 +54,17 @@ impl Channel {
         http::is_loopback(&self.manifest)
     }
 
-    /// Blocks. `None` if the latest release is this one.
+    /// Returns `None` if this is the latest release. This blocks.
     pub fn check(&self) -> anyhow::Result<Option<Release>> {
         let fetch = |url: &Url| {
             let mut text = String::new();
             let body =
-                http::get(url, CHECK_TIME)?.take(MAX_MANIFEST_BYTES).read_to_string(&mut text);
+                http::get(url, CHECK_TIMEOUT)?.take(MAX_MANIFEST_BYTES).read_to_string(&mut text);
             anyhow::Ok(body.map(|_| text)?)
         };
-        let both = fetch(&self.manifest)
-            .and_then(|it| Ok((it, fetch(&format!("{}.minisig", self.manifest).parse()?)?)));
+        let both = fetch(&self.manifest).and_then(|manifest_text| {
+            Ok((manifest_text, fetch(&format!("{}.minisig", self.manifest).parse()?)?))
+        });
         let (manifest, signature) = both.context("The release server gave no manifest")?;
         let verified = Signature::decode(&signature)
             .and_then(|signature| self.key.verify(manifest.as_bytes(), &signature, false));
@@ -72,8 +73,8 @@ impl Channel {
         self.release_in(serde_json::from_str(&manifest).context("The manifest cannot be read")?)
     }
 
-    fn release_in(&self, manifest: Manifest) -> anyhow::Result<Option<Release>> {
-        let Manifest { version, changes, code, mut files } = manifest;
+    fn release_in(&self, manifest: ReleaseManifest) -> anyhow::Result<Option<Release>> {
+        let ReleaseManifest { version, changes, code, mut files } = manifest;
         let order = version.cmp_precedence(&self.current);
         ensure!(order.is_ge(), "The server offers {version}, which is older, so it was refused");
         if order.is_eq() {
@@ -81,10 +82,14 @@ impl Channel {
         }
         ensure!(code.scheme() == "https", "The manifest's link to the code is not https");
         let system = format!("{}-{}", std::env::consts::OS, std::env::consts::ARCH);
-        let File { url, size, sha256 } = files
+        let ReleaseFile { url, size, sha256 } = files
             .remove(&system)
             .with_context(|| format!("Version {version} has no binary for {system}"))?;
-        ensure!(size <= MAX_BINARY_BYTES, "The binary of version {version} is over 500 MB");
+        ensure!(
+            size <= MAX_BINARY_BYTES,
+            "The binary of version {version} is over {} MB",
+            MAX_BINARY_BYTES / 1_000_000
+        );
         Ok(Some(Release {
             version,
             changes,

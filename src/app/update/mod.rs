@@ -10,7 +10,8 @@ pub use binary::Program;
 pub use manifest::Channel;
 pub use packaged::is_packaged;
 
-/// What a release build is given. It comes from `main`, so that changing it compiles nothing else.
+/// The values that are set when a release is built. `main` passes them in, so that changing them
+/// recompiles nothing else.
 #[derive(Clone, Copy, Default)]
 pub struct Build {
     pub version: Option<&'static str>,

@@ -1,26 +1,28 @@
-//! Whether a package manager owns the program's file, and so is the one to replace it.
+//! Whether a package manager owns the program's file, and should therefore be the one to replace
+//! it.
 
 use std::path::Path;
 
-/// From the folder above the program's. `release/package` puts it in the .deb, as any packager may.
-const MARK: &str = "share/drawbridge/packaged";
-/// Those of distributions, Nix, Guix, Snap and MacPorts.
+/// A marker file, relative to the installation prefix. The .deb contains it, and other packagers
+/// may add it too.
+const MARKER_FILE: &str = "share/drawbridge/packaged";
+/// The installation prefixes of Linux distributions, Nix, Guix, Snap and MacPorts.
 const PREFIXES: [&str; 5] = ["/usr/bin", "/nix/store", "/gnu/store", "/snap", "/opt/local"];
-/// Those of Homebrew, Scoop, WinGet and Chocolatey, which can lie anywhere.
+/// The folders of Homebrew, Scoop, WinGet and Chocolatey, which can be under any prefix.
 const FOLDERS: [&str; 5] =
     ["/cellar/", "/caskroom/", "/scoop/apps/", "/winget/packages/", "/chocolatey/lib/"];
 
-/// `program` has no links in it.
+/// `program` must already have its symbolic links resolved.
 pub fn is_packaged(program: &Path) -> bool {
     let plain = program.to_string_lossy().to_lowercase().replace('\\', "/");
     PREFIXES.iter().any(|prefix| program.starts_with(prefix))
         || FOLDERS.iter().any(|folder| plain.contains(folder))
-        || program.ancestors().nth(2).is_some_and(|prefix| prefix.join(MARK).exists())
+        || program.ancestors().nth(2).is_some_and(|prefix| prefix.join(MARKER_FILE).exists())
 }
 
 #[cfg(test)]
 #[test]
-fn a_package_managers_places_are_told_from_the_persons_own() {
+fn package_manager_paths_are_recognised() {
     for (program, expected) in [
         ("/usr/bin/drawbridge", true),
         ("/opt/homebrew/Cellar/drawbridge/1.2.0/bin/drawbridge", true),

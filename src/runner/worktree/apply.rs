@@ -1,4 +1,4 @@
-//! Works out what a patch makes of the person's folder, before anything is written.
+//! Computes the result of applying a patch to the person's folder, before anything is written.
 
 use std::collections::BTreeMap;
 use std::io::ErrorKind;
@@ -15,23 +15,24 @@ use super::disk::{self, Blob, Mode};
 use super::patch::merge::merge;
 use super::patch::{binary, read_checked};
 use super::path::TreePath;
-use super::transaction::{self, Plan, Step, conflict, refusal};
+use super::transaction::{self, FileUpdate, Plan, conflict, refusal};
 use super::{journal, links, names};
 
 const MALFORMED: &str = "This is not a patch that Drawbridge wrote. Discard it.";
 
-/// Changes all that the patch names, or nothing.
+/// Applies the whole patch, or changes nothing.
 pub fn apply(file: &Path, sha256: &Digest, folder: &Path) -> anyhow::Result<()> {
     let store = file.parent().context(MALFORMED)?;
     journal::recover(store)?;
     let patch = read_checked(file, sha256)?;
     let root = disk::open_root(folder)
         .with_context(|| format!("The folder {} cannot be opened", folder.display()))?;
-    transaction::carry_out(folder, &root, &plan(&root, &patch)?, &store.join(journal::FILE))
+    transaction::execute(folder, &root, &plan(&root, &patch)?, &store.join(journal::FILE))
 }
 
 pub(super) fn plan(root: &Dir, patch: &[u8]) -> anyhow::Result<Plan> {
-    let (mut plan, mut bytes) = (BTreeMap::new(), 0);
+    let mut plan = BTreeMap::new();
+    let mut bytes = 0;
     for file in PatchSet::parse_bytes(patch, ParseOptions::gitdiff()) {
         let file = file.map_err(|_| anyhow!(MALFORMED))?;
         let path = path_of(&file).context(MALFORMED)?;
@@ -39,20 +40,21 @@ pub(super) fn plan(root: &Dir, patch: &[u8]) -> anyhow::Result<Plan> {
         names::check(&path, is_link).map_err(|why| refusal(&path, why))?;
 
         let old = match plan.remove(&path) {
-            None => present(root, &path, file.operation().is_create())?,
+            None => read_current(root, &path, file.operation().is_create())?,
             // A link is replaced in two parts: a deletion, then a creation.
-            Some(Step { old, new: None }) if file.operation().is_create() => old,
+            Some(FileUpdate { old, new: None }) if file.operation().is_create() => old,
             Some(_) => bail!(MALFORMED),
         };
         let before = old.as_ref().filter(|_| !file.operation().is_create());
-        let new = patched(&path, before, &file)?;
+        let new = apply_to_file(&path, before, &file)?;
         if let Some(link) = new.as_ref().filter(|blob| blob.mode == Mode::Link) {
             links::check(&path, &link.bytes).map_err(|why| refusal(&path, why))?;
         }
         bytes += before.into_iter().chain(&new).map(|blob| blob.bytes.len() as u64).sum::<u64>();
-        // Twice what a patch is made from leaves room for the person's edits.
+        // Allow twice the limit that applied when the patch was made, to leave room for the
+        // person's edits.
         ensure!(bytes <= 2 * MAX_PATCHED_BYTES, refusal(&path, "the files are too large"));
-        plan.insert(path, Step { old, new });
+        plan.insert(path, FileUpdate { old, new });
     }
     Ok(plan)
 }
@@ -69,8 +71,9 @@ fn path_of(file: &FilePatch<[u8]>) -> Option<TreePath> {
     path.map(|path| TreePath(path.to_vec()))
 }
 
-/// Whether a new path is free is known only once the deletions are made.
-fn present(root: &Dir, path: &TreePath, is_new: bool) -> anyhow::Result<Option<Blob>> {
+/// Reads the file that the patch will change. A new path is not checked here, because whether it is
+/// free is known only after the patch's deletions.
+fn read_current(root: &Dir, path: &TreePath, is_new: bool) -> anyhow::Result<Option<Blob>> {
     if is_new {
         return Ok(None);
     }
@@ -82,7 +85,7 @@ fn present(root: &Dir, path: &TreePath, is_new: bool) -> anyhow::Result<Option<B
     })
 }
 
-fn patched(
+fn apply_to_file(
     path: &TreePath,
     old: Option<&Blob>,
     file: &FilePatch<[u8]>,

@@ -9,12 +9,12 @@ use ring::digest::{Context, SHA256};
 
 use super::disk::{self, Mode};
 use super::path::TreePath;
-use super::walk::{Entry, Kind};
+use super::walk::{FileKind, FileState};
 
-/// Hashes files until its allowance is spent: a sparse file can be of any size at no cost.
-pub struct Hasher<'a> {
+/// Hashes files up to a total size, since a task can create a sparse file of any size at no cost.
+pub struct BudgetedHasher<'a> {
     root: &'a Dir,
-    allowance: u64,
+    remaining_bytes: u64,
 }
 
 pub(super) fn list_changes<'a>(
@@ -22,22 +22,23 @@ pub(super) fn list_changes<'a>(
 ) -> TaskChanges {
     let files_left_out = changed.len().saturating_sub(MAX_CHANGED_FILES);
     let files = changed.take(MAX_CHANGED_FILES).map(|(path, change, sha256)| {
-        let path = Text::try_from(path.to_string()).expect("a path shows short and not blank");
+        let path =
+            Text::try_from(path.to_string()).expect("a displayed path is short and not blank");
         ChangedFile { path, change, sha256 }
     });
     TaskChanges { files: files.collect(), files_left_out, ..TaskChanges::default() }
 }
 
-impl<'a> Hasher<'a> {
+impl<'a> BudgetedHasher<'a> {
     pub fn new(root: &'a Dir) -> Self {
-        Self { root, allowance: MAX_HASHED_BYTES }
+        Self { root, remaining_bytes: MAX_HASHED_BYTES }
     }
 
-    pub fn hash(&mut self, path: &TreePath, entry: &Entry) -> Option<Digest> {
+    pub fn hash(&mut self, path: &TreePath, entry: &FileState) -> Option<Digest> {
         match entry.kind {
-            Kind::Blob(Mode::Link) => Some(Digest::of(&disk::read_link(self.root, path).ok()?)),
-            Kind::Blob(_) => {
-                self.allowance = self.allowance.checked_sub(entry.bytes)?;
+            FileKind::Blob(Mode::Link) => Some(Digest::of(&disk::read_link(self.root, path).ok()?)),
+            FileKind::Blob(_) => {
+                self.remaining_bytes = self.remaining_bytes.checked_sub(entry.bytes)?;
                 hash(disk::open_file(self.root, path).ok()?.take(entry.bytes)).ok()
             }
             _ => None,
@@ -46,7 +47,8 @@ impl<'a> Hasher<'a> {
 }
 
 fn hash(mut file: impl Read) -> io::Result<Digest> {
-    let (mut context, mut buffer) = (Context::new(&SHA256), [0; 32 * 1024]);
+    let mut context = Context::new(&SHA256);
+    let mut buffer = [0; 32 * 1024];
     loop {
         match file.read(&mut buffer)? {
             0 => return Ok(context.into()),

@@ -1,4 +1,5 @@
-//! A task that works in a copy, which is compared with a second copy that the run cannot reach.
+//! A task that works in a copy of the project. To find its changes, that copy is compared with a
+//! second one, the base, which the run cannot reach.
 
 use std::collections::BTreeMap;
 use std::io::{self, ErrorKind, Read};
@@ -10,50 +11,51 @@ use drawbridge_files::check_room;
 use drawbridge_model::limits::{MAX_COPY_BYTES, MIN_FREE_BYTES};
 use drawbridge_model::{FileChange, PatchRevision, Size, TaskChanges};
 
-use super::changes::Hasher;
+use super::changes::BudgetedHasher;
 use super::disk::{self, Mode};
-use super::ignored::{self, Group};
+use super::ignored::{self, IgnoredGroup};
 use super::path::TreePath;
-use super::review::Review;
+use super::review::PatchBuilder;
 use super::scope::{Withheld, WorktreeScope};
-use super::walk::{self, Entry, Kind, Listing, Walk};
+use super::walk::{self, FileKind, FileState, TreeListing, Walk};
 use super::{Worktree, remove, withheld};
 use crate::worktree::changes::list_changes;
 
 pub const WORK: &str = "work";
 const BASE: &str = "base";
-/// Written last, so it also says that both copies are whole.
+/// This file is written last, so its presence also shows that both copies are complete.
 const SCOPE: &str = "scope.json";
 
 pub struct Tree {
     pub root: Dir,
-    pub listing: Listing,
+    pub listing: TreeListing,
 }
 
-pub fn begin(place: &Worktree) -> anyhow::Result<()> {
-    if !place.store.join(SCOPE).try_exists()? {
-        make(place).context("The wake folder could not be copied for the task")?;
+pub fn begin(worktree: &Worktree) -> anyhow::Result<()> {
+    if !worktree.store.join(SCOPE).try_exists()? {
+        create_copies(worktree).context("The wake folder could not be copied for the task")?;
     }
-    open(place, WORK).map(drop)
+    open(worktree, WORK).map(drop)
 }
 
-/// With a revision, its ignored files count too, and the patch is written beside the first.
-pub fn survey(place: &Worktree, revision: Option<PatchRevision>) -> anyhow::Result<TaskChanges> {
-    let Some(mut scope) = disk::load(&place.store.join(SCOPE))? else {
+/// Lists the changes and writes the patch. With a revision, the ignored files that it includes
+/// count too, and the patch is written next to the first one.
+pub fn survey(worktree: &Worktree, revision: Option<PatchRevision>) -> anyhow::Result<TaskChanges> {
+    let Some(mut scope) = disk::load(&worktree.store.join(SCOPE))? else {
         return Ok(TaskChanges::default());
     };
-    let whereabouts = format!("The task's copy is in {}", place.work().display());
-    let unlisted = || format!("{whereabouts}, but what it changed cannot be listed");
+    let location = format!("The task's copy is in {}", worktree.work().display());
+    let unlisted = || format!("{location}, but what it changed cannot be listed");
     match &revision {
-        Some(revision) => include(place, &revision.included, &mut scope)?,
-        None => remove(&place.patch_file())?,
+        Some(revision) => include(worktree, &revision.included, &mut scope)?,
+        None => remove(&worktree.patch_file())?,
     }
-    let (base, _) = Tree::list(open(place, BASE)?, &mut WorktreeScope::default())?;
-    let (work, ignored) = Tree::list(open(place, WORK)?, &mut scope).with_context(unlisted)?;
+    let (base, _) = Tree::list(open(worktree, BASE)?, &mut WorktreeScope::default())?;
+    let (work, ignored) = Tree::list(open(worktree, WORK)?, &mut scope).with_context(unlisted)?;
     let changed = compare(&base, &work);
     let ignored = ignored::describe(&ignored, &work.root);
 
-    let mut hasher = Hasher::new(&work.root);
+    let mut hasher = BudgetedHasher::new(&work.root);
     let mut changes = list_changes(changed.iter().map(|(path, &change)| {
         (path, change, work.listing.get(path).and_then(|entry| hasher.hash(path, entry)))
     }));
@@ -61,22 +63,22 @@ pub fn survey(place: &Worktree, revision: Option<PatchRevision>) -> anyhow::Resu
     if changed.is_empty() && !has_more_to_include && revision.is_none() {
         return Ok(changes);
     }
-    let original = revision.as_ref().map(|_| place.open_folder()).transpose()?;
-    let review = Review { base: &base, work: &work, scope: &scope, original };
+    let original = revision.as_ref().map(|_| worktree.open_folder()).transpose()?;
+    let review = PatchBuilder { base: &base, work: &work, scope: &scope, original };
     match review.patch(&changed, ignored, revision) {
         Ok((patch, bytes, rewritten)) => {
-            disk::replace(&place.file_of(&patch), |file| file.write_all(&bytes))?;
+            disk::replace(&worktree.file_of(&patch), |file| file.write_all(&bytes))?;
             (changes.patch, changes.rewritten) = (Some(patch), rewritten);
         }
-        Err(cause) => changes.no_patch = Some(format!("{cause:#} {whereabouts}.")),
+        Err(cause) => changes.no_patch = Some(format!("{cause:#} {location}.")),
     }
     Ok(changes)
 }
 
-/// One by one, since each can bring more ignored files to light.
-fn include(place: &Worktree, names: &[String], scope: &mut WorktreeScope) -> anyhow::Result<()> {
+/// Includes the groups one at a time, since each can uncover more ignored files.
+fn include(worktree: &Worktree, names: &[String], scope: &mut WorktreeScope) -> anyhow::Result<()> {
     for name in names {
-        let (_, groups) = Tree::list(open(place, WORK)?, scope)?;
+        let (_, groups) = Tree::list(open(worktree, WORK)?, scope)?;
         let group = groups.into_iter().find(|group| group.name() == *name);
         group.context("The task's copy has no such ignored files.")?.include_in(scope);
     }
@@ -84,53 +86,58 @@ fn include(place: &Worktree, names: &[String], scope: &mut WorktreeScope) -> any
 }
 
 impl Tree {
-    fn list(root: Dir, scope: &mut WorktreeScope) -> anyhow::Result<(Self, Vec<Group>)> {
-        let walk = Walk { scope, learn_from: None, in_place: false };
-        let (listing, ignored) = walk.run_noting_ignored(&root)?;
+    fn list(root: Dir, scope: &mut WorktreeScope) -> anyhow::Result<(Self, Vec<IgnoredGroup>)> {
+        let walk = Walk { scope, load_rules_from: None, in_place: false };
+        let (listing, ignored) = walk.run_with_ignored_paths(&root)?;
         Ok((Self { root, listing }, ignored::groups(ignored, scope)))
     }
 }
 
-/// Had a run put a link in its copy's place, the next turn would be let into what that points to.
-fn open(place: &Worktree, name: &str) -> anyhow::Result<Dir> {
-    let folder = disk::open_root(&place.store)?.open_dir_nofollow(name);
+/// Refuses a symbolic link. If a run replaced its copy with one, the next turn would get access to
+/// the link's target.
+fn open(worktree: &Worktree, name: &str) -> anyhow::Result<Dir> {
+    let folder = disk::open_root(&worktree.store)?.open_dir_nofollow(name);
     folder.context("The task's copy is gone, or is no longer a folder")
 }
 
-fn make(place: &Worktree) -> anyhow::Result<()> {
-    let (original, mut scope) = (place.open_folder()?, WorktreeScope::default());
-    let walk = Walk { scope: &mut scope, learn_from: Some(&place.folder), in_place: false };
+fn create_copies(worktree: &Worktree) -> anyhow::Result<()> {
+    let original = worktree.open_folder()?;
+    let mut scope = WorktreeScope::default();
+    let walk = Walk { scope: &mut scope, load_rules_from: Some(&worktree.folder), in_place: false };
     let mut listing = walk.run(&original)?;
-    withheld::take_out(&place.folder, &mut listing, &mut scope)?;
-    // Making a link on Windows takes a privilege.
+    withheld::remove_from_listing(&worktree.folder, &mut listing, &mut scope)?;
+    // Creating a symbolic link on Windows needs a special privilege.
     listing.retain(|_, entry| match entry.kind {
-        Kind::Blob(mode) => cfg!(unix) || mode != Mode::Link,
+        FileKind::Blob(mode) => cfg!(unix) || mode != Mode::Link,
         _ => false,
     });
     let bytes = listing.values().map(|entry| entry.bytes).fold(0, u64::saturating_add);
     ensure!(
         bytes <= MAX_COPY_BYTES,
-        "It holds {}, and a copy at most {}. Have git ignore the large files, or let tasks work \
-         in the folder itself.",
+        "It contains {}, but the limit for a copy is {}. Have git ignore the large files, or let \
+         tasks work in the folder itself.",
         Size(bytes),
         Size(MAX_COPY_BYTES)
     );
     let [base, work] = [BASE, WORK].map(|name| {
-        remove(&place.store.join(name))?;
-        std::fs::create_dir(place.store.join(name))?;
-        open(place, name)
+        remove(&worktree.store.join(name))?;
+        std::fs::create_dir(worktree.store.join(name))?;
+        open(worktree, name)
     });
     let (base, work) = (base?, work?);
-    check_room(&place.store, 2 * bytes, 2 * listing.len()).map_err(|_| {
-        anyhow!("It needs {} free on this disk. Make room.", Size(2 * bytes + MIN_FREE_BYTES))
+    check_room(&worktree.store, 2 * bytes, 2 * listing.len()).map_err(|_| {
+        anyhow!(
+            "It needs {} of free space on this disk. Free some space.",
+            Size(2 * bytes + MIN_FREE_BYTES)
+        )
     })?;
-    for neighbours in by_folder(&listing) {
-        let first = neighbours[0].0;
+    for siblings in by_folder(&listing) {
+        let first = siblings[0].0;
         let Some(original) = readable(disk::open_parent(&original, first))? else { continue };
         let (base, work) = (disk::create_parent(&base, first)?, disk::create_parent(&work, first)?);
-        for (path, entry) in neighbours {
+        for (path, entry) in siblings {
             let name = TreePath(path.name().into());
-            // The second is made from the first, so they agree even while the person edits.
+            // The work copy is made from the base, so the two match even if the person is editing.
             let copied = copy(&original, &base, &name, entry)
                 .and_then(|()| copy(&base, &work, &name, entry));
             match copied.as_ref().map_err(io::Error::kind) {
@@ -142,11 +149,11 @@ fn make(place: &Worktree) -> anyhow::Result<()> {
             }
         }
     }
-    Ok(disk::save(&place.store.join(SCOPE), &scope)?)
+    Ok(disk::save(&worktree.store.join(SCOPE), &scope)?)
 }
 
-/// So that a folder is opened once, and not for each file in it.
-fn by_folder(listing: &Listing) -> impl Iterator<Item = Vec<(&TreePath, &Entry)>> {
+/// Groups the files by folder, so that each folder is opened only once.
+fn by_folder(listing: &TreeListing) -> impl Iterator<Item = Vec<(&TreePath, &FileState)>> {
     let mut folders = BTreeMap::<_, Vec<_>>::new();
     for (path, entry) in listing {
         folders.entry(path.parent()).or_default().push((path, entry));
@@ -154,7 +161,7 @@ fn by_folder(listing: &Listing) -> impl Iterator<Item = Vec<(&TreePath, &Entry)>
     folders.into_values()
 }
 
-/// `None` for what is gone, or what the person cannot read either.
+/// Returns `None` for something that no longer exists, or that the person cannot read either.
 fn readable<T>(opened: io::Result<T>) -> io::Result<Option<T>> {
     match opened.as_ref().map_err(io::Error::kind) {
         Err(ErrorKind::NotFound | ErrorKind::PermissionDenied) => Ok(None),
@@ -162,8 +169,8 @@ fn readable<T>(opened: io::Result<T>) -> io::Result<Option<T>> {
     }
 }
 
-fn copy(from: &Dir, to: &Dir, path: &TreePath, entry: &Entry) -> io::Result<()> {
-    let Kind::Blob(mode) = entry.kind else { return Ok(()) };
+fn copy(from: &Dir, to: &Dir, path: &TreePath, entry: &FileState) -> io::Result<()> {
+    let FileKind::Blob(mode) = entry.kind else { return Ok(()) };
     if mode == Mode::Link {
         return disk::create_link(to, path, &disk::read_link(from, path)?);
     }
@@ -177,7 +184,7 @@ fn copy(from: &Dir, to: &Dir, path: &TreePath, entry: &Entry) -> io::Result<()> 
 
 fn compare(base: &Tree, work: &Tree) -> BTreeMap<TreePath, FileChange> {
     let written = work.listing.iter().filter_map(|(path, new)| match base.listing.get(path) {
-        None => Some((path, walk::arrival(&base.listing, path, new))),
+        None => Some((path, walk::change_for_new_path(&base.listing, path, new))),
         Some(old) => {
             let is_same = (old.kind, old.bytes) == (new.kind, new.bytes)
                 && has_same_content(&base.root, &work.root, path, old).unwrap_or(false);
@@ -189,9 +196,15 @@ fn compare(base: &Tree, work: &Tree) -> BTreeMap<TreePath, FileChange> {
     written.chain(deleted).map(|(path, change)| (path.clone(), change)).collect()
 }
 
-/// Reads no more than was copied, and so trusts no time that the run could have set.
-fn has_same_content(base: &Dir, work: &Dir, path: &TreePath, entry: &Entry) -> io::Result<bool> {
-    if entry.kind == Kind::Blob(Mode::Link) {
+/// Compares the content, because the run could have set any modification time. It reads no more
+/// than the size of the base file.
+fn has_same_content(
+    base: &Dir,
+    work: &Dir,
+    path: &TreePath,
+    entry: &FileState,
+) -> io::Result<bool> {
+    if entry.kind == FileKind::Blob(Mode::Link) {
         return Ok(disk::read_link(base, path)? == disk::read_link(work, path)?);
     }
     let (mut old, mut new) = (disk::open_file(base, path)?, disk::open_file(work, path)?);

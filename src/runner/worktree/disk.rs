@@ -1,4 +1,4 @@
-//! Reading and writing below a folder without following a link.
+//! Reads and writes files inside a folder without following symbolic links.
 
 use std::fs::File;
 use std::io::{self, BufReader, BufWriter, ErrorKind, Read, Write};
@@ -12,7 +12,7 @@ use serde::{Deserialize, Serialize};
 
 use super::path::{TreePath, os_name};
 
-/// All that git keeps of a file's type and permissions.
+/// The file type and permissions, to the extent that git records them.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Mode {
     Plain,
@@ -41,13 +41,13 @@ pub fn open_root(path: &Path) -> io::Result<Dir> {
     Dir::open_ambient_dir(path, ambient_authority())
 }
 
-/// The folder that holds this path.
+/// Opens the folder that contains `path`.
 pub fn open_parent(root: &Dir, path: &TreePath) -> io::Result<Dir> {
     path.folders()
         .try_fold(root.try_clone()?, |folder, name| folder.open_dir_nofollow(os_name(name)?))
 }
 
-/// The folder that holds this path, made if it is missing.
+/// Opens the folder that contains `path`, creating it if it is missing.
 pub fn create_parent(root: &Dir, path: &TreePath) -> io::Result<Dir> {
     path.folders().try_fold(root.try_clone()?, |folder, name| {
         let name = os_name(name)?;
@@ -71,10 +71,10 @@ pub fn open_file(root: &Dir, path: &TreePath) -> io::Result<File> {
 }
 
 pub fn read_file(root: &Dir, path: &TreePath, limit: u64) -> io::Result<Vec<u8>> {
-    read_within(open_file(root, path)?, limit)
+    read_limited(open_file(root, path)?, limit)
 }
 
-pub fn read_within(file: File, limit: u64) -> io::Result<Vec<u8>> {
+pub fn read_limited(file: File, limit: u64) -> io::Result<Vec<u8>> {
     let mut bytes = Vec::new();
     if file.metadata()?.len() > limit
         || file.take(limit + 1).read_to_end(&mut bytes)? as u64 > limit
@@ -96,7 +96,7 @@ pub fn read_blob(root: &Dir, path: &TreePath, limit: u64) -> io::Result<Blob> {
     Ok(Blob { mode, bytes: bytes? })
 }
 
-/// Never opens what exists. The umask limits the permissions.
+/// Fails if the file already exists. The umask limits the permissions.
 pub fn create_file(root: &Dir, path: &TreePath, permissions: u32) -> io::Result<File> {
     let mut options = OpenOptions::new();
     options.write(true).create_new(true);
@@ -137,16 +137,16 @@ pub fn set_permissions(_: &File, _: u32) -> io::Result<()> {
     Ok(())
 }
 
-/// Replaces one of the store's own files, wholly or not at all.
+/// Atomically replaces one of the task store's own files.
 pub fn replace(
     path: &Path,
     write: impl FnOnce(&mut dyn Write) -> io::Result<()>,
 ) -> io::Result<()> {
-    let draft = path.with_extension("draft");
-    let mut file = BufWriter::new(File::create(&draft)?);
+    let temporary = path.with_extension("draft");
+    let mut file = BufWriter::new(File::create(&temporary)?);
     write(&mut file)?;
     file.into_inner()?.sync_all()?;
-    std::fs::rename(draft, path)
+    std::fs::rename(temporary, path)
 }
 
 pub fn save(path: &Path, state: &impl Serialize) -> io::Result<()> {

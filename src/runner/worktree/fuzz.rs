@@ -14,7 +14,8 @@ thread_local! {
     };
 }
 
-/// As a patch, which is planned but not applied; and as two texts with a NUL between them.
+/// Reads the input as a patch, which is planned but not applied, and then as two texts with a NUL
+/// between them.
 fn patches(input: &[u8]) {
     let root = FOLDER.with(|folder| disk::open_root(folder.path()).unwrap());
     for path in apply::plan(&root, input).unwrap_or_default().keys() {

@@ -1,6 +1,7 @@
-//! The files that a task made and an ignore rule matches, in groups that a person can take in.
+//! Files that a task created and that match an ignore rule, grouped so that the person can include
+//! them in the patch.
 //!
-//! A copy starts with no ignored file, so all that it has in the end are the task's.
+//! A copy starts with no ignored files, so any that it has at the end were created by the task.
 
 use std::collections::BTreeMap;
 
@@ -13,49 +14,53 @@ use super::disk;
 use super::names::is_too_deep;
 use super::path::{TreePath, os_name};
 use super::scope::WorktreeScope;
-use super::walk::Ignored;
+use super::walk::IgnoredPath;
 
-pub struct Group {
+pub struct IgnoredGroup {
     rule: String,
-    members: Vec<Ignored>,
+    members: Vec<IgnoredPath>,
 }
 
-/// A rule that matches more, such as `__pycache__/` or `*.o`, gets one row for them all.
+/// A rule that matches more paths than this, such as `__pycache__/` or `*.o`, gets one row for all
+/// of them.
 const MAX_ROWS_PER_RULE: usize = 3;
 const FILES_NAMED: usize = 5;
-/// Of one group, since a task can make any number of empty folders.
+/// The limit for one group, since a task can create any number of empty folders.
 const MAX_FOLDERS_ENTERED: usize = 10 * MAX_PATCH_FILES;
 const GENERATED_ENDINGS: [&str; 7] =
     ["node_modules", "__pycache__", ".pyc", ".egg-info", ".gradle", ".coverage", ".eslintcache"];
 /// Cargo, pytest, mypy and Ruff mark their folders with the first, and Python environments with the second.
 const GENERATED_MARKERS: [&str; 2] = ["CACHEDIR.TAG", "pyvenv.cfg"];
 
-pub fn groups(mut ignored: Vec<Ignored>, scope: &WorktreeScope) -> Vec<Group> {
+pub fn groups(mut ignored: Vec<IgnoredPath>, scope: &WorktreeScope) -> Vec<IgnoredGroup> {
     ignored.sort_by(|one, other| one.path.cmp(&other.path));
     let mut by_rule = BTreeMap::<_, Vec<_>>::new();
     for member in ignored {
-        let own = scope.rule_against(&member.path, member.is_folder);
-        let above = || member.path.above().find_map(|folder| scope.rule_against(&folder, true));
-        by_rule.entry(own.or_else(above).unwrap_or_default()).or_default().push(member);
+        let own = scope.ignoring_rule(&member.path, member.is_folder);
+        let ancestors =
+            || member.path.ancestors().find_map(|folder| scope.ignoring_rule(&folder, true));
+        by_rule.entry(own.or_else(ancestors).unwrap_or_default()).or_default().push(member);
     }
     let groups = by_rule.iter().flat_map(|(rule, members)| {
         let size = if members.len() > MAX_ROWS_PER_RULE { members.len() } else { 1 };
-        members.chunks(size).map(|members| Group { rule: (*rule).into(), members: members.into() })
+        members
+            .chunks(size)
+            .map(|members| IgnoredGroup { rule: (*rule).into(), members: members.into() })
     });
     groups.collect()
 }
 
-/// Those that look written come first, and among them the smallest.
-pub fn describe(groups: &[Group], root: &Dir) -> Vec<IgnoredFiles> {
+/// Groups that do not look generated come first, and smaller groups come before larger ones.
+pub fn describe(groups: &[IgnoredGroup], root: &Dir) -> Vec<IgnoredFiles> {
     let rows = groups.iter().map(|group| group.describe(root));
     let mut rows: Vec<_> = rows.filter(|row| row.files > 0).collect();
     rows.sort_by_key(|row| (row.is_generated, row.files));
     rows
 }
 
-impl Group {
+impl IgnoredGroup {
     pub fn name(&self) -> String {
-        let Ignored { path, is_folder } = &self.members[0];
+        let IgnoredPath { path, is_folder } = &self.members[0];
         format!("{path}{}", if *is_folder { "/" } else { "" })
     }
 
@@ -65,11 +70,13 @@ impl Group {
     }
 
     fn describe(&self, root: &Dir) -> IgnoredFiles {
-        let (mut files, mut first_files, mut entered) = (0, Vec::new(), 0);
+        let mut files = 0;
+        let mut first_files = Vec::new();
+        let mut entered = 0;
         let mut pending: Vec<_> = self.members.iter().rev().cloned().collect();
         while files <= MAX_PATCH_FILES
             && entered < MAX_FOLDERS_ENTERED
-            && let Some(Ignored { path, is_folder }) = pending.pop()
+            && let Some(IgnoredPath { path, is_folder }) = pending.pop()
         {
             // A folder that cannot be entered counts as a file, so that it is named.
             if let Some(inside) = is_folder.then(|| entries(root, &path)).flatten() {
@@ -93,14 +100,14 @@ impl Group {
     }
 }
 
-/// Last first.
-fn entries(root: &Dir, path: &TreePath) -> Option<Vec<Ignored>> {
+/// Returns a folder's entries in reverse order, ready to be pushed on a stack.
+fn entries(root: &Dir, path: &TreePath) -> Option<Vec<IgnoredPath>> {
     if is_too_deep(path) {
         return None;
     }
     let parent = disk::open_parent(root, path).ok()?;
     let entries = parent.open_dir_nofollow(os_name(path.name()).ok()?).ok()?.entries().ok()?;
-    let entries = entries.flatten().take(MAX_PATCH_FILES + 1).map(|entry| Ignored {
+    let entries = entries.flatten().take(MAX_PATCH_FILES + 1).map(|entry| IgnoredPath {
         path: path.join(entry.file_name().as_encoded_bytes()),
         is_folder: entry.file_type().is_ok_and(|kind| kind.is_dir()),
     });

@@ -1,7 +1,7 @@
-//! What is needed to take back a patch that was applied only in part, also after a crash.
+//! The journal that lets a partly applied patch be rolled back, even after a crash.
 //!
-//! It is written once, before anything changes. How far the patch got is read from the staging
-//! folder: a file is either there or in its place.
+//! It is written once, before anything changes. The staging folder shows how far the patch got,
+//! because each file is either there or at its destination.
 
 use std::ffi::OsString;
 use std::io::{self, ErrorKind};
@@ -17,9 +17,10 @@ use super::disk;
 use super::path::TreePath;
 use super::transaction::{Plan, remove_folder, rename};
 
-/// In the task's store.
+/// The journal's file name in the task's store.
 pub const FILE: &str = "applying.json";
-/// The staging folder's own folders: for new files, and for the files and folders that they replace.
+/// The subfolders of the staging folder: for new files, for the files that they replace, and for
+/// the empty folders that they replace.
 pub const NEW: &str = "new";
 pub const OLD: &str = "old";
 pub const EMPTIED: &str = "emptied";
@@ -27,7 +28,8 @@ pub const EMPTIED: &str = "emptied";
 #[derive(Serialize, Deserialize)]
 pub struct Journal {
     folder: OsString,
-    /// In the folder itself, because a rename stays on one file system.
+    /// The name of the staging folder. It is inside the wake folder, because a rename cannot cross
+    /// file systems.
     pub stage: String,
     written: Vec<(TreePath, Digest)>,
     replaced: Vec<TreePath>,
@@ -35,14 +37,14 @@ pub struct Journal {
     new_folders: Vec<TreePath>,
 }
 
-/// Takes back a patch of this task that the node did not live to finish.
+/// Rolls back this task's patch if the node died while applying it.
 pub fn recover(store: &Path) -> anyhow::Result<()> {
     let file = store.join(FILE);
     let Some(journal) = disk::load::<Journal>(&file)? else { return Ok(()) };
     let folder = PathBuf::from(&journal.folder);
     ensure!(
         dunce::canonicalize(&folder).is_ok_and(|real| real == folder),
-        "A patch was cut off in {}, which is gone or is now a link. Put that folder back.",
+        "A patch was interrupted in {}, which is gone or is now a link. Restore that folder.",
         folder.display()
     );
     journal.close(&disk::open_root(&folder)?, &file)
@@ -55,7 +57,8 @@ impl Journal {
             .filter_map(|(path, step)| Some((path.clone(), Digest::of(&step.new.as_ref()?.bytes))));
         let written: Vec<_> = written.collect();
         let replaced = plan.iter().filter(|(_, step)| step.old.is_some());
-        let mut new_folders: Vec<_> = written.iter().flat_map(|(path, _)| path.above()).collect();
+        let mut new_folders: Vec<_> =
+            written.iter().flat_map(|(path, _)| path.ancestors()).collect();
         new_folders.sort();
         new_folders.dedup();
         new_folders.retain(|folder| {
@@ -70,56 +73,57 @@ impl Journal {
         }
     }
 
-    pub fn staged(&self, shelf: &str, path: &TreePath) -> TreePath {
-        self.shelf(shelf).join(&path.0)
+    pub fn staged(&self, area: &str, path: &TreePath) -> TreePath {
+        self.area(area).join(&path.0)
     }
 
-    /// From now until [`Self::commit`], there is something to take back.
+    /// From this call until [`Self::commit`], closing the journal rolls the patch back.
     pub fn start_changing(&self, root: &Dir) -> io::Result<()> {
-        disk::open_parent(root, &self.shelf(OLD))?.create_dir(OLD)
+        disk::open_parent(root, &self.area(OLD))?.create_dir(OLD)
     }
 
     pub fn commit(&self, root: &Dir) -> io::Result<()> {
-        rename(root, &self.shelf(OLD), &self.shelf("replaced"))
+        rename(root, &self.area(OLD), &self.area("replaced"))
     }
 
-    /// Takes back what was not committed, and removes the staging folder and the journal.
+    /// Rolls back an uncommitted patch, and removes the staging folder and the journal.
     pub fn close(&self, root: &Dir, file: &Path) -> anyhow::Result<()> {
-        let undone = if exists(root, &self.shelf(OLD)) { self.undo(root) } else { Ok(()) };
+        let undone = if exists(root, &self.area(OLD)) { self.undo(root) } else { Ok(()) };
         if undone.is_ok() {
             root.remove_dir_all(&self.stage).ok();
         }
         std::fs::remove_file(file).ok();
         undone.with_context(|| {
             format!(
-                "The patch failed part-way and could not be taken back. Your earlier files are in \
+                "The patch failed part-way and could not be undone. Your earlier files are in \
                  {}/{OLD}",
                 self.stage
             )
         })
     }
 
-    /// Takes back all that it can, even after a failure. What the person has edited since stays.
+    /// Rolls back as much as it can, even after a failure. Files that the person has edited since
+    /// are left alone.
     fn undo(&self, root: &Dir) -> io::Result<()> {
         let mut results = Vec::new();
         for (path, digest) in &self.written {
-            let draft = self.staged(NEW, path);
+            let staged_file = self.staged(NEW, path);
             let is_in_place = || {
                 let found = disk::read_blob(root, path, 2 * MAX_PATCHED_BYTES);
                 found.is_ok_and(|found| Digest::of(&found.bytes) == *digest)
             };
-            if !exists(root, &draft) && is_in_place() {
-                results.push(rename(root, path, &draft));
+            if !exists(root, &staged_file) && is_in_place() {
+                results.push(rename(root, path, &staged_file));
             }
         }
         self.new_folders.iter().rev().for_each(|folder| _ = remove_folder(root, folder));
-        results.extend(self.written.iter().map(|(path, _)| self.put_back(root, EMPTIED, path)));
-        results.extend(self.replaced.iter().map(|path| self.put_back(root, OLD, path)));
+        results.extend(self.written.iter().map(|(path, _)| self.restore(root, EMPTIED, path)));
+        results.extend(self.replaced.iter().map(|path| self.restore(root, OLD, path)));
         results.into_iter().collect()
     }
 
-    fn put_back(&self, root: &Dir, shelf: &str, path: &TreePath) -> io::Result<()> {
-        let kept = self.staged(shelf, path);
+    fn restore(&self, root: &Dir, area: &str, path: &TreePath) -> io::Result<()> {
+        let kept = self.staged(area, path);
         match (exists(root, &kept), exists(root, path)) {
             (false, _) => Ok(()),
             (true, true) => Err(ErrorKind::AlreadyExists.into()),
@@ -129,8 +133,8 @@ impl Journal {
         }
     }
 
-    fn shelf(&self, shelf: &str) -> TreePath {
-        TreePath(self.stage.clone().into()).join(shelf.as_bytes())
+    fn area(&self, area: &str) -> TreePath {
+        TreePath(self.stage.clone().into()).join(area.as_bytes())
     }
 }
 

@@ -1,4 +1,4 @@
-//! Where a link ends, and whether a patch may make it.
+//! Resolves symbolic links, and decides whether a patch may create them.
 
 use std::io::ErrorKind::{NotADirectory, NotFound};
 
@@ -13,26 +13,27 @@ const OUTSIDE: &str = "it is a link that leads out of the folder";
 const TOO_FAR: &str = "it is a link that leads in a circle, or too far";
 const UNREADABLE: &str = "it is a link that cannot be followed";
 
-/// Follows a link on disk, and each link on its way. An error ends a sentence that says why not.
+/// Follows a link on disk, and every link on the way. An error is a clause that gives the reason.
 pub fn resolve(root: &Dir, link: &TreePath) -> Result<TreePath, &'static str> {
     follow(root, link, &mut Vec::new(), &mut { MAX_LINK_STEPS })
 }
 
-/// The links on the way, and the end if that is inside the folder.
-pub fn trail(root: &Dir, link: &TreePath) -> Vec<TreePath> {
-    let mut trail = Vec::new();
-    let end = follow(root, link, &mut trail, &mut { MAX_LINK_STEPS });
-    trail.extend(end);
-    trail
+/// Returns the links on the way, followed by the final target if that is inside the folder.
+pub fn link_chain(root: &Dir, link: &TreePath) -> Vec<TreePath> {
+    let mut chain = Vec::new();
+    let end = follow(root, link, &mut chain, &mut { MAX_LINK_STEPS });
+    chain.extend(end);
+    chain
 }
 
-/// Judges a link's own words. Gives the folder that it starts from, and the names from there.
+/// Checks a link's target without looking at the disk. Returns the folder that the target starts
+/// from, and the names that follow.
 pub fn check<'a>(
     link: &TreePath,
     target: &'a [u8],
 ) -> Result<(TreePath, Vec<&'a [u8]>), &'static str> {
     // A backslash or a drive would mean something else to an asker on Windows.
-    if target.is_empty() || target[0] == b'/' || target.iter().any(|it| b"\\:\0".contains(it)) {
+    if target.is_empty() || target[0] == b'/' || target.iter().any(|byte| b"\\:\0".contains(byte)) {
         return Err(OUTSIDE);
     }
     let (mut start, mut names) = (link.parent().ok_or(OUTSIDE)?, Vec::new());
@@ -57,16 +58,16 @@ fn follow(
 ) -> Result<TreePath, &'static str> {
     hops.push(link.clone());
     let target = disk::read_link(root, link).map_err(|_| UNREADABLE)?;
-    let (mut place, names) = check(link, &target)?;
+    let (mut current, names) = check(link, &target)?;
     for name in names {
-        place = place.join(name);
+        current = current.join(name);
         *steps = steps.checked_sub(1).ok_or(TOO_FAR)?;
-        match disk::metadata(root, &place) {
-            Ok(metadata) if metadata.is_symlink() => place = follow(root, &place, hops, steps)?,
+        match disk::metadata(root, &current) {
+            Ok(metadata) if metadata.is_symlink() => current = follow(root, &current, hops, steps)?,
             Ok(_) => {}
             Err(error) if matches!(error.kind(), NotFound | NotADirectory) => {}
             Err(_) => return Err(UNREADABLE),
         }
     }
-    Ok(place)
+    Ok(current)
 }

@@ -42,7 +42,7 @@ pub struct Worktree {
     /// The person's wake folder.
     pub folder: PathBuf,
     pub own_copy: bool,
-    /// A folder of this task's own. Of what it holds, the run may see only [`Self::work`].
+    /// The task's private folder. The run may see only [`Self::work`] within it.
     pub store: PathBuf,
 }
 
@@ -59,20 +59,22 @@ impl Worktree {
         if self.own_copy { self.store.join(copy::WORK) } else { self.folder.clone() }
     }
 
-    /// Call once the run's processes are gone, so that what the person edits between turns is not
-    /// counted as the task's.
+    /// Call this once the run's processes have ended, so that the person's edits between turns are
+    /// not attributed to the task.
     pub fn end_turn(&self) -> anyhow::Result<()> {
         if self.own_copy { Ok(()) } else { in_place::end_turn(self) }
     }
 
-    /// All that the task changed, over all turns. Ends an open turn, and writes a copy's patch.
+    /// Returns everything that the task changed, over all turns. This ends an open turn and, for a
+    /// copy, writes the patch.
     ///
     /// An error means that the changes are unknown, not that there are none.
     pub fn survey(&self) -> anyhow::Result<TaskChanges> {
         if self.own_copy { copy::survey(self, None) } else { in_place::survey(self) }
     }
 
-    /// Makes another patch, which also holds one of the groups of files that `patch` lists as ignored.
+    /// Makes another patch, which also contains one of the groups of files that `patch` lists as
+    /// ignored.
     pub fn include(&self, patch: &Patch, ignored: &str) -> anyhow::Result<TaskChanges> {
         let first = (!patch.is_empty()).then_some(patch.sha256);
         let revision = PatchRevision {
@@ -82,7 +84,7 @@ impl Worktree {
         copy::survey(self, Some(revision))
     }
 
-    /// The first patch keeps its file, since the receipt names it.
+    /// Each revision gets its own file, because the receipt refers to the first patch.
     pub fn file_of(&self, patch: &Patch) -> PathBuf {
         match patch.revision {
             None => self.patch_file(),
@@ -99,10 +101,10 @@ impl Worktree {
     fn open_folder(&self) -> anyhow::Result<Dir> {
         let unreadable = || format!("The wake folder {} cannot be read", self.folder.display());
         let folder = dunce::canonicalize(&self.folder).with_context(unreadable)?;
-        // A copy would hand Drawbridge's private files to the run, and a receipt would name them.
+        // A copy would give Drawbridge's private files to the run, and a receipt would list them.
         ensure!(
             !dunce::canonicalize(&self.store)?.starts_with(&folder),
-            "The wake folder holds Drawbridge's own folder. Choose a wake folder that does not."
+            "The wake folder contains Drawbridge's data folder. Choose a wake folder that does not."
         );
         disk::open_root(&folder).with_context(unreadable)
     }

@@ -1,4 +1,4 @@
-//! The paths that a patch must not touch, and those that the person is warned of.
+//! The paths that a patch must not touch, and those that the person is warned about.
 
 use drawbridge_files::safe_name;
 pub use drawbridge_files::tool_configuration::is_invisible;
@@ -7,7 +7,7 @@ use drawbridge_model::limits::{MAX_DEPTH, MAX_PATH_BYTES};
 
 use super::path::TreePath;
 
-/// The end of a sentence that says why no patch may hold this path.
+/// An error is a clause that says why no patch may contain this path.
 pub fn check(path: &TreePath, is_link: bool) -> Result<(), &'static str> {
     if path.names().any(is_git) {
         return Err("it is git's own data");
@@ -32,7 +32,7 @@ pub fn is_too_deep(path: &TreePath) -> bool {
     path.0.len() > MAX_PATH_BYTES || path.names().count() > MAX_DEPTH
 }
 
-/// Whether some file system takes this name for `.git`, or for a path through it.
+/// Whether some file system treats this name as `.git`, or as a path through it.
 pub fn is_git(name: &[u8]) -> bool {
     name.split(|&byte| byte == b'\\').any(|part| matches!(&*folded(part), ".git" | "git~1"))
 }
@@ -43,7 +43,7 @@ pub fn is_configuration(path: &TreePath) -> bool {
         || names.map(folded).any(|name| configures_a_tool(&name, false) || is_short_name(&name))
 }
 
-/// Like `CLAUDE~1`, which on NTFS may be any longer name.
+/// Whether this is a short name like `CLAUDE~1`, which on NTFS may refer to any longer name.
 fn is_short_name(name: &str) -> bool {
     let stem = name.split('.').next().unwrap_or(name);
     stem.len() <= 8 && stem.rsplit_once('~').is_some_and(|(_, end)| end.parse::<u32>().is_ok())

@@ -1,4 +1,4 @@
-//! A path below the top of a folder, as git spells it.
+//! A path relative to the top of a folder, in git's format.
 
 use std::ffi::OsStr;
 use std::fmt::{self, Write};
@@ -8,7 +8,7 @@ use std::path::Path;
 use drawbridge_model::limits::MAX_PATH_BYTES;
 use serde::{Deserialize, Serialize};
 
-/// Names of any bytes, with `/` between them. The top itself is empty.
+/// Names made of arbitrary bytes, separated by `/`. The top folder is the empty path.
 #[derive(Clone, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(into = "String", from = "String")]
 pub struct TreePath(pub Vec<u8>);
@@ -27,7 +27,7 @@ impl TreePath {
         self.0.split(|&byte| byte == b'/')
     }
 
-    /// All its names but the last.
+    /// The path's components, except the last.
     pub fn folders(&self) -> impl Iterator<Item = &[u8]> {
         let mut names = self.names();
         names.next_back();
@@ -43,18 +43,19 @@ impl TreePath {
         (!self.0.is_empty()).then(|| Self(self.0[..end].to_vec()))
     }
 
-    /// The folders that hold it, innermost first, down to the top.
-    pub fn above(&self) -> impl Iterator<Item = Self> + use<> {
+    /// The folders that contain this path, from its parent up to the top.
+    pub fn ancestors(&self) -> impl Iterator<Item = Self> + use<> {
         std::iter::successors(self.parent(), Self::parent)
     }
 
-    /// In sorted paths, this range is all that the folder holds.
-    pub fn below(&self) -> std::ops::Range<Self> {
+    /// In a sorted collection of paths, this range covers everything inside the folder.
+    pub fn descendants_range(&self) -> std::ops::Range<Self> {
         let bound = |byte| Self([&self.0[..], &[byte]].concat());
         bound(b'/')..bound(b'/' + 1)
     }
 
-    /// For a patch's headers. A space is quoted too, since it makes them ambiguous.
+    /// Quotes the path for a patch's headers. A space also causes quoting, since it would make the
+    /// header ambiguous.
     pub fn quoted(&self, prefix: &str) -> String {
         let mut text = prefix.to_owned();
         for &byte in &self.0 {
@@ -76,10 +77,12 @@ pub fn os_name(name: &[u8]) -> io::Result<&OsStr> {
     str::from_utf8(name).map(OsStr::new).map_err(|_| io::ErrorKind::InvalidFilename.into())
 }
 
-/// One bounded line, quoted if it could show as something else.
+/// Displays as one line of limited length, quoted if it could be mistaken for another name.
 impl fmt::Display for TreePath {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let is_odd = |it: char| it.is_control() || it == '"' || super::names::is_invisible(it);
+        let is_odd = |character: char| {
+            character.is_control() || character == '"' || super::names::is_invisible(character)
+        };
         let text = match str::from_utf8(&self.0) {
             Ok(text) if text.trim() == text && !text.contains(is_odd) => text.to_owned(),
             _ => self.quoted(""),
@@ -91,7 +94,7 @@ impl fmt::Display for TreePath {
     }
 }
 
-/// Stored with a character for each byte, because JSON's keys are text.
+/// A path is stored with one character for each byte, because JSON keys must be text.
 impl From<TreePath> for String {
     fn from(path: TreePath) -> Self {
         path.0.into_iter().map(char::from).collect()

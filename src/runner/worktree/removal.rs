@@ -3,7 +3,7 @@
 use std::io::{self, ErrorKind};
 use std::path::Path;
 
-/// Follows no link. What is not there is not an error.
+/// Never follows symbolic links. A missing path is not an error.
 pub fn remove(store: &Path) -> io::Result<()> {
     match store.symlink_metadata() {
         Err(error) if error.kind() == ErrorKind::NotFound => Ok(()),
@@ -18,7 +18,8 @@ fn remove_folder(path: &Path) -> io::Result<()> {
     std::fs::remove_dir_all(path)
 }
 
-/// The standard library stops at a read-only folder, and needs a descriptor for each level.
+/// `remove_dir_all` is not enough: it fails at a read-only folder, and needs a file descriptor for
+/// each level.
 #[cfg(unix)]
 fn remove_folder(path: &Path) -> io::Result<()> {
     std::fs::set_permissions(path, std::os::unix::fs::PermissionsExt::from_mode(0o700))?;
@@ -27,7 +28,8 @@ fn remove_folder(path: &Path) -> io::Result<()> {
     std::fs::remove_dir(path)
 }
 
-/// What lies too deep is moved to the top, for the next sweep. False if the folder was empty.
+/// Deletes a folder's contents. Anything nested too deeply is moved to `top` for the next pass.
+/// Returns false if the folder was empty.
 #[cfg(unix)]
 fn sweep(top: &cap_std::fs::Dir, folder: &cap_std::fs::Dir, depth: usize) -> io::Result<bool> {
     use cap_fs_ext::DirExt;

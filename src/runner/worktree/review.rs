@@ -1,4 +1,4 @@
-//! Decides which of a copy's changes go into its patch, and what the person is warned of.
+//! Decides which of a copy's changes go into its patch, and what the person is warned about.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -9,13 +9,13 @@ use drawbridge_model::{Digest, FileChange, IgnoredFiles, Patch, PatchRevision, R
 
 use super::copy::Tree;
 use super::disk::{self, Blob, Mode};
-use super::patch::Writer;
+use super::patch::PatchWriter;
 use super::path::TreePath;
 use super::scope::WorktreeScope;
-use super::walk::{Entry, Kind};
+use super::walk::{FileKind, FileState};
 use super::{links, names};
 
-pub struct Review<'a> {
+pub struct PatchBuilder<'a> {
     pub base: &'a Tree,
     pub work: &'a Tree,
     pub scope: &'a WorktreeScope,
@@ -25,7 +25,7 @@ pub struct Review<'a> {
 
 const MAX_REWRITTEN_BYTES: usize = 48 * 1024 * 1024;
 
-impl Review<'_> {
+impl PatchBuilder<'_> {
     /// An error says, in whole sentences, why there is no patch.
     pub fn patch(
         &self,
@@ -35,7 +35,7 @@ impl Review<'_> {
     ) -> anyhow::Result<(Patch, Vec<u8>, Vec<RewrittenFile>)> {
         ensure!(
             changed.len() <= MAX_PATCH_FILES,
-            "The task changed {} files, and a patch holds at most {MAX_PATCH_FILES}.",
+            "The task changed {} files, but the limit for a patch is {MAX_PATCH_FILES}.",
             changed.len()
         );
         let refusals = self.refusals(changed);
@@ -51,26 +51,28 @@ impl Review<'_> {
             refused.join(" ")
         );
         if let Some(more @ 1..) = ignored.len().checked_sub(MAX_PATCH_NOTES) {
-            refused.push(format!("And {more} more ignored files and folders than are listed."));
+            refused.push(format!("{more} more ignored files and folders are not listed."));
             ignored.truncate(MAX_PATCH_NOTES);
         }
 
-        let (mut writer, mut rewritten, mut kept) = (Writer::new(), Vec::new(), 0);
+        let mut writer = PatchWriter::new();
+        let mut rewritten = Vec::new();
+        let mut rewritten_bytes = 0;
         for path in &accepted {
             let (old, new) = (read(self.base, path)?, read(self.work, path)?);
             writer.add(path, old.as_ref(), new.as_ref())?;
             let Some(new) = new.filter(|new| new.mode != Mode::Link) else { continue };
             let contents = [old.map(|old| old.bytes).unwrap_or_default(), new.bytes];
-            kept += contents[0].len() + contents[1].len();
+            rewritten_bytes += contents[0].len() + contents[1].len();
             let name = String::from_utf8_lossy(&path.0).into_owned();
-            let contents = (kept <= MAX_REWRITTEN_BYTES).then_some(contents);
+            let contents = (rewritten_bytes <= MAX_REWRITTEN_BYTES).then_some(contents);
             rewritten.push(RewrittenFile { name, contents });
         }
         let linked = &linked_configuration(self.base) | &linked_configuration(self.work);
         let configuration = accepted.iter().filter(|path| {
             names::is_configuration(path)
                 || linked.contains(path)
-                || path.above().any(|folder| linked.contains(&folder))
+                || path.ancestors().any(|folder| linked.contains(&folder))
         });
         let patch = Patch {
             sha256: Digest::of(&writer.bytes),
@@ -94,11 +96,11 @@ impl Review<'_> {
     ) -> BTreeMap<&'a TreePath, &'static str> {
         let mut refusals: BTreeMap<_, _> =
             changed.keys().filter_map(|path| Some((path, self.check(path).err()?))).collect();
-        let staying = refusals.keys().filter(|path| changed[path] == FileChange::Deleted);
-        let staying: BTreeSet<_> = staying.map(|&path| path.clone()).collect();
+        let undeleted = refusals.keys().filter(|path| changed[path] == FileChange::Deleted);
+        let undeleted: BTreeSet<_> = undeleted.map(|&path| path.clone()).collect();
         for path in changed.keys() {
-            if staying.range(path.below()).next().is_some()
-                || path.above().any(|folder| staying.contains(&folder))
+            if undeleted.range(path.descendants_range()).next().is_some()
+                || path.ancestors().any(|folder| undeleted.contains(&folder))
             {
                 refusals.entry(path).or_insert("it takes the place of something that was left out");
             }
@@ -108,8 +110,10 @@ impl Review<'_> {
 
     fn check(&self, path: &TreePath) -> Result<(), &'static str> {
         let (old, new) = (self.base.listing.get(path), self.work.listing.get(path));
-        names::check(path, new.is_some_and(|entry| entry.kind == Kind::Blob(Mode::Link)))?;
-        if self.scope.withholds(path) || self.scope.withheld.range(path.below()).next().is_some() {
+        names::check(path, new.is_some_and(|entry| entry.kind == FileKind::Blob(Mode::Link)))?;
+        if self.scope.withholds(path)
+            || self.scope.withheld.range(path.descendants_range()).next().is_some()
+        {
             return Err("it would replace something that the task was not shown");
         }
         if let Some(original) = &self.original
@@ -121,17 +125,17 @@ impl Review<'_> {
         }
         match new.map(|entry| entry.kind) {
             None => {}
-            Some(Kind::Blob(Mode::Link)) => drop(links::resolve(&self.work.root, path)?),
-            Some(Kind::Blob(_)) => {
+            Some(FileKind::Blob(Mode::Link)) => drop(links::resolve(&self.work.root, path)?),
+            Some(FileKind::Blob(_)) => {
                 let file = disk::open_file(&self.work.root, path);
                 let metadata =
-                    file.and_then(|it| it.metadata()).map_err(|_| "it cannot be read")?;
-                if has_other_names(&metadata) {
+                    file.and_then(|file| file.metadata()).map_err(|_| "it cannot be read")?;
+                if has_other_hard_links(&metadata) {
                     return Err("it is a hard link, maybe to a file outside the copy");
                 }
             }
-            Some(Kind::Special) => return Err("it is not a file, a folder or a link"),
-            Some(Kind::Git | Kind::Closed) => return Err("it cannot be read"),
+            Some(FileKind::Special) => return Err("it is not a file, a folder or a link"),
+            Some(FileKind::Git | FileKind::Closed) => return Err("it cannot be read"),
         }
         match old.into_iter().chain(new).any(|entry| entry.bytes > MAX_PATCH_BYTES) {
             true => Err("it is too large for a patch"),
@@ -140,18 +144,18 @@ impl Review<'_> {
     }
 }
 
-/// Where links such as `CLAUDE.md` lead: a change there is a change of configuration too.
+/// The targets of links such as `CLAUDE.md`. Changing a target also changes configuration.
 fn linked_configuration(tree: &Tree) -> BTreeSet<TreePath> {
-    let is_link = |(path, entry): (&TreePath, &Entry)| {
-        (entry.kind == Kind::Blob(Mode::Link)).then(|| path.clone())
+    let is_link = |(path, entry): (&TreePath, &FileState)| {
+        (entry.kind == FileKind::Blob(Mode::Link)).then(|| path.clone())
     };
     let links = tree.listing.iter().filter_map(is_link);
     let mut pending: Vec<_> = links.filter(names::is_configuration).collect();
     let mut linked = BTreeSet::new();
     while let Some(link) = pending.pop() {
-        for path in links::trail(&tree.root, &link) {
+        for path in links::link_chain(&tree.root, &link) {
             if linked.insert(path.clone()) {
-                pending.extend(tree.listing.range(path.below()).filter_map(is_link));
+                pending.extend(tree.listing.range(path.descendants_range()).filter_map(is_link));
             }
         }
     }
@@ -163,7 +167,7 @@ fn read(tree: &Tree, path: &TreePath) -> anyhow::Result<Option<Blob>> {
     blob.transpose().ok().with_context(|| format!("{path} cannot be read."))
 }
 
-/// The first ones, and then a count of the rest.
+/// Returns the first `MAX_PATCH_NOTES` notes, followed by a count of the rest.
 fn notes(mut all: impl Iterator<Item = String>) -> Vec<String> {
     let mut notes: Vec<_> = all.by_ref().take(MAX_PATCH_NOTES).collect();
     notes
@@ -172,11 +176,11 @@ fn notes(mut all: impl Iterator<Item = String>) -> Vec<String> {
 }
 
 #[cfg(unix)]
-fn has_other_names(metadata: &std::fs::Metadata) -> bool {
+fn has_other_hard_links(metadata: &std::fs::Metadata) -> bool {
     std::os::unix::fs::MetadataExt::nlink(metadata) > 1
 }
 
 #[cfg(not(unix))]
-fn has_other_names(_: &std::fs::Metadata) -> bool {
+fn has_other_hard_links(_: &std::fs::Metadata) -> bool {
     false
 }

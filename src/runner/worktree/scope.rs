@@ -1,6 +1,6 @@
-//! Which paths count: the tracked ones, and those that no rule ignores.
+//! Which paths belong to the project: those that git tracks, and those that no rule ignores.
 //!
-//! It is fixed before the first turn, so a run that edits `.gitignore` hides nothing.
+//! The scope is fixed before the first turn, so a run cannot hide a change by editing `.gitignore`.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
@@ -17,15 +17,15 @@ use super::path::{TreePath, os_name};
 
 #[derive(Default, Serialize, Deserialize)]
 pub struct WorktreeScope {
-    /// By the folder that they apply in.
+    /// The ignore rules, keyed by the folder in which they apply.
     rules: BTreeMap<TreePath, Rules>,
     rule_bytes: usize,
     tracked: BTreeSet<TreePath>,
-    /// The files and folders that a copy was made without, though no rule ignores them.
+    /// The files and folders that were left out of the copy although no rule ignores them.
     #[serde(default)]
     pub withheld: BTreeMap<TreePath, Withheld>,
-    /// The ignored files and folders that the person has included, each with the rule that is lifted
-    /// there. Other rules still hold within it.
+    /// The ignored files and folders that the person has included, each with the rule that no
+    /// longer applies there. Other rules still apply inside them.
     #[serde(skip)]
     pub included: BTreeMap<TreePath, String>,
 }
@@ -46,18 +46,24 @@ struct Rules {
 }
 
 impl WorktreeScope {
-    /// Takes in what one folder of the person's own says. `top` is the wake folder.
-    pub fn learn(&mut self, top: &Path, path: &TreePath, folder: &Dir) -> anyhow::Result<()> {
+    /// Loads the ignore rules and tracked files of one folder of the person's project. `top` is the
+    /// wake folder.
+    pub fn load_folder_rules(
+        &mut self,
+        top: &Path,
+        path: &TreePath,
+        folder: &Dir,
+    ) -> anyhow::Result<()> {
         let mut files = Vec::new();
         if folder.symlink_metadata(".git").is_ok() {
             let git = GitFolder::of(&top.join(os_name(&path.0)?));
             let room = MAX_ENTRIES.saturating_sub(self.tracked.len());
-            self.tracked.extend(git.tracked().iter().take(room).map(|it| path.join(&it.0)));
+            self.tracked.extend(git.tracked().iter().take(room).map(|file| path.join(&file.0)));
             files = git.excludes();
         }
         let name = TreePath(b".gitignore".into());
         let unreadable = || format!("The rules in {} cannot be read", path.join(&name.0));
-        if disk::metadata(folder, &name).is_ok_and(|it| it.is_file()) {
+        if disk::metadata(folder, &name).is_ok_and(|metadata| metadata.is_file()) {
             let rules = disk::read_file(folder, &name, MAX_IGNORE_FILE_BYTES);
             files.push(rules.with_context(unreadable)?);
         }
@@ -72,45 +78,46 @@ impl WorktreeScope {
         Ok(())
     }
 
-    /// By its own name, whatever holds for the folders above it.
+    /// Whether a rule ignores this path itself, regardless of whether its parent folders are
+    /// ignored.
     pub fn ignores(&self, path: &TreePath, is_folder: bool) -> bool {
-        self.rule_against(path, is_folder)
+        self.ignoring_rule(path, is_folder)
             .is_some_and(|rule| !self.rules_lifted_at(path).contains(&rule))
     }
 
-    pub fn rule_against(&self, path: &TreePath, is_folder: bool) -> Option<&str> {
+    pub fn ignoring_rule(&self, path: &TreePath, is_folder: bool) -> Option<&str> {
         let verdict = |folder: TreePath| {
             let rules = self.rules.get(&folder)?;
             let inside = &path.0[folder.0.len() + usize::from(!folder.0.is_empty())..];
             let verdict = rules.matcher.matched(os_name(inside).ok()?, is_folder);
             verdict.inner().copied()
         };
-        let rule = path.above().find_map(verdict).filter(|rule| !rule.is_whitelist());
+        let rule = path.ancestors().find_map(verdict).filter(|rule| !rule.is_whitelist());
         rule.map(|rule| rule.original())
     }
 
-    /// Empty unless the path is, or lies in, something that was included.
+    /// Returns nothing unless the path is, or is inside, something that the person included.
     pub fn rules_lifted_at(&self, path: &TreePath) -> Vec<&str> {
-        let paths = [path.clone()].into_iter().chain(path.above());
+        let paths = [path.clone()].into_iter().chain(path.ancestors());
         paths.filter_map(|path| self.included.get(&path).map(String::as_str)).collect()
     }
 
-    /// The path itself, or a folder above it.
+    /// Whether the path, or a folder above it, was left out of the copy.
     pub fn withholds(&self, path: &TreePath) -> bool {
         !self.withheld.is_empty()
             && (self.withheld.contains_key(path)
-                || path.above().any(|folder| self.withheld.contains_key(&folder)))
+                || path.ancestors().any(|folder| self.withheld.contains_key(&folder)))
     }
 
     /// For a folder, whether anything in it is tracked.
     pub fn tracks(&self, path: &TreePath, is_folder: bool) -> bool {
         self.tracked.contains(path)
-            || is_folder && self.tracked.range(path.below()).next().is_some()
+            || is_folder && self.tracked.range(path.descendants_range()).next().is_some()
     }
 }
 
 impl Withheld {
-    /// The end of a sentence.
+    /// A clause that gives the reason.
     pub fn reason(self) -> &'static str {
         match self {
             Self::Secret => "it counts as a secret",
@@ -121,7 +128,7 @@ impl Withheld {
     }
 }
 
-/// Like git, passes over a line that is no pattern.
+/// Skips any line that is not a valid pattern, as git does.
 impl TryFrom<String> for Rules {
     type Error = ignore::Error;
 
@@ -129,7 +136,7 @@ impl TryFrom<String> for Rules {
         let mut builder = GitignoreBuilder::new(".");
         builder.case_insensitive(cfg!(any(windows, target_os = "macos")))?;
         for line in text.lines() {
-            builder.add_line(None, &with_plain_braces(line)).ok();
+            builder.add_line(None, &escape_braces(line)).ok();
         }
         Ok(Self { matcher: builder.build()?, text })
     }
@@ -141,15 +148,16 @@ impl From<Rules> for String {
     }
 }
 
-/// The matcher reads `{a,b}` as a choice, and git does not.
-fn with_plain_braces(line: &str) -> String {
-    let (mut plain, mut is_escaped) = (String::new(), false);
+/// Escapes braces, because the matcher reads `{a,b}` as alternatives and git does not.
+fn escape_braces(line: &str) -> String {
+    let mut escaped = String::new();
+    let mut is_escaped = false;
     for character in line.chars() {
         if !is_escaped && matches!(character, '{' | '}') {
-            plain.push('\\');
+            escaped.push('\\');
         }
-        plain.push(character);
+        escaped.push(character);
         is_escaped = !is_escaped && character == '\\';
     }
-    plain
+    escaped
 }

@@ -1,4 +1,4 @@
-//! Changes the person's folder by renames alone, so that each can be taken back.
+//! Changes the person's folder using only renames, so that every step can be undone.
 
 use std::collections::BTreeMap;
 use std::ffi::OsStr;
@@ -15,9 +15,9 @@ use super::journal::{EMPTIED, Journal, NEW, OLD};
 use super::links;
 use super::path::{TreePath, os_name};
 
-pub type Plan = BTreeMap<TreePath, Step>;
+pub type Plan = BTreeMap<TreePath, FileUpdate>;
 
-pub struct Step {
+pub struct FileUpdate {
     pub old: Option<Blob>,
     pub new: Option<Blob>,
 }
@@ -27,13 +27,9 @@ pub struct Transaction<'a> {
     pub journal: &'a Journal,
 }
 
-/// `journal_file` lets [`super::recover`] take it all back if the node dies meanwhile.
-pub fn carry_out(
-    folder: &Path,
-    root: &Dir,
-    plan: &Plan,
-    journal_file: &Path,
-) -> anyhow::Result<()> {
+/// `journal_file` lets [`super::recover`] roll everything back if the node dies part of the way
+/// through.
+pub fn execute(folder: &Path, root: &Dir, plan: &Plan, journal_file: &Path) -> anyhow::Result<()> {
     let journal = Journal::new(folder, root, plan);
     disk::save(journal_file, &journal).context("Nothing was changed: the disk may be full")?;
     let transaction = Transaction { root, journal: &journal };
@@ -42,9 +38,9 @@ pub fn carry_out(
     });
     journal.close(root, journal_file)?;
     outcome?;
-    // Like git, leave no folder that the patch emptied.
+    // Remove folders that the patch emptied, as git does.
     for (path, _) in plan.iter().filter(|(_, step)| step.new.is_none()) {
-        path.above().try_for_each(|folder| remove_folder(root, &folder)).ok();
+        path.ancestors().try_for_each(|folder| remove_folder(root, &folder)).ok();
     }
     Ok(())
 }
@@ -63,39 +59,40 @@ pub fn refusal(path: &TreePath, why: &str) -> anyhow::Error {
 impl Transaction<'_> {
     pub fn run(&self, plan: &Plan) -> anyhow::Result<()> {
         let read_only = "Nothing was changed: the folder cannot be written to";
-        create_stage(self.root, &self.journal.stage).context(read_only)?;
+        create_staging_folder(self.root, &self.journal.stage).context(read_only)?;
         let new = || plan.iter().filter_map(|(path, step)| Some((path, step, step.new.as_ref()?)));
         for (path, step, blob) in new() {
-            self.draft(path, step, blob).with_context(|| unwritable(path))?;
+            self.stage_file(path, step, blob).with_context(|| unwritable(path))?;
         }
         self.journal.start_changing(self.root).context(read_only)?;
         for (path, old) in plan.iter().filter_map(|(path, step)| Some((path, step.old.as_ref()?))) {
-            let kept = self.set_aside(path, OLD).with_context(|| unwritable(path))?;
+            let kept = self.move_to_staging(path, OLD).with_context(|| unwritable(path))?;
             let is_as_planned =
                 disk::read_blob(self.root, &kept, MAX_PATCH_BYTES).is_ok_and(|found| found == *old);
             ensure!(is_as_planned, conflict(path, "it was edited just now"));
         }
         for (path, ..) in new() {
-            self.make_way(path)?;
+            self.prepare_destination(path)?;
             rename(self.root, &self.journal.staged(NEW, path), path)
                 .with_context(|| unwritable(path))?;
         }
-        // Only the file system knows which names it takes for the same.
+        // Check links again on disk, because only the file system knows which names it treats as
+        // equal.
         for (path, ..) in new().filter(|(.., blob)| blob.mode == Mode::Link) {
             links::resolve(self.root, path).map_err(|why| refusal(path, why))?;
         }
         Ok(())
     }
 
-    fn draft(&self, path: &TreePath, step: &Step, blob: &Blob) -> io::Result<()> {
-        let draft = self.journal.staged(NEW, path);
+    fn stage_file(&self, path: &TreePath, step: &FileUpdate, blob: &Blob) -> io::Result<()> {
+        let staged_file = self.journal.staged(NEW, path);
         if blob.mode == Mode::Link {
-            return disk::create_link(self.root, &draft, &blob.bytes);
+            return disk::create_link(self.root, &staged_file, &blob.bytes);
         }
         let is_executable = blob.mode == Mode::Executable;
         let Some(old) = step.old.as_ref().filter(|old| old.mode != Mode::Link) else {
             let permissions = if is_executable { 0o777 } else { 0o666 };
-            return disk::create_file(self.root, &draft, permissions)?.write_all(&blob.bytes);
+            return disk::create_file(self.root, &staged_file, permissions)?.write_all(&blob.bytes);
         };
         // A private file stays private.
         let kept = disk::permissions(&disk::metadata(self.root, path)?);
@@ -104,17 +101,18 @@ impl Transaction<'_> {
             true => kept | (kept & 0o444) >> 2,
             false => kept & !0o111,
         };
-        let mut file = disk::create_file(self.root, &draft, permissions)?;
+        let mut file = disk::create_file(self.root, &staged_file, permissions)?;
         disk::set_permissions(&file, permissions)?;
         file.write_all(&blob.bytes)?;
-        // It may hold edits of the person's that exist nowhere else.
+        // The file may contain the person's edits, which exist nowhere else.
         file.sync_data()
     }
 
-    /// Makes the folders above a new path, and sees that nothing is lost by writing it.
-    fn make_way(&self, path: &TreePath) -> anyhow::Result<()> {
+    /// Creates the folders above a new path, and checks that writing the path would overwrite
+    /// nothing.
+    fn prepare_destination(&self, path: &TreePath) -> anyhow::Result<()> {
         let failed = || unwritable(path);
-        let folders: Vec<_> = path.above().collect();
+        let folders: Vec<_> = path.ancestors().collect();
         for folder in folders.into_iter().rev().skip(1) {
             match find(self.root, &folder).with_context(failed)? {
                 Some(found) if found.is_dir() => {}
@@ -127,22 +125,22 @@ impl Transaction<'_> {
         }
         if find(self.root, path).with_context(failed)?.is_some() {
             let parent = disk::open_parent(self.root, path).with_context(failed)?;
-            let is_free = is_hollow(&parent, os_name(path.name())?, MAX_DEPTH).unwrap_or(false);
+            let is_free = has_no_files(&parent, os_name(path.name())?, MAX_DEPTH).unwrap_or(false);
             ensure!(is_free, conflict(path, "it exists already"));
-            self.set_aside(path, EMPTIED).with_context(failed)?;
+            self.move_to_staging(path, EMPTIED).with_context(failed)?;
         }
         Ok(())
     }
 
-    fn set_aside(&self, path: &TreePath, shelf: &str) -> io::Result<TreePath> {
-        let kept = self.journal.staged(shelf, path);
+    fn move_to_staging(&self, path: &TreePath, area: &str) -> io::Result<TreePath> {
+        let kept = self.journal.staged(area, path);
         disk::create_parent(self.root, &kept)?;
         rename(self.root, path, &kept).map(|()| kept)
     }
 }
 
-/// Private, because files from private folders pass through it.
-pub(super) fn create_stage(root: &Dir, name: &str) -> io::Result<()> {
+/// The staging folder is private, because files from private folders pass through it.
+pub(super) fn create_staging_folder(root: &Dir, name: &str) -> io::Result<()> {
     let builder = &mut DirBuilder::new();
     #[cfg(unix)]
     cap_std::fs::DirBuilderExt::mode(builder, 0o700);
@@ -165,16 +163,16 @@ pub fn rename(root: &Dir, from: &TreePath, to: &TreePath) -> io::Result<()> {
     source.rename(os_name(from.name())?, &target, os_name(to.name())?)
 }
 
-/// Only if it is empty.
+/// Fails unless the folder is empty.
 pub fn remove_folder(root: &Dir, path: &TreePath) -> io::Result<()> {
     disk::open_parent(root, path)?.remove_dir(os_name(path.name())?)
 }
 
-/// Whether this is a folder that holds nothing but such folders.
-fn is_hollow(parent: &Dir, name: &OsStr, depth: usize) -> io::Result<bool> {
+/// Whether this is a folder with nothing in it but empty folders, at any depth.
+fn has_no_files(parent: &Dir, name: &OsStr, depth: usize) -> io::Result<bool> {
     let folder = parent.open_dir_nofollow(name)?;
     for entry in folder.entries()? {
-        if depth == 0 || !is_hollow(&folder, &entry?.file_name(), depth - 1)? {
+        if depth == 0 || !has_no_files(&folder, &entry?.file_name(), depth - 1)? {
             return Ok(false);
         }
     }

@@ -1,4 +1,4 @@
-//! Lists what a folder holds, from metadata alone.
+//! Lists a folder's contents from metadata alone, without following symbolic links.
 
 use std::collections::BTreeMap;
 use std::ffi::OsString;
@@ -17,61 +17,62 @@ use super::names::{is_git, is_too_deep};
 use super::path::TreePath;
 use super::scope::WorktreeScope;
 
-/// Like git, it has no entry for a folder that could be entered.
-pub type Listing = BTreeMap<TreePath, Entry>;
+/// As in git, a folder has no entry of its own, unless it could not be read.
+pub type TreeListing = BTreeMap<TreePath, FileState>;
 
 #[derive(Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Entry {
-    pub kind: Kind,
+pub struct FileState {
+    pub kind: FileKind,
     pub bytes: u64,
-    pub to_stored: Stamp,
+    pub stamp: ChangeStamp,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
-pub enum Kind {
+pub enum FileKind {
     Blob(Mode),
     /// A pipe, a socket or a device.
     Special,
     Git,
-    /// Unreadable or too deep, so what it holds is unknown.
+    /// Unreadable or nested too deeply, so its contents are unknown.
     Closed,
 }
 
-/// Differs after any write. On Unix a program cannot set it back.
+/// Changes on every write. On Unix, a program cannot set it back.
 #[derive(Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Stamp {
+pub struct ChangeStamp {
     pub seconds: i64,
     nanoseconds: i64,
     inode: u64,
 }
 
-/// A file or folder that is not listed, and nor is anything in it.
+/// An ignored file or folder. Neither it nor its contents are listed.
 #[derive(Clone)]
-pub struct Ignored {
+pub struct IgnoredPath {
     pub path: TreePath,
     pub is_folder: bool,
 }
 
 pub struct Walk<'a> {
     pub scope: &'a mut WorktreeScope,
-    /// Where the folder is, if the scope is still to be learned from it.
-    pub learn_from: Option<&'a Path>,
-    /// A run in place can change what a copy would not hold. So this also lists ignored files
-    /// outside ignored folders, such as `.env`, and the parts of `.git` that name programs.
+    /// The folder's path, if the scope is to be loaded from it during this walk.
+    pub load_rules_from: Option<&'a Path>,
+    /// A run that works in place can change files that a copy would not contain. So this also lists
+    /// ignored files outside ignored folders, such as `.env`, and the parts of `.git` that can name
+    /// programs.
     pub in_place: bool,
 }
 
-struct Descent<'a> {
+struct Walker<'a> {
     walk: Walk<'a>,
-    listing: Listing,
-    ignored: Vec<Ignored>,
+    listing: TreeListing,
+    ignored: Vec<IgnoredPath>,
     entries: usize,
     path_bytes: usize,
 }
 
-/// What is listed of a folder.
+/// Which of a folder's entries are listed.
 #[derive(Clone, Copy, PartialEq)]
-enum Sight {
+enum ListingMode {
     Unignored,
     Tracked,
     GitPrograms,
@@ -79,87 +80,103 @@ enum Sight {
 }
 
 impl Walk<'_> {
-    pub fn run(self, root: &Dir) -> anyhow::Result<Listing> {
-        self.run_noting_ignored(root).map(|(listing, _)| listing)
+    pub fn run(self, root: &Dir) -> anyhow::Result<TreeListing> {
+        self.run_with_ignored_paths(root).map(|(listing, _)| listing)
     }
 
-    pub fn run_noting_ignored(self, root: &Dir) -> anyhow::Result<(Listing, Vec<Ignored>)> {
-        let (listing, ignored) = Default::default();
-        let mut descent = Descent { walk: self, listing, ignored, entries: 0, path_bytes: 0 };
+    pub fn run_with_ignored_paths(
+        self,
+        root: &Dir,
+    ) -> anyhow::Result<(TreeListing, Vec<IgnoredPath>)> {
+        let mut walker = Walker {
+            walk: self,
+            listing: TreeListing::new(),
+            ignored: Vec::new(),
+            entries: 0,
+            path_bytes: 0,
+        };
         let names = names(root).context("The folder cannot be read")?;
-        descent.enter(root, names, &TreePath::default(), Sight::Unignored)?;
-        Ok((descent.listing, descent.ignored))
+        walker.enter(root, names, &TreePath::default(), ListingMode::Unignored)?;
+        Ok((walker.listing, walker.ignored))
     }
 }
 
-impl Descent<'_> {
+impl Walker<'_> {
     fn enter(
         &mut self,
         folder: &Dir,
         names: Vec<OsString>,
         path: &TreePath,
-        sight: Sight,
+        listing_mode: ListingMode,
     ) -> anyhow::Result<()> {
         self.entries += names.len();
         self.path_bytes += names.iter().map(|name| path.0.len() + name.len()).sum::<usize>();
         ensure!(
             self.entries <= MAX_ENTRIES && self.path_bytes <= MAX_PATHS_BYTES,
-            "The folder holds more than {MAX_ENTRIES} files and folders, or too much in their \
-             names, outside the folders that git ignores"
+            "The folder has more than {MAX_ENTRIES} files and folders, or their paths are too long \
+             in total, not counting the folders that git ignores"
         );
-        if let Some(top) = self.walk.learn_from {
-            self.walk.scope.learn(top, path, folder)?;
+        if let Some(top) = self.walk.load_rules_from {
+            self.walk.scope.load_folder_rules(top, path, folder)?;
         }
         for name in names {
             let path = path.join(name.as_encoded_bytes());
             let metadata = folder.symlink_metadata(&name).ok();
             let is_folder = metadata.as_ref().is_some_and(Metadata::is_dir);
-            let Some(sight) = self.sight_of(&path, is_folder, sight) else {
-                self.ignored.push(Ignored { path, is_folder });
+            let Some(listing_mode) = self.mode_for(&path, is_folder, listing_mode) else {
+                self.ignored.push(IgnoredPath { path, is_folder });
                 continue;
             };
             let kind = match &metadata {
-                _ if !self.walk.in_place && is_git(path.name()) => Kind::Git,
-                _ if is_too_deep(&path) => Kind::Closed,
-                None => Kind::Closed,
+                _ if !self.walk.in_place && is_git(path.name()) => FileKind::Git,
+                _ if is_too_deep(&path) => FileKind::Closed,
+                None => FileKind::Closed,
                 Some(metadata) if !is_folder => {
-                    Mode::of(metadata).map_or(Kind::Special, Kind::Blob)
+                    Mode::of(metadata).map_or(FileKind::Special, FileKind::Blob)
                 }
                 Some(_) => match open(folder, &name) {
-                    Err(_) => Kind::Closed,
+                    Err(_) => FileKind::Closed,
                     Ok((inner, names)) => {
-                        self.enter(&inner, names, &path, sight)?;
+                        self.enter(&inner, names, &path, listing_mode)?;
                         continue;
                     }
                 },
             };
-            let (bytes, to_stored) =
-                metadata.map(|it| (it.len(), Stamp::of(&it))).unwrap_or_default();
-            self.listing.insert(path, Entry { kind, bytes, to_stored });
+            let (bytes, stamp) = metadata
+                .map(|metadata| (metadata.len(), ChangeStamp::of(&metadata)))
+                .unwrap_or_default();
+            self.listing.insert(path, FileState { kind, bytes, stamp });
         }
         Ok(())
     }
 
-    /// `None` if it is not listed at all.
-    fn sight_of(&self, path: &TreePath, is_folder: bool, around: Sight) -> Option<Sight> {
+    /// Returns `None` if the path is not listed at all.
+    fn mode_for(
+        &self,
+        path: &TreePath,
+        is_folder: bool,
+        parent_mode: ListingMode,
+    ) -> Option<ListingMode> {
         let Walk { scope, in_place, .. } = &self.walk;
-        match around {
-            Sight::Everything => Some(around),
-            Sight::GitPrograms => {
+        match parent_mode {
+            ListingMode::Everything => Some(parent_mode),
+            ListingMode::GitPrograms => {
                 let names = [&b"commondir"[..], b"config", b"config.worktree", b"hooks"];
-                names.contains(&path.name()).then_some(Sight::Everything)
+                names.contains(&path.name()).then_some(ListingMode::Everything)
             }
-            _ if is_git(path.name()) => Some(Sight::GitPrograms),
-            _ if scope.included.contains_key(path) => Some(Sight::Unignored),
-            Sight::Unignored if (*in_place && !is_folder) || !scope.ignores(path, is_folder) => {
-                Some(around)
+            _ if is_git(path.name()) => Some(ListingMode::GitPrograms),
+            _ if scope.included.contains_key(path) => Some(ListingMode::Unignored),
+            ListingMode::Unignored
+                if (*in_place && !is_folder) || !scope.ignores(path, is_folder) =>
+            {
+                Some(parent_mode)
             }
-            _ => scope.tracks(path, is_folder).then_some(Sight::Tracked),
+            _ => scope.tracks(path, is_folder).then_some(ListingMode::Tracked),
         }
     }
 }
 
-impl Stamp {
+impl ChangeStamp {
     #[cfg(unix)]
     fn of(metadata: &Metadata) -> Self {
         use cap_std::fs::MetadataExt;
@@ -183,16 +200,22 @@ impl Stamp {
     }
 }
 
-/// For a path that `before` does not list. A folder that was there, and is now closed, is not new.
-pub fn arrival(before: &Listing, path: &TreePath, entry: &Entry) -> FileChange {
-    let was_open = entry.kind == Kind::Closed && before.range(path.below()).next().is_some();
+/// Classifies a path that `before` does not list. A folder that existed and has become unreadable
+/// is modified, not added.
+pub fn change_for_new_path(before: &TreeListing, path: &TreePath, entry: &FileState) -> FileChange {
+    let was_open =
+        entry.kind == FileKind::Closed && before.range(path.descendants_range()).next().is_some();
     if was_open { FileChange::Modified } else { FileChange::Added }
 }
 
-/// The paths that are gone. What lies in a closed folder may still be there.
-pub fn deleted<'a>(before: &'a Listing, after: &'a Listing) -> impl Iterator<Item = &'a TreePath> {
-    let is_closed = |path| after.get(&path).is_some_and(|entry| entry.kind == Kind::Closed);
-    before.keys().filter(move |path| !after.contains_key(path) && !path.above().any(is_closed))
+/// The paths that no longer exist. Paths inside an unreadable folder are left out, since they may
+/// still be there.
+pub fn deleted<'a>(
+    before: &'a TreeListing,
+    after: &'a TreeListing,
+) -> impl Iterator<Item = &'a TreePath> {
+    let is_closed = |path| after.get(&path).is_some_and(|entry| entry.kind == FileKind::Closed);
+    before.keys().filter(move |path| !after.contains_key(path) && !path.ancestors().any(is_closed))
 }
 
 fn open(parent: &Dir, name: &OsString) -> io::Result<(Dir, Vec<OsString>)> {

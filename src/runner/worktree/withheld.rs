@@ -1,7 +1,7 @@
-//! What a copy is made without, though git would list it.
+//! Files that are left out of a copy although git would list them, such as secrets.
 //!
-//! Neither the task's copy nor the one that it is compared with holds such a file, so the task
-//! cannot read it, and it does not count as deleted.
+//! Such a file is in neither the task's copy nor the base that it is compared with, so the task
+//! cannot read it and it does not count as deleted.
 
 use std::path::Path;
 
@@ -10,13 +10,13 @@ use tokio_util::sync::CancellationToken;
 use super::names;
 use super::path::TreePath;
 use super::scope::{Withheld, WorktreeScope};
-use super::walk::{Kind, Listing};
+use super::walk::{FileKind, TreeListing};
 use crate::{Reason, Search};
 
-/// Takes them out of the listing of `folder`, and notes them in the scope.
-pub fn take_out(
+/// Removes such files from the listing of `folder`, and records them in the scope.
+pub fn remove_from_listing(
     folder: &Path,
-    listing: &mut Listing,
+    listing: &mut TreeListing,
     scope: &mut WorktreeScope,
 ) -> anyhow::Result<()> {
     let folder = dunce::canonicalize(folder)?;
@@ -29,12 +29,12 @@ pub fn take_out(
     }
     for (path, reason) in search.in_folders(&[&folder], is_not_copied)? {
         let Some(path) = TreePath::within(&folder, &path) else { continue };
-        anyhow::ensure!(!path.0.is_empty(), "It lies in a place that holds secrets");
+        anyhow::ensure!(!path.0.is_empty(), "It is inside a known secret place");
         if listing.contains_key(&path) || has_entries(listing, &path) {
             scope.withheld.insert(path, reason.into());
         }
     }
-    for path in listing.keys().filter(|path| listing[path].kind == Kind::Closed) {
+    for path in listing.keys().filter(|path| listing[path].kind == FileKind::Closed) {
         let why = if names::is_too_deep(path) { Withheld::TooDeep } else { Withheld::Unreadable };
         if !scope.withholds(path) {
             scope.withheld.insert(path.clone(), why);
@@ -44,8 +44,8 @@ pub fn take_out(
     Ok(())
 }
 
-fn has_entries(listing: &Listing, folder: &TreePath) -> bool {
-    listing.range(folder.below()).next().is_some()
+fn has_entries(listing: &TreeListing, folder: &TreePath) -> bool {
+    listing.range(folder.descendants_range()).next().is_some()
 }
 
 impl From<Reason> for Withheld {

@@ -9,7 +9,7 @@ const DIGITS: &[u8; 85] =
     b"0123456789ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz!#$%&()*+-;<=>?@^_`{|}~";
 const LENGTHS: &[u8; 52] = b"ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz";
 
-/// As git decides it.
+/// Uses the same test as git: a NUL in the first 8000 bytes.
 pub fn is_binary(content: &[u8]) -> bool {
     content.iter().take(8000).any(|&byte| byte == 0)
 }
@@ -23,7 +23,7 @@ pub fn encode(content: &[u8], patch: &mut Vec<u8>) {
             word[..group.len()].copy_from_slice(group);
             let value = u32::from_be_bytes(word);
             patch.extend(
-                (0..5).rev().map(|place| DIGITS[(value / 85_u32.pow(place) % 85) as usize]),
+                (0..5).rev().map(|power| DIGITS[(value / 85_u32.pow(power) % 85) as usize]),
             );
         }
         patch.push(b'\n');
@@ -31,7 +31,8 @@ pub fn encode(content: &[u8], patch: &mut Vec<u8>) {
     patch.push(b'\n');
 }
 
-/// Diffy's own decoder inflates without a bound, and never returns from a stream that is cut off.
+/// Diffy's own decoder is not used, because it inflates without a limit and never returns on a
+/// truncated stream.
 pub fn decode(block: &BinaryBlock) -> Option<Vec<u8>> {
     if block.kind != BinaryBlockKind::Literal || block.data.size > MAX_PATCH_BYTES {
         return None;

@@ -16,7 +16,7 @@ struct Edit {
     new: Range<usize>,
 }
 
-/// Collects the gaps between equal runs.
+/// Collects the edits, which are the gaps between runs of equal lines.
 #[derive(Default)]
 struct Edits {
     found: Vec<Edit>,
@@ -24,7 +24,8 @@ struct Edits {
     new_end: usize,
 }
 
-/// Returns how many lines are added and removed. Past the deadline the hunks are only coarser.
+/// Returns the numbers of added and removed lines. After the deadline, the hunks are still correct
+/// but larger.
 pub fn write_hunks(
     old: &[u8],
     new: &[u8],

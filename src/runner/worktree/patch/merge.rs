@@ -1,7 +1,7 @@
 //! Applies hunks to a text that the person may have edited elsewhere.
 //!
-//! Diffy's `apply` takes the nearest of several matches, ties no hunk to an end of the file, and
-//! is quadratic in what a run can choose.
+//! Diffy's `apply` is not used. It picks the nearest of several matches, does not anchor hunks to
+//! the start or end of the file, and takes quadratic time on input that a run controls.
 
 use diffy::{Hunk, Line};
 use memchr::memmem::Finder;
@@ -10,9 +10,10 @@ use super::{count_lines, lines};
 
 /// `None` if some hunk's lines are gone, or have moved and could be in more than one place.
 pub fn merge(text: &[u8], hunks: &[Hunk<[u8]>]) -> Option<Vec<u8>> {
-    let (mut merged, mut rest) = (Vec::new(), text);
-    // The lines of the patch's old text that `rest` comes after.
-    let mut passed = 0;
+    let mut merged = Vec::new();
+    let mut rest = text;
+    // How many lines of the patch's old text come before `rest`.
+    let mut lines_consumed = 0;
     for hunk in hunks {
         let (mut old, mut new) = (Vec::new(), Vec::new());
         for line in hunk.lines() {
@@ -24,17 +25,22 @@ pub fn merge(text: &[u8], hunks: &[Hunk<[u8]>]) -> Option<Vec<u8>> {
             }
         }
         let start = hunk.old_range().start().saturating_sub(1);
-        let at = place(rest, &old, hunk.lines(), start.checked_sub(passed)?)?;
+        let at = locate_hunk(rest, &old, hunk.lines(), start.checked_sub(lines_consumed)?)?;
         merged.extend_from_slice(&rest[..at]);
         merged.extend(new);
         rest = &rest[at + old.len()..];
-        passed = start + count_lines(&old);
+        lines_consumed = start + count_lines(&old);
     }
     merged.extend_from_slice(rest);
     Some(merged)
 }
 
-fn place(text: &[u8], old: &[u8], hunk: &[Line<[u8]>], expected_line: usize) -> Option<usize> {
+fn locate_hunk(
+    text: &[u8],
+    old: &[u8],
+    hunk: &[Line<[u8]>],
+    expected_line: usize,
+) -> Option<usize> {
     // A hunk lacks context only where the file starts or ends.
     let at_start = !matches!(hunk.first(), Some(Line::Context(_)));
     let at_end = !matches!(hunk.last(), Some(Line::Context(line)) if line.ends_with(b"\n"));

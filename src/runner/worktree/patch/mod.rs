@@ -11,14 +11,16 @@ use std::path::Path;
 use anyhow::{Context, ensure};
 use drawbridge_model::Digest;
 use drawbridge_model::limits::MAX_PATCH_BYTES;
-pub use writer::Writer;
+pub use writer::PatchWriter;
 
 use super::disk;
 
 /// The diff to show, with a short line in place of each binary file's content.
 pub fn read_patch(file: &Path, sha256: &Digest) -> anyhow::Result<String> {
-    let (mut shown, mut in_binary) = (String::new(), false);
-    // No content can pose as these lines: text has a sign before it, and base 85 has no space.
+    let mut shown = String::new();
+    let mut in_binary = false;
+    // File content cannot be mistaken for these header lines, because text lines start with a sign
+    // and base 85 has no spaces.
     for line in lines(&read_checked(file, sha256)?) {
         in_binary &= !line.starts_with(b"diff --git ");
         if line == binary::HEADING.as_bytes() {
@@ -32,7 +34,7 @@ pub fn read_patch(file: &Path, sha256: &Digest) -> anyhow::Result<String> {
 }
 
 pub fn read_checked(file: &Path, sha256: &Digest) -> anyhow::Result<Vec<u8>> {
-    let bytes = File::open(file).and_then(|file| disk::read_within(file, MAX_PATCH_BYTES));
+    let bytes = File::open(file).and_then(|file| disk::read_limited(file, MAX_PATCH_BYTES));
     let bytes = bytes.context("The patch cannot be read")?;
     ensure!(
         Digest::of(&bytes) == *sha256,

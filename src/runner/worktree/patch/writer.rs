@@ -14,7 +14,7 @@ use super::{binary, count_lines, diff};
 use crate::worktree::disk::{Blob, Mode};
 use crate::worktree::path::TreePath;
 
-pub struct Writer {
+pub struct PatchWriter {
     pub bytes: Vec<u8>,
     pub added: usize,
     pub removed: usize,
@@ -23,7 +23,7 @@ pub struct Writer {
     deadline: Instant,
 }
 
-impl Writer {
+impl PatchWriter {
     pub fn new() -> Self {
         let deadline = Instant::now() + MAX_DIFF_TIME;
         Self { bytes: Vec::new(), added: 0, removed: 0, lines: 0, content_bytes: 0, deadline }
@@ -35,7 +35,8 @@ impl Writer {
         old: Option<&Blob>,
         new: Option<&Blob>,
     ) -> anyhow::Result<()> {
-        // So that a link's new target always stands under a line that says it is a link.
+        // Write a changed link as a deletion and a creation, so that its new target always appears
+        // under a line that says it is a link.
         if old.zip(new).is_some_and(|(old, new)| [old.mode, new.mode].contains(&Mode::Link)) {
             self.add(path, old, None)?;
             return self.add(path, None, new);
@@ -81,7 +82,8 @@ impl Writer {
         if before == after {
             return Ok(());
         }
-        // Unlike in git, one zero byte does not hide the change to a text from whoever reviews it.
+        // Git would treat the file as binary if either side were. Here, adding one NUL cannot hide
+        // a change to a text file from the reviewer.
         if [before, after].iter().all(|side| side.is_empty() || binary::is_binary(side)) {
             self.write(binary::HEADING);
             binary::encode(after, &mut self.bytes);
@@ -118,7 +120,7 @@ fn octal(blob: &Blob) -> &'static str {
     }
 }
 
-/// Git needs these to apply a binary change. Nothing here relies on them.
+/// Git needs object ids to apply a binary change. Drawbridge does not rely on them.
 fn object_id(blob: Option<&Blob>) -> String {
     let Some(blob) = blob else { return "0".repeat(40) };
     let mut hash = Context::new(&SHA1_FOR_LEGACY_USE_ONLY);

@@ -1,4 +1,4 @@
-//! Applying a patch to a folder that has moved on, and patches that no survey would write.
+//! Applying a patch to a folder that has changed since the copy, and forged patches.
 
 use drawbridge_model::limits::{MAX_PATCH_BYTES, MAX_PATCHED_BYTES};
 
@@ -6,9 +6,9 @@ use super::reviewing::GIT_SPELLINGS;
 use super::*;
 use crate::worktree::disk::{Blob, Mode};
 use crate::worktree::journal::Journal;
-use crate::worktree::patch::{Writer, binary};
+use crate::worktree::patch::{PatchWriter, binary};
 use crate::worktree::path::TreePath;
-use crate::worktree::transaction::{Step, Transaction, carry_out, create_stage};
+use crate::worktree::transaction::{FileUpdate, Transaction, create_staging_folder, execute};
 use crate::worktree::{disk, journal};
 
 #[test]
@@ -19,7 +19,7 @@ fn a_patch_with_another_hash_is_neither_shown_nor_applied() {
     task.writes("a", file("swapped\n"));
     task.patch();
     task.assert_not_applied(&approved.sha256, "has changed since");
-    assert_fails(read_patch(&task.place.patch_file(), &approved.sha256), "has changed since");
+    assert_fails(read_patch(&task.worktree.patch_file(), &approved.sha256), "has changed since");
 }
 
 #[test]
@@ -97,8 +97,8 @@ fn a_conflict_changes_nothing() {
 }
 
 #[test]
-fn a_failure_at_the_last_step_takes_back_every_kind_of_step() {
-    let _bound = Unprivileged::new();
+fn a_failure_at_the_last_step_undoes_every_kind_of_step() {
+    let _unprivileged = Unprivileged::new();
     let task = Task::in_copy(&[
         ("edited", file("a\n")),
         ("file", file("a\n")),
@@ -152,16 +152,16 @@ fn a_link_that_escapes_only_in_the_real_folder_is_refused() {
 #[test]
 fn an_edit_while_the_patch_is_applied_is_not_lost() {
     let task = Task::new(true, &[("a", file("saved just now"))]);
-    let step = Step { old: Some(blob(Mode::Plain, "as planned")), new: None };
+    let step = FileUpdate { old: Some(blob(Mode::Plain, "as planned")), new: None };
     let plan = [(TreePath("a".into()), step)].into();
     let (root, journal) =
         (disk::open_root(&task.folder).unwrap(), task.scratch.path().join("journal"));
-    assert_fails(carry_out(&task.folder, &root, &plan, &journal), "edited just now");
+    assert_fails(execute(&task.folder, &root, &plan, &journal), "edited just now");
     assert_eq!(tree(&task.folder), [("a".into(), file("saved just now"))].into());
 }
 
 #[test]
-fn a_patch_that_was_cut_off_is_taken_back_but_for_later_edits() {
+fn an_interrupted_patch_is_undone_except_for_later_edits() {
     for is_edited in [false, true] {
         let task = Task::in_copy(&[("a", file("a\n")), ("b/c", file("c\n")), ("d", file("d\n"))]);
         for path in ["a", "b", "d/e", "new/f", "z"] {
@@ -172,19 +172,19 @@ fn a_patch_that_was_cut_off_is_taken_back_but_for_later_edits() {
         put(&task.folder, "z", &file("new\n"));
         let before = tree(&task.folder);
         let root = disk::open_root(&task.folder).unwrap();
-        let plan = apply::plan(&root, &fs::read(task.place.patch_file()).unwrap()).unwrap();
+        let plan = apply::plan(&root, &fs::read(task.worktree.patch_file()).unwrap()).unwrap();
         let journal = Journal::new(&task.folder, &root, &plan);
-        disk::save(&task.place.store.join(journal::FILE), &journal).unwrap();
+        disk::save(&task.worktree.store.join(journal::FILE), &journal).unwrap();
         assert_fails(Transaction { root: &root, journal: &journal }.run(&plan), "exists already");
         assert_eq!(fs::read(task.folder.join("a")).unwrap(), b"new\n");
 
         if is_edited {
             put(&task.folder, "a", &file("edited\n"));
-            assert_fails(journal::recover(&task.place.store), "earlier files are in");
+            assert_fails(journal::recover(&task.worktree.store), "earlier files are in");
             assert_eq!(fs::read(task.folder.join("a")).unwrap(), b"edited\n");
             assert_eq!(fs::read(task.folder.join(&journal.stage).join("old/a")).unwrap(), b"a\n");
         } else {
-            let again = apply(&task.place.patch_file(), &patch.sha256, &task.folder);
+            let again = apply(&task.worktree.patch_file(), &patch.sha256, &task.folder);
             assert_fails(again, "conflicts with z");
             assert_eq!(tree(&task.folder), before);
         }
@@ -192,7 +192,7 @@ fn a_patch_that_was_cut_off_is_taken_back_but_for_later_edits() {
 }
 
 #[test]
-fn permissions_are_the_persons_but_for_the_executable_bit() {
+fn permissions_are_kept_except_for_the_executable_bit() {
     let cases =
         [("a", 0o600, 0o666, 0o600), ("b", 0o640, 0o4777, 0o750), ("c", 0o777, 0o644, 0o666)];
     let task = Task::new(true, &cases.map(|(path, ..)| (path, file("a\n"))));
@@ -212,12 +212,12 @@ fn permissions_are_the_persons_but_for_the_executable_bit() {
 #[test]
 fn files_pass_through_a_private_folder() {
     let task = Task::new(true, &[]);
-    create_stage(&disk::open_root(&task.folder).unwrap(), "stage").unwrap();
+    create_staging_folder(&disk::open_root(&task.folder).unwrap(), "stage").unwrap();
     assert_eq!(mode(&task.folder.join("stage")), 0o700);
 }
 
 #[test]
-fn no_draft_is_made_through_a_link() {
+fn no_file_is_staged_through_a_link() {
     let task = Task::new(true, &[("sub", Item::Folder), ("to-sub", link("sub"))]);
     let root = disk::open_root(&task.folder).unwrap();
     let creates = |path: &str| disk::create_file(&root, &TreePath(path.into()), 0o600).is_ok();
@@ -298,12 +298,12 @@ fn what_drawbridge_never_writes_is_refused() {
 #[test]
 fn files_that_have_grown_too_large_are_not_read() {
     let names: Vec<_> =
-        (0..=MAX_PATCHED_BYTES / MAX_PATCH_BYTES).map(|it| it.to_string()).collect();
+        (0..=MAX_PATCHED_BYTES / MAX_PATCH_BYTES).map(|number| number.to_string()).collect();
     let task = Task::in_copy(&names.iter().map(|name| (&**name, file(""))).collect::<Vec<_>>());
     names.iter().for_each(|name| task.writes(name, program("")));
     let patch = task.patch();
     let fails =
-        |why| assert_fails(apply(&task.place.patch_file(), &patch.sha256, &task.folder), why);
+        |why| assert_fails(apply(&task.worktree.patch_file(), &patch.sha256, &task.folder), why);
     names.iter().for_each(|name| put_sparse(&task.folder.join(name), MAX_PATCH_BYTES));
     fails("the files are too large");
     put_sparse(&task.folder.join("0"), MAX_PATCH_BYTES + 1);
@@ -315,7 +315,7 @@ fn blob(mode: Mode, content: &str) -> Blob {
 }
 
 fn creating(files: &[(&str, Mode, &str)]) -> Vec<u8> {
-    let mut writer = Writer::new();
+    let mut writer = PatchWriter::new();
     for &(path, mode, content) in files {
         writer.add(&TreePath(path.into()), None, Some(&blob(mode, content))).unwrap();
     }
@@ -324,6 +324,6 @@ fn creating(files: &[(&str, Mode, &str)]) -> Vec<u8> {
 
 #[track_caller]
 fn assert_forgery_refused(task: &Task, patch: &[u8], why: &str) {
-    fs::write(task.place.patch_file(), patch).unwrap();
+    fs::write(task.worktree.patch_file(), patch).unwrap();
     task.assert_not_applied(&Digest::of(patch), why);
 }

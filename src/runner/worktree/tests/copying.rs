@@ -56,8 +56,8 @@ fn a_linked_working_tree_is_copied_without_its_pointer() {
     git(&task.folder, &["add", "--force", "pinned"]);
     git(&task.folder, &["commit", "--message", "Start"]);
     git(&task.folder, &["worktree", "add", "../linked"]);
-    task.place.folder = task.scratch.path().join("linked");
-    put(&task.place.folder, "ignored", &file("x"));
+    task.worktree.folder = task.scratch.path().join("linked");
+    put(&task.worktree.folder, "ignored", &file("x"));
     std::fs::create_dir(task.scratch.path().join(".git")).unwrap();
     task.begin();
     assert_eq!(paths(&task.work), ["pinned"]);
@@ -73,7 +73,7 @@ fn a_damaged_index_leaves_the_ignore_rules_to_decide() {
     let endless = [&index[..8], &[0xff; 4], &index[12..]].concat();
     for damaged in [&index[..3], &index[..12], &index[..73], &index[..78], &endless] {
         put(&task.folder, ".git/index", &file(damaged));
-        remove(&task.place.store).unwrap();
+        remove(&task.worktree.store).unwrap();
         task.begin();
         assert_eq!(paths(&task.work), [".gitignore"]);
     }
@@ -84,7 +84,7 @@ fn the_copy_shares_nothing_with_the_folder() {
     let task =
         Task::in_copy(&[("a", file("a")), ("inner/.git/config", file("")), ("inner/b", file("b"))]);
     assert!(!task.work.join(".git").exists() && !task.work.join("inner/.git").exists());
-    assert_eq!(mode(&task.place.store), 0o700);
+    assert_eq!(mode(&task.worktree.store), 0o700);
     fs::write(task.work.join("a"), "b").unwrap();
     assert_eq!(fs::read(task.folder.join("a")).unwrap(), b"a");
     assert_eq!(listed(&task.survey()), [("a", FileChange::Modified, hash("b"))]);
@@ -103,8 +103,8 @@ fn links_are_copied_as_links_and_pipes_not_at_all() {
 }
 
 #[test]
-fn what_the_person_cannot_read_is_passed_over() {
-    let _bound = Unprivileged::new();
+fn unreadable_files_are_skipped() {
+    let _unprivileged = Unprivileged::new();
     let task = Task::new(true, &[("a", file("a")), ("closed", file("b"))]);
     chmod(&task.folder.join("closed"), 0);
     task.begin();
@@ -150,7 +150,7 @@ fn a_secret_is_not_copied_and_is_neither_deleted_nor_replaced() {
 fn a_later_turn_continues_in_the_same_copy() {
     let task = Task::in_copy(&[("a", file("a"))]);
     task.writes("first", file("1"));
-    task.place.end_turn().unwrap();
+    task.worktree.end_turn().unwrap();
     put(&task.folder, "a", &file("the person's"));
     task.begin();
     task.writes("second", file("2"));
@@ -160,7 +160,7 @@ fn a_later_turn_continues_in_the_same_copy() {
 }
 
 #[test]
-fn a_copy_that_was_cut_off_is_made_again() {
+fn an_interrupted_copy_is_made_again() {
     let task = Task::new(true, &[("a", file("whole"))]);
     task.writes("a", file("wh"));
     task.writes("stale", file(""));
@@ -174,8 +174,8 @@ fn a_folder_that_holds_the_store_is_refused() {
     for own_copy in [true, false] {
         let mut task = Task::new(own_copy, &[]);
         put(task.scratch.path(), "alias", &link("folder"));
-        task.place.store = task.scratch.path().join("alias/home/task");
-        assert_fails(task.place.begin(), "holds Drawbridge's own folder");
+        task.worktree.store = task.scratch.path().join("alias/home/task");
+        assert_fails(task.worktree.begin(), "contains Drawbridge's data folder");
     }
 }
 
@@ -183,19 +183,19 @@ fn a_folder_that_holds_the_store_is_refused() {
 fn too_large_a_folder_is_refused_before_anything_is_copied() {
     let task = Task::new(true, &[("a", file("a"))]);
     put_sparse(&task.folder.join("large"), MAX_COPY_BYTES);
-    assert_fails(task.place.begin(), "a copy at most");
-    assert_eq!(paths(&task.place.store), [""; 0]);
+    assert_fails(task.worktree.begin(), "the limit for a copy");
+    assert_eq!(paths(&task.worktree.store), [""; 0]);
 }
 
 #[test]
 fn ignore_rules_over_their_limits_stop_the_copy() {
     let comment = "#".repeat(MAX_IGNORE_FILE_BYTES as usize);
     let task = Task::new(true, &[(".gitignore", file(format!("{comment}\n.env\n")))]);
-    assert_fails(task.place.begin(), "rules in .gitignore cannot be read");
+    assert_fails(task.worktree.begin(), "rules in .gitignore cannot be read");
 
     let task = Task::new(true, &[]);
     for folder in 0..=MAX_IGNORE_BYTES / comment.len() {
         put(&task.folder, format!("{folder}/.gitignore"), &file(&comment));
     }
-    assert_fails(task.place.begin(), "too many ignore rules");
+    assert_fails(task.worktree.begin(), "too many ignore rules");
 }

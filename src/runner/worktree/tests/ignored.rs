@@ -12,11 +12,11 @@ fn rows(patch: &Patch) -> Vec<(&str, usize, usize)> {
 }
 
 fn include(task: &Task, patch: &Patch, ignored: &str) -> Patch {
-    task.place.include(patch, ignored).unwrap().patch.unwrap()
+    task.worktree.include(patch, ignored).unwrap().patch.unwrap()
 }
 
 #[test]
-fn they_are_named_in_groups_and_including_one_makes_a_second_patch() {
+fn ignored_files_are_listed_in_groups_and_including_one_makes_a_second_patch() {
     let task = project();
     for path in ["app.py", "src/lib/util.py", "src/lib/__pycache__/util.pyc", "target/CACHEDIR.TAG"]
     {
@@ -36,13 +36,13 @@ fn they_are_named_in_groups_and_including_one_makes_a_second_patch() {
     assert_eq!(second.revision.as_ref().unwrap().receipt_sha256, Some(first.sha256));
     assert!(rows(&second).contains(&("p0/__pycache__/", 60, 61)));
     assert!(!task.shown(&first).contains("util.py"));
-    assert_fails(task.place.include(&second, "src/lib/"), "no such ignored files");
+    assert_fails(task.worktree.include(&second, "src/lib/"), "no such ignored files");
     task.apply(&second);
     assert_eq!(paths(&task.folder), [".gitignore", "app.py", "src/lib/util.py"]);
 }
 
 #[test]
-fn alone_they_give_an_empty_patch_unless_a_tool_made_them() {
+fn ignored_files_alone_give_an_empty_patch_unless_they_are_generated() {
     let task = project();
     task.writes("__pycache__/app.pyc", file(""));
     assert!(task.survey().patch.is_none());
@@ -55,7 +55,7 @@ fn alone_they_give_an_empty_patch_unless_a_tool_made_them() {
 }
 
 #[test]
-fn one_beside_a_tracked_file_is_named_and_none_replaces_the_persons_own() {
+fn an_ignored_file_beside_a_tracked_one_is_listed_and_never_replaces_an_existing_file() {
     let task = Task::new(true, &[(".gitignore", file("lib/\n")), ("lib/old", file("x"))]);
     git(&task.folder, &["init"]);
     git(&task.folder, &["add", "--force", "."]);

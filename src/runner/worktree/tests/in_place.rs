@@ -46,12 +46,12 @@ fn changes_are_listed_and_there_is_no_patch() {
 fn what_the_person_does_between_turns_is_not_the_tasks() {
     let task = in_place(&[("theirs", file("a"))]);
     task.writes("first", file("1"));
-    task.place.end_turn().unwrap();
+    task.worktree.end_turn().unwrap();
     put(&task.folder, "theirs", &file("edited"));
     put(&task.folder, "first", &file("edited"));
     task.begin();
     task.writes("second", file("2"));
-    task.place.end_turn().unwrap();
+    task.worktree.end_turn().unwrap();
     put(&task.folder, "afterwards", &file(""));
     let expected =
         [("first", FileChange::Added, hash("1")), ("second", FileChange::Added, hash("2"))];
@@ -98,20 +98,20 @@ fn a_rule_from_one_turn_hides_nothing_in_the_next() {
 #[test]
 fn an_edit_within_one_tick_of_the_clock_is_seen() {
     let task = in_place(&[("a", file("a"))]);
-    let ledger_file = task.place.store.join("ledger.json");
-    let load = || disk::load::<serde_json::Value>(&ledger_file).unwrap().unwrap();
-    let mut ledger = load();
+    let change_log_file = task.worktree.store.join("ledger.json");
+    let load = || disk::load::<serde_json::Value>(&change_log_file).unwrap().unwrap();
+    let mut change_log = load();
     fs::write(task.work.join("a"), "b").unwrap();
     // On a coarse clock, the snapshot has the same stamps as one taken after the edit.
     task.begin();
-    ledger["snapshot"]["listing"] = load()["snapshot"]["listing"].take();
-    disk::save(&ledger_file, &ledger).unwrap();
+    change_log["snapshot"]["listing"] = load()["snapshot"]["listing"].take();
+    disk::save(&change_log_file, &change_log).unwrap();
     assert_eq!(listed(&task.survey()), [("a", FileChange::Modified, hash("b"))]);
 }
 
 #[test]
-fn a_closed_folder_is_neither_new_nor_emptied() {
-    let _bound = Unprivileged::new();
+fn an_unreadable_folder_is_neither_new_nor_emptied() {
+    let _unprivileged = Unprivileged::new();
     let task = in_place(&[("folder/a", file("a"))]);
     chmod(&task.work.join("folder"), 0);
     assert_eq!(listed(&task.survey()), [("folder", FileChange::Modified, None)]);
@@ -122,19 +122,21 @@ fn a_closed_folder_is_neither_new_nor_emptied() {
 fn a_folder_that_is_gone_is_an_error_and_not_an_empty_list() {
     let task = in_place(&[("a", file("a"))]);
     remove(&task.folder).unwrap();
-    assert_fails(task.place.end_turn(), "cannot be listed");
-    assert_fails(task.place.survey(), "cannot be listed");
+    assert_fails(task.worktree.end_turn(), "cannot be listed");
+    assert_fails(task.worktree.survey(), "cannot be listed");
 }
 
 /// The snapshot has no hash of these files, as it has none of old ones.
 #[test]
 fn an_edit_with_the_old_size_and_time_is_seen_without_a_hash() {
     let task = Task::new(false, &[]);
-    ["edited", "same"].iter().for_each(|it| put_sparse(&task.work.join(it), MAX_HASHED_BYTES + 1));
+    ["edited", "same"]
+        .iter()
+        .for_each(|name| put_sparse(&task.work.join(name), MAX_HASHED_BYTES + 1));
     task.begin();
     let file = fs::File::options().write(true).open(task.work.join("edited")).unwrap();
     let before = file.metadata().unwrap();
-    let change_time = |it: &fs::Metadata| (it.ctime(), it.ctime_nsec());
+    let change_time = |metadata: &fs::Metadata| (metadata.ctime(), metadata.ctime_nsec());
     while change_time(&file.metadata().unwrap()) == change_time(&before) {
         file.write_all_at(b"x", 0).unwrap();
         file.set_modified(before.modified().unwrap()).unwrap();

@@ -70,13 +70,13 @@ fn a_very_deep_tree_is_left_out_and_can_be_removed() {
     folder.write("file", "x").unwrap();
     drop(folder);
     task.assert_left_out(&[(&["d"; MAX_DEPTH + 1].join("/"), "too deep")]);
-    remove(&task.place.store).unwrap();
-    assert!(!task.place.store.exists());
+    remove(&task.worktree.store).unwrap();
+    assert!(!task.worktree.store.exists());
 }
 
 #[test]
-fn what_the_run_closed_is_not_taken_for_deleted_and_can_be_removed() {
-    let _bound = Unprivileged::new();
+fn what_the_run_made_unreadable_is_not_treated_as_deleted_and_can_be_removed() {
+    let _unprivileged = Unprivileged::new();
     let task =
         Task::in_copy(&[("folder/a", file("a")), ("file", file("a")), ("read-only/a", file("a"))]);
     for (path, mode) in [("folder", 0), ("file", 0), ("read-only", 0o500)] {
@@ -88,17 +88,17 @@ fn what_the_run_closed_is_not_taken_for_deleted_and_can_be_removed() {
     );
     task.assert_left_out(&[("file", "cannot be read"), ("folder", "cannot be read")]);
     chmod(&task.work, 0);
-    assert!(task.place.survey().is_err());
-    remove(&task.place.store).unwrap();
-    assert!(!task.place.store.exists());
+    assert!(task.worktree.survey().is_err());
+    remove(&task.worktree.store).unwrap();
+    assert!(!task.worktree.store.exists());
 }
 
 #[test]
 fn a_link_in_the_copys_place_is_not_followed() {
     let task = Task::in_copy(&[("a", file("a"))]);
-    put(&task.place.store, "work", &link("base"));
-    assert_fails(task.place.begin(), "no longer a folder");
-    assert_fails(task.place.survey(), "no longer a folder");
+    put(&task.worktree.store, "work", &link("base"));
+    assert_fails(task.worktree.begin(), "no longer a folder");
+    assert_fails(task.worktree.survey(), "no longer a folder");
 }
 
 #[test]
@@ -106,7 +106,7 @@ fn removal_follows_no_link() {
     let task = Task::in_copy(&[("a", file("a"))]);
     task.writes("out", link(&task.folder));
     put(task.scratch.path(), "alias", &link("folder"));
-    remove(&task.place.store).unwrap();
+    remove(&task.worktree.store).unwrap();
     remove(&task.scratch.path().join("alias")).unwrap();
     assert_eq!(paths(task.scratch.path()), ["folder/a"]);
 }
@@ -115,7 +115,7 @@ fn removal_follows_no_link() {
 fn too_many_changes_give_no_patch_and_a_short_list() {
     let task = Task::in_copy(&[]);
     fill(&task.work, MAX_PATCH_FILES + 1, 1);
-    let changes = task.assert_no_patch("a patch holds at most");
+    let changes = task.assert_no_patch("the limit for a patch");
     assert_eq!(changes.files.len(), MAX_CHANGED_FILES);
     assert_eq!(changes.files_left_out, MAX_PATCH_FILES + 1 - MAX_CHANGED_FILES);
 }
@@ -124,16 +124,16 @@ fn too_many_changes_give_no_patch_and_a_short_list() {
 fn too_many_entries_stop_the_survey() {
     let task = Task::in_copy(&[]);
     fill(&task.work, MAX_ENTRIES + 1, 1);
-    assert_fails(task.place.survey(), "holds more than");
+    assert_fails(task.worktree.survey(), "has more than");
 }
 
 #[test]
-fn too_much_in_names_stops_the_survey() {
+fn too_many_bytes_of_paths_stop_the_survey() {
     let task = Task::in_copy(&[]);
     let folder = task.work.join(vec!["n".repeat(200); 3].join("/"));
     fs::create_dir_all(&folder).unwrap();
     fill(&folder, MAX_PATHS_BYTES / 850 + 1, 250);
-    assert_fails(task.place.survey(), "too much in their names");
+    assert_fails(task.worktree.survey(), "too long in total");
 }
 
 #[test]
@@ -160,7 +160,7 @@ fn small_changes_to_too_much_content_give_no_patch() {
     task.assert_no_patch("The changed files are too large");
 }
 
-/// With hard links, which are the cheapest entries to make.
+/// Fills the folder with hard links, which are the cheapest entries to create.
 fn fill(folder: &Path, entries: usize, name_bytes: usize) {
     const NAMES_PER_FILE: usize = 10_000;
     let folder = disk::open_root(folder).unwrap();

@@ -1,4 +1,5 @@
-//! Each test plays the person in the wake folder and the run in its workplace, on a real disk.
+//! Each test acts as both the person in the wake folder and the run in its worktree, on a real
+//! disk.
 
 mod applying;
 mod copying;
@@ -26,7 +27,7 @@ enum Item {
     File(Vec<u8>),
     Program(Vec<u8>),
     Link(PathBuf),
-    /// Only an empty one is an item.
+    /// An empty folder. Other folders are implied by their contents.
     Folder,
 }
 
@@ -34,21 +35,21 @@ type Tree = BTreeMap<PathBuf, Item>;
 
 struct Task {
     scratch: TempDir,
-    place: Worktree,
+    worktree: Worktree,
     folder: PathBuf,
     work: PathBuf,
 }
 
 impl Task {
-    /// Not yet begun.
+    /// Creates a task that has not begun.
     fn new(own_copy: bool, items: &[(&str, Item)]) -> Self {
         let scratch = TempDir::new().unwrap();
         let (folder, store) = (scratch.path().join("folder"), scratch.path().join("store"));
         // Overrules the global ignore rules of whoever runs the tests.
         put(&folder, ".git/info/exclude", &file("!*\n"));
         items.iter().for_each(|(path, item)| put(&folder, path, item));
-        let place = Worktree { folder: folder.clone(), own_copy, store };
-        Self { scratch, folder, work: place.work(), place }
+        let worktree = Worktree { folder: folder.clone(), own_copy, store };
+        Self { scratch, folder, work: worktree.work(), worktree }
     }
 
     fn in_copy(items: &[(&str, Item)]) -> Self {
@@ -58,7 +59,7 @@ impl Task {
     }
 
     fn begin(&self) {
-        assert_eq!(self.place.begin().unwrap(), self.work);
+        assert_eq!(self.worktree.begin().unwrap(), self.work);
     }
 
     fn writes(&self, path: impl AsRef<Path>, item: Item) {
@@ -70,7 +71,7 @@ impl Task {
     }
 
     fn survey(&self) -> TaskChanges {
-        self.place.survey().unwrap()
+        self.worktree.survey().unwrap()
     }
 
     fn patch(&self) -> Patch {
@@ -79,32 +80,32 @@ impl Task {
     }
 
     fn shown(&self, patch: &Patch) -> String {
-        read_patch(&self.place.file_of(patch), &patch.sha256).unwrap()
+        read_patch(&self.worktree.file_of(patch), &patch.sha256).unwrap()
     }
 
     fn apply(&self, patch: &Patch) {
-        apply(&self.place.file_of(patch), &patch.sha256, &self.folder).unwrap();
+        apply(&self.worktree.file_of(patch), &patch.sha256, &self.folder).unwrap();
     }
 
-    /// Also that nothing changed, in the folder or beside it.
+    /// Also asserts that nothing changed, in the folder or next to it.
     #[track_caller]
     fn assert_not_applied(&self, sha256: &Digest, why: &str) {
         let state = || (tree(self.scratch.path()), tree(&self.folder.join(".git")));
         let before = state();
-        assert_fails(apply(&self.place.patch_file(), sha256, &self.folder), why);
+        assert_fails(apply(&self.worktree.patch_file(), sha256, &self.folder), why);
         assert_eq!(state(), before);
     }
 
-    /// A change that is fine goes into the same patch, and must be all that it holds.
+    /// Adds an acceptable change, and asserts that the patch contains only that.
     #[track_caller]
     fn assert_left_out(&self, refusals: &[(&str, &str)]) {
         self.writes("fine", file("fine\n"));
         let patch = self.patch();
         assert_eq!(patch.refused.len(), refusals.len(), "{:?}", patch.refused);
         for (path, why) in refusals {
-            let is_it =
+            let is_expected =
                 |note: &String| note.starts_with(&format!("{path} was")) && note.contains(why);
-            assert!(patch.refused.iter().any(is_it), "{path}, {why}: {:?}", patch.refused);
+            assert!(patch.refused.iter().any(is_expected), "{path}, {why}: {:?}", patch.refused);
         }
         let mut expected = tree(&self.folder);
         expected.insert("fine".into(), file("fine\n"));
@@ -115,14 +116,17 @@ impl Task {
     #[track_caller]
     fn assert_no_patch(&self, why: &str) -> TaskChanges {
         let changes = self.survey();
-        let said = changes.no_patch.as_deref().expect("a reason");
-        assert!(said.contains(why) && said.contains(self.work.to_str().unwrap()), "{said}");
-        assert!(changes.patch.is_none() && !self.place.patch_file().exists());
+        let message = changes.no_patch.as_deref().expect("a reason");
+        assert!(
+            message.contains(why) && message.contains(self.work.to_str().unwrap()),
+            "{message}"
+        );
+        assert!(changes.patch.is_none() && !self.worktree.patch_file().exists());
         changes
     }
 }
 
-/// While it lives, permissions bind this thread even if the tests run as root.
+/// While this exists, file permissions apply to this thread even if the tests run as root.
 struct Unprivileged;
 
 impl Unprivileged {
@@ -161,9 +165,10 @@ fn numbered(lines: std::ops::Range<usize>) -> String {
 /// Replaces whatever is in the way.
 fn put(top: &Path, path: impl AsRef<Path>, item: &Item) {
     let path = top.join(path);
-    let is_in_the_way = |above: &&Path| above.symlink_metadata().is_ok_and(|it| !it.is_dir());
-    let above = path.ancestors().skip(1).take_while(|&above| above != top);
-    above.filter(is_in_the_way).for_each(|above| remove(above).unwrap());
+    let is_in_the_way =
+        |ancestors: &&Path| ancestors.symlink_metadata().is_ok_and(|metadata| !metadata.is_dir());
+    let ancestors = path.ancestors().skip(1).take_while(|&ancestors| ancestors != top);
+    ancestors.filter(is_in_the_way).for_each(|ancestors| remove(ancestors).unwrap());
     fs::create_dir_all(path.parent().unwrap()).unwrap();
     remove(&path).unwrap();
     match item {
@@ -177,7 +182,7 @@ fn put(top: &Path, path: impl AsRef<Path>, item: &Item) {
     }
 }
 
-/// Takes no room on disk.
+/// Creates a sparse file, which takes no space on disk.
 fn put_sparse(path: &Path, bytes: u64) {
     fs::File::create(path).unwrap().set_len(bytes).unwrap();
 }
@@ -194,7 +199,7 @@ fn mode(path: &Path) -> u32 {
     path.metadata().unwrap().permissions().mode() & 0o7777
 }
 
-/// All but `.git` and pipes.
+/// Reads everything except `.git` and pipes.
 fn tree(top: &Path) -> Tree {
     let (mut tree, mut pending) = (Tree::new(), vec![top.to_owned()]);
     while let Some(path) = pending.pop() {
@@ -229,11 +234,11 @@ fn hash(content: &str) -> Option<Digest> {
 
 #[track_caller]
 fn assert_fails<T>(result: anyhow::Result<T>, why: &str) {
-    let said = format!("{:#}", result.err().unwrap_or_else(|| panic!("no failure for: {why}")));
-    assert!(said.contains(why), "expected {why:?}: {said}");
+    let message = format!("{:#}", result.err().unwrap_or_else(|| panic!("no failure for: {why}")));
+    assert!(message.contains(why), "expected {why:?}: {message}");
 }
 
-/// The real one, with none of this computer's settings.
+/// Runs the real git, with none of this computer's settings.
 #[track_caller]
 fn git(folder: &Path, arguments: &[&str]) -> String {
     let output = Command::new("git")

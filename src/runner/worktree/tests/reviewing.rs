@@ -34,21 +34,21 @@ fn changes_are_listed_with_their_hashes_and_counted() {
             ("new/link", FileChange::Added, hash("../same")),
         ]
     );
-    let (patch, bytes) = (changes.patch.unwrap(), fs::read(task.place.patch_file()).unwrap());
+    let (patch, bytes) = (changes.patch.unwrap(), fs::read(task.worktree.patch_file()).unwrap());
     assert_eq!((patch.sha256, patch.bytes), (Digest::of(&bytes), bytes.len() as u64));
     assert_eq!((patch.files, patch.added, patch.removed), (3, 3, 2));
     assert_eq!(task.shown(&patch).as_bytes(), bytes);
 }
 
 #[test]
-fn a_change_that_is_taken_back_leaves_no_patch() {
+fn a_reverted_change_leaves_no_patch() {
     let task = Task::in_copy(&[]);
     task.writes("a", file("a"));
     task.patch();
     task.deletes("a");
     let changes = task.survey();
     assert!(changes.files.is_empty() && changes.patch.is_none() && changes.no_patch.is_none());
-    assert!(!task.place.patch_file().exists());
+    assert!(!task.worktree.patch_file().exists());
 }
 
 #[test]
@@ -91,7 +91,7 @@ fn binary_content_is_not_shown_and_hides_no_text() {
 }
 
 #[test]
-fn a_new_target_is_shown_as_a_links() {
+fn a_changed_link_target_is_shown_as_a_link() {
     let task = Task::in_copy(&[("a", link("old"))]);
     task.writes("a", link("new"));
     assert!(task.shown(&task.patch()).contains("new file mode 120000"));

@@ -7,12 +7,12 @@ use super::*;
 #[test]
 fn text_with_any_line_endings() {
     let texts = ["", "\n", "a", "a\n", "a\nb", "a\r\nb\r\n", "a\r\nc\r", "a\rb \t\n\n"];
-    assert_each_becomes_each(&texts.map(file));
+    assert_all_pairs_round_trip(&texts.map(file));
 }
 
 #[test]
 fn text_that_looks_like_a_patch() {
-    assert_each_becomes_each(&[
+    assert_all_pairs_round_trip(&[
         file("-- a/x\n++ b/x\n@@ -1 +1 @@\n"),
         file("diff --git a/x b/x\nGIT binary patch\nliteral 0\n"),
         file("\\ No newline at end of file\n"),
@@ -26,7 +26,13 @@ fn edits_near_and_far_from_each_other() {
         let lines = [numbered(0..10), numbered(11..11 + gap), numbered(12 + gap..40)];
         file(lines.join("edited\n"))
     };
-    assert_each_becomes_each(&[file(numbered(0..40)), edited(5), edited(6), edited(7), edited(20)]);
+    assert_all_pairs_round_trip(&[
+        file(numbered(0..40)),
+        edited(5),
+        edited(6),
+        edited(7),
+        edited(20),
+    ]);
 }
 
 #[test]
@@ -34,12 +40,18 @@ fn binary_files() {
     let noise =
         (0..300_u32).flat_map(|seed| Digest::of(&seed.to_be_bytes()).to_string().into_bytes());
     let long: Vec<_> = [0, 0xff].into_iter().chain(noise).collect();
-    assert_each_becomes_each(&[file(""), file("text\n"), file("\0"), file("a\n\0b\n"), file(long)]);
+    assert_all_pairs_round_trip(&[
+        file(""),
+        file("text\n"),
+        file("\0"),
+        file("a\n\0b\n"),
+        file(long),
+    ]);
 }
 
 #[test]
 fn modes_and_links() {
-    assert_each_becomes_each(&[
+    assert_all_pairs_round_trip(&[
         file(""),
         program(""),
         file("a\n"),
@@ -134,7 +146,7 @@ fn any_tree() -> impl Strategy<Value = Tree> {
 }
 
 /// Each item is also added and deleted.
-fn assert_each_becomes_each(items: &[Item]) {
+fn assert_all_pairs_round_trip(items: &[Item]) {
     let (mut before, mut after) = (Tree::new(), Tree::new());
     for old in 0..=items.len() {
         for new in 0..=items.len() {
@@ -162,7 +174,7 @@ fn assert_round_trip(before: &Tree, after: &Tree) {
         return assert!(task.survey().patch.is_none());
     }
 
-    let (patch, patch_file) = (task.patch(), task.place.patch_file());
+    let (patch, patch_file) = (task.patch(), task.worktree.patch_file());
     assert_eq!(patch.refused, [""; 0]);
     task.apply(&patch);
     assert_eq!(tree(&task.folder), *after, "by Drawbridge");
