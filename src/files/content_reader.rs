@@ -8,11 +8,11 @@ use std::path::{Path, PathBuf};
 use cap_std::fs::Dir;
 use drawbridge_model::limits::ENTRIES_PER_FRAME;
 use drawbridge_model::{Digest, FileSource, ManifestEntry, TransferFault};
+use drawbridge_screen::transfer::CHUNK_BYTES;
 use serde::{Deserialize, Serialize};
 
 use super::Workspace;
 use super::disk::{open_regular, sender_fault};
-use super::examine::CHUNK_BYTES;
 use super::pinned::{Items, Pinned};
 use crate::shares::open_base;
 

@@ -8,7 +8,6 @@ mod assembly;
 mod categories;
 mod content_reader;
 mod disk;
-mod examine;
 #[cfg(test)]
 mod fuzz;
 mod git;

@@ -5,16 +5,13 @@ use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicUsize, Ordering};
 
 use cap_std::fs::Dir;
-use drawbridge_model::{
-    Digest, FileSource, ManifestChecker, ManifestEntry, ManifestSummary, PathTracker, SizeLimit,
-    SkipReason, TransferFault,
-};
-use drawbridge_screen::{Flag, FlagKind, ScreenRule, SecretPaths, SecretReader};
+use drawbridge_model::{Digest, FileSource, PathTracker, SizeLimit, SkipReason, TransferFault};
+use drawbridge_screen::transfer::{ExaminedFile, Examiner, OutgoingFiles, ScreenedContent};
+use drawbridge_screen::{Flag, ScreenRule, SecretPaths, SecretReader};
 use serde::{Deserialize, Serialize};
 
 use super::content_reader::{Planned, Position};
-use super::disk::sender_fault;
-use super::examine::{Examined, Examiner};
+use super::disk::{open_regular, sender_fault};
 use super::overview::{Preview, Sketch, shown};
 use super::pinned::PinnedWriter;
 use super::walk::{Found, Walk};
@@ -47,9 +44,8 @@ pub struct Prepared {
     pub source: FileSource,
     /// Covers every name, length and chunk.
     pub plan: Digest,
-    pub summary: ManifestSummary,
+    pub screened: ScreenedContent,
     pub overview: FilesOverview,
-    pub flags: Vec<Flag>,
     pub paths: String,
 }
 
@@ -57,19 +53,19 @@ pub struct Prepared {
 pub struct Unsendable {
     pub source: FileSource,
     pub fault: TransferFault,
-    /// No rule would have sent it, so no rule may say how large it is either.
-    pub needs_touch: bool,
+    /// It is flagged or ignored by git. No rule would have sent it, so no rule may reveal its size.
+    pub is_sensitive: bool,
 }
 
 struct Draft {
     plan: PinnedWriter,
-    tally: ManifestChecker,
+    files: OutgoingFiles,
     sketch: Sketch,
     trail: PathTracker,
 }
 
 /// `None` for a folder.
-type Reading = Option<io::Result<(Examined, Option<&'static ScreenRule>)>>;
+type Reading = Option<io::Result<(ExaminedFile, Option<&'static ScreenRule>)>>;
 
 impl Preparation<'_> {
     pub fn run(self, workspace: &Workspace) -> Result<Prepared, Unsendable> {
@@ -82,8 +78,8 @@ impl Preparation<'_> {
         prepared.map_err(|fault| {
             let (overview, flags) = sketch.finish();
             let is_secret = self.rule_by_path(Path::new(&self.source.inside)).is_some();
-            let needs_touch = overview.holds_ignored || !flags.is_empty() || is_secret;
-            Unsendable { source: self.source, fault, needs_touch }
+            let is_sensitive = overview.holds_ignored || !flags.is_empty() || is_secret;
+            Unsendable { source: self.source, fault, is_sensitive }
         })
     }
 
@@ -95,8 +91,8 @@ impl Preparation<'_> {
         workspace: &Workspace,
     ) -> Result<Prepared, TransferFault> {
         let plan = workspace.create().and_then(|()| PinnedWriter::create(&workspace.entries()));
-        let (tally, trail) = Default::default();
-        let mut draft = Draft { plan: plan.map_err(sender_fault)?, tally, sketch, trail };
+        let (files, trail) = Default::default();
+        let mut draft = Draft { plan: plan.map_err(sender_fault)?, files, sketch, trail };
         let cores = std::thread::available_parallelism().map_or(1, usize::from).min(8);
         let mut examiners: Vec<_> =
             (0..cores.min(found.len())).map(|_| Examiner::default()).collect();
@@ -119,9 +115,8 @@ impl Preparation<'_> {
         let source = Some(self.source.path().to_string_lossy().into_owned());
         Ok(Prepared {
             plan: draft.plan.finish().map_err(sender_fault)?,
-            summary: draft.tally.summary(),
+            screened: draft.files.finish(flags),
             overview: FilesOverview { source, outside: !self.source.shared, ..overview },
-            flags,
             paths,
             source: self.source.clone(),
         })
@@ -142,7 +137,9 @@ impl Preparation<'_> {
                 let Some((is_file, path)) = paths.get(index) else { return done };
                 let wants_start = wants_preview && index < PREVIEW_CANDIDATES;
                 let reading = is_file.then(|| {
-                    let examined = examiner.examine(base, path, wants_start, self.is_cancelled)?;
+                    let (file, length) = open_regular(base, path)?;
+                    let examined =
+                        examiner.examine(file, length, path, wants_start, self.is_cancelled)?;
                     Ok((examined, self.rule_by_path(path)))
                 });
                 done.push((index, reading));
@@ -202,11 +199,9 @@ impl Preparation<'_> {
             let preview = |text| Preview { path: shown(path), text, cut };
             sketch.overview.preview = examined.preview().map(preview);
         }
-        let (size, sha256, chunks) =
-            examined.map_or((0, None, Vec::new()), |it| (it.size, Some(it.sha256), it.chunks));
+        let chunks = examined.as_ref().map(|file| file.chunks.clone()).unwrap_or_default();
         let on_disk = (found.name != *name).then(|| found.name.clone());
-        let entry = ManifestEntry { depth, name, size, sha256 };
-        draft.tally.add(&entry)?;
+        let entry = draft.files.add(depth, name, examined.as_ref())?;
         sketch.add(&entry, path);
         draft.plan.push(&Planned { entry, on_disk, chunks }).map_err(sender_fault)
     }
@@ -214,12 +209,9 @@ impl Preparation<'_> {
 
 /// With the line of a secret. History has one flag for all that cannot be checked in it, since it
 /// would be of no use with those files left out.
-fn flag_for_content(file: &Examined, is_history: bool) -> Option<(Flag, Option<usize>)> {
-    let unchecked = file.unchecked.filter(|_| !is_history).map(|cause| {
-        let reason = format!("A file could not be checked for secrets, because {cause}.");
-        (Flag::new(FlagKind::Caution, "files.unchecked", reason), None)
-    });
-    file.secret.map(|(rule, line)| (rule.flag(), Some(line))).or(unchecked)
+fn flag_for_content(file: &ExaminedFile, is_history: bool) -> Option<(Flag, Option<usize>)> {
+    let line = file.secret.map(|(_, line)| line);
+    file.flag().filter(|_| line.is_some() || !is_history).map(|flag| (flag, line))
 }
 
 /// A name leaves too, and can be a token.

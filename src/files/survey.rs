@@ -2,16 +2,12 @@
 
 use drawbridge_model::limits::ENTRIES_PER_FRAME;
 use drawbridge_model::{ManifestChecker, ManifestEntry, ManifestSummary, TransferFault};
-use drawbridge_screen as screen;
-use drawbridge_screen::{Flag, Screen};
+use drawbridge_screen::transfer::{IncomingNames, ScreenedNames};
 
 use super::disk::{check_room, receiver_fault};
 use super::overview::Sketch;
 use super::pinned::PinnedWriter;
 use super::{FilesOverview, Workspace};
-
-/// Screening takes up to 70 times the memory of its text, so paths are screened this much at a time.
-const SCREENED_BYTES: usize = 64 * 1024;
 
 pub struct ManifestDownload {
     offered: ManifestSummary,
@@ -21,12 +17,14 @@ pub struct ManifestDownload {
     workspace: Workspace,
     /// Dropped at the first flag, since an agent could read the file.
     kept: Option<PinnedWriter>,
-    screens: &'static [Screen],
+    names: IncomingNames,
+    /// The offer was cleared, so its names are not screened again.
+    is_cleared: bool,
 }
 
 pub struct OfferedFiles {
     pub overview: FilesOverview,
-    pub flags: Vec<Flag>,
+    pub screened: ScreenedNames,
     pub paths: String,
 }
 
@@ -37,19 +35,19 @@ impl ManifestDownload {
         offered: ManifestSummary,
         asked: bool,
     ) -> Result<Self, TransferFault> {
-        Self::new(workspace, offered, asked, &[Screen::Takeover])
+        Self::new(workspace, offered, asked, false)
     }
 
     /// Once the offer is cleared.
     pub fn to_keep(workspace: &Workspace, offered: ManifestSummary) -> Result<Self, TransferFault> {
-        Self::new(workspace, offered, true, &[])
+        Self::new(workspace, offered, true, true)
     }
 
     fn new(
         workspace: &Workspace,
         offered: ManifestSummary,
         keep: bool,
-        screens: &'static [Screen],
+        is_cleared: bool,
     ) -> Result<Self, TransferFault> {
         workspace.create().map_err(receiver_fault)?;
         // Refusing an offer before its card would tell the sender how much of the disk is free.
@@ -60,7 +58,16 @@ impl ManifestDownload {
         let kept = kept.transpose().map_err(receiver_fault)?;
         let (tally, sketch, workspace) =
             (ManifestChecker::default(), Sketch::default(), workspace.clone());
-        Ok(Self { offered, received: 0, tally, sketch, workspace, kept, screens })
+        Ok(Self {
+            offered,
+            received: 0,
+            tally,
+            sketch,
+            workspace,
+            kept,
+            names: IncomingNames::default(),
+            is_cleared,
+        })
     }
 
     pub fn add(&mut self, entries: &[ManifestEntry]) -> Result<(), TransferFault> {
@@ -69,22 +76,13 @@ impl ManifestDownload {
         {
             return Err(TransferFault::Damaged);
         }
-        let (mut paths, mut bytes) = (Vec::new(), 0);
         for entry in entries {
             let path = self.tally.add(entry)?;
             self.sketch.add(entry, path);
-            let path = match entry.depth {
-                0 => path.to_owned(),
-                _ => format!("{}/{path}", self.sketch.overview.name),
-            };
-            bytes += path.len();
-            paths.push(path);
-            if bytes >= SCREENED_BYTES {
-                self.screen(&std::mem::take(&mut paths))?;
-                bytes = 0;
-            }
         }
-        self.screen(&paths)?;
+        if !self.is_cleared {
+            self.screen(entries)?;
+        }
         if let Some(kept) = &mut self.kept {
             entries.iter().try_for_each(|entry| kept.push(entry)).map_err(receiver_fault)?;
         }
@@ -97,13 +95,13 @@ impl ManifestDownload {
         }
         self.kept.map(PinnedWriter::finish).transpose().map_err(receiver_fault)?;
         let paths = std::mem::take(&mut self.sketch.paths);
-        let (overview, flags) = self.sketch.finish();
-        Ok(OfferedFiles { overview, flags, paths })
+        let (overview, _) = self.sketch.finish();
+        Ok(OfferedFiles { overview, screened: self.names.finish(), paths })
     }
 
-    fn screen(&mut self, paths: &[String]) -> Result<(), TransferFault> {
-        for (index, flag) in screen::flags_in_names(self.screens, paths) {
-            self.sketch.flag(&paths[index], flag, None, None);
+    fn screen(&mut self, entries: &[ManifestEntry]) -> Result<(), TransferFault> {
+        for (path, flag) in self.names.add(entries)? {
+            self.sketch.flag(&path, flag, None, None);
             if self.kept.take().is_some() {
                 std::fs::remove_file(self.workspace.entries()).map_err(receiver_fault)?;
             }

@@ -6,10 +6,10 @@ use drawbridge_model::{
     TransferFault,
 };
 use drawbridge_platform::Home;
+use drawbridge_screen::transfer::CHUNK_BYTES;
 use proptest::prelude::*;
 use proptest::test_runner::{Config, RngSeed};
 
-use super::examine::CHUNK_BYTES;
 use super::local_names::{Siblings, safe};
 use super::pinned::PinnedWriter;
 use super::*;
@@ -55,7 +55,8 @@ impl Disk {
     /// The receiver's workspace, with the names in it.
     fn accept(&self, offer: &Offer) -> Workspace {
         let workspace = Workspace::of(&self.home, RequestId::random());
-        let mut survey = ManifestDownload::to_keep(&workspace, offer.prepared.summary).unwrap();
+        let mut survey =
+            ManifestDownload::to_keep(&workspace, offer.prepared.screened.summary()).unwrap();
         survey.add(&offer.plan().unwrap().next_entries().unwrap()).unwrap();
         survey.finish().unwrap();
         workspace
@@ -89,7 +90,7 @@ impl Offer {
     }
 
     fn resume(&self, workspace: &Workspace) -> Assembly {
-        let resumed = Assembly::resume(workspace, self.prepared.summary, &|| false);
+        let resumed = Assembly::resume(workspace, self.prepared.screened.summary(), &|| false);
         resumed.unwrap().unwrap()
     }
 
@@ -223,7 +224,9 @@ fn an_agent_cannot_swap_the_names_of_what_was_accepted() {
     let disk = Disk::with(&[("work/a", b"same"), ("work/b", b"same")]);
     let offer = disk.offer("a");
     let swapped = disk.accept(&disk.offer("b"));
-    assert!(Assembly::resume(&swapped, offer.prepared.summary, &|| false).unwrap().is_none());
+    assert!(
+        Assembly::resume(&swapped, offer.prepared.screened.summary(), &|| false).unwrap().is_none()
+    );
 }
 
 #[test]

@@ -27,7 +27,7 @@ pub use choice::{LONG_PATH, TransportChooser};
 pub use control_pipe::ControlWriter;
 pub use dialing::ConnectedPipe;
 pub use direct::DirectSockets;
-pub use file_pipe::FileWriter;
+pub use file_pipe::{FileWriter, SendError, TRANSFER_IDLE_TIME};
 pub use handshake::{Authenticated, initiate, respond};
 pub use incoming::IncomingConnection;
 pub use network::{Network, NetworkSetup, RelayEpoch};

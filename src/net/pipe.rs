@@ -3,6 +3,7 @@
 use std::io;
 use std::sync::Arc;
 
+use drawbridge_model::wire::{Admission, Credit, Hello};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 use snow::StatelessTransportState;
@@ -22,6 +23,27 @@ pub struct PipeReader {
     record: Vec<u8>,
 }
 
+/// Outside this crate it sends only greetings and numbers. Text leaves through a
+/// [`crate::ControlWriter`] and files through a [`crate::FileWriter`], which both take a clearance.
+///
+/// ```no_run
+/// # use drawbridge_model::wire::Admission;
+/// async fn greet(mut writer: drawbridge_net::PipeWriter) {
+///     writer.send_admission(&Admission::Waiting).await.ok();
+/// }
+/// ```
+///
+/// ```compile_fail,E0624
+/// async fn leak(mut writer: drawbridge_net::PipeWriter) {
+///     writer.send(&"any text").await.ok();
+/// }
+/// ```
+///
+/// ```compile_fail,E0624
+/// async fn leak(mut writer: drawbridge_net::PipeWriter) {
+///     writer.send_content(b"any bytes").await.ok();
+/// }
+/// ```
 pub struct PipeWriter {
     stream: Writing,
     keys: Arc<StatelessTransportState>,
@@ -137,9 +159,30 @@ impl Content {
 }
 
 impl PipeWriter {
-    /// For the greeting. After it, the node writes only through a [`super::ControlWriter`]
-    /// or a [`super::FileWriter`].
-    pub async fn send(&mut self, value: &impl Serialize) -> Result<(), PipeError> {
+    pub async fn send_hello(&mut self, hello: &Hello) -> Result<(), PipeError> {
+        self.send(hello).await
+    }
+
+    pub async fn send_admission(&mut self, admission: &Admission) -> Result<(), PipeError> {
+        self.send(admission).await
+    }
+
+    pub async fn send_credit(&mut self, credit: Credit) -> Result<(), PipeError> {
+        self.send(&credit).await
+    }
+
+    /// For tests that play a peer which breaks the protocol.
+    #[cfg(feature = "scripted-peer")]
+    pub async fn send_any_frame(&mut self, frame: &impl Serialize) -> Result<(), PipeError> {
+        self.send(frame).await
+    }
+
+    #[cfg(feature = "scripted-peer")]
+    pub async fn send_any_content(&mut self, content: &[u8]) -> Result<(), PipeError> {
+        self.send_content(content).await
+    }
+
+    pub(crate) async fn send(&mut self, value: &impl Serialize) -> Result<(), PipeError> {
         let frame = serde_json::to_vec(value).map_err(|_| PipeError::Malformed)?;
         let mut chunks = frame.chunks(MAX_CHUNK_BYTES).peekable();
         while let Some(chunk) = chunks.next() {
@@ -148,7 +191,7 @@ impl PipeWriter {
         Ok(())
     }
 
-    pub async fn send_content(&mut self, content: &[u8]) -> Result<(), PipeError> {
+    pub(crate) async fn send_content(&mut self, content: &[u8]) -> Result<(), PipeError> {
         self.records.resize(RECORDS_PER_WRITE * (2 + usize::from(u16::MAX)), 0);
         for part in content.chunks(RECORDS_PER_WRITE * MAX_CHUNK_BYTES) {
             let mut filled = 0;

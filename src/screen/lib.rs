@@ -17,6 +17,7 @@ mod spans;
 mod table;
 #[cfg(test)]
 mod tests;
+pub mod transfer;
 
 use std::collections::BTreeMap;
 use std::ops::Range;

@@ -2,6 +2,7 @@
 
 mod audit;
 pub mod backup;
+mod load;
 mod seal;
 pub mod search;
 mod store;
@@ -13,9 +14,10 @@ pub use audit::{AuditCheck, AuditEvent, AuditReport};
 use audit::{AuditLog, ChainEnd};
 use drawbridge_model::{Bytes, Digest, Identity, Problem, Timestamp};
 use drawbridge_platform::{Home, commit_priority};
+use load::loaded;
+pub use load::{FromVault, Load};
 use seal::Sealer;
 pub use seal::{DataKey, NewKey, Passphrase, WrappedKey};
-use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 pub use store::Cursor;
 use store::Store;
@@ -148,12 +150,13 @@ impl Vault {
         self.key.clone()
     }
 
-    pub fn get<T: DeserializeOwned>(&self, table: &str, id: &str) -> Result<Option<T>, VaultError> {
-        self.store.get(table, id)?.map(|sealed| self.sealer.open(table, id, &sealed)).transpose()
+    pub fn get<T: Load>(&self, table: &str, id: &str) -> Result<Option<T>, VaultError> {
+        let sealed = self.store.get(table, id)?;
+        sealed.map(|sealed| self.sealer.open(table, id, &sealed).map(loaded)).transpose()
     }
 
     /// Up to `limit` records from these tables, most recently added first.
-    pub fn newest<T: DeserializeOwned>(
+    pub fn newest<T: Load>(
         &self,
         tables: &[&str],
         offset: usize,
@@ -165,7 +168,7 @@ impl Vault {
     }
 
     /// The same, with where the next ones begin. A record whose JSON is not `worth_parsing` is `None`.
-    pub fn sift_newest<T: DeserializeOwned>(
+    pub fn sift_newest<T: Load>(
         &self,
         tables: &[&str],
         from: Cursor,
@@ -175,7 +178,7 @@ impl Vault {
         let (mut records, mut bytes) = (Vec::new(), 0);
         let next = self.store.newest(tables, (from, slice.records), |table, id, sealed| {
             let json = self.sealer.open_json(table, id, sealed)?;
-            records.push(worth_parsing(&json).then(|| seal::parse(&json)).transpose()?);
+            records.push(worth_parsing(&json).then(|| seal::parse(&json).map(loaded)).transpose()?);
             bytes += json.len();
             Ok(bytes < slice.bytes)
         })?;

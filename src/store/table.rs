@@ -4,14 +4,13 @@ use std::collections::BTreeMap;
 use std::fmt::Display;
 
 use serde::Serialize;
-use serde::de::DeserializeOwned;
 use zeroize::Zeroizing;
 
 use super::seal::Sealer;
 use super::store::{Change, Changes};
 use super::{AuditEvent, NewKey, Vault, VaultError};
 
-pub trait Row: Clone + Serialize + DeserializeOwned {
+pub trait Row: Clone + Serialize {
     type Key: Ord + Copy + Display;
     const TABLE: &'static str;
 
@@ -48,10 +47,17 @@ pub enum Rekey {
 }
 
 impl<R: Row> Table<R> {
-    pub fn load(vault: &Vault) -> Result<Self, VaultError> {
-        let rows = vault.newest::<R>(&[R::TABLE], 0, usize::MAX)?;
+    pub fn load(vault: &Vault) -> Result<Self, VaultError>
+    where
+        R: crate::Load,
+    {
+        Ok(Self::of_stored_rows(vault.newest(&[R::TABLE], 0, usize::MAX)?))
+    }
+
+    /// For rows that the caller has read from the vault.
+    pub fn of_stored_rows(rows: Vec<R>) -> Self {
         let rows = rows.into_iter().map(|row| (row.key(), row)).collect();
-        Ok(Self { rows, undo: BTreeMap::new() })
+        Self { rows, undo: BTreeMap::new() }
     }
 
     pub fn get(&self, key: R::Key) -> Option<&R> {

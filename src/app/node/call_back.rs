@@ -43,7 +43,7 @@ impl Node {
             let mut reached =
                 network.dial_relay((peer, &RendezvousContext::Pair(peer)), relay, carrier).await?;
             let hello = Hello { presence: Presence::bare(self.0.boot), intent: Intent::CallBack };
-            reached.link.pipe.writer.send(&hello).await?;
+            reached.link.pipe.writer.send_hello(&hello).await?;
             anyhow::Ok((hear_hello(&mut reached).await?.intent, reached))
         };
         let served = match era.clone().unless_over(greeting).await {

@@ -8,7 +8,7 @@ use drawbridge_model::network::{PathKind, PipeRoute, Transport};
 use drawbridge_model::wire::{Admission, Hello, Intent, Presence};
 use drawbridge_model::{Problem, PublicKey, RendezvousContext, RequestId, TransferFault};
 use drawbridge_net::{
-    ConnectedPipe, Pipe, PipeError, QuicConnection, RelayEpoch, TransportChooser,
+    ConnectedPipe, Pipe, PipeError, QuicConnection, RelayEpoch, SendError, TransportChooser,
 };
 use tokio::time::{sleep, timeout};
 use tokio_util::sync::CancellationToken;
@@ -40,15 +40,13 @@ pub struct Line {
     _held: (Option<QuicConnection>, Arc<PublicKey>),
 }
 
-pub enum Trouble {
+pub enum TransferError {
     /// Another pipe may do better.
     Cut,
     Stopped,
     Failed(TransferFault),
 }
 
-/// A transfer's pipe on which nothing moves for this long is given up.
-pub const IDLE_TIME: Duration = Duration::from_secs(60);
 /// A pipe can die while the link lives, as when an address changes under TCP and not under QUIC.
 const FIRST_PATIENCE: Duration = Duration::from_secs(6);
 const FIRST_PAUSE: Duration = Duration::from_millis(100);
@@ -65,10 +63,11 @@ impl Caller {
 
     /// Waits for the peer to be online and to serve. What is not `large` stays on QUIC, which the
     /// link has shown to work.
-    pub async fn connect(&mut self, from: Option<u64>, large: bool) -> Result<Line, Trouble> {
+    pub async fn connect(&mut self, from: Option<u64>, large: bool) -> Result<Line, TransferError> {
         loop {
             let online = route_unlike(&self.node, self.peer, None);
-            let route = self.stop.run_until_cancelled(online).await.ok_or(Trouble::Stopped)??;
+            let route =
+                self.stop.run_until_cancelled(online).await.ok_or(TransferError::Stopped)??;
             if self.route.replace(route.clone()).as_ref() != Some(&route) {
                 self.round_trip = route.round_trip;
                 (self.chooser, self.pause) = (TransportChooser::new(self.round_trip), FIRST_PAUSE);
@@ -87,14 +86,18 @@ impl Caller {
                 }
                 // Either it is busy, or its word that the transfer is over is on the way.
                 Ok(None) => self.rest().await?,
-                Err(Trouble::Cut) => self.recover(wanted, false).await?,
+                Err(TransferError::Cut) => self.recover(wanted, false).await?,
                 Err(trouble) => return Err(trouble),
             }
         }
     }
 
     /// After a cut.
-    pub async fn recover(&mut self, carrier: Transport, any_moved: bool) -> Result<(), Trouble> {
+    pub async fn recover(
+        &mut self,
+        carrier: Transport,
+        any_moved: bool,
+    ) -> Result<(), TransferError> {
         if any_moved {
             self.pause = FIRST_PAUSE;
         } else {
@@ -108,23 +111,23 @@ impl Caller {
 
     /// Cuts `work` short if the transfer is stopped, the relay is changed, or the peer is linked
     /// anew: a pipe on a path that has died would take half a minute to time out.
-    pub fn watchful<T, F: Future<Output = Result<T, Trouble>>>(
+    pub fn watchful<T, F: Future<Output = Result<T, TransferError>>>(
         &self,
         work: F,
-    ) -> impl Future<Output = Result<T, Trouble>> + use<T, F> {
+    ) -> impl Future<Output = Result<T, TransferError>> + use<T, F> {
         let (node, stop) = (self.node.clone(), self.stop.clone());
         let (peer, route, era) = (self.peer, self.route.clone(), self.era.clone());
         async move {
             tokio::select! {
                 biased;
-                () = stop.cancelled() => Err(Trouble::Stopped),
-                result = era.unless_over(work) => result.unwrap_or(Err(Trouble::Cut)),
-                moved = route_unlike(&node, peer, route) => moved.and(Err(Trouble::Cut)),
+                () = stop.cancelled() => Err(TransferError::Stopped),
+                result = era.unless_over(work) => result.unwrap_or(Err(TransferError::Cut)),
+                moved = route_unlike(&node, peer, route) => moved.and(Err(TransferError::Cut)),
             }
         }
     }
 
-    async fn rest(&mut self) -> Result<(), Trouble> {
+    async fn rest(&mut self) -> Result<(), TransferError> {
         let pause = self.pause;
         self.pause = LONGEST_PAUSE.min(2 * pause);
         let rest = async {
@@ -132,7 +135,7 @@ impl Caller {
             Ok(())
         };
         match self.watchful(rest).await {
-            Err(Trouble::Cut) => Ok(()),
+            Err(TransferError::Cut) => Ok(()),
             rested => rested,
         }
     }
@@ -142,7 +145,7 @@ impl Caller {
         route: Route,
         carrier: Transport,
         from: Option<u64>,
-    ) -> Result<Option<ConnectedPipe>, Trouble> {
+    ) -> Result<Option<ConnectedPipe>, TransferError> {
         let (network, peer) = (&self.node.0.network, self.peer);
         let dialled = match (route.way, route.tcp.filter(|_| carrier == Transport::Tcp)) {
             (PipeRoute::Direct(..), Some(address)) => network.dial_tcp(peer, address).await,
@@ -163,7 +166,7 @@ impl Caller {
     }
 }
 
-impl Trouble {
+impl TransferError {
     pub fn into_finished(self) -> Finished {
         match self {
             Self::Failed(fault) => Finished::Failed(fault),
@@ -172,22 +175,31 @@ impl Trouble {
     }
 }
 
-impl From<TransferFault> for Trouble {
+impl From<TransferFault> for TransferError {
     fn from(fault: TransferFault) -> Self {
         Self::Failed(fault)
     }
 }
 
-impl From<Problem> for Trouble {
+impl From<Problem> for TransferError {
     fn from(_node_is_gone: Problem) -> Self {
         Self::Stopped
     }
 }
 
 /// Quoted, because QUIC lets a peer give a reason for closing in words of its own.
-pub fn cut(error: PipeError) -> Trouble {
+impl From<SendError> for TransferError {
+    fn from(error: SendError) -> Self {
+        match error {
+            SendError::Pipe(error) => cut(error),
+            SendError::Files(fault) => Self::Failed(fault),
+        }
+    }
+}
+
+pub fn cut(error: PipeError) -> TransferError {
     tracing::debug!("A transfer's pipe ended: {:?}", error.to_string());
-    Trouble::Cut
+    TransferError::Cut
 }
 
 pub async fn within<T>(
@@ -197,7 +209,11 @@ pub async fn within<T>(
     timeout(time, work).await?
 }
 
-async fn route_unlike(node: &Node, peer: PublicKey, old: Option<Route>) -> Result<Route, Trouble> {
+async fn route_unlike(
+    node: &Node,
+    peer: PublicKey,
+    old: Option<Route>,
+) -> Result<Route, TransferError> {
     let look =
         move |it: &mut Exchange| Ok(it.route_to(peer).filter(|now| Some(now) != old.as_ref()));
     loop {

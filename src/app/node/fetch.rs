@@ -9,13 +9,15 @@ use drawbridge_model::limits::MAX_FRAME_BYTES;
 use drawbridge_model::network::Transport;
 use drawbridge_model::wire::{Credit, Message};
 use drawbridge_model::{ManifestEntry, TransferFault};
-use drawbridge_net::{Content, LONG_PATH, Pipe, PipeError, PipeReader, PipeWriter};
+use drawbridge_net::{
+    Content, LONG_PATH, Pipe, PipeError, PipeReader, PipeWriter, TRANSFER_IDLE_TIME,
+};
 use tokio::sync::watch;
 use tokio::time::{Instant, timeout};
 use tokio_util::sync::CancellationToken;
 
 use super::Node;
-use super::caller::{Caller, IDLE_TIME, Line, Trouble, cut, within};
+use super::caller::{Caller, Line, TransferError, cut, within};
 use super::sink::Sink;
 use super::work::blocking;
 
@@ -45,7 +47,7 @@ impl Node {
         &self,
         cleared: Cleared<ToAgent>,
         stop: CancellationToken,
-    ) -> Result<Finished, Trouble> {
+    ) -> Result<Finished, TransferError> {
         let ToAgent { peer, message } = cleared.into_item();
         let (Message::Files { id, summary, .. } | Message::Offer { id, summary, .. }) = message
         else {
@@ -90,7 +92,7 @@ impl Caller {
     pub async fn fetch_names(
         &mut self,
         survey: impl FnOnce() -> Result<ManifestDownload, TransferFault> + Clone + Send + 'static,
-    ) -> Result<OfferedFiles, Trouble> {
+    ) -> Result<OfferedFiles, TransferError> {
         loop {
             let survey = blocking(survey.clone()).await?;
             let mut line = self.connect(None, false).await?;
@@ -98,7 +100,9 @@ impl Caller {
                 Sink::spawn(1, survey, |survey, entries: &Vec<ManifestEntry>| survey.add(entries));
             let reading = async {
                 loop {
-                    match within(IDLE_TIME, line.pipe.reader.receive(MAX_FRAME_BYTES)).await {
+                    match within(TRANSFER_IDLE_TIME, line.pipe.reader.receive(MAX_FRAME_BYTES))
+                        .await
+                    {
                         Ok(entries) => sink.send(entries).await?,
                         Err(PipeError::Ended) => return Ok(()),
                         Err(error) => return Err(blame(error)),
@@ -110,7 +114,7 @@ impl Caller {
             let survey = sink.close().await?;
             match read {
                 Ok(()) => return Ok(blocking(|| survey.finish()).await?),
-                Err(Trouble::Cut) => self.recover(Transport::Quic, false).await?,
+                Err(TransferError::Cut) => self.recover(Transport::Quic, false).await?,
                 Err(trouble) => return Err(trouble),
             }
         }
@@ -120,7 +124,7 @@ impl Caller {
         &mut self,
         intake: &mut Intake,
         mut written: watch::Receiver<u64>,
-    ) -> Result<(), Trouble> {
+    ) -> Result<(), TransferError> {
         while intake.received < intake.total {
             let (from, total) = (intake.received, intake.total);
             let mut line = self.connect(Some(from), total - from >= LARGE_BYTES).await?;
@@ -138,7 +142,7 @@ impl Caller {
             drop(line);
             self.patience = patience;
             match ended {
-                Err(Trouble::Cut) => self.recover(carrier, intake.received > from).await?,
+                Err(TransferError::Cut) => self.recover(carrier, intake.received > from).await?,
                 ended => ended?,
             }
         }
@@ -151,7 +155,7 @@ impl Caller {
         &mut self,
         Crediting { writer, carrier, has_choice, from, total }: Crediting<'_>,
         written: &mut watch::Receiver<u64>,
-    ) -> Result<(), Trouble> {
+    ) -> Result<(), TransferError> {
         let least = if self.round_trip < LONG_PATH { LEAST_WINDOW } else { LEAST_LONG_WINDOW };
         let widest = (total / WINDOWS_PER_TRANSFER).clamp(least, GREATEST_WINDOW);
         let (began, mut credit) = (Instant::now(), Credit::default());
@@ -161,7 +165,7 @@ impl Caller {
             let moved = on_disk.saturating_sub(from);
             if std::mem::replace(&mut credit.written, on_disk) != on_disk {
                 last_moved = now;
-            } else if now - last_moved > IDLE_TIME {
+            } else if now - last_moved > TRANSFER_IDLE_TIME {
                 return Err(cut(PipeError::TimedOut));
             }
             if now >= next_report {
@@ -177,10 +181,10 @@ impl Caller {
                 return Ok(());
             }
             // The reader tells a cut from a sender that has sent everything and hung up.
-            within(IDLE_TIME, writer.send(&credit)).await.ok();
+            within(TRANSFER_IDLE_TIME, writer.send_credit(credit)).await.ok();
             let worth_telling = written.wait_for(|&bytes| bytes >= on_disk + window / 4);
             if let Ok(Err(_disk_failed)) = timeout(REPORT_EVERY, worth_telling).await {
-                return Err(Trouble::Stopped);
+                return Err(TransferError::Stopped);
             }
         }
     }
@@ -201,14 +205,14 @@ impl Intake {
         &mut self,
         reader: &mut PipeReader,
         patience: &mut Duration,
-    ) -> Result<(), Trouble> {
+    ) -> Result<(), TransferError> {
         loop {
             let mut content = self.sink.spare();
             match within(*patience, reader.receive_content(&mut content)).await {
                 Ok(()) => {}
                 // Or a slow path or disk would never get to finish anything.
                 Err(error @ PipeError::TimedOut) => {
-                    *patience = IDLE_TIME.min(2 * *patience);
+                    *patience = TRANSFER_IDLE_TIME.min(2 * *patience);
                     return Err(cut(error));
                 }
                 Err(PipeError::Ended) if self.received == self.total => return Ok(()),
@@ -222,7 +226,7 @@ impl Intake {
 }
 
 /// Only the sender can produce what decrypts, so that is its fault and not the network's.
-fn blame(error: PipeError) -> Trouble {
+fn blame(error: PipeError) -> TransferError {
     match error {
         PipeError::Ended | PipeError::Malformed | PipeError::Oversized(_) => {
             TransferFault::Damaged.into()

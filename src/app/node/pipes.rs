@@ -159,10 +159,10 @@ impl Node {
                 }
             };
             match effect {
-                Some(Effect::Tell(_, admission)) => pipe.writer.send(&admission).await?,
+                Some(Effect::Tell(_, admission)) => pipe.writer.send_admission(&admission).await?,
                 Some(Effect::Welcome(_)) => {
                     let presence = self.0.network.presence(self.0.boot);
-                    pipe.writer.send(&Admission::Welcome(presence)).await?;
+                    pipe.writer.send_admission(&Admission::Welcome(presence)).await?;
                     return Ok(true);
                 }
                 _ => return Ok(false),
@@ -205,7 +205,7 @@ async fn leave_waiting(
 
 pub async fn greet(pipe: &mut Pipe, hello: &Hello) -> Result<Admission, PipeError> {
     let greeting = async {
-        pipe.writer.send(hello).await?;
+        pipe.writer.send_hello(hello).await?;
         pipe.reader.receive(MAX_GREETING_BYTES).await
     };
     timeout(GREETING_TIME, greeting).await?

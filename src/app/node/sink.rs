@@ -4,7 +4,7 @@ use drawbridge_model::TransferFault;
 use tokio::sync::mpsc;
 use tokio::task::{JoinHandle, spawn_blocking};
 
-use super::caller::Trouble;
+use super::caller::TransferError;
 use super::work::joined;
 
 pub struct Sink<Item, Writer> {
@@ -36,8 +36,8 @@ impl<Item: Default + Send + 'static, Writer: Send + 'static> Sink<Item, Writer> 
     }
 
     /// Fails once the writer has; [`Self::close`] then says why.
-    pub async fn send(&self, item: Item) -> Result<(), Trouble> {
-        self.queue.send(item).await.map_err(|_| Trouble::Stopped)
+    pub async fn send(&self, item: Item) -> Result<(), TransferError> {
+        self.queue.send(item).await.map_err(|_| TransferError::Stopped)
     }
 
     /// Waits until all that was sent is written.

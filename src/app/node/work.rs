@@ -12,7 +12,7 @@ use tokio::task::spawn_blocking;
 use tokio_util::sync::CancellationToken;
 
 use super::Node;
-use super::caller::{Caller, Trouble};
+use super::caller::{Caller, TransferError};
 use super::engine::{BackgroundJob, Chores};
 
 impl Node {
@@ -64,7 +64,7 @@ impl Node {
             }
             Work::Fetch(cleared) => self.fetch(cleared, stop).await,
         };
-        fetched.unwrap_or_else(Trouble::into_finished)
+        fetched.unwrap_or_else(TransferError::into_finished)
     }
 }
 

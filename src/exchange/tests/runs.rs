@@ -8,6 +8,7 @@ use drawbridge_model::wire::{Message, Progress};
 use drawbridge_model::{
     Access, Problem, Reach, RequestState, Rule, Rules, RunFault, Tools, WakeSettings,
 };
+use drawbridge_screen::transfer::OutgoingFiles;
 
 use super::errands::*;
 use super::world::*;
@@ -408,7 +409,7 @@ fn a_request_cannot_take_the_id_of_a_folder_that_is_still_kept() {
 #[test]
 fn a_runs_offer_obeys_the_files_rule_as_well_as_the_sending_rule() {
     use drawbridge_files::{FilesOverview, Prepared};
-    use drawbridge_model::{Digest, ManifestChecker};
+    use drawbridge_model::Digest;
 
     let file = std::path::PathBuf::from(any_file());
     let folders = vec![file.parent().unwrap().display().to_string()];
@@ -426,9 +427,13 @@ fn a_runs_offer_obeys_the_files_rule_as_well_as_the_sending_rule() {
         let source = SharedFolders(folders.clone()).locate_own(&any_file()).unwrap();
         let offer = world[BOB].offer_in_run((Speaker::Run(run), id), None, source.clone(), None);
         if let Some(crate::Order::Start(work, ..)) = world[BOB].poll_orders().pop() {
-            let (plan, summary) = (Digest::of(b""), ManifestChecker::default().summary());
-            let (overview, flags, paths) = (FilesOverview::default(), Vec::new(), String::new());
-            let prepared = Prepared { source, plan, summary, overview, flags, paths };
+            let prepared = Prepared {
+                source,
+                plan: Digest::of(b""),
+                screened: OutgoingFiles::default().finish(Vec::new()),
+                overview: FilesOverview::default(),
+                paths: String::new(),
+            };
             world[BOB].finish_work(work, crate::Finished::Prepared(prepared));
         }
         assert_eq!(world[BOB].state(offer.unwrap()), state);

@@ -98,7 +98,8 @@ impl Exchange {
     }
 
     pub(super) fn submit_surveyed(&mut self, request: &Request, surveyed: OfferedFiles) {
-        let OfferedFiles { overview, mut flags, paths } = surveyed;
+        let OfferedFiles { overview, screened, paths } = surveyed;
+        let mut flags = screened.flags().to_vec();
         flags.extend(self.surprises_in_reply(request, &overview));
         self.store_file_names(request.id, &overview, &paths);
         self.amend_transfer(request.id, |transfer| transfer.overview = Some(overview));

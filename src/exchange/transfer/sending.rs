@@ -152,7 +152,8 @@ impl Exchange {
     }
 
     pub(super) fn submit_prepared(&mut self, request: &Request, prepared: Prepared) {
-        let Prepared { source, plan, summary, overview, flags, paths } = prepared;
+        let Prepared { source, plan, screened, overview, paths } = prepared;
+        let (summary, flags) = (screened.summary(), screened.flags().to_vec());
         // The limit may have been lowered meanwhile.
         if self.limit_for(request).check(summary.largest).is_err() {
             return self.prepare(request.id, request.selection().cloned());
@@ -176,7 +177,7 @@ impl Exchange {
 
     /// A choice on the page that cannot be sent costs only that choice, not the request.
     pub(super) fn give_up_preparing(&mut self, request: &Request, unsendable: Unsendable) {
-        let Unsendable { source, fault, needs_touch } = unsendable;
+        let Unsendable { source, fault, is_sensitive: needs_touch } = unsendable;
         let (id, cause) = (request.id, self.fault_sentence(request, fault));
         let selection = request.selection().cloned().unwrap_or_else(|| Selection::asked(&source));
         match (selection.choices, selection.by) {

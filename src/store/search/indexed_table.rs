@@ -8,7 +8,7 @@ use drawbridge_model::{PublicKey, RecordedDecision};
 use super::index::Index;
 use crate::{Batch, Durable, Row, Table, Vault, VaultError};
 
-pub trait IndexedRow: Row<Key: Hash> {
+pub trait IndexedRow: Row<Key: Hash> + crate::Load {
     /// `None` for this computer.
     fn owner(&self) -> Option<PublicKey>;
     fn recorded(&self) -> &RecordedDecision;

@@ -91,7 +91,7 @@ impl ScriptedPeer {
 impl Line<'_> {
     /// A pipe that was closed shows in the next `receive`.
     pub fn send(&mut self, frame: &impl serde::Serialize) {
-        self.runtime.block_on(self.link.pipe.writer.send(frame)).ok();
+        self.runtime.block_on(self.link.pipe.writer.send_any_frame(frame)).ok();
     }
 
     pub fn receive(&mut self) -> Result<Value, PipeError> {
@@ -102,7 +102,7 @@ impl Line<'_> {
 
     /// Says whether the pipe is still open.
     pub fn send_content(&mut self, content: &[u8]) -> bool {
-        self.runtime.block_on(self.link.pipe.writer.send_content(content)).is_ok()
+        self.runtime.block_on(self.link.pipe.writer.send_any_content(content)).is_ok()
     }
 
     pub fn receive_content(&mut self) -> Result<Vec<u8>, PipeError> {

@@ -4,12 +4,10 @@ use std::io::{self, Read};
 use std::path::Path;
 use std::sync::mpsc;
 
-use cap_std::fs::Dir;
 use drawbridge_model::{Bytes, Digest};
-use drawbridge_screen::{FileScreen, Found, ScreenRule, Unchecked};
 use ring::digest::{Context, SHA256};
 
-use super::disk::open_regular;
+use crate::{FileScreen, Flag, FlagKind, Found, ScreenRule, Unchecked};
 
 /// Each is checked against its hash just before it leaves.
 pub const CHUNK_BYTES: usize = 1024 * 1024;
@@ -18,7 +16,11 @@ const PREVIEW_BYTES: usize = 4096;
 const LARGE_BYTES: u64 = 2 * CHUNK_BYTES as u64;
 const QUEUED_READS: usize = 8;
 
-pub struct Examined {
+/// What one pass over a file found. It is read-only outside this crate, so that a file's hash cannot
+/// be separated from the findings about the same bytes.
+pub struct ExaminedFile(FileFacts);
+
+pub struct FileFacts {
     pub size: u64,
     pub sha256: Digest,
     pub chunks: Vec<Digest>,
@@ -26,10 +28,18 @@ pub struct Examined {
     pub secret: Option<(&'static ScreenRule, usize)>,
     /// Why some of the file could not be checked.
     pub unchecked: Option<Unchecked>,
-    /// The member of an archive that holds `secret`, or else the one that is `unchecked`. It is safe to show.
+    /// The archive member that holds `secret`, or else the one that is `unchecked`. It is safe to show.
     pub inside: Option<String>,
     /// The first bytes, if they were wanted.
     pub start: Vec<u8>,
+}
+
+impl std::ops::Deref for ExaminedFile {
+    type Target = FileFacts;
+
+    fn deref(&self) -> &FileFacts {
+        &self.0
+    }
 }
 
 #[derive(Default)]
@@ -46,15 +56,16 @@ struct Hashes {
 struct Tee<R, F>(R, F);
 
 impl Examiner {
-    /// Takes the length that the file has now: what is appended meanwhile is not part of it.
+    /// Reads the first `length` bytes, so that what is appended meanwhile is not part of the file.
     pub fn examine(
         &mut self,
-        base: &Dir,
+        file: impl Read,
+        length: u64,
         path: &Path,
         wants_start: bool,
         is_cancelled: &(dyn Fn() -> bool + Sync),
-    ) -> io::Result<Examined> {
-        let (file, length) = open_regular(base, path)?;
+    ) -> io::Result<ExaminedFile> {
+        let mut file = file.take(length);
         let (mut secret, mut unchecked, mut inside) = (None, None, None);
         let (mut start, mut hashes) = (Vec::new(), Hashes::new());
         let mut read = |hash: &mut dyn FnMut(&[u8])| {
@@ -65,7 +76,7 @@ impl Examiner {
                 hash(bytes);
                 if is_cancelled() { Err(io::Error::other("cancelled")) } else { Ok(()) }
             };
-            self.0.read(Tee((&file).take(length), observe), path, |found, member| match found {
+            self.0.read(Tee(&mut file, observe), path, |found, member| match found {
                 Found::Secret(first) if secret.is_none() => {
                     (secret, inside) = (Some((first.rule, first.line)), member.shown());
                 }
@@ -88,11 +99,20 @@ impl Examiner {
             })?;
         }
         let (size, sha256, chunks) = hashes.finish();
-        Ok(Examined { size, sha256, chunks, secret, unchecked, inside, start })
+        Ok(ExaminedFile(FileFacts { size, sha256, chunks, secret, unchecked, inside, start }))
     }
 }
 
-impl Examined {
+impl ExaminedFile {
+    /// The flag for a secret in the file, or else for a part of it that could not be checked.
+    pub fn flag(&self) -> Option<Flag> {
+        let unchecked = self.unchecked.map(|cause| {
+            let reason = format!("A file could not be checked for secrets, because {cause}.");
+            Flag::new(FlagKind::Caution, "files.unchecked", reason)
+        });
+        self.secret.map(|(rule, _)| rule.flag()).or(unchecked)
+    }
+
     /// `None` unless the file starts with text.
     pub fn preview(&self) -> Option<String> {
         let (text, ..) = encoding_rs::UTF_8.decode(&self.start);
@@ -145,19 +165,18 @@ impl<R: Read, F: FnMut(&[u8]) -> io::Result<()>> Read for Tee<R, F> {
 #[cfg(test)]
 #[test]
 fn an_archive_is_hashed_whole_and_says_where_its_secret_or_its_obstacle_is() {
-    let folder = tempfile::tempdir().unwrap();
-    let base = Dir::open_ambient_dir(folder.path(), cap_std::ambient_authority()).unwrap();
     let examine = |start: &[u8]| {
         let content = [start, &[b' '; 200_000]].concat();
-        base.write("file", &content).unwrap();
-        let examined =
-            Examiner::default().examine(&base, "file".as_ref(), false, &|| false).unwrap();
+        let length = content.len() as u64;
+        let examined = Examiner::default()
+            .examine(&content[..], length, "file".as_ref(), false, &|| false)
+            .unwrap();
         assert!(examined.chunks == [Bytes(blake3::hash(&content).into())]);
-        (examined.secret.map(|(_, line)| line), examined.unchecked, examined.inside)
+        (examined.secret.map(|(_, line)| line), examined.unchecked, examined.inside.clone())
     };
-    let sheet = examine(include_bytes!("../../tests/fixtures/office/password-column.xlsx"));
+    let sheet = examine(include_bytes!("../../../tests/fixtures/office/password-column.xlsx"));
     assert_eq!(sheet, (Some(39), None, Some("xl/worksheets/sheet1.xml".into())));
-    let locked = examine(include_bytes!("../../tests/fixtures/office/encrypted.ods"));
+    let locked = examine(include_bytes!("../../../tests/fixtures/office/encrypted.ods"));
     assert_eq!(locked, (None, Some(Unchecked::Encrypted), Some("META-INF/manifest.xml".into())));
     assert_eq!(examine(b"\x1f\x8b\x08"), (None, Some(Unchecked::Damaged), None));
 }
