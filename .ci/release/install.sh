@@ -89,7 +89,7 @@ main() {
   "$new" --version >/dev/null || fail "It does not run on this system. Build it from source with cargo."
   # A running copy keeps its own file.
   mv -f "$new" "$bin/drawbridge"
-  cp -R "$work/$name/share" "$prefix" || echo "The completions and man pages could not be copied." >&2
+  cp -R "$work/$name/share" "$prefix" || echo "The completions, man pages and licences could not be copied." >&2
 
   printf 'Installed Drawbridge %s as %s\n' "$version" "$bin/drawbridge"
   explain_path

@@ -30,7 +30,8 @@ before(async () => {
   await releases.start();
   const binary = releases.binary(VERSION);
   copyFileSync(releases.build(VERSION), binary);
-  const packaged = await run(join(RELEASE, "package"), [binary, "Tests <tests@example.org>"]);
+  // It needs cargo and the downloaded crates, to collect their licences.
+  const packaged = await run(join(RELEASE, "package"), [binary, "Tests <tests@example.org>"], process.env);
   [archive, deb] = packaged.trim().split("\n");
   await run(join(RELEASE, "installers"), [releases.served(""), VERSION, releases.address]);
   releases.publish(VERSION, readFileSync(binary));
@@ -66,9 +67,28 @@ async function assertHasManual(prefix) {
   assert.equal(await run("bash", ["-c", complete, completions]), "doctor\n");
 }
 
+function assertHasLicences(prefix) {
+  const read = (name) => readFileSync(join(prefix, "share/doc/drawbridge", name), "utf8");
+  assert.match(read("LICENSE-MIT"), /The Drawbridge contributors/);
+  assert.match(read("LICENSE-APACHE"), /Apache License\s+Version 2\.0/);
+  const notices = read("THIRD-PARTY-NOTICES");
+  for (const expected of [
+    /^webauthn-rs \S+\n {2}Licence: MPL-2\.0\n {2}Source: https:/m,
+    /Mozilla Public License Version 2\.0/,
+    /Copyright .* Tokio Contributors/,
+    // From files that the collecting tool overlooks.
+    /Copyright © WHATWG/,
+    /^ring \S+: LICENSE-other-bits$/m,
+  ]) {
+    assert.ok(expected.test(notices), `The notices lack ${expected}`);
+  }
+  assert.ok(!notices.includes("NOT FOUND"));
+}
+
 test("the one-line installer puts a program that runs and updates itself under ~/.local", async () => {
   assert.match(await install(), /Installed Drawbridge 1\.1\.0.*\n.*not on your PATH/);
   await assertHasManual(at(".local"));
+  assertHasLicences(at(".local"));
   const updates = await updatesOf(at(".local/bin/drawbridge"));
   await updates.getByText("No newer version was found").waitFor();
   assert.equal(await updates.getByRole("link").getAttribute("href"), codeOf(VERSION));
@@ -87,6 +107,8 @@ test("the .deb contains the same files, and leaves updates to the package manage
   assert.match(await run("dpkg-deb", ["--field", deb, "Depends"]), /libc6/);
   await run("dpkg-deb", ["--extract", deb, "root"]);
   await assertHasManual(at("root/usr"));
+  assertHasLicences(at("root/usr"));
+  assert.match(readFileSync(at("root/usr/share/doc/drawbridge/copyright"), "utf8"), /MIT OR Apache-2\.0/);
   releases.requests.length = 0;
   const updates = await updatesOf(at("root/usr/bin/drawbridge"));
   await updates.getByText("left to the package manager").waitFor();
