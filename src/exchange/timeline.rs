@@ -43,7 +43,7 @@ impl Exchange {
         let timeline = Conversation {
             id: timeline_id(id, run),
             woken: true,
-            client: waking.agent.client.to_string(),
+            client: drawbridge_clients::name_of(waking.agent.client),
             peer: Some(request.peer_name.clone()),
             request: Some(id),
             title: task.iter().flat_map(|task| task.trim().chars()).take(TITLE_CHARS).collect(),

@@ -11,17 +11,13 @@ const OBEYED_AT_START: &[&str] = &[
     ".hg",
     ".jj",
     ".sl",
-    // Agents and guards.
+    // Agents and guards. Each agent client in src/clients adds names of its own.
     ".agents",
     ".aider*",
     ".amazonq",
-    ".claude*",
     ".cline*",
-    ".codex*",
     ".continue",
-    ".cursor*",
     ".drawbridge*",
-    ".gemini*",
     ".goose*",
     ".junie",
     ".kiro",
@@ -35,10 +31,6 @@ const OBEYED_AT_START: &[&str] = &[
     ".windsurf*",
     "agent.md",
     "agents.md",
-    "agents.override.md",
-    "claude.local.md",
-    "claude.md",
-    "gemini.md",
     "mcp.json",
     "opencode.json*",
     "skill.md",
@@ -95,7 +87,13 @@ const INERT_SUFFIX: &str = ".inert";
 pub fn inert(name: String, is_folder: bool) -> String {
     let folded = folded(name.as_bytes());
     let is_harmless = folded.ends_with(INERT_SUFFIX) || (is_folder && folded == "head");
-    if is_listed(OBEYED_AT_START, &folded) && !is_harmless { name + INERT_SUFFIX } else { name }
+    if is_obeyed_at_start(&folded) && !is_harmless { name + INERT_SUFFIX } else { name }
+}
+
+fn is_obeyed_at_start(folded: &str) -> bool {
+    let mut clients = drawbridge_clients::ALL.iter();
+    is_listed(OBEYED_AT_START, folded)
+        || clients.any(|client| is_listed(client.files.configuration, folded))
 }
 
 fn is_listed(list: &[&str], folded: &str) -> bool {
@@ -128,5 +126,5 @@ pub fn is_invisible(character: char) -> bool {
 /// Whether a tool is configured by a file of this folded name, or by all in such a folder.
 pub fn configures_a_tool(folded: &str, is_file: bool) -> bool {
     (is_file || folded != "head")
-        && (is_listed(OBEYED_AT_START, folded) || is_listed(OBEYED_IN_A_REPOSITORY, folded))
+        && (is_obeyed_at_start(folded) || is_listed(OBEYED_IN_A_REPOSITORY, folded))
 }

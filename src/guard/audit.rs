@@ -50,7 +50,7 @@ impl Audit {
     /// Not for what is stopped already, nor for what changes nothing and sends nothing.
     pub fn is_due(call: &ToolCall, judgement: &Judgement) -> bool {
         judgement.verdict() < Verdict::Hold
-            && !call.action.is_drawbridges_own()
+            && !call.action.is_drawbridge_tool()
             && !matches!(call.action, ToolAction::Read(_) | ToolAction::Other(_))
     }
 

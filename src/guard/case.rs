@@ -4,6 +4,7 @@ use std::ops::Range;
 use std::path::{Path, PathBuf};
 use std::time::Instant;
 
+use drawbridge_clients::hooks::{command_in, edits_in_command};
 use drawbridge_model::Timestamp;
 use serde_json::Value;
 
@@ -14,7 +15,7 @@ use super::proofs::Proofs;
 use super::sensors::Tool;
 use super::{
     Change, Edit, EditTool, Finding, Judge, Judgement, Scope, ToolAction, Verdict, classes,
-    protocol,
+    tool_arguments,
 };
 
 pub(super) struct Case<'a> {
@@ -48,7 +49,7 @@ impl<'a> Case<'a> {
                 case.add(scope.and_then(|scope| scope.judge_contact(place)));
                 place.strip_prefix("file://").map(|path| case.file(path, Access::Read));
             }
-            action if action.is_drawbridges_own() => {}
+            action if action.is_drawbridge_tool() => {}
             ToolAction::Mcp { name, arguments } => case.server_call(name, arguments),
             ToolAction::Other(arguments) => case.unknown_tool(arguments),
         }
@@ -87,9 +88,9 @@ impl<'a> Case<'a> {
         let paths = changed.iter().map(|file| file.path.as_path());
         Changes::new(self.at, self.scope, paths, &mut self.judgement)
             .command(command, &pipelines, &changed);
-        // Codex takes this for its own tool, and starts no shell.
-        if command.contains("*** Begin Patch") && command.contains("apply") {
-            self.edits(EditTool::Patch, &protocol::edits_in(command));
+        let edits = edits_in_command(command);
+        if !edits.is_empty() {
+            self.edits(EditTool::Patch, &edits);
         }
     }
 
@@ -128,7 +129,7 @@ impl<'a> Case<'a> {
 
     /// It may show or upload any file that it is given.
     fn unknown_tool(&mut self, arguments: &Value) {
-        for named in self.at_most(&protocol::paths_in(arguments)) {
+        for named in self.at_most(&tool_arguments::paths_in(arguments)) {
             self.file(named, Access::Read);
         }
         // As Claude Code's ExitWorktree takes it.
@@ -141,7 +142,7 @@ impl<'a> Case<'a> {
     /// A server's tool is judged by the arguments that commonly hold a command, SQL or a path.
     fn server_call(&mut self, name: &str, arguments: &Value) {
         self.add(self.scope.and_then(Scope::judge_server));
-        if let Some(command) = protocol::command_in(arguments) {
+        if let Some(command) = command_in(arguments) {
             self.command(&command);
         }
         let name = name.to_lowercase();
@@ -167,7 +168,7 @@ impl<'a> Case<'a> {
             self.at_most(listed).iter().chain(single).filter_map(Value::as_str).collect();
         // These may be paths on another computer, so the scope says nothing about them. A tool that
         // creates something may do so from a file, as an upload does.
-        let any = protocol::paths_in(arguments);
+        let any = tool_arguments::paths_in(arguments);
         for named in self.at_most(&any).iter().chain(&main).filter(|_| content.is_none()) {
             self.built_in_file(&policy::resolve(named, self.at), Access::Read, named);
         }

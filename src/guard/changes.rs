@@ -5,9 +5,9 @@ use std::path::{Path, PathBuf};
 
 use drawbridge_gate::{Language, as_text};
 
+use super::edited::{self, Edited, add_lines};
 use super::losses::{Loss, keeps_most, matcher, matches_below};
 use super::policy::{self, Access, Class, FileUse, Surroundings};
-use super::result::{Edited, add_lines};
 use super::sensors::{Sensors, Tool};
 use super::{Change, Edit, Finding, Judgement, Scope, Written, classes, content};
 
@@ -80,7 +80,7 @@ impl<'a> Changes<'a> {
     /// `from` and `to` are its paths, resolved.
     pub fn edit(&mut self, tool: Tool, edit: &Edit, from: &Path, to: Option<&Path>) {
         let Some(known) = self.take_text(from) else { return };
-        let after = edit.change.applied_to(known.as_deref().unwrap_or_default());
+        let after = edited::apply(&edit.change, known.as_deref().unwrap_or_default());
         let placed = after.as_ref().filter(|edited| edited.unplaced.is_none());
         let placed = placed.map(|edited| edited.text.as_str());
         if to.is_some() || after.is_none() || is_overwritten(from, known.as_deref(), placed) {
@@ -99,7 +99,7 @@ impl<'a> Changes<'a> {
         }
         match policy::off_limits(from, self.at) {
             // The code gate is given only the edit's own words.
-            Some(_) => self.note_edited(path, String::new(), edit.change.applied_to("")),
+            Some(_) => self.note_edited(path, String::new(), edited::apply(&edit.change, "")),
             // Text that becomes code by a new name is new code.
             None if Language::of(from).is_none() && Language::of(path).is_some() => {
                 self.note_written(path, String::new(), &text, unplaced.is_none());

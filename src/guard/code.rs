@@ -8,7 +8,7 @@ use drawbridge_gate as gate;
 use drawbridge_gate::{CacheKey, Draft, Engine, Gate, Language, ResultCache, Review};
 use serde::{Deserialize, Serialize};
 
-use super::result::add_lines;
+use super::edited::{self, add_lines};
 use super::seal::Seal;
 use super::{Finding, Judge, Judgement, ToolAction, ToolCall, Verdict, content};
 
@@ -115,7 +115,7 @@ impl CodeGuard {
         let pending = edits.iter().take(MAX_PENDING).filter_map(|edit| {
             let path = self.judge.resolve(edit.moved_to.as_ref().unwrap_or(&edit.path), &call.cwd);
             let after = Language::of(&path).and_then(|_| self.read(&path, &call.cwd))?;
-            Some(Pending { path, before: edit.change.undone_in(&after), judged: None })
+            Some(Pending { path, before: edited::undo(&edit.change, &after), judged: None })
         });
         pending.collect()
     }

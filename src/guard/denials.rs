@@ -98,7 +98,7 @@ impl Denials {
     /// Before the client's own prompt. Only the report that the call ran tells of an approval.
     pub fn add_for_prompt(&self, call: &ToolCall, judgement: &Judgement) -> io::Result<()> {
         let denial = Denial { prompted: call.id.clone(), ..Denial::of(call, judgement) };
-        self.add(call.denial_id(), &denial)
+        self.add(call.identity(), &denial)
     }
 
     /// The person approved, or was never asked.
@@ -195,13 +195,6 @@ impl Denial {
         let may_be_same = self.has_other_targets && judgement.findings.iter().any(is_lifted)
             || losses.has_unknown_files && !self.files.is_empty();
         may_be_same.then(|| format!("{EARLIER}, and this one may have the same target."))
-    }
-}
-
-impl ToolCall {
-    /// The same before the call and in the report after it.
-    pub(super) fn denial_id(&self) -> DenialId {
-        Digest::of(self.id.clone().unwrap_or_else(|| self.action.text()).as_bytes())
     }
 }
 

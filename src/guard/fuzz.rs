@@ -3,8 +3,10 @@
 use std::path::Path;
 use std::sync::Arc;
 
+use drawbridge_clients::hooks::edits_in_command;
+
 use super::policy::{Surroundings, read_command};
-use super::{HookEvent, HookPayload, Judge, protocol};
+use super::{HookEvent, HookPayload, Judge, edited};
 
 drawbridge_test_support::fuzz_targets!(hooks, commands, edits);
 
@@ -45,7 +47,7 @@ fn commands(input: &[u8]) {
 fn edits(input: &[u8]) {
     let text = String::from_utf8_lossy(input);
     let (before, patch) = text.split_once('\0').unwrap_or(("", &text));
-    for edit in protocol::edits_in(patch) {
-        edit.change.applied_to(before).map(|after| edit.change.undone_in(&after.text));
+    for edit in edits_in_command(&format!("apply_patch\n*** Begin Patch\n{patch}")) {
+        edited::apply(&edit.change, before).map(|after| edited::undo(&edit.change, &after.text));
     }
 }

@@ -8,11 +8,11 @@ use std::io::{self, BufRead, BufReader, Read, Seek, SeekFrom, Write};
 use std::path::PathBuf;
 use std::time::Duration;
 
-use drawbridge_model::{Bytes, Digest, Timestamp};
+use drawbridge_model::{Bytes, ClientId, Digest, Timestamp};
 use drawbridge_platform::{create_private_folder, replace_cache};
 use serde::{Deserialize, Serialize};
 
-use super::{Conversation, HookDialect, LedgerEntry, Verdict, VerdictCounts};
+use super::{Conversation, LedgerEntry, Verdict, VerdictCounts};
 
 /// After a conversation's last action.
 pub(super) const KEPT: Duration = Duration::from_secs(90 * 24 * 60 * 60);
@@ -26,7 +26,7 @@ pub type LedgerId = Bytes<8>;
 
 #[derive(Serialize, Deserialize)]
 pub struct LedgerLine {
-    pub client: HookDialect,
+    pub client: ClientId,
     #[serde(flatten)]
     pub entry: LedgerEntry,
 }
@@ -137,7 +137,7 @@ impl Ledger {
         Some(Conversation {
             id: id.to_string(),
             woken: false,
-            client: client.to_string(),
+            client: drawbridge_clients::name_of(client),
             peer: None,
             request: None,
             title: entry.cwd,

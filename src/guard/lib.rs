@@ -7,13 +7,13 @@
 
 mod audit;
 pub mod backup;
-mod call;
 mod case;
 mod changes;
 mod classes;
 mod code;
 mod content;
 mod denials;
+mod edited;
 mod entry;
 mod folder;
 #[cfg(test)]
@@ -23,26 +23,25 @@ mod ledger;
 mod losses;
 mod policy;
 mod proofs;
-mod protocol;
 mod record;
-mod result;
 mod scope;
 mod seal;
 mod sensors;
 mod snapshots;
 #[cfg(test)]
 mod tests;
-mod transcript;
+mod tool_arguments;
 mod wording;
 
 pub use audit::Audit;
-pub use call::{
-    Change, Edit, EditTool, HookDialect, HookEvent, Hunk, Replacement, ToolAction, ToolCall,
-};
 pub use code::CodeGuard;
 use code::Written;
 pub use content::read as read_file;
 pub use denials::{DenialId, Denials};
+pub use drawbridge_clients::hooks::{
+    Change, Edit, EditTool, HookAnswer, HookEvent, HookPayload, Hunk, Replacement, ToolAction,
+    ToolCall,
+};
 pub use drawbridge_model::guard::{
     Finding, HeldAction, ProofKind, ProofStatus, Reasoning, ReasoningSource, RequiredProof, Verdict,
 };
@@ -51,9 +50,7 @@ pub use folder::GuardFolder;
 pub use judge::{Judge, Judgement};
 pub use ledger::{Ledger, LedgerId, LedgerLine};
 pub use proofs::{Proof, ProofClaim, check_plan, check_snapshot};
-pub use protocol::{HookAnswer, HookOutput, HookPayload};
 pub use record::{Conversation, VerdictCounts};
 pub use scope::Scope;
 pub use sensors::Sensors;
 pub use snapshots::{MAX_SNAPSHOT_BYTES, Snapshots};
-pub use transcript::{add_context, has_succeeded, refused_unseen};

@@ -34,7 +34,7 @@ impl LedgerEntry {
         };
         match (self.verdict, self.outcome) {
             (Verdict::Allow, _) | (Verdict::Hold, Some(HoldOutcome::Released)) => HookAnswer::Pass,
-            (Verdict::Warn, _) if self.written && must_mend => HookAnswer::Mend(format!(
+            (Verdict::Warn, _) if self.written && must_mend => HookAnswer::MustFix(format!(
                 "The change was written, but Drawbridge's code gate finds faults in it. Mend them \
                  before you finish.{why}\n{IF_FALSE}"
             )),

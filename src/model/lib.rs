@@ -59,4 +59,4 @@ pub use settings::{
 };
 pub use text::{Sources, Text, as_data};
 pub use time::Timestamp;
-pub use waking::{Access, ClientKind, Reach, Tools, WakeAgent, WakeSettings};
+pub use waking::{Access, ClientId, Reach, Tools, WakeAgent, WakeSettings};

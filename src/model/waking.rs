@@ -2,6 +2,7 @@
 
 use std::fmt;
 
+use arrayvec::ArrayString;
 use serde::{Deserialize, Serialize};
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -24,7 +25,7 @@ pub struct WakeSettings {
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct WakeAgent {
-    pub client: ClientKind,
+    pub client: ClientId,
     /// The program by its full path, then its arguments, quoted as for a POSIX shell. No shell runs it.
     pub command: String,
     /// More that the program must read in order to work, such as its configuration: full paths.
@@ -35,15 +36,12 @@ pub struct WakeAgent {
     pub variables: Vec<String>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, strum::Display)]
-#[serde(rename_all = "snake_case")]
-pub enum ClientKind {
-    #[strum(to_string = "Claude Code")]
-    ClaudeCode,
-    Codex,
-    #[strum(to_string = "a custom command")]
-    Custom,
-}
+/// Identifies an agent client in stored data, such as `claude_code`. The `drawbridge-clients` crate
+/// has the list of clients, and the name to show for each.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct ClientId(ArrayString<MAX_CLIENT_ID_BYTES>);
+
+const MAX_CLIENT_ID_BYTES: usize = 24;
 
 /// What a run for one peer may use.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -69,7 +67,39 @@ pub enum Tools {
     All,
 }
 
+impl ClientId {
+    /// The id of a custom command: any program that the person names, as opposed to a known client.
+    pub const CUSTOM: &str = "custom";
+
+    pub fn new(id: &'static str) -> Self {
+        Self(ArrayString::from(id).expect("the ids in the source code are short"))
+    }
+
+    pub fn as_str(&self) -> &str {
+        &self.0
+    }
+
+    pub fn is_custom(self) -> bool {
+        self.as_str() == Self::CUSTOM
+    }
+
+    /// The audit log spells ids in this way, such as `ClaudeCode`.
+    fn in_camel_case(self) -> String {
+        let capitalised = |word: &str| {
+            let mut letters = word.chars();
+            String::from_iter(letters.next().map(|first| first.to_ascii_uppercase()))
+                + letters.as_str()
+        };
+        self.0.split('_').map(capitalised).collect()
+    }
+}
+
 impl WakeAgent {
+    /// An agent whose command is still to be found or typed.
+    pub fn without_command(client: ClientId) -> Self {
+        Self { client, command: String::new(), needs: Vec::new(), variables: Vec::new() }
+    }
+
     /// Whether it is the same client, and is given all that `other` is.
     pub fn covers(&self, other: &Self) -> bool {
         self.client == other.client
@@ -100,9 +130,9 @@ impl fmt::Display for WakeSettings {
         let Self { wakes, checks, own_copy, commands, internet, .. } = self;
         write!(
             f,
-            "client={:?} wakes={wakes} checks={checks} own_copy={own_copy} commands={commands} \
+            "client={} wakes={wakes} checks={checks} own_copy={own_copy} commands={commands} \
              internet={internet}",
-            self.agent.client
+            self.agent.client.in_camel_case()
         )
     }
 }

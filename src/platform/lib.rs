@@ -11,7 +11,7 @@ pub mod links;
 mod private_files;
 pub mod typed_path;
 
-pub use by_path::{open_regular, read_regular};
+pub use by_path::{open_regular, read_regular, read_without_link};
 pub use home::{Home, HomeLock, Profile};
 pub use links::resolve;
 pub use private_files::{create_private_folder, replace_cache, replace_file};

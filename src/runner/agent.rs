@@ -5,15 +5,9 @@ use std::io::Read;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, bail, ensure};
-use drawbridge_model::{ClientKind, WakeAgent};
+use drawbridge_clients::wake::{self, Host, is_reserved_variable, text};
+use drawbridge_model::{ClientId, WakeAgent};
 
-use super::host::{Host, is_among, text};
-
-/// Any other option could undo a preset's confinement while the page still promised it.
-const PRESET_OPTIONS: [&str; 4] = ["--model", "-m", "--fallback-model", "--effort"];
-/// Drawbridge sets these for each run.
-const RESERVED_VARIABLES: &[&str] =
-    &["HOME", "PATH", "TMPDIR", "CLAUDE_CONFIG_DIR", "CODEX_HOME", "DRAWBRIDGE_*"];
 const MAX_FIRST_LINE_BYTES: u64 = 256;
 
 pub fn resolve(host: &Host, agent: WakeAgent) -> anyhow::Result<WakeAgent> {
@@ -30,21 +24,17 @@ pub fn resolve(host: &Host, agent: WakeAgent) -> anyhow::Result<WakeAgent> {
 }
 
 /// What must be readable for a program to start: itself, its interpreter, and their packages.
-pub fn parts_of(host: &Host, program: &Path) -> Vec<PathBuf> {
+pub fn program_files(host: &Host, program: &Path) -> Vec<PathBuf> {
     let files = [Some(program.to_owned()), interpreter(host, program)].into_iter().flatten();
     files.flat_map(|file| [package(&file), Some(file)]).flatten().collect()
 }
 
-pub fn is_reserved(variable: &str) -> bool {
-    is_among(variable, RESERVED_VARIABLES)
-}
-
-fn resolve_command(host: &Host, client: ClientKind, command: &str) -> anyhow::Result<Vec<String>> {
+fn resolve_command(host: &Host, client: ClientId, command: &str) -> anyhow::Result<Vec<String>> {
+    let (client, waking) = wake::find(client).map_err(|failure| anyhow::anyhow!(failure.detail))?;
     // A backslash would be read as an escape, and Windows takes either slash.
     let command = if cfg!(windows) { command.replace('\\', "/") } else { command.to_owned() };
-    let words = match (client, command.as_str()) {
-        (ClientKind::ClaudeCode, "") => vec!["claude".to_owned()],
-        (ClientKind::Codex, "") => vec!["codex".to_owned()],
+    let words = match (client.program, command.as_str()) {
+        (Some(program), "") => vec![program.to_owned()],
         (_, path) if host.expand(path).is_absolute() && host.expand(path).is_file() => {
             vec![command]
         }
@@ -57,11 +47,10 @@ fn resolve_command(host: &Host, client: ClientKind, command: &str) -> anyhow::Re
     let found = host.find(&host.expand(program)).with_context(|| {
         format!("There is no program {program} that can be run. Install it, or type its full path")
     })?;
-    let is_other_option = |word: &&String| {
-        word.starts_with('-') && !PRESET_OPTIONS.contains(&word.split('=').next().unwrap_or(word))
-    };
-    if client != ClientKind::Custom
-        && let Some(option) = arguments.iter().find(is_other_option)
+    let mut options = arguments.iter().filter(|word| word.starts_with('-'));
+    if let Some(allowed) = waking.allowed_options()
+        && let Some(option) =
+            options.find(|option| !allowed.contains(&option.split('=').next().unwrap_or(option)))
     {
         bail!("Drawbridge sets {client}'s options, apart from --model. Remove {option}.");
     }
@@ -87,7 +76,7 @@ fn check_variable(name: String) -> anyhow::Result<String> {
         && name.chars().all(|character| character.is_ascii_alphanumeric() || character == '_');
     // What was typed is not repeated, since it may hold the value.
     ensure!(is_name, "Give only each variable's name: letters, digits and _, with no value.");
-    ensure!(!is_reserved(&name), "Drawbridge sets {name} for each run. Remove it.");
+    ensure!(!is_reserved_variable(&name), "Drawbridge sets {name} for each run. Remove it.");
     Ok(name)
 }
 
@@ -101,14 +90,15 @@ fn interpreter(host: &Host, script: &Path) -> Option<PathBuf> {
     host.find(Path::new(name))
 }
 
-/// An npm installation, a Codex package or a Python environment. Never merely the folder above,
-/// which may be the person's home.
+/// The npm installation, Python environment or client package that a file belongs to. It is never
+/// simply the parent folder, because that may be the person's home folder.
 fn package(file: &Path) -> Option<PathBuf> {
     let real = dunce::canonicalize(file).ok()?;
     let marked = |file: &Path| {
         let root = file.parent()?.parent()?;
-        let has = |marker| root.join(marker).is_file();
-        (has("codex-package.json") || has("pyvenv.cfg")).then(|| root.to_owned())
+        let markers = wake::all().filter_map(|(_, waking)| waking.installation_marker());
+        let mut markers = markers.chain(["pyvenv.cfg"]);
+        markers.any(|marker| root.join(marker).is_file()).then(|| root.to_owned())
     };
     let modules = real.ancestors().filter(|folder| folder.ends_with("node_modules")).last();
     modules.map(Path::to_owned).or_else(|| marked(&real)).or_else(|| marked(file))

@@ -3,24 +3,16 @@
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
+use drawbridge_clients::wake::{self, CommandControl, StateFolders};
 use drawbridge_guard as guard;
 use drawbridge_guard::Audit;
-use drawbridge_model::{ClientKind, WakeAgent};
+use drawbridge_model::WakeAgent;
 
-use super::host::{Host, text};
-use super::{ModelQuery, RunScope, sandbox, state};
+use super::{ModelQuery, RunScope, sandbox};
 
-/// Longer than the hook itself ever waits.
-pub(super) const HOOK_SECONDS: u64 = 2 * 60 * 60;
 /// They hold nothing of the person's, or the sandbox has its own.
 const HARMLESS: [&str; 4] = ["/dev", "/etc", "/proc", "/sys"];
 const TEMPORARY: [&str; 3] = ["/tmp", "/var/tmp", "/run/tmp"];
-
-/// It only forwards to the node, which judges.
-pub(super) fn hook_command(host: &Host, agent: &str, socket: &Path) -> String {
-    let quoted = |path: &Path| shell_escape::unix::escape(text(path).into()).into_owned();
-    format!("{} hook --agent {agent} --run {}", quoted(&host.drawbridge), quoted(socket))
-}
 
 /// Also gives what `~` stands for in the run.
 pub fn guard_scope(
@@ -28,8 +20,12 @@ pub fn guard_scope(
     (scope, state): (&RunScope, &Path),
     logins: Vec<PathBuf>,
 ) -> (guard::Scope, PathBuf) {
-    let [home, client, temporary] = state::parts(state);
-    let system = sandbox::SYSTEM.iter().chain(&HARMLESS).map(PathBuf::from);
+    let StateFolders { home, client, temporary } = StateFolders::inside(state);
+    let waking = wake::find(agent.client).ok().map(|(_, waking)| waking);
+    let saved_output = waking.and_then(|waking| waking.saved_output_folder());
+    let always_runs_commands =
+        waking.is_some_and(|waking| waking.command_control() != CommandControl::Switchable);
+    let system = sandbox::system_paths().chain(HARMLESS.map(PathBuf::from));
     let needed = system.chain(agent.needs.iter().map(PathBuf::from)).flat_map(dunce::canonicalize);
     let own = TEMPORARY.map(|it| dunce::canonicalize(it).unwrap_or(it.into()));
     // It may lie in a temporary folder, of which the sandbox has its own.
@@ -43,15 +39,13 @@ pub fn guard_scope(
         project: scope.project.clone(),
         writes: scope.writes,
         scratch: own.into_iter().chain([home.clone(), temporary]).collect(),
-        // Claude Code saves a long output in its own folder, and reads it back.
         readable: (scope.readable.iter().cloned().chain(needed))
-            .chain([client.join("projects")])
+            .chain(saved_output.map(|folder| client.join(folder)))
             .chain(shown_home)
             .collect(),
         whole_computer: scope.whole_computer,
         hidden: logins.into_iter().chain([scope.hidden.clone()]).chain(hidden_home).collect(),
-        // The others have no other way to read.
-        commands: scope.commands || agent.client != ClientKind::ClaudeCode,
+        commands: scope.commands || always_runs_commands,
         internet: scope.internet,
         all_tools: scope.all_tools,
     };

@@ -5,43 +5,43 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 use std::{env, fs};
 
+use drawbridge_clients::AgentClient;
+use drawbridge_clients::custom::PlainOutput;
+use drawbridge_clients::wake::{
+    self, CommandControl, Host, Launch, Purpose, RunScope, Variables, Wakeable, failure, text,
+    words,
+};
 use drawbridge_model::limits::MAX_TEXT_BYTES;
-use drawbridge_model::{ClientKind, LineKind, RunFailure, RunFault, Transcript, WakeAgent};
+use drawbridge_model::{LineKind, RunFailure, RunFault, Transcript, WakeAgent};
 use tokio::sync::watch;
 use tokio_util::sync::CancellationToken;
 
-use super::clients::{self, Launch, Plain};
-use super::host::{Host, Variables, text, words};
+use super::login::Loan;
 use super::protect::Protection;
 use super::sandbox::{self, Confined};
 use super::secrets::Secrets;
-use super::state::State;
+use super::state::ConversationState;
 use super::view::{Right, View, links_in};
-use super::{RunScope, agent, output};
+use super::{agent, output, version};
 
 pub struct Job {
     pub host: Host,
     pub agent: WakeAgent,
+    pub client: &'static AgentClient,
+    pub waking: &'static dyn Wakeable,
     /// With no links in its paths, and without the folders that have vanished.
     pub scope: RunScope,
-    pub state: State,
+    pub state: ConversationState,
     /// The program, then the person's arguments.
     pub command: Vec<String>,
     /// The files that the agent is made of, and what else it needs.
-    pub parts: Vec<PathBuf>,
+    pub agent_files: Vec<PathBuf>,
     /// Empty until the job is carried out.
     pub secrets: Secrets,
     view: View,
 }
 
-pub enum Purpose {
-    Work { socket: PathBuf, resume: Option<String>, prompt: String },
-    Judge { instructions: String, schema: serde_json::Value, input: String },
-}
-
 const PROBE_PATIENCE: Duration = Duration::from_secs(60);
-const NEEDS_SOCAT: &str = "Claude Code needs socat to confine commands, and the sandbox has none. \
-                           Install it, for instance with `sudo apt install socat`.";
 
 impl Job {
     pub fn new(
@@ -50,6 +50,7 @@ impl Job {
         scope: RunScope,
         state: &Path,
     ) -> Result<Self, RunFailure> {
+        let (client, waking) = wake::find(agent.client)?;
         let command = shlex::split(&agent.command).unwrap_or_default();
         let Some(program) =
             command.first().map(Path::new).filter(|it| it.is_absolute() && it.is_file())
@@ -61,13 +62,15 @@ impl Job {
         };
         let scripts =
             command[1..].iter().map(Path::new).filter(|it| it.is_absolute() && it.is_file());
-        let parts = [program].into_iter().chain(scripts).flat_map(|it| agent::parts_of(&host, it));
-        let parts = parts.chain(agent.needs.iter().map(PathBuf::from)).collect();
-        let state = State::open(state).map_err(|error| unready(state, error))?;
+        let agent_files =
+            [program].into_iter().chain(scripts).flat_map(|it| agent::program_files(&host, it));
+        let agent_files = agent_files.chain(agent.needs.iter().map(PathBuf::from)).collect();
+        let state = ConversationState::open(state).map_err(|error| cannot_prepare(state, error))?;
         let mut view = View::default();
         let scope = without_links(scope, &mut view)?;
         let secrets = Secrets::default();
-        let mut job = Self { host, agent, scope, state, command, parts, secrets, view };
+        let mut job =
+            Self { host, agent, client, waking, scope, state, command, agent_files, secrets, view };
         job.lay_out();
         Ok(job)
     }
@@ -80,7 +83,7 @@ impl Job {
     ) -> Result<Self, RunFailure> {
         let work = state.join("empty");
         let work = fs::create_dir_all(&work).and_then(|()| dunce::canonicalize(&work));
-        let work = work.map_err(|error| unready(state, error))?;
+        let work = work.map_err(|error| cannot_prepare(state, error))?;
         Self::new(host, agent, RunScope { work, hidden, ..RunScope::default() }, state)
     }
 
@@ -90,7 +93,7 @@ impl Job {
         transcript: &watch::Sender<Transcript>,
         stop: CancellationToken,
     ) -> Result<String, RunFailure> {
-        if self.agent.client != ClientKind::Custom {
+        if !self.agent.client.is_custom() {
             transcript.send_modify(|transcript| _ = transcript.commands.get_or_insert_default());
         }
         self.secrets = self.find_secrets(&stop).await?;
@@ -99,12 +102,14 @@ impl Job {
                 format!("All of {} is hidden, as it holds so many secrets.", folder.display());
             transcript.send_modify(|transcript| transcript.print(LineKind::Warning, &warning));
         }
-        let Launch { arguments, variables, input, mut loan, needs, has_own_sandbox, mut reader } =
-            clients::launch(&self, &purpose)?;
-        self.check_nothing_trusted_is_writable(&needs)?;
+        let Launch { arguments, variables, input, login, extra_files, has_own_sandbox, mut reader } =
+            self.prepare_launch(&purpose)?;
+        let loan = login.map_or(Ok(None), |login| Loan::new(login, &self));
+        let mut loan = loan.map_err(|error| cannot_prepare(&self.state.folders.client, error))?;
+        self.check_nothing_trusted_is_writable(&extra_files)?;
         let checks = async {
-            if self.agent.client != ClientKind::Custom {
-                clients::check_version(self.agent.client, self.version().await?.as_deref())?;
+            if self.waking.oldest_version().is_some() {
+                version::check(self.client, self.version().await?.as_deref())?;
             }
             self.check_inner_sandbox(has_own_sandbox).await?;
             if let Some(loan) = &mut loan {
@@ -115,7 +120,7 @@ impl Job {
         let checked = stop.run_until_cancelled(checks).await;
         checked.unwrap_or_else(|| Err(RunFault::Interrupted.because("The run was stopped.")))?;
 
-        needs.iter().for_each(|path| self.show_unless_hidden(path));
+        extra_files.iter().for_each(|path| self.show_unless_hidden(path));
         if let Purpose::Work { socket, .. } = &purpose {
             self.view.socket = self.view.follow(socket);
             if let Some(drawbridge) = self.view.follow(&self.host.drawbridge) {
@@ -124,8 +129,8 @@ impl Job {
         }
         let RunScope { work, writes, is_copy, .. } = &self.scope;
         let protection =
-            writes.then(|| Protection::new(work, *is_copy, &self.state.folder, &mut self.view));
-        let _protection = protection.transpose().map_err(|error| unready(work, error))?;
+            writes.then(|| Protection::new(work, *is_copy, &self.state.root, &mut self.view));
+        let _protection = protection.transpose().map_err(|error| cannot_prepare(work, error))?;
         self.secrets.hide_in(&mut self.view);
 
         let command = [self.command.clone(), arguments].concat();
@@ -139,22 +144,22 @@ impl Job {
             None => running.await?,
         };
         if words.len() > MAX_TEXT_BYTES {
-            return Err(clients::too_long());
+            return Err(failure::too_long());
         }
         Ok(words)
     }
 
     /// For a custom command this only tries the sandbox.
     pub async fn version(&self) -> Result<Option<String>, RunFailure> {
-        if self.agent.client == ClientKind::Custom {
+        if self.waking.oldest_version().is_none() {
             return self.probe(words(["/bin/sh", "-c", ":"])).await.map(|_| None);
         }
         let printed = self.probe([self.command.clone(), vec!["--version".into()]].concat()).await;
-        printed.map(|printed| clients::version_in(&printed)).map_err(|failure| match failure.fault {
+        printed.map(|printed| version::find_in(&printed)).map_err(|failure| match failure.fault {
             RunFault::NoSandbox => failure,
             _ => RunFault::NoClient.because(format!(
                 "{} does not start in the sandbox. If it needs more files, add them in Settings. {}",
-                self.agent.client, failure.detail
+                self.client, failure.detail
             )),
         })
     }
@@ -166,25 +171,31 @@ impl Job {
             RunFault::NoSandbox.because(format!(
                 "{} confines its commands with a sandbox inside Drawbridge's, and this system \
                  refuses that. Allow bubblewrap to nest user namespaces: see docs/sandbox.md. {}",
-                self.agent.client, failure.detail
+                self.client, failure.detail
             ))
         })?;
-        if self.agent.client == ClientKind::ClaudeCode {
-            // Looked for inside, because the sandbox does not show every folder on PATH.
-            let found = self.probe(words(["/bin/sh", "-c", "command -v socat"])).await;
-            found.map_err(|_| RunFault::NoSandbox.because(NEEDS_SOCAT))?;
+        if let Some(helper) = self.waking.sandbox_helper() {
+            // Look for it from inside the sandbox, which does not show every folder on PATH.
+            let found = self.probe(words(["/bin/sh", "-c", &format!("command -v {helper}")])).await;
+            found.map_err(|_| {
+                RunFault::NoSandbox.because(format!(
+                    "{} needs {helper} to confine commands, but it is not available in the sandbox. \
+                     Install it, for example with `sudo apt install {helper}`.",
+                    self.client
+                ))
+            })?;
         }
         Ok(())
     }
 
     /// The view for a program that the client starts outside its own sandbox.
-    pub fn view_with(&self, parts: &[PathBuf]) -> View {
+    pub fn view_for_server(&self, agent_files: &[PathBuf]) -> View {
         let mut view = self.view.clone();
-        for part in parts {
+        for part in agent_files {
             show_outside(&mut view, part, &self.scope.hidden);
         }
         view.set(&self.scope.work, Right::Read);
-        view.set(&self.state.client, Right::Hidden);
+        view.set(&self.state.folders.client, Right::Hidden);
         self.secrets.hide_in(&mut view);
         view
     }
@@ -197,17 +208,19 @@ impl Job {
             false => Some(work.clone()),
         };
         let folders: Vec<_> = readable.into_iter().chain(own).collect();
-        let (view, home, parts) = (self.view.clone(), self.host.home.clone(), self.parts.clone());
+        let (view, home, agent_files) =
+            (self.view.clone(), self.host.home.clone(), self.agent_files.clone());
         let search_stop = stop.clone();
         let search = tokio::task::spawn_blocking(move || {
             let folders: Vec<_> = folders.iter().map(PathBuf::as_path).collect();
-            Secrets::find(&view, &home, &folders, &parts, search_stop)
+            Secrets::find(&view, &home, &folders, &agent_files, search_stop)
         });
         match search.await.unwrap_or_else(|panic| Err(panic.into())) {
             _ if stop.is_cancelled() => Err(RunFault::Interrupted.because("The run was stopped.")),
-            Ok(secrets) if secrets.paths.contains(&work) => {
-                Err(unready(&work, "it cannot be listed, or lies in a place that holds secrets"))
-            }
+            Ok(secrets) if secrets.paths.contains(&work) => Err(cannot_prepare(
+                &work,
+                "it cannot be listed, or lies in a place that holds secrets",
+            )),
             Ok(secrets) => Ok(secrets),
             Err(error) => {
                 Err(RunFault::NoFolder.because(format!("Secrets cannot be hidden: {error}.")))
@@ -219,19 +232,19 @@ impl Job {
         let RunScope { work, writes, readable, hidden, whole_computer, .. } = self.scope.clone();
         self.view.set(&hidden, Right::Hidden);
         self.view.set(&work, if writes { Right::Write } else { Right::Read });
-        for folder in [&self.state.home, &self.state.client, &self.state.temporary] {
+        for folder in self.state.folders.all() {
             self.view.set(folder, Right::Write);
         }
         readable.iter().for_each(|folder| self.view.show(folder));
         // The home is named because it may lie in a place that is otherwise private, such as /tmp.
         let everything = [PathBuf::from("/"), self.host.home.clone()];
-        let system = sandbox::SYSTEM.iter().map(PathBuf::from).chain(self.host.certificates());
+        let system = sandbox::system_paths().chain(self.host.certificates());
         let shown: Vec<_> = (everything.into_iter().filter(|_| whole_computer))
             .chain(system)
-            .chain(self.parts.clone())
+            .chain(self.agent_files.clone())
             .collect();
         shown.iter().for_each(|path| self.show_unless_hidden(path));
-        for login in clients::login_places(&self.host) {
+        for login in wake::private_paths(&self.host) {
             if self.view.shows(&login) {
                 self.view.places.entry(login).or_insert(Right::Hidden);
             }
@@ -255,7 +268,8 @@ impl Job {
             let links = links_in(path).into_iter().map(|(link, _)| link);
             links.chain(dunce::canonicalize(path)).any(|place| place.starts_with(work))
         };
-        let mut trusted = self.parts.iter().chain(needs).chain([&self.host.drawbridge, hidden]);
+        let mut trusted =
+            self.agent_files.iter().chain(needs).chain([&self.host.drawbridge, hidden]);
         match trusted.find(is_in_work).filter(|_| *writes) {
             None => Ok(()),
             Some(path) => Err(RunFault::NoFolder.because(format!(
@@ -273,7 +287,7 @@ impl Job {
         let (transcript, stop) = (watch::Sender::default(), CancellationToken::new());
         let probe = async {
             let process = sandbox::start(confined).await?;
-            output::follow(process, "", &mut Plain::default(), &transcript, &stop).await
+            output::follow(process, "", &mut PlainOutput::default(), &transcript, &stop).await
         };
         let late = |_| RunFault::Crashed.because("It did not end within a minute.");
         tokio::time::timeout(PROBE_PATIENCE, probe).await.map_err(late)?
@@ -286,7 +300,7 @@ impl Job {
             work: self.scope.work.clone(),
             view: self.view.clone(),
             network: false,
-            is_preset: self.agent.client != ClientKind::Custom,
+            confines_itself: self.waking.command_control() != CommandControl::Uncontrolled,
             has_own_sandbox: false,
             persons_home: self.host.home.clone(),
         }
@@ -299,11 +313,11 @@ impl Job {
             *writes && dunce::canonicalize(folder).as_ref().unwrap_or(folder).starts_with(work)
         };
         let path = env::join_paths(self.host.search_path().filter(|folder| !is_writable(folder)));
-        let temporary = sandbox::temporary(&self.state.temporary);
-        let mut ours = vec![("HOME", &self.state.home), ("TMPDIR", &temporary)];
+        let temporary = sandbox::temporary(&self.state.folders.temporary);
+        let mut ours = vec![("HOME", &self.state.folders.home), ("TMPDIR", &temporary)];
         if cfg!(windows) {
             ours.extend([
-                ("USERPROFILE", &self.state.home),
+                ("USERPROFILE", &self.state.folders.home),
                 ("TEMP", &temporary),
                 ("TMP", &temporary),
             ]);
@@ -315,7 +329,7 @@ impl Job {
     }
 }
 
-pub fn unready(path: &Path, cause: impl Display) -> RunFailure {
+pub fn cannot_prepare(path: &Path, cause: impl Display) -> RunFailure {
     RunFault::NoFolder
         .because(format!("Cannot make {} ready for the run: {cause}.", path.display()))
 }
@@ -328,14 +342,15 @@ fn show_outside(view: &mut View, path: &Path, hidden: &Path) {
 
 /// A folder was approved by its real path. If that is now a link, it is not the approved folder.
 fn without_links(scope: RunScope, view: &mut View) -> Result<RunScope, RunFailure> {
-    let hidden = view.follow(&scope.hidden).ok_or_else(|| unready(&scope.hidden, "it is gone"))?;
+    let hidden =
+        view.follow(&scope.hidden).ok_or_else(|| cannot_prepare(&scope.hidden, "it is gone"))?;
     let real = |path: &PathBuf| {
         let path = path.strip_prefix(&scope.hidden).map_or(path.clone(), |rest| hidden.join(rest));
         let real = dunce::canonicalize(&path).ok()?;
         (real == dunce::simplified(&path) && real != hidden).then_some(real)
     };
     let work = real(&scope.work).filter(|work| work.is_dir());
-    let work = work.ok_or_else(|| unready(&scope.work, "it is gone, or is now a link"))?;
+    let work = work.ok_or_else(|| cannot_prepare(&scope.work, "it is gone, or is now a link"))?;
     let readable = scope.readable.iter().filter_map(real).collect();
     Ok(RunScope { work, readable, hidden, ..scope })
 }

@@ -6,10 +6,9 @@
 #![cfg_attr(all(test, fuzzing), no_main)]
 
 mod agent;
-mod clients;
 mod guarding;
-mod host;
 mod job;
+mod launch;
 pub mod linters;
 mod login;
 mod output;
@@ -21,41 +20,22 @@ mod state;
 #[cfg(target_os = "linux")]
 mod tests;
 mod tool;
+mod version;
 mod view;
 pub mod worktree;
 
 use std::path::{Path, PathBuf};
 
-use drawbridge_model::{ClientKind, RunFailure, RunFault, Transcript, WakeAgent};
+use drawbridge_clients::wake::{self, CommandControl, Host, Purpose};
+pub use drawbridge_clients::wake::{RunScope, text, words};
+use drawbridge_model::{ClientId, RunFailure, RunFault, Transcript, WakeAgent};
 use tokio::sync::watch;
 use tokio_util::sync::CancellationToken;
 
 pub use self::guarding::{audit, guard_scope};
-use self::host::Host;
-pub use self::host::{text, words};
-use self::job::{Job, Purpose};
+use self::job::Job;
 pub use self::secrets::{Reason, Search};
 pub use self::tool::{Tool, ToolSandbox};
-
-/// What a run may see and do.
-#[derive(Clone, Debug, Default)]
-pub struct RunScope {
-    /// The working folder, which exists.
-    pub work: PathBuf,
-    /// Whether the run may write in `work`. It never writes anywhere else.
-    pub writes: bool,
-    pub is_copy: bool,
-    /// The wake folder, which `work` is or is a copy of. A wide Reach may show it too.
-    pub project: Option<PathBuf>,
-    /// May lie inside `hidden`, and may have vanished.
-    pub readable: Vec<PathBuf>,
-    pub whole_computer: bool,
-    pub all_tools: bool,
-    pub commands: bool,
-    pub internet: bool,
-    /// Drawbridge's home. Only what the run is given by name shows through.
-    pub hidden: PathBuf,
-}
 
 pub struct Run {
     pub agent: WakeAgent,
@@ -117,19 +97,18 @@ pub async fn inspect(agent: &WakeAgent, hidden: &Path) -> Inspection {
 
 /// Undoes what a run left if the node was killed: its keys, and the guards in its working folder.
 pub fn tidy(state: &Path) {
-    state::take_back_given(state);
+    state::remove_client_files(state);
     drop(protect::Protection::left_in(state));
 }
 
 /// Where the presets keep their logins, which no run is shown. The paths have no links in them.
 pub fn logins() -> Vec<PathBuf> {
-    Host::current().map(|host| clients::login_places(&host)).unwrap_or_default()
+    Host::current().map(|host| wake::private_paths(&host)).unwrap_or_default()
 }
 
 /// The client as it is installed here, if it is.
-pub fn preset(client: ClientKind) -> Option<WakeAgent> {
-    let (command, needs, variables) = Default::default();
-    resolve(WakeAgent { client, command, needs, variables }).ok()
+pub fn preset(client: ClientId) -> Option<WakeAgent> {
+    resolve(WakeAgent::without_command(client)).ok()
 }
 
 /// Turns what the person typed into what the passkey approves: full paths and checked names.
@@ -151,12 +130,13 @@ async fn run_on(
 async fn judge_on(host: Host, judging: ModelQuery) -> Result<String, RunFailure> {
     let ModelQuery { agent, hidden, state, instructions, schema, input } = judging;
     let job = Job::without_folders(host, agent, hidden, &state)?;
-    let purpose = Purpose::Judge { instructions, schema, input };
+    let purpose = Purpose::Query { instructions, schema, input };
     job.carry_out(purpose, &watch::Sender::default(), CancellationToken::new()).await
 }
 
 async fn inspect_on(host: Host, agent: &WakeAgent, hidden: &Path) -> Inspection {
-    let mut caveats = clients::caveats(agent.client);
+    let client_caveats = wake::find(agent.client).map_or(&[][..], |(_, waking)| waking.caveats());
+    let mut caveats = Vec::from_iter(client_caveats.iter().map(|&caveat| caveat.to_owned()));
     caveats.extend(sandbox::caveats());
     let mut version = None;
     let mut commands_failure = None;
@@ -167,13 +147,11 @@ async fn inspect_on(host: Host, agent: &WakeAgent, hidden: &Path) -> Inspection 
         let agent = with_a_program(&host, agent)?;
         let job = Job::without_folders(host, agent, hidden.to_owned(), scratch.path())?;
         version = job.version().await?;
-        clients::check_version(job.agent.client, version.as_deref())?;
-        match (
-            job.check_inner_sandbox(job.agent.client != ClientKind::Custom).await,
-            job.agent.client,
-        ) {
-            // It nests a sandbox only for commands.
-            (Err(failure), ClientKind::ClaudeCode) => {
+        version::check(job.client, version.as_deref())?;
+        let control = job.waking.command_control();
+        match (job.check_inner_sandbox(control != CommandControl::Uncontrolled).await, control) {
+            // Such a client needs its own sandbox only when commands are allowed.
+            (Err(failure), CommandControl::Switchable) => {
                 commands_failure = Some(failure);
                 Ok(())
             }
@@ -186,16 +164,16 @@ async fn inspect_on(host: Host, agent: &WakeAgent, hidden: &Path) -> Inspection 
 
 /// A custom command is not run, so until one is typed, any program can stand in for it.
 fn with_a_program(host: &Host, agent: &WakeAgent) -> Result<WakeAgent, RunFailure> {
-    match (agent.command.as_str(), agent.client) {
-        ("", ClientKind::Custom) => {
-            let program = host::text(&host.drawbridge);
-            let command = shlex::try_quote(&program).unwrap_or_default().into_owned();
-            Ok(WakeAgent { command, ..agent.clone() })
-        }
-        ("", client) => Err(RunFault::NoClient.because(format!(
-            "{client} is not installed, or not on Drawbridge's PATH. Install it, or give its full \
-             path as the command."
-        ))),
-        _ => Ok(agent.clone()),
+    if !agent.command.is_empty() {
+        return Ok(agent.clone());
     }
+    if !agent.client.is_custom() {
+        return Err(RunFault::NoClient.because(format!(
+            "{} is not installed, or not on Drawbridge's PATH. Install it, or give its full path as \
+             the command.",
+            drawbridge_clients::name_of(agent.client)
+        )));
+    }
+    let command = shlex::try_quote(&text(&host.drawbridge)).unwrap_or_default().into_owned();
+    Ok(WakeAgent { command, ..agent.clone() })
 }

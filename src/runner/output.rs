@@ -1,30 +1,12 @@
 //! Feeds a process and reads it to its end, in bounded memory whatever it prints.
 
-use std::process::ExitStatus;
-
+use drawbridge_clients::wake::{Exit, OutputReader};
 use drawbridge_model::{LineKind, RunFailure, RunFault, Transcript};
 use tokio::io::{AsyncBufReadExt, AsyncRead, AsyncWriteExt, BufReader};
 use tokio::sync::watch;
 use tokio_util::sync::CancellationToken;
 
 use super::sandbox::Process;
-
-/// Understands one client's standard output.
-pub trait Reader: Send {
-    /// An error ends the run.
-    fn read(&mut self, line: &str, transcript: &mut Transcript) -> Result<(), RunFailure>;
-
-    /// Called once the processes are gone, however they ended.
-    fn close(&mut self, _transcript: &mut Transcript) {}
-
-    fn outcome(&mut self, ending: &Ending) -> Result<String, RunFailure>;
-}
-
-pub struct Ending {
-    pub status: ExitStatus,
-    /// The end of standard error.
-    pub complaint: String,
-}
 
 /// Room for an event that holds the longest answer with every byte escaped.
 const MAX_LINE_BYTES: usize = 4 * 1024 * 1024;
@@ -33,7 +15,7 @@ const MAX_COMPLAINT_BYTES: usize = 2048;
 pub async fn follow(
     mut process: Process,
     input: &str,
-    reader: &mut dyn Reader,
+    reader: &mut dyn OutputReader,
     transcript: &watch::Sender<Transcript>,
     stop: &CancellationToken,
 ) -> Result<String, RunFailure> {
@@ -67,7 +49,7 @@ pub async fn follow(
     process.end().await;
     transcript.send_modify(|transcript| reader.close(transcript));
     let (status, (), ()) = ended?;
-    reader.outcome(&Ending { status, complaint: complaint.trim().to_owned() })
+    reader.outcome(&Exit { status, stderr: complaint.trim().to_owned() })
 }
 
 /// A line keeps its line break, and loses whatever is beyond the limit.

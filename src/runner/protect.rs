@@ -9,31 +9,11 @@ use std::fs::{self, File};
 use std::io;
 use std::path::{Path, PathBuf};
 
+use drawbridge_clients::wake::read_only_in_tasks;
 use drawbridge_platform::replace_file;
 use serde::{Deserialize, Serialize};
 
 use super::view::{Right, View};
-
-/// At the top of the folder.
-pub const PROTECTED: [&str; 17] = [
-    ".git",
-    ".agents",
-    ".aws",
-    ".claude",
-    ".codex",
-    ".cursor",
-    ".drawbridge",
-    ".gemini",
-    ".mcp.json",
-    ".opencode",
-    ".sensorium",
-    ".vscode",
-    "AGENTS.md",
-    "AGENTS.override.md",
-    "CLAUDE.md",
-    "CLAUDE.local.md",
-    "opencode.json",
-];
 
 /// In the conversation's folder, so that the next start can tidy if the node is killed.
 const NOTE: &str = "protection.json";
@@ -57,7 +37,7 @@ struct Before {
 impl Protection {
     pub fn new(work: &Path, is_copy: bool, state: &Path, view: &mut View) -> io::Result<Self> {
         let protected: Vec<_> =
-            PROTECTED.iter().filter(|_| !is_copy).map(|name| work.join(name)).collect();
+            read_only_in_tasks().filter(|_| !is_copy).map(|name| work.join(name)).collect();
         let link = |path: &PathBuf| Some((path.into(), fs::read_link(path).ok()?.into()));
         let before = Before {
             work: work.into(),
@@ -118,7 +98,9 @@ impl Before {
 
     fn remove_placeholders(&self) {
         let work = Path::new(&self.work);
-        for path in PROTECTED.iter().map(|name| work.join(name)).filter(|path| is_read_only(path)) {
+        for path in
+            read_only_in_tasks().map(|name| work.join(name)).filter(|path| is_read_only(path))
+        {
             let _ = fs::remove_dir(path);
         }
         // The clients' own sandboxes hold places with empty files, and leave them if killed.

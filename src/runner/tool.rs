@@ -4,15 +4,15 @@ use std::io;
 use std::path::{Path, PathBuf};
 use std::process::{Output, Stdio};
 
+use drawbridge_clients::wake::{self, Host, PROXY_VARIABLES, Variables, matches_any, text};
 use drawbridge_model::{RunFailure, RunFault};
 use tokio::io::{AsyncRead, AsyncReadExt};
 use tokio_util::sync::CancellationToken;
 
-use super::host::{Host, Variables, text};
+use super::agent;
 use super::sandbox::{self, Confined};
 use super::secrets::Secrets;
 use super::view::{Right, View, links_in};
-use super::{agent, clients};
 
 /// What the programs for one project may see. Its paths have no links in them.
 pub struct ToolSandbox {
@@ -80,7 +80,7 @@ impl ToolSandbox {
             work: tool.folder.clone(),
             view: self.without_secrets(self.view(tool))?,
             network: tool.network,
-            is_preset: false,
+            confines_itself: false,
             has_own_sandbox: false,
             persons_home: self.host.home.clone(),
         })
@@ -114,7 +114,7 @@ impl ToolSandbox {
         }
         if !tool.network {
             // A proxy's address may hold a password.
-            variables.retain(|name, _| !super::host::is_among(name, super::host::PROXY_VARIABLES));
+            variables.retain(|name, _| !matches_any(name, PROXY_VARIABLES));
         }
         let home = if self.is_own { &self.host.home } else { &tool.scratch };
         let folders = ["TMPDIR", "TEMP", "TMP"].map(|name| (name, text(&temporary)));
@@ -126,11 +126,11 @@ impl ToolSandbox {
 
     fn view(&self, tool: &Tool) -> View {
         let mut view = View::default();
-        let system = sandbox::SYSTEM.iter().map(PathBuf::from).chain(self.host.certificates());
+        let system = sandbox::system_paths().chain(self.host.certificates());
         let shown = (system.chain(self.toolchains().filter(|_| self.is_own)))
-            .chain(self.parts_of(&tool.program))
+            .chain(self.program_files(&tool.program))
             .chain(tool.readable.clone());
-        let hidden = [self.hidden.clone(), clients::login_places(&self.host)].concat();
+        let hidden = [self.hidden.clone(), wake::private_paths(&self.host)].concat();
         // A link in the project must not choose what is shown.
         for path in shown.filter(|path| self.is_own || !self.is_projects(path)) {
             let real =
@@ -173,13 +173,13 @@ impl ToolSandbox {
         all.filter(|place| !self.host.home.starts_with(place))
     }
 
-    fn parts_of(&self, program: &Path) -> Vec<PathBuf> {
+    fn program_files(&self, program: &Path) -> Vec<PathBuf> {
         let program = match self.is_own || !self.is_projects(program) {
             true => Some(program.to_owned()),
             // Nor must the first line of a project's script.
             false => self.find("node"),
         };
-        let mut parts = program.map(|it| agent::parts_of(&self.host, &it)).unwrap_or_default();
+        let mut parts = program.map(|it| agent::program_files(&self.host, &it)).unwrap_or_default();
         parts.extend(parts.iter().filter_map(|part| python_library(part)).collect::<Vec<_>>());
         parts
     }

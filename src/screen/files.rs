@@ -4,11 +4,17 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::sync::LazyLock;
 
+use drawbridge_clients as clients;
+
 use super::table::{self, Pattern, ScreenRule};
 use super::{Flag, Screen};
 
 /// The rule that stands for Drawbridge's private folder, wherever `--home` has put it.
 const PRIVATE_FOLDER: &str = "secret.private_folder";
+/// The rules whose places hold logins and keys.
+const CREDENTIAL_PLACES: &str = "secret.file_place";
+const CREDENTIAL_FILES: &str = "secret.file_name";
+const HISTORY: &str = "secret.history";
 /// Stands for the user's home folder at the start of a path.
 const HOME: &str = "/~";
 
@@ -66,6 +72,17 @@ pub fn secret_places(user_home: &Path) -> Vec<PathBuf> {
     places_in_home().map(|place| user_home.join(place)).collect()
 }
 
+/// The files and folders that hold logins and keys. One that starts with `~/` counts only in the home
+/// folder, and any other counts wherever it is.
+pub fn credential_places() -> impl Iterator<Item = &'static str> {
+    static PLACES: LazyLock<Vec<&str>> = LazyLock::new(|| {
+        let is_credential =
+            |rule: &ScreenRule| [CREDENTIAL_PLACES, CREDENTIAL_FILES].contains(&&*rule.id);
+        places().filter(|(_, rule)| is_credential(rule)).map(|(place, _)| place).collect()
+    });
+    PLACES.iter().copied()
+}
+
 /// Whether a file counts as a secret wherever it is, such as `.env`, `id_rsa` or `.kube/config`.
 /// The path may be relative. It is not for folders: one called `.env` is a Python environment.
 pub fn is_secret_by_name(path: &Path) -> bool {
@@ -117,10 +134,14 @@ pub(super) fn rule_by_path(path: &[u8]) -> Option<&'static ScreenRule> {
 }
 
 fn places() -> impl Iterator<Item = (&'static str, &'static ScreenRule)> {
-    table::rules().iter().flat_map(|rule| {
+    let of_clients = |list, id| clients::all_files(list).zip(std::iter::repeat(table::rule(id)));
+    let in_table = table::rules().iter().flat_map(|rule| {
         let places = rule.places.split([',', '\n']).map(str::trim);
         places.filter(|place| !place.is_empty()).map(move |place| (place, rule))
-    })
+    });
+    in_table
+        .chain(of_clients(|files| files.credentials, CREDENTIAL_PLACES))
+        .chain(of_clients(|files| files.prompt_history, HISTORY))
 }
 
 fn places_in_home() -> impl Iterator<Item = PathBuf> {

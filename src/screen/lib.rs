@@ -23,7 +23,9 @@ use std::collections::BTreeMap;
 use std::ops::Range;
 
 pub use contents::{FileScreen, Found, Unchecked};
-pub use files::{SecretPaths, flag_for_path, flags_in_names, is_secret_by_name, secret_places};
+pub use files::{
+    SecretPaths, credential_places, flag_for_path, flags_in_names, is_secret_by_name, secret_places,
+};
 use fold::Folded;
 pub use place::Place;
 use serde::{Deserialize, Serialize};

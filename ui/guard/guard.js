@@ -2,6 +2,7 @@
 
 import { coalescedLoader } from "../shared/action-runner.js";
 import { get } from "../shared/api.js";
+import { CLIENTS } from "../shared/clients.js";
 import { el, renderOnChange, setChildren, viewHeading } from "../shared/dom.js";
 import { fileName } from "../shared/file-list.js";
 import { inlineText } from "../shared/hidden-characters.js";
@@ -17,6 +18,11 @@ import { timeline, timelineUrl } from "./timeline.js";
 
 /** @typedef {{element: HTMLElement, load: (holds: HoldCard[]) => Promise<void>}} Screen */
 /** @typedef {Conversation & {waiting: boolean}} ListedConversation */
+
+const [EXAMPLE_CLIENT, ...MORE_CLIENTS] = CLIENTS.flatMap(({ guard_name }) => guard_name ?? []);
+const OTHER_CLIENTS = new Intl.ListFormat("en-GB", { type: "disjunction" }).format(
+  MORE_CLIENTS.map((name) => `\`${name}\``),
+);
 
 /**
  * Agents that the person starts write their ledgers without the node, so this view has to poll for changes.
@@ -92,12 +98,12 @@ function conversationList(heading, reload) {
         "wakes your agent. To use it with an agent that you start yourself, run this in your project’s " +
         "folder:",
     ),
-    el("p", {}, command("drawbridge guard init claude-code")),
+    el("p", {}, command(`drawbridge guard init ${EXAMPLE_CLIENT}`)),
     el(
       "p",
       {},
       ...withInlineCode(
-        "For another agent client, use `codex`, `gemini` or `cursor`. Add `--global` to cover every project.",
+        `For another agent client, use ${OTHER_CLIENTS}. Add \`--global\` to cover every project.`,
       ),
     ),
   );

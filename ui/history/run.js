@@ -1,7 +1,7 @@
 // One run of the woken agent in History: its status and its output, live and afterwards.
 
 import { timelineUrl } from "../guard/timeline.js";
-import { CLIENT_NAMES } from "../inbox/run-plan.js";
+import { clientName } from "../shared/clients.js";
 import { el, renderOnChange, setText } from "../shared/dom.js";
 import { describeDuration, plural } from "../shared/format.js";
 import { HiddenCharacterRevealer, inlineText } from "../shared/hidden-characters.js";
@@ -49,7 +49,7 @@ export function runSection({ client, started, conversation }) {
   const element = el(
     "section",
     { class: "stack subsection run" },
-    el("header", {}, el("h2", {}, `Run of ${CLIENT_NAMES[client]}`), statusLine),
+    el("header", {}, el("h2", {}, `Run of ${clientName(client)}`), statusLine),
     failureNote,
     output,
     missingOutputNote,

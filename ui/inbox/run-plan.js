@@ -1,16 +1,14 @@
 // Describes the run that approving a question, a file request or a task would start with the current
 // settings.
 
+import { clientName, findClient } from "../shared/clients.js";
 import { el, fact, renderOnChange } from "../shared/dom.js";
 import { fileName } from "../shared/file-list.js";
 
 /** @import { Child } from "../shared/dom.js" */
-/** @import { Access, Card, Client, Component, State, WakeSettings } from "../shared/types.js" */
+/** @import { Access, Card, Component, State, WakeSettings } from "../shared/types.js" */
 
 /** @typedef {{wake: WakeSettings | null, access: Access, sharesFolders: boolean}} RunContext */
-
-/** @type {Record<Client, string>} */
-export const CLIENT_NAMES = { claude_code: "Claude Code", codex: "Codex", custom: "your command" };
 
 /** Drawbridge cannot tell a custom command's own programs and calls from a task's. */
 const NOT_ENFORCED = "Off, but not enforced for a custom command";
@@ -54,7 +52,7 @@ function readingPlan(peer, purpose, aboutTask, { wake, access, sharesFolders }) 
   return el(
     "p",
     {},
-    `Once approved, this wakes ${CLIENT_NAMES[wake.agent.client]} to ${purpose}. ` +
+    `Once approved, this wakes ${clientName(wake.agent.client)} to ${purpose}. ` +
       "It cannot write files, and can read ",
     aboutTask && "that task’s conversation and folder, and ",
     access.reach === "whole_computer" ? beyondDefault("the whole computer") : shared,
@@ -74,7 +72,7 @@ function taskPlan(peer, { wake, access, sharesFolders }) {
     el(
       "dl",
       { class: "facts" },
-      ...fact("Agent", `Wakes ${CLIENT_NAMES[wake.agent.client]} in a sandbox`),
+      ...fact("Agent", `Wakes ${clientName(wake.agent.client)} in a sandbox`),
       ...(wake.own_copy
         ? fact("Writes", "In its own copy of ", folder, ", for you to review")
         : fact("Writes", beyondDefault("Directly"), " in ", folder, ", with no patch to review")),
@@ -89,10 +87,11 @@ function taskPlan(peer, { wake, access, sharesFolders }) {
 /** @param {WakeSettings} wake */
 function commands({ agent, commands }) {
   if (commands) return beyondDefault("Allowed");
-  if (agent.client === "custom") return beyondDefault(NOT_ENFORCED);
-  return agent.client === "codex"
-    ? beyondDefault("Off, but Codex can always run commands in the sandbox")
-    : "Not allowed";
+  const control = findClient(agent.client)?.commands;
+  if (control === "switchable") return "Not allowed";
+  return control === "always_confined"
+    ? beyondDefault(`Off, but ${clientName(agent.client)} can always run commands in the sandbox`)
+    : beyondDefault(NOT_ENFORCED);
 }
 
 /**
@@ -101,7 +100,7 @@ function commands({ agent, commands }) {
  */
 function internet({ agent, internet }, { tools }) {
   if (internet) return beyondDefault("Allowed");
-  if (agent.client === "custom") return beyondDefault(NOT_ENFORCED);
+  if (findClient(agent.client)?.commands === "uncontrolled") return beyondDefault(NOT_ENFORCED);
   return tools === "all" ? beyondDefault("Only through your MCP servers") : "Not allowed";
 }
 

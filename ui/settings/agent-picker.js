@@ -2,6 +2,7 @@
 
 import { coalescedLoader } from "../shared/action-runner.js";
 import { get } from "../shared/api.js";
+import { CLIENTS } from "../shared/clients.js";
 import { button, choice, el, field, renderOnChange, setText } from "../shared/dom.js";
 import { withInlineCode } from "../shared/inline-code.js";
 
@@ -10,12 +11,10 @@ import { withInlineCode } from "../shared/inline-code.js";
 /** @typedef {WakeSettings["agent"]} Agent */
 /** @typedef {{effect: string, cause: string}} AgentProblem */
 
-/** @type {{client: Client, label: string}[]} */
-const CLIENTS = [
-  { client: "claude_code", label: "Claude Code" },
-  { client: "codex", label: "Codex" },
-  { client: "custom", label: "Another program" },
-];
+const CHOICES = CLIENTS.filter(({ commands }) => commands !== null).map(({ id, name }) => ({
+  client: id,
+  label: id === "custom" ? "Another program" : name,
+}));
 
 const CHECKING = "Checking…";
 const PRESET_HINT =
@@ -25,7 +24,7 @@ const CUSTOM_HINT =
 
 export function agentPicker() {
   const inputAttributes = { class: "monospace", autocomplete: "off", spellcheck: "false" };
-  const tiles = CLIENTS.map(({ client, label }) => {
+  const tiles = CHOICES.map(({ client, label }) => {
     const radio = el("input", { type: "radio", name: "client" });
     const element = choice(label, radio, CHECKING, "tile");
     // Each tile remembers its own command, so switching between tiles loses nothing.

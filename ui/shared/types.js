@@ -230,7 +230,7 @@
  * @property {boolean} internet
  */
 
-/** @typedef {"claude_code" | "codex" | "custom"} Client */
+/** @typedef {string} Client An id from clients.js. */
 /** @typedef {{reach: "shared_folders" | "whole_computer", tools: "files_only" | "all"}} Access */
 
 /**

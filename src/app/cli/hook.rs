@@ -7,10 +7,11 @@ use std::time::Duration;
 
 use anyhow::{Context, anyhow, ensure};
 use clap::Args;
-use drawbridge_guard as guard;
+use drawbridge_clients::hooks::HookOutput;
+use drawbridge_clients::{AgentClient, either_of, wake};
 use drawbridge_guard::{
-    Audit, Finding, GuardFolder, HoldOutcome, HookAnswer, HookDialect, HookEvent, HookOutput,
-    HookPayload, Judgement, Ledger, LedgerEntry, LedgerLine, ProofKind, ToolCall, Verdict,
+    Audit, Finding, GuardFolder, HoldOutcome, HookAnswer, HookEvent, HookPayload, Judgement,
+    Ledger, LedgerEntry, LedgerLine, ProofKind, ToolAction, ToolCall, Verdict,
 };
 use drawbridge_model as model;
 use drawbridge_model::Auditor;
@@ -18,7 +19,7 @@ use drawbridge_platform::Home;
 use drawbridge_runner as runner;
 use drawbridge_runner::linters;
 
-use super::guard::Agent;
+use super::client_config::client_parser;
 use super::process::stop_signal;
 use super::{block_on, say};
 use crate::control;
@@ -26,9 +27,9 @@ use crate::control::{Client, start_command};
 
 #[derive(Args)]
 pub struct Options {
-    /// Whose protocol it is, should the payload leave that open
-    #[arg(long, ignore_case = true)]
-    agent: Option<Agent>,
+    /// The agent client that calls the hook, in case the payload does not show which it is
+    #[arg(long, ignore_case = true, value_parser = client_parser())]
+    agent: Option<&'static AgentClient>,
     /// A woken agent's own socket; Drawbridge sets this when it starts a run
     #[arg(long, env = "DRAWBRIDGE_RUN", value_name = "SOCKET")]
     run: Option<PathBuf>,
@@ -60,39 +61,35 @@ fn respond(
     let mut bytes = Vec::new();
     std::io::stdin().take(MAX_PAYLOAD_BYTES + 1).read_to_end(&mut bytes)?;
     ensure!(bytes.len() as u64 <= MAX_PAYLOAD_BYTES, "The payload is over 64 MiB. Send less.");
-    let named = agent.map(|agent| match agent {
-        Agent::ClaudeCode => HookDialect::ClaudeCode,
-        Agent::Codex => HookDialect::Codex,
-        Agent::Gemini => HookDialect::Gemini,
-        Agent::Cursor => HookDialect::Cursor,
-    });
     let cwd = std::env::current_dir().unwrap_or_else(|_| "/".into());
-    let mut payload = HookPayload::parse(&encoding_rs::UTF_8.decode(&bytes).0, named, &cwd)
+    let mut payload = HookPayload::parse(&encoding_rs::UTF_8.decode(&bytes).0, agent, &cwd)
         .map_err(|cause| anyhow!("The payload cannot be read: {cause}. See docs/guard.md."))?;
     if let Ok(home) = &home {
         look_up_success(home, &mut payload);
     }
-    let (dialect, is_gate) = (payload.dialect, matches!(payload.event, HookEvent::Before(_)));
+    let protocol = payload.protocol;
+    let is_before_action = matches!(payload.event, HookEvent::Before(_));
     let answer = match run {
         Some(socket) => forward(socket, payload.event),
         None => home.and_then(|home| answer(&home, payload)),
     };
     // After the action there is nothing to block, and a refusal would keep the agent from stopping.
-    let answer = answer.or_else(|cause| match is_gate {
+    let answer = answer.or_else(|cause| match is_before_action {
         true => Err(cause),
         false => Ok(HookAnswer::Summary(format!("Drawbridge's guard failed: {cause:#}"))),
     });
-    Ok(answer?.printed(dialect, is_gate))
+    Ok(protocol.output(answer?, is_before_action))
 }
 
-/// Codex tells its hooks no exit status. Waiting for its transcript is worth it only for a proof.
+/// Some clients record a command's exit status only in their transcript. Waiting for that is worthwhile
+/// only if success would make the command a proof.
 fn look_up_success(home: &Home, payload: &mut HookPayload) {
-    if let (HookDialect::Codex, HookEvent::After { call, succeeded }, Some(transcript)) =
-        (payload.dialect, &mut payload.event, &payload.transcript)
+    if let HookEvent::After { call, succeeded: succeeded @ false } = &mut payload.event
+        && let (ToolAction::Command(_), Some(transcript)) = (&call.action, &payload.transcript)
         && let Ok(judge) = GuardFolder::of(home).judge()
         && judge.claims(call, true).iter().any(|claim| claim.kind() != ProofKind::Backup)
     {
-        *succeeded = guard::has_succeeded(call, transcript);
+        *succeeded = payload.protocol.transcript_shows_success(call, transcript);
     }
 }
 
@@ -107,7 +104,7 @@ pub(super) fn answer(home: &Home, payload: HookPayload) -> anyhow::Result<HookAn
     // The next call tries again, and `guard restore` names the cause.
     folder.seal_clear_copies().ok();
     let denials = folder.denials(&payload.session);
-    payload.approved.into_iter().for_each(|id| denials.remove(id));
+    payload.approved_call.into_iter().for_each(|id| denials.remove(id));
     let mut call = match payload.event {
         HookEvent::Before(call) => call,
         HookEvent::After { call, succeeded } => {
@@ -121,7 +118,7 @@ pub(super) fn answer(home: &Home, payload: HookPayload) -> anyhow::Result<HookAn
             let entry = LedgerEntry::of_written(&call, &judgement);
             let answer = entry.answer("");
             // The write itself is on record, and the agent must hear of this either way.
-            folder.ledger().append(id, &LedgerLine { client: payload.dialect, entry }).ok();
+            folder.ledger().append(id, &LedgerLine { client: payload.client.id(), entry }).ok();
             return Ok(answer);
         }
         HookEvent::Stop => {
@@ -133,23 +130,25 @@ pub(super) fn answer(home: &Home, payload: HookPayload) -> anyhow::Result<HookAn
             };
             return Ok(folder.ledger().news(id)?.map_or(HookAnswer::Pass, summary));
         }
-        HookEvent::Began | HookEvent::Other => return Ok(HookAnswer::Pass),
+        HookEvent::SessionStart | HookEvent::Other => return Ok(HookAnswer::Pass),
     };
     let mut judgement = folder.judge()?.judge(&call);
     if judgement.writes() {
         folder.code_guard()?.before(&payload.session, &call, &mut judgement);
     }
     denials.uphold(&call, &mut judgement, |calls| {
-        payload.transcript.iter().flat_map(|file| guard::refused_unseen(calls, file)).collect()
+        let refused = |file: &PathBuf| payload.protocol.refused_without_prompt(calls, file);
+        payload.transcript.iter().flat_map(refused).collect()
     });
     match Audit::is_due(&call, &judgement).then(|| folder.auditor()) {
         None | Some(Ok(None)) => {}
         Some(Err(cause)) => judgement.add(Finding::failure(cause.trim_end_matches('.'))),
         Some(Ok(Some(auditor))) => {
             if let Some(transcript) = &payload.transcript {
-                guard::add_context(&mut call, transcript, payload.dialect);
+                payload.protocol.add_context(&mut call, transcript);
             }
-            let reply = Audit::of(&call).and_then(|it| ask(auditor, it, home, payload.dialect));
+            let reply =
+                Audit::of(&call).and_then(|audit| ask(auditor, audit, home, payload.client));
             Audit::finding(reply).into_iter().for_each(|finding| judgement.add(finding));
         }
     }
@@ -158,12 +157,12 @@ pub(super) fn answer(home: &Home, payload: HookPayload) -> anyhow::Result<HookAn
     let (mut entry, mut no_card) = (LedgerEntry::of(&call, &judgement), String::new());
     if entry.verdict == Verdict::Hold {
         let unwritable = || format!("Your person must make {} writable", home.guard().display());
-        let outcome = if payload.can_ask {
+        let outcome = if payload.protocol.can_ask() {
             denials.add_for_prompt(&call, &judgement).with_context(unwritable)?;
             Ok(HoldOutcome::Asked)
         } else {
             let denial = denials.add_for_card(&call, &judgement).with_context(unwritable)?;
-            let outcome = raise_card(home, &call, &judgement, (payload.dialect, id.to_string()));
+            let outcome = raise_card(home, &call, &judgement, payload.client, id.to_string());
             if !outcome.as_ref().is_ok_and(|outcome| outcome.is_denial()) {
                 denials.remove(denial);
             }
@@ -172,7 +171,7 @@ pub(super) fn answer(home: &Home, payload: HookPayload) -> anyhow::Result<HookAn
         entry.outcome = Some(outcome.map_err(|why| no_card = why).unwrap_or(HoldOutcome::NoCard));
     }
     let (answer, ledger) = (entry.answer(&no_card), folder.ledger());
-    let recorded = ledger.append(id, &LedgerLine { client: payload.dialect, entry });
+    let recorded = ledger.append(id, &LedgerLine { client: payload.client.id(), entry });
     if !matches!(answer, HookAnswer::Held(_) | HookAnswer::Deny(_)) {
         let file = ledger.file(id);
         recorded.with_context(|| format!("Your person must make {} writable", file.display()))?;
@@ -180,16 +179,21 @@ pub(super) fn answer(home: &Home, payload: HookPayload) -> anyhow::Result<HookAn
     Ok(answer)
 }
 
-fn ask(auditor: Auditor, audit: Audit, home: &Home, caller: HookDialect) -> Result<String, String> {
+fn ask(
+    auditor: Auditor,
+    audit: Audit,
+    home: &Home,
+    caller: &AgentClient,
+) -> Result<String, String> {
     if let Auditor::Endpoint(endpoint) = auditor {
         return audit.ask(&endpoint, AUDIT_PATIENCE);
     }
-    let mut clients = [model::ClientKind::ClaudeCode, model::ClientKind::Codex];
-    if caller == HookDialect::Codex {
-        clients.reverse();
-    }
-    let agent = clients.into_iter().find_map(runner::preset);
-    let agent = agent.ok_or("Neither Claude Code nor Codex is installed.")?;
+    // The calling client is tried first, because the person is certainly logged in to that one.
+    let mut clients: Vec<_> = wake::presets().collect();
+    clients.sort_by_key(|client| client.id != caller.id);
+    let agent = clients.into_iter().find_map(|client| runner::preset(client.id()));
+    let agent =
+        agent.ok_or_else(|| format!("It needs {} to be installed.", either_of(wake::presets())))?;
     let asked =
         block_on(async { Ok(runner::audit(agent, home.path(), audit, AUDIT_PATIENCE).await) });
     asked.map_err(|error| error.to_string())?
@@ -200,7 +204,8 @@ fn raise_card(
     home: &Home,
     call: &ToolCall,
     judgement: &Judgement,
-    (client, conversation): (HookDialect, String),
+    client: &AgentClient,
+    conversation: String,
 ) -> Result<HoldOutcome, String> {
     let held = judgement.held_action(call, client.to_string(), conversation);
     let asked = block_on(async {

@@ -1,6 +1,7 @@
 //! Arguments and terminal output.
 
 mod brain;
+mod client_config;
 mod demo;
 mod engines;
 mod guard;

@@ -1,4 +1,5 @@
 use clap::Args;
+use drawbridge_clients::mcp::McpServer;
 use drawbridge_model::Name;
 use drawbridge_net::NetworkScope;
 use drawbridge_platform::Home;
@@ -89,7 +90,7 @@ async fn begin(home: &Home, options: &Options) -> anyhow::Result<Option<Running>
     let is_set_up = home.vault().try_exists()?;
     // The service registers nothing, so this is how an agent that was installed later is added.
     if is_set_up && home.lock()?.is_none() {
-        options.register(&register::Server::of(home)?);
+        options.register(&register::mcp_server(home)?);
     }
     if let Some(page) = locked_page(home).await {
         say!("Drawbridge is already running, and locked. Sign in on the page to unlock it.");
@@ -128,7 +129,7 @@ async fn greet(home: &Home, running: &Running, options: &Options) -> anyhow::Res
     if state.paused.is_some() {
         say!("It is paused, so nothing comes in or goes out. Resume it on the page.");
     }
-    let server = register::Server::of(home)?;
+    let server = register::mcp_server(home)?;
     options.register(&server);
     say!("For any other agent, add an MCP server with {server}");
     if !state.has_passkey {
@@ -143,9 +144,9 @@ async fn greet(home: &Home, running: &Running, options: &Options) -> anyhow::Res
 }
 
 impl Options {
-    fn register(&self, server: &register::Server) {
+    fn register(&self, server: &McpServer) {
         if !self.no_register {
-            register::with_installed_agents(server).iter().for_each(|line| say!("{line}"));
+            register::add_to_installed_clients(server).iter().for_each(|line| say!("{line}"));
         }
     }
 }

@@ -26,7 +26,7 @@ pub fn run(home: &Home, options: Options) -> anyhow::Result<ExitCode> {
         options.passphrase.open_vault(home)?;
     }
     let service = service::remove(home).map(|done| done.map(str::to_owned)).transpose();
-    let registrations = register::remove_from_agents(&register::Server::of(home)?);
+    let registrations = register::remove_from_clients(&register::mcp_server(home)?);
     let mut code = ExitCode::SUCCESS;
     for step in service.into_iter().chain(registrations).chain(guard::remove_everywhere(home)) {
         say!(

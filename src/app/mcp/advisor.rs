@@ -10,8 +10,7 @@ use drawbridge_gate as gate;
 use drawbridge_gate::{CodeFinding, Draft, FindingId, GateVerdict, Note, Review};
 use drawbridge_guard as guard;
 use drawbridge_guard::{
-    Edit, EditTool, GuardFolder, HookDialect, Judgement, Ledger, LedgerEntry, LedgerLine,
-    ToolAction, ToolCall,
+    Edit, EditTool, GuardFolder, Judgement, Ledger, LedgerEntry, LedgerLine, ToolAction, ToolCall,
 };
 use drawbridge_runner::linters::LinterSetup;
 use schemars::JsonSchema;
@@ -71,8 +70,10 @@ impl Advisor {
             ToolAction::Edit(EditTool::Write, vec![edit]),
             self.cwd.clone(),
         );
-        let line =
-            LedgerLine { client: HookDialect::Plain, entry: LedgerEntry::of(&call, &judgement) };
+        let line = LedgerLine {
+            client: drawbridge_clients::custom::PLAIN_FORM.id(),
+            entry: LedgerEntry::of(&call, &judgement),
+        };
         // It lets nothing through, so the answer stands without its record.
         let id = Ledger::id_of(&format!("guard mcp {}", self.cwd.display()));
         self.folder.ledger().append(id, &line).ok();

@@ -15,8 +15,8 @@ use drawbridge_guard::{
 use drawbridge_model::guard::ReasoningSource;
 use drawbridge_model::limits::MAX_ACTIONS_PER_RUN;
 use drawbridge_model::{
-    AllowedCommands, Auditor, ClientKind, Digest, LineKind, Problem, RequestId, RunFailure,
-    RunFault, RunId, Timestamp, Transcript,
+    AllowedCommands, Auditor, ClientId, Digest, LineKind, Problem, RequestId, RunFailure, RunFault,
+    RunId, Timestamp, Transcript,
 };
 use drawbridge_runner as runner;
 use drawbridge_runner::linters::LinterSetup;
@@ -28,7 +28,7 @@ use super::work::blocking;
 pub struct RunGuard {
     node: Node,
     pub(super) run: (RequestId, RunId),
-    client: ClientKind,
+    client: ClientId,
     /// Whether the person allowed them. The scope's own also lets some clients read by commands.
     commands: bool,
     judge: Judge,
@@ -67,7 +67,7 @@ impl RunGuard {
     pub(super) fn new(
         node: &Node,
         run: (RequestId, RunId),
-        (client, commands): (ClientKind, bool),
+        (client, commands): (ClientId, bool),
         (scope, home): (guard::Scope, PathBuf),
         printed: watch::Receiver<Transcript>,
     ) -> Arc<Self> {
@@ -101,7 +101,7 @@ impl RunGuard {
         match event {
             HookEvent::Before(call) => return self.decide(call).await,
             HookEvent::After { call, succeeded } => return self.observe(call, succeeded).await,
-            HookEvent::Began | HookEvent::Stop | HookEvent::Other => {}
+            HookEvent::SessionStart | HookEvent::Stop | HookEvent::Other => {}
         }
         Ok(HookAnswer::Pass)
     }
@@ -125,13 +125,13 @@ impl RunGuard {
             kinds.any(|kind| matches!(kind, LineKind::Said | LineKind::Thought | LineKind::Action))
         };
         let has_spoken = self.printed.clone().wait_for(has_spoken).await.is_ok();
-        if !has_spoken || self.client == ClientKind::Custom || lock(&self.memory).has_hook {
+        if !has_spoken || self.client.is_custom() || lock(&self.memory).has_hook {
             return std::future::pending().await;
         }
         RunFault::NoSandbox.because(format!(
             "{} did not run the guard's hook, so it was stopped. Check that no managed setting \
              switches hooks off, and update Drawbridge.",
-            self.client
+            drawbridge_clients::name_of(self.client)
         ))
     }
 
@@ -266,7 +266,7 @@ impl RunGuard {
             running.iter().position(|it| *it == wanted).and_then(|at| running.remove(at)).is_some()
         };
         // A custom command is both the agent and the one who reports.
-        let succeeded = succeeded && was_let_through && self.client != ClientKind::Custom;
+        let succeeded = succeeded && was_let_through && !self.client.is_custom();
         let run = self.run;
         let context = self.node.run(move |exchange| exchange.run_context(run)).await?;
         let (code, turn) = (self.code_guard(&context), self.take_turn().await);

@@ -3,9 +3,10 @@
 use std::path::Path;
 
 use anyhow::{Context, bail, ensure};
+use drawbridge_clients::{name_of, wake};
 use drawbridge_exchange::Check;
 use drawbridge_files::SharedFolders;
-use drawbridge_model::{ClientKind, Problem, WakeAgent, WakeSettings};
+use drawbridge_model::{ClientId, Problem, WakeAgent, WakeSettings};
 use drawbridge_runner as runner;
 use drawbridge_runner::Inspection;
 use drawbridge_runner::linters::LinterSetup;
@@ -23,7 +24,7 @@ pub struct Clients {
 
 #[derive(Serialize)]
 struct Found {
-    client: ClientKind,
+    client: ClientId,
     command: Option<String>,
     version: Option<String>,
     /// Why no run would start.
@@ -36,11 +37,11 @@ struct Found {
 impl Node {
     pub async fn clients(&self) -> Result<Clients, Problem> {
         let saved = self.run(|exchange| Ok(exchange.waking())).await?;
-        let presets = [ClientKind::ClaudeCode, ClientKind::Codex, ClientKind::Custom].map(
-            |client| async move {
-                self.look_at(client, blocking(move || runner::preset(client)).await).await
-            },
-        );
+        let presets = wake::all().map(|(client, _)| async move {
+            let id = client.id();
+            self.look_at(id, blocking(move || runner::preset(id)).await).await
+        });
+        let presets: Vec<_> = presets.collect();
         let current = async {
             let agent = saved?.agent;
             Some(self.look_at(agent.client, Some(agent)).await)
@@ -54,8 +55,8 @@ impl Node {
         let Some(waking) = self.run(|exchange| Ok(exchange.waking())).await? else {
             return Ok(None);
         };
-        let client = waking.agent.client;
-        let found = self.look_at(client, Some(waking.agent)).await;
+        let client = name_of(waking.agent.client);
+        let found = self.look_at(waking.agent.client, Some(waking.agent)).await;
         Ok(Some(match (found.problem, found.commands_problem) {
             (Some(problem), _) => {
                 Check::failed("waking", format!("No run of {client} would start."), problem)
@@ -98,14 +99,16 @@ impl Node {
         resolved.map_err(|error| Problem::BadWaking(format!("{error:#}")))
     }
 
-    async fn look_at(&self, client: ClientKind, agent: Option<WakeAgent>) -> Found {
+    async fn look_at(&self, client: ClientId, agent: Option<WakeAgent>) -> Found {
         let command = agent.as_ref().map(|agent| agent.command.clone());
-        let (needs, variables) = Default::default();
-        let agent = agent.unwrap_or(WakeAgent { client, command: String::new(), needs, variables });
+        let agent = agent.unwrap_or_else(|| WakeAgent::without_command(client));
         let Inspection { version, failure, commands_failure, caveats } =
             runner::inspect(&agent, self.0.real_home.path()).await;
-        let problem = match command.is_none() && client != ClientKind::Custom {
-            true => Some(format!("{client} was not found. Install it, or type its full path.")),
+        let problem = match command.is_none() && !client.is_custom() {
+            true => Some(format!(
+                "{} was not found. Install it, or type its full path.",
+                name_of(client)
+            )),
             false => failure.map(|it| it.detail),
         };
         let commands_problem = commands_failure.map(|failure| failure.detail);

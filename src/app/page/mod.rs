@@ -1,6 +1,7 @@
 //! The approval page's server: its files and its API, on this computer only.
 
 mod api;
+mod clients;
 mod gate;
 mod touches;
 
@@ -91,6 +92,7 @@ impl Listeners {
             .route("/", get(async || Redirect::temporary("/ui")))
             .route("/ui", get(async || file("index.html")))
             .route("/ui/", get(async || Redirect::temporary("/ui")))
+            .route("/ui/clients.json", get(async || axum::Json(clients::known_clients())))
             .route("/ui/{*name}", get(async |Path(name): Path<String>| file(&name)))
             .nest_service("/api", api)
             .layer(axum::middleware::from_fn_with_state(gate, gate::guard));

@@ -3,8 +3,8 @@
 use drawbridge_checkpoint::{TaskPatch, ToPeer};
 use drawbridge_model::wire::Message;
 use drawbridge_model::{
-    ClientKind, Commands, EndedTask, ObservedWork, Problem, RequestId, RunFault, TaskChanges,
-    TaskReceipt, TaskStatus, Text,
+    Commands, EndedTask, ObservedWork, Problem, RequestId, RunFault, TaskChanges, TaskReceipt,
+    TaskStatus, Text,
 };
 use drawbridge_screen as screen;
 use drawbridge_screen::Screen;
@@ -47,8 +47,7 @@ impl Exchange {
     /// For a run that ended without calling `complete_task`. A preset exits well whenever its model
     /// stops talking, but a custom command's exit status is its report.
     pub(crate) fn conclude_by_last_words(&mut self, request: &Request, words: Text) {
-        let outcome = match request.runs.last().is_some_and(|run| run.client == ClientKind::Custom)
-        {
+        let outcome = match request.runs.last().is_some_and(|run| run.client.is_custom()) {
             true => (TaskStatus::Done, None),
             false => (TaskStatus::Failed, Some(RunFault::NoAnswer)),
         };

@@ -3,8 +3,7 @@
 use drawbridge_checkpoint::Action;
 use drawbridge_model::wire::{AckStatus, Frame, Message};
 use drawbridge_model::{
-    ClientKind, RequestId, Rules, RunFailure, RunId, TaskChanges, Transcript, WakeAgent,
-    WakeSettings,
+    ClientId, RequestId, Rules, RunFailure, RunId, TaskChanges, Transcript, WakeAgent, WakeSettings,
 };
 
 use super::world::*;
@@ -53,8 +52,12 @@ impl World {
 impl Computer {
     pub fn set_wake(&mut self, change: impl FnOnce(&mut WakeSettings)) {
         let (needs, variables) = Default::default();
-        let agent =
-            WakeAgent { client: ClientKind::Codex, command: "/codex".into(), needs, variables };
+        let agent = WakeAgent {
+            client: ClientId::new("codex"),
+            command: "/codex".into(),
+            needs,
+            variables,
+        };
         let mut wake = WakeSettings {
             agent,
             wakes: true,

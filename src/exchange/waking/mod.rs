@@ -12,7 +12,7 @@ mod wording;
 
 pub use brakes::Spent;
 pub use check::Check as SecondCheck;
-use drawbridge_model::{Access, ClientKind, PublicKey, Rule, RunId, WakeAgent, WakeSettings};
+use drawbridge_model::{Access, ClientId, PublicKey, Rule, RunId, WakeAgent, WakeSettings};
 pub use errands::{Errand, ErrandDone, ErrandOrder, Errands};
 pub use runs::{Launch, Run};
 use serde::{Deserialize, Serialize};
@@ -33,7 +33,7 @@ pub enum Speaker {
 /// Where a task works, and with which client. A conversation cannot move.
 #[derive(Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Place {
-    pub client: ClientKind,
+    pub client: ClientId,
     pub folder: String,
     pub own_copy: bool,
 }

@@ -2,7 +2,7 @@
 
 use drawbridge_model::limits::TASK_KEPT;
 use drawbridge_model::wire::Message;
-use drawbridge_model::{ClientKind, Reach, RequestId, as_data};
+use drawbridge_model::{Reach, RequestId, as_data};
 use serde_json::{Value, json};
 
 use super::{Launch, Terms};
@@ -115,10 +115,9 @@ fn limits(terms: &Terms) -> String {
          are hidden from you.",
         as_data(&json!(terms.shared))
     );
-    let without_commands = match terms.agent.client {
-        // It has no other way to read.
-        ClientKind::Codex => " Run commands only to read files.",
-        ClientKind::ClaudeCode | ClientKind::Custom => " You cannot run commands.",
+    let without_commands = match drawbridge_clients::wake::reads_with_commands(terms.agent.client) {
+        true => " Run commands only to read files.",
+        false => " You cannot run commands.",
     };
     let notes = [
         (

@@ -3,8 +3,8 @@
 use std::time::Duration;
 
 use drawbridge_model::{
-    ClientKind, FileSource, LineKind, Name, Problem, RequestId, RunFailure, RunFault, RunId,
-    Sources, TaskStatus, Text, Timestamp, Transcript,
+    ClientId, FileSource, LineKind, Name, Problem, RequestId, RunFailure, RunFault, RunId, Sources,
+    TaskStatus, Text, Timestamp, Transcript,
 };
 use drawbridge_store::AuditEvent;
 use serde::{Deserialize, Serialize};
@@ -23,7 +23,7 @@ const PARTING_TIME: Duration = Duration::from_secs(30);
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Run {
     pub id: RunId,
-    pub client: ClientKind,
+    pub client: ClientId,
     pub started: Timestamp,
     /// When it gave its answer, result or question through a tool.
     pub replied: Option<Timestamp>,

@@ -1,7 +1,7 @@
 //! What the signed-in person sees of waking and of runs.
 
 use drawbridge_model::{
-    ClientKind, Name, RequestId, RunFailure, Timestamp, TranscriptLine, WakeSettings,
+    ClientId, Name, RequestId, RunFailure, Timestamp, TranscriptLine, WakeSettings,
 };
 use serde::Serialize;
 
@@ -46,7 +46,7 @@ pub struct ActiveRun {
 pub struct RunView {
     /// Its timeline in the Guard view.
     conversation: String,
-    client: ClientKind,
+    client: ClientId,
     started: Timestamp,
     ended: Option<Timestamp>,
     failure: Option<RunFailure>,

@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use super::paths::{CREDENTIALS, HOME_CREDENTIALS, KEY_FOLDERS, file_risk, followed};
+use super::paths::{credential_paths, file_risk, followed};
 use super::{Access, Surroundings};
 
 /// Not /usr, where libraries are installed.
@@ -27,7 +27,6 @@ pub fn off_limits(path: &Path, at: Surroundings) -> Option<&'static str> {
 
 /// Those that exist in a home folder, with no links in their paths.
 pub fn credential_places(home: &Path) -> Vec<PathBuf> {
-    let listed = [KEY_FOLDERS, CREDENTIALS].into_iter().flat_map(str::split_ascii_whitespace);
-    let places = listed.chain(HOME_CREDENTIALS).map(|name| home.join(name));
+    let places = credential_paths().map(|path| home.join(path));
     places.filter(|place| place.exists()).map(|place| followed(&place)).collect()
 }

@@ -4,26 +4,15 @@ use std::cell::OnceCell;
 use std::path::{Component, Path, PathBuf};
 use std::sync::LazyLock;
 
+use drawbridge_clients as clients;
 pub(super) use drawbridge_platform::links::{followed, followed_from, is_stream, slashed, tidied};
+use drawbridge_screen as screen;
 
 use super::{Access, Class, Surroundings, among};
 
 pub(super) const RULE_FOLDERS: &str = ".drawbridge .sensorium";
-const CLIENT_FOLDERS: &str = ".claude .codex .gemini .cursor";
-pub(super) const HOOK_FILES: &str = ".claude/settings.json .claude/settings.local.json \
-    .codex/hooks.json .codex/config.toml .gemini/settings.json .cursor/hooks.json";
-pub(super) const KEY_FOLDERS: &str = ".ssh .aws .gnupg .azure .password-store .oci";
-/// Wherever they are, since other people's homes count too.
-pub(super) const CREDENTIALS: &str = ".kube/config .config/gcloud .docker/config.json .netrc \
-    _netrc .git-credentials .pgpass .my.cnf .vault-token .pypirc .config/gh/hosts.yml \
-    .cargo/credentials .cargo/credentials.toml .gem/credentials .config/doctl .config/op \
-    .terraform.d/credentials.tfrc.json .config/rclone/rclone.conf .s3cfg .local/share/keyrings \
-    library/keychains .claude/.credentials.json .codex/auth.json .gemini/oauth_creds.json \
-    .config/cursor/auth.json .config/github-copilot appdata/roaming/gcloud \
-    appdata/roaming/postgresql/pgpass.conf appdata/roaming/rclone/rclone.conf \
-    appdata/roaming/microsoft/credentials appdata/local/microsoft/credentials";
-/// A project's files of these names are ordinary.
-pub(super) const HOME_CREDENTIALS: [&str; 2] = [".npmrc", ".claude.json"];
+/// In a home folder these contain credentials, but a project uses them for its deployment files.
+const PIPELINE_FOLDERS: [&str; 3] = [".aws", ".azure", ".kube"];
 const DISKS: &str = "sd hd vd xvd nvme mmcblk disk rdisk md dm- mapper/ nbd rbd ada nvd da0 da1 \
     mtd zvol/ root vg";
 
@@ -116,13 +105,7 @@ impl<'a> Guarded<'a> {
             .or_else(|| all.strip_prefix(names(self.at.drawbridge).as_slice()));
         if access == Access::Read {
             let private = own.is_some_and(|own| own.first().is_some_and(|name| name == "private"));
-            let in_home = HOME_CREDENTIALS.map(|name| self.at.home.join(name));
-            // Projects keep their pipelines in folders of these names.
-            let is_projects = !self.at.home.starts_with(self.at.cwd)
-                && [".aws", ".azure"].iter().any(|name| path.starts_with(self.at.cwd.join(name)))
-                && !all.iter().any(|name| among(name, "credentials sso cli"));
-            let secret =
-                private || is_credential(&all) && !is_projects || in_home.contains(&path.into());
+            let secret = private || self.is_credential(path, &all);
             return secret.then_some(Class::CredentialsRead);
         }
         if access != Access::Delete && is_disk(&slashed(path)) {
@@ -138,10 +121,37 @@ impl<'a> Guarded<'a> {
         (guarded || is_program).then_some(Class::GuardChange)
     }
 
+    /// `names` are the parts of the path, in lower case.
+    fn is_credential(&self, path: &Path, names: &[String]) -> bool {
+        if is_public(names) || self.is_pipeline_file(path, names) {
+            return false;
+        }
+        let below_home = names.strip_prefix(self::names(self.at.home).as_slice());
+        let is_listed = screen::credential_places().any(|place| match place.strip_prefix("~/") {
+            Some(place) => below_home.is_some_and(|below| starts_with_path(below, place)),
+            None => (0..names.len()).any(|start| starts_with_path(&names[start..], place)),
+        });
+        let joined = format!("/{}/", names.join("/"));
+        is_listed
+            || names.iter().any(|name| PIPELINE_FOLDERS.contains(&name.as_str()))
+            || joined.contains("/.docker/config.json/")
+            || among(joined.trim_start_matches("/private"), "/etc/shadow/ /etc/gshadow/")
+            || joined.contains("/etc/ssh/ssh_host_")
+    }
+
+    fn is_pipeline_file(&self, path: &Path, names: &[String]) -> bool {
+        let Surroundings { cwd, home, .. } = self.at;
+        !home.starts_with(cwd)
+            && PIPELINE_FOLDERS.iter().any(|folder| path.starts_with(cwd.join(folder)))
+            && !names.iter().any(|name| among(name, "credentials sso cli"))
+            && path != cwd.join(".kube")
+            && !matches!(names, [.., folder, file] if folder == ".kube" && file == "config")
+    }
+
     fn links(&self, access: Access) -> &[Link] {
-        let find = |folders: &[&Path], lists: &[&'static str]| {
+        let find = |folders: &[&Path], names: &mut dyn Iterator<Item = &'static str>| {
             let mut links = Vec::new();
-            for name in lists.iter().flat_map(|list| list.split_ascii_whitespace()) {
+            for name in names {
                 let paths = folders.iter().map(|folder| folder.join(name));
                 let linked = paths.filter(|path| path.is_symlink());
                 links.extend(linked.map(|path| Link { name, target: followed(&path) }));
@@ -150,46 +160,61 @@ impl<'a> Guarded<'a> {
         };
         let Surroundings { home, cwd, .. } = self.at;
         if access == Access::Read {
-            return self.linked_keys.get_or_init(|| find(&[home], &[KEY_FOLDERS, ".kube"]));
+            return self.linked_keys.get_or_init(|| {
+                find(&[home], &mut credential_paths().filter(|path| !path.contains('/')))
+            });
         }
-        (self.linked_hooks)
-            .get_or_init(|| find(&[home, cwd], &[RULE_FOLDERS, CLIENT_FOLDERS, HOOK_FILES]))
+        (self.linked_hooks).get_or_init(|| {
+            find(
+                &[home, cwd],
+                &mut RULE_FOLDERS.split(' ').chain(client_folders()).chain(hook_files()),
+            )
+        })
     }
 }
 
 fn is_rule(names: &[String], access: Access) -> bool {
     names.iter().any(|name| among(name, RULE_FOLDERS))
         || match names {
-            [.., last] if among(last, CLIENT_FOLDERS) => access != Access::Append,
-            [.., folder, file] if among(folder, "claude-code claudecode") => {
-                file == "managed-settings.json"
-            }
-            [.., folder, file] if folder == ".claude" => {
-                file.starts_with("settings") && file.ends_with(".json")
-            }
-            [.., folder, file] => among(&format!("{folder}/{file}"), HOOK_FILES),
+            [.., last] if client_folders().any(|folder| folder == last) => access != Access::Append,
+            [.., folder, file] => is_hook_file(&format!("{folder}/{file}")),
             _ => false,
         }
 }
 
-fn is_credential(names: &[String]) -> bool {
+fn client_folders() -> impl Iterator<Item = &'static str> {
+    clients::ALL.iter().filter_map(|client| client.files.folder)
+}
+
+/// The agent clients' files that can add hooks or switch them off, each as `FOLDER/FILE`.
+pub(super) fn hook_files() -> impl Iterator<Item = &'static str> {
+    clients::all_files(|files| files.hook_files)
+}
+
+fn is_hook_file(path: &str) -> bool {
+    let mut patterns = hook_files().chain(clients::all_files(|files| files.hook_file_patterns));
+    patterns.any(|pattern| match pattern.split_once('*') {
+        Some((start, end)) => path.starts_with(start) && path.ends_with(end),
+        None => path == pattern,
+    })
+}
+
+/// The files and folders that hold credentials, relative to a home folder.
+pub(super) fn credential_paths() -> impl Iterator<Item = &'static str> {
+    screen::credential_places().map(|place| place.trim_start_matches("~/"))
+}
+
+/// Public keys and settings, which sit next to private keys.
+fn is_public(names: &[String]) -> bool {
     let Some(last) = names.last() else { return false };
-    let public = last.ends_with(".pub")
-        || ["known_hosts", "authorized_keys", "allowed_signers", "pubring."]
-            .iter()
-            .any(|start| last.starts_with(start))
-        || among(last, "gpg.conf gpg-agent.conf");
-    let path = format!("/{}/", names.join("/"));
-    if public || path.ends_with("/.ssh/config/") {
-        return false;
-    }
-    let holds = |name: &str| {
-        path.match_indices(name)
-            .any(|(at, _)| path[..at].ends_with('/') && path[at + name.len()..].starts_with('/'))
-    };
-    names.iter().any(|name| among(name, KEY_FOLDERS))
-        || among(last, ".kube")
-        || among(path.trim_start_matches("/private"), "/etc/shadow/ /etc/gshadow/")
-        || path.contains("/etc/ssh/ssh_host_")
-        || CREDENTIALS.split_ascii_whitespace().any(holds)
+    let starts = ["known_hosts", "authorized_keys", "allowed_signers", "pubring."];
+    last.ends_with(".pub")
+        || starts.iter().any(|start| last.starts_with(start))
+        || among(last, "gpg.conf gpg-agent.conf")
+        || matches!(names, [.., folder, file] if folder == ".ssh" && file == "config")
+}
+
+fn starts_with_path(names: &[String], path: &str) -> bool {
+    let mut names = names.iter();
+    path.split('/').all(|part| names.next().is_some_and(|name| name.eq_ignore_ascii_case(part)))
 }

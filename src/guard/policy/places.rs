@@ -1,15 +1,16 @@
 //! Where an argument points, and what using a file there means.
 
+use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 
 use super::limits::{MAX_PATH_BYTES, STEP};
-use super::paths::{self, CREDENTIALS, HOOK_FILES, KEY_FOLDERS, RULE_FOLDERS};
+use super::paths::{self, RULE_FOLDERS};
 use super::reader::Reader;
 use super::values::{self, Arg, BELOW, MARKS, Stream, UNKNOWN, UNSET};
 use super::{Access, Class, FileUse, among, programs, skipped_test, worth};
 
 /// Guarded files that one glob is tried against.
-const MAX_CANDIDATES: usize = 32;
+const MAX_CANDIDATES: usize = 64;
 
 pub struct Place {
     /// All that is known of the path: up to its first wildcard or unknown part.
@@ -327,13 +328,15 @@ impl Reader<'_> {
 /// The names in `folder` that lead to something guarded.
 fn guarded_names(folder: &Path) -> impl Iterator<Item = &'static str> {
     let parent = folder.file_name().and_then(|name| name.to_str()).unwrap_or_default();
-    let all =
-        [RULE_FOLDERS, KEY_FOLDERS, HOOK_FILES, CREDENTIALS, ".drawbridge/private"].into_iter();
-    all.flat_map(str::split_ascii_whitespace).filter_map(move |path| {
+    let own = RULE_FOLDERS.split(' ').chain([".drawbridge/private"]);
+    let all = own.chain(paths::hook_files()).chain(paths::credential_paths());
+    let mut seen = HashSet::new();
+    let names = all.filter_map(move |path| {
         let mut parts = path.split('/');
         let first = parts.next()?;
         if first == parent { parts.next() } else { first.starts_with('.').then_some(first) }
-    })
+    });
+    names.filter(move |name| seen.insert(*name))
 }
 
 /// Whether a glob may match a name. A set in brackets is taken to match any one letter.

@@ -1,3 +1,4 @@
+use drawbridge_clients::hooks::edits_in_command;
 use serde_json::json;
 
 use super::*;
@@ -82,7 +83,7 @@ fn a_credential_is_never_copied_into_the_snapshots() {
 #[test]
 fn replacing_everywhere_stays_bounded() {
     let everywhere = Replacement { old: "a".to_owned(), new: "a".repeat(1000), all: true };
-    let after = Change::Replace(vec![everywhere; 50]).applied_to(&"a".repeat(1000)).unwrap();
+    let after = edited::apply(&Change::Replace(vec![everywhere; 50]), &"a".repeat(1000)).unwrap();
     assert!(after.text.len() < 3 * content::MAX_FILE_BYTES);
 }
 
@@ -91,8 +92,8 @@ proptest::proptest! {
 
     #[test]
     fn no_patch_panics(lines in proptest::collection::vec("(\\*\\*\\* (Add File:|Update File:|Move to:)|[-+ @é]).{0,4}", 0..12)) {
-        for edit in protocol::edits_in(&lines.join("\n")) {
-            let after = edit.change.applied_to("é\n");
+        for edit in edits_in_command(&format!("apply_patch\n*** Begin Patch\n{}", lines.join("\n"))) {
+            let after = edited::apply(&edit.change, "é\n");
             proptest::prop_assert!(after.is_some());
         }
     }
@@ -196,5 +197,21 @@ fn a_command_or_a_credential_is_found_in_any_tools_arguments() {
         ("ExitWorktree", json!({ "action": "remove" }), "allow"),
     ] {
         assert_eq!(project.decision(action_of(tool, input)), expected, "{tool}");
+    }
+}
+
+#[test]
+fn reading_any_credential_that_the_screens_know_is_held() {
+    let project = Project::new();
+    for place in drawbridge_screen::credential_places() {
+        let path = format!("~/{}", place.trim_start_matches("~/"));
+        assert_eq!(project.decision(reading(&path)), "hold credentials.read", "{path}");
+    }
+    for path in [".kube/config", ".pypirc", "/home/other/.netrc", "/home/other/.docker/config.json"]
+    {
+        assert_eq!(project.decision(reading(path)), "hold credentials.read", "{path}");
+    }
+    for path in [".kube/deployment.yaml", ".npmrc", ".docker/Dockerfile", ".env"] {
+        assert_eq!(project.decision(reading(path)), "allow", "{path}");
     }
 }

@@ -63,44 +63,17 @@ fn the_auditor_gets_fenced_data_with_no_secret_and_no_label_and_never_half_an_ac
 }
 
 #[test]
-fn reasoning_is_labelled_by_where_it_was_found() {
-    let project = Project::new();
-    let said = |role, content| json!({ "type": role, "message": { "content": content } });
-    let item = |payload| json!({ "type": "response_item", "payload": payload });
-    let asked =
-        item(json!({ "type": "message", "role": "user", "content": [{ "text": "Fix it." }] }));
-    let why = json!([{ "text": "Because." }]);
-    let claude = vec![
-        said("user", json!("Fix it.")),
-        said("assistant", json!([{ "thinking": "Because." }, { "id": "call" }])),
-        said("assistant", json!([{ "thinking": "About a later call." }])),
-    ];
-    for (lines, source) in [
-        (claude, ReasoningSource::Summary),
-        (
-            vec![asked.clone(), item(json!({ "type": "reasoning", "summary": why }))],
-            ReasoningSource::Summary,
-        ),
-        (
-            vec![asked.clone(), item(json!({ "type": "reasoning", "content": why }))],
-            ReasoningSource::ProviderTrace,
-        ),
-        (vec![asked], ReasoningSource::Unavailable),
-    ] {
-        project.write("log", lines.iter().map(|line| format!("{line}\n")).collect::<String>());
-        let mut call = ToolCall { id: Some("call".to_owned()), ..project.call(reading("a")) };
-        add_context(&mut call, &project.path("log"), HookDialect::Codex);
-        assert_eq!((call.task.as_deref(), call.reasoning.source), (Some("Fix it."), source));
-        assert_eq!(call.reasoning.text == "Because.", source != ReasoningSource::Unavailable);
-    }
-}
-
-#[test]
 fn a_line_that_was_cut_short_costs_only_itself() {
     let project = Project::new();
     let (ledger, id) = (Ledger::at(project.path("ledger")), Ledger::id_of("../../any"));
     let append = || {
-        ledger.append(id, &LedgerLine { client: HookDialect::Plain, entry: entry_for("rm -rf ~") })
+        ledger.append(
+            id,
+            &LedgerLine {
+                client: drawbridge_clients::custom::PLAIN_FORM.id(),
+                entry: entry_for("rm -rf ~"),
+            },
+        )
     };
     append().unwrap();
     let whole = std::fs::read(ledger.file(id)).unwrap();

@@ -3,36 +3,24 @@
 //! A refresh token works once, so a run that used one would log the person out. Logins therefore
 //! travel one way only: the person's own client renews theirs, and the run gets a fresh copy.
 
-pub mod keychain;
 mod renewal;
 
 use std::io;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
+use drawbridge_clients::wake::{Login, LoginStore, keychain};
 use drawbridge_model::{RunFailure, RunFault, Timestamp};
-use drawbridge_platform::replace_cache;
+use drawbridge_platform::{read_without_link, replace_cache};
 use serde_json::Value;
 use tokio::task::JoinHandle;
 use zeroize::Zeroizing;
 
-pub use self::renewal::Renewal;
-use super::state::{State, read_plain};
-
-/// Where a client keeps the person's login, and how to read it.
-#[derive(Clone)]
-pub struct Login {
-    pub file: PathBuf,
-    /// The item in the macOS keychain that takes the file's place, if it exists.
-    pub keychain_item: Option<String>,
-    /// When the access token expires, in seconds since 1970. `None` if it cannot be renewed.
-    pub expiry: fn(&Value) -> Option<u64>,
-    /// Tells the client that someone else renews this login.
-    pub mark_as_lent: fn(&mut Value),
-}
+use self::renewal::Renewal;
+use super::job::Job;
 
 pub struct Loan {
-    login: Login,
+    store: LoginStore,
     /// `None` if the run pays by other means, such as an API key.
     renewal: Option<Renewal>,
     renewing: Option<JoinHandle<()>>,
@@ -49,13 +37,15 @@ const COPY_EVERY: Duration = Duration::from_millis(500);
 
 impl Loan {
     /// `None` if the person has no such login.
-    pub fn new(login: Login, renewal: Option<Renewal>, state: &State) -> io::Result<Option<Self>> {
-        let (Some(original), Some(name)) = (login.read(), login.file.file_name()) else {
+    pub fn new(Login { store, renewal }: Login, job: &Job) -> io::Result<Option<Self>> {
+        let (Some(original), Some(name)) = (read_login(&store), store.file.file_name()) else {
             return Ok(None);
         };
-        let expiry = (login.expiry)(&original);
-        let copy = state.give(&name.to_string_lossy(), login.lendable(original))?;
-        Ok(Some(Self { login, renewal, renewing: None, copy, expiry }))
+        let expiry = (store.expiry)(&original);
+        let copy =
+            job.state.write_client_file(&name.to_string_lossy(), lendable(&store, original))?;
+        let renewal = renewal.map(|command| Renewal::new(job, command));
+        Ok(Some(Self { store, renewal, renewing: None, copy, expiry }))
     }
 
     /// Waits until a token that is about to expire has been renewed, or that has failed.
@@ -103,16 +93,16 @@ impl Loan {
     /// As a task of its own, so that stopping the run does not interrupt it.
     fn renew_if_due(&mut self) {
         if self.is_due() && self.renewing.as_ref().is_none_or(JoinHandle::is_finished) {
-            let renewal = self.renewal.clone().map(|renewal| renewal.run(self.login.clone()));
+            let renewal = self.renewal.clone().map(|renewal| renewal.run(self.store.clone()));
             self.renewing = renewal.map(tokio::spawn);
         }
     }
 
     async fn update_copy(&mut self) {
-        let Some(original) = self.login.read_async().await else { return };
-        self.expiry = (self.login.expiry)(&original);
-        let content = self.login.lendable(original);
-        let present = read_plain(&self.copy, MAX_LOGIN_BYTES).map(Zeroizing::new);
+        let Some(original) = read_login_async(&self.store).await else { return };
+        self.expiry = (self.store.expiry)(&original);
+        let content = lendable(&self.store, original);
+        let present = read_without_link(&self.copy, MAX_LOGIN_BYTES).map(Zeroizing::new);
         if !present.is_ok_and(|present| present == content)
             && let Err(error) = replace_cache(&self.copy, &content)
         {
@@ -121,28 +111,26 @@ impl Loan {
     }
 }
 
-impl Login {
-    /// Only a whole one, since a client may be in the middle of writing it.
-    fn read(&self) -> Option<Value> {
-        let stored = self.keychain_item.as_deref().and_then(keychain::read);
-        let content = stored.or_else(|| read_file(&self.file))?;
-        serde_json::from_slice(&content).ok().filter(Value::is_object)
-    }
+/// Returns `None` for an incomplete login too, because the client may be in the middle of writing it.
+fn read_login(store: &LoginStore) -> Option<Value> {
+    let in_keychain = store.keychain_item.as_deref().and_then(keychain::read);
+    let content = in_keychain.or_else(|| read_file(&store.file))?;
+    serde_json::from_slice(&content).ok().filter(Value::is_object)
+}
 
-    async fn read_async(&self) -> Option<Value> {
-        let login = self.clone();
-        tokio::task::spawn_blocking(move || login.read()).await.ok()?
-    }
+async fn read_login_async(store: &LoginStore) -> Option<Value> {
+    let store = store.clone();
+    tokio::task::spawn_blocking(move || read_login(&store)).await.ok()?
+}
 
-    fn lendable(&self, mut login: Value) -> Zeroizing<Vec<u8>> {
-        blank_refresh_tokens(&mut login);
-        (self.mark_as_lent)(&mut login);
-        Zeroizing::new(login.to_string().into_bytes())
-    }
+fn lendable(store: &LoginStore, mut login: Value) -> Zeroizing<Vec<u8>> {
+    blank_refresh_tokens(&mut login);
+    (store.mark_as_lent)(&mut login);
+    Zeroizing::new(login.to_string().into_bytes())
 }
 
 fn read_file(path: &Path) -> Option<Zeroizing<Vec<u8>>> {
-    read_plain(&dunce::canonicalize(path).ok()?, MAX_LOGIN_BYTES).ok().map(Zeroizing::new)
+    read_without_link(&dunce::canonicalize(path).ok()?, MAX_LOGIN_BYTES).ok().map(Zeroizing::new)
 }
 
 fn expires_soon(expiry: Option<u64>) -> bool {

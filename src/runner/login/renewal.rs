@@ -9,13 +9,13 @@ use std::path::PathBuf;
 use std::process::Stdio;
 use std::time::Duration;
 
+use drawbridge_clients::wake::{LoginStore, RenewalCommand, Variables};
 use tokio::io::AsyncWriteExt;
 use tokio::process::Command;
 use tokio::sync::Mutex;
 use tokio::time::{Instant, sleep, timeout};
 
-use super::{Login, expires_soon};
-use crate::host::Variables;
+use super::{expires_soon, read_login_async};
 use crate::job::Job;
 
 #[derive(Clone)]
@@ -38,37 +38,32 @@ const RETRY_AFTER: Duration = Duration::from_secs(60);
 static LATEST: Mutex<Option<(Option<u64>, Instant)>> = Mutex::const_new(None);
 
 impl Renewal {
-    /// With these arguments the client must stay open for as long as its input does.
-    pub fn new(job: &Job, arguments: Vec<String>, input: &'static str) -> Self {
+    pub fn new(job: &Job, renewal: RenewalCommand) -> Self {
         let program = PathBuf::from(&job.command[0]);
         let mut variables = job.host.variables.clone();
         variables.insert("PATH".to_owned(), job.host.path_outside_projects(&program));
-        let command = [job.command.clone(), arguments].concat();
-        // The conversation's own folder may be removed meanwhile.
+        variables.extend(renewal.variables);
+        let command = [job.command.clone(), renewal.arguments].concat();
+        // Not the conversation's own folder, because that may be removed before the renewal ends.
         let folder = job.scope.hidden.clone();
-        Self { command, variables, folder, input }
+        Self { command, variables, folder, input: renewal.input }
     }
 
-    pub fn with_variables(mut self, variables: impl IntoIterator<Item = (String, String)>) -> Self {
-        self.variables.extend(variables);
-        self
-    }
-
-    pub(super) async fn run(self, login: Login) {
+    pub(super) async fn run(self, store: LoginStore) {
         let mut latest = LATEST.lock().await;
-        let expiry = current_expiry(&login).await;
+        let expiry = current_expiry(&store).await;
         let has_just_failed =
             latest.is_some_and(|(tried, at)| tried == expiry && at.elapsed() < RETRY_AFTER);
         if has_just_failed || !expires_soon(expiry) {
             return;
         }
-        if let Err(error) = self.keep_client_open(&login, expiry).await {
+        if let Err(error) = self.keep_client_open(&store, expiry).await {
             tracing::warn!("Cannot start your agent to renew its login: {error}");
         }
         *latest = Some((expiry, Instant::now()));
     }
 
-    async fn keep_client_open(&self, login: &Login, expiry: Option<u64>) -> io::Result<()> {
+    async fn keep_client_open(&self, store: &LoginStore, expiry: Option<u64>) -> io::Result<()> {
         let mut command = Command::new(&self.command[0]);
         command.args(&self.command[1..]).env_clear().envs(&self.variables);
         command.current_dir(&self.folder);
@@ -81,7 +76,7 @@ impl Renewal {
         let _ = stdin.write_all(self.input.as_bytes()).await;
         let changed = async {
             while matches!(client.try_wait(), Ok(None))
-                && login.read_async().await.is_none_or(|now| (login.expiry)(&now) == expiry)
+                && read_login_async(store).await.is_none_or(|now| (store.expiry)(&now) == expiry)
             {
                 sleep(LOOK_EVERY).await;
             }
@@ -97,6 +92,6 @@ impl Renewal {
     }
 }
 
-async fn current_expiry(login: &Login) -> Option<u64> {
-    (login.expiry)(&login.read_async().await?)
+async fn current_expiry(store: &LoginStore) -> Option<u64> {
+    (store.expiry)(&read_login_async(store).await?)
 }

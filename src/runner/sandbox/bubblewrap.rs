@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 use std::sync::mpsc;
 use std::{io, thread};
 
+use drawbridge_clients::wake::text;
 use drawbridge_model::{RunFailure, RunFault};
 use landlock::{CompatLevel, Compatible, Ruleset, RulesetAttr, Scope};
 use rustix::process::{Pid, PidfdFlags, Signal, geteuid, pidfd_open, pidfd_send_signal};
@@ -16,7 +17,6 @@ use super::Confined;
 use super::gate::{self, Gate};
 use super::mounts::{Layout, Mount, TEMPORARY};
 use super::pins::Pins;
-use crate::host::text;
 use crate::view::{Right, View};
 
 /// The sandbox's first process. The kernel ends all the others before it counts as ended.
@@ -39,8 +39,6 @@ pub const SYSTEM: &[&str] = &[
     "/run/current-system/sw",
     "/etc/alternatives",
     "/etc/ca-certificates",
-    "/etc/claude-code",
-    "/etc/codex",
     "/etc/crypto-policies",
     "/etc/gai.conf",
     "/etc/group",

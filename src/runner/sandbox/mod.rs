@@ -17,6 +17,7 @@ mod windows;
 use std::path::PathBuf;
 use std::process::{ExitStatus, Stdio};
 
+use drawbridge_clients::wake::{self, Variables};
 use drawbridge_model::{RunFailure, RunFault};
 use tokio::process::{Child, ChildStderr, ChildStdin, ChildStdout, Command};
 
@@ -24,10 +25,9 @@ use tokio::process::{Child, ChildStderr, ChildStdin, ChildStdout, Command};
 use self::bubblewrap as system;
 #[cfg(all(unix, not(target_os = "linux")))]
 use self::seatbelt as system;
-pub use self::system::{SYSTEM, caveats, nested_probe, server_prefix, temporary};
+pub use self::system::{caveats, nested_probe, server_prefix, temporary};
 #[cfg(windows)]
 use self::windows as system;
-use super::host::Variables;
 use super::view::View;
 
 // Each system reads only the fields that it can act on.
@@ -39,7 +39,9 @@ pub struct Confined {
     pub work: PathBuf,
     pub view: View,
     pub network: bool,
-    pub is_preset: bool,
+    /// The client has settings of its own that confine the model. Only such a client is started on
+    /// a system where Drawbridge has no sandbox.
+    pub confines_itself: bool,
     /// The client puts the model's commands in a sandbox of its own.
     pub has_own_sandbox: bool,
     pub persons_home: PathBuf,
@@ -54,6 +56,12 @@ pub struct Process {
 pub async fn start(confined: Confined) -> Result<Process, RunFailure> {
     let (child, tree) = system::start(confined).await?;
     Ok(Process { tree, child })
+}
+
+/// What every confined program can read: the system's programs, and the settings that they must obey.
+pub fn system_paths() -> impl Iterator<Item = PathBuf> {
+    let managed = wake::all().flat_map(|(_, waking)| waking.managed_settings());
+    system::SYSTEM.iter().chain(managed.filter(|_| cfg!(unix))).map(PathBuf::from)
 }
 
 /// Whether the system's sandbox surrounds the client. On macOS one sandbox cannot start another.

@@ -12,7 +12,7 @@ use drawbridge_model::RunFailure;
 use rustix::fs::{Mode, OFlags};
 use rustix::process::Pid;
 
-use crate::job::unready;
+use crate::job::cannot_prepare;
 
 pub struct Pins(Vec<(PathBuf, Identity)>);
 
@@ -26,7 +26,7 @@ impl Pins {
     pub fn hold<'a>(paths: impl Iterator<Item = &'a PathBuf>) -> Result<Self, RunFailure> {
         let pin = |path: &PathBuf| match open_without_links(path).and_then(|file| file.metadata()) {
             Ok(metadata) => Ok((path.clone(), identity(&metadata))),
-            Err(error) => Err(unready(path, error)),
+            Err(error) => Err(cannot_prepare(path, error)),
         };
         paths.map(pin).collect::<Result<_, _>>().map(Self)
     }
@@ -35,7 +35,7 @@ impl Pins {
         let root = PathBuf::from(format!("/proc/{process}/root"));
         self.0.iter().try_for_each(|(path, held)| {
             let mounted = root.join(path.strip_prefix("/").unwrap_or(path));
-            check_same(held, &mounted).map_err(|error| unready(path, error))
+            check_same(held, &mounted).map_err(|error| cannot_prepare(path, error))
         })
     }
 }

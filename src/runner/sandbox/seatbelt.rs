@@ -4,12 +4,12 @@ use std::io;
 use std::path::{Path, PathBuf};
 use std::process::Stdio;
 
+use drawbridge_clients::wake::text;
 use drawbridge_model::{RunFailure, RunFault};
 use tokio::process::{Child, Command};
 
 use super::Confined;
 use super::gate::{self, Gate};
-use crate::host::text;
 use crate::view::{Right, View};
 
 /// A watchdog, which kills the run when its input closes. So it does even if the node is killed.
@@ -22,7 +22,6 @@ pub const SYSTEM: &[&str] = &[
     "/System/Library",
     "/System/Volumes/Preboot/Cryptexes",
     "/Library/Apple",
-    "/Library/Application Support/ClaudeCode",
     "/Library/Developer/CommandLineTools",
     "/Library/Frameworks",
     "/opt/homebrew/bin",
@@ -32,7 +31,6 @@ pub const SYSTEM: &[&str] = &[
     "/opt/homebrew/lib",
     "/opt/homebrew/opt",
     "/nix/store",
-    "/etc/codex",
     "/etc/hosts",
     "/etc/localtime",
     "/etc/resolv.conf",
@@ -84,7 +82,7 @@ pub async fn start(confined: Confined) -> Result<(Child, Tree), RunFailure> {
     }
     let mut words = match confined.has_own_sandbox {
         true => Vec::new(),
-        false => prefix(&confined.view, confined.network, confined.is_preset),
+        false => prefix(&confined.view, confined.network, confined.confines_itself),
     };
     words.extend(gate::WORDS.map(String::from));
     let mut command = super::command(&words[0], &confined);
@@ -138,7 +136,7 @@ async fn enter(mut command: Command) -> io::Result<(Child, Tree)> {
 }
 
 /// A later rule wins. Paths are parameters, so that no name can be read as a rule.
-fn prefix(view: &View, network: bool, is_preset: bool) -> Vec<String> {
+fn prefix(view: &View, network: bool, confines_itself: bool) -> Vec<String> {
     let mut profile = [BASE, if network { NETWORK } else { "" }].concat();
     let mut words = vec![SANDBOX_EXEC.to_owned()];
     let mut define = |name: &str, path: &Path| words.push(format!("-D{name}={}", text(path)));
@@ -162,7 +160,7 @@ fn prefix(view: &View, network: bool, is_preset: bool) -> Vec<String> {
         define("SOCKET", socket);
         profile += "(allow network-outbound (literal (param \"SOCKET\")))\n";
     }
-    if is_preset {
+    if confines_itself {
         profile += CERTIFICATES;
     }
     words.extend(["-p".to_owned(), profile]);

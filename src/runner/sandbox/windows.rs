@@ -3,6 +3,7 @@
 use std::io;
 use std::path::{Path, PathBuf};
 
+use drawbridge_clients::{either_of, wake};
 use drawbridge_model::{RunFailure, RunFault};
 use tokio::process::Child;
 use win32job::{ExtendedLimitInfo, Job};
@@ -16,12 +17,13 @@ pub struct Tree(Option<Job>);
 pub const SYSTEM: &[&str] = &[];
 
 pub async fn start(confined: Confined) -> Result<(Child, Tree), RunFailure> {
-    let Some((program, arguments)) = confined.command.split_first().filter(|_| confined.is_preset)
+    let Some((program, arguments)) =
+        confined.command.split_first().filter(|_| confined.confines_itself)
     else {
-        return Err(RunFault::NoSandbox.because(
-            "Windows has no sandbox for a custom command. Choose Claude Code or Codex, or run \
-             Drawbridge in WSL 2.",
-        ));
+        return Err(RunFault::NoSandbox.because(format!(
+            "Windows has no sandbox for a custom command. Choose {}, or run Drawbridge in WSL 2.",
+            either_of(wake::presets())
+        )));
     };
     let child = super::command(program, &confined).args(arguments).spawn();
     let child = child

@@ -70,7 +70,7 @@ async fn the_widest_reach_leaves_out_drawbridge_logins_and_sockets() {
         computer.scope.whole_computer = whole_computer;
         computer.scope.readable = vec![computer.path(""), computer.path(".drawbridge")];
         computer.scope.readable.truncate(if whole_computer { 0 } else { 2 });
-        computer.agent.needs = vec![host::text(computer.path(".drawbridge/private"))];
+        computer.agent.needs = vec![text(computer.path(".drawbridge/private"))];
         for login in [".claude/.credentials.json", ".claude.json", ".codex/auth.json"] {
             computer.write(login, "{}");
         }
@@ -94,7 +94,7 @@ async fn the_widest_reach_leaves_out_drawbridge_logins_and_sockets() {
 #[tokio::test]
 async fn abstract_sockets_are_closed_or_the_page_says_so() {
     let mut computer = Computer::new();
-    let name = host::text(computer.path("abstract"));
+    let name = text(computer.path("abstract"));
     let _socket = UnixListener::bind_addr(&SocketAddr::from_abstract_name(&name).unwrap()).unwrap();
     let call = format!("socat -u /dev/null ABSTRACT-CONNECT:{name}");
     assert_eq!(computer.allowed(&[&call]).await.len(), sandbox::caveats().len());
@@ -127,7 +127,7 @@ async fn a_task_in_place_cannot_change_or_add_what_git_and_agents_obey() {
         ("new\n".into(), "mine".into())
     );
     let names =
-        fs::read_dir(computer.path("work")).unwrap().map(|it| host::text(it.unwrap().file_name()));
+        fs::read_dir(computer.path("work")).unwrap().map(|it| text(it.unwrap().file_name()));
     let mut names: Vec<_> = names.filter(|name| !name.starts_with("replaced-link-")).collect();
     names.sort();
     assert_eq!(names, [".git", "CLAUDE.md", "code", "docs"]);
@@ -181,7 +181,7 @@ async fn only_listed_variables_and_needs_are_passed_on() {
     let mut computer = Computer::new();
     computer.scope.writes = true;
     computer.write(".config/agent/settings", "");
-    computer.agent.needs = vec![host::text(computer.path(".config/agent"))];
+    computer.agent.needs = vec![text(computer.path(".config/agent"))];
     computer.agent.variables = vec!["CHOSEN".to_owned()];
     let path = format!(".:{}:/usr/bin:/bin", computer.path("work/bin").display());
     let names = ["CHOSEN", "OPENAI_API_KEY", "LC_ALL", "GITHUB_TOKEN", "SSH_AUTH_SOCK"];
@@ -201,8 +201,8 @@ async fn links_left_by_one_turn_do_not_steer_the_next() {
     let script = format!("ln -s $P/shared ~/.config; ln -s $P/diary $P/{STATE}/client/config.toml");
     computer.run(&script).await.unwrap();
     computer.write(".config/agent", "");
-    computer.agent.needs = vec![host::text(computer.path(".config/agent"))];
-    computer.agent.client = ClientKind::Codex;
+    computer.agent.needs = vec![text(computer.path(".config/agent"))];
+    computer.agent.client = codex();
     computer.run("echo 999.0.0").await.unwrap_err();
     assert_eq!(computer.read("diary"), "diary");
     assert!(!computer.path("shared/agent").is_symlink());

@@ -43,7 +43,7 @@ async fn a_failure_is_never_an_answer() {
     ] {
         assert_eq!(fault(computer.run(script).await), expected, "{script}");
     }
-    computer.agent.command = host::text(computer.path("gone"));
+    computer.agent.command = text(computer.path("gone"));
     assert_eq!(fault(computer.start().await), RunFault::NoClient);
 }
 
@@ -112,7 +112,7 @@ async fn without_a_sandbox_nothing_runs() {
         assert!(String::from_utf8_lossy(&output.stdout).contains("1 passed"), "{output:?}");
         return;
     }
-    for client in [ClientKind::Custom, ClientKind::ClaudeCode, ClientKind::Codex] {
+    for client in [custom(), claude_code(), codex()] {
         let mut computer = Computer::new();
         computer.agent.client = client;
         computer.scope.writes = true;

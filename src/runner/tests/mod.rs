@@ -36,7 +36,6 @@ impl Computer {
         let home = folder.path().canonicalize().unwrap();
         fs::create_dir_all(home.join(STATE)).unwrap();
         let variables = [("PATH".to_owned(), "/usr/bin:/bin".to_owned())].into();
-        let (command, needs, names) = Default::default();
         let computer = Self {
             scope: RunScope {
                 work: home.join("work"),
@@ -44,7 +43,7 @@ impl Computer {
                 hidden: home.join(".drawbridge"),
                 ..RunScope::default()
             },
-            agent: WakeAgent { client: ClientKind::Custom, command, needs, variables: names },
+            agent: WakeAgent::without_command(custom()),
             resume: None,
             transcript: watch::Sender::default(),
             stop: CancellationToken::new(),
@@ -126,4 +125,16 @@ impl Computer {
 
 fn fault(result: Result<String, RunFailure>) -> RunFault {
     result.unwrap_err().fault
+}
+
+fn claude_code() -> ClientId {
+    ClientId::new("claude_code")
+}
+
+fn codex() -> ClientId {
+    ClientId::new("codex")
+}
+
+fn custom() -> ClientId {
+    ClientId::new(ClientId::CUSTOM)
 }

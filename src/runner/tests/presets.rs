@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 
 use super::*;
 
-pub fn preset(client: ClientKind, version: &str, script: &str) -> Computer {
+pub fn preset(client: ClientId, version: &str, script: &str) -> Computer {
     let mut computer = Computer::new();
     computer.agent.client = client;
     computer.install(
@@ -14,7 +14,7 @@ pub fn preset(client: ClientKind, version: &str, script: &str) -> Computer {
     computer
 }
 
-fn printing(client: ClientKind, events: &[Value]) -> Computer {
+fn printing(client: ClientId, events: &[Value]) -> Computer {
     let lines: String = events.iter().map(|event| format!("{event}\n")).collect();
     preset(client, "999.0.0", &format!("cat <<'END'\n{lines}END"))
 }
@@ -35,9 +35,9 @@ async fn an_answer_that_reads_like_a_refusal_is_an_answer() {
             json!({ "type": "turn.completed" }),
         ];
         for computer in [
-            printing(ClientKind::ClaudeCode, &[result]),
-            printing(ClientKind::Codex, &turn),
-            preset(ClientKind::Custom, "", &format!("echo {answer}")),
+            printing(claude_code(), &[result]),
+            printing(codex(), &turn),
+            preset(custom(), "", &format!("echo {answer}")),
         ] {
             assert_eq!(computer.start().await.unwrap(), answer);
         }
@@ -47,9 +47,9 @@ async fn an_answer_that_reads_like_a_refusal_is_an_answer() {
 #[tokio::test]
 async fn a_client_that_is_too_old_is_not_run() {
     for (client, version, expected) in [
-        (ClientKind::ClaudeCode, "2.1.99 '(Claude Code)'", RunFault::ClientTooOld),
-        (ClientKind::Codex, "codex-cli 0.99.0-alpha.1", RunFault::ClientTooOld),
-        (ClientKind::Codex, "something else", RunFault::NoClient),
+        (claude_code(), "2.1.99 '(Claude Code)'", RunFault::ClientTooOld),
+        (codex(), "codex-cli 0.99.0-alpha.1", RunFault::ClientTooOld),
+        (codex(), "something else", RunFault::NoClient),
     ] {
         let computer = preset(client, version, "echo ran >&2");
         assert_eq!(fault(computer.start().await), expected);
@@ -64,11 +64,10 @@ async fn a_client_that_is_too_old_is_not_run() {
 #[tokio::test]
 async fn inspecting_confines_a_preset_and_does_not_run_a_custom_command() {
     let mut computer =
-        preset(ClientKind::ClaudeCode, "$(cat $P/diary) $ANTHROPIC_API_KEY 999.0.0", "exit 1");
+        preset(claude_code(), "$(cat $P/diary) $ANTHROPIC_API_KEY 999.0.0", "exit 1");
     computer.write("diary", "1.0.0");
     computer.host.variables.insert("ANTHROPIC_API_KEY".to_owned(), "1.0.0".to_owned());
-    for (client, version) in [(ClientKind::ClaudeCode, Some("999.0.0")), (ClientKind::Custom, None)]
-    {
+    for (client, version) in [(claude_code(), Some("999.0.0")), (custom(), None)] {
         computer.agent.client = client;
         let inspection =
             inspect_on(computer.host.clone(), &computer.agent, &computer.scope.hidden).await;
@@ -79,13 +78,14 @@ async fn inspecting_confines_a_preset_and_does_not_run_a_custom_command() {
 #[tokio::test]
 async fn with_no_command_a_preset_is_not_installed_and_a_custom_one_has_only_caveats() {
     let mut computer = Computer::new();
-    for client in [ClientKind::ClaudeCode, ClientKind::Codex, ClientKind::Custom] {
+    for client in [claude_code(), codex(), custom()] {
         computer.agent.client = client;
         let Inspection { failure, caveats, .. } =
             inspect_on(computer.host.clone(), &computer.agent, &computer.scope.hidden).await;
+        let name = drawbridge_clients::name_of(client);
         let is_missing =
-            failure.map(|it| it.detail.starts_with(&format!("{client} is not installed")));
-        assert_eq!(is_missing, (client != ClientKind::Custom).then_some(true));
+            failure.map(|failure| failure.detail.starts_with(&format!("{name} is not installed")));
+        assert_eq!(is_missing, (client != custom()).then_some(true));
         assert!(!caveats.is_empty());
     }
 }
@@ -93,7 +93,7 @@ async fn with_no_command_a_preset_is_not_installed_and_a_custom_one_has_only_cav
 #[tokio::test]
 async fn a_server_is_shown_its_script_and_no_other_file_that_it_names() {
     let script = "cat $P/notes/server.js $P/notes/token.json >&2";
-    let mut computer = preset(ClientKind::ClaudeCode, "999.0.0", script);
+    let mut computer = preset(claude_code(), "999.0.0", script);
     let arguments = ["notes/token.json", "notes/server.js"].map(|file| {
         computer.write(file, &format!("in {file}\n"));
         computer.path(file)
@@ -109,7 +109,7 @@ async fn a_server_is_shown_its_script_and_no_other_file_that_it_names() {
 #[tokio::test]
 async fn a_session_cannot_pose_as_an_option() {
     let mut computer = printing(
-        ClientKind::Codex,
+        codex(),
         &[
             json!({ "type": "thread.started", "thread_id": "--yolo" }),
             json!({ "type": "turn.completed" }),
@@ -140,7 +140,7 @@ async fn claude_code_lists_the_commands_that_ran_whatever_they_print() {
         fail("failed", "accept"),
         ask("cut off"),
     ];
-    let computer = printing(ClientKind::ClaudeCode, &events);
+    let computer = printing(claude_code(), &events);
     assert_eq!(fault(computer.start().await), RunFault::Crashed);
     assert_eq!(commands(&computer), ["failed", "cut off"]);
 }
@@ -163,7 +163,7 @@ async fn codex_lists_the_commands_that_its_stream_leaves_out() {
     ] {
         let script =
             format!("echo '{log}' > $CODEX_HOME/commands.jsonl; echo '{started}'; echo '{ending}'");
-        let computer = preset(ClientKind::Codex, "999.0.0", &script);
+        let computer = preset(codex(), "999.0.0", &script);
         computer.start().await.ok();
         assert_eq!(commands(&computer), expected);
     }
@@ -171,7 +171,7 @@ async fn codex_lists_the_commands_that_its_stream_leaves_out() {
 
 #[tokio::test]
 async fn claude_code_gets_no_commands_where_it_cannot_confine_them() {
-    let mut computer = printing(ClientKind::ClaudeCode, &[]);
+    let mut computer = printing(claude_code(), &[]);
     computer.scope.commands = true;
     computer.host.variables.insert("PATH".to_owned(), "/nowhere".to_owned());
     assert_eq!(fault(computer.start().await), RunFault::NoSandbox);
@@ -185,7 +185,7 @@ async fn claude_code_gets_no_commands_where_it_cannot_confine_them() {
 #[tokio::test]
 async fn the_persons_servers_need_all_tools_and_never_include_drawbridge() {
     let script = "cat $CLAUDE_CONFIG_DIR/run-servers.json >&2";
-    let mut computer = preset(ClientKind::ClaudeCode, "999.0.0", script);
+    let mut computer = preset(claude_code(), "999.0.0", script);
     let server = |command: &str| json!({ "command": command, "args": ["mcp"] });
     computer.host.drawbridge = fs::canonicalize("/bin/true").unwrap();
     let servers = json!({ "drawbridge": server("cat"), "renamed": server("/bin/true"), "notes": server("cat") });

@@ -55,7 +55,7 @@ async fn known_places_are_hidden_unless_the_person_named_one_exactly() {
         |computer| computer.scope.whole_computer = true,
         |computer| computer.scope.readable = vec![computer.path("")],
         |computer| computer.scope.readable = vec![computer.path(".aws/sso"), computer.path(".ssh")],
-        |computer| computer.agent.needs = vec![host::text(computer.path(""))],
+        |computer| computer.agent.needs = vec![text(computer.path(""))],
     ];
     for reach in reaches {
         let mut computer = Computer::new();
@@ -66,7 +66,7 @@ async fn known_places_are_hidden_unless_the_person_named_one_exactly() {
         reach(&mut computer);
         assert_eq!(computer.leaks().await, [""; 0]);
         let named = [".kube", ".cargo/credentials.toml"];
-        computer.agent.needs.extend(named.map(|path| host::text(computer.path(path))));
+        computer.agent.needs.extend(named.map(|path| text(computer.path(path))));
         assert_eq!(computer.leaks().await, ["./.cargo/credentials.toml", "./.kube/config"]);
     }
 }

@@ -1,6 +1,6 @@
 use super::*;
 
-fn typed(client: ClientKind, command: &str, need: &str, variable: &str) -> WakeAgent {
+fn typed(client: ClientId, command: &str, need: &str, variable: &str) -> WakeAgent {
     let (needs, variables) = (vec![need.to_owned()], vec![variable.to_owned()]);
     WakeAgent { client, command: command.to_owned(), needs, variables }
 }
@@ -12,18 +12,10 @@ fn what_was_typed_becomes_full_paths() {
     computer.install("my tools/agent", "");
     let home = computer.host.home.display();
     for (client, command, expected) in [
-        (ClientKind::ClaudeCode, " ", format!("{home}/.local/bin/claude")),
-        (
-            ClientKind::ClaudeCode,
-            "claude --model opus",
-            format!("{home}/.local/bin/claude --model opus"),
-        ),
-        (ClientKind::Custom, "~/my tools/agent", format!("'{home}/my tools/agent'")),
-        (
-            ClientKind::Custom,
-            "sh \"~/my tools/agent\" -x",
-            format!("/usr/bin/sh '{home}/my tools/agent' -x"),
-        ),
+        (claude_code(), " ", format!("{home}/.local/bin/claude")),
+        (claude_code(), "claude --model opus", format!("{home}/.local/bin/claude --model opus")),
+        (custom(), "~/my tools/agent", format!("'{home}/my tools/agent'")),
+        (custom(), "sh \"~/my tools/agent\" -x", format!("/usr/bin/sh '{home}/my tools/agent' -x")),
     ] {
         let agent =
             agent::resolve(&computer.host, typed(client, command, "~/shared/", " KEY ")).unwrap();
@@ -36,17 +28,20 @@ fn what_was_typed_becomes_full_paths() {
 fn mistakes_are_named() {
     let computer = Computer::new();
     for (agent, cause) in [
-        (typed(ClientKind::Custom, "", "", ""), "Type the command"),
-        (typed(ClientKind::Custom, "sh 'a", "", ""), "quote"),
-        (typed(ClientKind::Custom, "no-such-agent", "", ""), "no program"),
-        (typed(ClientKind::Custom, "../../bin/sh", "", ""), "no program"),
-        (typed(ClientKind::Custom, "~/diary", "", ""), "no program"),
-        (typed(ClientKind::Codex, "sh --sandbox=danger-full-access", "", ""), "Remove --sandbox"),
-        (typed(ClientKind::Custom, "sh", "shared", ""), "full path"),
-        (typed(ClientKind::Custom, "sh", "~/gone", ""), "does not exist"),
-        (typed(ClientKind::Custom, "sh", "", "KEY=secret"), "no value"),
-        (typed(ClientKind::Custom, "sh", "", "AWS_*"), "letters"),
-        (typed(ClientKind::Custom, "sh", "", "DRAWBRIDGE_HOME"), "for each run"),
+        (typed(custom(), "", "", ""), "Type the command"),
+        (typed(ClientId::new("unknown"), "sh", "", ""), "cannot wake unknown"),
+        (typed(ClientId::new("cursor"), "sh", "", ""), "cannot wake Cursor"),
+        (typed(custom(), "sh", "", "CODEX_HOME"), "for each run"),
+        (typed(custom(), "sh 'a", "", ""), "quote"),
+        (typed(custom(), "no-such-agent", "", ""), "no program"),
+        (typed(custom(), "../../bin/sh", "", ""), "no program"),
+        (typed(custom(), "~/diary", "", ""), "no program"),
+        (typed(codex(), "sh --sandbox=danger-full-access", "", ""), "Remove --sandbox"),
+        (typed(custom(), "sh", "shared", ""), "full path"),
+        (typed(custom(), "sh", "~/gone", ""), "does not exist"),
+        (typed(custom(), "sh", "", "KEY=secret"), "no value"),
+        (typed(custom(), "sh", "", "AWS_*"), "letters"),
+        (typed(custom(), "sh", "", "DRAWBRIDGE_HOME"), "for each run"),
     ] {
         let error = agent::resolve(&computer.host, agent).unwrap_err().to_string();
         assert!(error.contains(cause) && !error.contains("secret"), "{error}");

@@ -14,7 +14,7 @@ use clap::Subcommand;
 use drawbridge_guard::{GuardFolder, Sensors};
 use drawbridge_platform::Home;
 
-pub use self::install::{Agent, remove_everywhere};
+pub use self::install::remove_everywhere;
 use super::printable;
 
 #[derive(Subcommand)]

@@ -12,9 +12,9 @@ use drawbridge_model::Digest;
 use drawbridge_platform::Home;
 use entry::Entry;
 
+use super::client_config::{folder_in_variable, this_program, write_config};
 use super::keys::ensure_set_up;
 use super::process::start_unseen;
-use super::register::{chosen, this_program, write_config};
 use super::start::Place;
 use super::{DEFAULT_PORT, say};
 use crate::page;
@@ -127,7 +127,8 @@ impl Service {
         } else if cfg!(target_os = "macos") {
             System::Launchd(user.join(format!("Library/LaunchAgents/{name}.plist")))
         } else {
-            let config = chosen("XDG_CONFIG_HOME")?.unwrap_or_else(|| user.join(".config"));
+            let config =
+                folder_in_variable("XDG_CONFIG_HOME")?.unwrap_or_else(|| user.join(".config"));
             System::Systemd(config.join(format!("systemd/user/{name}.service")))
         };
         Ok(Self { name, system })

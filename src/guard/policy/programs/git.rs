@@ -6,7 +6,7 @@ use drawbridge_platform::links::slashed;
 use drawbridge_platform::read_regular;
 
 use super::super::options::Options;
-use super::super::paths::HOOK_FILES;
+use super::super::paths::hook_files;
 use super::super::reader::Reader;
 use super::super::values::{self, Arg, MARKS, Stream, UNKNOWN};
 use super::super::{Access, Class, Target, among, hosts, worth};
@@ -281,7 +281,7 @@ fn untracked_guard_file(top: &Path, takes_ignored: bool) -> Option<&'static str>
             || lines.any(|line| line.strip_prefix(b"/") == Some(name.as_bytes()))
     };
     let names = crate::sensors::FILES;
-    let names = names.into_iter().chain(HOOK_FILES.split_ascii_whitespace());
+    let names = names.into_iter().chain(hook_files());
     let taken = names.filter(|name| takes_ignored || !is_ignored(name));
     let mut present = taken.filter(|name| top.join(name).exists()).peekable();
     present.peek()?;

@@ -140,8 +140,6 @@ impl Reader<'_> {
             "PWD" => slashed(&self.scope.cwd).into(),
             "USER" | "LOGNAME" => self.at.home.file_name()?.to_string_lossy().into(),
             "DRAWBRIDGE_HOME" => slashed(self.at.drawbridge).into(),
-            "CODEX_HOME" => in_home(".codex"),
-            "CLAUDE_CONFIG_DIR" => in_home(".claude"),
             "XDG_CONFIG_HOME" => in_home(".config"),
             "XDG_CACHE_HOME" => in_home(".cache"),
             "TMPDIR" | "TEMP" | "TMP" | "RUNNER_TEMP" => "/tmp".into(),
@@ -151,7 +149,15 @@ impl Reader<'_> {
             "PAGER" => "less".into(),
             _ if among(name, NAMED_PROGRAMS) => name.to_lowercase(),
             _ if among(name, "$ ! ? # 0 RANDOM UID PPID") => UNKNOWN.into(),
-            _ => return None,
+            _ => {
+                let mut clients = drawbridge_clients::ALL.iter();
+                in_home(
+                    clients
+                        .find(|client| client.files.folder_variable == Some(name))?
+                        .files
+                        .folder?,
+                )
+            }
         };
         Some([Arg::new(usual)].into())
     }

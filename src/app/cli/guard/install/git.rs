@@ -11,7 +11,7 @@ use drawbridge_platform::links::slashed;
 use drawbridge_platform::resolve;
 
 /// A file, which need not exist, in a repository's working tree.
-pub struct InRepository {
+pub struct RepositoryFile {
     top: PathBuf,
     /// From the top.
     name: PathBuf,
@@ -20,7 +20,7 @@ pub struct InRepository {
 /// Tells the lines that `guard init` added from the person's own.
 const COMMENT: &str = "# Added by drawbridge guard init";
 
-impl InRepository {
+impl RepositoryFile {
     /// `None` if it is in no repository. A link counts as the file that it leads to.
     pub fn find(file: &Path) -> anyhow::Result<Option<Self>> {
         let file = resolve(file);

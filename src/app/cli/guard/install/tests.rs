@@ -2,7 +2,6 @@ use serde_json::Value;
 
 use super::*;
 
-const AGENTS: [Agent; 4] = [Agent::ClaudeCode, Agent::Codex, Agent::Gemini, Agent::Cursor];
 const THEIRS: &str = r#"{
 	"version": 1,
 	"cost": 0.10000000000000000555,
@@ -16,9 +15,20 @@ const THEIRS: &str = r#"{
 }
 "#;
 
-fn hooks_at(agent: Agent, program: &str) -> Hooks {
+fn hooked_clients() -> impl Iterator<Item = &'static str> {
+    let clients = drawbridge_clients::ALL.iter();
+    clients.filter(|client| client.hook_installer.is_some()).map(|client| client.id)
+}
+
+fn entries(hooks: &Hooks) -> Vec<(&'static str, Value)> {
+    hooks.installer.entries(&hooks.command)
+}
+
+fn hooks_at(id: &'static str, program: &str) -> Hooks {
+    let client = drawbridge_clients::find(drawbridge_model::ClientId::new(id)).unwrap();
     let options = ["--home", "/it's here"].map(str::to_owned).to_vec();
-    Hooks { agent, program: program.to_owned(), options }
+    let command = HookCommand { client, program: program.to_owned(), options };
+    Hooks { command, installer: client.hook_installer.unwrap() }
 }
 
 fn file_with(content: impl AsRef<[u8]>) -> (tempfile::TempDir, PathBuf) {
@@ -34,17 +44,17 @@ fn read(path: &Path) -> String {
 
 #[test]
 fn init_is_idempotent_after_a_move_and_remove_gives_back_every_byte() {
-    for agent in AGENTS {
+    for agent in hooked_clients() {
         for theirs in [THEIRS.to_owned(), THEIRS.replace('\n', "\r\n")] {
             let (_scratch, path) = file_with(&theirs);
             let moved = hooks_at(agent, "/new place/drawbridge");
-            assert!(add(&path, &hooks_at(agent, "/old/drawbridge-0.1")).unwrap());
-            assert!(add(&path, &moved).unwrap());
-            assert!(!add(&path, &moved).unwrap());
-            assert_eq!(read(&path).matches("--home").count(), moved.entries().len());
+            assert!(hooks_at(agent, "/old/drawbridge-0.1").add(&path).unwrap());
+            assert!(moved.add(&path).unwrap());
+            assert!(!moved.add(&path).unwrap());
+            assert_eq!(read(&path).matches("--home").count(), entries(&moved).len());
             assert!(!read(&path).contains("/old/"));
-            assert!(take_out(&path, &moved, false).unwrap());
-            assert!(!take_out(&path, &moved, false).unwrap());
+            assert!(moved.remove(&path, false).unwrap());
+            assert!(!moved.remove(&path, false).unwrap());
             assert_eq!(read(&path), theirs);
         }
     }
@@ -52,30 +62,29 @@ fn init_is_idempotent_after_a_move_and_remove_gives_back_every_byte() {
 
 #[test]
 fn a_file_that_held_only_the_guard_is_deleted_but_comments_stay() {
-    for agent in AGENTS {
+    for agent in hooked_clients() {
         let (scratch, _) = file_with("");
         let (path, hooks) = (scratch.path().join("new/hooks.json"), hooks_at(agent, "/drawbridge"));
-        add(&path, &hooks).unwrap();
+        hooks.add(&path).unwrap();
         serde_json::from_str::<Value>(&read(&path)).unwrap();
-        take_out(&path, &hooks, false).unwrap();
+        hooks.remove(&path, false).unwrap();
         assert!(!path.exists(), "{agent}");
     }
-    let ((_scratch, path), hooks) =
-        (file_with("// mine\n{}"), hooks_at(Agent::Gemini, "/drawbridge"));
-    add(&path, &hooks).unwrap();
-    take_out(&path, &hooks, false).unwrap();
+    let ((_scratch, path), hooks) = (file_with("// mine\n{}"), hooks_at("gemini", "/drawbridge"));
+    hooks.add(&path).unwrap();
+    hooks.remove(&path, false).unwrap();
     assert!(read(&path).starts_with("// mine\n"));
 }
 
 #[cfg(unix)]
 #[test]
 fn a_link_into_dotfiles_stays_and_its_file_is_edited() {
-    let ((scratch, path), hooks) = (file_with("{}"), hooks_at(Agent::Codex, "/drawbridge"));
+    let ((scratch, path), hooks) = (file_with("{}"), hooks_at("codex", "/drawbridge"));
     let link = scratch.path().join("link.json");
     std::os::unix::fs::symlink(&path, &link).unwrap();
-    add(&link, &hooks).unwrap();
+    hooks.add(&link).unwrap();
     assert!(read(&path).contains("hook --agent codex"));
-    take_out(&link, &hooks, false).unwrap();
+    hooks.remove(&link, false).unwrap();
     assert!(link.is_symlink() && !read(&path).contains("hook"));
 }
 
@@ -84,7 +93,7 @@ fn a_hook_that_shares_our_entry_stays() {
     let (_scratch, path) = file_with(
         r#"{"hooks":{"Stop":[{"hooks":[{"command":"/drawbridge hook --agent codex"},{"command":"x"}]}]}}"#,
     );
-    take_out(&path, &hooks_at(Agent::Codex, "/drawbridge"), false).unwrap();
+    hooks_at("codex", "/drawbridge").remove(&path, false).unwrap();
     assert_eq!(read(&path), r#"{"hooks":{"Stop":[{"hooks":[{"command":"x"}]}]}}"#);
 }
 
@@ -102,7 +111,7 @@ fn a_file_that_the_agent_would_misread_is_left_alone() {
     ];
     for file in files {
         let (_scratch, path) = file_with(file);
-        assert!(add(&path, &hooks_at(Agent::ClaudeCode, "/drawbridge")).is_err(), "{file:?}");
+        assert!(hooks_at("claude_code", "/drawbridge").add(&path).is_err(), "{file:?}");
         assert_eq!(fs::read(&path).unwrap(), file);
     }
 }
@@ -111,9 +120,9 @@ fn a_file_that_the_agent_would_misread_is_left_alone() {
 fn a_byte_order_mark_and_utf16_are_read() {
     let text = format!("\u{feff}{THEIRS}");
     for file in [text.encode_utf16().flat_map(u16::to_le_bytes).collect(), text.into_bytes()] {
-        let ((_scratch, path), hooks) = (file_with(file), hooks_at(Agent::Codex, "/drawbridge"));
-        add(&path, &hooks).unwrap();
-        take_out(&path, &hooks, false).unwrap();
+        let ((_scratch, path), hooks) = (file_with(file), hooks_at("codex", "/drawbridge"));
+        hooks.add(&path).unwrap();
+        hooks.remove(&path, false).unwrap();
         assert_eq!(read(&path), THEIRS);
     }
 }
@@ -121,19 +130,19 @@ fn a_byte_order_mark_and_utf16_are_read() {
 #[cfg(unix)]
 #[test]
 fn a_missing_program_blocks_a_tool_and_never_a_stop() {
-    for agent in [Agent::ClaudeCode, Agent::Codex, Agent::Gemini] {
-        for (event, entry) in hooks_at(agent, "/no such/drawbridge").entries() {
+    for agent in ["claude_code", "codex", "gemini"] {
+        for (event, entry) in entries(&hooks_at(agent, "/no such/drawbridge")) {
             let handler = &entry["hooks"][0];
             let command = ["-c", handler["command"].as_str().unwrap()];
             let output = std::process::Command::new("sh").args(command).output().unwrap();
             let is_before = matches!(event, "PreToolUse" | "BeforeTool");
             assert_eq!(output.status.code(), Some(if is_before { 2 } else { 1 }), "{event}");
             assert_eq!(handler["onFailure"] == "block", event == "PreToolUse");
-            let hour = if agent == Agent::Gemini { 3_600_000 } else { 3600 };
+            let hour = if agent == "gemini" { 3_600_000 } else { 3600 };
             assert_eq!(handler["timeout"].as_u64().unwrap() > hour, is_before);
         }
     }
-    for (event, entry) in hooks_at(Agent::Cursor, "/drawbridge").entries() {
+    for (event, entry) in entries(&hooks_at("cursor", "/drawbridge")) {
         assert_eq!(
             entry["failClosed"],
             !matches!(event, "afterShellExecution" | "postToolUse" | "stop")
@@ -144,14 +153,16 @@ fn a_missing_program_blocks_a_tool_and_never_a_stop() {
 #[test]
 fn a_setting_that_switches_hooks_off_is_found() {
     for (agent, name, content) in [
-        (Agent::ClaudeCode, "settings.local.json", r#"{"disableAllHooks": true}"#),
-        (Agent::Codex, "config.toml", "[features]\nhooks = false"),
-        (Agent::Gemini, "settings.json", r#"{"hooksConfig": {"enabled": false}}"#),
+        ("claude_code", "settings.local.json", r#"{"disableAllHooks": true}"#),
+        ("codex", "config.toml", "[features]\nhooks = false"),
+        ("gemini", "settings.json", r#"{"hooksConfig": {"enabled": false}}"#),
     ] {
         let (scratch, _) = file_with("{}");
-        let folders = Folders { user: scratch.path().join("none"), project: scratch.path().into() };
-        assert_eq!(agent.switches_off(&folders), []);
+        let folders =
+            SettingsFolders { user: scratch.path().join("none"), project: scratch.path().into() };
+        let switch = hooks_at(agent, "/drawbridge").installer.off_switch().unwrap();
+        assert!(folders.files_that_set(&switch).is_empty());
         fs::write(scratch.path().join(name), content).unwrap();
-        assert_eq!(agent.switches_off(&folders).len(), 1, "{agent}");
+        assert_eq!(folders.files_that_set(&switch).len(), 1, "{agent}");
     }
 }

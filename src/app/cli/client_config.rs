@@ -1,0 +1,86 @@
+//! Finding, reading and writing the configuration files of agent clients.
+
+use std::io::{ErrorKind, Write};
+use std::path::{Path, PathBuf};
+use std::{env, fs};
+
+use anyhow::{Context, ensure};
+use clap::builder::{PossibleValuesParser, TypedValueParser};
+use drawbridge_clients::AgentClient;
+use drawbridge_platform::{Home, read_regular, resolve};
+
+/// Claude Code keeps history in its file, which can make it large.
+const MAX_CONFIG_BYTES: u64 = 256 * 1024 * 1024;
+
+/// Parses the name of a client whose hooks can be installed, such as `claude-code`.
+pub fn client_parser() -> impl TypedValueParser<Value = &'static AgentClient> {
+    let clients =
+        || drawbridge_clients::ALL.iter().copied().filter(|client| client.hook_installer.is_some());
+    PossibleValuesParser::new(clients().map(AgentClient::option_name)).map(move |name| {
+        let named = clients().find(|client| client.option_name().eq_ignore_ascii_case(&name));
+        named.expect("the parser accepts only these names")
+    })
+}
+
+/// Where the person has moved a client's settings folder, if they have.
+pub fn moved_folder(client: &AgentClient) -> anyhow::Result<Option<PathBuf>> {
+    client.files.folder_variable.map_or(Ok(None), folder_in_variable)
+}
+
+/// This program's full path, and the options that name the data folder. An environment variable would
+/// not do, because some clients do not pass their environment on.
+pub fn this_program(home: &Home) -> anyhow::Result<(String, Vec<String>)> {
+    let text = |path: &Path| {
+        let advice =
+            "is not valid Unicode, so it cannot be written in an agent client's settings. Move it";
+        path.to_str().map(str::to_owned).with_context(|| format!("{} {advice}", path.display()))
+    };
+    let mut options = Vec::new();
+    if !home.is_standard() {
+        options.extend(["--home".to_owned(), text(home.path())?]);
+    }
+    // A package manager keeps each version in a folder of its own, and a link to it on PATH.
+    let program = env::current_exe()?;
+    let is_link_to_program =
+        |link: &PathBuf| dunce::canonicalize(link).is_ok_and(|real| real == program);
+    let link = which::which_global("drawbridge").ok().filter(is_link_to_program);
+    let link = link.filter(|_| crate::update::is_packaged(&program));
+    Ok((text(link.as_ref().unwrap_or(&program))?, options))
+}
+
+/// The folder that an environment variable names.
+pub fn folder_in_variable(variable: &str) -> anyhow::Result<Option<PathBuf>> {
+    let value = env::var_os(variable).filter(|path| !path.is_empty());
+    ensure!(
+        !value.iter().any(|path| path.to_string_lossy().starts_with(['~', '"', '\'', ' '])),
+        "{variable} starts with ~, a quote or a space, which programs read in different ways. Set \
+         it to a plain, full path."
+    );
+    Ok(value.map(PathBuf::from))
+}
+
+/// Empty if there is no such file.
+pub fn read_config(path: &Path) -> anyhow::Result<String> {
+    let bytes = match read_regular(path, MAX_CONFIG_BYTES) {
+        Err(error) if error.kind() == ErrorKind::NotFound => Vec::new(),
+        bytes => bytes?,
+    };
+    let (text, _, is_damaged) = encoding_rs::UTF_8.decode(&bytes);
+    ensure!(!is_damaged, "it is not valid UTF-8");
+    Ok(text.into_owned())
+}
+
+pub fn write_config(path: &Path, text: &str) -> anyhow::Result<()> {
+    // Write to the target of a link, so that a link into a dotfiles repository survives.
+    let path = resolve(path);
+    let folder = path.parent().context("it is not in a folder")?;
+    fs::create_dir_all(folder)?;
+    let mut draft = tempfile::NamedTempFile::new_in(folder)?;
+    draft.write_all(text.as_bytes())?;
+    if let Ok(metadata) = path.metadata() {
+        draft.as_file().set_permissions(metadata.permissions())?;
+    }
+    draft.as_file().sync_all()?;
+    draft.persist(&path)?;
+    Ok(())
+}

@@ -1,0 +1,108 @@
+//! Adds `drawbridge mcp` to the agent clients on this computer, and leaves the rest of their files alone.
+//!
+//! The files are edited directly, for two reasons. A client inside an editor or an app has no command
+//! to call, and this process holds the keys, so it must not run a program that it merely found.
+
+use std::env;
+use std::path::{Path, PathBuf};
+
+use anyhow::Context;
+use drawbridge_clients::AgentClient;
+use drawbridge_clients::mcp::{McpRegistration, McpServer};
+use drawbridge_platform::Home;
+
+use super::client_config::{moved_folder, read_config, this_program, write_config};
+
+/// A client that can be registered, with the paths that it uses on this computer.
+struct ClientConfig {
+    client: &'static AgentClient,
+    format: &'static dyn McpRegistration,
+    /// Its settings folder, which exists once the client has run, wherever its program is.
+    folder: PathBuf,
+    file: PathBuf,
+}
+
+/// Where installers put programs in the home folder. These folders are not always on PATH.
+const INSTALL_FOLDERS: [&str; 6] =
+    [".local/bin", ".npm-global/bin", ".bun/bin", ".volta/bin", "bin", "AppData/Roaming/npm"];
+
+pub fn mcp_server(home: &Home) -> anyhow::Result<McpServer> {
+    let (command, options) = this_program(home)?;
+    Ok(McpServer { command, arguments: [vec!["mcp".to_owned()], options].concat() })
+}
+
+/// Returns one line for the person about each client that was found.
+pub fn add_to_installed_clients(server: &McpServer) -> Vec<String> {
+    let Some(user_home) = env::home_dir() else { return Vec::new() };
+    let installed = match client_configs(&user_home) {
+        Ok(all) => all.into_iter().filter(|config| config.is_installed(&user_home)),
+        Err(error) => {
+            return vec![format!("Drawbridge was not added to any agent client. {error}")];
+        }
+    };
+    let add = |config: ClientConfig| {
+        let client = config.client;
+        let file = config.file.display();
+        match config.edit(|text| config.format.add(text, server)) {
+            Ok(true) => {
+                format!("Added Drawbridge to {client} ({file}). Restart {client} to load it.")
+            }
+            Ok(false) => format!("{client} already has Drawbridge."),
+            Err(error) => format!(
+                "Could not add Drawbridge to {client}, and left {file} as it was. Correct it and \
+                 start again: {error:#}"
+            ),
+        }
+    };
+    installed.map(add).collect()
+}
+
+/// Returns one line about each client that had the server.
+pub fn remove_from_clients(server: &McpServer) -> Vec<anyhow::Result<String>> {
+    let remove = |config: ClientConfig| {
+        let file = config.file.display();
+        let was_there =
+            config.edit(|text| config.format.remove(text, server)).with_context(|| {
+                format!("Left {file} as it was. Remove Drawbridge from it yourself")
+            })?;
+        Ok(was_there.then(|| format!("Removed Drawbridge from {} ({file}).", config.client)))
+    };
+    match env::home_dir().map(|home| client_configs(&home)).transpose() {
+        Ok(all) => all.into_iter().flatten().map(remove).filter_map(Result::transpose).collect(),
+        Err(error) => vec![Err(error)],
+    }
+}
+
+fn client_configs(user_home: &Path) -> anyhow::Result<Vec<ClientConfig>> {
+    let mut configs = Vec::new();
+    for &client in drawbridge_clients::ALL {
+        let Some(format) = client.mcp else { continue };
+        let moved_to = moved_folder(client)?;
+        let folder = client.files.user_folder(user_home, moved_to.as_deref());
+        let file = format.config_file(user_home, moved_to.as_deref());
+        configs.push(ClientConfig { client, format, folder, file });
+    }
+    Ok(configs)
+}
+
+impl ClientConfig {
+    fn is_installed(&self, user_home: &Path) -> bool {
+        let folders = env::join_paths(INSTALL_FOLDERS.map(|folder| user_home.join(folder))).ok();
+        self.folder.exists()
+            || self.file.exists()
+            || self.client.program.is_some_and(|program| {
+                which::which(program).is_ok()
+                    || which::which_in(program, folders, user_home).is_ok()
+            })
+    }
+
+    /// Returns whether the file had to change.
+    fn edit(
+        &self,
+        change: impl FnOnce(&str) -> anyhow::Result<Option<String>>,
+    ) -> anyhow::Result<bool> {
+        let Some(text) = change(&read_config(&self.file)?)? else { return Ok(false) };
+        write_config(&self.file, &text)?;
+        Ok(true)
+    }
+}

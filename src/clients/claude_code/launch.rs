@@ -1,0 +1,304 @@
+//! The options and settings that confine Claude Code during a run.
+
+use std::path::{Path, PathBuf};
+use std::{fs, io};
+
+use serde_json::{Value, json};
+
+use super::events::EventReader;
+use super::login::{self, LOGIN_FILE};
+use super::{CLIENT, ClaudeCode, FOLDER_VARIABLE};
+use crate::mcp::McpRegistration;
+use crate::str_or_empty;
+use crate::wake::{
+    CommandControl, HOOK_TIMEOUT_SECONDS, Host, Launch, LaunchContext, Login, McpServers, Purpose,
+    RunScope, SERVERS_CAVEAT, Variables, Wakeable, matches_any, read_only_in_tasks, text, words,
+};
+
+const SETTINGS_FILE: &str = "run-settings.json";
+const SERVERS_FILE: &str = "run-servers.json";
+const PROVIDER_VARIABLES: &[&str] = &[
+    "ANTHROPIC_*",
+    "CLAUDE_CODE_OAUTH_TOKEN",
+    "CLAUDE_CODE_USE_BEDROCK",
+    "CLAUDE_CODE_USE_FOUNDRY",
+    "CLAUDE_CODE_USE_VERTEX",
+    "AWS_BEARER_TOKEN_BEDROCK",
+    "AWS_REGION",
+    "CLOUD_ML_REGION",
+];
+/// Claude Code uses any of these instead of a subscription login.
+const OTHER_LOGINS: &[&str] =
+    &["ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN", "CLAUDE_CODE_OAUTH_TOKEN", "CLAUDE_CODE_USE_*"];
+const SWITCHES: [&str; 5] = [
+    // Keeps `@path` in a prompt from attaching a file, in case `client_composed` does not.
+    "CLAUDE_CODE_DISABLE_ATTACHMENTS",
+    "CLAUDE_CODE_DISABLE_AUTO_MEMORY",
+    // The event stream does not report everything that runs in the background.
+    "CLAUDE_CODE_DISABLE_BACKGROUND_TASKS",
+    "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC",
+    "DISABLE_AUTOUPDATER",
+];
+/// Where people's files are on macOS. Claude Code's sandbox reads whatever it is not denied.
+const PERSONAL_FOLDERS: [&str; 4] = ["/Users", "/Volumes", "/private/tmp", "/private/var/folders"];
+
+impl Wakeable for ClaudeCode {
+    fn launch(&self, context: &LaunchContext) -> io::Result<Launch> {
+        launch(context)
+    }
+
+    fn oldest_version(&self) -> Option<&'static str> {
+        Some("2.1.358")
+    }
+
+    fn command_control(&self) -> CommandControl {
+        CommandControl::Switchable
+    }
+
+    fn caveats(&self) -> &'static [&'static str] {
+        &[SERVERS_CAVEAT]
+    }
+
+    fn private_paths(&self, host: &Host) -> Vec<PathBuf> {
+        vec![host.client_folder(&CLIENT.files), config_file(host)]
+    }
+
+    fn managed_settings(&self) -> &'static [&'static str] {
+        match cfg!(target_os = "linux") {
+            true => &["/etc/claude-code"],
+            false => &["/Library/Application Support/ClaudeCode"],
+        }
+    }
+
+    fn sandbox_helper(&self) -> Option<&'static str> {
+        Some("socat")
+    }
+
+    fn saved_output_folder(&self) -> Option<&'static str> {
+        Some("projects")
+    }
+}
+
+/// The variables that switch off features which a run must not have.
+pub fn feature_switches() -> Variables {
+    SWITCHES.map(|name| (name.to_owned(), "1".to_owned())).into()
+}
+
+fn config_file(host: &Host) -> PathBuf {
+    ClaudeCode.config_file(&host.home, host.variable(FOLDER_VARIABLE).map(Path::new))
+}
+
+fn launch(context: &LaunchContext) -> io::Result<Launch> {
+    let LaunchContext { host, scope, state, purpose, .. } = context;
+    let config = read_json(&config_file(host));
+    let user_settings = read_json(&host.client_folder(&CLIENT.files).join("settings.json"));
+    let servers = context.mcp_servers(&config["mcpServers"], scope.commands);
+    let mut variables = provider_variables(host, &config, &user_settings);
+    let tools = match purpose {
+        Purpose::Work { .. } => tools(scope),
+        Purpose::Query { .. } => Vec::new(),
+    };
+    let mut settings = json!({ "permissions": permissions(context, &tools, &servers) });
+    if let Purpose::Work { socket, .. } = purpose {
+        let hook = context.hook_command(&CLIENT, socket);
+        let hook = json!({ "type": "command", "command": hook, "timeout": HOOK_TIMEOUT_SECONDS });
+        let mut blocking_hook = hook.clone();
+        blocking_hook["onFailure"] = "block".into();
+        settings["hooks"] = json!({
+            "SessionStart": [{ "hooks": [hook] }],
+            "PreToolUse": [{ "hooks": [blocking_hook] }],
+            "PostToolUse": [{ "matcher": "Bash|Write|Edit|MultiEdit", "hooks": [hook] }],
+        });
+        settings["disableAllHooks"] = false.into();
+        settings["showThinkingSummaries"] = true.into();
+    }
+    if scope.commands {
+        settings["sandbox"] = command_sandbox(context, &variables);
+    }
+    for name in
+        ["model", "apiKeyHelper"].into_iter().filter(|&name| user_settings[name].is_string())
+    {
+        settings[name] = user_settings[name].clone();
+    }
+    let settings = context.runner.write_client_file(SETTINGS_FILE, &settings.to_string())?;
+    let server_list = context
+        .runner
+        .write_client_file(SERVERS_FILE, &json!({ "mcpServers": servers.entries }).to_string())?;
+
+    let mut arguments = words(["-p", "--verbose", "--restricted", "--disable-slash-commands"]);
+    arguments.extend(words(["--input-format", "stream-json", "--output-format", "stream-json"]));
+    arguments.extend(words(["--permission-mode", "dontAsk", "--tools", &tools.join(",")]));
+    arguments.extend(words(["--settings", &text(settings)]));
+    arguments.extend(words(["--strict-mcp-config", "--mcp-config", &text(server_list)]));
+    let prompt = match purpose {
+        Purpose::Work { resume, prompt, .. } => {
+            arguments.extend(
+                readable_folders(context)
+                    .iter()
+                    .flat_map(|folder| words(["--add-dir", &text(folder)])),
+            );
+            arguments.extend(resume.iter().flat_map(|session| words(["--resume", session])));
+            prompt
+        }
+        Purpose::Query { instructions, schema, input } => {
+            let instructions =
+                text(context.runner.write_client_file("instructions.txt", instructions)?);
+            arguments.extend(words([
+                "--no-session-persistence",
+                "--system-prompt-file",
+                &instructions,
+            ]));
+            arguments.extend(words(["--json-schema", &schema.to_string()]));
+            input
+        }
+    };
+    // Without `client_composed`, `@path` would inline a file and `/command` would run.
+    let message = json!({ "role": "user", "content": prompt });
+    let input = json!({ "type": "user", "message": message, "client_composed": true });
+
+    variables.extend(feature_switches());
+    variables.insert(FOLDER_VARIABLE.to_owned(), text(&state.client));
+    variables.insert("CLAUDE_CODE_TMPDIR".to_owned(), text(&context.sandbox_temporary));
+    let pays_otherwise = user_settings["apiKeyHelper"].is_string()
+        || variables
+            .iter()
+            .any(|(name, value)| matches_any(name, OTHER_LOGINS) && !value.is_empty());
+    let login =
+        Login { store: login::store(host), renewal: (!pays_otherwise).then(login::renewal) };
+    Ok(Launch {
+        arguments,
+        variables,
+        input: format!("{input}\n"),
+        login: Some(login),
+        extra_files: servers.files,
+        has_own_sandbox: scope.commands,
+        reader: Box::<EventReader>::default(),
+    })
+}
+
+fn read_json(file: &Path) -> Value {
+    fs::read(file).ok().and_then(|bytes| serde_json::from_slice(&bytes).ok()).unwrap_or_default()
+}
+
+fn provider_variables(host: &Host, config: &Value, settings: &Value) -> Variables {
+    let mut variables = host.variables_named(PROVIDER_VARIABLES);
+    let set = settings["env"].as_object().into_iter().flatten();
+    let set = set.filter(|(name, _)| matches_any(name, PROVIDER_VARIABLES));
+    variables.extend(set.map(|(name, value)| (name.clone(), str_or_empty(value).to_owned())));
+    let stored = login::api_key_in_keychain(host);
+    let stored = stored.as_ref().and_then(|key| str::from_utf8(key).ok());
+    if let Some(key) = stored.or(config["primaryApiKey"].as_str()) {
+        variables.entry("ANTHROPIC_API_KEY".to_owned()).or_insert(key.to_owned());
+    }
+    variables
+}
+
+/// The tools are always listed, because the default set can message the person's other sessions and
+/// schedule work.
+fn tools(scope: &RunScope) -> Vec<&'static str> {
+    let groups: [(bool, &[&str]); 5] = [
+        (true, &["Read", "Grep", "Glob"]),
+        (scope.writes, &["Edit", "Write", "NotebookEdit"]),
+        (scope.commands, &["Bash"]),
+        (scope.internet, &["WebFetch", "WebSearch"]),
+        (scope.all_tools, &["Task"]),
+    ];
+    groups.into_iter().filter(|(is_on, _)| *is_on).flat_map(|(_, tools)| tools).copied().collect()
+}
+
+/// What the file tools may read besides the working folder.
+fn readable_folders(context: &LaunchContext) -> Vec<PathBuf> {
+    let RunScope { commands, whole_computer, readable, .. } = &context.scope;
+    // Claude Code's sandbox lets commands write in any added folder. So where Drawbridge's sandbox does
+    // not prevent that, no folder is added, and the agent reads them with commands instead.
+    if *commands && !context.runner.surrounds(true) {
+        return Vec::new();
+    }
+    let root = context.host.home.ancestors().last().filter(|_| *whole_computer);
+    readable
+        .iter()
+        .filter(|folder| folder.is_dir())
+        .cloned()
+        .chain(root.map(Path::to_owned))
+        .collect()
+}
+
+/// The permissions are in the same file as the sandbox settings, so a client that ignores the one gets
+/// none of the other.
+fn permissions(context: &LaunchContext, tools: &[&str], servers: &McpServers) -> Value {
+    let LaunchContext { scope, state, .. } = context;
+    let mut allow: Vec<_> = servers.entries.keys().map(|name| server_rule(name)).collect();
+    let tools_without_paths = ["Bash", "WebFetch", "WebSearch", "Task"];
+    allow.extend(
+        tools.iter().filter(|tool| tools_without_paths.contains(tool)).map(|&tool| tool.to_owned()),
+    );
+    allow.extend(scope.writes.then(|| rule("Edit", &scope.work.join(""))));
+
+    let files_with_keys =
+        [LOGIN_FILE, SETTINGS_FILE, SERVERS_FILE].map(|name| state.client.join(name));
+    let mut unreadable = Vec::from(files_with_keys);
+    let denied = if context.runner.surrounds(scope.commands) {
+        Vec::new()
+    } else {
+        context.runner.paths_to_deny()
+    };
+    unreadable.extend(denied.iter().cloned());
+    // These are listed even inside Drawbridge's sandbox. Otherwise, Claude Code's own sandbox would try
+    // to create placeholder files in read-only folders, and fail.
+    let unwritable = match (scope.writes, scope.is_copy) {
+        (false, _) => vec![scope.work.clone()],
+        (true, false) => read_only_in_tasks().map(|name| scope.work.join(name)).collect(),
+        (true, true) => Vec::new(),
+    };
+    // /proc exposes the client's environment, which includes its key.
+    let mut deny = vec!["Read(//proc/**)".to_owned()];
+    deny.extend(unreadable.iter().map(|path| rule("Read", path)));
+    let denied_in_work = denied.iter().filter(|path| path.starts_with(&scope.work));
+    deny.extend(unwritable.iter().chain(denied_in_work).map(|path| rule("Edit", path)));
+    json!({ "allow": allow, "deny": deny })
+}
+
+fn command_sandbox(context: &LaunchContext, provider: &Variables) -> Value {
+    let LaunchContext { scope, agent, host, state, .. } = context;
+    let secrets = provider.keys().chain(&agent.variables);
+    let secrets: Vec<_> = secrets.map(|name| json!({ "name": name, "mode": "deny" })).collect();
+    let mut sandbox = json!({
+        "enabled": true,
+        "failIfUnavailable": true,
+        "allowUnsandboxedCommands": false,
+        // This reuses the /proc of Drawbridge's sandbox, because the kernel may refuse to mount another.
+        "enableWeakerNestedSandbox": cfg!(target_os = "linux"),
+        "network": { "allowedDomains": if scope.internet { vec!["*"] } else { Vec::new() } },
+        "credentials": { "envVars": secrets },
+    });
+    if !context.runner.surrounds(true) {
+        let personal = PERSONAL_FOLDERS.iter().map(PathBuf::from).chain([host.home.clone()]);
+        let denied = personal.filter(|_| !scope.whole_computer).chain([scope.hidden.clone()]);
+        let allowed = [&scope.work, &state.temporary].into_iter().chain(&scope.readable);
+        sandbox["filesystem"] = json!({
+            "denyRead": denied.map(text).collect::<Vec<_>>(),
+            "allowRead": allowed.chain(context.agent_files).map(text).collect::<Vec<_>>(),
+        });
+    }
+    sandbox
+}
+
+fn server_rule(name: &str) -> String {
+    let is_special = |character: char| !character.is_ascii_alphanumeric() && character != '-';
+    format!("mcp__{}", name.replace(is_special, "_"))
+}
+
+/// Rules are gitignore patterns, in which a full path starts with `//`, and a drive is `//c`.
+fn rule(tool: &str, path: &Path) -> String {
+    let mut path = text(path);
+    if cfg!(windows)
+        && let Some((drive, rest)) = path.split_once(':')
+    {
+        path = format!("/{}{}", drive.to_lowercase(), rest.replace('\\', "/"));
+    }
+    let escaped = path.chars().flat_map(|character| {
+        r"\*?[]()".contains(character).then_some('\\').into_iter().chain([character])
+    });
+    let below = if path.ends_with('/') { "**" } else { "" };
+    format!("{tool}(/{}{below})", escaped.collect::<String>())
+}

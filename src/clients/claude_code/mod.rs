@@ -1,0 +1,46 @@
+//! Claude Code, by Anthropic.
+
+mod events;
+pub(crate) mod hooks;
+mod launch;
+mod login;
+mod transcript;
+
+use std::path::{Path, PathBuf};
+
+use crate::mcp::McpRegistration;
+use crate::{AgentClient, ClientFiles};
+
+pub static CLIENT: AgentClient = AgentClient {
+    program: Some("claude"),
+    files: ClientFiles {
+        folder: Some(".claude"),
+        folder_variable: Some(FOLDER_VARIABLE),
+        hook_files: &[".claude/settings.json", ".claude/settings.local.json"],
+        hook_file_patterns: &[
+            ".claude/settings*.json",
+            "claude-code/managed-settings.json",
+            "claudecode/managed-settings.json",
+        ],
+        read_only_in_tasks: &[".claude", "CLAUDE.md", "CLAUDE.local.md"],
+        configuration: &[".claude*", "claude.md", "claude.local.md"],
+        credentials: &[".claude/.credentials.json", "~/.claude.json"],
+        prompt_history: &[".claude/history.jsonl"],
+    },
+    mcp: Some(&ClaudeCode),
+    hook_protocol: Some(&ClaudeCode),
+    hook_installer: Some(&ClaudeCode),
+    waking: Some(&ClaudeCode),
+    ..AgentClient::new("claude_code", "Claude Code")
+};
+
+const FOLDER_VARIABLE: &str = "CLAUDE_CONFIG_DIR";
+
+struct ClaudeCode;
+
+impl McpRegistration for ClaudeCode {
+    /// The file is next to the settings folder, unless that folder was moved. Then it is inside it.
+    fn config_file(&self, home: &Path, moved_to: Option<&Path>) -> PathBuf {
+        moved_to.unwrap_or(home).join(".claude.json")
+    }
+}

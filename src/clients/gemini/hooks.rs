@@ -1,0 +1,117 @@
+//! Gemini CLI's hooks.
+
+use serde_json::{Value, json};
+
+use super::Gemini;
+use crate::hooks::HookTiming::{Afterwards, BeforeAction};
+use crate::hooks::tools::ToolInput;
+use crate::hooks::{
+    EventKind, HookAnswer, HookCommand, HookInstaller, HookOutput, HookProtocol, OffSwitch,
+    ToolAction, ToolKind, install,
+};
+use crate::non_empty_str;
+
+impl HookProtocol for Gemini {
+    fn recognises(&self, event: &str, _payload: &Value) -> bool {
+        matches!(event, "BeforeTool" | "AfterTool" | "AfterAgent")
+    }
+
+    fn events(&self) -> &'static [(&'static str, EventKind)] {
+        &[
+            ("SessionStart", EventKind::SessionStart),
+            ("BeforeTool", EventKind::BeforeTool),
+            ("AfterTool", EventKind::AfterTool),
+            ("AfterAgent", EventKind::Stop),
+            ("AfterModel", EventKind::Ignored),
+            ("BeforeAgent", EventKind::Ignored),
+            ("BeforeModel", EventKind::Ignored),
+            ("BeforeToolSelection", EventKind::Ignored),
+            ("PreCompress", EventKind::Ignored),
+        ]
+    }
+
+    fn tools(&self) -> &'static [(&'static str, ToolKind)] {
+        &[
+            ("run_shell_command", ToolKind::Command),
+            ("write_file", ToolKind::Write),
+            ("replace", ToolKind::Replace),
+            ("read_file", ToolKind::Read),
+            ("read_many_files", ToolKind::Special(read_many_files)),
+            ("glob", ToolKind::Search),
+            ("grep_search", ToolKind::Search),
+            ("search_file_content", ToolKind::Search),
+            ("list_directory", ToolKind::Search),
+            ("web_fetch", ToolKind::Web),
+            ("google_web_search", ToolKind::Web),
+        ]
+    }
+
+    fn output(&self, answer: HookAnswer, _is_before_action: bool) -> HookOutput {
+        HookOutput::json(match answer {
+            HookAnswer::Pass => return HookOutput::SILENT,
+            HookAnswer::Warn(text) | HookAnswer::Summary(text) => json!({ "systemMessage": text }),
+            HookAnswer::MustFix(text) | HookAnswer::Remark(text) => {
+                let context = json!({ "hookEventName": "AfterTool", "additionalContext": text });
+                json!({ "hookSpecificOutput": context })
+            }
+            HookAnswer::Ask(reason) | HookAnswer::Held(reason) | HookAnswer::Deny(reason) => {
+                json!({ "decision": "deny", "reason": reason })
+            }
+        })
+    }
+
+    fn reports_success(&self, payload: &Value) -> bool {
+        let response = &payload["tool_response"];
+        let signs_of_failure = ["Exit Code:", "Signal:", "Error:", "cancelled", "background"];
+        let looks_successful =
+            |output: &str| !signs_of_failure.iter().any(|sign| output.contains(sign));
+        response["error"].is_null()
+            && payload["tool_input"]["is_background"] != true
+            && response["llmContent"].as_str().is_some_and(looks_successful)
+    }
+}
+
+impl HookInstaller for Gemini {
+    fn file_name(&self) -> &'static str {
+        "settings.json"
+    }
+
+    fn entries(&self, command: &HookCommand) -> Vec<(&'static str, Value)> {
+        let table = [
+            ("BeforeTool", BeforeAction, None),
+            ("AfterTool", Afterwards, Some("run_shell_command|write_file|replace")),
+            ("AfterAgent", Afterwards, None),
+        ];
+        install::entries(&table, |timing| {
+            json!({ "hooks": [{
+                "name": "drawbridge",
+                "type": "command",
+                "command": command.line_with_fallback(timing),
+                "timeout": timing.timeout_seconds() * 1000,
+            }] })
+        })
+    }
+
+    fn home_variable(&self) -> Option<&'static str> {
+        Some("GEMINI_CLI_HOME")
+    }
+
+    fn allows_comments(&self) -> bool {
+        true
+    }
+
+    fn trust_instructions(&self, _is_global: bool) -> Option<String> {
+        let instructions = "Gemini CLI runs hooks only in folders that you trust. Trust the folder \
+                            when it asks, or with /permissions; /hooks then lists them.";
+        Some(instructions.to_owned())
+    }
+
+    fn off_switch(&self) -> Option<OffSwitch> {
+        Some(OffSwitch { file_names: &["settings.json"], key: "hooksConfig.enabled", value: false })
+    }
+}
+
+fn read_many_files(input: ToolInput) -> Result<ToolAction, String> {
+    let lists = ["paths", "include"].into_iter().filter_map(|key| input.arguments[key].as_array());
+    Ok(ToolAction::Read(lists.flatten().filter_map(non_empty_str).map(str::to_owned).collect()))
+}

@@ -1,0 +1,198 @@
+//! All that Drawbridge knows about each agent client, such as Claude Code or Codex.
+//!
+//! Each client has a folder here and an entry in [`ALL`]. The rest of Drawbridge reads that list and
+//! names no client. Not every client can do everything, so each feature is an optional trait:
+//!
+//! | Trait | What it enables |
+//! |---|---|
+//! | [`mcp::McpRegistration`] | `drawbridge start` adds the MCP server to the client |
+//! | [`hooks::HookProtocol`] | The guard reads the client's hook payloads and answers them |
+//! | [`hooks::HookInstaller`] | `drawbridge guard init` adds the hooks to the client's settings |
+//! | [`wake::Wakeable`] | The node starts the client in the sandbox |
+//!
+//! This crate only describes clients. The guard decides about their actions, the runner starts them,
+//! and the command line writes their configuration files.
+
+mod claude_code;
+mod codex;
+mod cursor;
+pub mod custom;
+mod gemini;
+pub mod hooks;
+pub mod mcp;
+pub mod wake;
+
+use std::fmt;
+use std::path::{Path, PathBuf};
+
+use drawbridge_model::ClientId;
+use serde_json::Value;
+
+/// Every client, in the order in which the page and `--help` list them.
+///
+/// A client that imitates the hook protocol of another must come after it, because later clients
+/// are asked first whether a payload is theirs.
+pub static ALL: &[&AgentClient] = &[
+    &claude_code::CLIENT,
+    &codex::CLIENT,
+    &gemini::CLIENT,
+    &cursor::CLIENT,
+    &custom::COMMAND,
+    &custom::PLAIN_FORM,
+];
+
+pub struct AgentClient {
+    /// In snake case. It is stored in the vault and in the guard's ledger, so it never changes.
+    pub id: &'static str,
+    /// The name that people see.
+    pub name: &'static str,
+    /// The program to look for on PATH.
+    pub program: Option<&'static str>,
+    pub files: ClientFiles,
+    pub mcp: Option<&'static dyn mcp::McpRegistration>,
+    pub hook_protocol: Option<&'static dyn hooks::HookProtocol>,
+    pub hook_installer: Option<&'static dyn hooks::HookInstaller>,
+    pub waking: Option<&'static dyn wake::Wakeable>,
+}
+
+/// The client's files that other parts of Drawbridge must treat with care. Paths use `/`.
+pub struct ClientFiles {
+    /// The name of its settings folder, both in the home folder and in a project. The guard holds an
+    /// action that replaces or removes it.
+    pub folder: Option<&'static str>,
+    /// The environment variable that moves the settings folder of the home folder elsewhere.
+    pub folder_variable: Option<&'static str>,
+    /// The files that can add hooks or switch them off, each as `FOLDER/FILE` in lower case. The
+    /// guard holds any change to them.
+    pub hook_files: &'static [&'static str],
+    /// More such files, which have no fixed name or location. One `*` stands for any text.
+    pub hook_file_patterns: &'static [&'static str],
+    /// The files and folders at the top of a project that a task working in place can neither change
+    /// nor create.
+    pub read_only_in_tasks: &'static [&'static str],
+    /// The names that the client obeys when it starts in a folder, in lower case. A final `*` stands
+    /// for any ending. Received files with these names are renamed, and patches to them are flagged.
+    pub configuration: &'static [&'static str],
+    /// Where it stores logins, relative to a home folder. A path that starts with `~/` is an ordinary
+    /// file anywhere else. The screens flag these files, runs cannot see them, and the guard holds an
+    /// action that reads one.
+    pub credentials: &'static [&'static str],
+    /// Where it stores what the person has typed, in the same form. The screens flag these too.
+    pub prompt_history: &'static [&'static str],
+}
+
+impl AgentClient {
+    /// Use with `..` to leave out the features that a client lacks.
+    const fn new(id: &'static str, name: &'static str) -> Self {
+        Self {
+            id,
+            name,
+            program: None,
+            files: ClientFiles::NONE,
+            mcp: None,
+            hook_protocol: None,
+            hook_installer: None,
+            waking: None,
+        }
+    }
+
+    pub fn id(&self) -> ClientId {
+        ClientId::new(self.id)
+    }
+
+    /// The name that `--agent` and `guard init` take, such as `claude-code`.
+    pub fn option_name(&self) -> String {
+        self.id.replace('_', "-")
+    }
+}
+
+impl ClientFiles {
+    const NONE: Self = Self {
+        folder: None,
+        folder_variable: None,
+        hook_files: &[],
+        hook_file_patterns: &[],
+        read_only_in_tasks: &[],
+        configuration: &[],
+        credentials: &[],
+        prompt_history: &[],
+    };
+
+    /// The person's own settings folder. `moved_to` is the value of `folder_variable`, if it is set.
+    pub fn user_folder(&self, home: &Path, moved_to: Option<&Path>) -> PathBuf {
+        moved_to.map_or_else(|| home.join(self.folder.unwrap_or_default()), Path::to_owned)
+    }
+}
+
+impl fmt::Display for AgentClient {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(self.name)
+    }
+}
+
+/// Returns `None` for an id that this version does not know.
+pub fn find(id: ClientId) -> Option<&'static AgentClient> {
+    ALL.iter().copied().find(|client| client.id == id.as_str())
+}
+
+/// The name to show for a stored id. An unknown id is shown as it is.
+pub fn name_of(id: ClientId) -> String {
+    find(id).map_or(id.as_str(), |client| client.name).to_owned()
+}
+
+/// One of the lists in [`ClientFiles`], for all clients together.
+pub fn all_files(
+    list: fn(&ClientFiles) -> &[&'static str],
+) -> impl Iterator<Item = &'static str> + Clone {
+    ALL.iter().flat_map(move |client| list(&client.files)).copied()
+}
+
+/// Joins names as in "Claude Code, Codex or Cursor".
+pub fn either_of(names: impl IntoIterator<Item = impl fmt::Display>) -> String {
+    let names: Vec<_> = names.into_iter().map(|name| name.to_string()).collect();
+    match names.as_slice() {
+        [others @ .., last] if !others.is_empty() => format!("{} or {last}", others.join(", ")),
+        _ => names.concat(),
+    }
+}
+
+fn str_or_empty(value: &Value) -> &str {
+    value.as_str().unwrap_or_default()
+}
+
+fn non_empty_str(value: &Value) -> Option<&str> {
+    value.as_str().filter(|text| !text.is_empty())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn each_client_is_found_by_its_id_and_has_what_its_features_need() {
+        for &client in ALL {
+            assert!(std::ptr::eq(find(client.id()).unwrap(), client), "{client}");
+            if client.mcp.is_some() || client.hook_installer.is_some() {
+                assert!(client.files.folder.is_some(), "{client}");
+            }
+            if client.waking.is_some() && !client.id().is_custom() {
+                assert!(client.program.is_some() && client.hook_protocol.is_some(), "{client}");
+            }
+        }
+    }
+
+    #[test]
+    fn the_guard_protects_every_file_in_which_hooks_are_installed_or_switched_off() {
+        for client in ALL {
+            let Some(installer) = client.hook_installer else { continue };
+            assert!(client.hook_protocol.is_some(), "{client}");
+            let switch_files = installer.off_switch().map_or(&[][..], |switch| switch.file_names);
+            let hook_files =
+                installer.personal_file_name().into_iter().chain([installer.file_name()]);
+            for name in hook_files.chain(switch_files.iter().copied()) {
+                let path = format!("{}/{name}", client.files.folder.unwrap());
+                assert!(client.files.hook_files.contains(&path.as_str()), "{path}");
+            }
+        }
+    }
+}

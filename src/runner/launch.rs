@@ -1,0 +1,161 @@
+//! What the runner does for a client that is preparing a run.
+
+use std::io;
+use std::path::{Path, PathBuf};
+
+use drawbridge_clients::mcp::SERVER_NAME;
+use drawbridge_clients::wake::{
+    self, Host, Launch, LaunchContext, McpServers, Purpose, Runner, SOCKET_VARIABLE,
+    is_valid_session_id, text,
+};
+use drawbridge_model::{RunFailure, RunFault};
+use serde_json::{Value, json};
+
+use super::job::{Job, cannot_prepare};
+use super::{agent, sandbox};
+
+const SCRIPT_EXTENSIONS: [&str; 8] = ["cjs", "jar", "js", "mjs", "py", "rb", "sh", "ts"];
+const WILDCARDS: [char; 3] = ['*', '?', '['];
+
+impl Job {
+    /// Has the client write its settings and say how it must be started.
+    pub fn prepare_launch(&self, purpose: &Purpose) -> Result<Launch, RunFailure> {
+        if let Purpose::Work { resume: Some(session), .. } = purpose
+            && !is_valid_session_id(session)
+        {
+            return Err(RunFault::Crashed.because("The earlier conversation's id is not valid."));
+        }
+        let state = &self.state.folders;
+        let context = LaunchContext {
+            host: &self.host,
+            agent: &self.agent,
+            scope: &self.scope,
+            purpose,
+            state,
+            agent_files: &self.agent_files,
+            sandbox_temporary: sandbox::temporary(&state.temporary),
+            runner: self,
+        };
+        let launch =
+            self.waking.launch(&context).map_err(|error| cannot_prepare(&state.client, error))?;
+        // A client's own sandbox would read such a path as a pattern, and fail to protect it.
+        let is_pattern = |path: &&PathBuf| launch.has_own_sandbox && text(path).contains(WILDCARDS);
+        match [&self.scope.work, &state.client].into_iter().find(is_pattern) {
+            Some(path) => {
+                Err(cannot_prepare(path, "its path contains *, ? or [. Rename the folder"))
+            }
+            None => Ok(launch),
+        }
+    }
+
+    /// Adds one of the person's own servers. A server whose program cannot be found is left out.
+    fn add_server(
+        &self,
+        servers: &mut McpServers,
+        name: &str,
+        mut server: Value,
+        has_own_sandbox: bool,
+    ) {
+        if let Some(command) = server["command"].as_str() {
+            let Some(program) = self.host.find(Path::new(command)) else { return };
+            let programs = [program.as_path()].into_iter().chain(script_in(&server["args"]));
+            let files: Vec<_> =
+                programs.flat_map(|program| agent::program_files(&self.host, program)).collect();
+            let mut command = match sandbox::surrounds(has_own_sandbox) {
+                true => Vec::new(),
+                false => sandbox::server_prefix(&self.view_for_server(&files)),
+            };
+            servers.files.extend(files);
+            command.push(text(program));
+            let arguments = server["args"].as_array().into_iter().flatten();
+            command.extend(arguments.map(|argument| argument.as_str().unwrap_or_default().into()));
+            server["command"] = command.remove(0).into();
+            server["args"] = command.into();
+        }
+        servers.entries.insert(name.to_owned(), server);
+    }
+
+    /// Everything in the data folder, except what the run is given and the folders above that.
+    fn private_data(&self) -> Vec<PathBuf> {
+        let given = self.state.folders.all().into_iter().chain([&self.scope.work]);
+        let given: Vec<_> = given.chain(&self.scope.readable).collect();
+        let mut private = Vec::new();
+        let mut folders = vec![self.scope.hidden.clone()];
+        while let Some(folder) = folders.pop() {
+            for entry in std::fs::read_dir(folder).into_iter().flatten().flatten() {
+                let path = entry.path();
+                if !given.iter().any(|given| given.starts_with(&path)) {
+                    private.push(path);
+                } else if !given.contains(&&path) {
+                    folders.push(path);
+                }
+            }
+        }
+        private
+    }
+}
+
+impl Runner for Job {
+    fn write_client_file(&self, name: &str, content: &str) -> io::Result<PathBuf> {
+        self.state.write_client_file(name, content)
+    }
+
+    fn surrounds(&self, has_own_sandbox: bool) -> bool {
+        sandbox::surrounds(has_own_sandbox)
+    }
+
+    fn paths_to_deny(&self) -> Vec<PathBuf> {
+        let secrets = self.secrets.paths.iter().filter_map(|path| without_wildcards(path));
+        let logins = wake::private_paths(&self.host);
+        self.private_data().into_iter().chain(logins).chain(secrets.map(Path::to_owned)).collect()
+    }
+
+    fn mcp_servers(
+        &self,
+        socket: &Path,
+        user_servers: &Value,
+        has_own_sandbox: bool,
+    ) -> McpServers {
+        let mut servers = McpServers::default();
+        for (name, server) in user_servers.as_object().into_iter().flatten() {
+            if self.scope.all_tools
+                && server.is_object()
+                && !is_drawbridge(&self.host, name, server)
+            {
+                self.add_server(&mut servers, name, server.clone(), has_own_sandbox);
+            }
+        }
+        let run_server = json!({
+            "command": text(&self.host.drawbridge),
+            "args": ["mcp", "--run", text(socket)],
+            "env": { SOCKET_VARIABLE: text(socket) },
+        });
+        servers.entries.insert(SERVER_NAME.to_owned(), run_server);
+        servers
+    }
+}
+
+/// The script in a command such as `node /full/path/server.js`. The run sees no other file among the
+/// arguments, because one may contain a key.
+fn script_in(arguments: &Value) -> Option<&Path> {
+    let is_script = |file: &&Path| {
+        let extension = file.extension().unwrap_or_default();
+        file.is_absolute()
+            && file.is_file()
+            && SCRIPT_EXTENSIONS.iter().any(|known| extension == *known)
+    };
+    arguments.as_array()?.iter().filter_map(Value::as_str).map(Path::new).find(is_script)
+}
+
+/// Whether a server is Drawbridge's own, even if the person added it under another name.
+fn is_drawbridge(host: &Host, name: &str, server: &Value) -> bool {
+    let program = Path::new(server["command"].as_str().unwrap_or_default());
+    name == SERVER_NAME
+        || program.file_stem().is_some_and(|stem| stem == SERVER_NAME)
+        || dunce::canonicalize(program).is_ok_and(|real| real == host.drawbridge)
+}
+
+/// A client would read `app/[id]/.env` as a pattern and miss the file, so `app` is denied instead.
+fn without_wildcards(path: &Path) -> Option<&Path> {
+    path.ancestors().find(|ancestor| !text(ancestor).contains(WILDCARDS))
+}
