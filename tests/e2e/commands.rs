@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 use crate::support::*;
 
 #[track_caller]
-fn refusal(scratch: &Scratch, arguments: &[&str], passphrase: &str) -> String {
+fn start_refusal(scratch: &Scratch, arguments: &[&str], passphrase: &str) -> String {
     let output = scratch.run_with(&[&START, arguments].concat(), passphrase);
     assert!(!output.ok);
     output.stderr
@@ -48,22 +48,22 @@ fn a_terminal_is_asked_twice_at_first_and_once_afterwards() {
 fn a_refused_start_names_its_cause_and_loses_nothing() {
     let scratch = Scratch::new();
     let any_port = ["--port", "0"];
-    assert_says(refusal(&scratch, &["--name", "my laptop"], PASSPHRASE), "letters");
-    assert_says(refusal(&scratch, &any_port, "short\n"), "at least 8");
-    assert_says(refusal(&scratch, &any_port, ""), "was empty");
+    assert_says(start_refusal(&scratch, &["--name", "my laptop"], PASSPHRASE), "letters");
+    assert_says(start_refusal(&scratch, &any_port, "short\n"), "at least 8");
+    assert_says(start_refusal(&scratch, &any_port, ""), "was empty");
     assert_says(scratch.run(&["start", "--port", "0", "--loopback"]).stderr, "no terminal");
 
     let node = scratch.start(&["--name", "alice", "--port", "0"]);
     let key = scratch.run(&["id"]).stdout;
-    assert_says(refusal(&scratch, &any_port, PASSPHRASE), "already running");
+    assert_says(start_refusal(&scratch, &any_port, PASSPHRASE), "already running");
     assert_says(scratch.run(&["status"]).stdout, "running as alice");
     drop(node);
 
-    assert_says(refusal(&scratch, &any_port, "incorrect horse\n"), "not the passphrase");
+    assert_says(start_refusal(&scratch, &any_port, "incorrect horse\n"), "not the passphrase");
     let taken = TcpListener::bind("127.0.0.1:0").unwrap();
     let port = taken.local_addr().unwrap().port().to_string();
     assert_says(
-        refusal(&scratch, &["--port", &port], PASSPHRASE),
+        start_refusal(&scratch, &["--port", &port], PASSPHRASE),
         &format!("Port {port} is in use"),
     );
     let taken = UdpSocket::bind("127.0.0.1:0").unwrap();
@@ -73,11 +73,11 @@ fn a_refused_start_names_its_cause_and_loses_nothing() {
         (json!({ "limits": { "messagesPerMinuet": 9 } }), "unknown field `messagesPerMinuet`"),
     ] {
         scratch.write(".drawbridge/settings.json", settings.to_string());
-        assert_says(refusal(&scratch, &any_port, PASSPHRASE), named);
+        assert_says(start_refusal(&scratch, &any_port, PASSPHRASE), named);
     }
     let deep = "d".repeat(100);
     assert_says(
-        refusal(&scratch, &["--port", "0", "--home", &deep], PASSPHRASE),
+        start_refusal(&scratch, &["--port", "0", "--home", &deep], PASSPHRASE),
         "about 100 characters",
     );
 
@@ -193,7 +193,7 @@ fn a_path_means_the_same_however_it_is_typed_and_no_stray_folder_is_made() {
     let backup = scratch.run_with(&["backup", "~/missing/", "--passphrase-stdin"], PASSPHRASE);
     assert_says(backup.stderr, "Cannot write");
     let mut init = scratch.command(&["guard", "init", "claude-code", "--global"]);
-    let refusal = init.env("CLAUDE_CONFIG_DIR", "~/claude").output().unwrap().stderr;
-    assert_says(String::from_utf8(refusal).unwrap(), "CLAUDE_CONFIG_DIR starts with ~");
+    let start_refusal = init.env("CLAUDE_CONFIG_DIR", "~/claude").output().unwrap().stderr;
+    assert_says(String::from_utf8(start_refusal).unwrap(), "CLAUDE_CONFIG_DIR starts with ~");
     assert!(!scratch.path("~").exists() && !scratch.path("missing").exists());
 }

@@ -15,11 +15,12 @@ const FILES: usize = 400;
 const SETTINGS: &str = r#"{"limits": {"messagesPerMinute": 6000, "historyItems": 50000}}"#;
 const THEIRS: &str = "untrusted_from_other_agent";
 
-/// One computer's agents. A call that a kill cuts short is never repeated, so no text is sent twice.
+/// One computer's agents. A call that a kill interrupts is never repeated, so no text is sent
+/// twice.
 struct Traffic<'a> {
     scratch: &'a Scratch,
     asker: Agent,
-    /// A connection of its own, or each question would count as passing one on.
+    /// A separate connection, since otherwise each question would count as forwarding another.
     answerer: Agent,
     attempts: usize,
     /// What the node has acknowledged, by id: a question's text or a file's name.
@@ -31,7 +32,7 @@ struct Traffic<'a> {
 }
 
 #[test]
-fn nothing_acknowledged_is_lost_or_doubled_in_two_hundred_kills() {
+fn nothing_acknowledged_is_lost_or_duplicated_in_two_hundred_kills() {
     let (alice, bob) = paired(true);
     let (scratches, mut nodes): (Vec<_>, Vec<_>) = [alice, bob].map(prepared).into_iter().unzip();
     let is_over = AtomicBool::new(false);
@@ -94,8 +95,17 @@ fn content_of(name: &str) -> Vec<u8> {
 impl<'a> Traffic<'a> {
     fn new(scratch: &'a Scratch) -> Self {
         let (asker, answerer) = (Agent::new(scratch), Agent::new(scratch));
-        let (attempts, open, done, decisions, read, answered) = Default::default();
-        Self { scratch, asker, answerer, attempts, open, done, decisions, read, answered }
+        Self {
+            scratch,
+            asker,
+            answerer,
+            attempts: 0,
+            open: HashMap::new(),
+            done: HashMap::new(),
+            decisions: Vec::new(),
+            read: HashMap::new(),
+            answered: HashSet::new(),
+        }
     }
 
     fn ask(&mut self) {

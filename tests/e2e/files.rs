@@ -11,7 +11,7 @@ use crate::screens::token;
 use crate::support::*;
 
 #[test]
-fn a_file_takes_one_card_and_lands_beside_its_namesake_without_leave_to_execute() {
+fn a_file_takes_one_card_and_is_saved_under_a_free_name_without_execute_permission() {
     let (mut alice, mut bob) = sharing(true);
     for (content, name) in
         [("first\n", "run.txt"), ("second\n", "run (2).txt"), ("", "run (3).txt")]
@@ -74,7 +74,7 @@ fn a_folder_honours_gitignore_and_its_flagged_files_can_be_left_out() {
 }
 
 #[test]
-fn what_is_outside_looks_like_what_is_missing() {
+fn a_path_outside_the_shared_folders_looks_like_a_missing_one() {
     let (mut alice, mut bob) = sharing(true);
     bob.set_rule("files", "automatic");
     bob.scratch.write("diary/monday.txt", "outside");
@@ -114,7 +114,7 @@ fn a_listing_follows_the_files_rule() {
 }
 
 #[test]
-fn a_request_that_names_nothing_is_answered_by_the_person_or_their_agent() {
+fn a_request_for_a_path_that_does_not_exist_is_answered_by_the_person_or_their_agent() {
     let (mut alice, mut bob) = sharing(true);
     bob.scratch.write("work/crash.log", "trace");
     bob.scratch.write("desktop/chart.csv", "1,2");
@@ -153,7 +153,7 @@ fn picking_takes_no_touch_so_no_rule_sends_what_was_picked() {
 #[test]
 fn an_offer_from_outside_is_a_card_and_none_is_stored_before_it_is_accepted() {
     let (mut alice, mut bob) = sharing(true);
-    [&mut alice, &mut bob].into_iter().for_each(|it| it.set_rule("files", "automatic"));
+    [&mut alice, &mut bob].into_iter().for_each(|computer| computer.set_rule("files", "automatic"));
     bob.scratch.write("work/plan.md", "inside");
     bob.scratch.write("diary.md", "outside");
     symlink(bob.scratch.path("diary.md"), bob.scratch.path("work/link.md")).unwrap();
@@ -170,13 +170,13 @@ fn an_offer_from_outside_is_a_card_and_none_is_stored_before_it_is_accepted() {
     alice.page.approve_card(id);
     bob.agent.await_state(id, "done");
     let outcome = &alice.agent.call("check_inbox", json!({}))["outcomes"];
-    let outcome = outcome.as_array().unwrap().iter().find(|it| it["id"] == *id).unwrap();
+    let outcome = outcome.as_array().unwrap().iter().find(|item| item["id"] == *id).unwrap();
     assert_eq!(untrusted(outcome)["note"], "As promised.");
     assert_eq!(fs::read(path_in(outcome)).unwrap(), b"inside");
 }
 
 #[test]
-fn automatic_rules_stop_at_a_secret_and_at_a_name_that_gives_orders() {
+fn automatic_rules_stop_at_a_secret_and_at_a_takeover_in_a_file_name() {
     let (mut alice, mut bob) = sharing(true);
     bob.set_rule("files", "automatic");
     bob.scratch.write("work/plain.txt", "plain");
@@ -238,7 +238,7 @@ fn unsharing_a_folder_withdraws_its_cards() {
 }
 
 #[test]
-fn the_smaller_limit_applies_and_both_sides_hear_whose_it_is() {
+fn the_smaller_limit_applies_and_both_sides_are_told_whose_it_is() {
     let (mut alice, mut bob) = sharing(true);
     bob.set_rule("files", "automatic");
     let limit_seen_by = |computer: &Computer, theirs: u64| {
@@ -260,7 +260,7 @@ fn the_smaller_limit_applies_and_both_sides_hear_whose_it_is() {
     alice.page.touch(json!({ "type": "set_largest_file", "bytes": 5_000_000_000u64 }));
     assert_eq!(limit_seen_by(&bob, 5_000_000_000)["applies"], 200_000_000);
     assert_says(&bob.page.state()["notices"], "alice raised its largest file to 5 GB");
-    // With no content, this takes no time to make, but minutes to read.
+    // A sparse file takes no time to create, but would take minutes to read.
     fs::File::create(bob.scratch.path("work/big.bin")).unwrap().set_len(4_000_000_000).unwrap();
     let id = alice.request_file("big.bin");
     assert_says(&alice.agent.await_state(&id, "failed")["message"], "200 MB that is set on bob");

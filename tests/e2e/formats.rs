@@ -1,4 +1,4 @@
-//! The home folder and the backup of each released format, with the real binary.
+//! Opens the data folder and the backup of each released format with the real binary.
 
 use serde_json::{Value, json};
 
@@ -22,7 +22,7 @@ fn the_home_and_the_backup_of_format_1_open_with_their_passphrase_and_recovery_c
     let keys = std::fs::read(format!("{FORMAT_1}/keys.json")).unwrap();
     let keys: Value = serde_json::from_slice(&keys).unwrap();
     for scratch in [with_the_home(), restored] {
-        // Or it would take the same UDP port as in any other test.
+        // Without this, the node would take the same UDP port as the node of another test.
         std::fs::remove_file(scratch.path(".drawbridge/profile.json")).unwrap();
         let node = scratch.start(&["--port", "0"]);
         assert!(!node.greeting.contains("Warning") && scratch.run(&["audit"]).ok);

@@ -44,7 +44,7 @@ fn alice_and_mallory() -> (Computer, ScriptedPeer) {
 }
 
 impl Computer {
-    /// The files answer a request, so no card stands in their way.
+    /// The files answer a request, so they need no card.
     fn promised(&mut self, link: &mut Line, summary: ManifestSummary) -> Value {
         let id = self.request_file("report");
         link.await_message("file_request");
@@ -52,12 +52,14 @@ impl Computer {
         id
     }
 
-    /// All in the user's home but Drawbridge's own records, and what Mallory may fill.
+    /// Everything in the home folder except Drawbridge's own records and the folder that Mallory
+    /// may fill.
     fn elsewhere(&self) -> Vec<(String, Option<Vec<u8>>)> {
         let changing =
             ["log.txt", ".drawbridge/private", ".drawbridge/audit", ".drawbridge/received/mallory"];
         let is_still = |path: &str| {
-            path != ".drawbridge/received" && !changing.iter().any(|it| path.starts_with(it))
+            path != ".drawbridge/received"
+                && !changing.iter().any(|prefix| path.starts_with(prefix))
         };
         tree(self.scratch.path("")).into_iter().filter(|(path, _)| is_still(path)).collect()
     }
@@ -252,7 +254,7 @@ fn only_the_peer_that_was_given_files_can_fetch_them_and_only_until_it_is_over()
 }
 
 #[test]
-fn a_name_is_screened_wherever_it_stands_among_long_ones() {
+fn a_name_is_screened_at_any_position_among_long_names() {
     let (mut alice, mallory) = alice_and_mallory();
     let mut link = mallory.link();
     for place in [1, 100, 200] {

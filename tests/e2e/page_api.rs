@@ -93,7 +93,7 @@ fn a_touch_approves_its_own_action_once() {
     bob.page.post("touch/finish", finish).ok();
     assert_eq!(bob.page.cards(), cards[1..]);
 
-    // Setting rules can be repeated, so only the spent challenge stands in the way of a replay.
+    // Setting rules can be repeated, so only the used-up challenge prevents a replay.
     let loosen = bob.page.sign(&bob.page.challenge(rules.clone()), bob.page.origin());
     bob.page.post("touch/finish", loosen.clone()).ok();
     rules["rules"]["questions"] = "ask".into();

@@ -99,7 +99,7 @@ fn the_text_of_a_waiting_request_is_in_no_output() {
 }
 
 #[test]
-fn no_text_or_key_is_in_clear_at_home_or_on_the_wire() {
+fn no_text_or_key_is_in_clear_in_the_data_folder_or_on_the_wire() {
     let (mut alice, mut bob) = (Computer::new("alice"), Computer::new("bob"));
     let mut invite = Invite::find(&alice.invite()).unwrap();
     let (tap, wire) = (UdpSocket::bind("127.0.0.1:0").unwrap(), Arc::<Mutex<Vec<u8>>>::default());

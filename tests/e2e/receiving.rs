@@ -5,7 +5,7 @@ use serde_json::json;
 use crate::support::*;
 
 #[test]
-fn what_programs_obey_lands_under_an_inert_name_unless_it_is_the_file_that_was_asked_for() {
+fn tool_configuration_is_saved_under_an_inert_name_unless_it_was_asked_for_by_name() {
     let (mut alice, mut bob) = sharing(true);
     let obeyed = [".claude/settings.json", ".mcp.json", "docs/Agents.md", ".vscode/tasks.json"];
     obeyed.iter().for_each(|path| bob.scratch.write(&format!("work/{path}"), "{}"));

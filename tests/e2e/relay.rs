@@ -158,7 +158,7 @@ fn one_relay_runs_from_a_home_and_a_crash_frees_it() {
 }
 
 #[test]
-fn the_key_is_for_its_owner_alone() {
+fn only_its_owner_can_read_the_key() {
     let scratch = Scratch::new();
     drop(Relay::start(&scratch, &RELAY));
     let key = scratch.path(".drawbridge/relay/key");
@@ -177,7 +177,7 @@ fn it_hands_out_the_address_that_it_is_given() {
 }
 
 #[test]
-fn mistakes_are_named() {
+fn bad_arguments_get_a_message_that_names_the_mistake() {
     let scratch = Scratch::new();
     let key = "ab".repeat(32);
     for (arguments, cause) in [

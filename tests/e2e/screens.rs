@@ -21,7 +21,10 @@ fn scan(scratch: &Scratch, paths: &[&str]) -> (i32, Value) {
 fn listed(report: &Value) -> Vec<String> {
     let findings = report["findings"].as_array().unwrap().iter();
     findings
-        .map(|it| format!("{}:{} {}", it["file"], it["line"], it["rule_id"]).replace('"', ""))
+        .map(|finding| {
+            format!("{}:{} {}", finding["file"], finding["line"], finding["rule_id"])
+                .replace('"', "")
+        })
         .collect()
 }
 

@@ -97,7 +97,7 @@ fn a_repository_that_git_cannot_read_sends_and_lists_nothing_without_a_card() {
 }
 
 #[test]
-fn history_is_a_choice_of_its_own_and_red() {
+fn including_history_is_a_separate_choice_and_makes_the_card_red() {
     let (mut alice, mut bob) = repository();
     bob.scratch.write("work/config.js", format!("const token = '{}';", token()));
     bob.git("work", "add config.js");
@@ -115,7 +115,7 @@ fn history_is_a_choice_of_its_own_and_red() {
 }
 
 #[test]
-fn drawbridges_own_folder_is_private_and_never_shared() {
+fn the_data_folder_is_private_and_never_shared() {
     let scratch = Scratch::new();
     scratch.write(".drawbridge/received/carol/report.txt", "");
     scratch.write(".ssh/config", "");
@@ -152,7 +152,7 @@ fn drawbridges_own_folder_is_private_and_never_shared() {
 }
 
 #[test]
-fn before_a_touch_a_peer_hears_the_same_of_every_file_request() {
+fn before_a_touch_a_peer_gets_the_same_reply_to_every_file_request() {
     let mut bob = Computer::new("bob");
     let mallory = ScriptedPeer::paired_with(&mut bob, true);
     bob.scratch.write("work/small.txt", "small");

@@ -1,4 +1,4 @@
-//! A task for the open agent, and its receipt.
+//! A task for the person's own agent, and its receipt.
 
 use serde_json::{Value, json};
 
@@ -47,7 +47,8 @@ fn a_task_with_a_question_in_the_middle_ends_in_a_receipt_that_verifies_offline(
 
     let shown = alice.scratch.run(&["receipt", "show", id.as_str().unwrap()]).stdout;
     assert_eq!(serde_json::from_str::<Value>(&shown).unwrap(), result["receipt"]);
-    let [own_key, workers_key] = [&alice, &bob].map(|it| it.scratch.run(&["id"]).stdout);
+    let [own_key, workers_key] =
+        [&alice, &bob].map(|computer| computer.scratch.run(&["id"]).stdout);
     let elsewhere = Scratch::new();
     let verify = |content: &[u8], options: &[&str]| {
         elsewhere.write("receipt.json", content);

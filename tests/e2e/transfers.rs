@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 use crate::support::*;
 
 const TOTAL: u64 = 32 * 1024 * 1024;
-/// What the sender may be ahead of the receiver.
+/// How far the sender may be ahead of the receiver.
 const WINDOW: u64 = TOTAL / 84;
 
 /// Between turns, both nodes are paused.
@@ -56,7 +56,11 @@ impl Transfer {
     }
 
     fn written(&self) -> u64 {
-        self.receiver.workspace(&self.id).join("partial").metadata().map_or(0, |it| it.len())
+        self.receiver
+            .workspace(&self.id)
+            .join("partial")
+            .metadata()
+            .map_or(0, |metadata| metadata.len())
     }
 
     /// To within half a window, which is 0.8%.
@@ -80,7 +84,7 @@ impl Transfer {
     fn pipes(&self) -> Vec<(u64, String)> {
         let log = self.receiver.scratch.read("log.txt");
         let pipes =
-            log.lines().filter_map(|it| it.split_once(" from byte ")?.1.split_once(" over "));
+            log.lines().filter_map(|line| line.split_once(" from byte ")?.1.split_once(" over "));
         pipes.map(|(from, carrier)| (from.parse().unwrap(), carrier.to_owned())).collect()
     }
 
@@ -115,26 +119,26 @@ fn survives_kills(victim: fn(&mut Transfer) -> &mut Computer, bulk: &str, carrie
 
 #[test]
 fn the_sender_is_killed_at_10_70_and_99_percent() {
-    survives_kills(|it| &mut it.sender, "auto", "tcp");
+    survives_kills(|transfer| &mut transfer.sender, "auto", "tcp");
 }
 
 #[test]
 fn the_receiver_is_killed_at_10_70_and_99_percent() {
-    survives_kills(|it| &mut it.receiver, "auto", "tcp");
+    survives_kills(|transfer| &mut transfer.receiver, "auto", "tcp");
 }
 
 #[test]
 fn the_sender_is_killed_on_quic() {
-    survives_kills(|it| &mut it.sender, "quic", "quic");
+    survives_kills(|transfer| &mut transfer.sender, "quic", "quic");
 }
 
 #[test]
 fn the_receiver_is_killed_on_quic() {
-    survives_kills(|it| &mut it.receiver, "quic", "quic");
+    survives_kills(|transfer| &mut transfer.receiver, "quic", "quic");
 }
 
 #[test]
-fn under_two_percent_is_ever_on_its_way_and_progress_shows_meanwhile() {
+fn under_two_percent_is_ever_in_flight_and_progress_shows_meanwhile() {
     let mut transfer = Transfer::approved("auto");
     transfer.run_to(50);
     let before = transfer.written();
@@ -170,7 +174,8 @@ fn after_a_restart_progress_is_what_has_arrived_or_else_not_shown() {
 #[test]
 fn either_end_can_stop_it_and_nothing_is_left() {
     type Stop = fn(&mut Computer, &Value);
-    let cancel: Stop = |it, id| drop(it.agent.call("cancel_request", json!({ "id": id })));
+    let cancel: Stop =
+        |computer, id| drop(computer.agent.call("cancel_request", json!({ "id": id })));
     let cases: [(bool, Stop, &str); 3] = [
         (true, cancel, "cancelled"),
         (false, cancel, "cancelled"),

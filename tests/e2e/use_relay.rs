@@ -11,9 +11,9 @@ use crate::relay::{RELAY, Relay};
 use crate::support::*;
 
 /// A port that only notes whether anything came to it.
-struct Trap(UdpSocket, TcpListener);
+struct WatchedPort(UdpSocket, TcpListener);
 
-impl Trap {
+impl WatchedPort {
     fn new() -> Self {
         eventually("a free port", || {
             let udp = UdpSocket::bind("127.0.0.1:0").unwrap();
@@ -28,7 +28,7 @@ impl Trap {
         format!("{key}@{}", self.0.local_addr().unwrap())
     }
 
-    fn is_sprung(&self) -> bool {
+    fn was_contacted(&self) -> bool {
         self.0.recv(&mut [0; 1]).is_ok() || self.1.accept().is_ok()
     }
 }
@@ -92,7 +92,7 @@ fn a_joiner_without_a_relay_pairs_with_a_hidden_inviter_and_files_go_both_ways()
     send_a_file(&mut alice, &mut bob);
     send_a_file(&mut bob, &mut alice);
 
-    // Its connections end with no word to the relay, so the word to Alice must come first.
+    // Its connections end without telling the relay, so Alice must be told first.
     let pid = Pid::from_raw(bob.node.as_ref().unwrap().pid() as i32).unwrap();
     kill_process(pid, Signal::INT).unwrap();
     await_status(&mut alice, "/peers/0/problem/code", "not_seen");
@@ -138,7 +138,7 @@ fn two_hidden_computers_on_different_relays_pair() {
 
 #[test]
 fn a_hidden_computer_contacts_no_address_or_relay_that_an_invite_or_its_settings_name() {
-    let (mut bob, own_relay, trap) = (Computer::new("bob"), Trap::new(), Trap::new());
+    let (mut bob, own_relay, trap) = (Computer::new("bob"), WatchedPort::new(), WatchedPort::new());
     let address = trap.0.local_addr().unwrap();
     let settings = json!({ "network": { "peers": { "bob": [address] } } });
     bob.scratch.write(".drawbridge/settings.json", settings.to_string());
@@ -151,21 +151,21 @@ fn a_hidden_computer_contacts_no_address_or_relay_that_an_invite_or_its_settings
     };
 
     assert!(bob.scratch.run(&["use-relay", &own_relay.as_relay()]).ok);
-    assert!(bob.scratch.run(&["doctor"]).ok && !own_relay.is_sprung());
+    assert!(bob.scratch.run(&["doctor"]).ok && !own_relay.was_contacted());
     bob.page.approve("relay");
     let join = bob.join(&invite.code(), true);
     eventually("the cause", || {
         let message = bob.agent.call("get_reply", json!({ "id": join }))["message"].to_string();
         message.contains("The relay does not answer").then_some(())
     });
-    assert!(own_relay.is_sprung() && !trap.is_sprung());
+    assert!(own_relay.was_contacted() && !trap.was_contacted());
 
     choose(&mut bob, &["off"]);
-    eventually("a dial", || trap.is_sprung().then_some(()));
+    eventually("a dial", || trap.was_contacted().then_some(()));
 }
 
 #[test]
-fn a_link_whose_peer_breaks_its_promise_to_beat_is_closed() {
+fn a_link_whose_peer_stops_sending_heartbeats_is_closed() {
     let mut alice = Computer::new("alice");
     let peer = ScriptedPeer::paired_with(&mut alice, true);
     let mut line = peer.connect();
@@ -174,14 +174,15 @@ fn a_link_whose_peer_breaks_its_promise_to_beat_is_closed() {
     assert_eq!(line.receive().unwrap()["beats"], true);
     line.send(&json!({ "type": "ping" }));
     assert_eq!(line.receive().unwrap()["type"], "beat");
-    // The peer's QUIC goes on answering, so only the missing beat can end this.
+    // The peer's QUIC goes on answering, so only the missing heartbeat can end the link.
     alice.await_online(false);
 }
 
 #[test]
 fn a_peer_at_a_fixed_address_is_found_after_it_has_moved_there() {
     let (mut alice, mut bob) = paired(true);
-    let [here, there] = [Trap::new(), Trap::new()].map(|free| free.0.local_addr().unwrap());
+    let [here, there] =
+        [WatchedPort::new(), WatchedPort::new()].map(|free| free.0.local_addr().unwrap());
     bob.kill();
     let settings = json!({ "network": { "port": here.port(), "peers": { "BOB": [there] } } });
     alice.scratch.write(".drawbridge/settings.json", settings.to_string());
@@ -195,7 +196,7 @@ fn a_peer_at_a_fixed_address_is_found_after_it_has_moved_there() {
 
 #[test]
 fn the_commands_say_what_is_wrong_and_work_while_the_node_is_stopped() {
-    let (scratch, relay) = (Scratch::new(), Trap::new().as_relay());
+    let (scratch, relay) = (Scratch::new(), WatchedPort::new().as_relay());
     for (arguments, said) in [
         (&["use-relay", "relay.example.org"][..], "KEY@"),
         (&["use-relay", "off", "--fallback"], "takes no --fallback"),

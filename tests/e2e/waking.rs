@@ -53,8 +53,8 @@ fn socket_of_run(bob: &Computer, id: &Value) -> PathBuf {
 pub fn processes_of(script: &Path) -> usize {
     let script = script.display().to_string();
     let processes = std::fs::read_dir("/proc").unwrap().flatten();
-    let commands =
-        processes.filter_map(|it| std::fs::read_to_string(it.path().join("cmdline")).ok());
+    let commands = processes
+        .filter_map(|process| std::fs::read_to_string(process.path().join("cmdline")).ok());
     commands.filter(|command| command.contains(&script)).count()
 }
 
@@ -199,7 +199,7 @@ fn cancelling_or_killing_the_node_ends_every_process_and_nothing_runs_again() {
 }
 
 #[test]
-fn a_node_that_was_killed_tidies_the_wake_folder_at_its_next_start() {
+fn a_node_that_was_killed_cleans_up_the_wake_folder_at_its_next_start() {
     let (mut alice, mut bob) = woken(&format!("rm CLAUDE.md; echo theirs > CLAUDE.md; {WAIT}"));
     let mut wake = settings(&bob);
     wake["own_copy"] = json!(false);
@@ -219,7 +219,7 @@ fn a_node_that_was_killed_tidies_the_wake_folder_at_its_next_start() {
 }
 
 #[test]
-fn the_second_check_sees_no_folder_and_holds_what_it_does_not_pass() {
+fn the_second_check_sees_no_folder_and_what_it_does_not_pass_waits_as_a_card() {
     let (mut alice, mut bob) = woken(
         r#"case $(cat) in
              *geheim*) secret=true ;;

@@ -22,7 +22,7 @@ pub fn measure(mut sites: [(&mut Computer, &[ScriptedPeer]); 2]) {
                 samples.push(step(computer, &mut lines[0], round));
             }
         }
-        let [(full, worst), (new, _)] = samples.map(spread);
+        let [(full, worst), (new, _)] = samples.map(median_and_worst);
         let met = verdict("≤ 100", full <= TARGET_MS);
         println!("| {name} | {full:.1} | {worst:.1} | {new:.1} | {:.1} | {met} |", full / new);
     }
@@ -34,10 +34,12 @@ pub fn measure(mut sites: [(&mut Computer, &[ScriptedPeer]); 2]) {
 
 fn steps() -> Vec<(&'static str, Step)> {
     let page = |method: &'static str, route: &'static str| -> Step {
-        Box::new(move |it, _, _| timed(|| drop(it.page.send(method, route, "").ok())))
+        Box::new(move |computer, _, _| timed(|| drop(computer.page.send(method, route, "").ok())))
     };
     let tool = |name: &'static str, arguments: fn(usize) -> Value| -> Step {
-        Box::new(move |it, _, round| timed(|| drop(it.agent.call(name, arguments(round)))))
+        Box::new(move |computer, _, round| {
+            timed(|| drop(computer.agent.call(name, arguments(round))))
+        })
     };
     let decision =
         |round| json!({ "title": format!("New {round}"), "decision": "Yes.", "why": "So." });

@@ -1,4 +1,4 @@
-//! What a flooding peer and idle strangers cost the other peers, and in memory.
+//! How a flooding peer and idle unpaired connections affect the other peers and the node's memory.
 
 use std::net::{Ipv4Addr, SocketAddr, UdpSocket};
 use std::sync::Arc;
@@ -41,9 +41,12 @@ pub fn measure(computer: &mut Computer, peers: &[ScriptedPeer]) {
         ("A flood of short questions", Box::new(|over| flood(small, 10, over))),
         ("A flood of 250 KiB questions", Box::new(|over| flood(large, 34_000, over))),
         ("A flood of 2 MB frames", Box::new(|over| flood(huge, 270_000, over))),
-        ("1,000 strangers over QUIC", Box::new(|over| loiter(invite, None, over))),
-        ("1,000 strangers over TCP", Box::new(|over| loiter(invite, Some(tcp_port), over))),
-        // Last, because its cards stay.
+        ("1,000 strangers over QUIC", Box::new(|over| connect_and_idle(invite, None, over))),
+        (
+            "1,000 strangers over TCP",
+            Box::new(|over| connect_and_idle(invite, Some(tcp_port), over)),
+        ),
+        // This runs last, because it leaves cards behind.
         (
             "The 250 KiB flood as cards, with the page open",
             Box::new(|over| {
@@ -73,7 +76,7 @@ pub fn measure(computer: &mut Computer, peers: &[ScriptedPeer]) {
             over.store(true, Relaxed);
             memory
         });
-        let ((median, worst), (link, _)) = (spread(questions), spread(links));
+        let ((median, worst), (link, _)) = (median_and_worst(questions), median_and_worst(links));
         let ratio = median / *quiet.get_or_insert(median);
         println!(
             "| {name} | {median:.1} | {ratio:.1} | {worst:.0} | {link:.1} | {halfway:.0}, {at_end:.0} |"
@@ -81,7 +84,7 @@ pub fn measure(computer: &mut Computer, peers: &[ScriptedPeer]) {
     }
 }
 
-/// As fast as they are acknowledged, whatever the receipts say.
+/// Sends messages as fast as they are acknowledged, whatever the acknowledgements say.
 fn flood(peer: &ScriptedPeer, words: usize, over: &AtomicBool) {
     let (mut line, text) = (peer.link(), prose(0, words));
     while !over.load(Relaxed) {
@@ -93,7 +96,7 @@ fn flood(peer: &ScriptedPeer, words: usize, over: &AtomicBool) {
     }
 }
 
-/// As the page's script does.
+/// Polls for changes, as the page's script does.
 fn follow(page: &Page, over: &AtomicBool) {
     let mut version = Value::from(0);
     while !over.load(Relaxed) {
@@ -103,7 +106,7 @@ fn follow(page: &Page, over: &AtomicBool) {
 }
 
 /// Each connects from one of many loopback addresses, and then says nothing.
-fn loiter(invite: &Invite, tcp_port: Option<u16>, over: &AtomicBool) {
+fn connect_and_idle(invite: &Invite, tcp_port: Option<u16>, over: &AtomicBool) {
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build().unwrap();
     runtime.block_on(async {
         for host in 1..=ADDRESSES {
@@ -117,7 +120,7 @@ fn loiter(invite: &Invite, tcp_port: Option<u16>, over: &AtomicBool) {
                     let identity = Identity::from_seed(&Bytes::random());
                     loop {
                         if let Some(port) = tcp_port {
-                            loiter_on_tcp(from, port).await.ok();
+                            connect_and_idle_on_tcp(from, port).await.ok();
                         } else if let Ok((quic, _pipe)) = carrier.dial(&identity, key, &[to]).await
                         {
                             quic.closed().await;
@@ -134,7 +137,7 @@ fn loiter(invite: &Invite, tcp_port: Option<u16>, over: &AtomicBool) {
     });
 }
 
-async fn loiter_on_tcp(from: SocketAddr, port: u16) -> std::io::Result<u8> {
+async fn connect_and_idle_on_tcp(from: SocketAddr, port: u16) -> std::io::Result<u8> {
     let socket = tokio::net::TcpSocket::new_v4()?;
     socket.bind(from)?;
     socket.connect((Ipv4Addr::LOCALHOST, port).into()).await?.read_u8().await

@@ -13,7 +13,8 @@ const WORDS: [&str; 16] = [
     "invoice", "timeout", "replica", "search", "metrics", "gateway", "ledger",
 ];
 
-/// With `count` decisions, one in a hundred shared, and as many answered questions.
+/// Creates a node with `count` decisions, one in a hundred of them shared, and as many answered
+/// questions.
 pub fn filled(peers: usize, count: usize) -> (Computer, Vec<ScriptedPeer>) {
     let mut computer = Computer::new("full");
     let limits = json!({ "messagesPerMinute": 6000, "historyItems": 20_000 });
@@ -35,7 +36,7 @@ pub fn filled(peers: usize, count: usize) -> (Computer, Vec<ScriptedPeer>) {
     (computer, peers)
 }
 
-/// Gives the milliseconds until it is ready.
+/// Returns the milliseconds until the node is ready.
 pub fn restart(computer: &mut Computer) -> f64 {
     computer.kill();
     let mut start = computer.scratch.command(&[&START[..], &["--port", "0"]].concat());
@@ -44,7 +45,7 @@ pub fn restart(computer: &mut Computer) -> f64 {
     taken
 }
 
-/// Each has taken its copy of the brain.
+/// Links each peer, and waits until it has received its copy of the brain.
 pub fn linked(peers: &[ScriptedPeer]) -> Vec<Line<'_>> {
     let link = |peer| {
         let mut line = ScriptedPeer::link(peer);
@@ -54,13 +55,16 @@ pub fn linked(peers: &[ScriptedPeer]) -> Vec<Line<'_>> {
     peers.iter().map(link).collect()
 }
 
-/// Gives the milliseconds until the question is acknowledged, and then has it answered.
+/// Returns the milliseconds until the question is acknowledged, and then has it answered.
 pub fn converse(computer: &mut Computer, line: &mut Line, number: usize) -> f64 {
     let (id, text) = (RequestId::random(), format!("Why is {} slow?", prose(number, 20)));
     let taken = timed(|| {
         line.tell(json!({ "kind": "question", "id": id, "text": text }));
         let mut frames = std::iter::repeat_with(|| line.receive().unwrap());
-        assert_eq!(frames.find(|it| it["type"] == "ack").unwrap()["receipt"]["state"], "delivered");
+        assert_eq!(
+            frames.find(|frame| frame["type"] == "ack").unwrap()["receipt"]["state"],
+            "delivered"
+        );
     });
     let answer = format!("The {}.", prose(number, 80));
     // The tool waits a moment for the peer's acknowledgement.
@@ -85,7 +89,7 @@ pub fn timed(work: impl FnOnce()) -> f64 {
 }
 
 /// The median and the worst.
-pub fn spread(mut samples: Vec<f64>) -> (f64, f64) {
+pub fn median_and_worst(mut samples: Vec<f64>) -> (f64, f64) {
     samples.sort_by(f64::total_cmp);
     (samples[samples.len() / 2], samples[samples.len() - 1])
 }

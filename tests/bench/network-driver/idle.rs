@@ -71,7 +71,8 @@ fn block(relay: &Relay, protocol: &str) {
 
 /// The relay keeps counts for each source address, and limits them.
 fn give_each_connection_an_address(internet: &Internet, relay: &Relay) {
-    // Listed, because nft takes a bare counter for an address in the wrong byte order.
+    // The addresses are listed, because nft would read a bare counter as an address in the wrong
+    // byte order.
     let address = |number| format!("{number} : 198.18.{}.{}", 128 + number / 250, 1 + number % 250);
     let addresses = Vec::from_iter((0..1000).map(address)).join(", ");
     internet.backbone.nft(&format!(

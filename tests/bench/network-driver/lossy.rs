@@ -51,7 +51,7 @@ fn distant_host(internet: &Internet) -> (Host, Namespace, Program) {
     command.args(["-c", include_str!("delay_line.py"), "near", "far"]);
     let mut line =
         Program::start(command.args([(ROUND_TRIP_MS / 2).to_string(), LOSS.to_string()]));
-    line.await_words("ready");
+    line.await_output("ready");
     backbone.ip(&format!("link set far netns {}", provider.path()));
     // The queue holds what the link carries in one round trip.
     let shape =
@@ -65,7 +65,8 @@ fn distant_host(internet: &Internet) -> (Host, Namespace, Program) {
     (Host::public(&provider, "customer", "198.18.250"), provider, line)
 }
 
-/// On the route, because a namespace's default may only be one that the computer allows to all.
+/// Sets the algorithm on the route, because a namespace's default can only be one that the host
+/// allows for everyone.
 fn use_for_tcp(host: &Host, congestion: &str) {
     let route = host.namespace.ip("route show default");
     let gateway = route.split_whitespace().nth(2).unwrap();

@@ -22,9 +22,9 @@ pub fn measure(internet: &Internet) {
         let seconds = take_turns([&mut || direct.time(), &mut || relayed.time()]);
         let share = seconds[0] / seconds[1];
         let [direct, relayed] =
-            [(direct, seconds[0]), (relayed, seconds[1])].map(|(it, seconds)| {
+            [(direct, seconds[0]), (relayed, seconds[1])].map(|(transfer, seconds)| {
                 let rate = input.len() as f64 / 1e6 / seconds;
-                format!("{seconds:.2} s, {rate:.0} MB/s ({})", it.carriers())
+                format!("{seconds:.2} s, {rate:.0} MB/s ({})", transfer.carriers())
             });
         let target = verdict("≥ 0.5", share >= 0.5);
         println!("| `bulk`: `{bulk}` | {direct} | {relayed} | {share:.2} | {target} |");

@@ -11,7 +11,7 @@ use crate::support::{Page, path_in};
 
 const LARGEST_FILE: u64 = 2_000_000_000;
 /// In seconds, for preparing the file and for sending it.
-const PATIENCE: u64 = 900;
+const TIMEOUT_SECONDS: u64 = 900;
 
 pub struct Transfer<'a> {
     sender: Node,
@@ -37,8 +37,9 @@ impl<'a> Transfer<'a> {
         assert_eq!(shared_path(&mut self.sender, &mut self.receiver), self.path);
         let id = self.receiver.visit().request_file("data.bin");
         let page = &mut self.sender.visit().page;
-        let card =
-            within(PATIENCE, "the card", || page.cards().into_iter().find(|it| it["id"] == id));
+        let card = within(TIMEOUT_SECONDS, "the card", || {
+            page.cards().into_iter().find(|card| card["id"] == id)
+        });
         let approval = page.sign(&page.challenge(Page::approval_of(&card)), page.origin());
         // What earlier turns wrote must not share the disk with this one.
         rustix::fs::syncfs(File::open(std::env::temp_dir()).unwrap()).unwrap();
@@ -52,7 +53,10 @@ impl<'a> Transfer<'a> {
             if file["state"] == "done" {
                 break file;
             }
-            assert!(file["state"] != "failed" && began.elapsed().as_secs() < PATIENCE, "{file}");
+            assert!(
+                file["state"] != "failed" && began.elapsed().as_secs() < TIMEOUT_SECONDS,
+                "{file}"
+            );
         };
         let seconds = began.elapsed().as_secs_f64();
         assert!(std::fs::read(path_in(&done)).unwrap() == self.input, "the copy differs");
@@ -60,7 +64,7 @@ impl<'a> Transfer<'a> {
         seconds
     }
 
-    /// Those that `get_file` named.
+    /// The transports that `get_file` named.
     pub fn carriers(&self) -> String {
         let carriers = Vec::from_iter(self.carriers.iter().map(String::as_str));
         if carriers.is_empty() { "not seen".to_owned() } else { carriers.join(" and ") }

@@ -50,7 +50,7 @@ fn the_auditor_turns_allow_into_hold_and_so_does_its_failure() {
     assert_eq!(hook(&scratch, payload.clone()).json["decision"], "allow");
     let (asked, key) = endpoint.asked.try_recv().unwrap();
     assert_eq!((&asked["model"], key), (&"small".into(), None));
-    ["Fix the build.", "To look."].iter().for_each(|it| assert_says(&asked["messages"][1], it));
+    ["Fix the build.", "To look."].iter().for_each(|part| assert_says(&asked["messages"][1], part));
 
     assert_eq!([decision(&scratch, DENIED), decision(&scratch, HELD)], ["deny", "hold"]);
     assert!(endpoint.asked.try_recv().is_err());

@@ -27,7 +27,7 @@ fn with_a_node_a_hold_is_a_card_that_only_a_touch_releases() {
 }
 
 #[test]
-fn a_card_goes_with_its_hook_and_with_the_node_and_expiry_denies() {
+fn a_card_disappears_when_its_hook_or_the_node_ends_and_expiry_denies() {
     let mut maya = Computer::new("maya");
     let (mut waiting, _) = held_on(&maya);
     waiting.kill().unwrap();

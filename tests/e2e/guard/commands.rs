@@ -4,7 +4,8 @@ use super::*;
 fn parallel_hooks_lose_no_entry_and_clearing_a_report_removes_none() {
     let scratch = Scratch::new();
     let payload = |number| plain(&scratch, &format!("{DENIED} # {number} {}", "x".repeat(3000)));
-    let hooks: Vec<_> = (0..24).map(|it| begin_hook(&scratch, payload(it).to_string())).collect();
+    let hooks: Vec<_> =
+        (0..24).map(|index| begin_hook(&scratch, payload(index).to_string())).collect();
     assert!(hooks.into_iter().all(|hook| end_hook(hook).status == Some(2)));
     let before = report(&scratch);
     assert_eq!(
@@ -23,7 +24,7 @@ fn parallel_hooks_lose_no_entry_and_clearing_a_report_removes_none() {
 }
 
 #[test]
-fn explain_shows_the_rule_and_the_span_and_neither_it_nor_report_steers_the_terminal() {
+fn explain_shows_the_rule_and_the_span_and_explain_and_report_escape_control_characters() {
     let (scratch, command) = (Scratch::new(), "echo 'é\u{1b}[2J' && git reset --hard");
     let shown = scratch.run(&["guard", "explain", command]).stdout;
     let (line, marks) = ("echo 'é\\u{1b}[2J' && git reset --hard", "^".repeat(16));

@@ -1,10 +1,10 @@
-//! What the person has not approved stays theirs to decide.
+//! An action that the person did not approve cannot be released by proofs afterwards.
 
 use super::*;
 
 const REMOVAL: &str = "rm -rf legacy";
 
-/// All that would lift the hold on the removal.
+/// Supplies all the proofs that would normally release the hold on the removal.
 fn prove(scratch: &Scratch) {
     scratch.write("project/copy/a.txt", "1");
     for command in ["cp -a legacy copy", "find legacy"] {

@@ -1,5 +1,5 @@
-//! The code gate's external engines: the real ones, which `tests/run install` pins, and scripts in
-//! their place that try their confinement.
+//! The code gate's external engines. Some tests use the real ones, which `tests/run install` pins.
+//! Others put scripts in their place to test the sandbox.
 
 use std::os::unix::fs::{PermissionsExt, symlink};
 use std::path::{Path, PathBuf};
@@ -36,17 +36,24 @@ fn scan(scratch: &Scratch, options: &[&str], file: &str) -> Value {
     serde_json::from_slice(&output.stdout).unwrap()
 }
 
-/// What warns or blocks, such as `2:5 block F821`.
+/// The findings that warn or block, each in the form `2:5 block F821`.
 fn judged_by(engine: &str, scratch: &Scratch, name: &str, content: &str) -> Vec<String> {
     let file = format!("project/{name}");
     scratch.write(&file, content);
     let report = scan(scratch, &["--only", engine, "--budget", "300"], &file);
     assert_eq!(report["engines"], json!([{ "engine": engine, "state": "ran" }]));
-    let findings =
-        report["findings"].as_array().unwrap().iter().filter(|it| it["verdict"] != "allow");
-    let brief =
-        |it: &Value| format!("{}:{} {} {}", it["line"], it["column"], it["verdict"], it["rule_id"]);
-    findings.map(|it| brief(it).replace('"', "")).collect()
+    let findings = report["findings"]
+        .as_array()
+        .unwrap()
+        .iter()
+        .filter(|finding| finding["verdict"] != "allow");
+    let brief = |finding: &Value| {
+        format!(
+            "{}:{} {} {}",
+            finding["line"], finding["column"], finding["verdict"], finding["rule_id"]
+        )
+    };
+    findings.map(|finding| brief(finding).replace('"', "")).collect()
 }
 
 const NONE: [&str; 0] = [];
@@ -98,7 +105,7 @@ fn tsc_passes_a_good_file_and_blocks_a_bad_one() {
 }
 
 #[test]
-fn tsc_follows_references_and_blocks_nothing_for_want_of_packages() {
+fn tsc_follows_references_and_does_not_block_on_missing_packages() {
     let scratch = project();
     choose(&scratch, json!({ "tsc": installed("node_modules/.bin/tsc") }));
     let listing =
@@ -189,7 +196,7 @@ fn semgrep_passes_a_good_file_and_blocks_a_bad_one_by_its_own_rules_or_the_perso
 }
 
 #[test]
-fn after_a_write_the_agent_hears_of_what_it_introduced_and_of_nothing_older() {
+fn after_a_write_the_agent_is_told_only_of_findings_that_it_introduced() {
     let scratch = project();
     choose(&scratch, json!({ "ruff": installed(".venv/bin/ruff"), "pyright": "off" }));
     scratch.write("project/a.py", "print(old)\n");
@@ -221,7 +228,7 @@ fn an_engine_that_is_missing_crashes_or_hangs_is_named_and_ended() {
     choose(&scratch, json!({ "pyright": hanging, "ruff": crashing }));
     let report = scan(&scratch, &[], "project/a.py");
     let states =
-        Vec::from_iter(report["engines"].as_array().unwrap().iter().map(|it| &it["state"]));
+        Vec::from_iter(report["engines"].as_array().unwrap().iter().map(|engine| &engine["state"]));
     assert_eq!(states, ["ran", "ran", "ran", "slow", "crashed", "missing"]);
     assert_eq!(report["verdict"], "block");
     assert_says(&report["engines"][4]["detail"], "Out of memory.");
@@ -298,7 +305,8 @@ fn with_no_sandbox_no_code_of_the_project_runs() {
     );
 }
 
-/// A run's script, which writes a file as a client would. Its transcript has what it then hears.
+/// A run's script, which writes a file as a client would. The hook's replies end up in its
+/// transcript.
 const WRITE: &str = r#"write() {
     echo "{\"write\": \"$1\", \"content\": \"x = y\"}" | "$DRAWBRIDGE_PROGRAM" hook >&2
     printf 'x = y' > "$1"
@@ -306,7 +314,7 @@ const WRITE: &str = r#"write() {
     echo Written.
 }"#;
 
-fn heard_in_run(alice: &mut Computer, bob: &mut Computer) -> String {
+fn transcript_of_run(alice: &mut Computer, bob: &mut Computer) -> String {
     let id = approved_task(alice, bob);
     alice.agent.await_state(&id, "done");
     history(bob, &id)["runs"].to_string()
@@ -327,7 +335,7 @@ fn in_a_run_a_projects_code_sees_only_its_folder_and_runs_only_if_commands_may()
     std::fs::write(program, format!("#!{}\n", diary.display())).unwrap();
     let engines = json!({ "eslint": installed("node_modules/.bin/eslint") });
     bob.page.touch(json!({ "type": "set_engines", "engines": engines }));
-    let heard = heard_in_run(&mut alice, &mut bob);
+    let heard = transcript_of_run(&mut alice, &mut bob);
     assert_says(&heard, "Ran; sees it: false");
     assert_says(&heard, "ruff was skipped: it failed");
     assert!(!heard.contains("Private"));
@@ -335,7 +343,7 @@ fn in_a_run_a_projects_code_sees_only_its_folder_and_runs_only_if_commands_may()
     let mut wake = settings(&bob);
     wake["commands"] = false.into();
     bob.page.touch(json!({ "type": "set_wake", "wake": wake }));
-    let heard = heard_in_run(&mut alice, &mut bob);
+    let heard = transcript_of_run(&mut alice, &mut bob);
     assert!(!heard.contains("Ran;") && !heard.contains("ruff was skipped: it failed"), "{heard}");
 }
 
@@ -344,20 +352,20 @@ fn a_runs_engines_and_suppressions_are_those_that_a_touch_has_set() {
     let (mut alice, mut bob) = woken(&format!("{WRITE}; write a.py"));
     let engines = json!({ "ruff": installed(".venv/bin/ruff") });
     choose(&bob.scratch, engines.clone());
-    assert!(!heard_in_run(&mut alice, &mut bob).contains("F821"));
+    assert!(!transcript_of_run(&mut alice, &mut bob).contains("F821"));
     bob.page.post("deny", json!({ "id": bob.page.card("patch")["id"] })).ok();
 
     bob.page.touch(json!({ "type": "set_engines", "engines": engines }));
     bob.restart();
     assert_says(bob.scratch.run(&["doctor"]).stdout, "ruff is live");
-    assert_says(heard_in_run(&mut alice, &mut bob), "F821");
+    assert_says(transcript_of_run(&mut alice, &mut bob), "F821");
     let card = bob.page.card("patch");
     assert_eq!(card["flags"][0]["rule"], "patch.code");
     let route = format!("patch/{}", card["patch"]["task"].as_str().unwrap());
     let id = bob.page.send("GET", &route, "").ok()["review"]["findings"][0]["id"].take();
 
     assert!(bob.scratch.run(&["guard", "suppress", id.as_str().unwrap(), "--reason", "Mine"]).ok);
-    assert_says(heard_in_run(&mut alice, &mut bob), "F821");
+    assert_says(transcript_of_run(&mut alice, &mut bob), "F821");
     bob.page.touch(json!({ "type": "suppress", "id": id, "reason": "It is given." }));
-    assert!(!heard_in_run(&mut alice, &mut bob).contains("F821"));
+    assert!(!transcript_of_run(&mut alice, &mut bob).contains("F821"));
 }

@@ -20,20 +20,31 @@ fn each_client_is_answered_in_its_protocol_and_asked_only_if_it_has_a_prompt() {
     let allow = || json!({ "permission": "allow" });
     let forms: [(Form, _, _, _); 6] = [
         (claude, decision, "ask", Value::Null),
-        (|it| with(claude(it), "turn_id", "1".into()), decision, "deny", Value::Null),
-        (|it| tool("BeforeTool", "run_shell_command", it), "/decision", "deny", Value::Null),
+        (|command| with(claude(command), "turn_id", "1".into()), decision, "deny", Value::Null),
         (
-            |it| json!({ "hook_event_name": "beforeShellExecution", "command": it }),
+            |command| tool("BeforeTool", "run_shell_command", command),
+            "/decision",
+            "deny",
+            Value::Null,
+        ),
+        (
+            |command| json!({ "hook_event_name": "beforeShellExecution", "command": command }),
             "/permission",
             "deny",
             allow(),
         ),
-        (|it| tool("preToolUse", "Shell", it), "/permission", "deny", allow()),
-        (|it| with(claude(it), "cursor_version", "3".into()), "/permission", "deny", allow()),
+        (|command| tool("preToolUse", "Shell", command), "/permission", "deny", allow()),
+        (
+            |command| with(claude(command), "cursor_version", "3".into()),
+            "/permission",
+            "deny",
+            allow(),
+        ),
     ];
     let scratch = Scratch::new();
     for (form, pointer, for_a_hold, silence) in forms {
-        let [passed, held, denied] = ["ls", HELD, DENIED].map(|it| hook(&scratch, form(it)));
+        let [passed, held, denied] =
+            ["ls", HELD, DENIED].map(|command| hook(&scratch, form(command)));
         assert_eq!((passed.json, passed.status, passed.stderr), (silence, Some(0), String::new()));
         assert_eq!(
             (held.json.pointer(pointer).unwrap(), held.status),

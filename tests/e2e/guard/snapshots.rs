@@ -35,7 +35,7 @@ fn no_copy_of_a_file_is_kept_in_clear_and_each_can_be_restored() {
 }
 
 #[test]
-fn snapshots_of_format_1_are_sealed_at_the_first_call_and_none_is_lost() {
+fn snapshots_of_format_1_are_encrypted_at_the_first_call_and_none_is_lost() {
     let (scratch, content) = (Scratch::new(), "DOOR=open-sesame\n");
     let path = scratch.path("").canonicalize().unwrap().join("project/.env");
     let [hash, list] = [content.as_bytes(), path.as_os_str().as_encoded_bytes()].map(blake3::hash);
@@ -50,7 +50,7 @@ fn snapshots_of_format_1_are_sealed_at_the_first_call_and_none_is_lost() {
 }
 
 #[test]
-fn the_person_is_warned_when_a_file_goes_with_no_snapshot() {
+fn the_person_is_warned_when_a_file_is_changed_without_a_snapshot() {
     let scratch = Scratch::new();
     scratch.write(".aws/credentials", "key");
     scratch.write("project/survey.csv", vec![b'x'; 9 << 20]);

@@ -13,7 +13,7 @@ fn summary_of(alice: &mut Computer, id: &Value) -> Value {
 }
 
 #[test]
-fn the_node_judges_and_records_and_takes_no_proof_on_the_agents_word() {
+fn the_node_judges_and_records_and_does_not_trust_the_agents_proofs() {
     let (mut alice, mut bob) = woken(&format!(
         r#"{PRELUDE}
         mkdir reports; echo 1 > reports/q3.csv; cp -a reports copy
@@ -89,7 +89,7 @@ fn a_preset_that_skips_the_guards_hook_is_stopped() {
 }
 
 #[test]
-fn hanging_up_gets_a_run_no_more_audits_at_once() {
+fn disconnecting_does_not_let_a_run_start_more_audits_at_once() {
     let stall = r#"echo '{"command": "touch stall"}' | timeout 0.5 "$DRAWBRIDGE_PROGRAM" hook"#;
     let (mut alice, mut bob) = woken(&format!("for _ in 1 2 3 4 5; do {stall}; done; echo Done."));
     let endpoint = Endpoint::start();

@@ -7,7 +7,7 @@ use crate::support::assert_says;
 
 /// Returns the problem, once `whoami`, `status`, the page and `doctor` all give it.
 fn await_problem(node: &mut Node, code: &str) -> Value {
-    let mut peer = within(LINK_PATIENCE, code, || {
+    let mut peer = within(LINK_TIMEOUT_SECONDS, code, || {
         Some(node.peer()).filter(|peer| peer["problem"]["code"] == code)
     });
     assert_eq!((&peer["online"], &peer["path"]), (&Value::Bool(false), &Value::Null));
@@ -27,7 +27,7 @@ fn await_problem(node: &mut Node, code: &str) -> Value {
 #[test]
 fn both_routers_randomise() {
     once(|internet| {
-        let (mut alice, _bob) = pair_and_part(internet, [RANDOMISING; 2]);
+        let (mut alice, _bob) = pair_and_separate(internet, [RANDOMISING; 2]);
         assert_says(&await_problem(&mut alice, "both_randomise")["fix"], "relay");
     });
 }
@@ -35,7 +35,7 @@ fn both_routers_randomise() {
 #[test]
 fn udp_is_dropped() {
     once(|internet| {
-        let (mut alice, _bob) = pair_and_part(internet, [WITHOUT_UDP, DROPPING]);
+        let (mut alice, _bob) = pair_and_separate(internet, [WITHOUT_UDP, DROPPING]);
         assert_says(&await_problem(&mut alice, "udp_blocked")["fix"], "relay");
     });
 }

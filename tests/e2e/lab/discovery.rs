@@ -12,7 +12,7 @@ const MDNS_PORT: u16 = 5353;
 fn identifiers(nodes: [&mut Node; 2]) -> Vec<Vec<u8>> {
     let forms = |node: &mut Node| {
         let key = node.key();
-        // Half a key is enough to know it by, and a DNS label could not hold it whole.
+        // Half a key is enough to identify it, and a whole one would not fit in a DNS label.
         let hex = &key.to_string()[..32];
         [node.name.into(), key.0[..16].to_vec(), hex.into(), hex.to_uppercase().into()]
     };
@@ -21,7 +21,9 @@ fn identifiers(nodes: [&mut Node; 2]) -> Vec<Vec<u8>> {
 
 #[track_caller]
 fn assert_none_holds(packets: &[Packet], secrets: &[Vec<u8>]) {
-    for (packet, secret) in packets.iter().flat_map(|it| secrets.iter().map(move |s| (it, s))) {
+    for (packet, secret) in
+        packets.iter().flat_map(|packet| secrets.iter().map(move |s| (packet, s)))
+    {
         assert!(!holds(&packet.payload, secret), "{packet} holds {}", secret.escape_ascii());
     }
 }
@@ -73,7 +75,7 @@ fn fixed_addresses_need_neither_dht_nor_mdns() {
 }
 
 #[test]
-fn cached_dht_nodes_stand_in_for_the_bootstrap_list() {
+fn cached_dht_nodes_replace_the_bootstrap_list() {
     once(|internet| {
         let mut routers = [internet.home(DROPPING), internet.home(DROPPING)];
         let (mut alice, mut bob) = start_both(internet, routers.each_ref().map(Router::host));
@@ -89,9 +91,9 @@ fn cached_dht_nodes_stand_in_for_the_bootstrap_list() {
     });
 }
 
-/// Through pairing, and then a search for a peer that is off, with an invite open besides.
+/// Covers pairing, and then a search for a peer that is offline while an invite is also open.
 #[test]
-fn the_dht_is_asked_politely_and_told_nothing() {
+fn dht_queries_are_rate_limited_and_reveal_nothing() {
     once(|internet| {
         const WINDOW: Duration = Duration::from_secs(10);
         const MOST_IN_WINDOW: usize = 50;
@@ -109,14 +111,17 @@ fn the_dht_is_asked_politely_and_told_nothing() {
         secrets.extend([alice.host.ip.octets().to_vec(), alice.host.ip.to_string().into()]);
         for mut packets in captures.map(Capture::finish) {
             let dht = &internet.dht.addresses;
-            packets.retain(|it| it.from.port() != 0 && dht.iter().any(|at| it.involves(*at.ip())));
+            packets.retain(|packet| {
+                packet.from.port() != 0 && dht.iter().any(|at| packet.involves(*at.ip()))
+            });
             assert!(packets.iter().any(|packet| holds(&packet.payload, "3:put")));
             assert_none_holds(&packets, &secrets);
             for &node in dht {
                 let sent = packets.iter().filter(|packet| packet.to == node.into());
                 let times: Vec<_> = sent.map(|packet| packet.time).collect();
-                let in_window =
-                    |&start| times.iter().filter(|&&it| it >= start && it < start + WINDOW).count();
+                let in_window = |&start| {
+                    times.iter().filter(|&&time| time >= start && time < start + WINDOW).count()
+                };
                 let most = times.iter().map(in_window).max().unwrap_or(0);
                 assert!(most <= MOST_IN_WINDOW, "{node} got {most} packets in {WINDOW:?}");
             }

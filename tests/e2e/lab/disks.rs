@@ -1,4 +1,4 @@
-//! A home folder on a disk that is full or read-only. Mounting one needs root, as the lab does.
+//! A data folder on a disk that is full or read-only. Mounting one needs root, as the lab does.
 
 use std::path::PathBuf;
 use std::process::Command;
@@ -9,11 +9,11 @@ use serde_json::json;
 use super::rig::once;
 use crate::support::*;
 
-/// Seen only by this thread and the programs that it starts.
+/// A mounted disk that only this thread and the programs that it starts can see.
 struct Disk(PathBuf);
 
 impl Disk {
-    /// Alice, and Bob whose home is the disk.
+    /// Returns Alice, and Bob, whose home folder is on the disk.
     fn under_bob() -> (Computer, Computer, Self) {
         let scratch = Scratch::new();
         let disk = Self(scratch.path(".drawbridge"));
@@ -45,7 +45,7 @@ impl Drop for Disk {
     }
 }
 
-/// Gives how many were acknowledged before the first refusal.
+/// Returns how many were acknowledged before the first refusal.
 fn record_until_refused(bob: &mut Computer, round: &str) -> usize {
     let refused = |number: &usize| {
         let decision =
@@ -84,7 +84,7 @@ fn a_full_disk_refuses_what_it_cannot_store_and_loses_nothing() {
         bob.restart();
         assert!(bob.scratch.run(&["audit"]).ok);
         assert_eq!(
-            bob.agent.items().iter().map(|it| &it["id"]).collect::<Vec<_>>(),
+            bob.agent.items().iter().map(|item| &item["id"]).collect::<Vec<_>>(),
             [&before, &during]
         );
         assert_eq!(bob.agent.call("search_my_brain", json!({ "query": "" }))["total"], decisions);
@@ -92,7 +92,7 @@ fn a_full_disk_refuses_what_it_cannot_store_and_loses_nothing() {
 }
 
 #[test]
-fn a_read_only_home_is_named_and_requests_wait_for_it() {
+fn a_read_only_data_folder_is_reported_and_requests_wait_for_it() {
     once(|_| {
         let (mut alice, mut bob, disk) = Disk::under_bob();
         bob.kill();

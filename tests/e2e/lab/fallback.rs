@@ -3,7 +3,7 @@
 use super::rig::*;
 
 /// The joiner has no relay of its own in half the trials, and so is not admitted there.
-fn meet_through_relay(internet: &Internet, trial: usize, model: Model) -> Outcome {
+fn meet_through_relay(internet: &Internet, trial: usize, model: RouterModel) -> Outcome {
     let relay = Relay::start(internet);
     let (mut alice, mut bob) = start_both(internet, internet.hosts_behind([model; 2]));
     relay.serve(&mut alice, RelayUse::Fallback);
@@ -15,12 +15,12 @@ fn meet_through_relay(internet: &Internet, trial: usize, model: Model) -> Outcom
 
 #[test]
 fn both_routers_randomise() {
-    ten_times(10, |internet, trial| meet_through_relay(internet, trial, RANDOMISING));
+    ten_trials(10, |internet, trial| meet_through_relay(internet, trial, RANDOMISING));
 }
 
 #[test]
 fn all_udp_is_dropped() {
-    ten_times(10, |internet, trial| meet_through_relay(internet, trial, WITHOUT_UDP));
+    ten_trials(10, |internet, trial| meet_through_relay(internet, trial, WITHOUT_UDP));
 }
 
 #[test]
@@ -31,7 +31,7 @@ fn friendly_routers_end_up_direct() {
         relay.serve(&mut alice, RelayUse::Fallback);
         relay.serve(&mut bob, RelayUse::Fallback);
         pair_and_ask(&mut alice, &mut bob).print();
-        alice.await_path(LINK_PATIENCE, "direct");
+        alice.await_path(LINK_TIMEOUT_SECONDS, "direct");
         relay.kill();
         exchange_question(&mut alice, &mut bob).by("direct").in_under(5);
     });

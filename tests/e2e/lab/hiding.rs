@@ -12,8 +12,9 @@ use super::rig::*;
 use crate::support::noise;
 
 const PORT: u16 = 40_000;
-/// A home in which every way of being found would work.
-const INVITING: Model = Model { has_ipv6: true, can_map_ports: true, ..DROPPING };
+/// A home network in which every way of being found would work.
+const EVERYTHING_REACHABLE: RouterModel =
+    RouterModel { has_ipv6: true, can_map_ports: true, ..DROPPING };
 const LINE: &str = "The marmalade ledger balances at dusk.\n";
 
 fn start_with_everything_on(internet: &Internet, host: Host) -> Node {
@@ -26,10 +27,10 @@ fn start_with_everything_on(internet: &Internet, host: Host) -> Node {
 
 /// Alice, with a capture that began before her node started.
 fn start_hidden(internet: &Internet, relay: &Relay) -> (Node, Capture) {
-    let mut alice = start_with_everything_on(internet, internet.home(INVITING).host());
+    let mut alice = start_with_everything_on(internet, internet.home(EVERYTHING_REACHABLE).host());
     relay.serve(&mut alice, RelayUse::Hiding);
     alice.kill();
-    // Replies to her first run, and the kernel's leaving of its multicast groups, take a moment.
+    // Wait for replies to her first run to stop, and for the kernel to leave its multicast groups.
     pause(3);
     let capture = Capture::start(&alice.host);
     alice.restart();
@@ -49,7 +50,8 @@ fn talk_both_ways(alice: &mut Node, bob: &mut Node, content: &[u8]) {
 fn assert_only_to(relay: &Relay, capture: Capture) {
     let mut packets = capture.finish();
     packets.retain(|packet| !packet.is_neighbour_discovery());
-    let (relayed, others): (Vec<_>, _) = packets.iter().partition(|it| it.involves(relay.host.ip));
+    let (relayed, others): (Vec<_>, _) =
+        packets.iter().partition(|packet| packet.involves(relay.host.ip));
     assert_eq!(BTreeSet::from_iter(others.iter().map(ToString::to_string)), BTreeSet::new());
     let bytes: usize = relayed.iter().map(|packet| packet.payload.len()).sum();
     assert!(bytes > 2_000_000, "the capture missed the files: {bytes} bytes");
@@ -68,7 +70,7 @@ fn only_the_relay_is_contacted_even_while_it_is_down() {
 
         relay.kill();
         let id = ask(&mut alice);
-        within(LINK_PATIENCE, "the relay to be blamed", || {
+        within(LINK_TIMEOUT_SECONDS, "the relay to be blamed", || {
             (alice.peer()["problem"]["code"] == "relay_unreachable").then_some(())
         });
         assert_eq!(Invite::find(&alice.visit().invite()).unwrap().addresses, []);
@@ -90,13 +92,14 @@ fn a_peer_on_another_relay_is_reached_through_ones_own() {
         pair(&mut bob, &mut alice);
         talk_both_ways(&mut alice, &mut bob, &noise(1_000_000));
         assert_only_to(&own, capture);
-        let to_alices = bobs_capture.finish().into_iter().filter(|it| it.involves(own.host.ip));
+        let to_alices =
+            bobs_capture.finish().into_iter().filter(|packet| packet.involves(own.host.ip));
         assert_eq!(to_alices.count(), 0);
     });
 }
 
 #[test]
-fn a_public_peer_with_no_relay_never_meets_the_address() {
+fn a_public_peer_with_no_relay_never_sees_the_hidden_address() {
     once(|internet| {
         let relay = Relay::start(internet);
         let (mut alice, capture) = start_hidden(internet, &relay);
@@ -111,7 +114,8 @@ fn a_public_peer_with_no_relay_never_meets_the_address() {
 fn the_approval_ends_a_direct_link() {
     once(|internet| {
         let relay = Relay::start(internet);
-        let mut alice = start_with_everything_on(internet, internet.home(INVITING).host());
+        let mut alice =
+            start_with_everything_on(internet, internet.home(EVERYTHING_REACHABLE).host());
         let mut bob = Node::start(internet, internet.server(), BOB);
         pair_and_ask(&mut bob, &mut alice).by("direct");
         relay.serve(&mut alice, RelayUse::Hiding);
@@ -120,8 +124,9 @@ fn the_approval_ends_a_direct_link() {
         talk_both_ways(&mut alice, &mut bob, &noise(1_000_000));
         // Bob knew her address and may try it, but she must not answer.
         let packets = capture.finish();
-        let hers = packets.iter().filter(|it| it.from.ip() != bob.host.ip);
-        let strays = hers.filter(|it| !it.involves(relay.host.ip) && !it.is_neighbour_discovery());
+        let hers = packets.iter().filter(|packet| packet.from.ip() != bob.host.ip);
+        let strays = hers
+            .filter(|packet| !packet.involves(relay.host.ip) && !packet.is_neighbour_discovery());
         assert_eq!(BTreeSet::from_iter(strays.map(ToString::to_string)), BTreeSet::new());
         assert!(packets.iter().any(|packet| packet.involves(relay.host.ip)));
     });
@@ -139,7 +144,7 @@ fn hide_during_a_transfer(internet: &Internet, hides: usize) {
         let progress = receiver.call("get_file", json!({ "id": id }))["progress"].take();
         (progress["carrier"] == "tcp").then_some(())
     });
-    // The other would cut the pipe by itself, on hearing of the relay.
+    // Otherwise, the other node would cut the pipe by itself when it heard about the relay.
     let nodes = [&mut sender, &mut receiver];
     nodes[1 - hides].signal(Signal::SIGSTOP);
     relay.serve(nodes[hides], RelayUse::Hiding);
@@ -194,7 +199,7 @@ fn a_stranger_on_the_lan_gets_no_answer() {
             alice.host.namespace.enter();
             let table = std::fs::read_to_string("/proc/thread-self/net/udp").unwrap();
             let port = |row: &str| u16::from_str_radix(row.split(':').nth(2)?.get(..4)?, 16).ok();
-            Some(Vec::from_iter(table.lines().filter_map(port))).filter(|it| !it.is_empty())
+            Some(Vec::from_iter(table.lines().filter_map(port))).filter(|ports| !ports.is_empty())
         });
         let socket = stranger.udp("0.0.0.0:0");
         ports.iter().for_each(|&port| drop(socket.send_to(&packet, alice.host.at(port))));
@@ -202,7 +207,8 @@ fn a_stranger_on_the_lan_gets_no_answer() {
     });
 }
 
-/// The relay ends the carriers' TLS, so a capture would look sealed even if the pipes were not.
+/// The relay terminates the transports' TLS, so a capture would look encrypted even if the pipes
+/// were not.
 #[test]
 fn the_relays_memory_holds_no_plaintext() {
     once(|internet| {
@@ -226,7 +232,9 @@ fn the_relays_memory_holds_no_plaintext() {
         alice.host.limit_upload(16);
         let id = begin_transfer(&mut alice, &mut bob, &content);
         let partial = bob.visit().workspace(&id).join("partial");
-        within(30, "the file to flow", || partial.metadata().ok().filter(|it| it.len() > 0));
+        within(30, "the file to flow", || {
+            partial.metadata().ok().filter(|metadata| metadata.len() > 0)
+        });
         inspect();
         await_file(&mut bob, &id, &content);
         inspect();

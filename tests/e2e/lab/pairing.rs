@@ -6,7 +6,7 @@ use super::rig::*;
 
 const WIDEST_GAP: Duration = Duration::from_secs(5);
 
-/// Over the ten trials the starts go from 0 to 5 s apart, and each side is first in turn.
+/// Across the ten trials, the two nodes start from 0 to 5 s apart, and take turns to start first.
 fn meet(internet: &Internet, trial: usize, inviter: Host, joiner: Host) -> Outcome {
     let gap = WIDEST_GAP * trial as u32 / 9;
     let joiner_is_first = trial % 4 >= 2;
@@ -36,7 +36,7 @@ fn meet_either_way(internet: &Internet, trial: usize, odd_one: Host, other: Host
 
 #[test]
 fn on_the_same_lan() {
-    ten_times(10, |internet, trial| {
+    ten_trials(10, |internet, trial| {
         let router = internet.home(DROPPING);
         meet(internet, trial, router.host(), router.host()).by("lan")
     });
@@ -44,7 +44,7 @@ fn on_the_same_lan() {
 
 #[test]
 fn one_side_is_public() {
-    ten_times(10, |internet, trial| {
+    ten_trials(10, |internet, trial| {
         let at_home = internet.home(DROPPING).host();
         meet_either_way(internet, trial, internet.server(), at_home).by("direct")
     });
@@ -52,7 +52,7 @@ fn one_side_is_public() {
 
 #[test]
 fn both_routers_drop_input() {
-    ten_times(10, |internet, trial| {
+    ten_trials(10, |internet, trial| {
         let [inviter, joiner] = internet.hosts_behind([DROPPING; 2]);
         meet(internet, trial, inviter, joiner).by("direct")
     });
@@ -60,7 +60,7 @@ fn both_routers_drop_input() {
 
 #[test]
 fn both_routers_accept_input() {
-    ten_times(10, |internet, trial| {
+    ten_trials(10, |internet, trial| {
         let [inviter, joiner] = internet.hosts_behind([ACCEPTING; 2]);
         meet(internet, trial, inviter, joiner).by("direct")
     });
@@ -68,7 +68,7 @@ fn both_routers_accept_input() {
 
 #[test]
 fn one_router_randomises() {
-    ten_times(8, |internet, trial| {
+    ten_trials(8, |internet, trial| {
         let friendly = if trial < 6 { DROPPING } else { ACCEPTING };
         let [random, other] = internet.hosts_behind([RANDOMISING, friendly]);
         meet_either_way(internet, trial, random, other).by("direct")

@@ -1,4 +1,4 @@
-//! A link that comes back with nobody's help.
+//! Links that recover with no help from a person.
 
 use std::time::Instant;
 

@@ -6,7 +6,7 @@ use crate::support::noise;
 const UPLOAD_MEGABITS: u32 = 16;
 /// Six seconds' worth.
 const FILE_BYTES: usize = 12_000_000;
-const ELSEWHERE: Model = Model { lan: "10.0.7", ..ACCEPTING };
+const ELSEWHERE: RouterModel = RouterModel { lan: "10.0.7", ..ACCEPTING };
 
 /// The link counts as back once a question asked after the change has been answered.
 fn survives(
@@ -19,7 +19,7 @@ fn survives(
     let content = noise(FILE_BYTES);
     let id = begin_transfer(&mut sender, &mut receiver, &content);
     let partial = receiver.visit().workspace(&id).join("partial");
-    let written = || partial.metadata().map_or(0, |it| it.len() as usize);
+    let written = || partial.metadata().map_or(0, |metadata| metadata.len() as usize);
     within(30, "a tenth of the file", || (written() > FILE_BYTES / 10).then_some(()));
     change(&mut sender, &mut receiver);
     assert!((1..FILE_BYTES).contains(&written()), "the file arrived before the change");

@@ -1,5 +1,5 @@
-//! The lab's routers, tried with plain sockets. Were they kinder than their names, the other
-//! scenarios would prove nothing.
+//! Tests the lab's routers with plain sockets. If they were more permissive than their names say,
+//! the other scenarios would prove nothing.
 
 use std::collections::BTreeSet;
 use std::net::{SocketAddr, TcpListener, TcpStream, UdpSocket};
@@ -30,7 +30,7 @@ fn punches(homes: [(Host, SocketAddr); 2], priming: Option<u32>) -> bool {
     send(&other, at_one, &one).is_some() && send(&one, at_other, &other).is_some()
 }
 
-fn home(internet: &Internet, model: Model) -> (Host, SocketAddr) {
+fn home(internet: &Internet, model: RouterModel) -> (Host, SocketAddr) {
     let router = internet.home(model);
     (router.host(), router.outside.at(PORT))
 }
@@ -38,13 +38,14 @@ fn home(internet: &Internet, model: Model) -> (Host, SocketAddr) {
 #[test]
 fn only_a_randomising_router_changes_the_port_and_none_lets_a_stranger_in() {
     once(|internet| {
-        let servers = [(); 3].map(|()| internet.server()).map(|it| (it.udp(ANY), it.at(PORT)));
+        let servers =
+            [(); 3].map(|()| internet.server()).map(|server| (server.udp(ANY), server.at(PORT)));
         let stranger = internet.server().udp(ANY);
         for model in [DROPPING, ACCEPTING, RANDOMISING] {
             let (host, outside) = home(internet, model);
             let socket = host.udp(ANY);
             let seen = servers.each_ref().map(|(server, at)| send(&socket, *at, server).unwrap());
-            assert!(seen.iter().all(|it| it.ip() == outside.ip()));
+            assert!(seen.iter().all(|address| address.ip() == outside.ip()));
             assert_eq!(seen == [outside; 3], !model.randomises);
             assert_eq!(BTreeSet::from(seen).len() > 1, model.randomises);
             assert!(send(&servers[0].0, seen[0], &socket).is_some());
@@ -91,10 +92,11 @@ fn a_router_without_udp_passes_tcp() {
 #[test]
 fn ipv6_is_filtered_but_not_translated() {
     once(|internet| {
-        let hosts = [(); 2].map(|()| internet.home(Model { has_ipv6: true, ..RANDOMISING }).host());
+        let hosts =
+            [(); 2].map(|()| internet.home(RouterModel { has_ipv6: true, ..RANDOMISING }).host());
         let addresses = ["[2001:db8:1:1::10]:5000", "[2001:db8:2:1::10]:5000"];
         let [one, other] = [0, 1].map(|index| hosts[index].udp(addresses[index]));
-        let [at_one, at_other] = addresses.map(|it| it.parse().unwrap());
+        let [at_one, at_other] = addresses.map(|text| text.parse().unwrap());
         assert_eq!(send(&one, at_other, &other), None);
         assert_eq!(within(5, "an answer", || send(&other, at_one, &one)), at_other);
     });
@@ -114,7 +116,7 @@ fn a_new_outside_address_ends_the_old_translations() {
 }
 
 #[test]
-fn the_backbone_leads_nowhere_else() {
+fn the_backbone_has_no_route_out_of_the_lab() {
     once(|internet| {
         let _host = internet.home(DROPPING).host();
         assert_eq!(internet.backbone.ip("route show table all default"), "");

@@ -4,7 +4,7 @@ use serde_json::json;
 
 use super::rig::*;
 
-const DUAL_STACK: Model = Model { has_ipv6: true, ..RANDOMISING };
+const DUAL_STACK: RouterModel = RouterModel { has_ipv6: true, ..RANDOMISING };
 
 #[test]
 fn ipv6_passes_firewalls_while_both_routers_randomise() {
@@ -18,13 +18,13 @@ fn ipv6_passes_firewalls_while_both_routers_randomise() {
 #[test]
 fn ipv6_also_links_computers_that_paired_elsewhere() {
     once(|internet| {
-        let (mut alice, mut bob) = pair_and_part(internet, [DUAL_STACK; 2]);
+        let (mut alice, mut bob) = pair_and_separate(internet, [DUAL_STACK; 2]);
         exchange_question(&mut alice, &mut bob).by("direct").print();
     });
 }
 
 fn meet_on_a_mapped_port(internet: &Internet, mapping: Mapping) {
-    let router = internet.home(Model { can_map_ports: true, ..RANDOMISING });
+    let router = internet.home(RouterModel { can_map_ports: true, ..RANDOMISING });
     let (host, mapper) = (router.host(), PortMapper::start(&router, mapping));
     assert!(!mapper.has_mapped_a_port());
     let mut alice = Node::start_with(internet, host, ALICE, json!({ "portMapping": true }));

@@ -8,8 +8,8 @@ const UDP: u8 = 17;
 const TCP: u8 = 6;
 const ICMPV6: u8 = 58;
 const HOP_BY_HOP: u8 = 0;
-/// tcpdump is handed its packets once a second.
-const HANDOVER: Duration = Duration::from_millis(1500);
+/// The kernel hands tcpdump its packets once a second.
+const FLUSH_DELAY: Duration = Duration::from_millis(1500);
 
 /// tcpdump on a host's link.
 pub struct Capture {
@@ -33,12 +33,12 @@ impl Capture {
         let mut command = host.namespace.command("tcpdump");
         command.args(["-n", "-i", "eth0", "-B", "32768", "-Z", "root", "-w"]).arg(file.path());
         let mut tcpdump = Program::start(&mut command);
-        tcpdump.await_words("listening on eth0");
+        tcpdump.await_output("listening on eth0");
         Self { tcpdump, file }
     }
 
     pub fn finish(mut self) -> Vec<Packet> {
-        std::thread::sleep(HANDOVER);
+        std::thread::sleep(FLUSH_DELAY);
         self.tcpdump.interrupt();
         assert_says(self.tcpdump.output(), "\n0 packets dropped by kernel");
         let file = std::fs::read(self.file.path()).unwrap();
@@ -87,7 +87,8 @@ impl Packet {
         [self.from.ip(), self.to.ip()].contains(&ip.into())
     }
 
-    /// What the kernel sends to find its IPv6 neighbours. Joining mDNS's group is a program's doing.
+    /// Whether the kernel sent this to find its IPv6 neighbours. Joining the mDNS group does not
+    /// count, since a program causes that.
     pub fn is_neighbour_discovery(&self) -> bool {
         let mdns = std::net::Ipv6Addr::new(0xff02, 0, 0, 0, 0, 0, 0, 0xfb);
         self.protocol == ICMPV6

@@ -5,7 +5,7 @@ use std::time::Instant;
 use drawbridge_model::Digest;
 use serde_json::{Value, json};
 
-use super::{DROPPING, Host, Internet, Model, Node, Outcome, within};
+use super::{DROPPING, Host, Internet, Node, Outcome, RouterModel, within};
 use crate::support::path_in;
 
 /// Long enough that no packet holds one by chance.
@@ -14,7 +14,7 @@ pub const BOB: &str = "bob-nightjar";
 pub const QUESTION: &str = "Which port does the quartermaster use?";
 pub const ANSWER: &str = "The quartermaster is on 8081.";
 /// In seconds. It leaves room for several attempts at a punch.
-pub const LINK_PATIENCE: u64 = 60;
+pub const LINK_TIMEOUT_SECONDS: u64 = 60;
 
 /// Alice and Bob.
 pub fn start_both(internet: &Internet, [alice, bob]: [Host; 2]) -> (Node, Node) {
@@ -26,7 +26,7 @@ pub fn pair(inviter: &mut Node, joiner: &mut Node) -> Instant {
     let code = inviter.visit().invite();
     let id = joiner.visit().join(&code, true);
     let touched = Instant::now();
-    within(LINK_PATIENCE, "the join to reach the inviter", || {
+    within(LINK_TIMEOUT_SECONDS, "the join to reach the inviter", || {
         inviter.visit().page.cards().into_iter().find(|card| card["kind"] == "pair")
     });
     inviter.visit().page.pair("pair", true);
@@ -43,8 +43,8 @@ pub fn pair_and_ask(inviter: &mut Node, joiner: &mut Node) -> Outcome {
 }
 
 /// Pairs on one LAN, and then starts each computer again behind its own router.
-pub fn pair_and_part(internet: &Internet, models: [Model; 2]) -> (Node, Node) {
-    let office = internet.home(Model { lan: "10.0.7", ..DROPPING });
+pub fn pair_and_separate(internet: &Internet, models: [RouterModel; 2]) -> (Node, Node) {
+    let office = internet.home(RouterModel { lan: "10.0.7", ..DROPPING });
     let (mut alice, mut bob) = start_both(internet, [office.host(), office.host()]);
     pair(&mut alice, &mut bob);
     for (node, model) in [&mut alice, &mut bob].into_iter().zip(models) {
@@ -71,7 +71,7 @@ pub fn ask(asker: &mut Node) -> Value {
 
 /// Waits for the question, and then for its answer to get back.
 pub fn answer(asker: &mut Node, answerer: &mut Node, id: &Value) {
-    let item = within(LINK_PATIENCE, "the question to arrive", || {
+    let item = within(LINK_TIMEOUT_SECONDS, "the question to arrive", || {
         answerer.visit().agent.items().into_iter().find(|item| item["id"] == *id)
     });
     assert_eq!(item["untrusted_from_other_agent"]["question"], QUESTION);
@@ -110,7 +110,7 @@ pub fn send_file(sender: &mut Node, receiver: &mut Node, content: &[u8]) {
 
 #[track_caller]
 fn await_done(node: &mut Node, id: &Value) -> Value {
-    within(LINK_PATIENCE, "the request to be done", || {
+    within(LINK_TIMEOUT_SECONDS, "the request to be done", || {
         Some(node.call("get_reply", json!({ "id": id }))).filter(|reply| reply["state"] == "done")
     })
 }

@@ -4,7 +4,7 @@ use futures_util::future::join_all;
 
 use super::{Host, Namespace, Program};
 
-/// The one that Debian's `python3-libtorrent` is for, whatever else is on the path.
+/// The interpreter that Debian's `python3-libtorrent` is built for, whatever else is on the path.
 pub const DEBIAN_PYTHON: &str = "/usr/bin/python3";
 const NODES: u8 = 8;
 /// A node is told of these, and must find the others.
@@ -23,7 +23,7 @@ impl Dht {
         host.namespace.enter();
         // A node with no bootstrap list would take every client into its routing table.
         let start = |own: &SocketAddrV4| {
-            let others: Vec<_> = addresses.iter().filter(|it| *it != own).collect();
+            let others: Vec<_> = addresses.iter().filter(|address| *address != own).collect();
             let mut node = mainline::Dht::builder();
             node.server_mode().bootstrap(&others).port(own.port());
             node.bind_address(*own.ip()).public_ip(*own.ip()).build().unwrap().as_async()
@@ -35,13 +35,13 @@ impl Dht {
         Self { addresses, mainline, _libtorrent: None }
     }
 
-    /// What most of the public DHT runs.
+    /// A DHT of libtorrent nodes, which is what most of the public DHT runs.
     pub fn of_libtorrent(backbone: &Namespace) -> Self {
         let (host, addresses) = host_with_addresses(backbone, 16);
         let mut command = host.namespace.command(DEBIAN_PYTHON);
         command.args(["-c", include_str!("libtorrent_dht.py")]);
         let mut program = Program::start(command.args(addresses.iter().map(ToString::to_string)));
-        program.await_words("ready");
+        program.await_output("ready");
         Self { addresses, mainline: Vec::new(), _libtorrent: Some(program) }
     }
 

@@ -15,7 +15,7 @@ impl Host {
         Self { namespace: Namespace::new(), ip: Ipv4Addr::UNSPECIFIED }
     }
 
-    /// Alone in `block`, on the interface `port` of its gateway.
+    /// Creates the only host in `block`, on the interface `port` of its gateway.
     pub fn public(gateway: &Namespace, port: &str, block: &str) -> Self {
         let mut host = Self::unplugged();
         gateway.connect(port, &host.namespace, "eth0");
@@ -36,7 +36,8 @@ impl Host {
         self.ip = ip;
     }
 
-    /// As a new lease does. On a router, the kernel then forgets every translation.
+    /// Changes the address, as a new DHCP lease does. On a router, the kernel then forgets every
+    /// translation.
     pub fn renumber(&mut self) {
         self.take_address(Ipv4Addr::from_bits(self.ip.to_bits() + 50));
     }

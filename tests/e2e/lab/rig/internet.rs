@@ -9,9 +9,9 @@
 use std::sync::Mutex;
 use std::sync::atomic::{AtomicU8, Ordering};
 
-use super::{Dht, Host, Model, Namespace, Router};
+use super::{Dht, Host, Namespace, Router, RouterModel};
 
-/// Set aside for benchmarks.
+/// An address range that is reserved for benchmarks.
 const PUBLIC: &str = "198.18";
 /// miniupnpd maps no port on an address of any reserved range.
 const UNRESERVED: &str = "11.0";
@@ -37,7 +37,7 @@ impl Internet {
         Host::public(&self.backbone, &format!("line{line}"), &format!("{PUBLIC}.{line}"))
     }
 
-    pub fn home(&self, model: Model) -> Router {
+    pub fn home(&self, model: RouterModel) -> Router {
         let (line, provider) = (self.next_line(), Namespace::forwarding());
         let block = format!("{}.{line}", if model.can_map_ports { UNRESERVED } else { PUBLIC });
         let (trunk, trunk6) = (format!("198.19.{}", 100 + line), format!("2001:db8:ffff:{line}"));
@@ -66,14 +66,15 @@ impl Internet {
         if model.has_ipv6 { router.with_ipv6(&block6) } else { router }
     }
 
-    /// Each in a home of its own.
-    pub fn hosts_behind(&self, models: [Model; 2]) -> [Host; 2] {
+    /// Hosts that are each in a home network of their own.
+    pub fn hosts_behind(&self, models: [RouterModel; 2]) -> [Host; 2] {
         models.map(|model| self.home(model).host())
     }
 
     /// A home whose provider translates addresses too.
-    pub fn home_behind(&self, carrier: Model, model: Model) -> Router {
-        let router = Router::new(self.home(Model { lan: "100.64.0", ..carrier }).host(), model);
+    pub fn home_behind(&self, carrier: RouterModel, model: RouterModel) -> Router {
+        let router =
+            Router::new(self.home(RouterModel { lan: "100.64.0", ..carrier }).host(), model);
         self.routers.lock().unwrap().push(router.outside.namespace.clone());
         router
     }

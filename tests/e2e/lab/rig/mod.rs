@@ -30,5 +30,5 @@ pub use port_mapper::{Mapping, PortMapper};
 pub use program::Program;
 pub use relay::{Relay, RelayUse};
 pub use router::*;
-pub use trials::{Outcome, once, ten_times};
+pub use trials::{Outcome, once, ten_trials};
 pub use wait::{pause, within};

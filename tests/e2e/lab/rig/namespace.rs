@@ -37,7 +37,7 @@ impl Namespace {
         setns(&*self.0, CloneFlags::CLONE_NEWNET).unwrap();
     }
 
-    /// What `ip link … netns` takes.
+    /// The path that `ip link … netns` takes.
     pub fn path(&self) -> String {
         format!("/proc/{}/fd/{}", std::process::id(), self.0.as_raw_fd())
     }
@@ -48,7 +48,7 @@ impl Namespace {
         std::fs::write(format!("/proc/sys/net/{setting}"), value).unwrap();
     }
 
-    /// To be spawned before this thread enters another namespace.
+    /// The command must be spawned before this thread enters another namespace.
     pub fn command(&self, program: &str) -> Command {
         self.enter();
         Command::new(find(program).unwrap_or_else(|| panic!("{program} is not installed")))
@@ -82,7 +82,7 @@ impl Namespace {
         other.await_carrier(far);
     }
 
-    /// The kernel may take a second to notice one, and drops packets until then.
+    /// The kernel may take a second to notice a new link, and drops packets until then.
     pub fn await_carrier(&self, interface: &str) {
         let show = format!("link show {interface}");
         within(10, "a carrier", || self.ip(&show).contains("state UP").then_some(()));

@@ -2,7 +2,7 @@ use super::{Namespace, Program, Router};
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Mapping {
-    /// With NAT-PMP, which it succeeds.
+    /// PCP, together with its predecessor NAT-PMP.
     Pcp,
     Upnp,
 }
@@ -32,7 +32,7 @@ impl PortMapper {
         let mut command = router.command("miniupnpd");
         command.arg("-d").arg("-f").arg(file).arg("-P").arg(folder.path().join("pid"));
         let mut daemon = Program::start(&mut command);
-        daemon.await_words(match mapping {
+        daemon.await_output(match mapping {
             Mapping::Pcp => "Listening for NAT-PMP/PCP",
             Mapping::Upnp => "HTTP listening",
         });

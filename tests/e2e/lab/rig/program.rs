@@ -30,7 +30,7 @@ impl Program {
 
     /// Waits for a line that holds `words`, and returns the rest of it.
     #[track_caller]
-    pub fn await_words(&mut self, words: &str) -> String {
+    pub fn await_output(&mut self, words: &str) -> String {
         within(30, words, || {
             let (ended, output) = (self.child.try_wait().unwrap(), self.output());
             let rest = output.split_once(words).and_then(|(_, rest)| rest.split_once('\n'));
@@ -56,7 +56,8 @@ pub fn signal(pid: u32, signal: Signal) {
     kill(Pid::from_raw(pid as i32), signal).unwrap();
 }
 
-/// Also where Debian keeps administrators' programs, and where `tests/run` unpacks miniupnpd.
+/// Also searches where Debian keeps administrators' programs, and where `tests/run` unpacks
+/// miniupnpd.
 pub fn find(program: &str) -> Option<PathBuf> {
     let unpacked = concat!(env!("CARGO_TARGET_TMPDIR"), "/unpacked/usr/sbin");
     let path = format!("{unpacked}:{}:/usr/sbin:/sbin", std::env::var("PATH").unwrap_or_default());

@@ -35,7 +35,7 @@ impl Relay {
         let listen = self.host.at(PORT).to_string();
         let mut program =
             Program::start(&mut self.scratch.command(&["relay", "--listen", &listen]));
-        let printed = program.await_words("drawbridge use-relay ");
+        let printed = program.await_output("drawbridge use-relay ");
         self.address = printed.split_whitespace().next().unwrap().to_owned();
         self.program = Some(program);
     }
@@ -65,7 +65,7 @@ impl Relay {
         node.await_relay("listening");
     }
 
-    /// All that its process can write to, which is where decrypted bytes would be.
+    /// All the writable memory of its process, which is where decrypted bytes would be.
     pub fn memory(&self) -> Vec<u8> {
         let process = format!("/proc/{}", self.pid());
         let maps = std::fs::read_to_string(format!("{process}/maps")).unwrap();

@@ -10,17 +10,17 @@ use super::program::find;
 const PROGRAMS: [&str; 5] = ["ip", "tc", "nft", "tcpdump", "miniupnpd"];
 
 static OBSTACLE: LazyLock<Option<String>> = LazyLock::new(|| {
-    let obstacle = obstacle()?;
+    let missing_requirement = missing_requirement()?;
     if !is_required() {
-        tell(&format!("The network lab is skipped: {obstacle}."));
+        tell(&format!("The network lab is skipped: {missing_requirement}."));
     }
-    Some(obstacle)
+    Some(missing_requirement)
 });
 
-/// Says once why they are not, or fails if `DRAWBRIDGE_LAB` is `required`.
+/// If the requirements are not met, says why once, or fails if `DRAWBRIDGE_LAB` is `required`.
 pub fn are_met() -> bool {
-    let Some(obstacle) = &*OBSTACLE else { return true };
-    assert!(!is_required(), "The network lab cannot run: {obstacle}.");
+    let Some(missing_requirement) = &*OBSTACLE else { return true };
+    assert!(!is_required(), "The network lab cannot run: {missing_requirement}.");
     false
 }
 
@@ -30,16 +30,17 @@ pub fn tell(line: &str) {
 }
 
 fn is_required() -> bool {
-    std::env::var_os("DRAWBRIDGE_LAB").is_some_and(|it| it == "required")
+    std::env::var_os("DRAWBRIDGE_LAB").is_some_and(|value| value == "required")
 }
 
-fn obstacle() -> Option<String> {
+fn missing_requirement() -> Option<String> {
     if let Err(error) = std::thread::spawn(|| unshare(CloneFlags::CLONE_NEWNET)).join().unwrap() {
         return Some(format!("making a network namespace takes root's rights ({error})"));
     }
-    let mut missing: Vec<_> = PROGRAMS.into_iter().filter(|it| find(it).is_none()).collect();
+    let mut missing: Vec<_> =
+        PROGRAMS.into_iter().filter(|program| find(program).is_none()).collect();
     let import = Command::new(DEBIAN_PYTHON).args(["-c", "import libtorrent"]).output();
-    if !import.is_ok_and(|it| it.status.success()) {
+    if !import.is_ok_and(|output| output.status.success()) {
         missing.push("python3-libtorrent");
     }
     let names = missing.join(", ");

@@ -4,10 +4,11 @@ use super::Host;
 
 /// How a home router behaves. All masquerade IPv4, and forward nothing that is unsolicited.
 #[derive(Clone, Copy)]
-pub struct Model {
+pub struct RouterModel {
     /// Gives each destination a random outside port, where others keep the host's port if it is free.
     pub randomises: bool,
-    /// Takes an unsolicited packet as its own, and so holds that port against the host behind it.
+    /// Treats an unsolicited packet as addressed to itself, which makes that port unavailable to
+    /// the host behind it.
     pub accepts_input: bool,
     pub drops_udp: bool,
     pub has_ipv6: bool,
@@ -16,7 +17,7 @@ pub struct Model {
 }
 
 /// Every home has the same addresses, as many real ones do, so a peer's LAN address misleads.
-pub const DROPPING: Model = Model {
+pub const DROPPING: RouterModel = RouterModel {
     randomises: false,
     accepts_input: false,
     drops_udp: false,
@@ -24,9 +25,9 @@ pub const DROPPING: Model = Model {
     can_map_ports: false,
     lan: "192.168.1",
 };
-pub const ACCEPTING: Model = Model { accepts_input: true, ..DROPPING };
-pub const RANDOMISING: Model = Model { randomises: true, ..DROPPING };
-pub const WITHOUT_UDP: Model = Model { drops_udp: true, ..DROPPING };
+pub const ACCEPTING: RouterModel = RouterModel { accepts_input: true, ..DROPPING };
+pub const RANDOMISING: RouterModel = RouterModel { randomises: true, ..DROPPING };
+pub const WITHOUT_UDP: RouterModel = RouterModel { drops_udp: true, ..DROPPING };
 
 pub struct Router {
     /// The router as its provider sees it.
@@ -37,7 +38,7 @@ pub struct Router {
 }
 
 impl Router {
-    pub fn new(outside: Host, model: Model) -> Self {
+    pub fn new(outside: Host, model: RouterModel) -> Self {
         let (namespace, lan) = (&outside.namespace, model.lan);
         namespace.set("ipv4/ip_forward", "1");
         namespace.ip(&format!(
@@ -96,7 +97,7 @@ impl Router {
 }
 
 /// The table and the empty chains have the names that miniupnpd expects.
-fn rules(model: Model) -> String {
+fn rules(model: RouterModel) -> String {
     let unsolicited = if model.accepts_input { "accept" } else { "drop" };
     let udp = if model.drops_udp { "drop" } else { "continue" };
     let ports = if model.randomises { "fully-random" } else { "" };

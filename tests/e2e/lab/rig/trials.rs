@@ -27,13 +27,15 @@ pub fn once(trial: impl FnOnce(&mut Internet) + Send) {
 }
 
 /// Prints one line of results. `trial` is given its number, from 0, and fails by panicking.
-pub fn ten_times(needed: usize, trial: impl Fn(&Internet, usize) -> Outcome + Sync) {
+pub fn ten_trials(needed: usize, trial: impl Fn(&Internet, usize) -> Outcome + Sync) {
     if !requirements::are_met() {
         return;
     }
     let (name, trial) = (test_name(), &trial);
     let mut outcomes: Vec<Outcome> = std::thread::scope(|scope| {
-        let start = |number| spawn(scope, format!("{name}-{number}"), move |it| trial(it, number));
+        let start = |number| {
+            spawn(scope, format!("{name}-{number}"), move |internet| trial(internet, number))
+        };
         let threads: Vec<_> = (0..10).map(start).collect();
         threads.into_iter().filter_map(|thread| thread.join().ok()).collect()
     });
