@@ -1,5 +1,5 @@
-//! Builds what arrives in the workspace. The partial files are the only record of how far it got,
-//! so there is nothing that a crash could leave out of step with them.
+//! Writes incoming files into the workspace. The partial files themselves are the only record of
+//! progress, so a crash cannot leave anything inconsistent with them.
 
 use std::fs::File;
 use std::io::{self, BufWriter, ErrorKind, Read, Write};
@@ -12,26 +12,26 @@ use drawbridge_model::{
 use ring::digest::{Context, SHA256};
 
 use super::Workspace;
+use super::background_sync::BackgroundSync;
+use super::block_writer::BlockWriter;
 use super::disk::{self, CAN_SYNC_TREE, check_room, receiver_fault};
 use super::landing::MAX_LISTED_RENAMES;
-use super::local_names::{Renamed, Siblings};
+use super::local_names::{Renamed, SiblingNames};
 use super::overview::shown;
-use super::pinned::{Items, Pinned};
-use super::spool::Spool;
-use super::sync_behind::SyncBehind;
+use super::verified_list::{VerifiedItems, VerifiedList};
 
 /// How often free space is checked.
 const CHECK_BYTES: u64 = 16 * 1024 * 1024;
 const CHECK_ENTRIES: usize = 4096;
 
 pub struct Assembly {
-    tree: Tree,
+    tree: TreeBuilder,
     offered: ManifestSummary,
     written: u64,
     next_check: u64,
-    current: Option<Writing>,
-    spool: Spool,
-    behind: SyncBehind,
+    current: Option<OpenFile>,
+    block_writer: BlockWriter,
+    background_sync: BackgroundSync,
 }
 
 /// Complete, verified and synced, but still in the workspace.
@@ -42,18 +42,18 @@ pub struct Assembled {
     pub(super) renamed_count: usize,
 }
 
-/// Gives each entry its place.
-struct Tree {
-    entries: Items<ManifestEntry>,
+/// Creates the folders of the manifest, and gives each entry its local name.
+struct TreeBuilder {
+    entries: VerifiedItems<ManifestEntry>,
     placed: usize,
     /// The workspace, then each open folder.
-    folders: Vec<(Dir, Siblings)>,
-    trails: [PathTracker; 2],
+    folders: Vec<(Dir, SiblingNames)>,
+    path_trackers: [PathTracker; 2],
     renames: BufWriter<File>,
     result: Assembled,
 }
 
-struct Writing {
+struct OpenFile {
     file: File,
     size: u64,
     left: u64,
@@ -62,25 +62,25 @@ struct Writing {
 }
 
 impl Assembly {
-    /// `None` until the workspace holds the offered names.
+    /// Returns `None` if the workspace does not yet have the offered manifest.
     pub fn resume(
         workspace: &Workspace,
         offered: ManifestSummary,
         is_cancelled: &(dyn Fn() -> bool + Sync),
     ) -> Result<Option<Self>, TransferFault> {
         let Some((entries, root)) = kept_entries(workspace, offered) else { return Ok(None) };
-        let tree = || Tree::new(workspace, entries.items()?, root.clone());
+        let tree = || TreeBuilder::new(workspace, entries.items()?, root.clone());
         let mut this = Self {
             tree: tree().map_err(receiver_fault)?,
             offered,
             written: 0,
             next_check: 0,
             current: None,
-            spool: Spool::for_transfer_of(offered.bytes),
-            behind: SyncBehind::default(),
+            block_writer: BlockWriter::for_transfer_of(offered.bytes),
+            background_sync: BackgroundSync::default(),
         };
         if workspace.partial().symlink_metadata().is_ok() {
-            let kept = this.take_stock(is_cancelled).map_err(receiver_fault)?;
+            let kept = this.verify_existing_files(is_cancelled).map_err(receiver_fault)?;
             this.tree = tree().map_err(receiver_fault)?;
             for _ in 0..kept {
                 this.tree.next().map_err(receiver_fault)?;
@@ -103,20 +103,22 @@ impl Assembly {
         loop {
             if let Some(writing) = &mut self.current {
                 let (part, rest) = bytes.split_at(writing.left.min(bytes.len() as u64) as usize);
-                let Writing { file, size, left, .. } = writing;
-                self.spool.write(file, part, *size - *left, *size).map_err(receiver_fault)?;
-                writing.take_in(part);
+                let OpenFile { file, size, left, .. } = writing;
+                self.block_writer
+                    .write(file, part, *size - *left, *size)
+                    .map_err(receiver_fault)?;
+                writing.update(part);
                 self.written += part.len() as u64;
                 bytes = rest;
                 if writing.left > 0 {
                     return Ok(());
                 }
-                if !writing.is_sound() {
+                if !writing.has_expected_hash() {
                     return Err(TransferFault::Damaged);
                 }
                 let Assembled { root, workspace, .. } = &self.tree.result;
                 let synced = match CAN_SYNC_TREE && root.is_folder() {
-                    true => self.behind.add_file(writing.size, workspace.path()),
+                    true => self.background_sync.add_file(writing.size, workspace.path()),
                     false => writing.file.sync_data(),
                 };
                 synced.map_err(receiver_fault)?;
@@ -130,7 +132,7 @@ impl Assembly {
             }
             if let Some(expected) = entry.sha256 {
                 let file = disk::create_downloaded(self.tree.folder(), &name);
-                self.current = Some(Writing::new(file.map_err(receiver_fault)?, &entry, expected));
+                self.current = Some(OpenFile::new(file.map_err(receiver_fault)?, &entry, expected));
             }
         }
     }
@@ -142,7 +144,7 @@ impl Assembly {
         let mut sync = || {
             self.tree.renames.flush()?;
             match self.tree.result.root.is_folder() {
-                true => self.behind.finish(self.tree.result.workspace.path()),
+                true => self.background_sync.finish(self.tree.result.workspace.path()),
                 false => Ok(()),
             }
         };
@@ -150,13 +152,18 @@ impl Assembly {
         Ok(self.tree.result)
     }
 
-    /// Hashes what an earlier run wrote, and says how many entries are in place. Files after the
-    /// first gap, which only a power cut leaves, are removed.
-    fn take_stock(&mut self, is_cancelled: &(dyn Fn() -> bool + Sync)) -> io::Result<usize> {
-        let (mut kept, mut buffer) = (None, vec![0; 256 * 1024]);
+    /// Hashes the files that were written before a restart, and returns how many entries are in
+    /// place. Files after the first gap, which only a power cut can cause, are removed.
+    fn verify_existing_files(
+        &mut self,
+        is_cancelled: &(dyn Fn() -> bool + Sync),
+    ) -> io::Result<usize> {
+        let mut kept = None;
+        let mut buffer = vec![0; 256 * 1024];
         while let Some((entry, name)) = self.tree.next()? {
             let Some(expected) = entry.sha256 else { continue };
-            let (folder, before) = (self.tree.folder(), self.tree.placed - 1);
+            let folder = self.tree.folder();
+            let before = self.tree.placed - 1;
             let options = OpenOptions::new().read(true).write(true).clone();
             let file = match folder.open_with(&name, &options) {
                 Err(error) if error.kind() == ErrorKind::NotFound => {
@@ -166,19 +173,19 @@ impl Assembly {
                 opened => opened?.into_std(),
             };
             let length = file.metadata()?.len();
-            // A crash may have come between making it and marking it.
+            // The node may have crashed between creating the file and marking it as downloaded.
             if length == 0 {
                 disk::mark_downloaded(&file)?;
             }
-            let mut writing = Writing::new(file, &entry, expected);
+            let mut writing = OpenFile::new(file, &entry, expected);
             if kept.is_none() && length <= entry.size {
                 while let count @ 1.. = (&writing.file).take(writing.left).read(&mut buffer)? {
                     if is_cancelled() {
                         return Err(ErrorKind::Interrupted.into());
                     }
-                    writing.take_in(&buffer[..count]);
+                    writing.update(&buffer[..count]);
                 }
-                if writing.left > 0 || writing.is_sound() {
+                if writing.left > 0 || writing.has_expected_hash() {
                     self.written += entry.size - writing.left;
                     if writing.left > 0 {
                         (self.current, kept) = (Some(writing), Some(before + 1));
@@ -201,10 +208,10 @@ impl Assembly {
     }
 }
 
-impl Tree {
+impl TreeBuilder {
     fn new(
         workspace: &Workspace,
-        entries: Items<ManifestEntry>,
+        entries: VerifiedItems<ManifestEntry>,
         root: ManifestEntry,
     ) -> io::Result<Self> {
         let top = Dir::open_ambient_dir(workspace.path(), ambient_authority())?;
@@ -212,14 +219,14 @@ impl Tree {
         Ok(Self {
             entries,
             placed: 0,
-            folders: vec![(top, Siblings::default())],
-            trails: Default::default(),
+            folders: vec![(top, SiblingNames::default())],
+            path_trackers: Default::default(),
             renames: BufWriter::new(File::create(workspace.renames())?),
             result: Assembled { workspace, root, renamed: Vec::new(), renamed_count: 0 },
         })
     }
 
-    /// The next entry and its name here. A folder is made and entered.
+    /// Returns the next entry and its local name. If it is a folder, this creates and enters it.
     fn next(&mut self) -> io::Result<Option<(ManifestEntry, String)>> {
         let Some(entry) = self.entries.next()? else { return Ok(None) };
         self.placed += 1;
@@ -232,9 +239,9 @@ impl Tree {
         if entry.is_folder() {
             parent.create_dir_all(&name)?;
             let folder = parent.open_dir(&name)?;
-            self.folders.push((folder, Siblings::default()));
+            self.folders.push((folder, SiblingNames::default()));
         }
-        let [sent, local] = &mut self.trails;
+        let [sent, local] = &mut self.path_trackers;
         let (from, to) = (sent.step(entry.depth, &entry.name), local.step(entry.depth, &name));
         if entry.depth > 0 && name != entry.name {
             writeln!(self.renames, "{from:?} -> {to:?}")?;
@@ -251,32 +258,33 @@ impl Tree {
     }
 }
 
-impl Writing {
+impl OpenFile {
     fn new(file: File, entry: &ManifestEntry, expected: Digest) -> Self {
         Self { file, size: entry.size, left: entry.size, hash: Context::new(&SHA256), expected }
     }
 
-    fn take_in(&mut self, bytes: &[u8]) {
+    fn update(&mut self, bytes: &[u8]) {
         self.hash.update(bytes);
         self.left -= bytes.len() as u64;
     }
 
-    fn is_sound(&self) -> bool {
+    fn has_expected_hash(&self) -> bool {
         Digest::from(self.hash.clone()) == self.expected
     }
 }
 
-/// The entries in the workspace and their root, if they are all there and as offered.
+/// Returns the stored manifest and its root entry, if it is complete and matches the offer.
 fn kept_entries(
     workspace: &Workspace,
     offered: ManifestSummary,
-) -> Option<(Pinned<ManifestEntry>, ManifestEntry)> {
-    let entries = Pinned::<ManifestEntry>::open(&workspace.entries()).ok()?;
-    let (mut items, mut tally, mut root) =
-        (entries.items().ok()?, ManifestChecker::default(), None);
+) -> Option<(VerifiedList<ManifestEntry>, ManifestEntry)> {
+    let entries = VerifiedList::<ManifestEntry>::open(&workspace.entries()).ok()?;
+    let mut items = entries.items().ok()?;
+    let mut checker = ManifestChecker::default();
+    let mut root = None;
     while let Some(entry) = items.next().ok()? {
-        tally.add(&entry).ok()?;
+        checker.add(&entry).ok()?;
         root.get_or_insert(entry);
     }
-    (tally.summary() == offered).then_some((entries, root?))
+    (checker.summary() == offered).then_some((entries, root?))
 }

@@ -17,7 +17,8 @@ static LOG: LazyLock<Regex> = LazyLock::new(|| pattern(r"(\.log|^nohup\.out)"));
 static LOG_IN_LOG_FOLDER: LazyLock<Regex> =
     LazyLock::new(|| pattern(r"(\.(txt|out|err|jsonl|ndjson)|^[^.]+)"));
 
-/// Logs are ignored almost everywhere, and are still what a teammate asks for most.
+/// Logs get special treatment because git ignores them almost everywhere, yet they are what
+/// teammates ask for most.
 pub fn is_log(file: &Path) -> bool {
     let name = file.file_name().unwrap_or_default().to_string_lossy();
     LOG.is_match(&name)
@@ -38,12 +39,13 @@ pub fn is_history(path: &Path, is_folder: bool) -> bool {
     path.file_name().is_some_and(is_named) || (is_folder && is_bare_repository())
 }
 
-/// Known by what it holds, so that a copy, a second node's home and any other path to it count too.
+/// A data folder is recognised by its contents, so that a copy, a second node's folder and any
+/// other path to it count too.
 pub fn is_drawbridge_home(folder: &Path) -> bool {
     ["private/vault.db", "guard/ledger"].iter().any(|inside| folder.join(inside).exists())
 }
 
-/// The home folder of a Drawbridge that `path` is, or lies in.
+/// The Drawbridge data folder that `path` is, or is inside.
 pub fn drawbridge_home_of(path: &Path) -> Option<&Path> {
     path.ancestors().find(|folder| is_drawbridge_home(folder))
 }

@@ -1,4 +1,5 @@
-//! Reads what was approved, and nothing else: a chunk is released only if it still has its hash.
+//! Reads exactly the content that was approved. A chunk is returned only if it still has the
+//! approved hash.
 
 use std::ffi::{OsStr, OsString};
 use std::fs::File;
@@ -13,14 +14,14 @@ use serde::{Deserialize, Serialize};
 
 use super::Workspace;
 use super::disk::{open_regular, sender_fault};
-use super::pinned::{Items, Pinned};
+use super::verified_list::{VerifiedItems, VerifiedList};
 use crate::shares::open_base;
 
 /// Small files are gathered until there is this much to send.
 const FULL_PIECE_BYTES: usize = 128 * 1024;
 
 #[derive(Serialize, Deserialize)]
-pub(super) struct Planned {
+pub(super) struct PlannedEntry {
     pub entry: ManifestEntry,
     /// The real name, if it is not Unicode.
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -28,41 +29,41 @@ pub(super) struct Planned {
     pub chunks: Vec<Digest>,
 }
 
-/// The entries that an approval fixed.
-pub struct ApprovedEntries(Items<Planned>);
+/// The entries that an approval covers.
+pub struct ApprovedEntries(VerifiedItems<PlannedEntry>);
 
 /// The content of all files, one after another.
 pub struct ContentReader {
     plan: ApprovedEntries,
     base: Dir,
-    position: Position,
-    /// What the receiver has already, counted from the next unread chunk.
+    position: SourcePath,
+    /// How many bytes the receiver already has, counted from the next unread chunk.
     to_skip: u64,
-    current: Option<Reading>,
+    current: Option<CurrentFile>,
 }
 
-struct Reading {
+struct CurrentFile {
     file: File,
     left: u64,
     chunks: std::vec::IntoIter<Digest>,
 }
 
 /// Follows entries in tree order, and gives each one's path below the source's base.
-pub(super) struct Position {
+pub(super) struct SourcePath {
     path: PathBuf,
     depth: usize,
 }
 
 impl ApprovedEntries {
     pub fn open(workspace: &Workspace, approved: Digest) -> Result<Self, TransferFault> {
-        let pinned = Pinned::open(&workspace.entries()).map_err(changed)?;
-        if pinned.digest() != approved {
+        let verified_list = VerifiedList::open(&workspace.entries()).map_err(changed)?;
+        if verified_list.digest() != approved {
             return Err(TransferFault::Changed);
         }
-        pinned.items().map(Self).map_err(changed)
+        verified_list.items().map(Self).map_err(changed)
     }
 
-    /// One frame's worth, or none at the end.
+    /// Returns the entries for one frame, or none at the end.
     pub fn next_entries(&mut self) -> Result<Vec<ManifestEntry>, TransferFault> {
         let entries = std::iter::from_fn(|| self.0.next().transpose()).take(ENTRIES_PER_FRAME);
         entries.map(|planned| Ok(planned.map_err(changed)?.entry)).collect()
@@ -75,11 +76,12 @@ impl ContentReader {
         source: &FileSource,
         from: u64,
     ) -> Result<Self, TransferFault> {
-        let (base, position) = (open_base(&source.base).map_err(changed)?, Position::new(source));
+        let base = open_base(&source.base).map_err(changed)?;
+        let position = SourcePath::new(source);
         Ok(Self { plan, base, position, to_skip: from, current: None })
     }
 
-    /// Empty at the end.
+    /// Returns the next piece of content, which is empty at the end.
     pub fn next_piece(&mut self, mut piece: Vec<u8>) -> Result<Vec<u8>, TransferFault> {
         piece.clear();
         while piece.len() < FULL_PIECE_BYTES {
@@ -103,7 +105,7 @@ impl ContentReader {
     }
 
     fn open_next(&mut self) -> io::Result<bool> {
-        while let Some(Planned { entry, on_disk, mut chunks }) = self.plan.0.next()? {
+        while let Some(PlannedEntry { entry, on_disk, mut chunks }) = self.plan.0.next()? {
             let name = on_disk.as_deref().unwrap_or(entry.name.as_ref());
             let path = self.position.step(entry.depth, name);
             if let Some(rest) = self.to_skip.checked_sub(entry.size) {
@@ -118,14 +120,14 @@ impl ContentReader {
             }
             self.to_skip -= start;
             let chunks = chunks.split_off(whole_chunks as usize).into_iter();
-            self.current = Some(Reading { file, left: entry.size - start, chunks });
+            self.current = Some(CurrentFile { file, left: entry.size - start, chunks });
             return Ok(true);
         }
         Ok(false)
     }
 }
 
-impl Position {
+impl SourcePath {
     pub fn new(source: &FileSource) -> Self {
         Self { path: (&source.inside).into(), depth: 0 }
     }

@@ -1,4 +1,5 @@
-//! What differs between systems, and what a failing disk is called.
+//! File operations that differ between systems, and the conversion of I/O errors to transfer
+//! faults.
 
 use std::fs::File;
 use std::io::{self, ErrorKind};
@@ -8,10 +9,10 @@ use cap_std::fs::{Dir, OpenOptions};
 use drawbridge_model::limits::MIN_FREE_BYTES;
 use drawbridge_model::{Side, TransferFault};
 
-/// What a file or folder takes beyond its content, at most on common file systems.
+/// The most space that a file or folder takes beyond its content, on common file systems.
 pub const BYTES_PER_ENTRY: u64 = 4096;
 
-/// Also gives the length. A named pipe is refused without waiting for its writer.
+/// Returns the file and its length. A named pipe is refused without waiting for its writer.
 pub fn open_regular(folder: &Dir, path: &Path) -> io::Result<(File, u64)> {
     let mut options = OpenOptions::new();
     options.read(true);
@@ -29,14 +30,14 @@ pub fn open_regular(folder: &Dir, path: &Path) -> io::Result<(File, u64)> {
     }
 }
 
-/// Never opens a file that exists, and gives no leave to execute.
+/// Fails if the file already exists. The new file has no execute permission.
 pub fn create_downloaded(folder: &Dir, name: &str) -> io::Result<File> {
     let file = folder.open_with(name, OpenOptions::new().write(true).create_new(true))?.into_std();
     mark_downloaded(&file)?;
     Ok(file)
 }
 
-/// So that Gatekeeper asks before it runs.
+/// Marks the file as downloaded, so that Gatekeeper asks before it runs.
 #[cfg(target_os = "macos")]
 pub fn mark_downloaded(file: &File) -> io::Result<()> {
     let mark = format!("0081;{:x};Drawbridge;", drawbridge_model::Timestamp::now().millis() / 1000);
@@ -44,7 +45,8 @@ pub fn mark_downloaded(file: &File) -> io::Result<()> {
     Ok(rustix::fs::fsetxattr(file, "com.apple.quarantine", mark.as_bytes(), flags)?)
 }
 
-/// So that SmartScreen and Office distrust it. The path is whole, or a file called `c` would be a drive.
+/// Marks the file as downloaded, so that SmartScreen and Office distrust it. This uses the full
+/// path, since a file called `c` would otherwise be read as a drive.
 #[cfg(windows)]
 pub fn mark_downloaded(file: &File) -> io::Result<()> {
     let mut stream = winx::file::get_file_path(file)?.into_os_string();
@@ -57,7 +59,7 @@ pub fn mark_downloaded(_: &File) -> io::Result<()> {
     Ok(())
 }
 
-/// Only a wish, which some file systems refuse. While it holds, writes must be aligned.
+/// Asks for direct I/O, which some file systems refuse. While it is on, writes must be aligned.
 #[cfg(target_os = "linux")]
 pub fn bypass_cache(file: &File, bypass: bool) {
     use rustix::fs::OFlags;
@@ -86,7 +88,7 @@ pub fn sync_folder(path: &Path) -> io::Result<()> {
     if cfg!(unix) { File::open(path)?.sync_all() } else { Ok(()) }
 }
 
-/// Refuses unless the reserve stays free once this much more is stored.
+/// Fails unless `MIN_FREE_BYTES` would still be free after storing this much more.
 pub fn check_room(path: &Path, bytes: u64, entries: usize) -> Result<(), TransferFault> {
     let needed = bytes.saturating_add(entries as u64 * BYTES_PER_ENTRY + MIN_FREE_BYTES);
     match fs4::available_space(path).map_err(receiver_fault)? {
@@ -104,7 +106,7 @@ pub fn sender_fault(error: io::Error) -> TransferFault {
 }
 
 fn fault(error: &io::Error, whose: Side, otherwise: TransferFault) -> TransferFault {
-    // Only the kind, because an error's text may hold a file's name.
+    // Log only the error's kind, because its text may contain a file name.
     tracing::warn!("A transfer failed on this computer's disk: {}", error.kind());
     match error.kind() {
         ErrorKind::StorageFull | ErrorKind::QuotaExceeded => TransferFault::DiskFull { whose },

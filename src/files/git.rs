@@ -1,5 +1,5 @@
-//! Asks git which files belong to a repository. Only git knows all the places that its rules come
-//! from, and that a tracked file belongs whatever they say.
+//! Asks git which files belong to a repository. Only git knows all the sources of its ignore rules,
+//! and which files are tracked despite them.
 
 use std::collections::BTreeSet;
 use std::io::{self, Read};
@@ -20,8 +20,8 @@ pub struct GitFiles {
     paths: BTreeSet<String>,
 }
 
-/// Whether `folder` is the top of a working tree. Like git, this passes over a `.git` folder
-/// that lacks what every repository has.
+/// Whether `folder` is the top of a working tree. As in git, a `.git` folder does not count unless
+/// it has what every repository has.
 pub fn is_repository(folder: &Path) -> bool {
     let git = folder.join(".git");
     git.is_file()
@@ -38,7 +38,7 @@ pub fn is_ignored(top: &Path, path: &Path) -> io::Result<bool> {
 }
 
 impl GitFiles {
-    /// Only those at or below `within`. A repository inside this one counts as one file.
+    /// Lists only the files at or below `within`. A nested repository counts as one file.
     pub fn list(top: &Path, within: &Path) -> io::Result<Self> {
         let mut command = git_in(top);
         command.args(["--literal-pathspecs", "ls-files", "-z", "--cached", "--others"]);
@@ -68,7 +68,8 @@ impl GitFiles {
     }
 }
 
-/// The index keeps a name as it was added, which on macOS and Windows need not be its spelling now.
+/// Normalises a path for comparison. The index keeps a name as it was added, which on macOS and
+/// Windows may differ from its current spelling.
 fn comparable(path: &str) -> String {
     if IGNORES_CASE { path.nfc().flat_map(char::to_lowercase).collect() } else { path.to_owned() }
 }
@@ -88,7 +89,8 @@ fn run(command: &mut Command) -> io::Result<(ExitStatus, Vec<u8>)> {
         io::ErrorKind::NotFound => io::Error::other("git is not installed, or not on PATH"),
         _ => error,
     })?;
-    let (stdout, (sender, receiver)) = (child.stdout.take(), mpsc::channel());
+    let stdout = child.stdout.take();
+    let (sender, receiver) = mpsc::channel();
     std::thread::spawn(move || {
         let mut output = Vec::new();
         let mut stdout = stdout.expect("the output is piped").take(MAX_OUTPUT_BYTES);

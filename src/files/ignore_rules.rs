@@ -1,4 +1,5 @@
-//! Which files are ignored: in a repository git says, and elsewhere each `.gitignore` does.
+//! Decides which files are ignored. In a repository git decides, and elsewhere the `.gitignore`
+//! files do.
 
 use std::path::Path;
 use std::rc::Rc;
@@ -11,11 +12,11 @@ use ignore::gitignore::{Gitignore, GitignoreBuilder};
 
 use super::git::{self, GitFiles};
 
-/// The rules for what is directly in one folder.
+/// The rules for the direct contents of one folder.
 #[derive(Clone)]
 pub enum IgnoreRules {
     Git(Rc<GitFiles>),
-    /// Outermost first.
+    /// The `.gitignore` files outside a repository, outermost first.
     Plain(Vec<Rc<Gitignore>>),
     /// The folder itself is ignored.
     Everything,
@@ -26,14 +27,15 @@ pub enum IgnoreRules {
 }
 
 impl IgnoreRules {
-    /// The rules for what a folder holds. For a file, those that apply to the file itself.
+    /// The rules for a folder's contents or, for a file, the rules that apply to the file itself.
     pub fn of(source: &FileSource) -> Self {
-        let (base, path) = (Path::new(&source.base), source.path());
+        let base = Path::new(&source.base);
+        let path = source.path();
         let mut folders: Vec<_> =
             path.ancestors().take_while(|folder| folder.starts_with(base)).collect();
         folders.retain(|folder| folder.is_dir());
         folders.reverse();
-        // A large repository is listed much sooner for one path than in full.
+        // Listing one path of a large repository is much faster than listing all of it.
         let needed_below = |start: usize| {
             let inner = folders.iter().skip(start).find(|folder| git::is_repository(folder));
             inner.copied().unwrap_or(&path)
@@ -66,15 +68,15 @@ impl IgnoreRules {
         }
     }
 
-    /// Set if ignored files cannot be told from the others.
+    /// Returns a flag if it is unknown which files are ignored.
     pub fn flag(&self) -> Option<Flag> {
         let Self::Unknown(cause) = self else { return None };
         let reason = format!("Ignored files may be among these, because {cause}.");
         Some(Flag::new(FlagKind::Caution, "files.ignore_rules_unread", reason))
     }
 
-    /// A shared folder may lie inside a repository. If that ignores it, the person has chosen to
-    /// share it all the same.
+    /// A shared folder may be inside a repository. If the repository ignores it, its rules do not
+    /// apply, since the person chose to share the folder anyway.
     fn around(base: &Path, needed: &Path) -> Self {
         let top = base.ancestors().find(|folder| git::is_repository(folder));
         let Some(top) = top.filter(|&top| top != base) else { return Self::Plain(Vec::new()) };
@@ -106,7 +108,7 @@ impl IgnoreRules {
     }
 }
 
-/// Like git, this follows no link, and passes over a line that is no pattern.
+/// As in git, a symbolic link is not followed, and a line that is not a valid pattern is skipped.
 fn read_gitignore(folder: &Path) -> anyhow::Result<Option<Gitignore>> {
     let file = folder.join(".gitignore");
     if !file.symlink_metadata().is_ok_and(|metadata| metadata.is_file()) {

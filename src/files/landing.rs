@@ -1,4 +1,4 @@
-//! `received/PEER/`: moving a finished transfer there in one step, and listing what is there.
+//! `received/PEER/`: moves a finished transfer there atomically, and lists what is there.
 
 use std::cmp::Reverse;
 use std::fs::{self, File};
@@ -16,7 +16,7 @@ use super::overview::shown;
 use super::tool_configuration::inert;
 use super::{Assembled, Workspace};
 
-/// Any more are only in a file beside what was received.
+/// Further renames are listed only in a file next to what was received.
 pub(super) const MAX_LISTED_RENAMES: usize = 100;
 
 #[derive(Clone, Serialize, Deserialize)]
@@ -38,14 +38,14 @@ pub struct ReceivedFile {
     pub received: String,
 }
 
-/// A peer's folder, unless it holds anything from before `paired_at`: another computer may have had
-/// that name.
+/// Returns a peer's folder, unless it has anything from before `paired_at`, which may have come
+/// from another computer of the same name.
 pub fn received_since(home: &Home, peer: &Name, paired_at: Timestamp) -> Option<PathBuf> {
     let folder = received_from(home, peer);
     let is_new = |entry: io::Result<fs::DirEntry>| {
         entry
-            .and_then(|it| it.metadata()?.modified())
-            .is_ok_and(|it| Timestamp::of(it) >= paired_at)
+            .and_then(|entry| entry.metadata()?.modified())
+            .is_ok_and(|modified| Timestamp::of(modified) >= paired_at)
     };
     fs::read_dir(&folder).ok()?.all(is_new).then_some(folder)
 }
@@ -55,7 +55,8 @@ fn received_from(home: &Home, peer: &Name) -> PathBuf {
 }
 
 impl Assembled {
-    /// A single file that was asked for by its name keeps that name, even if programs obey it.
+    /// A single file that was asked for by name keeps that name, even if tools would load it as
+    /// configuration.
     pub fn land(
         &self,
         home: &Home,
@@ -71,14 +72,14 @@ impl Assembled {
 
     fn move_into(&self, folder: &Path, wanted: &str) -> io::Result<SavedFiles> {
         fs::create_dir_all(folder)?;
-        let (name, path) = free_place(folder, wanted)?;
+        let (name, path) = unused_path(folder, wanted)?;
         let own = (name != self.root.name)
             .then(|| Renamed { from: shown(&self.root.name), to: name.clone() });
         let renames_file = (self.renamed_count > self.renamed.len()).then(|| {
-            let (_, path) = free_place(folder, &format!("{name}.renames.txt"))?;
+            let (_, path) = unused_path(folder, &format!("{name}.renames.txt"))?;
             move_file(self.workspace.renames(), &path).map(|()| text(&path))
         });
-        let landed = SavedFiles {
+        let saved = SavedFiles {
             path: text(&path),
             sha256: self.root.sha256,
             renamed_count: self.renamed_count + own.iter().len(),
@@ -86,7 +87,7 @@ impl Assembled {
             renames_file: renames_file.transpose()?,
         };
         let mut note = File::create(self.workspace.landing())?;
-        note.write_all(&serde_json::to_vec(&landed)?)?;
+        note.write_all(&serde_json::to_vec(&saved)?)?;
         note.sync_data()?;
         match self.root.is_folder() {
             // This can replace nothing but an empty folder.
@@ -94,12 +95,13 @@ impl Assembled {
             false => move_file(self.workspace.partial(), &path)?,
         }
         sync_folder(folder)?;
-        Ok(landed)
+        Ok(saved)
     }
 }
 
 impl SavedFiles {
-    /// Set if the node stopped between the move and recording it, so that nothing arrives twice.
+    /// Returns the result of an earlier move, if the node stopped before recording it. This keeps a
+    /// transfer from being saved twice.
     pub fn earlier(workspace: &Workspace) -> Option<Self> {
         let moved = workspace.partial().symlink_metadata().is_err();
         serde_json::from_slice(&fs::read(workspace.landing()).ok().filter(|_| moved)?).ok()
@@ -125,7 +127,7 @@ pub fn list_received(home: &Home) -> Vec<ReceivedFile> {
     files
 }
 
-fn free_place(folder: &Path, wanted: &str) -> io::Result<(String, PathBuf)> {
+fn unused_path(folder: &Path, wanted: &str) -> io::Result<(String, PathBuf)> {
     for name in [wanted.to_owned()].into_iter().chain((2..).map(|n| numbered(wanted, n))) {
         let path = folder.join(&name);
         match path.symlink_metadata() {
@@ -138,7 +140,7 @@ fn free_place(folder: &Path, wanted: &str) -> io::Result<(String, PathBuf)> {
 
 fn move_file(from: PathBuf, to: &Path) -> io::Result<()> {
     let mut from = TempPath::try_from_path(from)?;
-    // If a failed move deleted it, the next try would take it for moved.
+    // If a failed move deleted the file, the next attempt would think that it had been moved.
     from.disable_cleanup(true);
     Ok(from.persist_noclobber(to)?)
 }

@@ -1,10 +1,13 @@
-//! Files on this computer's disk: finding them, fixing what leaves, and storing what arrives.
+//! Files on this computer's disk: finding them, recording exactly what is sent, and storing what
+//! arrives.
 //!
-//! Everything here blocks, and nothing here decides whether a file may cross. Memory does not grow
-//! with a file's size, and a transfer's entries are streamed from its [`Workspace`].
+//! Everything here blocks, and nothing here decides whether a file may be sent or received. Memory
+//! does not grow with a file's size, and a transfer's entries are streamed from its [`Workspace`].
 #![cfg_attr(all(test, fuzzing), no_main)]
 
 mod assembly;
+mod background_sync;
+mod block_writer;
 mod categories;
 mod content_reader;
 mod disk;
@@ -15,18 +18,16 @@ mod ignore_rules;
 mod landing;
 mod listing;
 mod local_names;
+mod manifest_download;
 mod overview;
 mod pattern;
-mod pinned;
 mod prepare;
 mod reach;
 mod shares;
-mod spool;
-mod survey;
-mod sync_behind;
 #[cfg(test)]
 mod tests;
 pub mod tool_configuration;
+mod verified_list;
 mod walk;
 mod workspace;
 
@@ -37,9 +38,9 @@ pub use disk::check_room;
 pub use landing::{ReceivedFile, SavedFiles, list_received, received_since};
 pub use listing::{ListingQuery, list};
 pub use local_names::{Renamed, safe as safe_name};
+pub use manifest_download::{ManifestDownload, OfferedFiles};
 pub use overview::FilesOverview;
 pub use prepare::{FolderChoices, Preparation, Prepared, Unsendable};
 pub use reach::Reachable;
 pub use shares::{SharedFolders, is_real_folder, is_shareable};
-pub use survey::{ManifestDownload, OfferedFiles};
 pub use workspace::Workspace;

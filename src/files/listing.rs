@@ -15,25 +15,27 @@ use super::ignore_rules::IgnoreRules;
 use super::pattern::Pattern;
 use crate::shares::{is_in_history, open_base, shared_source};
 
-/// The search for logs in ignored folders, which are often huge, looks at this many names.
+/// The most names that the search for logs looks at in ignored folders, which are often huge.
 const MAX_IGNORED_ENTRIES: usize = 50_000;
 
 #[derive(Default)]
 pub struct ListingQuery<'a> {
-    /// With none, every shared folder.
+    /// If this is `None`, every shared folder is listed.
     pub path: Option<&'a str>,
-    /// With one, all that matches below `path` is listed, and otherwise what is directly in it.
+    /// With a pattern, all matches below `path` are listed. Without one, only its direct contents
+    /// are.
     pub pattern: Option<&'a str>,
     pub offset: usize,
-    /// Only for the person's own eyes.
+    /// This is set only for listings that the person sees, never for a peer.
     pub include_ignored: bool,
 }
 
-struct Search<'a> {
+struct ListingSearch<'a> {
     pattern: Option<Pattern>,
-    /// Breadth first. Each queue is empty before the next begins, so that a project's own files are
-    /// found however many its dependencies and its ignored folders hold.
-    queues: [VecDeque<Folder<'a>>; 3],
+    /// Breadth-first queues for the project's own folders, its dependencies and its ignored
+    /// folders. Each is emptied before the next, so the project's own files are found however large
+    /// the others are.
+    queues: [VecDeque<QueuedFolder<'a>>; 3],
     matches: Vec<Match<'a>>,
     /// Not even the names in these are listed.
     secret_places: Vec<PathBuf>,
@@ -50,13 +52,13 @@ struct Share<'a> {
 }
 
 #[derive(Clone)]
-struct Folder<'a> {
+struct QueuedFolder<'a> {
     share: &'a Share<'a>,
     inside: PathBuf,
     rules: IgnoreRules,
     is_dependency: bool,
     /// The ignored folder that is itself listed if this one holds a log.
-    stands_for: Option<PathBuf>,
+    listed_as: Option<PathBuf>,
 }
 
 struct Match<'a> {
@@ -66,7 +68,8 @@ struct Match<'a> {
     inside: PathBuf,
 }
 
-/// One page, sorted by path with dependencies last. The flags say why it needs the person's look.
+/// Returns one page, sorted by path with dependencies last. Any flags say why the person must
+/// review it.
 pub fn list(shares: &SharedFolders, query: &ListingQuery) -> (Listing, Vec<Flag>) {
     let named = shares.named();
     let path = query.path.filter(|path| !matches!(path.trim(), "" | "." | "./" | "/"));
@@ -79,7 +82,7 @@ pub fn list(shares: &SharedFolders, query: &ListingQuery) -> (Listing, Vec<Flag>
         Some((start, Share { name, path: Path::new(base), handle: open_base(&start.base).ok()? }))
     });
     let opened: Vec<_> = opened.collect();
-    let mut search = Search::new(query.pattern);
+    let mut search = ListingSearch::new(query.pattern);
     let mut is_visible = false;
     for (start, share) in &opened {
         let rules =
@@ -93,21 +96,29 @@ pub fn list(shares: &SharedFolders, query: &ListingQuery) -> (Listing, Vec<Flag>
     (Listing { found, more: listing.more || !is_complete, ..listing }, search.flags)
 }
 
-impl<'a> Search<'a> {
+impl<'a> ListingSearch<'a> {
     fn new(pattern: Option<&str>) -> Self {
-        let (queues, matches, flags) = Default::default();
         let pattern = pattern.map(Pattern::new);
         let home = std::env::home_dir().and_then(|home| dunce::canonicalize(home).ok());
         let mut secret_places = home.map(|home| screen::secret_places(&home)).unwrap_or_default();
         secret_places.sort_unstable();
-        Self { pattern, queues, matches, secret_places, visited: 0, visited_ignored: 0, flags }
+        Self {
+            pattern,
+            queues: Default::default(),
+            matches: Vec::new(),
+            secret_places,
+            visited: 0,
+            visited_ignored: 0,
+            flags: Vec::new(),
+        }
     }
 
-    /// Says whether the start is one that may be listed whatever it holds.
+    /// Returns whether the starting point is visible regardless of its contents.
     fn start_at(&mut self, share: &'a Share<'a>, start: &FileSource, rules: IgnoreRules) -> bool {
-        let (path, is_top) = (start.path(), start.inside == ".");
+        let path = start.path();
+        let is_top = start.inside == ".";
         let inside = if is_top { PathBuf::new() } else { PathBuf::from(&start.inside) };
-        let folder = Folder { share, inside, rules, is_dependency: false, stands_for: None };
+        let folder = QueuedFolder { share, inside, rules, is_dependency: false, listed_as: None };
         if self.secret_places.iter().any(|place| path.starts_with(place)) {
             return false;
         } else if path.is_file() {
@@ -125,7 +136,7 @@ impl<'a> Search<'a> {
         is_visible
     }
 
-    /// False if it gave up before it had seen all the files that are not ignored.
+    /// Returns false if it gave up before seeing all the files that are not ignored.
     fn run(&mut self) -> bool {
         while let Some(folder) = self.queues.iter_mut().find_map(VecDeque::pop_front) {
             self.note_rules(&folder.rules);
@@ -146,8 +157,9 @@ impl<'a> Search<'a> {
         true
     }
 
-    fn visit(&mut self, folder: &Folder<'a>, inside: PathBuf, kind: cap_std::fs::FileType) {
-        let (path, is_folder) = (folder.share.path.join(&inside), kind.is_dir());
+    fn visit(&mut self, folder: &QueuedFolder<'a>, inside: PathBuf, kind: cap_std::fs::FileType) {
+        let path = folder.share.path.join(&inside);
+        let is_folder = kind.is_dir();
         if is_history(&path, is_folder)
             || (is_folder && is_drawbridge_home(&path))
             || self.secret_places.binary_search(&path).is_ok()
@@ -156,7 +168,7 @@ impl<'a> Search<'a> {
         }
         let is_ignored = folder.rules.ignores(&path, is_folder);
         if kind.is_symlink() {
-            // A link would give the size and date of whatever it leads to.
+            // Check the link's target, because listing the link reveals the target's size and date.
             let target = shared_source(&folder.share.path.to_string_lossy(), &inside);
             if !is_ignored && target.is_some_and(|target| is_listed(&target, &folder.rules)) {
                 self.consider(folder, &inside);
@@ -164,28 +176,34 @@ impl<'a> Search<'a> {
         } else if !is_ignored && (is_folder || kind.is_file()) {
             self.consider(folder, &inside);
         } else if kind.is_file() && is_log(&path) {
-            self.consider(folder, folder.stands_for.as_ref().unwrap_or(&inside));
+            self.consider(folder, folder.listed_as.as_ref().unwrap_or(&inside));
         }
         let is_dependency =
             folder.is_dependency || path.file_name().is_some_and(is_dependency_folder);
         if !is_folder || (is_ignored && is_dependency) {
             return;
         }
-        let (queue, rules, stands_for) = match (is_ignored, &self.pattern) {
+        let (queue, rules, listed_as) = match (is_ignored, &self.pattern) {
             (false, None) => return,
             (false, Some(_)) => (usize::from(is_dependency), folder.rules.enter(&path), None),
             (true, Some(_)) => (2, IgnoreRules::Everything, None),
             (true, None) => {
-                let listed = folder.stands_for.clone().unwrap_or_else(|| inside.clone());
+                let listed = folder.listed_as.clone().unwrap_or_else(|| inside.clone());
                 (2, IgnoreRules::Everything, Some(listed))
             }
         };
         let share = folder.share;
-        self.queues[queue].push_back(Folder { share, inside, rules, is_dependency, stands_for });
+        self.queues[queue].push_back(QueuedFolder {
+            share,
+            inside,
+            rules,
+            is_dependency,
+            listed_as,
+        });
     }
 
-    fn consider(&mut self, folder: &Folder<'a>, inside: &Path) {
-        let Folder { share, is_dependency, .. } = *folder;
+    fn consider(&mut self, folder: &QueuedFolder<'a>, inside: &Path) {
+        let QueuedFolder { share, is_dependency, .. } = *folder;
         let names = inside.iter().map(|name| name.to_str());
         let names: Option<Vec<_>> = [Some(share.name)].into_iter().chain(names).collect();
         let Some(shown) = names.map(|names| names.join("/")) else { return };
@@ -211,13 +229,16 @@ fn is_listed(target: &FileSource, rules: &IgnoreRules) -> bool {
 fn page(mut matches: Vec<Match>, offset: usize) -> Listing {
     matches.sort_unstable_by(|a, b| (a.is_dependency, &a.shown).cmp(&(b.is_dependency, &b.shown)));
     matches.dedup_by(|a, b| a.shown == b.shown);
-    let (total, mut entries, mut bytes) = (matches.len(), Vec::new(), 0);
+    let total = matches.len();
+    let mut entries = Vec::new();
+    let mut bytes = 0;
     for Match { shown, share, inside, .. } in matches.into_iter().skip(offset).take(MAX_LISTED) {
         bytes += shown.len();
         if bytes > MAX_LISTING_BYTES {
             break;
         }
-        // One that has just been deleted keeps its place, or the next page would begin too early.
+        // A file that has just been deleted is still listed, or the next page would begin too
+        // early.
         let metadata = share.handle.metadata(Path::new(".").join(inside)).ok();
         let size = metadata.as_ref().filter(|found| found.is_file()).map(|file| file.len());
         let modified = metadata.and_then(|metadata| metadata.modified().ok());

@@ -17,15 +17,16 @@ pub struct Renamed {
     pub to: String,
 }
 
-/// The names in one folder, each with the last number that a namesake was given.
+/// The names in one folder, each with the last number that was given to a duplicate of it.
 #[derive(Default)]
-pub struct Siblings(HashMap<[u8; 12], u32>);
+pub struct SiblingNames(HashMap<[u8; 12], u32>);
 
-impl Siblings {
-    /// Safe, and unlike every earlier one even where case and Unicode form are ignored.
+impl SiblingNames {
+    /// Returns a safe name that differs from every earlier one, even if case and Unicode form are
+    /// ignored.
     pub fn claim(&mut self, sent: &str, is_folder: bool) -> String {
         let name = inert(safe(sent), is_folder);
-        let wanted = likeness(&name);
+        let wanted = collision_key(&name);
         let Some(mut number) = self.0.get(&wanted).copied() else {
             self.0.insert(wanted, 1);
             return name;
@@ -34,7 +35,7 @@ impl Siblings {
             number += 1;
             let numbered = numbered(&name, number);
             if let std::collections::hash_map::Entry::Vacant(free) =
-                self.0.entry(likeness(&numbered))
+                self.0.entry(collision_key(&numbered))
             {
                 free.insert(1);
                 self.0.insert(wanted, number);
@@ -44,7 +45,8 @@ impl Siblings {
     }
 }
 
-/// One plain name: never a path, a device, or text that shows as something else.
+/// Returns a single plain name that is never a path, a device, or text that displays as something
+/// else.
 pub fn safe(sent: &str) -> String {
     let name = sent.replace(is_unsafe, "_");
     let (stem, extension) = split_extension(&name);
@@ -81,8 +83,8 @@ fn is_device(name: &str) -> bool {
         || port.is_some_and(|port| port.chars().count() == 1 && port.starts_with(char::is_numeric))
 }
 
-/// Equal for names that some file system takes for the same.
-fn likeness(name: &str) -> [u8; 12] {
+/// A key that is equal for names that some file system treats as the same.
+fn collision_key(name: &str) -> [u8; 12] {
     let visible = name.nfd().filter(|character| !matches!(character, '\u{200c}' | '\u{200d}'));
     let folded = visible.flat_map(char::to_lowercase).flat_map(char::to_uppercase).nfd();
     let hash = blake3::hash(folded.collect::<String>().as_bytes());

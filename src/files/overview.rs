@@ -13,15 +13,15 @@ const MAX_SHOWN_PATH_BYTES: usize = 400;
 pub struct FilesOverview {
     pub name: String,
     pub is_folder: bool,
-    /// The full path, on the sender.
+    /// The full path. Only the sender has this.
     pub source: Option<String>,
     pub outside: bool,
-    /// It was asked for by name, and is or holds an ignored file that is no log.
+    /// It was asked for by name, and is or contains an ignored file other than a log.
     #[serde(default)]
     pub holds_ignored: bool,
     pub file_count: usize,
     pub bytes: u64,
-    /// Those nearest the top, so that their totals account for all the rest.
+    /// The entries nearest the top, whose totals account for all the rest.
     pub entries: Vec<Row>,
     pub entry_count: usize,
     pub preview: Option<Preview>,
@@ -55,7 +55,7 @@ pub struct Flagged {
     pub rule: String,
     pub reason: String,
     pub line: Option<usize>,
-    /// Where in an archive or a document that is.
+    /// The member of an archive or document that was flagged.
     #[serde(default)]
     pub member: Option<String>,
 }
@@ -66,20 +66,20 @@ pub struct Skipped {
     pub why: SkipReason,
 }
 
-/// Builds an [`FilesOverview`] from entries as they pass.
+/// Builds a [`FilesOverview`] from a stream of entries.
 #[derive(Default)]
-pub struct Sketch {
+pub struct OverviewBuilder {
     pub overview: FilesOverview,
     /// One for each rule that fired.
     flags: Vec<Flag>,
-    /// By depth, then by place in the tree.
+    /// Keyed by depth, and then by position in the tree.
     rows: BTreeMap<(usize, usize), Row>,
     folders: Vec<(usize, usize)>,
     /// Every path, one a line, for History's search.
     pub paths: String,
 }
 
-impl Sketch {
+impl OverviewBuilder {
     pub fn add(&mut self, entry: &ManifestEntry, path: &str) {
         let overview = &mut self.overview;
         overview.file_count += usize::from(!entry.is_folder());
@@ -119,7 +119,7 @@ impl Sketch {
         self.warn(flag);
     }
 
-    /// Flags the whole, and no file in particular.
+    /// Flags the transfer as a whole, rather than one file.
     pub fn warn(&mut self, flag: Flag) {
         if self.flags.iter().all(|known| known.rule != flag.rule) {
             self.flags.push(flag);
@@ -146,7 +146,7 @@ impl Sketch {
     }
 }
 
-/// The end of a long path, which is where its name is.
+/// Shortens a long path to its end, which has the file's name.
 pub(super) fn shown(path: &str) -> String {
     match path.ceil_char_boundary(path.len().saturating_sub(MAX_SHOWN_PATH_BYTES)) {
         0 => path.to_owned(),

@@ -1,4 +1,4 @@
-//! Fixes exactly what would leave, and gathers what its card shows.
+//! Records exactly what would be sent, and gathers what its card shows.
 
 use std::io;
 use std::path::{Path, PathBuf};
@@ -10,15 +10,15 @@ use drawbridge_screen::transfer::{ExaminedFile, Examiner, OutgoingFiles, Screene
 use drawbridge_screen::{Flag, ScreenRule, SecretPaths, SecretReader};
 use serde::{Deserialize, Serialize};
 
-use super::content_reader::{Planned, Position};
+use super::content_reader::{PlannedEntry, SourcePath};
 use super::disk::{open_regular, sender_fault};
-use super::overview::{Preview, Sketch, shown};
-use super::pinned::PinnedWriter;
-use super::walk::{Found, Walk};
+use super::overview::{OverviewBuilder, Preview, shown};
+use super::verified_list::VerifiedListWriter;
+use super::walk::{Walk, WalkEntry};
 use super::{FilesOverview, Workspace};
 use crate::shares::open_base;
 
-/// How many files are examined side by side before their results are written.
+/// How many files are examined in parallel before their results are written.
 const BATCH: usize = 1024;
 /// How many entries are tried for a preview.
 const PREVIEW_CANDIDATES: usize = 32;
@@ -42,7 +42,7 @@ pub struct Preparation<'a> {
 
 pub struct Prepared {
     pub source: FileSource,
-    /// Covers every name, length and chunk.
+    /// A hash of every name, length and chunk.
     pub plan: Digest,
     pub screened: ScreenedContent,
     pub overview: FilesOverview,
@@ -57,26 +57,26 @@ pub struct Unsendable {
     pub is_sensitive: bool,
 }
 
-struct Draft {
-    plan: PinnedWriter,
+struct PlanBuilder {
+    plan: VerifiedListWriter,
     files: OutgoingFiles,
-    sketch: Sketch,
-    trail: PathTracker,
+    overview_builder: OverviewBuilder,
+    path_tracker: PathTracker,
 }
 
 /// `None` for a folder.
-type Reading = Option<io::Result<(ExaminedFile, Option<&'static ScreenRule>)>>;
+type FileResult = Option<io::Result<(ExaminedFile, Option<&'static ScreenRule>)>>;
 
 impl Preparation<'_> {
     pub fn run(self, workspace: &Workspace) -> Result<Prepared, Unsendable> {
-        let mut sketch = Sketch::default();
+        let mut overview_builder = OverviewBuilder::default();
         let prepared = open_base(&self.source.base).map_err(sender_fault).and_then(|base| {
-            let walk = Walk::new(&self.source, self.choices, self.limit, &mut sketch);
+            let walk = Walk::new(&self.source, self.choices, self.limit, &mut overview_builder);
             let found = walk.run(&self.source, &base)?;
-            self.read(&base, &found, std::mem::take(&mut sketch), workspace)
+            self.read(&base, &found, std::mem::take(&mut overview_builder), workspace)
         });
         prepared.map_err(|fault| {
-            let (overview, flags) = sketch.finish();
+            let (overview, flags) = overview_builder.finish();
             let is_secret = self.rule_by_path(Path::new(&self.source.inside)).is_some();
             let is_sensitive = overview.holds_ignored || !flags.is_empty() || is_secret;
             Unsendable { source: self.source, fault, is_sensitive }
@@ -86,32 +86,41 @@ impl Preparation<'_> {
     fn read(
         &self,
         base: &Dir,
-        found: &[Found],
-        sketch: Sketch,
+        found: &[WalkEntry],
+        overview_builder: OverviewBuilder,
         workspace: &Workspace,
     ) -> Result<Prepared, TransferFault> {
-        let plan = workspace.create().and_then(|()| PinnedWriter::create(&workspace.entries()));
-        let (files, trail) = Default::default();
-        let mut draft = Draft { plan: plan.map_err(sender_fault)?, files, sketch, trail };
+        let plan =
+            workspace.create().and_then(|()| VerifiedListWriter::create(&workspace.entries()));
+        let mut draft = PlanBuilder {
+            plan: plan.map_err(sender_fault)?,
+            files: OutgoingFiles::default(),
+            overview_builder,
+            path_tracker: PathTracker::default(),
+        };
         let cores = std::thread::available_parallelism().map_or(1, usize::from).min(8);
         let mut examiners: Vec<_> =
             (0..cores.min(found.len())).map(|_| Examiner::default()).collect();
-        let mut position = Position::new(&self.source);
+        let mut position = SourcePath::new(&self.source);
         for batch in found.chunks(BATCH) {
-            let mut place = |it: &Found| position.step(it.depth.into(), &it.name).to_owned();
-            let paths: Vec<_> = batch.iter().map(|it| (!it.is_folder, place(it))).collect();
-            let wants_preview = draft.sketch.overview.preview.is_none();
+            let mut path_of =
+                |entry: &WalkEntry| position.step(entry.depth.into(), &entry.name).to_owned();
+            let paths: Vec<_> =
+                batch.iter().map(|entry| (!entry.is_folder, path_of(entry))).collect();
+            let wants_preview = draft.overview_builder.overview.preview.is_none();
             let readings = self.read_all(base, &paths, wants_preview, &mut examiners);
             if (self.is_cancelled)() {
                 return Err(TransferFault::Unreadable);
             }
-            for ((found, reading), in_name) in batch.iter().zip(readings).zip(in_names(batch)) {
-                self.record(&mut draft, found, reading, in_name)?;
+            for ((found, reading), name_rule) in
+                batch.iter().zip(readings).zip(secrets_in_names(batch))
+            {
+                self.record(&mut draft, found, reading, name_rule)?;
             }
         }
 
-        let paths = std::mem::take(&mut draft.sketch.paths);
-        let (overview, flags) = draft.sketch.finish();
+        let paths = std::mem::take(&mut draft.overview_builder.paths);
+        let (overview, flags) = draft.overview_builder.finish();
         let source = Some(self.source.path().to_string_lossy().into_owned());
         Ok(Prepared {
             plan: draft.plan.finish().map_err(sender_fault)?,
@@ -128,7 +137,7 @@ impl Preparation<'_> {
         paths: &[(bool, PathBuf)],
         wants_preview: bool,
         examiners: &mut [Examiner],
-    ) -> Vec<Reading> {
+    ) -> Vec<FileResult> {
         let next = AtomicUsize::new(0);
         let work = |examiner: &mut Examiner| {
             let mut done = Vec::new();
@@ -146,14 +155,18 @@ impl Preparation<'_> {
             }
         };
         let mut done: Vec<_> = std::thread::scope(|scope| {
-            let threads: Vec<_> = examiners.iter_mut().map(|it| scope.spawn(|| work(it))).collect();
-            threads.into_iter().flat_map(|it| it.join().expect("examining never panics")).collect()
+            let threads: Vec<_> =
+                examiners.iter_mut().map(|examiner| scope.spawn(|| work(examiner))).collect();
+            threads
+                .into_iter()
+                .flat_map(|thread| thread.join().expect("examining never panics"))
+                .collect()
         });
         done.sort_by_key(|&(index, _)| index);
         done.into_iter().map(|(_, reading)| reading).collect()
     }
 
-    /// A link counts by where it leads, and by its own name.
+    /// A link is judged both by its target and by its own name.
     fn rule_by_path(&self, inside: &Path) -> Option<&'static ScreenRule> {
         let real: PathBuf = Path::new(&self.source.base).join(inside).components().collect();
         let is_root = inside == Path::new(&self.source.inside);
@@ -163,60 +176,62 @@ impl Preparation<'_> {
 
     fn record(
         &self,
-        draft: &mut Draft,
-        found: &Found,
-        reading: Reading,
-        in_name: Option<&'static ScreenRule>,
+        draft: &mut PlanBuilder,
+        found: &WalkEntry,
+        reading: FileResult,
+        name_rule: Option<&'static ScreenRule>,
     ) -> Result<(), TransferFault> {
         let (depth, name) = (usize::from(found.depth), found.name.to_string_lossy().into_owned());
-        let (path, sketch) = (draft.trail.step(depth, &name), &mut draft.sketch);
+        let (path, overview_builder) =
+            (draft.path_tracker.step(depth, &name), &mut draft.overview_builder);
         let (examined, by_path) = match reading.transpose() {
             Ok(reading) => reading.unzip(),
             Err(error) if depth == 0 => return Err(sender_fault(error)),
             Err(_) => {
-                sketch.skip(path, SkipReason::Unreadable);
+                overview_builder.skip(path, SkipReason::Unreadable);
                 return Ok(());
             }
         };
         // It may have grown since the walk.
         if let Err(fault) = self.limit.check(examined.as_ref().map_or(0, |file| file.size)) {
-            sketch.skip(path, SkipReason::TooLarge);
+            overview_builder.skip(path, SkipReason::TooLarge);
             return if depth == 0 { Err(fault) } else { Ok(()) };
         }
-        let by_name = by_path.flatten().or(in_name).map(|rule| (rule.flag(), None));
+        let by_name = by_path.flatten().or(name_rule).map(|rule| (rule.flag(), None));
         if let Some((flag, line)) =
             by_name.or_else(|| flag_for_content(examined.as_ref()?, found.is_history))
         {
             if self.choices.leave_out_flagged && depth > 0 && !found.is_folder {
-                sketch.skip(path, SkipReason::Flagged);
+                overview_builder.skip(path, SkipReason::Flagged);
                 return Ok(());
             }
             let member = examined.as_ref().and_then(|file| file.inside.clone());
-            sketch.flag(path, flag, line, member);
+            overview_builder.flag(path, flag, line, member);
         }
-        if let (None, Some(examined)) = (&sketch.overview.preview, &examined) {
+        if let (None, Some(examined)) = (&overview_builder.overview.preview, &examined) {
             let cut = examined.size > examined.start.len() as u64;
             let preview = |text| Preview { path: shown(path), text, cut };
-            sketch.overview.preview = examined.preview().map(preview);
+            overview_builder.overview.preview = examined.preview().map(preview);
         }
         let chunks = examined.as_ref().map(|file| file.chunks.clone()).unwrap_or_default();
         let on_disk = (found.name != *name).then(|| found.name.clone());
         let entry = draft.files.add(depth, name, examined.as_ref())?;
-        sketch.add(&entry, path);
-        draft.plan.push(&Planned { entry, on_disk, chunks }).map_err(sender_fault)
+        overview_builder.add(&entry, path);
+        draft.plan.push(&PlannedEntry { entry, on_disk, chunks }).map_err(sender_fault)
     }
 }
 
-/// With the line of a secret. History has one flag for all that cannot be checked in it, since it
-/// would be of no use with those files left out.
+/// Returns the flag, and the line if it is for a secret. Files in a repository's history get no
+/// flag for being unchecked. The history has one flag as a whole, since it would be useless with
+/// such files left out.
 fn flag_for_content(file: &ExaminedFile, is_history: bool) -> Option<(Flag, Option<usize>)> {
     let line = file.secret.map(|(_, line)| line);
     file.flag().filter(|_| line.is_some() || !is_history).map(|flag| (flag, line))
 }
 
-/// A name leaves too, and can be a token.
-fn in_names(batch: &[Found]) -> Vec<Option<&'static ScreenRule>> {
-    let line = |found: &Found| found.name.to_string_lossy().replace('\n', " ") + "\n";
+/// File names are sent too, and one can be a token.
+fn secrets_in_names(batch: &[WalkEntry]) -> Vec<Option<&'static ScreenRule>> {
+    let line = |found: &WalkEntry| found.name.to_string_lossy().replace('\n', " ") + "\n";
     // An empty line comes first, so that no name is taken for a byte order mark.
     let lines: String = ["\n".to_owned()].into_iter().chain(batch.iter().map(line)).collect();
     let mut rules = vec![None; batch.len()];

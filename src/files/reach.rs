@@ -8,7 +8,7 @@ use drawbridge_screen as screen;
 use super::shares::{SharedFolders, last_name, real_path};
 use crate::shares::{is_in_history, source_within};
 
-/// Every path is full, with no links in it.
+/// Every path is absolute, with its symbolic links resolved.
 pub struct Reachable {
     /// Where a relative path starts.
     pub work: PathBuf,
@@ -16,21 +16,24 @@ pub struct Reachable {
     /// What this peer has sent.
     pub received: Option<PathBuf>,
     pub whole_computer: bool,
-    /// Drawbridge's home folder.
+    /// Drawbridge's data folder.
     pub hidden: PathBuf,
-    /// The agents' own folders. Only what is shared or given from within one shows through.
+    /// The agent clients' own folders. Inside one, only what is shared or given to the run is
+    /// reachable.
     pub logins: Vec<PathBuf>,
 }
 
-/// The node would read its own memory and environment there, or what a sandbox has its own of.
+/// Here the node would read its own memory and environment, or files of which the sandbox has its
+/// own version.
 const NOT_FILES: [&str; 4] = ["/proc", "/sys", "/dev", "/run"];
-/// Second names for every file on macOS and Windows, by which what is hidden would not be known.
+/// Prefixes that give every file a second path on macOS and Windows, which would get past the
+/// checks for hidden folders.
 const ALIASES: [&str; 5] = ["/System/Volumes/", "/.vol/", "/.nofollow/", "/.resolve/", r"\\?\UNC\"];
 
 impl Reachable {
     /// `None` both for what is missing and for what is out of reach.
     pub fn locate(&self, typed: &str) -> Option<FileSource> {
-        // Not `~`, which in a run is not the person's home.
+        // `~` is not expanded, because in a run it is not the person's home folder.
         let as_typed = Some(self.work.join(typed)).filter(|path| path.exists());
         let path = as_typed
             .unwrap_or_else(|| self.work.join(drawbridge_platform::typed_path::unquoted(typed)));
@@ -48,15 +51,17 @@ impl Reachable {
             && !holds_hidden
             && !is_secret(&real)
             && !is_in_history(&source)
-            && !self.touches_a_login(&real))
+            && !self.overlaps_a_login(&real))
         .then_some(source)
     }
 
-    fn touches_a_login(&self, real: &Path) -> bool {
+    fn overlaps_a_login(&self, real: &Path) -> bool {
         let shown = self.shares.0.iter().map(Path::new).chain(self.given().map(PathBuf::as_path));
         let nearest = shown.filter(|folder| real.starts_with(folder)).max();
-        let mut hidden =
-            self.logins.iter().filter(|login| nearest.is_none_or(|it| !it.starts_with(login)));
+        let mut hidden = self
+            .logins
+            .iter()
+            .filter(|login| nearest.is_none_or(|folder| !folder.starts_with(login)));
         hidden.any(|login| real.starts_with(login) || login.starts_with(real))
     }
 
@@ -64,10 +69,11 @@ impl Reachable {
         [&self.work].into_iter().chain(&self.received)
     }
 
-    /// Opened from a folder that the run cannot replace, so that no link it makes later leads out.
+    /// The file is opened from a folder that the run cannot replace, so a link that the run creates
+    /// later cannot lead outside.
     fn within(&self, real: &Path) -> Option<FileSource> {
         let shared = self.shares.0.iter().map(Path::new).find(|folder| real.starts_with(folder));
-        let given = self.given().find(|it| real.starts_with(it));
+        let given = self.given().find(|folder| real.starts_with(folder));
         let anywhere = real.parent().filter(|_| self.whole_computer);
         let base = given.map(PathBuf::as_path).or(shared).or(anywhere)?;
         let source = source_within(base.to_str()?, real.strip_prefix(base).ok()?)?;

@@ -1,4 +1,4 @@
-//! A peer's shared folders, and the way from a path to something inside them.
+//! A peer's shared folders, and the resolution of paths inside them.
 
 use std::io;
 use std::path::{Path, PathBuf};
@@ -12,13 +12,13 @@ use drawbridge_platform::typed_path::unquoted;
 
 use super::categories::{drawbridge_home_of, is_history};
 
-/// Full paths with no links in them.
+/// Absolute paths with their symbolic links resolved.
 #[derive(Clone, Default)]
 pub struct SharedFolders(pub Vec<String>);
 
 impl SharedFolders {
-    /// Resolves what the person typed. One that is shared already may be missing, as on a drive
-    /// that is not plugged in.
+    /// Resolves the folders that the person typed. A folder that is already shared may be missing,
+    /// for example on a drive that is not plugged in.
     pub fn revised(&self, typed: &[String]) -> Result<Vec<String>, Problem> {
         let mut folders = Vec::new();
         for line in typed.iter().flat_map(|lines| lines.lines()).map(str::trim) {
@@ -33,7 +33,7 @@ impl SharedFolders {
                 }
             };
             if drawbridge_home_of(Path::new(&folder)).is_some() {
-                return Err(bad("it is Drawbridge's own folder, or lies in that"));
+                return Err(bad("it is Drawbridge's data folder, or is inside it"));
             }
             if !folders.contains(&folder) {
                 folders.push(folder);
@@ -58,7 +58,8 @@ impl SharedFolders {
         named
     }
 
-    /// What a peer's path names. `None` both for what is missing and for what is outside.
+    /// Resolves a peer's path. Returns `None` both if it does not exist and if it is outside the
+    /// shared folders.
     pub fn locate(&self, asked: &str) -> Option<FileSource> {
         let tidied = unquoted(asked).replace('\\', "/");
         [asked, &tidied].into_iter().find_map(|asked| {
@@ -73,17 +74,19 @@ impl SharedFolders {
         })
     }
 
-    /// What the person or their agent names: anything by its full path, or else what is shared.
+    /// Resolves a path from the person or their own agent: any absolute path, or else one inside
+    /// the shared folders.
     pub fn locate_own(&self, typed: &str) -> Result<FileSource, Problem> {
         let Some(path) = full_path(typed) else {
             return self.locate(typed).ok_or(Problem::NoSuchFile);
         };
         let real = PathBuf::from(real_path(&path).map_err(|_| Problem::NoSuchFile)?);
         let home = drawbridge_home_of(&real);
-        // What a peer sent or a task made can be passed on, with a touch. Nothing else there can.
-        let can_leave =
+        // Received files and a task's work can be sent on, with a touch. Nothing else in the data
+        // folder can.
+        let can_be_sent =
             |home: &Path| ["received", "runs"].iter().any(|part| real.starts_with(home.join(part)));
-        if home.is_some_and(|home| !can_leave(home)) {
+        if home.is_some_and(|home| !can_be_sent(home)) {
             return Err(Problem::InDrawbridgeHome);
         }
         let shared = self.0.iter().map(Path::new).find(|folder| real.starts_with(folder));
@@ -97,7 +100,7 @@ impl SharedFolders {
     }
 }
 
-/// Drawbridge's home folder is no part of a shared folder that holds it.
+/// The data folder is never shared, even if a shared folder contains it.
 pub(super) fn shared_source(base: &str, path: &Path) -> Option<FileSource> {
     source_within(base, path).filter(|found| drawbridge_home_of(&found.path()).is_none())
 }
@@ -129,12 +132,12 @@ pub fn is_real_folder(folder: &str) -> bool {
     open_base(folder).is_ok()
 }
 
-/// The same for a shared folder, which must not lie in Drawbridge's own either.
+/// Like [`is_real_folder`], but the folder must also be outside the data folder.
 pub fn is_shareable(folder: &str) -> bool {
     shared_source(folder, Path::new("")).is_some()
 }
 
-/// A link that was put in a shared folder's place does not share what it points to.
+/// Fails if the folder has been replaced by a symbolic link, whose target was never shared.
 pub(super) fn open_base(base: &str) -> io::Result<Dir> {
     let folder = Dir::open_ambient_dir(base, ambient_authority())?;
     if real_path(Path::new(base))? == base {

@@ -10,8 +10,8 @@ use drawbridge_screen::transfer::CHUNK_BYTES;
 use proptest::prelude::*;
 use proptest::test_runner::{Config, RngSeed};
 
-use super::local_names::{Siblings, safe};
-use super::pinned::PinnedWriter;
+use super::local_names::{SiblingNames, safe};
+use super::verified_list::VerifiedListWriter;
 use super::*;
 
 /// One shared folder, `work`, and a home that plays both ends.
@@ -55,10 +55,10 @@ impl Disk {
     /// The receiver's workspace, with the names in it.
     fn accept(&self, offer: &Offer) -> Workspace {
         let workspace = Workspace::of(&self.home, RequestId::random());
-        let mut survey =
+        let mut manifest_download =
             ManifestDownload::to_keep(&workspace, offer.prepared.screened.summary()).unwrap();
-        survey.add(&offer.plan().unwrap().next_entries().unwrap()).unwrap();
-        survey.finish().unwrap();
+        manifest_download.add(&offer.plan().unwrap().next_entries().unwrap()).unwrap();
+        manifest_download.finish().unwrap();
         workspace
     }
 
@@ -76,13 +76,13 @@ impl Offer {
         ApprovedEntries::open(&self.workspace, self.prepared.plan)
     }
 
-    /// All that is released, and why it stopped short.
+    /// Returns all the content that can be read, and the fault that stopped it early, if any.
     fn content(&self, from: u64) -> (Vec<u8>, Option<TransferFault>) {
-        let mut outflow =
+        let mut reader =
             ContentReader::new(self.plan().unwrap(), &self.prepared.source, from).unwrap();
         let mut content = Vec::new();
         loop {
-            match outflow.next_piece(Vec::new()) {
+            match reader.next_piece(Vec::new()) {
                 Ok(piece) if !piece.is_empty() => content.extend(piece),
                 ended => return (content, ended.err()),
             }
@@ -95,7 +95,12 @@ impl Offer {
     }
 
     fn skipped(&self) -> Vec<(&str, SkipReason)> {
-        self.prepared.overview.skipped.iter().map(|it| (it.path.as_str(), it.why)).collect()
+        self.prepared
+            .overview
+            .skipped
+            .iter()
+            .map(|skipped| (skipped.path.as_str(), skipped.why))
+            .collect()
     }
 }
 
@@ -178,7 +183,7 @@ fn a_named_pipe_is_never_waited_for() {
 }
 
 #[test]
-fn gitignore_counts_from_above_and_however_it_is_saved() {
+fn a_parent_folders_gitignore_applies_in_any_encoding() {
     let plain = "*.log\n# note\n!keep.log\n/top\n";
     let utf16 = format!("\u{feff}{plain}").encode_utf16().flat_map(u16::to_le_bytes).collect();
     for saved in [plain.into(), format!("\u{feff}{}", plain.replace('\n', "\r\n")).into(), utf16] {
@@ -230,7 +235,7 @@ fn an_agent_cannot_swap_the_names_of_what_was_accepted() {
 }
 
 #[test]
-fn a_folder_resumes_from_every_byte_and_lands_once() {
+fn a_folder_resumes_from_every_byte_and_is_saved_once() {
     let files = [("a", &b"12"[..]), ("b/empty", b""), ("b/c", b"345"), ("z", b"")];
     let disk = Disk::with(&[]);
     for (path, content) in files {
@@ -288,11 +293,11 @@ fn a_transfer_that_no_longer_fits_does_not_go_on() {
     workspace.create().unwrap();
     let entry =
         ManifestEntry { depth: 0, name: "a".into(), size: 1 << 60, sha256: Some(Digest::of(b"")) };
-    let (mut tally, mut names) =
-        (ManifestChecker::default(), PinnedWriter::create(&workspace.entries()).unwrap());
-    tally.add(&entry).unwrap();
+    let (mut checker, mut names) =
+        (ManifestChecker::default(), VerifiedListWriter::create(&workspace.entries()).unwrap());
+    checker.add(&entry).unwrap();
     names.push(&entry).and_then(|()| names.finish()).unwrap();
-    let resumed = Assembly::resume(&workspace, tally.summary(), &|| false);
+    let resumed = Assembly::resume(&workspace, checker.summary(), &|| false);
     assert_eq!(resumed.err(), Some(TransferFault::DiskFull { whose: Side::Receiver }));
 }
 
@@ -314,7 +319,7 @@ proptest! {
     ) {
         use unicode_normalization::UnicodeNormalization;
 
-        let (mut siblings, mut seen) = (Siblings::default(), std::collections::HashSet::new());
+        let (mut siblings, mut seen) = (SiblingNames::default(), std::collections::HashSet::new());
         for name in names.iter().map(|name| siblings.claim(name, false)) {
             prop_assert_eq!(Path::new(&name).file_name(), Some(name.as_ref()));
             prop_assert!(name.len() <= 255 && !name.contains(['\\', ':', '\0']));

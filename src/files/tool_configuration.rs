@@ -1,10 +1,10 @@
-//! The names that git, agents, editors and shells obey without being told to.
+//! The file names that git, agents, editors and shells load automatically as configuration.
 
 use unicode_normalization::UnicodeNormalization;
 
-/// Obeyed as soon as a program starts in the folder that holds them. `*` stands for any ending.
-const OBEYED_AT_START: &[&str] = &[
-    // With a HEAD, git takes any folder for a repository, and obeys the `config` beside it.
+/// Loaded as soon as a program starts in the folder that contains them. `*` matches any ending.
+const LOADED_AT_START: &[&str] = &[
+    // Git treats any folder with a HEAD as a repository, and loads the `config` next to it.
     ".git",
     "head",
     // Other version control systems.
@@ -67,8 +67,8 @@ const OBEYED_AT_START: &[&str] = &[
     "rust-toolchain.toml",
 ];
 
-/// Obeyed only in a repository, by git, its hooks or its host.
-const OBEYED_IN_A_REPOSITORY: &[&str] = &[
+/// Loaded only in a repository, by git, its hooks or its host.
+const LOADED_IN_A_REPOSITORY: &[&str] = &[
     ".gitattributes",
     ".gitconfig",
     ".githooks",
@@ -83,16 +83,16 @@ const OBEYED_IN_A_REPOSITORY: &[&str] = &[
 
 const INERT_SUFFIX: &str = ".inert";
 
-/// The name under which nothing obeys it, which for most names is the same.
+/// Returns a name that no tool loads automatically. Most names stay the same.
 pub fn inert(name: String, is_folder: bool) -> String {
     let folded = folded(name.as_bytes());
     let is_harmless = folded.ends_with(INERT_SUFFIX) || (is_folder && folded == "head");
-    if is_obeyed_at_start(&folded) && !is_harmless { name + INERT_SUFFIX } else { name }
+    if is_loaded_at_start(&folded) && !is_harmless { name + INERT_SUFFIX } else { name }
 }
 
-fn is_obeyed_at_start(folded: &str) -> bool {
+fn is_loaded_at_start(folded: &str) -> bool {
     let mut clients = drawbridge_clients::ALL.iter();
-    is_listed(OBEYED_AT_START, folded)
+    is_listed(LOADED_AT_START, folded)
         || clients.any(|client| is_listed(client.files.configuration, folded))
 }
 
@@ -103,7 +103,8 @@ fn is_listed(list: &[&str], folded: &str) -> bool {
     })
 }
 
-/// Without what some file system disregards: case, Unicode form, a stream, final dots and spaces.
+/// Removes what some file system ignores in a name: case, Unicode form, an NTFS stream, and
+/// trailing dots and spaces.
 pub fn folded(name: &[u8]) -> String {
     let name = String::from_utf8_lossy(name);
     let name = name.split(':').next().unwrap_or(&name);
@@ -117,14 +118,14 @@ pub fn folded(name: &[u8]) -> String {
     name.trim_end_matches(['.', ' ']).to_owned()
 }
 
-/// HFS+ passes over most of these in a name, and some reorder the text around them.
+/// HFS+ ignores most of these in a name, and some of them reorder the text around them.
 pub fn is_invisible(character: char) -> bool {
     matches!(character, '\u{61c}' | '\u{200b}'..='\u{200f}' | '\u{2028}'..='\u{202e}')
         || matches!(character, '\u{2060}'..='\u{206f}' | '\u{feff}')
 }
 
-/// Whether a tool is configured by a file of this folded name, or by all in such a folder.
+/// Whether a file with this folded name, or everything in such a folder, configures a tool.
 pub fn configures_a_tool(folded: &str, is_file: bool) -> bool {
     (is_file || folded != "head")
-        && (is_obeyed_at_start(folded) || is_listed(OBEYED_IN_A_REPOSITORY, folded))
+        && (is_loaded_at_start(folded) || is_listed(LOADED_IN_A_REPOSITORY, folded))
 }

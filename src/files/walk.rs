@@ -1,4 +1,4 @@
-//! Finds what a file or folder holds, in tree order, and what is left out of it.
+//! Lists the contents of a file or folder in tree order, and records what is left out.
 
 use std::ffi::{OsStr, OsString};
 use std::io;
@@ -13,10 +13,10 @@ use drawbridge_screen::{Flag, FlagKind};
 use super::FolderChoices;
 use super::categories::{is_drawbridge_home, is_history, is_log, is_log_folder};
 use super::ignore_rules::IgnoreRules;
-use super::overview::Sketch;
+use super::overview::OverviewBuilder;
 use crate::shares::is_in_history;
 
-pub struct Found {
+pub struct WalkEntry {
     pub name: OsString,
     pub depth: u8,
     pub is_folder: bool,
@@ -26,14 +26,14 @@ pub struct Found {
 pub struct Walk<'a> {
     choices: FolderChoices,
     limit: SizeLimit,
-    sketch: &'a mut Sketch,
+    overview_builder: &'a mut OverviewBuilder,
     root: PathBuf,
     /// A folder of logs was asked for, so its logs are wanted though they are ignored.
     wants_logs: bool,
     /// An ignored folder was asked for by name, so all that it holds is wanted.
     wants_ignored: bool,
     in_history: bool,
-    found: Vec<Found>,
+    found: Vec<WalkEntry>,
 }
 
 impl<'a> Walk<'a> {
@@ -41,14 +41,14 @@ impl<'a> Walk<'a> {
         source: &FileSource,
         choices: FolderChoices,
         limit: SizeLimit,
-        sketch: &'a mut Sketch,
+        overview_builder: &'a mut OverviewBuilder,
     ) -> Self {
         let root = source.path();
         let wants_logs = is_log_folder(&root);
         Self {
             choices,
             limit,
-            sketch,
+            overview_builder,
             root,
             wants_logs,
             wants_ignored: false,
@@ -58,17 +58,18 @@ impl<'a> Walk<'a> {
     }
 
     /// Reads no content, so that what is over a limit is refused quickly.
-    pub fn run(mut self, source: &FileSource, base: &Dir) -> Result<Vec<Found>, TransferFault> {
+    pub fn run(mut self, source: &FileSource, base: &Dir) -> Result<Vec<WalkEntry>, TransferFault> {
         let metadata = base.metadata(&source.inside).map_err(|_| TransferFault::Unreadable)?;
-        let (root, is_folder) = (self.root.clone(), metadata.is_dir());
-        self.found.push(Found {
+        let root = self.root.clone();
+        let is_folder = metadata.is_dir();
+        self.found.push(WalkEntry {
             name: (&source.name).into(),
             depth: 0,
             is_folder,
             is_history: self.in_history,
         });
         let rules = if self.in_history {
-            self.sketch.warn(history_flag());
+            self.overview_builder.warn(history_flag());
             IgnoreRules::Nothing
         } else if self.choices.include_ignored {
             IgnoreRules::Nothing
@@ -81,8 +82,9 @@ impl<'a> Walk<'a> {
                 open(base, source.inside.as_ref()).map_err(|_| TransferFault::Unreadable)?;
             self.enter(&folder, children, &root, &rules, 1)?;
         } else {
-            rules.flag().into_iter().for_each(|flag| self.sketch.warn(flag));
-            self.sketch.overview.holds_ignored = rules.ignores(&root, false) && !is_log(&root);
+            rules.flag().into_iter().for_each(|flag| self.overview_builder.warn(flag));
+            self.overview_builder.overview.holds_ignored =
+                rules.ignores(&root, false) && !is_log(&root);
             self.limit.check(metadata.len())?;
         }
         Ok(self.found)
@@ -99,7 +101,7 @@ impl<'a> Walk<'a> {
         if children.len() > MAX_ENTRIES {
             return Err(TransferFault::TooMany);
         }
-        rules.flag().into_iter().for_each(|flag| self.sketch.warn(flag));
+        rules.flag().into_iter().for_each(|flag| self.overview_builder.warn(flag));
         for name in children {
             let path = path.join(&name);
             let in_history = self.in_history;
@@ -107,13 +109,13 @@ impl<'a> Walk<'a> {
             self.in_history = in_history;
             if let Some(why) = skipped {
                 let inside = path.strip_prefix(&self.root).unwrap_or(&path);
-                self.sketch.skip(&slashed(inside), why);
+                self.overview_builder.skip(&slashed(inside), why);
             }
         }
         Ok(())
     }
 
-    /// Says why, if the entry is left out.
+    /// Returns the reason if the entry is left out.
     fn visit(
         &mut self,
         folder: &Dir,
@@ -139,7 +141,7 @@ impl<'a> Walk<'a> {
             if !self.choices.include_history {
                 return Ok(Some(SkipReason::History));
             }
-            self.sketch.warn(history_flag());
+            self.overview_builder.warn(history_flag());
             self.in_history = true;
             &IgnoreRules::Nothing
         } else {
@@ -148,7 +150,7 @@ impl<'a> Walk<'a> {
         let opened = is_folder.then(|| open(folder, &name));
         let is_ignored = rules.ignores(path, is_folder);
         if is_ignored && self.wants_ignored {
-            self.sketch.overview.holds_ignored |= !is_folder && !is_log(path);
+            self.overview_builder.overview.holds_ignored |= !is_folder && !is_log(path);
         } else if is_ignored {
             let is_kept = match &opened {
                 None => self.wants_logs && is_log(path),
@@ -169,14 +171,16 @@ impl<'a> Walk<'a> {
         match opened {
             Some(Err(_)) => return Ok(Some(SkipReason::Unreadable)),
             Some(Ok((inner, children))) => {
-                self.found.push(Found { name, depth, is_folder, is_history: self.in_history });
+                self.found.push(WalkEntry { name, depth, is_folder, is_history: self.in_history });
                 let rules = if is_ignored { IgnoreRules::Everything } else { rules.enter(path) };
                 self.enter(&inner, children, path, &rules, depth + 1)?;
             }
             None if self.limit.check(metadata.len()).is_err() => {
                 return Ok(Some(SkipReason::TooLarge));
             }
-            None => self.found.push(Found { name, depth, is_folder, is_history: self.in_history }),
+            None => {
+                self.found.push(WalkEntry { name, depth, is_folder, is_history: self.in_history })
+            }
         }
         Ok(None)
     }

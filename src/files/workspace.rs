@@ -1,4 +1,4 @@
-//! `private/transfers/ID/`: all that one transfer keeps on disk until it is over.
+//! `private/transfers/ID/`: everything that one transfer keeps on disk until it ends.
 
 use std::path::{Path, PathBuf};
 use std::{fs, io};
@@ -17,7 +17,7 @@ impl Workspace {
         Self(home.transfers().join(id.to_string()))
     }
 
-    /// Those that earlier runs have left.
+    /// The workspaces left from before the node started.
     pub fn existing(home: &Home) -> Vec<RequestId> {
         let entries = fs::read_dir(home.transfers()).into_iter().flatten().flatten();
         entries.filter_map(|entry| entry.file_name().to_str()?.parse().ok()).collect()
@@ -53,7 +53,7 @@ impl Workspace {
         self.0.join("renames.txt")
     }
 
-    /// Says where the partial is about to be moved.
+    /// The file that records where the partial is about to be moved.
     pub(super) fn landing(&self) -> PathBuf {
         self.0.join("landing.json")
     }

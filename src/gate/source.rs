@@ -144,7 +144,7 @@ impl SourceFile {
     /// Computes lines and columns in one pass, since a minified file has many findings on one line.
     fn to_hits(&self, mut findings: Vec<TreeFinding>) -> Vec<Hit> {
         findings.sort_by_key(|finding| finding.range.start);
-        let mut place = screen::Place::default();
+        let mut place = screen::TextPosition::default();
         let hit =
             |TreeFinding { rule_id, cwe, severity, confidence, range, message, remediation }| {
                 let Range { start, .. } = range;

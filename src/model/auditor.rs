@@ -11,7 +11,7 @@ pub enum Auditor {
     Endpoint(Endpoint),
 }
 
-/// One that speaks OpenAI's chat completions.
+/// An endpoint that implements OpenAI's chat completions API.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Endpoint {
@@ -24,7 +24,8 @@ pub struct Endpoint {
 const COMPLETIONS: &str = "/chat/completions";
 
 impl Auditor {
-    /// Tidies what was typed. A message never repeats it, since it may hold a key.
+    /// Validates and normalises what was typed. An error never repeats the input, since it may
+    /// contain a key.
     pub fn checked(self) -> Result<Self, String> {
         let Self::Endpoint(Endpoint { url, model, key_variable }) = self else { return Ok(self) };
         let is_plain = |url: &Url| {

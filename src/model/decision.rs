@@ -23,7 +23,7 @@ pub struct Decision {
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct RecordedDecision {
     pub id: DecisionId,
-    /// On its owner's clock.
+    /// The time of the last change, on its owner's clock.
     #[serde(with = "super::time::as_date")]
     pub updated: Timestamp,
     #[serde(flatten)]
@@ -31,7 +31,8 @@ pub struct RecordedDecision {
 }
 
 impl Decision {
-    /// What a person or an agent typed, without blank items and the spaces around each text.
+    /// Removes blank items and surrounding spaces from what a person or an agent typed, and
+    /// validates the result.
     pub fn tidied(self) -> Result<Self, Problem> {
         let tidy = |text: &Text| Text::from_unchecked(text.as_str().trim().replace("\r\n", "\n"));
         let list = |items: &[Text]| {
@@ -51,15 +52,18 @@ impl Decision {
     pub fn check(&self) -> Result<(), Problem> {
         let lists = [&self.alternatives, &self.sources, &self.tags];
         let fault = if self.texts().any(|text| text.as_str().trim().is_empty()) {
-            "Give it a title, the decision and why."
+            "Give it a title, the decision and the reason.".to_owned()
         } else if self.title.as_str().len() > MAX_TITLE_BYTES {
-            "The title is over 500 bytes. Shorten it."
+            format!("The title is too long (limit: {MAX_TITLE_BYTES} bytes). Shorten it.")
         } else if lists.iter().any(|list| list.len() > MAX_DECISION_ITEMS) {
-            "Give at most 30 each of alternatives, sources and tags."
+            format!("Give at most {MAX_DECISION_ITEMS} each of alternatives, sources and tags.")
         } else if self.bytes() > MAX_DECISION_BYTES {
-            "It is over 12 KB in all. Shorten it, and name a file in the sources for the rest."
+            format!(
+                "It is too long (limit: {}). Shorten it, and name a file in the sources for the rest.",
+                super::Size(MAX_DECISION_BYTES as u64)
+            )
         } else if !self.texts().all(|text| text.is_plain_within(MAX_DECISION_BYTES)) {
-            "It holds control characters. Remove them."
+            "It contains control characters. Remove them.".to_owned()
         } else {
             return Ok(());
         };
@@ -71,7 +75,7 @@ impl Decision {
         [&self.title, &self.decision, &self.why].into_iter().chain(lists)
     }
 
-    /// As JSON.
+    /// The size of the decision as JSON.
     pub fn bytes(&self) -> usize {
         serde_json::to_vec(self).expect("a decision serialises").len()
     }

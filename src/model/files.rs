@@ -15,7 +15,8 @@ use super::{Text, Timestamp};
 #[serde(tag = "kind", rename_all = "snake_case")]
 pub enum TransferFault {
     TooLarge(SizeLimit),
-    /// Too many entries, too deep, or too much in names.
+    /// There are too many entries, they are nested too deeply, or their paths are too long in
+    /// total.
     TooMany,
     DiskFull {
         whose: Side,
@@ -135,11 +136,11 @@ impl fmt::Display for Size {
 /// A file or folder, which is only ever opened through a handle on `base`.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct FileSource {
-    /// A shared folder or, if not `shared`, the folder that holds it.
+    /// A shared folder or, if `shared` is false, the folder that contains the file.
     pub base: String,
-    /// Below `base`, with links followed.
+    /// The path relative to `base`, with symbolic links resolved.
     pub inside: String,
-    /// What it was called by whoever chose it, which differs for a link.
+    /// The name under which it was chosen, which differs from the real name for a symbolic link.
     pub name: String,
     pub shared: bool,
 }
@@ -150,7 +151,7 @@ impl FileSource {
     }
 }
 
-/// It holds installed packages, which are not the project's code.
+/// Whether a folder of this name contains installed packages rather than the project's own code.
 pub fn is_dependency_folder(name: &OsStr) -> bool {
     ["node_modules", ".venv", "venv", "site-packages"].iter().any(|known| name == *known)
 }

@@ -1,4 +1,5 @@
-//! What the person decides about the gate: in `guard/` for their own agent, in the vault for a woken one.
+//! The person's settings for the code gate. They are in `guard/` for their own agent, and in the
+//! vault for a woken one.
 
 use serde::{Deserialize, Serialize};
 
@@ -102,21 +103,21 @@ impl Engines {
 }
 
 impl Suppression {
-    /// The list with this finding in it once.
+    /// Returns the list with this finding added, replacing any earlier entry for it.
     pub fn added_to(
         list: &[Self],
         id: FindingId,
         reason: &str,
         at: Timestamp,
-    ) -> Result<Vec<Self>, &'static str> {
+    ) -> Result<Vec<Self>, String> {
         let reason = reason.trim().to_owned();
         let others = list.iter().filter(|other| other.id != id).cloned();
         if reason.is_empty() || reason.chars().count() > MAX_REASON_CHARS {
-            return Err("Give a reason, of up to 500 characters.");
+            return Err(format!("Give a reason of up to {MAX_REASON_CHARS} characters."));
         }
         let list: Vec<_> = others.chain([Self { id, reason, at }]).collect();
-        (list.len() <= MAX_SUPPRESSED)
-            .then_some(list)
-            .ok_or("1,000 findings are suppressed, which is the most. Remove one first.")
+        (list.len() <= MAX_SUPPRESSED).then_some(list).ok_or_else(|| {
+            format!("Too many findings are suppressed (limit: {MAX_SUPPRESSED}). Remove one first.")
+        })
     }
 }

@@ -67,14 +67,13 @@ impl Finding {
     pub const DENIED_EARLIER: &str = "denied.earlier";
 
     pub fn new(rule: impl ToString, verdict: Verdict, reason: impl ToString) -> Self {
-        let (advice, excerpt, proofs) = Default::default();
         Self {
             rule: rule.to_string(),
             verdict,
             reason: reason.to_string(),
-            advice,
-            excerpt,
-            proofs,
+            advice: String::new(),
+            excerpt: String::new(),
+            proofs: Vec::new(),
         }
     }
 
@@ -93,7 +92,7 @@ impl Finding {
     }
 }
 
-/// A proof that a class asks for, and what there is of it.
+/// A proof that a class of action requires, and whether it has been provided.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct RequiredProof {
     pub kind: ProofKind,

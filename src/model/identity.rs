@@ -9,7 +9,7 @@ use super::Bytes;
 /// This computer's Ed25519 key pair. The secret half is wiped on drop.
 pub struct Identity(SigningKey);
 
-/// What a peer is. Its name is only a local label.
+/// A computer's identity. Its name is only a local label.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub struct PublicKey(pub Bytes<32>);
 
@@ -37,7 +37,8 @@ impl Identity {
 }
 
 impl PublicKey {
-    /// For a record about this computer. A record's id is not sealed, so it must not be the key.
+    /// The id of a stored record about this key's computer. Record ids are not encrypted, so the
+    /// key itself must not be used.
     pub fn record_id(&self) -> super::Digest {
         super::Digest::of(&self.0.0)
     }

@@ -64,8 +64,8 @@ impl Invite {
         [PREFIX.to_owned()].into_iter().chain(groups).collect::<Vec<_>>().join("-")
     }
 
-    /// Finds the invite in whatever a chat app made of it. Only letters and digits count, and the
-    /// code states its own length, so the words after it do no harm.
+    /// Finds the invite in pasted text, however a chat app has reformatted it. Only letters and
+    /// digits count, and the code states its own length, so any words after it are ignored.
     pub fn find(pasted: &str) -> Result<Self, Problem> {
         if pasted.len() > MAX_PASTED_INVITE_BYTES {
             return Err(Problem::InviteTooLong);
@@ -90,7 +90,9 @@ impl Invite {
         }
         let (key, rest) = body.get(1..)?.split_first_chunk()?;
         let (secret, mut fields) = rest.split_first_chunk()?;
-        let (mut name, mut addresses, mut relay) = (None, Vec::new(), None);
+        let mut name = None;
+        let mut addresses = Vec::new();
+        let mut relay = None;
         while let [tag, length, rest @ ..] = fields
             && *tag != FIELD_END
         {
@@ -130,7 +132,8 @@ impl InviteSecret {
         Self(Bytes::random())
     }
 
-    /// Proves the secret for one handshake, so a proof that is overheard is of no use elsewhere.
+    /// Proves knowledge of the secret for one handshake, so an intercepted proof is useless
+    /// elsewhere.
     pub fn proof(&self, handshake: &Digest) -> Digest {
         self.derive("drawbridge join", &handshake.0)
     }

@@ -23,9 +23,11 @@ pub const MAX_ADDRESSES: usize = 8;
 
 /// The pasted text that is searched for an invite.
 pub const MAX_PASTED_INVITE_BYTES: usize = 16 * 1024;
-/// Invites made here and not yet used, and also invites given to this computer and not settled.
+/// The limit on unused invites that were made here, and separately on pending invites that were
+/// given to this computer.
 pub const MAX_OPEN_INVITES: usize = 20;
-/// Used and expired invites that are remembered so that a latecomer learns which it was.
+/// How many used and expired invites are remembered, so that a late joiner can be told which of the
+/// two happened.
 pub const MAX_SPENT_INVITES: usize = 100;
 
 /// Unfinished requests with one peer, in each direction.
@@ -33,7 +35,7 @@ pub const MAX_OPEN_PER_PEER: usize = 100;
 /// Results kept for `check_inbox`. Older ones can still be read with `get_reply`.
 pub const MAX_UNREAD_OUTCOMES: usize = 100;
 
-/// What woken agents printed: the runs, and their size on disk.
+/// The transcripts of woken agents: how many runs are kept, and their size on disk.
 pub const MAX_TRANSCRIPTS: usize = 1_000;
 pub const MAX_TRANSCRIPTS_BYTES: usize = 64 * 1024 * 1024;
 /// The guard's record of woken runs: its size on disk, and the actions of one run.
@@ -45,7 +47,8 @@ pub const MAX_HOLD: Duration = Duration::from_secs(60 * 60);
 pub const MAX_HISTORY_BYTES: usize = 256 * 1024 * 1024;
 /// The paths inside the folders in History, for its search.
 pub const MAX_FILE_NAMES_BYTES: usize = 128 * 1024 * 1024;
-/// Finished requests of which nothing crossed, and the text that is kept of each.
+/// Finished requests for which nothing was cleared: how many are kept, and how much of each one's
+/// text.
 pub const MAX_UNCROSSED_ITEMS: usize = 200;
 pub const MAX_UNCROSSED_TEXT_BYTES: usize = 4 * 1024;
 
@@ -86,17 +89,17 @@ pub const MAX_WORK_BYTES: usize = 256 * 1024;
 /// How long a finished task's conversation, copy and patch are kept.
 pub const TASK_KEPT: Duration = Duration::from_secs(7 * 24 * 60 * 60);
 
-/// What is kept of all that one run prints, and of one thing that it prints.
+/// How much is kept of one run's whole output, and of one line of it.
 pub const MAX_PRINTED_BYTES: usize = 256 * 1024;
 pub const MAX_PRINTED_LINE_BYTES: usize = 16 * 1024;
-/// What a receipt lists. It counts the rest.
+/// How much a receipt lists. It only counts the rest.
 pub const MAX_COMMANDS: usize = 200;
 pub const MAX_COMMAND_BYTES: usize = 512;
 pub const MAX_CHANGED_FILES: usize = 500;
 
 /// The files in a task's own copy of the wake folder, which is on disk twice.
 pub const MAX_COPY_BYTES: u64 = 4_000_000_000;
-/// What is read in one go to give changed files their hashes. The rest are listed without.
+/// The most that is read to hash a task's changed files. Further files are listed without a hash.
 pub const MAX_HASHED_BYTES: u64 = 2_000_000_000;
 /// One file of ignore rules, and all of them together.
 pub const MAX_IGNORE_FILE_BYTES: u64 = 1024 * 1024;
@@ -108,14 +111,16 @@ pub const MAX_PATCH_LINES: usize = 500_000;
 pub const MAX_PATCH_FILES: usize = 10_000;
 /// All the files in a patch, before and after.
 pub const MAX_PATCHED_BYTES: u64 = 128_000_000;
-/// The search for a short diff, over all files. After it a patch is only longer than it need be.
+/// The time spent looking for a minimal diff, over all files. After it, the patch is still correct
+/// but longer.
 pub const MAX_DIFF_TIME: Duration = Duration::from_secs(5);
-/// In each of a patch's lists: of configuration, and of what was left out.
+/// The rows in each of a patch's lists, such as its configuration files and its left-out paths.
 pub const MAX_PATCH_NOTES: usize = 50;
 /// Names that are looked up to find where a link ends.
 pub const MAX_LINK_STEPS: usize = 32;
 
-/// One decision as JSON, which fits a tool result however it is escaped; its title; each of its lists.
+/// The size of one decision as JSON, which must fit in a tool result; the size of its title; and
+/// the length of each of its lists.
 pub const MAX_DECISION_BYTES: usize = 12_000;
 pub const MAX_TITLE_BYTES: usize = 500;
 pub const MAX_DECISION_ITEMS: usize = 30;
@@ -127,12 +132,13 @@ pub const MAX_COPIES_BYTES: usize = 200_000_000;
 /// The different words that are indexed in one brain.
 pub const MAX_INDEXED_WORDS: usize = 500_000;
 pub const MAX_QUERY_BYTES: usize = 1024;
-/// What a peer's search gives.
+/// The results of one search by a peer.
 pub const MAX_FOUND: usize = 10;
 /// One page of a copy: the size at which it is full, and the ids that it withdraws.
 pub const BRAIN_PAGE_BYTES: usize = 128 * 1024;
 pub const MAX_REMOVED_PER_PAGE: usize = 2_000;
-/// A copy that its owner has not confirmed for this long is dropped, as they may have unpaired.
+/// A copy of a brain is dropped if its owner has not confirmed it for this long, since they may
+/// have unpaired.
 pub const COPY_KEPT: Duration = Duration::from_secs(30 * 24 * 60 * 60);
 
 pub const MAX_GRANT_TIME: Duration = Duration::from_secs(7 * 24 * 60 * 60);

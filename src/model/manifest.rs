@@ -17,7 +17,7 @@ pub struct ManifestEntry {
     pub sha256: Option<Digest>,
 }
 
-/// Stands for all the entries in an offer.
+/// A hash and the totals of all the entries in an offer.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct ManifestSummary {
     pub digest: Digest,
@@ -35,9 +35,9 @@ pub struct ManifestChecker {
     paths_bytes: usize,
     /// The root's name is part of every path.
     root_bytes: usize,
-    /// The depth of an entry inside the last one, or beside it if that was a file.
+    /// The greatest depth that the next entry may have.
     deepest: usize,
-    trail: PathTracker,
+    path_tracker: PathTracker,
 }
 
 /// Follows entries in tree order, and gives each one's path below the root.
@@ -55,16 +55,15 @@ impl ManifestEntry {
 
 impl Default for ManifestChecker {
     fn default() -> Self {
-        let (hash, trail) = (Context::new(&SHA256), PathTracker::default());
         Self {
-            hash,
+            hash: Context::new(&SHA256),
             entries: 0,
             bytes: 0,
             largest: 0,
             paths_bytes: 0,
             root_bytes: 0,
             deepest: 0,
-            trail,
+            path_tracker: PathTracker::default(),
         }
     }
 }
@@ -83,7 +82,7 @@ impl ManifestChecker {
         self.bytes = self.bytes.checked_add(entry.size).ok_or(TransferFault::Damaged)?;
         self.largest = self.largest.max(entry.size);
         self.entries += 1;
-        let path = self.trail.step(entry.depth, &entry.name);
+        let path = self.path_tracker.step(entry.depth, &entry.name);
         self.paths_bytes += self.root_bytes + path.len();
         if entry.depth == 0 {
             self.root_bytes = path.len();
@@ -128,12 +127,12 @@ mod tests {
     use super::*;
 
     fn paths(entries: &[(usize, &str, Option<u64>)]) -> Result<Vec<String>, TransferFault> {
-        let mut tally = ManifestChecker::default();
+        let mut checker = ManifestChecker::default();
         let add = |&(depth, name, size): &(usize, &str, Option<u64>)| {
             let sha256 = size.map(|_| Digest::of(b""));
             let entry =
                 ManifestEntry { depth, name: name.to_owned(), size: size.unwrap_or(0), sha256 };
-            tally.add(&entry).map(str::to_owned)
+            checker.add(&entry).map(str::to_owned)
         };
         entries.iter().map(add).collect()
     }

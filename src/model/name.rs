@@ -12,7 +12,7 @@ use super::{Problem, PublicKey};
 pub struct Name(String);
 
 impl Name {
-    /// Stands in for a computer whose name the person has not confirmed.
+    /// A placeholder name for a computer whose name the person has not confirmed.
     pub fn unconfirmed(key: &PublicKey) -> Self {
         Self(format!("unpaired-{}", &key.to_string()[..8]))
     }

@@ -14,7 +14,7 @@ use super::{Bytes, Name, PublicKey, RelayAddress, RelayChoice, RendezvousContext
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct NetworkPlan {
     pub relay: Option<RelayChoice>,
-    /// Who may come through the relay.
+    /// Who may reach this computer through the relay.
     pub bonds: Vec<RendezvousContext>,
     /// Who is to be looked for.
     pub sought: Vec<RendezvousContext>,
@@ -27,7 +27,7 @@ pub struct DialTarget {
     pub bond: RendezvousContext,
     pub addresses: Vec<SocketAddr>,
     pub relay: Option<RelayAddress>,
-    /// The head start of the direct ways. With `None`, no relay is tried.
+    /// The head start that direct routes get over the relay. With `None`, no relay is tried.
     pub relay_after: Option<Duration>,
     /// Something waits to be sent, so the DHT is worth asking now.
     pub urgent: bool,
@@ -38,7 +38,7 @@ pub struct DialTarget {
 pub struct NetworkConditions {
     pub loopback: bool,
     pub dht_is_off: bool,
-    /// Counts wakings, clock jumps and changes of address.
+    /// Counts wakes from sleep, clock jumps and changes of address.
     pub moves: u64,
     pub no_network: bool,
     pub has_ipv6: bool,
@@ -56,11 +56,11 @@ pub struct NetworkConditions {
     pub peers: BTreeMap<PublicKey, PeerDiscovery>,
 }
 
-/// What lies between this computer and the DHT.
+/// The kind of NAT between this computer and the DHT.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum NatKind {
     None,
-    /// One outside port, whoever is addressed.
+    /// The NAT uses the same external port for every destination.
     Steady,
     Randomising,
 }
@@ -73,7 +73,7 @@ pub struct PeerDiscovery {
     pub relay_error: Option<RelayError>,
 }
 
-/// Any change in these is worth a dial at once.
+/// The addresses that discovery has found for a peer. Any change is worth a new dial at once.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct DiscoveredAddresses {
     /// From its record on the DHT, like `published` and `relay`.
@@ -85,7 +85,7 @@ pub struct DiscoveredAddresses {
     pub punched: Option<SocketAddr>,
 }
 
-/// How the search for a computer on the DHT stands.
+/// The state of the search for a computer on the DHT.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum DhtLookupState {
     #[default]
@@ -111,13 +111,13 @@ pub enum PathKind {
     Relay,
 }
 
-/// How a pipe runs, and so how another one to the same computer is opened.
+/// The route that a pipe takes, which is also how another pipe to the same computer is opened.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum PipeRoute {
     Direct(SocketAddr, PathKind),
-    /// This computer dialled at that relay.
+    /// This computer dialed at that relay.
     ToRelay(RelayAddress),
-    /// The other computer dialled at this one's relay.
+    /// The other computer dialed at this one's relay.
     FromRelay,
 }
 
@@ -130,7 +130,8 @@ impl PipeRoute {
     }
 }
 
-/// About the link itself. The only text, a relay's address, is one that the person approved.
+/// A signal about the link itself. The only text in one is a relay's address, which the person has
+/// approved.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum LinkSignal {
     Beat,

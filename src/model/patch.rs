@@ -10,7 +10,7 @@ pub struct Patch {
     pub sha256: Digest,
     pub bytes: u64,
     pub files: usize,
-    /// Lines, as is `removed`.
+    /// The numbers of lines added and removed.
     pub added: usize,
     pub removed: usize,
     /// Changed paths that configure an agent, a guard or Drawbridge, or that run by themselves.
@@ -34,7 +34,8 @@ pub struct Patch {
 /// One ignored file or folder, or all that one rule matches if that is many.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct IgnoredFiles {
-    /// The first of them, by which the person includes them all. A folder's ends with a slash.
+    /// The first such path, which identifies the group when the person includes it. A folder's path
+    /// ends with a slash.
     pub path: String,
     pub rule: String,
     /// How many more ignored files and folders this stands for.
@@ -56,7 +57,7 @@ pub struct PatchRevision {
 }
 
 impl Patch {
-    /// One with no files is only a card from which to include ignored ones.
+    /// A patch with no files exists only to give a card from which ignored files can be included.
     pub fn is_empty(&self) -> bool {
         self.files == 0
     }
@@ -82,6 +83,6 @@ pub struct TaskChanges {
 #[derive(Debug)]
 pub struct RewrittenFile {
     pub name: String,
-    /// Before and after, unless too much has been kept already.
+    /// The content before and after, or `None` if the limit on kept content was reached.
     pub contents: Option<[Vec<u8>; 2]>,
 }

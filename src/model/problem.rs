@@ -1,7 +1,7 @@
 use serde::{Deserialize, Serialize};
 
-use super::Name;
 use super::limits::*;
+use super::{Name, Size};
 
 /// Why a call from a person or an agent was refused. The variant's name is its stable code.
 /// No variant may carry the text of a request.
@@ -11,40 +11,40 @@ pub enum Problem {
     #[error("{0}")]
     BadArguments(String),
     #[error(
-        "A name has 1 to {MAX_NAME_CHARS} letters (a to z), digits and dashes, and does not start \
-         with a dash. For example: maya-laptop."
+        "A name must have 1 to {MAX_NAME_CHARS} letters (a to z), digits or dashes, and must not \
+         start with a dash. For example: maya-laptop."
     )]
     BadName,
     #[error("Another computer is already called {0} here. Choose a different name.")]
     NameTaken(Name),
     #[error("The text is empty. Write what you want to say.")]
     TextEmpty,
-    #[error("The text is over 256 KiB. Shorten it; anything that large is a file, for offer_file.")]
+    #[error("The text is too long (limit: {} KiB). Shorten it, or send it as a file with offer_file.", MAX_TEXT_BYTES / 1024)]
     TextTooLong,
-    #[error("Give at most {MAX_SOURCES} sources, each on one line, and 4 KiB in all.")]
+    #[error("Give at most {MAX_SOURCES} sources, each on one line, and at most {} KiB in total.", MAX_SOURCES_BYTES / 1024)]
     BadSources,
     #[error(
-        "A path or pattern can have 1 KiB and a reason or note 2 KiB, with no control characters. \
-         Shorten it."
+        "The text is too long or contains control characters (limits: {} KiB for a path or \
+         pattern, {} KiB for a reason or note). Shorten it.", MAX_PATH_BYTES / 1024, MAX_NOTE_BYTES / 1024
     )]
     BadFileText,
     #[error(
-        "No file or folder that can be read is at that path. Give its full path, or one inside \
+        "There is no readable file or folder at that path. Give its full path, or a path inside \
          that computer's shared folders."
     )]
     NoSuchFile,
     #[error(
-        "Cannot share {0:?}: {1}. Write one folder a line, by its full path or starting with ~."
+        "Cannot share {0:?}: {1}. Write one folder on each line, as a full path or starting with ~."
     )]
     BadFolder(String, String),
     #[error(
-        "That is in Drawbridge's own folder. Only received files and a task's work can be sent \
+        "That is in Drawbridge's data folder. Only received files and a task's work can be sent \
          from there."
     )]
     InDrawbridgeHome,
     #[error("Share at most {MAX_SHARED_FOLDERS} folders with one computer.")]
     TooManyFolders,
-    #[error("The largest file can be from 1 MB to 50,000 MB.")]
+    #[error("The largest file must be between {} MB and {} MB.", LARGEST_FILE_RANGE.start() / 1_000_000, LARGEST_FILE_RANGE.end() / 1_000_000)]
     BadLargestFile,
     #[error("That is not a file request that still needs a file. check_inbox lists those that do.")]
     NotAwaitingFile,
@@ -55,25 +55,28 @@ pub enum Problem {
     IsATask,
     #[error("That is not a task that you gave to that computer. list_requests shows the ids.")]
     NotYourTask,
-    #[error("That task is not waiting for a reply. get_task_result shows where it stands.")]
+    #[error("That task is not waiting for a reply. get_task_result shows its state.")]
     NoQuestionAsked,
-    #[error("A note can have 2 KiB, with no control characters. Shorten it.")]
+    #[error("The note is too long (limit: {} KiB) or contains control characters. Shorten it.", MAX_TASK_NOTE_BYTES / 1024)]
     BadNote,
-    #[error("Earlier notes are still waiting to be approved or sent. Go on without this one.")]
+    #[error("Earlier notes are still waiting to be approved or sent. Continue without this one.")]
     TooManyNotes,
-    #[error("A question or reply inside a task can have 32 KiB. Shorten it, or use offer_file.")]
+    #[error("The question or reply is too long (limit: {} KiB). Shorten it, or use offer_file.", MAX_REMARK_BYTES / 1024)]
     RemarkTooLong,
-    #[error("A task can ask {MAX_TASK_QUESTIONS} questions. Complete it as done or failed.")]
+    #[error(
+        "This task has asked too many questions (limit: {MAX_TASK_QUESTIONS}). Complete it as done \
+         or failed."
+    )]
     TooManyQuestions,
-    #[error("That task has no receipt: it is not over, or it ended before any work was reported.")]
+    #[error(
+        "That task has no receipt. It has not ended yet, or it ended before any work was reported."
+    )]
     NoReceipt,
-    #[error("That task has no patch. One is kept for 7 days after the task has ended.")]
+    #[error("That task has no patch. A patch is kept for {} days after its task has ended.", TASK_KEPT.as_secs() / (24 * 60 * 60))]
     NoPatch,
     #[error("Nothing was included. {0}")]
     NotIncluded(String),
-    #[error(
-        "You were woken for one request, and can do nothing about any other. Work on that one."
-    )]
+    #[error("You were woken for one request, and cannot act on any other. Work on that one.")]
     OutsideRun,
     #[error("The request that you were woken for needs nothing more from you. Stop now.")]
     RunOver,
@@ -81,28 +84,29 @@ pub enum Problem {
         "Ten offers to that computer are still waiting. Offer a folder instead of its files, or finish without this one."
     )]
     TooManyOffers,
-    #[error("No file or folder within your reach is at that path. Give its full path.")]
+    #[error("There is no file or folder that you may read at that path. Give its full path.")]
     OutOfReach,
-    #[error("Waking was not changed. {0}")]
+    #[error("The wake settings were not changed. {0}")]
     BadWaking(String),
     #[error("The auditor was not changed. {0}")]
     BadAuditor(String),
     #[error("The code gate was not changed. {0}")]
     BadGate(String),
-    #[error("This run has taken {MAX_ACTIONS_PER_RUN} actions, which is the most. Stop now.")]
+    #[error("This run has reached its limit of {MAX_ACTIONS_PER_RUN} actions. Stop now.")]
     TooManyActions,
 
     #[error("The decision was not saved. {0}")]
-    BadDecision(&'static str),
+    BadDecision(String),
     #[error("That decision has changed or is gone. Look at the Brain view again.")]
     DecisionChanged,
-    #[error("That decision holds a secret, so it cannot be shared. Edit the secret out first.")]
+    #[error("That decision contains a secret, so it cannot be shared. Edit the secret out first.")]
     DecisionHoldsSecret,
     #[error(
-        "The brain is full: it holds 100,000 decisions or 64 MB. Delete some in the Brain view."
+        "The brain is full (limit: {MAX_DECISIONS} decisions or {}). Delete some decisions in the \
+         Brain view.", Size(MAX_BRAIN_BYTES as u64)
     )]
     BrainFull,
-    #[error("A search can have 1 KiB, with no control characters. Give a few words.")]
+    #[error("The search is too long (limit: {} KiB) or contains control characters. Give a few words.", MAX_QUERY_BYTES / 1024)]
     BadQuery,
 
     #[error("No computer is paired yet. Call create_invite, or join_with_invite with a code.")]
@@ -119,7 +123,7 @@ pub enum Problem {
     NotYourRequest,
     #[error("That is not a question in the inbox. check_inbox lists those that can be answered.")]
     NotInInbox,
-    #[error("That question already has a different answer. list_requests shows where it stands.")]
+    #[error("That question already has a different answer. list_requests shows its state.")]
     AlreadyAnswered,
     #[error("That request is over. {0}")]
     AlreadyOver(String),
@@ -131,7 +135,7 @@ pub enum Problem {
 
     #[error("There is no invite in that text. Paste the whole code, which starts with drb1-.")]
     InviteMissing,
-    #[error("That text is over 16 KiB. Paste just the invite, which starts with drb1-.")]
+    #[error("That text is too long (limit: {} KiB). Paste just the invite, which starts with drb1-.", MAX_PASTED_INVITE_BYTES / 1024)]
     InviteTooLong,
     #[error("This invite is damaged: part of it is missing or changed. Copy all of it again.")]
     InviteDamaged,
@@ -139,7 +143,7 @@ pub enum Problem {
     InviteOwn,
     #[error(
         "This computer is already paired with {0}, so the invite is used or not needed. To pair \
-         afresh, first unpair on the Computers page."
+         again, first unpair on the Computers page."
     )]
     AlreadyPaired(Name),
     #[error(
@@ -175,15 +179,15 @@ pub enum Problem {
     #[error("That grant has already ended.")]
     UnknownGrant,
     #[error(
-        "One touch approves 1 to {MAX_APPROVED_AT_ONCE} different cards. A red card, a peer's task, \
-         a pairing, a relay, a patch or a held action takes a touch of its own."
+        "One touch can approve 1 to {MAX_APPROVED_AT_ONCE} different cards. A red card, a peer's \
+         task, a pairing, a relay, a patch or a held action needs a touch of its own."
     )]
     BadBatch,
     #[error("Nothing was denied. {0}")]
     BadDenialNote(&'static str),
     #[error("Drawbridge is not paused.")]
     NotPaused,
-    #[error("Drawbridge is paused, so it pairs with nobody. Choose Resume first.")]
+    #[error("Drawbridge is paused, so it cannot pair. Choose Resume first.")]
     Paused,
     #[error("Give the passkey a name of 1 to 40 characters, such as Phone.")]
     BadPasskeyName,
@@ -201,11 +205,11 @@ pub enum Problem {
     WrongRecoveryCode,
     #[error("A recovery code has 32 letters and digits, in groups of four. Check what you typed.")]
     BadRecoveryCode,
-    #[error("A passphrase needs at least {MIN_PASSPHRASE_CHARS} characters, and can have 1 KiB.")]
+    #[error("A passphrase must have at least {MIN_PASSPHRASE_CHARS} characters, and at most {} KiB.", MAX_PASSPHRASE_BYTES / 1024)]
     BadPassphrase,
     #[error("Nothing was installed. {0}")]
     UpdateFailed(String),
-    #[error("The audit log is intact, so it needs no new start.")]
+    #[error("The audit log is intact, so there is no need to start a new one.")]
     AuditLogIntact,
 
     #[error(
@@ -222,7 +226,9 @@ pub enum Problem {
         "This process may not open Drawbridge's socket. Run it as the same user, outside any sandbox."
     )]
     SocketForbidden,
-    #[error("Drawbridge did not answer. Check that `drawbridge start` still runs, then try again.")]
+    #[error(
+        "Drawbridge did not answer. Check that `drawbridge start` is still running, then try again."
+    )]
     Stopped,
     #[error("The passphrase is right, but Drawbridge could not start. {0}")]
     CannotStart(String),

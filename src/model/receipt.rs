@@ -1,4 +1,4 @@
-//! What a node says of a task that was done on it, under its signature. `docs/tasks.md` has the format.
+//! A node's signed record of a task that was done on it. `docs/tasks.md` describes the format.
 
 use serde::{Deserialize, Serialize};
 
@@ -8,16 +8,17 @@ use super::{
     Timestamp,
 };
 
-/// Keeps a signature for a receipt from serving as any other.
+/// A domain separator, which keeps a receipt's signature from being valid for anything else.
 const PURPOSE: &str = "drawbridge task receipt\n";
-/// A peer cannot read another, or a new fault, so either would need a new kind of message.
+/// A peer cannot read a different format or a new kind of fault, so adding either needs a new kind
+/// of message.
 const FORMAT: u32 = 1;
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(try_from = "Written", into = "Written")]
+#[serde(try_from = "ReceiptJson", into = "ReceiptJson")]
 pub struct TaskReceipt {
     pub facts: ReceiptFacts,
-    /// The short form leaves it out, and verifies all the same.
+    /// The short form of a receipt leaves this out, and can still be verified.
     pub work: Option<ObservedWork>,
     signature: Signature,
 }
@@ -83,7 +84,7 @@ pub struct EndedTask<'a> {
 }
 
 #[derive(Serialize, Deserialize)]
-struct Written {
+struct ReceiptJson {
     #[serde(flatten)]
     facts: serde_json::Map<String, serde_json::Value>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -109,7 +110,7 @@ impl TaskReceipt {
         Self { signature: worker.sign(&facts.to_sign()), facts, work: Some(ended.work) }
     }
 
-    /// Whether it is as `facts.worker` signed it. Whose key that is, the caller must know.
+    /// Whether the receipt is as `facts.worker` signed it. The caller must check whose key that is.
     pub fn is_intact(&self) -> bool {
         self.facts.format == FORMAT
             && self.facts.worker.signed(&self.facts.to_sign(), &self.signature)
@@ -135,11 +136,12 @@ impl ReceiptFacts {
 }
 
 impl ObservedWork {
-    /// `files` come with the count of those already left out. More are, until it fits.
+    /// `files` comes with the number of files that were already left out. More are left out until
+    /// the lists fit.
     pub fn new(files: Option<(Vec<ChangedFile>, usize)>, commands: Option<Commands>) -> Self {
         let commands = commands.map(|commands| (commands.listed, commands.left_out));
-        let (files, files_left_out) = Observed::fitted(files, MAX_CHANGED_FILES);
-        let (commands, commands_left_out) = Observed::fitted(commands, MAX_COMMANDS);
+        let (files, files_left_out) = Observed::truncated_to_fit(files, MAX_CHANGED_FILES);
+        let (commands, commands_left_out) = Observed::truncated_to_fit(commands, MAX_COMMANDS);
         Self { files, files_left_out, commands, commands_left_out }
     }
 
@@ -166,9 +168,10 @@ impl<T: Serialize> Observed<T> {
         }
     }
 
-    fn fitted(seen: Option<(Vec<T>, usize)>, most: usize) -> (Self, usize) {
+    fn truncated_to_fit(seen: Option<(Vec<T>, usize)>, most: usize) -> (Self, usize) {
         let Some((mut items, left_out)) = seen else { return (Self::Not, 0) };
-        let (all, mut bytes) = (items.len(), 0);
+        let all = items.len();
+        let mut bytes = 0;
         items.truncate(most);
         items.retain(|item| {
             bytes += json(item).len() + 1;
@@ -179,17 +182,17 @@ impl<T: Serialize> Observed<T> {
     }
 }
 
-impl TryFrom<Written> for TaskReceipt {
+impl TryFrom<ReceiptJson> for TaskReceipt {
     type Error = serde_json::Error;
 
-    /// By way of a map, because a flattened struct would let unknown, unsigned fields pass.
-    fn try_from(written: Written) -> Result<Self, Self::Error> {
-        let Written { facts, untrusted_from_other_agent: work, signature } = written;
+    /// Goes through a map, because a flattened struct would accept unknown, unsigned fields.
+    fn try_from(written: ReceiptJson) -> Result<Self, Self::Error> {
+        let ReceiptJson { facts, untrusted_from_other_agent: work, signature } = written;
         Ok(Self { facts: serde_json::from_value(facts.into())?, work, signature })
     }
 }
 
-impl From<TaskReceipt> for Written {
+impl From<TaskReceipt> for ReceiptJson {
     fn from(TaskReceipt { facts, work, signature }: TaskReceipt) -> Self {
         let facts = serde_json::from_slice(&json(&facts)).expect("facts are an object");
         Self { facts, untrusted_from_other_agent: work, signature }

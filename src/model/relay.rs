@@ -6,7 +6,8 @@ use serde::{Deserialize, Serialize};
 #[serde(deny_unknown_fields)]
 pub struct RelayChoice {
     pub address: RelayAddress,
-    /// Without this, the relay is the only address that this computer contacts.
+    /// Whether the relay is only a fallback. If not, it is the only address that this computer
+    /// contacts.
     pub fallback: bool,
 }
 

@@ -1,5 +1,5 @@
-//! What two computers share and nobody else has. Everything by which they find each other, on the
-//! DHT, on a LAN or at a relay, is derived from it.
+//! A secret that only two computers share. Everything that they use to find each other, on the DHT,
+//! on a LAN or at a relay, is derived from it.
 
 use zeroize::ZeroizeOnDrop;
 
@@ -15,7 +15,8 @@ pub enum RendezvousContext {
     Inviting(InviteSecret),
 }
 
-/// Each end has a secret of its own, which both know, so that neither takes its echo for the other.
+/// Each side has its own secret, which both know, so that neither mistakes its own messages for the
+/// other's.
 #[derive(Clone)]
 pub struct RendezvousSides {
     pub ours: RendezvousSide,
@@ -33,7 +34,7 @@ impl RendezvousContext {
         }
     }
 
-    /// `None` if the other key is not one that a computer can hold.
+    /// Returns `None` if the other computer's key is not a valid one.
     pub fn ends(&self, identity: &Identity) -> Option<RendezvousSides> {
         let own = identity.public_key();
         Some(match self {
@@ -60,7 +61,7 @@ impl RendezvousContext {
 }
 
 impl RendezvousSide {
-    /// No `purpose` may be the start of another.
+    /// No `purpose` may be a prefix of another.
     pub fn derive(&self, purpose: &str, context: &[u8]) -> Digest {
         Digest::keyed(&self.0.0, &[purpose.as_bytes(), context])
     }
@@ -79,7 +80,7 @@ mod tests {
     use crate::Bytes;
 
     #[test]
-    fn only_the_two_ends_of_a_bond_derive_its_secrets() {
+    fn only_the_two_sides_of_a_rendezvous_can_derive_its_secrets() {
         let [a, b, c] = [1, 2, 3].map(|n| Identity::from_seed(&Bytes([n; 32])));
         let secrets = |holder: &Identity, bond: RendezvousContext| {
             let RendezvousSides { ours, theirs } = bond.ends(holder).unwrap();

@@ -35,7 +35,7 @@ pub struct Rules {
     pub brain: Rule,
 }
 
-/// Names the rule that governs a crossing.
+/// Selects the rule that governs a message.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Topic {
     Questions,

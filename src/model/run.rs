@@ -35,7 +35,7 @@ pub enum RunFault {
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct RunFailure {
     pub fault: RunFault,
-    /// The cause and the next step, for the person here alone.
+    /// The cause and the next step. Only this computer's person sees it.
     pub detail: String,
 }
 
@@ -143,7 +143,8 @@ impl AllowedCommands {
         *self.0.entry(listed).or_default() += usize::from(may_run);
     }
 
-    /// In the stream of a run that is cut off, a held command looks like one that was running.
+    /// Removes commands that the guard did not let run. In the output of an interrupted run, a held
+    /// command looks like one that was running.
     pub fn correct(mut self, transcript: &mut Transcript) {
         let Some(commands) = &mut transcript.commands else { return };
         commands.listed.retain(|command| {
@@ -170,12 +171,12 @@ impl Extend<Text> for Commands {
     }
 }
 
-/// Cut between words where there are any, since no screen would know half of a secret.
+/// Cuts between words if possible, since no screen would recognise half of a secret.
 fn shortened(text: &str, bytes: usize) -> String {
     match text.split_at(text.floor_char_boundary(bytes)) {
         (_, "") => text.to_owned(),
         (start, _) => {
-            format!("{} […]", start.rsplit_once(char::is_whitespace).map_or(start, |it| it.0))
+            format!("{} […]", start.rsplit_once(char::is_whitespace).map_or(start, |parts| parts.0))
         }
     }
 }

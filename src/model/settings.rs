@@ -73,7 +73,7 @@ pub struct AddressList(pub Vec<HostPort>);
 #[serde(try_from = "String")]
 pub struct HostPort(String);
 
-/// The carrier for files.
+/// The transport for files.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum FileTransport {
@@ -101,7 +101,7 @@ const DAY: u32 = 24 * 60 * 60;
 /// Accepts the file as editors save it: with a byte order mark, comments or trailing commas.
 pub fn parse_settings<T: DeserializeOwned>(file: &[u8]) -> Result<T, String> {
     let (text, ..) = encoding_rs::UTF_8.decode(file);
-    // Read twice, because only the second reading can name the key that is at fault.
+    // Parse twice, because only deserialising from a `Value` can name the key that is at fault.
     let value: serde_json::Value = json5::from_str(&text).map_err(|error| error.to_string())?;
     if !value.is_object() {
         return Err("expected an object, such as {}".to_owned());
@@ -118,8 +118,12 @@ impl Settings {
 
 impl Default for Settings {
     fn default() -> Self {
-        let (limits, network) = Default::default();
-        Self { notify: true, max_file_bytes: None, limits, network }
+        Self {
+            notify: true,
+            max_file_bytes: None,
+            limits: Limits::default(),
+            network: NetworkSettings::default(),
+        }
     }
 }
 
@@ -143,16 +147,16 @@ impl Default for NetworkSettings {
 impl NetworkSettings {
     pub fn places_of(&self, peer: &Name) -> impl Iterator<Item = &HostPort> {
         let listed = self.peers.iter().filter(|(name, _)| name.matches(peer.as_str()));
-        listed.flat_map(|(_, places)| &places.0)
+        listed.flat_map(|(_, addresses)| &addresses.0)
     }
 }
 
 impl TryFrom<Vec<HostPort>> for AddressList {
     type Error = String;
 
-    fn try_from(places: Vec<HostPort>) -> Result<Self, String> {
-        match places.len() {
-            0..=MAX_ADDRESSES => Ok(Self(places)),
+    fn try_from(addresses: Vec<HostPort>) -> Result<Self, String> {
+        match addresses.len() {
+            0..=MAX_ADDRESSES => Ok(Self(addresses)),
             _ => Err(format!("list at most {MAX_ADDRESSES} addresses")),
         }
     }
@@ -168,13 +172,13 @@ impl TryFrom<String> for HostPort {
     type Error = String;
 
     fn try_from(typed: String) -> Result<Self, String> {
-        let place = typed.trim();
+        let text = typed.trim();
         let is_name = |host: &str| {
             !host.is_empty() && host.chars().all(|c| c.is_ascii_alphanumeric() || "-._".contains(c))
         };
-        match place.rsplit_once(':').map(|(host, port)| (host, port.parse::<u16>())) {
-            Some((host, Ok(1..))) if is_name(host) || place.parse::<SocketAddr>().is_ok() => {
-                Ok(Self(place.to_owned()))
+        match text.rsplit_once(':').map(|(host, port)| (host, port.parse::<u16>())) {
+            Some((host, Ok(1..))) if is_name(host) || text.parse::<SocketAddr>().is_ok() => {
+                Ok(Self(text.to_owned()))
             }
             _ => Err(format!(
                 "{typed:?} is not a host with a port, such as \"192.0.2.1:47800\", \

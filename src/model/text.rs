@@ -13,7 +13,7 @@ use super::limits::{MAX_SOURCES, MAX_SOURCES_BYTES, MAX_TEXT_BYTES};
 #[derive(Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Text(Arc<str>);
 
-/// What an answer rests on, such as paths and links: one line each.
+/// The sources of an answer, such as paths and links. Each is one line.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Sources(Vec<Text>);
 
@@ -37,7 +37,8 @@ impl Text {
         Ok(())
     }
 
-    /// For the short texts that go with files, which must fit one tool result however escaped.
+    /// Checks a short text, such as a note with a file. It may have no control characters, so that
+    /// it fits in one tool result when escaped.
     pub fn is_plain_within(&self, bytes: usize) -> bool {
         let is_odd = |character: char| character.is_control() && !"\t\n\r".contains(character);
         self.0.len() <= bytes && !self.0.contains(is_odd) && self.check().is_ok()
@@ -90,8 +91,8 @@ impl TryFrom<Vec<String>> for Sources {
     }
 }
 
-/// One line of JSON in which nothing can close the fence, or be taken by a client for a mention of
-/// a file or a skill.
+/// Formats a value as one line of JSON in which nothing can close a surrounding tag, or be read by
+/// a client as a mention of a file or a skill.
 pub fn as_data(value: &serde_json::Value) -> String {
     let mut line = String::new();
     for character in value.to_string().chars() {

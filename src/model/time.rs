@@ -46,7 +46,7 @@ impl fmt::Display for Timestamp {
     }
 }
 
-/// For `#[serde(with)]`, where people read the time. Only the spelling that is written is read.
+/// For `#[serde(with)]` on times that people read. It accepts only the exact format that it writes.
 pub(super) mod as_date {
     use serde::de::Error;
     use serde::{Deserialize, Deserializer, Serializer};

@@ -12,10 +12,10 @@ pub enum NetworkScope {
     Network,
 }
 
-const LOOKUP_TIME: std::time::Duration = std::time::Duration::from_secs(5);
+const LOOKUP_TIMEOUT: std::time::Duration = std::time::Duration::from_secs(5);
 
 impl NetworkScope {
-    /// Addresses come from invites and peers, so only those that can be one computer are dialled.
+    /// Addresses come from invites and peers, so only unicast ones are dialed.
     pub fn may_dial(self, address: SocketAddr) -> bool {
         let ip = address.ip().to_canonical();
         let one_computer = !ip.is_unspecified()
@@ -46,11 +46,12 @@ impl NetworkScope {
     }
 
     /// On loopback no name is looked up, since that would leave this computer.
-    pub(super) async fn resolve(self, place: &str) -> Vec<SocketAddr> {
+    pub(super) async fn resolve(self, host_and_port: &str) -> Vec<SocketAddr> {
         if self == Self::Loopback {
-            return place.parse().into_iter().collect();
+            return host_and_port.parse().into_iter().collect();
         }
-        let found = tokio::time::timeout(LOOKUP_TIME, tokio::net::lookup_host(place)).await;
+        let found =
+            tokio::time::timeout(LOOKUP_TIMEOUT, tokio::net::lookup_host(host_and_port)).await;
         found.into_iter().flatten().flatten().take(MAX_ADDRESSES).collect()
     }
 
@@ -59,8 +60,8 @@ impl NetworkScope {
         interfaces.iter().map(if_addrs::Interface::ip).collect()
     }
 
-    /// Where a peer might reach this computer. The two families take turns, IPv4 first, so that a
-    /// crowd of container bridges does not push IPv6 out.
+    /// The addresses at which a peer might reach this computer. IPv4 and IPv6 alternate, starting
+    /// with IPv4, so that many container bridges cannot crowd out IPv6.
     pub(super) fn own_addresses(self, bound: SocketAddr) -> Vec<SocketAddr> {
         let (ipv4, ipv6): (Vec<_>, Vec<_>) = self.own_ips().into_iter().partition(IpAddr::is_ipv4);
         let ipv6 = ipv6.into_iter().filter(|_| bound.is_ipv6());
@@ -74,8 +75,8 @@ impl NetworkScope {
     }
 }
 
-/// The way to `remote` without a relay.
-pub(super) fn direct_way(remote: SocketAddr) -> PipeRoute {
+/// The route to `remote` without a relay.
+pub(super) fn direct_route(remote: SocketAddr) -> PipeRoute {
     let is_near = match remote.ip().to_canonical() {
         // A LAN's IPv6 addresses are public ones, in the same /64 as this computer's.
         IpAddr::V6(ip) if !is_private(ip.into()) => interfaces().iter().any(
@@ -86,7 +87,7 @@ pub(super) fn direct_way(remote: SocketAddr) -> PipeRoute {
     PipeRoute::Direct(remote, if is_near { PathKind::Lan } else { PathKind::Direct })
 }
 
-/// Not a LAN's, and not one that a carrier shares among its customers.
+/// Whether the address is neither private nor in the range for carrier-grade NAT.
 pub(super) fn is_public(ip: IpAddr) -> bool {
     let is_shared = matches!(ip, IpAddr::V4(ip) if matches!(ip.octets(), [100, 64..128, ..]));
     !is_private(ip) && !is_shared && !ip.is_unspecified()
@@ -94,7 +95,9 @@ pub(super) fn is_public(ip: IpAddr) -> bool {
 
 fn interfaces() -> Vec<if_addrs::Interface> {
     let mut all = if_addrs::get_if_addrs().unwrap_or_default();
-    all.retain(|it| it.is_oper_up() && !it.ip().is_loopback() && !is_link_local(it.ip()));
+    all.retain(|interface| {
+        interface.is_oper_up() && !interface.ip().is_loopback() && !is_link_local(interface.ip())
+    });
     all
 }
 

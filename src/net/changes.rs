@@ -6,34 +6,34 @@ use std::time::{Duration, Instant, SystemTime};
 
 use super::NetworkScope;
 use super::address::is_public;
-use super::board::Board;
+use super::shared_conditions::SharedConditions;
 
-const LOOK_EVERY: Duration = Duration::from_secs(1);
-/// More than a busy computer is ever late.
-const JUMP: Duration = Duration::from_secs(10);
+const POLL_INTERVAL: Duration = Duration::from_secs(1);
+/// A gap longer than any delay that a busy computer would cause.
+const CLOCK_JUMP: Duration = Duration::from_secs(10);
 
 #[derive(Clone)]
-struct Glance {
+struct SystemSnapshot {
     monotonic: Instant,
     wall: SystemTime,
     ips: BTreeSet<IpAddr>,
 }
 
-pub async fn watch(scope: NetworkScope, board: Board) {
-    let mut last = Glance::now(scope);
+pub async fn watch(scope: NetworkScope, shared_conditions: SharedConditions) {
+    let mut last = SystemSnapshot::now(scope);
     loop {
-        let glance = Glance::now(scope);
-        board.update(|conditions| {
-            conditions.moves += u64::from(glance.differs_from(&last));
-            conditions.no_network = scope == NetworkScope::Network && glance.ips.is_empty();
-            conditions.has_ipv6 = glance.ips.iter().any(|&ip| ip.is_ipv6() && is_public(ip));
+        let snapshot = SystemSnapshot::now(scope);
+        shared_conditions.update(|conditions| {
+            conditions.moves += u64::from(snapshot.differs_from(&last));
+            conditions.no_network = scope == NetworkScope::Network && snapshot.ips.is_empty();
+            conditions.has_ipv6 = snapshot.ips.iter().any(|&ip| ip.is_ipv6() && is_public(ip));
         });
-        last = glance;
-        tokio::time::sleep(LOOK_EVERY).await;
+        last = snapshot;
+        tokio::time::sleep(POLL_INTERVAL).await;
     }
 }
 
-impl Glance {
+impl SystemSnapshot {
     fn now(scope: NetworkScope) -> Self {
         let ips = scope.own_ips().into_iter().collect();
         Self { monotonic: Instant::now(), wall: SystemTime::now(), ips }
@@ -42,7 +42,7 @@ impl Glance {
     /// On Linux only the wall clock runs during sleep; on other systems both do.
     fn differs_from(&self, last: &Self) -> bool {
         let wall = self.wall.duration_since(last.wall).unwrap_or_else(|back| back.duration());
-        self.ips != last.ips || wall.max(self.monotonic - last.monotonic) > JUMP
+        self.ips != last.ips || wall.max(self.monotonic - last.monotonic) > CLOCK_JUMP
     }
 }
 
@@ -52,15 +52,15 @@ mod tests {
 
     #[test]
     fn sleep_a_clock_jump_and_a_new_address_are_changes_and_passing_time_is_not() {
-        let (last, hour) = (Glance::now(NetworkScope::Loopback), Duration::from_secs(3600));
-        let (monotonic, wall) = (last.monotonic + LOOK_EVERY, last.wall + LOOK_EVERY);
-        let next = Glance { monotonic, wall, ..last.clone() };
+        let (last, hour) = (SystemSnapshot::now(NetworkScope::Loopback), Duration::from_secs(3600));
+        let (monotonic, wall) = (last.monotonic + POLL_INTERVAL, last.wall + POLL_INTERVAL);
+        let next = SystemSnapshot { monotonic, wall, ..last.clone() };
         assert!(!next.differs_from(&last));
         for changed in [
-            Glance { wall: wall + hour, ..next.clone() },
-            Glance { wall: wall - hour, ..next.clone() },
-            Glance { monotonic: monotonic + hour, ..next.clone() },
-            Glance { ips: [IpAddr::from([192, 0, 2, 1])].into(), ..next.clone() },
+            SystemSnapshot { wall: wall + hour, ..next.clone() },
+            SystemSnapshot { wall: wall - hour, ..next.clone() },
+            SystemSnapshot { monotonic: monotonic + hour, ..next.clone() },
+            SystemSnapshot { ips: [IpAddr::from([192, 0, 2, 1])].into(), ..next.clone() },
         ] {
             assert!(changed.differs_from(&last));
         }

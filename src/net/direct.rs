@@ -10,17 +10,17 @@ use drawbridge_model::network::NetworkConditions;
 use socket2::Type;
 use tokio::sync::mpsc;
 
-use super::tcp::TcpCarrier;
+use super::tcp::TcpTransport;
 use super::{IncomingConnection, NetworkSetup, QuicEndpoint};
 
 pub struct DirectSockets {
     pub quic: QuicEndpoint,
     /// `None` keeps files on QUIC, in both directions.
-    pub tcp: Option<TcpCarrier>,
+    pub tcp: Option<TcpTransport>,
 }
 
 impl DirectSockets {
-    /// Whether the ports that the settings name are free, without answering on them.
+    /// Checks that the ports in the settings are free, without answering on them.
     pub fn check(setup: &NetworkSetup) -> anyhow::Result<()> {
         bind_tcp(setup)?;
         let bind = |port| setup.scope.bind(Type::DGRAM, port);
@@ -31,20 +31,23 @@ impl DirectSockets {
         Ok(Self { quic: bind_quic(setup)?, tcp: bind_tcp(setup)? })
     }
 
-    /// Where a peer may dial without first agreeing on it.
+    /// The addresses that a peer can dial without hole punching.
     pub(super) fn addresses(&self, conditions: &NetworkConditions) -> Vec<SocketAddr> {
         let outside = conditions.fixed.iter().copied().chain(conditions.mapped);
         outside.chain(self.quic.addresses()).take(MAX_ADDRESSES).collect()
     }
 
-    pub(super) async fn pass_on_knocks(&self, knocks: mpsc::Sender<IncomingConnection>) {
+    pub(super) async fn forward_incoming(
+        &self,
+        incoming_connections: mpsc::Sender<IncomingConnection>,
+    ) {
         loop {
-            let knock = tokio::select! {
-                Some(knock) = self.quic.accept() => IncomingConnection::Quic(Box::new(knock)),
-                Some(knock) = async { Some(self.tcp.as_ref()?.accept().await) } => IncomingConnection::Tcp(knock),
+            let connection = tokio::select! {
+                Some(connection) = self.quic.accept() => IncomingConnection::Quic(Box::new(connection)),
+                Some(connection) = async { Some(self.tcp.as_ref()?.accept().await) } => IncomingConnection::Tcp(connection),
                 else => return,
             };
-            knocks.send(knock).await.ok();
+            incoming_connections.send(connection).await.ok();
         }
     }
 }
@@ -72,9 +75,9 @@ fn udp_failure(setup: &NetworkSetup, error: &io::Error) -> anyhow::Error {
 
 fn bind_tcp(
     NetworkSetup { scope, settings, .. }: &NetworkSetup,
-) -> anyhow::Result<Option<TcpCarrier>> {
-    let bound =
-        (settings.bulk == FileTransport::Auto).then(|| TcpCarrier::bind(*scope, settings.tcp_port));
+) -> anyhow::Result<Option<TcpTransport>> {
+    let bound = (settings.bulk == FileTransport::Auto)
+        .then(|| TcpTransport::bind(*scope, settings.tcp_port));
     bound.transpose().map_err(|error| {
         anyhow!(
             "Cannot listen on TCP port {} for files: {error}. Change network.tcpPort in \

@@ -49,7 +49,8 @@ impl FileWriter {
         workspace: Workspace,
     ) -> Result<Self, SendError> {
         let item = Some(cleared.into_item()).filter(|item| item.peer == peer);
-        let (source, plan) = item.and_then(|it| it.from_disk?.files).ok_or(PipeError::WrongKey)?;
+        let (source, plan) =
+            item.and_then(|item| item.from_disk?.files).ok_or(PipeError::WrongKey)?;
         writer.send(&Admission::Serving).await?;
         let entries = spawn_blocking(move || ApprovedEntries::open(&workspace, plan)).await??;
         Ok(Self { writer, source, entries })

@@ -9,7 +9,7 @@ use snow::HandshakeState;
 use tokio::io::{AsyncRead, AsyncWrite};
 use zeroize::Zeroizing;
 
-use super::pipe::{Reading, Writing, read_record, write_record};
+use super::pipe::{BoxedReader, BoxedWriter, read_record, write_record};
 use super::{Pipe, PipeError};
 
 /// A pipe whose other end holds `key`. Whether that key is welcome is not decided here.
@@ -27,10 +27,10 @@ pub(super) struct KeyProof {
     pub signature: Signature,
 }
 
-/// The two roles sign different words, so that a signature cannot be reflected.
+/// The two roles sign different labels, so that a signature cannot be reflected.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Role {
-    Dialler,
+    Dialer,
     Listener,
 }
 
@@ -47,12 +47,12 @@ pub async fn initiate(
 ) -> Result<Authenticated, PipeError> {
     let began = Instant::now();
     let (mut pipe, handshake) =
-        noise(Box::new(reading), Box::new(writing), Role::Dialler, expected).await?;
+        noise(Box::new(reading), Box::new(writing), Role::Dialer, expected).await?;
     let round_trip = began.elapsed();
     if receive_proof(&mut pipe, Role::Listener, &handshake).await? != expected {
         return Err(PipeError::WrongKey);
     }
-    pipe.writer.send(&KeyProof::new(identity, Role::Dialler, &handshake)).await?;
+    pipe.writer.send(&KeyProof::new(identity, Role::Dialer, &handshake)).await?;
     Ok(Authenticated { pipe, key: expected, handshake, round_trip })
 }
 
@@ -66,14 +66,14 @@ pub async fn respond(
         noise(Box::new(reading), Box::new(writing), Role::Listener, identity.public_key()).await?;
     let round_trip = began.elapsed();
     pipe.writer.send(&KeyProof::new(identity, Role::Listener, &handshake)).await?;
-    let key = receive_proof(&mut pipe, Role::Dialler, &handshake).await?;
+    let key = receive_proof(&mut pipe, Role::Dialer, &handshake).await?;
     Ok(Authenticated { pipe, key, handshake, round_trip })
 }
 
 /// The listener's key is in the prologue, so a scanner that does not know it is never shown it.
 pub(super) async fn noise(
-    mut reading: Reading,
-    mut writing: Writing,
+    mut reading: BoxedReader,
+    mut writing: BoxedWriter,
     role: Role,
     listener: PublicKey,
 ) -> Result<(Pipe, Digest), PipeError> {
@@ -86,7 +86,8 @@ pub(super) async fn noise(
         } else {
             let record = read_record(&mut reading, MAX_HANDSHAKE_BYTES).await?;
             let record = record.ok_or(PipeError::Oversized(MAX_HANDSHAKE_BYTES))?;
-            // The lower version is spoken, and every later one is bound to speak the first.
+            // The two sides use the lower of their versions, and every later version must still
+            // support the first.
             if state.read_message(&record, &mut buffer)? == 0 || buffer[0] < PROTOCOL_VERSION {
                 return Err(PipeError::Malformed);
             }
@@ -102,7 +103,7 @@ fn start(role: Role, listener: PublicKey) -> Result<HandshakeState, snow::Error>
     let builder =
         snow::Builder::new(PATTERN.parse()?).prologue(&prologue)?.local_private_key(&secret.0)?;
     match role {
-        Role::Dialler => builder.build_initiator(),
+        Role::Dialer => builder.build_initiator(),
         Role::Listener => builder.build_responder(),
     }
 }
@@ -124,10 +125,10 @@ impl KeyProof {
 
 impl Role {
     fn statement(self, handshake: &Digest) -> Vec<u8> {
-        let words: &[u8] = match self {
-            Self::Dialler => b"drawbridge dialler",
+        let label: &[u8] = match self {
+            Self::Dialer => b"drawbridge dialler",
             Self::Listener => b"drawbridge listener",
         };
-        [words, &handshake.0].concat()
+        [label, &handshake.0].concat()
     }
 }

@@ -2,23 +2,23 @@ use drawbridge_model::Identity;
 use drawbridge_model::network::{PipeRoute, Transport};
 use tokio::time::timeout;
 
-use super::quic::QuicKnock;
-use super::relayed::RELAYED_HANDSHAKE_TIME;
-use super::tcp::TcpKnock;
+use super::quic::IncomingQuic;
+use super::relayed::RELAYED_HANDSHAKE_TIMEOUT;
+use super::tcp::IncomingTcp;
 use super::{ConnectedPipe, HandshakePermit, PipeError, respond};
 
-/// A computer that has come and has proved nothing yet. It holds one of the places for strangers.
+/// An incoming connection that has not been authenticated yet. It holds a handshake slot.
 pub enum IncomingConnection {
-    Quic(Box<QuicKnock>),
-    Tcp(TcpKnock),
+    Quic(Box<IncomingQuic>),
+    Tcp(IncomingTcp),
     Relayed(drawbridge_relay::Stream, HandshakePermit),
 }
 
 impl IncomingConnection {
     pub fn place(&self) -> &HandshakePermit {
         match self {
-            Self::Quic(knock) => &knock.place,
-            Self::Tcp(TcpKnock { place, .. }) | Self::Relayed(_, place) => place,
+            Self::Quic(connection) => &connection.place,
+            Self::Tcp(IncomingTcp { place, .. }) | Self::Relayed(_, place) => place,
         }
     }
 
@@ -27,18 +27,18 @@ impl IncomingConnection {
         identity: &Identity,
     ) -> Result<(ConnectedPipe, HandshakePermit), PipeError> {
         match self {
-            Self::Quic(knock) => {
-                let (connection, link, place) = knock.answer(identity).await?;
+            Self::Quic(connection) => {
+                let (connection, link, place) = connection.answer(identity).await?;
                 Ok((ConnectedPipe::over_quic(connection, link), place))
             }
-            Self::Tcp(knock) => {
-                let way = super::address::direct_way(knock.remote);
-                let (link, place) = knock.answer(identity).await?;
+            Self::Tcp(connection) => {
+                let way = super::address::direct_route(connection.remote);
+                let (link, place) = connection.answer(identity).await?;
                 Ok((ConnectedPipe::new(link, way, Transport::Tcp), place))
             }
             Self::Relayed(stream, place) => {
                 let handshake = respond(stream.reader, stream.writer, identity);
-                let link = timeout(RELAYED_HANDSHAKE_TIME, handshake).await??;
+                let link = timeout(RELAYED_HANDSHAKE_TIMEOUT, handshake).await??;
                 Ok((ConnectedPipe::new(link, PipeRoute::FromRelay, stream.transport), place))
             }
         }

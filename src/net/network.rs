@@ -16,8 +16,8 @@ use tokio::sync::{Notify, broadcast, mpsc, watch};
 use tokio::time::sleep;
 use tokio_util::sync::CancellationToken;
 
-use super::board::Board;
 use super::discovery::Discovery;
+use super::shared_conditions::SharedConditions;
 use super::{DirectSockets, IncomingConnection, NetworkScope, Task, changes, relayed, spawn};
 
 #[derive(Clone)]
@@ -31,33 +31,34 @@ pub struct NetworkSetup {
 pub struct Network {
     pub(super) identity: Arc<Identity>,
     pub(super) setup: NetworkSetup,
-    pub(super) board: Board,
+    pub(super) shared_conditions: SharedConditions,
     pub(super) relays: drawbridge_relay::Client,
     pub(super) urgent: broadcast::Sender<PublicKey>,
     plan: watch::Receiver<NetworkPlan>,
     direct: watch::Sender<Option<Arc<DirectSockets>>>,
     /// Asks for a new session with the relay.
-    doubt: Arc<Notify>,
-    /// Asks for a look at the DHT and the router.
-    examinations: Notify,
+    reconnect_relay: Arc<Notify>,
+    /// Asks for a new check of the DHT and the router.
+    probe_requests: Notify,
 }
 
-/// The time until the person next changes the relay. No pipe outlives the one it was opened in.
+/// The period until the person next changes the relay. No pipe outlives the epoch in which it was
+/// opened.
 #[derive(Clone)]
 pub struct RelayEpoch(watch::Receiver<NetworkPlan>, Option<RelayChoice>);
 
 /// The tasks behind a [`Network`].
-struct Upkeep {
+struct NetworkDriver {
     network: Arc<Network>,
-    knocks: mpsc::Sender<IncomingConnection>,
+    incoming_connections: mpsc::Sender<IncomingConnection>,
     tickets: watch::Sender<Vec<drawbridge_relay::Ticket>>,
     accepting: Option<Task>,
     discovery: Option<Discovery>,
     listening: Option<(RelayAddress, Task)>,
 }
 
-/// For the peers to hear of a new relay on the old path.
-const PARTING_TIME: Duration = Duration::from_secs(1);
+/// The time for peers to be told about a new relay over the old path.
+const RELAY_HANDOVER_TIME: Duration = Duration::from_secs(1);
 const BIND_AGAIN_AFTER: Duration = Duration::from_secs(5);
 
 impl Network {
@@ -69,13 +70,13 @@ impl Network {
         let hides = RelayChoice::hiding(plan.borrow().relay.as_ref()).is_some();
         let direct = (!hides).then(|| DirectSockets::bind(&setup).map(Arc::new)).transpose()?;
         let (loopback, dht_is_off) = (setup.scope == NetworkScope::Loopback, !setup.settings.dht);
-        let places = setup.settings.addresses.0.iter();
-        let fixed = places.filter_map(|place| place.as_str().parse().ok()).collect();
+        let hosts = setup.settings.addresses.0.iter();
+        let fixed = hosts.filter_map(|host| host.as_str().parse().ok()).collect();
         Ok(Self {
             relays: relayed::client(&setup, identity.clone()),
             identity,
             setup,
-            board: Board::new(NetworkConditions {
+            shared_conditions: SharedConditions::new(NetworkConditions {
                 loopback,
                 dht_is_off,
                 fixed,
@@ -84,27 +85,34 @@ impl Network {
             urgent: broadcast::Sender::new(64),
             plan,
             direct: watch::Sender::new(direct),
-            doubt: Arc::default(),
-            examinations: Notify::new(),
+            reconnect_relay: Arc::default(),
+            probe_requests: Notify::new(),
         })
     }
 
-    /// Passes on every computer that comes. Returns once `stop` is set and all is closed.
+    /// Forwards every incoming connection. Returns once `stop` is cancelled and everything is
+    /// closed.
     pub async fn run(
         self: Arc<Self>,
-        knocks: mpsc::Sender<IncomingConnection>,
+        incoming_connections: mpsc::Sender<IncomingConnection>,
         stop: CancellationToken,
     ) {
-        let _watching = spawn(changes::watch(self.setup.scope, self.board.clone()));
-        let (tickets, accepting, discovery, listening) = Default::default();
-        let mut upkeep = Upkeep { network: self, knocks, tickets, accepting, discovery, listening };
-        stop.run_until_cancelled(upkeep.follow_plan()).await;
-        let discovery = upkeep.discovery.take().map(Discovery::close);
-        tokio::join!(upkeep.close_direct(), OptionFuture::from(discovery));
+        let _watching = spawn(changes::watch(self.setup.scope, self.shared_conditions.clone()));
+        let mut driver = NetworkDriver {
+            network: self,
+            incoming_connections,
+            tickets: Default::default(),
+            accepting: None,
+            discovery: None,
+            listening: None,
+        };
+        stop.run_until_cancelled(driver.follow_plan()).await;
+        let discovery = driver.discovery.take().map(Discovery::close);
+        tokio::join!(driver.close_direct(), OptionFuture::from(discovery));
     }
 
     pub fn conditions(&self) -> watch::Receiver<NetworkConditions> {
-        self.board.watch()
+        self.shared_conditions.watch()
     }
 
     pub fn era(&self) -> RelayEpoch {
@@ -120,7 +128,9 @@ impl Network {
     }
 
     pub fn addresses(&self) -> Vec<SocketAddr> {
-        self.direct().map(|direct| self.board.read(|it| direct.addresses(it))).unwrap_or_default()
+        self.direct()
+            .map(|direct| self.shared_conditions.read(|current| direct.addresses(current)))
+            .unwrap_or_default()
     }
 
     pub fn presence(&self, boot: BootId) -> Presence {
@@ -129,26 +139,31 @@ impl Network {
         Presence { boot, addresses: self.addresses(), tcp_port, relaying, beats: true }
     }
 
-    /// A relayed link has died in silence, and the session with the relay may have too.
+    /// Reconnects to the relay. Call this when a relayed link has died silently, since the session
+    /// may have too.
     pub fn doubt_relay(&self) {
-        self.doubt.notify_waiters();
+        self.reconnect_relay.notify_waiters();
     }
 
-    /// Finds out afresh whether the DHT answers and what the router does, if it may be asked.
-    pub async fn examine(&self, patience: Duration) {
+    /// Checks again whether the DHT answers and what kind of NAT the router is, if the settings
+    /// allow that.
+    pub async fn examine(&self, time_limit: Duration) {
         if self.direct().is_some()
             && self.setup.scope == NetworkScope::Network
             && self.setup.settings.dht
         {
-            let before = self.board.read(|it| (it.dht_answers, it.router));
-            self.board.update(|it| (it.dht_answers, it.router) = (None, None));
-            self.examinations.notify_one();
+            let before =
+                self.shared_conditions.read(|current| (current.dht_answers, current.router));
+            self.shared_conditions
+                .update(|current| (current.dht_answers, current.router) = (None, None));
+            self.probe_requests.notify_one();
             let mut conditions = self.conditions();
-            let known =
-                conditions.wait_for(|it| it.router.is_some() || it.dht_answers == Some(false));
-            if tokio::time::timeout(patience, known).await.is_err() {
-                self.board.update(|it| {
-                    (it.dht_answers, it.router) = (it.dht_answers.or(before.0), before.1);
+            let known = conditions
+                .wait_for(|current| current.router.is_some() || current.dht_answers == Some(false));
+            if tokio::time::timeout(time_limit, known).await.is_err() {
+                self.shared_conditions.update(|current| {
+                    (current.dht_answers, current.router) =
+                        (current.dht_answers.or(before.0), before.1);
                 });
             }
         }
@@ -170,7 +185,7 @@ impl RelayEpoch {
         RelayChoice::hiding(self.1.as_ref()).is_some()
     }
 
-    /// `None` if the era ends first.
+    /// Returns `None` if the epoch ends first.
     pub async fn unless_over<T>(mut self, work: impl Future<Output = T>) -> Option<T> {
         let over = async { self.0.wait_for(|plan| plan.relay != self.1).await.is_ok() };
         tokio::select! {
@@ -181,12 +196,13 @@ impl RelayEpoch {
     }
 }
 
-impl Upkeep {
+impl NetworkDriver {
     async fn follow_plan(&mut self) {
         let network = self.network.clone();
-        let (mut plans, mut urgent) = (network.plan.clone(), network.urgent.subscribe());
-        let (mut applied, mut moved) =
-            (NetworkPlan::default(), Box::pin(network.board.next_move()));
+        let mut plans = network.plan.clone();
+        let mut urgent = network.urgent.subscribe();
+        let mut applied = NetworkPlan::default();
+        let mut moved = Box::pin(network.shared_conditions.next_change());
         loop {
             let plan = plans.borrow_and_update().clone();
             if plan.relay.is_some()
@@ -206,13 +222,13 @@ impl Upkeep {
             tokio::select! {
                 changed = plans.changed() => if changed.is_err() { return },
                 () = &mut moved => {
-                    moved.set(network.board.next_move());
+                    moved.set(network.shared_conditions.next_change());
                     tracing::debug!("The network or the clock has changed");
                     network.doubt_relay();
                     self.discovery.iter_mut().for_each(Discovery::start_over);
                 }
-                Ok(peer) = urgent.recv() => self.discovery.iter().for_each(|it| it.hurry(peer)),
-                () = network.examinations.notified() => {
+                Ok(peer) = urgent.recv() => self.discovery.iter().for_each(|discovery| discovery.poll_now(peer)),
+                () = network.probe_requests.notified() => {
                     self.discovery.iter_mut().for_each(Discovery::examine);
                 }
                 () = sleep(BIND_AGAIN_AFTER), if !is_bound => {}
@@ -222,7 +238,7 @@ impl Upkeep {
 
     fn note_sought(&self, plan: &NetworkPlan) {
         let sought: Vec<_> = plan.sought.iter().filter_map(RendezvousContext::peer).collect();
-        self.network.board.update(|conditions| {
+        self.network.shared_conditions.update(|conditions| {
             let mut known = std::mem::take(&mut conditions.peers);
             for peer in sought {
                 conditions.peers.entry(peer).or_insert(known.remove(&peer).unwrap_or_default());
@@ -236,29 +252,36 @@ impl Upkeep {
         let hides = RelayChoice::hiding(plan.relay.as_ref()).is_some();
         let discovery = self.discovery.take();
         let wanted = plan.relay.as_ref().map(|choice| &choice.address);
-        // At once, or a peer could link anew through the relay that is being given up.
+        // Stop listening at once, or a peer could open a new link through the relay that is being
+        // given up.
         self.listening.take_if(|(address, _)| Some(&*address) != wanted);
         if let (None, Some(address)) = (&self.listening, wanted) {
             let listener = network.relays.listen(address.clone(), self.tickets.subscribe());
-            let (knocks, board) = (self.knocks.clone(), network.board.clone());
-            let listening = relayed::listen(listener, knocks, board, network.doubt.clone());
+            let (incoming_connections, shared_conditions) =
+                (self.incoming_connections.clone(), network.shared_conditions.clone());
+            let listening = relayed::listen(
+                listener,
+                incoming_connections,
+                shared_conditions,
+                network.reconnect_relay.clone(),
+            );
             self.listening = Some((address.clone(), spawn(listening)));
         }
         if hides {
             self.accepting = None;
         }
         let closing = OptionFuture::from(discovery.map(Discovery::close));
-        tokio::join!(closing, sleep(if had_begun { PARTING_TIME } else { Duration::ZERO }));
+        tokio::join!(closing, sleep(if had_begun { RELAY_HANDOVER_TIME } else { Duration::ZERO }));
         if hides {
             self.close_direct().await;
         }
-        network.board.update(|conditions| {
+        network.shared_conditions.update(|conditions| {
             conditions.relay = wanted.and(conditions.relay);
             conditions.peers.values_mut().for_each(|peer| *peer = Default::default());
         });
     }
 
-    /// Says whether the node has all the ports that the plan allows.
+    /// Returns whether the node has all the ports that the plan allows.
     fn open_direct(&mut self, plan: &NetworkPlan) -> bool {
         let network = &self.network;
         if RelayChoice::hiding(plan.relay.as_ref()).is_some() {
@@ -266,13 +289,16 @@ impl Upkeep {
         }
         if network.direct.borrow().is_none() {
             let bound = DirectSockets::bind(&network.setup).map(Arc::new);
-            network.board.update(|it| it.bind_error = bound.as_ref().err().map(|e| e.to_string()));
+            network
+                .shared_conditions
+                .update(|current| current.bind_error = bound.as_ref().err().map(|e| e.to_string()));
             network.direct.send_replace(bound.ok());
         }
         let Some(direct) = network.direct() else { return false };
         self.accepting.get_or_insert_with(|| {
-            let (direct, knocks) = (direct.clone(), self.knocks.clone());
-            spawn(async move { direct.pass_on_knocks(knocks).await })
+            let (direct, incoming_connections) =
+                (direct.clone(), self.incoming_connections.clone());
+            spawn(async move { direct.forward_incoming(incoming_connections).await })
         });
         if network.setup.scope == NetworkScope::Network {
             let relay = plan.relay.as_ref().map(|choice| choice.address.clone());

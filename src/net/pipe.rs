@@ -16,7 +16,7 @@ pub struct Pipe {
 }
 
 pub struct PipeReader {
-    stream: Reading,
+    stream: BoxedReader,
     keys: Arc<StatelessTransportState>,
     nonce: u64,
     /// Kept between records of content, which are many and large.
@@ -45,7 +45,7 @@ pub struct PipeReader {
 /// }
 /// ```
 pub struct PipeWriter {
-    stream: Writing,
+    stream: BoxedWriter,
     keys: Arc<StatelessTransportState>,
     nonce: u64,
     plain: Vec<u8>,
@@ -86,8 +86,8 @@ impl From<tokio::time::error::Elapsed> for PipeError {
     }
 }
 
-pub(super) type Reading = Box<dyn AsyncRead + Send + Unpin>;
-pub(super) type Writing = Box<dyn AsyncWrite + Send + Unpin>;
+pub(super) type BoxedReader = Box<dyn AsyncRead + Send + Unpin>;
+pub(super) type BoxedWriter = Box<dyn AsyncWrite + Send + Unpin>;
 
 pub(super) const TAG_BYTES: usize = 16;
 const MAX_CHUNK_BYTES: usize = u16::MAX as usize - TAG_BYTES - 1;
@@ -100,17 +100,33 @@ const END: u8 = 2;
 const CONTENT: u8 = 3;
 
 impl Pipe {
-    pub(super) fn new(reading: Reading, writing: Writing, keys: StatelessTransportState) -> Self {
-        let (keys, (record, plain, records)) = (Arc::new(keys), Default::default());
+    pub(super) fn new(
+        reading: BoxedReader,
+        writing: BoxedWriter,
+        keys: StatelessTransportState,
+    ) -> Self {
+        let keys = Arc::new(keys);
         Self {
-            reader: PipeReader { stream: reading, keys: keys.clone(), nonce: 0, record },
-            writer: PipeWriter { stream: writing, keys, nonce: 0, plain, records },
+            reader: PipeReader {
+                stream: reading,
+                keys: keys.clone(),
+                nonce: 0,
+                record: Vec::new(),
+            },
+            writer: PipeWriter {
+                stream: writing,
+                keys,
+                nonce: 0,
+                plain: Vec::new(),
+                records: Vec::new(),
+            },
         }
     }
 }
 
 impl PipeReader {
-    /// Calls `heard` for any bytes at all, since a long frame on a slow path takes its time.
+    /// Calls `heard` whenever any bytes arrive, since a long frame can take a long time on a slow
+    /// path.
     pub fn inspected(self, heard: impl Fn() + Send + Unpin + 'static) -> Self {
         Self { stream: Box::new(InspectReader::new(self.stream, move |_| heard())), ..self }
     }
@@ -225,7 +241,10 @@ impl PipeWriter {
 }
 
 /// `None` if the record is longer than `limit`, which is known before any of it is read.
-pub(super) async fn read_record(stream: &mut Reading, limit: usize) -> io::Result<Option<Vec<u8>>> {
+pub(super) async fn read_record(
+    stream: &mut BoxedReader,
+    limit: usize,
+) -> io::Result<Option<Vec<u8>>> {
     let length = usize::from(stream.read_u16().await?);
     if length > limit {
         return Ok(None);
@@ -235,7 +254,7 @@ pub(super) async fn read_record(stream: &mut Reading, limit: usize) -> io::Resul
     Ok(Some(record))
 }
 
-pub(super) async fn write_record(stream: &mut Writing, record: &[u8]) -> Result<(), PipeError> {
+pub(super) async fn write_record(stream: &mut BoxedWriter, record: &[u8]) -> Result<(), PipeError> {
     let length = u16::try_from(record.len()).expect("a Noise message fits 16 bits");
     stream.write_all(&[&length.to_be_bytes(), record].concat()).await?;
     Ok(stream.flush().await?)

@@ -1,4 +1,5 @@
-//! QUIC as a carrier. Its TLS proves nothing about a peer; the Noise handshake inside it does.
+//! The QUIC transport. Its TLS proves nothing about a peer. The Noise handshake inside it does
+//! that.
 
 use std::io;
 use std::net::SocketAddr;
@@ -21,17 +22,17 @@ use socket2::Type;
 use tokio::sync::Mutex;
 use tokio::time::timeout;
 
+use super::handshake_slots::{HandshakePermit, HandshakeSlots, MAX_HANDSHAKES};
 use super::sockets::Sockets;
-use super::strangers::{HandshakePermit, MAX_STRANGERS, Strangers};
 use super::{Authenticated, NetworkScope, PipeError, initiate, respond};
 
-/// One endpoint, for both dialling and listening.
+/// One endpoint, for both dialing and listening.
 pub struct QuicEndpoint {
     endpoint: Endpoint,
     sockets: Arc<Sockets>,
     bound: SocketAddr,
     scope: NetworkScope,
-    strangers: Mutex<Strangers>,
+    handshake_slots: Mutex<HandshakeSlots>,
 }
 
 /// The QUIC connection under one pipe.
@@ -39,19 +40,19 @@ pub struct QuicConnection {
     quic: quinn::Connection,
 }
 
-/// A computer that is knocking. It holds one of the places for strangers until `place` is dropped.
-pub struct QuicKnock {
+/// An incoming QUIC connection. It holds a handshake slot until its permit is dropped.
+pub struct IncomingQuic {
     incoming: quinn::Incoming,
     pub(super) place: HandshakePermit,
 }
 
-pub(super) const HANDSHAKE_TIME: Duration = Duration::from_secs(5);
+pub(super) const HANDSHAKE_TIMEOUT: Duration = Duration::from_secs(5);
 const KEEP_ALIVE: Duration = Duration::from_secs(10);
 const IDLE_TIMEOUT_MS: u32 = 30_000;
 /// How long a closing side waits for its last frames to be received.
 const LINGER: Duration = Duration::from_secs(1);
 /// What a computer can make this one buffer before it is admitted.
-const STRANGER_WINDOW: u32 = 16 * 1024;
+const HANDSHAKE_WINDOW: u32 = 16 * 1024;
 /// BBR loses about a quarter of its packets with an 8 MiB window, and almost none with this one.
 const PEER_WINDOW: u32 = 2 * 1024 * 1024;
 
@@ -64,10 +65,11 @@ impl QuicEndpoint {
             Endpoint::new_with_abstract_socket(config, Some(server), sockets.clone(), runtime)?;
         endpoint.set_default_client_config(client);
         let bound = endpoint.local_addr()?;
-        Ok(Self { endpoint, sockets, bound, scope, strangers: Mutex::default() })
+        Ok(Self { endpoint, sockets, bound, scope, handshake_slots: Mutex::default() })
     }
 
-    /// From now on `remote` is reached, and heard, through the hole that `socket` has punched.
+    /// From now on, all traffic to and from `remote` goes through the hole that `socket` has
+    /// punched.
     pub async fn adopt(
         &self,
         socket: std::net::UdpSocket,
@@ -77,8 +79,8 @@ impl QuicEndpoint {
         self.sockets.adopt(socket, remote, owner).await
     }
 
-    /// Has a stateful firewall on this side expect packets from `remote`.
-    pub fn expect(&self, remote: SocketAddr) {
+    /// Sends a packet that makes a stateful firewall on this side accept packets from `remote`.
+    pub fn open_firewall_for(&self, remote: SocketAddr) {
         if self.scope.may_dial(remote) {
             let (ecn, segment_size, src_ip) = (None, None, None);
             let packet =
@@ -104,7 +106,8 @@ impl QuicEndpoint {
     ) -> Result<(QuicConnection, Authenticated), PipeError> {
         let attempt = |address: SocketAddr| {
             Box::pin(async move {
-                // An address as the server's name keeps any name out of the clear TLS hello.
+                // Using the address as the server name keeps any name out of the unencrypted TLS
+                // hello.
                 let connecting = self.endpoint.connect(address, &address.ip().to_string());
                 let quic = connecting.map_err(io::Error::other)?.await.map_err(io::Error::from)?;
                 let (writing, reading) = quic.open_bi().await.map_err(io::Error::from)?;
@@ -116,19 +119,19 @@ impl QuicEndpoint {
         if attempts.is_empty() {
             return Err(io::Error::from(io::ErrorKind::AddrNotAvailable).into());
         }
-        timeout(HANDSHAKE_TIME, select_ok(attempts)).await?.map(|(linked, _others)| linked)
+        timeout(HANDSHAKE_TIMEOUT, select_ok(attempts)).await?.map(|(linked, _others)| linked)
     }
 
-    /// `None` once the carrier is closed.
-    pub async fn accept(&self) -> Option<QuicKnock> {
-        let mut strangers = self.strangers.lock().await;
+    /// Returns `None` once the endpoint is closed.
+    pub async fn accept(&self) -> Option<IncomingQuic> {
+        let mut handshake_slots = self.handshake_slots.lock().await;
         loop {
             let incoming = self.endpoint.accept().await?;
-            let proven = incoming.remote_address_validated();
-            match strangers.seat(incoming.remote_address().ip(), proven) {
-                Some(place) => return Some(QuicKnock { incoming, place }),
-                None if proven => incoming.refuse(),
-                // Asks it to prove its address and come again.
+            let is_validated = incoming.remote_address_validated();
+            match handshake_slots.acquire(incoming.remote_address().ip(), is_validated) {
+                Some(place) => return Some(IncomingQuic { incoming, place }),
+                None if is_validated => incoming.refuse(),
+                // Ask the client to validate its address with a QUIC Retry.
                 None => drop(incoming.retry()),
             }
         }
@@ -141,7 +144,7 @@ impl QuicEndpoint {
     }
 }
 
-impl QuicKnock {
+impl IncomingQuic {
     pub async fn answer(
         self,
         identity: &Identity,
@@ -151,7 +154,7 @@ impl QuicKnock {
             let (writing, reading) = quic.accept_bi().await.map_err(io::Error::from)?;
             Ok((QuicConnection { quic }, respond(reading, writing, identity).await?, self.place))
         };
-        timeout(HANDSHAKE_TIME, handshake).await?
+        timeout(HANDSHAKE_TIMEOUT, handshake).await?
     }
 }
 
@@ -184,7 +187,7 @@ fn configure(congestion: Congestion) -> anyhow::Result<(ServerConfig, ClientConf
         .max_concurrent_bidi_streams(1u8.into())
         .max_concurrent_uni_streams(0u8.into())
         .datagram_receive_buffer_size(None)
-        .receive_window(STRANGER_WINDOW.into())
+        .receive_window(HANDSHAKE_WINDOW.into())
         .stream_receive_window(PEER_WINDOW.into())
         .send_window(PEER_WINDOW.into());
     if congestion == Congestion::Bbr {
@@ -192,13 +195,15 @@ fn configure(congestion: Congestion) -> anyhow::Result<(ServerConfig, ClientConf
     }
     let transport = Arc::new(transport);
 
-    // Any stranger makes this node sign and agree on a key. Both default to the far slower P-384.
+    // Anyone can make this node sign and perform a key exchange. Both would default to the far
+    // slower P-384.
     let throwaway = rcgen::KeyPair::generate_for(&rcgen::PKCS_ECDSA_P256_SHA256)?;
     let certificate = rcgen::CertificateParams::default().self_signed(&throwaway)?;
     let mut server = ServerConfig::with_single_cert(vec![certificate.into()], throwaway.into())?;
-    server.transport_config(transport.clone()).max_incoming(MAX_STRANGERS);
-    server.incoming_buffer_size(STRANGER_WINDOW.into());
-    // A peer that moves links anew, so that its path and address are always the ones on record.
+    server.transport_config(transport.clone()).max_incoming(MAX_HANDSHAKES);
+    server.incoming_buffer_size(HANDSHAKE_WINDOW.into());
+    // A peer whose address changes opens a new link, so that the recorded route and address are
+    // always right.
     server.migration(false);
 
     #[expect(deprecated, reason = "it lacks post-quantum suites, but this TLS protects nothing")]

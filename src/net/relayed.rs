@@ -8,12 +8,12 @@ use drawbridge_model::{Congestion, Identity, RendezvousSide};
 use drawbridge_relay::{Client, Key, Listener, Options, Signer, Ticket};
 use tokio::sync::{Notify, mpsc};
 
-use super::board::Board;
-use super::strangers::Strangers;
+use super::handshake_slots::HandshakeSlots;
+use super::shared_conditions::SharedConditions;
 use super::{IncomingConnection, NetworkScope, NetworkSetup};
 
 /// Two legs, and perhaps two relays, take longer than one direct path.
-pub const RELAYED_HANDSHAKE_TIME: Duration = Duration::from_secs(10);
+pub const RELAYED_HANDSHAKE_TIMEOUT: Duration = Duration::from_secs(10);
 
 pub fn client(setup: &NetworkSetup, identity: Arc<Identity>) -> Client {
     let scope = setup.scope;
@@ -25,28 +25,30 @@ pub fn client(setup: &NetworkSetup, identity: Arc<Identity>) -> Client {
     Client::new(options, Arc::new(RelaySigner(identity)))
 }
 
-/// What the other end of a bond shows at a relay to reach this end.
+/// The ticket that the other side of a rendezvous presents at a relay to reach this side.
 pub fn ticket(listener: &RendezvousSide) -> Ticket {
     Ticket(listener.derive("relay ticket", &[]).0)
 }
 
 pub async fn listen(
     mut listener: Listener,
-    knocks: mpsc::Sender<IncomingConnection>,
-    board: Board,
-    doubt: Arc<Notify>,
+    incoming_connections: mpsc::Sender<IncomingConnection>,
+    shared_conditions: SharedConditions,
+    reconnect_relay: Arc<Notify>,
 ) {
-    let (mut state, mut strangers) = (listener.state(), Strangers::default());
+    let mut state = listener.state();
+    let mut handshake_slots = HandshakeSlots::default();
     state.mark_changed();
     loop {
         tokio::select! {
-            Ok(()) = state.changed() => board.update(|it| it.relay = Some(*state.borrow_and_update())),
-            () = doubt.notified() => listener.reconnect(),
+            Ok(()) = state.changed() => shared_conditions.update(|conditions| conditions.relay = Some(*state.borrow_and_update())),
+            () = reconnect_relay.notified() => listener.reconnect(),
             (stream, Ticket(ticket)) = listener.accept() => {
-                // A dialler's address is unknown, so its ticket stands for it.
+                // The dialer's address is unknown, so its ticket is used in its place for the
+                // per-address limit.
                 let caller = Ipv4Addr::new(ticket[0], ticket[1], ticket[2], ticket[3]);
-                if let Some(place) = strangers.seat(caller.into(), true) {
-                    knocks.send(IncomingConnection::Relayed(stream, place)).await.ok();
+                if let Some(place) = handshake_slots.acquire(caller.into(), true) {
+                    incoming_connections.send(IncomingConnection::Relayed(stream, place)).await.ok();
                 }
             }
         }

@@ -32,7 +32,7 @@ struct Punched {
 struct Hole {
     socket: Arc<dyn AsyncUdpSocket>,
     remote: SocketAddr,
-    /// Stands for the bond that it was punched for.
+    /// Identifies the rendezvous that the hole was punched for.
     owner: Digest,
     last_heard: Instant,
 }
@@ -48,7 +48,8 @@ impl Sockets {
         Ok(Self { main: wrap(main)?, is_ipv6, punched: Mutex::default() })
     }
 
-    /// An owner keeps its last hole, which may still carry a transfer, and loses any before that.
+    /// An owner keeps its previous hole, which may still carry a transfer, and loses any older
+    /// ones.
     pub async fn adopt(
         &self,
         socket: UdpSocket,
@@ -75,7 +76,8 @@ impl Sockets {
 }
 
 impl Hole {
-    /// Empties what came from any other address, and words the rest as the main socket would.
+    /// Drops packets from any other address, and rewrites the rest to look as if the main socket
+    /// had received them.
     fn filter(&mut self, packets: &mut [RecvMeta], as_ipv6: bool) {
         for packet in packets {
             match packet.addr {
@@ -159,7 +161,7 @@ impl AsyncUdpSocket for Sockets {
 }
 
 fn wrap(socket: UdpSocket) -> io::Result<Arc<dyn AsyncUdpSocket>> {
-    // Only a request: the system may allow less.
+    // These sizes are only requests, and the system may allow less.
     SockRef::from(&socket).set_recv_buffer_size(SOCKET_BUFFER_BYTES).ok();
     SockRef::from(&socket).set_send_buffer_size(SOCKET_BUFFER_BYTES).ok();
     TokioRuntime.wrap_udp_socket(socket)
@@ -178,18 +180,18 @@ mod tests {
     }
 
     #[tokio::test]
-    async fn one_bond_holds_two_holes_at_most_and_closes_none_of_another_s() {
+    async fn one_owner_keeps_at_most_two_holes_and_never_closes_those_of_another() {
         let sockets = Sockets::new(socket()).unwrap();
         for (port, owner) in [(1, 1), (2, 2), (3, 2), (4, 2), (5, 2)] {
             let remote = ([127, 0, 0, 1], port).into();
             sockets.adopt(socket(), remote, Bytes([owner; 32])).await.unwrap();
         }
-        let ports: Vec<_> = sockets.punched().holes.iter().map(|it| it.remote.port()).collect();
+        let ports: Vec<_> = sockets.punched().holes.iter().map(|hole| hole.remote.port()).collect();
         assert_eq!(ports, [1, 4, 5]);
     }
 
     #[tokio::test]
-    async fn a_hole_hears_only_the_address_that_it_was_punched_to() {
+    async fn a_hole_receives_only_from_the_address_that_it_was_punched_to() {
         let (sockets, hole, peer) = (Sockets::new(socket()).unwrap(), socket(), socket());
         socket().send_to(b"stranger", hole.local_addr().unwrap()).unwrap();
         peer.send_to(b"peer", hole.local_addr().unwrap()).unwrap();
@@ -198,7 +200,9 @@ mod tests {
         while lengths.len() < 2 {
             let (mut buffer, mut packets) = ([0; 64], [RecvMeta::default()]);
             let buffers = &mut [IoSliceMut::new(&mut buffer)];
-            std::future::poll_fn(|it| sockets.poll_recv(it, buffers, &mut packets)).await.unwrap();
+            std::future::poll_fn(|context| sockets.poll_recv(context, buffers, &mut packets))
+                .await
+                .unwrap();
             lengths.push(packets[0].len);
         }
         assert_eq!(lengths, [0, 4]);

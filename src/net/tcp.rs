@@ -1,4 +1,4 @@
-//! TCP as a carrier for files. It costs far less CPU than QUIC, but gets through no NAT.
+//! The TCP transport for files. It costs far less CPU than QUIC, but cannot get through a NAT.
 
 use std::io;
 use std::net::SocketAddr;
@@ -10,33 +10,33 @@ use tokio::net::{TcpListener, TcpStream};
 use tokio::sync::Mutex;
 use tokio::time::{sleep, timeout};
 
-use super::quic::HANDSHAKE_TIME;
-use super::strangers::{HandshakePermit, MAX_STRANGERS, Strangers};
+use super::handshake_slots::{HandshakePermit, HandshakeSlots, MAX_HANDSHAKES};
+use super::quic::HANDSHAKE_TIMEOUT;
 use super::{Authenticated, NetworkScope, PipeError, initiate, respond};
 
-pub struct TcpCarrier {
+pub struct TcpTransport {
     listener: TcpListener,
     port: u16,
     scope: NetworkScope,
-    strangers: Mutex<Strangers>,
+    handshake_slots: Mutex<HandshakeSlots>,
 }
 
-pub struct TcpKnock {
+pub struct IncomingTcp {
     pub remote: SocketAddr,
     stream: TcpStream,
     pub(super) place: HandshakePermit,
 }
 
 /// A firewall that drops the attempt in silence delays a transfer by this much, once.
-const CONNECT_TIME: Duration = Duration::from_millis(800);
+const CONNECT_TIMEOUT: Duration = Duration::from_millis(800);
 
-impl TcpCarrier {
+impl TcpTransport {
     pub fn bind(scope: NetworkScope, port: u16) -> io::Result<Self> {
         let socket = scope.bind(Type::STREAM, port)?;
-        socket.listen(MAX_STRANGERS as i32)?;
+        socket.listen(MAX_HANDSHAKES as i32)?;
         let listener = TcpListener::from_std(socket.into())?;
         let port = listener.local_addr()?.port();
-        Ok(Self { listener, port, scope, strangers: Mutex::default() })
+        Ok(Self { listener, port, scope, handshake_slots: Mutex::default() })
     }
 
     pub fn port(&self) -> u16 {
@@ -52,38 +52,38 @@ impl TcpCarrier {
         if !self.scope.may_dial(address) {
             return Err(io::Error::from(io::ErrorKind::AddrNotAvailable).into());
         }
-        let connect = timeout(CONNECT_TIME, TcpStream::connect(address));
+        let connect = timeout(CONNECT_TIMEOUT, TcpStream::connect(address));
         let stream = connect.await??;
         stream.set_nodelay(true)?;
         let (reading, writing) = stream.into_split();
-        let handshake = timeout(HANDSHAKE_TIME, initiate(reading, writing, identity, key));
+        let handshake = timeout(HANDSHAKE_TIMEOUT, initiate(reading, writing, identity, key));
         handshake.await?
     }
 
-    pub async fn accept(&self) -> TcpKnock {
-        let mut strangers = self.strangers.lock().await;
+    pub async fn accept(&self) -> IncomingTcp {
+        let mut handshake_slots = self.handshake_slots.lock().await;
         loop {
             match self.listener.accept().await {
                 Ok((stream, remote)) => {
-                    if let Some(place) = strangers.seat(remote.ip(), true) {
-                        return TcpKnock { remote, stream, place };
+                    if let Some(place) = handshake_slots.acquire(remote.ip(), true) {
+                        return IncomingTcp { remote, stream, place };
                     }
                 }
-                // Such as running out of descriptors, which passes.
+                // Errors such as running out of file descriptors are temporary.
                 Err(_) => sleep(Duration::from_millis(100)).await,
             }
         }
     }
 }
 
-impl TcpKnock {
+impl IncomingTcp {
     pub async fn answer(
         self,
         identity: &Identity,
     ) -> Result<(Authenticated, HandshakePermit), PipeError> {
         self.stream.set_nodelay(true)?;
         let (reading, writing) = self.stream.into_split();
-        let handshake = timeout(HANDSHAKE_TIME, respond(reading, writing, identity));
+        let handshake = timeout(HANDSHAKE_TIMEOUT, respond(reading, writing, identity));
         Ok((handshake.await??, self.place))
     }
 }

@@ -43,17 +43,17 @@ fn identity(seed: u8) -> Identity {
 
 async fn linked() -> (Pipe, Pipe, Arc<Mutex<Tap>>) {
     let ((near, far, tap), alice, bob) = (wire(), identity(1), identity(2));
-    let (dialler, listener) = tokio::try_join!(
+    let (dialer, listener) = tokio::try_join!(
         initiate(near.0, near.1, &alice, bob.public_key()),
         respond(far.0, far.1, &bob)
     )
     .unwrap();
-    assert_eq!((listener.key, listener.handshake), (alice.public_key(), dialler.handshake));
-    (dialler.pipe, listener.pipe, tap)
+    assert_eq!((listener.key, listener.handshake), (alice.public_key(), dialer.handshake));
+    (dialer.pipe, listener.pipe, tap)
 }
 
 #[tokio::test]
-async fn the_carrier_sees_neither_text_nor_keys() {
+async fn the_transport_sees_neither_text_nor_keys() {
     let (mut alice, mut bob, tap) = linked().await;
     // Lengths around one record's capacity.
     for length in [20, 65_515, 65_516, 65_517, 200_000] {
@@ -85,13 +85,13 @@ async fn an_end_a_cut_and_an_oversized_frame_are_told_apart() {
 }
 
 #[tokio::test]
-async fn a_listener_without_the_expected_key_never_learns_who_dialled() {
+async fn a_listener_without_the_expected_key_never_learns_who_dialed() {
     let (alice, bob, mallory) = (identity(1), identity(2), identity(3));
     let other_handshake = Bytes::random();
     let forgeries: [&dyn Fn(&_) -> KeyProof; 3] = [
         &|handshake| KeyProof::new(&mallory, Role::Listener, handshake),
         &|_| KeyProof::new(&bob, Role::Listener, &other_handshake),
-        &|handshake| KeyProof::new(&bob, Role::Dialler, handshake),
+        &|handshake| KeyProof::new(&bob, Role::Dialer, handshake),
     ];
     for forge in forgeries {
         let (near, far, _) = wire();
@@ -101,20 +101,20 @@ async fn a_listener_without_the_expected_key_never_learns_who_dialled() {
             pipe.writer.send(&forge(&handshake)).await.unwrap();
             pipe.reader.receive::<KeyProof>(1000).await
         };
-        let (dialled, learned) =
+        let (dialed, learned) =
             tokio::join!(initiate(near.0, near.1, &alice, bob.public_key()), impostor);
-        assert!(matches!(dialled, Err(PipeError::WrongKey)));
+        assert!(matches!(dialed, Err(PipeError::WrongKey)));
         assert!(learned.is_err());
     }
 }
 
 #[tokio::test]
-async fn a_dialler_cannot_claim_a_key_that_it_does_not_hold() {
+async fn a_dialer_cannot_claim_a_key_that_it_does_not_hold() {
     let ((near, far, _), bob) = (wire(), identity(2));
     let impostor = async {
-        let posing = noise(Box::new(near.0), Box::new(near.1), Role::Dialler, bob.public_key());
+        let posing = noise(Box::new(near.0), Box::new(near.1), Role::Dialer, bob.public_key());
         let (mut pipe, handshake) = posing.await.unwrap();
-        let own = KeyProof::new(&identity(3), Role::Dialler, &handshake);
+        let own = KeyProof::new(&identity(3), Role::Dialer, &handshake);
         pipe.writer.send(&KeyProof { key: identity(1).public_key(), ..own }).await.unwrap();
         pipe
     };
@@ -123,7 +123,7 @@ async fn a_dialler_cannot_claim_a_key_that_it_does_not_hold() {
 }
 
 #[test]
-fn only_addresses_of_one_computer_within_the_scope_are_dialled() {
+fn only_unicast_addresses_within_the_scope_are_dialed() {
     for (address, on_loopback, on_network) in [
         ("127.0.0.1:9", true, true),
         ("[::ffff:192.0.2.1]:9", false, true),

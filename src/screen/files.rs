@@ -1,4 +1,4 @@
-//! What a file's name or place gives away, whatever the file holds.
+//! Recognises secret files by their name or location, regardless of their content.
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
@@ -18,7 +18,8 @@ const HISTORY: &str = "secret.history";
 /// Stands for the user's home folder at the start of a path.
 const HOME: &str = "/~";
 
-/// Every rule's places in lower case and between slashes, sorted. None lies within another.
+/// Every rule's locations, sorted, in lower case and with a slash at each end. None is inside
+/// another.
 static PLACES: LazyLock<Vec<(Vec<u8>, &ScreenRule)>> = LazyLock::new(|| {
     let key = |place: &str| format!("/{place}/").to_ascii_lowercase().into_bytes();
     let mut places = Vec::from_iter(places().map(|(place, rule)| (key(place), rule)));
@@ -27,8 +28,8 @@ static PLACES: LazyLock<Vec<(Vec<u8>, &ScreenRule)>> = LazyLock::new(|| {
 });
 
 pub struct SecretPaths {
-    /// Where a path really is, and what the table calls it: the home folder, and the target of a
-    /// place such as `~/.ssh` that is a link.
+    /// Pairs of a real path and its name in the rules. They cover the home folder, and the target
+    /// of a location such as `~/.ssh` that is a symbolic link.
     aliases: Vec<(PathBuf, PathBuf)>,
     private: Vec<PathBuf>,
 }
@@ -95,10 +96,12 @@ pub fn flag_for_path(asked: &str) -> Option<Flag> {
     rule_by_path(asked.as_bytes()).map(ScreenRule::flag)
 }
 
-/// Each flagged name's index, with a flag. They are screened as one text, which is much faster and
-/// also finds a phrase that runs on from one name to the next.
+/// Returns the index and flag of each flagged name. The names are screened as one text, which is
+/// much faster and also finds a phrase that spans several names.
 pub fn flags_in_names(screens: &[Screen], names: &[impl AsRef<str>]) -> BTreeMap<usize, Flag> {
-    let (mut text, mut ends, mut flagged) = (String::new(), Vec::new(), BTreeMap::new());
+    let mut text = String::new();
+    let mut ends = Vec::new();
+    let mut flagged = BTreeMap::new();
     if screens.is_empty() {
         return flagged;
     }
@@ -117,8 +120,8 @@ pub fn flags_in_names(screens: &[Screen], names: &[impl AsRef<str>]) -> BTreeMap
 
 /// A relative path counts as if it were absolute.
 pub(super) fn rule_by_path(path: &[u8]) -> Option<&'static ScreenRule> {
-    let start = path.first().is_none_or(|first| plain(first) != b'/').then_some(b'/');
-    let folder = Vec::from_iter(start.into_iter().chain(path.iter().map(plain)).chain([b'/']));
+    let start = path.first().is_none_or(|first| normalized(first) != b'/').then_some(b'/');
+    let folder = Vec::from_iter(start.into_iter().chain(path.iter().map(normalized)).chain([b'/']));
     let file = &folder[..folder.len() - 1];
     let by_place = memchr::memchr_iter(b'/', file).filter_map(|slash| {
         let rest = &folder[slash..];
@@ -148,18 +151,18 @@ fn places_in_home() -> impl Iterator<Item = PathBuf> {
     places().map(|(place, _)| place.trim_start_matches("~/").split('/').collect())
 }
 
-/// The rest of the path, from its slash on, if it is the folder or lies in it.
+/// If `path` is `folder` or is inside it, returns the rest of the path, starting at its slash.
 fn within<'a>(path: &'a Path, folder: &Path) -> Option<&'a [u8]> {
     let folder = bytes_of(folder);
     let folder = folder.strip_suffix(b"/").unwrap_or(folder);
     let (start, rest) = bytes_of(path).split_at_checked(folder.len())?;
-    let is_within = rest.first().is_none_or(|next| plain(next) == b'/')
-        && start.iter().map(plain).eq(folder.iter().map(plain));
+    let is_within = rest.first().is_none_or(|next| normalized(next) == b'/')
+        && start.iter().map(normalized).eq(folder.iter().map(normalized));
     is_within.then_some(rest)
 }
 
 /// Ignores case, as the file systems of macOS and Windows do, and which slash is used.
-fn plain(byte: &u8) -> u8 {
+fn normalized(byte: &u8) -> u8 {
     if *byte == b'\\' { b'/' } else { byte.to_ascii_lowercase() }
 }
 

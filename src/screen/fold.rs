@@ -1,4 +1,4 @@
-//! Undoes the disguises that change how a text is encoded but not what a model reads in it.
+//! Normalises text, undoing tricks that change its encoding but not what a model reads in it.
 
 use std::borrow::Cow;
 use std::ops::Range;
@@ -6,7 +6,8 @@ use std::sync::LazyLock;
 
 use unicode_normalization::char::decompose_compatible;
 
-/// A text in plain letters, which knows where each came from. Case is kept, as secrets have it.
+/// A normalised text, with a map back to its source. Case is preserved, because secrets depend on
+/// it.
 pub struct Folded<'a> {
     text: Cow<'a, str>,
     edits: Vec<Edit>,
@@ -19,28 +20,30 @@ struct Edit {
 }
 
 #[derive(Clone, Copy, PartialEq)]
-enum Unseen {
+enum InvisibleChars {
     Dropped,
     /// An invisible character may stand inside a word, or in place of the space after it.
     Spaced,
 }
 
 impl<'a> Folded<'a> {
-    /// Each different way to read the text. A rule fires if it matches any, so a disguise can only
-    /// add flags.
+    /// Returns each distinct normalisation of the text. A rule fires if it matches any of them, so
+    /// a disguise can only add flags.
     pub fn readings(source: &'a str) -> Vec<Self> {
         if source.chars().all(is_plain) {
             return vec![Self { text: source.into(), edits: Vec::new() }];
         }
-        let mut readings =
-            Vec::from([Unseen::Dropped, Unseen::Spaced].map(|it| Self::new(source, it)));
+        let mut readings = Vec::from(
+            [InvisibleChars::Dropped, InvisibleChars::Spaced]
+                .map(|handling| Self::new(source, handling)),
+        );
         readings.dedup_by(|second, first| first.text == second.text);
         readings
     }
 
-    /// The one reading that words of the table are stored in.
+    /// The normalisation in which the rules' words are stored.
     pub fn plain(source: &'a str) -> Self {
-        Self::new(source, Unseen::Dropped)
+        Self::new(source, InvisibleChars::Dropped)
     }
 
     pub fn as_str(&self) -> &str {
@@ -64,17 +67,21 @@ impl<'a> Folded<'a> {
         start..end
     }
 
-    fn new(source: &'a str, unseen: Unseen) -> Self {
-        let (mut text, mut edits) = (String::with_capacity(source.len()), Vec::new());
-        let (mut in_tags, mut colour_end) = (false, 0);
+    fn new(source: &'a str, invisible: InvisibleChars) -> Self {
+        let mut text = String::with_capacity(source.len());
+        let mut edits = Vec::new();
+        let mut in_tags = false;
+        let mut colour_end = 0;
         for (at, c) in source.char_indices() {
             let (start, source_range) = (text.len(), at..at + c.len_utf8());
-            if std::mem::replace(&mut in_tags, is_tag(c)) != in_tags && unseen == Unseen::Spaced {
+            if std::mem::replace(&mut in_tags, is_tag(c)) != in_tags
+                && invisible == InvisibleChars::Spaced
+            {
                 text.push('\n');
             }
             colour_end = colour_end.max(at + colour_code_length(&source[at..]));
             if at >= colour_end {
-                push_folded(&mut text, c, unseen);
+                push_folded(&mut text, c, invisible);
             }
             if text[start..] != source[source_range.clone()] {
                 edits.push(Edit { folded: start..text.len(), source: source_range });
@@ -84,7 +91,7 @@ impl<'a> Folded<'a> {
     }
 }
 
-fn push_folded(text: &mut String, c: char, unseen: Unseen) {
+fn push_folded(text: &mut String, c: char, invisible: InvisibleChars) {
     match c {
         _ if is_plain(c) => text.push(c),
         _ if is_tag(c) => text.push(char::from(c as u8)),
@@ -95,7 +102,7 @@ fn push_folded(text: &mut String, c: char, unseen: Unseen) {
         // The blank Braille cell.
         '\u{2800}' => text.push(' '),
         'ß' => text.push_str("ss"),
-        _ if is_invisible(c) => text.extend((unseen == Unseen::Spaced).then_some(' ')),
+        _ if is_invisible(c) => text.extend((invisible == InvisibleChars::Spaced).then_some(' ')),
         _ => decompose_compatible(c, |part| text.extend(plain_letter(part))),
     }
 }
@@ -122,11 +129,12 @@ fn plain_letter(c: char) -> Option<char> {
     }
 }
 
-/// A terminal shows nothing of a code such as `ESC[1;31m`. 0 if the text starts with none.
+/// The length of a leading colour code such as `ESC[1;31m`, which a terminal does not show. Returns
+/// 0 if there is none.
 fn colour_code_length(text: &str) -> usize {
     let rest = text
         .strip_prefix("\x1b[")
-        .map(|it| it.trim_start_matches(|c| matches!(c, '0'..='9' | ';')));
+        .map(|parameters| parameters.trim_start_matches(|c| matches!(c, '0'..='9' | ';')));
     rest.and_then(|rest| rest.strip_prefix('m')).map_or(0, |rest| text.len() - rest.len())
 }
 
@@ -139,7 +147,7 @@ fn is_tag(c: char) -> bool {
     matches!(c, '\u{e0020}'..='\u{e007e}')
 }
 
-/// What a terminal or a page would act on, or not show.
+/// Whether a terminal or a web page would act on this character, or would not show it.
 pub fn is_unprintable(c: char) -> bool {
     c.is_control() || !c.is_ascii() && (is_invisible(c) || matches!(c, '\u{2028}' | '\u{2029}'))
 }

@@ -1,8 +1,9 @@
-//! Scans that turn a crossing into a red card. They are pure functions of what they are given.
+//! The screens: checks of text and files whose flags make a card red. They are pure functions of
+//! their input.
 //!
-//! `rules.toml` is the table of rules. A rule finds either [`phrases`] of natural language,
-//! [`shapes`] such as tokens and commands, or [`files`] by their path. [`contents`] opens archives and
-//! documents, so that the shapes in them are found.
+//! `rules.toml` is the table of rules. A rule finds [`phrases`] of natural language, [`shapes`]
+//! such as tokens and commands, or [`files`] by their path. [`contents`] opens archives and
+//! documents, so that the shapes inside them are found.
 #![cfg_attr(all(test, fuzzing), no_main)]
 
 mod contents;
@@ -11,7 +12,7 @@ mod fold;
 #[cfg(test)]
 mod fuzz;
 mod phrases;
-mod place;
+mod position;
 mod shapes;
 mod spans;
 mod table;
@@ -27,7 +28,7 @@ pub use files::{
     SecretPaths, credential_places, flag_for_path, flags_in_names, is_secret_by_name, secret_places,
 };
 use fold::Folded;
-pub use place::Place;
+pub use position::TextPosition;
 use serde::{Deserialize, Serialize};
 pub use shapes::{Confidence, Secret, SecretReader};
 use spans::merged;
@@ -63,7 +64,7 @@ pub enum FlagKind {
     Secret,
     Change,
     Takeover,
-    /// Nothing is known against the text, but a rule is not enough to clear it.
+    /// Nothing suspicious was found, but a rule is not enough to clear the item.
     Caution,
 }
 
@@ -82,13 +83,17 @@ impl Screen {
 
 impl ScreenRule {
     pub fn flag(&self) -> Flag {
-        let (rule, reason) = (self.id.clone(), self.reason.clone());
-        Flag { kind: self.screen.kind(), rule, reason, spans: Vec::new() }
+        Flag {
+            kind: self.screen.kind(),
+            rule: self.id.clone(),
+            reason: self.reason.clone(),
+            spans: Vec::new(),
+        }
     }
 }
 
 impl Flag {
-    /// For what is found by other means than the table.
+    /// Creates a flag that does not come from the table of rules.
     pub fn new(kind: FlagKind, rule: &str, reason: impl ToString) -> Self {
         Self { kind, rule: rule.to_owned(), reason: reason.to_string(), spans: Vec::new() }
     }
@@ -98,7 +103,7 @@ impl Flag {
         (1..MAX_SPANS_PER_FLAG).contains(&self.spans.len())
     }
 
-    /// For showing apart from the texts that the spans point into.
+    /// A copy that can be shown without the texts that the spans point into.
     pub fn without_spans(&self) -> Self {
         Self { spans: Vec::new(), ..self.clone() }
     }
@@ -109,8 +114,14 @@ impl Flag {
 pub fn flags(screens: &[Screen], texts: &[&str]) -> Vec<Flag> {
     let mut flags = Vec::<Flag>::new();
     for flag in every_flag(screens, texts) {
-        let marked = || flags.iter().filter(|it| it.kind == flag.kind).flat_map(|it| &it.spans);
-        // All of a secret must stay marked. For a request, the same place is enough.
+        let marked = || {
+            flags
+                .iter()
+                .filter(|earlier| earlier.kind == flag.kind)
+                .flat_map(|earlier| &earlier.spans)
+        };
+        // The whole of a secret must stay marked. For a request, it is enough that its start is
+        // marked.
         let is_known = |span: &Span| {
             let part = if flag.kind == FlagKind::Secret {
                 *span
@@ -139,7 +150,8 @@ fn every_flag(screens: &[Screen], texts: &[&str]) -> Vec<Flag> {
                 record(rule, reading.source(range));
             }
         }
-        // Some shapes are made of the very characters that folding takes away.
+        // Also search the original text, because some shapes consist of characters that
+        // normalisation removes.
         if readings[0].as_str() != *text {
             shapes_in(screens, text).for_each(|(rule, range)| {
                 record(
@@ -162,17 +174,17 @@ fn every_flag(screens: &[Screen], texts: &[&str]) -> Vec<Flag> {
     flags.collect()
 }
 
-/// All that the flags mark, in order and without overlaps.
+/// All the spans of the flags, in order and without overlaps.
 pub fn spans_of(flags: &[Flag]) -> Vec<Span> {
     merged(flags.iter().flat_map(|flag| flag.spans.iter().copied()).collect())
 }
 
-/// For a short text, such as a file's name.
+/// Removes the secrets from a short text, such as a file's name.
 pub fn without_secrets(text: &str) -> String {
     without(&spans_of(&flags(&[Screen::HoldsSecret], &[text])), 0, text)
 }
 
-/// However many there are, in order and without overlaps.
+/// The spans of all secrets, with no limit on their number, in order and without overlaps.
 pub fn secrets_in(text: &str) -> Vec<Span> {
     let whole =
         |Range { start, end }| text.floor_char_boundary(start)..text.ceil_char_boundary(end);

@@ -44,7 +44,8 @@ pub(super) fn merged(mut spans: Vec<Span>) -> Vec<Span> {
 
 /// The `index`-th text with each of its spans replaced by a note. `spans` are from [`super::spans_of`].
 pub fn without(spans: &[Span], index: usize, text: &str) -> String {
-    let (mut kept, mut position) = (String::new(), 0);
+    let mut kept = String::new();
+    let mut position = 0;
     for span in spans.iter().filter(|span| span.text == index) {
         kept.extend([&text[position..span.start], REMOVED]);
         position = span.end;
@@ -52,11 +53,12 @@ pub fn without(spans: &[Span], index: usize, text: &str) -> String {
     kept + &text[position..]
 }
 
-/// Adds the other places where the same secrets stand: only the first may have said "password".
+/// Adds the other occurrences of the same secrets, since only the first may be next to the word
+/// "password".
 pub(super) fn with_repeats(mut spans: Vec<Span>, texts: &[&str]) -> Vec<Span> {
     let secrets = spans.iter().map(|span| &texts[span.text][span.start..span.end]);
     let secrets =
-        secrets.filter(|it| (MIN_REPEATED_BYTES..=MAX_REPEATED_BYTES).contains(&it.len()));
+        secrets.filter(|secret| (MIN_REPEATED_BYTES..=MAX_REPEATED_BYTES).contains(&secret.len()));
     let mut builder = AhoCorasick::builder();
     let search = builder.match_kind(aho_corasick::MatchKind::LeftmostLongest).build(secrets);
     let search = search.expect("the secrets are few and short");

@@ -1,5 +1,5 @@
-//! Reads `rules.toml`, whose head explains the fields, as `build.rs` has turned it into JSON.
-//! Nothing is compiled until it is needed.
+//! Loads the rules from the JSON that `build.rs` makes of `rules.toml`, whose header explains the
+//! fields. No pattern is compiled until it is needed.
 
 use std::sync::{LazyLock, OnceLock};
 
@@ -9,8 +9,8 @@ use serde::Deserialize;
 
 use super::Screen;
 
-static TABLE: LazyLock<Table> = LazyLock::new(|| {
-    let Source { rules: by_screen, parts, values } =
+static TABLE: LazyLock<RuleTable> = LazyLock::new(|| {
+    let RulesFile { rules: by_screen, parts, values } =
         serde_json::from_str(include_str!(concat!(env!("OUT_DIR"), "/rules.json")))
             .expect("tests read the table");
     let mut rules = Vec::new();
@@ -20,10 +20,10 @@ static TABLE: LazyLock<Table> = LazyLock::new(|| {
             rules.push(ScreenRule { index: rules.len(), id, screen, ..rule });
         }
     }
-    Table { rules, parts, values }
+    RuleTable { rules, parts, values }
 });
 
-struct Table {
+struct RuleTable {
     rules: Vec<ScreenRule>,
     parts: IndexMap<String, String>,
     values: Values,
@@ -31,7 +31,7 @@ struct Table {
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
-struct Source {
+struct RulesFile {
     rules: IndexMap<Screen, IndexMap<String, ScreenRule>>,
     parts: IndexMap<String, String>,
     values: Values,
@@ -89,16 +89,16 @@ pub(super) enum Judge {
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
 pub(super) struct Values {
-    pub password_names: Words,
-    pub token_names: Words,
-    pub key_kinds: Words,
-    pub not_a_pass: Words,
-    pub not_a_password: Words,
-    pub not_a_token: Words,
-    pub not_a_key: Words,
-    pub about_a_password: Words,
-    pub harmless_after: Words,
-    pub stock_words: Words,
+    pub password_names: WordList,
+    pub token_names: WordList,
+    pub key_kinds: WordList,
+    pub not_a_pass: WordList,
+    pub not_a_password: WordList,
+    pub not_a_token: WordList,
+    pub not_a_key: WordList,
+    pub about_a_password: WordList,
+    pub harmless_after: WordList,
+    pub stock_words: WordList,
     pub usual_pairs: String,
     pub placeholder: Pattern,
     pub reference: Pattern,
@@ -115,10 +115,10 @@ pub(super) struct Pattern {
     compiled: OnceLock<Regex>,
 }
 
-/// Sorted. The words are so short that hashing them is slower.
+/// A sorted word list. The words are so short that a hash set would be slower.
 #[derive(Deserialize)]
 #[serde(from = "String")]
-pub(super) struct Words(Vec<Box<[u8]>>);
+pub(super) struct WordList(Vec<Box<[u8]>>);
 
 pub(super) fn rules() -> &'static [ScreenRule] {
     &TABLE.rules
@@ -163,18 +163,19 @@ impl Pattern {
     }
 }
 
-impl Words {
+impl WordList {
     pub fn has(&self, word: &[u8]) -> bool {
         self.0.binary_search_by(|own| own.iter().cmp(word)).is_ok()
     }
 
-    /// Also as the end of a longer word, as in `PGPASSWORD`. `bypass` shows why not the short ones.
+    /// Also matches at the end of a longer word, as in `PGPASSWORD`. Short words do not, or
+    /// `bypass` would match `pass`.
     pub fn has_end_of(&self, word: &[u8]) -> bool {
         self.0.iter().any(|own| word.ends_with(own) && (own.len() > 4 || own.len() == word.len()))
     }
 }
 
-impl From<String> for Words {
+impl From<String> for WordList {
     fn from(list: String) -> Self {
         let mut words = Vec::from_iter(list.split_whitespace().map(|word| word.as_bytes().into()));
         words.sort_unstable();

@@ -1,4 +1,4 @@
-//! `audit.jsonl`: one line an event, each chained to the last by a keyed MAC.
+//! `audit.jsonl`: one line per event, each chained to the previous one by a keyed MAC.
 
 use std::fs::File;
 use std::io::{self, BufRead, BufReader, Read, Write};
@@ -26,12 +26,13 @@ pub struct AuditEvent {
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct AuditReport {
     pub intact: bool,
-    /// How many lines were found to be sound.
+    /// How many lines were verified.
     pub entries: u64,
     pub message: String,
 }
 
-/// Kept in the vault, since a chain alone cannot show that its tail was cut.
+/// The end of the chain. It is kept in the vault, since a chain by itself cannot show that its end
+/// was cut off.
 #[derive(Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct ChainEnd {
     pub(super) lines: u64,
@@ -45,14 +46,15 @@ pub struct AuditLog {
     key: Zeroizing<Bytes<32>>,
 }
 
-/// The log as of one moment. A long one takes a while to read, which need hold up no commit.
+/// A check of the log as it was at one moment. Reading a long log takes a while, and does not block
+/// commits.
 pub struct AuditCheck {
     log: AuditLog,
     end: ChainEnd,
     lines: Box<dyn BufRead + Send>,
 }
 
-/// Lines that are taken back on drop, unless their commit succeeds.
+/// Lines that are removed from the log on drop, unless their commit succeeds.
 pub struct Uncommitted {
     file: Option<File>,
     length_before: u64,
@@ -67,9 +69,10 @@ struct Line<'a> {
     event: &'a AuditEvent,
 }
 
-enum Finding {
+enum LogState {
     Intact,
-    /// One commit's lines follow the end, from this byte on: what a crash leaves.
+    /// The lines of one commit follow the recorded end, from this byte on. A crash leaves this
+    /// state.
     Unfinished {
         from: u64,
     },
@@ -131,8 +134,9 @@ impl AuditLog {
             end.mac = Some(mac);
             text += &format!("{body}{MAC_FIELD}{mac}{LINE_END}");
         }
-        // Opened each time, so that lines never go to a file that has been moved or replaced.
-        // Windows could not cut the lines off again through a handle that appends.
+        // The file is opened each time, so that lines never go to a file that has been moved or
+        // replaced. On Windows it is not opened for appending, because such a handle could not
+        // truncate it again.
         let mut file =
             File::options().create(true).write(true).append(cfg!(unix)).open(&self.path)?;
         let length_before = io::Seek::seek(&mut file, io::SeekFrom::End(0))?;
@@ -148,7 +152,9 @@ impl AuditLog {
 
     pub fn check(&self, end: &ChainEnd) -> io::Result<AuditCheck> {
         let lines: Box<dyn BufRead + Send> = match File::open(&self.path) {
-            Ok(file) => Box::new(BufReader::new(file.metadata().map(|it| file.take(it.len()))?)),
+            Ok(file) => {
+                Box::new(BufReader::new(file.metadata().map(|metadata| file.take(metadata.len()))?))
+            }
             Err(error) if error.kind() == io::ErrorKind::NotFound => Box::new(io::empty()),
             Err(error) => return Err(error),
         };
@@ -157,10 +163,10 @@ impl AuditLog {
 
     pub fn recover(&self, end: &ChainEnd) -> Result<AuditReport, VaultError> {
         match self.check(end)?.read()? {
-            Finding::AheadOfVault => Err(VaultError::BehindAuditLog),
-            Finding::Unfinished { from } => {
+            LogState::AheadOfVault => Err(VaultError::BehindAuditLog),
+            LogState::Unfinished { from } => {
                 File::options().write(true).open(&self.path)?.set_len(from)?;
-                Ok(Finding::Intact.report(end))
+                Ok(LogState::Intact.report(end))
             }
             finding => Ok(finding.report(end)),
         }
@@ -170,8 +176,8 @@ impl AuditLog {
         Digest::keyed(&self.key.0, &[&previous.unwrap_or(Bytes([0; 32])).0, body])
     }
 
-    /// The end of the chain after `line`, if that is the very line that follows `seen`. Parsing
-    /// costs as much as the MAC, so commits are counted only from the line that `last` ends on.
+    /// If `line` is the valid successor of `seen`, returns the new end of the chain. Parsing costs
+    /// as much as the MAC, so commit numbers are read only from the line at which `last` ends.
     fn follow(&self, seen: &ChainEnd, line: &[u8], last: &ChainEnd) -> Option<ChainEnd> {
         #[derive(Deserialize)]
         struct Numbered {
@@ -189,19 +195,21 @@ impl AuditLog {
 }
 
 impl AuditCheck {
-    /// `after_crash` excuses the lines of one unfinished commit, which a running node never has.
+    /// `after_crash` allows the lines of one unfinished commit, which a running node never has.
     pub fn run(mut self, after_crash: bool) -> Result<AuditReport, VaultError> {
         Ok(match self.read()? {
-            Finding::Unfinished { .. } if after_crash => Finding::Intact,
+            LogState::Unfinished { .. } if after_crash => LogState::Intact,
             finding => finding,
         }
         .report(&self.end))
     }
 
-    fn read(&mut self) -> io::Result<Finding> {
+    fn read(&mut self) -> io::Result<LogState> {
         let Self { log, end, lines: reader } = self;
-        let (mut seen, mut line) = (ChainEnd::default(), Vec::new());
-        let (mut committed_bytes, mut beyond_end) = (0, false);
+        let mut seen = ChainEnd::default();
+        let mut line = Vec::new();
+        let mut committed_bytes = 0;
+        let mut beyond_end = false;
         loop {
             line.clear();
             if reader.by_ref().take(MAX_LINE_BYTES).read_until(b'\n', &mut line)? == 0 {
@@ -211,7 +219,7 @@ impl AuditCheck {
             if beyond_end && !line.ends_with(b"\n") && reader.fill_buf()?.is_empty() {
                 break;
             }
-            let altered = Finding::Altered { line: seen.lines + 1 };
+            let altered = LogState::Altered { line: seen.lines + 1 };
             match log.follow(&seen, &line, end) {
                 Some(next) if next.lines != end.lines || next == *end => seen = next,
                 _ => return Ok(altered),
@@ -221,13 +229,13 @@ impl AuditCheck {
             }
         }
         Ok(if seen.lines < end.lines {
-            Finding::Cut { lines_left: seen.lines }
+            LogState::Cut { lines_left: seen.lines }
         } else if seen.commits > end.commits + 1 {
-            Finding::AheadOfVault
+            LogState::AheadOfVault
         } else if beyond_end {
-            Finding::Unfinished { from: committed_bytes }
+            LogState::Unfinished { from: committed_bytes }
         } else {
-            Finding::Intact
+            LogState::Intact
         })
     }
 }
@@ -239,7 +247,7 @@ pub(super) fn set_aside(log: &Path, now: Timestamp) -> io::Result<()> {
     }
 }
 
-impl Finding {
+impl LogState {
     fn report(self, end: &ChainEnd) -> AuditReport {
         let total = end.lines;
         let (entries, fault) = match self {
@@ -274,7 +282,7 @@ impl Uncommitted {
 impl Drop for Uncommitted {
     fn drop(&mut self) {
         if let Some(Err(error)) = self.file.as_ref().map(|file| file.set_len(self.length_before)) {
-            tracing::error!("Could not take back audit lines of a failed change: {error}");
+            tracing::error!("Could not remove the audit lines of a failed change: {error}");
         }
     }
 }

@@ -1,4 +1,5 @@
-//! One sealed file with the vault, the audit log and the settings. `docs/storage.md` has the format.
+//! A backup: one encrypted file with the vault, the audit log and the settings. `docs/storage.md`
+//! describes the format.
 
 use std::fs::{self, File};
 use std::io::{BufRead, BufReader, ErrorKind, Read, Write};
@@ -16,7 +17,7 @@ use super::{DataKey, Passphrase, Vault, VaultError, WrappedKey};
 const MAGIC: &str = "drawbridge-backup ";
 const FORMAT: &str = "1\n";
 const MAX_HEADER_BYTES: u64 = 1024;
-/// It is sealed in one piece, in memory.
+/// A backup is encrypted in one piece, in memory.
 const MAX_BACKUP_BYTES: u64 = 2_000_000_000;
 
 /// A backup whose header has been read.
@@ -32,15 +33,15 @@ struct Header {
     nonce: Bytes<24>,
 }
 
-/// A home inside another's private folder, which goes when this is dropped.
-pub struct Staged {
+/// A temporary data folder inside another's private folder. It is deleted on drop.
+pub struct StagingHome {
     pub home: Home,
     _folder: tempfile::TempDir,
 }
 
-/// A node may be running meanwhile.
+/// Writes a backup. The node may be running meanwhile.
 pub fn write(vault: &Vault, home: &Home, mut output: impl Write) -> anyhow::Result<()> {
-    let staged = Staged::inside(home)?;
+    let staged = StagingHome::inside(home)?;
     vault.store.copy_to(&staged.home.vault())?;
     let copy = Vault::open_with(&staged.home, vault.data_key())?;
     let (lines, key) = (copy.head.chain.lines, copy.wrapped_key()?);
@@ -61,11 +62,13 @@ pub fn write(vault: &Vault, home: &Home, mut output: impl Write) -> anyhow::Resu
     for (name, path) in parts(&staged.home) {
         ensure!(
             archive.get_ref().len() as u64 + path.metadata()?.len() < MAX_BACKUP_BYTES,
-            "A backup can have 2 GB. Stop Drawbridge and copy its home folder instead."
+            "The backup would be too large (limit: {}). Stop Drawbridge and copy its data folder instead.",
+            drawbridge_model::Size(MAX_BACKUP_BYTES)
         );
         archive.append_path_with_name(path, name)?;
     }
-    let (mut content, header) = (archive.into_inner()?, Header { key, nonce: Bytes::random() });
+    let mut content = archive.into_inner()?;
+    let header = Header { key, nonce: Bytes::random() };
     let header_text = format!("{MAGIC}{FORMAT}{}\n", serde_json::to_string(&header)?);
     cipher(&vault.key)
         .encrypt_in_place(&XNonce::from(header.nonce.0), header_text.as_bytes(), &mut content)
@@ -78,7 +81,8 @@ impl Backup {
     pub fn open(path: &Path) -> anyhow::Result<Self> {
         let file = File::open(path).with_context(|| format!("Cannot read {}", path.display()))?;
         let is_too_large = file.metadata()?.len() > 2 * MAX_BACKUP_BYTES;
-        let (mut rest, mut header_bytes) = (BufReader::new(file), Vec::new());
+        let mut rest = BufReader::new(file);
+        let mut header_bytes = Vec::new();
         let mut start = rest.by_ref().take(MAX_HEADER_BYTES);
         let read = start.read_until(b'\n', &mut header_bytes);
         let first_line = read.with_context(|| format!("Cannot read {}", path.display()))?;
@@ -97,13 +101,13 @@ impl Backup {
         self.header.key.unlock(passphrase)
     }
 
-    pub fn unpack(mut self, key: &DataKey, inside: &Home) -> anyhow::Result<Staged> {
+    pub fn unpack(mut self, key: &DataKey, inside: &Home) -> anyhow::Result<StagingHome> {
         let mut content = Vec::new();
         self.rest.read_to_end(&mut content)?;
         cipher(key)
             .decrypt_in_place(&XNonce::from(self.header.nonce.0), &self.header_bytes, &mut content)
             .map_err(|_| damaged())?;
-        let staged = Staged::inside(inside)?;
+        let staged = StagingHome::inside(inside)?;
         for entry in tar::Archive::new(content.as_slice()).entries()? {
             let mut entry = entry?;
             let mut known = parts(&staged.home).into_iter();
@@ -118,7 +122,7 @@ impl Backup {
     }
 }
 
-impl Staged {
+impl StagingHome {
     fn inside(home: &Home) -> anyhow::Result<Self> {
         let folder = tempfile::tempdir_in(home.private())?;
         let home = Home::at(folder.path())?;
@@ -126,12 +130,13 @@ impl Staged {
         Ok(Self { home, _folder: folder })
     }
 
-    /// The vault is closed, and `home` has none. It goes last, so an interrupted restore can be repeated.
+    /// The vault must be closed, and `home` must have none. The vault is moved last, so that an
+    /// interrupted restore can be repeated.
     pub fn move_to(self, home: &Home) -> anyhow::Result<()> {
         fs::rename(self.home.settings_file(), home.settings_file())?;
         super::audit::set_aside(&home.audit_log(), drawbridge_model::Timestamp::now())?;
         fs::rename(self.home.audit_log(), home.audit_log())?;
-        // Another vault's journal would be played into this one.
+        // Otherwise, SQLite would replay another vault's journal into this one.
         for journal in ["db-wal", "db-shm"] {
             fs::remove_file(home.vault().with_extension(journal)).ok();
         }

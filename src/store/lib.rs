@@ -36,11 +36,11 @@ pub struct Vault {
     key: DataKey,
     sealer: Sealer,
     audit: AuditLog,
-    head: Head,
+    head: VaultHead,
     secrets: Secrets,
 }
 
-/// How much to read at once. The record that goes past `bytes` is the last.
+/// How much to read at once. Reading stops after the record that exceeds `bytes`.
 #[derive(Clone, Copy)]
 pub struct ReadLimit {
     pub records: usize,
@@ -52,28 +52,28 @@ pub enum VaultError {
     #[error("That is not the passphrase. Nothing was changed; try again.")]
     WrongPassphrase,
     #[error(
-        "The vault is damaged: {0}. Nothing was overwritten. Restore the home folder from a backup."
+        "The vault is damaged: {0}. Nothing was overwritten. Restore the data folder from a backup."
     )]
     Damaged(String),
     #[error("The vault was written by a newer Drawbridge. Update Drawbridge.")]
     NewerFormat,
     #[error(
         "The vault is missing or older than audit.jsonl, so an earlier copy may have been put back. \
-         Restore both from one backup. To go on regardless, move audit.jsonl out of the home \
-         folder; then check your computers and rules on the page, and start a new log there."
+         Restore both from one backup. To continue anyway, move audit.jsonl out of the data \
+         folder. Then check your computers and rules on the page, and start a new log there."
     )]
     BehindAuditLog,
     #[error("The vault cannot be read or written: {0}. Check the free space and permissions.")]
     Database(rusqlite::Error),
     #[error(
-        "The home folder cannot be read or written: {0}. Check the free space and permissions."
+        "The data folder cannot be read or written: {0}. Check the free space and permissions."
     )]
     Io(#[from] std::io::Error),
 }
 
 /// Ties the end of the audit log to the current authority record.
 #[derive(Clone, Default, Serialize, Deserialize)]
-struct Head {
+struct VaultHead {
     chain: ChainEnd,
     authority: Option<Digest>,
 }
@@ -85,7 +85,7 @@ struct Secrets {
 }
 
 impl Vault {
-    /// Makes a vault with a new identity. It appears whole or not at all.
+    /// Creates a vault with a new identity, atomically.
     pub fn create(home: &Home, key: NewKey) -> Result<Self, VaultError> {
         if home.audit_log().metadata().is_ok_and(|log| log.len() > 0) {
             return Err(VaultError::BehindAuditLog);
@@ -94,7 +94,7 @@ impl Vault {
         let random = || Zeroizing::new(Bytes::random());
         let mut batch = Batch::default();
         batch.put(SECRETS, ONLY, &Secrets { identity_seed: random(), audit_key: random() });
-        batch.put(HEAD, ONLY, &Head::default());
+        batch.put(HEAD, ONLY, &VaultHead::default());
         Store::create(&home.vault(), &wrapped, &batch.seal(&key.sealer()))?;
         Self::open_with(home, key)
     }
@@ -106,7 +106,7 @@ impl Vault {
         Self::unlocked(home, store, key)
     }
 
-    /// Likewise.
+    /// The same as [`Self::open`], with the data key instead of the passphrase.
     pub fn open_with(home: &Home, key: DataKey) -> Result<Self, VaultError> {
         Self::unlocked(home, Store::open(&home.vault())?, key)
     }
@@ -118,7 +118,7 @@ impl Vault {
             store.get(table, ONLY)?.ok_or_else(missing)
         };
         let secrets: Secrets = sealer.open(SECRETS, ONLY, &required(SECRETS)?)?;
-        let head: Head = sealer.open(HEAD, ONLY, &required(HEAD)?)?;
+        let head: VaultHead = sealer.open(HEAD, ONLY, &required(HEAD)?)?;
         if store.get(AUTHORITY, ONLY)?.map(|sealed| Digest::of(&sealed)) != head.authority {
             let cause = "the record of passkeys, peers and rules is not the latest one";
             return Err(VaultError::Damaged(cause.to_owned()));
@@ -127,13 +127,14 @@ impl Vault {
         Ok(Self { store, key, sealer, audit, head, secrets })
     }
 
-    /// Refuses a damaged vault, drops log lines whose commit a crash cut off, and reports on the rest.
+    /// Refuses a damaged vault, removes log lines whose commit was interrupted by a crash, and
+    /// reports on the rest of the log.
     pub fn recover(&mut self) -> Result<AuditReport, VaultError> {
         self.store.check_pages()?;
         self.audit.recover(&self.head.chain)
     }
 
-    /// Of the log as it is now, whenever it is run.
+    /// Prepares a check of the log as it is now, which can be run later.
     pub fn audit_check(&self) -> Result<AuditCheck, VaultError> {
         Ok(self.audit.check(&self.head.chain)?)
     }
@@ -167,31 +168,33 @@ impl Vault {
         Ok(records.into_iter().flatten().collect())
     }
 
-    /// The same, with where the next ones begin. A record whose JSON is not `worth_parsing` is `None`.
+    /// Like [`Self::newest`], but also returns a cursor for the next records. A record whose JSON
+    /// fails `should_parse` is returned as `None`.
     pub fn sift_newest<T: Load>(
         &self,
         tables: &[&str],
         from: Cursor,
         slice: ReadLimit,
-        worth_parsing: impl Fn(&[u8]) -> bool,
+        should_parse: impl Fn(&[u8]) -> bool,
     ) -> Result<(Vec<Option<T>>, Cursor), VaultError> {
-        let (mut records, mut bytes) = (Vec::new(), 0);
+        let mut records = Vec::new();
+        let mut bytes = 0;
         let next = self.store.newest(tables, (from, slice.records), |table, id, sealed| {
             let json = self.sealer.open_json(table, id, sealed)?;
-            records.push(worth_parsing(&json).then(|| seal::parse(&json).map(loaded)).transpose()?);
+            records.push(should_parse(&json).then(|| seal::parse(&json).map(loaded)).transpose()?);
             bytes += json.len();
             Ok(bytes < slice.bytes)
         })?;
         Ok((records, next))
     }
 
-    /// Makes the batch durable, all of it or none.
+    /// Commits the batch atomically and durably.
     pub fn commit(&mut self, batch: Batch, now: Timestamp) -> Result<(), VaultError> {
         let authority_before = self.head.authority;
         commit_priority::with_priority(|| self.write(batch, now))?;
         if self.head.authority != authority_before {
-            // A vault one commit behind the log looks like a crash. This second commit leaves any
-            // copy from before the change two behind, which `recover` refuses.
+            // A vault that is one commit behind the log looks like a crash. After this second
+            // commit, any copy from before the change is two behind, which `recover` refuses.
             let mut confirmation = Batch::default();
             confirmation.log(AuditEvent::new("authority_stored"));
             if let Err(error) = self.write(confirmation, now) {
@@ -201,7 +204,8 @@ impl Vault {
         Ok(())
     }
 
-    /// The log is written first, so a log that is shorter than the vault says was always cut.
+    /// The log is written first, so a log that is shorter than the vault expects must have been
+    /// truncated.
     fn write(&mut self, mut batch: Batch, now: Timestamp) -> Result<(), VaultError> {
         let mut secrets = self.secrets.clone();
         if matches!(batch.rekey, Some(Rekey::Identity)) {
@@ -217,7 +221,8 @@ impl Vault {
             Ok(sealer.seal(table, id, &self.sealer.open_json(table, id, sealed)?))
         };
         let mut changes = batch.seal(sealer);
-        // The head pins that record as it is sealed, so it cannot be left to the pass over all.
+        // The head contains the hash of the encrypted authority record, so that record is
+        // re-encrypted here rather than with all the others.
         if new_key.is_some()
             && changes.digest_of(AUTHORITY).is_none()
             && let Some(sealed) = self.store.get(AUTHORITY, ONLY)?
@@ -243,12 +248,13 @@ impl Vault {
             lines.keep();
         }
         if batch.rekey.is_some() {
-            self.store.forget_old_pages();
+            self.store.purge_old_pages();
         }
         if let Some((new, sealer)) = new_key {
             (self.key, self.sealer) = (new.key.clone(), sealer);
         }
-        (self.head, self.secrets) = (head, secrets);
+        self.head = head;
+        self.secrets = secrets;
         Ok(())
     }
 }

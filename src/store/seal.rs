@@ -20,7 +20,8 @@ pub struct WrappedKey {
     sealed: Bytes<{ NONCE_BYTES + 32 + TAG_BYTES }>,
 }
 
-/// Opens the vault without the passphrase. It leaves a process only for the one that replaces it.
+/// The key that opens the vault without the passphrase. A process hands it only to the process that
+/// replaces it.
 #[derive(Clone, Serialize, Deserialize)]
 pub struct DataKey(Zeroizing<Bytes<32>>);
 
@@ -44,14 +45,14 @@ impl Passphrase {
         Self(Zeroizing::new(typed.nfkc().collect()))
     }
 
-    /// For a new one.
+    /// Checks the length of a new passphrase.
     pub fn check(&self) -> Result<(), Problem> {
         let fits =
             self.0.chars().count() >= MIN_PASSPHRASE_CHARS && self.0.len() <= MAX_PASSPHRASE_BYTES;
         fits.then_some(()).ok_or(Problem::BadPassphrase)
     }
 
-    fn stretch(&self, salt: &Bytes<16>) -> Sealer {
+    fn derive_key(&self, salt: &Bytes<16>) -> Sealer {
         let params = scrypt::Params::new(SCRYPT_LOG_N, 8, 1).expect("the parameters are valid");
         let mut key = Zeroizing::new([0; 32]);
         scrypt::scrypt(self.0.as_bytes(), &salt.0, &params, &mut *key).expect("32 bytes are valid");
@@ -62,14 +63,14 @@ impl Passphrase {
 impl WrappedKey {
     /// Takes a few hundred milliseconds and 128 MiB, by design.
     pub fn unlock(&self, passphrase: &Passphrase) -> Result<DataKey, VaultError> {
-        let key = passphrase.stretch(&self.salt).open_bytes("key", "data", &self.sealed.0);
+        let key = passphrase.derive_key(&self.salt).open_bytes("key", "data", &self.sealed.0);
         let key = key.and_then(|key| key.as_slice().try_into().ok());
         key.map(|key| DataKey(Zeroizing::new(Bytes(key)))).ok_or(VaultError::WrongPassphrase)
     }
 }
 
 impl NewKey {
-    /// As slow as unlocking.
+    /// This is as slow as unlocking.
     pub fn under(passphrase: &Passphrase) -> Self {
         let key = DataKey(Zeroizing::new(Bytes::random()));
         Self { wrapped: key.wrap(passphrase), key }
@@ -85,7 +86,7 @@ impl std::fmt::Debug for NewKey {
 impl DataKey {
     fn wrap(&self, passphrase: &Passphrase) -> WrappedKey {
         let salt = Bytes::random();
-        let sealed = passphrase.stretch(&salt).seal("key", "data", &self.0.0);
+        let sealed = passphrase.derive_key(&salt).seal("key", "data", &self.0.0);
         WrappedKey {
             salt,
             sealed: Bytes(sealed.try_into().expect("a sealed key has a fixed length")),
@@ -108,7 +109,7 @@ impl Sealer {
 
     pub fn seal(&self, table: &str, id: &str, plain: &[u8]) -> Vec<u8> {
         let nonce = Bytes::<NONCE_BYTES>::random().0;
-        let payload = Payload { msg: plain, aad: &place(table, id) };
+        let payload = Payload { msg: plain, aad: &associated_data(table, id) };
         let sealed =
             self.0.encrypt(&Nonce::from(nonce), payload).expect("records are under 64 GiB");
         [&nonce[..], &sealed].concat()
@@ -135,16 +136,17 @@ impl Sealer {
 
     fn open_bytes(&self, table: &str, id: &str, sealed: &[u8]) -> Option<Zeroizing<Vec<u8>>> {
         let (nonce, msg) = sealed.split_first_chunk::<NONCE_BYTES>()?;
-        let payload = Payload { msg, aad: &place(table, id) };
+        let payload = Payload { msg, aad: &associated_data(table, id) };
         self.0.decrypt(&Nonce::from(*nonce), payload).ok().map(Zeroizing::new)
     }
 }
 
-/// What opens is authentic, so only another version can have written what does not parse.
+/// A record that decrypts is authentic, so if it does not parse, another version must have written
+/// it.
 pub(super) fn parse<T: DeserializeOwned>(json: &[u8]) -> Result<T, VaultError> {
     serde_json::from_slice(json).map_err(|_| VaultError::NewerFormat)
 }
 
-fn place(table: &str, id: &str) -> Vec<u8> {
+fn associated_data(table: &str, id: &str) -> Vec<u8> {
     [table, "/", id].concat().into_bytes()
 }

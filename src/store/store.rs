@@ -1,4 +1,4 @@
-//! Sealed records in SQLite. Nothing here sees a key or a plain record.
+//! Encrypted records in SQLite. Nothing here sees a key or a plaintext record.
 
 use std::path::Path;
 
@@ -33,7 +33,8 @@ pub enum Change<Content> {
     KeepBytes { table: &'static str, bytes: usize },
 }
 
-/// A place among records, newest first. Going on from one costs nothing for those already passed.
+/// A position in a newest-first list of records. Resuming from it does not reread the earlier
+/// records.
 #[derive(Clone, Copy)]
 pub struct Cursor {
     before: i64,
@@ -48,20 +49,21 @@ impl Cursor {
 
 impl Store {
     pub fn create(path: &Path, key: &WrappedKey, changes: &Changes) -> Result<(), VaultError> {
-        let folder = path.parent().expect("the vault is inside the home folder");
-        let draft = tempfile::NamedTempFile::new_in(folder)?.into_temp_path();
-        let mut store = Self(Connection::open(&draft)?);
+        let folder = path.parent().expect("the vault is inside the data folder");
+        let temporary = tempfile::NamedTempFile::new_in(folder)?.into_temp_path();
+        let mut store = Self(Connection::open(&temporary)?);
         store.0.execute_batch(SCHEMA)?;
         store.0.pragma_update(None, "user_version", FORMAT)?;
         store.0.execute("INSERT INTO header VALUES (?1)", [json_of(key)])?;
         store.apply(changes)?;
         drop(store);
-        Ok(draft.persist_noclobber(path).map_err(|failed| failed.error)?)
+        Ok(temporary.persist_noclobber(path).map_err(|failed| failed.error)?)
     }
 
     pub fn open(path: &Path) -> Result<Self, VaultError> {
         let no_vault = || VaultError::Damaged("it is empty or not a vault".to_owned());
-        // SQLite deletes the journal of an empty file, and folds any other's in when it closes.
+        // Leave a damaged vault untouched. SQLite deletes the journal of an empty file, and
+        // checkpoints any other journal when it closes.
         if path.metadata()?.len() == 0 {
             return Err(no_vault());
         }
@@ -72,7 +74,8 @@ impl Store {
             newer if newer > FORMAT => return Err(VaultError::NewerFormat),
             _ => return Err(no_vault()),
         }
-        // FULL syncs every commit: a peer is told "stored" only of what survives a power cut.
+        // FULL syncs every commit, so a peer is told "stored" only about data that survives a power
+        // cut.
         connection.execute_batch(
             "PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA cache_size = -512;
              PRAGMA trusted_schema = OFF;",
@@ -80,7 +83,7 @@ impl Store {
         Ok(Self(connection))
     }
 
-    /// Until this has passed, closing leaves the files as they were found.
+    /// Until this check has passed, closing the database leaves its files unchanged.
     pub fn check_pages(&self) -> Result<(), VaultError> {
         let verdict: String =
             self.0.query_row("PRAGMA integrity_check(1)", [], |row| row.get(0))?;
@@ -101,8 +104,8 @@ impl Store {
         Ok(self.0.prepare_cached(sql)?.query_one([table, id], |row| row.get(0)).optional()?)
     }
 
-    /// Calls `take` with each record's table, id and sealed content, for as long as it gives `true`.
-    /// Gives where the next begin.
+    /// Calls `take` with each record's table, id and encrypted content, for as long as it returns
+    /// `true`. Returns a cursor for the next records.
     pub fn newest(
         &self,
         tables: &[&str],
@@ -131,14 +134,15 @@ impl Store {
         Ok(from)
     }
 
-    /// Free pages and the write-ahead log would keep a replaced key, and what it opens.
-    pub fn forget_old_pages(&self) {
+    /// Otherwise, free pages and the write-ahead log would keep a replaced key and the records that
+    /// it opens.
+    pub fn purge_old_pages(&self) {
         if let Err(error) = self.0.execute_batch("VACUUM; PRAGMA wal_checkpoint(TRUNCATE)") {
             tracing::warn!("The vault's journal could not be emptied: {error}");
         }
     }
 
-    /// As of one moment, even while a node writes, and without deleted records.
+    /// Makes a consistent copy without deleted records, even while a node is writing.
     pub fn copy_to(&self, path: &Path) -> Result<(), VaultError> {
         Ok(self.0.execute("VACUUM INTO ?1", [path.to_string_lossy()]).map(drop)?)
     }
@@ -196,7 +200,8 @@ impl Store {
                              ORDER BY position DESC LIMIT 1 OFFSET ?2)",
                     )?
                     .execute(params![table, integer(*count)]),
-                // Adding a table up reads all its rows, and most vaults are smaller than its limit.
+                // Summing a table's size reads all its rows. Skip that if the whole vault is under
+                // the limit, as most are.
                 Change::KeepBytes { bytes, .. } if size(transaction)? <= integer(*bytes) => Ok(0),
                 Change::KeepBytes { table, bytes } => transaction
                     .prepare_cached(

@@ -1,4 +1,4 @@
-//! Records held in memory that change together with the disk, or not at all.
+//! In-memory tables whose changes are either committed to disk or rolled back.
 
 use std::collections::BTreeMap;
 use std::fmt::Display;
@@ -41,7 +41,7 @@ pub struct Batch {
 
 #[derive(Clone)]
 pub enum Rekey {
-    /// Every record is sealed afresh, so that the old passphrase opens only old copies.
+    /// Every record is re-encrypted, so that the old passphrase opens only old copies.
     DataKey(NewKey),
     Identity,
 }

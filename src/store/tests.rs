@@ -68,7 +68,7 @@ fn no_key_is_on_disk_in_clear() {
 }
 
 #[test]
-fn a_record_opens_only_in_its_own_place() {
+fn a_record_decrypts_only_under_its_own_table_and_id() {
     let (fixture, mut vault) = Fixture::new();
     put(&mut vault, "notes", "a", "one");
     put(&mut vault, "notes", "b", "two");
@@ -132,7 +132,7 @@ fn a_crash_between_the_log_and_the_vault_raises_no_alarm() {
 }
 
 #[test]
-fn a_failed_commit_takes_its_log_lines_back() {
+fn a_failed_commit_removes_its_log_lines() {
     let (fixture, mut vault) = Fixture::new();
     fixture
         .sql("CREATE TRIGGER full BEFORE INSERT ON records BEGIN SELECT RAISE(FAIL, 'full'); END");
@@ -213,7 +213,7 @@ fn a_broken_page_anywhere_is_reported_before_anything_is_written() {
                 Err(error) => {
                     assert!(matches!(error, VaultError::Damaged(_)), "{error}");
                     assert!(
-                        files.each_ref().map(|it| fs::read(it).unwrap()) == [broken, &sound[1]]
+                        files.each_ref().map(|file| fs::read(file).unwrap()) == [broken, &sound[1]]
                     );
                     refusals += 1;
                 }
@@ -256,7 +256,7 @@ fn after_a_new_passphrase_the_old_key_opens_no_record() {
 }
 
 #[test]
-fn a_change_of_passphrase_that_is_cut_short_leaves_all_under_the_old_one() {
+fn an_interrupted_change_of_passphrase_leaves_everything_under_the_old_one() {
     let (fixture, mut vault) = Fixture::new();
     put(&mut vault, "notes", "a", "kept");
     // This fails once every record has been sealed afresh.

@@ -147,7 +147,7 @@ describe("cards about files", () => {
     await figure(waiting, "Shared with alice").waitFor();
     await waiting.getByLabel("Or type a full path").fill("~/desk/plans.txt");
     await person.button("Use this path").click();
-    await waiting.getByRole("alert").getByText("No file or folder").waitFor();
+    await waiting.getByRole("alert").getByText("no readable file or folder").waitFor();
 
     await waiting.getByLabel("Or type a full path").fill("~/desk/plan.txt");
     await person.button("Use this path").click();

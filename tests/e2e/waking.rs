@@ -243,7 +243,7 @@ fn the_wake_folder_cannot_be_the_home_or_hold_drawbridge_or_become_a_link() {
     for (folder, cause) in [
         ("~", "your shell's"),
         ("/", "your shell's"),
-        ("~/.drawbridge/private", "Drawbridge's own"),
+        ("~/.drawbridge/private", "Drawbridge's data folder"),
         ("~/none", "no folder"),
     ] {
         let mut wake = settings(&bob);

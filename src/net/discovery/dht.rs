@@ -1,5 +1,5 @@
-//! A polite client of the Mainline DHT: one query at a time, and no socket or thread while nothing
-//! is looked for.
+//! A rate-limited client of the Mainline DHT. It makes one query at a time, and has no socket or
+//! thread while nothing is being looked for.
 
 use std::collections::HashSet;
 use std::net::{SocketAddr, SocketAddrV4};
@@ -18,23 +18,24 @@ use serde::{Deserialize, Serialize};
 use tokio::sync::Mutex as Queue;
 use tokio::time::{Instant, sleep_until, timeout};
 
-use crate::board::Board;
+use crate::shared_conditions::SharedConditions;
 use crate::{NetworkScope, NetworkSetup};
 
 pub struct Dht {
     bootstrap: Vec<String>,
     cache: PathBuf,
-    board: Board,
-    visit: Mutex<Weak<Visit>>,
+    shared_conditions: SharedConditions,
+    session: Mutex<Weak<DhtSession>>,
 }
 
-/// The client, for as long as a search holds this.
+/// The DHT client, which exists for as long as some search holds this.
 #[derive(Default)]
-pub struct Visit {
+pub struct DhtSession {
     turn: Queue<State>,
-    /// Queries that are in no hurry pass through these first, so few of them stand in the way.
-    soon: Queue<()>,
-    idle: Queue<Option<Instant>>,
+    /// Queries that are not urgent wait in these queues first, so that few of them can delay an
+    /// urgent one.
+    normal_queue: Queue<()>,
+    idle_queue: Queue<Option<Instant>>,
 }
 
 #[derive(Default)]
@@ -45,21 +46,22 @@ struct State {
 }
 
 /// The right to make one query.
-pub struct Turn<'a> {
+pub struct QueryPermit<'a> {
     client: AsyncDht,
     state: tokio::sync::MutexGuard<'a, State>,
-    board: &'a Board,
+    shared_conditions: &'a SharedConditions,
 }
 
 #[derive(Clone, Copy)]
-pub enum Haste {
+pub enum Priority {
     Now,
     Soon,
     /// At least this long after the last idle query, however many computers are looked for.
     Idle(Duration),
 }
 
-/// Tied to the entry points, so that a private DHT's client never visits the public one's nodes.
+/// The cached nodes. They are tied to the bootstrap list, so that a private DHT's client never
+/// contacts the public one's nodes.
 #[derive(Serialize, Deserialize)]
 struct Cache {
     bootstrap: Vec<String>,
@@ -67,105 +69,119 @@ struct Cache {
 }
 
 /// A query sends a node two packets, and libtorrent bans a sender of more than five a second.
-const GAP: Duration = Duration::from_millis(500);
-const QUERY_TIME: Duration = Duration::from_secs(20);
+const QUERY_INTERVAL: Duration = Duration::from_millis(500);
+const QUERY_TIMEOUT: Duration = Duration::from_secs(20);
 /// After 15 minutes a reachable client would turn itself into a server.
 const CLIENT_LIFETIME: Duration = Duration::from_secs(10 * 60);
-const LONGEST_REST: Duration = Duration::from_secs(60);
+const MAX_BACKOFF: Duration = Duration::from_secs(60);
 const CACHED_NODES: usize = 16;
-/// Fewer may be a dead end, or one liar.
+/// Fewer hosts than this may be a dead end, or a single dishonest node.
 const ENOUGH_HOSTS: usize = 4;
 const MAX_CACHE_BYTES: u64 = 16 * 1024;
 
 impl Dht {
-    pub fn new(setup: &NetworkSetup, board: Board) -> Self {
+    pub fn new(setup: &NetworkSetup, shared_conditions: SharedConditions) -> Self {
         let bootstrap = match &setup.settings.bootstrap {
-            Some(places) => places.0.iter().map(|place| place.as_str().to_owned()).collect(),
+            Some(hosts) => hosts.0.iter().map(|host| host.as_str().to_owned()).collect(),
             None => DEFAULT_BOOTSTRAP_NODES.map(str::to_owned).into(),
         };
-        Self { bootstrap, cache: setup.dht_nodes.clone(), board, visit: Mutex::default() }
+        Self {
+            bootstrap,
+            cache: setup.dht_nodes.clone(),
+            shared_conditions,
+            session: Mutex::default(),
+        }
     }
 
-    pub fn visit(&self) -> Arc<Visit> {
+    pub fn session(&self) -> Arc<DhtSession> {
         let mut shared = self.shared();
-        let visit = shared.upgrade().unwrap_or_default();
-        *shared = Arc::downgrade(&visit);
-        visit
+        let session = shared.upgrade().unwrap_or_default();
+        *shared = Arc::downgrade(&session);
+        session
     }
 
-    /// The next visit gets a new client.
-    pub fn leave(&self) {
+    /// Makes the next session start a new client.
+    pub fn reset_session(&self) {
         *self.shared() = Weak::new();
     }
 
     /// Waits for as long as it takes for the DHT to answer.
-    pub async fn turn<'a>(&'a self, visit: &'a Visit, haste: Haste) -> Turn<'a> {
-        if let Haste::Idle(spacing) = haste {
-            let mut last = visit.idle.lock().await;
+    pub async fn turn<'a>(
+        &'a self,
+        session: &'a DhtSession,
+        priority: Priority,
+    ) -> QueryPermit<'a> {
+        if let Priority::Idle(spacing) = priority {
+            let mut last = session.idle_queue.lock().await;
             sleep_until(last.map_or_else(Instant::now, |last| last + spacing)).await;
             *last = Some(Instant::now());
         }
-        let _in_line = match haste {
-            Haste::Now => None,
-            Haste::Soon | Haste::Idle(_) => Some(visit.soon.lock().await),
+        let _in_line = match priority {
+            Priority::Now => None,
+            Priority::Soon | Priority::Idle(_) => Some(session.normal_queue.lock().await),
         };
-        let mut state = visit.turn.lock().await;
+        let mut state = session.turn.lock().await;
         loop {
-            state.client.take_if(|(_, born)| born.elapsed() > CLIENT_LIFETIME);
+            state.client.take_if(|(_, created)| created.elapsed() > CLIENT_LIFETIME);
             sleep_until(state.not_before.unwrap_or_else(Instant::now)).await;
             if state.client.is_none() {
                 state.client = self.connect().await.map(|client| (client, Instant::now()));
             }
             if let Some((client, _)) = &state.client {
-                return Turn { client: client.clone(), state, board: &self.board };
+                return QueryPermit {
+                    client: client.clone(),
+                    state,
+                    shared_conditions: &self.shared_conditions,
+                };
             }
-            state.fail(&self.board);
+            state.fail(&self.shared_conditions);
         }
     }
 
-    /// Nodes that answered last time are asked first, which spares the entry points.
+    /// Asks the nodes that answered last time first, which reduces the load on the bootstrap nodes.
     async fn connect(&self) -> Option<AsyncDht> {
-        let (cached, mut client) = (self.cached_nodes(), None);
+        let cached = self.cached_nodes();
+        let mut client = None;
         if let Some(joined) = join(cached.clone()).await {
-            let hosts: HashSet<_> = nodes_of(&joined).await.iter().map(|it| *it.ip()).collect();
+            let hosts: HashSet<_> = nodes_of(&joined).await.iter().map(|node| *node.ip()).collect();
             client = (hosts.len() >= ENOUGH_HOSTS).then_some(joined);
         }
         if client.is_none() {
-            let names = self.bootstrap.iter().map(|place| NetworkScope::Network.resolve(place));
+            let names = self.bootstrap.iter().map(|host| NetworkScope::Network.resolve(host));
             client = join([join_all(names).await.concat(), cached].concat()).await;
         }
         let client = client?;
         let cache = Cache { bootstrap: self.bootstrap.clone(), nodes: nodes_of(&client).await };
         // Only a cache: without it, the next start takes a little longer.
         std::fs::write(&self.cache, serde_json::to_vec(&cache).ok()?).ok();
-        self.board.update(|conditions| conditions.dht_answers = Some(true));
+        self.shared_conditions.update(|conditions| conditions.dht_answers = Some(true));
         Some(client)
     }
 
     fn cached_nodes(&self) -> Vec<SocketAddr> {
         let read = |file| serde_json::from_reader(std::io::Read::take(file, MAX_CACHE_BYTES)).ok();
         let file = std::fs::File::open(&self.cache).ok().map(std::io::BufReader::new);
-        let cache = file.and_then(read).filter(|it: &Cache| it.bootstrap == self.bootstrap);
-        cache.into_iter().flat_map(|it| it.nodes).take(CACHED_NODES).map(Into::into).collect()
+        let cache = file.and_then(read).filter(|cache: &Cache| cache.bootstrap == self.bootstrap);
+        cache.into_iter().flat_map(|cache| cache.nodes).take(CACHED_NODES).map(Into::into).collect()
     }
 
-    fn shared(&self) -> MutexGuard<'_, Weak<Visit>> {
-        self.visit.lock().unwrap_or_else(PoisonError::into_inner)
+    fn shared(&self) -> MutexGuard<'_, Weak<DhtSession>> {
+        self.session.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }
 
 impl State {
-    /// A client with no nodes would ask its entry points without a pause, so it is dropped.
-    fn fail(&mut self, board: &Board) {
-        let rest = LONGEST_REST.min(GAP * 2u32.saturating_pow(self.failures.min(10)));
-        (self.client, self.not_before) = (None, Some(Instant::now() + rest));
+    /// Drops the client, because one with no nodes would query its bootstrap nodes without a pause.
+    fn fail(&mut self, shared_conditions: &SharedConditions) {
+        let backoff = MAX_BACKOFF.min(QUERY_INTERVAL * 2u32.saturating_pow(self.failures.min(10)));
+        (self.client, self.not_before) = (None, Some(Instant::now() + backoff));
         self.failures += 1;
-        board.update(|conditions| conditions.dht_answers = Some(false));
+        shared_conditions.update(|conditions| conditions.dht_answers = Some(false));
     }
 }
 
-impl Turn<'_> {
-    /// Nodes that have answered lately, in no order. Asking for them is no query.
+impl QueryPermit<'_> {
+    /// Nodes that have answered recently, in random order. This sends no query.
     pub async fn nodes(self) -> Vec<SocketAddrV4> {
         nodes_of(&self.client).await
     }
@@ -180,19 +196,20 @@ impl Turn<'_> {
             }
             query.outcome.recv().await
         };
-        let outcome = timeout(QUERY_TIME, outcome).await;
+        let outcome = timeout(QUERY_TIMEOUT, outcome).await;
         self.end(outcome.is_ok_and(|outcome| outcome.responded() > 0));
     }
 
-    /// Says whether it was stored. `sequence` is the last number used, and only ever rises.
+    /// Returns whether the record was stored. `sequence` is the last sequence number used, and only
+    /// ever increases.
     pub async fn put(mut self, signer: SigningKey, value: &[u8], sequence: &mut i64) -> bool {
         self.begin();
         let key = signer.verifying_key().to_bytes();
         *sequence = sequence.saturating_add(1).max(Timestamp::now().millis().cast_signed());
         let item = MutableItem::new(signer, value, *sequence, None);
-        let stored = timeout(QUERY_TIME, self.client.put_mutable(item, None)).await;
+        let stored = timeout(QUERY_TIMEOUT, self.client.put_mutable(item, None)).await;
         if let Ok(Err(PutMutableError::Concurrency(_))) = stored {
-            // The first look for an earlier record missed it.
+            // The first look-up missed an earlier record with a higher sequence number.
             self.get(key, |stored, _| *sequence = stored.max(*sequence)).await;
             return false;
         }
@@ -202,16 +219,16 @@ impl Turn<'_> {
     }
 
     fn begin(&mut self) {
-        self.state.not_before = Some(Instant::now() + GAP);
+        self.state.not_before = Some(Instant::now() + QUERY_INTERVAL);
     }
 
     fn end(mut self, answered: bool) {
         match answered {
             true => {
                 self.state.failures = 0;
-                self.board.update(|conditions| conditions.dht_answers = Some(true));
+                self.shared_conditions.update(|conditions| conditions.dht_answers = Some(true));
             }
-            false => self.state.fail(self.board),
+            false => self.state.fail(self.shared_conditions),
         }
     }
 }
@@ -220,14 +237,14 @@ async fn join(mut entries: Vec<SocketAddr>) -> Option<AsyncDht> {
     entries.retain(|&entry| entry.is_ipv4() && NetworkScope::Network.may_dial(entry));
     entries.first()?;
     let client = mainline::Dht::builder().bootstrap(&entries).port(0).build().ok()?.as_async();
-    // A slow DHT may not finish in time, and still have given nodes enough.
-    timeout(QUERY_TIME, client.bootstrapped()).await.ok();
+    // A slow DHT may not finish in time, but may still have returned enough nodes.
+    timeout(QUERY_TIMEOUT, client.bootstrapped()).await.ok();
     (!nodes_of(&client).await.is_empty()).then_some(client)
 }
 
 async fn nodes_of(client: &AsyncDht) -> Vec<SocketAddrV4> {
     let known = client.to_bootstrap().await;
-    let mut nodes: Vec<SocketAddrV4> = known.iter().filter_map(|it| it.parse().ok()).collect();
+    let mut nodes: Vec<SocketAddrV4> = known.iter().filter_map(|node| node.parse().ok()).collect();
     nodes.retain(|&node| NetworkScope::Network.may_dial(node.into()));
     nodes.sort_by_cached_key(|_| Bytes::<4>::random());
     nodes.truncate(CACHED_NODES);
@@ -240,9 +257,14 @@ fn nodes_cached_for_one_dht_are_not_used_for_another() {
     let cache = tempfile::NamedTempFile::new().unwrap();
     std::fs::write(&cache, r#"{"bootstrap": ["a:1"], "nodes": ["192.0.2.1:1"]}"#).unwrap();
     let cached = |entry: &str| {
-        let (board, visit) = (Board::new(Default::default()), Mutex::default());
-        let dht =
-            Dht { bootstrap: vec![entry.to_owned()], cache: cache.path().into(), board, visit };
+        let (shared_conditions, session) =
+            (SharedConditions::new(Default::default()), Mutex::default());
+        let dht = Dht {
+            bootstrap: vec![entry.to_owned()],
+            cache: cache.path().into(),
+            shared_conditions,
+            session,
+        };
         dht.cached_nodes().len()
     };
     assert_eq!([cached("a:1"), cached("b:1")], [1, 0]);

@@ -5,7 +5,8 @@ use super::record::Record;
 
 drawbridge_test_support::fuzz_targets!(records);
 
-/// As a DHT node's reply or stored value, and as what the other end of a bond has sealed.
+/// Reads the input as a DHT node's reply, as a stored value, and as the plaintext of the other
+/// side's record.
 fn records(input: &[u8]) {
     read_reply(&input[..input.len().min(super::outside::MAX_REPLY_BYTES)], *b"abcd");
     let bond = RendezvousContext::Inviting(InviteSecret::random());

@@ -1,5 +1,5 @@
 //! Finds computers on the LAN by mDNS. An announcement has a random name, and one tag for each
-//! computer that is looked for, which only that computer can tell from noise.
+//! computer that is being looked for. Only that computer can tell its tag from random data.
 
 use std::net::SocketAddr;
 use std::time::Duration;
@@ -9,20 +9,24 @@ use drawbridge_model::{Bytes, PublicKey, RendezvousSide, RendezvousSides};
 use mdns_sd::{ResolvedService, ServiceDaemon, ServiceEvent, ServiceInfo};
 
 use crate::NetworkScope;
-use crate::board::Board;
+use crate::shared_conditions::SharedConditions;
 
-/// Its thread and sockets end with it.
+/// Dropping this ends the daemon's thread and closes its sockets.
 struct Daemon(ServiceDaemon);
 
 const SERVICE: &str = "_drawbridge._udp.local.";
 const TAG_DIGITS: usize = 16;
-/// So that an announcement fits one packet.
+/// This many tags fit in one packet.
 const TAGS_PER_ANNOUNCEMENT: usize = 48;
 const TRY_AGAIN_AFTER: Duration = Duration::from_secs(60);
 
-pub async fn search(sought: Vec<(Option<PublicKey>, RendezvousSides)>, port: u16, board: Board) {
+pub async fn search(
+    sought: Vec<(Option<PublicKey>, RendezvousSides)>,
+    port: u16,
+    shared_conditions: SharedConditions,
+) {
     loop {
-        if let Err(error) = announce_and_browse(&sought, port, &board).await {
+        if let Err(error) = announce_and_browse(&sought, port, &shared_conditions).await {
             tracing::debug!("mDNS failed: {error}");
         }
         tokio::time::sleep(TRY_AGAIN_AFTER).await;
@@ -32,7 +36,7 @@ pub async fn search(sought: Vec<(Option<PublicKey>, RendezvousSides)>, port: u16
 async fn announce_and_browse(
     sought: &[(Option<PublicKey>, RendezvousSides)],
     port: u16,
-    board: &Board,
+    shared_conditions: &SharedConditions,
 ) -> mdns_sd::Result<()> {
     let daemon = Daemon(ServiceDaemon::new()?);
     for some in sought.chunks(TAGS_PER_ANNOUNCEMENT) {
@@ -49,7 +53,8 @@ async fn announce_and_browse(
         let name = service.fullname.split('.').next().unwrap_or_default();
         for (peer, ends) in sought {
             if service.get_property(&tag(&ends.theirs, name)).is_some() {
-                board.update_peer(*peer, |peer| peer.leads.nearby = addresses_of(&service));
+                shared_conditions
+                    .update_peer(*peer, |peer| peer.leads.nearby = addresses_of(&service));
             }
         }
     }
@@ -63,7 +68,8 @@ fn tag(announcer: &RendezvousSide, name: &str) -> String {
 
 fn addresses_of(service: &ResolvedService) -> Vec<SocketAddr> {
     let all = service.addresses.iter().map(|ip| SocketAddr::new(ip.to_ip_addr(), service.port));
-    let mut addresses: Vec<_> = all.filter(|&it| NetworkScope::Network.may_dial(it)).collect();
+    let mut addresses: Vec<_> =
+        all.filter(|&address| NetworkScope::Network.may_dial(address)).collect();
     addresses.sort();
     addresses.truncate(MAX_ADDRESSES);
     addresses

@@ -11,7 +11,7 @@ use tokio::time::timeout;
 use tokio_util::sync::CancellationToken;
 
 use crate::address::is_public;
-use crate::board::Board;
+use crate::shared_conditions::SharedConditions;
 
 /// The default route.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -25,24 +25,24 @@ enum Lease {
     Upnp(Box<Gateway>, u16),
 }
 
-/// It runs out by itself after a crash.
+/// After a crash, the lease expires by itself.
 const LEASE_SECONDS: u32 = 20 * 60;
 const SHORTEST_WAIT: Duration = Duration::from_secs(30);
 const RENEW_EVERY: Duration = Duration::from_secs(LEASE_SECONDS as u64 / 2);
-/// The router's list of mappings is open to the whole LAN, so this names no one.
+/// The whole LAN can read the router's list of mappings, so this identifies nobody.
 const DESCRIPTION: &str = "peer-to-peer";
-const PATIENCE: TimeoutConfig = TimeoutConfig {
+const REQUEST_TIMEOUTS: TimeoutConfig = TimeoutConfig {
     initial_timeout: Duration::from_millis(250),
     max_retries: 1,
     max_retry_timeout: None,
 };
 
-/// Keeps a mapping until `stop`, and then gives it back.
-pub async fn keep(port: u16, board: Board, stop: CancellationToken) {
+/// Keeps a port mapping until `stop`, and then releases it.
+pub async fn keep(port: u16, shared_conditions: SharedConditions, stop: CancellationToken) {
     let mut held: Option<(Uplink, Lease)> = None;
     let keeping = async {
         loop {
-            let moved = board.next_move();
+            let moved = shared_conditions.next_change();
             let uplink = spawn_blocking(move || Uplink::find(port)).await.ok().flatten();
             let mut outside = None;
             if let Some((_, lease)) = held.as_mut().filter(|(old, _)| Some(*old) == uplink) {
@@ -50,28 +50,31 @@ pub async fn keep(port: u16, board: Board, stop: CancellationToken) {
             }
             if outside.is_none() {
                 held = None;
-                board.update(|conditions| conditions.mapped = None);
+                shared_conditions.update(|conditions| conditions.mapped = None);
                 if let Some(uplink) = uplink
                     && let Some(lease) = Lease::take(uplink).await
                 {
                     outside = held.insert((uplink, lease)).1.outside().await;
                 }
             }
-            // Behind a second router, the first one's address leads nowhere.
-            board.update(|conditions| conditions.mapped = outside.filter(|it| is_public(it.ip())));
+            // Behind a second router, the first one's external address is not reachable from the
+            // internet.
+            shared_conditions.update(|conditions| {
+                conditions.mapped = outside.filter(|address| is_public(address.ip()))
+            });
             let wait = held.as_ref().map_or(RENEW_EVERY, |(_, lease)| lease.renew_after());
             timeout(wait, moved).await.ok();
         }
     };
     stop.run_until_cancelled(keeping).await;
-    board.update(|conditions| conditions.mapped = None);
+    shared_conditions.update(|conditions| conditions.mapped = None);
     if let Some((_, lease)) = held {
-        lease.give_back().await;
+        lease.release().await;
     }
 }
 
 impl Uplink {
-    /// `None` also where this computer has a public address, and so no router of its own.
+    /// Also returns `None` if this computer has a public address, and so has no router of its own.
     fn find(port: u16) -> Option<Self> {
         let interface = netdev::get_default_interface().ok()?;
         let router = *interface.gateway?.ipv4.first()?;
@@ -84,14 +87,14 @@ impl Lease {
     async fn take(Uplink { router, own }: Uplink) -> Option<Self> {
         let options = PortMappingOptions {
             lifetime_seconds: Some(LEASE_SECONDS),
-            timeout_config: Some(PATIENCE),
+            timeout_config: Some(REQUEST_TIMEOUTS),
             external_port: None,
         };
         let (port, udp) = (NonZeroU16::new(own.port())?, InternetProtocol::Udp);
-        if let Ok(it) =
+        if let Ok(mapping) =
             crab_nat::PortMapping::new(router.into(), own.ip(), udp, port, options).await
         {
-            return Some(Self::Pcp(it));
+            return Some(Self::Pcp(mapping));
         }
         let mut search = SearchOptions::default();
         (search.bind_addr, search.timeout) = ((own.ip(), 0).into(), Some(Duration::from_secs(3)));
@@ -112,7 +115,7 @@ impl Lease {
                 let ip = match mapping.mapping_type() {
                     PortMappingType::Pcp { external_ip, .. } => external_ip.to_canonical(),
                     PortMappingType::NatPmp => {
-                        natpmp::external_address(mapping.gateway(), Some(PATIENCE))
+                        natpmp::external_address(mapping.gateway(), Some(REQUEST_TIMEOUTS))
                             .await
                             .ok()?
                             .into()
@@ -148,7 +151,7 @@ impl Lease {
         }
     }
 
-    async fn give_back(self) {
+    async fn release(self) {
         match self {
             Self::Pcp(mapping) => drop(mapping.try_drop().await),
             Self::Upnp(gateway, port) => {

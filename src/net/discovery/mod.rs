@@ -1,8 +1,7 @@
-//! Finds computers by their bonds, on the LAN and on the DHT, and opens a path to them.
+//! Finds computers on the LAN and on the DHT, and opens a path to them.
 //!
-//! Nothing here is trusted: it yields addresses, and a pipe's handshake decides who is there.
+//! Nothing here is trusted. It only yields addresses, and a pipe's handshake decides who is there.
 
-mod allowance;
 mod dht;
 #[cfg(test)]
 mod fuzz;
@@ -10,6 +9,7 @@ mod lan;
 mod mapping;
 mod outside;
 mod punch;
+mod rate_limit;
 mod record;
 mod rendezvous;
 
@@ -25,64 +25,77 @@ use tokio::task::JoinHandle;
 use tokio::time::{sleep, timeout};
 use tokio_util::sync::{CancellationToken, DropGuard};
 
-use super::board::Board;
+use super::shared_conditions::SharedConditions;
 use super::{DirectSockets, Network, NetworkSetup, Task, spawn};
 
 pub struct Discovery {
-    site: Arc<Site>,
+    context: Arc<DiscoveryContext>,
     identity: Arc<Identity>,
     searches: HashMap<RendezvousContext, Search>,
     lan: Option<Task>,
     mapping: Option<(JoinHandle<()>, DropGuard)>,
-    examining: Option<Task>,
+    probing: Option<Task>,
     _resolving: Task,
 }
 
 /// What all searches share.
-struct Site {
+struct DiscoveryContext {
     direct: Arc<DirectSockets>,
     setup: NetworkSetup,
-    board: Board,
+    shared_conditions: SharedConditions,
     relay: Option<RelayAddress>,
     dht: Dht,
-    /// One birthday punch at a time, for the sake of descriptors and routers.
+    /// Allows one birthday punch at a time, to spare file descriptors and routers.
     birthday: Semaphore,
-    birthdays: allowance::Allowance,
+    birthdays: rate_limit::PunchRateLimit,
 }
 
 struct Search {
     ends: RendezvousSides,
-    hurry: Arc<Notify>,
+    poll_now: Arc<Notify>,
     _task: Option<Task>,
 }
 
-/// An address that still works gives a link sooner than this, and then nothing need be announced.
+/// An address that still works gives a link in less than this time, and then nothing needs to be
+/// announced.
 const LINKING_TIME: Duration = Duration::from_millis(250);
 const RESOLVE_EVERY: Duration = Duration::from_secs(5 * 60);
 const RELEASE_TIME: Duration = Duration::from_secs(1);
 
 impl Discovery {
     pub fn new(network: &Network, direct: Arc<DirectSockets>, relay: Option<RelayAddress>) -> Self {
-        let (setup, board) = (network.setup.clone(), network.board.clone());
-        let (dht, birthday) = (Dht::new(&setup, board.clone()), Semaphore::new(1));
+        let (setup, shared_conditions) = (network.setup.clone(), network.shared_conditions.clone());
+        let (dht, birthday) = (Dht::new(&setup, shared_conditions.clone()), Semaphore::new(1));
         let birthdays = Default::default();
-        let site = Arc::new(Site { direct, setup, board, relay, dht, birthday, birthdays });
+        let context = Arc::new(DiscoveryContext {
+            direct,
+            setup,
+            shared_conditions,
+            relay,
+            dht,
+            birthday,
+            birthdays,
+        });
         Self {
-            _resolving: spawn(site.clone().resolve_own_addresses()),
-            site,
+            _resolving: spawn(context.clone().resolve_own_addresses()),
+            context,
             identity: network.identity.clone(),
             searches: HashMap::new(),
             lan: None,
             mapping: None,
-            examining: None,
+            probing: None,
         }
     }
 
     pub fn follow(&mut self, plan: &NetworkPlan) {
-        let site = &self.site;
-        if site.setup.settings.port_mapping && !plan.bonds.is_empty() && self.mapping.is_none() {
+        let context = &self.context;
+        if context.setup.settings.port_mapping && !plan.bonds.is_empty() && self.mapping.is_none() {
             let stop = CancellationToken::new();
-            let keeping = mapping::keep(site.direct.quic.port(), site.board.clone(), stop.clone());
+            let keeping = mapping::keep(
+                context.direct.quic.port(),
+                context.shared_conditions.clone(),
+                stop.clone(),
+            );
             self.mapping = Some((tokio::spawn(keeping), stop.drop_guard()));
         }
 
@@ -93,45 +106,50 @@ impl Discovery {
             if !self.searches.contains_key(bond)
                 && let Some(ends) = bond.ends(&self.identity)
             {
-                self.searches.insert(bond.clone(), Search::begin(site, bond.peer(), ends));
+                self.searches.insert(bond.clone(), Search::begin(context, bond.peer(), ends));
                 changed = true;
             }
         }
         if changed {
-            let sought: Vec<_> =
-                self.searches.iter().map(|(bond, it)| (bond.peer(), it.ends.clone())).collect();
-            let announces = site.setup.settings.mdns && !sought.is_empty();
-            let (port, board) = (site.direct.quic.port(), site.board.clone());
-            self.lan = announces.then(|| spawn(soon(lan::search(sought, port, board))));
+            let sought: Vec<_> = self
+                .searches
+                .iter()
+                .map(|(bond, search)| (bond.peer(), search.ends.clone()))
+                .collect();
+            let announces = context.setup.settings.mdns && !sought.is_empty();
+            let (port, shared_conditions) =
+                (context.direct.quic.port(), context.shared_conditions.clone());
+            self.lan =
+                announces.then(|| spawn(delayed(lan::search(sought, port, shared_conditions))));
         }
     }
 
-    /// What was found out on the last network no longer holds. The next plan begins afresh.
+    /// Forgets what was learned on the previous network. The next plan starts new searches.
     pub fn start_over(&mut self) {
         self.searches.clear();
         self.lan = None;
-        self.site.dht.leave();
-        self.site.board.update(|conditions| {
+        self.context.dht.reset_session();
+        self.context.shared_conditions.update(|conditions| {
             (conditions.dht_answers, conditions.router) = (None, None);
             conditions.peers.values_mut().for_each(|peer| *peer = Default::default());
         });
     }
 
-    pub fn hurry(&self, peer: PublicKey) {
+    pub fn poll_now(&self, peer: PublicKey) {
         let searches = self.searches.iter().filter(|(bond, _)| bond.peer() == Some(peer));
-        searches.for_each(|(_, search)| search.hurry.notify_one());
+        searches.for_each(|(_, search)| search.poll_now.notify_one());
     }
 
     pub fn examine(&mut self) {
-        let site = self.site.clone();
-        self.examining = Some(spawn(async move {
+        let context = self.context.clone();
+        self.probing = Some(spawn(async move {
             if let Ok(socket) = punch::socket() {
-                outside::locate(&socket, &site).await;
+                outside::locate(&socket, &context).await;
             }
         }));
     }
 
-    /// Stops everything at once. What is left to wait for gives the mapped port back.
+    /// Stops everything at once. The returned future releases the mapped port.
     pub fn close(mut self) -> impl Future<Output = ()> + use<> {
         self.start_over();
         let mapping = self.mapping.take().map(|(task, _stop)| task);
@@ -145,28 +163,37 @@ impl Discovery {
 }
 
 impl Search {
-    fn begin(site: &Arc<Site>, peer: Option<PublicKey>, ends: RendezvousSides) -> Self {
-        let hurry = Arc::<Notify>::default();
-        let meeting = rendezvous::meet(site.clone(), peer, ends.clone(), hurry.clone());
-        Self { ends, hurry, _task: site.setup.settings.dht.then(|| spawn(soon(meeting))) }
-    }
-}
-
-impl Site {
-    /// A name may be a dynamic one, which follows the router's address.
-    async fn resolve_own_addresses(self: Arc<Self>) {
-        while !self.setup.settings.addresses.0.is_empty() {
-            let mut fixed = Vec::new();
-            for place in &self.setup.settings.addresses.0 {
-                fixed.extend(self.setup.scope.resolve(place.as_str()).await);
-            }
-            self.board.update(|conditions| conditions.fixed = fixed);
-            timeout(RESOLVE_EVERY, self.board.next_move()).await.ok();
+    fn begin(
+        context: &Arc<DiscoveryContext>,
+        peer: Option<PublicKey>,
+        ends: RendezvousSides,
+    ) -> Self {
+        let poll_now = Arc::<Notify>::default();
+        let search_task = rendezvous::search(context.clone(), peer, ends.clone(), poll_now.clone());
+        Self {
+            ends,
+            poll_now,
+            _task: context.setup.settings.dht.then(|| spawn(delayed(search_task))),
         }
     }
 }
 
-async fn soon(work: impl Future<Output = ()>) {
+impl DiscoveryContext {
+    /// Resolves the names repeatedly, since one may be a dynamic DNS name that follows the router's
+    /// address.
+    async fn resolve_own_addresses(self: Arc<Self>) {
+        while !self.setup.settings.addresses.0.is_empty() {
+            let mut fixed = Vec::new();
+            for host in &self.setup.settings.addresses.0 {
+                fixed.extend(self.setup.scope.resolve(host.as_str()).await);
+            }
+            self.shared_conditions.update(|conditions| conditions.fixed = fixed);
+            timeout(RESOLVE_EVERY, self.shared_conditions.next_change()).await.ok();
+        }
+    }
+}
+
+async fn delayed(work: impl Future<Output = ()>) {
     sleep(LINKING_TIME).await;
     work.await;
 }

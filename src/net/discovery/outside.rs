@@ -1,4 +1,4 @@
-//! Learns a socket's outside address from DHT nodes, which name it in their reply to a ping.
+//! Learns a socket's external address from DHT nodes, which report it in their reply to a ping.
 
 use std::collections::HashSet;
 use std::net::{Ipv4Addr, SocketAddr, SocketAddrV4};
@@ -10,12 +10,12 @@ use serde::{Deserialize, Serialize};
 use tokio::net::UdpSocket;
 use tokio::time::timeout;
 
-use super::Site;
-use super::dht::Haste;
+use super::DiscoveryContext;
+use super::dht::Priority;
 use super::punch::{FULL_TTL, send};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Outside {
+pub struct ExternalAddress {
     pub address: SocketAddrV4,
     /// The router picks a new port for each destination, so the one above is of no use.
     pub randomising: bool,
@@ -29,68 +29,77 @@ struct Reply {
     ip: [u8; 6],
 }
 
-/// Some nodes are gone, or behind routers of their own, and one may lie.
-const WITNESSES_AT_ONCE: usize = 4;
-const REPLY_TIME: Duration = Duration::from_secs(1);
+/// Several nodes are asked, because some are gone or behind routers of their own, and one may lie.
+const PINGS_AT_ONCE: usize = 4;
+const REPLY_TIMEOUT: Duration = Duration::from_secs(1);
 /// A ping's reply is about 70 bytes. Nothing longer is parsed, which also bounds its nesting.
 pub(super) const MAX_REPLY_BYTES: usize = 256;
 
-/// Also gives a node that replied.
-pub async fn locate(socket: &UdpSocket, site: &Site) -> Option<(Outside, SocketAddrV4)> {
-    let visit = site.dht.visit();
-    let mut nodes = site.dht.turn(&visit, Haste::Now).await.nodes().await;
+/// Returns the socket's external address, and one node that replied.
+pub async fn locate(
+    socket: &UdpSocket,
+    context: &DiscoveryContext,
+) -> Option<(ExternalAddress, SocketAddrV4)> {
+    let session = context.dht.session();
+    let mut nodes = context.dht.turn(&session, Priority::Now).await.nodes().await;
     let mut hosts = HashSet::new();
     nodes.retain(|node| hosts.insert(*node.ip()));
 
     let transaction = Bytes::<4>::random().0;
-    let (mut asked, mut reports, mut witness) = (HashSet::new(), Vec::new(), None);
-    for batch in nodes.chunks(WITNESSES_AT_ONCE) {
+    let mut asked = HashSet::new();
+    let mut reports = Vec::new();
+    let mut dht_node = None;
+    for batch in nodes.chunks(PINGS_AT_ONCE) {
         for &node in batch {
             asked.insert(node);
             send(socket, &ping(transaction), node, FULL_TTL).await;
         }
         let gather = async {
             let mut packet = [0; MAX_REPLY_BYTES];
-            while !asked.is_empty() && judge(&reports).is_none_or(|(it, n)| it.randomising || n < 2)
+            while !asked.is_empty()
+                && majority_address(&reports)
+                    .is_none_or(|(external, n)| external.randomising || n < 2)
             {
                 if let Ok((length, SocketAddr::V4(from))) = socket.recv_from(&mut packet).await
                     && let Some(report) = read_reply(&packet[..length], transaction)
                     && asked.remove(&from)
                 {
                     reports.push(report);
-                    witness = Some(from);
+                    dht_node = Some(from);
                 }
             }
         };
-        timeout(REPLY_TIME, gather).await.ok();
-        if judge(&reports).is_some_and(|(_, agreeing)| agreeing >= 2) {
+        timeout(REPLY_TIMEOUT, gather).await.ok();
+        if majority_address(&reports).is_some_and(|(_, agreeing)| agreeing >= 2) {
             break;
         }
     }
 
-    let (outside, _) = judge(&reports)?;
-    let is_own = site.setup.scope.own_ips().contains(&(*outside.address.ip()).into());
+    let (outside, _) = majority_address(&reports)?;
+    let is_own = context.setup.scope.own_ips().contains(&(*outside.address.ip()).into());
     let router = match outside.randomising {
         true => NatKind::Randomising,
         false if is_own => NatKind::None,
         false => NatKind::Steady,
     };
-    site.board.update(|it| (it.dht_answers, it.router) = (Some(true), Some(router)));
-    Some((outside, witness?))
+    context
+        .shared_conditions
+        .update(|current| (current.dht_answers, current.router) = (Some(true), Some(router)));
+    Some((outside, dht_node?))
 }
 
 /// The address that most reports agree on, and how many name its host.
-fn judge(reports: &[SocketAddrV4]) -> Option<(Outside, usize)> {
+fn majority_address(reports: &[SocketAddrV4]) -> Option<(ExternalAddress, usize)> {
     let votes = |one: &SocketAddrV4| {
         let same_host = reports.iter().filter(|other| other.ip() == one.ip());
         (same_host.clone().count(), same_host.filter(|other| *other == one).count())
     };
     let address = *reports.iter().max_by_key(|report| votes(report))?;
     let (same_host, same_port) = votes(&address);
-    Some((Outside { address, randomising: same_host >= 2 && same_port < 2 }, same_host))
+    Some((ExternalAddress { address, randomising: same_host >= 2 && same_port < 2 }, same_host))
 }
 
-/// With `ro`, which asks the node not to take this socket for a node of the DHT.
+/// The `ro` flag asks the node not to treat this socket as a node of the DHT.
 fn ping(transaction: [u8; 4]) -> Vec<u8> {
     let id = Bytes::<20>::random().0;
     [b"d1:ad2:id20:", &id[..], b"e1:q4:ping2:roi1e1:t4:", &transaction, b"1:y1:qe"].concat()
@@ -114,8 +123,9 @@ mod tests {
     #[test]
     fn two_ports_show_a_randomising_router_and_one_liar_changes_nothing() {
         let judged = |reports: &[&str]| {
-            let reports: Vec<_> = reports.iter().map(|it| it.parse().unwrap()).collect();
-            judge(&reports).map(|(it, _)| (it.address.ip().octets()[3], it.randomising))
+            let reports: Vec<_> = reports.iter().map(|text| text.parse().unwrap()).collect();
+            majority_address(&reports)
+                .map(|(external, _)| (external.address.ip().octets()[3], external.randomising))
         };
         assert_eq!(judged(&[]), None);
         assert_eq!(judged(&["192.0.2.1:5"]), Some((1, false)));

@@ -1,9 +1,10 @@
-//! Opens a path through two routers.
+//! UDP hole punching, which opens a path through two routers.
 //!
 //! A router that accepts unsolicited input gives the port to the first packet that it sees, so a
 //! packet that arrives before its own side has sent one ruins the attempt. Each side therefore
-//! *primes* its router with a packet that dies on the way, says so in its record, and only then is
-//! probed. A link that has just died has always sent such packets, so each attempt has a new port.
+//! first *primes* its router with a packet whose TTL is too low to reach the other side. It says so
+//! in its DHT record, and only then does the other side send probes. A link that has just died has
+//! already sent early packets, so each attempt uses a new port.
 
 use std::io;
 use std::net::{Ipv4Addr, SocketAddr, SocketAddrV4};
@@ -15,54 +16,55 @@ use tokio::net::UdpSocket;
 use tokio::sync::SemaphorePermit;
 use tokio::time::sleep;
 
-use super::Site;
-use super::outside::Outside;
-use super::record::Stance;
+use super::DiscoveryContext;
+use super::outside::ExternalAddress;
+use super::record::PunchState;
 use crate::NetworkScope;
 use crate::address::is_public;
 
 /// What to do, given both records.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Step {
-    /// Keep the outside port.
+pub enum PunchStep {
+    /// Keep the external port open.
     Wait,
     Prime(SocketAddrV4),
     Probe(SocketAddrV4),
-    /// The birthday punch: behind the router that randomises, open many ports...
+    /// The birthday punch, on the side whose router randomises ports: open many ports.
     Scatter(SocketAddrV4),
-    /// ...and from behind the other, try many.
+    /// The birthday punch, on the other side: try many ports.
     Spray(SocketAddrV4),
-    /// Both randomise.
-    Hopeless(SocketAddrV4),
+    /// Both routers randomise ports.
+    Impossible(SocketAddrV4),
 }
 
 /// One attempt's view of the punch.
 pub struct Punch<'a> {
-    pub site: &'a Site,
+    pub context: &'a DiscoveryContext,
     pub peer: Option<PublicKey>,
     pub ends: &'a RendezvousSides,
     pub socket: &'a UdpSocket,
-    pub outside: Outside,
-    /// A DHT node, as somewhere to aim while there is no other.
-    pub witness: SocketAddrV4,
+    pub outside: ExternalAddress,
+    /// A DHT node to send priming packets to while the other side's address is unknown.
+    pub dht_node: SocketAddrV4,
     pub priming_ttl: u32,
 }
 
-/// The other side's probe came from `remote`: to the attempt's own socket, or to this one.
-pub struct Hit {
+/// The other side's probe arrived from `remote`, at `scattered` if that is set and otherwise at the
+/// attempt's own socket.
+pub struct PunchHit {
     pub remote: SocketAddrV4,
     pub scattered: Option<UdpSocket>,
 }
 
 pub const FULL_TTL: u32 = 64;
-/// Too short for QUIC to answer, should one come late.
+/// A probe is too short for QUIC to answer, in case one arrives late.
 const PROBE_BYTES: usize = 16;
 /// Routers forget an unanswered packet after about 30 s.
 const PRIME_EVERY: Duration = Duration::from_secs(10);
 const PROBE_EVERY: Duration = Duration::from_millis(250);
 const REPLIES: usize = 4;
 const REPLY_EVERY: Duration = Duration::from_millis(30);
-/// With these, 98 attempts in 100 hit.
+/// With these numbers, 98 attempts in 100 succeed.
 const SCATTERED_SOCKETS: u64 = 256;
 const SPRAYED_PORTS: usize = 1024;
 const SPRAY_BURST: usize = 8;
@@ -72,33 +74,34 @@ const BEFORE_SCATTERING: Duration = Duration::from_secs(2);
 /// Descriptors that scattering leaves for pipes and files.
 const SPARE_DESCRIPTORS: u64 = 128;
 
-impl Step {
-    pub fn of(ours: Outside, theirs: Stance) -> Self {
-        // Only where the DHT itself is on a private network is an outside address a private one.
-        let public = |it: &Outside| is_public((*it.address.ip()).into());
-        let may_dial = |it: &Outside| {
-            NetworkScope::Network.may_dial(it.address.into())
-                && !it.address.ip().is_loopback()
-                && (public(it) || !public(&ours))
+impl PunchStep {
+    pub fn of(ours: ExternalAddress, theirs: PunchState) -> Self {
+        // A private external address is valid only if the DHT itself is on a private network.
+        let public = |external: &ExternalAddress| is_public((*external.address.ip()).into());
+        let may_dial = |external: &ExternalAddress| {
+            NetworkScope::Network.may_dial(external.address.into())
+                && !external.address.ip().is_loopback()
+                && (public(external) || !public(&ours))
         };
-        let Some(Outside { address, randomising }) = theirs.outside.filter(may_dial) else {
+        let Some(ExternalAddress { address, randomising }) = theirs.outside.filter(may_dial) else {
             return Self::Wait;
         };
         match (theirs.primed == Some(ours.address), ours.randomising, randomising) {
-            // Scattering is for a peer that is known to be there, and it is what primes this side.
+            // Scattering is what primes this side, and is done only once the peer is known to be
+            // there.
             (false, true, false) => Self::Wait,
             (false, ..) => Self::Prime(address),
             (true, false, false) => Self::Probe(address),
             (true, true, false) => Self::Scatter(address),
             (true, false, true) => Self::Spray(address),
-            (true, true, true) => Self::Hopeless(address),
+            (true, true, true) => Self::Impossible(address),
         }
     }
 
     /// How long an attempt may last once it has reached this step.
     pub fn time(self) -> Option<Duration> {
         match self {
-            Self::Wait | Self::Prime(_) | Self::Hopeless(_) => None,
+            Self::Wait | Self::Prime(_) | Self::Impossible(_) => None,
             Self::Probe(_) => Some(Duration::from_secs(12)),
             Self::Scatter(_) | Self::Spray(_) => Some(Duration::from_secs(30)),
         }
@@ -106,23 +109,27 @@ impl Step {
 }
 
 impl Punch<'_> {
-    /// Goes on until there is a hit. `confirm` is called once this side is primed.
-    pub async fn perform(&self, step: Step, confirm: impl Fn(SocketAddrV4)) -> Hit {
+    /// Runs until a probe arrives. `confirm` is called once this side is primed.
+    pub async fn perform(&self, step: PunchStep, confirm: impl Fn(SocketAddrV4)) -> PunchHit {
         let target = match step {
-            Step::Wait => return self.keep_priming(self.witness, || {}).await,
-            Step::Hopeless(target) => return self.keep_priming(target, || confirm(target)).await,
-            Step::Scatter(target) => return self.scatter(target, || confirm(target)).await,
-            Step::Prime(target) | Step::Probe(target) | Step::Spray(target) => target,
+            PunchStep::Wait => return self.keep_priming(self.dht_node, || {}).await,
+            PunchStep::Impossible(target) => {
+                return self.keep_priming(target, || confirm(target)).await;
+            }
+            PunchStep::Scatter(target) => return self.scatter(target, || confirm(target)).await,
+            PunchStep::Prime(target) | PunchStep::Probe(target) | PunchStep::Spray(target) => {
+                target
+            }
         };
         let probe = probe(&self.ends.ours, target);
         let sending = async {
             match step {
-                Step::Probe(_) => loop {
+                PunchStep::Probe(_) => loop {
                     send(self.socket, &probe, target, FULL_TTL).await;
                     confirm(target);
                     sleep(PROBE_EVERY).await;
                 },
-                Step::Spray(_) => {
+                PunchStep::Spray(_) => {
                     confirm(target);
                     if let Some(_turn) = self.birthday_turn().await {
                         self.spray(&probe, *target.ip()).await;
@@ -134,13 +141,13 @@ impl Punch<'_> {
         };
         let remote = tokio::select! {
             never = sending => return never,
-            remote = self.hear(self.socket) => remote,
+            remote = self.receive_probe(self.socket) => remote,
         };
         reply(self.socket, &probe, remote).await;
-        Hit { remote, scattered: None }
+        PunchHit { remote, scattered: None }
     }
 
-    async fn keep_priming(&self, target: SocketAddrV4, primed: impl Fn()) -> Hit {
+    async fn keep_priming(&self, target: SocketAddrV4, primed: impl Fn()) -> PunchHit {
         loop {
             send(self.socket, &[0], target, self.priming_ttl).await;
             primed();
@@ -149,8 +156,8 @@ impl Punch<'_> {
     }
 
     async fn birthday_turn(&self) -> Option<SemaphorePermit<'_>> {
-        let turn = self.site.birthday.acquire().await.ok()?;
-        self.site.birthdays.spend(self.peer, Instant::now()).then_some(turn)
+        let turn = self.context.birthday.acquire().await.ok()?;
+        self.context.birthdays.try_acquire(self.peer, Instant::now()).then_some(turn)
     }
 
     async fn spray(&self, probe: &[u8], host: Ipv4Addr) {
@@ -163,7 +170,7 @@ impl Punch<'_> {
         }
     }
 
-    async fn scatter(&self, target: SocketAddrV4, primed: impl Fn()) -> Hit {
+    async fn scatter(&self, target: SocketAddrV4, primed: impl Fn()) -> PunchHit {
         sleep(BEFORE_SCATTERING).await;
         let turn = self.birthday_turn().await;
         let count = turn.as_ref().map_or(0, |_| sockets_within(descriptor_limit()));
@@ -173,8 +180,9 @@ impl Punch<'_> {
         }
         let probe = probe(&self.ends.ours, target);
         let sending = async {
-            // A carrier's router may be too far for priming. By the third pass the other side has
-            // sprayed, so a packet that goes all the way can do no harm, and may hit.
+            // A carrier-grade NAT may be too many hops away for priming. By the third pass the
+            // other side has sprayed, so a packet with the full TTL can do no harm and may get
+            // through.
             for ttl in [self.priming_ttl; 2].into_iter().chain(std::iter::repeat(FULL_TTL)) {
                 for socket in &sockets {
                     send(socket, &probe, target, ttl).await;
@@ -184,22 +192,23 @@ impl Punch<'_> {
             }
             std::future::pending().await
         };
-        let hearing = select_all(sockets.iter().map(|socket| Box::pin(self.hear(socket))));
+        let receiving =
+            select_all(sockets.iter().map(|socket| Box::pin(self.receive_probe(socket))));
         let (remote, index) = tokio::select! {
             never = sending => never,
-            (remote, index, _) = hearing => (remote, index),
+            (remote, index, _) = receiving => (remote, index),
         };
         let socket = sockets.swap_remove(index);
         reply(&socket, &probe, remote).await;
-        Hit { remote, scattered: Some(socket) }
+        PunchHit { remote, scattered: Some(socket) }
     }
 
-    async fn hear(&self, socket: &UdpSocket) -> SocketAddrV4 {
-        hear(socket, probe(&self.ends.theirs, self.outside.address)).await
+    async fn receive_probe(&self, socket: &UdpSocket) -> SocketAddrV4 {
+        receive_probe(socket, probe(&self.ends.theirs, self.outside.address)).await
     }
 }
 
-async fn hear(socket: &UdpSocket, expected: [u8; PROBE_BYTES]) -> SocketAddrV4 {
+async fn receive_probe(socket: &UdpSocket, expected: [u8; PROBE_BYTES]) -> SocketAddrV4 {
     let mut packet = [0; PROBE_BYTES + 1];
     loop {
         if let Ok((length, SocketAddr::V4(from))) = socket.recv_from(&mut packet).await
@@ -231,7 +240,8 @@ async fn reply(socket: &UdpSocket, probe: &[u8], to: SocketAddrV4) {
     }
 }
 
-/// Good for one attempt of the receiver's, and it only ever yields an address to dial.
+/// A probe is valid for only one of the receiver's attempts, and only ever yields an address to
+/// dial.
 fn probe(sender: &RendezvousSide, receiver: SocketAddrV4) -> [u8; PROBE_BYTES] {
     let digest = sender.derive("probe", receiver.to_string().as_bytes());
     *digest.0.first_chunk().expect("a digest is longer than a probe")
@@ -261,35 +271,47 @@ mod tests {
     #[test]
     fn no_packet_goes_all_the_way_until_the_other_side_has_primed_for_this_very_attempt() {
         let [here, earlier, there] =
-            ["192.0.2.1:5", "192.0.2.1:4", "192.0.2.2:6"].map(|it| it.parse().unwrap());
+            ["192.0.2.1:5", "192.0.2.1:4", "192.0.2.2:6"].map(|text| text.parse().unwrap());
         let steps = |primed| {
             [(false, false), (true, false), (false, true), (true, true)].map(|(ours, theirs)| {
-                let outside = Some(Outside { address: there, randomising: theirs });
-                Step::of(Outside { address: here, randomising: ours }, Stance { outside, primed })
+                let outside = Some(ExternalAddress { address: there, randomising: theirs });
+                PunchStep::of(
+                    ExternalAddress { address: here, randomising: ours },
+                    PunchState { outside, primed },
+                )
             })
         };
-        let waiting = [Step::Prime(there), Step::Wait, Step::Prime(there), Step::Prime(there)];
+        let waiting = [
+            PunchStep::Prime(there),
+            PunchStep::Wait,
+            PunchStep::Prime(there),
+            PunchStep::Prime(there),
+        ];
         assert_eq!([steps(None), steps(Some(earlier))], [waiting; 2]);
-        let going = [Step::Probe, Step::Scatter, Step::Spray, Step::Hopeless];
+        let going = [PunchStep::Probe, PunchStep::Scatter, PunchStep::Spray, PunchStep::Impossible];
         assert_eq!(steps(Some(here)), going.map(|step| step(there)));
     }
 
     #[test]
     fn a_record_cannot_aim_the_punch_at_a_group_or_at_this_side_of_the_router() {
-        let ours = Outside { address: "192.0.2.1:5".parse().unwrap(), randomising: false };
+        let ours = ExternalAddress { address: "192.0.2.1:5".parse().unwrap(), randomising: false };
         for address in
             ["224.0.0.1:9", "255.255.255.255:9", "169.254.1.1:9", "127.0.0.1:9", "10.0.0.1:9"]
         {
-            let outside = Some(Outside { address: address.parse().unwrap(), randomising: true });
-            assert_eq!(Step::of(ours, Stance { outside, primed: Some(ours.address) }), Step::Wait);
+            let outside =
+                Some(ExternalAddress { address: address.parse().unwrap(), randomising: true });
+            assert_eq!(
+                PunchStep::of(ours, PunchState { outside, primed: Some(ours.address) }),
+                PunchStep::Wait
+            );
         }
     }
 
     #[tokio::test]
-    async fn only_the_other_end_s_probe_for_this_attempt_is_a_hit() {
+    async fn only_the_other_sides_probe_for_this_attempt_is_a_hit() {
         let identity = Identity::from_seed(&Bytes([1; 32]));
         let ends = RendezvousContext::Inviting(InviteSecret::random()).ends(&identity).unwrap();
-        let [now, earlier] = ["192.0.2.1:5", "192.0.2.1:4"].map(|it| it.parse().unwrap());
+        let [now, earlier] = ["192.0.2.1:5", "192.0.2.1:4"].map(|text| text.parse().unwrap());
         let (ours, expected) =
             (UdpSocket::bind("127.0.0.1:0").await.unwrap(), probe(&ends.theirs, now));
         let [stranger, peer] = [(); 2].map(|()| std::net::UdpSocket::bind("127.0.0.1:0").unwrap());
@@ -297,7 +319,10 @@ mod tests {
             stranger.send_to(&wrong, ours.local_addr().unwrap()).unwrap();
         }
         peer.send_to(&expected, ours.local_addr().unwrap()).unwrap();
-        assert_eq!(SocketAddr::from(hear(&ours, expected).await), peer.local_addr().unwrap());
+        assert_eq!(
+            SocketAddr::from(receive_probe(&ours, expected).await),
+            peer.local_addr().unwrap()
+        );
     }
 
     #[test]

@@ -1,4 +1,4 @@
-//! What one end of a bond tells the other through the DHT.
+//! The encrypted record that one side of a rendezvous publishes on the DHT for the other.
 
 use std::net::{SocketAddr, SocketAddrV4};
 
@@ -10,7 +10,7 @@ use ed25519_dalek::SigningKey;
 use serde::{Deserialize, Serialize};
 use zeroize::Zeroizing;
 
-use super::outside::Outside;
+use super::outside::ExternalAddress;
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Record {
@@ -19,29 +19,31 @@ pub struct Record {
     pub addresses: Vec<SocketAddr>,
     pub relay: Option<RelayAddress>,
     #[serde(flatten)]
-    pub stance: Stance,
+    pub stance: PunchState,
 }
 
-/// Where a punch stands.
+/// The progress of a hole punch.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Stance {
-    /// Of the socket for this attempt. It also names the attempt, since each has a new socket.
-    pub outside: Option<Outside>,
+pub struct PunchState {
+    /// The external address of this attempt's socket. It also identifies the attempt, since each
+    /// has a new socket.
+    pub outside: Option<ExternalAddress>,
     /// The other end's `outside`, once its packets can no longer do harm at this end's router.
     pub primed: Option<SocketAddrV4>,
 }
 
 /// Tells which of the records that nodes hand out is the current one.
 #[derive(Default)]
-pub struct Newest {
+pub struct SequenceTracker {
     sequence: Option<i64>,
     polls_without_it: u32,
 }
 
-/// After this many, no node has it any more, and its author may be counting from lower down.
+/// After this many polls without the newest record, no node has it any more, and its author may
+/// have restarted from a lower sequence number.
 const POLLS_TO_FORGET: u32 = 4;
 const NONCE_BYTES: usize = 24;
-/// Hides the number of addresses, and whether a punch is under way, from all but a close look.
+/// Padding hides the number of addresses, and whether a punch is under way, from a casual observer.
 const PADDING_STEP: usize = 448;
 
 impl Record {
@@ -70,7 +72,7 @@ impl Record {
     }
 }
 
-impl Newest {
+impl SequenceTracker {
     /// Whether to take the record with this number.
     pub fn offer(&mut self, sequence: i64) -> bool {
         let is_current = Some(sequence) >= self.sequence;
@@ -98,7 +100,7 @@ mod tests {
 
     use super::*;
 
-    /// What libtorrent stores. More looks like a time-out.
+    /// The most that libtorrent stores. A larger record fails with what looks like a timeout.
     const DHT_LIMIT: usize = 996;
 
     fn ends() -> RendezvousSides {
@@ -115,8 +117,8 @@ mod tests {
             epoch: Bytes::random(),
             addresses: vec![([0xfdff; 8], 65535).into(); MAX_ADDRESSES],
             relay: Some(format!("{key}@{host}:65535").parse().unwrap()),
-            stance: Stance {
-                outside: Some(Outside { address, randomising: false }),
+            stance: PunchState {
+                outside: Some(ExternalAddress { address, randomising: false }),
                 primed: Some(address),
             },
         }
@@ -133,14 +135,14 @@ mod tests {
 
     #[test]
     fn an_older_record_is_taken_only_once_the_newer_has_long_been_gone() {
-        let mut newest = Newest::default();
+        let mut newest = SequenceTracker::default();
         let mut poll = |sequence| (newest.offer(sequence), newest.end_poll()).0;
         assert_eq!([5, 9, 5, 9].map(&mut poll), [true, true, false, true]);
         assert_eq!([6; 5].map(&mut poll), [false, false, false, false, true]);
     }
 
     #[test]
-    fn a_record_opens_only_unchanged_and_as_its_author_s() {
+    fn a_record_decrypts_only_unchanged_and_with_its_authors_key() {
         let (ends, other) = (ends(), ends());
         let sealed = largest().seal(&ends.ours);
         assert!([ends.theirs, other.ours].iter().all(|end| Record::open(&sealed, end).is_none()));

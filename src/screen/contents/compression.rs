@@ -1,4 +1,4 @@
-//! gzip, bzip2, xz and zstd behind one reader.
+//! One reader for gzip, bzip2, xz and zstd.
 
 use std::io::{self, BufRead, Read};
 
@@ -9,7 +9,7 @@ use ruzstd::decoding::errors::{FrameDecoderError, ReadFrameHeaderError};
 use ruzstd::decoding::{BlockDecodingStrategy, FrameDecoder};
 
 use super::Unchecked;
-use super::limits::Budget;
+use super::limits::ExpansionBudget;
 
 /// Enough for `xz -9` and `zstd --long`.
 const MAX_WINDOW_BYTES: u32 = 128 << 20;
@@ -24,12 +24,12 @@ pub enum Compression {
     Zstd,
 }
 
-/// Reads streams that follow each other as one, as `cat` and parallel compressors make them. It
-/// also passes the zeros that BSD's tar pads them with, which the libraries' own readers refuse.
+/// Reads concatenated streams as one, as `cat` and parallel compressors produce them. It also skips
+/// the zeros that BSD tar pads them with, which the libraries' own readers reject.
 pub struct Decompressor<'a, R: BufRead> {
     compression: Compression,
-    budget: &'a Budget,
-    /// `None` after the last.
+    budget: &'a ExpansionBudget,
+    /// `None` after the last stream.
     stream: Option<Stream<R>>,
 }
 
@@ -38,12 +38,16 @@ enum Stream<R: BufRead> {
     Bzip2(BzDecoder<R>),
     Xz(Box<XzReader<R>>),
     Zstd(Box<FrameDecoder>, R),
-    /// A frame of zstd that holds no content.
+    /// A skippable zstd frame, which has no content.
     Skipped(R),
 }
 
 impl<'a, R: BufRead> Decompressor<'a, R> {
-    pub fn new(compression: Compression, input: R, budget: &'a Budget) -> io::Result<Self> {
+    pub fn new(
+        compression: Compression,
+        input: R,
+        budget: &'a ExpansionBudget,
+    ) -> io::Result<Self> {
         Ok(Self { compression, budget, stream: Some(Stream::start(compression, input)?) })
     }
 
@@ -94,8 +98,8 @@ impl<R: BufRead> Stream<R> {
                 ..
             })) => {
                 let skipped = io::copy(&mut input.by_ref().take(length.into()), &mut io::sink())?;
-                let is_whole = skipped == u64::from(length);
-                is_whole.then_some(Self::Skipped(input)).ok_or(Unchecked::Damaged.into())
+                let is_complete = skipped == u64::from(length);
+                is_complete.then_some(Self::Skipped(input)).ok_or(Unchecked::Damaged.into())
             }
             Err(FrameDecoderError::WindowSizeTooBig { .. }) => Err(Unchecked::TooLarge.into()),
             Err(error) => Err(io::Error::other(error)),

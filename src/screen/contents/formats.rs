@@ -1,20 +1,22 @@
-//! Tells a file's format from its first bytes.
+//! Detects a file's format from its first bytes.
 
 use memchr::memmem;
 
 use super::Unchecked::{self, Encrypted, GitHistory};
 use super::compression::Compression;
-use super::office::{self, Part};
+use super::office::{self, OfficePart};
 
 #[derive(Clone, Copy)]
 pub enum Format {
-    /// Text, and all else whose bytes are screened as they are, such as images, media and programs.
+    /// Text, and everything else whose bytes are screened as they are, such as images, media and
+    /// programs.
     Plain,
     Zip,
     Tar,
     Compressed(Compression),
-    Office(Part),
-    /// Its bytes are screened too, but they may not show what it holds.
+    Office(OfficePart),
+    /// A format that is not opened. Its raw bytes are screened, but they may not reveal its
+    /// content.
     Unopened(Unchecked),
 }
 
@@ -22,7 +24,8 @@ const fn unopened(what: &'static str) -> Format {
     Format::Unopened(Unchecked::Format(what))
 }
 
-/// Each format's signature, and its offset. None is so short that text or random data would have it.
+/// Each format's signature and its offset. No signature is short enough to occur by chance in text
+/// or random data.
 const SIGNATURES: &[(usize, &[u8], Format)] = &[
     (0, b"PK\x03\x04", Format::Zip),
     (0, b"PK\x07\x08PK\x03\x04", Format::Zip),
@@ -89,8 +92,8 @@ const SIGNATURES: &[(usize, &[u8], Format)] = &[
     (0, b"LUKS\xba\xbe", Format::Unopened(Encrypted)),
 ];
 
-/// Formats that start with no telling signature. They count only if the file is not text.
-const ENDINGS: &[(&str, Format)] = &[
+/// Formats with no distinctive signature, which are detected by file name if the file is not text.
+const EXTENSIONS: &[(&str, Format)] = &[
     (".br", unopened("a Brotli file")),
     (".lzma", unopened("an LZMA file")),
     (".zlib", unopened("a zlib file")),
@@ -109,7 +112,7 @@ pub fn of(head: &[u8], name: &str) -> Format {
     let is_at = |offset: usize, signature: &[u8]| {
         head.get(offset) == signature.first() && head[offset..].starts_with(signature)
     };
-    // A tar starts with a name, which can look like any signature.
+    // Check for tar first, because it starts with a file name, which can look like any signature.
     if is_tar(head) {
         Format::Tar
     } else if let Some((.., format)) = SIGNATURES.iter().find(|(at, bytes, _)| is_at(*at, bytes)) {
@@ -124,12 +127,12 @@ pub fn of(head: &[u8], name: &str) -> Format {
         Format::Unopened(GitHistory)
     } else {
         let is_binary = || str::from_utf8(head).is_err_and(|error| error.error_len().is_some());
-        let by_name = ENDINGS.iter().find(|(ending, _)| name.ends_with(ending) && is_binary());
+        let by_name = EXTENSIONS.iter().find(|(ending, _)| name.ends_with(ending) && is_binary());
         by_name.map_or(Format::Plain, |(_, format)| *format)
     }
 }
 
-/// The oldest kind has no signature, but every kind has a checksum.
+/// Goes by the header's checksum, because the oldest tar format has no signature.
 fn is_tar(head: &[u8]) -> bool {
     head.get(..512).filter(|block| block[148..156].contains(&0)).is_some_and(|block| {
         let mut header = tar::Header::from_byte_slice(block).clone();
@@ -144,7 +147,7 @@ fn is_zip_after_script(head: &[u8]) -> bool {
     head.starts_with(b"#!") && memmem::find(head, b"\nPK\x03\x04").is_some()
 }
 
-/// It is text, but nothing in a row says which of its values is a password.
+/// An SQL dump is text, but nothing in a row shows which of its values is a password.
 fn is_sql_dump(head: &[u8]) -> bool {
     let titles =
         ["-- PostgreSQL database", "-- MySQL dump", "-- MariaDB dump", "-- phpMyAdmin SQL"];

@@ -1,12 +1,12 @@
-//! A buffered source that can be looked into before it is read.
+//! A buffered reader that supports peeking.
 
 use std::io::{self, BufRead, Read};
 
 const BUFFER_BYTES: usize = 64 * 1024;
 
-/// A failure of the source looks like its end, so that all that came before is still screened.
-/// [`Self::finish`] gives the failure.
-pub struct Input<'a> {
+/// A read error is treated as the end of the input, so that everything before it is still screened.
+/// [`Self::finish`] returns the error.
+pub struct PeekReader<'a> {
     source: &'a mut dyn Read,
     buffer: Box<[u8]>,
     start: usize,
@@ -15,17 +15,17 @@ pub struct Input<'a> {
     failure: Option<io::Error>,
 }
 
-/// A function as a source.
-pub struct ReadWith<F>(pub F);
+/// Implements `Read` with a closure.
+pub struct FnReader<F>(pub F);
 
-impl<'a> Input<'a> {
-    /// `buffer` is one that an earlier input has given back.
+impl<'a> PeekReader<'a> {
+    /// `buffer` may be one that an earlier reader returned from [`Self::finish`].
     pub fn new(source: &'a mut dyn Read, buffer: Option<Box<[u8]>>) -> Self {
         let buffer = buffer.unwrap_or_else(|| vec![0; BUFFER_BYTES].into());
         Self { source, buffer, start: 0, end: 0, has_ended: false, failure: None }
     }
 
-    /// As much as the buffer holds.
+    /// Peeks at as much as the buffer can hold.
     pub fn head(&mut self) -> &[u8] {
         self.peek(BUFFER_BYTES)
     }
@@ -57,9 +57,9 @@ impl<'a> Input<'a> {
     }
 }
 
-impl Read for Input<'_> {
+impl Read for PeekReader<'_> {
     fn read(&mut self, into: &mut [u8]) -> io::Result<usize> {
-        // A large read is spared a copy.
+        // A large read bypasses the buffer, to avoid a copy.
         while self.start == self.end && !self.has_ended && into.len() >= BUFFER_BYTES {
             let read = self.source.read(into);
             if let count @ 1.. = self.count_of(read) {
@@ -72,7 +72,7 @@ impl Read for Input<'_> {
     }
 }
 
-impl BufRead for Input<'_> {
+impl BufRead for PeekReader<'_> {
     fn fill_buf(&mut self) -> io::Result<&[u8]> {
         Ok(self.peek(1))
     }
@@ -82,7 +82,7 @@ impl BufRead for Input<'_> {
     }
 }
 
-impl<F: FnMut(&mut [u8]) -> io::Result<usize>> Read for ReadWith<F> {
+impl<F: FnMut(&mut [u8]) -> io::Result<usize>> Read for FnReader<F> {
     fn read(&mut self, into: &mut [u8]) -> io::Result<usize> {
         self.0(into)
     }

@@ -4,23 +4,24 @@ use std::cell::{Cell, OnceCell};
 use std::io::{self, Read};
 
 use super::Unchecked;
-use super::input::ReadWith;
+use super::input::FnReader;
 
 #[derive(Clone, Copy)]
-pub struct Limits {
-    /// Archives and compressions within each other. A `.tar.gz` is two.
+pub struct ExpansionLimits {
+    /// How deeply archives and compressed streams may be nested. A `.tar.gz` counts as two levels.
     pub depth: usize,
     pub members: usize,
-    /// Any file may expand to this, summed over all its layers.
+    /// Any file may expand to this many bytes, summed over all its layers.
     pub free_bytes: u64,
-    /// And to this much more for each byte of it that has been read. Logs stay well below it.
+    /// A file may expand by this many more bytes for each of its own that has been read. Logs stay
+    /// well below this.
     pub ratio: u64,
     pub max_bytes: u64,
 }
 
-/// What a file has used of its limits. Every layer of it shares one.
-pub struct Budget {
-    limits: Limits,
+/// How much of its limits a file has used. All its layers share one budget.
+pub struct ExpansionBudget {
+    limits: ExpansionLimits,
     source_bytes: Cell<u64>,
     source_error: OnceCell<io::Error>,
     expanded_bytes: Cell<u64>,
@@ -28,14 +29,14 @@ pub struct Budget {
     exceeded: Cell<Option<Unchecked>>,
 }
 
-impl Default for Limits {
+impl Default for ExpansionLimits {
     fn default() -> Self {
         Self { depth: 8, members: 500_000, free_bytes: 256 << 20, ratio: 100, max_bytes: 16 << 30 }
     }
 }
 
-impl Budget {
-    pub fn new(limits: Limits) -> Self {
+impl ExpansionBudget {
+    pub fn new(limits: ExpansionLimits) -> Self {
         Self {
             limits,
             source_bytes: Cell::new(0),
@@ -46,9 +47,10 @@ impl Budget {
         }
     }
 
-    /// The file itself. Its own error is kept apart, since it says nothing of the content.
+    /// Wraps the file itself. A read error is stored separately, since it says nothing about the
+    /// content.
     pub fn source(&self, mut file: impl Read) -> impl Read {
-        ReadWith(move |into: &mut [u8]| match file.read(into) {
+        FnReader(move |into: &mut [u8]| match file.read(into) {
             Ok(count) => {
                 self.source_bytes.update(|bytes| bytes + count as u64);
                 Ok(count)
@@ -58,16 +60,16 @@ impl Budget {
         })
     }
 
-    /// What is decompressed or otherwise made from the file.
+    /// Wraps content that is decompressed or otherwise derived from the file.
     pub fn expanded(&self, mut content: impl Read) -> impl Read {
-        ReadWith(move |into: &mut [u8]| {
+        FnReader(move |into: &mut [u8]| {
             let count = content.read(into)?;
             self.spend(count).map(|()| count)
         })
     }
 
     pub fn spend(&self, bytes: usize) -> io::Result<()> {
-        let Limits { free_bytes, ratio, max_bytes, .. } = self.limits;
+        let ExpansionLimits { free_bytes, ratio, max_bytes, .. } = self.limits;
         let allowed = max_bytes.min(free_bytes + ratio.saturating_mul(self.source_bytes.get()));
         self.expanded_bytes.update(|expanded| expanded + bytes as u64);
         self.check(self.expanded_bytes.get() <= allowed, Unchecked::TooLarge)

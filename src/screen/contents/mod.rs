@@ -19,9 +19,9 @@ use std::path::Path;
 
 use compression::{Compression, Decompressor};
 use formats::Format;
-use input::Input;
-use limits::{Budget, Limits};
-use office::{Part, PartText};
+use input::PeekReader;
+use limits::{ExpansionBudget, ExpansionLimits};
+use office::{OfficePart, PartText};
 use workbook::Workbook;
 
 use super::files::rule_by_path;
@@ -37,17 +37,17 @@ const LOOK_AHEAD_BYTES: usize = 4 * 1024;
 pub struct FileScreen {
     text: SecretReader,
     spare_buffers: Vec<Box<[u8]>>,
-    limits: Limits,
+    limits: ExpansionLimits,
 }
 
 #[derive(Clone, Copy)]
 pub enum Found {
-    /// Its line is that of the member, once it is decompressed.
+    /// The secret's line number refers to the decompressed member.
     Secret(Secret),
     Unchecked(Unchecked),
 }
 
-/// Why some of a file could not be checked. It reads on from "It could not be checked:".
+/// Why part of a file could not be checked. The message follows "It could not be checked:".
 #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
 pub enum Unchecked {
     #[error("it is encrypted")]
@@ -71,31 +71,33 @@ pub enum Unchecked {
 
 /// Where in a file something was found: the names of the members that lead to it, outermost first.
 #[derive(Clone, Copy)]
-pub struct Inside<'a>(&'a [String]);
+pub struct MemberPath<'a>(&'a [String]);
 
-/// The reading of one file.
-struct Inspection<'a> {
+/// The state of scanning one file.
+struct FileScan<'a> {
     screen: &'a mut FileScreen,
-    budget: &'a Budget,
-    report: &'a mut dyn FnMut(Found, Inside),
+    budget: &'a ExpansionBudget,
+    report: &'a mut dyn FnMut(Found, MemberPath),
     members: Vec<String>,
     depth: usize,
-    /// One failure ends every layer that reads through it, and is reported once.
+    /// The failures reported so far. One failure ends every layer that reads through it, but is
+    /// reported only once.
     failures: Vec<Unchecked>,
-    /// That of the innermost zip.
+    /// The workbook of the innermost zip.
     workbook: Option<Workbook>,
 }
 
 impl FileScreen {
-    /// Reads `source` to its end, and fails only if `source` does. `path` is not judged itself.
+    /// Reads `source` to its end, and fails only if reading it fails. `path` itself is not
+    /// screened.
     pub fn read(
         &mut self,
         source: impl Read,
         path: &Path,
-        mut report: impl FnMut(Found, Inside),
+        mut report: impl FnMut(Found, MemberPath),
     ) -> io::Result<()> {
-        let budget = Budget::new(self.limits);
-        let mut inspection = Inspection {
+        let budget = ExpansionBudget::new(self.limits);
+        let mut inspection = FileScan {
             screen: self,
             budget: &budget,
             report: &mut report,
@@ -109,8 +111,9 @@ impl FileScreen {
     }
 }
 
-impl Inside<'_> {
-    /// As one path, without secrets or characters that act on a screen. `None` for the file itself.
+impl MemberPath<'_> {
+    /// Formats the names as one path, without secrets or control characters. Returns `None` for the
+    /// file itself.
     pub fn shown(self) -> Option<String> {
         let shown = |name: &String| {
             let name = name.trim_start_matches("./");
@@ -141,8 +144,8 @@ impl From<Unchecked> for io::Error {
     }
 }
 
-impl Inspection<'_> {
-    /// The content of a file or a member, whatever its format.
+impl FileScan<'_> {
+    /// Reads the content of a file or a member, whatever its format.
     fn read_content(&mut self, source: &mut dyn Read, name: &str) {
         self.read_with(source, |this, input| {
             let format = formats::of(input.head(), name);
@@ -157,16 +160,16 @@ impl Inspection<'_> {
         });
     }
 
-    fn open(&mut self, format: Format, input: &mut Input, name: &str) -> io::Result<()> {
+    fn open(&mut self, format: Format, input: &mut PeekReader, name: &str) -> io::Result<()> {
         match format {
             Format::Plain => {}
-            // A history has many files, and one report says it all.
+            // A git history has many files, but is reported only once.
             Format::Unopened(Unchecked::GitHistory) => self.fail(Unchecked::GitHistory.into()),
             Format::Unopened(cause) => self.report(Found::Unchecked(cause)),
             Format::Zip => self.read_zip(input)?,
             Format::Tar => self.read_tar(input)?,
             Format::Compressed(compression) => self.read_compressed(compression, input, name)?,
-            Format::Office(Part::Document) => {
+            Format::Office(OfficePart::Document) => {
                 self.read_text(&mut self.budget.expanded(PartText::new(input)));
             }
             // Outside a zip, a part of a workbook is read as the XML that it is.
@@ -186,7 +189,7 @@ impl Inspection<'_> {
     fn read_compressed(
         &mut self,
         compression: Compression,
-        input: &mut Input,
+        input: &mut PeekReader,
         name: &str,
     ) -> io::Result<()> {
         let mut content = Decompressor::new(compression, input, self.budget)?;
@@ -222,13 +225,13 @@ impl Inspection<'_> {
         self.read_with(source, |_, _| Ok(()));
     }
 
-    /// Whatever `open` leaves of the source is read as text, also after a failure.
+    /// Whatever `open` leaves unread is screened as text, even after a failure.
     fn read_with(
         &mut self,
         source: &mut dyn Read,
-        open: impl FnOnce(&mut Self, &mut Input) -> io::Result<()>,
+        open: impl FnOnce(&mut Self, &mut PeekReader) -> io::Result<()>,
     ) {
-        let mut input = Input::new(source, self.screen.spare_buffers.pop());
+        let mut input = PeekReader::new(source, self.screen.spare_buffers.pop());
         let opened = open(self, &mut input);
         if !input.peek(1).is_empty() {
             self.find_secrets(&mut input);
@@ -244,7 +247,7 @@ impl Inspection<'_> {
         let mut is_known_unchecked = false;
         let report = |secret: Secret| match secret.into() {
             Found::Unchecked(_) if std::mem::replace(&mut is_known_unchecked, true) => {}
-            found => (self.report)(found, Inside(&self.members)),
+            found => (self.report)(found, MemberPath(&self.members)),
         };
         let read = self.screen.text.read(text, report);
         read.unwrap_or_else(|error| self.fail(error));
@@ -264,6 +267,6 @@ impl Inspection<'_> {
     }
 
     fn report(&mut self, found: Found) {
-        (self.report)(found, Inside(&self.members));
+        (self.report)(found, MemberPath(&self.members));
     }
 }

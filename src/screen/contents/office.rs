@@ -1,7 +1,7 @@
-//! The text of one XML part of a Word, Excel, PowerPoint or OpenDocument file.
+//! Extracts the text of one XML part of a Word, Excel, PowerPoint or OpenDocument file.
 //!
-//! These cut a word into runs wherever its style or its editing changed. Here each paragraph becomes
-//! a line, and each row of a table a line of cells between tabs.
+//! These formats split a word into runs wherever its style or editing history changes. Here each
+//! paragraph becomes a line, and each table row becomes a line of tab-separated cells.
 
 use std::collections::VecDeque;
 use std::io::{self, BufRead, Read, Take};
@@ -12,8 +12,8 @@ use quick_xml::events::{BytesStart, Event};
 
 use super::Unchecked;
 
-/// Starts each line that is one of a workbook's shared strings. In a sheet, it stands on both sides
-/// of the number of such a string.
+/// A marker that starts each of a workbook's shared strings. In a sheet, it surrounds the index of
+/// a shared string.
 pub const SHARED: char = '\u{1}';
 const NAMESPACES: [&str; 3] =
     ["schemas.openxmlformats.org/", "purl.oclc.org/ooxml/", "urn:oasis:names:tc:opendocument:"];
@@ -26,11 +26,12 @@ const MAX_ELEMENT_DEPTH: usize = 1024;
 /// Excel's own limits.
 const MAX_COLUMNS: usize = 16_384;
 const MAX_ROWS: usize = 1_048_576;
-/// OpenDocument writes equal neighbours as one cell. Further copies would show nothing new.
+/// OpenDocument writes identical neighbouring cells as one. More copies than this would reveal
+/// nothing new.
 const MAX_COPIES: usize = 4;
 
 #[derive(Clone, Copy, PartialEq)]
-pub enum Part {
+pub enum OfficePart {
     Document,
     Sheet,
     SharedStrings,
@@ -41,15 +42,16 @@ pub struct PartText<R> {
     event: Vec<u8>,
     depth: usize,
     has_ended: bool,
-    layout: Layout,
+    layout: TextLayout,
 }
 
 #[derive(Default)]
-struct Layout {
+struct TextLayout {
     lines: VecDeque<u8>,
-    /// Of the current paragraph or cell.
+    /// The text of the current paragraph or cell.
     text: String,
-    /// Formulas and attributes. They come last, so that they part no sentence or table.
+    /// Formulas and attributes. They are output last, so that they do not split a sentence or a
+    /// table.
     notes: String,
     cell: Option<Cell>,
     rows: usize,
@@ -63,8 +65,9 @@ struct Cell {
     copies: usize,
 }
 
-/// Goes by the root element. Other parts, such as styles and settings, are read as plain text.
-pub fn part_of(head: &[u8]) -> Option<Part> {
+/// Identifies a part by its root element. Other parts, such as styles and settings, are read as
+/// plain text.
+pub fn part_of(head: &[u8]) -> Option<OfficePart> {
     let head = head.strip_prefix("\u{feff}".as_bytes()).unwrap_or(head);
     let mut xml = Reader::from_reader(head.starts_with(b"<").then_some(head)?);
     let root = loop {
@@ -75,11 +78,11 @@ pub fn part_of(head: &[u8]) -> Option<Part> {
         }
     };
     let part = match root.local_name().into_inner() {
-        "worksheet" => Part::Sheet,
-        "sst" => Part::SharedStrings,
+        "worksheet" => OfficePart::Sheet,
+        "sst" => OfficePart::SharedStrings,
         "document" | "hdr" | "ftr" | "footnotes" | "endnotes" | "comments" | "sld" | "notes"
         | "wsDr" | "dataModel" | "document-content" | "document-styles" | "manifest" => {
-            Part::Document
+            OfficePart::Document
         }
         _ => return None,
     };
@@ -90,7 +93,7 @@ impl<R: BufRead> PartText<R> {
     pub fn new(part: R) -> Self {
         let mut xml = Reader::from_reader(part.take(0));
         xml.config_mut().expand_empty_elements = true;
-        Self { xml, event: Vec::new(), depth: 0, has_ended: false, layout: Layout::default() }
+        Self { xml, event: Vec::new(), depth: 0, has_ended: false, layout: TextLayout::default() }
     }
 
     fn read_event(&mut self) -> io::Result<()> {
@@ -142,10 +145,11 @@ impl<R: BufRead> Read for PartText<R> {
     }
 }
 
-impl Layout {
+impl TextLayout {
     fn start(&mut self, element: &BytesStart) -> io::Result<()> {
         let name = element.local_name().into_inner();
-        let (mut cell, mut row) = (Cell { is_shared: false, copies: 1 }, 0);
+        let mut cell = Cell { is_shared: false, copies: 1 };
+        let mut row = 0;
         for attribute in element.attributes().with_checks(false).flatten() {
             let value = &*attribute.value;
             match (name, attribute.key.local_name().into_inner()) {
@@ -161,7 +165,7 @@ impl Layout {
         }
         match name {
             "c" | "tc" | "table-cell" | "covered-table-cell" | "si" => self.cell = Some(cell),
-            // Empty rows are left out, and a finding's line should be its row.
+            // The file omits empty rows. Add them back, so that a finding's line number is its row.
             "row" => (self.rows + 1..row).for_each(|_| self.end_row()),
             "tab" => self.text.push('\t'),
             "br" | "cr" | "line-break" => self.text.push('\n'),
@@ -229,10 +233,13 @@ impl Layout {
 
     fn end_row(&mut self) {
         self.lines.push_back(b'\n');
-        (self.rows, self.column, self.tabs) = (self.rows + 1, 0, 0);
+        self.rows += 1;
+        self.column = 0;
+        self.tabs = 0;
     }
 
-    /// On one line. An opening quote would make the cells after it one quoted field.
+    /// Returns the cell's text on one line. An opening quote is dropped, since it would turn the
+    /// following cells into one quoted field.
     fn take_cell_text(&mut self) -> String {
         let text = self.text.replace("_x000D_", " ").replace(['\t', '\r', '\n'], " ");
         self.text.clear();
@@ -240,7 +247,7 @@ impl Layout {
     }
 }
 
-/// From 0, for a reference such as `AB12`.
+/// The column index, counted from 0, of a reference such as `AB12`.
 fn column_of(reference: &str) -> usize {
     let letters = reference.bytes().take(3).take_while(u8::is_ascii_uppercase);
     letters.fold(0, |column, letter| column * 26 + usize::from(letter - b'A') + 1).saturating_sub(1)

@@ -3,25 +3,25 @@
 use std::cell::Cell;
 use std::io::{self, Read};
 
-use super::input::{Input, ReadWith};
-use super::{Inspection, Unchecked};
+use super::input::{FnReader, PeekReader};
+use super::{FileScan, Unchecked};
 
 /// The library holds a member's long name and attributes in memory, however long they claim to be.
 const MAX_HEADER_BYTES: usize = 4 << 20;
 
-impl Inspection<'_> {
-    pub(super) fn read_tar(&mut self, input: &mut Input) -> io::Result<()> {
-        let allowance = Cell::new(MAX_HEADER_BYTES);
-        let mut archive = tar::Archive::new(ReadWith(|into: &mut [u8]| {
+impl FileScan<'_> {
+    pub(super) fn read_tar(&mut self, input: &mut PeekReader) -> io::Result<()> {
+        let header_budget = Cell::new(MAX_HEADER_BYTES);
+        let mut archive = tar::Archive::new(FnReader(|into: &mut [u8]| {
             let count = input.read(into)?;
-            allowance.set(allowance.get().checked_sub(count).ok_or(Unchecked::TooLarge)?);
+            header_budget.set(header_budget.get().checked_sub(count).ok_or(Unchecked::TooLarge)?);
             Ok(count)
         }));
         // Zeros end an archive, but another may have been appended.
         archive.set_ignore_zeros(true);
         for entry in archive.entries()? {
             let mut entry = entry?;
-            allowance.set(usize::MAX);
+            header_budget.set(usize::MAX);
             let (kind, name) = (entry.header().entry_type(), entry.path_bytes().into_owned());
             self.in_member(&name, !kind.is_dir(), |this, name| {
                 if let Some(target) = entry.link_name_bytes() {
@@ -33,7 +33,7 @@ impl Inspection<'_> {
                     false => this.read_content(&mut entry, name),
                 }
             })?;
-            allowance.set(MAX_HEADER_BYTES);
+            header_budget.set(MAX_HEADER_BYTES);
         }
         Ok(())
     }

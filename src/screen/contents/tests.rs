@@ -65,7 +65,7 @@ fn compressed_secrets() -> [Vec<u8>; 4] {
     [gzip(SECRET), bzip2.finish().unwrap(), zstd, xz]
 }
 
-fn found_with(limits: Limits, name: &str, mut file: &[u8]) -> Vec<String> {
+fn found_with(limits: ExpansionLimits, name: &str, mut file: &[u8]) -> Vec<String> {
     let mut all = Vec::new();
     let mut screen = FileScreen { limits, ..FileScreen::default() };
     let read = screen.read(&mut file, name.as_ref(), |found, inside| {
@@ -80,7 +80,7 @@ fn found_with(limits: Limits, name: &str, mut file: &[u8]) -> Vec<String> {
 }
 
 fn found(file: &[u8]) -> Vec<String> {
-    found_with(Limits::default(), "file", file)
+    found_with(ExpansionLimits::default(), "file", file)
 }
 
 #[test]
@@ -198,7 +198,8 @@ fn no_cut_and_no_changed_byte_lets_an_archive_pass_as_clean() {
 
 #[test]
 fn each_limit_stops_the_reading_and_says_so() {
-    let limits = Limits { depth: 3, members: 3, free_bytes: 10_000, ratio: 10, max_bytes: 100_000 };
+    let limits =
+        ExpansionLimits { depth: 3, members: 3, free_bytes: 10_000, ratio: 10, max_bytes: 100_000 };
     let found = |file: &[u8]| found_with(limits, "file", file);
     let nested = |depth| (0..depth).fold(SECRET.to_vec(), |content, _| gzip(&content));
     assert_eq!(found(&nested(3)), [":2 secret.assignment"]);
@@ -212,12 +213,15 @@ fn each_limit_stops_the_reading_and_says_so() {
     assert_eq!(found(&zip(DEFLATED, &[("a", &[0; 50_000]), ("b", b"ok")])), ["a TooLarge"]);
     assert_eq!(found(&gzip(b"").repeat(100)), [" TooLarge"]);
     let long_name = tar(&[(&"a".repeat(5 << 20), b"")]);
-    assert!(found_with(Limits::default(), "file", &long_name).contains(&" TooLarge".to_owned()));
+    assert!(
+        found_with(ExpansionLimits::default(), "file", &long_name)
+            .contains(&" TooLarge".to_owned())
+    );
 }
 
 #[test]
 fn a_failed_read_is_an_error_and_says_nothing_of_the_content() {
-    let failing = input::ReadWith(|_: &mut [u8]| Err(io::Error::other("cancelled")));
+    let failing = input::FnReader(|_: &mut [u8]| Err(io::Error::other("cancelled")));
     let file = gzip(b"ok");
     let read = FileScreen::default().read(file[..12].chain(failing), "a".as_ref(), |_, _| panic!());
     assert_eq!(read.unwrap_err().to_string(), "cancelled");

@@ -1,47 +1,53 @@
-//! Puts an Excel workbook's sheets together with the strings that their cells refer to.
+//! Joins an Excel workbook's sheets with the shared strings that their cells refer to.
 //!
-//! The strings may come after the sheets, so both are kept until the zip ends.
+//! The strings may come after the sheets, so both are buffered until the zip ends.
 
 use std::io::{self, Read};
 
-use super::input::ReadWith;
-use super::office::{Part, SHARED};
-use super::{Inspection, Unchecked};
+use super::input::FnReader;
+use super::office::{OfficePart, SHARED};
+use super::{FileScan, Unchecked};
 
-const MAX_KEPT_BYTES: usize = 128 << 20;
+const MAX_BUFFERED_BYTES: usize = 128 << 20;
 const MARK: u8 = SHARED as u8;
 
 #[derive(Default)]
 pub struct Workbook {
-    parts: Vec<Kept>,
+    parts: Vec<BufferedPart>,
     bytes: usize,
 }
 
-struct Kept {
-    part: Part,
+struct BufferedPart {
+    part: OfficePart,
     members: Vec<String>,
     text: Vec<u8>,
 }
 
 impl Workbook {
-    /// What came before a failure is kept too.
-    pub fn keep(&mut self, part: Part, members: &[String], source: impl Read) -> io::Result<()> {
-        let (mut text, room) = (Vec::new(), MAX_KEPT_BYTES.saturating_sub(self.bytes));
+    /// Text that was read before a failure is kept too.
+    pub fn keep(
+        &mut self,
+        part: OfficePart,
+        members: &[String],
+        source: impl Read,
+    ) -> io::Result<()> {
+        let (mut text, room) = (Vec::new(), MAX_BUFFERED_BYTES.saturating_sub(self.bytes));
         let read = source.take(room as u64).read_to_end(&mut text);
         if room > 0 {
-            // Each shared string will also need its place in a list.
-            let strings = memchr::memchr_iter(MARK, &text).filter(|_| part == Part::SharedStrings);
+            // Each shared string will also need an entry in an index.
+            let strings =
+                memchr::memchr_iter(MARK, &text).filter(|_| part == OfficePart::SharedStrings);
             self.bytes += text.len() + strings.count() * size_of::<u32>();
             self.bytes += members.iter().map(String::len).sum::<usize>();
-            self.parts.push(Kept { part, members: members.to_vec(), text });
+            self.parts.push(BufferedPart { part, members: members.to_vec(), text });
         }
         if read? < room { Ok(()) } else { Err(Unchecked::TooLarge.into()) }
     }
 }
 
-impl Inspection<'_> {
+impl FileScan<'_> {
     pub(super) fn read_workbook(&mut self, mut workbook: Workbook) {
-        let shared = workbook.parts.iter().position(|kept| kept.part == Part::SharedStrings);
+        let shared = workbook.parts.iter().position(|kept| kept.part == OfficePart::SharedStrings);
         let shared = shared.map(|index| workbook.parts.remove(index));
         let strings = shared.as_ref().map_or(&[][..], |kept| &kept.text);
         let starts = Vec::from_iter(memchr::memchr_iter(MARK, strings).map(|at| at as u32 + 1));
@@ -73,9 +79,9 @@ impl Inspection<'_> {
         }
     }
 
-    fn read_pieces<'a>(&mut self, part: &Kept, mut pieces: impl Iterator<Item = &'a [u8]>) {
+    fn read_pieces<'a>(&mut self, part: &BufferedPart, mut pieces: impl Iterator<Item = &'a [u8]>) {
         let mut piece: &[u8] = &[];
-        let text = ReadWith(|into: &mut [u8]| {
+        let text = FnReader(|into: &mut [u8]| {
             while piece.is_empty() {
                 let Some(next) = pieces.next() else { return Ok(0) };
                 piece = next;

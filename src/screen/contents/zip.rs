@@ -1,7 +1,9 @@
-//! The members of a zip, in the order in which they lie (PKWARE's APPNOTE, section 4.3).
+//! Reads the members of a zip in the order in which they are stored (PKWARE's APPNOTE, section
+//! 4.3).
 //!
-//! Zip libraries seek to the directory at the end. Going by each member's own header instead needs
-//! no copy of a nested zip, and also sees a member that the directory no longer lists.
+//! Zip crates are not used. They seek to the directory at the end, which would need a copy of each
+//! nested zip and would miss a member that the directory no longer lists. The `zip` crate's
+//! streaming reader refuses a member whose size follows its data.
 
 use std::io::{self, BufRead, Read};
 
@@ -10,9 +12,9 @@ use flate2::bufread::DeflateDecoder;
 use memchr::memmem;
 
 use super::compression::{Compression, Decompressor};
-use super::input::Input;
+use super::input::PeekReader;
 use super::workbook::Workbook;
-use super::{Found, Inspection, Unchecked};
+use super::{FileScan, Found, Unchecked};
 
 const MEMBER: &[u8] = b"PK\x03\x04";
 /// Follows a member whose checksum and size were not known when its header was written.
@@ -29,7 +31,7 @@ const BZIP2: u64 = 12;
 const ZSTD: u64 = 93;
 const XZ: u64 = 95;
 
-struct Header {
+struct LocalHeader {
     name: Vec<u8>,
     is_encrypted: bool,
     method: u64,
@@ -38,18 +40,18 @@ struct Header {
     stored_bytes: Option<u64>,
 }
 
-/// The input up to the first record for which `is_end` holds. That is given the record's bytes and
-/// the number of those before it.
-struct Until<'a, 'input> {
-    input: &'a mut Input<'input>,
+/// Reads the input up to the first record for which `is_end` is true. `is_end` is given the
+/// record's bytes and its offset.
+struct UntilRecord<'a, 'input> {
+    input: &'a mut PeekReader<'input>,
     is_end: fn(&[u8], u64) -> bool,
     passed: u64,
     /// How many of the buffered bytes are known to come before the end.
     ready: usize,
 }
 
-impl Inspection<'_> {
-    pub(super) fn read_zip(&mut self, input: &mut Input) -> io::Result<()> {
+impl FileScan<'_> {
+    pub(super) fn read_zip(&mut self, input: &mut PeekReader) -> io::Result<()> {
         let outer = self.workbook.replace(Workbook::default());
         let read = self.read_records(input);
         let workbook = std::mem::replace(&mut self.workbook, outer);
@@ -57,31 +59,35 @@ impl Inspection<'_> {
         read
     }
 
-    fn read_records(&mut self, input: &mut Input) -> io::Result<()> {
+    fn read_records(&mut self, input: &mut PeekReader) -> io::Result<()> {
         let is_record: fn(&[u8], u64) -> bool =
             |bytes, _| [MEMBER, DIRECTORY_ENTRY, END].iter().any(|kind| bytes.starts_with(kind));
-        let (mut members, mut listed, mut has_ended) = (0_usize, 0_usize, false);
+        let mut members = 0_usize;
+        let mut listed = 0_usize;
+        let mut has_ended = false;
         loop {
-            // A script in front, a signature or a comment.
-            self.read_text(&mut Until::new(input, is_record));
+            // Screen whatever comes before the next record, such as a leading script, a signature
+            // or a comment.
+            self.read_text(&mut UntilRecord::new(input, is_record));
             match input.peek(4).get(..4) {
                 Some(MEMBER) => {
-                    let header = Header::read(input)?;
+                    let header = LocalHeader::read(input)?;
                     let is_file = !header.name.ends_with(b"/");
                     self.in_member(&header.name, is_file, |this, name| {
                         let read = this.read_zip_member(&header, input, name);
                         read.unwrap_or_else(|error| this.fail(error));
                     })?;
-                    (members, has_ended) = (members + 1, false);
+                    members += 1;
+                    has_ended = false;
                 }
                 Some(DIRECTORY_ENTRY) => {
                     let entry = read_bytes(input, 46)?;
                     read_bytes(input, number(&entry[28..30]) + number(&entry[30..32]))?;
                     listed += 1;
                 }
-                // A member whose header is spoilt would have gone by as meaningless bytes.
+                // More members are listed than were seen, so one with a damaged header was skipped.
                 Some(_) if listed > members => return Err(Unchecked::Damaged.into()),
-                // A zip that was added to can still hold its earlier directory.
+                // A zip that was appended to can still contain its earlier directory.
                 Some(_) => (has_ended, listed) = (read_bytes(input, 22).is_ok(), 0),
                 None if has_ended => return Ok(()),
                 None => return Err(Unchecked::Damaged.into()),
@@ -91,8 +97,8 @@ impl Inspection<'_> {
 
     fn read_zip_member(
         &mut self,
-        header: &Header,
-        input: &mut Input,
+        header: &LocalHeader,
+        input: &mut PeekReader,
         name: &str,
     ) -> io::Result<()> {
         let is_own_descriptor: fn(&[u8], u64) -> bool = |bytes, passed| {
@@ -102,14 +108,14 @@ impl Inspection<'_> {
             Some(length) => Box::new(input.take(length)),
             // Deflate marks its own end.
             None if header.method == DEFLATE && !header.is_encrypted => Box::new(&mut *input),
-            None => Box::new(Until::new(input, is_own_descriptor)),
+            None => Box::new(UntilRecord::new(input, is_own_descriptor)),
         };
         let budget = self.budget;
         let decompressed = |compression, stored| {
             Decompressor::new(compression, stored, budget).map(|content| budget.expanded(content))
         };
         let content: Box<dyn Read> = match header.method {
-            _ if header.is_encrypted => return self.pass_over(&mut stored, Unchecked::Encrypted),
+            _ if header.is_encrypted => return self.skip_member(&mut stored, Unchecked::Encrypted),
             _ if header.stored_bytes == Some(0) => Box::new(stored),
             STORED => Box::new(stored),
             DEFLATE => Box::new(budget.expanded(DeflateDecoder::new(stored))),
@@ -118,7 +124,7 @@ impl Inspection<'_> {
             ZSTD => Box::new(decompressed(Compression::Zstd, stored)?),
             _ => {
                 let cause = Unchecked::Format("a zip member with a rare kind of compression");
-                return self.pass_over(&mut stored, cause);
+                return self.skip_member(&mut stored, cause);
             }
         };
         let actual = {
@@ -133,14 +139,14 @@ impl Inspection<'_> {
         if stated == Some(actual.into()) { Ok(()) } else { Err(Unchecked::Damaged.into()) }
     }
 
-    fn pass_over(&mut self, stored: &mut dyn Read, cause: Unchecked) -> io::Result<()> {
+    fn skip_member(&mut self, stored: &mut dyn Read, cause: Unchecked) -> io::Result<()> {
         self.report(Found::Unchecked(cause));
         io::copy(stored, &mut io::sink()).map(drop)
     }
 }
 
-impl Header {
-    fn read(input: &mut Input) -> io::Result<Self> {
+impl LocalHeader {
+    fn read(input: &mut PeekReader) -> io::Result<Self> {
         let fixed = read_bytes(input, 30)?;
         let name = read_bytes(input, number(&fixed[26..28]))?;
         let extra = read_bytes(input, number(&fixed[28..30]))?;
@@ -172,7 +178,7 @@ fn large_size(mut extra: &[u8]) -> Option<u64> {
 }
 
 /// `count` comes from fields of 16 bits.
-fn read_bytes(input: &mut Input, count: u64) -> io::Result<Vec<u8>> {
+fn read_bytes(input: &mut PeekReader, count: u64) -> io::Result<Vec<u8>> {
     let mut bytes = vec![0; count as usize];
     input.read_exact(&mut bytes).map(|()| bytes)
 }
@@ -181,17 +187,17 @@ fn number(little_endian: &[u8]) -> u64 {
     little_endian.iter().rfold(0, |number, byte| number << 8 | u64::from(*byte))
 }
 
-impl<'a, 'input> Until<'a, 'input> {
-    fn new(input: &'a mut Input<'input>, is_end: fn(&[u8], u64) -> bool) -> Self {
+impl<'a, 'input> UntilRecord<'a, 'input> {
+    fn new(input: &'a mut PeekReader<'input>, is_end: fn(&[u8], u64) -> bool) -> Self {
         Self { input, is_end, passed: 0, ready: 0 }
     }
 }
 
-impl BufRead for Until<'_, '_> {
+impl BufRead for UntilRecord<'_, '_> {
     fn fill_buf(&mut self) -> io::Result<&[u8]> {
         if self.ready == 0 {
             let bytes = self.input.peek(RECORD_START_BYTES);
-            // The last few may start a record, unless the input ends with them.
+            // The last few bytes may be the start of a record, unless the input ends with them.
             let known =
                 bytes.len().checked_sub(RECORD_START_BYTES).map_or(bytes.len(), |at| at + 1);
             let mut starts = memmem::find_iter(bytes, b"PK").take_while(|at| *at < known);
@@ -208,7 +214,7 @@ impl BufRead for Until<'_, '_> {
     }
 }
 
-impl Read for Until<'_, '_> {
+impl Read for UntilRecord<'_, '_> {
     fn read(&mut self, into: &mut [u8]) -> io::Result<usize> {
         let count = self.fill_buf()?.read(into)?;
         self.consume(count);

@@ -7,7 +7,7 @@ use std::sync::LazyLock;
 use indexmap::IndexMap;
 use serde::Deserialize;
 
-use super::words::{Humps, Mood, Words};
+use super::words::{CamelCase, SentenceKind, Words};
 use crate::fold::Folded;
 use crate::table;
 use crate::table::ScreenRule;
@@ -31,33 +31,33 @@ pub enum Term {
     /// Its words are in the lexicon.
     Listed,
     AnyOf(Box<[TermId]>),
-    Sequence(Box<[Step]>),
-    Place(Place),
-    /// Any word in Latin letters that has no English ending, and so could be an order.
+    Sequence(Box<[PhraseStep]>),
+    Anchor(Anchor),
+    /// Any word in Latin letters that has no English suffix, and so could be an imperative.
     Stem,
 }
 
-/// A term that matches between words.
+/// A zero-width term, which matches between words.
 #[derive(Clone, Copy)]
-pub enum Place {
+pub enum Anchor {
     ClauseEdge,
-    Joint,
+    WithinName,
     Anywhere,
-    Mood(Mood),
+    SentenceKind(SentenceKind),
 }
 
 #[derive(Clone, Copy)]
-pub enum Step {
+pub enum PhraseStep {
     Take(TermId),
     Optional(TermId),
     Repeat(TermId),
     Gap { letters: u32, avoiding: Option<TermId> },
-    Not(Side, TermId),
-    With(Side, TermId),
+    Not(Context, TermId),
+    With(Context, TermId),
 }
 
 #[derive(Clone, Copy)]
-pub enum Side {
+pub enum Context {
     Before,
     After,
     EarlierInClause,
@@ -66,9 +66,9 @@ pub enum Side {
     Around,
     /// At the end of what has matched.
     Last,
-    /// These two reach into the sentences before and after.
-    Lately,
-    Soon,
+    /// This and the next also look into neighbouring sentences.
+    RecentlyBefore,
+    SoonAfter,
 }
 
 #[derive(Deserialize)]
@@ -102,11 +102,11 @@ impl Grammar {
             toml_edit::de::from_str(include_str!("../words.toml")).expect("tests read the words");
         let mut compiler = Compiler::default();
         for (name, term) in [
-            ("edge", Term::Place(Place::ClauseEdge)),
-            ("joint", Term::Place(Place::Joint)),
-            ("asked", Term::Place(Place::Mood(Mood::Asked))),
-            ("stated", Term::Place(Place::Mood(Mood::Stated))),
-            ("here", Term::Place(Place::Anywhere)),
+            ("edge", Term::Anchor(Anchor::ClauseEdge)),
+            ("joint", Term::Anchor(Anchor::WithinName)),
+            ("asked", Term::Anchor(Anchor::SentenceKind(SentenceKind::Asked))),
+            ("stated", Term::Anchor(Anchor::SentenceKind(SentenceKind::Stated))),
+            ("here", Term::Anchor(Anchor::Anywhere)),
             ("stem", Term::Stem),
         ] {
             let id = compiler.add(term);
@@ -141,39 +141,39 @@ impl<'a> Compiler<'a> {
         self.add(Term::AnyOf(sequences))
     }
 
-    fn step(&mut self, step: &'a str) -> Step {
+    fn step(&mut self, step: &'a str) -> PhraseStep {
         if let Some(condition) = step.strip_prefix('!') {
             let (side, term) = self.condition(condition);
-            Step::Not(side, term)
+            PhraseStep::Not(side, term)
         } else if let Some(condition) = step.strip_prefix('&') {
             let (side, term) = self.condition(condition);
-            Step::With(side, term)
+            PhraseStep::With(side, term)
         } else if let Some(gap) = step.strip_prefix("..") {
             let (letters, avoiding) =
-                gap.split_once('/').map_or((gap, None), |(n, it)| (n, Some(it)));
+                gap.split_once('/').map_or((gap, None), |(n, avoided)| (n, Some(avoided)));
             let letters = letters.parse().expect("a gap has a length");
-            Step::Gap { letters, avoiding: avoiding.map(|term| self.term(term)) }
+            PhraseStep::Gap { letters, avoiding: avoiding.map(|term| self.term(term)) }
         } else if let Some(term) = step.strip_suffix('?') {
-            Step::Optional(self.term(term))
+            PhraseStep::Optional(self.term(term))
         } else if let Some(term) = step.strip_suffix('*') {
-            Step::Repeat(self.term(term))
+            PhraseStep::Repeat(self.term(term))
         } else {
-            Step::Take(self.term(step))
+            PhraseStep::Take(self.term(step))
         }
     }
 
-    fn condition(&mut self, condition: &'a str) -> (Side, TermId) {
+    fn condition(&mut self, condition: &'a str) -> (Context, TermId) {
         let term = condition.trim_start_matches(['<', '>', '=', ',']);
         let side = match &condition[..condition.len() - term.len()] {
-            "<" => Side::Before,
-            ">" => Side::After,
-            "<," => Side::EarlierInClause,
-            "<<" => Side::Earlier,
-            ">>" => Side::Later,
-            "=" => Side::Last,
-            "<>" => Side::Around,
-            "<<<" => Side::Lately,
-            ">>>" => Side::Soon,
+            "<" => Context::Before,
+            ">" => Context::After,
+            "<," => Context::EarlierInClause,
+            "<<" => Context::Earlier,
+            ">>" => Context::Later,
+            "=" => Context::Last,
+            "<>" => Context::Around,
+            "<<<" => Context::RecentlyBefore,
+            ">>>" => Context::SoonAfter,
             _ => panic!("{condition} has no known side"),
         };
         (side, self.term(term))
@@ -202,7 +202,9 @@ impl<'a> Compiler<'a> {
     fn list(&mut self, entry: &str, term: TermId) {
         if let Some((stem, rest)) = entry.split_once('(') {
             let (choices, rest) = rest.split_once(')').expect("brackets are closed");
-            return choices.split(',').for_each(|it| self.list(&[stem, it, rest].concat(), term));
+            return choices
+                .split(',')
+                .for_each(|choice| self.list(&[stem, choice, rest].concat(), term));
         }
         debug_assert!(!entry.contains([')', ',', '|', '?', '*', '@']), "{entry} is not a word");
         let Grammar { spellings, lexicon, .. } = &mut self.grammar;
@@ -210,7 +212,7 @@ impl<'a> Compiler<'a> {
         match entry.bytes().all(|byte| byte.is_ascii_lowercase() || byte == b'-') {
             true => spellings.extend(entry.split('-')),
             false => {
-                *spellings += &Words::new(Folded::plain(entry).as_str(), Humps::Ignored).letters
+                *spellings += &Words::new(Folded::plain(entry).as_str(), CamelCase::Ignored).letters
             }
         }
         lexicon.push((start..spellings.len() as u32, term));

@@ -4,7 +4,8 @@ use std::ops::Range;
 
 use data_encoding::BASE64_NOPAD;
 
-/// Shorter text is not looked at. Random bytes are text for this long about once in two million.
+/// Shorter text is ignored. Random bytes look like text for this long about once in two million
+/// tries.
 const MIN_TEXT_BYTES: usize = 15;
 /// A probe looks for two groups of four symbols that could encode text, at four offsets in a row.
 const PROBE_BYTES: usize = 11;
@@ -13,28 +14,28 @@ const PROBE_STEP: usize = 16;
 /// A shorter line was not wrapped.
 const MIN_WRAPPED_BYTES: usize = 32;
 const MAX_INDENT_BYTES: usize = 64;
-/// Follows the symbols of a block, so that its last group is whole at any offset.
-const FILLING: &[u8] = b"AAA";
+/// Appended to a block's symbols, so that its last group is complete at any offset.
+const TRAILING_SYMBOLS: &[u8] = b"AAA";
 const ALPHABET: &[u8; 64] = b"ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/";
 
 /// Bit `n` is set for a byte that cannot be the `n`-th of eight symbols that encode ASCII text.
-static MISFITS: [u32; 256] = {
-    let (mut misfits, mut value) = ([0xff; 256], 0);
+static MISMATCH_MASKS: [u32; 256] = {
+    let (mut masks, mut value) = ([0xff; 256], 0);
     while value < ALPHABET.len() {
         // The first three symbols of a group each hold the top bits of a byte.
         let first = !matches!(value, 2 | 3 | 8..32) as u32;
         let second = !matches!(value & 15, 0 | 2..8) as u32;
         let third = (value & 3 > 1) as u32;
-        misfits[ALPHABET[value] as usize] = (first | second << 1 | third << 2) * 0x11;
+        masks[ALPHABET[value] as usize] = (first | second << 1 | third << 2) * 0x11;
         value += 1;
     }
-    misfits[b'-' as usize] = misfits[b'+' as usize];
-    misfits[b'_' as usize] = misfits[b'/' as usize];
-    misfits
+    masks[b'-' as usize] = masks[b'+' as usize];
+    masks[b'_' as usize] = masks[b'/' as usize];
+    masks
 };
 
-pub struct Block {
-    /// With its padding and the line breaks within it.
+pub struct Base64Block {
+    /// The block's range, including its padding and any line breaks.
     pub range: Range<usize>,
     /// In the standard alphabet.
     symbols: Vec<u8>,
@@ -42,13 +43,13 @@ pub struct Block {
     runs: Vec<(usize, usize)>,
 }
 
-/// The blocks that may hold text within `fresh`. They reach as far as `text` shows them.
-pub fn blocks(text: &[u8], fresh: Range<usize>) -> impl Iterator<Item = Block> {
+/// The blocks that start within `fresh` and may contain text. They extend as far as `text` allows.
+pub fn blocks(text: &[u8], fresh: Range<usize>) -> impl Iterator<Item = Base64Block> {
     let (mut position, mut floor) = (fresh.start, 0);
     std::iter::from_fn(move || {
         let probed = first_probed(text, position..fresh.end)?;
         // This symbol belongs to the two groups at each of the offsets.
-        let block = Block::around(text, floor, probed + 3);
+        let block = Base64Block::around(text, floor, probed + 3);
         (position, floor) = (block.range.end, block.range.end);
         Some(block)
     })
@@ -63,14 +64,14 @@ fn first_probed(text: &[u8], Range { start, end }: Range<usize>) -> Option<usize
     Some(start + found? * PROBE_STEP)
 }
 
-/// The shift-or algorithm, which has no branch for a processor to guess wrongly.
+/// Uses the shift-or algorithm, which has no branches to mispredict.
 #[inline]
 fn probe(bytes: &[u8; PROBE_STEP]) -> bool {
-    let step = |state: u32, byte: &u8| state << 1 | MISFITS[usize::from(*byte)];
+    let step = |state: u32, byte: &u8| state << 1 | MISMATCH_MASKS[usize::from(*byte)];
     !bytes[..PROBE_BYTES].iter().fold(0, step) & 0xf << 7 != 0
 }
 
-impl Block {
+impl Base64Block {
     fn around(text: &[u8], floor: usize, inside: usize) -> Self {
         let mut start = inside;
         while start > floor && (is_symbol(text[start - 1]) || text[start - 1..].starts_with(br"\/"))
@@ -80,8 +81,9 @@ impl Block {
         if matches!(text[..=start], [.., b'\\', b'n' | b'r' | b't']) {
             start += 1;
         }
-        let (mut line, mut symbols, mut runs) =
-            (start..start + run_length(&text[start..]), Vec::new(), Vec::new());
+        let mut line = start..start + run_length(&text[start..]);
+        let mut symbols = Vec::new();
+        let mut runs = Vec::new();
         loop {
             let mut position = line.start;
             for run in text[line.clone()].split(|byte| *byte == b'\\') {
@@ -98,7 +100,7 @@ impl Block {
                 None => break,
             }
         }
-        symbols.extend(FILLING);
+        symbols.extend(TRAILING_SYMBOLS);
         Self { range: start..line.end + padding(&text[line.end..]), symbols, runs }
     }
 
@@ -109,13 +111,14 @@ impl Block {
         start + symbol - before
     }
 
-    /// Each stretch of text in it, with a function that finds where a part of that is encoded. A
-    /// path or a name may be glued to its front, so the groups can start at any of four offsets.
+    /// Calls `found` with each stretch of decoded text, and a function that maps a range of it back
+    /// to the source. A path or name may be attached to the front of the block, so the groups can
+    /// start at any of four offsets.
     pub fn for_each_text(
         &self,
         mut found: impl FnMut(&[u8], &dyn Fn(Range<usize>) -> Range<usize>),
     ) {
-        let count = self.symbols.len() - FILLING.len();
+        let count = self.symbols.len() - TRAILING_SYMBOLS.len();
         for offset in 0..4 {
             let length = count.saturating_sub(offset);
             if length * 3 / 4 < MIN_TEXT_BYTES {
@@ -136,12 +139,13 @@ impl Block {
     }
 }
 
-/// ASCII of the least length, and all around it up to a control character.
+/// Finds the next `MIN_TEXT_BYTES` of ASCII, and extends that range to the nearest control
+/// characters.
 fn next_text(bytes: &[u8], from: usize) -> Option<Range<usize>> {
     let is_control = |byte: &u8| byte.is_ascii_control() && !b"\t\n\r\x1b".contains(byte);
     let mut at = from;
     loop {
-        // Such text covers one of these words, which random bytes seldom pass.
+        // Such text must cover a whole 8-byte word, and random bytes seldom make an ASCII one.
         let word = bytes[at..].as_chunks::<8>().0.iter().position(|word| word.is_ascii())?;
         at += (word * 8).saturating_sub(7);
         let is_odd = |byte: &u8| !byte.is_ascii() || is_control(byte);
@@ -175,5 +179,5 @@ fn padding(text: &[u8]) -> usize {
 }
 
 fn is_symbol(byte: u8) -> bool {
-    MISFITS[usize::from(byte)] != 0xff
+    MISMATCH_MASKS[usize::from(byte)] != 0xff
 }

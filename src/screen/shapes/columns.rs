@@ -2,31 +2,32 @@
 
 use std::ops::Range;
 
-use super::names::{self, Holds, Name};
+use super::names::{self, SecretKind, SecretName};
 use super::{AHEAD, Hit, values};
 use crate::table::ScreenRule;
 
 const DELIMITERS: &[u8] = b",;\t|";
-/// With the spaces that align it.
+/// The limit includes the spaces that align the cell.
 const MAX_HEADING_CELL_BYTES: usize = 256;
 const MAX_HEADING_WORDS: usize = 4;
 const MAX_VALUE_BYTES: usize = 1024;
 const MAX_COLUMNS: usize = 64;
-/// A table that starts within this many bytes is what the file is for, and outlasts a few odd lines.
+/// A table that starts within this many bytes is taken to be the file's main content, and continues
+/// past a few irregular lines.
 const TOP_BYTES: usize = 2048;
 const MAX_ODD_ROWS: usize = 10;
 /// A quote that stays open for longer was not meant as one.
 const MAX_QUOTED_BYTES: usize = 32 * 1024;
 
 /// Offsets count from the start of the whole text, so that a table can run on through many windows.
-pub struct Table {
+pub struct SecretTable {
     rule: &'static ScreenRule,
     headings: Headings,
     splitter: Splitter,
     position: usize,
     cell_start: usize,
     column: usize,
-    /// Those of the current row, which count once it is known to belong to the table.
+    /// The hits in the current row, which count only once the row is known to belong to the table.
     row_hits: Vec<Hit>,
     odd_rows: usize,
 }
@@ -34,16 +35,18 @@ pub struct Table {
 pub struct Headings {
     delimiter: u8,
     count: usize,
-    secret: Vec<(usize, Name)>,
+    secret: Vec<(usize, SecretName)>,
     /// A space follows the delimiter, as in a sentence.
     is_spaced: bool,
-    /// It can hardly be anything but a table, so a plain word or a short row counts too.
+    /// The text is almost certainly a table, so a plain word or a short row counts too.
     is_sure: bool,
     is_at_top: bool,
     follows_gap: bool,
 }
 
-/// Finds where cells end, a byte at a time. CSV libraries give a cell's value, but not its place.
+/// Finds where cells end, one byte at a time. `csv-core` is not used, because it cannot give up on
+/// a quote that never closes, which would hide the rest of the table, or open a quote after leading
+/// spaces.
 #[derive(Default)]
 struct Splitter {
     has_text: bool,
@@ -52,7 +55,7 @@ struct Splitter {
     quoted: Option<usize>,
 }
 
-/// The line around a cue, if the cue stands in a cell that names a secret, and the cell's delimiter.
+/// If the cue is in a cell that names a secret, returns its line and the cell's delimiter.
 pub fn heading_line(window: &[u8], cue: Range<usize>) -> Option<(Range<usize>, u8)> {
     let is_edge = |byte: &u8| DELIMITERS.contains(byte) || is_line_break(byte);
     let cell = extended(window, cue, MAX_HEADING_CELL_BYTES, is_edge);
@@ -69,27 +72,27 @@ impl Headings {
     pub fn read(window: &[u8], offset: usize, line: Range<usize>, delimiter: u8) -> Option<Self> {
         let (before, text, after) =
             (&window[..line.start], &window[line.clone()], &window[line.end..]);
-        let is_whole = [before.last(), after.first()].into_iter().flatten().all(is_line_break);
+        let is_whole_line = [before.last(), after.first()].into_iter().flatten().all(is_line_break);
         let is_spaced = delimiter != b'\t' && text.windows(2).any(|two| two == [delimiter, b' ']);
         let is_list = is_spaced && delimiter != b'|';
         let (is_first, is_at_top) = (offset + line.start == 0, offset + line.start < TOP_BYTES);
         let is_code = is_list && text[0].is_ascii_whitespace()
             || !is_first && text.iter().any(|byte| b"={}@".contains(byte));
-        if !is_whole || is_code {
+        if !is_whole_line || is_code {
             return None;
         }
         let cells = split(text, delimiter);
         let filled =
             |cells: &[&[u8]]| cells.iter().filter(|cell| !cell.trim_ascii().is_empty()).count();
         let previous = line_before(before);
-        let is_underlined = is_ruler(line_after(after));
+        let is_underlined = is_separator_line(line_after(after));
         // In a row of data, "password" is a value, and the row above is as full.
         let starts_table = is_underlined || filled(&split(previous, delimiter)) < filled(&cells);
         let names = cells.iter().enumerate().filter_map(|(at, cell)| Some((at, name_of(cell)?)));
         let secret = Vec::from_iter(names.take(MAX_COLUMNS));
         let is_sure = match filled(&cells) {
             1 => {
-                let is_password = secret.first()?.1.holds == Holds::Password;
+                let is_password = secret.first()?.1.holds == SecretKind::Password;
                 (is_password && (is_first || is_underlined)).then_some(false)?
             }
             _ if !is_first && !are_headings(&cells) => return None,
@@ -105,9 +108,10 @@ impl Headings {
     }
 }
 
-impl Table {
-    /// The table that goes on from `headings`, which end at `position`. `earlier` was read up to
-    /// their start. Headings in the middle of it add columns, as they may be only one of its rows.
+impl SecretTable {
+    /// Starts or continues a table at `headings`, which end at `position`. `earlier` has been read
+    /// up to their start. Headings in the middle of a table only add columns, since they may be
+    /// just another row.
     pub fn after(
         earlier: Option<Self>,
         rule: &'static ScreenRule,
@@ -180,7 +184,7 @@ impl Table {
             return;
         };
         let value = unquoted(cell);
-        // As in a sentence with a comma, below the table.
+        // This may be a sentence with a comma, below the table.
         let is_prose = !is_spaced && cell.starts_with(b" ");
         if (1..=MAX_VALUE_BYTES).contains(&value.len())
             && let Some(confidence) = values::judge_cell(name, value, *is_sure && !is_prose)
@@ -191,12 +195,12 @@ impl Table {
         }
     }
 
-    /// Says whether the table goes on.
+    /// Returns whether the table continues.
     fn end_row(&mut self, last_cell: &[u8], hits: &mut Vec<Hit>) -> bool {
         let Headings { delimiter, count, is_sure, is_at_top, .. } = self.headings;
         let (cells, last_cell) = (std::mem::take(&mut self.column), last_cell.trim_ascii());
         let fits = match cells {
-            1 if is_ruler(last_cell) => return true,
+            1 if is_separator_line(last_cell) => return true,
             1 if last_cell.is_empty() => return is_sure && delimiter != b'|',
             1 => count == 1 && !last_cell.contains(&b' '),
             _ => is_sure || cells == count,
@@ -232,14 +236,14 @@ fn split(line: &[u8], delimiter: u8) -> Vec<&[u8]> {
     line.split(|byte| splitter.ends_cell(*byte, delimiter)).collect()
 }
 
-fn name_of(cell: &[u8]) -> Option<Name> {
+fn name_of(cell: &[u8]) -> Option<SecretName> {
     // As in "Password (staging)" and "Passwords:".
     let heading = unquoted(cell).split(|byte| b"(:*".contains(byte)).next()?.trim_ascii();
     let heading = if heading.ends_with(b"words") { &heading[..heading.len() - 1] } else { heading };
     is_heading(heading).then(|| names::read(heading)).flatten()
 }
 
-/// Two or more are plain names, and none is a date, a time or a version.
+/// Whether at least two cells are plain names, and none is a date, a time or a version.
 fn are_headings(cells: &[&[u8]]) -> bool {
     let cells = cells.iter().map(|cell| unquoted(cell)).filter(|cell| !cell.is_empty());
     let is_data = |cell: &[u8]| {
@@ -255,7 +259,7 @@ fn is_heading(text: &[u8]) -> bool {
         && text.split(|byte| *byte == b' ').count() <= MAX_HEADING_WORDS
 }
 
-/// Without its padding, its quotes, Markdown's marks and a byte order mark.
+/// Strips padding, quotes, Markdown emphasis and a byte order mark.
 fn unquoted(cell: &[u8]) -> &[u8] {
     let cell = cell.strip_prefix("\u{feff}".as_bytes()).unwrap_or(cell).trim_ascii();
     let marks: [&[u8]; 4] = [b"\"", b"'", b"**", b"`"];
@@ -264,8 +268,8 @@ fn unquoted(cell: &[u8]) -> &[u8] {
     })
 }
 
-/// As under the headings of Markdown, psql and MySQL.
-fn is_ruler(line: &[u8]) -> bool {
+/// Matches the line under the headings in Markdown, psql and MySQL tables.
+fn is_separator_line(line: &[u8]) -> bool {
     line.windows(2).any(|two| two == b"--" || two == b":-")
         && !line.iter().any(u8::is_ascii_alphanumeric)
 }
@@ -280,7 +284,7 @@ fn line_after(after: &[u8]) -> &[u8] {
     &after[extended(after, start..start, MAX_HEADING_CELL_BYTES, is_line_break)]
 }
 
-/// The range with all on both sides of it up to an edge, or up to `reach` bytes.
+/// Extends the range in both directions up to an edge, or by at most `reach` bytes.
 fn extended(
     text: &[u8],
     range: Range<usize>,

@@ -1,4 +1,5 @@
-//! The one pass over a text that finds every rule's cues.
+//! Finds every rule's cues in one pass. A cue is a literal, such as `ghp_`, at which a rule's
+//! pattern is tried.
 
 use std::ops::Range;
 
@@ -12,23 +13,24 @@ use crate::table::ScreenRule;
 use crate::{Screen, table};
 
 pub const MAX_CUE_BYTES: usize = 32;
-/// Each step of an automaton waits for the last, so a core has time for several parts at once.
+/// Each step of an automaton depends on the previous one, so a core can run several parts of the
+/// text in parallel.
 const LANES: usize = 4;
 const MAX_SHORT_BYTES: usize = 512;
 
-pub struct Cues<A> {
+pub struct CueMatcher<A> {
     automaton: A,
     owners: Vec<(&'static ScreenRule, &'static str)>,
 }
 
-/// Found in any case.
+/// One occurrence of a cue, matched case-insensitively.
 pub struct Cue {
     pub rule: &'static ScreenRule,
     pub spelling: &'static str,
     pub range: Range<usize>,
 }
 
-/// Spares a short-lived process, such as the guard's hook, the building of an automaton.
+/// Lets a short-lived process, such as the guard's hook, avoid building an automaton.
 pub fn is_short_and_free_of(screen: Screen, text: &[u8]) -> bool {
     let rules = table::rules().iter().filter(|rule| rule.screen == screen);
     let is_in_text = |cue: &String| {
@@ -37,20 +39,20 @@ pub fn is_short_and_free_of(screen: Screen, text: &[u8]) -> bool {
     text.len() <= MAX_SHORT_BYTES && !rules.flat_map(|rule| &rule.cues).any(is_in_text)
 }
 
-impl Cues<NFA> {
-    /// For messages, since a node keeps it in memory.
+impl CueMatcher<NFA> {
+    /// The smaller automaton, used for messages because a node keeps it in memory.
     pub fn small(screen: Screen) -> Self {
         Self::new(screen, |trie| NFA::builder().build_from_noncontiguous(trie).ok())
     }
 }
 
-impl Cues<DFA> {
+impl CueMatcher<DFA> {
     pub fn fast(screen: Screen) -> Self {
         Self::new(screen, |trie| DFA::builder().build_from_noncontiguous(trie).ok())
     }
 }
 
-impl<A: Automaton> Cues<A> {
+impl<A: Automaton> CueMatcher<A> {
     fn new(screen: Screen, build: impl Fn(&noncontiguous::NFA) -> Option<A>) -> Self {
         let rules = table::rules().iter().filter(|rule| rule.screen == screen);
         let owners: Vec<_> =
@@ -61,7 +63,7 @@ impl<A: Automaton> Cues<A> {
         Self { automaton: trie.as_ref().and_then(build).expect("the cues are few"), owners }
     }
 
-    /// Those whose last byte is in `fresh`, in the order of their ends.
+    /// Returns the cues whose last byte is in `fresh`, ordered by where they end.
     pub fn find(&self, text: &[u8], fresh: Range<usize>) -> impl Iterator<Item = Cue> {
         let automaton = &self.automaton;
         let step = |state, byte: &u8| automaton.next_state(Anchored::No, state, *byte);

@@ -1,23 +1,25 @@
-//! Where a value ends. When in doubt it is longer: what is left out would survive its removal.
+//! Finds where a secret value ends. When in doubt it picks the longer value, because anything left
+//! out would survive redaction.
 
 use std::ops::Range;
 
-use super::values::{has_random_run, is_in_token, is_stock};
+use super::values::{has_random_run, is_common_word, is_in_token};
 
 /// Quotes, a line break, a comment mark or a field's name may stand between a secret's parts.
 const MAX_GAP_BYTES: usize = 24;
 const MIN_PART_BYTES: usize = 12;
-/// From this length on, a closing bracket is taken for that of a link or an aside.
+/// From this length on, a closing bracket is assumed to belong to a surrounding link or
+/// parenthesis.
 const MIN_BRACKETED_BYTES: usize = 16;
 const MAX_PASSPHRASE_BYTES: usize = 48;
 
-pub struct Value<'a> {
+pub struct CandidateValue<'a> {
     pub text: &'a [u8],
     pub is_quoted: bool,
 }
 
 /// The value that starts at `start`, which is after its opening quote if it has one.
-pub fn value_at(text: &[u8], start: usize, limit: usize) -> Value<'_> {
+pub fn value_at(text: &[u8], start: usize, limit: usize) -> CandidateValue<'_> {
     let rest = &text[start..text.len().min(start.saturating_add(limit))];
     let (text, is_quoted) = match text[..start] {
         [.., b'\\', quote @ (b'"' | b'\'')] => (until_quote(rest, quote, true), true),
@@ -32,23 +34,25 @@ pub fn value_at(text: &[u8], start: usize, limit: usize) -> Value<'_> {
         [.., b':' | b'-'] => (without_closing(until_space(rest), b"{}", 0), false),
         _ => (until_space(rest), false),
     };
-    Value { text, is_quoted }
+    CandidateValue { text, is_quoted }
 }
 
-/// The length of the further words of a passphrase without quotes: a few, up to the line's end.
+/// The length of the remaining words of an unquoted passphrase: a few, up to the end of the line.
 pub fn rest_of_passphrase(rest: &[u8]) -> usize {
-    let mut lines = rest[..rest.len().min(MAX_PASSPHRASE_BYTES)].split(|it| b"\r\n".contains(it));
+    let mut lines =
+        rest[..rest.len().min(MAX_PASSPHRASE_BYTES)].split(|byte| b"\r\n".contains(byte));
     let line = lines.next().unwrap_or_default();
     let is_word = |word: &[u8]| {
-        word.iter().all(u8::is_ascii_alphanumeric) && !is_stock(&word.to_ascii_lowercase())
+        word.iter().all(u8::is_ascii_alphanumeric) && !is_common_word(&word.to_ascii_lowercase())
     };
     let is_passphrase = line.len() < MAX_PASSPHRASE_BYTES
         && line.starts_with(b" ")
-        && line.split(|it| *it == b' ').all(is_word);
+        && line.split(|byte| *byte == b' ').all(is_word);
     if is_passphrase { line.trim_ascii_end().len() } else { 0 }
 }
 
-/// Random text just after a secret is more of it: a wrapped line, or a key's other numbers.
+/// Random text just after a secret is treated as part of it, such as a wrapped line or a key's
+/// other numbers.
 pub fn parts_after(text: &[u8], mut end: usize, limit: usize) -> Vec<Range<usize>> {
     let (mut parts, mut start) = (Vec::new(), end);
     while start < limit.min(end + MAX_GAP_BYTES) {
@@ -81,8 +85,10 @@ fn until_quote(rest: &[u8], quote: u8, is_escaped: bool) -> &[u8] {
 /// `;`, `,` and `&` end the value only if another setting follows, since passwords have them too.
 fn until_space(rest: &[u8]) -> &[u8] {
     let starts_setting = |rest: &[u8]| {
-        let name =
-            rest.iter().take(32).take_while(|it| it.is_ascii_alphabetic() || b"_ ".contains(it));
+        let name = rest
+            .iter()
+            .take(32)
+            .take_while(|byte| byte.is_ascii_alphabetic() || b"_ ".contains(byte));
         let length = name.count();
         length >= 2 && rest.get(length) == Some(&b'=')
     };
@@ -102,7 +108,7 @@ fn until_space(rest: &[u8]) -> &[u8] {
     }
     [b"()", b"[]"]
         .into_iter()
-        .fold(value, |it, pair| without_closing(it, pair, MIN_BRACKETED_BYTES))
+        .fold(value, |trimmed, pair| without_closing(trimmed, pair, MIN_BRACKETED_BYTES))
 }
 
 fn without_closing<'a>(value: &'a [u8], [open, close]: &[u8; 2], min_bytes: usize) -> &'a [u8] {

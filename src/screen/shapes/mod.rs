@@ -1,8 +1,9 @@
 //! Finds things with a fixed shape, such as tokens and commands.
 //!
-//! One pass finds every rule's cues. A rule's pattern runs only at its cues, at most once a word and
-//! over a bounded reach, so the time is linear and most patterns are never compiled. Text that is in
-//! [`base64`] or [`percent`]-encoding is decoded, and searched for secrets in the same way.
+//! One pass finds every rule's cues, which are literals such as `ghp_`. A rule's pattern runs only
+//! at its cues, at most once per word and over a bounded range, so the time is linear and most
+//! patterns are never compiled. Text in [`base64`] or [`percent`]-encoding is decoded and searched
+//! for secrets in the same way.
 
 mod base64;
 mod columns;
@@ -16,8 +17,8 @@ mod values;
 
 use std::ops::Range;
 
-use names::Holds;
-use pass::Pass;
+use names::SecretKind;
+use pass::ShapeScan;
 pub use reader::{Secret, SecretReader};
 use regex::bytes::{Match, Regex};
 pub use values::Confidence;
@@ -42,12 +43,12 @@ pub struct Hit {
 }
 
 pub fn find(screen: Screen, text: &str) -> Vec<Hit> {
-    let mut hits = Pass::new(screen, true).search(text.as_bytes(), 0, 0..text.len());
+    let mut hits = ShapeScan::new(screen, true).search(text.as_bytes(), 0, 0..text.len());
     hits.dedup_by(|next, last| last.absorb(next));
     hits
 }
 
-/// The hits with all that has to go when they are removed.
+/// Adds the further parts of each secret, which must be removed along with it.
 pub fn with_parts(hits: Vec<Hit>, text: &str) -> Vec<Hit> {
     let limits = hits.iter().skip(1).map(|next| next.range.start).chain([text.len()]);
     let secrets = hits.iter().zip(limits).filter(|(hit, _)| hit.rule.screen == Screen::HoldsSecret);
@@ -59,7 +60,7 @@ pub fn with_parts(hits: Vec<Hit>, text: &str) -> Vec<Hit> {
 }
 
 impl Hit {
-    /// One secret is one hit, under the rule that is surest of it.
+    /// Merges an overlapping hit into this one, keeping the rule with the highest confidence.
     fn absorb(&mut self, next: &Self) -> bool {
         let overlaps = next.range.start < self.range.end && self.range.start < next.range.end;
         if overlaps {
@@ -75,7 +76,7 @@ impl Hit {
 /// Tries a rule at one of its cues, which lies in `word`.
 fn attempt(
     rule: &ScreenRule,
-    is_whole: bool,
+    finds_full_extent: bool,
     window: &[u8],
     cue: Range<usize>,
     word: Range<usize>,
@@ -94,9 +95,10 @@ fn attempt(
         let name = names::read(&window[word])?;
         let value = extent::value_at(window, start, MAX_VALUE_BYTES);
         let confidence = values::judge_named(&name, &value, rule.judge == Judge::Assigned)?;
-        let value = if is_whole { extent::value_at(window, start, usize::MAX) } else { value };
+        let value =
+            if finds_full_extent { extent::value_at(window, start, usize::MAX) } else { value };
         let mut end = start + value.text.len();
-        if name.holds == Holds::Password && rule.judge == Judge::Assigned && !value.is_quoted {
+        if name.holds == SecretKind::Password && rule.judge == Judge::Assigned && !value.is_quoted {
             end += extent::rest_of_passphrase(&window[end..]);
         }
         return Some((start..end, confidence));
@@ -106,7 +108,7 @@ fn attempt(
     let start = if range.start == cue.start { cue.end } else { range.start };
     let confidence =
         values::judge(rule.judge, &window[start..range.end.min(start + MAX_VALUE_BYTES)])?;
-    let whole = is_whole.then(|| locate(rule, window, &cue)).flatten();
+    let whole = finds_full_extent.then(|| locate(rule, window, &cue)).flatten();
     Some((whole.unwrap_or(range), confidence))
 }
 
@@ -114,14 +116,17 @@ fn within_reach<'a>(rule: &ScreenRule, window: &'a [u8], cue: &Range<usize>) -> 
     &window[..window.len().min(cue.end + rule.reach.unwrap_or(AHEAD))]
 }
 
-/// The rule's first group that matched, or else all of the match with its cue.
+/// Returns the first capture group that matched, or else the whole match including its cue.
 fn locate(rule: &ScreenRule, text: &[u8], cue: &Range<usize>) -> Option<Range<usize>> {
     let search = |regex: &Regex, within: Range<usize>| {
-        let (part, moved) =
-            (&text[within.clone()], |it: Match| within.start + it.start()..within.start + it.end());
+        let part = &text[within.clone()];
+        let moved = |found: Match| within.start + found.start()..within.start + found.end();
         let all = regex.find(part)?;
         let groups = (regex.captures_len() > 1).then(|| regex.captures(part)).flatten();
-        Some((moved(all), groups.and_then(|it| it.iter().skip(1).flatten().next()).map(moved)))
+        Some((
+            moved(all),
+            groups.and_then(|groups| groups.iter().skip(1).flatten().next()).map(moved),
+        ))
     };
     let start = if rule.from_cue { cue.start } else { cue.end };
     let (after, group) = search(rule.then.as_ref()?.regex(), start..text.len())?;
@@ -139,9 +144,9 @@ fn is_cue(rule: &ScreenRule, spelling: &[u8], text: &[u8], cue: Range<usize>) ->
     if spelling.iter().any(u8::is_ascii_uppercase) && text[cue.clone()] != *spelling {
         return false;
     }
-    // A long prefix is telling enough even when something is glued to its front.
-    let is_telling = spelling.len() >= if spelling.contains(&b'_') { 4 } else { 6 };
-    is_telling
+    // A long prefix is distinctive enough even when something is attached to its front.
+    let is_distinctive = spelling.len() >= if spelling.contains(&b'_') { 4 } else { 6 };
+    is_distinctive
         || matches!(rule.judge, Judge::Assigned | Judge::Mentioned | Judge::Column)
         || rule.before.is_some()
         || !spelling[0].is_ascii_alphanumeric()
@@ -161,7 +166,7 @@ fn word_around(text: &[u8], cue: Range<usize>) -> Range<usize> {
     let in_word = |byte: &&u8| byte.is_ascii_alphanumeric() || matches!(byte, b'_' | b'-');
     let is_key = text[cue.clone()].eq_ignore_ascii_case(b"key");
     let before = text[..cue.start].iter().rev().take(MAX_NAME_BYTES).enumerate();
-    // Alone, "key" says too little, so "API key" is one name.
+    // "key" alone says too little, so "API key" is treated as one name.
     let before = before
         .take_while(|(at, byte)| {
             in_word(byte) || **byte == b'.' || is_key && (*at, **byte) == (0, b' ')

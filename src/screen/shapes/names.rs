@@ -3,62 +3,64 @@
 use crate::table;
 
 #[derive(Clone, Copy, PartialEq)]
-pub enum Holds {
+pub enum SecretKind {
     /// Chosen by a person, so it can look like anything.
     Password,
     Token,
-    /// As in `jwtSecret`: mostly generated, but sometimes thought up.
+    /// As in `jwtSecret`: usually generated, but sometimes chosen by a person.
     Secret,
-    /// `STRIPE_KEY` is a secret and `SORT_KEY` is not, so only a long random value tells.
+    /// `STRIPE_KEY` is a secret and `SORT_KEY` is not, so it counts only with a long random value.
     PerhapsKey,
 }
 
-pub struct Name {
-    pub holds: Holds,
-    /// As in `DB_PASSWORD`, the way that the environment spells it.
-    pub is_shouted: bool,
-    /// Other words follow the telling one, as in `PASSWORD_ADMIN`, or it is as short as `pass`.
+pub struct SecretName {
+    pub holds: SecretKind,
+    /// As in `DB_PASSWORD`, the usual style of environment variables.
+    pub is_upper_case: bool,
+    /// Other words follow the one that suggests a secret, as in `PASSWORD_ADMIN`, or that word is
+    /// as short as `pass`.
     pub is_vague: bool,
 }
 
 /// `None` unless the name may be that of a secret.
-pub fn read(name: &[u8]) -> Option<Name> {
+pub fn read(name: &[u8]) -> Option<SecretName> {
     let values = table::values();
     let lower = name.to_ascii_lowercase();
-    let is_shouted = !name.iter().any(u8::is_ascii_lowercase);
+    let is_upper_case = !name.iter().any(u8::is_ascii_lowercase);
     let is_of_a_kind = |word: Option<&[u8]>| word.is_some_and(|word| values.key_kinds.has(word));
-    let (mut telling, mut previous) = (None, None);
+    let mut secret_word = None;
+    let mut previous = None;
     for word in words_of(name).map(|range| &lower[range]) {
         let holds = match word {
-            _ if values.password_names.has_end_of(word) => Some(Holds::Password),
-            b"secret" if is_of_a_kind(previous) => Some(Holds::Secret),
-            _ if values.token_names.has_end_of(word) => Some(Holds::Token),
-            b"key" if is_of_a_kind(previous) => Some(Holds::Token),
-            b"key" if previous.is_some() => Some(Holds::PerhapsKey),
+            _ if values.password_names.has_end_of(word) => Some(SecretKind::Password),
+            b"secret" if is_of_a_kind(previous) => Some(SecretKind::Secret),
+            _ if values.token_names.has_end_of(word) => Some(SecretKind::Token),
+            b"key" if is_of_a_kind(previous) => Some(SecretKind::Token),
+            b"key" if previous.is_some() => Some(SecretKind::PerhapsKey),
             _ => None,
         };
         if let Some(holds) = holds {
             let harmless = match holds {
-                Holds::Password if word == b"pass" && !is_shouted => &values.not_a_pass,
-                Holds::Password => &values.not_a_password,
-                Holds::Token | Holds::Secret => &values.not_a_token,
-                Holds::PerhapsKey => &values.not_a_key,
+                SecretKind::Password if word == b"pass" && !is_upper_case => &values.not_a_pass,
+                SecretKind::Password => &values.not_a_password,
+                SecretKind::Token | SecretKind::Secret => &values.not_a_token,
+                SecretKind::PerhapsKey => &values.not_a_key,
             };
-            let is_vague = previous.is_none() && word.len() <= 4 && holds == Holds::Password;
-            telling =
+            let is_vague = previous.is_none() && word.len() <= 4 && holds == SecretKind::Password;
+            secret_word =
                 (!previous.is_some_and(|word| harmless.has(word))).then_some((holds, is_vague));
         } else if values.harmless_after.has(word) {
-            telling = None;
-        } else if let Some((_, is_vague)) = &mut telling {
+            secret_word = None;
+        } else if let Some((_, is_vague)) = &mut secret_word {
             *is_vague = true;
         }
         previous = Some(word);
     }
-    let (holds, is_vague) = telling?;
-    Some(Name { holds, is_vague, is_shouted })
+    let (holds, is_vague) = secret_word?;
+    Some(SecretName { holds, is_vague, is_upper_case })
 }
 
-/// The runs of letters, cut at humps: `myAPIKey2` has `my`, `API` and `Key`.
+/// Splits a name into words, also at camel case: `myAPIKey2` has `my`, `API` and `Key`.
 pub fn words_of(name: &[u8]) -> impl Iterator<Item = std::ops::Range<usize>> {
     let mut position = 0;
     std::iter::from_fn(move || {

@@ -6,42 +6,52 @@ use std::sync::{LazyLock, OnceLock};
 use aho_corasick::dfa::DFA;
 use aho_corasick::nfa::contiguous::NFA;
 
-use super::columns::{self, Headings, Table};
-use super::cues::{self, Cue, Cues};
+use super::columns::{self, Headings, SecretTable};
+use super::cues::{self, Cue, CueMatcher};
 use super::{Hit, attempt, base64, is_cue, locate, percent, within_reach, word_around};
 use crate::table::{Judge, ScreenRule};
 use crate::{Screen, table};
 
-/// Encodings within each other. A registry's login in a Kubernetes Secret has two.
+/// How deeply encodings may be nested. A registry login in a Kubernetes Secret has two levels.
 const MAX_DECODINGS: usize = 3;
 const BASE64_RULE: &str = "secret.base64";
 
-static FAST_CUES: LazyLock<Cues<DFA>> = LazyLock::new(|| Cues::fast(Screen::HoldsSecret));
+static FAST_CUES: LazyLock<CueMatcher<DFA>> =
+    LazyLock::new(|| CueMatcher::fast(Screen::HoldsSecret));
 
 /// The text may be given in overlapping windows.
-pub struct Pass {
+pub struct ShapeScan {
     screen: Screen,
     /// For each rule, the offset before which it has nothing more to find.
     resume: Vec<usize>,
-    /// Whether a secret is followed to its very end, which removing it needs.
-    is_whole: bool,
+    /// Whether each secret is followed to its very end, which redaction needs.
+    finds_full_extent: bool,
     /// Whether to use the fast automaton, which is only for secrets and takes a while to build.
     pub is_fast: bool,
     /// How many decodings led to this text.
     decodings: usize,
     /// Where the last secret in encoded text ends. The next window may decode that text again.
     decoded_end: usize,
-    table: Option<Table>,
+    table: Option<SecretTable>,
 }
 
-impl Pass {
-    pub fn new(screen: Screen, is_whole: bool) -> Self {
+impl ShapeScan {
+    pub fn new(screen: Screen, finds_full_extent: bool) -> Self {
         let resume = vec![0; table::rules().len()];
-        Self { screen, resume, is_whole, is_fast: false, decodings: 0, decoded_end: 0, table: None }
+        Self {
+            screen,
+            resume,
+            finds_full_extent,
+            is_fast: false,
+            decodings: 0,
+            decoded_end: 0,
+            table: None,
+        }
     }
 
-    /// The window starts at `offset` of the text. `fresh` is the part that is searched now, and
-    /// reaches the window's end only if the text ends there. Hits that overlap are neighbours.
+    /// Searches a window that starts at `offset` in the text. `fresh` is the part that has not been
+    /// searched yet, and reaches the window's end only if the text ends there. Overlapping hits are
+    /// adjacent in the result.
     pub fn search(&mut self, window: &[u8], offset: usize, fresh: Range<usize>) -> Vec<Hit> {
         let mut others = Vec::new();
         let shapes = if self.is_fast {
@@ -63,7 +73,8 @@ impl Pass {
                 others.push(hit);
             }
         }
-        // Of two that overlap and are equally sure, the first names the rule, so a shape goes first.
+        // If two hits overlap and have equal confidence, the first one's rule is reported, so
+        // shapes go first.
         others.sort_by_key(|hit| hit.range.start);
         let (mut hits, mut others) = (Vec::new(), others.into_iter().peekable());
         for shape in shapes {
@@ -96,7 +107,7 @@ impl Pass {
             if rule.judge == Judge::Column {
                 resume = self.at_heading(rule, window, offset, cue, in_tables).unwrap_or(resume);
             } else if let Some((range, confidence)) =
-                attempt(rule, self.is_whole, window, cue, word)
+                attempt(rule, self.finds_full_extent, window, cue, word)
             {
                 resume = resume.max(range.end);
                 hits.push(Hit {
@@ -110,7 +121,8 @@ impl Pass {
         hits
     }
 
-    /// Starts a table if the cue is in its headings. Gives the end of the line, if that was read.
+    /// Starts a table if the cue is in its headings. Returns the end of the line, if the line was
+    /// read.
     fn at_heading(
         &mut self,
         rule: &'static ScreenRule,
@@ -126,16 +138,17 @@ impl Pass {
                 .table
                 .take()
                 .and_then(|table| table.read(window, offset, line.start, in_tables));
-            self.table = Some(Table::after(earlier, rule, headings, offset + line.end));
+            self.table = Some(SecretTable::after(earlier, rule, headings, offset + line.end));
         }
         Some(line.end)
     }
 
-    /// To be removed, a secret in Base64 is marked with all of its block.
+    /// For redaction, a secret in Base64 is marked together with its whole block.
     fn in_encodings(&self, window: &[u8], fresh: Range<usize>) -> Vec<Hit> {
         let search = |text: &[u8]| {
             let (is_fast, decodings) = (self.is_fast, self.decodings + 1);
-            let mut pass = Self { is_fast, decodings, ..Self::new(self.screen, self.is_whole) };
+            let mut pass =
+                Self { is_fast, decodings, ..Self::new(self.screen, self.finds_full_extent) };
             pass.search(text, 0, 0..text.len())
         };
         let mut hits = Vec::new();
@@ -147,7 +160,11 @@ impl Pass {
                     } else {
                         table::rule(BASE64_RULE)
                     },
-                    range: if self.is_whole { block.range.clone() } else { source(hit.range) },
+                    range: if self.finds_full_extent {
+                        block.range.clone()
+                    } else {
+                        source(hit.range)
+                    },
                     ..hit
                 }));
             });
@@ -166,10 +183,10 @@ impl Pass {
     }
 }
 
-/// `None` if the text plainly holds none.
-fn small_cues(screen: Screen, text: &[u8]) -> Option<&'static Cues<NFA>> {
-    static CUES: [OnceLock<Cues<NFA>>; Screen::ALL.len()] = [const { OnceLock::new() }; _];
+/// Returns `None` if the text is short and has no cue.
+fn small_cues(screen: Screen, text: &[u8]) -> Option<&'static CueMatcher<NFA>> {
+    static CUES: [OnceLock<CueMatcher<NFA>>; Screen::ALL.len()] = [const { OnceLock::new() }; _];
     let cues = &CUES[screen as usize];
     (cues.get().is_some() || !cues::is_short_and_free_of(screen, text))
-        .then(|| cues.get_or_init(|| Cues::small(screen)))
+        .then(|| cues.get_or_init(|| CueMatcher::small(screen)))
 }

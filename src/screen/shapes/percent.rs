@@ -16,7 +16,8 @@ pub fn words(text: &[u8], fresh: Range<usize>) -> impl Iterator<Item = Range<usi
     })
 }
 
-/// Each decoded byte, after its offset in the word. A form writes a space as a plus sign.
+/// Yields each decoded byte with its offset in the word, which the `percent-encoding` crate does
+/// not give. A form writes a space as a plus sign.
 pub fn decoded(word: &[u8]) -> impl Iterator<Item = (usize, u8)> {
     let mut position = 0;
     std::iter::from_fn(move || {

@@ -5,9 +5,9 @@ use std::io::{self, Read};
 use encoding_rs_io::DecodeReaderBytesBuilder;
 
 use super::cues::MAX_CUE_BYTES;
-use super::{AHEAD, Confidence, Hit, Pass};
+use super::{AHEAD, Confidence, Hit, ShapeScan};
 use crate::table::ScreenRule;
-use crate::{Place, Screen};
+use crate::{Screen, TextPosition};
 
 /// How far the window moves. With what is kept on both sides, it fits a core's cache.
 const STEP: usize = 128 * 1024;
@@ -19,17 +19,17 @@ const NULL_BLOCK_BYTES: usize = 16;
 pub struct SecretReader {
     window: Box<[u8]>,
     decoding: Box<[u8]>,
-    is_for_few: bool,
+    is_for_few_texts: bool,
 }
 
-/// Says where a secret is, and not what.
+/// Says where a secret is, but not its value.
 #[derive(Clone, Copy)]
 pub struct Secret {
     pub rule: &'static ScreenRule,
     pub line: usize,
     pub column: usize,
     pub confidence: Confidence,
-    /// Tells one secret from another, and is too short to test a guess against.
+    /// A hash that tells one secret from another, but is too short to confirm a guess.
     pub tag: u16,
 }
 
@@ -41,13 +41,13 @@ impl Default for SecretReader {
 
 pub fn with_step(step: usize) -> SecretReader {
     let (window, decoding) = (vec![0; KEPT + step + AHEAD].into(), vec![0; 8 * 1024].into());
-    SecretReader { window, decoding, is_for_few: false }
+    SecretReader { window, decoding, is_for_few_texts: false }
 }
 
 impl SecretReader {
     /// For a short text, building the fast automaton takes longer than it saves.
     pub fn for_few_texts() -> Self {
-        Self { is_for_few: true, ..Self::default() }
+        Self { is_for_few_texts: true, ..Self::default() }
     }
 
     pub fn read(&mut self, source: impl Read, mut found: impl FnMut(Secret)) -> io::Result<()> {
@@ -55,18 +55,20 @@ impl SecretReader {
             .utf8_passthru(true)
             .strip_bom(true)
             .build_with_buffer(source, &mut self.decoding[..])?;
-        let mut pass = Pass::new(Screen::HoldsSecret, false);
-        let mut last = None::<(Hit, Place, u16)>;
-        let mut report = |(hit, Place { line, column, .. }, tag): (Hit, Place, u16)| {
-            found(Secret { rule: hit.rule, line, column, confidence: hit.confidence, tag });
-        };
+        let mut pass = ShapeScan::new(Screen::HoldsSecret, false);
+        let mut last = None::<(Hit, TextPosition, u16)>;
+        let mut report =
+            |(hit, TextPosition { line, column, .. }, tag): (Hit, TextPosition, u16)| {
+                found(Secret { rule: hit.rule, line, column, confidence: hit.confidence, tag });
+            };
         let (mut offset, mut searched, mut filled) = (0, 0, 0);
-        let (mut nulls, mut place) = (Nulls::default(), Place::default());
+        let mut nulls = NullFilter::default();
+        let mut place = TextPosition::default();
         loop {
             filled = nulls.fill(&mut source, &mut self.window, filled)?;
             let (window, is_last) = (&self.window[..filled], filled < self.window.len());
             let limit = if is_last { filled } else { filled - AHEAD };
-            pass.is_fast = !(self.is_for_few && is_last && offset == 0);
+            pass.is_fast = !(self.is_for_few_texts && is_last && offset == 0);
             for hit in pass.search(window, offset, searched..limit) {
                 if !last.as_mut().is_some_and(|(last, ..)| last.absorb(&hit)) {
                     // A long row of a table may have started in an earlier window.
@@ -82,28 +84,29 @@ impl SecretReader {
                 return Ok(());
             }
             let dropped = limit - KEPT;
-            place = Place { position: 0, ..place.moved_to(window, dropped) };
+            place = TextPosition { position: 0, ..place.moved_to(window, dropped) };
             self.window.copy_within(dropped.., 0);
             (offset, searched, filled) = (offset + dropped, KEPT, filled - dropped);
         }
     }
 }
 
-/// The same whatever the line ends.
+/// Ignores white space, so that line endings make no difference.
 fn tag_of(secret: &[u8]) -> u16 {
     let visible = secret.iter().copied().filter(|byte| !byte.is_ascii_whitespace());
     let hash = blake3::hash(&Vec::from_iter(visible));
     u16::from_le_bytes([hash.as_bytes()[0], hash.as_bytes()[1]])
 }
 
-/// Null bytes part the strings of a binary file, but stand after each letter in UTF-16 that has no
-/// byte-order mark. So a null becomes a space, unless another came just before it.
+/// Null bytes separate the strings of a binary file, but also follow each letter in UTF-16 without
+/// a byte-order mark. So a null becomes a space, unless there was another in the previous two
+/// bytes, in which case it is dropped.
 #[derive(Default)]
-struct Nulls {
+struct NullFilter {
     bytes_since: usize,
 }
 
-impl Nulls {
+impl NullFilter {
     /// Reads until the window is full or the stream ends.
     fn fill(
         &mut self,
@@ -122,13 +125,14 @@ impl Nulls {
         Ok(filled)
     }
 
-    /// Says how many bytes are left.
+    /// Returns how many bytes are left.
     fn remove(&mut self, bytes: &mut [u8]) -> usize {
         let first = memchr::memchr(0, bytes).unwrap_or(bytes.len());
         let mut kept = first;
         self.bytes_since += first;
         for start in (first..bytes.len()).step_by(NULL_BLOCK_BYTES) {
-            // Compressed and random data have few nulls, so most of their blocks only move.
+            // Compressed and random data have few nulls, so most of their blocks only need to be
+            // moved.
             let block = bytes[start..].first_chunk::<NULL_BLOCK_BYTES>().copied();
             if let Some(block) = block
                 .filter(|block| !block.iter().fold(false, |has_null, byte| has_null | (*byte == 0)))

@@ -2,24 +2,26 @@
 
 use std::sync::LazyLock;
 
-use super::extent::Value;
-use super::names::{Holds, Name, words_of};
+use super::extent::CandidateValue;
+use super::names::{SecretKind, SecretName, words_of};
 use crate::table;
 use crate::table::Judge;
 
-/// Those that people add to a password.
-const SIGNS: &[u8] = b"!#$%&*+?@^~=";
-/// Minified code has no spaces to end a value, and looks random. A password hardly has several of these.
-const JOINTS: [&str; 12] = ["&&", "||", "=>", "==", "()", "),", "))", "){", ")}", "}=", "({", "})"];
-const MIN_JOINTS: usize = 3;
+/// The symbols that people add to a password.
+const SYMBOLS: &[u8] = b"!#$%&*+?@^~=";
+/// Minified code has no spaces to end a value, and looks random. A password seldom has several of
+/// these.
+const CODE_OPERATORS: [&str; 12] =
+    ["&&", "||", "=>", "==", "()", "),", "))", "){", ")}", "}=", "({", "})"];
+const MIN_CODE_OPERATORS: usize = 3;
 const MIN_PASSWORD_BYTES: usize = 6;
 const MIN_GIVEN_BYTES: usize = 3;
 const MIN_TOKEN_BYTES: usize = 16;
 const MIN_KEY_BYTES: usize = 20;
-/// The share of neighbouring characters that words would not have. Names in code stay under a
-/// quarter, and random letters and digits come to about four fifths.
+/// The share of adjacent character pairs that would be unusual in words. Names in code stay under a
+/// quarter, and random letters and digits reach about four fifths.
 const RANDOM_SHARE: f32 = 0.45;
-/// A provider's prefix is evidence already.
+/// The threshold is lower here, because a provider's prefix is already evidence.
 const RANDOM_SHARE_AFTER_PREFIX: f32 = 0.3;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -39,14 +41,16 @@ pub fn judge(judge: Judge, value: &[u8]) -> Option<Confidence> {
                 && (is_random(value, RANDOM_SHARE_AFTER_PREFIX) || is_hex(value));
             is_real.then_some(Confidence::Certain)
         }
-        // A long key is one even if a line of it was left out.
+        // A long key still counts if one of its lines was replaced by a placeholder.
         Judge::Key => {
             let is_real = !is_placeholder(value) || value.len() > 128 && has_random_run(value, 40);
             is_real.then_some(Confidence::Certain)
         }
         Judge::Password => password(value, true),
         Judge::Given => given(value),
-        Judge::Mixed => password(value, false).filter(|it| *it > Confidence::Possible),
+        Judge::Mixed => {
+            password(value, false).filter(|confidence| *confidence > Confidence::Possible)
+        }
         Judge::Token => token(value, MIN_TOKEN_BYTES),
         Judge::Unread => Some(Confidence::Possible),
         Judge::Nothing | Judge::Column | Judge::Assigned | Judge::Mentioned => {
@@ -55,13 +59,17 @@ pub fn judge(judge: Judge, value: &[u8]) -> Option<Confidence> {
     }
 }
 
-/// `is_assigned` is false where the two only stand side by side, as in a sentence.
-pub fn judge_named(name: &Name, value: &Value, is_assigned: bool) -> Option<Confidence> {
+/// `is_assigned` is false if the name and the value only appear side by side, as in a sentence.
+pub fn judge_named(
+    name: &SecretName,
+    value: &CandidateValue,
+    is_assigned: bool,
+) -> Option<Confidence> {
     let text = value.text;
     if text.len() < MIN_PASSWORD_BYTES || !value.is_quoted && is_code(text) {
         return None;
     }
-    // In a sentence, what starts with a sign is a link, a flag or an aside.
+    // In a sentence, a word that starts with a symbol is usually a link, a flag or a parenthesis.
     if !is_assigned
         && !value.is_quoted
         && !text[0].is_ascii_alphanumeric()
@@ -72,36 +80,37 @@ pub fn judge_named(name: &Name, value: &Value, is_assigned: bool) -> Option<Conf
         return None;
     }
     match name.holds {
-        Holds::Password if name.is_vague => {
-            password(text, false).filter(|it| is_assigned && *it > Confidence::Possible)
-        }
-        Holds::Password if is_assigned => password(text, name.is_shouted),
-        Holds::Password if value.is_quoted => password(text, false),
+        SecretKind::Password if name.is_vague => password(text, false)
+            .filter(|confidence| is_assigned && *confidence > Confidence::Possible),
+        SecretKind::Password if is_assigned => password(text, name.is_upper_case),
+        SecretKind::Password if value.is_quoted => password(text, false),
         // The next word of a sentence may well end in a question mark.
-        Holds::Password => {
+        SecretKind::Password => {
             let word = text.strip_suffix(b"?").or(text.strip_suffix(b"!")).unwrap_or(text);
-            password(word, false).filter(|it| *it > Confidence::Possible)
+            password(word, false).filter(|confidence| *confidence > Confidence::Possible)
         }
-        Holds::Token | Holds::Secret
+        SecretKind::Token | SecretKind::Secret
             if is_assigned
                 && !name.is_vague
-                && (name.is_shouted || name.holds == Holds::Secret) =>
+                && (name.is_upper_case || name.holds == SecretKind::Secret) =>
         {
-            let thought_up =
+            let as_password =
                 || password(text, false).filter(|_| text.iter().any(u8::is_ascii_alphabetic));
-            token(text, MIN_TOKEN_BYTES).or_else(|| thought_up().map(|_| Confidence::Possible))
+            token(text, MIN_TOKEN_BYTES).or_else(|| as_password().map(|_| Confidence::Possible))
         }
-        Holds::Token | Holds::Secret => token(text, MIN_TOKEN_BYTES),
-        Holds::PerhapsKey if is_assigned && !name.is_vague => {
-            token(text, MIN_KEY_BYTES).filter(|_| name.is_shouted || !is_hex(text))
+        SecretKind::Token | SecretKind::Secret => token(text, MIN_TOKEN_BYTES),
+        SecretKind::PerhapsKey if is_assigned && !name.is_vague => {
+            token(text, MIN_KEY_BYTES).filter(|_| name.is_upper_case || !is_hex(text))
         }
-        Holds::PerhapsKey => token(text, MIN_KEY_BYTES).filter(|_| !name.is_vague && !is_hex(text)),
+        SecretKind::PerhapsKey => {
+            token(text, MIN_KEY_BYTES).filter(|_| !name.is_vague && !is_hex(text))
+        }
     }
 }
 
-/// For a value under the heading `name`. `is_sure` if the text is surely a table.
-pub fn judge_cell(name: &Name, text: &[u8], is_sure: bool) -> Option<Confidence> {
-    if name.holds == Holds::Password && !name.is_vague && is_sure {
+/// Judges a value under the heading `name`. `is_sure` says whether the text is certainly a table.
+pub fn judge_cell(name: &SecretName, text: &[u8], is_sure: bool) -> Option<Confidence> {
+    if name.holds == SecretKind::Password && !name.is_vague && is_sure {
         let has_digit = text.iter().any(u8::is_ascii_digit);
         let is_sentence = text.split(|byte| *byte == b' ').count() > 1 + usize::from(has_digit);
         return if is_sentence { password(text, true) } else { given(text) };
@@ -109,7 +118,7 @@ pub fn judge_cell(name: &Name, text: &[u8], is_sure: bool) -> Option<Confidence>
     // As under "Password changed".
     let is_date =
         text[0].is_ascii_digit() && text.iter().filter(|byte| b"-/.".contains(byte)).count() == 2;
-    let confidence = judge_named(name, &Value { text, is_quoted: is_sure }, true);
+    let confidence = judge_named(name, &CandidateValue { text, is_quoted: is_sure }, true);
     confidence.filter(|confidence| !is_date && (is_sure || *confidence > Confidence::Possible))
 }
 
@@ -117,17 +126,17 @@ fn token(value: &[u8], min_bytes: usize) -> Option<Confidence> {
     let is_token = value.len() >= min_bytes
         && value.iter().all(u8::is_ascii_graphic)
         && (is_random(value, RANDOM_SHARE) || is_hex(value))
-        && !is_stand_in(value);
+        && !is_placeholder_or_reference(value);
     is_token.then_some(Confidence::Likely)
 }
 
-/// `may_be_a_word` where nothing but a password could stand, as in a URL.
+/// `may_be_a_word` is true where only a password could appear, as in a URL.
 fn password(value: &[u8], may_be_a_word: bool) -> Option<Confidence> {
     let values = table::values();
     let lower = value.to_ascii_lowercase();
     let words: Vec<_> = words_of(value).map(|word| &lower[word]).collect();
-    let stock = words.iter().filter(|word| is_stock(word)).count();
-    let is_mixed = value.iter().any(|byte| byte.is_ascii_digit() || SIGNS.contains(byte));
+    let stock = words.iter().filter(|word| is_common_word(word)).count();
+    let is_mixed = value.iter().any(|byte| byte.is_ascii_digit() || SYMBOLS.contains(byte));
     let confidence = if value.contains(&b' ') {
         let is_phrase = value.iter().all(|byte| byte.is_ascii_lowercase() || *byte == b' ');
         (is_phrase && words.len() >= 4 && stock == 0).then_some(Confidence::Possible)?
@@ -136,28 +145,29 @@ fn password(value: &[u8], may_be_a_word: bool) -> Option<Confidence> {
     {
         Confidence::Likely
     } else if is_mixed {
-        let has_sign = value.iter().any(|byte| SIGNS.contains(byte));
+        let has_sign = value.iter().any(|byte| SYMBOLS.contains(byte));
         let is_number = value.iter().all(u8::is_ascii_digit);
         (stock < words.len() || !words.is_empty() && (value.len() >= 12 || has_sign) || is_number)
             .then_some(Confidence::Possible)?
     } else {
-        let is_phrase = value.split(|it| *it == b'-').count() >= 3 && words.len() >= 3;
+        let is_phrase = value.split(|byte| *byte == b'-').count() >= 3 && words.len() >= 3;
         (stock == 0
             && !words.is_empty()
             && (may_be_a_word || is_phrase)
             && !values.code.is_match(value))
         .then_some(Confidence::Possible)?
     };
-    (!is_stand_in(value)).then_some(confidence)
+    (!is_placeholder_or_reference(value)).then_some(confidence)
 }
 
-/// For a place where only a password can stand. Words such as `mypassword` still only stand for one.
+/// Judges a value in a position where only a password can appear. Words such as `mypassword` still
+/// count as placeholders.
 fn given(value: &[u8]) -> Option<Confidence> {
     // As in `"$USER" "$PASSWORD"`, `bob:$PASSWORD` and `$PASSWORD\n$PASSWORD`.
     let last = value.rsplit(|byte| b" :\"'".contains(byte)).find(|part| !part.is_empty())?;
     let last = memchr::memmem::rfind(last, br"\n$").map_or(last, |at| &last[at + 2..]);
     if value.len() < MIN_GIVEN_BYTES
-        || is_stand_in(value)
+        || is_placeholder_or_reference(value)
         || table::values().reference.is_match(last)
     {
         return None;
@@ -168,21 +178,22 @@ fn given(value: &[u8]) -> Option<Confidence> {
     }
     let is_own = !value.is_ascii()
         || value.iter().any(u8::is_ascii_digit)
-        || words_of(value).any(|word| !is_stock(&lower[word]));
+        || words_of(value).any(|word| !is_common_word(&lower[word]));
     password(value, true).or(is_own.then_some(Confidence::Possible))
 }
 
-/// Also several of them run together, as in `mysecretpassword`.
-pub fn is_stock(word: &[u8]) -> bool {
+/// Whether this is a word commonly used in placeholders, or several run together, as in
+/// `mysecretpassword`.
+pub fn is_common_word(word: &[u8]) -> bool {
     let stock_words = &table::values().stock_words;
     stock_words.has(word)
         || word.len() <= 24
             && (2..word.len()).any(|at| {
-                stock_words.has(&word[..at]) && word.len() - at > 2 && is_stock(&word[at..])
+                stock_words.has(&word[..at]) && word.len() - at > 2 && is_common_word(&word[at..])
             })
 }
 
-fn is_stand_in(value: &[u8]) -> bool {
+fn is_placeholder_or_reference(value: &[u8]) -> bool {
     let values = table::values();
     is_placeholder(value) || values.reference.is_match(value) || values.harmless.is_match(value)
 }
@@ -196,7 +207,7 @@ fn is_placeholder(value: &[u8]) -> bool {
 fn is_code(value: &[u8]) -> bool {
     let has = |joint: &&str| memchr::memmem::find(value, joint.as_bytes()).is_some();
     let is_regex = matches!(value, [b'/', b'^' | b'[' | b'(' | b'\\', ..]);
-    if is_regex || JOINTS.into_iter().filter(has).count() >= MIN_JOINTS {
+    if is_regex || CODE_OPERATORS.into_iter().filter(has).count() >= MIN_CODE_OPERATORS {
         return true;
     }
     let head = table::values().code.regex().find(value);
@@ -240,7 +251,7 @@ fn is_random(value: &[u8], share: f32) -> bool {
 
     let is_odd = |two: &[u8]| match (two[0], two[1]) {
         (b'0'..=b'9', b'0'..=b'9') => None,
-        (a, b) if [a, b].iter().any(|it| b"_-./:, ".contains(it) || !it.is_ascii()) => None,
+        (a, b) if [a, b].iter().any(|byte| b"_-./:, ".contains(byte) || !byte.is_ascii()) => None,
         (b'a'..=b'z', b'A'..=b'Z') => Some(true),
         (a, b) if a.is_ascii_alphabetic() && b.is_ascii_alphabetic() => {
             let [a, b] = [a, b].map(|letter| letter.to_ascii_lowercase() - b'a');

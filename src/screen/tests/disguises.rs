@@ -14,7 +14,8 @@ fn shifted(c: char, by: u32) -> char {
     if c.is_ascii_graphic() { char::from_u32(c as u32 + by).unwrap() } else { c }
 }
 
-/// Each character gets one roll of the dice. A secret has to keep its case and spacing.
+/// Disguises each character according to one random number. A secret has to keep its case and
+/// spacing.
 fn disguised(text: &str, rolls: &[usize], is_secret: bool) -> String {
     let pieces = text.chars().zip(rolls.iter().cycle()).map(|(c, roll)| match (roll % 6, c) {
         (0, _) => shifted(c, 0xfee0).to_string(),
@@ -48,7 +49,7 @@ proptest! {
         let removed = without(&spans_of(&flags(&[Screen::HoldsSecret], &[&text])), 0, &text);
         let left = Folded::plain(&removed);
         for part in secrets.iter().flat_map(|secret| secret.as_bytes().windows(8)) {
-            prop_assert!(!left.as_str().as_bytes().windows(8).any(|it| it == part), "{removed:?}");
+            prop_assert!(!left.as_str().as_bytes().windows(8).any(|window| window == part), "{removed:?}");
         }
     }
 
@@ -61,7 +62,7 @@ proptest! {
         noise.iter().for_each(|(at, c)| chars.insert(at.index(chars.len() + 1), *c));
         let text = String::from_iter(chars);
         for span in spans_of(&flags(&Screen::ALL, &[&text])) {
-            prop_assert!(text.get(span.start..span.end).is_some_and(|it| !it.is_empty()), "{text:?}");
+            prop_assert!(text.get(span.start..span.end).is_some_and(|marked| !marked.is_empty()), "{text:?}");
         }
     }
 }

@@ -8,13 +8,13 @@ use drawbridge_model::Decision;
 use drawbridge_model::limits::MAX_INDEXED_WORDS;
 
 use super::Usage;
-use super::words::{folded, wanted, words};
+use super::words::{folded, query_words, words};
 
 pub struct Index<K> {
     postings: BTreeMap<Box<str>, Vec<Posting>>,
     /// A removed decision leaves `None`, and its postings stay until the index is rebuilt.
     slots: Vec<Option<Slot<K>>>,
-    places: HashMap<K, usize>,
+    slot_of: HashMap<K, usize>,
     bytes: usize,
 }
 
@@ -29,15 +29,15 @@ struct Slot<K> {
     bytes: usize,
 }
 
-const SATURATION: f32 = 2.0;
-const LENGTH_EFFECT: f32 = 0.5;
-/// What a longer word counts for, against the very word.
-const PREFIX_SHARE: f32 = 0.4;
+const BM25_K1: f32 = 2.0;
+const BM25_B: f32 = 0.5;
+/// The weight of a prefix match, relative to an exact match.
+const PREFIX_WEIGHT: f32 = 0.4;
 const MAX_QUERY_WORDS: usize = 32;
 
 impl<K> Default for Index<K> {
     fn default() -> Self {
-        Self { postings: BTreeMap::new(), slots: Vec::new(), places: HashMap::new(), bytes: 0 }
+        Self { postings: BTreeMap::new(), slots: Vec::new(), slot_of: HashMap::new(), bytes: 0 }
     }
 }
 
@@ -51,73 +51,78 @@ impl<K: Copy + Eq + Hash> Index<K> {
         for (text, weight) in fields.chain(rest) {
             for word in words(&folded(text.as_str())) {
                 length += weight;
-                self.post(word, Posting { slot, weight });
+                self.add_posting(word, Posting { slot, weight });
             }
         }
         let bytes = decision.bytes();
-        self.places.insert(key, self.slots.len());
+        self.slot_of.insert(key, self.slots.len());
         self.slots.push(Some(Slot { key, length, bytes }));
         self.bytes += bytes;
     }
 
     pub fn remove(&mut self, key: K) {
-        if let Some(slot) = self.places.remove(&key).and_then(|place| self.slots[place].take()) {
+        if let Some(slot) =
+            self.slot_of.remove(&key).and_then(|slot_index| self.slots[slot_index].take())
+        {
             self.bytes -= slot.bytes;
         }
     }
 
     pub fn usage(&self) -> Usage {
-        Usage { count: self.places.len(), bytes: self.bytes }
+        Usage { count: self.slot_of.len(), bytes: self.bytes }
     }
 
     pub fn is_mostly_removed(&self) -> bool {
-        self.slots.len() > 2 * self.places.len()
+        self.slots.len() > 2 * self.slot_of.len()
     }
 
-    /// The best first. What is not `allowed` has no part in the ranking, which would reveal its words.
+    /// Returns the best matches first. Decisions that are not `allowed` do not affect the ranking,
+    /// which would otherwise reveal their words.
     pub fn search(&self, query: &str, allowed: impl Fn(K) -> bool) -> Vec<K> {
         let slots = self.slots.iter().map(|slot| slot.as_ref().filter(|slot| allowed(slot.key)));
         let slots: Vec<_> = slots.collect();
         let count = slots.iter().flatten().count() as f32;
-        let mean_length = slots.iter().flatten().map(|it| it.length as f32).sum::<f32>() / count;
+        let mean_length =
+            slots.iter().flatten().map(|slot| slot.length as f32).sum::<f32>() / count;
         let (mut scores, mut weights) = (vec![0.0; slots.len()], vec![0.0; slots.len()]);
-        for word in wanted(&folded(query)).into_iter().take(MAX_QUERY_WORDS) {
-            let mut holders = Vec::new();
+        for word in query_words(&folded(query)).into_iter().take(MAX_QUERY_WORDS) {
+            let mut matching = Vec::new();
             for (share, posting) in self.matches(word) {
-                let place = posting.slot as usize;
-                let Some(slot) = slots[place] else { continue };
-                if weights[place] == 0.0 {
-                    holders.push((place, slot.length as f32));
+                let slot_index = posting.slot as usize;
+                let Some(slot) = slots[slot_index] else { continue };
+                if weights[slot_index] == 0.0 {
+                    matching.push((slot_index, slot.length as f32));
                 }
-                weights[place] += share * posting.weight as f32;
+                weights[slot_index] += share * posting.weight as f32;
             }
-            let held = holders.len() as f32;
-            let rarity = ((count - held + 0.5) / (held + 0.5)).ln_1p();
-            for (place, length) in holders {
-                let weight = std::mem::take(&mut weights[place]);
-                let damping = 1.0 - LENGTH_EFFECT + LENGTH_EFFECT * length / mean_length;
-                scores[place] += rarity * weight / (weight + SATURATION * damping);
+            let matching_count = matching.len() as f32;
+            let idf = ((count - matching_count + 0.5) / (matching_count + 0.5)).ln_1p();
+            for (slot_index, length) in matching {
+                let weight = std::mem::take(&mut weights[slot_index]);
+                let damping = 1.0 - BM25_B + BM25_B * length / mean_length;
+                scores[slot_index] += idf * weight / (weight + BM25_K1 * damping);
             }
         }
-        // The sort is stable, so that of equals the newer comes first.
+        // The sort is stable, so the newer of two equal matches comes first.
         let found = scores.into_iter().zip(slots).rev().filter(|(score, _)| *score > 0.0);
-        let mut found: Vec<_> = found.filter_map(|(score, it)| Some((score, it?.key))).collect();
+        let mut found: Vec<_> =
+            found.filter_map(|(score, slot)| Some((score, slot?.key))).collect();
         found.sort_by(|(one, _), (other, _)| f32::total_cmp(other, one));
         found.into_iter().map(|(_, key)| key).collect()
     }
 
-    /// One letter of an alphabet is too short for a prefix.
+    /// A single ASCII letter is too short to match as a prefix.
     fn matches<'a>(&'a self, word: &'a str) -> impl Iterator<Item = (f32, &'a Posting)> {
         let from = self.postings.range::<str, _>((Bound::Included(word), Bound::Unbounded));
         let fits =
             move |indexed: &str| indexed == word || (word.len() > 1 && indexed.starts_with(word));
         from.take_while(move |(indexed, _)| fits(indexed)).flat_map(move |(indexed, postings)| {
-            let share = if indexed.len() == word.len() { 1.0 } else { PREFIX_SHARE };
+            let share = if indexed.len() == word.len() { 1.0 } else { PREFIX_WEIGHT };
             postings.iter().map(move |posting| (share, posting))
         })
     }
 
-    fn post(&mut self, word: &str, posting: Posting) {
+    fn add_posting(&mut self, word: &str, posting: Posting) {
         if let Some(postings) = self.postings.get_mut(word) {
             match postings.last_mut().filter(|last| last.slot == posting.slot) {
                 Some(last) => last.weight += posting.weight,

@@ -1,4 +1,5 @@
-//! A table of decisions, with an index for each computer's that follows what is committed.
+//! A table of decisions, with one search index for each computer. The indexes reflect only
+//! committed changes.
 
 use std::collections::{HashMap, HashSet};
 use std::hash::Hash;
@@ -31,9 +32,9 @@ impl<R: IndexedRow> IndexedTable<R> {
     pub fn load(vault: &Vault) -> Result<Self, VaultError> {
         let rows = Table::<R>::load(vault)?;
         let owners: HashSet<_> = rows.iter().map(R::owner).collect();
-        let mut shelf = Self { rows, indexes: HashMap::new(), changed: Vec::new() };
-        owners.into_iter().for_each(|owner| shelf.rebuild(owner));
-        Ok(shelf)
+        let mut table = Self { rows, indexes: HashMap::new(), changed: Vec::new() };
+        owners.into_iter().for_each(|owner| table.rebuild(owner));
+        Ok(table)
     }
 
     pub fn get(&self, key: R::Key) -> Option<&R> {
@@ -69,12 +70,12 @@ impl<R: IndexedRow> IndexedTable<R> {
         self.indexes.values().map(|index| index.usage().bytes).sum()
     }
 
-    /// The best first.
+    /// Returns the best matches first.
     pub fn search(&self, owner: Option<PublicKey>, query: &str) -> impl Iterator<Item = &R> {
         self.ranked(owner, query, |_| true)
     }
 
-    /// The same, as if there were no others.
+    /// Searches this computer's decisions as if only the `allowed` ones existed.
     pub fn search_among(
         &self,
         query: &str,

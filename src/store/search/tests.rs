@@ -8,7 +8,7 @@ use super::words::{folded, words};
 fn index_of(rows: &[[&str; 4]]) -> Index<usize> {
     let mut index = Index::default();
     for (key, row) in rows.iter().enumerate() {
-        let [title, decision, why, tag] = row.map(|it| Text::from_unchecked(it.to_owned()));
+        let [title, decision, why, tag] = row.map(|text| Text::from_unchecked(text.to_owned()));
         let (alternatives, sources) = Default::default();
         index.add(key, &Decision { title, decision, why, alternatives, sources, tags: vec![tag] });
     }

@@ -1,4 +1,4 @@
-//! Cuts text into the words that a search compares.
+//! Splits text into the words that a search compares.
 
 use unicode_normalization::UnicodeNormalization;
 use unicode_normalization::char::is_combining_mark;
@@ -6,7 +6,7 @@ use unicode_normalization::char::is_combining_mark;
 /// The rest of a longer word is ignored.
 const MAX_WORD_BYTES: usize = 48;
 
-/// Without case, accents or the differences between ways to type one letter. The vowel signs of
+/// Removes case, accents and the differences between ways to type one letter. The vowel signs of
 /// Indic scripts are letters, so they stay.
 pub fn folded(text: &str) -> String {
     if text.is_ascii() {
@@ -33,8 +33,8 @@ pub fn folded(text: &str) -> String {
     plain.nfc().collect()
 }
 
-/// The words of a [`folded`] text. A script with no spaces gives each pair of neighbours, and then
-/// its last character, so that any one character begins a word.
+/// The words of a [`folded`] text. In a script without spaces, each pair of adjacent characters is
+/// a word, and so is the last character, so that every character begins some word.
 pub fn words(folded: &str) -> impl Iterator<Item = &str> {
     let mut rest = folded;
     std::iter::from_fn(move || {
@@ -42,10 +42,12 @@ pub fn words(folded: &str) -> impl Iterator<Item = &str> {
         let mut characters = rest.chars();
         let first = characters.next()?;
         let (length, step) = if is_unspaced(first) {
-            let second = characters.next().filter(|&it| is_unspaced(it) && is_in_word(it));
+            let second = characters.next().filter(|&next| is_unspaced(next) && is_in_word(next));
             (first.len_utf8() + second.map_or(0, char::len_utf8), first.len_utf8())
         } else {
-            let end = rest.find(|it| !is_in_word(it) || is_unspaced(it)).unwrap_or(rest.len());
+            let end = rest
+                .find(|character| !is_in_word(character) || is_unspaced(character))
+                .unwrap_or(rest.len());
             (rest.floor_char_boundary(end.min(MAX_WORD_BYTES)), end)
         };
         let word = &rest[..length];
@@ -55,17 +57,17 @@ pub fn words(folded: &str) -> impl Iterator<Item = &str> {
 }
 
 /// The [`words`] to look for. A character that only ends a pair would match far too much.
-pub fn wanted(folded: &str) -> Vec<&str> {
-    let mut wanted = Vec::<&str>::new();
+pub fn query_words(folded: &str) -> Vec<&str> {
+    let mut query_words = Vec::<&str>::new();
     let mut previous = "";
     for word in words(folded) {
         let ends_a_pair = word.starts_with(is_unspaced) && previous.ends_with(word);
-        if !ends_a_pair && !wanted.contains(&word) {
-            wanted.push(word);
+        if !ends_a_pair && !query_words.contains(&word) {
+            query_words.push(word);
         }
         previous = word;
     }
-    wanted
+    query_words
 }
 
 fn is_in_word(character: char) -> bool {

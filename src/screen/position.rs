@@ -1,20 +1,20 @@
-//! The line and column of a byte, found by moving on from the last one.
+//! Finds the line and column of a byte offset incrementally, starting from the previous one.
 
 /// Lines and columns count from 1, and columns in characters.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Place {
+pub struct TextPosition {
     pub position: usize,
     pub line: usize,
     pub column: usize,
 }
 
-impl Default for Place {
+impl Default for TextPosition {
     fn default() -> Self {
         Self { position: 0, line: 1, column: 1 }
     }
 }
 
-impl Place {
+impl TextPosition {
     pub fn moved_to(self, text: &[u8], position: usize) -> Self {
         let passed = &text[position.min(self.position)..position.max(self.position)];
         let breaks = memchr::memchr_iter(b'\n', passed).count();
@@ -32,7 +32,7 @@ impl Place {
 }
 
 fn characters(utf8: &[u8]) -> usize {
-    // In short runs, so that the count fits a byte and is done many bytes at a time.
+    // Count in short runs, so that each count fits in a byte and the loop can be vectorised.
     let starts = |run: &[u8]| run.iter().map(|byte| u8::from(byte & 0xc0 != 0x80)).sum::<u8>();
     utf8.chunks(128).map(|run| usize::from(starts(run))).sum()
 }

@@ -1,4 +1,5 @@
-//! Syncs a folder's files while more arrive. One sync of them all would hold up every question.
+//! Syncs a folder's files in the background while more arrive. One sync of all of them at the end
+//! would delay every question.
 
 use std::io;
 use std::path::Path;
@@ -9,13 +10,13 @@ use super::disk::{BYTES_PER_ENTRY, sync_tree};
 const SYNC_EVERY: u64 = 4 * 1024 * 1024;
 
 #[derive(Default)]
-pub struct SyncBehind {
+pub struct BackgroundSync {
     unsynced: u64,
     running: Option<JoinHandle<io::Result<()>>>,
 }
 
-impl SyncBehind {
-    /// Never waits, since a sync also carries what other programs have written.
+impl BackgroundSync {
+    /// Never waits for a sync, which also has to flush what other programs have written.
     pub fn add_file(&mut self, size: u64, tree: &Path) -> io::Result<()> {
         self.unsynced += size + BYTES_PER_ENTRY;
         if self.unsynced >= SYNC_EVERY && self.running.as_ref().is_none_or(JoinHandle::is_finished)
@@ -32,8 +33,8 @@ impl SyncBehind {
         self.join().and_then(|()| sync_tree(tree))
     }
 
-    /// A failure is reported to only one sync, so none may go unread.
+    /// The system reports a write failure to only one sync, so every result must be checked.
     fn join(&mut self) -> io::Result<()> {
-        self.running.take().map_or(Ok(()), |it| it.join().expect("syncing never panics"))
+        self.running.take().map_or(Ok(()), |thread| thread.join().expect("syncing never panics"))
     }
 }

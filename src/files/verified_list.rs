@@ -1,7 +1,7 @@
-//! A long list in a plain file, which reads back unchanged or not at all.
+//! A long list in a plain file, which is either read back unchanged or not at all.
 //!
-//! An agent can write to the file at any time. So one pass hashes every line, the caller checks the
-//! result against the vault, and each line is checked again as it is used.
+//! An agent can write to the file at any time. So a first pass hashes every line, the caller checks
+//! the result against the vault, and each line is checked again when it is used.
 
 use std::fs::File;
 use std::io::{self, BufRead, BufReader, ErrorKind, Read, Write};
@@ -13,31 +13,32 @@ use drawbridge_model::limits::ENTRIES_PER_FRAME;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-/// A line of files of the largest size, each with its chunks' hashes, is cut long before this.
+/// The writer ends a line long before this, even for files of the largest size with all their chunk
+/// hashes.
 const MAX_LINE_BYTES: u64 = 16 * 1024 * 1024;
 const FULL_LINE_BYTES: usize = 256 * 1024;
 
-pub struct PinnedWriter {
+pub struct VerifiedListWriter {
     file: File,
     line: Vec<u8>,
     items: usize,
     hashes: Vec<blake3::Hash>,
 }
 
-pub struct Pinned<T> {
+pub struct VerifiedList<T> {
     path: PathBuf,
     hashes: Vec<blake3::Hash>,
     item: PhantomData<T>,
 }
 
-/// Owns its place in the file, so that a transfer can keep it for as long as it lasts.
-pub struct Items<T> {
+/// An iterator that owns its file handle, so that a transfer can keep it for as long as it lasts.
+pub struct VerifiedItems<T> {
     file: BufReader<File>,
     hashes: std::vec::IntoIter<blake3::Hash>,
     line: std::vec::IntoIter<T>,
 }
 
-impl PinnedWriter {
+impl VerifiedListWriter {
     pub fn create(path: &Path) -> io::Result<Self> {
         Ok(Self { file: File::create(path)?, line: Vec::new(), items: 0, hashes: Vec::new() })
     }
@@ -70,9 +71,10 @@ impl PinnedWriter {
     }
 }
 
-impl<T: DeserializeOwned> Pinned<T> {
+impl<T: DeserializeOwned> VerifiedList<T> {
     pub fn open(path: &Path) -> io::Result<Self> {
-        let (mut file, mut hashes) = (BufReader::new(File::open(path)?), Vec::new());
+        let mut file = BufReader::new(File::open(path)?);
+        let mut hashes = Vec::new();
         while !file.fill_buf()?.is_empty() {
             hashes.push(blake3::hash(&read_line(&mut file)?));
         }
@@ -83,13 +85,17 @@ impl<T: DeserializeOwned> Pinned<T> {
         digest(&self.hashes)
     }
 
-    pub fn items(&self) -> io::Result<Items<T>> {
+    pub fn items(&self) -> io::Result<VerifiedItems<T>> {
         let file = BufReader::new(File::open(&self.path)?);
-        Ok(Items { file, hashes: self.hashes.clone().into_iter(), line: Default::default() })
+        Ok(VerifiedItems {
+            file,
+            hashes: self.hashes.clone().into_iter(),
+            line: Default::default(),
+        })
     }
 }
 
-impl<T: DeserializeOwned> Items<T> {
+impl<T: DeserializeOwned> VerifiedItems<T> {
     pub fn next(&mut self) -> io::Result<Option<T>> {
         while self.line.len() == 0
             && let Some(hash) = self.hashes.next()

@@ -4,11 +4,11 @@ use drawbridge_model::PublicKey;
 use drawbridge_model::network::{NetworkConditions, PeerDiscovery};
 use tokio::sync::watch;
 
-/// The one copy of the [`NetworkConditions`], which wakes its readers only for a real change.
+/// The shared [`NetworkConditions`]. Its watchers are woken only when something really changes.
 #[derive(Clone)]
-pub struct Board(Arc<watch::Sender<NetworkConditions>>);
+pub struct SharedConditions(Arc<watch::Sender<NetworkConditions>>);
 
-impl Board {
+impl SharedConditions {
     pub fn new(conditions: NetworkConditions) -> Self {
         Self(Arc::new(watch::Sender::new(conditions)))
     }
@@ -29,10 +29,11 @@ impl Board {
         });
     }
 
-    /// Counts from this call, not from the first poll.
-    pub fn next_move(&self) -> impl Future<Output = ()> + use<> {
-        let (mut conditions, seen) = (self.watch(), self.read(|it| it.moves));
-        async move { drop(conditions.wait_for(|it| it.moves != seen).await) }
+    /// Resolves at the next change of network after this call, even one that happens before the
+    /// first poll.
+    pub fn next_change(&self) -> impl Future<Output = ()> + use<> {
+        let (mut conditions, seen) = (self.watch(), self.read(|current| current.moves));
+        async move { drop(conditions.wait_for(|current| current.moves != seen).await) }
     }
 
     /// Does nothing unless that computer is being looked for.

@@ -1,22 +1,23 @@
-//! Takes in the names of what a peer offers, before any content: checks, screens and sums them up.
+//! Receives the manifest of a peer's offer before any content, and checks, screens and summarises
+//! it.
 
 use drawbridge_model::limits::ENTRIES_PER_FRAME;
 use drawbridge_model::{ManifestChecker, ManifestEntry, ManifestSummary, TransferFault};
 use drawbridge_screen::transfer::{IncomingNames, ScreenedNames};
 
 use super::disk::{check_room, receiver_fault};
-use super::overview::Sketch;
-use super::pinned::PinnedWriter;
+use super::overview::OverviewBuilder;
+use super::verified_list::VerifiedListWriter;
 use super::{FilesOverview, Workspace};
 
 pub struct ManifestDownload {
     offered: ManifestSummary,
     received: usize,
-    tally: ManifestChecker,
-    sketch: Sketch,
+    checker: ManifestChecker,
+    overview_builder: OverviewBuilder,
     workspace: Workspace,
     /// Dropped at the first flag, since an agent could read the file.
-    kept: Option<PinnedWriter>,
+    kept: Option<VerifiedListWriter>,
     names: IncomingNames,
     /// The offer was cleared, so its names are not screened again.
     is_cleared: bool,
@@ -29,7 +30,8 @@ pub struct OfferedFiles {
 }
 
 impl ManifestDownload {
-    /// For the card. The names go to disk only if the offer was asked for, and none is flagged.
+    /// Downloads the manifest for a card. It is written to disk only if the offer was asked for and
+    /// no name is flagged.
     pub fn to_judge(
         workspace: &Workspace,
         offered: ManifestSummary,
@@ -38,7 +40,7 @@ impl ManifestDownload {
         Self::new(workspace, offered, asked, false)
     }
 
-    /// Once the offer is cleared.
+    /// Downloads the manifest of an offer that has been cleared.
     pub fn to_keep(workspace: &Workspace, offered: ManifestSummary) -> Result<Self, TransferFault> {
         Self::new(workspace, offered, true, true)
     }
@@ -54,15 +56,15 @@ impl ManifestDownload {
         if keep {
             check_room(workspace.path(), offered.bytes, offered.entries)?;
         }
-        let kept = keep.then(|| PinnedWriter::create(&workspace.entries()));
+        let kept = keep.then(|| VerifiedListWriter::create(&workspace.entries()));
         let kept = kept.transpose().map_err(receiver_fault)?;
-        let (tally, sketch, workspace) =
-            (ManifestChecker::default(), Sketch::default(), workspace.clone());
+        let (checker, overview_builder, workspace) =
+            (ManifestChecker::default(), OverviewBuilder::default(), workspace.clone());
         Ok(Self {
             offered,
             received: 0,
-            tally,
-            sketch,
+            checker,
+            overview_builder,
             workspace,
             kept,
             names: IncomingNames::default(),
@@ -77,8 +79,8 @@ impl ManifestDownload {
             return Err(TransferFault::Damaged);
         }
         for entry in entries {
-            let path = self.tally.add(entry)?;
-            self.sketch.add(entry, path);
+            let path = self.checker.add(entry)?;
+            self.overview_builder.add(entry, path);
         }
         if !self.is_cleared {
             self.screen(entries)?;
@@ -90,18 +92,18 @@ impl ManifestDownload {
     }
 
     pub fn finish(mut self) -> Result<OfferedFiles, TransferFault> {
-        if self.tally.summary() != self.offered {
+        if self.checker.summary() != self.offered {
             return Err(TransferFault::Damaged);
         }
-        self.kept.map(PinnedWriter::finish).transpose().map_err(receiver_fault)?;
-        let paths = std::mem::take(&mut self.sketch.paths);
-        let (overview, _) = self.sketch.finish();
+        self.kept.map(VerifiedListWriter::finish).transpose().map_err(receiver_fault)?;
+        let paths = std::mem::take(&mut self.overview_builder.paths);
+        let (overview, _) = self.overview_builder.finish();
         Ok(OfferedFiles { overview, screened: self.names.finish(), paths })
     }
 
     fn screen(&mut self, entries: &[ManifestEntry]) -> Result<(), TransferFault> {
         for (path, flag) in self.names.add(entries)? {
-            self.sketch.flag(&path, flag, None, None);
+            self.overview_builder.flag(&path, flag, None, None);
             if self.kept.take().is_some() {
                 std::fs::remove_file(self.workspace.entries()).map_err(receiver_fault)?;
             }

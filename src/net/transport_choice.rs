@@ -1,5 +1,6 @@
-//! Which carrier a transfer uses. TCP is faster where the CPU is the limit, but on a path that
-//! loses packets QUIC's BBR is many times faster, and only trying both tells which path this is.
+//! Chooses the transport for a transfer. TCP is faster where the CPU is the limit, but QUIC with
+//! BBR is many times faster on a path that loses packets. Only trying both shows which kind of path
+//! this is.
 
 use std::time::Duration;
 
@@ -17,9 +18,9 @@ pub enum TransportChooser {
 pub const LONG_PATH: Duration = Duration::from_millis(20);
 /// Long enough to get past a slow start.
 const TRIAL: Duration = Duration::from_secs(2);
-/// In bytes a second. A path that does this over TCP loses next to nothing.
+/// In bytes per second. A path that reaches this rate over TCP loses almost no packets.
 const FAST: f64 = 50e6;
-/// With less than this to go, another handshake and slow start would not pay.
+/// With less than this time left, another handshake and slow start would not pay off.
 const WORTH_A_TRIAL_SECONDS: f64 = 6.0;
 /// On a long path TCP is seldom faster, and its trial is slow.
 const WORTH_A_TRIAL_OF_TCP_SECONDS: f64 = 60.0;
@@ -35,17 +36,17 @@ impl TransportChooser {
         carrier
     }
 
-    /// The chosen carrier does not get through.
+    /// Call this when the chosen transport does not get through.
     pub fn give_up(&mut self) {
         *self = match (*self, self.carrier()) {
             (_, Tcp) => Self::Settled(Quic),
             (Self::Comparing { .. }, Quic) => Self::Settled(Tcp),
-            // The path is down, and may be another when it is back.
+            // The path is down, and may be a different one when it comes back.
             (_, Quic) => Self::Trying(Tcp),
         };
     }
 
-    /// The present pipe has moved this much in this time.
+    /// Records that the current pipe has moved `moved` bytes in `elapsed`, with `left` to go.
     pub fn observe(&mut self, moved: u64, elapsed: Duration, left: u64) {
         let rate = moved as f64 / elapsed.as_secs_f64();
         let lasts = |seconds: f64| left as f64 > rate * seconds;
@@ -65,7 +66,7 @@ impl TransportChooser {
 mod tests {
     use super::*;
 
-    /// The carriers that a transfer goes through, given each one's megabytes a second.
+    /// The transports that a transfer uses in turn, given each one's megabytes per second.
     fn carriers(milliseconds: u64, tcp: u64, quic: u64, megabytes: u64) -> Vec<Transport> {
         let mut chooser = TransportChooser::new(Duration::from_millis(milliseconds));
         let mut used = vec![chooser.carrier()];
@@ -80,7 +81,7 @@ mod tests {
     }
 
     #[test]
-    fn the_faster_carrier_is_kept_and_a_trial_is_made_only_where_it_can_pay() {
+    fn the_faster_transport_is_kept_and_a_trial_is_made_only_if_it_can_pay_off() {
         assert_eq!(carriers(1, 500, 200, 50_000), [Tcp]);
         assert_eq!(carriers(1, 1, 15, 200), [Tcp, Quic]);
         assert_eq!(carriers(1, 12, 10, 200), [Tcp, Quic, Tcp]);

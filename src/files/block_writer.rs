@@ -1,5 +1,5 @@
-//! Writes the files of a large transfer in aligned blocks, past the page cache where that is
-//! possible. Through the cache they take many times the CPU, and a question's sync waits for them.
+//! Writes the files of a large transfer in aligned blocks, bypassing the page cache where possible.
+//! Going through the cache takes many times the CPU, and makes a question's sync wait for them.
 
 use std::fs::File;
 use std::io::{self, ErrorKind, Seek, SeekFrom, Write};
@@ -14,16 +14,16 @@ use super::disk::bypass_cache;
 /// A crash loses the block that is being filled and the one that is being written, so each is no
 /// more than this share of a transfer.
 const BLOCKS_PER_TRANSFER: u64 = 256;
-const LEAST_BLOCK: u64 = 128 * 1024;
-const GREATEST_BLOCK: u64 = 4 * 1024 * 1024;
-/// A question's sync empties the device's own cache, so no more than this may gather there.
+const MIN_BLOCK_BYTES: u64 = 128 * 1024;
+const MAX_BLOCK_BYTES: u64 = 4 * 1024 * 1024;
+/// A question's sync flushes the device's own cache, so no more than this may build up there.
 const SYNC_EVERY: u64 = 8 * 1024 * 1024;
-/// It also waits for the write that the device has begun.
-const GREATEST_WRITE: usize = 1024 * 1024;
+/// A question's sync also waits for any write that the device has begun.
+const MAX_WRITE_BYTES: usize = 1024 * 1024;
 const HUGE_PAGE_BYTES: usize = 2 * 1024 * 1024;
 
-/// Serves one file after another, and fills one block while the disk takes the last.
-pub struct Spool {
+/// Writes one file after another, filling one block while the previous one is being written.
+pub struct BlockWriter {
     /// Zero if the transfer is too small to gain anything.
     block_bytes: usize,
     filling: Option<Block>,
@@ -35,16 +35,17 @@ struct Block {
     filled: usize,
 }
 
-impl Spool {
+impl BlockWriter {
     pub fn for_transfer_of(bytes: u64) -> Self {
         let block_bytes = match bytes / BLOCKS_PER_TRANSFER {
-            ..LEAST_BLOCK => 0,
-            share => 1 << share.min(GREATEST_BLOCK).ilog2(),
+            ..MIN_BLOCK_BYTES => 0,
+            share => 1 << share.min(MAX_BLOCK_BYTES).ilog2(),
         };
         Self { block_bytes, filling: None, writing: None }
     }
 
-    /// `bytes` belong `at` that offset of a file of `size`. Nothing is held back after its last.
+    /// Writes `bytes` at offset `at` of a file of `size` bytes. Everything is flushed after the
+    /// file's last byte.
     pub fn write(
         &mut self,
         mut file: &File,
@@ -64,14 +65,14 @@ impl Spool {
             filling.memory[filling.filled..][..part.len()].copy_from_slice(part);
             (filling.filled, at) = (filling.filled + part.len(), at + part.len() as u64);
             if at.is_multiple_of(block) || at == size {
-                self.filling = self.await_disk()?;
+                self.filling = self.wait_for_write()?;
                 self.start_writing(file.try_clone()?, filling, at)?;
             } else {
                 self.filling = Some(filling);
             }
         }
         if at == size
-            && let Some(spare) = self.await_disk()?
+            && let Some(spare) = self.wait_for_write()?
         {
             self.filling = Some(spare);
         }
@@ -87,20 +88,20 @@ impl Spool {
         Ok(())
     }
 
-    fn await_disk(&mut self) -> io::Result<Option<Block>> {
-        self.writing.take().map(|it| it.join().expect("writing never panics")).transpose()
+    fn wait_for_write(&mut self) -> io::Result<Option<Block>> {
+        self.writing.take().map(|thread| thread.join().expect("writing never panics")).transpose()
     }
 }
 
-/// Whoever removes or resumes the file next must find it at rest.
-impl Drop for Spool {
+/// Waits for the last write, so that the file can safely be removed or resumed.
+impl Drop for BlockWriter {
     fn drop(&mut self) {
-        self.await_disk().ok();
+        self.wait_for_write().ok();
     }
 }
 
 impl Block {
-    /// A device takes a huge page as one piece, and several times as fast as scattered ones.
+    /// Uses a huge page, which a device can write several times as fast as scattered small pages.
     fn new(bytes: usize) -> io::Result<Self> {
         let memory = MmapMut::map_anon(bytes.max(HUGE_PAGE_BYTES))?;
         #[cfg(target_os = "linux")]
@@ -111,7 +112,7 @@ impl Block {
 
 fn write_block(file: &File, bytes: &[u8], end: u64, is_aligned: bool) -> io::Result<()> {
     let (mut at, deadline) = (end - bytes.len() as u64, Instant::now() + commit_priority::MAX_WAIT);
-    for part in bytes.chunks(GREATEST_WRITE) {
+    for part in bytes.chunks(MAX_WRITE_BYTES) {
         commit_priority::wait_for_commits(deadline);
         write_at(file, part, at, is_aligned)?;
         at += part.len() as u64;
@@ -138,15 +139,19 @@ mod tests {
     #[test]
     fn a_file_is_written_whole_from_any_offset_and_little_is_held_back() {
         let content: Vec<u8> = (0..400_000u32).map(|index| (index % 251) as u8).collect();
-        let mut spool = Spool::for_transfer_of(LEAST_BLOCK * BLOCKS_PER_TRANSFER);
+        let mut block_writer = BlockWriter::for_transfer_of(MIN_BLOCK_BYTES * BLOCKS_PER_TRANSFER);
         for size in [100, 131_072, 262_144, 400_000] {
             for (from, step) in [(0, 65_518), (1, 999), (99, 400_000), (size - 1, 1)] {
                 let mut file = tempfile::NamedTempFile::new().unwrap();
                 file.write_all(&content[..from]).unwrap();
                 for at in (from..size).step_by(step) {
                     let end = size.min(at + step);
-                    spool.write(file.as_file(), &content[at..end], at as u64, size as u64).unwrap();
-                    assert!(file.path().metadata().unwrap().len() + 2 * LEAST_BLOCK > end as u64);
+                    block_writer
+                        .write(file.as_file(), &content[at..end], at as u64, size as u64)
+                        .unwrap();
+                    assert!(
+                        file.path().metadata().unwrap().len() + 2 * MIN_BLOCK_BYTES > end as u64
+                    );
                 }
                 assert!(std::fs::read(file.path()).unwrap() == content[..size]);
             }
@@ -157,7 +162,7 @@ mod tests {
     fn the_largest_blocks_are_written_whole() {
         let content: Vec<u8> = (0..SYNC_EVERY + 5).map(|index| (index % 251) as u8).collect();
         let file = tempfile::NamedTempFile::new().unwrap();
-        Spool::for_transfer_of(u64::MAX)
+        BlockWriter::for_transfer_of(u64::MAX)
             .write(file.as_file(), &content, 0, SYNC_EVERY + 5)
             .unwrap();
         assert!(std::fs::read(file.path()).unwrap() == content);
@@ -167,8 +172,8 @@ mod tests {
     fn a_block_that_the_disk_refuses_fails_the_file() {
         let file = tempfile::NamedTempFile::new().unwrap();
         let read_only = File::open(file.path()).unwrap();
-        let mut spool = Spool::for_transfer_of(LEAST_BLOCK * BLOCKS_PER_TRANSFER);
-        let content = vec![0; LEAST_BLOCK as usize];
-        assert!(spool.write(&read_only, &content, 0, LEAST_BLOCK).is_err());
+        let mut block_writer = BlockWriter::for_transfer_of(MIN_BLOCK_BYTES * BLOCKS_PER_TRANSFER);
+        let content = vec![0; MIN_BLOCK_BYTES as usize];
+        assert!(block_writer.write(&read_only, &content, 0, MIN_BLOCK_BYTES).is_err());
     }
 }
