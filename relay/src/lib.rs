@@ -26,5 +26,6 @@ pub use drawbridge_relay_types::{
 pub use folder::{FileError, Folder, FolderLock};
 pub use key::{Secret, Signer, Ticket};
 pub use limits::{Limits, MAX_TICKETS};
+pub use link::tls::unauthenticated_tls_client;
 pub use server::quota::AddressGroup;
 pub use server::{Counters, Monitor, Server, read_health};

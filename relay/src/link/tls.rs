@@ -31,6 +31,20 @@ pub struct PinnedKey {
     saw_wrong_key: AtomicBool,
 }
 
+/// How a client checks the server.
+#[derive(Debug)]
+enum Verifier {
+    Pinned(Arc<PinnedKey>),
+    /// Only for [`unauthenticated_tls_client`].
+    AnyCertificate,
+}
+
+/// A TLS client that accepts any server, and so protects nothing. It is for direct QUIC connections
+/// between nodes, where QUIC requires TLS but the Noise handshake inside it authenticates the peer.
+pub fn unauthenticated_tls_client() -> ClientConfig {
+    client_config(provider(), Verifier::AnyCertificate)
+}
+
 pub fn server(secret: &Secret) -> ServerConfig {
     server_presenting(secret.key(), secret)
 }
@@ -40,7 +54,7 @@ pub(crate) fn server_presenting(key: Key, secret: &Secret) -> ServerConfig {
     let signing = rustls::crypto::ring::sign::any_eddsa_type(&PrivatePkcs8KeyDer::from(&**pkcs8))
         .expect("every seed is an Ed25519 key");
     let presented = Arc::new(CertifiedKey::new(vec![public_key_info(key).into()], signing));
-    let mut config = ServerConfig::builder_with_provider(Arc::new(provider()))
+    let mut config = ServerConfig::builder_with_provider(Arc::new(relay_provider()))
         .with_protocol_versions(&[&TLS13])
         .expect("the suites are those of TLS 1.3")
         .with_no_client_auth()
@@ -57,15 +71,8 @@ impl PinnedKey {
     }
 
     pub fn client(self: &Arc<Self>) -> Arc<ClientConfig> {
-        let mut config = ClientConfig::builder_with_provider(Arc::new(provider()))
-            .with_protocol_versions(&[&TLS13])
-            .expect("the suites are those of TLS 1.3")
-            .dangerous()
-            .with_custom_certificate_verifier(self.clone())
-            .with_no_client_auth();
+        let mut config = client_config(relay_provider(), Verifier::Pinned(self.clone()));
         config.alpn_protocols = vec![ALPN.to_vec()];
-        config.resumption = rustls::client::Resumption::disabled();
-        config.enable_sni = false;
         Arc::new(config)
     }
 
@@ -74,7 +81,19 @@ impl PinnedKey {
     }
 }
 
-impl ServerCertVerifier for PinnedKey {
+fn client_config(provider: CryptoProvider, verifier: Verifier) -> ClientConfig {
+    let mut config = ClientConfig::builder_with_provider(Arc::new(provider))
+        .with_protocol_versions(&[&TLS13])
+        .expect("the provider has suites for TLS 1.3")
+        .dangerous()
+        .with_custom_certificate_verifier(Arc::new(verifier))
+        .with_no_client_auth();
+    config.resumption = rustls::client::Resumption::disabled();
+    config.enable_sni = false;
+    config
+}
+
+impl ServerCertVerifier for Verifier {
     fn verify_server_cert(
         &self,
         presented: &CertificateDer<'_>,
@@ -83,11 +102,13 @@ impl ServerCertVerifier for PinnedKey {
         _: &[u8],
         _: UnixTime,
     ) -> Result<ServerCertVerified, rustls::Error> {
-        if presented.as_ref() != public_key_info(self.key) {
-            self.saw_wrong_key.store(true, Ordering::Relaxed);
-            return Err(CertificateError::ApplicationVerificationFailure.into());
+        match self {
+            Self::Pinned(pin) if presented.as_ref() != public_key_info(pin.key) => {
+                pin.saw_wrong_key.store(true, Ordering::Relaxed);
+                Err(CertificateError::ApplicationVerificationFailure.into())
+            }
+            Self::Pinned(_) | Self::AnyCertificate => Ok(ServerCertVerified::assertion()),
         }
-        Ok(ServerCertVerified::assertion())
     }
 
     fn verify_tls12_signature(
@@ -105,17 +126,28 @@ impl ServerCertVerifier for PinnedKey {
         _: &CertificateDer<'_>,
         signature: &DigitallySignedStruct,
     ) -> Result<HandshakeSignatureValid, rustls::Error> {
-        let algorithms = provider().signature_verification_algorithms;
-        let pinned = public_key_info(self.key).into();
-        verify_tls13_signature_with_raw_key(message, &pinned, signature, &algorithms)
+        match self {
+            Self::Pinned(pin) => {
+                let algorithms = provider().signature_verification_algorithms;
+                let key = public_key_info(pin.key).into();
+                verify_tls13_signature_with_raw_key(message, &key, signature, &algorithms)
+            }
+            Self::AnyCertificate => Ok(HandshakeSignatureValid::assertion()),
+        }
     }
 
     fn supported_verify_schemes(&self) -> Vec<SignatureScheme> {
-        vec![SignatureScheme::ED25519]
+        use SignatureScheme::*;
+        match self {
+            Self::Pinned(_) => vec![ED25519],
+            Self::AnyCertificate => {
+                vec![ECDSA_NISTP256_SHA256, ECDSA_NISTP384_SHA384, ED25519, RSA_PSS_SHA256]
+            }
+        }
     }
 
     fn requires_raw_public_keys(&self) -> bool {
-        true
+        matches!(self, Self::Pinned(_))
     }
 }
 
@@ -123,13 +155,17 @@ fn public_key_info(key: Key) -> Vec<u8> {
     [PUBLIC_KEY_PREFIX, &key.0].concat()
 }
 
-fn provider() -> CryptoProvider {
-    #[expect(deprecated, reason = "it lacks post-quantum suites, as do the pipes inside it")]
-    let defaults = rustls::crypto::ring::default_provider();
+fn relay_provider() -> CryptoProvider {
     // The fastest cipher comes first, because every byte of a pipe passes through it four times.
     let cipher_suites =
         vec![cipher_suite::TLS13_AES_128_GCM_SHA256, cipher_suite::TLS13_CHACHA20_POLY1305_SHA256];
-    // The fastest group comes first, because anyone can make a relay perform a key exchange.
+    CryptoProvider { cipher_suites, ..provider() }
+}
+
+fn provider() -> CryptoProvider {
+    #[expect(deprecated, reason = "it lacks post-quantum suites, as do the pipes inside it")]
+    let defaults = rustls::crypto::ring::default_provider();
+    // The fastest group comes first, because anyone can make a server perform a key exchange.
     let kx_groups = vec![kx_group::X25519, kx_group::SECP256R1, kx_group::SECP384R1];
-    CryptoProvider { cipher_suites, kx_groups, ..defaults }
+    CryptoProvider { kx_groups, ..defaults }
 }
