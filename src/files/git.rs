@@ -6,18 +6,31 @@ use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 use std::process::{Command, ExitStatus, Stdio};
 use std::sync::mpsc;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
+use drawbridge_model::limits::{MAX_ENTRIES, MAX_IGNORE_FILE_BYTES};
 use drawbridge_platform::links::{IGNORES_CASE, slashed};
+use drawbridge_platform::read_regular;
 use unicode_normalization::UnicodeNormalization;
 
 const MAX_OUTPUT_BYTES: u64 = 256 * 1024 * 1024;
-const TIME_LIMIT: Duration = Duration::from_secs(60);
+pub const TIME_LIMIT: Duration = Duration::from_secs(60);
+const SHA256_CONFIG: &str =
+    "[core]\nrepositoryformatversion = 1\n[extensions]\nobjectformat = sha256\n";
 
 /// A repository's tracked files, and the untracked ones that no rule ignores.
 pub struct GitFiles {
     top: PathBuf,
     paths: BTreeSet<String>,
+}
+
+/// A repository that a task may have written to, and whose configuration git must therefore not
+/// read.
+pub struct UntrustedRepository {
+    /// The folder with the working tree's index.
+    git_dir: PathBuf,
+    /// The folder that all the repository's working trees share, which has its configuration.
+    common_dir: PathBuf,
 }
 
 /// Whether `folder` is the top of a working tree. As in git, a `.git` folder does not count unless
@@ -29,8 +42,8 @@ pub fn is_repository(folder: &Path) -> bool {
 }
 
 pub fn is_ignored(top: &Path, path: &Path) -> io::Result<bool> {
-    let mut command = git_in(top);
-    match run(command.args(["check-ignore", "--quiet", "--"]).arg(path))?.0.code() {
+    let mut command = git_in(top, Path::new(".git"));
+    match run(command.args(["check-ignore", "--quiet", "--"]).arg(path), TIME_LIMIT)?.0.code() {
         Some(0) => Ok(true),
         Some(1) => Ok(false),
         _ => Err(refused()),
@@ -40,11 +53,11 @@ pub fn is_ignored(top: &Path, path: &Path) -> io::Result<bool> {
 impl GitFiles {
     /// Lists only the files at or below `within`. A nested repository counts as one file.
     pub fn list(top: &Path, within: &Path) -> io::Result<Self> {
-        let mut command = git_in(top);
+        let mut command = git_in(top, Path::new(".git"));
         command.args(["--literal-pathspecs", "ls-files", "-z", "--cached", "--others"]);
         command.args(["--exclude-standard", "--"]);
         command.args(within.strip_prefix(top).ok().filter(|path| !path.as_os_str().is_empty()));
-        let (status, output) = run(&mut command)?;
+        let (status, output) = run(&mut command, TIME_LIMIT)?;
         if !status.success() {
             return Err(refused());
         }
@@ -68,6 +81,67 @@ impl GitFiles {
     }
 }
 
+impl UntrustedRepository {
+    pub fn at(top: &Path) -> Self {
+        // In a submodule or a linked working tree, `.git` is a file that names the real folder.
+        let dot_git = top.join(".git");
+        let git_dir = path_in_file(&dot_git, "gitdir:").map_or(dot_git, |named| top.join(named));
+        let common_dir = path_in_file(&git_dir.join("commondir"), "").unwrap_or_default();
+        Self { common_dir: git_dir.join(common_dir), git_dir }
+    }
+
+    /// The paths of up to `MAX_ENTRIES` tracked files, as git spells them.
+    pub fn tracked_files(&self, deadline: Instant) -> io::Result<Vec<Vec<u8>>> {
+        if !self.git_dir.join("index").is_file() {
+            return Ok(Vec::new());
+        }
+        let time_limit = deadline.checked_duration_since(Instant::now());
+        let time_limit = time_limit.ok_or_else(|| io::Error::other("git took too long"))?;
+
+        // Git finds a repository's configuration, hooks and objects in its common folder. Given an
+        // empty one instead, it reads only `HEAD` and the index from the real repository.
+        let empty = tempfile::tempdir()?;
+        for name in ["objects", "refs"] {
+            std::fs::create_dir(empty.path().join(name))?;
+        }
+        let config = if self.uses_sha256() { SHA256_CONFIG } else { "" };
+        std::fs::write(empty.path().join("config"), config)?;
+
+        let mut command = git_in(empty.path(), &std::path::absolute(&self.git_dir)?);
+        command.env("GIT_COMMON_DIR", empty.path()).args(["ls-files", "-z", "--cached"]);
+        let (status, output) = run(&mut command, time_limit)?;
+        if !status.success() {
+            return Err(refused());
+        }
+        let paths = output.split(|&byte| byte == 0).filter(|path| !path.is_empty());
+        Ok(paths.take(MAX_ENTRIES).map(<[u8]>::to_vec).collect())
+    }
+
+    /// The person's global ignore rules, followed by the repository's own, which override them.
+    /// They are read without git, so that they apply even if git is missing.
+    pub fn exclude_rules(&self) -> Vec<Vec<u8>> {
+        let global = ignore::gitignore::gitconfig_excludes_path();
+        let files = global.into_iter().chain([self.common_dir.join("info/exclude")]);
+        files.filter_map(|file| read_regular(&file, MAX_IGNORE_FILE_BYTES).ok()).collect()
+    }
+
+    /// The index does not say which hash it uses, and git cannot read it without knowing.
+    fn uses_sha256(&self) -> bool {
+        let config = read_text(&self.common_dir.join("config")).unwrap_or_default();
+        config.lines().filter_map(|line| line.split_once('=')).any(|(key, value)| {
+            key.trim().eq_ignore_ascii_case("objectformat") && value.trim() == "sha256"
+        })
+    }
+}
+
+fn path_in_file(file: &Path, prefix: &str) -> Option<PathBuf> {
+    Some(read_text(file)?.strip_prefix(prefix)?.trim().into())
+}
+
+fn read_text(file: &Path) -> Option<String> {
+    Some(String::from_utf8_lossy(&read_regular(file, MAX_IGNORE_FILE_BYTES).ok()?).into_owned())
+}
+
 /// Normalises a path for comparison. The index keeps a name as it was added, which on macOS and
 /// Windows may differ from its current spelling.
 fn comparable(path: &str) -> String {
@@ -75,15 +149,16 @@ fn comparable(path: &str) -> String {
 }
 
 /// A repository's configuration can name programs. These options keep a listing from starting any.
-fn git_in(top: &Path) -> Command {
+fn git_in(top: &Path, git_dir: &Path) -> Command {
     let mut command = Command::new("git");
-    command.current_dir(top).args(["--git-dir=.git", "--work-tree=.", "--no-optional-locks"]);
+    command.current_dir(top).arg("--git-dir").arg(git_dir);
+    command.args(["--work-tree=.", "--no-optional-locks"]);
     command.args(["-c", "core.fsmonitor="]).env("GIT_ALLOW_PROTOCOL", "none");
     command.env_remove("GIT_INDEX_FILE").env_remove("GIT_COMMON_DIR");
     command
 }
 
-fn run(command: &mut Command) -> io::Result<(ExitStatus, Vec<u8>)> {
+fn run(command: &mut Command, time_limit: Duration) -> io::Result<(ExitStatus, Vec<u8>)> {
     let spawned = command.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::null()).spawn();
     let mut child = spawned.map_err(|error| match error.kind() {
         io::ErrorKind::NotFound => io::Error::other("git is not installed, or not on PATH"),
@@ -96,7 +171,7 @@ fn run(command: &mut Command) -> io::Result<(ExitStatus, Vec<u8>)> {
         let mut stdout = stdout.expect("the output is piped").take(MAX_OUTPUT_BYTES);
         sender.send(stdout.read_to_end(&mut output).map(|_| output)).ok();
     });
-    match receiver.recv_timeout(TIME_LIMIT) {
+    match receiver.recv_timeout(time_limit) {
         Ok(Ok(output)) if (output.len() as u64) < MAX_OUTPUT_BYTES => Ok((child.wait()?, output)),
         _ => {
             child.kill().and_then(|()| child.wait())?;

@@ -35,6 +35,7 @@ pub use assembly::{Assembled, Assembly};
 pub use categories::{VERSION_CONTROL_FOLDERS, secret_paths};
 pub use content_reader::{ApprovedEntries, ContentReader};
 pub use disk::check_room;
+pub use git::{TIME_LIMIT as GIT_TIME_LIMIT, UntrustedRepository};
 pub use landing::{ReceivedFile, SavedFiles, list_received, received_since};
 pub use listing::{ListingQuery, list};
 pub use local_names::{Renamed, safe as safe_name};

@@ -104,7 +104,6 @@ pub const MAX_HASHED_BYTES: u64 = 2_000_000_000;
 /// One file of ignore rules, and all of them together.
 pub const MAX_IGNORE_FILE_BYTES: u64 = 1024 * 1024;
 pub const MAX_IGNORE_BYTES: usize = 16 * 1024 * 1024;
-pub const MAX_GIT_INDEX_BYTES: u64 = 64 * 1024 * 1024;
 /// The size of a patch, and also of each file in it.
 pub const MAX_PATCH_BYTES: u64 = 16_000_000;
 pub const MAX_PATCH_LINES: usize = 500_000;

@@ -1,7 +1,8 @@
 //! Where a woken agent's task works, what it changed, and applying that as a patch.
 //!
-//! Everything here blocks. Whatever a run wrote is hostile input, so no link is followed, and git
-//! is never run: its metadata can name programs.
+//! Everything here blocks. Whatever a run wrote is hostile input, so no symbolic link is followed.
+//! Git's configuration can name programs, so git is never run on a task's copy. It only lists the
+//! wake folder's tracked files before the first turn, without that repository's configuration.
 
 mod apply;
 mod changes;
@@ -9,7 +10,6 @@ mod copy;
 mod disk;
 #[cfg(test)]
 mod fuzz;
-mod git;
 mod ignored;
 mod in_place;
 mod journal;

@@ -4,15 +4,16 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
+use std::time::Instant;
 
 use anyhow::{Context, ensure};
 use cap_std::fs::Dir;
+use drawbridge_files::UntrustedRepository;
 use drawbridge_model::limits::{MAX_ENTRIES, MAX_IGNORE_BYTES, MAX_IGNORE_FILE_BYTES};
 use ignore::gitignore::{Gitignore, GitignoreBuilder};
 use serde::{Deserialize, Serialize};
 
 use super::disk;
-use super::git::GitFolder;
 use super::path::{TreePath, os_name};
 
 #[derive(Default, Serialize, Deserialize)]
@@ -53,13 +54,19 @@ impl WorktreeScope {
         top: &Path,
         path: &TreePath,
         folder: &Dir,
+        git_deadline: Instant,
     ) -> anyhow::Result<()> {
         let mut files = Vec::new();
         if folder.symlink_metadata(".git").is_ok() {
-            let git = GitFolder::of(&top.join(os_name(&path.0)?));
+            let repository = UntrustedRepository::at(&top.join(os_name(&path.0)?));
+            // Without the list, the ignore rules decide alone, so nothing more is copied.
+            let tracked = repository.tracked_files(git_deadline).unwrap_or_else(|error| {
+                tracing::warn!("A task will lack tracked files that match an ignore rule: {error}");
+                Vec::new()
+            });
             let room = MAX_ENTRIES.saturating_sub(self.tracked.len());
-            self.tracked.extend(git.tracked().iter().take(room).map(|file| path.join(&file.0)));
-            files = git.excludes();
+            self.tracked.extend(tracked.iter().take(room).map(|file| path.join(file)));
+            files = repository.exclude_rules();
         }
         let name = TreePath(b".gitignore".into());
         let unreadable = || format!("The rules in {} cannot be read", path.join(&name.0));

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::ffi::OsString;
 use std::io;
 use std::path::Path;
+use std::time::Instant;
 
 use anyhow::{Context, ensure};
 use cap_fs_ext::DirExt;
@@ -68,6 +69,8 @@ struct Walker<'a> {
     ignored: Vec<IgnoredPath>,
     entries: usize,
     path_bytes: usize,
+    /// One deadline covers all the repositories in the folder, however many there are.
+    git_deadline: Instant,
 }
 
 /// Which of a folder's entries are listed.
@@ -94,6 +97,7 @@ impl Walk<'_> {
             ignored: Vec::new(),
             entries: 0,
             path_bytes: 0,
+            git_deadline: Instant::now() + drawbridge_files::GIT_TIME_LIMIT,
         };
         let names = names(root).context("The folder cannot be read")?;
         walker.enter(root, names, &TreePath::default(), ListingMode::Unignored)?;
@@ -117,7 +121,7 @@ impl Walker<'_> {
              in total, not counting the folders that git ignores"
         );
         if let Some(top) = self.walk.load_rules_from {
-            self.walk.scope.load_folder_rules(top, path, folder)?;
+            self.walk.scope.load_folder_rules(top, path, folder, self.git_deadline)?;
         }
         for name in names {
             let path = path.join(name.as_encoded_bytes());

@@ -65,6 +65,40 @@ fn a_linked_working_tree_is_copied_without_its_pointer() {
 }
 
 #[test]
+fn split_and_sparse_indexes_are_read() {
+    for setup in [
+        &["update-index", "--split-index"][..],
+        &["sparse-checkout", "set", "--cone", "--sparse-index"],
+    ] {
+        let task = Task::new(
+            true,
+            &[(".gitignore", file("pinned\n")), ("pinned", file("x")), ("sub/a", file("x"))],
+        );
+        git(&task.folder, &["init"]);
+        git(&task.folder, &["add", "--force", "."]);
+        git(&task.folder, &["commit", "--message", "Start"]);
+        git(&task.folder, setup);
+        task.begin();
+        assert_eq!(paths(&task.work)[..2], [".gitignore", "pinned"], "{setup:?}");
+    }
+}
+
+/// An earlier task that worked in place can have written any of these files.
+#[test]
+fn git_lists_tracked_files_without_reading_the_repositorys_configuration() {
+    let task = Task::new(true, &[(".gitignore", file("pinned\n")), ("pinned", file("x"))]);
+    git(&task.folder, &["init"]);
+    git(&task.folder, &["add", "--force", "pinned"]);
+    git(&task.folder, &["config", "extensions.worktreeConfig", "true"]);
+    // Git refuses to run if it reads one of these.
+    for config in [".git/config", ".git/config.worktree"] {
+        put(&task.folder, config, &file("[broken"));
+    }
+    task.begin();
+    assert_eq!(paths(&task.work), [".gitignore", "pinned"]);
+}
+
+#[test]
 fn a_damaged_index_leaves_the_ignore_rules_to_decide() {
     let task = Task::new(true, &[(".gitignore", file("pinned\n")), ("pinned", file("x"))]);
     git(&task.folder, &["init"]);
