@@ -51,7 +51,8 @@ const LANGUAGES = [
     name: "Rust",
     file: "a.rs",
     parts: read(fileURLToPath(new URL("../../src/net", import.meta.url)), /\.rs$/).map((part) =>
-      part.replaceAll("//!", "//"),
+      // Inner comments and attributes are valid only at the start of a file.
+      part.replaceAll("//!", "//").replace(/^#!\[/gm, "#["),
     ),
     comment: "//",
     fault: "fn f() { Client::builder().danger_accept_invalid_certs(true); }",
@@ -115,8 +116,8 @@ async function measure({ name, file, parts, comment, fault, peer, peerCommand },
     (round) => edit(content(round)),
     () => hook("Write", { file_path: `same/${file}`, content: content(0) }, true),
     (round) => {
-      const { ms, stdout } = spawn(peerCommand, content(round));
-      assert.ok(stdout, `${peer} printed nothing`);
+      const { ms, stdout, stderr } = spawn(peerCommand, content(round));
+      assert.ok(stdout, `${peer} printed nothing: ${stderr}`);
       return ms;
     },
   ];
