@@ -2,8 +2,9 @@
 
 use std::path::{Path, PathBuf};
 
+// `tests/fuzz/instrument` explains why `Corpus` is exported.
 #[cfg(feature = "fuzz")]
-pub use libfuzzer_sys;
+pub use libfuzzer_sys::{self, Corpus};
 use proptest::test_runner::{Config, RngSeed};
 
 /// Makes a property test run the same cases every time.
