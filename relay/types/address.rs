@@ -35,9 +35,9 @@ pub enum AddressError {
     )]
     Key,
     #[error(
-        "The relay's host must be an IPv4 address, an IPv6 address in [brackets], or a DNS name of \
-         at most {MAX_HOST_BYTES} ASCII letters, digits, dots and dashes. Give any other name in its \
-         xn-- form."
+        "The relay's host must be an IPv4 address, an IPv6 address in [brackets], or a DNS name \
+         of at most {MAX_HOST_BYTES} ASCII letters, digits, dots and dashes. Give any other name \
+         in its xn-- form."
     )]
     Host,
     #[error("No computer can be reached at that IP address. Give the one that others dial.")]

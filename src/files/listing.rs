@@ -74,7 +74,7 @@ pub fn list(shares: &SharedFolders, query: &ListingQuery) -> (Listing, Vec<Flag>
     let named = shares.named();
     let path = query.path.filter(|path| !matches!(path.trim(), "" | "." | "./" | "/"));
     let starts: Vec<_> = match path {
-        Some(path) => Vec::from_iter(shares.locate(path).filter(|found| !is_in_history(&found))),
+        Some(path) => Vec::from_iter(shares.locate(path).filter(|found| !is_in_history(found))),
         None => named.iter().filter_map(|(_, base)| shared_source(base, Path::new(""))).collect(),
     };
     let opened = starts.iter().filter_map(|start| {
@@ -223,7 +223,7 @@ impl<'a> ListingSearch<'a> {
 
 fn is_listed(target: &FileSource, rules: &IgnoreRules) -> bool {
     let path = target.path();
-    !is_in_history(&target) && (!rules.ignores(&path, path.is_dir()) || is_log(&path))
+    !is_in_history(target) && (!rules.ignores(&path, path.is_dir()) || is_log(&path))
 }
 
 fn page(mut matches: Vec<Match>, offset: usize) -> Listing {

@@ -52,7 +52,7 @@ impl<'a> Walk<'a> {
             root,
             wants_logs,
             wants_ignored: false,
-            in_history: is_in_history(&source),
+            in_history: is_in_history(source),
             found: Vec::new(),
         }
     }

@@ -42,7 +42,7 @@ impl Engine for Secrets {
                 hits.push(Hit {
                     line: secret.line,
                     column: secret.column,
-                    ..Hit::of_found(secret.into())
+                    ..Hit::of_screen_finding(secret.into())
                 });
             });
             read.map(|()| hits).map_err(EngineFailure::crashed)

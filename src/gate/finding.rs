@@ -5,7 +5,7 @@ use std::collections::HashMap;
 
 use drawbridge_model::Bytes;
 use drawbridge_screen as screen;
-use drawbridge_screen::{Confidence, Found, Screen, ScreenRule, Secret, Unchecked};
+use drawbridge_screen::{Confidence, Screen, ScreenFinding, ScreenRule, Secret, Unchecked};
 use serde::{Deserialize, Serialize};
 
 use super::{CacheKey, EngineName, FindingId};
@@ -121,12 +121,12 @@ impl Hit {
         Self { confidence: self.confidence.min(WARN_CONFIDENCE), ..self }
     }
 
-    pub fn of_found(found: Found) -> Self {
+    pub fn of_screen_finding(found: ScreenFinding) -> Self {
         match found {
-            Found::Secret(Secret { rule, line, column, confidence, tag }) => {
+            ScreenFinding::Secret(Secret { rule, line, column, confidence, tag }) => {
                 Self { line, column, anchor: tag.into(), ..Self::of_secret_rule(rule, confidence) }
             }
-            Found::Unchecked(cause) => Self::of_unchecked(cause),
+            ScreenFinding::Unchecked(cause) => Self::of_unchecked(cause),
         }
     }
 

@@ -288,7 +288,9 @@ proptest! {
         ]),
         picks in prop::array::uniform2(prop::collection::vec(any::<prop::sample::Index>(), 1..7)),
     ) {
-        let [before, after] = picks.map(|picks| picks.iter().map(|pick| format!("{}\n", pick.get(&lines))).collect::<String>());
+        let [before, after] = picks.map(|picks| {
+            picks.iter().map(|pick| format!("{}\n", pick.get(&lines))).collect::<String>()
+        });
         let found = |shares: bool| {
             let (mut draft, deadline) = (draft(name, &before, &after), Instant::now() + 100 * BUDGET);
             if shares {

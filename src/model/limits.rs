@@ -82,7 +82,7 @@ pub const MAX_LISTING_BYTES: usize = 48 * 1024;
 pub const MAX_TASK_NOTE_BYTES: usize = 2048;
 pub const MAX_TASK_NOTES: usize = 50;
 /// A question inside a task or its reply, and how many questions one task may ask.
-pub const MAX_REMARK_BYTES: usize = 32 * 1024;
+pub const MAX_TASK_QUESTION_BYTES: usize = 32 * 1024;
 pub const MAX_TASK_QUESTIONS: u32 = 30;
 /// The files and commands in a receipt, as JSON.
 pub const MAX_WORK_BYTES: usize = 256 * 1024;
@@ -146,3 +146,4 @@ pub const MAX_GRANTS_PER_PEER: usize = 10;
 /// The cards that one touch approves.
 pub const MAX_APPROVED_AT_ONCE: usize = 100;
 pub const MAX_PASSKEYS: usize = 10;
+pub const MAX_PASSKEY_NAME_CHARS: usize = 40;

@@ -2,7 +2,7 @@
 
 use super::limits::{
     BRAIN_PAGE_BYTES, MAX_DECISION_BYTES, MAX_ENTRIES, MAX_FOUND, MAX_NOTE_BYTES, MAX_PATH_BYTES,
-    MAX_QUERY_BYTES, MAX_REMARK_BYTES, MAX_REMOVED_PER_PAGE, MAX_TASK_NOTE_BYTES,
+    MAX_QUERY_BYTES, MAX_REMOVED_PER_PAGE, MAX_TASK_NOTE_BYTES, MAX_TASK_QUESTION_BYTES,
 };
 use super::wire::{BrainPage, Message};
 use super::{ObservedWork, RecordedDecision, RequestId, Text};
@@ -94,7 +94,7 @@ impl Message {
             Self::Question { text, .. } | Self::Task { text, .. } => text.check().is_ok(),
             Self::TaskNote { text, .. } => fits(Some(text), MAX_TASK_NOTE_BYTES),
             Self::TaskQuestion { text, .. } | Self::TaskReply { text, .. } => {
-                text.check().is_ok() && text.as_str().len() <= MAX_REMARK_BYTES
+                text.check().is_ok() && text.as_str().len() <= MAX_TASK_QUESTION_BYTES
             }
             Self::TaskResult { summary, receipt, .. } => {
                 summary.iter().all(|summary| summary.check().is_ok())

@@ -19,13 +19,21 @@ pub enum Problem {
     NameTaken(Name),
     #[error("The text is empty. Write what you want to say.")]
     TextEmpty,
-    #[error("The text is too long (limit: {} KiB). Shorten it, or send it as a file with offer_file.", MAX_TEXT_BYTES / 1024)]
+    #[error(
+        "The text is too long (limit: {} KiB). Shorten it, or send it as a file with offer_file.",
+        MAX_TEXT_BYTES / 1024
+    )]
     TextTooLong,
-    #[error("Give at most {MAX_SOURCES} sources, each on one line, and at most {} KiB in total.", MAX_SOURCES_BYTES / 1024)]
+    #[error(
+        "Give at most {MAX_SOURCES} sources, each on one line, and at most {} KiB in total.",
+        MAX_SOURCES_BYTES / 1024
+    )]
     BadSources,
     #[error(
         "The text is too long or contains control characters (limits: {} KiB for a path or \
-         pattern, {} KiB for a reason or note). Shorten it.", MAX_PATH_BYTES / 1024, MAX_NOTE_BYTES / 1024
+         pattern, {} KiB for a reason or note). Shorten it.",
+        MAX_PATH_BYTES / 1024,
+        MAX_NOTE_BYTES / 1024
     )]
     BadFileText,
     #[error(
@@ -44,7 +52,11 @@ pub enum Problem {
     InDrawbridgeHome,
     #[error("Share at most {MAX_SHARED_FOLDERS} folders with one computer.")]
     TooManyFolders,
-    #[error("The largest file must be between {} MB and {} MB.", LARGEST_FILE_RANGE.start() / 1_000_000, LARGEST_FILE_RANGE.end() / 1_000_000)]
+    #[error(
+        "The largest file must be between {} MB and {} MB.",
+        LARGEST_FILE_RANGE.start() / 1_000_000,
+        LARGEST_FILE_RANGE.end() / 1_000_000
+    )]
     BadLargestFile,
     #[error("That is not a file request that still needs a file. check_inbox lists those that do.")]
     NotAwaitingFile,
@@ -57,11 +69,17 @@ pub enum Problem {
     NotYourTask,
     #[error("That task is not waiting for a reply. get_task_result shows its state.")]
     NoQuestionAsked,
-    #[error("The note is too long (limit: {} KiB) or contains control characters. Shorten it.", MAX_TASK_NOTE_BYTES / 1024)]
+    #[error(
+        "The note is too long (limit: {} KiB) or contains control characters. Shorten it.",
+        MAX_TASK_NOTE_BYTES / 1024
+    )]
     BadNote,
     #[error("Earlier notes are still waiting to be approved or sent. Continue without this one.")]
     TooManyNotes,
-    #[error("The question or reply is too long (limit: {} KiB). Shorten it, or use offer_file.", MAX_REMARK_BYTES / 1024)]
+    #[error(
+        "The question or reply is too long (limit: {} KiB). Shorten it, or use offer_file.",
+        MAX_TASK_QUESTION_BYTES / 1024
+    )]
     RemarkTooLong,
     #[error(
         "This task has asked too many questions (limit: {MAX_TASK_QUESTIONS}). Complete it as done \
@@ -72,7 +90,10 @@ pub enum Problem {
         "That task has no receipt. It has not ended yet, or it ended before any work was reported."
     )]
     NoReceipt,
-    #[error("That task has no patch. A patch is kept for {} days after its task has ended.", TASK_KEPT.as_secs() / (24 * 60 * 60))]
+    #[error(
+        "That task has no patch. A patch is kept for {} days after its task has ended.",
+        TASK_KEPT.as_secs() / (24 * 60 * 60)
+    )]
     NoPatch,
     #[error("Nothing was included. {0}")]
     NotIncluded(String),
@@ -81,7 +102,8 @@ pub enum Problem {
     #[error("The request that you were woken for needs nothing more from you. Stop now.")]
     RunOver,
     #[error(
-        "Ten offers to that computer are still waiting. Offer a folder instead of its files, or finish without this one."
+        "Ten offers to that computer are still waiting. Offer a folder instead of its files, or \
+         finish without this one."
     )]
     TooManyOffers,
     #[error("There is no file or folder that you may read at that path. Give its full path.")]
@@ -106,7 +128,10 @@ pub enum Problem {
          Brain view.", Size(MAX_BRAIN_BYTES as u64)
     )]
     BrainFull,
-    #[error("The search is too long (limit: {} KiB) or contains control characters. Give a few words.", MAX_QUERY_BYTES / 1024)]
+    #[error(
+        "The search is too long (limit: {} KiB) or contains control characters. Give a few words.",
+        MAX_QUERY_BYTES / 1024
+    )]
     BadQuery,
 
     #[error("No computer is paired yet. Call create_invite, or join_with_invite with a code.")]
@@ -135,7 +160,10 @@ pub enum Problem {
 
     #[error("There is no invite in that text. Paste the whole code, which starts with drb1-.")]
     InviteMissing,
-    #[error("That text is too long (limit: {} KiB). Paste just the invite, which starts with drb1-.", MAX_PASTED_INVITE_BYTES / 1024)]
+    #[error(
+        "That text is too long (limit: {} KiB). Paste just the invite, which starts with drb1-.",
+        MAX_PASTED_INVITE_BYTES / 1024
+    )]
     InviteTooLong,
     #[error("This invite is damaged: part of it is missing or changed. Copy all of it again.")]
     InviteDamaged,
@@ -189,7 +217,7 @@ pub enum Problem {
     NotPaused,
     #[error("Drawbridge is paused, so it cannot pair. Choose Resume first.")]
     Paused,
-    #[error("Give the passkey a name of 1 to 40 characters, such as Phone.")]
+    #[error("Give the passkey a name of 1 to {MAX_PASSKEY_NAME_CHARS} characters, such as Phone.")]
     BadPasskeyName,
     #[error("That passkey was already removed.")]
     UnknownPasskey,
@@ -205,7 +233,10 @@ pub enum Problem {
     WrongRecoveryCode,
     #[error("A recovery code has 32 letters and digits, in groups of four. Check what you typed.")]
     BadRecoveryCode,
-    #[error("A passphrase must have at least {MIN_PASSPHRASE_CHARS} characters, and at most {} KiB.", MAX_PASSPHRASE_BYTES / 1024)]
+    #[error(
+        "A passphrase must have at least {MIN_PASSPHRASE_CHARS} characters, and at most {} KiB.",
+        MAX_PASSPHRASE_BYTES / 1024
+    )]
     BadPassphrase,
     #[error("Nothing was installed. {0}")]
     UpdateFailed(String),
@@ -223,7 +254,8 @@ pub enum Problem {
     )]
     Locked(String),
     #[error(
-        "This process may not open Drawbridge's socket. Run it as the same user, outside any sandbox."
+        "This process may not open Drawbridge's socket. Run it as the same user, outside any \
+         sandbox."
     )]
     SocketForbidden,
     #[error(

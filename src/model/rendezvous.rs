@@ -35,25 +35,25 @@ impl RendezvousContext {
     }
 
     /// Returns `None` if the other computer's key is not a valid one.
-    pub fn ends(&self, identity: &Identity) -> Option<RendezvousSides> {
+    pub fn sides(&self, identity: &Identity) -> Option<RendezvousSides> {
         let own = identity.public_key();
         Some(match self {
             Self::Pair(peer) => {
                 let shared = identity.agree_with(peer)?;
-                let end = |of: &PublicKey, to: &PublicKey| {
+                let side = |of: &PublicKey, to: &PublicKey| {
                     RendezvousSide(Digest::keyed(
                         &shared.0,
                         &[b"drawbridge pair", &of.0.0, &to.0.0],
                     ))
                 };
-                RendezvousSides { ours: end(&own, peer), theirs: end(peer, &own) }
+                RendezvousSides { ours: side(&own, peer), theirs: side(peer, &own) }
             }
             Self::Joining(inviter, secret) => {
-                let [theirs, ours] = invite_ends(inviter, secret);
+                let [theirs, ours] = invite_sides(inviter, secret);
                 RendezvousSides { ours, theirs }
             }
             Self::Inviting(secret) => {
-                let [ours, theirs] = invite_ends(&own, secret);
+                let [ours, theirs] = invite_sides(&own, secret);
                 RendezvousSides { ours, theirs }
             }
         })
@@ -67,9 +67,9 @@ impl RendezvousSide {
     }
 }
 
-fn invite_ends(inviter: &PublicKey, secret: &InviteSecret) -> [RendezvousSide; 2] {
+fn invite_sides(inviter: &PublicKey, secret: &InviteSecret) -> [RendezvousSide; 2] {
     ["drawbridge inviter", "drawbridge invited"]
-        .map(|end| RendezvousSide(secret.derive(end, &inviter.0.0)))
+        .map(|side| RendezvousSide(secret.derive(side, &inviter.0.0)))
 }
 
 #[cfg(test)]
@@ -83,7 +83,7 @@ mod tests {
     fn only_the_two_sides_of_a_rendezvous_can_derive_its_secrets() {
         let [a, b, c] = [1, 2, 3].map(|n| Identity::from_seed(&Bytes([n; 32])));
         let secrets = |holder: &Identity, bond: RendezvousContext| {
-            let RendezvousSides { ours, theirs } = bond.ends(holder).unwrap();
+            let RendezvousSides { ours, theirs } = bond.sides(holder).unwrap();
             [ours.derive("x", b""), theirs.derive("x", b"")]
         };
         let pair =
@@ -105,6 +105,6 @@ mod tests {
         let mut neutral = [0; 32];
         neutral[0] = 1;
         let identity = Identity::from_seed(&Bytes([1; 32]));
-        assert!(RendezvousContext::Pair(PublicKey(Bytes(neutral))).ends(&identity).is_none());
+        assert!(RendezvousContext::Pair(PublicKey(Bytes(neutral))).sides(&identity).is_none());
     }
 }

@@ -145,7 +145,7 @@ impl Default for NetworkSettings {
 }
 
 impl NetworkSettings {
-    pub fn places_of(&self, peer: &Name) -> impl Iterator<Item = &HostPort> {
+    pub fn addresses_of_peer(&self, peer: &Name) -> impl Iterator<Item = &HostPort> {
         let listed = self.peers.iter().filter(|(name, _)| name.matches(peer.as_str()));
         listed.flat_map(|(_, addresses)| &addresses.0)
     }

@@ -39,7 +39,7 @@ impl Network {
             self.urgent.send(key).ok();
         }
         let relay_time = target.relay_after.map(|head_start| Instant::now() + head_start);
-        let hosts = self.setup.settings.places_of(&target.name);
+        let hosts = self.setup.settings.addresses_of_peer(&target.name);
         let mut attempts: FuturesUnordered<Attempt> =
             hosts.map(|host| self.dial_host(key, host).boxed()).collect();
         let mut addresses = HashSet::new();
@@ -105,11 +105,11 @@ impl Network {
         relay: RelayAddress,
         prefer: Transport,
     ) -> Result<ConnectedPipe, PipeError> {
-        let ticket = ticket(&bond.ends(&self.identity).ok_or(PipeError::WrongKey)?.theirs);
+        let ticket = ticket(&bond.sides(&self.identity).ok_or(PipeError::WrongKey)?.theirs);
         let choice = self.relay_choice();
         let listener = Key(key.0.0);
         let through = RelayChoice::hiding(choice.as_ref());
-        let stream = self.relays.dial(&relay, through, listener, ticket, prefer.into()).await?;
+        let stream = self.relays.dial(&relay, through, listener, ticket, prefer).await?;
         let handshake = initiate(stream.reader, stream.writer, &self.identity, key);
         let link = timeout(RELAYED_HANDSHAKE_TIMEOUT, handshake).await??;
         Ok(ConnectedPipe::new(link, PipeRoute::ToRelay(relay), stream.transport))

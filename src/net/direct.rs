@@ -43,8 +43,10 @@ impl DirectSockets {
     ) {
         loop {
             let connection = tokio::select! {
-                Some(connection) = self.quic.accept() => IncomingConnection::Quic(Box::new(connection)),
-                Some(connection) = async { Some(self.tcp.as_ref()?.accept().await) } => IncomingConnection::Tcp(connection),
+                Some(quic) = self.quic.accept() => IncomingConnection::Quic(Box::new(quic)),
+                Some(tcp) = async { Some(self.tcp.as_ref()?.accept().await) } => {
+                    IncomingConnection::Tcp(tcp)
+                }
                 else => return,
             };
             incoming_connections.send(connection).await.ok();

@@ -126,6 +126,7 @@ impl KeyProof {
 impl Role {
     fn statement(self, handshake: &Digest) -> Vec<u8> {
         let label: &[u8] = match self {
+            // The spelling is part of the protocol.
             Self::Dialer => b"drawbridge dialler",
             Self::Listener => b"drawbridge listener",
         };

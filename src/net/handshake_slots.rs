@@ -61,7 +61,7 @@ impl HandshakeSlots {
 
 impl HandshakePermit {
     /// Returns a token that is cancelled when this connection is evicted.
-    pub fn loss(&self) -> CancellationToken {
+    pub fn eviction(&self) -> CancellationToken {
         self.0.token().clone()
     }
 }
@@ -80,7 +80,7 @@ mod tests {
     }
 
     fn held(permits: &[HandshakePermit]) -> usize {
-        permits.iter().filter(|place| !place.loss().is_cancelled()).count()
+        permits.iter().filter(|permit| !permit.eviction().is_cancelled()).count()
     }
 
     #[test]

@@ -15,10 +15,10 @@ pub enum IncomingConnection {
 }
 
 impl IncomingConnection {
-    pub fn place(&self) -> &HandshakePermit {
+    pub fn permit(&self) -> &HandshakePermit {
         match self {
-            Self::Quic(connection) => &connection.place,
-            Self::Tcp(IncomingTcp { place, .. }) | Self::Relayed(_, place) => place,
+            Self::Quic(connection) => &connection.permit,
+            Self::Tcp(IncomingTcp { permit, .. }) | Self::Relayed(_, permit) => permit,
         }
     }
 
@@ -28,18 +28,18 @@ impl IncomingConnection {
     ) -> Result<(ConnectedPipe, HandshakePermit), PipeError> {
         match self {
             Self::Quic(connection) => {
-                let (connection, link, place) = connection.answer(identity).await?;
-                Ok((ConnectedPipe::over_quic(connection, link), place))
+                let (connection, link, permit) = connection.answer(identity).await?;
+                Ok((ConnectedPipe::over_quic(connection, link), permit))
             }
             Self::Tcp(connection) => {
                 let way = super::address::direct_route(connection.remote);
-                let (link, place) = connection.answer(identity).await?;
-                Ok((ConnectedPipe::new(link, way, Transport::Tcp), place))
+                let (link, permit) = connection.answer(identity).await?;
+                Ok((ConnectedPipe::new(link, way, Transport::Tcp), permit))
             }
-            Self::Relayed(stream, place) => {
+            Self::Relayed(stream, permit) => {
                 let handshake = respond(stream.reader, stream.writer, identity);
                 let link = timeout(RELAYED_HANDSHAKE_TIMEOUT, handshake).await??;
-                Ok((ConnectedPipe::new(link, PipeRoute::FromRelay, stream.transport), place))
+                Ok((ConnectedPipe::new(link, PipeRoute::FromRelay, stream.transport), permit))
             }
         }
     }

@@ -115,7 +115,7 @@ impl Network {
         self.shared_conditions.watch()
     }
 
-    pub fn era(&self) -> RelayEpoch {
+    pub fn relay_epoch(&self) -> RelayEpoch {
         RelayEpoch(self.plan.clone(), self.relay_choice())
     }
 
@@ -141,7 +141,7 @@ impl Network {
 
     /// Reconnects to the relay. Call this when a relayed link has died silently, since the session
     /// may have too.
-    pub fn doubt_relay(&self) {
+    pub fn reconnect_to_relay(&self) {
         self.reconnect_relay.notify_waiters();
     }
 
@@ -208,8 +208,9 @@ impl NetworkDriver {
             if plan.relay.is_some()
                 && (&plan.relay, &plan.bonds) != (&applied.relay, &applied.bonds)
             {
-                let ends = plan.bonds.iter().filter_map(|bond| bond.ends(&network.identity));
-                self.tickets.send_replace(ends.map(|ends| relayed::ticket(&ends.ours)).collect());
+                let sides = plan.bonds.iter().filter_map(|bond| bond.sides(&network.identity));
+                self.tickets
+                    .send_replace(sides.map(|sides| relayed::ticket(&sides.ours)).collect());
             }
             self.note_sought(&plan);
             if plan.relay != applied.relay {
@@ -224,10 +225,12 @@ impl NetworkDriver {
                 () = &mut moved => {
                     moved.set(network.shared_conditions.next_change());
                     tracing::debug!("The network or the clock has changed");
-                    network.doubt_relay();
+                    network.reconnect_to_relay();
                     self.discovery.iter_mut().for_each(Discovery::start_over);
                 }
-                Ok(peer) = urgent.recv() => self.discovery.iter().for_each(|discovery| discovery.poll_now(peer)),
+                Ok(peer) = urgent.recv() => {
+                    self.discovery.iter().for_each(|discovery| discovery.poll_now(peer));
+                }
                 () = network.probe_requests.notified() => {
                     self.discovery.iter_mut().for_each(Discovery::examine);
                 }

@@ -39,7 +39,7 @@ pub struct QuicConnection {
 /// An incoming QUIC connection. It holds a handshake slot until its permit is dropped.
 pub struct IncomingQuic {
     incoming: quinn::Incoming,
-    pub(super) place: HandshakePermit,
+    pub(super) permit: HandshakePermit,
 }
 
 pub(super) const HANDSHAKE_TIMEOUT: Duration = Duration::from_secs(5);
@@ -125,7 +125,7 @@ impl QuicEndpoint {
             let incoming = self.endpoint.accept().await?;
             let is_validated = incoming.remote_address_validated();
             match handshake_slots.acquire(incoming.remote_address().ip(), is_validated) {
-                Some(place) => return Some(IncomingQuic { incoming, place }),
+                Some(permit) => return Some(IncomingQuic { incoming, permit }),
                 None if is_validated => incoming.refuse(),
                 // Ask the client to validate its address with a QUIC Retry.
                 None => drop(incoming.retry()),
@@ -148,7 +148,7 @@ impl IncomingQuic {
         let handshake = async {
             let quic = self.incoming.await.map_err(io::Error::from)?;
             let (writing, reading) = quic.accept_bi().await.map_err(io::Error::from)?;
-            Ok((QuicConnection { quic }, respond(reading, writing, identity).await?, self.place))
+            Ok((QuicConnection { quic }, respond(reading, writing, identity).await?, self.permit))
         };
         timeout(HANDSHAKE_TIMEOUT, handshake).await?
     }
@@ -161,7 +161,7 @@ impl QuicConnection {
     }
 
     /// Lets an admitted peer send at full speed.
-    pub fn widen(&self) {
+    pub fn enlarge_receive_window(&self) {
         self.quic.set_receive_window(PEER_WINDOW.into());
     }
 

@@ -47,8 +47,8 @@ pub async fn listen(
                 // The dialer's address is unknown, so its ticket is used in its place for the
                 // per-address limit.
                 let caller = Ipv4Addr::new(ticket[0], ticket[1], ticket[2], ticket[3]);
-                if let Some(place) = handshake_slots.acquire(caller.into(), true) {
-                    incoming_connections.send(IncomingConnection::Relayed(stream, place)).await.ok();
+                if let Some(permit) = handshake_slots.acquire(caller.into(), true) {
+                    incoming_connections.send(IncomingConnection::Relayed(stream, permit)).await.ok();
                 }
             }
         }

@@ -24,7 +24,7 @@ pub struct TcpTransport {
 pub struct IncomingTcp {
     pub remote: SocketAddr,
     stream: TcpStream,
-    pub(super) place: HandshakePermit,
+    pub(super) permit: HandshakePermit,
 }
 
 /// A firewall that drops the attempt in silence delays a transfer by this much, once.
@@ -65,8 +65,8 @@ impl TcpTransport {
         loop {
             match self.listener.accept().await {
                 Ok((stream, remote)) => {
-                    if let Some(place) = handshake_slots.acquire(remote.ip(), true) {
-                        return IncomingTcp { remote, stream, place };
+                    if let Some(permit) = handshake_slots.acquire(remote.ip(), true) {
+                        return IncomingTcp { remote, stream, permit };
                     }
                 }
                 // Errors such as running out of file descriptors are temporary.
@@ -84,6 +84,6 @@ impl IncomingTcp {
         self.stream.set_nodelay(true)?;
         let (reading, writing) = self.stream.into_split();
         let handshake = timeout(HANDSHAKE_TIMEOUT, respond(reading, writing, identity));
-        Ok((handshake.await??, self.place))
+        Ok((handshake.await??, self.permit))
     }
 }

@@ -23,7 +23,7 @@ pub mod transfer;
 use std::collections::BTreeMap;
 use std::ops::Range;
 
-pub use contents::{FileScreen, Found, Unchecked};
+pub use contents::{FileScreen, ScreenFinding, Unchecked};
 pub use files::{
     SecretPaths, credential_places, flag_for_path, flags_in_names, is_secret_by_name, secret_places,
 };

@@ -58,8 +58,8 @@ pub enum VaultError {
     #[error("The vault was written by a newer Drawbridge. Update Drawbridge.")]
     NewerFormat,
     #[error(
-        "The vault is missing or older than audit.jsonl, so an earlier copy may have been put back. \
-         Restore both from one backup. To continue anyway, move audit.jsonl out of the data \
+        "The vault is missing or older than audit.jsonl, so an earlier copy may have been put \
+         back. Restore both from one backup. To continue anyway, move audit.jsonl out of the data \
          folder. Then check your computers and rules on the page, and start a new log there."
     )]
     BehindAuditLog,

@@ -129,7 +129,8 @@ proptest! {
         place in r"[a-cX0-2.:\[\]\-é\x1b\n @]{0,12}|\[[01f:]{2,8}\](:[0-9]{0,6})?|\PC{0,8}",
     ) {
         if let Ok(address) = format!("{KEY}@{place}").parse::<Address>() {
-            prop_assert!(address.host().chars().all(|character| character.is_ascii_alphanumeric() || ".-:".contains(character)));
+            let is_safe = |byte: u8| byte.is_ascii_alphanumeric() || b".-:".contains(&byte);
+            prop_assert!(address.host().bytes().all(is_safe));
             let stored = serde_json::to_string(&address).unwrap();
             prop_assert_eq!(serde_json::from_str::<Address>(&stored).unwrap(), address);
         }

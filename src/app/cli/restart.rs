@@ -9,7 +9,7 @@ use super::process::protect_memory;
 use super::say;
 use crate::node::Handover;
 use crate::update;
-use crate::update::Program;
+use crate::update::InstalledBinary;
 
 const FLAG: &str = "--handover";
 /// The cause goes into the handover, which is small.
@@ -27,14 +27,14 @@ pub fn try_handover(home: &Home) -> anyhow::Result<()> {
     Ok(())
 }
 
-pub fn as_new_version(program: &Program, handover: Handover) -> anyhow::Result<()> {
+pub fn as_new_version(program: &InstalledBinary, handover: Handover) -> anyhow::Result<()> {
     let error = become_program(program, &handover);
     as_old_version(program, handover, error.into())
 }
 
 /// Only once, or two versions that both fail would take turns for ever.
 pub fn as_old_version(
-    program: &Program,
+    program: &InstalledBinary,
     handover: Handover,
     cause: anyhow::Error,
 ) -> anyhow::Result<()> {
@@ -48,7 +48,7 @@ pub fn as_old_version(
 }
 
 /// Returns only if that fails.
-fn become_program(program: &Program, handover: &Handover) -> std::io::Error {
+fn become_program(program: &InstalledBinary, handover: &Handover) -> std::io::Error {
     let mut command = Command::new(program.path());
     command.args(std::env::args_os().skip(1).filter(|argument| argument != FLAG)).arg(FLAG);
     handover.give_to(&mut command).err().unwrap_or_else(|| execute(command))

@@ -13,7 +13,7 @@ use strum::VariantNames;
 
 use super::{Format, printable, say};
 use crate::scan;
-use crate::scan::{Choice, Report};
+use crate::scan::{Report, ScanOptions};
 
 const EXIT_BLOCK: u8 = 2;
 
@@ -42,7 +42,8 @@ pub struct Options {
 
 pub fn run(home: &Home, options: Options) -> anyhow::Result<ExitCode> {
     let Options { only, format, sarif, budget, paths } = options;
-    let report = scan::run(&paths, &Choice { only, budget: Duration::from_secs(budget) }, home)?;
+    let report =
+        scan::run(&paths, &ScanOptions { only, budget: Duration::from_secs(budget) }, home)?;
     match (format.json, sarif) {
         (true, _) => say!("{}", serde_json::to_string(&report)?),
         (_, true) => say!("{}", report.sarif()),

@@ -13,7 +13,7 @@ use super::process::protect_memory;
 use super::{DEFAULT_PORT, passphrase, register, restart, say};
 use crate::node::Handover;
 use crate::page;
-use crate::update::Program;
+use crate::update::InstalledBinary;
 
 #[derive(Args)]
 pub struct Options {
@@ -58,7 +58,7 @@ pub async fn run(home: Home, options: Options) -> anyhow::Result<()> {
     if cfg!(target_os = "macos") {
         super::process::raise_descriptor_limit();
     }
-    let program = Program::running()?;
+    let program = InstalledBinary::running()?;
     let running = if options.handover {
         let handover = Handover::receive()?;
         match resume(&home, &options, handover.clone()).await {

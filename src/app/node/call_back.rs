@@ -38,7 +38,7 @@ impl Node {
         carrier: Transport,
         place: OwnedSemaphorePermit,
     ) {
-        let (network, era) = (&self.0.network, self.0.network.era());
+        let (network, era) = (&self.0.network, self.0.network.relay_epoch());
         let greeting = async {
             let mut reached =
                 network.dial_relay((peer, &RendezvousContext::Pair(peer)), relay, carrier).await?;

@@ -57,7 +57,7 @@ impl Caller {
     pub fn new(node: Node, peer: PublicKey, id: RequestId, stop: CancellationToken) -> Self {
         let round_trip = Duration::ZERO;
         let (chooser, route, pause) = (TransportChooser::new(round_trip), None, FIRST_PAUSE);
-        let (era, patience) = (node.0.network.era(), FIRST_PATIENCE);
+        let (era, patience) = (node.0.network.relay_epoch(), FIRST_PATIENCE);
         Self { era, node, id, chooser, patience, round_trip, peer, stop, route, pause }
     }
 
@@ -72,7 +72,7 @@ impl Caller {
                 self.round_trip = route.round_trip;
                 (self.chooser, self.pause) = (TransportChooser::new(self.round_trip), FIRST_PAUSE);
             }
-            self.era = self.node.0.network.era();
+            self.era = self.node.0.network.relay_epoch();
             let has_tcp = route.tcp.is_some() || route.way.path() == PathKind::Relay;
             let has_choice = large && has_tcp && self.node.0.network.uses_tcp();
             let wanted = if has_choice { self.chooser.carrier() } else { Transport::Quic };
@@ -158,7 +158,7 @@ impl Caller {
             }
         };
         let mut reached = dialled.map_err(cut)?;
-        reached.quic.iter().for_each(QuicConnection::widen);
+        reached.quic.iter().for_each(QuicConnection::enlarge_receive_window);
         let intent = Intent::Fetch { id: self.id, from };
         let hello = Hello { presence: Presence::bare(self.node.0.boot), intent };
         let admission = greet(&mut reached.link.pipe, &hello).await.map_err(cut)?;

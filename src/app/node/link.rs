@@ -37,7 +37,7 @@ impl Node {
         effects: &mut Effects,
     ) -> Result<()> {
         let _awaited_at_stop = self.0.upkeep.1.token();
-        quic.iter().for_each(|connection| connection.widen());
+        quic.iter().for_each(|connection| connection.enlarge_receive_window());
         let (Pipe { reader, writer }, peer) = (link.pipe, link.key);
         let pulse = Arc::<Mutex<Heartbeat>>::default();
         let mut reader = reader.inspected({
@@ -107,7 +107,7 @@ impl Node {
             ended = writing => ended,
             () = self.until_dead(peer, &pulse, signals), if beats => {
                 if way.path() == PathKind::Relay {
-                    self.0.network.doubt_relay();
+                    self.0.network.reconnect_to_relay();
                 }
                 Err(PipeError::TimedOut.into())
             }

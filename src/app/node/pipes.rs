@@ -91,12 +91,12 @@ impl Node {
     }
 
     async fn answer(&self, knock: IncomingConnection) -> Result<()> {
-        let era = self.0.network.era();
+        let era = self.0.network.relay_epoch();
         // It was already waiting when the person chose to hide.
         if era.hides() && !matches!(knock, IncomingConnection::Relayed(..)) {
             return Ok(());
         }
-        let ousted = knock.place().loss();
+        let ousted = knock.permit().eviction();
         let greeting = async {
             let (mut reached, place) = knock.answer(&self.0.identity).await?;
             anyhow::Ok((hear_hello(&mut reached).await?, reached, place))

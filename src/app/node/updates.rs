@@ -15,7 +15,7 @@ use tokio::sync::Notify;
 use super::work::blocking;
 use super::{Handover, Node};
 use crate::update;
-use crate::update::{Build, Channel, Program};
+use crate::update::{Build, InstalledBinary, UpdateChannel};
 
 const USUAL_GAP: Duration = Duration::from_secs(6 * 60 * 60);
 const LEAST_GAP: Duration = Duration::from_secs(60 * 60);
@@ -25,8 +25,8 @@ const TRIAL_TIME: Duration = Duration::from_secs(60);
 
 pub struct Updates {
     /// The error says why they are off.
-    channel: Result<Channel, &'static str>,
-    program: Option<Program>,
+    channel: Result<UpdateChannel, &'static str>,
+    program: Option<InstalledBinary>,
     known: Mutex<Known>,
     /// Taken for an installation, and not given back after one that worked.
     installing: tokio::sync::Semaphore,
@@ -62,9 +62,9 @@ pub struct Available {
 
 impl Updates {
     pub fn new(scope: NetworkScope) -> Self {
-        let program = Program::running().ok();
-        let channel = match Channel::of(Build::current()) {
-            _ if program.as_ref().is_some_and(Program::is_packaged) => {
+        let program = InstalledBinary::running().ok();
+        let channel = match UpdateChannel::of(Build::current()) {
+            _ if program.as_ref().is_some_and(InstalledBinary::is_packaged) => {
                 Err("Updates are left to the package manager that installed Drawbridge. Restart \
                  Drawbridge after one.")
             }
@@ -180,9 +180,9 @@ impl Node {
         self.tell_engine(|engine| engine.exchange.note_change());
     }
 
-    fn channel(&self) -> Result<Channel, &'static str> {
+    fn channel(&self) -> Result<UpdateChannel, &'static str> {
         let channel = self.0.updates.channel.clone()?;
-        match self.0.network.era().hides() {
+        match self.0.network.relay_epoch().hides() {
             true => Err(
                 "Updates are off while you hide behind a relay, as a check would show your address.",
             ),

@@ -10,7 +10,7 @@ use drawbridge_gate::{
     CodeFinding, Draft, EngineName, EngineReport, FindingIds, Hit, Language, MAX_CODE_BYTES, Note,
 };
 use drawbridge_screen as screen;
-use drawbridge_screen::{Confidence, FileScreen, Found, Unchecked};
+use drawbridge_screen::{Confidence, FileScreen, ScreenFinding, Unchecked};
 use ignore::{DirEntry, WalkState};
 
 use super::report::redacted;
@@ -157,13 +157,13 @@ fn read_secrets(
     let is_in_repository = || path.iter().rev().take(entry.depth()).any(|part| part == ".git");
     reader.read(File::open(path)?, path, |found, inside| {
         let count = match found {
-            Found::Secret(secret) => &mut counts[secret.confidence as usize],
-            Found::Unchecked(Unchecked::GitHistory) if is_in_repository() => return,
-            Found::Unchecked(_) => &mut counts[3],
+            ScreenFinding::Secret(secret) => &mut counts[secret.confidence as usize],
+            ScreenFinding::Unchecked(Unchecked::GitHistory) if is_in_repository() => return,
+            ScreenFinding::Unchecked(_) => &mut counts[3],
         };
         *count += 1;
         match *count <= MAX_SECRETS_PER_FILE {
-            true => hits.push((Hit::of_found(found), inside.shown())),
+            true => hits.push((Hit::of_screen_finding(found), inside.shown())),
             false => report.review.omitted += 1,
         }
     })

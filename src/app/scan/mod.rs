@@ -20,7 +20,7 @@ use ignore::{DirEntry, WalkBuilder, WalkState};
 pub use report::Report;
 use roots::Roots;
 
-pub struct Choice {
+pub struct ScanOptions {
     /// The engines to run. If this is empty, all of them run.
     pub only: Vec<EngineName>,
     /// The time limit for the external engines, and for each file with the built-in ones.
@@ -53,8 +53,8 @@ struct Batch {
 }
 
 /// Reads hidden and ignored files too, since that is where secrets are kept.
-pub fn run(paths: &[PathBuf], choice: &Choice, home: &Home) -> anyhow::Result<Report> {
-    let scan = Scan::new(paths, choice, home)?;
+pub fn run(paths: &[PathBuf], options: &ScanOptions, home: &Home) -> anyhow::Result<Report> {
+    let scan = Scan::new(paths, options, home)?;
     let report = Mutex::new(Report::default());
     let visitor = || {
         let (scan, report, mut reader) = (&scan, &report, FileScreen::default());
@@ -95,11 +95,11 @@ fn own_code(roots: &Roots) -> HashSet<PathBuf> {
 }
 
 impl<'a> Scan<'a> {
-    fn new(paths: &'a [PathBuf], choice: &Choice, home: &Home) -> anyhow::Result<Self> {
-        let is_wanted = |engine| choice.only.is_empty() || choice.only.contains(&engine);
+    fn new(paths: &'a [PathBuf], options: &ScanOptions, home: &Home) -> anyhow::Result<Self> {
+        let is_wanted = |engine| options.only.is_empty() || options.only.contains(&engine);
         let folder = GuardFolder::of(home);
-        let reads_code = choice.only != [EngineName::Secrets];
-        let gate = Gate { budget: choice.budget, ..folder.gate().map_err(anyhow::Error::msg)? };
+        let reads_code = options.only != [EngineName::Secrets];
+        let gate = Gate { budget: options.budget, ..folder.gate().map_err(anyhow::Error::msg)? };
         let judge = reads_code.then(|| folder.judge()).transpose()?;
         let external_gate =
             judge.iter().flat_map(|judge| LinterSetup::for_own_agent(&folder, judge).engines());

@@ -15,12 +15,12 @@ const DOWNLOAD_TIMEOUT: Duration = Duration::from_secs(10 * 60);
 /// Where this program is installed. The path is read at start-up, because it changes when the
 /// binary is replaced.
 #[derive(Clone)]
-pub struct Program(PathBuf);
+pub struct InstalledBinary(PathBuf);
 
 /// A binary that matches its signed hash, beside the installed one. It is deleted on drop.
 pub struct Download(TempPath);
 
-impl Program {
+impl InstalledBinary {
     pub fn running() -> io::Result<Self> {
         dunce::canonicalize(std::env::current_exe()?).map(Self)
     }

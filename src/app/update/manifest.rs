@@ -20,7 +20,7 @@ const CHECK_TIMEOUT: Duration = Duration::from_secs(30);
 
 /// Where this build's updates come from.
 #[derive(Clone)]
-pub struct Channel {
+pub struct UpdateChannel {
     manifest: Url,
     key: PublicKey,
     current: Version,
@@ -42,7 +42,7 @@ struct ReleaseFile {
     sha256: Digest,
 }
 
-impl Channel {
+impl UpdateChannel {
     /// Returns `None` if the build has no valid manifest address and key.
     pub fn of(build: Build) -> Option<Self> {
         let manifest = build.manifest?.parse().ok()?;

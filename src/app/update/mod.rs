@@ -6,8 +6,8 @@ mod packaged;
 
 use std::sync::OnceLock;
 
-pub use binary::Program;
-pub use manifest::Channel;
+pub use binary::InstalledBinary;
+pub use manifest::UpdateChannel;
 pub use packaged::is_packaged;
 
 /// The values that are set when a release is built. `main` passes them in, so that changing them

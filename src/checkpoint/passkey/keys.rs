@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use drawbridge_model::limits::MAX_PASSKEYS;
+use drawbridge_model::limits::{MAX_PASSKEY_NAME_CHARS, MAX_PASSKEYS};
 use drawbridge_model::{Bytes, Digest, Problem, Timestamp};
 use serde::{Deserialize, Serialize};
 use webauthn_rs::prelude::Passkey;
@@ -38,8 +38,6 @@ pub struct PasskeyLabel {
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(try_from = "String")]
 pub struct PasskeyName(String);
-
-const MAX_NAME_CHARS: usize = 40;
 
 impl Passkeys {
     pub fn none() -> Self {
@@ -139,7 +137,7 @@ impl TryFrom<String> for PasskeyName {
 
     fn try_from(typed: String) -> Result<Self, Problem> {
         let name = typed.trim();
-        let fits = (1..=MAX_NAME_CHARS).contains(&name.chars().count())
+        let fits = (1..=MAX_PASSKEY_NAME_CHARS).contains(&name.chars().count())
             && !name.contains(char::is_control);
         fits.then(|| Self(name.to_owned())).ok_or(Problem::BadPasskeyName)
     }

@@ -41,7 +41,7 @@ async fn announce_and_browse(
     let daemon = Daemon(ServiceDaemon::new()?);
     for some in sought.chunks(TAGS_PER_ANNOUNCEMENT) {
         let name = Bytes::<8>::random().to_string();
-        let tags: Vec<_> = some.iter().map(|(_, ends)| (tag(&ends.ours, &name), "")).collect();
+        let tags: Vec<_> = some.iter().map(|(_, sides)| (tag(&sides.ours, &name), "")).collect();
         let host = format!("{name}.local.");
         let mut service = ServiceInfo::new(SERVICE, &name, &host, (), port, &tags[..])?;
         service.set_requires_probe(false);
@@ -51,8 +51,8 @@ async fn announce_and_browse(
     while let Ok(event) = events.recv_async().await {
         let ServiceEvent::ServiceResolved(service) = event else { continue };
         let name = service.fullname.split('.').next().unwrap_or_default();
-        for (peer, ends) in sought {
-            if service.get_property(&tag(&ends.theirs, name)).is_some() {
+        for (peer, sides) in sought {
+            if service.get_property(&tag(&sides.theirs, name)).is_some() {
                 shared_conditions
                     .update_peer(*peer, |peer| peer.leads.nearby = addresses_of(&service));
             }

@@ -51,7 +51,7 @@ struct DiscoveryContext {
 }
 
 struct Search {
-    ends: RendezvousSides,
+    sides: RendezvousSides,
     poll_now: Arc<Notify>,
     _task: Option<Task>,
 }
@@ -104,9 +104,9 @@ impl Discovery {
         let mut changed = self.searches.len() != before;
         for bond in &plan.sought {
             if !self.searches.contains_key(bond)
-                && let Some(ends) = bond.ends(&self.identity)
+                && let Some(sides) = bond.sides(&self.identity)
             {
-                self.searches.insert(bond.clone(), Search::begin(context, bond.peer(), ends));
+                self.searches.insert(bond.clone(), Search::begin(context, bond.peer(), sides));
                 changed = true;
             }
         }
@@ -114,7 +114,7 @@ impl Discovery {
             let sought: Vec<_> = self
                 .searches
                 .iter()
-                .map(|(bond, search)| (bond.peer(), search.ends.clone()))
+                .map(|(bond, search)| (bond.peer(), search.sides.clone()))
                 .collect();
             let announces = context.setup.settings.mdns && !sought.is_empty();
             let (port, shared_conditions) =
@@ -166,12 +166,13 @@ impl Search {
     fn begin(
         context: &Arc<DiscoveryContext>,
         peer: Option<PublicKey>,
-        ends: RendezvousSides,
+        sides: RendezvousSides,
     ) -> Self {
         let poll_now = Arc::<Notify>::default();
-        let search_task = rendezvous::search(context.clone(), peer, ends.clone(), poll_now.clone());
+        let search_task =
+            rendezvous::search(context.clone(), peer, sides.clone(), poll_now.clone());
         Self {
-            ends,
+            sides,
             poll_now,
             _task: context.setup.settings.dht.then(|| spawn(delayed(search_task))),
         }

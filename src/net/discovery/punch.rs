@@ -41,7 +41,7 @@ pub enum PunchStep {
 pub struct Punch<'a> {
     pub context: &'a DiscoveryContext,
     pub peer: Option<PublicKey>,
-    pub ends: &'a RendezvousSides,
+    pub sides: &'a RendezvousSides,
     pub socket: &'a UdpSocket,
     pub outside: ExternalAddress,
     /// A DHT node to send priming packets to while the other side's address is unknown.
@@ -121,7 +121,7 @@ impl Punch<'_> {
                 target
             }
         };
-        let probe = probe(&self.ends.ours, target);
+        let probe = probe(&self.sides.ours, target);
         let sending = async {
             match step {
                 PunchStep::Probe(_) => loop {
@@ -178,7 +178,7 @@ impl Punch<'_> {
         if sockets.is_empty() {
             return self.keep_priming(target, || {}).await;
         }
-        let probe = probe(&self.ends.ours, target);
+        let probe = probe(&self.sides.ours, target);
         let sending = async {
             // A carrier-grade NAT may be too many hops away for priming. By the third pass the
             // other side has sprayed, so a packet with the full TTL can do no harm and may get
@@ -204,7 +204,7 @@ impl Punch<'_> {
     }
 
     async fn receive_probe(&self, socket: &UdpSocket) -> SocketAddrV4 {
-        receive_probe(socket, probe(&self.ends.theirs, self.outside.address)).await
+        receive_probe(socket, probe(&self.sides.theirs, self.outside.address)).await
     }
 }
 
@@ -310,12 +310,12 @@ mod tests {
     #[tokio::test]
     async fn only_the_other_sides_probe_for_this_attempt_is_a_hit() {
         let identity = Identity::from_seed(&Bytes([1; 32]));
-        let ends = RendezvousContext::Inviting(InviteSecret::random()).ends(&identity).unwrap();
+        let sides = RendezvousContext::Inviting(InviteSecret::random()).sides(&identity).unwrap();
         let [now, earlier] = ["192.0.2.1:5", "192.0.2.1:4"].map(|text| text.parse().unwrap());
         let (ours, expected) =
-            (UdpSocket::bind("127.0.0.1:0").await.unwrap(), probe(&ends.theirs, now));
+            (UdpSocket::bind("127.0.0.1:0").await.unwrap(), probe(&sides.theirs, now));
         let [stranger, peer] = [(); 2].map(|()| std::net::UdpSocket::bind("127.0.0.1:0").unwrap());
-        for wrong in [probe(&ends.ours, now), probe(&ends.theirs, earlier), [0; PROBE_BYTES]] {
+        for wrong in [probe(&sides.ours, now), probe(&sides.theirs, earlier), [0; PROBE_BYTES]] {
             stranger.send_to(&wrong, ours.local_addr().unwrap()).unwrap();
         }
         peer.send_to(&expected, ours.local_addr().unwrap()).unwrap();

@@ -103,9 +103,9 @@ mod tests {
     /// The most that libtorrent stores. A larger record fails with what looks like a timeout.
     const DHT_LIMIT: usize = 996;
 
-    fn ends() -> RendezvousSides {
+    fn sides() -> RendezvousSides {
         RendezvousContext::Inviting(InviteSecret::random())
-            .ends(&Identity::from_seed(&Bytes([1; 32])))
+            .sides(&Identity::from_seed(&Bytes([1; 32])))
             .unwrap()
     }
 
@@ -126,11 +126,11 @@ mod tests {
 
     #[test]
     fn the_largest_record_fits_the_dht_and_shows_nothing() {
-        let (ends, record) = (ends(), largest());
-        let sealed = record.seal(&ends.ours);
+        let (sides, record) = (sides(), largest());
+        let sealed = record.seal(&sides.ours);
         assert!(sealed.len() <= DHT_LIMIT, "{}", sealed.len());
         assert!(!sealed.windows(5).any(|window| window == b"65535"));
-        assert_eq!(Record::open(&sealed, &ends.ours), Some(record));
+        assert_eq!(Record::open(&sealed, &sides.ours), Some(record));
     }
 
     #[test]
@@ -143,14 +143,14 @@ mod tests {
 
     #[test]
     fn a_record_decrypts_only_unchanged_and_with_its_authors_key() {
-        let (ends, other) = (ends(), ends());
-        let sealed = largest().seal(&ends.ours);
-        assert!([ends.theirs, other.ours].iter().all(|end| Record::open(&sealed, end).is_none()));
+        let (sides, other) = (sides(), sides());
+        let sealed = largest().seal(&sides.ours);
+        assert!([sides.theirs, other.ours].iter().all(|end| Record::open(&sealed, end).is_none()));
         for at in 0..sealed.len() {
             let mut changed = sealed.clone();
             changed[at] ^= 1;
-            assert_eq!(Record::open(&changed, &ends.ours), None);
-            assert_eq!(Record::open(&sealed[..at], &ends.ours), None);
+            assert_eq!(Record::open(&changed, &sides.ours), None);
+            assert_eq!(Record::open(&sealed[..at], &sides.ours), None);
         }
     }
 }

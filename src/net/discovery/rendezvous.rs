@@ -22,7 +22,7 @@ struct Rendezvous<'a> {
     context: &'a DiscoveryContext,
     session: Arc<DhtSession>,
     peer: Option<PublicKey>,
-    ends: &'a RendezvousSides,
+    sides: &'a RendezvousSides,
     epoch: Bytes<4>,
     /// `None` until the first attempt has looked for its outside address.
     ours: watch::Sender<Option<PunchState>>,
@@ -50,7 +50,7 @@ const LONGEST_PAUSE: Duration = Duration::from_secs(10 * 60);
 pub async fn search(
     context: Arc<DiscoveryContext>,
     peer: Option<PublicKey>,
-    ends: RendezvousSides,
+    sides: RendezvousSides,
     poll_now: Arc<Notify>,
 ) {
     loop {
@@ -58,7 +58,7 @@ pub async fn search(
             context: &context,
             session: context.dht.session(),
             peer,
-            ends: &ends,
+            sides: &sides,
             epoch: Bytes::random(),
             ours: Default::default(),
             theirs: Default::default(),
@@ -84,14 +84,14 @@ impl Rendezvous<'_> {
         let mut ours = self.ours.subscribe();
         let mut conditions = self.context.shared_conditions.watch();
         // An earlier record may be dated ahead of the clock, and readers go by the highest number.
-        let key = Record::signer(&self.ends.ours).verifying_key().to_bytes();
+        let key = Record::signer(&self.sides.ours).verifying_key().to_bytes();
         let mut sequence = 0;
         let turn = self.context.dht.turn(&self.session, Priority::Soon).await;
         turn.get(key, |stored, _| sequence = stored.max(sequence)).await;
         ours.wait_for(Option::is_some).await.ok();
         loop {
             let turn = self.context.dht.turn(&self.session, Priority::Now).await;
-            let (record, author) = (self.record(), &self.ends.ours);
+            let (record, author) = (self.record(), &self.sides.ours);
             if !turn.put(Record::signer(author), &record.seal(author), &mut sequence).await {
                 sleep(Duration::from_secs(1)).await;
                 continue;
@@ -123,7 +123,7 @@ impl Rendezvous<'_> {
     /// The DHT cannot push, so this polls: often while something is happening, and less and less
     /// often otherwise.
     async fn poll(&self, poll_now: &Notify) {
-        let key = Record::signer(&self.ends.theirs).verifying_key().to_bytes();
+        let key = Record::signer(&self.sides.theirs).verifying_key().to_bytes();
         let mut ours = self.ours.subscribe();
         let mut last_activity = Instant::now();
         let mut priority = Priority::Soon;
@@ -131,7 +131,7 @@ impl Rendezvous<'_> {
         loop {
             let turn = self.context.dht.turn(&self.session, priority).await;
             turn.get(key, |sequence, sealed| {
-                if let Some(record) = Record::open(sealed, &self.ends.theirs)
+                if let Some(record) = Record::open(sealed, &self.sides.theirs)
                     && newest.offer(sequence)
                     && self.theirs.borrow().as_ref() != Some(&record)
                 {
@@ -206,7 +206,7 @@ impl Rendezvous<'_> {
     }
 
     async fn attempt(&self, priming_ttl: u32) -> Outcome {
-        let Self { context, ends, .. } = *self;
+        let Self { context, sides, .. } = *self;
         let Ok(socket) = punch::socket() else { return Outcome::Lost };
         let located = locate(&socket, context).await;
         self.set_punch_state(PunchState {
@@ -217,7 +217,7 @@ impl Rendezvous<'_> {
         let punch = Punch {
             context,
             peer: self.peer,
-            ends,
+            sides,
             socket: &socket,
             outside,
             dht_node,
@@ -261,7 +261,7 @@ impl Rendezvous<'_> {
             context
                 .direct
                 .quic
-                .adopt(socket, hit.remote.into(), ends.ours.derive("holes", &[]))
+                .adopt(socket, hit.remote.into(), sides.ours.derive("holes", &[]))
                 .await
         };
         adopt.await.map_or(Outcome::Failed, |()| Outcome::Opened(hit.remote.into()))

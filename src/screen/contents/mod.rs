@@ -41,7 +41,7 @@ pub struct FileScreen {
 }
 
 #[derive(Clone, Copy)]
-pub enum Found {
+pub enum ScreenFinding {
     /// The secret's line number refers to the decompressed member.
     Secret(Secret),
     Unchecked(Unchecked),
@@ -77,7 +77,7 @@ pub struct MemberPath<'a>(&'a [String]);
 struct FileScan<'a> {
     screen: &'a mut FileScreen,
     budget: &'a ExpansionBudget,
-    report: &'a mut dyn FnMut(Found, MemberPath),
+    report: &'a mut dyn FnMut(ScreenFinding, MemberPath),
     members: Vec<String>,
     depth: usize,
     /// The failures reported so far. One failure ends every layer that reads through it, but is
@@ -94,7 +94,7 @@ impl FileScreen {
         &mut self,
         source: impl Read,
         path: &Path,
-        mut report: impl FnMut(Found, MemberPath),
+        mut report: impl FnMut(ScreenFinding, MemberPath),
     ) -> io::Result<()> {
         let budget = ExpansionBudget::new(self.limits);
         let mut inspection = FileScan {
@@ -129,7 +129,7 @@ impl MemberPath<'_> {
     }
 }
 
-impl From<Secret> for Found {
+impl From<Secret> for ScreenFinding {
     fn from(secret: Secret) -> Self {
         match secret.rule.judge {
             Judge::Unread => Self::Unchecked(Unchecked::Encoded),
@@ -165,7 +165,7 @@ impl FileScan<'_> {
             Format::Plain => {}
             // A git history has many files, but is reported only once.
             Format::Unopened(Unchecked::GitHistory) => self.fail(Unchecked::GitHistory.into()),
-            Format::Unopened(cause) => self.report(Found::Unchecked(cause)),
+            Format::Unopened(cause) => self.report(ScreenFinding::Unchecked(cause)),
             Format::Zip => self.read_zip(input)?,
             Format::Tar => self.read_tar(input)?,
             Format::Compressed(compression) => self.read_compressed(compression, input, name)?,
@@ -246,7 +246,7 @@ impl FileScan<'_> {
     fn find_secrets(&mut self, text: impl Read) {
         let mut is_known_unchecked = false;
         let report = |secret: Secret| match secret.into() {
-            Found::Unchecked(_) if std::mem::replace(&mut is_known_unchecked, true) => {}
+            ScreenFinding::Unchecked(_) if std::mem::replace(&mut is_known_unchecked, true) => {}
             found => (self.report)(found, MemberPath(&self.members)),
         };
         let read = self.screen.text.read(text, report);
@@ -257,16 +257,16 @@ impl FileScan<'_> {
         let cause = self.budget.exceeded().or(error.downcast().ok()).unwrap_or(Unchecked::Damaged);
         if !self.budget.has_source_failed() && !self.failures.contains(&cause) {
             self.failures.push(cause);
-            self.report(Found::Unchecked(cause));
+            self.report(ScreenFinding::Unchecked(cause));
         }
     }
 
     fn report_name(&mut self, rule: &'static ScreenRule) {
         let secret = Secret { rule, line: 1, column: 1, confidence: Confidence::Likely, tag: 0 };
-        self.report(Found::Secret(secret));
+        self.report(ScreenFinding::Secret(secret));
     }
 
-    fn report(&mut self, found: Found) {
+    fn report(&mut self, found: ScreenFinding) {
         (self.report)(found, MemberPath(&self.members));
     }
 }

@@ -71,8 +71,8 @@ fn found_with(limits: ExpansionLimits, name: &str, mut file: &[u8]) -> Vec<Strin
     let read = screen.read(&mut file, name.as_ref(), |found, inside| {
         let inside = inside.shown().unwrap_or_default();
         all.push(match found {
-            Found::Secret(secret) => format!("{inside}:{} {}", secret.line, secret.rule.id),
-            Found::Unchecked(cause) => format!("{inside} {cause:?}"),
+            ScreenFinding::Secret(secret) => format!("{inside}:{} {}", secret.line, secret.rule.id),
+            ScreenFinding::Unchecked(cause) => format!("{inside} {cause:?}"),
         });
     });
     assert!(read.is_ok() && file.is_empty());

@@ -14,7 +14,7 @@ use memchr::memmem;
 use super::compression::{Compression, Decompressor};
 use super::input::PeekReader;
 use super::workbook::Workbook;
-use super::{FileScan, Found, Unchecked};
+use super::{FileScan, ScreenFinding, Unchecked};
 
 const MEMBER: &[u8] = b"PK\x03\x04";
 /// Follows a member whose checksum and size were not known when its header was written.
@@ -140,7 +140,7 @@ impl FileScan<'_> {
     }
 
     fn skip_member(&mut self, stored: &mut dyn Read, cause: Unchecked) -> io::Result<()> {
-        self.report(Found::Unchecked(cause));
+        self.report(ScreenFinding::Unchecked(cause));
         io::copy(stored, &mut io::sink()).map(drop)
     }
 }

@@ -7,7 +7,7 @@ use std::sync::mpsc;
 use drawbridge_model::{Bytes, Digest};
 use ring::digest::{Context, SHA256};
 
-use crate::{FileScreen, Flag, FlagKind, Found, ScreenRule, Unchecked};
+use crate::{FileScreen, Flag, FlagKind, ScreenFinding, ScreenRule, Unchecked};
 
 /// Each is checked against its hash just before it leaves.
 pub const CHUNK_BYTES: usize = 1024 * 1024;
@@ -77,16 +77,16 @@ impl Examiner {
                 if is_cancelled() { Err(io::Error::other("cancelled")) } else { Ok(()) }
             };
             self.0.read(Tee(&mut file, observe), path, |found, member| match found {
-                Found::Secret(first) if secret.is_none() => {
+                ScreenFinding::Secret(first) if secret.is_none() => {
                     (secret, inside) = (Some((first.rule, first.line)), member.shown());
                 }
-                Found::Unchecked(cause) if unchecked.is_none() => {
+                ScreenFinding::Unchecked(cause) if unchecked.is_none() => {
                     unchecked = Some(cause);
                     if secret.is_none() {
                         inside = member.shown();
                     }
                 }
-                Found::Secret(_) | Found::Unchecked(_) => {}
+                ScreenFinding::Secret(_) | ScreenFinding::Unchecked(_) => {}
             })
         };
         if length < LARGE_BYTES {
