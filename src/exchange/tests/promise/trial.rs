@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use drawbridge_checkpoint::{Action, ShownItem};
-use drawbridge_model::wire::{AckStatus, Message};
+use drawbridge_model::wire::{AckStatus, Message, Progress};
 use drawbridge_model::{DecisionId, Problem, RequestId, RequestState, Rules, RunId};
 use proptest::sample::Index;
 
@@ -269,14 +269,14 @@ impl Trial {
             Step::DeliverOne { pick, loses_acknowledgement } => {
                 let picked = one_of(&self.in_air, pick)?;
                 let is_due = |flight: &Flight| {
-                    std::ptr::eq(flight, picked) || (is_about_copy(picked) && is_about_copy(flight))
+                    std::ptr::eq(flight, picked) || self.keep_order(flight, picked)
                 };
                 self.deliver(self.in_air.iter().position(is_due)?, loses_acknowledgement);
             }
             Step::Repeat(pick) => {
                 let repeatable = |flight: &&Flight| flight.from != who && !is_about_copy(flight);
                 let flight = one_of(self.ever_sent.iter().filter(repeatable), pick)?.clone();
-                self.on(who).is_linked().then_some(())?;
+                (!self.recalls_files(&flight) && self.on(who).is_linked()).then_some(())?;
                 self.world.forge(flight.from, who, flight.message);
             }
         }
@@ -407,6 +407,22 @@ impl Trial {
         }
     }
 
+    /// Whether two messages rely on the link to deliver them in order.
+    fn keep_order(&self, one: &Flight, other: &Flight) -> bool {
+        let is_one_transfer = one.message.request() == other.message.request()
+            && (self.recalls_files(one) || self.recalls_files(other));
+        one.from == other.from && (is_one_transfer || (is_about_copy(one) && is_about_copy(other)))
+    }
+
+    /// The receiver then waits until the files are offered again, so this must never come late.
+    fn recalls_files(&self, flight: &Flight) -> bool {
+        let Message::Progress { id, state: Progress::Waiting, .. } = flight.message else {
+            return false;
+        };
+        let kind = self.number_of(id).map(|number| self.requests[number].kind);
+        matches!(kind, Some(Kind::File | Kind::Offer))
+    }
+
     fn deliver(&mut self, index: usize, loses_acknowledgement: bool) {
         let flight = self.in_air.remove(index);
         self.world.lose_acknowledgements = loses_acknowledgement;
@@ -465,7 +481,7 @@ impl Trial {
     }
 }
 
-/// These rely on a link to keep their order, so they never overtake each other or come again later.
+/// Each of these undoes earlier ones, so it must never come late.
 fn is_about_copy(flight: &Flight) -> bool {
     matches!(flight.message, Message::BrainPage(_) | Message::BrainWithdrawn { .. })
 }
