@@ -3,6 +3,7 @@
 #![allow(clippy::unwrap_used)]
 
 mod commands;
+mod compatibility;
 mod crashes;
 mod files;
 mod formats;

@@ -22,7 +22,10 @@ pub const START: [&str; 4] = ["start", "--loopback", "--no-open", "--passphrase-
 pub const PATIENCE: Duration = Duration::from_secs(30);
 
 /// A stand-in for the user's home directory, with Drawbridge's folder in its usual place.
-pub struct Scratch(tempfile::TempDir);
+pub struct Scratch {
+    folder: tempfile::TempDir,
+    program: PathBuf,
+}
 
 /// A `drawbridge start` process, killed on drop.
 pub struct Running {
@@ -48,11 +51,16 @@ pub struct Output {
 
 impl Scratch {
     pub fn new() -> Self {
-        Self(tempfile::Builder::new().prefix("db-").tempdir().unwrap())
+        let program = std::env::var_os("DRAWBRIDGE_BIN");
+        Self::with_program(program.unwrap_or(env!("CARGO_BIN_EXE_drawbridge").into()).into())
+    }
+
+    pub fn with_program(program: PathBuf) -> Self {
+        Self { folder: tempfile::Builder::new().prefix("db-").tempdir().unwrap(), program }
     }
 
     pub fn path(&self, relative: &str) -> PathBuf {
-        self.0.path().join(relative)
+        self.folder.path().join(relative)
     }
 
     pub fn write(&self, relative: &str, content: impl AsRef<[u8]>) {
@@ -65,9 +73,8 @@ impl Scratch {
     }
 
     pub fn command(&self, arguments: &[&str]) -> Command {
-        let program = std::env::var_os("DRAWBRIDGE_BIN");
-        let mut command = Command::new(program.unwrap_or(env!("CARGO_BIN_EXE_drawbridge").into()));
-        command.args(arguments).env_clear().env("HOME", self.0.path()).current_dir(self.0.path());
+        let (mut command, home) = (Command::new(&self.program), self.folder.path());
+        command.args(arguments).env_clear().env("HOME", home).current_dir(home);
         command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
         command
     }
