@@ -7,6 +7,7 @@ mod hosts;
 mod limits;
 mod off_limits;
 mod options;
+mod passwords;
 mod paths;
 mod places;
 mod programs;

@@ -9,7 +9,7 @@ use super::limits::{FUEL, MAX_DEPTH, STEP};
 use super::paths::Guarded;
 use super::shell::Node;
 use super::values::{self, Arg, MARKS, Stream};
-use super::{Class, Contact, Evidence, Reading, Risk, Surroundings, Target, hosts};
+use super::{Class, Contact, Evidence, Reading, Risk, Surroundings, Target, hosts, passwords};
 
 pub type Variables = BTreeMap<Rc<str>, Rc<[Arg]>>;
 
@@ -26,6 +26,8 @@ pub struct Reader<'a> {
     pub uncalled: BTreeMap<String, Rc<Node>>,
     /// What the line has written to files, and what its `<(…)` hold.
     pub written: HashMap<PathBuf, Stream>,
+    /// The passwords among the arguments of the current program.
+    pub passwords: Vec<String>,
     /// A `cd` names a folder that is not there.
     pub has_missing_folder: bool,
     /// Whether such a `cd` is taken to fail here.
@@ -73,6 +75,7 @@ impl<'a> Reader<'a> {
             doubtful: false,
             uncalled: BTreeMap::new(),
             written: HashMap::new(),
+            passwords: Vec::new(),
             has_missing_folder: false,
             lets_cd_fail: false,
             checked: true,
@@ -167,9 +170,10 @@ impl<'a> Reader<'a> {
     }
 
     fn full_name(&self, name: &str) -> Option<String> {
+        let name = passwords::without_url_logins(name);
         let name = match &self.scope.elsewhere {
             Some(elsewhere) => format!("{} on {}", name, elsewhere.name),
-            None => name.to_owned(),
+            None => name,
         };
         (!name.contains(MARKS)).then_some(name)
     }

@@ -116,8 +116,9 @@ pub fn joined<'a>(args: impl IntoIterator<Item = &'a Arg>) -> String {
     args.into_iter().map(|arg| arg.text.as_str()).collect::<Vec<_>>().join(" ")
 }
 
-/// Short enough for a sentence, and without the marks.
+/// Short enough for a sentence, and without marks or the logins in URLs.
 pub fn shown(text: &str) -> String {
+    let text = super::passwords::without_url_logins(text);
     let start: String = text.chars().take(120).collect();
     let more = if start.len() < text.len() { "…" } else { "" };
     start.replace(BELOW, "**").replace(MARKS, "…") + more

@@ -91,3 +91,32 @@ fn a_bare_key_is_removed_from_a_login() {
         assert_eq!(entry_for(&command).action, command.replace(key, "[secret removed]"));
     }
 }
+
+#[test]
+fn no_finding_repeats_a_short_password() {
+    let project = Project::new();
+    for command in [
+        "mysqladmin -h db password pw1",
+        "psql postgres://me:a/pw1@db/shop -c 'drop table t'",
+        "cqlsh --password pw1 db -e 'drop table t'",
+        "curl --pass pw1 -X DELETE https://example.org/a",
+        "wget --http-password pw1 --post-data a https://example.org/a",
+        "kubectl -s https://me:pw1@example.org delete ns a",
+        "docker -H tcp://me:pw1@example.org rm a",
+        "rsync -a --delete reports rsync://me:pw1@example.org/a",
+        "ansible-playbook --vault-password pw1 a.yml",
+        "fooctl --password pw1 delete a",
+    ] {
+        let judgement = project.judge(ToolAction::Command(command.to_owned()));
+        assert_eq!(judgement.verdict(), Verdict::Hold, "{command}");
+        for Finding { reason, advice, .. } in judgement.findings {
+            assert!(!reason.contains("pw1") && !advice.contains("pw1"), "{reason} {advice}");
+        }
+    }
+    assert!(!json!(entry_for("mysqladmin password pw1")).to_string().contains("pw1"));
+    for command in
+        ["mysqladmin -h db drop shop", "mongosh --password shop db/shop --eval 'db.t.drop()'"]
+    {
+        assert!(entry_for(command).findings[0].reason.ends_with("db/shop."), "{command}");
+    }
+}

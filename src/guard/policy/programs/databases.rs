@@ -2,7 +2,7 @@
 
 use super::super::options::Options;
 use super::super::reader::Reader;
-use super::super::values::{self, Arg, MARKS, Stream};
+use super::super::values::{self, Arg, MARKS, Stream, UNKNOWN};
 use super::super::{Access, Class, among, hosts, is_write_statement, sql, worth};
 use super::{Call, Change, asks_help, read_files};
 
@@ -46,6 +46,9 @@ impl Server {
             None if database.contains('=') => key("dbname=").unwrap_or_default(),
             None => database,
         };
+        // A password with a slash in it makes the URL's login look like a host and a database.
+        let unknown = UNKNOWN.to_string();
+        let database = if database.contains('@') { &unknown } else { database };
         // An unknown name may be a URL, which overrides the host.
         let host = host.filter(|_| !database.starts_with(MARKS) || kind == "mysql");
         Self { kind, host, database: database.into() }
@@ -168,8 +171,13 @@ fn mysql(reader: &mut Reader, call: &Call) {
         return;
     }
     let is_admin = call.program.ends_with("admin");
-    let database =
-        options.value("-D --database").map_or(options.word(usize::from(is_admin)), |name| name);
+    // Only two of mysqladmin's commands name a database. What follows `password` is the password.
+    let operand = match is_admin {
+        true if among(options.word(0), "create drop") => options.word(1),
+        true => "",
+        false => options.word(0),
+    };
+    let database = options.value("-D --database").map_or(operand, |name| name);
     let host =
         options.value("-h --host").or(options.value("-S --socket")).map(|host| host.text.clone());
     let server = Server::new("mysql", host.or(reader.setting("MYSQL_HOST")), database);

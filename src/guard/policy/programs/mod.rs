@@ -30,7 +30,7 @@ use super::limits::STEP;
 use super::options::Options;
 use super::reader::Reader;
 use super::values::{self, Arg, MARKS, SETUP, Stream};
-use super::{Access, Class, among, worth};
+use super::{Access, Class, among, passwords, worth};
 
 type Module = fn(&mut Reader, &Call) -> Option<Stream>;
 
@@ -108,7 +108,8 @@ pub fn run(reader: &mut Reader, words: &[Arg], input: &Stream, saved: Option<&Ar
     // A program from any other folder may only pretend to be a dry run.
     let is_installed =
         !path.contains('/') || among(folder, "/bin /usr/bin /usr/local/bin /opt/homebrew/bin");
-    reader.checked_if(is_installed, |reader| {
+    let outer_passwords = std::mem::replace(&mut reader.passwords, passwords::in_arguments(args));
+    let output = reader.checked_if(is_installed, |reader| {
         reader.deeper(|reader| {
             if !is_installed && let Stream::Text(text) = reader.content(path, &Stream::Empty) {
                 shells::script_file(reader, &text, args, input);
@@ -120,7 +121,9 @@ pub fn run(reader: &mut Reader, words: &[Arg], input: &Stream, saved: Option<&Ar
                 .or_else(|| MODULES.iter().find_map(|read| read(reader, &call)))
                 .unwrap_or_else(|| unknown_program(reader, &call))
         })
-    })
+    });
+    reader.passwords = outer_passwords;
+    output
 }
 
 fn unknown_program(reader: &mut Reader, call: &Call) -> Stream {
@@ -208,6 +211,8 @@ impl Call<'_> {
 impl Change<'_> {
     fn raise(self, reader: &mut Reader, input: &Stream) {
         let Self { class, action, target, rehearsal, files } = self;
+        let action = values::shown(&passwords::masked(&action, &reader.passwords));
+        let target = passwords::masked(&target, &reader.passwords);
         let shown = values::shown(&target);
         for file in files.iter().chain(&*input.sources()).filter(|file| file.text != "-") {
             let sources = reader.content(file, &Stream::Empty).sources();
