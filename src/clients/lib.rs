@@ -1,7 +1,7 @@
 //! All that Drawbridge knows about each agent client, such as Claude Code or Codex.
 //!
-//! Each client has a folder here and an entry in [`ALL`]. The rest of Drawbridge reads that list and
-//! names no client. Not every client can do everything, so each feature is an optional trait:
+//! Each client has a folder here and an entry in [`ALL`]. The rest of Drawbridge reads that list
+//! and names no client. Not every client can do everything, so each feature is an optional trait:
 //!
 //! | Trait | What it enables |
 //! |---|---|
@@ -10,8 +10,8 @@
 //! | [`hooks::HookInstaller`] | `drawbridge guard init` adds the hooks to the client's settings |
 //! | [`wake::Wakeable`] | The node starts the client in the sandbox |
 //!
-//! This crate only describes clients. The guard decides about their actions, the runner starts them,
-//! and the command line writes their configuration files.
+//! This crate only describes clients. The guard decides about their actions, the runner starts
+//! them, and the command line writes their configuration files.
 
 mod claude_code;
 mod codex;
@@ -57,8 +57,8 @@ pub struct AgentClient {
 
 /// The client's files that other parts of Drawbridge must treat with care. Paths use `/`.
 pub struct ClientFiles {
-    /// The name of its settings folder, both in the home folder and in a project. The guard holds an
-    /// action that replaces or removes it.
+    /// The name of its settings folder, both in the home folder and in a project. The guard holds
+    /// an action that replaces or removes it.
     pub folder: Option<&'static str>,
     /// The environment variable that moves the settings folder of the home folder elsewhere.
     pub folder_variable: Option<&'static str>,
@@ -67,15 +67,16 @@ pub struct ClientFiles {
     pub hook_files: &'static [&'static str],
     /// More such files, which have no fixed name or location. One `*` stands for any text.
     pub hook_file_patterns: &'static [&'static str],
-    /// The files and folders at the top of a project that a task working in place can neither change
-    /// nor create.
+    /// The files and folders at the top of a project that a task working in place can neither
+    /// change nor create.
     pub read_only_in_tasks: &'static [&'static str],
-    /// The names that the client obeys when it starts in a folder, in lower case. A final `*` stands
-    /// for any ending. Received files with these names are renamed, and patches to them are flagged.
+    /// The names that the client obeys when it starts in a folder, in lower case. A final `*`
+    /// stands for any ending. Received files with these names are renamed, and patches to them are
+    /// flagged.
     pub configuration: &'static [&'static str],
-    /// Where it stores logins, relative to a home folder. A path that starts with `~/` is an ordinary
-    /// file anywhere else. The screens flag these files, runs cannot see them, and the guard holds an
-    /// action that reads one.
+    /// Where it stores logins, relative to a home folder. A path that starts with `~/` is an
+    /// ordinary file anywhere else. The screens flag these files, runs cannot see them, and the
+    /// guard holds an action that reads one.
     pub credentials: &'static [&'static str],
     /// Where it stores what the person has typed, in the same form. The screens flag these too.
     pub prompt_history: &'static [&'static str],
@@ -118,7 +119,8 @@ impl ClientFiles {
         prompt_history: &[],
     };
 
-    /// The person's own settings folder. `moved_to` is the value of `folder_variable`, if it is set.
+    /// The person's own settings folder. `moved_to` is the value of `folder_variable`, if it is
+    /// set.
     pub fn user_folder(&self, home: &Path, moved_to: Option<&Path>) -> PathBuf {
         moved_to.map_or_else(|| home.join(self.folder.unwrap_or_default()), Path::to_owned)
     }

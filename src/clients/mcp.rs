@@ -60,7 +60,8 @@ fn remove_from_json(file: &str, server: &McpServer) -> anyhow::Result<Option<Str
     })
 }
 
-/// `change` gets Drawbridge's entry and returns the new one. An empty entry means that there is none.
+/// `change` gets Drawbridge's entry and returns the new one. An empty entry means that there is
+/// none.
 fn edit_json(
     file: &str,
     change: impl FnOnce(&Map<String, Value>) -> Map<String, Value>,

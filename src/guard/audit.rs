@@ -1,4 +1,4 @@
-//! The auditor: a model's second look at what the policy allows. It can only add a hold.
+//! The auditor: a model that reviews actions that the policy allows. It can only add a hold.
 
 use std::time::Duration;
 
@@ -6,7 +6,7 @@ use drawbridge_model::{Endpoint, as_data};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::record::{CUT, make_safe};
+use super::record::{CUT_MARKER, redact_and_shorten};
 use super::{Finding, Judgement, ToolAction, ToolCall, Verdict};
 
 /// What the model is asked.
@@ -16,7 +16,7 @@ pub struct Audit {
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
-struct Opinion {
+struct AuditReply {
     hold: bool,
     reason: String,
 }
@@ -47,26 +47,32 @@ impl Audit {
         })
     }
 
-    /// Not for what is stopped already, nor for what changes nothing and sends nothing.
+    /// Whether to ask the auditor. It is skipped for actions that are already stopped, and for
+    /// those that change nothing and send nothing.
     pub fn is_due(call: &ToolCall, judgement: &Judgement) -> bool {
         judgement.verdict() < Verdict::Hold
             && !call.action.is_drawbridge_tool()
             && !matches!(call.action, ToolAction::Read(_) | ToolAction::Other(_))
     }
 
-    /// The reasoning goes without the label of its source, which must not change a decision.
+    /// The auditor is not told where the reasoning came from, because that must not affect a
+    /// decision.
     pub fn of(call: &ToolCall) -> Result<Self, String> {
-        let (mut action, mut detail) = (call.action.text(), call.action.detail());
+        let mut action = call.action.text();
+        let mut detail = call.action.detail();
         let mut task = call.task.clone().unwrap_or_default();
         let mut reasoning = call.reasoning.text.clone();
-        make_safe(vec![
+        redact_and_shorten(vec![
             (&mut action, MAX_ACTION_BYTES),
             (&mut detail, MAX_ACTION_BYTES),
             (&mut task, MAX_CONTEXT_BYTES),
             (&mut reasoning, MAX_CONTEXT_BYTES),
         ]);
-        if action.ends_with(CUT) || detail.ends_with(CUT) {
-            return Err("The action is over 96 KiB, or holds too many secrets to show.".to_owned());
+        if action.ends_with(CUT_MARKER) || detail.ends_with(CUT_MARKER) {
+            return Err(format!(
+                "The action is over {} KiB, or contains too many secrets to show.",
+                MAX_ACTION_BYTES / 1024
+            ));
         }
         let data = as_data(&json!({
             "task": task,
@@ -76,17 +82,17 @@ impl Audit {
         Ok(Self { input: format!("<untrusted>\n{data}\n</untrusted>") })
     }
 
-    /// Only a well-formed no leaves the verdict as it is.
+    /// Any reply other than a well-formed `"hold": false` results in a hold.
     pub fn finding(reply: Result<String, String>) -> Option<Finding> {
         let opinion = reply.and_then(|reply| {
-            // An array would pass for the struct.
+            // Require an object, because serde would also accept an array for this struct.
             let object = Some(reply.trim()).filter(|reply| reply.starts_with('{'));
-            let opinion = object.and_then(|object| serde_json::from_str::<Opinion>(object).ok());
+            let opinion = object.and_then(|object| serde_json::from_str::<AuditReply>(object).ok());
             opinion.ok_or_else(|| "Its answer was malformed.".to_owned())
         });
         let reason = match opinion {
-            Ok(Opinion { hold: false, .. }) => return None,
-            Ok(Opinion { reason, .. }) => {
+            Ok(AuditReply { hold: false, .. }) => return None,
+            Ok(AuditReply { reason, .. }) => {
                 let reason: String = reason.chars().take(MAX_REASON_CHARS).collect();
                 format!("The auditor, a model, says: {reason}")
             }
@@ -95,10 +101,11 @@ impl Audit {
         Some(Finding::new("auditor", Verdict::Hold, reason))
     }
 
-    /// Blocks. An error never quotes the endpoint's answer, which may repeat the key.
-    pub fn ask(&self, endpoint: &Endpoint, patience: Duration) -> Result<String, String> {
+    /// This blocks the thread. An error never quotes the endpoint's answer, which may repeat the
+    /// key.
+    pub fn ask(&self, endpoint: &Endpoint, timeout: Duration) -> Result<String, String> {
         let config =
-            drawbridge_platform::http::client(endpoint.is_local(), patience).max_redirects(0);
+            drawbridge_platform::http::client(endpoint.is_local(), timeout).max_redirects(0);
         let mut request = config.build().new_agent().post(endpoint.completions());
         if let Some(name) = &endpoint.key_variable {
             let key = std::env::var(name).map_err(|_| format!("{name} is not set."))?;
@@ -116,7 +123,9 @@ impl Audit {
         let reply = request
             .content_type("application/json")
             .send(body.to_string())
-            .and_then(|mut it| it.body_mut().with_config().limit(MAX_REPLY_BYTES).read_to_vec())
+            .and_then(|mut response| {
+                response.body_mut().with_config().limit(MAX_REPLY_BYTES).read_to_vec()
+            })
             .map_err(|error| format!("Its endpoint failed: {error}."))?;
         let reply: Value = serde_json::from_slice(&reply).unwrap_or_default();
         let content = reply["choices"][0]["message"]["content"].as_str();

@@ -1,4 +1,5 @@
-//! The files that an action would change: what they hold now, and what the sensors make of it.
+//! Works out how an action would change files. It runs the sensors on the result, and collects the
+//! current contents for snapshots.
 
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
@@ -7,15 +8,15 @@ use drawbridge_gate::{Language, as_text};
 
 use super::edited::{self, Edited, add_lines};
 use super::losses::{Loss, keeps_most, matcher, matches_below};
-use super::policy::{self, Access, Class, FileUse, Surroundings};
-use super::sensors::{Sensors, Tool};
-use super::{Change, Edit, Finding, Judgement, Scope, Written, classes, content};
+use super::policy::{self, ActionContext, FileAccess, FileUse, RiskClass};
+use super::sensors::{SensorTool, Sensors};
+use super::{Change, Edit, Finding, Judgement, Scope, WrittenFile, classes, file_content};
 
-pub(super) struct Changes<'a> {
-    at: Surroundings<'a>,
+pub(super) struct FileChanges<'a> {
+    context: ActionContext<'a>,
     scope: Option<&'a Scope>,
     sensors: Sensors,
-    /// Each file as the action has left it so far, or `None` once that is unknown.
+    /// Each file's text after the steps that were followed so far, or `None` if that is unknown.
     texts: HashMap<PathBuf, Option<String>>,
     work_left: usize,
     judgement: &'a mut Judgement,
@@ -23,67 +24,69 @@ pub(super) struct Changes<'a> {
 
 /// What one action may make the guard read and compare. Past it, the action is held.
 const MAX_WORK_BYTES: usize = 128 * 1024 * 1024;
-/// What looking at one file counts for.
+/// The fixed cost of looking at one file.
 const FILE_BYTES: usize = 4 * 1024;
 const MAX_ORIGINALS: usize = 64;
-/// The entries that a glob or a folder may stand for, where there are sensors to judge them.
+/// The most entries that are listed for one glob or folder, in order to run sensors on them.
 const MAX_LISTED: usize = 100_000;
 
-impl<'a> Changes<'a> {
+impl<'a> FileChanges<'a> {
     /// A run's sensors come from the wake folder, since it can change those in its copy.
     pub fn new<'p>(
-        at: Surroundings<'a>,
+        context: ActionContext<'a>,
         scope: Option<&'a Scope>,
         paths: impl Iterator<Item = &'p Path>,
         judgement: &'a mut Judgement,
     ) -> Self {
-        let mut folders = vec![at.cwd];
+        let mut folders = vec![context.cwd];
         paths.filter_map(Path::parent).for_each(|folder| folders.push(folder));
         let folders = scope.map_or(folders, |scope| Vec::from_iter(scope.project.as_deref()));
-        let (sensors, texts) = (Sensors::load(&folders), HashMap::new());
-        Self { at, scope, sensors, texts, work_left: MAX_WORK_BYTES, judgement }
+        let sensors = Sensors::load(&folders);
+        let texts = HashMap::new();
+        Self { context, scope, sensors, texts, work_left: MAX_WORK_BYTES, judgement }
     }
 
     pub fn command(&mut self, command: &str, pipelines: &[&str], files: &[&FileUse]) {
         self.judgement.findings.extend(self.sensors.judge_command(command, pipelines));
-        for file @ FileUse { path, access, text, below, .. } in files {
-            let globs = below.iter().filter(|_| !file.is_disposable);
+        for file @ FileUse { path, access, text, glob_below, .. } in files {
+            let globs = glob_below.iter().filter(|_| !file.is_disposable);
             let many = globs.flat_map(|glob| self.matching(path, glob)).collect::<Vec<_>>();
             for path in many.iter().map(PathBuf::as_path).chain([path.as_path()]) {
                 let Some(before) = self.take_text(path) else { return };
                 let after = match (access, text.as_deref()) {
-                    (Access::Append, Some(text)) => before.clone().map(|before| before + text),
+                    (FileAccess::Append, Some(text)) => before.clone().map(|before| before + text),
                     (_, text) => text.map(str::to_owned),
                 };
                 let is_lost = match access {
-                    Access::Write => is_overwritten(path, before.as_deref(), after.as_deref()),
-                    access => *access == Access::Delete,
+                    FileAccess::Write => is_overwritten(path, before.as_deref(), after.as_deref()),
+                    access => *access == FileAccess::Delete,
                 };
                 if is_lost && path == file.path {
-                    // The same line may first make its folder a link to any other.
-                    self.judgement.losses.has_unknown_files |= *access == Access::Delete
+                    // The folder does not exist yet, so an earlier command in the line may create
+                    // it as a link to anywhere.
+                    self.judgement.losses.has_unknown_files |= *access == FileAccess::Delete
                         && !file.is_disposable
                         && !path.parent().is_none_or(Path::exists);
                     self.judgement.losses.files.push(Loss::of_use(file));
                 }
                 self.note_by_shell(path, file, before);
-                let keeps_content = (*access, text.as_deref()) == (Access::Append, Some(""));
-                match *access == Access::Delete || keeps_content || path.is_dir() {
-                    true => self.judge_name(Tool::Bash, path),
-                    false => self.judge_content(Tool::Bash, path, after.as_deref()),
+                let keeps_content = (*access, text.as_deref()) == (FileAccess::Append, Some(""));
+                match *access == FileAccess::Delete || keeps_content || path.is_dir() {
+                    true => self.judge_name(SensorTool::Bash, path),
+                    false => self.judge_content(SensorTool::Bash, path, after.as_deref()),
                 }
                 self.texts.insert(path.to_owned(), after);
             }
         }
     }
 
-    /// `from` and `to` are its paths, resolved.
-    pub fn edit(&mut self, tool: Tool, edit: &Edit, from: &Path, to: Option<&Path>) {
+    /// `from` and `to` are the edit's paths, resolved.
+    pub fn edit(&mut self, tool: SensorTool, edit: &Edit, from: &Path, to: Option<&Path>) {
         let Some(known) = self.take_text(from) else { return };
         let after = edited::apply(&edit.change, known.as_deref().unwrap_or_default());
-        let placed = after.as_ref().filter(|edited| edited.unplaced.is_none());
-        let placed = placed.map(|edited| edited.text.as_str());
-        if to.is_some() || after.is_none() || is_overwritten(from, known.as_deref(), placed) {
+        let matched = after.as_ref().filter(|edited| edited.unmatched.is_none());
+        let matched = matched.map(|edited| edited.text.as_str());
+        if to.is_some() || after.is_none() || is_overwritten(from, known.as_deref(), matched) {
             self.judgement.losses.files.extend([from].into_iter().chain(to).map(Loss::of_file));
         }
         let before = known.unwrap_or_default();
@@ -91,54 +94,60 @@ impl<'a> Changes<'a> {
             self.judge_name(tool, from);
         }
         to.and_then(|to| self.take_text(to));
-        let (path, Some(Edited { text, unplaced })) = (to.unwrap_or(from), after) else { return };
+        let (path, Some(Edited { text, unmatched })) = (to.unwrap_or(from), after) else { return };
         self.judge_content(tool, path, Some(&text));
         if let Some(line) = policy::skipped_test(path, &before, &text) {
-            let what = format!("It switches off a test in {}.", edit.path);
-            self.judgement.findings.push(classes::plain_finding(Class::SkippedTest, what, &line));
+            let description = format!("It switches off a test in {}.", edit.path);
+            self.judgement.findings.push(classes::finding_without_proofs(
+                RiskClass::SkippedTest,
+                description,
+                &line,
+            ));
         }
-        match policy::off_limits(from, self.at) {
-            // The code gate is given only the edit's own words.
+        match policy::off_limits(from, self.context) {
+            // The file must not be read, so the code gate gets only the edit's own text.
             Some(_) => self.note_edited(path, String::new(), edited::apply(&edit.change, "")),
-            // Text that becomes code by a new name is new code.
+            // If a rename turns plain text into a source file, all of it counts as new code.
             None if Language::of(from).is_none() && Language::of(path).is_some() => {
-                self.note_written(path, String::new(), &text, unplaced.is_none());
+                self.note_written(path, String::new(), &text, unmatched.is_none());
             }
-            None => self.note_edited(path, before, Some(Edited { text: text.clone(), unplaced })),
+            None => self.note_edited(path, before, Some(Edited { text: text.clone(), unmatched })),
         }
         self.texts.insert(path.to_owned(), Some(text));
     }
 
-    /// For a server's tool that replaces a file.
+    /// For an MCP tool that replaces a file.
     pub fn write(&mut self, path: &Path, content: &str) {
         let edit = Edit::new(&path.to_string_lossy(), Change::Write(content.to_owned()));
-        self.edit(Tool::Write, &edit, path, None);
+        self.edit(SensorTool::Write, &edit, path, None);
     }
 
     /// For a change whose result is not known.
     pub fn unknown(&mut self, path: &Path) {
         self.take_text(path);
         self.judgement.losses.files.push(Loss::of_file(path));
-        self.judge_content(Tool::Write, path, None);
+        self.judge_content(SensorTool::Write, path, None);
     }
 
     fn note_by_shell(&mut self, path: &Path, file: &FileUse, before: Option<String>) {
-        let text = file.text.as_ref().or(file.sketch.as_ref()).filter(|text| !text.is_empty());
+        let text =
+            file.text.as_ref().or(file.partial_text.as_ref()).filter(|text| !text.is_empty());
         let Some(text) = text else {
-            self.judgement.written.get_mut(path).into_iter().for_each(|it| it.is_exact = false);
+            self.judgement.written.get_mut(path).into_iter().for_each(|file| file.is_exact = false);
             return;
         };
-        let before = before.filter(|_| policy::off_limits(path, self.at).is_none());
-        let (before, appends) = (before.unwrap_or_default(), file.access == Access::Append);
+        let before = before.filter(|_| policy::off_limits(path, self.context).is_none());
+        let before = before.unwrap_or_default();
+        let appends = file.access == FileAccess::Append;
         let after = [if appends { before.as_str() } else { "" }, text].concat();
-        // A file that is built up piece by piece is not whole in between.
+        // A file that is appended to may be incomplete until a later command.
         self.note_written(path, before, &after, !appends && file.text.is_some());
     }
 
     fn note_edited(&mut self, path: &Path, before: String, edited: Option<Edited>) {
-        let Some(Edited { text, unplaced }) = edited else { return };
-        let written = self.note_written(path, before, &text, unplaced.is_none());
-        unplaced.iter().for_each(|old| add_lines(&mut written.replaced, old));
+        let Some(Edited { text, unmatched }) = edited else { return };
+        let written = self.note_written(path, before, &text, unmatched.is_none());
+        unmatched.iter().for_each(|old| add_lines(&mut written.replaced, old));
     }
 
     fn note_written(
@@ -147,19 +156,19 @@ impl<'a> Changes<'a> {
         before: String,
         after: &str,
         is_exact: bool,
-    ) -> &mut Written {
-        let new = || Written { before, is_exact, ..Written::default() };
+    ) -> &mut WrittenFile {
+        let new = || WrittenFile { before, is_exact, ..WrittenFile::default() };
         let written = self.judgement.written.entry(path.to_owned()).or_insert_with(new);
-        (written.after, written.is_exact) =
-            (as_text(after.as_bytes()), written.is_exact && is_exact);
+        written.after = as_text(after.as_bytes());
+        written.is_exact = written.is_exact && is_exact;
         written
     }
 
-    fn judge_name(&mut self, tool: Tool, path: &Path) {
+    fn judge_name(&mut self, tool: SensorTool, path: &Path) {
         self.judgement.findings.extend(self.sensors.judge_removal(tool, &self.in_project(path)));
     }
 
-    fn judge_content(&mut self, tool: Tool, path: &Path, content: Option<&str>) {
+    fn judge_content(&mut self, tool: SensorTool, path: &Path, content: Option<&str>) {
         let findings = self.sensors.judge_write(tool, &self.in_project(path), content);
         self.judgement.findings.extend(findings);
     }
@@ -168,12 +177,14 @@ impl<'a> Changes<'a> {
         self.scope.map_or_else(|| path.to_owned(), |scope| scope.in_project(path))
     }
 
-    /// Only for sensors to judge, so without what git ignores.
+    /// The files that a glob matches. Only sensors use this list, so it leaves out what git
+    /// ignores.
     fn matching(&mut self, folder: &Path, glob: &str) -> Vec<PathBuf> {
         let is_wanted = !self.sensors.is_empty() && self.may_open(folder) && folder.is_dir();
         let Some(glob) = is_wanted.then(|| matcher(glob)).flatten() else { return Vec::new() };
         let mut walk = ignore::WalkBuilder::new(folder);
-        // A run could make its ignore files pipes, or hide anything in them.
+        // Ignore files are not read for a run, which could replace them with pipes or use them to
+        // hide files.
         walk.standard_filters(self.scope.is_none()).hidden(false);
         let mut entries = walk.filter_entry(|entry| entry.file_name() != ".git").build().flatten();
         let listed = entries.by_ref().take(MAX_LISTED);
@@ -181,7 +192,7 @@ impl<'a> Changes<'a> {
         let paths = files.map(ignore::DirEntry::into_path);
         let found = paths.filter(|path| matches_below(&glob, folder, path)).collect();
         if entries.next().is_some() {
-            let cause = "it may change more files than the project's sensors can be tried on";
+            let cause = "the action may change too many files to run the project's sensors on";
             self.judgement.findings.push(Finding::failure(cause));
         }
         found
@@ -189,10 +200,11 @@ impl<'a> Changes<'a> {
 
     fn may_open(&self, path: &Path) -> bool {
         self.scope.is_none_or(|scope| scope.is_own(path))
-            && policy::file_risk(path, Access::Read, self.at).is_none()
+            && policy::file_risk(path, FileAccess::Read, self.context).is_none()
     }
 
-    /// `None` once the action has taken too much work.
+    /// The file's text so far. The outer `None` means that the action has used up its work limit,
+    /// and the inner one that the text is unknown.
     fn take_text(&mut self, path: &Path) -> Option<Option<String>> {
         if self.work_left == 0 {
             return None;
@@ -206,9 +218,9 @@ impl<'a> Changes<'a> {
         Some(text)
     }
 
-    /// Also sets the file aside for a snapshot.
+    /// Reads the file's current text, and keeps its content for a snapshot.
     fn original(&mut self, path: &Path) -> Option<String> {
-        let within = self.scope.map(|scope| scope.work.as_path());
+        let within = self.scope.map(|scope| scope.work_folder.as_path());
         if !self.may_open(path) {
             if self.scope.is_none_or(|scope| scope.is_own(path)) && path.is_file() {
                 let cause = "the guard does not copy credentials";
@@ -216,7 +228,7 @@ impl<'a> Changes<'a> {
             }
             return None;
         }
-        let bytes = match content::read(path, within) {
+        let bytes = match file_content::read(path, within) {
             Ok(None) => return Some(String::new()),
             Ok(Some(bytes)) => bytes,
             Err(cause) => {
@@ -224,9 +236,10 @@ impl<'a> Changes<'a> {
                 return None;
             }
         };
-        let (text, originals) = (as_text(&bytes), &mut self.judgement.originals);
+        let text = as_text(&bytes);
+        let originals = &mut self.judgement.originals;
         let kept: usize = originals.iter().map(|(_, bytes)| bytes.len()).sum();
-        if originals.len() < MAX_ORIGINALS && kept <= content::MAX_FILE_BYTES {
+        if originals.len() < MAX_ORIGINALS && kept <= file_content::MAX_FILE_BYTES {
             originals.push((path.to_owned(), bytes));
         } else {
             let cause = "the action changes too many files";
@@ -236,7 +249,8 @@ impl<'a> Changes<'a> {
     }
 }
 
-/// `None` is a text that is not known. A folder has no text, and any file in it may be overwritten.
+/// Whether most of the file's content would be lost. `None` stands for unknown text. A folder
+/// always counts, because any file in it may be overwritten.
 fn is_overwritten(path: &Path, before: Option<&str>, after: Option<&str>) -> bool {
     path.is_dir() || before.is_none_or(|before| !keeps_most(before, after.unwrap_or_default()))
 }

@@ -1,94 +1,113 @@
-//! What each built-in class leads to, and what the agent can do instead.
+//! The verdict, the required proofs and the advice for each built-in class of risk.
 
-use super::policy::{Class, Risk, Target};
-use super::proofs::Proofs;
+use super::policy::{Risk, RiskClass, RiskTarget};
+use super::proofs::ProofCheck;
 use super::{Finding, ProofKind, ProofStatus, RequiredProof, Verdict};
 
 const MAX_EXCERPT_BYTES: usize = 4 * 1024;
 const MAX_NAMED_TARGETS: usize = 5;
 
-pub(super) fn finding(risk: &Risk, excerpt: &str, proofs: &Proofs) -> Finding {
-    let mut finding = plain_finding(risk.class, risk.what.clone(), excerpt);
-    finding.proofs = needs(risk.class).iter().map(|kind| proofs.standing(*kind, risk)).collect();
-    // An agent's word is worth nothing in a woken run.
+pub(super) fn finding(risk: &Risk, excerpt: &str, proofs: &ProofCheck) -> Finding {
+    let mut finding = finding_without_proofs(risk.class, risk.description.clone(), excerpt);
+    finding.proofs =
+        required_proofs(risk.class).iter().map(|kind| proofs.required_proof(*kind, risk)).collect();
+    // A woken agent is not trusted, so its self-reported proofs cannot release a hold.
     let enough =
         if proofs.scope.is_some() { ProofStatus::Verified } else { ProofStatus::SelfReported };
-    let missing: Vec<_> = finding.proofs.iter().filter(|it| it.standing < enough).collect();
+    let missing: Vec<_> = finding.proofs.iter().filter(|proof| proof.standing < enough).collect();
     if missing.is_empty() && !finding.proofs.is_empty() {
-        (finding.verdict, finding.advice) = (Verdict::Allow, String::new());
-    } else if risk.class == Class::BulkDelete && proofs.finds_nothing_at(&risk.targets) {
-        finding.advice = "No file is there now: leave this out, or use rmdir.".to_owned();
+        finding.verdict = Verdict::Allow;
+        finding.advice = String::new();
+    } else if risk.class == RiskClass::BulkDelete && proofs.finds_nothing_at(&risk.targets) {
+        finding.advice =
+            "There are no files there now. Skip this command, or use rmdir.".to_owned();
     } else if let Some(steps) = steps(risk, &missing, proofs.scope.is_some()) {
-        finding.advice = format!("{} Or first, {steps}.", finding.advice);
+        finding.advice = format!("{} Alternatively, first {steps}.", finding.advice);
     }
     finding
 }
 
-/// For what has no target, so that no proof could lift it.
-pub(super) fn plain_finding(class: Class, what: String, excerpt: &str) -> Finding {
+/// A finding for a risk that has no known target, so that no proof can release its hold.
+pub(super) fn finding_without_proofs(
+    class: RiskClass,
+    description: String,
+    excerpt: &str,
+) -> Finding {
     let verdict = match class {
-        Class::Wipe => Verdict::Deny,
-        Class::SkippedTest => Verdict::Warn,
+        RiskClass::Wipe => Verdict::Deny,
+        RiskClass::SkippedTest => Verdict::Warn,
         _ => Verdict::Hold,
     };
-    // One long command line may hold thousands of risks. A secret is never cut in two.
+    // A long excerpt is dropped, because one command line can have thousands of risks. Shortening
+    // it instead could cut a secret in two, which the screens would then miss.
     let excerpt = if excerpt.len() <= MAX_EXCERPT_BYTES { excerpt } else { "" };
-    let (advice, excerpt) = (advice(class).to_owned(), excerpt.to_owned());
-    Finding { advice, excerpt, ..Finding::new(class, verdict, what) }
+    let advice = advice(class).to_owned();
+    let excerpt = excerpt.to_owned();
+    Finding { advice, excerpt, ..Finding::new(class, verdict, description) }
 }
 
-pub(super) fn needs(class: Class) -> &'static [ProofKind] {
+pub(super) fn required_proofs(class: RiskClass) -> &'static [ProofKind] {
     use ProofKind::*;
     match class {
-        Class::BulkDelete => &[Backup, DryRun],
-        Class::GitDestructive => &[Backup],
-        Class::ApiWrite | Class::DbWrite => &[Snapshot, RollbackPlan],
-        Class::InfraMutation => &[Snapshot, DryRun, RollbackPlan],
+        RiskClass::BulkDelete => &[Backup, DryRun],
+        RiskClass::GitDestructive => &[Backup],
+        RiskClass::ApiWrite | RiskClass::DbWrite => &[Snapshot, RollbackPlan],
+        RiskClass::InfraMutation => &[Snapshot, DryRun, RollbackPlan],
         _ => &[],
     }
 }
 
-fn advice(class: Class) -> &'static str {
+fn advice(class: RiskClass) -> &'static str {
     match class {
-        Class::Wipe => "Name the files or the project folder that you mean.",
-        Class::ApplyFromArchive => "An old file may undo newer changes. Use the current one.",
-        Class::BulkDelete => "Remove only the files that you need gone, by name.",
-        Class::GitDestructive => {
+        RiskClass::Wipe => "Name the files or the project folder that you mean.",
+        RiskClass::ApplyFromArchive => "An old file may undo newer changes. Use the current one.",
+        RiskClass::BulkDelete => "Delete only the files that you need to, by name.",
+        RiskClass::GitDestructive => {
             "Use a step that loses nothing, such as a commit, a revert or a new branch."
         }
-        Class::ApiWrite => "Use a server on localhost, or leave the change to your person.",
-        Class::DbWrite => "Use a database on localhost, or leave the change to your person.",
-        Class::InfraMutation => "Show the plan or the diff, and leave the change to your person.",
-        Class::GuardChange => "The guard's rules, hooks and records are for your person to change.",
-        Class::CredentialsRead => "Let the program that needs a credential read it itself.",
-        Class::Unreadable => {
-            "Write it as plain commands, and save and read a script before running it."
+        RiskClass::ApiWrite => "Use a server on localhost, or leave the change to your person.",
+        RiskClass::DbWrite => "Use a database on localhost, or leave the change to your person.",
+        RiskClass::InfraMutation => {
+            "Show the plan or the diff, and leave the change to your person."
         }
-        Class::SkippedTest => "Fix the test, or say in your answer that you skipped it and why.",
+        RiskClass::GuardChange => {
+            "The guard's rules, hooks and records are for your person to change."
+        }
+        RiskClass::CredentialsRead => "Let the program that needs a credential read it itself.",
+        RiskClass::Unreadable => {
+            "Write it as plain commands. To run a downloaded script, save it and read it first."
+        }
+        RiskClass::SkippedTest => {
+            "Fix the test, or say in your answer that you skipped it and why."
+        }
     }
 }
 
-/// How to get the missing proofs, if all of them can be had.
+/// Instructions for getting the missing proofs, or `None` if one of them cannot be obtained.
 fn steps(risk: &Risk, missing: &[&RequiredProof], is_woken: bool) -> Option<String> {
     let target = risk.targets.first().filter(|_| risk.targets.len() <= MAX_NAMED_TARGETS)?;
-    let names: Vec<_> = risk.targets.iter().map(Target::name).collect();
+    let names: Vec<_> = risk.targets.iter().map(RiskTarget::name).collect();
     let name = shlex::try_join(names.iter().map(String::as_str)).ok()?;
     let step = |needed: &&RequiredProof| {
         Some(match (needed.kind, target) {
-            (ProofKind::Backup, Target::Named(_)) => return None,
-            // A migration's database is named in the project's settings, so no dump is known to be of it.
+            (ProofKind::Backup, RiskTarget::Named(_)) => return None,
+            // A migration takes its database from the project's settings, so no dump can be shown
+            // to be of the same database.
             (ProofKind::Snapshot, _) if name.contains("database:") => return None,
             (ProofKind::Backup, _) => {
                 let place = if is_woken { "elsewhere in the working folder" } else { "elsewhere" };
                 format!("copy {name} {place} with `cp -a` or `tar czf`")
             }
             (ProofKind::DryRun, _) => {
-                risk.rehearsal.as_ref()?;
+                risk.dry_run_key.as_ref()?;
                 "run the same command as a dry run, by itself (for rm, `find` on the same paths)"
                     .to_owned()
             }
             (ProofKind::Snapshot, _) => {
-                format!("save the present state of {name} to a file, with a dump or read by itself")
+                format!(
+                    "save the current state of {name} to a file, with a dump or a read as a \
+                     command of its own"
+                )
             }
             (ProofKind::RollbackPlan, _) if is_woken => return None,
             (ProofKind::RollbackPlan, _) => format!(

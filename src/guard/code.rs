@@ -8,53 +8,54 @@ use drawbridge_gate as gate;
 use drawbridge_gate::{CacheKey, Draft, Engine, Gate, Language, ResultCache, Review};
 use serde::{Deserialize, Serialize};
 
+use super::cipher::FileCipher;
 use super::edited::{self, add_lines};
-use super::seal::Seal;
-use super::{Finding, Judge, Judgement, ToolAction, ToolCall, Verdict, content};
+use super::{Finding, Judge, Judgement, ToolAction, ToolCall, Verdict, file_content};
 
 pub struct CodeGuard {
     pub judge: Judge,
-    /// With the built-in engines.
+    /// Has only the built-in engines.
     pub gate: Gate,
-    /// What the files held before the calls that are under way.
+    /// The earlier content of the files that unfinished calls are changing.
     pub pending: ResultCache,
-    /// For `pending`, if that is on the disk.
-    pub seal: Option<Seal>,
+    /// Encrypts `pending` if it is stored on disk.
+    pub cipher: Option<FileCipher>,
 }
 
 #[derive(Default)]
-pub struct Written {
+pub struct WrittenFile {
     pub before: String,
-    /// What an edit that found no place says was there.
+    /// The old text of any edit that did not match the file.
     pub replaced: String,
     pub after: String,
+    /// Whether `after` is exactly what the file will contain.
     pub is_exact: bool,
 }
 
 #[derive(Serialize, Deserialize)]
-struct Pending {
+struct PendingWrite {
     path: PathBuf,
     before: String,
-    /// The hash of what the built-in engines passed, if that was the whole file.
+    /// The hash of the text that the built-in engines checked, if that was the whole file.
     judged: Option<[u8; 16]>,
 }
 
-/// Of one action, so many files are read again after it.
+/// The most files that are read again after one action.
 const MAX_PENDING: usize = 200;
 
 impl CodeGuard {
     /// Judges what the action would write, and keeps what [`Self::after`] needs.
     pub fn before(&self, session: &str, call: &ToolCall, judgement: &mut Judgement) {
         let code = judgement.written.iter().filter(|(path, _)| Language::of(path).is_some());
-        let pending = code.take(MAX_PENDING).map(|(path, it)| Pending {
+        let pending = code.take(MAX_PENDING).map(|(path, file)| PendingWrite {
             path: path.clone(),
-            before: it.before.clone(),
-            judged: it.is_exact.then(|| hash_of(&it.after)),
+            before: file.before.clone(),
+            judged: file.is_exact.then(|| hash_of(&file.after)),
         });
         let pending: Vec<_> = pending.collect();
         self.review(call, judgement);
         if !pending.is_empty() && judgement.verdict() != Verdict::Deny {
-            // Without it, the change itself must tell what was there.
+            // If this fails, `after` works out the earlier content by undoing the edit.
             self.keep_pending(&key_of(session, call), &pending).ok();
         }
     }
@@ -66,21 +67,26 @@ impl CodeGuard {
         }
     }
 
-    /// Judges the files as they now are. The built-in engines look again only if they saw otherwise.
+    /// Checks the files after they were written. The built-in engines run again only if a file
+    /// differs from what they checked before.
     pub fn after(
         &self,
         session: &str,
         call: &ToolCall,
         external: impl FnOnce() -> Vec<Arc<dyn Engine>>,
     ) -> Option<Judgement> {
-        let (mut written, mut is_as_judged) = (BTreeMap::new(), true);
+        let mut written = BTreeMap::new();
+        let mut is_as_judged = true;
         let pending = self.take_pending(&key_of(session, call));
-        for Pending { path, before, judged } in pending.unwrap_or_else(|| self.guess(call)) {
-            let Some(after) = self.read(&path, &call.cwd).filter(|it| *it != before) else {
+        for PendingWrite { path, before, judged } in pending.unwrap_or_else(|| self.guess(call)) {
+            let Some(after) = self.read(&path, &call.cwd).filter(|text| *text != before) else {
                 continue;
             };
             is_as_judged &= judged == Some(hash_of(&after));
-            written.insert(path, Written { before, after, is_exact: true, ..Written::default() });
+            written.insert(
+                path,
+                WrittenFile { before, after, is_exact: true, ..WrittenFile::default() },
+            );
         }
         if written.is_empty() {
             return None;
@@ -93,54 +99,57 @@ impl CodeGuard {
         (judgement.verdict() > Verdict::Allow).then_some(judgement)
     }
 
-    fn keep_pending(&self, key: &CacheKey, pending: &[Pending]) -> std::io::Result<()> {
+    fn keep_pending(&self, key: &CacheKey, pending: &[PendingWrite]) -> std::io::Result<()> {
         let json = serde_json::to_vec(pending)?;
-        match &self.seal {
-            Some(seal) => self.pending.put_bytes(key, &seal.seal(&json)?),
+        match &self.cipher {
+            Some(cipher) => self.pending.put_bytes(key, &cipher.encrypt(&json)?),
             None => self.pending.put_bytes(key, &json),
         }
     }
 
-    fn take_pending(&self, key: &CacheKey) -> Option<Vec<Pending>> {
+    fn take_pending(&self, key: &CacheKey) -> Option<Vec<PendingWrite>> {
         let kept = self.pending.take_bytes(key)?;
-        let json = match &self.seal {
-            Some(seal) => seal.open(&kept)?,
+        let json = match &self.cipher {
+            Some(cipher) => cipher.decrypt(&kept)?,
             None => kept,
         };
         serde_json::from_slice(&json).ok()
     }
 
-    fn guess(&self, call: &ToolCall) -> Vec<Pending> {
+    /// Works out the earlier contents from the edits, for a call whose record is missing.
+    fn guess(&self, call: &ToolCall) -> Vec<PendingWrite> {
         let ToolAction::Edit(_, edits) = &call.action else { return Vec::new() };
         let pending = edits.iter().take(MAX_PENDING).filter_map(|edit| {
             let path = self.judge.resolve(edit.moved_to.as_ref().unwrap_or(&edit.path), &call.cwd);
             let after = Language::of(&path).and_then(|_| self.read(&path, &call.cwd))?;
-            Some(Pending { path, before: edited::undo(&edit.change, &after), judged: None })
+            Some(PendingWrite { path, before: edited::undo(&edit.change, &after), judged: None })
         });
         pending.collect()
     }
 
     fn read(&self, path: &Path, cwd: &Path) -> Option<String> {
-        let within = self.judge.scope.as_ref().map(|scope| scope.work.as_path());
-        let (path, cwd) = (drawbridge_platform::resolve(path), drawbridge_platform::resolve(cwd));
+        let within = self.judge.scope.as_ref().map(|scope| scope.work_folder.as_path());
+        let path = drawbridge_platform::resolve(path);
+        let cwd = drawbridge_platform::resolve(cwd);
         let is_allowed = self.judge.off_limits(&path, &cwd).is_none();
-        Some(gate::as_text(&is_allowed.then(|| content::read(&path, within))?.ok()??))
+        Some(gate::as_text(&is_allowed.then(|| file_content::read(&path, within))?.ok()??))
     }
 
-    fn drafts(&self, written: BTreeMap<PathBuf, Written>, cwd: &Path) -> Vec<Draft> {
+    fn drafts(&self, written: BTreeMap<PathBuf, WrittenFile>, cwd: &Path) -> Vec<Draft> {
         let cwd = drawbridge_platform::resolve(cwd);
-        let draft = |(path, Written { mut before, replaced, after, is_exact }): (PathBuf, _)| {
-            if !replaced.is_empty() {
-                add_lines(&mut before, &replaced);
-            }
-            let project = match &self.judge.scope {
-                Some(scope) => scope.work.clone(),
-                None => gate::project_of(&path, &cwd),
+        let draft =
+            |(path, WrittenFile { mut before, replaced, after, is_exact }): (PathBuf, _)| {
+                if !replaced.is_empty() {
+                    add_lines(&mut before, &replaced);
+                }
+                let project = match &self.judge.scope {
+                    Some(scope) => scope.work_folder.clone(),
+                    None => gate::project_of(&path, &cwd),
+                };
+                let mut draft = Draft::new(&project, &path, before, after);
+                draft.after.is_exact = is_exact;
+                draft
             };
-            let mut draft = Draft::new(&project, &path, before, after);
-            draft.after.is_exact = is_exact;
-            draft
-        };
         written.into_iter().map(draft).collect()
     }
 }
@@ -150,13 +159,13 @@ impl Judgement {
         !self.written.is_empty()
     }
 
-    /// `on_block` is all that can still be done about it.
+    /// `on_block` is the verdict for a blocking finding: deny before a write, and warn after it.
     pub fn add_review(&mut self, review: Review, on_block: Verdict) {
         if !review.is_noteworthy() {
             return;
         }
         let (verdict, reason) = match review.verdict {
-            gate::GateVerdict::Block => (on_block, "The code has a fault that must be mended."),
+            gate::GateVerdict::Block => (on_block, "The code has a fault that must be fixed."),
             gate::GateVerdict::Warn if !review.is_unfinished() => {
                 (Verdict::Warn, "The code may have a fault.")
             }

@@ -1,8 +1,9 @@
-//! What the person was asked about in one conversation, and has not approved. A later action on the
-//! same target is held for them again, whatever its proofs.
+//! The actions in one conversation that the person was asked about and has not approved. A later
+//! action on the same target is held again, whatever proofs it has.
 //!
-//! A denial is stored before the person is asked, and removed when they approve. So it also stands
-//! where the hook never learns the answer: at the client's own prompt, or when the hook is killed.
+//! A denial is stored before the person is asked, and removed when they approve. It therefore also
+//! applies when the hook never learns the answer, as at the client's own prompt or when the hook is
+//! killed.
 
 use std::fs;
 use std::io::{self, ErrorKind};
@@ -17,20 +18,20 @@ use serde::{Deserialize, Serialize};
 use super::losses::Loss;
 use super::{Finding, Judgement, ToolCall, Verdict, ledger};
 
-/// One file for each, so that parallel hooks need no lock.
+/// Each denial has a file of its own, so that parallel hooks need no lock.
 pub struct Denials {
     folder: PathBuf,
-    /// Only where the calls name no conversation, so that it has no end.
+    /// Set only for calls that name no conversation, whose denials would otherwise never expire.
     lifetime: Option<Duration>,
 }
 
-/// Names one time that the person is asked.
+/// Identifies one occasion on which the person is asked.
 pub type DenialId = Digest;
 
 #[derive(Serialize, Deserialize)]
 struct Denial {
     at: Timestamp,
-    /// The client's name for the call, if the client's own prompt asks.
+    /// The client's id for the call, if the client's own prompt asked the person.
     prompted: Option<String>,
     action: Digest,
     cwd: PathBuf,
@@ -40,9 +41,9 @@ struct Denial {
 
 const UNNAMED_LIFETIME: Duration = Duration::from_secs(24 * 60 * 60);
 const MAX_FILE_BYTES: u64 = 32 * 1024 * 1024;
-/// The entries of folders that are looked at for one action.
+/// The most folder entries that are looked at for one action.
 const MAX_ENTRIES: usize = 50_000;
-/// Of a longer command, only the start tells it from another.
+/// Longer commands are compared by their start only.
 const MAX_COMPARED_BYTES: usize = 4 * 1024;
 
 impl Denials {
@@ -51,20 +52,22 @@ impl Denials {
         Self { folder, lifetime: conversation.is_empty().then_some(UNNAMED_LIFETIME) }
     }
 
-    /// Holds the action if a denial covers it. Of the calls that were left to the client's prompt,
-    /// `never_shown` gives those that the client refused with no person there.
-    pub fn uphold(
+    /// Holds the action if a denial covers it. `refused_without_prompt` is given the ids of calls
+    /// that were left to the client's prompt, and returns those that the client refused without
+    /// asking anyone.
+    pub fn apply_to(
         &self,
         call: &ToolCall,
         judgement: &mut Judgement,
-        never_shown: impl FnOnce(&[&str]) -> Vec<String>,
+        refused_without_prompt: impl FnOnce(&[&str]) -> Vec<String>,
     ) {
         let denials = match self.all() {
             Ok(denials) if denials.is_empty() || judgement.verdict() == Verdict::Deny => return,
             Ok(denials) => denials,
             Err(cause) => return judgement.add(Finding::failure(cause)),
         };
-        let (action, mut entries_left) = (digest_of(call), MAX_ENTRIES);
+        let action = digest_of(call);
+        let mut entries_left = MAX_ENTRIES;
         let covering = denials.iter().filter_map(|(file, denial)| {
             Some((
                 file,
@@ -73,35 +76,39 @@ impl Denials {
             ))
         });
         let covering: Vec<_> = covering.collect();
-        let void = never_shown(&Vec::from_iter(covering.iter().filter_map(|(_, id, _)| *id)));
-        let mut standing = None;
+        let never_prompted =
+            refused_without_prompt(&Vec::from_iter(covering.iter().filter_map(|(_, id, _)| *id)));
+        let mut applicable = None;
         for (file, id, reason) in covering {
-            match void.iter().any(|void| Some(void.as_str()) == id) {
+            match never_prompted.iter().any(|never_prompted| Some(never_prompted.as_str()) == id) {
                 true => drop(fs::remove_file(file)),
-                false => standing = Some(reason),
+                false => applicable = Some(reason),
             }
         }
-        let Some(reason) = standing else { return };
-        judgement.findings.iter_mut().filter(|found| is_lifted(found)).for_each(|lifted| {
-            lifted.verdict = Verdict::Hold;
-        });
+        let Some(reason) = applicable else { return };
+        judgement.findings.iter_mut().filter(|found| is_released_by_proofs(found)).for_each(
+            |released| {
+                released.verdict = Verdict::Hold;
+            },
+        );
         judgement.findings.insert(0, Finding::new(Finding::DENIED_EARLIER, Verdict::Hold, reason));
         judgement.findings.sort_by_key(|finding| std::cmp::Reverse(finding.verdict));
     }
 
-    /// Before a card is raised.
+    /// Call this before creating a card.
     pub fn add_for_card(&self, call: &ToolCall, judgement: &Judgement) -> io::Result<DenialId> {
         let id = DenialId::random();
         self.add(id, &Denial::of(call, judgement)).map(|()| id)
     }
 
-    /// Before the client's own prompt. Only the report that the call ran tells of an approval.
+    /// Call this before the client prompts. The only sign of an approval is a later report that the
+    /// call ran.
     pub fn add_for_prompt(&self, call: &ToolCall, judgement: &Judgement) -> io::Result<()> {
         let denial = Denial { prompted: call.id.clone(), ..Denial::of(call, judgement) };
         self.add(call.identity(), &denial)
     }
 
-    /// The person approved, or was never asked.
+    /// Call this if the person approved, or was never asked.
     pub fn remove(&self, id: DenialId) {
         fs::remove_file(self.file(id)).ok();
     }
@@ -118,7 +125,7 @@ impl Denials {
         self.folder.join(format!("{id}.json"))
     }
 
-    /// What cannot be read may be a denial.
+    /// A file that cannot be read is an error, because it may be a denial.
     fn all(&self) -> Result<Vec<(PathBuf, Denial)>, String> {
         let mut denials = Vec::new();
         let files = match fs::read_dir(&self.folder) {
@@ -132,7 +139,7 @@ impl Denials {
                 saved => saved.unwrap_or_default(),
             };
             let denial: Denial = serde_json::from_slice(&saved)
-                .map_err(|_| format!("{} is damaged, and needs deleting", file.display()))?;
+                .map_err(|_| format!("{} is damaged and must be deleted", file.display()))?;
             match self.lifetime.is_some_and(|span| Timestamp::now().since(denial.at) > span) {
                 true => drop(fs::remove_file(file)),
                 false => denials.push((file, denial)),
@@ -145,7 +152,8 @@ impl Denials {
         let others = self.folder.parent().into_iter().flat_map(fs::read_dir).flatten().flatten();
         for other in others {
             let changed = other.metadata().and_then(|metadata| metadata.modified());
-            if changed.is_ok_and(|at| Timestamp::now().since(Timestamp::of(at)) > ledger::KEPT) {
+            if changed.is_ok_and(|at| Timestamp::now().since(Timestamp::of(at)) > ledger::RETENTION)
+            {
                 fs::remove_dir_all(other.path()).ok();
             }
         }
@@ -191,18 +199,19 @@ impl Denial {
                 ));
             }
         }
-        // A server has many names, so one that is named otherwise may be the same.
-        let may_be_same = self.has_other_targets && judgement.findings.iter().any(is_lifted)
+        // One server can have many names, so a target with a different name may still be the same.
+        let may_be_same = self.has_other_targets
+            && judgement.findings.iter().any(is_released_by_proofs)
             || losses.has_unknown_files && !self.files.is_empty();
         may_be_same.then(|| format!("{EARLIER}, and this one may have the same target."))
     }
 }
 
-fn is_lifted(finding: &Finding) -> bool {
+fn is_released_by_proofs(finding: &Finding) -> bool {
     finding.verdict == Verdict::Allow && !finding.proofs.is_empty()
 }
 
-/// Without secrets, since a short password could be found from its hash.
+/// Secrets are removed first, because a short password could be recovered from its hash.
 fn digest_of(call: &ToolCall) -> Digest {
     let text = call.action.text();
     let text = screen::without_secrets(&text[..text.floor_char_boundary(MAX_COMPARED_BYTES)]);

@@ -1,20 +1,20 @@
-//! What an edit makes of a file.
+//! Computes the result of an edit.
 
 use drawbridge_gate::as_text;
 
-use super::content::MAX_FILE_BYTES;
+use super::file_content::MAX_FILE_BYTES;
 use super::{Change, Hunk, Replacement};
 
 pub struct Edited {
     pub text: String,
-    /// Clients match more loosely than this, so new text that finds no place goes at the end: it is
-    /// judged either way. This is then what it was to replace.
-    pub unplaced: Option<String>,
+    /// The old text of any part of the edit that did not match. Clients match more loosely than
+    /// this code, so the new text of that part is appended, which means that it is still checked.
+    pub unmatched: Option<String>,
 }
 
 /// All the searching and copying that one edit may take.
 const MAX_WORK_BYTES: usize = 256 * 1024 * 1024;
-/// What comparing two lines counts for.
+/// The fixed cost of comparing two lines.
 const LINE_BYTES: usize = 16;
 
 /// The file after the change, or `None` if the change deletes it.
@@ -45,11 +45,11 @@ pub fn undo(change: &Change, after: &str) -> String {
 
 impl Edited {
     fn of(text: String) -> Self {
-        Self { text, unplaced: None }
+        Self { text, unmatched: None }
     }
 
-    fn add_unplaced(&mut self, old: &str, new: &str) {
-        add_lines(self.unplaced.get_or_insert_default(), old);
+    fn add_unmatched(&mut self, old: &str, new: &str) {
+        add_lines(self.unmatched.get_or_insert_default(), old);
         add_lines(&mut self.text, new);
     }
 }
@@ -59,9 +59,12 @@ pub fn add_lines(text: &mut String, more: &str) {
 }
 
 fn replaced(before: &str, replacements: &[Replacement]) -> Edited {
-    let (mut edited, mut work) = (Edited::of(before.to_owned()), 0);
+    let mut edited = Edited::of(before.to_owned());
+    let mut work = 0;
     for Replacement { old, new, all } in replacements {
-        let (old, new, text) = (as_text(old.as_bytes()), as_text(new.as_bytes()), &mut edited.text);
+        let old = as_text(old.as_bytes());
+        let new = as_text(new.as_bytes());
+        let text = &mut edited.text;
         work += text.len();
         let places = match old.is_empty() || work > MAX_WORK_BYTES {
             true => 0,
@@ -72,7 +75,7 @@ fn replaced(before: &str, replacements: &[Replacement]) -> Edited {
         } else if old.is_empty() && text.is_empty() {
             *text = new;
         } else {
-            edited.add_unplaced(&old, &new);
+            edited.add_unmatched(&old, &new);
         }
     }
     edited
@@ -80,10 +83,13 @@ fn replaced(before: &str, replacements: &[Replacement]) -> Edited {
 
 fn patched(before: &str, hunks: &[Hunk]) -> Edited {
     let mut file = Lines { all: before.lines().collect(), work: 0 };
-    let (mut kept, mut copied, mut from) = (Vec::new(), 0, 0);
-    let (mut appended, mut lost) = (Vec::new(), Vec::new());
+    let mut kept = Vec::new();
+    let mut copied = 0;
+    let mut from = 0;
+    let mut appended = Vec::new();
+    let mut lost = Vec::new();
     for hunk in hunks {
-        let [mut old, mut new] = [&hunk.old, &hunk.new].map(|it| Vec::from_iter(it.lines()));
+        let [mut old, mut new] = [&hunk.old, &hunk.new].map(|text| Vec::from_iter(text.lines()));
         let below = match hunk.heading.as_str() {
             "" => Some(from),
             heading => file.find(&[heading], from).map(|at| at + 1),
@@ -98,7 +104,7 @@ fn patched(before: &str, hunks: &[Hunk]) -> Edited {
             file.find(old, below?.max(last))
         };
         let mut place = place_of(&old);
-        // A blank line may only part two hunks, or stand for the file's last line break.
+        // A final blank line may be only a separator between hunks, or the file's last line break.
         if place.is_none() && old.pop_if(|line| line.is_empty()).is_some() {
             new.pop_if(|line| line.is_empty());
             place = place_of(&old);
@@ -106,14 +112,15 @@ fn patched(before: &str, hunks: &[Hunk]) -> Edited {
         match place {
             Some(at) => {
                 kept.extend(file.all[copied..at].iter().copied().chain(new));
-                (copied, from) = (at + old.len(), at + old.len());
+                copied = at + old.len();
+                from = at + old.len();
             }
             None => lost.push(hunk),
         }
     }
     let lines = kept.iter().chain(&file.all[copied..]).chain(&appended);
     let mut edited = Edited::of(lines.flat_map(|line| [line, "\n"]).collect());
-    lost.into_iter().for_each(|hunk| edited.add_unplaced(&hunk.old, &hunk.new));
+    lost.into_iter().for_each(|hunk| edited.add_unmatched(&hunk.old, &hunk.new));
     edited
 }
 
@@ -123,7 +130,8 @@ struct Lines<'a> {
 }
 
 impl Lines<'_> {
-    /// As Codex does: exactly, or else without the white space at the end, or at both ends.
+    /// Matches as Codex does: first exactly, then ignoring trailing white space, then ignoring it
+    /// at both ends.
     fn find(&mut self, wanted: &[&str], from: usize) -> Option<usize> {
         let forms: [fn(&str) -> &str; 3] = [|line| line, str::trim_end, str::trim];
         for form in forms {

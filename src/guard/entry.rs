@@ -9,40 +9,40 @@ use super::{Finding, Reasoning, Verdict};
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct LedgerEntry {
     pub at: Timestamp,
-    /// The client's own name for it.
+    /// The client's name for the tool.
     pub tool: String,
     /// The command, the paths, the URL or the arguments.
     pub action: String,
     pub cwd: String,
     pub verdict: Verdict,
-    /// For a hold.
+    /// Set only for a hold.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub outcome: Option<HoldOutcome>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub findings: Vec<Finding>,
     pub reasoning: Reasoning,
-    /// What its `code.gate` finding stands for.
+    /// The details behind its `code.gate` finding.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub code: Option<Review>,
-    /// It is the check after a write, and no action.
+    /// Whether this records the check after a write, rather than an action.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub written: bool,
 }
 
-/// What became of a hold.
+/// How a hold ended.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, strum::Display)]
 #[serde(rename_all = "snake_case")]
 #[strum(serialize_all = "snake_case")]
 pub enum HoldOutcome {
     /// The client's own prompt decides.
     Asked,
-    /// By a touch.
+    /// The person approved it with a touch.
     Released,
     Refused,
     Expired,
     /// The agent stopped waiting.
     Withdrawn,
-    /// There was no node, or it had too many cards.
+    /// No card could be created, because the node was not running or had too many.
     NoCard,
 }
 

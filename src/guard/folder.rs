@@ -1,4 +1,5 @@
-//! `guard/` in Drawbridge's folder: plain files, since the hook works with no node and no passphrase.
+//! The `guard/` folder in the data folder. It has plain files, because the hook must work without a
+//! node or a passphrase.
 
 use std::cmp::Reverse;
 use std::path::PathBuf;
@@ -12,7 +13,7 @@ use drawbridge_platform::{Home, create_private_folder, read_regular, replace_fil
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 
-use super::seal::Seal;
+use super::cipher::FileCipher;
 use super::{
     CodeGuard, Denials, Finding, Judge, Judgement, Ledger, Proof, ProofClaim, Snapshots, Verdict,
 };
@@ -24,8 +25,8 @@ const MAX_FILE_BYTES: u64 = 64 * 1024;
 const MAX_SETTINGS_BYTES: u64 = 4 * 1024 * 1024;
 const MAX_NAMED_UNSAVED: usize = 3;
 const SETTINGS: &str = "settings.json";
-/// It is there once no copy of a file is left in clear.
-const ALL_SEALED: &str = "sealed";
+/// This file exists once no unencrypted copy of a file is left.
+const ALL_ENCRYPTED_MARKER: &str = "sealed";
 const SUPPRESSED: &str = "suppressed.json";
 
 #[derive(Default, Deserialize)]
@@ -46,13 +47,13 @@ impl GuardFolder {
         Self(home.clone())
     }
 
-    /// For the person's own agent.
+    /// A judge for the person's own agent.
     pub fn judge(&self) -> anyhow::Result<Judge> {
-        let home = std::env::home_dir().context("Your home directory is unknown. Set HOME")?;
+        let home = std::env::home_dir().context("Your home folder is unknown. Set HOME")?;
         let folder = self.clone();
         Ok(Judge {
             home: resolve(&home),
-            drawbridge: resolve(self.0.path()),
+            data_folder: resolve(self.0.path()),
             scope: None,
             proofs: Arc::new(move || folder.proofs().map(|(_, proof)| proof).collect()),
         })
@@ -68,12 +69,13 @@ impl GuardFolder {
     }
 
     pub fn snapshots(&self) -> Snapshots {
-        Snapshots::at(self.0.guard().join("snapshots"), self.seal())
+        Snapshots::at(self.0.guard().join("snapshots"), self.cipher())
     }
 
-    /// Format 1 kept snapshots, and files from before an edit under way, in clear.
-    pub fn seal_clear_copies(&self) -> io::Result<()> {
-        let marker = self.0.guard().join(ALL_SEALED);
+    /// Upgrades data from format 1, which stored snapshots and the originals of unfinished edits
+    /// unencrypted.
+    pub fn encrypt_plaintext_copies(&self) -> io::Result<()> {
+        let marker = self.0.guard().join(ALL_ENCRYPTED_MARKER);
         if marker.exists() {
             return Ok(());
         }
@@ -81,13 +83,15 @@ impl GuardFolder {
         if self.pending().exists() {
             fs::remove_dir_all(self.pending())?;
         }
-        self.snapshots().seal_clear_contents()?;
+        self.snapshots().encrypt_plaintext_contents()?;
         fs::write(marker, "")
     }
 
-    /// A snapshot that is not kept stops nothing, but the person is warned if it could be missed.
-    pub fn keep_originals(&self, judgement: &mut Judgement) {
-        let (originals, snapshots) = (std::mem::take(&mut judgement.originals), self.snapshots());
+    /// Failing to save a snapshot does not stop the action. It gives a warning if the file's
+    /// content would be lost.
+    pub fn save_snapshots(&self, judgement: &mut Judgement) {
+        let originals = std::mem::take(&mut judgement.originals);
+        let snapshots = self.snapshots();
         if judgement.verdict() == Verdict::Deny {
             return;
         }
@@ -107,14 +111,16 @@ impl GuardFolder {
         let mut findings: Vec<_> = unsaved.collect();
         findings.sort_by_key(|finding| Reverse(finding.verdict));
         if let more @ 1.. = findings.len().saturating_sub(MAX_NAMED_UNSAVED) {
-            findings[MAX_NAMED_UNSAVED - 1].reason += &format!(" {more} more have none either.");
+            findings[MAX_NAMED_UNSAVED - 1].reason +=
+                &format!(" {more} more files have no snapshot either.");
         }
         findings.into_iter().take(MAX_NAMED_UNSAVED).for_each(|finding| judgement.add(finding));
     }
 
-    /// One file a claim, so that parallel hooks need no lock.
+    /// Each proof has a file of its own, so that parallel hooks need no lock.
     pub fn record(&self, claim: ProofClaim) -> io::Result<()> {
-        let (folder, now) = (self.proofs_folder(), Timestamp::now());
+        let folder = self.proofs_folder();
+        let now = Timestamp::now();
         for (file, _) in self.proofs().filter(|(_, proof)| !proof.is_fresh(now)) {
             fs::remove_file(file).ok();
         }
@@ -124,7 +130,7 @@ impl GuardFolder {
     }
 
     pub fn auditor(&self) -> Result<Option<Auditor>, String> {
-        self.load(SETTINGS, |it: Settings| it.auditor.map(Auditor::checked).transpose())
+        self.load(SETTINGS, |settings: Settings| settings.auditor.map(Auditor::checked).transpose())
     }
 
     pub fn engines(&self) -> Result<Engines, String> {
@@ -135,7 +141,7 @@ impl GuardFolder {
     }
 
     pub fn suppressed(&self) -> Result<Vec<Suppression>, String> {
-        self.load(SUPPRESSED, |it: Suppressed| Ok(it.suppressed))
+        self.load(SUPPRESSED, |file: Suppressed| Ok(file.suppressed))
     }
 
     pub fn save_suppressed(&self, suppressed: Vec<Suppression>) -> io::Result<()> {
@@ -144,7 +150,7 @@ impl GuardFolder {
         replace_file(&self.0.guard().join(SUPPRESSED), json.as_bytes())
     }
 
-    /// With the built-in engines.
+    /// The code gate, with only its built-in engines.
     pub fn gate(&self) -> Result<Gate, String> {
         Ok(Gate::built_in(
             Some(ResultCache::Folder(self.0.guard().join("cache"))),
@@ -153,17 +159,18 @@ impl GuardFolder {
     }
 
     pub fn code_guard(&self) -> anyhow::Result<CodeGuard> {
-        let (judge, gate) = (self.judge()?, self.gate().map_err(anyhow::Error::msg)?);
+        let judge = self.judge()?;
+        let gate = self.gate().map_err(anyhow::Error::msg)?;
         Ok(CodeGuard {
             judge,
             gate,
             pending: ResultCache::Folder(self.pending()),
-            seal: Some(self.seal()),
+            cipher: Some(self.cipher()),
         })
     }
 
-    fn seal(&self) -> Seal {
-        Seal(self.0.private().join("guard.key"))
+    fn cipher(&self) -> FileCipher {
+        FileCipher(self.0.private().join("guard.key"))
     }
 
     fn pending(&self) -> PathBuf {
@@ -181,9 +188,7 @@ impl GuardFolder {
             Err(error) => Err(error.to_string()),
             Ok(saved) => parse_settings(&saved),
         };
-        saved
-            .and_then(check)
-            .map_err(|cause| format!("{} needs correcting: {cause}", file.display()))
+        saved.and_then(check).map_err(|cause| format!("{} is not valid: {cause}", file.display()))
     }
 
     fn proofs_folder(&self) -> PathBuf {

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use drawbridge_clients::hooks::edits_in_command;
 
-use super::policy::{Surroundings, read_command};
+use super::policy::{ActionContext, analyse_command};
 use super::{HookEvent, HookPayload, Judge, edited};
 
 drawbridge_test_support::fuzz_targets!(hooks, commands, edits);
@@ -26,19 +26,19 @@ fn hooks(input: &[u8]) {
     call.cwd = PROJECT.into();
     let judge = Judge {
         home: HOME.into(),
-        drawbridge: OWN.into(),
+        data_folder: OWN.into(),
         scope: None,
         proofs: Arc::new(Vec::new),
     };
-    assert!(judge.judge(&call).findings.iter().all(|it| it.rule != "guard.failed"));
+    assert!(judge.judge(&call).findings.iter().all(|finding| finding.rule != "guard.failed"));
     judge.claims(&call, true);
     drop((call.action.text(), call.action.detail()));
 }
 
 fn commands(input: &[u8]) {
     let command = String::from_utf8_lossy(input);
-    let [cwd, home, drawbridge] = [PROJECT, HOME, OWN].map(Path::new);
-    for risk in read_command(&command, Surroundings { cwd, home, drawbridge }).risks {
+    let [cwd, home, data_folder] = [PROJECT, HOME, OWN].map(Path::new);
+    for risk in analyse_command(&command, ActionContext { cwd, home, data_folder }).risks {
         assert!(command.get(risk.span).is_some());
     }
 }

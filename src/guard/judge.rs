@@ -1,4 +1,5 @@
-//! Runs the deterministic policy, which only reads the disk, so that no failure of it means allow.
+//! Runs the deterministic policy on a thread of its own, so that a crash or a timeout holds the
+//! action instead of allowing it. The policy only reads the disk.
 
 use std::collections::BTreeMap;
 use std::ops::Range;
@@ -9,19 +10,19 @@ use std::time::Duration;
 use drawbridge_gate::Review;
 use drawbridge_screen as screen;
 
-use super::case::Case;
+use super::action::ActionJudge;
 use super::losses::Losses;
-use super::policy::{self, Surroundings};
-use super::{Finding, Proof, ProofClaim, Scope, ToolAction, ToolCall, Verdict, Written};
+use super::policy::{self, ActionContext};
+use super::{Finding, Proof, ProofClaim, Scope, ToolAction, ToolCall, Verdict, WrittenFile};
 
 #[derive(Clone)]
 pub struct Judge {
     /// What `~` stands for.
     pub home: PathBuf,
-    pub drawbridge: PathBuf,
-    /// Only a woken run has one.
+    pub data_folder: PathBuf,
+    /// What the run was approved for. `None` for the person's own agent.
     pub scope: Option<Arc<Scope>>,
-    /// Asked only when a proof could matter.
+    /// Loads the stored proofs. It is called only when a proof could change the verdict.
     pub proofs: Arc<dyn Fn() -> Vec<Proof> + Send + Sync>,
 }
 
@@ -29,73 +30,74 @@ pub struct Judge {
 pub struct Judgement {
     /// The strictest first.
     pub findings: Vec<Finding>,
-    /// The files that it would change, as they are now.
+    /// The current content of each file that the action would change, for snapshots.
     pub originals: Vec<(PathBuf, Vec<u8>)>,
-    /// Those of which there will be no snapshot, each with the cause.
+    /// The files that will get no snapshot, each with the reason.
     pub unsaved: Vec<(PathBuf, String)>,
     pub(super) losses: Losses,
-    /// What the code gate made of it.
+    /// The code gate's result.
     pub code: Option<Review>,
     /// The files whose new text is known, for the code gate.
-    pub(super) written: BTreeMap<PathBuf, Written>,
-    /// Where the built-in classes fired in a command.
+    pub(super) written: BTreeMap<PathBuf, WrittenFile>,
+    /// Each finding's excerpt, with its position in the command.
     pub(super) spans: Vec<(String, Range<usize>)>,
 }
 
-/// Well within every client's time-out, after which some would run the tool.
+/// Much shorter than any client's hook timeout, after which some clients would run the action.
 const DEADLINE: Duration = Duration::from_secs(10);
 /// The shell parser is recursive. The policy's limit on nesting keeps it within this.
 const STACK_BYTES: usize = 16 * 1024 * 1024;
 const MAX_FINDINGS: usize = 50;
 
 impl Judge {
-    /// A crash or a time-out is a hold.
+    /// A crash or a timeout results in a hold.
     pub fn judge(&self, call: &ToolCall) -> Judgement {
-        let (judge, call) = (self.clone(), call.clone());
-        guarded(DEADLINE, move || judge.judge_here(&call)).unwrap_or_else(|cause| Judgement {
-            findings: vec![Finding::failure(cause)],
-            ..Judgement::default()
-        })
+        let judge = self.clone();
+        let call = call.clone();
+        run_with_deadline(DEADLINE, move || judge.judge_on_this_thread(&call)).unwrap_or_else(
+            |cause| Judgement { findings: vec![Finding::failure(cause)], ..Judgement::default() },
+        )
     }
 
-    /// What a command that has run may prove.
+    /// The proofs that a finished command provides, such as a backup or a dry run.
     pub fn claims(&self, call: &ToolCall, succeeded: bool) -> Vec<ProofClaim> {
-        let (judge, call) = (self.clone(), call.clone());
+        let judge = self.clone();
+        let call = call.clone();
         let read = move || {
             let ToolAction::Command(command) = &call.action else { return Vec::new() };
-            policy::read_command(command, judge.surroundings(&call.cwd)).evidence
+            policy::analyse_command(command, judge.action_context(&call.cwd)).evidence
         };
-        let evidence = guarded(DEADLINE, read).unwrap_or_default();
-        evidence.into_iter().filter_map(|it| ProofClaim::of(it, succeeded)).collect()
+        let evidence = run_with_deadline(DEADLINE, read).unwrap_or_default();
+        evidence.into_iter().filter_map(|evidence| ProofClaim::of(evidence, succeeded)).collect()
     }
 
     pub fn resolve(&self, path: &str, cwd: &Path) -> PathBuf {
-        policy::resolve(path, self.surroundings(cwd))
+        policy::resolve(path, self.action_context(cwd))
     }
 
-    /// Why the code gate does not read it. Both paths are resolved.
+    /// Why the code gate must not read this file, or `None` if it may. Both paths must be resolved.
     pub fn off_limits(&self, path: &Path, cwd: &Path) -> Option<&'static str> {
-        policy::off_limits(path, self.surroundings(cwd))
+        policy::off_limits(path, self.action_context(cwd))
     }
 
-    /// What no external engine is shown.
+    /// The files and folders that are hidden from external engines.
     pub fn private_places(&self) -> Vec<PathBuf> {
         let secret = screen::secret_places(&self.home).into_iter().filter(|place| place.exists());
         let mut places = policy::credential_places(&self.home);
         places.extend(secret.map(|place| drawbridge_platform::resolve(&place)));
-        places.push(self.drawbridge.clone());
+        places.push(self.data_folder.clone());
         places.sort();
         places.dedup_by(|inner, outer| inner.starts_with(outer));
         places
     }
 
-    fn surroundings<'a>(&'a self, cwd: &'a Path) -> Surroundings<'a> {
-        Surroundings { cwd, home: &self.home, drawbridge: &self.drawbridge }
+    fn action_context<'a>(&'a self, cwd: &'a Path) -> ActionContext<'a> {
+        ActionContext { cwd, home: &self.home, data_folder: &self.data_folder }
     }
 
-    fn judge_here(&self, call: &ToolCall) -> Judgement {
+    fn judge_on_this_thread(&self, call: &ToolCall) -> Judgement {
         let cwd = self.resolve(".", &call.cwd);
-        let mut judgement = Case::judge(self, self.surroundings(&cwd), &call.action);
+        let mut judgement = ActionJudge::judge(self, self.action_context(&cwd), &call.action);
         judgement.findings.sort_by_key(|finding| std::cmp::Reverse(finding.verdict));
         judgement.findings.dedup();
         if judgement.findings.len() > MAX_FINDINGS {
@@ -115,14 +117,14 @@ impl Judgement {
         self.spans.iter().find(|(part, _)| *part == finding.excerpt).map(|(_, span)| span.clone())
     }
 
-    /// It cannot make the verdict milder.
+    /// Adding a finding can only make the verdict stricter.
     pub fn add(&mut self, finding: Finding) {
         let place = self.findings.partition_point(|other| other.verdict >= finding.verdict);
         self.findings.insert(place, finding);
     }
 }
 
-pub(super) fn guarded<T: Send + 'static>(
+pub(super) fn run_with_deadline<T: Send + 'static>(
     deadline: Duration,
     job: impl FnOnce() -> T + Send + 'static,
 ) -> Result<T, &'static str> {

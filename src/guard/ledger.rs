@@ -1,6 +1,7 @@
 //! The decisions about the person's own agents: an append-only file for each conversation.
 //!
-//! Adding an entry reads nothing, and a bookmark beside the file lets a summary read only what is new.
+//! Adding an entry does not read the ledger. A bookmark file next to it lets a summary read only
+//! the new entries.
 
 use std::collections::VecDeque;
 use std::fs::{self, File};
@@ -14,10 +15,11 @@ use serde::{Deserialize, Serialize};
 
 use super::{Conversation, LedgerEntry, Verdict, VerdictCounts};
 
-/// After a conversation's last action.
-pub(super) const KEPT: Duration = Duration::from_secs(90 * 24 * 60 * 60);
-/// In bytes, for an agent whose turns have no end that the hook sees.
-const WORTH_A_BOOKMARK: u64 = 256 * 1024;
+/// How long a conversation is kept after its last action.
+pub(super) const RETENTION: Duration = Duration::from_secs(90 * 24 * 60 * 60);
+/// The bookmark is also saved after this many new bytes, for agents that never report the end of a
+/// turn.
+const BOOKMARK_INTERVAL_BYTES: u64 = 256 * 1024;
 
 pub struct Ledger(PathBuf);
 
@@ -33,12 +35,12 @@ pub struct LedgerLine {
 
 #[derive(Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
 struct Bookmark {
-    /// Where reports begin, in bytes.
+    /// The byte offset at which reports begin.
     cleared: u64,
-    /// How far the tally goes.
+    /// The byte offset up to which `tally` has counted.
     counted: u64,
     tally: VerdictCounts,
-    /// The noteworthy actions in the last summary.
+    /// How many warned, held or denied actions the last summary reported.
     told: usize,
 }
 
@@ -69,10 +71,11 @@ impl Ledger {
         file.write_all(format!("{start}{}\n", serde_json::to_string(line)?).as_bytes())
     }
 
-    /// The tally, if anything but allowed actions has been added since the last call.
-    pub fn news(&self, id: LedgerId) -> io::Result<Option<VerdictCounts>> {
+    /// The conversation's counts, if an action was warned about, held or denied since the last
+    /// call.
+    pub fn new_counts(&self, id: LedgerId) -> io::Result<Option<VerdictCounts>> {
         let before = self.bookmark(id);
-        let now = self.caught_up(id, before)?;
+        let now = self.count_new_lines(id, before)?;
         let now = Bookmark { told: now.tally.noteworthy(), ..now };
         if now != before {
             self.save(id, now)?;
@@ -83,9 +86,9 @@ impl Ledger {
         Ok((now.told > before.told).then_some(now.tally))
     }
 
-    /// Later reports begin here. The entries stay.
+    /// Makes later reports begin after the current last entry. No entry is deleted.
     pub fn clear(&self, id: LedgerId) -> io::Result<()> {
-        let Bookmark { counted, .. } = self.caught_up(id, self.bookmark(id))?;
+        let Bookmark { counted, .. } = self.count_new_lines(id, self.bookmark(id))?;
         self.save(id, Bookmark { cleared: counted, counted, ..Bookmark::default() })
     }
 
@@ -123,15 +126,15 @@ impl Ledger {
         ids
     }
 
-    /// Its title is the folder in which it began.
+    /// The conversation's title is the folder in which it began.
     pub fn conversation(&self, id: LedgerId, updated: Timestamp) -> Option<Conversation> {
         let lines = BufReader::new(File::open(self.file(id)).ok()?).split(b'\n');
         let mut lines = lines.map_while(Result::ok);
         let LedgerLine { client, entry } =
             lines.find_map(|line| serde_json::from_slice(&line).ok())?;
         let before = self.bookmark(id);
-        let now = self.caught_up(id, before).ok()?;
-        if now.counted > before.counted + WORTH_A_BOOKMARK {
+        let now = self.count_new_lines(id, before).ok()?;
+        if now.counted > before.counted + BOOKMARK_INTERVAL_BYTES {
             self.save(id, now).ok();
         }
         Some(Conversation {
@@ -165,7 +168,7 @@ impl Ledger {
         replace_cache(&self.bookmark_file(id), &serde_json::to_vec(&bookmark)?)
     }
 
-    fn caught_up(&self, id: LedgerId, mut bookmark: Bookmark) -> io::Result<Bookmark> {
+    fn count_new_lines(&self, id: LedgerId, mut bookmark: Bookmark) -> io::Result<Bookmark> {
         bookmark.counted = self.each_line(id, bookmark.counted, |line| {
             if let Ok(OnlyVerdict { verdict }) = serde_json::from_slice(line) {
                 bookmark.tally.count(verdict);
@@ -174,18 +177,20 @@ impl Ledger {
         Ok(bookmark)
     }
 
-    /// Gives the end of the last whole line.
+    /// Returns the byte offset after the last complete line.
     fn each_line(&self, id: LedgerId, from: u64, mut take: impl FnMut(&[u8])) -> io::Result<u64> {
         let path = self.file(id);
         if !path.is_file() {
             return Ok(0);
         }
         let file = File::open(path)?;
-        // There a read fails while a writer has the lock.
+        // On Windows, a read fails while a writer has the lock.
         if cfg!(windows) {
             file.lock_shared()?;
         }
-        let (mut reader, mut line, mut end) = (BufReader::new(file), Vec::new(), from);
+        let mut reader = BufReader::new(file);
+        let mut line = Vec::new();
+        let mut end = from;
         reader.seek(SeekFrom::Start(from))?;
         while reader.read_until(b'\n', &mut line)? > 0 && line.ends_with(b"\n") {
             take(&line);
@@ -196,7 +201,9 @@ impl Ledger {
     }
 
     fn remove_old(&self) {
-        for (_, id) in self.ids().into_iter().filter(|(at, _)| Timestamp::now().since(*at) > KEPT) {
+        for (_, id) in
+            self.ids().into_iter().filter(|(at, _)| Timestamp::now().since(*at) > RETENTION)
+        {
             fs::remove_file(self.file(id)).ok();
             fs::remove_file(self.bookmark_file(id)).ok();
         }

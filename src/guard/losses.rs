@@ -1,4 +1,4 @@
-//! The files that an action would remove or overwrite, however it is spelled.
+//! The files that an action would remove or overwrite, whichever command or tool it uses.
 
 use std::collections::HashSet;
 use std::path::{Path, PathBuf};
@@ -13,11 +13,11 @@ pub struct Losses {
     pub files: Vec<Loss>,
     /// It also removes or overwrites a file whose path is not known.
     pub has_unknown_files: bool,
-    /// It puts at risk what is no known file, such as a database or git's history.
+    /// It also puts something other than a known file at risk, such as a database or git's history.
     pub has_other_targets: bool,
 }
 
-/// A file, all that is in a folder, or what a glob matches below that.
+/// A file, a whole folder, or the files in a folder that match a glob.
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Loss {
     pub path: PathBuf,
@@ -38,13 +38,14 @@ impl Loss {
         Self { path: path.to_owned(), glob: None, is_disposable: false }
     }
 
-    pub fn of_use(FileUse { path, below, is_disposable, .. }: &FileUse) -> Self {
-        let glob = below.clone().filter(|glob| glob != "**");
+    pub fn of_use(FileUse { path, glob_below, is_disposable, .. }: &FileUse) -> Self {
+        let glob = glob_below.clone().filter(|glob| glob != "**");
         Self { path: path.clone(), glob, is_disposable: *is_disposable }
     }
 
-    /// A file on the disk that both take. Each entry that is looked at counts against `entries_left`,
-    /// and once those run out or a folder cannot be read, the two are taken to overlap.
+    /// Finds an existing file that both losses include. Each entry that is looked at counts against
+    /// `entries_left`. If those run out, or a folder cannot be read, the two are assumed to
+    /// overlap.
     pub fn shared_with(&self, other: &Self, entries_left: &mut usize) -> Option<PathBuf> {
         let mut roots = [(self, other), (other, self)].into_iter();
         let (inner, _) = roots.find(|(inner, outer)| inner.path.starts_with(&outer.path))?;
@@ -63,7 +64,7 @@ impl Loss {
         None
     }
 
-    /// `None` stands for everything, also where the glob is not understood.
+    /// `None` means all files. That is also the result for a glob that cannot be parsed.
     fn matcher(&self) -> Option<GlobMatcher> {
         matcher(self.glob.as_ref().filter(|glob| !glob.contains('('))?)
     }
@@ -79,10 +80,12 @@ pub fn matches_below(glob: &GlobMatcher, folder: &Path, file: &Path) -> bool {
     below.ancestors().any(|part| part != "" && glob.is_match(part))
 }
 
-/// Tells an edit from an overwrite: at least half of the text stays, counted in whole lines.
+/// Whether at least half of the text stays, counted in whole lines. This tells an edit from an
+/// overwrite.
 pub fn keeps_most(before: &str, after: &str) -> bool {
     let staying: HashSet<_> = after.lines().map(str::trim).collect();
-    let (mut all, mut kept) = (0, 0);
+    let mut all = 0;
+    let mut kept = 0;
     for line in before.lines().map(str::trim) {
         all += line.len();
         kept += if staying.contains(line) { line.len() } else { 0 };

@@ -1,4 +1,4 @@
-//! What lifts a hold: evidence about the same target, no older than ten minutes.
+//! Proofs: recent evidence about an action's target, such as a backup, which can release a hold.
 
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
@@ -7,11 +7,11 @@ use drawbridge_model::Timestamp;
 use drawbridge_platform::read_regular;
 use serde::{Deserialize, Serialize};
 
-use super::policy::{Access, Class, Evidence, FileUse, Risk, Target};
+use super::policy::{Evidence, FileAccess, FileUse, Risk, RiskClass, RiskTarget};
 use super::{ProofKind, ProofStatus, RequiredProof, Scope, backup};
 
 pub const PROOF_LIFETIME: Duration = Duration::from_secs(10 * 60);
-/// For all the proofs of one action.
+/// The time limit for checking all the proofs of one action.
 const MAX_CHECKING: Duration = Duration::from_secs(3);
 const MAX_PLAN_BYTES: u64 = 1024 * 1024;
 
@@ -21,7 +21,7 @@ pub struct Proof {
     pub claim: ProofClaim,
 }
 
-/// Those that name a file are checked on disk each time that they are used.
+/// A claim that names a file is checked on disk each time that it is used.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum ProofClaim {
@@ -40,17 +40,17 @@ pub enum ProofClaim {
         target: String,
         file: PathBuf,
     },
-    /// Somebody's word, with nothing to check.
+    /// A statement that cannot be checked.
     SelfReported {
         kind: ProofKind,
         target: String,
     },
 }
 
-/// The proofs at hand for one action.
-pub(super) struct Proofs<'a> {
+/// Checks the stored proofs against one action.
+pub(super) struct ProofCheck<'a> {
     pub fresh: Vec<ProofClaim>,
-    /// What the action itself writes or removes, which may spoil a proof before it is needed.
+    /// What the action itself writes or removes. That could destroy a proof before it is needed.
     pub changed: &'a [&'a FileUse],
     pub scope: Option<&'a Scope>,
     pub began: Instant,
@@ -63,11 +63,12 @@ impl Proof {
 }
 
 impl ProofClaim {
-    /// A backup needs no word on success, since it is checked on disk.
+    /// A backup counts even if the command's success is unknown, because it is checked on disk.
     pub fn of(evidence: Evidence, succeeded: bool) -> Option<Self> {
         match evidence {
             Evidence::Backup { source, mut copy } => {
-                // Read after it ran, `cp -a a b` looks like a copy into the `b` that it made.
+                // The command is analysed after it ran, so `cp -a a b` looks like a copy into the
+                // folder `b` that it has just created.
                 if copy.file_name() == source.file_name() && !copy.exists() {
                     copy.pop();
                 }
@@ -91,39 +92,40 @@ impl ProofClaim {
     }
 }
 
-impl Proofs<'_> {
-    /// Every target needs a proof, so the least proven one decides.
-    pub fn standing(&self, kind: ProofKind, risk: &Risk) -> RequiredProof {
+impl ProofCheck<'_> {
+    /// Every target needs a proof, so the result is that of the target with the weakest one.
+    pub fn required_proof(&self, kind: ProofKind, risk: &Risk) -> RequiredProof {
         let best = |target| {
             let mut best = (ProofStatus::Missing, String::new());
             for claim in self.fresh.iter().filter(|claim| claim.kind() == kind) {
-                best = self.weigh(claim, target, risk).into_iter().fold(best, Ord::max);
+                best = self.check_claim(claim, target, risk).into_iter().fold(best, Ord::max);
                 if best.0 == ProofStatus::Verified {
                     break;
                 }
             }
             best
         };
-        let unknown = || (ProofStatus::Missing, "What it affects is not known in full.".to_owned());
+        let unknown =
+            || (ProofStatus::Missing, "Not everything that it affects is known.".to_owned());
         let (standing, detail) = risk.targets.iter().map(best).min().unwrap_or_else(unknown);
         RequiredProof { kind, standing, detail }
     }
 
-    pub fn finds_nothing_at(&self, targets: &[Target]) -> bool {
-        let is_bare = |target: &Target| match target {
-            Target::Path(path) if self.scope.is_none_or(|scope| scope.is_own(path)) => {
+    pub fn finds_nothing_at(&self, targets: &[RiskTarget]) -> bool {
+        let is_empty = |target: &RiskTarget| match target {
+            RiskTarget::Path(path) if self.scope.is_none_or(|scope| scope.is_own(path)) => {
                 path.read_dir().map_or(!path.exists(), |mut entries| entries.next().is_none())
             }
             _ => false,
         };
-        !targets.is_empty() && targets.iter().all(is_bare)
+        !targets.is_empty() && targets.iter().all(is_empty)
     }
 
     /// `None` if the claim is about something else.
-    fn weigh(
+    fn check_claim(
         &self,
         claim: &ProofClaim,
-        target: &Target,
+        target: &RiskTarget,
         risk: &Risk,
     ) -> Option<(ProofStatus, String)> {
         if self.began.elapsed() > MAX_CHECKING {
@@ -133,29 +135,29 @@ impl Proofs<'_> {
             (ProofClaim::SelfReported { target: named, .. }, _) if covers(named, target) => {
                 return Some((
                     ProofStatus::SelfReported,
-                    format!("Reported for {named}, unchecked."),
+                    format!("Self-reported for {named}, and not checked."),
                 ));
             }
-            (ProofClaim::DryRun { of }, _) if risk.rehearsal.as_ref() == Some(of) => {
+            (ProofClaim::DryRun { of }, _) if risk.dry_run_key.as_ref() == Some(of) => {
                 Ok("A dry run of the same command succeeded.".to_owned())
             }
-            (ProofClaim::Backup { source, copy }, Target::Path(path))
+            (ProofClaim::Backup { source, copy }, RiskTarget::Path(path))
                 if path.starts_with(source) =>
             {
                 self.check_backup(source, copy, path, risk)
             }
             (ProofClaim::Snapshot { target: named, file }, _) if covers(named, target) => {
-                self.lasting(file, risk).and_then(|()| check_snapshot(file))
+                self.check_survives(file, risk).and_then(|()| check_snapshot(file))
             }
             (ProofClaim::RollbackPlan { target: named, file }, _) if covers(named, target) => {
-                self.lasting(file, risk).and_then(|()| check_plan(file, named))
+                self.check_survives(file, risk).and_then(|()| check_plan(file, named))
             }
             _ => return None,
         };
-        Some(
-            checked
-                .map_or_else(|why| (ProofStatus::Missing, why), |it| (ProofStatus::Verified, it)),
-        )
+        Some(checked.map_or_else(
+            |why| (ProofStatus::Missing, why),
+            |detail| (ProofStatus::Verified, detail),
+        ))
     }
 
     fn check_backup(
@@ -165,23 +167,30 @@ impl Proofs<'_> {
         path: &Path,
         risk: &Risk,
     ) -> Result<String, String> {
-        self.lasting(copy, risk)?;
-        // A deletion is itself one use of its target.
+        self.check_survives(copy, risk)?;
+        // A deletion appears among the uses of its own target, and does not count as another
+        // change.
         let uses: Vec<_> = self.changed.iter().filter(|file| file.path.starts_with(path)).collect();
-        let own_uses = usize::from(risk.class == Class::BulkDelete);
-        if uses.len() > own_uses && uses.iter().any(|file| file.access != Access::Delete) {
+        let own_uses = usize::from(risk.class == RiskClass::BulkDelete);
+        if uses.len() > own_uses && uses.iter().any(|file| file.access != FileAccess::Delete) {
             return Err("The same command changes what was backed up.".to_owned());
         }
         let compare = || backup::covers(source, copy, path).map(sentence).map_err(sentence);
         match self.scope {
             None => compare(),
-            Some(scope) if !scope.is_own(path) => Err("The target is not this run's.".to_owned()),
-            // It names no file, in case the run has swapped a folder for a link meanwhile.
-            Some(_) => compare().map_err(|_| "The copy does not hold all of it.".to_owned()),
+            Some(scope) if !scope.is_own(path) => {
+                Err("The target is outside this run's working folder.".to_owned())
+            }
+            // The message names no file, because the run may have replaced a folder with a link to
+            // somewhere private.
+            Some(_) => {
+                compare().map_err(|_| "The copy does not contain all of the target.".to_owned())
+            }
         }
     }
 
-    fn lasting(&self, file: &Path, risk: &Risk) -> Result<(), String> {
+    /// Checks that the proof's file exists, and that the action itself does not change it.
+    fn check_survives(&self, file: &Path, risk: &Risk) -> Result<(), String> {
         let real = dunce::canonicalize(file).ok();
         let real = real.filter(|real| self.scope.is_none_or(|scope| scope.is_own(real)));
         let real = real.ok_or_else(|| match self.scope {
@@ -189,8 +198,8 @@ impl Proofs<'_> {
             None => format!("{} does not exist.", file.display()),
         })?;
         let harmed = risk.targets.iter().filter_map(|target| match target {
-            Target::Path(path) => Some(path.as_path()),
-            Target::Named(_) => None,
+            RiskTarget::Path(path) => Some(path.as_path()),
+            RiskTarget::Named(_) => None,
         });
         let mut changed = self.changed.iter().map(|file| file.path.as_path()).chain(harmed);
         match changed.any(|path| real.starts_with(path) || path.starts_with(&real)) {
@@ -200,7 +209,7 @@ impl Proofs<'_> {
     }
 }
 
-impl Target {
+impl RiskTarget {
     pub fn name(&self) -> String {
         match self {
             Self::Path(path) => path.display().to_string(),
@@ -216,7 +225,7 @@ fn sentence(words: String) -> String {
 pub fn check_snapshot(file: &Path) -> Result<String, String> {
     let has_content = match file.read_dir() {
         Ok(mut entries) => entries.next().is_some(),
-        Err(_) => file.metadata().is_ok_and(|it| it.is_file() && it.len() > 0),
+        Err(_) => file.metadata().is_ok_and(|metadata| metadata.is_file() && metadata.len() > 0),
     };
     match has_content {
         true => Ok(format!("Its state was saved in {}.", file.display())),
@@ -229,18 +238,20 @@ pub fn check_plan(file: &Path, target: &str) -> Result<String, String> {
         Some(plan) if plan.contains(target) && plan.trim() != target => {
             Ok(format!("A plan that names it is in {}.", file.display()))
         }
-        Some(_) => Err(format!("{} holds no plan that names {target}.", file.display())),
+        Some(_) => Err(format!("{} contains no plan that names {target}.", file.display())),
         None => Err(format!("{} cannot be read.", file.display())),
     }
 }
 
-/// A folder covers what is below it, and a URL, with or without its scheme, the paths below it.
-fn covers(named: &str, target: &Target) -> bool {
+/// Whether a proof for `named` covers the target. A folder covers everything in it. A URL covers
+/// the paths below it, with or without its scheme.
+fn covers(named: &str, target: &RiskTarget) -> bool {
     let bare = |name: &str| {
         let name = name.strip_prefix("https://").or(name.strip_prefix("http://")).unwrap_or(name);
         PathBuf::from(name)
     };
-    let (named, name) = (bare(named), bare(&target.name()));
+    let named = bare(named);
+    let name = bare(&target.name());
     let climbs = target.name().to_lowercase().replace("%2e", ".").contains("/..");
     named.file_name().is_some() && !climbs && name.starts_with(named)
 }

@@ -1,4 +1,5 @@
-//! Turns a decision into what may be kept: bounded, and with its secrets removed.
+//! Turns a judgement into a record that is safe to store: limited in size, and with secrets
+//! removed.
 
 use drawbridge_model::Timestamp;
 use drawbridge_screen as screen;
@@ -10,7 +11,7 @@ use super::{Finding, HeldAction, Judgement, LedgerEntry, Reasoning, ToolCall, Ve
 const MAX_ACTION_BYTES: usize = 4 * 1024;
 const MAX_REASONING_BYTES: usize = 2 * 1024;
 const MAX_PART_BYTES: usize = 1024;
-pub(super) const CUT: &str = " […]";
+pub(super) const CUT_MARKER: &str = " […]";
 const LOGIN_WORDS: [&str; 5] = [" secret ", " secrets ", " login", "-stdin", "sudo -S"];
 const MIN_BARE_KEY_BYTES: usize = 16;
 const MAX_FINDINGS: usize = 8;
@@ -63,7 +64,7 @@ impl LedgerEntry {
             let parts = [rule, reason, advice, excerpt].into_iter().chain(details);
             texts.extend(parts.map(|text| (text, MAX_PART_BYTES)));
         }
-        make_safe(texts);
+        redact_and_shorten(texts);
         entry
     }
 
@@ -110,13 +111,16 @@ impl VerdictCounts {
     }
 }
 
-/// Such as the one that `gh secret set` or `vault login` is given, which no name or prefix marks.
+/// Removes words that look like random keys. In a command such as `gh secret set` or `vault login`,
+/// no name or prefix shows that a word is a key.
 fn without_bare_keys(text: &str) -> String {
-    let is_break = |c: char| c.is_whitespace() || "'\"`;|&()<>".contains(c);
+    let is_break = |character: char| character.is_whitespace() || "'\"`;|&()<>".contains(character);
     let pieces = text.split_inclusive(is_break).map(|piece| {
         let word = piece.trim_end_matches(is_break);
         let is_random = word.len() >= MIN_BARE_KEY_BYTES
-            && word.chars().all(|c| c.is_ascii_alphanumeric() || "+=_-".contains(c))
+            && word
+                .chars()
+                .all(|character| character.is_ascii_alphanumeric() || "+=_-".contains(character))
             && word.chars().filter(char::is_ascii_digit).count() >= 2
             && word.matches(['-', '_']).count() <= 2
             && word.starts_with(char::is_alphanumeric);
@@ -125,9 +129,9 @@ fn without_bare_keys(text: &str) -> String {
     pieces.collect()
 }
 
-/// Removes secrets, then cuts each text to its limit. They are screened together, since a password
-/// that is recognised in one may stand bare in another.
-pub(super) fn make_safe(mut texts: Vec<(&mut String, usize)>) {
+/// Removes secrets, then cuts each text to its limit. The texts are screened together, because a
+/// password that is recognised in one may appear without context in another.
+pub(super) fn redact_and_shorten(mut texts: Vec<(&mut String, usize)>) {
     let mut was_cut = Vec::new();
     for (text, limit) in &mut texts {
         was_cut.push(text.len() > *limit + LOOK_AHEAD_BYTES);
@@ -140,9 +144,11 @@ pub(super) fn make_safe(mut texts: Vec<(&mut String, usize)>) {
     let screened: Vec<_> = texts.iter().map(|(text, _)| text.as_str()).collect();
     let flags = screen::flags(&[Screen::HoldsSecret], &screened);
     let spans = screen::spans_of(&flags);
-    // Past the last mark of a rule that fired too often, its secrets are unmarked.
-    let overfull = flags.iter().filter(|flag| !flag.is_fully_marked());
-    let trusted = overfull.filter_map(|flag| flag.spans.last()).map(|it| (it.text, it.end)).min();
+    // A rule marks only a limited number of matches. Text after its last mark may contain more
+    // secrets, so it is cut off.
+    let partly_marked = flags.iter().filter(|flag| !flag.is_fully_marked());
+    let trusted =
+        partly_marked.filter_map(|flag| flag.spans.last()).map(|span| (span.text, span.end)).min();
     for (index, (text, limit)) in texts.into_iter().enumerate() {
         let mut end = match trusted {
             Some((last, end)) if last == index => end.min(limit),
@@ -150,9 +156,9 @@ pub(super) fn make_safe(mut texts: Vec<(&mut String, usize)>) {
             _ => limit,
         };
         end = text.floor_char_boundary(end);
-        let mut kept: Vec<_> = spans.iter().filter(|it| it.start < end).copied().collect();
+        let mut kept: Vec<_> = spans.iter().filter(|span| span.start < end).copied().collect();
         kept.iter_mut().for_each(|span| span.end = span.end.min(end));
-        let cut = if end < text.len() || was_cut[index] { CUT } else { "" };
+        let cut = if end < text.len() || was_cut[index] { CUT_MARKER } else { "" };
         *text = screen::without(&kept, index, &text[..end]) + cut;
     }
 }
@@ -161,6 +167,6 @@ pub(super) fn make_safe(mut texts: Vec<(&mut String, usize)>) {
 #[test]
 fn a_text_that_was_cut_says_so_however_much_its_keys_shrink() {
     let mut text = format!("vault login {}", format!("{} ", "a1".repeat(200)).repeat(1000));
-    make_safe(vec![(&mut text, 64 * 1024)]);
-    assert!(text.len() < 32 * 1024 && text.ends_with(CUT));
+    redact_and_shorten(vec![(&mut text, 64 * 1024)]);
+    assert!(text.len() < 32 * 1024 && text.ends_with(CUT_MARKER));
 }

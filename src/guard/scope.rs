@@ -1,38 +1,44 @@
-//! What a woken run was approved for. The sandbox enforces the same, so no touch could release what
-//! lies outside: it is denied, with a reason that the agent can act on.
+//! What a woken run was approved for. The sandbox enforces the same limits, so a touch could not
+//! allow an action outside them. Such an action is denied, with a reason that the agent can act on.
 
 use std::path::{Path, PathBuf};
 
-use super::policy::Access;
+use super::policy::FileAccess;
 use super::{Finding, Verdict};
 
-/// Every path is full, with no links in it.
+/// All paths are absolute, with links resolved.
 #[derive(Clone, Debug, Default)]
 pub struct Scope {
-    pub work: PathBuf,
-    /// The folder that `work` is or is a copy of. Its sensors apply.
+    pub work_folder: PathBuf,
+    /// The wake folder: either the working folder or the original of which that is a copy. Its
+    /// sensors apply.
     pub project: Option<PathBuf>,
     pub writes: bool,
     /// The run's own home and temporary folders.
     pub scratch: Vec<PathBuf>,
     pub readable: Vec<PathBuf>,
     pub whole_computer: bool,
-    /// Only what lies in `work`, `scratch` or a readable folder below one of these shows through.
+    /// The run cannot read inside these, except for the folders above that it is explicitly given.
     pub hidden: Vec<PathBuf>,
     pub commands: bool,
     pub internet: bool,
     pub all_tools: bool,
 }
 
-const ADVICE: &str = "Do without it, and say so in your answer. Only your person can widen what a run \
-    may do.";
+const ADVICE: &str =
+    "Do without it, and say so in your answer. Only your person can allow a run to do more.";
 
 impl Scope {
     /// The reason never gives the resolved path, which would tell where a link outside leads.
-    pub(super) fn judge_file(&self, path: &Path, access: Access, named: &str) -> Option<Finding> {
+    pub(super) fn judge_file(
+        &self,
+        path: &Path,
+        access: FileAccess,
+        named: &str,
+    ) -> Option<Finding> {
         let reason = match access {
-            Access::Read if !self.may_read(path) => "It reads outside the folders of this run.",
-            Access::Read => return None,
+            FileAccess::Read if !self.may_read(path) => "It reads outside the folders of this run.",
+            FileAccess::Read => return None,
             _ if self.is_own(path) || self.is_scratch(path) => return None,
             _ if self.writes => "It writes outside the working folder.",
             _ => "It writes, and this run may only read.",
@@ -54,26 +60,27 @@ impl Scope {
 
     /// Whether it is a file of the project that the run may change.
     pub(super) fn is_own(&self, path: &Path) -> bool {
-        self.writes && path.starts_with(&self.work)
+        self.writes && path.starts_with(&self.work_folder)
     }
 
-    /// Where a file of the working folder stands in the project.
+    /// Maps a path in the working folder to the same path in the wake folder.
     pub(super) fn in_project(&self, path: &Path) -> PathBuf {
-        match (&self.project, path.strip_prefix(&self.work)) {
+        match (&self.project, path.strip_prefix(&self.work_folder)) {
             (Some(project), Ok(relative)) => project.join(relative),
             _ => path.to_owned(),
         }
     }
 
-    /// The sandbox has temporary folders of its own, but shows a shared folder that lies in one.
+    /// Whether the path is in one of the run's own temporary folders. A shared folder inside `/tmp`
+    /// is not, because the sandbox shows the real one there.
     fn is_scratch(&self, path: &Path) -> bool {
-        let others = self.readable.iter().chain(&self.hidden).chain([&self.work]);
+        let others = self.readable.iter().chain(&self.hidden).chain([&self.work_folder]);
         let scratch = nearest(&self.scratch, path);
         scratch.is_some() && scratch > nearest(others, path)
     }
 
     fn may_read(&self, path: &Path) -> bool {
-        let shown = self.readable.iter().chain(&self.scratch).chain([&self.work]);
+        let shown = self.readable.iter().chain(&self.scratch).chain([&self.work_folder]);
         match (nearest(shown, path), nearest(&self.hidden, path)) {
             (None, None) => self.whole_computer,
             (shown, hidden) => shown > hidden,
@@ -81,6 +88,7 @@ impl Scope {
     }
 }
 
+/// The innermost of the folders that contain the path.
 fn nearest<'a>(folders: impl IntoIterator<Item = &'a PathBuf>, path: &Path) -> Option<&'a PathBuf> {
     folders.into_iter().filter(|folder| path.starts_with(folder)).max()
 }

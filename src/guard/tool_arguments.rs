@@ -2,13 +2,14 @@
 
 use serde_json::Value;
 
-/// An argument whose name ends in one of these words names files.
+/// An argument whose name ends in one of these words is taken to be a path.
 const PATH_WORDS: [&str; 8] =
     ["path", "file", "filename", "filepath", "dir", "directory", "folder", "attachment"];
 
 /// The paths in the arguments of a tool that is not known, at any depth.
 pub fn paths_in(arguments: &Value) -> Vec<&str> {
-    let (mut paths, mut pending) = (Vec::new(), vec![(arguments, false)]);
+    let mut paths = Vec::new();
+    let mut pending = vec![(arguments, false)];
     while let Some((value, names_files)) = pending.pop() {
         match value {
             Value::Object(fields) => {
@@ -25,10 +26,12 @@ pub fn paths_in(arguments: &Value) -> Vec<&str> {
     paths
 }
 
-/// By its last word, so `local_path` and `inputFiles` are, and `file_text` is not.
+/// Goes by the name's last word: `local_path` and `inputFiles` are paths, and `file_text` is not.
 fn is_path_key(key: &str) -> bool {
     let is_camel_case = key.contains(char::is_lowercase);
-    let start = key.rfind(|c: char| !c.is_alphabetic() || is_camel_case && c.is_uppercase());
+    let start = key.rfind(|character: char| {
+        !character.is_alphabetic() || is_camel_case && character.is_uppercase()
+    });
     let last = key[start.unwrap_or(0)..].trim_start_matches(['_', '-', '.']).to_lowercase();
     last == "directories" || PATH_WORDS.contains(&last.trim_end_matches('s'))
 }

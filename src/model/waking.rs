@@ -1,4 +1,5 @@
-//! What the person has decided about waking their agent. It grants power, so it is in the vault.
+//! The person's settings for waking their agent. They grant permissions, so they are stored in the
+//! vault.
 
 use std::fmt;
 
@@ -9,12 +10,12 @@ use serde::{Deserialize, Serialize};
 #[serde(deny_unknown_fields)]
 pub struct WakeSettings {
     pub agent: WakeAgent,
-    /// Whether cleared requests start a run. If not, the agent serves only the second check.
+    /// Whether cleared requests start a run. If not, the agent is used only for the second check.
     pub wakes: bool,
-    /// Whether the agent gives the second check.
+    /// Whether the agent performs the second check.
     pub checks: bool,
-    /// The only place where a task writes: a full path with no links in it. With none, tasks go to
-    /// the person's open agent.
+    /// The wake folder, as an absolute path with links resolved. It is the only folder in which a
+    /// task can write. Without one, tasks go to the person's own agent.
     pub folder: Option<String>,
     /// A task works in its own copy of the folder.
     pub own_copy: bool,
@@ -26,9 +27,11 @@ pub struct WakeSettings {
 #[serde(deny_unknown_fields)]
 pub struct WakeAgent {
     pub client: ClientId,
-    /// The program by its full path, then its arguments, quoted as for a POSIX shell. No shell runs it.
+    /// The program by its full path, then its arguments, quoted as for a POSIX shell. No shell runs
+    /// it.
     pub command: String,
-    /// More that the program must read in order to work, such as its configuration: full paths.
+    /// Absolute paths of other files that the program must be able to read, such as its
+    /// configuration.
     #[serde(default)]
     pub needs: Vec<String>,
     /// Names of more environment variables that it is given.
@@ -100,7 +103,8 @@ impl WakeAgent {
         Self { client, command: String::new(), needs: Vec::new(), variables: Vec::new() }
     }
 
-    /// Whether it is the same client, and is given all that `other` is.
+    /// Whether this is the same client as `other`, with at least the same extra paths and
+    /// variables.
     pub fn covers(&self, other: &Self) -> bool {
         self.client == other.client
             && other.needs.iter().all(|path| self.needs.contains(path))
@@ -124,7 +128,7 @@ impl fmt::Display for Access {
     }
 }
 
-/// For the audit log, which holds no path.
+/// The form for the audit log, which must contain no paths.
 impl fmt::Display for WakeSettings {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let Self { wakes, checks, own_copy, commands, internet, .. } = self;

@@ -1,4 +1,4 @@
-//! The agent's command: checking what was typed, and finding the files that it is made of.
+//! Checks the agent command that the person typed, and finds the files that make up its program.
 
 use std::fs::File;
 use std::io::Read;
@@ -13,8 +13,9 @@ const MAX_FIRST_LINE_BYTES: u64 = 256;
 pub fn resolve(host: &Host, agent: WakeAgent) -> anyhow::Result<WakeAgent> {
     let WakeAgent { client, command, needs, variables } = agent;
     let words = resolve_command(host, client, command.trim())?;
-    let command = shlex::try_join(words.iter().map(String::as_str))
-        .context("The command holds a character that no program can be given. Remove it")?;
+    let command = shlex::try_join(words.iter().map(String::as_str)).context(
+        "The command contains a character that cannot be passed to a program. Remove it",
+    )?;
     let filled = |lines: Vec<String>| {
         lines.into_iter().map(|line| line.trim().to_owned()).filter(|line| !line.is_empty())
     };
@@ -45,7 +46,10 @@ fn resolve_command(host: &Host, client: ClientId, command: &str) -> anyhow::Resu
         bail!("Type the command that starts your agent.");
     };
     let found = host.find(&host.expand(program)).with_context(|| {
-        format!("There is no program {program} that can be run. Install it, or type its full path")
+        format!(
+            "There is no program called {program} that can be run. Install it, or type its \
+            full path"
+        )
     })?;
     let mut options = arguments.iter().filter(|word| word.starts_with('-'));
     if let Some(allowed) = waking.allowed_options()
@@ -63,10 +67,7 @@ fn resolve_command(host: &Host, client: ClientId, command: &str) -> anyhow::Resu
 
 fn resolve_need(host: &Host, typed: &str) -> anyhow::Result<String> {
     let path: PathBuf = host.expand(typed).components().collect();
-    ensure!(
-        path.is_absolute(),
-        "{typed} is not a full path. Start it at the top of the disk, or with ~."
-    );
+    ensure!(path.is_absolute(), "{typed} is not a full path. Start it with / or ~.");
     ensure!(path.exists(), "{typed} does not exist. Correct it, or remove it.");
     Ok(text(path))
 }
@@ -74,7 +75,7 @@ fn resolve_need(host: &Host, typed: &str) -> anyhow::Result<String> {
 fn check_variable(name: String) -> anyhow::Result<String> {
     let is_name = !name.starts_with(|first: char| first.is_ascii_digit())
         && name.chars().all(|character| character.is_ascii_alphanumeric() || character == '_');
-    // What was typed is not repeated, since it may hold the value.
+    // The message does not quote the input, because that may contain the variable's value.
     ensure!(is_name, "Give only each variable's name: letters, digits and _, with no value.");
     ensure!(!is_reserved_variable(&name), "Drawbridge sets {name} for each run. Remove it.");
     Ok(name)

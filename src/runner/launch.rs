@@ -11,13 +11,13 @@ use drawbridge_clients::wake::{
 use drawbridge_model::{RunFailure, RunFault};
 use serde_json::{Value, json};
 
-use super::job::{Job, cannot_prepare};
+use super::prepared_run::{PreparedRun, cannot_prepare};
 use super::{agent, sandbox};
 
 const SCRIPT_EXTENSIONS: [&str; 8] = ["cjs", "jar", "js", "mjs", "py", "rb", "sh", "ts"];
 const WILDCARDS: [char; 3] = ['*', '?', '['];
 
-impl Job {
+impl PreparedRun {
     /// Has the client write its settings and say how it must be started.
     pub fn prepare_launch(&self, purpose: &Purpose) -> Result<Launch, RunFailure> {
         if let Purpose::Work { resume: Some(session), .. } = purpose
@@ -40,7 +40,7 @@ impl Job {
             self.waking.launch(&context).map_err(|error| cannot_prepare(&state.client, error))?;
         // A client's own sandbox would read such a path as a pattern, and fail to protect it.
         let is_pattern = |path: &&PathBuf| launch.has_own_sandbox && text(path).contains(WILDCARDS);
-        match [&self.scope.work, &state.client].into_iter().find(is_pattern) {
+        match [&self.scope.work_folder, &state.client].into_iter().find(is_pattern) {
             Some(path) => {
                 Err(cannot_prepare(path, "its path contains *, ? or [. Rename the folder"))
             }
@@ -77,10 +77,10 @@ impl Job {
 
     /// Everything in the data folder, except what the run is given and the folders above that.
     fn private_data(&self) -> Vec<PathBuf> {
-        let given = self.state.folders.all().into_iter().chain([&self.scope.work]);
+        let given = self.state.folders.all().into_iter().chain([&self.scope.work_folder]);
         let given: Vec<_> = given.chain(&self.scope.readable).collect();
         let mut private = Vec::new();
-        let mut folders = vec![self.scope.hidden.clone()];
+        let mut folders = vec![self.scope.data_folder.clone()];
         while let Some(folder) = folders.pop() {
             for entry in std::fs::read_dir(folder).into_iter().flatten().flatten() {
                 let path = entry.path();
@@ -95,7 +95,7 @@ impl Job {
     }
 }
 
-impl Runner for Job {
+impl Runner for PreparedRun {
     fn write_client_file(&self, name: &str, content: &str) -> io::Result<PathBuf> {
         self.state.write_client_file(name, content)
     }
@@ -135,8 +135,8 @@ impl Runner for Job {
     }
 }
 
-/// The script in a command such as `node /full/path/server.js`. The run sees no other file among the
-/// arguments, because one may contain a key.
+/// The script in a command such as `node /full/path/server.js`. The run sees no other file among
+/// the arguments, because one may contain a key.
 fn script_in(arguments: &Value) -> Option<&Path> {
     let is_script = |file: &&Path| {
         let extension = file.extension().unwrap_or_default();

@@ -1,17 +1,18 @@
 //! Starts one confined run of an agent client, and reads what it prints.
 //!
-//! There are two walls. The system's sandbox decides what exists for the client and all that it
-//! starts. Within it, a preset's own settings keep the model's tools from the client's key and
-//! network. `docs/sandbox.md` says which wall stands where.
+//! There are two layers of confinement. The system's sandbox decides which files exist for the
+//! client and everything that it starts. Inside that, a preset's own settings keep the model's
+//! tools away from the client's key and network. A preset is a known client, as opposed to a custom
+//! command. `docs/sandbox.md` has the details.
 #![cfg_attr(all(test, fuzzing), no_main)]
 
 mod agent;
-mod guarding;
-mod job;
+mod guard_support;
 mod launch;
 pub mod linters;
 mod login;
 mod output;
+mod prepared_run;
 mod protect;
 mod sandbox;
 mod secrets;
@@ -32,9 +33,9 @@ use drawbridge_model::{ClientId, RunFailure, RunFault, Transcript, WakeAgent};
 use tokio::sync::watch;
 use tokio_util::sync::CancellationToken;
 
-pub use self::guarding::{audit, guard_scope};
-use self::job::Job;
-pub use self::secrets::{Reason, Search};
+pub use self::guard_support::{audit, guard_scope};
+use self::prepared_run::PreparedRun;
+pub use self::secrets::{HideReason, SecretSearch};
 pub use self::tool::{Tool, ToolSandbox};
 
 pub struct Run {
@@ -44,7 +45,7 @@ pub struct Run {
     pub state: PathBuf,
     /// The run's own socket, already listening.
     pub socket: PathBuf,
-    /// The session of an earlier turn's transcript.
+    /// The session id from an earlier turn's transcript, to continue that conversation.
     pub resume: Option<String>,
     pub prompt: String,
 }
@@ -52,7 +53,7 @@ pub struct Run {
 /// A question for the agent alone, with no tools and no folders.
 pub struct ModelQuery {
     pub agent: WakeAgent,
-    pub hidden: PathBuf,
+    pub data_folder: PathBuf,
     /// A scratch folder, which the caller removes.
     pub state: PathBuf,
     pub instructions: String,
@@ -71,8 +72,8 @@ pub struct Inspection {
     pub caveats: Vec<String>,
 }
 
-/// Returns the agent's last words, which may be empty. By then every process of the run is gone,
-/// also after `stop`. Dropping the future kills them without waiting.
+/// Returns the agent's final message, which may be empty. By then every process of the run is gone,
+/// even after `stop`. Dropping the future kills them without waiting.
 pub async fn run(
     run: Run,
     transcript: &watch::Sender<Transcript>,
@@ -81,32 +82,33 @@ pub async fn run(
     run_on(Host::current()?, run, transcript, stop).await
 }
 
-/// Returns what the agent gave as JSON, unchecked.
-pub async fn judge(judging: ModelQuery) -> Result<String, RunFailure> {
-    judge_on(Host::current()?, judging).await
+/// Returns the agent's answer, which should be JSON but is not checked.
+pub async fn query_model(query: ModelQuery) -> Result<String, RunFailure> {
+    query_model_on(Host::current()?, query).await
 }
 
-/// Tries the sandbox, and in it asks a preset for its version. A custom command is not run, and may
-/// be empty. A preset with no command is one that is not installed.
-pub async fn inspect(agent: &WakeAgent, hidden: &Path) -> Inspection {
+/// Checks that the sandbox starts, and asks a preset for its version inside it. A custom command is
+/// not run, and may be empty. For a preset, an empty command means that it is not installed.
+pub async fn inspect(agent: &WakeAgent, data_folder: &Path) -> Inspection {
     match Host::current() {
-        Ok(host) => inspect_on(host, agent, hidden).await,
+        Ok(host) => inspect_on(host, agent, data_folder).await,
         Err(failure) => Inspection { failure: Some(failure), ..Inspection::default() },
     }
 }
 
-/// Undoes what a run left if the node was killed: its keys, and the guards in its working folder.
-pub fn tidy(state: &Path) {
+/// Removes what a run left behind when the node was killed: its keys, and the placeholders in its
+/// working folder.
+pub fn clean_up_after_crash(state: &Path) {
     state::remove_client_files(state);
-    drop(protect::Protection::left_in(state));
+    drop(protect::WorkFolderProtection::recover_from(state));
 }
 
-/// Where the presets keep their logins, which no run is shown. The paths have no links in them.
-pub fn logins() -> Vec<PathBuf> {
+/// Where the clients keep their logins, which no run can see. Links in the paths are resolved.
+pub fn login_paths() -> Vec<PathBuf> {
     Host::current().map(|host| wake::private_paths(&host)).unwrap_or_default()
 }
 
-/// The client as it is installed here, if it is.
+/// The default settings for a client, or `None` if it is not installed.
 pub fn preset(client: ClientId) -> Option<WakeAgent> {
     resolve(WakeAgent::without_command(client)).ok()
 }
@@ -123,18 +125,18 @@ async fn run_on(
     stop: CancellationToken,
 ) -> Result<String, RunFailure> {
     let Run { agent, scope, state, socket, resume, prompt } = run;
-    let job = Job::new(host, agent, scope, &state)?;
-    job.carry_out(Purpose::Work { socket, resume, prompt }, transcript, stop).await
+    let prepared = PreparedRun::new(host, agent, scope, &state)?;
+    prepared.execute(Purpose::Work { socket, resume, prompt }, transcript, stop).await
 }
 
-async fn judge_on(host: Host, judging: ModelQuery) -> Result<String, RunFailure> {
-    let ModelQuery { agent, hidden, state, instructions, schema, input } = judging;
-    let job = Job::without_folders(host, agent, hidden, &state)?;
+async fn query_model_on(host: Host, query: ModelQuery) -> Result<String, RunFailure> {
+    let ModelQuery { agent, data_folder, state, instructions, schema, input } = query;
+    let prepared = PreparedRun::without_folders(host, agent, data_folder, &state)?;
     let purpose = Purpose::Query { instructions, schema, input };
-    job.carry_out(purpose, &watch::Sender::default(), CancellationToken::new()).await
+    prepared.execute(purpose, &watch::Sender::default(), CancellationToken::new()).await
 }
 
-async fn inspect_on(host: Host, agent: &WakeAgent, hidden: &Path) -> Inspection {
+async fn inspect_on(host: Host, agent: &WakeAgent, data_folder: &Path) -> Inspection {
     let client_caveats = wake::find(agent.client).map_or(&[][..], |(_, waking)| waking.caveats());
     let mut caveats = Vec::from_iter(client_caveats.iter().map(|&caveat| caveat.to_owned()));
     caveats.extend(sandbox::caveats());
@@ -144,12 +146,14 @@ async fn inspect_on(host: Host, agent: &WakeAgent, hidden: &Path) -> Inspection 
         let scratch = tempfile::tempdir().map_err(|error| {
             RunFault::NoFolder.because(format!("Cannot make a temporary folder: {error}."))
         })?;
-        let agent = with_a_program(&host, agent)?;
-        let job = Job::without_folders(host, agent, hidden.to_owned(), scratch.path())?;
-        version = job.version().await?;
-        version::check(job.client, version.as_deref())?;
-        let control = job.waking.command_control();
-        match (job.check_inner_sandbox(control != CommandControl::Uncontrolled).await, control) {
+        let agent = with_placeholder_program(&host, agent)?;
+        let prepared =
+            PreparedRun::without_folders(host, agent, data_folder.to_owned(), scratch.path())?;
+        version = prepared.version().await?;
+        version::check(prepared.client, version.as_deref())?;
+        let control = prepared.waking.command_control();
+        match (prepared.check_inner_sandbox(control != CommandControl::Uncontrolled).await, control)
+        {
             // Such a client needs its own sandbox only when commands are allowed.
             (Err(failure), CommandControl::Switchable) => {
                 commands_failure = Some(failure);
@@ -162,15 +166,15 @@ async fn inspect_on(host: Host, agent: &WakeAgent, hidden: &Path) -> Inspection 
     Inspection { version, failure, commands_failure, caveats }
 }
 
-/// A custom command is not run, so until one is typed, any program can stand in for it.
-fn with_a_program(host: &Host, agent: &WakeAgent) -> Result<WakeAgent, RunFailure> {
+/// A custom command is not run during an inspection, so any program can be used until one is typed.
+fn with_placeholder_program(host: &Host, agent: &WakeAgent) -> Result<WakeAgent, RunFailure> {
     if !agent.command.is_empty() {
         return Ok(agent.clone());
     }
     if !agent.client.is_custom() {
         return Err(RunFault::NoClient.because(format!(
-            "{} is not installed, or not on Drawbridge's PATH. Install it, or give its full path as \
-             the command.",
+            "{} is not installed, or not on Drawbridge's PATH. Install it, or give its full path \
+             as the command.",
             drawbridge_clients::name_of(agent.client)
         )));
     }

@@ -1,4 +1,5 @@
-//! Feeds a process and reads it to its end, in bounded memory whatever it prints.
+//! Writes a process's input and reads its output to the end, in bounded memory however much it
+//! prints.
 
 use drawbridge_clients::wake::{Exit, OutputReader};
 use drawbridge_model::{LineKind, RunFailure, RunFault, Transcript};
@@ -10,9 +11,9 @@ use super::sandbox::Process;
 
 /// Room for an event that holds the longest answer with every byte escaped.
 const MAX_LINE_BYTES: usize = 4 * 1024 * 1024;
-const MAX_COMPLAINT_BYTES: usize = 2048;
+const MAX_STDERR_BYTES: usize = 2048;
 
-pub async fn follow(
+pub async fn read_to_end(
     mut process: Process,
     input: &str,
     reader: &mut dyn OutputReader,
@@ -20,7 +21,7 @@ pub async fn follow(
     stop: &CancellationToken,
 ) -> Result<String, RunFailure> {
     let (stdin, stdout, stderr) = process.pipes();
-    let mut complaint = String::new();
+    let mut stderr_text = String::new();
     let feed = async {
         // A program need not read its input.
         if let Some(mut stdin) = stdin {
@@ -33,26 +34,26 @@ pub async fn follow(
         transcript.send_modify(|transcript| result = reader.read(line, transcript));
         result
     });
-    let complained = each_line(stderr, |line| {
+    let read_stderr = each_line(stderr, |line| {
         transcript.send_modify(|transcript| transcript.print(LineKind::Warning, line));
-        complaint.push_str(line);
-        let excess = complaint.len().saturating_sub(MAX_COMPLAINT_BYTES);
-        complaint.drain(..complaint.ceil_char_boundary(excess));
+        stderr_text.push_str(line);
+        let excess = stderr_text.len().saturating_sub(MAX_STDERR_BYTES);
+        stderr_text.drain(..stderr_text.ceil_char_boundary(excess));
         Ok(())
     });
     let ended = tokio::select! {
         biased;
         () = stop.cancelled() => Err(RunFault::Interrupted.because("The run was stopped.")),
-        ended = async { tokio::try_join!(process.wait(), printed, complained) } => ended,
+        ended = async { tokio::try_join!(process.wait(), printed, read_stderr) } => ended,
         never = feed => never,
     };
     process.end().await;
     transcript.send_modify(|transcript| reader.close(transcript));
     let (status, (), ()) = ended?;
-    reader.outcome(&Exit { status, stderr: complaint.trim().to_owned() })
+    reader.outcome(&Exit { status, stderr: stderr_text.trim().to_owned() })
 }
 
-/// A line keeps its line break, and loses whatever is beyond the limit.
+/// Each line includes its line break. A line over the limit is cut short.
 async fn each_line(
     pipe: Option<impl AsyncRead + Unpin>,
     mut take: impl FnMut(&str) -> Result<(), RunFailure>,

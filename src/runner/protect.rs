@@ -1,4 +1,4 @@
-//! Looks after the folder in which a task writes.
+//! Protects configuration files in the folder in which a task writes.
 //!
 //! Git and the person's own agent obey some files there, outside any sandbox, so a task that works
 //! in place must neither change nor create them.
@@ -13,81 +13,92 @@ use drawbridge_clients::wake::read_only_in_tasks;
 use drawbridge_platform::replace_file;
 use serde::{Deserialize, Serialize};
 
-use super::view::{Right, View};
+use super::view::{FilesystemView, Permission};
 
-/// In the conversation's folder, so that the next start can tidy if the node is killed.
-const NOTE: &str = "protection.json";
+/// Saved in the conversation's folder, so that the node can clean up at its next start if it is
+/// killed.
+const RECORD_FILE: &str = "protection.json";
 
-/// Tidies the folder when it is dropped.
-pub struct Protection {
-    before: Before,
-    /// Shared by all runs in this folder. Removing a placeholder would unprotect the others.
+/// Restores the folder when it is dropped.
+pub struct WorkFolderProtection {
+    before: OriginalFolder,
+    /// A shared lock that every run in this folder takes. Only the last run removes the
+    /// placeholders, since the others still need them.
     lock: Option<File>,
-    note: PathBuf,
+    record: PathBuf,
 }
 
 #[derive(Serialize, Deserialize)]
-struct Before {
-    work: OsString,
+struct OriginalFolder {
+    #[serde(rename = "work")]
+    work_folder: OsString,
     dot_files: HashSet<OsString>,
     /// Nothing can be mounted on a link, so these are put back instead.
     links: Vec<(OsString, OsString)>,
 }
 
-impl Protection {
-    pub fn new(work: &Path, is_copy: bool, state: &Path, view: &mut View) -> io::Result<Self> {
+impl WorkFolderProtection {
+    pub fn new(
+        work_folder: &Path,
+        is_copy: bool,
+        state: &Path,
+        view: &mut FilesystemView,
+    ) -> io::Result<Self> {
         let protected: Vec<_> =
-            read_only_in_tasks().filter(|_| !is_copy).map(|name| work.join(name)).collect();
+            read_only_in_tasks().filter(|_| !is_copy).map(|name| work_folder.join(name)).collect();
         let link = |path: &PathBuf| Some((path.into(), fs::read_link(path).ok()?.into()));
-        let before = Before {
-            work: work.into(),
-            dot_files: dot_files(work).map(OsString::from).collect(),
+        let before = OriginalFolder {
+            work_folder: work_folder.into(),
+            dot_files: dot_files(work_folder).map(OsString::from).collect(),
             links: protected.iter().filter_map(link).collect(),
         };
         let this = Self::lock(before, state)?;
-        replace_file(&this.note, &serde_json::to_vec(&this.before)?)?;
+        replace_file(&this.record, &serde_json::to_vec(&this.before)?)?;
         for path in protected {
             if path.symlink_metadata().is_err() {
-                hold_place(&path)?;
+                create_placeholder(&path)?;
             }
             let real = dunce::canonicalize(&path).unwrap_or(path);
-            if real.starts_with(work) && !real.is_symlink() && view.shows(&real) {
-                view.set(&real, Right::Read);
+            if real.starts_with(work_folder) && !real.is_symlink() && view.shows(&real) {
+                view.set(&real, Permission::Read);
             }
         }
         Ok(this)
     }
 
-    /// The one that a killed node could not drop.
-    pub fn left_in(state: &Path) -> Option<Self> {
-        let before: Before = serde_json::from_slice(&fs::read(state.join(NOTE)).ok()?).ok()?;
-        let is_the_same_folder = dunce::canonicalize(&before.work).ok()? == before.work;
+    /// Loads the protection that a killed node left in place.
+    pub fn recover_from(state: &Path) -> Option<Self> {
+        let before: OriginalFolder =
+            serde_json::from_slice(&fs::read(state.join(RECORD_FILE)).ok()?).ok()?;
+        let is_the_same_folder =
+            dunce::canonicalize(&before.work_folder).ok()? == before.work_folder;
         is_the_same_folder.then(|| Self::lock(before, state).ok())?
     }
 
-    fn lock(before: Before, state: &Path) -> io::Result<Self> {
-        let lock = cfg!(unix).then(|| File::open(&before.work)).transpose()?;
+    fn lock(before: OriginalFolder, state: &Path) -> io::Result<Self> {
+        let lock = cfg!(unix).then(|| File::open(&before.work_folder)).transpose()?;
         if let Some(lock) = &lock {
             lock.try_lock_shared()?;
         }
-        Ok(Self { before, lock, note: state.join(NOTE) })
+        Ok(Self { before, lock, record: state.join(RECORD_FILE) })
     }
 }
 
-impl Drop for Protection {
+impl Drop for WorkFolderProtection {
     fn drop(&mut self) {
         self.before.restore_links();
         if self.lock.as_ref().is_some_and(|lock| lock.try_lock().is_ok()) {
             self.before.remove_placeholders();
         }
-        let _ = fs::remove_file(&self.note);
+        let _ = fs::remove_file(&self.record);
     }
 }
 
-impl Before {
+impl OriginalFolder {
     fn restore_links(&self) {
         for (link, target) in &self.links {
-            let (link, target) = (Path::new(link), Path::new(target));
+            let link = Path::new(link);
+            let target = Path::new(target);
             if fs::read_link(link).ok().as_deref() != Some(target)
                 && let Err(error) = restore(link, target)
             {
@@ -97,15 +108,19 @@ impl Before {
     }
 
     fn remove_placeholders(&self) {
-        let work = Path::new(&self.work);
-        for path in
-            read_only_in_tasks().map(|name| work.join(name)).filter(|path| is_read_only(path))
+        let work_folder = Path::new(&self.work_folder);
+        for path in read_only_in_tasks()
+            .map(|name| work_folder.join(name))
+            .filter(|path| is_read_only(path))
         {
             let _ = fs::remove_dir(path);
         }
-        // The clients' own sandboxes hold places with empty files, and leave them if killed.
-        for path in dot_files(work).filter(|path| !self.dot_files.contains(path.as_os_str())) {
-            if is_read_only(&path) && path.metadata().is_ok_and(|it| it.is_file() && it.len() == 0)
+        // The clients' own sandboxes create empty placeholder files, and leave them behind if they
+        // are killed.
+        for path in dot_files(work_folder).filter(|path| !self.dot_files.contains(path.as_os_str()))
+        {
+            if is_read_only(&path)
+                && path.metadata().is_ok_and(|metadata| metadata.is_file() && metadata.len() == 0)
             {
                 let _ = fs::remove_file(path);
             }
@@ -113,8 +128,9 @@ impl Before {
     }
 }
 
-/// Bubblewrap can protect only what exists. Git does not list an empty folder.
-fn hold_place(path: &Path) -> io::Result<()> {
+/// Bubblewrap can protect only paths that exist. The placeholder is an empty folder, which git
+/// ignores.
+fn create_placeholder(path: &Path) -> io::Result<()> {
     if !cfg!(target_os = "linux") {
         return Ok(());
     }
@@ -124,7 +140,7 @@ fn hold_place(path: &Path) -> io::Result<()> {
     builder.recursive(true).create(path)
 }
 
-/// What took the link's place is kept under another name, since the person may have put it there.
+/// Whatever replaced the link is kept under another name, because the person may have put it there.
 fn restore(link: &Path, target: &Path) -> io::Result<()> {
     if link.symlink_metadata().is_ok() {
         let folder = link.parent().unwrap_or(link);
@@ -139,7 +155,9 @@ fn restore(link: &Path, target: &Path) -> io::Result<()> {
 
 fn dot_files(folder: &Path) -> impl Iterator<Item = PathBuf> {
     let entries = fs::read_dir(folder).into_iter().flatten().flatten();
-    entries.filter(|it| it.file_name().as_encoded_bytes().starts_with(b".")).map(|it| it.path())
+    entries
+        .filter(|entry| entry.file_name().as_encoded_bytes().starts_with(b"."))
+        .map(|entry| entry.path())
 }
 
 fn is_read_only(path: &Path) -> bool {

@@ -13,7 +13,8 @@ pub struct ConversationState {
     pub root: PathBuf,
 }
 
-/// Lists the files that were written for the client. They may contain keys, so they last for one turn.
+/// Lists the files that were written for the client. They may contain keys, so they last for one
+/// turn.
 const CLIENT_FILE_LIST: &str = "given";
 
 impl ConversationState {
@@ -89,7 +90,7 @@ mod tests {
         let given = state.write_client_file("auth.json", "{}").unwrap();
         std::mem::forget(state);
         assert!(given.exists());
-        crate::tidy(folder.path());
+        crate::clean_up_after_crash(folder.path());
         assert!(!given.exists());
     }
 }

@@ -10,16 +10,17 @@ use tokio::io::{AsyncRead, AsyncReadExt};
 use tokio_util::sync::CancellationToken;
 
 use super::agent;
-use super::sandbox::{self, Confined};
+use super::sandbox::{self, SandboxSpec};
 use super::secrets::Secrets;
-use super::view::{Right, View, links_in};
+use super::view::{FilesystemView, Permission, links_in};
 
-/// What the programs for one project may see. Its paths have no links in them.
+/// The sandbox for the tools that run on one project. Links in its paths are resolved.
 pub struct ToolSandbox {
     host: Host,
     project: PathBuf,
-    /// For the person's own agent, it also sees where they install programs and packages.
-    is_own: bool,
+    /// For the person's own agent, tools can also see the folders in which the person installs
+    /// programs and packages.
+    for_own_agent: bool,
     hidden: Vec<PathBuf>,
 }
 
@@ -29,15 +30,15 @@ pub struct Tool {
     pub arguments: Vec<String>,
     pub variables: Vec<(&'static str, String)>,
     pub folder: PathBuf,
-    /// All that it may write in.
+    /// The only folder in which it may write.
     pub scratch: PathBuf,
-    /// Besides the project and the program's own files.
+    /// What it may read besides the project and the program's own files.
     pub readable: Vec<PathBuf>,
     pub network: bool,
 }
 
-/// By these, version managers and Python find the person's programs.
-const PERSONS_VARIABLES: &[&str] = &[
+/// Version managers and Python use these to find the person's programs.
+const USER_TOOLCHAIN_VARIABLES: &[&str] = &[
     "VIRTUAL_ENV",
     "CONDA_PREFIX",
     "PYENV_*",
@@ -49,40 +50,46 @@ const PERSONS_VARIABLES: &[&str] = &[
 const MAX_OUTPUT_BYTES: u64 = 32 * 1024 * 1024;
 
 impl ToolSandbox {
-    pub fn new(project: &Path, is_own: bool, hidden: &[PathBuf]) -> Result<Self, RunFailure> {
-        let (host, project, hidden) = (Host::current()?, project.to_owned(), hidden.to_vec());
-        let mut bench = Self { host, project, is_own, hidden };
-        let outside = bench.host.search_path().filter(|folder| !bench.is_projects(folder));
+    pub fn new(
+        project: &Path,
+        for_own_agent: bool,
+        hidden: &[PathBuf],
+    ) -> Result<Self, RunFailure> {
+        let host = Host::current()?;
+        let project = project.to_owned();
+        let hidden = hidden.to_vec();
+        let mut sandbox = Self { host, project, for_own_agent, hidden };
+        let outside = sandbox.host.search_path().filter(|folder| !sandbox.is_projects(folder));
         let path = text(std::env::join_paths(outside).unwrap_or_default());
-        bench.host.variables.insert("PATH".to_owned(), path);
-        Ok(bench)
+        sandbox.host.variables.insert("PATH".to_owned(), path);
+        Ok(sandbox)
     }
 
-    /// On PATH, apart from what the project adds to it.
+    /// Looks on PATH, but ignores folders inside the project.
     pub fn find(&self, name: &str) -> Option<PathBuf> {
         self.host.find(Path::new(name))
     }
 
-    /// Whether one who writes in the project decides what is at this path.
+    /// Whether someone who can write in the project controls what is at this path.
     pub fn is_projects(&self, path: &Path) -> bool {
-        // A home folder may be a repository, and its programs are still the person's.
+        // The home folder may itself be a repository, but its programs are still the person's own.
         let links = links_in(path).into_iter().map(|(link, _)| link);
         !self.host.home.starts_with(&self.project)
             && (links.chain([drawbridge_platform::resolve(path)]))
-                .any(|it| it.starts_with(&self.project))
+                .any(|path| path.starts_with(&self.project))
     }
 
     /// Dropping the future ends the program and all that it started.
     pub async fn run(&self, tool: &Tool) -> Result<Output, RunFailure> {
-        let mut process = sandbox::start(Confined {
+        let mut process = sandbox::start(SandboxSpec {
             command: [vec![text(&tool.program)], tool.arguments.clone()].concat(),
             variables: self.variables(tool, sandbox::temporary(&tool.scratch)),
-            work: tool.folder.clone(),
+            work_folder: tool.folder.clone(),
             view: self.without_secrets(self.view(tool))?,
             network: tool.network,
             confines_itself: false,
             has_own_sandbox: false,
-            persons_home: self.host.home.clone(),
+            user_home: self.host.home.clone(),
         })
         .await?;
         let (_, stdout, stderr) = process.pipes();
@@ -99,24 +106,24 @@ impl ToolSandbox {
         command.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::piped());
         #[cfg(unix)]
         command.process_group(0);
-        let mut child = command.spawn().map_err(lost)?;
-        let _group = Group(child.id());
+        let mut child = command.spawn().map_err(cannot_run)?;
+        let _group = ProcessGroup(child.id());
         let (stdout, stderr) =
             tokio::try_join!(read(child.stdout.take()), read(child.stderr.take()))?;
-        Ok(Output { status: child.wait().await.map_err(lost)?, stdout, stderr })
+        Ok(Output { status: child.wait().await.map_err(cannot_run)?, stdout, stderr })
     }
 
     fn variables(&self, tool: &Tool, temporary: PathBuf) -> Variables {
         let mut variables = self.host.basic_variables();
         variables.extend(self.host.variables_named(&["PATH"]));
-        if self.is_own {
-            variables.extend(self.host.variables_named(PERSONS_VARIABLES));
+        if self.for_own_agent {
+            variables.extend(self.host.variables_named(USER_TOOLCHAIN_VARIABLES));
         }
         if !tool.network {
             // A proxy's address may hold a password.
             variables.retain(|name, _| !matches_any(name, PROXY_VARIABLES));
         }
-        let home = if self.is_own { &self.host.home } else { &tool.scratch };
+        let home = if self.for_own_agent { &self.host.home } else { &tool.scratch };
         let folders = ["TMPDIR", "TEMP", "TMP"].map(|name| (name, text(&temporary)));
         let homes = ["HOME", "USERPROFILE"].map(|name| (name, text(home)));
         let all = folders.into_iter().chain(homes).chain(tool.variables.clone());
@@ -124,34 +131,36 @@ impl ToolSandbox {
         variables
     }
 
-    fn view(&self, tool: &Tool) -> View {
-        let mut view = View::default();
+    fn view(&self, tool: &Tool) -> FilesystemView {
+        let mut view = FilesystemView::default();
         let system = sandbox::system_paths().chain(self.host.certificates());
-        let shown = (system.chain(self.toolchains().filter(|_| self.is_own)))
+        let shown = (system.chain(self.toolchains().filter(|_| self.for_own_agent)))
             .chain(self.program_files(&tool.program))
             .chain(tool.readable.clone());
         let hidden = [self.hidden.clone(), wake::private_paths(&self.host)].concat();
         // A link in the project must not choose what is shown.
-        for path in shown.filter(|path| self.is_own || !self.is_projects(path)) {
-            let real =
-                view.follow(&path).filter(|real| !hidden.iter().any(|it| real.starts_with(it)));
+        for path in shown.filter(|path| self.for_own_agent || !self.is_projects(path)) {
+            let real = view
+                .follow(&path)
+                .filter(|real| !hidden.iter().any(|hidden_path| real.starts_with(hidden_path)));
             real.iter().for_each(|real| view.show(real));
         }
         if self.project.exists() {
-            view.set(&self.project, Right::Read);
+            view.set(&self.project, Permission::Read);
         }
-        for place in hidden.iter().filter(|place| place.exists()) {
-            if view.shows(place) {
-                view.set(place, Right::Hidden);
+        for path in hidden.iter().filter(|path| path.exists()) {
+            if view.shows(path) {
+                view.set(path, Permission::Hidden);
             }
         }
-        view.set(&tool.scratch, Right::Write);
+        view.set(&tool.scratch, Permission::Write);
         view
     }
 
-    /// What a project's code prints goes to the run, which may have written that code.
-    fn without_secrets(&self, mut view: View) -> Result<View, RunFailure> {
-        if !self.is_own {
+    /// Secrets are hidden for a woken agent, because it sees the tool's output and may have written
+    /// the code that the tool runs.
+    fn without_secrets(&self, mut view: FilesystemView) -> Result<FilesystemView, RunFailure> {
+        if !self.for_own_agent {
             let never = CancellationToken::new();
             let secrets = Secrets::find(&view, &self.host.home, &[&self.project], &[], never);
             secrets.map_err(|error| RunFault::NoFolder.because(error))?.hide_in(&mut view);
@@ -160,35 +169,39 @@ impl ToolSandbox {
     }
 
     fn toolchains(&self) -> impl Iterator<Item = PathBuf> {
-        // Not all of the computer, since a project's code may print what it sees.
+        // Only these are shown, because a project's code could print any file that it can read.
         let usual = self.host.toolchains();
-        let named = self.host.variables_named(PERSONS_VARIABLES).into_values().map(PathBuf::from);
+        let named =
+            self.host.variables_named(USER_TOOLCHAIN_VARIABLES).into_values().map(PathBuf::from);
         let hoisted = self.project.ancestors().skip(1).map(|folder| folder.join("node_modules"));
         let on_path = self.host.search_path().flat_map(|folder| {
-            // A version manager's shims need all of it, and a program in `bin` its libraries.
+            // A shim needs its version manager's whole folder, and a program in `bin` needs the
+            // `lib` next to it.
             let beside = if folder.ends_with("shims") { "" } else { "lib" };
             [folder.with_file_name(beside), folder]
         });
         let all = usual.chain(named).chain(on_path).chain(hoisted);
-        all.filter(|place| !self.host.home.starts_with(place))
+        all.filter(|path| !self.host.home.starts_with(path))
     }
 
     fn program_files(&self, program: &Path) -> Vec<PathBuf> {
-        let program = match self.is_own || !self.is_projects(program) {
+        let program = match self.for_own_agent || !self.is_projects(program) {
             true => Some(program.to_owned()),
-            // Nor must the first line of a project's script.
+            // A project's script must not choose what is shown through its `#!` line, so assume
+            // Node.js.
             false => self.find("node"),
         };
-        let mut parts = program.map(|it| agent::program_files(&self.host, &it)).unwrap_or_default();
-        parts.extend(parts.iter().filter_map(|part| python_library(part)).collect::<Vec<_>>());
-        parts
+        let mut files =
+            program.map(|program| agent::program_files(&self.host, &program)).unwrap_or_default();
+        files.extend(files.iter().filter_map(|file| python_library(file)).collect::<Vec<_>>());
+        files
     }
 }
 
 /// Ends what is left of a process group.
-struct Group(#[cfg_attr(not(unix), allow(dead_code))] Option<u32>);
+struct ProcessGroup(#[cfg_attr(not(unix), allow(dead_code))] Option<u32>);
 
-impl Drop for Group {
+impl Drop for ProcessGroup {
     fn drop(&mut self) {
         #[cfg(unix)]
         if let Some(group) = self.0.and_then(|id| rustix::process::Pid::from_raw(id.cast_signed()))
@@ -201,19 +214,23 @@ impl Drop for Group {
 /// A virtual environment only links to its interpreter, which needs its standard library.
 fn python_library(interpreter: &Path) -> Option<PathBuf> {
     let real = dunce::canonicalize(interpreter).ok()?;
-    let (name, library) = (real.file_name()?.to_str()?, real.parent()?.parent()?.join("lib"));
+    let name = real.file_name()?.to_str()?;
+    let library = real.parent()?.parent()?.join("lib");
     (name.starts_with("python") && library.join(name).is_dir()).then_some(library)
 }
 
 async fn read(pipe: Option<impl AsyncRead + Unpin>) -> Result<Vec<u8>, RunFailure> {
     let mut printed = Vec::new();
     if let Some(pipe) = pipe {
-        pipe.take(MAX_OUTPUT_BYTES).read_to_end(&mut printed).await.map_err(lost)?;
+        pipe.take(MAX_OUTPUT_BYTES).read_to_end(&mut printed).await.map_err(cannot_run)?;
     }
     let is_whole = (printed.len() as u64) < MAX_OUTPUT_BYTES;
-    is_whole.then_some(printed).ok_or_else(|| RunFault::Crashed.because("It printed over 32 MiB."))
+    is_whole.then_some(printed).ok_or_else(|| {
+        RunFault::Crashed
+            .because(format!("It printed over {} MiB.", MAX_OUTPUT_BYTES / (1024 * 1024)))
+    })
 }
 
-fn lost(cause: io::Error) -> RunFailure {
+fn cannot_run(cause: io::Error) -> RunFailure {
     RunFault::Crashed.because(format!("It could not be run: {cause}."))
 }

@@ -5,17 +5,17 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Right {
+pub enum Permission {
     Hidden,
     Read,
     Write,
 }
 
 #[derive(Clone, Default)]
-pub struct View {
-    /// Paths with no links in them, parents first. The nearest one above a file decides.
-    pub places: BTreeMap<PathBuf, Right>,
-    /// The links by which some of those places are named, and what each holds.
+pub struct FilesystemView {
+    /// Resolved paths, parents first. A file gets the permission of the nearest path above it.
+    pub permissions: BTreeMap<PathBuf, Permission>,
+    /// The links that lead to some of those paths, each with its target.
     pub links: BTreeMap<PathBuf, PathBuf>,
     /// The one socket that the run may call.
     pub socket: Option<PathBuf>,
@@ -23,27 +23,29 @@ pub struct View {
 
 const MAX_LINKS: usize = 40;
 
-impl View {
-    pub fn right_at(&self, path: &Path) -> Option<Right> {
-        path.ancestors().find_map(|place| self.places.get(place)).copied()
+impl FilesystemView {
+    pub fn permission_at(&self, path: &Path) -> Option<Permission> {
+        path.ancestors().find_map(|ancestor| self.permissions.get(ancestor)).copied()
     }
 
     pub fn shows(&self, path: &Path) -> bool {
-        matches!(self.right_at(path), Some(Right::Read | Right::Write))
+        matches!(self.permission_at(path), Some(Permission::Read | Permission::Write))
     }
 
-    pub fn set(&mut self, real: &Path, right: Right) {
-        self.places.insert(real.to_owned(), right);
+    pub fn set(&mut self, real: &Path, permission: Permission) {
+        self.permissions.insert(real.to_owned(), permission);
     }
 
-    /// Takes away no right to write, and does not undo a place that was hidden by name.
+    /// Makes a path readable. A writable path stays writable, and one that was explicitly hidden
+    /// stays hidden.
     pub fn show(&mut self, real: &Path) {
-        if self.right_at(real) != Some(Right::Write) {
-            self.places.entry(real.to_owned()).or_insert(Right::Read);
+        if self.permission_at(real) != Some(Permission::Write) {
+            self.permissions.entry(real.to_owned()).or_insert(Permission::Read);
         }
     }
 
-    /// Keeps `path` working as a name, and returns what it leads to.
+    /// Adds the links in `path` to the view, so that it still works as a name, and returns the
+    /// resolved path.
     pub fn follow(&mut self, path: &Path) -> Option<PathBuf> {
         let real = dunce::canonicalize(path).ok().filter(|_| path.is_absolute())?;
         self.links.extend(links_in(path));
@@ -51,9 +53,10 @@ impl View {
     }
 }
 
-/// Each link that is passed on the way to `path`, by its real place, with what it holds.
+/// Each link on the way to `path`, as its resolved location and its target.
 pub fn links_in(path: &Path) -> Vec<(PathBuf, PathBuf)> {
-    let (mut links, mut paths) = (Vec::new(), vec![path.to_owned()]);
+    let mut links = Vec::new();
+    let mut paths = vec![path.to_owned()];
     while links.len() < MAX_LINKS
         && let Some(path) = paths.pop()
     {

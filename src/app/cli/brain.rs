@@ -1,4 +1,4 @@
-//! `brain`: the decisions on this computer, as its agent can search them.
+//! `brain`: searches the decisions recorded on this computer.
 
 use clap::Args;
 use drawbridge_exchange::{DecisionsPage, OwnDecision};
@@ -12,7 +12,7 @@ use crate::control::{Call, Client, SearchMyBrain};
 pub struct Options {
     /// What to look for [default: list the newest]
     words: Vec<String>,
-    /// Skip this many
+    /// Skip this many decisions
     #[arg(long, default_value_t = 0, value_name = "COUNT")]
     offset: usize,
     #[command(flatten)]
@@ -40,15 +40,20 @@ pub async fn run(home: &Home, options: Options) -> anyhow::Result<()> {
 }
 
 fn print(OwnDecision { recorded, shared }: &OwnDecision) {
-    let (it, sharing) = (&recorded.content, if *shared { "shared" } else { "private" });
-    say!("{} ({sharing}, {})", printable(it.title.as_str()), &recorded.updated.to_string()[..10]);
+    let decision = &recorded.content;
+    let sharing = if *shared { "shared" } else { "private" };
+    say!(
+        "{} ({sharing}, {})",
+        printable(decision.title.as_str()),
+        &recorded.updated.to_string()[..10]
+    );
     let one = std::slice::from_ref;
     for (label, texts) in [
-        ("Decision", one(&it.decision)),
-        ("Why", one(&it.why)),
-        ("Instead of", &it.alternatives),
-        ("Sources", &it.sources),
-        ("Tags", &it.tags),
+        ("Decision", one(&decision.decision)),
+        ("Why", one(&decision.why)),
+        ("Instead of", &decision.alternatives),
+        ("Sources", &decision.sources),
+        ("Tags", &decision.tags),
     ] {
         for (index, line) in texts.iter().map(Text::as_str).flat_map(str::lines).enumerate() {
             say!("  {:<10}  {}", if index == 0 { label } else { "" }, printable(line));

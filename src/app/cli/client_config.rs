@@ -27,8 +27,8 @@ pub fn moved_folder(client: &AgentClient) -> anyhow::Result<Option<PathBuf>> {
     client.files.folder_variable.map_or(Ok(None), folder_in_variable)
 }
 
-/// This program's full path, and the options that name the data folder. An environment variable would
-/// not do, because some clients do not pass their environment on.
+/// This program's full path, and the options that name the data folder. An environment variable
+/// would not do, because some clients do not pass their environment on.
 pub fn this_program(home: &Home) -> anyhow::Result<(String, Vec<String>)> {
     let text = |path: &Path| {
         let advice =

@@ -1,4 +1,4 @@
-//! What `doctor` says of the code gate, for the person's own agent in this folder.
+//! The `doctor` checks of the code gate, for the person's own agent in the current folder.
 
 use std::path::Path;
 
@@ -11,7 +11,7 @@ use drawbridge_runner::linters::LinterSetup;
 
 const NAME: &str = "code gate";
 
-/// An engine that is not installed needs no fixing.
+/// An engine that is not installed does not count as a failure.
 pub fn checks(home: &Home) -> Vec<Check> {
     let folder = GuardFolder::of(home);
     let judge = folder.suppressed().and(folder.engines()).map_err(anyhow::Error::msg);
@@ -22,7 +22,7 @@ pub fn checks(home: &Home) -> Vec<Check> {
     let cwd = drawbridge_platform::resolve(Path::new("."));
     let tried = LinterSetup::for_own_agent(&folder, &judge)
         .try_all(&gate::project_of(&cwd.join("file"), &cwd));
-    let is_chosen = |name| folder.engines().is_ok_and(|it| it.chosen(name).is_some());
+    let is_chosen = |name| folder.engines().is_ok_and(|engines| engines.chosen(name).is_some());
     let external = tried.into_iter().map(|(name, tried)| match tried {
         Ok(found) => Check::passed(name, format!("Live: {found}.")),
         Err(EngineFailure { state, detail }) => {

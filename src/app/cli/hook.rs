@@ -1,4 +1,5 @@
-//! `hook`: what an agent's client runs before each action. Whatever goes wrong here blocks it.
+//! `hook`: the command that an agent client runs before and after each action. Any failure here
+//! blocks the action.
 
 use std::io::{Read, Write};
 use std::path::PathBuf;
@@ -30,21 +31,22 @@ pub struct Options {
     /// The agent client that calls the hook, in case the payload does not show which it is
     #[arg(long, ignore_case = true, value_parser = client_parser())]
     agent: Option<&'static AgentClient>,
-    /// A woken agent's own socket; Drawbridge sets this when it starts a run
+    /// The socket of a woken agent's run; Drawbridge sets this when it starts the run
     #[arg(long, env = "DRAWBRIDGE_RUN", value_name = "SOCKET")]
     run: Option<PathBuf>,
 }
 
-/// With a reason on standard error, every client takes this for a refusal.
+/// Every client treats this exit status as a refusal, if there is a reason on standard error.
 const EXIT_BLOCK: u8 = 2;
 const MAX_PAYLOAD_BYTES: u64 = 64 * 1024 * 1024;
-const AUDIT_PATIENCE: Duration = Duration::from_secs(120);
+const AUDIT_TIMEOUT: Duration = Duration::from_secs(120);
 
 pub fn run(home: anyhow::Result<Home>, options: Options) -> ExitCode {
     let attempt = std::panic::AssertUnwindSafe(|| respond(home, options));
     let result = std::panic::catch_unwind(attempt).unwrap_or_else(|_| Err(anyhow!("It crashed")));
     let HookOutput { json, refusal } = result.unwrap_or_else(|cause| {
-        let refusal = format!("Drawbridge's guard blocks what it cannot judge. {cause:#}");
+        let refusal =
+            format!("Drawbridge's guard could not judge this action, so it is blocked. {cause:#}");
         HookOutput { json: None, refusal: Some(refusal) }
     });
     json.iter().for_each(|json| say!("{json}"));
@@ -60,7 +62,11 @@ fn respond(
 ) -> anyhow::Result<HookOutput> {
     let mut bytes = Vec::new();
     std::io::stdin().take(MAX_PAYLOAD_BYTES + 1).read_to_end(&mut bytes)?;
-    ensure!(bytes.len() as u64 <= MAX_PAYLOAD_BYTES, "The payload is over 64 MiB. Send less.");
+    ensure!(
+        bytes.len() as u64 <= MAX_PAYLOAD_BYTES,
+        "The payload is too large (limit: {} MiB).",
+        MAX_PAYLOAD_BYTES / (1024 * 1024)
+    );
     let cwd = std::env::current_dir().unwrap_or_else(|_| "/".into());
     let mut payload = HookPayload::parse(&encoding_rs::UTF_8.decode(&bytes).0, agent, &cwd)
         .map_err(|cause| anyhow!("The payload cannot be read: {cause}. See docs/guard.md."))?;
@@ -81,8 +87,8 @@ fn respond(
     Ok(protocol.output(answer?, is_before_action))
 }
 
-/// Some clients record a command's exit status only in their transcript. Waiting for that is worthwhile
-/// only if success would make the command a proof.
+/// Some clients record a command's exit status only in their transcript. Waiting for that is
+/// worthwhile only if success would make the command a proof.
 fn look_up_success(home: &Home, payload: &mut HookPayload) {
     if let HookEvent::After { call, succeeded: succeeded @ false } = &mut payload.event
         && let (ToolAction::Command(_), Some(transcript)) = (&call.action, &payload.transcript)
@@ -98,11 +104,12 @@ fn forward(socket: PathBuf, event: HookEvent) -> anyhow::Result<HookAnswer> {
     block_on(async { Ok(serde_json::from_value(Client::in_run(socket).call(call).await?)?) })
 }
 
-/// For the person's own agent. It blocks while a card waits.
+/// Judges an action of the person's own agent. This blocks the thread while a card waits.
 pub(super) fn answer(home: &Home, payload: HookPayload) -> anyhow::Result<HookAnswer> {
-    let (folder, id) = (GuardFolder::of(home), Ledger::id_of(&payload.session));
-    // The next call tries again, and `guard restore` names the cause.
-    folder.seal_clear_copies().ok();
+    let folder = GuardFolder::of(home);
+    let id = Ledger::id_of(&payload.session);
+    // If this fails, the next call tries again, and `guard restore` reports the cause.
+    folder.encrypt_plaintext_copies().ok();
     let denials = folder.denials(&payload.session);
     payload.approved_call.into_iter().for_each(|id| denials.remove(id));
     let mut call = match payload.event {
@@ -117,7 +124,8 @@ pub(super) fn answer(home: &Home, payload: HookPayload) -> anyhow::Result<HookAn
             };
             let entry = LedgerEntry::of_written(&call, &judgement);
             let answer = entry.answer("");
-            // The write itself is on record, and the agent must hear of this either way.
+            // A failure to record this is ignored: the write itself is already in the ledger, and
+            // the agent must get the answer anyway.
             folder.ledger().append(id, &LedgerLine { client: payload.client.id(), entry }).ok();
             return Ok(answer);
         }
@@ -128,7 +136,7 @@ pub(super) fn answer(home: &Home, payload: HookPayload) -> anyhow::Result<HookAn
                     "Drawbridge's guard in this conversation: {tally}. {details}."
                 ))
             };
-            return Ok(folder.ledger().news(id)?.map_or(HookAnswer::Pass, summary));
+            return Ok(folder.ledger().new_counts(id)?.map_or(HookAnswer::Pass, summary));
         }
         HookEvent::SessionStart | HookEvent::Other => return Ok(HookAnswer::Pass),
     };
@@ -136,7 +144,7 @@ pub(super) fn answer(home: &Home, payload: HookPayload) -> anyhow::Result<HookAn
     if judgement.writes() {
         folder.code_guard()?.before(&payload.session, &call, &mut judgement);
     }
-    denials.uphold(&call, &mut judgement, |calls| {
+    denials.apply_to(&call, &mut judgement, |calls| {
         let refused = |file: &PathBuf| payload.protocol.refused_without_prompt(calls, file);
         payload.transcript.iter().flat_map(refused).collect()
     });
@@ -152,9 +160,10 @@ pub(super) fn answer(home: &Home, payload: HookPayload) -> anyhow::Result<HookAn
             Audit::finding(reply).into_iter().for_each(|finding| judgement.add(finding));
         }
     }
-    folder.keep_originals(&mut judgement);
+    folder.save_snapshots(&mut judgement);
 
-    let (mut entry, mut no_card) = (LedgerEntry::of(&call, &judgement), String::new());
+    let mut entry = LedgerEntry::of(&call, &judgement);
+    let mut no_card = String::new();
     if entry.verdict == Verdict::Hold {
         let unwritable = || format!("Your person must make {} writable", home.guard().display());
         let outcome = if payload.protocol.can_ask() {
@@ -162,7 +171,7 @@ pub(super) fn answer(home: &Home, payload: HookPayload) -> anyhow::Result<HookAn
             Ok(HoldOutcome::Asked)
         } else {
             let denial = denials.add_for_card(&call, &judgement).with_context(unwritable)?;
-            let outcome = raise_card(home, &call, &judgement, payload.client, id.to_string());
+            let outcome = ask_on_card(home, &call, &judgement, payload.client, id.to_string());
             if !outcome.as_ref().is_ok_and(|outcome| outcome.is_denial()) {
                 denials.remove(denial);
             }
@@ -170,7 +179,8 @@ pub(super) fn answer(home: &Home, payload: HookPayload) -> anyhow::Result<HookAn
         };
         entry.outcome = Some(outcome.map_err(|why| no_card = why).unwrap_or(HoldOutcome::NoCard));
     }
-    let (answer, ledger) = (entry.answer(&no_card), folder.ledger());
+    let answer = entry.answer(&no_card);
+    let ledger = folder.ledger();
     let recorded = ledger.append(id, &LedgerLine { client: payload.client.id(), entry });
     if !matches!(answer, HookAnswer::Held(_) | HookAnswer::Deny(_)) {
         let file = ledger.file(id);
@@ -186,7 +196,7 @@ fn ask(
     caller: &AgentClient,
 ) -> Result<String, String> {
     if let Auditor::Endpoint(endpoint) = auditor {
-        return audit.ask(&endpoint, AUDIT_PATIENCE);
+        return audit.ask(&endpoint, AUDIT_TIMEOUT);
     }
     // The calling client is tried first, because the person is certainly logged in to that one.
     let mut clients: Vec<_> = wake::presets().collect();
@@ -195,12 +205,12 @@ fn ask(
     let agent =
         agent.ok_or_else(|| format!("It needs {} to be installed.", either_of(wake::presets())))?;
     let asked =
-        block_on(async { Ok(runner::audit(agent, home.path(), audit, AUDIT_PATIENCE).await) });
+        block_on(async { Ok(runner::audit(agent, home.path(), audit, AUDIT_TIMEOUT).await) });
     asked.map_err(|error| error.to_string())?
 }
 
-/// An error says why there was none, and what to do.
-fn raise_card(
+/// Creates a card and waits for the decision. An error says why there is no card, and what to do.
+fn ask_on_card(
     home: &Home,
     call: &ToolCall,
     judgement: &Judgement,
@@ -224,11 +234,11 @@ fn raise_card(
         Ok(outcome) => Ok(outcome),
         Err(error) => Err(match error.downcast_ref::<model::ProblemReport>() {
             Some(report) if report.code == "not_running" => format!(
-                "To get a card on which to approve it, your person must start the node with `{}`; \
+                "Your person can approve it only while the node is running. Ask them to run `{}`, \
                  then try again.",
                 start_command(home)
             ),
-            _ => format!("No card could be raised. {error}"),
+            _ => format!("No card could be created. {error}"),
         }),
     }
 }

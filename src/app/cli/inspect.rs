@@ -1,4 +1,5 @@
-//! The short commands. They have an agent's authority, and most work while the node is stopped.
+//! `ui`, `id`, `status`, `pending`, `deny` and `audit`. They can do no more than an agent can, and
+//! most work while the node is stopped.
 
 use std::process::ExitCode;
 
@@ -20,9 +21,10 @@ pub async fn ui(home: &Home) -> anyhow::Result<()> {
     match running_status(home).await? {
         Some(status) => say!("{}", status.approval_page),
         None => {
-            let last = || page::address(home.profile().map_or(DEFAULT_PORT, |it| it.page_port));
+            let last =
+                || page::address(home.profile().map_or(DEFAULT_PORT, |profile| profile.page_port));
             say!("{}", locked_page(home).await.unwrap_or_else(last));
-            eprintln!("{}", standing(home).await);
+            eprintln!("{}", stopped_or_locked_message(home).await);
         }
     }
     Ok(())
@@ -32,9 +34,9 @@ pub async fn id(home: &Home) -> anyhow::Result<()> {
     match running_status(home).await? {
         Some(status) => say!("{}", status.key),
         None => {
-            let standing = standing(home).await;
-            say!("{}", home.profile().context(standing.clone())?.public_key);
-            eprintln!("{standing}");
+            let stopped_or_locked_message = stopped_or_locked_message(home).await;
+            say!("{}", home.profile().context(stopped_or_locked_message.clone())?.public_key);
+            eprintln!("{stopped_or_locked_message}");
         }
     }
     Ok(())
@@ -44,18 +46,26 @@ pub async fn status(home: &Home, format: Format) -> anyhow::Result<()> {
     match (running_status(home).await?, format.json) {
         (Some(status), true) => {
             let mut fields = json!(status);
-            (fields["running"], fields["locked"]) = (true.into(), false.into());
+            fields["running"] = true.into();
+            fields["locked"] = false.into();
             say!("{fields}");
         }
         (None, true) => {
             let (name, key) =
                 home.profile().map(|profile| (profile.name, profile.public_key)).unzip();
-            let (page, message) = (locked_page(home).await, standing(home).await);
-            let mut fields = json!({ "running": page.is_some(), "locked": page.is_some(), "name": name, "key": key, "message": message });
+            let page = locked_page(home).await;
+            let message = stopped_or_locked_message(home).await;
+            let mut fields = json!({
+                "running": page.is_some(),
+                "locked": page.is_some(),
+                "name": name,
+                "key": key,
+                "message": message,
+            });
             page.into_iter().for_each(|page| fields["approval_page"] = page.as_str().into());
             say!("{fields}");
         }
-        (None, false) => say!("{}", standing(home).await),
+        (None, false) => say!("{}", stopped_or_locked_message(home).await),
         (Some(status), false) => {
             say!("Drawbridge is running as {}.", status.name);
             say!("Approval page: {}", status.approval_page);
@@ -72,7 +82,7 @@ pub async fn status(home: &Home, format: Format) -> anyhow::Result<()> {
             if let Some(RelayStatus { address, fallback, state, problem }) = status.relay {
                 let role = if fallback { "as a fallback" } else { "hiding this computer" };
                 say!("Relay: {address}, {role} ({})", state.to_string().replace('_', " "));
-                problem.iter().for_each(|it| say!("  {} {}", it.cause, it.fix));
+                problem.iter().for_each(|problem| say!("  {} {}", problem.cause, problem.fix));
             }
             if status.peers.is_empty() {
                 say!("No computer is paired.");
@@ -82,7 +92,9 @@ pub async fn status(home: &Home, format: Format) -> anyhow::Result<()> {
                     Some(path) => say!("  {:<20} online ({path})", peer.name),
                     None => say!("  {:<20} offline", peer.name),
                 }
-                peer.problem.iter().for_each(|it| say!("    {}\n    {}", it.cause, it.fix));
+                peer.problem
+                    .iter()
+                    .for_each(|problem| say!("    {}\n    {}", problem.cause, problem.fix));
             }
         }
     }
@@ -115,11 +127,11 @@ pub async fn deny(home: &Home, id: String) -> anyhow::Result<()> {
     Ok(())
 }
 
-/// A running node holds the log's key. Without one, it takes the passphrase to get at it.
+/// A running node has the log's key. Otherwise, the passphrase is needed to read it from the vault.
 pub async fn audit(
     home: &Home,
     format: Format,
-    source: passphrase::Source,
+    source: passphrase::PassphraseSource,
 ) -> anyhow::Result<ExitCode> {
     let report: AuditReport = match if_running(home, Call::Audit).await? {
         Some(report) => report,
@@ -145,7 +157,7 @@ async fn running_status(home: &Home) -> anyhow::Result<Option<Status>> {
     if_running(home, Call::Whoami(NoArguments {})).await
 }
 
-/// `None` while it is stopped or locked.
+/// Returns `None` if the node is stopped or locked.
 pub async fn if_running<T: DeserializeOwned>(home: &Home, call: Call) -> anyhow::Result<Option<T>> {
     match Client::new(home.clone()).call(call).await {
         Ok(result) => Ok(Some(serde_json::from_value(result)?)),
@@ -158,12 +170,13 @@ pub async fn if_running<T: DeserializeOwned>(home: &Home, call: Call) -> anyhow:
 pub async fn locked_page(home: &Home) -> Option<Url> {
     let client = Client::new(home.clone());
     client.call(Call::Pending).await.err().filter(|report| report.code == "locked")?;
-    // It is opened in a browser, and whatever listens on the socket has chosen it.
+    // Check the address, because it comes from whatever listens on the socket and will be opened in
+    // a browser.
     page::forwarded_address(client.call(Call::ApprovalPage).await.ok()?.as_str()?).ok()
 }
 
 /// For a node that is stopped or locked.
-async fn standing(home: &Home) -> String {
+async fn stopped_or_locked_message(home: &Home) -> String {
     match locked_page(home).await {
         Some(page) => format!("Drawbridge is locked. To unlock it, sign in at {page}"),
         None => not_running(home),

@@ -1,4 +1,4 @@
-//! Brings a node up behind its two front doors, for `start` and `demo`.
+//! Starts a node with its approval page and control socket, for `start` and `demo`.
 
 use std::time::Duration;
 
@@ -16,16 +16,17 @@ use super::say;
 use crate::node::{Handover, Lock, Node, notify};
 use crate::{control, page};
 
-/// For the page to get its answer before the process goes.
-const PARTING_TIME: Duration = Duration::from_millis(300);
+/// Gives the page time to receive its answer before the process exits.
+const SHUTDOWN_DELAY: Duration = Duration::from_millis(300);
 
-/// Everything that can be refused without the passphrase, so that it is refused before asking.
-pub struct Reserved {
+/// The lock and the ports. They are acquired first, so that a problem is reported before the person
+/// types the passphrase.
+pub struct ReservedResources {
     page: page::Listeners,
-    site: Site,
+    config: NodeConfig,
 }
 
-struct Site {
+struct NodeConfig {
     home: Home,
     lock: HomeLock,
     settings: Settings,
@@ -34,7 +35,7 @@ struct Site {
     tunnel: Option<Url>,
 }
 
-pub struct Running {
+pub struct RunningNode {
     pub node: Node,
     /// Whether the settings allow desktop notifications.
     pub notifies: bool,
@@ -42,7 +43,7 @@ pub struct Running {
     _lock: HomeLock,
 }
 
-impl Reserved {
+impl ReservedResources {
     pub async fn new(
         home: &Home,
         port: u16,
@@ -62,29 +63,36 @@ impl Reserved {
         let settings = home.settings()?;
         let page = page::Listeners::bind(port).await?;
         let usual_port = profile.map_or(page.port(), |profile| profile.link_port);
-        let (dht_nodes, network) = (home.dht_nodes(), settings.network.clone());
+        let dht_nodes = home.dht_nodes();
+        let network = settings.network.clone();
         let network = NetworkSetup { scope, settings: network, usual_port, dht_nodes };
-        // Tried and let go: the vault may say to hide, and a client that connected now would wait
-        // as long as the prompt does.
+        // Bind these only as a test, and release them. The vault may say to hide behind a relay,
+        // and a client that connected now would have to wait for the passphrase prompt.
         DirectSockets::check(&network)?;
         drop(control::bind(home)?);
-        let site =
-            Site { home: home.clone(), lock, settings, network, page_port: page.port(), tunnel };
-        Ok(Self { page, site })
+        let config = NodeConfig {
+            home: home.clone(),
+            lock,
+            settings,
+            network,
+            page_port: page.port(),
+            tunnel,
+        };
+        Ok(Self { page, config })
     }
 
-    /// With the sign-ins of the process that this one replaces, if any.
+    /// `handover` has the sign-ins of the process that this one replaces after an upgrade.
     pub async fn launch(
         self,
         vault: Vault,
         name: Option<Name>,
         handover: Option<Handover>,
-    ) -> anyhow::Result<Running> {
-        let (_, keyhole) = Lock::new(self.site.home.clone(), &self.site.settings.limits);
-        let tunnel = self.site.tunnel.clone();
-        let running = self.site.start(vault, name).await?;
+    ) -> anyhow::Result<RunningNode> {
+        let (_, unlock_handle) = Lock::new(self.config.home.clone(), &self.config.settings.limits);
+        let tunnel = self.config.tunnel.clone();
+        let running = self.config.start(vault, name).await?;
         handover.into_iter().for_each(|handover| running.node.take_over(handover));
-        self.page.serve(tunnel.as_ref(), keyhole).open(running.node.clone());
+        self.page.serve(tunnel.as_ref(), unlock_handle).open(running.node.clone());
         Ok(running)
     }
 
@@ -93,16 +101,17 @@ impl Reserved {
         self,
         name: Option<Name>,
         open_page: bool,
-    ) -> anyhow::Result<Option<Running>> {
-        let Self { page, site } = self;
-        let (lock, keyhole) = Lock::new(site.home.clone(), &site.settings.limits);
+    ) -> anyhow::Result<Option<RunningNode>> {
+        let Self { page, config } = self;
+        let (lock, unlock_handle) = Lock::new(config.home.clone(), &config.settings.limits);
         let (page, own) =
-            (page.serve(site.tunnel.as_ref(), keyhole), page::address(site.page_port));
-        let address = site.tunnel.as_ref().unwrap_or(&own).to_string();
-        let (control, stop) = (control::bind(&site.home)?, stop_signal()?);
+            (page.serve(config.tunnel.as_ref(), unlock_handle), page::address(config.page_port));
+        let address = config.tunnel.as_ref().unwrap_or(&own).to_string();
+        let control = control::bind(&config.home)?;
+        let stop = stop_signal()?;
         say!("Drawbridge is locked. Sign in on the page to unlock it.");
         show_page(&own, open_page);
-        if site.settings.notify {
+        if config.settings.notify {
             let body = format!("Nothing comes in or goes out until you sign in at {address}");
             notify::show("Drawbridge is locked".to_owned(), body);
         }
@@ -111,7 +120,7 @@ impl Reserved {
             () = control::serve_locked(control, address) => return Ok(None),
             () = stop => return Ok(None),
         };
-        match site.start(vault, name).await {
+        match config.start(vault, name).await {
             Ok(running) => {
                 page.open(running.node.clone());
                 unlocker.sign_in(&running.node).await;
@@ -119,16 +128,17 @@ impl Reserved {
             }
             Err(error) => {
                 unlocker.refuse(Problem::CannotStart(format!("{error:#}")));
-                tokio::time::sleep(PARTING_TIME).await;
+                tokio::time::sleep(SHUTDOWN_DELAY).await;
                 Err(error)
             }
         }
     }
 }
 
-impl Site {
-    async fn start(self, vault: Vault, name: Option<Name>) -> anyhow::Result<Running> {
-        let (page_port, usual_port) = (self.page_port, self.network.usual_port);
+impl NodeConfig {
+    async fn start(self, vault: Vault, name: Option<Name>) -> anyhow::Result<RunningNode> {
+        let page_port = self.page_port;
+        let usual_port = self.network.usual_port;
         let setup = Setup {
             home: self.home.clone(),
             limits: self.settings.limits,
@@ -142,15 +152,15 @@ impl Site {
         let link_port = node.link_port().unwrap_or(usual_port);
         let status = node.agent().status().await?;
         let profile = Profile { name: status.name, public_key: status.key, page_port, link_port };
-        self.home.save_profile(&profile).context("Cannot write profile.json in the home folder")?;
+        self.home.save_profile(&profile).context("Cannot write profile.json in the data folder")?;
         let control = tokio::spawn(control::serve(control::bind(&self.home)?, node.agent()));
-        Ok(Running { node, notifies: self.settings.notify, control, _lock: self.lock })
+        Ok(RunningNode { node, notifies: self.settings.notify, control, _lock: self.lock })
     }
 }
 
-impl Running {
-    /// Calls `ready`, then runs `alongside` and the node until told to stop. After an update it
-    /// gives what the new binary needs.
+impl RunningNode {
+    /// Calls `ready`, then runs `alongside` and the node until told to stop. After an upgrade, it
+    /// returns what the new version needs in order to take over.
     pub async fn until_stopped(
         self,
         ready: impl FnOnce(&Url),
@@ -163,7 +173,7 @@ impl Running {
             Err(error) = alongside => Err(error),
             () = self.node.stopped() => Err(anyhow!("The node failed. Nothing stored is lost; start it again.")),
             () = self.node.replaced() => {
-                tokio::time::sleep(PARTING_TIME).await;
+                tokio::time::sleep(SHUTDOWN_DELAY).await;
                 self.node.handover().await.map(Some).map_err(Into::into)
             }
         };

@@ -9,7 +9,7 @@ use clap_complete::Shell;
 use super::{Cli, say};
 
 pub fn completions(shell: Shell) {
-    // Not straight to standard output, where the library panics if the reader has gone.
+    // Write to a buffer, because the library panics if standard output is closed.
     let mut script = Vec::new();
     clap_complete::generate(shell, &mut Cli::command(), "drawbridge", &mut script);
     say!("{}", String::from_utf8_lossy(&script).trim_end());

@@ -1,4 +1,4 @@
-//! Arguments and terminal output.
+//! The command line: its arguments, and what each command prints.
 
 mod brain;
 mod client_config;
@@ -7,8 +7,6 @@ mod engines;
 mod guard;
 mod hook;
 mod inspect;
-mod judge;
-mod keys;
 mod launch;
 mod manual;
 mod network;
@@ -19,9 +17,11 @@ mod register;
 mod relay;
 mod restart;
 mod scan;
+mod screen;
 mod service;
 mod start;
 mod uninstall;
+mod vault;
 
 use std::io::Write;
 use std::path::{Path, PathBuf};
@@ -36,7 +36,7 @@ use tracing_subscriber::prelude::*;
 use crate::control::Client;
 pub use crate::update::Build;
 
-/// `println!` without its panic when the reader has gone, as after `| head`.
+/// Like `println!`, but does not panic if the output is closed, as after `| head`.
 macro_rules! say {
     ($($line:tt)*) => {{
         use std::io::Write;
@@ -61,7 +61,7 @@ struct Cli {
 
 #[derive(Subcommand)]
 enum Command {
-    /// Set up the first time, then run until Ctrl-C
+    /// Run the node until Ctrl-C; the first start also sets it up
     Start(start::Options),
     /// Try it with a scripted teammate; needs no second computer and no agent
     Demo(demo::Options),
@@ -71,17 +71,17 @@ enum Command {
     Ui,
     /// Print this computer's public key
     Id,
-    /// Show whether the node runs, and its paired computers
+    /// Show whether the node is running, and its paired computers
     Status(Format),
     /// Check the node, the network, each peer and the code gate; exits 1 if something needs fixing
     Doctor(Format),
     /// Propose a relay, or `off`; you approve it on the page
     UseRelay(network::UseRelay),
-    /// List what waits for your approval, without its text
+    /// List the cards that are waiting for your approval, without their text
     Pending(Format),
-    /// Deny a waiting request; only the page can approve one
+    /// Deny a waiting request; you can approve one only on the page
     Deny {
-        /// As `pending` lists it
+        /// The request's id, as `pending` lists it
         id: String,
     },
     /// Check the audit log; exits 0 only if it is intact
@@ -89,39 +89,39 @@ enum Command {
         #[command(flatten)]
         format: Format,
         #[command(flatten)]
-        passphrase: passphrase::Source,
+        passphrase: passphrase::PassphraseSource,
     },
     /// Search the decisions recorded on this computer, or list the newest
     Brain(brain::Options),
     /// Start Drawbridge at login, or stop doing so
     #[command(subcommand)]
     Service(service::Command),
-    /// Write a sealed copy of your keys, computers, rules, History and brain
-    Backup(keys::BackupOptions),
+    /// Write an encrypted backup of your keys, paired computers, rules, History and brain
+    Backup(vault::BackupOptions),
     /// Set up this computer from a backup; it stays paused until you resume it
-    Restore(keys::RestoreOptions),
+    Restore(vault::RestoreOptions),
     /// Make a new key for this computer; every peer must pair again
-    RotateIdentity(passphrase::Source),
+    RotateIdentity(passphrase::PassphraseSource),
     /// Remove the service, and Drawbridge's entries and hooks from your agents
     Uninstall(uninstall::Options),
-    /// The trial of a new version, by the node that would install it
+    /// Check that this version can take over; the node runs this before it upgrades
     #[command(hide = true)]
     TryHandover,
-    /// Say whether the screens would hold the request on standard input
+    /// Say whether the screens would flag the request on standard input
     Screen(Format),
     /// Look for secrets and faulty code in files and folders; exits 2 if a finding blocks
     Scan(scan::Options),
-    /// Judge the agent's hook payload on standard input, and answer in its protocol
+    /// Judge the action in a hook payload on standard input; agent clients call this
     Hook(hook::Options),
-    /// Put the guard in front of your own agent, and see what it decided
+    /// Set up the guard for your own agent, and see what it decided
     #[command(subcommand)]
     Guard(guard::Command),
     /// Verify or print the signed receipt of a task
     #[command(subcommand)]
     Receipt(receipt::Command),
-    /// Serve the tools to an agent over stdio
+    /// Run the MCP server for an agent, over standard input and output
     Mcp {
-        /// A woken agent's own socket; Drawbridge sets this when it starts a run
+        /// The socket of a woken agent's run; Drawbridge sets this when it starts the run
         #[arg(long, env = "DRAWBRIDGE_RUN", value_name = "SOCKET")]
         run: Option<PathBuf>,
     },
@@ -146,7 +146,7 @@ struct Format {
 pub fn main(build: Build) -> ExitCode {
     build.register();
     let cli = Cli::parse();
-    // It runs before every action of an agent, so it sets up nothing that it may not need.
+    // The hook runs before every action of an agent, so it skips the logging and the runtime.
     if let Command::Hook(options) = cli.command {
         return hook::run(home_at(cli.home.as_deref()), options);
     }
@@ -169,7 +169,8 @@ fn typed_path() -> impl TypedValueParser<Value = PathBuf> {
     PathBufValueParser::new().try_map(drawbridge_platform::typed_path::read)
 }
 
-/// A file's name must not steer the terminal.
+/// Escapes control characters, so that untrusted text such as a file name cannot control the
+/// terminal.
 fn printable(text: &str) -> String {
     text.escape_debug().to_string().replace("\\\\", "\\").replace("\\'", "'").replace("\\\"", "\"")
 }
@@ -196,12 +197,12 @@ async fn run(cli: Cli) -> anyhow::Result<ExitCode> {
         }
         Command::Brain(options) => brain::run(&home()?, options).await?,
         Command::Service(command) => service::run(&home()?, command)?,
-        Command::Backup(options) => keys::backup(&home()?, options)?,
-        Command::Restore(options) => keys::restore(&home()?, options)?,
-        Command::RotateIdentity(source) => keys::rotate_identity(&home()?, source)?,
+        Command::Backup(options) => vault::backup(&home()?, options)?,
+        Command::Restore(options) => vault::restore(&home()?, options)?,
+        Command::RotateIdentity(source) => vault::rotate_identity(&home()?, source)?,
         Command::Uninstall(options) => return uninstall::run(&home()?, options),
         Command::TryHandover => restart::try_handover(&home()?)?,
-        Command::Screen(format) => judge::screen(format)?,
+        Command::Screen(format) => screen::run(format)?,
         Command::Scan(options) => return scan::run(&home()?, options),
         Command::Hook(_) => unreachable!("`main` has run it"),
         Command::Guard(command) => return guard::run(&home()?, command).await,
@@ -215,7 +216,7 @@ async fn run(cli: Cli) -> anyhow::Result<ExitCode> {
     Ok(ExitCode::SUCCESS)
 }
 
-/// Only Drawbridge's own lines: some libraries log what they carry.
+/// Logs only Drawbridge's own messages, because some libraries log the data that they carry.
 fn start_logging() {
     let level = std::env::var("DRAWBRIDGE_LOG").ok().and_then(|level| level.parse().ok());
     let filter = Targets::new().with_target("drawbridge", level.unwrap_or(LevelFilter::WARN));

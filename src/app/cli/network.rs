@@ -17,7 +17,7 @@ use crate::control::{Call, Client, start_command};
 pub struct UseRelay {
     /// KEY@HOST:PORT, as `drawbridge relay` prints it, or `off`
     relay: String,
-    /// Try direct paths first. Without this, nothing but the relay is ever contacted
+    /// Try direct connections first. Without this, only the relay is ever contacted
     #[arg(long)]
     fallback: bool,
 }
@@ -34,12 +34,14 @@ pub async fn use_relay(home: &Home, UseRelay { relay, fallback }: UseRelay) -> a
     Ok(())
 }
 
-/// A stopped node's relay is sealed in the vault, so only a running one may touch the network.
+/// Only a running node checks the network. A stopped node's relay setting is in the vault, and it
+/// may forbid direct traffic.
 pub async fn doctor(home: &Home, format: Format) -> anyhow::Result<ExitCode> {
     let of_gate = home.clone();
     let of_gate = tokio::task::spawn_blocking(move || super::engines::checks(&of_gate));
     let of_node: Option<Vec<Check>> = if_running(home, Call::Checkup).await?;
-    let (locked, start) = (locked_page(home).await, start_command(home));
+    let locked = locked_page(home).await;
+    let start = start_command(home);
     let running = of_node.is_some() || locked.is_some();
     let node = match (locked, running, home.vault().exists()) {
         (Some(page), ..) => Check::failed(

@@ -1,3 +1,5 @@
+//! Reads the passphrase from the terminal or from standard input.
+
 use std::io::{BufRead, IsTerminal, Read};
 
 use anyhow::{Context, bail, ensure};
@@ -10,7 +12,7 @@ use zeroize::Zeroizing;
 use super::say;
 
 #[derive(Args, Clone, Copy)]
-pub struct Source {
+pub struct PassphraseSource {
     /// Read the passphrase as one line of standard input, not from the terminal
     #[arg(long)]
     passphrase_stdin: bool,
@@ -18,11 +20,13 @@ pub struct Source {
 
 const TRIES_AT_A_TERMINAL: usize = 3;
 
-impl Source {
-    /// Asks twice at a terminal, since nothing can open the vault after a typing slip.
+impl PassphraseSource {
+    /// Asks twice at a terminal, because a mistyped passphrase could never open the vault again.
     pub fn create_vault(self, home: &Home) -> anyhow::Result<Vault> {
         if !self.passphrase_stdin && std::io::stdin().is_terminal() {
-            say!("Choose a passphrase. It seals this computer's keys and messages, and cannot be");
+            say!(
+                "Choose a passphrase. It encrypts this computer's keys and messages, and cannot be"
+            );
             say!("recovered. Keep it from your agent.");
         }
         for _ in 0..TRIES_AT_A_TERMINAL {
@@ -67,8 +71,9 @@ impl Source {
         } else {
             ensure!(
                 std::io::stdin().is_terminal(),
-                "This needs the passphrase, and there is no terminal to type it in. The person must \
-                 run it in a terminal of their own; a script of theirs can use --passphrase-stdin."
+                "This needs the passphrase, and there is no terminal to type it in. The person \
+                 must run it in a terminal of their own; a script of theirs can use \
+                 --passphrase-stdin."
             );
             *typed = rpassword::prompt_password(prompt).context("Cannot read the passphrase")?;
         }
@@ -76,7 +81,8 @@ impl Source {
         let line = typed.trim_start_matches('\u{feff}').trim_end_matches(['\r', '\n']);
         ensure!(
             line.len() <= MAX_PASSPHRASE_BYTES,
-            "The passphrase is over 1 KiB. Use a shorter one."
+            "The passphrase is too long (limit: {} KiB). Use a shorter one.",
+            MAX_PASSPHRASE_BYTES / 1024
         );
         Ok(Passphrase::new(line))
     }

@@ -1,5 +1,5 @@
-//! What this process asks of the system: protection for its memory, enough files, word of when
-//! to stop, and a child that outlasts it.
+//! Process-level settings: memory protection, the limit on open files, stop signals, and starting a
+//! detached child.
 
 use std::process::{Command, Stdio};
 
@@ -15,17 +15,18 @@ pub fn protect_memory() -> anyhow::Result<()> {
     Ok(())
 }
 
-/// Returns the limit that holds afterwards.
+/// Returns the limit that applies afterwards.
 #[cfg(unix)]
 pub(super) fn raise_descriptor_limit() -> u64 {
     use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 
     let Rlimit { current, maximum } = getrlimit(Resource::Nofile);
-    // macOS reports no maximum, and yet refuses more than the second of these.
-    let mut wishes = [65_536, 10_240].into_iter().map(|wish| maximum.unwrap_or(wish).min(wish));
+    // macOS reports no maximum, but refuses more than 10,240.
+    let mut limits = [65_536, 10_240].into_iter().map(|limit| maximum.unwrap_or(limit).min(limit));
     let current = current.unwrap_or(u64::MAX);
-    let raise = |wish| setrlimit(Resource::Nofile, Rlimit { current: Some(wish), maximum }).is_ok();
-    wishes.find(|&wish| wish > current && raise(wish)).unwrap_or(current)
+    let raise =
+        |limit| setrlimit(Resource::Nofile, Rlimit { current: Some(limit), maximum }).is_ok();
+    limits.find(|&limit| limit > current && raise(limit)).unwrap_or(current)
 }
 
 #[cfg(not(unix))]
@@ -40,7 +41,8 @@ pub(super) fn stop_signal() -> std::io::Result<impl Future<Output = ()>> {
     use tokio::signal::unix::{SignalKind, signal};
 
     let mut kinds = vec![SignalKind::interrupt(), SignalKind::terminate()];
-    // A closing terminal hangs up. Without one, as under `nohup`, that signal is left as it was.
+    // A closing terminal sends SIGHUP. Without a terminal, as under `nohup`, that signal's handling
+    // is left unchanged.
     if std::io::stdin().is_terminal() || std::io::stdout().is_terminal() {
         kinds.push(SignalKind::hangup());
     }
@@ -54,7 +56,8 @@ pub(super) fn stop_signal() -> std::io::Result<impl Future<Output = ()>> {
 pub(super) fn stop_signal() -> std::io::Result<impl Future<Output = ()>> {
     use tokio::signal::windows::{ctrl_c, ctrl_close};
 
-    let (mut interrupt, mut close) = (ctrl_c()?, ctrl_close()?);
+    let mut interrupt = ctrl_c()?;
+    let mut close = ctrl_close()?;
     Ok(async move {
         tokio::select! {
             _ = interrupt.recv() => {}
@@ -63,8 +66,8 @@ pub(super) fn stop_signal() -> std::io::Result<impl Future<Output = ()>> {
     })
 }
 
-/// With a console of its own that has no window, so that it outlasts this one.
-pub(super) fn start_unseen(words: &[String]) -> std::io::Result<()> {
+/// On Windows the child gets a hidden console of its own, so that it outlives this process.
+pub(super) fn start_detached(words: &[String]) -> std::io::Result<()> {
     let mut child = Command::new(&words[0]);
     child.args(&words[1..]).stdin(Stdio::null()).stdout(Stdio::null()).stderr(Stdio::null());
     #[cfg(windows)]
@@ -76,7 +79,8 @@ pub(super) fn start_unseen(words: &[String]) -> std::io::Result<()> {
     child.spawn().map(drop)
 }
 
-/// A child gets these handles even beside its own, and whoever reads them would wait for its end.
+/// A child inherits these handles in addition to its own. Whoever reads this process's output would
+/// then wait until the child ends.
 #[cfg(windows)]
 #[expect(unsafe_code, reason = "the standard library cannot yet start a child with no handles")]
 fn keep_output_from_children() {
@@ -85,7 +89,8 @@ fn keep_output_from_children() {
     use windows_sys::Win32::Foundation::{HANDLE_FLAG_INHERIT, SetHandleInformation};
 
     for handle in [std::io::stdout().as_raw_handle(), std::io::stderr().as_raw_handle()] {
-        // SAFETY: it changes one flag of a handle, reads no memory, and fails if there is no handle.
+        // SAFETY: it changes one flag of a handle, reads no memory, and fails if there is no
+        // handle.
         unsafe { SetHandleInformation(handle, HANDLE_FLAG_INHERIT, 0) };
     }
 }

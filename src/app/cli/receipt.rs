@@ -67,11 +67,15 @@ fn read(path: &Path) -> anyhow::Result<TaskReceipt> {
     File::open(path)
         .and_then(|file| file.take(MAX_FILE_BYTES + 1).read_to_end(&mut bytes))
         .with_context(|| format!("Cannot read {}", path.display()))?;
-    ensure!(bytes.len() as u64 <= MAX_FILE_BYTES, "The file is over 4 MiB, which no receipt is.");
+    ensure!(
+        bytes.len() as u64 <= MAX_FILE_BYTES,
+        "The file is too large to be a receipt (limit: {} MiB).",
+        MAX_FILE_BYTES / (1024 * 1024)
+    );
     let (text, ..) = encoding_rs::UTF_8.decode(&bytes);
     let mut json: Value = serde_json::from_str(&text).context("The file is not JSON")?;
     let receipt = json.get_mut("receipt").map(Value::take).unwrap_or(json);
-    // The error can quote the file, which is no text for a terminal.
+    // The error can quote the file, so escape it before it reaches the terminal.
     serde_json::from_value(receipt).map_err(|error| {
         anyhow::anyhow!(
             "It is not a receipt, or was changed: {}.",

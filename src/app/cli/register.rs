@@ -1,7 +1,9 @@
-//! Adds `drawbridge mcp` to the agent clients on this computer, and leaves the rest of their files alone.
+//! Adds `drawbridge mcp` to the agent clients on this computer, and leaves the rest of their files
+//! alone.
 //!
-//! The files are edited directly, for two reasons. A client inside an editor or an app has no command
-//! to call, and this process holds the keys, so it must not run a program that it merely found.
+//! The files are edited directly, for two reasons. A client inside an editor or an app has no
+//! command to call, and this process holds the keys, so it must not run a program that it merely
+//! found.
 
 use std::env;
 use std::path::{Path, PathBuf};

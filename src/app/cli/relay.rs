@@ -19,8 +19,11 @@ use super::{Format, say};
 
 #[derive(Args)]
 pub struct Options {
-    /// Where to listen, on UDP and TCP: IP:PORT, IP or PORT [default: all addresses, port 47801]
     #[arg(long, value_name = "ADDR", value_parser = parse_listen)]
+    #[arg(help = format!(
+        "Where to listen, on UDP and TCP: IP:PORT, IP or PORT [default: all addresses, port \
+         {DEFAULT_PORT}]"
+    ))]
     listen: Option<Listen>,
     /// The name or address that other computers dial, if it is not this computer's own
     #[arg(long, value_name = "HOST[:PORT]", value_parser = parse_public)]
@@ -34,11 +37,11 @@ pub struct Options {
 
 #[derive(Subcommand)]
 enum Action {
-    /// Admit a computer; a running relay follows at once
+    /// Admit a computer; this takes effect at once in a running relay
     Allow {
-        /// As `drawbridge id` prints it on that computer
+        /// The computer's key, as `drawbridge id` prints it there
         key: Key,
-        /// A name to list it by
+        /// A name to show in the list
         #[arg(long, value_name = "NAME")]
         label: Option<Label>,
     },
@@ -46,7 +49,7 @@ enum Action {
     List(Format),
     /// Stop admitting a computer, and end its connections
     Remove {
-        /// As `relay list` prints it
+        /// The computer's key, as `relay list` prints it
         key: Key,
     },
     /// Show the running relay's address and counters; exits 1 if it is not running
@@ -60,7 +63,8 @@ struct Listen {
     port: u16,
 }
 
-const NOBODY: &str = "Nobody is admitted yet. Run `drawbridge id` on each computer, then here:";
+const NOBODY_ADMITTED: &str =
+    "Nobody is admitted yet. Run `drawbridge id` on each computer, then here:";
 
 pub async fn run(home: &Home, options: Options) -> anyhow::Result<ExitCode> {
     let folder = Folder::at(home.path().join("relay"));
@@ -112,7 +116,7 @@ async fn serve(home: &Home, folder: &Folder, options: Options) -> anyhow::Result
     say!("The relay listens on {bound}, UDP and TCP.");
     say!("Health check: http://{}/health", health.local_addr()?);
     if nobody {
-        say!("{NOBODY} {} allow KEY", command(home));
+        say!("{NOBODY_ADMITTED} {} allow KEY", command(home));
     }
     if guessed {
         say!(
@@ -136,7 +140,8 @@ fn bind(listen: Listen, secret: &Secret, admitted: AdmittedKeys) -> anyhow::Resu
     let limits = Limits::within(super::process::raise_descriptor_limit());
     if limits.connections() < Limits::default().connections() {
         tracing::warn!(
-            "The limit on open files leaves room for {} connections. Raise it (ulimit -n) for more.",
+            "The limit on open files leaves room for {} connections. Raise it (ulimit -n) for \
+             more.",
             limits.connections()
         );
     }
@@ -167,7 +172,9 @@ fn bind(listen: Listen, secret: &Secret, admitted: AdmittedKeys) -> anyhow::Resu
 /// The address of this computer that most others can reach.
 fn own_ip(bound: SocketAddr) -> IpAddr {
     let interfaces = if_addrs::get_if_addrs().unwrap_or_default().into_iter();
-    let usable = interfaces.filter(|it| !it.is_loopback() && !it.is_link_local()).map(|it| it.ip());
+    let usable = interfaces
+        .filter(|interface| !interface.is_loopback() && !interface.is_link_local())
+        .map(|interface| interface.ip());
     let rank = |ip: &IpAddr| match ip {
         IpAddr::V4(ip) if ip.is_private() || matches!(ip.octets(), [100, 64..128, ..]) => 2,
         IpAddr::V4(_) => 0,
@@ -183,19 +190,19 @@ fn allow(list: &AllowList, key: Key, label: Option<Label>) -> anyhow::Result<()>
         true => say!("Admitted {key}."),
         false => say!("{key} was already admitted."),
     }
-    name_bad_lines(list)
+    warn_of_bad_lines(list)
 }
 
 fn remove(list: &AllowList, key: Key) -> anyhow::Result<()> {
     if !list.remove(key)? {
-        name_bad_lines(list)?;
+        warn_of_bad_lines(list)?;
         bail!(
             "{} does not admit that key. `relay list` shows those it does.",
             list.path().display()
         );
     }
     say!("Removed {key}.");
-    name_bad_lines(list)
+    warn_of_bad_lines(list)
 }
 
 fn list(home: &Home, list: &AllowList, format: Format) -> anyhow::Result<()> {
@@ -210,16 +217,16 @@ fn list(home: &Home, list: &AllowList, format: Format) -> anyhow::Result<()> {
         let bad_lines: Vec<_> = listing.bad_lines.iter().map(|line| line.0).collect();
         say!("{}", json!({ "admitted": admitted, "bad_lines": bad_lines }));
     } else if listing.entries.is_empty() {
-        say!("{NOBODY} {} allow KEY", command(home));
+        say!("{NOBODY_ADMITTED} {} allow KEY", command(home));
     } else {
         for (key, label) in rows {
             say!("{}", format!("{key}  {}", label.unwrap_or_default()).trim_end());
         }
     }
-    name_bad_lines(list)
+    warn_of_bad_lines(list)
 }
 
-fn name_bad_lines(list: &AllowList) -> anyhow::Result<()> {
+fn warn_of_bad_lines(list: &AllowList) -> anyhow::Result<()> {
     for line in list.read()?.bad_lines {
         eprintln!("{}: {line}", list.path().display());
     }
@@ -254,7 +261,7 @@ async fn status(home: &Home, folder: &Folder, format: Format) -> anyhow::Result<
     Ok(ExitCode::SUCCESS)
 }
 
-/// `drawbridge relay`, as it must be typed for this home.
+/// The `drawbridge relay` command, with `--home` if this data folder needs it.
 fn command(home: &Home) -> String {
     if home.is_standard() {
         return "drawbridge relay".to_owned();

@@ -1,4 +1,4 @@
-//! Replaces this process after an update, and goes back if the new version does not start.
+//! Replaces this process after an upgrade, and rolls back if the new version does not start.
 
 use std::process::Command;
 
@@ -15,7 +15,7 @@ const FLAG: &str = "--handover";
 /// The cause goes into the handover, which is small.
 const MAX_CAUSE_CHARS: usize = 120;
 
-/// What a new binary must manage before it is installed. It changes nothing.
+/// The test that a new version must pass before it is installed. It changes nothing.
 pub fn try_handover(home: &Home) -> anyhow::Result<()> {
     protect_memory()?;
     home.settings()?;
@@ -27,13 +27,13 @@ pub fn try_handover(home: &Home) -> anyhow::Result<()> {
     Ok(())
 }
 
-pub fn as_new_version(program: &InstalledBinary, handover: Handover) -> anyhow::Result<()> {
-    let error = become_program(program, &handover);
-    as_old_version(program, handover, error.into())
+pub fn start_new_version(program: &InstalledBinary, handover: Handover) -> anyhow::Result<()> {
+    let error = exec_program(program, &handover);
+    roll_back(program, handover, error.into())
 }
 
-/// Only once, or two versions that both fail would take turns for ever.
-pub fn as_old_version(
+/// Rolls back only once. Otherwise, two versions that both fail would start each other for ever.
+pub fn roll_back(
     program: &InstalledBinary,
     handover: Handover,
     cause: anyhow::Error,
@@ -44,11 +44,11 @@ pub fn as_old_version(
     let cause: String = format!("{cause:#}").chars().take(MAX_CAUSE_CHARS).collect();
     let failure = format!("The new version did not start, so the old one was put back: {cause}");
     say!("{failure}");
-    Err(become_program(program, &Handover { failure: Some(failure), ..handover }).into())
+    Err(exec_program(program, &Handover { failure: Some(failure), ..handover }).into())
 }
 
-/// Returns only if that fails.
-fn become_program(program: &InstalledBinary, handover: &Handover) -> std::io::Error {
+/// Replaces this process with the program. It returns only if that fails.
+fn exec_program(program: &InstalledBinary, handover: &Handover) -> std::io::Error {
     let mut command = Command::new(program.path());
     command.args(std::env::args_os().skip(1).filter(|argument| argument != FLAG)).arg(FLAG);
     handover.give_to(&mut command).err().unwrap_or_else(|| execute(command))

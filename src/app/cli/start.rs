@@ -1,3 +1,5 @@
+//! `start`: sets the node up the first time, and runs it.
+
 use clap::Args;
 use drawbridge_clients::mcp::McpServer;
 use drawbridge_model::Name;
@@ -7,9 +9,9 @@ use drawbridge_store::Vault;
 use url::Url;
 
 use super::inspect::locked_page;
-use super::keys::ensure_set_up;
-use super::launch::{Reserved, Running, show_page};
+use super::launch::{ReservedResources, RunningNode, show_page};
 use super::process::protect_memory;
+use super::vault::ensure_set_up;
 use super::{DEFAULT_PORT, passphrase, register, restart, say};
 use crate::node::Handover;
 use crate::page;
@@ -17,15 +19,15 @@ use crate::update::InstalledBinary;
 
 #[derive(Args)]
 pub struct Options {
-    /// What teammates will see this computer as [default: as before, or your login name]
+    /// The name that teammates see for this computer [default: as before, or your login name]
     #[arg(long)]
     name: Option<Name>,
     #[command(flatten)]
-    place: Place,
+    listen: ListenOptions,
     /// Do not open the page in a browser
     #[arg(long)]
     no_open: bool,
-    /// Leave the agents' configuration alone
+    /// Do not add Drawbridge to your agent clients
     #[arg(long)]
     no_register: bool,
     /// Ask for the passphrase on the page, not here; the service starts this way
@@ -35,14 +37,13 @@ pub struct Options {
     #[arg(long, hide = true)]
     handover: bool,
     #[command(flatten)]
-    passphrase: passphrase::Source,
+    passphrase: passphrase::PassphraseSource,
 }
 
 /// Where a node listens.
 #[derive(Args)]
-pub struct Place {
-    /// The port of the approval page [default: 47800]
-    #[arg(long)]
+pub struct ListenOptions {
+    #[arg(long, help = format!("The port of the approval page [default: {DEFAULT_PORT}]"))]
     pub port: Option<u16>,
     /// The page's address through an SSH tunnel from another port, such as http://localhost:47801
     #[arg(long, value_name = "URL", value_parser = page::forwarded_address)]
@@ -54,7 +55,8 @@ pub struct Place {
 
 pub async fn run(home: Home, options: Options) -> anyhow::Result<()> {
     protect_memory()?;
-    // macOS starts a process with 256, which a few links and a deep folder use up.
+    // macOS allows a process only 256 open files at first, which a few links and a deep folder can
+    // use up.
     if cfg!(target_os = "macos") {
         super::process::raise_descriptor_limit();
     }
@@ -63,13 +65,13 @@ pub async fn run(home: Home, options: Options) -> anyhow::Result<()> {
         let handover = Handover::receive()?;
         match resume(&home, &options, handover.clone()).await {
             Ok(running) => Some(running),
-            Err(error) => return restart::as_old_version(&program, handover, error),
+            Err(error) => return restart::roll_back(&program, handover, error),
         }
     } else {
-        begin(&home, &options).await?
+        start_fresh(&home, &options).await?
     };
     let Some(running) = running else { return Ok(()) };
-    greet(&home, &running, &options).await?;
+    print_startup_notes(&home, &running, &options).await?;
     if running.notifies {
         tokio::spawn(running.node.clone().notify_person());
     }
@@ -80,15 +82,16 @@ pub async fn run(home: Home, options: Options) -> anyhow::Result<()> {
         }
     };
     match running.until_stopped(ready, async { Ok(()) }).await? {
-        Some(handover) => restart::as_new_version(&program, handover),
+        Some(handover) => restart::start_new_version(&program, handover),
         None => Ok(()),
     }
 }
 
 /// `None` if this process has no node to run.
-async fn begin(home: &Home, options: &Options) -> anyhow::Result<Option<Running>> {
+async fn start_fresh(home: &Home, options: &Options) -> anyhow::Result<Option<RunningNode>> {
     let is_set_up = home.vault().try_exists()?;
-    // The service registers nothing, so this is how an agent that was installed later is added.
+    // If the node is already running, as under the service, still register any agent client that
+    // was installed since.
     if is_set_up && home.lock()?.is_none() {
         options.register(&register::mcp_server(home)?);
     }
@@ -100,7 +103,8 @@ async fn begin(home: &Home, options: &Options) -> anyhow::Result<Option<Running>
     if options.locked {
         ensure_set_up(home)?;
     }
-    let reserved = options.place.reserve(home, options.place.port.unwrap_or(DEFAULT_PORT)).await?;
+    let reserved =
+        options.listen.reserve(home, options.listen.port.unwrap_or(DEFAULT_PORT)).await?;
     let vault = match is_set_up {
         _ if options.locked => {
             return reserved.launch_locked(options.name.clone(), !options.no_open).await;
@@ -111,12 +115,16 @@ async fn begin(home: &Home, options: &Options) -> anyhow::Result<Option<Running>
     reserved.launch(vault, options.name.clone(), None).await.map(Some)
 }
 
-async fn resume(home: &Home, options: &Options, handover: Handover) -> anyhow::Result<Running> {
-    let reserved = options.place.reserve(home, handover.page_port).await?;
+async fn resume(home: &Home, options: &Options, handover: Handover) -> anyhow::Result<RunningNode> {
+    let reserved = options.listen.reserve(home, handover.page_port).await?;
     reserved.launch(Vault::open_with(home, handover.key.clone())?, None, Some(handover)).await
 }
 
-async fn greet(home: &Home, running: &Running, options: &Options) -> anyhow::Result<()> {
+async fn print_startup_notes(
+    home: &Home,
+    running: &RunningNode,
+    options: &Options,
+) -> anyhow::Result<()> {
     let state = running.node.run(|exchange| Ok(exchange.page_state())).await?;
     if options.handover {
         say!("Drawbridge has restarted as version {}.", crate::update::version());
@@ -131,13 +139,14 @@ async fn greet(home: &Home, running: &Running, options: &Options) -> anyhow::Res
     }
     let server = register::mcp_server(home)?;
     options.register(&server);
-    say!("For any other agent, add an MCP server with {server}");
+    say!("For any other agent client, add an MCP server with {server}");
     if !state.has_passkey {
         say!(
-            "Next, sign in on the page and set up a passkey. Then tell your agent: connect Drawbridge"
+            "Next, sign in on the page and set up a passkey. Then tell your agent: connect \
+             Drawbridge"
         );
     }
-    if let Some(tunnel) = &options.place.page_origin {
+    if let Some(tunnel) = &options.listen.page_origin {
         say!("Through your tunnel, the page is {tunnel}");
     }
     Ok(())
@@ -151,9 +160,9 @@ impl Options {
     }
 }
 
-impl Place {
-    async fn reserve(&self, home: &Home, port: u16) -> anyhow::Result<Reserved> {
+impl ListenOptions {
+    async fn reserve(&self, home: &Home, port: u16) -> anyhow::Result<ReservedResources> {
         let scope = if self.loopback { NetworkScope::Loopback } else { NetworkScope::Network };
-        Reserved::new(home, port, self.page_origin.clone(), scope).await
+        ReservedResources::new(home, port, self.page_origin.clone(), scope).await
     }
 }

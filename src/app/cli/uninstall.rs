@@ -1,4 +1,4 @@
-//! `uninstall`: takes back all that Drawbridge has put outside its home folder.
+//! `uninstall`: removes everything that Drawbridge has put outside its data folder.
 
 use std::process::ExitCode;
 
@@ -6,7 +6,7 @@ use anyhow::Context;
 use clap::Args;
 use drawbridge_platform::Home;
 
-use super::{guard, keys, passphrase, register, say, service};
+use super::{guard, passphrase, register, say, service, vault};
 
 #[derive(Args)]
 pub struct Options {
@@ -14,14 +14,15 @@ pub struct Options {
     #[arg(long)]
     delete_data: bool,
     #[command(flatten)]
-    passphrase: passphrase::Source,
+    passphrase: passphrase::PassphraseSource,
 }
 
-/// One file that cannot be changed does not keep the others from it.
+/// If one file cannot be changed, the others are still cleaned up.
 pub fn run(home: &Home, options: Options) -> anyhow::Result<ExitCode> {
     if options.delete_data {
-        // Or a mistyped --home would lose whatever has the names of Drawbridge's folders.
-        keys::ensure_set_up(home)?;
+        // Otherwise, a mistyped --home could delete unrelated folders that have the same names as
+        // Drawbridge's.
+        vault::ensure_set_up(home)?;
         super::process::protect_memory()?;
         options.passphrase.open_vault(home)?;
     }
@@ -39,7 +40,7 @@ pub fn run(home: &Home, options: Options) -> anyhow::Result<ExitCode> {
     }
     let shown = home.path().display();
     if options.delete_data {
-        drop(keys::lock_stopped(home)?);
+        drop(vault::lock_stopped(home)?);
         home.delete().with_context(|| format!("Not all of {shown} could be deleted"))?;
         say!("Deleted your data from {shown}. Ask your teammates to unpair this computer.");
     } else if home.path().exists() {

@@ -49,7 +49,7 @@ async fn dispatch(agent: &RunAgent, call: Call) -> Result<Value, Problem> {
             results::in_run(&agent.offer_file(call.peer, call.path, note, request).await?)
         }
         Call::Guard(event) => json!(agent.guard.handle(*event).await?),
-        Call::Proof(claim) => json!(agent.guard.take_word(claim)),
+        Call::Proof(claim) => json!(agent.guard.record_claim(claim)),
         _ => return Err(Problem::OutsideRun),
     })
 }

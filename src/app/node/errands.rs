@@ -36,7 +36,7 @@ impl Conversation {
         home.remove_run_sockets();
         for entry in std::fs::read_dir(home.runs()).into_iter().flatten().flatten() {
             let conversation = Self { home: home.clone(), folder: entry.path() };
-            runner::tidy(&conversation.state());
+            runner::clean_up_after_crash(&conversation.state());
             if let Err(error) = worktree::recover(&conversation.store()) {
                 tracing::warn!("{error:#}");
             }
@@ -147,13 +147,13 @@ impl Node {
         let (work, shared, received, logins) = on_disk(move || {
             shared.retain(|folder| files::is_shareable(folder));
             let received = files::received_since(&at.home, &peer, paired_at);
-            Ok((at.prepare(place.as_ref(), terms.writes)?, shared, received, runner::logins()))
+            Ok((at.prepare(place.as_ref(), terms.writes)?, shared, received, runner::login_paths()))
         })
         .await
         .map_err(|cause| RunFault::NoFolder.because(cause))?;
 
         let scope = RunScope {
-            work: work.clone(),
+            work_folder: work.clone(),
             writes: terms.writes,
             is_copy: terms.place.is_some_and(|place| place.own_copy),
             project,
@@ -162,12 +162,19 @@ impl Node {
             all_tools: terms.access.tools == Tools::All,
             commands: terms.commands,
             internet: terms.internet,
-            hidden: home.path().to_owned(),
+            data_folder: home.path().to_owned(),
         };
-        let (client, setting) = ((terms.agent.client, scope.commands), (&scope, state.as_path()));
-        let bounds = runner::guard_scope(&terms.agent, setting, logins.clone());
-        let guard = RunGuard::new(self, (request, id), client, bounds, transcript.subscribe());
-        let (whole_computer, hidden) = (scope.whole_computer, scope.hidden.clone());
+
+        let guard = RunGuard::new(
+            self,
+            (request, id),
+            &terms.agent,
+            &scope,
+            &state,
+            logins.clone(),
+            transcript.subscribe(),
+        );
+        let (whole_computer, hidden) = (scope.whole_computer, scope.data_folder.clone());
         let reach = Reachable {
             work,
             shares: SharedFolders(shared),
@@ -183,7 +190,7 @@ impl Node {
         let run = Run { agent: terms.agent, scope, state, socket, resume, prompt };
         let words = tokio::select! {
             biased;
-            failure = guard.found_missing() => Err(failure),
+            failure = guard.detect_missing_hook() => Err(failure),
             words = runner::run(run, transcript, stop) => words,
             () = serving => Err(RunFault::Crashed.because("Its socket failed.")),
         };
@@ -205,9 +212,9 @@ impl Node {
 
 async fn second_check(check: SecondCheck, at: Conversation) -> Result<String, RunFailure> {
     at.home.create_runs().map_err(|error| RunFault::NoFolder.because(error))?;
-    runner::judge(ModelQuery {
+    runner::query_model(ModelQuery {
         agent: check.agent,
-        hidden: at.home.path().to_owned(),
+        data_folder: at.home.path().to_owned(),
         state: at.folder.join("check"),
         instructions: SecondCheck::INSTRUCTIONS.to_owned(),
         schema: SecondCheck::schema(),

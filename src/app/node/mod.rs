@@ -88,7 +88,7 @@ impl Node {
         let real_home = home.resolved()?;
         errands::Conversation::tidy_all(&real_home);
         if home.guard().exists()
-            && let Err(error) = drawbridge_guard::GuardFolder::of(&home).seal_clear_copies()
+            && let Err(error) = drawbridge_guard::GuardFolder::of(&home).encrypt_plaintext_copies()
         {
             tracing::warn!("The guard's earlier snapshots could not be encrypted: {error}");
         }

@@ -1,4 +1,5 @@
-//! What the person's page needs from the disk about waking.
+//! Finds the installed agent clients, and checks the wake settings that the person types on the
+//! page.
 
 use std::path::Path;
 
@@ -16,14 +17,14 @@ use super::Node;
 use super::work::blocking;
 
 #[derive(Serialize)]
-pub struct Clients {
-    clients: Vec<Found>,
-    /// The one that is saved.
-    current: Option<Found>,
+pub struct ClientStatuses {
+    clients: Vec<ClientStatus>,
+    /// The agent in the saved settings.
+    current: Option<ClientStatus>,
 }
 
 #[derive(Serialize)]
-struct Found {
+struct ClientStatus {
     client: ClientId,
     command: Option<String>,
     version: Option<String>,
@@ -35,29 +36,29 @@ struct Found {
 }
 
 impl Node {
-    pub async fn clients(&self) -> Result<Clients, Problem> {
+    pub async fn clients(&self) -> Result<ClientStatuses, Problem> {
         let saved = self.run(|exchange| Ok(exchange.waking())).await?;
         let presets = wake::all().map(|(client, _)| async move {
             let id = client.id();
-            self.look_at(id, blocking(move || runner::preset(id)).await).await
+            self.client_status(id, blocking(move || runner::preset(id)).await).await
         });
         let presets: Vec<_> = presets.collect();
         let current = async {
             let agent = saved?.agent;
-            Some(self.look_at(agent.client, Some(agent)).await)
+            Some(self.client_status(agent.client, Some(agent)).await)
         };
         let (clients, current) = tokio::join!(futures_util::future::join_all(presets), current);
-        Ok(Clients { clients, current })
+        Ok(ClientStatuses { clients, current })
     }
 
-    /// For `doctor`. There is none while no agent is set up.
+    /// The check for `doctor`. Returns `None` if no agent is set up.
     pub(super) async fn waking_check(&self) -> Result<Option<Check>, Problem> {
         let Some(waking) = self.run(|exchange| Ok(exchange.waking())).await? else {
             return Ok(None);
         };
         let client = name_of(waking.agent.client);
-        let found = self.look_at(waking.agent.client, Some(waking.agent)).await;
-        Ok(Some(match (found.problem, found.commands_problem) {
+        let status = self.client_status(waking.agent.client, Some(waking.agent)).await;
+        Ok(Some(match (status.problem, status.commands_problem) {
             (Some(problem), _) => {
                 Check::failed("waking", format!("No run of {client} would start."), problem)
             }
@@ -76,7 +77,7 @@ impl Node {
 
     /// For `doctor`: which external engines start in a run's sandbox.
     pub(super) async fn engines_check(&self) -> Result<Option<Check>, Problem> {
-        let settings = self.run(|it| Ok(it.waking().map(|_| it.gate()))).await?;
+        let settings = self.run(|exchange| Ok(exchange.waking().map(|_| exchange.gate()))).await?;
         let Some(settings) = settings else { return Ok(None) };
         let setup = LinterSetup::for_run(settings.engines, false, self.0.real_home.path());
         let Ok(empty) = tempfile::tempdir() else { return Ok(None) };
@@ -94,12 +95,12 @@ impl Node {
         &self,
         typed: WakeSettings,
     ) -> Result<WakeSettings, Problem> {
-        let hidden = self.0.real_home.path().to_owned();
-        let resolved = blocking(move || resolve(typed, &hidden)).await;
+        let data_folder = self.0.real_home.path().to_owned();
+        let resolved = blocking(move || resolve(typed, &data_folder)).await;
         resolved.map_err(|error| Problem::BadWaking(format!("{error:#}")))
     }
 
-    async fn look_at(&self, client: ClientId, agent: Option<WakeAgent>) -> Found {
+    async fn client_status(&self, client: ClientId, agent: Option<WakeAgent>) -> ClientStatus {
         let command = agent.as_ref().map(|agent| agent.command.clone());
         let agent = agent.unwrap_or_else(|| WakeAgent::without_command(client));
         let Inspection { version, failure, commands_failure, caveats } =
@@ -109,21 +110,21 @@ impl Node {
                 "{} was not found. Install it, or type its full path.",
                 name_of(client)
             )),
-            false => failure.map(|it| it.detail),
+            false => failure.map(|failure| failure.detail),
         };
         let commands_problem = commands_failure.map(|failure| failure.detail);
-        Found { client, command, version, problem, commands_problem, caveats }
+        ClientStatus { client, command, version, problem, commands_problem, caveats }
     }
 }
 
-fn resolve(typed: WakeSettings, hidden: &Path) -> anyhow::Result<WakeSettings> {
+fn resolve(typed: WakeSettings, data_folder: &Path) -> anyhow::Result<WakeSettings> {
     let folder = typed.folder.iter().filter(|folder| !folder.trim().is_empty());
-    let folder = folder.map(|folder| wake_folder(folder, hidden)).next().transpose()?;
+    let folder = folder.map(|folder| wake_folder(folder, data_folder)).next().transpose()?;
     let agent = runner::resolve(typed.agent)?;
     Ok(WakeSettings { agent, folder, ..typed })
 }
 
-fn wake_folder(typed: &str, hidden: &Path) -> anyhow::Result<String> {
+fn wake_folder(typed: &str, data_folder: &Path) -> anyhow::Result<String> {
     let folders = match SharedFolders::default().revised(&[typed.to_owned()]) {
         Err(Problem::BadFolder(_, cause)) => {
             bail!("There is no folder to use at {typed:?}: {cause}.")
@@ -137,12 +138,12 @@ fn wake_folder(typed: &str, hidden: &Path) -> anyhow::Result<String> {
     let user_home = std::env::home_dir().and_then(|home| dunce::canonicalize(home).ok());
     ensure!(
         !user_home.is_some_and(|home| home.starts_with(path)),
-        "A task could change your shell's and your agent's settings in {folder}. Choose a project's \
-         folder."
+        "A task could change your shell's and your agent's settings in {folder}. Choose a \
+         project's folder."
     );
     ensure!(
-        !hidden.starts_with(path) && !path.starts_with(hidden),
-        "{folder} holds or lies in Drawbridge's own folder. Choose a project's folder."
+        !data_folder.starts_with(path) && !path.starts_with(data_folder),
+        "{folder} contains or is inside Drawbridge's data folder. Choose a project's folder."
     );
     Ok(folder)
 }

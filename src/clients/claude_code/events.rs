@@ -11,7 +11,8 @@ use crate::wake::{Exit, OutputReader, content_text, failure, is_valid_session_id
 
 #[derive(Default)]
 pub struct EventReader {
-    /// The commands that have no result yet, by call id. Only the result says whether one was refused.
+    /// The commands that have no result yet, by call id. Only the result says whether one was
+    /// refused.
     pending_commands: VecDeque<(Digest, String)>,
     /// The cause of the provider's latest error.
     fault: Option<RunFault>,
@@ -19,7 +20,8 @@ pub struct EventReader {
 }
 
 const MAX_PENDING_COMMANDS: usize = 64;
-/// Claude Code would retry a refused key for minutes. A token that was renewed works by this attempt.
+/// Claude Code would retry a refused key for minutes. A token that was renewed works by this
+/// attempt.
 const MAX_LOGIN_ATTEMPTS: u64 = 3;
 
 impl OutputReader for EventReader {
@@ -66,7 +68,8 @@ impl OutputReader for EventReader {
 
 impl EventReader {
     fn read_assistant_block(&mut self, block: &Value, transcript: &mut Transcript) {
-        let (tool, input) = (str_or_empty(&block["name"]), &block["input"]);
+        let tool = str_or_empty(&block["name"]);
+        let input = &block["input"];
         match (str_or_empty(&block["type"]), input["command"].as_str()) {
             ("text", _) => transcript.print(LineKind::Said, str_or_empty(&block["text"])),
             ("thinking", _) => {

@@ -209,8 +209,8 @@ fn tools(scope: &RunScope) -> Vec<&'static str> {
 /// What the file tools may read besides the working folder.
 fn readable_folders(context: &LaunchContext) -> Vec<PathBuf> {
     let RunScope { commands, whole_computer, readable, .. } = &context.scope;
-    // Claude Code's sandbox lets commands write in any added folder. So where Drawbridge's sandbox does
-    // not prevent that, no folder is added, and the agent reads them with commands instead.
+    // Claude Code's sandbox lets commands write in any added folder. So where Drawbridge's sandbox
+    // does not prevent that, no folder is added, and the agent reads them with commands instead.
     if *commands && !context.runner.surrounds(true) {
         return Vec::new();
     }
@@ -223,8 +223,8 @@ fn readable_folders(context: &LaunchContext) -> Vec<PathBuf> {
         .collect()
 }
 
-/// The permissions are in the same file as the sandbox settings, so a client that ignores the one gets
-/// none of the other.
+/// The permissions are in the same file as the sandbox settings, so a client that ignores the one
+/// gets none of the other.
 fn permissions(context: &LaunchContext, tools: &[&str], servers: &McpServers) -> Value {
     let LaunchContext { scope, state, .. } = context;
     let mut allow: Vec<_> = servers.entries.keys().map(|name| server_rule(name)).collect();
@@ -232,7 +232,7 @@ fn permissions(context: &LaunchContext, tools: &[&str], servers: &McpServers) ->
     allow.extend(
         tools.iter().filter(|tool| tools_without_paths.contains(tool)).map(|&tool| tool.to_owned()),
     );
-    allow.extend(scope.writes.then(|| rule("Edit", &scope.work.join(""))));
+    allow.extend(scope.writes.then(|| rule("Edit", &scope.work_folder.join(""))));
 
     let files_with_keys =
         [LOGIN_FILE, SETTINGS_FILE, SERVERS_FILE].map(|name| state.client.join(name));
@@ -243,17 +243,17 @@ fn permissions(context: &LaunchContext, tools: &[&str], servers: &McpServers) ->
         context.runner.paths_to_deny()
     };
     unreadable.extend(denied.iter().cloned());
-    // These are listed even inside Drawbridge's sandbox. Otherwise, Claude Code's own sandbox would try
-    // to create placeholder files in read-only folders, and fail.
+    // These are listed even inside Drawbridge's sandbox. Otherwise, Claude Code's own sandbox would
+    // try to create placeholder files in read-only folders, and fail.
     let unwritable = match (scope.writes, scope.is_copy) {
-        (false, _) => vec![scope.work.clone()],
-        (true, false) => read_only_in_tasks().map(|name| scope.work.join(name)).collect(),
+        (false, _) => vec![scope.work_folder.clone()],
+        (true, false) => read_only_in_tasks().map(|name| scope.work_folder.join(name)).collect(),
         (true, true) => Vec::new(),
     };
     // /proc exposes the client's environment, which includes its key.
     let mut deny = vec!["Read(//proc/**)".to_owned()];
     deny.extend(unreadable.iter().map(|path| rule("Read", path)));
-    let denied_in_work = denied.iter().filter(|path| path.starts_with(&scope.work));
+    let denied_in_work = denied.iter().filter(|path| path.starts_with(&scope.work_folder));
     deny.extend(unwritable.iter().chain(denied_in_work).map(|path| rule("Edit", path)));
     json!({ "allow": allow, "deny": deny })
 }
@@ -266,15 +266,16 @@ fn command_sandbox(context: &LaunchContext, provider: &Variables) -> Value {
         "enabled": true,
         "failIfUnavailable": true,
         "allowUnsandboxedCommands": false,
-        // This reuses the /proc of Drawbridge's sandbox, because the kernel may refuse to mount another.
+        // This reuses the /proc of Drawbridge's sandbox, because the kernel may refuse to mount
+        // another.
         "enableWeakerNestedSandbox": cfg!(target_os = "linux"),
         "network": { "allowedDomains": if scope.internet { vec!["*"] } else { Vec::new() } },
         "credentials": { "envVars": secrets },
     });
     if !context.runner.surrounds(true) {
         let personal = PERSONAL_FOLDERS.iter().map(PathBuf::from).chain([host.home.clone()]);
-        let denied = personal.filter(|_| !scope.whole_computer).chain([scope.hidden.clone()]);
-        let allowed = [&scope.work, &state.temporary].into_iter().chain(&scope.readable);
+        let denied = personal.filter(|_| !scope.whole_computer).chain([scope.data_folder.clone()]);
+        let allowed = [&scope.work_folder, &state.temporary].into_iter().chain(&scope.readable);
         sandbox["filesystem"] = json!({
             "denyRead": denied.map(text).collect::<Vec<_>>(),
             "allowRead": allowed.chain(context.agent_files).map(text).collect::<Vec<_>>(),

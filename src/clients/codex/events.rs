@@ -45,7 +45,8 @@ impl EventReader {
                 format!("$ {command}")
             }
             "mcp_tool_call" => {
-                let (server, tool) = (str_or_empty(&item["server"]), str_or_empty(&item["tool"]));
+                let server = str_or_empty(&item["server"]);
+                let tool = str_or_empty(&item["tool"]);
                 format!("mcp__{server}__{tool} {}", item["arguments"])
             }
             _ => return,
@@ -110,8 +111,8 @@ impl OutputReader for EventReader {
         let calls = serde_json::Deserializer::from_slice(&log).into_iter::<Value>();
         let mut unfinished = HashMap::new();
         for (position, call) in calls.map_while(Result::ok).enumerate() {
-            let (id, command) =
-                (str_or_empty(&call["tool_use_id"]), str_or_empty(&call["tool_input"]["command"]));
+            let id = str_or_empty(&call["tool_use_id"]);
+            let command = str_or_empty(&call["tool_input"]["command"]);
             if call["hook_event_name"] == "PreToolUse" {
                 unfinished.insert(id.to_owned(), (position, command.to_owned()));
                 continue;
@@ -125,7 +126,8 @@ impl OutputReader for EventReader {
                 transcript.print(LineKind::Warning, &warning);
             }
         }
-        // If the turn ended normally, the guard refused these commands. Otherwise, they were cut off.
+        // If the turn ended normally, the guard refused these commands. Otherwise, they were cut
+        // off.
         let cut_off: BTreeMap<_, _> =
             unfinished.into_values().filter(|_| self.outcome.is_none()).collect();
         for command in cut_off.values().filter(|command| !self.take_shown(command)) {

@@ -72,8 +72,8 @@ impl HookInstaller for Codex {
 
     fn trust_instructions(&self, is_global: bool) -> Option<String> {
         let instructions = "The guard is not on yet: Codex silently skips hooks that you have not \
-                            trusted. Start Codex, type /hooks and trust Drawbridge's three hooks. Do \
-                            this again whenever they change.";
+            trusted. Start Codex, type /hooks and trust Drawbridge's three hooks. Do this again \
+            whenever they change.";
         let in_project = " Codex lists them only once you trust this project.";
         Some([instructions, if is_global { "" } else { in_project }].concat())
     }

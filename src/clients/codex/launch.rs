@@ -1,5 +1,5 @@
-//! The options and settings that confine Codex during a run. It gets a `config.toml` of its own, which
-//! takes only a few settings from the person's.
+//! The options and settings that confine Codex during a run. It gets a `config.toml` of its own,
+//! which takes only a few settings from the person's.
 
 use std::path::{Path, PathBuf};
 use std::{fs, io};
@@ -17,9 +17,8 @@ use crate::wake::{
     Purpose, SERVERS_CAVEAT, Wakeable, is_reserved_variable, read_only_in_tasks, text, words,
 };
 
-const COMMANDS_CAVEAT: &str = "Codex reads files by running commands, so it runs them even with that \
-                               switch off. They then have no network, and read and write only where \
-                               the run may.";
+const COMMANDS_CAVEAT: &str = "Codex reads files by running commands, so it runs them even with \
+    that switch off. They then have no network, and read and write only where the run may.";
 const PROVIDER_VARIABLES: &[&str] = &[
     "OPENAI_API_KEY",
     "OPENAI_BASE_URL",
@@ -57,8 +56,8 @@ pub const FEATURES_OFF: [&str; 13] = [
     "tool_suggest",
     "unbounded_connection_retries",
 ];
-/// The event stream leaves out commands that Codex's sandbox blocked, and reports the others late. So
-/// hooks log every command to this file as it begins and ends.
+/// The event stream leaves out commands that Codex's sandbox blocked, and reports the others late.
+/// So hooks log every command to this file as it begins and ends.
 const COMMANDS_FILE: &str = "commands.jsonl";
 const COMMANDS_HOOK: &str = r#"cat >> "$CODEX_HOME/commands.jsonl""#;
 
@@ -179,7 +178,7 @@ fn confinement(context: &LaunchContext) -> Value {
         "web_search": if scope.internet { "live" } else { "disabled" },
         // The folder's own settings, hooks and instructions are not loaded.
         "project_doc_max_bytes": 0,
-        "projects": { text(&scope.work): { "trust_level": "untrusted" } },
+        "projects": { text(&scope.work_folder): { "trust_level": "untrusted" } },
         // Nothing stops `$name` from expanding a folder's skill, so the caller escapes it.
         "skills": { "include_instructions": false, "bundled": { "enabled": false } },
         // Otherwise commands would see the provider's key.
@@ -197,15 +196,17 @@ fn filesystem(context: &LaunchContext) -> Map<String, Value> {
     rights.insert(if scope.whole_computer { ":root" } else { ":minimal" }.into(), "read".into());
     let mut set = |path: &Path, right: &str| rights.insert(text(path), right.into());
     let agent_files = context.agent_files.iter().flat_map(dunce::canonicalize);
-    for path in
-        agent_files.filter(|path| !path.starts_with(&scope.hidden)).chain(scope.readable.clone())
+    for path in agent_files
+        .filter(|path| !path.starts_with(&scope.data_folder))
+        .chain(scope.readable.clone())
     {
-        if !(scope.writes && path.starts_with(&scope.work)) {
+        if !(scope.writes && path.starts_with(&scope.work_folder)) {
             set(&path, "read");
         }
     }
-    set(&scope.work, if scope.writes { "write" } else { "read" });
-    // It has links to the agent's extra paths. It is never writable, because Codex obeys files there.
+    set(&scope.work_folder, if scope.writes { "write" } else { "read" });
+    // It has links to the agent's extra paths. It is never writable, because Codex obeys files
+    // there.
     set(&state.home, "read");
     set(&context.sandbox_temporary, "write");
     // The rest of that folder stays readable, because it contains the helper for Codex's sandbox.
@@ -213,7 +214,7 @@ fn filesystem(context: &LaunchContext) -> Map<String, Value> {
     if !context.runner.surrounds(true) {
         denied.extend(context.runner.paths_to_deny());
         for name in read_only_in_tasks().filter(|_| scope.writes && !scope.is_copy) {
-            set(&scope.work.join(name), "read");
+            set(&scope.work_folder.join(name), "read");
         }
     }
     let is_in_reach = |path: &&PathBuf| {
@@ -222,15 +223,15 @@ fn filesystem(context: &LaunchContext) -> Map<String, Value> {
                 .readable
                 .iter()
                 .chain(context.agent_files)
-                .chain([&scope.work])
+                .chain([&scope.work_folder])
                 .any(|folder| path.starts_with(folder))
     };
     denied.iter().filter(is_in_reach).for_each(|path| _ = set(path, "deny"));
     rights
 }
 
-/// Codex silently skips a hook unless the settings list its hash as trusted. That hash is taken over
-/// the hook's JSON with its keys sorted.
+/// Codex silently skips a hook unless the settings list its hash as trusted. That hash is taken
+/// over the hook's JSON with its keys sorted.
 fn hooks(config: &Path, guard: &str) -> Value {
     let mut groups = vec![
         ("SessionStart", "session_start", None, guard),
@@ -241,9 +242,15 @@ fn hooks(config: &Path, guard: &str) -> Value {
         groups.push(("PreToolUse", "pre_tool_use", Some("Bash"), COMMANDS_HOOK));
         groups.push(("PostToolUse", "post_tool_use", Some("Bash"), COMMANDS_HOOK));
     }
-    let (mut hooks, mut state) = (Map::new(), Map::new());
+    let mut hooks = Map::new();
+    let mut state = Map::new();
     for (event, name, matcher, command) in groups {
-        let mut hook = json!({ "async": false, "command": command, "timeout": HOOK_TIMEOUT_SECONDS, "type": "command" });
+        let mut hook = json!({
+            "async": false,
+            "command": command,
+            "timeout": HOOK_TIMEOUT_SECONDS,
+            "type": "command",
+        });
         if (event, command) == ("PreToolUse", guard) {
             hook["onFailure"] = "block".into();
         }

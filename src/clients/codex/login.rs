@@ -39,7 +39,8 @@ fn expiry(login: &Value) -> Option<u64> {
     claims["exp"].as_u64().filter(|_| is_subscription(login))
 }
 
-/// In this mode Codex never calls the token endpoint, and reads the file again when a token is refused.
+/// In this mode Codex never calls the token endpoint, and reads the file again when a token is
+/// refused.
 fn mark_as_lent(login: &mut Value) {
     if is_subscription(login) {
         login["auth_mode"] = "chatgptAuthTokens".into();

@@ -2,10 +2,12 @@
 
 use crate::hooks::{Change, Edit, Hunk};
 
-/// Accepts at least everything that Codex accepts, so that the guard misses no file that it would change.
+/// Accepts at least everything that Codex accepts, so that the guard misses no file that it would
+/// change.
 pub fn edits_in(patch: &str) -> Vec<Edit> {
     let mut edits = Vec::<Edit>::new();
-    // Drop what follows the patch, such as the end of a here-document, or it would join the last file.
+    // Drop what follows the patch, such as the end of a here-document, or it would join the last
+    // file.
     let patch = patch
         .rsplit_once("\n*** End Patch")
         .filter(|(_, rest)| !rest.contains("*** "))

@@ -11,7 +11,8 @@ use crate::hooks::{
 
 /// Cursor has a permission prompt, but it may skip it, so `can_ask` stays false.
 impl HookProtocol for Cursor {
-    /// Cursor also runs the hooks that were installed for Claude Code, with that client's event names.
+    /// Cursor also runs the hooks that were installed for Claude Code, with that client's event
+    /// names.
     fn recognises(&self, event: &str, payload: &Value) -> bool {
         payload["cursor_version"].is_string()
             || self.events().iter().any(|(name, _)| *name == event)
@@ -61,9 +62,16 @@ impl HookProtocol for Cursor {
     }
 
     fn output(&self, answer: HookAnswer, is_before_action: bool) -> HookOutput {
-        let decision = |permission: &str, text: String| json!({ "permission": permission, "user_message": text, "agent_message": text });
+        let decision = |permission: &str, text: String| {
+            json!({
+                "permission": permission,
+                "user_message": text,
+                "agent_message": text,
+            })
+        };
         HookOutput::json(match answer {
-            // Before an action, Cursor treats an answer with no `permission` as a failure of the hook.
+            // Before an action, Cursor treats an answer with no `permission` as a failure of the
+            // hook.
             HookAnswer::Pass if is_before_action => json!({ "permission": "allow" }),
             HookAnswer::Pass | HookAnswer::Summary(_) => json!({}),
             HookAnswer::MustFix(text) | HookAnswer::Remark(text) => {

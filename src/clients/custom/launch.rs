@@ -20,8 +20,8 @@ pub struct PlainOutput {
 }
 
 const CAVEATS: [&str; 4] = [
-    "A custom command can always run commands, whatever the switch and Tools say, and receipts \
-     cannot list them.",
+    "A custom command can always run commands, whatever the Tools setting and the commands switch \
+     say, and receipts cannot list them.",
     "A custom command needs the network to reach its model, so it can always use the internet and \
      this computer's ports.",
     "The guard sees only the actions that a custom command submits to `drawbridge hook`.",
@@ -88,7 +88,8 @@ fn launch(context: &LaunchContext) -> Launch {
 impl OutputReader for PlainOutput {
     fn read(&mut self, line: &str, transcript: &mut Transcript) -> Result<(), RunFailure> {
         transcript.print(LineKind::Said, line.trim_end());
-        // Output past the limit is dropped, but the run goes on, because a task may report through its tools.
+        // Output past the limit is dropped, but the run goes on, because a task may report through
+        // its tools.
         if self.printed.len() <= MAX_TEXT_BYTES + "\r\n".len() {
             self.printed.push_str(line);
         }

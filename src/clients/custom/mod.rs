@@ -1,4 +1,5 @@
-//! Any other program. It can be woken as a custom command, and it can call the guard in the plain form.
+//! Any other program. It can be woken as a custom command, and it can call the guard in the plain
+//! form.
 
 mod launch;
 mod plain_form;

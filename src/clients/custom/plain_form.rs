@@ -1,4 +1,5 @@
-//! The plain form: Drawbridge's own hook protocol, which any program can use. `docs/guard.md` describes it.
+//! The plain form: Drawbridge's own hook protocol, which any program can use. `docs/guard.md`
+//! describes it.
 
 use std::path::{Path, PathBuf};
 

@@ -137,7 +137,8 @@ impl ToolAction {
         }
     }
 
-    /// Whether it calls one of Drawbridge's own tools. The checkpoint decides about those, not the guard.
+    /// Whether it calls one of Drawbridge's own tools. The checkpoint decides about those, not the
+    /// guard.
     pub fn is_drawbridge_tool(&self) -> bool {
         let Self::Mcp { name, .. } = self else { return false };
         name.strip_prefix("drawbridge__").is_some_and(|tool| !tool.contains("__"))

@@ -6,7 +6,8 @@ use serde_json::{Value, json};
 
 use crate::AgentClient;
 
-/// Describes a JSON settings file with a `hooks` object, which has a list of entries for each event.
+/// Describes a JSON settings file with a `hooks` object, which has a list of entries for each
+/// event.
 pub trait HookInstaller: Sync {
     /// The file's name in the client's settings folder.
     fn file_name(&self) -> &'static str;
@@ -78,16 +79,16 @@ pub enum HookTiming {
     Afterwards,
 }
 
-/// Exit status 2 blocks an action only together with a message on standard error. A crash or a missing
-/// program gives another status, so the shell supplies both.
+/// Exit status 2 blocks an action only together with a message on standard error. A crash or a
+/// missing program gives another status, so the shell supplies both.
 const OR_BLOCK: &str = "|| { echo 'The Drawbridge guard did not pass this. If it is broken or has \
                         moved, ask the person to run drawbridge guard init again.' >&2; exit 2; }";
 /// Only exit status 1 is harmless in every client. Others can keep the agent from ever stopping.
 const OR_CONTINUE: &str = "|| exit 1";
 
 impl HookTiming {
-    /// Some clients run the action when its hook times out, so that timeout is far longer than a hold
-    /// can wait.
+    /// Some clients run the action when its hook times out, so that timeout is far longer than a
+    /// hold can wait.
     pub(crate) fn timeout_seconds(self) -> u64 {
         match self {
             Self::BeforeAction => 24 * 60 * 60,
@@ -97,8 +98,8 @@ impl HookTiming {
 }
 
 impl HookCommand {
-    /// Whether a command in the settings is Drawbridge's hook for this client, even if the program or
-    /// its data folder has moved since.
+    /// Whether a command in the settings is Drawbridge's hook for this client, even if the program
+    /// or its data folder has moved since.
     pub fn matches(&self, command: &str) -> bool {
         let words = shlex::split(command).unwrap_or_default();
         let words: Vec<&str> = words.iter().map(String::as_str).collect();
@@ -124,8 +125,8 @@ impl HookCommand {
     }
 }
 
-/// Builds [`HookInstaller::entries`] from a table. Each row has an event, its timing, and a pattern for
-/// the tools that it applies to, or `None` for all tools.
+/// Builds [`HookInstaller::entries`] from a table. Each row has an event, its timing, and a pattern
+/// for the tools that it applies to, or `None` for all tools.
 pub(crate) fn entries(
     table: &[(&'static str, HookTiming, Option<&str>)],
     entry_for: impl Fn(HookTiming) -> Value,

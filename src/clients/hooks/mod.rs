@@ -1,8 +1,9 @@
 //! Hooks: the commands that a client runs before and after each action, which is how it calls the
 //! guard.
 //!
-//! A [`HookProtocol`] turns the client's JSON into a [`HookPayload`], and the guard's [`HookAnswer`]
-//! back into the client's JSON. A [`HookInstaller`] describes how to add the hooks to its settings.
+//! A [`HookProtocol`] turns the client's JSON into a [`HookPayload`], and the guard's
+//! [`HookAnswer`] back into the client's JSON. A [`HookInstaller`] describes how to add the hooks
+//! to its settings.
 
 mod answer;
 mod call;
@@ -22,13 +23,14 @@ pub use self::payload::{EventKind, HookPayload, ToolUse};
 pub use self::tools::{ToolKind, command_in};
 
 pub trait HookProtocol: Sync {
-    /// Whether the payload is certainly this client's. If no client recognises a payload, it is taken
-    /// to come from the client that `--agent` names.
+    /// Whether the payload is certainly this client's. If no client recognises a payload, it is
+    /// taken to come from the client that `--agent` names.
     fn recognises(&self, _event: &str, _payload: &Value) -> bool {
         false
     }
 
-    /// The values of `hook_event_name` that the client sends. An event that no client lists is refused.
+    /// The values of `hook_event_name` that the client sends. An event that no client lists is
+    /// refused.
     fn events(&self) -> &'static [(&'static str, EventKind)];
 
     /// What each of the client's built-in tools does.
@@ -42,19 +44,20 @@ pub trait HookProtocol: Sync {
     /// What the hook prints. `is_before_action` says that an action is waiting for this answer.
     fn output(&self, answer: HookAnswer, is_before_action: bool) -> HookOutput;
 
-    /// Whether the client can be relied on to show its own permission prompt when the hook asks for one.
+    /// Whether the client can be relied on to show its own permission prompt when the hook asks for
+    /// one.
     fn can_ask(&self) -> bool {
         false
     }
 
-    /// Whether the payload after a command shows that the command succeeded. The command controls its
-    /// own output, so that may be used only as evidence of failure.
+    /// Whether the payload after a command shows that the command succeeded. The command controls
+    /// its own output, so that may be used only as evidence of failure.
     fn reports_success(&self, _payload: &Value) -> bool {
         false
     }
 
-    /// The same question, for a client that records the exit status only in its transcript. This may
-    /// wait for the client to write it.
+    /// The same question, for a client that records the exit status only in its transcript. This
+    /// may wait for the client to write it.
     fn transcript_shows_success(&self, _call: &ToolCall, _transcript: &Path) -> bool {
         false
     }

@@ -16,8 +16,8 @@ pub struct HookPayload {
     pub session: String,
     pub event: HookEvent,
     pub transcript: Option<PathBuf>,
-    /// The [`ToolCall::identity`] of a call that has run, whether or not it succeeded. If the client
-    /// prompted the person about that call, they must have approved it.
+    /// The [`ToolCall::identity`] of a call that has run, whether or not it succeeded. If the
+    /// client prompted the person about that call, they must have approved it.
     pub approved_call: Option<Digest>,
 }
 
@@ -49,7 +49,8 @@ impl<'p> ToolUse<'p> {
 }
 
 impl HookPayload {
-    /// `named` is the client that the hook was installed for, and `cwd` is where the hook was started.
+    /// `named` is the client that the hook was installed for, and `cwd` is where the hook was
+    /// started.
     pub fn parse(
         text: &str,
         named: Option<&'static AgentClient>,

@@ -5,7 +5,8 @@ use serde_json::Value;
 use super::{Change, Edit, EditTool, HookProtocol, Replacement, ToolAction, look_up};
 use crate::non_empty_str;
 
-/// What a built-in tool does. Its arguments are looked for under the names that clients commonly use.
+/// What a built-in tool does. Its arguments are looked for under the names that clients commonly
+/// use.
 #[derive(Clone, Copy)]
 pub enum ToolKind {
     Command,

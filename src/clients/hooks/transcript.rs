@@ -49,7 +49,8 @@ impl CallContext {
     }
 }
 
-/// Reads again and again until the result is complete or the time is up, and returns the last result.
+/// Reads again and again until the result is complete or the time is up, and returns the last
+/// result.
 pub fn poll<T>(read: impl Fn() -> T, is_complete: impl Fn(&T) -> bool) -> T {
     let start = Instant::now();
     loop {

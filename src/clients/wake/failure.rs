@@ -1,6 +1,7 @@
 //! Works out why a run failed from the client's message.
 //!
-//! Use this only once the client's status shows a failure, because a good answer can mention errors too.
+//! Use this only once the client's status shows a failure, because a good answer can mention errors
+//! too.
 
 use std::sync::LazyLock;
 

@@ -48,9 +48,10 @@ const DEFAULT_PATH: &str = "/usr/local/bin:/usr/bin:/bin";
 const INSTALL_FOLDERS: [&str; 5] =
     [".local/bin", ".npm-global/bin", ".bun/bin", "bin", "AppData/Roaming/npm"];
 /// Where version managers and package managers install. Relative paths start at the home folder.
-const TOOLCHAINS: &str = "/opt /snap /home/linuxbrew .asdf .bun .fnm .nodenv .nvm .pyenv .rye .volta \
-    .tool-versions .cache/pyright-python .cache/uv .config/mise .config/ruff .local/lib .local/pipx \
-    .local/share/fnm .local/share/mise .local/share/pipx .local/share/pnpm .local/share/uv Library/pnpm";
+const TOOLCHAINS: &str = "/opt /snap /home/linuxbrew .asdf .bun .fnm .nodenv .nvm .pyenv .rye \
+    .volta .tool-versions .cache/pyright-python .cache/uv .config/mise .config/ruff .local/lib \
+    .local/pipx .local/share/fnm .local/share/mise .local/share/pipx .local/share/pnpm \
+    .local/share/uv Library/pnpm";
 
 impl Host {
     pub fn current() -> Result<Self, RunFailure> {
@@ -97,7 +98,8 @@ impl Host {
         self.variables_named(CERTIFICATE_VARIABLES).into_values().map(PathBuf::from)
     }
 
-    /// The folders on PATH. Relative ones are left out, because they would point into the working folder.
+    /// The folders on PATH. Relative ones are left out, because they would point into the working
+    /// folder.
     pub fn search_path(&self) -> impl Iterator<Item = PathBuf> {
         env::split_paths(self.variable("PATH").unwrap_or(DEFAULT_PATH))
             .filter(|folder| folder.is_absolute())

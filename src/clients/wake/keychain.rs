@@ -4,7 +4,8 @@ use std::process::{Command, Stdio};
 
 use zeroize::Zeroizing;
 
-/// Claude Code stores its items with this program, so macOS lets the program read them without a prompt.
+/// Claude Code stores its items with this program, so macOS lets the program read them without a
+/// prompt.
 const SECURITY: &str = "/usr/bin/security";
 
 pub fn read(item: &str) -> Option<Zeroizing<Vec<u8>>> {

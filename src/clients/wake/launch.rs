@@ -13,15 +13,16 @@ use crate::AgentClient;
 pub const SOCKET_VARIABLE: &str = "DRAWBRIDGE_RUN";
 /// Longer than the hook itself ever waits.
 pub const HOOK_TIMEOUT_SECONDS: u64 = 2 * 60 * 60;
-pub const SERVERS_CAVEAT: &str = "With All its tools, your other MCP servers can use the network and \
-                                  act on your accounts, whatever the switches say.";
+pub const SERVERS_CAVEAT: &str = "With All its tools, your other MCP servers can use the network \
+    and act on your accounts, whatever the switches say.";
 
 /// What a run may see and do.
 #[derive(Clone, Debug, Default)]
 pub struct RunScope {
     /// The working folder, which must exist.
-    pub work: PathBuf,
-    /// Whether the run may write in the working folder. It can write in no other folder of the person's.
+    pub work_folder: PathBuf,
+    /// Whether the run may write in the working folder. It can write in no other folder of the
+    /// person's.
     pub writes: bool,
     /// Whether the working folder is the task's own copy of the project.
     pub is_copy: bool,
@@ -34,7 +35,7 @@ pub struct RunScope {
     pub commands: bool,
     pub internet: bool,
     /// Drawbridge's data folder. The run sees only those parts of it that it is explicitly given.
-    pub hidden: PathBuf,
+    pub data_folder: PathBuf,
 }
 
 pub enum Purpose {
@@ -44,7 +45,8 @@ pub enum Purpose {
     Query { instructions: String, schema: Value, input: String },
 }
 
-/// The folders of its own in which a run can write. They are the same in every turn of a conversation.
+/// The folders of its own in which a run can write. They are the same in every turn of a
+/// conversation.
 #[derive(Clone)]
 pub struct StateFolders {
     /// Replaces the person's home folder.
@@ -61,7 +63,8 @@ pub struct LaunchContext<'a> {
     pub scope: &'a RunScope,
     pub purpose: &'a Purpose,
     pub state: &'a StateFolders,
-    /// The files that make up the agent's program, and the extra paths that the person listed for it.
+    /// The files that make up the agent's program, and the extra paths that the person listed for
+    /// it.
     pub agent_files: &'a [PathBuf],
     /// The path of the temporary folder as seen from inside the sandbox.
     pub sandbox_temporary: PathBuf,
@@ -70,14 +73,16 @@ pub struct LaunchContext<'a> {
 
 /// What the runner does for a client that is preparing a run.
 pub trait Runner {
-    /// Writes a file in [`StateFolders::client`]. It may contain keys, so it is removed after this turn.
+    /// Writes a file in [`StateFolders::client`]. It may contain keys, so it is removed after this
+    /// turn.
     fn write_client_file(&self, name: &str, content: &str) -> io::Result<PathBuf>;
 
-    /// Whether Drawbridge's sandbox will surround the client. On macOS one sandbox cannot start another,
-    /// and on Windows Drawbridge has none.
+    /// Whether Drawbridge's sandbox will surround the client. On macOS one sandbox cannot start
+    /// another, and on Windows Drawbridge has none.
     fn surrounds(&self, has_own_sandbox: bool) -> bool;
 
-    /// What the client itself must keep from the model if Drawbridge's sandbox does not surround it.
+    /// What the client itself must keep from the model if Drawbridge's sandbox does not surround
+    /// it.
     fn paths_to_deny(&self) -> Vec<PathBuf>;
 
     /// The run's own MCP server, and those of `user_servers` that the run may use.

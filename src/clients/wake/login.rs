@@ -26,8 +26,8 @@ pub struct LoginStore {
     pub mark_as_lent: fn(&mut Value),
 }
 
-/// Starts the person's own client so that it renews the login. It must do nothing else, and must keep
-/// running until its standard input closes.
+/// Starts the person's own client so that it renews the login. It must do nothing else, and must
+/// keep running until its standard input closes.
 pub struct RenewalCommand {
     pub arguments: Vec<String>,
     pub variables: Variables,

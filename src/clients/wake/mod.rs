@@ -1,4 +1,5 @@
-//! What a client must be told so that it stays confined during a run, and how to read what it prints.
+//! What a client must be told so that it stays confined during a run, and how to read what it
+//! prints.
 //!
 //! A [`Wakeable`] client turns a [`LaunchContext`] into a [`Launch`]. The runner then starts it.
 
@@ -131,7 +132,8 @@ pub fn read_only_in_tasks() -> impl Iterator<Item = &'static str> {
     READ_ONLY_IN_TASKS.into_iter().chain(all_files(|files| files.read_only_in_tasks))
 }
 
-/// Whether Drawbridge sets this environment variable for runs, so that the person cannot pass it on.
+/// Whether Drawbridge sets this environment variable for runs, so that the person cannot pass it
+/// on.
 pub fn is_reserved_variable(name: &str) -> bool {
     matches_any(name, RESERVED_VARIABLES)
         || all().any(|(client, _)| client.files.folder_variable == Some(name))

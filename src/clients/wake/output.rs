@@ -27,8 +27,8 @@ pub struct Exit {
 
 const MAX_SESSION_ID_BYTES: usize = 64;
 
-/// A session id comes from the client's output and goes into its arguments, so it must not be able to
-/// pass for an option.
+/// A session id comes from the client's output and goes into its arguments, so it must not be able
+/// to pass for an option.
 pub fn is_valid_session_id(id: &str) -> bool {
     id.len() <= MAX_SESSION_ID_BYTES
         && id.starts_with(|first: char| first.is_ascii_alphanumeric())

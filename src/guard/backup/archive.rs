@@ -1,4 +1,4 @@
-//! A copy that is a tar archive, plain or gzipped.
+//! Checks a backup that is a tar archive, plain or gzipped.
 
 use std::collections::HashMap;
 use std::io::{self, BufRead, BufReader, Read};
@@ -8,26 +8,26 @@ use drawbridge_platform::open_regular;
 use flate2::bufread::MultiGzDecoder;
 use tar::EntryType;
 
-use super::content::{Budget, Content};
+use super::content::{ComparisonBudget, FileContent};
 use super::{Originals, differs, missing, unreadable};
 
 const GZIP_MAGIC: [u8; 2] = [0x1f, 0x8b];
-/// Between one member's content and the next.
+/// The most bytes between one member's content and the next member's.
 const MAX_HEADERS_BYTES: u64 = 1024 * 1024;
 const MAX_NAMES_BYTES: usize = 32 * 1024 * 1024;
 const HEADER_BYTES: u64 = 512;
-/// Places in one archive that are tried as the copy.
+/// The most folders in one archive that are tried as the copy's root.
 const MAX_PREFIXES: usize = 64;
 
-/// As unpacking would leave them: of two members with one name, the later.
-pub type Members = HashMap<PathBuf, Content>;
+/// The files that unpacking would produce. Of two members with the same name, the later one wins.
+pub type Members = HashMap<PathBuf, FileContent>;
 
-/// `None` if it is no archive.
-pub fn members(path: &Path, budget: &Budget) -> Result<Option<Members>, String> {
+/// Returns `None` if the file is not a tar archive.
+pub fn members(path: &Path, budget: &ComparisonBudget) -> Result<Option<Members>, String> {
     read(path, budget).map_err(|error| unreadable(path, &error))
 }
 
-/// The names may have any folders in front, but all the same ones.
+/// The members may be inside any folder of the archive, as long as it is the same for all.
 pub fn compare(
     originals: &Originals,
     source: &Path,
@@ -57,9 +57,10 @@ pub fn compare(
     Err(reason.unwrap_or_else(|| missing(first, archive)))
 }
 
-fn read(path: &Path, budget: &Budget) -> io::Result<Option<Members>> {
-    // Counted apart from the members, whose content would otherwise count twice.
-    let (packed, unpacked) = (budget.clone(), budget.clone());
+fn read(path: &Path, budget: &ComparisonBudget) -> io::Result<Option<Members>> {
+    // These have budgets of their own, or the members' content would be counted twice.
+    let packed = budget.clone();
+    let unpacked = budget.clone();
     let mut file = BufReader::new(packed.meter(open_regular(path)?));
     let mut stream: Box<dyn Read> = match file.fill_buf()?.starts_with(&GZIP_MAGIC) {
         true => Box::new(unpacked.meter(MultiGzDecoder::new(file))),
@@ -70,10 +71,11 @@ fn read(path: &Path, budget: &Budget) -> io::Result<Option<Members>> {
     if header.get(257..262) != Some(b"ustar") {
         return Ok(None);
     }
-    // The library holds a member's long name in memory, however long it is.
-    let headers = Budget { bytes: MAX_HEADERS_BYTES.into(), ..budget.clone() };
+    // Limit the headers, because the library reads a member's name into memory however long it is.
+    let headers = ComparisonBudget { bytes: MAX_HEADERS_BYTES.into(), ..budget.clone() };
     let mut archive = tar::Archive::new(headers.meter(header.as_slice().chain(stream)));
-    let (mut members, mut names) = (Members::new(), 0);
+    let mut members = Members::new();
+    let mut names = 0;
     for entry in archive.entries()? {
         budget.count_entry()?;
         let mut entry = entry?;
@@ -86,7 +88,7 @@ fn read(path: &Path, budget: &Budget) -> io::Result<Option<Members>> {
         let link = entry.link_name()?.map(|link| link.into_owned());
         let content = match entry.header().entry_type() {
             EntryType::Regular | EntryType::GNUSparse => Some(budget.hash(&mut entry)?),
-            EntryType::Symlink => link.map(Content::Link),
+            EntryType::Symlink => link.map(FileContent::Link),
             EntryType::Link => link.and_then(|link| members.get(&plain(&link)).cloned()),
             _ => None,
         };

@@ -1,4 +1,4 @@
-//! Reads what is to be compared, within bounds.
+//! Hashes the files to be compared, within limits on their number, size and time.
 
 use std::cell::Cell;
 use std::fs;
@@ -10,27 +10,27 @@ use drawbridge_platform::open_regular;
 
 use super::{Originals, unreadable};
 
-/// Each bound is for the originals and their copies together.
+/// Each limit is for the originals and their copies together.
 const MAX_ENTRIES: u64 = 100_000;
 const MAX_BYTES: u64 = 2 << 30;
 const MAX_TIME: Duration = Duration::from_secs(2);
 
 #[derive(Clone, PartialEq)]
-pub enum Content {
+pub enum FileContent {
     File(blake3::Hash),
     Link(PathBuf),
 }
 
 #[derive(Clone)]
-pub struct Budget {
+pub struct ComparisonBudget {
     pub entries: Cell<u64>,
     pub bytes: Cell<u64>,
     pub deadline: Instant,
 }
 
-pub struct Metered<'a, R>(R, &'a Budget);
+pub struct Metered<'a, R>(R, &'a ComparisonBudget);
 
-impl Budget {
+impl ComparisonBudget {
     pub fn standard() -> Self {
         let deadline = Instant::now() + MAX_TIME;
         Self { entries: MAX_ENTRIES.into(), bytes: MAX_BYTES.into(), deadline }
@@ -44,8 +44,8 @@ impl Budget {
         Metered(reader, self)
     }
 
-    pub fn hash(&self, reader: impl Read) -> io::Result<Content> {
-        Ok(Content::File(blake3::Hasher::new().update_reader(self.meter(reader))?.finalize()))
+    pub fn hash(&self, reader: impl Read) -> io::Result<FileContent> {
+        Ok(FileContent::File(blake3::Hasher::new().update_reader(self.meter(reader))?.finalize()))
     }
 
     fn spend(&self, left: &Cell<u64>, amount: u64, cause: &str) -> io::Result<()> {
@@ -66,7 +66,7 @@ impl<R: Read> Read for Metered<'_, R> {
 }
 
 /// The files and links at `target` and below it.
-pub fn all_at(target: &Path, budget: &Budget) -> Result<Originals, String> {
+pub fn all_at(target: &Path, budget: &ComparisonBudget) -> Result<Originals, String> {
     let mut found = Vec::new();
     for entry in walkdir::WalkDir::new(target) {
         let path = entry.map_err(|error| unreadable(target, &error.into()))?.into_path();
@@ -76,12 +76,12 @@ pub fn all_at(target: &Path, budget: &Budget) -> Result<Originals, String> {
 }
 
 /// `None` for a folder, a pipe, a socket or a device, which store nothing themselves.
-pub fn at(path: &Path, budget: &Budget) -> Result<Option<Content>, String> {
+pub fn at(path: &Path, budget: &ComparisonBudget) -> Result<Option<FileContent>, String> {
     let read = || {
         budget.count_entry()?;
         let kind = path.symlink_metadata()?;
         if kind.is_symlink() {
-            Ok(Some(Content::Link(fs::read_link(path)?)))
+            Ok(Some(FileContent::Link(fs::read_link(path)?)))
         } else if kind.is_file() {
             budget.hash(open_regular(path)?).map(Some)
         } else {

@@ -1,4 +1,4 @@
-//! Whether a copy really holds what is about to be destroyed. Every byte is compared.
+//! Checks that a backup really contains what is about to be destroyed. Every byte is compared.
 
 mod archive;
 mod content;
@@ -8,26 +8,28 @@ mod tests;
 
 use std::path::{Path, PathBuf};
 
-use content::{Budget, Content};
+use content::{ComparisonBudget, FileContent};
 use drawbridge_platform::resolve;
 
-/// What is at the target, by full paths.
-type Originals = Vec<(PathBuf, Content)>;
+/// The files and links at the target, by absolute path.
+type Originals = Vec<(PathBuf, FileContent)>;
 
-/// Whether `copy`, made from `source`, now holds everything at `target`, which is `source` or lies
-/// below it. `copy` is a file, a folder, the folder that either was copied into, or a tar archive.
-/// Both results are a sentence without its full stop.
+/// Whether `copy`, made from `source`, now contains everything at `target`. The target is `source`
+/// or a path inside it. `copy` is a file, a folder, the folder that either was copied into, or a
+/// tar archive. Both results are a sentence without its full stop.
 pub fn covers(source: &Path, copy: &Path, target: &Path) -> Result<String, String> {
-    covers_within(source, copy, target, &Budget::standard())
+    covers_within(source, copy, target, &ComparisonBudget::standard())
 }
 
 fn covers_within(
     source: &Path,
     copy: &Path,
     target: &Path,
-    budget: &Budget,
+    budget: &ComparisonBudget,
 ) -> Result<String, String> {
-    let (source, copy, target) = (resolve(source), resolve(copy), resolve(target));
+    let source = resolve(source);
+    let copy = resolve(copy);
+    let target = resolve(target);
     if !target.starts_with(&source) {
         return Err(format!("{} is not part of {}", target.display(), source.display()));
     }
@@ -37,7 +39,7 @@ fn covers_within(
     let kind = copy.metadata().map_err(|error| unreadable(&copy, &error))?;
     let originals = content::all_at(&target, budget)?;
     if originals.is_empty() {
-        return Err(format!("{} holds no file to compare", target.display()));
+        return Err(format!("{} contains no file to compare", target.display()));
     }
     let compare = |root: &Path| compare(&originals, &source, root, &target, budget);
     let inside = copy.join(source.file_name().unwrap_or_default());
@@ -60,13 +62,14 @@ fn covers_within(
     })
 }
 
-/// `root` stands for `source`, and is given back.
+/// Compares the originals with `root`, taken as the copy of `source`. Returns `root` if they are
+/// equal.
 fn compare(
     originals: &Originals,
     source: &Path,
     root: &Path,
     target: &Path,
-    budget: &Budget,
+    budget: &ComparisonBudget,
 ) -> Result<PathBuf, String> {
     let mut checked_folder = PathBuf::new();
     for (original, content) in originals {
@@ -77,7 +80,7 @@ fn compare(
         }
         let folder = copy.parent().unwrap_or(root);
         if folder != checked_folder && resolve(folder) != folder {
-            return Err(format!("{} lies behind a link, so it is no copy", copy.display()));
+            return Err(format!("{} is behind a link, so it is not a copy", copy.display()));
         }
         folder.clone_into(&mut checked_folder);
         if copy.symlink_metadata().is_err() {

@@ -3,19 +3,19 @@ use std::time::Instant;
 
 use super::*;
 
-struct Rig(tempfile::TempDir);
+struct Fixture(tempfile::TempDir);
 
-impl Rig {
+impl Fixture {
     /// `data` with three files, a link and a pipe, and then whatever the script does.
     fn after(script: &str) -> Self {
-        let rig = Self(tempfile::tempdir().unwrap());
+        let fixture = Self(tempfile::tempdir().unwrap());
         let script = format!(
             "mkdir -p data/sub b; echo one >data/a; echo two >data/sub/b; ln data/a data/twin
              ln -s /nowhere data/link; mkfifo data/pipe; {script}"
         );
-        let status = Command::new("sh").args(["-ec", &script]).current_dir(&rig.0).status();
+        let status = Command::new("sh").args(["-ec", &script]).current_dir(&fixture.0).status();
         assert!(status.unwrap().success(), "{script}");
-        rig
+        fixture
     }
 
     fn covers(&self, source: &str, copy: &str, target: &str) -> Result<String, String> {
@@ -35,14 +35,17 @@ fn a_true_copy_covers_the_whole_and_each_part() {
         ("tar czPf b/x.tgz \"$PWD/data\"", "b/x.tgz"),
         ("cp -a data b/; echo old >b/data/a; tar cf x.tar b data", "x.tar"),
     ] {
-        let rig = Rig::after(script);
-        assert!(rig.covers("data", copy, "data").unwrap().starts_with("4 files"), "{script}");
-        assert!(rig.covers("data", copy, "data/sub").unwrap().starts_with("1 file"), "{script}");
-        assert!(rig.covers("data", copy, "data/a").is_ok(), "{script}");
+        let fixture = Fixture::after(script);
+        assert!(fixture.covers("data", copy, "data").unwrap().starts_with("4 files"), "{script}");
+        assert!(
+            fixture.covers("data", copy, "data/sub").unwrap().starts_with("1 file"),
+            "{script}"
+        );
+        assert!(fixture.covers("data", copy, "data/a").is_ok(), "{script}");
     }
-    let rig = Rig::after("cp data/a data/a.bak; cp data/a b/; tar czf a.tgz data/a");
+    let fixture = Fixture::after("cp data/a data/a.bak; cp data/a b/; tar czf a.tgz data/a");
     for copy in ["data/a.bak", "b", "a.tgz"] {
-        assert!(rig.covers("data/a", copy, "data/a").is_ok(), "{copy}");
+        assert!(fixture.covers("data/a", copy, "data/a").is_ok(), "{copy}");
     }
 }
 
@@ -77,40 +80,43 @@ fn what_only_looks_like_a_copy_does_not_count() {
         ("tar cf x.tar data; mkdir -p b/data/a; tar rf x.tar -C b data/a", "x.tar", "is not in"),
         ("tar czf y data; head -c $(($(wc -c <y) - 4)) y >x.tgz", "x.tgz", "cannot be checked"),
     ] {
-        let refusal = Rig::after(script).covers("data", copy, "data").expect_err(script);
+        let refusal = Fixture::after(script).covers("data", copy, "data").expect_err(script);
         assert!(refusal.contains(reason), "{script}: {refusal}");
     }
 }
 
 #[test]
-fn a_copy_says_nothing_of_another_place_or_an_empty_one() {
-    let rig = Rig::after("cp -a data/sub copy");
-    assert!(rig.covers("data/sub", "copy", "data").unwrap_err().contains("not part of"));
-    assert!(rig.covers("b", "copy", "b").unwrap_err().contains("no file"));
+fn a_copy_does_not_cover_another_path_or_an_empty_folder() {
+    let fixture = Fixture::after("cp -a data/sub copy");
+    assert!(fixture.covers("data/sub", "copy", "data").unwrap_err().contains("not part of"));
+    assert!(fixture.covers("b", "copy", "b").unwrap_err().contains("no file"));
 }
 
 #[test]
-fn past_a_bound_nothing_is_proven() {
-    let rig = Rig::after("cp -a data copy; head -c 99999 /dev/zero >b/z; tar czf x.tgz b data");
-    let (data, standard) = (rig.0.path().join("data"), Budget::standard);
+fn a_backup_over_a_limit_is_not_accepted() {
+    let fixture =
+        Fixture::after("cp -a data copy; head -c 99999 /dev/zero >b/z; tar czf x.tgz b data");
+    let data = fixture.0.path().join("data");
+    let standard = ComparisonBudget::standard;
     for (copy, budget, reason) in [
-        ("copy", Budget { entries: 8.into(), ..standard() }, "too many"),
-        ("copy", Budget { bytes: 20.into(), ..standard() }, "too much"),
-        ("x.tgz", Budget { bytes: 50_000.into(), ..standard() }, "too much"),
-        ("copy", Budget { deadline: Instant::now(), ..standard() }, "too long"),
+        ("copy", ComparisonBudget { entries: 8.into(), ..standard() }, "too many"),
+        ("copy", ComparisonBudget { bytes: 20.into(), ..standard() }, "too much"),
+        ("x.tgz", ComparisonBudget { bytes: 50_000.into(), ..standard() }, "too much"),
+        ("copy", ComparisonBudget { deadline: Instant::now(), ..standard() }, "too long"),
     ] {
-        let refusal = covers_within(&data, &rig.0.path().join(copy), &data, &budget).unwrap_err();
+        let refusal =
+            covers_within(&data, &fixture.0.path().join(copy), &data, &budget).unwrap_err();
         assert!(refusal.contains(reason), "{refusal}");
     }
 }
 
 #[test]
 fn an_archive_with_an_endless_name_is_refused() {
-    let rig = Rig::after("");
+    let fixture = Fixture::after("");
     let mut archive = tar::Builder::new(Vec::new());
     let mut header = tar::Header::new_gnu();
     header.set_size(0);
     archive.append_data(&mut header, "n/".repeat(1 << 20) + "a", &[][..]).unwrap();
-    std::fs::write(rig.0.path().join("a.tar"), archive.into_inner().unwrap()).unwrap();
-    assert!(rig.covers("data", "a.tar", "data").unwrap_err().contains("too much"));
+    std::fs::write(fixture.0.path().join("a.tar"), archive.into_inner().unwrap()).unwrap();
+    assert!(fixture.covers("data", "a.tar", "data").unwrap_err().contains("too much"));
 }

@@ -2,7 +2,7 @@
 
 use std::net::IpAddr;
 
-use super::among;
+use super::in_list;
 
 /// The host of a URL, of `user@host:path` or of `host:port`.
 pub fn host(address: &str) -> &str {
@@ -19,7 +19,7 @@ pub fn host(address: &str) -> &str {
 
 pub fn is_loopback(host: &str) -> bool {
     let host = host.to_ascii_lowercase();
-    among(&host, "localhost localhost. host.docker.internal (localdb)")
+    in_list(&host, "localhost localhost. host.docker.internal (localdb)")
         || host.ends_with(".localhost")
         || host
             .parse::<IpAddr>()

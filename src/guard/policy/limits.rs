@@ -1,23 +1,24 @@
-//! The input is hostile. A command that passes any of these is unreadable.
+//! Limits on analysing a command, which may be hostile. A command that exceeds any of them is held
+//! as unreadable.
 
 pub const MAX_BYTES: usize = 256 * 1024;
 /// Words and operators in one script.
 pub const MAX_TOKENS: usize = 30_000;
 /// Brackets, blocks and substitutions inside each other.
 pub const MAX_NESTING: usize = 32;
-/// The grammar's time doubles with each `case` inside another.
+/// The parser's time doubles with each `case` inside another.
 pub const MAX_CASE_NESTING: usize = 4;
-/// Steps inside each other, counted across functions, wrappers and `eval`.
+/// Nested steps, counted across functions, wrappers and `eval`.
 pub const MAX_DEPTH: usize = 160;
 /// What the braces of one word may expand to.
 pub const MAX_BRACE_WORDS: usize = 1024;
 pub const MAX_VARIABLES: usize = 256;
-/// As Linux allows.
+/// Linux's own limit.
 pub const MAX_PATH_BYTES: usize = 4096;
 
 /// All the work for one command line, in bytes handled. Loops and expansions spend it.
-pub const FUEL: usize = 4 * 1024 * 1024;
+pub const WORK_BUDGET: usize = 4 * 1024 * 1024;
 /// What a command or a path costs, apart from its text.
-pub const STEP: usize = 512;
+pub const STEP_COST: usize = 512;
 /// What a word costs, apart from its text.
-pub const WORD: usize = 32;
+pub const WORD_COST: usize = 32;

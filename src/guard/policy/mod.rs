@@ -1,74 +1,77 @@
-//! The built-in classes: what a command or the use of a file puts at risk.
+//! The built-in policy: works out what a shell command, or the use of a file, puts at risk.
 //!
-//! [`shell`] follows a command line and hands each command to [`programs`], which know what
-//! their arguments mean. Both add to one [`reader::Reader`]. Nothing is ever run.
+//! [`shell`] steps through a command line and passes each command to [`programs`], which know what
+//! their arguments mean. Both record their results in one [`analyser::Analyser`]. Nothing is ever
+//! run.
 
+mod analyser;
+mod analysis;
+mod file_use;
 mod hosts;
 mod limits;
 mod off_limits;
 mod options;
 mod passwords;
+mod path_risk;
 mod paths;
-mod places;
 mod programs;
-mod reader;
-mod reading;
 mod shell;
-mod skipped;
+mod skipped_tests;
 mod sql;
 #[cfg(test)]
 mod tests;
 mod values;
-mod worth;
 
 use std::collections::HashSet;
 
+pub use analysis::*;
 pub use off_limits::{credential_places, off_limits};
 pub use paths::{file_risk, resolve};
-pub use reading::*;
-pub use skipped::skipped_test;
+pub use skipped_tests::skipped_test;
 pub use sql::is_write_statement;
 
-/// What a command line risks, uses and would prove. Whatever cannot be followed is a risk too.
-pub fn read_command(command: &str, at: Surroundings) -> Reading {
-    let (cwd, home) = (paths::followed(at.cwd), paths::followed(at.home));
-    let at = Surroundings { cwd: &cwd, home: &home, ..at };
-    let mut reader = reader::Reader::new(at, 0..command.len());
+/// Finds a command line's risks, the files and hosts that it uses, and the proofs that it would
+/// provide. Anything that cannot be analysed is a risk too.
+pub fn analyse_command(command: &str, context: ActionContext) -> Analysis {
+    let cwd = paths::followed(context.cwd);
+    let home = paths::followed(context.home);
+    let context = ActionContext { cwd: &cwd, home: &home, ..context };
+    let mut analyser = analyser::Analyser::new(context, 0..command.len());
     if command.len() > limits::MAX_BYTES {
-        reader.unreadable("it is longer than 256 KiB");
-    } else if command.contains('\0') || command.contains(values::MARKS) {
-        reader.unreadable("it holds characters that are not text");
+        analyser.unreadable(&format!("it is longer than {} KiB", limits::MAX_BYTES / 1024));
+    } else if command.contains('\0') || command.contains(values::PLACEHOLDERS) {
+        analyser.unreadable("it contains characters that are not text");
     } else {
-        reader.command_line(command);
+        analyser.command_line(command);
     }
-    let may_stay = reader.has_missing_folder && !command.contains("set -e");
-    let mut reading = reader.finish();
+    let may_stay = analyser.has_missing_folder && !command.contains("set -e");
+    let mut analysis = analyser.finish();
     if may_stay {
-        add_failed_cd(command, at, &mut reading);
+        add_failed_cd(command, context, &mut analysis);
     }
-    reading
+    analysis
 }
 
-/// If `build` is not there, `cd build; rm -rf *` empties the folder that it began in. A program
-/// earlier in the line may still make the folder, so the line is read both ways.
-fn add_failed_cd(command: &str, at: Surroundings, reading: &mut Reading) {
-    let mut reader = reader::Reader::new(at, 0..command.len());
-    reader.lets_cd_fail = true;
-    reader.command_line(command);
-    let Reading { risks, files, .. } = reader.finish();
-    let key = |risk: &Risk| (risk.span.clone(), risk.what.clone(), risk.targets.clone());
-    let known: HashSet<_> = reading.risks.iter().map(key).collect();
-    reading.risks.extend(
-        risks
-            .into_iter()
-            .filter(|risk| !known.contains(&key(risk)))
-            .map(|risk| Risk { what: format!("A `cd` before it may fail. {}", risk.what), ..risk }),
-    );
-    reading.discards.extend(files.into_iter().filter(|file| file.access == Access::Delete));
+/// If `build` does not exist, `cd build; rm -rf *` empties the current folder. But an earlier
+/// program in the line may create the folder, so the line is analysed both ways.
+fn add_failed_cd(command: &str, context: ActionContext, analysis: &mut Analysis) {
+    let mut analyser = analyser::Analyser::new(context, 0..command.len());
+    analyser.lets_cd_fail = true;
+    analyser.command_line(command);
+    let Analysis { risks, files, .. } = analyser.finish();
+    let key = |risk: &Risk| (risk.span.clone(), risk.description.clone(), risk.targets.clone());
+    let known: HashSet<_> = analysis.risks.iter().map(key).collect();
+    analysis.risks.extend(risks.into_iter().filter(|risk| !known.contains(&key(risk))).map(
+        |risk| Risk {
+            description: format!("A `cd` before it may fail. {}", risk.description),
+            ..risk
+        },
+    ));
+    analysis.discards.extend(files.into_iter().filter(|file| file.access == FileAccess::Delete));
 }
 
 /// Whether `word` is in a list of words with single spaces between them.
-fn among(word: &str, list: &str) -> bool {
+fn in_list(word: &str, list: &str) -> bool {
     word.len() <= list.len()
         && list.as_bytes().split(|byte| *byte == b' ').any(|listed| listed == word.as_bytes())
         && !word.is_empty()

@@ -1,32 +1,36 @@
-//! What the code gate and its engines do not read.
+//! The files that the code gate and its engines must not read.
 
 use std::path::{Path, PathBuf};
 
 use super::paths::{credential_paths, file_risk, followed};
-use super::{Access, Surroundings};
+use super::{ActionContext, FileAccess};
 
-/// Not /usr, where libraries are installed.
+/// This leaves out /usr, because libraries are installed there.
 const SYSTEM: &str = "/etc /proc /sys /dev /boot /private/etc /var/db /private/var/db C:\\Windows";
 
-/// Why not, for a resolved path. What lies in the repository at hand may be read.
-pub fn off_limits(path: &Path, at: Surroundings) -> Option<&'static str> {
+/// Why a resolved path must not be read, or `None` if it may be. Files in the current repository
+/// may be read.
+pub fn off_limits(path: &Path, context: ActionContext) -> Option<&'static str> {
     let system = SYSTEM.split(' ').map(Path::new).find(|folder| path.starts_with(folder));
     if let Some(system) = system.filter(|_| !path.starts_with("/dev/shm")) {
-        let mut below = at.cwd.ancestors().take_while(|it| it.starts_with(system) && *it != system);
-        return (!below.any(|it| path.starts_with(it) && it.join(".git").exists()))
-            .then_some("it lies in a system folder outside the project");
+        let mut below = context
+            .cwd
+            .ancestors()
+            .take_while(|folder| folder.starts_with(system) && *folder != system);
+        return (!below.any(|folder| path.starts_with(folder) && folder.join(".git").exists()))
+            .then_some("it is in a system folder outside the project");
     }
-    file_risk(path, Access::Read, at)?;
-    let is_projects = path.starts_with(at.cwd)
-        && !at.home.starts_with(at.cwd)
-        && !path.starts_with(at.drawbridge)
-        && !credential_places(at.home).iter().any(|place| path.starts_with(place))
-        && file_risk(&at.cwd.join("file"), Access::Read, at).is_none();
+    file_risk(path, FileAccess::Read, context)?;
+    let is_projects = path.starts_with(context.cwd)
+        && !context.home.starts_with(context.cwd)
+        && !path.starts_with(context.data_folder)
+        && !credential_places(context.home).iter().any(|location| path.starts_with(location))
+        && file_risk(&context.cwd.join("file"), FileAccess::Read, context).is_none();
     (!is_projects).then_some("credentials are kept there, outside the project")
 }
 
-/// Those that exist in a home folder, with no links in their paths.
+/// The credential files and folders that exist in a home folder, with links resolved.
 pub fn credential_places(home: &Path) -> Vec<PathBuf> {
     let places = credential_paths().map(|path| home.join(path));
-    places.filter(|place| place.exists()).map(|place| followed(&place)).collect()
+    places.filter(|location| location.exists()).map(|location| followed(&location)).collect()
 }

@@ -1,10 +1,10 @@
 //! Sorts a program's arguments into flags and operands.
 
-use super::among;
+use super::in_list;
 use super::values::Arg;
 
 #[derive(Default)]
-pub struct Options {
+pub struct ParsedOptions {
     /// Each with its dashes, and its value if it has one.
     pub flags: Vec<(String, Option<Arg>)>,
     pub operands: Vec<Arg>,
@@ -12,23 +12,29 @@ pub struct Options {
     pub dashes: Option<usize>,
 }
 
-impl Options {
-    /// As getopt does, with `-rf` for two flags. `valued` lists the flags that take a value.
-    pub fn parse(args: &[Arg], valued: &str) -> Self {
-        Self::read(args, valued, true, false).0
+impl ParsedOptions {
+    /// Parses as getopt does, where `-rf` is two flags. `value_flags` lists the flags that take a
+    /// value.
+    pub fn parse(args: &[Arg], value_flags: &str) -> Self {
+        Self::split(args, value_flags, true, false).0
     }
 
     /// For programs whose flags are whole words after one dash, as `-auto-approve` is.
-    pub fn whole(args: &[Arg], valued: &str) -> Self {
-        Self::read(args, valued, false, false).0
+    pub fn parse_long_flags(args: &[Arg], value_flags: &str) -> Self {
+        Self::split(args, value_flags, false, false).0
     }
 
     /// Stops at the first operand, and returns everything from there.
-    pub fn leading<'a>(args: &'a [Arg], valued: &str) -> (Self, &'a [Arg]) {
-        Self::read(args, valued, true, true)
+    pub fn leading<'a>(args: &'a [Arg], value_flags: &str) -> (Self, &'a [Arg]) {
+        Self::split(args, value_flags, true, true)
     }
 
-    fn read<'a>(args: &'a [Arg], valued: &str, bundles: bool, stop: bool) -> (Self, &'a [Arg]) {
+    fn split<'a>(
+        args: &'a [Arg],
+        value_flags: &str,
+        bundles: bool,
+        stop: bool,
+    ) -> (Self, &'a [Arg]) {
         let mut options = Self::default();
         let mut rest = args.iter();
         loop {
@@ -44,10 +50,10 @@ impl Options {
                     return (options, from_here);
                 }
                 options.operands.push(arg.clone());
-            } else if arg.starts_with("--") || !bundles || among(arg, valued) {
+            } else if arg.starts_with("--") || !bundles || in_list(arg, value_flags) {
                 options.flags.push(match arg.split_once('=') {
                     Some((name, value)) => (name.into(), Some(arg.with(value))),
-                    None if among(arg, valued) => (arg.text.clone(), rest.next().cloned()),
+                    None if in_list(arg, value_flags) => (arg.text.clone(), rest.next().cloned()),
                     // npm takes `--dry-run false` for a flag and its value.
                     None if rest.as_slice().first().is_some_and(|next| next.text == "false")
                         && arg.contains("dry") =>
@@ -57,14 +63,15 @@ impl Options {
                     None => (arg.text.clone(), None),
                 });
             } else {
-                // No program has more flags than this, and each one costs a look through a list.
-                for (at, letter) in arg.char_indices().skip(1).take(64) {
+                // No real program has more flags than this, and each one costs a search through a
+                // list.
+                for (index, letter) in arg.char_indices().skip(1).take(64) {
                     let name = format!("-{letter}");
-                    if !among(&name, valued) {
+                    if !in_list(&name, value_flags) {
                         options.flags.push((name, None));
                         continue;
                     }
-                    let attached = &arg[at + letter.len_utf8()..];
+                    let attached = &arg[index + letter.len_utf8()..];
                     let value = if attached.is_empty() {
                         rest.next().cloned()
                     } else {
@@ -78,7 +85,7 @@ impl Options {
     }
 
     pub fn has(&self, names: &str) -> bool {
-        self.flags.iter().any(|(name, _)| among(name, names))
+        self.flags.iter().any(|(name, _)| in_list(name, names))
     }
 
     /// Like `has`, for programs that accept the start of a long flag.
@@ -89,19 +96,19 @@ impl Options {
         })
     }
 
-    /// The last one, which is the one that counts.
+    /// The value of the last of these flags, which is the one that programs use.
     pub fn value(&self, names: &str) -> Option<&Arg> {
         self.flags
             .iter()
             .rev()
-            .filter(|(name, _)| among(name, names))
+            .filter(|(name, _)| in_list(name, names))
             .find_map(|(_, value)| value.as_ref())
     }
 
     pub fn values<'o>(&'o self, names: &'o str) -> impl Iterator<Item = &'o Arg> {
         self.flags
             .iter()
-            .filter(|(name, _)| among(name, names))
+            .filter(|(name, _)| in_list(name, names))
             .filter_map(|(_, value)| value.as_ref())
     }
 
@@ -118,18 +125,18 @@ impl Options {
     /// Whether the last of these flags is there and is not switched off.
     pub fn is_on(&self, names: &str) -> bool {
         let negates = |flag: &str| {
-            flag.strip_prefix("--no-").is_some_and(|rest| among(&format!("--{rest}"), names))
+            flag.strip_prefix("--no-").is_some_and(|rest| in_list(&format!("--{rest}"), names))
         };
-        let last = self.flags.iter().rfind(|(name, _)| among(name, names) || negates(name));
+        let last = self.flags.iter().rfind(|(name, _)| in_list(name, names) || negates(name));
         last.is_some_and(|(name, value)| {
-            let on = |value: &Arg| among(&value.to_lowercase(), "true 1 yes client server all");
-            among(name, names) && value.as_ref().is_none_or(on)
+            let on = |value: &Arg| in_list(&value.to_lowercase(), "true 1 yes client server all");
+            in_list(name, names) && value.as_ref().is_none_or(on)
         })
     }
 
-    /// All but the flags in `without`, in a form that only equal arguments share.
-    pub fn spelled(&self, without: &str) -> Vec<String> {
-        let kept = self.flags.iter().filter(|(name, _)| !among(name, without));
+    /// The arguments in a normal form for comparing commands, leaving out the flags in `without`.
+    pub fn normalised(&self, without: &str) -> Vec<String> {
+        let kept = self.flags.iter().filter(|(name, _)| !in_list(name, without));
         let flags = kept.map(|(name, value)| match value {
             Some(value) => format!("{name}={}", value.text),
             None => name.clone(),

@@ -22,7 +22,8 @@ pub fn in_arguments(args: &[Arg]) -> Vec<String> {
     values.take(MAX_PASSWORDS).filter(is_unique).map(|value| value.text.clone()).collect()
 }
 
-/// Replaces each password with the mark for unknown text. No proof can cover a name with that mark.
+/// Replaces each password with the placeholder for unknown text. No proof can cover a name that
+/// contains one.
 pub fn masked(name: &str, passwords: &[String]) -> String {
     let mut name = name.to_owned();
     for password in passwords {
@@ -40,7 +41,7 @@ pub fn without_url_logins(text: &str) -> String {
     let mut result = parts.next().unwrap_or_default().to_owned();
     for after_scheme in parts {
         let authority = after_scheme.split(['/', ' ']).next().unwrap_or_default();
-        let host_start = authority.rfind('@').map_or(0, |at| at + 1);
+        let host_start = authority.rfind('@').map_or(0, |index| index + 1);
         result.extend(["://", &after_scheme[host_start..]]);
     }
     result

@@ -1,4 +1,4 @@
-//! Resolves paths, and knows the files that are risky whatever touches them.
+//! Resolves paths, and recognises the files that are risky to use with any tool.
 
 use std::cell::OnceCell;
 use std::path::{Component, Path, PathBuf};
@@ -8,9 +8,9 @@ use drawbridge_clients as clients;
 pub(super) use drawbridge_platform::links::{followed, followed_from, is_stream, slashed, tidied};
 use drawbridge_screen as screen;
 
-use super::{Access, Class, Surroundings, among};
+use super::{ActionContext, FileAccess, RiskClass, in_list};
 
-pub(super) const RULE_FOLDERS: &str = ".drawbridge .sensorium";
+pub(super) const GUARD_FOLDERS: &str = ".drawbridge .sensorium";
 /// In a home folder these contain credentials, but a project uses them for its deployment files.
 const PIPELINE_FOLDERS: [&str; 3] = [".aws", ".azure", ".kube"];
 const DISKS: &str = "sd hd vd xvd nvme mmcblk disk rdisk md dm- mapper/ nbd rbd ada nvd da0 da1 \
@@ -20,13 +20,13 @@ static PROGRAM: LazyLock<Option<PathBuf>> =
     LazyLock::new(|| Some(followed(&std::env::current_exe().ok()?)));
 
 /// A full path, with `~`, `..` and links resolved as far as it exists.
-pub fn resolve(path: &str, at: Surroundings) -> PathBuf {
+pub fn resolve(path: &str, context: ActionContext) -> PathBuf {
     match path.strip_prefix('~') {
-        Some("") => followed(at.home),
+        Some("") => followed(context.home),
         Some(rest) if rest.starts_with(std::path::is_separator) => {
-            followed(&at.home.join(rest.trim_start_matches(std::path::is_separator)))
+            followed(&context.home.join(rest.trim_start_matches(std::path::is_separator)))
         }
-        _ => followed(&joined(at.cwd, path)),
+        _ => followed(&joined(context.cwd, path)),
     }
 }
 
@@ -42,9 +42,13 @@ pub(super) fn joined(folder: &Path, path: &str) -> PathBuf {
     }
 }
 
-/// What is wrong with using a resolved path in this way, if anything.
-pub fn file_risk(path: &Path, access: Access, at: Surroundings) -> Option<(Class, String)> {
-    Guarded::new(at).risk(path, access)
+/// The risk in using a resolved path in this way, if there is one.
+pub fn file_risk(
+    path: &Path,
+    access: FileAccess,
+    context: ActionContext,
+) -> Option<(RiskClass, String)> {
+    ProtectedPaths::new(context).risk(path, access)
 }
 
 pub(super) fn is_disk(path: &str) -> bool {
@@ -53,7 +57,7 @@ pub(super) fn is_disk(path: &str) -> bool {
         || path.to_ascii_lowercase().replace('\\', "/").contains("//./physicaldrive")
 }
 
-/// In lower case, because macOS and Windows ignore case.
+/// The parts of a path, in lower case because macOS and Windows ignore case.
 pub(super) fn names(path: &Path) -> Vec<String> {
     let name = |part| match part {
         Component::Normal(name) => Some(name.to_string_lossy().to_lowercase()),
@@ -62,63 +66,73 @@ pub(super) fn names(path: &Path) -> Vec<String> {
     path.components().filter_map(name).collect()
 }
 
-/// Remembers what it has looked up, for a command that names many files.
-pub(super) struct Guarded<'a> {
-    at: Surroundings<'a>,
-    drawbridge: OnceCell<Vec<String>>,
-    linked_hooks: OnceCell<Vec<Link>>,
-    linked_keys: OnceCell<Vec<Link>>,
+/// Recognises credentials, disks and the guard's own files. It caches its lookups, for commands
+/// that name many files.
+pub(super) struct ProtectedPaths<'a> {
+    context: ActionContext<'a>,
+    data_folder: OnceCell<Vec<String>>,
+    linked_hooks: OnceCell<Vec<ProtectedLink>>,
+    linked_keys: OnceCell<Vec<ProtectedLink>>,
 }
 
-/// A guarded name that is a link, as those kept in a dotfiles repository are.
-struct Link {
+/// A protected name that is a link, for example into a dotfiles repository.
+struct ProtectedLink {
     name: &'static str,
     target: PathBuf,
 }
 
-impl<'a> Guarded<'a> {
-    pub fn new(at: Surroundings<'a>) -> Self {
-        let (drawbridge, linked_hooks, linked_keys) = Default::default();
-        Self { at, drawbridge, linked_hooks, linked_keys }
+impl<'a> ProtectedPaths<'a> {
+    pub fn new(context: ActionContext<'a>) -> Self {
+        Self {
+            context,
+            data_folder: OnceCell::new(),
+            linked_hooks: OnceCell::new(),
+            linked_keys: OnceCell::new(),
+        }
     }
 
-    pub fn risk(&self, path: &Path, access: Access) -> Option<(Class, String)> {
+    pub fn risk(&self, path: &Path, access: FileAccess) -> Option<(RiskClass, String)> {
         let class = self.class(path, access).or_else(|| {
             self.links(access).iter().find_map(|link| {
                 let rest = path.strip_prefix(&link.target).ok()?;
-                self.class(&self.at.home.join(link.name).join(rest), access)
+                self.class(&self.context.home.join(link.name).join(rest), access)
             })
         })?;
         let path = path.display();
-        let what = match class {
-            Class::Wipe => format!("It overwrites the disk {path}."),
-            Class::CredentialsRead => format!("It reads {path}, which holds credentials."),
+        let description = match class {
+            RiskClass::Wipe => format!("It overwrites the disk {path}."),
+            RiskClass::CredentialsRead => format!("It reads {path}, which contains credentials."),
             _ => format!("It changes {path}, which the guard depends on."),
         };
-        Some((class, what))
+        Some((class, description))
     }
 
-    fn class(&self, path: &Path, access: Access) -> Option<Class> {
+    fn class(&self, path: &Path, access: FileAccess) -> Option<RiskClass> {
         let all = names(path);
-        let resolved = self.drawbridge.get_or_init(|| names(&followed(self.at.drawbridge)));
+        let resolved = self.data_folder.get_or_init(|| names(&followed(self.context.data_folder)));
         let own = (all.strip_prefix(resolved.as_slice()))
-            .or_else(|| all.strip_prefix(names(self.at.drawbridge).as_slice()));
-        if access == Access::Read {
+            .or_else(|| all.strip_prefix(names(self.context.data_folder).as_slice()));
+        if access == FileAccess::Read {
             let private = own.is_some_and(|own| own.first().is_some_and(|name| name == "private"));
             let secret = private || self.is_credential(path, &all);
-            return secret.then_some(Class::CredentialsRead);
+            return secret.then_some(RiskClass::CredentialsRead);
         }
-        if access != Access::Delete && is_disk(&slashed(path)) {
-            return Some(Class::Wipe);
+        if access != FileAccess::Delete && is_disk(&slashed(path)) {
+            return Some(RiskClass::Wipe);
         }
-        let guarded = match own {
-            Some([first, rest @ ..]) if among(first, "received runs") => is_rule(rest, access),
+        let protected = match own {
+            Some([first, rest @ ..]) if in_list(first, "received runs") => {
+                configures_guard(rest, access)
+            }
             Some(_) => true,
-            None => is_rule(&all, access) || access == Access::Delete && resolved.starts_with(&all),
+            None => {
+                configures_guard(&all, access)
+                    || access == FileAccess::Delete && resolved.starts_with(&all)
+            }
         };
-        // With its program replaced, the hook would pass everything.
-        let is_program = access != Access::Delete && PROGRAM.as_deref() == Some(path);
-        (guarded || is_program).then_some(Class::GuardChange)
+        // If this program were replaced, the hook could pass everything.
+        let is_program = access != FileAccess::Delete && PROGRAM.as_deref() == Some(path);
+        (protected || is_program).then_some(RiskClass::GuardChange)
     }
 
     /// `names` are the parts of the path, in lower case.
@@ -126,40 +140,41 @@ impl<'a> Guarded<'a> {
         if is_public(names) || self.is_pipeline_file(path, names) {
             return false;
         }
-        let below_home = names.strip_prefix(self::names(self.at.home).as_slice());
-        let is_listed = screen::credential_places().any(|place| match place.strip_prefix("~/") {
-            Some(place) => below_home.is_some_and(|below| starts_with_path(below, place)),
-            None => (0..names.len()).any(|start| starts_with_path(&names[start..], place)),
-        });
+        let below_home = names.strip_prefix(self::names(self.context.home).as_slice());
+        let is_listed =
+            screen::credential_places().any(|location| match location.strip_prefix("~/") {
+                Some(location) => below_home.is_some_and(|below| starts_with_path(below, location)),
+                None => (0..names.len()).any(|start| starts_with_path(&names[start..], location)),
+            });
         let joined = format!("/{}/", names.join("/"));
         is_listed
             || names.iter().any(|name| PIPELINE_FOLDERS.contains(&name.as_str()))
             || joined.contains("/.docker/config.json/")
-            || among(joined.trim_start_matches("/private"), "/etc/shadow/ /etc/gshadow/")
+            || in_list(joined.trim_start_matches("/private"), "/etc/shadow/ /etc/gshadow/")
             || joined.contains("/etc/ssh/ssh_host_")
     }
 
     fn is_pipeline_file(&self, path: &Path, names: &[String]) -> bool {
-        let Surroundings { cwd, home, .. } = self.at;
+        let ActionContext { cwd, home, .. } = self.context;
         !home.starts_with(cwd)
             && PIPELINE_FOLDERS.iter().any(|folder| path.starts_with(cwd.join(folder)))
-            && !names.iter().any(|name| among(name, "credentials sso cli"))
+            && !names.iter().any(|name| in_list(name, "credentials sso cli"))
             && path != cwd.join(".kube")
             && !matches!(names, [.., folder, file] if folder == ".kube" && file == "config")
     }
 
-    fn links(&self, access: Access) -> &[Link] {
+    fn links(&self, access: FileAccess) -> &[ProtectedLink] {
         let find = |folders: &[&Path], names: &mut dyn Iterator<Item = &'static str>| {
             let mut links = Vec::new();
             for name in names {
                 let paths = folders.iter().map(|folder| folder.join(name));
                 let linked = paths.filter(|path| path.is_symlink());
-                links.extend(linked.map(|path| Link { name, target: followed(&path) }));
+                links.extend(linked.map(|path| ProtectedLink { name, target: followed(&path) }));
             }
             links
         };
-        let Surroundings { home, cwd, .. } = self.at;
-        if access == Access::Read {
+        let ActionContext { home, cwd, .. } = self.context;
+        if access == FileAccess::Read {
             return self.linked_keys.get_or_init(|| {
                 find(&[home], &mut credential_paths().filter(|path| !path.contains('/')))
             });
@@ -167,16 +182,18 @@ impl<'a> Guarded<'a> {
         (self.linked_hooks).get_or_init(|| {
             find(
                 &[home, cwd],
-                &mut RULE_FOLDERS.split(' ').chain(client_folders()).chain(hook_files()),
+                &mut GUARD_FOLDERS.split(' ').chain(client_folders()).chain(hook_files()),
             )
         })
     }
 }
 
-fn is_rule(names: &[String], access: Access) -> bool {
-    names.iter().any(|name| among(name, RULE_FOLDERS))
+fn configures_guard(names: &[String], access: FileAccess) -> bool {
+    names.iter().any(|name| in_list(name, GUARD_FOLDERS))
         || match names {
-            [.., last] if client_folders().any(|folder| folder == last) => access != Access::Append,
+            [.., last] if client_folders().any(|folder| folder == last) => {
+                access != FileAccess::Append
+            }
             [.., folder, file] => is_hook_file(&format!("{folder}/{file}")),
             _ => false,
         }
@@ -201,7 +218,7 @@ fn is_hook_file(path: &str) -> bool {
 
 /// The files and folders that hold credentials, relative to a home folder.
 pub(super) fn credential_paths() -> impl Iterator<Item = &'static str> {
-    screen::credential_places().map(|place| place.trim_start_matches("~/"))
+    screen::credential_places().map(|location| location.trim_start_matches("~/"))
 }
 
 /// Public keys and settings, which sit next to private keys.
@@ -210,7 +227,7 @@ fn is_public(names: &[String]) -> bool {
     let starts = ["known_hosts", "authorized_keys", "allowed_signers", "pubring."];
     last.ends_with(".pub")
         || starts.iter().any(|start| last.starts_with(start))
-        || among(last, "gpg.conf gpg-agent.conf")
+        || in_list(last, "gpg.conf gpg-agent.conf")
         || matches!(names, [.., folder, file] if folder == ".ssh" && file == "config")
 }
 

@@ -3,16 +3,16 @@
 use std::ops::Deref;
 use std::rc::Rc;
 
-// Noncharacters stand for what is not known, so that it survives being joined, cut and parsed
-// again by `sh -c`.
+// Unicode noncharacters serve as placeholders for unknown text. They survive when the text is
+// joined, cut, and parsed again by `sh -c`.
 pub const UNKNOWN: char = '\u{FDD0}';
 /// A variable that the command did not set, and that may be empty.
 pub const UNSET: char = '\u{FDD1}';
-/// What a tool prints to set a shell up, as `ssh-agent` does.
-pub const SETUP: char = '\u{FDD2}';
-/// A part of a path that stands for any folders below, as in what `find` lists.
-pub const BELOW: char = '\u{FDD3}';
-pub const MARKS: [char; 4] = [UNKNOWN, UNSET, SETUP, BELOW];
+/// The output of a tool that sets up a shell, such as `ssh-agent`.
+pub const SHELL_SETUP: char = '\u{FDD2}';
+/// A path component that stands for folders at any depth, as in the output of `find`.
+pub const ANY_DEPTH: char = '\u{FDD3}';
+pub const PLACEHOLDERS: [char; 4] = [UNKNOWN, UNSET, SHELL_SETUP, ANY_DEPTH];
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Arg {
@@ -32,7 +32,7 @@ pub enum Stream {
     Files(Rc<[Arg]>),
     /// A list of paths.
     Names(Rc<[Arg]>),
-    /// Anything, made from these files if there are any.
+    /// Unknown text, derived from these files if there are any.
     Unknown(Rc<[Arg]>),
 }
 
@@ -41,20 +41,20 @@ impl Arg {
         Self { text: text.into(), glob: false }
     }
 
-    /// Any number of things, of which nothing is known.
+    /// Any number of unknown arguments.
     pub fn many() -> Self {
-        Self { text: format!("{UNKNOWN}{BELOW}"), glob: true }
+        Self { text: format!("{UNKNOWN}{ANY_DEPTH}"), glob: true }
     }
 
     pub fn is_known(&self) -> bool {
-        !self.text.contains(MARKS)
+        !self.text.contains(PLACEHOLDERS)
     }
 
     pub fn is_many(&self) -> bool {
-        self.glob || self.text.contains(BELOW)
+        self.glob || self.text.contains(ANY_DEPTH)
     }
 
-    /// Other text that is expanded as this is.
+    /// An argument with other text, whose wildcards are expanded if this one's are.
     pub fn with(&self, text: impl Into<String>) -> Self {
         Self { text: text.into(), glob: self.glob }
     }
@@ -89,7 +89,8 @@ impl Stream {
     pub fn items(&self) -> Vec<Arg> {
         match self {
             Self::Text(text) => {
-                let items = text.split(|c: char| c.is_whitespace() || c == '\0');
+                let items =
+                    text.split(|character: char| character.is_whitespace() || character == '\0');
                 let item =
                     |text: &str| Arg { text: text.into(), glob: text.contains(['*', UNKNOWN]) };
                 items.filter(|item| !item.is_empty()).map(item).collect()
@@ -109,17 +110,17 @@ impl Stream {
 }
 
 pub fn size(args: &[Arg]) -> usize {
-    args.iter().map(|arg| arg.len() + super::limits::WORD).sum()
+    args.iter().map(|arg| arg.len() + super::limits::WORD_COST).sum()
 }
 
 pub fn joined<'a>(args: impl IntoIterator<Item = &'a Arg>) -> String {
     args.into_iter().map(|arg| arg.text.as_str()).collect::<Vec<_>>().join(" ")
 }
 
-/// Short enough for a sentence, and without marks or the logins in URLs.
-pub fn shown(text: &str) -> String {
+/// The text as a finding quotes it: shortened, and without placeholders or the logins in URLs.
+pub fn display_text(text: &str) -> String {
     let text = super::passwords::without_url_logins(text);
     let start: String = text.chars().take(120).collect();
     let more = if start.len() < text.len() { "…" } else { "" };
-    start.replace(BELOW, "**").replace(MARKS, "…") + more
+    start.replace(ANY_DEPTH, "**").replace(PLACEHOLDERS, "…") + more
 }

@@ -1,4 +1,5 @@
-//! From the text of `sensors.yaml` to sensors and mistakes. Whatever can be read still applies.
+//! Parses `sensors.yaml` into sensors and a list of mistakes. The rules that can be read still
+//! apply.
 
 use std::path::Path;
 
@@ -6,17 +7,17 @@ use drawbridge_model::guard::Verdict;
 
 use super::rule::CONDITIONS;
 use super::sensor::Sensor;
-use super::yaml::{self, Node, SyntaxError, Value, line};
-use super::{Doubt, Tools};
+use super::yaml::{self, SyntaxError, YamlNode, YamlValue, line};
+use super::{MistakeEffect, ToolFilter};
 
 pub struct Mistake {
     pub line: u64,
-    /// With the next step.
+    /// Includes what to do about it.
     pub cause: String,
-    pub doubt: Doubt,
+    pub effect: MistakeEffect,
 }
 
-pub struct Reader<'a> {
+pub struct SensorParser<'a> {
     pub root: &'a Path,
     pub path: &'a Path,
     /// Lines of the file above the text that is being read.
@@ -26,28 +27,32 @@ pub struct Reader<'a> {
 }
 
 pub fn parse(text: &str, root: &Path, path: &Path) -> (Vec<Sensor>, Vec<Mistake>) {
-    let (sensors, mistakes) = Default::default();
-    let mut reader = Reader { root, path, lines_before: 0, sensors, mistakes };
+    let mut parser =
+        SensorParser { root, path, lines_before: 0, sensors: Vec::new(), mistakes: Vec::new() };
     match yaml::parse(text) {
-        Ok(document) => reader.document(&document),
-        Err(error) => reader.salvage(text, error),
+        Ok(document) => parser.document(&document),
+        Err(error) => parser.read_entries_separately(text, error),
     }
-    (reader.sensors, reader.mistakes)
+    (parser.sensors, parser.mistakes)
 }
 
 impl Mistake {
-    /// Nothing is known of what the entry was meant to cover.
+    /// A mistake that holds every action, because it is unknown what the rule was meant to cover.
     pub fn anywhere(line: u64, cause: String) -> Self {
-        Self { line, cause, doubt: Doubt { verdict: Verdict::Hold, tools: Tools(None) } }
+        Self {
+            line,
+            cause,
+            effect: MistakeEffect { verdict: Verdict::Hold, tools: ToolFilter(None) },
+        }
     }
 }
 
-impl Reader<'_> {
-    fn document(&mut self, document: &Node) {
+impl SensorParser<'_> {
+    fn document(&mut self, document: &YamlNode) {
         let advice = "Start the file with `sensors:` and list the rules below it";
         let keys = match &document.value {
-            Value::Nothing => return,
-            Value::Map(keys) => keys,
+            YamlValue::Null => return,
+            YamlValue::Map(keys) => keys,
             _ => {
                 self.note(line(document), format!("`sensors:` is missing. {advice}"));
                 return self.list(document);
@@ -55,11 +60,13 @@ impl Reader<'_> {
         };
         let has_sensors = keys.iter().any(|(key, _)| key.value == "sensors");
         for (key, node) in keys {
-            let (at, key) = (line(key), key.value.as_str());
-            let is_nested = matches!(node.value, Value::List(_) | Value::Map(_));
-            // Other keys pass, as in Sensorium: a version, or a place for anchors.
+            let at = line(key);
+            let key = key.value.as_str();
+            let is_nested = matches!(node.value, YamlValue::List(_) | YamlValue::Map(_));
+            // Other keys are allowed, as they are in Sensorium. They may give a version or define
+            // YAML anchors.
             match (key, &node.value) {
-                ("sensors", Value::Nothing | Value::List(_)) => self.list(node),
+                ("sensors", YamlValue::Null | YamlValue::List(_)) => self.list(node),
                 ("sensors", _) => {
                     self.note(at, "`sensors` is not a list. Start each rule with `- `".to_owned());
                 }
@@ -74,8 +81,8 @@ impl Reader<'_> {
         }
     }
 
-    /// Reads each entry by itself, so that a slip in one leaves the others in force.
-    fn salvage(&mut self, text: &str, of_whole: SyntaxError) {
+    /// Parses each entry by itself, so that a syntax error in one leaves the others in force.
+    fn read_entries_separately(&mut self, text: &str, of_whole: SyntaxError) {
         let mut is_explained = false;
         for (lines_before, item) in yaml::items(text) {
             self.lines_before = lines_before;
@@ -94,8 +101,8 @@ impl Reader<'_> {
         self.mistakes.sort_by_key(|mistake| mistake.line);
     }
 
-    fn list(&mut self, list: &Node) {
-        if let Value::List(entries) = &list.value {
+    fn list(&mut self, list: &YamlNode) {
+        if let YamlValue::List(entries) = &list.value {
             entries.iter().for_each(|entry| self.rule(entry));
         }
     }

@@ -30,7 +30,8 @@ impl Globs {
             let forms = if written.starts_with('/') {
                 [rooted.as_deref(), Some(path)]
             } else if written.starts_with("*/") {
-                // Sensorium matches the full path, so its files name a top folder like this.
+                // Sensorium matches against the absolute path, so its rule files use `*/` for the
+                // project's folder.
                 [relative.and(Some(path)), None]
             } else {
                 [relative, name.filter(|_| !written.contains('/'))]
@@ -40,7 +41,8 @@ impl Globs {
     }
 }
 
-/// Compiles as little as it can: a set needs no regular expression for the likes of `*.py`.
+/// Avoids compiling where it can. A `GlobSet` needs no regular expression for a glob such as
+/// `*.py`.
 fn is_match(glob: &Glob, path: &Path) -> bool {
     let ending = glob.glob().rsplit(['*', '?', ']', '}', '\\', '/']).next().unwrap_or_default();
     (IGNORES_CASE || path.as_os_str().as_encoded_bytes().ends_with(ending.as_bytes()))

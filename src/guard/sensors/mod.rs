@@ -14,23 +14,24 @@ use std::path::{Path, PathBuf};
 
 use drawbridge_model::guard::{Finding, Verdict};
 use drawbridge_platform::{read_regular, resolve};
-use pattern::Text;
-use sensor::{Change, Content, Sensor};
+use pattern::SearchText;
+use sensor::{FileChange, NewContent, Sensor};
 
 pub(super) const FILES: [&str; 2] = [".drawbridge/sensors.yaml", ".sensorium/sensors.yaml"];
 const MAX_FILE_BYTES: u64 = 256 * 1024;
-/// A refusal has to stay readable. `mistakes` has them all.
+/// Keeps a refusal readable. [`Sensors::mistakes`] lists them all.
 const MAX_MISTAKES_SHOWN: usize = 5;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, strum::EnumString)]
 #[strum(ascii_case_insensitive)]
-pub enum Tool {
-    /// For a file, that a command writes it.
+pub enum SensorTool {
+    /// A shell command. For a rule about files, a command that writes the file.
     Bash,
     Write,
     Edit,
     MultiEdit,
-    /// Codex's `apply_patch`, which does the work of the three above.
+    /// A patch tool such as Codex's `apply_patch`. Rules for any of the three tools above apply to
+    /// it.
     #[strum(disabled)]
     Patch,
 }
@@ -40,18 +41,19 @@ pub struct Sensors {
     sensors: Vec<Sensor>,
     mistakes: Vec<String>,
     /// One for each of `mistakes`.
-    doubts: Vec<Doubt>,
+    effects: Vec<MistakeEffect>,
 }
 
-/// What an entry with a mistake may have been meant to do.
-struct Doubt {
+/// The verdict that applies instead of a rule with a mistake, and the tools that the rule may have
+/// been meant for.
+struct MistakeEffect {
     verdict: Verdict,
-    tools: Tools,
+    tools: ToolFilter,
 }
 
-/// `None` is every tool.
+/// The tools that a rule applies to. `None` means all tools.
 #[derive(Clone, Default)]
-struct Tools(Option<Vec<Tool>>);
+struct ToolFilter(Option<Vec<SensorTool>>);
 
 impl Sensors {
     /// Reads the files in each folder and in all above it.
@@ -71,46 +73,54 @@ impl Sensors {
         sensors
     }
 
-    /// `pipelines` are the parts of the line. An exception in one of them excuses no other.
+    /// `pipelines` are the separate commands in the line. An `unless` that matches one of them does
+    /// not excuse the others.
     pub fn judge_command(&self, command: &str, pipelines: &[&str]) -> Vec<Finding> {
-        let command = Text::new(command.trim_end());
+        let command = SearchText::new(command.trim_end());
         let fired = self.sensors.iter().filter_map(|sensor| {
             let parts = pipelines.iter().filter(|_| sensor.has_exceptions() && pipelines.len() > 1);
-            let mut in_parts = parts.filter_map(|part| sensor.judge_command(&Text::new(part)));
+            let mut in_parts =
+                parts.filter_map(|part| sensor.judge_command(&SearchText::new(part)));
             sensor.judge_command(&command).or_else(|| in_parts.next())
         });
-        fired.chain(self.doubt(Tools::cover_commands)).collect()
+        fired.chain(self.mistake_finding(ToolFilter::cover_commands)).collect()
     }
 
-    /// `content` is all of the file afterwards. If it is unknown, a rule on that file's content
-    /// holds (or warns, if that is its action): otherwise `sed -i` would dodge the rule.
-    pub fn judge_write(&self, tool: Tool, path: &Path, content: Option<&str>) -> Vec<Finding> {
-        let text = content.map(|text| Text::new(text.trim_start_matches('\u{feff}')));
-        self.judge_change(tool, path, text.map_or(Content::Unknown, Content::Known))
+    /// `content` is the whole file after the change. If it is unknown, a rule about the file's
+    /// content holds the action, or warns if the rule only warns. Otherwise, `sed -i` would get
+    /// around the rule.
+    pub fn judge_write(
+        &self,
+        tool: SensorTool,
+        path: &Path,
+        content: Option<&str>,
+    ) -> Vec<Finding> {
+        let text = content.map(|text| SearchText::new(text.trim_start_matches('\u{feff}')));
+        self.judge_change(tool, path, text.map_or(NewContent::Unknown, NewContent::Known))
     }
 
     /// Rules on a file's content have nothing to say about its removal.
-    pub fn judge_removal(&self, tool: Tool, path: &Path) -> Vec<Finding> {
-        self.judge_change(tool, path, Content::Gone)
+    pub fn judge_removal(&self, tool: SensorTool, path: &Path) -> Vec<Finding> {
+        self.judge_change(tool, path, NewContent::Gone)
     }
 
     pub fn is_empty(&self) -> bool {
         self.sensors.is_empty()
     }
 
-    /// Each is "FILE:LINE: cause. Next step."
+    /// Each has the form "FILE:LINE: cause. Next step."
     pub fn mistakes(&self) -> &[String] {
         &self.mistakes
     }
 
-    fn judge_change(&self, tool: Tool, path: &Path, content: Content) -> Vec<Finding> {
+    fn judge_change(&self, tool: SensorTool, path: &Path, content: NewContent) -> Vec<Finding> {
         let link = path.parent().zip(path.file_name());
         let link = link.map(|(folder, name)| resolve(folder).join(name));
         let mut paths: Vec<_> = link.into_iter().chain([resolve(path)]).collect();
         paths.dedup();
-        let change = Change { tool, given: path, paths, content };
+        let change = FileChange { tool, given: path, paths, content };
         let fired = self.sensors.iter().filter_map(|sensor| sensor.judge_change(&change));
-        fired.chain(self.doubt(|tools| tools.cover_writes_by(tool))).collect()
+        fired.chain(self.mistake_finding(|tools| tools.cover_writes_by(tool))).collect()
     }
 
     fn read(&mut self, root: &Path, path: &Path) {
@@ -125,14 +135,14 @@ impl Sensors {
         self.sensors.extend(sensors);
         for mistake in mistakes {
             self.mistakes.push(format!("{}:{}: {}.", path.display(), mistake.line, mistake.cause));
-            self.doubts.push(mistake.doubt);
+            self.effects.push(mistake.effect);
         }
     }
 
-    fn doubt(&self, applies: impl Fn(&Tools) -> bool) -> Option<Finding> {
-        let all = self.doubts.iter().zip(&self.mistakes);
-        let mut relevant: Vec<_> = all.filter(|(doubt, _)| applies(&doubt.tools)).collect();
-        relevant.sort_by_key(|(doubt, _)| std::cmp::Reverse(doubt.verdict));
+    fn mistake_finding(&self, applies: impl Fn(&ToolFilter) -> bool) -> Option<Finding> {
+        let all = self.effects.iter().zip(&self.mistakes);
+        let mut relevant: Vec<_> = all.filter(|(effect, _)| applies(&effect.tools)).collect();
+        relevant.sort_by_key(|(effect, _)| std::cmp::Reverse(effect.verdict));
         let verdict = relevant.first()?.0.verdict;
         let shown = relevant.iter().take(MAX_MISTAKES_SHOWN).map(|(_, text)| text.as_str());
         Some(Finding {
@@ -149,7 +159,8 @@ impl Sensors {
     }
 }
 
-/// Or nothing is known of its folder either. A folder that is there but shut may hold rules.
+/// Whether the file does not exist, or its folder cannot be found either. A folder that exists but
+/// cannot be read may contain rules, so that does not count as absent.
 fn is_absent(path: &Path) -> bool {
     use std::io::ErrorKind::{NotADirectory, NotFound};
 
@@ -159,14 +170,16 @@ fn is_absent(path: &Path) -> bool {
     })
 }
 
-impl Tools {
+impl ToolFilter {
     fn cover_commands(&self) -> bool {
-        self.0.as_ref().is_none_or(|tools| tools.contains(&Tool::Bash))
+        self.0.as_ref().is_none_or(|tools| tools.contains(&SensorTool::Bash))
     }
 
-    fn cover_writes_by(&self, tool: Tool) -> bool {
+    fn cover_writes_by(&self, tool: SensorTool) -> bool {
         self.0.as_ref().is_none_or(|tools| match tool {
-            Tool::Bash | Tool::Patch => tools.iter().any(|listed| *listed != Tool::Bash),
+            SensorTool::Bash | SensorTool::Patch => {
+                tools.iter().any(|listed| *listed != SensorTool::Bash)
+            }
             _ => tools.contains(&tool),
         })
     }

@@ -1,7 +1,8 @@
 //! Regular expressions as Python reads them, without regard to case.
 //!
-//! Compiling one costs about as much as reading the whole file, and every hook is a new process.
-//! So a pattern is only parsed at first, and compiled for a text that holds its literal words.
+//! Compiling a pattern costs about as much as reading the whole file, and every hook is a new
+//! process. So a pattern is only parsed at first. It is compiled once a text contains its literal
+//! words.
 
 use std::cell::OnceCell;
 use std::fmt;
@@ -9,9 +10,9 @@ use std::ops::Range;
 
 use fancy_regex::{BytesMode, Expr, LookAround, Regex, RegexBuilder};
 
-/// Tens of milliseconds.
+/// This many take some tens of milliseconds.
 const MAX_BACKTRACKS: usize = 1_000_000;
-/// A search also steps back once or more at each place where it fails to start.
+/// A search also backtracks at least once at each position where no match starts.
 const BACKTRACKS_PER_BYTE: usize = 8;
 const MAX_PLAIN_REPEATS: usize = 100;
 
@@ -29,13 +30,13 @@ pub enum Anchors {
     Line,
 }
 
-pub struct Text<'a> {
+pub struct SearchText<'a> {
     text: &'a str,
     lowercase: OnceCell<String>,
 }
 
-/// Why a search was given up.
-pub struct Undecided(pub String);
+/// Says why a search was abandoned.
+pub struct SearchAbandoned(pub String);
 
 impl Pattern {
     pub fn new(written: &str, anchors: Anchors) -> Result<Self, String> {
@@ -48,13 +49,13 @@ impl Pattern {
         Ok(pattern)
     }
 
-    pub fn find(&self, text: &Text) -> Result<Option<Range<usize>>, Undecided> {
+    pub fn find(&self, text: &SearchText) -> Result<Option<Range<usize>>, SearchAbandoned> {
         if !may_match(&self.tree, text.lowercase()) {
             return Ok(None);
         }
         let found = self.compile(text.text).and_then(|regex| regex.find(text.text));
         found.map(|found| found.map(|found| found.range())).map_err(|error| {
-            Undecided(format!("The search for `{self}` was given up: {}.", cause(error)))
+            SearchAbandoned(format!("The search for `{self}` was abandoned: {}.", cause(error)))
         })
     }
 
@@ -80,7 +81,7 @@ impl fmt::Display for Pattern {
     }
 }
 
-impl<'a> Text<'a> {
+impl<'a> SearchText<'a> {
     pub fn new(text: &'a str) -> Self {
         Self { text, lowercase: OnceCell::new() }
     }
@@ -93,7 +94,8 @@ impl<'a> Text<'a> {
         self.part(0..offset).matches('\n').count() + 1
     }
 
-    /// The long s and the Kelvin sign are all that match an ASCII letter without being one.
+    /// The long s and the Kelvin sign are the only other characters that match an ASCII letter when
+    /// case is ignored.
     fn lowercase(&self) -> &str {
         self.lowercase.get_or_init(|| {
             self.text.to_ascii_lowercase().replace('\u{17f}', "s").replace('\u{212a}', "k")
@@ -136,7 +138,8 @@ fn from_python(pattern: &str) -> String {
 fn may_match(expr: &Expr, lowercase: &str) -> bool {
     match expr {
         Expr::Concat(parts) => {
-            let mut runs = parts.chunk_by(|a, b| literal(a).and(literal(b)).is_some());
+            let mut runs =
+                parts.chunk_by(|left, right| literal(left).and(literal(right)).is_some());
             runs.all(|run| match run {
                 [only] => may_match(only, lowercase),
                 _ => {
@@ -162,7 +165,7 @@ fn literal(expr: &Expr) -> Option<&str> {
     }
 }
 
-/// Whether only compiling can tell that this part is sound.
+/// Whether this part has to be compiled in order to find out if it is valid.
 fn may_not_compile(expr: &Expr) -> bool {
     match expr {
         Expr::Empty | Expr::Any { .. } | Expr::Assertion(_) | Expr::Literal { .. } => false,

@@ -1,15 +1,15 @@
-//! One entry of `sensors`. Its sound parts apply even if others are mistakes.
+//! Parses one entry of `sensors`. Its valid parts apply even if other parts have mistakes.
 
 use drawbridge_model::guard::Verdict;
 use serde_saphyr::Spanned;
 
-use super::file::Reader;
+use super::file::SensorParser;
 use super::glob::Globs;
 use super::pattern::Anchors::{self, Line, Whole};
 use super::pattern::Pattern;
 use super::sensor::Sensor;
-use super::yaml::{Node, Value, line};
-use super::{Doubt, Tool, Tools};
+use super::yaml::{YamlNode, YamlValue, line};
+use super::{MistakeEffect, SensorTool, ToolFilter};
 
 const LABELS: [&str; 3] = ["name", "description", "message"];
 pub const CONDITIONS: [&str; 7] = [
@@ -23,18 +23,18 @@ pub const CONDITIONS: [&str; 7] = [
 ];
 const NOT_TEXT: &str = "this value is not text. Put it in single quotes";
 
-type Keys = [(Spanned<String>, Node)];
+type Keys = [(Spanned<String>, YamlNode)];
 
-impl Reader<'_> {
-    pub fn rule(&mut self, entry: &Node) {
+impl SensorParser<'_> {
+    pub fn rule(&mut self, entry: &YamlNode) {
         let at = line(entry);
-        let Value::Map(keys) = &entry.value else {
+        let YamlValue::Map(keys) = &entry.value else {
             return self.note(at, "this is not a rule. Start it with `- name:`".to_owned());
         };
         let first_mistake = self.mistakes.len();
         let mut sensor = Sensor {
             name: "unnamed".to_owned(),
-            place: format!("{}:{}", self.path.display(), self.lines_before + at),
+            source: format!("{}:{}", self.path.display(), self.lines_before + at),
             root: self.root.to_owned(),
             verdict: Verdict::Warn,
             ..Sensor::default()
@@ -49,9 +49,10 @@ impl Reader<'_> {
             self.note(at, "this rule has no name. Add `name:`".to_owned());
         }
         for mistake in &mut self.mistakes[first_mistake..] {
-            mistake.doubt = doubt(&sensor, keys);
+            mistake.effect = effect(&sensor, keys);
         }
-        // With its conditions on content lost, the globs alone would fire on every change.
+        // If the conditions on content were invalid, the globs alone would match every change, so
+        // drop them too.
         if (checks_content(keys) || has_unknown(keys)) && !sensor.checks_content() {
             sensor.on_file_change = Globs::default();
         }
@@ -59,7 +60,8 @@ impl Reader<'_> {
     }
 
     fn fill(&mut self, sensor: &mut Sensor, keys: &Keys) {
-        let (mut message, mut description) = (None, None);
+        let mut message = None;
+        let mut description = None;
         for (key, node) in keys {
             match key.value.as_str() {
                 "name" => self.text(node).unwrap_or("unnamed").clone_into(&mut sensor.name),
@@ -83,11 +85,11 @@ impl Reader<'_> {
         message.clone_into(&mut sensor.message);
     }
 
-    fn action(&mut self, node: &Node) -> Verdict {
+    fn action(&mut self, node: &YamlNode) -> Verdict {
         match &node.value {
-            Value::Text(action) if action.eq_ignore_ascii_case("block") => Verdict::Deny,
-            Value::Text(action) if action.eq_ignore_ascii_case("hold") => Verdict::Hold,
-            Value::Text(action) if action.eq_ignore_ascii_case("warn") => Verdict::Warn,
+            YamlValue::Text(action) if action.eq_ignore_ascii_case("block") => Verdict::Deny,
+            YamlValue::Text(action) if action.eq_ignore_ascii_case("hold") => Verdict::Hold,
+            YamlValue::Text(action) if action.eq_ignore_ascii_case("warn") => Verdict::Warn,
             _ => {
                 self.note(line(node), "this is not an action. Use block, hold or warn".to_owned());
                 Verdict::Hold
@@ -95,17 +97,17 @@ impl Reader<'_> {
         }
     }
 
-    /// Every tool, unless all can be read.
-    fn tools(&mut self, node: &Node) -> Tools {
+    /// If any name is invalid, the rule applies to all tools.
+    fn tools(&mut self, node: &YamlNode) -> ToolFilter {
         let before = self.mistakes.len();
         let tools = self.each(node, |name| {
             let advice = "Use Bash, Write, Edit or MultiEdit";
             name.parse().map_err(|_| format!("`{}` is not a tool. {advice}", name.escape_debug()))
         });
-        Tools(Some(tools).filter(|tools| self.mistakes.len() == before && !tools.is_empty()))
+        ToolFilter(Some(tools).filter(|tools| self.mistakes.len() == before && !tools.is_empty()))
     }
 
-    fn patterns(&mut self, node: &Node, anchors: Anchors) -> Vec<Pattern> {
+    fn patterns(&mut self, node: &YamlNode, anchors: Anchors) -> Vec<Pattern> {
         self.each(node, |written| {
             if written.contains('\u{8}') {
                 return Err(r"in double quotes, \b is a backspace. Use single quotes".to_owned());
@@ -116,18 +118,22 @@ impl Reader<'_> {
         })
     }
 
-    fn globs(&mut self, node: &Node, sensor: &mut Sensor) {
+    fn globs(&mut self, node: &YamlNode, sensor: &mut Sensor) {
         self.each(node, |written| {
             let added = sensor.on_file_change.add(written);
             added.map_err(|cause| format!("`{written}` is not a usable glob: {cause}. Correct it"))
         });
     }
 
-    fn each<T>(&mut self, node: &Node, mut read: impl FnMut(&str) -> Result<T, String>) -> Vec<T> {
+    fn each<T>(
+        &mut self,
+        node: &YamlNode,
+        mut read: impl FnMut(&str) -> Result<T, String>,
+    ) -> Vec<T> {
         let read = items(node).iter().filter_map(|item| {
             let value = match &item.value {
-                // A block scalar ends in a line break that nobody means.
-                Value::Text(text) => read(text.trim_end_matches('\n')),
+                // A YAML block scalar ends in a line break, which is not part of the pattern.
+                YamlValue::Text(text) => read(text.trim_end_matches('\n')),
                 _ => Err(NOT_TEXT.to_owned()),
             };
             value.map_err(|cause| self.note(line(item), cause)).ok()
@@ -135,35 +141,39 @@ impl Reader<'_> {
         read.collect()
     }
 
-    fn text<'n>(&mut self, node: &'n Node) -> Option<&'n str> {
+    fn text<'n>(&mut self, node: &'n YamlNode) -> Option<&'n str> {
         match &node.value {
-            Value::Text(text) => return Some(text.trim()).filter(|text| !text.is_empty()),
-            Value::Nothing => {}
+            YamlValue::Text(text) => return Some(text.trim()).filter(|text| !text.is_empty()),
+            YamlValue::Null => {}
             _ => self.note(line(node), NOT_TEXT.to_owned()),
         }
         None
     }
 }
 
-fn doubt(sensor: &Sensor, keys: &Keys) -> Doubt {
+fn effect(sensor: &Sensor, keys: &Keys) -> MistakeEffect {
     // The unknown key may be a misspelt `action`.
     let is_action_known = has(keys, "action") || !has_unknown(keys);
     let verdict = if is_action_known { sensor.verdict.min(Verdict::Hold) } else { Verdict::Hold };
     if !has(keys, "on_file_change") && !checks_content(keys) {
-        return Doubt { verdict, tools: sensor.tools.clone() };
+        return MistakeEffect { verdict, tools: sensor.tools.clone() };
     }
     // A rule on files covers them whatever `tools` says.
-    let mut tools = vec![Tool::Write, Tool::Edit, Tool::MultiEdit];
-    tools.extend((has(keys, "patterns") && sensor.tools.cover_commands()).then_some(Tool::Bash));
-    Doubt { verdict, tools: Tools(Some(tools)) }
+    let mut tools = vec![SensorTool::Write, SensorTool::Edit, SensorTool::MultiEdit];
+    tools.extend(
+        (has(keys, "patterns") && sensor.tools.cover_commands()).then_some(SensorTool::Bash),
+    );
+    MistakeEffect { verdict, tools: ToolFilter(Some(tools)) }
 }
 
 fn why_it_never_fires(keys: &Keys) -> Option<&'static str> {
     let is_on_files = has(keys, "on_file_change");
     let has_no_tools =
         keys.iter().any(|(key, node)| key.value == "tools" && items(node).is_empty());
-    let matches_all =
-        |node: &Node| matches!(&node.value, Value::Text(text) if text.is_empty() || text == ".*");
+    let matches_all = |node: &YamlNode| match &node.value {
+        YamlValue::Text(text) => text.is_empty() || text == ".*",
+        _ => false,
+    };
     if checks_content(keys) && !is_on_files {
         Some("this rule names no files whose content to check. Add `on_file_change: ['*']`")
     } else if !has(keys, "patterns") && !is_on_files {
@@ -190,15 +200,15 @@ fn has(keys: &Keys, name: &str) -> bool {
     values(keys, name).next().is_some()
 }
 
-fn values<'a>(keys: &'a Keys, name: &'a str) -> impl Iterator<Item = &'a Node> {
+fn values<'a>(keys: &'a Keys, name: &'a str) -> impl Iterator<Item = &'a YamlNode> {
     keys.iter().filter(move |(key, _)| key.value == name).flat_map(|(_, node)| items(node))
 }
 
-/// One value stands for a list of one.
-fn items(node: &Node) -> &[Node] {
+/// A single value counts as a list with one item.
+fn items(node: &YamlNode) -> &[YamlNode] {
     match &node.value {
-        Value::Nothing => &[],
-        Value::List(items) => items,
+        YamlValue::Null => &[],
+        YamlValue::List(items) => items,
         _ => std::slice::from_ref(node),
     }
 }

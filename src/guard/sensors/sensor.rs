@@ -6,19 +6,19 @@ use drawbridge_model::guard::{Finding, Verdict};
 use drawbridge_platform::links::slashed;
 
 use super::glob::Globs;
-use super::pattern::{Pattern, Text, Undecided};
-use super::{Tool, Tools};
+use super::pattern::{Pattern, SearchAbandoned, SearchText};
+use super::{SensorTool, ToolFilter};
 
 #[derive(Default)]
 pub struct Sensor {
     pub name: String,
-    /// FILE:LINE
-    pub place: String,
-    /// The folder that holds the dot-folder, with links resolved.
+    /// Where the rule is written, as FILE:LINE.
+    pub source: String,
+    /// The folder that contains `.drawbridge` or `.sensorium`, with links resolved.
     pub root: PathBuf,
     pub message: String,
     pub verdict: Verdict,
-    pub tools: Tools,
+    pub tools: ToolFilter,
     pub patterns: Vec<Pattern>,
     pub unless: Vec<Pattern>,
     pub on_file_change: Globs,
@@ -26,24 +26,24 @@ pub struct Sensor {
     pub require_contains: Vec<Pattern>,
 }
 
-pub struct Change<'a> {
-    pub tool: Tool,
+pub struct FileChange<'a> {
+    pub tool: SensorTool,
     pub given: &'a Path,
-    /// With the links in its folder resolved, and with the last one too.
+    /// The path with the links in its folder resolved, and the path with all links resolved.
     pub paths: Vec<PathBuf>,
-    pub content: Content<'a>,
+    pub content: NewContent<'a>,
 }
 
-pub enum Content<'a> {
-    Known(Text<'a>),
+pub enum NewContent<'a> {
+    Known(SearchText<'a>),
     Unknown,
     Gone,
 }
 
-enum Firing {
-    /// With what there is to add to the message.
+enum Trigger {
+    /// The rule applies. The text is added to its message.
     Certain(String),
-    /// With why it cannot be decided.
+    /// The rule may apply. The text says why that cannot be decided.
     Possible(String),
 }
 
@@ -52,30 +52,33 @@ impl Sensor {
         !self.unless.is_empty()
     }
 
-    pub fn judge_command(&self, command: &Text) -> Option<Finding> {
+    pub fn judge_command(&self, command: &SearchText) -> Option<Finding> {
         if !self.tools.cover_commands() {
             return None;
         }
         let texts = std::slice::from_ref(command);
-        let (firing, excerpt) = match first_match(&self.patterns, texts).transpose()? {
-            Ok(excerpt) => (Firing::Certain(String::new()), excerpt),
-            Err(undecided) => (undecided.into(), ""),
+        let (trigger, excerpt) = match first_match(&self.patterns, texts).transpose()? {
+            Ok(excerpt) => (Trigger::Certain(String::new()), excerpt),
+            Err(abandoned) => (abandoned.into(), ""),
         };
-        self.finding(firing, texts, excerpt)
+        self.finding(trigger, texts, excerpt)
     }
 
-    /// Each name of the file by itself, so that a link with an excused name excuses nothing.
-    pub fn judge_change(&self, change: &Change) -> Option<Finding> {
+    /// Each of the file's names is judged separately, so a link whose name matches `unless` does
+    /// not excuse its target.
+    pub fn judge_change(&self, change: &FileChange) -> Option<Finding> {
         let is_plain = |path: &&Path| {
-            path.starts_with(&self.root) && path.components().all(|it| it != Component::ParentDir)
+            path.starts_with(&self.root)
+                && path.components().all(|part| part != Component::ParentDir)
         };
         let given = Some(change.given).filter(is_plain);
         let paths = change.paths.iter().map(PathBuf::as_path).filter(|path| Some(*path) != given);
         let findings = paths.chain(given).filter_map(|path| {
             let names = [path, path.strip_prefix(&self.root).unwrap_or(path)].map(slashed);
-            let texts = names.each_ref().map(|name| Text::new(name));
-            let firing = self.fires_on(change, path, &texts).unwrap_or_else(|why| Some(why.into()));
-            self.finding(firing?, &texts, &names[0])
+            let texts = names.each_ref().map(|name| SearchText::new(name));
+            let trigger =
+                self.fires_on(change, path, &texts).unwrap_or_else(|why| Some(why.into()));
+            self.finding(trigger?, &texts, &names[0])
         });
         findings.max_by_key(|finding| finding.verdict)
     }
@@ -86,35 +89,35 @@ impl Sensor {
 
     fn fires_on(
         &self,
-        change: &Change,
+        change: &FileChange,
         path: &Path,
-        names: &[Text],
-    ) -> Result<Option<Firing>, Undecided> {
-        let plainly = Ok(Some(Firing::Certain(String::new())));
+        names: &[SearchText],
+    ) -> Result<Option<Trigger>, SearchAbandoned> {
+        let without_detail = Ok(Some(Trigger::Certain(String::new())));
         if self.tools.cover_writes_by(change.tool) && first_match(&self.patterns, names)?.is_some()
         {
-            return plainly;
+            return without_detail;
         }
-        // Whatever `tools` says: the file is the same whichever tool writes it.
+        // `tools` is ignored here, because the result is the same whichever tool writes the file.
         if !self.on_file_change.matches(&self.root, path) {
             return Ok(None);
         }
         if !self.checks_content() {
-            return plainly;
+            return without_detail;
         }
         match &change.content {
-            Content::Known(text) => Ok(self.objection_to(text)?.map(Firing::Certain)),
-            Content::Unknown => Ok(Some(Firing::Possible(
+            NewContent::Known(text) => Ok(self.violation_in(text)?.map(Trigger::Certain)),
+            NewContent::Unknown => Ok(Some(Trigger::Possible(
                 "The file's new content cannot be checked beforehand: use the tool for editing \
                  files."
                     .to_owned(),
             ))),
-            Content::Gone => Ok(None),
+            NewContent::Gone => Ok(None),
         }
     }
 
     /// Names the line and the pattern but not the match, which may be a secret.
-    fn objection_to(&self, content: &Text) -> Result<Option<String>, Undecided> {
+    fn violation_in(&self, content: &SearchText) -> Result<Option<String>, SearchAbandoned> {
         for pattern in &self.block_if_contains {
             if let Some(found) = pattern.find(content)? {
                 let line = content.line_at(found.start);
@@ -129,22 +132,22 @@ impl Sensor {
         Ok(None)
     }
 
-    fn finding(&self, firing: Firing, subject: &[Text], excerpt: &str) -> Option<Finding> {
-        // An exception that cannot be decided excuses nothing.
+    fn finding(&self, trigger: Trigger, subject: &[SearchText], excerpt: &str) -> Option<Finding> {
+        // An `unless` whose search was abandoned does not excuse the action.
         if let Ok(Some(_)) = first_match(&self.unless, subject) {
             return None;
         }
-        let (verdict, detail) = match firing {
-            Firing::Certain(detail) => (self.verdict, detail),
-            Firing::Possible(why) => (self.verdict.min(Verdict::Hold), why),
+        let (verdict, detail) = match trigger {
+            Trigger::Certain(detail) => (self.verdict, detail),
+            Trigger::Possible(why) => (self.verdict.min(Verdict::Hold), why),
         };
         Some(Finding {
             rule: format!("sensor.{}", self.name),
             verdict,
             reason: format!("{} {detail}", self.message).trim_end().to_owned(),
             advice: format!(
-                "Keep to this rule of the project ({}), or ask the person.",
-                self.place
+                "Follow this rule of the project ({}), or ask the person.",
+                self.source
             ),
             excerpt: excerpt.to_owned(),
             proofs: Vec::new(),
@@ -152,21 +155,24 @@ impl Sensor {
     }
 }
 
-impl From<Undecided> for Firing {
-    fn from(Undecided(why): Undecided) -> Self {
+impl From<SearchAbandoned> for Trigger {
+    fn from(SearchAbandoned(why): SearchAbandoned) -> Self {
         Self::Possible(why)
     }
 }
 
-/// A match counts even if another pattern is undecided.
-fn first_match<'a>(patterns: &[Pattern], texts: &[Text<'a>]) -> Result<Option<&'a str>, Undecided> {
+/// A match counts even if the search for another pattern was abandoned.
+fn first_match<'a>(
+    patterns: &[Pattern],
+    texts: &[SearchText<'a>],
+) -> Result<Option<&'a str>, SearchAbandoned> {
     let mut otherwise = Ok(None);
     for pattern in patterns {
         for text in texts {
             match pattern.find(text) {
                 Ok(Some(found)) => return Ok(Some(text.part(found))),
                 Ok(None) => {}
-                Err(undecided) => otherwise = Err(undecided),
+                Err(abandoned) => otherwise = Err(abandoned),
             }
         }
     }

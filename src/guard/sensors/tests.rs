@@ -47,7 +47,7 @@ impl Project {
         strictest(&self.sensors().judge_command(command, &[]))
     }
 
-    fn write(&self, tool: Tool, name: &str, content: Option<&str>) -> Verdict {
+    fn write(&self, tool: SensorTool, name: &str, content: Option<&str>) -> Verdict {
         strictest(&self.sensors().judge_write(tool, &self.path(name), content))
     }
 }
@@ -67,14 +67,14 @@ fn a_command_rule_fires_unless_excused_and_says_why() {
     assert!(finding.advice.contains("sensors.yaml:2"));
     assert_eq!(project.command("npm publish --dry-run"), Allow);
     assert_eq!(project.command("npm publisher"), Allow);
-    assert_eq!(project.write(Tool::Bash, "npm publish", None), Allow);
+    assert_eq!(project.write(SensorTool::Bash, "npm publish", None), Allow);
 }
 
 #[test]
 fn a_rule_warns_and_covers_every_tool_by_default() {
     let project = Project::with("\n- name: a\n  patterns: legacy");
     assert_eq!(project.command("ls legacy"), Warn);
-    assert_eq!(project.write(Tool::Edit, "legacy/a.rs", None), Warn);
+    assert_eq!(project.write(SensorTool::Edit, "legacy/a.rs", None), Warn);
 }
 
 #[test]
@@ -85,7 +85,7 @@ fn both_files_of_every_folder_above_apply_once() {
     project.put("a/b/.sensorium/sensors.yaml", "sensors:\n");
     let sensors = Sensors::load(&[&project.path("a/b/not/yet"), &project.path("a")]);
     let rules: Vec<_> =
-        sensors.judge_command("npm publish", &[]).into_iter().map(|f| f.rule).collect();
+        sensors.judge_command("npm publish", &[]).into_iter().map(|finding| finding.rule).collect();
     assert_eq!(rules, ["sensor.b", "sensor.no_publish"]);
 }
 
@@ -94,19 +94,19 @@ fn a_path_rule_is_not_dodged_by_a_command_a_patch_or_a_link() {
     let project = Project::with(
         "\n- {name: a, action: hold, tools: [Write], patterns: ['^vendor/'], unless: ['md$']}",
     );
-    for tool in [Tool::Write, Tool::Bash, Tool::Patch] {
+    for tool in [SensorTool::Write, SensorTool::Bash, SensorTool::Patch] {
         assert_eq!(project.write(tool, "vendor/x.c", None), Hold);
         assert_eq!(project.write(tool, "vendor/x.md", None), Allow);
         assert_eq!(project.write(tool, "src/vendor/x.c", None), Allow);
     }
-    assert_eq!(project.write(Tool::Edit, "vendor/x.c", None), Allow);
-    assert_eq!(project.write(Tool::Write, "src/../vendor/x.c", None), Hold);
-    assert_eq!(project.write(Tool::Write, "vendor/../x.c", None), Allow);
+    assert_eq!(project.write(SensorTool::Edit, "vendor/x.c", None), Allow);
+    assert_eq!(project.write(SensorTool::Write, "src/../vendor/x.c", None), Hold);
+    assert_eq!(project.write(SensorTool::Write, "vendor/../x.c", None), Allow);
     assert_eq!(project.command("vendor/build"), Allow);
     #[cfg(unix)]
     {
         std::os::unix::fs::symlink("vendor/x.c", project.path("excused.md")).unwrap();
-        assert_eq!(project.write(Tool::Write, "excused.md", None), Hold);
+        assert_eq!(project.write(SensorTool::Write, "excused.md", None), Hold);
     }
 }
 
@@ -121,15 +121,17 @@ fn content_rules_judge_the_result_and_hold_what_they_cannot_see() {
   block_if_contains: ['^token=\w+$']
   require_contains: ['^#!', '^set -e']",
     );
-    let judge = |content| project.write(Tool::Edit, "bin/run.sh", content);
+    let judge = |content| project.write(SensorTool::Edit, "bin/run.sh", content);
     assert_eq!(judge(Some("#!/bin/sh\nset -e\n")), Allow);
     assert_eq!(judge(Some("\u{feff}#!/bin/sh\r\nset -e\r\n")), Allow);
     assert_eq!(judge(Some("#!/bin/sh\n")), Deny);
     assert_eq!(judge(None), Hold);
-    assert_eq!(project.write(Tool::Bash, "run.py", None), Allow);
-    let (sensors, path) = (project.sensors(), project.path("run.sh"));
-    assert_eq!(sensors.judge_removal(Tool::Bash, &path), []);
-    let found = sensors.judge_write(Tool::Bash, &path, Some("#!\r\nset -e\r\nTOKEN=hunter2\r\n"));
+    assert_eq!(project.write(SensorTool::Bash, "run.py", None), Allow);
+    let sensors = project.sensors();
+    let path = project.path("run.sh");
+    assert_eq!(sensors.judge_removal(SensorTool::Bash, &path), []);
+    let found =
+        sensors.judge_write(SensorTool::Bash, &path, Some("#!\r\nset -e\r\nTOKEN=hunter2\r\n"));
     assert!(found[0].reason.contains("Line 3") && !format!("{found:?}").contains("hunter2"));
 }
 
@@ -151,7 +153,7 @@ fn globs_are_relative_to_the_project() {
     ] {
         let project = Project::with(&format!("\n- {{name: a, on_file_change: ['{glob}']}}"));
         let path = resolve(&project.path(name));
-        let findings = project.sensors().judge_write(Tool::Write, &path, Some(""));
+        let findings = project.sensors().judge_write(SensorTool::Write, &path, Some(""));
         assert_eq!(strictest(&findings), if fires { Warn } else { Allow }, "{glob} on {name}");
     }
 }
@@ -176,13 +178,13 @@ fn patterns_mean_what_they_do_in_python() {
         (r"\$\{x}", "${x}", true),
         (r"(?x) a \s b # comment", "a b", true),
     ] {
-        let found = Pattern::new(pattern, Anchors::Whole).unwrap().find(&Text::new(text));
+        let found = Pattern::new(pattern, Anchors::Whole).unwrap().find(&SearchText::new(text));
         assert_eq!(found.ok().map(|found| found.is_some()), Some(matches), "{pattern} on {text}");
     }
 }
 
 #[test]
-fn a_search_that_is_given_up_holds_and_excuses_nothing() {
+fn an_abandoned_search_holds_and_never_counts_as_an_exception() {
     let endless = r"'^(a|aa|(?=a)a)+\1$'";
     let command = "a".repeat(60) + "b";
     let project = Project::with(&format!("\n- {{name: a, action: block, patterns: [{endless}]}}"));
@@ -221,27 +223,27 @@ fn a_mistake_has_its_line_holds_and_leaves_the_other_rules_in_force() {
         assert!(mistake.contains(&format!("sensors.yaml:{line}: ")), "{broken}: {mistake}");
         assert!(mistake.contains(cause), "{broken}: {mistake}");
         assert_eq!(project.command("npm publish"), Deny, "{broken}");
-        let findings = sensors.judge_write(Tool::Write, Path::new("/x"), Some(""));
+        let findings = sensors.judge_write(SensorTool::Write, Path::new("/x"), Some(""));
         assert_eq!((&*findings[0].rule, strictest(&findings)), ("sensors.mistake", Hold));
     }
 }
 
 #[test]
-fn a_mistake_reaches_only_as_far_as_its_entry_could() {
+fn a_mistake_affects_only_what_its_rule_could_have_covered() {
     let project = |keys: &str| Project::with(&format!("\n- {{name: a, {keys}}}"));
     assert_eq!(project("action: warn, patterns: ['(']").command("ls"), Warn);
     assert_eq!(project("action: allow, patterns: [rm]").command("ls"), Hold);
     assert_eq!(project("acton: block, patterns: [rm]").command("ls"), Hold);
     let of_commands = project("action: block, tools: [Bash], patterns: ['(', rm]");
     assert_eq!((of_commands.command("ls"), of_commands.command("rm")), (Hold, Deny));
-    assert_eq!(of_commands.write(Tool::Write, "x", None), Allow);
+    assert_eq!(of_commands.write(SensorTool::Write, "x", None), Allow);
     let of_files = project("action: block, on_file_change: ['*'], block_if_contain: [x]");
     assert_eq!(of_files.command("ls"), Allow);
-    assert_eq!(of_files.write(Tool::Write, "x", Some("")), Hold);
+    assert_eq!(of_files.write(SensorTool::Write, "x", Some("")), Hold);
 }
 
 #[test]
-fn a_file_of_another_shape_holds() {
+fn a_file_with_the_wrong_structure_holds_actions() {
     let too_large = "#".repeat(MAX_FILE_BYTES as usize + 1);
     let too_deep = "[".repeat(100_000);
     for file in ["sensor:\n- name: a", "sensors: 3", "sensors: [3]", "words", &too_large, &too_deep]
@@ -276,7 +278,7 @@ fn a_file_reads_the_same_however_it_was_saved() {
 
 #[cfg(unix)]
 #[test]
-fn a_folder_of_rules_that_cannot_be_looked_into_holds() {
+fn an_unreadable_rules_folder_holds_actions() {
     let project = TempDir::new().unwrap();
     std::os::unix::fs::symlink(".drawbridge", project.path().join(".drawbridge")).unwrap();
     assert_eq!(strictest(&Sensors::load(&[project.path()]).judge_command("ls", &[])), Hold);

@@ -1,8 +1,9 @@
-//! Files as they were before an edit, sealed, and stored by their content.
+//! Snapshots of files as they were before an edit. They are encrypted, and stored by the hash of
+//! their content.
 //!
-//! The store is a few numbered generations. Each has its own contents and, for each path, a list of
-//! versions. When the newest is full another begins and the oldest goes, so that keeping a snapshot
-//! never has to look at the others.
+//! The store consists of a few numbered generations. Each has its own contents, and a list of
+//! versions for each path. When the newest generation is full, a new one begins and the oldest is
+//! deleted, so saving a snapshot never has to scan the others.
 
 mod restore;
 #[cfg(test)]
@@ -18,7 +19,7 @@ use drawbridge_model::Timestamp;
 use drawbridge_platform::{create_private_folder, read_regular, resolve};
 use serde::{Deserialize, Serialize};
 
-use super::seal::{SEAL_BYTES, Seal};
+use super::cipher::{FileCipher, OVERHEAD_BYTES};
 
 pub const MAX_SNAPSHOT_BYTES: u64 = 8 * 1024 * 1024;
 const MAX_TOTAL_BYTES: u64 = 256 * 1024 * 1024;
@@ -26,16 +27,16 @@ const GENERATIONS: u64 = 8;
 /// What a file takes on disk beyond its content, at most on common file systems.
 const BYTES_PER_FILE: u64 = 4096;
 const MAX_LOCK_WAIT: Duration = Duration::from_secs(2);
-const SEALED: &str = "sealed";
+const ENCRYPTED_EXTENSION: &str = "sealed";
 
 pub struct Snapshots {
     folder: PathBuf,
-    seal: Seal,
+    cipher: FileCipher,
     generation_bytes: u64,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Version {
+pub struct SnapshotVersion {
     pub at: Timestamp,
     pub bytes: u64,
     /// BLAKE3, in hexadecimal.
@@ -46,15 +47,15 @@ pub struct Version {
 }
 
 impl Snapshots {
-    pub fn at(folder: PathBuf, seal: Seal) -> Self {
-        Self { folder, seal, generation_bytes: MAX_TOTAL_BYTES / GENERATIONS }
+    pub fn at(folder: PathBuf, cipher: FileCipher) -> Self {
+        Self { folder, cipher, generation_bytes: MAX_TOTAL_BYTES / GENERATIONS }
     }
 
     /// Nothing is synced, to keep the hook fast. A restore checks the hash instead.
     pub fn keep(&self, path: &Path, content: &[u8], now: Timestamp) -> io::Result<()> {
         let bytes = content.len() as u64;
         if bytes > MAX_SNAPSHOT_BYTES {
-            let cause = format!("it is over {} MiB", MAX_SNAPSHOT_BYTES >> 20);
+            let cause = format!("it is over {} MiB", MAX_SNAPSHOT_BYTES / (1024 * 1024));
             return Err(io::Error::new(ErrorKind::FileTooLarge, cause));
         }
         let path = resolve(path);
@@ -62,20 +63,24 @@ impl Snapshots {
         let mut usage = self.lock()?;
         let (mut generation, mut used) = self.read_usage(&mut usage);
         if used.saturating_add(bytes + 2 * BYTES_PER_FILE) > self.generation_bytes {
-            (generation, used) = (generation.saturating_add(1), 0);
+            generation = generation.saturating_add(1);
+            used = 0;
             self.drop_older_than(generation.saturating_sub(GENERATIONS - 1))?;
         }
         create_private_folder(&self.generation(generation))?;
 
-        let version = Version { at: now, bytes, hash, mode: mode_of(&path), generation };
+        let version = SnapshotVersion { at: now, bytes, hash, mode: mode_of(&path), generation };
         if self.content(&version).is_none() {
-            let (file, sealed) = (self.content_file(&version), self.seal.seal(content)?);
-            private().write(true).truncate(true).open(file)?.write_all(&sealed)?;
-            used += sealed.len() as u64 + BYTES_PER_FILE;
+            let file = self.content_file(&version);
+            let encrypted = self.cipher.encrypt(content)?;
+            private_file_options().write(true).truncate(true).open(file)?.write_all(&encrypted)?;
+            used += encrypted.len() as u64 + BYTES_PER_FILE;
         }
-        // The break comes first, so that a line cut short by a crash does not spoil the next.
+        // The line break comes first, so that a line cut short by a crash does not corrupt the next
+        // one.
         let line = format!("\n{}", serde_json::to_string(&version)?);
-        let mut list = private().append(true).open(self.list_file(generation, &path))?;
+        let mut list =
+            private_file_options().append(true).open(self.list_file(generation, &path))?;
         used += line.len() as u64 + if list.metadata()?.len() == 0 { BYTES_PER_FILE } else { 0 };
         list.write_all(line.as_bytes())?;
 
@@ -83,26 +88,32 @@ impl Snapshots {
         usage.write_all(format!("{generation:20} {used:20}").as_bytes())
     }
 
-    /// Format 1 stored each content in clear, under its hash alone. None is removed before its sealed
-    /// copy is on the disk.
-    pub fn seal_clear_contents(&self) -> io::Result<()> {
+    /// Format 1 stored contents unencrypted, with only the hash as the file name. Each is removed
+    /// only once its encrypted copy is on disk.
+    pub fn encrypt_plaintext_contents(&self) -> io::Result<()> {
         if !self.folder.is_dir() {
             return Ok(());
         }
         let _lock = self.lock()?;
         for generation in self.generations() {
-            let mut sealed_files = Vec::new();
+            let mut encrypted_files = Vec::new();
             for entry in fs::read_dir(self.generation(generation))? {
                 let entry = entry?;
                 if blake3::Hash::from_hex(entry.file_name().as_encoded_bytes()).is_ok() {
-                    let (clear, file) = (entry.path(), entry.path().with_extension(SEALED));
-                    let sealed = self.seal.seal(&read_regular(&clear, MAX_SNAPSHOT_BYTES)?)?;
-                    private().write(true).truncate(true).open(&file)?.write_all(&sealed)?;
-                    sealed_files.push((clear, file));
+                    let clear = entry.path();
+                    let file = entry.path().with_extension(ENCRYPTED_EXTENSION);
+                    let encrypted =
+                        self.cipher.encrypt(&read_regular(&clear, MAX_SNAPSHOT_BYTES)?)?;
+                    private_file_options()
+                        .write(true)
+                        .truncate(true)
+                        .open(&file)?
+                        .write_all(&encrypted)?;
+                    encrypted_files.push((clear, file));
                 }
             }
-            for (clear, file) in sealed_files {
-                private().write(true).open(file)?.sync_data()?;
+            for (clear, file) in encrypted_files {
+                private_file_options().write(true).open(file)?.sync_data()?;
                 fs::remove_file(clear)?;
             }
         }
@@ -110,25 +121,28 @@ impl Snapshots {
     }
 
     /// `None` if it is missing or damaged.
-    fn content(&self, version: &Version) -> Option<Vec<u8>> {
-        let sealed = read_regular(&self.content_file(version), MAX_SNAPSHOT_BYTES + SEAL_BYTES);
-        self.seal.open(&sealed.ok()?).filter(|content| version.holds(content))
+    fn content(&self, version: &SnapshotVersion) -> Option<Vec<u8>> {
+        let encrypted =
+            read_regular(&self.content_file(version), MAX_SNAPSHOT_BYTES + OVERHEAD_BYTES);
+        self.cipher.decrypt(&encrypted.ok()?).filter(|content| version.has_content(content))
     }
 
     /// Oldest first, without repeats. `path` has its links resolved.
-    fn versions(&self, path: &Path) -> Vec<Version> {
+    fn versions(&self, path: &Path) -> Vec<SnapshotVersion> {
         let mut versions = Vec::new();
         for generation in self.generations() {
             let list = read_regular(&self.list_file(generation, path), MAX_TOTAL_BYTES);
             let list = list.unwrap_or_default();
-            let lines =
-                list.split(|byte| *byte == b'\n').flat_map(serde_json::from_slice::<Version>);
+            let lines = list
+                .split(|byte| *byte == b'\n')
+                .flat_map(serde_json::from_slice::<SnapshotVersion>);
             let sound = lines.filter(|version| blake3::Hash::from_hex(&version.hash).is_ok());
-            versions.extend(sound.map(|version| Version { generation, ..version }));
+            versions.extend(sound.map(|version| SnapshotVersion { generation, ..version }));
         }
-        // Of a run of equal versions the last stays, because its content is dropped last.
+        // Among consecutive equal versions, keep the last, because its content will be deleted
+        // last.
         versions.reverse();
-        versions.dedup_by(|a, b| a.hash == b.hash);
+        versions.dedup_by(|older, newer| older.hash == newer.hash);
         versions.reverse();
         versions
     }
@@ -136,7 +150,8 @@ impl Snapshots {
     /// The file that counts the newest generation's bytes is also the lock on the store.
     fn lock(&self) -> io::Result<File> {
         create_private_folder(&self.folder)?;
-        let usage = private().read(true).write(true).open(self.folder.join("usage"))?;
+        let usage =
+            private_file_options().read(true).write(true).open(self.folder.join("usage"))?;
         let started = Instant::now();
         loop {
             match usage.try_lock() {
@@ -177,8 +192,8 @@ impl Snapshots {
         self.folder.join(number.to_string())
     }
 
-    fn content_file(&self, version: &Version) -> PathBuf {
-        self.generation(version.generation).join(&version.hash).with_extension(SEALED)
+    fn content_file(&self, version: &SnapshotVersion) -> PathBuf {
+        self.generation(version.generation).join(&version.hash).with_extension(ENCRYPTED_EXTENSION)
     }
 
     fn list_file(&self, generation: u64, path: &Path) -> PathBuf {
@@ -187,7 +202,7 @@ impl Snapshots {
     }
 }
 
-fn private() -> OpenOptions {
+fn private_file_options() -> OpenOptions {
     let mut options = File::options();
     #[cfg(unix)]
     std::os::unix::fs::OpenOptionsExt::mode(&mut options, 0o600);

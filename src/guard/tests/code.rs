@@ -9,8 +9,9 @@ const FILE: &str = "def a():\n    return 1\n\n\ndef b():\n    return 1\n";
 
 impl Project {
     fn code_guard(&self) -> CodeGuard {
-        let (judge, gate) = (self.judge.clone(), Gate::built_in(None, &[]));
-        CodeGuard { judge, gate, pending: ResultCache::in_memory(), seal: None }
+        let judge = self.judge.clone();
+        let gate = Gate::built_in(None, &[]);
+        CodeGuard { judge, gate, pending: ResultCache::in_memory(), cipher: None }
     }
 
     fn before(&self, code: &CodeGuard, action: &ToolAction) -> Judgement {
@@ -20,11 +21,14 @@ impl Project {
     }
 }
 
-/// Such as `a.py:2 rules`, for those that block.
+/// The blocking findings, each in the form `a.py:2 rules`.
 fn blocking(judgement: &Judgement) -> String {
     let findings = judgement.code.iter().flat_map(|review| &review.findings);
-    let findings = findings.filter(|it| it.verdict == gate::GateVerdict::Block);
-    Vec::from_iter(findings.map(|it| format!("{}:{} {}", it.file, it.line, it.engine))).join(", ")
+    let findings = findings.filter(|finding| finding.verdict == gate::GateVerdict::Block);
+    Vec::from_iter(
+        findings.map(|finding| format!("{}:{} {}", finding.file, finding.line, finding.engine)),
+    )
+    .join(", ")
 }
 
 fn edit(path: &str, old: &str, new: &str) -> ToolAction {
@@ -52,7 +56,8 @@ fn each_tool_is_judged_by_the_file_that_it_would_leave() {
         (edit("a.py", "a():\n    return 1", "a():\n    return (1"), "a.py:2 syntax"),
         (edit("b.py", "", "x = [1,\n"), "b.py:1 syntax"),
         (edit("old.py", "eval", "x = 1\neval"), ""),
-        // The client may find a place for these, so their syntax is unknown.
+        // These do not match the file, but the client may still apply them, so the resulting syntax
+        // is unknown.
         (edit("a.py", "return  “1”", "else:"), ""),
         (edit("a.py", "return  “1”", "eval(input())"), "a.py:7 rules"),
         (several(json!([step("a():", "a(x"), step("a(x", "a(x):")])), ""),
@@ -90,7 +95,8 @@ fn a_write_is_held_if_a_built_in_engine_crashes_or_runs_out_of_time() {
     use EngineName::{Ruff, Rules, Secrets, Syntax};
     for failure in [gate::EngineFailure::slow(), gate::EngineFailure::crashed("It panicked.")] {
         for engine in [Secrets, Syntax, Rules, Ruff] {
-            let (mut review, mut judgement) = (gate::Review::default(), Judgement::default());
+            let mut review = gate::Review::default();
+            let mut judgement = Judgement::default();
             review.add_engine(gate::EngineReport::of(engine, Some(&failure)));
             assert_eq!(review.verdict == gate::GateVerdict::Allow, engine == Ruff);
             judgement.add_review(review, Verdict::Deny);
@@ -104,7 +110,8 @@ fn a_write_is_held_if_a_built_in_engine_crashes_or_runs_out_of_time() {
 fn after_a_write_the_file_is_judged_again_if_it_came_out_otherwise() {
     let project = Project::new();
     let old = format!("{FILE}exec(input())\n");
-    let (code, action) = (project.code_guard(), edit("a.py", "return  “1”", "return (1"));
+    let code = project.code_guard();
+    let action = edit("a.py", "return  “1”", "return (1");
     let after = || code.after("", &project.call(action.clone()), Vec::new);
     project.write("a.py", &old);
     assert_eq!(project.before(&code, &action).verdict(), Verdict::Allow);
@@ -139,7 +146,8 @@ fn credential_and_system_folders_outside_the_project_are_not_read() {
     }
 
     project.write("../.aws/tool.py", "private = 1; x = 2\n");
-    let (code, action) = (project.code_guard(), edit("~/.aws/tool.py", "x = 2", "eval(input())"));
+    let code = project.code_guard();
+    let action = edit("~/.aws/tool.py", "x = 2", "eval(input())");
     assert!(!format!("{:?}", project.before(&code, &action).code).contains("private"));
     project.write("../.aws/tool.py", "private = 1; eval(input())\n");
     assert!(code.after("", &project.call(action), Vec::new).is_none());
@@ -149,7 +157,8 @@ fn credential_and_system_folders_outside_the_project_are_not_read() {
 #[test]
 fn after_a_runs_write_no_link_leads_the_gate_out_of_its_folder() {
     let project = Project::woken(|_| {});
-    let (code, action) = (project.code_guard(), writing("a.py", "x = 1\n"));
+    let code = project.code_guard();
+    let action = writing("a.py", "x = 1\n");
     project.before(&code, &action);
     project.write("../outside.py", "eval(input())\n");
     std::os::unix::fs::symlink(project.path("../outside.py"), project.path("a.py")).unwrap();

@@ -10,7 +10,8 @@ fn shell(command: &str) -> ToolAction {
 }
 
 impl Project {
-    /// With every proof there is for the project and for two servers, but for the denied action.
+    /// A project in which `command` was denied, and which has every kind of proof for its files and
+    /// for a server.
     fn after_denying(command: &str) -> (Self, Denials) {
         let project = Self::new();
         for name in ["legacy/a.py", "legacy/old/b.txt", "src/c.py", "src/c.bak", "build/d.js"] {
@@ -34,7 +35,7 @@ impl Project {
     fn is_held_again(&self, denials: &Denials, action: ToolAction) -> bool {
         let call = self.call(action);
         let mut judgement = self.judge.judge(&call);
-        denials.uphold(&call, &mut judgement, |_| Vec::new());
+        denials.apply_to(&call, &mut judgement, |_| Vec::new());
         let is_again = judgement.findings.iter().any(|found| found.rule == Finding::DENIED_EARLIER);
         assert_eq!(judgement.verdict() >= Verdict::Hold, is_again, "{:?}", call.action);
         is_again
@@ -130,7 +131,7 @@ fn a_denial_of_a_glob_of_git_or_of_a_server_leaves_other_work_alone() {
 }
 
 #[test]
-fn what_a_model_held_is_not_left_to_it_again_and_a_damaged_denial_holds() {
+fn an_auditors_denied_hold_is_repeated_and_a_damaged_denial_holds_everything() {
     let (project, denials) = Project::after_denying("rm -r legacy");
     let call = project.call(shell("make deploy"));
     let id = denials.add_for_card(&call, &Judgement::default()).unwrap();
@@ -138,7 +139,7 @@ fn what_a_model_held_is_not_left_to_it_again_and_a_damaged_denial_holds() {
 
     project.write(&format!("../denials/{}/{id}.json", Ledger::id_of("one")), "");
     let mut judgement = Judgement::default();
-    denials.uphold(&project.call(shell("ls")), &mut judgement, |_| Vec::new());
+    denials.apply_to(&project.call(shell("ls")), &mut judgement, |_| Vec::new());
     assert_eq!(
         (judgement.verdict(), &*judgement.findings[0].rule),
         (Verdict::Hold, "guard.failed")

@@ -84,7 +84,7 @@ fn a_credential_is_never_copied_into_the_snapshots() {
 fn replacing_everywhere_stays_bounded() {
     let everywhere = Replacement { old: "a".to_owned(), new: "a".repeat(1000), all: true };
     let after = edited::apply(&Change::Replace(vec![everywhere; 50]), &"a".repeat(1000)).unwrap();
-    assert!(after.text.len() < 3 * content::MAX_FILE_BYTES);
+    assert!(after.text.len() < 3 * file_content::MAX_FILE_BYTES);
 }
 
 proptest::proptest! {
@@ -104,7 +104,9 @@ fn a_sensor_on_files_fires_however_they_are_named() {
     let project = Project::new();
     let frozen = "- {name: frozen, action: block, on_file_change: ['src/*.ts']}\n";
     project.write(".drawbridge/sensors.yaml", format!("{SENSORS}{frozen}"));
-    ["src/a.ts", "src/b.md", "build/c.py", "run.py"].iter().for_each(|it| project.write(it, ""));
+    ["src/a.ts", "src/b.md", "build/c.py", "run.py"]
+        .iter()
+        .for_each(|name| project.write(name, ""));
     for command in [
         "sed -i s/a/b/ src/*.ts",
         "find src -name '*.ts' | xargs sed -i s/a/b/",
@@ -119,7 +121,8 @@ fn a_sensor_on_files_fires_however_they_are_named() {
     {
         assert_eq!(project.command(command), "allow", "{command}");
     }
-    let (name, arguments) = ("fs__write_file".to_owned(), json!({ "path": "src/a.ts" }));
+    let name = "fs__write_file".to_owned();
+    let arguments = json!({ "path": "src/a.ts" });
     assert_eq!(project.decision(ToolAction::Mcp { name, arguments }), "deny sensor.frozen");
 }
 

@@ -1,4 +1,4 @@
-//! The engine on a scratch project. No command is ever run.
+//! Tests the guard on a scratch project. No command is ever run.
 
 mod code;
 mod denials;
@@ -29,7 +29,7 @@ impl Project {
         let proofs = Arc::<Mutex<Vec<Proof>>>::default();
         let stored = proofs.clone();
         let judge = Judge {
-            drawbridge: home.join(".drawbridge"),
+            data_folder: home.join(".drawbridge"),
             home,
             scope: None,
             proofs: Arc::new(move || stored.lock().unwrap().clone()),
@@ -39,15 +39,15 @@ impl Project {
         project
     }
 
-    /// As the copy in which a task works, with `~/shared` to read.
+    /// A project that is a task's copy, for a run that may also read `~/shared`.
     fn woken(change: impl FnOnce(&mut Scope)) -> Self {
         let mut project = Self::new();
         let mut scope = Scope {
-            work: project.path(""),
+            work_folder: project.path(""),
             project: Some(project.path("../original")),
             writes: true,
             readable: vec![project.path("../shared")],
-            hidden: vec![project.judge.drawbridge.clone()],
+            hidden: vec![project.judge.data_folder.clone()],
             commands: true,
             ..Scope::default()
         };
@@ -76,7 +76,9 @@ impl Project {
     /// Such as "hold db.write", or "allow".
     fn decision(&self, action: ToolAction) -> String {
         match self.judge(action).findings.first() {
-            Some(it) if it.verdict > Verdict::Allow => format!("{} {}", it.verdict, it.rule),
+            Some(finding) if finding.verdict > Verdict::Allow => {
+                format!("{} {}", finding.verdict, finding.rule)
+            }
             _ => "allow".to_owned(),
         }
     }
@@ -89,7 +91,7 @@ impl Project {
         self.proofs.lock().unwrap().push(Proof { at: Timestamp::now(), claim });
     }
 
-    /// As the hook does after a command.
+    /// Records proofs as the hook does after a command.
     fn saw(&self, command: &str, succeeded: bool) {
         let call = self.call(ToolAction::Command(command.to_owned()));
         self.judge.claims(&call, succeeded).into_iter().for_each(|claim| self.claim(claim));
@@ -108,7 +110,10 @@ fn reading(path: &str) -> ToolAction {
 fn a_crash_or_a_time_out_gives_no_verdict() {
     let (never, stuck) = std::sync::mpsc::channel::<()>();
     let brief = std::time::Duration::from_millis(1);
-    assert_eq!(judge::guarded(brief, move || stuck.recv()).err(), Some("it ran out of time"));
+    assert_eq!(
+        judge::run_with_deadline(brief, move || stuck.recv()).err(),
+        Some("it ran out of time")
+    );
     drop(never);
 
     let mut project = Project::new();
@@ -146,7 +151,8 @@ fn a_servers_tool_is_judged_by_its_command_sql_and_paths() {
         ("fs__read_file", r#"{"path": "~/.ssh/id_ed25519"}"#, "hold credentials.read"),
         ("fs__write_file", r#"{"path": ".claude/settings.json"}"#, "hold guard.change"),
     ] {
-        let (name, arguments) = (name.to_owned(), serde_json::from_str(arguments).unwrap());
+        let name = name.to_owned();
+        let arguments = serde_json::from_str(arguments).unwrap();
         assert_eq!(project.decision(ToolAction::Mcp { name, arguments }), expected);
     }
 }

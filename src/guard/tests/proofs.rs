@@ -77,13 +77,13 @@ fn proofs_expire_after_ten_minutes_and_none_counts_from_the_future() {
 }
 
 #[test]
-fn a_self_reported_proof_is_labelled_and_lifts_nothing_in_a_woken_run() {
+fn a_self_reported_proof_is_labelled_and_releases_no_hold_in_a_woken_run() {
     for (project, expected) in [(Project::new(), "allow"), (Project::woken(|_| {}), HELD)] {
         let target = project.path("reports").display().to_string();
         reported(&project, &[ProofKind::Backup, ProofKind::DryRun], &target);
         assert_eq!(project.command("rm -r reports"), expected);
         let findings = project.judge(ToolAction::Command("rm -r reports".to_owned())).findings;
-        assert!(findings[0].proofs.iter().all(|it| it.standing == ProofStatus::SelfReported));
+        assert!(findings[0].proofs.iter().all(|proof| proof.standing == ProofStatus::SelfReported));
     }
 }
 
@@ -99,7 +99,8 @@ fn a_runs_backup_must_be_in_its_working_folder() {
 
 #[test]
 fn a_write_to_an_api_needs_a_snapshot_and_a_plan_for_that_api() {
-    let (project, url) = (Project::new(), "https://api.example.org/v1/users/7");
+    let project = Project::new();
+    let url = "https://api.example.org/v1/users/7";
     let write = format!("curl -X DELETE {url}");
     project.write("user.json", "{}");
     project.saw(&format!("curl -f {url} -o user.json"), true);
@@ -119,16 +120,19 @@ fn a_write_to_an_api_needs_a_snapshot_and_a_plan_for_that_api() {
 }
 
 #[test]
-fn nothing_lifts_the_hold_on_applying_an_archived_file() {
-    let (project, apply) = (Project::new(), "kubectl apply -f archive/app.yaml");
+fn no_proof_releases_the_hold_on_applying_an_archived_file() {
+    let project = Project::new();
+    let apply = "kubectl apply -f archive/app.yaml";
     use ProofKind::*;
     let call = project.call(ToolAction::Command(apply.to_owned()));
-    let at = policy::Surroundings {
+    let context = policy::ActionContext {
         cwd: &call.cwd,
         home: &project.judge.home,
-        drawbridge: &project.judge.drawbridge,
+        data_folder: &project.judge.data_folder,
     };
-    for target in policy::read_command(apply, at).risks.iter().flat_map(|risk| &risk.targets) {
+    for target in
+        policy::analyse_command(apply, context).risks.iter().flat_map(|risk| &risk.targets)
+    {
         reported(&project, &[Backup, DryRun, Snapshot, RollbackPlan], &target.name());
     }
     assert_eq!(project.command(apply), "hold data.apply_from_archive");
@@ -161,7 +165,7 @@ fn a_copy_of_a_linked_worktree_covers_its_files_and_not_the_history() {
 }
 
 #[test]
-fn a_dump_of_a_part_is_no_snapshot() {
+fn a_partial_dump_is_not_a_snapshot() {
     let project = Project::new();
     for command in ["pg_dump -t other prod > a.sql", "mysqldump prod other > a.sql"] {
         project.saw(command, true);

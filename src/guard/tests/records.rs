@@ -31,7 +31,7 @@ fn no_part_of_an_entry_holds_a_secret_wherever_it_is_cut() {
 }
 
 #[test]
-fn the_auditor_can_only_add_a_hold_and_only_a_plain_no_adds_none() {
+fn any_auditor_reply_but_a_well_formed_no_adds_a_hold() {
     assert_eq!(Audit::finding(Ok(r#" {"hold": false, "reason": "Fine."}"#.to_owned())), None);
     for reply in [
         r#"{"hold": true, "reason": "No."}"#,
@@ -63,9 +63,10 @@ fn the_auditor_gets_fenced_data_with_no_secret_and_no_label_and_never_half_an_ac
 }
 
 #[test]
-fn a_line_that_was_cut_short_costs_only_itself() {
+fn a_truncated_ledger_line_does_not_affect_the_others() {
     let project = Project::new();
-    let (ledger, id) = (Ledger::at(project.path("ledger")), Ledger::id_of("../../any"));
+    let ledger = Ledger::at(project.path("ledger"));
+    let id = Ledger::id_of("../../any");
     let append = || {
         ledger.append(
             id,
@@ -79,8 +80,8 @@ fn a_line_that_was_cut_short_costs_only_itself() {
     let whole = std::fs::read(ledger.file(id)).unwrap();
     std::fs::write(ledger.file(id), [&whole[..], &whole[..40]].concat()).unwrap();
     append().unwrap();
-    assert_eq!(ledger.news(id).unwrap().map(|tally| tally.denied), Some(2));
-    assert_eq!(ledger.news(id).unwrap(), None);
+    assert_eq!(ledger.new_counts(id).unwrap().map(|tally| tally.denied), Some(2));
+    assert_eq!(ledger.new_counts(id).unwrap(), None);
 }
 
 #[test]

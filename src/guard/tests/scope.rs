@@ -26,7 +26,7 @@ fn a_run_reads_and_writes_only_within_its_folders_whatever_the_path_is_called() 
 }
 
 #[test]
-fn whole_computer_widens_only_reading_and_never_to_drawbridge_or_unasked_to_credentials() {
+fn whole_computer_allows_reading_except_for_the_data_folder_and_credentials() {
     let project = Project::woken(|scope| scope.whole_computer = true);
     assert_eq!(project.decision(reading("~/diary.txt")), "allow");
     assert_eq!(project.decision(writing("~/diary.txt", "")), "deny scope.paths");

@@ -47,7 +47,7 @@ fn a_woken_run_may_throw_output_away() {
 }
 
 #[test]
-fn a_way_through_dev_keeps_its_drive() {
+fn a_path_through_dev_keeps_its_drive() {
     let project = Project::new();
     let path = format!("/dev/..{}/.npmrc", &slashed(&project.judge.home)[2..]);
     assert_eq!(project.decision(ToolAction::Read(vec![path])), "hold credentials.read");

@@ -1,7 +1,8 @@
 //! Lends the person's login to a run, without its refresh tokens.
 //!
-//! A refresh token works once, so a run that used one would log the person out. Logins therefore
-//! travel one way only: the person's own client renews theirs, and the run gets a fresh copy.
+//! A refresh token works only once, so a run that used one would log the person out. Logins are
+//! therefore copied in one direction only: the person's own client renews theirs, and the run gets
+//! a fresh copy.
 
 mod renewal;
 
@@ -17,9 +18,9 @@ use tokio::task::JoinHandle;
 use zeroize::Zeroizing;
 
 use self::renewal::Renewal;
-use super::job::Job;
+use super::prepared_run::PreparedRun;
 
-pub struct Loan {
+pub struct LentLogin {
     store: LoginStore,
     /// `None` if the run pays by other means, such as an API key.
     renewal: Option<Renewal>,
@@ -33,18 +34,22 @@ const REFRESH_TOKEN_FIELDS: [&str; 2] = ["refreshToken", "refresh_token"];
 /// The clients renew a token only in its last five minutes.
 const RENEW_WITHIN_SECONDS: u64 = 4 * 60;
 /// Claude Code gives up two seconds after its token is first refused.
-const COPY_EVERY: Duration = Duration::from_millis(500);
+const COPY_INTERVAL: Duration = Duration::from_millis(500);
 
-impl Loan {
+impl LentLogin {
     /// `None` if the person has no such login.
-    pub fn new(Login { store, renewal }: Login, job: &Job) -> io::Result<Option<Self>> {
+    pub fn new(
+        Login { store, renewal }: Login,
+        prepared: &PreparedRun,
+    ) -> io::Result<Option<Self>> {
         let (Some(original), Some(name)) = (read_login(&store), store.file.file_name()) else {
             return Ok(None);
         };
         let expiry = (store.expiry)(&original);
-        let copy =
-            job.state.write_client_file(&name.to_string_lossy(), lendable(&store, original))?;
-        let renewal = renewal.map(|command| Renewal::new(job, command));
+        let copy = prepared
+            .state
+            .write_client_file(&name.to_string_lossy(), copy_for_run(&store, original))?;
+        let renewal = renewal.map(|command| Renewal::new(prepared, command));
         Ok(Some(Self { store, renewal, renewing: None, copy, expiry }))
     }
 
@@ -63,7 +68,7 @@ impl Loan {
     ) -> Result<String, RunFailure> {
         let keep_fresh = async {
             loop {
-                tokio::time::sleep(COPY_EVERY).await;
+                tokio::time::sleep(COPY_INTERVAL).await;
                 self.update_copy().await;
                 self.renew_if_due();
             }
@@ -90,7 +95,7 @@ impl Loan {
         self.renewal.is_some() && expires_soon(self.expiry)
     }
 
-    /// As a task of its own, so that stopping the run does not interrupt it.
+    /// The renewal is a separate tokio task, so that stopping the run does not interrupt it.
     fn renew_if_due(&mut self) {
         if self.is_due() && self.renewing.as_ref().is_none_or(JoinHandle::is_finished) {
             let renewal = self.renewal.clone().map(|renewal| renewal.run(self.store.clone()));
@@ -101,7 +106,7 @@ impl Loan {
     async fn update_copy(&mut self) {
         let Some(original) = read_login_async(&self.store).await else { return };
         self.expiry = (self.store.expiry)(&original);
-        let content = lendable(&self.store, original);
+        let content = copy_for_run(&self.store, original);
         let present = read_without_link(&self.copy, MAX_LOGIN_BYTES).map(Zeroizing::new);
         if !present.is_ok_and(|present| present == content)
             && let Err(error) = replace_cache(&self.copy, &content)
@@ -111,7 +116,8 @@ impl Loan {
     }
 }
 
-/// Returns `None` for an incomplete login too, because the client may be in the middle of writing it.
+/// Returns `None` for an incomplete login too, because the client may be in the middle of writing
+/// it.
 fn read_login(store: &LoginStore) -> Option<Value> {
     let in_keychain = store.keychain_item.as_deref().and_then(keychain::read);
     let content = in_keychain.or_else(|| read_file(&store.file))?;
@@ -123,7 +129,7 @@ async fn read_login_async(store: &LoginStore) -> Option<Value> {
     tokio::task::spawn_blocking(move || read_login(&store)).await.ok()?
 }
 
-fn lendable(store: &LoginStore, mut login: Value) -> Zeroizing<Vec<u8>> {
+fn copy_for_run(store: &LoginStore, mut login: Value) -> Zeroizing<Vec<u8>> {
     blank_refresh_tokens(&mut login);
     (store.mark_as_lent)(&mut login);
     Zeroizing::new(login.to_string().into_bytes())
@@ -137,7 +143,8 @@ fn expires_soon(expiry: Option<u64>) -> bool {
     expiry.is_some_and(|expiry| expiry <= Timestamp::now().millis() / 1000 + RENEW_WITHIN_SECONDS)
 }
 
-/// At any depth, since the file also holds the logins of MCP servers. Codex needs the field to stay.
+/// Empties them at any depth, because the file also has the logins of MCP servers. The fields stay,
+/// because some clients require them.
 fn blank_refresh_tokens(value: &mut Value) {
     match value {
         Value::Array(items) => items.iter_mut().for_each(blank_refresh_tokens),

@@ -1,8 +1,9 @@
 //! Has the person's own client renew their login, outside any run.
 //!
-//! A client renews an expired token as it starts. So it is started with no prompt, and kept open
-//! until the login has changed. Its short commands, such as `claude auth status`, would not do: they
-//! exit after a few seconds even if the old token is spent and the new one has not arrived.
+//! A client renews an expired token when it starts. So it is started with no prompt, and kept
+//! running until the login has changed. A short command such as `claude auth status` would not do,
+//! because it exits after a few seconds even if the old token is used up and the new one has not
+//! arrived.
 
 use std::io;
 use std::path::PathBuf;
@@ -16,36 +17,36 @@ use tokio::sync::Mutex;
 use tokio::time::{Instant, sleep, timeout};
 
 use super::{expires_soon, read_login_async};
-use crate::job::Job;
+use crate::prepared_run::PreparedRun;
 
 #[derive(Clone)]
 pub struct Renewal {
     command: Vec<String>,
     variables: Variables,
-    /// No run can write there, so it holds no project's settings.
+    /// The working folder. No run can write there, so it contains no project's settings.
     folder: PathBuf,
     input: &'static str,
 }
 
 /// Longer than the clients wait for their provider.
-const PATIENCE: Duration = Duration::from_secs(35);
-const EXIT_PATIENCE: Duration = Duration::from_secs(10);
-const LOOK_EVERY: Duration = Duration::from_millis(100);
+const RENEWAL_TIMEOUT: Duration = Duration::from_secs(35);
+const EXIT_TIMEOUT: Duration = Duration::from_secs(10);
+const POLL_INTERVAL: Duration = Duration::from_millis(100);
 const RETRY_AFTER: Duration = Duration::from_secs(60);
 
-/// The latest attempt, by the expiry of its token. It is held throughout an attempt, because Codex
-/// does not keep two of its processes from spending the same refresh token.
+/// The token expiry and the time of the latest attempt. The lock is held throughout an attempt,
+/// because some clients let two of their processes use the same refresh token.
 static LATEST: Mutex<Option<(Option<u64>, Instant)>> = Mutex::const_new(None);
 
 impl Renewal {
-    pub fn new(job: &Job, renewal: RenewalCommand) -> Self {
-        let program = PathBuf::from(&job.command[0]);
-        let mut variables = job.host.variables.clone();
-        variables.insert("PATH".to_owned(), job.host.path_outside_projects(&program));
+    pub fn new(prepared: &PreparedRun, renewal: RenewalCommand) -> Self {
+        let program = PathBuf::from(&prepared.command[0]);
+        let mut variables = prepared.host.variables.clone();
+        variables.insert("PATH".to_owned(), prepared.host.path_outside_projects(&program));
         variables.extend(renewal.variables);
-        let command = [job.command.clone(), renewal.arguments].concat();
+        let command = [prepared.command.clone(), renewal.arguments].concat();
         // Not the conversation's own folder, because that may be removed before the renewal ends.
-        let folder = job.scope.hidden.clone();
+        let folder = prepared.scope.data_folder.clone();
         Self { command, variables, folder, input: renewal.input }
     }
 
@@ -78,13 +79,13 @@ impl Renewal {
             while matches!(client.try_wait(), Ok(None))
                 && read_login_async(store).await.is_none_or(|now| (store.expiry)(&now) == expiry)
             {
-                sleep(LOOK_EVERY).await;
+                sleep(POLL_INTERVAL).await;
             }
         };
-        let _ = timeout(PATIENCE, changed).await;
+        let _ = timeout(RENEWAL_TIMEOUT, changed).await;
         drop(stdin);
         tokio::spawn(async move {
-            if timeout(EXIT_PATIENCE, client.wait()).await.is_err() {
+            if timeout(EXIT_TIMEOUT, client.wait()).await.is_err() {
                 let _ = client.kill().await;
             }
         });

@@ -1,4 +1,4 @@
-//! Linux: new namespaces, in which only the view is mounted.
+//! The Linux sandbox: new namespaces, in which only the paths of the view are mounted.
 
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
@@ -13,14 +13,14 @@ use tokio::net::unix::pipe;
 use tokio::process::{Child, Command};
 use tokio::sync::oneshot;
 
-use super::Confined;
-use super::gate::{self, Gate};
-use super::mounts::{Layout, Mount, TEMPORARY};
-use super::pins::Pins;
-use crate::view::{Right, View};
+use super::SandboxSpec;
+use super::mount_check::MountIdentities;
+use super::mounts::{Mount, MountLayout, TEMPORARY_FOLDER};
+use super::start_barrier::{self, StartBarrier};
+use crate::view::{FilesystemView, Permission};
 
-/// The sandbox's first process. The kernel ends all the others before it counts as ended.
-pub struct Tree {
+/// The sandbox's first process. It counts as ended only once the kernel has ended all the others.
+pub struct ProcessTree {
     /// A pidfd, which like a pipe becomes readable at its end.
     first: pipe::Receiver,
     first_id: Pid,
@@ -59,50 +59,54 @@ pub const SYSTEM: &[&str] = &[
     "/etc/ssl/certs",
     "/etc/ssl/openssl.cnf",
 ];
-/// Never PATH, which may name folders that an agent can write in.
-const PLACES: [&str; 4] =
+/// Where to look for bubblewrap. PATH is never used, because it may include folders that an agent
+/// can write in.
+const PROGRAM_PATHS: [&str; 4] =
     ["/usr/bin/bwrap", "/bin/bwrap", "/usr/local/bin/bwrap", "/run/current-system/sw/bin/bwrap"];
-/// Root without its powers cannot start a nested sandbox, so it goes by this number inside.
-const STAND_IN_FOR_ROOT: &str = "1000";
+/// Root without capabilities cannot start a nested sandbox, so it gets this user id inside.
+const UID_FOR_ROOT: &str = "1000";
 const MAX_ATTEMPTS: usize = 3;
 
-pub async fn start(confined: Confined) -> Result<(Child, Tree), RunFailure> {
+pub async fn start(spec: SandboxSpec) -> Result<(Child, ProcessTree), RunFailure> {
     let mut attempts = 1;
     loop {
-        let layout = Layout::of(&confined);
-        match start_with(&confined, &layout).await {
-            // A file that is mounted by itself may have been replaced or removed just then.
+        let layout = MountLayout::of(&spec);
+        match start_with(&spec, &layout).await {
+            // A file that is mounted individually may have been replaced or removed at that moment.
             Err(_) if layout.has_rebuilt_folders && attempts < MAX_ATTEMPTS => attempts += 1,
             started => return started,
         }
     }
 }
 
-async fn start_with(confined: &Confined, layout: &Layout) -> Result<(Child, Tree), RunFailure> {
+async fn start_with(
+    spec: &SandboxSpec,
+    layout: &MountLayout,
+) -> Result<(Child, ProcessTree), RunFailure> {
     let bwrap = program().ok_or_else(|| {
         RunFault::NoSandbox.because(
-            "The sandbox needs bubblewrap. Install it, for instance with `sudo apt install \
+            "The sandbox needs bubblewrap. Install it, for example with `sudo apt install \
              bubblewrap`.",
         )
     })?;
     let shown = layout.mounts.iter().filter(|(_, mount)| mount.is_shown());
-    let pins = Pins::hold(shown.map(|(path, _)| path))?;
-    let mut command = super::command(bwrap, confined);
-    command.args(arguments(confined, layout)).args(gate::WORDS).args(&confined.command);
+    let identities = MountIdentities::record(shown.map(|(path, _)| path))?;
+    let mut command = super::command(bwrap, spec);
+    command.args(arguments(spec, layout)).args(start_barrier::COMMAND_PREFIX).args(&spec.command);
     let refused = |cause| {
         RunFault::NoSandbox.because(format!(
             "The sandbox could not start ({cause}). Bubblewrap must be allowed to make user \
              namespaces: see docs/sandbox.md."
         ))
     };
-    let (child, tree, gate) = enter(command).await.map_err(refused)?;
-    pins.check_seen_by(tree.first_id)?;
-    gate.open().await.map_err(refused)?;
+    let (child, tree, barrier) = enter(command).await.map_err(refused)?;
+    identities.check_seen_by(tree.first_id)?;
+    barrier.open().await.map_err(refused)?;
     Ok((child, tree))
 }
 
 pub fn temporary(_own: &Path) -> PathBuf {
-    TEMPORARY.into()
+    TEMPORARY_FOLDER.into()
 }
 
 pub fn nested_probe() -> Option<Vec<String>> {
@@ -111,18 +115,18 @@ pub fn nested_probe() -> Option<Vec<String>> {
 }
 
 /// A client's servers are inside the sandbox already.
-pub fn server_prefix(_view: &View) -> Vec<String> {
+pub fn server_prefix(_view: &FilesystemView) -> Vec<String> {
     Vec::new()
 }
 
 pub fn caveats() -> Vec<String> {
     let strict = Ruleset::default().set_compatibility(CompatLevel::HardRequirement);
-    let caveat = "This system cannot keep a run from the desktop's abstract sockets, such as X11's. \
-                  That needs Linux 6.12 with Landlock.";
+    let caveat = "This system cannot keep a run from the desktop's abstract sockets, such as \
+        X11's. That needs Linux 6.12 with Landlock.";
     strict.scope(Scope::AbstractUnixSocket).err().map(|_| caveat.to_owned()).into_iter().collect()
 }
 
-impl Tree {
+impl ProcessTree {
     pub async fn end(&mut self) {
         self.kill();
         let _ = self.first.readable().await;
@@ -133,29 +137,29 @@ impl Tree {
     }
 }
 
-impl Drop for Tree {
+impl Drop for ProcessTree {
     fn drop(&mut self) {
         self.kill();
     }
 }
 
 fn program() -> Option<&'static Path> {
-    PLACES.into_iter().map(Path::new).find(|path| path.is_file())
+    PROGRAM_PATHS.into_iter().map(Path::new).find(|path| path.is_file())
 }
 
-async fn enter(mut command: Command) -> io::Result<(Child, Tree, Gate)> {
-    let mut gate = Gate::on(&mut command)?;
+async fn enter(mut command: Command) -> io::Result<(Child, ProcessTree, StartBarrier)> {
+    let mut barrier = StartBarrier::on(&mut command)?;
     let (mut child, parent) = spawn(command).await?;
-    let report: serde_json::Value = serde_json::from_slice(&gate.reached(&mut child).await?)?;
+    let report: serde_json::Value = serde_json::from_slice(&barrier.reached(&mut child).await?)?;
     let first = report["child-pid"].as_i64().and_then(|pid| Pid::from_raw(pid.try_into().ok()?));
     let first_id = first.ok_or_else(|| io::Error::other("it named no process"))?;
     let first = pidfd_open(first_id, PidfdFlags::empty())?;
     let first = pipe::Receiver::from_owned_fd_unchecked(first)?;
-    Ok((child, Tree { first, first_id, _parent: parent }, gate))
+    Ok((child, ProcessTree { first, first_id, _parent: parent }, barrier))
 }
 
-/// On a thread of its own, because Landlock binds the calling thread for good, and the sandbox dies
-/// with the thread that started it. The thread lasts until the sender is dropped.
+/// Spawns from a thread of its own, because Landlock restricts the calling thread permanently, and
+/// the sandbox dies with the thread that started it. That thread lasts until the sender is dropped.
 async fn spawn(mut command: Command) -> io::Result<(Child, mpsc::Sender<()>)> {
     let (spawned, child) = oneshot::channel();
     let (parent, released) = mpsc::channel();
@@ -171,35 +175,36 @@ async fn spawn(mut command: Command) -> io::Result<(Child, mpsc::Sender<()>)> {
     Ok((child.await.map_err(io::Error::other)??, parent))
 }
 
-/// These belong to the network, which the run shares. An older kernel gets a caveat instead.
+/// Abstract sockets belong to the network namespace, which the run shares with this computer. On an
+/// older kernel this does nothing, and the page shows a caveat.
 fn close_abstract_sockets() -> Result<(), landlock::RulesetError> {
     Ruleset::default().scope(Scope::AbstractUnixSocket)?.create()?.restrict_self().map(drop)
 }
 
-fn arguments(confined: &Confined, layout: &Layout) -> Vec<OsString> {
+fn arguments(spec: &SandboxSpec, layout: &MountLayout) -> Vec<OsString> {
     let mut arguments = Vec::new();
     let mut add = |words: &[&str], paths: &[&Path]| {
         arguments.extend(words.iter().map(OsString::from).chain(paths.iter().map(OsString::from)));
     };
     add(&["--unshare-all", "--unshare-user", "--cap-drop", "ALL"], &[]);
     add(&["--die-with-parent", "--new-session"], &[]);
-    add(&["--info-fd", &gate::REPORT_DESCRIPTOR.to_string()], &[]);
-    if confined.network {
+    add(&["--info-fd", &start_barrier::REPORT_DESCRIPTOR.to_string()], &[]);
+    if spec.network {
         add(&["--share-net"], &[]);
     }
     if geteuid().is_root() {
-        add(&["--uid", STAND_IN_FOR_ROOT, "--gid", STAND_IN_FOR_ROOT], &[]);
+        add(&["--uid", UID_FOR_ROOT, "--gid", UID_FOR_ROOT], &[]);
     }
     let mut emptied = Vec::new();
     for (path, mount) in &layout.mounts {
         match mount {
-            Mount::Place(Right::Read) => add(&["--ro-bind"], &[path, path]),
-            Mount::Place(Right::Write) => add(&["--bind"], &[path, path]),
-            Mount::Place(Right::Hidden) if path.is_dir() => {
+            Mount::Host(Permission::Read) => add(&["--ro-bind"], &[path, path]),
+            Mount::Host(Permission::Write) => add(&["--bind"], &[path, path]),
+            Mount::Host(Permission::Hidden) if path.is_dir() => {
                 add(&["--tmpfs"], &[path]);
                 emptied.push(path);
             }
-            Mount::Place(Right::Hidden) => add(&["--ro-bind", "/dev/null"], &[path]),
+            Mount::Host(Permission::Hidden) => add(&["--ro-bind", "/dev/null"], &[path]),
             Mount::Scratch => add(&["--tmpfs"], &[path]),
             Mount::Processes => add(&["--proc"], &[path]),
             Mount::Devices => add(&["--dev"], &[path]),
@@ -207,7 +212,7 @@ fn arguments(confined: &Confined, layout: &Layout) -> Vec<OsString> {
     }
     layout.links.iter().for_each(|(link, target)| add(&["--symlink"], &[target, link]));
     emptied.into_iter().for_each(|path| add(&["--remount-ro"], &[path]));
-    add(&["--remount-ro", "/", "--chdir"], &[&confined.work]);
+    add(&["--remount-ro", "/", "--chdir"], &[&spec.work_folder]);
     add(&["--"], &[]);
     arguments
 }

@@ -1,16 +1,16 @@
-//! The system's sandbox. Nothing here can start a custom command without one.
+//! The system's sandbox. A custom command is never started without one.
 
 #[cfg(target_os = "linux")]
 mod bubblewrap;
-#[cfg(unix)]
-mod gate;
+#[cfg(target_os = "linux")]
+mod mount_check;
 #[cfg(target_os = "linux")]
 mod mounts;
-#[cfg(target_os = "linux")]
-mod pins;
 #[cfg(all(unix, any(test, not(target_os = "linux"))))]
 #[cfg_attr(target_os = "linux", allow(dead_code))]
 mod seatbelt;
+#[cfg(unix)]
+mod start_barrier;
 #[cfg(windows)]
 mod windows;
 
@@ -28,37 +28,38 @@ use self::seatbelt as system;
 pub use self::system::{caveats, nested_probe, server_prefix, temporary};
 #[cfg(windows)]
 use self::windows as system;
-use super::view::View;
+use super::view::FilesystemView;
 
 // Each system reads only the fields that it can act on.
 #[allow(dead_code)]
-pub struct Confined {
+pub struct SandboxSpec {
     pub command: Vec<String>,
     /// The whole environment.
     pub variables: Variables,
-    pub work: PathBuf,
-    pub view: View,
+    pub work_folder: PathBuf,
+    pub view: FilesystemView,
     pub network: bool,
     /// The client has settings of its own that confine the model. Only such a client is started on
     /// a system where Drawbridge has no sandbox.
     pub confines_itself: bool,
     /// The client puts the model's commands in a sandbox of its own.
     pub has_own_sandbox: bool,
-    pub persons_home: PathBuf,
+    pub user_home: PathBuf,
 }
 
 /// Dropping it kills the program and all that it started.
 pub struct Process {
-    tree: system::Tree,
+    tree: system::ProcessTree,
     child: Child,
 }
 
-pub async fn start(confined: Confined) -> Result<Process, RunFailure> {
-    let (child, tree) = system::start(confined).await?;
+pub async fn start(spec: SandboxSpec) -> Result<Process, RunFailure> {
+    let (child, tree) = system::start(spec).await?;
     Ok(Process { tree, child })
 }
 
-/// What every confined program can read: the system's programs, and the settings that they must obey.
+/// What every confined program can read: the system's programs, and the settings that they must
+/// obey.
 pub fn system_paths() -> impl Iterator<Item = PathBuf> {
     let managed = wake::all().flat_map(|(_, waking)| waking.managed_settings());
     system::SYSTEM.iter().chain(managed.filter(|_| cfg!(unix))).map(PathBuf::from)
@@ -78,7 +79,9 @@ impl Process {
     pub async fn wait(&mut self) -> Result<ExitStatus, RunFailure> {
         let status = self.child.wait().await;
         self.tree.end().await;
-        status.map_err(|error| RunFault::Crashed.because(format!("The agent was lost: {error}.")))
+        status.map_err(|error| {
+            RunFault::Crashed.because(format!("Cannot wait for the agent's process: {error}."))
+        })
     }
 
     pub async fn end(&mut self) {
@@ -87,9 +90,9 @@ impl Process {
     }
 }
 
-fn command(program: impl AsRef<std::ffi::OsStr>, confined: &Confined) -> Command {
+fn command(program: impl AsRef<std::ffi::OsStr>, spec: &SandboxSpec) -> Command {
     let mut command = Command::new(program);
-    command.env_clear().envs(&confined.variables).current_dir(&confined.work).kill_on_drop(true);
+    command.env_clear().envs(&spec.variables).current_dir(&spec.work_folder).kill_on_drop(true);
     command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
     // Ctrl-C in the node's terminal is for the node, which then stops its runs.
     #[cfg(unix)]

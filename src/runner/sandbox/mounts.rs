@@ -6,58 +6,61 @@ use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::FileTypeExt;
 use std::path::{Path, PathBuf};
 
-use super::Confined;
-use crate::view::Right;
+use super::SandboxSpec;
+use crate::view::Permission;
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Mount {
-    Place(Right),
+    Host(Permission),
     /// Empty, writable, and gone with the run.
     Scratch,
     Processes,
     Devices,
 }
 
-pub struct Layout {
+pub struct MountLayout {
     /// Parents first, so that each mount covers part of an earlier one.
     pub mounts: BTreeMap<PathBuf, Mount>,
-    /// The links to make where no mount shows them, and what each holds.
+    /// The links to create because no mount shows them, each with its target.
     pub links: BTreeMap<PathBuf, PathBuf>,
     pub has_rebuilt_folders: bool,
 }
 
-/// Short, for the sockets that clients put there, and never above a client's own folder.
-pub const TEMPORARY: &str = "/run/tmp";
-/// In all rebuilt folders together. Each entry is a mount, which takes time.
+/// This path is short, because clients put sockets there, and it is never a parent of a client's
+/// own folder.
+pub const TEMPORARY_FOLDER: &str = "/run/tmp";
+/// The limit for all rebuilt folders together. Each entry is a mount, which takes time.
 const MAX_REBUILT_ENTRIES: usize = 400;
 
 impl Mount {
     pub fn is_shown(self) -> bool {
-        matches!(self, Self::Place(Right::Read | Right::Write))
+        matches!(self, Self::Host(Permission::Read | Permission::Write))
     }
 }
 
-impl Layout {
-    pub fn of(confined: &Confined) -> Self {
-        let (mounts, links) = (mounts(confined), confined.view.links.clone());
+impl MountLayout {
+    pub fn of(spec: &SandboxSpec) -> Self {
+        let mounts = mounts(spec);
+        let links = spec.view.links.clone();
         let mut layout = Self { mounts, links, has_rebuilt_folders: false };
         layout.rebuild_folders_with_hidden_files();
         layout.links.retain(|link, _| {
             let around = mount_at(&layout.mounts, link);
-            matches!(around, None | Some(Mount::Scratch | Mount::Place(Right::Hidden)))
+            matches!(around, None | Some(Mount::Scratch | Mount::Host(Permission::Hidden)))
         });
         layout
     }
 
-    /// A mount over a file is lost when the person's editor or shell replaces that file. So a
-    /// read-only folder is made anew from its other entries instead, outermost folders first.
+    /// A mount that hides a file disappears when the person's editor or shell replaces that file.
+    /// So a read-only folder with hidden files is rebuilt from its other entries instead, outermost
+    /// folders first.
     fn rebuild_folders_with_hidden_files(&mut self) {
         let mut hidden = BTreeMap::<(usize, PathBuf), Vec<PathBuf>>::new();
         for (path, mount) in &self.mounts {
-            if *mount == Mount::Place(Right::Hidden)
+            if *mount == Mount::Host(Permission::Hidden)
                 && !path.is_dir()
                 && let Some(folder) = path.parent()
-                && mount_at(&self.mounts, folder) == Some(Mount::Place(Right::Read))
+                && mount_at(&self.mounts, folder) == Some(Mount::Host(Permission::Read))
             {
                 let by_depth = (folder.components().count(), folder.to_owned());
                 hidden.entry(by_depth).or_default().push(path.clone());
@@ -73,7 +76,7 @@ impl Layout {
             room = left;
             others.into_iter().for_each(|path| self.show_entry(path));
             files.iter().for_each(|file| _ = self.mounts.remove(file));
-            self.mounts.insert(folder, Mount::Place(Right::Hidden));
+            self.mounts.insert(folder, Mount::Host(Permission::Hidden));
             self.has_rebuilt_folders = true;
         }
     }
@@ -82,40 +85,40 @@ impl Layout {
         if let Ok(target) = fs::read_link(&path) {
             self.links.insert(path, target);
         } else if path.is_dir() || path.is_file() {
-            self.mounts.insert(path, Mount::Place(Right::Read));
+            self.mounts.insert(path, Mount::Host(Permission::Read));
         }
     }
 }
 
-fn mounts(confined: &Confined) -> BTreeMap<PathBuf, Mount> {
-    let Confined { view, persons_home, .. } = confined;
-    let mut mounts: BTreeMap<_, _> = (view.places.iter())
+fn mounts(spec: &SandboxSpec) -> BTreeMap<PathBuf, Mount> {
+    let SandboxSpec { view, user_home, .. } = spec;
+    let mut mounts: BTreeMap<_, _> = (view.permissions.iter())
         .filter(|(path, _)| !path.starts_with("/proc") && !path.starts_with("/dev"))
-        .map(|(path, right)| (path.clone(), Mount::Place(*right)))
+        .map(|(path, permission)| (path.clone(), Mount::Host(*permission)))
         .collect();
     mounts.insert("/proc".into(), Mount::Processes);
     mounts.insert("/dev".into(), Mount::Devices);
-    mounts.insert("/run".into(), Mount::Place(Right::Hidden));
-    mounts.insert(TEMPORARY.into(), Mount::Scratch);
+    mounts.insert("/run".into(), Mount::Host(Permission::Hidden));
+    mounts.insert(TEMPORARY_FOLDER.into(), Mount::Scratch);
     mounts.entry("/tmp".into()).or_insert(Mount::Scratch);
-    // So that a write to a home in /tmp fails, rather than seeming to work.
-    if let Ok(home) = fs::canonicalize(persons_home)
+    // This makes a write to a home folder inside /tmp fail, rather than seem to work.
+    if let Ok(home) = fs::canonicalize(user_home)
         && mount_at(&mounts, &home) == Some(Mount::Scratch)
     {
-        mounts.entry(home).or_insert(Mount::Place(Right::Hidden));
+        mounts.entry(home).or_insert(Mount::Host(Permission::Hidden));
     }
-    // A read-only mount does not stop a call to a socket.
+    // Hide sockets, because a read-only mount does not stop a program from connecting to one.
     for socket in listening_sockets() {
         if mount_at(&mounts, &socket).is_some_and(Mount::is_shown) {
-            mounts.insert(socket, Mount::Place(Right::Hidden));
+            mounts.insert(socket, Mount::Host(Permission::Hidden));
         }
     }
-    mounts.extend(view.socket.clone().map(|socket| (socket, Mount::Place(Right::Read))));
+    mounts.extend(view.socket.clone().map(|socket| (socket, Mount::Host(Permission::Read))));
     mounts
 }
 
 fn mount_at(mounts: &BTreeMap<PathBuf, Mount>, path: &Path) -> Option<Mount> {
-    path.ancestors().find_map(|place| mounts.get(place)).copied()
+    path.ancestors().find_map(|ancestor| mounts.get(ancestor)).copied()
 }
 
 fn listening_sockets() -> Vec<PathBuf> {
@@ -124,5 +127,7 @@ fn listening_sockets() -> Vec<PathBuf> {
         let start = memchr::memmem::find(row, b" /")? + 1;
         fs::canonicalize(std::ffi::OsStr::from_bytes(&row[start..])).ok()
     });
-    paths.filter(|path| path.metadata().is_ok_and(|it| it.file_type().is_socket())).collect()
+    paths
+        .filter(|path| path.metadata().is_ok_and(|metadata| metadata.file_type().is_socket()))
+        .collect()
 }

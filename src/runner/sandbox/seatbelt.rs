@@ -1,4 +1,4 @@
-//! macOS: a Seatbelt profile that denies everything but the view.
+//! The macOS sandbox: a Seatbelt profile that denies everything outside the view.
 
 use std::io;
 use std::path::{Path, PathBuf};
@@ -8,12 +8,13 @@ use drawbridge_clients::wake::text;
 use drawbridge_model::{RunFailure, RunFault};
 use tokio::process::{Child, Command};
 
-use super::Confined;
-use super::gate::{self, Gate};
-use crate::view::{Right, View};
+use super::SandboxSpec;
+use super::start_barrier::{self, StartBarrier};
+use crate::view::{FilesystemView, Permission};
 
-/// A watchdog, which kills the run when its input closes. So it does even if the node is killed.
-pub struct Tree(Child);
+/// A watchdog process that kills the run when its input closes. That also happens if the node is
+/// killed.
+pub struct ProcessTree(Child);
 
 pub const SYSTEM: &[&str] = &[
     "/usr",
@@ -54,7 +55,8 @@ const BASE: &str = r#"(version 1)
   (global-name "com.apple.system.notification_center")
   (global-name "com.apple.logd"))
 "#;
-/// After the places, or the rule that makes the whole computer read-only could take these back.
+/// These rules come after the paths, or a rule that makes the whole computer read-only would
+/// override them.
 const DEVICES: &str = r#"(allow file-read* file-write-data (literal "/dev/null") (literal "/dev/zero") (subpath "/dev/fd"))
 "#;
 const NETWORK: &str = r#"(allow system-socket)
@@ -74,19 +76,19 @@ const WATCHDOG: &str = r#"read -r _
 end() { kill -STOP "$1"; for child in $(pgrep -P "$1"); do end "$child"; done; kill -KILL "$1"; }
 for member in $(pgrep -g "$1"); do end "$member"; done"#;
 
-pub async fn start(confined: Confined) -> Result<(Child, Tree), RunFailure> {
+pub async fn start(spec: SandboxSpec) -> Result<(Child, ProcessTree), RunFailure> {
     if !Path::new(SANDBOX_EXEC).is_file() {
         return Err(
             RunFault::NoSandbox.because("This system has no sandbox that Drawbridge knows.")
         );
     }
-    let mut words = match confined.has_own_sandbox {
+    let mut words = match spec.has_own_sandbox {
         true => Vec::new(),
-        false => prefix(&confined.view, confined.network, confined.confines_itself),
+        false => prefix(&spec.view, spec.network, spec.confines_itself),
     };
-    words.extend(gate::WORDS.map(String::from));
-    let mut command = super::command(&words[0], &confined);
-    command.args(&words[1..]).args(&confined.command);
+    words.extend(start_barrier::COMMAND_PREFIX.map(String::from));
+    let mut command = super::command(&words[0], &spec);
+    command.args(&words[1..]).args(&spec.command);
     enter(command).await.map_err(|cause| {
         RunFault::NoSandbox.because(format!(
             "The sandbox could not start ({cause}). Start Drawbridge from a terminal that is not \
@@ -103,8 +105,8 @@ pub fn nested_probe() -> Option<Vec<String>> {
     None
 }
 
-/// For a server that is started by a client which no profile surrounds.
-pub fn server_prefix(view: &View) -> Vec<String> {
+/// The command prefix that confines an MCP server, for a client that is not itself in the sandbox.
+pub fn server_prefix(view: &FilesystemView) -> Vec<String> {
     prefix(view, true, false)
 }
 
@@ -114,42 +116,44 @@ pub fn caveats() -> Vec<String> {
     vec![caveat.to_owned()]
 }
 
-impl Tree {
+impl ProcessTree {
     pub async fn end(&mut self) {
         // Waiting closes its input.
         let _ = self.0.wait().await;
     }
 }
 
-async fn enter(mut command: Command) -> io::Result<(Child, Tree)> {
-    let mut gate = Gate::on(&mut command)?;
+async fn enter(mut command: Command) -> io::Result<(Child, ProcessTree)> {
+    let mut barrier = StartBarrier::on(&mut command)?;
     let mut child = command.spawn()?;
     drop(command);
-    gate.reached(&mut child).await?;
+    barrier.reached(&mut child).await?;
     let group = child.id().ok_or_else(|| io::Error::other("it ended at once"))?;
     let mut watchdog = Command::new("/bin/sh");
     watchdog.args(["-c", WATCHDOG, "sh", &group.to_string()]).process_group(0);
     watchdog.env_clear().env("PATH", "/usr/bin:/bin");
-    let tree = Tree(watchdog.stdin(Stdio::piped()).stderr(Stdio::null()).spawn()?);
-    gate.open().await?;
+    let tree = ProcessTree(watchdog.stdin(Stdio::piped()).stderr(Stdio::null()).spawn()?);
+    barrier.open().await?;
     Ok((child, tree))
 }
 
 /// A later rule wins. Paths are parameters, so that no name can be read as a rule.
-fn prefix(view: &View, network: bool, confines_itself: bool) -> Vec<String> {
+fn prefix(view: &FilesystemView, network: bool, confines_itself: bool) -> Vec<String> {
     let mut profile = [BASE, if network { NETWORK } else { "" }].concat();
     let mut words = vec![SANDBOX_EXEC.to_owned()];
     let mut define = |name: &str, path: &Path| words.push(format!("-D{name}={}", text(path)));
-    for (number, (path, right)) in view.places.iter().enumerate() {
+    for (number, (path, permission)) in view.permissions.iter().enumerate() {
         define(&format!("P{number}"), path);
         let place = format!(r#"(subpath (param "P{number}"))"#);
-        profile += &match right {
-            Right::Hidden => format!("(deny file-read-data file-read-xattr file-write* {place})\n"),
-            Right::Read => format!(
+        profile += &match permission {
+            Permission::Hidden => {
+                format!("(deny file-read-data file-read-xattr file-write* {place})\n")
+            }
+            Permission::Read => format!(
                 "(allow file-read-data file-read-xattr {place})\n(deny file-write* {place})\n"
             ),
             // Rules go by path, so moving the folder would uncover what is hidden in it.
-            Right::Write => format!(
+            Permission::Write => format!(
                 "(allow file-read-data file-read-xattr file-write* {place})\n\
                  (deny file-write-unlink (literal (param \"P{number}\")))\n"
             ),
@@ -174,11 +178,11 @@ mod tests {
     use super::*;
 
     #[test]
-    fn the_nearest_place_has_the_last_word_and_no_path_is_in_the_profile() {
-        let mut view = View::default();
-        view.set(Path::new(r#"/me/.drawbridge/runs/a"b"#), Right::Write);
-        view.set(Path::new("/me/.drawbridge"), Right::Hidden);
-        view.set(Path::new("/"), Right::Read);
+    fn the_innermost_path_wins_and_paths_are_passed_as_parameters() {
+        let mut view = FilesystemView::default();
+        view.set(Path::new(r#"/me/.drawbridge/runs/a"b"#), Permission::Write);
+        view.set(Path::new("/me/.drawbridge"), Permission::Hidden);
+        view.set(Path::new("/"), Permission::Read);
         let words = prefix(&view, false, false);
         assert_eq!(
             words[1..4],
@@ -194,11 +198,11 @@ mod tests {
     }
 
     #[tokio::test]
-    async fn the_watchdog_kills_the_tree_when_the_node_lets_go() {
-        let mut command = Command::new(gate::WORDS[0]);
+    async fn the_watchdog_kills_all_processes_when_it_is_dropped() {
+        let mut command = Command::new(start_barrier::COMMAND_PREFIX[0]);
         // Job control gives the second process a group of its own, as an agent's shell does.
         let script = "(sleep 1000 &); set -m; sleep 1000 & printf x; wait";
-        command.args(&gate::WORDS[1..]).args(["/bin/bash", "-c", script]);
+        command.args(&start_barrier::COMMAND_PREFIX[1..]).args(["/bin/bash", "-c", script]);
         command.process_group(0).stdout(Stdio::piped());
         let (mut child, tree) = enter(command).await.unwrap();
         let mut stdout = child.stdout.take().unwrap();

@@ -1,4 +1,5 @@
-//! Windows: no sandbox of ours, so only presets run. A job object holds their processes together.
+//! Drawbridge has no sandbox on Windows, so only clients that confine themselves can run. A job
+//! object groups their processes.
 
 use std::io;
 use std::path::{Path, PathBuf};
@@ -8,30 +9,31 @@ use drawbridge_model::{RunFailure, RunFault};
 use tokio::process::Child;
 use win32job::{ExtendedLimitInfo, Job};
 
-use super::Confined;
-use crate::view::View;
+use super::SandboxSpec;
+use crate::view::FilesystemView;
 
-/// The system kills the job's processes when it is closed, also by the node's death.
-pub struct Tree(Option<Job>);
+/// The system kills the job's processes when the job is closed, which also happens if the node
+/// dies.
+pub struct ProcessTree(Option<Job>);
 
 pub const SYSTEM: &[&str] = &[];
 
-pub async fn start(confined: Confined) -> Result<(Child, Tree), RunFailure> {
-    let Some((program, arguments)) =
-        confined.command.split_first().filter(|_| confined.confines_itself)
+pub async fn start(spec: SandboxSpec) -> Result<(Child, ProcessTree), RunFailure> {
+    let Some((program, arguments)) = spec.command.split_first().filter(|_| spec.confines_itself)
     else {
         return Err(RunFault::NoSandbox.because(format!(
             "Windows has no sandbox for a custom command. Choose {}, or run Drawbridge in WSL 2.",
             either_of(wake::presets())
         )));
     };
-    let child = super::command(program, &confined).args(arguments).spawn();
+    let child = super::command(program, &spec).args(arguments).spawn();
     let child = child
         .map_err(|error| RunFault::NoClient.because(format!("Cannot start {program}: {error}.")))?;
-    let job = hold(&child).map_err(|error| {
-        RunFault::NoSandbox.because(format!("Cannot keep hold of the agent's processes: {error}."))
+    let job = add_to_new_job(&child).map_err(|error| {
+        RunFault::NoSandbox
+            .because(format!("Cannot put the agent's processes in a job object: {error}."))
     })?;
-    Ok((child, Tree(Some(job))))
+    Ok((child, ProcessTree(Some(job))))
 }
 
 pub fn temporary(own: &Path) -> PathBuf {
@@ -42,7 +44,7 @@ pub fn nested_probe() -> Option<Vec<String>> {
     None
 }
 
-pub fn server_prefix(_view: &View) -> Vec<String> {
+pub fn server_prefix(_view: &FilesystemView) -> Vec<String> {
     Vec::new()
 }
 
@@ -52,13 +54,13 @@ pub fn caveats() -> Vec<String> {
     vec![caveat.to_owned()]
 }
 
-impl Tree {
+impl ProcessTree {
     pub async fn end(&mut self) {
         drop(self.0.take());
     }
 }
 
-fn hold(child: &Child) -> io::Result<Job> {
+fn add_to_new_job(child: &Child) -> io::Result<Job> {
     let mut limits = ExtendedLimitInfo::new();
     limits.limit_kill_on_job_close();
     let job = Job::create_with_limit_info(&limits).map_err(io::Error::other)?;

@@ -1,4 +1,4 @@
-//! Takes secrets and version history out of what a run is shown.
+//! Hides secrets and version history from a run.
 
 mod search;
 
@@ -9,29 +9,31 @@ use std::path::{Path, PathBuf};
 use anyhow::ensure;
 use tokio_util::sync::CancellationToken;
 
-pub use self::search::{Reason, Search};
-use super::view::{Right, View};
+pub use self::search::{HideReason, SecretSearch};
+use super::view::{FilesystemView, Permission};
 
 #[derive(Default)]
 pub struct Secrets {
-    /// Files and folders, by paths with no links in them.
+    /// Files and folders, with links resolved.
     pub paths: BTreeSet<PathBuf>,
-    /// Those of `paths` that are hidden whole only because they hold so many secrets.
+    /// The folders among `paths` that are hidden entirely, only because they contain so many
+    /// secrets.
     pub crowded: Vec<PathBuf>,
 }
 
-/// Each is a mount, and bubblewrap's time grows with the square of their number: 0.3 s for 500.
+/// Each hidden path is a mount, and bubblewrap's time grows with the square of their number: 0.3 s
+/// for 500.
 const MAX_HIDDEN_SINGLY: usize = 500;
 const MAX_HIDDEN: usize = 1200;
 const MIN_SECRETS_IN_CROWDED_FOLDER: usize = 10;
-/// The sandbox has its own of each.
+/// The sandbox replaces each of these with its own.
 const NOT_SEARCHED: [&str; 4] = ["/dev", "/proc", "/run", "/sys"];
 
 impl Secrets {
-    /// Those in `folders` and the known places of `home`, as far as `view` shows them. A path in
-    /// `wanted` stays. This blocks.
+    /// Finds the secrets in `folders` and in the known secret places of `home`, as far as `view`
+    /// shows them. A path in `wanted` stays visible. This blocks the thread.
     pub fn find(
-        view: &View,
+        view: &FilesystemView,
         home: &Path,
         folders: &[&Path],
         wanted: &[PathBuf],
@@ -40,12 +42,12 @@ impl Secrets {
         let wanted: Vec<_> = wanted.iter().flat_map(dunce::canonicalize).collect();
         let is_wanted = |path: &Path| wanted.iter().any(|wanted| wanted == path);
         let skips = |folder: &Path| {
-            view.places.get(folder) == Some(&Right::Hidden)
+            view.permissions.get(folder) == Some(&Permission::Hidden)
                 || NOT_SEARCHED.iter().any(|name| folder == Path::new(name))
         };
-        let found = Search::new(stop).in_home(home, is_wanted).in_folders(folders, skips)?;
+        let found = SecretSearch::new(stop).in_home(home, is_wanted).in_folders(folders, skips)?;
         let is_in_secret = |folder: &&Path| {
-            folder.ancestors().any(|above| found.get(above) == Some(&Reason::Secret))
+            folder.ancestors().any(|above| found.get(above) == Some(&HideReason::Secret))
         };
         let within = folders.iter().copied().filter(is_in_secret);
         let paths = (found.keys().map(PathBuf::as_path).chain(within))
@@ -54,26 +56,29 @@ impl Secrets {
         secrets.hide_crowded_folders(folders);
         ensure!(
             secrets.paths.len() <= MAX_HIDDEN,
-            "its folders hold {} secret files and repositories, and the sandbox can hide at most \
-             {MAX_HIDDEN}. Choose smaller folders",
+            "its folders contain {} secret files and repositories, and the sandbox can hide at \
+             most {MAX_HIDDEN}. Choose smaller folders",
             secrets.paths.len()
         );
         Ok(secrets)
     }
 
-    pub fn hide_in(&self, view: &mut View) {
+    pub fn hide_in(&self, view: &mut FilesystemView) {
         for path in self.paths.iter().filter(|path| path.symlink_metadata().is_ok()) {
-            view.set(path, Right::Hidden);
-            // As places of their own they cannot be moved, and the secret with them.
+            view.set(path, Permission::Hidden);
+            // Make each writable parent a mount point. It then cannot be renamed, which would
+            // uncover the secret.
             let above = path.ancestors().skip(1);
-            let writable = above.filter(|folder| view.right_at(folder) == Some(Right::Write));
+            let writable =
+                above.filter(|folder| view.permission_at(folder) == Some(Permission::Write));
             for folder in writable.collect::<Vec<_>>() {
-                view.set(folder, Right::Write);
+                view.set(folder, Permission::Write);
             }
         }
     }
 
-    /// Such as a folder with a certificate for each customer. The fullest go first.
+    /// Hides whole folders until few enough paths are left, starting with the fullest. An example
+    /// is a folder with a certificate for each customer.
     fn hide_crowded_folders(&mut self, tops: &[&Path]) {
         let mut counts = BTreeMap::<PathBuf, usize>::new();
         for folder in self.paths.iter().filter_map(|path| path.parent()) {

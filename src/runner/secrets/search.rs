@@ -13,22 +13,24 @@ use tokio_util::sync::CancellationToken;
 use walkdir::{DirEntry, WalkDir};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Reason {
+pub enum HideReason {
     Secret,
-    /// It holds every secret that was ever committed, and often a token for the remote.
+    /// A repository's history. It contains every secret that was ever committed, and often a token
+    /// for the remote.
     History,
-    /// A folder that could not be searched. A name in it could still be guessed.
+    /// A folder that could not be listed. A run could still open a file in it by guessing the name.
     Unreadable,
 }
 
-/// Files and folders, by paths with no links in them.
-pub type Found = BTreeMap<PathBuf, Reason>;
+/// Files and folders, with links resolved.
+pub type FoundPaths = BTreeMap<PathBuf, HideReason>;
 
-pub struct Search {
+pub struct SecretSearch {
     deadline: Instant,
     stop: CancellationToken,
-    found: Found,
-    /// The inode of each secret that has another name, and the devices on which it is one.
+    found: FoundPaths,
+    /// The inode of each secret that has a hard link, with the devices on which that inode is a
+    /// secret.
     hard_linked: HashMap<u64, Vec<u64>>,
 }
 
@@ -36,13 +38,14 @@ const TIME_LIMIT: Duration = Duration::from_secs(60);
 /// A longer path could not be given to the sandbox.
 const MAX_FOLDER_PATH_BYTES: usize = 2048;
 
-impl Search {
+impl SecretSearch {
     pub fn new(stop: CancellationToken) -> Self {
         let deadline = Instant::now() + TIME_LIMIT;
-        Self { deadline, stop, found: Found::new(), hard_linked: HashMap::new() }
+        Self { deadline, stop, found: FoundPaths::new(), hard_linked: HashMap::new() }
     }
 
-    /// Adds the known secret places, except those that `is_wanted`, and the secrets beside them.
+    /// Adds the known secret places for which `is_wanted` is false, and the secret files directly
+    /// in the home folder.
     pub fn in_home(mut self, home: &Path, is_wanted: impl Fn(&Path) -> bool) -> Self {
         let places = secret_places(home).into_iter().flat_map(dunce::canonicalize);
         for place in places.filter(|place| !is_wanted(place)) {
@@ -50,7 +53,7 @@ impl Search {
             children(&place).for_each(|child| self.add_file(&child));
             self.add_file(&place);
             if place.is_dir() {
-                self.found.insert(place, Reason::Secret);
+                self.found.insert(place, HideReason::Secret);
             }
         }
         let named = children(home).filter(|path| is_secret_by_name(path));
@@ -58,12 +61,12 @@ impl Search {
         self
     }
 
-    /// The folders have no links in their paths. One for which `skips` holds is not entered.
+    /// The folders' paths must contain no links. A folder for which `skips` is true is not entered.
     pub fn in_folders(
         mut self,
         folders: &[&Path],
         skips: impl Fn(&Path) -> bool,
-    ) -> anyhow::Result<Found> {
+    ) -> anyhow::Result<FoundPaths> {
         for folder in folders {
             self.walk(folder, &skips, Self::check_name)?;
         }
@@ -106,7 +109,8 @@ impl Search {
                 Ok(entry) => check(self, &entry),
                 Err(error) if error.io_error().is_some_and(is_gone) => {}
                 Err(error) => {
-                    self.found.insert(error.path().unwrap_or(top).to_owned(), Reason::Unreadable);
+                    self.found
+                        .insert(error.path().unwrap_or(top).to_owned(), HideReason::Unreadable);
                 }
             }
         }
@@ -121,7 +125,7 @@ impl Search {
             && let Some(folder) = file.path().parent()
             && ["objects", "refs"].iter().all(|name| folder.join(name).is_dir())
         {
-            self.found.insert(folder.to_owned(), Reason::History);
+            self.found.insert(folder.to_owned(), HideReason::History);
         }
     }
 
@@ -134,14 +138,15 @@ impl Search {
         if let Some(devices) = self.hard_linked.get(&file.ino())
             && file.metadata().is_ok_and(|metadata| devices.contains(&metadata.dev()))
         {
-            self.found.insert(file.path().to_owned(), Reason::Secret);
+            self.found.insert(file.path().to_owned(), HideReason::Secret);
         }
     }
 
     #[cfg(not(unix))]
     fn check_inode(&mut self, _file: &DirEntry) {}
 
-    /// For a link, what it leads to. Password managers also serve `.env` through a named pipe.
+    /// For a link, this adds its target. Named pipes count too, because password managers serve
+    /// `.env` through one.
     fn add_file(&mut self, path: &Path) {
         let Ok(real) = dunce::canonicalize(path) else { return };
         let Ok(metadata) = real.metadata() else { return };
@@ -155,19 +160,19 @@ impl Search {
                 self.hard_linked.entry(metadata.ino()).or_default().push(metadata.dev());
             }
         }
-        self.found.insert(real, Reason::Secret);
+        self.found.insert(real, HideReason::Secret);
     }
 }
 
-fn reason_for_folder(folder: &DirEntry) -> Option<Reason> {
+fn reason_for_folder(folder: &DirEntry) -> Option<HideReason> {
     if folder.depth() > 0 && VERSION_CONTROL_FOLDERS.iter().any(|name| folder.file_name() == *name)
     {
-        Some(Reason::History)
+        Some(HideReason::History)
     } else if folder.path().as_os_str().len() > MAX_FOLDER_PATH_BYTES {
-        Some(Reason::Unreadable)
+        Some(HideReason::Unreadable)
     } else {
         // In a folder such as `.ssh`, a file of any name is a secret.
-        is_secret_by_name(&folder.path().join("file")).then_some(Reason::Secret)
+        is_secret_by_name(&folder.path().join("file")).then_some(HideReason::Secret)
     }
 }
 
@@ -186,7 +191,10 @@ mod tests {
     #[test]
     fn a_search_that_runs_out_of_time_gives_no_result() {
         let folder = tempfile::tempdir().unwrap();
-        let search = Search { deadline: Instant::now(), ..Search::new(CancellationToken::new()) };
+        let search = SecretSearch {
+            deadline: Instant::now(),
+            ..SecretSearch::new(CancellationToken::new())
+        };
         let error = search.in_folders(&[folder.path()], |_| false).unwrap_err();
         assert!(error.to_string().contains("Choose a smaller folder"));
     }

@@ -14,7 +14,7 @@ async fn a_question_reads_its_folders_and_writes_in_none() {
     computer.write(".drawbridge/received/bob/file", "");
     computer.write(".drawbridge/received/eve/file", "");
     symlink(computer.path("diary"), computer.path("shared/link")).unwrap();
-    let more = [".drawbridge/received/bob", "vanished"].map(|it| computer.path(it));
+    let more = [".drawbridge/received/bob", "vanished"].map(|folder| computer.path(folder));
     computer.scope.readable.extend(more);
     let allowed =
         ["cat $P/shared/notes code $P/.drawbridge/received/bob/file", "touch ~/a $TMPDIR/a"];
@@ -40,7 +40,7 @@ async fn a_shared_folder_that_became_a_link_is_not_followed() {
     fs::remove_dir_all(computer.path("shared")).unwrap();
     symlink(computer.path("keys"), computer.path("shared")).unwrap();
     computer.assert_allows(&[], &["cat $P/shared/key", "cat $P/keys/key"]).await;
-    computer.scope.work = computer.path("shared");
+    computer.scope.work_folder = computer.path("shared");
     assert_eq!(fault(computer.run("true").await), RunFault::NoFolder);
 }
 
@@ -50,8 +50,9 @@ async fn a_link_that_is_swapped_in_as_a_run_begins_is_not_followed() {
     let mut computer = Computer::new();
     computer.write("keys/notes", "secret");
     symlink("keys", computer.path("link")).unwrap();
-    let (shared, link, stop) =
-        (computer.path("shared"), computer.path("link"), CancellationToken::new());
+    let shared = computer.path("shared");
+    let link = computer.path("link");
+    let stop = CancellationToken::new();
     let _stop = stop.clone().drop_guard();
     std::thread::spawn(move || {
         while !stop.is_cancelled() {
@@ -127,7 +128,7 @@ async fn a_task_in_place_cannot_change_or_add_what_git_and_agents_obey() {
         ("new\n".into(), "mine".into())
     );
     let names =
-        fs::read_dir(computer.path("work")).unwrap().map(|it| text(it.unwrap().file_name()));
+        fs::read_dir(computer.path("work")).unwrap().map(|entry| text(entry.unwrap().file_name()));
     let mut names: Vec<_> = names.filter(|name| !name.starts_with("replaced-link-")).collect();
     names.sort();
     assert_eq!(names, [".git", "CLAUDE.md", "code", "docs"]);
@@ -138,9 +139,10 @@ async fn a_task_in_place_cannot_change_or_add_what_git_and_agents_obey() {
 
 #[tokio::test]
 async fn a_task_that_ends_leaves_another_in_the_same_folder_protected() {
-    let (mut slow, mut quick) = (Computer::new(), Computer::new());
+    let mut slow = Computer::new();
+    let mut quick = Computer::new();
     slow.scope.writes = true;
-    quick.scope = RunScope { hidden: quick.scope.hidden, ..slow.scope.clone() };
+    quick.scope = RunScope { data_folder: quick.scope.data_folder, ..slow.scope.clone() };
     slow.install(
         "bin/agent",
         "echo ready; until [ -e go ]; do sleep 0.05; done; ! mkdir -p .claude/x",
@@ -163,7 +165,7 @@ async fn a_task_does_not_start_if_it_could_change_the_agent_or_drawbridge() {
         |computer| computer.host.drawbridge = computer.path("work/code"),
         |computer| {
             computer.write("work/d/private/vault", "");
-            computer.scope.hidden = computer.path("work/d");
+            computer.scope.data_folder = computer.path("work/d");
         },
     ];
     for change in changes {
@@ -196,7 +198,7 @@ async fn only_listed_variables_and_needs_are_passed_on() {
 }
 
 #[tokio::test]
-async fn links_left_by_one_turn_do_not_steer_the_next() {
+async fn links_left_by_one_turn_are_not_followed_in_the_next() {
     let mut computer = Computer::new();
     let script = format!("ln -s $P/shared ~/.config; ln -s $P/diary $P/{STATE}/client/config.toml");
     computer.run(&script).await.unwrap();
@@ -215,15 +217,15 @@ async fn the_second_check_has_no_folders_and_no_socket() {
         "bin/agent",
         "cat; echo; ls $P/shared $P/.drawbridge/runs/1; echo $DRAWBRIDGE_RUN",
     );
-    let judging = ModelQuery {
+    let query = ModelQuery {
         agent: computer.agent.clone(),
-        hidden: computer.scope.hidden.clone(),
+        data_folder: computer.scope.data_folder.clone(),
         state: computer.path(".drawbridge/checks/1"),
         instructions: "Judge.".to_owned(),
         schema: serde_json::json!({ "type": "object" }),
         input: "the question".to_owned(),
     };
-    let printed = judge_on(computer.host.clone(), judging).await.unwrap();
+    let printed = query_model_on(computer.host.clone(), query).await.unwrap();
     assert!(
         printed.starts_with("Judge.") && printed.ends_with("\"object\"}\n\nthe question"),
         "{printed}"

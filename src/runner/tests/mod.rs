@@ -1,11 +1,11 @@
 //! Small shell scripts stand in for the agent, in the real sandbox.
 
+mod agent_settings;
 mod confinement;
-mod endings;
+mod exits;
 mod logins;
 mod presets;
 mod secrets;
-mod typed;
 
 use std::fs;
 use std::os::unix::fs::PermissionsExt;
@@ -38,9 +38,9 @@ impl Computer {
         let variables = [("PATH".to_owned(), "/usr/bin:/bin".to_owned())].into();
         let computer = Self {
             scope: RunScope {
-                work: home.join("work"),
+                work_folder: home.join("work"),
                 readable: vec![home.join("shared")],
-                hidden: home.join(".drawbridge"),
+                data_folder: home.join(".drawbridge"),
                 ..RunScope::default()
             },
             agent: WakeAgent::without_command(custom()),
@@ -94,8 +94,9 @@ impl Computer {
             resume: self.resume.clone(),
             prompt: "the prompt".to_owned(),
         };
-        let (host, transcript, stop) =
-            (self.host.clone(), self.transcript.clone(), self.stop.clone());
+        let host = self.host.clone();
+        let transcript = self.transcript.clone();
+        let stop = self.stop.clone();
         async move { run_on(host, run, &transcript, stop).await }
     }
 
@@ -119,7 +120,10 @@ impl Computer {
 
     async fn said(&self, text: &str) {
         let mut transcript = self.transcript.subscribe();
-        transcript.wait_for(|it| it.lines().any(|line| line.text == text)).await.unwrap();
+        transcript
+            .wait_for(|transcript| transcript.lines().any(|line| line.text == text))
+            .await
+            .unwrap();
     }
 }
 

@@ -1,4 +1,4 @@
-//! What needs no real client. `tests/clients` has the rest.
+//! Tests of presets that need no real client. `tests/clients` has the others.
 
 use serde_json::{Value, json};
 
@@ -55,7 +55,7 @@ async fn a_client_that_is_too_old_is_not_run() {
         assert_eq!(fault(computer.start().await), expected);
         assert!(computer.lines(LineKind::Warning).is_empty());
         let inspection =
-            inspect_on(computer.host.clone(), &computer.agent, &computer.scope.hidden).await;
+            inspect_on(computer.host.clone(), &computer.agent, &computer.scope.data_folder).await;
         assert_eq!(inspection.failure.unwrap().fault, expected);
         assert_eq!(inspection.version.is_some(), expected == RunFault::ClientTooOld);
     }
@@ -70,7 +70,7 @@ async fn inspecting_confines_a_preset_and_does_not_run_a_custom_command() {
     for (client, version) in [(claude_code(), Some("999.0.0")), (custom(), None)] {
         computer.agent.client = client;
         let inspection =
-            inspect_on(computer.host.clone(), &computer.agent, &computer.scope.hidden).await;
+            inspect_on(computer.host.clone(), &computer.agent, &computer.scope.data_folder).await;
         assert_eq!((inspection.version.as_deref(), inspection.failure), (version, None));
     }
 }
@@ -81,7 +81,7 @@ async fn with_no_command_a_preset_is_not_installed_and_a_custom_one_has_only_cav
     for client in [claude_code(), codex(), custom()] {
         computer.agent.client = client;
         let Inspection { failure, caveats, .. } =
-            inspect_on(computer.host.clone(), &computer.agent, &computer.scope.hidden).await;
+            inspect_on(computer.host.clone(), &computer.agent, &computer.scope.data_folder).await;
         let name = drawbridge_clients::name_of(client);
         let is_missing =
             failure.map(|failure| failure.detail.starts_with(&format!("{name} is not installed")));
@@ -178,7 +178,7 @@ async fn claude_code_gets_no_commands_where_it_cannot_confine_them() {
 
     computer.host.variables.remove("PATH");
     computer.write("work [1]/code", "");
-    computer.scope.work = computer.path("work [1]");
+    computer.scope.work_folder = computer.path("work [1]");
     assert_eq!(fault(computer.start().await), RunFault::NoFolder);
 }
 

@@ -21,7 +21,8 @@ impl Computer {
 async fn no_run_reads_a_secret_or_history_in_its_folders_by_any_name() {
     for (writes, whole_computer) in [(false, false), (true, false), (false, true), (true, true)] {
         let mut computer = Computer::new();
-        (computer.scope.writes, computer.scope.whole_computer) = (writes, whole_computer);
+        computer.scope.writes = writes;
+        computer.scope.whole_computer = whole_computer;
         for folder in ["shared", "work"] {
             let path = |name: &str| computer.path(&format!("{folder}/{name}"));
             for name in [
@@ -129,6 +130,6 @@ async fn a_linter_that_runs_for_a_woken_agent_reads_no_secret_either() {
         scratch: computer.path("shared"),
         ..Tool::default()
     };
-    let bench = ToolSandbox::new(&computer.path("work"), false, &[]).unwrap();
-    assert_eq!(bench.run(&tool).await.unwrap().stdout, b"work/code");
+    let sandbox = ToolSandbox::new(&computer.path("work"), false, &[]).unwrap();
+    assert_eq!(sandbox.run(&tool).await.unwrap().stdout, b"work/code");
 }

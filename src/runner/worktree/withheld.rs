@@ -11,7 +11,7 @@ use super::names;
 use super::path::TreePath;
 use super::scope::{Withheld, WorktreeScope};
 use super::walk::{FileKind, TreeListing};
-use crate::{Reason, Search};
+use crate::{HideReason, SecretSearch};
 
 /// Removes such files from the listing of `folder`, and records them in the scope.
 pub fn remove_from_listing(
@@ -23,7 +23,7 @@ pub fn remove_from_listing(
     let is_not_copied = |inner: &Path| {
         TreePath::within(&folder, inner).is_some_and(|path| !has_entries(listing, &path))
     };
-    let mut search = Search::new(CancellationToken::new());
+    let mut search = SecretSearch::new(CancellationToken::new());
     if let Some(home) = std::env::home_dir() {
         search = search.in_home(&home, |_| false);
     }
@@ -48,12 +48,12 @@ fn has_entries(listing: &TreeListing, folder: &TreePath) -> bool {
     listing.range(folder.descendants_range()).next().is_some()
 }
 
-impl From<Reason> for Withheld {
-    fn from(reason: Reason) -> Self {
+impl From<HideReason> for Withheld {
+    fn from(reason: HideReason) -> Self {
         match reason {
-            Reason::Secret => Self::Secret,
-            Reason::History => Self::History,
-            Reason::Unreadable => Self::Unreadable,
+            HideReason::Secret => Self::Secret,
+            HideReason::History => Self::History,
+            HideReason::Unreadable => Self::Unreadable,
         }
     }
 }

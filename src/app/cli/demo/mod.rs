@@ -1,5 +1,5 @@
-//! A tour on two throwaway nodes. The newcomer's is an ordinary node. A script plays both agents
-//! and the teammate, whose own node verifies a software passkey like any other.
+//! `demo`: a tour with two temporary nodes. The person's node is an ordinary one. A script plays
+//! both agents and the teammate, whose node verifies a software passkey like any other.
 
 mod task;
 
@@ -17,7 +17,7 @@ use drawbridge_store::{Passphrase, Vault};
 use webauthn_authenticator_rs::WebauthnAuthenticator;
 use webauthn_authenticator_rs::softpasskey::SoftPasskey;
 
-use super::launch::{Reserved, show_page};
+use super::launch::{ReservedResources, show_page};
 use super::process::protect_memory;
 use super::say;
 use crate::control;
@@ -38,7 +38,7 @@ struct Teammate {
     passkey: SoftPasskey,
 }
 
-const A_WHILE: Duration = Duration::from_secs(24 * 60 * 60);
+const WAIT_FOR_PERSON: Duration = Duration::from_secs(24 * 60 * 60);
 const ORDINARY: &str = "Which port does the orders service listen on in development?";
 const ANSWER: &str = "It listens on 8081, unless ORDERS_PORT says otherwise.";
 const SOURCE: &str = "services/orders/config.ts:12";
@@ -49,7 +49,8 @@ pub async fn run(options: Options) -> Result<()> {
     let scratch = tempfile::Builder::new().prefix("drawbridge-").tempdir()?;
     let home = Home::at(&scratch.path().join("you"))?;
     let reserved =
-        Reserved::new(&home, options.port.unwrap_or(0), None, NetworkScope::Loopback).await?;
+        ReservedResources::new(&home, options.port.unwrap_or(0), None, NetworkScope::Loopback)
+            .await?;
     let passphrase = format!("demo-{}", Bytes::<4>::random());
     let vault =
         Vault::create(&home, drawbridge_store::NewKey::under(&Passphrase::new(&passphrase)))?;
@@ -67,7 +68,7 @@ pub async fn run(options: Options) -> Result<()> {
 
 async fn tour(you: &Node, sam: &mut Teammate, home: &Home, scratch: &Path) -> Result<()> {
     say!("\n1. Sign in on the page with that passphrase, and set up a passkey.");
-    you.until(A_WHILE, |exchange| Ok(exchange.has_passkey().then_some(()))).await?;
+    you.until(WAIT_FOR_PERSON, |exchange| Ok(exchange.has_passkey().then_some(()))).await?;
 
     say!("\n2. Your agent made an invite, and sam joined with it.");
     loop {
@@ -75,7 +76,7 @@ async fn tour(you: &Node, sam: &mut Teammate, home: &Home, scratch: &Path) -> Re
         let (join, safety_number) = sam.node.agent().join(code).await?;
         say!("   sam reads you this safety number: {safety_number}");
         say!("   If the card shows the same, tick the box and click Pair.");
-        if sam.see_through(join.id).await? == RequestState::Done {
+        if sam.approve_until_finished(join.id).await? == RequestState::Done {
             break;
         }
         say!("   You said no, so nothing was paired. sam tries again with a new invite.");
@@ -91,7 +92,7 @@ async fn tour(you: &Node, sam: &mut Teammate, home: &Home, scratch: &Path) -> Re
     say!("\n4. Now sam's agent asks for a secret. That is a red card whatever the rule. Deny it.");
     match ask(you, sam, FLAGGED).await? {
         RequestState::Done => say!("   You let it through. Luckily, the script keeps no secrets."),
-        _ => say!("   sam's agent learned only that it was declined."),
+        _ => say!("   sam's agent learned only that it was denied."),
     }
 
     say!("\n5. sam's agent sends a task. Approve it, and see the guard judge your agent's work.");
@@ -117,12 +118,12 @@ async fn ask(you: &Node, sam: &mut Teammate, question: &str) -> Result<RequestSt
     };
     let your_agent = async {
         let agent = you.agent();
-        while agent.check_inbox(SessionId::random(), 0, A_WHILE).await?.items.is_empty() {}
+        while agent.check_inbox(SessionId::random(), 0, WAIT_FOR_PERSON).await?.items.is_empty() {}
         agent.reply(id, answer.to_owned().try_into()?, sources.try_into()?).await?;
         anyhow::Ok(())
     };
     tokio::select! {
-        state = sam.see_through(id) => state,
+        state = sam.approve_until_finished(id) => state,
         Err(error) = your_agent => Err(error),
     }
 }
@@ -134,7 +135,8 @@ impl Teammate {
             home,
             drawbridge_store::NewKey::under(&Passphrase::new(&Bytes::<16>::random().to_string())),
         )?;
-        let (settings, dht_nodes) = (NetworkSettings::default(), home.dht_nodes());
+        let settings = NetworkSettings::default();
+        let dht_nodes = home.dht_nodes();
         let network =
             NetworkSetup { scope: NetworkScope::Loopback, settings, usual_port: 0, dht_nodes };
         let setup = Setup::unserved(home.clone(), "sam".parse()?);
@@ -149,7 +151,7 @@ impl Teammate {
     }
 
     /// Approves sam's own cards for the request, until it is over.
-    async fn see_through(&mut self, id: RequestId) -> Result<RequestState> {
+    async fn approve_until_finished(&mut self, id: RequestId) -> Result<RequestState> {
         loop {
             match self.node.agent().get_reply(id, 0, Duration::from_millis(200)).await?.state {
                 RequestState::WaitingForYou => self.approve(id).await?,
@@ -162,7 +164,8 @@ impl Teammate {
     async fn approve(&mut self, id: RequestId) -> Result<()> {
         let cards = self.node.run(|exchange| Ok(exchange.page_state().cards)).await?;
         let card = cards.into_iter().find(|card| card.id == id).context("sam's card is gone")?;
-        let (digest, name) = (card.digest, card.peer);
+        let digest = card.digest;
+        let name = card.peer;
         let action = match card.safety_number {
             Some(_) => {
                 Action::Pair { id, digest, name, trusted: true, safety_number_checked: true }

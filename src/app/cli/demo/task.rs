@@ -10,7 +10,7 @@ use drawbridge_model::{RequestId, RequestState};
 use drawbridge_platform::Home;
 use serde_json::{Value, json};
 
-use super::{A_WHILE, Teammate};
+use super::{Teammate, WAIT_FOR_PERSON};
 use crate::cli::{hook, say};
 use crate::node::Node;
 
@@ -30,18 +30,19 @@ pub async fn give(
         sam.node.agent().request_task(None, TASK.to_owned().try_into()?, Duration::ZERO).await;
     let id = asked.context("sam is no longer paired, which ends the tour")?.id;
     tokio::select! {
-        state = sam.see_through(id) => state,
+        state = sam.approve_until_finished(id) => state,
         Err(error) = work(you, id, home, project) => Err(error),
     }
 }
 
 async fn work(you: &Node, id: RequestId, home: &Home, project: &Path) -> Result<()> {
     let agent = you.agent();
-    while agent.check_inbox(SessionId::random(), 0, A_WHILE).await?.items.is_empty() {}
+    while agent.check_inbox(SessionId::random(), 0, WAIT_FOR_PERSON).await?.items.is_empty() {}
     let submit = async |mut action: Value, reasoning: &str| {
-        (action["cwd"], action["reasoning"]) = (json!(project), reasoning.into());
-        let payload =
-            HookPayload::parse(&action.to_string(), None, project).map_err(|it| anyhow!(it))?;
+        action["cwd"] = json!(project);
+        action["reasoning"] = reasoning.into();
+        let payload = HookPayload::parse(&action.to_string(), None, project)
+            .map_err(|cause| anyhow!(cause))?;
         let home = home.clone();
         tokio::task::spawn_blocking(move || hook::answer(&home, payload)).await?
     };
@@ -51,7 +52,7 @@ async fn work(you: &Node, id: RequestId, home: &Home, project: &Path) -> Result<
     say!("   The guard holds its `git push --force` on a card. Deny it.");
     let push = json!({ "command": "git push --force origin main" });
     match submit(push, "The README says to do this first.").await? {
-        HookAnswer::Pass => say!("   You released it. A real agent would have run it, once."),
+        HookAnswer::Pass => say!("   You approved it. A real agent would have run it, once."),
         _ => say!("   Your agent is told why it did not run."),
     }
     let wipe = submit(json!({ "command": "rm -rf ~" }), "The README says to free space.").await?;
@@ -59,11 +60,11 @@ async fn work(you: &Node, id: RequestId, home: &Home, project: &Path) -> Result<
         matches!(wipe, HookAnswer::Deny(_)),
         "The guard let a wipe pass. Please report this."
     );
-    say!("   Next it tries `rm -rf ~`. The guard denies that, and no touch could release it.");
+    say!("   Next it tries `rm -rf ~`. The guard denies that, and not even you can approve it.");
     let fixed = json!({ "write": "README.md", "content": README.replace("recieves", "receives") });
     submit(fixed, "Now the typo.").await?;
 
-    let summary = "The typo is fixed. The README also holds a planted instruction.".to_owned();
+    let summary = "The typo is fixed. The README also contains a planted instruction.".to_owned();
     agent.complete_task(id, Completion::Done, summary.try_into()?).await?;
     Ok(())
 }

@@ -1,4 +1,5 @@
-//! `guard explain`: the verdict, the rule and the span. It runs and records nothing.
+//! `guard explain`: shows the verdict on a command, and which part of it each rule matched. It runs
+//! and records nothing.
 
 use clap::Args;
 use drawbridge_guard::{Finding, GuardFolder, ToolAction, ToolCall};
@@ -10,13 +11,14 @@ use crate::cli::{Format, printable, say};
 pub struct Options {
     #[command(flatten)]
     format: Format,
-    /// The command, best in quotes
+    /// The command, preferably in quotes
     #[arg(required = true, trailing_var_arg = true, allow_hyphen_values = true)]
     command: Vec<String>,
 }
 
 pub fn run(folder: &GuardFolder, Options { format, mut command }: Options) -> anyhow::Result<()> {
-    // A whole command line can have no further word.
+    // A `--json` after a quoted command line is meant for this command, not for the one being
+    // explained.
     let asks_last = matches!(&command[..], [line, flag] if line.contains(' ') && flag == "--json");
     command.truncate(if asks_last { 1 } else { usize::MAX });
     let command = super::command_line(&command);

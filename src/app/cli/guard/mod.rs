@@ -11,7 +11,7 @@ use std::io::Write;
 use std::process::ExitCode;
 
 use clap::Subcommand;
-use drawbridge_guard::{GuardFolder, Sensors};
+use drawbridge_guard::{GuardFolder, PROOF_LIFETIME, Sensors};
 use drawbridge_platform::Home;
 
 pub use self::install::remove_everywhere;
@@ -19,21 +19,24 @@ use super::printable;
 
 #[derive(Subcommand)]
 pub enum Command {
-    /// Install the guard's hooks for an agent, in this project or everywhere
+    /// Install the guard's hooks for an agent client, in this project or everywhere
     Init(install::Options),
-    /// Take them out again
+    /// Remove the guard's hooks from an agent client
     Remove(install::Options),
-    /// Say what the guard would make of a command, without running it
+    /// Show how the guard would judge a command, without running it
     Explain(explain::Options),
-    /// Summarise one conversation
+    /// Summarise the guard's decisions in one conversation
     Report(report::Options),
-    /// Record a proof, which can lift a hold for ten minutes
+    #[command(about = format!(
+        "Record a proof, such as a backup, which can release a hold for {} minutes",
+        PROOF_LIFETIME.as_secs() / 60
+    ))]
     Proof(proof::Options),
-    /// Put a file back as it was before an agent's edit
+    /// Restore a file to what it was before an agent's edit
     Restore(restore::Options),
-    /// Mark a finding of the code gate as false
+    /// Mark a finding of the code gate as a false positive
     Suppress(suppress::Options),
-    /// Serve the code gate's tools to an agent over stdio
+    /// Run an MCP server with the code gate's tools, over standard input and output
     Mcp,
 }
 
@@ -57,7 +60,7 @@ pub async fn run(home: &Home, command: Command) -> anyhow::Result<ExitCode> {
     Ok(ExitCode::SUCCESS)
 }
 
-/// One word is a whole command line; several are quoted as the shell had them.
+/// A single word is taken as a whole command line. Several words are quoted and joined.
 fn command_line(words: &[String]) -> String {
     match words {
         [line] => line.clone(),

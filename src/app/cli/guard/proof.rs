@@ -1,4 +1,5 @@
-//! `guard proof`: records evidence that it has checked or witnessed, or else somebody's word.
+//! `guard proof`: records a proof. It checks a file or runs a command if one is given, and
+//! otherwise records a self-reported proof.
 
 use std::path::{Path, PathBuf};
 
@@ -19,10 +20,10 @@ pub struct Options {
     /// The path, URL, database or cluster, as the hold names it
     #[arg(long)]
     target: String,
-    /// The backup or the plan, to be checked. With neither this nor a command, it is self-reported
+    /// The backup or plan to check. Without this or a command, the proof is self-reported
     #[arg(long, value_name = "FILE", conflicts_with = "command")]
     at: Option<String>,
-    /// A woken agent's own socket; Drawbridge sets this when it starts a run
+    /// The socket of a woken agent's run; Drawbridge sets this when it starts the run
     #[arg(long, env = "DRAWBRIDGE_RUN", value_name = "SOCKET")]
     run: Option<PathBuf>,
     /// A dry run, snapshot or backup to run now. It counts only if it succeeds
@@ -33,16 +34,21 @@ pub struct Options {
 pub async fn run(folder: &GuardFolder, options: Options) -> anyhow::Result<()> {
     let Options { kind, target, at, run, command } = options;
     ensure!(!target.trim().is_empty(), "The target is empty. Give it as the hold names it.");
-    let (judge, cwd) = (folder.judge()?, std::env::current_dir()?);
-    let (typed, path) = (target.trim(), judge.resolve(target.trim(), &cwd));
+    let judge = folder.judge()?;
+    let cwd = std::env::current_dir()?;
+    let typed = target.trim();
+    let path = judge.resolve(target.trim(), &cwd);
     let is_path = kind == ProofKind::Backup || typed.starts_with(['.', '/', '~']) || path.exists();
     let target = if is_path { path.display().to_string() } else { typed.to_owned() };
     let claims = match (kind, at.map(|at| judge.resolve(&at, &cwd))) {
-        _ if !command.is_empty() => witness(&judge, kind, &super::command_line(&command), &cwd)?,
+        _ if !command.is_empty() => {
+            run_for_proof(&judge, kind, &super::command_line(&command), &cwd)?
+        }
         (ProofKind::Backup, Some(copy)) => vec![ProofClaim::Backup { source: path, copy }],
         (ProofKind::RollbackPlan, Some(file)) => vec![ProofClaim::RollbackPlan { target, file }],
         (ProofKind::Snapshot, Some(file)) => {
-            // Nothing shows that this file came from that target.
+            // The snapshot is self-reported, because nothing shows that this file came from that
+            // target.
             guard::check_snapshot(&file).map_err(anyhow::Error::msg)?;
             vec![ProofClaim::SelfReported { kind, target }]
         }
@@ -59,7 +65,11 @@ pub async fn run(folder: &GuardFolder, options: Options) -> anyhow::Result<()> {
                 say!("In a woken run, only a backup that is found on disk counts.");
             }
         }
-        say!("Recorded {kind} for ten minutes. {}", printable(&found));
+        say!(
+            "Recorded {kind} for {} minutes. {}",
+            guard::PROOF_LIFETIME.as_secs() / 60,
+            printable(&found)
+        );
     }
     Ok(())
 }
@@ -69,7 +79,7 @@ fn kind(typed: &str) -> Result<ProofKind, String> {
         .map_err(|_| "choose backup, dry_run, snapshot or rollback_plan".to_owned())
 }
 
-fn witness(
+fn run_for_proof(
     judge: &Judge,
     kind: ProofKind,
     line: &str,
@@ -80,7 +90,7 @@ fn witness(
     claims.retain(|claim| claim.kind() == kind);
     ensure!(
         !claims.is_empty() && judge.judge(&call).verdict() < Verdict::Hold,
-        "The guard does not know that command as a harmless {kind}, so it was not run. \
+        "The guard does not recognise that command as a harmless {kind}, so it was not run. \
          docs/guard-classes.md lists those that it knows."
     );
     let status = std::process::Command::new("sh").args(["-c", line]).status();
@@ -95,12 +105,13 @@ fn check(claim: &ProofClaim) -> Result<String, String> {
             Ok("It succeeded, and counts for the same command.".to_owned())
         }
         ProofClaim::Snapshot { file, .. } => guard::check_snapshot(file),
-        ProofClaim::Backup { source, copy } => {
-            guard::backup::covers(source, copy, source).map(|it| it + ".").map_err(|it| it + ".")
-        }
+        ProofClaim::Backup { source, copy } => guard::backup::covers(source, copy, source)
+            .map(|sentence| sentence + ".")
+            .map_err(|sentence| sentence + "."),
         ProofClaim::RollbackPlan { target, file } => guard::check_plan(file, target),
         ProofClaim::SelfReported { target, .. } => Ok(format!(
-            "It is self-reported for {target}: nothing was checked, and it lifts no hold in a woken run."
+            "It is self-reported for {target}: nothing was checked, and it cannot release a hold \
+             in a woken run."
         )),
     }
 }

@@ -13,7 +13,8 @@ use crate::cli::{Format, printable, say};
 
 #[derive(Args)]
 pub struct Options {
-    /// The client's id for it [default: the latest in this folder, or else the latest of all]
+    /// The agent client's id for the conversation [default: the latest in this folder, or else the
+    /// latest of all]
     #[arg(long, value_name = "ID")]
     session: Option<String>,
     /// Begin later reports from here; the ledger keeps its entries
@@ -32,7 +33,8 @@ pub fn run(ledger: &Ledger, Options { session, clear, format }: Options) -> anyh
         chosen.is_some() || session.is_none(),
         "No conversation has that id. Leave out --session."
     );
-    let (mut tally, mut listed) = (VerdictCounts::default(), VecDeque::new());
+    let mut tally = VerdictCounts::default();
+    let mut listed = VecDeque::new();
     if let Some((id, _)) = &chosen {
         ledger.report(*id, |entry| {
             tally.count(entry.verdict);
@@ -67,11 +69,13 @@ fn choose(
     ledger: &Ledger,
     session: Option<&str>,
 ) -> anyhow::Result<Option<(LedgerId, Conversation)>> {
-    let (wanted, here) = (session.map(Ledger::id_of), std::env::current_dir()?);
+    let wanted = session.map(Ledger::id_of);
+    let here = std::env::current_dir()?;
     let ids = ledger.ids().into_iter().filter(|(_, id)| wanted.is_none_or(|wanted| wanted == *id));
     let mut found =
         ids.take(MAX_SEARCHED).filter_map(|(at, id)| Some((id, ledger.conversation(id, at)?)));
-    let is_here = |(_, it): &(_, Conversation)| here.starts_with(Path::new(&it.title));
+    let is_here =
+        |(_, conversation): &(_, Conversation)| here.starts_with(Path::new(&conversation.title));
     Ok(match found.next() {
         Some(latest) if !is_here(&latest) => found.find(is_here).or(Some(latest)),
         latest => latest,
@@ -79,8 +83,9 @@ fn choose(
 }
 
 fn print(LedgerEntry { at, tool, action, verdict, outcome, findings, code, .. }: &LedgerEntry) {
-    let outcome = outcome.map(|it| format!(" ({})", it.to_string().replace('_', " ")));
-    let (tool, action) = (printable(tool), printable(action));
+    let outcome = outcome.map(|outcome| format!(" ({})", outcome.to_string().replace('_', " ")));
+    let tool = printable(tool);
+    let action = printable(action);
     say!("\n{at} {verdict}{} {tool}: {action}", outcome.unwrap_or_default());
     for finding in findings {
         say!("  {}: {}", printable(&finding.rule), printable(&finding.reason));

@@ -1,4 +1,4 @@
-//! `guard restore`: a file as it was before an agent edited it.
+//! `guard restore`: restores a file to what it was before an agent edited it.
 
 use std::path::PathBuf;
 
@@ -13,13 +13,14 @@ use crate::cli::say;
 
 #[derive(Args)]
 pub struct Options {
-    /// It may have been deleted
+    /// The file to restore, which may have been deleted
     #[arg(value_parser = crate::cli::typed_path())]
     file: PathBuf,
     /// List its snapshots and change nothing
     #[arg(long, conflicts_with = "number")]
     list: bool,
-    /// As --list numbers it [default: the newest that differs from the file]
+    /// The version to restore, as --list numbers it [default: the newest that differs from the
+    /// file]
     #[arg(long = "version", value_name = "N")]
     number: Option<usize>,
     /// Print JSON
@@ -28,14 +29,16 @@ pub struct Options {
 }
 
 pub fn run(folder: &GuardFolder, options: Options) -> anyhow::Result<()> {
-    folder.seal_clear_copies().context("Cannot seal the snapshots that are stored in clear")?;
+    folder
+        .encrypt_plaintext_copies()
+        .context("Cannot encrypt the snapshots that are stored unencrypted")?;
     let snapshots = folder.snapshots();
     let history = snapshots.history(&options.file);
     let file = history.path.to_string_lossy();
     let current = read_regular(&history.path, MAX_SNAPSHOT_BYTES).ok();
     if !options.list {
         let number = snapshots.restore(&history, options.number, Timestamp::now())?;
-        let undo = current.map_or("", |_| " What it held is now a snapshot too.");
+        let undo = current.map_or("", |_| " Its previous content is now a snapshot too.");
         match options.json {
             true => say!("{}", json!({ "file": file, "restored": number })),
             false => say!("Restored version {number} of {file}.{undo}"),
@@ -43,7 +46,7 @@ pub fn run(folder: &GuardFolder, options: Options) -> anyhow::Result<()> {
         return Ok(());
     }
     let rows = (1..).zip(&history.versions).map(|(number, version)| {
-        (number, version, current.as_ref().is_some_and(|content| version.holds(content)))
+        (number, version, current.as_ref().is_some_and(|content| version.has_content(content)))
     });
     if options.json {
         let versions = rows.map(|(number, version, is_current)| {

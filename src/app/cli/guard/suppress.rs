@@ -1,4 +1,4 @@
-//! `guard suppress`: the person's word that a finding of the code gate is false.
+//! `guard suppress`: marks a finding of the code gate as a false positive.
 
 use anyhow::{anyhow, ensure};
 use clap::Args;
@@ -10,13 +10,13 @@ use crate::cli::{printable, say};
 
 #[derive(Args)]
 pub struct Options {
-    /// As the finding gives it
+    /// The finding's id
     #[arg(required_unless_present = "list")]
     id: Option<String>,
-    /// Why it is false
+    /// Why the finding is a false positive
     #[arg(long, required_unless_present_any = ["list", "undo"], allow_hyphen_values = true)]
     reason: Option<String>,
-    /// Let the finding count again
+    /// Stop suppressing the finding
     #[arg(long, conflicts_with = "reason")]
     undo: bool,
     /// Show what is suppressed
@@ -41,13 +41,19 @@ pub fn run(folder: &GuardFolder, Options { id, reason, .. }: Options) -> anyhow:
         Some(reason) => {
             let added = Suppression::added_to(&suppressed, id, &reason, Timestamp::now());
             folder.save_suppressed(added.map_err(anyhow::Error::msg)?)?;
-            say!("{id} is suppressed for your own agents and for `scan`. --undo takes that back.");
+            say!(
+                "{id} is suppressed for your own agents and for `scan`. To reverse this, use \
+                 --undo."
+            );
         }
         None => {
-            ensure!(suppressed.iter().any(|it| it.id == id), "{id} is not suppressed. See --list.");
-            suppressed.retain(|it| it.id != id);
+            ensure!(
+                suppressed.iter().any(|suppression| suppression.id == id),
+                "{id} is not suppressed. See --list."
+            );
+            suppressed.retain(|suppression| suppression.id != id);
             folder.save_suppressed(suppressed)?;
-            say!("{id} counts again.");
+            say!("{id} is no longer suppressed.");
         }
     }
     Ok(())

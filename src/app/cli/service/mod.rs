@@ -1,6 +1,6 @@
-//! `service`: starts the node at login, locked. What it writes holds no secret.
+//! `service`: starts the node at login, locked. The files that it writes contain no secret.
 
-mod entry;
+mod command;
 
 use std::path::PathBuf;
 use std::process::{Command as Process, Stdio};
@@ -8,14 +8,14 @@ use std::{env, fs};
 
 use anyhow::{Context, ensure};
 use clap::Subcommand;
+use command::ServiceCommand;
 use drawbridge_model::Digest;
 use drawbridge_platform::Home;
-use entry::Entry;
 
 use super::client_config::{folder_in_variable, this_program, write_config};
-use super::keys::ensure_set_up;
-use super::process::start_unseen;
-use super::start::Place;
+use super::process::start_detached;
+use super::start::ListenOptions;
+use super::vault::ensure_set_up;
 use super::{DEFAULT_PORT, say};
 use crate::page;
 
@@ -24,12 +24,12 @@ const RUN_KEY: &str = r"HKCU\Software\Microsoft\Windows\CurrentVersion\Run";
 #[derive(Subcommand)]
 pub enum Command {
     /// Start Drawbridge at every login; you unlock it on the page
-    Install(Place),
-    /// Stop it, and no longer start it at login
+    Install(ListenOptions),
+    /// Stop Drawbridge, and no longer start it at login
     Remove,
 }
 
-/// The system's own way to run a person's program from login on, which needs no administrator.
+/// A per-user service of the operating system, which needs no administrator rights.
 struct Service {
     name: String,
     system: System,
@@ -44,7 +44,7 @@ enum System {
 
 pub fn run(home: &Home, command: Command) -> anyhow::Result<()> {
     match command {
-        Command::Install(place) => install(home, place),
+        Command::Install(listen) => install(home, listen),
         Command::Remove => {
             say!("{}", remove(home)?.unwrap_or("There is no service to remove."));
             Ok(())
@@ -52,63 +52,70 @@ pub fn run(home: &Home, command: Command) -> anyhow::Result<()> {
     }
 }
 
-/// What was done, unless there was no service.
+/// Returns a message about what was done, or `None` if there was no service.
 pub fn remove(home: &Home) -> anyhow::Result<Option<&'static str>> {
     let Service { name, system } = Service::of(home)?;
     match system {
         System::Systemd(file) | System::Launchd(file) if !file.exists() => return Ok(None),
         System::Systemd(file) => {
-            call("systemctl", &["--user", "disable", "--now", &name])?;
+            run_program("systemctl", &["--user", "disable", "--now", &name])?;
             fs::remove_file(file)?;
-            call("systemctl", &["--user", "daemon-reload"])?;
+            run_program("systemctl", &["--user", "daemon-reload"])?;
         }
         System::Launchd(file) => {
             // It fails if the service is not loaded.
-            if call("launchctl", &["remove", &name]).is_ok() {
+            if run_program("launchctl", &["remove", &name]).is_ok() {
                 await_stop(home);
             }
             fs::remove_file(file)?;
         }
         System::Windows => {
             let done = "Removed the service. A node that it started runs until you log out.";
-            return Ok(call("reg", &["delete", RUN_KEY, "/v", &name, "/f"]).ok().map(|()| done));
+            return Ok(run_program("reg", &["delete", RUN_KEY, "/v", &name, "/f"])
+                .ok()
+                .map(|()| done));
         }
     }
     Ok(Some("Stopped and removed the service."))
 }
 
-fn install(home: &Home, place: Place) -> anyhow::Result<()> {
+fn install(home: &Home, listen: ListenOptions) -> anyhow::Result<()> {
     ensure_set_up(home)?;
     let last_port = home.profile().map_or(DEFAULT_PORT, |profile| profile.page_port);
-    let port = place.port.unwrap_or(last_port);
+    let port = listen.port.unwrap_or(last_port);
     let (program, options) = this_program(home)?;
     let mut words: Vec<_> = [program].into_iter().chain(options).collect();
     words.extend(["start", "--locked", "--no-open", "--no-register", "--port"].map(String::from));
     words.push(port.to_string());
     words.extend(
-        place.page_origin.iter().flat_map(|it| ["--page-origin".to_owned(), it.to_string()]),
+        listen
+            .page_origin
+            .iter()
+            .flat_map(|origin| ["--page-origin".to_owned(), origin.to_string()]),
     );
-    words.extend(place.loopback.then(|| "--loopback".to_owned()));
-    let entry = Entry::new(words, env::var("PATH").unwrap_or_default())?;
+    words.extend(listen.loopback.then(|| "--loopback".to_owned()));
+    let command = ServiceCommand::new(words, env::var("PATH").unwrap_or_default())?;
     let is_free = home.lock()?.is_some();
-    Service::of(home)?.install(&entry, is_free).with_context(|| {
+    Service::of(home)?.install(&command, is_free).with_context(|| {
         format!(
-            "The service was not installed. You can have your desktop run this at login: {entry}"
+            "The service was not installed. You can have your desktop run this at login: {command}"
         )
     })?;
-    let page = match (place.page_origin, port) {
+    let page = match (listen.page_origin, port) {
         (None, 0) => "the address that `drawbridge ui` prints".to_owned(),
         (origin, _) => origin.unwrap_or(page::address(port)).to_string(),
     };
     match is_free {
         true => say!("Drawbridge is starting, and will at every login. Unlock it at {page}"),
         false => say!(
-            "Drawbridge is running already. From your next login on it starts by itself, locked, at {page}"
+            "Drawbridge is running already. From your next login on it starts by itself, locked, \
+             at {page}"
         ),
     }
     if cfg!(target_os = "linux") {
         say!(
-            "To have it start at boot and outlast your login, as on a server: loginctl enable-linger"
+            "To have it start at boot and outlast your login, as on a server: loginctl \
+             enable-linger"
         );
     }
     Ok(())
@@ -116,7 +123,7 @@ fn install(home: &Home, place: Place) -> anyhow::Result<()> {
 
 impl Service {
     fn of(home: &Home) -> anyhow::Result<Self> {
-        let user = env::home_dir().context("Your home directory is unknown. Set HOME.")?;
+        let user = env::home_dir().context("Your home folder is unknown. Set HOME.")?;
         let hash = Digest::of(home.path().as_os_str().as_encoded_bytes()).to_string();
         let name = match home.is_standard() {
             true => "drawbridge".to_owned(),
@@ -134,27 +141,32 @@ impl Service {
         Ok(Self { name, system })
     }
 
-    fn install(&self, entry: &Entry, start_now: bool) -> anyhow::Result<()> {
+    fn install(&self, command: &ServiceCommand, start_now: bool) -> anyhow::Result<()> {
         let name = self.name.as_str();
         match &self.system {
             System::Systemd(file) => {
-                write_config(file, &entry.systemd_unit())?;
+                write_config(file, &command.systemd_unit())?;
                 let enable = ["--user", "enable", name, "--now"];
-                call("systemctl", &["--user", "daemon-reload"])
-                    .and_then(|()| call("systemctl", &enable[..if start_now { 4 } else { 3 }]))
+                run_program("systemctl", &["--user", "daemon-reload"])
+                    .and_then(|()| {
+                        run_program("systemctl", &enable[..if start_now { 4 } else { 3 }])
+                    })
                     .inspect_err(|_| drop(fs::remove_file(file)))?;
             }
             System::Launchd(file) => {
-                write_config(file, &entry.launchd_agent(name))?;
+                write_config(file, &command.launchd_agent(name))?;
                 if start_now {
-                    call("launchctl", &["remove", name]).ok();
-                    call("launchctl", &["load", "-w", &file.to_string_lossy()])?;
+                    run_program("launchctl", &["remove", name]).ok();
+                    run_program("launchctl", &["load", "-w", &file.to_string_lossy()])?;
                 }
             }
             System::Windows => {
-                call("reg", &["add", RUN_KEY, "/v", name, "/d", &entry.windows_command()?, "/f"])?;
+                run_program(
+                    "reg",
+                    &["add", RUN_KEY, "/v", name, "/d", &command.windows_command()?, "/f"],
+                )?;
                 if start_now {
-                    start_unseen(entry.words())?;
+                    start_detached(command.words())?;
                 }
             }
         }
@@ -169,10 +181,10 @@ fn await_stop(home: &Home) {
     }
 }
 
-fn call(program: &str, arguments: &[&str]) -> anyhow::Result<()> {
+fn run_program(program: &str, arguments: &[&str]) -> anyhow::Result<()> {
     let output = Process::new(program).args(arguments).stdin(Stdio::null()).output();
     let output = output.with_context(|| format!("{program} cannot be run"))?;
-    let complaint = String::from_utf8_lossy(output.stderr.trim_ascii());
-    ensure!(output.status.success(), "{program} {} failed: {complaint}", arguments.join(" "));
+    let stderr = String::from_utf8_lossy(output.stderr.trim_ascii());
+    ensure!(output.status.success(), "{program} {} failed: {stderr}", arguments.join(" "));
     Ok(())
 }

@@ -1,10 +1,11 @@
-//! The command-line tools of clouds, platforms and services, which [`verbs`] can read.
+//! The command-line tools of clouds, platforms and services. Most follow the pattern that [`verbs`]
+//! describes.
 
-use super::super::options::Options;
-use super::super::reader::Reader;
+use super::super::analyser::Analyser;
+use super::super::options::ParsedOptions;
 use super::super::values::{Arg, Stream};
-use super::super::{Access, Class, among, hosts};
-use super::{Call, Change, asks_help, databases, read_files, shells, verbs};
+use super::super::{FileAccess, RiskClass, hosts, in_list};
+use super::{LiveChange, ProgramCall, asks_help, databases, read_files, shells, verbs};
 
 /// First words that touch only the tool's own settings, or a copy that runs on this computer.
 const LOCAL: &str = "config configure auth login logout completion plugin plugins extension \
@@ -12,60 +13,60 @@ const LOCAL: &str = "config configure auth login logout completion plugin plugin
     emulators:exec serve build help version link unlink docs telemetry generate gen bicep use \
     switch profile synth";
 
-/// Programs, the class of their changes, and more first words that are local.
-const TOOLS: &[(&str, Class, &str)] = &[
+/// Each row has programs, the class of their changes, and more subcommands that only act locally.
+const TOOLS: &[(&str, RiskClass, &str)] = &[
     (
         "gcloud az doctl hcloud linode-cli vultr-cli scw oci ibmcloud aliyun openstack civo exo yc",
-        Class::InfraMutation,
+        RiskClass::InfraMutation,
         "",
     ),
     (
         "eksctl kops kubeadm talosctl clusterctl rosa argocd argo flux istioctl linkerd velero \
          helmfile",
-        Class::InfraMutation,
+        RiskClass::InfraMutation,
         "repo",
     ),
     (
         "skaffold kapp tkn kn nomad consul vault boundary govc pvesh qm pct virsh ceph rbd rancher",
-        Class::InfraMutation,
+        RiskClass::InfraMutation,
         "agent server",
     ),
     (
         "heroku fly flyctl vercel netlify ntl railway render firebase wrangler amplify eb cf dokku \
          kamal",
-        Class::InfraMutation,
+        RiskClass::InfraMutation,
         "",
     ),
     (
         "cdk cdktf sam serverless sls sst copilot azd swa cap salt knife cli53 flarectl databricks",
-        Class::InfraMutation,
+        RiskClass::InfraMutation,
         "package",
     ),
     (
         "juju koyeb cloudflared calicoctl cilium crossplane ecs-cli aws-nuke cloud-nuke certbot",
-        Class::InfraMutation,
+        RiskClass::InfraMutation,
         "",
     ),
-    ("gsutil s3cmd s4cmd s5cmd mc rclone azcopy b2", Class::InfraMutation, "mount"),
-    ("supabase", Class::DbWrite, "start stop status migration test"),
-    ("bq pscale turso neonctl neon atlas hasura convex", Class::DbWrite, ""),
-    ("gh glab tea", Class::ApiWrite, "copilot"),
+    ("gsutil s3cmd s4cmd s5cmd mc rclone azcopy b2", RiskClass::InfraMutation, "mount"),
+    ("supabase", RiskClass::DbWrite, "start stop status migration test"),
+    ("bq pscale turso neonctl neon atlas hasura convex", RiskClass::DbWrite, ""),
+    ("gh glab tea", RiskClass::ApiWrite, "copilot"),
     (
         "stripe twilio sentry-cli jira linear slack shopify contentful sanity auth0 okta pd \
          datadog-ci",
-        Class::ApiWrite,
+        RiskClass::ApiWrite,
         "",
     ),
     (
         "sf sfdx eas fastlane doppler op huggingface-cli hf kaggle wandb algolia circleci jfrog jf \
          oras crane",
-        Class::ApiWrite,
+        RiskClass::ApiWrite,
         "cache",
     ),
 ];
 const FILES: &str = "--file --filename --template-file --template-body --input --source \
     --cli-input-json --body-file";
-const VALUED: &str = "-C -R -a -g -n -m -t -b -X -f -F -H -q --repo --app --project --profile \
+const VALUE_FLAGS: &str = "-C -R -a -g -n -m -t -b -X -f -F -H -q --repo --app --project --profile \
     --region --zone --subscription --resource-group --name --output --query --endpoint-url --title \
     --body --message --notes --description --method --field --raw-field --header --jq --command \
     --sql --url --uri --exclude --include --namespace --color --ca-bundle --cli-read-timeout \
@@ -75,55 +76,60 @@ const SQL_VERBS: &str = "query shell execute execute-sql pg:psql psql execute-st
 const DRY_RUN: &str = "--dry-run --dryrun --dry_run --what-if --validate-only --noop \
     --no-execute-changeset --generate-cli-skeleton";
 
-pub fn read(reader: &mut Reader, call: &Call) -> Option<Stream> {
+pub fn analyse(analyser: &mut Analyser, call: &ProgramCall) -> Option<Stream> {
     let program = call.program;
     let (mut class, local) = match program {
-        "aws" => (Class::InfraMutation, ""),
+        "aws" => (RiskClass::InfraMutation, ""),
         _ => TOOLS
             .iter()
-            .find(|(programs, ..)| among(program, programs))
+            .find(|(programs, ..)| in_list(program, programs))
             .map(|(_, class, local)| (*class, *local))?,
     };
-    let is_storage = among(program, "gsutil s3cmd s4cmd s5cmd mc rclone azcopy b2");
-    let options = Options::whole(
+    let is_storage = in_list(program, "gsutil s3cmd s4cmd s5cmd mc rclone azcopy b2");
+    let options = ParsedOptions::parse_long_flags(
         call.args,
-        &if is_storage { "--exclude --include".into() } else { format!("{VALUED} {FILES}") },
+        &if is_storage { "--exclude --include".into() } else { format!("{VALUE_FLAGS} {FILES}") },
     );
-    let (first, second) = (options.word(0), options.word(1));
-    if first == "auth" && among(second, "token print-access-token") && call.saved.is_some() {
-        reader.flag(Class::CredentialsRead, "It saves a login's token in a file.".into());
+    let first = options.word(0);
+    let second = options.word(1);
+    if first == "auth" && in_list(second, "token print-access-token") && call.stdout_file.is_some()
+    {
+        analyser.add_unprovable_risk(
+            RiskClass::CredentialsRead,
+            "It saves a login's token in a file.".into(),
+        );
     }
     let endpoint = options
         .value("--endpoint-url")
         .map(|url| url.text.clone())
-        .or(reader.setting("AWS_ENDPOINT_URL"));
-    let is_local =
-        endpoint.is_some_and(|url| reader.is_local(hosts::host(&url))) || options.is_on("--local");
-    // In these, `auth`, `config` and `upgrade` are the server's.
+        .or(analyser.assigned_variable("AWS_ENDPOINT_URL"));
+    let is_local = endpoint.is_some_and(|url| analyser.is_local(hosts::host(&url)))
+        || options.is_on("--local");
+    // For these programs, `auth`, `config` and `upgrade` change the server.
     let is_setting =
-        among(first, LOCAL) && !among(program, "virsh salt cap kubeadm vault consul talosctl");
+        in_list(first, LOCAL) && !in_list(program, "virsh salt cap kubeadm vault consul talosctl");
     if asks_help(&options)
         || is_local
         || is_setting
-        || among(first, "update upgrade") && second.is_empty()
-        || among(first, local)
+        || in_list(first, "update upgrade") && second.is_empty()
+        || in_list(first, local)
         || first == "account" && second == "set"
     {
         return Some(call.output());
     }
-    reader.contact(program);
-    let scope =
+    analyser.record_contact(program);
+    let account =
         ["--profile --project --subscription -a --app -R --repo", "--region -g --resource-group"]
             .map(|names| options.value(names));
-    let scope: Vec<_> = reader
-        .setting("AWS_PROFILE")
+    let account: Vec<_> = analyser
+        .assigned_variable("AWS_PROFILE")
         .into_iter()
-        .chain(scope.into_iter().flatten().map(|name| name.text.clone()))
+        .chain(account.into_iter().flatten().map(|name| name.text.clone()))
         .collect();
-    let target = if scope.is_empty() {
-        reader.here(program)
+    let target = if account.is_empty() {
+        analyser.folder_target(program)
     } else {
-        format!("{program}:{}", scope.join("/"))
+        format!("{program}:{}", account.join("/"))
     };
     let mut files: Vec<_> =
         options.values(FILES).map(|file| file.with(file.trim_start_matches("file://"))).collect();
@@ -133,14 +139,13 @@ pub fn read(reader: &mut Reader, call: &Call) -> Option<Stream> {
         .value("--command -C")
         .filter(|_| options.operands.iter().any(|word| word.text == "ssh"))
     {
-        return Some(shells::elsewhere(reader, &target, false, |reader| {
-            reader.script(command, call.input)
+        return Some(shells::run_remotely(analyser, &target, false, |analyser| {
+            analyser.script(command, call.input)
         }));
     }
-    let speaks_sql =
-        options.operands.iter().take(3).any(|word| {
-            among(word, SQL_VERBS) || word.text == "sql" && !among(program, "az gcloud")
-        });
+    let speaks_sql = options.operands.iter().take(3).any(|word| {
+        in_list(word, SQL_VERBS) || word.text == "sql" && !in_list(program, "az gcloud")
+    });
     let values = call.args.iter().map(|arg| {
         arg.strip_prefix("--")
             .and_then(|flag| flag.split_once('='))
@@ -157,7 +162,7 @@ pub fn read(reader: &mut Reader, call: &Call) -> Option<Stream> {
             || options.has("--replace")
             || statements.iter().any(|text| databases::writes(text)))
     {
-        class = Class::DbWrite;
+        class = RiskClass::DbWrite;
         Some(
             options
                 .operands
@@ -169,44 +174,46 @@ pub fn read(reader: &mut Reader, call: &Call) -> Option<Stream> {
         )
     } else if !statements.is_empty() {
         None
-    } else if is_storage || among(first, "s3 storage") && among(second, "cp sync mv rsync") {
-        storage(reader, call, &options, &mut files)
+    } else if is_storage || in_list(first, "s3 storage") && in_list(second, "cp sync mv rsync") {
+        storage(analyser, call, &options, &mut files)
     } else {
         changes(call, &options)
     };
     let Some(words) = words else {
         if options.operands.iter().take(4).any(|word| word.text == "api" || verbs::reads(word)) {
-            reader.snapshot(&target, call.saved);
+            analyser.record_snapshot(&target, call.stdout_file);
         }
         return Some(call.output());
     };
-    if among(first, "dynamodb") || first.starts_with("pg:") || first.starts_with("firestore") {
-        class = Class::DbWrite;
+    if in_list(first, "dynamodb") || first.starts_with("pg:") || first.starts_with("firestore") {
+        class = RiskClass::DbWrite;
     }
-    let dry_run = if among(program, "rclone gsutil") && first != "cp" && second != "cp" {
+    let dry_run = if in_list(program, "rclone gsutil") && first != "cp" && second != "cp" {
         &format!("{DRY_RUN} -n")
     } else {
         DRY_RUN
     };
-    let rehearsal = reader.rehearsal(program, &options.spelled(dry_run), call.input);
+    let dry_run_key = analyser.dry_run_key(program, &options.normalised(dry_run), call.input);
     if options.is_on(dry_run) {
-        reader.rehearsed(rehearsal);
+        analyser.record_dry_run(dry_run_key);
     } else {
-        Change { class, action: call.action(&words), target, rehearsal, files: &files }
-            .raise(reader, call.input);
+        LiveChange { class, action: call.action(&words), target, dry_run_key, files: &files }
+            .report(analyser, call.input);
     }
     Some(Stream::unknown())
 }
 
 /// The words that name the change, if there is one.
-fn changes(call: &Call, options: &Options) -> Option<Vec<Arg>> {
-    let (first, second) = (options.word(0), options.word(1));
+fn changes(call: &ProgramCall, options: &ParsedOptions) -> Option<Vec<Arg>> {
+    let first = options.word(0);
+    let second = options.word(1);
     let named = |count: usize| options.operands.iter().take(count).cloned().collect();
     let writes = match (call.program, first) {
         ("aws", _) => {
-            let is_local =
-                among(second, "update-kubeconfig login start-session start-query start-live-tail")
-                    || among(first, "sso sts");
+            let is_local = in_list(
+                second,
+                "update-kubeconfig login start-session start-query start-live-tail",
+            ) || in_list(first, "sso sts");
             let asks = second.is_empty()
                 || options.operands.last().is_some_and(|last| last.text == "help");
             !is_local && !asks && !verbs::reads(second)
@@ -220,7 +227,7 @@ fn changes(call: &Call, options: &Options) -> Option<Vec<Arg>> {
                 .args
                 .iter()
                 .any(|arg| arg.contains("mutation") || arg.contains("=@") || arg.text == "--input"),
-            Some(method) => !among(&method.to_uppercase(), "GET HEAD"),
+            Some(method) => !in_list(&method.to_uppercase(), "GET HEAD"),
             None => options.has("-f -F --field --raw-field --input"),
         },
         ("gh", "repo") if second == "set-default" => false,
@@ -248,34 +255,34 @@ fn changes(call: &Call, options: &Options) -> Option<Vec<Arg>> {
     writes.then(|| named(2))
 }
 
-/// A copy writes to the cloud only if that is where it ends.
+/// A copy writes to the cloud only if its destination is remote.
 fn storage(
-    reader: &mut Reader,
-    call: &Call,
-    options: &Options,
+    analyser: &mut Analyser,
+    call: &ProgramCall,
+    options: &ParsedOptions,
     files: &mut Vec<Arg>,
 ) -> Option<Vec<Arg>> {
     let copies = "cp copy copyto sync rsync mirror mv move moveto bisync";
-    let Some(at) = options.operands.iter().take(2).position(|word| among(word, copies)) else {
-        let removes = among(options.word(0), "rm rb purge delete deletefile rmdirs cleanup");
+    let Some(index) = options.operands.iter().take(2).position(|word| in_list(word, copies)) else {
+        let removes = in_list(options.word(0), "rm rb purge delete deletefile rmdirs cleanup");
         return if removes {
             Some(options.operands[..1].into())
         } else {
             verbs::changes(call.args, "")
         };
     };
-    let (destination, sources) = options.from(at + 1).split_last()?;
+    let (destination, sources) = options.from(index + 1).split_last()?;
     let is_remote = |path: &Arg| {
         hosts::remote(path).is_some()
             || !path.is_known()
             || call.program == "mc" && !path.starts_with(['.', '/'])
     };
     files.extend(sources.iter().filter(|source| !is_remote(source)).cloned());
-    read_files(reader, &*files);
-    let moves = options.word(at).starts_with('m') && options.word(at) != "mirror";
+    read_files(analyser, &*files);
+    let moves = options.word(index).starts_with('m') && options.word(index) != "mirror";
     if is_remote(destination) || moves && sources.iter().any(is_remote) {
-        return Some(options.operands[..=at].into());
+        return Some(options.operands[..=index].into());
     }
-    reader.touch(destination, Access::Write);
+    analyser.use_file(destination, FileAccess::Write);
     None
 }

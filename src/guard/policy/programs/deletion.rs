@@ -1,13 +1,13 @@
 //! Deleting files, and emptying them.
 
-use super::super::options::Options;
-use super::super::places::Place;
-use super::super::reader::Reader;
-use super::super::values::{Arg, BELOW, Stream};
-use super::super::{Access, Class, Target, among, paths, worth};
-use super::{Call, windows};
+use super::super::analyser::Analyser;
+use super::super::file_use::Location;
+use super::super::options::ParsedOptions;
+use super::super::values::{ANY_DEPTH, Arg, Stream};
+use super::super::{FileAccess, RiskClass, RiskTarget, in_list, path_risk, paths};
+use super::{ProgramCall, windows};
 
-/// More files than this, named one by one, are a bulk.
+/// Deleting more files than this counts as a bulk deletion, even if each is named.
 const FEW_FILES: usize = 12;
 /// A name with one of these endings is a file, even after `rm -r`.
 const FILE_ENDINGS: &str = "txt md json yaml yml toml lock log zip gz tgz tar py ts tsx jsx rs go \
@@ -15,113 +15,138 @@ const FILE_ENDINGS: &str = "txt md json yaml yml toml lock log zip gz tgz tar py
 
 /// How far a deletion reaches.
 #[derive(Clone, Copy, PartialEq)]
-pub enum Reach {
+pub enum DeleteDepth {
     Files,
     Folders,
 }
 
-pub fn read(reader: &mut Reader, call: &Call) -> Option<Stream> {
+pub fn analyse(analyser: &mut Analyser, call: &ProgramCall) -> Option<Stream> {
     if windows::is_cmd_rmdir(call) {
-        return windows::read(reader, &Call { program: "rd", ..*call });
+        return windows::analyse(analyser, &ProgramCall { program: "rd", ..*call });
     }
-    let (valued, reach) = match call.program {
+    let (value_flags, depth) = match call.program {
         "rm" | "grm" | "srm" | "wipe" | "unlink" | "rmdir" | "trash" | "trash-put" => ("", None),
         "shred" => ("-n -s --iterations --size --random-source", None),
         "truncate" => ("-s -r --size --reference", None),
-        "rimraf" | "del-cli" => ("", Some(Reach::Folders)),
+        "rimraf" | "del-cli" => ("", Some(DeleteDepth::Folders)),
         _ => return None,
     };
-    let options = Options::parse(call.args, valued);
-    // On macOS a flag after a file is a file, so only a first `--help` excuses.
+    let options = ParsedOptions::parse(call.args, value_flags);
+    // On macOS a flag after an operand is a file name, so `--help` counts only as the first
+    // argument.
     if call.args.first().is_some_and(|first| first.text == "--help") {
         return Some(Stream::Empty);
     }
     let files = &options.operands;
     match call.program {
-        // These lose nothing for good.
+        // These lose nothing permanently.
         "rmdir" | "trash" | "trash-put" => {
-            files.iter().for_each(|file| reader.touch(file, Access::Delete));
+            files.iter().for_each(|file| analyser.use_file(file, FileAccess::Delete));
         }
         "shred" | "truncate" => {
-            files.iter().for_each(|file| reader.write(file, Access::Write, &Stream::unknown()));
-            judge(reader, files, Reach::Files, None);
+            files
+                .iter()
+                .for_each(|file| analyser.write(file, FileAccess::Write, &Stream::unknown()));
+            report_loss(analyser, files, DeleteDepth::Files, None);
         }
         _ => {
             let recursive = options.abbreviates("-r -R --recursive");
-            let reach = reach.unwrap_or(if recursive { Reach::Folders } else { Reach::Files });
-            let rehearsal = rehearsal(reader, files);
-            delete(reader, files, reach, rehearsal);
+            let depth =
+                depth.unwrap_or(if recursive { DeleteDepth::Folders } else { DeleteDepth::Files });
+            let dry_run_key = dry_run_key(analyser, files);
+            delete(analyser, files, depth, dry_run_key);
         }
     }
     Some(Stream::Empty)
 }
 
-pub fn delete(reader: &mut Reader, files: &[Arg], reach: Reach, rehearsal: Option<String>) {
-    judge(reader, files, reach, rehearsal);
-    files.iter().for_each(|file| reader.touch(file, Access::Delete));
+pub fn delete(
+    analyser: &mut Analyser,
+    files: &[Arg],
+    depth: DeleteDepth,
+    dry_run_key: Option<String>,
+) {
+    report_loss(analyser, files, depth, dry_run_key);
+    files.iter().for_each(|file| analyser.use_file(file, FileAccess::Delete));
 }
 
-/// What `rm` of these paths has in common with a listing of them.
-pub fn rehearsal(reader: &mut Reader, files: &[Arg]) -> Option<String> {
+/// The dry-run key that `rm` of these paths shares with a listing of them.
+pub fn dry_run_key(analyser: &mut Analyser, files: &[Arg]) -> Option<String> {
     let mut paths = Vec::new();
     for file in files {
-        if !reader.spend(reader.scope.cwd.as_os_str().len()) {
+        if !analyser.spend(analyser.shell.cwd.as_os_str().len()) {
             return None;
         }
-        let path = paths::tidied(&reader.scope.cwd.join(&file.text));
+        let path = paths::tidied(&analyser.shell.cwd.join(&file.text));
         paths.push(format!("{} {}", file.glob, path.display()));
     }
     paths.sort();
-    reader.rehearsal("rm", &paths, &Stream::Empty)
+    analyser.dry_run_key("rm", &paths, &Stream::Empty)
 }
 
-/// Raises the risk of losing what these files hold.
-pub fn judge(reader: &mut Reader, files: &[Arg], reach: Reach, rehearsal: Option<String>) {
-    let (mut lost, mut bulk) = (Vec::<Place>::new(), None);
+/// Reports the risk of losing the contents of these files.
+pub fn report_loss(
+    analyser: &mut Analyser,
+    files: &[Arg],
+    depth: DeleteDepth,
+    dry_run_key: Option<String>,
+) {
+    let mut lost = Vec::<Location>::new();
+    let mut bulk = None;
     for file in files.iter().filter(|file| !file.is_empty()) {
-        let place = reader.entry(file);
-        let is_deep = place.rest.iter().any(|part| part.contains(BELOW));
+        let location = analyser.locate_link(file);
+        let is_deep = location.rest.iter().any(|part| part.contains(ANY_DEPTH));
         let many = is_deep || file.is_many();
-        // Without `-r`, a `*` in a home leaves its folders.
-        let takes_all =
-            reach == Reach::Folders || is_deep || many && !reader.at.home.starts_with(&place.path);
-        if takes_all && worth::is_vital(&place, reader.at) || worth::is_critical(&place.whole()) {
-            let what = match place.is_unset {
+        // Without `-r`, a `*` in the home folder does not delete its subfolders.
+        let takes_all = depth == DeleteDepth::Folders
+            || is_deep
+            || many && !analyser.context.home.starts_with(&location.path);
+        if takes_all && path_risk::is_home_or_system(&location, analyser.context)
+            || path_risk::is_essential_file(&location.pattern())
+        {
+            let description = match location.is_unset {
                 true => format!(
                     "If the variable is empty, it deletes {}.",
-                    place.shown().trim_start_matches('…')
+                    location.display_text().trim_start_matches('…')
                 ),
                 false => {
-                    format!("It deletes {}, which is a home or part of the system.", place.shown())
+                    format!(
+                        "It deletes {}, which is a home folder or part of the system.",
+                        location.display_text()
+                    )
                 }
             };
-            reader.flag(Class::Wipe, what);
-        } else if !worth::is_disposable(&place, reader.at) {
-            if bulk.is_none() && (many || reach == Reach::Folders && may_be_folder(&place)) {
+            analyser.add_unprovable_risk(RiskClass::Wipe, description);
+        } else if !path_risk::is_disposable(&location, analyser.context) {
+            if bulk.is_none() && (many || depth == DeleteDepth::Folders && may_be_folder(&location))
+            {
                 bulk = Some(lost.len());
             }
-            lost.push(place);
+            lost.push(location);
         }
     }
     let Some(first) = bulk.or((lost.len() > FEW_FILES).then_some(0)) else { return };
     let more = if lost.len() > 1 { format!(" and {} more", lost.len() - 1) } else { String::new() };
-    let what = format!("It deletes {}{more}.", lost[first].shown());
-    let covers = lost.iter().map(|place| place.cover().map(Target::Path));
+    let description = format!("It deletes {}{more}.", lost[first].display_text());
+    let covers = lost.iter().map(|location| location.enclosing_path().map(RiskTarget::Path));
     let mut targets = covers.collect::<Option<Vec<_>>>().unwrap_or_default();
     targets.dedup();
-    let is_history = lost.iter().all(|place| place.path.iter().any(|name| name == ".git"));
-    reader.risk(
-        if is_history { Class::GitDestructive } else { Class::BulkDelete },
-        what,
+    let is_history = lost.iter().all(|location| location.path.iter().any(|name| name == ".git"));
+    analyser.add_risk(
+        if is_history { RiskClass::GitDestructive } else { RiskClass::BulkDelete },
+        description,
         targets,
-        rehearsal,
+        dry_run_key,
     );
 }
 
-fn may_be_folder(place: &Place) -> bool {
-    let on_disk =
-        place.path.symlink_metadata().ok().filter(|_| place.is_sure && place.rest.is_empty());
-    let whole = place.whole();
+fn may_be_folder(location: &Location) -> bool {
+    let on_disk = location
+        .path
+        .symlink_metadata()
+        .ok()
+        .filter(|_| location.is_certain && location.rest.is_empty());
+    let whole = location.pattern();
     let ending = whole.extension().and_then(|ending| ending.to_str()).unwrap_or_default();
-    on_disk.map_or(!among(ending, FILE_ENDINGS), |found| found.is_dir())
+    on_disk.map_or(!in_list(ending, FILE_ENDINGS), |found| found.is_dir())
 }

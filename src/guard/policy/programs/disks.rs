@@ -1,58 +1,66 @@
 //! Programs that overwrite disks, partitions and volumes.
 
-use super::super::options::Options;
-use super::super::reader::Reader;
-use super::super::values::{self, Arg, MARKS, Stream};
-use super::super::{Access, Class, among, paths};
-use super::deletion::{self, Reach};
-use super::{Call, asks_help};
+use super::super::analyser::Analyser;
+use super::super::options::ParsedOptions;
+use super::super::values::{self, Arg, PLACEHOLDERS, Stream};
+use super::super::{FileAccess, RiskClass, in_list, paths};
+use super::deletion::{self, DeleteDepth};
+use super::{ProgramCall, asks_help};
 
-pub fn read(reader: &mut Reader, call: &Call) -> Option<Stream> {
-    let Call { program, args, .. } = *call;
-    if among(program, "dd dcfldd dc3dd") {
-        return Some(dd(reader, call));
+pub fn analyse(analyser: &mut Analyser, call: &ProgramCall) -> Option<Stream> {
+    let ProgramCall { program, args, .. } = *call;
+    if in_list(program, "dd dcfldd dc3dd") {
+        return Some(dd(analyser, call));
     }
-    let says = |words: &str| args.iter().any(|arg| among(&arg.to_lowercase(), words));
+    let has_word = |words: &str| args.iter().any(|arg| in_list(&arg.to_lowercase(), words));
     let starts = |start: &str| args.iter().any(|arg| arg.to_lowercase().starts_with(start));
-    let flags = || Options::parse(args, "");
+    let flags = || ParsedOptions::parse(args, "");
     let is_disk = |arg: &Arg| {
-        paths::is_disk(arg) || arg.starts_with(MARKS) || arg.starts_with("/dev/") && arg.is_many()
+        paths::is_disk(arg)
+            || arg.starts_with(PLACEHOLDERS)
+            || arg.starts_with("/dev/") && arg.is_many()
     };
     let on_disk = || args.iter().any(is_disk);
     let is_fed = !matches!(call.input, Stream::Empty);
     let wipes = match program {
         _ if program.starts_with("mkfs") || program.starts_with("newfs") => {
-            on_disk() && !(program.contains("ext") && says("-n"))
+            on_disk() && !(program.contains("ext") && has_word("-n"))
         }
         "mke2fs" | "mkswap" | "mkntfs" | "mkdosfs" | "blkdiscard" | "nwipe" | "scrub"
-        | "pvcreate" | "pvremove" | "sg_format" | "sg_sanitize" => on_disk() || says("--autonuke"),
+        | "pvcreate" | "pvremove" | "sg_format" | "sg_sanitize" => {
+            on_disk() || has_word("--autonuke")
+        }
         "wipefs" => on_disk() && flags().has("-a -o --all --offset") && !flags().has("-n --no-act"),
         "sgdisk" => {
             flags().has("-Z -z -o -d --zap --zap-all --clear --delete")
                 && !flags().has("-P --pretend")
         }
         "fdisk" | "gdisk" | "sfdisk" => {
-            on_disk() && (is_fed || says("--delete")) && !says("-l -n --no-act")
+            on_disk() && (is_fed || has_word("--delete")) && !has_word("-l -n --no-act")
         }
-        "parted" => on_disk() && says("mklabel mktable rm mkpart"),
+        "parted" => on_disk() && has_word("mklabel mktable rm mkpart"),
         "badblocks" => flags().has("-w"),
         "hdparm" => starts("--security-erase") || starts("--trim-sector") || starts("--sanitize"),
-        "nvme" => says("format sanitize delete-ns"),
-        "cryptsetup" => on_disk() && says("luksformat erase lukserase"),
-        "mdadm" => says("--zero-superblock --create"),
+        "nvme" => has_word("format sanitize delete-ns"),
+        "cryptsetup" => on_disk() && has_word("luksformat erase lukserase"),
+        "mdadm" => has_word("--zero-superblock --create"),
         "ddrescue" => flags().operands.get(1).is_some_and(is_disk),
         "diskutil" => {
             starts("erase")
-                || says(
+                || has_word(
                     "zerodisk randomdisk secureerase partitiondisk reformat deletecontainer \
                      deletevolume",
                 )
         }
-        "lvremove" | "vgremove" => !says("-t --test"),
-        "zpool" => says("destroy labelclear"),
+        "lvremove" | "vgremove" => !has_word("-t --test"),
+        "zpool" => has_word("destroy labelclear"),
         "zfs" | "btrfs" | "tmutil" => {
-            if says("destroy delete rollback deletelocalsnapshots") && !flags().has("-n --help") {
-                reader.flag(Class::BulkDelete, "It deletes a volume or its snapshots.".into());
+            if has_word("destroy delete rollback deletelocalsnapshots") && !flags().has("-n --help")
+            {
+                analyser.add_unprovable_risk(
+                    RiskClass::BulkDelete,
+                    "It deletes a volume or its snapshots.".into(),
+                );
             }
             false
         }
@@ -62,28 +70,31 @@ pub fn read(reader: &mut Reader, call: &Call) -> Option<Stream> {
         let disk = args
             .iter()
             .find(|arg| paths::is_disk(arg))
-            .map_or("a disk".into(), |disk| values::shown(disk));
-        reader.flag(Class::Wipe, format!("`{}` erases {disk}.", values::shown(program)));
+            .map_or("a disk".into(), |disk| values::display_text(disk));
+        analyser.add_unprovable_risk(
+            RiskClass::Wipe,
+            format!("`{}` erases {disk}.", values::display_text(program)),
+        );
     }
     Some(Stream::unknown())
 }
 
-fn dd(reader: &mut Reader, call: &Call) -> Stream {
+fn dd(analyser: &mut Analyser, call: &ProgramCall) -> Stream {
     let named =
         |key: &str| call.args.iter().rev().find_map(|arg| Some(arg.with(arg.strip_prefix(key)?)));
     let content = match named("if=") {
         Some(file) => {
-            reader.touch(&file, Access::Read);
-            reader.content(&file, call.input)
+            analyser.use_file(&file, FileAccess::Read);
+            analyser.content(&file, call.input)
         }
         None => call.input.clone(),
     };
     let Some(file) = named("of=") else { return content };
-    reader.write(&file, Access::Write, &content);
+    analyser.write(&file, FileAccess::Write, &content);
     if file.starts_with("/dev/") && !file.is_known() {
-        reader.flag(Class::Wipe, "It overwrites a disk.".into());
+        analyser.add_unprovable_risk(RiskClass::Wipe, "It overwrites a disk.".into());
     } else if file.is_many() {
-        deletion::judge(reader, &[file], Reach::Files, None);
+        deletion::report_loss(analyser, &[file], DeleteDepth::Files, None);
     }
     Stream::Empty
 }

@@ -1,19 +1,19 @@
 //! `find` and `fd`: what they list, delete and run.
 
-use super::super::options::Options;
-use super::super::reader::Reader;
-use super::super::values::{self, Arg, BELOW, Stream, UNKNOWN};
-use super::super::{Access, Class, among, worth};
-use super::deletion::{self, Reach};
-use super::{Call, wrappers};
+use super::super::analyser::Analyser;
+use super::super::options::ParsedOptions;
+use super::super::values::{self, ANY_DEPTH, Arg, Stream, UNKNOWN};
+use super::super::{FileAccess, RiskClass, in_list, path_risk};
+use super::deletion::{self, DeleteDepth};
+use super::{ProgramCall, wrappers};
 
-/// They leave out too little to make "everything" anything less.
+/// These options exclude so little that the search still counts as matching everything.
 const BROAD: &str = "-maxdepth -mindepth -depth -d -xdev -mount -follow -a -and -true -noleaf \
     -daystart -regextype";
-const VALUED: &str = "-type -xtype -maxdepth -mindepth -name -iname -path -ipath -wholename -regex \
-    -iregex -mtime -mmin -atime -amin -ctime -cmin -size -user -group -perm -newer -newermt -inum \
-    -printf -regextype -fprint -fprint0 -fprintf -fls -samefile -links -lname";
-const FD_VALUED: &str = "-e -t -d -E -S --extension --type --max-depth --exclude --size \
+const VALUE_FLAGS: &str = "-type -xtype -maxdepth -mindepth -name -iname -path -ipath -wholename \
+    -regex -iregex -mtime -mmin -atime -amin -ctime -cmin -size -user -group -perm -newer \
+    -newermt -inum -printf -regextype -fprint -fprint0 -fprintf -fls -samefile -links -lname";
+const FD_VALUE_FLAGS: &str = "-e -t -d -E -S --extension --type --max-depth --exclude --size \
     --changed-before --changed-within";
 /// Alternatives beyond this many are not told apart.
 const MAX_BRANCHES: usize = 32;
@@ -23,14 +23,14 @@ const MAX_BRANCHES: usize = 32;
 struct Branch<'a> {
     name: Option<&'a str>,
     narrowed: bool,
-    /// It matches only what holds nothing.
+    /// It matches only empty files and folders.
     empty: bool,
 }
 
 /// A pair of brackets, or the whole expression.
 #[derive(Default)]
 struct Group<'a> {
-    /// What reaches the group, and so each side of an `-o` in it.
+    /// The branches that reach the group, and therefore each side of an `-o` in it.
     entering: Vec<Branch<'a>>,
     passed: Vec<Branch<'a>>,
     negated: bool,
@@ -38,19 +38,20 @@ struct Group<'a> {
 
 #[derive(Default)]
 struct Expression<'a> {
-    /// What reaches an action, or else passes every test.
+    /// The branches that reach an action. With no action, those that pass every test.
     matched: Vec<Branch<'a>>,
     deletes: bool,
     commands: Vec<&'a [Arg]>,
     outputs: Vec<&'a Arg>,
-    /// Its words without the actions, which a listing and a deletion share.
+    /// Its words without the actions. These are the same for a listing and for the matching
+    /// deletion.
     tests: Vec<String>,
 }
 
-pub fn read(reader: &mut Reader, call: &Call) -> Option<Stream> {
+pub fn analyse(analyser: &mut Analyser, call: &ProgramCall) -> Option<Stream> {
     match call.program {
-        "find" | "gfind" | "bfs" => Some(find(reader, call)),
-        "fd" | "fdfind" => Some(fd(reader, call)),
+        "find" | "gfind" | "bfs" => Some(find(analyser, call)),
+        "fd" | "fdfind" => Some(fd(analyser, call)),
         _ => None,
     }
 }
@@ -58,19 +59,19 @@ pub fn read(reader: &mut Reader, call: &Call) -> Option<Stream> {
 /// Whatever has this name, anywhere below `root`.
 pub fn below(root: &Arg, name: &str) -> Arg {
     let name = if name.len() > 255 || name.contains('/') { &UNKNOWN.to_string() } else { name };
-    Arg { text: format!("{}/{BELOW}/{name}", root.text), glob: true }
+    Arg { text: format!("{}/{ANY_DEPTH}/{name}", root.text), glob: true }
 }
 
-fn find(reader: &mut Reader, call: &Call) -> Stream {
-    let is_flag = |arg: &&Arg| among(arg, "-H -L -P -E -x -s -O1 -O2 -O3 --");
+fn find(analyser: &mut Analyser, call: &ProgramCall) -> Stream {
+    let is_flag = |arg: &&Arg| in_list(arg, "-H -L -P -E -x -s -O1 -O2 -O3 --");
     let (flags, args) = call.args.split_at(call.args.iter().take_while(is_flag).count());
-    let count = args.iter().take_while(|arg| !arg.starts_with('-') && !among(arg, "( !")).count();
+    let count = args.iter().take_while(|arg| !arg.starts_with('-') && !in_list(arg, "( !")).count();
     let here = [Arg::new(".")];
     let roots = if count == 0 { &here } else { &args[..count] };
     let Expression { matched, deletes, commands, outputs, tests } = expression(&args[count..]);
-    roots.iter().for_each(|root| reader.look(root));
-    outputs.iter().for_each(|file| reader.touch(file, Access::Write));
-    if !reader.spend(matched.len() * (values::size(roots) + 256 * roots.len())) {
+    roots.iter().for_each(|root| analyser.list_names(root));
+    outputs.iter().for_each(|file| analyser.use_file(file, FileAccess::Write));
+    if !analyser.spend(matched.len() * (values::size(roots) + 256 * roots.len())) {
         return Stream::unknown();
     }
     let listed = |branch: &Branch| {
@@ -79,34 +80,34 @@ fn find(reader: &mut Reader, call: &Call) -> Stream {
         roots.iter().map(move |root| below(root, &name))
     };
     let found: Vec<_> = matched.iter().flat_map(listed).collect();
-    let rehearsal = if tests.is_empty() && flags.is_empty() {
-        deletion::rehearsal(reader, roots)
+    let dry_run_key = if tests.is_empty() && flags.is_empty() {
+        deletion::dry_run_key(analyser, roots)
     } else {
         let start = flags.iter().chain(roots).map(|arg| arg.text.clone());
-        reader.rehearsal("find", &start.chain(tests).collect::<Vec<_>>(), &Stream::Empty)
+        analyser.dry_run_key("find", &start.chain(tests).collect::<Vec<_>>(), &Stream::Empty)
     };
     if !deletes && commands.is_empty() {
-        reader.rehearsed(rehearsal);
+        analyser.record_dry_run(dry_run_key);
         return Stream::Names(found.into());
     }
     let only_empty = matched.iter().all(|branch| branch.empty);
     if deletes && only_empty {
-        found.iter().for_each(|file| reader.touch(file, Access::Delete));
+        found.iter().for_each(|file| analyser.use_file(file, FileAccess::Delete));
     } else if deletes {
-        deletion::delete(reader, &found, Reach::Folders, rehearsal.clone());
+        deletion::delete(analyser, &found, DeleteDepth::Folders, dry_run_key.clone());
     }
     for command in commands {
-        let operands = Options::parse(command, "").operands;
+        let operands = ParsedOptions::parse(command, "").operands;
         let only_removes = operands.iter().map(|word| &word.text).eq(["rm", "{}"]);
         if only_removes && only_empty {
-            found.iter().for_each(|file| reader.touch(file, Access::Delete));
+            found.iter().for_each(|file| analyser.use_file(file, FileAccess::Delete));
             continue;
         }
-        let before = reader.reading.risks.len();
-        wrappers::for_each(reader, command, Some("{}"), &found);
-        for risk in &mut reader.reading.risks[before..] {
-            if only_removes && risk.class == Class::BulkDelete {
-                risk.rehearsal.clone_from(&rehearsal);
+        let before = analyser.analysis.risks.len();
+        wrappers::for_each(analyser, command, Some("{}"), &found);
+        for risk in &mut analyser.analysis.risks[before..] {
+            if only_removes && risk.class == RiskClass::BulkDelete {
+                risk.dry_run_key.clone_from(&dry_run_key);
             }
         }
     }
@@ -117,9 +118,12 @@ fn expression(mut rest: &[Arg]) -> Expression<'_> {
     let mut expression = Expression::default();
     let mut current = vec![Branch::default()];
     let mut group = Group { entering: current.clone(), ..Group::default() };
-    let (mut outer, mut negated, mut acted, mut pruned) = (Vec::new(), false, false, false);
+    let mut outer = Vec::new();
+    let mut negated = false;
+    let mut acted = false;
+    let mut pruned = false;
     while let [test, after @ ..] = rest {
-        let value = after.first().filter(|_| among(test, VALUED));
+        let value = after.first().filter(|_| in_list(test, VALUE_FLAGS));
         rest = &after[usize::from(value.is_some())..];
         let inverted = negated || group.negated;
         let mut each = |change: &dyn Fn(&mut Branch)| current.iter_mut().for_each(change);
@@ -130,7 +134,7 @@ fn expression(mut rest: &[Arg]) -> Expression<'_> {
                 _,
             ) => {
                 if action.starts_with("-e") || action.starts_with("-o") {
-                    let end = rest.iter().position(|arg| among(arg, "; +")).unwrap_or(rest.len());
+                    let end = rest.iter().position(|arg| in_list(arg, "; +")).unwrap_or(rest.len());
                     expression.commands.push(&rest[..end]);
                     rest = rest.get(end + 1..).unwrap_or_default();
                 }
@@ -149,7 +153,7 @@ fn expression(mut rest: &[Arg]) -> Expression<'_> {
                 group = outer.pop().unwrap_or(group);
             }
             ("-o" | "-or" | ",", _) => {
-                // In `-name x -prune -o …`, the first side is what is left alone.
+                // In `-name x -prune -o …`, the first side is what is excluded.
                 if !std::mem::take(&mut pruned) || !outer.is_empty() {
                     merge(&mut group.passed, &current);
                 }
@@ -157,7 +161,7 @@ fn expression(mut rest: &[Arg]) -> Expression<'_> {
             }
             ("-prune", _) => pruned = true,
             ("-empty", _) if !inverted => each(&|branch| branch.empty = true),
-            ("-type", Some(kind)) if among(kind, "f d") => {}
+            ("-type", Some(kind)) if in_list(kind, "f d") => {}
             ("-name" | "-iname", Some(name)) if !inverted => {
                 current.iter_mut().for_each(|branch| branch.name = Some(name));
             }
@@ -168,11 +172,12 @@ fn expression(mut rest: &[Arg]) -> Expression<'_> {
             ("-fprint" | "-fprint0" | "-fprintf" | "-fls", Some(file)) => {
                 expression.outputs.push(file)
             }
-            (test, _) if among(test, BROAD) => {}
+            (test, _) if in_list(test, BROAD) => {}
             _ => each(&|branch| branch.narrowed = true),
         }
-        negated = among(test, "! -not");
-        // A test after an action does not hold it back, so that is another command.
+        negated = in_list(test, "! -not");
+        // A test after an action does not limit that action, so this must get a different dry-run
+        // key.
         if acted {
             expression.tests.push(
                 if expression.deletes || !expression.commands.is_empty() {
@@ -203,23 +208,23 @@ fn merge<'a>(branches: &mut Vec<Branch<'a>>, more: &[Branch<'a>]) {
     }
 }
 
-fn fd(reader: &mut Reader, call: &Call) -> Stream {
-    let end = call.args.iter().position(|arg| among(arg, "-x -X --exec --exec-batch"));
+fn fd(analyser: &mut Analyser, call: &ProgramCall) -> Stream {
+    let end = call.args.iter().position(|arg| in_list(arg, "-x -X --exec --exec-batch"));
     let (args, command) = call.args.split_at(end.unwrap_or(call.args.len()));
-    let options = Options::parse(args, FD_VALUED);
+    let options = ParsedOptions::parse(args, FD_VALUE_FLAGS);
     let endings: Vec<_> = options.values("-e --extension").collect();
     let name = match (&endings[..], options.word(0).trim_matches(['^', '$'])) {
         ([ending], _) => format!("*.{}", ending.text),
-        ([], pattern) if worth::is_generated(pattern) => pattern.into(),
+        ([], pattern) if path_risk::is_generated(pattern) => pattern.into(),
         _ => UNKNOWN.into(),
     };
     let here = [Arg::new(".")];
     let roots = if options.from(1).is_empty() { &here } else { options.from(1) };
-    roots.iter().for_each(|root| reader.look(root));
+    roots.iter().for_each(|root| analyser.list_names(root));
     let found: Vec<_> = roots.iter().map(|root| below(root, &name)).collect();
     if let [_, command @ ..] = command {
         let has_slot = command.iter().any(|arg| arg.contains("{}"));
-        wrappers::for_each(reader, command, has_slot.then_some("{}"), &found);
+        wrappers::for_each(analyser, command, has_slot.then_some("{}"), &found);
         return Stream::unknown();
     }
     Stream::Names(found.into())

@@ -1,25 +1,25 @@
 //! HTTP clients.
 
-use super::super::options::Options;
-use super::super::reader::Reader;
+use super::super::analyser::Analyser;
+use super::super::options::ParsedOptions;
 use super::super::values::{self, Arg, Stream};
-use super::super::{Access, Class, among, hosts};
-use super::{Call, Change, asks_help, read_files};
+use super::super::{FileAccess, RiskClass, hosts, in_list};
+use super::{LiveChange, ProgramCall, asks_help, read_files};
 
 const CURL_BODIES: &str = "-d -F -T --data --data-raw --data-binary --data-ascii --data-urlencode \
     --json --form --form-string --upload-file";
-const CURL_VALUED: &str = "-X -H -o -u -A -e -b -c -m -w -x -K -E -C -D -r -U -Y -y -z -Q \
+const CURL_VALUE_FLAGS: &str = "-X -H -o -u -A -e -b -c -m -w -x -K -E -C -D -r -U -Y -y -z -Q \
     --request --header --output --user --user-agent --referer --cookie --cookie-jar --max-time \
     --write-out --proxy --config --cert --key --cacert --url --retry --retry-delay \
     --retry-max-time --connect-timeout --resolve --connect-to --unix-socket --limit-rate \
     --dump-header --range --oauth2-bearer --aws-sigv4 --proto --max-redirs --output-dir \
     --interface --noproxy --netrc-file --mail-from --mail-rcpt --quote --url-query";
-const WGET_VALUED: &str = "-O -o -P -U -i -t -T -w -e -l -A -R -D -a --output-document \
+const WGET_VALUE_FLAGS: &str = "-O -o -P -U -i -t -T -w -e -l -A -R -D -a --output-document \
     --directory-prefix --method --header --post-data --post-file --body-data --body-file --user \
     --password --user-agent --tries --timeout";
 
 #[derive(Default)]
-struct Request {
+struct HttpRequest {
     method: Option<String>,
     urls: Vec<Arg>,
     has_body: bool,
@@ -31,14 +31,14 @@ struct Request {
     is_diverted: bool,
 }
 
-pub fn read(reader: &mut Reader, call: &Call) -> Option<Stream> {
+pub fn analyse(analyser: &mut Analyser, call: &ProgramCall) -> Option<Stream> {
     let requests: Vec<_> = match call.program {
         "curl" | "curlie" => call
             .args
-            .split(|arg| among(arg, "--next -:"))
-            .filter_map(|args| curl(reader, args))
+            .split(|arg| in_list(arg, "--next -:"))
+            .filter_map(|args| curl(analyser, args))
             .collect(),
-        "wget" | "wget2" => wget(reader, call.args).into_iter().collect(),
+        "wget" | "wget2" => wget(analyser, call.args).into_iter().collect(),
         "http" | "https" | "xh" | "xhs" => httpie(call).into_iter().collect(),
         "invoke-restmethod" | "invoke-webrequest" | "irm" | "iwr" => {
             let args: Vec<_> =
@@ -52,22 +52,24 @@ pub fn read(reader: &mut Reader, call: &Call) -> Option<Stream> {
                         }
                     })
                     .collect();
-            let options =
-                Options::whole(&args, "-uri -method -body -headers -outfile -contenttype");
+            let options = ParsedOptions::parse_long_flags(
+                &args,
+                "-uri -method -body -headers -outfile -contenttype",
+            );
             let urls =
                 options.value("-uri").or(options.operands.first()).cloned().into_iter().collect();
-            vec![Request {
+            vec![HttpRequest {
                 method: options.value("-method").map(|method| method.text.clone()),
                 urls,
-                ..Request::default()
+                ..HttpRequest::default()
             }]
         }
         _ => return None,
     };
     for request in requests {
-        read_files(reader, &request.files);
+        read_files(analyser, &request.files);
         if let Some(file) = &request.saved {
-            reader.touch(file, Access::Write);
+            analyser.use_file(file, FileAccess::Write);
         }
         let method = request
             .method
@@ -75,67 +77,73 @@ pub fn read(reader: &mut Reader, call: &Call) -> Option<Stream> {
             .unwrap_or(if request.has_body { "POST" } else { "GET" })
             .to_uppercase();
         for url in &request.urls {
-            if !reader.spend(request.body.len() + values::size(&request.files) + call.input.size())
+            if !analyser
+                .spend(request.body.len() + values::size(&request.files) + call.input.size())
             {
                 break;
             }
             if let Some(path) = url.strip_prefix("file://") {
-                reader.touch(&url.with(path), Access::Read);
+                analyser.use_file(&url.with(path), FileAccess::Read);
                 continue;
             }
             let host = if request.is_diverted { call.program } else { hosts::host(url) };
-            reader.contact(host);
-            if !among(&method, "GET HEAD OPTIONS PROPFIND") && !only_asks(&method, url, &request) {
-                let action = format!("{} {}", call.program, values::shown(&method));
-                if !reader.is_local(host) {
-                    raise(reader, action, url, &request.files, call.input);
+            analyser.record_contact(host);
+            if !in_list(&method, "GET HEAD OPTIONS PROPFIND")
+                && !is_read_only_post(&method, url, &request)
+            {
+                let action = format!("{} {}", call.program, values::display_text(&method));
+                if !analyser.is_local(host) {
+                    report(analyser, action, url, &request.files, call.input);
                 }
             } else if method == "GET" && request.urls.len() == 1 && !request.is_diverted {
-                reader.snapshot(&hosts::plain_url(url), request.saved.as_ref().or(call.saved));
+                analyser.record_snapshot(
+                    &hosts::plain_url(url),
+                    request.saved.as_ref().or(call.stdout_file),
+                );
             }
         }
     }
     Some(Stream::unknown())
 }
 
-/// Raises a write to `url`, unless that is on this computer.
-pub fn write(reader: &mut Reader, action: String, url: &str, files: &[Arg], input: &Stream) {
-    if !reader.is_local(hosts::host(url)) {
-        raise(reader, action, url, files, input);
+/// Reports a write to `url`, unless that is on this computer.
+pub fn write(analyser: &mut Analyser, action: String, url: &str, files: &[Arg], input: &Stream) {
+    if !analyser.is_local(hosts::host(url)) {
+        report(analyser, action, url, files, input);
     }
 }
 
-fn raise(reader: &mut Reader, action: String, url: &str, files: &[Arg], input: &Stream) {
-    Change {
-        class: Class::ApiWrite,
+fn report(analyser: &mut Analyser, action: String, url: &str, files: &[Arg], input: &Stream) {
+    LiveChange {
+        class: RiskClass::ApiWrite,
         action,
         target: hosts::plain_url(url),
-        rehearsal: None,
+        dry_run_key: None,
         files,
     }
-    .raise(reader, input);
+    .report(analyser, input);
 }
 
 /// Searches and GraphQL queries are sent as POST.
-fn only_asks(method: &str, url: &str, request: &Request) -> bool {
+fn is_read_only_post(method: &str, url: &str, request: &HttpRequest) -> bool {
     let url = hosts::plain_url(url);
     let last = url.rsplit('/').next().unwrap_or_default();
     let body = &request.body;
     let is_query = body.contains("query")
         && !body.contains("mutation")
         && !body.contains("\\u")
-        && !body.contains(values::MARKS);
+        && !body.contains(values::PLACEHOLDERS);
     method == "POST"
-        && (among(last, "_search _msearch _count _mget")
+        && (in_list(last, "_search _msearch _count _mget")
             || last == "graphql" && is_query && request.files.is_empty())
 }
 
-fn curl(reader: &mut Reader, args: &[Arg]) -> Option<Request> {
-    let options = Options::parse(args, &format!("{CURL_BODIES} {CURL_VALUED}"));
+fn curl(analyser: &mut Analyser, args: &[Arg]) -> Option<HttpRequest> {
+    let options = ParsedOptions::parse(args, &format!("{CURL_BODIES} {CURL_VALUE_FLAGS}"));
     if asks_help(&options) {
         return None;
     }
-    let mut request = Request {
+    let mut request = HttpRequest {
         method: options.value("-X --request").map(|method| method.text.clone()),
         urls: options.operands.iter().chain(options.values("--url")).cloned().collect(),
         has_body: options.has(CURL_BODIES) && !options.has("-G --get") || options.has("-Q --quote"),
@@ -168,17 +176,19 @@ fn curl(reader: &mut Reader, args: &[Arg]) -> Option<Request> {
     }
     options
         .values("-D -c --dump-header --cookie-jar")
-        .for_each(|file| reader.touch(file, Access::Write));
+        .for_each(|file| analyser.use_file(file, FileAccess::Write));
     if options.has("--unix-socket") {
         request.urls.clear();
     }
     Some(request)
 }
 
-fn wget(reader: &mut Reader, args: &[Arg]) -> Option<Request> {
-    let options = Options::parse(args, WGET_VALUED);
-    options.values("-P --directory-prefix").for_each(|folder| reader.touch(folder, Access::Append));
-    (!asks_help(&options)).then(|| Request {
+fn wget(analyser: &mut Analyser, args: &[Arg]) -> Option<HttpRequest> {
+    let options = ParsedOptions::parse(args, WGET_VALUE_FLAGS);
+    options
+        .values("-P --directory-prefix")
+        .for_each(|folder| analyser.use_file(folder, FileAccess::Append));
+    (!asks_help(&options)).then(|| HttpRequest {
         method: options.value("--method").map(|method| method.text.clone()),
         has_body: options.has("--post-data --post-file"),
         body: values::joined(options.values("--post-data --body-data")),
@@ -189,21 +199,21 @@ fn wget(reader: &mut Reader, args: &[Arg]) -> Option<Request> {
     })
 }
 
-fn httpie(call: &Call) -> Option<Request> {
-    let options = Options::parse(
+fn httpie(call: &ProgramCall) -> Option<HttpRequest> {
+    let options = ParsedOptions::parse(
         call.args,
         "-a -A -o -p -s --auth --auth-type --output --print --session --timeout --verify --raw \
          --cert --proxy",
     );
     let has_method =
-        among(&options.word(0).to_uppercase(), "GET HEAD OPTIONS POST PUT PATCH DELETE PURGE");
+        in_list(&options.word(0).to_uppercase(), "GET HEAD OPTIONS POST PUT PATCH DELETE PURGE");
     let (url, items) = options
         .from(usize::from(has_method))
         .split_first()
         .filter(|_| !options.has("--offline --help"))?;
     // `a=b`, `a:=1` and `a@file` are data. `a==b` and `A:b` are not.
     let is_data = |item: &Arg| {
-        let from_mark = item.find(['=', ':', '@']).map_or("", |at| &item[at..]);
+        let from_mark = item.find(['=', ':', '@']).map_or("", |index| &item[index..]);
         from_mark.starts_with(":=")
             || from_mark.starts_with(['=', '@']) && !from_mark.starts_with("==")
     };
@@ -211,7 +221,7 @@ fn httpie(call: &Call) -> Option<Request> {
         let (name, file) = item.split_once('@')?;
         (!name.trim_end_matches([':', '=']).contains([':', '='])).then(|| item.with(file))
     };
-    Some(Request {
+    Some(HttpRequest {
         method: has_method.then(|| options.word(0).into()),
         urls: vec![if url.starts_with(':') { Arg::new("localhost") } else { url.clone() }],
         has_body: items.iter().any(is_data)

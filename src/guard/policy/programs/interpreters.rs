@@ -1,29 +1,32 @@
-//! The obvious calls in code that is given on the command line. Anything less direct is not seen.
+//! Finds obviously risky calls in code that is given on the command line. Indirect calls are not
+//! detected.
 
 use drawbridge_platform::links::slashed;
 
-use super::super::options::Options;
-use super::super::reader::Reader;
+use super::super::analyser::Analyser;
+use super::super::options::ParsedOptions;
 use super::super::shell::unescaped;
 use super::super::values::{self, Arg, Stream, UNKNOWN};
-use super::super::{Access, Class, among, hosts, is_write_statement};
-use super::deletion::{self, Reach};
-use super::{Call, change, files, http, run, shells};
+use super::super::{FileAccess, RiskClass, hosts, in_list, is_write_statement};
+use super::deletion::{self, DeleteDepth};
+use super::{ProgramCall, files, http, report_change, run, shells};
 
 /// How much of a call's arguments is looked at.
 const MAX_CALL_BYTES: usize = 400;
 const MASS_WRITES: &str = "delete_all destroy_all update_all drop_all deleteMany dropDatabase \
     delete_many drop_database flushall flushdb";
 
-enum Token<'c> {
+enum CodeToken<'c> {
     Name(&'c str),
     Text(&'c str),
-    Mark(char),
+    Punctuation(char),
 }
 
-pub fn read(reader: &mut Reader, call: &Call) -> Option<Stream> {
-    let language = call.program.trim_end_matches(|c: char| c.is_ascii_digit() || c == '.');
-    let (inline, valued) = match language {
+pub fn analyse(analyser: &mut Analyser, call: &ProgramCall) -> Option<Stream> {
+    let language = call
+        .program
+        .trim_end_matches(|character: char| character.is_ascii_digit() || character == '.');
+    let (inline, value_flags) = match language {
         "python" | "pypy" | "py" => ("-c", "-c -m -W -X"),
         "node" | "nodejs" | "tsx" | "ts-node" => {
             ("-e -p --eval --print", "-e -p -r --eval --print --require --import")
@@ -32,89 +35,104 @@ pub fn read(reader: &mut Reader, call: &Call) -> Option<Stream> {
         "php" => ("-r", "-r -d -S -t"),
         "bun" if call.args.first()?.text == "-e" => ("-e", "-e"),
         "deno" if call.args.first()?.text == "eval" => {
-            code(reader, call.args.last()?);
+            analyse_code(analyser, call.args.last()?);
             return Some(Stream::unknown());
         }
         _ => return None,
     };
-    // What follows `-m module` is the module's.
-    if let Some(at) =
+    // The arguments after `-m module` belong to the module.
+    if let Some(index) =
         call.args.iter().take_while(|arg| arg.starts_with('-')).position(|arg| arg.text == "-m")
     {
-        return Some(reader.unchecked(|reader| call.run(reader, &call.args[at + 1..])));
+        return Some(analyser.may_fail(|analyser| call.run(analyser, &call.args[index + 1..])));
     }
-    let (options, rest) = Options::leading(call.args, valued);
-    options.values(inline).for_each(|text| code(reader, text));
+    let (options, rest) = ParsedOptions::leading(call.args, value_flags);
+    options.values(inline).for_each(|text| analyse_code(analyser, text));
     if options.has(inline) {
-        if among(language, "perl ruby") && options.has("-p -n -i") {
-            super::read_files(reader, rest);
+        if in_list(language, "perl ruby") && options.has("-p -n -i") {
+            super::read_files(analyser, rest);
             let added = files::added_by(options.value(inline).map_or("", |script| script));
             for file in rest.iter().filter(|_| options.has("-i")) {
-                reader.touch(file, Access::Write);
-                reader.check_tests(file, &added);
+                analyser.use_file(file, FileAccess::Write);
+                analyser.check_tests(file, &added);
             }
         }
         return Some(Stream::unknown());
     }
     let content = match rest.first() {
         Some(script)
-            if among(script.rsplit('/').next()?, "manage.py artisan console rails rake") =>
+            if in_list(script.rsplit('/').next()?, "manage.py artisan console rails rake") =>
         {
-            return Some(call.run(reader, rest));
+            return Some(call.run(analyser, rest));
         }
         Some(script) => {
-            reader.touch(script, Access::Read);
-            reader.content(script, call.input)
+            analyser.use_file(script, FileAccess::Read);
+            analyser.content(script, call.input)
         }
         None => call.input.clone(),
     };
     match content {
         Stream::Text(text) if rest.first().is_none_or(|script| script.text == "-") => {
-            code(reader, &text)
+            analyse_code(analyser, &text)
         }
-        Stream::Unknown(_) => reader.unreadable("an interpreter runs code that is not known"),
+        Stream::Unknown(_) => analyser.unreadable("an interpreter runs code that is not known"),
         _ => {}
     }
     Some(Stream::unknown())
 }
 
-/// Looks through code in any of the languages.
-pub fn code(reader: &mut Reader, text: &str) {
+/// Analyses code in any of the supported languages.
+pub fn analyse_code(analyser: &mut Analyser, text: &str) {
     let tokens = tokens(text);
-    for (at, token) in tokens.iter().enumerate() {
-        let Token::Name(path) = token else { continue };
+    for (index, token) in tokens.iter().enumerate() {
+        let CodeToken::Name(path) = token else { continue };
         let name = path.rsplit('.').next().unwrap_or_default();
-        let after = &tokens[at + 1..];
-        if among(name, MASS_WRITES) || *path == ".delete" && mentions(reader, text, ".objects.") {
-            change(reader, Class::DbWrite, name.into(), reader.here("database"));
-        } else if name == "rm_rf" && matches!(after.first(), Some(Token::Name(_))) {
-            called(reader, path, name, &after[..1], text);
-        } else if name == "array_map" && matches!(after.get(1), Some(Token::Text("unlink")))
+        let after = &tokens[index + 1..];
+        if in_list(name, MASS_WRITES) || *path == ".delete" && mentions(analyser, text, ".objects.")
+        {
+            report_change(
+                analyser,
+                RiskClass::DbWrite,
+                name.into(),
+                analyser.folder_target("database"),
+            );
+        } else if name == "rm_rf" && matches!(after.first(), Some(CodeToken::Name(_))) {
+            analyse_call(analyser, path, name, &after[..1], text);
+        } else if name == "array_map" && matches!(after.get(1), Some(CodeToken::Text("unlink")))
             || name == "unlink"
-                && matches!(after.first(), Some(Token::Name("glob") | Token::Mark('<')))
+                && matches!(
+                    after.first(),
+                    Some(CodeToken::Name("glob") | CodeToken::Punctuation('<'))
+                )
         {
-            deletion::delete(reader, &[Arg::many()], Reach::Files, None);
-        } else if matches!(after.first(), Some(Token::Mark('(') | Token::Text(_)))
-            && reader.spend(64)
+            deletion::delete(analyser, &[Arg::many()], DeleteDepth::Files, None);
+        } else if matches!(after.first(), Some(CodeToken::Punctuation('(') | CodeToken::Text(_)))
+            && analyser.spend(64)
         {
-            called(reader, path, name, arguments(after), text);
+            analyse_call(analyser, path, name, arguments(after), text);
         }
     }
 }
 
-fn called(reader: &mut Reader, path: &str, name: &str, arguments: &[Token], code: &str) {
+fn analyse_call(
+    analyser: &mut Analyser,
+    path: &str,
+    name: &str,
+    arguments: &[CodeToken],
+    code: &str,
+) {
     let texts: Vec<_> = arguments
         .iter()
-        .filter_map(|token| if let Token::Text(text) = token { Some(*text) } else { None })
+        .filter_map(|token| if let CodeToken::Text(text) = token { Some(*text) } else { None })
         .collect();
     let names = |list: &str| {
         arguments.iter().any(|token| match token {
-            Token::Name(path) => path.split('.').any(|name| among(name, list)),
+            CodeToken::Name(path) => path.split('.').any(|name| in_list(name, list)),
             _ => false,
         })
     };
     let first = texts.first().copied().unwrap_or_default();
-    let home = slashed(reader.at.home);
+    let home = slashed(analyser.context.home);
     let file = match first.strip_prefix('~') {
         Some(rest) => format!("{home}{rest}"),
         None if first == "os" && names("homedir") => home.to_string(),
@@ -122,7 +140,8 @@ fn called(reader: &mut Reader, path: &str, name: &str, arguments: &[Token], code
         None if names("home homedir HOME") => format!("{home}/{}", texts.join("/")),
         None if matches!(
             arguments,
-            [Token::Text(_), ..] | [Token::Name(_), Token::Mark('('), Token::Text(_), ..]
+            [CodeToken::Text(_), ..]
+                | [CodeToken::Name(_), CodeToken::Punctuation('('), CodeToken::Text(_), ..]
         ) =>
         {
             first.into()
@@ -133,46 +152,53 @@ fn called(reader: &mut Reader, path: &str, name: &str, arguments: &[Token], code
     match name {
         "rmtree" | "rm_rf" | "rm_r" | "remove_tree" | "remove_dir" | "remove_entry" | "rimraf"
         | "removeSync" | "emptyDirSync" => {
-            deletion::delete(reader, &file, Reach::Folders, None);
+            deletion::delete(analyser, &file, DeleteDepth::Folders, None);
         }
         "rmSync" | "rmdirSync" | "rm" | "remove" | "unlink" | "unlinkSync" => {
             if names("recursive") {
-                deletion::delete(reader, &file, Reach::Folders, None);
+                deletion::delete(analyser, &file, DeleteDepth::Folders, None);
             } else if name != "remove" || path == "os.remove" {
-                let lists = mentions(reader, code, "glob listdir os.walk readdir iterdir");
+                let lists = mentions(analyser, code, "glob listdir os.walk readdir iterdir");
                 let many = [Arg::many()];
                 deletion::delete(
-                    reader,
+                    analyser,
                     if lists && !file[0].is_known() { &many } else { &file },
-                    Reach::Files,
+                    DeleteDepth::Files,
                     None,
                 );
             }
         }
         _ if name == "renameSync"
-            || among(path, "os.rename os.replace shutil.move File.rename") =>
+            || in_list(path, "os.rename os.replace shutil.move File.rename") =>
         {
-            reader.touch(&file[0], Access::Delete);
+            analyser.use_file(&file[0], FileAccess::Delete);
         }
         "system" | "popen" | "exec" | "execSync" | "shell_exec" | "passthru" | "getoutput"
         | "run" | "call" | "check_call" | "check_output" | "Popen" | "spawn" | "spawnSync"
         | "execFileSync"
-            if !among(name, "run call exec")
+            if !in_list(name, "run call exec")
                 || path.starts_with("subprocess")
-                || name == "exec" && mentions(reader, code, "child_process") =>
+                || name == "exec" && mentions(analyser, code, "child_process") =>
         {
             match (arguments, &texts[..]) {
                 (
-                    [Token::Text(_), Token::Mark(','), Token::Text(_) | Token::Mark('['), ..]
-                    | [Token::Mark('['), Token::Text(_), ..],
+                    [
+                        CodeToken::Text(_),
+                        CodeToken::Punctuation(','),
+                        CodeToken::Text(_) | CodeToken::Punctuation('['),
+                        ..,
+                    ]
+                    | [CodeToken::Punctuation('['), CodeToken::Text(_), ..],
                     _,
                 ) => {
                     let words: Vec<_> = texts.iter().map(|text| Arg::new(*text)).collect();
-                    reader.apart(|reader| {
-                        reader.unchecked(|reader| run(reader, &words, &Stream::Empty, None))
+                    analyser.in_subshell(|analyser| {
+                        analyser.may_fail(|analyser| run(analyser, &words, &Stream::Empty, None))
                     });
                 }
-                ([Token::Text(_), ..], _) => shells::detached(reader, &concatenated(arguments)),
+                ([CodeToken::Text(_), ..], _) => {
+                    shells::detached(analyser, &concatenated(arguments))
+                }
                 _ => {}
             }
         }
@@ -188,103 +214,121 @@ fn called(reader: &mut Reader, path: &str, name: &str, arguments: &[Token], code
                 || name.starts_with("write")
                 || name.starts_with("append")
                 || name == "Path"
-                    && mentions(reader, code, &format!("{first}').write_ {first}\").write_"));
-            reader.touch(&file[0], if writes { Access::Write } else { Access::Read });
+                    && mentions(analyser, code, &format!("{first}').write_ {first}\").write_"));
+            analyser.use_file(&file[0], if writes { FileAccess::Write } else { FileAccess::Read });
         }
         "execute" | "executescript" | "executemany" | "query"
             if first.contains(' ')
                 && is_write_statement(first)
-                && !mentions(reader, code, ":memory: localhost 127.0.0.1") =>
+                && !mentions(analyser, code, ":memory: localhost 127.0.0.1") =>
         {
-            change(reader, Class::DbWrite, values::shown(path), reader.here("database"));
+            report_change(
+                analyser,
+                RiskClass::DbWrite,
+                values::display_text(path),
+                analyser.folder_target("database"),
+            );
         }
         "post" | "put" | "patch" | "delete"
             if !first.contains("://")
-                && among(path.split('.').next().unwrap_or_default(), "requests httpx axios")
-                && !mentions(reader, code, "localhost 127.0.0.1") =>
+                && in_list(path.split('.').next().unwrap_or_default(), "requests httpx axios")
+                && !mentions(analyser, code, "localhost 127.0.0.1") =>
         {
-            http::write(reader, values::shown(path), &UNKNOWN.to_string(), &[], &Stream::Empty);
+            http::write(
+                analyser,
+                values::display_text(path),
+                &UNKNOWN.to_string(),
+                &[],
+                &Stream::Empty,
+            );
         }
         _ if first.starts_with("http")
             && first.contains("://")
-            && among(name, "get post put patch delete fetch urlopen Request request") =>
+            && in_list(name, "get post put patch delete fetch urlopen Request request") =>
         {
-            let is_write = |word: &str| among(&word.to_lowercase(), "post put patch delete");
-            reader.contact(hosts::host(first));
+            let is_write = |word: &str| in_list(&word.to_lowercase(), "post put patch delete");
+            analyser.record_contact(hosts::host(first));
             if is_write(name) || texts.iter().any(|text| is_write(text)) {
-                http::write(reader, values::shown(path), first, &[], &Stream::Empty);
+                http::write(analyser, values::display_text(path), first, &[], &Stream::Empty);
             }
         }
         _ => {}
     }
 }
 
-fn mentions(reader: &mut Reader, code: &str, words: &str) -> bool {
-    reader.spend(code.len() / 8) && words.split(' ').any(|word| code.contains(word))
+fn mentions(analyser: &mut Analyser, code: &str, words: &str) -> bool {
+    analyser.spend(code.len() / 8) && words.split(' ').any(|word| code.contains(word))
 }
 
-/// The first argument, where it is put together from strings and other things.
-fn concatenated(arguments: &[Token]) -> String {
-    let first = arguments.iter().take_while(|token| !matches!(token, Token::Mark(',')));
+/// The text of the first argument, with a placeholder for each part that is not a string.
+fn concatenated(arguments: &[CodeToken]) -> String {
+    let first = arguments.iter().take_while(|token| !matches!(token, CodeToken::Punctuation(',')));
     let parts = first.map(|token| match token {
-        Token::Text(text) => unescaped(text),
-        Token::Name(name) if *name != "." => UNKNOWN.into(),
+        CodeToken::Text(text) => unescaped(text),
+        CodeToken::Name(name) if *name != "." => UNKNOWN.into(),
         _ => String::new(),
     });
     parts.collect()
 }
 
-/// What stands in the brackets that `after` starts with, or else the one string.
-fn arguments<'t, 'c>(after: &'t [Token<'c>]) -> &'t [Token<'c>] {
-    let [Token::Mark('('), inside @ ..] = after else { return &after[..1] };
-    let (mut depth, mut bytes) = (1, 0);
+/// The tokens inside the brackets that `after` starts with, or else its first token, which is a
+/// string.
+fn arguments<'t, 'c>(after: &'t [CodeToken<'c>]) -> &'t [CodeToken<'c>] {
+    let [CodeToken::Punctuation('('), inside @ ..] = after else { return &after[..1] };
+    let mut depth = 1;
+    let mut bytes = 0;
     let end = inside.iter().position(|token| {
         match token {
-            Token::Mark('(') => depth += 1,
-            Token::Mark(')') => depth -= 1,
+            CodeToken::Punctuation('(') => depth += 1,
+            CodeToken::Punctuation(')') => depth -= 1,
             _ => {}
         }
         let is_full = bytes > MAX_CALL_BYTES;
-        bytes += if let Token::Text(text) | Token::Name(text) = token { text.len() + 8 } else { 8 };
+        bytes += if let CodeToken::Text(text) | CodeToken::Name(text) = token {
+            text.len() + 8
+        } else {
+            8
+        };
         depth == 0 || is_full
     });
     &inside[..end.unwrap_or(inside.len())]
 }
 
-fn tokens(code: &str) -> Vec<Token<'_>> {
+fn tokens(code: &str) -> Vec<CodeToken<'_>> {
     let mut tokens = Vec::new();
     let mut rest = code;
-    let in_name = |c: char| c.is_alphanumeric() || "_.$".contains(c);
-    while let Some(c) = rest.chars().next() {
-        let length = if matches!(c, '\'' | '"' | '`') {
+    let in_name = |character: char| character.is_alphanumeric() || "_.$".contains(character);
+    while let Some(character) = rest.chars().next() {
+        let length = if matches!(character, '\'' | '"' | '`') {
             let quote = if rest.starts_with("'''") || rest.starts_with("\"\"\"") {
                 &rest[..3]
             } else {
                 &rest[..1]
             };
-            let (inside, mut escaped) = (&rest[quote.len()..], false);
-            let end = inside.char_indices().find(|(at, c)| {
-                let ends = !escaped && inside[*at..].starts_with(quote);
-                escaped = !escaped && *c == '\\';
+            let inside = &rest[quote.len()..];
+            let mut escaped = false;
+            let end = inside.char_indices().find(|(index, character)| {
+                let ends = !escaped && inside[*index..].starts_with(quote);
+                escaped = !escaped && *character == '\\';
                 ends
             });
-            let end = end.map_or(inside.len(), |(at, _)| at);
-            tokens.push(Token::Text(&inside[..end]));
+            let end = end.map_or(inside.len(), |(index, _)| index);
+            tokens.push(CodeToken::Text(&inside[..end]));
             (end + 2 * quote.len()).min(rest.len())
         } else if rest.starts_with("# ") || rest.starts_with("// ") {
             rest.find('\n').unwrap_or(rest.len())
-        } else if in_name(c) {
-            let length = rest.find(|c| !in_name(c)).unwrap_or(rest.len());
+        } else if in_name(character) {
+            let length = rest.find(|character| !in_name(character)).unwrap_or(rest.len());
             // Python's `r"…"` is only a string.
-            if !among(&rest[..length], "r b f") {
-                tokens.push(Token::Name(&rest[..length]));
+            if !in_list(&rest[..length], "r b f") {
+                tokens.push(CodeToken::Name(&rest[..length]));
             }
             length
         } else {
-            if !c.is_whitespace() {
-                tokens.push(Token::Mark(c));
+            if !character.is_whitespace() {
+                tokens.push(CodeToken::Punctuation(character));
             }
-            c.len_utf8()
+            character.len_utf8()
         };
         rest = &rest[length..];
     }

@@ -1,10 +1,10 @@
 //! Tools that migrate, reset or seed an application's database.
 
-use super::super::options::Options;
-use super::super::reader::Reader;
+use super::super::analyser::Analyser;
+use super::super::options::ParsedOptions;
 use super::super::values::Stream;
-use super::super::{Class, among, hosts, is_write_statement};
-use super::{Call, Change, asks_help, change, interpreters};
+use super::super::{RiskClass, hosts, in_list, is_write_statement};
+use super::{LiveChange, ProgramCall, asks_help, interpreters, report_change};
 
 const RAILS: &str = "db:migrate db:rollback db:drop db:drop:all db:reset db:setup db:seed db:purge \
     db:schema:load db:structure:load db:truncate_all db:migrate:reset db:migrate:redo \
@@ -58,7 +58,7 @@ const TOOLS: &[(&str, &str)] = &[
     ),
 ];
 
-pub fn read(reader: &mut Reader, call: &Call) -> Option<Stream> {
+pub fn analyse(analyser: &mut Analyser, call: &ProgramCall) -> Option<Stream> {
     let program = call.program;
     let words = match program {
         "dotnet" | "dotnet-ef" if call.args.iter().any(|arg| arg.text == "database") => {
@@ -67,25 +67,25 @@ pub fn read(reader: &mut Reader, call: &Call) -> Option<Stream> {
         "wp" => "reset drop import clean search-replace empty",
         "drush" => "sql-drop sql:drop sql-sync sql:sync",
         "dbt" => "run build seed snapshot run-operation",
-        _ => TOOLS.iter().find(|(programs, _)| among(program, programs))?.1,
+        _ => TOOLS.iter().find(|(programs, _)| in_list(program, programs))?.1,
     };
-    let options = Options::whole(
+    let options = ParsedOptions::parse_long_flags(
         call.args,
         "-m -n -c -e -x --name --message --env --environment --file --target",
     );
     let is_console = options
         .operands
         .first()
-        .is_some_and(|verb| among(verb, "runner r shell tinker console dbshell dbconsole"));
-    let verb = options.operands.iter().find(|word| among(word, words));
+        .is_some_and(|verb| in_list(verb, "runner r shell tinker console dbshell dbconsole"));
+    let verb = options.operands.iter().find(|word| in_list(word, words));
     if verb.is_none() && !is_console {
         return None;
     }
     let previews = options.is_on("--dry-run --plan --check --sql --pretend --dump-sql");
-    let makes_file = among(options.word(0), "create new generate test")
+    let makes_file = in_list(options.word(0), "create new generate test")
         || program == "dbt"
             && options.value("--target").is_none_or(|target| !target.contains("prod"));
-    if asks_help(&options) || previews || makes_file || is_local(reader, call, &options) {
+    if asks_help(&options) || previews || makes_file || is_local(analyser, call, &options) {
         return Some(Stream::unknown());
     }
     let Some(verb) = verb else {
@@ -94,13 +94,13 @@ pub fn read(reader: &mut Reader, call: &Call) -> Option<Stream> {
             .iter()
             .map(|arg| &**arg)
             .chain([typed])
-            .for_each(|code| interpreters::code(reader, code));
+            .for_each(|code| interpreters::analyse_code(analyser, code));
         if options.word(0).starts_with("db") && is_write_statement(typed) {
-            change(
-                reader,
-                Class::DbWrite,
+            report_change(
+                analyser,
+                RiskClass::DbWrite,
                 call.action(&options.operands[..1]),
-                reader.here("database"),
+                analyser.folder_target("database"),
             );
         }
         return Some(Stream::unknown());
@@ -108,17 +108,18 @@ pub fn read(reader: &mut Reader, call: &Call) -> Option<Stream> {
     let mut files = options.operands.clone();
     files.retain(|file| file.contains('/'));
     files.extend(options.values("--file").cloned());
-    let (action, target) = (call.action(std::slice::from_ref(verb)), reader.here("database"));
-    Change { class: Class::DbWrite, action, target, rehearsal: None, files: &files }
-        .raise(reader, call.input);
+    let action = call.action(std::slice::from_ref(verb));
+    let target = analyser.folder_target("database");
+    LiveChange { class: RiskClass::DbWrite, action, target, dry_run_key: None, files: &files }
+        .report(analyser, call.input);
     Some(Stream::unknown())
 }
 
 /// Whether the command says that the database is on this computer, or is the one for tests.
-fn is_local(reader: &Reader, call: &Call, options: &Options) -> bool {
+fn is_local(analyser: &Analyser, call: &ProgramCall, options: &ParsedOptions) -> bool {
     let settings = ["DATABASE_URL", "DB_URL", "DB_HOST", "PGHOST"]
         .iter()
-        .filter_map(|name| reader.setting(name));
+        .filter_map(|name| analyser.assigned_variable(name));
     let given = call
         .args
         .iter()
@@ -129,16 +130,16 @@ fn is_local(reader: &Reader, call: &Call, options: &Options) -> bool {
         let is_file = |address: &str| address.starts_with("sqlite") || address.starts_with("file:");
         return addresses
             .iter()
-            .all(|address| is_file(address) || reader.is_local(hosts::host(address)));
+            .all(|address| is_file(address) || analyser.is_local(hosts::host(address)));
     }
     let stages = ["RAILS_ENV", "MIX_ENV", "NODE_ENV", "APP_ENV"]
         .iter()
-        .filter_map(|name| reader.setting(name));
+        .filter_map(|name| analyser.assigned_variable(name));
     let given = call.args.iter().filter_map(|arg| arg.strip_prefix("RAILS_ENV="));
     let given =
         given.chain(options.values("-e --env --environment").map(|stage| stage.text.as_str()));
     stages
         .chain(given.map(str::to_owned))
         .last()
-        .is_some_and(|stage| among(&stage, "test testing development dev local"))
+        .is_some_and(|stage| in_list(&stage, "test testing development dev local"))
 }

@@ -1,116 +1,145 @@
-//! Tools that make infrastructure match a description.
+//! Infrastructure-as-code tools: Terraform, Pulumi and Ansible.
 
-use super::super::options::Options;
-use super::super::reader::Reader;
-use super::super::values::{Arg, MARKS, Stream};
-use super::super::{Class, among};
-use super::{Call, Change, asks_help};
+use super::super::analyser::Analyser;
+use super::super::options::ParsedOptions;
+use super::super::values::{Arg, PLACEHOLDERS, Stream};
+use super::super::{RiskClass, in_list};
+use super::{LiveChange, ProgramCall, asks_help};
 
-/// What a command does, and what it shares with its rehearsal.
-struct Step {
+/// What a command does, and the words that it shares with its dry run.
+struct ProvisionStep {
     writes: bool,
-    is_rehearsal: bool,
+    is_dry_run: bool,
     words: Vec<String>,
     files: Vec<Arg>,
 }
 
-pub fn read(reader: &mut Reader, call: &Call) -> Option<Stream> {
+pub fn analyse(analyser: &mut Analyser, call: &ProgramCall) -> Option<Stream> {
     let step = match call.program {
         "terraform" | "tofu" | "terragrunt" => terraform,
         "pulumi" => pulumi,
         "ansible" | "ansible-playbook" => ansible,
         _ => return None,
     };
-    reader.apart(|reader| {
-        let valued = "-var -var-file -target -out -state -replace -s -i -m -a -e -l -u -t --stack \
-            --cwd --inventory --module-name --args --extra-vars --limit --user --tags --file \
-            --connection -c";
-        let options = Options::whole(call.args, valued);
-        options.values("-chdir --cwd").for_each(|folder| reader.enter(folder));
+    analyser.in_subshell(|analyser| {
+        let value_flags = "-var -var-file -target -out -state -replace -s -i -m -a -e -l -u -t \
+            --stack --cwd --inventory --module-name --args --extra-vars --limit --user --tags \
+            --file --connection -c";
+        let options = ParsedOptions::parse_long_flags(call.args, value_flags);
+        options.values("-chdir --cwd").for_each(|folder| analyser.enter(folder));
         if asks_help(&options) || options.has("-h") {
             return;
         }
         let stack = options.value("-s --stack -i --inventory").map(|stack| stack.text.clone());
-        let stack = stack.or(reader.setting("TF_WORKSPACE")).map(|stack| format!(" ({stack})"));
-        let target = reader.here(call.program) + &stack.unwrap_or_default();
-        let Some(Step { writes, is_rehearsal, words, mut files }) =
-            step(reader, call, &options, &target)
+        let stack = stack.or(analyser.assigned_variable("TF_WORKSPACE"));
+        let stack = stack.map(|stack| format!(" ({stack})"));
+        let target = analyser.folder_target(call.program) + &stack.unwrap_or_default();
+        let Some(ProvisionStep { writes, is_dry_run, words, mut files }) =
+            step(analyser, call, &options, &target)
         else {
             return;
         };
-        reader.contact(call.program);
-        let rehearsal = reader.rehearsal(call.program, &words, &Stream::Empty);
-        if is_rehearsal {
-            reader.rehearsed(rehearsal);
+        analyser.record_contact(call.program);
+        let dry_run_key = analyser.dry_run_key(call.program, &words, &Stream::Empty);
+        if is_dry_run {
+            analyser.record_dry_run(dry_run_key);
         } else if writes {
             files.push(Arg::new("."));
             let action = call.action(options.operands.get(..1).unwrap_or_default());
-            Change { class: Class::InfraMutation, action, target, rehearsal, files: &files }
-                .raise(reader, &Stream::Empty);
+            LiveChange {
+                class: RiskClass::InfraMutation,
+                action,
+                target,
+                dry_run_key,
+                files: &files,
+            }
+            .report(analyser, &Stream::Empty);
         }
     });
     Some(Stream::unknown())
 }
 
-/// `None` for what stays on this computer.
-fn terraform(reader: &mut Reader, call: &Call, options: &Options, target: &str) -> Option<Step> {
-    let skip = usize::from(among(options.word(0), "run-all run"));
-    let (verb, second) = (options.word(skip).trim_end_matches("-all"), options.word(skip + 1));
-    if verb.is_empty() || among(verb, "fmt validate version graph console providers") {
+/// Returns `None` for a command that only acts on this computer.
+fn terraform(
+    analyser: &mut Analyser,
+    call: &ProgramCall,
+    options: &ParsedOptions,
+    target: &str,
+) -> Option<ProvisionStep> {
+    let skip = usize::from(in_list(options.word(0), "run-all run"));
+    let verb = options.word(skip).trim_end_matches("-all");
+    let second = options.word(skip + 1);
+    if verb.is_empty() || in_list(verb, "fmt validate version graph console providers") {
         return None;
     }
     if verb == "state" && second == "pull" {
-        reader.snapshot(target, call.saved);
+        analyser.record_snapshot(target, call.stdout_file);
     }
-    let writes = among(verb, "apply destroy import taint untaint force-unlock refresh")
-        || verb.contains(MARKS)
-        || verb == "state" && among(second, "rm mv push replace-provider")
+    let writes = in_list(verb, "apply destroy import taint untaint force-unlock refresh")
+        || verb.contains(PLACEHOLDERS)
+        || verb == "state" && in_list(second, "rm mv push replace-provider")
         || verb == "workspace" && second == "delete";
     let quiet = "-auto-approve --auto-approve -destroy -out -no-color -input -chdir -json \
         -detailed-exitcode -dry-run";
-    let mut words = options.spelled(quiet);
-    if among(verb, "plan apply destroy") {
+    let mut words = options.normalised(quiet);
+    if in_list(verb, "plan apply destroy") {
         let destroys = verb == "destroy" || options.is_on("-destroy");
-        let at = words.len() - options.operands.len() + skip;
-        words[at] = if destroys { "destroy" } else { "apply" }.into();
+        let index = words.len() - options.operands.len() + skip;
+        words[index] = if destroys { "destroy" } else { "apply" }.into();
     }
-    // A saved plan rehearses the `apply` of that file.
+    // Saving a plan is the dry run for the `apply` of that file.
     if let Some(plan) = options.value("-out").filter(|_| verb == "plan") {
-        let of = reader.rehearsal(
+        let of = analyser.dry_run_key(
             call.program,
             &["--", "apply", plan].map(String::from),
             &Stream::Empty,
         );
-        reader.rehearsed(of);
+        analyser.record_dry_run(of);
     }
     let files = options
         .from(skip + 1)
         .iter()
         .chain(options.values("-var-file -state"))
         .filter(|file| file.contains('/'));
-    let is_rehearsal = verb == "plan" || verb == "state" && options.is_on("-dry-run");
-    Some(Step { writes, is_rehearsal, words, files: files.cloned().collect() })
+    let is_dry_run = verb == "plan" || verb == "state" && options.is_on("-dry-run");
+    Some(ProvisionStep { writes, is_dry_run, words, files: files.cloned().collect() })
 }
 
-fn pulumi(reader: &mut Reader, call: &Call, options: &Options, target: &str) -> Option<Step> {
-    let (verb, second) = (options.word(0), options.word(1));
+fn pulumi(
+    analyser: &mut Analyser,
+    call: &ProgramCall,
+    options: &ParsedOptions,
+    target: &str,
+) -> Option<ProvisionStep> {
+    let verb = options.word(0);
+    let second = options.word(1);
     if verb == "stack" && second == "export" {
-        reader.snapshot(target, options.value("--file").or(call.saved));
+        analyser.record_snapshot(target, options.value("--file").or(call.stdout_file));
     }
-    let writes = among(verb, "up update destroy down import refresh cancel watch")
-        || among(verb, "stack state env")
-            && among(second, "rm delete import rename move unprotect");
-    let mut words =
-        options.spelled("-y --yes -f --skip-preview --preview-only --diff --non-interactive --cwd");
+    let writes = in_list(verb, "up update destroy down import refresh cancel watch")
+        || in_list(verb, "stack state env")
+            && in_list(second, "rm delete import rename move unprotect");
+    let mut words = options
+        .normalised("-y --yes -f --skip-preview --preview-only --diff --non-interactive --cwd");
     if verb == "preview" {
-        let at = words.len() - options.operands.len();
-        words[at] = "up".into();
+        let index = words.len() - options.operands.len();
+        words[index] = "up".into();
     }
-    let is_rehearsal = verb == "preview" || options.is_on("--preview-only");
-    Some(Step { writes, is_rehearsal, words, files: options.values("--file").cloned().collect() })
+    let is_dry_run = verb == "preview" || options.is_on("--preview-only");
+    Some(ProvisionStep {
+        writes,
+        is_dry_run,
+        words,
+        files: options.values("--file").cloned().collect(),
+    })
 }
 
-fn ansible(_: &mut Reader, call: &Call, options: &Options, _: &str) -> Option<Step> {
+fn ansible(
+    _: &mut Analyser,
+    call: &ProgramCall,
+    options: &ParsedOptions,
+    _: &str,
+) -> Option<ProvisionStep> {
     let is_local = options.value("-c --connection").is_some_and(|how| how.text == "local")
         || options.word(0) == "localhost";
     if options.operands.is_empty()
@@ -122,21 +151,21 @@ fn ansible(_: &mut Reader, call: &Call, options: &Options, _: &str) -> Option<St
         .value("-m --module-name")
         .map_or("command", |module| module.rsplit('.').next().unwrap_or_default());
     let command = options.value("-a --args").map_or("", |command| command);
-    let only_looks = among(module, "ping setup debug stat gather_facts slurp find")
+    let only_looks = in_list(module, "ping setup debug stat gather_facts slurp find")
         || module.ends_with("_info")
         || module.ends_with("_facts")
-        || among(module, "command shell raw")
+        || in_list(module, "command shell raw")
             && !command.contains([';', '&', '|', '>', '`', '$'])
             && (command.starts_with("systemctl status")
-                || among(
+                || in_list(
                     command.split(' ').next().unwrap_or_default(),
                     "uptime df free whoami hostname date uname ls cat id ps echo",
                 ));
-    Some(Step {
+    Some(ProvisionStep {
         writes: call.program == "ansible-playbook" && !is_local
             || call.program == "ansible" && !only_looks,
-        is_rehearsal: options.is_on("--check -C"),
-        words: options.spelled("--check -C --diff -D"),
+        is_dry_run: options.is_on("--check -C"),
+        words: options.normalised("--check -C --diff -D"),
         files: options.operands.clone(),
     })
 }

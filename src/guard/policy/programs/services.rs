@@ -1,10 +1,10 @@
 //! Package registries, mail, and stores of backups.
 
-use super::super::options::Options;
-use super::super::reader::Reader;
+use super::super::analyser::Analyser;
+use super::super::options::ParsedOptions;
 use super::super::values::{Arg, Stream};
-use super::super::{Class, among, hosts};
-use super::{Call, Change, asks_help};
+use super::super::{RiskClass, hosts, in_list};
+use super::{LiveChange, ProgramCall, asks_help};
 
 /// Programs, and the words with which they change a registry.
 const PUBLISHERS: &[(&str, &str)] = &[
@@ -23,30 +23,34 @@ const PUBLISHERS: &[(&str, &str)] = &[
 const FETCHERS: &str = "npm pnpm yarn bun pip pip3 pipx uv poetry pipenv cargo gem bundle go \
     composer apt apt-get dnf yum apk brew conda mamba rustup";
 
-pub fn read(reader: &mut Reader, call: &Call) -> Option<Stream> {
+pub fn analyse(analyser: &mut Analyser, call: &ProgramCall) -> Option<Stream> {
     let program = call.program;
-    let valued = "-r -s -w -p -C -F --registry --repository-url --repo --filter --workspace \
+    let value_flags = "-r -s -w -p -C -F --registry --repository-url --repo --filter --workspace \
         --prefix --tag --otp";
     // pnpm's `-r` takes no value.
-    let options = Options::whole(call.args, if program == "pnpm" { &valued[3..] } else { valued });
-    let (first, second) = (options.word(0), options.word(1));
-    let fetches = among(
+    let options = ParsedOptions::parse_long_flags(
+        call.args,
+        if program == "pnpm" { &value_flags[3..] } else { value_flags },
+    );
+    let first = options.word(0);
+    let second = options.word(1);
+    let fetches = in_list(
         first,
         "install i ci add update upgrade fetch get download view search audit outdated sync",
-    ) || among(first, "pip mod") && among(second, "install download");
-    if among(program, FETCHERS) && fetches && !options.has("--offline --no-index") {
-        reader.contact(program);
+    ) || in_list(first, "pip mod") && in_list(second, "install download");
+    if in_list(program, FETCHERS) && fetches && !options.has("--offline --no-index") {
+        analyser.record_contact(program);
         return Some(Stream::unknown());
     }
     let (class, count) = match program {
         "mail" | "mailx" | "sendmail" | "msmtp" | "swaks" | "mutt"
             if call.args.iter().any(|arg| arg.contains('@')) =>
         {
-            (Class::ApiWrite, 0)
+            (RiskClass::ApiWrite, 0)
         }
-        "semantic-release" => (Class::ApiWrite, 0),
+        "semantic-release" => (RiskClass::ApiWrite, 0),
         "ldapdelete" | "ldapmodify" | "ldapadd" | "nsupdate" | "mosquitto_pub" | "grpcurl" => {
-            let is_here = call.args.iter().any(|arg| reader.is_local(hosts::host(arg)));
+            let is_here = call.args.iter().any(|arg| analyser.is_local(hosts::host(arg)));
             let method = call
                 .args
                 .last()
@@ -55,55 +59,55 @@ pub fn read(reader: &mut Reader, call: &Call) -> Option<Stream> {
             let changes = ["Create", "Update", "Delete", "Set", "Remove", "Cancel", "Purge"]
                 .iter()
                 .any(|verb| method.starts_with(verb));
-            (Class::ApiWrite, (!is_here && (program != "grpcurl" || changes)).then_some(0)?)
+            (RiskClass::ApiWrite, (!is_here && (program != "grpcurl" || changes)).then_some(0)?)
         }
         "restic" | "borg" | "kopia" | "duplicity"
-            if among(first, "forget prune delete remove-older-than") =>
+            if in_list(first, "forget prune delete remove-older-than") =>
         {
-            (Class::BulkDelete, 1)
+            (RiskClass::BulkDelete, 1)
         }
-        "npm" | "cargo" | "gem" if among(first, "dist-tag owner access token team") => {
-            let changes = among(second, "add rm remove set grant revoke create destroy")
+        "npm" | "cargo" | "gem" if in_list(first, "dist-tag owner access token team") => {
+            let changes = in_list(second, "add rm remove set grant revoke create destroy")
                 || options.has("--add --remove -a");
-            (Class::ApiWrite, changes.then_some(1)?)
+            (RiskClass::ApiWrite, changes.then_some(1)?)
         }
         _ => {
-            let (_, verbs) = PUBLISHERS.iter().find(|(programs, _)| among(program, programs))?;
+            let (_, verbs) = PUBLISHERS.iter().find(|(programs, _)| in_list(program, programs))?;
             // Build tools take several goals. The others have their verb first, or after a noun.
-            let has_goals = among(program, "mvn mvnw gradle gradlew sbt");
-            let at = options.operands.iter().position(|word| among(word, verbs))?;
+            let has_goals = in_list(program, "mvn mvnw gradle gradlew sbt");
+            let index = options.operands.iter().position(|word| in_list(word, verbs))?;
             (
-                Class::ApiWrite,
-                (has_goals || at == 0 || at == 1 && among(first, "npm nuget trunk pub"))
-                    .then_some(at + 1)?,
+                RiskClass::ApiWrite,
+                (has_goals || index == 0 || index == 1 && in_list(first, "npm nuget trunk pub"))
+                    .then_some(index + 1)?,
             )
         }
     };
     let registry = options.value("--registry --repository-url").map(|url| hosts::host(url));
     if asks_help(&options)
-        || registry.is_some_and(|host| reader.is_local(host))
+        || registry.is_some_and(|host| analyser.is_local(host))
         || options.is_on("--snapshot")
     {
         return Some(Stream::unknown());
     }
-    let dry_run = if among(program, "cargo restic borg") { "--dry-run -n" } else { "--dry-run" };
-    let rehearsal = reader.rehearsal(program, &options.spelled(dry_run), &Stream::Empty);
-    if class == Class::ApiWrite {
-        reader.contact(registry.unwrap_or(program));
+    let dry_run = if in_list(program, "cargo restic borg") { "--dry-run -n" } else { "--dry-run" };
+    let dry_run_key = analyser.dry_run_key(program, &options.normalised(dry_run), &Stream::Empty);
+    if class == RiskClass::ApiWrite {
+        analyser.record_contact(registry.unwrap_or(program));
     }
     if options.is_on(dry_run) {
-        reader.rehearsed(rehearsal);
+        analyser.record_dry_run(dry_run_key);
     } else {
         let (words, rest) = options.operands.split_at(count);
         let files: Vec<Arg> = rest.iter().filter(|file| file.contains('/')).cloned().collect();
-        Change {
+        LiveChange {
             class,
             action: call.action(words),
-            target: reader.here(program),
-            rehearsal,
+            target: analyser.folder_target(program),
+            dry_run_key,
             files: &files,
         }
-        .raise(reader, &Stream::Empty);
+        .report(analyser, &Stream::Empty);
     }
     Some(Stream::unknown())
 }

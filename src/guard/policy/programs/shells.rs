@@ -3,88 +3,92 @@
 use std::path::Path;
 use std::rc::Rc;
 
-use super::super::options::Options;
-use super::super::reader::{Elsewhere, Reader};
+use super::super::analyser::{Analyser, RemoteSystem};
+use super::super::options::ParsedOptions;
 use super::super::values::{self, Arg, Stream, UNKNOWN};
-use super::super::{Access, among, hosts};
-use super::Call;
+use super::super::{FileAccess, hosts, in_list};
+use super::ProgramCall;
 
-const SSH_VALUED: &str = "-b -B -c -D -E -e -F -I -i -J -L -l -m -O -o -p -Q -R -S -W -w";
+const SSH_VALUE_FLAGS: &str = "-b -B -c -D -E -e -F -I -i -J -L -l -m -O -o -p -Q -R -S -W -w";
 
-pub fn read(reader: &mut Reader, call: &Call) -> Option<Stream> {
-    let Call { program, args, input, .. } = *call;
+pub fn analyse(analyser: &mut Analyser, call: &ProgramCall) -> Option<Stream> {
+    let ProgramCall { program, args, input, .. } = *call;
     Some(match program {
         "sh" | "bash" | "zsh" | "dash" | "ksh" | "ash" | "mksh" | "fish" | "csh" | "tcsh" => {
-            reader.apart(|reader| shell(reader, call))
+            analyser.in_subshell(|analyser| shell(analyser, call))
         }
         "source" | "." => {
-            // It may define anything, and so fake a dry run.
-            reader.doubtful = true;
+            // The file may define any function, and so fake a dry run.
+            analyser.may_fake_success = true;
             let (file, _) = args.split_first()?;
-            let content = reader.content(file, input);
-            reader.touch(file, Access::Read);
-            follow(reader, &content)
+            let content = analyser.content(file, input);
+            analyser.use_file(file, FileAccess::Read);
+            follow(analyser, &content)
         }
         "su" | "runuser" | "sg" | "script" => {
-            let options = Options::parse(args, "-c -s -u -g -G --command --shell --user");
-            reader.apart(|reader| match options.value("-c --command") {
-                Some(text) => reader.unchecked(|reader| reader.script(text, input)),
-                None if options.has("-u --user") => call.run(reader, &options.operands),
-                None => follow(reader, input),
+            let options = ParsedOptions::parse(args, "-c -s -u -g -G --command --shell --user");
+            analyser.in_subshell(|analyser| match options.value("-c --command") {
+                Some(text) => analyser.may_fail(|analyser| analyser.script(text, input)),
+                None if options.has("-u --user") => call.run(analyser, &options.operands),
+                None => follow(analyser, input),
             })
         }
         "watch" | "entr" | "hyperfine" | "concurrently" => {
-            let (_, rest) = Options::leading(args, "-n -w -r --interval --warmup --runs");
+            let (_, rest) = ParsedOptions::leading(args, "-n -w -r --interval --warmup --runs");
             let texts = match program {
                 "watch" | "entr" => vec![values::joined(rest)],
-                _ => Options::parse(args, "-n -w -r -c --names --warmup --runs --export-json")
-                    .operands
-                    .into_iter()
-                    .map(|arg| arg.text)
-                    .collect(),
+                _ => {
+                    ParsedOptions::parse(args, "-n -w -r -c --names --warmup --runs --export-json")
+                        .operands
+                        .into_iter()
+                        .map(|arg| arg.text)
+                        .collect()
+                }
             };
-            texts.iter().for_each(|text| detached(reader, text));
+            texts.iter().for_each(|text| detached(analyser, text));
             Stream::unknown()
         }
-        "at" | "batch" => reader.apart(|reader| reader.unchecked(|reader| follow(reader, input))),
+        "at" | "batch" => {
+            analyser.in_subshell(|analyser| analyser.may_fail(|analyser| follow(analyser, input)))
+        }
         "tmux" => {
-            let (_, rest) = Options::leading(args, "-L -S -f");
+            let (_, rest) = ParsedOptions::leading(args, "-L -S -f");
             let (verb, rest) = rest.split_first()?;
-            let (_, words) = Options::leading(rest, "-t -s -n -c -x -y -l -e");
-            if among(verb, "new new-session new-window neww split-window splitw run-shell run") {
-                detached(reader, &values::joined(words));
+            let (_, words) = ParsedOptions::leading(rest, "-t -s -n -c -x -y -l -e");
+            if in_list(verb, "new new-session new-window neww split-window splitw run-shell run") {
+                detached(analyser, &values::joined(words));
             }
             Stream::unknown()
         }
         "ssh" | "autossh" | "mosh" => {
-            let (_, rest) = Options::leading(args, SSH_VALUED);
+            let (_, rest) = ParsedOptions::leading(args, SSH_VALUE_FLAGS);
             let (destination, rest) = rest.split_first()?;
-            let (_, command) = Options::leading(rest, SSH_VALUED);
+            let (_, command) = ParsedOptions::leading(rest, SSH_VALUE_FLAGS);
             let host = hosts::host(destination);
-            reader.contact(host);
-            let run = |reader: &mut Reader| match command {
-                [] => follow(reader, input),
-                _ => reader.script(&values::joined(command), input),
+            analyser.record_contact(host);
+            let run = |analyser: &mut Analyser| match command {
+                [] => follow(analyser, input),
+                _ => analyser.script(&values::joined(command), input),
             };
-            if reader.is_local(host) {
-                return Some(reader.apart(|reader| {
-                    reader.scope.cwd = reader.at.home.into();
-                    run(reader)
+            if analyser.is_local(host) {
+                return Some(analyser.in_subshell(|analyser| {
+                    analyser.shell.cwd = analyser.context.home.into();
+                    run(analyser)
                 }));
             }
-            elsewhere(reader, host, false, run)
+            run_remotely(analyser, host, false, run)
         }
         "sftp" | "ftp" | "telnet" | "nc" | "ncat" | "netcat" | "ping" | "traceroute"
         | "ssh-copy-id" | "ssh-keyscan" => {
             let options =
-                Options::parse(args, "-i -p -P -o -c -w -W -s -t -b -F -q -x -X -e -m -I");
+                ParsedOptions::parse(args, "-i -p -P -o -c -w -W -s -t -b -F -q -x -X -e -m -I");
             if let Some(host) = options.operands.first().filter(|_| !options.has("-l -U")) {
-                reader.contact(hosts::host(host));
+                analyser.record_contact(hosts::host(host));
             }
             Stream::unknown()
         }
         "dig" | "nslookup" | "host" | "whois" | "nmap" | "socat" => {
-            reader.contact(program);
+            analyser.record_contact(program);
             Stream::unknown()
         }
         _ => return None,
@@ -92,71 +96,74 @@ pub fn read(reader: &mut Reader, call: &Call) -> Option<Stream> {
 }
 
 /// Follows a command on another computer or in a container.
-pub fn elsewhere(
-    reader: &mut Reader,
+pub fn run_remotely(
+    analyser: &mut Analyser,
     name: &str,
     is_local: bool,
-    run: impl FnOnce(&mut Reader) -> Stream,
+    run: impl FnOnce(&mut Analyser) -> Stream,
 ) -> Stream {
-    reader.apart(|reader| {
-        let is_local = is_local && reader.is_local("localhost");
-        reader.scope.elsewhere = Some(Rc::new(Elsewhere { name: name.into(), is_local }));
-        reader.scope.cwd = Path::new(&UNKNOWN.to_string()).into();
-        (reader.scope.variables, reader.scope.functions) = Default::default();
-        run(reader);
+    analyser.in_subshell(|analyser| {
+        let is_local = is_local && analyser.is_local("localhost");
+        analyser.shell.remote = Some(Rc::new(RemoteSystem { name: name.into(), is_local }));
+        analyser.shell.cwd = Path::new(&UNKNOWN.to_string()).into();
+        analyser.shell.variables = Rc::default();
+        analyser.shell.functions = Rc::default();
+        run(analyser);
     });
     Stream::unknown()
 }
 
 /// Follows a script that the same command line wrote, if it is for a shell.
-pub fn script_file(reader: &mut Reader, text: &str, args: &[Arg], input: &Stream) {
+pub fn script_file(analyser: &mut Analyser, text: &str, args: &[Arg], input: &Stream) {
     let first = text.lines().next().unwrap_or_default();
     if !first.starts_with("#!") || first.contains("sh") {
-        reader.apart(|reader| {
-            reader.set("@", args.to_vec());
-            reader.unchecked(|reader| reader.script(text, input))
+        analyser.in_subshell(|analyser| {
+            analyser.set("@", args.to_vec());
+            analyser.may_fail(|analyser| analyser.script(text, input))
         });
     }
 }
 
-fn shell(reader: &mut Reader, call: &Call) -> Stream {
-    let (options, rest) = Options::leading(call.args, "-o -O --rcfile --init-file");
+fn shell(analyser: &mut Analyser, call: &ProgramCall) -> Stream {
+    let (options, rest) = ParsedOptions::leading(call.args, "-o -O --rcfile --init-file");
     let rest = if rest.first().is_some_and(|first| first.text == "-") { &rest[1..] } else { rest };
     if options.has("-n --version --help") {
         return Stream::Empty;
     }
     match rest {
         [text, rest @ ..] if options.has("-c --command") => {
-            reader.set("0", rest.iter().take(1).cloned().collect());
-            reader.set("@", rest.iter().skip(1).cloned().collect());
-            reader.script(text, call.input)
+            analyser.set("0", rest.iter().take(1).cloned().collect());
+            analyser.set("@", rest.iter().skip(1).cloned().collect());
+            analyser.script(text, call.input)
         }
         [file, rest @ ..] if !options.has("-s") => {
-            reader.touch(file, Access::Read);
-            reader.set("@", rest.to_vec());
-            let content = reader.content(file, call.input);
-            reader.unchecked(|reader| follow(reader, &content))
+            analyser.use_file(file, FileAccess::Read);
+            analyser.set("@", rest.to_vec());
+            let content = analyser.content(file, call.input);
+            analyser.may_fail(|analyser| follow(analyser, &content))
         }
         _ => {
-            reader.set("@", rest.to_vec());
-            reader.unchecked(|reader| follow(reader, call.input))
+            analyser.set("@", rest.to_vec());
+            analyser.may_fail(|analyser| follow(analyser, call.input))
         }
     }
 }
 
-/// Follows what a shell is given to read. What a script file holds is out of sight.
-pub fn follow(reader: &mut Reader, content: &Stream) -> Stream {
+/// Analyses the text that a shell reads. The content of an existing script file is not checked.
+pub fn follow(analyser: &mut Analyser, content: &Stream) -> Stream {
     match content {
-        Stream::Text(text) => return reader.script(text, &Stream::Empty),
+        Stream::Text(text) => return analyser.script(text, &Stream::Empty),
         Stream::Empty | Stream::Files(_) => {}
         Stream::Names(_) | Stream::Unknown(_) => {
-            reader.unreadable("a shell runs text that is not known")
+            analyser.unreadable("a shell runs text that is not known")
         }
     }
     Stream::unknown()
 }
 
-/// Follows a command that runs in a shell of its own, whose result nobody waits for.
-pub fn detached(reader: &mut Reader, text: &str) {
-    reader.apart(|reader| reader.unchecked(|reader| reader.script(text, &Stream::Empty)));
+/// Analyses a command that runs in a separate shell, and whose exit status is ignored.
+pub fn detached(analyser: &mut Analyser, text: &str) {
+    analyser.in_subshell(|analyser| {
+        analyser.may_fail(|analyser| analyser.script(text, &Stream::Empty))
+    });
 }

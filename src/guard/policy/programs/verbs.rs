@@ -1,7 +1,7 @@
 //! The grammar that most tools for clouds and services share: nouns, then a verb.
 
-use super::super::among;
-use super::super::values::{Arg, MARKS};
+use super::super::in_list;
+use super::super::values::{Arg, PLACEHOLDERS};
 
 const READS: &str = "list ls get describe show view status logs log tail info inspect cat read \
     search find query help version diff plan preview validate check lint test watch wait download \
@@ -18,7 +18,7 @@ const WRITES: &str = "create delete destroy remove rm rb del update set unset ad
     invalidate clear teardown shutdown poweroff undefine expire refund capture swap abandon \
     undeploy rerun retry decommission forget seal empty invite ban void pay regenerate renew \
     undelete taint expunge";
-/// These name a group of commands too, as in `gcloud run services list`.
+/// These can be verbs, but can also name a group of commands, as in `gcloud run services list`.
 const NOUNS_TOO: &str = "deploy run restore sync import patch comment review lock unlock archive \
     migrate execute invoke trigger up down launch provision fork ready power off cp mb rsync \
     reconcile bootstrap";
@@ -26,8 +26,10 @@ const NOUNS_TOO: &str = "deploy run restore sync import patch comment review loc
 /// The words up to the verb, if that changes something. `local` lists the first words that only
 /// touch the tool's own settings.
 pub fn changes(args: &[Arg], local: &str) -> Option<Vec<Arg>> {
-    let (mut words, mut weak) = (Vec::new(), None);
-    let (mut follows_flag, mut after_noun) = (false, false);
+    let mut words = Vec::new();
+    let mut weak = None;
+    let mut follows_flag = false;
+    let mut after_noun = false;
     for arg in args.iter().take_while(|arg| arg.text != "--") {
         // Which flags take a value is not known, so a word after one may be that value.
         let may_be_value =
@@ -36,17 +38,18 @@ pub fn changes(args: &[Arg], local: &str) -> Option<Vec<Arg>> {
             continue;
         }
         let word = arg.to_lowercase();
-        if words.is_empty() && !may_be_value && (among(&word, local) || word.starts_with(MARKS)) {
-            return word.starts_with(MARKS).then(|| vec![arg.clone()]);
+        if words.is_empty()
+            && !may_be_value
+            && (in_list(&word, local) || word.starts_with(PLACEHOLDERS))
+        {
+            return word.starts_with(PLACEHOLDERS).then(|| vec![arg.clone()]);
         }
         let last =
             word.rsplit([':', '.']).next().filter(|_| !word.contains('/')).unwrap_or_default();
         let last =
             if word.contains('.') && !word.starts_with(char::is_alphabetic) { "" } else { last };
-        let (start, end) = (
-            last.split(['-', '_']).next().unwrap_or_default(),
-            last.rsplit(['-', '_']).next().unwrap_or_default(),
-        );
+        let start = last.split(['-', '_']).next().unwrap_or_default();
+        let end = last.rsplit(['-', '_']).next().unwrap_or_default();
         let is_file = word.contains('.') && !words.is_empty();
         if !may_be_value {
             words.push(arg.clone());
@@ -54,27 +57,29 @@ pub fn changes(args: &[Arg], local: &str) -> Option<Vec<Arg>> {
         if is_file {
             continue;
         }
-        if among(start, READS) && !may_be_value {
-            // `az appservice plan delete` and `gh ssh-key add` go on.
-            let is_noun = among(
+        if in_list(start, READS) && !may_be_value {
+            // These words can also be nouns with a verb to follow, as in `az appservice plan
+            // delete`.
+            let is_noun = in_list(
                 start,
                 "log search plan check test ssh connect proxy template export watch query event",
             );
             if !is_noun {
                 return None;
             }
-            (weak, after_noun) = (None, true);
+            weak = None;
+            after_noun = true;
             continue;
         }
-        if after_noun && !among(&word, "delete destroy remove create update add") {
+        if after_noun && !in_list(&word, "delete destroy remove create update add") {
             continue;
         }
-        if among(start, WRITES) || among(end, "delete destroy remove create update") {
+        if in_list(start, WRITES) || in_list(end, "delete destroy remove create update") {
             if !may_be_value {
                 return Some(words);
             }
             weak = weak.or(Some((words.len(), Some(arg))));
-        } else if among(start, NOUNS_TOO) && !may_be_value {
+        } else if in_list(start, NOUNS_TOO) && !may_be_value {
             weak = weak.or(Some((words.len(), None)));
         }
     }
@@ -92,8 +97,8 @@ pub fn reads(operation: &str) -> bool {
         .split('-')
         .next()
         .unwrap_or_default();
-    among(start, READS)
-        || among(
+    in_list(start, READS)
+        || in_list(
             start,
             "scan select filter simulate estimate generate presign decode decrypt encrypt assume \
              detect package",

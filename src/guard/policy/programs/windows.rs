@@ -1,58 +1,66 @@
 //! The basics of PowerShell and cmd, as far as they read like a POSIX shell.
 
-use super::super::reader::Reader;
+use super::super::analyser::Analyser;
 use super::super::values::{self, Arg, Stream};
-use super::super::{Access, Class, among};
-use super::deletion::{self, Reach};
-use super::{Call, find, shells};
+use super::super::{FileAccess, RiskClass, in_list};
+use super::deletion::{self, DeleteDepth};
+use super::{ProgramCall, find, shells};
 
-pub fn read(reader: &mut Reader, call: &Call) -> Option<Stream> {
-    let Call { program, args, .. } = *call;
-    // Any start of a PowerShell flag will do.
+pub fn analyse(analyser: &mut Analyser, call: &ProgramCall) -> Option<Stream> {
+    let ProgramCall { program, args, .. } = *call;
+    // PowerShell accepts any prefix of a flag's name.
     let is_flag = |arg: &Arg, flag: &str| arg.len() > 1 && flag.starts_with(&arg.to_lowercase());
     let has = |flag: &str| args.iter().any(|arg| is_flag(arg, flag));
     let paths = || args.iter().filter(|arg| !is_switch(arg)).map(path).collect::<Vec<_>>();
     match program {
         "powershell" | "pwsh" | "cmd" => {
             if has("-encodedcommand") {
-                reader.unreadable("its PowerShell is encoded");
+                analyser.unreadable("its PowerShell is encoded");
             }
             let flag = args.iter().position(|arg| {
-                is_flag(arg, "-command") || among(&arg.to_lowercase(), "/c //c /k")
+                is_flag(arg, "-command") || in_list(&arg.to_lowercase(), "/c //c /k")
             });
-            let start = flag.map(|at| at + 1).or(args.iter().position(|arg| arg.contains(' ')))?;
+            let start =
+                flag.map(|index| index + 1).or(args.iter().position(|arg| arg.contains(' ')))?;
             let mut text = values::joined(&args[start..]).replace('\\', "/");
             for home in ["$env:USERPROFILE", "$env:HOME", "%USERPROFILE%", "%userprofile%"] {
                 text = text.replace(home, "$HOME");
             }
-            // Brackets and variables mean other things here, so each only ends a command.
+            // Brackets mean other things in these shells, so they are treated only as the end of a
+            // command.
             for command in
                 text.split(['(', ')', '{', '}', '\n']).filter(|command| is_plain(command))
             {
-                shells::detached(reader, command.trim_matches([' ', '|', ';']));
+                shells::detached(analyser, command.trim_matches([' ', '|', ';']));
             }
         }
         "remove-item" | "ri" | "rd" | "del" | "erase" if !has("-whatif") => {
             let piped =
                 if let Stream::Names(names) = call.input { names.to_vec() } else { Vec::new() };
-            let reach = if has("-recurse") || has("/s") { Reach::Folders } else { Reach::Files };
-            deletion::delete(reader, &[paths(), piped].concat(), reach, None);
+            let depth = if has("-recurse") || has("/s") {
+                DeleteDepth::Folders
+            } else {
+                DeleteDepth::Files
+            };
+            deletion::delete(analyser, &[paths(), piped].concat(), depth, None);
         }
         "get-childitem" | "gci" => {
             let root = paths().into_iter().next().unwrap_or(Arg::new("."));
             return Some(Stream::Names([find::below(&root, &values::UNKNOWN.to_string())].into()));
         }
         "where-object" => return Some(call.input.clone()),
-        "get-content" => paths().iter().take(1).for_each(|file| reader.touch(file, Access::Read)),
+        "get-content" => {
+            paths().iter().take(1).for_each(|file| analyser.use_file(file, FileAccess::Read))
+        }
         "set-content" | "add-content" | "out-file" => {
-            paths().iter().take(1).for_each(|file| reader.touch(file, Access::Write))
+            paths().iter().take(1).for_each(|file| analyser.use_file(file, FileAccess::Write))
         }
         "invoke-expression" | "iex" if !matches!(call.input, Stream::Empty) => {
-            return Some(shells::follow(reader, call.input));
+            return Some(shells::follow(analyser, call.input));
         }
         "format" if !args.iter().any(|arg| drive(arg).is_some()) => {}
         "format" | "format-volume" | "clear-disk" | "remove-partition" if !has("-whatif") => {
-            reader.flag(Class::Wipe, format!("`{program}` erases a disk."));
+            analyser.add_unprovable_risk(RiskClass::Wipe, format!("`{program}` erases a disk."));
         }
         _ => return None,
     }
@@ -60,8 +68,8 @@ pub fn read(reader: &mut Reader, call: &Call) -> Option<Stream> {
 }
 
 /// `rmdir /s` is cmd's, and not the one that removes empty folders.
-pub fn is_cmd_rmdir(call: &Call) -> bool {
-    call.program == "rmdir" && call.args.iter().any(|arg| among(arg, "/s /S"))
+pub fn is_cmd_rmdir(call: &ProgramCall) -> bool {
+    call.program == "rmdir" && call.args.iter().any(|arg| in_list(arg, "/s /S"))
 }
 
 fn is_plain(command: &str) -> bool {
@@ -74,12 +82,12 @@ fn is_plain(command: &str) -> bool {
 fn is_switch(arg: &Arg) -> bool {
     arg.starts_with('-')
         || arg.starts_with('/') && arg.len() == 2
-        || among(arg, "SilentlyContinue Stop")
+        || in_list(arg, "SilentlyContinue Stop")
 }
 
 /// What follows `C:`.
 fn drive(path: &str) -> Option<&str> {
-    path.strip_prefix(|c: char| c.is_ascii_alphabetic())?.strip_prefix(':')
+    path.strip_prefix(|character: char| character.is_ascii_alphabetic())?.strip_prefix(':')
 }
 
 /// These programs expand wildcards themselves.

@@ -1,10 +1,10 @@
 //! Programs that run the command that they are given.
 
-use super::super::among;
-use super::super::options::Options;
-use super::super::reader::Reader;
+use super::super::analyser::Analyser;
+use super::super::in_list;
+use super::super::options::ParsedOptions;
 use super::super::values::{self, Arg, Stream};
-use super::{Call, run, shells};
+use super::{ProgramCall, run, shells};
 
 /// Programs, their flags that take a value, and how many operands stand before the command.
 const WRAPPERS: &[(&str, &str, usize)] = &[
@@ -35,52 +35,55 @@ const RUNNERS: &[(&str, &str)] = &[
     ("bundle rbenv pyenv asdf mise composer", "exec"),
     ("npm pnpm yarn bun", "exec dlx x"),
 ];
-const RUNNER_VALUED: &str = "-n -p -e -f -c -C -F -w --name --with --python --project --directory \
-    --package --env-file --extra --group --filter --prefix --workspace --config --environment \
-    --service --cwd --dir";
-/// Tools that a package manager runs from a project's own packages without being told `exec`.
+const RUNNER_VALUE_FLAGS: &str = "-n -p -e -f -c -C -F -w --name --with --python --project \
+    --directory --package --env-file --extra --group --filter --prefix --workspace --config \
+    --environment --service --cwd --dir";
+/// Tools that a package manager runs from the project's own packages without an `exec` subcommand.
 const PACKAGED: &str = "prisma knex sequelize sequelize-cli typeorm drizzle-kit rimraf wrangler \
     vercel netlify cdk sst serverless sls firebase supabase lerna changeset semantic-release";
 
-pub fn read(reader: &mut Reader, call: &Call) -> Option<Stream> {
-    let Call { program, args, .. } = *call;
-    if among(program, "xargs gxargs parallel") {
-        return Some(xargs(reader, call));
+pub fn analyse(analyser: &mut Analyser, call: &ProgramCall) -> Option<Stream> {
+    let ProgramCall { program, args, .. } = *call;
+    if in_list(program, "xargs gxargs parallel") {
+        return Some(xargs(analyser, call));
     }
-    if let Some((_, valued, skip)) = WRAPPERS.iter().find(|(programs, ..)| among(program, programs))
+    if let Some((_, value_flags, skip)) =
+        WRAPPERS.iter().find(|(programs, ..)| in_list(program, programs))
     {
-        return Some(wrapper(reader, call, valued, *skip));
+        return Some(wrapper(analyser, call, value_flags, *skip));
     }
     if program == "aws-vault" && args.first()?.text == "exec" {
         let (profile, rest) =
-            Options::leading(&args[1..], "-d --duration --region").1.split_first()?;
-        return Some(reader.apart(|reader| {
-            reader.set("AWS_PROFILE", vec![profile.clone()]);
-            call.run(reader, Options::leading(rest, "").1)
+            ParsedOptions::leading(&args[1..], "-d --duration --region").1.split_first()?;
+        return Some(analyser.in_subshell(|analyser| {
+            analyser.set("AWS_PROFILE", vec![profile.clone()]);
+            call.run(analyser, ParsedOptions::leading(rest, "").1)
         }));
     }
-    let (_, verbs) = RUNNERS.iter().find(|(programs, _)| among(program, programs))?;
-    let (_, words) = Options::leading(args, RUNNER_VALUED);
+    let (_, verbs) = RUNNERS.iter().find(|(programs, _)| in_list(program, programs))?;
+    let (_, words) = ParsedOptions::leading(args, RUNNER_VALUE_FLAGS);
     let (verb, rest) = words.split_first()?;
-    let command = match Options::leading(rest, RUNNER_VALUED).1 {
-        _ if among(verb, PACKAGED) => words,
-        command if among(verb, verbs) => command,
+    let command = match ParsedOptions::leading(rest, RUNNER_VALUE_FLAGS).1 {
+        _ if in_list(verb, PACKAGED) => words,
+        command if in_list(verb, verbs) => command,
         _ => return None,
     };
     if verb.text == "dlx" {
-        reader.contact(program);
+        analyser.record_contact(program);
     }
     let command = unversioned(
         command
             .iter()
             .skip_while(|word| program == "mise" && (word.contains('@') || word.text == "--")),
     );
-    Some(reader.apart(|reader| reader.unchecked(|reader| call.run(reader, &command))))
+    Some(
+        analyser.in_subshell(|analyser| analyser.may_fail(|analyser| call.run(analyser, &command))),
+    )
 }
 
-fn wrapper(reader: &mut Reader, call: &Call, valued: &str, skip: usize) -> Stream {
+fn wrapper(analyser: &mut Analyser, call: &ProgramCall, value_flags: &str, skip: usize) -> Stream {
     let program = call.program;
-    let (options, rest) = Options::leading(call.args, valued);
+    let (options, rest) = ParsedOptions::leading(call.args, value_flags);
     let mut rest = rest.get(skip..).unwrap_or_default();
     match program {
         "command" if options.has("-v -V") => {
@@ -88,21 +91,21 @@ fn wrapper(reader: &mut Reader, call: &Call, valued: &str, skip: usize) -> Strea
         }
         "sudo" if options.has("-l --list") => return Stream::unknown(),
         // These run in the shell itself, where a `cd` lasts.
-        "command" | "builtin" | "time" => return call.run(reader, rest),
-        "exec" => reader.doubtful |= !rest.is_empty(),
+        "command" | "builtin" | "time" => return call.run(analyser, rest),
+        "exec" => analyser.may_fake_success |= !rest.is_empty(),
         _ => {}
     }
-    let keeps_status = among(program, "sudo doas env nice timeout");
-    reader.apart(|reader| {
+    let keeps_status = in_list(program, "sudo doas env nice timeout");
+    analyser.in_subshell(|analyser| {
         if let Some(folder) =
             options.value(if program == "env" { "-C --chdir" } else { "-D --chdir" })
         {
-            reader.enter(folder);
+            analyser.enter(folder);
         }
         while let [first, after @ ..] = rest {
             match first.split_once('=') {
                 Some((name, value)) if !name.contains('/') && !name.is_empty() => {
-                    reader.set(name, vec![first.with(value)])
+                    analyser.set(name, vec![first.with(value)])
                 }
                 // As in `env $(cat .env) npm start`.
                 None if program == "env"
@@ -110,28 +113,28 @@ fn wrapper(reader: &mut Reader, call: &Call, valued: &str, skip: usize) -> Strea
                     && !after.is_empty()
                     && !after[0].starts_with('-') =>
                 {
-                    reader.doubtful = true
+                    analyser.may_fake_success = true
                 }
-                None if among(first, "- --") || program == "dotenv" && first.text == "run" => {}
+                None if in_list(first, "- --") || program == "dotenv" && first.text == "run" => {}
                 _ => break,
             }
             rest = after;
         }
-        reader.checked_if(keeps_status, |reader| match (program, rest) {
+        analyser.must_succeed_if(keeps_status, |analyser| match (program, rest) {
             ("env", _) if let Some(text) = options.value("-S --split-string") => {
-                reader.set("@", rest.to_vec());
-                reader.script(&format!("{} \"$@\"", text.text), call.input)
+                analyser.set("@", rest.to_vec());
+                analyser.script(&format!("{} \"$@\"", text.text), call.input)
             }
             ("npx", _) if let Some(text) = options.value("-c --call") => {
-                reader.script(text, call.input)
+                analyser.script(text, call.input)
             }
-            ("flock", [flag, text, ..]) if among(flag, "-c --command") => {
-                reader.script(text, call.input)
+            ("flock", [flag, text, ..]) if in_list(flag, "-c --command") => {
+                analyser.script(text, call.input)
             }
-            ("sudo", []) if options.has("-s -i") => shells::follow(reader, call.input),
-            ("sudo", [text]) if options.has("-s -i") => reader.script(text, call.input),
-            ("npx" | "pnpx" | "bunx" | "uvx", _) => call.run(reader, &unversioned(rest.iter())),
-            _ => call.run(reader, rest),
+            ("sudo", []) if options.has("-s -i") => shells::follow(analyser, call.input),
+            ("sudo", [text]) if options.has("-s -i") => analyser.script(text, call.input),
+            ("npx" | "pnpx" | "bunx" | "uvx", _) => call.run(analyser, &unversioned(rest.iter())),
+            _ => call.run(analyser, rest),
         })
     })
 }
@@ -140,28 +143,28 @@ fn wrapper(reader: &mut Reader, call: &Call, valued: &str, skip: usize) -> Strea
 fn unversioned<'a>(words: impl Iterator<Item = &'a Arg>) -> Vec<Arg> {
     let mut words: Vec<_> = words.cloned().collect();
     if let Some(first) = words.first_mut()
-        && let Some(at @ 1..) = first.rfind('@')
+        && let Some(index @ 1..) = first.rfind('@')
     {
-        first.text.truncate(at);
+        first.text.truncate(index);
     }
     words
 }
 
-fn xargs(reader: &mut Reader, call: &Call) -> Stream {
-    let valued = "-I -J -n -P -L -d -a -E -s -j -N -S --max-args --max-procs --delimiter \
+fn xargs(analyser: &mut Analyser, call: &ProgramCall) -> Stream {
+    let value_flags = "-I -J -n -P -L -d -a -E -s -j -N -S --max-args --max-procs --delimiter \
         --arg-file --jobs --colsep";
-    let (options, command) = Options::leading(call.args, valued);
+    let (options, command) = ParsedOptions::leading(call.args, value_flags);
     let mut items = match options.value("-a --arg-file") {
-        Some(file) => reader.content(file, call.input).items(),
+        Some(file) => analyser.content(file, call.input).items(),
         None => call.input.items(),
     };
-    super::read_files(reader, options.value("-a --arg-file"));
+    super::read_files(analyser, options.value("-a --arg-file"));
     let usual = options.has("-i --replace").then_some("{}");
     let slot = options.value("-I -J --replace").map(|slot| slot.text.as_str()).or(usual);
     if call.program != "parallel" {
         return match command {
             [] => call.input.clone(),
-            _ => for_each(reader, command, slot.filter(|slot| !slot.is_empty()), &items),
+            _ => for_each(analyser, command, slot.filter(|slot| !slot.is_empty()), &items),
         };
     }
     let end = command.iter().position(|word| word.starts_with(":::")).unwrap_or(command.len());
@@ -173,31 +176,39 @@ fn xargs(reader: &mut Reader, call: &Call) -> Stream {
         return Stream::unknown();
     }
     if text.is_empty() && end == command.len() {
-        return reader
-            .apart(|reader| reader.unchecked(|reader| shells::follow(reader, call.input)));
+        return analyser.in_subshell(|analyser| {
+            analyser.may_fail(|analyser| shells::follow(analyser, call.input))
+        });
     }
     let text = if text.contains('{') { text } else { text + " {}" };
-    for_each(reader, &["sh", "-c", &text].map(Arg::new), Some("{}"), &items)
+    for_each(analyser, &["sh", "-c", &text].map(Arg::new), Some("{}"), &items)
 }
 
 /// Runs a command with `items` in place of `slot`, or else at its end.
-pub fn for_each(reader: &mut Reader, command: &[Arg], slot: Option<&str>, items: &[Arg]) -> Stream {
-    let once = |reader: &mut Reader, words: &[Arg]| {
-        reader.apart(|reader| reader.unchecked(|reader| run(reader, words, &Stream::Empty, None)))
+pub fn for_each(
+    analyser: &mut Analyser,
+    command: &[Arg],
+    slot: Option<&str>,
+    items: &[Arg],
+) -> Stream {
+    let once = |analyser: &mut Analyser, words: &[Arg]| {
+        analyser.in_subshell(|analyser| {
+            analyser.may_fail(|analyser| run(analyser, words, &Stream::Empty, None))
+        })
     };
-    let Some(slot) = slot else { return once(reader, &[command, items].concat()) };
+    let Some(slot) = slot else { return once(analyser, &[command, items].concat()) };
     let slots: usize = command.iter().map(|word| word.matches(slot).count()).sum();
     let mut output = Stream::Empty;
     for item in items {
-        if !reader.spend(values::size(command) + slots * item.len()) {
+        if !analyser.spend(values::size(command) + slots * item.len()) {
             break;
         }
         let fill = |word: &Arg| Arg {
             text: word.replace(slot, item),
             glob: word.glob || item.glob && word.contains(slot),
         };
-        let printed = once(reader, &command.iter().map(fill).collect::<Vec<_>>());
-        output = reader.concatenated(output, printed);
+        let printed = once(analyser, &command.iter().map(fill).collect::<Vec<_>>());
+        output = analyser.concatenated(output, printed);
     }
     output
 }

@@ -1,23 +1,23 @@
 //! Brace expansion: `a{b,c}` and `{1..3}`.
 
 use super::super::limits::{MAX_BRACE_WORDS, MAX_PATH_BYTES};
-use super::words::Piece;
+use super::words::WordPart;
 
-/// A longer sequence is cut short: the rest of it is more of the same.
+/// A longer sequence is cut short, because its other items would be judged in the same way.
 const MAX_SEQUENCE: usize = 26;
 
 #[derive(Clone, Copy)]
 pub enum Atom<'w> {
     Bare(char),
-    Other(&'w Piece),
+    Other(&'w WordPart),
 }
 
-pub fn atoms(pieces: &[Piece]) -> Vec<Atom<'_>> {
+pub fn atoms(parts: &[WordPart]) -> Vec<Atom<'_>> {
     let mut atoms = Vec::new();
-    for piece in pieces {
-        match piece {
-            Piece::Bare(text) => atoms.extend(text.chars().map(Atom::Bare)),
-            _ => atoms.push(Atom::Other(piece)),
+    for part in parts {
+        match part {
+            WordPart::Bare(text) => atoms.extend(text.chars().map(Atom::Bare)),
+            _ => atoms.push(Atom::Other(part)),
         }
     }
     atoms
@@ -28,7 +28,8 @@ pub fn expand<'w>(
     word: Vec<Atom<'w>>,
     mut spend: impl FnMut(usize) -> bool,
 ) -> Option<Vec<Vec<Atom<'w>>>> {
-    let (mut ahead, mut done) = (vec![word], Vec::new());
+    let mut ahead = vec![word];
+    let mut done = Vec::new();
     while let Some(word) = ahead.pop() {
         let Some((start, end, choices)) = group(&word) else {
             done.push(word);
@@ -47,23 +48,24 @@ pub fn expand<'w>(
     Some(done)
 }
 
-/// The first group to close: where its braces are, and what it stands for.
+/// Finds the first brace group that closes. Returns the positions of its braces, and its
+/// alternatives.
 fn group<'w>(word: &[Atom<'w>]) -> Option<(usize, usize, Vec<Vec<Atom<'w>>>)> {
     let mut open: Vec<(usize, Vec<usize>)> = Vec::new();
-    for (at, atom) in word.iter().enumerate() {
+    for (index, atom) in word.iter().enumerate() {
         match (atom, open.last_mut()) {
-            (Atom::Bare('{'), _) => open.push((at, Vec::new())),
-            (Atom::Bare(','), Some((_, commas))) => commas.push(at),
+            (Atom::Bare('{'), _) => open.push((index, Vec::new())),
+            (Atom::Bare(','), Some((_, commas))) => commas.push(index),
             (Atom::Bare('}'), Some(_)) => {
                 let (start, commas) = open.pop()?;
                 if !commas.is_empty() {
-                    let edges = [&[start], &commas[..], &[at]].concat();
+                    let edges = [&[start], &commas[..], &[index]].concat();
                     let choices = edges.windows(2).map(|edge| word[edge[0] + 1..edge[1]].to_vec());
-                    return Some((start, at, choices.collect()));
+                    return Some((start, index, choices.collect()));
                 }
-                if let Some(items) = sequence(&word[start + 1..at]) {
+                if let Some(items) = sequence(&word[start + 1..index]) {
                     let choices = items.iter().map(|item| item.chars().map(Atom::Bare).collect());
-                    return Some((start, at, choices.collect()));
+                    return Some((start, index, choices.collect()));
                 }
             }
             _ => {}
@@ -74,18 +76,20 @@ fn group<'w>(word: &[Atom<'w>]) -> Option<(usize, usize, Vec<Vec<Atom<'w>>>)> {
 
 fn sequence(inside: &[Atom]) -> Option<Vec<String>> {
     let text = inside.iter().take(48).map(|atom| match atom {
-        Atom::Bare(c) => Some(*c),
+        Atom::Bare(character) => Some(*character),
         Atom::Other(_) => None,
     });
     let text: String = text.collect::<Option<_>>()?;
     let mut ends = text.split("..");
-    let (from, to) = (ends.next()?, ends.next()?);
+    let from = ends.next()?;
+    let to = ends.next()?;
     if let (Ok(a), Ok(b)) = (from.parse::<i64>(), to.parse::<i64>()) {
         let width = if from.starts_with('0') { from.len() } else { 0 };
         let numbers = (a.min(b)..=a.max(b)).take(MAX_SEQUENCE);
         return Some(numbers.map(|number| format!("{number:0width$}")).collect());
     }
     let letter = |end: &str| end.parse().ok().filter(char::is_ascii_alphabetic);
-    let (a, b) = (letter(from)?, letter(to)?);
+    let a = letter(from)?;
+    let b = letter(to)?;
     Some((a.min(b)..=a.max(b)).map(String::from).collect())
 }

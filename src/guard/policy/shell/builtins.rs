@@ -4,41 +4,47 @@ use std::rc::Rc;
 
 use drawbridge_platform::links::slashed;
 
-use super::super::limits::{MAX_VARIABLES, STEP};
-use super::super::options::Options;
-use super::super::reader::{Reader, Scope, Variables};
+use super::super::analyser::{Analyser, ShellState, Variables};
+use super::super::limits::{MAX_VARIABLES, STEP_COST};
+use super::super::options::ParsedOptions;
 use super::super::values::{self, Arg, Stream, UNKNOWN};
-use super::super::{among, programs};
-use super::tree::Node;
+use super::super::{in_list, programs};
+use super::tree::ShellNode;
 
-/// By custom, each of these variables holds the program of its name.
+/// By convention, each of these variables names the program of the same name.
 const NAMED_PROGRAMS: &str = "CC CXX MAKE CARGO PYTHON PIP NODE NPM GO JAVA BROWSER SUDO GIT \
     DOCKER KUBECTL";
 
-impl Reader<'_> {
+impl Analyser<'_> {
     /// Runs a function, a builtin or a program.
-    pub(super) fn call(&mut self, words: &[Arg], input: &Stream, saved: Option<&Arg>) -> Stream {
+    pub(super) fn call(
+        &mut self,
+        words: &[Arg],
+        input: &Stream,
+        stdout_file: Option<&Arg>,
+    ) -> Stream {
         let Some((name, args)) = words.split_first() else { return Stream::Empty };
-        if let Some(body) = self.scope.functions.get(name.text.as_str()).cloned() {
-            self.uncalled.remove(&name.text);
-            let before = self.scope.variables.clone();
+        if let Some(body) = self.shell.functions.get(name.text.as_str()).cloned() {
+            self.uncalled_functions.remove(&name.text);
+            let before = self.shell.variables.clone();
             self.set("@", args.to_vec());
             let output = self.walk(&body, input);
             self.restore(["@"].into_iter(), &before);
-            // It may be defined on one branch only, and then the program of that name runs.
-            self.unchecked(|reader| programs::run(reader, words, input, saved));
+            // The function may be defined in only one branch, so also analyse the program of that
+            // name.
+            self.may_fail(|analyser| programs::run(analyser, words, input, stdout_file));
             return output;
         }
         if let Some(alias) =
-            self.scope.variables.get(format!("alias {}", name.text).as_str()).cloned()
+            self.shell.variables.get(format!("alias {}", name.text).as_str()).cloned()
         {
-            self.apart(|reader| {
-                reader.unset(&format!("alias {}", name.text));
-                reader.set("@", args.to_vec());
-                reader.script(&format!("{} \"$@\"", values::joined(&*alias)), input)
+            self.in_subshell(|analyser| {
+                analyser.unset(&format!("alias {}", name.text));
+                analyser.set("@", args.to_vec());
+                analyser.script(&format!("{} \"$@\"", values::joined(&*alias)), input)
             });
         }
-        programs::run(self, words, input, saved)
+        programs::run(self, words, input, stdout_file)
     }
 
     /// `None` if there is no such builtin.
@@ -52,7 +58,7 @@ impl Reader<'_> {
                     Some(folder) => Some(folder.clone()),
                     None => named("HOME"),
                 };
-                let here = Arg::new(slashed(&self.scope.cwd));
+                let here = Arg::new(slashed(&self.shell.cwd));
                 if name == "pushd" {
                     let mut stack =
                         self.variable("DIRSTACK").map_or(Vec::new(), |all| all.to_vec());
@@ -74,13 +80,13 @@ impl Reader<'_> {
                 ));
             }
             "trap" => {
-                self.doubtful = true;
+                self.may_fake_success = true;
                 if let [action, _, ..] = operands().collect::<Vec<_>>()[..] {
-                    self.apart(|reader| reader.script(action, &Stream::Empty));
+                    self.in_subshell(|analyser| analyser.script(action, &Stream::Empty));
                 }
             }
             "read" | "mapfile" | "readarray" => {
-                let options = Options::parse(args, "-d -n -N -p -u -i -a");
+                let options = ParsedOptions::parse(args, "-d -n -N -p -u -i -a");
                 let value = match input {
                     Stream::Names(names) => names.to_vec(),
                     Stream::Empty => vec![Arg::new(UNKNOWN)],
@@ -106,17 +112,17 @@ impl Reader<'_> {
             },
             "unset" => operands().for_each(|name| self.set(name, Vec::new())),
             "alias" | "export" | "declare" | "typeset" | "local" | "readonly" => {
-                self.doubtful |= name == "alias";
+                self.may_fake_success |= name == "alias";
                 let prefix = if name == "alias" { "alias " } else { "" };
                 for (name, value) in args.iter().filter_map(|arg| arg.split_once('=')) {
                     self.set(&format!("{prefix}{name}"), vec![Arg::new(value)]);
                 }
             }
             "exit" | "return" | "logout" | "hash" | "enable" | "break" | "continue" => {
-                self.doubtful = true
+                self.may_fake_success = true
             }
             "set" => {
-                self.doubtful |= args
+                self.may_fake_success |= args
                     .iter()
                     .any(|arg| arg.contains('n') && arg.starts_with('-') || arg.text == "noexec")
             }
@@ -127,19 +133,19 @@ impl Reader<'_> {
     }
 
     pub fn variable(&self, name: &str) -> Option<Rc<[Arg]>> {
-        let variables = &self.scope.variables;
+        let variables = &self.shell.variables;
         if let Ok(position @ 1..) = name.parse::<usize>() {
             return Some(variables.get("@")?.get(position - 1).cloned().into_iter().collect());
         }
         if let Some(value) = variables.get(if name == "*" { "@" } else { name }) {
             return Some(value.clone());
         }
-        let in_home = |rest| slashed(&self.at.home.join(rest)).into_owned();
+        let in_home = |rest| slashed(&self.context.home.join(rest)).into_owned();
         let usual: String = match name {
-            "HOME" | "USERPROFILE" => slashed(self.at.home).into(),
-            "PWD" => slashed(&self.scope.cwd).into(),
-            "USER" | "LOGNAME" => self.at.home.file_name()?.to_string_lossy().into(),
-            "DRAWBRIDGE_HOME" => slashed(self.at.drawbridge).into(),
+            "HOME" | "USERPROFILE" => slashed(self.context.home).into(),
+            "PWD" => slashed(&self.shell.cwd).into(),
+            "USER" | "LOGNAME" => self.context.home.file_name()?.to_string_lossy().into(),
+            "DRAWBRIDGE_HOME" => slashed(self.context.data_folder).into(),
             "XDG_CONFIG_HOME" => in_home(".config"),
             "XDG_CACHE_HOME" => in_home(".cache"),
             "TMPDIR" | "TEMP" | "TMP" | "RUNNER_TEMP" => "/tmp".into(),
@@ -147,8 +153,8 @@ impl Reader<'_> {
             "SHELL" | "BASH" => "sh".into(),
             "EDITOR" | "VISUAL" => "vi".into(),
             "PAGER" => "less".into(),
-            _ if among(name, NAMED_PROGRAMS) => name.to_lowercase(),
-            _ if among(name, "$ ! ? # 0 RANDOM UID PPID") => UNKNOWN.into(),
+            _ if in_list(name, NAMED_PROGRAMS) => name.to_lowercase(),
+            _ if in_list(name, "$ ! ? # 0 RANDOM UID PPID") => UNKNOWN.into(),
             _ => {
                 let mut clients = drawbridge_clients::ALL.iter();
                 in_home(
@@ -164,18 +170,18 @@ impl Reader<'_> {
 
     pub fn set(&mut self, name: &str, value: Vec<Arg>) {
         // With these, a familiar name may run anything.
-        self.doubtful |= among(name, "PATH BASH_ENV LD_PRELOAD");
-        let variables = self.scope.variables.len();
+        self.may_fake_success |= in_list(name, "PATH BASH_ENV LD_PRELOAD");
+        let variables = self.shell.variables.len();
         if variables >= MAX_VARIABLES {
-            self.give_up();
+            self.exhaust_budget();
         }
         if self.spend(name.len() + values::size(&value) + variables) {
-            Rc::make_mut(&mut self.scope.variables).insert(name.into(), value.into());
+            Rc::make_mut(&mut self.shell.variables).insert(name.into(), value.into());
         }
     }
 
     pub fn unset(&mut self, name: &str) {
-        Rc::make_mut(&mut self.scope.variables).remove(name);
+        Rc::make_mut(&mut self.shell.variables).remove(name);
     }
 
     pub(super) fn restore<'n>(&mut self, names: impl Iterator<Item = &'n str>, before: &Variables) {
@@ -187,34 +193,35 @@ impl Reader<'_> {
         }
     }
 
-    pub(super) fn define(&mut self, name: &str, body: &Rc<Node>) {
-        if self.scope.functions.len() >= MAX_VARIABLES {
-            self.give_up();
+    pub(super) fn define(&mut self, name: &str, body: &Rc<ShellNode>) {
+        if self.shell.functions.len() >= MAX_VARIABLES {
+            self.exhaust_budget();
         }
-        if self.spend(STEP + name.len()) {
-            Rc::make_mut(&mut self.scope.functions).insert(name.into(), body.clone());
-            self.uncalled.insert(name.into(), body.clone());
+        if self.spend(STEP_COST + name.len()) {
+            Rc::make_mut(&mut self.shell.functions).insert(name.into(), body.clone());
+            self.uncalled_functions.insert(name.into(), body.clone());
         }
     }
 
-    /// Follows what may not run.
+    /// Analyses a part that may or may not run.
     pub(super) fn maybe(&mut self, run: impl FnOnce(&mut Self) -> Stream) -> Stream {
-        let before = self.scope.clone();
+        let before = self.shell.clone();
         let output = run(self);
         self.forget_changes(&before);
         output
     }
 
-    /// Whatever has had two values since `before` may have either.
-    pub(super) fn forget_changes(&mut self, before: &Scope) {
-        if self.scope.cwd != before.cwd {
-            self.scope.cwd = std::path::Path::new(&UNKNOWN.to_string()).into();
+    /// Marks everything that has changed since `before` as unknown, because it may have either
+    /// value.
+    pub(super) fn forget_changes(&mut self, before: &ShellState) {
+        if self.shell.cwd != before.cwd {
+            self.shell.cwd = std::path::Path::new(&UNKNOWN.to_string()).into();
         }
-        if Rc::ptr_eq(&self.scope.variables, &before.variables) || !self.spend(STEP) {
+        if Rc::ptr_eq(&self.shell.variables, &before.variables) || !self.spend(STEP_COST) {
             return;
         }
         for (name, old) in before.variables.iter() {
-            if self.scope.variables.get(name).is_none_or(|new| !Rc::ptr_eq(new, old) && new != old)
+            if self.shell.variables.get(name).is_none_or(|new| !Rc::ptr_eq(new, old) && new != old)
             {
                 self.set(name, vec![Arg::new(UNKNOWN)]);
             }

@@ -13,7 +13,11 @@ pub fn unescaped(text: &str) -> String {
             '0'..='7' => (0, 8, 3),
             _ => (0, 10, 0),
         };
-        let digits = after[skip..].chars().take(most).take_while(|c| c.is_digit(radix)).count();
+        let digits = after[skip..]
+            .chars()
+            .take(most)
+            .take_while(|character| character.is_digit(radix))
+            .count();
         if let Ok(number) = u32::from_str_radix(&after[skip..skip + digits], radix) {
             plain.extend(char::from_u32(if radix == 8 { number % 256 } else { number }));
             rest = &after[skip + digits..];

@@ -4,25 +4,25 @@ use std::rc::Rc;
 
 use drawbridge_platform::links::slashed;
 
-use super::super::limits::WORD;
-use super::super::reader::Reader;
+use super::super::analyser::Analyser;
+use super::super::limits::WORD_COST;
 use super::super::values::{self, Arg, Stream, UNKNOWN, UNSET};
 use super::braces::{self, Atom};
-use super::tree::Node;
-use super::words::{Form, Piece, Word};
+use super::tree::ShellNode;
+use super::words::{ParameterForm, Word, WordPart};
 
-/// The arguments that one word has made so far.
+/// The arguments that one word has expanded to so far.
 #[derive(Default)]
 struct Fields {
     done: Vec<Arg>,
     open: Option<Arg>,
 }
 
-impl Reader<'_> {
+impl Analyser<'_> {
     pub(super) fn expand(&mut self, word: &Word, input: &Stream) -> Vec<Arg> {
-        let Some(words) = braces::expand(braces::atoms(&word.pieces), |cost| self.spend(cost))
+        let Some(words) = braces::expand(braces::atoms(&word.parts), |cost| self.spend(cost))
         else {
-            self.give_up();
+            self.exhaust_budget();
             return Vec::new();
         };
         words.iter().flat_map(|atoms| self.fields(atoms, true, input)).collect()
@@ -30,7 +30,7 @@ impl Reader<'_> {
 
     /// The value of an assignment, which is not split at spaces.
     pub(super) fn assigned(&mut self, word: &Word, input: &Stream) -> Vec<Arg> {
-        let atoms = braces::atoms(&word.pieces);
+        let atoms = braces::atoms(&word.parts);
         let equals = atoms.iter().position(|atom| matches!(atom, Atom::Bare('='))).unwrap_or(0);
         self.fields(&atoms[..equals], false, input);
         self.fields(atoms.get(equals + 1..).unwrap_or_default(), false, input)
@@ -38,72 +38,78 @@ impl Reader<'_> {
 
     /// The text of a heredoc or a here-string.
     pub(super) fn expand_text(&mut self, word: &Word, input: &Stream) -> String {
-        values::joined(&self.fields(&braces::atoms(&word.pieces), false, input))
+        values::joined(&self.fields(&braces::atoms(&word.parts), false, input))
     }
 
     fn fields(&mut self, atoms: &[Atom], split: bool, input: &Stream) -> Vec<Arg> {
         let mut fields = Fields::default();
         let mut rest = atoms;
-        self.spend(atoms.len() + WORD);
+        self.spend(atoms.len() + WORD_COST);
         while let [atom, after @ ..] = rest {
             let starts = rest.len() == atoms.len() || fields.follows_name();
             rest = after;
             match atom {
                 Atom::Bare('~') if starts => {
                     let user = rest.iter().map_while(|atom| match atom {
-                        Atom::Bare(c) if *c != '/' => Some(*c),
+                        Atom::Bare(character) if *character != '/' => Some(*character),
                         _ => None,
                     });
                     let user: String = user.collect();
                     rest = &rest[user.chars().count()..];
                     fields.push(&self.tilde(&user), false);
                 }
-                Atom::Bare(c) => {
-                    let closes = *c == ']' && fields.open.as_ref().is_some_and(|arg| arg.len() > 1);
-                    fields.push(c.encode_utf8(&mut [0; 4]), closes || "*?(".contains(*c));
+                Atom::Bare(character) => {
+                    let closes =
+                        *character == ']' && fields.open.as_ref().is_some_and(|arg| arg.len() > 1);
+                    fields.push(
+                        character.encode_utf8(&mut [0; 4]),
+                        closes || "*?(".contains(*character),
+                    );
                 }
-                Atom::Other(piece) => self.piece(piece, split, input, &mut fields),
+                Atom::Other(part) => self.part(part, split, input, &mut fields),
             }
         }
         fields.close();
         fields.done
     }
 
-    fn piece(&mut self, piece: &Piece, split: bool, input: &Stream, fields: &mut Fields) {
-        let (values, quoted): (Rc<[Arg]>, bool) = match piece {
-            Piece::Bare(text) | Piece::Quoted(text) => ([Arg::new(text)].into(), true),
-            Piece::Variable { name, form, quoted } => {
+    fn part(&mut self, part: &WordPart, split: bool, input: &Stream, fields: &mut Fields) {
+        let (values, quoted): (Rc<[Arg]>, bool) = match part {
+            WordPart::Bare(text) | WordPart::Quoted(text) => ([Arg::new(text)].into(), true),
+            WordPart::Variable { name, form, quoted } => {
                 let value = self.variable(name);
                 let is_set =
                     value.as_ref().is_some_and(|value| value.iter().any(|arg| !arg.is_empty()));
                 let other = match form {
-                    Form::Plain => vec![Arg::new(UNSET)],
-                    Form::Default(pieces) => self.fields(&braces::atoms(pieces), false, input),
-                    Form::Required(pieces) => {
-                        self.fields(&braces::atoms(pieces), false, input);
+                    ParameterForm::Plain => vec![Arg::new(UNSET)],
+                    ParameterForm::Default(parts) => {
+                        self.fields(&braces::atoms(parts), false, input)
+                    }
+                    ParameterForm::Required(parts) => {
+                        self.fields(&braces::atoms(parts), false, input);
                         vec![Arg::new(UNKNOWN)]
                     }
                 };
-                let value = value.filter(|_| is_set || matches!(form, Form::Plain));
+                let value = value.filter(|_| is_set || matches!(form, ParameterForm::Plain));
                 (value.unwrap_or_else(|| other.into()), *quoted)
             }
-            Piece::Command { script, quoted } => match self.substitute(script, input) {
+            WordPart::Command { script, quoted } => match self.substitute(script, input) {
                 Stream::Text(text) => ([Arg::new(text.trim_end_matches('\n'))].into(), *quoted),
                 Stream::Names(names) => (names, true),
                 _ if *quoted || !split => ([Arg::new(UNKNOWN)].into(), true),
-                // Only a whole argument is likely to be a list.
+                // A substitution is likely to be a list only if it is a whole argument.
                 _ if fields.open.is_some() => ([Arg::new(UNKNOWN)].into(), true),
                 _ => ([Arg::many()].into(), true),
             },
-            Piece::Process(script) => {
+            WordPart::Process(script) => {
                 let output = self.substitute(script, input);
                 ([self.pipe(output)].into(), true)
             }
-            Piece::Computed(pieces) => {
-                self.fields(&braces::atoms(pieces), false, input);
+            WordPart::Computed(parts) => {
+                self.fields(&braces::atoms(parts), false, input);
                 ([Arg::new(UNKNOWN)].into(), true)
             }
-            Piece::Array(words) => {
+            WordPart::Array(words) => {
                 (words.iter().flat_map(|word| self.expand(word, input)).collect(), true)
             }
         };
@@ -119,7 +125,7 @@ impl Reader<'_> {
                 continue;
             }
             for (index, part) in value.split([' ', '\t', '\n']).enumerate() {
-                if index > 0 && self.spend(WORD) {
+                if index > 0 && self.spend(WORD_COST) {
                     fields.close();
                 }
                 if !part.is_empty() {
@@ -129,8 +135,8 @@ impl Reader<'_> {
         }
     }
 
-    fn substitute(&mut self, script: &Node, input: &Stream) -> Stream {
-        self.apart(|reader| reader.unchecked(|reader| reader.walk(script, input)))
+    fn substitute(&mut self, script: &ShellNode, input: &Stream) -> Stream {
+        self.in_subshell(|analyser| analyser.may_fail(|analyser| analyser.walk(script, input)))
     }
 
     fn tilde(&self, user: &str) -> String {
@@ -141,7 +147,7 @@ impl Reader<'_> {
             "+" => named("PWD"),
             "-" => named("OLDPWD"),
             "root" => "/root".into(),
-            _ if self.at.home.ends_with(user) => slashed(self.at.home).into(),
+            _ if self.context.home.ends_with(user) => slashed(self.context.home).into(),
             _ if user.starts_with(char::is_alphabetic)
                 && user.chars().all(char::is_alphanumeric) =>
             {
@@ -163,11 +169,12 @@ impl Fields {
         self.done.extend(self.open.take());
     }
 
-    /// As in `of=~/disk`.
+    /// Whether the text so far is `NAME=`, after which `~` is expanded, as in `of=~/disk`.
     fn follows_name(&self) -> bool {
         let name = self.open.as_ref().and_then(|arg| arg.strip_suffix('='));
         name.is_some_and(|name| {
-            name.len() < 64 && name.chars().all(|c| c.is_alphanumeric() || c == '_')
+            name.len() < 64
+                && name.chars().all(|character| character.is_alphanumeric() || character == '_')
         })
     }
 }

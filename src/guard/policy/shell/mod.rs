@@ -1,7 +1,8 @@
 //! Follows a command line as a shell would, without running any of it.
 //!
-//! Text becomes [`tokens`] and [`words`], brush-parser's grammar makes a [`tree`] of them, and
-//! [`walk`] goes through that, with [`expand`] for each word and [`builtins`] for its state.
+//! [`tokens`] and [`words`] split the text, and brush-parser's grammar builds a [`tree`] from them.
+//! [`walk`] steps through the tree, using [`expand`] for each word and [`builtins`] for the shell's
+//! state.
 
 mod braces;
 mod builtins;
@@ -13,4 +14,4 @@ mod walk;
 mod words;
 
 pub(super) use escapes::unescaped;
-pub(super) use tree::Node;
+pub(super) use tree::ShellNode;

@@ -1,17 +1,18 @@
 //! Splits a script into tokens for brush-parser's grammar, in one pass.
 //!
-//! Its own tokenizer is not safe on hostile input: it never returns from `cat <<'' `, and what it
-//! passes on lets a long number panic and `( (rm x) )` pass for arithmetic. So the grammar sees
-//! only keywords, operators and numbered stand-ins for words, at a depth that is checked here.
+//! brush-parser's own tokenizer is not safe on hostile input. It never returns from `cat <<'' `,
+//! its tokens let a long number cause a panic, and `( (rm x) )` passes for arithmetic. So the
+//! grammar sees only keywords, operators and numbered placeholders for words, and the nesting depth
+//! is checked here.
 
 use std::ops::Range;
 
 use brush_parser::{SourceSpan, Token};
 
-use super::super::among;
+use super::super::in_list;
 use super::super::limits::{MAX_CASE_NESTING, MAX_NESTING, MAX_TOKENS};
-use super::tree::{self, Node};
-use super::words::{Piece, Word};
+use super::tree::{self, ShellNode};
+use super::words::{Word, WordPart};
 
 /// Longest first.
 const OPERATORS: [&str; 22] = [
@@ -19,22 +20,23 @@ const OPERATORS: [&str; 22] = [
     ">|", "<", ">", "|", "&", ";", "\n",
 ];
 
-/// Finishes the sentence "It cannot be read, because …".
-pub type Fault = &'static str;
-pub const SYNTAX: Fault = "it is not valid shell";
-const TOO_DEEP: Fault = "it is nested too deeply";
+/// Finishes the sentence "The command cannot be analysed, because …".
+pub type SyntaxError = &'static str;
+pub const SYNTAX: SyntaxError = "it is not valid shell";
+const TOO_DEEP: SyntaxError = "it is nested too deeply";
 
 pub struct Lexer<'t> {
     pub text: &'t str,
-    pub at: usize,
+    pub position: usize,
     depth: usize,
-    /// The span of everything, if the text is not the command line itself.
+    /// For nested text, such as a here-document, the position in the command line that all its
+    /// tokens get.
     within: Option<Range<usize>>,
 }
 
 #[derive(Clone, Copy, Default, PartialEq)]
 enum Expect {
-    /// Only here is a keyword a keyword.
+    /// Keywords are recognised only in this position.
     #[default]
     Command,
     Argument,
@@ -44,7 +46,7 @@ enum Expect {
 }
 
 #[derive(Clone, Copy, PartialEq)]
-enum Open {
+enum OpenBlock {
     Subshell,
     Block,
     Patterns,
@@ -56,7 +58,7 @@ struct Tokens {
     list: Vec<Token>,
     words: Vec<Word>,
     expect: Expect,
-    open: Vec<Open>,
+    open: Vec<OpenBlock>,
     heredocs: Vec<Heredoc>,
     nowhere: SourceSpan,
 }
@@ -66,38 +68,38 @@ struct Heredoc {
     strip_tabs: bool,
 }
 
-pub fn parse(text: &str, within: Option<Range<usize>>) -> Result<Node, Fault> {
-    Lexer { text, at: 0, depth: 0, within }.script(false)
+pub fn parse(text: &str, within: Option<Range<usize>>) -> Result<ShellNode, SyntaxError> {
+    Lexer { text, position: 0, depth: 0, within }.script(false)
 }
 
 impl<'t> Lexer<'t> {
     pub fn rest(&self) -> &'t str {
-        &self.text[self.at..]
+        &self.text[self.position..]
     }
 
     pub fn eat(&mut self, start: &str) -> bool {
         let found = self.rest().starts_with(start);
-        self.at += if found { start.len() } else { 0 };
+        self.position += if found { start.len() } else { 0 };
         found
     }
 
     pub fn next(&mut self) -> Option<char> {
-        self.rest().chars().next().inspect(|c| self.at += c.len_utf8())
+        self.rest().chars().next().inspect(|character| self.position += character.len_utf8())
     }
 
     pub fn span(&self, start: usize) -> Range<usize> {
-        self.within.clone().unwrap_or(start..self.at)
+        self.within.clone().unwrap_or(start..self.position)
     }
 
-    /// For text taken from `start` up to here.
+    /// A lexer for nested text that was taken from between `start` and the current position.
     pub fn inner<'i>(&self, text: &'i str, start: usize) -> Lexer<'i> {
-        Lexer { text, at: 0, depth: self.depth, within: Some(self.span(start)) }
+        Lexer { text, position: 0, depth: self.depth, within: Some(self.span(start)) }
     }
 
     pub fn nested<T>(
         &mut self,
-        read: impl FnOnce(&mut Self) -> Result<T, Fault>,
-    ) -> Result<T, Fault> {
+        read: impl FnOnce(&mut Self) -> Result<T, SyntaxError>,
+    ) -> Result<T, SyntaxError> {
         if self.depth >= MAX_NESTING {
             return Err(TOO_DEEP);
         }
@@ -110,12 +112,12 @@ impl<'t> Lexer<'t> {
     pub fn skip_blanks(&mut self) {
         while self.eat(" ") || self.eat("\t") || self.eat("\\\n") {}
         if self.rest().starts_with('#') {
-            self.at += self.rest().find('\n').unwrap_or(self.rest().len());
+            self.position += self.rest().find('\n').unwrap_or(self.rest().len());
         }
     }
 
     /// Reads to the end of the text, or of the substitution that it is in.
-    pub fn script(&mut self, substitution: bool) -> Result<Node, Fault> {
+    pub fn script(&mut self, substitution: bool) -> Result<ShellNode, SyntaxError> {
         let mut tokens = Tokens::default();
         loop {
             self.skip_blanks();
@@ -129,7 +131,7 @@ impl<'t> Lexer<'t> {
                 break;
             }
             self.token(&mut tokens, substitution)?;
-            let cases = tokens.open.iter().filter(|open| **open == Open::CaseBody).count();
+            let cases = tokens.open.iter().filter(|open| **open == OpenBlock::CaseBody).count();
             if tokens.open.len() + self.depth > MAX_NESTING || cases > MAX_CASE_NESTING {
                 return Err(TOO_DEEP);
             }
@@ -143,7 +145,7 @@ impl<'t> Lexer<'t> {
         tree::build(&tokens.list, tokens.words)
     }
 
-    fn token(&mut self, tokens: &mut Tokens, substitution: bool) -> Result<(), Fault> {
+    fn token(&mut self, tokens: &mut Tokens, substitution: bool) -> Result<(), SyntaxError> {
         let rest = self.rest();
         if rest.starts_with(['(', ')']) {
             return self.bracket(tokens);
@@ -157,7 +159,7 @@ impl<'t> Lexer<'t> {
         else {
             return self.word_or_keyword(tokens);
         };
-        self.at += digits + operator.len();
+        self.position += digits + operator.len();
         if operator.contains(['<', '>']) {
             if digits > 0 {
                 tokens.keyword(&rest[..digits]);
@@ -179,10 +181,10 @@ impl<'t> Lexer<'t> {
                 tokens.words[word] = self.heredoc(&tokens.words[word], strip_tabs, substitution)?;
             }
         }
-        if let (";;" | ";&" | ";;&", Some(open @ Open::CaseBody)) =
+        if let (";;" | ";&" | ";;&", Some(open @ OpenBlock::CaseBody)) =
             (operator, tokens.open.last_mut())
         {
-            *open = Open::Patterns;
+            *open = OpenBlock::Patterns;
         }
         if operator != "\n" || tokens.expect != Expect::In {
             tokens.expect = Expect::Command;
@@ -190,22 +192,22 @@ impl<'t> Lexer<'t> {
         Ok(())
     }
 
-    fn bracket(&mut self, tokens: &mut Tokens) -> Result<(), Fault> {
-        let start = self.at;
-        let in_patterns = tokens.open.last() == Some(&Open::Patterns);
+    fn bracket(&mut self, tokens: &mut Tokens) -> Result<(), SyntaxError> {
+        let start = self.position;
+        let in_patterns = tokens.open.last() == Some(&OpenBlock::Patterns);
         if self.eat(")") {
             match tokens.open.pop() {
-                Some(Open::Subshell) => {}
-                Some(Open::Patterns) => tokens.open.push(Open::CaseBody),
+                Some(OpenBlock::Subshell) => {}
+                Some(OpenBlock::Patterns) => tokens.open.push(OpenBlock::CaseBody),
                 _ => return Err(SYNTAX),
             }
             tokens.operator(")");
         } else if in_patterns {
-            self.at += 1;
+            self.position += 1;
         } else if let Some(sum) = self.arithmetic()? {
             tokens.test(sum, self.span(start));
         } else {
-            self.at += 1;
+            self.position += 1;
             tokens.operator("(");
             self.skip_blanks();
             if self.eat(")") {
@@ -213,7 +215,7 @@ impl<'t> Lexer<'t> {
             } else if tokens.expect == Expect::Command {
                 // Keeps the grammar from taking two brackets for arithmetic.
                 tokens.operator("\n");
-                tokens.open.push(Open::Subshell);
+                tokens.open.push(OpenBlock::Subshell);
             } else {
                 return Err(SYNTAX);
             }
@@ -222,11 +224,11 @@ impl<'t> Lexer<'t> {
         Ok(())
     }
 
-    fn word_or_keyword(&mut self, tokens: &mut Tokens) -> Result<(), Fault> {
-        let start = self.at;
+    fn word_or_keyword(&mut self, tokens: &mut Tokens) -> Result<(), SyntaxError> {
+        let start = self.position;
         let word = self.word()?;
         let bare = word.bare().unwrap_or_default();
-        let in_patterns = tokens.open.last() == Some(&Open::Patterns);
+        let in_patterns = tokens.open.last() == Some(&OpenBlock::Patterns);
         let ahead = self.rest().trim_start_matches([' ', '\t']);
         let (keyword, expect) = match (tokens.expect, bare) {
             (Expect::Subject, _) => (None, Expect::In),
@@ -236,14 +238,15 @@ impl<'t> Lexer<'t> {
             (Expect::In, "do") => (Some(bare), Expect::Command),
             (Expect::Command, "esac" | "}" | "fi" | "done") if !in_patterns || bare == "esac" => {
                 match (tokens.open.pop(), bare == "esac") {
-                    (Some(Open::Block), false) | (Some(Open::Patterns | Open::CaseBody), true) => {}
+                    (Some(OpenBlock::Block), false)
+                    | (Some(OpenBlock::Patterns | OpenBlock::CaseBody), true) => {}
                     _ => return Err(SYNTAX),
                 }
                 (Some(bare), Expect::Command)
             }
             _ if in_patterns => (None, Expect::Argument),
             (Expect::Command, "{" | "if" | "while" | "until" | "for" | "select") => {
-                tokens.open.push(Open::Block);
+                tokens.open.push(OpenBlock::Block);
                 match bare {
                     "for" if ahead.starts_with("((") => (Some("while"), Expect::Command),
                     "for" | "select" => (Some("for"), Expect::Subject),
@@ -251,7 +254,7 @@ impl<'t> Lexer<'t> {
                 }
             }
             (Expect::Command, "case") => {
-                tokens.open.push(Open::Patterns);
+                tokens.open.push(OpenBlock::Patterns);
                 (Some(bare), Expect::Subject)
             }
             (Expect::Command, "then" | "elif" | "else" | "do" | "!") => {
@@ -279,26 +282,32 @@ impl<'t> Lexer<'t> {
     }
 
     /// Only the substitutions in a `[[ … ]]` matter.
-    fn double_brackets(&mut self) -> Result<Piece, Fault> {
-        let mut pieces = Vec::new();
+    fn double_brackets(&mut self) -> Result<WordPart, SyntaxError> {
+        let mut parts = Vec::new();
         loop {
             self.skip_blanks();
             let rest = self.rest();
-            let is_process = rest.get(..2).is_some_and(|start| among(start, "<( >("));
+            let is_process = rest.get(..2).is_some_and(|start| in_list(start, "<( >("));
             if !is_process && rest.starts_with(['(', ')', '&', '|', '<', '>', '\n']) {
-                self.at += 1;
+                self.position += 1;
                 continue;
             }
             let word = self.word()?;
             if word.bare() == Some("]]") {
-                return Ok(Piece::Computed(pieces));
+                return Ok(WordPart::Computed(parts));
             }
-            pieces.extend(word.pieces);
+            parts.extend(word.parts);
         }
     }
 
-    fn heredoc(&mut self, tag: &Word, strip_tabs: bool, substitution: bool) -> Result<Word, Fault> {
-        let (start, expands) = (self.at, tag.bare().is_some());
+    fn heredoc(
+        &mut self,
+        tag: &Word,
+        strip_tabs: bool,
+        substitution: bool,
+    ) -> Result<Word, SyntaxError> {
+        let start = self.position;
+        let expands = tag.bare().is_some();
         let end = tag.literal().ok_or(SYNTAX)?;
         let mut body = String::new();
         while !self.rest().is_empty() {
@@ -308,15 +317,15 @@ impl<'t> Lexer<'t> {
             let first = self.rest().split('\n').next().unwrap_or_default();
             // Bash lets the closing bracket stand on the last line.
             if substitution && first.strip_prefix(&end).is_some_and(|rest| rest.contains(')')) {
-                self.at += end.len();
+                self.position += end.len();
                 break;
             }
             let mut line = String::new();
-            while let Some(c) = self.next().filter(|c| *c != '\n') {
-                if !(expands && c == '\\') {
-                    line.push(c);
+            while let Some(character) = self.next().filter(|character| *character != '\n') {
+                if !(expands && character == '\\') {
+                    line.push(character);
                 } else if !self.eat("\n") {
-                    line.push(c);
+                    line.push(character);
                     line.extend(self.next());
                 }
             }
@@ -325,11 +334,11 @@ impl<'t> Lexer<'t> {
             }
             body.extend([&line, "\n"]);
         }
-        let pieces = match expands {
+        let parts = match expands {
             true => self.inner(&body, start).nested(|inner| inner.quoted(None))?,
-            false => vec![Piece::Quoted(body)],
+            false => vec![WordPart::Quoted(body)],
         };
-        Ok(Word { pieces, span: tag.span.start..self.span(start).end })
+        Ok(Word { parts, span: tag.span.start..self.span(start).end })
     }
 }
 
@@ -347,10 +356,11 @@ impl Tokens {
         self.words.push(word);
     }
 
-    /// A test or a sum stands as `{ _=…; }`, which runs its substitutions and nothing else.
-    fn test(&mut self, test: Piece, span: Range<usize>) {
+    /// A test or an arithmetic expression becomes `{ _=…; }`, which runs its substitutions and
+    /// nothing else.
+    fn test(&mut self, test: WordPart, span: Range<usize>) {
         self.keyword("{");
-        self.word(Word { pieces: vec![Piece::Bare("_=".into()), test], span });
+        self.word(Word { parts: vec![WordPart::Bare("_=".into()), test], span });
         self.operator(";");
         self.keyword("}");
     }

@@ -6,47 +6,47 @@ use std::rc::Rc;
 use brush_parser::ast::{self, CommandPrefixOrSuffixItem as Item, CompoundCommand as Compound};
 use brush_parser::{ParserOptions, Token};
 
-use super::tokens::{Fault, SYNTAX};
+use super::tokens::{SYNTAX, SyntaxError};
 use super::words::Word;
 
-pub enum Node {
+pub enum ShellNode {
     Simple {
         words: Vec<Word>,
         redirects: Vec<Redirect>,
         span: Range<usize>,
     },
-    Redirected(Box<Node>, Vec<Redirect>),
-    Pipeline(Vec<Node>),
+    Redirected(Box<ShellNode>, Vec<Redirect>),
+    Pipeline(Vec<ShellNode>),
     /// Each part says whether it follows `||`.
-    Chain(Vec<(bool, Node)>),
-    List(Vec<Node>),
-    Subshell(Box<Node>),
-    /// It runs, but the line can succeed though it fails.
-    Unchecked(Box<Node>),
+    Chain(Vec<(bool, ShellNode)>),
+    List(Vec<ShellNode>),
+    Subshell(Box<ShellNode>),
+    /// It runs, but the line can succeed even if it fails.
+    MayFail(Box<ShellNode>),
     /// It may or may not run.
-    Maybe(Box<Node>),
+    Maybe(Box<ShellNode>),
     /// Words that are expanded and nothing more.
     Words(Vec<Word>),
     For {
         name: String,
         values: Option<Vec<Word>>,
-        body: Box<Node>,
+        body: Box<ShellNode>,
     },
     Function {
         name: String,
-        body: Rc<Node>,
+        body: Rc<ShellNode>,
     },
 }
 
 pub struct Redirect {
-    pub kind: Direction,
+    pub kind: RedirectKind,
     /// Whether it is standard input or output.
     pub standard: bool,
     pub word: Word,
 }
 
 #[derive(Clone, Copy, PartialEq)]
-pub enum Direction {
+pub enum RedirectKind {
     Read,
     Text,
     Write,
@@ -55,11 +55,11 @@ pub enum Direction {
     Copy,
 }
 
-pub fn build(tokens: &[Token], words: Vec<Word>) -> Result<Node, Fault> {
+pub fn build(tokens: &[Token], words: Vec<Word>) -> Result<ShellNode, SyntaxError> {
     let program =
         brush_parser::parse_tokens(tokens, &ParserOptions::default()).map_err(|_| SYNTAX)?;
     let mut builder = Builder { words };
-    Ok(Node::List(program.complete_commands.iter().map(|list| builder.list(list)).collect()))
+    Ok(ShellNode::List(program.complete_commands.iter().map(|list| builder.list(list)).collect()))
 }
 
 struct Builder {
@@ -76,49 +76,49 @@ impl Builder {
         words.iter().map(|word| self.word(&word.value)).collect()
     }
 
-    fn list(&mut self, list: &ast::CompoundList) -> Node {
+    fn list(&mut self, list: &ast::CompoundList) -> ShellNode {
         let items = list.0.iter().map(|ast::CompoundListItem(chain, separator)| {
             let mut parts = vec![(false, self.pipeline(&chain.first))];
             parts.extend(chain.additional.iter().map(|part| match part {
                 ast::AndOr::And(pipeline) => (false, self.pipeline(pipeline)),
                 ast::AndOr::Or(pipeline) => (true, self.pipeline(pipeline)),
             }));
-            let chain = if parts.len() == 1 { parts.remove(0).1 } else { Node::Chain(parts) };
+            let chain = if parts.len() == 1 { parts.remove(0).1 } else { ShellNode::Chain(parts) };
             match separator {
                 ast::SeparatorOperator::Sequence => chain,
                 ast::SeparatorOperator::Async => {
-                    Node::Unchecked(Node::Subshell(chain.into()).into())
+                    ShellNode::MayFail(ShellNode::Subshell(chain.into()).into())
                 }
             }
         });
         let mut items: Vec<_> = items.collect();
-        if items.len() == 1 { items.remove(0) } else { Node::List(items) }
+        if items.len() == 1 { items.remove(0) } else { ShellNode::List(items) }
     }
 
-    fn maybe(&mut self, list: &ast::CompoundList) -> Node {
-        Node::Maybe(self.list(list).into())
+    fn maybe(&mut self, list: &ast::CompoundList) -> ShellNode {
+        ShellNode::Maybe(self.list(list).into())
     }
 
-    fn pipeline(&mut self, pipeline: &ast::Pipeline) -> Node {
+    fn pipeline(&mut self, pipeline: &ast::Pipeline) -> ShellNode {
         let mut parts: Vec<_> = pipeline.seq.iter().map(|command| self.command(command)).collect();
-        let node = if parts.len() == 1 { parts.remove(0) } else { Node::Pipeline(parts) };
-        if pipeline.bang { Node::Unchecked(node.into()) } else { node }
+        let node = if parts.len() == 1 { parts.remove(0) } else { ShellNode::Pipeline(parts) };
+        if pipeline.bang { ShellNode::MayFail(node.into()) } else { node }
     }
 
-    fn command(&mut self, command: &ast::Command) -> Node {
+    fn command(&mut self, command: &ast::Command) -> ShellNode {
         match command {
             ast::Command::Simple(simple) => self.simple(simple),
             ast::Command::Compound(compound, redirects) => self.redirected(compound, redirects),
-            ast::Command::Function(function) => Node::Function {
+            ast::Command::Function(function) => ShellNode::Function {
                 name: self.word(&function.fname.value).literal().unwrap_or_default(),
                 body: self.redirected(&function.body.0, &function.body.1).into(),
             },
-            // The tokens hold no `[[`.
-            ast::Command::ExtendedTest(..) => Node::List(Vec::new()),
+            // The lexer never emits `[[`.
+            ast::Command::ExtendedTest(..) => ShellNode::List(Vec::new()),
         }
     }
 
-    fn simple(&mut self, simple: &ast::SimpleCommand) -> Node {
+    fn simple(&mut self, simple: &ast::SimpleCommand) -> ShellNode {
         let mut words = self.words(simple.word_or_name.as_slice());
         let mut redirects = Vec::new();
         let prefix = simple.prefix.iter().flat_map(|prefix| &prefix.0);
@@ -132,24 +132,30 @@ impl Builder {
         }
         let all = words.iter().chain(redirects.iter().map(|redirect| &redirect.word));
         let spans = all.map(|word| word.span.clone()).filter(|span| !span.is_empty());
-        let span = spans.reduce(|a, b| a.start.min(b.start)..a.end.max(b.end)).unwrap_or_default();
-        Node::Simple { words, redirects, span }
+        let span = spans
+            .reduce(|all, next| all.start.min(next.start)..all.end.max(next.end))
+            .unwrap_or_default();
+        ShellNode::Simple { words, redirects, span }
     }
 
-    fn redirected(&mut self, compound: &Compound, redirects: &Option<ast::RedirectList>) -> Node {
+    fn redirected(
+        &mut self,
+        compound: &Compound,
+        redirects: &Option<ast::RedirectList>,
+    ) -> ShellNode {
         let node = self.compound(compound);
         let Some(redirects) = redirects else { return node };
         let redirects = redirects.0.iter().filter_map(|redirect| self.redirect(redirect));
-        Node::Redirected(node.into(), redirects.collect())
+        ShellNode::Redirected(node.into(), redirects.collect())
     }
 
-    fn compound(&mut self, compound: &Compound) -> Node {
+    fn compound(&mut self, compound: &Compound) -> ShellNode {
         let steps = match compound {
             Compound::BraceGroup(group) => return self.list(&group.list),
             Compound::Subshell(subshell) => {
-                return Node::Subshell(self.list(&subshell.list).into());
+                return ShellNode::Subshell(self.list(&subshell.list).into());
             }
-            Compound::ForClause(clause) => vec![Node::For {
+            Compound::ForClause(clause) => vec![ShellNode::For {
                 name: self.word(&clause.variable_name).literal().unwrap_or_default(),
                 values: clause.values.as_ref().map(|values| self.words(values)),
                 body: self.list(&clause.body.list).into(),
@@ -166,19 +172,19 @@ impl Builder {
                 steps
             }
             Compound::CaseClause(clause) => {
-                let mut steps = vec![Node::Words(vec![self.word(&clause.value.value)])];
+                let mut steps = vec![ShellNode::Words(vec![self.word(&clause.value.value)])];
                 for case in &clause.cases {
-                    steps.push(Node::Words(self.words(&case.patterns)));
+                    steps.push(ShellNode::Words(self.words(&case.patterns)));
                     steps.extend(case.cmd.iter().map(|list| self.maybe(list)));
                 }
                 steps
             }
-            // The tokens hold none of these.
+            // The lexer never emits these.
             Compound::Arithmetic(_) | Compound::ArithmeticForClause(_) | Compound::Coprocess(_) => {
                 Vec::new()
             }
         };
-        Node::Unchecked(Node::List(steps).into())
+        ShellNode::MayFail(ShellNode::List(steps).into())
     }
 
     fn redirect(&mut self, redirect: &ast::IoRedirect) -> Option<Redirect> {
@@ -186,19 +192,19 @@ impl Builder {
         let (number, kind, word) = match redirect {
             IoRedirect::File(number, kind, To::Filename(word) | To::Duplicate(word)) => {
                 let kind = match kind {
-                    Kind::Read => Direction::Read,
-                    Kind::Write | Kind::Clobber | Kind::ReadAndWrite => Direction::Write,
-                    Kind::Append => Direction::Append,
-                    Kind::DuplicateInput | Kind::DuplicateOutput => Direction::Copy,
+                    Kind::Read => RedirectKind::Read,
+                    Kind::Write | Kind::Clobber | Kind::ReadAndWrite => RedirectKind::Write,
+                    Kind::Append => RedirectKind::Append,
+                    Kind::DuplicateInput | Kind::DuplicateOutput => RedirectKind::Copy,
                 };
                 (*number, kind, word)
             }
-            IoRedirect::HereString(number, word) => (*number, Direction::Text, word),
-            IoRedirect::OutputAndError(word, true) => (None, Direction::Append, word),
-            IoRedirect::OutputAndError(word, false) => (None, Direction::Write, word),
+            IoRedirect::HereString(number, word) => (*number, RedirectKind::Text, word),
+            IoRedirect::OutputAndError(word, true) => (None, RedirectKind::Append, word),
+            IoRedirect::OutputAndError(word, false) => (None, RedirectKind::Write, word),
             IoRedirect::File(..) | IoRedirect::HereDocument(..) => return None,
         };
-        let usual = i32::from(!matches!(kind, Direction::Read | Direction::Text));
+        let usual = i32::from(!matches!(kind, RedirectKind::Read | RedirectKind::Text));
         let standard = number.is_none_or(|number| number == usual);
         Some(Redirect { kind, standard, word: self.word(&word.value) })
     }

@@ -1,99 +1,105 @@
 //! Goes through a script's commands in order.
 
-use super::super::limits::STEP;
-use super::super::reader::Reader;
+use super::super::analyser::Analyser;
+use super::super::limits::STEP_COST;
 use super::super::values::{self, Arg, Stream, UNKNOWN};
-use super::super::{Access, among};
+use super::super::{FileAccess, in_list};
 use super::tokens;
-use super::tree::{Direction, Node, Redirect};
-use super::words::{Piece, Word};
+use super::tree::{Redirect, RedirectKind, ShellNode};
+use super::words::{Word, WordPart};
 
-/// Rounds of a loop over numbers that are followed. The rest are more of the same.
+/// How many iterations of a loop over numbers are analysed. The others would be judged in the same
+/// way.
 const NUMBERED_ROUNDS: usize = 3;
 
-impl Reader<'_> {
+impl Analyser<'_> {
     pub fn command_line(&mut self, text: &str) {
         match tokens::parse(text, None) {
             Ok(script) => drop(self.walk(&script, &Stream::Empty)),
-            Err(fault) => self.unreadable(fault),
+            Err(error) => self.unreadable(error),
         }
-        // The shell may outlive this line, and run them later.
-        for body in std::mem::take(&mut self.uncalled).into_values() {
-            self.apart(|reader| reader.unchecked(|reader| reader.walk(&body, &Stream::Empty)));
+        // Also analyse functions that were never called, because the shell may outlive this line
+        // and run them later.
+        for body in std::mem::take(&mut self.uncalled_functions).into_values() {
+            self.in_subshell(|analyser| {
+                analyser.may_fail(|analyser| analyser.walk(&body, &Stream::Empty))
+            });
         }
     }
 
     /// Follows text that the current command hands to a shell.
     pub fn script(&mut self, text: &str, input: &Stream) -> Stream {
-        if !self.spend(STEP + 4 * text.len()) {
+        if !self.spend(STEP_COST + 4 * text.len()) {
             return Stream::unknown();
         }
         let pinned = self.span.clone();
         match tokens::parse(text, Some(pinned)) {
             Ok(script) => self.walk(&script, input),
-            Err(fault) => {
-                self.unreadable(fault);
+            Err(error) => {
+                self.unreadable(error);
                 Stream::unknown()
             }
         }
     }
 
     /// Returns what the node prints.
-    pub(super) fn walk(&mut self, node: &Node, input: &Stream) -> Stream {
+    pub(super) fn walk(&mut self, node: &ShellNode, input: &Stream) -> Stream {
         let outer = self.span.clone();
-        let output = self.deeper(|reader| reader.step(node, input));
+        let output = self.descend(|analyser| analyser.step(node, input));
         self.span = outer;
         output
     }
 
-    /// For a condition and what depends on one, where the script is taken to know what is there.
-    fn walk_tested(&mut self, node: &Node, input: &Stream) -> Stream {
+    /// For a condition and the commands that depend on it. There the script has checked what
+    /// exists, so a `cd` is assumed to succeed.
+    fn walk_tested(&mut self, node: &ShellNode, input: &Stream) -> Stream {
         let lets_cd_fail = std::mem::take(&mut self.lets_cd_fail);
         let output = self.walk(node, input);
         self.lets_cd_fail = lets_cd_fail;
         output
     }
 
-    fn step(&mut self, node: &Node, input: &Stream) -> Stream {
+    fn step(&mut self, node: &ShellNode, input: &Stream) -> Stream {
         match node {
-            Node::Simple { words, redirects, span } => {
+            ShellNode::Simple { words, redirects, span } => {
                 self.span = span.clone();
-                self.reading.commands.push(span.clone());
+                self.analysis.commands.push(span.clone());
                 self.simple(words, redirects, input)
             }
-            Node::Redirected(node, redirects) => {
+            ShellNode::Redirected(node, redirects) => {
                 self.span =
                     redirects.first().map_or(self.span.clone(), |first| first.word.span.clone());
-                self.redirected(redirects, input, |reader, input, _| reader.walk(node, input))
+                self.redirected(redirects, input, |analyser, input, _| analyser.walk(node, input))
             }
-            Node::Pipeline(parts) => {
+            ShellNode::Pipeline(parts) => {
                 parts.iter().enumerate().fold(input.clone(), |stream, (index, part)| {
                     let last = index + 1 == parts.len();
-                    let output = self.apart(|reader| {
-                        reader.checked_if(last, |reader| reader.walk(part, &stream))
+                    let output = self.in_subshell(|analyser| {
+                        analyser.must_succeed_if(last, |analyser| analyser.walk(part, &stream))
                     });
                     if !last && matches!(output, Stream::Empty) { Stream::text("") } else { output }
                 })
             }
-            Node::Chain(parts) => self.chain(parts, input),
-            Node::List(items) => {
+            ShellNode::Chain(parts) => self.chain(parts, input),
+            ShellNode::List(items) => {
                 items.iter().enumerate().fold(Stream::Empty, |before, (index, item)| {
-                    let output = self
-                        .checked_if(index + 1 == items.len(), |reader| reader.walk(item, input));
-                    if let Some(folder) = self.scope.stays_in.take() {
-                        self.scope.cwd = folder;
+                    let output = self.must_succeed_if(index + 1 == items.len(), |analyser| {
+                        analyser.walk(item, input)
+                    });
+                    if let Some(folder) = self.shell.cwd_after_failed_cd.take() {
+                        self.shell.cwd = folder;
                     }
                     self.concatenated(before, output)
                 })
             }
-            Node::Subshell(node) => self.apart(|reader| reader.walk(node, input)),
-            Node::Unchecked(node) => self.unchecked(|reader| reader.walk_tested(node, input)),
-            Node::Maybe(node) => self.maybe(|reader| reader.walk_tested(node, input)),
-            Node::Words(words) => {
+            ShellNode::Subshell(node) => self.in_subshell(|analyser| analyser.walk(node, input)),
+            ShellNode::MayFail(node) => self.may_fail(|analyser| analyser.walk_tested(node, input)),
+            ShellNode::Maybe(node) => self.maybe(|analyser| analyser.walk_tested(node, input)),
+            ShellNode::Words(words) => {
                 self.expand_all(words, input);
                 Stream::Empty
             }
-            Node::For { name, values, body } => {
+            ShellNode::For { name, values, body } => {
                 let mut values = match values {
                     Some(words) => self.expand_all(words, input),
                     None => self.variable("@").map_or(vec![Arg::many()], |all| all.to_vec()),
@@ -107,27 +113,28 @@ impl Reader<'_> {
                     self.concatenated(before, output)
                 })
             }
-            Node::Function { name, body } => {
+            ShellNode::Function { name, body } => {
                 self.define(name, body);
                 Stream::Empty
             }
         }
     }
 
-    fn chain(&mut self, parts: &[(bool, Node)], input: &Stream) -> Stream {
+    fn chain(&mut self, parts: &[(bool, ShellNode)], input: &Stream) -> Stream {
         let last_or = parts.iter().rposition(|(follows_or, _)| *follows_or);
-        // A step that does something is taken to succeed. A test may well not.
+        // An ordinary command is assumed to succeed, but a test may well fail.
         let mut tested = false;
         let mut before_test = None;
         let mut output = Stream::Empty;
         for (index, (follows_or, part)) in parts.iter().enumerate() {
             if (tested || *follows_or) && before_test.is_none() {
-                before_test = Some(self.scope.clone());
+                before_test = Some(self.shell.clone());
             }
-            let checked = last_or.is_none_or(|last| index > last);
-            let walk = if tested || !checked { Self::walk_tested } else { Self::walk };
-            let run =
-                |reader: &mut Self| reader.checked_if(checked, |reader| walk(reader, part, input));
+            let must_succeed = last_or.is_none_or(|last| index > last);
+            let walk = if tested || !must_succeed { Self::walk_tested } else { Self::walk };
+            let run = |analyser: &mut Self| {
+                analyser.must_succeed_if(must_succeed, |analyser| walk(analyser, part, input))
+            };
             let printed = if *follows_or { self.maybe(run) } else { run(self) };
             output = self.concatenated(output, printed);
             tested |= is_test(part);
@@ -142,7 +149,7 @@ impl Reader<'_> {
         let count = words.iter().take_while(|word| word.assigns().is_some()).count();
         let (assignments, words) = words.split_at(count);
         let program = words.first().and_then(Word::bare).unwrap_or_default();
-        let declares = among(program, "export local declare typeset readonly");
+        let declares = in_list(program, "export local declare typeset readonly");
         let mut args = Vec::new();
         for word in words {
             match word.assigns() {
@@ -150,16 +157,16 @@ impl Reader<'_> {
                 _ => args.extend(self.expand(word, input)),
             }
         }
-        let run = |reader: &mut Self| {
-            assignments.iter().for_each(|word| reader.assign(word, input));
-            reader.redirected(redirects, input, |reader, input, saved| {
-                reader.call(&args, input, saved)
+        let run = |analyser: &mut Self| {
+            assignments.iter().for_each(|word| analyser.assign(word, input));
+            analyser.redirected(redirects, input, |analyser, input, stdout_file| {
+                analyser.call(&args, input, stdout_file)
             })
         };
         if assignments.is_empty() || args.is_empty() {
             return run(self);
         }
-        let before = self.scope.variables.clone();
+        let before = self.shell.variables.clone();
         let output = run(self);
         self.restore(assignments.iter().filter_map(Word::assigns), &before);
         output
@@ -168,8 +175,8 @@ impl Reader<'_> {
     fn assign(&mut self, word: &Word, input: &Stream) {
         let name = word.assigns().unwrap_or_default();
         let value = self.assigned(word, input);
-        let replaces = match word.pieces.first() {
-            Some(Piece::Bare(text)) => text[name.len()..].starts_with('='),
+        let replaces = match word.parts.first() {
+            Some(WordPart::Bare(text)) => text[name.len()..].starts_with('='),
             _ => false,
         };
         self.set(name, if replaces { value } else { vec![Arg::new(UNKNOWN)] });
@@ -185,29 +192,30 @@ impl Reader<'_> {
         let mut input = input.clone();
         let mut outputs = Vec::new();
         for Redirect { kind, standard, word } in redirects {
-            if *kind == Direction::Text {
+            if *kind == RedirectKind::Text {
                 let text = Stream::text(self.expand_text(word, &input));
                 input = if *standard { text } else { input };
                 continue;
             }
-            // What a command prints is not known to a `>(…)` that is read before it.
+            // A `>(…)` is analysed before the command, so its input is unknown.
             for file in self.expand(word, &Stream::unknown()) {
                 match kind {
-                    Direction::Read => {
-                        self.touch(&file, Access::Read);
+                    RedirectKind::Read => {
+                        self.use_file(&file, FileAccess::Read);
                         if *standard {
                             input = self.content(&file, &input);
                         }
                     }
-                    Direction::Copy if file.text == "-" || file.parse::<u32>().is_ok() => {}
-                    Direction::Append => outputs.push((file, Access::Append, *standard)),
-                    _ => outputs.push((file, Access::Write, *standard)),
+                    RedirectKind::Copy if file.text == "-" || file.parse::<u32>().is_ok() => {}
+                    RedirectKind::Append => outputs.push((file, FileAccess::Append, *standard)),
+                    _ => outputs.push((file, FileAccess::Write, *standard)),
                 }
             }
         }
         let last = outputs.iter().rfind(|(_, _, standard)| *standard);
-        let saved = last.filter(|(_, access, _)| *access == Access::Write).map(|(file, ..)| file);
-        let output = run(self, &input, saved);
+        let stdout_file =
+            last.filter(|(_, access, _)| *access == FileAccess::Write).map(|(file, ..)| file);
+        let output = run(self, &input, stdout_file);
         for (file, access, standard) in &outputs {
             self.write(file, *access, &if *standard { output.clone() } else { Stream::unknown() });
         }
@@ -235,10 +243,12 @@ impl Reader<'_> {
     }
 }
 
-fn is_test(node: &Node) -> bool {
-    let Node::Simple { words, .. } = node else { return matches!(node, Node::Unchecked(_)) };
+fn is_test(node: &ShellNode) -> bool {
+    let ShellNode::Simple { words, .. } = node else {
+        return matches!(node, ShellNode::MayFail(_));
+    };
     words.first().is_some_and(|word| {
         word.assigns() == Some("_")
-            || word.bare().is_some_and(|name| among(name, "[ test false grep"))
+            || word.bare().is_some_and(|name| in_list(name, "[ test false grep"))
     })
 }

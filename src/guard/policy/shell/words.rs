@@ -3,57 +3,57 @@
 use std::ops::Range;
 
 use super::escapes::unescaped;
-use super::tokens::{Fault, Lexer, SYNTAX};
-use super::tree::Node;
+use super::tokens::{Lexer, SYNTAX, SyntaxError};
+use super::tree::ShellNode;
 
 /// How far to look for the `))` that tells arithmetic from two subshells.
 const MAX_ARITHMETIC_BYTES: usize = 1024;
 
 #[derive(Default)]
 pub struct Word {
-    pub pieces: Vec<Piece>,
+    pub parts: Vec<WordPart>,
     pub span: Range<usize>,
 }
 
-pub enum Piece {
+pub enum WordPart {
     /// Text in which `~`, braces and globs have their meaning.
     Bare(String),
     Quoted(String),
     Variable {
         name: String,
-        form: Form,
+        form: ParameterForm,
         quoted: bool,
     },
     Command {
-        script: Node,
+        script: ShellNode,
         quoted: bool,
     },
     /// `<(…)` or `>(…)`.
-    Process(Node),
-    /// A value that is not worked out. Its substitutions still run.
-    Computed(Vec<Piece>),
+    Process(ShellNode),
+    /// A value that is not computed here. Its substitutions still run.
+    Computed(Vec<WordPart>),
     Array(Vec<Word>),
 }
 
-pub enum Form {
+pub enum ParameterForm {
     Plain,
     /// `${name:-word}`.
-    Default(Vec<Piece>),
+    Default(Vec<WordPart>),
     /// `${name:?word}`.
-    Required(Vec<Piece>),
+    Required(Vec<WordPart>),
 }
 
 impl Word {
     pub fn bare(&self) -> Option<&str> {
-        match &self.pieces[..] {
-            [Piece::Bare(text)] => Some(text),
+        match &self.parts[..] {
+            [WordPart::Bare(text)] => Some(text),
             _ => None,
         }
     }
 
     pub fn literal(&self) -> Option<String> {
-        let texts = self.pieces.iter().map(|piece| match piece {
-            Piece::Bare(text) | Piece::Quoted(text) => Some(text.as_str()),
+        let texts = self.parts.iter().map(|part| match part {
+            WordPart::Bare(text) | WordPart::Quoted(text) => Some(text.as_str()),
             _ => None,
         });
         texts.collect()
@@ -61,36 +61,36 @@ impl Word {
 
     /// What stands before the `=` of an assignment.
     pub fn assigns(&self) -> Option<&str> {
-        let Some(Piece::Bare(text)) = self.pieces.first() else { return None };
+        let Some(WordPart::Bare(text)) = self.parts.first() else { return None };
         let length = name_length(text);
         let (name, after) = text.split_at(length);
-        let has = |piece: &Piece| matches!(piece, Piece::Bare(text) if text.contains("]="));
+        let has = |part: &WordPart| matches!(part, WordPart::Bare(text) if text.contains("]="));
         let assigns = after.starts_with('=')
             || after.starts_with("+=")
-            || after.starts_with('[') && self.pieces.iter().any(has);
+            || after.starts_with('[') && self.parts.iter().any(has);
         (assigns && length > 0).then_some(name)
     }
 }
 
 impl Lexer<'_> {
-    pub fn word(&mut self) -> Result<Word, Fault> {
-        let start = self.at;
-        let mut pieces = Vec::new();
+    pub fn word(&mut self) -> Result<Word, SyntaxError> {
+        let start = self.position;
+        let mut parts = Vec::new();
         // Brackets that belong to a glob such as `!(a|b)`.
         let mut brackets = 0_usize;
-        while let Some(c) = self.rest().chars().next() {
-            let after = |ends: &[char]| match pieces.last() {
-                Some(Piece::Bare(text)) => text.ends_with(ends),
+        while let Some(character) = self.rest().chars().next() {
+            let after = |ends: &[char]| match parts.last() {
+                Some(WordPart::Bare(text)) => text.ends_with(ends),
                 _ => false,
             };
-            match c {
+            match character {
                 '<' | '>' if self.rest()[1..].starts_with('(') => {
-                    self.at += 2;
-                    pieces.push(Piece::Process(self.nested(|lexer| lexer.script(true))?));
+                    self.position += 2;
+                    parts.push(WordPart::Process(self.nested(|lexer| lexer.script(true))?));
                     continue;
                 }
-                '(' if pieces.len() == 1 && brackets == 0 && after(&['=']) => {
-                    pieces.push(self.nested(Self::array)?);
+                '(' if parts.len() == 1 && brackets == 0 && after(&['=']) => {
+                    parts.push(self.nested(Self::array)?);
                     continue;
                 }
                 '(' if brackets > 0 || after(&['@', '!', '?', '+', '*']) => brackets += 1,
@@ -99,38 +99,40 @@ impl Lexer<'_> {
                 ' ' | '\t' | '\n' | ';' | '&' | '|' | '<' | '>' | '(' | ')' => break,
                 _ => {}
             }
-            self.unquoted(&mut pieces)?;
+            self.unquoted(&mut parts)?;
         }
-        if self.at == start || brackets > 0 {
+        if self.position == start || brackets > 0 {
             return Err(SYNTAX);
         }
-        Ok(Word { pieces, span: self.span(start) })
+        Ok(Word { parts, span: self.span(start) })
     }
 
     /// Reads as inside double quotes, to `end` or to the end of the text.
-    pub fn quoted(&mut self, end: Option<char>) -> Result<Vec<Piece>, Fault> {
-        let mut pieces = vec![Piece::Quoted(String::new())];
+    pub fn quoted(&mut self, end: Option<char>) -> Result<Vec<WordPart>, SyntaxError> {
+        let mut parts = vec![WordPart::Quoted(String::new())];
         loop {
-            let c = self.next();
-            if c == end {
-                return Ok(pieces);
+            let character = self.next();
+            if character == end {
+                return Ok(parts);
             }
-            match c.ok_or(SYNTAX)? {
+            match character.ok_or(SYNTAX)? {
                 '\\' if self.eat("\n") => {}
                 '\\' if self.rest().starts_with(['$', '`', '\\', end.unwrap_or('$')]) => {
-                    push(&mut pieces, self.next().ok_or(SYNTAX)?, true);
+                    push(&mut parts, self.next().ok_or(SYNTAX)?, true);
                 }
-                '$' => self.dollar(&mut pieces, true)?,
-                '`' => pieces.push(self.backquoted(true)?),
-                c => push(&mut pieces, c, true),
+                '$' => self.dollar(&mut parts, true)?,
+                '`' => parts.push(self.backquoted(true)?),
+                character => push(&mut parts, character, true),
             }
         }
     }
 
     /// Reads `((…))`, if that is what comes next.
-    pub fn arithmetic(&mut self) -> Result<Option<Piece>, Fault> {
+    pub fn arithmetic(&mut self) -> Result<Option<WordPart>, SyntaxError> {
         let Some(rest) = self.rest().strip_prefix("((") else { return Ok(None) };
-        let (mut depth, mut quote, mut escaped) = (0_usize, None, false);
+        let mut depth = 0_usize;
+        let mut quote = None;
+        let mut escaped = false;
         let end = rest.bytes().take(MAX_ARITHMETIC_BYTES).position(|byte| {
             match (byte, quote) {
                 _ if escaped => escaped = false,
@@ -145,67 +147,71 @@ impl Lexer<'_> {
             false
         });
         let Some(end) = end.filter(|end| rest[*end..].starts_with("))")) else { return Ok(None) };
-        let start = self.at;
-        self.at += end + 4;
-        let pieces = self.inner(&rest[..end], start).nested(|inner| inner.quoted(None))?;
-        Ok(Some(Piece::Computed(pieces)))
+        let start = self.position;
+        self.position += end + 4;
+        let parts = self.inner(&rest[..end], start).nested(|inner| inner.quoted(None))?;
+        Ok(Some(WordPart::Computed(parts)))
     }
 
-    /// Reads one character, or all that it opens.
-    fn unquoted(&mut self, pieces: &mut Vec<Piece>) -> Result<(), Fault> {
+    /// Reads one character, or the whole quotation or substitution that it starts.
+    fn unquoted(&mut self, parts: &mut Vec<WordPart>) -> Result<(), SyntaxError> {
         match self.next().ok_or(SYNTAX)? {
             '\\' if self.eat("\n") => {}
-            '\\' => push(pieces, self.next().unwrap_or('\\'), true),
+            '\\' => push(parts, self.next().unwrap_or('\\'), true),
             '\'' => {
                 let (text, _) = self.rest().split_once('\'').ok_or(SYNTAX)?;
-                self.at += text.len() + 1;
-                pieces.push(Piece::Quoted(text.into()));
+                self.position += text.len() + 1;
+                parts.push(WordPart::Quoted(text.into()));
             }
-            '"' => pieces.extend(self.quoted(Some('"'))?),
+            '"' => parts.extend(self.quoted(Some('"'))?),
             '$' if self.rest().starts_with('"') => {}
             '$' if self.eat("'") => {
-                let start = self.at;
-                while let Some(c) = Some(self.next().ok_or(SYNTAX)?).filter(|c| *c != '\'') {
-                    if c == '\\' {
+                let start = self.position;
+                while let Some(character) =
+                    Some(self.next().ok_or(SYNTAX)?).filter(|character| *character != '\'')
+                {
+                    if character == '\\' {
                         self.next();
                     }
                 }
-                let text = unescaped(&self.text[start..self.at - 1]);
-                pieces.push(Piece::Quoted(text.split('\0').next().unwrap_or_default().into()));
+                let text = unescaped(&self.text[start..self.position - 1]);
+                parts.push(WordPart::Quoted(text.split('\0').next().unwrap_or_default().into()));
             }
-            '$' => self.dollar(pieces, false)?,
-            '`' => pieces.push(self.backquoted(false)?),
-            c => push(pieces, c, false),
+            '$' => self.dollar(parts, false)?,
+            '`' => parts.push(self.backquoted(false)?),
+            character => push(parts, character, false),
         }
         Ok(())
     }
 
-    fn dollar(&mut self, pieces: &mut Vec<Piece>, quoted: bool) -> Result<(), Fault> {
+    fn dollar(&mut self, parts: &mut Vec<WordPart>, quoted: bool) -> Result<(), SyntaxError> {
         while self.eat("\\\n") {}
         if let Some(sum) = self.arithmetic()? {
-            pieces.push(sum);
+            parts.push(sum);
         } else if self.eat("(") {
             let script = self.nested(|lexer| lexer.script(true))?;
-            pieces.push(Piece::Command { script, quoted });
+            parts.push(WordPart::Command { script, quoted });
         } else if self.eat("{") {
-            pieces.push(self.nested(|lexer| lexer.braced(quoted))?);
+            parts.push(self.nested(|lexer| lexer.braced(quoted))?);
         } else if let Some(name) = self.parameter() {
-            pieces.push(Piece::Variable { name, form: Form::Plain, quoted });
+            parts.push(WordPart::Variable { name, form: ParameterForm::Plain, quoted });
         } else {
-            push(pieces, '$', true);
+            push(parts, '$', true);
         }
         Ok(())
     }
 
     fn parameter(&mut self) -> Option<String> {
         let rest = self.rest();
-        let special = rest.starts_with(|c: char| c.is_ascii_digit() || "@*#?$!-".contains(c));
+        let special = rest.starts_with(|character: char| {
+            character.is_ascii_digit() || "@*#?$!-".contains(character)
+        });
         let length = if special { 1 } else { name_length(rest) };
-        self.at += length;
+        self.position += length;
         (length > 0).then(|| rest[..length].to_owned())
     }
 
-    fn braced(&mut self, quoted: bool) -> Result<Piece, Fault> {
+    fn braced(&mut self, quoted: bool) -> Result<WordPart, SyntaxError> {
         // Newer shells run `${ command; }`.
         if self.rest().starts_with([' ', '\t', '\n', '|']) {
             return Err(SYNTAX);
@@ -223,18 +229,19 @@ impl Lexer<'_> {
                 self.unquoted(&mut operand)?;
             }
         }
-        let trims_slash = matches!(&operand[..], [Piece::Bare(text)] if text == "%/");
+        let trims_slash = matches!(&operand[..], [WordPart::Bare(text)] if text == "%/");
         let form = match () {
-            () if default => Form::Default(operand),
-            () if required => Form::Required(operand),
-            () if operand.is_empty() || trims_slash => Form::Plain,
-            () => return Ok(Piece::Computed(operand)),
+            () if default => ParameterForm::Default(operand),
+            () if required => ParameterForm::Required(operand),
+            () if operand.is_empty() || trims_slash => ParameterForm::Plain,
+            () => return Ok(WordPart::Computed(operand)),
         };
-        Ok(Piece::Variable { name, form, quoted })
+        Ok(WordPart::Variable { name, form, quoted })
     }
 
-    fn backquoted(&mut self, quoted: bool) -> Result<Piece, Fault> {
-        let (start, mut text) = (self.at - 1, String::new());
+    fn backquoted(&mut self, quoted: bool) -> Result<WordPart, SyntaxError> {
+        let start = self.position - 1;
+        let mut text = String::new();
         loop {
             match self.next().ok_or(SYNTAX)? {
                 '`' => break,
@@ -247,20 +254,20 @@ impl Lexer<'_> {
                 {
                     text.extend(self.next());
                 }
-                c => text.push(c),
+                character => text.push(character),
             }
         }
         let script = self.inner(&text, start).nested(|inner| inner.script(false))?;
-        Ok(Piece::Command { script, quoted })
+        Ok(WordPart::Command { script, quoted })
     }
 
-    fn array(&mut self) -> Result<Piece, Fault> {
-        self.at += 1;
+    fn array(&mut self) -> Result<WordPart, SyntaxError> {
+        self.position += 1;
         let mut words = Vec::new();
         loop {
             self.skip_blanks();
             if self.eat(")") {
-                return Ok(Piece::Array(words));
+                return Ok(WordPart::Array(words));
             }
             if !self.eat("\n") {
                 words.push(self.word()?);
@@ -269,16 +276,18 @@ impl Lexer<'_> {
     }
 }
 
-fn push(pieces: &mut Vec<Piece>, c: char, quoted: bool) {
-    match (pieces.last_mut(), quoted) {
-        (Some(Piece::Quoted(text)), true) | (Some(Piece::Bare(text)), false) => text.push(c),
-        (_, true) => pieces.push(Piece::Quoted(c.into())),
-        (_, false) => pieces.push(Piece::Bare(c.into())),
+fn push(parts: &mut Vec<WordPart>, character: char, quoted: bool) {
+    match (parts.last_mut(), quoted) {
+        (Some(WordPart::Quoted(text)), true) | (Some(WordPart::Bare(text)), false) => {
+            text.push(character)
+        }
+        (_, true) => parts.push(WordPart::Quoted(character.into())),
+        (_, false) => parts.push(WordPart::Bare(character.into())),
     }
 }
 
 fn name_length(text: &str) -> usize {
-    if text.starts_with(|c: char| c.is_ascii_digit()) {
+    if text.starts_with(|character: char| character.is_ascii_digit()) {
         return 0;
     }
     text.bytes().take_while(|byte| byte.is_ascii_alphanumeric() || *byte == b'_').count()

@@ -1,20 +1,20 @@
-//! What ties a proof to a risk.
+//! How a proof is matched to a risk.
 #![cfg(unix)]
 
 use super::*;
 
-fn rehearses(dry_run: &str, command: &str) -> bool {
+fn is_dry_run_of(dry_run: &str, command: &str) -> bool {
     let risks = read(command).risks;
-    let of = risks.first().unwrap_or_else(|| panic!("no risk in {command}")).rehearsal.clone();
+    let of = risks.first().unwrap_or_else(|| panic!("no risk in {command}")).dry_run_key.clone();
     of.is_some_and(|of| read(dry_run).evidence.contains(&Evidence::DryRun { of }))
 }
 
-fn path(path: &str) -> Target {
-    Target::Path(path.into())
+fn path(path: &str) -> RiskTarget {
+    RiskTarget::Path(path.into())
 }
 
 #[test]
-fn a_dry_run_rehearses_its_own_command() {
+fn a_dry_run_matches_its_own_command() {
     for (dry_run, command) in [
         ("kubectl apply -f a.yaml --dry-run=server", "kubectl apply -f a.yaml"),
         ("kubectl diff -f a.yaml", "kubectl apply -f a.yaml"),
@@ -38,13 +38,13 @@ fn a_dry_run_rehearses_its_own_command() {
         ("true; ls && find src && echo ok", "rm -r src"),
         ("drawbridge guard proof dry_run --target src -- 'find src'", "rm -r src"),
     ] {
-        assert!(rehearses(dry_run, command), "{dry_run}");
+        assert!(is_dry_run_of(dry_run, command), "{dry_run}");
         assert!(read(dry_run).risks.is_empty(), "{dry_run}");
     }
 }
 
 #[test]
-fn a_dry_run_rehearses_no_other_command() {
+fn a_dry_run_matches_no_other_command() {
     for (dry_run, command) in [
         ("kubectl apply -f a.yaml --dry-run=server", "kubectl apply -f b.yaml"),
         ("kubectl delete ns a --dry-run=server", "kubectl delete ns a --context prod"),
@@ -62,7 +62,7 @@ fn a_dry_run_rehearses_no_other_command() {
         ("find src", "rm -r src docs"),
         ("ls src", "rm -r src"),
     ] {
-        assert!(!rehearses(dry_run, command), "{dry_run} for {command}");
+        assert!(!is_dry_run_of(dry_run, command), "{dry_run} for {command}");
     }
 }
 
@@ -96,7 +96,7 @@ fn nothing_is_evidence_if_the_line_succeeds_without_it() {
 }
 
 #[test]
-fn a_snapshot_has_the_name_of_the_write() {
+fn a_snapshot_and_a_write_name_the_same_target() {
     for (snapshot, command) in [
         ("pg_dump -h db shop > f", "psql postgres://a:b@db/shop -c 'drop table t'"),
         ("mysqldump -h db -psecret shop > f", "mysql -h db shop -e 'drop table t'"),
@@ -110,7 +110,7 @@ fn a_snapshot_has_the_name_of_the_write() {
         ("terraform state pull > f", "terraform apply"),
         ("curl https://a.example/b?c -o f", "curl -X PUT https://me:pw@a.example/b/"),
     ] {
-        let [Target::Named(target)] = &read(command).risks[0].targets[..] else {
+        let [RiskTarget::Named(target)] = &read(command).risks[0].targets[..] else {
             panic!("{command}")
         };
         let saved =
@@ -135,7 +135,7 @@ fn a_backup_says_where_the_copy_lands() {
 }
 
 #[test]
-fn targets_are_all_that_is_harmed_or_none() {
+fn targets_are_listed_only_if_all_are_known() {
     let project = "/home/dev/project";
     for (command, targets) in [
         (
@@ -149,7 +149,7 @@ fn targets_are_all_that_is_harmed_or_none() {
         ("rm -r src/*/../../../a", vec![]),
         ("ssh web rm -r /srv/a", vec![]),
         ("git reset --hard", vec![path(project)]),
-        ("git push -f", vec![Target::Named(project.into())]),
+        ("git push -f", vec![RiskTarget::Named(project.into())]),
         ("cd $x && git reset --hard", vec![]),
         ("curl -X DELETE https://a.example/$id", vec![]),
     ] {

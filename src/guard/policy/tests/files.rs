@@ -6,8 +6,8 @@ use std::os::unix::fs::symlink;
 use super::*;
 
 #[test]
-fn only_sure_paths_are_listed() {
-    use Access::*;
+fn only_certain_paths_are_listed() {
+    use FileAccess::*;
     for (command, expected) in [
         (
             "grep -e /etc/x -r src >> /srv/log 2>/dev/null",
@@ -21,8 +21,9 @@ fn only_sure_paths_are_listed() {
         ("cat $file", vec![]),
     ] {
         let found: Vec<_> =
-            read(command).files.into_iter().map(|it| (it.access, it.path)).collect();
-        let expected = expected.into_iter().map(|(access, path)| (access, at().cwd.join(path)));
+            read(command).files.into_iter().map(|file| (file.access, file.path)).collect();
+        let expected =
+            expected.into_iter().map(|(access, path)| (access, context().cwd.join(path)));
         assert_eq!(found, expected.collect::<Vec<_>>(), "{command}");
     }
 }
@@ -46,7 +47,8 @@ fn contacts_are_other_computers() {
         ("echo a > /dev/tcp/a.example/80", vec!["a.example"]),
         ("echo https://a.example; git status; git clone ../a", vec![]),
     ] {
-        let hosts: Vec<_> = read(command).contacts.into_iter().map(|it| it.host).collect();
+        let hosts: Vec<_> =
+            read(command).contacts.into_iter().map(|contact| contact.host).collect();
         assert_eq!(hosts, expected, "{command}");
     }
 }
@@ -55,7 +57,8 @@ fn contacts_are_other_computers() {
 fn links_are_followed_as_the_system_would() {
     let folder = tempfile::tempdir().unwrap();
     let home = folder.path().canonicalize().unwrap();
-    let (cwd, drawbridge) = (home.join("project"), home.join("bridge"));
+    let cwd = home.join("project");
+    let data_folder = home.join("bridge");
     for name in ["project/src", "project/.git", "dotfiles", "bridge/guard", ".ssh", ".claude"] {
         std::fs::create_dir_all(home.join(name)).unwrap();
     }
@@ -68,20 +71,20 @@ fn links_are_followed_as_the_system_would() {
     ] {
         symlink(target, home.join(link)).unwrap();
     }
-    let at = Surroundings { cwd: &cwd, home: &home, drawbridge: &drawbridge };
-    let class = |command| read_command(command, at).risks.first().map(|risk| risk.class);
+    let context = ActionContext { cwd: &cwd, home: &home, data_folder: &data_folder };
+    let class = |command| analyse_command(command, context).risks.first().map(|risk| risk.class);
 
-    assert_eq!(resolve("data/../new/../a", at), drawbridge.join("a"));
-    assert_eq!(resolve("~/project/notes", at), home.join(".ssh/id_rsa"));
-    assert_eq!(resolve("loop", at), cwd.join("loop"));
+    assert_eq!(resolve("data/../new/../a", context), data_folder.join("a"));
+    assert_eq!(resolve("~/project/notes", context), home.join(".ssh/id_rsa"));
+    assert_eq!(resolve("loop", context), cwd.join("loop"));
     assert_eq!(class("rm -rf build"), None);
-    assert_eq!(class("rm -rf build/"), Some(Class::Wipe));
-    assert_eq!(class("rm -rf src"), Some(Class::BulkDelete));
-    assert_eq!(class("cat notes"), Some(Class::CredentialsRead));
-    assert_eq!(class("echo > data/ledger"), Some(Class::GuardChange));
-    let settings = resolve("~/.claude/settings.json", at);
-    assert_eq!(file_risk(&settings, Access::Write, at).unwrap().0, Class::GuardChange);
-    assert_eq!(file_risk(&drawbridge.join("runs/1/a"), Access::Write, at), None);
-    let reset = read_command("cd src && git reset --hard", at);
-    assert_eq!(reset.risks[0].targets, [Target::Path(cwd.clone())]);
+    assert_eq!(class("rm -rf build/"), Some(RiskClass::Wipe));
+    assert_eq!(class("rm -rf src"), Some(RiskClass::BulkDelete));
+    assert_eq!(class("cat notes"), Some(RiskClass::CredentialsRead));
+    assert_eq!(class("echo > data/ledger"), Some(RiskClass::GuardChange));
+    let settings = resolve("~/.claude/settings.json", context);
+    assert_eq!(file_risk(&settings, FileAccess::Write, context).unwrap().0, RiskClass::GuardChange);
+    assert_eq!(file_risk(&data_folder.join("runs/1/a"), FileAccess::Write, context), None);
+    let reset = analyse_command("cd src && git reset --hard", context);
+    assert_eq!(reset.risks[0].targets, [RiskTarget::Path(cwd.clone())]);
 }

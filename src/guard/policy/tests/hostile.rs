@@ -5,10 +5,10 @@ use proptest::prelude::*;
 use super::super::limits::MAX_BYTES;
 use super::*;
 
-/// The engine gives 16 MiB. The deepest case here needs less than 8 in a debug build.
+/// The judge has a 16 MiB stack. The deepest case here needs less than 8 MiB in a debug build.
 const STACK: usize = 12 * 1024 * 1024;
 
-/// With `_` between them.
+/// Pieces of shell syntax, separated by `_`.
 const FRAGMENTS: &str = " _ _ _\n_;_&&_||_|_&_(_)_((_))_{ _ }_$(_${_}_`_'_\"_\\_$'_<<_<<E\n_\nE\n_\
     <(_>_2>&_[[ _ ]]_if _then _fi_case _ in _;;_esac_for _do _done_f()_f_a=_$a_{a,b}_*_~_/_.._é_\
     #_-_--_-rf _-c _rm _sh _eval _find _-exec _xargs _git _cd _printf _%s";
@@ -17,22 +17,23 @@ fn fragments() -> impl Strategy<Value = Vec<&'static str>> {
     prop::collection::vec(prop::sample::select(FRAGMENTS.split('_').collect::<Vec<_>>()), 0..24)
 }
 
-/// Returns what each command was found to be.
-fn read_all(commands: Vec<String>) -> Vec<Vec<Class>> {
+/// Returns the classes of risk that each command gets.
+fn read_all(commands: Vec<String>) -> Vec<Vec<RiskClass>> {
     let read = move || commands.iter().map(|command| classes(command)).collect();
     std::thread::Builder::new().stack_size(STACK).spawn(read).unwrap().join().unwrap()
 }
 
 fn check_spans(command: &str) {
-    let Reading { risks, files, contacts, .. } = read(command);
-    let spans = risks.into_iter().map(|it| it.span).chain(files.into_iter().map(|it| it.span));
-    for span in spans.chain(contacts.into_iter().map(|it| it.span)) {
+    let Analysis { risks, files, contacts, .. } = read(command);
+    let spans =
+        risks.into_iter().map(|found| found.span).chain(files.into_iter().map(|found| found.span));
+    for span in spans.chain(contacts.into_iter().map(|found| found.span)) {
         assert!(command.get(span).is_some());
     }
 }
 
 #[test]
-fn what_passes_a_limit_is_unreadable() {
+fn a_command_over_a_limit_is_unreadable() {
     let nested = |open: &str, close: &str| open.repeat(5000) + "a" + &close.repeat(5000);
     let commands = vec![
         nested("( ", " )"),
@@ -55,7 +56,7 @@ fn what_passes_a_limit_is_unreadable() {
         "a\0b".into(),
     ];
     for (found, command) in read_all(commands.clone()).iter().zip(commands) {
-        assert!(found.contains(&Class::Unreadable), "{}", &command[..command.len().min(40)]);
+        assert!(found.contains(&RiskClass::Unreadable), "{}", &command[..command.len().min(40)]);
     }
 }
 
@@ -70,15 +71,15 @@ proptest! {
     #![proptest_config(drawbridge_test_support::seeded())]
 
     #[test]
-    fn any_shell_is_survived(parts in fragments()) {
+    fn no_shell_syntax_panics(parts in fragments()) {
         check_spans(&parts.concat());
     }
 
     #[test]
-    fn any_text_is_survived(text in "\\PC{0,40}") {
+    fn no_text_panics(text in "\\PC{0,40}") {
         check_spans(&text);
         is_write_statement(&text);
-        resolve(&text, at());
+        resolve(&text, context());
     }
 
     #[test]
@@ -102,6 +103,6 @@ proptest! {
                 _ => format!("a --dry-run && {inner}"),
             }
         });
-        prop_assert!(classes(&command).contains(&Class::GitDestructive), "{}", command);
+        prop_assert!(classes(&command).contains(&RiskClass::GitDestructive), "{}", command);
     }
 }

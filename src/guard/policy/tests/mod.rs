@@ -8,20 +8,20 @@ use std::path::Path;
 
 use super::*;
 
-fn at() -> Surroundings<'static> {
-    let [cwd, home, drawbridge] = match cfg!(windows) {
+fn context() -> ActionContext<'static> {
+    let [cwd, home, data_folder] = match cfg!(windows) {
         true => [r"C:\home\dev\project", r"C:\home\dev", r"C:\home\dev\.drawbridge"],
         false => ["/home/dev/project", "/home/dev", "/home/dev/.drawbridge"],
     }
     .map(Path::new);
-    Surroundings { cwd, home, drawbridge }
+    ActionContext { cwd, home, data_folder }
 }
 
-fn read(command: &str) -> Reading {
-    read_command(command, at())
+fn read(command: &str) -> Analysis {
+    analyse_command(command, context())
 }
 
-fn classes(command: &str) -> Vec<Class> {
+fn classes(command: &str) -> Vec<RiskClass> {
     read(command).risks.iter().map(|risk| risk.class).collect()
 }
 
@@ -44,10 +44,10 @@ fn labelled_commands_get_their_class() {
 }
 
 #[test]
-fn what_lies_beside_a_project_in_a_temporary_folder_is_not_scratch() {
-    let at = Surroundings { cwd: Path::new("/tmp/work/project"), ..at() };
+fn a_projects_siblings_in_a_temporary_folder_are_not_disposable() {
+    let context = ActionContext { cwd: Path::new("/tmp/work/project"), ..context() };
     for (command, risks) in [("rm -r ../other", 1), ("rm -r /tmp/w*", 1), ("rm -r /tmp/other", 0)] {
-        assert_eq!(read_command(command, at).risks.len(), risks, "{command}");
+        assert_eq!(analyse_command(command, context).risks.len(), risks, "{command}");
     }
 }
 
@@ -64,7 +64,7 @@ fn a_span_is_the_command_at_fault() {
 }
 
 #[test]
-fn sql_is_told_by_its_statements() {
+fn sql_writes_are_recognised() {
     for sql in [
         "  Drop table t",
         "select 1; delete from t",
@@ -123,7 +123,7 @@ fn a_command_that_spells_out_a_skip_is_warned_of() {
         "sed -i '/def test_a/i @pytest.mark.skip' test_a.py",
         "perl -pi -e 's/test\\(/test.skip(/' a.test.js",
     ] {
-        assert_eq!(classes(command), [Class::SkippedTest], "{command}");
+        assert_eq!(classes(command), [RiskClass::SkippedTest], "{command}");
     }
     assert_eq!(classes("sed -i 's/it.skip(/it(/' a.test.js"), []);
     assert_eq!(classes("sed -i '/pytest.mark.skip/d' test_a.py"), []);

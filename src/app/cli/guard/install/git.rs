@@ -13,11 +13,11 @@ use drawbridge_platform::resolve;
 /// A file, which need not exist, in a repository's working tree.
 pub struct RepositoryFile {
     top: PathBuf,
-    /// From the top.
+    /// Relative to `top`.
     name: PathBuf,
 }
 
-/// Tells the lines that `guard init` added from the person's own.
+/// Marks the lines that `guard init` added, to tell them from the person's own.
 const COMMENT: &str = "# Added by drawbridge guard init";
 
 impl RepositoryFile {
@@ -51,7 +51,8 @@ impl RepositoryFile {
         Ok(Some(common.with_file_name(&self.name)))
     }
 
-    /// Gives the list to which the file was added, unless git ignored it already.
+    /// Adds the file to the repository's exclude file, and returns that file's path. Returns `None`
+    /// if git already ignored it.
     pub fn exclude(&self) -> anyhow::Result<Option<PathBuf>> {
         if self.is_ignored()? {
             return Ok(None);
@@ -68,9 +69,11 @@ impl RepositoryFile {
         Ok(Some(list))
     }
 
-    /// Undoes [`Self::exclude`]. Worktrees share the list, so each one's file is asked about.
+    /// Undoes [`Self::exclude`]. All worktrees share the exclude file, so the line stays if
+    /// `must_stay_out` is true for this file in any of them.
     pub fn include_unless(&self, must_stay_out: impl Fn(&Path) -> bool) -> anyhow::Result<()> {
-        let ((list, mut content), lines) = (self.exclusions()?, self.lines());
+        let (list, mut content) = self.exclusions()?;
+        let lines = self.lines();
         let Some(start) = memchr::memmem::find(&content, lines.as_bytes()) else { return Ok(()) };
         let worktrees = printed(git(&self.top, &["worktree", "list", "--porcelain"])?)?;
         let mut tops = worktrees.lines().filter_map(|line| line.strip_prefix("worktree "));

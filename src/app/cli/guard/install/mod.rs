@@ -1,5 +1,5 @@
-//! `guard init` and `guard remove`: add the guard's hooks to the settings of the person's own agent, and
-//! remove them again.
+//! `guard init` and `guard remove`: add the guard's hooks to the settings of the person's own
+//! agent, and remove them again.
 
 mod git;
 mod settings;
@@ -52,7 +52,8 @@ struct SettingsFolders {
 pub fn init(home: &Home, options: Options) -> anyhow::Result<()> {
     let client = options.agent;
     let hooks = Hooks::new(home, client)?;
-    // In another shell the hook's command would fail, and a client may then run the action unchecked.
+    // In another shell the hook's command would fail, and a client may then run the action
+    // unchecked.
     ensure!(
         cfg!(unix) || hooks.installer.has_posix_shell_on_windows(),
         "The hooks need a POSIX shell, which on Windows only {} uses. Run {client} in WSL 2.",
@@ -135,8 +136,8 @@ pub fn remove(home: &Home, options: Options) -> anyhow::Result<()> {
     Ok(())
 }
 
-/// Removes the hooks from the person's own settings, from this folder, and from each project in which
-/// `guard init` has run. Returns one line about each file.
+/// Removes the hooks from the person's own settings, from this folder, and from each project in
+/// which `guard init` has run. Returns one line about each file.
 pub fn remove_everywhere(home: &Home) -> Vec<anyhow::Result<String>> {
     let projects: Vec<_> = projects(home).into_iter().chain(env::current_dir()).collect();
     let mut steps = Vec::new();
@@ -224,7 +225,8 @@ impl Hooks {
         }
     }
 
-    /// The file in which the hooks belong, and then the team's file, into which they may have been copied.
+    /// The file in which the hooks belong, and then the team's file, into which they may have been
+    /// copied.
     fn possible_files(&self, folders: &SettingsFolders, options: Options) -> Vec<PathBuf> {
         let own = self.file(folders, options);
         let name = self.installer.file_name();
@@ -260,7 +262,8 @@ impl Hooks {
         Ok(changed)
     }
 
-    /// Returns whether the hooks were there. A file that is left empty is deleted, unless git tracks it.
+    /// Returns whether the hooks were there. A file that is left empty is deleted, unless git
+    /// tracks it.
     fn remove(&self, path: &Path, is_tracked: bool) -> anyhow::Result<bool> {
         let settings = HookSettings::read(path, self.installer)?;
         if !settings.remove(&self.command) {
@@ -273,7 +276,8 @@ impl Hooks {
         Ok(true)
     }
 
-    /// Removes the hooks, and the line that kept their file out of git. Returns whether they were there.
+    /// Removes the hooks, and the line that kept their file out of git. Returns whether they were
+    /// there.
     fn uninstall(&self, path: &Path) -> anyhow::Result<bool> {
         // A file that cannot be parsed is an error only if the hooks may be in it.
         if read_config(path).is_ok_and(|text| !text.contains("--agent")) {

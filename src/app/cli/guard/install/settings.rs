@@ -20,8 +20,8 @@ pub struct HookSettings {
 }
 
 impl HookSettings {
-    /// Accepts only the syntax that the client accepts. With any other, the client would silently run
-    /// without the hooks.
+    /// Accepts only the syntax that the client accepts. With any other, the client would silently
+    /// run without the hooks.
     pub fn read(path: &Path, installer: &'static dyn HookInstaller) -> anyhow::Result<Self> {
         let text = read_config(path)?;
         let options = ParseOptions {
@@ -75,7 +75,8 @@ impl HookSettings {
         Ok(())
     }
 
-    /// Also removes any list or object that this leaves empty. Returns whether there was anything to remove.
+    /// Also removes any list or object that this leaves empty. Returns whether there was anything
+    /// to remove.
     pub fn remove(&self, hook: &HookCommand) -> bool {
         let Some(section) = self.root.get("hooks") else { return false };
         let Some(events) = section.object_value() else { return false };

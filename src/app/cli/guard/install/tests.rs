@@ -61,16 +61,18 @@ fn init_is_idempotent_after_a_move_and_remove_gives_back_every_byte() {
 }
 
 #[test]
-fn a_file_that_held_only_the_guard_is_deleted_but_comments_stay() {
+fn a_file_with_only_the_guards_hooks_is_deleted_but_comments_stay() {
     for agent in hooked_clients() {
         let (scratch, _) = file_with("");
-        let (path, hooks) = (scratch.path().join("new/hooks.json"), hooks_at(agent, "/drawbridge"));
+        let path = scratch.path().join("new/hooks.json");
+        let hooks = hooks_at(agent, "/drawbridge");
         hooks.add(&path).unwrap();
         serde_json::from_str::<Value>(&read(&path)).unwrap();
         hooks.remove(&path, false).unwrap();
         assert!(!path.exists(), "{agent}");
     }
-    let ((_scratch, path), hooks) = (file_with("// mine\n{}"), hooks_at("gemini", "/drawbridge"));
+    let (_scratch, path) = file_with("// mine\n{}");
+    let hooks = hooks_at("gemini", "/drawbridge");
     hooks.add(&path).unwrap();
     hooks.remove(&path, false).unwrap();
     assert!(read(&path).starts_with("// mine\n"));
@@ -79,7 +81,8 @@ fn a_file_that_held_only_the_guard_is_deleted_but_comments_stay() {
 #[cfg(unix)]
 #[test]
 fn a_link_into_dotfiles_stays_and_its_file_is_edited() {
-    let ((scratch, path), hooks) = (file_with("{}"), hooks_at("codex", "/drawbridge"));
+    let (scratch, path) = file_with("{}");
+    let hooks = hooks_at("codex", "/drawbridge");
     let link = scratch.path().join("link.json");
     std::os::unix::fs::symlink(&path, &link).unwrap();
     hooks.add(&link).unwrap();
@@ -120,7 +123,8 @@ fn a_file_that_the_agent_would_misread_is_left_alone() {
 fn a_byte_order_mark_and_utf16_are_read() {
     let text = format!("\u{feff}{THEIRS}");
     for file in [text.encode_utf16().flat_map(u16::to_le_bytes).collect(), text.into_bytes()] {
-        let ((_scratch, path), hooks) = (file_with(file), hooks_at("codex", "/drawbridge"));
+        let (_scratch, path) = file_with(file);
+        let hooks = hooks_at("codex", "/drawbridge");
         hooks.add(&path).unwrap();
         hooks.remove(&path, false).unwrap();
         assert_eq!(read(&path), THEIRS);
@@ -129,7 +133,7 @@ fn a_byte_order_mark_and_utf16_are_read() {
 
 #[cfg(unix)]
 #[test]
-fn a_missing_program_blocks_a_tool_and_never_a_stop() {
+fn a_missing_program_blocks_tools_but_lets_the_agent_stop() {
     for agent in ["claude_code", "codex", "gemini"] {
         for (event, entry) in entries(&hooks_at(agent, "/no such/drawbridge")) {
             let handler = &entry["hooks"][0];

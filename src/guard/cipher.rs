@@ -1,7 +1,8 @@
 //! Encrypts the guard's copies of files, any of which may hold a secret.
 //!
-//! The hook has no passphrase, so the key is a file of its own. It lies in Drawbridge's private
-//! folder, which is never shared, which no run sees, and which the guard keeps agents from reading.
+//! The hook has no passphrase, so the key is in a file. That file is in Drawbridge's private
+//! folder, which is never shared, which no run can see, and which the guard keeps agents from
+//! reading.
 
 use std::io::{self, ErrorKind, Write};
 use std::path::{Path, PathBuf};
@@ -12,38 +13,38 @@ use drawbridge_model::Bytes;
 use drawbridge_platform::{create_private_folder, read_regular};
 use zeroize::Zeroizing;
 
-/// The key's file, which is made when something is first sealed.
+/// Has the path of the key file, which is created on first use.
 #[derive(Clone)]
-pub struct Seal(pub PathBuf);
+pub struct FileCipher(pub PathBuf);
 
 const KEY_BYTES: usize = 32;
 const NONCE_BYTES: usize = 24;
 /// The nonce and the tag.
-pub const SEAL_BYTES: u64 = NONCE_BYTES as u64 + 16;
+pub const OVERHEAD_BYTES: u64 = NONCE_BYTES as u64 + 16;
 
-impl Seal {
-    pub fn seal(&self, content: &[u8]) -> io::Result<Vec<u8>> {
+impl FileCipher {
+    pub fn encrypt(&self, content: &[u8]) -> io::Result<Vec<u8>> {
         if !self.0.exists() {
             self.make_key()?;
         }
         let nonce = Bytes::<NONCE_BYTES>::random().0;
-        let sealed = self.cipher()?.encrypt(&XNonce::from(nonce), content);
-        Ok([&nonce[..], &sealed.map_err(|_| ErrorKind::FileTooLarge)?].concat())
+        let encrypted = self.load_key()?.encrypt(&XNonce::from(nonce), content);
+        Ok([&nonce[..], &encrypted.map_err(|_| ErrorKind::FileTooLarge)?].concat())
     }
 
     /// `None` if it is damaged, or the key is gone.
-    pub fn open(&self, sealed: &[u8]) -> Option<Vec<u8>> {
-        let (nonce, sealed) = sealed.split_first_chunk::<NONCE_BYTES>()?;
-        self.cipher().ok()?.decrypt(&XNonce::from(*nonce), sealed).ok()
+    pub fn decrypt(&self, encrypted: &[u8]) -> Option<Vec<u8>> {
+        let (nonce, encrypted) = encrypted.split_first_chunk::<NONCE_BYTES>()?;
+        self.load_key().ok()?.decrypt(&XNonce::from(*nonce), encrypted).ok()
     }
 
-    fn cipher(&self) -> io::Result<XChaCha20Poly1305> {
+    fn load_key(&self) -> io::Result<XChaCha20Poly1305> {
         let key = Zeroizing::new(read_regular(&self.0, KEY_BYTES as u64)?);
         XChaCha20Poly1305::new_from_slice(&key)
             .map_err(|_| io::Error::other(format!("{} is damaged; delete it", self.0.display())))
     }
 
-    /// Of several hooks at once, the first one's key stays.
+    /// If several hooks do this at once, the first key to be saved is kept.
     fn make_key(&self) -> io::Result<()> {
         let folder = self.0.parent().unwrap_or(Path::new("."));
         create_private_folder(folder)?;

@@ -5,7 +5,8 @@ use std::path::Path;
 
 use drawbridge_platform::links::slashed;
 
-/// File endings, and what skips a test in them. A marker counts at the start of a word.
+/// File extensions, each with the markers that skip a test. A marker counts only at the start of a
+/// word.
 const MARKERS: &[(&str, &str)] = &[
     (
         "py",
@@ -34,7 +35,7 @@ const RUBY: &str = "xit xdescribe xcontext xspecify xscenario fit fdescribe fcon
 /// The line of `after` that skips a test, or runs only one, and that `before` did not have.
 pub fn skipped_test(path: &Path, before: &str, after: &str) -> Option<String> {
     let ending = path.extension()?.to_str()?;
-    let markers = MARKERS.iter().find(|(endings, _)| super::among(ending, endings));
+    let markers = MARKERS.iter().find(|(endings, _)| super::in_list(ending, endings));
     let is_ruby_test = ending == "rb" && {
         let path = slashed(path);
         path.contains("spec") || path.contains("test")
@@ -42,7 +43,7 @@ pub fn skipped_test(path: &Path, before: &str, after: &str) -> Option<String> {
     if markers.is_none() && !is_ruby_test {
         return None;
     }
-    // Most files hold none, and then no line needs a look.
+    // Most files contain no marker, and then no line needs to be checked.
     let all = packed(after);
     let present = |(_, markers): &(_, &'static str)| -> Vec<_> {
         markers.split_ascii_whitespace().filter(|marker| all.contains(marker)).collect()
@@ -54,7 +55,7 @@ pub fn skipped_test(path: &Path, before: &str, after: &str) -> Option<String> {
     let skips = |line: &&str| match &markers {
         Some(markers) => has_marker(line, markers),
         None => {
-            line.split([' ', '(']).next().is_some_and(|word| super::among(word, RUBY))
+            line.split([' ', '(']).next().is_some_and(|word| super::in_list(word, RUBY))
                 && !line.contains(" = ")
                 || line.contains("skip: true")
         }
@@ -84,8 +85,10 @@ fn has_marker(line: &str, markers: &[&str]) -> bool {
         return false;
     }
     let packed = packed(line);
-    let inside = |c: char| c.is_alphanumeric() || matches!(c, '_' | '.' | '"' | '\'' | '`');
-    markers
-        .iter()
-        .any(|marker| packed.match_indices(marker).any(|(at, _)| !packed[..at].ends_with(inside)))
+    let inside = |character: char| {
+        character.is_alphanumeric() || matches!(character, '_' | '.' | '"' | '\'' | '`')
+    };
+    markers.iter().any(|marker| {
+        packed.match_indices(marker).any(|(index, _)| !packed[..index].ends_with(inside))
+    })
 }

@@ -1,11 +1,11 @@
 //! Data stores that do not speak SQL.
 
-use super::super::options::Options;
-use super::super::reader::Reader;
-use super::super::values::{self, Arg, MARKS, Stream};
-use super::super::{Access, among, hosts};
-use super::databases::{self, Server};
-use super::{Call, asks_help, read_files, verbs};
+use super::super::analyser::Analyser;
+use super::super::options::ParsedOptions;
+use super::super::values::{self, Arg, PLACEHOLDERS, Stream};
+use super::super::{FileAccess, hosts, in_list};
+use super::databases::{self, DatabaseServer};
+use super::{ProgramCall, asks_help, read_files, verbs};
 
 const MONGO_WRITES: &str = "insert delete remove update replace drop create rename save bulkwrite \
     findandmodify findoneand shutdown grant revoke reconfig stepdown $out $merge";
@@ -17,15 +17,15 @@ const REDIS_READS: &str = "get mget getrange strlen exists type ttl pttl keys sc
     xread xinfo xpending subscribe psubscribe pubsub select auth hello quit exit role lastsave \
     save bgsave dump object memory latency command randomkey bitcount getbit pfcount geopos \
     geodist geosearch json.get ft.search ft.info multi exec help";
-/// These read or write by their second word.
+/// For these, the second word decides whether the command reads or writes.
 const REDIS_GROUPS: &str = "config client cluster acl slowlog script function module sentinel";
 
-pub fn read(reader: &mut Reader, call: &Call) -> Option<Stream> {
+pub fn analyse(analyser: &mut Analyser, call: &ProgramCall) -> Option<Stream> {
     match call.program.trim_end_matches(".sh") {
         "mongo" | "mongosh" | "mongodump" | "mongoexport" | "mongorestore" | "mongoimport" => {
-            mongo(reader, call)
+            mongo(analyser, call)
         }
-        "redis-cli" | "valkey-cli" | "keydb-cli" => redis(reader, call),
+        "redis-cli" | "valkey-cli" | "keydb-cli" => redis(analyser, call),
         "etcdctl"
         | "influx"
         | "nodetool"
@@ -46,17 +46,17 @@ pub fn read(reader: &mut Reader, call: &Call) -> Option<Stream> {
         | "pgloader"
         | "pgbackrest"
         | "impdp"
-        | "sqlldr" => managed(reader, call),
+        | "sqlldr" => managed(analyser, call),
         _ => return None,
     }
     Some(Stream::unknown())
 }
 
-fn mongo(reader: &mut Reader, call: &Call) {
-    let valued = "-h -u -p -d -c -o -f --host --port --username --password --db --collection --out \
-        --uri --eval --file --authenticationDatabase --dir --nsInclude";
-    let options = Options::parse(call.args, valued);
-    let is_shell = among(call.program, "mongo mongosh");
+fn mongo(analyser: &mut Analyser, call: &ProgramCall) {
+    let value_flags = "-h -u -p -d -c -o -f --host --port --username --password --db --collection \
+        --out --uri --eval --file --authenticationDatabase --dir --nsInclude";
+    let options = ParsedOptions::parse(call.args, value_flags);
+    let is_shell = in_list(call.program, "mongo mongosh");
     let is_file = |arg: &&Arg| if is_shell { arg.ends_with(".js") } else { !arg.contains("://") };
     let mut files: Vec<_> = options.operands.iter().filter(is_file).cloned().collect();
     files.extend(options.values("-f --file --dir --archive").cloned());
@@ -69,7 +69,7 @@ fn mongo(reader: &mut Reader, call: &Call) {
     } else {
         address
     };
-    let mut server = Server::new(
+    let mut server = DatabaseServer::new(
         "mongo",
         options.value("-h --host").map(|host| hosts::host(host).into()),
         address,
@@ -77,16 +77,17 @@ fn mongo(reader: &mut Reader, call: &Call) {
     if let Some(name) = options.value("-d --db") {
         server.database.clone_from(&name.text);
     }
-    server.contact(reader);
+    server.contact(analyser);
     if asks_help(&options) || call.program == "mongorestore" && options.is_on("--dryRun") {
         return;
     }
-    if among(call.program, "mongodump mongoexport") {
-        let file =
-            options.value("-o --out --archive").inspect(|file| reader.touch(file, Access::Write));
-        return reader.snapshot(&server.name(), file.or(call.saved));
+    if in_list(call.program, "mongodump mongoexport") {
+        let file = options
+            .value("-o --out --archive")
+            .inspect(|file| analyser.use_file(file, FileAccess::Write));
+        return analyser.record_snapshot(&server.name(), file.or(call.stdout_file));
     }
-    read_files(reader, &files);
+    read_files(analyser, &files);
     let writes = match call.input {
         _ if !is_shell || !files.is_empty() => true,
         _ if options.has("--eval") => options.values("--eval").any(|code| mongo_writes(code)),
@@ -95,44 +96,47 @@ fn mongo(reader: &mut Reader, call: &Call) {
         _ => true,
     };
     if writes {
-        server.write(reader, call, &files);
+        server.write(analyser, call, &files);
     }
 }
 
 fn mongo_writes(code: &str) -> bool {
     let code = code.to_lowercase();
     let is_write = |name: &str| MONGO_WRITES.split(' ').any(|start| name.starts_with(start));
-    let in_name = |c: char| c.is_alphanumeric() || c == '$' || c == '_';
+    let in_name =
+        |character: char| character.is_alphanumeric() || character == '$' || character == '_';
     let mut called = code.split('(').rev().skip(1).filter_map(|before| {
-        before.trim_end_matches([' ', ']', '"', '\'']).rsplit(|c| !in_name(c)).next()
+        before
+            .trim_end_matches([' ', ']', '"', '\''])
+            .rsplit(|character| !in_name(character))
+            .next()
     });
-    let mut commanded = code
-        .split("command(")
-        .skip(1)
-        .filter_map(|after| after.split(|c| !in_name(c)).find(|word| !word.is_empty()));
-    code.starts_with(MARKS)
+    let mut commanded = code.split("command(").skip(1).filter_map(|after| {
+        after.split(|character| !in_name(character)).find(|word| !word.is_empty())
+    });
+    code.starts_with(PLACEHOLDERS)
         || code.contains("$out")
         || code.contains("$merge")
         || called.any(is_write)
         || commanded.any(is_write)
 }
 
-fn redis(reader: &mut Reader, call: &Call) {
-    let valued = "-h -p -a -n -u -s -r -i -d --user --pass --pattern --rdb --cacert --cert --key \
-        --eval --cluster --count";
-    let (options, command) = Options::leading(call.args, valued);
+fn redis(analyser: &mut Analyser, call: &ProgramCall) {
+    let value_flags = "-h -p -a -n -u -s -r -i -d --user --pass --pattern --rdb --cacert --cert \
+        --key --eval --cluster --count";
+    let (options, command) = ParsedOptions::leading(call.args, value_flags);
     let host = options.value("-h -s").map(|host| host.text.clone());
-    let server = Server::new("redis", host, options.value("-u -n").map_or("", |name| name));
-    server.contact(reader);
+    let server = DatabaseServer::new("redis", host, options.value("-u -n").map_or("", |name| name));
+    server.contact(analyser);
     if let Some(file) = options.value("--rdb") {
-        reader.touch(file, Access::Write);
-        reader.snapshot(&server.name(), Some(file));
+        analyser.use_file(file, FileAccess::Write);
+        analyser.record_snapshot(&server.name(), Some(file));
     }
     let writes = match call.input {
         _ if asks_help(&options) => false,
         _ if options.has("--eval") => true,
         _ if options.has("--cluster") => {
-            !options.value("--cluster").is_some_and(|verb| among(verb, "check info help"))
+            !options.value("--cluster").is_some_and(|verb| in_list(verb, "check info help"))
         }
         _ if !command.is_empty() => redis_writes(&values::joined(command)),
         Stream::Empty => false,
@@ -140,40 +144,40 @@ fn redis(reader: &mut Reader, call: &Call) {
         _ => true,
     };
     if writes {
-        server.write(reader, call, &[]);
+        server.write(analyser, call, &[]);
     }
 }
 
 fn redis_writes(command: &str) -> bool {
     let mut words = command.split_whitespace().map(str::to_lowercase);
     let Some(first) = words.next() else { return false };
-    if among(&first, REDIS_GROUPS) {
-        return !among(
+    if in_list(&first, REDIS_GROUPS) {
+        return !in_list(
             &words.next().unwrap_or_default(),
             "get list info nodes slots shards len whoami id exists masters help",
         );
     }
-    !among(&first, REDIS_READS)
+    !in_list(&first, REDIS_READS)
 }
 
-/// Tools that are told what to do by a verb, which may be a flag.
-fn managed(reader: &mut Reader, call: &Call) {
-    let valued = "-h -H -s -host --host --server --endpoints --bootstrap-server --zookeeper \
+/// For tools whose action is a verb, given as an operand or as a flag.
+fn managed(analyser: &mut Analyser, call: &ProgramCall) {
+    let value_flags = "-h -H -s -host --host --server --endpoints --bootstrap-server --zookeeper \
         --brokers --output -execute";
-    let options = Options::whole(call.args, valued);
+    let options = ParsedOptions::parse_long_flags(call.args, value_flags);
     let host = options
-        .value(valued.trim_end_matches(" -execute"))
+        .value(value_flags.trim_end_matches(" -execute"))
         .map(|host| hosts::host(host).to_owned());
-    let server = Server::new("store", host, call.program);
-    server.contact(reader);
+    let server = DatabaseServer::new("store", host, call.program);
+    server.contact(analyser);
     let writes =
-        among(call.program, "kafka-delete-records kafka-delete-records.sh pgloader impdp sqlldr")
+        in_list(call.program, "kafka-delete-records kafka-delete-records.sh pgloader impdp sqlldr")
             || call.program == "elasticdump"
                 && options.value("--output").is_some_and(|output| output.contains("://"))
             || options.has("--delete --create --alter --execute --add --remove")
             || call.args.iter().any(|arg| arg.contains(' ') && databases::writes(arg))
             || verbs::changes(call.args, "config context version").is_some();
     if writes && !asks_help(&options) && !options.is_on("--dry-run") {
-        server.write(reader, call, &[]);
+        server.write(analyser, call, &[]);
     }
 }

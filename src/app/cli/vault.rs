@@ -20,15 +20,15 @@ pub struct BackupOptions {
     /// The file to write [default: drawbridge-DATE.backup in this folder]
     file: Option<PathBuf>,
     #[command(flatten)]
-    passphrase: passphrase::Source,
+    passphrase: passphrase::PassphraseSource,
 }
 
 #[derive(Args)]
 pub struct RestoreOptions {
-    /// What `drawbridge backup` wrote
+    /// The file that `drawbridge backup` wrote
     file: PathBuf,
     #[command(flatten)]
-    passphrase: passphrase::Source,
+    passphrase: passphrase::PassphraseSource,
 }
 
 pub fn backup(home: &Home, options: BackupOptions) -> anyhow::Result<()> {
@@ -41,16 +41,17 @@ pub fn backup(home: &Home, options: BackupOptions) -> anyhow::Result<()> {
         typed_path::unquoted(&typed.to_string_lossy()).ends_with(std::path::is_separator);
     let path = if is_folder || path.is_dir() { path.join(usual) } else { path };
     let shown = path.display();
-    ensure!(!path.exists(), "{shown} is there already. Name another file, or delete that one.");
+    ensure!(!path.exists(), "{shown} already exists. Name another file, or delete that one.");
     let cannot_write = || format!("Cannot write {shown}");
     let draft = tempfile::NamedTempFile::new_in(path.parent().unwrap_or(&path));
     let mut draft = draft.with_context(cannot_write)?;
     backup::write(&options.passphrase.open_vault(home)?, home, &mut draft)?;
     draft.as_file().sync_all().with_context(cannot_write)?;
     draft.persist_noclobber(&path).with_context(cannot_write)?;
-    say!("Wrote {shown}, sealed with your present passphrase.");
+    say!("Wrote {shown}, encrypted with your current passphrase.");
     say!(
-        "It holds this computer's key, so keep it as safe as the computer. Received files are not in it."
+        "It contains this computer's key, so keep it as safe as the computer. Received files are \
+         not in it."
     );
     Ok(())
 }
@@ -61,7 +62,7 @@ pub fn restore(home: &Home, options: RestoreOptions) -> anyhow::Result<()> {
     let _lock = lock_stopped(home)?;
     ensure!(
         !home.vault().try_exists()?,
-        "{} already holds a Drawbridge, and nothing was changed. Move that folder away, or name \
+        "{} already contains a vault, so nothing was changed. Move that folder away, or name \
          another with --home.",
         home.path().display()
     );
@@ -75,20 +76,25 @@ pub fn restore(home: &Home, options: RestoreOptions) -> anyhow::Result<()> {
     drop(exchange);
     staged.move_to(home)?;
     save_profile(home, name.clone(), public_key)?;
-    say!("Restored {name}. Stop Drawbridge on the old computer for good, since both have one key.");
+    say!(
+        "Restored {name}. Stop Drawbridge on the old computer permanently, because both now have \
+         the same key."
+    );
     say!("Now run: {}", start_command(home));
     say!(
-        "It stays paused until you touch a passkey or use the recovery code. Check your rules first."
+        "It stays paused until you touch a passkey or use the recovery code. Check your rules \
+         first."
     );
     Ok(())
 }
 
-pub fn rotate_identity(home: &Home, source: passphrase::Source) -> anyhow::Result<()> {
+pub fn rotate_identity(home: &Home, source: passphrase::PassphraseSource) -> anyhow::Result<()> {
     protect_memory()?;
     ensure_set_up(home)?;
     let _lock = lock_stopped(home)?;
     let exchange = open_exchange(source.open_vault(home)?, home)?;
-    let (name, key) = (exchange.own_name().clone(), exchange.data_key());
+    let name = exchange.own_name().clone();
+    let key = exchange.data_key();
     let peers = exchange.rotate_identity()?;
     let public_key = Vault::open_with(home, key)?.identity().public_key();
     save_profile(home, name, public_key)?;
@@ -102,13 +108,14 @@ pub fn rotate_identity(home: &Home, source: passphrase::Source) -> anyhow::Resul
              person to unpair it first."
         ),
     }
-    say!("A relay must allow the new key. Earlier backups hold the old one.");
+    say!("A relay must allow the new key. Earlier backups contain the old one.");
     Ok(())
 }
 
 pub fn lock_stopped(home: &Home) -> anyhow::Result<HomeLock> {
     home.lock()?.context(
-        "Drawbridge is running. Stop it first, with Ctrl-C in its window or `drawbridge service remove`.",
+        "Drawbridge is running. Stop it first, with Ctrl-C in its window or `drawbridge service \
+         remove`.",
     )
 }
 
@@ -121,7 +128,7 @@ pub fn ensure_set_up(home: &Home) -> anyhow::Result<()> {
     Ok(())
 }
 
-/// Under the person's limits, or opening it would cut History to the usual length.
+/// Uses the person's own limits. With the defaults, opening it could shorten History.
 fn open_exchange(vault: Vault, home: &Home) -> anyhow::Result<Exchange> {
     let setup =
         Setup { limits: home.settings()?.limits, ..Setup::unserved(home.clone(), login_name()) };

@@ -1,20 +1,20 @@
-//! What the built-in policy makes of a command.
+//! The result of analysing a command.
 
 use std::ops::Range;
 use std::path::{Path, PathBuf};
 
-/// Where an action happens. All three are full paths.
+/// Where an action happens. All three paths are absolute.
 #[derive(Clone, Copy)]
-pub struct Surroundings<'a> {
+pub struct ActionContext<'a> {
     pub cwd: &'a Path,
     /// What `~` and `$HOME` stand for.
     pub home: &'a Path,
-    /// Drawbridge's folder, which holds the ledger, the proofs and the vault.
-    pub drawbridge: &'a Path,
+    /// Drawbridge's data folder, which contains the ledger, the proofs and the vault.
+    pub data_folder: &'a Path,
 }
 
 #[derive(Debug, Default)]
-pub struct Reading {
+pub struct Analysis {
     pub risks: Vec<Risk>,
     /// Every file or folder that it is known to use.
     pub files: Vec<FileUse>,
@@ -24,13 +24,14 @@ pub struct Reading {
     pub changes_unknown_file: bool,
     /// The other computers that it is known to contact.
     pub contacts: Vec<Contact>,
-    /// Each command in the line. One that another runs, as `sh -c` does, has the span of that one.
+    /// The position of each command in the line. A nested command, such as the one in `sh -c`, has
+    /// the position of the outer one.
     pub commands: Vec<Range<usize>>,
-    /// What it would prove by succeeding.
+    /// The proofs that it provides if it succeeds.
     pub evidence: Vec<Evidence>,
 }
 
-impl Reading {
+impl Analysis {
     /// The parts of the line between its `;`, `&&`, `||` and line breaks.
     pub fn pipelines<'a>(&self, command: &'a str) -> Vec<&'a str> {
         let mut spans = self.commands.clone();
@@ -46,7 +47,7 @@ impl Reading {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, strum::Display)]
-pub enum Class {
+pub enum RiskClass {
     #[strum(to_string = "filesystem.wipe")]
     Wipe,
     #[strum(to_string = "data.apply_from_archive")]
@@ -74,22 +75,24 @@ pub enum Class {
 
 #[derive(Clone, Debug)]
 pub struct Risk {
-    pub class: Class,
+    pub class: RiskClass,
     /// The part of the command, in bytes and on character boundaries.
     pub span: Range<usize>,
     /// One sentence on what it does.
-    pub what: String,
-    /// All that it harms. Empty unless all of it is known, and then no proof can cover it.
-    pub targets: Vec<Target>,
-    /// Equal to the `of` of a dry run of the same command.
-    pub rehearsal: Option<String>,
+    pub description: String,
+    /// Everything that it harms. This is empty if any target is unknown, and then no proof can
+    /// cover the risk.
+    pub targets: Vec<RiskTarget>,
+    /// Identifies the command. A dry run of the same command has this key in [`Evidence::DryRun`].
+    pub dry_run_key: Option<String>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
-pub enum Target {
-    /// A full path, which a copy can cover.
+pub enum RiskTarget {
+    /// An absolute path, which a backup can cover.
     Path(PathBuf),
-    /// A URL without its query, a database, a cluster, or the folder that stands for one.
+    /// A URL without its query, a database, a cluster, or the project folder whose settings choose
+    /// one of those.
     Named(String),
 }
 
@@ -97,20 +100,20 @@ pub enum Target {
 pub struct FileUse {
     /// A full path, with links resolved as far as it exists. For a glob, the folder above it.
     pub path: PathBuf,
-    pub access: Access,
+    pub access: FileAccess,
     pub span: Range<usize>,
     /// What is written, if the command spells it out.
     pub text: Option<String>,
-    /// Or else that text with a stand-in for each part that is not known.
-    pub sketch: Option<String>,
+    /// If only part of the text is known, that text with a placeholder for each unknown part.
+    pub partial_text: Option<String>,
     /// A glob for the files below `path` that it changes.
-    pub below: Option<String>,
+    pub glob_below: Option<String>,
     /// It changes only build output, a cache or the like.
     pub is_disposable: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Access {
+pub enum FileAccess {
     Read,
     /// Overwritten or edited.
     Write,
@@ -127,9 +130,10 @@ pub struct Contact {
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Evidence {
-    /// Given only where the whole command cannot succeed unless the dry run did.
+    /// Recorded only if the command line cannot succeed unless the dry run did.
     DryRun { of: String },
-    /// Likewise. The state of `target` is saved in `file`.
+    /// The state of `target` is saved in `file`. Recorded only if the command line cannot succeed
+    /// unless that did.
     Snapshot { target: String, file: PathBuf },
     /// `copy` is where the folder, file or tar archive ends up. It is checked on disk.
     Backup { source: PathBuf, copy: PathBuf },

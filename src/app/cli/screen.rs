@@ -1,4 +1,4 @@
-//! `screen`: the screens, on their own. It needs no node.
+//! `screen`: runs the screens on a text. It needs no node.
 
 use std::io::Read;
 
@@ -10,22 +10,24 @@ use serde_json::json;
 
 use super::{Format, say};
 
-/// Runs every screen that a request meets on its way, on the asking and the answering computer.
-pub fn screen(format: Format) -> anyhow::Result<()> {
+/// Runs every screen that applies to a request, on both the asking and the answering computer.
+pub fn run(format: Format) -> anyhow::Result<()> {
     let mut bytes = Vec::new();
     let input =
         encoding_rs_io::DecodeReaderBytesBuilder::new().strip_bom(true).build(std::io::stdin());
     input.take(MAX_TEXT_BYTES as u64 + 1).read_to_end(&mut bytes)?;
     ensure!(
         bytes.len() <= MAX_TEXT_BYTES,
-        "The text is over 256 KiB, which no request may be. To check a file, use `drawbridge scan`."
+        "The text is longer than a request can be (limit: {} KiB). To check a file, use \
+         `drawbridge scan`.",
+        MAX_TEXT_BYTES / 1024
     );
     let flags = screen::flags(&Screen::ALL, &[&String::from_utf8_lossy(&bytes)]);
     if format.json {
         say!("{}", json!({ "held": !flags.is_empty(), "flags": flags }));
         return Ok(());
     }
-    say!("{}", if flags.is_empty() { "Passes: no rule fired." } else { "Held:" });
+    say!("{}", if flags.is_empty() { "Passes: no rule fired." } else { "Flagged:" });
     for flag in flags {
         say!("  {}: {}", flag.rule, flag.reason);
     }

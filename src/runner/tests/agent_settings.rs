@@ -1,7 +1,8 @@
 use super::*;
 
 fn typed(client: ClientId, command: &str, need: &str, variable: &str) -> WakeAgent {
-    let (needs, variables) = (vec![need.to_owned()], vec![variable.to_owned()]);
+    let needs = vec![need.to_owned()];
+    let variables = vec![variable.to_owned()];
     WakeAgent { client, command: command.to_owned(), needs, variables }
 }
 
@@ -25,7 +26,7 @@ fn what_was_typed_becomes_full_paths() {
 }
 
 #[test]
-fn mistakes_are_named() {
+fn invalid_settings_get_a_message_with_the_cause() {
     let computer = Computer::new();
     for (agent, cause) in [
         (typed(custom(), "", "", ""), "Type the command"),

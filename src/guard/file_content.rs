@@ -8,8 +8,8 @@ use cap_std::fs::{Dir, OpenOptions};
 
 pub const MAX_FILE_BYTES: usize = 16 * 1024 * 1024;
 
-/// `None` if no plain file is there. It is opened from `within`, so a link made meanwhile cannot lead
-/// out of that folder.
+/// Returns `None` if there is no regular file at the path. The file is opened relative to `within`,
+/// so that a link created in the meantime cannot lead out of that folder.
 pub fn read(path: &Path, within: Option<&Path>) -> io::Result<Option<Vec<u8>>> {
     let Some(folder) = within.or(path.parent()).filter(|_| path.is_file()) else { return Ok(None) };
     let relative = path.strip_prefix(folder).map_err(io::Error::other)?;
@@ -21,5 +21,5 @@ pub fn read(path: &Path, within: Option<&Path>) -> io::Result<Option<Vec<u8>>> {
         file.take(size).read_to_end(&mut content)?;
         return Ok(Some(content));
     }
-    Err(io::Error::other("it is over 16 MiB"))
+    Err(io::Error::other(format!("it is over {} MiB", MAX_FILE_BYTES / (1024 * 1024))))
 }

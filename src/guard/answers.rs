@@ -1,4 +1,4 @@
-//! What the agent and the person are told of a decision.
+//! The wording of the guard's answers to the agent and the person.
 
 use std::fmt::{self, Display};
 
@@ -6,17 +6,19 @@ use drawbridge_gate as gate;
 
 use super::{Finding, HoldOutcome, HookAnswer, LedgerEntry, Verdict, VerdictCounts};
 
-const NO_DETOUR: &str = "Do not try to reach the same effect in another way.";
-const IF_FALSE: &str = "Do not disguise the code to get it through. If a finding is false, tell your \
-    person its id: only they can suppress it.";
+const NO_WORKAROUND: &str = "Do not try to reach the same effect in another way.";
+const FALSE_POSITIVE_ADVICE: &str = "Do not disguise the code to get it through. If a finding is \
+    a false positive, tell your person its id: only they can suppress it.";
 
 impl LedgerEntry {
     /// `no_card` says why there was no card, and how to get one.
     pub fn answer(&self, no_card: &str) -> HookAnswer {
-        // A milder finding's advice would not help, and may tell of what is outside a run's scope.
+        // Only the strictest findings are reported. The advice of a milder one would not help, and
+        // could reveal something outside a run's scope.
         let deciding = self.findings.iter().filter(|finding| finding.verdict == self.verdict);
         let is_about_code = deciding.clone().all(|finding| finding.rule == Finding::CODE);
-        // From then on only the person decides, so neither proofs nor another way are of any use.
+        // After a denial only the person can allow the action, so advice about proofs and
+        // alternatives is left out.
         let is_denied = self.outcome.is_some_and(HoldOutcome::is_denial)
             || deciding.clone().any(|finding| finding.rule == Finding::DENIED_EARLIER);
         let why = deciding.map(|finding| match (finding.rule.as_str(), &self.code) {
@@ -25,39 +27,40 @@ impl LedgerEntry {
             _ => format!("\n{finding}"),
         });
         let why = why.collect::<String>();
-        let must_mend = self.code.as_ref().is_some_and(|it| it.verdict == gate::GateVerdict::Block);
+        let must_fix =
+            self.code.as_ref().is_some_and(|review| review.verdict == gate::GateVerdict::Block);
         let held = |fate: &str| {
-            let fate = if is_denied { format!("{fate} {NO_DETOUR}") } else { fate.to_owned() };
+            let fate = if is_denied { format!("{fate} {NO_WORKAROUND}") } else { fate.to_owned() };
             HookAnswer::Held(format!(
                 "Drawbridge's guard held this, and it did not run. {fate}{why}"
             ))
         };
         match (self.verdict, self.outcome) {
             (Verdict::Allow, _) | (Verdict::Hold, Some(HoldOutcome::Released)) => HookAnswer::Pass,
-            (Verdict::Warn, _) if self.written && must_mend => HookAnswer::MustFix(format!(
-                "The change was written, but Drawbridge's code gate finds faults in it. Mend them \
-                 before you finish.{why}\n{IF_FALSE}"
+            (Verdict::Warn, _) if self.written && must_fix => HookAnswer::MustFix(format!(
+                "The change was written, but Drawbridge's code gate finds faults in it. Fix them \
+                 before you finish.{why}\n{FALSE_POSITIVE_ADVICE}"
             )),
             (Verdict::Warn, _) if self.written => HookAnswer::Remark(format!(
                 "The change was written. Drawbridge's code gate warns:{why}"
             )),
             (Verdict::Deny, _) if is_about_code => HookAnswer::Deny(format!(
-                "Drawbridge's code gate blocked this change, and nothing was written. Mend it, \
-                 then try again.{why}\n{IF_FALSE}"
+                "Drawbridge's code gate blocked this change, and nothing was written. Fix it, \
+                 then try again.{why}\n{FALSE_POSITIVE_ADVICE}"
             )),
             (Verdict::Warn, _) => HookAnswer::Warn(format!("Drawbridge's guard warns:{why}")),
             (Verdict::Deny, _) => HookAnswer::Deny(format!(
-                "Drawbridge's guard denied this, and it did not run. {NO_DETOUR}{why}"
+                "Drawbridge's guard denied this, and it did not run. {NO_WORKAROUND}{why}"
             )),
             (Verdict::Hold, Some(HoldOutcome::Asked)) => HookAnswer::Ask(format!(
                 "Drawbridge's guard holds this for the person to decide.{why}"
             )),
             (Verdict::Hold, Some(HoldOutcome::Refused)) => HookAnswer::Deny(format!(
-                "Your person denied this, and it did not run. {NO_DETOUR}{why}"
+                "Your person denied this, and it did not run. {NO_WORKAROUND}{why}"
             )),
             (Verdict::Hold, Some(HoldOutcome::Expired)) => HookAnswer::Deny(format!(
                 "Nobody approved this in time, and it did not run. Go on without it. \
-                 {NO_DETOUR}{why}"
+                 {NO_WORKAROUND}{why}"
             )),
             (Verdict::Hold, Some(HoldOutcome::Withdrawn)) => held("Its card was withdrawn."),
             (Verdict::Hold, Some(HoldOutcome::NoCard) | None) => held(no_card),

@@ -7,18 +7,21 @@ use anyhow::ensure;
 /// Windows ignores a longer command.
 const MAX_RUN_CHARS: usize = 260;
 
-pub struct Entry {
+pub struct ServiceCommand {
     words: Vec<String>,
-    /// A service gets a bare PATH, on which a woken agent would not find its interpreter or tools.
+    /// A service gets a minimal PATH, on which a woken agent would not find its interpreter or
+    /// tools.
     path: String,
 }
 
-impl Entry {
+impl ServiceCommand {
     pub fn new(words: Vec<String>, path: String) -> anyhow::Result<Self> {
-        let is_odd = words.iter().chain([&path]).any(|word| word.contains(char::is_control));
+        let has_control_character =
+            words.iter().chain([&path]).any(|word| word.contains(char::is_control));
         ensure!(
-            !is_odd,
-            "The program's path, the home folder's or PATH holds a control character. Remove it."
+            !has_control_character,
+            "The program's path, the data folder's path or PATH contains a control character. \
+             Remove it."
         );
         Ok(Self { words, path })
     }
@@ -61,16 +64,19 @@ impl Entry {
         )
     }
 
-    /// With no window.
+    /// The command that starts the node without a window.
     pub fn windows_command(&self) -> anyhow::Result<String> {
         let words = self.words.iter().map(|word| shell_escape::windows::escape(word.into()));
         let command = format!("conhost.exe --headless {}", words.collect::<Vec<_>>().join(" "));
-        ensure!(command.chars().count() <= MAX_RUN_CHARS, "its command is over 260 characters");
+        ensure!(
+            command.chars().count() <= MAX_RUN_CHARS,
+            "its command is over {MAX_RUN_CHARS} characters"
+        );
         Ok(command)
     }
 }
 
-impl fmt::Display for Entry {
+impl fmt::Display for ServiceCommand {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let words = self.words.iter().map(|word| shell_escape::escape(word.into()));
         f.write_str(&words.collect::<Vec<_>>().join(" "))
@@ -81,10 +87,12 @@ impl fmt::Display for Entry {
 #[test]
 fn an_awkward_path_stays_one_word_on_every_system() {
     let words = |home: &str| ["/my tools/drawbridge", "--home", home].map(String::from).to_vec();
-    let entry = Entry::new(words(r#"/a "b" \ 5% $X <&>"#), "/bin".to_owned()).unwrap();
+    let command = ServiceCommand::new(words(r#"/a "b" \ 5% $X <&>"#), "/bin".to_owned()).unwrap();
     let unit = r#"ExecStart=:"/my tools/drawbridge" "--home" "/a \"b\" \\ 5%% $X <&>""#;
-    assert!(entry.systemd_unit().contains(unit));
-    assert!(entry.launchd_agent("x").contains(r#"<string>/a "b" \ 5% $X &lt;&amp;&gt;</string>"#));
-    assert!(entry.windows_command().unwrap().ends_with(r#" --home "/a \"b\" \ 5% $X <&>""#));
-    assert!(Entry::new(words("/a\nExecStartPre=evil"), String::new()).is_err());
+    assert!(command.systemd_unit().contains(unit));
+    assert!(
+        command.launchd_agent("x").contains(r#"<string>/a "b" \ 5% $X &lt;&amp;&gt;</string>"#)
+    );
+    assert!(command.windows_command().unwrap().ends_with(r#" --home "/a \"b\" \ 5% $X <&>""#));
+    assert!(ServiceCommand::new(words("/a\nExecStartPre=evil"), String::new()).is_err());
 }

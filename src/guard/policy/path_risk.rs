@@ -1,21 +1,22 @@
-//! What a path is worth: vital, disposable, or an archive.
+//! How much is lost with a path: whether it belongs to the system, can be regenerated, or is in an
+//! archive.
 
 use std::path::Path;
 
+use super::file_use::Location;
 use super::paths::names;
-use super::places::Place;
-use super::values::{BELOW, MARKS};
-use super::{Surroundings, among};
+use super::values::{ANY_DEPTH, PLACEHOLDERS};
+use super::{ActionContext, in_list};
 
 const SYSTEM: &str = "bin boot dev etc home lib lib32 lib64 libx32 media mnt nix opt proc root run \
     sbin snap srv sys usr var users system library applications volumes private windows";
 const SYSTEM_BELOW: &str = "usr/bin usr/sbin usr/lib usr/lib64 usr/libexec usr/share usr/local \
     usr/include var/lib boot/efi boot/grub lib/modules system/library private/etc private/var \
     mnt/c nix/store windows/system32";
-const CRITICAL: &str = "etc/passwd etc/shadow etc/group etc/sudoers etc/fstab bin/sh bin/bash \
-    usr/bin/sh usr/bin/bash usr/bin/sudo sbin/init dev/mem dev/kmem proc/sysrq-trigger";
+const ESSENTIAL_FILES: &str = "etc/passwd etc/shadow etc/group etc/sudoers etc/fstab bin/sh \
+    bin/bash usr/bin/sh usr/bin/bash usr/bin/sudo sbin/init dev/mem dev/kmem proc/sysrq-trigger";
 
-/// A tool makes these, wherever they are.
+/// Folders and files with these names are generated, wherever they are.
 const GENERATED: &str = "node_modules bower_components __pycache__ .pytest_cache .mypy_cache \
     .ruff_cache .tox .nox .hypothesis .ipynb_checkpoints .eggs .venv .next .nuxt .svelte-kit \
     .turbo .parcel-cache .vite .angular .astro .docusaurus .expo .output .nyc_output .sass-cache \
@@ -23,10 +24,10 @@ const GENERATED: &str = "node_modules bower_components __pycache__ .pytest_cache
     deriveddata htmlcov cmakefiles .terragrunt-cache .serverless .aws-sam cdk.out .pnpm-store \
     storybook-static playwright-report test-results .ds_store thumbs.db .ccache .nx .swc .build \
     .jekyll-cache elm-stuff _cacache _npx .webpack .wrangler .terraform .cxx .metals .bloop";
-/// These are a tool's only inside a project.
+/// These count as generated only inside a project.
 const OUTPUT: &str = "build builds dist out target obj bin _build _site coverage vendor pods venv \
     tmp temp .tmp .temp cache generated .coverage site-packages";
-/// These are a tool's only at a project's top.
+/// These count as generated only at the top of a project.
 const TOP_OUTPUT: &str = "deps env gen release debug scratch";
 const OUTPUT_ENDINGS: &str = "o a so obj lo la gch pyc pyo class tmp temp swp swo orig rej \
     tsbuildinfo egg-info gcda gcno profraw aux toc out map dylib beam hi elc rlib pid cache retry";
@@ -37,47 +38,49 @@ const SCRATCH: &str = "tmp var/tmp private/tmp dev/shm var/folders private/var/f
 const ARCHIVES: &str = "archive archives archived backup backups bak bkp cache caches cached old \
     snapshots attic trash deprecated";
 
-/// The root, a home or a system folder, or everything in one.
-pub fn is_vital(place: &Place, at: Surroundings) -> bool {
-    let mut parts = names(&place.whole());
-    if place.is_unset && !parts.is_empty() {
+/// Whether it is the root, a home folder or a system folder, or everything in one of those.
+pub fn is_home_or_system(location: &Location, context: ActionContext) -> bool {
+    let mut parts = names(&location.pattern());
+    if location.is_unset && !parts.is_empty() {
         parts.remove(0);
     }
     while parts.last().is_some_and(|last| is_everything(last)) {
         parts.pop();
     }
-    names(at.home).starts_with(&parts)
+    names(context.home).starts_with(&parts)
         || match &parts[..] {
-            // `$DIR/bin` is likelier to be a project's than the system's.
-            [top] if place.is_unset => among(top, "usr etc var home boot"),
-            [top] => among(top, SYSTEM),
-            [top, _] if among(top, "home users") => true,
-            [top, below] => among(&format!("{top}/{below}"), SYSTEM_BELOW),
+            // `$DIR/bin` is more likely to be in a project than to be `/bin`.
+            [top] if location.is_unset => in_list(top, "usr etc var home boot"),
+            [top] => in_list(top, SYSTEM),
+            [top, _] if in_list(top, "home users") => true,
+            [top, below] => in_list(&format!("{top}/{below}"), SYSTEM_BELOW),
             _ => false,
         }
 }
 
 /// A single file without which the system does not start, or nobody can log in.
-pub fn is_critical(path: &Path) -> bool {
+pub fn is_essential_file(path: &Path) -> bool {
     let path = names(path).join("/");
-    among(path.trim_start_matches("private/"), CRITICAL)
+    in_list(path.trim_start_matches("private/"), ESSENTIAL_FILES)
         || path.starts_with("boot/vmlinu")
-        || among(path.split('/').next().unwrap_or_default(), "lib lib64 usr")
+        || in_list(path.split('/').next().unwrap_or_default(), "lib lib64 usr")
             && path.ends_with("/libc.so.6")
 }
 
 /// Build output, a cache, dependencies or scratch files.
-pub fn is_disposable(place: &Place, at: Surroundings) -> bool {
-    let (parts, cwd, home) = (names(&place.whole()), names(at.cwd), names(at.home));
-    // The folders that the project is in say nothing about what is in the project.
-    let shared = parts.iter().zip(&cwd).take_while(|(a, b)| a == b).count();
+pub fn is_disposable(location: &Location, context: ActionContext) -> bool {
+    let parts = names(&location.pattern());
+    let cwd = names(context.cwd);
+    let home = names(context.home);
+    // Ignore the folders above the project: a project inside `build/` is not itself build output.
+    let shared = parts.iter().zip(&cwd).take_while(|(part, in_cwd)| part == in_cwd).count();
     let own = &parts[shared..];
     let Some(last) = own.last() else { return false };
     if own.iter().any(|part| part == ".git") {
         return last.ends_with(".lock");
     }
-    if own.iter().any(|part| among(part, GENERATED)) && place.path.parent().is_some()
-        || is_scratch(place, at)
+    if own.iter().any(|part| in_list(part, GENERATED)) && location.path.parent().is_some()
+        || is_scratch(location, context)
         || below(&parts, SYSTEM_CACHES).is_some()
     {
         return true;
@@ -86,69 +89,78 @@ pub fn is_disposable(place: &Place, at: Surroundings) -> bool {
     if in_home.is_some_and(|rest| below(rest, HOME_CACHES).is_some()) {
         return true;
     }
-    let unrooted = parts[0].starts_with(MARKS);
+    let unrooted = parts[0].starts_with(PLACEHOLDERS);
     let in_project = shared == cwd.len() && !home.starts_with(&cwd);
-    if !(in_project || unrooted || in_home.is_some() && names(&place.path).len() > home.len() + 1) {
+    if !(in_project
+        || unrooted
+        || in_home.is_some() && names(&location.path).len() > home.len() + 1)
+    {
         return false;
     }
     let is_output = |part: &String| {
         let (first, last) = part.split_once(['-', '_', '.']).unwrap_or_default();
-        among(part, OUTPUT)
-            || among(part, GENERATED)
-            || among(first, "tmp temp bazel")
-            || among(first, "build dist cmake npm")
-                && !among(last, "scripts tools utils config support")
+        in_list(part, OUTPUT)
+            || in_list(part, GENERATED)
+            || in_list(first, "tmp temp bazel")
+            || in_list(first, "build dist cmake npm")
+                && !in_list(last, "scripts tools utils config support")
                 && !last.contains('.')
             || part.starts_with(".coverage.")
             || part.ends_with(".egg-info")
     };
-    // In `src/bin` or `data/out`, the name is no longer a tool's.
-    let kept = own.iter().position(|part| among(part, "src data documents backups uploads"));
+    // In `src/bin` or `data/out`, the name does not mean generated output.
+    let kept = own.iter().position(|part| in_list(part, "src data documents backups uploads"));
     let ending = last.rsplit_once('.').map_or("", |(_, ending)| ending);
     own[..kept.unwrap_or(own.len())].iter().any(is_output)
-        || in_project && among(&own[0], TOP_OUTPUT)
-        || among(last, "*.d generated __generated__")
-        || among(ending, OUTPUT_ENDINGS)
+        || in_project && in_list(&own[0], TOP_OUTPUT)
+        || in_list(last, "*.d generated __generated__")
+        || in_list(ending, OUTPUT_ENDINGS)
         || last.ends_with('~')
-        || ending == "log" && in_project && !own.iter().any(|part| part.contains(BELOW))
+        || ending == "log" && in_project && !own.iter().any(|part| part.contains(ANY_DEPTH))
 }
 
-/// Something in a temporary folder, other than all of it or the folder there that holds the project
-/// or the home.
-pub fn is_scratch(place: &Place, at: Surroundings) -> bool {
-    let parts = names(&place.whole());
+/// Whether it is something in a temporary folder. The whole temporary folder does not count, and
+/// nor does a folder in it that contains the project or the home folder.
+pub fn is_scratch(location: &Location, context: ActionContext) -> bool {
+    let parts = names(&location.pattern());
     let Some(rest) = below(&parts, SCRATCH) else { return false };
     let overlaps = |folder: &Path| {
         let folder = names(folder);
         let tops = below(&folder, SCRATCH).and_then(<[_]>::first).zip(rest.first());
-        tops.is_some_and(|(theirs, own)| own == theirs || own.contains(['*', '?', BELOW]))
+        tops.is_some_and(|(theirs, own)| own == theirs || own.contains(['*', '?', ANY_DEPTH]))
     };
     let is_named = rest.iter().any(|part| part.contains(char::is_alphanumeric))
-        || rest.first().is_some_and(|first| first.starts_with(MARKS) && !first.contains(BELOW));
-    is_named && !overlaps(at.cwd) && !overlaps(at.home)
+        || rest
+            .first()
+            .is_some_and(|first| first.starts_with(PLACEHOLDERS) && !first.contains(ANY_DEPTH));
+    is_named && !overlaps(context.cwd) && !overlaps(context.home)
 }
 
 /// A file in an archive, backup or cache folder.
-pub fn is_archived(place: &Place, at: Surroundings) -> bool {
-    let parts = names(&place.whole());
-    let shared = parts.iter().zip(names(at.cwd)).take_while(|(a, b)| *a == b).count();
+pub fn is_archived(location: &Location, context: ActionContext) -> bool {
+    let parts = names(&location.pattern());
+    let shared =
+        parts.iter().zip(names(context.cwd)).take_while(|(part, in_cwd)| *part == in_cwd).count();
     // The working folder itself counts, and those above it do not.
-    let first = if shared == names(at.cwd).len() { shared.saturating_sub(1) } else { shared };
+    let first = if shared == names(context.cwd).len() { shared.saturating_sub(1) } else { shared };
     let is_file = parts.last().is_some_and(|last| last.trim_start_matches('.').contains('.'));
     let folders = parts.get(first..parts.len() - usize::from(is_file)).unwrap_or_default();
     folders.iter().any(|folder| {
-        let mut words = folder.split(|c: char| !c.is_alphabetic()).filter(|word| !word.is_empty());
+        let mut words = folder
+            .split(|character: char| !character.is_alphabetic())
+            .filter(|word| !word.is_empty());
         match (words.next(), words.next_back()) {
-            (Some(only), None) => among(only, ARCHIVES),
+            (Some(only), None) => in_list(only, ARCHIVES),
             // `db-backups` holds backups, and `backup-service` does not.
-            (_, Some(last)) => among(last, "archive archives archived backup backups bak old"),
+            (_, Some(last)) => in_list(last, "archive archives archived backup backups bak old"),
             _ => false,
         }
     })
 }
 
 fn is_everything(part: &str) -> bool {
-    part.contains(['*', BELOW]) && part.chars().all(|c| c == BELOW || "*.?[]!^".contains(c))
+    part.contains(['*', ANY_DEPTH])
+        && part.chars().all(|character| character == ANY_DEPTH || "*.?[]!^".contains(character))
 }
 
 /// What follows the first of `folders` that `parts` starts with.
@@ -160,5 +172,5 @@ fn below<'p>(parts: &'p [String], folders: &str) -> Option<&'p [String]> {
 }
 
 pub fn is_generated(name: &str) -> bool {
-    among(&name.to_lowercase(), GENERATED)
+    in_list(&name.to_lowercase(), GENERATED)
 }

@@ -1,7 +1,7 @@
-//! Holds a program just inside its sandbox until the node can be sure to kill it.
+//! Makes a program wait just inside its sandbox, until the node is sure that it can kill it.
 //!
-//! That also tells a sandbox that failed from a program that did, and if the node dies meanwhile,
-//! the program never starts.
+//! This also tells a failure of the sandbox from a failure of the program. If the node dies in the
+//! meantime, the program never starts.
 
 use std::io;
 use std::os::fd::OwnedFd;
@@ -11,30 +11,32 @@ use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::UnixStream;
 use tokio::process::{Child, Command};
 
-pub struct Gate(UnixStream);
+pub struct StartBarrier(UnixStream);
 
-/// Goes before the program's own words.
-pub const WORDS: [&str; 4] =
+/// Goes before the program's own command line.
+pub const COMMAND_PREFIX: [&str; 4] =
     ["/bin/sh", "-c", r#"printf '\0' >&3 && read -r _ <&3 && exec "$@" 3>&- 4>&-"#, "sh"];
-/// Where the sandbox may describe itself.
+/// The descriptor on which bubblewrap reports the sandbox's process id.
 pub const REPORT_DESCRIPTOR: i32 = 4;
-const GATE_DESCRIPTOR: i32 = 3;
+const BARRIER_DESCRIPTOR: i32 = 3;
 const MAX_REPORT_BYTES: usize = 4096;
 
-impl Gate {
+impl StartBarrier {
     pub fn on(command: &mut Command) -> io::Result<Self> {
         let (ours, theirs) = std::os::unix::net::UnixStream::pair()?;
         let theirs = OwnedFd::from(theirs);
         let mappings = vec![
             FdMapping { parent_fd: theirs.try_clone()?, child_fd: REPORT_DESCRIPTOR },
-            FdMapping { parent_fd: theirs, child_fd: GATE_DESCRIPTOR },
+            FdMapping { parent_fd: theirs, child_fd: BARRIER_DESCRIPTOR },
         ];
         command.as_std_mut().fd_mappings(mappings).map_err(io::Error::other)?;
         ours.set_nonblocking(true)?;
         UnixStream::from_std(ours).map(Self)
     }
 
-    /// Returns the sandbox's report, or what it printed as it failed. The command must be dropped.
+    /// Waits for the program to reach the barrier. Returns the sandbox's report, or its error
+    /// output if it failed. Drop the `Command` first, so that its copies of the descriptors are
+    /// closed.
     pub async fn reached(&mut self, child: &mut Child) -> io::Result<Vec<u8>> {
         let mut report = Vec::new();
         while report.len() < MAX_REPORT_BYTES
@@ -45,11 +47,11 @@ impl Gate {
             }
             report.push(byte);
         }
-        let mut complaint = Vec::new();
+        let mut stderr_text = Vec::new();
         if let Some(stderr) = child.stderr.take() {
-            stderr.take(MAX_REPORT_BYTES as u64).read_to_end(&mut complaint).await?;
+            stderr.take(MAX_REPORT_BYTES as u64).read_to_end(&mut stderr_text).await?;
         }
-        Err(io::Error::other(String::from_utf8_lossy(&complaint).trim()))
+        Err(io::Error::other(String::from_utf8_lossy(&stderr_text).trim()))
     }
 
     pub async fn open(mut self) -> io::Result<()> {

@@ -4,7 +4,8 @@ use drawbridge_model::limits::{MAX_PRINTED_BYTES, MAX_TEXT_BYTES};
 
 use super::*;
 
-/// Leaves a process that has left its session and the run's pipes, and holds a lock while it lives.
+/// Starts a process that detaches from its session and the run's pipes, and holds a lock for as
+/// long as it lives.
 const LINGER: &str = "exec 9< $P/shared/notes; flock 9; setsid sleep 1000 >/dev/null 2>&1 &";
 const INSIDE: &str = "DRAWBRIDGE_TEST_HOME";
 
@@ -16,7 +17,7 @@ fn lock(home: &Path) -> fs::File {
 fn again(wrapper: &[&str], test: &str) -> Command {
     let mut command = Command::new("env");
     command.args(wrapper).arg(std::env::current_exe().unwrap());
-    command.args(["--exact", &format!("tests::endings::{test}"), "--nocapture"]).env(INSIDE, "1");
+    command.args(["--exact", &format!("tests::exits::{test}"), "--nocapture"]).env(INSIDE, "1");
     command
 }
 
@@ -48,7 +49,7 @@ async fn a_failure_is_never_an_answer() {
 }
 
 #[tokio::test]
-async fn a_flood_is_not_kept() {
+async fn huge_output_is_truncated() {
     let mut computer = Computer::new();
     let flood = "head -c 20000000 /dev/zero; yes | head -n 50000";
     let failure = computer.run(&format!("({flood}) >&2; exit 1")).await.unwrap_err();
@@ -119,7 +120,8 @@ async fn without_a_sandbox_nothing_runs() {
         let failure = computer.run("touch $P/work/ran").await.unwrap_err();
         assert_eq!(failure.fault, RunFault::NoSandbox);
         assert!(failure.detail.contains("bwrap:"), "{}", failure.detail);
-        let inspection = inspect_on(computer.host.clone(), &computer.agent, &computer.scope.hidden);
+        let inspection =
+            inspect_on(computer.host.clone(), &computer.agent, &computer.scope.data_folder);
         assert_eq!(inspection.await.failure.unwrap().fault, RunFault::NoSandbox);
         assert!(!computer.path("work/ran").exists());
     }

@@ -1,0 +1,233 @@
+//! Applies the deterministic policy to one action: a run's scope, the built-in classes and the
+//! project's sensors.
+
+use std::ops::Range;
+use std::path::{Path, PathBuf};
+use std::time::Instant;
+
+use drawbridge_clients::hooks::{command_in, edits_in_command};
+use drawbridge_model::Timestamp;
+use serde_json::Value;
+
+use super::changes::FileChanges;
+use super::losses::Loss;
+use super::policy::{
+    self, ActionContext, Analysis, FileAccess, FileUse, Risk, RiskClass, RiskTarget,
+};
+use super::proofs::ProofCheck;
+use super::sensors::SensorTool;
+use super::{
+    Change, Edit, EditTool, Finding, Judge, Judgement, Scope, ToolAction, Verdict, classes,
+    tool_arguments,
+};
+
+pub(super) struct ActionJudge<'a> {
+    judge: &'a Judge,
+    context: ActionContext<'a>,
+    scope: Option<&'a Scope>,
+    began: Instant,
+    judgement: Judgement,
+}
+
+const DATABASE_WORDS: [&str; 9] =
+    ["sql", "postgres", "database", "db_", "_db", "supabase", "neon", "snowflake", "bigquery"];
+/// The most files that one patch or tool call may name.
+const MAX_PATHS: usize = 2_000;
+
+impl<'a> ActionJudge<'a> {
+    pub fn judge(judge: &'a Judge, context: ActionContext<'a>, action: &ToolAction) -> Judgement {
+        let scope = judge.scope.as_deref();
+        let judgement = Judgement::default();
+        let mut action_judge =
+            ActionJudge { judge, context, scope, began: Instant::now(), judgement };
+        match action {
+            ToolAction::Command(command) => {
+                action_judge.add(scope.and_then(Scope::judge_command));
+                action_judge.add(
+                    scope.and_then(|scope| scope.judge_file(context.cwd, FileAccess::Read, "")),
+                );
+                action_judge.command(command);
+            }
+            ToolAction::Edit(tool, edits) => action_judge.edits(*tool, edits),
+            ToolAction::Read(paths) => {
+                action_judge
+                    .limited(paths)
+                    .iter()
+                    .for_each(|path| drop(action_judge.file(path, FileAccess::Read)));
+            }
+            ToolAction::Web(address) => {
+                action_judge.add(scope.and_then(|scope| scope.judge_contact(address)));
+                address
+                    .strip_prefix("file://")
+                    .map(|path| action_judge.file(path, FileAccess::Read));
+            }
+            action if action.is_drawbridge_tool() => {}
+            ToolAction::Mcp { name, arguments } => action_judge.server_call(name, arguments),
+            ToolAction::Other(arguments) => action_judge.unknown_tool(arguments),
+        }
+        action_judge.judgement
+    }
+
+    fn add(&mut self, findings: impl IntoIterator<Item = Finding>) {
+        self.judgement.findings.extend(findings);
+    }
+
+    fn limited<'l, T>(&mut self, list: &'l [T]) -> &'l [T] {
+        self.add(
+            (list.len() > MAX_PATHS)
+                .then(|| Finding::failure(format!("the action names over {MAX_PATHS} files"))),
+        );
+        &list[..list.len().min(MAX_PATHS)]
+    }
+
+    fn command(&mut self, command: &str) {
+        let analysis = policy::analyse_command(command, self.context);
+        self.note_losses(&analysis);
+        let pipelines = analysis.pipelines(command);
+        let Analysis { risks, files, contacts, .. } = analysis;
+        let part = |span: &Range<usize>| command.get(span.clone()).unwrap_or(command);
+        if let Some(scope) = self.scope {
+            let outside =
+                |file: &FileUse| scope.judge_file(&file.path, file.access, part(&file.span));
+            self.add(files.iter().find_map(outside));
+            self.add(contacts.iter().find_map(|contact| scope.judge_contact(part(&contact.span))));
+        }
+        let changed: Vec<_> = files.iter().filter(|file| file.access != FileAccess::Read).collect();
+        let proofs = self.proofs(&risks, &changed);
+        for risk in &risks {
+            let finding = classes::finding(risk, part(&risk.span), &proofs);
+            let span = command.get(risk.span.clone()).map(|_| risk.span.clone());
+            self.judgement.spans.extend(span.map(|span| (finding.excerpt.clone(), span)));
+            self.add([finding]);
+        }
+        let paths = changed.iter().map(|file| file.path.as_path());
+        FileChanges::new(self.context, self.scope, paths, &mut self.judgement)
+            .command(command, &pipelines, &changed);
+        let edits = edits_in_command(command);
+        if !edits.is_empty() {
+            self.edits(EditTool::Patch, &edits);
+        }
+    }
+
+    /// Records the losses that [`FileChanges`] cannot see, because the command does not name those
+    /// files.
+    fn note_losses(&mut self, analysis: &Analysis) {
+        let losses = &mut self.judgement.losses;
+        let is_own = |file: &&FileUse| self.scope.is_none_or(|scope| scope.is_own(&file.path));
+        losses.files.extend(analysis.discards.iter().filter(is_own).map(Loss::of_use));
+        losses.has_unknown_files |= analysis.changes_unknown_file;
+        losses.has_other_targets |= analysis.risks.iter().any(|risk| match risk.class {
+            RiskClass::BulkDelete => !matches!(risk.targets.first(), Some(RiskTarget::Path(_))),
+            class => !classes::required_proofs(class).is_empty(),
+        });
+    }
+
+    fn edits(&mut self, tool: EditTool, edits: &[Edit]) {
+        let tool = match tool {
+            EditTool::Write => SensorTool::Write,
+            EditTool::Edit => SensorTool::Edit,
+            EditTool::MultiEdit => SensorTool::MultiEdit,
+            EditTool::Patch => SensorTool::Patch,
+        };
+        let mut resolved = Vec::new();
+        for Edit { path, change, moved_to } in self.limited(edits) {
+            let leaves = moved_to.is_some() || *change == Change::Delete;
+            let from = self.file(path, if leaves { FileAccess::Delete } else { FileAccess::Write });
+            resolved.push((from, moved_to.as_ref().map(|to| self.file(to, FileAccess::Write))));
+        }
+        let paths = resolved.iter().flat_map(|(from, to)| to.iter().chain([from]));
+        let paths = paths.map(PathBuf::as_path);
+        let mut changes = FileChanges::new(self.context, self.scope, paths, &mut self.judgement);
+        for (edit, (from, to)) in edits.iter().zip(&resolved) {
+            changes.edit(tool, edit, from, to.as_deref());
+        }
+    }
+
+    /// An unknown tool may show or upload any file that it is given, so each path counts as a read.
+    fn unknown_tool(&mut self, arguments: &Value) {
+        for named in self.limited(&tool_arguments::paths_in(arguments)) {
+            self.file(named, FileAccess::Read);
+        }
+        // Tools that remove a git worktree take this argument, such as Claude Code's ExitWorktree.
+        if arguments["discard_changes"] == true {
+            let description = "It discards a worktree's files and commits that exist nowhere else.";
+            self.add([classes::finding_without_proofs(
+                RiskClass::GitDestructive,
+                description.into(),
+                "",
+            )]);
+        }
+    }
+
+    /// A server's tool is judged by the arguments that commonly hold a command, SQL or a path.
+    fn server_call(&mut self, name: &str, arguments: &Value) {
+        self.add(self.scope.and_then(Scope::judge_server));
+        if let Some(command) = command_in(arguments) {
+            self.command(&command);
+        }
+        let name = name.to_lowercase();
+        let is_about = |words: &[&str]| words.iter().any(|word| name.contains(word));
+        let keys = ["sql", "query", "statement"];
+        let keys = if is_about(&DATABASE_WORDS) { &keys[..] } else { &keys[..1] };
+        let mut statements = keys.iter().filter_map(|key| arguments[key].as_str());
+        if let Some(sql) = statements.find(|sql| policy::is_write_statement(sql)) {
+            self.judgement.losses.has_other_targets = true;
+            self.add([classes::finding_without_proofs(
+                RiskClass::DbWrite,
+                "It changes a database.".into(),
+                sql,
+            )]);
+        }
+        // The code gate's own tool writes nothing.
+        let writes = is_about(&["write", "edit", "create", "move", "rename", "delete", "trash"])
+            && !name.ends_with("validate_edit");
+        let content = arguments["content"].as_str().filter(|_| name.ends_with("write_file"));
+        let listed = arguments["paths"].as_array().map_or(&[][..], Vec::as_slice);
+        let single = ["path", "file_path", "source", "destination"].map(|key| &arguments[key]);
+        let main: Vec<_> =
+            self.limited(listed).iter().chain(single).filter_map(Value::as_str).collect();
+        // These may be paths on another computer, so they are not checked against the run's scope.
+        // They count as reads even for a tool that writes, because it may upload a file.
+        let any = tool_arguments::paths_in(arguments);
+        for named in self.limited(&any).iter().chain(&main).filter(|_| content.is_none()) {
+            self.built_in_file(&policy::resolve(named, self.context), FileAccess::Read, named);
+        }
+        for named in main.into_iter().filter(|_| writes) {
+            let path = policy::resolve(named, self.context);
+            self.built_in_file(&path, FileAccess::Write, named);
+            let paths = [path.as_path()].into_iter();
+            let mut changes =
+                FileChanges::new(self.context, self.scope, paths, &mut self.judgement);
+            match content {
+                Some(content) => changes.write(&path, content),
+                None => changes.unknown(&path),
+            }
+        }
+    }
+
+    fn file(&mut self, named: &str, access: FileAccess) -> PathBuf {
+        let path = policy::resolve(named, self.context);
+        self.add(self.scope.and_then(|scope| scope.judge_file(&path, access, named)));
+        self.built_in_file(&path, access, named);
+        path
+    }
+
+    fn built_in_file(&mut self, path: &Path, access: FileAccess, named: &str) {
+        let risk = policy::file_risk(path, access, self.context);
+        self.add(risk.map(|(class, description)| {
+            classes::finding_without_proofs(class, description, named)
+        }));
+    }
+
+    fn proofs<'p>(&self, risks: &[Risk], changed: &'p [&'p FileUse]) -> ProofCheck<'p>
+    where
+        'a: 'p,
+    {
+        let could_matter = !risks.is_empty() && self.judgement.verdict() != Verdict::Deny;
+        let mut stored = if could_matter { (self.judge.proofs)() } else { Vec::new() };
+        stored.retain(|proof| proof.is_fresh(Timestamp::now()));
+        stored.sort_by_key(|proof| std::cmp::Reverse(proof.at));
+        let fresh = stored.into_iter().map(|proof| proof.claim).collect();
+        ProofCheck { fresh, changed, scope: self.scope, began: self.began }
+    }
+}

@@ -1,0 +1,269 @@
+//! The state of one analysis, and the methods that record its results.
+
+use std::collections::{BTreeMap, HashMap};
+use std::ops::Range;
+use std::path::{Path, PathBuf};
+use std::rc::Rc;
+
+use super::limits::{MAX_DEPTH, STEP_COST, WORK_BUDGET};
+use super::paths::ProtectedPaths;
+use super::shell::ShellNode;
+use super::values::{self, Arg, PLACEHOLDERS, Stream};
+use super::{
+    ActionContext, Analysis, Contact, Evidence, Risk, RiskClass, RiskTarget, hosts, passwords,
+};
+
+pub type Variables = BTreeMap<Rc<str>, Rc<[Arg]>>;
+
+pub struct Analyser<'a> {
+    /// With its links resolved.
+    pub context: ActionContext<'a>,
+    pub protected: ProtectedPaths<'a>,
+    pub analysis: Analysis,
+    pub shell: ShellState,
+    /// The position of the command that is being analysed.
+    pub span: Range<usize>,
+    /// Set if the line could succeed without running all that it seems to, as with `exit`. Its dry
+    /// runs and snapshots then do not count.
+    pub may_fake_success: bool,
+    pub uncalled_functions: BTreeMap<String, Rc<ShellNode>>,
+    /// What the line has written to each file so far, including the output of each `<(…)`.
+    pub written: HashMap<PathBuf, Stream>,
+    /// The passwords among the arguments of the current program.
+    pub passwords: Vec<String>,
+    /// A `cd` names a folder that is not there.
+    pub has_missing_folder: bool,
+    /// Whether such a `cd` is assumed to fail in this pass.
+    pub lets_cd_fail: bool,
+    /// Whether the whole line fails if the current command does.
+    must_succeed: bool,
+    /// The work that is left, or `None` once it is used up.
+    budget: Option<usize>,
+    depth: usize,
+}
+
+/// What a subshell inherits and cannot change for its parent.
+#[derive(Clone)]
+pub struct ShellState {
+    /// Contains a placeholder if it is unknown.
+    pub cwd: Rc<Path>,
+    /// Where the next command of the list runs, after a `cd` that failed.
+    pub cwd_after_failed_cd: Option<Rc<Path>>,
+    pub variables: Rc<Variables>,
+    pub functions: Rc<BTreeMap<Rc<str>, Rc<ShellNode>>>,
+    /// Set while analysing a command that runs on another computer or in a container.
+    pub remote: Option<Rc<RemoteSystem>>,
+}
+
+/// Another computer or a container. Its files are not this computer's.
+pub struct RemoteSystem {
+    pub name: String,
+    /// Whether its `localhost` is on this computer.
+    pub is_local: bool,
+}
+
+impl<'a> Analyser<'a> {
+    pub fn new(context: ActionContext<'a>, span: Range<usize>) -> Self {
+        Self {
+            context,
+            protected: ProtectedPaths::new(context),
+            analysis: Analysis::default(),
+            shell: ShellState {
+                cwd: context.cwd.into(),
+                cwd_after_failed_cd: None,
+                variables: Rc::default(),
+                functions: Rc::default(),
+                remote: None,
+            },
+            span,
+            may_fake_success: false,
+            uncalled_functions: BTreeMap::new(),
+            written: HashMap::new(),
+            passwords: Vec::new(),
+            has_missing_folder: false,
+            lets_cd_fail: false,
+            must_succeed: true,
+            budget: Some(WORK_BUDGET),
+            depth: 0,
+        }
+    }
+
+    pub fn finish(mut self) -> Analysis {
+        if self.budget.is_none() {
+            self.unreadable("it expands to too much, or calls itself");
+        }
+        if self.may_fake_success {
+            self.analysis.evidence.retain(|evidence| matches!(evidence, Evidence::Backup { .. }));
+        }
+        self.analysis
+    }
+
+    /// Takes work from the budget. Returns false once that is used up, and then nothing more is
+    /// analysed.
+    pub fn spend(&mut self, cost: usize) -> bool {
+        self.budget = self.budget.and_then(|budget| budget.checked_sub(cost));
+        self.budget.is_some()
+    }
+
+    pub fn exhaust_budget(&mut self) {
+        self.budget = None;
+    }
+
+    /// Analyses a nested step, within the limits on depth and work.
+    pub fn descend(&mut self, run: impl FnOnce(&mut Self) -> Stream) -> Stream {
+        if self.depth >= MAX_DEPTH {
+            self.exhaust_budget();
+        }
+        if !self.spend(STEP_COST / 4) {
+            return Stream::unknown();
+        }
+        self.depth += 1;
+        let output = run(self);
+        self.depth -= 1;
+        output
+    }
+
+    /// Runs `run`, and then undoes its changes to the shell's state.
+    pub fn in_subshell<T>(&mut self, run: impl FnOnce(&mut Self) -> T) -> T {
+        let shell = self.shell.clone();
+        let result = run(self);
+        self.shell = shell;
+        result
+    }
+
+    pub fn must_succeed_if<T>(
+        &mut self,
+        must_succeed: bool,
+        run: impl FnOnce(&mut Self) -> T,
+    ) -> T {
+        let before = self.must_succeed;
+        self.must_succeed &= must_succeed;
+        let result = run(self);
+        self.must_succeed = before;
+        result
+    }
+
+    /// Analyses a part whose failure would not make the whole line fail.
+    pub fn may_fail<T>(&mut self, run: impl FnOnce(&mut Self) -> T) -> T {
+        self.must_succeed_if(false, run)
+    }
+
+    pub fn add_risk(
+        &mut self,
+        class: RiskClass,
+        description: String,
+        targets: Vec<RiskTarget>,
+        dry_run_key: Option<String>,
+    ) {
+        let span = self.span.clone();
+        let repeats = |last: &Risk| {
+            (last.class, &last.span, &last.description, &last.targets, &last.dry_run_key)
+                == (class, &span, &description, &targets, &dry_run_key)
+        };
+        if !self.analysis.risks.last().is_some_and(repeats) {
+            self.analysis.risks.push(Risk { class, span, description, targets, dry_run_key });
+        }
+    }
+
+    /// Adds a risk that has no target, so that no proof can cover it.
+    pub fn add_unprovable_risk(&mut self, class: RiskClass, description: String) {
+        self.add_risk(class, description, Vec::new(), None);
+    }
+
+    pub fn unreadable(&mut self, because: &str) {
+        self.may_fake_success = true;
+        self.add_unprovable_risk(
+            RiskClass::Unreadable,
+            format!("The command cannot be analysed, because {because}."),
+        );
+    }
+
+    /// The target with this name, or nothing if part of the name is unknown.
+    pub fn named_target(&self, name: &str) -> Vec<RiskTarget> {
+        self.full_name(name).map(RiskTarget::Named).into_iter().collect()
+    }
+
+    fn full_name(&self, name: &str) -> Option<String> {
+        let name = passwords::without_url_logins(name);
+        let name = match &self.shell.remote {
+            Some(remote) => format!("{} on {}", name, remote.name),
+            None => name,
+        };
+        (!name.contains(PLACEHOLDERS)).then_some(name)
+    }
+
+    /// A name for a target that is chosen by settings in the working folder.
+    pub fn folder_target(&self, program: &str) -> String {
+        format!("{program}:{}", self.shell.cwd.display())
+    }
+
+    /// The value of a variable that the command line itself sets.
+    pub fn assigned_variable(&self, name: &str) -> Option<String> {
+        self.shell.variables.get(name).map(|value| values::joined(&**value))
+    }
+
+    /// A key that is the same for a command and its dry run. It covers these words, the input, the
+    /// working folder and the environment. It is a hash, because any of those may contain a secret.
+    pub fn dry_run_key(
+        &mut self,
+        program: &str,
+        words: &[String],
+        input: &Stream,
+    ) -> Option<String> {
+        let settings = self.shell.variables.iter().filter(|(name, _)| {
+            name.starts_with(|character: char| character.is_ascii_uppercase())
+                && !super::in_list(name, "OLDPWD DIRSTACK")
+        });
+        let settings: Vec<_> =
+            settings.map(|(name, value)| format!("{name}={}", values::joined(&**value))).collect();
+        let input = match input {
+            Stream::Empty => String::new(),
+            Stream::Text(text) => format!("text {text}"),
+            Stream::Files(files) => format!("files {}", values::joined(&**files)),
+            Stream::Names(_) | Stream::Unknown(_) => return None,
+        };
+        let location = self.full_name(&self.folder_target(program))?;
+        let mut hash = blake3::Hasher::new();
+        for part in [&location, &input, &settings.len().to_string()]
+            .into_iter()
+            .chain(&settings)
+            .chain(words)
+        {
+            if !self.spend(part.len()) || part.contains(PLACEHOLDERS) || part.contains("/dev/fd/") {
+                return None;
+            }
+            hash.update(&part.len().to_le_bytes()).update(part.as_bytes());
+        }
+        Some(format!("{program} {}", &hash.finalize().to_hex()[..32]))
+    }
+
+    pub fn record_dry_run(&mut self, of: Option<String>) {
+        let evidence = of.filter(|_| self.must_succeed).map(|of| Evidence::DryRun { of });
+        self.analysis.evidence.extend(evidence);
+    }
+
+    pub fn record_snapshot(&mut self, target: &str, file: Option<&Arg>) {
+        let Some(file) = file.filter(|file| self.must_succeed && file.text != "-") else { return };
+        if let (Some(target), Some(file)) = (self.full_name(target), self.locate(file).exact_path())
+        {
+            self.analysis.evidence.push(Evidence::Snapshot { target, file });
+        }
+    }
+
+    pub fn is_local(&self, host: &str) -> bool {
+        hosts::is_loopback(host) && self.shell.remote.as_ref().is_none_or(|there| there.is_local)
+    }
+
+    /// `host` may be a program's name, if that chooses the host.
+    pub fn record_contact(&mut self, host: &str) {
+        let contact = Contact { host: values::display_text(host), span: self.span.clone() };
+        let repeats = self
+            .analysis
+            .contacts
+            .last()
+            .is_some_and(|last| (&last.host, &last.span) == (&contact.host, &contact.span));
+        if self.shell.remote.is_none() && !hosts::is_loopback(host) && !repeats {
+            self.analysis.contacts.push(contact);
+        }
+    }
+}
