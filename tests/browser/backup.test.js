@@ -97,7 +97,7 @@ describe("moving to a new computer, and to a new key", () => {
       [node, "not the passphrase", file, /passphrase/],
       [node, node.passphrase, flipped, /damaged/],
       [node, node.passphrase, cut, /damaged/],
-      [bob.node, node.passphrase, file, /already holds a Drawbridge/],
+      [bob.node, node.passphrase, file, /already contains a vault/],
     ]) {
       const { code, stderr } = await target.runWith(passphrase, "restore", path);
       assert.equal(code, 1);

@@ -135,7 +135,7 @@ describe("the guard in a person's own Claude Code, whose prompts are answered", 
       assert.equal(await shell("rm notes.txt"), undefined);
 
       assert.match(await shell("rm -r records", "deny"), /filesystem\.bulk_delete/);
-      assert.doesNotMatch(shown(), /Or first|Proof backup/);
+      assert.doesNotMatch(shown(), /Alternatively, first|Proof backup/);
       assert.equal(await shell("cp -a records records-copy"), undefined);
       await shell("ls -R records");
       for (const command of ["rm -r records", "rm records/2025.csv", "mv records build"]) {

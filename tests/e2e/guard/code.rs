@@ -74,7 +74,7 @@ fn the_person_suppresses_a_finding_for_the_hook_and_for_scan_and_an_agent_cannot
     assert!(scratch.run(&["guard", "suppress", id, "--undo"]).ok);
     assert_eq!(scan(&scratch, &["--json", "project/a.py"]).0, 2);
     scratch.write(".drawbridge/guard/suppressed.json", "{");
-    assert_says(scratch.run(&["scan", "project"]).stderr, "suppressed.json needs correcting");
+    assert_says(scratch.run(&["scan", "project"]).stderr, "suppressed.json is not valid");
     assert_eq!(hook(&scratch, write_event(&scratch, "PreToolUse", "b.py", "")).status, Some(2));
 }
 
