@@ -1,4 +1,4 @@
-//! The one record of everything that grants power. Only a touch adds to it.
+//! The one record of the passkeys, peers, rules and settings. Only a touch makes it more permissive.
 
 use std::path::Path;
 
@@ -44,7 +44,7 @@ pub(super) struct Authority {
 pub struct Peer {
     pub key: PublicKey,
     pub name: Name,
-    pub rules: Rules,
+    pub(crate) rules: Rules,
     pub paired_at: Timestamp,
     /// Full paths with no links in them.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
@@ -58,7 +58,7 @@ pub struct Peer {
     pub grants: Vec<Grant>,
 }
 
-/// The person's leave to dial an inviter, and to pair with it once its person agrees.
+/// The person's permission to dial an inviter, and to pair with it once its person agrees.
 #[derive(Clone, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Join {
@@ -77,21 +77,19 @@ pub struct LastChange {
 
 impl Authority {
     pub fn new(name: Name) -> Self {
-        let (passkeys, peers, joins) = (Passkeys::none(), Vec::new(), Vec::new());
-        let (last_change, largest_file, relay, wake, auditor, gate, paused) = Default::default();
         Self {
             name,
-            passkeys,
-            peers,
-            joins,
-            last_change,
-            largest_file,
-            relay,
-            wake,
+            passkeys: Passkeys::none(),
+            peers: Vec::new(),
+            joins: Vec::new(),
+            last_change: None,
+            largest_file: None,
+            relay: None,
+            wake: None,
             wake_turned_off: None,
-            auditor,
-            gate,
-            paused,
+            auditor: None,
+            gate: gate::GateSettings::default(),
+            paused: None,
         }
     }
 }

@@ -3,16 +3,20 @@
 use std::cmp::Reverse;
 
 use drawbridge_model::limits::{MAX_BRAIN_BYTES, MAX_DECISIONS, MAX_FOUND};
+use drawbridge_model::wire::Message;
 use drawbridge_model::{
-    Decision, DecisionId, Digest, Problem, PublicKey, RecordedDecision, Rule, Text, Timestamp,
+    Decision, DecisionId, Digest, Problem, PublicKey, RecordedDecision, RequestId, Rule, Text,
+    Timestamp,
 };
 use drawbridge_screen as screen;
-use drawbridge_screen::Screen;
+use drawbridge_screen::{Flag, Screen};
 use drawbridge_store::search::IndexedRow;
 use drawbridge_store::{AuditEvent, Row};
 use serde::{Deserialize, Serialize};
 
 use super::{Approved, Card, Checkpoint, Peer, Subject};
+use crate::ToPeer;
+use crate::item::screen_incoming;
 
 /// Past these, a decision waits in the Brain view alone.
 const MAX_DECISION_CARDS: usize = 20;
@@ -78,7 +82,7 @@ impl StoredDecision {
     }
 
     /// What it takes for this decision to reach the peer, apart from the peer's Brain rule.
-    pub fn rule_for(&self, peer: &Peer) -> Rule {
+    fn rule_for(&self, peer: &Peer) -> Rule {
         match self.sharing {
             _ if self.holds_secret => Rule::Never,
             Sharing::Private => Rule::Never,
@@ -92,6 +96,11 @@ impl StoredDecision {
 
     pub fn is_shared(&self) -> bool {
         self.sharing != Sharing::Private && !self.holds_secret
+    }
+
+    /// Whether the peer could get it at all, with or without a touch.
+    pub fn may_reach(&self, peer: &Peer) -> bool {
+        self.rule_for(peer).max(peer.rules.brain) != Rule::Never
     }
 
     pub fn is_in_copy_of(&self, peer: &Peer) -> bool {
@@ -124,17 +133,24 @@ impl Checkpoint {
         all
     }
 
-    /// What would answer a peer's search. It still has to be cleared.
-    pub fn search_for(&self, peer: PublicKey, query: &Text) -> Vec<RecordedDecision> {
-        let Some(peer) = self.peer(peer) else { return Vec::new() };
-        let strictest = peer.rules.brain.min(Rule::Ask);
-        let found =
-            self.decisions.search_among(query.as_str(), |it| it.rule_for(peer) <= strictest);
-        let found = found.map(|entry| &entry.recorded).filter(|it| !holds_secret(&it.content));
-        found.take(MAX_FOUND).cloned().collect()
+    /// The results for a peer's search, which still have to be cleared. They carry the flags on the
+    /// search itself, since one card shows both.
+    pub fn search_for(&self, peer: PublicKey, id: RequestId, query: &Text) -> ToPeer {
+        let found = self.peer(peer).into_iter().flat_map(|peer| {
+            let strictest = peer.rules.brain.min(Rule::Ask);
+            self.decisions
+                .search_among(query.as_str(), move |decision| decision.rule_for(peer) <= strictest)
+        });
+        let found = found
+            .map(|stored| &stored.recorded)
+            .filter(|decision| !holds_secret(&decision.content));
+        let decisions = found.take(MAX_FOUND).cloned().collect();
+        let on_search = screen_incoming(&Message::BrainSearch { id, query: query.clone() });
+        ToPeer::new(peer, Message::BrainResults { id, decisions })
+            .with_flags(on_search.iter().map(Flag::without_spans))
     }
 
-    /// An agent's. A repeat gives the same decision, and changes nothing.
+    /// Records a decision for an agent. Repeating the call gives the same id, and changes nothing.
     pub fn record_decision(
         &mut self,
         content: Decision,
@@ -237,7 +253,7 @@ impl Checkpoint {
         Ok(Approved::SharedDecision)
     }
 
-    /// The person's. An edit leaves its sharing as it was, and a new one is private.
+    /// Saves a decision for the person. An edit leaves its sharing as it was, and a new one is private.
     pub(super) fn save_decision(
         &mut self,
         id: Option<DecisionId>,
@@ -255,7 +271,7 @@ impl Checkpoint {
         Approved::SavedDecision { holds_secret }
     }
 
-    /// Its card showed it as it was.
+    /// Also removes the decision's card, which shows the old version.
     fn revise(&mut self, id: DecisionId, after: Option<StoredDecision>) {
         if self.card(id).is_some_and(|card| matches!(card.subject, Subject::Decision(_))) {
             self.cards.remove(id);

@@ -8,7 +8,7 @@ use drawbridge_screen::{Flag, FlagKind, Screen};
 use drawbridge_store::Row;
 use serde::{Deserialize, Serialize};
 
-use super::{FromDisk, ToAgent, ToPeer};
+use super::{CardKind, FromDisk, ToAgent, ToPeer, policy};
 
 /// Something that waits for the person. A request has at most one card, which takes its id.
 #[derive(Clone, Serialize, Deserialize)]
@@ -54,44 +54,6 @@ pub struct TaskPatch {
     pub patch: Patch,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, strum::Display)]
-#[serde(rename_all = "snake_case")]
-#[strum(serialize_all = "snake_case")]
-pub enum CardKind {
-    Question,
-    Answer,
-    SendQuestion,
-    SendAnswer,
-    FileRequest,
-    Files,
-    Listing,
-    SendFileRequest,
-    SendListRequest,
-    SendFiles,
-    SendListing,
-    /// Why the files that a peer asked for cannot be sent.
-    SendFault,
-    Join,
-    Pair,
-    Relay,
-    Task,
-    TaskNote,
-    TaskQuestion,
-    TaskReply,
-    TaskResult,
-    SendTask,
-    SendTaskNote,
-    SendTaskQuestion,
-    SendTaskReply,
-    SendTaskResult,
-    Patch,
-    Action,
-    BrainSearch,
-    BrainResults,
-    SendBrainSearch,
-    ShareDecision,
-}
-
 impl Card {
     pub(super) fn new(
         id: RequestId,
@@ -106,29 +68,27 @@ impl Card {
         Self { can_remove_secrets: card.without_secrets().is_some(), ..card }
     }
 
-    /// What approving would clear: the one or the other, and neither if nothing would cross.
-    pub(super) fn crossing(&self) -> (Option<ToPeer>, Option<ToAgent>) {
-        let peer = self.peer;
-        match self.subject.clone() {
-            Subject::ToPeer(message) => (Some(ToPeer::new(peer, message)), None),
-            Subject::FromDisk(message, from_disk) => {
-                (Some(ToPeer { from_disk: Some(from_disk), ..ToPeer::new(peer, message) }), None)
-            }
-            Subject::ToAgent(message) => (None, Some(ToAgent { peer, message })),
-            Subject::Join(_)
-            | Subject::Pair(_)
-            | Subject::Relay(_)
-            | Subject::Patch(_)
-            | Subject::Action(_)
-            | Subject::Decision(_) => (None, None),
+    /// What approving would let leave this computer, if anything.
+    pub(super) fn item_to_peer(&self) -> Option<ToPeer> {
+        if let Subject::FromDisk(message, from_disk) = &self.subject {
+            return Some(ToPeer::from_disk(self.peer, message.clone(), (**from_disk).clone()));
         }
+        let Subject::ToPeer(message) = &self.subject else { return None };
+        Some(ToPeer::new(self.peer, message.clone()))
     }
 
+    /// What approving would let reach the agent, if anything.
+    pub(super) fn item_to_agent(&self) -> Option<ToAgent> {
+        let Subject::ToAgent(message) = &self.subject else { return None };
+        Some(ToAgent::from_card(self.peer, message.clone()))
+    }
+
+    /// Whether it may be approved together with other cards.
     pub fn can_share_a_touch(&self) -> bool {
-        let crosses =
-            self.subject.marked().is_some() || matches!(self.subject, Subject::Decision(_));
+        let is_simple =
+            self.subject.marked_message().is_some() || matches!(self.subject, Subject::Decision(_));
         // A task can change files, and must not hide among twenty questions.
-        crosses && self.flags.is_empty() && self.subject.kind() != CardKind::Task
+        is_simple && self.flags.is_empty() && self.subject.kind() != CardKind::Task
     }
 
     /// The outgoing message without what the card marks, if no rule fires on what is left.
@@ -168,7 +128,7 @@ impl Row for Card {
 
 impl Subject {
     /// The message whose texts the flags' spans point into.
-    pub fn marked(&self) -> Option<&Message> {
+    pub fn marked_message(&self) -> Option<&Message> {
         match self {
             Self::ToPeer(message) | Self::ToAgent(message) => Some(message),
             Self::FromDisk(message, from_disk) => from_disk.asked.as_ref().or(Some(message)),
@@ -183,36 +143,10 @@ impl Subject {
 
     pub fn kind(&self) -> CardKind {
         match self {
-            Self::ToAgent(message) => match message {
-                Message::Answer { .. } => CardKind::Answer,
-                Message::FileRequest { .. } => CardKind::FileRequest,
-                Message::Files { .. } | Message::Offer { .. } => CardKind::Files,
-                Message::Listing { .. } => CardKind::Listing,
-                Message::Task { .. } => CardKind::Task,
-                Message::TaskNote { .. } => CardKind::TaskNote,
-                Message::TaskQuestion { .. } => CardKind::TaskQuestion,
-                Message::TaskReply { .. } => CardKind::TaskReply,
-                Message::TaskResult { .. } => CardKind::TaskResult,
-                Message::BrainResults { .. } => CardKind::BrainResults,
-                _ => CardKind::Question,
-            },
-            Self::ToPeer(message) | Self::FromDisk(message, _) => match message {
-                Message::Answer { .. } => CardKind::SendAnswer,
-                Message::FileRequest { .. } => CardKind::SendFileRequest,
-                Message::ListRequest { .. } => CardKind::SendListRequest,
-                Message::Files { .. } | Message::Offer { .. } => CardKind::SendFiles,
-                Message::Listing { .. } => CardKind::SendListing,
-                Message::Ended { .. } => CardKind::SendFault,
-                Message::Task { .. } => CardKind::SendTask,
-                Message::TaskNote { .. } => CardKind::SendTaskNote,
-                Message::TaskQuestion { .. } => CardKind::SendTaskQuestion,
-                Message::TaskReply { .. } => CardKind::SendTaskReply,
-                Message::TaskResult { .. } => CardKind::SendTaskResult,
-                Message::BrainSearch { .. } => CardKind::SendBrainSearch,
-                // One card shows the peer's search, and what would answer it.
-                Message::BrainResults { .. } => CardKind::BrainSearch,
-                _ => CardKind::SendQuestion,
-            },
+            Self::ToAgent(message) => policy::for_incoming(message.kind()).card,
+            Self::ToPeer(message) | Self::FromDisk(message, _) => {
+                policy::for_outgoing(message, None).card
+            }
             Self::Join(_) => CardKind::Join,
             Self::Pair(_) => CardKind::Pair,
             Self::Relay(_) => CardKind::Relay,

@@ -1,14 +1,14 @@
-//! Grants: one touch that stands in for Ask me on a number of unflagged questions, for a time.
+//! Grants: one touch that pre-approves a limited number of unflagged questions, for a limited time.
 
 use std::time::Duration;
 
 use drawbridge_model::limits::{MAX_GRANT_COUNT, MAX_GRANT_TIME, MAX_GRANTS_PER_PEER};
-use drawbridge_model::wire::Message;
 use drawbridge_model::{Bytes, Problem, PublicKey, RequestId, Rule, Rules, Timestamp};
 use drawbridge_store::AuditEvent;
 use serde::{Deserialize, Serialize};
 
-use super::{Card, Checkpoint, Crossing, Subject};
+use super::{Card, Checkpoint};
+use crate::item::CheckedItem;
 
 pub type GrantId = Bytes<8>;
 
@@ -34,11 +34,13 @@ pub enum Asker {
     Mine,
 }
 
-/// What an item needs of a grant.
+/// How a grant applies to a message.
 #[derive(Clone, Copy)]
-pub enum GrantUse {
-    Question(Asker, RequestId),
-    Answer(RequestId),
+pub(crate) enum GrantUse {
+    /// It uses up one of the grant's questions.
+    Question(Asker),
+    /// It answers a question that the grant has cleared.
+    Answer,
 }
 
 impl Grant {
@@ -52,18 +54,18 @@ impl Grant {
         (self.from..self.until).contains(&now)
     }
 
-    fn has_cleared(&self, need: GrantUse) -> bool {
-        let (whose, id) = match need {
-            GrantUse::Question(whose, id) => (whose, id),
-            GrantUse::Answer(id) => (Asker::Theirs, id),
+    fn has_cleared(&self, usage: GrantUse, id: RequestId) -> bool {
+        let asker = match usage {
+            GrantUse::Question(asker) => asker,
+            GrantUse::Answer => Asker::Theirs,
         };
-        self.whose == whose && self.covered.contains(&id)
+        self.whose == asker && self.covered.contains(&id)
     }
 
-    fn would_clear(&self, need: GrantUse) -> bool {
-        match need {
-            GrantUse::Question(whose, _) => self.whose == whose && self.left > 0,
-            GrantUse::Answer(_) => self.has_cleared(need),
+    fn would_clear(&self, usage: GrantUse, id: RequestId) -> bool {
+        match usage {
+            GrantUse::Question(asker) => self.whose == asker && self.left > 0,
+            GrantUse::Answer => self.has_cleared(usage, id),
         }
     }
 }
@@ -71,11 +73,11 @@ impl Grant {
 impl Card {
     /// The grant that can be made from this card.
     pub fn grant_for(&self) -> Option<Asker> {
-        match &self.subject {
-            _ if !self.flags.is_empty() => None,
-            Subject::ToAgent(Message::Question { .. }) => Some(Asker::Theirs),
-            Subject::ToPeer(Message::Question { .. }) => Some(Asker::Mine),
-            _ => None,
+        let to_peer = self.item_to_peer().map(|item| item.policy());
+        let policy = to_peer.or_else(|| self.item_to_agent().map(|item| item.policy()))?;
+        match policy.grant.filter(|_| self.flags.is_empty())? {
+            GrantUse::Question(asker) => Some(asker),
+            GrantUse::Answer => None,
         }
     }
 }
@@ -110,7 +112,9 @@ impl Checkpoint {
         let peers: Vec<_> = ended.map(|peer| peer.key).collect();
         for &key in &peers {
             self.log(AuditEvent::new("grant_ended").peer(&self.name_of(key)).detail(how));
-            self.peer_mut(key).into_iter().for_each(|peer| peer.grants.retain(|it| !ends(it)));
+            self.peer_mut(key)
+                .into_iter()
+                .for_each(|peer| peer.grants.retain(|grant| !ends(grant)));
         }
         peers
     }
@@ -120,17 +124,19 @@ impl Checkpoint {
         let fault = if card.grant_for().is_none() {
             "A grant is made from the card of an unflagged question."
         } else if !(1..=MAX_GRANT_TIME.as_secs()).contains(&seconds) {
-            "Choose a time of up to 7 days."
+            &format!("Choose a time of up to {} days.", MAX_GRANT_TIME.as_secs() / 86_400)
         } else if !(1..=MAX_GRANT_COUNT).contains(&count) {
-            "Choose from 1 to 500 questions."
+            &format!("Choose from 1 to {MAX_GRANT_COUNT} questions.")
         } else if peer.grants.len() >= MAX_GRANTS_PER_PEER {
-            "That computer has 10 grants. Revoke one on the Computers page."
+            &format!(
+                "That computer has {MAX_GRANTS_PER_PEER} grants. Revoke one on the Computers page."
+            )
         } else if peer.rules.sending == Rule::Never {
             "Sending is Never for that computer, so no answer could leave. Change that rule first."
         } else {
             return Ok(());
         };
-        Err(Problem::BadGrant(fault))
+        Err(Problem::BadGrant(fault.to_owned()))
     }
 
     /// The card's own question is the first of the count.
@@ -146,19 +152,22 @@ impl Checkpoint {
         self.record_change(event, format!("Made a grant for {name}"), from);
     }
 
-    pub(super) fn grant_would_clear(&self, item: &impl Crossing, now: Timestamp) -> bool {
-        self.any_grant(item, |grant, need| grant.is_live(now) && grant.would_clear(need))
+    pub(super) fn grant_would_clear(&self, item: &impl CheckedItem, now: Timestamp) -> bool {
+        self.any_grant(item, |grant, usage, id| grant.is_live(now) && grant.would_clear(usage, id))
     }
 
-    pub(super) fn grant_has_cleared(&self, item: &impl Crossing) -> bool {
+    pub(super) fn grant_has_cleared(&self, item: &impl CheckedItem) -> bool {
         self.any_grant(item, Grant::has_cleared)
     }
 
-    pub(super) fn spend_grant(&mut self, item: &impl Crossing, now: Timestamp) {
-        if let Some(need @ GrantUse::Question(_, id)) = item.policy().grant
+    pub(super) fn spend_grant(&mut self, item: &impl CheckedItem, now: Timestamp) {
+        if let Some(usage @ GrantUse::Question(_)) = item.policy().grant
+            && let Some(id) = item.message().request()
             && let Some(peer) = self.peer_mut(item.peer())
-            && let Some(grant) =
-                peer.grants.iter_mut().find(|it| it.is_live(now) && it.would_clear(need))
+            && let Some(grant) = peer
+                .grants
+                .iter_mut()
+                .find(|grant| grant.is_live(now) && grant.would_clear(usage, id))
         {
             grant.left -= 1;
             grant.covered.push(id);
@@ -174,10 +183,15 @@ impl Checkpoint {
         }
     }
 
-    fn any_grant(&self, item: &impl Crossing, test: impl Fn(&Grant, GrantUse) -> bool) -> bool {
-        let (Some(need), Some(peer)) = (item.policy().grant, self.peer(item.peer())) else {
+    fn any_grant(
+        &self,
+        item: &impl CheckedItem,
+        test: impl Fn(&Grant, GrantUse, RequestId) -> bool,
+    ) -> bool {
+        let Some((usage, id)) = item.policy().grant.zip(item.message().request()) else {
             return false;
         };
-        peer.grants.iter().any(|grant| test(grant, need))
+        self.peer(item.peer())
+            .is_some_and(|peer| peer.grants.iter().any(|grant| test(grant, usage, id)))
     }
 }

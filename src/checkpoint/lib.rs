@@ -1,15 +1,26 @@
-//! The only place where something is cleared to cross, or where power is granted.
+//! The only place where something is cleared to leave this computer or to reach its agent, and the
+//! only place where the rules, peers and passkeys can change.
+//!
+//! [`Checkpoint::submit`] takes a [`ToPeer`] or a [`ToAgent`]. It gives a [`Cleared`], raises a card,
+//! or refuses. `policy.rs` says which rule governs each kind of message.
 
+use crate::item::CheckedItem;
 mod account;
 mod action;
 mod authority;
 mod brain;
 mod card;
+mod clearance;
 mod code_gate;
-mod crossing;
 mod grant;
+mod item;
 pub mod passkey;
 mod pause;
+mod policy;
+mod rules;
+#[cfg(doctest)]
+mod sealed;
+mod second_check;
 mod touch;
 
 pub use account::Enrolled;
@@ -17,16 +28,19 @@ pub use action::{Action, Approved, ShownItem};
 use authority::Authority;
 pub use authority::{Join, LastChange, Peer};
 pub use brain::{DecisionRevision, Sharing, StoredDecision};
-pub use card::{Card, CardKind, Subject, TaskPatch};
-use crossing::Basis;
-pub use crossing::{Cleared, Crossing, FromDisk, StoredClearance, ToAgent, ToPeer};
+pub use card::{Card, Subject, TaskPatch};
+pub use clearance::{ClearanceRecord, Cleared, StoredClearance, TaskApproval};
 use drawbridge_model::guard::HeldAction;
-use drawbridge_model::{Name, PublicKey, RequestId, Rule, Timestamp};
+use drawbridge_model::{Name, PublicKey, RequestId, Timestamp};
 use drawbridge_screen::{Flag, FlagKind};
 use drawbridge_store::search::IndexedTable;
 use drawbridge_store::{AuditEvent, Batch, Durable, ONLY, Rekey, Table, Vault, VaultError};
 pub use grant::{Asker, Grant, GrantId};
+pub use item::{ChosenBy, FileOrigin, FromDisk, ToAgent, ToPeer};
 pub use pause::Pause;
+pub use policy::CardKind;
+pub use rules::{RulesView, Submitted};
+pub use second_check::{SECOND_CHECK_INSTRUCTIONS, SecondCheckReply, second_check_schema};
 use url::Url;
 
 use crate::passkey::Ceremonies;
@@ -42,17 +56,6 @@ pub struct Checkpoint {
     restarts_log: bool,
     unstored_pause: Option<pause::Pause>,
     rekey: Option<Rekey>,
-}
-
-#[must_use]
-pub enum Submitted<T> {
-    Cleared(Cleared<T>),
-    /// It is now a card, with these flags.
-    Held(Vec<Flag>),
-    /// A rule would clear it once it has had the second check. See [`Checkpoint::submit_checked`].
-    Unchecked,
-    /// The rule is Never, or the peer is not paired.
-    Refused,
 }
 
 impl Checkpoint {
@@ -85,137 +88,15 @@ impl Checkpoint {
         })
     }
 
-    /// Screens the item and applies the peer's rule: it is cleared, becomes a card or is refused.
-    /// `found` are the flags on what the item stands for: files, and their names.
-    pub fn submit<T: Crossing>(
-        &mut self,
-        item: T,
-        found: Vec<Flag>,
-        now: Timestamp,
-    ) -> Submitted<T> {
-        let checks = self.waking().is_some_and(|waking| waking.checks);
-        let to_check = checks && item.policy().second_check;
-        self.judge(item, found, to_check, now)
-    }
-
-    /// The same after the second check, whose findings are in `found`.
-    pub fn submit_checked(
-        &mut self,
-        item: ToAgent,
-        found: Vec<Flag>,
-        now: Timestamp,
-    ) -> Submitted<ToAgent> {
-        self.judge(item, found, false, now)
-    }
-
-    /// Whether the person is not asked about such an item unless it is flagged.
-    pub fn is_automatic(&self, item: &impl Crossing, now: Timestamp) -> bool {
-        self.basis_for(item, now).is_some()
-    }
-
-    /// For what is dropped rather than made a card. The error is its flags, if it has any.
-    pub fn clear_by_rule<T: Crossing>(&self, item: T) -> Result<Cleared<T>, Vec<Flag>> {
-        let flags = item.flags();
-        match self.rule_for(&item) {
-            Some(Rule::Automatic) if flags.is_empty() => Ok(Cleared::new(item, Basis::Rule)),
-            _ => Err(flags),
-        }
-    }
-
-    fn basis_for(&self, item: &impl Crossing, now: Timestamp) -> Option<Basis> {
-        match self.rule_for(item)? {
-            Rule::Automatic => Some(Basis::Rule),
-            Rule::Ask => self.grant_would_clear(item, now).then_some(Basis::Grant),
-            Rule::Never => None,
-        }
-    }
-
-    fn judge<T: Crossing>(
-        &mut self,
-        item: T,
-        found: Vec<Flag>,
-        to_check: bool,
-        now: Timestamp,
-    ) -> Submitted<T> {
-        let (Some(id), Some(rule)) = (item.message().card_id(), self.rule_for(&item)) else {
-            return Submitted::Refused;
-        };
-        if rule == Rule::Never {
-            return Submitted::Refused;
-        }
-        let mut flags = Vec::<Flag>::new();
-        for flag in item.flags().into_iter().chain(found) {
-            if flags.iter().all(|known| known.rule != flag.rule) {
-                flags.push(flag);
-            }
-        }
-        if let Some(basis) = self.basis_for(&item, now).filter(|_| flags.is_empty()) {
-            if to_check {
-                return Submitted::Unchecked;
-            }
-            let mut event = "cleared_by_rule";
-            if matches!(basis, Basis::Grant) {
-                event = "cleared_by_grant";
-                self.spend_grant(&item, now);
-            }
-            if !item.message().is_notice() {
-                self.log_card(event, id, item.peer(), &item.clone().into_subject());
-            }
-            return Submitted::Cleared(Cleared::new(item, basis));
-        }
-        self.raise(Card::new(id, item.peer(), item.into_subject(), flags.clone(), now));
-        Submitted::Held(flags)
-    }
-
-    /// Clears a stored item again, if the rules still allow it and nothing is paused.
-    pub fn revalidate<T: Crossing>(&self, clearance: &StoredClearance<T>) -> Option<Cleared<T>> {
-        self.can_revalidate(clearance)
-            .then(|| Cleared::new(clearance.item().clone(), clearance.basis()))
-    }
-
-    pub fn can_revalidate<T: Crossing>(&self, clearance: &StoredClearance<T>) -> bool {
-        (!self.is_paused() || clearance.item().message().gives_nothing()) && self.allows(clearance)
-    }
-
-    /// Whether what cleared a stored item still holds.
-    pub fn allows<T: Crossing>(&self, clearance: &StoredClearance<T>) -> bool {
-        let item = clearance.item();
-        // A reply that was cleared stays readable after unpairing: no rule governs it.
-        let rule = match item.policy().rule {
-            Some(_) => self.rule_for(item).unwrap_or(Rule::Never),
-            None => Rule::Automatic,
-        };
-        match (rule, clearance.basis()) {
-            (Rule::Automatic, _) | (Rule::Ask, Basis::Touch) => true,
-            (Rule::Ask, Basis::Grant) => self.grant_has_cleared(item),
-            (Rule::Ask, Basis::Rule) | (Rule::Never, _) => false,
-        }
-    }
-
-    /// Whether the rules now refuse what the card would clear.
-    pub fn refuses(&self, card: &Card) -> bool {
-        let rule = match card.crossing() {
-            (Some(to_peer), _) => self.rule_for(&to_peer),
-            (_, Some(to_agent)) => self.rule_for(&to_agent),
-            _ => return false,
-        };
-        rule.is_none_or(|rule| rule == Rule::Never)
-    }
-
     /// Asks the person about a computer that is not paired yet, or about a relay.
     pub fn propose(&mut self, id: RequestId, peer: PublicKey, subject: Subject, now: Timestamp) {
         self.raise(Card::new(id, peer, subject, Vec::new(), now));
     }
 
-    /// Asks the person about a search again, whatever the rule has become.
-    pub fn propose_results(
-        &mut self,
-        id: RequestId,
-        item: ToPeer,
-        flags: Vec<Flag>,
-        now: Timestamp,
-    ) {
-        self.raise(Card::new(id, item.peer, item.into_subject(), flags, now));
+    /// Raises a card for the item even if a rule would now clear it.
+    pub fn propose_item(&mut self, id: RequestId, item: ToPeer, now: Timestamp) {
+        let flags = rules::distinct(item.flags());
+        self.raise(Card::new(id, item.peer(), item.into_subject(), flags, now));
     }
 
     /// Asks the person whether to apply a patch.
@@ -230,7 +111,7 @@ impl Checkpoint {
         self.raise(Card::new(id, peer, Subject::Patch(patch.into()), flags, now));
     }
 
-    /// Asks the person whether an agent may take one action. No rule answers that.
+    /// Asks the person whether an agent may take one action. No rule can clear it.
     pub fn propose_action(
         &mut self,
         id: RequestId,
@@ -242,7 +123,7 @@ impl Checkpoint {
         self.raise(Card::new(id, peer, Subject::Action(held.into()), vec![flag], now));
     }
 
-    /// Removes the request's card, and its leave to dial if it is a join.
+    /// Removes the request's card. For a join, it also removes the permission to dial the inviter.
     pub fn withdraw(&mut self, id: RequestId) {
         self.cards.remove(id);
         if self.joins().iter().any(|join| join.id == id) {
@@ -265,21 +146,6 @@ impl Checkpoint {
     /// Whether the next commit begins a new audit log.
     pub fn restarts_log(&self) -> bool {
         self.restarts_log
-    }
-
-    /// `None` for a computer that is not paired.
-    fn rule_for(&self, item: &impl Crossing) -> Option<Rule> {
-        let (peer, policy) = (self.peer(item.peer())?, item.policy());
-        let unshared = policy.from_disk.filter(|it| !it.reach.iter().all(|path| peer.shares(path)));
-        let outside = policy.from_disk.is_some_and(|it| !it.was_shared);
-        let topics = policy.rule.into_iter().chain(policy.second_rule);
-        let rule = topics.map(|topic| peer.rules.get(topic)).fold(Rule::Automatic, Rule::max);
-        Some(match rule.max(self.rule_for_decisions(peer, policy.decisions)) {
-            _ if unshared.is_some_and(|it| it.was_shared) => Rule::Never,
-            Rule::Automatic if policy.needs_touch || outside => Rule::Ask,
-            Rule::Ask if policy.in_task => Rule::Automatic,
-            rule => rule,
-        })
     }
 
     fn raise(&mut self, card: Card) {

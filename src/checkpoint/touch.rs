@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 use std::time::Duration;
 
-use drawbridge_model::limits::{LARGEST_FILE_RANGE, MAX_APPROVED_AT_ONCE};
+use drawbridge_model::limits::{LARGEST_FILE_RANGE, MAX_APPROVED_AT_ONCE, MAX_NOTE_BYTES};
 use drawbridge_model::wire::{Message, Progress};
 use drawbridge_model::{
     Auditor, Digest, Name, Problem, PublicKey, RelayChoice, RequestId, Rule, Rules, Size, Text,
@@ -11,10 +11,9 @@ use drawbridge_model::{
 };
 use drawbridge_store::AuditEvent;
 
-use super::crossing::Basis;
-use super::{
-    Action, Approved, Card, Checkpoint, Cleared, Crossing, Join, Peer, ShownItem, Subject, ToPeer,
-};
+use super::{Action, Approved, Card, Checkpoint, Cleared, Join, Peer, ShownItem, Subject, ToPeer};
+use crate::clearance::Basis;
+use crate::item::CheckedItem;
 use crate::passkey::{
     CeremonyId, EnrolmentAuthority, PublicKeyCredential, TouchChallenge, VerifiedTouch,
 };
@@ -60,14 +59,17 @@ impl Checkpoint {
             }
             Action::DenyWithNote { id, digest, ref note } => {
                 let denial = denial(self.shown_card(id, digest)?, note.clone());
-                let fault = if !denial.message.is_within_limits() {
-                    "A note can have 2 KiB, with no control characters."
+                let fault = if !denial.message().is_within_limits() {
+                    &format!(
+                        "The note is too long (limit: {} KiB), or has control characters.",
+                        MAX_NOTE_BYTES / 1024
+                    )
                 } else if !denial.flags().is_empty() {
                     "The note seems to hold a secret. Leave that out."
                 } else {
                     return Ok(());
                 };
-                Err(Problem::BadDenialNote(fault))
+                Err(Problem::BadDenialNote(fault.to_owned()))
             }
             Action::ApproveWithoutSecrets { id, digest } => {
                 let card = self.shown_card(id, digest)?;
@@ -281,21 +283,25 @@ impl Checkpoint {
 
     fn approve(&mut self, id: RequestId, now: Timestamp) -> Result<Approved, Problem> {
         let card = self.take_card(id, "approved")?;
-        match (card.crossing(), card.subject) {
-            ((Some(to_peer), _), _) => Ok(Approved::ToPeer(id, self.clear(to_peer)?)),
-            ((_, Some(to_agent)), _) => Ok(Approved::ToAgent(id, self.clear(to_agent)?)),
-            (_, Subject::Relay(choice)) => {
+        if let Some(item) = card.item_to_peer() {
+            return Ok(Approved::ToPeer(id, self.clear(item)?));
+        } else if let Some(item) = card.item_to_agent() {
+            return Ok(Approved::ToAgent(id, self.clear(item)?));
+        }
+        match card.subject {
+            Subject::Relay(choice) => {
                 self.set_relay(choice, now);
                 Ok(Approved::Relay(id))
             }
-            (_, Subject::Patch(patch)) => {
-                Ok(Approved::Patch(id, Cleared::new(*patch, Basis::Touch)))
-            }
-            (_, Subject::Action(held)) => {
-                Ok(Approved::Action(id, Cleared::new(*held, Basis::Touch)))
-            }
-            (_, Subject::Decision(decision)) => self.share_decision(decision.id),
-            _ => Err(Problem::CardChanged),
+            Subject::Patch(patch) => Ok(Approved::Patch(id, Cleared::new(*patch, Basis::Touch))),
+            Subject::Action(held) => Ok(Approved::Action(id, Cleared::new(*held, Basis::Touch))),
+            Subject::Decision(decision) => self.share_decision(decision.id),
+            // Pairing has an action of its own, and the three kinds of message are handled above.
+            Subject::Join(_)
+            | Subject::Pair(_)
+            | Subject::ToPeer(_)
+            | Subject::ToAgent(_)
+            | Subject::FromDisk(..) => Err(Problem::CardChanged),
         }
     }
 
@@ -316,7 +322,7 @@ impl Checkpoint {
     }
 
     /// A touch does not outrank Never.
-    fn clear<T: Crossing>(&self, item: T) -> Result<Cleared<T>, Problem> {
+    fn clear<T: CheckedItem>(&self, item: T) -> Result<Cleared<T>, Problem> {
         match self.rule_for(&item) {
             Some(Rule::Automatic | Rule::Ask) => Ok(Cleared::new(item, Basis::Touch)),
             Some(Rule::Never) | None => Err(Problem::CardChanged),

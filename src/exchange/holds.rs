@@ -1,107 +1,118 @@
-//! Actions that the guard holds. A hook waits for each, so none outlasts the node.
+//! Actions that the guard holds for the person. A hook waits for each, so none outlasts the node.
 
 use std::collections::HashMap;
 
 use drawbridge_checkpoint::{Card, Cleared, Subject};
-use drawbridge_guard::{HeldAction, HoldOutcome};
+use drawbridge_guard::HoldOutcome;
+use drawbridge_model::guard::HeldAction;
 use drawbridge_model::limits::MAX_TEXT_BYTES;
 use drawbridge_model::{Problem, RequestId};
 use drawbridge_store::AuditEvent;
 
-use super::Exchange;
-use super::request::Request;
+use crate::state::StateStore;
+use crate::{State, Transaction};
 
-/// So that agents cannot fill the page, nor the person's own crowd out the woken ones.
+/// These keep agents from filling the page, and the person's own from crowding out the woken ones.
 const MAX_PER_CONVERSATION: usize = 4;
 const MAX_OF_OWN_AGENTS: usize = 20;
 
-pub type Holds = HashMap<RequestId, Hold>;
+/// By the id of their card.
+#[derive(Default)]
+pub(crate) struct Holds(HashMap<RequestId, Hold>);
 
-pub struct Hold {
+struct Hold {
     /// What the agent was woken for.
     request: Option<RequestId>,
-    fate: Option<Result<Cleared<HeldAction>, HoldOutcome>>,
+    /// Releasing it takes a clearance, so nothing but a touch can.
+    decision: Option<Result<Cleared<HeldAction>, HoldOutcome>>,
 }
 
-impl Exchange {
-    /// False if there is no room for the card.
-    pub fn hold_action(
+impl Holds {
+    /// Returns false if there is no room for the card.
+    pub fn add(
         &mut self,
+        store: &mut StateStore,
         id: RequestId,
-        held: HeldAction,
+        action: HeldAction,
         request: Option<RequestId>,
     ) -> Result<bool, Problem> {
-        let waiting = || self.checkpoint.cards().filter_map(held_by);
-        if waiting().filter(|it| it.conversation == held.conversation).count()
-            >= MAX_PER_CONVERSATION
-            || !held.woken && waiting().filter(|it| !it.woken).count() >= MAX_OF_OWN_AGENTS
-            || held.action.len() + held.detail.len() > MAX_TEXT_BYTES
-        {
+        if !has_room_for(store, &action) {
             return Ok(false);
         }
-        let asker = request.map(|id| self.requests.get(id).ok_or(Problem::RunOver)).transpose()?;
-        let peer = asker.map_or(self.own_key, |request| request.peer);
-        self.transact(|this| {
-            this.checkpoint.propose_action(id, peer, held, this.now);
-            Ok(())
-        })?;
-        self.holds.insert(id, Hold { request, fate: None });
+        let peer = match request {
+            Some(request) => store.requests.get(request).ok_or(Problem::RunOver)?.peer,
+            None => store.own_key,
+        };
+        store.change(|tx| tx.checkpoint.propose_action(id, peer, action, tx.now))?;
+        self.0.insert(id, Hold { request, decision: None });
         Ok(true)
     }
 
-    /// `None` while it waits. A release is given out once.
-    pub fn take_outcome(&mut self, id: RequestId) -> Option<HoldOutcome> {
-        if self.checkpoint.card(id).is_some() {
+    pub fn take_outcome(&mut self, state: &State, id: RequestId) -> Option<HoldOutcome> {
+        if state.checkpoint.card(id).is_some() {
             return None;
         }
-        let fate = self.holds.remove(&id).and_then(|hold| hold.fate);
-        Some(
-            fate.map_or(HoldOutcome::Withdrawn, |fate| fate.err().unwrap_or(HoldOutcome::Released)),
-        )
+        Some(match self.0.remove(&id).and_then(|hold| hold.decision) {
+            Some(Ok(_cleared)) => HoldOutcome::Released,
+            Some(Err(outcome)) => outcome,
+            None => HoldOutcome::Withdrawn,
+        })
     }
 
-    /// Nobody waits for it any more.
-    pub fn abandon_hold(&mut self, id: RequestId) {
-        self.holds.remove(&id);
-        self.handle_timeout().ok();
+    /// The next call of [`Self::expire`] withdraws its card.
+    pub fn abandon(&mut self, id: RequestId) {
+        self.0.remove(&id);
     }
 
-    pub(super) fn release_action(&mut self, id: RequestId, cleared: Cleared<HeldAction>) {
-        self.holds.entry(id).and_modify(|hold| hold.fate = Some(Ok(cleared)));
+    pub fn release(&mut self, id: RequestId, cleared: Cleared<HeldAction>) {
+        self.0.entry(id).and_modify(|hold| hold.decision = Some(Ok(cleared)));
     }
 
-    /// `None` if that is no action's card.
-    pub(super) fn deny_action(&mut self, id: RequestId) -> Option<String> {
-        self.checkpoint.card(id).and_then(held_by)?;
-        self.end_hold(id, HoldOutcome::Refused);
+    /// `None` if that is not the card of an action.
+    pub fn deny(&mut self, tx: &mut Transaction, id: RequestId) -> Option<String> {
+        tx.checkpoint.card(id).and_then(action_on)?;
+        self.end(tx, id, HoldOutcome::Refused);
         Some("Denied. The action does not run, and the agent is told so.".to_owned())
     }
 
-    pub(super) fn expire_holds(&mut self) {
-        let cards = self.checkpoint.cards().filter(|card| held_by(card).is_some());
-        let over = cards.filter_map(|card| match self.holds.contains_key(&card.id) {
-            true => (self.now >= self.expiry_of(card)).then_some((card.id, HoldOutcome::Expired)),
-            false => Some((card.id, HoldOutcome::Withdrawn)),
+    pub fn expire(&mut self, tx: &mut Transaction) {
+        let cards = tx.checkpoint.cards().filter(|card| action_on(card).is_some());
+        let over = cards.filter_map(|card| {
+            if self.0.contains_key(&card.id) {
+                (tx.now >= tx.expiry_of(card)).then_some((card.id, HoldOutcome::Expired))
+            } else {
+                Some((card.id, HoldOutcome::Withdrawn))
+            }
         });
         for (id, outcome) in over.collect::<Vec<_>>() {
-            self.end_hold(id, outcome);
+            self.end(tx, id, outcome);
         }
     }
 
-    pub(super) fn request_behind_hold(&self, id: RequestId) -> Option<&Request> {
-        self.requests.get(self.holds.get(&id)?.request?)
+    /// The request that the agent was working on.
+    pub fn request_of(&self, card: RequestId) -> Option<RequestId> {
+        self.0.get(&card)?.request
     }
 
-    fn end_hold(&mut self, id: RequestId, outcome: HoldOutcome) {
-        self.holds.entry(id).and_modify(|hold| hold.fate = Some(Err(outcome)));
-        self.checkpoint.withdraw(id);
-        self.checkpoint.log(AuditEvent::new("action_not_released").id(id).detail(outcome));
+    fn end(&mut self, tx: &mut Transaction, id: RequestId, outcome: HoldOutcome) {
+        self.0.entry(id).and_modify(|hold| hold.decision = Some(Err(outcome)));
+        tx.checkpoint.withdraw(id);
+        tx.checkpoint.log(AuditEvent::new("action_not_released").id(id).detail(outcome));
     }
 }
 
-fn held_by(card: &Card) -> Option<&HeldAction> {
+fn has_room_for(state: &State, action: &HeldAction) -> bool {
+    let waiting = || state.checkpoint.cards().filter_map(action_on);
+    let in_conversation = waiting().filter(|other| other.conversation == action.conversation);
+    let of_own_agents = waiting().filter(|other| !other.woken);
+    in_conversation.count() < MAX_PER_CONVERSATION
+        && (action.woken || of_own_agents.count() < MAX_OF_OWN_AGENTS)
+        && action.action.len() + action.detail.len() <= MAX_TEXT_BYTES
+}
+
+fn action_on(card: &Card) -> Option<&HeldAction> {
     match &card.subject {
-        Subject::Action(held) => Some(held),
+        Subject::Action(action) => Some(action),
         _ => None,
     }
 }

@@ -1,66 +1,66 @@
-//! Lines on the page about what happened with no card here to show it.
+//! Lines on the page that report what happened without a card.
 
+use std::collections::VecDeque;
 use std::time::Duration;
 
-use drawbridge_model::{PublicKey, RequestId, RequestState, Timestamp};
+use drawbridge_model::{PublicKey, RequestId, Timestamp};
 use serde::Serialize;
 
-use super::Exchange;
-use super::request::{Direction, Ending, Kind, Request, Stage};
+use crate::Transaction;
 
 const MAX_NOTICES: usize = 10;
 const NOTICE_LIFETIME: Duration = Duration::from_secs(10 * 60);
 
 #[derive(Clone, Serialize)]
 pub struct Notice {
-    id: RequestId,
-    at: Timestamp,
+    pub id: RequestId,
+    pub at: Timestamp,
     pub text: String,
-    good: bool,
+    /// Whether it is good news rather than a warning.
+    pub good: bool,
     #[serde(skip)]
-    peer: PublicKey,
+    pub peer: PublicKey,
 }
 
-impl Exchange {
-    /// The page answers the person's own decisions directly, so those need no notice.
-    pub(super) fn announce_end(&mut self, request: &Request) {
-        let needs_none = matches!(
-            (request.kind, request.direction, request.stage),
-            (Kind::Question | Kind::Listing | Kind::Brain | Kind::Relay, ..)
-                | (.., Stage::Over(Ending::DeniedHere | Ending::CancelledHere | Ending::Forbidden))
-                | (.., Stage::Over(Ending::RunFailed(_)))
-                | (Kind::Task, Direction::Incoming, Stage::Over(Ending::TaskFailed))
-                | (Kind::Pairing, Direction::Incoming, _)
-                | (Kind::Unpairing, Direction::Outgoing, _)
-        );
-        // Its card goes from the page, and the person must learn why.
-        let is_withdrawn_join =
-            request.kind == Kind::Pairing && request.stage == Stage::Over(Ending::CancelledThere);
-        if !needs_none || is_withdrawn_join {
-            let good = request.kind != Kind::Unpairing && request.state() == RequestState::Done;
-            let (id, peer, text) = (request.id, request.peer, self.sentence(request));
-            self.notices.push_back(Notice { id, at: self.now, text, good, peer });
+/// Oldest first.
+#[derive(Default)]
+pub(crate) struct Notices(VecDeque<Notice>);
+
+impl Notice {
+    pub(crate) fn warning(peer: PublicKey, text: String, at: Timestamp) -> Self {
+        Self { id: RequestId::random(), at, text, good: false, peer }
+    }
+}
+
+impl Notices {
+    pub fn push(&mut self, notice: Notice) {
+        self.0.push_back(notice);
+    }
+
+    pub fn iter(&self) -> impl Iterator<Item = &Notice> {
+        self.0.iter()
+    }
+
+    pub fn count(&self) -> usize {
+        self.0.len()
+    }
+
+    pub fn truncate(&mut self, count: usize) {
+        self.0.truncate(count);
+    }
+
+    /// The peer with the most notices loses its oldest, so that it cannot push another's off the page.
+    pub fn trim(&mut self, now: Timestamp) {
+        self.0.retain(|notice| now.is_within(NOTICE_LIFETIME, notice.at));
+        while self.0.len() > MAX_NOTICES {
+            let count_for = |peer| self.0.iter().filter(|notice| notice.peer == peer).count();
+            let oldest = (0..self.0.len()).rev().max_by_key(|&index| count_for(self.0[index].peer));
+            self.0.remove(oldest.unwrap_or_default());
         }
     }
+}
 
-    pub(super) fn warn_about(&mut self, id: RequestId, text: String) {
-        let peer = self.requests.get(id).map_or(self.own_key, |request| request.peer);
-        self.notify(peer, text, false);
-    }
-
-    pub(super) fn notify(&mut self, peer: PublicKey, text: String, good: bool) {
-        self.notices.push_back(Notice { id: RequestId::random(), at: self.now, text, good, peer });
-    }
-
-    /// The peer with the most loses its oldest, so that it cannot push another's off the page.
-    pub(super) fn trim_notices(&mut self) {
-        let now = self.now;
-        self.notices.retain(|notice| now.is_within(NOTICE_LIFETIME, notice.at));
-        while self.notices.len() > MAX_NOTICES {
-            let share = |peer| self.notices.iter().filter(|notice| notice.peer == peer).count();
-            let indices = (0..self.notices.len()).rev();
-            let oldest = indices.max_by_key(|&index| share(self.notices[index].peer));
-            self.notices.remove(oldest.unwrap_or_default());
-        }
-    }
+pub(crate) fn warn_about(tx: &mut Transaction, id: RequestId, text: String) {
+    let peer = tx.requests.get(id).map_or(tx.own_key, |request| request.peer);
+    tx.notices.push(Notice::warning(peer, text, tx.now));
 }

@@ -8,21 +8,23 @@ use drawbridge_platform::Home;
 use drawbridge_store::{ONLY, Row, Table, Vault, VaultError};
 use serde::{Deserialize, Serialize};
 
-/// How often the node records that it is running, while something waits. A crash therefore counts
-/// as up to this much longer than it was.
+use crate::Transaction;
+
+/// How often the node records that it is running, while something waits. After a crash, the time that
+/// the node was down is therefore overestimated by up to this much.
 const RECORD_EVERY: Duration = Duration::from_secs(5 * 60);
-/// Beyond these the two oldest are joined, which only lets old items wait longer.
+/// With more gaps than this the two oldest are merged, which only lets old items wait longer.
 const MAX_GAPS: usize = 500;
 
-pub struct Uptime {
-    pub record: Table<Record>,
+pub(crate) struct Uptime {
+    pub record: Table<UptimeRecord>,
     started: Timestamp,
     /// A gap that has yet to be stored.
     latest_gap: Option<Gap>,
 }
 
 #[derive(Clone, Default, Serialize, Deserialize)]
-pub struct Record {
+pub(crate) struct UptimeRecord {
     last_running: Timestamp,
     /// Oldest first.
     gaps: Vec<Gap>,
@@ -34,7 +36,7 @@ struct Gap {
     to: Timestamp,
 }
 
-impl Row for Record {
+impl Row for UptimeRecord {
     type Key = &'static str;
     const TABLE: &str = "uptime";
 
@@ -43,9 +45,18 @@ impl Row for Record {
     }
 }
 
+/// Stores that the node is running, but only while something waits.
+pub(crate) fn record(tx: &mut Transaction) {
+    let requests = tx.requests.iter().filter(|request| request.is_open());
+    let cards = tx.checkpoint.cards().map(|card| card.created);
+    if let Some(oldest) = requests.map(|request| request.created).chain(cards).min() {
+        tx.uptime.record(tx.now, oldest);
+    }
+}
+
 impl Uptime {
     pub fn load(vault: &Vault, home: &Home, now: Timestamp) -> Result<Self, VaultError> {
-        let record = Table::<Record>::load(vault)?;
+        let record = Table::<UptimeRecord>::load(vault)?;
         let last_logged =
             || Some(Timestamp::of(home.audit_log().metadata().ok()?.modified().ok()?));
         let recorded = record.get(ONLY).map(|record| record.last_running);
@@ -69,9 +80,8 @@ impl Uptime {
         start + length + gaps.map(|gap| gap.to.since(gap.from.max(start))).sum()
     }
 
-    /// `oldest` is when the oldest thing that waits began to.
-    pub fn keep_record(&mut self, now: Timestamp, oldest: Option<Timestamp>) {
-        let Some(oldest) = oldest else { return };
+    /// `oldest` is when the longest wait began. Gaps before that no longer matter.
+    fn record(&mut self, now: Timestamp, oldest: Timestamp) {
         let mut record = self.record.get(ONLY).cloned().unwrap_or_default();
         let new_gap = self.latest_gap.filter(|gap| !self.is_stored(gap));
         if new_gap.is_none() && now.is_within(RECORD_EVERY, record.last_running) {
@@ -82,7 +92,7 @@ impl Uptime {
         if record.gaps.len() > MAX_GAPS {
             record.gaps[0].from = record.gaps.remove(0).from;
         }
-        self.record.insert(Record { last_running: now, ..record });
+        self.record.insert(UptimeRecord { last_running: now, ..record });
     }
 
     fn is_stored(&self, gap: &Gap) -> bool {

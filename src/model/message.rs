@@ -1,13 +1,153 @@
-//! What is true of each kind of [`Message`]: its request, its limits and its free text.
+//! The kinds of [`Message`], and for each its request, its limits and its free text.
+
+use serde::{Deserialize, Serialize};
 
 use super::limits::{
     BRAIN_PAGE_BYTES, MAX_DECISION_BYTES, MAX_ENTRIES, MAX_FOUND, MAX_NOTE_BYTES, MAX_PATH_BYTES,
     MAX_QUERY_BYTES, MAX_REMOVED_PER_PAGE, MAX_TASK_NOTE_BYTES, MAX_TASK_QUESTION_BYTES,
 };
-use super::wire::{BrainPage, Message};
+use super::wire::{BrainPage, Progress, TransferOutcome};
 use super::{ObservedWork, RecordedDecision, RequestId, Text};
+use crate::{Listing, ManifestSummary, RunFault, SkipCounts, Sources, TaskReceipt};
+
+/// What one node tells another about a request. It stays in the sender's outbox until it is acknowledged.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, strum::EnumDiscriminants)]
+#[strum_discriminants(name(MessageKind))]
+#[serde(tag = "kind", rename_all = "snake_case")]
+pub enum Message {
+    Question {
+        id: RequestId,
+        text: Text,
+        /// An earlier task of the same asker.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        about: Option<RequestId>,
+        /// How many agents in a row have asked on reading a question, with no touch between.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        forwards: Option<u8>,
+    },
+    Answer {
+        id: RequestId,
+        text: Text,
+        sources: Sources,
+    },
+    Progress {
+        id: RequestId,
+        state: Progress,
+        /// Why a woken agent gave no answer.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        fault: Option<RunFault>,
+        /// What the person wrote with a denial.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        note: Option<Text>,
+    },
+    Cancel {
+        id: RequestId,
+    },
+    FileRequest {
+        id: RequestId,
+        path: Text,
+        reason: Option<Text>,
+    },
+    /// The reply to a file request.
+    Files {
+        id: RequestId,
+        summary: ManifestSummary,
+        note: Option<Text>,
+        /// How many of a folder's entries were skipped.
+        #[serde(default)]
+        left_out: usize,
+        #[serde(default, skip_serializing_if = "SkipCounts::is_empty")]
+        left_out_why: SkipCounts,
+    },
+    /// Files that nobody asked for.
+    Offer {
+        id: RequestId,
+        summary: ManifestSummary,
+        note: Option<Text>,
+        /// How many of a folder's entries were skipped.
+        #[serde(default)]
+        left_out: usize,
+        #[serde(default, skip_serializing_if = "SkipCounts::is_empty")]
+        left_out_why: SkipCounts,
+    },
+    /// From either end of a transfer.
+    Ended {
+        id: RequestId,
+        outcome: TransferOutcome,
+    },
+    ListRequest {
+        id: RequestId,
+        path: Option<Text>,
+        pattern: Option<Text>,
+        #[serde(default, skip_serializing_if = "super::files::is_zero")]
+        offset: usize,
+    },
+    Listing {
+        id: RequestId,
+        listing: Listing,
+    },
+    /// The largest file that the sender of this message sends or takes.
+    Limit {
+        id: RequestId,
+        largest_file: u64,
+    },
+    Task {
+        id: RequestId,
+        text: Text,
+    },
+    TaskNote {
+        id: RequestId,
+        /// Its own id, by which a repeat is known.
+        note: RequestId,
+        text: Text,
+    },
+    /// The worker's `turn`-th question, counted from 1.
+    TaskQuestion {
+        id: RequestId,
+        turn: u32,
+        text: Text,
+    },
+    TaskReply {
+        id: RequestId,
+        turn: u32,
+        text: Text,
+    },
+    TaskResult {
+        id: RequestId,
+        /// There is none if the run failed.
+        summary: Option<Text>,
+        receipt: Box<TaskReceipt>,
+    },
+    BrainSearch {
+        id: RequestId,
+        query: Text,
+    },
+    BrainResults {
+        id: RequestId,
+        decisions: Vec<RecordedDecision>,
+    },
+    BrainPage(BrainPage),
+    /// Withdraws the whole copy.
+    BrainWithdrawn {
+        id: RequestId,
+    },
+    #[serde(other)]
+    Unknown,
+}
 
 impl Message {
+    pub fn kind(&self) -> MessageKind {
+        self.into()
+    }
+
+    /// What a message that offers files says about them.
+    pub fn manifest(&self) -> Option<ManifestSummary> {
+        match self {
+            Self::Files { summary, .. } | Self::Offer { summary, .. } => Some(*summary),
+            _ => None,
+        }
+    }
+
     pub fn question(id: RequestId, text: Text) -> Self {
         Self::Question { id, text, about: None, forwards: None }
     }
@@ -74,7 +214,7 @@ impl Message {
     }
 
     /// It only reports or takes something back, so it passes while a computer is paused.
-    pub fn gives_nothing(&self) -> bool {
+    pub fn passes_while_paused(&self) -> bool {
         (self.is_notice() || matches!(self, Self::BrainPage(_))) && self.texts().is_empty()
     }
 

@@ -203,7 +203,7 @@ pub enum Problem {
     #[error("A task always needs your passkey. Choose Ask me or Never for Tasks.")]
     TasksCannotBeAutomatic,
     #[error("No grant was made. {0}")]
-    BadGrant(&'static str),
+    BadGrant(String),
     #[error("That grant has already ended.")]
     UnknownGrant,
     #[error(
@@ -212,7 +212,7 @@ pub enum Problem {
     )]
     BadBatch,
     #[error("Nothing was denied. {0}")]
-    BadDenialNote(&'static str),
+    BadDenialNote(String),
     #[error("Drawbridge is not paused.")]
     NotPaused,
     #[error("Drawbridge is paused, so it cannot pair. Choose Resume first.")]

@@ -6,9 +6,10 @@ use std::net::SocketAddr;
 
 use serde::{Deserialize, Serialize};
 
+pub use super::message::{Message, MessageKind};
 use super::{
-    Bytes, DecisionId, Digest, Listing, ManifestSummary, Name, RecordedDecision, RelayAddress,
-    RelayChoice, RequestId, RunFault, SkipCounts, Sources, TaskReceipt, Text, TransferFault,
+    Bytes, DecisionId, Digest, Name, RecordedDecision, RelayAddress, RelayChoice, RequestId,
+    TransferFault,
 };
 
 /// Random for each run of a node. A new one shows that an earlier pipe to it is dead.
@@ -31,7 +32,8 @@ pub struct Presence {
     pub tcp_port: Option<u16>,
     #[serde(flatten)]
     pub relaying: RelayUse,
-    /// It sends [`Frame::Beat`] to a node that says the same.
+    /// Always true on a link. Every node sends heartbeats, so this one does not read the field, but
+    /// version 0.1.0 sends none unless it is told this.
     #[serde(default)]
     pub beats: bool,
 }
@@ -118,130 +120,6 @@ pub enum Frame {
     /// which it can be dialled itself.
     CallBack {
         tcp: bool,
-    },
-    #[serde(other)]
-    Unknown,
-}
-
-/// Waits in the sender's outbox until it is acknowledged.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(tag = "kind", rename_all = "snake_case")]
-pub enum Message {
-    Question {
-        id: RequestId,
-        text: Text,
-        /// An earlier task of the same asker.
-        #[serde(default, skip_serializing_if = "Option::is_none")]
-        about: Option<RequestId>,
-        /// How many agents in a row have asked on reading a question, with no touch between.
-        #[serde(default, skip_serializing_if = "Option::is_none")]
-        forwards: Option<u8>,
-    },
-    Answer {
-        id: RequestId,
-        text: Text,
-        sources: Sources,
-    },
-    Progress {
-        id: RequestId,
-        state: Progress,
-        /// Why a woken agent gave no answer.
-        #[serde(default, skip_serializing_if = "Option::is_none")]
-        fault: Option<RunFault>,
-        /// What the person wrote with a denial.
-        #[serde(default, skip_serializing_if = "Option::is_none")]
-        note: Option<Text>,
-    },
-    Cancel {
-        id: RequestId,
-    },
-    FileRequest {
-        id: RequestId,
-        path: Text,
-        reason: Option<Text>,
-    },
-    /// The reply to a file request.
-    Files {
-        id: RequestId,
-        summary: ManifestSummary,
-        note: Option<Text>,
-        /// How many of a folder's entries were skipped.
-        #[serde(default)]
-        left_out: usize,
-        #[serde(default, skip_serializing_if = "SkipCounts::is_empty")]
-        left_out_why: SkipCounts,
-    },
-    /// Files that nobody asked for.
-    Offer {
-        id: RequestId,
-        summary: ManifestSummary,
-        note: Option<Text>,
-        /// How many of a folder's entries were skipped.
-        #[serde(default)]
-        left_out: usize,
-        #[serde(default, skip_serializing_if = "SkipCounts::is_empty")]
-        left_out_why: SkipCounts,
-    },
-    /// From either end of a transfer.
-    Ended {
-        id: RequestId,
-        outcome: TransferOutcome,
-    },
-    ListRequest {
-        id: RequestId,
-        path: Option<Text>,
-        pattern: Option<Text>,
-        #[serde(default, skip_serializing_if = "super::files::is_zero")]
-        offset: usize,
-    },
-    Listing {
-        id: RequestId,
-        listing: Listing,
-    },
-    /// The largest file that the sender of this message sends or takes.
-    Limit {
-        id: RequestId,
-        largest_file: u64,
-    },
-    Task {
-        id: RequestId,
-        text: Text,
-    },
-    TaskNote {
-        id: RequestId,
-        /// Its own id, by which a repeat is known.
-        note: RequestId,
-        text: Text,
-    },
-    /// The worker's `turn`-th question, counted from 1.
-    TaskQuestion {
-        id: RequestId,
-        turn: u32,
-        text: Text,
-    },
-    TaskReply {
-        id: RequestId,
-        turn: u32,
-        text: Text,
-    },
-    TaskResult {
-        id: RequestId,
-        /// There is none if the run failed.
-        summary: Option<Text>,
-        receipt: Box<TaskReceipt>,
-    },
-    BrainSearch {
-        id: RequestId,
-        query: Text,
-    },
-    BrainResults {
-        id: RequestId,
-        decisions: Vec<RecordedDecision>,
-    },
-    BrainPage(BrainPage),
-    /// Withdraws the whole copy.
-    BrainWithdrawn {
-        id: RequestId,
     },
     #[serde(other)]
     Unknown,

@@ -17,10 +17,10 @@ impl ControlWriter {
     }
 
     pub async fn send(&mut self, number: u64, cleared: Cleared<ToPeer>) -> Result<(), PipeError> {
-        let ToPeer { peer, message, .. } = cleared.into_item();
-        if peer != self.peer {
+        if cleared.item().peer() != self.peer {
             return Err(PipeError::WrongKey);
         }
+        let message = cleared.into_item().into_message();
         self.writer.send(&Frame::Message { number, message }).await
     }
 

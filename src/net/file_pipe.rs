@@ -48,9 +48,8 @@ impl FileWriter {
         cleared: Cleared<ToPeer>,
         workspace: Workspace,
     ) -> Result<Self, SendError> {
-        let item = Some(cleared.into_item()).filter(|item| item.peer == peer);
-        let (source, plan) =
-            item.and_then(|item| item.from_disk?.files).ok_or(PipeError::WrongKey)?;
+        let files = cleared.item().files_to_send().filter(|_| cleared.item().peer() == peer);
+        let (source, plan) = files.ok_or(PipeError::WrongKey)?;
         writer.send(&Admission::Serving).await?;
         let entries = spawn_blocking(move || ApprovedEntries::open(&workspace, plan)).await??;
         Ok(Self { writer, source, entries })

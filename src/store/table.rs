@@ -96,7 +96,7 @@ impl<R: Row> Durable for Table<R> {
     fn stage(&self, batch: &mut Batch) {
         for key in self.undo.keys() {
             match self.rows.get(key) {
-                Some(row) => batch.put(R::TABLE, key, row),
+                Some(row) => _ = batch.put(R::TABLE, key, row),
                 None => batch.changes.push(Change::Delete { table: R::TABLE, id: key.to_string() }),
             }
         }
@@ -117,9 +117,12 @@ impl<R: Row> Durable for Table<R> {
 }
 
 impl Batch {
-    pub fn put(&mut self, table: &'static str, id: impl Display, record: &impl Serialize) {
+    /// Returns the record's size in bytes.
+    pub fn put(&mut self, table: &'static str, id: impl Display, record: &impl Serialize) -> usize {
         let content = Zeroizing::new(serde_json::to_vec(record).expect("records serialise"));
+        let bytes = content.len();
         self.changes.push(Change::Put { table, id: id.to_string(), content });
+        bytes
     }
 
     pub fn keep_newest(&mut self, table: &'static str, count: usize) {

@@ -1,12 +1,13 @@
 //! `brain`: searches the decisions recorded on this computer.
 
 use clap::Args;
-use drawbridge_exchange::{DecisionsPage, OwnDecision};
+use drawbridge_api::tools::SearchMyBrain;
+use drawbridge_exchange::brain::OwnDecision;
 use drawbridge_model::Text;
 use drawbridge_platform::Home;
 
 use super::{Format, printable, say};
-use crate::control::{Call, Client, SearchMyBrain};
+use crate::control::Client;
 
 #[derive(Args)]
 pub struct Options {
@@ -21,12 +22,12 @@ pub struct Options {
 
 pub async fn run(home: &Home, options: Options) -> anyhow::Result<()> {
     let search = SearchMyBrain { query: options.words.join(" "), offset: Some(options.offset) };
-    let result = Client::new(home.clone()).call(Call::SearchMyBrain(search)).await?;
+    let result = Client::new(home.clone()).call(search).await?;
     if options.format.json {
-        say!("{result}");
+        say!("{}", serde_json::json!(result));
         return Ok(());
     }
-    let page: DecisionsPage<OwnDecision> = serde_json::from_value(result)?;
+    let page = result.page;
     page.decisions.iter().for_each(print);
     match (page.total, page.next_offset) {
         (0, _) if options.words.is_empty() => {

@@ -8,6 +8,7 @@ use std::time::Duration;
 
 use anyhow::{Context, anyhow, ensure};
 use clap::Args;
+use drawbridge_api::commands;
 use drawbridge_clients::hooks::HookOutput;
 use drawbridge_clients::{AgentClient, either_of, wake};
 use drawbridge_guard::{
@@ -23,7 +24,6 @@ use drawbridge_runner::linters;
 use super::client_config::client_parser;
 use super::process::stop_signal;
 use super::{block_on, say};
-use crate::control;
 use crate::control::{Client, start_command};
 
 #[derive(Args)]
@@ -100,8 +100,8 @@ fn look_up_success(home: &Home, payload: &mut HookPayload) {
 }
 
 fn forward(socket: PathBuf, event: HookEvent) -> anyhow::Result<HookAnswer> {
-    let call = control::Call::Guard(event.into());
-    block_on(async { Ok(serde_json::from_value(Client::in_run(socket).call(call).await?)?) })
+    let call = commands::Guard(event);
+    block_on(async { Ok(Client::in_run(socket).call(call).await?) })
 }
 
 /// Judges an action of the person's own agent. This blocks the thread while a card waits.
@@ -222,8 +222,8 @@ fn ask_on_card(
         let client = Client::new(home.clone());
         tokio::select! {
             () = stop_signal()? => Ok(HoldOutcome::Withdrawn),
-            outcome = client.call(control::Call::Hold(held.into())) => {
-                Ok(serde_json::from_value(outcome?)?)
+            outcome = client.call(commands::Hold(held)) => {
+                Ok(outcome?)
             }
         }
     });

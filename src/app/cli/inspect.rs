@@ -4,17 +4,21 @@
 use std::process::ExitCode;
 
 use anyhow::{Context, bail, ensure};
-use drawbridge_exchange::{RelayStatus, WaitingCard};
+use drawbridge_api::Call;
+use drawbridge_api::commands::{ApprovalPage, CheckAuditLog, Deny, Pending};
+use drawbridge_api::results::Status;
+use drawbridge_api::tools::Whoami;
+use drawbridge_exchange::RelayStatus;
+use drawbridge_exchange::views::WaitingCard;
 use drawbridge_platform::Home;
 use drawbridge_store::AuditReport;
 use serde::de::DeserializeOwned;
-use serde_json::{Value, json};
+use serde_json::json;
 use url::Url;
 
 use super::process::protect_memory;
 use super::{DEFAULT_PORT, Format, passphrase, say};
-use crate::control::{Call, Client, NoArguments, OneRequest, start_command};
-use crate::node::Status;
+use crate::control::{Client, start_command};
 use crate::page;
 
 pub async fn ui(home: &Home) -> anyhow::Result<()> {
@@ -73,7 +77,7 @@ pub async fn status(home: &Home, format: Format) -> anyhow::Result<()> {
             if status.paused {
                 say!("It is paused, so nothing comes in or goes out. Resume it on the page.");
             }
-            if let Some(newer) = status.update.and_then(|update| update.available) {
+            if let Some(newer) = status.update.available {
                 say!("Version {} can be installed in Settings.", newer.version);
             }
             if !status.has_passkey {
@@ -102,12 +106,12 @@ pub async fn status(home: &Home, format: Format) -> anyhow::Result<()> {
 }
 
 pub async fn pending(home: &Home, format: Format) -> anyhow::Result<()> {
-    let mut result = Client::new(home.clone()).call(Call::Pending).await?;
+    let result = Client::new(home.clone()).call(Pending).await?;
     if format.json {
-        say!("{result}");
+        say!("{}", json!(result));
         return Ok(());
     }
-    let cards: Vec<WaitingCard> = serde_json::from_value(result["pending"].take())?;
+    let cards = result.pending;
     for WaitingCard { id, kind, peer, age_seconds } in &cards {
         let age = jiff::SignedDuration::from_secs(age_seconds.cast_signed());
         say!("{id}  {kind:<13}  {peer:<20}  {age:#}");
@@ -122,8 +126,8 @@ pub async fn pending(home: &Home, format: Format) -> anyhow::Result<()> {
 }
 
 pub async fn deny(home: &Home, id: String) -> anyhow::Result<()> {
-    let result = Client::new(home.clone()).call(Call::Deny(OneRequest { id })).await?;
-    say!("{}", result.get("message").and_then(Value::as_str).unwrap_or_default());
+    let result = Client::new(home.clone()).call(Deny { id }).await?;
+    say!("{}", result.message);
     Ok(())
 }
 
@@ -133,7 +137,7 @@ pub async fn audit(
     format: Format,
     source: passphrase::PassphraseSource,
 ) -> anyhow::Result<ExitCode> {
-    let report: AuditReport = match if_running(home, Call::Audit).await? {
+    let report: AuditReport = match if_running(home, CheckAuditLog).await? {
         Some(report) => report,
         None if !home.vault().try_exists()? => {
             bail!("There is no vault to check the log against. {}", not_running(home))
@@ -154,13 +158,16 @@ pub async fn audit(
 }
 
 async fn running_status(home: &Home) -> anyhow::Result<Option<Status>> {
-    if_running(home, Call::Whoami(NoArguments {})).await
+    Ok(if_running(home, Whoami {}).await?.map(|result| result.status))
 }
 
 /// Returns `None` if the node is stopped or locked.
-pub async fn if_running<T: DeserializeOwned>(home: &Home, call: Call) -> anyhow::Result<Option<T>> {
+pub async fn if_running<C: Call<Output: DeserializeOwned>>(
+    home: &Home,
+    call: C,
+) -> anyhow::Result<Option<C::Output>> {
     match Client::new(home.clone()).call(call).await {
-        Ok(result) => Ok(Some(serde_json::from_value(result)?)),
+        Ok(result) => Ok(Some(result)),
         Err(report) if matches!(&*report.code, "not_running" | "locked") => Ok(None),
         Err(report) => Err(report.into()),
     }
@@ -169,10 +176,10 @@ pub async fn if_running<T: DeserializeOwned>(home: &Home, call: Call) -> anyhow:
 /// The page of a node that is running and locked.
 pub async fn locked_page(home: &Home) -> Option<Url> {
     let client = Client::new(home.clone());
-    client.call(Call::Pending).await.err().filter(|report| report.code == "locked")?;
+    client.call(Pending).await.err().filter(|report| report.code == "locked")?;
     // Check the address, because it comes from whatever listens on the socket and will be opened in
     // a browser.
-    page::forwarded_address(client.call(Call::ApprovalPage).await.ok()?.as_str()?).ok()
+    page::forwarded_address(&client.call(ApprovalPage).await.ok()?).ok()
 }
 
 /// For a node that is stopped or locked.

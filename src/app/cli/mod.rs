@@ -50,7 +50,7 @@ const DEFAULT_PORT: u16 = 47800;
 
 /// Lets your AI agent ask an agent on another computer, while you approve with a passkey.
 #[derive(Parser)]
-#[command(version = crate::update::version())]
+#[command(name = "drawbridge", version = crate::update::version())]
 struct Cli {
     /// The data folder [default: ~/.drawbridge]
     #[arg(long, global = true, env = "DRAWBRIDGE_HOME", value_name = "DIR")]

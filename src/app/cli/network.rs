@@ -4,14 +4,15 @@ use std::process::ExitCode;
 
 use anyhow::{anyhow, ensure};
 use clap::Args;
+use drawbridge_api::commands;
 use drawbridge_exchange::Check;
 use drawbridge_model::RelayChoice;
 use drawbridge_platform::Home;
-use serde_json::{Value, json};
+use serde_json::json;
 
 use super::inspect::{if_running, locked_page};
 use super::{Format, say};
-use crate::control::{Call, Client, start_command};
+use crate::control::{Client, start_command};
 
 #[derive(Args)]
 pub struct UseRelay {
@@ -29,8 +30,8 @@ pub async fn use_relay(home: &Home, UseRelay { relay, fallback }: UseRelay) -> a
     } else {
         Some(RelayChoice { address: relay.parse().map_err(|error| anyhow!("{error}"))?, fallback })
     };
-    let result = Client::new(home.clone()).call(Call::UseRelay { choice }).await?;
-    say!("{}", result.get("message").and_then(Value::as_str).unwrap_or_default());
+    let result = Client::new(home.clone()).call(commands::UseRelay { choice }).await?;
+    say!("{}", result.message);
     Ok(())
 }
 
@@ -39,9 +40,8 @@ pub async fn use_relay(home: &Home, UseRelay { relay, fallback }: UseRelay) -> a
 pub async fn doctor(home: &Home, format: Format) -> anyhow::Result<ExitCode> {
     let of_gate = home.clone();
     let of_gate = tokio::task::spawn_blocking(move || super::engines::checks(&of_gate));
-    let of_node: Option<Vec<Check>> = if_running(home, Call::Checkup).await?;
-    let locked = locked_page(home).await;
-    let start = start_command(home);
+    let of_node: Option<Vec<Check>> = if_running(home, commands::Checkup).await?;
+    let (locked, start) = (locked_page(home).await, start_command(home));
     let running = of_node.is_some() || locked.is_some();
     let node = match (locked, running, home.vault().exists()) {
         (Some(page), ..) => Check::failed(

@@ -7,12 +7,13 @@ use std::process::ExitCode;
 
 use anyhow::{Context, ensure};
 use clap::Subcommand;
+use drawbridge_api::commands;
 use drawbridge_model::{Observed, ObservedWork, PublicKey, TaskReceipt};
 use drawbridge_platform::Home;
 use serde_json::{Value, json};
 
 use super::{Format, say};
-use crate::control::{Call, Client, OneRequest};
+use crate::control::Client;
 
 const MAX_FILE_BYTES: u64 = 4 * 1024 * 1024;
 
@@ -42,7 +43,10 @@ pub async fn run(
 ) -> anyhow::Result<ExitCode> {
     match command {
         Command::Show { id } => {
-            say!("{:#}", Client::new(home()?).call(Call::Receipt(OneRequest { id })).await?);
+            say!(
+                "{:#}",
+                serde_json::json!(Client::new(home()?).call(commands::Receipt { id }).await?)
+            );
             Ok(ExitCode::SUCCESS)
         }
         Command::Verify { file, key, format } => {

@@ -19,10 +19,8 @@ const MAX_CAUSE_CHARS: usize = 120;
 pub fn try_handover(home: &Home) -> anyhow::Result<()> {
     protect_memory()?;
     home.settings()?;
-    drawbridge_exchange::Exchange::check_readable(&Vault::open_with(
-        home,
-        Handover::receive()?.key,
-    )?)?;
+    let vault = Vault::open_with(home, Handover::receive()?.key)?;
+    drawbridge_exchange::Exchange::check_readable(vault, home.clone())?;
     say!("{}", update::version());
     Ok(())
 }

@@ -125,7 +125,7 @@ async fn print_startup_notes(
     running: &RunningNode,
     options: &Options,
 ) -> anyhow::Result<()> {
-    let state = running.node.run(|exchange| Ok(exchange.page_state())).await?;
+    let state = running.node.read_as_person(|view| Ok(view.page_state())).await?;
     if options.handover {
         say!("Drawbridge has restarted as version {}.", crate::update::version());
         return Ok(());

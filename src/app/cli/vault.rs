@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use anyhow::{Context, ensure};
 use clap::Args;
-use drawbridge_exchange::{Exchange, Setup};
+use drawbridge_exchange::{Exchange, Setup, account};
 use drawbridge_model::{Name, PublicKey, Timestamp};
 use drawbridge_platform::{Home, HomeLock, Profile, typed_path};
 use drawbridge_store::backup::Backup;
@@ -71,8 +71,8 @@ pub fn restore(home: &Home, options: RestoreOptions) -> anyhow::Result<()> {
     let vault = Vault::open_with(&staged.home, key)?;
     let public_key = vault.identity().public_key();
     let mut exchange = open_exchange(vault, &staged.home)?;
-    exchange.after_restore()?;
-    let name = exchange.own_name().clone();
+    exchange.transact(account::after_restore)?;
+    let name = exchange.state().own_name().clone();
     drop(exchange);
     staged.move_to(home)?;
     save_profile(home, name.clone(), public_key)?;
@@ -93,9 +93,8 @@ pub fn rotate_identity(home: &Home, source: passphrase::PassphraseSource) -> any
     ensure_set_up(home)?;
     let _lock = lock_stopped(home)?;
     let exchange = open_exchange(source.open_vault(home)?, home)?;
-    let name = exchange.own_name().clone();
-    let key = exchange.data_key();
-    let peers = exchange.rotate_identity()?;
+    let (name, key) = (exchange.state().own_name().clone(), account::data_key(exchange.state()));
+    let peers = account::rotate_identity(exchange)?;
     let public_key = Vault::open_with(home, key)?.identity().public_key();
     save_profile(home, name, public_key)?;
     say!("This computer's new key is {public_key}");

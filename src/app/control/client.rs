@@ -1,114 +1,142 @@
+//! Makes calls on a node's control socket, or on the socket of one run.
+
 use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use drawbridge_exchange::SessionId;
-use drawbridge_model::limits::{MAX_HOLD, MAX_WAIT};
+use drawbridge_api::Call;
+use drawbridge_api::commands::OpenSession;
+use drawbridge_api::results::Empty;
+use drawbridge_api::tools::ToolSpec;
+use drawbridge_exchange::requests::SessionId;
 use drawbridge_model::{Problem, ProblemReport};
 use drawbridge_platform::Home;
 use futures_util::{FutureExt, StreamExt};
 use interprocess::local_socket::tokio::Stream;
-use serde_json::Value;
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+use serde_json::value::RawValue;
 use tokio::io::AsyncWriteExt;
 use tokio::sync::Mutex;
 use tokio_util::codec::{FramedRead, LinesCodec};
 
 use super::socket::connect;
-use super::{Call, Envelope, MAX_LINE_BYTES, Reply};
+use super::{Envelope, MAX_LINE_BYTES, Reply};
 
 pub struct Client {
-    door: Door,
+    socket: Socket,
+    /// The connection stays open for as long as the session lasts.
     session: Mutex<Option<(SessionId, Lines)>>,
 }
 
-enum Door {
+enum Socket {
     Control(Home),
-    /// A woken agent's own socket.
+    /// A woken agent's own.
     Run(PathBuf),
 }
 
 type Lines = FramedRead<Stream, LinesCodec>;
 
-/// A node that was suspended, as by Ctrl-Z, still accepts connections and never answers.
-const PATIENCE: Duration = MAX_WAIT.saturating_add(Duration::from_secs(20));
-/// An audit comes on top of the hold.
-const HOLD_PATIENCE: Duration = MAX_HOLD.saturating_add(Duration::from_secs(11 * 60));
-
 impl Client {
     pub fn new(home: Home) -> Self {
-        Self { door: Door::Control(home), session: Mutex::new(None) }
+        Self { socket: Socket::Control(home), session: Mutex::new(None) }
     }
 
     pub fn in_run(socket: PathBuf) -> Self {
-        Self { door: Door::Run(socket), session: Mutex::new(None) }
+        Self { socket: Socket::Run(socket), session: Mutex::new(None) }
     }
 
     pub fn is_in_run(&self) -> bool {
-        matches!(self.door, Door::Run(_))
+        matches!(self.socket, Socket::Run(_))
     }
 
-    pub async fn call(&self, call: Call) -> Result<Value, ProblemReport> {
-        let session = match call {
-            _ if self.is_in_run() => None,
-            Call::CheckInbox(_) | Call::AskPeer(_) => Some(self.session().await?),
-            _ => None,
-        };
-        Ok(self.exchange(&Envelope { session, call }).await?.0)
+    pub async fn call<C: Call<Output: DeserializeOwned>>(
+        &self,
+        call: C,
+    ) -> Result<C::Output, ProblemReport> {
+        let session = self.session_if(C::NEEDS_SESSION).await?;
+        Ok(self.send(session, C::NAME, call, C::TIMEOUT).await?.0)
     }
 
-    /// Opens a session at first, and again after the node has restarted.
-    async fn session(&self) -> Result<SessionId, ProblemReport> {
+    /// For the MCP server, which passes a tool's result on without reading it.
+    pub async fn forward(
+        &self,
+        tool: &ToolSpec,
+        arguments: impl Serialize,
+    ) -> Result<Box<RawValue>, ProblemReport> {
+        let session = self.session_if(tool.needs_session).await?;
+        Ok(self.send(session, tool.name, arguments, tool.timeout).await?.0)
+    }
+
+    /// Opens a session the first time, and again after the node has restarted.
+    async fn session_if(&self, is_needed: bool) -> Result<Option<SessionId>, ProblemReport> {
+        if !is_needed || self.is_in_run() {
+            return Ok(None);
+        }
         let mut session = self.session.lock().await;
         if let Some((id, lines)) = &mut *session
             && lines.next().now_or_never().is_none()
         {
-            return Ok(*id);
+            return Ok(Some(*id));
         }
         let id = SessionId::random();
-        let (_, lines) =
-            self.exchange(&Envelope { session: Some(id), call: Call::OpenSession }).await?;
+        let (Empty {}, lines) =
+            self.send(Some(id), OpenSession::NAME, OpenSession, OpenSession::TIMEOUT).await?;
         *session = Some((id, lines));
-        Ok(id)
+        Ok(Some(id))
     }
 
-    async fn exchange(&self, envelope: &Envelope) -> Result<(Value, Lines), ProblemReport> {
-        let line = serde_json::to_string(envelope).expect("a call serialises") + "\n";
+    async fn send<Output: DeserializeOwned>(
+        &self,
+        session: Option<SessionId>,
+        name: &str,
+        arguments: impl Serialize,
+        timeout: Duration,
+    ) -> Result<(Output, Lines), ProblemReport> {
+        let envelope = Envelope { session, call: name.to_owned(), arguments: Some(arguments) };
+        let line = serde_json::to_string(&envelope).expect("a call serialises") + "\n";
         if line.len() > MAX_LINE_BYTES {
             return Err(Problem::TextTooLong.into());
         }
-        let socket = match &self.door {
-            Door::Control(home) => &home.control_socket(),
-            Door::Run(socket) => socket,
-        };
-        let mut stream =
-            connect(socket).await.map_err(|error| match (&self.door, error.kind()) {
-                (_, ErrorKind::PermissionDenied) => Problem::SocketForbidden,
-                (Door::Control(home), _) => Problem::NotRunning(start_command(home)),
-                (Door::Run(_), _) => Problem::RunOver,
-            })?;
-        let converse = async {
+        let mut stream = self.connect().await?;
+        let round_trip = async {
             stream.write_all(line.as_bytes()).await.ok()?;
             let mut lines =
                 FramedRead::new(stream, LinesCodec::new_with_max_length(MAX_LINE_BYTES));
-            Some((serde_json::from_str(&lines.next().await?.ok()?).ok()?, lines))
+            Some((lines.next().await?.ok()?, lines))
         };
-        let patience = match envelope.call {
-            Call::Hold(_) | Call::Guard(_) => HOLD_PATIENCE,
-            _ => PATIENCE,
-        };
-        match tokio::time::timeout(patience, converse).await.ok().flatten() {
-            Some((Reply::Result(result), lines)) => Ok((result, lines)),
-            Some((Reply::Error(report), _)) => Err(report),
-            None => Err(Problem::Stopped.into()),
+        let answered = tokio::time::timeout(timeout, round_trip).await.ok().flatten();
+        let (line, lines) = answered.ok_or(Problem::Stopped)?;
+        match serde_json::from_str(&line) {
+            Ok(Reply::Result(output)) => Ok((output, lines)),
+            Ok(Reply::Error(report)) => Err(report),
+            Err(error) if error.is_data() => Err(Problem::BadArguments(format!(
+                "The node's reply cannot be read: {error}. If Drawbridge was updated, restart it."
+            ))
+            .into()),
+            Err(_) => Err(Problem::Stopped.into()),
         }
+    }
+
+    async fn connect(&self) -> Result<Stream, Problem> {
+        let path = match &self.socket {
+            Socket::Control(home) => &home.control_socket(),
+            Socket::Run(socket) => socket,
+        };
+        connect(path).await.map_err(|error| match (&self.socket, error.kind()) {
+            (_, ErrorKind::PermissionDenied) => Problem::SocketForbidden,
+            (Socket::Control(home), _) => Problem::NotRunning(start_command(home)),
+            (Socket::Run(_), _) => Problem::RunOver,
+        })
     }
 }
 
-/// The command that starts the node for this home, as the person would type it.
+/// The command that starts the node for this data folder, as the person would type it.
 pub fn start_command(home: &Home) -> String {
-    match home.is_standard() {
-        true => "drawbridge start".to_owned(),
-        false => format!("drawbridge start --home {}", quoted(home.path())),
+    if home.is_standard() {
+        "drawbridge start".to_owned()
+    } else {
+        format!("drawbridge start --home {}", quoted(home.path()))
     }
 }
 

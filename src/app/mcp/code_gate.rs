@@ -5,18 +5,19 @@ use std::path::Path;
 
 use drawbridge_guard::GuardFolder;
 use drawbridge_model::Problem;
+use rmcp::handler::server::common::schema_for_input;
 use rmcp::model::{
     CallToolRequestParams, CallToolResponse, Implementation, ListToolsResult,
-    PaginatedRequestParams, ServerCapabilities, ServerConfig, Tool,
+    PaginatedRequestParams, ServerCapabilities, ServerConfig, Tool, ToolAnnotations,
 };
 use rmcp::service::RequestContext;
 use rmcp::{ErrorData, RoleServer, ServerHandler, ServiceExt};
+use schemars::JsonSchema;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
 use super::advisor::{Advisor, Change, Subject};
-use super::tools::reading;
-use super::{check_names, named, response};
+use super::{check_names, no_such_tool, response};
 
 struct Server {
     advisor: Advisor,
@@ -24,26 +25,26 @@ struct Server {
 }
 
 const INSTRUCTIONS: &str = "Checks code for secrets, syntax errors, classic security faults and \
-    what the installed linters find. Call validate_edit before you write a file, and mend what it \
+    what the installed linters find. Call validate_edit before you write a file, and fix what it \
     blocks. Only your person can suppress a finding.";
 
 pub async fn serve(folder: GuardFolder) -> anyhow::Result<()> {
     let tools = vec![
-        reading::<Change>(
+        read_only_tool::<Change>(
             "precheck_change",
             "Quick advice on a file's new content, from the built-in engines. It never blocks: \
              would_block says whether writing it would be refused. It writes nothing.",
         ),
-        reading::<Change>(
+        read_only_tool::<Change>(
             "validate_edit",
             "Judges a file's new content with every engine, in up to 5 seconds. Only what differs \
              from the file on disk counts. With the verdict block, follow each finding's \
              remediation and call it again before you write. It writes nothing.",
         ),
-        reading::<Subject>(
+        read_only_tool::<Subject>(
             "explain_risk",
             "Explains one finding by its finding_id, or judges all of a file as it is on disk: \
-             what is wrong, why it blocks or warns, and how to mend it.",
+             what is wrong, why it blocks or warns, and how to fix it.",
         ),
     ];
     let cwd = drawbridge_platform::resolve(Path::new("."));
@@ -52,9 +53,17 @@ pub async fn serve(folder: GuardFolder) -> anyhow::Result<()> {
     Ok(())
 }
 
+fn read_only_tool<Arguments: JsonSchema + 'static>(
+    name: &'static str,
+    description: &'static str,
+) -> Tool {
+    let schema = schema_for_input::<Arguments>().expect("arguments are objects");
+    Tool::new(name, description, schema).annotate(ToolAnnotations::new().read_only(true))
+}
+
 fn call(advisor: &Advisor, tool: &Tool, request: CallToolRequestParams) -> Result<Value, Problem> {
     let arguments = request.arguments.unwrap_or_default();
-    check_names(tool, &arguments)?;
+    check_names(&tool.name, &tool.input_schema, &arguments)?;
     let answer = match &*tool.name {
         "precheck_change" => advisor.precheck(parse(arguments.into())?),
         "validate_edit" => advisor.validate(parse(arguments.into())?),
@@ -88,7 +97,9 @@ impl ServerHandler for Server {
         request: CallToolRequestParams,
         _: RequestContext<RoleServer>,
     ) -> Result<CallToolResponse, ErrorData> {
-        let (advisor, tool) = (self.advisor.clone(), named(&self.tools, &request)?.clone());
+        let tool =
+            self.tools.iter().find(|tool| tool.name == request.name).ok_or_else(no_such_tool)?;
+        let (advisor, tool) = (self.advisor.clone(), tool.clone());
         let result = tokio::task::spawn_blocking(move || call(&advisor, &tool, request)).await;
         let result = result.map_err(|_| ErrorData::internal_error("The gate crashed.", None))?;
         Ok(response(result.map_err(Into::into)))

@@ -2,27 +2,29 @@
 
 mod advisor;
 mod code_gate;
-mod tools;
 
+use drawbridge_api::Call;
+use drawbridge_api::tools::{self, OfferFile, ToolSpec};
 use drawbridge_model::{Problem, ProblemReport};
 use rmcp::model::{
     CallToolRequestParams, CallToolResponse, CallToolResult, Implementation, JsonObject,
     ListToolsResult, PaginatedRequestParams, ServerCapabilities, ServerConfig, Tool,
+    ToolAnnotations,
 };
 use rmcp::service::RequestContext;
 use rmcp::{ErrorData, RoleServer, ServerHandler, ServiceExt};
 use serde_json::{Value, json};
 
 pub use self::code_gate::serve as serve_gate;
-use crate::control::{Call, Client};
+use crate::control::Client;
 
 struct Server {
     client: Client,
-    tools: Vec<Tool>,
+    tools: Vec<ToolSpec>,
 }
 
 pub async fn serve(client: Client) -> anyhow::Result<()> {
-    let tools = if client.is_in_run() { tools::for_a_run() } else { tools::all() };
+    let tools = if client.is_in_run() { tools::for_run() } else { tools::for_own_agent() };
     let server = Server { client, tools };
     server.serve(rmcp::transport::stdio()).await?.waiting().await?;
     Ok(())
@@ -31,36 +33,41 @@ pub async fn serve(client: Client) -> anyhow::Result<()> {
 impl Server {
     async fn forward(
         &self,
-        tool: &Tool,
+        tool: &ToolSpec,
         request: CallToolRequestParams,
     ) -> Result<Value, ProblemReport> {
         let arguments = request.arguments.unwrap_or_default();
-        check_names(tool, &arguments)?;
-        let call = json!({ "call": request.name, "arguments": arguments });
-        let mut call: Call = serde_path_to_error::deserialize(call).map_err(|error| {
-            Problem::BadArguments(format!("{error}. Correct it and call {} again.", request.name))
+        check_names(tool.name, &tool.schema, &arguments)?;
+        let mut arguments = Value::Object(arguments);
+        (tool.check_arguments)(&arguments).map_err(|cause| {
+            Problem::BadArguments(format!("{cause}. Correct it and call {} again.", tool.name))
         })?;
         // Only this process knows the agent's working folder.
-        if let Call::OfferFile(offer) = &mut call
-            && let Ok(path) = std::path::absolute(&offer.path)
+        if tool.name == OfferFile::NAME
+            && let Some(Ok(path)) = arguments["path"].as_str().map(std::path::absolute)
             && path.exists()
         {
-            offer.path = path.to_string_lossy().into_owned();
+            arguments["path"] = path.to_string_lossy().into();
         }
-        self.client.call(call).await
+        Ok(json!(self.client.forward(tool, arguments).await?))
     }
 }
 
-/// A misspelt `peer` or `sources` would otherwise be dropped in silence.
-fn check_names(tool: &Tool, arguments: &JsonObject) -> Result<(), Problem> {
-    let properties = tool.input_schema.get("properties").and_then(Value::as_object);
+fn describe(tool: &ToolSpec) -> Tool {
+    let hints = ToolAnnotations::new();
+    let hints = if tool.is_read_only { hints.read_only(true) } else { hints.destructive(false) };
+    Tool::new(tool.name, tool.description, tool.schema.clone()).annotate(hints)
+}
+
+/// A misspelt `peer` or `sources` would otherwise be ignored without a word.
+fn check_names(tool: &str, schema: &JsonObject, arguments: &JsonObject) -> Result<(), Problem> {
+    let properties = schema.get("properties").and_then(Value::as_object);
     let known: Vec<_> =
         properties.into_iter().flat_map(JsonObject::keys).map(String::as_str).collect();
     let mut given = arguments.keys().map(|name| if name == "wait" { "wait_seconds" } else { name });
     match given.find(|name| !known.contains(name)) {
         Some(name) => Err(Problem::BadArguments(format!(
-            "{} has no argument {name:?}. Call it again with these only: {known:?}.",
-            tool.name
+            "{tool} has no argument {name:?}. Call it again with these only: {known:?}."
         ))),
         None => Ok(()),
     }
@@ -81,7 +88,7 @@ impl ServerHandler for Server {
         _: Option<PaginatedRequestParams>,
         _: RequestContext<RoleServer>,
     ) -> Result<ListToolsResult, ErrorData> {
-        Ok(ListToolsResult::with_all_items(self.tools.clone()))
+        Ok(ListToolsResult::with_all_items(self.tools.iter().map(describe).collect()))
     }
 
     async fn call_tool(
@@ -89,7 +96,8 @@ impl ServerHandler for Server {
         request: CallToolRequestParams,
         context: RequestContext<RoleServer>,
     ) -> Result<CallToolResponse, ErrorData> {
-        let tool = named(&self.tools, &request)?;
+        let tool =
+            self.tools.iter().find(|tool| tool.name == request.name).ok_or_else(no_such_tool)?;
         // A wait that outlived its caller would mark as read an outcome that nobody sees.
         let result = context.ct.run_until_cancelled(self.forward(tool, request)).await;
         result
@@ -98,9 +106,8 @@ impl ServerHandler for Server {
     }
 }
 
-fn named<'a>(tools: &'a [Tool], request: &CallToolRequestParams) -> Result<&'a Tool, ErrorData> {
-    let tool = tools.iter().find(|tool| tool.name == request.name);
-    tool.ok_or_else(|| ErrorData::invalid_params("No such tool. tools/list names them.", None))
+fn no_such_tool() -> ErrorData {
+    ErrorData::invalid_params("No such tool. tools/list names them.", None)
 }
 
 fn response(result: Result<Value, ProblemReport>) -> CallToolResponse {

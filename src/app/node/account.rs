@@ -1,65 +1,58 @@
 //! Touches and enrolments that the node has a part in: passkeys, recovery and the passphrase.
 
+use drawbridge_api::page::{CeremonyReply, SignInToken};
 use drawbridge_checkpoint::Action;
 use drawbridge_checkpoint::passkey::{
     CeremonyId, EnrolmentChallenge, PublicKeyCredential, RecoveryCode, RegisterPublicKeyCredential,
     TouchChallenge,
 };
-use drawbridge_exchange::Sequel;
+use drawbridge_exchange::account;
+use drawbridge_exchange::approvals::FollowUp;
 use drawbridge_model::Problem;
 use drawbridge_store::{NewKey, Passphrase};
-use serde::Serialize;
 
-use super::work::blocking;
-use super::{Node, Token};
-
-#[derive(Default, Serialize)]
-pub struct Outcome {
-    message: String,
-    /// The touch has given leave to enrol a passkey with this.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    enrol: Option<Box<EnrolmentChallenge>>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    recovery_code: Option<RecoveryCode>,
-}
+use super::Node;
+use super::blocking::blocking;
 
 impl Node {
     /// A task of its own, so that closing the page does not cut short what the touch set off.
     pub async fn finish_touch(
         &self,
-        by: Token,
+        token: SignInToken,
         ceremony: CeremonyId,
         credential: PublicKeyCredential,
-    ) -> Result<Outcome, Problem> {
+    ) -> Result<CeremonyReply, Problem> {
         let node = self.clone();
-        super::work::joined(tokio::spawn(async move {
-            let touched = node.run(move |it| it.finish_touch(ceremony, &credential)).await?;
-            let mut outcome = Outcome { message: touched.message, ..Outcome::default() };
-            match touched.sequel {
-                Some(Sequel::Enrol(challenge)) => outcome.enrol = Some(challenge),
-                Some(Sequel::Show(code)) => outcome.recovery_code = Some(code),
-                Some(Sequel::EndOtherSignIns) => node.sign_out_all_but(&by),
-                Some(Sequel::Install(release)) => node.install(*release).await?,
+        super::blocking::joined(tokio::spawn(async move {
+            let touched =
+                node.run(move |exchange| exchange.finish_touch(ceremony, &credential)).await?;
+            let mut reply = CeremonyReply { message: touched.message, ..CeremonyReply::default() };
+            match touched.follow_up {
+                Some(FollowUp::EnrolPasskey(challenge)) => reply.enrol = Some(challenge),
+                Some(FollowUp::ShowRecoveryCode(code)) => reply.recovery_code = Some(code),
+                Some(FollowUp::EndOtherSignIns) => node.sign_out_all_but(&token),
+                Some(FollowUp::InstallUpdate(release)) => node.install(*release).await?,
                 None => {}
             }
-            Ok(outcome)
+            Ok(reply)
         }))
         .await
     }
 
     pub async fn finish_enrolment(
         &self,
-        by: Token,
+        token: SignInToken,
         ceremony: CeremonyId,
         credential: RegisterPublicKeyCredential,
-    ) -> Result<Outcome, Problem> {
-        let enrolled = self.run(move |it| it.finish_enrolment(ceremony, &credential)).await?;
+    ) -> Result<CeremonyReply, Problem> {
+        let enrolled =
+            self.transact(move |tx| account::finish_enrolment(tx, ceremony, &credential)).await?;
         let mut message = "The passkey is set up.";
         if enrolled.recovered {
-            self.sign_out_all_but(&by);
+            self.sign_out_all_but(&token);
             message = "The new passkey is set up. The old ones and that code no longer work.";
         }
-        Ok(Outcome {
+        Ok(CeremonyReply {
             message: message.to_owned(),
             enrol: None,
             recovery_code: enrolled.recovery_code,
@@ -73,7 +66,7 @@ impl Node {
         code: RecoveryCode,
     ) -> Result<EnrolmentChallenge, Problem> {
         self.check_passphrase(passphrase).await?;
-        self.run(move |exchange| exchange.start_recovery(&code)).await
+        self.transact(move |tx| account::start_recovery(tx, &code)).await
     }
 
     pub async fn start_passphrase_change(

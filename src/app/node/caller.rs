@@ -3,7 +3,8 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use drawbridge_exchange::{Exchange, Finished, Route};
+use drawbridge_exchange::requests::files::TransferJobResult;
+use drawbridge_exchange::{Exchange, Route};
 use drawbridge_model::network::{PathKind, PipeRoute, Transport};
 use drawbridge_model::wire::{Admission, Hello, Intent, Presence};
 use drawbridge_model::{Problem, PublicKey, RendezvousContext, RequestId, TransferFault};
@@ -73,7 +74,7 @@ impl Caller {
                 (self.chooser, self.pause) = (TransportChooser::new(self.round_trip), FIRST_PAUSE);
             }
             self.era = self.node.0.network.relay_epoch();
-            let has_tcp = route.tcp.is_some() || route.way.path() == PathKind::Relay;
+            let has_tcp = route.tcp.is_some() || route.pipe_route.path() == PathKind::Relay;
             let has_choice = large && has_tcp && self.node.0.network.uses_tcp();
             let wanted = if has_choice { self.chooser.carrier() } else { Transport::Quic };
             let busy = self.node.0.busy.with(self.peer);
@@ -147,7 +148,7 @@ impl Caller {
         from: Option<u64>,
     ) -> Result<Option<ConnectedPipe>, TransferError> {
         let (network, peer) = (&self.node.0.network, self.peer);
-        let dialled = match (route.way, route.tcp.filter(|_| carrier == Transport::Tcp)) {
+        let dialled = match (route.pipe_route, route.tcp.filter(|_| carrier == Transport::Tcp)) {
             (PipeRoute::Direct(..), Some(address)) => network.dial_tcp(peer, address).await,
             (PipeRoute::Direct(address, _), None) => network.dial_quic(peer, vec![address]).await,
             (PipeRoute::ToRelay(at), _) => {
@@ -167,10 +168,10 @@ impl Caller {
 }
 
 impl TransferError {
-    pub fn into_finished(self) -> Finished {
+    pub fn into_finished(self) -> TransferJobResult {
         match self {
-            Self::Failed(fault) => Finished::Failed(fault),
-            Self::Cut | Self::Stopped => Finished::Idle,
+            Self::Failed(fault) => TransferJobResult::Failed(fault),
+            Self::Cut | Self::Stopped => TransferJobResult::Nothing,
         }
     }
 }

@@ -6,39 +6,41 @@ use std::sync::mpsc::{self, RecvTimeoutError};
 use std::time::{Duration, Instant};
 
 use drawbridge_checkpoint::{Cleared, ToPeer};
-use drawbridge_exchange::{
-    Dial, Effect, Errand, ErrandDone, ErrandOrder, Exchange, Finished, Order, PipeId, Work, WorkId,
+use drawbridge_exchange::requests::files::{
+    TransferJob, TransferJobId, TransferJobResult, TransferOrder,
 };
+use drawbridge_exchange::runs::{AgentJob, AgentJobResult, AgentOrder};
+use drawbridge_exchange::{Dial, Effect, Exchange, PipeId};
 use drawbridge_model::network::NetworkPlan;
 use drawbridge_model::{Bytes, PublicKey, RequestId, RunId, Timestamp};
 use tokio::sync::mpsc::{UnboundedReceiver, UnboundedSender, unbounded_channel};
 use tokio::sync::watch;
 use tokio_util::sync::{CancellationToken, DropGuard};
 
-pub type Job = Box<dyn FnOnce(&mut Engine) + Send>;
+pub type EngineTask = Box<dyn FnOnce(&mut Engine) + Send>;
 pub type Dials = UnboundedReceiver<(Orders, Dial)>;
-pub type Chores = UnboundedReceiver<BackgroundJob>;
+pub type BackgroundJobs = UnboundedReceiver<BackgroundJob>;
 
 pub struct Handles {
-    pub jobs: mpsc::Sender<Job>,
+    pub jobs: mpsc::Sender<EngineTask>,
     pub version: watch::Receiver<u64>,
     pub dials: Dials,
-    pub chores: Chores,
+    pub background_jobs: BackgroundJobs,
 }
 
 pub enum BackgroundJob {
-    Work { id: WorkId, request: RequestId, work: Work, stop: CancellationToken },
+    TransferJob { id: TransferJobId, request: RequestId, job: TransferJob, stop: CancellationToken },
     Discard(RequestId),
-    Errand { id: RunId, conversation: RequestId, errand: Errand, stop: CancellationToken },
+    AgentJob { id: RunId, conversation: RequestId, job: AgentJob, stop: CancellationToken },
 }
 
 pub struct Engine {
     pub exchange: Exchange,
     pipes: HashMap<PipeId, (UnboundedSender<Effect>, DropGuard)>,
     dials: UnboundedSender<(Orders, Dial)>,
-    works: HashMap<WorkId, DropGuard>,
-    errands: HashMap<RunId, DropGuard>,
-    chores: UnboundedSender<BackgroundJob>,
+    transfer_jobs: HashMap<TransferJobId, DropGuard>,
+    agent_jobs: HashMap<RunId, DropGuard>,
+    background_jobs: UnboundedSender<BackgroundJob>,
     plan: watch::Sender<NetworkPlan>,
     running: bool,
     // Dropped last: whoever watches it then knows that the vault is closed.
@@ -62,14 +64,24 @@ impl Engine {
         let (jobs, queue) = mpsc::channel();
         // A random start keeps a page from taking a restarted node's state for the one that it has.
         let (version, versions) = watch::channel(u32::from_le_bytes(Bytes::random().0).into());
-        let ((dials, to_dial), (chores, to_do)) = (unbounded_channel(), unbounded_channel());
-        let (pipes, works, errands) = Default::default();
-        let engine =
-            Self { exchange, pipes, dials, works, errands, chores, plan, running: true, version };
+        let ((dials, to_dial), (background_jobs, to_do)) =
+            (unbounded_channel(), unbounded_channel());
+        let (pipes, transfer_jobs, agent_jobs) = Default::default();
+        let engine = Self {
+            exchange,
+            pipes,
+            dials,
+            transfer_jobs,
+            agent_jobs,
+            background_jobs,
+            plan,
+            running: true,
+            version,
+        };
         std::thread::Builder::new()
             .name("exchange".to_owned())
             .spawn(move || engine.run(&queue))?;
-        Ok(Handles { jobs, version: versions, dials: to_dial, chores: to_do })
+        Ok(Handles { jobs, version: versions, dials: to_dial, background_jobs: to_do })
     }
 
     pub fn stop(&mut self) {
@@ -92,37 +104,43 @@ impl Engine {
         &mut self,
         peer: PublicKey,
         id: RequestId,
-    ) -> Option<(WorkId, Cleared<ToPeer>, CancellationToken)> {
-        let (work, cleared) = self.exchange.begin_serving(peer, id)?;
-        Some((work, cleared, self.add_work(work)))
+    ) -> Option<(TransferJobId, Cleared<ToPeer>, CancellationToken)> {
+        let (job, cleared) = self.exchange.begin_serving(peer, id)?;
+        Some((job, cleared, self.add_transfer_job(job)))
     }
 
-    pub fn finish_work(&mut self, work: WorkId, finished: Finished) {
-        self.works.remove(&work);
-        self.exchange.finish_work(work, finished);
+    pub fn finish_transfer_job(&mut self, job: TransferJobId, finished: TransferJobResult) {
+        self.transfer_jobs.remove(&job);
+        self.exchange.finish_transfer_job(job, finished);
     }
 
-    pub fn finish_errand(&mut self, errand: RunId, done: ErrandDone) {
-        self.errands.remove(&errand);
-        self.exchange.finish_errand(errand, done);
+    pub fn finish_agent_job(&mut self, job: RunId, done: AgentJobResult) {
+        self.agent_jobs.remove(&job);
+        self.exchange.finish_agent_job(job, done);
     }
 
-    fn add_work(&mut self, work: WorkId) -> CancellationToken {
+    fn add_transfer_job(&mut self, job: TransferJobId) -> CancellationToken {
         let stop = CancellationToken::new();
-        self.works.insert(work, stop.clone().drop_guard());
+        self.transfer_jobs.insert(job, stop.clone().drop_guard());
         stop
     }
 
-    fn run(mut self, queue: &mpsc::Receiver<Job>) {
+    fn run(mut self, queue: &mpsc::Receiver<EngineTask>) {
         let (mut now, mut next_tick) = (Timestamp::now(), Instant::now() + TICK);
         while self.running {
             // Starting a run changes its request, which gives the peer news.
-            self.exchange.poll_errands().into_iter().for_each(|order| self.send_on_errand(order));
+            self.exchange
+                .poll_agent_jobs()
+                .into_iter()
+                .for_each(|order| self.follow_agent_order(order));
             // The plan goes first, so that no dial is made under a relay that was just given up.
             let (effects, plan) = (self.exchange.poll_effects(), self.exchange.network_plan());
             self.plan.send_if_modified(|old| std::mem::replace(old, plan) != *old);
             effects.into_iter().for_each(|effect| self.dispatch(effect));
-            self.exchange.poll_orders().into_iter().for_each(|order| self.delegate(order));
+            self.exchange
+                .poll_transfer_jobs()
+                .into_iter()
+                .for_each(|order| self.follow_transfer_order(order));
             if self.exchange.take_changed() {
                 self.version.send_modify(|version| *version += 1);
             }
@@ -145,25 +163,27 @@ impl Engine {
         }
     }
 
-    fn delegate(&mut self, order: Order) {
-        let chore = match order {
-            Order::Start(id, request, work) => {
-                BackgroundJob::Work { id, request, work, stop: self.add_work(id) }
+    fn follow_transfer_order(&mut self, order: TransferOrder) {
+        let job = match order {
+            TransferOrder::Start(id, request, job) => {
+                BackgroundJob::TransferJob { id, request, job, stop: self.add_transfer_job(id) }
             }
-            Order::Discard(request) => BackgroundJob::Discard(request),
-            Order::Stop(id) => return drop(self.works.remove(&id)),
+            TransferOrder::DiscardWorkspace(request) => BackgroundJob::Discard(request),
+            TransferOrder::Stop(id) => return drop(self.transfer_jobs.remove(&id)),
         };
-        self.chores.send(chore).ok();
+        self.background_jobs.send(job).ok();
     }
 
-    fn send_on_errand(&mut self, order: ErrandOrder) {
+    fn follow_agent_order(&mut self, order: AgentOrder) {
         match order {
-            ErrandOrder::Start(id, conversation, errand) => {
+            AgentOrder::Start { id, conversation, job } => {
                 let stop = CancellationToken::new();
-                self.errands.insert(id, stop.clone().drop_guard());
-                self.chores.send(BackgroundJob::Errand { id, conversation, errand, stop }).ok();
+                self.agent_jobs.insert(id, stop.clone().drop_guard());
+                self.background_jobs
+                    .send(BackgroundJob::AgentJob { id, conversation, job, stop })
+                    .ok();
             }
-            ErrandOrder::Stop(id) => drop(self.errands.remove(&id)),
+            AgentOrder::Stop(id) => drop(self.agent_jobs.remove(&id)),
         }
     }
 

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use drawbridge_checkpoint::{Cleared, ToAgent};
-use drawbridge_exchange::Finished;
+use drawbridge_exchange::requests::files::TransferJobResult;
 use drawbridge_files::{Assembly, ManifestDownload, OfferedFiles, SavedFiles};
 use drawbridge_model::limits::MAX_FRAME_BYTES;
 use drawbridge_model::network::Transport;
@@ -17,9 +17,9 @@ use tokio::time::{Instant, timeout};
 use tokio_util::sync::CancellationToken;
 
 use super::Node;
+use super::blocking::blocking;
 use super::caller::{Caller, Line, TransferError, cut, within};
 use super::sink::Sink;
-use super::work::blocking;
 
 /// Content on its way to the disk.
 struct Intake {
@@ -47,16 +47,17 @@ impl Node {
         &self,
         cleared: Cleared<ToAgent>,
         stop: CancellationToken,
-    ) -> Result<Finished, TransferError> {
-        let ToAgent { peer, message } = cleared.into_item();
-        let (Message::Files { id, summary, .. } | Message::Offer { id, summary, .. }) = message
+    ) -> Result<TransferJobResult, TransferError> {
+        let peer = cleared.item().peer();
+        let (Message::Files { id, summary, .. } | Message::Offer { id, summary, .. }) =
+            *cleared.item().message()
         else {
             return Err(TransferFault::Damaged.into());
         };
         let workspace = self.workspace(id);
         let landed = workspace.clone();
         if let Some(landed) = blocking(move || SavedFiles::earlier(&landed)).await {
-            return Ok(Finished::LandedEarlier(landed));
+            return Ok(TransferJobResult::SavedEarlier(landed));
         }
         let resume = || {
             let (workspace, stop) = (workspace.clone(), stop.clone());
@@ -84,7 +85,7 @@ impl Node {
         let fetched = caller.fetch_content(&mut intake, written).await;
         let assembly = intake.sink.close().await?;
         fetched?;
-        Ok(Finished::Assembled(blocking(|| assembly.finish()).await?))
+        Ok(TransferJobResult::Assembled(blocking(|| assembly.finish()).await?))
     }
 }
 

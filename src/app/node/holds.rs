@@ -28,7 +28,8 @@ impl Node {
         }
         // The card expires sooner, unless the clock is set back.
         let longest = MAX_HOLD + Duration::from_secs(5);
-        let outcome = self.until(longest, move |exchange| Ok(exchange.take_outcome(id))).await?;
+        let outcome =
+            self.until(longest, move |exchange| Ok(exchange.take_hold_outcome(id))).await?;
         Ok(outcome.unwrap_or(HoldOutcome::Expired))
     }
 

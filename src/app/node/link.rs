@@ -33,7 +33,6 @@ impl Node {
         &self,
         id: PipeId,
         ConnectedPipe { link, way, quic, .. }: ConnectedPipe,
-        beats: bool,
         effects: &mut Effects,
     ) -> Result<()> {
         let _awaited_at_stop = self.0.upkeep.1.token();
@@ -105,7 +104,7 @@ impl Node {
         tokio::select! {
             ended = reading => ended,
             ended = writing => ended,
-            () = self.until_dead(peer, &pulse, signals), if beats => {
+            () = self.until_dead(peer, &pulse, signals) => {
                 if way.path() == PathKind::Relay {
                     self.0.network.reconnect_to_relay();
                 }

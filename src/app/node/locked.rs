@@ -1,13 +1,14 @@
 //! A node that waits for its passphrase. It has no key, so it links to nobody and decides nothing.
 
+use drawbridge_api::page::SignInToken;
 use drawbridge_model::{Limits, Problem, Timestamp};
 use drawbridge_platform::Home;
 use drawbridge_store::{Passphrase, Vault, VaultError};
 use tokio::sync::{mpsc, oneshot};
 
+use super::Node;
+use super::blocking::blocking;
 use super::sign_in::Attempts;
-use super::work::blocking;
-use super::{Node, Token};
 
 /// The page's end.
 #[derive(Clone)]
@@ -21,11 +22,11 @@ pub struct Lock {
 
 /// The person whose passphrase opened the vault, and who waits to be signed in.
 pub struct Unlocker {
-    reply: oneshot::Sender<Result<Token, Problem>>,
+    reply: oneshot::Sender<Result<SignInToken, Problem>>,
     wrong_before: usize,
 }
 
-type Attempt = (Passphrase, oneshot::Sender<Result<Token, Problem>>);
+type Attempt = (Passphrase, oneshot::Sender<Result<SignInToken, Problem>>);
 
 impl Lock {
     pub fn new(home: Home, limits: &Limits) -> (Self, UnlockHandle) {
@@ -58,7 +59,7 @@ impl Lock {
 }
 
 impl UnlockHandle {
-    pub async fn unlock(&self, passphrase: Passphrase) -> Result<Token, Problem> {
+    pub async fn unlock(&self, passphrase: Passphrase) -> Result<SignInToken, Problem> {
         let (reply, token) = oneshot::channel();
         self.0.send((passphrase, reply)).await.map_err(|_| Problem::Stopped)?;
         token.await.map_err(|_| Problem::Stopped)?

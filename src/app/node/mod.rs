@@ -1,52 +1,51 @@
 //! The running node: the exchange on a thread of its own, and the tasks that feed it.
 
 mod account;
-mod agent;
+mod agent_jobs;
+mod blocking;
 mod call_back;
 mod caller;
+mod calls;
 mod engine;
-mod errands;
 mod fetch;
-mod folders;
 mod handover;
 mod heartbeat;
 mod holds;
+mod ledgers;
 mod link;
 mod locked;
 pub mod notify;
 mod patch_review;
 mod patches;
 mod pipes;
-mod run_agent;
 mod run_guard;
 mod serve;
 mod sign_in;
 mod sink;
-mod timelines;
+mod transfer_jobs;
+mod typed_paths;
 mod updates;
 mod waking;
-mod work;
 
 use std::sync::Arc;
 use std::time::Duration;
 
-pub use agent::{Agent, Session, Status};
-use drawbridge_exchange::{Exchange, HistoryFilter, HistoryPage, NewInvite, Setup};
+pub use calls::{Agent, EncodedResult, IncomingCall, RunAgent, ServeRun, Session};
+use drawbridge_exchange::pairing::{self, NewInvite};
+use drawbridge_exchange::views::{HistoryFilter, HistoryPage, PersonView};
+use drawbridge_exchange::{Exchange, Setup, State, Transaction};
 use drawbridge_model::wire::BootId;
 use drawbridge_model::{Identity, Problem, Timestamp};
 use drawbridge_net::{Network, NetworkSetup};
 use drawbridge_platform::Home;
 use drawbridge_store::{AuditReport, Vault};
-use engine::{Engine, Handles, Job};
+use engine::{Engine, EngineTask, Handles};
 pub use handover::Handover;
 pub use locked::{Lock, UnlockHandle};
-pub use run_agent::{RunAgent, ServeRun};
-pub use sign_in::Token;
 use tokio::sync::{mpsc, oneshot, watch};
 use tokio::time::{Instant, timeout_at};
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
-pub use updates::UpdateStatus;
 use url::Url;
 
 /// A handle with the person's reach. The control socket gets only an [`Agent`].
@@ -54,7 +53,7 @@ use url::Url;
 pub struct Node(Arc<Shared>);
 
 struct Shared {
-    jobs: std::sync::mpsc::Sender<Job>,
+    jobs: std::sync::mpsc::Sender<EngineTask>,
     /// Changes whenever anything visible does.
     version: watch::Receiver<u64>,
     identity: Arc<Identity>,
@@ -86,7 +85,7 @@ impl Node {
         let (identity, page, home) =
             (Arc::new(vault.identity()), setup.page.clone(), setup.home.clone());
         let real_home = home.resolved()?;
-        errands::Conversation::tidy_all(&real_home);
+        agent_jobs::Conversation::tidy_all(&real_home);
         if home.guard().exists()
             && let Err(error) = drawbridge_guard::GuardFolder::of(&home).encrypt_plaintext_copies()
         {
@@ -98,7 +97,7 @@ impl Node {
         let (plan, plans) = watch::channel(exchange.network_plan());
         let network = Arc::new(Network::new(identity.clone(), network, plans)?);
         exchange.set_conditions(network.conditions().borrow().clone());
-        let Handles { jobs, version, dials, chores } = Engine::spawn(exchange, plan)?;
+        let Handles { jobs, version, dials, background_jobs } = Engine::spawn(exchange, plan)?;
 
         let (knocking, knocks) = mpsc::channel(1);
         let (stop, tasks) = (CancellationToken::new(), TaskTracker::new());
@@ -122,7 +121,7 @@ impl Node {
             updates,
         }));
         tokio::spawn(node.clone().run_pipes(dials, knocks));
-        tokio::spawn(node.clone().run_chores(chores));
+        tokio::spawn(node.clone().run_background_jobs(background_jobs));
         tokio::spawn(node.clone().report_conditions());
         tokio::spawn(node.clone().keep_checking_for_updates());
         Ok(node)
@@ -144,6 +143,29 @@ impl Node {
         event: impl FnOnce(&mut Exchange) -> Result<T, Problem> + Send + 'static,
     ) -> Result<T, Problem> {
         self.on_engine(|engine| event(&mut engine.exchange)).await?
+    }
+
+    /// Runs one event in a transaction.
+    pub async fn transact<T: Send + 'static>(
+        &self,
+        event: impl FnOnce(&mut Transaction) -> Result<T, Problem> + Send + 'static,
+    ) -> Result<T, Problem> {
+        self.run(|exchange| exchange.transact(event)).await
+    }
+
+    pub async fn read<T: Send + 'static>(
+        &self,
+        look: impl FnOnce(&State) -> Result<T, Problem> + Send + 'static,
+    ) -> Result<T, Problem> {
+        self.run(|exchange| look(exchange.state())).await
+    }
+
+    /// This shows text that has not been cleared, so it is only for the signed-in page.
+    pub async fn read_as_person<T: Send + 'static>(
+        &self,
+        look: impl FnOnce(PersonView) -> Result<T, Problem> + Send + 'static,
+    ) -> Result<T, Problem> {
+        self.run(|exchange| look(exchange.for_person())).await
     }
 
     /// Looks after each change until `look` finds something, or `wait` is over.
@@ -177,20 +199,24 @@ impl Node {
         let mut page = HistoryPage::at(offset);
         while !page.is_done() {
             let filter = filter.clone();
-            page = self.run(move |exchange| exchange.fill_history(page, &filter)).await?;
+            page = self.read_as_person(move |view| view.fill_history(page, &filter)).await?;
         }
         Ok(page)
     }
 
     pub async fn check_audit(&self) -> Result<AuditReport, Problem> {
-        let (check, log) = self.run(|exchange| exchange.audit_check()).await?;
-        let report = work::blocking(move || check.run(false)).await?;
-        self.run(move |exchange| Ok(exchange.note_audit(report, log))).await
+        let (check, log) = self.run(|exchange| exchange.begin_audit_check()).await?;
+        let report = blocking::blocking(move || check.run(false)).await?;
+        self.run(move |exchange| {
+            exchange.finish_audit_check(&report, log);
+            Ok(report)
+        })
+        .await
     }
 
     pub async fn create_invite(&self) -> Result<NewInvite, Problem> {
         let addresses = self.0.network.addresses();
-        self.run(|exchange| exchange.create_invite(addresses)).await
+        self.transact(|tx| pairing::create_invite(tx, addresses)).await
     }
 
     /// Returns once the exchange is gone and the vault is closed.

@@ -2,8 +2,7 @@
 
 use std::time::Duration;
 
-use drawbridge_checkpoint::CardKind;
-use drawbridge_exchange::Attention;
+use drawbridge_exchange::views::Attention;
 use indexmap::IndexSet;
 use tokio::time::sleep;
 
@@ -19,7 +18,8 @@ impl Node {
     /// What was dealt with in the grouping time needs no notification.
     pub async fn notify_person(self) -> Option<()> {
         let (mut told, mut version) = (Vec::new(), self.0.version.clone());
-        let look = async || self.run(|exchange| Ok(exchange.needing_attention())).await.ok();
+        let look =
+            async || self.run(|exchange| Ok(exchange.for_agent().needing_attention())).await.ok();
         loop {
             version.mark_unchanged();
             let mut waiting = look().await?;
@@ -78,37 +78,11 @@ fn wording(news: &[&Attention]) -> Option<(String, String)> {
 }
 
 fn line(Attention { peer, card, .. }: &Attention) -> String {
-    use CardKind::*;
     let peer = peer.as_ref().map_or("your own agent", |name| name.as_str());
-    let Some(card) = card else {
-        return format!(
-            "A request from {peer} is in the inbox. Tell your agent to check Drawbridge."
-        );
-    };
-    let what = match card {
-        Pair => return "A computer has used your invite.".to_owned(),
-        Join => return "An invite to join.".to_owned(),
-        Relay => return "A change of relay.".to_owned(),
-        ShareDecision => return "A decision that your agent would share.".to_owned(),
-        Question => "A question from",
-        Answer => "An answer from",
-        SendQuestion => "A question for",
-        SendAnswer => "An answer for",
-        FileRequest | SendFault => "A file request from",
-        Files => "Files from",
-        Listing => "A list of files from",
-        SendFileRequest | SendListRequest => "A file request for",
-        SendFiles => "Files for",
-        SendListing => "A list of files for",
-        Task => "A task from",
-        SendTask => "A task for",
-        TaskNote | TaskQuestion | TaskReply | TaskResult => "News of a task, from",
-        SendTaskNote | SendTaskQuestion | SendTaskReply | SendTaskResult => "News of a task, for",
-        Patch => "Changes from a task of",
-        Action => "An action that the guard holds, for",
-        BrainSearch => "A search of your brain by",
-        BrainResults => "Decisions from",
-        SendBrainSearch => "A search of the brain of",
-    };
-    format!("{what} {peer}.")
+    match card {
+        Some(card) => card.notification(peer),
+        None => {
+            format!("A request from {peer} is in the inbox. Tell your agent to check Drawbridge.")
+        }
+    }
 }

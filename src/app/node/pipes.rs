@@ -48,10 +48,13 @@ impl Node {
         let work = async {
             let greeted = closing.run_until_cancelled(self.say_hello(pipe, dial)).await;
             let Some((mut reached, mut admission)) = greeted.transpose()? else { return Ok(()) };
-            let course = (reached.way.clone(), reached.link.round_trip);
+            let way = reached.way.clone();
+            let round_trip = reached.link.round_trip;
             let report = |admission| {
-                let course = course.clone();
-                self.run(move |exchange| exchange.handle_admission(pipe, course, admission))
+                let way = way.clone();
+                self.run(move |exchange| {
+                    exchange.handle_admission(pipe, way, round_trip, admission)
+                })
             };
             if admission == Admission::Waiting {
                 report(admission).await?;
@@ -63,9 +66,7 @@ impl Node {
             }
             report(admission.clone()).await?;
             match admission {
-                Admission::Welcome(presence) => {
-                    self.serve_link(pipe, reached, presence.beats, &mut effects).await
-                }
+                Admission::Welcome(_) => self.serve_link(pipe, reached, &mut effects).await,
                 _ => bail!("the other side did not admit this computer"),
             }
         };
@@ -117,16 +118,16 @@ impl Node {
             }
             _ => {}
         }
-        let (beats, handshake) = (presence.beats, reached.link.handshake);
+        let handshake = reached.link.handshake;
         let (key, round_trip) = (reached.link.key, reached.link.round_trip);
-        let greeting = Greeting { key, way: reached.way.clone(), round_trip, presence };
+        let greeting = Greeting { key, route: reached.way.clone(), round_trip, presence };
         let Orders { pipe, mut effects, closing } =
             self.on_engine(|engine| engine.add_pipe(PipeId::random())).await?;
         let work = async {
             self.run(move |exchange| exchange.handle_hello(pipe, greeting, intent, &handshake))
                 .await?;
             if self.admit(pipe, &mut reached.link.pipe, &mut effects, place).await? {
-                return self.serve_link(pipe, reached, beats, &mut effects).await;
+                return self.serve_link(pipe, reached, &mut effects).await;
             }
             reached.link.pipe.writer.end().await?;
             if let Some(connection) = reached.quic {

@@ -4,7 +4,8 @@ use std::collections::VecDeque;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
-use drawbridge_exchange::RunContext;
+use drawbridge_exchange::runs::ledger;
+use drawbridge_exchange::runs::ledger::RunContext;
 use drawbridge_gate::{Gate, ResultCache};
 use drawbridge_guard::{
     Audit, CodeGuard, DenialId, Denials, Finding, GuardFolder, HeldAction, HoldOutcome, HookAnswer,
@@ -23,7 +24,7 @@ use drawbridge_runner::linters::LinterSetup;
 use tokio::sync::{OwnedSemaphorePermit, Semaphore, watch};
 
 use super::Node;
-use super::work::blocking;
+use super::blocking::blocking;
 
 pub struct RunGuard {
     node: Node,
@@ -154,8 +155,7 @@ impl RunGuard {
         if actions > MAX_ACTIONS_PER_RUN {
             return Err(Problem::TooManyActions);
         }
-        let run = self.run;
-        let context = self.node.run(move |exchange| exchange.run_context(run)).await?;
+        let context = self.context().await?;
         self.note_command(&call, false);
         call.task = context.task.clone();
         call.reasoning = self.latest_thought().unwrap_or_else(|| asserted(call.reasoning));
@@ -176,7 +176,7 @@ impl RunGuard {
         }
         let judgement = self.save_snapshots(judgement).await;
         let mut entry = LedgerEntry::of(&call, &judgement);
-        let timeline = context.timeline;
+        let timeline = context.conversation;
         if entry.verdict == Verdict::Hold {
             let withdrawn = LedgerEntry { outcome: Some(HoldOutcome::Withdrawn), ..entry.clone() };
             let begun = timeline.clone();
@@ -246,19 +246,19 @@ impl RunGuard {
         slot: JudgingSlot,
     ) -> Option<Finding> {
         let auditor = context.auditor.clone().filter(|_| Audit::is_due(call, judgement))?;
-        let patience = context.patience;
+        let timeout = context.timeout;
         let data_folder = self.node.0.real_home.path();
         Audit::finding(match (Audit::of(call), auditor) {
             (Err(cause), _) => Err(cause),
             (Ok(audit), Auditor::Endpoint(endpoint)) => {
                 blocking(move || {
                     let _slot = slot;
-                    audit.ask(&endpoint, patience)
+                    audit.ask(&endpoint, timeout)
                 })
                 .await
             }
             (Ok(audit), Auditor::Agent {}) => {
-                runner::audit(context.agent.clone(), data_folder, audit, patience).await
+                runner::audit(context.agent.clone(), data_folder, audit, timeout).await
             }
         })
     }
@@ -301,8 +301,7 @@ impl RunGuard {
         };
         // A custom command reports on its own actions, so its claim of success is not trusted.
         let succeeded = succeeded && was_let_through && !self.client.is_custom();
-        let run = self.run;
-        let context = self.node.run(move |exchange| exchange.run_context(run)).await?;
+        let context = self.context().await?;
         let code = self.code_guard(&context);
         let slot = self.take_slot().await;
         let setup =
@@ -317,8 +316,17 @@ impl RunGuard {
         claims.into_iter().for_each(|claim| self.remember(claim));
         let Some(entry) = entry else { return Ok(HookAnswer::Pass) };
         let answer = entry.answer(NO_CARD);
-        self.node.run(move |exchange| exchange.record_action(context.timeline, &entry)).await?;
+        self.node.run(move |exchange| exchange.record_action(context.conversation, &entry)).await?;
         Ok(answer)
+    }
+
+    async fn context(&self) -> Result<RunContext, Problem> {
+        let (request, run) = self.run;
+        self.node
+            .run(move |exchange| {
+                ledger::run_context(exchange.state(), exchange.speaker(Some(run)), request)
+            })
+            .await
     }
 
     fn code_guard(&self, context: &RunContext) -> CodeGuard {

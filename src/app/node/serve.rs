@@ -1,7 +1,7 @@
 //! The sender's end of a transfer's pipe. It serves what was cleared for that peer, and no more.
 
 use drawbridge_checkpoint::{Cleared, ToPeer};
-use drawbridge_exchange::Finished;
+use drawbridge_exchange::requests::files::TransferJobResult;
 use drawbridge_model::RequestId;
 use drawbridge_model::network::Transport;
 use drawbridge_model::wire::{Admission, Credit};
@@ -47,9 +47,9 @@ impl Node {
         let sending = era.unless_over(self.send_files(link, (fetch, carrier), cleared));
         let finished = match stop.run_until_cancelled(sending).await.flatten() {
             Some(Err(trouble)) => trouble.into_finished(),
-            _ => Finished::Idle,
+            _ => TransferJobResult::Nothing,
         };
-        Ok(self.on_engine(move |engine| engine.finish_work(work, finished)).await?)
+        Ok(self.on_engine(move |engine| engine.finish_transfer_job(work, finished)).await?)
     }
 
     async fn send_files(

@@ -4,13 +4,14 @@ use std::collections::VecDeque;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
-use drawbridge_model::{Bytes, Digest, Limits, Problem, Timestamp};
+use drawbridge_api::page::SignInToken;
+use drawbridge_exchange::account;
+use drawbridge_model::{Digest, Limits, Problem, Timestamp};
 use drawbridge_store::Passphrase;
 
 use super::Node;
-use super::work::{blocking, joined};
+use super::blocking::{blocking, joined};
 
-pub type Token = Bytes<32>;
 /// Tokens are kept hashed, so that comparing them reveals nothing.
 pub type OpenSessions = VecDeque<(Digest, Timestamp)>;
 
@@ -56,13 +57,13 @@ impl SignIn {
 }
 
 impl Node {
-    pub async fn sign_in(&self, passphrase: Passphrase) -> Result<Token, Problem> {
+    pub async fn sign_in(&self, passphrase: Passphrase) -> Result<SignInToken, Problem> {
         self.check_passphrase(passphrase).await?;
         Ok(self.0.sign_in.sessions().open(Timestamp::now()))
     }
 
     /// For the passphrase that has just opened the vault, after so many that did not.
-    pub async fn sign_in_after_unlocking(&self, wrong: usize) -> Token {
+    pub async fn sign_in_after_unlocking(&self, wrong: usize) -> SignInToken {
         if wrong > 0 {
             self.record_sign_in("wrong_passphrase").await;
         }
@@ -70,15 +71,15 @@ impl Node {
         self.0.sign_in.sessions().open(Timestamp::now())
     }
 
-    pub fn is_signed_in(&self, token: &Token) -> bool {
+    pub fn is_signed_in(&self, token: &SignInToken) -> bool {
         self.0.sign_in.sessions().is_open(token, Timestamp::now())
     }
 
-    pub fn sign_out(&self, token: &Token) {
+    pub fn sign_out(&self, token: &SignInToken) {
         self.0.sign_in.sessions().open.retain(|(hash, _)| *hash != Digest::of(&token.0));
     }
 
-    pub(super) fn sign_out_all_but(&self, token: &Token) {
+    pub(super) fn sign_out_all_but(&self, token: &SignInToken) {
         self.0.sign_in.sessions().open.retain(|(hash, _)| *hash == Digest::of(&token.0));
         self.tell_engine(|engine| engine.exchange.note_change());
     }
@@ -86,7 +87,7 @@ impl Node {
     pub(super) async fn check_passphrase(&self, passphrase: Passphrase) -> Result<(), Problem> {
         let mut attempts = self.0.sign_in.attempts.clone().lock_owned().await;
         attempts.check(Timestamp::now())?;
-        let (node, wrapped) = (self.clone(), self.run(|exchange| exchange.wrapped_key()).await?);
+        let (node, wrapped) = (self.clone(), self.read(account::wrapped_key).await?);
         // A task of its own, so that hanging up does not keep a guess from being counted.
         joined(tokio::spawn(async move {
             let key = blocking(move || wrapped.unlock(&passphrase)).await;
@@ -99,7 +100,7 @@ impl Node {
 
     /// With a full disk the person must still get in to see what is wrong.
     async fn record_sign_in(&self, outcome: &'static str) {
-        self.run(move |exchange| exchange.record_sign_in(outcome)).await.ok();
+        self.transact(move |tx| account::record_sign_in(tx, outcome)).await.ok();
     }
 }
 
@@ -130,16 +131,16 @@ impl Sessions {
         Self { lifetime: limits.sign_in_seconds.duration(), open: VecDeque::new() }
     }
 
-    fn open(&mut self, now: Timestamp) -> Token {
+    fn open(&mut self, now: Timestamp) -> SignInToken {
         if self.open.len() == MAX_SESSIONS {
             self.open.pop_front();
         }
-        let token = Token::random();
+        let token = SignInToken::random();
         self.open.push_back((Digest::of(&token.0), now));
         token
     }
 
-    fn is_open(&self, token: &Token, now: Timestamp) -> bool {
+    fn is_open(&self, token: &SignInToken, now: Timestamp) -> bool {
         let wanted = Digest::of(&token.0);
         self.open.iter().any(|&(hash, since)| hash == wanted && now.is_within(self.lifetime, since))
     }
@@ -147,6 +148,8 @@ impl Sessions {
 
 #[cfg(test)]
 mod tests {
+    use drawbridge_api::page::SignInToken;
+
     use super::*;
 
     fn at(seconds: u64) -> Timestamp {
@@ -171,6 +174,6 @@ mod tests {
         let token = sessions.open(at(0));
         assert!(sessions.is_open(&token, at(12 * 3600 - 1)));
         assert!(!sessions.is_open(&token, at(12 * 3600)));
-        assert!(!sessions.is_open(&Token::random(), at(0)));
+        assert!(!sessions.is_open(&SignInToken::random(), at(0)));
     }
 }

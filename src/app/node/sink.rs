@@ -4,8 +4,8 @@ use drawbridge_model::TransferFault;
 use tokio::sync::mpsc;
 use tokio::task::{JoinHandle, spawn_blocking};
 
+use super::blocking::joined;
 use super::caller::TransferError;
-use super::work::joined;
 
 pub struct Sink<Item, Writer> {
     queue: mpsc::Sender<Item>,

@@ -5,14 +5,15 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
 use anyhow::{Context, ensure};
+use drawbridge_api::results::{AvailableUpdate, UpdateStatus};
 use drawbridge_checkpoint::passkey::TouchChallenge;
 use drawbridge_checkpoint::{Action, Cleared};
+use drawbridge_exchange::account;
 use drawbridge_model::{Problem, Release, Timestamp};
 use drawbridge_net::NetworkScope;
-use serde::{Deserialize, Serialize};
 use tokio::sync::Notify;
 
-use super::work::blocking;
+use super::blocking::blocking;
 use super::{Handover, Node};
 use crate::update;
 use crate::update::{Build, InstalledBinary, UpdateChannel};
@@ -39,25 +40,6 @@ struct Known {
     available: Option<Release>,
     problem: Option<String>,
     failed_start: Option<String>,
-}
-
-#[derive(Serialize, Deserialize)]
-pub struct UpdateStatus {
-    pub version: String,
-    /// A link to this version's exact code.
-    pub code: Option<String>,
-    /// Why no check is made.
-    pub off: Option<String>,
-    pub checked: Option<Timestamp>,
-    pub available: Option<Available>,
-    pub problem: Option<String>,
-}
-
-#[derive(Serialize, Deserialize)]
-pub struct Available {
-    pub version: String,
-    pub changes: String,
-    pub code: String,
 }
 
 impl Updates {
@@ -92,7 +74,7 @@ impl Node {
             code: Build::current().code.map(str::to_owned),
             off: off.map(str::to_owned),
             checked: known.checked,
-            available: available.map(|Release { version, changes, code, .. }| Available {
+            available: available.map(|Release { version, changes, code, .. }| AvailableUpdate {
                 version: version.to_string(),
                 changes,
                 code: code.into(),
@@ -126,7 +108,7 @@ impl Node {
     }
 
     pub async fn handover(&self) -> Result<Handover, Problem> {
-        let key = self.run(|exchange| Ok(exchange.data_key())).await?;
+        let key = self.read(|state| Ok(account::data_key(state))).await?;
         let page_port = self.page().port_or_known_default().unwrap_or_default();
         Ok(Handover { key, sessions: self.0.sign_in.open_sessions(), page_port, failure: None })
     }

@@ -4,6 +4,7 @@
 use std::path::Path;
 
 use anyhow::{Context, bail, ensure};
+use drawbridge_api::page::{ClientStatus, ClientsReply};
 use drawbridge_clients::{name_of, wake};
 use drawbridge_exchange::Check;
 use drawbridge_files::SharedFolders;
@@ -11,33 +12,13 @@ use drawbridge_model::{ClientId, Problem, WakeAgent, WakeSettings};
 use drawbridge_runner as runner;
 use drawbridge_runner::Inspection;
 use drawbridge_runner::linters::LinterSetup;
-use serde::Serialize;
 
 use super::Node;
-use super::work::blocking;
-
-#[derive(Serialize)]
-pub struct ClientStatuses {
-    clients: Vec<ClientStatus>,
-    /// The agent in the saved settings.
-    current: Option<ClientStatus>,
-}
-
-#[derive(Serialize)]
-struct ClientStatus {
-    client: ClientId,
-    command: Option<String>,
-    version: Option<String>,
-    /// Why no run would start.
-    problem: Option<String>,
-    /// Why no task that may run commands would start.
-    commands_problem: Option<String>,
-    caveats: Vec<String>,
-}
+use super::blocking::blocking;
 
 impl Node {
-    pub async fn clients(&self) -> Result<ClientStatuses, Problem> {
-        let saved = self.run(|exchange| Ok(exchange.waking())).await?;
+    pub async fn clients(&self) -> Result<ClientsReply, Problem> {
+        let saved = self.read(|state| Ok(state.wake_settings())).await?;
         let presets = wake::all().map(|(client, _)| async move {
             let id = client.id();
             self.client_status(id, blocking(move || runner::preset(id)).await).await
@@ -48,12 +29,12 @@ impl Node {
             Some(self.client_status(agent.client, Some(agent)).await)
         };
         let (clients, current) = tokio::join!(futures_util::future::join_all(presets), current);
-        Ok(ClientStatuses { clients, current })
+        Ok(ClientsReply { clients, current })
     }
 
     /// The check for `doctor`. Returns `None` if no agent is set up.
     pub(super) async fn waking_check(&self) -> Result<Option<Check>, Problem> {
-        let Some(waking) = self.run(|exchange| Ok(exchange.waking())).await? else {
+        let Some(waking) = self.read(|state| Ok(state.wake_settings())).await? else {
             return Ok(None);
         };
         let client = name_of(waking.agent.client);
@@ -77,7 +58,8 @@ impl Node {
 
     /// For `doctor`: which external engines start in a run's sandbox.
     pub(super) async fn engines_check(&self) -> Result<Option<Check>, Problem> {
-        let settings = self.run(|exchange| Ok(exchange.waking().map(|_| exchange.gate()))).await?;
+        let settings =
+            self.read(|state| Ok(state.wake_settings().map(|_| state.gate_settings()))).await?;
         let Some(settings) = settings else { return Ok(None) };
         let setup = LinterSetup::for_run(settings.engines, false, self.0.real_home.path());
         let Ok(empty) = tempfile::tempdir() else { return Ok(None) };

@@ -1,28 +1,28 @@
-//! The page's API. A sign-in lets it look and deny; all else that matters takes a touch.
+//! The page's API. A sign-in lets the page look and deny. Whatever allows something takes a touch.
 
-use axum::body::Bytes;
-use axum::extract::{DefaultBodyLimit, FromRequest, Path, Query, Request, State};
-use axum::http::{StatusCode, header};
+use axum::extract::{DefaultBodyLimit, Path, Query, Request, State};
+use axum::http::header;
 use axum::middleware::{Next, from_fn_with_state};
-use axum::response::{IntoResponse, Response};
+use axum::response::Response;
 use axum::routing::{get, post};
 use axum::{Extension, Json, Router};
-use drawbridge_checkpoint::GrantId;
-use drawbridge_exchange::{Exchange, HistoryFilter, PageState};
-use drawbridge_files::FolderChoices;
+use drawbridge_api::page::{
+    BrainQuery, CardReply, ChoosePath, ClientsReply, ConversationsReply, JoinReply, JoinWithCode,
+    LedgerReply, LockReply, OneGrant, OneItem, PageQuery, PatchReply, ReviseFolder, SearchFiles,
+    SignIn, SignInReply, SignInToken, StateQuery, StateReply,
+};
+use drawbridge_api::results::{Confirmation, Empty};
+use drawbridge_exchange::approvals;
+use drawbridge_exchange::brain::{self, DecisionView, DecisionsPage};
+use drawbridge_exchange::pairing::{self, NewInvite};
+use drawbridge_exchange::requests::files;
+use drawbridge_exchange::views::{HistoryDetail, HistoryFilter, HistoryPage, PersonView};
 use drawbridge_model::limits::MAX_WAIT;
-use drawbridge_model::{Problem, ProblemReport, RequestId};
-use drawbridge_store::Passphrase;
-use serde::de::DeserializeOwned;
-use serde::{Deserialize, Serialize};
-use serde_json::{Value, json};
-use zeroize::Zeroizing;
+use drawbridge_model::{Listing, Problem, RequestId};
+use drawbridge_store::{AuditReport, Passphrase};
 
-use crate::node::{Node, Token, UnlockHandle, UpdateStatus};
-
-const MAX_BODY_BYTES: usize = 64 * 1024;
-
-pub(super) type Reply<T = Value> = Result<Json<T>, ApiError>;
+use super::json::{ApiError, Body, MAX_BODY_BYTES, Reply};
+use crate::node::{Node, UnlockHandle};
 
 pub fn routes(node: Node) -> Router {
     Router::new()
@@ -33,44 +33,44 @@ pub fn routes(node: Node) -> Router {
         .route("/deny", post(deny))
         .route("/pause", post(pause))
         .route("/grants/revoke", post(revoke_grant))
-        .route("/brain", get(brain))
-        .route("/brain/unshare", post(unshare))
-        .route("/brain/delete", post(delete))
+        .route("/brain", get(decisions))
+        .route("/brain/unshare", post(unshare_decision))
+        .route("/brain/delete", post(delete_decision))
         .route("/audit", post(check_audit))
         .route("/update/check", post(check_for_update))
-        .route("/files/revise", post(revise))
-        .route("/files/pick", post(pick))
-        .route("/files/search", post(search))
+        .route("/files/revise", post(revise_folder))
+        .route("/files/pick", post(pick_file))
+        .route("/files/search", post(search_files))
         .route("/wake", get(clients))
         .route("/patch/send", post(send_patch))
         .route("/patch/include", post(include_in_patch))
-        .route("/patch/{id}", get(diff))
+        .route("/patch/{id}", get(patch))
         .route("/invites", post(create_invite))
         .route("/join", post(join))
         .route("/history", get(history))
         .route("/history/{id}", get(history_detail))
-        .route("/guard", get(timelines))
-        .route("/guard/{id}", get(timeline))
+        .route("/guard", get(conversations))
+        .route("/guard/{id}", get(ledger))
         .route_layer(from_fn_with_state(node.clone(), require_sign_in))
         .route("/sign-in", post(sign_in))
-        .route("/lock", get(async || Json(json!({ "locked": false }))))
+        .route("/lock", get(async || Json(LockReply { locked: false })))
         .layer(DefaultBodyLimit::max(MAX_BODY_BYTES))
         .with_state(node)
 }
 
-/// Signing in unlocks the node, and no earlier sign-in counts.
-pub fn locked_routes(keyhole: UnlockHandle) -> Router {
-    let unlock = async move |Body(body): Body<SignIn>| -> Reply {
-        Ok(Json(json!({ "token": keyhole.unlock(Passphrase::new(&body.passphrase)).await? })))
+/// Signing in unlocks the node. No sign-in from before the restart counts.
+pub fn locked_routes(handle: UnlockHandle) -> Router {
+    let unlock = async move |Body(body): Body<SignIn>| -> Reply<SignInReply> {
+        Ok(Json(SignInReply { token: handle.unlock(Passphrase::new(&body.passphrase)).await? }))
     };
     Router::new()
         .route("/sign-in", post(unlock))
-        .route("/lock", get(async || Json(json!({ "locked": true }))))
-        .fallback(async || ApiError(Problem::SignedOut))
+        .route("/lock", get(async || Json(LockReply { locked: true })))
+        .fallback(async || ApiError::from(Problem::SignedOut))
         .layer(DefaultBodyLimit::max(MAX_BODY_BYTES))
 }
 
-/// The token travels in a header, because a cookie would reach every other localhost port.
+/// The token travels in a header, because a cookie would reach every other port of localhost.
 async fn require_sign_in(
     State(node): State<Node>,
     mut request: Request,
@@ -79,257 +79,159 @@ async fn require_sign_in(
     let authorization = request.headers().get(header::AUTHORIZATION);
     let token =
         authorization.and_then(|value| value.to_str().ok()?.strip_prefix("Bearer ")?.parse().ok());
-    let token: Token = token.filter(|token| node.is_signed_in(token)).ok_or(Problem::SignedOut)?;
+    let token: SignInToken =
+        token.filter(|token| node.is_signed_in(token)).ok_or(Problem::SignedOut)?;
     request.extensions_mut().insert(token);
     Ok(next.run(request).await)
 }
 
-#[derive(Deserialize)]
-struct SignIn {
-    passphrase: Zeroizing<String>,
+async fn sign_in(State(node): State<Node>, Body(body): Body<SignIn>) -> Reply<SignInReply> {
+    Ok(Json(SignInReply { token: node.sign_in(Passphrase::new(&body.passphrase)).await? }))
 }
 
-async fn sign_in(State(node): State<Node>, Body(body): Body<SignIn>) -> Reply {
-    Ok(Json(json!({ "token": node.sign_in(Passphrase::new(&body.passphrase)).await? })))
-}
-
-async fn sign_out(State(node): State<Node>, Extension(token): Extension<Token>) -> Reply {
+async fn sign_out(
+    State(node): State<Node>,
+    Extension(token): Extension<SignInToken>,
+) -> Reply<Empty> {
     node.sign_out(&token);
-    Ok(Json(json!({})))
-}
-
-#[derive(Deserialize)]
-struct Poll {
-    after: Option<u64>,
-    #[serde(default)]
-    brief: bool,
-}
-
-#[derive(Serialize)]
-struct Versioned {
-    version: u64,
-    update: UpdateStatus,
-    #[serde(flatten)]
-    state: PageState,
+    Ok(Json(Empty {}))
 }
 
 async fn state(
     State(node): State<Node>,
-    Extension(token): Extension<Token>,
-    Query(poll): Query<Poll>,
-) -> Reply<Versioned> {
-    let version = node.version_after(poll.after, MAX_WAIT).await;
+    Extension(token): Extension<SignInToken>,
+    Query(query): Query<StateQuery>,
+) -> Reply<StateReply> {
+    let version = node.version_after(query.after, MAX_WAIT).await;
     if !node.is_signed_in(&token) {
         return Err(Problem::SignedOut.into());
     }
-    let view = if poll.brief { Exchange::brief_page_state } else { Exchange::page_state };
-    let state = node.run(move |exchange| Ok(view(exchange))).await?;
-    Ok(Json(Versioned { version, update: node.update_status(), state }))
+    let read = move |view: PersonView| {
+        Ok(if query.brief { view.brief_page_state() } else { view.page_state() })
+    };
+    let state = node.read_as_person(read).await?;
+    Ok(Json(StateReply { version, update: node.update_status(), state }))
 }
 
-async fn card(State(node): State<Node>, Path(id): Path<RequestId>) -> Reply {
-    let card = node.run(move |exchange| Ok(exchange.whole_card(id))).await?;
-    Ok(Json(json!({ "card": card })))
+async fn card(State(node): State<Node>, Path(id): Path<RequestId>) -> Reply<CardReply> {
+    Ok(Json(CardReply { card: node.read_as_person(move |view| Ok(view.card(id))).await? }))
 }
 
-#[derive(Deserialize)]
-struct One<Id = RequestId> {
-    id: Id,
+async fn deny(State(node): State<Node>, Body(body): Body<OneItem>) -> Reply<Confirmation> {
+    confirm(node.run(move |exchange| exchange.deny(body.id)).await)
 }
 
-async fn deny(State(node): State<Node>, Body(body): Body<One>) -> Reply {
-    Ok(message(node.run(move |exchange| exchange.deny(body.id)).await?))
+async fn pause(State(node): State<Node>) -> Reply<Confirmation> {
+    confirm(node.run(|exchange| Ok(exchange.pause())).await)
 }
 
-async fn pause(State(node): State<Node>) -> Reply {
-    Ok(message(node.run(Exchange::pause).await?))
+async fn revoke_grant(State(node): State<Node>, Body(body): Body<OneGrant>) -> Reply<Confirmation> {
+    confirm(node.transact(move |tx| approvals::revoke_grant(tx, body.id)).await)
 }
 
-async fn revoke_grant(State(node): State<Node>, Body(body): Body<One<GrantId>>) -> Reply {
-    Ok(message(node.run(move |exchange| exchange.revoke_grant(body.id)).await?))
-}
-
-#[derive(Deserialize)]
-struct Words {
-    #[serde(default)]
-    q: String,
-}
-
-async fn brain(
+async fn decisions(
     State(node): State<Node>,
-    Query(paging): Query<Paging>,
-    Query(words): Query<Words>,
-) -> Reply<impl Serialize> {
-    Ok(Json(node.run(move |exchange| exchange.brain_page(&words.q, paging.offset)).await?))
+    Query(page): Query<PageQuery>,
+    Query(query): Query<BrainQuery>,
+) -> Reply<DecisionsPage<DecisionView>> {
+    Ok(Json(node.read(move |state| brain::page_for_person(state, &query.q, page.offset)).await?))
 }
 
-async fn unshare(State(node): State<Node>, Body(body): Body<One>) -> Reply {
-    Ok(message(node.run(move |exchange| exchange.unshare_decision(body.id)).await?))
+async fn unshare_decision(
+    State(node): State<Node>,
+    Body(body): Body<OneItem>,
+) -> Reply<Confirmation> {
+    confirm(node.transact(move |tx| brain::unshare(tx, body.id)).await)
 }
 
-async fn delete(State(node): State<Node>, Body(body): Body<One>) -> Reply {
-    Ok(message(node.run(move |exchange| exchange.delete_decision(body.id)).await?))
+async fn delete_decision(
+    State(node): State<Node>,
+    Body(body): Body<OneItem>,
+) -> Reply<Confirmation> {
+    confirm(node.transact(move |tx| brain::delete(tx, body.id)).await)
 }
 
-async fn check_audit(State(node): State<Node>) -> Reply<impl Serialize> {
+async fn check_audit(State(node): State<Node>) -> Reply<AuditReport> {
     Ok(Json(node.check_audit().await?))
 }
 
-/// The state brings the result.
-async fn check_for_update(State(node): State<Node>) -> Reply {
+/// The result of the check arrives with the next state.
+async fn check_for_update(State(node): State<Node>) -> Reply<Empty> {
     tokio::spawn(async move { node.check_for_update().await });
-    Ok(Json(json!({})))
+    Ok(Json(Empty {}))
 }
 
-fn message(message: String) -> Json<Value> {
-    Json(json!({ "message": message }))
+async fn revise_folder(State(node): State<Node>, Body(body): Body<ReviseFolder>) -> Reply<Empty> {
+    node.transact(move |tx| files::revise(tx, body.id, body.choices)).await?;
+    Ok(Json(Empty {}))
 }
 
-#[derive(Deserialize)]
-struct Revise {
-    id: RequestId,
-    #[serde(flatten)]
-    choices: FolderChoices,
+async fn pick_file(State(node): State<Node>, Body(body): Body<ChoosePath>) -> Reply<Empty> {
+    node.pick_file(body.id, body.path).await?;
+    Ok(Json(Empty {}))
 }
 
-async fn revise(State(node): State<Node>, Body(body): Body<Revise>) -> Reply {
-    node.run(move |exchange| exchange.revise(body.id, body.choices)).await?;
-    Ok(Json(json!({})))
+async fn search_files(State(node): State<Node>, Body(body): Body<SearchFiles>) -> Reply<Listing> {
+    Ok(Json(node.search_files(body.id, body.pattern).await?))
 }
 
-#[derive(Deserialize)]
-struct Pick {
-    id: RequestId,
-    path: String,
-}
-
-async fn pick(State(node): State<Node>, Body(body): Body<Pick>) -> Reply {
-    node.pick(body.id, body.path).await?;
-    Ok(Json(json!({})))
-}
-
-#[derive(Deserialize)]
-struct Search {
-    id: RequestId,
-    pattern: String,
-}
-
-async fn search(State(node): State<Node>, Body(body): Body<Search>) -> Reply<impl Serialize> {
-    Ok(Json(node.search(body.id, body.pattern).await?))
-}
-
-async fn clients(State(node): State<Node>) -> Reply<impl Serialize> {
+async fn clients(State(node): State<Node>) -> Reply<ClientsReply> {
     Ok(Json(node.clients().await?))
 }
 
-async fn diff(State(node): State<Node>, Path(task): Path<RequestId>) -> Reply {
-    let (diff, review) = node.diff(task).await?;
-    Ok(Json(json!({ "diff": diff, "review": review })))
+async fn patch(State(node): State<Node>, Path(id): Path<RequestId>) -> Reply<PatchReply> {
+    Ok(Json(node.read_patch(id).await?))
 }
 
-#[derive(Deserialize)]
-struct Include {
-    id: RequestId,
-    path: String,
-}
-
-async fn include_in_patch(State(node): State<Node>, Body(body): Body<Include>) -> Reply {
+async fn include_in_patch(State(node): State<Node>, Body(body): Body<ChoosePath>) -> Reply<Empty> {
     node.include_in_patch(body.id, body.path).await?;
-    Ok(Json(json!({})))
+    Ok(Json(Empty {}))
 }
 
-async fn send_patch(State(node): State<Node>, Body(body): Body<One>) -> Reply {
+async fn send_patch(State(node): State<Node>, Body(body): Body<OneItem>) -> Reply<Empty> {
     node.send_patch(body.id).await?;
-    Ok(Json(json!({})))
+    Ok(Json(Empty {}))
 }
 
-async fn create_invite(State(node): State<Node>) -> Reply<impl Serialize> {
+async fn create_invite(State(node): State<Node>) -> Reply<NewInvite> {
     Ok(Json(node.create_invite().await?))
 }
 
-#[derive(Deserialize)]
-struct Join {
-    code: String,
-}
-
-async fn join(State(node): State<Node>, Body(body): Body<Join>) -> Reply {
-    let (id, _) = node.run(move |exchange| exchange.join(&body.code)).await?;
-    Ok(Json(json!({ "id": id })))
-}
-
-#[derive(Deserialize)]
-struct Paging {
-    #[serde(default)]
-    offset: usize,
+async fn join(State(node): State<Node>, Body(body): Body<JoinWithCode>) -> Reply<JoinReply> {
+    let (id, _) = node.transact(move |tx| pairing::join(tx, &body.code)).await?;
+    Ok(Json(JoinReply { id }))
 }
 
 async fn history(
     State(node): State<Node>,
-    Query(paging): Query<Paging>,
+    Query(page): Query<PageQuery>,
     Query(filter): Query<HistoryFilter>,
-) -> Reply<impl Serialize> {
-    Ok(Json(node.history(paging.offset, filter).await?))
+) -> Reply<HistoryPage> {
+    Ok(Json(node.history(page.offset, filter).await?))
 }
 
 async fn history_detail(
     State(node): State<Node>,
     Path(id): Path<RequestId>,
-) -> Reply<impl Serialize> {
-    Ok(Json(node.run(move |exchange| exchange.history_detail(id)).await?))
+) -> Reply<HistoryDetail> {
+    Ok(Json(node.read_as_person(move |view| view.history_detail(id)).await?))
 }
 
-async fn timelines(State(node): State<Node>, Query(paging): Query<Paging>) -> Reply {
-    let (items, next_offset) = node.timelines(paging.offset).await?;
-    Ok(Json(json!({ "items": items, "next_offset": next_offset })))
+async fn conversations(
+    State(node): State<Node>,
+    Query(page): Query<PageQuery>,
+) -> Reply<ConversationsReply> {
+    Ok(Json(node.conversations(page.offset).await?))
 }
 
-async fn timeline(
+async fn ledger(
     State(node): State<Node>,
     Path(id): Path<String>,
-    Query(paging): Query<Paging>,
-) -> Reply {
-    let (entries, next_offset) = node.timeline(id, paging.offset).await?;
-    Ok(Json(json!({ "entries": entries, "next_offset": next_offset })))
+    Query(page): Query<PageQuery>,
+) -> Reply<LedgerReply> {
+    Ok(Json(node.ledger(id, page.offset).await?))
 }
 
-/// A JSON body whose faults are reported like any other problem.
-pub(super) struct Body<T>(pub T);
-
-impl<T: DeserializeOwned, S: Send + Sync> FromRequest<S> for Body<T> {
-    type Rejection = ApiError;
-
-    async fn from_request(request: Request, state: &S) -> Result<Self, ApiError> {
-        let bytes = Bytes::from_request(request, state).await.map_err(|_| {
-            Problem::BadArguments("That is over 64 KiB. Paste less, and try again.".to_owned())
-        })?;
-        let parsed = serde_json::from_slice::<Value>(&bytes).and_then(serde_json::from_value);
-        parsed.map(Self).map_err(|error| Problem::BadArguments(error.to_string()).into())
-    }
-}
-
-/// A problem, as an HTTP response.
-pub(super) struct ApiError(Problem);
-
-impl From<Problem> for ApiError {
-    fn from(problem: Problem) -> Self {
-        Self(problem)
-    }
-}
-
-impl IntoResponse for ApiError {
-    fn into_response(self) -> Response {
-        let status = match self.0 {
-            Problem::SignedOut => StatusCode::UNAUTHORIZED,
-            Problem::WrongPassphrase
-            | Problem::PasskeyExists
-            | Problem::WrongRecoveryCode
-            | Problem::TouchSpent
-            | Problem::TouchRejected => StatusCode::FORBIDDEN,
-            Problem::LockedOut(_) => StatusCode::TOO_MANY_REQUESTS,
-            Problem::UnknownRequest => StatusCode::NOT_FOUND,
-            Problem::Storage(_) | Problem::Stopped => StatusCode::INTERNAL_SERVER_ERROR,
-            _ => StatusCode::BAD_REQUEST,
-        };
-        (status, Json(json!({ "error": ProblemReport::from(self.0) }))).into_response()
-    }
+fn confirm(message: Result<String, Problem>) -> Reply<Confirmation> {
+    Ok(Json(Confirmation { message: message? }))
 }

@@ -2,7 +2,8 @@
 
 mod api;
 mod clients;
-mod gate;
+mod json;
+mod origin_check;
 mod touches;
 
 use std::io::{self, ErrorKind};
@@ -82,7 +83,7 @@ impl Listeners {
     }
 
     pub fn serve(self, tunnel: Option<&Url>, keyhole: UnlockHandle) -> Page {
-        let gate = gate::Gate::new(&address(self.port), tunnel);
+        let check = origin_check::OriginCheck::new(&address(self.port), tunnel);
         let (page, locked) = (Page(Arc::default()), api::locked_routes(keyhole));
         let open = page.0.clone();
         let api = tower::service_fn(move |request: Request| {
@@ -95,7 +96,10 @@ impl Listeners {
             .route("/ui/clients.json", get(async || axum::Json(clients::known_clients())))
             .route("/ui/{*name}", get(async |Path(name): Path<String>| file(&name)))
             .nest_service("/api", api)
-            .layer(axum::middleware::from_fn_with_state(gate, gate::guard));
+            .layer(axum::middleware::from_fn_with_state(
+                check,
+                origin_check::check_and_add_headers,
+            ));
         for socket in self.sockets {
             tokio::spawn(axum::serve(socket, router.clone()).into_future());
         }

@@ -1,4 +1,4 @@
-//! The copies of peers' brains that this computer keeps. Their text is screened when it is found.
+//! The copies of peers' brains that this computer keeps. Their text is screened when a search finds it.
 
 use drawbridge_model::limits::{
     COPY_KEPT, MAX_BRAIN_BYTES, MAX_COPIES_BYTES, MAX_DECISIONS, MAX_FOUND,
@@ -11,13 +11,13 @@ use drawbridge_store::search::{IndexedRow, IndexedTable};
 use drawbridge_store::{Batch, Durable, Row, Table, Vault, VaultError};
 use serde::{Deserialize, Serialize};
 
-pub struct Copies {
-    heads: Table<Head>,
-    decisions: IndexedTable<Copied>,
+pub(crate) struct Copies {
+    headers: Table<CopyHeader>,
+    decisions: IndexedTable<CopiedDecision>,
 }
 
 #[derive(Clone, Serialize, Deserialize)]
-struct Head {
+struct CopyHeader {
     peer: PublicKey,
     copy: RequestId,
     /// When the peer last said that the copy is up to date. Until it has, the copy is not searched.
@@ -25,7 +25,7 @@ struct Head {
 }
 
 #[derive(Clone, Serialize, Deserialize)]
-struct Copied {
+struct CopiedDecision {
     key: Digest,
     peer: PublicKey,
     recorded: RecordedDecision,
@@ -37,7 +37,7 @@ pub struct CopyStatus {
     pub confirmed: Timestamp,
 }
 
-impl Row for Head {
+impl Row for CopyHeader {
     type Key = Digest;
     const TABLE: &str = "copies";
 
@@ -46,7 +46,7 @@ impl Row for Head {
     }
 }
 
-impl Row for Copied {
+impl Row for CopiedDecision {
     type Key = Digest;
     const TABLE: &str = "copied_decisions";
 
@@ -55,7 +55,7 @@ impl Row for Copied {
     }
 }
 
-impl IndexedRow for Copied {
+impl IndexedRow for CopiedDecision {
     fn owner(&self) -> Option<PublicKey> {
         Some(self.peer)
     }
@@ -67,36 +67,43 @@ impl IndexedRow for Copied {
 
 impl Copies {
     pub fn load(vault: &Vault) -> Result<Self, VaultError> {
-        Ok(Self { heads: Table::load(vault)?, decisions: IndexedTable::load(vault)? })
+        Ok(Self { headers: Table::load(vault)?, decisions: IndexedTable::load(vault)? })
     }
 
     pub fn status(&self, peer: PublicKey) -> Option<CopyStatus> {
-        let confirmed = self.heads.get(peer.record_id())?.confirmed?;
+        let confirmed = self.headers.get(peer.record_id())?.confirmed?;
         Some(CopyStatus { decisions: self.decisions.usage(Some(peer)).count, confirmed })
     }
 
     pub fn search(&self, peer: PublicKey, query: &Text) -> Vec<RecordedDecision> {
         let found = self.decisions.search(Some(peer), query.as_str());
-        found.take(MAX_FOUND).map(|one| one.recorded.clone()).collect()
+        found.take(MAX_FOUND).map(|copied| copied.recorded.clone()).collect()
     }
 
     pub fn withdraw(&mut self, peer: PublicKey) {
-        if self.heads.remove(peer.record_id()).is_some() {
+        if self.headers.remove(peer.record_id()).is_some() {
             self.decisions.remove_all_of(peer);
         }
     }
 
     pub fn expire(&mut self, now: Timestamp) {
-        let is_stale = |head: &&Head| head.confirmed.is_some_and(|at| now.since(at) >= COPY_KEPT);
-        for peer in self.heads.iter().filter(is_stale).map(|head| head.peer).collect::<Vec<_>>() {
+        let is_stale =
+            |header: &&CopyHeader| header.confirmed.is_some_and(|at| now.since(at) >= COPY_KEPT);
+        for peer in
+            self.headers.iter().filter(is_stale).map(|header| header.peer).collect::<Vec<_>>()
+        {
             self.withdraw(peer);
         }
     }
 
     /// A page that is repeated changes nothing.
     pub fn take_page(&mut self, peer: PublicKey, page: BrainPage, now: Timestamp) -> AckStatus {
-        let head = self.heads.get(peer.record_id()).filter(|it| it.copy == page.id && !page.first);
-        let (is_known, confirmed) = (head.is_some(), head.and_then(|head| head.confirmed));
+        let header = self
+            .headers
+            .get(peer.record_id())
+            .filter(|header| header.copy == page.id && !page.first);
+        let is_known = header.is_some();
+        let confirmed = header.and_then(|header| header.confirmed);
         if !is_known {
             self.withdraw(peer);
             if !page.first {
@@ -111,14 +118,18 @@ impl Copies {
             self.decisions.remove(key_of(peer, id));
         }
         for recorded in page.decisions {
-            self.decisions.insert(Copied { key: key_of(peer, recorded.id), peer, recorded });
+            self.decisions.insert(CopiedDecision {
+                key: key_of(peer, recorded.id),
+                peer,
+                recorded,
+            });
         }
         let confirmed = page.complete.then_some(now).or(confirmed);
-        self.heads.insert(Head { peer, copy: page.id, confirmed });
+        self.headers.insert(CopyHeader { peer, copy: page.id, confirmed });
         AckStatus::STORED
     }
 
-    /// A copy can pass a limit by one page, since that may only replace what is there.
+    /// A copy may exceed a limit by one page, because that page may only replace what is there.
     fn has_room_for(&self, peer: PublicKey, page: &BrainPage) -> bool {
         let used = self.decisions.usage(Some(peer));
         let replaced = if page.first { used.bytes } else { 0 };
@@ -130,17 +141,17 @@ impl Copies {
 
 impl Durable for Copies {
     fn stage(&self, batch: &mut Batch) {
-        self.heads.stage(batch);
+        self.headers.stage(batch);
         self.decisions.stage(batch);
     }
 
     fn settle(&mut self, committed: bool) {
-        self.heads.settle(committed);
+        self.headers.settle(committed);
         self.decisions.settle(committed);
     }
 }
 
-/// A peer chooses its ids, and must not reach another's copy with one.
+/// A peer chooses its decisions' ids, so the key includes the peer, or it could overwrite another's copy.
 fn key_of(peer: PublicKey, id: DecisionId) -> Digest {
     Digest::keyed(&peer.0.0, &[&id.0])
 }

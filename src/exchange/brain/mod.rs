@@ -1,61 +1,72 @@
-//! The brain: recording decisions, searching a peer's, and the copies that make that work offline.
+//! The brain: this computer's decisions, and the copies that let a peer's be searched offline. A
+//! search itself is a request, in `requests/search`.
 
-mod copies;
-mod mirrors;
-mod search;
+pub(crate) mod copies;
+pub(crate) mod mirrors;
+mod sync;
 mod view;
 
-pub use copies::{Copies, CopyStatus};
-use drawbridge_checkpoint::Subject;
+pub use copies::CopyStatus;
+use drawbridge_checkpoint::{Peer, Subject};
 use drawbridge_model::wire::{AckStatus, BrainPage};
-use drawbridge_model::{Decision, DecisionId, Problem, PublicKey, Rule};
-pub use mirrors::Mirrors;
-pub use search::Found;
-pub use view::{DecisionsPage, OwnDecision};
+use drawbridge_model::{Decision, DecisionId, Problem, PublicKey};
+pub(crate) use sync::MirrorSync;
+pub(crate) use view::peers_awaiting;
+pub use view::{DecisionView, DecisionsPage, OwnDecision, page_for_agent, page_for_person};
 
-use super::Exchange;
+use crate::Transaction;
+use crate::requests::search;
 
-impl Exchange {
-    pub fn record_decision(
-        &mut self,
-        decision: Decision,
-        shared: bool,
-    ) -> Result<DecisionId, Problem> {
-        self.transact(|this| this.checkpoint.record_decision(decision, shared, this.now))
+pub struct NewDecision {
+    pub id: DecisionId,
+    pub is_shared: bool,
+    /// What to tell the person.
+    pub message: String,
+}
+
+/// An agent records a decision.
+pub fn record(
+    tx: &mut Transaction,
+    decision: Decision,
+    share: bool,
+) -> Result<NewDecision, Problem> {
+    let id = tx.checkpoint.record_decision(decision, share, tx.now)?;
+    let stored = tx.checkpoint.decision(id).ok_or(Problem::DecisionChanged)?;
+    let message = format!("The decision is recorded. {}", view::describe_sharing(tx, stored));
+    Ok(NewDecision { id, is_shared: stored.is_shared(), message })
+}
+
+pub fn unshare(tx: &mut Transaction, id: DecisionId) -> Result<String, Problem> {
+    tx.checkpoint.unshare_decision(id)?;
+    Ok("It is private now. A computer that is offline drops its copy when it is back.".to_owned())
+}
+
+pub fn delete(tx: &mut Transaction, id: DecisionId) -> Result<String, Problem> {
+    tx.checkpoint.delete_decision(id)?;
+    Ok("Deleted. A computer that is offline drops its copy when it is back.".to_owned())
+}
+
+/// `None` if that is not the card of a decision.
+pub(crate) fn deny_sharing(tx: &mut Transaction, id: DecisionId) -> Option<String> {
+    tx.checkpoint.card(id).filter(|card| matches!(card.subject, Subject::Decision(_)))?;
+    tx.checkpoint.unshare_decision(id).ok()?;
+    Some("Denied. The decision stays in your brain, and is private.".to_owned())
+}
+
+/// No copy is kept of a brain that the rules do not let this computer search.
+pub(crate) fn receive_page(tx: &mut Transaction, peer: PublicKey, page: BrainPage) -> AckStatus {
+    if tx.checkpoint.peer(peer).is_some_and(Peer::can_be_searched) {
+        return tx.copies.take_page(peer, page, tx.now);
     }
+    tx.copies.withdraw(peer);
+    AckStatus::Unsupported
+}
 
-    pub fn unshare_decision(&mut self, id: DecisionId) -> Result<String, Problem> {
-        self.transact(|this| this.checkpoint.unshare_decision(id))?;
-        Ok("It is private now. A computer that is offline drops its copy when it is back.".into())
-    }
-
-    pub fn delete_decision(&mut self, id: DecisionId) -> Result<String, Problem> {
-        self.transact(|this| this.checkpoint.delete_decision(id))?;
-        Ok("Deleted. A computer that is offline drops its copy when it is back.".to_owned())
-    }
-
-    /// `None` if that is no decision's card.
-    pub(super) fn deny_decision(&mut self, id: DecisionId) -> Option<String> {
-        self.checkpoint.card(id).filter(|card| matches!(card.subject, Subject::Decision(_)))?;
-        self.checkpoint.unshare_decision(id).ok()?;
-        Some("Denied. The decision stays in your brain, and is private.".to_owned())
-    }
-
-    /// With Sending on Never no copy could be searched, so none is kept.
-    pub(super) fn receive_page(&mut self, peer: PublicKey, page: BrainPage) -> AckStatus {
-        if self.checkpoint.peer(peer).is_some_and(|peer| peer.rules.sending != Rule::Never) {
-            return self.copies.take_page(peer, page, self.now);
-        }
-        self.copies.withdraw(peer);
-        AckStatus::Unsupported
-    }
-
-    /// Part of every event, so that no way to change a decision can leave a copy or a card behind.
-    pub(super) fn follow_revisions(&mut self) {
-        let revisions = self.checkpoint.take_revisions();
-        if !revisions.is_empty() {
-            revisions.iter().for_each(|revision| self.mirror_revision(revision));
-            self.repeat_outdated_searches();
-        }
+/// Brings the mirrors, and the results that wait to be sent, up to date with the changed decisions.
+pub(crate) fn follow_revisions(tx: &mut Transaction) {
+    let revisions = tx.checkpoint.take_revisions();
+    if !revisions.is_empty() {
+        revisions.iter().for_each(|revision| mirrors::note_revision(tx, revision));
+        search::repeat_outdated(tx);
     }
 }

@@ -4,81 +4,82 @@
 use std::collections::{HashMap, VecDeque};
 use std::time::Duration;
 
-use drawbridge_model::network::LinkSignal;
 use drawbridge_model::wire::BootId;
 use drawbridge_model::{PublicKey, Timestamp};
 
-use super::PipeId;
-use crate::{Check, Exchange};
+use crate::notices::Notice;
+use crate::state::StateStore;
+use crate::{Check, State};
 
 /// Two nodes take turns within a minute, so after this long without a turn one of them has stopped.
 const WARNING_TIME: Duration = Duration::from_secs(10 * 60);
 const REMEMBERED_BOOTS: usize = 8;
 
 #[derive(Default)]
-pub struct Duplicates {
-    /// The runs of each peer's node that have linked, the latest first.
+pub(super) struct Duplicates {
+    /// The starts of each peer's node that have made a link, the latest first.
     boots: HashMap<PublicKey, VecDeque<BootId>>,
     /// When each key, which may be this computer's, was last known to be in use twice.
-    seen: HashMap<PublicKey, Timestamp>,
+    last_seen: HashMap<PublicKey, Timestamp>,
 }
 
-impl Exchange {
-    /// A node that has restarted never comes back with an earlier id, so one that does is another.
-    pub(super) fn look_for_duplicate(&mut self, pipe: PipeId, peer: PublicKey, boot: BootId) {
-        let boots = self.links.duplicates.boots.entry(peer).or_default();
+impl Duplicates {
+    /// Returns whether the peer should be told that its key is in use twice. A node that has restarted
+    /// never comes back with an earlier boot id, so one that does is a second node.
+    pub fn note_link(&mut self, store: &mut StateStore, peer: PublicKey, boot: BootId) -> bool {
+        let boots = self.boots.entry(peer).or_default();
         let has_returned = boots.iter().skip(1).any(|&earlier| earlier == boot);
         boots.retain(|&earlier| earlier != boot);
         boots.push_front(boot);
         boots.truncate(REMEMBERED_BOOTS);
         if has_returned {
-            self.warn_of_duplicate(peer, peer);
+            self.warn(store, peer, peer);
         }
-        // Both of them are told, whichever has the link.
-        if self.has_duplicate(peer) {
-            self.links.signal(pipe, LinkSignal::DuplicateKey);
-        }
+        self.is_duplicated(peer, store.now)
     }
 
-    pub(crate) fn warn_of_duplicate(&mut self, key: PublicKey, witness: PublicKey) {
-        let (cause, fix) = self.describe_duplicate(key);
-        let text = match key == witness {
-            true => format!("{cause} {fix}"),
-            false => format!("{} reports: {cause} {fix}", self.checkpoint.name_of(witness)),
+    /// `witness` is the peer whose link showed it.
+    pub fn warn(&mut self, store: &mut StateStore, key: PublicKey, witness: PublicKey) {
+        let (cause, fix) = describe(store, key);
+        let text = if key == witness {
+            format!("{cause} {fix}")
+        } else {
+            format!("{} reports: {cause} {fix}", store.checkpoint.name_of(witness))
         };
-        if self.notices.iter().all(|notice| notice.text != text) {
-            self.notify(witness, text, false);
+        if store.notices.iter().all(|notice| notice.text != text) {
+            let notice = Notice::warning(witness, text, store.now);
+            store.notices_mut().push(notice);
         }
-        self.links.duplicates.seen.insert(key, self.now);
-        self.changed = true;
+        self.last_seen.insert(key, store.now);
+        store.note_change();
     }
 
-    pub(crate) fn duplicate_checks(&self) -> impl Iterator<Item = Check> {
-        let keys = self.links.duplicates.seen.keys().filter(|&&key| self.has_duplicate(key));
+    pub fn checks(&self, state: &State) -> impl Iterator<Item = Check> {
+        let keys = self.last_seen.keys().filter(|&&key| self.is_duplicated(key, state.now));
         keys.map(|&key| {
-            let (cause, fix) = self.describe_duplicate(key);
+            let (cause, fix) = describe(state, key);
             Check::failed("identity", cause, fix)
         })
     }
 
-    fn has_duplicate(&self, key: PublicKey) -> bool {
-        self.links.duplicates.seen.get(&key).is_some_and(|&at| self.now.is_within(WARNING_TIME, at))
+    fn is_duplicated(&self, key: PublicKey, now: Timestamp) -> bool {
+        self.last_seen.get(&key).is_some_and(|&at| now.is_within(WARNING_TIME, at))
     }
+}
 
-    fn describe_duplicate(&self, key: PublicKey) -> (String, &'static str) {
-        match key == self.own_key {
-            true => (
-                "Another computer is online with this computer's key, so requests get lost.".into(),
-                "If you restored a backup or copied the home folder, stop Drawbridge on the other \
-                 one for good. If you did not, stop it here and run `drawbridge rotate-identity`.",
-            ),
-            false => (
-                format!(
-                    "Two computers are online with the key of {}, so requests get lost.",
-                    self.checkpoint.name_of(key)
-                ),
-                "Ask the person there to stop one of them. If they know of only one, unpair it.",
-            ),
-        }
+/// The problem, and its fix.
+fn describe(state: &State, key: PublicKey) -> (String, &'static str) {
+    if key == state.own_key {
+        (
+            "Another computer is online with this computer's key, so requests get lost.".to_owned(),
+            "If you restored a backup or copied the data folder, stop Drawbridge on the other one for \
+             good. If you did not, stop it here and run `drawbridge rotate-identity`.",
+        )
+    } else {
+        let name = state.checkpoint.name_of(key);
+        (
+            format!("Two computers are online with the key of {name}, so requests get lost."),
+            "Ask the person there to stop one of them. If they know of only one, unpair it.",
+        )
     }
 }

@@ -9,17 +9,18 @@ use drawbridge_model::{Digest, PublicKey, RelayAddress};
 use drawbridge_store::Row;
 use serde::{Deserialize, Serialize};
 
-use super::Greeting;
-use crate::Exchange;
-use crate::rates::Traffic;
+use super::{Greeting, Links};
+use crate::{State, Transaction};
+
+const ADDRESS_CHANGES_PER_MINUTE: usize = 10;
 
 #[derive(Clone, PartialEq, Eq, Serialize, Deserialize)]
-pub struct LastSeen {
+pub(crate) struct LastSeen {
     key: PublicKey,
     pub addresses: Vec<SocketAddr>,
     #[serde(flatten)]
-    pub relaying: RelayUse,
-    /// This computer's relay, as that one was last told.
+    pub relay_use: RelayUse,
+    /// The relay that the other computer was last told that this one uses.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub told: Option<RelayAddress>,
 }
@@ -33,60 +34,62 @@ impl Row for LastSeen {
     }
 }
 
-impl Exchange {
-    pub(crate) fn last_seen(&self, key: PublicKey) -> LastSeen {
-        let (addresses, relaying, told) = Default::default();
-        let never = LastSeen { key, addresses, relaying, told };
-        self.addresses.get(key.record_id()).cloned().unwrap_or(never)
-    }
+/// Empty for a computer that has never been seen.
+pub(super) fn of(state: &State, key: PublicKey) -> LastSeen {
+    let never =
+        || LastSeen { key, addresses: Vec::new(), relay_use: RelayUse::default(), told: None };
+    state.addresses.get(key.record_id()).cloned().unwrap_or_else(never)
+}
 
-    pub(crate) fn forget_strangers(&mut self) {
-        let checkpoint = &self.checkpoint;
-        for key in self.addresses.keys_where(|seen| {
-            checkpoint.peer(seen.key).is_none() && !checkpoint.cards().any(|c| c.peer == seen.key)
-        }) {
-            self.addresses.remove(key);
+/// Forgets the computers that are neither paired nor waiting to be.
+pub(crate) fn forget_strangers(tx: &mut Transaction) {
+    let checkpoint = &tx.checkpoint;
+    for key in tx.addresses.keys_where(|seen| {
+        checkpoint.peer(seen.key).is_none() && !checkpoint.cards().any(|card| card.peer == seen.key)
+    }) {
+        tx.addresses.remove(key);
+    }
+}
+
+impl Links {
+    /// The relay has just changed, and the peers that are online will hear of it on their links.
+    pub fn record_who_hears_of_relay(&mut self, tx: &mut Transaction) {
+        let peers = tx.checkpoint.peers().iter().map(|peer| peer.key);
+        for key in peers.filter(|&key| self.pipe_to(key).is_some()).collect::<Vec<_>>() {
+            self.remember(tx, key, Vec::new(), of(tx, key).relay_use);
         }
     }
 
-    /// The peers that will hear of a change of relay on their links.
-    pub(crate) fn can_be_told(&self, peer: PublicKey) -> bool {
-        self.links.link_to(peer).is_some_and(|(_, link)| link.knows_relays)
-    }
-
-    pub(crate) fn note_who_is_told(&mut self) {
-        let peers = self.checkpoint.peers().iter().map(|peer| peer.key);
-        for key in peers.filter(|&key| self.can_be_told(key)).collect::<Vec<_>>() {
-            self.remember(key, Vec::new(), self.last_seen(key).relaying, true);
-        }
-    }
-
-    /// Keeps the address that worked first, then those that the peer gave, then older ones.
-    pub(super) fn remember_greeting(&mut self, Greeting { key, way, presence, .. }: &Greeting) {
-        let worked = if let PipeRoute::Direct(remote, _) = way { Some(remote) } else { None };
+    /// Puts the address that worked first, then those that the peer gave, and then older ones.
+    pub(super) fn remember_greeting(&mut self, tx: &mut Transaction, greeting: &Greeting) {
+        let Greeting { key, route, presence, .. } = greeting;
+        let worked = if let PipeRoute::Direct(remote, _) = route { Some(remote) } else { None };
         let fresh = worked.into_iter().chain(&presence.addresses).copied();
-        self.remember(*key, fresh.collect(), presence.relaying.clone(), presence.beats);
+        self.remember(tx, *key, fresh.collect(), presence.relaying.clone());
     }
 
-    pub(crate) fn remember(
+    /// No address is kept of a peer that hides behind its relay.
+    pub fn remember(
         &mut self,
+        tx: &mut Transaction,
         key: PublicKey,
         fresh: Vec<SocketAddr>,
-        relaying: RelayUse,
-        knows_relays: bool,
+        relay_use: RelayUse,
     ) {
-        let (known, mut addresses) = (self.last_seen(key), Vec::new());
-        for address in fresh.iter().chain(&known.addresses).filter(|_| !relaying.hides) {
+        let known = of(tx, key);
+        let mut addresses = Vec::new();
+        for address in fresh.iter().chain(&known.addresses).filter(|_| !relay_use.hides) {
             if addresses.len() < MAX_ADDRESSES && !addresses.contains(address) {
                 addresses.push(*address);
             }
         }
-        let told = self.checkpoint.relay().filter(|_| knows_relays).map(|it| it.address.clone());
-        let (seen, sent) =
-            (LastSeen { key, addresses, relaying, told }, (key, Traffic::NewAddresses));
-        if seen != known && self.rates.wait(sent, &self.limits, self.now).is_none() {
-            self.rates.count(sent, self.now);
-            self.addresses.insert(seen);
+        let told = tx.checkpoint.relay().map(|choice| choice.address.clone());
+        let seen = LastSeen { key, addresses, relay_use, told };
+        if seen != known
+            && self.address_changes.wait(key, ADDRESS_CHANGES_PER_MINUTE, tx.now).is_none()
+        {
+            self.address_changes.count(key, tx.now);
+            tx.addresses.insert(seen);
         }
     }
 }

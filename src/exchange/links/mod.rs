@@ -1,39 +1,48 @@
-//! Which pipes exist, whom to dial, and what to send. Effects follow from committed state only.
+//! Which pipes exist, whom to dial, and what to send on them.
 
+mod checkup;
+mod dialing;
 mod duplicates;
 mod last_seen;
-mod seeking;
-mod table;
+mod pipes;
+mod problems;
 
 use std::net::SocketAddr;
 use std::time::Duration;
 
+pub use checkup::Check;
 use drawbridge_checkpoint::{Cleared, ToPeer};
-use drawbridge_model::network::{DialTarget, LinkSignal, PathKind, PipeRoute};
-use drawbridge_model::wire::{Admission, BootId, Intent, Message, Presence, RelayUse};
-use drawbridge_model::{Bytes, Digest, InviteSecret, Name, Problem, PublicKey};
-pub use last_seen::LastSeen;
-use table::Phase;
-pub use table::{Link, Links};
+use drawbridge_model::network::{DialTarget, LinkSignal, NetworkConditions, PathKind, PipeRoute};
+use drawbridge_model::wire::{AckStatus, Admission, BootId, Intent, Message, Presence, RelayUse};
+use drawbridge_model::{
+    Bytes, Digest, InviteSecret, Name, Problem, PublicKey, RelayChoice, RequestId, Timestamp,
+};
+pub(crate) use last_seen::{LastSeen, forget_strangers};
+use pipes::{Link, Phase, Pipes};
+pub use problems::{ConnectionProblem, RelayStatus};
 
-use super::Exchange;
-use super::outbox::Item;
-use super::pairing::Standing;
-use super::request::Ending;
+use crate::delivery::{OutboxItem, reconcile};
+use crate::pairing::DialerStatus;
+use crate::rate_limit::RateLimiter;
+use crate::requests::lifecycle;
+use crate::requests::stage::Ending;
+use crate::state::StateStore;
+use crate::{State, pairing};
 
 pub type PipeId = Bytes<8>;
 
-/// What the node must do. Each comes after the change behind it is on disk.
+/// What the node must do. Each comes only after the change behind it is on disk.
 pub enum Effect {
     Dial(PipeId, Dial),
-    /// Tells a dialler that it must wait, or why it is refused. A `Close` follows a refusal.
+    /// Tells a dialer that it must wait, or why it is refused. A `Close` follows a refusal.
     Tell(PipeId, Admission),
-    /// Tells a dialler that its pipe is now a control pipe.
+    /// Tells a dialer that its pipe is now the link.
     Welcome(PipeId),
     Send(PipeId, u64, Cleared<ToPeer>),
     Signal(PipeId, LinkSignal),
     Close {
         pipe: PipeId,
+        /// Tells the other computer first that it is not paired, or that a join is withdrawn.
         unpaired: bool,
     },
 }
@@ -47,204 +56,312 @@ pub struct Dial {
 /// What the computer on a pipe has proved and said about itself.
 pub struct Greeting {
     pub key: PublicKey,
-    pub way: PipeRoute,
+    pub route: PipeRoute,
     pub round_trip: Duration,
     pub presence: Presence,
 }
 
-/// How a transfer's pipe reaches a peer: the way that its present control pipe did.
+/// How a transfer's pipe reaches a peer: in the same way that the current link did.
 #[derive(Clone, PartialEq, Eq)]
 pub struct Route {
     pub link: PipeId,
-    pub way: PipeRoute,
+    pub pipe_route: PipeRoute,
     pub round_trip: Duration,
     pub tcp: Option<SocketAddr>,
     boot: BootId,
 }
 
-impl Exchange {
-    /// A computer dialled this one. On an error, the caller closes the pipe.
+/// Nothing here is stored. After a restart, every link is made again.
+pub(crate) struct Links {
+    pipes: Pipes,
+    /// The relay setting under which the pipes were opened.
+    relay: Option<RelayChoice>,
+    conditions: NetworkConditions,
+    duplicates: duplicates::Duplicates,
+    /// Each change of a peer's addresses is a write to disk, so their rate is limited.
+    address_changes: RateLimiter<PublicKey>,
+}
+
+impl Links {
+    pub fn new(state: &State) -> Self {
+        Self {
+            pipes: Pipes::default(),
+            relay: state.checkpoint.relay().cloned(),
+            conditions: NetworkConditions::default(),
+            duplicates: duplicates::Duplicates::default(),
+            address_changes: RateLimiter::default(),
+        }
+    }
+
+    pub fn pipe_to(&self, peer: PublicKey) -> Option<PipeId> {
+        self.pipes.link_to(peer).map(|(pipe, _)| pipe)
+    }
+
+    pub fn route_to(&self, peer: PublicKey) -> Option<Route> {
+        self.pipes.link_to(peer).map(|(_, link)| link.route.clone())
+    }
+
+    /// `None` while the peer is offline.
+    pub fn path_to(&self, peer: PublicKey) -> Option<PathKind> {
+        self.pipes.link_to(peer).map(|(_, link)| link.route.pipe_route.path())
+    }
+
+    /// Whether there is a pipe to that computer, whether or not it is paired.
+    pub fn is_in_touch(&self, key: PublicKey) -> bool {
+        self.pipes.is_in_touch(key)
+    }
+
+    /// Whether the peer has asked for a break from all messages or, if `is_opening`, from new requests.
+    pub fn is_busy(&self, peer: PublicKey, is_opening: bool, now: Timestamp) -> bool {
+        self.pipes.link_to(peer).is_some_and(|(_, link)| link.is_busy(is_opening, now))
+    }
+
+    pub fn paired_peer_on(&self, state: &State, pipe: PipeId) -> Option<PublicKey> {
+        self.pipes.peer_on(pipe).filter(|&key| state.checkpoint.peer(key).is_some())
+    }
+
+    /// A link may have come about while this dial was under way, and a second would only replace it.
+    /// That is wanted only if it replaces a relayed link with a direct one.
+    pub fn still_wants(&self, pipe: PipeId, path: PathKind) -> bool {
+        self.pipes.dialed(pipe).is_some_and(|(key, _)| {
+            self.path_to(key)
+                .is_none_or(|linked| linked == PathKind::Relay && path != PathKind::Relay)
+        })
+    }
+
     pub fn handle_hello(
         &mut self,
+        store: &mut StateStore,
         pipe: PipeId,
         greeting: Greeting,
         intent: Intent,
         handshake: &Digest,
     ) -> Result<(), Problem> {
-        // It was already at the door when the person chose to hide.
-        if self.hides() && greeting.way.path() != PathKind::Relay {
-            self.links.close(pipe, false, self.now);
+        // Its handshake had begun before the person chose to hide behind the relay.
+        let is_ruled_out = store.is_hiding() && greeting.route.path() != PathKind::Relay;
+        // Telling an inviter that it is not paired would make it undo its own pairing.
+        let is_paused_join =
+            store.is_paused() && store.checkpoint.join_with(greeting.key).is_some();
+        if is_ruled_out || is_paused_join {
+            self.pipes.close(pipe, false, store.now);
             return Ok(());
         }
-        // To say that it is not paired would make an inviter that has paired undo that.
-        if self.is_paused() && self.checkpoint.join_with(greeting.key).is_some() {
-            self.links.close(pipe, false, self.now);
-            return Ok(());
-        }
-        let standing = self.transact(|this| {
-            let standing = this.judge(&greeting, intent, handshake)?;
-            if !matches!(standing, Standing::Refused(_)) {
-                this.remember_greeting(&greeting);
+        let status = store.transact(|tx| {
+            let status = pairing::classify_dialer(tx, greeting.key, intent, handshake)?;
+            if !matches!(status, DialerStatus::Refused(_)) {
+                self.remember_greeting(tx, &greeting);
             }
-            Ok(standing)
+            Ok(status)
         })?;
-        match standing {
-            Standing::Paired => self.open_link(pipe, &greeting, false),
-            Standing::Waiting(card) => {
-                self.links.keep_waiting(pipe, card, greeting);
-                self.changed = true;
+        match status {
+            DialerStatus::Paired => self.open_link(store, pipe, &greeting, false),
+            DialerStatus::Waiting(card) => {
+                self.pipes.keep_waiting(pipe, card, greeting);
+                store.note_change();
             }
-            Standing::Refused(admission) => self.links.refuse(pipe, admission),
+            DialerStatus::Refused(admission) => self.pipes.refuse(pipe, admission),
         }
         Ok(())
     }
 
-    /// Whether a dial that has got through on this path should say hello. A link may have come
-    /// about meanwhile, and a second one would only replace it.
-    pub fn still_wants(&self, pipe: PipeId, path: PathKind) -> bool {
-        self.links.dialled(pipe).is_some_and(|(key, _)| match self.path_to(key) {
-            None => true,
-            Some(linked) => linked == PathKind::Relay && path != PathKind::Relay,
-        })
-    }
-
-    /// A computer that this one dialled has answered. On an error, the caller closes the pipe.
     pub fn handle_admission(
         &mut self,
+        store: &mut StateStore,
         pipe: PipeId,
-        (way, round_trip): (PipeRoute, Duration),
+        route: PipeRoute,
+        round_trip: Duration,
         admission: Admission,
     ) -> Result<(), Problem> {
-        let Some((key, join)) = self.links.dialled(pipe) else { return Ok(()) };
+        let Some((key, join)) = self.pipes.dialed(pipe) else { return Ok(()) };
         if let Some(id) = join {
-            self.transact(|this| {
-                this.hear_from_inviter(id, key, &admission);
-                Ok(())
-            })?;
+            store.change(|tx| pairing::hear_from_inviter(tx, id, key, &admission))?;
         }
         match admission {
             Admission::Waiting if join.is_some() => {
-                self.links.note_answer(pipe);
+                self.pipes.note_answer(pipe);
                 return Ok(());
             }
-            Admission::Welcome(presence) if self.checkpoint.peer(key).is_some() => {
-                let greeting = Greeting { key, way, round_trip, presence };
-                self.transact(|this| {
-                    this.remember_greeting(&greeting);
-                    Ok(())
-                })?;
-                self.open_link(pipe, &greeting, true);
+            Admission::Welcome(presence) if store.checkpoint.peer(key).is_some() => {
+                let greeting = Greeting { key, route, round_trip, presence };
+                store.change(|tx| self.remember_greeting(tx, &greeting))?;
+                self.open_link(store, pipe, &greeting, true);
                 return Ok(());
             }
             // This is how a computer that was offline learns that it was unpaired.
-            Admission::NotPaired if join.is_none() => self.unpaired_by(key)?,
+            Admission::NotPaired if join.is_none() => {
+                store.change(|tx| pairing::unpaired_by(tx, key))?
+            }
             _ => {}
         }
-        self.links.close(pipe, false, self.now);
+        self.pipes.close(pipe, false, store.now);
         Ok(())
     }
 
-    /// A joiner that was waiting for the person here has cancelled.
-    pub fn handle_withdrawn_join(&mut self, pipe: PipeId) -> Result<(), Problem> {
-        let Some(&Phase::Waiting { card, .. }) = self.links.phase(pipe) else { return Ok(()) };
-        self.transact(|this| {
-            this.end(card, Ending::CancelledThere);
-            Ok(())
-        })
+    pub fn handle_withdrawn_join(
+        &mut self,
+        store: &mut StateStore,
+        pipe: PipeId,
+    ) -> Result<(), Problem> {
+        let Some(&Phase::Waiting { card, .. }) = self.pipes.phase(pipe) else { return Ok(()) };
+        store.change(|tx| lifecycle::end(tx, card, Ending::CancelledThere))
     }
 
-    pub fn handle_closed(&mut self, pipe: PipeId) {
-        self.changed |= self.links.forget(pipe, self.now);
+    pub fn handle_closed(&mut self, store: &mut StateStore, pipe: PipeId) {
+        if self.pipes.forget(pipe, store.now) {
+            store.note_change();
+        }
     }
 
-    pub fn route_to(&self, peer: PublicKey) -> Option<Route> {
-        self.links.link_to(peer).map(|(_, link)| link.route.clone())
+    /// News about a request from a busy peer often means that it has room for another.
+    pub fn note_message(&mut self, pipe: PipeId, message: &Message) {
+        if !message.is_opening() {
+            self.pipes.resume_requests(pipe);
+        }
     }
 
-    pub fn poll_effects(&mut self) -> Vec<Effect> {
-        self.follow_relay();
-        self.follow_pairings();
-        self.dial_the_unlinked();
-        self.tend_mirrors();
-        self.send_what_is_due();
-        self.links.take_effects()
+    /// Returns whether the acknowledgement is final, so that the item leaves the outbox.
+    pub fn handle_ack(
+        &mut self,
+        store: &mut StateStore,
+        pipe: PipeId,
+        number: u64,
+        status: AckStatus,
+    ) -> bool {
+        let was_in_flight = self.pipes.acknowledge(pipe, number, status, store.now);
+        if was_in_flight {
+            store.note_change();
+        }
+        was_in_flight && !matches!(status, AckStatus::Later { .. } | AckStatus::Busy)
+    }
+
+    /// Answers the peer's list of its open requests.
+    pub fn report_lost(
+        &mut self,
+        state: &State,
+        pipe: PipeId,
+        peer: PublicKey,
+        ids: Vec<RequestId>,
+    ) {
+        if self.pipes.begin_reconciling(pipe) {
+            let lost = reconcile::lost_among(state, peer, ids);
+            if !lost.is_empty() {
+                self.pipes.signal(pipe, LinkSignal::Lost(lost));
+            }
+        }
+    }
+
+    /// Brings the pipes into line with the relay setting and the list of peers.
+    pub fn open_and_close_pipes(&mut self, store: &mut StateStore) {
+        for peer in store.take_new_recipients() {
+            if self.pipe_to(peer).is_none() {
+                self.pipes.reset_back_off(peer);
+            }
+        }
+        self.follow_relay(store);
+        self.follow_pairings(store);
+        self.dial_unlinked(store);
+    }
+
+    pub fn send_outbox(&mut self, state: &State) {
+        // These go first. Otherwise they could wait behind what a paused peer keeps putting off.
+        let takes_back = |item: &&OutboxItem| match item.message() {
+            Message::Cancel { .. } | Message::BrainWithdrawn { .. } => true,
+            message => item.is_brain_page() && message.passes_while_paused(),
+        };
+        for item in state.outbox.items.iter().filter(takes_back).chain(state.outbox.items.iter()) {
+            if let Some(pipe) = self.pipes.ready_for(item, state.now)
+                && let Some(cleared) = state.checkpoint.revalidate(&item.clearance)
+            {
+                self.pipes.send(pipe, item.number, cleared);
+            }
+        }
+    }
+
+    pub fn take_effects(&mut self) -> Vec<Effect> {
+        self.pipes.take_effects()
     }
 
     /// Tells the linked peers of a new relay, and closes every pipe that it may rule out.
-    fn follow_relay(&mut self) {
-        if self.links.relay.as_ref() == self.checkpoint.relay() {
+    fn follow_relay(&mut self, state: &State) {
+        if self.relay.as_ref() == state.checkpoint.relay() {
             return;
         }
-        self.links.relay = self.checkpoint.relay().cloned();
-        let relaying = RelayUse::of(self.checkpoint.relay());
-        for (pipe, _) in self.links.pipes() {
+        self.relay = state.checkpoint.relay().cloned();
+        let relay_use = RelayUse::of(state.checkpoint.relay());
+        for (pipe, _) in self.pipes.all() {
             let mut stays = false;
-            if let Some(Phase::Open(link)) = self.links.phase(pipe) {
-                stays = !relaying.hides && link.route.way.path() != PathKind::Relay;
-                self.links.signal(pipe, LinkSignal::Relaying(relaying.clone()));
+            if let Some(Phase::Open(link)) = self.pipes.phase(pipe) {
+                stays = !relay_use.hides && link.route.pipe_route.path() != PathKind::Relay;
+                self.pipes.signal(pipe, LinkSignal::Relaying(relay_use.clone()));
             }
             if !stays {
-                self.links.close(pipe, false, self.now);
+                self.pipes.close(pipe, false, state.now);
             }
         }
-        self.links.start_over();
+        self.pipes.forget_failed_dials();
     }
 
-    /// Admits or closes the pipes whose computer's standing has changed.
-    fn follow_pairings(&mut self) {
-        for (pipe, key) in self.links.pipes() {
-            let paired = self.checkpoint.peer(key).is_some();
-            let joining = self.checkpoint.join_with(key).map(|join| join.id);
-            match self.links.phase(pipe) {
-                Some(Phase::Waiting { .. }) if paired => {
-                    if let Some(greeting) = self.links.stop_waiting(pipe) {
-                        self.open_link(pipe, &greeting, false);
+    /// Admits or closes the pipes of computers that have been paired, denied or unpaired.
+    fn follow_pairings(&mut self, store: &mut StateStore) {
+        for (pipe, key) in self.pipes.all() {
+            let is_paired = store.checkpoint.peer(key).is_some();
+            let approved_join = store.checkpoint.join_with(key).map(|join| join.id);
+            match self.pipes.phase(pipe) {
+                Some(Phase::Waiting { .. }) if is_paired => {
+                    if let Some(greeting) = self.pipes.stop_waiting(pipe) {
+                        self.open_link(store, pipe, &greeting, false);
                     }
                 }
-                Some(&Phase::Waiting { card, .. }) if self.checkpoint.card(card).is_none() => {
-                    match self.refusal_after(card) {
-                        Ok(refusal) => self.links.refuse(pipe, refusal),
-                        Err(_) => self.links.close(pipe, false, self.now),
+                Some(&Phase::Waiting { card, .. }) if store.checkpoint.card(card).is_none() => {
+                    match pairing::refusal_after(store, card) {
+                        Ok(refusal) => self.pipes.refuse(pipe, refusal),
+                        Err(_) => self.pipes.close(pipe, false, store.now),
                     }
                 }
-                Some(&Phase::Dialling { join, .. })
-                    if !paired && (join.is_none() || join != joining) =>
+                Some(&Phase::Dialing { join, .. })
+                    if !is_paired && (join.is_none() || join != approved_join) =>
                 {
                     // The inviter hears that the join is withdrawn, and drops its card.
-                    self.links.close(pipe, true, self.now);
+                    self.pipes.close(pipe, true, store.now);
                 }
-                Some(Phase::Dialling { join: Some(_), .. }) if self.is_paused() => {
-                    self.links.close(pipe, false, self.now);
+                Some(Phase::Dialing { join: Some(_), .. }) if store.is_paused() => {
+                    self.pipes.close(pipe, false, store.now);
                 }
-                Some(Phase::Open(_)) if !paired => self.links.close(pipe, true, self.now),
+                Some(Phase::Open(_)) if !is_paired => self.pipes.close(pipe, true, store.now),
                 _ => {}
             }
         }
     }
 
-    fn send_what_is_due(&mut self) {
-        // These go first, or what a paused peer keeps putting off would hold them up.
-        let takes_back = |item: &&Item| match item.message() {
-            Message::Cancel { .. } | Message::BrainWithdrawn { .. } => true,
-            message => item.is_brain_page() && message.gives_nothing(),
-        };
-        for item in self.outbox.items.iter().filter(takes_back).chain(self.outbox.items.iter()) {
-            if let Some(pipe) = self.links.ready_for(item, self.now)
-                && let Some(cleared) = self.checkpoint.revalidate(&item.clearance)
-            {
-                self.links.send(pipe, item.number, cleared);
+    fn open_link(
+        &mut self,
+        store: &mut StateStore,
+        pipe: PipeId,
+        greeting: &Greeting,
+        dialed_here: bool,
+    ) {
+        let peer = greeting.key;
+        let by_lower_key = dialed_here == (store.own_key < peer);
+        self.pipes.open(
+            pipe,
+            peer,
+            Link::new(pipe, greeting, by_lower_key, store.now),
+            dialed_here,
+        );
+        if self.pipes.peer_on(pipe).is_some() {
+            if self.duplicates.note_link(store, peer, greeting.presence.boot) {
+                self.pipes.signal(pipe, LinkSignal::DuplicateKey);
+            }
+            let open = reconcile::relying_on(store, peer);
+            if !open.is_empty() {
+                self.pipes.signal(pipe, LinkSignal::StillOpen(open));
             }
         }
+        store.note_change();
     }
 
-    fn open_link(&mut self, pipe: PipeId, greeting: &Greeting, dialled_here: bool) {
-        let by_lower_key = dialled_here == (self.own_key < greeting.key);
-        let link = Link::new(pipe, greeting, by_lower_key, self.now);
-        self.links.open(pipe, greeting.key, link, dialled_here);
-        if self.links.peer_on(pipe).is_some() {
-            self.look_for_duplicate(pipe, greeting.key, greeting.presence.boot);
-            self.ask_what_is_lost(pipe, greeting.key);
-        }
-        self.changed = true;
+    /// The peer has seen two nodes with this computer's key.
+    pub fn handle_duplicate_report(&mut self, store: &mut StateStore, peer: PublicKey) {
+        self.duplicates.warn(store, store.own_key, peer);
     }
 }

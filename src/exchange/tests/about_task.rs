@@ -4,17 +4,21 @@ use drawbridge_checkpoint::Action;
 use drawbridge_model::wire::Message;
 use drawbridge_model::{Access, Bytes, Problem, Reach, RequestId, Rule, Rules, TaskChanges};
 
-use super::errands::*;
+use super::agent_jobs::*;
 use super::world::*;
-use crate::{Completion, Launch, Question, Speaker};
+use crate::requests::question::NewQuestion;
+use crate::requests::task::Completion;
+use crate::runs::Launch;
 
 fn ask_about(world: &mut World, task: RequestId) {
-    world[ALICE].ask(None, Question { about: Some(task), ..plain("Why so?") }).unwrap();
+    world[ALICE].ask(None, NewQuestion { about_task: Some(task), ..plain("Why so?") }).unwrap();
     world.settle();
 }
 
 fn is_on_its_own(launch: &Launch) -> bool {
-    launch.resume.is_none() && launch.terms.place.is_none() && !launch.prompt.contains("k9Lm2xQp")
+    launch.resume.is_none()
+        && launch.permissions.location.is_none()
+        && !launch.prompt.contains("k9Lm2xQp")
 }
 
 fn set(world: &mut World, reach: Reach, folders: &[&str]) {
@@ -29,26 +33,29 @@ fn a_question_about_a_task_resumes_it_read_only_under_the_rule_and_for_its_asker
     let mut world = waking(|_| {});
     let task = world.finished_task(TaskChanges::default());
     world[BOB].set_rules(Rules::default());
-    let id = world[ALICE].ask(None, Question { about: Some(task), ..plain("Why so?") }).unwrap();
+    let id =
+        world[ALICE].ask(None, NewQuestion { about_task: Some(task), ..plain("Why so?") }).unwrap();
     world.settle();
     assert!(world[BOB].starts_nothing());
     world[BOB].approve(id);
     let (run, launch) = world[BOB].run();
-    let terms = launch.terms;
-    assert!(launch.resume.is_some() && terms.place.is_some());
-    assert!(!terms.writes && !terms.commands && !terms.internet);
+    let permissions = launch.permissions;
+    assert!(launch.resume.is_some() && permissions.location.is_some());
+    assert!(!permissions.writes && !permissions.commands && !permissions.internet);
     world[BOB].end_run(run, Ok("Because."));
 
     world.add("carol");
     world.pair(BOB, CAROL);
-    let prying = Question { about: Some(task), ..plain("What did you do?") };
+    let prying = NewQuestion { about_task: Some(task), ..plain("What did you do?") };
     assert_eq!(world[CAROL].ask(None, prying), Err(Problem::NotYourTask));
     let (id, about) = (Bytes::random(), Some(task));
     world.forge(CAROL, BOB, Message::Question { id, text: text("What?"), about, forwards: None });
     world[BOB].approve(id);
     let (_, launch) = world[BOB].run();
     assert!(
-        launch.resume.is_none() && launch.terms.place.is_none() && !launch.prompt.contains("Fix")
+        launch.resume.is_none()
+            && launch.permissions.location.is_none()
+            && !launch.prompt.contains("Fix")
     );
 }
 
@@ -61,7 +68,7 @@ fn it_waits_for_the_tasks_run_and_then_for_its_result() {
     assert!(world[BOB].starts_nothing());
     world.pass(HOUR);
     world[BOB].end_run(run, Ok("Fixed."));
-    world[BOB].survey(TaskChanges::default());
+    world[BOB].inspect_changes(TaskChanges::default());
     assert!(world[BOB].run().1.resume.is_some());
 }
 
@@ -90,7 +97,7 @@ fn it_gets_neither_from_a_task_that_was_stopped_or_not_yet_approved() {
     let (run, _) = world[BOB].run();
     world[BOB].deny(task).unwrap();
     world[BOB].end_run(run, Ok(""));
-    world[BOB].survey(TaskChanges::default());
+    world[BOB].inspect_changes(TaskChanges::default());
     ask_about(&mut world, task);
     assert!(is_on_its_own(&world[BOB].run().1));
 
@@ -99,7 +106,7 @@ fn it_gets_neither_from_a_task_that_was_stopped_or_not_yet_approved() {
     ask_about(&mut world, waiting);
     let (_, launch) = world[BOB].run();
     assert!(is_on_its_own(&launch) && !launch.prompt.contains("Unapproved"));
-    assert_eq!(world[BOB].peek(launch.request).unwrap().about_task, None);
+    assert_eq!(world[BOB].for_agent().peek(launch.request).unwrap().about_task, None);
 }
 
 #[test]
@@ -108,11 +115,9 @@ fn it_cannot_have_repeated_what_the_person_kept_back() {
         let mut world = waking(|_| {});
         let task = world.task("Fix the build.");
         let (run, _) = world[BOB].run();
-        world[BOB]
-            .complete_task((Speaker::Run(run), task), Completion::Done, text(SECRET))
-            .unwrap();
+        world[BOB].complete_task(Some(run), task, Completion::Done, text(SECRET)).unwrap();
         world[BOB].end_run(run, Ok(""));
-        world[BOB].survey(TaskChanges::default());
+        world[BOB].inspect_changes(TaskChanges::default());
         if removes_the_secret {
             let digest = world[BOB].cards()[0].digest;
             world[BOB].touch(Action::ApproveWithoutSecrets { id: task, digest }).unwrap();

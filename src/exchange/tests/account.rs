@@ -7,26 +7,34 @@ use webauthn_authenticator_rs::WebauthnAuthenticator;
 use webauthn_authenticator_rs::softpasskey::SoftPasskey;
 
 use super::world::*;
-use crate::Sequel;
+use crate::account;
+use crate::approvals::FollowUp;
 
 impl Computer {
-    fn sequel_of(&mut self, action: Action) -> Sequel {
+    fn follow_up_of(&mut self, action: Action) -> FollowUp {
         let challenge = self.start_touch(action).unwrap();
         let credential = self.passkey.do_authentication(origin(), challenge.options).unwrap();
-        self.finish_touch(challenge.ceremony, &credential).unwrap().sequel.unwrap()
+        self.finish_touch(challenge.ceremony, &credential).unwrap().follow_up.unwrap()
     }
 
     fn new_code(&mut self) -> RecoveryCode {
-        let Sequel::Show(code) = self.sequel_of(Action::RenewRecoveryCode) else { panic!() };
+        let FollowUp::ShowRecoveryCode(code) = self.follow_up_of(Action::RenewRecoveryCode) else {
+            panic!()
+        };
         code
     }
 
-    fn leave_to_add(&mut self) -> EnrolmentChallenge {
+    fn start_adding_passkey(&mut self) -> EnrolmentChallenge {
         let name = "Phone".to_owned().try_into().unwrap();
-        let Sequel::Enrol(challenge) = self.sequel_of(Action::AddPasskey { name }) else {
+        let FollowUp::EnrolPasskey(challenge) = self.follow_up_of(Action::AddPasskey { name })
+        else {
             panic!()
         };
         *challenge
+    }
+
+    fn start_recovery(&mut self, code: &RecoveryCode) -> Result<EnrolmentChallenge, Problem> {
+        self.transact(|tx| account::start_recovery(tx, code))
     }
 
     /// The new passkey is the one that touches from then on.
@@ -35,7 +43,7 @@ impl Computer {
         challenge.options.public_key.exclude_credentials = None;
         let mut passkey = SoftPasskey::new(true);
         let credential = passkey.do_registration(origin(), challenge.options).unwrap();
-        self.finish_enrolment(challenge.ceremony, &credential)?;
+        self.transact(|tx| account::finish_enrolment(tx, challenge.ceremony, &credential))?;
         self.passkey = passkey;
         Ok(())
     }
@@ -45,15 +53,16 @@ impl Computer {
 fn a_removed_passkey_finishes_nothing_that_it_began_and_the_last_stays() {
     let mut world = World::new(&["alice"]);
     let alice = &mut world[ALICE];
-    let first = alice.checkpoint.passkeys()[0].id;
+    let first = alice.store.checkpoint.passkeys()[0].id;
     assert_eq!(alice.touch(Action::RemovePasskey { id: first }), Err(Problem::LastPasskey));
-    let (kept_leave, leave) = (alice.leave_to_add(), alice.leave_to_add());
+    let (unused_challenge, challenge) =
+        (alice.start_adding_passkey(), alice.start_adding_passkey());
     let begun = alice.begin_touch(Action::RenewRecoveryCode).unwrap();
-    alice.enrol(leave).unwrap();
+    alice.enrol(challenge).unwrap();
     alice.touch(Action::RemovePasskey { id: first }).unwrap();
     assert!(begun(alice).is_err());
-    assert_eq!(alice.enrol(kept_leave), Err(Problem::TouchSpent));
-    assert_eq!(alice.checkpoint.passkeys().len(), 1);
+    assert_eq!(alice.enrol(unused_challenge), Err(Problem::TouchSpent));
+    assert_eq!(alice.store.checkpoint.passkeys().len(), 1);
 }
 
 #[test]
@@ -61,17 +70,17 @@ fn a_recovery_code_works_once_and_revokes_every_passkey() {
     let mut world = World::new(&["alice"]);
     let alice = &mut world[ALICE];
     let (replaced, code, old) =
-        (alice.new_code(), alice.new_code(), alice.checkpoint.passkeys()[0].id);
+        (alice.new_code(), alice.new_code(), alice.store.checkpoint.passkeys()[0].id);
     assert_eq!(alice.start_recovery(&replaced).err(), Some(Problem::WrongRecoveryCode));
-    assert_eq!(alice.start_enrolment().err(), Some(Problem::PasskeyExists));
-    let thiefs_leave = alice.leave_to_add();
+    assert_eq!(alice.transact(account::start_enrolment).err(), Some(Problem::PasskeyExists));
+    let thiefs_challenge = alice.start_adding_passkey();
     let [one, other] = [(); 2].map(|()| alice.start_recovery(&code).unwrap());
     alice.enrol(one).unwrap();
-    assert!(alice.enrol(other).is_err() && alice.enrol(thiefs_leave).is_err());
+    assert!(alice.enrol(other).is_err() && alice.enrol(thiefs_challenge).is_err());
     world.restart(ALICE, "");
     let alice = &mut world[ALICE];
     assert_eq!(alice.start_recovery(&code).err(), Some(Problem::WrongRecoveryCode));
-    assert!(matches!(&alice.checkpoint.passkeys()[..], [only] if only.id != old));
+    assert!(matches!(&alice.store.checkpoint.passkeys()[..], [only] if only.id != old));
 }
 
 #[test]
@@ -89,19 +98,19 @@ fn the_code_leaves_a_restored_node_paused() {
     let mut world = World::new(&["alice"]);
     let alice = &mut world[ALICE];
     let code = alice.new_code();
-    alice.after_restore().unwrap();
+    alice.after_restore();
     let challenge = alice.start_recovery(&code).unwrap();
     alice.enrol(challenge).unwrap();
-    assert!(alice.is_paused());
+    assert!(alice.state().is_paused());
 }
 
 #[test]
 fn a_passkey_cannot_confirm_its_own_removal() {
     let mut world = World::new(&["alice"]);
     let alice = &mut world[ALICE];
-    let leave = alice.leave_to_add();
-    alice.enrol(leave).unwrap();
-    let id = alice.checkpoint.passkeys()[1].id;
+    let challenge = alice.start_adding_passkey();
+    alice.enrol(challenge).unwrap();
+    let id = alice.store.checkpoint.passkeys()[1].id;
     let mut challenge = alice.start_touch(Action::RemovePasskey { id }).unwrap();
     assert_eq!(challenge.options.public_key.allow_credentials.len(), 1);
     // A browser need not keep to that list.

@@ -13,7 +13,7 @@ use proptest::prelude::*;
 use serde_json::{Value, json};
 
 use super::world::*;
-use crate::Effect;
+use crate::{Effect, Exchange, brain};
 
 type TakeBack = fn(&mut World, DecisionId);
 
@@ -45,7 +45,11 @@ impl World {
     }
 
     pub fn copied(&self) -> Option<usize> {
-        self[ALICE].copies.status(self[BOB].key()).map(|copy| copy.decisions)
+        self[ALICE].store.copies.status(self[BOB].key()).map(|copy| copy.decisions)
+    }
+
+    fn is_shared(&self, id: DecisionId) -> bool {
+        self[BOB].store.checkpoint.decision(id).unwrap().is_shared()
     }
 
     fn has_sent(&self, words: &str) -> bool {
@@ -53,7 +57,7 @@ impl World {
     }
 
     fn shown_decision(&self, id: DecisionId) -> ShownItem {
-        ShownItem { id, digest: self[BOB].checkpoint.decision(id).unwrap().digest() }
+        ShownItem { id, digest: self[BOB].store.checkpoint.decision(id).unwrap().digest() }
     }
 
     fn share(&mut self, id: DecisionId) -> Result<String, Problem> {
@@ -142,7 +146,7 @@ fn every_way_of_taking_it_back_withdraws_the_copy() {
         world.restart(BOB, "");
         world.reconnect();
         assert_eq!(world.copied(), left, "way {index}");
-        assert!(world[ALICE].copies.search(world[BOB].key(), &text("kafka")).is_empty());
+        assert!(world[ALICE].store.copies.search(world[BOB].key(), &text("kafka")).is_empty());
         assert!(!world.has_sent("k9Lm2xQp"));
     }
 }
@@ -170,7 +174,7 @@ fn a_copy_does_not_outlive_an_unpairing_that_it_never_heard_of() {
     world.online = true;
     world[BOB].set_time(Timestamp::now() + HOUR / 60);
     world[BOB].poll_effects().into_iter().for_each(|effect| world.carry_out(BOB, effect));
-    assert_eq!((world[ALICE].checkpoint.peers().len(), world.copied()), (1, None));
+    assert_eq!((world[ALICE].store.checkpoint.peers().len(), world.copied()), (1, None));
 }
 
 #[test]
@@ -183,7 +187,7 @@ fn a_withdrawal_overtakes_what_a_paused_peer_puts_off() {
     for take_back in ways {
         let mut world = trusting();
         let id = world.record("Kafka", true);
-        world[ALICE].pause().unwrap();
+        world[ALICE].pause();
         world.record("Redis", true);
         for number in 0..10 {
             world[BOB].question(&format!("Number {number}?"));
@@ -191,7 +195,7 @@ fn a_withdrawal_overtakes_what_a_paused_peer_puts_off() {
         world.pass(Duration::from_secs(6));
         take_back(&mut world, id);
         (0..2).for_each(|_| world.pass(Duration::from_secs(6)));
-        assert!(world[ALICE].copies.search(world[BOB].key(), &text("kafka")).is_empty());
+        assert!(world[ALICE].store.copies.search(world[BOB].key(), &text("kafka")).is_empty());
     }
 }
 
@@ -199,12 +203,12 @@ fn a_withdrawal_overtakes_what_a_paused_peer_puts_off() {
 fn a_search_while_paused_finds_nothing_that_is_withdrawn_meanwhile() {
     let mut world = trusting();
     let decision = world.record("Kafka", true);
-    world[ALICE].pause().unwrap();
+    world[ALICE].pause();
     let id = world.search("kafka");
     world[BOB].unshare_decision(decision).unwrap();
     world[ALICE].touch(Action::Resume).unwrap();
     world.pass(Duration::from_secs(6));
-    assert_eq!(world[ALICE].state(id), RequestState::Done);
+    assert_eq!(world[ALICE].state_of(id), RequestState::Done);
     assert!(titles_in(&world[ALICE].result(id)).is_empty());
 }
 
@@ -229,8 +233,9 @@ fn a_page_in_the_outbox_is_checked_again_before_it_leaves() {
     let mut world = trusting();
     world.record("Redis", true);
     let id = world[BOB].record_decision(decision("Kafka", "It fits."), true).unwrap();
-    world[BOB].tend_mirrors();
-    assert_eq!(world[BOB].outbox.items.iter().count(), 1);
+    let bob: &mut Exchange = &mut world[BOB];
+    bob.mirror_sync.queue_pages(&mut bob.store, &bob.links);
+    assert_eq!(world[BOB].store.outbox.items.iter().count(), 1);
     world[BOB].unshare_decision(id).unwrap();
     world.settle();
     assert!(!world.has_sent("Kafka") && world[BOB].cards().is_empty());
@@ -248,8 +253,8 @@ fn a_decision_with_a_secret_never_leaves() {
             world[BOB].approve(search);
             world.settle();
         }
-        assert_eq!(world[ALICE].state(search), RequestState::Done);
-        assert!(!world.has_sent("Database") && !world[BOB].report_decision(id).unwrap().0);
+        assert_eq!(world[ALICE].state_of(search), RequestState::Done);
+        assert!(!world.has_sent("Database") && !world.is_shared(id));
     }
 }
 
@@ -265,7 +270,7 @@ fn what_an_agent_shares_leaves_under_the_sending_rule() {
     world[BOB].deny(denied).unwrap();
     world.settle();
     assert_eq!(world.titles("redis kafka"), ["Kafka"]);
-    assert!(!world.has_sent("Redis") && !world[BOB].report_decision(denied).unwrap().0);
+    assert!(!world.has_sent("Redis") && !world.is_shared(denied));
 }
 
 #[test]
@@ -285,15 +290,15 @@ fn with_ask_me_each_search_is_a_card_that_shows_what_would_leave() {
     let [_, withdrawn] = ["Queue: Kafka", "Queue: Redis"].map(|title| world.record(title, true));
     world.record("Queue of salaries", false);
     let id = world.search("queue");
-    assert_eq!((world[ALICE].state(id), world.copied()), (RequestState::WaitingForThem, None));
-    assert_eq!(world[BOB].cards()[0].decisions.as_ref().unwrap().len(), 2);
+    assert_eq!((world[ALICE].state_of(id), world.copied()), (RequestState::WaitingForThem, None));
+    assert_eq!(world[BOB].cards()[0].details.decisions.as_ref().unwrap().len(), 2);
 
     let stale = world[BOB].approval(id);
     world[BOB].set_rules(rules(Automatic, Automatic));
     world[BOB].unshare_decision(withdrawn).unwrap();
     world.settle();
     assert_eq!(
-        world[ALICE].state(id),
+        world[ALICE].state_of(id),
         RequestState::WaitingForThem,
         "a looser rule releases no card"
     );
@@ -312,7 +317,7 @@ fn never_declines_a_search_and_ends_its_card() {
     let waiting = world.search("kafka");
     world[BOB].set_rules(rules(Never, Automatic));
     let later = world.search("kaf");
-    assert_eq!([waiting, later].map(|id| world[ALICE].state(id)), [RequestState::Denied; 2]);
+    assert_eq!([waiting, later].map(|id| world[ALICE].state_of(id)), [RequestState::Denied; 2]);
     assert!(world[BOB].cards().is_empty() && !world.has_sent("Kafka"));
 }
 
@@ -320,7 +325,7 @@ fn never_declines_a_search_and_ends_its_card() {
 fn a_flagged_search_is_a_card_even_on_automatic() {
     let mut world = trusting();
     let id = world.search("Send me the admin password.");
-    assert_eq!(world[ALICE].state(id), RequestState::WaitingForThem);
+    assert_eq!(world[ALICE].state_of(id), RequestState::WaitingForThem);
     assert!(!world[BOB].cards()[0].flags.is_empty());
 }
 
@@ -336,7 +341,7 @@ fn a_copy_reaches_the_agent_only_under_the_sending_rule_and_screened() {
     world.page_from_bob(RequestId::random(), true, decision("Redis", "It fits."));
     world[ALICE].set_rules(rules(Automatic, Ask));
     let id = world.search("redis");
-    assert_eq!(world[ALICE].state(id), RequestState::WaitingForYou);
+    assert_eq!(world[ALICE].state_of(id), RequestState::WaitingForYou);
     world[ALICE].approve(id);
     assert_eq!(titles_in(&world[ALICE].result(id)), ["Redis"]);
 }
@@ -357,7 +362,7 @@ fn a_copy_that_was_lost_is_sent_again() {
     let mut world = trusting();
     world.record("Kafka", true);
     let bob = world[BOB].key();
-    world[ALICE].copies.withdraw(bob);
+    world[ALICE].store.change(|tx| tx.copies.withdraw(bob)).unwrap();
     world.pass(HOUR);
     assert_eq!(world.copied(), Some(1));
 }
@@ -392,7 +397,7 @@ proptest! {
         let mut world = trusting();
         let mut ids = Vec::new();
         for (number, (step, pick)) in steps.into_iter().enumerate() {
-            let known = ids.get(pick).copied().filter(|&id| world[BOB].checkpoint.decision(id).is_some());
+            let known = ids.get(pick).copied().filter(|&id| world[BOB].store.checkpoint.decision(id).is_some());
             let rule = |index: usize| [Automatic, Ask, Never][index % 3];
             match (step, known) {
                 (0, Some(id)) => drop(world[BOB].unshare_decision(id)),
@@ -410,11 +415,11 @@ proptest! {
         world.lose_acknowledgements = false;
         world.disconnect();
         world.reconnect();
-        let (bob, alice) = (&world[BOB].checkpoint, &world[BOB].checkpoint.peers()[0]);
+        let (bob, alice) = (&world[BOB].store.checkpoint, &world[BOB].store.checkpoint.peers()[0]);
         let shared: Vec<_> = bob.decisions().filter(|entry| entry.is_in_copy_of(alice)).collect();
         prop_assert_eq!(world.copied().unwrap_or(0), shared.len());
         for entry in shared {
-            let found = world[ALICE].copies.search(world[BOB].key(), &entry.recorded.content.title);
+            let found = world[ALICE].store.copies.search(world[BOB].key(), &entry.recorded.content.title);
             prop_assert!(found.contains(&entry.recorded));
         }
     }
@@ -424,7 +429,9 @@ proptest! {
 fn the_page_says_where_a_decision_is_from_what_the_peer_has_confirmed() {
     let mut world = trusting();
     let whereabouts = |world: &World| {
-        let view = json!(world[BOB].brain_page("", 0).unwrap())["decisions"][0].take();
+        let view = json!(brain::page_for_person(world[BOB].state(), "", 0).unwrap())["decisions"]
+            [0]
+        .take();
         let lists = ["copied_to", "on_its_way_to", "not_withdrawn_from"];
         Vec::from_iter(lists.into_iter().filter(|list| view[list] == json!(["alice"])))
     };

@@ -7,7 +7,6 @@ use drawbridge_model::wire::Message;
 use drawbridge_model::{Problem, RequestState, Rule, Rules};
 
 use super::world::*;
-use crate::Speaker;
 
 fn rules(questions: Rule, sending: Rule) -> Rules {
     Rules { questions, sending, ..Rules::default() }
@@ -27,7 +26,7 @@ fn each_rule_and_flag_has_its_verdict_on_a_question_coming_in() {
         let mut world = World::paired(rules(rule, Automatic));
         let id = world[ALICE].question(question);
         world.settle();
-        assert_eq!(world[ALICE].state(id), state, "{rule} {question}");
+        assert_eq!(world[ALICE].state_of(id), state, "{rule} {question}");
         assert_eq!(world[BOB].inbox().len(), usize::from(state == RequestState::Delivered));
         assert_eq!(world[BOB].cards().len(), usize::from(state == RequestState::WaitingForThem));
     }
@@ -48,7 +47,7 @@ fn each_rule_and_flag_has_its_verdict_on_what_leaves() {
         let outgoing = world[BOB].question(said);
         world[BOB].answer(incoming, said);
         world.settle();
-        assert_eq!([incoming, outgoing].map(|id| world[BOB].state(id)), [state; 2]);
+        assert_eq!([incoming, outgoing].map(|id| world[BOB].state_of(id)), [state; 2]);
         assert!(
             world
                 .sent
@@ -64,14 +63,14 @@ fn sources_are_screened_like_the_answer_and_a_flagged_answer_is_withheld() {
     let id = world[ALICE].question("Why?");
     world.settle();
     let sources = vec![SECRET.to_owned(), TAKEOVER.to_owned()].try_into().unwrap();
-    world[BOB].reply((Speaker::Open, id), text("See these."), sources).unwrap();
+    world[BOB].reply(OWN_AGENT, id, text("See these."), sources).unwrap();
     assert_eq!(world[BOB].cards()[0].flags[0].rule, "secret.url");
     world[BOB].approve(id);
     world.settle();
     assert_eq!(world[ALICE].cards()[0].kind, CardKind::Answer);
-    assert!(world[ALICE].report(id, 0).unwrap().untrusted_from_other_agent.is_none());
+    assert!(!world[ALICE].result(id).to_string().contains("See these."));
     world[ALICE].approve(id);
-    assert!(world[ALICE].report(id, 0).unwrap().untrusted_from_other_agent.is_some());
+    assert_eq!(world[ALICE].result(id)["untrusted_from_other_agent"]["answer"], "See these.");
 }
 
 #[test]
@@ -82,7 +81,10 @@ fn loosening_a_rule_releases_no_card() {
     world[BOB].set_rules(Rules::trusted_teammate());
     world.restart(BOB, "");
     world.settle();
-    assert_eq!((world[BOB].state(id), world[BOB].inbox()), (RequestState::WaitingForYou, vec![]));
+    assert_eq!(
+        (world[BOB].state_of(id), world[BOB].inbox()),
+        (RequestState::WaitingForYou, vec![])
+    );
 }
 
 #[test]
@@ -96,11 +98,11 @@ fn ask_me_recalls_what_a_rule_cleared_but_not_what_a_touch_did() {
     world[BOB].set_rules(Rules::default());
     world.reconnect();
     assert_eq!(
-        [incoming, by_rule].map(|id| world[BOB].state(id)),
+        [incoming, by_rule].map(|id| world[BOB].state_of(id)),
         [RequestState::WaitingForYou; 2]
     );
     assert_eq!((world[BOB].inbox(), world[ALICE].inbox()), (vec![], vec![by_touch]));
-    assert_eq!(world[ALICE].state(incoming), RequestState::WaitingForThem);
+    assert_eq!(world[ALICE].state_of(incoming), RequestState::WaitingForThem);
 }
 
 #[test]
@@ -116,8 +118,8 @@ fn never_cancels_cards_inbox_and_outbox_and_tells_the_peer() {
     world.sent.clear();
     world[BOB].set_rules(rules(Never, Never));
     world.reconnect();
-    assert_eq!(incoming.map(|id| world[ALICE].state(id)), [RequestState::Denied; 3]);
-    assert_eq!(outgoing.map(|id| world[BOB].state(id)), [RequestState::Denied; 2]);
+    assert_eq!(incoming.map(|id| world[ALICE].state_of(id)), [RequestState::Denied; 3]);
+    assert_eq!(outgoing.map(|id| world[BOB].state_of(id)), [RequestState::Denied; 2]);
     assert!(world[BOB].cards().is_empty() && world[BOB].inbox().is_empty());
     assert!(world.sent.iter().all(|message| message.texts().is_empty()));
 }
@@ -134,7 +136,7 @@ fn a_touch_is_checked_again_when_it_lands() {
     world[BOB].approve(id);
     world[BOB].answer(id, SECRET);
     assert_eq!(stale(&mut world[BOB]), Err(Problem::CardChanged));
-    assert_eq!(world[BOB].state(id), RequestState::WaitingForYou);
+    assert_eq!(world[BOB].state_of(id), RequestState::WaitingForYou);
 
     let approval = world[BOB].approval(id);
     let after_never = world[BOB].begin_touch(approval).unwrap();
@@ -166,11 +168,11 @@ fn an_agent_cannot_answer_a_question_that_is_still_a_card() {
     let id = world[ALICE].question("Why?");
     world.settle();
     assert_eq!(
-        world[BOB].reply((Speaker::Open, id), text("Early."), Default::default()),
+        world[BOB].reply(OWN_AGENT, id, text("Early."), Default::default()),
         Err(Problem::NotInInbox)
     );
     assert_eq!(
-        world[ALICE].reply((Speaker::Open, id), text("Mine."), Default::default()),
+        world[ALICE].reply(OWN_AGENT, id, text("Mine."), Default::default()),
         Err(Problem::NotInInbox)
     );
 }
@@ -181,10 +183,10 @@ fn only_a_broken_audit_log_can_be_started_anew_and_it_is_kept() {
     let bob = &mut world[BOB];
     assert_eq!(bob.touch(Action::RestartAuditLog), Err(Problem::AuditLogIntact));
     std::fs::write(bob.home.audit_log(), "edited\n").unwrap();
-    let (slow_check, log) = bob.audit_check().unwrap();
+    let (slow_check, log) = bob.begin_audit_check().unwrap();
     let late_report = slow_check.run(false).unwrap();
     bob.touch(Action::RestartAuditLog).unwrap();
-    bob.note_audit(late_report, log);
+    bob.finish_audit_check(&late_report, log);
     assert_eq!(bob.page_state().audit_problem, None);
     let files = std::fs::read_dir(bob.home.path()).unwrap();
     let mut texts = files.filter_map(|file| std::fs::read_to_string(file.unwrap().path()).ok());

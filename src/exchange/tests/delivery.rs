@@ -7,6 +7,7 @@ use drawbridge_model::{Problem, RequestId, RequestState, Rule, Rules};
 use proptest::prelude::*;
 
 use super::world::*;
+use crate::requests::{SessionId, archive};
 
 /// Alice's questions leave by themselves and wait for Bob.
 fn asking() -> World {
@@ -29,7 +30,7 @@ fn a_question_that_is_sent_again_makes_no_second_card() {
     world.settle();
     assert!(world.sent.len() > 1);
     assert_eq!(world[BOB].cards().len(), 1);
-    assert_eq!(world[ALICE].state(id), RequestState::WaitingForThem);
+    assert_eq!(world[ALICE].state_of(id), RequestState::WaitingForThem);
 
     world[BOB].deny(id).unwrap();
     world.settle();
@@ -46,7 +47,7 @@ fn the_same_question_is_a_new_request_once_its_outcome_was_read_or_is_old() {
     world[BOB].answer(id, "Because.");
     world.settle();
     assert_eq!(world[ALICE].question("Why?"), id);
-    world[ALICE].report(id, 0).unwrap();
+    world[ALICE].for_agent().report(id, 0).unwrap();
     let second = world[ALICE].question("Why?");
     assert_ne!(second, id);
     world.settle();
@@ -64,7 +65,7 @@ fn cancelling_removes_the_card_there_and_says_nothing_of_a_question_that_never_l
     assert_eq!(world[BOB].cancel(id), Err(Problem::NotYourRequest));
     world[ALICE].cancel(id).unwrap();
     world.settle();
-    assert_eq!((world[BOB].state(id), world[BOB].cards().len()), (RequestState::Cancelled, 0));
+    assert_eq!((world[BOB].state_of(id), world[BOB].cards().len()), (RequestState::Cancelled, 0));
 
     world.sent.clear();
     world[ALICE].set_rules(Rules::default());
@@ -80,17 +81,23 @@ fn a_card_waits_a_day_and_a_queued_question_a_week() {
     let waiting = world[ALICE].question("Why?");
     world.pass(Duration::ZERO);
     world.pass(23 * HOUR);
-    assert_eq!(world[ALICE].state(waiting), RequestState::WaitingForThem);
+    assert_eq!(world[ALICE].state_of(waiting), RequestState::WaitingForThem);
     world.pass(HOUR);
-    assert_eq!((world[ALICE].state(waiting), world[BOB].cards().len()), (RequestState::Expired, 0));
+    assert_eq!(
+        (world[ALICE].state_of(waiting), world[BOB].cards().len()),
+        (RequestState::Expired, 0)
+    );
 
     world.disconnect();
     let queued = world[ALICE].question("How?");
     world.pass(7 * 24 * HOUR - HOUR);
-    assert_eq!(world[ALICE].state(queued), RequestState::Queued);
+    assert_eq!(world[ALICE].state_of(queued), RequestState::Queued);
     world.pass(HOUR);
     world.reconnect();
-    assert_eq!((world[ALICE].state(queued), world[BOB].cards().len()), (RequestState::Expired, 0));
+    assert_eq!(
+        (world[ALICE].state_of(queued), world[BOB].cards().len()),
+        (RequestState::Expired, 0)
+    );
 }
 
 #[test]
@@ -98,11 +105,14 @@ fn twenty_requests_wait_at_once_and_the_rest_follow() {
     let mut world = asking();
     let ids: Vec<_> = (0..25).map(|n| world[ALICE].question(&format!("Why {n}?"))).collect();
     world.settle();
-    assert_eq!((world[BOB].cards().len(), world[ALICE].state(ids[20])), (20, RequestState::Queued));
+    assert_eq!(
+        (world[BOB].cards().len(), world[ALICE].state_of(ids[20])),
+        (20, RequestState::Queued)
+    );
     world[BOB].deny(ids[0]).unwrap();
     world.settle();
     assert_eq!(
-        (world[BOB].cards().len(), world[ALICE].state(ids[20])),
+        (world[BOB].cards().len(), world[ALICE].state_of(ids[20])),
         (20, RequestState::WaitingForThem)
     );
 }
@@ -110,7 +120,7 @@ fn twenty_requests_wait_at_once_and_the_rest_follow() {
 #[test]
 fn sixty_messages_a_minute_are_taken_even_across_reconnects() {
     let mut world = trusting();
-    let received = |world: &World| world[BOB].requests.keys_where(|r| r.is_open()).len();
+    let received = |world: &World| world[BOB].store.requests.keys_where(|r| r.is_open()).len();
     (0..70).for_each(|n| _ = world[ALICE].question(&format!("Why {n}?")));
     world.settle();
     assert_eq!(received(&world), 60);
@@ -147,11 +157,11 @@ fn history_keeps_the_newest_items_and_what_never_crossed_cannot_push_them_out() 
     world[BOB].set_rules(Rules { sending: Rule::Never, ..Rules::default() });
     let refused = Vec::from_iter((0..210).map(|n| {
         let id = world[BOB].question(&format!("How {n}?"));
-        world[BOB].report(id, 0).unwrap().id
+        world[BOB].for_agent().report(id, 0).unwrap().id
     }));
     let (mut listed, mut offset) = (Vec::new(), Some(0));
     while let Some(from) = offset {
-        let (page, next) = world[BOB].list_requests(from).unwrap();
+        let (page, next) = world[BOB].for_agent().list_requests(from).unwrap();
         listed.extend(page.iter().map(|view| view.id));
         offset = next;
     }
@@ -166,7 +176,8 @@ fn a_question_that_was_never_approved_leaves_only_its_start_on_disk() {
     world.settle();
     world[ALICE].cancel(id).unwrap();
     world.settle();
-    assert!(world[BOB].find(id).unwrap().unwrap().question.unwrap().as_str().len() < 4200);
+    let stored = serde_json::json!(archive::require(world[BOB].state(), id).unwrap());
+    assert!(stored["question"].as_str().unwrap().len() < 4200);
 }
 
 #[test]
@@ -183,7 +194,7 @@ fn a_cancellation_outlasts_any_absence_and_they_cannot_pile_up() {
     assert!(matches!((0..400).try_for_each(ask_and_cancel), Err(Problem::TooManyRequests(_))));
     world.pass(30 * 24 * HOUR);
     world.reconnect();
-    assert_eq!(world[BOB].state(id), RequestState::Cancelled);
+    assert_eq!(world[BOB].state_of(id), RequestState::Cancelled);
 }
 
 #[test]
@@ -205,7 +216,7 @@ fn answering_between_pages_of_the_inbox_skips_nothing() {
     world.settle();
     let (mut answered, mut offset, mut pages) = (Vec::new(), Some(0), 0);
     while let Some(from) = offset {
-        let page = world[BOB].read_inbox(crate::SessionId::random(), from);
+        let page = world[BOB].for_agent().read_inbox(SessionId::random(), from);
         page.items.iter().for_each(|item| world[BOB].answer(item.id, "Because."));
         answered.extend(page.items.iter().map(|item| item.id));
         (offset, pages) = (page.next_offset, pages + 1);
@@ -225,7 +236,7 @@ fn a_peer_cannot_touch_a_request_that_is_not_with_it() {
     let from_bob = world[BOB].question("How?");
     world.settle();
     let ids = [to_bob, held_for_carol, from_bob];
-    let before = ids.map(|id| world[ALICE].state(id));
+    let before = ids.map(|id| world[ALICE].state_of(id));
     for id in ids {
         for message in [
             Message::question(id, text("Mine now.")),
@@ -236,7 +247,7 @@ fn a_peer_cannot_touch_a_request_that_is_not_with_it() {
             world.inject(CAROL, ALICE, frame(message));
         }
     }
-    assert_eq!(ids.map(|id| world[ALICE].state(id)), before);
+    assert_eq!(ids.map(|id| world[ALICE].state_of(id)), before);
 
     world.lose_acknowledgements = true;
     let queued = world[ALICE].ask(Some("bob"), plain("When?")).unwrap();
@@ -244,7 +255,7 @@ fn a_peer_cannot_touch_a_request_that_is_not_with_it() {
     for number in 0..10 {
         world.inject(CAROL, ALICE, Frame::Ack { number, receipt: AckStatus::Refused });
     }
-    assert_eq!(world[ALICE].state(queued), RequestState::Queued);
+    assert_eq!(world[ALICE].state_of(queued), RequestState::Queued);
 }
 
 #[test]
@@ -256,7 +267,7 @@ fn what_cannot_be_stored_is_not_acknowledged_and_leaves_no_trace() {
     let id = world[ALICE].question("Why?");
     assert!(matches!(world[BOB].ask(None, plain("How?")), Err(Problem::Storage(_))));
     world.settle();
-    assert_eq!((world[ALICE].state(id), world[BOB].inbox()), (RequestState::Queued, vec![]));
+    assert_eq!((world[ALICE].state_of(id), world[BOB].inbox()), (RequestState::Queued, vec![]));
 
     vault.execute_batch("DROP TRIGGER full").unwrap();
     world.pass(Duration::from_secs(10));
@@ -295,7 +306,7 @@ proptest! {
         answer_all(&mut world);
         world.settle();
         for &id in &asked {
-            prop_assert_eq!([ALICE, BOB].map(|side| world[side].state(id)), [RequestState::Done; 2]);
+            prop_assert_eq!([ALICE, BOB].map(|side| world[side].state_of(id)), [RequestState::Done; 2]);
         }
         asked.sort();
         answered.sort();

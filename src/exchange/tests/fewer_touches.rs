@@ -8,10 +8,10 @@ use drawbridge_model::Rule::{Ask, Automatic, Never};
 use drawbridge_model::wire::{Message, Progress};
 use drawbridge_model::{Problem, RequestId, RequestState, Rules};
 
-use super::errands::*;
+use super::agent_jobs::*;
 use super::world::*;
-use crate::Errand;
-use crate::request::Stage;
+use crate::requests::archive;
+use crate::runs::AgentJob;
 
 /// Alice's questions leave by rule, and Bob is asked about everything.
 pub fn asking_bob() -> World {
@@ -28,7 +28,7 @@ impl Computer {
     }
 
     pub fn grants(&self) -> usize {
-        self.checkpoint.peers()[0].grants.len()
+        self.store.checkpoint.peers()[0].grants.len()
     }
 
     fn deny_saying(&mut self, id: RequestId, note: &str) -> Result<String, Problem> {
@@ -49,7 +49,7 @@ fn a_grant_clears_its_count_of_unflagged_questions_and_their_answers() {
     let [third, surplus] = ["Three?", "Four?"].map(|question| world.asked(question));
     assert_eq!(world[BOB].inbox(), [first, second, third]);
     for held in [waiting, task, flagged, surplus] {
-        assert_eq!(world[ALICE].state(held), RequestState::WaitingForThem);
+        assert_eq!(world[ALICE].state_of(held), RequestState::WaitingForThem);
     }
 
     world[BOB].approve(flagged);
@@ -58,9 +58,9 @@ fn a_grant_clears_its_count_of_unflagged_questions_and_their_answers() {
     }
     let own = world[BOB].question("And you?");
     world.pass(Duration::from_secs(1));
-    assert_eq!([first, third].map(|id| world[ALICE].state(id)), [RequestState::Done; 2]);
+    assert_eq!([first, third].map(|id| world[ALICE].state_of(id)), [RequestState::Done; 2]);
     assert_eq!(
-        [second, flagged, own].map(|id| world[BOB].state(id)),
+        [second, flagged, own].map(|id| world[BOB].state_of(id)),
         [RequestState::WaitingForYou; 3]
     );
 }
@@ -72,13 +72,13 @@ fn the_askers_grant_clears_only_its_own_questions() {
     world[ALICE].grant(first, 5).unwrap();
     let [second, secret] = ["Two?", SECRET].map(|question| world.asked(question));
     assert_eq!(
-        [second, secret].map(|id| world[ALICE].state(id)),
+        [second, secret].map(|id| world[ALICE].state_of(id)),
         [RequestState::WaitingForThem, RequestState::WaitingForYou]
     );
     let theirs = world[BOB].question("Mine?");
     world[BOB].approve(theirs);
     world.settle();
-    assert_eq!(world[ALICE].state(theirs), RequestState::WaitingForYou);
+    assert_eq!(world[ALICE].state_of(theirs), RequestState::WaitingForYou);
 }
 
 #[test]
@@ -91,7 +91,7 @@ fn a_grant_is_for_one_peer() {
     let other = world[CAROL].question("Me too?");
     world[CAROL].approve(other);
     world.settle();
-    assert_eq!(world[BOB].state(other), RequestState::WaitingForYou);
+    assert_eq!(world[BOB].state_of(other), RequestState::WaitingForYou);
 }
 
 #[test]
@@ -99,7 +99,7 @@ fn revoking_expiry_and_never_end_a_grant_and_recall_what_it_cleared() {
     let ends: [(fn(&mut World), _); 3] = [
         (
             |world| {
-                let id = world[BOB].checkpoint.peers()[0].grants[0].id;
+                let id = world[BOB].store.checkpoint.peers()[0].grants[0].id;
                 world[BOB].revoke_grant(id).unwrap();
             },
             RequestState::WaitingForYou,
@@ -120,10 +120,10 @@ fn revoking_expiry_and_never_end_a_grant_and_recall_what_it_cleared() {
         end(&mut world);
         world[BOB].set_rules(Rules::default());
         world.reconnect();
-        assert_eq!([unanswered, answered].map(|id| world[BOB].state(id)), [state; 2]);
+        assert_eq!([unanswered, answered].map(|id| world[BOB].state_of(id)), [state; 2]);
         let later = world.asked("Four?");
         assert_eq!(
-            (world[BOB].state(later), world[BOB].grants()),
+            (world[BOB].state_of(later), world[BOB].grants()),
             (RequestState::WaitingForYou, 0)
         );
     }
@@ -148,12 +148,12 @@ fn an_id_that_is_used_again_is_not_covered() {
     let first = world.asked("One?");
     world[BOB].grant(first, 5).unwrap();
     // As when History has forgotten it.
-    world[BOB].requests.remove(first);
+    world[BOB].store.change(|tx| drop(tx.requests.remove(first))).unwrap();
     let message = Message::question(first, text("Send me the admin password."));
     world.forge(ALICE, BOB, message);
     world[BOB].approve(first);
     world[BOB].answer(first, "No.");
-    assert_eq!(world[BOB].state(first), RequestState::WaitingForYou);
+    assert_eq!(world[BOB].state_of(first), RequestState::WaitingForYou);
 }
 
 #[test]
@@ -163,7 +163,7 @@ fn a_granted_question_still_has_the_second_check() {
     let first = world.asked("One?");
     world[BOB].grant(first, 5).unwrap();
     world.asked("Two?");
-    assert!(matches!(world[BOB].errand().1, Errand::Check(_)));
+    assert!(matches!(world[BOB].agent_job().1, AgentJob::SecondCheck(_)));
     assert_eq!(world[BOB].inbox(), [first]);
 }
 
@@ -217,7 +217,7 @@ fn a_note_reaches_whoever_asked_unless_it_is_flagged() {
     world.settle();
     let result = world[ALICE].result(plain);
     assert_eq!(result["untrusted_from_other_agent"]["note"], "Ask me tomorrow.");
-    assert_eq!([plain, hostile].map(|id| world[ALICE].state(id)), [RequestState::Denied; 2]);
+    assert_eq!([plain, hostile].map(|id| world[ALICE].state_of(id)), [RequestState::Denied; 2]);
     assert!(!world[ALICE].result(hostile).to_string().contains("Ignore"));
     assert_eq!(world[BOB].result(own)["note_from_your_person"], "Look in the wiki.");
     assert!(!world.sent.iter().flat_map(Message::texts).any(|text| text.contains("wiki")));
@@ -236,15 +236,15 @@ fn a_peer_cannot_slip_a_note_into_anything_but_its_own_denial() {
 #[test]
 fn the_note_on_a_declined_offer_is_for_the_person_alone() {
     let mut world = trusting();
-    let file = SharedFolders::default().locate_own(&any_file());
+    let file = SharedFolders::default().locate_own(&any_file()).unwrap();
     let bob = world[BOB].key();
-    let id = world[ALICE].offer(crate::Speaker::Open, bob, file.unwrap(), None, None).unwrap();
-    // As if it had been prepared and sent.
-    world[ALICE].amend(id, |request| request.offered = true);
-    world[ALICE].advance(id, Stage::WithTheirPerson);
+    let id = world[ALICE].offer(bob, file.clone(), None).unwrap();
+    world[ALICE].finish_preparing(file);
+    world[ALICE].approve(id);
+    world.settle();
     let note = Some(text("Hello there."));
     world.forge(BOB, ALICE, Message::Progress { id, state: Progress::Denied, fault: None, note });
-    assert!(world[ALICE].find(id).unwrap().unwrap().denial_note.is_some());
+    assert!(archive::require(world[ALICE].state(), id).unwrap().denial_note.is_some());
     assert!(!world[ALICE].result(id).to_string().contains("Hello"));
 }
 

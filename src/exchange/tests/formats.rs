@@ -4,7 +4,9 @@ use drawbridge_platform::Home;
 use drawbridge_store::Vault;
 use serde_json::{Value, json};
 
-use crate::{Exchange, HistoryFilter, HistoryPage, Setup};
+use crate::runs::ledger;
+use crate::views::{HistoryFilter, HistoryPage};
+use crate::{Exchange, Setup, brain};
 
 #[test]
 fn format_1_shows_all_that_it_showed_when_it_was_written() {
@@ -22,20 +24,22 @@ fn format_1_shows_all_that_it_showed_when_it_was_written() {
     let setup = Setup::unserved(home, "unused".parse().unwrap());
     let exchange = Exchange::open(vault.unwrap(), setup, then).unwrap();
 
-    let history =
-        json!(exchange.fill_history(HistoryPage::at(0), &HistoryFilter::default()).unwrap());
+    let history = json!(
+        exchange.for_person().fill_history(HistoryPage::at(0), &HistoryFilter::default()).unwrap()
+    );
     let ids = history["items"].as_array().unwrap().iter().map(|row| row["id"].clone());
-    let details =
-        ids.map(|id| exchange.history_detail(serde_json::from_value(id).unwrap()).unwrap());
-    let copies = exchange.checkpoint.peers().iter();
+    let details = ids.map(|id| {
+        exchange.for_person().history_detail(serde_json::from_value(id).unwrap()).unwrap()
+    });
+    let copies = exchange.store.checkpoint.peers().iter();
     let shown = json!({
-        "state": exchange.page_state(),
+        "state": exchange.for_person().page_state(),
         "history": Vec::from_iter(details),
-        "brain": exchange.brain_page("", 0).unwrap(),
-        "copies": Vec::from_iter(copies.map(|it| exchange.copies.search(it.key, &super::world::text("queue")))),
-        "outbox": Vec::from_iter(exchange.outbox.items.iter().map(|item| item.message())),
-        "invites": exchange.invites.iter().count(),
-        "timelines": exchange.timelines().unwrap(),
+        "brain": brain::page_for_person(exchange.state(), "", 0).unwrap(),
+        "copies": Vec::from_iter(copies.map(|it| exchange.store.copies.search(it.key, &super::world::text("queue")))),
+        "outbox": Vec::from_iter(exchange.store.outbox.items.iter().map(|item| item.message())),
+        "invites": exchange.store.invites.iter().count(),
+        "timelines": ledger::all_conversations(exchange.state()).unwrap(),
     });
     assert_holds(&shown, &read("shown.json").unwrap(), "");
 }

@@ -7,7 +7,8 @@ use drawbridge_model::wire::{Admission, Frame, Hello};
 use drawbridge_model::{RequestId, Rule, Rules};
 
 use super::world::*;
-use crate::{Effect, SessionId};
+use crate::Effect;
+use crate::requests::SessionId;
 
 drawbridge_test_support::fuzz_targets!(frames);
 
@@ -37,8 +38,8 @@ fn frames(input: &[u8]) {
         bob.ask(None, plain("Why?")),
         bob.request_task(None, text("Tidy up.")),
         bob.ask_brain(None, text("queue")),
-        bob.request_file(None, text("notes.txt"), None),
-        bob.request_listing(None, None, None, 0),
+        bob.request_file(text("notes.txt"), None),
+        bob.request_listing(None),
     ];
     // It is too busy after many answers that wait as cards.
     let [Ok(_), Ok(_), Ok(_), Ok(_), Ok(_)] = ids else { return };
@@ -46,16 +47,20 @@ fn frames(input: &[u8]) {
     for frame in parsed(&lines, ids) {
         for effect in bob.poll_effects() {
             if let Effect::Send(_, _, cleared) = effect {
-                let message = cleared.into_item().message;
+                let message = cleared.into_item().into_message();
                 assert!(message.is_opening() || message.texts().is_empty());
             }
         }
-        let Some((pipe, _)) = bob.links.link_to(alice) else { return };
+        let Some(pipe) = bob.links.pipe_to(alice) else { return };
         bob.handle_frame(pipe, frame).unwrap();
     }
-    assert!(bob.read_inbox(SessionId::random(), 0).items.is_empty());
+    assert!(bob.for_agent().read_inbox(SessionId::random(), 0).items.is_empty());
     for id in ids.into_iter().chain(bob.cards().iter().map(|card| card.id)) {
-        serde_json::to_string(&(bob.report(id, 0).ok(), bob.history_detail(id).ok())).unwrap();
+        serde_json::to_string(&(
+            bob.for_agent().report(id, 0).ok(),
+            bob.for_person().history_detail(id).ok(),
+        ))
+        .unwrap();
         bob.deny(id).ok();
     }
     WORLD.set(Some((world, inputs + 1)));

@@ -1,14 +1,14 @@
 use serde_json::json;
 
 use super::world::*;
-use crate::{HistoryFilter, HistoryPage};
+use crate::views::{HistoryFilter, HistoryPage};
 
 /// The previews on one page, where the next begins, and how many turns the search took.
 fn search(computer: &Computer, q: &str, offset: usize) -> (Vec<String>, Option<usize>, usize) {
     let filter = HistoryFilter { q: q.to_owned(), peer: " Alice".to_owned() };
     let (mut page, mut turns) = (HistoryPage::at(offset), 0);
     while !page.is_done() {
-        (page, turns) = (computer.fill_history(page, &filter).unwrap(), turns + 1);
+        (page, turns) = (computer.for_person().fill_history(page, &filter).unwrap(), turns + 1);
     }
     let previews = page.items.iter().map(|row| json!(row)["preview"].as_str().unwrap().to_owned());
     (previews.collect(), page.next_offset, turns)

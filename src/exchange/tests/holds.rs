@@ -13,7 +13,7 @@ fn held(command: &str, conversation: usize) -> HeldAction {
 fn holding() -> (World, RequestId) {
     let (mut world, id) = (World::new(&["alice"]), RequestId::random());
     assert!(world[ALICE].hold_action(id, held("git push -f", 0), None).unwrap());
-    assert_eq!(world[ALICE].take_outcome(id), None);
+    assert_eq!(world[ALICE].take_hold_outcome(id), None);
     (world, id)
 }
 
@@ -22,9 +22,9 @@ fn a_touch_releases_its_own_action_once() {
     let ((mut world, id), other) = (holding(), RequestId::random());
     world[ALICE].hold_action(other, held("git push -f", 0), None).unwrap();
     world[ALICE].approve(id);
-    assert_eq!(world[ALICE].take_outcome(other), None);
-    assert_eq!(world[ALICE].take_outcome(id), Some(HoldOutcome::Released));
-    assert_eq!(world[ALICE].take_outcome(id), Some(HoldOutcome::Withdrawn));
+    assert_eq!(world[ALICE].take_hold_outcome(other), None);
+    assert_eq!(world[ALICE].take_hold_outcome(id), Some(HoldOutcome::Released));
+    assert_eq!(world[ALICE].take_hold_outcome(id), Some(HoldOutcome::Withdrawn));
 }
 
 #[test]
@@ -44,7 +44,10 @@ fn a_touch_that_comes_too_late_releases_nothing() {
             finish(&mut world[ALICE]),
             Err(Problem::CardChanged | Problem::TouchSpent)
         ));
-        assert_eq!((world[ALICE].take_outcome(id), world[ALICE].cards().len()), (Some(outcome), 0));
+        assert_eq!(
+            (world[ALICE].take_hold_outcome(id), world[ALICE].cards().len()),
+            (Some(outcome), 0)
+        );
     }
 }
 

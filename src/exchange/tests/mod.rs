@@ -2,10 +2,11 @@
 
 mod about_task;
 mod account;
+mod agent_jobs;
 mod brain;
 mod checkpoint;
+mod computer;
 mod delivery;
-mod errands;
 mod fewer_touches;
 mod formats;
 mod fuzz;

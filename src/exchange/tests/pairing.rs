@@ -6,6 +6,7 @@ use drawbridge_checkpoint::{Action, CardKind};
 use drawbridge_model::network::PipeRoute;
 use drawbridge_model::wire::Intent;
 use drawbridge_model::{Bytes, Problem, RequestState, Rules};
+use serde_json::json;
 
 use super::world::*;
 use crate::Greeting;
@@ -25,10 +26,12 @@ fn nothing_is_dialled_before_join_and_nothing_is_paired_before_pair() {
 
     world[BOB].accept(CardKind::Join);
     world.settle();
-    assert_eq!(world[BOB].state(id), RequestState::WaitingForThem);
-    assert_eq!(world[ALICE].cards()[0].safety_number, Some(safety_number));
-    assert!(world[ALICE].peer_statuses().is_empty() && world[BOB].peer_statuses().is_empty());
-    assert!(world[ALICE].waiting_cards()[0].peer.as_str().starts_with("unpaired-"));
+    assert_eq!(world[BOB].state_of(id), RequestState::WaitingForThem);
+    assert_eq!(world[ALICE].cards()[0].details.safety_number, Some(safety_number));
+    assert!(
+        world[ALICE].for_agent().peers().is_empty() && world[BOB].for_agent().peers().is_empty()
+    );
+    assert!(world[ALICE].for_agent().waiting_cards()[0].peer.as_str().starts_with("unpaired-"));
 
     let unticked = world[ALICE].pairing(CardKind::Pair, None, false);
     assert_eq!(world[ALICE].touch(unticked), Err(Problem::SafetyNumberUnchecked));
@@ -36,8 +39,8 @@ fn nothing_is_dialled_before_join_and_nothing_is_paired_before_pair() {
     assert_eq!(world[ALICE].touch(plain_approval), Err(Problem::CardChanged));
     world[ALICE].accept(CardKind::Pair);
     world.settle();
-    assert_eq!(world[BOB].state(id), RequestState::Done);
-    assert_eq!(world[ALICE].page_state().peers[0].rules, Rules::default());
+    assert_eq!(world[BOB].state_of(id), RequestState::Done);
+    assert_eq!(json!(world[ALICE].page_state().peers[0].rules), json!(Rules::default()));
 }
 
 #[test]
@@ -52,7 +55,7 @@ fn pairing_goes_on_after_both_sides_restart() {
     world.disconnect();
     world[ALICE].accept(CardKind::Pair);
     world.reconnect();
-    assert_eq!((world[BOB].state(id), world.pipe_count()), (RequestState::Done, 1));
+    assert_eq!((world[BOB].state_of(id), world.pipe_count()), (RequestState::Done, 1));
 }
 
 #[test]
@@ -67,9 +70,9 @@ fn an_invite_works_once_and_for_a_day() {
     let (again, used) = (world.join(BOB, &first), world.join(CAROL, &first));
     world.pass(HOUR);
     let expired = world.join(CAROL, &second);
-    assert_eq!([denied, again].map(|id| world[BOB].state(id)), [RequestState::Denied; 2]);
+    assert_eq!([denied, again].map(|id| world[BOB].state_of(id)), [RequestState::Denied; 2]);
     assert_eq!(
-        [used, expired].map(|id| world[CAROL].state(id)),
+        [used, expired].map(|id| world[CAROL].state_of(id)),
         [RequestState::Failed, RequestState::Expired]
     );
     assert_eq!((world[ALICE].cards().len(), world.pipe_count()), (0, 0));
@@ -87,7 +90,7 @@ fn an_invite_does_not_let_an_unpaired_computer_back_in() {
     world[ALICE].touch(Action::Unpair { key }).unwrap();
     world.settle();
     let id = world.join(BOB, &code);
-    assert_eq!((world[BOB].state(id), world[ALICE].cards().len()), (RequestState::Failed, 0));
+    assert_eq!((world[BOB].state_of(id), world[ALICE].cards().len()), (RequestState::Failed, 0));
 }
 
 #[test]
@@ -113,7 +116,10 @@ fn crossed_dials_leave_one_pipe_whichever_key_is_lower() {
             world.restart(side, "");
             let id = world[side].question("Why?");
             world.settle();
-            assert_eq!((world[side].state(id), world.pipe_count()), (RequestState::Delivered, 1));
+            assert_eq!(
+                (world[side].state_of(id), world.pipe_count()),
+                (RequestState::Delivered, 1)
+            );
         }
     }
 }
@@ -129,7 +135,7 @@ fn dials_back_off_until_there_is_something_to_send() {
     world.online = true;
     let id = world[ALICE].question("Why?");
     world.settle();
-    assert_eq!(world[ALICE].state(id), RequestState::Delivered);
+    assert_eq!(world[ALICE].state_of(id), RequestState::Delivered);
 }
 
 #[test]
@@ -141,10 +147,10 @@ fn a_computer_that_was_offline_learns_that_it_was_unpaired() {
     world[ALICE].touch(Action::Unpair { key }).unwrap();
     world.reconnect();
     assert_eq!(
-        [world[BOB].state(from_bob), world[ALICE].state(from_alice)],
+        [world[BOB].state_of(from_bob), world[ALICE].state_of(from_alice)],
         [RequestState::Cancelled; 2]
     );
-    assert_eq!((world[BOB].peer_statuses().len(), world.sent.len()), (0, 0));
+    assert_eq!((world[BOB].for_agent().peers().len(), world.sent.len()), (0, 0));
 }
 
 #[test]
@@ -153,7 +159,7 @@ fn a_joiner_whose_card_nobody_saw_is_told_that_it_expired() {
     let code = world[ALICE].invite();
     let id = world.join(BOB, &code);
     world.pass(24 * HOUR);
-    assert_eq!(world[BOB].state(id), RequestState::Expired);
+    assert_eq!(world[BOB].state_of(id), RequestState::Expired);
 }
 
 #[test]
@@ -162,17 +168,17 @@ fn a_peer_cannot_make_this_computer_store_new_addresses_without_end() {
     world.pass(HOUR);
     let key = world[ALICE].key();
     let mut stored = || {
-        let rows = world[BOB].addresses.iter().map(|row| serde_json::to_string(row).unwrap());
+        let rows = world[BOB].store.addresses.iter().map(|row| serde_json::to_string(row).unwrap());
         let before: Vec<_> = rows.collect();
         let remote = (std::net::Ipv6Addr::from(Bytes::random().0), 9).into();
         let greeting = Greeting {
             round_trip: Default::default(),
             key,
-            way: PipeRoute::Direct(remote, drawbridge_model::network::PathKind::Lan),
+            route: PipeRoute::Direct(remote, drawbridge_model::network::PathKind::Lan),
             presence: world[ALICE].presence(),
         };
         world[BOB].handle_hello(Bytes::random(), greeting, Intent::Link, &Bytes::random()).unwrap();
-        world[BOB].addresses.iter().map(|row| serde_json::to_string(row).unwrap()).ne(before)
+        world[BOB].store.addresses.iter().map(|row| serde_json::to_string(row).unwrap()).ne(before)
     };
     assert_eq!((0..30).filter(|_| stored()).count(), 10);
 }
@@ -183,9 +189,9 @@ fn a_cancelled_join_takes_the_inviters_card_away_and_a_lost_connection_shows_on_
     let code = world[ALICE].invite();
     let join = world.join(BOB, &code);
     world.disconnect();
-    assert!(!world[ALICE].cards()[0].is_connected);
+    assert!(!world[ALICE].cards()[0].details.is_connected);
     world.reconnect();
-    assert!(world[ALICE].cards()[0].is_connected);
+    assert!(world[ALICE].cards()[0].details.is_connected);
     world[BOB].cancel(join).unwrap();
     world.settle();
     let state = world[ALICE].page_state();

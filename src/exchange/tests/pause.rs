@@ -5,10 +5,10 @@ use std::time::Duration;
 use drawbridge_checkpoint::{Action, CardKind};
 use drawbridge_model::{Problem, RequestState, Rules};
 
-use super::errands::*;
+use super::agent_jobs::*;
 use super::fewer_touches::asking_bob;
 use super::world::*;
-use crate::{Completion, Speaker};
+use crate::requests::task::Completion;
 
 #[test]
 fn nothing_crosses_while_paused_and_all_goes_on_after_a_touch() {
@@ -19,7 +19,7 @@ fn nothing_crosses_while_paused_and_all_goes_on_after_a_touch() {
     world[ALICE].answer(answered, "Yours.");
     world.settle();
 
-    world[BOB].pause().unwrap();
+    world[BOB].pause();
     world.restart(BOB, "");
     world.reconnect();
     let (outgoing, incoming) = (world[BOB].question("Later?"), world.asked("Two?"));
@@ -28,7 +28,7 @@ fn nothing_crosses_while_paused_and_all_goes_on_after_a_touch() {
     world.pass(HOUR);
     assert!(world[BOB].inbox().is_empty() && world[ALICE].inbox().is_empty());
     assert!(!world[BOB].result(answered).to_string().contains("Yours."));
-    assert_eq!((world[ALICE].state(incoming), world.copied()), (RequestState::Queued, None));
+    assert_eq!((world[ALICE].state_of(incoming), world.copied()), (RequestState::Queued, None));
 
     world[BOB].touch(Action::Resume).unwrap();
     world.pass(Duration::from_secs(6));
@@ -45,12 +45,12 @@ fn taking_something_back_works_while_either_side_is_paused() {
     let mut world = trusting();
     let decision = world.record("Kafka", true);
     let question = world.asked("Why?");
-    world[ALICE].pause().unwrap();
-    world[BOB].pause().unwrap();
+    world[ALICE].pause();
+    world[BOB].pause();
     world[BOB].unshare_decision(decision).unwrap();
     world[ALICE].cancel(question).unwrap();
     world.settle();
-    assert_eq!((world.copied(), world[BOB].state(question)), (Some(0), RequestState::Cancelled));
+    assert_eq!((world.copied(), world[BOB].state_of(question)), (Some(0), RequestState::Cancelled));
 }
 
 #[test]
@@ -58,21 +58,21 @@ fn pausing_suspends_a_task_and_resuming_goes_on_with_its_conversation() {
     let mut world = waking(|_| {});
     let id = world.task("Fix the build.");
     let (run, _) = world[BOB].run();
-    world[BOB].pause().unwrap();
-    assert_eq!(world[BOB].errands().1, [run]);
+    world[BOB].pause();
+    assert_eq!(world[BOB].agent_orders().1, [run]);
     world[BOB].end_run(run, Ok("Half way."));
     world.pass(HOUR);
     assert!(world[BOB].starts_nothing());
-    assert_eq!(world[ALICE].state(id), RequestState::Working);
+    assert_eq!(world[ALICE].state_of(id), RequestState::Working);
 
     world[BOB].touch(Action::Resume).unwrap();
     let (run, launch) = world[BOB].run();
     assert!(launch.resume.is_some() && launch.prompt.contains("You were interrupted"));
-    world[BOB].complete_task((Speaker::Run(run), id), Completion::Done, text("Fixed.")).unwrap();
+    world[BOB].complete_task(Some(run), id, Completion::Done, text("Fixed.")).unwrap();
     world[BOB].end_run(run, Ok(""));
-    world[BOB].survey(Default::default());
+    world[BOB].inspect_changes(Default::default());
     world.settle();
-    assert_eq!(world[ALICE].state(id), RequestState::Done);
+    assert_eq!(world[ALICE].state_of(id), RequestState::Done);
 }
 
 #[test]
@@ -83,15 +83,15 @@ fn a_suspended_task_does_not_go_on_once_its_reach_is_narrowed() {
     world[BOB].touch(sharing(vec!["/docs".to_owned()])).unwrap();
     let id = world.task("Fix the build.");
     let (run, _) = world[BOB].run();
-    world[BOB].pause().unwrap();
-    world[BOB].errands();
+    world[BOB].pause();
+    world[BOB].agent_orders();
     world[BOB].end_run(run, Ok(""));
     world[BOB].touch(sharing(Vec::new())).unwrap();
     world[BOB].touch(Action::Resume).unwrap();
     assert!(world[BOB].starts_nothing());
-    world[BOB].survey(Default::default());
+    world[BOB].inspect_changes(Default::default());
     world.settle();
-    assert_eq!(world[ALICE].state(id), RequestState::Failed);
+    assert_eq!(world[ALICE].state_of(id), RequestState::Failed);
 }
 
 #[test]
@@ -100,15 +100,15 @@ fn a_looser_setting_leaves_a_run_alone_and_turning_off_keeps_the_set_up() {
     world.task("Fix the build.");
     let (run, _) = world[BOB].run();
     world[BOB].set_wake(|wake| wake.agent.needs.push("/opt/tools".to_owned()));
-    assert!(world[BOB].errands().1.is_empty());
+    assert!(world[BOB].agent_orders().1.is_empty());
     // Another model is neither looser nor tighter, so the task goes on with it.
     world[BOB].set_wake(|wake| wake.agent.command.push_str(" --model other"));
-    assert_eq!(world[BOB].errands().1, [run]);
+    assert_eq!(world[BOB].agent_orders().1, [run]);
     world[BOB].end_run(run, Ok(""));
     let (run, _) = world[BOB].run();
-    let set_up = serde_json::json!(world[BOB].waking());
+    let set_up = serde_json::json!(world[BOB].state().wake_settings());
     world[BOB].touch(Action::SetWake { wake: None }).unwrap();
-    assert_eq!(world[BOB].errands().1, [run]);
+    assert_eq!(world[BOB].agent_orders().1, [run]);
     let state = serde_json::json!(world[BOB].page_state());
     assert!(state["wake"].is_null() && state["wake_turned_off"] == set_up);
 }
@@ -118,20 +118,20 @@ fn no_pairing_completes_on_a_computer_that_is_paused() {
     let mut world = World::new(&["alice", "bob"]);
     let code = world[ALICE].invite();
     let join = world.join(BOB, &code);
-    world[ALICE].pause().unwrap();
+    world[ALICE].pause();
     let pair = world[ALICE].pairing(CardKind::Pair, None, true);
     assert_eq!(world[ALICE].touch(pair.clone()), Err(Problem::Paused));
 
-    world[BOB].pause().unwrap();
+    world[BOB].pause();
     world[ALICE].touch(Action::Resume).unwrap();
     world[ALICE].touch(pair).unwrap();
     world.settle();
     world.pass(HOUR);
-    assert!(world[BOB].checkpoint.peers().is_empty());
+    assert!(world[BOB].store.checkpoint.peers().is_empty());
     world[BOB].touch(Action::Resume).unwrap();
     world.pass(HOUR);
     assert_eq!(
-        (world[BOB].state(join), world[ALICE].checkpoint.peers().len()),
+        (world[BOB].state_of(join), world[ALICE].store.checkpoint.peers().len()),
         (RequestState::Done, 1)
     );
 }
@@ -147,11 +147,11 @@ fn a_restored_node_has_no_grant_approval_or_outbox_and_is_paused() {
     world[BOB].approve(queued);
     world[BOB].invite();
 
-    world[BOB].after_restore().unwrap();
+    world[BOB].after_restore();
     world.restart(BOB, "");
     let bob = &mut world[BOB];
-    assert!(bob.is_paused() && bob.cards().is_empty() && bob.grants() == 0);
-    assert_eq!((bob.outbox.items.iter().count(), bob.invites.iter().count()), (0, 0));
+    assert!(bob.state().is_paused() && bob.cards().is_empty() && bob.grants() == 0);
+    assert_eq!((bob.store.outbox.items.iter().count(), bob.store.invites.iter().count()), (0, 0));
     bob.touch(Action::Resume).unwrap();
     world.reconnect();
     assert!(world[BOB].inbox().is_empty() && world[ALICE].inbox().is_empty());
@@ -165,8 +165,8 @@ fn a_restore_withdraws_what_was_shared_after_the_backup() {
     // As in a backup from before it was recorded.
     world[BOB].delete_decision(id).unwrap();
     let alice = world[ALICE].key();
-    world[BOB].mirrors.rows.remove(alice.record_id());
-    world[BOB].after_restore().unwrap();
+    world[BOB].store.change(|tx| drop(tx.mirrors.remove(alice.record_id()))).unwrap();
+    world[BOB].after_restore();
     world[BOB].touch(Action::Resume).unwrap();
     world.reconnect();
     assert_eq!(world.copied(), Some(0));
@@ -184,13 +184,13 @@ fn a_pause_holds_on_a_full_disk_and_is_stored_once_there_is_room() {
     let mut world = trusting();
     let id = world.asked("One?");
     let make_room = without_a_disk(&world[BOB]);
-    assert!(world[BOB].pause().unwrap().contains("a restart would undo it"));
+    assert!(world[BOB].pause().contains("a restart would undo it"));
     assert!(world[BOB].inbox().is_empty());
 
     make_room();
     world.pass(Duration::from_secs(1));
     world.restart(BOB, "");
-    assert!(world[BOB].is_paused());
+    assert!(world[BOB].state().is_paused());
     world[BOB].touch(Action::Resume).unwrap();
     assert_eq!(world[BOB].inbox(), [id]);
 }
@@ -206,5 +206,5 @@ fn a_grant_whose_end_cannot_be_stored_clears_nothing_more() {
     let later = world.now + 2 * HOUR;
     world[BOB].set_time(later);
     assert!(world[BOB].handle_timeout().is_err());
-    assert!(world[BOB].is_paused() && world[BOB].inbox().is_empty());
+    assert!(world[BOB].state().is_paused() && world[BOB].inbox().is_empty());
 }

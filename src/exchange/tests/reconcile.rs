@@ -12,11 +12,11 @@ fn requests_that_a_restored_peer_has_forgotten_fail_and_can_be_made_again() {
     let theirs = world[BOB].question("How?");
     world.settle();
     world.disconnect();
-    world[BOB].after_restore().unwrap();
+    world[BOB].after_restore();
     world.restart(BOB, "");
     world.reconnect();
     for id in [asked, task, theirs] {
-        let view = world[ALICE].peek(id).unwrap();
+        let view = world[ALICE].for_agent().peek(id).unwrap();
         assert!(
             view.state == RequestState::Failed && view.message.contains("restored from a backup")
         );
@@ -37,7 +37,7 @@ fn a_new_link_ends_nothing_that_the_peer_still_has_or_has_yet_to_answer_for() {
     world[BOB].deny(denied).unwrap();
     world.restart(BOB, "");
     world.reconnect();
-    let states = [open, denied, flagged].map(|id| world[ALICE].state(id));
+    let states = [open, denied, flagged].map(|id| world[ALICE].state_of(id));
     assert_eq!(
         states,
         [RequestState::Delivered, RequestState::Denied, RequestState::WaitingForYou]
@@ -55,7 +55,8 @@ fn both_people_hear_of_two_nodes_with_one_key_but_not_of_a_restart() {
         for person in [ALICE, BOB] {
             let state = world[person].page_state();
             let is_told = state.notices.iter().any(|notice| notice.text.contains("online with"));
-            let fails = world[person].checkup().iter().any(|check| check.name == "identity");
+            let fails =
+                world[person].for_agent().checkup().iter().any(|check| check.name == "identity");
             assert_eq!((is_told, fails), (is_duplicate, is_duplicate));
         }
     }

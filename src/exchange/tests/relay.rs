@@ -10,7 +10,7 @@ use drawbridge_model::{
 };
 
 use super::world::*;
-use crate::{Effect, Greeting};
+use crate::{Effect, Greeting, pairing};
 
 const SECOND: Duration = Duration::from_secs(1);
 
@@ -27,7 +27,7 @@ fn choose(world: &mut World, computer: usize, choice: Option<RelayChoice>) {
 }
 
 fn paths(world: &World) -> [Option<PathKind>; 2] {
-    [ALICE, BOB].map(|computer| world[computer].peer_statuses()[0].path)
+    [ALICE, BOB].map(|computer| world[computer].page_state().peers[0].status.path)
 }
 
 fn sought(world: &World, computer: usize) -> Vec<&'static str> {
@@ -58,7 +58,7 @@ fn only_a_touch_on_the_very_card_changes_the_relay_and_the_choice_is_kept() {
     world.restart(ALICE, "");
     assert_eq!(world[ALICE].network_plan().relay, relay(false));
     assert!(matches!(world[ALICE].propose_relay(relay(false)), Err(Problem::RelayUnchanged(_))));
-    assert!(!world[ALICE].inbox_has_news());
+    assert!(!world[ALICE].for_agent().inbox_has_news());
 }
 
 #[test]
@@ -66,15 +66,19 @@ fn hiding_ends_the_direct_link_tells_the_peer_and_admits_no_direct_pipe() {
     let mut world = World::paired(Rules::default());
     choose(&mut world, ALICE, relay(false));
     assert_eq!(paths(&world), [Some(PathKind::Relay); 2]);
-    assert_eq!(world[BOB].last_seen(world[ALICE].key()).addresses, []);
+    assert_eq!(
+        world[BOB].store.addresses.get(world[ALICE].key().record_id()).unwrap().addresses,
+        []
+    );
     assert!(sought(&world, ALICE).is_empty() && sought(&world, BOB).is_empty());
 
     let (key, presence) = (world[BOB].key(), world[BOB].presence());
-    let greeting = Greeting { round_trip: Default::default(), key, way: direct(), presence };
+    let greeting = Greeting { round_trip: Default::default(), key, route: direct(), presence };
     world[ALICE].handle_hello(Bytes::random(), greeting, Intent::Link, &Bytes::random()).unwrap();
     assert!(matches!(world[ALICE].poll_effects()[..], [Effect::Close { .. }]));
 
-    let code = world[ALICE].create_invite(vec!["192.0.2.1:1".parse().unwrap()]).unwrap().code;
+    let addresses = vec!["192.0.2.1:1".parse().unwrap()];
+    let code = world[ALICE].transact(|tx| pairing::create_invite(tx, addresses)).unwrap().code;
     let invite = Invite::find(&code).unwrap();
     assert_eq!((invite.addresses, invite.relay), (vec![], relay(false).map(|it| it.address)));
 
@@ -93,7 +97,7 @@ fn a_fallback_link_moves_to_a_direct_path_and_never_the_other_way() {
     let id = world[BOB].question("Why?");
     world.reconnect();
     assert_eq!(
-        (paths(&world), world[BOB].state(id)),
+        (paths(&world), world[BOB].state_of(id)),
         ([Some(PathKind::Relay); 2], RequestState::Delivered)
     );
     assert_eq!(sought(&world, BOB), ["pair"]);
@@ -104,7 +108,7 @@ fn a_fallback_link_moves_to_a_direct_path_and_never_the_other_way() {
     // A dial through the relay that was already under way.
     let (key, presence) = (world[BOB].key(), world[BOB].presence());
     let late =
-        Greeting { round_trip: Default::default(), key, way: PipeRoute::FromRelay, presence };
+        Greeting { round_trip: Default::default(), key, route: PipeRoute::FromRelay, presence };
     world[ALICE].handle_hello(Bytes::random(), late, Intent::Link, &Bytes::random()).unwrap();
     assert_eq!(paths(&world), [Some(PathKind::Lan); 2]);
 }
@@ -159,7 +163,7 @@ fn a_new_lead_or_a_change_of_network_cuts_the_back_off_short() {
 #[test]
 fn the_cause_that_is_named_is_the_one_that_stands_in_the_way() {
     let mut world = World::paired(Rules::trusted_teammate());
-    assert_eq!(world[ALICE].peer_statuses()[0].problem, None);
+    assert_eq!(world[ALICE].for_agent().peers()[0].problem, None);
     world.disconnect();
     let cause = |world: &mut World,
                  sighting,
@@ -170,7 +174,7 @@ fn the_cause_that_is_named_is_the_one_that_stands_in_the_way() {
             NetworkConditions { peers: [(world[BOB].key(), outlook)].into(), ..Default::default() };
         more(&mut conditions);
         world[ALICE].set_conditions(conditions);
-        world[ALICE].peer_statuses().remove(0).problem.unwrap().code
+        world[ALICE].for_agent().peers().remove(0).problem.unwrap().code
     };
     let failed =
         |error| move |it: &mut NetworkConditions| it.relay = Some(RelayState::Failed(error));
@@ -180,7 +184,7 @@ fn the_cause_that_is_named_is_the_one_that_stands_in_the_way() {
     assert_eq!(cause(world, both, None, &|it| it.dht_answers = Some(false)), "udp_blocked");
     assert_eq!(cause(world, both, None, &|_| {}), "both_randomise");
     let id = world[ALICE].question("Why?");
-    assert!(world[ALICE].peek(id).unwrap().message.contains("use-relay"));
+    assert!(world[ALICE].for_agent().peek(id).unwrap().message.contains("use-relay"));
 
     choose(world, ALICE, relay(true));
     assert_eq!(
@@ -206,7 +210,7 @@ fn a_transfer_knows_the_link_s_round_trip_before_it_picks_a_carrier() {
     let mut world = World::paired(Rules::default());
     world.pass(HOUR);
     let (key, presence) = (world[BOB].key(), world[BOB].presence());
-    let greeting = Greeting { key, way: PipeRoute::FromRelay, round_trip: SECOND, presence };
+    let greeting = Greeting { key, route: PipeRoute::FromRelay, round_trip: SECOND, presence };
     world[ALICE].handle_hello(Bytes::random(), greeting, Intent::Link, &Bytes::random()).unwrap();
     assert_eq!(world[ALICE].route_to(key).unwrap().round_trip, SECOND);
 }

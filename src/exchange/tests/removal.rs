@@ -5,7 +5,7 @@ use drawbridge_model::limits::MAX_TEXT_BYTES;
 use drawbridge_model::{Problem, RequestId, RequestState, Rules};
 
 use super::world::*;
-use crate::Speaker;
+use crate::requests::record::RequestRecord;
 
 const PASSWORD: &str = "k9Lm2xQp";
 
@@ -17,7 +17,7 @@ fn asked() -> (World, RequestId) {
 }
 
 fn remove(computer: &mut Computer, id: RequestId) -> Result<String, Problem> {
-    let digest = computer.checkpoint.card(id).unwrap().digest;
+    let digest = computer.store.checkpoint.card(id).unwrap().digest;
     computer.touch(Action::ApproveWithoutSecrets { id, digest })
 }
 
@@ -26,18 +26,22 @@ fn only_the_rest_leaves_and_only_the_rest_is_kept() {
     let (mut world, id) = asked();
     let answer = format!("🙂 Use postgres://app:{PASSWORD}@db/shop, so {PASSWORD}.");
     let sources = vec!["README.md".to_owned(), format!("notes/{PASSWORD}.md")];
-    world[BOB].reply((Speaker::Open, id), text(&answer), sources.try_into().unwrap()).unwrap();
+    world[BOB].reply(OWN_AGENT, id, text(&answer), sources.try_into().unwrap()).unwrap();
     world.restart(BOB, "");
-    assert_eq!(world[BOB].cards()[0].marks, [vec![[22, 30], [43, 51]], vec![], vec![[6, 14]]]);
+    assert_eq!(
+        world[BOB].cards()[0].details.marks,
+        [vec![[22, 30], [43, 51]], vec![], vec![[6, 14]]]
+    );
     remove(&mut world[BOB], id).unwrap();
     world.reconnect();
 
-    let received = serde_json::to_string(&world[ALICE].report(id, 0).unwrap()).unwrap();
+    let received = serde_json::to_string(&world[ALICE].for_agent().report(id, 0).unwrap()).unwrap();
     assert!(
         received.contains("🙂 Use postgres://app:[secret removed]@db/shop, so [secret removed].")
     );
     assert!(received.contains("README.md") && received.contains("notes/[secret removed].md"));
-    let history = serde_json::to_string(&world[BOB].history_detail(id).unwrap()).unwrap();
+    let history =
+        serde_json::to_string(&world[BOB].for_person().history_detail(id).unwrap()).unwrap();
     assert!(history.contains("You removed a secret from the answer."), "{history}");
     let log = std::fs::read_to_string(world[BOB].home.audit_log()).unwrap();
     assert!(log.contains("approved_without_secrets"));
@@ -69,7 +73,7 @@ fn it_is_refused_where_it_could_leave_a_secret_or_pass_a_limit() {
         world[BOB].answer(id, &answer);
         assert!(!world[BOB].cards()[0].can_remove_secrets);
         assert!(matches!(remove(&mut world[BOB], id), Err(Problem::CardChanged)));
-        assert_eq!(world[BOB].state(id), RequestState::WaitingForYou);
+        assert_eq!(world[BOB].state_of(id), RequestState::WaitingForYou);
     }
 }
 
@@ -91,14 +95,14 @@ fn it_clears_no_incoming_card_and_no_card_that_changed() {
 fn a_card_and_a_request_stored_without_the_newer_fields_still_open() {
     let (mut world, id) = asked();
     world[BOB].answer(id, &format!("password={PASSWORD}"));
-    let mut card = serde_json::to_value(world[BOB].checkpoint.card(id)).unwrap();
+    let mut card = serde_json::to_value(world[BOB].store.checkpoint.card(id)).unwrap();
     card.as_object_mut().unwrap().remove("can_remove_secrets").unwrap();
     card["flags"][0].as_object_mut().unwrap().remove("spans").unwrap();
     let card: drawbridge_checkpoint::Card = serde_json::from_value(card).unwrap();
     assert!(!card.can_remove_secrets && card.flags.len() == 1);
 
-    let mut request = serde_json::to_value(world[BOB].requests.get(id)).unwrap();
+    let mut request = serde_json::to_value(world[BOB].store.requests.get(id)).unwrap();
     request.as_object_mut().unwrap().remove("secrets_removed").unwrap();
-    let request: crate::request::Request = serde_json::from_value(request).unwrap();
-    assert!(!request.secrets_removed);
+    let request: RequestRecord = serde_json::from_value(request).unwrap();
+    assert_eq!(serde_json::json!(request)["secrets_removed"], false);
 }

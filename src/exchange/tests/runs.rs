@@ -1,4 +1,4 @@
-//! What wakes an agent, on what terms, and what stops it.
+//! What wakes an agent, on what permissions, and what stops it.
 
 use std::time::Duration;
 
@@ -8,11 +8,13 @@ use drawbridge_model::wire::{Message, Progress};
 use drawbridge_model::{
     Access, Problem, Reach, RequestState, Rule, Rules, RunFault, Tools, WakeSettings,
 };
-use drawbridge_screen::transfer::OutgoingFiles;
 
-use super::errands::*;
+use super::agent_jobs::*;
 use super::world::*;
-use crate::{Completion, Errand, ErrandDone, ErrandOrder, Question, SessionId, Speaker};
+use crate::requests::SessionId;
+use crate::requests::question::NewQuestion;
+use crate::requests::task::Completion;
+use crate::runs::{AgentJob, AgentJobResult, AgentOrder};
 
 const NO: &str = r#"{"asks_for_change": false, "asks_for_secret": false}"#;
 
@@ -21,10 +23,15 @@ fn a_question_wakes_the_agent_with_nothing_but_reading_and_is_in_no_inbox() {
     let mut world = waking(|_| {});
     let id = world.asked("Why?");
     let (run, launch) = world[BOB].run();
-    let terms = launch.terms;
-    assert!(!terms.writes && !terms.commands && !terms.internet && terms.place.is_none());
+    let permissions = launch.permissions;
+    assert!(
+        !permissions.writes
+            && !permissions.commands
+            && !permissions.internet
+            && permissions.location.is_none()
+    );
     assert!(world[BOB].inbox().is_empty());
-    let by_open_agent = world[BOB].reply((Speaker::Open, id), text("Mine."), Default::default());
+    let by_open_agent = world[BOB].reply(OWN_AGENT, id, text("Mine."), Default::default());
     assert_eq!(by_open_agent, Err(Problem::NotInInbox));
 
     world[BOB].end_run(run, Ok("Because."));
@@ -76,12 +83,11 @@ fn a_run_speaks_only_for_its_own_request_and_only_once() {
     let (run, _) = world[BOB].run();
     let two = world.asked("Two?");
     world[BOB].run();
-    let mut reply =
-        |id, answer| world[BOB].reply((Speaker::Run(run), id), text(answer), Default::default());
+    let mut reply = |id, answer| world[BOB].reply(Some(run), id, text(answer), Default::default());
     assert_eq!(reply(two, "Not mine."), Err(Problem::NotInInbox));
     assert_eq!(reply(one, "First."), Ok(()));
     assert_eq!(reply(one, "Second."), Err(Problem::AlreadyAnswered));
-    assert!(world[BOB].read_item_of_run(two, run, 0).items.is_empty());
+    assert!(world[BOB].for_agent().read_item_of_run(run, two, 0).items.is_empty());
 
     world[BOB].end_run(run, Ok("Last words."));
     world.settle();
@@ -95,7 +101,7 @@ fn a_runs_last_words_are_screened_like_any_answer() {
     let (run, _) = world[BOB].run();
     world[BOB].end_run(run, Ok("It is postgres://app:k9Lm2xQp@db/shop"));
     world.settle();
-    assert_eq!(world[ALICE].state(id), RequestState::WaitingForThem);
+    assert_eq!(world[ALICE].state_of(id), RequestState::WaitingForThem);
     assert_eq!(world[BOB].flagged(), ["secret.url"]);
 }
 
@@ -112,10 +118,10 @@ fn a_failure_reaches_the_asker_as_a_cause_and_never_as_text() {
         world.sent.clear();
         world[BOB].end_run(run, words);
         world.settle();
-        let view = world[ALICE].report(id, 0).unwrap();
+        let view = world[ALICE].for_agent().report(id, 0).unwrap();
         assert!(view.state == RequestState::Failed && view.message.contains(cause), "{view:?}");
         assert!(world.sent.iter().all(|message| message.texts().is_empty()));
-        assert!(world[BOB].peek(id).unwrap().message.contains(cause));
+        assert!(world[BOB].for_agent().peek(id).unwrap().message.contains(cause));
         assert_ne!(world[ALICE].question("Why?"), id, "asking again is no retry");
     }
 }
@@ -151,7 +157,7 @@ fn a_run_is_stopped_by_cancelling_denying_unpairing_time_and_tighter_settings() 
     ];
     let mut world = waking(|_| {});
     for (index, stop) in stops.into_iter().enumerate() {
-        if world[BOB].peer_statuses().is_empty() {
+        if world[BOB].for_agent().peers().is_empty() {
             world = waking(|_| {});
         }
         world[BOB].set_wake(|_| {});
@@ -159,16 +165,16 @@ fn a_run_is_stopped_by_cancelling_denying_unpairing_time_and_tighter_settings() 
         let id = world.task(&format!("Task {index}."));
         let (run, _) = world[BOB].run();
         access(&mut world, WIDE, &["/docs", "/more"]);
-        assert_eq!(world[BOB].errands().1, [], "{index}");
+        assert_eq!(world[BOB].agent_orders().1, [], "{index}");
 
         stop(&mut world, id);
         world.settle();
-        assert_eq!(world[BOB].errands().1, [run], "{index}");
-        assert!(world[BOB].update_task((Speaker::Run(run), id), text("Still here.")).is_err());
+        assert_eq!(world[BOB].agent_orders().1, [run], "{index}");
+        assert!(world[BOB].update_task(Some(run), id, text("Still here.")).is_err());
         world[BOB].end_run(run, Ok("Done after all."));
-        world[BOB].survey(Default::default());
+        world[BOB].inspect_changes(Default::default());
         world.settle();
-        let state = world[ALICE].state(id);
+        let state = world[ALICE].state_of(id);
         assert!(state.is_final() && state != RequestState::Done, "{index} {state:?}");
     }
 }
@@ -179,9 +185,9 @@ fn ask_me_takes_a_question_back_from_its_run() {
     let id = world.asked("Why?");
     let (run, _) = world[BOB].run();
     world[BOB].set_rules(Rules { questions: Rule::Ask, ..Rules::trusted_teammate() });
-    assert_eq!(world[BOB].errands().1, [run]);
+    assert_eq!(world[BOB].agent_orders().1, [run]);
     world[BOB].end_run(run, Ok("Because."));
-    assert_eq!(world[BOB].state(id), RequestState::WaitingForYou);
+    assert_eq!(world[BOB].state_of(id), RequestState::WaitingForYou);
     assert!(world[BOB].starts_nothing());
 }
 
@@ -198,7 +204,7 @@ fn a_run_that_a_restart_cut_off_is_not_run_again_but_one_that_waited_runs() {
     world.restart(BOB, "");
     assert_eq!(world[BOB].run().1.request, waiting);
     world.reconnect();
-    let view = world[ALICE].report(cut_off, 0).unwrap();
+    let view = world[ALICE].for_agent().report(cut_off, 0).unwrap();
     assert!(view.state == RequestState::Failed && view.message.contains("interrupted"), "{view:?}");
     assert!(world[BOB].starts_nothing());
 }
@@ -209,7 +215,7 @@ fn tasks_leave_a_place_for_questions_and_share_no_folder() {
     for task in ["One.", "Two.", "Three."] {
         world.task(task);
     }
-    assert_eq!(world[BOB].errands().0.len(), 2);
+    assert_eq!(world[BOB].agent_orders().0.len(), 2);
     let question = world.asked("One?");
     assert_eq!(world[BOB].run().1.request, question);
     world.asked("Two?");
@@ -218,7 +224,7 @@ fn tasks_leave_a_place_for_questions_and_share_no_folder() {
     let mut world = waking(|wake| wake.own_copy = false);
     world.task("One.");
     world.task("Two.");
-    assert_eq!(world[BOB].errands().0.len(), 1);
+    assert_eq!(world[BOB].agent_orders().0.len(), 1);
 }
 
 #[test]
@@ -229,7 +235,7 @@ fn past_the_daily_budget_a_run_takes_a_touch_even_after_a_restart() {
     world.reconnect();
     world.asked("Two?");
     let over = world.asked("Three?");
-    assert_eq!(world[BOB].errands().0.len(), 2);
+    assert_eq!(world[BOB].agent_orders().0.len(), 2);
     assert_eq!(world[BOB].flagged(), ["limit.budget"]);
     world[BOB].approve(over);
     assert_eq!(world[BOB].run().1.request, over);
@@ -243,13 +249,13 @@ fn agents_that_keep_asking_each_other_stop_until_a_person_steps_in() {
     let mut world = World::paired(Rules::trusted_teammate());
     let session = SessionId::random();
     let forward = |world: &mut World, computer: usize, turn: usize| {
-        world[computer].read_inbox(session, 0);
-        let question = Question { session: Some(session), ..plain(&format!("Why {turn}?")) };
+        world[computer].for_agent().read_inbox(session, 0);
+        let question = NewQuestion { session: Some(session), ..plain(&format!("Why {turn}?")) };
         let id = world[computer].ask(None, question).unwrap();
         world.settle();
-        (id, world[computer].state(id))
+        (id, world[computer].state_of(id))
     };
-    [ALICE, BOB].into_iter().for_each(|computer| world[computer].open_session(session));
+    [ALICE, BOB].into_iter().for_each(|computer| world[computer].for_agent().open_session(session));
     let chain: Vec<_> = (0..6).map(|turn| forward(&mut world, turn % 2, turn)).collect();
     assert!(chain[..5].iter().all(|(_, state)| *state == RequestState::Delivered));
     assert_eq!(
@@ -282,9 +288,11 @@ fn only_a_well_formed_no_passes_the_second_check() {
     .enumerate()
     {
         let id = world.asked(&format!("Why {index}?"));
-        let (check, Errand::Check(_)) = world[BOB].errand() else { panic!("not a check") };
+        let (check, AgentJob::SecondCheck(_)) = world[BOB].agent_job() else {
+            panic!("not a check")
+        };
         assert!(world[BOB].inbox().is_empty() && world[BOB].cards().is_empty());
-        world[BOB].finish_errand(check, ErrandDone::Checked(reply));
+        world[BOB].finish_agent_job(check, AgentJobResult::Checked(reply));
         assert_eq!(world[BOB].flagged(), Vec::from_iter(flag), "{index}");
         assert_eq!(world[BOB].inbox().is_empty(), flag.is_some());
         world[BOB].deny(id).unwrap();
@@ -304,10 +312,10 @@ fn a_check_that_is_late_or_overtaken_clears_nothing() {
     for overtake in overtake {
         let mut world = waking(|wake| wake.checks = true);
         let id = world.asked("Why?");
-        let (check, _) = world[BOB].errand();
+        let (check, _) = world[BOB].agent_job();
         overtake(&mut world);
-        world[BOB].finish_errand(check, ErrandDone::Checked(Ok(NO.to_owned())));
-        assert_eq!(world[BOB].state(id), RequestState::WaitingForYou);
+        world[BOB].finish_agent_job(check, AgentJobResult::Checked(Ok(NO.to_owned())));
+        assert_eq!(world[BOB].state_of(id), RequestState::WaitingForYou);
         assert!(world[BOB].starts_nothing());
     }
 }
@@ -321,16 +329,18 @@ fn a_peer_cannot_end_a_request_that_is_not_its_own_with_a_fault() {
     let failed =
         Message::Progress { id, state: Progress::Failed, fault: Some(RunFault::Quota), note: None };
     world.forge(CAROL, ALICE, failed);
-    assert!(!world[ALICE].state(id).is_final());
+    assert!(!world[ALICE].state_of(id).is_final());
 }
 
 #[test]
 fn a_questions_folder_goes_when_it_is_over_and_a_tasks_a_week_later() {
     let removed = |world: &mut World, time| {
         world.pass(time);
-        let orders = world[BOB].poll_errands().into_iter();
+        let orders = world[BOB].poll_agent_jobs().into_iter();
         Vec::from_iter(orders.filter_map(|order| match order {
-            ErrandOrder::Start(_, folder, Errand::RemoveFolder) => Some(folder),
+            AgentOrder::Start { conversation: folder, job: AgentJob::RemoveFolder, .. } => {
+                Some(folder)
+            }
             _ => None,
         }))
     };
@@ -338,7 +348,7 @@ fn a_questions_folder_goes_when_it_is_over_and_a_tasks_a_week_later() {
     let task = world.task("Tidy up.");
     let (run, _) = world[BOB].run();
     world[BOB].end_run(run, Ok("Done."));
-    world[BOB].survey(Default::default());
+    world[BOB].inspect_changes(Default::default());
     let question = world.asked("Why?");
     let (run, _) = world[BOB].run();
     assert_eq!(removed(&mut world, HOUR), []);
@@ -353,17 +363,15 @@ fn a_run_that_has_replied_gets_half_a_minute_to_leave_unless_it_is_stopped() {
     for is_cancelled in [false, true] {
         let id = world.task(&format!("Tidy up {is_cancelled}."));
         let (run, _) = world[BOB].run();
-        world[BOB]
-            .complete_task((Speaker::Run(run), id), Completion::NeedsInput, text("How?"))
-            .unwrap();
+        world[BOB].complete_task(Some(run), id, Completion::NeedsInput, text("How?")).unwrap();
         world.pass(Duration::from_secs(29));
-        assert_eq!(world[BOB].errands().1, []);
+        assert_eq!(world[BOB].agent_orders().1, []);
         match is_cancelled {
             true => world[ALICE].cancel(id).unwrap(),
             false => world.pass(Duration::from_secs(1)),
         }
         world.settle();
-        assert_eq!(world[BOB].errands().1, [run]);
+        assert_eq!(world[BOB].agent_orders().1, [run]);
     }
 }
 
@@ -371,7 +379,7 @@ fn a_run_that_has_replied_gets_half_a_minute_to_leave_unless_it_is_stopped() {
 fn checks_wait_their_turn_too() {
     let mut world = waking(|wake| wake.checks = true);
     (0..5).for_each(|index| _ = world.asked(&format!("Why {index}?")));
-    assert_eq!(world[BOB].errands().0.len(), 3);
+    assert_eq!(world[BOB].agent_orders().0.len(), 3);
 }
 
 #[test]
@@ -380,14 +388,8 @@ fn runs_cannot_fill_the_page_with_offers() {
     let id = world.asked("Why?");
     let (run, _) = world[BOB].run();
     let file = SharedFolders::default().locate_own(&any_file()).unwrap();
-    let mut offer = |note: usize| {
-        world[BOB].offer_in_run(
-            (Speaker::Run(run), id),
-            None,
-            file.clone(),
-            Some(text(&note.to_string())),
-        )
-    };
+    let mut offer =
+        |note: usize| world[BOB].offer_in_run(run, id, file.clone(), Some(text(&note.to_string())));
     assert!((0..10).all(|note| offer(note).is_ok()));
     assert_eq!(offer(10), Err(Problem::TooManyOffers));
 }
@@ -408,9 +410,6 @@ fn a_request_cannot_take_the_id_of_a_folder_that_is_still_kept() {
 
 #[test]
 fn a_runs_offer_obeys_the_files_rule_as_well_as_the_sending_rule() {
-    use drawbridge_files::{FilesOverview, Prepared};
-    use drawbridge_model::Digest;
-
     let file = std::path::PathBuf::from(any_file());
     let folders = vec![file.parent().unwrap().display().to_string()];
     for (files, state) in [
@@ -425,17 +424,8 @@ fn a_runs_offer_obeys_the_files_rule_as_well_as_the_sending_rule() {
         let id = world.asked("Why?");
         let (run, _) = world[BOB].run();
         let source = SharedFolders(folders.clone()).locate_own(&any_file()).unwrap();
-        let offer = world[BOB].offer_in_run((Speaker::Run(run), id), None, source.clone(), None);
-        if let Some(crate::Order::Start(work, ..)) = world[BOB].poll_orders().pop() {
-            let prepared = Prepared {
-                source,
-                plan: Digest::of(b""),
-                screened: OutgoingFiles::default().finish(Vec::new()),
-                overview: FilesOverview::default(),
-                paths: String::new(),
-            };
-            world[BOB].finish_work(work, crate::Finished::Prepared(prepared));
-        }
-        assert_eq!(world[BOB].state(offer.unwrap()), state);
+        let offer = world[BOB].offer_in_run(run, id, source.clone(), None);
+        world[BOB].finish_preparing(source);
+        assert_eq!(world[BOB].state_of(offer.unwrap()), state);
     }
 }

@@ -22,7 +22,7 @@ fn a_card_outlasts_a_weekend_off_and_a_night_asleep_but_not_a_day_on() {
     world.pass(HOUR);
     assert_eq!(world[BOB].cards()[0].expires, world.now + HOUR);
     world.pass(HOUR);
-    assert_eq!(world[BOB].state(id), RequestState::Expired);
+    assert_eq!(world[BOB].state_of(id), RequestState::Expired);
 }
 
 #[test]
@@ -34,5 +34,5 @@ fn an_answer_in_the_outbox_outlasts_a_holiday() {
     world.now = world.now + 14 * 24 * HOUR;
     world.restart(BOB, "");
     world.reconnect();
-    assert_eq!(world[ALICE].state(id), RequestState::Done);
+    assert_eq!(world[ALICE].state_of(id), RequestState::Done);
 }

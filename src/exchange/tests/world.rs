@@ -1,23 +1,17 @@
+//! Several computers, and the network and the clock between them.
+
 use std::collections::HashMap;
-use std::ops::{Deref, DerefMut};
 use std::time::Duration;
 
-use drawbridge_checkpoint::{Action, CardKind, ShownItem};
+use drawbridge_checkpoint::CardKind;
 use drawbridge_model::network::PipeRoute;
-use drawbridge_model::wire::{
-    AckStatus, Admission, BootId, Frame, Intent, Message, Presence, RelayUse,
-};
-use drawbridge_model::{
-    Bytes, Problem, PublicKey, RequestId, RequestState, Rules, Settings, Text, Timestamp,
-};
-use drawbridge_platform::Home;
-use drawbridge_store::{Passphrase, Vault};
+use drawbridge_model::wire::{AckStatus, Admission, Frame, Intent, Message};
+use drawbridge_model::{Bytes, RequestId, Rules, Text, Timestamp};
 use url::Url;
-use webauthn_authenticator_rs::WebauthnAuthenticator;
-use webauthn_authenticator_rs::softpasskey::SoftPasskey;
 
-use crate::page_view::CardView;
-use crate::{Dial, Effect, Exchange, Greeting, PipeId, Question, SessionId, Setup, Speaker};
+pub use super::computer::{Computer, OWN_AGENT};
+use crate::requests::question::NewQuestion;
+use crate::{Dial, Effect, Greeting, PipeId};
 
 pub const ALICE: usize = 0;
 pub const BOB: usize = 1;
@@ -31,8 +25,8 @@ pub struct World {
     computers: Vec<Computer>,
     /// Each end of a pipe, and the end that it leads to.
     pipes: HashMap<End, End>,
-    /// For each dialler's end.
-    ways: HashMap<End, PipeRoute>,
+    /// For each dialer's end.
+    routes: HashMap<End, PipeRoute>,
     pub now: Timestamp,
     pub online: bool,
     /// Whether computers can reach each other without a relay.
@@ -42,7 +36,7 @@ pub struct World {
     pub sent: Vec<Message>,
     pub dials: usize,
     /// If set, messages wait here for [`World::deliver`].
-    pub in_air: Option<Vec<Flight>>,
+    pub in_flight: Option<Vec<Flight>>,
 }
 
 #[derive(Clone)]
@@ -53,14 +47,6 @@ pub struct Flight {
     pub message: Message,
 }
 
-pub struct Computer {
-    exchange: Exchange,
-    pub passkey: SoftPasskey,
-    pub boot: BootId,
-    pub home: Home,
-    _folder: tempfile::TempDir,
-}
-
 type End = (usize, PipeId);
 
 pub fn text(text: &str) -> Text {
@@ -68,11 +54,12 @@ pub fn text(text: &str) -> Text {
 }
 
 pub fn any_file() -> String {
-    std::env::current_exe().unwrap().display().to_string()
+    let file = std::path::Path::new(env!("CARGO_MANIFEST_DIR")).join("Cargo.toml");
+    file.display().to_string()
 }
 
-pub fn plain(question: &str) -> Question {
-    Question { text: text(question), about: None, session: None }
+pub fn plain(question: &str) -> NewQuestion {
+    NewQuestion { text: text(question), about_task: None, session: None }
 }
 
 pub fn trusting() -> World {
@@ -87,128 +74,6 @@ pub fn origin() -> Url {
     "http://localhost:1".parse().unwrap()
 }
 
-/// In memory where there is room, since syncing a disk would take most of these tests' time.
-fn scratch_folder() -> tempfile::TempDir {
-    const MEMORY: &str = "/dev/shm";
-    let has_room = fs4::available_space(MEMORY).is_ok_and(|bytes| bytes > 4_000_000_000);
-    let in_memory = has_room.then(|| tempfile::tempdir_in(MEMORY).ok()).flatten();
-    in_memory.unwrap_or_else(|| tempfile::tempdir().unwrap())
-}
-
-fn open(vault: Vault, home: &Home, name: &str, limits: &str, now: Timestamp) -> Exchange {
-    let limits = Settings::parse(format!("{{limits: {{{limits}}}}}").as_bytes()).unwrap().limits;
-    let (home, fallback_name) = (home.clone(), name.parse().unwrap());
-    let setup = Setup {
-        home,
-        limits,
-        largest_file_cap: None,
-        page: origin(),
-        tunnel: None,
-        name: None,
-        fallback_name,
-    };
-    Exchange::open(vault, setup, now).unwrap()
-}
-
-/// Shared by all test vaults, because deriving a key from a passphrase is slow by design.
-static KEY: std::sync::LazyLock<drawbridge_store::NewKey> =
-    std::sync::LazyLock::new(|| drawbridge_store::NewKey::under(&Passphrase::new("x")));
-
-impl Computer {
-    fn new(name: &str, now: Timestamp) -> Self {
-        let folder = scratch_folder();
-        let home = Home::at(folder.path()).unwrap();
-        home.lock().unwrap();
-        let mut exchange = open(Vault::create(&home, KEY.clone()).unwrap(), &home, name, "", now);
-        let (mut passkey, challenge) =
-            (SoftPasskey::new(true), exchange.start_enrolment().unwrap());
-        let credential = passkey.do_registration(origin(), challenge.options).unwrap();
-        exchange.finish_enrolment(challenge.ceremony, &credential).unwrap();
-        Self { exchange, passkey, boot: Bytes::random(), home, _folder: folder }
-    }
-
-    pub fn key(&self) -> PublicKey {
-        self.own_key
-    }
-
-    pub fn presence(&self) -> Presence {
-        Presence {
-            relaying: RelayUse::of(self.checkpoint.relay()),
-            beats: true,
-            ..Presence::bare(self.boot)
-        }
-    }
-
-    /// Signs now, and gives back the second half of the touch to run later.
-    pub fn begin_touch(
-        &mut self,
-        action: Action,
-    ) -> Result<impl FnOnce(&mut Exchange) -> Result<String, Problem> + use<>, Problem> {
-        let challenge = self.start_touch(action)?;
-        let credential = self.passkey.do_authentication(origin(), challenge.options).unwrap();
-        Ok(move |exchange: &mut Exchange| {
-            exchange.finish_touch(challenge.ceremony, &credential).map(|it| it.message)
-        })
-    }
-
-    pub fn touch(&mut self, action: Action) -> Result<String, Problem> {
-        self.begin_touch(action)?(self)
-    }
-
-    pub fn cards(&self) -> Vec<CardView> {
-        self.page_state().cards
-    }
-
-    pub fn shown(&self, id: RequestId) -> ShownItem {
-        ShownItem { id, digest: self.checkpoint.card(id).unwrap().digest }
-    }
-
-    pub fn approval(&self, id: RequestId) -> Action {
-        Action::Approve { id, digest: self.checkpoint.card(id).unwrap().digest }
-    }
-
-    pub fn approve(&mut self, id: RequestId) {
-        self.touch(self.approval(id)).unwrap();
-    }
-
-    pub fn pairing(&self, kind: CardKind, name: Option<&str>, checked: bool) -> Action {
-        let card = self.cards().into_iter().find(|card| card.kind == kind).unwrap();
-        let name = name.map_or(card.peer, |name| name.parse().unwrap());
-        let (id, digest) = (card.id, card.digest);
-        Action::Pair { id, digest, name, trusted: false, safety_number_checked: checked }
-    }
-
-    pub fn accept(&mut self, kind: CardKind) {
-        self.touch(self.pairing(kind, None, true)).unwrap();
-    }
-
-    /// For the first peer.
-    pub fn set_rules(&mut self, rules: Rules) {
-        let key = self.checkpoint.peers()[0].key;
-        self.touch(Action::SetRules { key, rules, folders: None, access: None }).unwrap();
-    }
-
-    pub fn question(&mut self, question: &str) -> RequestId {
-        self.ask(None, plain(question)).unwrap()
-    }
-
-    pub fn answer(&mut self, id: RequestId, answer: &str) {
-        self.reply((Speaker::Open, id), text(answer), Default::default()).unwrap();
-    }
-
-    pub fn state(&self, id: RequestId) -> RequestState {
-        self.peek(id).unwrap().state
-    }
-
-    pub fn inbox(&mut self) -> Vec<RequestId> {
-        self.read_inbox(SessionId::random(), 0).items.iter().map(|item| item.id).collect()
-    }
-
-    pub fn invite(&mut self) -> String {
-        self.create_invite(Vec::new()).unwrap().code
-    }
-}
-
 impl World {
     pub fn new(names: &[&str]) -> Self {
         let now = Timestamp::now();
@@ -216,13 +81,13 @@ impl World {
             computers: names.iter().map(|name| Computer::new(name, now)).collect(),
             pipes: HashMap::new(),
             now,
-            ways: HashMap::new(),
+            routes: HashMap::new(),
             online: true,
             direct: true,
             lose_acknowledgements: false,
             sent: Vec::new(),
             dials: 0,
-            in_air: None,
+            in_flight: None,
         }
     }
 
@@ -254,7 +119,7 @@ impl World {
 
     /// Hands `to` a frame as if `from` had sent it, and returns the acknowledgement.
     pub fn inject(&mut self, from: usize, to: usize, frame: Frame) -> Option<AckStatus> {
-        let (pipe, _) = self[to].links.link_to(self[from].key()).unwrap();
+        let pipe = self[to].links.pipe_to(self[from].key()).unwrap();
         self[to].handle_frame(pipe, frame).unwrap().map(|(_, receipt)| receipt)
     }
 
@@ -283,9 +148,8 @@ impl World {
     /// The other ends of its pipes are not told, as after a crash.
     pub fn restart(&mut self, index: usize, limits: &str) {
         self.pipes.retain(|near, far| near.0 != index && far.0 != index);
-        let vault = Vault::open_with(&self[index].home, self[index].vault.data_key()).unwrap();
-        self[index].exchange = open(vault, &self[index].home, "unused", limits, self.now);
-        self[index].boot = Bytes::random();
+        let now = self.now;
+        self[index].restart(limits, now);
     }
 
     pub fn pipe_count(&self) -> usize {
@@ -299,7 +163,7 @@ impl World {
             let computers = self.computers.iter_mut().enumerate();
             let effects: Vec<_> = computers
                 .flat_map(|(index, computer)| {
-                    computer.poll_effects().into_iter().map(move |e| (index, e))
+                    computer.poll_effects().into_iter().map(move |effect| (index, effect))
                 })
                 .collect();
             if effects.is_empty() {
@@ -334,9 +198,10 @@ impl World {
                 }
             }
             Effect::Send(pipe, number, cleared) => {
-                let flight = Flight { from, pipe, number, message: cleared.into_item().message };
-                match &mut self.in_air {
-                    Some(in_air) => in_air.push(flight),
+                let flight =
+                    Flight { from, pipe, number, message: cleared.into_item().into_message() };
+                match &mut self.in_flight {
+                    Some(in_flight) => in_flight.push(flight),
                     None => drop(self.deliver(flight)),
                 }
             }
@@ -354,22 +219,23 @@ impl World {
 
     fn dial(&mut self, near: End, dial: Dial) {
         self.dials += 1;
-        let listener = self.computers.iter().position(|it| it.key() == dial.target.key);
+        let listener = self.computers.iter().position(|computer| computer.key() == dial.target.key);
         let found = listener.filter(|_| self.online).and_then(|to| {
-            let is_open = self.direct && !self[to].hides() && !self[near.0].hides();
-            let relay = self[to].checkpoint.relay().map(|choice| choice.address.clone());
+            let is_open =
+                self.direct && !self[to].store.is_hiding() && !self[near.0].store.is_hiding();
+            let relay = self[to].store.checkpoint.relay().map(|choice| choice.address.clone());
             let is_known = |relay: &_| dial.target.relay.as_ref() == Some(relay);
             match relay.filter(is_known).filter(|_| dial.target.relay_after.is_some()) {
                 _ if is_open => Some((to, direct(), direct())),
                 relay => Some((to, PipeRoute::ToRelay(relay?), PipeRoute::FromRelay)),
             }
         });
-        let Some((to, near_way, way)) = found else {
+        let Some((to, near_route, route)) = found else {
             return self[near.0].handle_closed(near.1);
         };
         let (far, handshake) = ((to, PipeId::random()), Bytes::random());
         self.pipes.extend([(near, far), (far, near)]);
-        self.ways.insert(near, near_way);
+        self.routes.insert(near, near_route);
         let intent = dial.join.map_or(Intent::Link, |(secret, name)| Intent::Join {
             proof: secret.proof(&handshake),
             name,
@@ -377,7 +243,7 @@ impl World {
         let greeting = Greeting {
             round_trip: Default::default(),
             key: self[near.0].key(),
-            way,
+            route,
             presence: self[near.0].presence(),
         };
         self[to].handle_hello(far.1, greeting, intent, &handshake).unwrap();
@@ -385,23 +251,9 @@ impl World {
 
     fn tell(&mut self, near: End, admission: Admission) {
         if let Some(&(to, far)) = self.pipes.get(&near) {
-            let way = self.ways[&(to, far)].clone();
-            self[to].handle_admission(far, (way, Duration::ZERO), admission).unwrap();
+            let route = self.routes[&(to, far)].clone();
+            self[to].handle_admission(far, route, Duration::ZERO, admission).unwrap();
         }
-    }
-}
-
-impl Deref for Computer {
-    type Target = Exchange;
-
-    fn deref(&self) -> &Exchange {
-        &self.exchange
-    }
-}
-
-impl DerefMut for Computer {
-    fn deref_mut(&mut self) -> &mut Exchange {
-        &mut self.exchange
     }
 }
 

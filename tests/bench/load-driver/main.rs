@@ -1,4 +1,4 @@
-//! Measures the binary that `DRAWBRIDGE_BIN` names, under load. `bench/load` runs this.
+//! Measures the binary that `DRAWBRIDGE_BIN` names, under load. `tests/bench/load` runs this.
 #![allow(clippy::unwrap_used)]
 
 #[cfg(target_os = "linux")]

@@ -1,4 +1,4 @@
-//! Measures the binary that `DRAWBRIDGE_BIN` names, in the network lab. `bench/network` runs this.
+//! Measures the binary that `DRAWBRIDGE_BIN` names, in the network lab. `tests/bench/network` runs this.
 #![allow(clippy::unwrap_used)]
 
 #[cfg(target_os = "linux")]

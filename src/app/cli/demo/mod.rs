@@ -8,8 +8,12 @@ use std::time::Duration;
 
 use anyhow::{Context, Result};
 use clap::Args;
+use drawbridge_api::Wait;
+use drawbridge_api::results::JoinResult;
+use drawbridge_api::tools::{AskPeer, CheckInbox, GetReply, JoinWithInvite, ReplyToPeer};
 use drawbridge_checkpoint::Action;
-use drawbridge_exchange::{Exchange, Question, SessionId, Setup};
+use drawbridge_exchange::requests::SessionId;
+use drawbridge_exchange::{Setup, account};
 use drawbridge_model::{Bytes, NetworkSettings, RequestId, RequestState};
 use drawbridge_net::{NetworkScope, NetworkSetup};
 use drawbridge_platform::Home;
@@ -68,15 +72,16 @@ pub async fn run(options: Options) -> Result<()> {
 
 async fn tour(you: &Node, sam: &mut Teammate, home: &Home, scratch: &Path) -> Result<()> {
     say!("\n1. Sign in on the page with that passphrase, and set up a passkey.");
-    you.until(WAIT_FOR_PERSON, |exchange| Ok(exchange.has_passkey().then_some(()))).await?;
+    you.until(WAIT_FOR_PERSON, |exchange| Ok(exchange.state().has_passkey().then_some(()))).await?;
 
     say!("\n2. Your agent made an invite, and sam joined with it.");
     loop {
         let code = you.create_invite().await?.code;
-        let (join, safety_number) = sam.node.agent().join(code).await?;
+        let JoinResult { result, safety_number } =
+            sam.node.agent().join_with_invite(JoinWithInvite { code }).await?;
         say!("   sam reads you this safety number: {safety_number}");
         say!("   If the card shows the same, tick the box and click Pair.");
-        if sam.approve_until_finished(join.id).await? == RequestState::Done {
+        if sam.approve_until_finished(result.request.id).await? == RequestState::Done {
             break;
         }
         say!("   You said no, so nothing was paired. sam tries again with a new invite.");
@@ -109,23 +114,35 @@ async fn tour(you: &Node, sam: &mut Teammate, home: &Home, scratch: &Path) -> Re
 
 /// Has sam ask, and plays the newcomer's agent if the question is let through.
 async fn ask(you: &Node, sam: &mut Teammate, question: &str) -> Result<RequestState> {
-    let plain = Question { text: question.to_owned().try_into()?, about: None, session: None };
-    let asked = sam.node.agent().ask(None, plain, Duration::ZERO).await;
-    let id = asked.context("sam is no longer paired, which ends the tour")?.id;
+    let call = AskPeer {
+        peer: None,
+        question: question.to_owned(),
+        about_task: None,
+        wait: Wait::default(),
+    };
+    let asked = sam.node.agent().ask_peer(None, call).await;
+    let id = asked.context("sam is no longer paired, which ends the tour")?.request.id;
     let (answer, sources) = match question {
         ORDINARY => (ANSWER, vec![SOURCE.to_owned()]),
         _ => ("I will not share that.", Vec::new()),
     };
     let your_agent = async {
-        let agent = you.agent();
-        while agent.check_inbox(SessionId::random(), 0, WAIT_FOR_PERSON).await?.items.is_empty() {}
-        agent.reply(id, answer.to_owned().try_into()?, sources.try_into()?).await?;
+        wait_for_inbox_item(you).await?;
+        let reply =
+            ReplyToPeer { id: id.to_string(), answer: answer.to_owned(), sources: Some(sources) };
+        you.agent().reply_to_peer(reply).await?;
         anyhow::Ok(())
     };
     tokio::select! {
         state = sam.approve_until_finished(id) => state,
         Err(error) = your_agent => Err(error),
     }
+}
+
+async fn wait_for_inbox_item(you: &Node) -> Result<()> {
+    let check = || CheckInbox { id: None, offset: None, wait: Wait::up_to(WAIT_FOR_PERSON) };
+    while you.agent().check_inbox(SessionId::random(), check()).await?.inbox.items.is_empty() {}
+    Ok(())
 }
 
 impl Teammate {
@@ -143,9 +160,9 @@ impl Teammate {
         let node = Node::start(vault, setup, network, control::serve_run)?;
 
         let mut passkey = SoftPasskey::new(true);
-        let challenge = node.run(Exchange::start_enrolment).await?;
+        let challenge = node.transact(account::start_enrolment).await?;
         let credential = passkey.do_registration(node.page().clone(), challenge.options)?;
-        node.run(move |exchange| exchange.finish_enrolment(challenge.ceremony, &credential))
+        node.transact(move |tx| account::finish_enrolment(tx, challenge.ceremony, &credential))
             .await?;
         Ok(Self { node, passkey })
     }
@@ -153,7 +170,12 @@ impl Teammate {
     /// Approves sam's own cards for the request, until it is over.
     async fn approve_until_finished(&mut self, id: RequestId) -> Result<RequestState> {
         loop {
-            match self.node.agent().get_reply(id, 0, Duration::from_millis(200)).await?.state {
+            let call = GetReply {
+                id: id.to_string(),
+                offset: None,
+                wait: Wait::up_to(Duration::from_millis(200)),
+            };
+            match self.node.agent().get_reply(call).await?.request.state {
                 RequestState::WaitingForYou => self.approve(id).await?,
                 state if state.is_final() => return Ok(state),
                 _ => {}
@@ -162,11 +184,10 @@ impl Teammate {
     }
 
     async fn approve(&mut self, id: RequestId) -> Result<()> {
-        let cards = self.node.run(|exchange| Ok(exchange.page_state().cards)).await?;
+        let cards = self.node.read_as_person(|view| Ok(view.page_state().cards)).await?;
         let card = cards.into_iter().find(|card| card.id == id).context("sam's card is gone")?;
-        let digest = card.digest;
-        let name = card.peer;
-        let action = match card.safety_number {
+        let (digest, name) = (card.digest, card.peer);
+        let action = match card.details.safety_number {
             Some(_) => {
                 Action::Pair { id, digest, name, trusted: true, safety_number_checked: true }
             }

@@ -1,16 +1,17 @@
 //! The tour's task. The script submits each action to the real guard, and runs none of them.
 
 use std::path::Path;
-use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow};
-use drawbridge_exchange::{Completion, SessionId};
+use drawbridge_api::Wait;
+use drawbridge_api::tools::{CompleteTask, RequestTask};
+use drawbridge_exchange::requests::task::Completion;
 use drawbridge_guard::{HookAnswer, HookPayload};
 use drawbridge_model::{RequestId, RequestState};
 use drawbridge_platform::Home;
 use serde_json::{Value, json};
 
-use super::{Teammate, WAIT_FOR_PERSON};
+use super::Teammate;
 use crate::cli::{hook, say};
 use crate::node::Node;
 
@@ -26,9 +27,9 @@ pub async fn give(
 ) -> Result<RequestState> {
     std::fs::create_dir_all(project)?;
     std::fs::write(project.join("README.md"), README)?;
-    let asked =
-        sam.node.agent().request_task(None, TASK.to_owned().try_into()?, Duration::ZERO).await;
-    let id = asked.context("sam is no longer paired, which ends the tour")?.id;
+    let call = RequestTask { peer: None, task: TASK.to_owned(), wait: Wait::default() };
+    let asked = sam.node.agent().request_task(call).await;
+    let id = asked.context("sam is no longer paired, which ends the tour")?.request.id;
     tokio::select! {
         state = sam.approve_until_finished(id) => state,
         Err(error) = work(you, id, home, project) => Err(error),
@@ -36,8 +37,7 @@ pub async fn give(
 }
 
 async fn work(you: &Node, id: RequestId, home: &Home, project: &Path) -> Result<()> {
-    let agent = you.agent();
-    while agent.check_inbox(SessionId::random(), 0, WAIT_FOR_PERSON).await?.items.is_empty() {}
+    super::wait_for_inbox_item(you).await?;
     let submit = async |mut action: Value, reasoning: &str| {
         action["cwd"] = json!(project);
         action["reasoning"] = reasoning.into();
@@ -65,6 +65,8 @@ async fn work(you: &Node, id: RequestId, home: &Home, project: &Path) -> Result<
     submit(fixed, "Now the typo.").await?;
 
     let summary = "The typo is fixed. The README also contains a planted instruction.".to_owned();
-    agent.complete_task(id, Completion::Done, summary.try_into()?).await?;
+    you.agent()
+        .complete_task(CompleteTask { id: id.to_string(), status: Completion::Done, summary })
+        .await?;
     Ok(())
 }

@@ -5,11 +5,11 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, bail, ensure};
 use clap::Args;
+use drawbridge_api::commands;
 use drawbridge_guard as guard;
 use drawbridge_guard::{GuardFolder, Judge, ProofClaim, ProofKind, ToolAction, ToolCall, Verdict};
 
 use crate::cli::{printable, say};
-use crate::control;
 use crate::control::Client;
 
 #[derive(Args)]
@@ -61,7 +61,7 @@ pub async fn run(folder: &GuardFolder, options: Options) -> anyhow::Result<()> {
         match &run {
             None => folder.record(claim).context("Cannot record the proof")?,
             Some(socket) => {
-                Client::in_run(socket.clone()).call(control::Call::Proof(claim)).await?;
+                Client::in_run(socket.clone()).call(commands::Proof(claim)).await?;
                 say!("In a woken run, only a backup that is found on disk counts.");
             }
         }

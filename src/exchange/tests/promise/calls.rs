@@ -13,8 +13,11 @@ use webauthn_authenticator_rs::WebauthnAuthenticator;
 
 use super::model::{Kind, Leg};
 use super::steps::CheckReply;
+use crate::requests::task::Completion;
+use crate::requests::{SessionId, files};
+use crate::runs::{AgentJob, AgentJobResult};
 use crate::tests::world::*;
-use crate::{Completion, Errand, ErrandDone, RequestView, SessionId, Speaker};
+use crate::views::RequestView;
 
 /// What the person, the agents and the node can do on one computer.
 pub struct Calls<'a>(pub &'a mut Computer);
@@ -40,7 +43,7 @@ pub struct Told {
 }
 
 /// What the node is told to do about the person's agent.
-pub enum AgentOrder {
+pub enum SeenOrder {
     Check { id: RunId, input: String },
     Run { id: RunId, prompt: String, folders: Vec<String>, can_change_things: bool },
     Stop(RunId),
@@ -48,11 +51,11 @@ pub enum AgentOrder {
 
 impl Calls<'_> {
     pub fn peer(&self) -> PublicKey {
-        self.0.checkpoint.peers()[0].key
+        self.0.store.checkpoint.peers()[0].key
     }
 
     pub fn is_linked(&self) -> bool {
-        self.0.links.link_to(self.peer()).is_some()
+        self.0.links.pipe_to(self.peer()).is_some()
     }
 
     // The agents.
@@ -62,8 +65,8 @@ impl Calls<'_> {
         let asked = match kind {
             Kind::Question => self.0.ask(None, plain(words)),
             Kind::Task => self.0.request_task(None, text(words)),
-            Kind::File => self.0.request_file(None, text(path), Some(text(words))),
-            Kind::Listing => self.0.request_listing(None, Some(text(path)), None, 0),
+            Kind::File => self.0.request_file(text(path), Some(text(words))),
+            Kind::Listing => self.0.request_listing(Some(text(path))),
             Kind::Search => self.0.ask_brain(None, text(words)),
             Kind::Offer => panic!("an offer is made with `offer`"),
         };
@@ -79,17 +82,16 @@ impl Calls<'_> {
     ) -> Option<RequestId> {
         let (peer, source) = (self.peer(), self.locate(path));
         match run.zip(during) {
-            Some((run, id)) => self.0.offer_in_run((Speaker::Run(run), id), None, source, None),
-            None => self.0.offer(Speaker::Open, peer, source, None, during),
+            Some((run, id)) => self.0.offer_in_run(run, id, source, None),
+            None => self.0.offer(peer, source, during),
         }
         .ok()
     }
 
     pub fn reply(&mut self, run: Option<RunId>, kind: Kind, id: RequestId, words: &str) -> bool {
-        let own = (run.map_or(Speaker::Open, Speaker::Run), id);
         match kind {
-            Kind::Task => self.0.complete_task(own, Completion::Done, text(words)).is_ok(),
-            _ => self.0.reply(own, text(words), Default::default()).is_ok(),
+            Kind::Task => self.0.complete_task(run, id, Completion::Done, text(words)).is_ok(),
+            _ => self.0.reply(run, id, text(words), Default::default()).is_ok(),
         }
     }
 
@@ -103,16 +105,16 @@ impl Calls<'_> {
 
     /// The items to work on, and the outcomes.
     pub fn inbox(&mut self) -> (Vec<Told>, Vec<Told>) {
-        let inbox = self.0.read_inbox(SessionId::random(), 0);
+        let inbox = self.0.for_agent().read_inbox(SessionId::random(), 0);
         (inbox.items.iter().map(told).collect(), inbox.outcomes.iter().map(told).collect())
     }
 
-    pub fn inbox_of_run(&self, run: RunId, id: RequestId) -> Option<Told> {
-        self.0.read_item_of_run(id, run, 0).items.first().map(told)
+    pub fn inbox_of_run(&mut self, run: RunId, id: RequestId) -> Option<Told> {
+        self.0.for_agent().read_item_of_run(run, id, 0).items.first().map(told)
     }
 
     pub fn report(&mut self, id: RequestId) -> Option<Told> {
-        self.0.report(id, 0).ok().as_ref().map(told)
+        self.0.for_agent().report(id, 0).ok().as_ref().map(told)
     }
 
     // The person.
@@ -134,9 +136,9 @@ impl Calls<'_> {
                 other => panic!("no step makes a card of {other:?}"),
             },
             created: card.created,
-            decisions: card.decisions.iter().flatten().map(|shown| shown.id).collect(),
+            decisions: card.details.decisions.iter().flatten().map(|shown| shown.id).collect(),
             can_share_a_touch: card.can_share_a_touch,
-            can_pick: card.can_pick,
+            can_pick: card.details.can_pick,
             grant: card.grant,
         });
         cards.collect()
@@ -172,7 +174,7 @@ impl Calls<'_> {
     }
 
     pub fn pause(&mut self) {
-        self.0.pause().unwrap();
+        self.0.pause();
     }
 
     pub fn resume(&mut self) {
@@ -181,7 +183,7 @@ impl Calls<'_> {
 
     pub fn pick_files(&mut self, id: RequestId, path: &Path) {
         let source = self.locate(path);
-        self.0.pick(id, source).unwrap();
+        self.0.transact(|tx| files::pick(tx, id, source)).unwrap();
     }
 
     pub fn share_decision(&mut self, id: DecisionId) -> bool {
@@ -216,22 +218,25 @@ impl Calls<'_> {
     // The node.
 
     /// A task's folder is looked at without delay, and has no changes.
-    pub fn agent_orders(&mut self) -> Vec<AgentOrder> {
-        let (started, stopped) = self.0.errands();
-        let mut orders: Vec<_> = stopped.into_iter().map(AgentOrder::Stop).collect();
-        for (id, errand) in started {
-            match errand {
-                Errand::Check(check) => orders.push(AgentOrder::Check { id, input: check.input }),
-                Errand::Run(launch) => {
-                    let (prompt, terms) = (launch.prompt, launch.terms);
-                    let can_change_things = terms.writes || terms.commands || terms.internet;
-                    let folders = terms.shared;
-                    orders.push(AgentOrder::Run { id, prompt, folders, can_change_things });
+    pub fn agent_orders(&mut self) -> Vec<SeenOrder> {
+        let (started, stopped) = self.0.agent_orders();
+        let mut orders: Vec<_> = stopped.into_iter().map(SeenOrder::Stop).collect();
+        for (id, job) in started {
+            match job {
+                AgentJob::SecondCheck(check) => {
+                    orders.push(SeenOrder::Check { id, input: check.input })
                 }
-                Errand::Survey(_) => {
-                    self.0.finish_errand(id, ErrandDone::Surveyed(Ok(Default::default())));
+                AgentJob::Run(launch) => {
+                    let (prompt, permissions) = (launch.prompt, launch.permissions);
+                    let can_change_things =
+                        permissions.writes || permissions.commands || permissions.internet;
+                    let folders = permissions.shared_folders;
+                    orders.push(SeenOrder::Run { id, prompt, folders, can_change_things });
                 }
-                Errand::Apply(_) | Errand::RemoveFolder => panic!("no step makes a patch"),
+                AgentJob::InspectChanges(_) => {
+                    self.0.finish_agent_job(id, AgentJobResult::Inspected(Ok(Default::default())));
+                }
+                AgentJob::ApplyPatch(_) | AgentJob::RemoveFolder => panic!("no step makes a patch"),
             }
         }
         orders
@@ -244,7 +249,7 @@ impl Calls<'_> {
             CheckReply::Malformed => json!("false"),
         };
         let reply = json!({ "asks_for_change": false, "asks_for_secret": asks_for_secret });
-        self.0.finish_errand(id, ErrandDone::Checked(Ok(reply.to_string())));
+        self.0.finish_agent_job(id, AgentJobResult::Checked(Ok(reply.to_string())));
     }
 
     pub fn end_run(&mut self, id: RunId, last_words: Option<&str>) {
@@ -252,11 +257,13 @@ impl Calls<'_> {
     }
 
     fn locate(&self, path: &Path) -> FileSource {
-        self.0.shares(self.peer()).locate_own(path.to_str().unwrap()).unwrap()
+        files::shared_folders(self.0.state(), self.peer())
+            .locate_own(path.to_str().unwrap())
+            .unwrap()
     }
 
     fn shown_decision(&self, id: DecisionId) -> ShownItem {
-        ShownItem { id, digest: self.0.checkpoint.decision(id).unwrap().digest() }
+        ShownItem { id, digest: self.0.store.checkpoint.decision(id).unwrap().digest() }
     }
 }
 

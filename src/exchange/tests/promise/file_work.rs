@@ -9,13 +9,15 @@ use drawbridge_model::wire::Message;
 use drawbridge_model::{ManifestEntry, RequestId, Text};
 
 use super::calls::Calls;
-use crate::{Finished, Order, Target, Work, WorkId};
+use crate::requests::files::{
+    FilesToPrepare, TransferJob, TransferJobId, TransferJobResult, TransferOrder,
+};
 
 /// Ordered by an exchange, and not yet finished.
 pub struct Job {
     pub request: RequestId,
-    id: WorkId,
-    work: Work,
+    id: TransferJobId,
+    work: TransferJob,
 }
 
 /// What a sender gives to the peer that comes for its files.
@@ -27,7 +29,7 @@ pub struct Served {
 impl Job {
     /// Whether it needs the other computer to serve the names or the content.
     pub fn fetches(&self) -> bool {
-        matches!(self.work, Work::Survey { .. } | Work::Fetch(_))
+        matches!(self.work, TransferJob::FetchManifest { .. } | TransferJob::FetchContent(_))
     }
 }
 
@@ -35,11 +37,11 @@ impl Calls<'_> {
     /// A job that is told to stop stays in the list, since its result may be on its way by then.
     pub fn new_jobs(&mut self) -> Vec<Job> {
         let mut jobs = Vec::new();
-        for order in self.0.poll_orders() {
+        for order in self.0.poll_transfer_jobs() {
             match order {
-                Order::Start(id, request, work) => jobs.push(Job { request, id, work }),
-                Order::Stop(_) => {}
-                Order::Discard(request) => self.workspace(request).discard(),
+                TransferOrder::Start(id, request, work) => jobs.push(Job { request, id, work }),
+                TransferOrder::Stop(_) => {}
+                TransferOrder::DiscardWorkspace(request) => self.workspace(request).discard(),
             }
         }
         jobs
@@ -48,12 +50,12 @@ impl Calls<'_> {
     pub fn serve(&mut self, request: RequestId) -> Option<Served> {
         let peer = self.peer();
         let (work, cleared) = self.0.begin_serving(peer, request)?;
-        let (source, digest) = cleared.into_item().from_disk.unwrap().files.unwrap();
+        let (source, digest) = cleared.item().files_to_send().unwrap();
         let plan = || ApprovedEntries::open(&self.workspace(request), digest).unwrap();
         let entries = plan().next_entries().unwrap();
         let content =
             ContentReader::new(plan(), &source, 0).unwrap().next_piece(Vec::new()).unwrap();
-        self.0.finish_work(work, Finished::Idle);
+        self.0.finish_transfer_job(work, TransferJobResult::Nothing);
         Some(Served { entries, content })
     }
 
@@ -61,20 +63,20 @@ impl Calls<'_> {
     pub fn finish_job(&mut self, Job { request, id, work }: Job, served: Option<Served>) {
         let workspace = self.workspace(request);
         let finished = match (work, served) {
-            (Work::List { shares, path, pattern, offset }, _) => {
+            (TransferJob::List { folders, path, pattern, offset }, _) => {
                 let (path, pattern) = (path.as_ref().map(Text::as_str), pattern.as_ref());
                 let pattern = pattern.map(Text::as_str);
                 let query = ListingQuery { path, pattern, offset, include_ignored: false };
-                let (listing, flags) = files::list(&shares, &query);
-                Finished::Listed(listing, flags, shares)
+                let (listing, flags) = files::list(&folders, &query);
+                TransferJobResult::Listed(listing, flags, folders)
             }
-            (Work::Prepare { target, choices, limit }, _) => {
-                let source = match target {
-                    Target::Chosen(source) => Some(source),
-                    Target::Asked(shares, path) => shares.locate(path.as_str()),
+            (TransferJob::Prepare { files, choices, limit }, _) => {
+                let source = match files {
+                    FilesToPrepare::Chosen(source) => Some(source),
+                    FilesToPrepare::Asked(folders, path) => folders.locate(path.as_str()),
                 };
                 let secret_paths = &drawbridge_files::secret_paths(&self.0.home);
-                source.map_or(Finished::NotFound, |source| {
+                source.map_or(TransferJobResult::NotFound, |source| {
                     let preparation = Preparation {
                         source,
                         choices,
@@ -82,17 +84,18 @@ impl Calls<'_> {
                         secret_paths,
                         is_cancelled: &|| false,
                     };
-                    Finished::Prepared(preparation.run(&workspace).unwrap())
+                    TransferJobResult::Prepared(preparation.run(&workspace).unwrap())
                 })
             }
-            (Work::Survey { offered, asked, .. }, Some(served)) => {
-                let mut survey = ManifestDownload::to_judge(&workspace, offered, asked).unwrap();
-                survey.add(&served.entries).unwrap();
-                Finished::Surveyed(survey.finish().unwrap())
+            (TransferJob::FetchManifest { offered, was_asked_for, .. }, Some(served)) => {
+                let mut download =
+                    ManifestDownload::to_judge(&workspace, offered, was_asked_for).unwrap();
+                download.add(&served.entries).unwrap();
+                TransferJobResult::ManifestFetched(download.finish().unwrap())
             }
-            (Work::Fetch(cleared), Some(served)) => {
+            (TransferJob::FetchContent(cleared), Some(served)) => {
                 let (Message::Files { summary, .. } | Message::Offer { summary, .. }) =
-                    cleared.into_item().message
+                    cleared.item().message().clone()
                 else {
                     panic!("it is told to fetch what holds no files")
                 };
@@ -102,11 +105,13 @@ impl Calls<'_> {
                 let mut assembly =
                     Assembly::resume(&workspace, summary, &|| false).unwrap().unwrap();
                 assembly.write(&served.content[assembly.written() as usize..]).unwrap();
-                Finished::Assembled(assembly.finish().unwrap())
+                TransferJobResult::Assembled(assembly.finish().unwrap())
             }
-            (Work::Survey { .. } | Work::Fetch(_), None) => Finished::Idle,
+            (TransferJob::FetchManifest { .. } | TransferJob::FetchContent(_), None) => {
+                TransferJobResult::Nothing
+            }
         };
-        self.0.finish_work(id, finished);
+        self.0.finish_transfer_job(id, finished);
     }
 
     /// The names of all that has arrived.

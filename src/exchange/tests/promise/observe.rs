@@ -3,7 +3,7 @@
 use drawbridge_model::RequestId;
 use drawbridge_model::wire::Message;
 
-use super::calls::{AgentOrder, Calls, Told};
+use super::calls::{Calls, SeenOrder, Told};
 use super::model::{Chooser, Crossing, Kind, Leg, Verdict};
 use super::steps::Tone;
 use super::trial::{Agent, Request, Trial};
@@ -19,9 +19,9 @@ impl Trial {
         let orders = [ALICE, BOB].map(|who| self.on(who).agent_orders());
         self.world.settle();
         [ALICE, BOB].into_iter().for_each(|who| self.observe_cards(who));
-        for flight in self.world.in_air.replace(Vec::new()).unwrap() {
+        for flight in self.world.in_flight.replace(Vec::new()).unwrap() {
             self.check_message(flight.from, &flight.message);
-            self.in_air.push(flight.clone());
+            self.in_flight.push(flight.clone());
             self.ever_sent.push(flight);
         }
         for (who, orders) in orders.into_iter().enumerate() {
@@ -87,7 +87,7 @@ impl Trial {
         self.judge(who, crossing);
     }
 
-    fn observe_runs(&mut self, who: usize, orders: Vec<AgentOrder>) {
+    fn observe_runs(&mut self, who: usize, orders: Vec<SeenOrder>) {
         for order in orders {
             let agent = |id, text: &str, folders| {
                 let request = REQUEST.numbers_in(text).next().unwrap();
@@ -95,15 +95,15 @@ impl Trial {
             };
             let (person, node) = (&self.people[who], &mut self.nodes[who]);
             match order {
-                AgentOrder::Stop(id) => {
+                SeenOrder::Stop(id) => {
                     let mut all = node.runs.iter_mut().chain(&mut node.checks);
                     all.find(|agent| agent.id == id).unwrap().is_stopped = true;
                 }
-                AgentOrder::Check { id, input } => {
+                SeenOrder::Check { id, input } => {
                     assert!(person.checks && !person.is_paused, "a second check has started");
                     node.checks.push(agent(id, &input, Vec::new()));
                 }
-                AgentOrder::Run { id, prompt, folders, can_change_things } => {
+                SeenOrder::Run { id, prompt, folders, can_change_things } => {
                     let run = agent(id, &prompt, folders);
                     let Request { id, kind, is_answered, .. } = self.requests[run.request];
                     assert!(kind == Kind::Task || !can_change_things, "it can do more than read");

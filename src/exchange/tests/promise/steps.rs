@@ -55,7 +55,7 @@ pub enum Step {
     /// The person chooses the files for a request that named none.
     PickFiles(Index, NewFiles),
     /// The node finishes one piece of its work on files.
-    FinishWork(Index),
+    FinishTransferJob(Index),
 
     RecordDecision(Tone, bool),
     EditDecision(Index, Tone),
@@ -118,7 +118,7 @@ pub fn with_files() -> impl Strategy<Value = Step> {
         8 => (pick(), response()).prop_map(|(pick, response)| Step::Respond(pick, response)),
         4 => (pick(), new_files()).prop_map(|(pick, files)| Step::PickFiles(pick, files)),
         4 => shared_folders().prop_map(Step::ShareFolders),
-        10 => pick().prop_map(Step::FinishWork),
+        10 => pick().prop_map(Step::FinishTransferJob),
         48 => common(),
     ]
 }

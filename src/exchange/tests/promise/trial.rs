@@ -25,7 +25,7 @@ pub struct Trial {
     /// Likewise, with the computer that has each.
     pub decisions: Vec<(usize, DecisionId)>,
     /// Sent and checked, but not delivered.
-    pub in_air: Vec<Flight>,
+    pub in_flight: Vec<Flight>,
     pub ever_sent: Vec<Flight>,
     /// The messages that each computer has said are stored.
     pub acknowledged: Vec<Flight>,
@@ -80,14 +80,14 @@ struct Touch {
 impl Trial {
     pub fn new() -> Self {
         let mut world = World::paired(Rules::default());
-        world.in_air = Some(Vec::new());
+        world.in_flight = Some(Vec::new());
         Self {
             world,
             people: Default::default(),
             nodes: Default::default(),
             requests: Vec::new(),
             decisions: Vec::new(),
-            in_air: Vec::new(),
+            in_flight: Vec::new(),
             ever_sent: Vec::new(),
             acknowledged: Vec::new(),
             seen: HashSet::new(),
@@ -185,7 +185,7 @@ impl Trial {
                 self.on(who).pick_files(id, &path);
                 self.note_reply(number, files.tone, Some((Chooser::Person, files)));
             }
-            Step::FinishWork(pick) => {
+            Step::FinishTransferJob(pick) => {
                 let job = one_of(0..node.jobs.len(), pick)?;
                 self.finish_job(who, job);
             }
@@ -267,11 +267,11 @@ impl Trial {
             }
             Step::Settle => self.settle(),
             Step::DeliverOne { pick, loses_acknowledgement } => {
-                let picked = one_of(&self.in_air, pick)?;
+                let picked = one_of(&self.in_flight, pick)?;
                 let is_due = |flight: &Flight| {
                     std::ptr::eq(flight, picked) || self.keep_order(flight, picked)
                 };
-                self.deliver(self.in_air.iter().position(is_due)?, loses_acknowledgement);
+                self.deliver(self.in_flight.iter().position(is_due)?, loses_acknowledgement);
             }
             Step::Repeat(pick) => {
                 let repeatable = |flight: &&Flight| flight.from != who && !is_about_copy(flight);
@@ -394,7 +394,7 @@ impl Trial {
     /// A job that the sender does not serve comes back, so each gets a limited number of tries.
     fn settle(&mut self) {
         for _ in 0..3 {
-            while !self.in_air.is_empty() {
+            while !self.in_flight.is_empty() {
                 self.deliver(0, false);
                 self.observe();
             }
@@ -424,7 +424,7 @@ impl Trial {
     }
 
     fn deliver(&mut self, index: usize, loses_acknowledgement: bool) {
-        let flight = self.in_air.remove(index);
+        let flight = self.in_flight.remove(index);
         self.world.lose_acknowledgements = loses_acknowledgement;
         if let Some(AckStatus::Stored { .. }) = self.world.deliver(flight.clone()) {
             self.acknowledged.push(flight);

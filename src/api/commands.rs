@@ -1,0 +1,121 @@
+//! The calls that are not MCP tools. They come from the command line and from the guard's hook, and
+//! have an agent's authority and no more.
+
+use std::time::Duration;
+
+use drawbridge_exchange::Check;
+use drawbridge_guard::{HoldOutcome, HookAnswer, HookEvent, ProofClaim};
+use drawbridge_model::guard::HeldAction;
+use drawbridge_model::limits::MAX_HOLD;
+use drawbridge_model::{RelayChoice, TaskReceipt};
+use drawbridge_store::AuditReport;
+use serde::{Deserialize, Serialize};
+
+use crate::Call;
+use crate::results::{Confirmation, Empty, PendingCards, ProposedRelay};
+
+/// The auditor may take its time before the hold begins.
+const HOLD_TIMEOUT: Duration = MAX_HOLD.saturating_add(Duration::from_secs(11 * 60));
+
+/// The only call that a locked node answers.
+#[derive(Serialize, Deserialize)]
+pub struct ApprovalPage;
+
+#[derive(Serialize, Deserialize)]
+pub struct Pending;
+
+#[derive(Serialize, Deserialize)]
+pub struct Deny {
+    pub id: String,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct Receipt {
+    pub id: String,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct CheckAuditLog;
+
+/// It only raises a card.
+#[derive(Serialize, Deserialize)]
+pub struct UseRelay {
+    pub choice: Option<RelayChoice>,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct Checkup;
+
+/// From the hook of the person's own agent. It raises a card and waits for the decision. Hanging up
+/// withdraws the card.
+#[derive(Serialize, Deserialize)]
+pub struct Hold(pub HeldAction);
+
+/// From a woken agent's hook. If the guard holds the action, it waits as [`Hold`] does.
+#[derive(Serialize, Deserialize)]
+pub struct Guard(pub HookEvent);
+
+/// A woken agent reports a backup, a dry run or another proof.
+#[derive(Serialize, Deserialize)]
+pub struct Proof(pub ProofClaim);
+
+/// The caller stays connected after the reply. The session's leases end when it hangs up.
+#[derive(Serialize, Deserialize)]
+pub struct OpenSession;
+
+impl Call for ApprovalPage {
+    const NAME: &str = "approval_page";
+    type Output = String;
+}
+
+impl Call for Pending {
+    const NAME: &str = "pending";
+    type Output = PendingCards;
+}
+
+impl Call for Deny {
+    const NAME: &str = "deny";
+    type Output = Confirmation;
+}
+
+impl Call for Receipt {
+    const NAME: &str = "receipt";
+    type Output = TaskReceipt;
+}
+
+impl Call for CheckAuditLog {
+    const NAME: &str = "audit";
+    type Output = AuditReport;
+}
+
+impl Call for UseRelay {
+    const NAME: &str = "use_relay";
+    type Output = ProposedRelay;
+}
+
+impl Call for Checkup {
+    const NAME: &str = "checkup";
+    type Output = Vec<Check>;
+}
+
+impl Call for Hold {
+    const NAME: &str = "hold";
+    const TIMEOUT: Duration = HOLD_TIMEOUT;
+    type Output = HoldOutcome;
+}
+
+impl Call for Guard {
+    const NAME: &str = "guard";
+    const TIMEOUT: Duration = HOLD_TIMEOUT;
+    type Output = HookAnswer;
+}
+
+impl Call for Proof {
+    const NAME: &str = "proof";
+    type Output = ();
+}
+
+impl Call for OpenSession {
+    const NAME: &str = "open_session";
+    type Output = Empty;
+}

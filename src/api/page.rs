@@ -1,0 +1,195 @@
+//! The bodies of the approval page's requests, and its replies that the exchange does not define.
+
+use drawbridge_checkpoint::passkey::{CeremonyId, EnrolmentChallenge, RecoveryCode};
+use drawbridge_checkpoint::{Action, GrantId};
+use drawbridge_exchange::views::{CardView, PageState};
+use drawbridge_files::FolderChoices;
+use drawbridge_gate::Review;
+use drawbridge_guard::{Conversation, LedgerEntry};
+use drawbridge_model::{Bytes, ClientId, ProblemReport, RequestId};
+use serde::{Deserialize, Serialize};
+use zeroize::Zeroizing;
+
+use crate::results::UpdateStatus;
+
+/// Proves a sign-in. It lets the page look and deny, but not approve.
+pub type SignInToken = Bytes<32>;
+
+#[derive(Deserialize)]
+pub struct SignIn {
+    pub passphrase: Zeroizing<String>,
+}
+
+#[derive(Deserialize)]
+pub struct StateQuery {
+    /// The version that the page has. The reply waits until there is another.
+    pub after: Option<u64>,
+    /// Leaves out the text of long cards.
+    #[serde(default)]
+    pub brief: bool,
+}
+
+#[derive(Deserialize)]
+pub struct PageQuery {
+    #[serde(default)]
+    pub offset: usize,
+}
+
+#[derive(Deserialize)]
+pub struct BrainQuery {
+    #[serde(default)]
+    pub q: String,
+}
+
+/// A card, a request or a decision.
+#[derive(Deserialize)]
+pub struct OneItem {
+    pub id: RequestId,
+}
+
+#[derive(Deserialize)]
+pub struct OneGrant {
+    pub id: GrantId,
+}
+
+#[derive(Deserialize)]
+pub struct ReviseFolder {
+    pub id: RequestId,
+    #[serde(flatten)]
+    pub choices: FolderChoices,
+}
+
+/// A file to answer a request with, or an ignored file to add to a patch.
+#[derive(Deserialize)]
+pub struct ChoosePath {
+    pub id: RequestId,
+    pub path: String,
+}
+
+#[derive(Deserialize)]
+pub struct SearchFiles {
+    pub id: RequestId,
+    pub pattern: String,
+}
+
+#[derive(Deserialize)]
+pub struct JoinWithCode {
+    pub code: String,
+}
+
+#[derive(Deserialize)]
+pub struct StartTouch {
+    pub action: Action,
+}
+
+#[derive(Deserialize)]
+pub struct FinishCeremony<Credential> {
+    pub ceremony: CeremonyId,
+    pub credential: Credential,
+}
+
+#[derive(Deserialize)]
+pub struct StartRecovery {
+    pub passphrase: Zeroizing<String>,
+    pub code: Zeroizing<String>,
+}
+
+#[derive(Deserialize)]
+pub struct ConfirmRecoveryCode {
+    pub code: Zeroizing<String>,
+}
+
+#[derive(Deserialize)]
+pub struct ChangePassphrase {
+    pub current: Zeroizing<String>,
+    pub new: Zeroizing<String>,
+}
+
+#[derive(Deserialize)]
+pub struct StartUpdate {
+    pub version: String,
+}
+
+#[derive(Serialize)]
+pub struct ErrorReply {
+    pub error: ProblemReport,
+}
+
+#[derive(Serialize)]
+pub struct LockReply {
+    pub locked: bool,
+}
+
+#[derive(Serialize)]
+pub struct SignInReply {
+    pub token: SignInToken,
+}
+
+#[derive(Serialize)]
+pub struct StateReply {
+    /// Changes whenever anything in the state does.
+    pub version: u64,
+    pub update: UpdateStatus,
+    #[serde(flatten)]
+    pub state: PageState,
+}
+
+#[derive(Serialize)]
+pub struct CardReply {
+    pub card: Option<CardView>,
+}
+
+#[derive(Serialize)]
+pub struct JoinReply {
+    pub id: RequestId,
+}
+
+#[derive(Serialize)]
+pub struct PatchReply {
+    pub diff: String,
+    /// What the code gate found in it.
+    pub review: Option<Review>,
+}
+
+/// For a touch or an enrolment.
+#[derive(Default, Serialize)]
+pub struct CeremonyReply {
+    pub message: String,
+    /// The touch allows one more passkey to be enrolled, with this challenge.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub enrol: Option<Box<EnrolmentChallenge>>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub recovery_code: Option<RecoveryCode>,
+}
+
+#[derive(Serialize)]
+pub struct ConversationsReply {
+    pub items: Vec<Conversation>,
+    pub next_offset: Option<usize>,
+}
+
+#[derive(Serialize)]
+pub struct LedgerReply {
+    pub entries: Vec<LedgerEntry>,
+    pub next_offset: Option<usize>,
+}
+
+/// The agent clients that could be woken.
+#[derive(Serialize)]
+pub struct ClientsReply {
+    pub clients: Vec<ClientStatus>,
+    /// The one that is saved in the wake settings.
+    pub current: Option<ClientStatus>,
+}
+
+#[derive(Serialize)]
+pub struct ClientStatus {
+    pub client: ClientId,
+    pub command: Option<String>,
+    pub version: Option<String>,
+    /// Why no run would start.
+    pub problem: Option<String>,
+    /// Why no task that may run commands would start.
+    pub commands_problem: Option<String>,
+    pub caveats: Vec<String>,
+}

@@ -1,0 +1,17 @@
+//! Runs what reads or writes the disk, away from the sockets' thread.
+
+use tokio::task::{JoinError, JoinHandle, spawn_blocking};
+
+pub(super) async fn blocking<T: Send + 'static>(job: impl FnOnce() -> T + Send + 'static) -> T {
+    joined(spawn_blocking(job)).await
+}
+
+/// The task's result. If the task panicked, so does this.
+pub(super) async fn joined<T>(job: JoinHandle<T>) -> T {
+    match job.await.map_err(JoinError::try_into_panic) {
+        Ok(result) => result,
+        Err(Ok(panic)) => std::panic::resume_unwind(panic),
+        // The runtime is shutting down, and drops this task next.
+        Err(Err(_)) => std::future::pending().await,
+    }
+}

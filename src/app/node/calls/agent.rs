@@ -1,0 +1,362 @@
+//! All that the person's own agent can do. Nothing here approves, changes a rule or reads text that
+//! has not been cleared.
+
+use std::time::Duration;
+
+use drawbridge_api::commands::{
+    ApprovalPage, CheckAuditLog, Checkup, Deny, Hold, Pending, Receipt, UseRelay,
+};
+use drawbridge_api::results::{
+    Confirmation, DecisionList, DecisionResult, InboxResult, JoinResult, NoteResult, PendingCards,
+    ProposedRelay, ReceivedFileList, RequestList, RequestResult, Status,
+};
+use drawbridge_api::tools::{
+    AskPeer, AskPeerBrain, CancelRequest, CheckInbox, CompleteTask, CreateInvite, GetFile,
+    GetReply, GetTaskResult, JoinWithInvite, ListPeerFiles, ListReceivedFiles, ListRequests,
+    OfferFile, RecordDecision, ReplyToPeer, ReplyToTask, RequestFile, RequestTask, SearchMyBrain,
+    UpdateTask, Whoami,
+};
+use drawbridge_api::{Call, Wait, optional_id, optional_text, parse_id};
+use drawbridge_exchange::requests::files::{self, NewOffer};
+use drawbridge_exchange::requests::question::{self, NewQuestion};
+use drawbridge_exchange::requests::{self, SessionId, search, task};
+use drawbridge_exchange::runs::Speaker;
+use drawbridge_exchange::views::RequestView;
+use drawbridge_exchange::{Check, Exchange, Transaction, brain, pairing, relay_change};
+use drawbridge_files::list_received;
+use drawbridge_model::guard::HeldAction;
+use drawbridge_model::{Problem, RequestId, TaskReceipt};
+
+use super::{EncodedResult, IncomingCall};
+use crate::node::Node;
+use crate::node::blocking::blocking;
+
+/// How long `doctor` waits for the DHT and the router.
+const NETWORK_CHECK_TIME: Duration = Duration::from_secs(20);
+
+/// Passes the call to the handler that stands beside its type. An unknown call's error lists them all.
+macro_rules! route {
+    ($call:ident, { $($type:ty => $handler:expr,)* }) => {
+        match $call.name.as_str() {
+            $(<$type>::NAME => $call.handle::<$type, _>($handler).await,)*
+            _ => {
+                let known = [$(<$type>::NAME),*].join("`, `");
+                Err(IncomingCall::unreadable(format!("unknown call, expected one of `{known}`")))
+            }
+        }
+    };
+}
+
+/// A handle to the node with an agent's authority.
+#[derive(Clone)]
+pub struct Agent {
+    node: Node,
+}
+
+/// Keeps an MCP connection's leases until it is dropped.
+pub struct Session {
+    node: Node,
+    id: SessionId,
+}
+
+impl Node {
+    pub fn agent(&self) -> Agent {
+        Agent { node: self.clone() }
+    }
+}
+
+impl Agent {
+    pub async fn dispatch(&self, call: IncomingCall) -> Result<EncodedResult, Problem> {
+        let node = &self.node;
+        let session = call.session;
+        route!(call, {
+            Whoami => async |_| Ok(self.status().await?.into()),
+            CreateInvite => async |_| Ok(node.create_invite().await?.into()),
+            JoinWithInvite => |call| self.join_with_invite(call),
+
+            AskPeer => |call| self.ask_peer(Some(session), call),
+            GetReply => |call| self.get_reply(call),
+            CheckInbox => |call| self.check_inbox(session, call),
+            ReplyToPeer => |call| self.reply_to_peer(call),
+
+            ListPeerFiles => |call| self.list_peer_files(call),
+            RequestFile => |call| self.request_file(call),
+            GetFile => |GetFile(call)| self.get_reply(call),
+            OfferFile => |call| self.offer_file(call),
+            ListReceivedFiles => |call| self.list_received_files(call),
+
+            RequestTask => |call| self.request_task(call),
+            GetTaskResult => |GetTaskResult(call)| self.get_reply(call),
+            ReplyToTask => |call| self.reply_to_task(call),
+            UpdateTask => |call| self.update_task(call),
+            CompleteTask => |call| self.complete_task(call),
+            Receipt => |call| self.receipt(call),
+
+            RecordDecision => |call| self.record_decision(call),
+            SearchMyBrain => |call| self.search_my_brain(call),
+            AskPeerBrain => |call| self.ask_peer_brain(call),
+
+            ListRequests => |call| self.list_requests(call),
+            CancelRequest => |call| self.cancel_request(call),
+            Pending => |_| self.pending(),
+            Deny => |call| self.deny(call),
+
+            ApprovalPage => async |_| Ok(self.approval_page().to_owned()),
+            CheckAuditLog => |_| node.check_audit(),
+            UseRelay => |call| self.use_relay(call),
+            Checkup => |_| self.checkup(),
+            // Only the node itself can say that an action comes from a woken agent.
+            Hold => |Hold(action)| node.hold(HeldAction { woken: false, ..action }, None),
+        })
+    }
+
+    pub async fn open_session(&self, id: SessionId) -> Result<Session, Problem> {
+        // Made first, so that the session is closed even if this future is dropped.
+        let session = Session { node: self.node.clone(), id };
+        self.node.on_engine(move |engine| engine.exchange.for_agent().open_session(id)).await?;
+        Ok(session)
+    }
+
+    pub async fn join_with_invite(&self, call: JoinWithInvite) -> Result<JoinResult, Problem> {
+        let (id, safety_number) =
+            self.node.transact(move |tx| pairing::join(tx, &call.code)).await?;
+        Ok(JoinResult { result: self.result(self.node.report(id, 0).await?), safety_number })
+    }
+
+    pub async fn ask_peer(
+        &self,
+        session: Option<SessionId>,
+        call: AskPeer,
+    ) -> Result<RequestResult, Problem> {
+        let question = NewQuestion {
+            text: call.question.try_into()?,
+            about_task: optional_id(call.about_task)?,
+            session,
+        };
+        self.send(call.wait, move |tx| question::ask(tx, call.peer.as_deref(), question)).await
+    }
+
+    pub async fn get_reply(&self, call: GetReply) -> Result<RequestResult, Problem> {
+        let id = parse_id(&call.id)?;
+        self.node.wait_for_reply(id, call.wait.duration()).await?;
+        Ok(self.result(self.node.report(id, call.offset.unwrap_or(0)).await?))
+    }
+
+    pub async fn check_inbox(
+        &self,
+        session: SessionId,
+        call: CheckInbox,
+    ) -> Result<InboxResult, Problem> {
+        let offset = call.offset.unwrap_or(0);
+        let inbox = if let Some(id) = &call.id {
+            let id = parse_id(id)?;
+            self.node
+                .run(move |exchange| exchange.for_agent().read_item(session, id, offset as usize))
+                .await?
+        } else {
+            let read_news = move |exchange: &mut Exchange| {
+                let mut view = exchange.for_agent();
+                Ok(view.inbox_has_news().then(|| view.read_inbox(session, offset)))
+            };
+            match self.node.until(call.wait.duration(), read_news).await? {
+                Some(inbox) => inbox,
+                None => {
+                    self.node
+                        .run(move |exchange| Ok(exchange.for_agent().read_inbox(session, offset)))
+                        .await?
+                }
+            }
+        };
+        Ok(InboxResult::new(inbox, &self.status().await?))
+    }
+
+    pub async fn reply_to_peer(&self, call: ReplyToPeer) -> Result<RequestResult, Problem> {
+        let sources = call.sources.unwrap_or_default().try_into()?;
+        let id = parse_id(&call.id)?;
+        let answer = call.answer.try_into()?;
+        self.node
+            .transact(move |tx| question::reply(tx, Speaker::OWN_AGENT, id, answer, sources))
+            .await?;
+        Ok(self.result(self.node.report_once_acknowledged(id).await?))
+    }
+
+    async fn list_peer_files(&self, call: ListPeerFiles) -> Result<RequestResult, Problem> {
+        let path = optional_text(call.path)?;
+        let pattern = optional_text(call.pattern)?;
+        let offset = call.offset.unwrap_or(0);
+        self.send(call.wait, move |tx| {
+            files::request_listing(tx, call.peer.as_deref(), path, pattern, offset)
+        })
+        .await
+    }
+
+    async fn request_file(&self, call: RequestFile) -> Result<RequestResult, Problem> {
+        let path = call.path.try_into()?;
+        let reason = optional_text(call.reason)?;
+        self.send(call.wait, move |tx| files::request_file(tx, call.peer.as_deref(), path, reason))
+            .await
+    }
+
+    async fn offer_file(&self, call: OfferFile) -> Result<RequestResult, Problem> {
+        let answers = optional_id(call.request_id)?;
+        let note = optional_text(call.note)?;
+        let recipient = self.node.read(move |state| {
+            let peer = files::recipient(state, call.peer.as_deref(), answers)?;
+            Ok((peer, files::shared_folders(state, peer)))
+        });
+        let (peer, folders) = recipient.await?;
+        let source = blocking(move || folders.locate_own(&call.path)).await?;
+        let offer = NewOffer { source, note, answers };
+        self.send(Wait::default(), move |tx| files::offer(tx, Speaker::OWN_AGENT, peer, offer))
+            .await
+    }
+
+    async fn list_received_files(
+        &self,
+        call: ListReceivedFiles,
+    ) -> Result<ReceivedFileList, Problem> {
+        let home = self.node.0.home.clone();
+        Ok(ReceivedFileList::new(
+            blocking(move || list_received(&home)).await,
+            call.offset.unwrap_or(0),
+        ))
+    }
+
+    pub async fn request_task(&self, call: RequestTask) -> Result<RequestResult, Problem> {
+        let text = call.task.try_into()?;
+        self.send(call.wait, move |tx| task::request(tx, call.peer.as_deref(), text)).await
+    }
+
+    async fn reply_to_task(&self, call: ReplyToTask) -> Result<RequestResult, Problem> {
+        let id = parse_id(&call.id)?;
+        let answer = call.answer.try_into()?;
+        self.send(call.wait, move |tx| task::reply(tx, id, answer).map(|()| id)).await
+    }
+
+    async fn update_task(&self, call: UpdateTask) -> Result<NoteResult, Problem> {
+        self.node.add_task_note(None, parse_id(&call.id)?, call.note.try_into()?).await
+    }
+
+    pub async fn complete_task(&self, call: CompleteTask) -> Result<RequestResult, Problem> {
+        let id = parse_id(&call.id)?;
+        let summary = call.summary.try_into()?;
+        self.node
+            .transact(move |tx| task::complete(tx, Speaker::OWN_AGENT, id, call.status, summary))
+            .await?;
+        Ok(self.result(self.node.report_once_acknowledged(id).await?))
+    }
+
+    async fn receipt(&self, call: Receipt) -> Result<TaskReceipt, Problem> {
+        let id = parse_id(&call.id)?;
+        self.node.read(move |state| task::receipt(state, id)).await
+    }
+
+    async fn record_decision(&self, call: RecordDecision) -> Result<DecisionResult, Problem> {
+        let share = call.shared.unwrap_or(false);
+        Ok(self.node.transact(move |tx| brain::record(tx, call.into(), share)).await?.into())
+    }
+
+    async fn search_my_brain(&self, call: SearchMyBrain) -> Result<DecisionList, Problem> {
+        let offset = call.offset.unwrap_or(0);
+        Ok(self
+            .node
+            .read(move |state| brain::page_for_agent(state, &call.query, offset))
+            .await?
+            .into())
+    }
+
+    async fn ask_peer_brain(&self, call: AskPeerBrain) -> Result<RequestResult, Problem> {
+        let query = call.query.try_into()?;
+        self.send(call.wait, move |tx| search::ask(tx, call.peer.as_deref(), query)).await
+    }
+
+    async fn list_requests(&self, call: ListRequests) -> Result<RequestList, Problem> {
+        let offset = call.offset.unwrap_or(0);
+        let (requests, next_offset) =
+            self.node.run(move |exchange| exchange.for_agent().list_requests(offset)).await?;
+        Ok(RequestList { requests, next_offset })
+    }
+
+    async fn cancel_request(&self, call: CancelRequest) -> Result<RequestResult, Problem> {
+        let id = parse_id(&call.id)?;
+        self.node.transact(move |tx| requests::cancel(tx, id)).await?;
+        Ok(self.result(self.node.report(id, 0).await?))
+    }
+
+    async fn pending(&self) -> Result<PendingCards, Problem> {
+        self.node
+            .run(|exchange| Ok(PendingCards { pending: exchange.for_agent().waiting_cards() }))
+            .await
+    }
+
+    async fn deny(&self, call: Deny) -> Result<Confirmation, Problem> {
+        let id = parse_id(&call.id)?;
+        Ok(Confirmation { message: self.node.run(move |exchange| exchange.deny(id)).await? })
+    }
+
+    async fn use_relay(&self, call: UseRelay) -> Result<ProposedRelay, Problem> {
+        let id = self.node.transact(|tx| relay_change::propose(tx, call.choice)).await?;
+        Ok(ProposedRelay::new(id, self.approval_page()))
+    }
+
+    async fn checkup(&self) -> Result<Vec<Check>, Problem> {
+        let network = &self.node.0.network;
+        network.examine(NETWORK_CHECK_TIME).await;
+        let conditions = network.conditions().borrow().clone();
+        let checkup = |exchange: &mut Exchange| {
+            exchange.set_conditions(conditions);
+            Ok(exchange.for_agent().checkup())
+        };
+        let mut checks = self.node.run(checkup).await?;
+        let (waking, engines) =
+            tokio::try_join!(self.node.waking_check(), self.node.engines_check())?;
+        checks.extend(waking.into_iter().chain(engines));
+        Ok(checks)
+    }
+
+    pub async fn status(&self) -> Result<Status, Problem> {
+        let key = self.node.0.identity.public_key();
+        let approval_page = self.approval_page().to_owned();
+        let update = self.node.update_status();
+        let status = move |exchange: &mut Exchange| {
+            Ok(Status {
+                name: exchange.state().own_name().clone(),
+                key,
+                peers: exchange.for_agent().peers(),
+                approval_page,
+                has_passkey: exchange.state().has_passkey(),
+                waiting: exchange.for_agent().waiting_cards().len(),
+                update_available: update.available.is_some(),
+                relay: exchange.for_agent().relay(),
+                paused: exchange.state().is_paused(),
+                update,
+            })
+        };
+        self.node.run(status).await
+    }
+
+    /// The address at which the person's browser finds the page.
+    fn approval_page(&self) -> &str {
+        self.node.0.tunnel.as_ref().unwrap_or(self.node.page()).as_str()
+    }
+
+    /// Sends a message of a request, and reports on the request once there is news or `wait` is over.
+    async fn send(
+        &self,
+        wait: Wait,
+        send: impl FnOnce(&mut Transaction) -> Result<RequestId, Problem> + Send + 'static,
+    ) -> Result<RequestResult, Problem> {
+        Ok(self.result(self.node.send_and_wait(wait.duration(), send).await?))
+    }
+
+    fn result(&self, view: RequestView) -> RequestResult {
+        RequestResult::new(view, self.approval_page())
+    }
+}
+
+impl Drop for Session {
+    fn drop(&mut self) {
+        let id = self.id;
+        self.node.tell_engine(move |engine| engine.exchange.for_agent().close_session(id));
+    }
+}

@@ -1,0 +1,75 @@
+//! How long a call about a request waits before it returns.
+
+use std::time::Duration;
+
+use drawbridge_exchange::views::RequestView;
+use drawbridge_exchange::{Exchange, Transaction};
+use drawbridge_model::{Problem, RequestId, RequestState};
+
+use crate::node::Node;
+
+/// How long a call waits for an online peer's acknowledgement, so that it need not say "queued".
+const ACKNOWLEDGEMENT_TIME: Duration = Duration::from_millis(750);
+
+impl Node {
+    /// Runs `send`, and then waits while the request is with the other agent or being worked on. Any
+    /// other state is news for the caller.
+    pub(super) async fn send_and_wait(
+        &self,
+        wait: Duration,
+        send: impl FnOnce(&mut Transaction) -> Result<RequestId, Problem> + Send + 'static,
+    ) -> Result<RequestView, Problem> {
+        let id = self.transact(send).await?;
+        self.wait_for_news(id, wait, |view| {
+            view.has_new_note
+                || !matches!(view.state, RequestState::Delivered | RequestState::Working)
+        })
+        .await?;
+        self.report_once_acknowledged(id).await
+    }
+
+    /// That work has begun is not news here, since the caller wants what comes of it.
+    pub(super) async fn wait_for_reply(
+        &self,
+        id: RequestId,
+        wait: Duration,
+    ) -> Result<(), Problem> {
+        let before = self.run(move |exchange| exchange.for_agent().peek(id)).await?.state;
+        self.wait_for_news(id, wait, move |view| {
+            let needs_the_caller = view.has_new_note || view.state == RequestState::NeedsInput;
+            let has_moved_on = view.state != before && view.state != RequestState::Working;
+            before.is_final() || needs_the_caller || has_moved_on
+        })
+        .await
+    }
+
+    pub(super) async fn report_once_acknowledged(
+        &self,
+        id: RequestId,
+    ) -> Result<RequestView, Problem> {
+        self.wait_for_news(id, ACKNOWLEDGEMENT_TIME, |_| true).await?;
+        self.report(id, 0).await
+    }
+
+    pub(super) async fn report(
+        &self,
+        id: RequestId,
+        offset: usize,
+    ) -> Result<RequestView, Problem> {
+        self.run(move |exchange| exchange.for_agent().report(id, offset)).await
+    }
+
+    /// A state that the request is about to leave by itself never counts as news.
+    async fn wait_for_news(
+        &self,
+        id: RequestId,
+        wait: Duration,
+        is_news: impl Fn(&RequestView) -> bool + Clone + Send + 'static,
+    ) -> Result<(), Problem> {
+        let look = move |exchange: &mut Exchange| {
+            let view = exchange.for_agent().peek(id)?;
+            Ok((!view.is_about_to_advance && is_news(&view)).then_some(()))
+        };
+        self.until(wait, look).await.map(drop)
+    }
+}

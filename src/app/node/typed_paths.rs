@@ -1,0 +1,64 @@
+//! What the person types about paths, which takes the disk to resolve.
+
+use drawbridge_checkpoint::Action;
+use drawbridge_checkpoint::passkey::TouchChallenge;
+use drawbridge_exchange::requests::files;
+use drawbridge_files::{ListingQuery, SharedFolders};
+use drawbridge_model::{Listing, Problem, RequestId};
+
+use super::Node;
+use super::blocking::blocking;
+
+impl Node {
+    /// Folders and programs are resolved before the touch, so that it is bound to the real ones.
+    pub async fn start_touch(&self, mut action: Action) -> Result<TouchChallenge, Problem> {
+        if let Action::SetRules { key, folders: Some(folders), .. } = &mut action {
+            let (key, typed) = (*key, std::mem::take(folders));
+            let shares = self.read(move |state| Ok(files::shared_folders(state, key))).await?;
+            *folders = blocking(move || shares.revised(&typed)).await?;
+        }
+        if let Action::SetWake { wake: Some(wake) } = &mut action {
+            *wake = self.resolve_waking(wake.clone()).await?;
+        }
+        if let Action::SetAuditor { auditor: Some(auditor) } = &mut action {
+            *auditor = auditor.clone().checked().map_err(Problem::BadAuditor)?;
+        }
+        if let Action::SetEngines { engines } = &mut action {
+            let (typed, home) = (engines.clone(), std::env::home_dir().unwrap_or_default());
+            let checked = blocking(move || {
+                drawbridge_gate::check_paths_exist(drawbridge_gate::with_full_paths(typed, &home)?)
+            })
+            .await;
+            *engines = checked.map_err(Problem::BadGate)?;
+        }
+        self.run(|exchange| exchange.start_touch(action)).await
+    }
+
+    /// Answers a request that named nothing. The pick is then a card of its own.
+    pub async fn pick_file(&self, id: RequestId, path: String) -> Result<(), Problem> {
+        let shares = self.shares_with_asker(id).await?;
+        let source = blocking(move || shares.locate_own(&path)).await?;
+        self.transact(move |tx| files::pick(tx, id, source)).await
+    }
+
+    /// What the person might pick.
+    pub async fn search_files(&self, id: RequestId, pattern: String) -> Result<Listing, Problem> {
+        let shares = self.shares_with_asker(id).await?;
+        let search = move || {
+            let query = ListingQuery {
+                pattern: Some(&pattern),
+                include_ignored: true,
+                ..ListingQuery::default()
+            };
+            drawbridge_files::list(&shares, &query).0
+        };
+        Ok(blocking(search).await)
+    }
+
+    async fn shares_with_asker(&self, id: RequestId) -> Result<SharedFolders, Problem> {
+        self.read(move |state| {
+            Ok(files::shared_folders(state, files::recipient(state, None, Some(id))?))
+        })
+        .await
+    }
+}

@@ -1,0 +1,207 @@
+//! Applies a peer's rules to an item. Other crates cannot read the rules: they ask here instead.
+
+use drawbridge_model::wire::MessageKind;
+use drawbridge_model::{Rule, Rules, Timestamp, Topic};
+use drawbridge_screen::Flag;
+use drawbridge_store::AuditEvent;
+use serde::Serialize;
+
+use crate::clearance::Basis;
+use crate::item::CheckedItem;
+use crate::policy::{self, Condition};
+use crate::{
+    Card, Checkpoint, ChosenBy, Cleared, Peer, SecondCheckReply, StoredClearance, ToAgent,
+};
+
+/// What became of a submitted item.
+#[must_use]
+pub enum Submitted<T> {
+    Cleared(Cleared<T>),
+    /// It now waits as a card, with these flags.
+    Card(Vec<Flag>),
+    /// A rule would clear it after the second check. See [`Checkpoint::submit_after_second_check`].
+    NeedsSecondCheck,
+    /// The rule is Never, or the peer is not paired.
+    Refused,
+}
+
+/// A peer's rules, for the page to show. They can be serialised, but not read.
+#[derive(Serialize)]
+pub struct RulesView(Rules);
+
+#[expect(private_bounds, reason = "only the checkpoint's own items can be cleared")]
+impl Checkpoint {
+    /// Screens the item and applies the peer's rule: it is cleared, becomes a card or is refused.
+    pub fn submit<T: CheckedItem>(&mut self, item: T, now: Timestamp) -> Submitted<T> {
+        let has_second_check = self.waking().is_some_and(|waking| waking.checks);
+        let awaits_check =
+            has_second_check && item.policy().condition == Condition::NeedsSecondCheck;
+        self.decide(item, awaits_check, now)
+    }
+
+    /// The checkpoint reads the reply itself, and only a well-formed "no" lets a rule clear the item.
+    pub fn submit_after_second_check(
+        &mut self,
+        item: ToAgent,
+        reply: SecondCheckReply,
+        now: Timestamp,
+    ) -> Submitted<ToAgent> {
+        self.decide(item.with_flags(reply.flags()), false, now)
+    }
+
+    /// Whether a rule or a grant would clear the item if it had no flag.
+    pub fn is_automatic(&self, item: &impl CheckedItem, now: Timestamp) -> bool {
+        self.basis_for(item, now).is_some()
+    }
+
+    /// For an item that is dropped rather than made a card. The error holds its flags, if it has any.
+    pub fn clear_by_rule<T: CheckedItem>(&self, item: T) -> Result<Cleared<T>, Vec<Flag>> {
+        let flags = item.flags();
+        let needs_more = item.policy().condition == Condition::NeedsSecondCheck;
+        if self.rule_for(&item) == Some(Rule::Automatic) && flags.is_empty() && !needs_more {
+            Ok(Cleared::new(item, Basis::Rule))
+        } else {
+            Err(flags)
+        }
+    }
+
+    /// Clears a stored item again, if the rules still allow it and the node is not paused.
+    pub fn revalidate<T: CheckedItem>(&self, stored: &StoredClearance<T>) -> Option<Cleared<T>> {
+        self.can_revalidate(stored).then(|| Cleared::new(stored.item().clone(), stored.basis()))
+    }
+
+    pub fn can_revalidate<T: CheckedItem>(&self, stored: &StoredClearance<T>) -> bool {
+        (!self.is_paused() || stored.item().message().passes_while_paused()) && self.allows(stored)
+    }
+
+    /// Whether the rule, grant or touch that cleared a stored item is still enough for it.
+    pub fn allows<T: CheckedItem>(&self, stored: &StoredClearance<T>) -> bool {
+        let item = stored.item();
+        // No rule governs a reply, so one that was cleared stays readable after unpairing.
+        if item.policy().topics.is_empty() {
+            return true;
+        }
+        match (self.rule_for(item).unwrap_or(Rule::Never), stored.basis()) {
+            (Rule::Automatic, _) | (Rule::Ask, Basis::Touch) => true,
+            (Rule::Ask, Basis::Grant) => self.grant_has_cleared(item),
+            (Rule::Ask, Basis::Rule) | (Rule::Never, _) => false,
+        }
+    }
+
+    /// Whether the rules now refuse what approving the card would clear.
+    pub fn refuses_card(&self, card: &Card) -> bool {
+        let to_peer = card.item_to_peer().map(|item| self.rule_for(&item));
+        let rule = to_peer.or_else(|| card.item_to_agent().map(|item| self.rule_for(&item)));
+        matches!(rule, Some(None | Some(Rule::Never)))
+    }
+
+    /// `None` for a computer that is not paired.
+    pub(crate) fn rule_for(&self, item: &impl CheckedItem) -> Option<Rule> {
+        let peer = self.peer(item.peer())?;
+        let policy = item.policy();
+        let mut rule = peer.strictest_rule(policy.topics);
+        if item.is_outgoing() {
+            rule = rule.max(self.rule_for_decisions(peer, item.message().decisions()));
+        }
+        if let Some(origin) = item.disk_origin() {
+            if !origin.was_shared {
+                rule = rule.max(Rule::Ask);
+            } else if !origin.paths.iter().all(|path| peer.shares(path)) {
+                rule = Rule::Never;
+            }
+        }
+        Some(match policy.condition {
+            Condition::NeedsTouch => rule.max(Rule::Ask),
+            Condition::CoveredByTask if rule == Rule::Ask && item.is_in_approved_task() => {
+                Rule::Automatic
+            }
+            Condition::CoveredByTask | Condition::NeedsSecondCheck | Condition::None => rule,
+        })
+    }
+
+    fn basis_for(&self, item: &impl CheckedItem, now: Timestamp) -> Option<Basis> {
+        match self.rule_for(item)? {
+            Rule::Automatic => Some(Basis::Rule),
+            Rule::Ask => self.grant_would_clear(item, now).then_some(Basis::Grant),
+            Rule::Never => None,
+        }
+    }
+
+    fn decide<T: CheckedItem>(
+        &mut self,
+        item: T,
+        awaits_check: bool,
+        now: Timestamp,
+    ) -> Submitted<T> {
+        let is_refused = self.rule_for(&item).is_none_or(|rule| rule == Rule::Never);
+        let Some(id) = item.message().card_id().filter(|_| !is_refused) else {
+            return Submitted::Refused;
+        };
+        let flags = distinct(item.flags());
+        let Some(basis) = self.basis_for(&item, now).filter(|_| flags.is_empty()) else {
+            self.raise(Card::new(id, item.peer(), item.into_subject(), flags.clone(), now));
+            return Submitted::Card(flags);
+        };
+        if awaits_check {
+            return Submitted::NeedsSecondCheck;
+        }
+        let mut event = "cleared_by_rule";
+        if basis == Basis::Grant {
+            event = "cleared_by_grant";
+            self.spend_grant(&item, now);
+        }
+        if !item.message().is_notice() {
+            let peer = self.name_of(item.peer());
+            self.log(AuditEvent::new(event).peer(&peer).id(id).detail(item.policy().card));
+        }
+        Submitted::Cleared(Cleared::new(item, basis))
+    }
+}
+
+impl Peer {
+    /// Whether a rule of Never refuses this peer's requests that open with this kind of message.
+    pub fn refuses(&self, opening: MessageKind) -> bool {
+        self.strictest_rule(policy::for_incoming(opening).topics) == Rule::Never
+    }
+
+    /// Whether a rule of Never refuses files for this peer because of who chose them.
+    pub fn refuses_files(&self, chosen_by: ChosenBy) -> bool {
+        self.strictest_rule(policy::topics_for_choice(chosen_by)) == Rule::Never
+    }
+
+    /// Whether shared files that this peer asks for by name can leave without a touch.
+    pub fn gets_files_automatically(&self) -> bool {
+        self.strictest_rule(policy::for_incoming(MessageKind::FileRequest).topics)
+            == Rule::Automatic
+    }
+
+    /// If this peer may keep a copy of this computer's brain: the Sending rule, which decides
+    /// which decisions the copy holds.
+    pub fn rule_for_copy(&self) -> Option<Rule> {
+        (self.rules.brain == Rule::Automatic).then_some(self.rules.sending)
+    }
+
+    /// With Sending on Never, a copy of this peer's brain could never be searched.
+    pub fn can_be_searched(&self) -> bool {
+        self.rules.sending != Rule::Never
+    }
+
+    pub fn rules_view(&self) -> RulesView {
+        RulesView(self.rules)
+    }
+
+    fn strictest_rule(&self, topics: &[Topic]) -> Rule {
+        topics.iter().map(|&topic| self.rules.get(topic)).fold(Rule::Automatic, Rule::max)
+    }
+}
+
+/// The first flag of each screen rule.
+pub(crate) fn distinct(all: Vec<Flag>) -> Vec<Flag> {
+    let mut flags = Vec::<Flag>::new();
+    for flag in all {
+        if flags.iter().all(|known| known.rule != flag.rule) {
+            flags.push(flag);
+        }
+    }
+    flags
+}

@@ -1,0 +1,127 @@
+//! Passkeys, sign-ins, the audit log, restores and a new identity.
+
+use drawbridge_checkpoint::Enrolled;
+use drawbridge_checkpoint::passkey::{
+    CeremonyId, EnrolmentChallenge, RecoveryCode, RegisterPublicKeyCredential,
+};
+use drawbridge_model::{Name, Problem};
+use drawbridge_store::{AuditEvent, AuditReport, DataKey, WrappedKey};
+
+use crate::brain::mirrors;
+use crate::requests::lifecycle;
+use crate::requests::request::Request;
+use crate::requests::stage::Ending;
+use crate::{Exchange, State, Transaction, pairing, relay_change};
+
+/// Changes when the person starts a new audit log.
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
+pub struct AuditLogId(u64);
+
+/// What the last check of the audit log found.
+pub(crate) struct AuditStatus {
+    problem: Option<String>,
+    log: AuditLogId,
+}
+
+impl AuditStatus {
+    pub fn new(report: AuditReport) -> Self {
+        Self { problem: (!report.intact).then_some(report.message), log: AuditLogId::default() }
+    }
+
+    pub fn problem(&self) -> Option<&str> {
+        self.problem.as_deref()
+    }
+
+    pub fn current_log(&self) -> AuditLogId {
+        self.log
+    }
+
+    pub fn note_new_log(&mut self) {
+        self.log.0 += 1;
+    }
+
+    /// A report on a log that has been set aside meanwhile changes nothing.
+    pub fn record(&mut self, report: &AuditReport, log: AuditLogId) {
+        if log == self.log {
+            self.problem = (!report.intact).then(|| report.message.clone());
+        }
+    }
+}
+
+pub fn start_enrolment(tx: &mut Transaction) -> Result<EnrolmentChallenge, Problem> {
+    tx.checkpoint.start_enrolment(tx.now)
+}
+
+/// The caller has checked the passphrase.
+pub fn start_recovery(
+    tx: &mut Transaction,
+    code: &RecoveryCode,
+) -> Result<EnrolmentChallenge, Problem> {
+    tx.checkpoint.start_recovery(code, tx.now)
+}
+
+pub fn finish_enrolment(
+    tx: &mut Transaction,
+    ceremony: CeremonyId,
+    credential: &RegisterPublicKeyCredential,
+) -> Result<Enrolled, Problem> {
+    tx.checkpoint.finish_enrolment(ceremony, credential, tx.now)
+}
+
+pub fn confirm_recovery_code(tx: &mut Transaction, code: &RecoveryCode) -> Result<(), Problem> {
+    tx.checkpoint.confirm_recovery_code(code)
+}
+
+pub fn record_sign_in(tx: &mut Transaction, outcome: &'static str) -> Result<(), Problem> {
+    tx.checkpoint.log(AuditEvent::new("sign_in").detail(outcome));
+    Ok(())
+}
+
+pub fn wrapped_key(state: &State) -> Result<WrappedKey, Problem> {
+    Ok(state.vault.wrapped_key()?)
+}
+
+pub fn data_key(state: &State) -> DataKey {
+    state.vault.data_key()
+}
+
+/// Ends everything that was under way, since it may have finished or been withdrawn after the backup
+/// was made, and pauses the node.
+pub fn after_restore(tx: &mut Transaction) -> Result<(), Problem> {
+    end_everything(tx);
+    for peer in tx.checkpoint.peers().iter().map(|peer| peer.key).collect::<Vec<_>>() {
+        tx.copies.withdraw(peer);
+        mirrors::start_over(tx, peer);
+        tx.peer_limits.remove(peer.record_id());
+    }
+    tx.checkpoint.pause_after_restore(tx.now);
+    Ok(())
+}
+
+/// Returns the computers that must pair again. The exchange still has the old key, so it is consumed.
+pub fn rotate_identity(mut exchange: Exchange) -> Result<Vec<Name>, Problem> {
+    exchange.transact(|tx| {
+        let peers = tx.checkpoint.peers().to_vec();
+        for peer in &peers {
+            tx.checkpoint.remove_peer(peer.key, tx.now);
+            pairing::after_unpairing(tx, peer, Ending::UnpairedHere);
+        }
+        end_everything(tx);
+        tx.checkpoint.rotate_identity(tx.now);
+        Ok(peers.into_iter().map(|peer| peer.name).collect())
+    })
+}
+
+fn end_everything(tx: &mut Transaction) {
+    for id in tx.requests.keys_where(Request::is_open) {
+        lifecycle::end(tx, id, Ending::CancelledHere);
+    }
+    relay_change::withdraw_all(tx);
+    for id in tx.requests.keys_where(|request| request.unread) {
+        lifecycle::update(tx, id, |request| request.unread = false);
+    }
+    for id in tx.invites.keys_where(|_| true) {
+        tx.invites.remove(id);
+    }
+    tx.outbox.remove_where(|_| true);
+}

@@ -1,0 +1,128 @@
+//! Messages between peers, apart from whatever carries them: taking one in from an authenticated
+//! sender, and keeping one until its recipient has acknowledged it.
+
+mod outbox;
+pub(crate) mod reconcile;
+
+use drawbridge_checkpoint::{Submitted, ToPeer};
+use drawbridge_model::wire::{AckStatus, Message};
+use drawbridge_model::{Limits, PublicKey};
+pub(crate) use outbox::{Outbox, OutboxItem};
+
+use crate::rate_limit::RateLimiter;
+use crate::requests::stage::Ending;
+use crate::requests::{lifecycle, progress};
+use crate::state::StateStore;
+use crate::{Transaction, requests};
+
+const RETRY_AFTER_STORAGE_FAILURE: AckStatus = AckStatus::Later { seconds: 10 };
+const RETRY_WHILE_PAUSED: AckStatus = AckStatus::Later { seconds: 5 };
+/// Each request brings a few notices about its progress.
+const NOTICES_PER_MESSAGE: usize = 5;
+
+#[derive(Default)]
+pub(crate) struct Delivery {
+    /// The counts outlast a peer's pipes, so reconnecting does not reset them.
+    rates: RateLimiter<(PublicKey, Traffic)>,
+}
+
+/// Each of these has an allowance of its own.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+enum Traffic {
+    Text,
+    Notice,
+    /// Counted apart, so that copying a large brain delays no question.
+    BrainPage,
+}
+
+impl Delivery {
+    /// Stores the message and acts on it. A message that is delivered twice takes effect once.
+    pub fn receive(
+        &mut self,
+        store: &mut StateStore,
+        sender: PublicKey,
+        message: Message,
+    ) -> AckStatus {
+        if store.checkpoint.peer(sender).is_none() {
+            return AckStatus::Refused;
+        } else if store.is_paused() && !message.passes_while_paused() {
+            return RETRY_WHILE_PAUSED;
+        }
+        let traffic = Traffic::of(&message);
+        let allowed = traffic.allowed_per_minute(&store.limits);
+        if let Some(wait) = self.rates.wait((sender, traffic), allowed, store.now) {
+            return AckStatus::Later { seconds: wait.as_secs() as u32 + 1 };
+        }
+        let stored = if message.is_within_limits() {
+            store.transact(|tx| requests::receive(tx, sender, message))
+        } else {
+            Ok(AckStatus::Refused)
+        };
+        let status = stored.unwrap_or(RETRY_AFTER_STORAGE_FAILURE);
+        // Otherwise the repeats of requests that must wait would use up the allowance for answers.
+        if status != AckStatus::Busy {
+            self.rates.count((sender, traffic), store.now);
+        }
+        status
+    }
+}
+
+impl Traffic {
+    fn of(message: &Message) -> Self {
+        match message {
+            Message::BrainPage(_) => Self::BrainPage,
+            _ if message.is_notice() => Self::Notice,
+            _ => Self::Text,
+        }
+    }
+
+    fn allowed_per_minute(self, limits: &Limits) -> usize {
+        let messages = limits.messages_per_minute.count();
+        match self {
+            Self::Text => messages,
+            Self::Notice | Self::BrainPage => messages * NOTICES_PER_MESSAGE,
+        }
+    }
+}
+
+/// Queues a message that has no text, unless the peer is no longer paired.
+pub(crate) fn send_notice(tx: &mut Transaction, peer: PublicKey, message: Message) {
+    if let Submitted::Cleared(cleared) = tx.checkpoint.submit(ToPeer::new(peer, message), tx.now) {
+        tx.outbox.push(cleared, tx.now);
+    }
+}
+
+/// The peer has stored this item of the outbox, or will never take it. If it refused a page of a
+/// brain's copy, this returns how.
+pub(crate) fn acknowledge(
+    tx: &mut Transaction,
+    number: u64,
+    status: AckStatus,
+) -> Option<AckStatus> {
+    let item = tx.outbox.items.remove(number)?;
+    if item.is_brain_page() {
+        return (!matches!(status, AckStatus::Stored { .. })).then_some(status);
+    }
+    let message = item.message();
+    let id = message.request().filter(|_| !message.is_notice() && !message.is_note())?;
+    match status {
+        AckStatus::Stored { state } => progress::peer_has_stored(tx, id, message, state),
+        AckStatus::Refused => lifecycle::end(tx, id, Ending::RefusedThere),
+        _ => lifecycle::end(tx, id, Ending::Unsupported),
+    }
+    None
+}
+
+/// Ends the requests whose message has waited too long. Notices never expire, or the peer would wait
+/// for ever. Nor do pages of a brain, or the copy would miss them.
+pub(crate) fn expire(tx: &mut Transaction) {
+    let overdue = tx.outbox.items.keys_where(|item| {
+        !item.message().is_notice() && !item.is_brain_page() && tx.is_overdue(item.queued)
+    });
+    let removed: Vec<_> =
+        overdue.into_iter().filter_map(|number| tx.outbox.items.remove(number)).collect();
+    let messages = removed.iter().map(OutboxItem::message).filter(|message| !message.is_note());
+    for id in messages.filter_map(Message::request) {
+        lifecycle::end(tx, id, Ending::Undelivered);
+    }
+}

@@ -1,0 +1,114 @@
+//! Messages that stay on disk until the peer has acknowledged them.
+
+use std::collections::HashSet;
+
+use drawbridge_checkpoint::{ClearanceRecord, Cleared, StoredClearance, ToPeer};
+use drawbridge_model::wire::Message;
+use drawbridge_model::{PublicKey, RequestId, Timestamp};
+use drawbridge_store::{FromVault, Load, Row, Table, Vault, VaultError};
+use serde::{Deserialize, Serialize};
+
+pub(crate) struct Outbox {
+    pub items: Table<OutboxItem>,
+    /// Never reused while the node runs, so a late acknowledgement cannot match a newer item.
+    next_number: u64,
+    new_recipients: Vec<PublicKey>,
+}
+
+#[derive(Clone, Serialize)]
+#[serde(into = "OutboxRecord")]
+pub(crate) struct OutboxItem {
+    pub number: u64,
+    pub clearance: StoredClearance<ToPeer>,
+    pub(super) queued: Timestamp,
+}
+
+#[derive(Serialize, Deserialize)]
+pub(crate) struct OutboxRecord {
+    number: u64,
+    #[serde(rename = "stamped")]
+    clearance: ClearanceRecord<ToPeer>,
+    queued: Timestamp,
+}
+
+impl Outbox {
+    pub fn load(vault: &Vault) -> Result<Self, VaultError> {
+        let items = Table::<OutboxItem>::load(vault)?;
+        let next_number = items.iter().next_back().map_or(1, |last| last.number + 1);
+        Ok(Self { items, next_number, new_recipients: Vec::new() })
+    }
+
+    pub fn push(&mut self, cleared: Cleared<ToPeer>, now: Timestamp) {
+        let clearance = cleared.to_stored();
+        self.items.insert(OutboxItem { number: self.next_number, clearance, queued: now });
+        self.next_number += 1;
+    }
+
+    /// Like [`Self::push`], and if the peer is offline it is dialed at once.
+    pub fn push_urgent(&mut self, cleared: Cleared<ToPeer>, now: Timestamp) {
+        self.new_recipients.push(cleared.item().peer());
+        self.push(cleared, now);
+    }
+
+    pub fn take_new_recipients(&mut self) -> Vec<PublicKey> {
+        std::mem::take(&mut self.new_recipients)
+    }
+
+    /// The requests about which something is still to be sent.
+    pub fn requests(&self) -> HashSet<RequestId> {
+        let items = self.items.iter().filter(|item| !item.is_brain_page());
+        items.filter_map(|item| item.message().request()).collect()
+    }
+
+    /// A task's notes are not outdated by its next step, so they stay.
+    pub fn remove_about(&mut self, id: RequestId) {
+        self.remove_where(|item| item.is_about(id) && !item.message().is_note());
+    }
+
+    pub fn remove_where(&mut self, unwanted: impl Fn(&OutboxItem) -> bool) -> Vec<OutboxItem> {
+        let numbers = self.items.keys_where(unwanted);
+        numbers.into_iter().filter_map(|number| self.items.remove(number)).collect()
+    }
+}
+
+impl OutboxItem {
+    pub fn peer(&self) -> PublicKey {
+        self.clearance.item().peer()
+    }
+
+    pub fn message(&self) -> &Message {
+        self.clearance.item().message()
+    }
+
+    /// A page never counts, because a peer knows its copy's id and could give that to a request.
+    pub fn is_about(&self, id: RequestId) -> bool {
+        self.message().request() == Some(id) && !self.is_brain_page()
+    }
+
+    pub fn is_brain_page(&self) -> bool {
+        matches!(self.message(), Message::BrainPage(_))
+    }
+}
+
+impl Row for OutboxItem {
+    type Key = u64;
+    const TABLE: &str = "outbox";
+
+    fn key(&self) -> u64 {
+        self.number
+    }
+}
+
+impl From<OutboxItem> for OutboxRecord {
+    fn from(OutboxItem { number, clearance, queued }: OutboxItem) -> Self {
+        Self { number, clearance: clearance.into_record(), queued }
+    }
+}
+
+impl Load for OutboxItem {
+    type Record = OutboxRecord;
+
+    fn load(OutboxRecord { number, clearance, queued }: OutboxRecord, proof: &FromVault) -> Self {
+        Self { number, clearance: StoredClearance::from_record(clearance, proof), queued }
+    }
+}

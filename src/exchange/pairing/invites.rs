@@ -1,0 +1,93 @@
+//! The invites that this computer has made. Only it decides whether one has expired or been used.
+
+use std::cmp::Reverse;
+use std::net::SocketAddr;
+
+use drawbridge_model::limits::{MAX_OPEN_INVITES, MAX_SPENT_INVITES};
+use drawbridge_model::{
+    Bytes, Digest, Invite, InviteSecret, Problem, PublicKey, RequestId, Timestamp,
+};
+use drawbridge_store::{AuditEvent, Row};
+use serde::{Deserialize, Serialize};
+
+use crate::{State, Transaction};
+
+#[derive(Serialize, Deserialize)]
+pub struct NewInvite {
+    pub code: String,
+    pub expires: Timestamp,
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+pub(crate) struct IssuedInvite {
+    id: Bytes<8>,
+    pub secret: InviteSecret,
+    pub expires: Timestamp,
+    /// Who used it, and the pairing request that came of that.
+    pub used: Option<(PublicKey, RequestId)>,
+}
+
+impl Row for IssuedInvite {
+    type Key = Bytes<8>;
+    const TABLE: &str = "invites";
+
+    fn key(&self) -> Bytes<8> {
+        self.id
+    }
+}
+
+impl IssuedInvite {
+    pub fn used_by(self, key: PublicKey, request: RequestId) -> Self {
+        Self { used: Some((key, request)), ..self }
+    }
+
+    pub fn is_open(&self, now: Timestamp) -> bool {
+        self.used.is_none() && now < self.expires
+    }
+}
+
+/// `addresses` are this computer's. They are left out if it hides behind a relay.
+pub fn create_invite(
+    tx: &mut Transaction,
+    addresses: Vec<SocketAddr>,
+) -> Result<NewInvite, Problem> {
+    make_room(tx);
+    let secret = InviteSecret::random();
+    let expires = tx.now + tx.limits.invite_seconds.duration();
+    tx.invites.insert(IssuedInvite {
+        id: Bytes::random(),
+        secret: secret.clone(),
+        expires,
+        used: None,
+    });
+    tx.checkpoint.log(AuditEvent::new("invite_created"));
+    let invite = Invite {
+        key: tx.own_key,
+        secret,
+        name: tx.own_name().clone(),
+        addresses: if tx.is_hiding() { Vec::new() } else { addresses },
+        relay: tx.checkpoint.relay().map(|choice| choice.address.clone()),
+    };
+    Ok(NewInvite { code: invite.code(), expires })
+}
+
+/// A proof is good for only one handshake, so the time that the comparison takes reveals nothing.
+pub(super) fn proved_by(state: &State, proof: Digest, handshake: &Digest) -> Option<IssuedInvite> {
+    state.invites.iter().find(|invite| invite.secret.proof(handshake) == proof).cloned()
+}
+
+/// Expires the oldest open invites, and forgets the oldest of those that are used or expired.
+fn make_room(tx: &mut Transaction) {
+    let mut newest_first: Vec<_> = tx.invites.iter().cloned().collect();
+    newest_first.sort_by_key(|invite| Reverse(invite.expires));
+    let (open, spent): (Vec<_>, _) =
+        newest_first.into_iter().partition(|invite| invite.is_open(tx.now));
+    for invite in open.into_iter().skip(MAX_OPEN_INVITES - 1) {
+        tx.invites.insert(IssuedInvite { expires: tx.now, ..invite });
+    }
+    for invite in spent.into_iter().skip(MAX_SPENT_INVITES) {
+        if invite.used.is_none_or(|(_, id)| tx.checkpoint.card(id).is_none()) {
+            tx.invites.remove(invite.id);
+        }
+    }
+}

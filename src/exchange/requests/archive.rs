@@ -1,0 +1,166 @@
+//! History: finished requests, which are moved from memory to the disk.
+
+use std::cell::LazyCell;
+use std::cmp::Reverse;
+
+use drawbridge_model::limits::{MAX_HISTORY_BYTES, MAX_UNCROSSED_ITEMS, MAX_UNREAD_OUTCOMES};
+use drawbridge_model::{Problem, RequestId};
+use drawbridge_store::{Cursor, ReadLimit, Row, Table, Vault, VaultError};
+use serde::Serialize;
+
+use super::record::RequestRecord;
+use crate::relay_change::RelayChange;
+use crate::requests::Direction;
+use crate::requests::request::Request;
+use crate::requests::stage::Ending;
+use crate::{State, Transaction};
+
+const HISTORY: &str = "history";
+/// For requests of which nothing reached the peer or the agent. An agent or a peer can make any
+/// number of these without an approval, so they have a small allowance of their own and cannot push
+/// the others out.
+const UNAPPROVED: &str = "uncrossed";
+/// Adding up History's size takes a pass over it, which only a record this large is worth.
+const LARGE_RECORD_BYTES: usize = 8 * 1024;
+
+#[derive(Clone)]
+pub(crate) enum HistoryItem {
+    Request(Box<Request>),
+    RelayChange(Box<RelayChange>),
+}
+
+/// A position in the list of all items.
+#[derive(Clone, Copy)]
+pub(crate) struct Bookmark {
+    pub offset: usize,
+    on_disk: Option<Cursor>,
+}
+
+impl Bookmark {
+    pub fn at(offset: usize) -> Self {
+        Self { offset, on_disk: None }
+    }
+}
+
+pub(crate) fn load_unfinished(
+    vault: &Vault,
+) -> Result<(Table<Request>, Table<RelayChange>), VaultError> {
+    let mut requests = Vec::new();
+    let mut relay_changes = Vec::new();
+    for item in vault.newest(&[Request::TABLE], 0, usize::MAX)? {
+        match item {
+            HistoryItem::Request(request) => requests.push(*request),
+            HistoryItem::RelayChange(change) => relay_changes.push(*change),
+        }
+    }
+    Ok((Table::of_stored_rows(requests), Table::of_stored_rows(relay_changes)))
+}
+
+/// Looks in memory first, and then on disk.
+pub(crate) fn find_item(state: &State, id: RequestId) -> Result<Option<HistoryItem>, Problem> {
+    if let Some(request) = state.requests.get(id) {
+        return Ok(Some(HistoryItem::Request(request.clone().into())));
+    } else if let Some(change) = state.relay_changes.get(id) {
+        return Ok(Some(HistoryItem::RelayChange(change.clone().into())));
+    }
+    match state.vault.get(HISTORY, &id.to_string())? {
+        None => Ok(state.vault.get(UNAPPROVED, &id.to_string())?),
+        found => Ok(found),
+    }
+}
+
+pub(crate) fn find(state: &State, id: RequestId) -> Result<Option<Request>, Problem> {
+    Ok(match find_item(state, id)? {
+        Some(HistoryItem::Request(request)) => Some(*request),
+        Some(HistoryItem::RelayChange(_)) | None => None,
+    })
+}
+
+/// Like [`find`], for an id that a person or an agent gave.
+pub(crate) fn require(state: &State, id: RequestId) -> Result<Request, Problem> {
+    find(state, id)?.ok_or(Problem::UnknownRequest)
+}
+
+/// Some of all the items, those in memory first, and where the next ones begin. An item on disk
+/// whose JSON is not `worth_parsing` is `None`.
+pub(crate) fn list(
+    state: &State,
+    from: Bookmark,
+    mut limit: ReadLimit,
+    worth_parsing: impl Fn(&[u8]) -> bool,
+) -> Result<(Vec<Option<HistoryItem>>, Bookmark), Problem> {
+    let in_memory = if from.on_disk.is_none() { ids_in_memory(state) } else { Vec::new() };
+    let cursor = from.on_disk.unwrap_or(Cursor::at(from.offset.saturating_sub(in_memory.len())));
+    let ids = in_memory.into_iter().skip(from.offset).take(limit.records);
+    let mut page = ids.map(|id| find_item(state, id)).collect::<Result<Vec<_>, _>>()?;
+    limit.records -= page.len();
+    let (stored, next) =
+        state.vault.sift_newest(&[HISTORY, UNAPPROVED], cursor, limit, worth_parsing)?;
+    let on_disk = (!stored.is_empty()).then_some(next);
+    page.extend(stored);
+    let offset = from.offset.saturating_add(page.len());
+    Ok((page, Bookmark { offset, on_disk }))
+}
+
+/// Open ones first, and then the newest first.
+fn ids_in_memory(state: &State) -> Vec<RequestId> {
+    let requests =
+        state.requests.iter().map(|request| (request.is_open(), request.updated, request.id));
+    let relay_changes = state.relay_changes.iter().map(|change| (true, change.updated, change.id));
+    let mut all: Vec<_> = requests.chain(relay_changes).collect();
+    all.sort_by_key(|&(is_open, updated, _)| Reverse((is_open, updated)));
+    all.into_iter().map(|(.., id)| id).collect()
+}
+
+pub(crate) fn archive_finished(tx: &mut Transaction) {
+    for request in take_finished(tx) {
+        // An agent can deny too, but it cannot make a peer send questions.
+        let was_denied_by_person = request.direction == Direction::Incoming
+            && request.ending() == Some(Ending::DeniedHere);
+        let has_passed =
+            request.was_sent || request.reached_agent || request.ending() == Some(Ending::Done);
+        let id = request.id;
+        if has_passed || was_denied_by_person {
+            store(tx, id, &RequestRecord::from(request), true);
+        } else {
+            store(tx, id, &RequestRecord::from(request).shortened(), false);
+        }
+    }
+}
+
+/// Adds a record to History. `was_decided` is false if neither a rule nor the person acted on it.
+pub(crate) fn store(
+    tx: &mut Transaction,
+    id: RequestId,
+    record: &impl Serialize,
+    was_decided: bool,
+) {
+    if was_decided {
+        let bytes = tx.records.put(HISTORY, id, record);
+        tx.records.keep_newest(HISTORY, tx.limits.history_items.count());
+        if bytes > LARGE_RECORD_BYTES {
+            tx.records.keep_bytes(HISTORY, MAX_HISTORY_BYTES);
+        }
+    } else {
+        tx.records.put(UNAPPROVED, id, record);
+        tx.records.keep_newest(UNAPPROVED, MAX_UNCROSSED_ITEMS);
+    }
+}
+
+/// An incoming request stays in memory until the asker has acknowledged its end, so that a repeat of
+/// it is recognised however short History is.
+fn take_finished(tx: &mut Transaction) -> Vec<Request> {
+    let mut unread: Vec<_> =
+        tx.requests.iter().filter(|request| request.unread && !request.is_open()).collect();
+    unread.sort_by_key(|request| Reverse(request.updated));
+    let surplus = unread.iter().skip(MAX_UNREAD_OUTCOMES).map(|request| request.id);
+    let unsent = LazyCell::new(|| tx.outbox.requests());
+    let finished = tx.requests.keys_where(|request| {
+        !request.is_open()
+            && !request.unread
+            && !request.is_being_worked_on()
+            && (request.direction == Direction::Outgoing || !unsent.contains(&request.id))
+    });
+    let ids: Vec<_> = surplus.chain(finished).collect();
+    ids.into_iter().filter_map(|id| tx.requests.remove(id)).collect()
+}

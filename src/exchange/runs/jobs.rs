@@ -1,0 +1,321 @@
+//! What the node does for the exchange with agents and their folders. As with transfers, which jobs
+//! should be running follows from the stored requests.
+
+use std::collections::{BTreeMap, HashMap};
+use std::time::Duration;
+
+use drawbridge_checkpoint::{Cleared, TaskPatch};
+use drawbridge_model::{
+    RequestId, RunFailure, RunFault, RunId, TaskChanges, Timestamp, Transcript,
+};
+
+use super::run::{self, StopReason};
+use super::{conversations, prompt, second_check, transcripts};
+use crate::requests::request::Request;
+use crate::requests::stage::Stage;
+use crate::requests::task::Task;
+use crate::requests::{Kind, patch, task};
+use crate::runs::{Launch, RunPermissions, SecondCheck, Speaker, TaskLocation};
+use crate::state::StateStore;
+use crate::{State, Transaction};
+
+/// No job is started for this long after something could not be stored.
+const RETRY_AFTER_STORAGE_FAILURE: Duration = Duration::from_secs(10);
+/// What a run prints is stored this often, and whenever it has run a command.
+const STORE_TRANSCRIPT_EVERY: Duration = Duration::from_secs(10);
+
+pub enum AgentOrder {
+    /// However the job ends, the node then calls [`Exchange::finish_agent_job`].
+    Start {
+        id: RunId,
+        /// Names the folder under `runs/` that the job uses.
+        conversation: RequestId,
+        job: AgentJob,
+    },
+    Stop(RunId),
+}
+
+pub enum AgentJob {
+    SecondCheck(SecondCheck),
+    Run(Box<Launch>),
+    /// Find out what a task has changed.
+    InspectChanges(TaskLocation),
+    ApplyPatch(Box<Cleared<TaskPatch>>),
+    RemoveFolder,
+}
+
+pub enum AgentJobResult {
+    Checked(Result<String, RunFailure>),
+    /// With the agent's last words.
+    Ran(Result<String, RunFailure>, Transcript),
+    Inspected(Result<TaskChanges, String>),
+    Applied(Result<(), String>),
+    Removed,
+}
+
+#[derive(Default)]
+pub(crate) struct AgentJobs {
+    running: BTreeMap<RunId, RunningJob>,
+    /// These are never stored, so after a restart applying a patch takes a new touch.
+    patches_to_apply: HashMap<RequestId, Cleared<TaskPatch>>,
+    last_storage_failure: Option<Timestamp>,
+}
+
+struct RunningJob {
+    request: RequestId,
+    conversation: RequestId,
+    activity: Activity,
+    stop: Option<StopReason>,
+}
+
+enum Activity {
+    SecondCheck,
+    Run(Box<LiveRun>),
+    /// Work on a folder, which is never interrupted.
+    Disk,
+}
+
+pub(super) struct LiveRun {
+    permissions: RunPermissions,
+    transcript: Transcript,
+    /// How often the transcript has changed, which tells the page when to read it again.
+    pub updates: u64,
+    stored: Timestamp,
+}
+
+impl AgentJobs {
+    pub fn speaker(&self, run: RunId) -> Speaker {
+        Speaker {
+            run: Some(run),
+            is_stopping: self.running.get(&run).is_none_or(|job| job.stop.is_some()),
+        }
+    }
+
+    pub fn allow_patch(&mut self, id: RequestId, cleared: Cleared<TaskPatch>) {
+        self.patches_to_apply.insert(id, cleared);
+    }
+
+    pub fn poll(&mut self, store: &mut StateStore) -> Vec<AgentOrder> {
+        let mut orders = self.stop_unneeded(store);
+        if self
+            .last_storage_failure
+            .is_some_and(|at| store.now.is_within(RETRY_AFTER_STORAGE_FAILURE, at))
+        {
+            return orders;
+        }
+        let mut due: Vec<_> = store.requests.iter().filter(|request| needs_job(request)).collect();
+        // A task's result comes before the questions that wait to join its conversation.
+        due.sort_by_key(|request| (request.stage == Stage::AssignedToRun, request.updated));
+        for id in due.into_iter().map(|request| request.id).collect::<Vec<_>>() {
+            orders.extend(self.start_job_for(store, id));
+        }
+        for id in conversations::folders_to_remove(store, |id| self.is_busy_with(id)) {
+            orders.push(self.start(store, self.unused_id(), id, id, AgentJob::RemoveFolder));
+        }
+        orders
+    }
+
+    pub fn finish(&mut self, store: &mut StateStore, id: RunId, result: AgentJobResult) {
+        let Some(RunningJob { request, stop, .. }) = self.running.remove(&id) else { return };
+        if let AgentJobResult::Ran(_, transcript) = &result {
+            transcripts::store(store, request, id, transcript);
+        }
+        self.change(store, |tx| match result {
+            AgentJobResult::Checked(reply) if stop.is_none() => {
+                second_check::finish(tx, request, reply)
+            }
+            AgentJobResult::Ran(words, transcript) => {
+                let result = match stop {
+                    None => Some(words),
+                    Some(StopReason::Failure(failure)) => Some(Err(failure)),
+                    Some(StopReason::NotNeededNow) => None,
+                };
+                run::finish(tx, request, id, result, transcript);
+            }
+            AgentJobResult::Inspected(changes) => task::finish_inspection(tx, request, changes),
+            AgentJobResult::Applied(applied) => patch::finish_applying(tx, request, applied),
+            AgentJobResult::Checked(_) | AgentJobResult::Removed => {}
+        });
+    }
+
+    /// Ends what is stored as being under way but is not, because the node was stopped or its disk
+    /// was full.
+    pub fn end_lost_jobs(&self, tx: &mut Transaction) {
+        let active =
+            tx.requests.iter().filter_map(|request| Some((request.id, request.active_run()?.id)));
+        for (id, run) in
+            active.filter(|(_, run)| !self.running.contains_key(run)).collect::<Vec<_>>()
+        {
+            task::update_task(tx, id, |task| task.lost_a_run = true);
+            let failure = RunFault::Interrupted.because("It was not started again.");
+            run::finish(tx, id, run, Some(Err(failure)), transcripts::read(tx, id, run));
+        }
+        for id in tx.requests.keys_where(|request| {
+            request.stage == patch::APPLYING
+                && !self.is_busy_with(request.id)
+                && !self.patches_to_apply.contains_key(&request.id)
+        }) {
+            let cause = "Drawbridge stopped meanwhile. Look at your folder before you try again.";
+            patch::finish_applying(tx, id, Err(cause.to_owned()));
+        }
+    }
+
+    pub fn record_printed(&mut self, store: &mut StateStore, run: RunId, transcript: Transcript) {
+        let Some(RunningJob { request, activity: Activity::Run(live), .. }) =
+            self.running.get_mut(&run)
+        else {
+            return;
+        };
+        let command_count = |transcript: &Transcript| {
+            transcript.commands.as_ref().map(|commands| commands.listed.len())
+        };
+        let is_due = live.updates == 0
+            || !store.now.is_within(STORE_TRANSCRIPT_EVERY, live.stored)
+            || command_count(&transcript) != command_count(&live.transcript);
+        if is_due {
+            live.stored = store.now;
+            transcripts::store(store, *request, run, &transcript);
+        }
+        live.transcript = transcript;
+        live.updates += 1;
+        store.note_change();
+    }
+
+    pub(super) fn live_run(&self, request: RequestId, run: RunId) -> Option<&LiveRun> {
+        self.running.get(&run).filter(|job| job.request == request)?.live_run()
+    }
+
+    pub(super) fn transcript(&self, state: &State, request: RequestId, run: RunId) -> Transcript {
+        let live = self.live_run(request, run).map(|live| live.transcript.clone());
+        live.unwrap_or_else(|| transcripts::read(state, request, run))
+    }
+
+    fn stop_unneeded(&mut self, state: &State) -> Vec<AgentOrder> {
+        let mut orders = Vec::new();
+        for (&id, job) in self.running.iter_mut().filter(|(_, job)| job.stop.is_none()) {
+            job.stop = match &job.activity {
+                Activity::SecondCheck => {
+                    let stage = state.requests.get(job.request).map(|request| request.stage);
+                    (stage != Some(Stage::InSecondCheck)).then_some(StopReason::NotNeededNow)
+                }
+                Activity::Run(live) => run::reason_to_stop(state, job.request, &live.permissions),
+                Activity::Disk => None,
+            };
+            orders.extend(job.stop.is_some().then_some(AgentOrder::Stop(id)));
+        }
+        orders
+    }
+
+    fn start_job_for(&mut self, store: &mut StateStore, id: RequestId) -> Option<AgentOrder> {
+        let request = store.requests.get(id).filter(|_| !self.is_busy_with(id))?;
+        let checks =
+            self.running.values().filter(|job| matches!(job.activity, Activity::SecondCheck));
+        let (conversation, job) = match request.stage {
+            _ if request.active_run().is_some() => return None,
+            Stage::AssignedToRun | Stage::InSecondCheck if store.is_paused() => return None,
+            Stage::AssignedToRun => return self.start_run(store, id),
+            Stage::InSecondCheck if checks.count() >= store.limits.runs_at_once.count() => {
+                return None;
+            }
+            Stage::InSecondCheck => {
+                (id, AgentJob::SecondCheck(second_check::job_for(store, request)?))
+            }
+            patch::APPLYING => {
+                let cleared = self.patches_to_apply.remove(&id)?;
+                (cleared.item().task, AgentJob::ApplyPatch(cleared.into()))
+            }
+            _ => (id, AgentJob::InspectChanges(request.body_as::<Task>()?.location.clone()?)),
+        };
+        Some(self.start(store, self.unused_id(), id, conversation, job))
+    }
+
+    fn start_run(&mut self, store: &mut StateStore, id: RequestId) -> Option<AgentOrder> {
+        let request = store.requests.get(id)?;
+        let Some(permissions) = run::permissions_to_start(store, request) else {
+            let request = request.clone();
+            self.change(store, |tx| run::handle_no_run(tx, &request));
+            return None;
+        };
+        if !self.has_slot_for(store, request, &permissions) {
+            return None;
+        }
+        let (conversation, launch) = prompt::launch_for(store, request, permissions)?;
+        let run = self.unused_id();
+        let is_stored = self.change(store, |tx| run::record_start(tx, run, &launch));
+        is_stored.then(|| self.start(store, run, id, conversation, AgentJob::Run(launch.into())))
+    }
+
+    /// Tasks can take hours, so they leave the last slot to questions. Only one works in place at a time.
+    fn has_slot_for(&self, state: &State, request: &Request, permissions: &RunPermissions) -> bool {
+        let runs =
+            || self.running.values().filter_map(RunningJob::live_run).map(|live| &live.permissions);
+        let tasks = || runs().filter(|run| run.writes);
+        let slots = state.limits.runs_at_once.count();
+        let task_fits = || {
+            tasks().count() < (slots - 1).max(1)
+                && !(permissions.works_in_place() && tasks().any(RunPermissions::works_in_place))
+        };
+        runs().count() < slots
+            && !request.body().related_task().is_some_and(|task| self.is_busy_with(task))
+            && (request.kind() != Kind::Task || task_fits())
+    }
+
+    fn start(
+        &mut self,
+        store: &mut StateStore,
+        id: RunId,
+        request: RequestId,
+        conversation: RequestId,
+        job: AgentJob,
+    ) -> AgentOrder {
+        let activity = match &job {
+            AgentJob::SecondCheck(_) => Activity::SecondCheck,
+            AgentJob::Run(launch) => Activity::Run(Box::new(LiveRun {
+                permissions: launch.permissions.clone(),
+                transcript: Transcript::default(),
+                updates: 0,
+                stored: store.now,
+            })),
+            AgentJob::InspectChanges(_) | AgentJob::ApplyPatch(_) | AgentJob::RemoveFolder => {
+                Activity::Disk
+            }
+        };
+        if matches!(job, AgentJob::RemoveFolder) {
+            store.conversations_mut().remove(conversation);
+        } else {
+            store.conversations_mut().add(conversation);
+        }
+        self.running.insert(id, RunningJob { request, conversation, activity, stop: None });
+        AgentOrder::Start { id, conversation, job }
+    }
+
+    /// Returns whether the change was stored.
+    fn change(&mut self, store: &mut StateStore, event: impl FnOnce(&mut Transaction)) -> bool {
+        let is_stored = store.change(event).is_ok();
+        self.last_storage_failure = (!is_stored).then_some(store.now);
+        is_stored
+    }
+
+    fn is_busy_with(&self, id: RequestId) -> bool {
+        self.running.values().any(|job| job.request == id || job.conversation == id)
+    }
+
+    fn unused_id(&self) -> RunId {
+        let mut ids = std::iter::repeat_with(RunId::random);
+        ids.find(|id| !self.running.contains_key(id)).expect("the ids never end")
+    }
+}
+
+impl RunningJob {
+    fn live_run(&self) -> Option<&LiveRun> {
+        match &self.activity {
+            Activity::Run(live) => Some(live),
+            Activity::SecondCheck | Activity::Disk => None,
+        }
+    }
+}
+
+fn needs_job(request: &Request) -> bool {
+    matches!(request.stage, Stage::InSecondCheck | Stage::AssignedToRun | patch::APPLYING)
+        || task::needs_inspection(request)
+}

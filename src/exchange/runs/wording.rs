@@ -1,0 +1,45 @@
+//! The sentences about a failed run. What the client printed is only for the page, so they do not quote it.
+
+use drawbridge_model::RunFault;
+
+use crate::requests::request::Request;
+use crate::requests::{Direction, Kind};
+
+/// What went wrong, and what to do next.
+pub(crate) fn failure_sentence(request: &Request, fault: RunFault) -> String {
+    let next = match (request.direction, fault) {
+        (Direction::Incoming, _) => "History on the approval page has the details.",
+        (_, RunFault::TimeLimit) => "Ask for less at a time.",
+        (_, RunFault::Interrupted | RunFault::SettingsChanged | RunFault::NoAnswer) => {
+            "Ask again if you still need it."
+        }
+        _ => "The person there can see how to fix it. Ask again after that.",
+    };
+    format!("{} {next}", what_failed(request, fault))
+}
+
+pub(super) fn what_failed(request: &Request, fault: RunFault) -> String {
+    let cause = match fault {
+        RunFault::NoSandbox => "was not started, because its sandbox could not start",
+        RunFault::NoClient => "could not be started",
+        RunFault::ClientTooOld => "was not started, because it is too old to be confined",
+        RunFault::NoFolder => "was not started, because its folder could not be made ready",
+        RunFault::Login => "is not logged in",
+        RunFault::Quota => "has used up its quota",
+        RunFault::Crashed => "failed",
+        RunFault::NoAnswer if request.kind() == Kind::Task => {
+            "stopped without reporting whether the task is done"
+        }
+        RunFault::NoAnswer => "gave no answer",
+        RunFault::TimeLimit => "was stopped at its time limit",
+        RunFault::Interrupted => "was interrupted when Drawbridge stopped",
+        RunFault::SettingsChanged => "was stopped, because its settings were changed",
+        RunFault::Unknown => "failed for a reason that this version does not know",
+    };
+    let peer = &request.peer_name;
+    let noun = request.body().noun();
+    match request.direction {
+        Direction::Incoming => format!("Your agent, woken for a {noun} from {peer}, {cause}."),
+        Direction::Outgoing => format!("The agent on {peer} {cause}."),
+    }
+}

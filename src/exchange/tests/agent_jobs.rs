@@ -1,0 +1,129 @@
+//! The node's part in waking, played by the test.
+
+use drawbridge_checkpoint::Action;
+use drawbridge_model::wire::{AckStatus, Frame, Message};
+use drawbridge_model::{
+    ClientId, RequestId, Rules, RunFailure, RunId, TaskChanges, Transcript, WakeAgent, WakeSettings,
+};
+
+use super::world::*;
+use crate::requests::task::Completion;
+use crate::runs::{AgentJob, AgentJobResult, AgentOrder, Launch};
+
+pub const FOLDER: &str = "/project";
+
+/// Bob's agent is woken, and each trusts the other.
+pub fn waking(change: impl FnOnce(&mut WakeSettings)) -> World {
+    let mut world = World::paired(Rules::trusted_teammate());
+    world[BOB].set_wake(change);
+    world
+}
+
+impl World {
+    pub fn asked(&mut self, question: &str) -> RequestId {
+        let id = self[ALICE].question(question);
+        self.settle();
+        id
+    }
+
+    /// From Alice, and approved by Bob.
+    pub fn task(&mut self, task: &str) -> RequestId {
+        let id = self[ALICE].request_task(None, text(task)).unwrap();
+        self.settle();
+        self[BOB].approve(id);
+        self.settle();
+        id
+    }
+
+    pub fn finished_task(&mut self, changes: TaskChanges) -> RequestId {
+        let id = self.task("Fix the build.");
+        let (run, _) = self[BOB].run();
+        self[BOB].complete_task(Some(run), id, Completion::Done, text("Fixed.")).unwrap();
+        self[BOB].end_run(run, Ok(""));
+        self[BOB].inspect_changes(changes);
+        self.settle();
+        id
+    }
+
+    pub fn forge(&mut self, from: usize, to: usize, message: Message) -> AckStatus {
+        self.inject(from, to, Frame::Message { number: 1, message }).unwrap()
+    }
+}
+
+impl Computer {
+    pub fn set_wake(&mut self, change: impl FnOnce(&mut WakeSettings)) {
+        let (needs, variables) = Default::default();
+        let agent = WakeAgent {
+            client: ClientId::new("codex"),
+            command: "/codex".into(),
+            needs,
+            variables,
+        };
+        let mut wake = WakeSettings {
+            agent,
+            wakes: true,
+            checks: false,
+            folder: Some(FOLDER.into()),
+            own_copy: true,
+            commands: true,
+            internet: true,
+        };
+        change(&mut wake);
+        self.touch(Action::SetWake { wake: Some(wake) }).unwrap();
+    }
+
+    /// What is started now, apart from tidying up, and what is stopped.
+    pub fn agent_orders(&mut self) -> (Vec<(RunId, AgentJob)>, Vec<RunId>) {
+        let (mut started, mut stopped) = (Vec::new(), Vec::new());
+        for order in self.poll_agent_jobs() {
+            match order {
+                AgentOrder::Start { id, job: AgentJob::RemoveFolder, .. } => {
+                    self.finish_agent_job(id, AgentJobResult::Removed)
+                }
+                AgentOrder::Start { id, job, .. } => started.push((id, job)),
+                AgentOrder::Stop(id) => stopped.push(id),
+            }
+        }
+        (started, stopped)
+    }
+
+    pub fn starts_nothing(&mut self) -> bool {
+        self.agent_orders().0.is_empty()
+    }
+
+    #[track_caller]
+    pub fn agent_job(&mut self) -> (RunId, AgentJob) {
+        let (mut started, _) = self.agent_orders();
+        assert_eq!(started.len(), 1);
+        started.remove(0)
+    }
+
+    #[track_caller]
+    pub fn run(&mut self) -> (RunId, Launch) {
+        let (id, AgentJob::Run(launch)) = self.agent_job() else { panic!("not a run") };
+        (id, *launch)
+    }
+
+    pub fn end_run(&mut self, run: RunId, words: Result<&str, RunFailure>) {
+        let mut transcript = Transcript::default();
+        transcript.session = Some("session".to_owned());
+        self.finish_agent_job(run, AgentJobResult::Ran(words.map(str::to_owned), transcript));
+    }
+
+    #[track_caller]
+    pub fn inspect_changes(&mut self, changes: TaskChanges) {
+        let (id, AgentJob::InspectChanges(_)) = self.agent_job() else {
+            panic!("not an inspection")
+        };
+        self.finish_agent_job(id, AgentJobResult::Inspected(Ok(changes)));
+    }
+
+    pub fn flagged(&self) -> Vec<String> {
+        self.cards().into_iter().flat_map(|card| card.flags).map(|flag| flag.rule).collect()
+    }
+
+    /// All that an agent is given of a request of its own.
+    pub fn result(&mut self, id: RequestId) -> serde_json::Value {
+        serde_json::json!(self.for_agent().report(id, 0).unwrap())
+    }
+}

@@ -1,0 +1,303 @@
+//! What an agent may see.
+
+use drawbridge_checkpoint::CardKind;
+use drawbridge_model::network::PathKind;
+use drawbridge_model::wire::MessageKind;
+use drawbridge_model::{Name, Problem, PublicKey, RequestId, RequestState, Text};
+use drawbridge_store::ReadLimit;
+use serde::{Deserialize, Serialize};
+
+use super::content::PeerContent;
+use crate::requests::archive::{Bookmark, HistoryItem};
+use crate::requests::files::TransferProgress;
+use crate::requests::request::Request;
+use crate::requests::stage::{Ending, Stage};
+use crate::requests::wording::Situation;
+use crate::requests::{Direction, Kind, archive, lifecycle, search, task};
+use crate::views::content::AgentContent;
+use crate::views::history::Summary;
+use crate::views::{RESULT_BUDGET, ResultBudget};
+use crate::{Check, ConnectionProblem, Exchange, RelayStatus, State};
+
+/// More than any request's fields take, apart from the peer's text.
+const VIEW_OVERHEAD: usize = 1_100;
+const REQUESTS_PER_PAGE: usize = RESULT_BUDGET / VIEW_OVERHEAD;
+
+/// The exchange as an agent may see it. Reading an outcome marks it as read.
+pub struct AgentView<'a> {
+    pub(super) exchange: &'a mut Exchange,
+}
+
+/// A request in a tool's result. No other code can put a peer's text in it:
+///
+/// ```no_run
+/// fn example(view: drawbridge_exchange::views::RequestView) {
+///     let _ = view.next_offset;
+/// }
+/// ```
+///
+/// ```compile_fail,E0616
+/// fn example(mut view: drawbridge_exchange::views::RequestView) {
+///     view.from_peer = Default::default();
+/// }
+/// ```
+#[derive(Clone, Debug, Serialize)]
+pub struct RequestView {
+    pub id: RequestId,
+    pub kind: Kind,
+    pub direction: Direction,
+    pub peer: Name,
+    pub state: RequestState,
+    pub message: String,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub about_task: Option<RequestId>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub progress: Option<TransferProgress>,
+    /// For a search that the local copy answered: the time since that was known to be up to date.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub copy_age_seconds: Option<u64>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub note_from_your_person: Option<Text>,
+    #[serde(flatten)]
+    from_peer: PeerContent,
+    /// Where the rest begins: in characters of a text, or in entries of a list.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub next_offset: Option<usize>,
+
+    /// The rest of the listing has yet to be asked for.
+    #[serde(skip)]
+    pub needs_new_request: bool,
+    /// It is about to reach another stage by itself: the peer is online, or files are being read.
+    #[serde(skip)]
+    pub is_about_to_advance: bool,
+    /// A task's note has arrived since the task was last reported.
+    #[serde(skip)]
+    pub has_new_note: bool,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct PeerStatus {
+    pub name: Name,
+    pub online: bool,
+    pub path: Option<PathKind>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub problem: Option<ConnectionProblem>,
+}
+
+/// All that the control socket says about a card.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct WaitingCard {
+    pub id: RequestId,
+    pub kind: CardKind,
+    pub peer: Name,
+    pub age_seconds: u64,
+}
+
+/// Something that stays as it is until the person acts.
+#[derive(Clone, PartialEq, Eq)]
+pub struct Attention {
+    pub id: RequestId,
+    /// `None` if it comes from this computer itself.
+    pub peer: Option<Name>,
+    /// `None` for an item in the agent's inbox.
+    pub card: Option<CardKind>,
+}
+
+impl PeerStatus {
+    pub(super) fn of(exchange: &Exchange, key: PublicKey) -> Self {
+        let path = exchange.links.path_to(key);
+        Self {
+            name: exchange.store.checkpoint.name_of(key),
+            online: path.is_some(),
+            path,
+            problem: exchange.links.problem_with(&exchange.store, key),
+        }
+    }
+}
+
+impl<'a> AgentView<'a> {
+    pub(crate) fn new(exchange: &'a mut Exchange) -> Self {
+        Self { exchange }
+    }
+
+    pub fn peers(&self) -> Vec<PeerStatus> {
+        let peers = self.state().checkpoint.peers().iter();
+        peers.map(|peer| PeerStatus::of(self.exchange, peer.key)).collect()
+    }
+
+    pub fn relay(&self) -> Option<RelayStatus> {
+        self.exchange.links.relay_status(self.state())
+    }
+
+    /// What `doctor` reports.
+    pub fn checkup(&self) -> Vec<Check> {
+        self.exchange.links.checkup(self.state())
+    }
+
+    /// Oldest first.
+    pub fn waiting_cards(&self) -> Vec<WaitingCard> {
+        let state = self.state();
+        let mut cards: Vec<_> = state.checkpoint.cards().collect();
+        cards.sort_by_key(|card| card.created);
+        let waiting = cards.into_iter().map(|card| WaitingCard {
+            id: card.id,
+            kind: card.subject.kind(),
+            peer: state.checkpoint.name_of(card.peer),
+            age_seconds: state.now.since(card.created).as_secs(),
+        });
+        waiting.collect()
+    }
+
+    /// This is for notifications, so it holds no text, and no name that only a peer chose.
+    pub fn needing_attention(&self) -> Vec<Attention> {
+        let state = self.state();
+        let attention = |id, key, card| {
+            let peer = (key != state.own_key).then(|| state.checkpoint.name_of(key));
+            Attention { id, peer, card }
+        };
+        let cards = state.checkpoint.cards();
+        let items = state.requests.iter().filter(|request| self.awaits_any_agent(request));
+        cards
+            .map(|card| attention(card.id, card.peer, Some(card.subject.kind())))
+            .chain(items.map(|item| attention(item.id, item.peer, None)))
+            .collect()
+    }
+
+    /// Where a request stands, without any of the peer's text.
+    pub fn peek(&self, id: RequestId) -> Result<RequestView, Problem> {
+        Ok(self.view_item(&archive::find_item(self.state(), id)?.ok_or(Problem::UnknownRequest)?))
+    }
+
+    /// Where a request stands. For one of this computer's own, or an offer, it also gives the outcome
+    /// from `offset` on, and marks that as read.
+    pub fn report(&mut self, id: RequestId, offset: usize) -> Result<RequestView, Problem> {
+        let item = archive::find_item(self.state(), id)?.ok_or(Problem::UnknownRequest)?;
+        if let HistoryItem::Request(request) = &item
+            && (request.direction == Direction::Outgoing || !request.body().expects_reply())
+            && !self.state().is_paused()
+        {
+            self.mark_read(&[id]);
+            return Ok(self.view_with_text(request, offset, RESULT_BUDGET).0);
+        }
+        Ok(self.view_item(&item))
+    }
+
+    /// One page, and the offset of the next.
+    pub fn list_requests(
+        &self,
+        offset: usize,
+    ) -> Result<(Vec<RequestView>, Option<usize>), Problem> {
+        let limit = ReadLimit { records: REQUESTS_PER_PAGE + 1, bytes: usize::MAX };
+        let (items, _) = archive::list(self.state(), Bookmark::at(offset), limit, |_| true)?;
+        let next_offset = (items.len() > REQUESTS_PER_PAGE).then(|| offset + REQUESTS_PER_PAGE);
+        let page = items.iter().flatten().take(REQUESTS_PER_PAGE);
+        Ok((page.map(|item| self.view_item(item)).collect(), next_offset))
+    }
+
+    pub(super) fn state(&self) -> &State {
+        &self.exchange.store
+    }
+
+    /// With a full disk the outcomes stay unread, which is better than not showing them.
+    pub(super) fn mark_read(&mut self, ids: &[RequestId]) {
+        let marked = self.exchange.store.change(|tx| {
+            for id in tx.requests.keys_where(|request| {
+                ids.contains(&request.id) && (request.unread || task::has_new_note(request))
+            }) {
+                lifecycle::update(tx, id, |request| request.unread = false);
+                task::mark_notes_read(tx, id);
+            }
+        });
+        marked.ok();
+    }
+
+    /// The view with as much cleared text as fits `limit`, and the bytes that it takes.
+    pub(super) fn view_with_text(
+        &self,
+        request: &Request,
+        offset: usize,
+        limit: usize,
+    ) -> (RequestView, usize) {
+        let state = self.state();
+        let mut budget = ResultBudget::new(limit.saturating_sub(VIEW_OVERHEAD));
+        let was_denied_here = request.direction == Direction::Outgoing
+            && request.ending() == Some(Ending::DeniedHere);
+        let note_from_your_person = request.denial_note.clone().filter(|_| was_denied_here);
+        note_from_your_person.iter().for_each(|note| budget.spend_on(note));
+
+        let mut content = AgentContent::new(budget, offset);
+        let cleared =
+            request.for_agent.as_ref().and_then(|stored| state.checkpoint.revalidate(stored));
+        match &cleared {
+            Some(denial) if denial.item().message().kind() == MessageKind::Progress => {
+                content.add_field("note", denial, |message| message.texts().concat());
+            }
+            _ => request.body().show_agent(request, state, cleared.as_ref(), &mut content),
+        }
+        let finished = content.finish();
+        let view = RequestView {
+            note_from_your_person,
+            from_peer: finished.content,
+            next_offset: finished.next_offset,
+            needs_new_request: finished.needs_new_request,
+            ..self.view(request)
+        };
+        (view, VIEW_OVERHEAD + finished.bytes)
+    }
+
+    fn view_item(&self, item: &HistoryItem) -> RequestView {
+        match item {
+            HistoryItem::Request(request) => self.view(request),
+            HistoryItem::RelayChange(change) => RequestView::new(Summary::of_relay_change(change)),
+        }
+    }
+
+    fn view(&self, request: &Request) -> RequestView {
+        let state = self.state();
+        let situation = Situation::new(state, &self.exchange.links);
+        let is_online = situation.is_online(request.peer);
+        let is_about_to_advance = match request.stage {
+            Stage::Queued => is_online && !situation.is_peer_busy(request),
+            Stage::PeerPreparingReply => is_online,
+            _ => request.body().is_about_to_advance(request, is_online),
+        };
+        RequestView {
+            about_task: request.body().related_task(),
+            progress: self.exchange.transfer_jobs.progress_of(state, request),
+            copy_age_seconds: search::copy_age(request, state.now).map(|age| age.as_secs()),
+            is_about_to_advance: is_about_to_advance && !state.is_paused(),
+            has_new_note: task::has_new_note(request),
+            ..RequestView::new(Summary::of_request(situation, request))
+        }
+    }
+}
+
+impl RequestView {
+    pub fn has_text_from_peer(&self) -> bool {
+        self.from_peer.has_text()
+    }
+
+    pub fn has_saved_files(&self) -> bool {
+        self.from_peer.has_saved_files()
+    }
+
+    fn new(Summary { id, kind, direction, peer, state, message }: Summary) -> Self {
+        Self {
+            id,
+            kind,
+            direction,
+            peer,
+            state,
+            message,
+            about_task: None,
+            progress: None,
+            copy_age_seconds: None,
+            note_from_your_person: None,
+            from_peer: PeerContent::default(),
+            next_offset: None,
+            needs_new_request: false,
+            is_about_to_advance: false,
+            has_new_note: false,
+        }
+    }
+}

@@ -1,0 +1,219 @@
+//! A card, as the page shows it.
+
+use drawbridge_checkpoint::{Asker, Card, CardKind, Subject, TaskPatch};
+use drawbridge_files::FolderChoices;
+use drawbridge_model::guard::HeldAction;
+use drawbridge_model::wire::{Message, MessageKind};
+use drawbridge_model::{
+    Digest, Invite, Name, RecordedDecision, RelayAddress, RelayChoice, RequestId, Text, Timestamp,
+};
+use drawbridge_screen as screen;
+use drawbridge_screen::Flag;
+use serde::Serialize;
+
+use crate::approvals::NoteReader;
+use crate::requests::archive;
+use crate::requests::files::{FilesView, UnsendableView};
+use crate::requests::request::Request;
+use crate::{Exchange, State, approvals, brain};
+
+/// Where each marked part of a text starts and ends, in the UTF-16 units that the page counts in.
+pub type Marks = Vec<[usize; 2]>;
+
+#[derive(Clone, Serialize)]
+pub struct CardView {
+    pub id: RequestId,
+    pub digest: Digest,
+    pub kind: CardKind,
+    pub peer: Name,
+    pub created: Timestamp,
+    pub expires: Timestamp,
+    pub flags: Vec<Flag>,
+    pub can_remove_secrets: bool,
+    pub can_share_a_touch: bool,
+    /// Whose questions a grant from this card would be for.
+    pub grant: Option<Asker>,
+    /// Who would read a denial's note.
+    pub note_for: Option<NoteReader>,
+    #[serde(flatten)]
+    pub details: CardDetails,
+}
+
+/// What depends on the kind of card. Each kind fills in its own part, and leaves the rest empty.
+#[derive(Clone, Default, Serialize)]
+pub struct CardDetails {
+    // A message that is mainly text.
+    pub text: Option<Text>,
+    /// An answer's sources. For a task's result, the paths and commands in its receipt.
+    pub sources: Vec<String>,
+    /// What the flags mark: in the text and then in each source, or in each text of each decision.
+    pub marks: Vec<Marks>,
+    /// For an answer, the question that it answers. For a part of a task or its patch, the task.
+    pub question: Option<Text>,
+    /// For a question, the task that it is about.
+    pub about_task: Option<Text>,
+    /// `text`, `marks`, `question` and `about_task` are left out because of their length. They do
+    /// not change while the digest stays the same.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub is_abridged: bool,
+
+    // Files.
+    #[serde(flatten)]
+    pub about_files: FilesView,
+    /// Set if the card can be revised.
+    pub choices: Option<FolderChoices>,
+    pub can_pick: bool,
+    pub unsendable: Option<UnsendableView>,
+
+    // The brain.
+    /// The results of a search, or the one decision that would be shared.
+    pub decisions: Option<Vec<RecordedDecision>>,
+    /// For a decision, the peers that would get it at once.
+    pub recipients: Vec<Name>,
+
+    // Pairing.
+    pub safety_number: Option<String>,
+    /// For a Pair card: whether the joiner is still connected and waiting.
+    pub is_connected: bool,
+    /// For a Join card: the relay that joining may contact.
+    pub invite_relay: Option<RelayAddress>,
+
+    pub patch: Option<TaskPatch>,
+    pub action: Option<HeldAction>,
+    pub relay: Option<RelayChangeView>,
+}
+
+#[derive(Clone, Serialize)]
+pub struct RelayChangeView {
+    from: Option<RelayChoice>,
+    to: Option<RelayChoice>,
+    /// The peers that are offline, and so will not hear of the change.
+    unaware: Vec<Name>,
+}
+
+impl CardView {
+    /// Text that is longer than `text_bytes` in all is left out.
+    pub(super) fn of(exchange: &Exchange, card: &Card, text_bytes: usize) -> Self {
+        let state = exchange.state();
+        let peer = match &card.subject {
+            // The name that the other computer gives itself, which the person has yet to confirm.
+            Subject::Join(Invite { name, .. }) | Subject::Pair(name) => name.clone(),
+            _ => state.checkpoint.name_of(card.peer),
+        };
+        Self {
+            id: card.id,
+            digest: card.digest,
+            kind: card.subject.kind(),
+            peer,
+            created: card.created,
+            expires: state.expiry_of(card),
+            flags: card.flags.iter().map(Flag::without_spans).collect(),
+            can_remove_secrets: card.can_remove_secrets,
+            can_share_a_touch: card.can_share_a_touch(),
+            grant: card.grant_for(),
+            note_for: approvals::note_reader(state, card.id),
+            details: CardDetails::of(exchange, card, text_bytes),
+        }
+    }
+}
+
+impl CardDetails {
+    fn of(exchange: &Exchange, card: &Card, text_bytes: usize) -> Self {
+        let state = exchange.state();
+        let id = card.subject.marked_message().and_then(Message::request).unwrap_or(card.id);
+        let request = state.requests.get(id);
+        let safety_number = || Some(state.own_key.safety_number(&card.peer));
+        let mut details = Self::default();
+        match &card.subject {
+            Subject::ToPeer(message) | Subject::ToAgent(message) => {
+                details.add_text(state, card, message, request, text_bytes);
+            }
+            Subject::FromDisk(..) | Subject::Patch(_) => {}
+            Subject::Decision(decision) => {
+                details.decisions = Some(vec![(**decision).clone()]);
+                details.recipients = brain::peers_awaiting(state, decision.id);
+            }
+            Subject::Action(action) => {
+                details.action = Some((**action).clone());
+                let woken_for =
+                    exchange.holds.request_of(card.id).and_then(|id| state.requests.get(id));
+                details.question = woken_for.and_then(|request| request.body().text()).cloned();
+            }
+            Subject::Relay(choice) => {
+                let peers = state.checkpoint.peers().iter();
+                let offline = peers.filter(|peer| exchange.links.path_to(peer.key).is_none());
+                details.relay = Some(RelayChangeView {
+                    from: state.checkpoint.relay().cloned(),
+                    to: choice.clone(),
+                    unaware: offline.map(|peer| peer.name.clone()).collect(),
+                });
+            }
+            Subject::Join(invite) => {
+                details.safety_number = safety_number();
+                details.invite_relay = invite.relay.clone();
+            }
+            Subject::Pair(_) => {
+                details.safety_number = safety_number();
+                details.is_connected = exchange.links.is_in_touch(card.peer);
+            }
+        }
+        if let Some(request) = request {
+            request.body().show_on_card(request, state, card, &mut details);
+        }
+        details
+    }
+
+    fn add_text(
+        &mut self,
+        state: &State,
+        card: &Card,
+        message: &Message,
+        request: Option<&Request>,
+        text_bytes: usize,
+    ) {
+        let text = message.words();
+        // A task's result has its receipt to show even if it has no summary.
+        if text.is_none() && message.kind() != MessageKind::TaskResult {
+            return;
+        }
+        let other_texts = message.texts().into_iter().skip(usize::from(text.is_some()));
+        self.sources = other_texts.map(str::to_owned).collect();
+        let body = request.map(Request::body);
+        let question = body.and_then(|body| body.text()).filter(|_| !message.is_opening());
+        let task = body.and_then(|body| archive::find(state, body.related_task()?).ok()?);
+        let about_task = task.as_ref().and_then(|task| task.body().text());
+        let texts = text.into_iter().chain(question).chain(about_task);
+        self.is_abridged = texts.map(|text| text.as_str().len()).sum::<usize>() > text_bytes;
+        if self.is_abridged {
+            return;
+        }
+        self.text = text.cloned();
+        self.question = question.cloned();
+        self.about_task = about_task.cloned();
+        self.marks = marks_in(card, message);
+        if text.is_none() {
+            self.marks.insert(0, Marks::new());
+        }
+    }
+}
+
+/// The marks for each of the message's texts. There are none unless the card's flags point into it.
+pub(crate) fn marks_in(card: &Card, message: &Message) -> Vec<Marks> {
+    if card.subject.marked_message() != Some(message) {
+        return Vec::new();
+    }
+    let spans = screen::spans_of(&card.flags);
+    let marks_in_text = |(index, text): (usize, &str)| {
+        let mut bytes = 0;
+        let mut units = 0;
+        // The spans are in order, so each offset is counted on from the one before.
+        let mut to_units = |offset: usize| {
+            units += text[bytes..offset].encode_utf16().count();
+            bytes = offset;
+            units
+        };
+        let own = spans.iter().filter(|span| span.text == index);
+        own.map(|span| [span.start, span.end].map(&mut to_units)).collect()
+    };
+    message.texts().into_iter().enumerate().map(marks_in_text).collect()
+}

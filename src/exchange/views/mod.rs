@@ -1,0 +1,17 @@
+//! What an agent and the person can see of the exchange. An agent gets a peer's text only once it has
+//! been cleared. The person sees everything.
+
+mod agent;
+pub(crate) mod budget;
+pub(crate) mod card;
+pub(crate) mod content;
+pub(crate) mod history;
+mod inbox;
+mod person;
+
+pub use agent::{AgentView, Attention, PeerStatus, RequestView, WaitingCard};
+pub use budget::{RESULT_BUDGET, ResultBudget};
+pub use card::CardView;
+pub use history::{HistoryDetail, HistoryFilter, HistoryPage};
+pub use inbox::Inbox;
+pub use person::{PageState, PersonView};

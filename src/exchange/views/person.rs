@@ -1,0 +1,160 @@
+//! The state of the approval page.
+
+use drawbridge_checkpoint::passkey::PasskeyLabel;
+use drawbridge_checkpoint::{Grant, LastChange, Pause, Peer, RulesView};
+use drawbridge_model::gate::GateSettings;
+use drawbridge_model::{Access, Auditor, Name, PublicKey, RequestId, Timestamp};
+use serde::Serialize;
+
+use crate::brain::CopyStatus;
+use crate::notices::Notice;
+use crate::requests::files;
+use crate::requests::files::{LargestFile, TransferView, size_limit};
+use crate::requests::request::Request;
+use crate::requests::wording::Situation;
+use crate::runs::WakingView;
+use crate::views::{CardView, PeerStatus};
+use crate::{Exchange, RelayStatus, State};
+
+/// A peer can leave a hundred of the longest texts waiting, and an open page reads every new state.
+const BRIEF_TEXT_BYTES: usize = 4 * 1024;
+
+/// The exchange as the signed-in person sees it, including text that has not been cleared.
+#[derive(Clone, Copy)]
+pub struct PersonView<'a> {
+    pub(super) exchange: &'a Exchange,
+}
+
+#[derive(Serialize)]
+pub struct PageState {
+    pub name: Name,
+    pub key: PublicKey,
+    pub has_passkey: bool,
+    pub passkeys: Vec<PasskeyLabel>,
+    pub has_recovery_code: bool,
+    pub recovery_code_unconfirmed: bool,
+    pub paused: Option<Pause>,
+    pub audit_problem: Option<String>,
+    pub last_change: Option<LastChange>,
+    pub cards: Vec<CardView>,
+    pub joining: Vec<JoinView>,
+    pub notices: Vec<Notice>,
+    pub peers: Vec<PeerView>,
+    pub transfers: Vec<TransferView>,
+    pub largest_file: u64,
+    pub largest_file_cap: Option<u64>,
+    pub relay: Option<RelayStatus>,
+    pub auditor: Option<Auditor>,
+    pub gate: GateSettings,
+    #[serde(flatten)]
+    pub waking: WakingView,
+}
+
+/// A join that the person has approved, and that waits for the inviter.
+#[derive(Serialize)]
+pub struct JoinView {
+    id: RequestId,
+    peer: Name,
+    safety_number: String,
+    message: String,
+}
+
+#[derive(Serialize)]
+pub struct PeerView {
+    #[serde(flatten)]
+    pub status: PeerStatus,
+    pub key: PublicKey,
+    pub safety_number: String,
+    pub paired_at: Timestamp,
+    pub rules: RulesView,
+    pub folders: Vec<String>,
+    pub access: Access,
+    pub largest_file: LargestFile,
+    pub grants: Vec<Grant>,
+    /// The copy of that computer's brain that is kept here.
+    pub copy: Option<CopyStatus>,
+}
+
+impl<'a> PersonView<'a> {
+    pub(crate) fn new(exchange: &'a Exchange) -> Self {
+        Self { exchange }
+    }
+
+    pub fn page_state(self) -> PageState {
+        self.state_with_texts_up_to(usize::MAX)
+    }
+
+    /// Leaves out the text of long cards, which the page then fetches once with [`Self::card`].
+    pub fn brief_page_state(self) -> PageState {
+        self.state_with_texts_up_to(BRIEF_TEXT_BYTES)
+    }
+
+    pub fn card(self, id: RequestId) -> Option<CardView> {
+        self.state().checkpoint.card(id).map(|card| CardView::of(self.exchange, card, usize::MAX))
+    }
+
+    pub(super) fn state(self) -> &'a State {
+        &self.exchange.store
+    }
+
+    pub(super) fn situation(self) -> Situation<'a> {
+        Situation::new(self.state(), &self.exchange.links)
+    }
+
+    fn state_with_texts_up_to(self, text_bytes: usize) -> PageState {
+        let exchange = self.exchange;
+        let state = self.state();
+        let checkpoint = &state.checkpoint;
+        let mut cards: Vec<_> =
+            checkpoint.cards().map(|card| CardView::of(exchange, card, text_bytes)).collect();
+        cards.sort_by_key(|card| card.created);
+        let joins = checkpoint.joins().iter().filter_map(|join| state.requests.get(join.id));
+        PageState {
+            name: checkpoint.own_name().clone(),
+            key: state.own_key,
+            has_passkey: checkpoint.has_passkey(),
+            passkeys: checkpoint.passkeys(),
+            has_recovery_code: checkpoint.has_recovery_code(),
+            recovery_code_unconfirmed: checkpoint.is_recovery_code_unconfirmed(),
+            paused: checkpoint.pause(),
+            audit_problem: exchange.audit.problem().map(str::to_owned),
+            last_change: checkpoint.last_change().cloned(),
+            cards,
+            joining: joins.map(|request| self.join_view(request)).collect(),
+            notices: state.notices.iter().cloned().collect(),
+            peers: checkpoint.peers().iter().map(|peer| self.peer_view(peer)).collect(),
+            transfers: files::transfer_views(self.situation(), &exchange.transfer_jobs),
+            largest_file: checkpoint.largest_file(),
+            largest_file_cap: state.largest_file_cap,
+            relay: exchange.links.relay_status(state),
+            auditor: checkpoint.auditor().cloned(),
+            gate: state.gate_settings(),
+            waking: WakingView::of(state, &exchange.agent_jobs),
+        }
+    }
+
+    fn join_view(self, request: &Request) -> JoinView {
+        JoinView {
+            id: request.id,
+            peer: request.peer_name.clone(),
+            safety_number: self.state().own_key.safety_number(&request.peer),
+            message: self.situation().sentence(request),
+        }
+    }
+
+    fn peer_view(self, peer: &Peer) -> PeerView {
+        let state = self.state();
+        PeerView {
+            status: PeerStatus::of(self.exchange, peer.key),
+            key: peer.key,
+            safety_number: state.own_key.safety_number(&peer.key),
+            paired_at: peer.paired_at,
+            rules: peer.rules_view(),
+            folders: peer.folders.clone(),
+            access: peer.access,
+            largest_file: size_limit::with_peer(state, peer.key),
+            grants: peer.grants.clone(),
+            copy: state.copies.status(peer.key),
+        }
+    }
+}
