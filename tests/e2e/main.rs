@@ -20,6 +20,8 @@ mod relay;
 mod restarts;
 mod screens;
 mod sharing;
+#[cfg(target_os = "linux")]
+mod snapshots;
 mod support;
 mod tasks;
 mod tools;

@@ -36,7 +36,8 @@ impl Agent {
         Self::spawn(&mut scratch.command(&["mcp"]))
     }
 
-    fn spawn(mcp: &mut Command) -> Self {
+    /// Any MCP server, not yet initialised.
+    pub fn spawn(mcp: &mut Command) -> Self {
         let mut child = mcp.stderr(Stdio::inherit()).spawn().unwrap();
         Self { output: BufReader::new(child.stdout.take().unwrap()), child, last_id: 0 }
     }

@@ -72,23 +72,34 @@ impl ScriptedPeer {
 
     /// Waits for the node to come for files, and says from which byte, or `None` for the names.
     pub fn serve(&self) -> (Line<'_>, Option<u64>) {
+        let (line, hello) = self.serve_with_hello();
+        (line, hello["intent"]["from"].as_u64())
+    }
+
+    /// The same, with the node's hello as it was sent.
+    pub fn serve_with_hello(&self) -> (Line<'_>, Value) {
         let accept = async { self.carrier.accept().await?.answer(&self.identity).await.ok() };
         let timed = self.runtime.block_on(async { tokio::time::timeout(PATIENCE, accept).await });
         let Some((connection, link, _)) = timed.expect("the node did not come") else {
-            return self.serve();
+            return self.serve_with_hello();
         };
         let mut line = Line { runtime: &self.runtime, link, connection };
-        match line.receive().map(|hello| serde_json::from_value(hello).unwrap()) {
-            Ok(Hello { intent: Intent::Fetch { from, .. }, .. }) => {
+        match line.receive() {
+            Ok(hello) if hello["intent"]["kind"] == "fetch" => {
                 line.send(&Admission::Serving);
-                (line, from)
+                (line, hello)
             }
-            _ => self.serve(),
+            _ => self.serve_with_hello(),
         }
     }
 }
 
 impl Line<'_> {
+    /// What shows, on this pipe, that the dialer holds the invite.
+    pub fn proof_of(&self, invite: &Invite) -> Digest {
+        invite.secret.proof(&self.link.handshake)
+    }
+
     /// A pipe that was closed shows in the next `receive`.
     pub fn send(&mut self, frame: &impl serde::Serialize) {
         self.runtime.block_on(self.link.pipe.writer.send_any_frame(frame)).ok();
