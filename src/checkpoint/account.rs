@@ -53,10 +53,11 @@ impl Checkpoint {
         now: Timestamp,
     ) -> Result<Enrolled, Problem> {
         let mut passkeys = self.authority().passkeys.clone();
-        let leave = self.ceremonies.finish_enrolment(&mut passkeys, ceremony, credential, now)?;
+        let authority =
+            self.ceremonies.finish_enrolment(&mut passkeys, ceremony, credential, now)?;
         let (is_added, recovered) = (
-            matches!(leave, EnrolmentAuthority::Touch(_)),
-            matches!(leave, EnrolmentAuthority::Recovery(_)),
+            matches!(authority, EnrolmentAuthority::Touch(_)),
+            matches!(authority, EnrolmentAuthority::Recovery(_)),
         );
         let recovery_code = (!is_added).then(|| passkeys.renew_recovery_code());
         self.authority_mut().passkeys = passkeys;
@@ -76,11 +77,11 @@ impl Checkpoint {
 
     pub(super) fn challenge_to_enrol(
         &mut self,
-        leave: EnrolmentAuthority,
+        authority: EnrolmentAuthority,
         now: Timestamp,
     ) -> Result<EnrolmentChallenge, Problem> {
         let (passkeys, name) = (self.authority().passkeys.clone(), self.own_name().clone());
-        self.ceremonies.start_enrolment(&passkeys, &name, leave, now)
+        self.ceremonies.start_enrolment(&passkeys, &name, authority, now)
     }
 
     pub(super) fn rename_passkey(
@@ -89,20 +90,21 @@ impl Checkpoint {
         name: PasskeyName,
         now: Timestamp,
     ) -> Approved {
-        self.change_passkeys(("passkey_renamed", "Renamed a passkey"), now).rename(id, name);
-        Approved::Said("Renamed the passkey.")
+        self.change_passkeys("passkey_renamed", "Renamed a passkey", now).rename(id, name);
+        Approved::Done("Renamed the passkey.")
     }
 
     pub(super) fn remove_passkey(&mut self, id: PasskeyId, now: Timestamp) -> Approved {
-        self.change_passkeys(("passkey_removed", "Removed a passkey"), now).remove(id);
-        // It may have given leave to add another.
+        self.change_passkeys("passkey_removed", "Removed a passkey", now).remove(id);
+        // It may have approved adding another.
         self.ceremonies.forget_all();
-        Approved::Said("Removed the passkey. It approves nothing from now on.")
+        Approved::Done("Removed the passkey. It approves nothing from now on.")
     }
 
     pub(super) fn renew_recovery_code(&mut self, now: Timestamp) -> Approved {
-        let change = ("recovery_code_renewed", "Made a new recovery code");
-        Approved::RecoveryCode(self.change_passkeys(change, now).renew_recovery_code())
+        let passkeys =
+            self.change_passkeys("recovery_code_renewed", "Made a new recovery code", now);
+        Approved::RecoveryCode(passkeys.renew_recovery_code())
     }
 
     pub(super) fn change_passphrase(&mut self, key: NewKey, now: Timestamp) -> Approved {
@@ -117,7 +119,8 @@ impl Checkpoint {
 
     fn change_passkeys(
         &mut self,
-        (event, what): (&'static str, &str),
+        event: &'static str,
+        what: &str,
         now: Timestamp,
     ) -> &mut Passkeys {
         self.record_change(AuditEvent::new(event), what.to_owned(), now);

@@ -29,14 +29,14 @@ pub enum Action {
     ApproveMany {
         cards: Vec<ShownItem>,
     },
-    /// Approves a question's card, and makes a grant of which that is the first.
+    /// Approves a question's card, and makes a grant, of which that question is the first use.
     Grant {
         id: RequestId,
         digest: Digest,
         seconds: u64,
         count: u32,
     },
-    /// A denial needs no touch, but its note crosses.
+    /// A denial needs no touch, but its note leaves this computer.
     DenyWithNote {
         id: RequestId,
         digest: Digest,
@@ -55,7 +55,7 @@ pub enum Action {
         rules: Rules,
         /// The shared folders, which stay as they are if this is left out.
         folders: Option<Vec<String>>,
-        /// Likewise.
+        /// This too stays as it is if it is left out.
         access: Option<Access>,
     },
     /// `None` turns waking and the second check off. Their set-up is kept for the next time.
@@ -95,7 +95,7 @@ pub enum Action {
         replaces: Option<ShownItem>,
         decision: Decision,
     },
-    /// Gives leave to enrol one more.
+    /// Allows one more passkey to be enrolled.
     AddPasskey {
         name: PasskeyName,
     },
@@ -144,7 +144,7 @@ pub enum Approved {
     Passphrase,
     Update(Cleared<Release>),
     /// Nothing follows from it but this sentence.
-    Said(&'static str),
+    Done(&'static str),
 }
 
 /// A card or a decision, as the page showed it.

@@ -68,7 +68,7 @@ pub struct Join {
     pub rules: Rules,
 }
 
-/// Shown at sign-in, so that the person can notice a home folder that was rolled back whole.
+/// Shown at sign-in, so that the person can notice a data folder that was rolled back whole.
 #[derive(Clone, Serialize, Deserialize)]
 pub struct LastChange {
     pub at: Timestamp,
@@ -187,7 +187,7 @@ impl Checkpoint {
         true
     }
 
-    /// Takes power away, so it needs no touch when it is the peer that has unpaired.
+    /// It only restricts, so it needs no touch when it is the peer that has unpaired.
     pub fn remove_peer(&mut self, key: PublicKey, now: Timestamp) -> Option<Peer> {
         let peer = self.peer(key)?.clone();
         self.authority_mut().peers.retain(|peer| peer.key != key);

@@ -2,7 +2,7 @@
 
 use std::cmp::Reverse;
 
-use drawbridge_model::limits::{MAX_BRAIN_BYTES, MAX_DECISIONS, MAX_FOUND};
+use drawbridge_model::limits::{MAX_BRAIN_BYTES, MAX_DECISIONS, MAX_SEARCH_RESULTS};
 use drawbridge_model::wire::Message;
 use drawbridge_model::{
     Decision, DecisionId, Digest, Problem, PublicKey, RecordedDecision, RequestId, Rule, Text,
@@ -144,7 +144,7 @@ impl Checkpoint {
         let found = found
             .map(|stored| &stored.recorded)
             .filter(|decision| !holds_secret(&decision.content));
-        let decisions = found.take(MAX_FOUND).cloned().collect();
+        let decisions = found.take(MAX_SEARCH_RESULTS).cloned().collect();
         let on_search = screen_incoming(&Message::BrainSearch { id, query: query.clone() });
         ToPeer::new(peer, Message::BrainResults { id, decisions })
             .with_flags(on_search.iter().map(Flag::without_spans))
@@ -158,7 +158,8 @@ impl Checkpoint {
         now: Timestamp,
     ) -> Result<DecisionId, Problem> {
         let content = content.tidied()?;
-        if let Some(same) = self.decisions.iter().find(|it| it.recorded.content == content) {
+        if let Some(same) = self.decisions.iter().find(|stored| stored.recorded.content == content)
+        {
             return Ok(same.recorded.id);
         }
         self.check_room_for(&content, None)?;
@@ -182,7 +183,7 @@ impl Checkpoint {
         Ok(id)
     }
 
-    /// Takes power away, so it needs no touch. Nor does deleting.
+    /// It only restricts, so it needs no touch. Nor does deleting.
     pub fn unshare_decision(&mut self, id: DecisionId) -> Result<(), Problem> {
         let entry = self.decision(id).ok_or(Problem::DecisionChanged)?.clone();
         self.log(AuditEvent::new("decision_unshared").id(id));
@@ -216,8 +217,8 @@ impl Checkpoint {
 
     /// The strictest rule among these decisions. One that has changed since is refused.
     pub(super) fn rule_for_decisions(&self, peer: &Peer, leaving: &[RecordedDecision]) -> Rule {
-        let rules = leaving.iter().map(|one| {
-            let current = self.decision(one.id).filter(|entry| entry.recorded == *one);
+        let rules = leaving.iter().map(|decision| {
+            let current = self.decision(decision.id).filter(|entry| entry.recorded == *decision);
             current.map_or(Rule::Never, |entry| entry.rule_for(peer))
         });
         rules.max().unwrap_or(Rule::Automatic)

@@ -100,7 +100,7 @@ impl Card {
         let spans = screen::spans_of(&self.flags);
         let texts = message.texts().into_iter().enumerate();
         let message =
-            message.with_texts(texts.map(|(at, text)| screen::without(&spans, at, text)))?;
+            message.with_texts(texts.map(|(index, text)| screen::without(&spans, index, text)))?;
         screen::flags(&[Screen::HoldsSecret], &message.texts()).is_empty().then_some(message)
     }
 }

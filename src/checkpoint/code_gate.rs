@@ -6,7 +6,7 @@ use drawbridge_store::AuditEvent;
 
 use super::{Approved, Checkpoint};
 
-const SAVED: Approved = Approved::Said("Saved. It counts from a woken agent's next change.");
+const SAVED: Approved = Approved::Done("Saved. It counts from a woken agent's next change.");
 
 impl Checkpoint {
     pub(super) fn set_engines(&mut self, engines: Engines, now: Timestamp) -> Approved {

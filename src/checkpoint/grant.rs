@@ -25,7 +25,7 @@ pub struct Grant {
     covered: Vec<RequestId>,
 }
 
-/// Whose questions.
+/// Whose questions a grant covers.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, strum::Display)]
 #[serde(rename_all = "snake_case")]
 #[strum(serialize_all = "snake_case")]
@@ -45,7 +45,7 @@ pub(crate) enum GrantUse {
 
 impl Grant {
     /// A grant for questions whose answers could not leave would be of no use.
-    pub(super) fn outlives(&self, rules: Rules) -> bool {
+    pub(super) fn survives(&self, rules: Rules) -> bool {
         rules.sending != Rule::Never
             && (self.whose == Asker::Mine || rules.questions != Rule::Never)
     }
@@ -83,12 +83,12 @@ impl Card {
 }
 
 impl Checkpoint {
-    /// Takes power away, so it needs no touch. Gives the peer, whose items must be checked again.
+    /// It only restricts, so it needs no touch. Returns the peer, whose items must be checked again.
     pub fn revoke_grant(&mut self, id: GrantId) -> Result<PublicKey, Problem> {
         self.end_grants("revoked", |grant| grant.id == id).pop().ok_or(Problem::UnknownGrant)
     }
 
-    /// Those whose time is over, and those used up with no question that is still open.
+    /// Ends the grants whose time is over, and those that are used up and have no open question.
     pub fn expire_grants(
         &mut self,
         now: Timestamp,

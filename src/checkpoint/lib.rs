@@ -4,7 +4,6 @@
 //! [`Checkpoint::submit`] takes a [`ToPeer`] or a [`ToAgent`]. It gives a [`Cleared`], raises a card,
 //! or refuses. `policy.rs` says which rule governs each kind of message.
 
-use crate::item::CheckedItem;
 mod account;
 mod action;
 mod authority;
@@ -43,6 +42,7 @@ pub use rules::{RulesView, Submitted};
 pub use second_check::{SECOND_CHECK_INSTRUCTIONS, SecondCheckReply, second_check_schema};
 use url::Url;
 
+use crate::item::CheckedItem;
 use crate::passkey::Ceremonies;
 
 pub struct Checkpoint {
@@ -171,11 +171,11 @@ impl Durable for Checkpoint {
         }
     }
 
-    fn settle(&mut self, committed: bool) {
-        self.authority.settle(committed);
+    fn finish_commit(&mut self, committed: bool) {
+        self.authority.finish_commit(committed);
         self.unstored_pause = self.unstored_pause.filter(|_| self.authority().paused.is_none());
-        self.cards.settle(committed);
-        self.decisions.settle(committed);
+        self.cards.finish_commit(committed);
+        self.decisions.finish_commit(committed);
         self.revisions.clear();
         self.rekey = None;
         self.events.clear();

@@ -1,4 +1,4 @@
-//! The one switch that stops every crossing. Rules and approvals stay as they are meanwhile.
+//! The one switch that stops everything from leaving or reaching the agent. Rules and approvals stay as they are meanwhile.
 
 use drawbridge_model::Timestamp;
 use drawbridge_store::AuditEvent;
@@ -10,7 +10,7 @@ use super::Checkpoint;
 #[serde(deny_unknown_fields)]
 pub struct Pause {
     pub since: Timestamp,
-    /// The home was restored from a backup, whose rules may be older than the person thinks.
+    /// The data folder was restored from a backup, whose rules may be older than the person thinks.
     pub restored: bool,
 }
 
@@ -23,7 +23,7 @@ impl Checkpoint {
         self.pause().is_some()
     }
 
-    /// Takes power away, so it needs no touch.
+    /// It only restricts, so it needs no touch.
     pub fn start_pause(&mut self, since: Timestamp) {
         if self.authority().paused.is_none() {
             self.authority_mut().paused = Some(Pause { since, restored: false });
@@ -31,7 +31,7 @@ impl Checkpoint {
         }
     }
 
-    /// For when nothing can be stored, as on a full disk: what was cleared would go on crossing.
+    /// For when nothing can be stored, as on a full disk: what was cleared would otherwise still get through.
     pub fn pause_in_memory(&mut self, since: Timestamp) {
         self.unstored_pause.get_or_insert(Pause { since, restored: false });
     }

@@ -65,7 +65,7 @@ impl Checkpoint {
                         MAX_NOTE_BYTES / 1024
                     )
                 } else if !denial.flags().is_empty() {
-                    "The note seems to hold a secret. Leave that out."
+                    "The note seems to contain a secret. Leave that out."
                 } else {
                     return Ok(());
                 };
@@ -104,8 +104,9 @@ impl Checkpoint {
                 _ => Ok(()),
             },
             Action::SaveDecision { replaces, ref decision } => {
-                let replaced =
-                    replaces.map(|it| self.shown_decision(it.id, it.digest)).transpose()?;
+                let replaced = replaces
+                    .map(|shown| self.shown_decision(shown.id, shown.digest))
+                    .transpose()?;
                 self.check_room_for(&decision.clone().tidied()?, replaced)
             }
             Action::AddPasskey { .. } => self.authority().passkeys.check_room(),
@@ -190,7 +191,7 @@ impl Checkpoint {
             Action::SetRules { key, rules, folders, access } => {
                 let peer = self.peer_mut(key).ok_or(Problem::NotPaired)?;
                 peer.rules = rules;
-                peer.grants.retain(|grant| grant.outlives(rules));
+                peer.grants.retain(|grant| grant.survives(rules));
                 let drops_one = |new: &Vec<_>| peer.folders.iter().any(|old| !new.contains(old));
                 if folders.as_ref().is_some_and(drops_one)
                     || access.is_some_and(|new| !new.covers(peer.access))
@@ -255,17 +256,17 @@ impl Checkpoint {
                 self.restarts_log = true;
                 let what = "Started a new audit log".to_owned();
                 self.record_change(AuditEvent::new("broken_log_set_aside"), what, now);
-                Ok(Approved::Said(
-                    "Started a new audit log. The broken one stays in the home folder.",
+                Ok(Approved::Done(
+                    "Started a new audit log. The broken one stays in the data folder.",
                 ))
             }
             Action::Resume => {
                 self.resume(now);
-                Ok(Approved::Said("Resumed. What was waiting goes on under your rules."))
+                Ok(Approved::Done("Resumed. What was waiting goes on under your rules."))
             }
             Action::ShareDecision { id, .. } => self.share_decision(id),
             Action::SaveDecision { replaces, decision } => {
-                Ok(self.save_decision(replaces.map(|it| it.id), decision.tidied()?, now))
+                Ok(self.save_decision(replaces.map(|shown| shown.id), decision.tidied()?, now))
             }
             Action::AddPasskey { name } => Ok(Approved::Enrol(
                 self.challenge_to_enrol(EnrolmentAuthority::Touch(name), now)?.into(),

@@ -195,7 +195,7 @@ impl StateStore {
         let notice_count = self.state.notices.count();
         let result = event(&mut self.state).and_then(|value| Ok(self.commit().map(|()| value)?));
         for table in self.state.tables() {
-            table.settle(result.is_ok());
+            table.finish_commit(result.is_ok());
         }
         if result.is_err() {
             self.state.records = Batch::default();

@@ -15,10 +15,10 @@ use super::Workspace;
 use super::background_sync::BackgroundSync;
 use super::block_writer::BlockWriter;
 use super::disk::{self, CAN_SYNC_TREE, check_room, receiver_fault};
-use super::landing::MAX_LISTED_RENAMES;
 use super::local_names::{Renamed, SiblingNames};
 use super::overview::shown;
 use super::verified_list::{VerifiedItems, VerifiedList};
+use crate::saving::MAX_LISTED_RENAMES;
 
 /// How often free space is checked.
 const CHECK_BYTES: u64 = 16 * 1024 * 1024;

@@ -32,7 +32,7 @@ pub struct OfferedFiles {
 impl ManifestDownload {
     /// Downloads the manifest for a card. It is written to disk only if the offer was asked for and
     /// no name is flagged.
-    pub fn to_judge(
+    pub fn for_card(
         workspace: &Workspace,
         offered: ManifestSummary,
         asked: bool,
@@ -41,7 +41,10 @@ impl ManifestDownload {
     }
 
     /// Downloads the manifest of an offer that has been cleared.
-    pub fn to_keep(workspace: &Workspace, offered: ManifestSummary) -> Result<Self, TransferFault> {
+    pub fn for_saving(
+        workspace: &Workspace,
+        offered: ManifestSummary,
+    ) -> Result<Self, TransferFault> {
         Self::new(workspace, offered, true, true)
     }
 

@@ -56,7 +56,7 @@ impl Disk {
     fn accept(&self, offer: &Offer) -> Workspace {
         let workspace = Workspace::of(&self.home, RequestId::random());
         let mut manifest_download =
-            ManifestDownload::to_keep(&workspace, offer.prepared.screened.summary()).unwrap();
+            ManifestDownload::for_saving(&workspace, offer.prepared.screened.summary()).unwrap();
         manifest_download.add(&offer.plan().unwrap().next_entries().unwrap()).unwrap();
         manifest_download.finish().unwrap();
         workspace
@@ -251,7 +251,7 @@ fn a_folder_resumes_from_every_byte_and_is_saved_once() {
         assembly.write(&offer.content(cut as u64).0).unwrap();
         assert!(SavedFiles::earlier(&workspace).is_none());
         let landed =
-            assembly.finish().unwrap().land(&disk.home, &"bob".parse().unwrap(), true).unwrap();
+            assembly.finish().unwrap().save(&disk.home, &"bob".parse().unwrap(), true).unwrap();
         for (path, content) in files {
             assert_eq!(fs::read(Path::new(&landed.path).join(path)).unwrap(), content);
         }

@@ -49,8 +49,8 @@ pub const MAX_HISTORY_BYTES: usize = 256 * 1024 * 1024;
 pub const MAX_FILE_NAMES_BYTES: usize = 128 * 1024 * 1024;
 /// Finished requests for which nothing was cleared: how many are kept, and how much of each one's
 /// text.
-pub const MAX_UNCROSSED_ITEMS: usize = 200;
-pub const MAX_UNCROSSED_TEXT_BYTES: usize = 4 * 1024;
+pub const MAX_UNCLEARED_ITEMS: usize = 200;
+pub const MAX_UNCLEARED_TEXT_BYTES: usize = 4 * 1024;
 
 /// The longest `wait_seconds`, below every known client's limit for one tool call.
 pub const MAX_WAIT: Duration = Duration::from_secs(25);
@@ -132,7 +132,7 @@ pub const MAX_COPIES_BYTES: usize = 200_000_000;
 pub const MAX_INDEXED_WORDS: usize = 500_000;
 pub const MAX_QUERY_BYTES: usize = 1024;
 /// The results of one search by a peer.
-pub const MAX_FOUND: usize = 10;
+pub const MAX_SEARCH_RESULTS: usize = 10;
 /// One page of a copy: the size at which it is full, and the ids that it withdraws.
 pub const BRAIN_PAGE_BYTES: usize = 128 * 1024;
 pub const MAX_REMOVED_PER_PAGE: usize = 2_000;
@@ -147,3 +147,6 @@ pub const MAX_GRANTS_PER_PEER: usize = 10;
 pub const MAX_APPROVED_AT_ONCE: usize = 100;
 pub const MAX_PASSKEYS: usize = 10;
 pub const MAX_PASSKEY_NAME_CHARS: usize = 40;
+
+/// This keeps runs from filling the page, or the slots that the person's own agent needs.
+pub const MAX_OPEN_OFFERS_FOR_RUNS: usize = 10;

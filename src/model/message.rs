@@ -3,8 +3,9 @@
 use serde::{Deserialize, Serialize};
 
 use super::limits::{
-    BRAIN_PAGE_BYTES, MAX_DECISION_BYTES, MAX_ENTRIES, MAX_FOUND, MAX_NOTE_BYTES, MAX_PATH_BYTES,
-    MAX_QUERY_BYTES, MAX_REMOVED_PER_PAGE, MAX_TASK_NOTE_BYTES, MAX_TASK_QUESTION_BYTES,
+    BRAIN_PAGE_BYTES, MAX_DECISION_BYTES, MAX_ENTRIES, MAX_NOTE_BYTES, MAX_PATH_BYTES,
+    MAX_QUERY_BYTES, MAX_REMOVED_PER_PAGE, MAX_SEARCH_RESULTS, MAX_TASK_NOTE_BYTES,
+    MAX_TASK_QUESTION_BYTES,
 };
 use super::wire::{BrainPage, Progress, TransferOutcome};
 use super::{ObservedWork, RecordedDecision, RequestId, Text};
@@ -253,7 +254,7 @@ impl Message {
             Self::Listing { listing, .. } => listing.is_within_limits(),
             Self::BrainSearch { query, .. } => fits(Some(query), MAX_QUERY_BYTES),
             Self::BrainResults { decisions, .. } => {
-                decisions.len() <= MAX_FOUND && sound(decisions)
+                decisions.len() <= MAX_SEARCH_RESULTS && sound(decisions)
             }
             Self::BrainPage(page) => {
                 let bytes: usize = page.decisions.iter().map(|one| one.content.bytes()).sum();

@@ -15,16 +15,16 @@ use super::{Bytes, Name, PublicKey, RelayAddress, RelayChoice, RendezvousContext
 pub struct NetworkPlan {
     pub relay: Option<RelayChoice>,
     /// Who may reach this computer through the relay.
-    pub bonds: Vec<RendezvousContext>,
+    pub relay_contexts: Vec<RendezvousContext>,
     /// Who is to be looked for.
-    pub sought: Vec<RendezvousContext>,
+    pub searches: Vec<RendezvousContext>,
 }
 
 /// A computer to dial.
 pub struct DialTarget {
     pub key: PublicKey,
     pub name: Name,
-    pub bond: RendezvousContext,
+    pub rendezvous: RendezvousContext,
     pub addresses: Vec<SocketAddr>,
     pub relay: Option<RelayAddress>,
     /// The head start that direct routes get over the relay. With `None`, no relay is tried.
@@ -39,7 +39,7 @@ pub struct NetworkConditions {
     pub loopback: bool,
     pub dht_is_off: bool,
     /// Counts wakes from sleep, clock jumps and changes of address.
-    pub moves: u64,
+    pub network_changes: u64,
     pub no_network: bool,
     pub has_ipv6: bool,
     /// Why the node's own ports could not be opened after it stopped hiding.
@@ -61,14 +61,14 @@ pub struct NetworkConditions {
 pub enum NatKind {
     None,
     /// The NAT uses the same external port for every destination.
-    Steady,
+    FixedPort,
     Randomising,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct PeerDiscovery {
-    pub leads: DiscoveredAddresses,
-    pub sighting: DhtLookupState,
+    pub discovered: DiscoveredAddresses,
+    pub dht_lookup: DhtLookupState,
     /// Why the last dial through a relay failed.
     pub relay_error: Option<RelayError>,
 }
@@ -149,7 +149,7 @@ impl From<LinkSignal> for Frame {
             LinkSignal::Beat => Self::Beat,
             LinkSignal::Ping => Self::Ping,
             LinkSignal::Relaying(relaying) => Self::Relaying(relaying),
-            LinkSignal::CallBack(carrier) => Self::CallBack { tcp: carrier == Transport::Tcp },
+            LinkSignal::CallBack(transport) => Self::CallBack { tcp: transport == Transport::Tcp },
             LinkSignal::StillOpen(ids) => Self::StillOpen { ids },
             LinkSignal::Lost(ids) => Self::Lost { ids },
             LinkSignal::DuplicateKey => Self::DuplicateKey,

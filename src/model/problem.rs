@@ -102,7 +102,7 @@ pub enum Problem {
     #[error("The request that you were woken for needs nothing more from you. Stop now.")]
     RunOver,
     #[error(
-        "Ten offers to that computer are still waiting. Offer a folder instead of its files, or \
+        "{MAX_OPEN_OFFERS_FOR_RUNS} offers to that computer are still waiting. Offer a folder instead of its files, or \
          finish without this one."
     )]
     TooManyOffers,

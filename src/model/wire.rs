@@ -15,7 +15,7 @@ use super::{
 /// Random for each run of a node. A new one shows that an earlier pipe to it is dead.
 pub type BootId = Bytes<8>;
 
-/// The dialler's first frame after both sides have proved their keys.
+/// The dialer's first frame after both sides have proved their keys.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Hello {
     #[serde(flatten)]
@@ -52,11 +52,11 @@ pub struct RelayUse {
 pub enum Intent {
     /// A paired computer opens its control pipe.
     Link,
-    /// `proof` shows that the dialler holds an invite, and is good for this handshake only.
+    /// `proof` shows that the dialer holds an invite, and is good for this handshake only.
     Join { proof: Digest, name: Name },
     /// A paired computer fetches what it was offered: the entries, or the content `from` a byte on.
     Fetch { id: RequestId, from: Option<u64> },
-    /// Answers [`Frame::CallBack`]. The listener now says hello, as if it had dialled.
+    /// Answers [`Frame::CallBack`]. The listener now says hello, as if it had dialed.
     CallBack,
     #[serde(other)]
     Unknown,
@@ -102,7 +102,7 @@ pub enum Frame {
     Unpaired,
     /// A sign of life.
     Beat,
-    /// Asks for one.
+    /// Asks for a [`Frame::Beat`].
     Ping,
     /// The sender's person has changed its relay.
     Relaying(RelayUse),
@@ -116,8 +116,8 @@ pub enum Frame {
     },
     /// The sender has seen two nodes with the receiver's key running at once.
     DuplicateKey,
-    /// Asks the side that dialled through a relay for one more pipe, since it may have no relay at
-    /// which it can be dialled itself.
+    /// Asks the side that dialed through a relay for one more pipe, since it may have no relay at
+    /// which it can be dialed itself.
     CallBack {
         tcp: bool,
     },
@@ -128,7 +128,7 @@ pub enum Frame {
 /// The next changes to the copy of the sender's brain. Only one is on its way at a time.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct BrainPage {
-    /// The copy's. A page for a copy that the receiver does not have is refused, unless it is the first.
+    /// Names the copy. A page for a copy that the receiver does not have is refused, unless it is the first.
     pub id: RequestId,
     /// It replaces any earlier copy.
     pub first: bool,

@@ -24,7 +24,7 @@ pub async fn watch(scope: NetworkScope, shared_conditions: SharedConditions) {
     loop {
         let snapshot = SystemSnapshot::now(scope);
         shared_conditions.update(|conditions| {
-            conditions.moves += u64::from(snapshot.differs_from(&last));
+            conditions.network_changes += u64::from(snapshot.differs_from(&last));
             conditions.no_network = scope == NetworkScope::Network && snapshot.ips.is_empty();
             conditions.has_ipv6 = snapshot.ips.iter().any(|&ip| ip.is_ipv6() && is_public(ip));
         });

@@ -18,8 +18,8 @@ use super::{Authenticated, Network, PipeError, QuicConnection, initiate};
 /// A pipe whose other end has proved its key, and its route.
 pub struct ConnectedPipe {
     pub link: Authenticated,
-    pub way: PipeRoute,
-    pub carrier: Transport,
+    pub route: PipeRoute,
+    pub transport: Transport,
     /// Set for a direct QUIC connection, which lives as long as this does.
     pub quic: Option<QuicConnection>,
 }
@@ -47,8 +47,8 @@ impl Network {
         let mut failure = no_route();
         loop {
             let discovery = conditions.borrow_and_update().peers.get(&key).cloned();
-            let leads = discovery.unwrap_or_default().leads;
-            for &address in leads.addresses().chain(&target.addresses) {
+            let discovered = discovery.unwrap_or_default().discovered;
+            for &address in discovered.addresses().chain(&target.addresses) {
                 if addresses.len() < MAX_ADDRESSES_TRIED && addresses.insert(address) {
                     attempts.push(self.dial_quic(key, vec![address]).boxed());
                 }
@@ -56,7 +56,7 @@ impl Network {
             // Also try this computer's relay, which the peer may have started to use without saying
             // so.
             let own_relay = self.relay_choice().map(|choice| choice.address);
-            for relay in [leads.relay, target.relay.clone(), own_relay].into_iter().flatten() {
+            for relay in [discovered.relay, target.relay.clone(), own_relay].into_iter().flatten() {
                 if let Some(time) = relay_time
                     && relays.len() < MAX_RELAYS_TRIED
                     && !relays.contains(&relay)
@@ -101,11 +101,11 @@ impl Network {
     /// learn its address just by naming a relay that the peer controls.
     pub async fn dial_relay(
         &self,
-        (key, bond): (PublicKey, &RendezvousContext),
+        (key, rendezvous): (PublicKey, &RendezvousContext),
         relay: RelayAddress,
         prefer: Transport,
     ) -> Result<ConnectedPipe, PipeError> {
-        let ticket = ticket(&bond.sides(&self.identity).ok_or(PipeError::WrongKey)?.theirs);
+        let ticket = ticket(&rendezvous.sides(&self.identity).ok_or(PipeError::WrongKey)?.theirs);
         let choice = self.relay_choice();
         let listener = Key(key.0.0);
         let through = RelayChoice::hiding(choice.as_ref());
@@ -123,7 +123,8 @@ impl Network {
         is_first_relay: bool,
     ) -> Result<ConnectedPipe, PipeError> {
         sleep_until(time).await;
-        let dialed = self.dial_relay((target.key, &target.bond), relay, Transport::Quic).await;
+        let dialed =
+            self.dial_relay((target.key, &target.rendezvous), relay, Transport::Quic).await;
         if is_first_relay && let Err(PipeError::Relay(error)) = dialed {
             self.shared_conditions
                 .update_peer(Some(target.key), |peer| peer.relay_error = Some(error));
@@ -139,13 +140,13 @@ impl Network {
 }
 
 impl ConnectedPipe {
-    pub(super) fn new(link: Authenticated, way: PipeRoute, carrier: Transport) -> Self {
-        Self { link, way, carrier, quic: None }
+    pub(super) fn new(link: Authenticated, route: PipeRoute, transport: Transport) -> Self {
+        Self { link, route, transport, quic: None }
     }
 
     pub(super) fn over_quic(connection: QuicConnection, link: Authenticated) -> Self {
-        let way = super::address::direct_route(connection.remote());
-        Self { link, way, carrier: Transport::Quic, quic: Some(connection) }
+        let route = super::address::direct_route(connection.remote());
+        Self { link, route, transport: Transport::Quic, quic: Some(connection) }
     }
 }
 

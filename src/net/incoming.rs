@@ -32,9 +32,9 @@ impl IncomingConnection {
                 Ok((ConnectedPipe::over_quic(connection, link), permit))
             }
             Self::Tcp(connection) => {
-                let way = super::address::direct_route(connection.remote);
+                let route = super::address::direct_route(connection.remote);
                 let (link, permit) = connection.answer(identity).await?;
-                Ok((ConnectedPipe::new(link, way, Transport::Tcp), permit))
+                Ok((ConnectedPipe::new(link, route, Transport::Tcp), permit))
             }
             Self::Relayed(stream, permit) => {
                 let handshake = respond(stream.reader, stream.writer, identity);

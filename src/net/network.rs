@@ -206,9 +206,12 @@ impl NetworkDriver {
         loop {
             let plan = plans.borrow_and_update().clone();
             if plan.relay.is_some()
-                && (&plan.relay, &plan.bonds) != (&applied.relay, &applied.bonds)
+                && (&plan.relay, &plan.relay_contexts) != (&applied.relay, &applied.relay_contexts)
             {
-                let sides = plan.bonds.iter().filter_map(|bond| bond.sides(&network.identity));
+                let sides = plan
+                    .relay_contexts
+                    .iter()
+                    .filter_map(|rendezvous| rendezvous.sides(&network.identity));
                 self.tickets
                     .send_replace(sides.map(|sides| relayed::ticket(&sides.ours)).collect());
             }
@@ -240,10 +243,10 @@ impl NetworkDriver {
     }
 
     fn note_sought(&self, plan: &NetworkPlan) {
-        let sought: Vec<_> = plan.sought.iter().filter_map(RendezvousContext::peer).collect();
+        let searches: Vec<_> = plan.searches.iter().filter_map(RendezvousContext::peer).collect();
         self.network.shared_conditions.update(|conditions| {
             let mut known = std::mem::take(&mut conditions.peers);
-            for peer in sought {
+            for peer in searches {
                 conditions.peers.entry(peer).or_insert(known.remove(&peer).unwrap_or_default());
             }
         });

@@ -32,8 +32,8 @@ impl SharedConditions {
     /// Resolves at the next change of network after this call, even one that happens before the
     /// first poll.
     pub fn next_change(&self) -> impl Future<Output = ()> + use<> {
-        let (mut conditions, seen) = (self.watch(), self.read(|current| current.moves));
-        async move { drop(conditions.wait_for(|current| current.moves != seen).await) }
+        let (mut conditions, seen) = (self.watch(), self.read(|current| current.network_changes));
+        async move { drop(conditions.wait_for(|current| current.network_changes != seen).await) }
     }
 
     /// Does nothing unless that computer is being looked for.

@@ -10,7 +10,7 @@ use drawbridge_model::network::Transport::{Quic, Tcp};
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum TransportChooser {
     Trying(Transport),
-    Comparing { carrier: Transport, other_rate: f64 },
+    Comparing { transport: Transport, other_rate: f64 },
     Settled(Transport),
 }
 
@@ -30,15 +30,16 @@ impl TransportChooser {
         Self::Trying(if round_trip < LONG_PATH { Tcp } else { Quic })
     }
 
-    pub fn carrier(self) -> Transport {
-        let (Self::Trying(carrier) | Self::Comparing { carrier, .. } | Self::Settled(carrier)) =
-            self;
-        carrier
+    pub fn transport(self) -> Transport {
+        let (Self::Trying(transport)
+        | Self::Comparing { transport, .. }
+        | Self::Settled(transport)) = self;
+        transport
     }
 
     /// Call this when the chosen transport does not get through.
     pub fn give_up(&mut self) {
-        *self = match (*self, self.carrier()) {
+        *self = match (*self, self.transport()) {
             (_, Tcp) => Self::Settled(Quic),
             (Self::Comparing { .. }, Quic) => Self::Settled(Tcp),
             // The path is down, and may be a different one when it comes back.
@@ -50,14 +51,14 @@ impl TransportChooser {
     pub fn observe(&mut self, moved: u64, elapsed: Duration, left: u64) {
         let rate = moved as f64 / elapsed.as_secs_f64();
         let lasts = |seconds: f64| left as f64 > rate * seconds;
-        let other = if self.carrier() == Tcp { Quic } else { Tcp };
-        let comparing = Self::Comparing { carrier: other, other_rate: rate };
+        let other = if self.transport() == Tcp { Quic } else { Tcp };
+        let comparing = Self::Comparing { transport: other, other_rate: rate };
         *self = match *self {
             _ if elapsed < TRIAL => return,
             Self::Trying(Tcp) if rate < FAST && lasts(WORTH_A_TRIAL_SECONDS) => comparing,
             Self::Trying(Quic) if lasts(WORTH_A_TRIAL_OF_TCP_SECONDS) => comparing,
             Self::Comparing { other_rate, .. } if other_rate > rate => Self::Settled(other),
-            _ => Self::Settled(self.carrier()),
+            _ => Self::Settled(self.transport()),
         };
     }
 }
@@ -67,14 +68,14 @@ mod tests {
     use super::*;
 
     /// The transports that a transfer uses in turn, given each one's megabytes per second.
-    fn carriers(milliseconds: u64, tcp: u64, quic: u64, megabytes: u64) -> Vec<Transport> {
+    fn transports(milliseconds: u64, tcp: u64, quic: u64, megabytes: u64) -> Vec<Transport> {
         let mut chooser = TransportChooser::new(Duration::from_millis(milliseconds));
-        let mut used = vec![chooser.carrier()];
+        let mut used = vec![chooser.transport()];
         for _ in 0..4 {
-            let rate = 1_000_000 * if chooser.carrier() == Tcp { tcp } else { quic };
+            let rate = 1_000_000 * if chooser.transport() == Tcp { tcp } else { quic };
             chooser.observe(0, TRIAL / 2, megabytes * 1_000_000);
             chooser.observe(rate * TRIAL.as_secs(), TRIAL, megabytes * 1_000_000);
-            used.push(chooser.carrier());
+            used.push(chooser.transport());
         }
         used.dedup();
         used
@@ -82,12 +83,12 @@ mod tests {
 
     #[test]
     fn the_faster_transport_is_kept_and_a_trial_is_made_only_if_it_can_pay_off() {
-        assert_eq!(carriers(1, 500, 200, 50_000), [Tcp]);
-        assert_eq!(carriers(1, 1, 15, 200), [Tcp, Quic]);
-        assert_eq!(carriers(1, 12, 10, 200), [Tcp, Quic, Tcp]);
-        assert_eq!(carriers(1, 1, 15, 3), [Tcp]);
-        assert_eq!(carriers(50, 1, 10, 200), [Quic]);
-        assert_eq!(carriers(50, 1, 10, 5_000), [Quic, Tcp, Quic]);
-        assert_eq!(carriers(50, 90, 30, 5_000), [Quic, Tcp]);
+        assert_eq!(transports(1, 500, 200, 50_000), [Tcp]);
+        assert_eq!(transports(1, 1, 15, 200), [Tcp, Quic]);
+        assert_eq!(transports(1, 12, 10, 200), [Tcp, Quic, Tcp]);
+        assert_eq!(transports(1, 1, 15, 3), [Tcp]);
+        assert_eq!(transports(50, 1, 10, 200), [Quic]);
+        assert_eq!(transports(50, 1, 10, 5_000), [Quic, Tcp, Quic]);
+        assert_eq!(transports(50, 90, 30, 5_000), [Quic, Tcp]);
     }
 }

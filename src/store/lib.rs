@@ -164,13 +164,13 @@ impl Vault {
         limit: usize,
     ) -> Result<Vec<T>, VaultError> {
         let all = ReadLimit { records: limit, bytes: usize::MAX };
-        let (records, _) = self.sift_newest(tables, Cursor::at(offset), all, |_| true)?;
+        let (records, _) = self.newest_filtered(tables, Cursor::at(offset), all, |_| true)?;
         Ok(records.into_iter().flatten().collect())
     }
 
     /// Like [`Self::newest`], but also returns a cursor for the next records. A record whose JSON
     /// fails `should_parse` is returned as `None`.
-    pub fn sift_newest<T: Load>(
+    pub fn newest_filtered<T: Load>(
         &self,
         tables: &[&str],
         from: Cursor,

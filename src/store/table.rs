@@ -21,7 +21,7 @@ pub trait Row: Clone + Serialize {
 pub trait Durable {
     fn stage(&self, batch: &mut Batch);
     /// Keeps the changes if they were committed, and undoes them if not.
-    fn settle(&mut self, committed: bool);
+    fn finish_commit(&mut self, committed: bool);
 }
 
 pub struct Table<R: Row> {
@@ -102,7 +102,7 @@ impl<R: Row> Durable for Table<R> {
         }
     }
 
-    fn settle(&mut self, committed: bool) {
+    fn finish_commit(&mut self, committed: bool) {
         let undo = std::mem::take(&mut self.undo);
         if committed {
             return;

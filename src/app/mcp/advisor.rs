@@ -22,7 +22,7 @@ pub struct Advisor {
     folder: GuardFolder,
     cwd: PathBuf,
     /// Newest first.
-    given: Arc<Mutex<VecDeque<CodeFinding>>>,
+    recent_findings: Arc<Mutex<VecDeque<CodeFinding>>>,
 }
 
 #[derive(Deserialize, JsonSchema)]
@@ -44,12 +44,13 @@ pub struct Subject {
 const MAX_FILE_BYTES: u64 = 16 * 1024 * 1024;
 const MAX_FINDINGS: usize = 50;
 const MAX_REMEMBERED: usize = 1_000;
-/// Of the ledger, so many of the latest conversations and of their latest entries are searched.
-const SEARCHED: (usize, usize) = (10, 1_000);
+/// A finding is looked for in this many of the ledger's latest conversations and entries.
+const SEARCHED_CONVERSATIONS: usize = 10;
+const SEARCHED_ENTRIES: usize = 1_000;
 
 impl Advisor {
     pub fn new(folder: GuardFolder, cwd: PathBuf) -> Self {
-        Self { folder, cwd, given: Arc::default() }
+        Self { folder, cwd, recent_findings: Arc::default() }
     }
 
     pub fn precheck(&self, Change { file_path, content }: Change) -> anyhow::Result<Value> {
@@ -97,7 +98,7 @@ impl Advisor {
         };
         let message = format!(
             "{message} Its severity is {severity} and its confidence {confidence}, so it {effect}. \
-             {remediation} If it is false, your person can run `drawbridge guard suppress {id} \
+             {remediation} If it is a false positive, your person can run `drawbridge guard suppress {id} \
              --reason REASON`."
         );
         Ok(json!({ "finding": finding, "message": message }))
@@ -117,7 +118,8 @@ impl Advisor {
         }
         ensure!(
             content.unwrap_or_default().len() as u64 <= MAX_FILE_BYTES,
-            "The content is over 16 MiB. Write the file, and run `drawbridge scan` on it."
+            "The content is over {} MiB. Write the file, and run `drawbridge scan` on it.",
+            MAX_FILE_BYTES >> 20
         );
         let saved = match drawbridge_platform::read_regular(&path, MAX_FILE_BYTES) {
             Err(error) if error.kind() == ErrorKind::NotFound && content.is_some() => Vec::new(),
@@ -138,19 +140,22 @@ impl Advisor {
             review.add_note(Note::new(&gate::name_in(&project, &path), &note));
         }
         let review = review.shortened(MAX_FINDINGS);
-        let mut given = self.given.lock().unwrap_or_else(PoisonError::into_inner);
-        review.findings.iter().for_each(|finding| given.push_front(finding.clone()));
-        given.truncate(MAX_REMEMBERED);
+        let mut recent_findings =
+            self.recent_findings.lock().unwrap_or_else(PoisonError::into_inner);
+        review.findings.iter().for_each(|finding| recent_findings.push_front(finding.clone()));
+        recent_findings.truncate(MAX_REMEMBERED);
         Ok(review)
     }
 
     fn find(&self, id: FindingId) -> Option<CodeFinding> {
-        let given = self.given.lock().unwrap_or_else(PoisonError::into_inner).clone();
+        let recent_findings =
+            self.recent_findings.lock().unwrap_or_else(PoisonError::into_inner).clone();
         let ledger = self.folder.ledger();
-        let conversations = ledger.ids().into_iter().take(SEARCHED.0);
-        let entries = conversations.flat_map(|(_, it)| ledger.newest(it, 0, SEARCHED.1)).flatten();
+        let conversations = ledger.ids().into_iter().take(SEARCHED_CONVERSATIONS);
+        let entries =
+            conversations.flat_map(|(_, id)| ledger.newest(id, 0, SEARCHED_ENTRIES)).flatten();
         let recorded = entries.filter_map(|entry| entry?.code).flat_map(|review| review.findings);
-        given.into_iter().chain(recorded).find(|finding| finding.id == id)
+        recent_findings.into_iter().chain(recorded).find(|finding| finding.id == id)
     }
 }
 
@@ -161,7 +166,7 @@ fn verdict_of(review: &Review) -> GateVerdict {
 
 fn answer(review: &Review) -> Value {
     let summary = match review.verdict {
-        GateVerdict::Block => "Mend this before you go on.",
+        GateVerdict::Block => "Fix this before you go on.",
         _ if review.is_unfinished() => {
             "It could not be checked, so it needs your person's approval."
         }

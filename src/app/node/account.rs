@@ -15,7 +15,7 @@ use super::Node;
 use super::blocking::blocking;
 
 impl Node {
-    /// A task of its own, so that closing the page does not cut short what the touch set off.
+    /// A task of its own, so that closing the page does not cut short what the touch started.
     pub async fn finish_touch(
         &self,
         token: SignInToken,
@@ -24,10 +24,10 @@ impl Node {
     ) -> Result<CeremonyReply, Problem> {
         let node = self.clone();
         super::blocking::joined(tokio::spawn(async move {
-            let touched =
+            let result =
                 node.run(move |exchange| exchange.finish_touch(ceremony, &credential)).await?;
-            let mut reply = CeremonyReply { message: touched.message, ..CeremonyReply::default() };
-            match touched.follow_up {
+            let mut reply = CeremonyReply { message: result.message, ..CeremonyReply::default() };
+            match result.follow_up {
                 Some(FollowUp::EnrolPasskey(challenge)) => reply.enrol = Some(challenge),
                 Some(FollowUp::ShowRecoveryCode(code)) => reply.recovery_code = Some(code),
                 Some(FollowUp::EndOtherSignIns) => node.sign_out_all_but(&token),

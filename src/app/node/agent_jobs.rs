@@ -23,16 +23,16 @@ use super::{Node, RunAgent, patch_review};
 
 /// How often the page hears what a run has printed.
 const REPORT_EVERY: Duration = Duration::from_secs(1);
-const BROKE: &str = "Drawbridge itself failed. Please report this.";
+const INTERNAL_FAILURE: &str = "Drawbridge itself failed. Please report this.";
 
 /// `runs/ID/`, by a path with no links in it.
-pub(super) struct Conversation {
+pub(super) struct ConversationFolder {
     home: Home,
     folder: PathBuf,
 }
 
-impl Conversation {
-    /// A node that was killed could not look after its runs.
+impl ConversationFolder {
+    /// A node that was killed could not clean up after its runs.
     pub fn tidy_all(home: &Home) {
         home.remove_run_sockets();
         for entry in std::fs::read_dir(home.runs()).into_iter().flatten().flatten() {
@@ -54,104 +54,122 @@ impl Conversation {
         self.folder.join("task")
     }
 
-    pub fn workplace(&self, folder: &str, own_copy: bool) -> Worktree {
+    pub fn worktree(&self, folder: &str, own_copy: bool) -> Worktree {
         Worktree { folder: folder.into(), own_copy, store: self.store() }
     }
 
-    fn at(&self, place: &TaskLocation) -> Worktree {
-        self.workplace(&place.folder, place.own_copy)
+    fn worktree_at(&self, location: &TaskLocation) -> Worktree {
+        self.worktree(&location.folder, location.own_copy)
     }
 
-    /// Gives the working folder.
-    fn prepare(&self, place: Option<&TaskLocation>, writes: bool) -> anyhow::Result<PathBuf> {
+    /// Returns the working folder.
+    fn prepare(&self, location: Option<&TaskLocation>, writes: bool) -> anyhow::Result<PathBuf> {
         self.home.create_runs()?;
-        let Some(place) = place else {
+        let Some(location) = location else {
             let empty = self.folder.join("empty");
             return Ok(std::fs::create_dir_all(&empty).map(|()| empty)?);
         };
         anyhow::ensure!(
-            files::is_real_folder(&place.folder),
+            files::is_real_folder(&location.folder),
             "{} is missing, or is now a link. Choose the wake folder again in Settings.",
-            place.folder
+            location.folder
         );
-        if writes { self.at(place).begin() } else { Ok(self.at(place).work()) }
+        if writes {
+            self.worktree_at(location).begin()
+        } else {
+            Ok(self.worktree_at(location).work())
+        }
     }
 }
 
 impl Node {
-    pub(super) fn conversation(&self, id: RequestId) -> Conversation {
+    pub(super) fn conversation(&self, id: RequestId) -> ConversationFolder {
         let home = self.0.real_home.clone();
-        Conversation { folder: home.conversation(id), home }
+        ConversationFolder { folder: home.conversation(id), home }
     }
 
     /// Even after a panic the exchange must hear, or the request would never end.
     pub(super) async fn run_agent_job(
         self,
-        (id, conversation): (RunId, RequestId),
+        id: RunId,
+        conversation_id: RequestId,
         job: AgentJob,
         stop: CancellationToken,
     ) {
-        let at = self.conversation(conversation);
-        let broken = || Err(RunFault::Crashed.because(BROKE));
-        let done = match job {
+        let conversation = self.conversation(conversation_id);
+        let broken = || Err(RunFault::Crashed.because(INTERNAL_FAILURE));
+        let result = match job {
             AgentJob::SecondCheck(check) => {
-                let checking = stop.run_until_cancelled(second_check(check, at));
-                AgentJobResult::Checked(survived(checking).await.flatten().unwrap_or_else(broken))
+                let checking = stop.run_until_cancelled(second_check(check, conversation));
+                AgentJobResult::Checked(
+                    catch_panic(checking).await.flatten().unwrap_or_else(broken),
+                )
             }
             AgentJob::Run(launch) => {
                 let (transcript, printed) = watch::channel(Transcript::default());
-                let words = tokio::select! {
-                    words = survived(self.wake(id, *launch, at, &transcript, stop)) => words,
+                let last_message = tokio::select! {
+                    last_message = catch_panic(self.wake(id, *launch, conversation, &transcript, stop)) => last_message,
                     () = self.report_printed(id, printed) => None,
                 };
-                AgentJobResult::Ran(words.unwrap_or_else(broken), transcript.borrow().clone())
+                AgentJobResult::Ran(
+                    last_message.unwrap_or_else(broken),
+                    transcript.borrow().clone(),
+                )
             }
-            AgentJob::InspectChanges(place) => {
+            AgentJob::InspectChanges(location) => {
                 let settings =
                     self.read(|state| Ok(state.gate_settings())).await.unwrap_or_default();
-                let survey = move || {
-                    let place = at.at(&place);
-                    patch_review::review(&place, place.survey()?, settings, at.home.path())
+                let inspect = move || {
+                    let worktree = conversation.worktree_at(&location);
+                    patch_review::review(
+                        &worktree,
+                        worktree.survey()?,
+                        settings,
+                        conversation.home.path(),
+                    )
                 };
-                AgentJobResult::Inspected(on_disk(survey).await)
+                AgentJobResult::Inspected(on_disk(inspect).await)
             }
             AgentJob::ApplyPatch(cleared) => AgentJobResult::Applied(
                 on_disk(move || {
                     let patch = cleared.item();
                     anyhow::ensure!(files::is_real_folder(&patch.folder), "The folder is gone.");
-                    let file = at.workplace(&patch.folder, true).file_of(&patch.patch);
+                    let file = conversation.worktree(&patch.folder, true).file_of(&patch.patch);
                     worktree::apply(&file, &patch.patch.sha256, Path::new(&patch.folder))
                 })
                 .await,
             ),
             AgentJob::RemoveFolder => {
-                if let Err(cause) = on_disk(move || remove(&at.folder)).await {
-                    tracing::warn!("Cannot remove runs/{conversation}: {cause}");
+                if let Err(cause) = on_disk(move || remove(&conversation.folder)).await {
+                    tracing::warn!("Cannot remove runs/{conversation_id}: {cause}");
                 }
                 AgentJobResult::Removed
             }
         };
-        self.on_engine(move |engine| engine.finish_agent_job(id, done)).await.ok();
+        self.on_engine(move |engine| engine.finish_agent_job(id, result)).await.ok();
     }
 
     async fn wake(
         &self,
         id: RunId,
         Launch { request, peer, paired_at, permissions, resume, prompt }: Launch,
-        at: Conversation,
+        conversation: ConversationFolder,
         transcript: &watch::Sender<Transcript>,
         stop: CancellationToken,
     ) -> Result<String, RunFailure> {
-        let (home, state) = (at.home.clone(), at.state());
-        let turn =
-            permissions.location.as_ref().filter(|_| permissions.writes).map(|place| at.at(place));
-        let project = permissions.location.as_ref().map(|place| PathBuf::from(&place.folder));
-        let (place, mut shared) = (permissions.location.clone(), permissions.shared_folders);
+        let (home, state) = (conversation.home.clone(), conversation.state());
+        let turn = permissions
+            .location
+            .as_ref()
+            .filter(|_| permissions.writes)
+            .map(|location| conversation.worktree_at(location));
+        let project = permissions.location.as_ref().map(|location| PathBuf::from(&location.folder));
+        let (location, mut shared) = (permissions.location.clone(), permissions.shared_folders);
         let (work, shared, received, logins) = on_disk(move || {
             shared.retain(|folder| files::is_shareable(folder));
-            let received = files::received_since(&at.home, &peer, paired_at);
+            let received = files::received_since(&conversation.home, &peer, paired_at);
             Ok((
-                at.prepare(place.as_ref(), permissions.writes)?,
+                conversation.prepare(location.as_ref(), permissions.writes)?,
                 shared,
                 received,
                 runner::login_paths(),
@@ -163,7 +181,7 @@ impl Node {
         let scope = RunScope {
             work_folder: work.clone(),
             writes: permissions.writes,
-            is_copy: permissions.location.is_some_and(|place| place.own_copy),
+            is_copy: permissions.location.is_some_and(|location| location.own_copy),
             project,
             readable: shared.iter().map(PathBuf::from).chain(received.clone()).collect(),
             whole_computer: permissions.access.reach == Reach::WholeComputer,
@@ -183,7 +201,7 @@ impl Node {
             transcript.subscribe(),
         );
         let (whole_computer, hidden) = (scope.whole_computer, scope.data_folder.clone());
-        let reach = Reachable {
+        let reachable = Reachable {
             work,
             shares: SharedFolders(shared),
             received,
@@ -193,20 +211,20 @@ impl Node {
         };
         let socket = home.run_socket(id);
         let serving =
-            (self.0.serve_run)(&socket, RunAgent::new(self, request, id, reach, guard.clone()))
+            (self.0.serve_run)(&socket, RunAgent::new(self, request, id, reachable, guard.clone()))
                 .map_err(|error| RunFault::NoFolder.because(format!("{error:#}")))?;
 
         let run = Run { agent: permissions.agent, scope, state, socket, resume, prompt };
-        let words = tokio::select! {
+        let last_message = tokio::select! {
             biased;
             failure = guard.detect_missing_hook() => Err(failure),
-            words = runner::run(run, transcript, stop) => words,
+            last_message = runner::run(run, transcript, stop) => last_message,
             () = serving => Err(RunFault::Crashed.because("Its socket failed.")),
         };
         transcript.send_modify(|transcript| guard.take_commands().correct(transcript));
-        // If this fails, so does the survey, and the person hears of it then.
+        // If this fails, so does the inspection of the changes, and the person hears of it then.
         on_disk(move || turn.map_or(Ok(()), |turn| turn.end_turn())).await.ok();
-        words
+        last_message
     }
 
     /// Never ends while the run goes on.
@@ -219,12 +237,15 @@ impl Node {
     }
 }
 
-async fn second_check(check: SecondCheck, at: Conversation) -> Result<String, RunFailure> {
-    at.home.create_runs().map_err(|error| RunFault::NoFolder.because(error))?;
+async fn second_check(
+    check: SecondCheck,
+    conversation: ConversationFolder,
+) -> Result<String, RunFailure> {
+    conversation.home.create_runs().map_err(|error| RunFault::NoFolder.because(error))?;
     runner::query_model(ModelQuery {
         agent: check.agent,
-        data_folder: at.home.path().to_owned(),
-        state: at.folder.join("check"),
+        data_folder: conversation.home.path().to_owned(),
+        state: conversation.folder.join("check"),
         instructions: SECOND_CHECK_INSTRUCTIONS.to_owned(),
         schema: second_check_schema(),
         input: check.input,
@@ -239,13 +260,13 @@ fn remove(folder: &Path) -> anyhow::Result<()> {
     }
 }
 
-async fn survived<T>(job: impl Future<Output = T>) -> Option<T> {
+async fn catch_panic<T>(job: impl Future<Output = T>) -> Option<T> {
     AssertUnwindSafe(job).catch_unwind().await.ok()
 }
 
 async fn on_disk<T: Send + 'static>(
     job: impl FnOnce() -> anyhow::Result<T> + Send + 'static,
 ) -> Result<T, String> {
-    let result = survived(blocking(job)).await.ok_or(BROKE)?;
+    let result = catch_panic(blocking(job)).await.ok_or(INTERNAL_FAILURE)?;
     result.map_err(|error| format!("{error:#}"))
 }

@@ -1,5 +1,5 @@
 //! More pipes for a link that came in through this computer's relay. The peer may have no relay at
-//! which to be dialled, so it is asked to dial, and the two then change roles.
+//! which to be dialed, so it is asked to dial, and the two then change roles.
 
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
@@ -12,59 +12,61 @@ use tokio::sync::{OwnedSemaphorePermit, oneshot};
 use tokio::time::timeout;
 
 use super::Node;
-use super::pipes::{GREETING_TIME, hear_hello, note_end};
+use super::pipes::{GREETING_TIME, log_pipe_end, receive_hello};
 use super::serve::Fetch;
 
 /// The transfers that wait for a peer to call back, oldest first.
-pub struct Waiters<T = ConnectedPipe>(Mutex<Vec<(PublicKey, oneshot::Sender<T>)>>);
+pub struct CallBackWaiters<T = ConnectedPipe>(Mutex<Vec<(PublicKey, oneshot::Sender<T>)>>);
 
 impl Node {
     pub(super) async fn ask_for_call_back(
         &self,
-        (peer, link): (PublicKey, PipeId),
-        carrier: Transport,
+        peer: PublicKey,
+        link: PipeId,
+        transport: Transport,
     ) -> Result<ConnectedPipe, PipeError> {
-        let called = self.0.waiters.wait_for(peer);
-        self.tell_engine(move |it| {
-            it.dispatch(Effect::Signal(link, LinkSignal::CallBack(carrier)))
+        let receiver = self.0.waiters.wait_for(peer);
+        self.send_to_engine(move |engine| {
+            engine.dispatch(Effect::Signal(link, LinkSignal::CallBack(transport)))
         });
-        timeout(GREETING_TIME, called).await?.map_err(|_| PipeError::TimedOut)
+        timeout(GREETING_TIME, receiver).await?.map_err(|_| PipeError::TimedOut)
     }
 
     pub(super) async fn call_back(
         self,
         peer: PublicKey,
         relay: RelayAddress,
-        carrier: Transport,
-        place: OwnedSemaphorePermit,
+        transport: Transport,
+        permit: OwnedSemaphorePermit,
     ) {
-        let (network, era) = (&self.0.network, self.0.network.relay_epoch());
+        let (network, epoch) = (&self.0.network, self.0.network.relay_epoch());
         let greeting = async {
-            let mut reached =
-                network.dial_relay((peer, &RendezvousContext::Pair(peer)), relay, carrier).await?;
+            let mut connected = network
+                .dial_relay((peer, &RendezvousContext::Pair(peer)), relay, transport)
+                .await?;
             let hello = Hello { presence: Presence::bare(self.0.boot), intent: Intent::CallBack };
-            reached.link.pipe.writer.send_hello(&hello).await?;
-            anyhow::Ok((hear_hello(&mut reached).await?.intent, reached))
+            connected.link.pipe.writer.send_hello(&hello).await?;
+            anyhow::Ok((receive_hello(&mut connected).await?.intent, connected))
         };
-        let served = match era.clone().unless_over(greeting).await {
-            Some(Ok((Intent::Fetch { id, from }, reached))) => {
-                self.serve_files(reached, Fetch { id, from }, era, place).await
+        let served = match epoch.clone().unless_over(greeting).await {
+            Some(Ok((Intent::Fetch { id, from }, connected))) => {
+                self.serve_files(connected, Fetch { id, from }, epoch, permit).await
             }
             other => other.transpose().map(drop),
         };
-        served.unwrap_or_else(note_end);
+        served.unwrap_or_else(log_pipe_end);
     }
 }
 
-impl<T> Default for Waiters<T> {
+impl<T> Default for CallBackWaiters<T> {
     fn default() -> Self {
         Self(Mutex::default())
     }
 }
 
-impl<T> Waiters<T> {
+impl<T> CallBackWaiters<T> {
     /// The pipe is dropped unless a transfer waits for that very key.
-    pub fn hand_over(&self, caller: PublicKey, pipe: T) {
+    pub fn deliver(&self, caller: PublicKey, pipe: T) {
         let mut waiters = self.still_waiting();
         if let Some(index) = waiters.iter().position(|(peer, _)| *peer == caller) {
             waiters.remove(index).1.send(pipe).ok();
@@ -72,9 +74,9 @@ impl<T> Waiters<T> {
     }
 
     fn wait_for(&self, peer: PublicKey) -> oneshot::Receiver<T> {
-        let (waiter, called) = oneshot::channel();
+        let (waiter, receiver) = oneshot::channel();
         self.still_waiting().push((peer, waiter));
-        called
+        receiver
     }
 
     fn still_waiting(&self) -> MutexGuard<'_, Vec<(PublicKey, oneshot::Sender<T>)>> {
@@ -87,11 +89,11 @@ impl<T> Waiters<T> {
 #[cfg(test)]
 #[test]
 fn a_call_back_goes_only_to_a_transfer_that_still_waits_for_that_caller() {
-    let [peer, stranger] = [1, 2].map(|n| PublicKey(drawbridge_model::Bytes([n; 32])));
-    let waiters = Waiters::default();
+    let [peer, stranger] = [1, 2].map(|byte| PublicKey(drawbridge_model::Bytes([byte; 32])));
+    let waiters = CallBackWaiters::default();
     drop(waiters.wait_for(peer));
-    let mut called = waiters.wait_for(peer);
-    waiters.hand_over(stranger, "a stranger's");
-    waiters.hand_over(peer, "the peer's");
-    assert_eq!(called.try_recv(), Ok("the peer's"));
+    let mut receiver = waiters.wait_for(peer);
+    waiters.deliver(stranger, "a stranger's");
+    waiters.deliver(peer, "the peer's");
+    assert_eq!(receiver.try_recv(), Ok("the peer's"));
 }

@@ -18,11 +18,11 @@ use tokio::sync::watch;
 use tokio_util::sync::{CancellationToken, DropGuard};
 
 pub type EngineTask = Box<dyn FnOnce(&mut Engine) + Send>;
-pub type Dials = UnboundedReceiver<(Orders, Dial)>;
+pub type Dials = UnboundedReceiver<(PipeEffects, Dial)>;
 pub type BackgroundJobs = UnboundedReceiver<BackgroundJob>;
 
 pub struct Handles {
-    pub jobs: mpsc::Sender<EngineTask>,
+    pub engine_tasks: mpsc::Sender<EngineTask>,
     pub version: watch::Receiver<u64>,
     pub dials: Dials,
     pub background_jobs: BackgroundJobs,
@@ -30,14 +30,14 @@ pub struct Handles {
 
 pub enum BackgroundJob {
     TransferJob { id: TransferJobId, request: RequestId, job: TransferJob, stop: CancellationToken },
-    Discard(RequestId),
+    DiscardWorkspace(RequestId),
     AgentJob { id: RunId, conversation: RequestId, job: AgentJob, stop: CancellationToken },
 }
 
 pub struct Engine {
     pub exchange: Exchange,
     pipes: HashMap<PipeId, (UnboundedSender<Effect>, DropGuard)>,
-    dials: UnboundedSender<(Orders, Dial)>,
+    dials: UnboundedSender<(PipeEffects, Dial)>,
     transfer_jobs: HashMap<TransferJobId, DropGuard>,
     agent_jobs: HashMap<RunId, DropGuard>,
     background_jobs: UnboundedSender<BackgroundJob>,
@@ -48,7 +48,7 @@ pub struct Engine {
 }
 
 /// The effects for one pipe. The exchange's window on each link keeps their queue short.
-pub struct Orders {
+pub struct PipeEffects {
     pub pipe: PipeId,
     pub effects: UnboundedReceiver<Effect>,
     /// Set with the order to close, which a pipe that is stuck in a write would never read.
@@ -57,14 +57,14 @@ pub struct Orders {
 
 const TICK: Duration = Duration::from_secs(1);
 /// A wait for the next tick that takes this long means that the computer was asleep.
-const SLEEP: Duration = Duration::from_secs(10);
+const SLEEP_THRESHOLD: Duration = Duration::from_secs(10);
 
 impl Engine {
     pub fn spawn(exchange: Exchange, plan: watch::Sender<NetworkPlan>) -> io::Result<Handles> {
-        let (jobs, queue) = mpsc::channel();
+        let (engine_tasks, queue) = mpsc::channel();
         // A random start keeps a page from taking a restarted node's state for the one that it has.
         let (version, versions) = watch::channel(u32::from_le_bytes(Bytes::random().0).into());
-        let ((dials, to_dial), (background_jobs, to_do)) =
+        let ((dials, dial_receiver), (background_jobs, job_receiver)) =
             (unbounded_channel(), unbounded_channel());
         let (pipes, transfer_jobs, agent_jobs) = Default::default();
         let engine = Self {
@@ -81,17 +81,22 @@ impl Engine {
         std::thread::Builder::new()
             .name("exchange".to_owned())
             .spawn(move || engine.run(&queue))?;
-        Ok(Handles { jobs, version: versions, dials: to_dial, background_jobs: to_do })
+        Ok(Handles {
+            engine_tasks,
+            version: versions,
+            dials: dial_receiver,
+            background_jobs: job_receiver,
+        })
     }
 
     pub fn stop(&mut self) {
         self.running = false;
     }
 
-    pub fn add_pipe(&mut self, pipe: PipeId) -> Orders {
+    pub fn add_pipe(&mut self, pipe: PipeId) -> PipeEffects {
         let ((sender, effects), closing) = (unbounded_channel(), CancellationToken::new());
         self.pipes.insert(pipe, (sender, closing.clone().drop_guard()));
-        Orders { pipe, effects, closing }
+        PipeEffects { pipe, effects, closing }
     }
 
     pub fn remove_pipe(&mut self, pipe: PipeId) {
@@ -109,14 +114,14 @@ impl Engine {
         Some((job, cleared, self.add_transfer_job(job)))
     }
 
-    pub fn finish_transfer_job(&mut self, job: TransferJobId, finished: TransferJobResult) {
+    pub fn finish_transfer_job(&mut self, job: TransferJobId, result: TransferJobResult) {
         self.transfer_jobs.remove(&job);
-        self.exchange.finish_transfer_job(job, finished);
+        self.exchange.finish_transfer_job(job, result);
     }
 
-    pub fn finish_agent_job(&mut self, job: RunId, done: AgentJobResult) {
+    pub fn finish_agent_job(&mut self, job: RunId, result: AgentJobResult) {
         self.agent_jobs.remove(&job);
-        self.exchange.finish_agent_job(job, done);
+        self.exchange.finish_agent_job(job, result);
     }
 
     fn add_transfer_job(&mut self, job: TransferJobId) -> CancellationToken {
@@ -147,7 +152,7 @@ impl Engine {
             let job = queue.recv_timeout(next_tick.saturating_duration_since(Instant::now()));
             let before = std::mem::replace(&mut now, Timestamp::now());
             self.exchange.set_time(now);
-            if now.since(before) >= SLEEP {
+            if now.since(before) >= SLEEP_THRESHOLD {
                 self.exchange.note_sleep(before);
             }
             if Instant::now() >= next_tick {
@@ -168,7 +173,7 @@ impl Engine {
             TransferOrder::Start(id, request, job) => {
                 BackgroundJob::TransferJob { id, request, job, stop: self.add_transfer_job(id) }
             }
-            TransferOrder::DiscardWorkspace(request) => BackgroundJob::Discard(request),
+            TransferOrder::DiscardWorkspace(request) => BackgroundJob::DiscardWorkspace(request),
             TransferOrder::Stop(id) => return drop(self.transfer_jobs.remove(&id)),
         };
         self.background_jobs.send(job).ok();
@@ -191,17 +196,19 @@ impl Engine {
     pub fn dispatch(&mut self, effect: Effect) {
         match effect {
             Effect::Dial(pipe, dial) => {
-                let orders = self.add_pipe(pipe);
-                self.dials.send((orders, dial)).ok();
+                let pipe_effects = self.add_pipe(pipe);
+                self.dials.send((pipe_effects, dial)).ok();
             }
             Effect::Close { pipe, .. } => {
-                self.pipes.remove(&pipe).map(|(orders, _closing)| orders.send(effect).ok());
+                self.pipes
+                    .remove(&pipe)
+                    .map(|(pipe_effects, _closing)| pipe_effects.send(effect).ok());
             }
             Effect::Tell(pipe, _)
             | Effect::Welcome(pipe)
             | Effect::Send(pipe, ..)
             | Effect::Signal(pipe, _) => {
-                self.pipes.get(&pipe).map(|(orders, _)| orders.send(effect).ok());
+                self.pipes.get(&pipe).map(|(pipe_effects, _)| pipe_effects.send(effect).ok());
             }
         }
     }

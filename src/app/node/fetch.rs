@@ -1,4 +1,4 @@
-//! The receiver's end of a transfer: first the names, and once they are cleared, the content.
+//! The receiver's end of a transfer: first the manifest, and once they are cleared, the content.
 
 use std::time::Duration;
 
@@ -18,13 +18,13 @@ use tokio_util::sync::CancellationToken;
 
 use super::Node;
 use super::blocking::blocking;
-use super::caller::{Caller, Line, TransferError, cut, within};
-use super::sink::Sink;
+use super::disk_writer::DiskWriter;
+use super::transfer_dialer::{OpenPipe, TransferDialer, TransferError, interrupted, within};
 
 /// Content on its way to the disk.
-struct Intake {
-    sink: Sink<Content, Assembly>,
-    /// Handed to the sink, and so where the next pipe starts.
+struct Download {
+    writer: DiskWriter<Content, Assembly>,
+    /// Handed to the writer, and so where the next pipe starts.
     received: u64,
     total: u64,
 }
@@ -33,13 +33,13 @@ struct Intake {
 const QUEUED_RECORDS: usize = 32;
 /// Less than this is over before TCP would have paid for the attempt.
 const LARGE_BYTES: u64 = 1024 * 1024;
-/// A crash loses what is sent and not yet written. With the spool's two blocks, this share of a
+/// A crash loses what is sent and not yet written. With the two blocks that wait in memory, this share of a
 /// transfer is under 2%.
 const WINDOWS_PER_TRANSFER: u64 = 84;
-const LEAST_WINDOW: u64 = 256 * 1024;
+const MIN_WINDOW: u64 = 256 * 1024;
 /// A long path holds this much, and more while a lost packet is sent again.
-const LEAST_LONG_WINDOW: u64 = 4 * 1024 * 1024;
-const GREATEST_WINDOW: u64 = 16 * 1024 * 1024;
+const MIN_LONG_PATH_WINDOW: u64 = 4 * 1024 * 1024;
+const MAX_WINDOW: u64 = 16 * 1024 * 1024;
 const REPORT_EVERY: Duration = Duration::from_millis(250);
 
 impl Node {
@@ -55,20 +55,22 @@ impl Node {
             return Err(TransferFault::Damaged.into());
         };
         let workspace = self.workspace(id);
-        let landed = workspace.clone();
-        if let Some(landed) = blocking(move || SavedFiles::earlier(&landed)).await {
-            return Ok(TransferJobResult::SavedEarlier(landed));
+        let saved = workspace.clone();
+        if let Some(saved) = blocking(move || SavedFiles::earlier(&saved)).await {
+            return Ok(TransferJobResult::SavedEarlier(saved));
         }
         let resume = || {
             let (workspace, stop) = (workspace.clone(), stop.clone());
             blocking(move || Assembly::resume(&workspace, summary, &|| stop.is_cancelled()))
         };
-        let mut caller = Caller::new(self.clone(), peer, id, stop.clone());
+        let mut dialer = TransferDialer::new(self.clone(), peer, id, stop.clone());
         let assembly = match resume().await? {
             Some(assembly) => assembly,
             None => {
                 let workspace = workspace.clone();
-                caller.fetch_names(move || ManifestDownload::to_keep(&workspace, summary)).await?;
+                dialer
+                    .fetch_manifest(move || ManifestDownload::for_saving(&workspace, summary))
+                    .await?;
                 resume().await?.ok_or(TransferFault::Unwritable)?
             }
         };
@@ -76,89 +78,96 @@ impl Node {
         let received = assembly.written();
         self.record_progress(id, received, None);
         let (progress, written) = watch::channel(received);
-        let sink = Sink::spawn(QUEUED_RECORDS, assembly, move |assembly, content: &Content| {
-            assembly.write(content.bytes())?;
-            progress.send_replace(assembly.written());
-            Ok(())
-        });
-        let mut intake = Intake { sink, received, total: summary.bytes };
-        let fetched = caller.fetch_content(&mut intake, written).await;
-        let assembly = intake.sink.close().await?;
+        let writer =
+            DiskWriter::spawn(QUEUED_RECORDS, assembly, move |assembly, content: &Content| {
+                assembly.write(content.bytes())?;
+                progress.send_replace(assembly.written());
+                Ok(())
+            });
+        let mut download = Download { writer, received, total: summary.bytes };
+        let fetched = dialer.fetch_content(&mut download, written).await;
+        let assembly = download.writer.close().await?;
         fetched?;
         Ok(TransferJobResult::Assembled(blocking(|| assembly.finish()).await?))
     }
 }
 
-impl Caller {
-    pub async fn fetch_names(
+impl TransferDialer {
+    pub async fn fetch_manifest(
         &mut self,
-        survey: impl FnOnce() -> Result<ManifestDownload, TransferFault> + Clone + Send + 'static,
+        manifest: impl FnOnce() -> Result<ManifestDownload, TransferFault> + Clone + Send + 'static,
     ) -> Result<OfferedFiles, TransferError> {
         loop {
-            let survey = blocking(survey.clone()).await?;
-            let mut line = self.connect(None, false).await?;
-            let sink =
-                Sink::spawn(1, survey, |survey, entries: &Vec<ManifestEntry>| survey.add(entries));
+            let manifest = blocking(manifest.clone()).await?;
+            let mut open_pipe = self.connect(None, false).await?;
+            let writer =
+                DiskWriter::spawn(1, manifest, |manifest, entries: &Vec<ManifestEntry>| {
+                    manifest.add(entries)
+                });
             let reading = async {
                 loop {
-                    match within(TRANSFER_IDLE_TIME, line.pipe.reader.receive(MAX_FRAME_BYTES))
+                    match within(TRANSFER_IDLE_TIME, open_pipe.pipe.reader.receive(MAX_FRAME_BYTES))
                         .await
                     {
-                        Ok(entries) => sink.send(entries).await?,
+                        Ok(entries) => writer.send(entries).await?,
                         Err(PipeError::Ended) => return Ok(()),
-                        Err(error) => return Err(blame(error)),
+                        Err(error) => return Err(classify(error)),
                     }
                 }
             };
-            let read = self.watchful(reading).await;
-            drop(line);
-            let survey = sink.close().await?;
+            let read = self.interruptible(reading).await;
+            drop(open_pipe);
+            let manifest = writer.close().await?;
             match read {
-                Ok(()) => return Ok(blocking(|| survey.finish()).await?),
-                Err(TransferError::Cut) => self.recover(Transport::Quic, false).await?,
-                Err(trouble) => return Err(trouble),
+                Ok(()) => return Ok(blocking(|| manifest.finish()).await?),
+                Err(TransferError::Interrupted) => self.recover(Transport::Quic, false).await?,
+                Err(error) => return Err(error),
             }
         }
     }
 
     async fn fetch_content(
         &mut self,
-        intake: &mut Intake,
+        download: &mut Download,
         mut written: watch::Receiver<u64>,
     ) -> Result<(), TransferError> {
-        while intake.received < intake.total {
-            let (from, total) = (intake.received, intake.total);
-            let mut line = self.connect(Some(from), total - from >= LARGE_BYTES).await?;
-            let Line { pipe: Pipe { reader, writer }, carrier, has_choice, .. } = &mut line;
-            let (carrier, has_choice) = (*carrier, *has_choice);
-            tracing::debug!("Fetching {} from byte {from} over {carrier}", self.id);
-            let mut patience = self.patience;
-            let reading = self.watchful(intake.read_from(reader, &mut patience));
-            let pipe = Crediting { writer, carrier, has_choice, from, total };
+        while download.received < download.total {
+            let (from, total) = (download.received, download.total);
+            let mut open_pipe = self.connect(Some(from), total - from >= LARGE_BYTES).await?;
+            let OpenPipe { pipe: Pipe { reader, writer }, transport, can_switch, .. } =
+                &mut open_pipe;
+            let (transport, can_switch) = (*transport, *can_switch);
+            tracing::debug!("Fetching {} from byte {from} over {transport}", self.id);
+            let mut stall_timeout = self.stall_timeout;
+            let reading = self.interruptible(download.read_from(reader, &mut stall_timeout));
+            let pipe = CreditWriter { writer, transport, can_switch, from, total };
             let ended = tokio::select! {
                 biased;
                 ended = reading => ended,
                 ended = self.grant_credit(pipe, &mut written) => ended,
             };
-            drop(line);
-            self.patience = patience;
+            drop(open_pipe);
+            self.stall_timeout = stall_timeout;
             match ended {
-                Err(TransferError::Cut) => self.recover(carrier, intake.received > from).await?,
+                Err(TransferError::Interrupted) => {
+                    self.recover(transport, download.received > from).await?
+                }
                 ended => ended?,
             }
         }
         Ok(())
     }
 
-    /// Keeps the sender a window ahead of the disk. Returns when the other carrier should take
+    /// Keeps the sender a window ahead of the disk. Returns when the other transport should take
     /// over, and all that this pipe was allowed has arrived.
     async fn grant_credit(
         &mut self,
-        Crediting { writer, carrier, has_choice, from, total }: Crediting<'_>,
+        CreditWriter { writer, transport, can_switch, from, total }: CreditWriter<'_>,
         written: &mut watch::Receiver<u64>,
     ) -> Result<(), TransferError> {
-        let least = if self.round_trip < LONG_PATH { LEAST_WINDOW } else { LEAST_LONG_WINDOW };
-        let widest = (total / WINDOWS_PER_TRANSFER).clamp(least, GREATEST_WINDOW);
+        let min_window =
+            if self.round_trip < LONG_PATH { MIN_WINDOW } else { MIN_LONG_PATH_WINDOW };
+        let max_window = (total / WINDOWS_PER_TRANSFER).clamp(min_window, MAX_WINDOW);
         let (began, mut credit) = (Instant::now(), Credit::default());
         let (mut last_moved, mut next_report) = (began, began);
         loop {
@@ -167,24 +176,24 @@ impl Caller {
             if std::mem::replace(&mut credit.written, on_disk) != on_disk {
                 last_moved = now;
             } else if now - last_moved > TRANSFER_IDLE_TIME {
-                return Err(cut(PipeError::TimedOut));
+                return Err(interrupted(PipeError::TimedOut));
             }
             if now >= next_report {
                 next_report = now + REPORT_EVERY;
-                self.node.record_progress(self.id, on_disk, Some(carrier));
+                self.node.record_progress(self.id, on_disk, Some(transport));
             }
-            // It opens with what has moved, so that a slow pipe is soon drained.
-            let window = widest.min(LEAST_WINDOW + moved);
-            if !has_choice || self.chooser.carrier() == carrier {
+            // The window grows with what has arrived, so that a slow pipe is soon drained.
+            let window = max_window.min(MIN_WINDOW + moved);
+            if !can_switch || self.chooser.transport() == transport {
                 credit.until = on_disk + window;
                 self.chooser.observe(moved, now - began, total.saturating_sub(on_disk));
             } else if on_disk >= credit.until {
                 return Ok(());
             }
-            // The reader tells a cut from a sender that has sent everything and hung up.
+            // The reader tells an interruption from a sender that has sent everything and hung up.
             within(TRANSFER_IDLE_TIME, writer.send_credit(credit)).await.ok();
-            let worth_telling = written.wait_for(|&bytes| bytes >= on_disk + window / 4);
-            if let Ok(Err(_disk_failed)) = timeout(REPORT_EVERY, worth_telling).await {
+            let progressed = written.wait_for(|&bytes| bytes >= on_disk + window / 4);
+            if let Ok(Err(_disk_failed)) = timeout(REPORT_EVERY, progressed).await {
                 return Err(TransferError::Stopped);
             }
         }
@@ -192,46 +201,46 @@ impl Caller {
 }
 
 /// The receiver's half of a pipe that was opened `from` a byte on.
-struct Crediting<'a> {
+struct CreditWriter<'a> {
     writer: &'a mut PipeWriter,
-    carrier: Transport,
-    has_choice: bool,
+    transport: Transport,
+    can_switch: bool,
     from: u64,
     total: u64,
 }
 
-impl Intake {
-    /// The sink refuses a byte too many, so this reads on until the sender says that it is done.
+impl Download {
+    /// The writer refuses a byte too many, so this reads on until the sender says that it is done.
     async fn read_from(
         &mut self,
         reader: &mut PipeReader,
-        patience: &mut Duration,
+        stall_timeout: &mut Duration,
     ) -> Result<(), TransferError> {
         loop {
-            let mut content = self.sink.spare();
-            match within(*patience, reader.receive_content(&mut content)).await {
+            let mut content = self.writer.spare();
+            match within(*stall_timeout, reader.receive_content(&mut content)).await {
                 Ok(()) => {}
-                // Or a slow path or disk would never get to finish anything.
+                // The timeout grows, or a slow path or disk would never finish anything.
                 Err(error @ PipeError::TimedOut) => {
-                    *patience = TRANSFER_IDLE_TIME.min(2 * *patience);
-                    return Err(cut(error));
+                    *stall_timeout = TRANSFER_IDLE_TIME.min(2 * *stall_timeout);
+                    return Err(interrupted(error));
                 }
                 Err(PipeError::Ended) if self.received == self.total => return Ok(()),
-                Err(error) => return Err(blame(error)),
+                Err(error) => return Err(classify(error)),
             }
             let length = content.bytes().len() as u64;
-            self.sink.send(content).await?;
+            self.writer.send(content).await?;
             self.received += length;
         }
     }
 }
 
 /// Only the sender can produce what decrypts, so that is its fault and not the network's.
-fn blame(error: PipeError) -> TransferError {
+fn classify(error: PipeError) -> TransferError {
     match error {
         PipeError::Ended | PipeError::Malformed | PipeError::Oversized(_) => {
             TransferFault::Damaged.into()
         }
-        error => cut(error),
+        error => interrupted(error),
     }
 }

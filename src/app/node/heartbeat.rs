@@ -7,10 +7,10 @@ use drawbridge_model::network::LinkSignal;
 pub struct Heartbeat {
     reader: Reader,
     /// Ticks since any byte came.
-    silent: u32,
+    silent_ticks: u32,
     /// Ticks since an answer was first wanted, while none has come.
-    wanted: Option<u32>,
-    since_beat: u32,
+    ticks_unanswered: Option<u32>,
+    ticks_since_beat: u32,
     owes_beat: bool,
 }
 
@@ -24,14 +24,14 @@ enum Reader {
 }
 
 #[derive(Debug, PartialEq, Eq)]
-pub struct Dead;
+pub struct LinkDead;
 
 const BEAT_EVERY: u32 = 10;
 const GRACE: u32 = 5;
 
 impl Heartbeat {
-    pub fn hear_bytes(&mut self) {
-        (self.reader, self.silent, self.wanted) = (Reader::MidFrame, 0, None);
+    pub fn note_bytes(&mut self) {
+        (self.reader, self.silent_ticks, self.ticks_unanswered) = (Reader::MidFrame, 0, None);
     }
 
     pub fn begin_handling(&mut self, is_ping: bool) {
@@ -44,28 +44,28 @@ impl Heartbeat {
     }
 
     /// There is a reason to know within seconds whether the path works.
-    pub fn doubt(&mut self) {
-        self.wanted.get_or_insert(0);
+    pub fn expect_answer(&mut self) {
+        self.ticks_unanswered.get_or_insert(0);
     }
 
-    /// Call it every second. Gives what to send.
-    pub fn tick(&mut self) -> Result<Option<LinkSignal>, Dead> {
-        // A ping may be stuck behind what is being read or handled, so it is answered unseen.
-        self.owes_beat |= self.reader != Reader::Waiting && self.silent == 0;
+    /// Call it every second. It returns the signal to send, if any.
+    pub fn tick(&mut self) -> Result<Option<LinkSignal>, LinkDead> {
+        // A ping may be stuck behind what is being read or handled, so a beat is sent just in case.
+        self.owes_beat |= self.reader != Reader::Waiting && self.silent_ticks == 0;
         if self.reader != Reader::Handling {
-            self.silent += 1;
-            self.wanted = self.wanted.map(|ticks| ticks + 1);
+            self.silent_ticks += 1;
+            self.ticks_unanswered = self.ticks_unanswered.map(|ticks| ticks + 1);
         }
-        if self.silent >= BEAT_EVERY + GRACE || self.wanted > Some(GRACE) {
-            return Err(Dead);
+        if self.silent_ticks >= BEAT_EVERY + GRACE || self.ticks_unanswered > Some(GRACE) {
+            return Err(LinkDead);
         }
-        self.since_beat += 1;
-        let signal = match self.wanted {
+        self.ticks_since_beat += 1;
+        let signal = match self.ticks_unanswered {
             Some(1..) => LinkSignal::Ping,
-            _ if self.owes_beat || self.since_beat >= BEAT_EVERY => LinkSignal::Beat,
+            _ if self.owes_beat || self.ticks_since_beat >= BEAT_EVERY => LinkSignal::Beat,
             _ => return Ok(None),
         };
-        (self.since_beat, self.owes_beat) = (0, false);
+        (self.ticks_since_beat, self.owes_beat) = (0, false);
         Ok(Some(signal))
     }
 }
@@ -76,44 +76,44 @@ mod tests {
 
     /// The tick at which it is dead, if that is within a minute, and how many signals went.
     fn run(mut before_tick: impl FnMut(&mut Heartbeat, u32)) -> (Option<u32>, usize) {
-        let (mut pulse, mut signals) = (Heartbeat::default(), 0);
+        let (mut heartbeat, mut signals) = (Heartbeat::default(), 0);
         for second in 1..=60 {
-            before_tick(&mut pulse, second);
-            let Ok(signal) = pulse.tick() else { return (Some(second), signals) };
+            before_tick(&mut heartbeat, second);
+            let Ok(signal) = heartbeat.tick() else { return (Some(second), signals) };
             signals += usize::from(signal.is_some());
         }
         (None, signals)
     }
 
-    fn hear_frame(pulse: &mut Heartbeat, is_ping: bool) {
-        pulse.hear_bytes();
-        pulse.begin_handling(is_ping);
-        pulse.end_handling();
+    fn receive_frame(heartbeat: &mut Heartbeat, is_ping: bool) {
+        heartbeat.note_bytes();
+        heartbeat.begin_handling(is_ping);
+        heartbeat.end_handling();
     }
 
     #[test]
-    fn silence_is_death_and_sooner_when_an_answer_is_wanted() {
+    fn a_silent_link_is_dead_and_sooner_when_an_answer_is_wanted() {
         assert_eq!(run(|_, _| {}), (Some(15), 1));
-        assert_eq!(run(|pulse, _| pulse.doubt()), (Some(6), 5));
+        assert_eq!(run(|heartbeat, _| heartbeat.expect_answer()), (Some(6), 5));
     }
 
     #[test]
     fn a_quiet_link_costs_a_beat_in_ten_seconds_and_every_ping_is_answered() {
-        let beating = |pulse: &mut Heartbeat, second| {
+        let beating = |heartbeat: &mut Heartbeat, second| {
             if second % BEAT_EVERY == 0 {
-                hear_frame(pulse, false);
+                receive_frame(heartbeat, false);
             }
         };
         assert_eq!(run(beating), (None, 6));
-        assert_eq!(run(|pulse, _| hear_frame(pulse, true)), (None, 60));
+        assert_eq!(run(|heartbeat, _| receive_frame(heartbeat, true)), (None, 60));
     }
 
     #[test]
     fn a_slow_frame_or_a_slow_disk_kills_the_link_at_neither_end() {
-        assert_eq!(run(|pulse, _| pulse.hear_bytes()), (None, 60));
-        let stalled = |pulse: &mut Heartbeat, _| {
-            pulse.begin_handling(false);
-            pulse.doubt();
+        assert_eq!(run(|heartbeat, _| heartbeat.note_bytes()), (None, 60));
+        let stalled = |heartbeat: &mut Heartbeat, _| {
+            heartbeat.begin_handling(false);
+            heartbeat.expect_answer();
         };
         assert_eq!(run(stalled), (None, 60));
     }

@@ -1,4 +1,4 @@
-//! Waits for the person's word on a held action.
+//! Waits for the person's decision on a held action.
 
 use std::time::Duration;
 
@@ -10,9 +10,9 @@ use drawbridge_model::{Problem, RequestId};
 use super::Node;
 
 /// Runs an event on the exchange when it is dropped, as when the caller hangs up.
-pub(super) struct OnLeaving<'a>(&'a Node, Option<Farewell>);
+pub(super) struct DropEvent<'a>(&'a Node, Option<Event>);
 
-type Farewell = Box<dyn FnOnce(&mut Exchange) + Send + Sync>;
+type Event = Box<dyn FnOnce(&mut Exchange) + Send + Sync>;
 
 impl Node {
     /// `request` is what the agent was woken for. Dropping the future withdraws the card.
@@ -22,7 +22,7 @@ impl Node {
         request: Option<RequestId>,
     ) -> Result<HoldOutcome, Problem> {
         let id = RequestId::random();
-        let _withdrawal = self.on_leaving(move |exchange| exchange.abandon_hold(id));
+        let _withdrawal = self.on_drop(move |exchange| exchange.abandon_hold(id));
         if !self.run(move |exchange| exchange.hold_action(id, held, request)).await? {
             return Ok(HoldOutcome::NoCard);
         }
@@ -33,24 +33,24 @@ impl Node {
         Ok(outcome.unwrap_or(HoldOutcome::Expired))
     }
 
-    pub(super) fn on_leaving(
+    pub(super) fn on_drop(
         &self,
         event: impl FnOnce(&mut Exchange) + Send + Sync + 'static,
-    ) -> OnLeaving<'_> {
-        OnLeaving(self, Some(Box::new(event)))
+    ) -> DropEvent<'_> {
+        DropEvent(self, Some(Box::new(event)))
     }
 }
 
-impl OnLeaving<'_> {
+impl DropEvent<'_> {
     pub fn cancel(mut self) {
         self.1 = None;
     }
 }
 
-impl Drop for OnLeaving<'_> {
+impl Drop for DropEvent<'_> {
     fn drop(&mut self) {
         if let Some(event) = self.1.take() {
-            self.0.tell_engine(|engine| event(&mut engine.exchange));
+            self.0.send_to_engine(|engine| event(&mut engine.exchange));
         }
     }
 }

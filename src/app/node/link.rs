@@ -1,4 +1,4 @@
-//! A control pipe at work: frames in both directions, and the beats that show that it is alive.
+//! Serves a control pipe: frames in both directions, and the beats that show that it is alive.
 
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError, Weak};
 use std::time::Duration;
@@ -19,7 +19,7 @@ use super::pipes::Effects;
 
 /// The peers with which a transfer's pipe is open.
 #[derive(Default)]
-pub struct Busy(Mutex<Vec<Weak<PublicKey>>>);
+pub struct ActiveTransfers(Mutex<Vec<Weak<PublicKey>>>);
 
 const TICK: Duration = Duration::from_secs(1);
 /// How long a closing side waits for its last frames to pass the relay.
@@ -32,16 +32,16 @@ impl Node {
     pub(super) async fn serve_link(
         &self,
         id: PipeId,
-        ConnectedPipe { link, way, quic, .. }: ConnectedPipe,
+        ConnectedPipe { link, route, quic, .. }: ConnectedPipe,
         effects: &mut Effects,
     ) -> Result<()> {
-        let _awaited_at_stop = self.0.upkeep.1.token();
+        let _awaited_at_stop = self.0.shutdown.1.token();
         quic.iter().for_each(|connection| connection.enlarge_receive_window());
         let (Pipe { reader, writer }, peer) = (link.pipe, link.key);
-        let pulse = Arc::<Mutex<Heartbeat>>::default();
+        let heartbeat = Arc::<Mutex<Heartbeat>>::default();
         let mut reader = reader.inspected({
-            let pulse = pulse.clone();
-            move || lock(&pulse).hear_bytes()
+            let heartbeat = heartbeat.clone();
+            move || lock(&heartbeat).note_bytes()
         });
         let (signals, mut to_signal) = mpsc::channel(1);
         let (acks, mut to_acknowledge) = mpsc::channel(2 * MAX_IN_FLIGHT);
@@ -50,27 +50,29 @@ impl Node {
         let reading = async {
             loop {
                 let frame = reader.receive(MAX_FRAME_BYTES).await?;
-                lock(&pulse).begin_handling(frame == Frame::Ping);
-                match (frame, &way) {
+                lock(&heartbeat).begin_handling(frame == Frame::Ping);
+                match (frame, &route) {
                     (Frame::Beat | Frame::Ping, _) => {}
                     (Frame::CallBack { tcp }, PipeRoute::ToRelay(relay)) => {
-                        let carrier = if tcp { Transport::Tcp } else { Transport::Quic };
-                        if let Ok(place) = call_backs.clone().try_acquire_owned() {
+                        let transport = if tcp { Transport::Tcp } else { Transport::Quic };
+                        if let Ok(permit) = call_backs.clone().try_acquire_owned() {
                             tokio::spawn(self.clone().call_back(
                                 peer,
                                 relay.clone(),
-                                carrier,
-                                place,
+                                transport,
+                                permit,
                             ));
                         }
                     }
                     (frame, _) => {
-                        if let Some(ack) = self.run(move |it| it.handle_frame(id, frame)).await? {
+                        if let Some(ack) =
+                            self.run(move |exchange| exchange.handle_frame(id, frame)).await?
+                        {
                             acks.send(ack).await?;
                         }
                     }
                 }
-                lock(&pulse).end_handling();
+                lock(&heartbeat).end_handling();
             }
         };
         let writing = async {
@@ -83,7 +85,7 @@ impl Node {
                     }
                     effect = effects.recv() => match effect {
                         Some(Effect::Send(_, number, cleared)) => {
-                            lock(&pulse).doubt();
+                            lock(&heartbeat).expect_answer();
                             writer.send(number, cleared).await?;
                         }
                         Some(Effect::Signal(_, signal)) => writer.signal(signal).await?,
@@ -104,8 +106,8 @@ impl Node {
         tokio::select! {
             ended = reading => ended,
             ended = writing => ended,
-            () = self.until_dead(peer, &pulse, signals) => {
-                if way.path() == PathKind::Relay {
+            () = self.send_heartbeats_until_dead(peer, &heartbeat, signals) => {
+                if route.path() == PathKind::Relay {
                     self.0.network.reconnect_to_relay();
                 }
                 Err(PipeError::TimedOut.into())
@@ -113,39 +115,41 @@ impl Node {
         }
     }
 
-    async fn until_dead(
+    async fn send_heartbeats_until_dead(
         &self,
         peer: PublicKey,
-        pulse: &Mutex<Heartbeat>,
-        out: mpsc::Sender<LinkSignal>,
+        heartbeat: &Mutex<Heartbeat>,
+        signals: mpsc::Sender<LinkSignal>,
     ) {
         let conditions = self.0.network.conditions();
-        let mut moves = conditions.borrow().moves;
+        let mut network_changes = conditions.borrow().network_changes;
         loop {
             sleep(TICK).await;
-            let (now, mut pulse) = (conditions.borrow().moves, lock(pulse));
-            if std::mem::replace(&mut moves, now) != now || self.0.busy.has(peer) {
-                pulse.doubt();
+            let (now, mut heartbeat) = (conditions.borrow().network_changes, lock(heartbeat));
+            if std::mem::replace(&mut network_changes, now) != now
+                || self.0.active_transfers.has(peer)
+            {
+                heartbeat.expect_answer();
             }
-            let Ok(signal) = pulse.tick() else { return };
+            let Ok(signal) = heartbeat.tick() else { return };
             // If one is still waiting to be written, a second would say no more.
-            signal.map(|signal| out.try_send(signal));
+            signal.map(|signal| signals.try_send(signal));
         }
     }
 }
 
-impl Busy {
-    /// For as long as the result is held.
-    pub fn with(&self, peer: PublicKey) -> Arc<PublicKey> {
+impl ActiveTransfers {
+    /// The transfer counts for as long as the result is held.
+    pub fn register(&self, peer: PublicKey) -> Arc<PublicKey> {
         let (held, mut all) = (Arc::new(peer), lock(&self.0));
-        all.retain(|one| one.strong_count() > 0);
+        all.retain(|key| key.strong_count() > 0);
         all.push(Arc::downgrade(&held));
         held
     }
 
     fn has(&self, peer: PublicKey) -> bool {
         let all = lock(&self.0);
-        all.iter().filter_map(Weak::upgrade).any(|one| *one == peer)
+        all.iter().filter_map(Weak::upgrade).any(|key| *key == peer)
     }
 }
 

@@ -12,12 +12,12 @@ use super::sign_in::Attempts;
 
 /// The page's end.
 #[derive(Clone)]
-pub struct UnlockHandle(mpsc::Sender<Attempt>);
+pub struct UnlockHandle(mpsc::Sender<Guess>);
 
 pub struct Lock {
     home: Home,
     attempts: Attempts,
-    tries: mpsc::Receiver<Attempt>,
+    guesses: mpsc::Receiver<Guess>,
 }
 
 /// The person whose passphrase opened the vault, and who waits to be signed in.
@@ -26,18 +26,18 @@ pub struct Unlocker {
     wrong_before: usize,
 }
 
-type Attempt = (Passphrase, oneshot::Sender<Result<SignInToken, Problem>>);
+type Guess = (Passphrase, oneshot::Sender<Result<SignInToken, Problem>>);
 
 impl Lock {
     pub fn new(home: Home, limits: &Limits) -> (Self, UnlockHandle) {
-        let (keyhole, tries) = mpsc::channel(1);
-        (Self { home, attempts: Attempts::new(limits), tries }, UnlockHandle(keyhole))
+        let (sender, guesses) = mpsc::channel(1);
+        (Self { home, attempts: Attempts::new(limits), guesses }, UnlockHandle(sender))
     }
 
     /// Takes guesses one at a time, under the same limit as signing in.
     pub async fn opened(mut self) -> Result<(Vault, Unlocker), Problem> {
         let mut wrong_before = 0;
-        while let Some((passphrase, reply)) = self.tries.recv().await {
+        while let Some((passphrase, reply)) = self.guesses.recv().await {
             if let Err(problem) = self.attempts.check(Timestamp::now()) {
                 reply.send(Err(problem)).ok();
                 continue;

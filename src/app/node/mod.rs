@@ -4,8 +4,8 @@ mod account;
 mod agent_jobs;
 mod blocking;
 mod call_back;
-mod caller;
 mod calls;
+mod disk_writer;
 mod engine;
 mod fetch;
 mod handover;
@@ -21,7 +21,7 @@ mod pipes;
 mod run_guard;
 mod serve;
 mod sign_in;
-mod sink;
+mod transfer_dialer;
 mod transfer_jobs;
 mod typed_paths;
 mod updates;
@@ -48,21 +48,21 @@ use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 use url::Url;
 
-/// A handle with the person's reach. The control socket gets only an [`Agent`].
+/// A handle with the person's authority. The control socket gets only an [`Agent`].
 #[derive(Clone)]
 pub struct Node(Arc<Shared>);
 
 struct Shared {
-    jobs: std::sync::mpsc::Sender<EngineTask>,
+    engine_tasks: std::sync::mpsc::Sender<EngineTask>,
     /// Changes whenever anything visible does.
     version: watch::Receiver<u64>,
     identity: Arc<Identity>,
     boot: BootId,
     network: Arc<Network>,
     /// Stops the network, and waits for it, the links and the runs.
-    upkeep: (CancellationToken, TaskTracker),
-    busy: link::Busy,
-    waiters: call_back::Waiters,
+    shutdown: (CancellationToken, TaskTracker),
+    active_transfers: link::ActiveTransfers,
+    waiters: call_back::CallBackWaiters,
     home: Home,
     /// The same, by a path with no links in it.
     real_home: Home,
@@ -73,7 +73,7 @@ struct Shared {
     updates: updates::Updates,
 }
 
-const PARTING_TIME: Duration = Duration::from_secs(2);
+const SHUTDOWN_TIME: Duration = Duration::from_secs(2);
 
 impl Node {
     pub fn start(
@@ -85,7 +85,7 @@ impl Node {
         let (identity, page, home) =
             (Arc::new(vault.identity()), setup.page.clone(), setup.home.clone());
         let real_home = home.resolved()?;
-        agent_jobs::Conversation::tidy_all(&real_home);
+        agent_jobs::ConversationFolder::tidy_all(&real_home);
         if home.guard().exists()
             && let Err(error) = drawbridge_guard::GuardFolder::of(&home).encrypt_plaintext_copies()
         {
@@ -97,20 +97,22 @@ impl Node {
         let (plan, plans) = watch::channel(exchange.network_plan());
         let network = Arc::new(Network::new(identity.clone(), network, plans)?);
         exchange.set_conditions(network.conditions().borrow().clone());
-        let Handles { jobs, version, dials, background_jobs } = Engine::spawn(exchange, plan)?;
+        let Handles { engine_tasks, version, dials, background_jobs } =
+            Engine::spawn(exchange, plan)?;
 
-        let (knocking, knocks) = mpsc::channel(1);
+        let (incoming_sender, incoming) = mpsc::channel(1);
         let (stop, tasks) = (CancellationToken::new(), TaskTracker::new());
-        tasks.spawn(network.clone().run(knocking, stop.clone()));
-        let (boot, upkeep, (busy, waiters)) = (BootId::random(), (stop, tasks), Default::default());
+        tasks.spawn(network.clone().run(incoming_sender, stop.clone()));
+        let (boot, shutdown, (active_transfers, waiters)) =
+            (BootId::random(), (stop, tasks), Default::default());
         let node = Self(Arc::new(Shared {
-            jobs,
+            engine_tasks,
             version,
             identity,
             boot,
             network,
-            upkeep,
-            busy,
+            shutdown,
+            active_transfers,
             waiters,
             home,
             real_home,
@@ -120,7 +122,7 @@ impl Node {
             sign_in,
             updates,
         }));
-        tokio::spawn(node.clone().run_pipes(dials, knocks));
+        tokio::spawn(node.clone().run_pipes(dials, incoming));
         tokio::spawn(node.clone().run_background_jobs(background_jobs));
         tokio::spawn(node.clone().report_conditions());
         tokio::spawn(node.clone().keep_checking_for_updates());
@@ -168,7 +170,7 @@ impl Node {
         self.run(|exchange| look(exchange.for_person())).await
     }
 
-    /// Looks after each change until `look` finds something, or `wait` is over.
+    /// Calls `look` after each change, until it finds something, or `wait` is over.
     pub async fn until<T: Send + 'static>(
         &self,
         wait: Duration,
@@ -226,11 +228,11 @@ impl Node {
 
     pub async fn stop(&self) {
         self.on_engine(Engine::stop).await.ok();
-        let (stop, tasks) = &self.0.upkeep;
+        let (stop, tasks) = &self.0.shutdown;
         stop.cancel();
         tasks.close();
-        // Or a peer would take a quarter of a minute to learn that this node is gone.
-        let _ = tokio::join!(tokio::time::timeout(PARTING_TIME, tasks.wait()), self.stopped());
+        // Unless the links are closed, a peer takes 15 seconds to learn that this node is gone.
+        let _ = tokio::join!(tokio::time::timeout(SHUTDOWN_TIME, tasks.wait()), self.stopped());
     }
 
     async fn report_conditions(self) {
@@ -244,8 +246,8 @@ impl Node {
         }
     }
 
-    fn tell_engine(&self, job: impl FnOnce(&mut Engine) + Send + 'static) {
-        self.0.jobs.send(Box::new(job)).ok();
+    fn send_to_engine(&self, job: impl FnOnce(&mut Engine) + Send + 'static) {
+        self.0.engine_tasks.send(Box::new(job)).ok();
     }
 
     async fn on_engine<T: Send + 'static>(
@@ -254,7 +256,7 @@ impl Node {
     ) -> Result<T, Problem> {
         let (reply, result) = oneshot::channel();
         let job = Box::new(|engine: &mut Engine| drop(reply.send(job(engine))));
-        self.0.jobs.send(job).map_err(|_| Problem::Stopped)?;
+        self.0.engine_tasks.send(job).map_err(|_| Problem::Stopped)?;
         result.await.map_err(|_| Problem::Stopped)
     }
 }

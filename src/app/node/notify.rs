@@ -10,29 +10,29 @@ use super::Node;
 
 /// What comes within this time of the first makes one notification.
 const GROUPING_TIME: Duration = Duration::from_secs(3);
-/// So that a busy node does not look after every message.
-const REST: Duration = Duration::from_millis(200);
+/// So that a busy node does not check again for every message.
+const MIN_INTERVAL: Duration = Duration::from_millis(200);
 const MAX_LINES: usize = 3;
 
 impl Node {
     /// What was dealt with in the grouping time needs no notification.
     pub async fn notify_person(self) -> Option<()> {
-        let (mut told, mut version) = (Vec::new(), self.0.version.clone());
-        let look =
+        let (mut notified, mut version) = (Vec::new(), self.0.version.clone());
+        let fetch =
             async || self.run(|exchange| Ok(exchange.for_agent().needing_attention())).await.ok();
         loop {
             version.mark_unchanged();
-            let mut waiting = look().await?;
-            if !news(&waiting, &told).is_empty() {
+            let mut waiting = fetch().await?;
+            if !new_items(&waiting, &notified).is_empty() {
                 sleep(GROUPING_TIME).await;
-                waiting = look().await?;
-                if let Some((title, body)) = wording(&news(&waiting, &told)) {
+                waiting = fetch().await?;
+                if let Some((title, body)) = wording(&new_items(&waiting, &notified)) {
                     show(title, body);
                 }
             }
-            told = waiting;
+            notified = waiting;
             version.changed().await.ok()?;
-            sleep(REST).await;
+            sleep(MIN_INTERVAL).await;
         }
     }
 }
@@ -59,20 +59,22 @@ pub fn show(title: String, body: String) {
 }
 
 /// The person knows of an inbox item that they have just approved.
-fn news<'a>(waiting: &'a [Attention], told: &[Attention]) -> Vec<&'a Attention> {
-    let is_known = |it: &Attention| {
-        told.iter().any(|old| old.id == it.id && (it.card.is_none() || old.card == it.card))
+fn new_items<'a>(waiting: &'a [Attention], notified: &[Attention]) -> Vec<&'a Attention> {
+    let is_known = |item: &Attention| {
+        notified
+            .iter()
+            .any(|old| old.id == item.id && (item.card.is_none() || old.card == item.card))
     };
-    waiting.iter().filter(|it| !is_known(it)).collect()
+    waiting.iter().filter(|item| !is_known(item)).collect()
 }
 
-fn wording(news: &[&Attention]) -> Option<(String, String)> {
-    let title = match news.len() {
+fn wording(new_items: &[&Attention]) -> Option<(String, String)> {
+    let title = match new_items.len() {
         0 => return None,
         1 => "Drawbridge is waiting for you".to_owned(),
         many => format!("Drawbridge has {many} things waiting for you"),
     };
-    let lines: IndexSet<_> = news.iter().map(|it| line(it)).collect();
+    let lines: IndexSet<_> = new_items.iter().map(|item| line(item)).collect();
     let more = (lines.len() > MAX_LINES).then(|| "And more.".to_owned());
     Some((title, lines.into_iter().take(MAX_LINES).chain(more).collect::<Vec<_>>().join("\n")))
 }

@@ -1,4 +1,4 @@
-//! What the code gate makes of a task's patch as a whole, whichever tools wrote it.
+//! Runs the code gate on a task's whole patch, whichever tools wrote it.
 
 use std::path::{Path, PathBuf};
 
@@ -14,15 +14,15 @@ const MAX_REVIEW_BYTES: u64 = 4 * 1024 * 1024;
 
 /// Reviews the patch among the changes, and saves the review beside it.
 pub fn review(
-    place: &Worktree,
+    worktree: &Worktree,
     mut changes: TaskChanges,
     settings: gate::GateSettings,
-    drawbridge: &Path,
+    data_folder: &Path,
 ) -> anyhow::Result<TaskChanges> {
     let Some(patch) = changes.patch.as_mut().filter(|patch| !patch.is_empty()) else {
         return Ok(changes);
     };
-    let (work, mut unread) = (place.work(), Vec::new());
+    let (work, mut unread) = (worktree.work(), Vec::new());
     let drafts = std::mem::take(&mut changes.rewritten).into_iter();
     let drafts = drafts.filter_map(|RewrittenFile { name, contents }| {
         let Some([before, after]) = contents else {
@@ -31,24 +31,24 @@ pub fn review(
         };
         Some(Draft::new(&work, &work.join(name), as_text(&before), as_text(&after)))
     });
-    // The run is over, and with it any leave to run the project's code.
-    let external = LinterSetup::for_run(settings.engines, false, drawbridge).engines();
+    // The run is over, and with it any permission to run the project's code.
+    let external = LinterSetup::for_run(settings.engines, false, data_folder).engines();
     let gate = Gate::built_in(None, &settings.suppressed).with(external);
     let mut review = gate.review(drafts.collect());
     patch.blocked =
         review.verdict == GateVerdict::Block || review.is_unfinished() || !unread.is_empty();
     unread.into_iter().for_each(|note| review.add_note(note));
     let review = serde_json::to_vec(&review.shortened(MAX_FINDINGS))?;
-    replace_file(&beside(&place.file_of(patch)), &review)?;
+    replace_file(&review_file_of(&worktree.file_of(patch)), &review)?;
     Ok(changes)
 }
 
 pub fn read(patch_file: &Path) -> Option<Review> {
-    let saved = drawbridge_platform::read_regular(&beside(patch_file), MAX_REVIEW_BYTES);
+    let saved = drawbridge_platform::read_regular(&review_file_of(patch_file), MAX_REVIEW_BYTES);
     serde_json::from_slice(&saved.ok()?).ok()
 }
 
-fn beside(patch_file: &Path) -> PathBuf {
+fn review_file_of(patch_file: &Path) -> PathBuf {
     let name = patch_file.file_stem().unwrap_or_default().to_string_lossy();
     patch_file.with_file_name(name.replace("changes", "review") + ".json")
 }

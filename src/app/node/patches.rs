@@ -43,11 +43,16 @@ impl Node {
         let waiting =
             self.read(move |state| Ok((patch::waiting(state, id)?, state.gate_settings())));
         let (TaskPatch { task, folder, patch }, settings) = waiting.await?;
-        let (place, home) =
-            (self.conversation(task).workplace(&folder, true), self.0.real_home.clone());
+        let (worktree, home) =
+            (self.conversation(task).worktree(&folder, true), self.0.real_home.clone());
         let earlier = patch.clone();
         let changes = blocking(move || {
-            patch_review::review(&place, place.include(&earlier, &ignored)?, settings, home.path())
+            patch_review::review(
+                &worktree,
+                worktree.include(&earlier, &ignored)?,
+                settings,
+                home.path(),
+            )
         });
         let changes = changes.await.map_err(|error| Problem::NotIncluded(format!("{error:#}")))?;
         let cause = changes.no_patch.unwrap_or_default();
@@ -58,7 +63,7 @@ impl Node {
     async fn patch_file(&self, id: RequestId) -> Result<(PathBuf, TaskPatch, PublicKey), Problem> {
         let (patch, asker) = self.read(move |state| patch::find(state, id)).await?;
         let file =
-            self.conversation(patch.task).workplace(&patch.folder, true).file_of(&patch.patch);
+            self.conversation(patch.task).worktree(&patch.folder, true).file_of(&patch.patch);
         Ok((file, patch, asker))
     }
 }

@@ -1,4 +1,4 @@
-//! One task for each pipe: it sees the pipe through its greeting, and decides nothing.
+//! One task for each pipe: it exchanges the greetings, and leaves every decision to the exchange.
 
 use std::time::Duration;
 
@@ -15,7 +15,7 @@ use tokio::time::{sleep, timeout};
 use tokio_util::sync::CancellationToken;
 
 use super::Node;
-use super::engine::{Dials, Orders};
+use super::engine::{Dials, PipeEffects};
 use super::serve::Fetch;
 
 pub type Effects = UnboundedReceiver<Effect>;
@@ -28,89 +28,89 @@ impl Node {
     pub(super) async fn run_pipes(
         self,
         mut dials: Dials,
-        mut knocks: mpsc::Receiver<IncomingConnection>,
+        mut incoming: mpsc::Receiver<IncomingConnection>,
     ) {
         loop {
             tokio::select! {
                 dial = dials.recv() => {
-                    let Some((orders, dial)) = dial else { return };
-                    tokio::spawn(self.clone().call(orders, dial));
+                    let Some((pipe_effects, dial)) = dial else { return };
+                    tokio::spawn(self.clone().dial_out(pipe_effects, dial));
                 }
-                Some(knock) = knocks.recv() => {
+                Some(connection) = incoming.recv() => {
                     let node = self.clone();
-                    tokio::spawn(async move { node.answer(knock).await.map_err(note_end) });
+                    tokio::spawn(async move { node.accept(connection).await.map_err(log_pipe_end) });
                 }
             }
         }
     }
 
-    async fn call(self, Orders { pipe, mut effects, closing }: Orders, dial: Dial) {
+    async fn dial_out(self, PipeEffects { pipe, mut effects, closing }: PipeEffects, dial: Dial) {
         let work = async {
-            let greeted = closing.run_until_cancelled(self.say_hello(pipe, dial)).await;
-            let Some((mut reached, mut admission)) = greeted.transpose()? else { return Ok(()) };
-            let way = reached.way.clone();
-            let round_trip = reached.link.round_trip;
+            let greeted = closing.run_until_cancelled(self.dial_and_greet(pipe, dial)).await;
+            let Some((mut connected, mut admission)) = greeted.transpose()? else { return Ok(()) };
+            let route = connected.route.clone();
+            let round_trip = connected.link.round_trip;
             let report = |admission| {
-                let way = way.clone();
+                let route = route.clone();
                 self.run(move |exchange| {
-                    exchange.handle_admission(pipe, way, round_trip, admission)
+                    exchange.handle_admission(pipe, route, round_trip, admission)
                 })
             };
             if admission == Admission::Waiting {
                 report(admission).await?;
-                let decision = reached.link.pipe.reader.receive(MAX_GREETING_BYTES);
+                let decision = connected.link.pipe.reader.receive(MAX_GREETING_BYTES);
                 match closing.run_until_cancelled(decision).await {
                     Some(decision) => admission = decision?,
-                    None => return leave_waiting(reached, &mut effects).await,
+                    None => return withdraw_join(connected, &mut effects).await,
                 }
             }
             report(admission.clone()).await?;
             match admission {
-                Admission::Welcome(_) => self.serve_link(pipe, reached, &mut effects).await,
+                Admission::Welcome(_) => self.serve_link(pipe, connected, &mut effects).await,
                 _ => bail!("the other side did not admit this computer"),
             }
         };
         self.supervise(pipe, &closing, work).await;
     }
 
-    /// Also gives the first answer.
-    async fn say_hello(&self, id: PipeId, dial: Dial) -> Result<(ConnectedPipe, Admission)> {
-        let mut reached = self.0.network.reach(&dial.target).await?;
-        let path = reached.way.path();
+    /// Also returns the first answer.
+    async fn dial_and_greet(&self, id: PipeId, dial: Dial) -> Result<(ConnectedPipe, Admission)> {
+        let mut connected = self.0.network.reach(&dial.target).await?;
+        let path = connected.route.path();
         if !self.run(move |exchange| Ok(exchange.still_wants(id, path))).await? {
-            bail!("a link came about meanwhile");
+            bail!("a link was opened meanwhile");
         }
         let intent = match dial.join {
             Some((secret, name)) => {
-                Intent::Join { proof: secret.proof(&reached.link.handshake), name }
+                Intent::Join { proof: secret.proof(&connected.link.handshake), name }
             }
             None => Intent::Link,
         };
         let hello = Hello { presence: self.0.network.presence(self.0.boot), intent };
-        let admission = greet(&mut reached.link.pipe, &hello).await?;
-        Ok((reached, admission))
+        let admission = exchange_greetings(&mut connected.link.pipe, &hello).await?;
+        Ok((connected, admission))
     }
 
-    async fn answer(&self, knock: IncomingConnection) -> Result<()> {
+    async fn accept(&self, connection: IncomingConnection) -> Result<()> {
         let era = self.0.network.relay_epoch();
         // It was already waiting when the person chose to hide.
-        if era.hides() && !matches!(knock, IncomingConnection::Relayed(..)) {
+        if era.hides() && !matches!(connection, IncomingConnection::Relayed(..)) {
             return Ok(());
         }
-        let ousted = knock.permit().eviction();
+        let evicted = connection.permit().eviction();
         let greeting = async {
-            let (mut reached, place) = knock.answer(&self.0.identity).await?;
-            anyhow::Ok((hear_hello(&mut reached).await?, reached, place))
+            let (mut connected, permit) = connection.answer(&self.0.identity).await?;
+            anyhow::Ok((receive_hello(&mut connected).await?, connected, permit))
         };
-        let greeted = era.clone().unless_over(ousted.run_until_cancelled(greeting)).await;
+        let greeted = era.clone().unless_over(evicted.run_until_cancelled(greeting)).await;
         let Some(greeted) = greeted.flatten() else { return Ok(()) };
-        let (Hello { presence, intent }, mut reached, place) = greeted?;
-        match (&intent, reached.way.path() == PathKind::Relay, reached.carrier) {
+        let (Hello { presence, intent }, mut connected, permit) = greeted?;
+        match (&intent, connected.route.path() == PathKind::Relay, connected.transport) {
             (&Intent::Fetch { id, from }, ..) => {
-                return self.serve_files(reached, Fetch { id, from }, era, place).await;
+                return self.serve_files(connected, Fetch { id, from }, era, permit).await;
             }
             (Intent::CallBack, true, _) => {
-                self.0.waiters.hand_over(reached.link.key, reached);
+                self.0.waiters.deliver(connected.link.key, connected);
                 return Ok(());
             }
             (_, false, Transport::Tcp) => {
@@ -118,19 +118,19 @@ impl Node {
             }
             _ => {}
         }
-        let handshake = reached.link.handshake;
-        let (key, round_trip) = (reached.link.key, reached.link.round_trip);
-        let greeting = Greeting { key, route: reached.way.clone(), round_trip, presence };
-        let Orders { pipe, mut effects, closing } =
+        let handshake = connected.link.handshake;
+        let (key, round_trip) = (connected.link.key, connected.link.round_trip);
+        let greeting = Greeting { key, route: connected.route.clone(), round_trip, presence };
+        let PipeEffects { pipe, mut effects, closing } =
             self.on_engine(|engine| engine.add_pipe(PipeId::random())).await?;
         let work = async {
             self.run(move |exchange| exchange.handle_hello(pipe, greeting, intent, &handshake))
                 .await?;
-            if self.admit(pipe, &mut reached.link.pipe, &mut effects, place).await? {
-                return self.serve_link(pipe, reached, &mut effects).await;
+            if self.admit(pipe, &mut connected.link.pipe, &mut effects, permit).await? {
+                return self.serve_link(pipe, connected, &mut effects).await;
             }
-            reached.link.pipe.writer.end().await?;
-            if let Some(connection) = reached.quic {
+            connected.link.pipe.writer.end().await?;
+            if let Some(connection) = connected.quic {
                 connection.linger().await;
             }
             Ok(())
@@ -139,19 +139,19 @@ impl Node {
         Ok(())
     }
 
-    /// Passes on the exchange's word, and says whether the last word was a welcome.
+    /// Sends the exchange's answers to the hello, and returns whether the last was a welcome.
     async fn admit(
         &self,
         id: PipeId,
         pipe: &mut Pipe,
         effects: &mut Effects,
-        _place: HandshakePermit,
+        _permit: HandshakePermit,
     ) -> Result<bool> {
         loop {
             let effect = tokio::select! {
                 biased;
                 effect = effects.recv() => effect,
-                // A dialler that stays says nothing until it is welcome, so no frame is cut in two.
+                // A dialer that stays says nothing until it is welcome, so no frame is cut in two.
                 frame = pipe.reader.receive::<Frame>(MAX_GREETING_BYTES) => {
                     if let Ok(Frame::Unpaired) = frame {
                         self.run(move |exchange| exchange.handle_withdrawn_join(id)).await?;
@@ -183,7 +183,7 @@ impl Node {
             sleep(CLOSING_TIME).await;
         };
         tokio::select! {
-            ended = work => ended.unwrap_or_else(note_end),
+            ended = work => ended.unwrap_or_else(log_pipe_end),
             () = overdue => {}
         }
         self.on_engine(move |engine| engine.remove_pipe(pipe)).await.ok();
@@ -191,20 +191,20 @@ impl Node {
 }
 
 /// A joiner that has cancelled says so, or the inviter would take it for a lost connection.
-async fn leave_waiting(
+async fn withdraw_join(
     ConnectedPipe { link, quic, .. }: ConnectedPipe,
     effects: &mut Effects,
 ) -> Result<()> {
     let Ok(Effect::Close { unpaired: true, .. }) = effects.try_recv() else { return Ok(()) };
     let Pipe { mut reader, writer } = link.pipe;
     ControlWriter::new(writer, link.key).end(true).await?;
-    // Hanging up first would discard that word.
+    // Hanging up first would discard that frame.
     reader.receive::<Admission>(MAX_GREETING_BYTES).await.ok();
     drop(quic);
     Ok(())
 }
 
-pub async fn greet(pipe: &mut Pipe, hello: &Hello) -> Result<Admission, PipeError> {
+pub async fn exchange_greetings(pipe: &mut Pipe, hello: &Hello) -> Result<Admission, PipeError> {
     let greeting = async {
         pipe.writer.send_hello(hello).await?;
         pipe.reader.receive(MAX_GREETING_BYTES).await
@@ -212,11 +212,11 @@ pub async fn greet(pipe: &mut Pipe, hello: &Hello) -> Result<Admission, PipeErro
     timeout(GREETING_TIME, greeting).await?
 }
 
-pub async fn hear_hello(reached: &mut ConnectedPipe) -> Result<Hello, PipeError> {
-    timeout(GREETING_TIME, reached.link.pipe.reader.receive(MAX_GREETING_BYTES)).await?
+pub async fn receive_hello(connected: &mut ConnectedPipe) -> Result<Hello, PipeError> {
+    timeout(GREETING_TIME, connected.link.pipe.reader.receive(MAX_GREETING_BYTES)).await?
 }
 
-/// Quoted, because QUIC lets a peer give a reason for closing in words of its own.
-pub fn note_end(cause: anyhow::Error) {
+/// The cause is logged in quotes, because QUIC lets a peer give its own reason for closing.
+pub fn log_pipe_end(cause: anyhow::Error) {
     tracing::debug!("A pipe ended: {:?}", cause.to_string());
 }

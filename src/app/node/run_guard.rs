@@ -181,9 +181,8 @@ impl RunGuard {
             let withdrawn = LedgerEntry { outcome: Some(HoldOutcome::Withdrawn), ..entry.clone() };
             let begun = timeline.clone();
             let client = timeline.client.clone();
-            let note = self
-                .node
-                .on_leaving(move |exchange| drop(exchange.record_action(begun, &withdrawn)));
+            let note =
+                self.node.on_drop(move |exchange| drop(exchange.record_action(begun, &withdrawn)));
             let held = judgement.held_action(&call, client, timeline.id.clone());
             let denials = self.denials();
             let asked = call.clone();

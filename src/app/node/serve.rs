@@ -13,9 +13,9 @@ use tokio::sync::watch;
 use tokio::time::{Duration, Instant};
 
 use super::Node;
-use super::caller::{TransferError, cut, within};
+use super::transfer_dialer::{TransferError, interrupted, within};
 
-/// What a computer has come for: the names, or the content `from` a byte on.
+/// What a computer asks for: the manifest, or the content `from` a byte on.
 #[derive(Clone, Copy)]
 pub struct Fetch {
     pub id: RequestId,
@@ -29,33 +29,34 @@ impl Node {
     /// A stranger learns no more than a peer that has guessed an id.
     pub(super) async fn serve_files(
         &self,
-        ConnectedPipe { mut link, carrier, quic: _connection, .. }: ConnectedPipe,
+        ConnectedPipe { mut link, transport, quic: _connection, .. }: ConnectedPipe,
         fetch: Fetch,
         era: RelayEpoch,
-        stranger_place: impl Send,
+        handshake_permit: impl Send,
     ) -> anyhow::Result<()> {
         let peer = link.key;
-        let begun = self.on_engine(move |engine| engine.begin_serving(peer, fetch.id)).await?;
-        let Some((work, cleared, stop)) = begun else {
+        let serving = self.on_engine(move |engine| engine.begin_serving(peer, fetch.id)).await?;
+        let Some((job, cleared, stop)) = serving else {
             link.pipe.writer.send_admission(&Admission::Declined).await?;
-            // Hanging up first would discard that word.
+            // Hanging up first would discard that refusal.
             within(Duration::from_secs(1), read_credit(&mut link.pipe.reader)).await.ok();
             return Ok(());
         };
-        drop(stranger_place);
-        let _busy = self.0.busy.with(peer);
-        let sending = era.unless_over(self.send_files(link, (fetch, carrier), cleared));
-        let finished = match stop.run_until_cancelled(sending).await.flatten() {
-            Some(Err(trouble)) => trouble.into_finished(),
+        drop(handshake_permit);
+        let _busy = self.0.active_transfers.register(peer);
+        let sending = era.unless_over(self.send_files(link, fetch, transport, cleared));
+        let result = match stop.run_until_cancelled(sending).await.flatten() {
+            Some(Err(error)) => error.into_job_result(),
             _ => TransferJobResult::Nothing,
         };
-        Ok(self.on_engine(move |engine| engine.finish_transfer_job(work, finished)).await?)
+        Ok(self.on_engine(move |engine| engine.finish_transfer_job(job, result)).await?)
     }
 
     async fn send_files(
         &self,
         Authenticated { pipe: Pipe { mut reader, writer }, key, .. }: Authenticated,
-        (fetch, carrier): (Fetch, Transport),
+        fetch: Fetch,
+        transport: Transport,
         cleared: Cleared<ToPeer>,
     ) -> Result<(), TransferError> {
         let writer = FileWriter::open(writer, key, cleared, self.workspace(fetch.id)).await?;
@@ -64,7 +65,7 @@ impl Node {
             return within(TRANSFER_IDLE_TIME, read_credit(&mut reader))
                 .await
                 .map(drop)
-                .map_err(cut);
+                .map_err(interrupted);
         };
         let (limit, allowed) = watch::channel(from);
         let writing = async {
@@ -74,29 +75,31 @@ impl Node {
         // The receiver hangs up when it has everything.
         tokio::select! {
             failed = writing => failed,
-            ended = self.follow_credit(reader, (fetch.id, carrier), limit) => ended,
+            ended = self.follow_credit(reader, fetch.id, transport, limit) => ended,
         }
     }
 
     async fn follow_credit(
         &self,
         mut reader: PipeReader,
-        (id, carrier): (RequestId, Transport),
+        id: RequestId,
+        transport: Transport,
         limit: watch::Sender<u64>,
     ) -> Result<(), TransferError> {
         let mut next_report = Instant::now();
         loop {
-            let credit = within(TRANSFER_IDLE_TIME, read_credit(&mut reader)).await.map_err(cut)?;
+            let credit =
+                within(TRANSFER_IDLE_TIME, read_credit(&mut reader)).await.map_err(interrupted)?;
             limit.send_replace(credit.until);
             if Instant::now() >= next_report {
                 next_report = Instant::now() + REPORT_EVERY;
-                self.record_progress(id, credit.written, Some(carrier));
+                self.record_progress(id, credit.written, Some(transport));
             }
         }
     }
 
-    pub(super) fn record_progress(&self, id: RequestId, bytes: u64, carrier: Option<Transport>) {
-        self.tell_engine(move |engine| engine.exchange.record_progress(id, bytes, carrier));
+    pub(super) fn record_progress(&self, id: RequestId, bytes: u64, transport: Option<Transport>) {
+        self.send_to_engine(move |engine| engine.exchange.record_progress(id, bytes, transport));
     }
 }
 

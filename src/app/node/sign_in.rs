@@ -81,7 +81,7 @@ impl Node {
 
     pub(super) fn sign_out_all_but(&self, token: &SignInToken) {
         self.0.sign_in.sessions().open.retain(|(hash, _)| *hash == Digest::of(&token.0));
-        self.tell_engine(|engine| engine.exchange.note_change());
+        self.send_to_engine(|engine| engine.exchange.note_change());
     }
 
     pub(super) async fn check_passphrase(&self, passphrase: Passphrase) -> Result<(), Problem> {

@@ -14,19 +14,19 @@ use tokio_util::sync::CancellationToken;
 
 use super::Node;
 use super::blocking::blocking;
-use super::caller::{Caller, TransferError};
 use super::engine::{BackgroundJob, BackgroundJobs};
+use super::transfer_dialer::{TransferDialer, TransferError};
 
 impl Node {
     pub(super) async fn run_background_jobs(self, mut background_jobs: BackgroundJobs) {
         while let Some(job) = background_jobs.recv().await {
             let node = self.clone();
             match job {
-                BackgroundJob::Discard(id) => {
+                BackgroundJob::DiscardWorkspace(id) => {
                     drop(spawn_blocking(move || node.workspace(id).discard()))
                 }
                 BackgroundJob::AgentJob { id, conversation, job, stop } => {
-                    self.0.upkeep.1.spawn(node.run_agent_job((id, conversation), job, stop));
+                    self.0.shutdown.1.spawn(node.run_agent_job(id, conversation, job, stop));
                 }
                 BackgroundJob::TransferJob { id, request, job, stop } => {
                     drop(tokio::spawn(async move {
@@ -71,13 +71,13 @@ impl Node {
                 return blocking(move || prepare(&home, id, files, choices, limit, &stop)).await;
             }
             TransferJob::FetchManifest { peer, offered, was_asked_for } => {
-                let survey = move || ManifestDownload::to_judge(&workspace, offered, was_asked_for);
-                let mut caller = Caller::new(self.clone(), peer, id, stop);
-                caller.fetch_names(survey).await.map(TransferJobResult::ManifestFetched)
+                let survey = move || ManifestDownload::for_card(&workspace, offered, was_asked_for);
+                let mut caller = TransferDialer::new(self.clone(), peer, id, stop);
+                caller.fetch_manifest(survey).await.map(TransferJobResult::ManifestFetched)
             }
             TransferJob::FetchContent(cleared) => self.fetch(cleared, stop).await,
         };
-        fetched.unwrap_or_else(TransferError::into_finished)
+        fetched.unwrap_or_else(TransferError::into_job_result)
     }
 }
 

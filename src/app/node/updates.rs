@@ -18,8 +18,8 @@ use super::{Handover, Node};
 use crate::update;
 use crate::update::{Build, InstalledBinary, UpdateChannel};
 
-const USUAL_GAP: Duration = Duration::from_secs(6 * 60 * 60);
-const LEAST_GAP: Duration = Duration::from_secs(60 * 60);
+const USUAL_INTERVAL: Duration = Duration::from_secs(6 * 60 * 60);
+const MIN_INTERVAL: Duration = Duration::from_secs(60 * 60);
 /// A timer stands still while a laptop sleeps, so the clock is read this often.
 const TICK: Duration = Duration::from_secs(10 * 60);
 const TRIAL_TIME: Duration = Duration::from_secs(60);
@@ -28,14 +28,14 @@ pub struct Updates {
     /// The error says why they are off.
     channel: Result<UpdateChannel, &'static str>,
     program: Option<InstalledBinary>,
-    known: Mutex<Known>,
+    last_check: Mutex<LastCheck>,
     /// Taken for an installation, and not given back after one that worked.
     installing: tokio::sync::Semaphore,
     installed: Notify,
 }
 
 #[derive(Default)]
-struct Known {
+struct LastCheck {
     checked: Option<Timestamp>,
     available: Option<Release>,
     problem: Option<String>,
@@ -56,44 +56,45 @@ impl Updates {
             }
             Some(channel) => Ok(channel),
         };
-        let (known, installed) = Default::default();
-        Self { channel, program, known, installing: tokio::sync::Semaphore::new(1), installed }
+        let (last_check, installed) = Default::default();
+        Self { channel, program, last_check, installing: tokio::sync::Semaphore::new(1), installed }
     }
 
-    fn known(&self) -> MutexGuard<'_, Known> {
-        self.known.lock().unwrap_or_else(PoisonError::into_inner)
+    fn last_check(&self) -> MutexGuard<'_, LastCheck> {
+        self.last_check.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }
 
 impl Node {
     pub fn update_status(&self) -> UpdateStatus {
-        let (known, off) = (self.0.updates.known(), self.channel().err());
-        let available = known.available.clone().filter(|_| off.is_none());
+        let (last_check, off) = (self.0.updates.last_check(), self.channel().err());
+        let available = last_check.available.clone().filter(|_| off.is_none());
         UpdateStatus {
             version: update::version().to_owned(),
             code: Build::current().code.map(str::to_owned),
             off: off.map(str::to_owned),
-            checked: known.checked,
+            checked: last_check.checked,
             available: available.map(|Release { version, changes, code, .. }| AvailableUpdate {
                 version: version.to_string(),
                 changes,
                 code: code.into(),
             }),
-            problem: known.failed_start.clone().or(known.problem.clone()),
+            problem: last_check.failed_start.clone().or(last_check.problem.clone()),
         }
     }
 
-    /// When the page opens.
+    /// Called when the page opens.
     pub async fn check_for_update(&self) {
-        self.check_unless_within(LEAST_GAP).await;
+        self.check_unless_within(MIN_INTERVAL).await;
     }
 
     /// `version` is the one that the page showed.
     pub async fn start_update(&self, version: &str) -> Result<TouchChallenge, Problem> {
         self.channel().map_err(|off| Problem::UpdateFailed(off.to_owned()))?;
-        let release = self.0.updates.known().available.clone();
+        let release = self.0.updates.last_check().available.clone();
         let release = release.filter(|release| release.version.to_string() == version);
-        let gone = || Problem::UpdateFailed("That version is not on offer. Look again.".to_owned());
+        let gone =
+            || Problem::UpdateFailed("That version is not on offer. Check again.".to_owned());
         self.start_touch(Action::InstallUpdate(release.ok_or_else(gone)?.into())).await
     }
 
@@ -104,7 +105,7 @@ impl Node {
 
     pub fn take_over(&self, handover: Handover) {
         self.0.sign_in.keep_open(handover.sessions);
-        self.0.updates.known().failed_start = handover.failure;
+        self.0.updates.last_check().failed_start = handover.failure;
     }
 
     pub async fn handover(&self) -> Result<Handover, Problem> {
@@ -115,17 +116,17 @@ impl Node {
 
     pub(super) async fn keep_checking_for_updates(self) {
         while self.0.updates.channel.is_ok() {
-            self.check_unless_within(USUAL_GAP).await;
+            self.check_unless_within(USUAL_INTERVAL).await;
             tokio::time::sleep(TICK).await;
         }
     }
 
     pub(super) async fn install(&self, release: Cleared<Release>) -> Result<(), Problem> {
         let busy = |_| Problem::UpdateFailed("Another installation is under way.".to_owned());
-        let turn = self.0.updates.installing.try_acquire().map_err(busy)?;
+        let permit = self.0.updates.installing.try_acquire().map_err(busy)?;
         let installed = self.try_and_swap(release.into_item()).await;
         installed.map_err(|error| Problem::UpdateFailed(format!("{error:#}.")))?;
-        turn.forget();
+        permit.forget();
         self.0.updates.installed.notify_one();
         Ok(())
     }
@@ -152,14 +153,14 @@ impl Node {
         program.replace_with(download).context("The program could not be replaced")
     }
 
-    async fn check_unless_within(&self, gap: Duration) {
+    async fn check_unless_within(&self, interval: Duration) {
         let (Ok(channel), now) = (self.channel(), Timestamp::now()) else { return };
-        if !self.0.updates.known().begin_check(gap, now) {
+        if !self.0.updates.last_check().begin_check(interval, now) {
             return;
         }
         let found = blocking(move || channel.check()).await;
-        self.0.updates.known().end_check(found);
-        self.tell_engine(|engine| engine.exchange.note_change());
+        self.0.updates.last_check().end_check(found);
+        self.send_to_engine(|engine| engine.exchange.note_change());
     }
 
     fn channel(&self) -> Result<UpdateChannel, &'static str> {
@@ -173,10 +174,10 @@ impl Node {
     }
 }
 
-impl Known {
-    fn begin_check(&mut self, gap: Duration, now: Timestamp) -> bool {
-        let gap = if self.problem.is_some() { LEAST_GAP } else { gap };
-        let is_due = !self.checked.is_some_and(|last| now.is_within(gap, last));
+impl LastCheck {
+    fn begin_check(&mut self, interval: Duration, now: Timestamp) -> bool {
+        let interval = if self.problem.is_some() { MIN_INTERVAL } else { interval };
+        let is_due = !self.checked.is_some_and(|last| now.is_within(interval, last));
         if is_due {
             self.checked = Some(now);
         }
@@ -195,14 +196,22 @@ impl Known {
 #[cfg(test)]
 #[test]
 fn the_page_brings_a_check_at_most_hourly_and_the_clock_every_six_hours() {
-    let (mut known, at) =
-        (Known::default(), |minutes| Timestamp::default() + Duration::from_mins(minutes));
-    let checks =
-        [(USUAL_GAP, 0), (LEAST_GAP, 59), (LEAST_GAP, 60), (USUAL_GAP, 419), (USUAL_GAP, 420)];
+    let (mut last_check, at) =
+        (LastCheck::default(), |minutes| Timestamp::default() + Duration::from_mins(minutes));
+    let checks = [
+        (USUAL_INTERVAL, 0),
+        (MIN_INTERVAL, 59),
+        (MIN_INTERVAL, 60),
+        (USUAL_INTERVAL, 419),
+        (USUAL_INTERVAL, 420),
+    ];
     assert_eq!(
-        checks.map(|(gap, minutes)| known.begin_check(gap, at(minutes))),
+        checks.map(|(interval, minutes)| last_check.begin_check(interval, at(minutes))),
         [true, false, true, false, true]
     );
-    known.end_check(Err(anyhow::anyhow!("No network")));
-    assert_eq!([479, 480].map(|minutes| known.begin_check(USUAL_GAP, at(minutes))), [false, true]);
+    last_check.end_check(Err(anyhow::anyhow!("No network")));
+    assert_eq!(
+        [479, 480].map(|minutes| last_check.begin_check(USUAL_INTERVAL, at(minutes))),
+        [false, true]
+    );
 }

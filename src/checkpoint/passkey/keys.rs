@@ -74,7 +74,7 @@ impl Passkeys {
     }
 
     pub fn confirm_recovery_code(&mut self, code: &RecoveryCode) -> Result<(), Problem> {
-        self.check_leave(&EnrolmentAuthority::Recovery(code.digest()))?;
+        self.check_authority(&EnrolmentAuthority::Recovery(code.digest()))?;
         self.recovery_unconfirmed = false;
         Ok(())
     }
@@ -101,8 +101,8 @@ impl Passkeys {
         self.labels.remove(&id);
     }
 
-    pub(super) fn check_leave(&self, leave: &EnrolmentAuthority) -> Result<(), Problem> {
-        match leave {
+    pub(super) fn check_authority(&self, authority: &EnrolmentAuthority) -> Result<(), Problem> {
+        match authority {
             EnrolmentAuthority::First if !self.is_empty() => Err(Problem::PasskeyExists),
             EnrolmentAuthority::Recovery(code) if self.recovery != Some(*code) => {
                 Err(Problem::WrongRecoveryCode)
@@ -112,15 +112,15 @@ impl Passkeys {
         }
     }
 
-    pub(super) fn enrol(&mut self, key: Passkey, leave: &EnrolmentAuthority, now: Timestamp) {
+    pub(super) fn enrol(&mut self, key: Passkey, authority: &EnrolmentAuthority, now: Timestamp) {
         let id = id_of(&key);
-        if matches!(leave, EnrolmentAuthority::Recovery(_)) {
+        if matches!(authority, EnrolmentAuthority::Recovery(_)) {
             (self.keys, self.labels, self.recovery) = Default::default();
         }
         self.remove(id);
         self.keys.push(key);
         self.labels.insert(id, PasskeyLabel { added: Some(now), ..self.label(id) });
-        if let EnrolmentAuthority::Touch(name) = leave {
+        if let EnrolmentAuthority::Touch(name) = authority {
             self.rename(id, name.clone());
         }
     }

@@ -26,7 +26,7 @@ pub type CeremonyId = Bytes<16>;
 pub enum EnrolmentAuthority {
     /// There is none yet.
     First,
-    /// A touch of another, for one of this name.
+    /// A touch of an enrolled passkey allowed a new one with this name.
     Touch(PasskeyName),
     /// The recovery code with this hash. The new passkey replaces all others.
     Recovery(Digest),
@@ -66,7 +66,9 @@ impl<A> Ceremonies<A> {
     pub fn new(origins: &[&Url]) -> Self {
         let (own, others) = origins.split_first().expect("the page has an origin");
         let webauthn = WebauthnBuilder::new("localhost", own)
-            .map(|builder| others.iter().fold(builder, |it, other| it.append_allowed_origin(other)))
+            .map(|builder| {
+                others.iter().fold(builder, |builder, other| builder.append_allowed_origin(other))
+            })
             .and_then(|builder| builder.rp_name("Drawbridge").timeout(CEREMONY_LIFETIME).build())
             .expect("the page is served from localhost");
         Self { webauthn, open: VecDeque::new() }
@@ -76,20 +78,23 @@ impl<A> Ceremonies<A> {
         &mut self,
         passkeys: &Passkeys,
         computer: &Name,
-        leave: EnrolmentAuthority,
+        authority: EnrolmentAuthority,
         now: Timestamp,
     ) -> Result<EnrolmentChallenge, Problem> {
-        passkeys.check_leave(&leave)?;
+        passkeys.check_authority(&authority)?;
         // An authenticator that holds one of them would overwrite it.
         let kept = passkeys.keys.iter().map(|key| key.cred_id().clone());
-        let excluded = matches!(leave, EnrolmentAuthority::Touch(_)).then(|| kept.collect());
+        let excluded = matches!(authority, EnrolmentAuthority::Touch(_)).then(|| kept.collect());
         let (user, label) =
             (Uuid::from_bytes(passkeys.user_id.0), format!("Drawbridge ({computer})"));
         let (options, state) = self
             .webauthn
             .start_passkey_registration(user, &label, &label, excluded)
             .map_err(rejected)?;
-        Ok(Challenge { ceremony: self.remember(Ceremony::Enrolment(state, leave), now), options })
+        Ok(Challenge {
+            ceremony: self.remember(Ceremony::Enrolment(state, authority), now),
+            options,
+        })
     }
 
     pub fn finish_enrolment(
@@ -99,18 +104,18 @@ impl<A> Ceremonies<A> {
         credential: &RegisterPublicKeyCredential,
         now: Timestamp,
     ) -> Result<EnrolmentAuthority, Problem> {
-        let Some(Ceremony::Enrolment(state, leave)) = self.spend(id, now) else {
+        let Some(Ceremony::Enrolment(state, authority)) = self.spend(id, now) else {
             return Err(Problem::TouchSpent);
         };
-        // Checked again: another ceremony may have used the same leave meanwhile.
-        passkeys.check_leave(&leave)?;
+        // Checked again: another ceremony may have used the same authority meanwhile.
+        passkeys.check_authority(&authority)?;
         let key =
             self.webauthn.finish_passkey_registration(credential, &state).map_err(rejected)?;
-        passkeys.enrol(key, &leave, now);
-        if matches!(leave, EnrolmentAuthority::Recovery(_)) {
+        passkeys.enrol(key, &authority, now);
+        if matches!(authority, EnrolmentAuthority::Recovery(_)) {
             self.forget_all();
         }
-        Ok(leave)
+        Ok(authority)
     }
 
     pub fn forget_all(&mut self) {

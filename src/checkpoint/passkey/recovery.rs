@@ -24,9 +24,10 @@ impl FromStr for RecoveryCode {
     type Err = Problem;
 
     fn from_str(typed: &str) -> Result<Self, Problem> {
-        let symbols = typed.nfkc().filter(|it| it.is_alphanumeric());
-        let symbols = Zeroizing::new(symbols.map(|it| it.to_ascii_lowercase()).collect::<String>());
-        let bytes = BASE32.decode(symbols.as_bytes()).ok().and_then(|it| it.try_into().ok());
+        let symbols = typed.nfkc().filter(|symbol| symbol.is_alphanumeric());
+        let symbols =
+            Zeroizing::new(symbols.map(|symbol| symbol.to_ascii_lowercase()).collect::<String>());
+        let bytes = BASE32.decode(symbols.as_bytes()).ok().and_then(|bytes| bytes.try_into().ok());
         bytes.map(|bytes| Self(Zeroizing::new(Bytes(bytes)))).ok_or(Problem::BadRecoveryCode)
     }
 }

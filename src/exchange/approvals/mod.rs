@@ -78,7 +78,7 @@ impl ApprovalRouter<'_> {
             Approved::RecoveryCode(code) => return Some(FollowUp::ShowRecoveryCode(code)),
             Approved::Passphrase => return Some(FollowUp::EndOtherSignIns),
             Approved::Update(release) => return Some(FollowUp::InstallUpdate(release.into())),
-            Approved::Wake | Approved::Auditor | Approved::Said(_) => {}
+            Approved::Wake | Approved::Auditor | Approved::Done(_) => {}
             Approved::SharedDecision | Approved::SavedDecision { .. } => {}
         }
         None

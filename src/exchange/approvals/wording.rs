@@ -84,7 +84,7 @@ pub(super) fn what_happens_next(situation: Situation, approved: &Approved) -> St
         Approved::Passphrase => "Changed the passphrase, and signed out other browsers. Earlier \
             backups keep the old one."
             .to_owned(),
-        Approved::Said(sentence) => (*sentence).to_owned(),
+        Approved::Done(sentence) => (*sentence).to_owned(),
     }
 }
 

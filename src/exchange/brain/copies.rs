@@ -1,7 +1,7 @@
 //! The copies of peers' brains that this computer keeps. Their text is screened when a search finds it.
 
 use drawbridge_model::limits::{
-    COPY_KEPT, MAX_BRAIN_BYTES, MAX_COPIES_BYTES, MAX_DECISIONS, MAX_FOUND,
+    COPY_KEPT, MAX_BRAIN_BYTES, MAX_COPIES_BYTES, MAX_DECISIONS, MAX_SEARCH_RESULTS,
 };
 use drawbridge_model::wire::{AckStatus, BrainPage};
 use drawbridge_model::{
@@ -77,7 +77,7 @@ impl Copies {
 
     pub fn search(&self, peer: PublicKey, query: &Text) -> Vec<RecordedDecision> {
         let found = self.decisions.search(Some(peer), query.as_str());
-        found.take(MAX_FOUND).map(|copied| copied.recorded.clone()).collect()
+        found.take(MAX_SEARCH_RESULTS).map(|copied| copied.recorded.clone()).collect()
     }
 
     pub fn withdraw(&mut self, peer: PublicKey) {
@@ -145,9 +145,9 @@ impl Durable for Copies {
         self.decisions.stage(batch);
     }
 
-    fn settle(&mut self, committed: bool) {
-        self.headers.settle(committed);
-        self.decisions.settle(committed);
+    fn finish_commit(&mut self, committed: bool) {
+        self.headers.finish_commit(committed);
+        self.decisions.finish_commit(committed);
     }
 }
 

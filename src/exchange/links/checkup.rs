@@ -86,7 +86,7 @@ impl Links {
         };
         let router = conditions.router.map(|router| match router {
             NatKind::None => "No router translates addresses here.",
-            NatKind::Steady => "It keeps one outside port, so holes can be punched.",
+            NatKind::FixedPort => "It keeps one outside port, so holes can be punched.",
             NatKind::Randomising => {
                 "It randomises ports. A peer whose router does too needs a mapped port, IPv6 or a relay."
             }

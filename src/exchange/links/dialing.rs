@@ -58,8 +58,8 @@ impl Links {
         let checkpoint = &state.checkpoint;
         let mut plan = NetworkPlan { relay: checkpoint.relay().cloned(), ..NetworkPlan::default() };
         let mut add = |context: RendezvousContext, is_sought: bool| {
-            plan.sought.extend(is_sought.then(|| context.clone()));
-            plan.bonds.push(context);
+            plan.searches.extend(is_sought.then(|| context.clone()));
+            plan.relay_contexts.push(context);
         };
         for peer in checkpoint.peers() {
             add(RendezvousContext::Pair(peer.key), self.needs_better_link(state, peer.key));
@@ -94,12 +94,14 @@ impl Links {
     /// Whatever may have opened a new path is a reason to dial again at once.
     pub fn set_conditions(&mut self, conditions: NetworkConditions) {
         let before = std::mem::replace(&mut self.conditions, conditions);
-        if before.moves != self.conditions.moves || before.relay != self.conditions.relay {
+        if before.network_changes != self.conditions.network_changes
+            || before.relay != self.conditions.relay
+        {
             self.pipes.reset_all_back_offs();
         }
         for (&key, discovery) in &self.conditions.peers {
-            if before.peers.get(&key).is_none_or(|before| before.leads != discovery.leads)
-                && discovery.leads != DiscoveredAddresses::default()
+            if before.peers.get(&key).is_none_or(|before| before.discovered != discovery.discovered)
+                && discovery.discovered != DiscoveredAddresses::default()
             {
                 self.pipes.reset_back_off(key);
             }
@@ -144,7 +146,7 @@ impl Links {
         DialTarget {
             key,
             name: state.checkpoint.name_of(key),
-            bond: rendezvous,
+            rendezvous: rendezvous,
             addresses,
             relay: relay_use.relay,
             relay_after,

@@ -123,7 +123,7 @@ impl Links {
     fn cause(&self, state: &State, peer: PublicKey) -> Cause {
         let discovery = self.conditions.peers.get(&peer).cloned().unwrap_or_default();
         let theirs = Whereabouts::of(state, peer).relay_use;
-        let has_relay = theirs.relay.is_some() || discovery.leads.relay.is_some();
+        let has_relay = theirs.relay.is_some() || discovery.discovered.relay.is_some();
         let own_relay = state.checkpoint.relay().map(|choice| &choice.address);
         let knows_ours =
             own_relay.is_some() && own_relay == last_seen::of(state, peer).told.as_ref();
@@ -141,7 +141,7 @@ impl Links {
             Some(RelayError::NotThere) => Cause::NotSeen,
             Some(_) => Cause::TheirRelayUnreachable,
         };
-        let direct = direct_cause(&self.conditions, discovery.sighting);
+        let direct = direct_cause(&self.conditions, discovery.dht_lookup);
         match direct {
             _ if self.conditions.no_network => Cause::NoNetwork,
             _ if state.is_hiding() => self.own_relay_cause(state).unwrap_or(relayed),

@@ -3,7 +3,7 @@
 use std::cell::LazyCell;
 use std::cmp::Reverse;
 
-use drawbridge_model::limits::{MAX_HISTORY_BYTES, MAX_UNCROSSED_ITEMS, MAX_UNREAD_OUTCOMES};
+use drawbridge_model::limits::{MAX_HISTORY_BYTES, MAX_UNCLEARED_ITEMS, MAX_UNREAD_OUTCOMES};
 use drawbridge_model::{Problem, RequestId};
 use drawbridge_store::{Cursor, ReadLimit, Row, Table, Vault, VaultError};
 use serde::Serialize;
@@ -95,7 +95,7 @@ pub(crate) fn list(
     let mut page = ids.map(|id| find_item(state, id)).collect::<Result<Vec<_>, _>>()?;
     limit.records -= page.len();
     let (stored, next) =
-        state.vault.sift_newest(&[HISTORY, UNAPPROVED], cursor, limit, worth_parsing)?;
+        state.vault.newest_filtered(&[HISTORY, UNAPPROVED], cursor, limit, worth_parsing)?;
     let on_disk = (!stored.is_empty()).then_some(next);
     page.extend(stored);
     let offset = from.offset.saturating_add(page.len());
@@ -143,7 +143,7 @@ pub(crate) fn store(
         }
     } else {
         tx.records.put(UNAPPROVED, id, record);
-        tx.records.keep_newest(UNAPPROVED, MAX_UNCROSSED_ITEMS);
+        tx.records.keep_newest(UNAPPROVED, MAX_UNCLEARED_ITEMS);
     }
 }
 

@@ -2,7 +2,7 @@
 //! so see `docs/storage.md` before changing it.
 
 use drawbridge_checkpoint::{ClearanceRecord, StoredClearance, TaskPatch, ToAgent};
-use drawbridge_model::limits::MAX_UNCROSSED_TEXT_BYTES;
+use drawbridge_model::limits::MAX_UNCLEARED_TEXT_BYTES;
 use drawbridge_model::{Name, PublicKey, RequestId, Text, Timestamp};
 use drawbridge_screen::Flag;
 use drawbridge_store::{FromVault, Load};
@@ -57,7 +57,7 @@ impl RequestRecord {
     /// Drops what is large, for a request of which nothing reached the peer or the agent.
     pub fn shortened(mut self) -> Self {
         self.found = None;
-        self.question = self.question.map(|text| text.shortened(MAX_UNCROSSED_TEXT_BYTES));
+        self.question = self.question.map(|text| text.shortened(MAX_UNCLEARED_TEXT_BYTES));
         self.transfer.iter_mut().for_each(|transfer| transfer.drop_file_list());
         self
     }

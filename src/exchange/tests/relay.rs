@@ -30,13 +30,13 @@ fn paths(world: &World) -> [Option<PathKind>; 2] {
     [ALICE, BOB].map(|computer| world[computer].page_state().peers[0].status.path)
 }
 
-fn sought(world: &World, computer: usize) -> Vec<&'static str> {
-    let name = |bond: &RendezvousContext| match bond {
+fn searches(world: &World, computer: usize) -> Vec<&'static str> {
+    let name = |rendezvous: &RendezvousContext| match rendezvous {
         RendezvousContext::Pair(_) => "pair",
         RendezvousContext::Joining(..) => "joining",
         RendezvousContext::Inviting(_) => "inviting",
     };
-    world[computer].network_plan().sought.iter().map(name).collect()
+    world[computer].network_plan().searches.iter().map(name).collect()
 }
 
 #[test]
@@ -70,7 +70,7 @@ fn hiding_ends_the_direct_link_tells_the_peer_and_admits_no_direct_pipe() {
         world[BOB].store.addresses.get(world[ALICE].key().record_id()).unwrap().addresses,
         []
     );
-    assert!(sought(&world, ALICE).is_empty() && sought(&world, BOB).is_empty());
+    assert!(searches(&world, ALICE).is_empty() && searches(&world, BOB).is_empty());
 
     let (key, presence) = (world[BOB].key(), world[BOB].presence());
     let greeting = Greeting { round_trip: Default::default(), key, route: direct(), presence };
@@ -100,7 +100,7 @@ fn a_fallback_link_moves_to_a_direct_path_and_never_the_other_way() {
         (paths(&world), world[BOB].state_of(id)),
         ([Some(PathKind::Relay); 2], RequestState::Delivered)
     );
-    assert_eq!(sought(&world, BOB), ["pair"]);
+    assert_eq!(searches(&world, BOB), ["pair"]);
 
     world.direct = true;
     world.reconnect();
@@ -122,14 +122,14 @@ fn a_computer_is_looked_for_only_after_a_touch_and_only_while_it_is_missing() {
     assert_eq!(world[BOB].network_plan(), Default::default());
     world[BOB].accept(CardKind::Join);
     world.settle();
-    assert_eq!([sought(&world, ALICE), sought(&world, BOB)], [["inviting"], ["joining"]]);
+    assert_eq!([searches(&world, ALICE), searches(&world, BOB)], [["inviting"], ["joining"]]);
 
     world.reconnect();
-    assert!(sought(&world, ALICE).is_empty() && sought(&world, BOB).is_empty());
+    assert!(searches(&world, ALICE).is_empty() && searches(&world, BOB).is_empty());
     world.disconnect();
     world[ALICE].accept(CardKind::Pair);
     assert_eq!(
-        [sought(&world, ALICE), sought(&world, BOB)],
+        [searches(&world, ALICE), searches(&world, BOB)],
         [vec!["pair"], vec!["joining", "pair"]]
     );
 
@@ -152,11 +152,11 @@ fn a_new_lead_or_a_change_of_network_cuts_the_back_off_short() {
         world.settle();
         world.dials - before
     };
-    conditions.peers.entry(key).or_default().sighting = DhtLookupState::NotSeen;
+    conditions.peers.entry(key).or_default().dht_lookup = DhtLookupState::NotSeen;
     assert_eq!(dials_after(&conditions), 0);
-    conditions.peers.entry(key).or_default().leads.punched = "192.0.2.1:1".parse().ok();
+    conditions.peers.entry(key).or_default().discovered.punched = "192.0.2.1:1".parse().ok();
     assert_eq!(dials_after(&conditions), 1);
-    conditions.moves += 1;
+    conditions.network_changes += 1;
     assert_eq!([dials_after(&conditions), dials_after(&conditions)], [1, 0]);
 }
 
@@ -166,10 +166,10 @@ fn the_cause_that_is_named_is_the_one_that_stands_in_the_way() {
     assert_eq!(world[ALICE].for_agent().peers()[0].problem, None);
     world.disconnect();
     let cause = |world: &mut World,
-                 sighting,
+                 dht_lookup,
                  relay_error,
                  more: &dyn Fn(&mut NetworkConditions)| {
-        let outlook = PeerDiscovery { sighting, relay_error, ..Default::default() };
+        let outlook = PeerDiscovery { dht_lookup, relay_error, ..Default::default() };
         let mut conditions =
             NetworkConditions { peers: [(world[BOB].key(), outlook)].into(), ..Default::default() };
         more(&mut conditions);
@@ -206,7 +206,7 @@ fn the_cause_that_is_named_is_the_one_that_stands_in_the_way() {
 }
 
 #[test]
-fn a_transfer_knows_the_link_s_round_trip_before_it_picks_a_carrier() {
+fn a_transfer_knows_the_link_s_round_trip_before_it_picks_a_transport() {
     let mut world = World::paired(Rules::default());
     world.pass(HOUR);
     let (key, presence) = (world[BOB].key(), world[BOB].presence());

@@ -9,8 +9,8 @@ drawbridge_test_support::fuzz_targets!(records);
 /// side's record.
 fn records(input: &[u8]) {
     read_reply(&input[..input.len().min(super::outside::MAX_REPLY_BYTES)], *b"abcd");
-    let bond = RendezvousContext::Inviting(InviteSecret::random());
-    let author = bond.sides(&Identity::from_seed(&Bytes([1; 32]))).unwrap().ours;
+    let rendezvous = RendezvousContext::Inviting(InviteSecret::random());
+    let author = rendezvous.sides(&Identity::from_seed(&Bytes([1; 32]))).unwrap().ours;
     assert_eq!(Record::open(input, &author), None);
     if let Some(record) = Record::parse(input) {
         assert_eq!(Record::open(&record.seal(&author), &author), Some(record));

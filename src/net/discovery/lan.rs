@@ -21,12 +21,12 @@ const TAGS_PER_ANNOUNCEMENT: usize = 48;
 const TRY_AGAIN_AFTER: Duration = Duration::from_secs(60);
 
 pub async fn search(
-    sought: Vec<(Option<PublicKey>, RendezvousSides)>,
+    searches: Vec<(Option<PublicKey>, RendezvousSides)>,
     port: u16,
     shared_conditions: SharedConditions,
 ) {
     loop {
-        if let Err(error) = announce_and_browse(&sought, port, &shared_conditions).await {
+        if let Err(error) = announce_and_browse(&searches, port, &shared_conditions).await {
             tracing::debug!("mDNS failed: {error}");
         }
         tokio::time::sleep(TRY_AGAIN_AFTER).await;
@@ -34,12 +34,12 @@ pub async fn search(
 }
 
 async fn announce_and_browse(
-    sought: &[(Option<PublicKey>, RendezvousSides)],
+    searches: &[(Option<PublicKey>, RendezvousSides)],
     port: u16,
     shared_conditions: &SharedConditions,
 ) -> mdns_sd::Result<()> {
     let daemon = Daemon(ServiceDaemon::new()?);
-    for some in sought.chunks(TAGS_PER_ANNOUNCEMENT) {
+    for some in searches.chunks(TAGS_PER_ANNOUNCEMENT) {
         let name = Bytes::<8>::random().to_string();
         let tags: Vec<_> = some.iter().map(|(_, sides)| (tag(&sides.ours, &name), "")).collect();
         let host = format!("{name}.local.");
@@ -51,10 +51,10 @@ async fn announce_and_browse(
     while let Ok(event) = events.recv_async().await {
         let ServiceEvent::ServiceResolved(service) = event else { continue };
         let name = service.fullname.split('.').next().unwrap_or_default();
-        for (peer, sides) in sought {
+        for (peer, sides) in searches {
             if service.get_property(&tag(&sides.theirs, name)).is_some() {
                 shared_conditions
-                    .update_peer(*peer, |peer| peer.leads.nearby = addresses_of(&service));
+                    .update_peer(*peer, |peer| peer.discovered.nearby = addresses_of(&service));
             }
         }
     }

@@ -89,7 +89,10 @@ impl Discovery {
 
     pub fn follow(&mut self, plan: &NetworkPlan) {
         let context = &self.context;
-        if context.setup.settings.port_mapping && !plan.bonds.is_empty() && self.mapping.is_none() {
+        if context.setup.settings.port_mapping
+            && !plan.relay_contexts.is_empty()
+            && self.mapping.is_none()
+        {
             let stop = CancellationToken::new();
             let keeping = mapping::keep(
                 context.direct.quic.port(),
@@ -100,27 +103,28 @@ impl Discovery {
         }
 
         let before = self.searches.len();
-        self.searches.retain(|bond, _| plan.sought.contains(bond));
+        self.searches.retain(|rendezvous, _| plan.searches.contains(rendezvous));
         let mut changed = self.searches.len() != before;
-        for bond in &plan.sought {
-            if !self.searches.contains_key(bond)
-                && let Some(sides) = bond.sides(&self.identity)
+        for rendezvous in &plan.searches {
+            if !self.searches.contains_key(rendezvous)
+                && let Some(sides) = rendezvous.sides(&self.identity)
             {
-                self.searches.insert(bond.clone(), Search::begin(context, bond.peer(), sides));
+                self.searches
+                    .insert(rendezvous.clone(), Search::begin(context, rendezvous.peer(), sides));
                 changed = true;
             }
         }
         if changed {
-            let sought: Vec<_> = self
+            let searches: Vec<_> = self
                 .searches
                 .iter()
-                .map(|(bond, search)| (bond.peer(), search.sides.clone()))
+                .map(|(rendezvous, search)| (rendezvous.peer(), search.sides.clone()))
                 .collect();
-            let announces = context.setup.settings.mdns && !sought.is_empty();
+            let announces = context.setup.settings.mdns && !searches.is_empty();
             let (port, shared_conditions) =
                 (context.direct.quic.port(), context.shared_conditions.clone());
             self.lan =
-                announces.then(|| spawn(delayed(lan::search(sought, port, shared_conditions))));
+                announces.then(|| spawn(delayed(lan::search(searches, port, shared_conditions))));
         }
     }
 
@@ -136,7 +140,8 @@ impl Discovery {
     }
 
     pub fn poll_now(&self, peer: PublicKey) {
-        let searches = self.searches.iter().filter(|(bond, _)| bond.peer() == Some(peer));
+        let searches =
+            self.searches.iter().filter(|(rendezvous, _)| rendezvous.peer() == Some(peer));
         searches.for_each(|(_, search)| search.poll_now.notify_one());
     }
 

@@ -80,7 +80,7 @@ pub async fn locate(
     let router = match outside.randomising {
         true => NatKind::Randomising,
         false if is_own => NatKind::None,
-        false => NatKind::Steady,
+        false => NatKind::FixedPort,
     };
     context
         .shared_conditions

@@ -157,10 +157,10 @@ impl Rendezvous<'_> {
         tracing::debug!("Found a record on the DHT");
         self.context.shared_conditions.update_peer(self.peer, |peer| {
             let Record { epoch, addresses, relay, .. } = record.clone();
-            if peer.leads.epoch.replace(epoch).is_some_and(|known| known != epoch) {
-                peer.sighting = DhtLookupState::Searching;
+            if peer.discovered.epoch.replace(epoch).is_some_and(|known| known != epoch) {
+                peer.dht_lookup = DhtLookupState::Searching;
             }
-            (peer.leads.published, peer.leads.relay) = (addresses, relay);
+            (peer.discovered.published, peer.discovered.relay) = (addresses, relay);
         });
         self.theirs.send_replace(Some(record));
     }
@@ -187,7 +187,7 @@ impl Rendezvous<'_> {
                     tracing::debug!("Punched a hole in round {round}");
                     self.context
                         .shared_conditions
-                        .update_peer(self.peer, |peer| peer.leads.punched = Some(address));
+                        .update_peer(self.peer, |peer| peer.discovered.punched = Some(address));
                     sleep(TIME_TO_LINK).await;
                 }
                 Outcome::Failed => self.report(DhtLookupState::PunchFailed),
@@ -279,7 +279,7 @@ impl Rendezvous<'_> {
                 // After a failure the other side may only be pausing, and that cause still holds.
                 let after_failure = self.context.shared_conditions.read(|conditions| {
                     let discovery = self.peer.and_then(|peer| conditions.peers.get(&peer));
-                    discovery.is_some_and(|peer| peer.sighting == DhtLookupState::PunchFailed)
+                    discovery.is_some_and(|peer| peer.dht_lookup == DhtLookupState::PunchFailed)
                 });
                 sleep(if after_failure { LOCATE_EVERY * 3 / 4 } else { NOT_SEEN_AFTER }).await;
                 self.report(DhtLookupState::NotSeen);
@@ -289,8 +289,8 @@ impl Rendezvous<'_> {
         std::future::pending().await
     }
 
-    fn report(&self, sighting: DhtLookupState) {
-        self.context.shared_conditions.update_peer(self.peer, |peer| peer.sighting = sighting);
+    fn report(&self, dht_lookup: DhtLookupState) {
+        self.context.shared_conditions.update_peer(self.peer, |peer| peer.dht_lookup = dht_lookup);
     }
 }
 

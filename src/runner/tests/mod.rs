@@ -15,7 +15,7 @@ use drawbridge_model::LineKind;
 
 use super::*;
 
-/// A person's home with a shared folder, a wake folder, a private file and Drawbridge's own folder.
+/// A person's home with a shared folder, a wake folder, a private file and Drawbridge's data folder.
 struct Computer {
     host: Host,
     scope: RunScope,

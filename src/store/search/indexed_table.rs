@@ -108,8 +108,8 @@ impl<R: IndexedRow> Durable for IndexedTable<R> {
         self.rows.stage(batch);
     }
 
-    fn settle(&mut self, committed: bool) {
-        self.rows.settle(committed);
+    fn finish_commit(&mut self, committed: bool) {
+        self.rows.finish_commit(committed);
         let mut owners = HashSet::new();
         for (owner, key) in std::mem::take(&mut self.changed).into_iter().filter(|_| committed) {
             let index = self.indexes.entry(owner).or_default();

@@ -357,6 +357,6 @@ impl Agent {
 impl Drop for Session {
     fn drop(&mut self) {
         let id = self.id;
-        self.node.tell_engine(move |engine| engine.exchange.for_agent().close_session(id));
+        self.node.send_to_engine(move |engine| engine.exchange.for_agent().close_session(id));
     }
 }

@@ -328,7 +328,7 @@ fn take_result(tx: &mut Transaction, transfer_request: TransferRequest, result: 
         // The files are moved into place on this thread, so that none appears after a cancellation.
         TransferJobResult::Assembled(assembled) => {
             let is_as_asked = reply_check::is_as_asked(transfer_request.transfer);
-            match assembled.land(&tx.home, &transfer_request.request.peer_name, is_as_asked) {
+            match assembled.save(&tx.home, &transfer_request.request.peer_name, is_as_asked) {
                 Ok(saved) => receiver::record_saved(tx, id, saved),
                 Err(fault) => fail(tx, id, fault),
             }

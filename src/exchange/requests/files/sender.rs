@@ -2,7 +2,7 @@
 
 use drawbridge_checkpoint::{ChosenBy, FileOrigin, Peer, ToAgent, ToPeer};
 use drawbridge_files::{FolderChoices, Prepared, SharedFolders, Unsendable};
-use drawbridge_model::limits::MAX_NOTE_BYTES;
+use drawbridge_model::limits::{MAX_NOTE_BYTES, MAX_OPEN_OFFERS_FOR_RUNS};
 use drawbridge_model::wire::{AckStatus, Message, TransferOutcome};
 use drawbridge_model::{FileSource, Listing, Problem, PublicKey, RequestId, Text};
 use drawbridge_screen::Flag;
@@ -15,9 +15,6 @@ use crate::requests::stage::Ending;
 use crate::requests::{Body, Direction, Kind, archive, clearing, lifecycle, opening};
 use crate::runs::Speaker;
 use crate::{State, Transaction, notices, runs};
-
-/// This keeps runs from filling the page, or the slots that the person's own agent needs.
-const MAX_OPEN_OFFERS_FOR_RUNS: usize = 10;
 
 pub struct NewOffer {
     pub source: FileSource,

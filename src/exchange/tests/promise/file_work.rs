@@ -89,7 +89,7 @@ impl Calls<'_> {
             }
             (TransferJob::FetchManifest { offered, was_asked_for, .. }, Some(served)) => {
                 let mut download =
-                    ManifestDownload::to_judge(&workspace, offered, was_asked_for).unwrap();
+                    ManifestDownload::for_card(&workspace, offered, was_asked_for).unwrap();
                 download.add(&served.entries).unwrap();
                 TransferJobResult::ManifestFetched(download.finish().unwrap())
             }
@@ -99,7 +99,7 @@ impl Calls<'_> {
                 else {
                     panic!("it is told to fetch what holds no files")
                 };
-                let mut names = ManifestDownload::to_keep(&workspace, summary).unwrap();
+                let mut names = ManifestDownload::for_saving(&workspace, summary).unwrap();
                 names.add(&served.entries).unwrap();
                 names.finish().unwrap();
                 let mut assembly =

@@ -57,7 +57,7 @@ fn received_from(home: &Home, peer: &Name) -> PathBuf {
 impl Assembled {
     /// A single file that was asked for by name keeps that name, even if tools would load it as
     /// configuration.
-    pub fn land(
+    pub fn save(
         &self,
         home: &Home,
         peer: &Name,

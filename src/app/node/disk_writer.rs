@@ -5,21 +5,21 @@ use tokio::sync::mpsc;
 use tokio::task::{JoinHandle, spawn_blocking};
 
 use super::blocking::joined;
-use super::caller::TransferError;
+use super::transfer_dialer::TransferError;
 
-pub struct Sink<Item, Writer> {
+pub struct DiskWriter<Item, Writer> {
     queue: mpsc::Sender<Item>,
-    spent: mpsc::Receiver<Item>,
+    used: mpsc::Receiver<Item>,
     thread: JoinHandle<Result<Writer, TransferFault>>,
 }
 
-impl<Item: Default + Send + 'static, Writer: Send + 'static> Sink<Item, Writer> {
+impl<Item: Default + Send + 'static, Writer: Send + 'static> DiskWriter<Item, Writer> {
     pub fn spawn(
         length: usize,
         mut writer: Writer,
         mut write: impl FnMut(&mut Writer, &Item) -> Result<(), TransferFault> + Send + 'static,
     ) -> Self {
-        let ((queue, mut items), (returns, spent)) = (mpsc::channel(length), mpsc::channel(length));
+        let ((queue, mut items), (returns, used)) = (mpsc::channel(length), mpsc::channel(length));
         let thread = spawn_blocking(move || {
             while let Some(item) = items.blocking_recv() {
                 write(&mut writer, &item)?;
@@ -27,12 +27,12 @@ impl<Item: Default + Send + 'static, Writer: Send + 'static> Sink<Item, Writer> 
             }
             Ok(writer)
         });
-        Self { queue, spent, thread }
+        Self { queue, used, thread }
     }
 
     /// An item to fill, whose memory has been used before if possible.
     pub fn spare(&mut self) -> Item {
-        self.spent.try_recv().unwrap_or_default()
+        self.used.try_recv().unwrap_or_default()
     }
 
     /// Fails once the writer has; [`Self::close`] then says why.

@@ -1,0 +1,237 @@
+//! Opens one transfer's pipes to the sender, again and again for as long as the transfer lasts.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use drawbridge_exchange::requests::files::TransferJobResult;
+use drawbridge_exchange::{Exchange, Route};
+use drawbridge_model::network::{PathKind, PipeRoute, Transport};
+use drawbridge_model::wire::{Admission, Hello, Intent, Presence};
+use drawbridge_model::{Problem, PublicKey, RendezvousContext, RequestId, TransferFault};
+use drawbridge_net::{
+    ConnectedPipe, Pipe, PipeError, QuicConnection, RelayEpoch, SendError, TransportChooser,
+};
+use tokio::time::{sleep, timeout};
+use tokio_util::sync::CancellationToken;
+
+use super::Node;
+use super::pipes::exchange_greetings;
+
+pub struct TransferDialer {
+    pub node: Node,
+    pub id: RequestId,
+    pub chooser: TransportChooser,
+    /// How long content may stall before its pipe is opened again.
+    pub stall_timeout: Duration,
+    /// The shortest that was measured on the link and on this transfer's pipes.
+    pub round_trip: Duration,
+    peer: PublicKey,
+    stop: CancellationToken,
+    route: Option<Route>,
+    era: RelayEpoch,
+    back_off: Duration,
+}
+
+/// A pipe on which the sender has begun to serve.
+pub struct OpenPipe {
+    pub pipe: Pipe,
+    pub transport: Transport,
+    /// Whether the other transport could be used instead.
+    pub can_switch: bool,
+    _keep_alive: (Option<QuicConnection>, Arc<PublicKey>),
+}
+
+pub enum TransferError {
+    /// Another pipe may do better.
+    Interrupted,
+    Stopped,
+    Failed(TransferFault),
+}
+
+/// A pipe can die while the link lives, as when an address changes under TCP and not under QUIC.
+const FIRST_STALL_TIMEOUT: Duration = Duration::from_secs(6);
+const FIRST_BACK_OFF: Duration = Duration::from_millis(100);
+const LONGEST_BACK_OFF: Duration = Duration::from_secs(10);
+const A_DAY: Duration = Duration::from_secs(24 * 60 * 60);
+
+impl TransferDialer {
+    pub fn new(node: Node, peer: PublicKey, id: RequestId, stop: CancellationToken) -> Self {
+        let round_trip = Duration::ZERO;
+        let (chooser, route, back_off) = (TransportChooser::new(round_trip), None, FIRST_BACK_OFF);
+        let (era, stall_timeout) = (node.0.network.relay_epoch(), FIRST_STALL_TIMEOUT);
+        Self { era, node, id, chooser, stall_timeout, round_trip, peer, stop, route, back_off }
+    }
+
+    /// Waits for the peer to be online and to serve. What is not `is_large` stays on QUIC, which the
+    /// link has shown to work.
+    pub async fn connect(
+        &mut self,
+        from: Option<u64>,
+        is_large: bool,
+    ) -> Result<OpenPipe, TransferError> {
+        loop {
+            let online = wait_for_other_route(&self.node, self.peer, None);
+            let route =
+                self.stop.run_until_cancelled(online).await.ok_or(TransferError::Stopped)??;
+            if self.route.replace(route.clone()).as_ref() != Some(&route) {
+                self.round_trip = route.round_trip;
+                (self.chooser, self.back_off) =
+                    (TransportChooser::new(self.round_trip), FIRST_BACK_OFF);
+            }
+            self.era = self.node.0.network.relay_epoch();
+            let has_tcp = route.tcp.is_some() || route.pipe_route.path() == PathKind::Relay;
+            let can_switch = is_large && has_tcp && self.node.0.network.uses_tcp();
+            let wanted = if can_switch { self.chooser.transport() } else { Transport::Quic };
+            let busy = self.node.0.active_transfers.register(self.peer);
+            match self.interruptible(self.dial(route, wanted, from)).await {
+                Ok(Some(ConnectedPipe { link, transport, quic, .. })) => {
+                    self.round_trip = self.round_trip.min(link.round_trip);
+                    // A relay takes the other transport by itself when one does not get through.
+                    let can_switch = can_switch && transport == wanted;
+                    return Ok(OpenPipe {
+                        pipe: link.pipe,
+                        transport,
+                        can_switch,
+                        _keep_alive: (quic, busy),
+                    });
+                }
+                // Either it is busy, or its message that the transfer is over is on the way.
+                Ok(None) => self.wait_to_retry().await?,
+                Err(TransferError::Interrupted) => self.recover(wanted, false).await?,
+                Err(error) => return Err(error),
+            }
+        }
+    }
+
+    /// Prepares for the next attempt after a pipe was interrupted.
+    pub async fn recover(
+        &mut self,
+        transport: Transport,
+        any_moved: bool,
+    ) -> Result<(), TransferError> {
+        if any_moved {
+            self.back_off = FIRST_BACK_OFF;
+        } else {
+            self.chooser.give_up();
+            if transport == Transport::Tcp {
+                return Ok(());
+            }
+        }
+        self.wait_to_retry().await
+    }
+
+    /// Cuts `work` short if the transfer is stopped, the relay is changed, or the peer has a new
+    /// link: a pipe on a path that has died would take half a minute to time out.
+    pub fn interruptible<T, F: Future<Output = Result<T, TransferError>>>(
+        &self,
+        work: F,
+    ) -> impl Future<Output = Result<T, TransferError>> + use<T, F> {
+        let (node, stop) = (self.node.clone(), self.stop.clone());
+        let (peer, route, era) = (self.peer, self.route.clone(), self.era.clone());
+        async move {
+            tokio::select! {
+                biased;
+                () = stop.cancelled() => Err(TransferError::Stopped),
+                result = era.unless_over(work) => result.unwrap_or(Err(TransferError::Interrupted)),
+                moved = wait_for_other_route(&node, peer, route) => moved.and(Err(TransferError::Interrupted)),
+            }
+        }
+    }
+
+    async fn wait_to_retry(&mut self) -> Result<(), TransferError> {
+        let back_off = self.back_off;
+        self.back_off = LONGEST_BACK_OFF.min(2 * back_off);
+        let waiting = async {
+            sleep(back_off).await;
+            Ok(())
+        };
+        match self.interruptible(waiting).await {
+            Err(TransferError::Interrupted) => Ok(()),
+            waited => waited,
+        }
+    }
+
+    async fn dial(
+        &self,
+        route: Route,
+        transport: Transport,
+        from: Option<u64>,
+    ) -> Result<Option<ConnectedPipe>, TransferError> {
+        let (network, peer) = (&self.node.0.network, self.peer);
+        let dialed = match (route.pipe_route, route.tcp.filter(|_| transport == Transport::Tcp)) {
+            (PipeRoute::Direct(..), Some(address)) => network.dial_tcp(peer, address).await,
+            (PipeRoute::Direct(address, _), None) => network.dial_quic(peer, vec![address]).await,
+            (PipeRoute::ToRelay(relay), _) => {
+                network.dial_relay((peer, &RendezvousContext::Pair(peer)), relay, transport).await
+            }
+            (PipeRoute::FromRelay, _) => {
+                self.node.ask_for_call_back(peer, route.link, transport).await
+            }
+        };
+        let mut connected = dialed.map_err(interrupted)?;
+        connected.quic.iter().for_each(QuicConnection::enlarge_receive_window);
+        let intent = Intent::Fetch { id: self.id, from };
+        let hello = Hello { presence: Presence::bare(self.node.0.boot), intent };
+        let admission =
+            exchange_greetings(&mut connected.link.pipe, &hello).await.map_err(interrupted)?;
+        Ok((admission == Admission::Serving).then_some(connected))
+    }
+}
+
+impl TransferError {
+    pub fn into_job_result(self) -> TransferJobResult {
+        match self {
+            Self::Failed(fault) => TransferJobResult::Failed(fault),
+            Self::Interrupted | Self::Stopped => TransferJobResult::Nothing,
+        }
+    }
+}
+
+impl From<TransferFault> for TransferError {
+    fn from(fault: TransferFault) -> Self {
+        Self::Failed(fault)
+    }
+}
+
+impl From<Problem> for TransferError {
+    fn from(_node_is_gone: Problem) -> Self {
+        Self::Stopped
+    }
+}
+
+impl From<SendError> for TransferError {
+    fn from(error: SendError) -> Self {
+        match error {
+            SendError::Pipe(error) => interrupted(error),
+            SendError::Files(fault) => Self::Failed(fault),
+        }
+    }
+}
+
+/// The error is logged in quotes, because QUIC lets a peer give its own reason for closing.
+pub fn interrupted(error: PipeError) -> TransferError {
+    tracing::debug!("A transfer's pipe ended: {:?}", error.to_string());
+    TransferError::Interrupted
+}
+
+pub async fn within<T>(
+    time: Duration,
+    work: impl Future<Output = Result<T, PipeError>>,
+) -> Result<T, PipeError> {
+    timeout(time, work).await?
+}
+
+async fn wait_for_other_route(
+    node: &Node,
+    peer: PublicKey,
+    old: Option<Route>,
+) -> Result<Route, TransferError> {
+    let find = move |exchange: &mut Exchange| {
+        Ok(exchange.route_to(peer).filter(|route| Some(route) != old.as_ref()))
+    };
+    loop {
+        if let Some(route) = node.until(A_DAY, find.clone()).await? {
+            return Ok(route);
+        }
+    }
+}
