@@ -171,9 +171,9 @@ fn a_link_whose_peer_stops_sending_heartbeats_is_closed() {
     let mut line = peer.connect();
     let presence = Presence { beats: true, ..Presence::bare(Bytes::random()) };
     line.send(&Hello { presence, intent: Intent::Link });
-    assert_eq!(line.receive().unwrap()["beats"], true);
+    assert_eq!(line.receive_any().unwrap()["beats"], true);
     line.send(&json!({ "type": "ping" }));
-    assert_eq!(line.receive().unwrap()["type"], "beat");
+    assert_eq!(line.receive_any().unwrap()["type"], "beat");
     // The peer's QUIC goes on answering, so only the missing heartbeat can end the link.
     alice.await_online(false);
 }

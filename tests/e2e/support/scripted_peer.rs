@@ -1,16 +1,21 @@
+use std::sync::{Arc, Weak};
+use std::time::{Duration, Instant};
+
 use drawbridge_model::wire::{Admission, Hello, Intent, Presence};
 use drawbridge_model::{Bytes, Congestion, Digest, Identity, Invite};
 use drawbridge_net::{
-    Authenticated, Content, NetworkScope, PipeError, QuicConnection, QuicEndpoint,
+    Authenticated, Content, NetworkScope, Pipe, PipeError, PipeReader, PipeWriter, QuicConnection,
+    QuicEndpoint,
 };
 use serde_json::{Value, json};
 use tokio::runtime::Runtime;
+use tokio::sync::Mutex;
 
 use super::{Computer, PATIENCE};
 
 /// A computer that speaks the wire protocol and sends whatever a test tells it to.
 pub struct ScriptedPeer {
-    carrier: QuicEndpoint,
+    endpoint: QuicEndpoint,
     runtime: Runtime,
     identity: Identity,
     pub invite: Invite,
@@ -19,7 +24,10 @@ pub struct ScriptedPeer {
 /// One pipe of a [`ScriptedPeer`].
 pub struct Line<'a> {
     runtime: &'a Runtime,
-    link: Authenticated,
+    reader: PipeReader,
+    /// Shared with the task that sends heartbeats. It is `None` once the pipe has been ended.
+    writer: Arc<Mutex<Option<PipeWriter>>>,
+    handshake: Digest,
     connection: QuicConnection,
 }
 
@@ -30,10 +38,10 @@ impl ScriptedPeer {
             .enable_all()
             .build()
             .unwrap();
-        let carrier = runtime
+        let endpoint = runtime
             .block_on(async { QuicEndpoint::bind(NetworkScope::Loopback, 0, Congestion::Bbr) });
         let identity = Identity::from_seed(&Bytes::random());
-        Self { carrier: carrier.unwrap(), runtime, identity, invite: Invite::find(code).unwrap() }
+        Self { endpoint: endpoint.unwrap(), runtime, identity, invite: Invite::find(code).unwrap() }
     }
 
     /// Paired as "mallory".
@@ -46,14 +54,14 @@ impl ScriptedPeer {
 
     /// Stops after the keys are proved, before the hello.
     pub fn connect(&self) -> Line<'_> {
-        let dial = self.carrier.dial(&self.identity, self.invite.key, &self.invite.addresses);
+        let dial = self.endpoint.dial(&self.identity, self.invite.key, &self.invite.addresses);
         let (connection, link) = self.runtime.block_on(dial).unwrap();
-        Line { runtime: &self.runtime, link, connection }
+        Line::new(&self.runtime, link, connection)
     }
 
     pub fn greet(&self, intent: impl FnOnce(&Digest) -> Intent) -> (Line<'_>, Admission) {
         let mut line = self.connect();
-        let intent = intent(&line.link.handshake);
+        let intent = intent(&line.handshake);
         line.send(&Hello { presence: Presence::bare(Bytes::random()), intent });
         let admission = serde_json::from_value(line.receive().unwrap()).unwrap();
         (line, admission)
@@ -78,12 +86,12 @@ impl ScriptedPeer {
 
     /// The same, with the node's hello as it was sent.
     pub fn serve_with_hello(&self) -> (Line<'_>, Value) {
-        let accept = async { self.carrier.accept().await?.answer(&self.identity).await.ok() };
+        let accept = async { self.endpoint.accept().await?.answer(&self.identity).await.ok() };
         let timed = self.runtime.block_on(async { tokio::time::timeout(PATIENCE, accept).await });
         let Some((connection, link, _)) = timed.expect("the node did not come") else {
             return self.serve_with_hello();
         };
-        let mut line = Line { runtime: &self.runtime, link, connection };
+        let mut line = Line::new(&self.runtime, link, connection);
         match line.receive() {
             Ok(hello) if hello["intent"]["kind"] == "fetch" => {
                 line.send(&Admission::Serving);
@@ -94,38 +102,61 @@ impl ScriptedPeer {
     }
 }
 
-impl Line<'_> {
+impl<'a> Line<'a> {
+    fn new(runtime: &'a Runtime, link: Authenticated, connection: QuicConnection) -> Self {
+        let Pipe { reader, writer } = link.pipe;
+        let writer = Arc::new(Mutex::new(Some(writer)));
+        Self { runtime, reader, writer, handshake: link.handshake, connection }
+    }
+
     /// What shows, on this pipe, that the dialer holds the invite.
     pub fn proof_of(&self, invite: &Invite) -> Digest {
-        invite.secret.proof(&self.link.handshake)
+        invite.secret.proof(&self.handshake)
     }
 
     /// A pipe that was closed shows in the next `receive`.
     pub fn send(&mut self, frame: &impl serde::Serialize) {
-        self.runtime.block_on(self.link.pipe.writer.send_any_frame(frame)).ok();
+        let mut writer = self.writer.blocking_lock();
+        self.runtime.block_on(writer.as_mut().unwrap().send_any_frame(frame)).ok();
     }
 
+    /// Skips heartbeats. After a welcome, it keeps the link alive with its own.
     pub fn receive(&mut self) -> Result<Value, PipeError> {
-        let receive = self.link.pipe.reader.receive(1 << 20);
+        let started = Instant::now();
+        loop {
+            let frame = self.receive_any()?;
+            if frame["kind"] == "welcome" {
+                self.runtime.spawn(send_heartbeats(Arc::downgrade(&self.writer)));
+            }
+            if frame["type"] != "beat" && frame["type"] != "ping" {
+                return Ok(frame);
+            }
+            assert!(started.elapsed() < PATIENCE, "the node sent nothing but heartbeats");
+        }
+    }
+
+    pub fn receive_any(&mut self) -> Result<Value, PipeError> {
+        let receive = self.reader.receive(1 << 20);
         let timed = self.runtime.block_on(async { tokio::time::timeout(PATIENCE, receive).await });
         timed.expect("the node neither answered nor closed the pipe")
     }
 
     /// Says whether the pipe is still open.
     pub fn send_content(&mut self, content: &[u8]) -> bool {
-        self.runtime.block_on(self.link.pipe.writer.send_any_content(content)).is_ok()
+        let mut writer = self.writer.blocking_lock();
+        self.runtime.block_on(writer.as_mut().unwrap().send_any_content(content)).is_ok()
     }
 
     pub fn receive_content(&mut self) -> Result<Vec<u8>, PipeError> {
         let mut content = Content::default();
-        self.runtime.block_on(self.link.pipe.reader.receive_content(&mut content))?;
+        self.runtime.block_on(self.reader.receive_content(&mut content))?;
         Ok(content.bytes().to_vec())
     }
 
     /// Sends the end marker, and waits for the node to hang up.
     pub fn end(self) {
         self.runtime.block_on(async {
-            self.link.pipe.writer.end().await.ok();
+            self.writer.lock().await.take().unwrap().end().await.ok();
             tokio::time::timeout(PATIENCE, self.connection.closed()).await.unwrap();
         });
     }
@@ -152,5 +183,13 @@ impl Line<'_> {
     pub fn exchange(&mut self, message: Value) -> Value {
         self.tell(message);
         self.receive().unwrap()["receipt"].take()
+    }
+}
+
+async fn send_heartbeats(writer: Weak<Mutex<Option<PipeWriter>>>) -> Option<()> {
+    loop {
+        tokio::time::sleep(Duration::from_secs(1)).await;
+        let writer = writer.upgrade()?;
+        writer.lock().await.as_mut()?.send_any_frame(&json!({ "type": "beat" })).await.ok()?;
     }
 }
