@@ -10,7 +10,7 @@ import { createShell } from "./shell.js";
 import { pollState } from "./state-polling.js";
 import { describeLastChange } from "./tamper-warnings.js";
 
-/** @import { State } from "./shared/types.js" */
+/** @import { StateReply } from "./shared/types.js" */
 
 const TIME_REFRESH_MS = 20_000;
 
@@ -42,7 +42,7 @@ function startSession(showLastChange) {
   let lastChangePending = showLastChange;
   let hasCheckedForUpdate = false;
 
-  /** @param {State | null} state */
+  /** @param {StateReply | null} state */
   function render(state) {
     if (!state && isRestarting()) return show(restarting, "Restarting · Drawbridge");
     if (!state) return show(notRunning, "Not running · Drawbridge");

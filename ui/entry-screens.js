@@ -8,7 +8,7 @@ import { enrol, hasOwnAuthenticator } from "./shared/passkey.js";
 import { auditWarning } from "./tamper-warnings.js";
 
 /** @import { Child } from "./shared/dom.js" */
-/** @import { Component, State } from "./shared/types.js" */
+/** @import { Component, LockReply, StateReply } from "./shared/types.js" */
 
 /** @param {AbortSignal} signal Aborts when the screen is replaced. */
 export function signInScreen(signal) {
@@ -32,7 +32,7 @@ export function signInScreen(signal) {
 
   async function showLock() {
     if (document.hidden) return;
-    /** @type {{locked: boolean} | null} */
+    /** @type {LockReply | null} */
     const lock = await get("/api/lock", signal).catch(() => null);
     if (signal.aborted || !lock) return;
     lockNote.hidden = !lock.locked;
@@ -55,7 +55,7 @@ export function signInScreen(signal) {
   );
 }
 
-/** @returns {Component<State>} */
+/** @returns {Component<StateReply>} */
 export function passkeySetupScreen() {
   const { problem, run } = actionRunner();
   const warning = auditWarning({ canRestart: false });

@@ -7,7 +7,7 @@ import { touch } from "./shared/passkey.js";
 import { announce, retract } from "./shared/status-bar.js";
 import { exactTime } from "./shared/time.js";
 
-/** @import { State } from "./shared/types.js" */
+/** @import { StateReply } from "./shared/types.js" */
 
 const EFFECT = "Nothing reaches your agent from other computers, and nothing leaves. Requests wait.";
 const RESTORED =
@@ -34,7 +34,7 @@ export function pauseControls() {
     problem,
   );
 
-  /** @param {State} state */
+  /** @param {StateReply} state */
   function update({ paused }) {
     if (paused) {
       setText(heading, paused.restored ? "Restored from a backup, and paused" : "Drawbridge is paused");

@@ -17,11 +17,11 @@ import { refreshTimes } from "./shared/time.js";
 import { auditWarning, describeLastChange } from "./tamper-warnings.js";
 import { updateNotice } from "./update-notice.js";
 
-/** @import { Component, State } from "./shared/types.js" */
+/** @import { Component, StateReply } from "./shared/types.js" */
 
 /**
  * @param {AbortSignal} signal Aborts at sign-out.
- * @returns {Component<State>}
+ * @returns {Component<StateReply>}
  */
 export function createShell(signal) {
   // Hidden from assistive technology so that the link's name stays the same. The tab's title has the count.
@@ -56,7 +56,7 @@ export function createShell(signal) {
     footer,
     statusBar,
   );
-  /** @type {State | null} */
+  /** @type {StateReply | null} */
   let latest = null;
 
   // Views stay in memory while they are not shown, so a half-filled form survives switching views.
@@ -82,7 +82,7 @@ export function createShell(signal) {
     { signal },
   );
 
-  /** @param {State} state */
+  /** @param {StateReply} state */
   function update(state) {
     latest = state;
     badge.dataset.count = String(state.cards.length);

@@ -2,14 +2,14 @@
 
 import { readState } from "./shared/state.js";
 
-/** @import { State } from "./shared/types.js" */
+/** @import { StateReply } from "./shared/types.js" */
 
 const RETRY_MS = 1000;
 const BACKGROUND_POLL_MS = 3000;
 
 /**
  * Reports each new state, or null while the node does not answer, until `signal` aborts.
- * @param {(state: State | null) => void} report
+ * @param {(state: StateReply | null) => void} report
  * @param {AbortSignal} signal
  */
 export async function pollState(report, signal) {
@@ -19,7 +19,7 @@ export async function pollState(report, signal) {
     // A browser allows six connections to one host, so background tabs must not each keep one open.
     /** @type {boolean} */
     const longPoll = version !== null && !document.hidden;
-    /** @type {State | null} */
+    /** @type {StateReply | null} */
     const state = await readState(longPoll ? version : null, signal).catch(() => null);
     if (signal.aborted) return;
 

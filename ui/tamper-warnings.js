@@ -6,11 +6,11 @@ import { inlineText } from "./shared/hidden-characters.js";
 import { touch } from "./shared/passkey.js";
 import { exactTime } from "./shared/time.js";
 
-/** @import { Component, State } from "./shared/types.js" */
+/** @import { Component, StateReply } from "./shared/types.js" */
 
 /**
  * @param {{canRestart: boolean}} options False until a passkey exists, because starting a new log needs one.
- * @returns {Component<State>}
+ * @returns {Component<StateReply>}
  */
 export function auditWarning({ canRestart }) {
   const { problem: failure, run } = actionRunner();
@@ -39,7 +39,7 @@ export function auditWarning({ canRestart }) {
   };
 }
 
-/** @param {NonNullable<State["last_change"]>} change */
+/** @param {NonNullable<StateReply["last_change"]>} change */
 export function describeLastChange({ at, what }) {
   return `Last change: ${what.replace(/\.$/, "")} (${exactTime(at)}).`;
 }

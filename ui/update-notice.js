@@ -2,9 +2,9 @@
 
 import { el, renderOnChange } from "./shared/dom.js";
 
-/** @import { Component, State } from "./shared/types.js" */
+/** @import { Component, StateReply } from "./shared/types.js" */
 
-/** @returns {Component<State>} */
+/** @returns {Component<StateReply>} */
 export function updateNotice() {
   const element = el("p", { class: "update-notice" });
   const show = renderOnChange(element, (/** @type {string | null} */ version) =>

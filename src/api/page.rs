@@ -7,6 +7,7 @@ use drawbridge_files::FolderChoices;
 use drawbridge_gate::Review;
 use drawbridge_guard::{Conversation, LedgerEntry};
 use drawbridge_model::{Bytes, ClientId, ProblemReport, RequestId};
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use zeroize::Zeroizing;
 
@@ -110,22 +111,22 @@ pub struct StartUpdate {
     pub version: String,
 }
 
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
 pub struct ErrorReply {
     pub error: ProblemReport,
 }
 
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
 pub struct LockReply {
     pub locked: bool,
 }
 
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
 pub struct SignInReply {
     pub token: SignInToken,
 }
 
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
 pub struct StateReply {
     /// Changes whenever anything in the state does.
     pub version: u64,
@@ -134,17 +135,17 @@ pub struct StateReply {
     pub state: PageState,
 }
 
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
 pub struct CardReply {
     pub card: Option<CardView>,
 }
 
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
 pub struct JoinReply {
     pub id: RequestId,
 }
 
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
 pub struct PatchReply {
     pub diff: String,
     /// What the code gate found in it.
@@ -162,27 +163,27 @@ pub struct CeremonyReply {
     pub recovery_code: Option<RecoveryCode>,
 }
 
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
 pub struct ConversationsReply {
     pub items: Vec<Conversation>,
     pub next_offset: Option<usize>,
 }
 
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
 pub struct LedgerReply {
     pub entries: Vec<LedgerEntry>,
     pub next_offset: Option<usize>,
 }
 
 /// The agent clients that could be woken.
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
 pub struct ClientsReply {
     pub clients: Vec<ClientStatus>,
     /// The one that is saved in the wake settings.
     pub current: Option<ClientStatus>,
 }
 
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
 pub struct ClientStatus {
     pub client: ClientId,
     pub command: Option<String>,

@@ -9,6 +9,7 @@ use drawbridge_exchange::views::{
 };
 use drawbridge_files::ReceivedFile;
 use drawbridge_model::{DecisionId, Name, PublicKey, RequestId, RequestState, Timestamp};
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::advice;
@@ -16,7 +17,7 @@ use crate::advice;
 #[derive(Serialize, Deserialize)]
 pub struct Empty {}
 
-#[derive(Serialize, Deserialize)]
+#[derive(Serialize, Deserialize, JsonSchema)]
 pub struct Confirmation {
     pub message: String,
 }
@@ -36,7 +37,7 @@ pub struct Status {
     pub update: UpdateStatus,
 }
 
-#[derive(Serialize, Deserialize)]
+#[derive(Serialize, Deserialize, JsonSchema)]
 pub struct UpdateStatus {
     pub version: String,
     /// A link to this version's exact source code.
@@ -48,7 +49,7 @@ pub struct UpdateStatus {
     pub problem: Option<String>,
 }
 
-#[derive(Serialize, Deserialize)]
+#[derive(Serialize, Deserialize, JsonSchema)]
 pub struct AvailableUpdate {
     pub version: String,
     pub changes: String,

@@ -7,12 +7,13 @@ use drawbridge_model::{
     Text, WakeSettings,
 };
 use drawbridge_store::NewKey;
+use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::{Cleared, Peer, TaskPatch, ToAgent, ToPeer};
 use crate::passkey::{EnrolmentChallenge, PasskeyId, PasskeyName, RecoveryCode};
 
-#[derive(Clone, Debug, Deserialize)]
+#[derive(Clone, Debug, Deserialize, JsonSchema)]
 #[serde(tag = "type", rename_all = "snake_case")]
 pub enum Action {
     /// `digest` is that of the card as the page showed it.
@@ -148,7 +149,7 @@ pub enum Approved {
 }
 
 /// A card or a decision, as the page showed it.
-#[derive(Clone, Copy, Debug, Deserialize)]
+#[derive(Clone, Copy, Debug, Deserialize, JsonSchema)]
 pub struct ShownItem {
     pub id: RequestId,
     pub digest: Digest,

@@ -8,6 +8,7 @@ use drawbridge_model::{
     WakeSettings, gate,
 };
 use drawbridge_store::{AUTHORITY, AuditEvent, ONLY, Row};
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::{Checkpoint, Grant, Pause};
@@ -69,7 +70,7 @@ pub struct Join {
 }
 
 /// Shown at sign-in, so that the person can notice a data folder that was rolled back whole.
-#[derive(Clone, Serialize, Deserialize)]
+#[derive(Clone, Serialize, Deserialize, JsonSchema)]
 pub struct LastChange {
     pub at: Timestamp,
     pub what: String,

@@ -12,6 +12,7 @@ use drawbridge_screen as screen;
 use drawbridge_screen::{Flag, Screen};
 use drawbridge_store::search::IndexedRow;
 use drawbridge_store::{AuditEvent, Row};
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::{Approved, Card, Checkpoint, Peer, Subject};
@@ -34,7 +35,7 @@ pub struct StoredDecision {
     pub was_shared: bool,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Sharing {
     Private,

@@ -6,6 +6,7 @@ use drawbridge_model::{
 use drawbridge_screen as screen;
 use drawbridge_screen::{Flag, FlagKind, Screen};
 use drawbridge_store::Row;
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::{CardKind, FromDisk, ToAgent, ToPeer, policy};
@@ -46,7 +47,7 @@ pub enum Subject {
 }
 
 /// What a task changed in its copy, and the folder that this would be applied to.
-#[derive(Clone, Serialize, Deserialize)]
+#[derive(Clone, Serialize, Deserialize, JsonSchema)]
 pub struct TaskPatch {
     pub task: RequestId,
     pub folder: String,

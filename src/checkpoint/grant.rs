@@ -5,6 +5,7 @@ use std::time::Duration;
 use drawbridge_model::limits::{MAX_GRANT_COUNT, MAX_GRANT_TIME, MAX_GRANTS_PER_PEER};
 use drawbridge_model::{Bytes, Problem, PublicKey, RequestId, Rule, Rules, Timestamp};
 use drawbridge_store::AuditEvent;
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::{Card, Checkpoint};
@@ -12,7 +13,7 @@ use crate::item::CheckedItem;
 
 pub type GrantId = Bytes<8>;
 
-#[derive(Clone, Serialize, Deserialize)]
+#[derive(Clone, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Grant {
     pub id: GrantId,
@@ -26,7 +27,7 @@ pub struct Grant {
 }
 
 /// Whose questions a grant covers.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, strum::Display)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, strum::Display, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 #[strum(serialize_all = "snake_case")]
 pub enum Asker {

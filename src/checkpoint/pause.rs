@@ -2,11 +2,12 @@
 
 use drawbridge_model::Timestamp;
 use drawbridge_store::AuditEvent;
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::Checkpoint;
 
-#[derive(Clone, Copy, Serialize, Deserialize)]
+#[derive(Clone, Copy, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Pause {
     pub since: Timestamp,

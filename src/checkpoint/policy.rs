@@ -7,6 +7,7 @@
 use drawbridge_model::Topic;
 use drawbridge_model::wire::{Message, MessageKind};
 use drawbridge_screen::Screen;
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::grant::GrantUse;
@@ -34,7 +35,7 @@ pub(crate) enum Condition {
     CoveredByTask,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, strum::Display)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, strum::Display, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 #[strum(serialize_all = "snake_case")]
 pub enum CardKind {

@@ -4,6 +4,7 @@ use drawbridge_model::wire::MessageKind;
 use drawbridge_model::{Rule, Rules, Timestamp, Topic};
 use drawbridge_screen::Flag;
 use drawbridge_store::AuditEvent;
+use schemars::JsonSchema;
 use serde::Serialize;
 
 use crate::clearance::Basis;
@@ -26,7 +27,7 @@ pub enum Submitted<T> {
 }
 
 /// A peer's rules, for the page to show. They can be serialised, but not read.
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
 pub struct RulesView(Rules);
 
 #[expect(private_bounds, reason = "only the checkpoint's own items can be cleared")]

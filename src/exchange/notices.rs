@@ -4,6 +4,7 @@ use std::collections::VecDeque;
 use std::time::Duration;
 
 use drawbridge_model::{PublicKey, RequestId, Timestamp};
+use schemars::JsonSchema;
 use serde::Serialize;
 
 use crate::Transaction;
@@ -11,7 +12,7 @@ use crate::Transaction;
 const MAX_NOTICES: usize = 10;
 const NOTICE_LIFETIME: Duration = Duration::from_secs(10 * 60);
 
-#[derive(Clone, Serialize)]
+#[derive(Clone, Serialize, JsonSchema)]
 pub struct Notice {
     pub id: RequestId,
     pub at: Timestamp,

@@ -4,12 +4,13 @@ use std::collections::BTreeMap;
 
 use drawbridge_model::{ManifestEntry, SkipCounts, SkipReason};
 use drawbridge_screen::Flag;
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 const MAX_ROWS: usize = 200;
 const MAX_SHOWN_PATH_BYTES: usize = 400;
 
-#[derive(Clone, Default, Serialize, Deserialize)]
+#[derive(Clone, Default, Serialize, Deserialize, JsonSchema)]
 pub struct FilesOverview {
     pub name: String,
     pub is_folder: bool,
@@ -34,7 +35,7 @@ pub struct FilesOverview {
     pub skipped_why: SkipCounts,
 }
 
-#[derive(Clone, Serialize, Deserialize)]
+#[derive(Clone, Serialize, Deserialize, JsonSchema)]
 pub struct Row {
     pub path: String,
     pub size: u64,
@@ -42,14 +43,14 @@ pub struct Row {
     pub files: Option<usize>,
 }
 
-#[derive(Clone, Serialize, Deserialize)]
+#[derive(Clone, Serialize, Deserialize, JsonSchema)]
 pub struct Preview {
     pub path: String,
     pub text: String,
     pub cut: bool,
 }
 
-#[derive(Clone, Serialize, Deserialize)]
+#[derive(Clone, Serialize, Deserialize, JsonSchema)]
 pub struct Flagged {
     pub path: String,
     pub rule: String,
@@ -60,7 +61,7 @@ pub struct Flagged {
     pub member: Option<String>,
 }
 
-#[derive(Clone, Serialize, Deserialize)]
+#[derive(Clone, Serialize, Deserialize, JsonSchema)]
 pub struct Skipped {
     pub path: String,
     pub why: SkipReason,

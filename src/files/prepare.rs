@@ -8,6 +8,7 @@ use cap_std::fs::Dir;
 use drawbridge_model::{Digest, FileSource, PathTracker, SizeLimit, SkipReason, TransferFault};
 use drawbridge_screen::transfer::{ExaminedFile, Examiner, OutgoingFiles, ScreenedContent};
 use drawbridge_screen::{Flag, ScreenRule, SecretPaths, SecretReader};
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::content_reader::{PlannedEntry, SourcePath};
@@ -24,7 +25,7 @@ const BATCH: usize = 1024;
 const PREVIEW_CANDIDATES: usize = 32;
 
 /// What the person has changed on the card.
-#[derive(Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct FolderChoices {
     pub leave_out_flagged: bool,
     pub include_ignored: bool,

@@ -7,6 +7,7 @@ use std::path::{Path, PathBuf};
 
 use drawbridge_model::{Digest, Name, Timestamp, TransferFault};
 use drawbridge_platform::Home;
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use tempfile::TempPath;
 
@@ -19,7 +20,7 @@ use super::{Assembled, Workspace};
 /// Further renames are listed only in a file next to what was received.
 pub(super) const MAX_LISTED_RENAMES: usize = 100;
 
-#[derive(Clone, Serialize, Deserialize)]
+#[derive(Clone, Serialize, Deserialize, JsonSchema)]
 pub struct SavedFiles {
     pub path: String,
     /// For a single file.

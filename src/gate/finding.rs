@@ -6,12 +6,13 @@ use std::collections::HashMap;
 use drawbridge_model::Bytes;
 use drawbridge_screen as screen;
 use drawbridge_screen::{Confidence, Screen, ScreenFinding, ScreenRule, Secret, Unchecked};
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::{CacheKey, EngineName, FindingId};
 
 /// A finding never contains a recognised secret.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct CodeFinding {
     pub id: FindingId,
     pub engine: EngineName,
@@ -50,7 +51,17 @@ pub struct Hit {
 }
 
 #[derive(
-    Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, strum::Display,
+    Clone,
+    Copy,
+    Debug,
+    PartialEq,
+    Eq,
+    PartialOrd,
+    Ord,
+    Serialize,
+    Deserialize,
+    strum::Display,
+    JsonSchema,
 )]
 #[serde(rename_all = "snake_case")]
 #[strum(serialize_all = "snake_case")]
@@ -74,6 +85,7 @@ pub enum Severity {
     Serialize,
     Deserialize,
     strum::Display,
+    JsonSchema,
 )]
 #[serde(rename_all = "snake_case")]
 #[strum(serialize_all = "snake_case")]

@@ -4,11 +4,12 @@ use std::cmp::Reverse;
 use std::fmt::{self, Display};
 
 use drawbridge_screen as screen;
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::{CodeFinding, EngineReport, EngineState, GateVerdict};
 
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
 pub struct Review {
     pub verdict: GateVerdict,
     pub findings: Vec<CodeFinding>,
@@ -23,7 +24,7 @@ pub struct Review {
 }
 
 /// Says why a file was not judged in full.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
 pub struct Note {
     pub file: String,
     pub note: String,

@@ -4,6 +4,7 @@
 use drawbridge_model::Timestamp;
 use drawbridge_screen as screen;
 use drawbridge_screen::Screen;
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::{Finding, HeldAction, Judgement, LedgerEntry, Reasoning, ToolCall, Verdict};
@@ -18,7 +19,7 @@ const MAX_FINDINGS: usize = 8;
 /// A secret that begins before the cut is recognised if it ends within this many bytes after it.
 const LOOK_AHEAD_BYTES: usize = 16 * 1024;
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct VerdictCounts {
     pub allowed: usize,
     pub warned: usize,
@@ -27,7 +28,7 @@ pub struct VerdictCounts {
 }
 
 /// A run of a woken agent, or a conversation of the person's own.
-#[derive(Clone, Serialize, Deserialize)]
+#[derive(Clone, Serialize, Deserialize, JsonSchema)]
 pub struct Conversation {
     pub id: String,
     pub woken: bool,

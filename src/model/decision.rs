@@ -1,3 +1,4 @@
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::limits::{MAX_DECISION_BYTES, MAX_DECISION_ITEMS, MAX_TITLE_BYTES};
@@ -6,7 +7,7 @@ use super::{Bytes, Problem, Text, Timestamp};
 pub type DecisionId = Bytes<10>;
 
 /// What was decided, and why.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct Decision {
     pub title: Text,
     pub decision: Text,
@@ -20,11 +21,12 @@ pub struct Decision {
 }
 
 /// A decision as it is stored, sent and found.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct RecordedDecision {
     pub id: DecisionId,
     /// The time of the last change, on its owner's clock.
     #[serde(with = "super::time::as_date")]
+    #[schemars(with = "String")]
     pub updated: Timestamp,
     #[serde(flatten)]
     pub content: Decision,

@@ -5,6 +5,7 @@ use std::ffi::OsStr;
 use std::fmt;
 use std::path::{Path, PathBuf};
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::limits::{MAX_LISTED, MAX_LISTING_BYTES, MAX_PATH_BYTES};
@@ -45,7 +46,7 @@ pub enum Side {
 }
 
 /// Names in shared folders.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct Listing {
     pub entries: Vec<ListingEntry>,
     /// There are more after these, or the search gave up before it had seen all.
@@ -61,7 +62,9 @@ pub struct Listing {
 }
 
 /// Why something in a folder is not sent with it.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[derive(
+    Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema,
+)]
 #[serde(rename_all = "snake_case")]
 pub enum SkipReason {
     TooLarge,
@@ -79,7 +82,7 @@ pub enum SkipReason {
 /// How many entries were left out for each reason.
 pub type SkipCounts = BTreeMap<SkipReason, usize>;
 
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct ListingEntry {
     /// Starts with the shared folder's name.
     pub path: Text,

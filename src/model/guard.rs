@@ -2,10 +2,11 @@
 
 use std::fmt::{self, Display};
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 /// An action that the guard holds, as its card shows it. Nothing in it is shortened or removed.
-#[derive(Clone, Serialize, Deserialize)]
+#[derive(Clone, Serialize, Deserialize, JsonSchema)]
 pub struct HeldAction {
     pub tool: String,
     pub action: String,
@@ -31,6 +32,7 @@ pub struct HeldAction {
     Serialize,
     Deserialize,
     strum::Display,
+    JsonSchema,
 )]
 #[serde(rename_all = "snake_case")]
 #[strum(serialize_all = "snake_case")]
@@ -43,7 +45,7 @@ pub enum Verdict {
     Deny,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct Finding {
     /// A built-in class, `scope.NAME`, `sensor.NAME`, `sensors.mistake`, `code.gate`, `auditor`,
     /// `denied.earlier`, `snapshot.skipped` or `guard.failed`.
@@ -93,7 +95,7 @@ impl Finding {
 }
 
 /// A proof that a class of action requires, and whether it has been provided.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct RequiredProof {
     pub kind: ProofKind,
     pub standing: ProofStatus,
@@ -102,7 +104,7 @@ pub struct RequiredProof {
     pub detail: String,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, strum::Display)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, strum::Display, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 #[strum(serialize_all = "snake_case")]
 pub enum ProofKind {
@@ -112,7 +114,9 @@ pub enum ProofKind {
     RollbackPlan,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[derive(
+    Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema,
+)]
 #[serde(rename_all = "snake_case")]
 pub enum ProofStatus {
     Missing,
@@ -120,7 +124,7 @@ pub enum ProofStatus {
     Verified,
 }
 
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
 pub struct Reasoning {
     /// Only a label: it never changes a decision.
     pub source: ReasoningSource,
@@ -128,7 +132,7 @@ pub struct Reasoning {
     pub text: String,
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum ReasoningSource {
     ProviderTrace,

@@ -1,6 +1,7 @@
 use std::fmt;
 
 use ed25519_dalek::{Signer, SigningKey, VerifyingKey};
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use zeroize::Zeroizing;
 
@@ -10,7 +11,10 @@ use super::Bytes;
 pub struct Identity(SigningKey);
 
 /// A computer's identity. Its name is only a local label.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[derive(
+    Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, JsonSchema,
+)]
+#[schemars(with = "String", inline)]
 pub struct PublicKey(pub Bytes<32>);
 
 pub type Signature = Bytes<64>;

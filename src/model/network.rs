@@ -5,6 +5,7 @@ use std::net::SocketAddr;
 use std::time::Duration;
 
 pub use drawbridge_relay_types::{Error as RelayError, State as RelayState, Transport};
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::wire::{Frame, RelayUse};
@@ -102,7 +103,7 @@ impl DiscoveredAddresses {
     }
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, strum::Display)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, strum::Display, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 #[strum(serialize_all = "snake_case")]
 pub enum PathKind {

@@ -1,11 +1,12 @@
 //! What is known about the patch that a task left.
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::Digest;
 
 /// What a task changed in its own copy of the wake folder. The diff itself is in a file.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct Patch {
     pub sha256: Digest,
     pub bytes: u64,
@@ -32,7 +33,7 @@ pub struct Patch {
 }
 
 /// One ignored file or folder, or all that one rule matches if that is many.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct IgnoredFiles {
     /// The first such path, which identifies the group when the person includes it. A folder's path
     /// ends with a slash.
@@ -48,7 +49,7 @@ pub struct IgnoredFiles {
 }
 
 /// How a patch was made from the one in the receipt.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct PatchRevision {
     /// The `path` of each [`IgnoredFiles`] that the person included, in order.
     pub included: Vec<String>,

@@ -1,3 +1,4 @@
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::limits::*;
@@ -269,7 +270,7 @@ pub enum Problem {
 }
 
 /// A [`Problem`] as it crosses the control socket and the page's API.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, thiserror::Error)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, thiserror::Error, JsonSchema)]
 #[error("{message}")]
 pub struct ProblemReport {
     pub code: String,

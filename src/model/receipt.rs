@@ -1,5 +1,6 @@
 //! A node's signed record of a task that was done on it. `docs/tasks.md` describes the format.
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::limits::{MAX_CHANGED_FILES, MAX_COMMANDS, MAX_WORK_BYTES};
@@ -14,7 +15,7 @@ const PURPOSE: &str = "drawbridge task receipt\n";
 /// of message.
 const FORMAT: u32 = 1;
 
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(try_from = "ReceiptJson", into = "ReceiptJson")]
 pub struct TaskReceipt {
     pub facts: ReceiptFacts,
@@ -24,7 +25,7 @@ pub struct TaskReceipt {
 }
 
 /// What is signed. There is no free text in it.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct ReceiptFacts {
     format: u32,
@@ -33,8 +34,10 @@ pub struct ReceiptFacts {
     pub asker: PublicKey,
     pub worker: PublicKey,
     #[serde(with = "super::time::as_date")]
+    #[schemars(with = "String")]
     pub approved_at: Timestamp,
     #[serde(with = "super::time::as_date")]
+    #[schemars(with = "String")]
     pub finished_at: Timestamp,
     pub status: TaskStatus,
     pub fault: Option<RunFault>,
@@ -42,7 +45,7 @@ pub struct ReceiptFacts {
     work_sha256: Digest,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, strum::Display)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, strum::Display, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 #[strum(serialize_all = "snake_case")]
 pub enum TaskStatus {
@@ -52,7 +55,7 @@ pub enum TaskStatus {
 }
 
 /// What the node saw the agent do. The agent chose these names and commands.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct ObservedWork {
     pub files: Observed<ChangedFile>,
@@ -61,7 +64,7 @@ pub struct ObservedWork {
     pub commands_left_out: usize,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(expecting = "the list of files or commands is not as a node writes it")]
 pub enum Observed<T> {
     #[serde(rename = "not observed")]
@@ -83,9 +86,11 @@ pub struct EndedTask<'a> {
     pub work: ObservedWork,
 }
 
-#[derive(Serialize, Deserialize)]
+#[derive(Serialize, Deserialize, JsonSchema)]
+#[schemars(inline)]
 struct ReceiptJson {
     #[serde(flatten)]
+    #[schemars(with = "ReceiptFacts")]
     facts: serde_json::Map<String, serde_json::Value>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     untrusted_from_other_agent: Option<ObservedWork>,

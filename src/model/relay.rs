@@ -1,10 +1,12 @@
 pub use drawbridge_relay_types::Address as RelayAddress;
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 /// The relay that the person chose.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct RelayChoice {
+    #[schemars(with = "String")]
     pub address: RelayAddress,
     /// Whether the relay is only a fallback. If not, it is the only address that this computer
     /// contacts.

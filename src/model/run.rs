@@ -2,6 +2,7 @@
 
 use std::collections::{HashMap, VecDeque};
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::limits::{MAX_COMMAND_BYTES, MAX_COMMANDS, MAX_PRINTED_BYTES, MAX_PRINTED_LINE_BYTES};
@@ -11,7 +12,7 @@ use super::{Bytes, Digest, Text};
 pub type RunId = Bytes<4>;
 
 /// Why a run gave no result. The asker is told this much, and no free text.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, strum::Display)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, strum::Display, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 #[strum(serialize_all = "snake_case")]
 pub enum RunFault {
@@ -32,7 +33,7 @@ pub enum RunFault {
     Unknown,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct RunFailure {
     pub fault: RunFault,
     /// The cause and the next step. Only this computer's person sees it.
@@ -51,13 +52,13 @@ pub struct Transcript {
     pub commands: Option<Commands>,
 }
 
-#[derive(Clone, Serialize, Deserialize)]
+#[derive(Clone, Serialize, Deserialize, JsonSchema)]
 pub struct TranscriptLine {
     pub kind: LineKind,
     pub text: String,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum LineKind {
     Said,
@@ -81,7 +82,7 @@ pub struct Commands {
 pub struct AllowedCommands(HashMap<Digest, usize>);
 
 /// A file that a task changed.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct ChangedFile {
     /// Relative to the wake folder, with `/` between names.
@@ -91,7 +92,7 @@ pub struct ChangedFile {
     pub sha256: Option<Digest>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum FileChange {
     Added,

@@ -1,6 +1,7 @@
 use std::fmt;
 use std::sync::Arc;
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::Problem;
@@ -10,11 +11,12 @@ use super::limits::{MAX_SOURCES, MAX_SOURCES_BYTES, MAX_TEXT_BYTES};
 /// line or an error.
 ///
 /// Limits are checked where text comes in, not in `Deserialize`: what is stored must always open.
-#[derive(Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[schemars(with = "String", inline)]
 pub struct Text(Arc<str>);
 
 /// The sources of an answer, such as paths and links. Each is one line.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct Sources(Vec<Text>);
 
 impl Text {

@@ -29,6 +29,7 @@ pub use files::{
 };
 use fold::Folded;
 pub use position::TextPosition;
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 pub use shapes::{Confidence, Secret, SecretReader};
 use spans::merged;
@@ -48,7 +49,7 @@ pub enum Screen {
 }
 
 /// Names the rule that fired, and where. It never quotes the text, which may be a secret.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct Flag {
     pub kind: FlagKind,
     pub rule: String,
@@ -57,7 +58,7 @@ pub struct Flag {
     pub spans: Vec<Span>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, strum::Display)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, strum::Display, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 #[strum(serialize_all = "snake_case")]
 pub enum FlagKind {

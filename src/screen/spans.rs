@@ -3,6 +3,7 @@
 use std::ops::Range;
 
 use aho_corasick::AhoCorasick;
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 pub const REMOVED: &str = "[secret removed]";
@@ -12,7 +13,9 @@ const MIN_REPEATED_BYTES: usize = 6;
 const MAX_REPEATED_BYTES: usize = 256;
 
 /// A range of bytes in the `text`-th of the texts that were screened together.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[derive(
+    Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema,
+)]
 pub struct Span {
     pub text: usize,
     pub start: usize,

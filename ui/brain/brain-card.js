@@ -6,9 +6,9 @@ import { formatList, plural } from "../shared/format.js";
 import { contextBlock, textBlock } from "../shared/text.js";
 import { decisionBlocks } from "./decision.js";
 
-/** @import { BrainKind, Card, Component, State } from "../shared/types.js" */
+/** @import { BrainKind, CardView, Component, StateReply } from "../shared/types.js" */
 
-/** @type {Record<BrainKind, (card: Card) => {element: HTMLElement, update?: (state: State) => void}>} */
+/** @type {Record<BrainKind, (card: CardView) => {element: HTMLElement, update?: (state: StateReply) => void}>} */
 export const BRAIN_CARDS = {
   send_brain_search: outgoingSearch,
   brain_search: incomingSearch,
@@ -17,14 +17,14 @@ export const BRAIN_CARDS = {
 };
 
 /**
- * @param {Card["kind"]} kind
+ * @param {CardView["kind"]} kind
  * @returns {kind is BrainKind}
  */
 export function isBrainKind(kind) {
   return kind in BRAIN_CARDS;
 }
 
-/** @param {Card} card */
+/** @param {CardView} card */
 function outgoingSearch(card) {
   const { peer } = card;
   const frame = cardFrame(card, "Going out", `Your agent wants to search ${peer}’s brain`);
@@ -38,7 +38,7 @@ function outgoingSearch(card) {
   return { element };
 }
 
-/** @param {Card} card */
+/** @param {CardView} card */
 function incomingSearch(card) {
   const { peer } = card;
   const count = card.decisions?.length ?? 0;
@@ -55,7 +55,7 @@ function incomingSearch(card) {
   return { element };
 }
 
-/** @param {Card} card */
+/** @param {CardView} card */
 function flaggedResults(card) {
   const { peer } = card;
   const frame = cardFrame(card, "Coming in", `Your agent’s search of ${peer}’s brain has results`);
@@ -68,8 +68,8 @@ function flaggedResults(card) {
 }
 
 /**
- * @param {Card} card
- * @returns {Component<State>} Updates when the rules that decide who gets a copy change.
+ * @param {CardView} card
+ * @returns {Component<StateReply>} Updates when the rules that decide who gets a copy change.
  */
 function decisionToShare(card) {
   const frame = cardFrame(card, "Going out", "Your agent wants to share a decision");
@@ -83,7 +83,7 @@ function decisionToShare(card) {
     ),
   );
 
-  /** @param {State} state */
+  /** @param {StateReply} state */
   function update({ cards }) {
     const names = cards.find(({ id }) => id === card.id)?.recipients ?? [];
     setText(
@@ -97,7 +97,7 @@ function decisionToShare(card) {
 
 /**
  * Shows the decisions at full height, so the person must scroll past all that would be sent to reach Approve.
- * @param {Card} card
+ * @param {CardView} card
  * @param {string} origin
  */
 function outgoingDecisions({ decisions, marks }, origin) {

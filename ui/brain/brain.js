@@ -9,9 +9,9 @@ import { searchField } from "../shared/search-field.js";
 import { decisionEditor } from "./decision-editor.js";
 import { decisionRow } from "./decision-row.js";
 
-/** @import { Component, DecisionsPage, OwnDecision, State } from "../shared/types.js" */
+/** @import { Component, DecisionView, DecisionsPage, StateReply } from "../shared/types.js" */
 
-/** @returns {Component<State>} */
+/** @returns {Component<StateReply>} */
 export function brainView() {
   const heading = viewHeading("Brain");
   const problem = el("p", { class: "problem", role: "alert" });
@@ -38,7 +38,7 @@ export function brainView() {
 
   /** The ids of the decisions that are being edited. */
   const editing = new Set();
-  /** @type {OwnDecision[]} */
+  /** @type {DecisionView[]} */
   let listed = [];
   /**
    * The computers that keep a copy of what is shared.
@@ -47,7 +47,7 @@ export function brainView() {
   let peersWithCopy = [];
 
   const rows = liveList(el("div", { class: "stack" }), {
-    key: (/** @type {{decision: OwnDecision, peersWithCopy: string[]}} */ { decision }) => decision.id,
+    key: (/** @type {{decision: DecisionView, peersWithCopy: string[]}} */ { decision }) => decision.id,
     create: ({ decision }) =>
       decisionRow(decision, (isEditing) => {
         if (isEditing) editing.add(decision.id);
@@ -80,7 +80,7 @@ export function brainView() {
 
   /**
    * Keeps a decision that is being edited in the list, even if it was deleted or now belongs on another page.
-   * @param {OwnDecision[]} decisions
+   * @param {DecisionView[]} decisions
    */
   function withEdited(decisions) {
     const all = [...decisions];
@@ -106,7 +106,7 @@ export function brainView() {
     editor.focus();
   }
 
-  /** @param {State} state */
+  /** @param {StateReply} state */
   function update({ peers }) {
     peersWithCopy = peers.filter(({ rules }) => rules.brain === "automatic").map(({ name }) => name);
     load();

@@ -5,7 +5,7 @@ import { PageError } from "../shared/api.js";
 import { button, el, field, form } from "../shared/dom.js";
 import { touch } from "../shared/passkey.js";
 
-/** @import { Decision, OwnDecision } from "../shared/types.js" */
+/** @import { Decision, DecisionView } from "../shared/types.js" */
 
 /** @type {Decision} */
 const BLANK = { title: "", decision: "", why: "", alternatives: [], sources: [], tags: [] };
@@ -15,7 +15,7 @@ const GONE =
   "This decision was changed or deleted elsewhere. You can save your text as a new private decision.";
 
 /**
- * @param {OwnDecision | null} original
+ * @param {DecisionView | null} original
  * @param {(saved: boolean) => void} close
  */
 export function decisionEditor(original, close) {
@@ -61,7 +61,7 @@ export function decisionEditor(original, close) {
   );
   element.className = "decision-editor";
 
-  /** @param {OwnDecision | null} replaced */
+  /** @param {DecisionView | null} replaced */
   async function save(replaced) {
     const message = await touch({
       type: "save_decision",
@@ -89,7 +89,7 @@ export function decisionEditor(original, close) {
 
     /**
      * Records the latest saved version without changing what the person typed.
-     * @param {OwnDecision} latest
+     * @param {DecisionView} latest
      * @returns {boolean} Whether its text is no longer the one that the editor began with.
      */
     trackSaved(latest) {

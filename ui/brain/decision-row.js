@@ -10,12 +10,12 @@ import { hiddenCharactersNote } from "../shared/text.js";
 import { decisionParts } from "./decision.js";
 import { decisionEditor } from "./decision-editor.js";
 
-/** @import { Component, OwnDecision } from "../shared/types.js" */
+/** @import { Component, DecisionView } from "../shared/types.js" */
 
 /**
- * @param {OwnDecision} first
+ * @param {DecisionView} first
  * @param {(isEditing: boolean) => void} onEditing
- * @returns {Component<{decision: OwnDecision, peersWithCopy: string[]}>}
+ * @returns {Component<{decision: DecisionView, peersWithCopy: string[]}>}
  */
 export function decisionRow(first, onEditing) {
   const { id } = first;
@@ -80,7 +80,7 @@ export function decisionRow(first, onEditing) {
     onEditing(editor !== null);
   }
 
-  /** @param {{decision: OwnDecision, peersWithCopy: string[]}} value */
+  /** @param {{decision: DecisionView, peersWithCopy: string[]}} value */
   function update({ decision, peersWithCopy }) {
     if (decision.digest !== shown.digest || !body.hasChildNodes()) {
       const parts = decisionParts(decision);
@@ -107,7 +107,7 @@ export function decisionRow(first, onEditing) {
 }
 
 /**
- * @param {OwnDecision} decision
+ * @param {DecisionView} decision
  * @param {string[]} peersWithCopy
  */
 function describeSharing(decision, peersWithCopy) {

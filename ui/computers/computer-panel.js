@@ -11,14 +11,14 @@ import { grantList } from "./grant-list.js";
 import { describeLargestFile, foldersEditor } from "./shared-folders.js";
 
 /** @import { ActionRunner } from "../shared/action-runner.js" */
-/** @import { Access, Component, Peer, Rule, Rules, WakeSettings } from "../shared/types.js" */
+/** @import { Access, Component, PeerView, Rule, Rules, WakeSettings } from "../shared/types.js" */
 
 /**
  * @template Key
  * @typedef {{key: Key, label: string, hint: string, choices: Record<string, string>}} SelectDefinition
  */
 
-/** @typedef {{peer: Peer, wake: WakeSettings | null}} Computer */
+/** @typedef {{peer: PeerView, wake: WakeSettings | null}} Computer */
 
 const NEVER_AUTOMATIC = { ask: "Ask me", never: "Never" };
 /** @type {Record<Rule, string>} */
@@ -176,7 +176,7 @@ export function computerPanel({ peer }) {
   return { element, update };
 }
 
-/** @param {Pick<Peer, "name" | "copy">} peer */
+/** @param {Pick<PeerView, "name" | "copy">} peer */
 function describeCopy({ name, copy }) {
   if (!copy) return [`No copy of ${name}’s decisions is kept here, so each search goes to that computer.`];
   const size = plural(copy.decisions, "shared decision");
@@ -184,7 +184,7 @@ function describeCopy({ name, copy }) {
 }
 
 /**
- * @template {Record<string, string>} Values
+ * @template {Record<keyof Values, string>} Values
  * @param {SelectDefinition<keyof Values>[]} definitions
  * @param {Values} initial
  */
@@ -223,7 +223,7 @@ function selectsEditor(definitions, initial) {
 }
 
 /**
- * @param {Peer} peer
+ * @param {PeerView} peer
  * @param {ActionRunner["run"]} run
  */
 function unpairControls({ key, name }, run) {

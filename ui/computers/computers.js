@@ -6,9 +6,9 @@ import { liveList } from "../shared/live-list.js";
 import { computerPanel } from "./computer-panel.js";
 import { invitePanel } from "./invites.js";
 
-/** @import { Component, State } from "../shared/types.js" */
+/** @import { Component, StateReply } from "../shared/types.js" */
 
-/** @returns {Component<State>} */
+/** @returns {Component<StateReply>} */
 export function computersView() {
   const peers = liveList(el("div", { class: "stack" }), {
     key: ({ peer }) => peer.key,
@@ -33,7 +33,7 @@ export function computersView() {
     ),
   );
 
-  /** @param {State} state */
+  /** @param {StateReply} state */
   function update(state) {
     relayProblem.update(state.relay?.problem);
     peers.update(state.peers.map((peer) => ({ peer, wake: state.wake })));

@@ -6,12 +6,12 @@ import { liveList } from "../shared/live-list.js";
 import { exactTime } from "../shared/time.js";
 
 /** @import { ActionRunner } from "../shared/action-runner.js" */
-/** @import { Component, Grant, Peer } from "../shared/types.js" */
+/** @import { Component, Grant, PeerView } from "../shared/types.js" */
 
 /**
  * @param {string} peer
  * @param {ActionRunner["run"]} run
- * @returns {Component<Peer["grants"]>}
+ * @returns {Component<PeerView["grants"]>}
  */
 export function grantList(peer, run) {
   return liveList(el("ul", { class: "grants" }), {

@@ -7,6 +7,8 @@ import { button, el, field, form, setChildren } from "../shared/dom.js";
 import { clearStatus } from "../shared/status-bar.js";
 import { relativeTime } from "../shared/time.js";
 
+/** @import { NewInvite } from "../shared/types.js" */
+
 export function invitePanel() {
   return el(
     "section",
@@ -21,7 +23,7 @@ function createInviteSection() {
   const result = el("div", { class: "invite" });
 
   async function create() {
-    /** @type {{code: string, expires: number}} */
+    /** @type {NewInvite} */
     const { code, expires } = await post("/api/invites");
     const shown = el("p", { class: "code", translate: "no" }, code);
     const copied = "Invite copied. Send it to the person you want to pair with.";

@@ -3,7 +3,7 @@
 import { el, field } from "../shared/dom.js";
 import { describeLimit } from "../shared/format.js";
 
-/** @import { Peer } from "../shared/types.js" */
+/** @import { PeerView } from "../shared/types.js" */
 
 /** @param {string[]} initial */
 export function foldersEditor(initial) {
@@ -47,7 +47,7 @@ export function foldersEditor(initial) {
   };
 }
 
-/** @param {Peer} peer */
+/** @param {PeerView} peer */
 export function describeLargestFile({ name, largest_file: { applies, mine, theirs } }) {
   const limit = `Largest file: ${describeLimit(applies)}`;
   if (mine === theirs) return `${limit}, the limit on both computers.`;

@@ -10,10 +10,10 @@ import { contextBlock, fullTextBlock, textBlock } from "../shared/text.js";
 import { excerptMarks, findingList, reasoningBlock } from "./findings.js";
 import { timelineUrl } from "./timeline.js";
 
-/** @import { Card, HeldAction } from "../shared/types.js" */
+/** @import { CardView, HeldAction } from "../shared/types.js" */
 
 /**
- * @param {Card} card
+ * @param {CardView} card
  * @param {HeldAction} held
  */
 export function actionCard(card, held) {

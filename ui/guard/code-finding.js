@@ -7,9 +7,9 @@ import { HiddenCharacterRevealer, inlineText } from "../shared/hidden-characters
 import { suppressCommand, suppressControl } from "./suppression.js";
 
 /** @import { Child } from "../shared/dom.js" */
-/** @import { CodeFinding, CodeVerdict } from "../shared/types.js" */
+/** @import { CodeFinding, GateVerdict } from "../shared/types.js" */
 
-/** @type {Record<CodeVerdict, [label: string, noun: string, tone: string]>} Strictest first. */
+/** @type {Record<GateVerdict, [label: string, noun: string, tone: string]>} Strictest first. */
 const VERDICTS = {
   block: ["Blocking", "blocking finding", "bad"],
   warn: ["Warning", "warning", "waiting"],

@@ -8,9 +8,9 @@ import { inlineText } from "../shared/hidden-characters.js";
 import { codeFinding, codeFindingList, countFindings } from "./code-finding.js";
 
 /** @import { Child } from "../shared/dom.js" */
-/** @import { EngineRun, Review } from "../shared/types.js" */
+/** @import { EngineReport, Review } from "../shared/types.js" */
 
-/** @type {Record<Exclude<EngineRun["state"], "ran">, string>} */
+/** @type {Record<Exclude<EngineReport["state"], "ran">, string>} */
 const SKIPPED = {
   missing: "not installed",
   off: "turned off",
@@ -55,7 +55,7 @@ function outcome({ findings, omitted, suppressed, engines }) {
 }
 
 /**
- * @param {EngineRun[]} engines
+ * @param {EngineReport[]} engines
  * @returns {Child[]}
  */
 function coverage(engines) {

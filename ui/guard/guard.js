@@ -14,7 +14,7 @@ import { timeline, timelineUrl } from "./timeline.js";
 
 /** @import { Child } from "../shared/dom.js" */
 /** @import { HoldCard } from "./timeline.js" */
-/** @import { Component, Conversation, ConversationPage, State } from "../shared/types.js" */
+/** @import { Component, Conversation, ConversationsReply, StateReply } from "../shared/types.js" */
 
 /** @typedef {{element: HTMLElement, load: (holds: HoldCard[]) => Promise<void>}} Screen */
 /** @typedef {Conversation & {waiting: boolean}} ListedConversation */
@@ -34,7 +34,7 @@ const UNPROTECTED_RECORD =
 
 /**
  * @param {AbortSignal} signal Aborts at sign-out.
- * @returns {Component<State>}
+ * @returns {Component<StateReply>}
  */
 export function guardView(signal) {
   const heading = viewHeading("Guard");
@@ -53,7 +53,7 @@ export function guardView(signal) {
   const timer = setInterval(() => element.isConnected && !document.hidden && load(), REFRESH_MS);
   signal.addEventListener("abort", () => clearInterval(timer));
 
-  /** @param {State} state */
+  /** @param {StateReply} state */
   function update({ cards }) {
     holds = /** @type {HoldCard[]} */ (cards.filter(({ kind }) => kind === "action"));
     const id = linkedId();
@@ -111,7 +111,7 @@ function conversationList(heading, reload) {
 
   /** @type {Screen["load"]} */
   async function load(holds) {
-    /** @type {ConversationPage | null} */
+    /** @type {ConversationsReply | null} */
     const page = await pages.fetch("/api/guard");
     if (!page) return;
     // A conversation whose first action is still held has no entry yet.
@@ -193,7 +193,7 @@ async function findConversation(id) {
   /** @type {number | null} */
   let offset = 0;
   while (offset !== null) {
-    /** @type {ConversationPage} */
+    /** @type {ConversationsReply} */
     const page = await get(`/api/guard?offset=${offset}`);
     const found = page.items.find((item) => item.id === id);
     if (found) return found;
@@ -221,6 +221,7 @@ function conversationOf({ peer, question, created, action: { conversation, woken
     woken,
     client,
     peer,
+    request: null,
     title: (woken && question) || cwd,
     updated: created,
     tally,

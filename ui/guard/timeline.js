@@ -11,11 +11,11 @@ import { clockTime, dayOf } from "../shared/time.js";
 import { reviewBlock } from "./code-review.js";
 import { excerptMarks, findingList, reasoningBlock } from "./findings.js";
 
-/** @import { Card, Conversation, HeldAction } from "../shared/types.js" */
-/** @import { LedgerEntry, LedgerPage, Outcome, Verdict } from "../shared/types.js" */
+/** @import { CardView, Conversation, HeldAction } from "../shared/types.js" */
+/** @import { HoldOutcome, LedgerEntry, LedgerReply, Verdict } from "../shared/types.js" */
 
 /** @typedef {{key: string, entry: LedgerEntry}} Step */
-/** @typedef {Card & {action: HeldAction}} HoldCard */
+/** @typedef {CardView & {action: HeldAction}} HoldCard */
 
 /** How many more actions "Show earlier actions" asks for. */
 const LOAD_MORE_COUNT = 200;
@@ -30,7 +30,7 @@ const VERDICTS = {
   deny: ["Denied", "bad"],
 };
 
-/** @type {Record<Outcome, string>} */
+/** @type {Record<HoldOutcome, string>} */
 const OUTCOMES = {
   asked: "Passed to the agent client’s own permission prompt",
   released: "You approved it",
@@ -93,7 +93,7 @@ export function timeline(id, reload) {
   let wantsEarlier = false;
   let woken = false;
 
-  /** @type {(offset: number) => Promise<LedgerPage>} */
+  /** @type {(offset: number) => Promise<LedgerReply>} */
   const fetchPage = (offset) => get(`/api/guard/${encodeURIComponent(id)}?offset=${offset}`);
 
   /**

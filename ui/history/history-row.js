@@ -9,7 +9,7 @@ import { splitAddress } from "../shared/relay.js";
 import { exactTime, relativeTime } from "../shared/time.js";
 import { requestDetails } from "./request-details.js";
 
-/** @import { Component, HistoryItem, RequestState } from "../shared/types.js" */
+/** @import { Component, HistoryRow, RequestState } from "../shared/types.js" */
 
 /** @type {Record<RequestState, {label: string, tone: "good" | "waiting" | "bad" | "neutral"}>} */
 const STATES = {
@@ -29,7 +29,7 @@ const STATES = {
 /** @type {Partial<Record<RequestState, string>>} */
 const PATCH_STATES = { done: "Applied", denied: "Discarded" };
 
-/** @type {HistoryItem["kind"][]} */
+/** @type {HistoryRow["kind"][]} */
 const WAKING_KINDS = ["question", "task", "file"];
 
 const NOUNS = {
@@ -41,8 +41,8 @@ const NOUNS = {
 };
 
 /**
- * @param {HistoryItem} first
- * @returns {Component<HistoryItem>}
+ * @param {HistoryRow} first
+ * @returns {Component<HistoryRow>}
  */
 export function historyRow(first) {
   const { problem, run } = actionRunner();
@@ -81,7 +81,7 @@ export function historyRow(first) {
   const showSentence = renderOnChange(sentence, requestMessage);
   const showTags = renderOnChange(
     tags,
-    (/** @type {Pick<HistoryItem, "flagged" | "state">} */ { flagged, state }) => [
+    (/** @type {Pick<HistoryRow, "flagged" | "state">} */ { flagged, state }) => [
       flagged && el("span", { class: "tag bad" }, "Flagged"),
       el(
         "span",
@@ -91,7 +91,7 @@ export function historyRow(first) {
     ],
   );
 
-  /** @param {HistoryItem} item */
+  /** @param {HistoryRow} item */
   function update(item) {
     const snapshot = JSON.stringify(item);
     // A run's output and a task's patch can change while the row's own data stays the same.
@@ -110,7 +110,7 @@ export function historyRow(first) {
   return { element: el("li", {}, details), update };
 }
 
-/** @param {HistoryItem} item */
+/** @param {HistoryRow} item */
 function stopLabel({ kind, direction, state }) {
   if (kind === "patch") return "Discard";
   if (direction === "outgoing" || state === "needs_input") return "Cancel";
@@ -118,14 +118,14 @@ function stopLabel({ kind, direction, state }) {
   return kind === "question" || kind === "task" ? "Stop" : "Cancel";
 }
 
-/** @param {HistoryItem} item */
+/** @param {HistoryRow} item */
 function previewOf({ kind, preview, message }) {
   if (preview === null) return message;
   // A relay's key would fill the line.
   return kind === "relay" ? splitAddress(preview).host : preview;
 }
 
-/** @param {HistoryItem} item */
+/** @param {HistoryRow} item */
 function titleOf({ kind, direction, peer }) {
   const incoming = direction === "incoming";
   if (kind === "unpairing") return incoming ? `${peer} unpaired from you` : `You unpaired ${peer}`;

@@ -9,9 +9,9 @@ import { announce } from "../shared/status-bar.js";
 import { historyFilter } from "./history-filter.js";
 import { historyRow } from "./history-row.js";
 
-/** @import { Component, HistoryPage, State } from "../shared/types.js" */
+/** @import { Component, HistoryPage, StateReply } from "../shared/types.js" */
 
-/** @returns {Component<State>} */
+/** @returns {Component<StateReply>} */
 export function historyView() {
   const heading = viewHeading("History");
   const rows = liveList(el("ul", { class: "history" }), {
@@ -72,7 +72,7 @@ export function historyView() {
     row.scrollIntoView();
   }
 
-  /** @param {State} state */
+  /** @param {StateReply} state */
   function update({ peers }) {
     filter.addComputers(peers.map(({ name }) => name));
     const [, , linked] = location.hash.split("/");

@@ -7,7 +7,7 @@ import { command } from "../shared/inline-code.js";
 import { sourceList } from "../shared/text.js";
 import { exactTime } from "../shared/time.js";
 
-/** @import { Receipt, WorkDone } from "../shared/types.js" */
+/** @import { ObservedWork, TaskReceipt } from "../shared/types.js" */
 
 const STATUSES = { done: "Done", failed: "Failed", cancelled: "Cancelled" };
 const CHANGES = { added: "Added", modified: "Modified", deleted: "Deleted" };
@@ -16,11 +16,13 @@ const SHORT_HASH_LENGTH = 8;
 const REVOKE_MS = 60_000;
 
 /**
- * @param {Receipt} receipt
+ * @param {TaskReceipt} receipt
  * @param {string | null} signer The peer that did the work, or null if this computer did.
  */
 export function receiptSection(receipt, signer) {
   const { status, fault, task_sha256, patch_sha256, untrusted_from_other_agent: work } = receipt;
+  // Only an agent's result has the short form of a receipt, which leaves out the work.
+  if (!work) return false;
   const { files, commands } = work;
   const hash = (/** @type {string} */ digits) => el("span", { class: "key" }, digits);
   return el(
@@ -66,7 +68,7 @@ function unlisted(term, listed, leftOut) {
   return listed.length === 0 ? fact(term, "None") : [];
 }
 
-/** @param {WorkDone} work */
+/** @param {ObservedWork} work */
 function commandList({ commands }) {
   if (commands === "not observed") return null;
   const list = sourceList(commands, [], ["Commands that ran", "command"]);
@@ -74,7 +76,7 @@ function commandList({ commands }) {
   return list;
 }
 
-/** @param {WorkDone} work */
+/** @param {ObservedWork} work */
 function changedFiles({ files }) {
   if (files === "not observed" || files.length === 0) return null;
   return fileList("Files changed", files, ({ path, change, sha256 }, name) => [
@@ -86,7 +88,7 @@ function changedFiles({ files }) {
   ]);
 }
 
-/** @param {Receipt} receipt */
+/** @param {TaskReceipt} receipt */
 function download(receipt) {
   const file = new Blob([`${JSON.stringify(receipt, null, 2)}\n`], { type: "application/json" });
   const href = URL.createObjectURL(file);

@@ -4,10 +4,10 @@ import { el } from "../shared/dom.js";
 import { fileList, fileName } from "../shared/file-list.js";
 
 /** @import { Child } from "../shared/dom.js" */
-/** @import { ReceivedFiles } from "../shared/types.js" */
+/** @import { SavedFiles } from "../shared/types.js" */
 
 /**
- * @param {ReceivedFiles} landed
+ * @param {SavedFiles} landed
  * @returns {Child[]}
  */
 export function receivedFilesBlocks({ path, sha256, renamed, renamed_count, renames_file }) {

@@ -18,23 +18,23 @@ import { receivedFilesBlocks } from "./received-files.js";
 import { runSection } from "./run.js";
 
 /** @import { Child } from "../shared/dom.js" */
-/** @import { HistoryItem, RequestDetails, Run, ThreadEntry } from "../shared/types.js" */
+/** @import { HistoryDetail, HistoryRow, RemarkView, RunView } from "../shared/types.js" */
 
-/** @typedef {{element: HTMLElement, update: (details: RequestDetails) => void}} Section */
+/** @typedef {{element: HTMLElement, update: (details: HistoryDetail) => void}} Section */
 
-/** @type {Partial<Record<HistoryItem["kind"], string>>} */
+/** @type {Partial<Record<HistoryRow["kind"], string>>} */
 const REQUEST_CAPTIONS = { relay: "Requested relay", task: "Task", patch: "Task", brain: "Search" };
 
-/** @type {Record<ThreadEntry["kind"], string>} */
+/** @type {Record<RemarkView["kind"], string>} */
 const ENTRY_LABELS = { note: "Note", question: "Question", reply: "Reply", summary: "Summary" };
 
-/** @param {HistoryItem} item */
+/** @param {HistoryRow} item */
 export function requestDetails({ id, kind, direction, peer }) {
   const incoming = direction === "incoming";
   const [asker, answerer] = incoming ? [`${peer}’s agent`, "your agent"] : ["your agent", `${peer}’s agent`];
   const problem = el("p", { class: "problem", role: "alert" });
   const thread = liveList(el("div", { class: "stack" }), {
-    key: (/** @type {ThreadEntry & {repeat: number}} */ entry) => JSON.stringify(entry),
+    key: (/** @type {RemarkView & {repeat: number}} */ entry) => JSON.stringify(entry),
     create: ({ at, kind, text }) => ({
       element: textBlock(
         `${ENTRY_LABELS[kind]}, written by ${kind === "reply" ? asker : answerer} · ${exactTime(at)}`,
@@ -43,7 +43,7 @@ export function requestDetails({ id, kind, direction, peer }) {
     }),
   });
   const runs = liveList(el("div", { class: "stack" }), {
-    key: (/** @type {Run} */ { started }) => String(started),
+    key: (/** @type {RunView} */ { started }) => String(started),
     create: runSection,
   });
 
@@ -84,7 +84,7 @@ export function requestDetails({ id, kind, direction, peer }) {
   ];
 
   const load = coalescedLoader(problem, async () => {
-    /** @type {RequestDetails} */
+    /** @type {HistoryDetail} */
     const details = await get(`/api/history/${encodeURIComponent(id)}`);
     preventMisclicks(() => {
       for (const { update } of sections) update(details);
@@ -95,16 +95,16 @@ export function requestDetails({ id, kind, direction, peer }) {
 }
 
 /**
- * @template {keyof RequestDetails} Field
+ * @template {keyof HistoryDetail} Field
  * @param {Field[]} fields
- * @param {(values: Pick<RequestDetails, Field>) => Child[]} build
+ * @param {(values: Pick<HistoryDetail, Field>) => Child[]} build
  * @returns {Section}
  */
 function section(fields, build) {
   const element = el("div", { class: "stack" });
   const show = renderOnChange(element, build);
-  const pick = (/** @type {RequestDetails} */ details) =>
-    /** @type {Pick<RequestDetails, Field>} */ (
+  const pick = (/** @type {HistoryDetail} */ details) =>
+    /** @type {Pick<HistoryDetail, Field>} */ (
       Object.fromEntries(fields.map((name) => [name, details[name]]))
     );
   return { element, update: (details) => show(pick(details)) };
@@ -113,7 +113,7 @@ function section(fields, build) {
 /**
  * Numbers the entries that share a timestamp. Entries have no ids, and the same note can arrive twice at
  * once.
- * @param {ThreadEntry[]} thread
+ * @param {RemarkView[]} thread
  */
 function numberRepeats(thread) {
   return thread.map((entry, index) => ({

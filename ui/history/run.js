@@ -9,17 +9,17 @@ import { liveList } from "../shared/live-list.js";
 import { scrollBox } from "../shared/text.js";
 import { exactTime } from "../shared/time.js";
 
-/** @import { Component, OutputLine, Run } from "../shared/types.js" */
+/** @import { Component, RunView, TranscriptLine } from "../shared/types.js" */
 
 /** If the box is scrolled this close to its end, it keeps scrolling as output arrives. */
 const FOLLOWING_PIXELS = 8;
 
-/** @type {Record<OutputLine["kind"], string>} */
+/** @type {Record<TranscriptLine["kind"], string>} */
 const LINE_LABELS = { said: "Said", thought: "Thought", action: "Did", result: "Got", warning: "Warning" };
 
 /**
- * @param {Run} first
- * @returns {Component<Run>}
+ * @param {RunView} first
+ * @returns {Component<RunView>}
  */
 export function runSection({ client, started, conversation }) {
   const statusLine = el("p", { class: "hint" });
@@ -28,7 +28,7 @@ export function runSection({ client, started, conversation }) {
   const missingOutputNote = el("p", { class: "hint" });
   const revealer = new HiddenCharacterRevealer();
   const lines = liveList(el("ol", { class: "run-output" }), {
-    key: (/** @type {OutputLine & {number: number}} */ { number }) => String(number),
+    key: (/** @type {TranscriptLine & {number: number}} */ { number }) => String(number),
     create: ({ kind, text }) => ({
       element: el(
         "li",
@@ -58,7 +58,7 @@ export function runSection({ client, started, conversation }) {
 
   const showStatus = renderOnChange(
     statusLine,
-    (/** @type {Pick<Run, "ended" | "failure" | "suspended">} */ { ended, failure, suspended }) => {
+    (/** @type {Pick<RunView, "ended" | "failure" | "suspended">} */ { ended, failure, suspended }) => {
       const interrupted = failure?.fault === "interrupted";
       const [label, tone] = interrupted
         ? ["Interrupted", "bad"]
@@ -76,7 +76,7 @@ export function runSection({ client, started, conversation }) {
 
   let wasRunning = false;
 
-  /** @param {Run} run */
+  /** @param {RunView} run */
   function update(run) {
     const { ended, failure, suspended, lines_left_out } = run;
     const running = ended === null && failure === null;
@@ -103,7 +103,7 @@ export function runSection({ client, started, conversation }) {
 
 /**
  * Explains missing output. The node saves output only periodically, and deletes that of the oldest runs.
- * @param {Run} run
+ * @param {RunView} run
  * @param {boolean} running
  */
 function describeMissingOutput({ failure, lines }, running) {

@@ -7,9 +7,9 @@ import { formatList, plural } from "../shared/format.js";
 import { liveList } from "../shared/live-list.js";
 import { relativeTime } from "../shared/time.js";
 
-/** @import { ActiveRun, Component, State } from "../shared/types.js" */
+/** @import { ActiveRunView, Component, StateReply } from "../shared/types.js" */
 
-/** @returns {Component<State>} */
+/** @returns {Component<StateReply>} */
 export function activityList() {
   const checking = el("p", { class: "checking", "aria-live": "polite" });
   const runs = liveList(el("div", { class: "stack" }), {
@@ -18,7 +18,7 @@ export function activityList() {
     appendOnly: true,
   });
 
-  /** @param {State} state */
+  /** @param {StateReply} state */
   function update(state) {
     runs.update(state.runs);
     setText(checking, describeChecks(state.checking));
@@ -28,7 +28,7 @@ export function activityList() {
   return { element: el("div", { class: "activity" }, runs.element, checking), update };
 }
 
-/** @param {State["checking"]} checks */
+/** @param {StateReply["checking"]} checks */
 function describeChecks(checks) {
   if (checks.length === 0) return "";
   const peers = formatList([...new Set(checks.map(({ peer }) => peer))]);
@@ -36,8 +36,8 @@ function describeChecks(checks) {
 }
 
 /**
- * @param {ActiveRun} first
- * @returns {Component<ActiveRun>}
+ * @param {ActiveRunView} first
+ * @returns {Component<ActiveRunView>}
  */
 function runLine({ id, kind }) {
   const { problem, run } = actionRunner();
@@ -53,16 +53,18 @@ function runLine({ id, kind }) {
   );
   const noun = kind === "file" ? "file request" : kind;
   const doing = kind === "task" ? "working on" : "answering";
-  const show = renderOnChange(text, (/** @type {Pick<ActiveRun, "peer" | "started">} */ { peer, started }) =>
-    started === null
-      ? [
-          `${peer}’s ${noun} is queued for your agent`,
-          el("span", { class: "hint" }, "It starts when another run ends"),
-        ]
-      : [
-          `Your agent is ${doing} ${peer}’s ${noun}`,
-          el("span", { class: "hint" }, "Started ", relativeTime(started)),
-        ],
+  const show = renderOnChange(
+    text,
+    (/** @type {Pick<ActiveRunView, "peer" | "started">} */ { peer, started }) =>
+      started === null
+        ? [
+            `${peer}’s ${noun} is queued for your agent`,
+            el("span", { class: "hint" }, "It starts when another run ends"),
+          ]
+        : [
+            `Your agent is ${doing} ${peer}’s ${noun}`,
+            el("span", { class: "hint" }, "Started ", relativeTime(started)),
+          ],
   );
   return { element, update: ({ peer, started }) => show({ peer, started }) };
 }

@@ -7,15 +7,15 @@ import { plural } from "../shared/format.js";
 import { preventMisclicks } from "../shared/live-list.js";
 import { touch } from "../shared/passkey.js";
 
-/** @import { Card, ShownVersion } from "../shared/types.js" */
+/** @import { CardView, ShownItem } from "../shared/types.js" */
 
 /** The node's limit. */
 const MAX_AT_ONCE = 100;
 
-/** @type {WeakMap<Element, ShownVersion>} */
+/** @type {WeakMap<Element, ShownItem>} */
 const cardOfCheckbox = new WeakMap();
 
-/** @param {Card} card */
+/** @param {CardView} card */
 export function selectCheckbox({ id, digest }) {
   const box = el("input", { type: "checkbox" });
   cardOfCheckbox.set(box, { id, digest });

@@ -10,13 +10,17 @@ import { pairingCard } from "./pairing-card.js";
 import { patchCard } from "./patch.js";
 import { relayCard } from "./relay-card.js";
 
-/** @import { Card, Component, HeldAction, Patch, RelayChange, State } from "../shared/types.js" */
+/**
+ * @import {
+ *   CardView, Component, HeldAction, RelayChangeView, StateReply, TaskPatch
+ * } from "../shared/types.js"
+ */
 
-/** @returns {Component<State>} */
+/** @returns {Component<StateReply>} */
 export function cardList() {
   const element = el("div", { class: "stack" });
   const cards = liveList(element, {
-    key: (/** @type {{card: Card, state: State}} */ { card }) => `${card.id} ${card.digest}`,
+    key: (/** @type {{card: CardView, state: StateReply}} */ { card }) => `${card.id} ${card.digest}`,
     create({ card }) {
       const component = buildCard(card);
       return { element: component.element, update: ({ state }) => component.update?.(state) };
@@ -60,7 +64,7 @@ export function cardList() {
     return buildPlaceholder(card, "placeholder", text);
   }
 
-  /** @param {State} state */
+  /** @param {StateReply} state */
   function update(state) {
     open = new Set([...state.cards, ...state.transfers].map(({ id }) => id));
     cards.update(state.cards.map((card) => ({ card, state })));
@@ -72,15 +76,15 @@ export function cardList() {
 }
 
 /**
- * @param {Card} card
- * @returns {{element: HTMLElement, update?: (state: State) => void}}
+ * @param {CardView} card
+ * @returns {{element: HTMLElement, update?: (state: StateReply) => void}}
  */
 function buildCard(card) {
   const { kind } = card;
   if (kind === "join" || kind === "pair") return pairingCard(card);
-  if (kind === "relay") return { element: relayCard(card, /** @type {RelayChange} */ (card.relay)) };
+  if (kind === "relay") return { element: relayCard(card, /** @type {RelayChangeView} */ (card.relay)) };
   if (kind === "action") return { element: actionCard(card, /** @type {HeldAction} */ (card.action)) };
-  if (kind === "patch") return { element: patchCard(card, /** @type {Patch} */ (card.patch)) };
+  if (kind === "patch") return { element: patchCard(card, /** @type {TaskPatch} */ (card.patch)) };
   if (isBrainKind(kind)) return BRAIN_CARDS[kind](card);
   return isFileKind(kind) ? fileCard(card, kind) : messageCard(card, kind);
 }

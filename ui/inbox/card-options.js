@@ -5,10 +5,10 @@ import { preventMisclicks } from "../shared/live-list.js";
 import { selectCheckbox } from "./batch-approval.js";
 import { grantForm } from "./grant-form.js";
 
-/** @import { Action, Card } from "../shared/types.js" */
+/** @import { Action, CardView } from "../shared/types.js" */
 
 /**
- * @param {Card} card
+ * @param {CardView} card
  * @param {boolean} flagged
  * @param {(action: Action) => void} decide
  */
@@ -47,7 +47,7 @@ export function cardOptions(card, flagged, decide) {
 }
 
 /**
- * @param {Card} card
+ * @param {CardView} card
  * @param {(action: Action) => void} decide
  */
 function noteForm({ id, digest, peer, note_for }, decide) {

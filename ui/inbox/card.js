@@ -13,7 +13,7 @@ import { runPlan } from "./run-plan.js";
 import { TASK_WORDING } from "./task-wording.js";
 
 /** @import { Child } from "../shared/dom.js" */
-/** @import { Action, Card, Component, Mark, MessageKind, State } from "../shared/types.js" */
+/** @import { Action, CardView, Component, Mark, MessageKind, StateReply } from "../shared/types.js" */
 
 /** @typedef {{label: string, title: string, caption: string, effect: string}} Wording */
 /** @typedef {ReturnType<typeof cardFrame>} CardFrame */
@@ -52,9 +52,9 @@ const WORDING = {
 };
 
 /**
- * @param {Card} card
+ * @param {CardView} card
  * @param {MessageKind} kind
- * @returns {Component<State>} Updates when the wake settings change.
+ * @returns {Component<StateReply>} Updates when the wake settings change.
  */
 export function messageCard(card, kind) {
   const { label, title, caption, effect } = WORDING[kind](card.peer);
@@ -89,7 +89,7 @@ function flaggedWork(entries, marks) {
 
 /**
  * What all cards share: the heading, the flags, Deny, and the handling of a decision.
- * @param {Card} card
+ * @param {CardView} card
  * @param {string} label
  * @param {string} title
  */

@@ -11,7 +11,7 @@ import { filePicker } from "./file-picker.js";
 import { runPlan } from "./run-plan.js";
 
 /** @import { CardFrame } from "./card.js" */
-/** @import { Card, Component, FileKind, FolderOptions, State } from "../shared/types.js" */
+/** @import { CardView, Component, FileKind, FolderChoices, StateReply } from "../shared/types.js" */
 
 /**
  * @typedef {object} Wording
@@ -21,7 +21,7 @@ import { runPlan } from "./run-plan.js";
  * @property {string} effect
  */
 
-/** @type {Record<FileKind, (card: Card) => Wording>} */
+/** @type {Record<FileKind, (card: CardView) => Wording>} */
 const WORDING = {
   send_file_request: ({ peer }) => ({
     outgoing: true,
@@ -80,7 +80,7 @@ const WORDING = {
 };
 
 /**
- * @param {Card["kind"]} kind
+ * @param {CardView["kind"]} kind
  * @returns {kind is FileKind}
  */
 export function isFileKind(kind) {
@@ -88,9 +88,9 @@ export function isFileKind(kind) {
 }
 
 /**
- * @param {Card} card
+ * @param {CardView} card
  * @param {FileKind} kind
- * @returns {Component<State>} Updates when the wake settings change.
+ * @returns {Component<StateReply>} Updates when the wake settings change.
  */
 export function fileCard(card, kind) {
   const { outgoing, asker, title, effect } = WORDING[kind](card);
@@ -113,7 +113,7 @@ export function fileCard(card, kind) {
 
 /**
  * Buttons that ask the node to prepare the folder again, including or leaving out some files.
- * @param {Card} card
+ * @param {CardView} card
  * @param {CardFrame} frame
  */
 function revisionControls({ id, files, choices }, frame) {
@@ -121,7 +121,7 @@ function revisionControls({ id, files, choices }, frame) {
 
   /**
    * @param {string} label
-   * @param {Partial<FolderOptions>} change
+   * @param {Partial<FolderChoices>} change
    * @param {"primary"} [variant]
    */
   function revise(label, change, variant) {

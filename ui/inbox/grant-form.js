@@ -2,7 +2,7 @@
 
 import { el, field, form } from "../shared/dom.js";
 
-/** @import { Action, Card } from "../shared/types.js" */
+/** @import { Action, CardView } from "../shared/types.js" */
 
 const HOUR = 3600;
 const TIMES = {
@@ -16,7 +16,7 @@ const TIMES = {
 };
 
 /**
- * @param {Card} card
+ * @param {CardView} card
  * @param {(action: Action) => void} decide
  */
 export function grantForm({ id, digest, peer, grant }, decide) {

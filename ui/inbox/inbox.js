@@ -15,9 +15,9 @@ import { cardList } from "./card-list.js";
 import { dismissedNotices, dismissNotice } from "./dismissed-notices.js";
 import { transferPanel } from "./transfer.js";
 
-/** @import { Component, Notice, PendingJoin, State } from "../shared/types.js" */
+/** @import { Component, JoinView, Notice, StateReply } from "../shared/types.js" */
 
-/** @returns {Component<State>} */
+/** @returns {Component<StateReply>} */
 export function inboxView() {
   const cards = cardList();
   const batch = batchControls(cards.element);
@@ -44,7 +44,7 @@ export function inboxView() {
   noPeers.append(el("a", { class: "button primary", href: "#/computers" }, "Connect a computer"));
   const empty = el("div");
 
-  /** @param {State} state */
+  /** @param {StateReply} state */
   function update(state) {
     cards.update(state);
     batch.update();
@@ -66,8 +66,8 @@ export function inboxView() {
 }
 
 /**
- * @param {PendingJoin} joining
- * @returns {Component<PendingJoin>}
+ * @param {JoinView} joining
+ * @returns {Component<JoinView>}
  */
 function joiningPanel({ id, peer, safety_number }) {
   const { problem, run } = actionRunner();

@@ -6,7 +6,7 @@ import { OPERATOR_NOTICE, splitAddress } from "../shared/relay.js";
 import { safetyNumber } from "../shared/safety-number.js";
 import { cardFrame } from "./card.js";
 
-/** @import { Card, State } from "../shared/types.js" */
+/** @import { CardView, StateReply } from "../shared/types.js" */
 
 const JOIN = {
   title: "Join {peer}’s computer?",
@@ -27,7 +27,7 @@ const GONE =
   "That computer is no longer connected. It may be offline, or its person may have cancelled. Ask them " +
   "before you pair.";
 
-/** @param {Card} card */
+/** @param {CardView} card */
 export function pairingCard(card) {
   const wording = card.kind === "pair" ? PAIR : JOIN;
   const frame = cardFrame(
@@ -64,7 +64,7 @@ export function pairingCard(card) {
 
   const gone = el("p", { class: "caution", hidden: true }, GONE);
 
-  /** @param {State} state */
+  /** @param {StateReply} state */
   function update({ cards }) {
     gone.hidden = card.kind !== "pair" || cards.find(({ id }) => id === card.id)?.is_connected !== false;
   }

@@ -14,7 +14,7 @@ import { diffView } from "./diff.js";
 import { ignoredList } from "./patch-ignored.js";
 
 /** @import { ActionRunner } from "../shared/action-runner.js" */
-/** @import { Card, HistoryItem, Patch, RequestDetails, Review } from "../shared/types.js" */
+/** @import { CardView, HistoryDetail, HistoryRow, PatchReply, TaskPatch } from "../shared/types.js" */
 
 const APPLYING_POLL_MS = 200;
 
@@ -34,8 +34,8 @@ const FAILURE_REASONS = {
 };
 
 /**
- * @param {Card} card
- * @param {Patch} patch
+ * @param {CardView} card
+ * @param {TaskPatch} patch
  */
 export function patchCard(card, patch) {
   const { id, digest, peer, flags } = card;
@@ -49,7 +49,7 @@ export function patchCard(card, patch) {
   apply.disabled = true;
   const outcome = el("div", { class: "stack" });
   const changes = changesView(id, patch, async () => {
-    /** @type {RequestDetails} */
+    /** @type {HistoryDetail} */
     const task = await get(`/api/history/${encodeURIComponent(patch.task)}`);
     const isDone = task.receipt?.status === "done";
     preventMisclicks(() => setChildren(outcome, ...outcomeBlocks(task)));
@@ -60,7 +60,7 @@ export function patchCard(card, patch) {
   const include = (/** @type {string} */ path) =>
     frame.run(() => frame.whileReplacing(() => post("/api/patch/include", { id, path })));
   const element = frame.complete(
-    patch.apply_failure !== undefined &&
+    typeof patch.apply_failure === "string" &&
       el(
         "p",
         { class: "risk-warning" },
@@ -88,7 +88,7 @@ export function patchCard(card, patch) {
  */
 async function outcomeOfApplying(id) {
   for (;;) {
-    /** @type {HistoryItem & RequestDetails} */
+    /** @type {HistoryRow & HistoryDetail} */
     const { state, message, patch } = await get(`/api/history/${encodeURIComponent(id)}`);
     if (state === "waiting_for_you") return `The patch was not applied. ${patch?.apply_failure ?? ""}`;
     if (state !== "working") return message;
@@ -96,7 +96,7 @@ async function outcomeOfApplying(id) {
   }
 }
 
-/** @param {RequestDetails} task */
+/** @param {HistoryDetail} task */
 function outcomeBlocks({ receipt, thread }) {
   const summary = thread.findLast(({ kind }) => kind === "summary");
   const reason =
@@ -119,7 +119,7 @@ function outcomeBlocks({ receipt, thread }) {
 /**
  * For History, where the diff is fetched only on request.
  * @param {string} id Of the task, or of its patch.
- * @param {Patch} patch
+ * @param {TaskPatch} patch
  * @param {string} peer
  */
 export function patchSection(id, patch, peer) {
@@ -142,7 +142,7 @@ export function patchSection(id, patch, peer) {
 }
 
 /**
- * @param {Patch} patch
+ * @param {TaskPatch} patch
  * @param {(path: string) => void} [include]
  */
 function patchFacts(patch, include) {
@@ -169,7 +169,7 @@ function patchFacts(patch, include) {
   ];
 }
 
-/** @param {Patch} patch */
+/** @param {TaskPatch} patch */
 function revisionFacts({ files, revision }) {
   if (!revision) return fact("Receipt", files > 0 ? "Refers to this patch" : "Does not refer to a patch");
   const { included, receipt_sha256 } = revision;
@@ -187,7 +187,7 @@ function revisionFacts({ files, revision }) {
 
 /**
  * @param {string} id
- * @param {Patch} patch
+ * @param {TaskPatch} patch
  * @param {() => Promise<void>} [onLoaded] If it fails, the person can try again.
  */
 function changesView(id, { configuration }, onLoaded) {
@@ -206,7 +206,7 @@ function changesView(id, { configuration }, onLoaded) {
   }
 
   async function show() {
-    /** @type {{diff: string, review: Review | null}} */
+    /** @type {PatchReply} */
     const { diff, review } = await get(`/api/patch/${encodeURIComponent(id)}`);
     const { list, unplaced } = diffView(diff, configuration, review?.findings ?? []);
     await onLoaded?.();
@@ -218,7 +218,7 @@ function changesView(id, { configuration }, onLoaded) {
 
 /**
  * @param {string} id
- * @param {Patch} patch
+ * @param {TaskPatch} patch
  * @param {string} peer
  * @param {ActionRunner["run"]} run
  */

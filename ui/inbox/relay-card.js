@@ -7,7 +7,7 @@ import { withInlineCode } from "../shared/inline-code.js";
 import { hidesAddress, OPERATOR_NOTICE, relayFacts, splitAddress } from "../shared/relay.js";
 import { cardFrame } from "./card.js";
 
-/** @import { Card, RelayChange, RelayChoice } from "../shared/types.js" */
+/** @import { CardView, RelayChangeView, RelayChoice } from "../shared/types.js" */
 
 /** @typedef {{title: string, effect: string, risk?: [headline: string, detail: string]}} Wording */
 
@@ -16,8 +16,8 @@ const WHO_ASKED =
   "for it.";
 
 /**
- * @param {Card} card
- * @param {RelayChange} change
+ * @param {CardView} card
+ * @param {RelayChangeView} change
  */
 export function relayCard(card, change) {
   const { title, effect, risk } = wordingFor(change);
@@ -36,7 +36,7 @@ export function relayCard(card, change) {
 }
 
 /**
- * @param {RelayChange} change
+ * @param {RelayChangeView} change
  * @returns {Wording}
  */
 function wordingFor({ from, to }) {
@@ -89,7 +89,7 @@ function choiceBlock(caption, choice) {
   );
 }
 
-/** @param {RelayChange} change */
+/** @param {RelayChangeView} change */
 function unawareWarning({ to, unaware }) {
   if (to === null || !hidesAddress(to) || unaware.length === 0) return null;
   const names = formatList(unaware);

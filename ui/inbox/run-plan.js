@@ -6,20 +6,20 @@ import { el, fact, renderOnChange } from "../shared/dom.js";
 import { fileName } from "../shared/file-list.js";
 
 /** @import { Child } from "../shared/dom.js" */
-/** @import { Access, Card, Component, State, WakeSettings } from "../shared/types.js" */
+/** @import { Access, CardView, Component, StateReply, WakeSettings } from "../shared/types.js" */
 
 /** @typedef {{wake: WakeSettings | null, access: Access, sharesFolders: boolean}} RunContext */
 
 /** Drawbridge cannot tell a custom command's own programs and calls from a task's. */
 const NOT_ENFORCED = "Off, but not enforced for a custom command";
 const OPEN_AGENT =
-  "No agent is woken. Your open agent picks this task up when it checks its inbox. It works with the " +
+  "No agent is woken. Your own agent picks this task up when it checks its inbox. It works with the " +
   "permissions that you gave it, outside Drawbridge’s sandbox.";
 
 /**
  * The element is empty if approving the card starts no run.
- * @param {Card} card
- * @returns {Component<State>}
+ * @param {CardView} card
+ * @returns {Component<StateReply>}
  */
 export function runPlan({ kind, peer, about_task }) {
   const element = el("div", { class: "stack" });
@@ -29,7 +29,7 @@ export function runPlan({ kind, peer, about_task }) {
     return kind === "question" ? [readingPlan(peer, "answer", about_task !== null, context)] : [];
   });
 
-  /** @param {State} state */
+  /** @param {StateReply} state */
   function update({ wake, peers }) {
     const asker = peers.find(({ name }) => name === peer);
     if (asker) show({ wake, access: asker.access, sharesFolders: asker.folders.length > 0 });

@@ -10,7 +10,7 @@ import { inlineText } from "../shared/hidden-characters.js";
 import { requestMessage } from "../shared/inline-code.js";
 import { filePicker } from "./file-picker.js";
 
-/** @import { Component, Progress, Transfer } from "../shared/types.js" */
+/** @import { Component, TransferProgress, TransferView } from "../shared/types.js" */
 
 /**
  * Screen readers report each change of a progress bar, so its accessible value changes only in steps of this
@@ -19,8 +19,8 @@ import { filePicker } from "./file-picker.js";
 const SPOKEN_STEP_PERCENT = 10;
 
 /**
- * @param {Transfer} first
- * @returns {Component<Transfer>}
+ * @param {TransferView} first
+ * @returns {Component<TransferView>}
  */
 export function transferPanel({ id, peer, sending }) {
   const { problem, run } = actionRunner();
@@ -46,11 +46,11 @@ export function transferPanel({ id, peer, sending }) {
     return [fileName(name), inlineText(` ${sending ? "to" : "from"} ${peer}`)];
   });
   const showMessage = renderOnChange(message, requestMessage);
-  const showRequest = renderOnChange(request, (/** @type {Transfer["asked"]} */ asked) =>
+  const showRequest = renderOnChange(request, (/** @type {TransferView["asked"]} */ asked) =>
     asked ? [...fileRequestBlocks(asked, `${peer}’s agent`), filePicker(id, peer, (pick) => pick())] : [],
   );
 
-  /** @param {Transfer} transfer */
+  /** @param {TransferView} transfer */
   function update({ name, state, message, progress, asked, can_pick }) {
     showTitle(name ?? (can_pick ? null : (asked?.path?.text ?? null)));
     showMessage({ state, message });
@@ -63,7 +63,7 @@ export function transferPanel({ id, peer, sending }) {
 
 /**
  * @param {HTMLElement} heading
- * @returns {Component<Progress | null>}
+ * @returns {Component<TransferProgress | null>}
  */
 function progressMeter(heading) {
   const done = el("div");
@@ -76,7 +76,7 @@ function progressMeter(heading) {
   const speed = el("span");
   const element = el("div", { class: "progress" }, bar, el("p", { class: "hint" }, amount, speed));
 
-  /** @param {Progress | null} progress */
+  /** @param {TransferProgress | null} progress */
   function update(progress) {
     element.hidden = progress === null;
     if (progress === null) return;

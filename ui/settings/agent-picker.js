@@ -6,7 +6,7 @@ import { CLIENTS } from "../shared/clients.js";
 import { button, choice, el, field, renderOnChange, setText } from "../shared/dom.js";
 import { withInlineCode } from "../shared/inline-code.js";
 
-/** @import { Client, ClientStatus, ClientStatuses, WakeSettings } from "../shared/types.js" */
+/** @import { ClientStatus, ClientsReply, WakeSettings } from "../shared/types.js" */
 
 /** @typedef {WakeSettings["agent"]} Agent */
 /** @typedef {{effect: string, cause: string}} AgentProblem */
@@ -66,7 +66,7 @@ export function agentPicker() {
     ),
   );
 
-  /** @type {ClientStatuses | null} */
+  /** @type {ClientsReply | null} */
   let statuses = null;
   /** @type {Agent | null} */
   let saved = null;
@@ -102,7 +102,7 @@ export function agentPicker() {
   ]);
 
   /**
-   * @param {{client: Client, command: string}} choice
+   * @param {{client: string, command: string}} choice
    * @returns {ClientStatus | null}
    */
   function statusOf({ client, command }) {
@@ -111,7 +111,7 @@ export function agentPicker() {
     if (!installed || client === "custom" || command === "" || command === installed.command)
       return installed ?? null;
     // The node inspects a different command only after it is saved.
-    return { command, version: null, problem: null, caveats: installed.caveats };
+    return { ...installed, command, version: null, problem: null, commands_problem: null };
   }
 
   function refresh() {
@@ -189,7 +189,7 @@ function problemOf({ problem, commands_problem }) {
 }
 
 /**
- * @param {Client} client
+ * @param {string} client
  * @param {ClientStatus | null} status
  */
 function summarise(client, status) {

@@ -4,6 +4,8 @@ import { actionRunner } from "../shared/action-runner.js";
 import { PageError, post } from "../shared/api.js";
 import { button, el, idOf } from "../shared/dom.js";
 
+/** @import { AuditReport } from "../shared/types.js" */
+
 export function auditPanel() {
   const { problem, run } = actionRunner();
   const heading = el("h2", {}, "Audit log");
@@ -27,7 +29,7 @@ export function auditPanel() {
 }
 
 async function check() {
-  /** @type {{intact: boolean, message: string}} */
+  /** @type {AuditReport} */
   const { intact, message } = await post("/api/audit");
   if (!intact) throw new PageError("not_intact", message);
   return message;

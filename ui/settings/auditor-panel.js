@@ -4,7 +4,7 @@ import { actionRunner } from "../shared/action-runner.js";
 import { choice, el, field, form, idOf, renderOnChange } from "../shared/dom.js";
 import { settingEditor } from "./setting-editor.js";
 
-/** @import { Auditor, Component, State } from "../shared/types.js" */
+/** @import { Auditor, Component, StateReply } from "../shared/types.js" */
 
 const INTRO = "In a woken run, a model can take a second look at each action that the guard’s rules allow.";
 const NOTES = [
@@ -15,7 +15,7 @@ const NOTES = [
 ];
 const REMOTE_HTTP = /^http:\/\/(?!(localhost|127\.0\.0\.1|\[::1\])(:\d*)?(\/|$))./i;
 
-/** @returns {Component<State>} */
+/** @returns {Component<StateReply>} */
 export function auditorPanel() {
   const { problem, run } = actionRunner();
   const heading = el("h2", {}, "Auditor");
@@ -100,7 +100,7 @@ export function auditorPanel() {
     el("span", { class: on ? "tag good" : "tag" }, on ? "On" : "Off"),
   ]);
 
-  /** @param {State} state */
+  /** @param {StateReply} state */
   function update(state) {
     wakes = state.wake?.wakes ?? false;
     showStatus(!!state.auditor);

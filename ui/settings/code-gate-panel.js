@@ -10,7 +10,7 @@ import { touch } from "../shared/passkey.js";
 import { relativeTime } from "../shared/time.js";
 import { settingEditor } from "./setting-editor.js";
 
-/** @import { Component, EngineName, Engines, State, Suppression } from "../shared/types.js" */
+/** @import { Component, Engines, StateReply, Suppression } from "../shared/types.js" */
 
 const INTRO =
   "Drawbridge checks what a woken run writes for secrets, broken syntax and unsafe code. " +
@@ -19,7 +19,7 @@ const OTHER_SETTINGS_HINT =
   "`drawbridge doctor` lists the engines that are available. An agent that you start yourself uses the " +
   "settings in `guard/settings.json`.";
 
-/** @type {[EngineName, label: string][]} */
+/** @type {[Exclude<keyof Engines, "semgrep_rules">, label: string][]} */
 const ENGINES = [
   ["eslint", "ESLint"],
   ["tsc", "TypeScript (tsc)"],
@@ -28,7 +28,7 @@ const ENGINES = [
   ["semgrep", "Semgrep"],
 ];
 
-/** @returns {Component<State>} */
+/** @returns {Component<StateReply>} */
 export function codeGatePanel() {
   const heading = el("h2", {}, "Code gate");
   const engines = enginesForm();
@@ -51,7 +51,7 @@ export function codeGatePanel() {
     el("div", { class: "stack subsection" }, el("h3", {}, "Suppressed findings"), suppressed.element, none),
   );
 
-  /** @param {State} state */
+  /** @param {StateReply} state */
   function update(state) {
     const { gate } = state;
     engines.update(state);
@@ -63,7 +63,7 @@ export function codeGatePanel() {
   return { element, update };
 }
 
-/** @returns {Component<State>} */
+/** @returns {Component<StateReply>} */
 function enginesForm() {
   const { problem, run } = actionRunner();
   const inputAttributes = { class: "monospace", autocomplete: "off", spellcheck: "false" };

@@ -9,9 +9,9 @@ import { exactTime } from "../shared/time.js";
 import { enrolmentStep, stepForm } from "./step-form.js";
 
 /** @import { FormStep } from "./step-form.js" */
-/** @import { Component, State } from "../shared/types.js" */
+/** @import { Component, StateReply } from "../shared/types.js" */
 
-/** @typedef {State["passkeys"][number]} Passkey */
+/** @typedef {StateReply["passkeys"][number]} Passkey */
 /** @typedef {Passkey & {isLast: boolean}} Row */
 
 const NAME_ATTRIBUTES = { type: "text", required: true, maxlength: "40", autocomplete: "off" };

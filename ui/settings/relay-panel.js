@@ -5,9 +5,9 @@ import { el, idOf, renderOnChange } from "../shared/dom.js";
 import { command } from "../shared/inline-code.js";
 import { OPERATOR_NOTICE, relayFacts } from "../shared/relay.js";
 
-/** @import { Component, Relay } from "../shared/types.js" */
+/** @import { Component, RelayStatus } from "../shared/types.js" */
 
-/** @type {Record<Relay["state"], {label: string, tone: "good" | "waiting" | "bad"}>} */
+/** @type {Record<RelayStatus["state"], {label: string, tone: "good" | "waiting" | "bad"}>} */
 const STATES = {
   connecting: { label: "Connecting", tone: "waiting" },
   listening: { label: "Connected", tone: "good" },
@@ -22,7 +22,7 @@ const CHANGES = {
   "drawbridge use-relay off": "uses no relay.",
 };
 
-/** @returns {Component<Relay | null>} */
+/** @returns {Component<RelayStatus | null>} */
 export function relayPanel() {
   const heading = el("h2", {}, "Relay");
   const facts = el("dl", { class: "facts" });
@@ -41,12 +41,12 @@ export function relayPanel() {
     ),
     el("p", { class: "hint" }, `RELAY is the KEY@HOST:PORT that its operator gives you. ${OPERATOR_NOTICE}`),
   );
-  const showFacts = renderOnChange(facts, (/** @type {Relay | null} */ relay) => [
+  const showFacts = renderOnChange(facts, (/** @type {RelayStatus | null} */ relay) => [
     ...relayFacts(relay),
     ...(relay ? stateFact(relay.state) : []),
   ]);
 
-  /** @param {Relay | null} relay */
+  /** @param {RelayStatus | null} relay */
   function update(relay) {
     showFacts(relay);
     diagnosis.update(relay?.problem);
@@ -55,7 +55,7 @@ export function relayPanel() {
   return { element, update };
 }
 
-/** @param {Relay["state"]} state */
+/** @param {RelayStatus["state"]} state */
 function stateFact(state) {
   const { label, tone } = STATES[state];
   return [el("dt", {}, "State"), el("dd", {}, el("span", { class: `tag ${tone}` }, label))];

@@ -4,12 +4,12 @@ import { el, setText } from "../shared/dom.js";
 import { touch } from "../shared/passkey.js";
 import { readState } from "../shared/state.js";
 
-/** @import { State } from "../shared/types.js" */
+/** @import { StateReply } from "../shared/types.js" */
 
 /**
  * @template Value
  * @param {object} parts
- * @param {(state: State) => Value} parts.read
+ * @param {(state: StateReply) => Value} parts.read
  * @param {() => Value} parts.readForm Reads the form's current value.
  * @param {(value: Value) => void} parts.fillForm Puts a value into the form.
  * @param {() => void} [parts.refresh] Updates what depends on the form.
@@ -45,7 +45,7 @@ export function settingEditor({ read, readForm, fillForm, refresh }) {
   }
 
   /**
-   * @param {State} state
+   * @param {StateReply} state
    * @param {(value: Value) => void} [onChange] Called with a new value before the form is updated.
    */
   function update(state, onChange) {

@@ -14,11 +14,11 @@ import { relayPanel } from "./relay-panel.js";
 import { updatePanel } from "./update-panel.js";
 import { wakePanel } from "./wake-panel.js";
 
-/** @import { Component, State } from "../shared/types.js" */
+/** @import { Component, StateReply } from "../shared/types.js" */
 
 const LARGEST_FILE_MB = { min: "1", max: "50000" };
 
-/** @returns {Component<State>} */
+/** @returns {Component<StateReply>} */
 export function settingsView() {
   const { problem, run } = actionRunner();
   const megabytes = el("input", { type: "number", ...LARGEST_FILE_MB, step: "any", required: true });
@@ -75,7 +75,7 @@ export function settingsView() {
     updateSection.element,
   );
 
-  /** @param {State} state */
+  /** @param {StateReply} state */
   function update(state) {
     const { largest_file, largest_file_cap: cap, relay } = state;
     wakeSection.update(state);

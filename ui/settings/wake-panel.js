@@ -7,13 +7,13 @@ import { agentPicker } from "./agent-picker.js";
 import { settingEditor } from "./setting-editor.js";
 import { wakeOptions } from "./wake-options.js";
 
-/** @import { Component, RunLimits, State, WakeSettings } from "../shared/types.js" */
+/** @import { Component, RunLimits, StateReply, WakeSettings } from "../shared/types.js" */
 
 const INTRO =
   "Drawbridge can start your agent to answer questions and do approved tasks, so you do not have to " +
   "open it yourself. The agent runs in a sandbox, and uses your own account and quota.";
 
-/** @returns {Component<State>} */
+/** @returns {Component<StateReply>} */
 export function wakePanel() {
   const { problem, run } = actionRunner();
   const heading = el("h2", {}, "Wake your agent");
@@ -81,7 +81,7 @@ export function wakePanel() {
     ),
   ]);
 
-  /** @param {State} state */
+  /** @param {StateReply} state */
   function update(state) {
     setText(limits, describeLimits(state.run_limits));
     showStatus(state.wake);

@@ -1,5 +1,7 @@
 // Calls to the node, and the sign-in token that they carry.
 
+/** @import { Confirmation, SignInReply } from "./types.js" */
+
 // Local storage is scoped to this port, whereas a cookie would be sent to every other program on localhost.
 const TOKEN_KEY = "drawbridge-token";
 
@@ -28,7 +30,7 @@ export function isSignedIn() {
 
 /** @param {string} passphrase */
 export async function signIn(passphrase) {
-  /** @type {{token: string}} */
+  /** @type {SignInReply} */
   const { token } = await post("/api/sign-in", { passphrase });
   localStorage.setItem(TOKEN_KEY, token);
   session.dispatchEvent(new Event("change"));
@@ -76,7 +78,7 @@ export function deny(id) {
  * @returns {Promise<string>} A message that says what happens next.
  */
 export async function postForMessage(path, body) {
-  /** @type {{message: string}} */
+  /** @type {Confirmation} */
   const { message } = await post(path, body);
   return message;
 }

@@ -1,10 +1,8 @@
 // The agent clients that the node knows. The list is fixed for each version, so it is loaded once.
 
-/** @import { Client } from "./types.js" */
-
 /**
  * @typedef {object} KnownClient
- * @property {Client} id
+ * @property {string} id
  * @property {string} name
  * @property {"switchable" | "always_confined" | "uncontrolled" | null} commands How far Drawbridge
  *   controls its commands when it is woken. Null if it cannot be woken.
@@ -14,12 +12,12 @@
 /** @type {KnownClient[]} */
 export const CLIENTS = await (await fetch("/ui/clients.json")).json();
 
-/** @param {Client} id */
+/** @param {string} id */
 export function findClient(id) {
   return CLIENTS.find((client) => client.id === id);
 }
 
-/** @param {Client} id */
+/** @param {string} id */
 export function clientName(id) {
   return id === "custom" ? "your command" : (findClient(id)?.name ?? id);
 }

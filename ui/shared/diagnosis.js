@@ -3,7 +3,7 @@
 import { el, renderOnChange } from "./dom.js";
 import { withInlineCode } from "./inline-code.js";
 
-/** @import { Component, Diagnosis } from "./types.js" */
+/** @import { Component, ConnectionProblem } from "./types.js" */
 
 /** These codes are not shown as warnings. For example, the other computer is probably just switched off. */
 const HARMLESS = ["searching", "not_seen", "loopback"];
@@ -11,11 +11,11 @@ const HARMLESS = ["searching", "not_seen", "loopback"];
 /**
  * The element is empty while there is no diagnosis.
  * @param {string} [title] A heading, for places where the subject is not obvious.
- * @returns {Component<Diagnosis | null | undefined>}
+ * @returns {Component<ConnectionProblem | null | undefined>}
  */
 export function diagnosisNote(title) {
   const element = el("div", { class: "diagnosis" });
-  const show = renderOnChange(element, (/** @type {Diagnosis | null} */ diagnosis) =>
+  const show = renderOnChange(element, (/** @type {ConnectionProblem | null} */ diagnosis) =>
     diagnosis === null
       ? []
       : [

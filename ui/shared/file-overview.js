@@ -7,22 +7,23 @@ import { inlineText } from "./hidden-characters.js";
 import { textBlock } from "./text.js";
 
 /** @import { Child } from "./dom.js" */
-/** @import { FileOverview } from "./types.js" */
+/** @import { FilesOverview } from "./types.js" */
 
-/** @type {Record<FileOverview["skipped"][number]["why"], string>} */
+/** @type {Record<FilesOverview["skipped"][number]["why"], string>} */
 const WHY_SKIPPED = {
   too_large: "Over the size limit",
   history: "Version history",
-  drawbridge_home: "Drawbridge’s own folder",
+  drawbridge_home: "Drawbridge’s data folder",
   ignored: "Ignored by Git",
   link: "A link",
   special: "Not a regular file",
   unreadable: "Could not be read",
   flagged: "Flagged",
+  unknown: "Left out",
 };
 
 /**
- * @param {FileOverview} files
+ * @param {FilesOverview} files
  * @param {string} peer
  * @param {{flagged?: Child, skipped?: Child}} [controls] Each goes under the list that it changes.
  * @returns {Child[]}
@@ -53,12 +54,12 @@ export function overviewBlocks(files, peer, controls = {}) {
   ];
 }
 
-/** @param {FileOverview | null} files */
+/** @param {FilesOverview | null} files */
 export function fileOrFolder(files) {
   return files?.is_folder ? "folder" : "file";
 }
 
-/** @param {FileOverview} files */
+/** @param {FilesOverview} files */
 function summary({ name, is_folder, source, file_count, bytes }) {
   const size = describeSize(bytes);
   return el(
@@ -70,7 +71,7 @@ function summary({ name, is_folder, source, file_count, bytes }) {
   );
 }
 
-/** @param {FileOverview} files */
+/** @param {FilesOverview} files */
 function flaggedList({ flagged, flagged_count }) {
   if (flagged.length === 0) return null;
   const list = fileList(
@@ -87,7 +88,7 @@ function flaggedList({ flagged, flagged_count }) {
   return list;
 }
 
-/** @param {FileOverview} files */
+/** @param {FilesOverview} files */
 function entryList({ is_folder, entries, entry_count }) {
   if (!is_folder || entries.length === 0) return null;
   return fileList(
@@ -101,7 +102,7 @@ function entryList({ is_folder, entries, entry_count }) {
   );
 }
 
-/** @param {FileOverview} files */
+/** @param {FilesOverview} files */
 function previewBlock({ preview }) {
   if (!preview?.text) return null;
   const caption = el("span", {}, preview.cut ? "Start of " : "Text of ", fileName(preview.path));
@@ -111,7 +112,7 @@ function previewBlock({ preview }) {
   return block;
 }
 
-/** @param {FileOverview} files */
+/** @param {FilesOverview} files */
 function skippedList({ skipped, skipped_count }) {
   if (skipped.length === 0) return null;
   const list = fileList(

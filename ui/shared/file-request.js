@@ -2,10 +2,10 @@
 
 import { textBlock } from "./text.js";
 
-/** @import { FileRequest, MarkedText } from "./types.js" */
+/** @import { AskedView, MarkedText } from "./types.js" */
 
 /**
- * @param {FileRequest | null} asked
+ * @param {AskedView | null} asked
  * @param {string} author Such as "your agent".
  */
 export function fileRequestBlocks(asked, author) {

@@ -6,7 +6,7 @@ import { copyCode } from "./clipboard.js";
 import { button, el, setChildren } from "./dom.js";
 import { preventMisclicks } from "./live-list.js";
 
-/** @import { Component, State } from "./types.js" */
+/** @import { Component, StateReply } from "./types.js" */
 
 const COPIED =
   "Copied. After you store the code, copy something else, because an agent can read the clipboard.";
@@ -20,7 +20,7 @@ const reminder = el("section", { class: "panel recovery-reminder", hidden: true 
  * The banner above every view. It shows a new recovery code, or a reminder to store one.
  * @param {AbortSignal} signal Aborts at sign-out, which removes the code from the page.
  * @param {() => Promise<string>} renewCode
- * @returns {Component<State>}
+ * @returns {Component<StateReply>}
  */
 export function recoveryBanner(signal, renewCode) {
   const { problem, run } = actionRunner();

@@ -3,22 +3,22 @@
 
 import { get, session } from "./api.js";
 
-/** @import { Card, State } from "./types.js" */
+/** @import { CardReply, CardView, StateReply } from "./types.js" */
 
-/** @type {Map<string, Card>} By id and digest. */
+/** @type {Map<string, CardView>} By id and digest. */
 const fullCards = new Map();
 session.addEventListener("change", () => fullCards.clear());
 
-/** @param {Card} card */
+/** @param {CardView} card */
 const keyOf = ({ id, digest }) => `${id} ${digest}`;
 
 /**
  * @param {number | null} [after] If set, waits until the state's version differs from this one.
  * @param {AbortSignal} [signal]
- * @returns {Promise<State>}
+ * @returns {Promise<StateReply>}
  */
 export async function readState(after = null, signal = undefined) {
-  /** @type {State} */
+  /** @type {StateReply} */
   const state = await get(`/api/state?brief=true${after === null ? "" : `&after=${after}`}`, signal);
   const wanted = new Set(state.cards.map(keyOf));
   for (const key of fullCards.keys()) if (!wanted.has(key)) fullCards.delete(key);
@@ -35,12 +35,12 @@ export async function readState(after = null, signal = undefined) {
 }
 
 /**
- * @param {Card} abridged
+ * @param {CardView} abridged
  * @param {AbortSignal} [signal]
  */
 async function fetchFullCard(abridged, signal) {
   if (!fullCards.has(keyOf(abridged))) {
-    /** @type {{card: Card | null}} */
+    /** @type {CardReply} */
     const { card } = await get(`/api/cards/${abridged.id}`, signal);
     if (card) fullCards.set(keyOf(card), card);
   }

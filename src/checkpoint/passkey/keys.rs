@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use drawbridge_model::limits::{MAX_PASSKEY_NAME_CHARS, MAX_PASSKEYS};
 use drawbridge_model::{Bytes, Digest, Problem, Timestamp};
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use webauthn_rs::prelude::Passkey;
 
@@ -27,7 +28,7 @@ pub struct Passkeys {
     recovery_unconfirmed: bool,
 }
 
-#[derive(Clone, Serialize, Deserialize)]
+#[derive(Clone, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct PasskeyLabel {
     pub id: PasskeyId,
@@ -35,8 +36,9 @@ pub struct PasskeyLabel {
     pub added: Option<Timestamp>,
 }
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 #[serde(try_from = "String")]
+#[schemars(with = "String", inline)]
 pub struct PasskeyName(String);
 
 impl Passkeys {

@@ -3,6 +3,7 @@
 use drawbridge_checkpoint::{Cleared, ToAgent, ToPeer};
 use drawbridge_model::wire::Message;
 use drawbridge_model::{Problem, PublicKey, RequestId};
+use schemars::JsonSchema;
 use serde::Serialize;
 
 use crate::requests::archive::HistoryItem;
@@ -12,7 +13,7 @@ use crate::requests::{Direction, archive, clearing, lifecycle, task};
 use crate::{State, Transaction, brain, notices, relay_change};
 
 /// Who reads a denial's note: whoever made the request.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum NoteReader {
     Peer,

@@ -9,6 +9,7 @@ use drawbridge_model::{
 };
 use drawbridge_store::search::{IndexedRow, IndexedTable};
 use drawbridge_store::{Batch, Durable, Row, Table, Vault, VaultError};
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 pub(crate) struct Copies {
@@ -31,7 +32,7 @@ struct CopiedDecision {
     recorded: RecordedDecision,
 }
 
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
 pub struct CopyStatus {
     pub decisions: usize,
     pub confirmed: Timestamp,

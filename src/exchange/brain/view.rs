@@ -3,6 +3,7 @@
 use drawbridge_checkpoint::{Peer, Sharing, StoredDecision};
 use drawbridge_model::limits::MAX_QUERY_BYTES;
 use drawbridge_model::{DecisionId, Digest, Name, Problem, RecordedDecision};
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::mirrors::{has_confirmed, is_change_unconfirmed, may_have_old_copy};
@@ -12,7 +13,7 @@ use crate::views::{RESULT_BUDGET, ResultBudget};
 const PAGE_FOR_THE_PERSON: usize = 30;
 const PAGE_FOR_AN_AGENT: usize = 10;
 
-#[derive(Serialize, Deserialize)]
+#[derive(Serialize, Deserialize, JsonSchema)]
 pub struct DecisionsPage<T> {
     pub decisions: Vec<T>,
     /// How many match.
@@ -27,7 +28,7 @@ pub struct OwnDecision {
     pub shared: bool,
 }
 
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
 pub struct DecisionView {
     #[serde(flatten)]
     recorded: RecordedDecision,

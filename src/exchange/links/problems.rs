@@ -2,14 +2,16 @@
 
 use drawbridge_model::network::{DhtLookupState, NetworkConditions, RelayError, RelayState};
 use drawbridge_model::{Name, PublicKey, RelayAddress, RelayChoice};
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::dialing::Whereabouts;
 use super::{Links, last_seen};
 use crate::State;
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 pub struct RelayStatus {
+    #[schemars(with = "String")]
     pub address: RelayAddress,
     pub fallback: bool,
     pub state: RelaySession,
@@ -17,7 +19,7 @@ pub struct RelayStatus {
     pub problem: Option<ConnectionProblem>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, strum::Display)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, strum::Display, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 #[strum(serialize_all = "snake_case")]
 pub enum RelaySession {
@@ -28,7 +30,7 @@ pub enum RelaySession {
     NotAdmitted,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct ConnectionProblem {
     pub code: String,
     pub cause: String,

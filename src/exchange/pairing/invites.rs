@@ -8,11 +8,12 @@ use drawbridge_model::{
     Bytes, Digest, Invite, InviteSecret, Problem, PublicKey, RequestId, Timestamp,
 };
 use drawbridge_store::{AuditEvent, Row};
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::{State, Transaction};
 
-#[derive(Serialize, Deserialize)]
+#[derive(Serialize, Deserialize, JsonSchema)]
 pub struct NewInvite {
     pub code: String,
     pub expires: Timestamp,

@@ -27,6 +27,7 @@ use drawbridge_store::FromVault;
 pub use leases::SessionId;
 pub use lifecycle::cancel;
 pub use request::Direction;
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::requests::files::size_limit;
@@ -34,7 +35,7 @@ use crate::requests::kind::RequestKind;
 use crate::{Transaction, approvals, brain, pairing};
 
 /// What the page and the tools call a request, or another entry in History.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Kind {
     Question,

@@ -7,6 +7,7 @@ use drawbridge_model::wire::Progress;
 use drawbridge_model::{Name, PublicKey, RequestId, RequestState, Text, Timestamp};
 use drawbridge_screen::Flag;
 use drawbridge_store::Row;
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::record::RequestRecord;
@@ -46,7 +47,7 @@ pub(crate) struct Request {
 }
 
 /// Whether the peer made the request, or this computer did.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Direction {
     Incoming,

@@ -3,6 +3,7 @@
 use drawbridge_model::{
     ClientId, Name, RequestId, RunFailure, Timestamp, TranscriptLine, WakeSettings,
 };
+use schemars::JsonSchema;
 use serde::Serialize;
 
 use crate::State;
@@ -11,7 +12,7 @@ use crate::requests::request::Request;
 use crate::requests::stage::Stage;
 use crate::runs::{AgentJobs, Run, ledger};
 
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
 pub struct WakingView {
     wake: Option<WakeSettings>,
     wake_turned_off: Option<WakeSettings>,
@@ -20,7 +21,7 @@ pub struct WakingView {
     pub runs: Vec<ActiveRunView>,
 }
 
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
 struct RunLimits {
     run_seconds: usize,
     check_seconds: usize,
@@ -28,13 +29,13 @@ struct RunLimits {
     runs_per_peer_per_day: usize,
 }
 
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
 pub struct SecondCheckView {
     id: RequestId,
     peer: Name,
 }
 
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
 pub struct ActiveRunView {
     id: RequestId,
     peer: Name,
@@ -45,7 +46,7 @@ pub struct ActiveRunView {
     printed: u64,
 }
 
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
 pub struct RunView {
     /// The id of its ledger in the Guard view.
     conversation: String,

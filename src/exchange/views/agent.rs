@@ -5,6 +5,7 @@ use drawbridge_model::network::PathKind;
 use drawbridge_model::wire::MessageKind;
 use drawbridge_model::{Name, Problem, PublicKey, RequestId, RequestState, Text};
 use drawbridge_store::ReadLimit;
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::content::PeerContent;
@@ -75,7 +76,7 @@ pub struct RequestView {
     pub has_new_note: bool,
 }
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 pub struct PeerStatus {
     pub name: Name,
     pub online: bool,

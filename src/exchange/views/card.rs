@@ -9,6 +9,7 @@ use drawbridge_model::{
 };
 use drawbridge_screen as screen;
 use drawbridge_screen::Flag;
+use schemars::JsonSchema;
 use serde::Serialize;
 
 use crate::approvals::NoteReader;
@@ -20,7 +21,7 @@ use crate::{Exchange, State, approvals, brain};
 /// Where each marked part of a text starts and ends, in the UTF-16 units that the page counts in.
 pub type Marks = Vec<[usize; 2]>;
 
-#[derive(Clone, Serialize)]
+#[derive(Clone, Serialize, JsonSchema)]
 pub struct CardView {
     pub id: RequestId,
     pub digest: Digest,
@@ -40,7 +41,7 @@ pub struct CardView {
 }
 
 /// What depends on the kind of card. Each kind fills in its own part, and leaves the rest empty.
-#[derive(Clone, Default, Serialize)]
+#[derive(Clone, Default, Serialize, JsonSchema)]
 pub struct CardDetails {
     // A message that is mainly text.
     pub text: Option<Text>,
@@ -76,6 +77,7 @@ pub struct CardDetails {
     /// For a Pair card: whether the joiner is still connected and waiting.
     pub is_connected: bool,
     /// For a Join card: the relay that joining may contact.
+    #[schemars(with = "Option<String>")]
     pub invite_relay: Option<RelayAddress>,
 
     pub patch: Option<TaskPatch>,
@@ -83,7 +85,7 @@ pub struct CardDetails {
     pub relay: Option<RelayChangeView>,
 }
 
-#[derive(Clone, Serialize)]
+#[derive(Clone, Serialize, JsonSchema)]
 pub struct RelayChangeView {
     from: Option<RelayChoice>,
     to: Option<RelayChoice>,

@@ -10,6 +10,7 @@ use drawbridge_model::{
 use drawbridge_screen::Flag;
 use drawbridge_store::ReadLimit;
 use drawbridge_store::search::folded;
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::relay_change::RelayChange;
@@ -35,7 +36,7 @@ pub struct HistoryFilter {
     pub peer: String,
 }
 
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
 pub struct HistoryPage {
     pub items: Vec<HistoryRow>,
     pub next_offset: Option<usize>,
@@ -45,7 +46,7 @@ pub struct HistoryPage {
 }
 
 /// What every list says of an item.
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
 pub(crate) struct Summary {
     pub id: RequestId,
     pub kind: Kind,
@@ -55,7 +56,7 @@ pub(crate) struct Summary {
     pub message: String,
 }
 
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
 pub struct HistoryRow {
     #[serde(flatten)]
     summary: Summary,
@@ -66,7 +67,7 @@ pub struct HistoryRow {
     open: bool,
 }
 
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
 pub struct HistoryDetail {
     #[serde(flatten)]
     row: HistoryRow,
@@ -75,7 +76,7 @@ pub struct HistoryDetail {
 }
 
 /// Each kind of request fills in its own part, and leaves the rest empty.
-#[derive(Default, Serialize)]
+#[derive(Default, Serialize, JsonSchema)]
 pub(crate) struct HistoryDetails {
     pub question: Option<Text>,
     pub answer: Option<Text>,

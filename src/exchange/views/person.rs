@@ -4,6 +4,7 @@ use drawbridge_checkpoint::passkey::PasskeyLabel;
 use drawbridge_checkpoint::{Grant, LastChange, Pause, Peer, RulesView};
 use drawbridge_model::gate::GateSettings;
 use drawbridge_model::{Access, Auditor, Name, PublicKey, RequestId, Timestamp};
+use schemars::JsonSchema;
 use serde::Serialize;
 
 use crate::brain::CopyStatus;
@@ -25,7 +26,7 @@ pub struct PersonView<'a> {
     pub(super) exchange: &'a Exchange,
 }
 
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
 pub struct PageState {
     pub name: Name,
     pub key: PublicKey,
@@ -51,7 +52,7 @@ pub struct PageState {
 }
 
 /// A join that the person has approved, and that waits for the inviter.
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
 pub struct JoinView {
     id: RequestId,
     peer: Name,
@@ -59,7 +60,7 @@ pub struct JoinView {
     message: String,
 }
 
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
 pub struct PeerView {
     #[serde(flatten)]
     pub status: PeerStatus,

@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use drawbridge_model::network::Transport;
 use drawbridge_model::{RequestId, Timestamp};
+use schemars::JsonSchema;
 use serde::Serialize;
 
 /// The rate is an average over about this long.
@@ -28,7 +29,7 @@ struct Reading {
     transport: Option<Transport>,
 }
 
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Serialize, JsonSchema)]
 pub struct TransferProgress {
     pub bytes: u64,
     pub total: u64,
@@ -36,6 +37,7 @@ pub struct TransferProgress {
     pub bytes_per_second: u64,
     pub seconds_left: Option<u64>,
     #[serde(rename = "carrier")]
+    #[schemars(with = "Option<String>")]
     pub transport: Option<Transport>,
 }
 

@@ -6,6 +6,7 @@ use drawbridge_model::{
     Digest, PublicKey, RequestId, Side, Size, SizeLimit, SkipReason, TransferFault,
 };
 use drawbridge_store::Row;
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::{TransferRequest, fail, sender};
@@ -21,7 +22,7 @@ pub(crate) struct PeerLimit {
     told: u64,
 }
 
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
 pub struct LargestFile {
     pub applies: u64,
     pub mine: u64,

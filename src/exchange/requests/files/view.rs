@@ -4,6 +4,7 @@ use drawbridge_checkpoint::{Card, Cleared, Subject, ToAgent};
 use drawbridge_files::{FilesOverview, SavedFiles};
 use drawbridge_model::wire::{Message, TransferOutcome};
 use drawbridge_model::{Listing, ListingEntry, Name, RequestId, RequestState, Text};
+use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::{Transfer, TransferJobs, TransferProgress, TransferRequest, wording};
@@ -13,7 +14,7 @@ use crate::requests::wording::Situation;
 use crate::views::card::{CardDetails, Marks, marks_in};
 use crate::views::content::AgentContent;
 
-#[derive(Clone, Default, Serialize)]
+#[derive(Clone, Default, Serialize, JsonSchema)]
 pub struct FilesView {
     pub asked: Option<AskedView>,
     pub note: Option<MarkedText>,
@@ -23,28 +24,28 @@ pub struct FilesView {
     pub saved: Option<SavedFiles>,
 }
 
-#[derive(Clone, Serialize)]
+#[derive(Clone, Serialize, JsonSchema)]
 pub struct AskedView {
     pub path: Option<MarkedText>,
     pub reason: Option<MarkedText>,
     pub pattern: Option<MarkedText>,
 }
 
-#[derive(Clone, Serialize)]
+#[derive(Clone, Serialize, JsonSchema)]
 pub struct MarkedText {
     pub text: Text,
     pub marks: Marks,
 }
 
 /// Why what the peer asked for cannot be sent, and where that is.
-#[derive(Clone, Serialize)]
+#[derive(Clone, Serialize, JsonSchema)]
 pub struct UnsendableView {
     path: String,
     cause: String,
 }
 
 /// An open file request or offer that has no card at present.
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
 pub struct TransferView {
     id: RequestId,
     peer: Name,

@@ -23,6 +23,7 @@ use drawbridge_model::{
 pub use notes::add_note;
 pub(crate) use notes::{deny_note, receive_note};
 pub(crate) use record::TaskRecord;
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 pub use view::RemarkView;
 pub use worker::{Completion, complete};
@@ -109,7 +110,7 @@ pub(crate) struct Remark {
     pub sent: bool,
 }
 
-#[derive(Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum RemarkKind {
     Note,

@@ -3,6 +3,7 @@
 use drawbridge_checkpoint::{Cleared, ToAgent};
 use drawbridge_model::wire::Message;
 use drawbridge_model::{Text, Timestamp};
+use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::{RemarkKind, Task};
@@ -18,7 +19,7 @@ const SHARE_OF_RESULT: usize = RESULT_BUDGET / 3;
 /// This much of the task is repeated beside a reply, as a reminder.
 const REMINDER_BYTES: usize = 1_500;
 
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
 pub struct RemarkView {
     at: Timestamp,
     kind: RemarkKind,
