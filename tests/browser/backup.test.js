@@ -82,7 +82,7 @@ describe("moving to a new computer, and to a new key", () => {
     const bytes = readFileSync(file);
     const plain = [ANSWERED, UNSENT, DECISION.title, "alice", "SQLite", "passkey_enrolled", "limits", code];
     for (const text of [...plain, alice.node.passphrase]) assert.ok(!bytes.includes(text), text);
-    assert.match((await alice.node.runWith(alice.node.passphrase, "backup", file)).stderr, /there already/);
+    assert.match((await alice.node.runWith(alice.node.passphrase, "backup", file)).stderr, /already exists/);
     await alice.node.stop();
   });
 
