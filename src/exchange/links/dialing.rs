@@ -146,7 +146,7 @@ impl Links {
         DialTarget {
             key,
             name: state.checkpoint.name_of(key),
-            rendezvous: rendezvous,
+            rendezvous,
             addresses,
             relay: relay_use.relay,
             relay_after,
