@@ -68,7 +68,7 @@ fn a_task_with_a_question_in_the_middle_ends_in_a_receipt_that_verifies_offline(
         (shown.replace("\"not observed\"", "[]"), &["--json"], "\"valid\":false"),
         (shown.replace("\"not observed\"", "\"none\""), &[], "the list of files or commands"),
         (shown.replace("\"done\"", "\"\\u001b[2J\""), &[], "not a receipt"),
-        (" ".repeat(5 << 20), &[], "over 4 MiB"),
+        (" ".repeat(5 << 20), &[], "limit: 4 MiB"),
     ] {
         let refused = verify(content.as_bytes(), options);
         assert!(!refused.ok && !refused.stdout.contains('\u{1b}'));
