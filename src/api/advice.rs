@@ -1,7 +1,7 @@
 //! The sentences in a result that tell the agent what to say and what to do next.
 
 use drawbridge_exchange::requests::{Direction, Kind};
-use drawbridge_exchange::views::{Inbox, RequestView};
+use drawbridge_exchange::views::{Inbox, InboxCounts, RequestView};
 use drawbridge_model::RequestState;
 
 use crate::results::Status;
@@ -32,6 +32,22 @@ pub fn status_message(status: &Status) -> String {
     } else {
         "Drawbridge is running.".to_owned()
     };
+    let InboxCounts { unanswered, unread, needs_input } = status.inbox;
+    for (count, what) in [
+        (unanswered, "Requests to answer"),
+        (unread, "Unread results"),
+        (needs_input, "Tasks that need a reply"),
+    ] {
+        if count > 0 {
+            message += &format!(" {what}: {count}.");
+        }
+    }
+    for peer in status.peers.iter().filter(|peer| peer.outdated) {
+        message += &format!(
+            " Drawbridge on {} is too old for projects, so the person there should update it.",
+            peer.name
+        );
+    }
     if let Some(newer) = &status.update.available {
         message += &format!(" Version {} can be installed in Settings.", newer.version);
     }

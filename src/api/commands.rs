@@ -12,7 +12,7 @@ use drawbridge_store::AuditReport;
 use serde::{Deserialize, Serialize};
 
 use crate::Call;
-use crate::results::{Confirmation, Empty, PendingCards, ProposedRelay};
+use crate::results::{Confirmation, Empty, PatchToApply, PendingCards, ProposedRelay};
 
 /// The auditor may take its time before the hold begins.
 const HOLD_TIMEOUT: Duration = MAX_HOLD.saturating_add(Duration::from_secs(11 * 60));
@@ -31,6 +31,12 @@ pub struct Deny {
 
 #[derive(Serialize, Deserialize)]
 pub struct Receipt {
+    pub id: String,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct FindPatch {
+    /// The id of the task.
     pub id: String,
 }
 
@@ -81,6 +87,11 @@ impl Call for Deny {
 impl Call for Receipt {
     const NAME: &str = "receipt";
     type Output = TaskReceipt;
+}
+
+impl Call for FindPatch {
+    const NAME: &str = "find_patch";
+    type Output = PatchToApply;
 }
 
 impl Call for CheckAuditLog {

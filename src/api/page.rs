@@ -106,6 +106,13 @@ pub struct ChangePassphrase {
     pub new: Zeroizing<String>,
 }
 
+/// The person's own answer to a question, or reply to a task's question.
+#[derive(Deserialize)]
+pub struct StartReply {
+    pub id: RequestId,
+    pub text: String,
+}
+
 #[derive(Deserialize)]
 pub struct StartUpdate {
     pub version: String,

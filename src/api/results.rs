@@ -4,8 +4,9 @@ use drawbridge_exchange::RelayStatus;
 use drawbridge_exchange::brain::{DecisionsPage, NewDecision, OwnDecision};
 use drawbridge_exchange::pairing::NewInvite;
 use drawbridge_exchange::requests::Kind;
+use drawbridge_exchange::requests::task::ReceivedPatch;
 use drawbridge_exchange::views::{
-    Inbox, PeerStatus, RESULT_BUDGET, RequestView, ResultBudget, WaitingCard,
+    Inbox, InboxCounts, PeerStatus, RESULT_BUDGET, RequestView, ResultBudget, WaitingCard,
 };
 use drawbridge_files::ReceivedFile;
 use drawbridge_model::{DecisionId, Name, PublicKey, RequestId, RequestState, Timestamp};
@@ -31,6 +32,8 @@ pub struct Status {
     pub has_passkey: bool,
     /// How many cards wait for the person.
     pub waiting: usize,
+    #[serde(flatten)]
+    pub inbox: InboxCounts,
     pub update_available: bool,
     pub relay: Option<RelayStatus>,
     pub paused: bool,
@@ -136,6 +139,15 @@ pub struct DecisionList {
     #[serde(flatten)]
     pub page: DecisionsPage<OwnDecision>,
     message: String,
+}
+
+/// A task's patch on the asker's computer.
+#[derive(Serialize, Deserialize)]
+pub struct PatchToApply {
+    pub patch: ReceivedPatch,
+    /// For a follow-up: the patches of the tasks before it, newest first. Each has all the changes of
+    /// the earlier ones, and one of them may have been applied already.
+    pub earlier: Vec<ReceivedPatch>,
 }
 
 #[derive(Serialize, Deserialize)]

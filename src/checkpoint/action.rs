@@ -2,9 +2,10 @@
 
 use drawbridge_model::gate::{Engines, FindingId};
 use drawbridge_model::guard::HeldAction;
+use drawbridge_model::wire::Message;
 use drawbridge_model::{
-    Access, Auditor, Decision, DecisionId, Digest, Name, PublicKey, Release, RequestId, Rules,
-    Text, WakeSettings,
+    Access, Auditor, Decision, DecisionId, Digest, Name, Project, ProjectId, PublicKey, Release,
+    RequestId, Rules, Text, WakeSettings,
 };
 use drawbridge_store::NewKey;
 use schemars::JsonSchema;
@@ -20,6 +21,12 @@ pub enum Action {
     Approve {
         id: RequestId,
         digest: Digest,
+    },
+    /// Approves a question, a task or a patch with what the person chose on its card.
+    ApproveWithChoices {
+        id: RequestId,
+        digest: Digest,
+        choices: CardChoices,
     },
     /// Approves an outgoing card without the secrets that it marks.
     ApproveWithoutSecrets {
@@ -54,14 +61,23 @@ pub enum Action {
     SetRules {
         key: PublicKey,
         rules: Rules,
-        /// The shared folders, which stay as they are if this is left out.
-        folders: Option<Vec<String>>,
-        /// This too stays as it is if it is left out.
+        /// It stays as it is if this is left out.
         access: Option<Access>,
+    },
+    /// Adds the project, or replaces the one with its id.
+    SaveProject {
+        project: Box<Project>,
+    },
+    RemoveProject {
+        id: ProjectId,
     },
     /// `None` turns waking and the second check off. Their set-up is kept for the next time.
     SetWake {
         wake: Option<WakeSettings>,
+    },
+    /// Whether a peer's cleared request may start a turn of the person's own agent.
+    SetRequestsStartTurns {
+        allowed: bool,
     },
     /// For woken runs.
     SetAuditor {
@@ -113,6 +129,26 @@ pub enum Action {
     ChangePassphrase(NewKey),
     #[serde(skip)]
     InstallUpdate(Box<Release>),
+    /// Sends an answer or a reply that the person typed. The exchange makes the message.
+    #[serde(skip)]
+    SendTyped {
+        peer: PublicKey,
+        message: Box<Message>,
+    },
+}
+
+/// What the person can change on a card. The default is what plain approval does.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Deserialize, JsonSchema)]
+#[serde(default)]
+pub struct CardChoices {
+    /// For a peer's question or task.
+    pub project: Option<ProjectId>,
+    /// A task's copy starts with the person's uncommitted work.
+    pub include_uncommitted: bool,
+    /// A task's patch is not sent to the asker without another touch.
+    pub keep_patch: bool,
+    /// A patch is committed to this new branch, and the working files stay as they are.
+    pub branch: Option<String>,
 }
 
 /// What a touch did, for the exchange to carry on from.
@@ -121,7 +157,10 @@ pub enum Approved {
     ToPeer(RequestId, Cleared<ToPeer>),
     ToPeerWithoutSecrets(RequestId, Cleared<ToPeer>),
     ToAgent(RequestId, Cleared<ToAgent>),
+    Typed(RequestId, Cleared<ToPeer>),
     Many(Vec<Approved>),
+    /// A question or a task, and then its attachments.
+    WithAttachments(Box<Approved>, Vec<Approved>),
     /// With the approval of the card that the grant was made from.
     Granted(Box<Approved>),
     /// The denial as the peer would get it, with its note.
@@ -129,6 +168,11 @@ pub enum Approved {
     Join(RequestId, Name),
     Paired(PublicKey),
     Rules(PublicKey),
+    Project {
+        /// Those that had or have access to it.
+        peers: Vec<PublicKey>,
+        is_removed: bool,
+    },
     Wake,
     Auditor,
     Action(RequestId, Cleared<HeldAction>),

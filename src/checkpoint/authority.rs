@@ -1,17 +1,15 @@
 //! The one record of the passkeys, peers, rules and settings. Only a touch makes it more permissive.
 
-use std::path::Path;
-
 use drawbridge_model::limits::DEFAULT_LARGEST_FILE;
 use drawbridge_model::{
-    Access, Auditor, Invite, Name, PublicKey, RelayChoice, RequestId, Rules, Timestamp,
+    Access, Auditor, Invite, Name, Project, PublicKey, RelayChoice, RequestId, Rules, Timestamp,
     WakeSettings, gate,
 };
-use drawbridge_store::{AUTHORITY, AuditEvent, ONLY, Row};
+use drawbridge_store::{AUTHORITY, AuditEvent, ONLY, Row, Table, Vault, VaultError};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{Checkpoint, Grant, Pause};
+use super::{Checkpoint, Grant, Pause, migration};
 use crate::passkey::Passkeys;
 
 /// Unknown fields are refused here and below: one may be a restriction that a newer version added.
@@ -23,6 +21,8 @@ pub(super) struct Authority {
     pub peers: Vec<Peer>,
     pub joins: Vec<Join>,
     pub last_change: Option<LastChange>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub projects: Vec<Project>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub largest_file: Option<u64>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -32,6 +32,9 @@ pub(super) struct Authority {
     /// The set-up as it was when it was turned off. It grants nothing.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub wake_turned_off: Option<WakeSettings>,
+    /// A peer's cleared request may start a turn of the person's own agent, which is not confined.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub requests_start_turns: bool,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub auditor: Option<Auditor>,
     #[serde(default, skip_serializing_if = "gate::GateSettings::is_default")]
@@ -47,9 +50,6 @@ pub struct Peer {
     pub name: Name,
     pub(crate) rules: Rules,
     pub paired_at: Timestamp,
-    /// Full paths with no links in them.
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    pub folders: Vec<String>,
     #[serde(default, skip_serializing_if = "Access::is_default")]
     pub access: Access,
     /// When something was last taken out of its runs' reach. Earlier conversations may hold that.
@@ -77,6 +77,21 @@ pub struct LastChange {
 }
 
 impl Authority {
+    /// The table is empty for a new vault. A migrated record is stored with the next commit.
+    pub fn load(vault: &Vault) -> Result<Table<Self>, VaultError> {
+        let Some(mut record) = vault.get::<serde_json::Value>(AUTHORITY, ONLY)? else {
+            return Ok(Table::of_stored_rows(Vec::new()));
+        };
+        let unreadable = |_| VaultError::NewerFormat;
+        let is_migrated = migration::folders_to_projects(&mut record).map_err(unreadable)?;
+        let authority: Self = serde_json::from_value(record).map_err(unreadable)?;
+        let mut table = Table::of_stored_rows(vec![authority.clone()]);
+        if is_migrated {
+            table.insert(authority);
+        }
+        Ok(table)
+    }
+
     pub fn new(name: Name) -> Self {
         Self {
             name,
@@ -84,10 +99,12 @@ impl Authority {
             peers: Vec::new(),
             joins: Vec::new(),
             last_change: None,
+            projects: Vec::new(),
             largest_file: None,
             relay: None,
             wake: None,
             wake_turned_off: None,
+            requests_start_turns: false,
             auditor: None,
             gate: gate::GateSettings::default(),
             paused: None,
@@ -97,12 +114,8 @@ impl Authority {
 
 impl Peer {
     pub(super) fn new(key: PublicKey, name: Name, rules: Rules, paired_at: Timestamp) -> Self {
-        let (folders, access, narrowed_at, grants) = Default::default();
-        Self { key, name, rules, paired_at, folders, access, narrowed_at, grants }
-    }
-
-    pub(super) fn shares(&self, path: &str) -> bool {
-        self.folders.iter().any(|folder| Path::new(path).starts_with(folder))
+        let access = Access::default();
+        Self { key, name, rules, paired_at, access, narrowed_at: None, grants: Vec::new() }
     }
 }
 
@@ -142,6 +155,10 @@ impl Checkpoint {
 
     pub fn waking_turned_off(&self) -> Option<&WakeSettings> {
         self.authority().wake_turned_off.as_ref()
+    }
+
+    pub fn requests_start_turns(&self) -> bool {
+        self.authority().requests_start_turns
     }
 
     pub fn auditor(&self) -> Option<&Auditor> {
@@ -191,7 +208,7 @@ impl Checkpoint {
     /// It only restricts, so it needs no touch when it is the peer that has unpaired.
     pub fn remove_peer(&mut self, key: PublicKey, now: Timestamp) -> Option<Peer> {
         let peer = self.peer(key)?.clone();
-        self.authority_mut().peers.retain(|peer| peer.key != key);
+        self.forget_peer(key);
         let event = AuditEvent::new("unpaired").peer(&peer.name);
         self.record_change(event, format!("Unpaired {}", peer.name), now);
         Some(peer)
@@ -200,10 +217,17 @@ impl Checkpoint {
     pub(super) fn add_peer(&mut self, peer: Peer) {
         let event = AuditEvent::new("paired").peer(&peer.name).detail(peer.rules);
         self.record_change(event, format!("Paired with {}", peer.name), peer.paired_at);
+        self.forget_peer(peer.key);
         let authority = self.authority_mut();
         authority.joins.retain(|join| join.invite.key != peer.key);
-        authority.peers.retain(|other| other.key != peer.key);
         authority.peers.push(peer);
+    }
+
+    /// A computer that is paired again starts with no projects.
+    pub(super) fn forget_peer(&mut self, key: PublicKey) {
+        let authority = self.authority_mut();
+        authority.peers.retain(|peer| peer.key != key);
+        authority.projects.iter_mut().for_each(|project| _ = project.peers.remove(&key));
     }
 
     pub(super) fn peer_mut(&mut self, key: PublicKey) -> Option<&mut Peer> {

@@ -1,7 +1,8 @@
 use drawbridge_model::guard::HeldAction;
 use drawbridge_model::wire::Message;
 use drawbridge_model::{
-    Digest, Invite, Name, Patch, PublicKey, RecordedDecision, RelayChoice, RequestId, Timestamp,
+    Digest, Invite, Name, Patch, PublicKey, RecordedDecision, RelayChoice, RequestId, TestRun,
+    Timestamp,
 };
 use drawbridge_screen as screen;
 use drawbridge_screen::{Flag, FlagKind, Screen};
@@ -50,7 +51,18 @@ pub enum Subject {
 #[derive(Clone, Serialize, Deserialize, JsonSchema)]
 pub struct TaskPatch {
     pub task: RequestId,
+    /// For a follow-up: the first task of its thread, in whose folder the patch is kept.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub first_task: Option<RequestId>,
     pub folder: String,
+    /// The patch's paths start at the top of the repository that `folder` is in.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub whole_repository: bool,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub tests: Option<TestRun>,
+    /// Once it is approved: the new branch that gets it instead of the working files.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub branch: Option<String>,
     #[serde(flatten)]
     pub patch: Patch,
 }
@@ -89,7 +101,12 @@ impl Card {
         let is_simple =
             self.subject.marked_message().is_some() || matches!(self.subject, Subject::Decision(_));
         // A task can change files, and must not hide among twenty questions.
-        is_simple && self.flags.is_empty() && self.subject.kind() != CardKind::Task
+        let has_attachments =
+            self.subject.message().is_some_and(|message| !message.attachments().is_empty());
+        is_simple
+            && self.flags.is_empty()
+            && self.subject.kind() != CardKind::Task
+            && !has_attachments
     }
 
     /// The outgoing message without what the card marks, if no rule fires on what is left.
@@ -107,6 +124,11 @@ impl Card {
 }
 
 impl TaskPatch {
+    /// Names the folder under `runs/` that has the patch's file.
+    pub fn conversation(&self) -> RequestId {
+        self.first_task.unwrap_or(self.task)
+    }
+
     pub fn flags(&self) -> Vec<Flag> {
         let reason = "It changes files that configure an agent or a guard, or that run by \
             themselves. They would take effect outside the sandbox.";
@@ -128,6 +150,14 @@ impl Row for Card {
 }
 
 impl Subject {
+    /// The message that approving would let pass.
+    pub fn message(&self) -> Option<&Message> {
+        match self {
+            Self::FromDisk(message, _) => Some(message),
+            _ => self.marked_message(),
+        }
+    }
+
     /// The message whose texts the flags' spans point into.
     pub fn marked_message(&self) -> Option<&Message> {
         match self {

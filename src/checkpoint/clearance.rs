@@ -1,7 +1,7 @@
 //! Proof that the checkpoint has cleared something, in memory and in the vault.
 
 use drawbridge_model::wire::Message;
-use drawbridge_model::{PublicKey, RequestId};
+use drawbridge_model::{PublicKey, RequestId, TaskReceipt};
 use drawbridge_store::FromVault;
 use serde::{Deserialize, Serialize};
 
@@ -47,6 +47,8 @@ pub(crate) enum Basis {
 pub struct TaskApproval {
     peer: PublicKey,
     task: RequestId,
+    /// On the worker's computer: the card said that the patch goes to the asker too.
+    covers_patch: bool,
 }
 
 impl<T> Cleared<T> {
@@ -104,12 +106,26 @@ impl TaskApproval {
 
     /// For a task that this computer was given.
     pub fn of_received(clearance: &StoredClearance<ToAgent>) -> Option<Self> {
-        Self::of(&clearance.item, clearance.basis)
+        let item = &clearance.item;
+        Self::of(item, clearance.basis)
+            .map(|approval| Self { covers_patch: item.sends_patch(), ..approval })
     }
 
     /// For a task whose record in the vault says that it was sent with a touch.
     pub fn from_record(peer: PublicKey, task: RequestId, _: &FromVault) -> Self {
-        Self { peer, task }
+        Self { peer, task, covers_patch: false }
+    }
+
+    pub fn covers_patch(self) -> bool {
+        self.covers_patch
+    }
+
+    pub(crate) fn covers_patch_in(self, item: &ToPeer, receipt: &TaskReceipt) -> bool {
+        self.covers_patch
+            && self.peer == item.peer()
+            && self.task == receipt.facts.id
+            && receipt.is_intact()
+            && item.message().is_patch_of(receipt)
     }
 
     pub(crate) fn covers(self, item: &impl CheckedItem) -> bool {
@@ -118,6 +134,6 @@ impl TaskApproval {
 
     fn of(item: &impl CheckedItem, basis: Basis) -> Option<Self> {
         let &Message::Task { id, .. } = item.message() else { return None };
-        (basis == Basis::Touch).then_some(Self { peer: item.peer(), task: id })
+        (basis == Basis::Touch).then_some(Self { peer: item.peer(), task: id, covers_patch: false })
     }
 }

@@ -4,7 +4,7 @@
 //! approved task, can be set only with evidence for it.
 
 use drawbridge_model::wire::{Message, MessageKind};
-use drawbridge_model::{Digest, FileSource, PublicKey};
+use drawbridge_model::{Digest, FileSource, PublicKey, TaskReceipt};
 use drawbridge_screen as screen;
 use drawbridge_screen::transfer::{ScreenedContent, ScreenedNames};
 use drawbridge_screen::{Flag, FlagKind, Screen};
@@ -12,7 +12,7 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
 use crate::policy::{self, Policy};
-use crate::{Subject, TaskApproval};
+use crate::{CardChoices, StoredClearance, Subject, TaskApproval};
 
 #[derive(Clone)]
 pub struct ToPeer {
@@ -31,6 +31,8 @@ pub struct ToAgent {
     in_approved_task: bool,
     /// For files: their names, which are not in the message, have been screened.
     has_screened_names: bool,
+    is_task_patch: bool,
+    choices: CardChoices,
     extra_flags: Vec<Flag>,
 }
 
@@ -46,6 +48,8 @@ pub enum ChosenBy {
     Run,
     /// The person, on the page. Being signed in is not an approval, so this still takes a touch.
     Person,
+    /// The node, for a task's patch. It takes a touch unless the task's approval covers it.
+    Task,
 }
 
 /// How the files in an item were selected.
@@ -73,6 +77,9 @@ pub struct FromDisk {
     pub(crate) needs_touch: bool,
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub(crate) by_run: bool,
+    /// It is the patch in a task's receipt, and that task's approval covers it.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub(crate) is_task_patch: bool,
     /// Where the files are, and the digest of the plan that lists the hash of their every chunk.
     files: Option<(FileSource, Digest)>,
 }
@@ -108,6 +115,10 @@ pub(crate) struct ToPeerRecord {
 pub(crate) struct ToAgentRecord {
     peer: PublicKey,
     message: Message,
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    is_task_patch: bool,
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    keep_patch: bool,
 }
 
 impl ToPeer {
@@ -153,6 +164,7 @@ impl ToPeer {
             was_shared: true,
             needs_touch: false,
             by_run: false,
+            is_task_patch: false,
             files: None,
         };
         Self::from_disk(peer, message, from_disk)
@@ -177,6 +189,21 @@ impl ToPeer {
         &self.message
     }
 
+    pub fn is_flagged(&self) -> bool {
+        !self.flags().is_empty()
+    }
+
+    /// Marks it as the patch of a task, if it is the one in the receipt and `approval` covers that.
+    pub fn as_task_patch(mut self, approval: Option<TaskApproval>, receipt: &TaskReceipt) -> Self {
+        if approval.is_some_and(|approval| approval.covers_patch_in(&self, receipt))
+            && let Some(origin) = &mut self.from_disk
+        {
+            origin.is_task_patch = true;
+            self.in_approved_task = true;
+        }
+        self
+    }
+
     pub fn into_message(self) -> Message {
         self.message
     }
@@ -198,6 +225,8 @@ impl ToAgent {
             message,
             in_approved_task: false,
             has_screened_names: false,
+            is_task_patch: false,
+            choices: CardChoices::default(),
             extra_flags: Vec::new(),
         }
     }
@@ -231,6 +260,33 @@ impl ToAgent {
         !self.flags().is_empty()
     }
 
+    /// Marks it as the patch of this computer's own task, if it is the one that `result` names.
+    pub fn as_task_patch(self, result: &StoredClearance<ToAgent>) -> Self {
+        let is_named = matches!(
+            result.item().message(),
+            Message::TaskResult { receipt, .. } if self.message.is_patch_of(receipt)
+        );
+        Self { is_task_patch: is_named && result.item().peer == self.peer, ..self }
+    }
+
+    /// What the person chose on its card. Only a touch sets this.
+    pub fn choices(&self) -> &CardChoices {
+        &self.choices
+    }
+
+    pub(crate) fn with_choices(self, choices: CardChoices) -> Self {
+        Self { choices, ..self }
+    }
+
+    /// For a task. An asker that reads only the first format of receipt does not expect a patch.
+    pub(crate) fn sends_patch(&self) -> bool {
+        let expects_patch = matches!(
+            self.message,
+            Message::Task { receipt_format, .. } if !receipt_format.is_first()
+        );
+        expects_patch && !self.choices.keep_patch
+    }
+
     /// For a card's item. Its flags are on the card, which the person has seen.
     pub(crate) fn from_card(peer: PublicKey, message: Message) -> Self {
         Self { has_screened_names: true, ..Self::new(peer, message) }
@@ -254,8 +310,11 @@ impl FromDisk {
             asked: request.filter(|_| !chosen_by.is_agent()),
             paths: vec![source.path().to_string_lossy().into_owned()],
             was_shared: source.shared,
-            needs_touch: is_sensitive || is_revised || chosen_by == ChosenBy::Person,
+            needs_touch: is_sensitive
+                || is_revised
+                || matches!(chosen_by, ChosenBy::Person | ChosenBy::Task),
             by_run: chosen_by == ChosenBy::Run,
+            is_task_patch: false,
             files: None,
         }
     }
@@ -295,6 +354,10 @@ impl CheckedItem for ToPeer {
         if let Some(request) = self.disk_origin().and_then(|origin| origin.asked.as_ref()) {
             let on_answer = flags.iter().map(Flag::without_spans);
             flags = screen_incoming(request).into_iter().chain(on_answer).collect();
+        }
+        if let Some(project) = self.message.details().and_then(|details| details.project.as_ref()) {
+            let on_name = screen::flags(&[Screen::HoldsSecret], &[project.as_str()]);
+            flags.extend(on_name.iter().map(Flag::without_spans));
         }
         if self.message.manifest().is_some() && self.files_to_send().is_none() {
             flags.push(unscreened_flag());
@@ -336,7 +399,7 @@ impl CheckedItem for ToAgent {
     }
 
     fn policy(&self) -> Policy {
-        policy::for_incoming(self.message.kind())
+        policy::for_incoming_message(&self.message, self.is_task_patch)
     }
 
     fn is_in_approved_task(&self) -> bool {
@@ -360,12 +423,16 @@ impl CheckedItem for ToAgent {
     }
 
     fn into_record(self) -> ToAgentRecord {
-        ToAgentRecord { peer: self.peer, message: self.message }
+        let Self { peer, message, is_task_patch, choices, .. } = self;
+        ToAgentRecord { peer, message, is_task_patch, keep_patch: choices.keep_patch }
     }
 
     /// It was cleared, so its evidence was checked then.
-    fn from_record(ToAgentRecord { peer, message }: ToAgentRecord) -> Self {
-        Self { in_approved_task: true, ..Self::from_card(peer, message) }
+    fn from_record(
+        ToAgentRecord { peer, message, is_task_patch, keep_patch }: ToAgentRecord,
+    ) -> Self {
+        let choices = CardChoices { keep_patch, ..CardChoices::default() };
+        Self { in_approved_task: true, is_task_patch, choices, ..Self::from_card(peer, message) }
     }
 }
 

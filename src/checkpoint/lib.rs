@@ -13,9 +13,11 @@ mod clearance;
 mod code_gate;
 mod grant;
 mod item;
+mod migration;
 pub mod passkey;
 mod pause;
 mod policy;
+mod projects;
 mod rules;
 #[cfg(doctest)]
 mod sealed;
@@ -23,13 +25,14 @@ mod second_check;
 mod touch;
 
 pub use account::Enrolled;
-pub use action::{Action, Approved, ShownItem};
+pub use action::{Action, Approved, CardChoices, ShownItem};
 use authority::Authority;
 pub use authority::{Join, LastChange, Peer};
 pub use brain::{DecisionRevision, Sharing, StoredDecision};
 pub use card::{Card, Subject, TaskPatch};
 pub use clearance::{ClearanceRecord, Cleared, StoredClearance, TaskApproval};
 use drawbridge_model::guard::HeldAction;
+use drawbridge_model::wire::Message;
 use drawbridge_model::{Name, PublicKey, RequestId, Timestamp};
 use drawbridge_screen::{Flag, FlagKind};
 use drawbridge_store::search::IndexedTable;
@@ -66,7 +69,7 @@ impl Checkpoint {
         name: Option<Name>,
         fallback: Name,
     ) -> Result<Self, VaultError> {
-        let mut authority = Table::<Authority>::load(vault)?;
+        let mut authority = Authority::load(vault)?;
         match (authority.get(ONLY).cloned(), name) {
             (None, name) => authority.insert(Authority::new(name.unwrap_or(fallback))),
             (Some(stored), Some(name)) if stored.name != name => {
@@ -93,10 +96,11 @@ impl Checkpoint {
         self.raise(Card::new(id, peer, subject, Vec::new(), now));
     }
 
-    /// Raises a card for the item even if a rule would now clear it.
-    pub fn propose_item(&mut self, id: RequestId, item: ToPeer, now: Timestamp) {
+    /// Raises a card for the item even if a rule would now clear it. Returns the card's flags.
+    pub fn propose_item(&mut self, id: RequestId, item: ToPeer, now: Timestamp) -> Vec<Flag> {
         let flags = rules::distinct(item.flags());
-        self.raise(Card::new(id, item.peer(), item.into_subject(), flags, now));
+        self.raise(Card::new(id, item.peer(), item.into_subject(), flags.clone(), now));
+        flags
     }
 
     /// Asks the person whether to apply a patch.
@@ -137,6 +141,18 @@ impl Checkpoint {
 
     pub fn cards(&self) -> impl Iterator<Item = &Card> {
         self.cards.iter()
+    }
+
+    /// The cards of a request's attachments, which the touch for its own card approves too.
+    pub fn attachment_cards<'a>(&'a self, card: &'a Card) -> impl Iterator<Item = &'a Card> {
+        let request = card.subject.message();
+        let listed = request.into_iter().flat_map(Message::attachments);
+        listed.filter_map(|attachment| self.card(attachment.id)).filter(move |other| {
+            let offer = other.subject.message().zip(request);
+            other.peer == card.peer
+                && other.item_to_peer().is_some() == card.item_to_peer().is_some()
+                && offer.is_some_and(|(offer, request)| offer.is_attachment_of(request))
+        })
     }
 
     pub fn log(&mut self, event: AuditEvent) {

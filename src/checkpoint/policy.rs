@@ -118,12 +118,26 @@ pub(crate) fn for_incoming(kind: MessageKind) -> Policy {
         }
         BrainResults => reply(CardKind::BrainResults),
 
+        // It says only what may be asked for, so it is shown with the peer's name.
+        Projects => reply(CardKind::Listing).with_screens(TASK_SCREENS),
+
         // Its only text is the note on a denial.
         Progress => reply(CardKind::Question).with_screens(TASK_SCREENS),
         Cancel | Ended | Limit | Unknown => {
             request(&[Topic::Questions], NeedsTouch, CardKind::Question)
         }
     }
+}
+
+/// Like [`for_incoming`], with what the message itself adds. `is_task_patch` says that it offers the
+/// very patch that the cleared result of this computer's own task names.
+pub(crate) fn for_incoming_message(message: &Message, is_task_patch: bool) -> Policy {
+    let policy = for_incoming(if is_task_patch { MessageKind::Files } else { message.kind() });
+    if message.attachments().is_empty() {
+        return policy;
+    }
+    // Files that nobody asked for always take a touch, and these are on the request's card.
+    Policy { condition: Condition::NeedsTouch, grant: None, ..policy }
 }
 
 /// The policy for a message to a peer.
@@ -135,6 +149,11 @@ pub(crate) fn for_outgoing(message: &Message, from_disk: Option<&FromDisk>) -> P
         MessageKind::Files | MessageKind::Offer | MessageKind::Listing | MessageKind::Ended
     );
     match from_disk {
+        Some(origin) if origin.is_task_patch => {
+            Policy { topics: &[Topic::Tasks], condition: Condition::CoveredByTask, ..policy }
+        }
+        // A grant is for questions, and must not come with a card that also shows files.
+        Some(_) | None if !message.attachments().is_empty() => Policy { grant: None, ..policy },
         Some(origin) if is_about_files => Policy {
             topics: topics_for_files(origin.asked.is_some(), origin.by_run),
             condition: touch_if(origin.needs_touch),
@@ -179,6 +198,9 @@ fn for_outgoing_kind(kind: MessageKind) -> Policy {
         // Each decision in these has a rule of its own as well.
         BrainResults | BrainPage => under(&[Topic::Brain], Condition::None, CardKind::BrainSearch),
 
+        // Only `Checkpoint::project_list_for` clears this. The touch that saved a project covers it.
+        Projects => under(&[], NeedsTouch, CardKind::SendListing),
+
         // Notices, which hold only numbers and closed enums.
         Ended => under(&[], Condition::None, CardKind::SendFault),
         Progress | Cancel | Limit | BrainWithdrawn => {
@@ -192,6 +214,7 @@ fn for_outgoing_kind(kind: MessageKind) -> Policy {
 pub(crate) fn topics_for_choice(chosen_by: ChosenBy) -> &'static [Topic] {
     match chosen_by {
         ChosenBy::Agent | ChosenBy::Run => topics_for_files(false, chosen_by == ChosenBy::Run),
+        ChosenBy::Task => &[Topic::Tasks],
         ChosenBy::Peer | ChosenBy::Person => &[],
     }
 }

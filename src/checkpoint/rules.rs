@@ -55,6 +55,11 @@ impl Checkpoint {
         self.basis_for(item, now).is_some()
     }
 
+    /// Whether the rule is Never, or the peer is not paired.
+    pub fn refuses(&self, item: &impl CheckedItem) -> bool {
+        self.rule_for(item).is_none_or(|rule| rule == Rule::Never)
+    }
+
     /// For an item that is dropped rather than made a card. The error holds its flags, if it has any.
     pub fn clear_by_rule<T: CheckedItem>(&self, item: T) -> Result<Cleared<T>, Vec<Flag>> {
         let flags = item.flags();
@@ -107,7 +112,7 @@ impl Checkpoint {
         if let Some(origin) = item.disk_origin() {
             if !origin.was_shared {
                 rule = rule.max(Rule::Ask);
-            } else if !origin.paths.iter().all(|path| peer.shares(path)) {
+            } else if !origin.paths.iter().all(|path| self.shares(peer.key, path)) {
                 rule = Rule::Never;
             }
         }
@@ -134,7 +139,7 @@ impl Checkpoint {
         awaits_check: bool,
         now: Timestamp,
     ) -> Submitted<T> {
-        let is_refused = self.rule_for(&item).is_none_or(|rule| rule == Rule::Never);
+        let is_refused = self.refuses(&item);
         let Some(id) = item.message().card_id().filter(|_| !is_refused) else {
             return Submitted::Refused;
         };

@@ -7,11 +7,14 @@ use drawbridge_model::limits::{LARGEST_FILE_RANGE, MAX_APPROVED_AT_ONCE, MAX_NOT
 use drawbridge_model::wire::{Message, Progress};
 use drawbridge_model::{
     Auditor, Digest, Name, Problem, PublicKey, RelayChoice, RequestId, Rule, Rules, Size, Text,
-    Timestamp, WakeSettings,
+    Timestamp, WakeSettings, is_revision_name,
 };
 use drawbridge_store::AuditEvent;
 
-use super::{Action, Approved, Card, Checkpoint, Cleared, Join, Peer, ShownItem, Subject, ToPeer};
+use super::{
+    Action, Approved, Card, CardChoices, Checkpoint, Cleared, Join, Peer, ShownItem, Subject,
+    TaskPatch, ToPeer,
+};
 use crate::clearance::Basis;
 use crate::item::CheckedItem;
 use crate::passkey::{
@@ -53,6 +56,22 @@ impl Checkpoint {
                 Subject::Decision(_) => Ok(()),
                 Subject::Join(_) | Subject::Pair(_) => Err(Problem::CardChanged),
             },
+            Action::ApproveWithChoices { id, digest, ref choices } => {
+                self.check_choices(self.shown_card(id, digest)?, choices)
+            }
+            Action::SendTyped { peer, ref message } => {
+                let item = ToPeer::new(peer, (**message).clone());
+                let cause = if self.refuses(&item) {
+                    "Your Sending rule for that computer is Never."
+                } else if item.is_flagged() {
+                    "The text seems to contain a secret. Leave that out."
+                } else {
+                    return Ok(());
+                };
+                Err(Problem::BadTypedReply(cause.to_owned()))
+            }
+            Action::SaveProject { ref project } => self.check_project(project),
+            Action::RemoveProject { id } => self.project(id).map(drop).ok_or(Problem::ProjectGone),
             Action::ApproveMany { ref cards } => self.check_batch(cards),
             Action::Grant { id, digest, seconds, count } => {
                 self.check_grant(self.shown_card(id, digest)?, seconds, count)
@@ -116,11 +135,36 @@ impl Checkpoint {
             | Action::ChangePassphrase(_)
             | Action::InstallUpdate(_)
             | Action::SetWake { .. }
+            | Action::SetRequestsStartTurns { .. }
             | Action::SetAuditor { .. }
             | Action::SetEngines { .. }
             | Action::Unsuppress { .. }
             | Action::RestartAuditLog => Ok(()),
         }
+    }
+
+    fn check_choices(&self, card: &Card, choices: &CardChoices) -> Result<(), Problem> {
+        let project = choices.project.map(|id| self.project(id).ok_or(Problem::ProjectGone));
+        let project = project.transpose()?;
+        let cause = match &card.subject {
+            Subject::ToAgent(Message::Question { .. })
+                if project.is_some_and(|project| !project.is_readable_by(card.peer)) =>
+            {
+                "That project is not shared with that computer. Choose another."
+            }
+            Subject::ToAgent(Message::Task { .. })
+                if project.is_some_and(|project| !project.takes_tasks_from(card.peer)) =>
+            {
+                "That project takes no tasks from that computer. Choose another."
+            }
+            Subject::Patch(_) if !choices.branch.as_deref().is_none_or(is_revision_name) => {
+                "That is not a name for a branch. Use one such as fix/flaky-test."
+            }
+            Subject::ToAgent(Message::Question { .. } | Message::Task { .. })
+            | Subject::Patch(_) => return Ok(()),
+            _ => return Err(Problem::CardChanged),
+        };
+        Err(Problem::BadChoice(cause.to_owned()))
     }
 
     fn check_batch(&self, cards: &[ShownItem]) -> Result<(), Problem> {
@@ -159,6 +203,18 @@ impl Checkpoint {
         self.check(&action)?;
         match action {
             Action::Approve { id, .. } => self.approve(id, now),
+            Action::ApproveWithChoices { id, choices, .. } => {
+                self.with_attachments(id, now, |this| this.approve_one(id, choices, now))
+            }
+            Action::SendTyped { peer, message } => {
+                let id = message.request().ok_or(Problem::UnknownRequest)?;
+                self.log(AuditEvent::new("reply_typed").peer(&self.name_of(peer)).id(id));
+                Ok(Approved::Typed(id, self.clear(ToPeer::new(peer, *message))?))
+            }
+            Action::SaveProject { project } => {
+                Ok(self.replace_project(project.id, Some(*project), now))
+            }
+            Action::RemoveProject { id } => Ok(self.replace_project(id, None, now)),
             Action::ApproveMany { cards } => {
                 let approved = cards.iter().map(|card| self.approve(card.id, now));
                 approved.collect::<Result<_, _>>().map(Approved::Many)
@@ -172,12 +228,12 @@ impl Checkpoint {
                 let card = self.take_card(id, "denied_with_note")?;
                 Ok(Approved::Denied(id, self.clear(denial(&card, note))?))
             }
-            Action::ApproveWithoutSecrets { id, .. } => {
-                let card = self.take_card(id, "approved_without_secrets")?;
+            Action::ApproveWithoutSecrets { id, .. } => self.with_attachments(id, now, |this| {
+                let card = this.take_card(id, "approved_without_secrets")?;
                 let message = card.without_secrets().ok_or(Problem::CardChanged)?;
-                let cleared = self.clear(ToPeer::new(card.peer, message))?;
+                let cleared = this.clear(ToPeer::new(card.peer, message))?;
                 Ok(Approved::ToPeerWithoutSecrets(id, cleared))
-            }
+            }),
             Action::Pair { id, name, trusted, .. } => {
                 let rules = if trusted { Rules::trusted_teammate() } else { Rules::default() };
                 let Card { peer: key, subject, .. } = self.take_card(id, "approved")?;
@@ -188,26 +244,16 @@ impl Checkpoint {
                 self.add_peer(Peer::new(key, name, rules, now));
                 Ok(Approved::Paired(key))
             }
-            Action::SetRules { key, rules, folders, access } => {
+            Action::SetRules { key, rules, access } => {
                 let peer = self.peer_mut(key).ok_or(Problem::NotPaired)?;
                 peer.rules = rules;
                 peer.grants.retain(|grant| grant.survives(rules));
-                let drops_one = |new: &Vec<_>| peer.folders.iter().any(|old| !new.contains(old));
-                if folders.as_ref().is_some_and(drops_one)
-                    || access.is_some_and(|new| !new.covers(peer.access))
-                {
+                if access.is_some_and(|new| !new.covers(peer.access)) {
                     peer.narrowed_at = Some(now);
                 }
                 let access =
                     access.filter(|&access| access != std::mem::replace(&mut peer.access, access));
-                let changed = folders.filter(|folders| *folders != peer.folders);
-                let (name, count) = (peer.name.clone(), changed.as_ref().map(Vec::len));
-                if let Some(folders) = changed {
-                    peer.folders = folders;
-                }
-                if let Some(count) = count {
-                    self.log(AuditEvent::new("shared_folders_changed").peer(&name).detail(count));
-                }
+                let name = peer.name.clone();
                 if let Some(access) = access {
                     self.log(AuditEvent::new("access_changed").peer(&name).detail(access));
                 }
@@ -224,6 +270,20 @@ impl Checkpoint {
                 let what = "Changed how your agent is woken".to_owned();
                 self.record_change(AuditEvent::new("waking_changed").detail(detail), what, now);
                 Ok(Approved::Wake)
+            }
+            Action::SetRequestsStartTurns { allowed } => {
+                self.authority_mut().requests_start_turns = allowed;
+                let event = AuditEvent::new("requests_start_turns_changed").detail(allowed);
+                self.record_change(
+                    event,
+                    "Changed how your own agent hears of requests".to_owned(),
+                    now,
+                );
+                Ok(Approved::Done(if allowed {
+                    "Saved. A cleared request can now start a turn of your own agent."
+                } else {
+                    "Saved. Your own agent hears of a request at your next prompt."
+                }))
             }
             Action::SetAuditor { auditor } => {
                 let detail = match auditor {
@@ -283,18 +343,48 @@ impl Checkpoint {
     }
 
     fn approve(&mut self, id: RequestId, now: Timestamp) -> Result<Approved, Problem> {
+        self.with_attachments(id, now, |this| this.approve_one(id, CardChoices::default(), now))
+    }
+
+    /// Approves the card `id` in the given way, and then the attachments that were shown on it.
+    fn with_attachments(
+        &mut self,
+        id: RequestId,
+        now: Timestamp,
+        approve: impl FnOnce(&mut Self) -> Result<Approved, Problem>,
+    ) -> Result<Approved, Problem> {
+        let card = self.card(id).ok_or(Problem::CardChanged)?;
+        let attached: Vec<_> = self.attachment_cards(card).map(|card| card.id).collect();
+        let approved = approve(self)?;
+        if attached.is_empty() {
+            return Ok(approved);
+        }
+        let others =
+            attached.into_iter().map(|id| self.approve_one(id, CardChoices::default(), now));
+        Ok(Approved::WithAttachments(approved.into(), others.collect::<Result<_, _>>()?))
+    }
+
+    fn approve_one(
+        &mut self,
+        id: RequestId,
+        choices: CardChoices,
+        now: Timestamp,
+    ) -> Result<Approved, Problem> {
         let card = self.take_card(id, "approved")?;
         if let Some(item) = card.item_to_peer() {
             return Ok(Approved::ToPeer(id, self.clear(item)?));
         } else if let Some(item) = card.item_to_agent() {
-            return Ok(Approved::ToAgent(id, self.clear(item)?));
+            return Ok(Approved::ToAgent(id, self.clear(item.with_choices(choices))?));
         }
         match card.subject {
             Subject::Relay(choice) => {
                 self.set_relay(choice, now);
                 Ok(Approved::Relay(id))
             }
-            Subject::Patch(patch) => Ok(Approved::Patch(id, Cleared::new(*patch, Basis::Touch))),
+            Subject::Patch(patch) => {
+                let patch = TaskPatch { branch: choices.branch, ..*patch };
+                Ok(Approved::Patch(id, Cleared::new(patch, Basis::Touch)))
+            }
             Subject::Action(held) => Ok(Approved::Action(id, Cleared::new(*held, Basis::Touch))),
             Subject::Decision(decision) => self.share_decision(decision.id),
             // Pairing has an action of its own, and the three kinds of message are handled above.

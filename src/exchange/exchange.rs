@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use drawbridge_checkpoint::passkey::{CeremonyId, PublicKeyCredential, TouchChallenge};
-use drawbridge_checkpoint::{Action, Cleared, ToPeer};
+use drawbridge_checkpoint::{Action, Approved, Cleared, ToPeer};
 use drawbridge_guard::{Conversation, HoldOutcome, LedgerEntry};
 use drawbridge_model::guard::HeldAction;
 use drawbridge_model::network::{NetworkConditions, NetworkPlan, PathKind, PipeRoute, Transport};
@@ -21,7 +21,7 @@ use crate::links::Links;
 use crate::requests::files::{
     TransferJobId, TransferJobResult, TransferJobs, TransferOrder, size_limit,
 };
-use crate::requests::lifecycle;
+use crate::requests::{lifecycle, typed_reply};
 use crate::runs::{AgentJobResult, AgentJobs, AgentOrder, Speaker, ledger, second_check};
 use crate::state::StateStore;
 use crate::views::{AgentView, PersonView};
@@ -162,6 +162,9 @@ impl Exchange {
         self.handle_timeout()?;
         let (result, has_new_log) = self.store.transact(|tx| {
             let approved = tx.checkpoint.finish_touch(ceremony, credential, tx.now)?;
+            if let Approved::Typed(id, cleared) = &approved {
+                typed_reply::check_still_due(tx, *id, cleared)?;
+            }
             let mut router = ApprovalRouter {
                 links: &mut self.links,
                 holds: &mut self.holds,
@@ -306,6 +309,7 @@ impl Exchange {
     pub fn poll_effects(&mut self) -> Vec<Effect> {
         self.links.open_and_close_pipes(&mut self.store);
         self.mirror_sync.queue_pages(&mut self.store, &self.links);
+        self.links.drop_unreadable(&mut self.store);
         self.links.send_outbox(&self.store);
         self.links.take_effects()
     }

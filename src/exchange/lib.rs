@@ -15,6 +15,7 @@ mod holds;
 mod links;
 mod notices;
 pub mod pairing;
+pub mod projects;
 mod rate_limit;
 pub mod relay_change;
 pub mod requests;

@@ -5,7 +5,9 @@ use std::ops::Deref;
 use drawbridge_checkpoint::{Card, Checkpoint, Subject};
 use drawbridge_model::gate::GateSettings;
 use drawbridge_model::limits::TASK_KEPT;
-use drawbridge_model::{Limits, Name, Problem, PublicKey, RelayChoice, Timestamp, WakeSettings};
+use drawbridge_model::{
+    Limits, Name, Problem, Project, PublicKey, RelayChoice, RequestId, Timestamp, WakeSettings,
+};
 use drawbridge_platform::Home;
 use drawbridge_store::{Batch, Durable, Table, Vault, VaultError};
 use url::Url;
@@ -17,11 +19,12 @@ use crate::delivery::Outbox;
 use crate::links::LastSeen;
 use crate::notices::Notices;
 use crate::pairing::invites::IssuedInvite;
+use crate::projects::PeerProjects;
 use crate::relay_change::RelayChange;
-use crate::requests::archive;
 use crate::requests::files::size_limit::PeerLimit;
 use crate::requests::leases::Leases;
 use crate::requests::request::Request;
+use crate::requests::{archive, attachments};
 use crate::runs::budget::RunBudget;
 use crate::runs::conversations::Conversations;
 use crate::uptime::Uptime;
@@ -61,6 +64,7 @@ pub struct State {
     pub(crate) invites: Table<IssuedInvite>,
     pub(crate) addresses: Table<LastSeen>,
     pub(crate) peer_limits: Table<PeerLimit>,
+    pub(crate) peer_projects: Table<PeerProjects>,
     pub(crate) run_budgets: Table<RunBudget>,
     pub(crate) mirrors: Table<Mirror>,
     pub(crate) copies: Copies,
@@ -117,6 +121,23 @@ impl State {
         self.checkpoint.waking().cloned()
     }
 
+    pub fn is_open(&self, id: RequestId) -> bool {
+        self.requests.get(id).is_some_and(Request::is_open)
+    }
+
+    pub fn projects(&self) -> &[Project] {
+        self.checkpoint.projects()
+    }
+
+    pub fn limits(&self) -> &Limits {
+        &self.limits
+    }
+
+    /// The cards that the person decides one by one, which leaves out those of attachments.
+    pub(crate) fn separate_cards(&self) -> impl Iterator<Item = &Card> {
+        self.checkpoint.cards().filter(|card| !attachments::is_part_of_another(self, card))
+    }
+
     pub fn gate_settings(&self) -> GateSettings {
         self.checkpoint.gate().clone()
     }
@@ -140,7 +161,7 @@ impl State {
         }
     }
 
-    fn tables(&mut self) -> [&mut dyn Durable; 11] {
+    fn tables(&mut self) -> [&mut dyn Durable; 12] {
         [
             &mut self.checkpoint,
             &mut self.requests,
@@ -149,6 +170,7 @@ impl State {
             &mut self.invites,
             &mut self.addresses,
             &mut self.peer_limits,
+            &mut self.peer_projects,
             &mut self.run_budgets,
             &mut self.mirrors,
             &mut self.copies,
@@ -169,6 +191,7 @@ impl StateStore {
             invites: Table::load(&vault)?,
             addresses: Table::load(&vault)?,
             peer_limits: Table::load(&vault)?,
+            peer_projects: Table::load(&vault)?,
             run_budgets: Table::load(&vault)?,
             mirrors: Table::load(&vault)?,
             copies: Copies::load(&vault)?,

@@ -50,6 +50,19 @@ pub fn is_ignored(top: &Path, path: &Path) -> io::Result<bool> {
     }
 }
 
+/// The id of the current commit of the repository that a file is in, and what that has for the file.
+pub fn file_at_head(file: &Path) -> Option<(String, Option<Vec<u8>>)> {
+    let top = file.ancestors().skip(1).find(|folder| is_repository(folder))?;
+    let output_of = |arguments: &[&str]| {
+        let (status, output) =
+            run(git_in(top, Path::new(".git")).args(arguments), TIME_LIMIT).ok()?;
+        status.success().then_some(output)
+    };
+    let commit = String::from_utf8(output_of(&["rev-parse", "--verify", "HEAD"])?).ok()?;
+    let object = format!("{}:{}", commit.trim(), slashed(file.strip_prefix(top).ok()?));
+    Some((commit.trim().to_owned(), output_of(&["cat-file", "blob", &object])))
+}
+
 impl GitFiles {
     /// Lists only the files at or below `within`. A nested repository counts as one file.
     pub fn list(top: &Path, within: &Path) -> io::Result<Self> {

@@ -24,6 +24,7 @@ mod prepare;
 mod reach;
 mod saving;
 mod shares;
+mod sources;
 #[cfg(test)]
 mod tests;
 pub mod tool_configuration;
@@ -43,5 +44,6 @@ pub use overview::FilesOverview;
 pub use prepare::{FolderChoices, Preparation, Prepared, Unsendable};
 pub use reach::Reachable;
 pub use saving::{ReceivedFile, SavedFiles, list_received, received_since};
-pub use shares::{SharedFolders, is_real_folder, is_shareable};
+pub use shares::{SharedFolder, SharedFolders, is_real_folder, is_shareable, resolve_folder};
+pub use sources::check_sources;
 pub use workspace::Workspace;

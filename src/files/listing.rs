@@ -9,10 +9,10 @@ use drawbridge_model::{FileSource, Listing, ListingEntry, Timestamp, is_dependen
 use drawbridge_screen as screen;
 use drawbridge_screen::Flag;
 
-use super::SharedFolders;
 use super::categories::{is_drawbridge_home, is_history, is_log};
 use super::ignore_rules::IgnoreRules;
 use super::pattern::Pattern;
+use super::{SharedFolder, SharedFolders};
 use crate::shares::{is_in_history, open_base, shared_source};
 
 /// The most names that the search for logs looks at in ignored folders, which are often huge.
@@ -71,15 +71,19 @@ struct Match<'a> {
 /// Returns one page, sorted by path with dependencies last. Any flags say why the person must
 /// review it.
 pub fn list(shares: &SharedFolders, query: &ListingQuery) -> (Listing, Vec<Flag>) {
-    let named = shares.named();
     let path = query.path.filter(|path| !matches!(path.trim(), "" | "." | "./" | "/"));
     let starts: Vec<_> = match path {
         Some(path) => Vec::from_iter(shares.locate(path).filter(|found| !is_in_history(found))),
-        None => named.iter().filter_map(|(_, base)| shared_source(base, Path::new(""))).collect(),
+        None => shares
+            .0
+            .iter()
+            .filter_map(|folder| shared_source(&folder.path, Path::new("")))
+            .collect(),
     };
     let opened = starts.iter().filter_map(|start| {
-        let (name, base) = named.iter().find(|(_, base)| *base == start.base)?;
-        Some((start, Share { name, path: Path::new(base), handle: open_base(&start.base).ok()? }))
+        let SharedFolder { name, path } =
+            shares.0.iter().find(|folder| folder.path == start.base)?;
+        Some((start, Share { name, path: Path::new(path), handle: open_base(&start.base).ok()? }))
     });
     let opened: Vec<_> = opened.collect();
     let mut search = ListingSearch::new(query.pattern);

@@ -44,7 +44,7 @@ impl Reachable {
         let real = source.path();
         let is_given = self.given().any(|folder| real.starts_with(folder));
         let is_hidden = real.starts_with(&self.hidden) && !is_given;
-        let is_shared = self.shares.0.iter().any(|folder| real.starts_with(folder));
+        let is_shared = self.shares.paths().any(|folder| real.starts_with(folder));
         let is_allowed = !is_hidden && (is_given || is_shared || !is_system(&real));
         let holds_hidden = self.hidden.starts_with(&real);
         (is_allowed
@@ -56,7 +56,7 @@ impl Reachable {
     }
 
     fn overlaps_a_login(&self, real: &Path) -> bool {
-        let shown = self.shares.0.iter().map(Path::new).chain(self.given().map(PathBuf::as_path));
+        let shown = self.shares.paths().chain(self.given().map(PathBuf::as_path));
         let nearest = shown.filter(|folder| real.starts_with(folder)).max();
         let mut hidden = self
             .logins
@@ -72,7 +72,7 @@ impl Reachable {
     /// The file is opened from a folder that the run cannot replace, so a link that the run creates
     /// later cannot lead outside.
     fn within(&self, real: &Path) -> Option<FileSource> {
-        let shared = self.shares.0.iter().map(Path::new).find(|folder| real.starts_with(folder));
+        let shared = self.shares.paths().find(|folder| real.starts_with(folder));
         let given = self.given().find(|folder| real.starts_with(folder));
         let anywhere = real.parent().filter(|_| self.whole_computer);
         let base = given.map(PathBuf::as_path).or(shared).or(anywhere)?;
@@ -138,9 +138,10 @@ mod tests {
         symlink(at("home/private"), at("home/runs/a/in")).unwrap();
         let reach = |shared: &str, whole_computer| Reachable {
             work: at("home/runs/a"),
-            shares: SharedFolders(vec![
-                at(shared).components().as_path().to_str().unwrap().to_owned(),
-            ]),
+            shares: SharedFolders(vec![crate::SharedFolder {
+                name: shared.to_owned(),
+                path: at(shared).components().as_path().to_str().unwrap().to_owned(),
+            }]),
             received: Some(at("home/received/bob")),
             whole_computer,
             hidden: at("home"),

@@ -5,57 +5,43 @@ use std::path::{Path, PathBuf};
 
 use cap_std::ambient_authority;
 use cap_std::fs::Dir;
-use drawbridge_model::limits::MAX_SHARED_FOLDERS;
 use drawbridge_model::{FileSource, Problem};
 use drawbridge_platform::typed_path;
 use drawbridge_platform::typed_path::unquoted;
+use serde::Serialize;
 
 use super::categories::{drawbridge_home_of, is_history};
 
-/// Absolute paths with their symbolic links resolved.
+/// The projects that one peer may read.
 #[derive(Clone, Default)]
-pub struct SharedFolders(pub Vec<String>);
+pub struct SharedFolders(pub Vec<SharedFolder>);
+
+#[derive(Clone, PartialEq, Eq, Serialize)]
+pub struct SharedFolder {
+    /// The name that the peer knows it by.
+    pub name: String,
+    /// An absolute path with its symbolic links resolved.
+    pub path: String,
+}
+
+/// Resolves a folder that the person typed.
+pub fn resolve_folder(typed: &str) -> Result<String, Problem> {
+    let typed = typed.trim();
+    let bad = |cause: &str| Problem::BadFolder(typed.to_owned(), cause.to_owned());
+    let path = full_path(typed).ok_or_else(|| bad("it is not a full path"))?;
+    let real = real_path(&path).map_err(|error| bad(&error.kind().to_string()))?;
+    if !path.is_dir() {
+        Err(bad("it is not a folder"))
+    } else if drawbridge_home_of(Path::new(&real)).is_some() {
+        Err(bad("it is Drawbridge's data folder, or is inside it"))
+    } else {
+        Ok(real)
+    }
+}
 
 impl SharedFolders {
-    /// Resolves the folders that the person typed. A folder that is already shared may be missing,
-    /// for example on a drive that is not plugged in.
-    pub fn revised(&self, typed: &[String]) -> Result<Vec<String>, Problem> {
-        let mut folders = Vec::new();
-        for line in typed.iter().flat_map(|lines| lines.lines()).map(str::trim) {
-            let bad = |cause: &str| Problem::BadFolder(line.to_owned(), cause.to_owned());
-            let folder = match line {
-                "" => continue,
-                _ if self.0.iter().any(|folder| folder == line) => line.to_owned(),
-                _ => {
-                    let path = full_path(line).ok_or_else(|| bad("it is not a full path"))?;
-                    let real = real_path(&path).map_err(|error| bad(&error.kind().to_string()))?;
-                    path.is_dir().then_some(real).ok_or_else(|| bad("it is not a folder"))?
-                }
-            };
-            if drawbridge_home_of(Path::new(&folder)).is_some() {
-                return Err(bad("it is Drawbridge's data folder, or is inside it"));
-            }
-            if !folders.contains(&folder) {
-                folders.push(folder);
-            }
-            if folders.len() > MAX_SHARED_FOLDERS {
-                return Err(Problem::TooManyFolders);
-            }
-        }
-        Ok(folders)
-    }
-
-    /// Each folder, with the name that a peer knows it by.
-    pub(super) fn named(&self) -> Vec<(String, &str)> {
-        let mut named = Vec::<(String, &str)>::new();
-        for folder in &self.0 {
-            let plain = last_name(Path::new(folder));
-            let numbered = (2..).map(|number| format!("{plain}-{number}"));
-            let mut names = [plain.clone()].into_iter().chain(numbered);
-            let free = names.find(|name| named.iter().all(|(taken, _)| taken != name));
-            named.extend(free.map(|name| (name, folder.as_str())));
-        }
-        named
+    pub fn paths(&self) -> impl Iterator<Item = &Path> {
+        self.0.iter().map(|folder| Path::new(&folder.path))
     }
 
     /// Resolves a peer's path. Returns `None` both if it does not exist and if it is outside the
@@ -63,14 +49,14 @@ impl SharedFolders {
     pub fn locate(&self, asked: &str) -> Option<FileSource> {
         let tidied = unquoted(asked).replace('\\', "/");
         [asked, &tidied].into_iter().find_map(|asked| {
-            let (named, asked) = (self.named(), Path::new(asked));
+            let asked = Path::new(asked);
             let from_name = asked.strip_prefix(".").unwrap_or(asked);
-            let by_name = named.iter().find_map(|(name, folder)| {
-                let found = shared_source(folder, from_name.strip_prefix(name).ok()?)?;
+            let by_name = self.0.iter().find_map(|SharedFolder { name, path }| {
+                let found = shared_source(path, from_name.strip_prefix(name).ok()?)?;
                 let is_whole = from_name == Path::new(name);
                 Some(if is_whole { FileSource { name: name.clone(), ..found } } else { found })
             });
-            by_name.or_else(|| named.iter().find_map(|(_, folder)| shared_source(folder, asked)))
+            by_name.or_else(|| self.0.iter().find_map(|folder| shared_source(&folder.path, asked)))
         })
     }
 
@@ -89,7 +75,7 @@ impl SharedFolders {
         if home.is_some_and(|home| !can_be_sent(home)) {
             return Err(Problem::InDrawbridgeHome);
         }
-        let shared = self.0.iter().map(Path::new).find(|folder| real.starts_with(folder));
+        let shared = self.paths().find(|folder| real.starts_with(folder));
         let shared = shared.filter(|_| home.is_none());
         let found = shared
             .or(real.parent())

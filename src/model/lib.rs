@@ -18,11 +18,13 @@ mod name;
 pub mod network;
 mod patch;
 mod problem;
+mod project;
 mod receipt;
 mod relay;
 mod release;
 mod rendezvous;
 mod request;
+mod request_details;
 mod rules;
 mod run;
 mod settings;
@@ -42,21 +44,23 @@ pub use identity::{Identity, PublicKey, Signature};
 pub use invite::{Invite, InviteSecret};
 pub use manifest::{ManifestChecker, ManifestEntry, ManifestSummary, PathTracker};
 pub use name::Name;
-pub use patch::{IgnoredFiles, Patch, PatchRevision, RewrittenFile, TaskChanges};
+pub use patch::{IgnoredFiles, Patch, PatchRevision, RewrittenFile, TaskChanges, patch_file_name};
 pub use problem::{Problem, ProblemReport};
-pub use receipt::{EndedTask, Observed, ObservedWork, TaskReceipt, TaskStatus};
+pub use project::{Internet, OfferedProject, Project, ProjectAccess, ProjectId};
+pub use receipt::{EndedTask, Observed, ObservedWork, ReceiptFormat, TaskReceipt, TaskStatus};
 pub use relay::{RelayAddress, RelayChoice};
 pub use release::Release;
 pub use rendezvous::{RendezvousContext, RendezvousSide, RendezvousSides};
 pub use request::{RequestId, RequestState};
+pub use request_details::{Attachment, EarlierTurn, RequestDetails, is_revision_name};
 pub use rules::{Rule, Rules, Topic};
 pub use run::{
     AllowedCommands, ChangedFile, Commands, FileChange, LineKind, RunFailure, RunFault, RunId,
-    Transcript, TranscriptLine,
+    TestProblem, TestRun, Transcript, TranscriptLine,
 };
 pub use settings::{
     Congestion, FileTransport, HostPort, Limits, NetworkSettings, Settings, parse_settings,
 };
-pub use text::{Sources, Text, as_data};
+pub use text::{SourceCheck, Sources, Text, as_data};
 pub use time::Timestamp;
 pub use waking::{Access, ClientId, Reach, Tools, WakeAgent, WakeSettings};

@@ -70,13 +70,31 @@ pub const MAX_PATHS_BYTES: usize = 32 * 1024 * 1024;
 pub const MAX_FILE_NAME_BYTES: usize = 1024;
 /// With the longest names, escaped, these fit one frame.
 pub const ENTRIES_PER_FRAME: usize = 256;
-pub const MAX_SHARED_FOLDERS: usize = 50;
+/// The files and folders that are attached to one question or task.
+pub const MAX_ATTACHMENTS: usize = 10;
 /// A path or pattern that is asked for or listed.
 pub const MAX_PATH_BYTES: usize = 1024;
 /// The reason for a file request, or the note with an offer or a denial.
 pub const MAX_NOTE_BYTES: usize = 2048;
 pub const MAX_LISTED: usize = 500;
 pub const MAX_LISTING_BYTES: usize = 48 * 1024;
+
+/// The projects on one computer, and those that are shared with one peer.
+pub const MAX_PROJECTS: usize = 500;
+pub const MAX_PROJECTS_PER_PEER: usize = 50;
+/// Room for any folder's name.
+pub const MAX_PROJECT_NAME_BYTES: usize = 1024;
+pub const MAX_PROJECT_DESCRIPTION_BYTES: usize = 300;
+pub const MAX_TEST_COMMAND_BYTES: usize = 2048;
+pub const MAX_ALLOWED_HOSTS: usize = 100;
+/// The name of the commit, branch or tag that a task starts from.
+pub const MAX_BASE_BYTES: usize = 200;
+/// How much of the end of the tests' output a receipt has.
+pub const MAX_TEST_OUTPUT_BYTES: usize = 4 * 1024;
+/// What a follow-up repeats of its thread: the newest turns, and the start of each text.
+pub const MAX_EARLIER_TURNS: usize = 10;
+pub const MAX_EARLIER_TEXT_BYTES: usize = 4 * 1024;
+pub const MAX_EARLIER_BYTES: usize = 12 * 1024;
 
 /// A progress note, and how many of one task's are kept.
 pub const MAX_TASK_NOTE_BYTES: usize = 2048;

@@ -47,6 +47,15 @@ pub struct PathTracker {
     ends: Vec<usize>,
 }
 
+impl ManifestSummary {
+    /// Whether it sums up one file, with this name and this hash.
+    pub fn is_of_file(self, name: String, sha256: Digest) -> bool {
+        let mut checker = ManifestChecker::default();
+        let entry = ManifestEntry { depth: 0, name, size: self.bytes, sha256: Some(sha256) };
+        checker.add(&entry).is_ok() && checker.summary() == self
+    }
+}
+
 impl ManifestEntry {
     pub fn is_folder(&self) -> bool {
         self.sha256.is_none()

@@ -4,12 +4,15 @@ use serde::{Deserialize, Serialize};
 
 use super::limits::{
     BRAIN_PAGE_BYTES, MAX_DECISION_BYTES, MAX_ENTRIES, MAX_NOTE_BYTES, MAX_PATH_BYTES,
-    MAX_QUERY_BYTES, MAX_REMOVED_PER_PAGE, MAX_SEARCH_RESULTS, MAX_TASK_NOTE_BYTES,
-    MAX_TASK_QUESTION_BYTES,
+    MAX_PROJECTS_PER_PEER, MAX_QUERY_BYTES, MAX_REMOVED_PER_PAGE, MAX_SEARCH_RESULTS,
+    MAX_TASK_NOTE_BYTES, MAX_TASK_QUESTION_BYTES,
 };
-use super::wire::{BrainPage, Progress, TransferOutcome};
+use super::wire::{BrainPage, Progress, Revision, TransferOutcome};
 use super::{ObservedWork, RecordedDecision, RequestId, Text};
-use crate::{Listing, ManifestSummary, RunFault, SkipCounts, Sources, TaskReceipt};
+use crate::{
+    Attachment, Listing, ManifestSummary, OfferedProject, ReceiptFormat, RequestDetails, RunFault,
+    SkipCounts, SourceCheck, Sources, TaskReceipt, patch_file_name,
+};
 
 /// What one node tells another about a request. It stays in the sender's outbox until it is acknowledged.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, strum::EnumDiscriminants)]
@@ -25,11 +28,16 @@ pub enum Message {
         /// How many agents in a row have asked on reading a question, with no touch between.
         #[serde(default, skip_serializing_if = "Option::is_none")]
         forwards: Option<u8>,
+        #[serde(flatten)]
+        details: Box<RequestDetails>,
     },
     Answer {
         id: RequestId,
         text: Text,
         sources: Sources,
+        /// What the answering node found for each source. It is empty if that node checked none.
+        #[serde(default, skip_serializing_if = "Vec::is_empty")]
+        checks: Vec<SourceCheck>,
     },
     Progress {
         id: RequestId,
@@ -70,6 +78,9 @@ pub enum Message {
         left_out: usize,
         #[serde(default, skip_serializing_if = "SkipCounts::is_empty")]
         left_out_why: SkipCounts,
+        /// The question or task that it is attached to, or the task whose patch it is.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        part_of: Option<RequestId>,
     },
     /// From either end of a transfer.
     Ended {
@@ -92,9 +103,19 @@ pub enum Message {
         id: RequestId,
         largest_file: u64,
     },
+    /// All the projects that are shared with the receiver. It replaces any earlier list.
+    Projects {
+        id: RequestId,
+        projects: Vec<OfferedProject>,
+    },
     Task {
         id: RequestId,
         text: Text,
+        /// The newest that the asker reads.
+        #[serde(default, skip_serializing_if = "ReceiptFormat::is_first")]
+        receipt_format: ReceiptFormat,
+        #[serde(flatten)]
+        details: Box<RequestDetails>,
     },
     TaskNote {
         id: RequestId,
@@ -118,6 +139,9 @@ pub enum Message {
         /// There is none if the run failed.
         summary: Option<Text>,
         receipt: Box<TaskReceipt>,
+        /// The patch is offered next, with no touch on the worker's computer.
+        #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+        patch_follows: bool,
     },
     BrainSearch {
         id: RequestId,
@@ -150,7 +174,49 @@ impl Message {
     }
 
     pub fn question(id: RequestId, text: Text) -> Self {
-        Self::Question { id, text, about: None, forwards: None }
+        Self::Question { id, text, about: None, forwards: None, details: Box::default() }
+    }
+
+    pub fn task(id: RequestId, text: Text, details: RequestDetails) -> Self {
+        Self::Task { id, text, receipt_format: ReceiptFormat::CURRENT, details: details.into() }
+    }
+
+    /// For a question or a task.
+    pub fn details(&self) -> Option<&RequestDetails> {
+        match self {
+            Self::Question { details, .. } | Self::Task { details, .. } => Some(details),
+            _ => None,
+        }
+    }
+
+    pub fn attachments(&self) -> &[Attachment] {
+        self.details().map_or(&[], |details| &details.attachments)
+    }
+
+    /// Whether this offers exactly the files that `request` lists as one of its attachments.
+    pub fn is_attachment_of(&self, request: &Self) -> bool {
+        let &Self::Offer { id, summary, part_of, .. } = self else { return false };
+        part_of == request.request()
+            && request.attachments().contains(&Attachment { id, digest: summary.digest })
+    }
+
+    /// Whether this offers exactly the patch that the receipt names.
+    pub fn is_patch_of(&self, receipt: &TaskReceipt) -> bool {
+        let &Self::Offer { summary, part_of, .. } = self else { return false };
+        let task = receipt.facts.id;
+        let is_named = |sha256| summary.is_of_file(patch_file_name(task), sha256);
+        part_of == Some(task) && receipt.facts.patch_sha256.is_some_and(is_named)
+    }
+
+    /// The oldest revision of the protocol in which a node would understand all of it.
+    pub fn revision(&self) -> Revision {
+        let has_details =
+            self.details().is_some_and(|details| *details != RequestDetails::default());
+        if has_details || self.kind() == MessageKind::Projects {
+            Revision::PROJECTS
+        } else {
+            Revision::default()
+        }
     }
 
     pub fn request(&self) -> Option<RequestId> {
@@ -166,6 +232,7 @@ impl Message {
             | Self::ListRequest { id, .. }
             | Self::Listing { id, .. }
             | Self::Limit { id, .. }
+            | Self::Projects { id, .. }
             | Self::Task { id, .. }
             | Self::TaskNote { id, .. }
             | Self::TaskQuestion { id, .. }
@@ -232,7 +299,14 @@ impl Message {
         let fits = |text: Option<&Text>, bytes| text.is_none_or(|it| it.is_plain_within(bytes));
         let sound = |all: &[RecordedDecision]| all.iter().all(|one| one.content.check().is_ok());
         match self {
-            Self::Question { text, .. } | Self::Task { text, .. } => text.check().is_ok(),
+            Self::Question { text, details, .. } => {
+                text.check().is_ok() && details.is_within_limits() && details.base.is_none()
+            }
+            Self::Task { text, details, .. } => text.check().is_ok() && details.is_within_limits(),
+            Self::Projects { projects, .. } => {
+                projects.len() <= MAX_PROJECTS_PER_PEER
+                    && projects.iter().all(OfferedProject::is_within_limits)
+            }
             Self::TaskNote { text, .. } => fits(Some(text), MAX_TASK_NOTE_BYTES),
             Self::TaskQuestion { text, .. } | Self::TaskReply { text, .. } => {
                 text.check().is_ok() && text.as_str().len() <= MAX_TASK_QUESTION_BYTES
@@ -241,7 +315,11 @@ impl Message {
                 summary.iter().all(|summary| summary.check().is_ok())
                     && receipt.work.as_ref().is_some_and(ObservedWork::is_within_limits)
             }
-            Self::Answer { text, sources, .. } => text.check().and(sources.check()).is_ok(),
+            Self::Answer { text, sources, checks, .. } => {
+                text.check().and(sources.check()).is_ok()
+                    && (checks.is_empty() || checks.len() == sources.iter().count())
+                    && checks.iter().all(SourceCheck::is_within_limits)
+            }
             Self::FileRequest { path, reason, .. } => {
                 fits(Some(path), MAX_PATH_BYTES) && fits(reason.as_ref(), MAX_NOTE_BYTES)
             }
@@ -289,8 +367,12 @@ impl Message {
     /// All the free text in the message, which is what the screens must see.
     pub fn texts(&self) -> Vec<&str> {
         let texts: Vec<&Text> = match self {
+            // A project's name is only compared with the receiver's own list, and is never passed on.
+            Self::Task { text, details, .. } => [text].into_iter().chain(&details.base).collect(),
+            Self::Projects { projects, .. } => {
+                projects.iter().flat_map(|project| [&project.name, &project.description]).collect()
+            }
             Self::Question { text, .. }
-            | Self::Task { text, .. }
             | Self::TaskNote { text, .. }
             | Self::TaskQuestion { text, .. }
             | Self::TaskReply { text, .. }
@@ -334,8 +416,11 @@ impl Message {
             return None;
         };
         *text = texts.next()?.try_into().ok()?;
-        if let Self::Answer { sources, .. } = &mut message {
-            *sources = Vec::from_iter(texts).try_into().ok()?;
+        if let Self::Answer { sources, checks, .. } = &mut message {
+            let edited = Vec::from_iter(texts).try_into().ok()?;
+            if std::mem::replace(sources, edited) != *sources {
+                checks.clear();
+            }
         }
         message.is_within_limits().then_some(message)
     }

@@ -3,14 +3,17 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::Digest;
+use super::{Digest, FileSource, RequestId, TestRun};
 
-/// What a task changed in its own copy of the wake folder. The diff itself is in a file.
+/// What a task changed in its own copy of a project. The diff itself is in a file.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct Patch {
     pub sha256: Digest,
     pub bytes: u64,
     pub files: usize,
+    /// The id of the commit that it was made from. A plain folder has none.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub base: Option<String>,
     /// The numbers of lines added and removed.
     pub added: usize,
     pub removed: usize,
@@ -74,7 +77,14 @@ pub struct TaskChanges {
     /// Sorted. It includes what a patch leaves out.
     pub files: Vec<super::ChangedFile>,
     pub files_left_out: usize,
+    /// The id of the commit that the task started from. A plain folder has none.
+    pub base: Option<String>,
+    /// Whether the task started with the owner's uncommitted work on top of `base`.
+    pub had_uncommitted_work: bool,
     pub patch: Option<Patch>,
+    /// The patch's file, for sending it to the asker.
+    pub patch_source: Option<FileSource>,
+    pub tests: Option<TestRun>,
     /// Why changes in a copy gave no patch, and where the copy is.
     pub no_patch: Option<String>,
     /// The files that the patch writes.
@@ -86,4 +96,9 @@ pub struct RewrittenFile {
     pub name: String,
     /// The content before and after, or `None` if the limit on kept content was reached.
     pub contents: Option<[Vec<u8>; 2]>,
+}
+
+/// The name under which a task's patch is sent to its asker.
+pub fn patch_file_name(task: RequestId) -> String {
+    format!("task-{task}.patch")
 }

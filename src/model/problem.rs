@@ -39,20 +39,38 @@ pub enum Problem {
     BadFileText,
     #[error(
         "There is no readable file or folder at that path. Give its full path, or a path inside \
-         that computer's shared folders."
+         a project that is shared with that computer."
     )]
     NoSuchFile,
-    #[error(
-        "Cannot share {0:?}: {1}. Write one folder on each line, as a full path or starting with ~."
-    )]
+    #[error("Cannot use {0:?}: {1}. Give one folder, as a full path or starting with ~.")]
     BadFolder(String, String),
     #[error(
         "That is in Drawbridge's data folder. Only received files and a task's work can be sent \
          from there."
     )]
     InDrawbridgeHome,
-    #[error("Share at most {MAX_SHARED_FOLDERS} folders with one computer.")]
-    TooManyFolders,
+    #[error("The project was not saved. {0}")]
+    BadProject(String),
+    #[error("That project was removed meanwhile. Look at the Projects view again.")]
+    ProjectGone,
+    /// The sentence names the peer and its projects.
+    #[error("{0}")]
+    UnknownProject(String),
+    #[error("{0}")]
+    ProjectNeeded(String),
+    #[error(
+        "`base` must be the name of a commit, a branch or a tag, such as main or 3f9c2ab. A follow-up \
+         continues from the earlier task's work, so it takes none."
+    )]
+    BadBase,
+    #[error("Nothing was sent. {0}")]
+    BadAttachment(String),
+    #[error("That cannot be followed up. {0}")]
+    BadFollowUp(String),
+    #[error("Nothing was approved. {0}")]
+    BadChoice(String),
+    #[error("Nothing was sent. {0}")]
+    BadTypedReply(String),
     #[error(
         "The largest file must be between {} MB and {} MB.",
         LARGEST_FILE_RANGE.start() / 1_000_000,
@@ -96,6 +114,8 @@ pub enum Problem {
         TASK_KEPT.as_secs() / (24 * 60 * 60)
     )]
     NoPatch,
+    #[error("There is no patch to apply. {0}")]
+    PatchNotHere(String),
     #[error("Nothing was included. {0}")]
     NotIncluded(String),
     #[error("You were woken for one request, and cannot act on any other. Work on that one.")]

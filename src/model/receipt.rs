@@ -3,17 +3,42 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::limits::{MAX_CHANGED_FILES, MAX_COMMANDS, MAX_WORK_BYTES};
+use super::limits::{
+    MAX_CHANGED_FILES, MAX_COMMANDS, MAX_TEST_COMMAND_BYTES, MAX_TEST_OUTPUT_BYTES, MAX_WORK_BYTES,
+};
+use super::text::is_commit_id;
 use super::{
-    ChangedFile, Commands, Digest, Identity, PublicKey, RequestId, RunFault, Signature, Text,
-    Timestamp,
+    ChangedFile, Commands, Digest, Identity, PublicKey, RequestId, RunFault, Signature, TestRun,
+    Text, Timestamp,
 };
 
 /// A domain separator, which keeps a receipt's signature from being valid for anything else.
 const PURPOSE: &str = "drawbridge task receipt\n";
-/// A peer cannot read a different format or a new kind of fault, so adding either needs a new kind
-/// of message.
-const FORMAT: u32 = 1;
+/// JSON can take six bytes for one, and each exit status takes up to twelve.
+const ROOM_FOR_TESTS: usize =
+    6 * (MAX_TEST_COMMAND_BYTES + MAX_TEST_OUTPUT_BYTES) + 16 * MAX_COMMANDS;
+
+/// A node cannot verify a receipt with a field or a fault that it does not know. So a task says which
+/// format its asker reads.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Serialize, Deserialize, JsonSchema)]
+#[schemars(inline)]
+pub struct ReceiptFormat(u32);
+
+impl ReceiptFormat {
+    pub const FIRST: Self = Self(1);
+    /// It adds the base, the tests and the commands' exit statuses.
+    pub const CURRENT: Self = Self(2);
+
+    pub fn is_first(&self) -> bool {
+        *self <= Self::FIRST
+    }
+}
+
+impl Default for ReceiptFormat {
+    fn default() -> Self {
+        Self::FIRST
+    }
+}
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(try_from = "ReceiptJson", into = "ReceiptJson")]
@@ -28,7 +53,7 @@ pub struct TaskReceipt {
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct ReceiptFacts {
-    format: u32,
+    format: ReceiptFormat,
     pub id: RequestId,
     pub task_sha256: Digest,
     pub asker: PublicKey,
@@ -62,6 +87,17 @@ pub struct ObservedWork {
     pub files_left_out: usize,
     pub commands: Observed<Text>,
     pub commands_left_out: usize,
+    /// For each of `commands`, if the agent client reported it.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub exit_statuses: Vec<Option<i32>>,
+    /// The id of the commit that the task started from.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub base: Option<String>,
+    /// The task started with the owner's uncommitted work on top of `base`.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub had_uncommitted_work: bool,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub tests: Option<TestRun>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
@@ -75,6 +111,8 @@ pub enum Observed<T> {
 
 /// A task as it ended, for [`TaskReceipt::sign`].
 pub struct EndedTask<'a> {
+    /// The newest format that the asker reads.
+    pub format: ReceiptFormat,
     pub id: RequestId,
     pub task: &'a Text,
     pub asker: PublicKey,
@@ -99,8 +137,13 @@ struct ReceiptJson {
 
 impl TaskReceipt {
     pub fn sign(worker: &Identity, ended: EndedTask) -> Self {
+        let ended = if ended.format.is_first() {
+            ended.in_first_format()
+        } else {
+            EndedTask { format: ReceiptFormat::CURRENT, ..ended }
+        };
         let facts = ReceiptFacts {
-            format: FORMAT,
+            format: ended.format,
             id: ended.id,
             task_sha256: Digest::of(ended.task.as_str().as_bytes()),
             asker: ended.asker,
@@ -117,7 +160,7 @@ impl TaskReceipt {
 
     /// Whether the receipt is as `facts.worker` signed it. The caller must check whose key that is.
     pub fn is_intact(&self) -> bool {
-        self.facts.format == FORMAT
+        (ReceiptFormat::FIRST..=ReceiptFormat::CURRENT).contains(&self.facts.format)
             && self.facts.worker.signed(&self.facts.to_sign(), &self.signature)
             && self.work.as_ref().is_none_or(|work| work.digest() == self.facts.work_sha256)
     }
@@ -134,6 +177,24 @@ impl TaskReceipt {
     }
 }
 
+impl EndedTask<'_> {
+    fn in_first_format(self) -> Self {
+        use RunFault::*;
+        let fault = self.fault.map(|fault| match fault {
+            UnknownProject | UnknownBase | DiskFull | NothingToContinue => NoFolder,
+            fault => fault,
+        });
+        let work = ObservedWork {
+            exit_statuses: Vec::new(),
+            base: None,
+            had_uncommitted_work: false,
+            tests: None,
+            ..self.work
+        };
+        Self { format: ReceiptFormat::FIRST, fault, work, ..self }
+    }
+}
+
 impl ReceiptFacts {
     fn to_sign(&self) -> Vec<u8> {
         [PURPOSE.as_bytes(), &json(self)].concat()
@@ -144,20 +205,42 @@ impl ObservedWork {
     /// `files` comes with the number of files that were already left out. More are left out until
     /// the lists fit.
     pub fn new(files: Option<(Vec<ChangedFile>, usize)>, commands: Option<Commands>) -> Self {
-        let commands = commands.map(|commands| (commands.listed, commands.left_out));
+        let mut exit_statuses = Vec::new();
+        let commands = commands.map(|mut commands| {
+            let listed;
+            (listed, exit_statuses) = commands.take().into_iter().unzip();
+            (listed, commands.left_out)
+        });
         let (files, files_left_out) = Observed::truncated_to_fit(files, MAX_CHANGED_FILES);
         let (commands, commands_left_out) = Observed::truncated_to_fit(commands, MAX_COMMANDS);
-        Self { files, files_left_out, commands, commands_left_out }
+        exit_statuses.truncate(commands.list().len());
+        Self {
+            files,
+            files_left_out,
+            commands,
+            commands_left_out,
+            exit_statuses,
+            base: None,
+            had_uncommitted_work: false,
+            tests: None,
+        }
     }
 
     pub fn texts(&self) -> impl Iterator<Item = &Text> {
-        self.files.list().iter().map(|file| &file.path).chain(self.commands.list())
+        let tests = self.tests.iter().flat_map(|tests| [&tests.command, &tests.output]);
+        self.files.list().iter().map(|file| &file.path).chain(self.commands.list()).chain(tests)
     }
 
     pub fn is_within_limits(&self) -> bool {
         self.files.list().len() <= MAX_CHANGED_FILES
             && self.commands.list().len() <= MAX_COMMANDS
-            && json(self).len() <= MAX_WORK_BYTES
+            && self.exit_statuses.len() <= MAX_COMMANDS
+            && self.base.as_deref().is_none_or(is_commit_id)
+            && self.tests.as_ref().is_none_or(|tests| {
+                tests.command.is_plain_within(MAX_TEST_COMMAND_BYTES)
+                    && tests.output.as_str().len() <= MAX_TEST_OUTPUT_BYTES
+            })
+            && json(self).len() <= MAX_WORK_BYTES + ROOM_FOR_TESTS
     }
 
     fn digest(&self) -> Digest {
@@ -221,6 +304,7 @@ mod tests {
 
     fn signed(work: ObservedWork) -> TaskReceipt {
         let ended = EndedTask {
+            format: ReceiptFormat::CURRENT,
             id: Bytes([1; 10]),
             task: &text("Fix it."),
             asker: PublicKey(Bytes([2; 32])),
@@ -251,7 +335,7 @@ mod tests {
 
         let other = json!(Bytes([9; 32]));
         let changes = [
-            ("/format", json!(2)),
+            ("/format", json!(1)),
             ("/id", json!(Bytes([9; 10]))),
             ("/task_sha256", other.clone()),
             ("/asker", other.clone()),

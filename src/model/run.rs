@@ -1,6 +1,7 @@
 //! What is known about one run of a woken agent.
 
 use std::collections::{HashMap, VecDeque};
+use std::iter::repeat;
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -19,8 +20,15 @@ pub enum RunFault {
     NoSandbox,
     NoClient,
     ClientTooOld,
-    /// The wake folder, or the copy of it, could not be made ready.
+    /// The project's folder, or the copy of it, could not be made ready.
     NoFolder,
+    /// No project of that name is shared with the asker, or it takes no tasks.
+    UnknownProject,
+    /// The project has no such commit, branch or tag.
+    UnknownBase,
+    DiskFull,
+    /// The earlier task of a follow-up was discarded, has expired, or may no longer be continued.
+    NothingToContinue,
     Login,
     Quota,
     Crashed,
@@ -75,6 +83,31 @@ pub enum LineKind {
 pub struct Commands {
     pub listed: Vec<Text>,
     pub left_out: usize,
+    /// For each of `listed`, if the client reported it.
+    #[serde(default)]
+    exit_statuses: Vec<Option<i32>>,
+}
+
+/// The node's own run of a project's test command, after the agent has ended.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct TestRun {
+    pub command: Text,
+    /// `None` if there was a `problem`.
+    pub exit_status: Option<i32>,
+    pub problem: Option<TestProblem>,
+    /// The end of what it printed, which may be empty.
+    pub output: Text,
+    /// Whether the task added, changed or deleted a test, or a file that configures the tests.
+    pub changed_test_files: bool,
+}
+
+/// Why a test command has no exit status.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum TestProblem {
+    TimeLimit,
+    NotStarted,
 }
 
 /// How often the guard let each command run.
@@ -85,7 +118,7 @@ pub struct AllowedCommands(HashMap<Digest, usize>);
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct ChangedFile {
-    /// Relative to the wake folder, with `/` between names.
+    /// Relative to the project's folder, with `/` between names.
     pub path: Text,
     pub change: FileChange,
     /// Of the new content or, for a link, of where it points.
@@ -131,9 +164,9 @@ impl Transcript {
     }
 
     /// For a command that ran, not one that was only asked for.
-    pub fn record_command(&mut self, command: &str) {
-        let command = Text::try_from(shortened(command, MAX_COMMAND_BYTES));
-        self.commands.get_or_insert_default().extend(command.ok());
+    pub fn record_command(&mut self, command: &str, exit_status: Option<i32>) {
+        let command = Text::try_from(shortened(command, MAX_COMMAND_BYTES)).ok();
+        self.commands.get_or_insert_default().extend(command.map(|command| (command, exit_status)));
     }
 }
 
@@ -148,10 +181,11 @@ impl AllowedCommands {
     /// command looks like one that was running.
     pub fn correct(mut self, transcript: &mut Transcript) {
         let Some(commands) = &mut transcript.commands else { return };
-        commands.listed.retain(|command| {
+        let ran = commands.take().into_iter().filter(|(command, _)| {
             let times = self.0.get_mut(&Digest::of(command.as_str().as_bytes()));
             times.is_none_or(|times| std::mem::replace(times, times.saturating_sub(1)) > 0)
         });
+        commands.extend(ran);
     }
 }
 
@@ -161,14 +195,31 @@ impl TranscriptLine {
     }
 }
 
-impl Extend<Text> for Commands {
-    fn extend<I: IntoIterator<Item = Text>>(&mut self, commands: I) {
-        for command in commands {
-            match self.listed.len() < MAX_COMMANDS {
-                true => self.listed.push(command),
-                false => self.left_out += 1,
+impl Commands {
+    /// Removes the listed commands, and returns each with its exit status.
+    pub fn take(&mut self) -> Vec<(Text, Option<i32>)> {
+        let statuses = std::mem::take(&mut self.exit_statuses).into_iter();
+        std::mem::take(&mut self.listed).into_iter().zip(statuses.chain(repeat(None))).collect()
+    }
+}
+
+impl Extend<(Text, Option<i32>)> for Commands {
+    fn extend<I: IntoIterator<Item = (Text, Option<i32>)>>(&mut self, commands: I) {
+        self.exit_statuses.resize(self.listed.len(), None);
+        for (command, exit_status) in commands {
+            if self.listed.len() < MAX_COMMANDS {
+                self.listed.push(command);
+                self.exit_statuses.push(exit_status);
+            } else {
+                self.left_out += 1;
             }
         }
+    }
+}
+
+impl TestRun {
+    pub fn has_passed(&self) -> bool {
+        self.exit_status == Some(0)
     }
 }
 

@@ -35,6 +35,7 @@ pub struct Limits {
     pub wrong_passphrases: BoundedNumber<1, 10>,
     pub lockout_seconds: BoundedNumber<30, 3_600>,
     pub run_seconds: BoundedNumber<1, DAY>,
+    pub test_seconds: BoundedNumber<1, DAY>,
     pub check_seconds: BoundedNumber<1, 600>,
     pub hold_seconds: BoundedNumber<1, { MAX_HOLD.as_secs() as u32 }>,
     pub runs_at_once: BoundedNumber<1, 8>,
@@ -201,6 +202,7 @@ impl Default for Limits {
             wrong_passphrases: BoundedNumber(5),
             lockout_seconds: BoundedNumber(60),
             run_seconds: BoundedNumber(DAY / 6),
+            test_seconds: BoundedNumber(30 * 60),
             check_seconds: BoundedNumber(120),
             // Under the ten minutes that clients give a hook unless they are told otherwise.
             hold_seconds: BoundedNumber(540),

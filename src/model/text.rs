@@ -19,6 +19,37 @@ pub struct Text(Arc<str>);
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct Sources(Vec<Text>);
 
+/// What the answering node found when it looked up one of an answer's sources.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(tag = "status", rename_all = "snake_case")]
+pub enum SourceCheck {
+    /// The file is in a project that is shared with the asker, and it has that line.
+    Found {
+        /// The project's current commit. A plain folder has none.
+        commit: Option<String>,
+        /// The file differs from that commit, or is not in it.
+        uncommitted: bool,
+    },
+    /// The file is there, but it is shorter.
+    NoSuchLine,
+    /// Nothing that is shared with the asker has that path.
+    NotFound,
+    /// It does not name a file.
+    #[serde(other)]
+    NotChecked,
+}
+
+impl SourceCheck {
+    pub fn is_within_limits(&self) -> bool {
+        !matches!(self, Self::Found { commit: Some(commit), .. } if !is_commit_id(commit))
+    }
+}
+
+/// Whether this is a whole SHA-1 or SHA-256 object id, and so holds no free text.
+pub(super) fn is_commit_id(id: &str) -> bool {
+    matches!(id.len(), 40 | 64) && id.bytes().all(|digit| digit.is_ascii_hexdigit())
+}
+
 impl Text {
     /// For a text whose limits the caller checks.
     pub fn from_unchecked(text: String) -> Self {

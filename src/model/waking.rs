@@ -15,13 +15,6 @@ pub struct WakeSettings {
     pub wakes: bool,
     /// Whether the agent performs the second check.
     pub checks: bool,
-    /// The wake folder, as an absolute path with links resolved. It is the only folder in which a
-    /// task can write. Without one, tasks go to the person's own agent.
-    pub folder: Option<String>,
-    /// A task works in its own copy of the folder.
-    pub own_copy: bool,
-    pub commands: bool,
-    pub internet: bool,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
@@ -137,12 +130,7 @@ impl fmt::Display for Access {
 /// The form for the audit log, which must contain no paths.
 impl fmt::Display for WakeSettings {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Self { wakes, checks, own_copy, commands, internet, .. } = self;
-        write!(
-            f,
-            "client={} wakes={wakes} checks={checks} own_copy={own_copy} commands={commands} \
-             internet={internet}",
-            self.agent.client.in_camel_case()
-        )
+        let Self { agent, wakes, checks } = self;
+        write!(f, "client={} wakes={wakes} checks={checks}", agent.client.in_camel_case())
     }
 }

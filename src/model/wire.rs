@@ -36,6 +36,19 @@ pub struct Presence {
     /// version 0.1.0 sends none unless it is told this.
     #[serde(default)]
     pub beats: bool,
+    #[serde(default)]
+    pub revision: Revision,
+}
+
+/// Which additions to the protocol a node knows. A node ignores unknown fields, so a message that
+/// depends on one is not sent to an older node.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Serialize, Deserialize)]
+pub struct Revision(u32);
+
+impl Revision {
+    /// Projects, bases, attachments and follow-ups.
+    pub const PROJECTS: Self = Self(1);
+    pub const CURRENT: Self = Self::PROJECTS;
 }
 
 /// Where a node listens besides, or instead of, its own addresses.
@@ -187,7 +200,14 @@ impl Presence {
     /// For a pipe that is not a link.
     pub fn bare(boot: BootId) -> Self {
         let (addresses, relaying) = Default::default();
-        Self { boot, addresses, tcp_port: None, relaying, beats: false }
+        Self {
+            boot,
+            addresses,
+            tcp_port: None,
+            relaying,
+            beats: false,
+            revision: Revision::CURRENT,
+        }
     }
 }
 

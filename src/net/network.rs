@@ -136,7 +136,14 @@ impl Network {
     pub fn presence(&self, boot: BootId) -> Presence {
         let tcp_port = self.direct().and_then(|direct| Some(direct.tcp.as_ref()?.port()));
         let relaying = RelayUse::of(self.relay_choice().as_ref());
-        Presence { boot, addresses: self.addresses(), tcp_port, relaying, beats: true }
+        Presence {
+            boot,
+            addresses: self.addresses(),
+            tcp_port,
+            relaying,
+            beats: true,
+            ..Presence::bare(boot)
+        }
     }
 
     /// Reconnects to the relay. Call this when a relayed link has died silently, since the session

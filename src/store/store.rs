@@ -8,7 +8,9 @@ use rusqlite::{Connection, ErrorCode, OpenFlags, OptionalExtension, params};
 
 use super::{VaultError, WrappedKey};
 
-const FORMAT: i64 = 1;
+/// A vault of an older format gets this number with its first change. Its records are migrated by the
+/// code that loads them.
+const FORMAT: i64 = 2;
 
 const SCHEMA: &str = "
     CREATE TABLE header (wrapped_key TEXT NOT NULL);
@@ -53,7 +55,6 @@ impl Store {
         let temporary = tempfile::NamedTempFile::new_in(folder)?.into_temp_path();
         let mut store = Self(Connection::open(&temporary)?);
         store.0.execute_batch(SCHEMA)?;
-        store.0.pragma_update(None, "user_version", FORMAT)?;
         store.0.execute("INSERT INTO header VALUES (?1)", [json_of(key)])?;
         store.apply(changes)?;
         drop(store);
@@ -70,7 +71,7 @@ impl Store {
         let connection = Connection::open_with_flags(path, OpenFlags::SQLITE_OPEN_READ_WRITE)?;
         connection.set_db_config(SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, true)?;
         match connection.pragma_query_value(None, "user_version", |row| row.get(0))? {
-            FORMAT => {}
+            1..=FORMAT => {}
             newer if newer > FORMAT => return Err(VaultError::NewerFormat),
             _ => return Err(no_vault()),
         }
@@ -182,6 +183,11 @@ impl Store {
     }
 
     fn write(transaction: &Connection, changes: &Changes) -> Result<(), VaultError> {
+        if transaction.pragma_query_value(None, "user_version", |row| row.get::<_, i64>(0))?
+            < FORMAT
+        {
+            transaction.pragma_update(None, "user_version", FORMAT)?;
+        }
         for change in &changes.0 {
             match change {
                 Change::Put { table, id, content } => transaction

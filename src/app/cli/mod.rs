@@ -1,5 +1,6 @@
 //! The command line: its arguments, and what each command prints.
 
+mod apply;
 mod brain;
 mod client_config;
 mod demo;
@@ -116,6 +117,8 @@ enum Command {
     /// Set up the guard for your own agent, and see what it decided
     #[command(subcommand)]
     Guard(guard::Command),
+    /// Apply the patch of a task that you gave to the current repository
+    Apply(apply::Options),
     /// Verify or print the signed receipt of a task
     #[command(subcommand)]
     Receipt(receipt::Command),
@@ -206,6 +209,7 @@ async fn run(cli: Cli) -> anyhow::Result<ExitCode> {
         Command::Scan(options) => return scan::run(&home()?, options),
         Command::Hook(_) => unreachable!("`main` has run it"),
         Command::Guard(command) => return guard::run(&home()?, command).await,
+        Command::Apply(options) => return apply::run(home()?, options).await,
         Command::Receipt(command) => return receipt::run(home, command).await,
         Command::Mcp { run: Some(socket) } => crate::mcp::serve(Client::in_run(socket)).await?,
         Command::Mcp { run: None } => crate::mcp::serve(Client::new(home()?)).await?,

@@ -5,10 +5,15 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use drawbridge_checkpoint::{SECOND_CHECK_INSTRUCTIONS, second_check_schema};
-use drawbridge_exchange::runs::{AgentJob, AgentJobResult, Launch, SecondCheck, TaskLocation};
+use drawbridge_exchange::runs::{
+    AgentJob, AgentJobResult, Inspection, Launch, SecondCheck, TaskLocation,
+};
 use drawbridge_files as files;
 use drawbridge_files::{Reachable, SharedFolders};
-use drawbridge_model::{Reach, RequestId, RunFailure, RunFault, RunId, Tools, Transcript};
+use drawbridge_model::{
+    FileSource, Internet, Reach, RequestId, RunFailure, RunFault, RunId, TaskChanges, Tools,
+    Transcript, patch_file_name,
+};
 use drawbridge_platform::Home;
 use drawbridge_runner as runner;
 use drawbridge_runner::worktree::Worktree;
@@ -71,7 +76,7 @@ impl ConversationFolder {
         };
         anyhow::ensure!(
             files::is_real_folder(&location.folder),
-            "{} is missing, or is now a link. Choose the wake folder again in Settings.",
+            "{} is missing, or is now a link. Choose the folder again on the Projects page.",
             location.folder
         );
         if writes {
@@ -116,17 +121,25 @@ impl Node {
                     transcript.borrow().clone(),
                 )
             }
-            AgentJob::InspectChanges(location) => {
+            AgentJob::InspectChanges(inspection) => {
+                let Inspection { task, location, .. } = *inspection;
                 let settings =
                     self.read(|state| Ok(state.gate_settings())).await.unwrap_or_default();
                 let inspect = move || {
                     let worktree = conversation.worktree_at(&location);
-                    patch_review::review(
+                    let changes = patch_review::review(
                         &worktree,
                         worktree.survey()?,
                         settings,
                         conversation.home.path(),
-                    )
+                    )?;
+                    let file = changes.patch.as_ref().map(|patch| worktree.file_of(patch));
+                    let source = file.and_then(|file| {
+                        SharedFolders::default().locate_own(&file.to_string_lossy()).ok()
+                    });
+                    let patch_source =
+                        source.map(|source| FileSource { name: patch_file_name(task), ..source });
+                    Ok(TaskChanges { patch_source, ..changes })
                 };
                 AgentJobResult::Inspected(on_disk(inspect).await)
             }
@@ -152,7 +165,7 @@ impl Node {
     async fn wake(
         &self,
         id: RunId,
-        Launch { request, peer, paired_at, permissions, resume, prompt }: Launch,
+        Launch { request, peer, paired_at, permissions, attachments, resume, prompt }: Launch,
         conversation: ConversationFolder,
         transcript: &watch::Sender<Transcript>,
         stop: CancellationToken,
@@ -166,7 +179,7 @@ impl Node {
         let project = permissions.location.as_ref().map(|location| PathBuf::from(&location.folder));
         let (location, mut shared) = (permissions.location.clone(), permissions.shared_folders);
         let (work, shared, received, logins) = on_disk(move || {
-            shared.retain(|folder| files::is_shareable(folder));
+            shared.0.retain(|folder| files::is_shareable(&folder.path));
             let received = files::received_since(&conversation.home, &peer, paired_at);
             Ok((
                 conversation.prepare(location.as_ref(), permissions.writes)?,
@@ -183,11 +196,16 @@ impl Node {
             writes: permissions.writes,
             is_copy: permissions.location.is_some_and(|location| location.own_copy),
             project,
-            readable: shared.iter().map(PathBuf::from).chain(received.clone()).collect(),
+            readable: shared
+                .paths()
+                .map(PathBuf::from)
+                .chain(received.clone())
+                .chain(attachments.iter().map(PathBuf::from))
+                .collect(),
             whole_computer: permissions.access.reach == Reach::WholeComputer,
             all_tools: permissions.access.tools == Tools::All,
             commands: permissions.commands,
-            internet: permissions.internet,
+            internet: permissions.internet == Internet::All,
             data_folder: home.path().to_owned(),
         };
 
@@ -201,14 +219,8 @@ impl Node {
             transcript.subscribe(),
         );
         let (whole_computer, hidden) = (scope.whole_computer, scope.data_folder.clone());
-        let reachable = Reachable {
-            work,
-            shares: SharedFolders(shared),
-            received,
-            whole_computer,
-            hidden,
-            logins,
-        };
+        let reachable =
+            Reachable { work, shares: shared, received, whole_computer, hidden, logins };
         let socket = home.run_socket(id);
         let serving =
             (self.0.serve_run)(&socket, RunAgent::new(self, request, id, reachable, guard.clone()))

@@ -2,6 +2,7 @@
 
 mod account;
 mod agent_jobs;
+mod attachments;
 mod blocking;
 mod call_back;
 mod calls;
@@ -18,9 +19,12 @@ pub mod notify;
 mod patch_review;
 mod patches;
 mod pipes;
+mod projects;
 mod run_guard;
 mod serve;
 mod sign_in;
+mod sources;
+mod task_tests;
 mod transfer_dialer;
 mod transfer_jobs;
 mod typed_paths;

@@ -6,7 +6,7 @@ use drawbridge_api::page::PatchReply;
 use drawbridge_checkpoint::TaskPatch;
 use drawbridge_exchange::requests::{files, patch};
 use drawbridge_files::SharedFolders;
-use drawbridge_model::{Problem, PublicKey, RequestId};
+use drawbridge_model::{FileSource, Problem, PublicKey, RequestId, patch_file_name};
 use drawbridge_runner::worktree;
 
 use super::blocking::blocking;
@@ -25,26 +25,31 @@ impl Node {
 
     /// Only raises a card.
     pub async fn send_patch(&self, id: RequestId) -> Result<(), Problem> {
-        let (file, TaskPatch { task, patch, .. }, asker) = self.patch_file(id).await?;
+        let (file, patch, asker) = self.patch_file(id).await?;
+        let task = patch.task;
         let source = blocking(move || SharedFolders::default().locate_own(&file.to_string_lossy()));
         let source = source.await.map_err(|_| Problem::NoPatch)?;
-        let remark = match patch.revision {
+        let source = FileSource { name: patch_file_name(task), ..source };
+        let remark = match patch.patch.revision {
             Some(_) => {
                 " Ignored files were added after the receipt was signed, so its hash is not the receipt's."
             }
             None => "",
         };
         let note = format!("The changes from task {task}, for git apply.{remark}").try_into()?;
-        self.transact(move |tx| files::offer_from_person(tx, asker, source, note).map(drop)).await
+        self.transact(move |tx| files::offer_from_person(tx, asker, &patch, source, note).map(drop))
+            .await
     }
 
     /// Only replaces the patch's card with one for the larger patch.
     pub async fn include_in_patch(&self, id: RequestId, ignored: String) -> Result<(), Problem> {
         let waiting =
             self.read(move |state| Ok((patch::waiting(state, id)?, state.gate_settings())));
-        let (TaskPatch { task, folder, patch }, settings) = waiting.await?;
+        let (on_card, settings) = waiting.await?;
+        let conversation = on_card.conversation();
+        let TaskPatch { folder, patch, .. } = on_card;
         let (worktree, home) =
-            (self.conversation(task).worktree(&folder, true), self.0.real_home.clone());
+            (self.conversation(conversation).worktree(&folder, true), self.0.real_home.clone());
         let earlier = patch.clone();
         let changes = blocking(move || {
             patch_review::review(
@@ -62,8 +67,10 @@ impl Node {
 
     async fn patch_file(&self, id: RequestId) -> Result<(PathBuf, TaskPatch, PublicKey), Problem> {
         let (patch, asker) = self.read(move |state| patch::find(state, id)).await?;
-        let file =
-            self.conversation(patch.task).worktree(&patch.folder, true).file_of(&patch.patch);
+        let file = self
+            .conversation(patch.conversation())
+            .worktree(&patch.folder, true)
+            .file_of(&patch.patch);
         Ok((file, patch, asker))
     }
 }

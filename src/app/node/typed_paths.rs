@@ -2,6 +2,7 @@
 
 use drawbridge_checkpoint::Action;
 use drawbridge_checkpoint::passkey::TouchChallenge;
+use drawbridge_exchange::projects;
 use drawbridge_exchange::requests::files;
 use drawbridge_files::{ListingQuery, SharedFolders};
 use drawbridge_model::{Listing, Problem, RequestId};
@@ -12,10 +13,8 @@ use super::blocking::blocking;
 impl Node {
     /// Folders and programs are resolved before the touch, so that it is bound to the real ones.
     pub async fn start_touch(&self, mut action: Action) -> Result<TouchChallenge, Problem> {
-        if let Action::SetRules { key, folders: Some(folders), .. } = &mut action {
-            let (key, typed) = (*key, std::mem::take(folders));
-            let shares = self.read(move |state| Ok(files::shared_folders(state, key))).await?;
-            *folders = blocking(move || shares.revised(&typed)).await?;
+        if let Action::SaveProject { project } = &mut action {
+            **project = self.resolve_project((**project).clone()).await?;
         }
         if let Action::SetWake { wake: Some(wake) } = &mut action {
             *wake = self.resolve_waking(wake.clone()).await?;
@@ -57,7 +56,7 @@ impl Node {
 
     async fn shares_with_asker(&self, id: RequestId) -> Result<SharedFolders, Problem> {
         self.read(move |state| {
-            Ok(files::shared_folders(state, files::recipient(state, None, Some(id))?))
+            Ok(projects::shared_folders(state, files::recipient(state, None, Some(id))?))
         })
         .await
     }

@@ -1,13 +1,9 @@
 //! Finds the installed agent clients, and checks the wake settings that the person types on the
 //! page.
 
-use std::path::Path;
-
-use anyhow::{Context, bail, ensure};
 use drawbridge_api::page::{ClientStatus, ClientsReply};
 use drawbridge_clients::{name_of, wake};
 use drawbridge_exchange::Check;
-use drawbridge_files::SharedFolders;
 use drawbridge_model::{ClientId, Problem, WakeAgent, WakeSettings};
 use drawbridge_runner as runner;
 use drawbridge_runner::Inspection;
@@ -37,13 +33,15 @@ impl Node {
         let Some(waking) = self.read(|state| Ok(state.wake_settings())).await? else {
             return Ok(None);
         };
+        let has_commands =
+            self.read(|state| Ok(state.projects().iter().any(|project| project.commands))).await?;
         let client = name_of(waking.agent.client);
         let status = self.client_status(waking.agent.client, Some(waking.agent)).await;
         Ok(Some(match (status.problem, status.commands_problem) {
             (Some(problem), _) => {
                 Check::failed("waking", format!("No run of {client} would start."), problem)
             }
-            (None, Some(problem)) if waking.commands => {
+            (None, Some(problem)) if has_commands => {
                 let message = format!("{client} can answer questions, but no task would start.");
                 Check::failed("waking", message, problem)
             }
@@ -77,9 +75,9 @@ impl Node {
         &self,
         typed: WakeSettings,
     ) -> Result<WakeSettings, Problem> {
-        let data_folder = self.0.real_home.path().to_owned();
-        let resolved = blocking(move || resolve(typed, &data_folder)).await;
-        resolved.map_err(|error| Problem::BadWaking(format!("{error:#}")))
+        let agent = blocking(move || runner::resolve(typed.agent)).await;
+        let agent = agent.map_err(|error| Problem::BadWaking(format!("{error:#}")))?;
+        Ok(WakeSettings { agent, ..typed })
     }
 
     async fn client_status(&self, client: ClientId, agent: Option<WakeAgent>) -> ClientStatus {
@@ -97,35 +95,4 @@ impl Node {
         let commands_problem = commands_failure.map(|failure| failure.detail);
         ClientStatus { client, command, version, problem, commands_problem, caveats }
     }
-}
-
-fn resolve(typed: WakeSettings, data_folder: &Path) -> anyhow::Result<WakeSettings> {
-    let folder = typed.folder.iter().filter(|folder| !folder.trim().is_empty());
-    let folder = folder.map(|folder| wake_folder(folder, data_folder)).next().transpose()?;
-    let agent = runner::resolve(typed.agent)?;
-    Ok(WakeSettings { agent, folder, ..typed })
-}
-
-fn wake_folder(typed: &str, data_folder: &Path) -> anyhow::Result<String> {
-    let folders = match SharedFolders::default().revised(&[typed.to_owned()]) {
-        Err(Problem::BadFolder(_, cause)) => {
-            bail!("There is no folder to use at {typed:?}: {cause}.")
-        }
-        folders => folders.ok().filter(|folders| folders.len() == 1),
-    };
-    let folder = folders.and_then(|mut folders| folders.pop()).with_context(|| {
-        format!("There is no folder at {typed:?}. Give one folder, by its full path or from ~.")
-    })?;
-    let path = Path::new(&folder);
-    let user_home = std::env::home_dir().and_then(|home| dunce::canonicalize(home).ok());
-    ensure!(
-        !user_home.is_some_and(|home| home.starts_with(path)),
-        "A task could change your shell's and your agent's settings in {folder}. Choose a \
-         project's folder."
-    );
-    ensure!(
-        !data_folder.starts_with(path) && !path.starts_with(data_folder),
-        "{folder} contains or is inside Drawbridge's data folder. Choose a project's folder."
-    );
-    Ok(folder)
 }

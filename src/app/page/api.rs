@@ -15,7 +15,7 @@ use drawbridge_api::results::{Confirmation, Empty};
 use drawbridge_exchange::approvals;
 use drawbridge_exchange::brain::{self, DecisionView, DecisionsPage};
 use drawbridge_exchange::pairing::{self, NewInvite};
-use drawbridge_exchange::requests::files;
+use drawbridge_exchange::requests::{self, files};
 use drawbridge_exchange::views::{HistoryDetail, HistoryFilter, HistoryPage, PersonView};
 use drawbridge_model::limits::MAX_WAIT;
 use drawbridge_model::{Listing, Problem, RequestId};
@@ -31,6 +31,7 @@ pub fn routes(node: Node) -> Router {
         .route("/cards/{id}", get(card))
         .merge(super::touches::routes())
         .route("/deny", post(deny))
+        .route("/seen", post(mark_seen))
         .route("/pause", post(pause))
         .route("/grants/revoke", post(revoke_grant))
         .route("/brain", get(decisions))
@@ -119,6 +120,15 @@ async fn card(State(node): State<Node>, Path(id): Path<RequestId>) -> Reply<Card
 
 async fn deny(State(node): State<Node>, Body(body): Body<OneItem>) -> Reply<Confirmation> {
     confirm(node.run(move |exchange| exchange.deny(body.id)).await)
+}
+
+async fn mark_seen(State(node): State<Node>, Body(body): Body<OneItem>) -> Reply<Empty> {
+    node.transact(move |tx| {
+        requests::mark_seen(tx, body.id);
+        Ok(Json(Empty {}))
+    })
+    .await
+    .map_err(ApiError::from)
 }
 
 async fn pause(State(node): State<Node>) -> Reply<Confirmation> {

@@ -6,13 +6,14 @@ use axum::routing::post;
 use axum::{Extension, Json, Router};
 use drawbridge_api::page::{
     CeremonyReply, ChangePassphrase, ConfirmRecoveryCode, FinishCeremony, SignInToken,
-    StartRecovery, StartTouch, StartUpdate,
+    StartRecovery, StartReply, StartTouch, StartUpdate,
 };
 use drawbridge_api::results::Empty;
 use drawbridge_checkpoint::passkey::{
     EnrolmentChallenge, PublicKeyCredential, RegisterPublicKeyCredential, TouchChallenge,
 };
 use drawbridge_exchange::account;
+use drawbridge_exchange::requests::typed_reply;
 use drawbridge_store::Passphrase;
 
 use super::json::{Body, Reply};
@@ -26,6 +27,7 @@ pub fn routes() -> Router<Node> {
         .route("/passkey/finish", post(finish_enrolment))
         .route("/touch/start", post(start_touch))
         .route("/passphrase/start", post(start_passphrase_change))
+        .route("/reply/start", post(start_reply))
         .route("/update/start", post(start_update))
         .route("/touch/finish", post(finish_touch))
 }
@@ -72,6 +74,15 @@ async fn start_passphrase_change(
     let current = Passphrase::new(&body.current);
     let new = Passphrase::new(&body.new);
     Ok(Json(node.start_passphrase_change(current, new).await?))
+}
+
+async fn start_reply(
+    State(node): State<Node>,
+    Body(body): Body<StartReply>,
+) -> Reply<TouchChallenge> {
+    let text = body.text.try_into()?;
+    let action = node.read(move |state| typed_reply::action_for(state, body.id, text)).await?;
+    Ok(Json(node.start_touch(action).await?))
 }
 
 async fn start_update(

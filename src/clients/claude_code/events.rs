@@ -54,7 +54,7 @@ impl OutputReader for EventReader {
     fn close(&mut self, transcript: &mut Transcript) {
         self.pending_commands
             .drain(..)
-            .for_each(|(_, command)| transcript.record_command(&command));
+            .for_each(|(_, command)| transcript.record_command(&command, None));
     }
 
     fn outcome(&mut self, exit: &Exit) -> Result<String, RunFailure> {
@@ -82,7 +82,7 @@ impl EventReader {
                 if self.pending_commands.len() > MAX_PENDING_COMMANDS
                     && let Some((_, oldest)) = self.pending_commands.pop_front()
                 {
-                    transcript.record_command(&oldest);
+                    transcript.record_command(&oldest, None);
                 }
             }
             ("tool_use", _) => transcript.print(LineKind::Action, &format!("{tool} {input}")),
@@ -109,7 +109,7 @@ impl EventReader {
             && let Some((_, command)) = self.pending_commands.remove(index)
             && !was_refused
         {
-            transcript.record_command(&command);
+            transcript.record_command(&command, None);
         }
     }
 

@@ -38,7 +38,7 @@ impl EventReader {
         let action = match str_or_empty(&item["type"]) {
             "command_execution" => {
                 let command = without_shell(str_or_empty(&item["command"]));
-                transcript.record_command(&command);
+                transcript.record_command(&command, None);
                 if self.shown.len() < MAX_SHOWN {
                     self.shown.push(Digest::of(command.as_bytes()));
                 }
@@ -119,7 +119,7 @@ impl OutputReader for EventReader {
             }
             unfinished.remove(id);
             if !self.take_shown(command) {
-                transcript.record_command(command);
+                transcript.record_command(command, None);
                 let output = str_or_empty(&call["tool_response"]);
                 let warning =
                     format!("The sandbox blocked an earlier command.\n$ {command}\n{output}");
@@ -131,7 +131,7 @@ impl OutputReader for EventReader {
         let cut_off: BTreeMap<_, _> =
             unfinished.into_values().filter(|_| self.outcome.is_none()).collect();
         for command in cut_off.values().filter(|command| !self.take_shown(command)) {
-            transcript.record_command(command);
+            transcript.record_command(command, None);
             transcript.print(LineKind::Action, &format!("$ {command}"));
         }
     }

@@ -16,9 +16,9 @@ use crate::requests::files::size_limit;
 use crate::requests::request::Request;
 use crate::requests::stage::Ending;
 use crate::requests::wording::Situation;
-use crate::requests::{clearing, lifecycle, patch};
+use crate::requests::{clearing, lifecycle, patch, typed_reply};
 use crate::runs::AgentJobs;
-use crate::{Transaction, pairing, relay_change};
+use crate::{Transaction, pairing, projects, relay_change};
 
 pub struct TouchResult {
     /// What happens next, for the person.
@@ -55,11 +55,22 @@ impl ApprovalRouter<'_> {
             }
             Approved::ToAgent(_, cleared) => clearing::hand_to_agent(tx, cleared),
             Approved::Many(all) => all.into_iter().for_each(|one| drop(self.route(tx, one))),
+            Approved::WithAttachments(request, attachments) => {
+                self.route(tx, *request);
+                self.route(tx, Approved::Many(attachments));
+            }
+            Approved::Typed(id, cleared) => typed_reply::send(tx, id, cleared),
+            Approved::Project { peers, .. } => {
+                for peer in peers {
+                    clearing::enforce_rules(tx, peer);
+                    projects::announce(tx, peer);
+                }
+            }
             Approved::Granted(first) => return self.route(tx, *first),
             Approved::Denied(id, denial) => denial::deny_with_note(tx, id, denial),
             Approved::Patch(id, cleared) => {
+                patch::begin_applying(tx, id, cleared.item().branch.clone());
                 self.agent_jobs.allow_patch(id, cleared);
-                patch::begin_applying(tx, id);
             }
             Approved::Join(id, name) => pairing::begin_dialing(tx, id, name),
             Approved::Paired(key) => pairing::after_pairing(tx, key),

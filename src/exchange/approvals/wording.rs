@@ -17,6 +17,7 @@ pub(super) fn what_happens_next(situation: Situation, approved: &Approved) -> St
         Approved::ToAgent(..)
         | Approved::ToPeer(..)
         | Approved::ToPeerWithoutSecrets(..)
+        | Approved::Typed(..)
         | Approved::Many(_)
             if checkpoint.is_paused() =>
         {
@@ -26,6 +27,15 @@ pub(super) fn what_happens_next(situation: Situation, approved: &Approved) -> St
             [only] => what_happens_next(situation, only),
             _ => format!("Approved {} cards. History shows how each goes on.", all.len()),
         },
+        Approved::WithAttachments(request, _) => what_happens_next(situation, request),
+        Approved::Typed(id, _) => match situation.state.requests.get(*id) {
+            Some(request) => format!("Your reply {}.", situation.on_its_way(request)),
+            None => String::new(),
+        },
+        Approved::Project { is_removed: false, .. } => "Saved the project.".to_owned(),
+        Approved::Project { is_removed: true, .. } => {
+            "Removed the project. Its folder is unchanged.".to_owned()
+        }
         Approved::Granted(first) => {
             format!("{} The Computers page shows the grant.", what_happens_next(situation, first))
         }
@@ -68,6 +78,9 @@ pub(super) fn what_happens_next(situation: Situation, approved: &Approved) -> St
         }
         Approved::Auditor => "Saved. There is no auditor.".to_owned(),
         Approved::Action(..) => "Approved. The agent may take that action, once.".to_owned(),
+        Approved::Patch(_, patch) if patch.item().branch.is_some() => {
+            "Approved. The changes are being committed to a new branch.".to_owned()
+        }
         Approved::Patch(..) => "Approved. The changes are being applied.".to_owned(),
         Approved::Relay(_) => relay_change::describe_approved(checkpoint.relay()).to_owned(),
         Approved::SharedDecision => {

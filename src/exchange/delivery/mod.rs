@@ -104,13 +104,20 @@ pub(crate) fn acknowledge(
         return (!matches!(status, AckStatus::Stored { .. })).then_some(status);
     }
     let message = item.message();
-    let id = message.request().filter(|_| !message.is_notice() && !message.is_note())?;
+    let id = item.request_at_stake().filter(|_| !message.is_notice())?;
     match status {
         AckStatus::Stored { state } => progress::peer_has_stored(tx, id, message, state),
         AckStatus::Refused => lifecycle::end(tx, id, Ending::RefusedThere),
         _ => lifecycle::end(tx, id, Ending::Unsupported),
     }
     None
+}
+
+/// The peer's node is too old to read this item of the outbox.
+pub(crate) fn give_up_on_old_peer(tx: &mut Transaction, number: u64) {
+    if let Some(id) = tx.outbox.items.remove(number).and_then(|item| item.request_at_stake()) {
+        lifecycle::end(tx, id, Ending::TooOldThere);
+    }
 }
 
 /// Ends the requests whose message has waited too long. Notices never expire, or the peer would wait
@@ -121,8 +128,7 @@ pub(crate) fn expire(tx: &mut Transaction) {
     });
     let removed: Vec<_> =
         overdue.into_iter().filter_map(|number| tx.outbox.items.remove(number)).collect();
-    let messages = removed.iter().map(OutboxItem::message).filter(|message| !message.is_note());
-    for id in messages.filter_map(Message::request) {
+    for id in removed.iter().filter_map(OutboxItem::request_at_stake) {
         lifecycle::end(tx, id, Ending::Undelivered);
     }
 }

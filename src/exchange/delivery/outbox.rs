@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 
 use drawbridge_checkpoint::{ClearanceRecord, Cleared, StoredClearance, ToPeer};
-use drawbridge_model::wire::Message;
+use drawbridge_model::wire::{Message, MessageKind};
 use drawbridge_model::{PublicKey, RequestId, Timestamp};
 use drawbridge_store::{FromVault, Load, Row, Table, Vault, VaultError};
 use serde::{Deserialize, Serialize};
@@ -83,6 +83,12 @@ impl OutboxItem {
     /// A page never counts, because a peer knows its copy's id and could give that to a request.
     pub fn is_about(&self, id: RequestId) -> bool {
         self.message().request() == Some(id) && !self.is_brain_page()
+    }
+
+    /// The request that cannot go on unless the peer gets this. A task goes on without a note.
+    pub fn request_at_stake(&self) -> Option<RequestId> {
+        let message = self.message();
+        message.request().filter(|_| !message.is_note() && message.kind() != MessageKind::Projects)
     }
 
     pub fn is_brain_page(&self) -> bool {

@@ -13,7 +13,9 @@ use std::time::Duration;
 pub use checkup::Check;
 use drawbridge_checkpoint::{Cleared, ToPeer};
 use drawbridge_model::network::{DialTarget, LinkSignal, NetworkConditions, PathKind, PipeRoute};
-use drawbridge_model::wire::{AckStatus, Admission, BootId, Intent, Message, Presence, RelayUse};
+use drawbridge_model::wire::{
+    AckStatus, Admission, BootId, Intent, Message, Presence, RelayUse, Revision,
+};
 use drawbridge_model::{
     Bytes, Digest, InviteSecret, Name, Problem, PublicKey, RelayChoice, RequestId, Timestamp,
 };
@@ -27,7 +29,7 @@ use crate::rate_limit::RateLimiter;
 use crate::requests::lifecycle;
 use crate::requests::stage::Ending;
 use crate::state::StateStore;
-use crate::{State, pairing};
+use crate::{State, delivery, pairing, projects};
 
 pub type PipeId = Bytes<8>;
 
@@ -104,6 +106,11 @@ impl Links {
     /// `None` while the peer is offline.
     pub fn path_to(&self, peer: PublicKey) -> Option<PathKind> {
         self.pipes.link_to(peer).map(|(_, link)| link.route.pipe_route.path())
+    }
+
+    /// `None` while the peer is offline.
+    pub fn revision_of(&self, peer: PublicKey) -> Option<Revision> {
+        self.pipes.link_to(peer).map(|(_, link)| link.revision)
     }
 
     /// Whether there is a pipe to that computer, whether or not it is paired.
@@ -262,6 +269,24 @@ impl Links {
         self.dial_unlinked(store);
     }
 
+    /// Gives up on the messages that a linked peer would misread.
+    pub fn drop_unreadable(&self, store: &mut StateStore) {
+        let unreadable = store.outbox.items.keys_where(|item| self.is_too_old_for(item));
+        if !unreadable.is_empty() {
+            store
+                .change(|tx| {
+                    unreadable
+                        .into_iter()
+                        .for_each(|number| delivery::give_up_on_old_peer(tx, number))
+                })
+                .ok();
+        }
+    }
+
+    fn is_too_old_for(&self, item: &OutboxItem) -> bool {
+        self.revision_of(item.peer()).is_some_and(|revision| revision < item.message().revision())
+    }
+
     pub fn send_outbox(&mut self, state: &State) {
         // These go first. Otherwise they could wait behind what a paused peer keeps putting off.
         let takes_back = |item: &&OutboxItem| match item.message() {
@@ -270,6 +295,7 @@ impl Links {
         };
         for item in state.outbox.items.iter().filter(takes_back).chain(state.outbox.items.iter()) {
             if let Some(pipe) = self.pipes.ready_for(item, state.now)
+                && !self.is_too_old_for(item)
                 && let Some(cleared) = state.checkpoint.revalidate(&item.clearance)
             {
                 self.pipes.send(pipe, item.number, cleared);
@@ -351,6 +377,12 @@ impl Links {
         if self.pipes.peer_on(pipe).is_some() {
             if self.duplicates.note_link(store, peer, greeting.presence.boot) {
                 self.pipes.signal(pipe, LinkSignal::DuplicateKey);
+            }
+            // The peer may have been updated, or restored from a backup, since it last got the list.
+            if greeting.presence.revision >= Revision::PROJECTS
+                && store.checkpoint.projects_readable_by(peer).next().is_some()
+            {
+                store.change(|tx| projects::announce(tx, peer)).ok();
             }
             let open = reconcile::relying_on(store, peer);
             if !open.is_empty() {

@@ -7,7 +7,7 @@ use std::time::Duration;
 use drawbridge_checkpoint::{Cleared, ToPeer};
 use drawbridge_model::limits::MAX_IN_FLIGHT;
 use drawbridge_model::network::{LinkSignal, PathKind, PipeRoute};
-use drawbridge_model::wire::{AckStatus, Admission};
+use drawbridge_model::wire::{AckStatus, Admission, Revision};
 use drawbridge_model::{PublicKey, RequestId, Timestamp};
 
 use super::{Dial, Effect, Greeting, PipeId, Route};
@@ -43,6 +43,7 @@ pub(super) struct Link {
     pub route: Route,
     /// The computer with the lower key dialed it. That breaks a tie between crossed dials.
     by_lower_key: bool,
+    pub revision: Revision,
     has_reconciled: bool,
     opened: Timestamp,
     in_flight: BTreeSet<u64>,
@@ -98,6 +99,7 @@ impl Link {
                 boot: presence.boot,
             },
             by_lower_key,
+            revision: presence.revision,
             has_reconciled: false,
             opened: now,
             in_flight: BTreeSet::new(),

@@ -76,6 +76,7 @@ pub(crate) fn after_unpairing(tx: &mut Transaction, peer: &Peer, ending: Ending)
     }
     tx.outbox.remove_where(|item| item.peer() == peer.key);
     tx.peer_limits.remove(peer.key.record_id());
+    tx.peer_projects.remove(peer.key.record_id());
     tx.run_budgets.remove(peer.key.record_id());
     tx.mirrors.remove(peer.key.record_id());
     tx.copies.withdraw(peer.key);

@@ -10,9 +10,9 @@ use serde::Serialize;
 
 use super::record::RequestRecord;
 use crate::relay_change::RelayChange;
-use crate::requests::Direction;
 use crate::requests::request::Request;
 use crate::requests::stage::Ending;
+use crate::requests::{Direction, thread};
 use crate::{State, Transaction};
 
 const HISTORY: &str = "history";
@@ -81,6 +81,18 @@ pub(crate) fn require(state: &State, id: RequestId) -> Result<Request, Problem> 
     find(state, id)?.ok_or(Problem::UnknownRequest)
 }
 
+/// Changes a request, whether it is in memory or in History. This does nothing if it is in neither.
+pub(crate) fn update(tx: &mut Transaction, id: RequestId, change: impl FnOnce(&mut Request)) {
+    if let Some(request) = tx.requests.get_mut(id) {
+        change(request);
+    } else if let Ok(Some(HistoryItem::Request(mut request))) =
+        tx.vault.get(HISTORY, &id.to_string())
+    {
+        change(&mut request);
+        tx.records.put(HISTORY, id, &RequestRecord::from(*request));
+    }
+}
+
 /// Some of all the items, those in memory first, and where the next ones begin. An item on disk
 /// whose JSON is not `worth_parsing` is `None`.
 pub(crate) fn list(
@@ -113,7 +125,16 @@ fn ids_in_memory(state: &State) -> Vec<RequestId> {
 }
 
 pub(crate) fn archive_finished(tx: &mut Transaction) {
-    for request in take_finished(tx) {
+    let finished = finished_ids(tx);
+    // This comes first, because the earlier request may be among those that are about to be stored.
+    for &id in &finished {
+        let follow_up =
+            tx.requests.get(id).filter(|request| request.context.details.follow_up.is_some());
+        if let Some(request) = follow_up.filter(|request| !request.was_stopped()).cloned() {
+            thread::absorb_earlier(tx, &request);
+        }
+    }
+    for request in Vec::from_iter(finished.into_iter().filter_map(|id| tx.requests.remove(id))) {
         // An agent can deny too, but it cannot make a peer send questions.
         let was_denied_by_person = request.direction == Direction::Incoming
             && request.ending() == Some(Ending::DeniedHere);
@@ -149,7 +170,7 @@ pub(crate) fn store(
 
 /// An incoming request stays in memory until the asker has acknowledged its end, so that a repeat of
 /// it is recognised however short History is.
-fn take_finished(tx: &mut Transaction) -> Vec<Request> {
+fn finished_ids(tx: &State) -> Vec<RequestId> {
     let mut unread: Vec<_> =
         tx.requests.iter().filter(|request| request.unread && !request.is_open()).collect();
     unread.sort_by_key(|request| Reverse(request.updated));
@@ -161,6 +182,5 @@ fn take_finished(tx: &mut Transaction) -> Vec<Request> {
             && !request.is_being_worked_on()
             && (request.direction == Direction::Outgoing || !unsent.contains(&request.id))
     });
-    let ids: Vec<_> = surplus.chain(finished).collect();
-    ids.into_iter().filter_map(|id| tx.requests.remove(id)).collect()
+    surplus.chain(finished).collect()
 }

@@ -1,7 +1,7 @@
 //! Takes a request's messages through the checkpoint, and acts on what it decides.
 
 use drawbridge_checkpoint::{Cleared, Submitted, ToAgent, ToPeer};
-use drawbridge_model::wire::Message;
+use drawbridge_model::wire::{Message, MessageKind};
 use drawbridge_model::{PublicKey, RequestId};
 use drawbridge_screen::Flag;
 
@@ -9,7 +9,7 @@ use crate::delivery::OutboxItem;
 use crate::requests::kind::Transitions;
 use crate::requests::request::Request;
 use crate::requests::stage::{Ending, Stage};
-use crate::requests::{Direction, lifecycle, search};
+use crate::requests::{Direction, attachments, lifecycle, search};
 use crate::runs::budget;
 use crate::{State, Transaction};
 
@@ -22,11 +22,18 @@ pub(crate) fn submit_to_peer(tx: &mut Transaction, id: RequestId, item: ToPeer) 
     }
 }
 
+/// Raises a card for an opening message even if a rule would clear it. Returns the card's flags.
+pub(crate) fn propose(tx: &mut Transaction, id: RequestId, item: ToPeer) -> Vec<Flag> {
+    let flags = tx.checkpoint.propose_item(id, item, tx.now);
+    wait_for_approval(tx, id, Stage::AwaitingApproval, &flags);
+    flags
+}
+
 pub(crate) fn submit_to_agent(tx: &mut Transaction, id: RequestId, item: ToAgent) {
     let Some(request) = tx.requests.get(id) else { return };
     let peer = item.peer();
     let card_stage = card_stage(item.message());
-    let costs_a_run = budget::costs_a_run(tx, item.message());
+    let costs_a_run = budget::costs_a_run(tx, request, item.message());
     let over_limit = budget::flags_for_limits(tx, request, &item);
     let submitted = tx.checkpoint.submit(item.with_flags(over_limit), tx.now);
     if costs_a_run && matches!(submitted, Submitted::Cleared(_) | Submitted::NeedsSecondCheck) {
@@ -106,7 +113,13 @@ pub(crate) fn keep_for_agent(tx: &mut Transaction, id: RequestId, cleared: &Clea
 
 /// Where a peer's request goes once it is cleared.
 pub(crate) fn stage_with_agent(state: &State, request: &Request) -> Stage {
-    if request.body().wakes_agent(request, state) { Stage::AssignedToRun } else { Stage::InInbox }
+    if attachments::are_missing(request) {
+        Stage::FetchingAttachments
+    } else if request.body().wakes_agent(request, state) {
+        Stage::AssignedToRun
+    } else {
+        Stage::InInbox
+    }
 }
 
 /// Applies a peer's changed rules to what is under way. Never, and unsharing a folder, end what they
@@ -146,7 +159,10 @@ pub(crate) fn is_forbidden(state: &State, id: RequestId) -> bool {
     let Some(peer) = state.checkpoint.peer(request.peer) else { return true };
     let opening = request.body().opening_message();
     let asked_by_peer = opening.filter(|_| request.direction == Direction::Incoming);
-    asked_by_peer.is_some_and(|opening| peer.refuses(opening)) || request.body().is_refused_by(peer)
+    let brings_files = !request.context.details.attachments.is_empty();
+    let is_refused =
+        |opening| peer.refuses(opening) || (brings_files && peer.refuses(MessageKind::Offer));
+    asked_by_peer.is_some_and(is_refused) || request.body().is_refused_by(peer)
 }
 
 /// Keeps each flag once for History, however often it is raised.

@@ -30,6 +30,16 @@ pub(crate) trait RequestKind: Any {
         None
     }
 
+    /// The answer or the summary, whether or not it has been cleared.
+    fn reply_text(&self) -> Option<&Text> {
+        None
+    }
+
+    /// The peer's opening message, for one that is submitted some time after it has arrived.
+    fn as_message(&self, _request: &Request) -> Option<Message> {
+        None
+    }
+
     fn has_reply(&self) -> bool {
         false
     }
@@ -41,6 +51,16 @@ pub(crate) trait RequestKind: Any {
 
     /// The task that it is about, or that it came from.
     fn related_task(&self) -> Option<RequestId> {
+        None
+    }
+
+    /// The question or task that it is an attachment of.
+    fn attached_to(&self) -> Option<RequestId> {
+        None
+    }
+
+    /// The folder under `runs/` that it needs, if that is another request's.
+    fn borrowed_folder(&self) -> Option<RequestId> {
         None
     }
 
@@ -179,7 +199,7 @@ pub(crate) trait RequestKind: Any {
     }
 
     /// Whether the request is about to reach another stage with nobody's help.
-    fn is_about_to_advance(&self, _request: &Request, _peer_is_online: bool) -> bool {
+    fn is_about_to_advance(&self, _request: &Request, _situation: Situation) -> bool {
         false
     }
 

@@ -7,11 +7,12 @@ use drawbridge_store::AuditEvent;
 
 use crate::notices::Notice;
 use crate::requests::archive::HistoryItem;
+use crate::requests::context::Context;
 use crate::requests::kind::RequestKind;
 use crate::requests::request::Request;
 use crate::requests::stage::{Ending, Stage};
 use crate::requests::wording::Situation;
-use crate::requests::{Body, Direction, Kind, archive};
+use crate::requests::{Body, Direction, Kind, archive, attachments};
 use crate::{State, Transaction, delivery, relay_change};
 
 /// Records a new request. It has no card yet: the caller submits its message, or moves it on.
@@ -39,6 +40,7 @@ pub(crate) fn create(
         secrets_removed: false,
         runs: Vec::new(),
         denial_note: None,
+        context: Context::default(),
         body,
     });
 }
@@ -93,6 +95,7 @@ pub(crate) fn end(tx: &mut Transaction, id: RequestId, ending: Ending) {
     (transitions.clean_up)(tx, id);
     let Some(request) = tx.requests.get_mut(id) else { return };
     request.body.get_mut().drop_clearance_to_send();
+    request.context.details.earlier.clear();
     if request.body().reports_end_to_agent(request) {
         request.unread = true;
     } else {
@@ -100,6 +103,7 @@ pub(crate) fn end(tx: &mut Transaction, id: RequestId, ending: Ending) {
     }
     tx.checkpoint.log(AuditEvent::new("ended").peer(&request.peer_name).id(id).detail(ending));
     announce_end(tx, id, ending);
+    attachments::follow_end(tx, id);
 }
 
 /// Ends a request whose reply has reached the asker.
@@ -122,10 +126,18 @@ pub fn cancel(tx: &mut Transaction, id: RequestId) -> Result<(), Problem> {
     Ok(())
 }
 
-/// Ends the requests that have waited too long for the peer in a stage of their own kind.
+/// The person has read an outcome on the page, so it no longer waits for their agent.
+pub fn mark_seen(tx: &mut Transaction, id: RequestId) {
+    update(tx, id, |request| request.unread &= request.is_open());
+}
+
+/// Ends the requests that have waited too long for the peer with nothing in the outbox.
 pub(crate) fn expire(tx: &mut Transaction) {
     let overdue = tx.requests.iter().filter_map(|request| {
-        let ending = request.body().ending_when_overdue(request)?;
+        let ending = match request.stage {
+            Stage::AwaitingAttachmentNames => Ending::AttachmentLost,
+            _ => request.body().ending_when_overdue(request)?,
+        };
         tx.is_overdue(request.updated).then_some((request.id, ending))
     });
     for (id, ending) in overdue.collect::<Vec<_>>() {

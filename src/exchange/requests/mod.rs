@@ -4,7 +4,9 @@
 //! steps that all kinds share. `docs/architecture.md` explains how to add a kind.
 
 pub(crate) mod archive;
+pub mod attachments;
 pub(crate) mod clearing;
+pub mod context;
 pub mod files;
 pub(crate) mod kind;
 pub(crate) mod leases;
@@ -18,6 +20,8 @@ pub(crate) mod request;
 pub mod search;
 pub(crate) mod stage;
 pub mod task;
+pub(crate) mod thread;
+pub mod typed_reply;
 pub(crate) mod wording;
 
 use drawbridge_checkpoint::TaskPatch;
@@ -25,14 +29,14 @@ use drawbridge_model::wire::{AckStatus, Message};
 use drawbridge_model::{Problem, PublicKey, RequestId, Text};
 use drawbridge_store::FromVault;
 pub use leases::SessionId;
-pub use lifecycle::cancel;
+pub use lifecycle::{cancel, mark_seen};
 pub use request::Direction;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::requests::files::size_limit;
 use crate::requests::kind::RequestKind;
-use crate::{Transaction, approvals, brain, pairing};
+use crate::{Transaction, approvals, brain, pairing, projects};
 
 /// What the page and the tools call a request, or another entry in History.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
@@ -157,11 +161,11 @@ pub(crate) fn receive(
     message: Message,
 ) -> Result<AckStatus, Problem> {
     match message {
-        Message::Question { id, text, about, forwards } => {
-            question::receive(tx, peer, id, text, about, forwards)
+        Message::Question { id, text, about, forwards, details } => {
+            question::receive(tx, peer, id, text, about, forwards, *details)
         }
-        Message::Answer { id, text, sources } => {
-            question::receive_answer(tx, peer, id, question::Answer { text, sources })
+        Message::Answer { id, text, sources, checks } => {
+            question::receive_answer(tx, peer, id, question::Answer { text, sources, checks })
         }
 
         Message::FileRequest { id, .. } => {
@@ -176,14 +180,17 @@ pub(crate) fn receive(
         Message::Ended { id, outcome } => Ok(files::receive_outcome(tx, peer, id, outcome)),
         Message::Limit { largest_file, .. } => Ok(size_limit::receive(tx, peer, largest_file)),
 
-        Message::Task { id, text } => task::receive(tx, peer, id, text),
+        Message::Projects { id, projects } => Ok(projects::receive(tx, peer, id, projects)),
+        Message::Task { id, text, receipt_format, details } => {
+            task::receive(tx, peer, id, text, receipt_format, *details)
+        }
         Message::TaskNote { id, note, text } => Ok(task::receive_note(tx, peer, id, note, text)),
         Message::TaskQuestion { id, turn, text } => {
             Ok(task::receive_question(tx, peer, id, turn, text))
         }
         Message::TaskReply { id, turn, text } => Ok(task::receive_reply(tx, peer, id, turn, text)),
-        Message::TaskResult { id, summary, receipt } => {
-            task::receive_result(tx, peer, id, summary, receipt)
+        Message::TaskResult { id, summary, receipt, patch_follows } => {
+            task::receive_result(tx, peer, id, summary, receipt, patch_follows)
         }
 
         Message::BrainSearch { id, query } => search::receive(tx, peer, id, query),

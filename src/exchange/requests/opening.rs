@@ -46,12 +46,12 @@ pub(crate) fn names_another_peer(
 pub(crate) fn find_repeated<K: RequestKind>(
     state: &State,
     peer: PublicKey,
-    is_same: impl Fn(RequestId, &K) -> bool,
+    is_same: impl Fn(&Request, &K) -> bool,
 ) -> Option<RequestId> {
     let mut open =
         requests_with(state, peer, Direction::Outgoing).filter(|request| request.is_open());
     let repeated =
-        open.find(|request| request.body_as().is_some_and(|body| is_same(request.id, body)));
+        open.find(|request| request.body_as().is_some_and(|body| is_same(request, body)));
     repeated.map(|request| request.id)
 }
 
@@ -86,7 +86,13 @@ pub(crate) fn receive(
         Some(HistoryItem::Request(repeat))
             if repeat.is(empty_body.get().kind(), Direction::Incoming, peer) =>
         {
-            return Ok(AckStatus::Stored { state: repeat.progress() });
+            // Once it is in History, the notice of its end has been acknowledged, or was given up.
+            let is_in_memory = tx.requests.get(id).is_some();
+            return Ok(if is_in_memory {
+                progress::acknowledgement_for(&repeat)
+            } else {
+                AckStatus::Stored { state: repeat.progress() }
+            });
         }
         Some(_) => return Ok(AckStatus::Refused),
         None => {}
@@ -95,7 +101,7 @@ pub(crate) fn receive(
     // History has forgotten.
     if tx.checkpoint.card(id).is_some() || tx.conversations.has_folder(id) {
         return Ok(AckStatus::Refused);
-    } else if is_too_busy_for(tx, peer) {
+    } else if empty_body.get().attached_to().is_none() && is_too_busy_for(tx, peer) {
         return Ok(AckStatus::Busy);
     }
     lifecycle::create(tx, id, Direction::Incoming, peer, empty_body);
@@ -108,7 +114,11 @@ pub(crate) fn receive(
 }
 
 fn is_too_busy_for(state: &State, peer: PublicKey) -> bool {
-    let incoming = || requests_with(state, peer, Direction::Incoming);
+    // An attachment is counted with its request, which could otherwise wait for it for ever.
+    let incoming = || {
+        requests_with(state, peer, Direction::Incoming)
+            .filter(|request| request.body().attached_to().is_none())
+    };
     let waiting = incoming().filter(|request| request.body().takes_a_card_slot(request));
     // A request that has ended counts until the peer has acknowledged that.
     let unsent = LazyCell::new(|| state.outbox.requests());

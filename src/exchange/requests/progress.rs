@@ -45,6 +45,7 @@ pub(crate) fn default_notice(request: &Request) -> Option<Message> {
                 | Ending::Forbidden
                 | Ending::ExpiredHere
                 | Ending::Undelivered
+                | Ending::AttachmentLost
                 | Ending::CancelledHere,
             ),
         ) => cancel_notice(request),
@@ -71,7 +72,13 @@ pub(crate) fn acknowledge_with_state(tx: &mut Transaction, id: RequestId) -> Ack
         // The acknowledgement says the same as the queued notice, and saves the peer a write.
         tx.outbox.remove_where(|item| item.is_about(id) && item.message().is_notice());
     }
-    AckStatus::Stored { state: tx.requests.get(id).and_then(Request::progress) }
+    tx.requests.get(id).map_or(AckStatus::STORED, acknowledgement_for)
+}
+
+/// An acknowledgement cannot name a fault, so it leaves that to the notice that follows it.
+pub(crate) fn acknowledgement_for(request: &Request) -> AckStatus {
+    let has_fault = matches!(request.ending(), Some(Ending::RunFailed(_)));
+    AckStatus::Stored { state: request.progress().filter(|_| !has_fault) }
 }
 
 pub(crate) fn receive(

@@ -11,6 +11,7 @@ use serde::{Deserialize, Serialize};
 use super::{files, question, search, task};
 use crate::relay_change::RelayChange;
 use crate::requests::archive::HistoryItem;
+use crate::requests::context::Context;
 use crate::requests::request::Request;
 use crate::requests::stage::Stage;
 use crate::requests::{Body, BodyRecord, Direction, Kind};
@@ -51,6 +52,8 @@ pub(crate) struct RequestRecord {
     found: Option<search::SearchResults>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     denial_note: Option<Text>,
+    #[serde(default, skip_serializing_if = "Context::is_empty")]
+    context: Context,
 }
 
 impl RequestRecord {
@@ -91,6 +94,7 @@ impl From<Request> for RequestRecord {
             runs: request.runs,
             found: body.found,
             denial_note: request.denial_note,
+            context: request.context,
         }
     }
 }
@@ -122,6 +126,7 @@ impl From<RelayChange> for RequestRecord {
             runs: Vec::new(),
             found: None,
             denial_note: None,
+            context: Context::default(),
         }
     }
 }
@@ -171,6 +176,7 @@ impl Load for HistoryItem {
             secrets_removed: record.secrets_removed,
             runs: record.runs,
             denial_note: record.denial_note,
+            context: record.context,
             body,
         }))
     }

@@ -11,6 +11,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::record::RequestRecord;
+use crate::requests::context::Context;
 use crate::requests::kind::RequestKind;
 use crate::requests::stage::{Ending, Stage};
 use crate::requests::{Body, Kind};
@@ -43,6 +44,7 @@ pub(crate) struct Request {
     pub runs: Vec<Run>,
     /// Written by the person who denied it, on either computer.
     pub denial_note: Option<Text>,
+    pub context: Context,
     pub body: Body,
 }
 
@@ -106,9 +108,12 @@ impl Request {
         self.body().has_reply()
     }
 
-    /// It is a card, or becomes one if the second check objects.
+    /// It is a card, or may become one at any moment.
     pub fn is_before_first_approval(&self) -> bool {
-        matches!(self.stage, Stage::AwaitingApproval | Stage::InSecondCheck)
+        matches!(
+            self.stage,
+            Stage::AwaitingApproval | Stage::InSecondCheck | Stage::AwaitingAttachmentNames
+        )
     }
 
     pub fn progress(&self) -> Option<Progress> {

@@ -17,6 +17,10 @@ pub(crate) enum Stage {
     ReplyAwaitingApproval,
     #[serde(rename = "checking")]
     InSecondCheck,
+    /// It becomes a card once the names of its attachments have arrived.
+    AwaitingAttachmentNames,
+    /// It is cleared, and reaches the agent once its attachments have been saved.
+    FetchingAttachments,
     /// It waits for the person's own agent.
     InInbox,
     /// A woken agent works on it, or will when its turn comes.
@@ -65,6 +69,9 @@ pub(crate) enum Ending {
     /// The peer has forgotten it.
     LostThere,
     Unsupported,
+    /// The peer's node would have misread it, so it was not sent.
+    TooOldThere,
+    AttachmentLost,
     #[serde(untagged)]
     #[strum(transparent)]
     OfKind(KindEnding),
@@ -78,11 +85,14 @@ impl Stage {
     /// Unless the kind says otherwise, its own stages count as working and its endings as failures.
     pub fn default_state(self) -> RequestState {
         match self {
-            Self::AwaitingApproval | Self::ReplyAwaitingApproval => RequestState::WaitingForYou,
+            Self::AwaitingApproval
+            | Self::ReplyAwaitingApproval
+            | Self::AwaitingAttachmentNames => RequestState::WaitingForYou,
             Self::Queued => RequestState::Queued,
             Self::AwaitingPeerApproval => RequestState::WaitingForThem,
             Self::InInbox | Self::InPeerInbox => RequestState::Delivered,
             Self::InSecondCheck
+            | Self::FetchingAttachments
             | Self::AssignedToRun
             | Self::PeerAgentWorking
             | Self::PeerPreparingReply
@@ -106,6 +116,8 @@ impl Ending {
             | Self::RefusedThere
             | Self::LostThere
             | Self::Unsupported
+            | Self::TooOldThere
+            | Self::AttachmentLost
             | Self::OfKind(_) => RequestState::Failed,
         }
     }

@@ -2,12 +2,13 @@
 //! them, and an agent passes them on. So they name the peer, but never quote it.
 
 use drawbridge_model::PublicKey;
+use drawbridge_model::wire::Revision;
 
 use super::Direction::{Incoming, Outgoing};
 use crate::links::Links;
-use crate::requests::Kind;
 use crate::requests::request::Request;
 use crate::requests::stage::{Ending, Stage};
+use crate::requests::{Kind, attachments};
 use crate::{ConnectionProblem, State, runs};
 
 pub(crate) const AGENT_IS_WOKEN: &str = "Your agent is being woken; History shows it at work.";
@@ -35,6 +36,11 @@ impl<'a> Situation<'a> {
 
     pub fn is_online(self, peer: PublicKey) -> bool {
         self.links.is_some_and(|links| links.path_to(peer).is_some())
+    }
+
+    /// Whether the peer is online with a node that tells which projects it shares.
+    pub fn peer_lists_projects(self, peer: PublicKey) -> bool {
+        self.links.and_then(|links| links.revision_of(peer)) >= Some(Revision::PROJECTS)
     }
 
     /// Whether the peer has asked this computer to wait before it sends the request's message.
@@ -66,6 +72,7 @@ impl<'a> Situation<'a> {
                 .to_owned();
         }
         let sentence = denial_note_sentence(request)
+            .or_else(|| self.sending_attachments_sentence(request))
             .or_else(|| request.body().sentence(request, self))
             .unwrap_or_else(|| self.default_sentence(request));
         if !request.secrets_removed {
@@ -95,6 +102,13 @@ impl<'a> Situation<'a> {
         }
     }
 
+    /// The peer reports that it is at work as soon as its person has approved.
+    fn sending_attachments_sentence(self, request: &Request) -> Option<String> {
+        (request.stage == Stage::PeerAgentWorking
+            && attachments::are_on_their_way(self.state, request))
+        .then(|| format!("Sending the attachments to {}.", request.peer_name))
+    }
+
     fn default_sentence(self, request: &Request) -> String {
         let peer = &request.peer_name;
         let noun = request.body().noun();
@@ -122,6 +136,9 @@ impl<'a> Situation<'a> {
             ),
             (Stage::InInbox, _) => {
                 format!("The {noun} from {peer} is in your agent's inbox, and has no answer yet.")
+            }
+            (Stage::AwaitingAttachmentNames | Stage::FetchingAttachments, _) => {
+                format!("Receiving the attachments of a {noun} from {peer}.")
             }
             (Stage::InSecondCheck, _) => format!("Your agent is checking a {noun} from {peer}."),
             (Stage::AssignedToRun, _) if request.active_run().is_some() => {
@@ -205,6 +222,13 @@ fn ending_sentence(request: &Request, ending: Ending) -> String {
         (Ending::Unsupported, _) => {
             format!("Drawbridge on {peer} does not support this. Update it on both computers.")
         }
+        (Ending::TooOldThere, _) => format!(
+            "Nothing was sent, because Drawbridge on {peer} is too old for projects, bases, attachments \
+             and follow-ups. Tell the person there to update it, or ask without them."
+        ),
+        (Ending::AttachmentLost, _) => format!(
+            "The {noun} was dropped, because one of its attachments did not arrive. History shows why."
+        ),
         (Ending::OfKind(_), _) => "It failed. Try again.".to_owned(),
     }
 }

@@ -43,7 +43,9 @@ pub(crate) fn flags_for_limits(state: &State, request: &Request, item: &ToAgent)
         flags.push(Flag::new(FlagKind::Caution, "limit.forwards", reason));
     }
     let budget = state.limits.runs_per_peer_per_day.count();
-    if costs_a_run(state, item.message()) && recent_runs(state, item.peer()).len() >= budget {
+    if costs_a_run(state, request, item.message())
+        && recent_runs(state, item.peer()).len() >= budget
+    {
         let peer = &request.peer_name;
         let reason = format!("{peer} has used up its daily budget of runs, which is {budget}.");
         flags.push(Flag::new(FlagKind::Caution, "limit.budget", reason));
@@ -52,9 +54,10 @@ pub(crate) fn flags_for_limits(state: &State, request: &Request, item: &ToAgent)
 }
 
 /// A request's second check and its run count as one.
-pub(crate) fn costs_a_run(state: &State, message: &Message) -> bool {
+pub(crate) fn costs_a_run(state: &State, request: &Request, message: &Message) -> bool {
+    let is_checked = state.checkpoint.waking().is_some_and(|settings| settings.checks);
     matches!(message, Message::Question { .. } | Message::FileRequest { .. })
-        && state.checkpoint.waking().is_some_and(|settings| settings.wakes || settings.checks)
+        && (is_checked || request.body().wakes_agent(request, state))
 }
 
 pub(crate) fn charge(tx: &mut Transaction, peer: PublicKey) {

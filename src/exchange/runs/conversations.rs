@@ -1,5 +1,5 @@
 //! The folders under `runs/`, one for each conversation of a woken agent. A question's folder stays
-//! until the question has ended, and a task's for [`TASK_KEPT`] longer.
+//! until the question has ended, and a task's for [`TASK_KEPT`] longer, unless its patch is discarded.
 
 use std::collections::HashMap;
 use std::time::Duration;
@@ -10,7 +10,7 @@ use drawbridge_platform::Home;
 
 use crate::State;
 use crate::requests::request::Request;
-use crate::requests::{Kind, archive};
+use crate::requests::{archive, task};
 use crate::state::StateStore;
 
 const REVIEW_AGAIN_AFTER: Duration = Duration::from_secs(1);
@@ -54,20 +54,16 @@ pub(super) fn folders_to_remove(
 
 fn kept_until(state: &State, id: RequestId, has_job: bool) -> Timestamp {
     let uses_it = |request: &Request| {
-        let is_its_patch =
-            request.kind() == Kind::Patch && request.body().related_task() == Some(id);
-        (request.id == id || is_its_patch) && (request.is_open() || request.is_being_worked_on())
+        (request.id == id || request.body().borrowed_folder() == Some(id))
+            && (request.is_open() || request.is_being_worked_on())
     };
     if has_job || state.requests.iter().any(uses_it) {
         return state.now + REVIEW_AGAIN_AFTER;
     }
     match archive::find(state, id) {
-        Ok(Some(request))
-            if request.kind() == Kind::Task && state.checkpoint.peer(request.peer).is_some() =>
-        {
-            request.updated + TASK_KEPT
-        }
-        Ok(_) => state.now,
+        Ok(request) => request
+            .and_then(|request| task::folder_kept_until(state, &request))
+            .unwrap_or(state.now),
         // If the vault cannot be read, it is safer to keep the folder.
         Err(_) => state.now + TASK_KEPT,
     }

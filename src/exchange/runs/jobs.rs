@@ -38,10 +38,23 @@ pub enum AgentOrder {
 pub enum AgentJob {
     SecondCheck(SecondCheck),
     Run(Box<Launch>),
-    /// Find out what a task has changed.
-    InspectChanges(TaskLocation),
+    /// Find out what a task has changed, and then test it.
+    InspectChanges(Box<Inspection>),
     ApplyPatch(Box<Cleared<TaskPatch>>),
     RemoveFolder,
+}
+
+pub struct Inspection {
+    pub task: RequestId,
+    pub location: TaskLocation,
+    pub tests: Option<TestJob>,
+}
+
+/// The project's test command, which runs with no more than the task itself was allowed.
+pub struct TestJob {
+    pub command: String,
+    pub permissions: RunPermissions,
+    pub time_limit: Duration,
 }
 
 pub enum AgentJobResult {
@@ -71,6 +84,8 @@ struct RunningJob {
 enum Activity {
     SecondCheck,
     Run(Box<LiveRun>),
+    /// An inspection that runs the project's tests, with what they were allowed.
+    Tests(Box<RunPermissions>),
     /// Work on a folder, which is never interrupted.
     Disk,
 }
@@ -132,9 +147,13 @@ impl AgentJobs {
                 };
                 run::finish(tx, request, id, result, transcript);
             }
-            AgentJobResult::Inspected(changes) => task::finish_inspection(tx, request, changes),
+            AgentJobResult::Inspected(changes) if stop.is_none() => {
+                task::finish_inspection(tx, request, changes)
+            }
             AgentJobResult::Applied(applied) => patch::finish_applying(tx, request, applied),
-            AgentJobResult::Checked(_) | AgentJobResult::Removed => {}
+            // An inspection whose tests were stopped is done again, under the present settings.
+            AgentJobResult::Checked(_) | AgentJobResult::Inspected(_) | AgentJobResult::Removed => {
+            }
         });
     }
 
@@ -199,6 +218,13 @@ impl AgentJobs {
                     (stage != Some(Stage::InSecondCheck)).then_some(StopReason::NotNeededNow)
                 }
                 Activity::Run(live) => run::reason_to_stop(state, job.request, &live.permissions),
+                Activity::Tests(granted) => {
+                    let is_needed = state.requests.get(job.request).is_some_and(|request| {
+                        task::test_command(state, request).is_some()
+                            && granted.as_allowed_now(state, request.peer).is_some()
+                    });
+                    (state.is_paused() || !is_needed).then_some(StopReason::NotNeededNow)
+                }
                 Activity::Disk => None,
             };
             orders.extend(job.stop.is_some().then_some(AgentOrder::Stop(id)));
@@ -222,9 +248,18 @@ impl AgentJobs {
             }
             patch::APPLYING => {
                 let cleared = self.patches_to_apply.remove(&id)?;
-                (cleared.item().task, AgentJob::ApplyPatch(cleared.into()))
+                (cleared.item().conversation(), AgentJob::ApplyPatch(cleared.into()))
             }
-            _ => (id, AgentJob::InspectChanges(request.body_as::<Task>()?.location.clone()?)),
+            _ => {
+                let conversation = request.body_as::<Task>()?.conversation(id);
+                let inspection = inspection_of(store, request)?;
+                if self.is_busy_with(conversation)
+                    || (inspection.tests.is_some() && store.is_paused())
+                {
+                    return None;
+                }
+                (conversation, AgentJob::InspectChanges(inspection.into()))
+            }
         };
         Some(self.start(store, self.unused_id(), id, conversation, job))
     }
@@ -240,6 +275,9 @@ impl AgentJobs {
             return None;
         }
         let (conversation, launch) = prompt::launch_for(store, request, permissions)?;
+        if self.is_busy_with(conversation) {
+            return None;
+        }
         let run = self.unused_id();
         let is_stored = self.change(store, |tx| run::record_start(tx, run, &launch));
         is_stored.then(|| self.start(store, run, id, conversation, AgentJob::Run(launch.into())))
@@ -276,9 +314,11 @@ impl AgentJobs {
                 updates: 0,
                 stored: store.now,
             })),
-            AgentJob::InspectChanges(_) | AgentJob::ApplyPatch(_) | AgentJob::RemoveFolder => {
-                Activity::Disk
-            }
+            AgentJob::InspectChanges(inspection) => match &inspection.tests {
+                Some(tests) => Activity::Tests(tests.permissions.clone().into()),
+                None => Activity::Disk,
+            },
+            AgentJob::ApplyPatch(_) | AgentJob::RemoveFolder => Activity::Disk,
         };
         if matches!(job, AgentJob::RemoveFolder) {
             store.conversations_mut().remove(conversation);
@@ -310,9 +350,21 @@ impl RunningJob {
     fn live_run(&self) -> Option<&LiveRun> {
         match &self.activity {
             Activity::Run(live) => Some(live),
-            Activity::SecondCheck | Activity::Disk => None,
+            Activity::SecondCheck | Activity::Tests(_) | Activity::Disk => None,
         }
     }
+}
+
+fn inspection_of(state: &State, request: &Request) -> Option<Inspection> {
+    let location = request.body_as::<Task>()?.location.clone()?;
+    let permissions = RunPermissions::for_task(state, request.peer, &location);
+    let tests =
+        task::test_command(state, request).zip(permissions).map(|(command, permissions)| TestJob {
+            command: command.to_owned(),
+            permissions,
+            time_limit: state.limits.test_seconds.duration(),
+        });
+    Some(Inspection { task: request.id, location, tests })
 }
 
 fn needs_job(request: &Request) -> bool {

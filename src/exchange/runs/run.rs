@@ -3,8 +3,8 @@
 use std::time::Duration;
 
 use drawbridge_model::{
-    ClientId, LineKind, RequestId, RunFailure, RunFault, RunId, Sources, TaskStatus, Text,
-    Timestamp, Transcript,
+    ClientId, LineKind, RequestId, RunFailure, RunFault, RunId, TaskStatus, Text, Timestamp,
+    Transcript,
 };
 use drawbridge_store::AuditEvent;
 use serde::{Deserialize, Serialize};
@@ -16,7 +16,7 @@ use crate::requests::stage::{Ending, Stage};
 use crate::requests::task::Task;
 use crate::requests::{Kind, clearing, lifecycle, question, task};
 use crate::runs::{Launch, RunPermissions};
-use crate::{State, Transaction, notices};
+use crate::{State, Transaction, notices, projects};
 
 /// How long a client may take after its reply, to save its conversation and exit.
 const EXIT_TIME: Duration = Duration::from_secs(30);
@@ -79,19 +79,23 @@ pub(super) fn record_start(tx: &mut Transaction, id: RunId, launch: &Launch) {
 /// A task's conversation holds whatever its earlier runs could read, so it must not continue once the
 /// person has taken some of that away from the peer.
 pub(super) fn permissions_to_start(state: &State, request: &Request) -> Option<RunPermissions> {
-    let permissions = RunPermissions::for_peer(state, request.peer)?;
-    let narrowed_at = state.checkpoint.peer(request.peer).and_then(|peer| peer.narrowed_at);
-    let has_read_more = request.runs.first().is_some_and(|run| narrowed_at >= Some(run.started));
-    let may_continue = |task: &Task| task.location == permissions.location && !has_read_more;
-    request.body_as().is_none_or(may_continue).then_some(permissions)
+    let Some(task) = request.body_as::<Task>() else {
+        let project_folder =
+            projects::of_request(state, request).map(|project| project.folder.clone());
+        let permissions = RunPermissions::for_peer(state, request.peer);
+        let permissions = permissions.filter(|_| request.body().wakes_agent(request, state))?;
+        return Some(RunPermissions { project_folder, ..permissions });
+    };
+    let permissions = RunPermissions::for_task(state, request.peer, task.location.as_ref()?);
+    permissions.filter(|_| !task::has_read_more(state, request))
 }
 
 /// The wake settings were changed while the request waited for its turn.
 pub(super) fn handle_no_run(tx: &mut Transaction, request: &Request) {
     match clearing::stage_with_agent(tx, request) {
         Stage::AssignedToRun => {
-            let detail = "Waking is off, or has another client, another folder or less reach than \
-                when the task was approved.";
+            let detail = "Waking is off, or the client, the project or the peer's reach has \
+                changed since the task was approved.";
             fail(tx, request, RunFault::SettingsChanged.because(detail));
         }
         stage => lifecycle::advance(tx, request.id, stage),
@@ -113,9 +117,7 @@ pub(super) fn reason_to_stop(
     if !is_needed {
         return Some(StopReason::NotNeededNow);
     }
-    let allowed =
-        RunPermissions::for_peer(state, request.peer).filter(|allowed| allowed.cover(granted));
-    let Some(allowed) = allowed else {
+    let Some(allowed) = granted.as_allowed_now(state, request.peer) else {
         return Some(StopReason::Failure(
             RunFault::SettingsChanged.because("You changed what it may do."),
         ));
@@ -171,9 +173,9 @@ pub(super) fn finish(
     });
     task::update_task(tx, id, |task| {
         task.session = transcript.session.or(task.session.take()).filter(|_| !starts_afresh);
-        if let Some(ran) = transcript.commands {
+        if let Some(mut ran) = transcript.commands {
             let all = task.commands.get_or_insert_default();
-            all.extend(ran.listed);
+            all.extend(ran.take());
             all.left_out += ran.left_out;
         }
     });
@@ -183,9 +185,7 @@ pub(super) fn finish(
         Some(Ok(text)) if request.kind() == Kind::Task => {
             task::conclude_with_last_words(tx, &request, text)
         }
-        Some(Ok(text)) => {
-            question::submit_answer(tx, &request, Answer { text, sources: Sources::default() })
-        }
+        Some(Ok(text)) => question::submit_answer(tx, &request, Answer::without_sources(text)),
     }
 }
 

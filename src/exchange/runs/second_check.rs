@@ -1,13 +1,12 @@
 //! Scheduling the second check. The checkpoint decides which requests need one, and reads its reply.
 
-use drawbridge_checkpoint::{SecondCheckReply, ToAgent};
-use drawbridge_model::wire::Message;
+use drawbridge_checkpoint::SecondCheckReply;
 use drawbridge_model::{RequestId, RunFailure, WakeAgent, as_data};
 use serde_json::json;
 
 use crate::requests::request::Request;
 use crate::requests::stage::Stage;
-use crate::requests::{clearing, files, question};
+use crate::requests::{clearing, context};
 use crate::{State, Transaction};
 
 pub struct SecondCheck {
@@ -20,7 +19,7 @@ pub(super) fn job_for(state: &State, request: &Request) -> Option<SecondCheck> {
     let agent = state.checkpoint.waking().filter(|settings| settings.checks)?.agent.clone();
     Some(SecondCheck {
         agent,
-        input: as_data(&json!({ "request": message_to_check(request)?.texts() })),
+        input: as_data(&json!({ "request": request.body().as_message(request)?.texts() })),
     })
 }
 
@@ -50,16 +49,8 @@ pub(crate) fn expire(tx: &mut Transaction) {
 }
 
 fn submit(tx: &mut Transaction, id: RequestId, reply: SecondCheckReply) {
-    let Some(request) = tx.requests.get(id).filter(|request| request.stage == Stage::InSecondCheck)
-    else {
-        return;
-    };
-    let Some(message) = message_to_check(request) else { return };
-    let item = ToAgent::new(request.peer, message);
+    let is_due = tx.requests.get(id).is_some_and(|request| request.stage == Stage::InSecondCheck);
+    let Some(item) = context::as_item(tx, id).filter(|_| is_due) else { return };
     let submitted = tx.checkpoint.submit_after_second_check(item, reply, tx.now);
     clearing::act_on(tx, id, Stage::AwaitingApproval, submitted);
-}
-
-fn message_to_check(request: &Request) -> Option<Message> {
-    question::as_message(request).or_else(|| files::as_message(request))
 }

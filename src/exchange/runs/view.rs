@@ -24,6 +24,7 @@ pub struct WakingView {
 #[derive(Serialize, JsonSchema)]
 struct RunLimits {
     run_seconds: usize,
+    test_seconds: usize,
     check_seconds: usize,
     runs_at_once: usize,
     runs_per_peer_per_day: usize,
@@ -70,6 +71,7 @@ impl WakingView {
             wake_turned_off: state.checkpoint.waking_turned_off().cloned(),
             run_limits: RunLimits {
                 run_seconds: limits.run_seconds.count(),
+                test_seconds: limits.test_seconds.count(),
                 check_seconds: limits.check_seconds.count(),
                 runs_at_once: limits.runs_at_once.count(),
                 runs_per_peer_per_day: limits.runs_per_peer_per_day.count(),

@@ -8,7 +8,12 @@ use crate::requests::{Direction, Kind};
 /// What went wrong, and what to do next.
 pub(crate) fn failure_sentence(request: &Request, fault: RunFault) -> String {
     let next = match (request.direction, fault) {
+        (Direction::Incoming, RunFault::UnknownProject) => "You can share it on the Projects page.",
+        (Direction::Incoming, RunFault::NothingToContinue) => "It was told to give a new task.",
         (Direction::Incoming, _) => "History on the approval page has the details.",
+        (_, RunFault::UnknownProject) => "whoami lists the projects that it offers.",
+        (_, RunFault::UnknownBase) => "Ask the person there to fetch it, or name another base.",
+        (_, RunFault::NothingToContinue) => "Give a new task, without follow_up.",
         (_, RunFault::TimeLimit) => "Ask for less at a time.",
         (_, RunFault::Interrupted | RunFault::SettingsChanged | RunFault::NoAnswer) => {
             "Ask again if you still need it."
@@ -23,7 +28,19 @@ pub(super) fn what_failed(request: &Request, fault: RunFault) -> String {
         RunFault::NoSandbox => "was not started, because its sandbox could not start",
         RunFault::NoClient => "could not be started",
         RunFault::ClientTooOld => "was not started, because it is too old to be confined",
-        RunFault::NoFolder => "was not started, because its folder could not be made ready",
+        RunFault::NoFolder => {
+            "was not started, because the project's folder is missing or could not be made ready"
+        }
+        RunFault::UnknownProject => {
+            "was not started, because the project that was named is not shared for that"
+        }
+        RunFault::UnknownBase => {
+            "was not started, because the project does not have the base that was named"
+        }
+        RunFault::DiskFull => "could not work, because the disk is full",
+        RunFault::NothingToContinue => {
+            "was not started, because the earlier task's work is gone, is in use or may no longer be continued"
+        }
         RunFault::Login => "is not logged in",
         RunFault::Quota => "has used up its quota",
         RunFault::Crashed => "failed",

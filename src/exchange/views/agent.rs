@@ -2,8 +2,8 @@
 
 use drawbridge_checkpoint::CardKind;
 use drawbridge_model::network::PathKind;
-use drawbridge_model::wire::MessageKind;
-use drawbridge_model::{Name, Problem, PublicKey, RequestId, RequestState, Text};
+use drawbridge_model::wire::{MessageKind, Revision};
+use drawbridge_model::{Name, OfferedProject, Problem, PublicKey, RequestId, RequestState, Text};
 use drawbridge_store::ReadLimit;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -18,7 +18,7 @@ use crate::requests::{Direction, Kind, archive, lifecycle, search, task};
 use crate::views::content::AgentContent;
 use crate::views::history::Summary;
 use crate::views::{RESULT_BUDGET, ResultBudget};
-use crate::{Check, ConnectionProblem, Exchange, RelayStatus, State};
+use crate::{Check, ConnectionProblem, Exchange, RelayStatus, State, projects};
 
 /// More than any request's fields take, apart from the peer's text.
 const VIEW_OVERHEAD: usize = 1_100;
@@ -53,6 +53,11 @@ pub struct RequestView {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub about_task: Option<RequestId>,
     #[serde(skip_serializing_if = "Option::is_none")]
+    pub follow_up: Option<RequestId>,
+    /// For an item in the inbox: the project on this computer that it is about.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub project: Option<ProjectForAgent>,
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub progress: Option<TransferProgress>,
     /// For a search that the local copy answered: the time since that was known to be up to date.
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -76,6 +81,23 @@ pub struct RequestView {
     pub has_new_note: bool,
 }
 
+#[derive(Clone, Debug, Serialize)]
+pub struct ProjectForAgent {
+    name: String,
+    folder: String,
+}
+
+/// How much waits for this computer's own agent.
+#[derive(Clone, Copy, Debug, Serialize, Deserialize, JsonSchema)]
+pub struct InboxCounts {
+    /// The peers' questions, tasks and file requests in the inbox.
+    pub unanswered: usize,
+    /// The outcomes that no agent has read.
+    pub unread: usize,
+    /// This computer's tasks whose worker waits for a reply.
+    pub needs_input: usize,
+}
+
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 pub struct PeerStatus {
     pub name: Name,
@@ -83,6 +105,11 @@ pub struct PeerStatus {
     pub path: Option<PathKind>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub problem: Option<ConnectionProblem>,
+    /// What it shares with this computer. That computer wrote the names and descriptions.
+    pub projects: Vec<OfferedProject>,
+    /// It is online with a version of Drawbridge that is too old for projects.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub outdated: bool,
 }
 
 /// All that the control socket says about a card.
@@ -112,6 +139,24 @@ impl PeerStatus {
             online: path.is_some(),
             path,
             problem: exchange.links.problem_with(&exchange.store, key),
+            projects: projects::offered_by(&exchange.store, key),
+            outdated: exchange
+                .links
+                .revision_of(key)
+                .is_some_and(|revision| revision < Revision::CURRENT),
+        }
+    }
+}
+
+impl InboxCounts {
+    pub fn of(state: &State) -> Self {
+        let count = |wanted: fn(&Request) -> bool| {
+            state.requests.iter().filter(|request| wanted(request)).count()
+        };
+        Self {
+            unanswered: count(|request| request.stage == Stage::InInbox),
+            unread: count(|request| request.unread && !request.is_open()),
+            needs_input: count(task::needs_input),
         }
     }
 }
@@ -138,7 +183,7 @@ impl<'a> AgentView<'a> {
     /// Oldest first.
     pub fn waiting_cards(&self) -> Vec<WaitingCard> {
         let state = self.state();
-        let mut cards: Vec<_> = state.checkpoint.cards().collect();
+        let mut cards: Vec<_> = state.separate_cards().collect();
         cards.sort_by_key(|card| card.created);
         let waiting = cards.into_iter().map(|card| WaitingCard {
             id: card.id,
@@ -156,7 +201,7 @@ impl<'a> AgentView<'a> {
             let peer = (key != state.own_key).then(|| state.checkpoint.name_of(key));
             Attention { id, peer, card }
         };
-        let cards = state.checkpoint.cards();
+        let cards = state.separate_cards();
         let items = state.requests.iter().filter(|request| self.awaits_any_agent(request));
         cards
             .map(|card| attention(card.id, card.peer, Some(card.subject.kind())))
@@ -260,10 +305,17 @@ impl<'a> AgentView<'a> {
         let is_about_to_advance = match request.stage {
             Stage::Queued => is_online && !situation.is_peer_busy(request),
             Stage::PeerPreparingReply => is_online,
-            _ => request.body().is_about_to_advance(request, is_online),
+            _ => request.body().is_about_to_advance(request, situation),
         };
         RequestView {
             about_task: request.body().related_task(),
+            follow_up: request.context.details.follow_up,
+            project: projects::of_request(state, request)
+                .filter(|_| request.stage == Stage::InInbox && request.context.project.is_some())
+                .map(|project| ProjectForAgent {
+                    name: project.name.clone(),
+                    folder: project.folder.clone(),
+                }),
             progress: self.exchange.transfer_jobs.progress_of(state, request),
             copy_age_seconds: search::copy_age(request, state.now).map(|age| age.as_secs()),
             is_about_to_advance: is_about_to_advance && !state.is_paused(),
@@ -291,6 +343,8 @@ impl RequestView {
             state,
             message,
             about_task: None,
+            follow_up: None,
+            project: None,
             progress: None,
             copy_age_seconds: None,
             note_from_your_person: None,

@@ -5,7 +5,8 @@ use drawbridge_files::FolderChoices;
 use drawbridge_model::guard::HeldAction;
 use drawbridge_model::wire::{Message, MessageKind};
 use drawbridge_model::{
-    Digest, Invite, Name, RecordedDecision, RelayAddress, RelayChoice, RequestId, Text, Timestamp,
+    Digest, EarlierTurn, Invite, Name, ProjectId, RecordedDecision, RelayAddress, RelayChoice,
+    RequestId, SourceCheck, TestRun, Text, Timestamp,
 };
 use drawbridge_screen as screen;
 use drawbridge_screen::Flag;
@@ -13,10 +14,10 @@ use schemars::JsonSchema;
 use serde::Serialize;
 
 use crate::approvals::NoteReader;
-use crate::requests::archive;
 use crate::requests::files::{FilesView, UnsendableView};
 use crate::requests::request::Request;
-use crate::{Exchange, State, approvals, brain};
+use crate::requests::{Direction, archive, typed_reply};
+use crate::{Exchange, State, approvals, brain, projects};
 
 /// Where each marked part of a text starts and ends, in the UTF-16 units that the page counts in.
 pub type Marks = Vec<[usize; 2]>;
@@ -36,6 +37,8 @@ pub struct CardView {
     pub grant: Option<Asker>,
     /// Who would read a denial's note.
     pub note_for: Option<NoteReader>,
+    /// The person can answer it by typing, instead of passing it to an agent.
+    pub can_reply: bool,
     #[serde(flatten)]
     pub details: CardDetails,
 }
@@ -53,10 +56,30 @@ pub struct CardDetails {
     pub question: Option<Text>,
     /// For a question, the task that it is about.
     pub about_task: Option<Text>,
+    /// For an answer: what the answering node found for each source.
+    pub source_checks: Vec<SourceCheck>,
     /// `text`, `marks`, `question` and `about_task` are left out because of their length. They do
     /// not change while the digest stays the same.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub is_abridged: bool,
+
+    // A question or a task.
+    /// The name of the project that the asker gave.
+    pub asked_project: Option<Text>,
+    /// For a peer's request: the project that it gets unless the person chooses another.
+    pub project: Option<ProjectId>,
+    pub base: Option<Text>,
+    pub follow_up: Option<RequestId>,
+    /// For a peer's follow-up: what the agent is told of the thread.
+    pub earlier: Vec<EarlierTurn>,
+    /// They are approved with this card.
+    pub attachments: Vec<CardView>,
+    /// The task goes on in the copy of the earlier one, so there is nothing to choose.
+    pub continues_copy: bool,
+    /// The asker's node is too old to be sent the patch without another touch.
+    pub asker_is_outdated: bool,
+    /// For a task's result.
+    pub tests: Option<TestRun>,
 
     // Files.
     #[serde(flatten)]
@@ -114,6 +137,7 @@ impl CardView {
             can_share_a_touch: card.can_share_a_touch(),
             grant: card.grant_for(),
             note_for: approvals::note_reader(state, card.id),
+            can_reply: state.requests.get(card.id).is_some_and(typed_reply::is_possible),
             details: CardDetails::of(exchange, card, text_bytes),
         }
     }
@@ -129,6 +153,7 @@ impl CardDetails {
         match &card.subject {
             Subject::ToPeer(message) | Subject::ToAgent(message) => {
                 details.add_text(state, card, message, request, text_bytes);
+                details.add_request_details(exchange, card, message, request);
             }
             Subject::FromDisk(..) | Subject::Patch(_) => {}
             Subject::Decision(decision) => {
@@ -165,6 +190,30 @@ impl CardDetails {
         details
     }
 
+    fn add_request_details(
+        &mut self,
+        exchange: &Exchange,
+        card: &Card,
+        message: &Message,
+        request: Option<&Request>,
+    ) {
+        let Some(details) = message.details().cloned() else { return };
+        let state = exchange.state();
+        let incoming = request.filter(|request| request.direction == Direction::Incoming);
+        self.project = incoming
+            .and_then(|request| projects::of_request(state, request))
+            .map(|project| project.id);
+        self.asked_project = details.project;
+        self.base = details.base;
+        self.follow_up = details.follow_up;
+        self.earlier = details.earlier;
+        self.attachments = state
+            .checkpoint
+            .attachment_cards(card)
+            .map(|card| CardView::of(exchange, card, 0))
+            .collect();
+    }
+
     fn add_text(
         &mut self,
         state: &State,
@@ -179,7 +228,10 @@ impl CardDetails {
             return;
         }
         let other_texts = message.texts().into_iter().skip(usize::from(text.is_some()));
-        self.sources = other_texts.map(str::to_owned).collect();
+        self.sources = other_texts.filter(|_| !message.is_opening()).map(str::to_owned).collect();
+        if let Message::Answer { checks, .. } = message {
+            self.source_checks = checks.clone();
+        }
         let body = request.map(Request::body);
         let question = body.and_then(|body| body.text()).filter(|_| !message.is_opening());
         let task = body.and_then(|body| archive::find(state, body.related_task()?).ok()?);

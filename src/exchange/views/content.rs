@@ -6,11 +6,12 @@
 use drawbridge_checkpoint::{Cleared, ToAgent};
 use drawbridge_files::SavedFiles;
 use drawbridge_model::wire::Message;
-use drawbridge_model::{Digest, TaskReceipt};
+use drawbridge_model::{Digest, TaskReceipt, TestRun, Text};
 use serde::Serialize;
 use serde_json::{Map, Value};
 
 use super::budget::size_in_result;
+use crate::requests::task::ReceivedPatch;
 use crate::views::ResultBudget;
 
 /// Collects a peer's text for one request's result, within a budget.
@@ -30,9 +31,30 @@ pub(super) struct PeerContent {
     #[serde(skip_serializing_if = "Option::is_none")]
     receipt: Option<TaskReceipt>,
     #[serde(flatten)]
+    task_result: Option<TaskResult>,
+    /// Where the files that came with a question or a task were saved.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    attachments: Vec<String>,
+    #[serde(flatten)]
     saved: Option<SavedLocation>,
     #[serde(skip_serializing_if = "Map::is_empty")]
     untrusted_from_other_agent: Map<String, Value>,
+}
+
+/// What an agent most needs from a task's receipt.
+#[derive(Clone, Debug, Serialize)]
+struct TaskResult {
+    /// Null until it has arrived.
+    patch: Option<ReceivedPatch>,
+    /// Null if the worker's node ran none.
+    tests: Option<TestSummary>,
+}
+
+#[derive(Clone, Debug, Serialize)]
+struct TestSummary {
+    command: Text,
+    exit_status: Option<i32>,
+    changed_test_files: bool,
 }
 
 /// Where received files are. This computer chose the path, though from the sender's name for them.
@@ -133,12 +155,28 @@ impl AgentContent {
     }
 
     /// Adds a task's receipt, in its short form if the whole takes more than `limit`.
-    pub fn add_receipt(&mut self, cleared: &Cleared<ToAgent>, limit: usize) {
-        if let Message::TaskResult { receipt, .. } = cleared.item().message() {
-            let fits = size_in_result(receipt) <= limit;
-            self.text.receipt = Some(if fits { (**receipt).clone() } else { receipt.short() });
-            self.budget.spend_on(&self.text.receipt);
-        }
+    pub fn add_receipt(
+        &mut self,
+        cleared: &Cleared<ToAgent>,
+        patch: Option<ReceivedPatch>,
+        limit: usize,
+    ) {
+        let Message::TaskResult { receipt, .. } = cleared.item().message() else { return };
+        let fits = size_in_result(receipt) <= limit;
+        self.text.receipt = Some(if fits { (**receipt).clone() } else { receipt.short() });
+        let tests = receipt.work.as_ref().and_then(|work| work.tests.clone());
+        let tests = tests.map(|TestRun { command, exit_status, changed_test_files, .. }| {
+            TestSummary { command, exit_status, changed_test_files }
+        });
+        self.text.task_result = Some(TaskResult { patch, tests });
+        self.budget.spend_on(&(&self.text.receipt, &self.text.task_result));
+    }
+
+    /// Adds where the attachments that `cleared` lists were saved. The same touch cleared their names.
+    pub fn add_attachments(&mut self, cleared: &Cleared<ToAgent>, paths: &[String]) {
+        let listed = cleared.item().message().attachments().len();
+        self.text.attachments = paths.iter().take(listed).cloned().collect();
+        self.text.attachments.iter().for_each(|path| self.budget.spend_on(path));
     }
 
     /// Adds where the files that `cleared` offered were saved. Their names were screened with it.

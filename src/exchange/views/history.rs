@@ -3,9 +3,11 @@
 use std::cell::LazyCell;
 
 use drawbridge_checkpoint::TaskPatch;
+use drawbridge_files::FilesOverview;
 use drawbridge_model::limits::MAX_QUERY_BYTES;
 use drawbridge_model::{
-    Name, Problem, RecordedDecision, RequestId, RequestState, Sources, TaskReceipt, Text, Timestamp,
+    Name, Problem, RecordedDecision, RequestId, RequestState, SourceCheck, Sources, TaskReceipt,
+    Text, Timestamp,
 };
 use drawbridge_screen::Flag;
 use drawbridge_store::ReadLimit;
@@ -18,8 +20,9 @@ use crate::requests::archive::{Bookmark, HistoryItem};
 use crate::requests::files::FilesView;
 use crate::requests::request::Request;
 use crate::requests::task::RemarkView;
+use crate::requests::thread::TurnView;
 use crate::requests::wording::Situation;
-use crate::requests::{Direction, Kind, archive};
+use crate::requests::{Direction, Kind, archive, attachments, files, thread};
 use crate::runs::RunView;
 use crate::views::PersonView;
 
@@ -65,6 +68,7 @@ pub struct HistoryRow {
     preview: Option<String>,
     flagged: bool,
     open: bool,
+    is_follow_up: bool,
 }
 
 #[derive(Serialize, JsonSchema)]
@@ -81,10 +85,20 @@ pub(crate) struct HistoryDetails {
     pub question: Option<Text>,
     pub answer: Option<Text>,
     pub sources: Sources,
+    pub source_checks: Vec<SourceCheck>,
     flags: Vec<Flag>,
     #[serde(flatten)]
     pub about_files: FilesView,
     about_task: Option<RequestId>,
+    /// The name of the project that it was about.
+    project: Option<String>,
+    base: Option<Text>,
+    attachments: Vec<FilesOverview>,
+    /// The requests before it in its thread, oldest first.
+    earlier: Vec<TurnView>,
+    followed_by: Option<RequestId>,
+    /// Where the patch of this computer's task was saved.
+    pub received_patch: Option<String>,
     pub thread: Vec<RemarkView>,
     runs: Vec<RunView>,
     pub receipt: Option<TaskReceipt>,
@@ -194,7 +208,20 @@ impl PersonView<'_> {
     fn details_of(self, request: &Request) -> HistoryDetails {
         let body = request.body();
         let run_view = |run| RunView::of(self.state(), &self.exchange.agent_jobs, request.id, run);
+        let state = self.state();
+        let context = &request.context;
+        let own_project = context.project.and_then(|id| state.checkpoint.project(id));
+        let asked_project =
+            || context.details.project.as_ref().map(|name| name.as_str().to_owned());
+        let offers =
+            attachments::offers_of(request).filter_map(|id| archive::find(state, id).ok()?);
+        let offers = offers.filter(|offer| offer.body().attached_to() == Some(request.id));
         let mut details = HistoryDetails {
+            project: own_project.map(|project| project.name.clone()).or_else(asked_project),
+            base: context.details.base.clone(),
+            attachments: offers.filter_map(|offer| files::overview_of(&offer)).collect(),
+            earlier: thread::turns_before(state, request),
+            followed_by: context.followed_by,
             question: body.text().cloned(),
             flags: request.flags.clone(),
             about_task: body.related_task(),
@@ -216,6 +243,7 @@ impl PersonView<'_> {
                 preview: request.body().title().map(preview),
                 flagged: !request.flags.is_empty(),
                 open: request.is_open(),
+                is_follow_up: request.context.details.follow_up.is_some(),
             },
             HistoryItem::RelayChange(change) => HistoryRow {
                 summary: Summary::of_relay_change(change),
@@ -224,6 +252,7 @@ impl PersonView<'_> {
                 preview: change.description.as_ref().map(Text::as_str).map(preview),
                 flagged: false,
                 open: change.ending.is_none(),
+                is_follow_up: false,
             },
         }
     }
@@ -236,7 +265,11 @@ impl PersonView<'_> {
             }
             HistoryItem::RelayChange(change) => (&change.own_name, None, &change.description),
         };
-        if !peer.is_empty() && !name.matches(peer) {
+        // A thread is listed once, under its latest request. A search finds the earlier ones too.
+        let is_part_of_later = request.is_some_and(|request| request.context.followed_by.is_some());
+        if (!peer.is_empty() && !name.matches(peer))
+            || (is_part_of_later && words.trim().is_empty())
+        {
             return false;
         }
         let texts = LazyCell::new(|| {

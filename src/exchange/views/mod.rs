@@ -9,7 +9,7 @@ pub(crate) mod history;
 mod inbox;
 mod person;
 
-pub use agent::{AgentView, Attention, PeerStatus, RequestView, WaitingCard};
+pub use agent::{AgentView, Attention, InboxCounts, PeerStatus, RequestView, WaitingCard};
 pub use budget::{RESULT_BUDGET, ResultBudget};
 pub use card::CardView;
 pub use history::{HistoryDetail, HistoryFilter, HistoryPage};

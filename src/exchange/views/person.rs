@@ -3,18 +3,20 @@
 use drawbridge_checkpoint::passkey::PasskeyLabel;
 use drawbridge_checkpoint::{Grant, LastChange, Pause, Peer, RulesView};
 use drawbridge_model::gate::GateSettings;
-use drawbridge_model::{Access, Auditor, Name, PublicKey, RequestId, Timestamp};
+use drawbridge_model::{Access, Auditor, Name, Project, PublicKey, RequestId, Text, Timestamp};
 use schemars::JsonSchema;
 use serde::Serialize;
 
 use crate::brain::CopyStatus;
 use crate::notices::Notice;
-use crate::requests::files;
 use crate::requests::files::{LargestFile, TransferView, size_limit};
 use crate::requests::request::Request;
+use crate::requests::stage::Stage;
 use crate::requests::wording::Situation;
+use crate::requests::{files, task, typed_reply};
 use crate::runs::WakingView;
-use crate::views::{CardView, PeerStatus};
+use crate::views::history::Summary;
+use crate::views::{CardView, InboxCounts, PeerStatus};
 use crate::{Exchange, RelayStatus, State};
 
 /// A peer can leave a hundred of the longest texts waiting, and an open page reads every new state.
@@ -41,14 +43,31 @@ pub struct PageState {
     pub joining: Vec<JoinView>,
     pub notices: Vec<Notice>,
     pub peers: Vec<PeerView>,
+    pub projects: Vec<Project>,
+    #[serde(flatten)]
+    pub counts: InboxCounts,
+    /// What those counts stand for, oldest first.
+    pub for_agent: Vec<AgentItemView>,
     pub transfers: Vec<TransferView>,
     pub largest_file: u64,
     pub largest_file_cap: Option<u64>,
     pub relay: Option<RelayStatus>,
+    pub requests_start_turns: bool,
     pub auditor: Option<Auditor>,
     pub gate: GateSettings,
     #[serde(flatten)]
     pub waking: WakingView,
+}
+
+/// An inbox item, an unread outcome or a task's question.
+#[derive(Serialize, JsonSchema)]
+pub struct AgentItemView {
+    #[serde(flatten)]
+    summary: Summary,
+    updated: Timestamp,
+    /// The start of what was asked: by the peer, by this computer, or by a task's worker.
+    text: Option<Text>,
+    can_reply: bool,
 }
 
 /// A join that the person has approved, and that waits for the inviter.
@@ -68,7 +87,6 @@ pub struct PeerView {
     pub safety_number: String,
     pub paired_at: Timestamp,
     pub rules: RulesView,
-    pub folders: Vec<String>,
     pub access: Access,
     pub largest_file: LargestFile,
     pub grants: Vec<Grant>,
@@ -107,7 +125,7 @@ impl<'a> PersonView<'a> {
         let state = self.state();
         let checkpoint = &state.checkpoint;
         let mut cards: Vec<_> =
-            checkpoint.cards().map(|card| CardView::of(exchange, card, text_bytes)).collect();
+            state.separate_cards().map(|card| CardView::of(exchange, card, text_bytes)).collect();
         cards.sort_by_key(|card| card.created);
         let joins = checkpoint.joins().iter().filter_map(|join| state.requests.get(join.id));
         PageState {
@@ -124,14 +142,36 @@ impl<'a> PersonView<'a> {
             joining: joins.map(|request| self.join_view(request)).collect(),
             notices: state.notices.iter().cloned().collect(),
             peers: checkpoint.peers().iter().map(|peer| self.peer_view(peer)).collect(),
+            projects: checkpoint.projects().to_vec(),
+            counts: InboxCounts::of(state),
+            for_agent: self.items_for_agent(),
             transfers: files::transfer_views(self.situation(), &exchange.transfer_jobs),
             largest_file: checkpoint.largest_file(),
             largest_file_cap: state.largest_file_cap,
             relay: exchange.links.relay_status(state),
+            requests_start_turns: checkpoint.requests_start_turns(),
             auditor: checkpoint.auditor().cloned(),
             gate: state.gate_settings(),
             waking: WakingView::of(state, &exchange.agent_jobs),
         }
+    }
+
+    fn items_for_agent(self) -> Vec<AgentItemView> {
+        let waiting = self.state().requests.iter().filter(|request| {
+            request.stage == Stage::InInbox || request.unread || task::needs_input(request)
+        });
+        let mut items: Vec<_> = waiting
+            .map(|request| AgentItemView {
+                summary: Summary::of_request(self.situation(), request),
+                updated: request.updated,
+                text: task::open_question(request)
+                    .or(request.body().text())
+                    .map(|text| text.clone().shortened(BRIEF_TEXT_BYTES)),
+                can_reply: typed_reply::is_possible(request),
+            })
+            .collect();
+        items.sort_by_key(|item| item.updated);
+        items
     }
 
     fn join_view(self, request: &Request) -> JoinView {
@@ -151,7 +191,6 @@ impl<'a> PersonView<'a> {
             safety_number: state.own_key.safety_number(&peer.key),
             paired_at: peer.paired_at,
             rules: peer.rules_view(),
-            folders: peer.folders.clone(),
             access: peer.access,
             largest_file: size_limit::with_peer(state, peer.key),
             grants: peer.grants.clone(),

@@ -75,6 +75,7 @@ impl PatchBuilder<'_> {
                 || path.ancestors().any(|folder| linked.contains(&folder))
         });
         let patch = Patch {
+            base: None,
             sha256: Digest::of(&writer.bytes),
             bytes: writer.bytes.len() as u64,
             files: accepted.len(),

@@ -114,12 +114,7 @@ async fn tour(you: &Node, sam: &mut Teammate, home: &Home, scratch: &Path) -> Re
 
 /// Has sam ask, and plays the newcomer's agent if the question is let through.
 async fn ask(you: &Node, sam: &mut Teammate, question: &str) -> Result<RequestState> {
-    let call = AskPeer {
-        peer: None,
-        question: question.to_owned(),
-        about_task: None,
-        wait: Wait::default(),
-    };
+    let call = AskPeer { question: question.to_owned(), ..AskPeer::default() };
     let asked = sam.node.agent().ask_peer(None, call).await;
     let id = asked.context("sam is no longer paired, which ends the tour")?.request.id;
     let (answer, sources) = match question {

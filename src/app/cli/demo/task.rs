@@ -3,7 +3,6 @@
 use std::path::Path;
 
 use anyhow::{Context, Result, anyhow};
-use drawbridge_api::Wait;
 use drawbridge_api::tools::{CompleteTask, RequestTask};
 use drawbridge_exchange::requests::task::Completion;
 use drawbridge_guard::{HookAnswer, HookPayload};
@@ -27,7 +26,7 @@ pub async fn give(
 ) -> Result<RequestState> {
     std::fs::create_dir_all(project)?;
     std::fs::write(project.join("README.md"), README)?;
-    let call = RequestTask { peer: None, task: TASK.to_owned(), wait: Wait::default() };
+    let call = RequestTask { task: TASK.to_owned(), ..RequestTask::default() };
     let asked = sam.node.agent().request_task(call).await;
     let id = asked.context("sam is no longer paired, which ends the tour")?.request.id;
     tokio::select! {

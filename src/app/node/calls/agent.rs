@@ -4,11 +4,11 @@
 use std::time::Duration;
 
 use drawbridge_api::commands::{
-    ApprovalPage, CheckAuditLog, Checkup, Deny, Hold, Pending, Receipt, UseRelay,
+    ApprovalPage, CheckAuditLog, Checkup, Deny, FindPatch, Hold, Pending, Receipt, UseRelay,
 };
 use drawbridge_api::results::{
-    Confirmation, DecisionList, DecisionResult, InboxResult, JoinResult, NoteResult, PendingCards,
-    ProposedRelay, ReceivedFileList, RequestList, RequestResult, Status,
+    Confirmation, DecisionList, DecisionResult, InboxResult, JoinResult, NoteResult, PatchToApply,
+    PendingCards, ProposedRelay, ReceivedFileList, RequestList, RequestResult, Status,
 };
 use drawbridge_api::tools::{
     AskPeer, AskPeerBrain, CancelRequest, CheckInbox, CompleteTask, CreateInvite, GetFile,
@@ -17,12 +17,13 @@ use drawbridge_api::tools::{
     UpdateTask, Whoami,
 };
 use drawbridge_api::{Call, Wait, optional_id, optional_text, parse_id};
+use drawbridge_exchange::requests::context::NewDetails;
 use drawbridge_exchange::requests::files::{self, NewOffer};
 use drawbridge_exchange::requests::question::{self, NewQuestion};
 use drawbridge_exchange::requests::{self, SessionId, search, task};
 use drawbridge_exchange::runs::Speaker;
-use drawbridge_exchange::views::RequestView;
-use drawbridge_exchange::{Check, Exchange, Transaction, brain, pairing, relay_change};
+use drawbridge_exchange::views::{InboxCounts, RequestView};
+use drawbridge_exchange::{Check, Exchange, Transaction, brain, pairing, projects, relay_change};
 use drawbridge_files::list_received;
 use drawbridge_model::guard::HeldAction;
 use drawbridge_model::{Problem, RequestId, TaskReceipt};
@@ -91,6 +92,7 @@ impl Agent {
             UpdateTask => |call| self.update_task(call),
             CompleteTask => |call| self.complete_task(call),
             Receipt => |call| self.receipt(call),
+            FindPatch => |call| self.find_patch(call),
 
             RecordDecision => |call| self.record_decision(call),
             SearchMyBrain => |call| self.search_my_brain(call),
@@ -128,12 +130,13 @@ impl Agent {
         session: Option<SessionId>,
         call: AskPeer,
     ) -> Result<RequestResult, Problem> {
-        let question = NewQuestion {
-            text: call.question.try_into()?,
-            about_task: optional_id(call.about_task)?,
-            session,
+        let text = call.question.try_into()?;
+        let about_task = optional_id(call.about_task)?;
+        let ask = move |tx: &mut Transaction, peer: Option<&str>, details| {
+            question::ask(tx, peer, NewQuestion { text, about_task, session, details })
         };
-        self.send(call.wait, move |tx| question::ask(tx, call.peer.as_deref(), question)).await
+        let id = self.node.send_with_details(call.peer, about_task, call.details, ask).await?;
+        self.report_after(call.wait, id).await
     }
 
     pub async fn get_reply(&self, call: GetReply) -> Result<RequestResult, Problem> {
@@ -171,12 +174,9 @@ impl Agent {
     }
 
     pub async fn reply_to_peer(&self, call: ReplyToPeer) -> Result<RequestResult, Problem> {
-        let sources = call.sources.unwrap_or_default().try_into()?;
         let id = parse_id(&call.id)?;
-        let answer = call.answer.try_into()?;
-        self.node
-            .transact(move |tx| question::reply(tx, Speaker::OWN_AGENT, id, answer, sources))
-            .await?;
+        let answer = self.node.checked_answer(id, call.answer, call.sources).await?;
+        self.node.transact(move |tx| question::reply(tx, Speaker::OWN_AGENT, id, answer)).await?;
         Ok(self.result(self.node.report_once_acknowledged(id).await?))
     }
 
@@ -202,7 +202,7 @@ impl Agent {
         let note = optional_text(call.note)?;
         let recipient = self.node.read(move |state| {
             let peer = files::recipient(state, call.peer.as_deref(), answers)?;
-            Ok((peer, files::shared_folders(state, peer)))
+            Ok((peer, projects::shared_folders(state, peer)))
         });
         let (peer, folders) = recipient.await?;
         let source = blocking(move || folders.locate_own(&call.path)).await?;
@@ -224,7 +224,12 @@ impl Agent {
 
     pub async fn request_task(&self, call: RequestTask) -> Result<RequestResult, Problem> {
         let text = call.task.try_into()?;
-        self.send(call.wait, move |tx| task::request(tx, call.peer.as_deref(), text)).await
+        let base = optional_text(call.base)?;
+        let request = move |tx: &mut Transaction, peer: Option<&str>, details| {
+            task::request(tx, peer, text, NewDetails { base, ..details })
+        };
+        let id = self.node.send_with_details(call.peer, None, call.details, request).await?;
+        self.report_after(call.wait, id).await
     }
 
     async fn reply_to_task(&self, call: ReplyToTask) -> Result<RequestResult, Problem> {
@@ -249,6 +254,12 @@ impl Agent {
     async fn receipt(&self, call: Receipt) -> Result<TaskReceipt, Problem> {
         let id = parse_id(&call.id)?;
         self.node.read(move |state| task::receipt(state, id)).await
+    }
+
+    async fn find_patch(&self, call: FindPatch) -> Result<PatchToApply, Problem> {
+        let id = parse_id(&call.id)?;
+        let (patch, earlier) = self.node.read(move |state| task::received_patch(state, id)).await?;
+        Ok(PatchToApply { patch, earlier })
     }
 
     async fn record_decision(&self, call: RecordDecision) -> Result<DecisionResult, Problem> {
@@ -326,6 +337,7 @@ impl Agent {
                 approval_page,
                 has_passkey: exchange.state().has_passkey(),
                 waiting: exchange.for_agent().waiting_cards().len(),
+                inbox: InboxCounts::of(exchange.state()),
                 update_available: update.available.is_some(),
                 relay: exchange.for_agent().relay(),
                 paused: exchange.state().is_paused(),
@@ -346,7 +358,11 @@ impl Agent {
         wait: Wait,
         send: impl FnOnce(&mut Transaction) -> Result<RequestId, Problem> + Send + 'static,
     ) -> Result<RequestResult, Problem> {
-        Ok(self.result(self.node.send_and_wait(wait.duration(), send).await?))
+        self.report_after(wait, self.node.transact(send).await?).await
+    }
+
+    async fn report_after(&self, wait: Wait, id: RequestId) -> Result<RequestResult, Problem> {
+        Ok(self.result(self.node.wait_after_sending(id, wait.duration()).await?))
     }
 
     fn result(&self, view: RequestView) -> RequestResult {

@@ -72,10 +72,9 @@ impl RunAgent {
     }
 
     async fn reply_to_peer(&self, call: ReplyToPeer) -> Result<RunResult, Problem> {
-        let sources = call.sources.unwrap_or_default().try_into()?;
-        let answer = call.answer.try_into()?;
         let id = self.own_request(parse_id(&call.id)?)?;
-        self.transact(move |tx, speaker| question::reply(tx, speaker, id, answer, sources)).await?;
+        let answer = self.node.checked_answer(id, call.answer, call.sources).await?;
+        self.transact(move |tx, speaker| question::reply(tx, speaker, id, answer)).await?;
         Ok(self.node.report_once_acknowledged(id).await?.into())
     }
 

@@ -2,8 +2,8 @@
 
 use std::time::Duration;
 
+use drawbridge_exchange::Exchange;
 use drawbridge_exchange::views::RequestView;
-use drawbridge_exchange::{Exchange, Transaction};
 use drawbridge_model::{Problem, RequestId, RequestState};
 
 use crate::node::Node;
@@ -12,14 +12,13 @@ use crate::node::Node;
 const ACKNOWLEDGEMENT_TIME: Duration = Duration::from_millis(750);
 
 impl Node {
-    /// Runs `send`, and then waits while the request is with the other agent or being worked on. Any
-    /// other state is news for the caller.
-    pub(super) async fn send_and_wait(
+    /// Waits while the request is with the other agent or being worked on. Any other state is news for
+    /// the caller.
+    pub(super) async fn wait_after_sending(
         &self,
+        id: RequestId,
         wait: Duration,
-        send: impl FnOnce(&mut Transaction) -> Result<RequestId, Problem> + Send + 'static,
     ) -> Result<RequestView, Problem> {
-        let id = self.transact(send).await?;
         self.wait_for_news(id, wait, |view| {
             view.has_new_note
                 || !matches!(view.state, RequestState::Delivered | RequestState::Working)

@@ -27,7 +27,7 @@ use crate::requests::lifecycle;
 use crate::requests::request::Request;
 use crate::requests::stage::Ending;
 use crate::state::StateStore;
-use crate::{State, Transaction};
+use crate::{State, Transaction, projects};
 
 /// How long a request waits after the result of its job could not be stored.
 const RETRY_AFTER_STORAGE_FAILURE: Duration = Duration::from_secs(10);
@@ -166,6 +166,12 @@ impl TransferJobs {
             }
         }
 
+        // An attachment is read before its request exists, so no job has made its workspace.
+        let attached = state
+            .requests
+            .iter()
+            .filter(|request| request.is_open() && request.body().attached_to().is_some());
+        self.workspaces.extend(attached.map(|request| request.id));
         for id in self.workspaces.iter().copied().collect::<Vec<_>>() {
             if !self.is_busy_with(id) && !state.requests.get(id).is_some_and(Request::is_open) {
                 self.workspaces.remove(&id);
@@ -275,7 +281,7 @@ fn job_for(
     activity: Activity,
 ) -> Option<TransferJob> {
     let TransferRequest { request, transfer } = transfer_request;
-    let folders = || sender::shared_folders(state, request.peer);
+    let folders = || projects::shared_folders(state, request.peer);
     Some(match (activity, &transfer.asked) {
         (Activity::Listing, Some(Message::ListRequest { path, pattern, offset, .. })) => {
             TransferJob::List {
@@ -329,11 +335,13 @@ fn take_result(tx: &mut Transaction, transfer_request: TransferRequest, result: 
         TransferJobResult::Assembled(assembled) => {
             let is_as_asked = reply_check::is_as_asked(transfer_request.transfer);
             match assembled.save(&tx.home, &transfer_request.request.peer_name, is_as_asked) {
-                Ok(saved) => receiver::record_saved(tx, id, saved),
+                Ok(saved) => receiver::record_saved(tx, transfer_request, saved),
                 Err(fault) => fail(tx, id, fault),
             }
         }
-        TransferJobResult::SavedEarlier(saved) => receiver::record_saved(tx, id, saved),
+        TransferJobResult::SavedEarlier(saved) => {
+            receiver::record_saved(tx, transfer_request, saved)
+        }
         TransferJobResult::Failed(fault) => fail(tx, id, fault),
         TransferJobResult::Nothing => {}
     }

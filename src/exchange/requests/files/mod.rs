@@ -24,15 +24,14 @@ pub use meter::TransferProgress;
 pub(crate) use receiver::{receive_offer, receive_reply};
 pub use receiver::{request_file, request_listing};
 pub(crate) use record::TransferRecord;
-pub(crate) use sender::receive_request;
-pub use sender::{
-    NewOffer, offer, offer_from_person, offer_from_run, pick, recipient, revise, shared_folders,
-};
+pub use sender::{NewOffer, offer, offer_from_person, offer_from_run, pick, recipient, revise};
+pub(crate) use sender::{attach, offer_patch, receive_request};
 use serde::{Deserialize, Serialize};
-pub use size_limit::LargestFile;
+pub use size_limit::{LargestFile, limit_for_sending};
 pub(crate) use transitions::receive_outcome;
 pub(crate) use view::transfer_views;
 pub use view::{FilesView, TransferView, UnsendableView};
+pub use wording::why_unsendable;
 
 use crate::requests::kind::{RequestKind, Transitions};
 use crate::requests::question::Answer;
@@ -88,6 +87,7 @@ pub(crate) struct Transfer {
     /// The reply to a file request that found no file.
     pub answer: Option<Answer>,
     overview: Option<FilesOverview>,
+    part_of: Option<PartOf>,
 
     // On the sender's computer.
     selection: Option<Selection>,
@@ -99,6 +99,20 @@ pub(crate) struct Transfer {
 
     // On the receiver's computer.
     saved: Option<SavedFiles>,
+}
+
+/// For an offer that belongs to another request.
+#[derive(Clone, Copy, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+enum PartOf {
+    Attachment(RequestId),
+    /// On the worker's computer: the task, and the folder under `runs/` that has the file.
+    PatchToSend {
+        task: RequestId,
+        conversation: RequestId,
+    },
+    /// On the asker's computer: the task whose cleared result names exactly this file.
+    AwaitedPatch(RequestId),
 }
 
 /// What would be sent, once that is known.
@@ -119,9 +133,16 @@ struct TransferRequest<'a> {
     transfer: &'a Transfer,
 }
 
-/// The peer's file request, for the second check.
-pub(crate) fn as_message(request: &Request) -> Option<Message> {
-    request.body_as::<Transfer>()?.asked.clone()
+/// Whether files that belong to the request `id` are arriving with nobody's help.
+pub(crate) fn is_fetching_part_of(state: &State, id: RequestId) -> bool {
+    TransferRequest::all(state).any(|TransferRequest { request, transfer }| {
+        transfer.part_of.map(PartOf::request) == Some(id)
+            && matches!(request.stage, FETCHING_MANIFEST | TRANSFERRING)
+    })
+}
+
+pub(crate) fn overview_of(request: &Request) -> Option<FilesOverview> {
+    request.body_as::<Transfer>()?.overview.clone()
 }
 
 fn update_transfer(tx: &mut Transaction, id: RequestId, change: impl FnOnce(&mut Transfer)) {
@@ -138,6 +159,14 @@ impl From<TransferEnding> for Ending {
     }
 }
 
+impl PartOf {
+    fn request(self) -> RequestId {
+        let (Self::Attachment(id) | Self::PatchToSend { task: id, .. } | Self::AwaitedPatch(id)) =
+            self;
+        id
+    }
+}
+
 impl Transfer {
     fn new(kind: Kind) -> Self {
         Self {
@@ -146,6 +175,7 @@ impl Transfer {
             given: None,
             answer: None,
             overview: None,
+            part_of: None,
             selection: None,
             clearance: None,
             awaits_touch: false,
@@ -221,6 +251,7 @@ impl<'a> TransferRequest<'a> {
     fn can_revise(self) -> bool {
         self.sends_files()
             && !self.request.was_sent
+            && self.transfer.part_of.is_none()
             && self.request.stage.is_card()
             && self.transfer.overview.as_ref().is_some_and(|overview| overview.is_folder)
     }
@@ -233,6 +264,8 @@ impl RequestKind for Transfer {
 
     fn opening_message(&self) -> Option<MessageKind> {
         Some(match self.kind {
+            // It is the reply to this computer's own task.
+            _ if matches!(self.part_of, Some(PartOf::AwaitedPatch(_))) => MessageKind::Files,
             Kind::Offer => MessageKind::Offer,
             Kind::Listing => MessageKind::ListRequest,
             _ => MessageKind::FileRequest,
@@ -251,6 +284,20 @@ impl RequestKind for Transfer {
             Message::ListRequest { path, pattern, .. } => pattern.as_ref().or(path.as_ref()),
             _ => None,
         }
+    }
+
+    fn as_message(&self, _: &Request) -> Option<Message> {
+        self.asked.clone()
+    }
+
+    fn attached_to(&self) -> Option<RequestId> {
+        let PartOf::Attachment(id) = self.part_of? else { return None };
+        Some(id)
+    }
+
+    fn borrowed_folder(&self) -> Option<RequestId> {
+        let PartOf::PatchToSend { conversation, .. } = self.part_of? else { return None };
+        Some(conversation)
     }
 
     fn has_reply(&self) -> bool {
@@ -300,7 +347,7 @@ impl RequestKind for Transfer {
     }
 
     fn wakes_agent(&self, request: &Request, state: &State) -> bool {
-        RunPermissions::for_peer(state, request.peer).is_some()
+        RunPermissions::for_peer(state, request.peer).is_some_and(|run| run.can_look_anything_up())
     }
 
     fn is_refused_by(&self, peer: &Peer) -> bool {
@@ -340,11 +387,14 @@ impl RequestKind for Transfer {
 
     /// An offer that has arrived is news for the agent too.
     fn reports_end_to_agent(&self, request: &Request) -> bool {
-        request.direction == Direction::Outgoing || self.saved.is_some()
+        let is_handled_by_node =
+            matches!(self.part_of, Some(PartOf::Attachment(_) | PartOf::PatchToSend { .. }));
+        !is_handled_by_node && (request.direction == Direction::Outgoing || self.saved.is_some())
     }
 
-    fn announces_end(&self, _: &Request) -> bool {
-        self.moves_files()
+    fn announces_end(&self, request: &Request) -> bool {
+        let has_failed = request.state() == RequestState::Failed;
+        self.moves_files() && (self.attached_to().is_none() || has_failed)
     }
 
     fn noun(&self) -> &'static str {
@@ -386,8 +436,9 @@ impl RequestKind for Transfer {
         cleared.into_iter().for_each(|cleared| view::show_agent(self, cleared, content));
     }
 
-    fn is_about_to_advance(&self, request: &Request, peer_is_online: bool) -> bool {
-        request.stage == PREPARING || (request.stage == FETCHING_MANIFEST && peer_is_online)
+    fn is_about_to_advance(&self, request: &Request, situation: Situation) -> bool {
+        request.stage == PREPARING
+            || (request.stage == FETCHING_MANIFEST && situation.is_online(request.peer))
     }
 
     fn show_on_card(

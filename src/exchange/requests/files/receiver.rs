@@ -6,12 +6,15 @@ use drawbridge_model::wire::{AckStatus, Message};
 use drawbridge_model::{Problem, PublicKey, RequestId, Text};
 
 use super::{
-    FETCHING_MANIFEST, TRANSFERRING, Transfer, TransferRequest, file_names, reply_check,
+    FETCHING_MANIFEST, PartOf, TRANSFERRING, Transfer, TransferRequest, file_names, reply_check,
     size_limit, update_transfer,
 };
 use crate::Transaction;
+use crate::requests::request::Request;
 use crate::requests::stage::Ending;
-use crate::requests::{Body, Direction, Kind, archive, clearing, lifecycle, opening, progress};
+use crate::requests::{
+    Body, Direction, Kind, archive, attachments, clearing, lifecycle, opening, progress, task,
+};
 
 pub fn request_file(
     tx: &mut Transaction,
@@ -48,7 +51,24 @@ pub(crate) fn receive_offer(
     if is_recalled {
         return Ok(resume_after_recall(tx, id));
     }
-    opening::receive(tx, peer, id, Body::Transfer(Transfer::new(Kind::Offer).into()), |tx| {
+    let is_repeat = archive::find(tx, id)?.is_some();
+    let part_of = match message {
+        Message::Offer { part_of: Some(request), .. } if !is_repeat => {
+            match archive::find(tx, request)?.map(|request| request.direction) {
+                // Unless the cleared result of a task names it, it is an offer like any other.
+                Some(Direction::Outgoing) => {
+                    task::result_naming(tx, peer, &message).map(|_| PartOf::AwaitedPatch(request))
+                }
+                _ => match attachments::check_expected(tx, peer, request, &message) {
+                    Ok(()) => Some(PartOf::Attachment(request)),
+                    Err(status) => return Ok(status),
+                },
+            }
+        }
+        _ => None,
+    };
+    let transfer = Transfer { part_of, ..Transfer::new(Kind::Offer) };
+    opening::receive(tx, peer, id, Body::Transfer(transfer.into()), |tx| {
         fetch_manifest(tx, id, message);
         Ok(())
     })
@@ -104,14 +124,32 @@ pub(super) fn submit_offered(
     file_names::store(tx, request.id, &overview, &paths);
     update_transfer(tx, request.id, |transfer| transfer.overview = Some(overview));
     if let Some(message) = transfer.given.clone() {
-        let item = ToAgent::new(request.peer, message).with_screened_names(&screened);
+        let mut item = ToAgent::new(request.peer, message).with_screened_names(&screened);
+        if let Some(result) = task::result_naming(tx, request.peer, item.message()) {
+            item = item.as_task_patch(&result);
+        }
         clearing::submit_to_agent(tx, request.id, item.with_flags(surprises));
+    }
+    if let Some(PartOf::Attachment(id)) = transfer.part_of {
+        attachments::submit_if_all_named(tx, id);
     }
 }
 
-pub(super) fn record_saved(tx: &mut Transaction, id: RequestId, saved: SavedFiles) {
+pub(super) fn record_saved(
+    tx: &mut Transaction,
+    TransferRequest { request, transfer }: TransferRequest,
+    saved: SavedFiles,
+) {
+    let (id, path) = (request.id, saved.path.clone());
     update_transfer(tx, id, |transfer| transfer.saved = Some(saved));
     lifecycle::end(tx, id, Ending::Done);
+    if let Some(PartOf::Attachment(request)) = transfer.part_of {
+        attachments::note_saved(tx, request, path);
+    } else if let Some(offer) = &transfer.given
+        && task::note_patch_saved(tx, request.peer, offer, path)
+    {
+        lifecycle::update(tx, id, |request| request.unread = false);
+    }
 }
 
 /// A call that is retried gives the same open request. After that one has ended it gives a new one,
@@ -128,7 +166,8 @@ fn ask(
     if !message.is_within_limits() {
         return Err(Problem::BadFileText);
     }
-    let is_same = |id, transfer: &Transfer| transfer.asked == Some(message_for(id));
+    let is_same =
+        |request: &Request, transfer: &Transfer| transfer.asked == Some(message_for(request.id));
     if let Some(earlier) = opening::find_repeated(tx, peer, is_same) {
         return Ok(earlier);
     }

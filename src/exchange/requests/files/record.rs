@@ -6,7 +6,7 @@ use drawbridge_model::wire::Message;
 use drawbridge_store::FromVault;
 use serde::{Deserialize, Serialize};
 
-use super::{Selection, Transfer};
+use super::{PartOf, Selection, Transfer};
 use crate::requests::{BodyRecord, Kind};
 
 #[derive(Serialize, Deserialize)]
@@ -19,6 +19,8 @@ pub(crate) struct TransferRecord {
     landed: Option<SavedFiles>,
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     awaits_touch: bool,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    part_of: Option<PartOf>,
 }
 
 impl TransferRecord {
@@ -34,6 +36,7 @@ impl TransferRecord {
             cleared: transfer.clearance.clone().map(StoredClearance::into_record),
             landed: transfer.saved.clone(),
             awaits_touch: transfer.awaits_touch,
+            part_of: transfer.part_of,
         })
     }
 
@@ -55,6 +58,7 @@ impl Transfer {
             selection: record.selection,
             clearance: record.cleared.map(|stored| StoredClearance::from_record(stored, proof)),
             awaits_touch: record.awaits_touch,
+            part_of: record.part_of,
             saved: record.landed,
         }
     }

@@ -1,6 +1,6 @@
 //! The computer whose files or listing would leave.
 
-use drawbridge_checkpoint::{ChosenBy, FileOrigin, Peer, ToAgent, ToPeer};
+use drawbridge_checkpoint::{ChosenBy, FileOrigin, Peer, TaskPatch, ToAgent, ToPeer};
 use drawbridge_files::{FolderChoices, Prepared, SharedFolders, Unsendable};
 use drawbridge_model::limits::{MAX_NOTE_BYTES, MAX_OPEN_OFFERS_FOR_RUNS};
 use drawbridge_model::wire::{AckStatus, Message, TransferOutcome};
@@ -8,11 +8,13 @@ use drawbridge_model::{FileSource, Listing, Problem, PublicKey, RequestId, Text}
 use drawbridge_screen::Flag;
 
 use super::{
-    PREPARING, Selection, Transfer, TransferRequest, fail, file_names, size_limit, update_transfer,
-    wording,
+    PREPARING, PartOf, Selection, Transfer, TransferRequest, fail, file_names, size_limit,
+    update_transfer, wording,
 };
+use crate::requests::attachments::PreparedAttachment;
+use crate::requests::request::Request;
 use crate::requests::stage::Ending;
-use crate::requests::{Body, Direction, Kind, archive, clearing, lifecycle, opening};
+use crate::requests::{Body, Direction, Kind, archive, clearing, lifecycle, opening, task};
 use crate::runs::Speaker;
 use crate::{State, Transaction, notices, runs};
 
@@ -37,10 +39,6 @@ pub fn recipient(
     Ok(asker)
 }
 
-pub fn shared_folders(state: &State, peer: PublicKey) -> SharedFolders {
-    SharedFolders(state.checkpoint.peer(peer).map(|peer| peer.folders.clone()).unwrap_or_default())
-}
-
 /// An agent offers a file or folder. A call that is retried gives the same request.
 pub fn offer(
     tx: &mut Transaction,
@@ -62,7 +60,7 @@ pub fn offer(
             .filter(|request| request.body_as().is_some_and(is_same))
             .map(|_| id),
         None => opening::find_repeated(tx, peer, |_, transfer: &Transfer| {
-            transfer.kind == Kind::Offer && is_same(transfer)
+            transfer.kind == Kind::Offer && transfer.part_of.is_none() && is_same(transfer)
         }),
     };
     if let Some(id) = repeated {
@@ -75,7 +73,7 @@ pub fn offer(
             answer_with(tx, id, selection).map(|()| id)
         }
         Some(_) => Err(Problem::NotAwaitingFile),
-        None => create_offer(tx, peer, selection),
+        None => create_offer(tx, peer, selection, None),
     }
 }
 
@@ -103,15 +101,16 @@ pub fn offer_from_run(
     offer(tx, speaker, asker, NewOffer { source, note, answers })
 }
 
-/// The person offers a file from the page. It then takes a touch.
+/// The person offers a task's patch from the page. It then takes a touch.
 pub fn offer_from_person(
     tx: &mut Transaction,
     peer: PublicKey,
+    patch: &TaskPatch,
     source: FileSource,
     note: Text,
 ) -> Result<RequestId, Problem> {
     tx.checkpoint.peer(peer).ok_or(Problem::NotPaired)?;
-    let is_same = |_, transfer: &Transfer| {
+    let is_same = |_: &Request, transfer: &Transfer| {
         transfer.selection.as_ref().is_some_and(|earlier| earlier.source == source)
     };
     if let Some(id) = opening::find_repeated(tx, peer, is_same) {
@@ -119,7 +118,50 @@ pub fn offer_from_person(
     }
     let selection =
         Selection { source, chosen_by: ChosenBy::Person, note: Some(note), choices: None };
-    create_offer(tx, peer, selection)
+    let part_of = PartOf::PatchToSend { task: patch.task, conversation: patch.conversation() };
+    create_offer(tx, peer, selection, Some(part_of))
+}
+
+/// The node offers the patch of a task whose approval covers that.
+pub(crate) fn offer_patch(
+    tx: &mut Transaction,
+    peer: PublicKey,
+    task: RequestId,
+    conversation: RequestId,
+    source: FileSource,
+) {
+    let selection = Selection { source, chosen_by: ChosenBy::Task, note: None, choices: None };
+    if let Err(problem) =
+        create_offer(tx, peer, selection, Some(PartOf::PatchToSend { task, conversation }))
+    {
+        notices::warn_about(
+            tx,
+            task,
+            format!("The patch was not sent. {problem} Its card can send it."),
+        );
+    }
+}
+
+/// Records the offer of an attachment of the request `request`. The caller submits what is returned.
+pub(crate) fn attach(
+    tx: &mut Transaction,
+    request: RequestId,
+    peer: PublicKey,
+    PreparedAttachment { id, prepared }: PreparedAttachment,
+) -> Result<ToPeer, Problem> {
+    let source = prepared.source.clone();
+    let transfer = Transfer {
+        selection: Some(Selection {
+            source,
+            chosen_by: ChosenBy::Agent,
+            note: None,
+            choices: None,
+        }),
+        part_of: Some(PartOf::Attachment(request)),
+        ..Transfer::new(Kind::Offer)
+    };
+    opening::create_outgoing(tx, id, peer, Body::Transfer(transfer.clone().into()))?;
+    Ok(record_prepared(tx, id, peer, &transfer, prepared))
 }
 
 /// The person chooses a file for a request that named none. It then takes a touch.
@@ -189,7 +231,8 @@ pub(super) fn submit_listing(
 ) {
     let message = Message::Listing { id: request.id, listing };
     update_transfer(tx, request.id, |transfer| transfer.given = Some(message.clone()));
-    let item = ToPeer::listing(request.peer, message, transfer.asked.clone(), folders.0);
+    let paths = folders.0.into_iter().map(|folder| folder.path).collect();
+    let item = ToPeer::listing(request.peer, message, transfer.asked.clone(), paths);
     clearing::submit_to_peer(tx, request.id, item.with_flags(flags));
 }
 
@@ -210,30 +253,49 @@ pub(super) fn submit_prepared(
     prepared: Prepared,
 ) {
     let TransferRequest { request, transfer } = transfer_request;
-    let Prepared { source, plan, screened, overview, paths } = prepared;
     let id = request.id;
-    let summary = screened.summary();
     // The limit may have been lowered meanwhile.
-    if size_limit::for_transfer(tx, transfer_request).check(summary.largest).is_err() {
+    if size_limit::for_transfer(tx, transfer_request)
+        .check(prepared.screened.summary().largest)
+        .is_err()
+    {
         return prepare(tx, id, transfer.selection.clone());
     }
+    let mut item = record_prepared(tx, id, request.peer, transfer, prepared);
+    let is_by_task =
+        transfer.selection.as_ref().is_some_and(|selection| selection.chosen_by == ChosenBy::Task);
+    if let Some(part_of) = transfer.part_of.filter(|_| is_by_task) {
+        item = task::cover_outgoing_patch(tx, part_of.request(), item);
+    }
+    clearing::submit_to_peer(tx, id, item);
+}
+
+fn record_prepared(
+    tx: &mut Transaction,
+    id: RequestId,
+    peer: PublicKey,
+    transfer: &Transfer,
+    Prepared { source, plan, screened, overview, paths }: Prepared,
+) -> ToPeer {
+    let summary = screened.summary();
+    let part_of = transfer.part_of.map(PartOf::request);
     let selection = selection_for(transfer, &source);
     let note = selection.note.clone();
     let left_out = overview.skipped_count;
     let left_out_why = overview.skipped_why.clone();
     let message = match transfer.kind {
-        Kind::Offer => Message::Offer { id, summary, note, left_out, left_out_why },
+        Kind::Offer => Message::Offer { id, summary, note, left_out, left_out_why, part_of },
         _ => Message::Files { id, summary, note, left_out, left_out_why },
     };
     let origin = origin_of(transfer, &selection, overview.holds_ignored);
-    let item = ToPeer::files(request.peer, message.clone(), origin, plan, &screened);
+    let item = ToPeer::files(peer, message.clone(), origin, plan, &screened);
     file_names::store(tx, id, &overview, &paths);
     update_transfer(tx, id, |transfer| {
         transfer.selection = Some(selection);
         transfer.given = Some(message);
         transfer.overview = Some(overview);
     });
-    clearing::submit_to_peer(tx, id, item);
+    item
 }
 
 /// If the person's choice on the page cannot be sent, only that choice is undone, not the request.
@@ -265,7 +327,9 @@ pub(super) fn handle_unsendable(
             update_transfer(tx, id, |transfer| transfer.selection = Some(selection));
             clearing::submit_to_peer(tx, id, ToPeer::about_files(request.peer, message, origin));
         }
-        (_, ChosenBy::Agent | ChosenBy::Run | ChosenBy::Person) => fail(tx, id, fault),
+        (_, ChosenBy::Agent | ChosenBy::Run | ChosenBy::Person | ChosenBy::Task) => {
+            fail(tx, id, fault)
+        }
     }
 }
 
@@ -273,9 +337,11 @@ fn create_offer(
     tx: &mut Transaction,
     peer: PublicKey,
     selection: Selection,
+    part_of: Option<PartOf>,
 ) -> Result<RequestId, Problem> {
     let id = RequestId::random();
-    opening::create_outgoing(tx, id, peer, Body::Transfer(Transfer::new(Kind::Offer).into()))?;
+    let transfer = Transfer { part_of, ..Transfer::new(Kind::Offer) };
+    opening::create_outgoing(tx, id, peer, Body::Transfer(transfer.into()))?;
     prepare(tx, id, Some(selection));
     Ok(id)
 }

@@ -89,12 +89,17 @@ pub(crate) fn receive(tx: &mut Transaction, peer: PublicKey, theirs: u64) -> Ack
 
 /// A receiver applies only its own limit, since the sender has applied its own.
 pub(super) fn for_transfer(state: &State, transfer_request: TransferRequest) -> SizeLimit {
-    let LargestFile { mine, theirs, .. } = with_peer(state, transfer_request.request.peer);
+    if transfer_request.sends_files() {
+        limit_for_sending(state, transfer_request.request.peer)
+    } else {
+        SizeLimit { bytes: own_limit(state), whose: Side::Receiver }
+    }
+}
+
+pub fn limit_for_sending(state: &State, peer: PublicKey) -> SizeLimit {
+    let LargestFile { mine, theirs, .. } = with_peer(state, peer);
     // No honest peer has a limit below the allowed range.
-    let theirs_is_lower = (*LARGEST_FILE_RANGE.start()..mine).contains(&theirs);
-    if !transfer_request.sends_files() {
-        SizeLimit { bytes: mine, whose: Side::Receiver }
-    } else if theirs_is_lower {
+    if (*LARGEST_FILE_RANGE.start()..mine).contains(&theirs) {
         SizeLimit { bytes: theirs, whose: Side::Receiver }
     } else {
         SizeLimit { bytes: mine, whose: Side::Sender }

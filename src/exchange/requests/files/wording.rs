@@ -2,11 +2,13 @@
 
 use drawbridge_model::limits::{MAX_DEPTH, MAX_ENTRIES, MIN_FREE_BYTES};
 use drawbridge_model::wire::Message;
-use drawbridge_model::{Listing, Side, Size, SizeLimit, SkipCounts, SkipReason, TransferFault};
+use drawbridge_model::{
+    Listing, Name, PublicKey, Side, Size, SizeLimit, SkipCounts, SkipReason, TransferFault,
+};
 
 use super::{
-    FETCHING_MANIFEST, NO_FILE, PREPARING, TRANSFERRING, Transfer, TransferEnding, TransferRequest,
-    UNSHARED,
+    FETCHING_MANIFEST, NO_FILE, PREPARING, PartOf, TRANSFERRING, Transfer, TransferEnding,
+    TransferRequest, UNSHARED,
 };
 use crate::State;
 use crate::requests::Direction::{Incoming, Outgoing};
@@ -21,6 +23,9 @@ const ON_THE_PAGE: &str = "is waiting for your approval on the approval page.";
 pub(super) fn content_noun(transfer: &Transfer) -> &'static str {
     if !transfer.moves_files() {
         "listing"
+    } else if matches!(transfer.part_of, Some(PartOf::PatchToSend { .. } | PartOf::AwaitedPatch(_)))
+    {
+        "patch"
     } else if transfer.overview.as_ref().is_some_and(|overview| overview.is_folder) {
         "folder"
     } else {
@@ -54,7 +59,7 @@ pub(super) fn sentence(transfer_request: TransferRequest, situation: Situation) 
              has to pick what you meant. list_peer_files shows what is shared."
         ),
         (Stage::InInbox, _) => format!(
-            "{peer} asked for something that is not in its shared folders. Pick it on the approval \
+            "{peer} asked for something that is not in a project shared with it. Pick it on the approval \
              page, or have your agent answer with offer_file."
         ),
         (PREPARING, _) => format!("Reading and checking what would go to {peer}."),
@@ -78,8 +83,21 @@ pub(super) fn fault_sentence(
     transfer_request: TransferRequest,
     fault: TransferFault,
 ) -> String {
-    let peer = &transfer_request.request.peer_name;
-    let is_here = |side| (side == Side::Sender) == transfer_request.sends_files();
+    describe_fault(
+        state,
+        &transfer_request.request.peer_name,
+        transfer_request.sends_files(),
+        fault,
+    )
+}
+
+/// For files that were read before there was a request.
+pub fn why_unsendable(state: &State, peer: PublicKey, fault: TransferFault) -> String {
+    describe_fault(state, &state.checkpoint.name_of(peer), true, fault)
+}
+
+fn describe_fault(state: &State, peer: &Name, is_sender: bool, fault: TransferFault) -> String {
+    let is_here = |side| (side == Side::Sender) == is_sender;
     let computer = |side| if is_here(side) { "this computer" } else { peer.as_str() };
     let sender = computer(Side::Sender);
     let receiver = computer(Side::Receiver);

@@ -6,7 +6,7 @@ use drawbridge_model::wire::MessageKind;
 use drawbridge_model::{Patch, Problem, PublicKey, RequestId, Text};
 use serde::{Deserialize, Serialize};
 
-use crate::requests::kind::RequestKind;
+use crate::requests::kind::{RequestKind, Transitions};
 use crate::requests::request::Request;
 use crate::requests::stage::{Ending, Stage};
 use crate::requests::wording::Situation;
@@ -62,7 +62,7 @@ pub fn replace(
 }
 
 pub(crate) fn if_on_disk(state: &State, patch: Option<&TaskPatch>) -> Option<TaskPatch> {
-    patch.filter(|patch| state.conversations.has_folder(patch.task)).cloned()
+    patch.filter(|patch| state.conversations.has_folder(patch.conversation())).cloned()
 }
 
 /// Asks the person whether to apply a task's patch, unless its asker has been unpaired.
@@ -76,7 +76,24 @@ pub(crate) fn propose(tx: &mut Transaction, patch: TaskPatch) {
     raise_card(tx, id, patch);
 }
 
-pub(crate) fn begin_applying(tx: &mut Transaction, id: RequestId) {
+/// A follow-up's patch has all the changes of its thread, so it replaces the earlier ones that wait.
+pub(crate) fn withdraw_earlier(tx: &mut Transaction, task: RequestId) {
+    let Some(first) = tx.requests.get(task).and_then(|task| task.body().borrowed_folder()) else {
+        return;
+    };
+    for id in tx.requests.keys_where(|request| {
+        request.kind() == Kind::Patch
+            && request.stage == Stage::AwaitingApproval
+            && request.body().borrowed_folder() == Some(first)
+    }) {
+        lifecycle::end(tx, id, Ending::CancelledHere);
+    }
+}
+
+pub(crate) fn begin_applying(tx: &mut Transaction, id: RequestId, branch: Option<String>) {
+    lifecycle::update_body(tx, id, |body: &mut PatchRequest| {
+        body.patch.iter_mut().for_each(|patch| patch.branch = branch.clone())
+    });
     lifecycle::advance(tx, id, APPLYING);
 }
 
@@ -91,8 +108,17 @@ pub(crate) fn finish_applying(tx: &mut Transaction, id: RequestId, result: Resul
         }
         Err(cause) => {
             notices::warn_about(tx, id, format!("The patch was not applied. {cause}"));
-            raise_card(tx, id, patch);
+            raise_card(tx, id, TaskPatch { branch: None, ..patch });
         }
+    }
+}
+
+/// Discarding a patch frees the disk space that its task takes.
+fn clean_up(tx: &mut Transaction, id: RequestId) {
+    let discarded =
+        tx.requests.get(id).filter(|request| request.ending() == Some(Ending::DeniedHere));
+    if let Some(patch) = discarded.and_then(patch_in) {
+        task::discard(tx, patch.conversation(), patch.task);
     }
 }
 
@@ -144,6 +170,14 @@ impl RequestKind for PatchRequest {
         self.task
     }
 
+    fn borrowed_folder(&self) -> Option<RequestId> {
+        self.patch.as_ref().map(TaskPatch::conversation)
+    }
+
+    fn transitions(&self) -> Transitions {
+        Transitions { clean_up, ..Transitions::DEFAULT }
+    }
+
     fn ending_when_denied(&self, request: &Request) -> Result<Ending, Problem> {
         if request.stage == APPLYING { Err(Problem::CardChanged) } else { Ok(Ending::DeniedHere) }
     }
@@ -159,7 +193,15 @@ impl RequestKind for PatchRequest {
                 format!("The changes from {peer}'s task are waiting on the approval page.")
             }
             APPLYING => format!("Applying the changes from {peer}'s task."),
+            Stage::Ended(Ending::Done)
+                if self.patch.as_ref().is_some_and(|patch| patch.branch.is_some()) =>
+            {
+                format!("Committed the changes from {peer}'s task to a new branch.")
+            }
             Stage::Ended(Ending::Done) => format!("Applied the changes from {peer}'s task."),
+            Stage::Ended(Ending::CancelledHere) => {
+                format!("A follow-up from {peer} has replaced these changes.")
+            }
             Stage::Ended(Ending::DeniedHere) => "Discarded. Your folder is unchanged.".to_owned(),
             _ => return None,
         })

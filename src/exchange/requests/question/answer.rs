@@ -1,13 +1,14 @@
 //! An answer in words. It replies to a question, or to a file request when there is no such file.
 
 use drawbridge_checkpoint::{Cleared, ToAgent, ToPeer};
-use drawbridge_model::wire::{AckStatus, Message, MessageKind};
-use drawbridge_model::{Problem, PublicKey, RequestId, Sources, Text};
+use drawbridge_model::wire::{AckStatus, Message};
+use drawbridge_model::{Problem, PublicKey, RequestId, SourceCheck, Sources, Text};
 use serde::{Deserialize, Serialize};
 
 use super::Question;
 use crate::requests::files::Transfer;
 use crate::requests::request::Request;
+use crate::requests::stage::Stage;
 use crate::requests::{Direction, Kind, archive, clearing, lifecycle};
 use crate::runs::Speaker;
 use crate::views::content::AgentContent;
@@ -15,28 +16,43 @@ use crate::views::history::HistoryDetails;
 use crate::{Transaction, runs};
 
 #[derive(Clone, PartialEq, Eq, Serialize, Deserialize)]
-pub(crate) struct Answer {
+pub struct Answer {
     pub text: Text,
     pub sources: Sources,
+    /// One for each source, unless the answering node checked none.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub checks: Vec<SourceCheck>,
+}
+
+#[derive(Serialize)]
+struct CheckedSource {
+    source: Text,
+    #[serde(flatten)]
+    check: SourceCheck,
 }
 
 impl Answer {
-    pub fn in_message(message: &Message) -> Option<Self> {
-        let Message::Answer { text, sources, .. } = message else { return None };
-        Some(Self { text: text.clone(), sources: sources.clone() })
+    pub fn without_sources(text: Text) -> Self {
+        Self { text, sources: Sources::default(), checks: Vec::new() }
     }
 
-    pub fn texts(&self) -> impl Iterator<Item = &str> {
+    pub(crate) fn in_message(message: &Message) -> Option<Self> {
+        let Message::Answer { text, sources, checks, .. } = message.clone() else { return None };
+        Some(Self { text, sources, checks })
+    }
+
+    pub(crate) fn texts(&self) -> impl Iterator<Item = &str> {
         [&self.text].into_iter().chain(self.sources.iter()).map(Text::as_str)
     }
 
-    pub fn show_in_history(&self, view: &mut HistoryDetails) {
+    pub(crate) fn show_in_history(&self, view: &mut HistoryDetails) {
         view.answer = Some(self.text.clone());
         view.sources = self.sources.clone();
+        view.source_checks = self.checks.clone();
     }
 
     fn into_message(self, id: RequestId) -> Message {
-        Message::Answer { id, text: self.text, sources: self.sources }
+        Message::Answer { id, text: self.text, sources: self.sources, checks: self.checks }
     }
 }
 
@@ -45,8 +61,7 @@ pub fn reply(
     tx: &mut Transaction,
     speaker: Speaker,
     id: RequestId,
-    text: Text,
-    sources: Sources,
+    answer: Answer,
 ) -> Result<(), Problem> {
     let request = archive::require(tx, id)?;
     if request.direction == Direction::Incoming && request.kind() == Kind::Task {
@@ -54,11 +69,10 @@ pub fn reply(
     } else if request.direction != Direction::Incoming || !takes_an_answer(&request) {
         return Err(Problem::NotInInbox);
     }
-    let answer = Answer { text, sources };
     if speaker.may_answer(&request) {
         submit_answer(tx, &request, answer);
         Ok(())
-    } else if answer_of(&request) == Some(&answer) {
+    } else if answer_of(&request).is_some_and(|given| given.texts().eq(answer.texts())) {
         Ok(())
     } else if !request.is_open() {
         Err(lifecycle::already_over(tx, &request))
@@ -74,6 +88,20 @@ pub(crate) fn submit_answer(tx: &mut Transaction, request: &Request, answer: Ans
     runs::note_reply(tx, id);
     store_answer(tx, id, &answer);
     clearing::submit_to_peer(tx, id, ToPeer::new(request.peer, answer.into_message(id)));
+}
+
+/// The person may answer a question that waits for them or for their own agent.
+pub(crate) fn typed_answer_to(request: &Request, text: Text) -> Option<Message> {
+    let is_due = request.direction == Direction::Incoming
+        && takes_an_answer(request)
+        && matches!(request.stage, Stage::AwaitingApproval | Stage::InInbox);
+    is_due.then(|| Answer::without_sources(text).into_message(request.id))
+}
+
+/// For an answer that the person typed, which their touch has cleared already.
+pub(crate) fn record_answer(tx: &mut Transaction, id: RequestId, message: &Message) {
+    runs::note_reply(tx, id);
+    Answer::in_message(message).iter().for_each(|answer| store_answer(tx, id, answer));
 }
 
 pub(crate) fn receive_answer(
@@ -101,12 +129,24 @@ pub(crate) fn receive_answer(
 
 /// This does nothing if the cleared message is not an answer.
 pub(crate) fn show_answer_to_agent(cleared: &Cleared<ToAgent>, content: &mut AgentContent) {
-    if cleared.item().message().kind() == MessageKind::Answer {
+    if let Message::Answer { checks, .. } = cleared.item().message() {
+        if !checks.is_empty() {
+            content.add_field("source_checks", cleared, checked_sources);
+        }
         content.add_field("sources", cleared, |message| {
             Answer::in_message(message).map(|answer| answer.sources)
         });
         content.add_main_text("answer", cleared);
     }
+}
+
+fn checked_sources(message: &Message) -> Vec<CheckedSource> {
+    let Some(Answer { sources, checks, .. }) = Answer::in_message(message) else {
+        return Vec::new();
+    };
+    let all =
+        sources.iter().cloned().zip(checks).map(|(source, check)| CheckedSource { source, check });
+    all.filter(|source| source.check != SourceCheck::NotChecked).collect()
 }
 
 fn takes_an_answer(request: &Request) -> bool {

@@ -43,7 +43,7 @@ pub fn ask(tx: &mut Transaction, peer: Option<&str>, query: Text) -> Result<Requ
     if !message.is_within_limits() {
         return Err(Problem::BadQuery);
     }
-    let is_same = |_, search: &Search| search.query.as_ref() == Some(&query);
+    let is_same = |_: &Request, search: &Search| search.query.as_ref() == Some(&query);
     if let Some(earlier) = opening::find_repeated(tx, peer, is_same) {
         return Ok(earlier);
     }

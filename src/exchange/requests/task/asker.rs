@@ -1,55 +1,124 @@
 //! The computer that gives a task.
 
 use drawbridge_checkpoint::{ToAgent, ToPeer};
-use drawbridge_model::limits::MAX_TASK_QUESTIONS;
+use drawbridge_model::limits::{MAX_EARLIER_TURNS, MAX_TASK_QUESTIONS};
 use drawbridge_model::wire::{AckStatus, Message};
-use drawbridge_model::{Problem, PublicKey, RequestId, TaskReceipt, Text};
+use drawbridge_model::{Digest, Problem, PublicKey, RequestId, TaskReceipt, Text};
+use serde::{Deserialize, Serialize};
 
 use super::{
-    BAD_RECEIPT, NEEDS_INPUT, RemarkKind, Task, add_remark, is_with_the_worker, task_in,
+    BAD_RECEIPT, RemarkKind, Task, add_remark, is_with_the_worker, needs_input, task_in,
     update_task,
 };
+use crate::requests::context::NewDetails;
 use crate::requests::request::Request;
-use crate::requests::stage::Stage;
-use crate::requests::{Body, Direction, Kind, archive, clearing, lifecycle, opening, progress};
+use crate::requests::wording::Situation;
+use crate::requests::{
+    Body, Direction, Kind, archive, clearing, context, lifecycle, opening, progress, thread,
+};
 use crate::{State, Transaction};
 
+/// A task's patch on the asker's computer, and what its receipt says about it.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct ReceivedPatch {
+    pub path: String,
+    pub sha256: Digest,
+    /// The id of the commit that it was made from. A plain folder has none.
+    pub base: Option<String>,
+    /// It was made from the worker's uncommitted work on top of that commit.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub had_uncommitted_work: bool,
+}
+
 /// A call that is retried gives the same request.
-pub fn request(tx: &mut Transaction, peer: Option<&str>, text: Text) -> Result<RequestId, Problem> {
-    let peer = opening::peer_named(tx, peer)?;
-    let is_same = |_, task: &Task| task.text.as_ref() == Some(&text);
+pub fn request(
+    tx: &mut Transaction,
+    peer: Option<&str>,
+    text: Text,
+    new: NewDetails,
+) -> Result<RequestId, Problem> {
+    let peer = context::recipient(tx, peer, new.follow_up)?;
+    let details = new.to_send(tx, peer, Kind::Task)?;
+    let is_same = |request: &Request, task: &Task| {
+        task.text.as_ref() == Some(&text) && context::is_same(request, &details)
+    };
     if let Some(earlier) = opening::find_repeated(tx, peer, is_same) {
         return Ok(earlier);
     }
     let id = RequestId::random();
     let task = Task { text: Some(text.clone()), ..Task::default() };
     opening::create_outgoing(tx, id, peer, Body::Task(task.into()))?;
-    clearing::submit_to_peer(tx, id, ToPeer::new(peer, Message::Task { id, text }));
-    Ok(id)
+    context::submit(tx, peer, Message::task(id, text, details), new).map(|()| id)
 }
 
 /// Replies to the worker's question. A call that is retried changes nothing.
 pub fn reply(tx: &mut Transaction, id: RequestId, text: Text) -> Result<(), Problem> {
     let request = archive::require(tx, id)?;
     let task = task_in(&request, Direction::Outgoing).ok_or(Problem::NotYourTask)?;
-    let message = Message::TaskReply { id, turn: task.asked, text: text.clone() };
-    if !message.is_within_limits() {
-        return Err(Problem::RemarkTooLong);
-    }
-    match request.stage {
-        NEEDS_INPUT => {}
-        _ if task.last(RemarkKind::Reply) == Some(&text) => return Ok(()),
-        Stage::Ended(_) => return Err(lifecycle::already_over(tx, &request)),
-        _ => return Err(Problem::NoQuestionAsked),
-    }
+    let message = match reply_to(&request, text.clone()) {
+        Some(message) if !message.is_within_limits() => return Err(Problem::RemarkTooLong),
+        Some(message) => message,
+        None if task.last(RemarkKind::Reply) == Some(&text) => return Ok(()),
+        None if request.is_open() => return Err(Problem::NoQuestionAsked),
+        None => return Err(lifecycle::already_over(tx, &request)),
+    };
+    record_reply(tx, id, text);
+    clearing::submit_to_peer(tx, id, ToPeer::new(request.peer, message).in_task(task.approval()));
+    Ok(())
+}
+
+/// `None` unless the request is this computer's task, and waits for a reply.
+pub(crate) fn reply_to(request: &Request, text: Text) -> Option<Message> {
+    let task = request.body_as::<Task>().filter(|_| needs_input(request))?;
+    Some(Message::TaskReply { id: request.id, turn: task.asked, text })
+}
+
+pub(crate) fn record_reply(tx: &mut Transaction, id: RequestId, text: Text) {
     lifecycle::update(tx, id, |request| {
         request.for_agent = None;
         request.unread = false;
     });
     update_task(tx, id, |task| task.replied = task.asked);
     add_remark(tx, id, RemarkKind::Reply, text);
-    clearing::submit_to_peer(tx, id, ToPeer::new(request.peer, message).in_task(task.approval()));
-    Ok(())
+}
+
+/// The patch of this computer's task, and then those of the tasks before it in its thread, newest
+/// first. Each has all the changes of the earlier ones.
+pub fn received_patch(
+    state: &State,
+    id: RequestId,
+) -> Result<(ReceivedPatch, Vec<ReceivedPatch>), Problem> {
+    let request = archive::require(state, id)?;
+    let task = task_in(&request, Direction::Outgoing).ok_or(Problem::NotYourTask)?;
+    let has_none =
+        task.receipt.as_ref().is_some_and(|receipt| receipt.facts.patch_sha256.is_none());
+    let missing = || {
+        let sentence = Situation::without_links(state).sentence(&request);
+        Problem::PatchNotHere(if has_none {
+            "The task made none.".to_owned()
+        } else if request.is_open() {
+            "The task is not over yet.".to_owned()
+        } else {
+            sentence
+        })
+    };
+    let earlier =
+        thread::newest_first(state, request.context.details.follow_up).take(MAX_EARLIER_TURNS);
+    let earlier = earlier.filter_map(|request| request.body_as::<Task>()?.arrived_patch());
+    Ok((task.arrived_patch().ok_or_else(missing)?, earlier.collect()))
+}
+
+impl Task {
+    pub(super) fn arrived_patch(&self) -> Option<ReceivedPatch> {
+        let receipt = self.receipt.as_ref()?;
+        let work = receipt.work.as_ref()?;
+        Some(ReceivedPatch {
+            path: self.received_patch.clone()?,
+            sha256: receipt.facts.patch_sha256?,
+            base: work.base.clone(),
+            had_uncommitted_work: work.had_uncommitted_work,
+        })
+    }
 }
 
 /// The peer that a question about this task goes to. If the agent named a peer, it must be that one.
@@ -96,6 +165,7 @@ pub(crate) fn receive_result(
     id: RequestId,
     summary: Option<Text>,
     receipt: Box<TaskReceipt>,
+    patch_follows: bool,
 ) -> Result<AckStatus, Problem> {
     let is_repeat = archive::find(tx, id)?.is_some_and(|request| {
         request.is(Kind::Task, Direction::Outgoing, peer) && request.has_reply()
@@ -116,7 +186,7 @@ pub(crate) fn receive_result(
     if let Some(summary) = &summary {
         add_remark(tx, id, RemarkKind::Summary, summary.clone());
     }
-    let message = Message::TaskResult { id, summary, receipt };
+    let message = Message::TaskResult { id, summary, receipt, patch_follows };
     clearing::submit_to_agent(tx, id, ToAgent::new(peer, message));
     Ok(AckStatus::STORED)
 }

@@ -1,10 +1,11 @@
 //! The end of a task on the worker's computer: its changes are inspected, and the receipt is signed.
 
 use drawbridge_checkpoint::{TaskPatch, ToPeer};
+use drawbridge_model::limits::{MAX_TEST_OUTPUT_BYTES, MAX_TEXT_BYTES};
 use drawbridge_model::wire::Message;
 use drawbridge_model::{
     Commands, EndedTask, ObservedWork, Problem, RequestId, RunFault, TaskChanges, TaskReceipt,
-    TaskStatus, Text,
+    TaskStatus, TestRun, Text,
 };
 use drawbridge_screen as screen;
 use drawbridge_screen::Screen;
@@ -13,6 +14,7 @@ use super::{CONCLUDING, RemarkKind, Task, add_remark, update_task};
 use crate::requests::request::Request;
 use crate::requests::stage::Stage;
 use crate::requests::{archive, clearing, lifecycle, patch};
+use crate::runs::RunPermissions;
 use crate::{State, Transaction, notices};
 
 /// The whole receipt, for an agent or a command. The asker gets it only once it has been cleared.
@@ -62,6 +64,17 @@ pub(crate) fn needs_inspection(request: &Request) -> bool {
         && request.body_as::<Task>().is_some_and(|task| task.receipt.is_none())
 }
 
+/// The command that the node runs before it signs the receipt, if any. Nobody waits for the result of a
+/// task that was stopped, and an agent that never got to work has left nothing to test.
+pub(crate) fn test_command<'a>(state: &'a State, request: &Request) -> Option<&'a str> {
+    let task = request.body_as::<Task>().filter(|_| request.stage == CONCLUDING)?;
+    let (_, fault) = task.outcome?;
+    let has_worked = matches!(fault, None | Some(RunFault::NoAnswer | RunFault::TimeLimit));
+    let location = task.location.as_ref().filter(|_| has_worked)?;
+    RunPermissions::for_task(state, request.peer, location)?;
+    location.project(state, request.peer)?.test_command.as_deref()
+}
+
 /// A task that was stopped gets a receipt and a patch too, but they stay on this computer.
 pub(crate) fn finish_inspection(
     tx: &mut Transaction,
@@ -72,18 +85,32 @@ pub(crate) fn finish_inspection(
         Ok(changes) => changes.no_patch.clone(),
         Err(cause) => Some(format!("What a task changed could not be read. {cause}")),
     };
-    let changes = result.ok();
-    let location =
-        tx.requests.get(id).and_then(|request| request.body_as::<Task>()?.location.clone());
-    let patch = changes.as_ref().and_then(|changes| changes.patch.clone()).zip(location);
-    let patch =
-        patch.map(|(patch, location)| TaskPatch { task: id, folder: location.folder, patch });
+    let changes = result
+        .ok()
+        .map(|changes| TaskChanges { tests: changes.tests.map(output_without_secrets), ..changes });
+    let task = tx.requests.get(id).and_then(Request::body_as::<Task>);
+    let patch = changes.as_ref().zip(task).and_then(|(changes, task)| {
+        let location = task.location.as_ref()?;
+        Some(TaskPatch {
+            task: id,
+            first_task: task.first_task,
+            folder: location.folder.clone(),
+            whole_repository: location.whole_repository,
+            tests: changes.tests.clone(),
+            branch: None,
+            patch: changes.patch.clone()?,
+        })
+    });
     update_task(tx, id, |task| {
+        task.patch_source = changes.as_ref().and_then(|changes| changes.patch_source.clone());
         task.patch = patch.clone().filter(|patch| !patch.patch.is_empty());
         task.warning = warning.clone();
     });
     if let Some(warning) = warning {
         notices::warn_about(tx, id, warning);
+    }
+    if changes.is_some() {
+        patch::withdraw_earlier(tx, id);
     }
     if let Some(patch) = patch {
         patch::propose(tx, patch);
@@ -99,11 +126,14 @@ fn sign_receipt(tx: &mut Transaction, id: RequestId, changes: Option<TaskChanges
     // While the node was down, the person may have changed their own folder too.
     let changes_are_the_tasks =
         !task.lost_a_run || task.location.as_ref().is_some_and(|location| location.own_copy);
-    let files = changes
-        .filter(|_| changes_are_the_tasks)
-        .map(|changes| (changes.files, changes.files_left_out));
+    let is_known = changes.is_some() && changes_are_the_tasks;
+    let TaskChanges { files, files_left_out, base, had_uncommitted_work, tests, .. } =
+        changes.unwrap_or_default();
+    let files = is_known.then_some((files, files_left_out));
     let commands = task.commands.clone().filter(|_| !task.lost_a_run);
+    let work = ObservedWork::new(files, commands.map(commands_without_secrets));
     let ended = EndedTask {
+        format: task.receipt_format,
         id,
         task: text,
         asker: request.peer,
@@ -112,12 +142,15 @@ fn sign_receipt(tx: &mut Transaction, id: RequestId, changes: Option<TaskChanges
         status,
         fault,
         patch_sha256: task.patch.as_ref().map(|patch| patch.patch.sha256),
-        work: ObservedWork::new(files, commands.map(without_secrets)),
+        work: ObservedWork { base, had_uncommitted_work, tests, ..work },
     };
     let receipt = TaskReceipt::sign(&tx.vault.identity(), ended);
     let result = request.is_open().then(|| {
-        let summary = task.last(RemarkKind::Summary).cloned();
-        let message = Message::TaskResult { id, summary, receipt: receipt.clone().into() };
+        let summary = summary_for_asker(task);
+        let is_unflagged = task.patch.as_ref().is_some_and(|patch| patch.flags().is_empty());
+        let patch_follows = task.sends_patch() && is_unflagged;
+        let message =
+            Message::TaskResult { id, summary, receipt: receipt.clone().into(), patch_follows };
         ToPeer::new(request.peer, message).in_task(task.approval())
     });
     update_task(tx, id, |task| {
@@ -129,11 +162,35 @@ fn sign_receipt(tx: &mut Transaction, id: RequestId, changes: Option<TaskChanges
     }
 }
 
+/// An older asker shows nothing but the summary, so that has to say why the rest is missing.
+fn summary_for_asker(task: &Task) -> Option<Text> {
+    const UPDATE: &str = "\n\n[From Drawbridge: the Drawbridge on your computer is too old to get the \
+        patch and the test result with this. Your person should update it.]";
+    let summary = task.last(RemarkKind::Summary)?;
+    let has_room = summary.as_str().len() + UPDATE.len() <= MAX_TEXT_BYTES;
+    Some(match task.receipt_format.is_first() && task.patch.is_some() && has_room {
+        true => Text::from_unchecked(summary.as_str().to_owned() + UPDATE),
+        false => summary.clone(),
+    })
+}
+
+fn commands_without_secrets(mut commands: Commands) -> Commands {
+    let ran = commands.take().into_iter();
+    commands.extend(
+        ran.filter_map(|(text, status)| Some((without_secrets(&text).try_into().ok()?, status))),
+    );
+    commands
+}
+
+/// It is cut only afterwards, since no screen would recognise half of a secret.
+fn output_without_secrets(tests: TestRun) -> TestRun {
+    let output = without_secrets(&tests.output);
+    let start = output.ceil_char_boundary(output.len().saturating_sub(MAX_TEST_OUTPUT_BYTES));
+    TestRun { output: Text::from_unchecked(output[start..].to_owned()), ..tests }
+}
+
 /// This is done before signing, since nothing can be taken out of a receipt afterwards.
-fn without_secrets(commands: Commands) -> Commands {
-    let texts: Vec<_> = commands.listed.iter().map(Text::as_str).collect();
-    let spans = screen::spans_of(&screen::flags(&[Screen::HoldsSecret], &texts));
-    let cleaned =
-        texts.iter().enumerate().map(|(index, text)| screen::without(&spans, index, text));
-    Commands { listed: cleaned.filter_map(|text| text.try_into().ok()).collect(), ..commands }
+fn without_secrets(text: &Text) -> String {
+    let spans = screen::spans_of(&screen::flags(&[Screen::HoldsSecret], &[text.as_str()]));
+    screen::without(&spans, 0, text.as_str())
 }

@@ -2,26 +2,35 @@
 
 mod asker;
 mod conclusion;
+mod follow_up;
 mod notes;
+mod patch_delivery;
 mod record;
 mod transitions;
 mod view;
 mod wording;
 mod worker;
 
-pub(crate) use asker::{receive_question, receive_result, worker_of};
-pub use asker::{reply, request};
+pub use asker::{ReceivedPatch, received_patch, reply, request};
+pub(crate) use asker::{receive_question, receive_result, record_reply, reply_to, worker_of};
 pub use conclusion::receipt;
 pub(crate) use conclusion::{
-    conclude, conclude_with_last_words, finish_inspection, needs_inspection,
+    conclude, conclude_with_last_words, finish_inspection, needs_inspection, test_command,
 };
-use drawbridge_checkpoint::{Cleared, StoredClearance, TaskApproval, TaskPatch, ToAgent};
+use drawbridge_checkpoint::{
+    Card, CardKind, Cleared, StoredClearance, TaskApproval, TaskPatch, ToAgent,
+};
 use drawbridge_model::wire::{Message, MessageKind};
 use drawbridge_model::{
-    Commands, RequestId, RequestState, RunFault, TaskReceipt, TaskStatus, Text, Timestamp,
+    Commands, FileSource, ReceiptFormat, RequestId, RequestState, RunFault, TaskReceipt,
+    TaskStatus, Text, Timestamp,
+};
+pub(crate) use follow_up::{
+    continue_from, discard, folder_kept_until, has_read_more, latest_in, may_continue,
 };
 pub use notes::add_note;
 pub(crate) use notes::{deny_note, receive_note};
+pub(crate) use patch_delivery::{cover_outgoing_patch, note_patch_saved, result_naming};
 pub(crate) use record::TaskRecord;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -35,6 +44,7 @@ use crate::requests::stage::{Ending, Stage};
 use crate::requests::wording::Situation;
 use crate::requests::{BodyRecord, Direction, Kind, KindEnding, KindStage, lifecycle, progress};
 use crate::runs::TaskLocation;
+use crate::views::card::CardDetails;
 use crate::views::content::AgentContent;
 use crate::views::history::HistoryDetails;
 use crate::{State, Transaction};
@@ -80,8 +90,11 @@ pub(crate) struct Task {
     has_new_note: bool,
     /// Set if the task was sent with a touch, which then covers the asker's replies too.
     approval_to_send: Option<TaskApproval>,
+    /// Where the patch in the receipt was saved.
+    received_patch: Option<String>,
 
     // On the worker's computer.
+    receipt_format: ReceiptFormat,
     /// The task as it was approved, and when.
     pub approved: Option<(StoredClearance<ToAgent>, Timestamp)>,
     /// Fixed by the approval. A task for the person's own agent has none.
@@ -93,8 +106,15 @@ pub(crate) struct Task {
     pub lost_a_run: bool,
     outcome: Option<(TaskStatus, Option<RunFault>)>,
     patch: Option<TaskPatch>,
+    patch_source: Option<FileSource>,
     /// Why its changes are not known, or gave no patch.
     warning: Option<String>,
+    /// For a follow-up: the first task of its thread, and when that one's first run started.
+    first_task: Option<RequestId>,
+    began: Option<Timestamp>,
+    // For the first task of a thread.
+    latest_follow_up: Option<RequestId>,
+    is_discarded: bool,
 }
 
 /// One entry in a task's thread.
@@ -128,6 +148,16 @@ pub(crate) fn patch_of(request: &Request) -> Option<&TaskPatch> {
     request.body_as::<Task>()?.patch.as_ref()
 }
 
+/// Whether the worker's question is on the asker's computer, and has no reply yet.
+pub(crate) fn needs_input(request: &Request) -> bool {
+    request.direction == Direction::Outgoing && request.stage == NEEDS_INPUT
+}
+
+/// The worker's latest question, whether or not it has been cleared.
+pub(crate) fn open_question(request: &Request) -> Option<&Text> {
+    request.body_as::<Task>().filter(|_| needs_input(request))?.last(RemarkKind::Question)
+}
+
 pub(crate) fn has_new_note(request: &Request) -> bool {
     request.body_as::<Task>().is_some_and(|task| task.has_new_note)
 }
@@ -158,6 +188,16 @@ impl Remark {
 }
 
 impl Task {
+    /// Names the folder under `runs/` that the task with this id works in.
+    pub fn conversation(&self, id: RequestId) -> RequestId {
+        self.first_task.unwrap_or(id)
+    }
+
+    /// Whether the worker offers the patch by itself, because the task's card said so.
+    fn sends_patch(&self) -> bool {
+        self.patch.is_some() && self.approval().is_some_and(TaskApproval::covers_patch)
+    }
+
     /// The person's touch on this computer, which covers the rest of the task.
     fn approval(&self) -> Option<TaskApproval> {
         let received = self.approved.as_ref().and_then(|(task, _)| TaskApproval::of_received(task));
@@ -194,6 +234,23 @@ impl RequestKind for Task {
 
     fn text(&self) -> Option<&Text> {
         self.text.as_ref()
+    }
+
+    fn reply_text(&self) -> Option<&Text> {
+        self.last(RemarkKind::Summary)
+    }
+
+    fn as_message(&self, request: &Request) -> Option<Message> {
+        Some(Message::Task {
+            id: request.id,
+            text: self.text.clone()?,
+            receipt_format: self.receipt_format,
+            details: request.context.details.clone().into(),
+        })
+    }
+
+    fn borrowed_folder(&self) -> Option<RequestId> {
+        self.first_task
     }
 
     fn has_reply(&self) -> bool {
@@ -304,8 +361,21 @@ impl RequestKind for Task {
         view::show_agent(self, request, state, cleared, content);
     }
 
-    fn is_about_to_advance(&self, request: &Request, _: bool) -> bool {
-        request.stage == CONCLUDING
+    fn is_about_to_advance(&self, request: &Request, situation: Situation) -> bool {
+        let state = situation.state;
+        (request.stage == CONCLUDING && test_command(state, request).is_none())
+            || (situation.is_online(request.peer)
+                && patch_delivery::is_about_to_arrive(state, request, self))
+    }
+
+    fn show_on_card(&self, request: &Request, _: &State, card: &Card, view: &mut CardDetails) {
+        if card.subject.kind() == CardKind::Task {
+            view.continues_copy = self.first_task.is_some();
+            view.asker_is_outdated = self.receipt_format.is_first();
+        } else if request.stage == Stage::ReplyAwaitingApproval {
+            view.tests =
+                self.receipt.as_ref().and_then(|receipt| receipt.work.as_ref()?.tests.clone());
+        }
     }
 
     fn show_in_history(&self, _: &Request, state: &State, details: &mut HistoryDetails) {

@@ -2,7 +2,8 @@
 
 use drawbridge_checkpoint::{ClearanceRecord, StoredClearance, TaskApproval, TaskPatch, ToAgent};
 use drawbridge_model::{
-    Commands, PublicKey, RequestId, RunFault, TaskReceipt, TaskStatus, Text, Timestamp,
+    Commands, FileSource, PublicKey, ReceiptFormat, RequestId, RunFault, TaskReceipt, TaskStatus,
+    Text, Timestamp,
 };
 use drawbridge_store::FromVault;
 use serde::{Deserialize, Serialize};
@@ -27,6 +28,20 @@ pub(crate) struct TaskRecord {
     outcome: Option<(TaskStatus, Option<RunFault>)>,
     patch: Option<TaskPatch>,
     warning: Option<String>,
+    #[serde(default)]
+    received_patch: Option<String>,
+    #[serde(default)]
+    receipt_format: ReceiptFormat,
+    #[serde(default)]
+    patch_source: Option<FileSource>,
+    #[serde(default)]
+    first_task: Option<RequestId>,
+    #[serde(default)]
+    began: Option<Timestamp>,
+    #[serde(default)]
+    latest_follow_up: Option<RequestId>,
+    #[serde(default)]
+    is_discarded: bool,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -66,6 +81,13 @@ impl From<Task> for TaskRecord {
             outcome: task.outcome,
             patch: task.patch,
             warning: task.warning,
+            received_patch: task.received_patch,
+            receipt_format: task.receipt_format,
+            patch_source: task.patch_source,
+            first_task: task.first_task,
+            began: task.began,
+            latest_follow_up: task.latest_follow_up,
+            is_discarded: task.is_discarded,
         }
     }
 }
@@ -101,6 +123,13 @@ impl Task {
             outcome: record.outcome,
             patch: record.patch,
             warning: record.warning,
+            received_patch: record.received_patch,
+            receipt_format: record.receipt_format,
+            patch_source: record.patch_source,
+            first_task: record.first_task,
+            began: record.began,
+            latest_follow_up: record.latest_follow_up,
+            is_discarded: record.is_discarded,
         }
     }
 }

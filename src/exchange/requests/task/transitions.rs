@@ -4,11 +4,11 @@ use drawbridge_checkpoint::{Cleared, TaskApproval, ToAgent, ToPeer};
 use drawbridge_model::RequestId;
 use drawbridge_model::wire::{Message, MessageKind};
 
-use super::{NEEDS_INPUT, is_with_the_worker, notes, update_task};
+use super::{NEEDS_INPUT, follow_up, is_with_the_worker, notes, patch_delivery, update_task};
 use crate::Transaction;
 use crate::requests::kind::Transitions;
 use crate::requests::stage::Stage;
-use crate::requests::{clearing, lifecycle, progress};
+use crate::requests::{clearing, context, lifecycle, progress};
 use crate::runs::TaskLocation;
 
 pub(super) const TRANSITIONS: Transitions =
@@ -35,14 +35,7 @@ fn hand_to_agent(tx: &mut Transaction, id: RequestId, cleared: Cleared<ToAgent>)
             lifecycle::update(tx, id, |request| request.unread = true);
             return lifecycle::advance(tx, id, NEEDS_INPUT);
         }
-        Message::Task { .. } => {
-            let location = TaskLocation::for_peer(tx, cleared.item().peer());
-            let approved = (cleared.to_stored(), tx.now);
-            update_task(tx, id, |task| {
-                task.approved = Some(approved);
-                task.location = location;
-            });
-        }
+        Message::Task { .. } => record_approval(tx, id, &cleared),
         Message::TaskReply { .. } => update_task(tx, id, |task| {
             if let Some(reply) = task.current_remark() {
                 reply.cleared = Some(cleared.to_stored());
@@ -53,10 +46,28 @@ fn hand_to_agent(tx: &mut Transaction, id: RequestId, cleared: Cleared<ToAgent>)
     clearing::default_hand_to_agent(tx, id, cleared);
 }
 
+fn record_approval(tx: &mut Transaction, id: RequestId, cleared: &Cleared<ToAgent>) {
+    let approved = (cleared.to_stored(), tx.now);
+    update_task(tx, id, |task| task.approved = Some(approved));
+    if tx.requests.get(id).is_some_and(|request| request.context.details.follow_up.is_some()) {
+        // It stays where the earlier task was: in that one's copy, or with the person's own agent.
+        return follow_up::become_latest(tx, id);
+    }
+    context::settle_project(tx, id, cleared);
+    let location = tx
+        .requests
+        .get(id)
+        .and_then(|request| TaskLocation::for_approved(tx, request, cleared.item().choices()));
+    update_task(tx, id, |task| task.location = location);
+}
+
 fn peer_has_stored(tx: &mut Transaction, id: RequestId, message: &Message, stage: Stage) {
     if message.kind() == MessageKind::TaskQuestion {
         lifecycle::advance(tx, id, NEEDS_INPUT);
     } else {
+        if message.kind() == MessageKind::TaskResult {
+            patch_delivery::offer_if_covered(tx, id);
+        }
         progress::default_peer_has_stored(tx, id, message, stage);
     }
 }

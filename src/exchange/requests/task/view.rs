@@ -9,7 +9,7 @@ use serde::Serialize;
 use super::{RemarkKind, Task};
 use crate::State;
 use crate::requests::request::Request;
-use crate::requests::{Direction, patch};
+use crate::requests::{Direction, context, patch};
 use crate::views::RESULT_BUDGET;
 use crate::views::content::AgentContent;
 use crate::views::history::HistoryDetails;
@@ -43,7 +43,10 @@ pub(super) fn show_agent(
         return;
     };
     match cleared.item().message() {
-        Message::Task { .. } => content.add_main_text("task", cleared),
+        Message::Task { .. } => {
+            context::show_agent(request, cleared, content);
+            content.add_main_text("task", cleared);
+        }
         Message::TaskReply { .. } => {
             let approved =
                 task.approved.as_ref().and_then(|(task, _)| state.checkpoint.revalidate(task));
@@ -60,7 +63,7 @@ pub(super) fn show_agent(
         }
         Message::TaskResult { .. } => {
             content.add_newest_texts("notes", notes, SHARE_OF_RESULT);
-            content.add_receipt(cleared, SHARE_OF_RESULT);
+            content.add_receipt(cleared, task.arrived_patch(), SHARE_OF_RESULT);
             content.add_main_text("summary", cleared);
         }
         _ => {}
@@ -74,5 +77,6 @@ pub(super) fn show_in_history(task: &Task, state: &State, details: &mut HistoryD
         .collect();
     details.receipt = task.receipt.clone();
     details.patch = patch::if_on_disk(state, task.patch.as_ref());
+    details.received_patch = task.received_patch.clone();
     details.warning = task.warning.clone();
 }

@@ -1,8 +1,10 @@
 //! The sentences about tasks.
 
+use drawbridge_checkpoint::CardChoices;
+use drawbridge_model::TestProblem;
 use drawbridge_model::wire::Message;
 
-use super::{BAD_RECEIPT, CONCLUDING, NEEDS_INPUT, NO_REPLY, TASK_FAILED, Task};
+use super::{BAD_RECEIPT, CONCLUDING, NEEDS_INPUT, NO_REPLY, TASK_FAILED, Task, test_command};
 use crate::requests::Direction::{Incoming, Outgoing};
 use crate::requests::kind::RequestKind;
 use crate::requests::request::Request;
@@ -29,6 +31,9 @@ pub(super) fn sentence(task: &Task, request: &Request, situation: Situation) -> 
         (NEEDS_INPUT, Incoming) => {
             format!("Your agent has asked {peer} a question, and waits for the reply.")
         }
+        (CONCLUDING, _) if test_command(situation.state, request).is_some() => {
+            format!("Running the project's tests for the task from {peer}.")
+        }
         (CONCLUDING, _) => format!("Writing the receipt for {peer}."),
         _ => return None,
     })
@@ -43,9 +48,11 @@ pub(super) fn after_approval(
     let wakes = match message {
         Message::TaskNote { .. } => return Some("Your agent can read the note.".to_owned()),
         Message::TaskQuestion { .. } => return Some(tell_your_agent("answer")),
-        // The task gets its location only with this approval.
-        Message::Task { .. } => TaskLocation::for_peer(state, request.peer).is_some(),
-        Message::TaskReply { .. } => task.location.is_some(),
+        Message::Task { .. } if request.context.details.follow_up.is_none() => {
+            // The task gets its location only with this approval.
+            TaskLocation::for_approved(state, request, &CardChoices::default()).is_some()
+        }
+        Message::Task { .. } | Message::TaskReply { .. } => task.location.is_some(),
         _ => return None,
     };
     Some(if wakes { AGENT_IS_WOKEN.to_owned() } else { tell_your_agent("work on") })
@@ -54,17 +61,14 @@ pub(super) fn after_approval(
 fn ending_sentence(task: &Task, request: &Request, ending: Ending) -> Option<String> {
     let peer = &request.peer_name;
     let facts = task.receipt.as_ref().map(|receipt| &receipt.facts);
-    let patch = match facts.and_then(|facts| facts.patch_sha256) {
-        Some(_) if request.direction == Outgoing => {
-            " Its changes are a patch, which the person there can apply or send to you."
-        }
-        _ => "",
-    };
+    let patch = &(tests_sentence(task) + &patch_sentence(task, request));
     Some(match (ending, request.direction) {
         (Ending::Done, Outgoing) => {
-            format!("The task is done on {peer}, and its receipt is verified.{patch}")
+            format!(
+                "The agent on {peer} says that the task is done, and the receipt is verified.{patch}"
+            )
         }
-        (Ending::Done, Incoming) => format!("The task is done, and {peer} has the receipt."),
+        (Ending::Done, Incoming) => format!("The task is done, and {peer} has the receipt.{patch}"),
         (TASK_FAILED, direction) => match (facts.and_then(|facts| facts.fault), direction) {
             (Some(fault), _) => runs::failure_sentence(request, fault) + patch,
             (None, Outgoing) => {
@@ -87,4 +91,45 @@ fn ending_sentence(task: &Task, request: &Request, ending: Ending) -> Option<Str
         }
         _ => return None,
     })
+}
+
+/// Only the node's own run of the tests is reported, never what the agent says about them.
+fn tests_sentence(task: &Task) -> String {
+    let Some(receipt) = &task.receipt else { return String::new() };
+    let Some(tests) = receipt.work.as_ref().and_then(|work| work.tests.as_ref()) else {
+        let has_changes = receipt.facts.patch_sha256.is_some();
+        return if has_changes { " Drawbridge ran no tests on its changes." } else { "" }
+            .to_owned();
+    };
+    let outcome = match (tests.exit_status, tests.problem) {
+        (Some(0), _) => "The project's tests pass".to_owned(),
+        (Some(status), _) => format!("The project's tests FAIL, with exit status {status}"),
+        (None, Some(TestProblem::TimeLimit)) => {
+            "The project's tests did not end within their time limit".to_owned()
+        }
+        (None, Some(TestProblem::NotStarted) | None) => {
+            "The project's tests could not be run".to_owned()
+        }
+    };
+    let caution = if tests.changed_test_files { " The task changed test files." } else { "" };
+    format!(" {outcome}.{caution}")
+}
+
+fn patch_sentence(task: &Task, request: &Request) -> String {
+    let has_patch =
+        task.receipt.as_ref().is_some_and(|receipt| receipt.facts.patch_sha256.is_some());
+    if !has_patch {
+        String::new()
+    } else if request.direction == Incoming && task.receipt_format.is_first() {
+        format!(
+            " Drawbridge on {} is too old to get the patch with it, so the person there must update.",
+            request.peer_name
+        )
+    } else if request.direction == Incoming {
+        String::new()
+    } else if task.received_patch.is_some() {
+        format!(" Its patch is here: run `drawbridge apply {}` in your clone.", request.id)
+    } else {
+        " Its patch has not arrived. The person there may have to approve sending it.".to_owned()
+    }
 }

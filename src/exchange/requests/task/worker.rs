@@ -3,14 +3,16 @@
 use drawbridge_checkpoint::{ToAgent, ToPeer};
 use drawbridge_model::limits::MAX_TASK_QUESTIONS;
 use drawbridge_model::wire::{AckStatus, Message};
-use drawbridge_model::{Problem, PublicKey, RequestId, TaskStatus, Text};
+use drawbridge_model::{
+    Problem, PublicKey, ReceiptFormat, RequestDetails, RequestId, TaskStatus, Text,
+};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::{NEEDS_INPUT, RemarkKind, Task, add_remark, conclude, task_in, update_task};
 use crate::requests::request::Request;
 use crate::requests::stage::Stage;
-use crate::requests::{Body, Direction, archive, clearing, lifecycle, opening, progress};
+use crate::requests::{Body, Direction, archive, clearing, context, lifecycle, opening, progress};
 use crate::runs::Speaker;
 use crate::{State, Transaction, runs};
 
@@ -28,11 +30,15 @@ pub(crate) fn receive(
     peer: PublicKey,
     id: RequestId,
     text: Text,
+    receipt_format: ReceiptFormat,
+    details: RequestDetails,
 ) -> Result<AckStatus, Problem> {
     opening::receive(tx, peer, id, Body::Task(Box::default()), |tx| {
-        update_task(tx, id, |task| task.text = Some(text.clone()));
-        clearing::submit_to_agent(tx, id, ToAgent::new(peer, Message::Task { id, text }));
-        Ok(())
+        update_task(tx, id, |task| {
+            task.text = Some(text);
+            task.receipt_format = receipt_format;
+        });
+        context::accept(tx, id, details)
     })
 }
 

@@ -1,0 +1,195 @@
+//! Saving and removing projects, and telling each peer which of them it may use.
+
+use std::path::Path;
+
+use drawbridge_model::limits::{
+    MAX_ALLOWED_HOSTS, MAX_PROJECT_DESCRIPTION_BYTES, MAX_PROJECTS, MAX_PROJECTS_PER_PEER,
+    MAX_TEST_COMMAND_BYTES,
+};
+use drawbridge_model::wire::Message;
+use drawbridge_model::{
+    Internet, Problem, Project, ProjectId, PublicKey, RequestId, Text, Timestamp,
+};
+use drawbridge_screen as screen;
+use drawbridge_screen::Screen;
+use drawbridge_store::AuditEvent;
+
+use crate::clearance::Basis;
+use crate::{Approved, Checkpoint, Cleared, ToPeer};
+
+impl Checkpoint {
+    pub fn projects(&self) -> &[Project] {
+        &self.authority().projects
+    }
+
+    pub fn project(&self, id: ProjectId) -> Option<&Project> {
+        self.projects().iter().find(|project| project.id == id)
+    }
+
+    pub fn projects_readable_by(&self, peer: PublicKey) -> impl Iterator<Item = &Project> {
+        self.projects().iter().filter(move |project| project.is_readable_by(peer))
+    }
+
+    /// The names and descriptions that are shared with a peer. The touch that saved each project
+    /// cleared them.
+    pub fn project_list_for(&self, peer: PublicKey) -> Cleared<ToPeer> {
+        let projects = self
+            .projects_readable_by(peer)
+            .map(|project| project.as_offered(project.takes_tasks_from(peer)));
+        let message = Message::Projects { id: RequestId::random(), projects: projects.collect() };
+        Cleared::new(ToPeer::new(peer, message), Basis::Touch)
+    }
+
+    pub(super) fn shares(&self, peer: PublicKey, path: &str) -> bool {
+        self.projects_readable_by(peer).any(|project| Path::new(path).starts_with(&project.folder))
+    }
+
+    pub(super) fn check_project(&self, project: &Project) -> Result<(), Problem> {
+        let others = || self.projects().iter().filter(|other| other.id != project.id);
+        if others().count() >= MAX_PROJECTS {
+            return refuse(format!("There are {MAX_PROJECTS} projects already. Remove one first."));
+        }
+        check_texts(project)?;
+        for &key in project.peers.keys() {
+            let peer = &self.peer(key).ok_or(Problem::NotPaired)?.name;
+            let shared: Vec<_> = others().filter(|other| other.peers.contains_key(&key)).collect();
+            let has_same_name = |other: &&Project| {
+                other.name == project.name
+                    && other.is_readable_by(key)
+                    && project.is_readable_by(key)
+            };
+            if shared.iter().any(has_same_name) {
+                return refuse(format!(
+                    "{peer} already has a project of that name. Choose another."
+                ));
+            } else if let Some(other) = shared.iter().find(|other| other.folder == project.folder) {
+                let name = &other.name;
+                return refuse(format!(
+                    "{peer} already has that folder as {name}. Edit that project."
+                ));
+            } else if shared.len() >= MAX_PROJECTS_PER_PEER
+                && self.project(project.id).is_none_or(|old| !old.peers.contains_key(&key))
+            {
+                return refuse(format!(
+                    "Share at most {MAX_PROJECTS_PER_PEER} projects with {peer}."
+                ));
+            }
+        }
+        Ok(())
+    }
+
+    /// With `new` as `None`, the project is removed.
+    pub(super) fn replace_project(
+        &mut self,
+        id: ProjectId,
+        new: Option<Project>,
+        now: Timestamp,
+    ) -> Approved {
+        let old = self.project(id).cloned();
+        let mut peers: Vec<_> =
+            old.iter().chain(&new).flat_map(|project| project.peers.keys().copied()).collect();
+        peers.sort();
+        peers.dedup();
+        for &key in &peers {
+            let folder = |project: &Option<Project>| {
+                let readable = project.as_ref().filter(|project| project.is_readable_by(key));
+                readable.map(|project| project.folder.clone())
+            };
+            if folder(&old).is_some()
+                && folder(&old) != folder(&new)
+                && let Some(peer) = self.peer_mut(key)
+            {
+                peer.narrowed_at = Some(now);
+            }
+        }
+        let (event, what) = match &new {
+            Some(project) => (
+                AuditEvent::new("project_saved").detail(audit_detail(project)),
+                format!("Saved the project {}", project.name),
+            ),
+            None => (AuditEvent::new("project_removed").detail(id), "Removed a project".to_owned()),
+        };
+        let is_removed = new.is_none();
+        let projects = &mut self.authority_mut().projects;
+        match projects.iter().position(|project| project.id == id) {
+            Some(index) => drop(projects.splice(index..=index, new)),
+            None => projects.extend(new),
+        }
+        self.record_change(event, what, now);
+        Approved::Project { peers, is_removed }
+    }
+}
+
+fn check_texts(project: &Project) -> Result<(), Problem> {
+    let Project { name, description, test_command, internet, .. } = project;
+    let is_folder_name = !matches!(name.as_str(), "" | "." | "..") && !name.contains(['/', '\\']);
+    let test_command = test_command.as_deref();
+    let is_command = |command: &str| {
+        Text::from_unchecked(command.to_owned()).is_plain_within(MAX_TEST_COMMAND_BYTES)
+    };
+    let shown_to_peers = [name, description, test_command.unwrap_or_default()];
+    if !is_folder_name {
+        refuse("Give it a name with no slash in it, because paths start with the name.".to_owned())
+    } else if !project.as_offered(false).is_within_limits() {
+        refuse(format!(
+            "The name and the description must each be one short line (limit for the description: \
+             {MAX_PROJECT_DESCRIPTION_BYTES} bytes)."
+        ))
+    } else if !test_command.is_none_or(is_command) {
+        refuse(format!(
+            "The test command is too long (limit: {} KiB). Put it in a script.",
+            MAX_TEST_COMMAND_BYTES / 1024
+        ))
+    } else if !screen::flags(&[Screen::HoldsSecret], &shown_to_peers).is_empty() {
+        refuse(
+            "The name, the description or the test command seems to contain a secret. Peers see all \
+             three, so leave it out."
+                .to_owned(),
+        )
+    } else if let Internet::Hosts(hosts) = internet {
+        check_hosts(hosts)
+    } else {
+        Ok(())
+    }
+}
+
+fn check_hosts(hosts: &[String]) -> Result<(), Problem> {
+    let is_label = |label: &str| {
+        !label.is_empty()
+            && label.bytes().all(|byte| matches!(byte, b'a'..=b'z' | b'0'..=b'9' | b'-' | b'_'))
+    };
+    let is_host = |host: &&String| {
+        let name = host.strip_prefix("*.").unwrap_or(host);
+        let is_address = name.ends_with(|last: char| last.is_ascii_digit());
+        name.contains('.') && name.split('.').all(is_label) && !is_address
+    };
+    if !(1..=MAX_ALLOWED_HOSTS).contains(&hosts.len()) {
+        return refuse(format!("List 1 to {MAX_ALLOWED_HOSTS} hosts, or turn the internet off."));
+    }
+    match hosts.iter().find(|host| !is_host(host)) {
+        Some(host) => refuse(format!(
+            "{host:?} is not a host name. Write names such as example.org or *.example.org, with no \
+             port or path."
+        )),
+        None => Ok(()),
+    }
+}
+
+/// The audit log must contain no paths and no text.
+fn audit_detail(project: &Project) -> String {
+    let Project { id, own_copy, commands, reads_repository, peers, .. } = project;
+    let internet = match project.internet {
+        Internet::Off => "off",
+        Internet::Hosts(_) => "hosts",
+        Internet::All => "all",
+    };
+    format!(
+        "{id} peers={} own_copy={own_copy} commands={commands} internet={internet} \
+         reads_repository={reads_repository}",
+        peers.len()
+    )
+}
+
+fn refuse(cause: String) -> Result<(), Problem> {
+    Err(Problem::BadProject(cause))
+}

@@ -1,0 +1,124 @@
+//! Projects: the folders that peers may read, ask about and give tasks in.
+
+use std::collections::BTreeMap;
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::limits::{MAX_PROJECT_DESCRIPTION_BYTES, MAX_PROJECT_NAME_BYTES};
+use super::{Bytes, PublicKey, Text};
+
+pub type ProjectId = Bytes<8>;
+
+/// It grants permissions, so it is stored in the vault and changes only by a touch.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Project {
+    /// A project that is saved without an id is a new one.
+    #[serde(default = "ProjectId::random")]
+    pub id: ProjectId,
+    /// Peers know it by this name, and the paths that they see start with it.
+    pub name: String,
+    pub description: String,
+    /// An absolute path with links resolved.
+    pub folder: String,
+    /// For a shell. The node runs it in the sandbox after each task.
+    pub test_command: Option<String>,
+    /// A task works in its own copy of the folder, and not in the folder itself.
+    pub own_copy: bool,
+    pub commands: bool,
+    pub internet: Internet,
+    /// For a folder inside a larger repository: a task's copy has the whole repository.
+    pub reads_repository: bool,
+    /// A peer that is not listed has no access.
+    pub peers: BTreeMap<PublicKey, ProjectAccess>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum ProjectAccess {
+    Read,
+    ReadAndTasks,
+    /// The peer cannot ask for its files, and is not told its name.
+    TasksOnly,
+}
+
+/// What a task's commands may connect to.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum Internet {
+    #[default]
+    Off,
+    /// Host names in lower case. `*.example.org` stands for every name below that domain.
+    Hosts(Vec<String>),
+    All,
+}
+
+/// What a peer is told about a project that is shared with it.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub struct OfferedProject {
+    pub name: Text,
+    /// It may be empty.
+    pub description: Text,
+    /// Whether the peer may give tasks in it.
+    pub tasks: bool,
+}
+
+impl Project {
+    /// A project with the default switches, which is shared with nobody.
+    pub fn new(name: String, folder: String) -> Self {
+        Self {
+            id: ProjectId::random(),
+            name,
+            description: String::new(),
+            folder,
+            test_command: None,
+            own_copy: true,
+            commands: false,
+            internet: Internet::Off,
+            reads_repository: false,
+            peers: BTreeMap::new(),
+        }
+    }
+
+    pub fn is_readable_by(&self, peer: PublicKey) -> bool {
+        matches!(self.peers.get(&peer), Some(ProjectAccess::Read | ProjectAccess::ReadAndTasks))
+    }
+
+    pub fn takes_tasks_from(&self, peer: PublicKey) -> bool {
+        matches!(
+            self.peers.get(&peer),
+            Some(ProjectAccess::ReadAndTasks | ProjectAccess::TasksOnly)
+        )
+    }
+
+    pub fn as_offered(&self, tasks: bool) -> OfferedProject {
+        OfferedProject {
+            name: Text::from_unchecked(self.name.clone()),
+            description: Text::from_unchecked(self.description.clone()),
+            tasks,
+        }
+    }
+}
+
+impl Internet {
+    /// Whether this allows every connection that `other` does.
+    pub fn covers(&self, other: &Self) -> bool {
+        match (self, other) {
+            (Self::All, _) | (_, Self::Off) => true,
+            (Self::Hosts(own), Self::Hosts(hosts)) => hosts.iter().all(|host| own.contains(host)),
+            (Self::Off | Self::Hosts(_), _) => false,
+        }
+    }
+}
+
+impl OfferedProject {
+    pub fn is_within_limits(&self) -> bool {
+        let fits = |text: &Text, bytes| {
+            text.as_str().len() <= bytes && !text.as_str().contains(char::is_control)
+        };
+        !self.name.as_str().trim().is_empty()
+            && fits(&self.name, MAX_PROJECT_NAME_BYTES)
+            && fits(&self.description, MAX_PROJECT_DESCRIPTION_BYTES)
+    }
+}
