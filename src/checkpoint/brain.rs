@@ -151,7 +151,20 @@ impl Checkpoint {
             .with_flags(on_search.iter().map(Flag::without_spans))
     }
 
-    /// Records a decision for an agent. Repeating the call gives the same id, and changes nothing.
+    /// What a woken agent may find for this peer: the decisions that the peer gets with no touch, since
+    /// whatever the agent reads may be in its answer.
+    pub fn search_as_peer(&self, peer: PublicKey, query: &str) -> Vec<&StoredDecision> {
+        let Some(peer) = self.peer(peer).filter(|_| !self.is_paused()) else { return Vec::new() };
+        let found =
+            self.decisions.search_among(query, move |decision| decision.is_in_copy_of(peer));
+        found
+            .filter(|stored| !holds_secret(&stored.recorded.content))
+            .take(MAX_SEARCH_RESULTS)
+            .collect()
+    }
+
+    /// Records a decision for an agent. Repeating the call gives the same id, and can only share one
+    /// that has always been private. What the person has made private again stays so.
     pub fn record_decision(
         &mut self,
         content: Decision,
@@ -159,20 +172,32 @@ impl Checkpoint {
         now: Timestamp,
     ) -> Result<DecisionId, Problem> {
         let content = content.tidied()?;
-        if let Some(same) = self.decisions.iter().find(|stored| stored.recorded.content == content)
-        {
-            return Ok(same.recorded.id);
-        }
-        self.check_room_for(&content, None)?;
-        let id = DecisionId::random();
-        let mut entry = StoredDecision::new(id, content, Sharing::Private, now);
+        let earlier =
+            self.decisions.iter().find(|stored| stored.recorded.content == content).cloned();
+        let event = if earlier.is_some() { "decision_shared" } else { "decision_recorded" };
+        let mut entry = match earlier {
+            Some(same)
+                if !shared
+                    || same.sharing != Sharing::Private
+                    || same.was_shared
+                    || same.holds_secret =>
+            {
+                return Ok(same.recorded.id);
+            }
+            Some(same) => same,
+            None => {
+                self.check_room_for(&content, None)?;
+                StoredDecision::new(DecisionId::random(), content, Sharing::Private, now)
+            }
+        };
+        let id = entry.recorded.id;
         if shared && !entry.holds_secret {
             entry.sharing = Sharing::ByAgent;
             let waiting = self.peers().iter().filter(|peer| entry.awaits_touch_for(peer));
             entry.held_from = waiting.map(|peer| peer.key).collect();
         }
         let detail = if entry.is_shared() { "shared" } else { "private" };
-        self.log(AuditEvent::new("decision_recorded").id(id).detail(detail));
+        self.log(AuditEvent::new(event).id(id).detail(detail));
         let cards =
             self.cards().filter(|card| matches!(card.subject, Subject::Decision(_))).count();
         let has_card = !entry.held_from.is_empty() && cards < MAX_DECISION_CARDS;

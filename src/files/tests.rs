@@ -36,7 +36,10 @@ impl Disk {
             fs::create_dir_all(root.join(path).parent().unwrap()).unwrap();
             fs::write(root.join(path), content).unwrap();
         }
-        let shares = SharedFolders(vec![root.join("work").to_str().unwrap().to_owned()]);
+        let shares = SharedFolders(vec![SharedFolder {
+            name: "work".to_owned(),
+            path: root.join("work").to_str().unwrap().to_owned(),
+        }]);
         Self { home: Home::at(&root.join("home")).unwrap(), root, shares, _folder: folder }
     }
 
@@ -124,13 +127,19 @@ fn a_path_is_found_as_agents_write_it() {
 }
 
 #[test]
-fn shared_folders_are_read_as_people_paste_them() {
+fn a_folder_is_read_as_people_paste_it() {
     let disk = Disk::with(&[("my work/a", b"")]);
     let real = disk.root.join("my work").to_str().unwrap().to_owned();
-    let typed = format!("{real}/\r\n\r\n  \"{real}\"\n'{real}'\n{}", real.replace(' ', "\\ "));
-    assert_eq!(disk.shares.revised(&[typed]), Ok(vec![real.clone()]));
+    for typed in [
+        format!("{real}/\r\n"),
+        format!("  \"{real}\""),
+        format!("'{real}'"),
+        real.replace(' ', "\\ "),
+    ] {
+        assert_eq!(resolve_folder(&typed), Ok(real.clone()));
+    }
     for bad in ["work".to_owned(), format!("{real}/a"), format!("{real}/gone")] {
-        assert!(matches!(disk.shares.revised(&[bad]), Err(Problem::BadFolder(..))));
+        assert!(matches!(resolve_folder(&bad), Err(Problem::BadFolder(..))));
     }
 }
 

@@ -54,7 +54,7 @@ fn a_newer_or_damaged_vault_is_named_and_left_as_it_is() {
     for (at, named) in [(USER_VERSION, "newer Drawbridge"), (THIRD_PAGE, "The vault is damaged")] {
         let scratch = with_the_home();
         let mut vault = std::fs::read(scratch.path(VAULT)).unwrap();
-        vault[at] += 1;
+        vault[at] += 100;
         scratch.write(VAULT, &vault);
         let refused = scratch.run_with(&[&START[..], &["--port", "0"]].concat(), PASSPHRASE);
         assert_says(refused.stderr, named);

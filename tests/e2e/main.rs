@@ -14,6 +14,7 @@ mod lab;
 mod page_api;
 mod peers;
 mod privacy;
+mod projects;
 mod questions;
 mod receiving;
 mod relay;

@@ -125,11 +125,8 @@ fn the_data_folder_is_private_and_never_shared() {
     let (mut alice, mut bob) = pair(Computer::new("alice"), Computer::on(scratch, "bob"), true);
     assert_eq!(home.metadata().unwrap().permissions().mode() & 0o777, 0o700);
 
-    let peer = bob.page.state()["peers"][0].take();
     for folder in ["~/.drawbridge", "~/.drawbridge/received"] {
-        let action = json!({
-            "type": "set_rules", "key": peer["key"], "rules": peer["rules"], "folders": [folder],
-        });
+        let action = bob.saving_of(folder, "read", json!({}));
         assert_eq!(bob.page.post("touch/start", json!({ "action": action })).code(), "bad_folder");
     }
     bob.share(&["~"]);

@@ -16,17 +16,24 @@ pub fn settings(bob: &Computer) -> Value {
     let command = format!("/bin/sh {}/run.sh", agent.display());
     json!({
         "agent": { "client": "custom", "command": command, "needs": [agent] },
-        "wakes": true, "checks": false, "folder": "~/project", "own_copy": true,
-        "commands": true, "internet": false,
+        "wakes": true, "checks": false,
     })
+}
+
+/// Saves the project that takes tasks, with these `settings`. Its files are not shared.
+pub fn project_for_tasks(bob: &Computer, mut settings: Value) -> Value {
+    settings["id"] = "0000000000000001".into();
+    settings["commands"] = settings["commands"].as_bool().unwrap_or(true).into();
+    bob.saving_of("~/project", "tasks_only", settings)
 }
 
 /// Bob shares `work`, and his tasks run on a copy of the repository `project`.
 pub fn woken(script: &str) -> (Computer, Computer) {
     let (alice, mut bob) = sharing(true);
     bob.scratch.write("agent/run.sh", script);
-    bob.scratch.write("project/.git/HEAD", "ref: refs/heads/main\n");
     bob.scratch.write("project/a.txt", "old\n");
+    bob.git("project", "init --quiet");
+    bob.page.touch(project_for_tasks(&bob, json!({})));
     bob.page.touch(json!({ "type": "set_wake", "wake": settings(&bob) }));
     (alice, bob)
 }
@@ -137,11 +144,12 @@ fn a_task_changes_only_its_copy_until_the_patch_is_approved_as_it_was_shown() {
     assert_eq!(card["flags"][0]["rule"], "patch.configuration");
     assert_eq!(bob.scratch.read("project/a.txt"), "old\n");
 
-    bob.page.post("patch/send", json!({ "id": id })).ok();
+    // It is flagged, so the task's approval does not send it.
+    assert_eq!(bob.page.card("send_files")["flags"][0]["rule"], "patch.configuration");
     bob.page.approve("send_files");
-    let offer = alice.page.card("files")["id"].take();
-    alice.page.approve("files");
-    let arrived = alice.agent.await_state(&offer, "done");
+    let arrived = eventually("the patch", || {
+        Some(alice.agent.await_state(&id, "done")["patch"].take()).filter(Value::is_object)
+    });
     assert_eq!(arrived["sha256"], receipt["patch_sha256"]);
     let diff =
         bob.page.send("GET", &format!("patch/{}", id.as_str().unwrap()), "").ok()["diff"].take();
@@ -199,11 +207,9 @@ fn cancelling_or_killing_the_node_ends_every_process_and_nothing_runs_again() {
 }
 
 #[test]
-fn a_node_that_was_killed_cleans_up_the_wake_folder_at_its_next_start() {
+fn a_node_that_was_killed_cleans_up_the_project_at_its_next_start() {
     let (mut alice, mut bob) = woken(&format!("rm CLAUDE.md; echo theirs > CLAUDE.md; {WAIT}"));
-    let mut wake = settings(&bob);
-    wake["own_copy"] = json!(false);
-    bob.page.touch(json!({ "type": "set_wake", "wake": wake }));
+    bob.page.touch(project_for_tasks(&bob, json!({ "own_copy": false })));
     std::os::unix::fs::symlink("a.txt", bob.scratch.path("project/CLAUDE.md")).unwrap();
     let id = approved_task(&mut alice, &mut bob);
     socket_of_run(&bob, &id);
@@ -238,18 +244,16 @@ fn the_second_check_sees_no_folder_and_what_it_does_not_pass_waits_as_a_card() {
 }
 
 #[test]
-fn the_wake_folder_cannot_be_the_home_or_hold_drawbridge_or_become_a_link() {
+fn a_project_for_tasks_cannot_be_the_home_or_hold_drawbridge_or_become_a_link() {
     let (mut alice, mut bob) = woken("echo new > a.txt; echo Done.");
     for (folder, cause) in [
         ("~", "your shell's"),
         ("/", "your shell's"),
         ("~/.drawbridge/private", "Drawbridge's data folder"),
-        ("~/none", "no folder"),
+        ("~/none", "not found"),
     ] {
-        let mut wake = settings(&bob);
-        wake["folder"] = folder.into();
-        let refused =
-            bob.page.post("touch/start", json!({ "action": { "type": "set_wake", "wake": wake } }));
+        let action = project_for_tasks(&bob, json!({ "folder": folder }));
+        let refused = bob.page.post("touch/start", json!({ "action": action }));
         assert_says(&refused.body["error"]["message"], cause);
     }
     std::fs::rename(bob.scratch.path("project"), bob.scratch.path("other")).unwrap();
@@ -286,7 +290,8 @@ fn doctor_and_settings_say_when_the_sandbox_has_no_socat() {
     for commands in [true, false] {
         let mut wake = settings(&bob);
         wake["agent"]["client"] = "claude_code".into();
-        (wake["commands"], wake["folder"]) = (commands.into(), Value::Null);
+        bob.scratch.write("project/a.txt", "");
+        bob.page.touch(project_for_tasks(&bob, json!({ "commands": commands })));
         bob.page.touch(json!({ "type": "set_wake", "wake": wake }));
         let report: Value =
             serde_json::from_str(&bob.scratch.run(&["doctor", "--json"]).stdout).unwrap();

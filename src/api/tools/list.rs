@@ -51,6 +51,7 @@ pub fn for_run() -> Vec<ToolSpec> {
         ToolSpec::for_run::<OfferFile>(),
         ToolSpec::for_run::<UpdateTask>(),
         ToolSpec::for_run::<CompleteTask>(),
+        ToolSpec::for_run::<SearchMyBrain>(),
     ]
 }
 
@@ -469,7 +470,7 @@ impl Call for RecordDecision {
 impl Tool for RecordDecision {
     const DESCRIPTION: &str = "Keeps a decision and its reasons in this computer's brain, to be found later. Use it \
         when your person settles something that others may ask about. It is private unless \
-        `shared` is true, and one that holds a secret never leaves.";
+        `shared` is true. To share an earlier one, record the same again with `shared`.";
 }
 
 #[derive(Serialize, Deserialize, JsonSchema)]
@@ -490,6 +491,12 @@ impl Tool for SearchMyBrain {
         Do not pass a decision whose `shared` is false to another computer unless your person \
         says so.";
     const IS_READ_ONLY: bool = true;
+}
+
+impl RunTool for SearchMyBrain {
+    const RUN_DESCRIPTION: &str = "Searches the decisions recorded on this computer that the asker may see, and gives the \
+        best matches for a few words. Try it when you are asked why something was decided.";
+    type RunOutput = DecisionList;
 }
 
 #[derive(Serialize, Deserialize, JsonSchema)]

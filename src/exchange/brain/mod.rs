@@ -12,7 +12,9 @@ use drawbridge_model::wire::{AckStatus, BrainPage};
 use drawbridge_model::{Decision, DecisionId, Problem, PublicKey};
 pub(crate) use sync::MirrorSync;
 pub(crate) use view::peers_awaiting;
-pub use view::{DecisionView, DecisionsPage, OwnDecision, page_for_agent, page_for_person};
+pub use view::{
+    DecisionView, DecisionsPage, OwnDecision, page_for_agent, page_for_person, page_for_run,
+};
 
 use crate::Transaction;
 use crate::requests::search;

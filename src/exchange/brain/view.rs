@@ -2,12 +2,13 @@
 
 use drawbridge_checkpoint::{Peer, Sharing, StoredDecision};
 use drawbridge_model::limits::MAX_QUERY_BYTES;
-use drawbridge_model::{DecisionId, Digest, Name, Problem, RecordedDecision};
+use drawbridge_model::{DecisionId, Digest, Name, Problem, RecordedDecision, RequestId};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::mirrors::{has_confirmed, is_change_unconfirmed, may_have_old_copy};
 use crate::State;
+use crate::runs::Speaker;
 use crate::views::{RESULT_BUDGET, ResultBudget};
 
 const PAGE_FOR_THE_PERSON: usize = 30;
@@ -66,13 +67,34 @@ pub fn page_for_agent(
     query: &str,
     offset: usize,
 ) -> Result<DecisionsPage<OwnDecision>, Problem> {
-    page(state, query, offset, |found| {
-        let best = found.iter().take(PAGE_FOR_AN_AGENT).map(|decision| OwnDecision {
-            recorded: decision.recorded.clone(),
-            shared: decision.is_shared(),
-        });
-        ResultBudget::new(RESULT_BUDGET).take_page(best, 0).0
-    })
+    page(state, query, offset, fit_for_agent)
+}
+
+/// For an agent that was woken for the request `id`: the best matches that its asker may see.
+pub fn page_for_run(
+    state: &State,
+    speaker: Speaker,
+    id: RequestId,
+    query: &str,
+) -> Result<DecisionsPage<OwnDecision>, Problem> {
+    let request = state
+        .requests
+        .get(id)
+        .filter(|request| speaker.may_answer(request))
+        .ok_or(Problem::RunOver)?;
+    if query.len() > MAX_QUERY_BYTES {
+        return Err(Problem::BadQuery);
+    }
+    let decisions = fit_for_agent(&state.checkpoint.search_as_peer(request.peer, query));
+    Ok(DecisionsPage { total: decisions.len(), decisions, next_offset: None })
+}
+
+fn fit_for_agent(found: &[&StoredDecision]) -> Vec<OwnDecision> {
+    let best = found.iter().take(PAGE_FOR_AN_AGENT).map(|decision| OwnDecision {
+        recorded: decision.recorded.clone(),
+        shared: decision.is_shared(),
+    });
+    ResultBudget::new(RESULT_BUDGET).take_page(best, 0).0
 }
 
 /// The peers that get the decision as soon as the person shares it.

@@ -2,7 +2,9 @@
 
 use drawbridge_checkpoint::Action;
 use drawbridge_model::wire::Message;
-use drawbridge_model::{Access, Bytes, Problem, Reach, RequestId, Rule, Rules, TaskChanges};
+use drawbridge_model::{
+    Access, Bytes, Internet, Problem, Reach, RequestId, Rule, Rules, TaskChanges,
+};
 
 use super::agent_jobs::*;
 use super::world::*;
@@ -23,9 +25,9 @@ fn is_on_its_own(launch: &Launch) -> bool {
 
 fn set(world: &mut World, reach: Reach, folders: &[&str]) {
     let (key, rules) = (world[ALICE].key(), Rules::trusted_teammate());
-    let folders = Some(folders.iter().map(ToString::to_string).collect());
+    world[BOB].share(folders);
     let access = Some(Access { reach, ..Access::default() });
-    world[BOB].touch(Action::SetRules { key, rules, folders, access }).unwrap();
+    world[BOB].touch(Action::SetRules { key, rules, access }).unwrap();
 }
 
 #[test]
@@ -41,7 +43,7 @@ fn a_question_about_a_task_resumes_it_read_only_under_the_rule_and_for_its_asker
     let (run, launch) = world[BOB].run();
     let permissions = launch.permissions;
     assert!(launch.resume.is_some() && permissions.location.is_some());
-    assert!(!permissions.writes && !permissions.commands && !permissions.internet);
+    assert!(!permissions.writes && !permissions.commands && permissions.internet == Internet::Off);
     world[BOB].end_run(run, Ok("Because."));
 
     world.add("carol");
@@ -49,7 +51,17 @@ fn a_question_about_a_task_resumes_it_read_only_under_the_rule_and_for_its_asker
     let prying = NewQuestion { about_task: Some(task), ..plain("What did you do?") };
     assert_eq!(world[CAROL].ask(None, prying), Err(Problem::NotYourTask));
     let (id, about) = (Bytes::random(), Some(task));
-    world.forge(CAROL, BOB, Message::Question { id, text: text("What?"), about, forwards: None });
+    world.forge(
+        CAROL,
+        BOB,
+        Message::Question {
+            id,
+            text: text("What?"),
+            about,
+            forwards: None,
+            details: Box::default(),
+        },
+    );
     world[BOB].approve(id);
     let (_, launch) = world[BOB].run();
     assert!(

@@ -3,7 +3,8 @@
 use drawbridge_checkpoint::Action;
 use drawbridge_model::wire::{AckStatus, Frame, Message};
 use drawbridge_model::{
-    ClientId, RequestId, Rules, RunFailure, RunId, TaskChanges, Transcript, WakeAgent, WakeSettings,
+    Bytes, ClientId, Internet, Project, ProjectAccess, ProjectId, RequestId, Rules, RunFailure,
+    RunId, TaskChanges, Transcript, WakeAgent, WakeSettings,
 };
 
 use super::world::*;
@@ -11,11 +12,22 @@ use crate::requests::task::Completion;
 use crate::runs::{AgentJob, AgentJobResult, AgentOrder, Launch};
 
 pub const FOLDER: &str = "/project";
+pub const PROJECT: ProjectId = Bytes([1; 8]);
+
+pub struct Waking {
+    pub agent: WakeAgent,
+    pub wakes: bool,
+    pub checks: bool,
+    pub project: Project,
+    /// What each peer may do in the project.
+    pub access: Option<ProjectAccess>,
+}
 
 /// Bob's agent is woken, and each trusts the other.
-pub fn waking(change: impl FnOnce(&mut WakeSettings)) -> World {
+pub fn waking(change: impl FnOnce(&mut Waking)) -> World {
     let mut world = World::paired(Rules::trusted_teammate());
     world[BOB].set_wake(change);
+    world.settle();
     world
 }
 
@@ -51,25 +63,55 @@ impl World {
 }
 
 impl Computer {
-    pub fn set_wake(&mut self, change: impl FnOnce(&mut WakeSettings)) {
-        let (needs, variables) = Default::default();
-        let agent = WakeAgent {
-            client: ClientId::new("codex"),
-            command: "/codex".into(),
-            needs,
-            variables,
+    /// Sets up waking, and the project in which every peer's tasks work.
+    pub fn set_wake(&mut self, change: impl FnOnce(&mut Waking)) {
+        let project = Project {
+            id: PROJECT,
+            commands: true,
+            internet: Internet::All,
+            ..Project::new("project".into(), FOLDER.into())
         };
-        let mut wake = WakeSettings {
+        let agent = WakeAgent {
+            command: "/codex".into(),
+            ..WakeAgent::without_command(ClientId::new("codex"))
+        };
+        let mut waking = Waking {
             agent,
             wakes: true,
             checks: false,
-            folder: Some(FOLDER.into()),
-            own_copy: true,
-            commands: true,
-            internet: true,
+            access: Some(ProjectAccess::ReadAndTasks),
+            project,
         };
-        change(&mut wake);
-        self.touch(Action::SetWake { wake: Some(wake) }).unwrap();
+        change(&mut waking);
+        let Waking { agent, wakes, checks, access, mut project } = waking;
+        self.touch(Action::SetWake { wake: Some(WakeSettings { agent, wakes, checks }) }).unwrap();
+        let peers = self.store.checkpoint.peers().iter();
+        project.peers = peers.filter_map(|peer| Some((peer.key, access?))).collect();
+        self.touch(Action::SaveProject { project: project.into() }).unwrap();
+    }
+
+    /// Makes these the projects that the first peer can only read.
+    pub fn share(&mut self, folders: &[impl AsRef<str>]) {
+        let peer = self.store.checkpoint.peers()[0].key;
+        let old = self.state().projects().iter().filter(|project| project.id != PROJECT);
+        let old: Vec<_> = old.map(|project| (project.id, project.folder.clone())).collect();
+        for (id, _) in
+            old.iter().filter(|(_, folder)| folders.iter().all(|new| new.as_ref() != folder))
+        {
+            self.touch(Action::RemoveProject { id: *id }).unwrap();
+        }
+        for folder in folders
+            .iter()
+            .map(AsRef::as_ref)
+            .filter(|new| old.iter().all(|(_, folder)| folder != new))
+        {
+            let name = folder.rsplit(['/', '\\']).next().unwrap();
+            let project = Project {
+                peers: [(peer, ProjectAccess::Read)].into(),
+                ..Project::new(name.into(), folder.into())
+            };
+            self.touch(Action::SaveProject { project: project.into() }).unwrap();
+        }
     }
 
     /// What is started now, apart from tidying up, and what is stopped.

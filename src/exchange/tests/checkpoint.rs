@@ -158,7 +158,7 @@ fn a_challenge_expires() {
 fn tasks_cannot_be_automatic() {
     let mut world = trusting();
     let (key, rules) = (world[BOB].key(), Rules { tasks: Automatic, ..Rules::default() });
-    let refused = world[ALICE].touch(Action::SetRules { key, rules, folders: None, access: None });
+    let refused = world[ALICE].touch(Action::SetRules { key, rules, access: None });
     assert_eq!(refused, Err(Problem::TasksCannotBeAutomatic));
 }
 

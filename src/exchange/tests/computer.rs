@@ -4,7 +4,7 @@ use std::ops::{Deref, DerefMut};
 
 use drawbridge_checkpoint::{Action, CardKind, GrantId, ShownItem};
 use drawbridge_files::{Preparation, Workspace};
-use drawbridge_model::wire::{BootId, Presence, RelayUse};
+use drawbridge_model::wire::{BootId, Presence, RelayUse, Revision};
 use drawbridge_model::{
     Bytes, Decision, DecisionId, FileSource, Problem, PublicKey, RelayChoice, RequestId,
     RequestState, Rules, RunId, Settings, Sources, TaskReceipt, Text, Timestamp,
@@ -16,7 +16,7 @@ use webauthn_authenticator_rs::softpasskey::SoftPasskey;
 
 use super::world::{origin, plain, text};
 use crate::requests::files::{self, NewOffer, TransferJob};
-use crate::requests::question::{self, NewQuestion};
+use crate::requests::question::{self, Answer, NewQuestion};
 use crate::requests::task::{self, Completion};
 use crate::requests::{self, SessionId, search};
 use crate::runs::Speaker;
@@ -32,6 +32,8 @@ pub struct Computer {
     pub passkey: SoftPasskey,
     pub boot: BootId,
     pub home: Home,
+    /// It says that it knows only the first revision of the protocol.
+    pub is_outdated: bool,
     _folder: tempfile::TempDir,
 }
 
@@ -74,7 +76,7 @@ impl Computer {
         exchange
             .transact(|tx| account::finish_enrolment(tx, challenge.ceremony, &credential))
             .unwrap();
-        Self { exchange, passkey, boot: Bytes::random(), home, _folder: folder }
+        Self { exchange, passkey, boot: Bytes::random(), home, is_outdated: false, _folder: folder }
     }
 
     pub fn restart(&mut self, limits: &str, now: Timestamp) {
@@ -91,6 +93,7 @@ impl Computer {
         Presence {
             relaying: RelayUse::of(self.store.checkpoint.relay()),
             beats: true,
+            revision: if self.is_outdated { Revision::default() } else { Revision::CURRENT },
             ..Presence::bare(self.boot)
         }
     }
@@ -141,7 +144,7 @@ impl Computer {
     /// For the first peer.
     pub fn set_rules(&mut self, rules: Rules) {
         let key = self.store.checkpoint.peers()[0].key;
-        self.touch(Action::SetRules { key, rules, folders: None, access: None }).unwrap();
+        self.touch(Action::SetRules { key, rules, access: None }).unwrap();
     }
 
     pub fn question(&mut self, question: &str) -> RequestId {
@@ -184,11 +187,13 @@ impl Computer {
         sources: Sources,
     ) -> Result<(), Problem> {
         let speaker = self.speaker(run);
-        self.transact(|tx| question::reply(tx, speaker, id, answer, sources))
+        self.transact(|tx| {
+            question::reply(tx, speaker, id, Answer { text: answer, sources, checks: Vec::new() })
+        })
     }
 
     pub fn request_task(&mut self, peer: Option<&str>, task: Text) -> Result<RequestId, Problem> {
-        self.transact(|tx| task::request(tx, peer, task))
+        self.transact(|tx| task::request(tx, peer, task, Default::default()))
     }
 
     pub fn reply_to_task(&mut self, id: RequestId, reply: Text) -> Result<(), Problem> {

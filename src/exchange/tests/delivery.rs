@@ -240,7 +240,12 @@ fn a_peer_cannot_touch_a_request_that_is_not_with_it() {
     for id in ids {
         for message in [
             Message::question(id, text("Mine now.")),
-            Message::Answer { id, text: text("Forged."), sources: Default::default() },
+            Message::Answer {
+                id,
+                text: text("Forged."),
+                sources: Default::default(),
+                checks: Vec::new(),
+            },
             Message::Progress { id, state: Progress::Denied, fault: None, note: None },
             Message::Cancel { id },
         ] {

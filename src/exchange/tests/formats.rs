@@ -41,7 +41,24 @@ fn format_1_shows_all_that_it_showed_when_it_was_written() {
         "invites": exchange.store.invites.iter().count(),
         "timelines": ledger::all_conversations(exchange.state()).unwrap(),
     });
-    assert_holds(&shown, &read("shown.json").unwrap(), "");
+    let mut expected = read("shown.json").unwrap();
+    assert_folders_became_a_project(&shown["state"], &mut expected["state"]);
+    assert_holds(&shown, &expected, "");
+}
+
+/// The one shared folder was the wake folder too. This removes both from `expected`.
+fn assert_folders_became_a_project(state: &Value, expected: &mut Value) {
+    let take = |record: &mut Value, field| record.as_object_mut().unwrap().remove(field).unwrap();
+    let [folder, own_copy, commands, _] = ["folder", "own_copy", "commands", "internet"]
+        .map(|field| take(&mut expected["wake"], field));
+    let shared = [0, 1].map(|index| take(&mut expected["peers"][index], "folders"));
+    assert_eq!(shared, [json!([folder]), json!([])]);
+    let [reader, other] = [0, 1].map(|index| expected["peers"][index]["key"].as_str().unwrap());
+    let project = json!({
+        "name": "shop", "folder": folder, "own_copy": own_copy, "commands": commands, "internet": "off",
+        "peers": { reader: "read_and_tasks", other: "tasks_only" },
+    });
+    assert_holds(&state["projects"], &json!([project]), "projects");
 }
 
 /// A later version may show more.

@@ -78,15 +78,13 @@ fn pausing_suspends_a_task_and_resuming_goes_on_with_its_conversation() {
 #[test]
 fn a_suspended_task_does_not_go_on_once_its_reach_is_narrowed() {
     let mut world = waking(|_| {});
-    let (key, rules) = (world[ALICE].key(), Rules::trusted_teammate());
-    let sharing = |folders| Action::SetRules { key, rules, folders: Some(folders), access: None };
-    world[BOB].touch(sharing(vec!["/docs".to_owned()])).unwrap();
+    world[BOB].share(&["/docs"]);
     let id = world.task("Fix the build.");
     let (run, _) = world[BOB].run();
     world[BOB].pause();
     world[BOB].agent_orders();
     world[BOB].end_run(run, Ok(""));
-    world[BOB].touch(sharing(Vec::new())).unwrap();
+    world[BOB].share(&["/other"]);
     world[BOB].touch(Action::Resume).unwrap();
     assert!(world[BOB].starts_nothing());
     world[BOB].inspect_changes(Default::default());

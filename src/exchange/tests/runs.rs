@@ -6,11 +6,12 @@ use drawbridge_checkpoint::Action;
 use drawbridge_files::SharedFolders;
 use drawbridge_model::wire::{Message, Progress};
 use drawbridge_model::{
-    Access, Problem, Reach, RequestState, Rule, Rules, RunFault, Tools, WakeSettings,
+    Access, Internet, Problem, Reach, RequestState, Rule, Rules, RunFault, Tools,
 };
 
 use super::agent_jobs::*;
 use super::world::*;
+use crate::projects;
 use crate::requests::SessionId;
 use crate::requests::question::NewQuestion;
 use crate::requests::task::Completion;
@@ -27,7 +28,7 @@ fn a_question_wakes_the_agent_with_nothing_but_reading_and_is_in_no_inbox() {
     assert!(
         !permissions.writes
             && !permissions.commands
-            && !permissions.internet
+            && permissions.internet == Internet::Off
             && permissions.location.is_none()
     );
     assert!(world[BOB].inbox().is_empty());
@@ -130,11 +131,11 @@ fn a_failure_reaches_the_asker_as_a_cause_and_never_as_text() {
 fn a_run_is_stopped_by_cancelling_denying_unpairing_time_and_tighter_settings() {
     fn access(world: &mut World, access: Access, folders: &[&str]) {
         let (key, rules) = (world[ALICE].key(), Rules::trusted_teammate());
-        let folders = Some(folders.iter().map(ToString::to_string).collect());
-        world[BOB].touch(Action::SetRules { key, rules, folders, access: Some(access) }).unwrap();
+        world[BOB].share(folders);
+        world[BOB].touch(Action::SetRules { key, rules, access: Some(access) }).unwrap();
     }
     const WIDE: Access = Access { reach: Reach::WholeComputer, tools: Tools::All };
-    fn wake(world: &mut World, change: fn(&mut WakeSettings)) {
+    fn wake(world: &mut World, change: fn(&mut Waking)) {
         world[BOB].set_wake(change);
     }
     let stops: [fn(&mut World, _); 13] = [
@@ -148,9 +149,11 @@ fn a_run_is_stopped_by_cancelling_denying_unpairing_time_and_tighter_settings() 
         |world, _| world[BOB].set_rules(Rules { tasks: Rule::Never, ..Rules::trusted_teammate() }),
         |world, _| drop(world[BOB].touch(Action::SetWake { wake: None }).unwrap()),
         |world, _| wake(world, |wake| wake.wakes = false),
-        |world, _| wake(world, |wake| wake.commands = false),
-        |world, _| wake(world, |wake| wake.internet = false),
-        |world, _| wake(world, |wake| wake.folder = Some("/other".into())),
+        |world, _| wake(world, |wake| wake.project.commands = false),
+        |world, _| {
+            wake(world, |wake| wake.project.internet = Internet::Hosts(vec!["example.org".into()]))
+        },
+        |world, _| wake(world, |wake| wake.project.folder = "/other".into()),
         |world, _| access(world, Access { reach: Reach::SharedFolders, ..WIDE }, &["/docs"]),
         |world, _| access(world, Access { tools: Tools::FilesOnly, ..WIDE }, &["/docs"]),
         |world, _| access(world, WIDE, &[]),
@@ -221,7 +224,7 @@ fn tasks_leave_a_place_for_questions_and_share_no_folder() {
     world.asked("Two?");
     assert!(world[BOB].starts_nothing());
 
-    let mut world = waking(|wake| wake.own_copy = false);
+    let mut world = waking(|wake| wake.project.own_copy = false);
     world.task("One.");
     world.task("Two.");
     assert_eq!(world[BOB].agent_orders().0.len(), 1);
@@ -418,14 +421,43 @@ fn a_runs_offer_obeys_the_files_rule_as_well_as_the_sending_rule() {
         (Rule::Never, RequestState::Denied),
     ] {
         let mut world = waking(|_| {});
-        let (key, rules) = (world[ALICE].key(), Rules { files, ..Rules::trusted_teammate() });
-        let sharing = Action::SetRules { key, rules, folders: Some(folders.clone()), access: None };
-        world[BOB].touch(sharing).unwrap();
+        world[BOB].set_rules(Rules { files, ..Rules::trusted_teammate() });
+        world[BOB].share(&folders);
         let id = world.asked("Why?");
         let (run, _) = world[BOB].run();
-        let source = SharedFolders(folders.clone()).locate_own(&any_file()).unwrap();
+        let source = projects::shared_folders(world[BOB].state(), world[ALICE].key())
+            .locate_own(&any_file())
+            .unwrap();
         let offer = world[BOB].offer_in_run(run, id, source.clone(), None);
         world[BOB].finish_preparing(source);
         assert_eq!(world[BOB].state_of(offer.unwrap()), state);
     }
+}
+
+#[test]
+fn a_run_finds_only_the_decisions_that_its_asker_gets_with_no_touch() {
+    let mut world = waking(|_| {});
+    let decision = |title| {
+        serde_json::from_value(
+            serde_json::json!({ "title": title, "decision": "Retry.", "why": "Load." }),
+        )
+        .unwrap()
+    };
+    let [earlier, withdrawn] = ["Earlier", "Withdrawn"]
+        .map(|title| world[BOB].record_decision(decision(title), title == "Withdrawn").unwrap());
+    world[BOB].unshare_decision(withdrawn).unwrap();
+    let id = world.asked("Why?");
+    let (run, _) = world[BOB].run();
+    let found = |bob: &Computer| {
+        let page =
+            crate::brain::page_for_run(bob.state(), bob.speaker(Some(run)), id, "retries").unwrap();
+        Vec::from_iter(page.decisions.iter().map(|decision| decision.recorded.id))
+    };
+    assert_eq!(found(&world[BOB]), []);
+    ["Earlier", "Withdrawn"]
+        .into_iter()
+        .for_each(|title| _ = world[BOB].record_decision(decision(title), true).unwrap());
+    assert_eq!(found(&world[BOB]), [earlier]);
+    world[BOB].set_rules(Rules { brain: Rule::Ask, ..Rules::trusted_teammate() });
+    assert_eq!(found(&world[BOB]), []);
 }

@@ -4,8 +4,8 @@ use drawbridge_checkpoint::{Action, CardKind};
 use drawbridge_model::wire::{AckStatus, Message};
 use drawbridge_model::{
     Bytes, ChangedFile, EndedTask, FileChange, Identity, Observed, ObservedWork, Patch, Problem,
-    RequestId, RequestState, Rule, Rules, RunFault, RunId, TaskChanges, TaskReceipt, TaskStatus,
-    Timestamp, Transcript, WakeSettings,
+    ProjectAccess, ReceiptFormat, RequestId, RequestState, Rule, Rules, RunFault, RunId,
+    TaskChanges, TaskReceipt, TaskStatus, Timestamp, Transcript,
 };
 use serde_json::json;
 
@@ -38,7 +38,7 @@ fn complete(
     world.settle();
 }
 
-fn changes(configuration: &[&str]) -> TaskChanges {
+pub fn changes(configuration: &[&str]) -> TaskChanges {
     let file =
         ChangedFile { path: text("a.rs"), change: FileChange::Added, sha256: Some(Bytes([4; 32])) };
     let configuration = configuration.iter().map(ToString::to_string).collect();
@@ -47,6 +47,7 @@ fn changes(configuration: &[&str]) -> TaskChanges {
         sha256,
         bytes: 9,
         files: 1,
+        base: None,
         added: 1,
         removed: 0,
         configuration,
@@ -238,6 +239,7 @@ fn the_asker_takes_only_a_receipt_that_this_worker_signed_for_this_task() {
         let (mut world, id) = open_task();
         let (task, mut signer) = (text("Fix the build."), world[BOB].store.vault.identity());
         let mut ended = EndedTask {
+            format: ReceiptFormat::CURRENT,
             id,
             task: &task,
             asker: world[ALICE].key(),
@@ -250,7 +252,16 @@ fn the_asker_takes_only_a_receipt_that_this_worker_signed_for_this_task() {
         };
         forge.inspect(|forge| forge(&mut ended, &mut signer));
         let receipt = TaskReceipt::sign(&signer, ended).into();
-        world.forge(BOB, ALICE, Message::TaskResult { id, summary: Some(text("Fixed.")), receipt });
+        world.forge(
+            BOB,
+            ALICE,
+            Message::TaskResult {
+                id,
+                summary: Some(text("Fixed.")),
+                receipt,
+                patch_follows: false,
+            },
+        );
         let result = world[ALICE].result(id);
         assert_eq!(result["state"], if forge.is_some() { "failed" } else { "done" });
         assert_eq!(result.to_string().contains("Fixed."), forge.is_none());
@@ -269,7 +280,7 @@ fn a_reply_resumes_the_conversation_and_the_receipt_holds_what_the_node_saw() {
     assert!(world[BOB].starts_nothing(), "the first turn is still there");
     let mut transcript = Transcript::default();
     transcript.session = Some("first".to_owned());
-    transcript.record_command("psql postgres://app:k9Lm2xQp@db/shop");
+    transcript.record_command("psql postgres://app:k9Lm2xQp@db/shop", Some(2));
     world[BOB].finish_agent_job(run, AgentJobResult::Ran(Ok("I asked.".to_owned()), transcript));
 
     let (run, launch) = world[BOB].run();
@@ -287,6 +298,7 @@ fn a_reply_resumes_the_conversation_and_the_receipt_holds_what_the_node_saw() {
     );
     let command = work["commands"][0].as_str().unwrap();
     assert!(command.starts_with("psql") && !command.contains("k9Lm2xQp"), "{command}");
+    assert_eq!(work["exit_statuses"], json!([2]));
 }
 
 #[test]
@@ -295,7 +307,7 @@ fn a_task_that_a_restart_cut_off_fails_with_a_receipt_and_keeps_its_work() {
     let id = world.task("Fix the build.");
     let (run, _) = world[BOB].run();
     let mut transcript = Transcript::default();
-    transcript.record_command("make");
+    transcript.record_command("make", None);
     world[BOB].record_printed(run, transcript);
     world.restart(BOB, "");
     world.reconnect();
@@ -354,7 +366,7 @@ fn a_question_that_nobody_replies_to_ends_the_task_on_both_sides() {
 
 #[test]
 fn an_interrupted_task_is_not_credited_with_what_changed_in_the_persons_own_folder() {
-    let mut world = waking(|wake| wake.own_copy = false);
+    let mut world = waking(|wake| wake.project.own_copy = false);
     let id = world.task("Fix the build.");
     world[BOB].run();
     world.restart(BOB, "");
@@ -365,8 +377,11 @@ fn an_interrupted_task_is_not_credited_with_what_changed_in_the_persons_own_fold
 
 #[test]
 fn a_task_runs_as_it_was_approved_or_not_at_all() {
-    let changes: [fn(&mut WakeSettings); 3] =
-        [|wake| wake.wakes = false, |wake| wake.folder = None, |wake| wake.own_copy = false];
+    let changes: [fn(&mut Waking); 3] = [
+        |wake| wake.wakes = false,
+        |wake| wake.access = Some(ProjectAccess::Read),
+        |wake| wake.project.own_copy = false,
+    ];
     let mut world = waking(|_| {});
     for change in changes {
         world[BOB].set_wake(|_| {});
@@ -409,8 +424,10 @@ fn only_the_worker_of_a_task_that_has_left_can_ask_and_only_in_turn() {
 
 #[test]
 fn approving_a_task_says_which_agent_has_it() {
-    for (folder, next) in [(Some(FOLDER), "is being woken"), (None, "tell your agent")] {
-        let mut world = waking(|waking| waking.folder = folder.map(str::to_owned));
+    for (access, next) in
+        [(ProjectAccess::ReadAndTasks, "is being woken"), (ProjectAccess::Read, "tell your agent")]
+    {
+        let mut world = waking(|waking| waking.access = Some(access));
         let id = world[ALICE].request_task(None, text("Tidy up.")).unwrap();
         world.settle();
         let approval = world[BOB].approval(id);

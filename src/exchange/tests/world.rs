@@ -59,7 +59,12 @@ pub fn any_file() -> String {
 }
 
 pub fn plain(question: &str) -> NewQuestion {
-    NewQuestion { text: text(question), about_task: None, session: None }
+    NewQuestion {
+        text: text(question),
+        about_task: None,
+        session: None,
+        details: Default::default(),
+    }
 }
 
 pub fn trusting() -> World {

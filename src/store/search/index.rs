@@ -8,10 +8,12 @@ use drawbridge_model::Decision;
 use drawbridge_model::limits::MAX_INDEXED_WORDS;
 
 use super::Usage;
-use super::words::{folded, query_words, words};
+use super::words::{folded, query_words, stem, words};
 
 pub struct Index<K> {
     postings: BTreeMap<Box<str>, Vec<Posting>>,
+    /// For each stem, the indexed words that have it and differ from it.
+    inflections: HashMap<Box<str>, Vec<Box<str>>>,
     /// A removed decision leaves `None`, and its postings stay until the index is rebuilt.
     slots: Vec<Option<Slot<K>>>,
     slot_of: HashMap<K, usize>,
@@ -33,11 +35,19 @@ const BM25_K1: f32 = 2.0;
 const BM25_B: f32 = 0.5;
 /// The weight of a prefix match, relative to an exact match.
 const PREFIX_WEIGHT: f32 = 0.4;
+/// Likewise for another form of the same word.
+const STEM_WEIGHT: f32 = 0.7;
 const MAX_QUERY_WORDS: usize = 32;
 
 impl<K> Default for Index<K> {
     fn default() -> Self {
-        Self { postings: BTreeMap::new(), slots: Vec::new(), slot_of: HashMap::new(), bytes: 0 }
+        Self {
+            postings: BTreeMap::new(),
+            inflections: HashMap::new(),
+            slots: Vec::new(),
+            slot_of: HashMap::new(),
+            bytes: 0,
+        }
     }
 }
 
@@ -113,13 +123,23 @@ impl<K: Copy + Eq + Hash> Index<K> {
 
     /// A single ASCII letter is too short to match as a prefix.
     fn matches<'a>(&'a self, word: &'a str) -> impl Iterator<Item = (f32, &'a Posting)> {
+        let own_stem = stem(word);
+        let is_prefix_of = move |indexed: &str| word.len() > 1 && indexed.starts_with(word);
+        let inflected = self.inflections.get(&*own_stem).into_iter().flatten().map(|form| &**form);
+        let forms: Vec<_> = inflected.chain([&*own_stem]).filter(|&form| form != word).collect();
+        let forms = forms.into_iter().filter_map(|form| self.postings.get_key_value(form));
+        let mut found: BTreeMap<_, _> =
+            forms.map(|(form, postings)| (&**form, (STEM_WEIGHT, postings))).collect();
         let from = self.postings.range::<str, _>((Bound::Included(word), Bound::Unbounded));
-        let fits =
-            move |indexed: &str| indexed == word || (word.len() > 1 && indexed.starts_with(word));
-        from.take_while(move |(indexed, _)| fits(indexed)).flat_map(move |(indexed, postings)| {
+        for (indexed, postings) in
+            from.take_while(|(indexed, _)| &***indexed == word || is_prefix_of(indexed))
+        {
             let share = if indexed.len() == word.len() { 1.0 } else { PREFIX_WEIGHT };
-            postings.iter().map(move |posting| (share, posting))
-        })
+            found.entry(indexed).or_insert((share, postings));
+        }
+        found
+            .into_values()
+            .flat_map(|(share, postings)| postings.iter().map(move |posting| (share, posting)))
     }
 
     fn add_posting(&mut self, word: &str, posting: Posting) {
@@ -130,6 +150,10 @@ impl<K: Copy + Eq + Hash> Index<K> {
             }
         } else if self.postings.len() < MAX_INDEXED_WORDS {
             self.postings.insert(word.into(), vec![posting]);
+            let own_stem = stem(word);
+            if own_stem != word {
+                self.inflections.entry(own_stem.into()).or_default().push(word.into());
+            }
         }
     }
 }

@@ -49,6 +49,15 @@ fn a_prefix_matches_but_the_whole_word_ranks_first() {
 }
 
 #[test]
+fn the_forms_of_a_word_find_each_other_but_the_typed_one_ranks_first() {
+    let index = titles(&["retry", "retries", "retrospective", "cache", "caching", "queues"]);
+    assert_eq!(find(&index, "retries"), [1, 0]);
+    assert_eq!(find(&index, "retry"), [0, 1]);
+    assert_eq!(find(&index, "cached"), [4, 3]);
+    assert_eq!(find(&index, "queue"), [5]);
+}
+
+#[test]
 fn spellings_of_one_word_find_each_other() {
     for (written, typed) in [
         ("Café", "cafe"),

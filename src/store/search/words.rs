@@ -1,5 +1,8 @@
 //! Splits text into the words that a search compares.
 
+use std::borrow::Cow;
+
+use rust_stemmers::{Algorithm, Stemmer};
 use unicode_normalization::UnicodeNormalization;
 use unicode_normalization::char::is_combining_mark;
 
@@ -68,6 +71,11 @@ pub fn query_words(folded: &str) -> Vec<&str> {
         previous = word;
     }
     query_words
+}
+
+/// What the English forms of a word have in common: "retri" for "retry", "retries" and "retried".
+pub fn stem(word: &str) -> Cow<'_, str> {
+    Stemmer::create(Algorithm::English).stem(word)
 }
 
 fn is_in_word(character: char) -> bool {

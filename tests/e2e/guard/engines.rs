@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 
 use super::code::write_event;
 use super::*;
-use crate::waking::{approved_task, history, settings, woken};
+use crate::waking::{approved_task, history, project_for_tasks, woken};
 
 fn installed(relative: &str) -> PathBuf {
     let path = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/engines").join(relative);
@@ -340,9 +340,7 @@ fn in_a_run_a_projects_code_sees_only_its_folder_and_runs_only_if_commands_may()
     assert_says(&heard, "ruff was skipped: it failed");
     assert!(!heard.contains("Private"));
 
-    let mut wake = settings(&bob);
-    wake["commands"] = false.into();
-    bob.page.touch(json!({ "type": "set_wake", "wake": wake }));
+    bob.page.touch(project_for_tasks(&bob, json!({ "commands": false })));
     let heard = transcript_of_run(&mut alice, &mut bob);
     assert!(!heard.contains("Ran;") && !heard.contains("ruff was skipped: it failed"), "{heard}");
 }

@@ -109,9 +109,7 @@ fn only_a_task_that_works_in_place_adds_to_the_persons_snapshots() {
     assert_eq!(summary_of(&mut alice, &id), "allow");
     assert!(!bob.scratch.path(".drawbridge/guard/snapshots").exists());
 
-    let mut wake = crate::waking::settings(&bob);
-    wake["own_copy"] = false.into();
-    bob.page.touch(json!({ "type": "set_wake", "wake": wake }));
+    bob.page.touch(crate::waking::project_for_tasks(&bob, json!({ "own_copy": false })));
     let id = approved_task(&mut alice, &mut bob);
     assert_eq!(summary_of(&mut alice, &id), "allow");
     assert!(bob.scratch.run(&["guard", "restore", "project/a.txt"]).ok);

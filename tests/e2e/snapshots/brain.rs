@@ -39,7 +39,7 @@ fn brain() {
     story.call(ALICE, "get_reply", json!({ "id": id }));
 
     story.chapter("Denied with a note, and cancelled");
-    story.set_rules(ALICE, json!({ "sending": "automatic" }), Value::Null);
+    story.set_rules(ALICE, json!({ "sending": "automatic" }));
     search(&mut story, "salaries");
     story.deny_with_note(BOB, "brain_search", "That is not ours.");
     story.call(ALICE, "check_inbox", json!({}));
@@ -47,7 +47,7 @@ fn brain() {
     story.call(ALICE, "cancel_request", json!({ "id": id }));
 
     story.chapter("A copy, and a flagged result from it");
-    story.set_rules(BOB, json!({ "brain": "automatic" }), Value::Null);
+    story.set_rules(BOB, json!({ "brain": "automatic" }));
     search(&mut story, "kafka");
     record(&mut story, "Cache: Redis", TAKEOVER, true);
     story.approve(BOB, "share_decision");
@@ -57,7 +57,7 @@ fn brain() {
 
     story.chapter("Unsharing, and Never");
     story.post(BOB, "brain/unshare", json!({ "id": queue }));
-    story.set_rules(BOB, json!({ "brain": "never" }), Value::Null);
+    story.set_rules(BOB, json!({ "brain": "never" }));
     search(&mut story, "cache");
     story.finish();
 }

@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use super::story::{ALICE, BOB, Story};
+use super::story::{ALICE, BOB, SHARED_PROJECT, Story};
 use super::{SECRET, TAKEOVER};
 
 fn request(story: &mut Story, path: &str) -> Value {
@@ -25,7 +25,7 @@ fn files() {
     bob.write("work/large.txt", "Apples and pears.\n".repeat(60_000));
     bob.write("private/plan.txt", "Not shared.\n");
     story.chapter("Bob shares a folder");
-    story.set_rules(BOB, json!({}), json!(["~/work"]));
+    story.share(BOB, "~/work");
 
     story.chapter("A listing, approved on each side");
     let id = story.send(ALICE, "list_peer_files", json!({ "path": "work/logs" }));
@@ -40,7 +40,7 @@ fn files() {
     fetch_result(&mut story, &id);
 
     story.chapter("A folder, without its flagged file");
-    story.set_rules(ALICE, json!({ "sending": "automatic" }), Value::Null);
+    story.set_rules(ALICE, json!({ "sending": "automatic" }));
     let id = request(&mut story, "work/site");
     let choices = json!({ "id": id, "leave_out_flagged": true, "include_ignored": false });
     story.post(BOB, "files/revise", choices);
@@ -64,7 +64,7 @@ fn files() {
     story.call(ALICE, "check_inbox", json!({}));
 
     story.chapter("An offer that is accepted, one that is denied, and one that is cancelled");
-    story.set_rules(BOB, json!({ "sending": "automatic" }), Value::Null);
+    story.set_rules(BOB, json!({ "sending": "automatic" }));
     let offer = json!({ "path": "work/logs", "note": "The logs." });
     story.send(BOB, "offer_file", offer.clone());
     story.approve(ALICE, "files");
@@ -82,7 +82,7 @@ fn files() {
     fetch_result(&mut story, &id);
 
     story.chapter("Files on Automatic: a flagged listing, and a request that is answered in words");
-    story.set_rules(BOB, json!({ "files": "automatic" }), Value::Null);
+    story.set_rules(BOB, json!({ "files": "automatic" }));
     story.send(ALICE, "list_peer_files", json!({ "path": "odd", "pattern": "*.txt" }));
     story.approve(ALICE, "listing");
     story.call(ALICE, "check_inbox", json!({}));
@@ -92,9 +92,13 @@ fn files() {
 
     story.chapter("The folder is no longer shared, and then Files is Never");
     let id = request(&mut story, "site/database.txt");
-    story.set_rules(BOB, json!({}), json!([]));
+    story.touch(
+        BOB,
+        "removes the project",
+        json!({ "type": "remove_project", "id": SHARED_PROJECT }),
+    );
     fetch_result(&mut story, &id);
-    story.set_rules(BOB, json!({ "files": "never" }), Value::Null);
+    story.set_rules(BOB, json!({ "files": "never" }));
     request(&mut story, "logs/app.log");
     story.send(ALICE, "list_peer_files", json!({}));
 

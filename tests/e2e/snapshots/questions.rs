@@ -42,7 +42,7 @@ fn questions() {
     read_inbox(&mut story, ALICE);
 
     story.chapter("Denied there with a note");
-    story.set_rules(ALICE, json!({ "sending": "automatic" }), Value::Null);
+    story.set_rules(ALICE, json!({ "sending": "automatic" }));
     ask(&mut story, "Where is the plan?");
     story.deny_with_note(BOB, "question", "Try tomorrow.");
     read_inbox(&mut story, ALICE);
@@ -67,10 +67,10 @@ fn questions() {
     story.post(BOB, "grants/revoke", json!({ "id": grant }));
 
     story.chapter("Never, there and here");
-    story.set_rules(BOB, json!({ "questions": "never" }), Value::Null);
+    story.set_rules(BOB, json!({ "questions": "never" }));
     read_inbox(&mut story, ALICE);
     ask(&mut story, "Are you there?");
-    story.set_rules(ALICE, json!({ "sending": "never" }), Value::Null);
+    story.set_rules(ALICE, json!({ "sending": "never" }));
     ask(&mut story, "And now?");
 
     story.chapter("Calls that are refused");

@@ -51,11 +51,13 @@ fn runs() {
     let bob = &story[BOB].scratch;
     bob.write("agent/run.sh", SCRIPT);
     bob.write("work/notes.txt", "Shared.\n");
-    bob.write("project/.git/HEAD", "ref: refs/heads/main\n");
     bob.write("project/a.txt", "old\n");
     story.chapter("Waking is turned on");
-    story.set_rules(ALICE, json!({ "sending": "automatic" }), Value::Null);
-    story.set_rules(BOB, json!({ "questions": "automatic" }), json!(["~/work"]));
+    story.set_rules(ALICE, json!({ "sending": "automatic" }));
+    story.set_rules(BOB, json!({ "questions": "automatic" }));
+    story.share(BOB, "~/work");
+    let project = crate::waking::project_for_tasks(&story[BOB], json!({}));
+    story.touch(BOB, "saves a project for tasks", project);
     let mut waking = crate::waking::settings(&story[BOB]);
     story.touch(BOB, "turns waking on", json!({ "type": "set_wake", "wake": waking }));
 

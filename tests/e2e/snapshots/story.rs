@@ -13,6 +13,7 @@ use crate::support::*;
 
 pub const ALICE: usize = 0;
 pub const BOB: usize = 1;
+pub const SHARED_PROJECT: &str = "0000000000000002";
 
 const REQUEST_TABLES: [&str; 3] = ["requests", "history", "uncrossed"];
 /// The stages that a request leaves by itself, as long as the peer does its part.
@@ -159,14 +160,17 @@ impl Story {
         self.observe();
     }
 
-    /// Only the given rules change. `folders` may be null.
-    pub fn set_rules(&mut self, who: usize, changes: Value, folders: Value) {
+    /// Only the given rules change.
+    pub fn set_rules(&mut self, who: usize, changes: Value) {
         let mut peer = self[who].page.state()["peers"][0].take();
         peer["rules"].as_object_mut().unwrap().extend(changes.as_object().unwrap().clone());
-        let action = json!({
-            "type": "set_rules", "key": peer["key"], "rules": peer["rules"], "folders": folders,
-        });
-        self.touch(who, &format!("sets rules {changes} and folders {folders}"), action);
+        let action = json!({ "type": "set_rules", "key": peer["key"], "rules": peer["rules"] });
+        self.touch(who, &format!("sets rules {changes}"), action);
+    }
+
+    pub fn share(&mut self, who: usize, folder: &str) {
+        let action = self[who].saving_of(folder, "read", json!({ "id": SHARED_PROJECT }));
+        self.touch(who, &format!("shares {folder}"), action);
     }
 
     pub fn rows(&self, who: usize) -> Vec<Row> {

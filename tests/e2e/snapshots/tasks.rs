@@ -35,7 +35,7 @@ fn tasks() {
     read_result(&mut story, &id);
 
     story.chapter("A question about that task");
-    story.set_rules(ALICE, json!({ "sending": "automatic" }), Value::Null);
+    story.set_rules(ALICE, json!({ "sending": "automatic" }));
     story.send(ALICE, "ask_peer", json!({ "question": "What was wrong?", "about_task": id }));
     story.deny(BOB, "question");
     story.call(ALICE, "check_inbox", json!({}));
@@ -65,7 +65,7 @@ fn tasks() {
     story.approve(BOB, "task");
     story.call(ALICE, "cancel_request", json!({ "id": id }));
     story.call(BOB, "update_task", json!({ "id": id, "note": "Too late." }));
-    story.set_rules(BOB, json!({ "tasks": "never" }), Value::Null);
+    story.set_rules(BOB, json!({ "tasks": "never" }));
     give(&mut story, "Water the plants.");
     story.finish();
 }

@@ -65,12 +65,55 @@ impl Computer {
         self.page.card_for(&card["id"])
     }
 
-    /// With the first peer.
+    /// Makes these the projects that the first peer can only read.
     pub fn share(&mut self, folders: &[&str]) {
-        let peer = self.page.state()["peers"][0].take();
-        self.page.touch(json!({
-            "type": "set_rules", "key": peer["key"], "rules": peer["rules"], "folders": folders,
-        }));
+        let state = self.page.state();
+        let peer = &state["peers"][0];
+        if peer["folders"].is_array() {
+            // The released binary that `compatibility.rs` runs has no projects.
+            let (key, rules) = (&peer["key"], &peer["rules"]);
+            self.page.touch(
+                json!({ "type": "set_rules", "key": key, "rules": rules, "folders": folders }),
+            );
+            return;
+        }
+        let wanted: Vec<_> = folders
+            .iter()
+            .map(|folder| self.scratch.path(folder.strip_prefix("~/").unwrap_or(folder)))
+            .collect();
+        let is_at = |project: &Value, folder: &PathBuf| {
+            Path::new(project["folder"].as_str().unwrap()) == folder
+        };
+        let projects = state["projects"].as_array().unwrap().iter();
+        let shared: Vec<_> = projects
+            .filter(|project| project["peers"][peer["key"].as_str().unwrap()] == "read")
+            .collect();
+        for project in
+            shared.iter().filter(|project| !wanted.iter().any(|folder| is_at(project, folder)))
+        {
+            self.page.touch(json!({ "type": "remove_project", "id": project["id"] }));
+        }
+        for (typed, _) in folders
+            .iter()
+            .zip(&wanted)
+            .filter(|(_, folder)| !shared.iter().any(|project| is_at(project, folder)))
+        {
+            self.page.touch(self.saving_of(typed, "read", json!({})));
+        }
+    }
+
+    /// The action that saves a project for every peer. `settings` replace the default ones.
+    pub fn saving_of(&self, folder: &str, access: &str, settings: Value) -> Value {
+        let state = self.page.state();
+        let peers = state["peers"].as_array().unwrap().iter();
+        let peers: BTreeMap<_, _> =
+            peers.map(|peer| (peer["key"].as_str().unwrap(), access)).collect();
+        let mut project = json!({
+            "name": "", "description": "", "folder": folder, "test_command": null, "own_copy": true,
+            "commands": false, "internet": "off", "reads_repository": false, "peers": peers,
+        });
+        project.as_object_mut().unwrap().extend(settings.as_object().unwrap().clone());
+        json!({ "type": "save_project", "project": project })
     }
 
     pub fn set_rule(&mut self, topic: &str, rule: &str) {

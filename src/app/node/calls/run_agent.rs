@@ -4,15 +4,15 @@ use std::path::Path;
 use std::sync::Arc;
 
 use drawbridge_api::commands::{Guard, Proof};
-use drawbridge_api::results::{NoteResult, RunResult};
+use drawbridge_api::results::{DecisionList, NoteResult, RunResult};
 use drawbridge_api::tools::{
-    CheckInbox, CompleteTask, OfferFile, ReplyToPeer, RunTool, UpdateTask,
+    CheckInbox, CompleteTask, OfferFile, ReplyToPeer, RunTool, SearchMyBrain, UpdateTask,
 };
 use drawbridge_api::{Call, optional_id, optional_text, parse_id};
 use drawbridge_exchange::requests::{files, question, task};
 use drawbridge_exchange::runs::Speaker;
 use drawbridge_exchange::views::Inbox;
-use drawbridge_exchange::{Exchange, Transaction};
+use drawbridge_exchange::{Exchange, Transaction, brain};
 use drawbridge_files::Reachable;
 use drawbridge_model::{Problem, RequestId, RunId, Text};
 use futures_util::future::BoxFuture;
@@ -53,6 +53,7 @@ impl RunAgent {
             UpdateTask::NAME => call.handle_in_run(|call| self.update_task(call)).await,
             CompleteTask::NAME => call.handle_in_run(|call| self.complete_task(call)).await,
             OfferFile::NAME => call.handle_in_run(|call| self.offer_file(call)).await,
+            SearchMyBrain::NAME => call.handle_in_run(|call| self.search_brain(call)).await,
             Guard::NAME => call.handle(|Guard(event)| self.guard.handle(event)).await,
             Proof::NAME => {
                 let Proof(claim) = call.parse()?;
@@ -103,6 +104,14 @@ impl RunAgent {
             files::offer_from_run(tx, speaker, id, call.peer.as_deref(), source, note)
         });
         Ok(self.node.report_once_acknowledged(offer.await?).await?.into())
+    }
+
+    async fn search_brain(&self, call: SearchMyBrain) -> Result<DecisionList, Problem> {
+        let id = self.request;
+        Ok(self
+            .transact(move |tx, speaker| brain::page_for_run(tx, speaker, id, &call.query))
+            .await?
+            .into())
     }
 
     fn own_request(&self, id: RequestId) -> Result<RequestId, Problem> {

@@ -1,18 +1,19 @@
-//! With `file_work.rs`, every call that the model test makes on an exchange.
+//! Apart from the work on files, every call that the model test makes on an exchange.
 
 use std::path::Path;
 
 use drawbridge_checkpoint::passkey::{CeremonyId, PublicKeyCredential};
 use drawbridge_checkpoint::{Action, Asker, CardKind, ShownItem};
 use drawbridge_model::{
-    Decision, DecisionId, FileSource, Problem, PublicKey, RequestId, RequestState, Rules, RunFault,
-    RunId, Timestamp,
+    Decision, DecisionId, FileSource, Internet, Problem, ProjectAccess, PublicKey, RequestId,
+    RequestState, Rules, RunFault, RunId, Timestamp,
 };
 use serde_json::json;
 use webauthn_authenticator_rs::WebauthnAuthenticator;
 
 use super::model::{Kind, Leg};
 use super::steps::CheckReply;
+use crate::projects;
 use crate::requests::task::Completion;
 use crate::requests::{SessionId, files};
 use crate::runs::{AgentJob, AgentJobResult};
@@ -165,12 +166,15 @@ impl Calls<'_> {
     }
 
     pub fn set_rules(&mut self, rules: Rules, folders: Vec<String>) {
-        let (key, folders) = (self.peer(), Some(folders));
-        self.0.touch(Action::SetRules { key, rules, folders, access: None }).unwrap();
+        self.0.set_rules(rules);
+        self.0.share(&folders);
     }
 
     pub fn set_waking(&mut self, wakes: bool, checks: bool) {
-        self.0.set_wake(|waking| (waking.wakes, waking.checks) = (wakes, checks));
+        self.0.set_wake(|waking| {
+            (waking.wakes, waking.checks) = (wakes, checks);
+            waking.access = Some(ProjectAccess::TasksOnly);
+        });
     }
 
     pub fn pause(&mut self) {
@@ -228,9 +232,15 @@ impl Calls<'_> {
                 }
                 AgentJob::Run(launch) => {
                     let (prompt, permissions) = (launch.prompt, launch.permissions);
-                    let can_change_things =
-                        permissions.writes || permissions.commands || permissions.internet;
-                    let folders = permissions.shared_folders;
+                    let can_change_things = permissions.writes
+                        || permissions.commands
+                        || permissions.internet != Internet::Off;
+                    let folders = permissions
+                        .shared_folders
+                        .0
+                        .into_iter()
+                        .map(|folder| folder.path)
+                        .collect();
                     orders.push(SeenOrder::Run { id, prompt, folders, can_change_things });
                 }
                 AgentJob::InspectChanges(_) => {
@@ -257,7 +267,7 @@ impl Calls<'_> {
     }
 
     fn locate(&self, path: &Path) -> FileSource {
-        files::shared_folders(self.0.state(), self.peer())
+        projects::shared_folders(self.0.state(), self.peer())
             .locate_own(path.to_str().unwrap())
             .unwrap()
     }

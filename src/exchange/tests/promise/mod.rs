@@ -1,7 +1,6 @@
 //! The promise, under random sequences of events: two real exchanges run beside a simple model.
 
 mod calls;
-mod file_work;
 mod model;
 mod observe;
 mod steps;
@@ -180,7 +179,7 @@ impl Trial {
                     && self.nodes[who].endings.get(&number) == Some(&RequestState::Done);
                 assert_eq!(self.nodes[who].received.contains(&number), has_files);
             }
-            assert_eq!(self.on(who).received().len(), self.nodes[who].received.len());
+            assert_eq!(self.on(who).0.received().len(), self.nodes[who].received.len());
 
             let owner = &self.people[1 - who];
             let ids = owner.decisions.keys();

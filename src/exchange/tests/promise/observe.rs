@@ -136,10 +136,10 @@ impl Trial {
     }
 
     fn observe_files(&mut self, who: usize) {
-        let mut jobs = self.on(who).new_jobs();
+        let mut jobs = self.on(who).0.new_jobs();
         jobs.sort_by_key(|job| self.number_of(job.request));
         self.nodes[who].jobs.extend(jobs);
-        for name in self.on(who).received() {
+        for name in self.on(who).0.received() {
             let number = REQUEST.numbers_in(&name).next().unwrap();
             if self.nodes[who].received.insert(number) {
                 let is_asker = self.requests[number].by == who;

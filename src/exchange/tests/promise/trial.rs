@@ -10,10 +10,10 @@ use drawbridge_model::{DecisionId, Problem, RequestId, RequestState, Rules, RunI
 use proptest::sample::Index;
 
 use super::calls::{Calls, Card, Signed};
-use super::file_work::Job;
 use super::model::{Chooser, Decision, Files, Grant, Kind, Leg, Person, Sharing};
 use super::steps::{CheckReply, NewFiles, Response, Step, Tone};
 use super::words::{DECISION, REPLY, REQUEST, TOO_LATE};
+use crate::tests::file_work::Job;
 use crate::tests::world::*;
 
 pub struct Trial {
@@ -433,11 +433,11 @@ impl Trial {
 
     fn finish_job(&mut self, who: usize, index: usize) {
         let job = self.nodes[who].jobs.remove(index);
-        let served = job.fetches().then(|| self.on(1 - who).serve(job.request)).flatten();
+        let served = job.fetches().then(|| self.on(1 - who).0.serve(job.request)).flatten();
         if served.is_some() {
             self.check_served(1 - who, job.request);
         }
-        self.on(who).finish_job(job, served);
+        self.on(who).0.finish_job(job, served);
     }
 
     /// One at a time for each direction, so that the model knows which an item has used.

@@ -8,7 +8,7 @@ use drawbridge_files::{
 use drawbridge_model::wire::Message;
 use drawbridge_model::{ManifestEntry, RequestId, Text};
 
-use super::calls::Calls;
+use super::world::*;
 use crate::requests::files::{
     FilesToPrepare, TransferJob, TransferJobId, TransferJobResult, TransferOrder,
 };
@@ -33,11 +33,30 @@ impl Job {
     }
 }
 
-impl Calls<'_> {
+impl World {
+    /// Does all the work on files that Alice and Bob have, and all that follows from it.
+    pub fn move_files(&mut self) {
+        loop {
+            self.settle();
+            let jobs = [ALICE, BOB].map(|who| self[who].new_jobs());
+            if jobs.iter().all(Vec::is_empty) {
+                return;
+            }
+            for (who, jobs) in jobs.into_iter().enumerate() {
+                for job in jobs {
+                    let served = job.fetches().then(|| self[1 - who].serve(job.request).unwrap());
+                    self[who].finish_job(job, served);
+                }
+            }
+        }
+    }
+}
+
+impl Computer {
     /// A job that is told to stop stays in the list, since its result may be on its way by then.
     pub fn new_jobs(&mut self) -> Vec<Job> {
         let mut jobs = Vec::new();
-        for order in self.0.poll_transfer_jobs() {
+        for order in self.poll_transfer_jobs() {
             match order {
                 TransferOrder::Start(id, request, work) => jobs.push(Job { request, id, work }),
                 TransferOrder::Stop(_) => {}
@@ -48,14 +67,14 @@ impl Calls<'_> {
     }
 
     pub fn serve(&mut self, request: RequestId) -> Option<Served> {
-        let peer = self.peer();
-        let (work, cleared) = self.0.begin_serving(peer, request)?;
+        let peer = self.store.checkpoint.peers()[0].key;
+        let (work, cleared) = self.begin_serving(peer, request)?;
         let (source, digest) = cleared.item().files_to_send().unwrap();
         let plan = || ApprovedEntries::open(&self.workspace(request), digest).unwrap();
         let entries = plan().next_entries().unwrap();
         let content =
             ContentReader::new(plan(), &source, 0).unwrap().next_piece(Vec::new()).unwrap();
-        self.0.finish_transfer_job(work, TransferJobResult::Nothing);
+        self.finish_transfer_job(work, TransferJobResult::Nothing);
         Some(Served { entries, content })
     }
 
@@ -75,7 +94,7 @@ impl Calls<'_> {
                     FilesToPrepare::Chosen(source) => Some(source),
                     FilesToPrepare::Asked(folders, path) => folders.locate(path.as_str()),
                 };
-                let secret_paths = &drawbridge_files::secret_paths(&self.0.home);
+                let secret_paths = &drawbridge_files::secret_paths(&self.home);
                 source.map_or(TransferJobResult::NotFound, |source| {
                     let preparation = Preparation {
                         source,
@@ -111,17 +130,17 @@ impl Calls<'_> {
                 TransferJobResult::Nothing
             }
         };
-        self.0.finish_transfer_job(id, finished);
+        self.finish_transfer_job(id, finished);
     }
 
     /// The names of all that has arrived.
     pub fn received(&self) -> Vec<String> {
-        let arrived = files::list_received(&self.0.home).into_iter();
+        let arrived = files::list_received(&self.home).into_iter();
         let name = |path: &str| path.rsplit(['/', '\\']).next().unwrap().to_owned();
         arrived.map(|file| name(&file.path)).collect()
     }
 
     fn workspace(&self, request: RequestId) -> Workspace {
-        Workspace::of(&self.0.home, request)
+        Workspace::of(&self.home, request)
     }
 }
