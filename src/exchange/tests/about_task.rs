@@ -48,6 +48,7 @@ fn a_question_about_a_task_resumes_it_read_only_under_the_rule_and_for_its_asker
 
     world.add("carol");
     world.pair(BOB, CAROL);
+    world[BOB].set_wake(|_| {});
     let prying = NewQuestion { about_task: Some(task), ..plain("What did you do?") };
     assert_eq!(world[CAROL].ask(None, prying), Err(Problem::NotYourTask));
     let (id, about) = (Bytes::random(), Some(task));

@@ -383,8 +383,10 @@ fn a_peer_that_refuses_every_page_gets_no_more() {
 #[test]
 fn a_repeated_call_records_one_decision_and_an_overlong_one_is_refused() {
     let mut world = trusting();
-    assert_eq!(world.record("Kafka", false), world.record(" Kafka\r\n", true));
+    assert_eq!(world.record("Kafka", false), world.record(" Kafka\r\n", false));
     assert_eq!(world.copied(), None);
+    assert_eq!(world.record("Kafka", true), world.record("Kafka", false));
+    assert_eq!(world.copied(), Some(1));
     let refused = world[BOB].record_decision(decision("Kafka", &"x".repeat(12_000)), false);
     assert!(matches!(refused, Err(Problem::BadDecision(_))));
 }

@@ -38,7 +38,8 @@ fn offered(world: &mut World, to: usize) -> Value {
 
 fn task_in(world: &mut World, project: Option<&str>) -> Result<RequestId, Problem> {
     let details = NewDetails { project: project.map(text), ..NewDetails::default() };
-    let id = world[ALICE].transact(|tx| task::request(tx, None, text("Fix it."), details))?;
+    let words = text(&format!("Fix it in {project:?}."));
+    let id = world[ALICE].transact(|tx| task::request(tx, None, words, details))?;
     world.settle();
     Ok(id)
 }

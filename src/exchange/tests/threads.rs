@@ -136,6 +136,7 @@ fn a_task_is_followed_up_in_its_folder_and_conversation_after_a_new_touch() {
     world[BOB].complete_task(Some(run), second, Completion::Done, text("Added.")).unwrap();
     world[BOB].end_run(run, Ok(""));
     world[BOB].inspect_changes(changes(&[]));
+    world.settle();
     world.pass(2 * 24 * HOUR);
     let [card] = &world[BOB].cards()[..] else { panic!("the first patch still waits") };
     assert_eq!((card.kind, card.details.patch.as_ref().unwrap().task), (CardKind::Patch, second));

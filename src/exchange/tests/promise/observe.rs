@@ -78,6 +78,11 @@ impl Trial {
             | Message::Listing { .. }
             | Message::BrainResults { .. } => Leg::SendReply,
             Message::BrainPage(_) => return,
+            Message::Projects { projects, .. } => {
+                let mut names = projects.iter().map(|project| project.name.as_str());
+                let is_shared = |name| self.people[who].shared_folders.contains(&name);
+                return assert!(names.all(is_shared), "a project that is not shared is named");
+            }
             notice => return assert!(notice.texts().is_empty()),
         };
         let mut crossing = self.crossing(number.unwrap(), leg);
