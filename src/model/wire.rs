@@ -206,7 +206,7 @@ impl Presence {
             tcp_port: None,
             relaying,
             beats: false,
-            revision: Revision::CURRENT,
+            revision: Revision::default(),
         }
     }
 }

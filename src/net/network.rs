@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use drawbridge_model as model;
 use drawbridge_model::network::{NetworkConditions, NetworkPlan};
-use drawbridge_model::wire::{BootId, Presence, RelayUse};
+use drawbridge_model::wire::{BootId, Presence, RelayUse, Revision};
 use drawbridge_model::{
     FileTransport, Identity, PublicKey, RelayAddress, RelayChoice, RendezvousContext,
 };
@@ -142,7 +142,7 @@ impl Network {
             tcp_port,
             relaying,
             beats: true,
-            ..Presence::bare(boot)
+            revision: Revision::CURRENT,
         }
     }
 

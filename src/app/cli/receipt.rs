@@ -124,5 +124,11 @@ fn counts(work: &ObservedWork) -> String {
         }
     }
     let files = count(&work.files, work.files_left_out);
-    format!("Files changed: {files}. Commands: {}.", count(&work.commands, work.commands_left_out))
+    let commands = count(&work.commands, work.commands_left_out);
+    let tests = match work.tests.as_ref().map(|tests| tests.exit_status) {
+        Some(Some(status)) => format!("exit status {status}"),
+        Some(None) => "no result".to_owned(),
+        None => "not run".to_owned(),
+    };
+    format!("Files changed: {files}. Commands: {commands}. Tests: {tests}.")
 }

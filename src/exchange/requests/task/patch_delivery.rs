@@ -65,14 +65,16 @@ pub(crate) fn note_patch_saved(
 
 /// Whether the asker should get the patch within moments, with nobody's help.
 pub(super) fn is_about_to_arrive(state: &State, request: &Request, task: &Task) -> bool {
-    let is_announced = matches!(
-        request.for_agent.as_ref().map(|result| result.item().message()),
-        Some(Message::TaskResult { patch_follows: true, .. })
-    );
-    is_announced
+    is_announced(request)
         && task.received_patch.is_none()
         && (state.now.is_within(OFFER_TIME, request.updated)
             || files::is_fetching_part_of(state, request.id))
+}
+
+/// Whether the worker has said that it sends the patch by itself.
+pub(super) fn is_announced(request: &Request) -> bool {
+    let result = request.for_agent.as_ref().map(|result| result.item().message());
+    matches!(result, Some(Message::TaskResult { patch_follows: true, .. }))
 }
 
 fn task_with_patch(state: &State, peer: PublicKey, offer: &Message) -> Option<Request> {

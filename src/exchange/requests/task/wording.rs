@@ -4,7 +4,9 @@ use drawbridge_checkpoint::CardChoices;
 use drawbridge_model::TestProblem;
 use drawbridge_model::wire::Message;
 
-use super::{BAD_RECEIPT, CONCLUDING, NEEDS_INPUT, NO_REPLY, TASK_FAILED, Task, test_command};
+use super::{
+    BAD_RECEIPT, CONCLUDING, NEEDS_INPUT, NO_REPLY, TASK_FAILED, Task, patch_delivery, test_command,
+};
 use crate::requests::Direction::{Incoming, Outgoing};
 use crate::requests::kind::RequestKind;
 use crate::requests::request::Request;
@@ -129,7 +131,9 @@ fn patch_sentence(task: &Task, request: &Request) -> String {
         String::new()
     } else if task.received_patch.is_some() {
         format!(" Its patch is here: run `drawbridge apply {}` in your clone.", request.id)
+    } else if patch_delivery::is_announced(request) {
+        " Its patch follows, unless a screen makes it wait for a touch.".to_owned()
     } else {
-        " Its patch has not arrived. The person there may have to approve sending it.".to_owned()
+        " Its changes are a patch, which the person there has to approve sending.".to_owned()
     }
 }
