@@ -3,6 +3,7 @@
 import { notRunningScreen, passkeySetupScreen, restartingScreen, signInScreen } from "./entry-screens.js";
 import { isSignedIn, session } from "./shared/api.js";
 import { preventMisclicks } from "./shared/live-list.js";
+import { countWaiting } from "./shared/state.js";
 import { announce, clearStatus } from "./shared/status-bar.js";
 import { refreshTimes } from "./shared/time.js";
 import { checkForUpdate, isRestarting, reloadIfVersionChanged } from "./shared/version-watch.js";
@@ -48,7 +49,8 @@ function startSession(showLastChange) {
     if (!state) return show(notRunning, "Not running · Drawbridge");
     if (!hasCheckedForUpdate) checkForUpdate();
     hasCheckedForUpdate = true;
-    const count = state.cards.length > 0 ? `(${state.cards.length}) ` : "";
+    const waiting = countWaiting(state);
+    const count = waiting > 0 ? `(${waiting}) ` : "";
     const title = `${count}${state.name} · Drawbridge`;
     if (!state.has_passkey) {
       lastChangePending = false;

@@ -7,11 +7,13 @@ import { refreshSuppressions } from "./guard/suppression.js";
 import { historyView } from "./history/history.js";
 import { inboxView } from "./inbox/inbox.js";
 import { pauseControls } from "./pause.js";
+import { projectsView } from "./projects/projects.js";
 import { settingsView } from "./settings/settings.js";
 import { signOut } from "./shared/api.js";
 import { button, el, setChildren, setText } from "./shared/dom.js";
 import { touch } from "./shared/passkey.js";
 import { recoveryBanner } from "./shared/recovery-code.js";
+import { countWaiting } from "./shared/state.js";
 import { retract, statusBar } from "./shared/status-bar.js";
 import { refreshTimes } from "./shared/time.js";
 import { auditWarning, describeLastChange } from "./tamper-warnings.js";
@@ -29,6 +31,7 @@ export function createShell(signal) {
   const inbox = { link: el("a", { href: "#/inbox" }, "Inbox", badge), view: inboxView() };
   const routes = [
     inbox,
+    { link: el("a", { href: "#/projects" }, "Projects"), view: projectsView() },
     { link: el("a", { href: "#/computers" }, "Computers"), view: computersView() },
     { link: el("a", { href: "#/history" }, "History"), view: historyView() },
     { link: el("a", { href: "#/brain" }, "Brain"), view: brainView() },
@@ -61,6 +64,8 @@ export function createShell(signal) {
 
   // Views stay in memory while they are not shown, so a half-filled form survives switching views.
   function showRoute() {
+    // A notification's address has no slash after the #.
+    if (/^#\w/.test(location.hash)) history.replaceState(null, "", `#/${location.hash.slice(1)}`);
     const current = routes.find(({ link }) => location.hash.startsWith(link.hash)) ?? inbox;
     for (const { link } of routes) link.ariaCurrent = link === current.link ? "page" : null;
     if (current.view.element.parentNode !== outlet) {
@@ -85,7 +90,7 @@ export function createShell(signal) {
   /** @param {StateReply} state */
   function update(state) {
     latest = state;
-    badge.dataset.count = String(state.cards.length);
+    badge.dataset.count = String(countWaiting(state));
     setText(ownName, state.name);
     setText(footer, state.last_change ? describeLastChange(state.last_change) : "");
     recovery.update(state);

@@ -6,7 +6,7 @@ use drawbridge_exchange::views::{CardView, PageState};
 use drawbridge_files::FolderChoices;
 use drawbridge_gate::Review;
 use drawbridge_guard::{Conversation, LedgerEntry};
-use drawbridge_model::{Bytes, ClientId, ProblemReport, RequestId};
+use drawbridge_model::{Bytes, ClientId, ProblemReport, ProjectId, RequestId};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use zeroize::Zeroizing;
@@ -71,6 +71,12 @@ pub struct ChoosePath {
 pub struct SearchFiles {
     pub id: RequestId,
     pub pattern: String,
+}
+
+/// As the person typed it.
+#[derive(Deserialize)]
+pub struct OneFolder {
+    pub folder: String,
 }
 
 #[derive(Deserialize)]
@@ -157,6 +163,41 @@ pub struct PatchReply {
     pub diff: String,
     /// What the code gate found in it.
     pub review: Option<Review>,
+}
+
+/// One step of the folder browser. Every path is a full one.
+#[derive(Serialize, JsonSchema)]
+pub struct SubfoldersReply {
+    pub folder: String,
+    pub parent: Option<String>,
+    pub subfolders: Vec<String>,
+    pub is_cut_off: bool,
+}
+
+#[derive(Serialize, JsonSchema)]
+pub struct SuggestionReply {
+    /// As it would be saved.
+    pub folder: String,
+    /// The top of the git repository that it is in.
+    pub repository: Option<String>,
+    pub suggestion: ProjectSuggestion,
+}
+
+/// A field is empty if the folder says nothing about it.
+#[derive(Serialize, JsonSchema)]
+pub struct ProjectSuggestion {
+    pub name: String,
+    pub description: String,
+    pub test_command: String,
+}
+
+/// What is on the disk now for a saved project.
+#[derive(Serialize, JsonSchema)]
+pub struct FolderStatus {
+    pub project: ProjectId,
+    pub is_missing: bool,
+    /// The top of the git repository that its folder is in.
+    pub repository: Option<String>,
 }
 
 /// For a touch or an enrolment.

@@ -23,6 +23,7 @@ struct Api(
     ConversationsReply,
     DecisionsPage<DecisionView>,
     ErrorReply,
+    FolderStatus,
     HistoryDetail,
     HistoryPage,
     JoinReply,
@@ -33,6 +34,8 @@ struct Api(
     PatchReply,
     SignInReply,
     StateReply,
+    SubfoldersReply,
+    SuggestionReply,
 );
 
 fn main() {

@@ -72,7 +72,7 @@ describe("every view passes axe, in light and dark", () => {
   it("the empty views, under the recovery code", async () => {
     await person.setUpPasskey();
     await shownCode(person).waitFor();
-    for (const view of ["Inbox", "Computers", "History", "Brain", "Guard"]) {
+    for (const view of ["Inbox", "Projects", "Computers", "History", "Brain", "Guard"]) {
       await person.goTo(view);
       await assertAccessible();
     }
@@ -94,8 +94,8 @@ describe("every view passes axe, in light and dark", () => {
   it("the Inbox, with many kinds of card", async () => {
     const woken = new ScriptedAgent(alice.node);
     const shop = writeRepository(alice.node, "shop", { "greeting.txt": "Hello\n", "logs/app.log": "Up\n" });
-    await person.shareFolders("bob", [shop]);
-    await person.setWaking(woken, { "Wake folder": shop, "Second check": false });
+    await person.saveProject(shop, { bob: "Read and tasks" });
+    await person.setWaking(woken, { "Second check": false });
     woken.onRun("echo Bonjour > greeting.txt", "echo Finished.");
     const fromBob = (tool, args) => bob.agent.call(tool, { ...args, wait_seconds: 0 });
     async function giveTask(task) {
@@ -105,6 +105,14 @@ describe("every view passes axe, in light and dark", () => {
     await giveTask("Greet in French.");
     await person.decide("Approve", "Greet in French.");
     await person.card("Apply the changes").locator(".diff").waitFor();
+
+    await fromBob("ask_peer", { question: "Who is on call?" });
+    await person.button("Answer it yourself…", person.card("on call")).click();
+    const asked = await alice.agent.call("ask_peer", { question: "Is it raining?", wait_seconds: 0 });
+    await person.decide("Approve", "Is it raining?");
+    await bob.agent.receive("Is it raining?");
+    await bob.agent.call("reply_to_peer", { id: asked.id, answer: "No.", sources: ["sky.txt:1"] });
+    await page.getByText("Done, unread").waitFor();
 
     await giveTask("Count the shelves.");
     await fromBob("ask_peer", { question: `Is this log fine?\n${"A line\u200b of it\n".repeat(60)}` });
@@ -136,6 +144,16 @@ describe("every view passes axe, in light and dark", () => {
       await person.decide("Deny", "git push");
       await held;
     }
+  });
+
+  it("Projects, and the form with its folder browser", async () => {
+    await person.goTo("Projects");
+    await assertAccessible();
+    await person.button("Edit").click();
+    await person.fill(page, { Internet: "Only named hosts", "Tasks work in place": true });
+    await person.button("Browse…").click();
+    await person.button("logs").waitFor();
+    await assertAccessible();
   });
 
   it("Computers, with an invite", async () => {

@@ -25,6 +25,7 @@ describe("cards about files", () => {
     shop = writeFolder(bob.node, "shop", { "logs/app.log": LOG, "logs/old.log": "Nothing happened.\n" });
     writeFolder(bob.node, "shop/site", { ...SITE, ...IGNORED, ...FLAGGED });
     unsharedFolder = writeFolder(bob.node, "desk", { "plan.txt": "Ship on Friday.\n" });
+    await bob.person.saveProject(shop, { alice: "Read" });
   });
   afterEach(() => harness.assertPagesClean());
   after(() => harness.close());
@@ -38,24 +39,6 @@ describe("cards about files", () => {
     await bob.person.goTo("Inbox");
     return id;
   }
-
-  it("says why a folder cannot be shared, and keeps what was typed", async () => {
-    const { person } = bob;
-    await assert.rejects(person.shareFolders("alice", [shop, "~/nowhere"]), /Cannot share "~\/nowhere"/);
-    await assert.rejects(person.shareFolders("alice", ["shop"]), /not a full path/);
-    await assert.rejects(person.shareFolders("alice", ["~/desk/plan.txt"]), /not a folder/);
-    assert.equal(await person.page.getByLabel("Shared folders").inputValue(), "~/desk/plan.txt");
-    await person.computer("alice").getByText("Not saved yet").waitFor();
-  });
-
-  it("shares a folder, and then shows its full path", async () => {
-    const { person } = bob;
-    await person.shareFolders("alice", ["", " ~/shop/ "]);
-    await person.page.waitForFunction((path) => document.querySelector("textarea").value === path, shop);
-    assert.equal(await person.page.getByText("Not saved yet").count(), 0);
-    await person.page.reload();
-    assert.equal(await person.page.getByLabel("Shared folders").inputValue(), shop);
-  });
 
   it("shows a file's name, size and start, and sends it on approval", async () => {
     const id = await request("logs/app.log", "To see why checkout hangs.");

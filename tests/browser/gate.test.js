@@ -33,7 +33,8 @@ describe("the code gate, from the page", () => {
     ({ page } = person);
     shop = writeRepository(alice.node, "shop", { "stock.py": `${assignments(40).join("\n")}\n` });
     woken = new ScriptedAgent(alice.node);
-    await person.setWaking(woken, { "Wake folder": shop });
+    await person.saveProject(shop, { bob: "Read and tasks" });
+    await person.setWaking(woken);
   });
   afterEach(() => harness.assertPagesClean());
   after(() => harness.close());

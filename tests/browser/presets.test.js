@@ -58,7 +58,8 @@ describe("a preset client, from the page", () => {
 
   it("tells both people when the saved client has become too old", async () => {
     const shop = writeRepository(alice.node, "shop", { "greeting.txt": "Hello\n" });
-    await person.setWaking(claude, { "Wake folder": shop });
+    await person.saveProject(shop, { bob: "Read and tasks" });
+    await person.setWaking(claude);
     await page.getByText("Version 999.0.0").waitFor();
     claude.install("2.0.14");
     await bob.agent.replyIn(await approveQuestion("Is the shop open?"), "failed");
@@ -82,7 +83,7 @@ describe("a preset client, from the page", () => {
 
   it("does not promise on a task's card what its tools or its client can get around", async () => {
     await requestTask("Count the products.");
-    assert.match(await plan(), /Wakes Claude Code.*Files onlyCommandsNot allowedInternetNot allowed/);
+    assert.match(await plan(), /Wakes Claude Code.*file tools only.*CommandsNot allowedInternetNot allowed/);
     await person.setRules("bob", { Tools: "All its tools" });
     await person.setWaking({ ...claude, label: "Codex", command: "~/bin/claude" });
     await person.goTo("Inbox");

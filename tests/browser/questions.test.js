@@ -55,7 +55,7 @@ describe("two computers pair, and questions cross with approval", () => {
     assert.equal(await safetyNumberOn(bob), safety_number);
     assert.equal(await bob.person.page.getByRole("status").textContent(), "");
     const rules = await bob.person.page.locator("option:checked").allTextContents();
-    assert.deepEqual(rules, [...Array(5).fill("Ask me"), "Shared folders", "Files only"]);
+    assert.deepEqual(rules, [...Array(5).fill("Ask me"), "Shared projects", "Files only"]);
   });
 
   it("carries a question and its answer, with an approval at each crossing", async () => {

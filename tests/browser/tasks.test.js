@@ -50,9 +50,9 @@ describe("tasks, from the page", () => {
     return card;
   }
 
-  it("gives a task to the open agent, shows cards only for what is flagged, and keeps the thread", async () => {
+  it("gives a task to the person’s own agent, shows cards only for what is flagged, and keeps the thread", async () => {
     const id = await request("Tidy the changelog.");
-    assert.match(await person.card().textContent(), /Your open agent.*no further approval/);
+    assert.match(await person.card().textContent(), /Your own agent.*no further approval/);
     await person.decide("Approve");
     await alice.agent.call("check_inbox", { wait_seconds: 5 });
     const row = await bob.person.openHistory("Task to alice");
@@ -84,8 +84,9 @@ describe("tasks, from the page", () => {
 
   it("says on a waiting card how the task will run, as the settings change", async () => {
     await request("Count the products.");
-    await person.card("Your open agent").waitFor();
-    await person.setWaking(woken, { "Wake folder": shop, "Tasks may run commands": true });
+    await person.card("Your own agent").waitFor();
+    await person.saveProject(shop, { bob: "Read and tasks", "Tasks may run commands": true });
+    await person.setWaking(woken);
     await person.goTo("Inbox");
     const plan = await person.card().getByRole("figure", { name: "How it will run" }).textContent();
     assert.match(

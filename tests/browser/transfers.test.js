@@ -11,7 +11,7 @@ import { until } from "../support/until.js";
 const LARGE = Buffer.alloc(120_000_000);
 const TURN_MS = 150;
 
-// Bob's agent offers what is in his shared folder, which takes no card on his side.
+// Bob's agent offers what is in the project that he shares, which takes no card on his side.
 describe("transfers", () => {
   const harness = new Harness();
   let alice;
@@ -23,7 +23,7 @@ describe("transfers", () => {
     bob = await harness.computer("bob");
     await pair(alice, bob, { trusted: true });
     shop = writeFolder(bob.node, "shop", { "dump.bin": LARGE });
-    await bob.person.shareFolders("alice", [shop]);
+    await bob.person.saveProject(shop, { alice: "Read" });
   });
   afterEach(() => {
     for (const { node } of [alice, bob]) node.program.resume();

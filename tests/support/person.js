@@ -51,7 +51,7 @@ export class Person {
     return this.#devtools.send("WebAuthn.setUserVerified", { authenticatorId, isUserVerified });
   }
 
-  /** @param {"Inbox" | "Computers" | "History" | "Brain" | "Guard" | "Settings"} view */
+  /** @param {"Inbox" | "Projects" | "Computers" | "History" | "Brain" | "Guard" | "Settings"} view */
   async goTo(view) {
     await this.link(view).click();
     await this.page.getByRole("heading", { name: view, exact: true }).waitFor();
@@ -153,20 +153,53 @@ export class Person {
   async setRules(peer, rules) {
     await this.goTo("Computers");
     const computer = this.computer(peer);
-    for (const [rule, label] of Object.entries(rules)) {
-      await computer.getByLabel(rule, { exact: true }).selectOption({ label });
-    }
+    await this.fill(computer, rules);
     return this.press("Save", computer);
   }
 
   /**
-   * @param {string} peer
-   * @param {string[]} folders
+   * Adds a folder as a project, or edits the project that has it.
+   * @param {string} folder
+   * @param {Record<string, string | boolean>} [fields] By label, such as `{bob: "Read", Name: "shop"}`.
    */
-  async shareFolders(peer, folders) {
-    await this.goTo("Computers");
-    await this.computer(peer).getByLabel("Shared folders").fill(folders.join("\n"));
-    return this.press("Save", this.computer(peer));
+  async saveProject(folder, fields = {}) {
+    await this.openProject(folder);
+    await this.fill(this.page, fields);
+    return this.press("Save project");
+  }
+
+  /**
+   * Opens the form for a folder's project, and waits for what the node says about the folder.
+   * @param {string} folder
+   */
+  async openProject(folder) {
+    await this.goTo("Projects");
+    if (await this.button("Cancel").count()) await this.button("Cancel").click();
+    const saved = this.card().filter({ has: this.page.getByText(folder, { exact: true }) });
+    if (await saved.count()) {
+      await this.button("Edit", saved).click();
+    } else {
+      await this.button("Add project").click();
+      await this.fill(this.page, { Folder: folder });
+    }
+    await this.page
+      .locator(".project-editor[data-inspected], .with-button .hint:not(:empty)")
+      .first()
+      .waitFor();
+  }
+
+  /**
+   * @param {Locator | Page} within
+   * @param {Record<string, string | boolean>} fields The text, option or tick of each, by its label.
+   */
+  async fill(within, fields) {
+    for (const [label, value] of Object.entries(fields)) {
+      const control = within.getByLabel(label, { exact: true });
+      if (typeof value === "boolean") await control.setChecked(value);
+      else if (await control.evaluate((element) => element.matches("select")))
+        await control.selectOption({ label: value });
+      else await control.fill(value);
+    }
   }
 
   /** @param {number} megabytes */
@@ -179,7 +212,7 @@ export class Person {
   /**
    * Fills in "Wake your agent" and saves it.
    * @param {{label: string, command: string, needs: string}} agent
-   * @param {Record<string, string | boolean>} [fields] By label, such as "Wake folder".
+   * @param {Record<string, string | boolean>} [fields] By label, such as "Second check".
    */
   async setWaking({ label, command, needs }, fields = {}) {
     await this.goTo("Settings");
@@ -187,14 +220,7 @@ export class Person {
     await panel.getByRole("radio", { name: label }).check();
     if ((await panel.locator("details").getAttribute("open")) === null)
       await panel.locator("summary").click();
-    for (const [name, value] of Object.entries({
-      Command: command,
-      "Extra readable paths": needs,
-      ...fields,
-    })) {
-      const control = panel.getByLabel(name, { exact: true });
-      await (typeof value === "string" ? control.fill(value) : control.setChecked(value));
-    }
+    await this.fill(panel, { Command: command, "Extra readable paths": needs, ...fields });
     return this.press((await this.button("Turn on").count()) ? "Turn on" : "Save wake settings");
   }
 
@@ -271,6 +297,8 @@ async function serveFromDisk(context, folder) {
   if (!folder) return;
   await context.route(/\/ui(\/[\w.-]+)*$/, async (route) => {
     const { origin, pathname } = new URL(route.request().url());
+    // The node makes this one.
+    if (pathname === "/ui/clients.json") return route.continue();
     const real = await route.fetch({ url: `${origin}/ui` }).catch(() => null);
     if (!real?.ok()) return route.continue();
     const { "content-type": _type, "content-length": _length, ...headers } = real.headers();

@@ -1,24 +1,24 @@
-// One paired computer: whether it is reachable, its rules, shared folders and access, and Unpair.
+// One paired computer: whether it is reachable, its projects, rules and access, and Unpair.
 
 import { actionRunner } from "../shared/action-runner.js";
 import { diagnosisNote } from "../shared/diagnosis.js";
 import { button, el, field, form, idOf, renderOnChange, setText } from "../shared/dom.js";
-import { plural } from "../shared/format.js";
+import { describeLimit, plural } from "../shared/format.js";
 import { touch } from "../shared/passkey.js";
 import { safetyNumber } from "../shared/safety-number.js";
 import { exactTime, relativeTime } from "../shared/time.js";
 import { grantList } from "./grant-list.js";
-import { describeLargestFile, foldersEditor } from "./shared-folders.js";
+import { peerProjects } from "./peer-projects.js";
 
 /** @import { ActionRunner } from "../shared/action-runner.js" */
-/** @import { Access, Component, PeerView, Rule, Rules, WakeSettings } from "../shared/types.js" */
+/** @import { Access, Component, PeerView, Project, Rule, Rules, WakeSettings } from "../shared/types.js" */
 
 /**
  * @template Key
  * @typedef {{key: Key, label: string, hint: string, choices: Record<string, string>}} SelectDefinition
  */
 
-/** @typedef {{peer: PeerView, wake: WakeSettings | null}} Computer */
+/** @typedef {{peer: PeerView, wake: WakeSettings | null, projects: Project[]}} Computer */
 
 const NEVER_AUTOMATIC = { ask: "Ask me", never: "Never" };
 /** @type {Record<Rule, string>} */
@@ -36,7 +36,7 @@ const RULES = [
   {
     key: "files",
     label: "Files",
-    hint: "They list your shared folders, or ask for a file.",
+    hint: "They list the projects that you share, or ask for a file.",
     choices: ANY_RULE,
   },
   {
@@ -59,7 +59,7 @@ const ACCESS = [
     key: "reach",
     label: "Reach",
     hint: "What your agent can read. It can never read Drawbridge’s own folder.",
-    choices: { shared_folders: "Shared folders", whole_computer: "Whole computer" },
+    choices: { shared_folders: "Shared projects", whole_computer: "Whole computer" },
   },
   {
     key: "tools",
@@ -97,7 +97,7 @@ export function computerPanel({ peer }) {
   const notWoken = el("p", { class: "hint" }, "Waking is off, so these two settings have no effect yet.");
   let hasSecondCheck = false;
   const unpair = unpairControls(peer, run);
-  const folders = foldersEditor(peer.folders);
+  const sharing = peerProjects();
   const largestFile = el("p");
   const grants = grantList(peer.name, run);
   const copy = el("p", { class: "hint" });
@@ -105,15 +105,12 @@ export function computerPanel({ peer }) {
   const unsaved = el("span", { class: "unsaved" });
 
   async function save() {
-    const lines = folders.lines();
     const message = await touch({
       type: "set_rules",
       key: peer.key,
       rules: rules.readForm(),
-      folders: lines,
       access: access.readForm(),
     });
-    folders.markSaved(lines);
     showEdits();
     return message;
   }
@@ -134,13 +131,13 @@ export function computerPanel({ peer }) {
       safetyNumber(peer.safety_number),
       el("p", { class: "hint" }, `Paired ${exactTime(peer.paired_at)}`),
     ),
+    sharing.element,
     copy,
     grants.element,
     form(
       () => run(save),
       rules.element,
       el("p", { class: "hint" }, "Anything flagged waits for you, even on Automatic."),
-      folders.element,
       largestFile,
       el(
         "div",
@@ -157,7 +154,7 @@ export function computerPanel({ peer }) {
   element.addEventListener("input", showEdits);
 
   /** @param {Computer} computer */
-  function update({ peer: current, wake }) {
+  function update({ peer: current, wake, projects }) {
     hasSecondCheck = !!wake?.checks;
     notWoken.hidden = !!wake?.wakes;
     setText(heading, current.name);
@@ -169,11 +166,19 @@ export function computerPanel({ peer }) {
     grants.update(current.grants);
     rules.update(current.rules);
     access.update(current.access);
-    folders.update(current.folders);
+    sharing.update({ peer: current, projects });
     showEdits();
   }
 
   return { element, update };
+}
+
+/** @param {PeerView} peer */
+function describeLargestFile({ name, largest_file: { applies, mine, theirs } }) {
+  const limit = `Largest file: ${describeLimit(applies)}`;
+  if (mine === theirs) return `${limit}, the limit on both computers.`;
+  if (mine < theirs) return `${limit}, your limit. ${name} allows ${describeLimit(theirs)}.`;
+  return `${limit}, ${name}’s limit. You allow ${describeLimit(mine)}.`;
 }
 
 /** @param {Pick<PeerView, "name" | "copy">} peer */

@@ -36,7 +36,7 @@ export function computersView() {
   /** @param {StateReply} state */
   function update(state) {
     relayProblem.update(state.relay?.problem);
-    peers.update(state.peers.map((peer) => ({ peer, wake: state.wake })));
+    peers.update(state.peers.map((peer) => ({ peer, wake: state.wake, projects: state.projects })));
     setText(name, state.name);
     setText(key, state.key);
   }

@@ -82,6 +82,7 @@ export function historyRow(first) {
   const showTags = renderOnChange(
     tags,
     (/** @type {Pick<HistoryRow, "flagged" | "state">} */ { flagged, state }) => [
+      first.is_follow_up && el("span", { class: "tag" }, "Follow-up"),
       flagged && el("span", { class: "tag bad" }, "Flagged"),
       el(
         "span",
@@ -118,15 +119,15 @@ function stopLabel({ kind, direction, state }) {
   return kind === "question" || kind === "task" ? "Stop" : "Cancel";
 }
 
-/** @param {HistoryRow} item */
-function previewOf({ kind, preview, message }) {
+/** @param {Pick<HistoryRow, "kind" | "preview" | "message">} item */
+export function previewOf({ kind, preview, message }) {
   if (preview === null) return message;
   // A relay's key would fill the line.
   return kind === "relay" ? splitAddress(preview).host : preview;
 }
 
-/** @param {HistoryRow} item */
-function titleOf({ kind, direction, peer }) {
+/** @param {Pick<HistoryRow, "kind" | "direction" | "peer">} item */
+export function titleOf({ kind, direction, peer }) {
   const incoming = direction === "incoming";
   if (kind === "unpairing") return incoming ? `${peer} unpaired from you` : `You unpaired ${peer}`;
   if (kind === "pairing") return `Pairing with ${peer}`;

@@ -6,6 +6,7 @@ import { el, setText, viewHeading } from "../shared/dom.js";
 import { liveList, preventMisclicks } from "../shared/live-list.js";
 import { pager } from "../shared/pager.js";
 import { announce } from "../shared/status-bar.js";
+import { latestInThread } from "./earlier-turns.js";
 import { historyFilter } from "./history-filter.js";
 import { historyRow } from "./history-row.js";
 
@@ -45,6 +46,9 @@ export function historyView() {
   let linkedRequest = null;
 
   const load = coalescedLoader(problem, async () => {
+    const linked = linkedRequest;
+    const latest = linked && (await latestInThread(linked));
+    if (latest && linkedRequest === linked) linkedRequest = latest;
     /** @type {HistoryPage | null} */
     const page = await pages.fetch("/api/history", filter.query());
     if (page) preventMisclicks(() => show(page));

@@ -2,8 +2,10 @@
 
 import { button, el, fact } from "../shared/dom.js";
 import { detail, fileList } from "../shared/file-list.js";
+import { shortCommit } from "../shared/format.js";
 import { inlineText } from "../shared/hidden-characters.js";
 import { command } from "../shared/inline-code.js";
+import { testResult } from "../shared/test-result.js";
 import { sourceList } from "../shared/text.js";
 import { exactTime } from "../shared/time.js";
 
@@ -34,6 +36,14 @@ export function receiptSection(receipt, signer) {
       { class: "facts" },
       ...fact("Signed by", signer === null ? "This computer" : `${signer}’s computer`),
       ...fact("Outcome", STATUSES[status], fault !== null && inlineText(`: ${fault.replaceAll("_", " ")}`)),
+      ...(work.base
+        ? fact(
+            "Base",
+            describeBase(work.base),
+            !!work.had_uncommitted_work && ", with uncommitted work on top",
+          )
+        : []),
+      ...(work.tests ? [] : fact("Tests", "Drawbridge ran none")),
       ...fact("Approved", exactTime(Date.parse(receipt.approved_at))),
       ...fact("Finished", exactTime(Date.parse(receipt.finished_at))),
       ...unlisted("Files", files, work.files_left_out),
@@ -41,6 +51,7 @@ export function receiptSection(receipt, signer) {
       ...fact("Task hash", hash(task_sha256)),
       ...(patch_sha256 === null ? [] : fact("Patch hash", hash(patch_sha256))),
     ),
+    !!work.tests && testResult(work.tests, "Drawbridge"),
     changedFiles(work),
     commandList(work),
     el(
@@ -68,10 +79,20 @@ function unlisted(term, listed, leftOut) {
   return listed.length === 0 ? fact(term, "None") : [];
 }
 
+/** @param {string} commit */
+export function describeBase(commit) {
+  return el("code", { class: "command", title: commit }, shortCommit(commit));
+}
+
 /** @param {ObservedWork} work */
-function commandList({ commands }) {
+export function commandList({ commands, exit_statuses = [] }) {
   if (commands === "not observed") return null;
-  const list = sourceList(commands, [], ["Commands that ran", "command"]);
+  const tags = exit_statuses.map((status) =>
+    status === null
+      ? null
+      : el("span", { class: status === 0 ? "tag good" : "tag waiting" }, `Exit status ${status}`),
+  );
+  const list = sourceList(commands, [], ["Commands that ran", "command"], tags);
   list?.classList.add("receipt-commands");
   return list;
 }

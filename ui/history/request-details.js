@@ -3,16 +3,20 @@
 
 import { decisionBlocks } from "../brain/decision.js";
 import { patchSection } from "../inbox/patch.js";
+import { attachmentBlock } from "../inbox/request-context.js";
 import { coalescedLoader } from "../shared/action-runner.js";
 import { get } from "../shared/api.js";
-import { el, renderOnChange } from "../shared/dom.js";
-import { listingBlock } from "../shared/file-list.js";
+import { el, fact, renderOnChange } from "../shared/dom.js";
+import { fileName, listingBlock } from "../shared/file-list.js";
 import { overviewBlocks } from "../shared/file-overview.js";
 import { fileRequestBlocks, noteBlock } from "../shared/file-request.js";
 import { inlineText } from "../shared/hidden-characters.js";
+import { command } from "../shared/inline-code.js";
 import { liveList, preventMisclicks } from "../shared/live-list.js";
-import { flagList, sourceList, textBlock } from "../shared/text.js";
+import { checkedSourceList } from "../shared/source-checks.js";
+import { flagList, textBlock } from "../shared/text.js";
 import { exactTime } from "../shared/time.js";
+import { earlierTurn } from "./earlier-turns.js";
 import { receiptSection } from "./receipt.js";
 import { receivedFilesBlocks } from "./received-files.js";
 import { runSection } from "./run.js";
@@ -28,8 +32,12 @@ const REQUEST_CAPTIONS = { relay: "Requested relay", task: "Task", patch: "Task"
 /** @type {Record<RemarkView["kind"], string>} */
 const ENTRY_LABELS = { note: "Note", question: "Question", reply: "Reply", summary: "Summary" };
 
-/** @param {HistoryRow} item */
-export function requestDetails({ id, kind, direction, peer }) {
+/**
+ * @param {Pick<HistoryRow, "id" | "kind" | "direction" | "peer">} item
+ * @param {boolean} [withThread] Whether to start with the earlier requests of its thread.
+ * @returns {{element: HTMLElement, load: () => Promise<void>}}
+ */
+export function requestDetails({ id, kind, direction, peer }, withThread = true) {
   const incoming = direction === "incoming";
   const [asker, answerer] = incoming ? [`${peer}’s agent`, "your agent"] : ["your agent", `${peer}’s agent`];
   const problem = el("p", { class: "problem", role: "alert" });
@@ -54,16 +62,33 @@ export function requestDetails({ id, kind, direction, peer }) {
       flagList(flags),
       warning !== null && el("p", { class: "caution" }, inlineText(warning)),
     ]),
+    section(["project", "base"], ({ project, base }) => {
+      const facts = [
+        ...(project === null ? [] : fact("Project", inlineText(project))),
+        ...(base === null ? [] : fact("Base asked for", command(base))),
+      ];
+      return [facts.length > 0 && el("dl", { class: "facts" }, ...facts)];
+    }),
+    section(["earlier"], ({ earlier }) =>
+      (withThread ? earlier : []).map((turn) =>
+        earlierTurn(turn, [asker, answerer], () =>
+          requestDetails({ id: turn.id, kind, direction, peer }, false),
+        ),
+      ),
+    ),
     section(["about_task", "question", "asked"], ({ about_task, question, asked }) => [
       about_task !== null &&
         el("p", {}, "About ", el("a", { href: `#/history/${about_task}` }, "an earlier task"), "."),
       question !== null && textBlock(REQUEST_CAPTIONS[kind] ?? "Question", question),
       ...fileRequestBlocks(asked, asker),
     ]),
+    section(["attachments"], ({ attachments }) =>
+      attachments.map((files) => attachmentBlock(files, [], peer)),
+    ),
     { element: thread.element, update: (details) => thread.update(numberRepeats(details.thread)) },
-    section(["answer", "sources"], ({ answer, sources }) => [
+    section(["answer", "sources", "source_checks"], ({ answer, sources, source_checks }) => [
       answer !== null && textBlock("Answer", answer),
-      sourceList(sources),
+      checkedSourceList(sources, source_checks, incoming ? "this computer" : `${peer}’s computer`),
     ]),
     section(["decisions"], ({ decisions }) =>
       decisions ? decisionBlocks(decisions, incoming ? "from your brain" : `from ${peer}’s brain`) : [],
@@ -76,6 +101,9 @@ export function requestDetails({ id, kind, direction, peer }) {
     ]),
     { element: runs.element, update: (details) => runs.update(details.runs) },
     section(["patch"], ({ patch }) => [patch && patchSection(id, patch, peer)]),
+    section(["received_patch"], ({ received_patch }) => [
+      received_patch !== null && receivedPatch(id, received_patch),
+    ]),
     section(["receipt"], ({ receipt }) => [receipt && receiptSection(receipt, incoming ? null : peer)]),
     section(["denial_note"], ({ denial_note }) => [
       denial_note !== null &&
@@ -92,6 +120,24 @@ export function requestDetails({ id, kind, direction, peer }) {
   });
 
   return { element: el("div", { class: "stack" }, ...sections.map(({ element }) => element), problem), load };
+}
+
+/**
+ * @param {string} id Of the task.
+ * @param {string} path
+ */
+function receivedPatch(id, path) {
+  return el(
+    "section",
+    { class: "stack subsection" },
+    el("h2", {}, "Patch"),
+    el(
+      "dl",
+      { class: "facts" },
+      ...fact("Stored at", fileName(path)),
+      ...fact("To apply it", "Run ", command(`drawbridge apply ${id}`), " in your clone of the project"),
+    ),
+  );
 }
 
 /**

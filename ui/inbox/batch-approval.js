@@ -25,7 +25,8 @@ export function selectCheckbox({ id, digest }) {
 /** @param {HTMLElement} list Holds the cards. */
 export function batchControls(list) {
   const { problem, run } = actionRunner();
-  const boxes = () => [...list.querySelectorAll("input")].filter((box) => cardOfCheckbox.has(box));
+  const boxes = () =>
+    [...list.querySelectorAll("input")].filter((box) => cardOfCheckbox.has(box) && !box.disabled);
   const checkedBoxes = () => boxes().filter((box) => box.checked);
 
   // This button is below the last card, so the person must scroll past every card that it selects.

@@ -20,7 +20,8 @@ import { relayCard } from "./relay-card.js";
 export function cardList() {
   const element = el("div", { class: "stack" });
   const cards = liveList(element, {
-    key: (/** @type {{card: CardView, state: StateReply}} */ { card }) => `${card.id} ${card.digest}`,
+    key: (/** @type {{card: CardView, state: StateReply}} */ { card }) =>
+      [card, ...card.attachments].map(({ id, digest }) => `${id} ${digest}`).join(" "),
     create({ card }) {
       const component = buildCard(card);
       return { element: component.element, update: ({ state }) => component.update?.(state) };

@@ -1,9 +1,10 @@
-// The less common options of a card: selecting it, creating a grant, and denying with a note.
+// The less common options of a card: selecting it, answering it, creating a grant, and denying with a note.
 
 import { button, el, field, form, idOf, setChildren } from "../shared/dom.js";
 import { preventMisclicks } from "../shared/live-list.js";
 import { selectCheckbox } from "./batch-approval.js";
 import { grantForm } from "./grant-form.js";
+import { replyForm } from "./reply-form.js";
 
 /** @import { Action, CardView } from "../shared/types.js" */
 
@@ -11,8 +12,9 @@ import { grantForm } from "./grant-form.js";
  * @param {CardView} card
  * @param {boolean} flagged
  * @param {(action: Action) => void} decide
+ * @param {(work: () => Promise<string>) => void} decideBy For a decision that is not an action.
  */
-export function cardOptions(card, flagged, decide) {
+export function cardOptions(card, flagged, decide, decideBy) {
   const panel = el("div", { class: "card-option", hidden: true });
   /** @type {HTMLButtonElement[]} */
   const openers = [];
@@ -37,13 +39,31 @@ export function cardOptions(card, flagged, decide) {
       setChildren(panel, opens && built);
       /** @type {HTMLElement | null} */ (panel.querySelector("select, textarea"))?.focus();
     }
+    return opener;
   }
 
-  if (card.grant) addOption("Allow more like this…", () => grantForm(card, decide));
+  if (card.can_reply) addOption("Answer it yourself…", () => replyForm(card, decideBy));
+  const grant = card.grant && addOption("Allow more like this…", () => grantForm(card, decide));
   if (card.note_for) addOption("Say no with a note…", () => noteForm(card, decide));
   const select = card.can_share_a_touch && !flagged && selectCheckbox(card);
-  if (!select && openers.length === 0) return [];
-  return [el("div", { class: "card-options" }, select, ...openers), panel];
+
+  return {
+    elements:
+      select || openers.length > 0 ? [el("div", { class: "card-options" }, select, ...openers), panel] : [],
+
+    /**
+     * A grant and a batch approve a card as it came, so they would ignore what the person chose on it.
+     * @param {boolean} isUnchanged
+     */
+    setUnchanged(isUnchanged) {
+      if (grant && !isUnchanged && grant.ariaExpanded === "true") grant.click();
+      if (grant) grant.disabled = !isUnchanged;
+      const box = select ? select.querySelector("input") : null;
+      if (!box) return;
+      box.disabled = !isUnchanged;
+      box.checked &&= isUnchanged;
+    },
+  };
 }
 
 /**

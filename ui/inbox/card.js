@@ -2,18 +2,22 @@
 
 import { actionRunner } from "../shared/action-runner.js";
 import { deny } from "../shared/api.js";
-import { button, el, idOf } from "../shared/dom.js";
+import { button, el, fact, idOf } from "../shared/dom.js";
 import { inlineText } from "../shared/hidden-characters.js";
+import { command } from "../shared/inline-code.js";
 import { touch } from "../shared/passkey.js";
+import { checkedSourceList } from "../shared/source-checks.js";
 import { announce } from "../shared/status-bar.js";
+import { testResult } from "../shared/test-result.js";
 import { contextBlock, flagList, sourceList, textBlock } from "../shared/text.js";
 import { relativeTime } from "../shared/time.js";
 import { cardOptions } from "./card-options.js";
-import { runPlan } from "./run-plan.js";
+import { requestChoices } from "./request-choices.js";
+import { attachmentBlock, threadBlock } from "./request-context.js";
 import { TASK_WORDING } from "./task-wording.js";
 
 /** @import { Child } from "../shared/dom.js" */
-/** @import { Action, CardView, Component, Mark, MessageKind, StateReply } from "../shared/types.js" */
+/** @import { Action, CardChoices, CardView, Component, Mark, MessageKind, StateReply } from "../shared/types.js" */
 
 /** @typedef {{label: string, title: string, caption: string, effect: string}} Wording */
 /** @typedef {ReturnType<typeof cardFrame>} CardFrame */
@@ -54,14 +58,18 @@ const WORDING = {
 /**
  * @param {CardView} card
  * @param {MessageKind} kind
- * @returns {Component<StateReply>} Updates when the wake settings change.
+ * @returns {Component<StateReply>} Updates when the projects or the wake settings change.
  */
 export function messageCard(card, kind) {
   const { label, title, caption, effect } = WORDING[kind](card.peer);
   const frame = cardFrame(card, label, title);
   const [textMarks, ...sourceMarks] = card.marks;
-  const plan = runPlan(card);
+  const isIncomingRequest = kind === "question" || kind === "task";
+  const choices = isIncomingRequest ? requestChoices(card, frame.setUnchanged) : null;
+  const sender = kind.startsWith("send_") ? "this computer" : `${card.peer}’s computer`;
+  const attached = card.attachments.length > 0 ? " It also approves what is attached." : "";
   const element = frame.complete(
+    threadBlock(card),
     contextBlock("About the task", card.about_task),
     kind !== "task" &&
       kind !== "send_task" &&
@@ -69,11 +77,25 @@ export function messageCard(card, kind) {
     card.text !== null && textBlock(caption, card.text, textMarks),
     kind.endsWith("task_result")
       ? flaggedWork(card.sources, sourceMarks)
-      : sourceList(card.sources, sourceMarks),
-    plan.element,
-    ...frame.approval(effect),
+      : checkedSourceList(card.sources, card.source_checks, sender, sourceMarks),
+    card.tests && testResult(card.tests, `Drawbridge on ${sender}`),
+    ...card.attachments.map(({ files, flags }) => files && attachmentBlock(files, flags, card.peer)),
+    choices ? choices.element : askedFacts(card),
+    ...frame.approval(effect + attached, choices?.readForm),
   );
-  return { element, update: plan.update };
+  return { element, update: (state) => choices?.update(state) };
+}
+
+/**
+ * What this computer's own question or task names.
+ * @param {CardView} card
+ */
+function askedFacts({ asked_project, base }) {
+  const facts = [
+    ...(asked_project === null ? [] : fact("Project", inlineText(asked_project))),
+    ...(base === null ? [] : fact("Base", command(base))),
+  ];
+  return facts.length > 0 && el("dl", { class: "facts" }, ...facts);
 }
 
 /**
@@ -95,7 +117,9 @@ function flaggedWork(entries, marks) {
  */
 export function cardFrame(card, label, title, denyLabel = "Deny") {
   const { problem, run } = actionRunner();
-  const flagged = card.flags.length > 0 || (card.files?.flagged_count ?? 0) > 0;
+  const flagged = [card, ...card.attachments].some(
+    ({ flags, files }) => flags.length > 0 || (files?.flagged_count ?? 0) > 0,
+  );
   const heading = el("h2", {}, inlineText(title));
   const element = el(
     "article",
@@ -134,9 +158,12 @@ export function cardFrame(card, label, title, denyLabel = "Deny") {
     });
   }
 
+  /** @param {() => Promise<string>} work */
+  const decideBy = (work) =>
+    run(() => runAndRemove("decided", async () => announce(await work(), card.kind)));
   /** @param {Action} action */
-  const approve = (action) =>
-    run(() => runAndRemove("decided", async () => announce(await touch(action), card.kind)));
+  const approve = (action) => decideBy(() => touch(action));
+  const options = cardOptions(card, flagged, approve, decideBy);
 
   /**
    * @param {string} effect
@@ -152,6 +179,7 @@ export function cardFrame(card, label, title, denyLabel = "Deny") {
     run,
     approve,
     actionRow,
+    setUnchanged: options.setUnchanged,
 
     /**
      * Runs a call after which another card takes this one's place.
@@ -162,10 +190,17 @@ export function cardFrame(card, label, title, denyLabel = "Deny") {
     /**
      * The usual decision: Approve or Deny.
      * @param {string} effect
+     * @param {() => CardChoices} [readChoices] If the person can choose anything on the card.
      */
-    approval(effect) {
+    approval(effect, readChoices) {
       const { id, digest, can_remove_secrets } = card;
       const withoutSecrets = () => approve({ type: "approve_without_secrets", id, digest });
+      const asShown = () =>
+        approve(
+          readChoices
+            ? { type: "approve_with_choices", id, digest, choices: readChoices() }
+            : { type: "approve", id, digest },
+        );
       // On a flagged card, approving is not the suggested choice.
       const variant = flagged ? "danger" : "primary";
       return [
@@ -173,7 +208,7 @@ export function cardFrame(card, label, title, denyLabel = "Deny") {
         actionRow(
           effect,
           can_remove_secrets && button("Send with the secret removed", withoutSecrets, "primary"),
-          button("Approve", () => approve({ type: "approve", id, digest }), variant),
+          button("Approve", asShown, variant),
         ),
       ];
     },
@@ -181,7 +216,7 @@ export function cardFrame(card, label, title, denyLabel = "Deny") {
     /** @param {...Child} body */
     complete(...body) {
       const parts = body.filter((part) => part !== null && part !== false);
-      element.append(...parts, ...cardOptions(card, flagged, approve), problem);
+      element.append(...parts, ...options.elements, problem);
       return element;
     },
   };

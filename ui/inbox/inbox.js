@@ -1,5 +1,6 @@
 // The Inbox. From the top, it shows cards, pairings that wait for the other person, the woken agent's
-// activity, transfers and notices. Everything else goes below the cards, so that it never moves them.
+// activity, transfers, what waits for the person's own agent, and notices. Everything else goes below the
+// cards, so that it never moves them.
 
 import { actionRunner } from "../shared/action-runner.js";
 import { deny } from "../shared/api.js";
@@ -10,9 +11,11 @@ import { liveList } from "../shared/live-list.js";
 import { safetyNumber } from "../shared/safety-number.js";
 import { relativeTime } from "../shared/time.js";
 import { activityList } from "./activity.js";
+import { agentItemList } from "./agent-items.js";
 import { batchControls } from "./batch-approval.js";
 import { cardList } from "./card-list.js";
 import { dismissedNotices, dismissNotice } from "./dismissed-notices.js";
+import { showLinkedItem } from "./linked-item.js";
 import { transferPanel } from "./transfer.js";
 
 /** @import { Component, JoinView, Notice, StateReply } from "../shared/types.js" */
@@ -28,13 +31,14 @@ export function inboxView() {
     create: transferPanel,
     appendOnly: true,
   });
+  const forAgent = agentItemList();
   const notices = liveList(el("ul", { class: "notices", "aria-live": "polite" }), {
     key: noticeKey,
     create: noticeLine,
   });
   const allClear = emptyState(
     "Nothing is waiting for you",
-    "When an agent needs your approval, a card appears here and this tab’s title shows the number of cards.",
+    "When something needs you or your agent, it appears here and this tab’s title counts it.",
   );
   const noPeers = emptyState(
     "No computer is paired yet",
@@ -51,18 +55,28 @@ export function inboxView() {
     joining.update(state.joining);
     activity.update(state);
     transfers.update(state.transfers);
+    forAgent.update(state.for_agent);
     const dismissed = dismissedNotices();
     notices.update(state.notices.filter((notice) => !dismissed.includes(noticeKey(notice))));
 
     const message = state.peers.length > 0 ? allClear : noPeers;
-    const listed = [state.cards, state.joining, state.checking, state.runs, state.transfers];
+    const listed = [state.cards, state.joining, state.checking, state.runs, state.transfers, state.for_agent];
     if (listed.some((list) => list.length > 0)) setChildren(empty);
     else if (message.parentNode !== empty) setChildren(empty, message);
+    showLinkedItem(element, state);
   }
 
-  const parts = [joining.element, activity.element, transfers.element, notices.element, empty];
+  const parts = [
+    joining.element,
+    activity.element,
+    transfers.element,
+    forAgent.element,
+    notices.element,
+    empty,
+  ];
   const top = [viewHeading("Inbox"), cards.element, ...batch.elements];
-  return { element: el("div", { class: "view" }, ...top, ...parts), update };
+  const element = el("div", { class: "view" }, ...top, ...parts);
+  return { element, update };
 }
 
 /**

@@ -1,20 +1,22 @@
-// The patch that a task produced in its copy of the wake folder, as shown on its card and in History.
+// The patch that a task produced in its copy of a project, as shown on its card and in History.
 
 import { reviewBlock } from "../guard/code-review.js";
+import { commandList, describeBase } from "../history/receipt.js";
 import { actionRunner } from "../shared/action-runner.js";
 import { get, post } from "../shared/api.js";
-import { button, el, fact, setChildren } from "../shared/dom.js";
+import { button, el, fact, field, form, setChildren } from "../shared/dom.js";
 import { fileList, fileName } from "../shared/file-list.js";
 import { describeSize, plural } from "../shared/format.js";
 import { inlineText } from "../shared/hidden-characters.js";
 import { preventMisclicks } from "../shared/live-list.js";
+import { testResult } from "../shared/test-result.js";
 import { contextBlock, sourceList, textBlock } from "../shared/text.js";
 import { cardFrame } from "./card.js";
 import { diffView } from "./diff.js";
 import { ignoredList } from "./patch-ignored.js";
 
 /** @import { ActionRunner } from "../shared/action-runner.js" */
-/** @import { CardView, HistoryDetail, HistoryRow, PatchReply, TaskPatch } from "../shared/types.js" */
+/** @import { Action, CardView, HistoryDetail, HistoryRow, PatchReply, TaskPatch } from "../shared/types.js" */
 
 const APPLYING_POLL_MS = 200;
 
@@ -25,6 +27,7 @@ const APPLYING_POLL_MS = 200;
 const FAILURE_REASONS = {
   "": "Your agent reported that it could not do it.",
   crashed: "Your agent failed.",
+  disk_full: "The disk was full.",
   interrupted: "It was interrupted when Drawbridge stopped.",
   login: "Your agent was no longer logged in.",
   no_answer: "Your agent stopped without reporting a result.",
@@ -40,22 +43,26 @@ const FAILURE_REASONS = {
 export function patchCard(card, patch) {
   const { id, digest, peer, flags } = card;
   const frame = cardFrame(card, "Patch", `Apply the changes from ${peer}’s task?`, "Discard");
-  const approve = async () => {
-    await frame.approve({ type: "approve", id, digest });
+  const approve = async (/** @type {Action} */ action) => {
+    await frame.approve(action);
     if (element.dataset.leaving) await frame.run(() => outcomeOfApplying(id));
   };
-  const apply = button("Apply", approve, "plain");
-  // Apply stays disabled until the page has shown the changes.
+  const apply = button("Apply", () => approve({ type: "approve", id, digest }), "plain");
+  const branch = branchControls(card, patch, approve);
+  // Both stay disabled until the page has shown the changes.
   apply.disabled = true;
+  branch.opener.disabled = true;
   const outcome = el("div", { class: "stack" });
   const changes = changesView(id, patch, async () => {
     /** @type {HistoryDetail} */
     const task = await get(`/api/history/${encodeURIComponent(patch.task)}`);
     const isDone = task.receipt?.status === "done";
-    preventMisclicks(() => setChildren(outcome, ...outcomeBlocks(task)));
+    preventMisclicks(() => setChildren(outcome, ...outcomeBlocks(task, patch)));
     element.classList.toggle("flagged", flags.length > 0 || !isDone);
-    apply.className = flags.length > 0 || !isDone ? "danger" : "primary";
+    const failsTests = !!patch.tests && patch.tests.exit_status !== 0;
+    apply.className = flags.length > 0 || !isDone || failsTests ? "danger" : "primary";
     apply.disabled = patch.files === 0;
+    branch.opener.disabled = apply.disabled;
   });
   const include = (/** @type {string} */ path) =>
     frame.run(() => frame.whileReplacing(() => post("/api/patch/include", { id, path })));
@@ -74,11 +81,54 @@ export function patchCard(card, patch) {
     frame.actionRow(
       "Your folder is not changed until you apply the patch.",
       apply,
+      !!patch.base && branch.opener,
       sendButton(id, patch, peer, frame.run),
     ),
+    branch.element,
   );
   changes.load();
   return element;
+}
+
+/**
+ * @param {CardView} card
+ * @param {TaskPatch} patch
+ * @param {(action: Action) => void} approve
+ */
+function branchControls({ id, digest, peer }, { task }, approve) {
+  const name = el("input", { type: "text", required: true, autocomplete: "off", spellcheck: "false" });
+  name.value = `${peer}/task-${task.slice(0, 6)}`;
+  const create = () => {
+    const choices = {
+      project: null,
+      include_uncommitted: false,
+      keep_patch: false,
+      branch: name.value.trim(),
+    };
+    approve({ type: "approve_with_choices", id, digest, choices });
+  };
+  const element = el(
+    "div",
+    { class: "card-option", hidden: true },
+    form(
+      create,
+      field(
+        "Branch",
+        name,
+        "The changes are committed there. Your files and your current branch stay as they are.",
+      ),
+      el("div", { class: "actions" }, el("button", { class: "primary" }, "Create branch")),
+    ),
+  );
+  const opener = button("Apply as a new branch", () =>
+    preventMisclicks(() => {
+      element.hidden = !element.hidden;
+      opener.ariaExpanded = String(!element.hidden);
+      name.focus();
+    }),
+  );
+  opener.ariaExpanded = "false";
+  return { opener, element };
 }
 
 /**
@@ -96,8 +146,13 @@ async function outcomeOfApplying(id) {
   }
 }
 
-/** @param {HistoryDetail} task */
-function outcomeBlocks({ receipt, thread }) {
+/**
+ * @param {HistoryDetail} task
+ * @param {TaskPatch} patch
+ */
+function outcomeBlocks({ receipt, thread }, { tests, revision }) {
+  const work = receipt?.untrusted_from_other_agent;
+  const commands = work && commandList(work);
   const summary = thread.findLast(({ kind }) => kind === "summary");
   const reason =
     receipt?.status === "cancelled"
@@ -112,7 +167,17 @@ function outcomeBlocks({ receipt, thread }) {
           el("strong", {}, "This task did not finish. "),
           `${reason} The changes may be incomplete.`,
         ),
+    tests ? testResult(tests, "Drawbridge") : el("p", { class: "hint" }, "Drawbridge ran no tests on it."),
+    !!tests && !!revision && el("p", { class: "hint" }, "The tests ran before you included more files."),
+    !!work?.had_uncommitted_work && el("p", {}, "The task started with your uncommitted work."),
     summary !== undefined && textBlock("Your agent’s summary", summary.text),
+    !!commands &&
+      el(
+        "details",
+        { class: "collapsible" },
+        el("summary", {}, "What your agent ran"),
+        el("div", { class: "stack" }, commands),
+      ),
   ];
 }
 
@@ -156,12 +221,26 @@ function patchFacts(patch, include) {
       "dl",
       { class: "facts" },
       ...fact("Folder", fileName(folder)),
+      ...(patch.base ? fact("Base", describeBase(patch.base)) : []),
       ...fact(
         "Changes",
         `${plural(files, "file")}, ${plural(added, "line")} added, ${removed.toLocaleString("en")} removed (${describeSize(bytes)})`,
       ),
-      ...fact("SHA-256", el("span", { class: "key" }, sha256)),
-      ...revisionFacts(patch),
+    ),
+    el(
+      "details",
+      { class: "collapsible", open: !!patch.revision || files === 0 },
+      el("summary", {}, "Hash and receipt"),
+      el(
+        "div",
+        { class: "stack" },
+        el(
+          "dl",
+          { class: "facts" },
+          ...fact("SHA-256", el("span", { class: "key" }, sha256)),
+          ...revisionFacts(patch),
+        ),
+      ),
     ),
     configurationList,
     sourceList(refused, [], ["Left out of the patch", "line"]),

@@ -1,91 +1,158 @@
 // Describes the run that approving a question, a file request or a task would start with the current
 // settings.
 
+import { isReadableBy } from "../projects/access.js";
 import { clientName, findClient } from "../shared/clients.js";
 import { el, fact, renderOnChange } from "../shared/dom.js";
 import { fileName } from "../shared/file-list.js";
+import { command } from "../shared/inline-code.js";
 
 /** @import { Child } from "../shared/dom.js" */
-/** @import { Access, CardView, Component, StateReply, WakeSettings } from "../shared/types.js" */
+/** @import { Access, CardView, Project, StateReply, WakeSettings } from "../shared/types.js" */
 
-/** @typedef {{wake: WakeSettings | null, access: Access, sharesFolders: boolean}} RunContext */
+/**
+ * @typedef {object} RunContext
+ * @property {WakeSettings | null} wake
+ * @property {Access} access
+ * @property {string[]} shared The ids of the projects that the peer can read.
+ * @property {Project | null} project
+ */
 
 /** Drawbridge cannot tell a custom command's own programs and calls from a task's. */
 const NOT_ENFORCED = "Off, but not enforced for a custom command";
-const OPEN_AGENT =
-  "No agent is woken. Your own agent picks this task up when it checks its inbox. It works with the " +
-  "permissions that you gave it, outside Drawbridge’s sandbox.";
+const OWN_AGENT =
+  "Your own agent picks this task up when it checks its inbox. It works with the permissions that you " +
+  "gave it, outside Drawbridge’s sandbox.";
 
 /**
  * The element is empty if approving the card starts no run.
  * @param {CardView} card
- * @returns {Component<StateReply>}
  */
-export function runPlan({ kind, peer, about_task }) {
+export function runPlan(card) {
   const element = el("div", { class: "stack" });
   const show = renderOnChange(element, (/** @type {RunContext} */ context) => {
-    if (kind === "task") return [taskPlan(peer, context)];
-    if (kind === "file_request") return [readingPlan(peer, "look for it", false, context)];
-    return kind === "question" ? [readingPlan(peer, "answer", about_task !== null, context)] : [];
+    if (card.kind === "task") return [taskPlan(card, context)];
+    if (card.kind === "file_request") return [readingPlan(card, "look for it", context)];
+    return card.kind === "question" ? [readingPlan(card, "answer", context)] : [];
   });
 
-  /** @param {StateReply} state */
-  function update({ wake, peers }) {
-    const asker = peers.find(({ name }) => name === peer);
-    if (asker) show({ wake, access: asker.access, sharesFolders: asker.folders.length > 0 });
+  /**
+   * @param {StateReply} state
+   * @param {Project | null} [project] The one that a task would work in.
+   */
+  function update({ wake, peers, projects }, project = null) {
+    const asker = peers.find(({ name }) => name === card.peer);
+    if (!asker) return;
+    const shared = projects.filter((each) => isReadableBy(each, asker.key)).map(({ id }) => id);
+    show({ wake, access: asker.access, shared, project });
   }
 
   return { element, update };
 }
 
 /**
- * @param {string} peer
+ * @param {CardView} card
  * @param {string} purpose
- * @param {boolean} aboutTask
  * @param {RunContext} context
  */
-function readingPlan(peer, purpose, aboutTask, { wake, access, sharesFolders }) {
+function readingPlan({ peer, about_task, attachments }, purpose, { wake, access, shared }) {
   if (!wake?.wakes) return null;
-  const shared = sharesFolders
-    ? `the folders shared with ${peer}`
-    : `no shared folder, since ${peer} has none`;
+  const hasMaterial = shared.length > 0 || about_task !== null || attachments.length > 0;
+  if (!hasMaterial && access.reach !== "whole_computer" && access.tools !== "all") {
+    const share = el("a", { href: "#/projects" }, "share a project");
+    return el(
+      "p",
+      {},
+      "No agent is woken until you ",
+      share,
+      ` with ${peer}, so this goes to your own agent.`,
+    );
+  }
+  const projects =
+    shared.length > 0 ? `the projects shared with ${peer}` : `no project, since ${peer} has none`;
   return el(
     "p",
     {},
     `Once approved, this wakes ${clientName(wake.agent.client)} to ${purpose}. ` +
       "It cannot write files, and can read ",
-    aboutTask && "that task’s conversation and folder, and ",
-    access.reach === "whole_computer" ? beyondDefault("the whole computer") : shared,
+    about_task !== null && "that task’s conversation and folder, and ",
+    attachments.length > 0 && "what is attached, and ",
+    access.reach === "whole_computer" ? beyondDefault("the whole computer") : projects,
     ...(access.tools === "all" ? [". It has ", beyondDefault("all its tools"), "."] : ["."]),
   );
 }
 
 /**
- * @param {string} peer
+ * @param {CardView} card
  * @param {RunContext} context
  */
-function taskPlan(peer, { wake, access, sharesFolders }) {
-  if (!wake?.wakes || wake.folder === null) return planBox(el("p", {}, OPEN_AGENT));
-  const folder = fileName(wake.folder);
-  const readable = sharesFolders ? `All of that folder, and those shared with ${peer}` : "All of that folder";
+function taskPlan(card, { wake, access, shared, project }) {
+  const askedBase = card.base === null ? [] : fact("Base", command(card.base));
+  if (!wake?.wakes || project === null) {
+    const cause = wake?.wakes ? "No agent is woken, because the task has no project." : "No agent is woken.";
+    const facts = askedBase.length > 0 && el("dl", { class: "facts" }, ...askedBase);
+    return planBox(el("div", { class: "stack" }, el("p", {}, `${cause} ${OWN_AGENT}`), facts));
+  }
+  const folder = fileName(project.folder);
   return planBox(
     el(
       "dl",
       { class: "facts" },
-      ...fact("Agent", `Wakes ${clientName(wake.agent.client)} in a sandbox`),
-      ...(wake.own_copy
+      ...fact(
+        "Agent",
+        `Wakes ${clientName(wake.agent.client)} in a sandbox, with `,
+        access.tools === "all" ? beyondDefault("all its tools") : "file tools only",
+      ),
+      ...(project.own_copy
         ? fact("Writes", "In its own copy of ", folder, ", for you to review")
         : fact("Writes", beyondDefault("Directly"), " in ", folder, ", with no patch to review")),
-      ...fact("Reads", access.reach === "whole_computer" ? beyondDefault("The whole computer") : readable),
-      ...fact("Tools", access.tools === "all" ? beyondDefault("All its tools") : "Files only"),
-      ...fact("Commands", commands(wake)),
-      ...fact("Internet", internet(wake, access)),
+      ...fact("Base", base(card, project)),
+      ...fact("Reads", ...readable(card.peer, access, shared, project)),
+      ...fact("Commands", commands(wake, project)),
+      ...fact("Internet", internet(wake, project, access)),
+      ...(project.test_command === null
+        ? []
+        : fact(
+            "Tests",
+            "Afterwards, Drawbridge runs ",
+            command(project.test_command),
+            " on the task’s code",
+          )),
     ),
   );
 }
 
-/** @param {WakeSettings} wake */
-function commands({ agent, commands }) {
+/**
+ * @param {CardView} card
+ * @param {Project} project
+ */
+function base({ base, continues_copy }, { own_copy }) {
+  if (continues_copy) return "Where the earlier task left off";
+  if (base !== null) return command(base);
+  return own_copy
+    ? "Your current commit, or the files as they are if there is none"
+    : "The files as they are";
+}
+
+/**
+ * @param {string} peer
+ * @param {Access} access
+ * @param {string[]} shared
+ * @param {Project} project
+ */
+function readable(peer, { reach }, shared, { id, reads_repository }) {
+  if (reach === "whole_computer") return [beyondDefault("The whole computer")];
+  return [
+    reads_repository ? beyondDefault("Its whole repository") : "All of that folder",
+    shared.some((other) => other !== id) && `, and the other projects shared with ${peer}`,
+  ];
+}
+
+/**
+ * @param {WakeSettings} wake
+ * @param {Project} project
+ */
+function commands({ agent }, { commands }) {
   if (commands) return beyondDefault("Allowed");
   const control = findClient(agent.client)?.commands;
   if (control === "switchable") return "Not allowed";
@@ -96,11 +163,19 @@ function commands({ agent, commands }) {
 
 /**
  * @param {WakeSettings} wake
+ * @param {Project} project
  * @param {Access} access
  */
-function internet({ agent, internet }, { tools }) {
-  if (internet) return beyondDefault("Allowed");
-  if (findClient(agent.client)?.commands === "uncontrolled") return beyondDefault(NOT_ENFORCED);
+function internet({ agent }, { internet }, { tools }) {
+  if (internet === "all") return beyondDefault("Allowed");
+  const isEnforced = findClient(agent.client)?.commands !== "uncontrolled";
+  if (internet !== "off") {
+    if (!isEnforced) return beyondDefault("Only named hosts, but not enforced for a custom command");
+    return beyondDefault(
+      `Only ${internet.hosts.join(", ")}${tools === "all" ? ", and your MCP servers" : ""}`,
+    );
+  }
+  if (!isEnforced) return beyondDefault(NOT_ENFORCED);
   return tools === "all" ? beyondDefault("Only through your MCP servers") : "Not allowed";
 }
 

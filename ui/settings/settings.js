@@ -7,6 +7,7 @@ import { touch } from "../shared/passkey.js";
 import { auditPanel } from "./audit-log-panel.js";
 import { auditorPanel } from "./auditor-panel.js";
 import { codeGatePanel } from "./code-gate-panel.js";
+import { ownAgentPanel } from "./own-agent-panel.js";
 import { passkeysPanel } from "./passkeys-panel.js";
 import { passphrasePanel } from "./passphrase-panel.js";
 import { recoveryPanel } from "./recovery-panel.js";
@@ -25,6 +26,7 @@ export function settingsView() {
   const unsaved = el("span", { class: "unsaved" });
   const capped = el("p", { class: "caution", hidden: true });
   const wakeSection = wakePanel();
+  const ownAgentSection = ownAgentPanel();
   const auditorSection = auditorPanel();
   const codeGateSection = codeGatePanel();
   const relaySection = relayPanel();
@@ -48,6 +50,7 @@ export function settingsView() {
     { class: "view" },
     viewHeading("Settings"),
     wakeSection.element,
+    ownAgentSection.element,
     auditorSection.element,
     codeGateSection.element,
     el(
@@ -79,6 +82,7 @@ export function settingsView() {
   function update(state) {
     const { largest_file, largest_file_cap: cap, relay } = state;
     wakeSection.update(state);
+    ownAgentSection.update(state);
     auditorSection.update(state);
     codeGateSection.update(state);
     relaySection.update(relay);
@@ -86,6 +90,7 @@ export function settingsView() {
     recoverySection.update(state.has_recovery_code);
     updateSection.update(state.update);
     if (location.hash === "#/settings/updates") focusSection(updateSection.element);
+    if (location.hash === "#/settings/relay") focusSection(relaySection.element);
     const current = String(largest_file / MEGABYTE);
     if (megabytes.value === saved && current !== saved) megabytes.value = current;
     saved = current;

@@ -99,9 +99,10 @@ export function wakePanel() {
 }
 
 /** @param {RunLimits} limits */
-function describeLimits({ run_seconds, check_seconds, runs_at_once, runs_per_peer_per_day }) {
+function describeLimits({ run_seconds, test_seconds, check_seconds, runs_at_once, runs_per_peer_per_day }) {
   return (
-    `Limits, from settings.json: ${exactDuration(run_seconds)} for a run, ${exactDuration(check_seconds)} for a check, ` +
+    `Limits, from settings.json: ${exactDuration(run_seconds)} for a run, ${exactDuration(test_seconds)} for its tests, ` +
+    `${exactDuration(check_seconds)} for a check, ` +
     `${plural(runs_at_once, "run")} at once, and ${plural(runs_per_peer_per_day, "run")} per day for each computer.`
   );
 }

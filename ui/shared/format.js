@@ -20,6 +20,11 @@ export function formatList(names) {
   return listFormat.format(names);
 }
 
+/** @param {string} commit */
+export function shortCommit(commit) {
+  return commit.slice(0, 7);
+}
+
 /** @param {number} bytes */
 export function describeSize(bytes) {
   let size = plural(Math.round(bytes), "byte");

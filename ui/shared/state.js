@@ -35,6 +35,14 @@ export async function readState(after = null, signal = undefined) {
 }
 
 /**
+ * How many things wait for the person or for their own agent.
+ * @param {StateReply} state
+ */
+export function countWaiting({ cards, unanswered, unread, needs_input }) {
+  return cards.length + unanswered + unread + needs_input;
+}
+
+/**
  * @param {CardView} abridged
  * @param {AbortSignal} [signal]
  */

@@ -89,15 +89,23 @@ function renderText(text, marks) {
  * @param {Mark[][]} [marks]
  * @param {[caption: string, noun: string]} [names] Another caption and noun, for a list that is not of
  *   sources.
+ * @param {(HTMLElement | null)[]} [tags] For each line, what to show after it.
  */
-export function sourceList(sources, marks = [], [caption, noun] = ["Sources", "source"]) {
+export function sourceList(sources, marks = [], [caption, noun] = ["Sources", "source"], tags = []) {
   if (sources.length === 0) return null;
   const revealer = new HiddenCharacterRevealer();
   // Sources are never links, because following one would tell its author that it was read.
   const list = el(
     "ul",
     { class: "sources" },
-    ...sources.map((source, index) => el("li", {}, ...withMarks(revealer, source, marks[index] ?? [], 0))),
+    ...sources.map((source, index) =>
+      el(
+        "li",
+        {},
+        el("span", { class: "source-text" }, ...withMarks(revealer, source, marks[index] ?? [], 0)),
+        tags[index] ?? null,
+      ),
+    ),
   );
   return scrollBox(caption, list, plural(sources.length, noun), revealer.hiddenCount);
 }

@@ -30,6 +30,7 @@ pub fn routes(node: Node) -> Router {
         .route("/state", get(state))
         .route("/cards/{id}", get(card))
         .merge(super::touches::routes())
+        .merge(super::projects::routes())
         .route("/deny", post(deny))
         .route("/seen", post(mark_seen))
         .route("/pause", post(pause))

@@ -4,6 +4,7 @@ mod api;
 mod clients;
 mod json;
 mod origin_check;
+mod projects;
 mod touches;
 
 use std::io::{self, ErrorKind};

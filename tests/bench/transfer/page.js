@@ -24,9 +24,7 @@ export async function allowLargestFiles({ person }) {
  * @param {string} folder
  */
 export async function share({ person }, peer, folder) {
-  await person.goTo("Computers");
-  await person.computer(peer).getByLabel("Shared folders").fill(folder);
-  await person.press("Save", person.computer(peer));
+  await person.saveProject(folder, { [peer]: "Read" });
 }
 
 /** @param {Computer} computer */

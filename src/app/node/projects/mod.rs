@@ -1,5 +1,8 @@
 //! Checks a project as the person typed it, which takes the disk.
 
+mod folders;
+mod suggestion;
+
 use std::path::Path;
 
 use drawbridge_files::resolve_folder;
