@@ -2,6 +2,8 @@
 #![cfg(unix)]
 #![allow(clippy::unwrap_used)]
 
+#[cfg(target_os = "linux")]
+mod apply;
 mod commands;
 mod compatibility;
 mod crashes;

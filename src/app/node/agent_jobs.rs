@@ -60,11 +60,16 @@ impl ConversationFolder {
     }
 
     pub fn worktree(&self, folder: &str, own_copy: bool) -> Worktree {
-        Worktree { folder: folder.into(), own_copy, store: self.store() }
+        Worktree { folder: folder.into(), own_copy, store: self.store(), ..Worktree::default() }
     }
 
     fn worktree_at(&self, location: &TaskLocation) -> Worktree {
-        self.worktree(&location.folder, location.own_copy)
+        Worktree {
+            whole_repository: location.whole_repository,
+            base: location.base.as_ref().map(|base| base.as_str().to_owned()),
+            include_uncommitted: location.include_uncommitted,
+            ..self.worktree(&location.folder, location.own_copy)
+        }
     }
 
     /// Returns the working folder.
@@ -79,11 +84,10 @@ impl ConversationFolder {
             "{} is missing, or is now a link. Choose the folder again on the Projects page.",
             location.folder
         );
-        if writes {
-            self.worktree_at(location).begin()
-        } else {
-            Ok(self.worktree_at(location).work())
-        }
+        let worktree = self.worktree_at(location);
+        let checkout = if writes { worktree.begin() } else { worktree.open() };
+        let checkout = checkout.map_err(|failure| anyhow::anyhow!(failure.detail))?;
+        Ok(checkout.files.join(checkout.subfolder))
     }
 }
 
@@ -147,8 +151,9 @@ impl Node {
                 on_disk(move || {
                     let patch = cleared.item();
                     anyhow::ensure!(files::is_real_folder(&patch.folder), "The folder is gone.");
-                    let file = conversation.worktree(&patch.folder, true).file_of(&patch.patch);
-                    worktree::apply(&file, &patch.patch.sha256, Path::new(&patch.folder))
+                    let message = format!("Apply the changes from task {}\n", patch.task);
+                    let worktree = conversation.worktree(&patch.folder, true);
+                    worktree.apply_at_home(&patch.patch, patch.branch.as_deref(), &message)
                 })
                 .await,
             ),

@@ -23,13 +23,12 @@ pub fn review(
         return Ok(changes);
     };
     let (work, mut unread) = (worktree.work(), Vec::new());
-    let drafts = std::mem::take(&mut changes.rewritten).into_iter();
-    let drafts = drafts.filter_map(|RewrittenFile { name, contents }| {
+    let drafts = changes.rewritten.iter().filter_map(|RewrittenFile { name, contents }| {
         let Some([before, after]) = contents else {
-            unread.push(Note::new(&name, "The patch is too large for this file to be checked."));
+            unread.push(Note::new(name, "The patch is too large for this file to be checked."));
             return None;
         };
-        Some(Draft::new(&work, &work.join(name), as_text(&before), as_text(&after)))
+        Some(Draft::new(&work, &work.join(name), as_text(before), as_text(after)))
     });
     // The run is over, and with it any permission to run the project's code.
     let external = LinterSetup::for_run(settings.engines, false, data_folder).engines();

@@ -52,12 +52,11 @@ impl Node {
             (self.conversation(conversation).worktree(&folder, true), self.0.real_home.clone());
         let earlier = patch.clone();
         let changes = blocking(move || {
-            patch_review::review(
-                &worktree,
-                worktree.include(&earlier, &ignored)?,
-                settings,
-                home.path(),
-            )
+            // Linters read their configuration from the copy.
+            worktree.with_files(|| {
+                let changes = worktree.include(&earlier, &ignored)?;
+                patch_review::review(&worktree, changes, settings, home.path())
+            })
         });
         let changes = changes.await.map_err(|error| Problem::NotIncluded(format!("{error:#}")))?;
         let cause = changes.no_patch.unwrap_or_default();

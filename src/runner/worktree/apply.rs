@@ -1,119 +1,122 @@
-//! Computes the result of applying a patch to the person's folder, before anything is written.
+//! Applies a patch on the computer where it was made: to the person's folder, or as a new branch.
 
-use std::collections::BTreeMap;
-use std::io::ErrorKind;
+use std::io::{ErrorKind, Read};
 use std::path::Path;
 
-use anyhow::{Context, anyhow, bail, ensure};
+use anyhow::{Context, ensure};
 use cap_std::fs::Dir;
-use diffy::binary::BinaryPatch;
-use diffy::patch_set::{FileMode, FileOperation, FilePatch, ParseOptions, PatchKind, PatchSet};
-use drawbridge_model::Digest;
 use drawbridge_model::limits::{MAX_PATCH_BYTES, MAX_PATCHED_BYTES};
 
+use super::base::Origin;
 use super::disk::{self, Blob, Mode};
-use super::patch::merge::merge;
-use super::patch::{binary, read_checked};
+use super::git::{self, CommitFiles, Repository};
+use super::patch::edit;
 use super::path::TreePath;
 use super::transaction::{self, FileUpdate, Plan, conflict, refusal};
-use super::{journal, links, names};
+use super::{journal, links};
 
-const MALFORMED: &str = "This is not a patch that Drawbridge wrote. Discard it.";
-
-/// Applies the whole patch, or changes nothing.
-pub fn apply(file: &Path, sha256: &Digest, folder: &Path) -> anyhow::Result<()> {
-    let store = file.parent().context(MALFORMED)?;
-    journal::recover(store)?;
-    let patch = read_checked(file, sha256)?;
-    let root = disk::open_root(folder)
-        .with_context(|| format!("The folder {} cannot be opened", folder.display()))?;
-    transaction::execute(folder, &root, &plan(&root, &patch)?, &store.join(journal::FILE))
+/// Checks each planned update, and their total size.
+#[derive(Default)]
+pub struct Planner {
+    pub plan: Plan,
+    bytes: u64,
 }
 
-pub(super) fn plan(root: &Dir, patch: &[u8]) -> anyhow::Result<Plan> {
-    let mut plan = BTreeMap::new();
-    let mut bytes = 0;
-    for file in PatchSet::parse_bytes(patch, ParseOptions::gitdiff()) {
-        let file = file.map_err(|_| anyhow!(MALFORMED))?;
-        let path = path_of(&file).context(MALFORMED)?;
-        let is_link = file.new_mode() == Some(&FileMode::Symlink);
-        names::check(&path, is_link).map_err(|why| refusal(&path, why))?;
+/// Applies the whole patch, or changes nothing. `folder` stands for `prefix` in the patch's paths.
+pub fn to_folder(
+    patch: &[u8],
+    prefix: &TreePath,
+    folder: &Path,
+    journal_folder: &Path,
+) -> anyhow::Result<()> {
+    journal::recover(journal_folder)?;
+    let root = disk::open_root(folder)
+        .with_context(|| format!("The folder {} cannot be opened", folder.display()))?;
+    let plan = plan(&root, patch, prefix)?;
+    transaction::execute(folder, &root, &plan, &journal_folder.join(journal::FILE))
+}
 
-        let old = match plan.remove(&path) {
-            None => read_current(root, &path, file.operation().is_create())?,
-            // A link is replaced in two parts: a deletion, then a creation.
-            Some(FileUpdate { old, new: None }) if file.operation().is_create() => old,
-            Some(_) => bail!(MALFORMED),
-        };
-        let before = old.as_ref().filter(|_| !file.operation().is_create());
-        let new = apply_to_file(&path, before, &file)?;
+/// Commits the patch on top of its base. The person's files, index and `HEAD` stay as they are.
+pub fn to_branch(
+    patch: &[u8],
+    origin: &Origin,
+    (branch, message): (&str, &str),
+    store: &Path,
+) -> anyhow::Result<()> {
+    ensure!(git::is_top(&origin.top), "{} is no longer a repository.", origin.top.display());
+    let repository = Repository::open(&origin.top, store)?;
+    ensure!(
+        repository.has_commit(&origin.commit)?,
+        "The repository no longer has commit {}, which the task started from. Apply the patch to \
+         your files instead.",
+        origin.commit
+    );
+    let mut base = CommitFiles::list(&repository, &origin.commit, &origin.prefix)?;
+    let mut planner = Planner::default();
+    for (path, edit) in edit::parse(patch, &origin.prefix)? {
+        ensure!(
+            !base.is_in_submodule(&path),
+            "{path} is in a submodule, so a branch cannot have it. Apply the patch to your files \
+             instead."
+        );
+        let old = base.read(&path)?;
+        let new = edit.apply(&path, old.as_ref()).ok().with_context(|| {
+            format!(
+                "The change to {path} builds on your uncommitted work, which a new branch would \
+                 lack. Apply the patch to your files instead."
+            )
+        })?;
+        planner.add(path, old, new)?;
+    }
+    repository.commit_to_new_branch(branch, &origin.commit, message, |commit| {
+        let updates =
+            || planner.plan.iter().map(|(path, step)| (origin.prefix.join(&path.0), step));
+        for (path, _) in updates().filter(|(_, step)| step.new.is_none()) {
+            commit.delete(&path)?;
+        }
+        for (path, new) in updates().filter_map(|(path, step)| Some((path, step.new.as_ref()?))) {
+            commit.write(&path, new.mode, new.bytes.take(new.bytes.len() as u64))?;
+        }
+        Ok(())
+    })
+}
+
+/// Computes the result, before anything is written.
+pub(super) fn plan(root: &Dir, patch: &[u8], prefix: &TreePath) -> anyhow::Result<Plan> {
+    let mut planner = Planner::default();
+    for (path, edit) in edit::parse(patch, prefix)? {
+        // Whether a new path is free is known only after the patch's deletions.
+        let old = if edit.creates() { None } else { Some(read_current(root, &path)?) };
+        let new = edit.apply(&path, old.as_ref())?;
+        planner.add(path, old, new)?;
+    }
+    Ok(planner.plan)
+}
+
+impl Planner {
+    pub fn add(
+        &mut self,
+        path: TreePath,
+        old: Option<Blob>,
+        new: Option<Blob>,
+    ) -> anyhow::Result<()> {
         if let Some(link) = new.as_ref().filter(|blob| blob.mode == Mode::Link) {
             links::check(&path, &link.bytes).map_err(|why| refusal(&path, why))?;
         }
-        bytes += before.into_iter().chain(&new).map(|blob| blob.bytes.len() as u64).sum::<u64>();
+        self.bytes += old.iter().chain(&new).map(|blob| blob.bytes.len() as u64).sum::<u64>();
         // Allow twice the limit that applied when the patch was made, to leave room for the
         // person's edits.
-        ensure!(bytes <= 2 * MAX_PATCHED_BYTES, refusal(&path, "the files are too large"));
-        plan.insert(path, FileUpdate { old, new });
+        ensure!(self.bytes <= 2 * MAX_PATCHED_BYTES, refusal(&path, "the files are too large"));
+        self.plan.insert(path, FileUpdate { old, new });
+        Ok(())
     }
-    Ok(plan)
 }
 
-fn path_of(file: &FilePatch<[u8]>) -> Option<TreePath> {
-    let path = match file.operation() {
-        FileOperation::Create(new) => new.strip_prefix(b"b/"),
-        FileOperation::Delete(old) => old.strip_prefix(b"a/"),
-        FileOperation::Modify { original, modified } => {
-            original.strip_prefix(b"a/").filter(|&old| Some(old) == modified.strip_prefix(b"b/"))
-        }
-        FileOperation::Rename { .. } | FileOperation::Copy { .. } => None,
-    };
-    path.map(|path| TreePath(path.to_vec()))
-}
-
-/// Reads the file that the patch will change. A new path is not checked here, because whether it is
-/// free is known only after the patch's deletions.
-fn read_current(root: &Dir, path: &TreePath, is_new: bool) -> anyhow::Result<Option<Blob>> {
-    if is_new {
-        return Ok(None);
-    }
-    disk::read_blob(root, path, MAX_PATCH_BYTES).map(Some).map_err(|error| match error.kind() {
+pub fn read_current(root: &Dir, path: &TreePath) -> anyhow::Result<Blob> {
+    disk::read_blob(root, path, MAX_PATCH_BYTES).map_err(|error| match error.kind() {
         ErrorKind::NotFound => conflict(path, "it is gone"),
         ErrorKind::PermissionDenied => conflict(path, "it cannot be read"),
         ErrorKind::FileTooLarge => conflict(path, "it has grown too large"),
         _ => conflict(path, "it is no longer a file, or lies behind a link"),
     })
-}
-
-fn apply_to_file(
-    path: &TreePath,
-    old: Option<&Blob>,
-    file: &FilePatch<[u8]>,
-) -> anyhow::Result<Option<Blob>> {
-    let edited = || conflict(path, "it was edited where the task changed it");
-    let was_link = file.old_mode() == Some(&FileMode::Symlink);
-    if old.is_some_and(|old| (old.mode == Mode::Link) != was_link) {
-        return Err(conflict(path, "a link and a file have changed places"));
-    }
-    let before = old.map_or(&[][..], |old| &old.bytes);
-    let bytes = match file.patch() {
-        PatchKind::Text(text) => merge(before, text.hunks()).ok_or_else(edited)?,
-        PatchKind::Binary(BinaryPatch::Full { forward, reverse }) => {
-            ensure!(binary::decode(reverse).context(MALFORMED)? == before, edited());
-            binary::decode(forward).context(MALFORMED)?
-        }
-        PatchKind::Binary(BinaryPatch::Marker) => bail!(MALFORMED),
-    };
-    if file.operation().is_delete() {
-        ensure!(bytes.is_empty(), edited());
-        return Ok(None);
-    }
-    let mode = match (file.new_mode(), old) {
-        (Some(FileMode::Regular), _) => Mode::Plain,
-        (Some(FileMode::Executable), _) => Mode::Executable,
-        (Some(FileMode::Symlink), _) => Mode::Link,
-        (None, Some(old)) => old.mode,
-        _ => bail!(MALFORMED),
-    };
-    Ok(Some(Blob { mode, bytes }))
 }

@@ -1,5 +1,6 @@
 //! Reads and writes files inside a folder without following symbolic links.
 
+use std::ffi::OsStr;
 use std::fs::File;
 use std::io::{self, BufReader, BufWriter, ErrorKind, Read, Write};
 use std::path::Path;
@@ -21,13 +22,21 @@ pub enum Mode {
 }
 
 /// A file's content, or where a link points.
-#[derive(PartialEq, Eq)]
+#[derive(Clone, PartialEq, Eq)]
 pub struct Blob {
     pub mode: Mode,
     pub bytes: Vec<u8>,
 }
 
 impl Mode {
+    pub fn octal(self) -> &'static str {
+        match self {
+            Self::Plain => "100644",
+            Self::Executable => "100755",
+            Self::Link => "120000",
+        }
+    }
+
     pub fn of(metadata: &Metadata) -> Option<Self> {
         match (metadata.is_file(), permissions(metadata) & 0o100 != 0) {
             (true, true) => Some(Self::Executable),
@@ -58,6 +67,18 @@ pub fn create_parent(root: &Dir, path: &TreePath) -> io::Result<Dir> {
     })
 }
 
+pub fn open_folder(root: &Dir, path: &TreePath) -> io::Result<Dir> {
+    open_parent(root, &path.join(b"entry"))
+}
+
+pub fn is_folder(root: &Dir, path: &TreePath) -> bool {
+    metadata(root, path).is_ok_and(|metadata| metadata.is_dir())
+}
+
+pub fn remove_file(root: &Dir, path: &TreePath) -> io::Result<()> {
+    open_parent(root, path)?.remove_file(os_name(path.name())?)
+}
+
 pub fn metadata(root: &Dir, path: &TreePath) -> io::Result<Metadata> {
     open_parent(root, path)?.symlink_metadata(os_name(path.name())?)
 }
@@ -71,14 +92,17 @@ pub fn open_file(root: &Dir, path: &TreePath) -> io::Result<File> {
 }
 
 pub fn read_file(root: &Dir, path: &TreePath, limit: u64) -> io::Result<Vec<u8>> {
-    read_limited(open_file(root, path)?, limit)
+    let file = open_file(root, path)?;
+    // This spares reading a large file up to the limit.
+    if file.metadata()?.len() > limit {
+        return Err(ErrorKind::FileTooLarge.into());
+    }
+    read_limited(file, limit)
 }
 
-pub fn read_limited(file: File, limit: u64) -> io::Result<Vec<u8>> {
+pub fn read_limited(content: impl Read, limit: u64) -> io::Result<Vec<u8>> {
     let mut bytes = Vec::new();
-    if file.metadata()?.len() > limit
-        || file.take(limit + 1).read_to_end(&mut bytes)? as u64 > limit
-    {
+    if content.take(limit + 1).read_to_end(&mut bytes)? as u64 > limit {
         return Err(ErrorKind::FileTooLarge.into());
     }
     Ok(bytes)
@@ -98,13 +122,17 @@ pub fn read_blob(root: &Dir, path: &TreePath, limit: u64) -> io::Result<Blob> {
 
 /// Fails if the file already exists. The umask limits the permissions.
 pub fn create_file(root: &Dir, path: &TreePath, permissions: u32) -> io::Result<File> {
+    create_file_in(&create_parent(root, path)?, os_name(path.name())?, permissions)
+}
+
+pub fn create_file_in(folder: &Dir, name: &OsStr, permissions: u32) -> io::Result<File> {
     let mut options = OpenOptions::new();
     options.write(true).create_new(true);
     #[cfg(unix)]
     cap_std::fs::OpenOptionsExt::mode(&mut options, permissions);
     #[cfg(not(unix))]
     let _ = permissions;
-    Ok(create_parent(root, path)?.open_with(os_name(path.name())?, &options)?.into_std())
+    Ok(folder.open_with(name, &options)?.into_std())
 }
 
 #[cfg(unix)]
@@ -147,6 +175,12 @@ pub fn replace(
     write(&mut file)?;
     file.into_inner()?.sync_all()?;
     std::fs::rename(temporary, path)
+}
+
+/// Waits for other threads and processes. The lock lasts until the result is dropped.
+pub fn lock(path: &Path) -> io::Result<File> {
+    let file = File::create(path)?;
+    file.lock().map(|()| file)
 }
 
 pub fn save(path: &Path, state: &impl Serialize) -> io::Result<()> {

@@ -18,7 +18,7 @@ thread_local! {
 /// between them.
 fn patches(input: &[u8]) {
     let root = FOLDER.with(|folder| disk::open_root(folder.path()).unwrap());
-    for path in apply::plan(&root, input).unwrap_or_default().keys() {
+    for path in apply::plan(&root, input, &Default::default()).unwrap_or_default().keys() {
         let leaves = |name: &[u8]| matches!(name, b"" | b"." | b"..") || names::is_git(name);
         assert!(!path.names().any(leaves));
     }

@@ -1,7 +1,8 @@
 //! Files that a task created and that match an ignore rule, grouped so that the person can include
 //! them in the patch.
 //!
-//! A copy starts with no ignored files, so any that it has at the end were created by the task.
+//! Apart from the dependencies that the node provides, which are never listed, a copy starts with
+//! no ignored files. So any that it has at the end were created by the task.
 
 use std::collections::BTreeMap;
 
@@ -10,6 +11,7 @@ use cap_std::fs::Dir;
 use drawbridge_model::IgnoredFiles;
 use drawbridge_model::limits::MAX_PATCH_FILES;
 
+use super::dependencies::is_generated_folder;
 use super::disk;
 use super::names::is_too_deep;
 use super::path::{TreePath, os_name};
@@ -27,10 +29,7 @@ const MAX_ROWS_PER_RULE: usize = 3;
 const FILES_NAMED: usize = 5;
 /// The limit for one group, since a task can create any number of empty folders.
 const MAX_FOLDERS_ENTERED: usize = 10 * MAX_PATCH_FILES;
-const GENERATED_ENDINGS: [&str; 7] =
-    ["node_modules", "__pycache__", ".pyc", ".egg-info", ".gradle", ".coverage", ".eslintcache"];
-/// Cargo, pytest, mypy and Ruff mark their folders with the first, and Python environments with the second.
-const GENERATED_MARKERS: [&str; 2] = ["CACHEDIR.TAG", "pyvenv.cfg"];
+const GENERATED_ENDINGS: [&str; 4] = [".pyc", ".gradle", ".coverage", ".eslintcache"];
 
 pub fn groups(mut ignored: Vec<IgnoredPath>, scope: &WorktreeScope) -> Vec<IgnoredGroup> {
     ignored.sort_by(|one, other| one.path.cmp(&other.path));
@@ -64,6 +63,14 @@ impl IgnoredGroup {
         format!("{path}{}", if *is_folder { "/" } else { "" })
     }
 
+    pub fn paths(&self) -> impl Iterator<Item = &TreePath> {
+        self.members.iter().map(|member| &member.path)
+    }
+
+    pub fn is_generated(&self, root: &Dir) -> bool {
+        self.paths().all(|path| is_generated(root, path))
+    }
+
     pub fn include_in(self, scope: &mut WorktreeScope) {
         let rule = self.rule;
         scope.included.extend(self.members.into_iter().map(|member| (member.path, rule.clone())));
@@ -95,7 +102,7 @@ impl IgnoredGroup {
             other_paths: self.members.len() - 1,
             files,
             first_files,
-            is_generated: self.members.iter().all(|member| is_generated(root, &member.path)),
+            is_generated: self.is_generated(root),
         }
     }
 }
@@ -117,7 +124,6 @@ fn entries(root: &Dir, path: &TreePath) -> Option<Vec<IgnoredPath>> {
 }
 
 fn is_generated(root: &Dir, path: &TreePath) -> bool {
-    let has = |marker: &&str| disk::metadata(root, &path.join(marker.as_bytes())).is_ok();
     GENERATED_ENDINGS.iter().any(|ending| path.0.ends_with(ending.as_bytes()))
-        || GENERATED_MARKERS.iter().any(has)
+        || is_generated_folder(root, path)
 }

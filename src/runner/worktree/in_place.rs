@@ -1,4 +1,4 @@
-//! A task that works in the wake folder itself: each turn is compared with a snapshot.
+//! A task that works in the project's folder itself: each turn is compared with a snapshot.
 
 use std::collections::BTreeMap;
 use std::path::PathBuf;
@@ -42,7 +42,7 @@ pub fn begin(worktree: &Worktree) -> anyhow::Result<()> {
     let root = worktree.open_folder()?;
     let now = (Timestamp::now().millis() / 1000).cast_signed();
     let listing = Walk { scope: &mut change_log.scope, load_rules_from, in_place: true }.run(&root);
-    let listing = listing.context("The wake folder cannot be watched for changes")?;
+    let listing = listing.context("The project's folder cannot be watched for changes")?;
     let mut hasher = BudgetedHasher::new(&root);
     let fresh = listing.iter().filter(|(_, entry)| entry.stamp.seconds >= now - TICK_SECONDS);
     let hashes = fresh.filter_map(|(path, entry)| Some((path.clone(), hasher.hash(path, entry)?)));

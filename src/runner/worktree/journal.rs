@@ -28,7 +28,7 @@ pub const EMPTIED: &str = "emptied";
 #[derive(Serialize, Deserialize)]
 pub struct Journal {
     folder: OsString,
-    /// The name of the staging folder. It is inside the wake folder, because a rename cannot cross
+    /// The name of the staging folder. It is inside the person's folder, because a rename cannot cross
     /// file systems.
     pub stage: String,
     written: Vec<(TreePath, Digest)>,

@@ -1,5 +1,6 @@
 //! Resolves symbolic links, and decides whether a patch may create them.
 
+use std::io;
 use std::io::ErrorKind::{NotADirectory, NotFound};
 
 use cap_std::fs::Dir;
@@ -13,13 +14,29 @@ const OUTSIDE: &str = "it is a link that leads out of the folder";
 const TOO_FAR: &str = "it is a link that leads in a circle, or too far";
 const UNREADABLE: &str = "it is a link that cannot be followed";
 
-/// Follows a link on disk, and every link on the way. An error is a clause that gives the reason.
-pub fn resolve(root: &Dir, link: &TreePath) -> Result<TreePath, &'static str> {
+/// A tree of files in which links can be followed.
+pub trait Links {
+    /// `None` if there is no link at this path.
+    fn target(&self, path: &TreePath) -> io::Result<Option<Vec<u8>>>;
+}
+
+impl Links for Dir {
+    fn target(&self, path: &TreePath) -> io::Result<Option<Vec<u8>>> {
+        match disk::metadata(self, path) {
+            Ok(metadata) if metadata.is_symlink() => disk::read_link(self, path).map(Some),
+            Err(error) if !matches!(error.kind(), NotFound | NotADirectory) => Err(error),
+            _ => Ok(None),
+        }
+    }
+}
+
+/// Follows a link, and every link on the way. An error is a clause that gives the reason.
+pub fn resolve(root: &dyn Links, link: &TreePath) -> Result<TreePath, &'static str> {
     follow(root, link, &mut Vec::new(), &mut { MAX_LINK_STEPS })
 }
 
 /// Returns the links on the way, followed by the final target if that is inside the folder.
-pub fn link_chain(root: &Dir, link: &TreePath) -> Vec<TreePath> {
+pub fn link_chain(root: &dyn Links, link: &TreePath) -> Vec<TreePath> {
     let mut chain = Vec::new();
     let end = follow(root, link, &mut chain, &mut { MAX_LINK_STEPS });
     chain.extend(end);
@@ -51,22 +68,19 @@ pub fn check<'a>(
 }
 
 fn follow(
-    root: &Dir,
+    root: &dyn Links,
     link: &TreePath,
     hops: &mut Vec<TreePath>,
     steps: &mut usize,
 ) -> Result<TreePath, &'static str> {
     hops.push(link.clone());
-    let target = disk::read_link(root, link).map_err(|_| UNREADABLE)?;
+    let target = root.target(link).ok().flatten().ok_or(UNREADABLE)?;
     let (mut current, names) = check(link, &target)?;
     for name in names {
         current = current.join(name);
         *steps = steps.checked_sub(1).ok_or(TOO_FAR)?;
-        match disk::metadata(root, &current) {
-            Ok(metadata) if metadata.is_symlink() => current = follow(root, &current, hops, steps)?,
-            Ok(_) => {}
-            Err(error) if matches!(error.kind(), NotFound | NotADirectory) => {}
-            Err(_) => return Err(UNREADABLE),
+        if root.target(&current).map_err(|_| UNREADABLE)?.is_some() {
+            current = follow(root, &current, hops, steps)?;
         }
     }
     Ok(current)

@@ -1,25 +1,36 @@
 //! Where a woken agent's task works, what it changed, and applying that as a patch.
 //!
 //! Everything here blocks. Whatever a run wrote is hostile input, so no symbolic link is followed.
-//! Git's configuration can name programs, so git is never run on a task's copy. It only lists the
-//! wake folder's tracked files before the first turn, without that repository's configuration.
+//! Git's configuration can name programs, so git is never run on a task's copy, and reads the
+//! person's repository without its configuration.
 
 mod apply;
+mod base;
+mod capture;
 mod changes;
+mod checkout;
 mod copy;
+mod dependencies;
 mod disk;
+mod dot_git;
 #[cfg(test)]
 mod fuzz;
+mod git;
 mod ignored;
 mod in_place;
 mod journal;
+mod line_endings;
 mod links;
 mod names;
 mod patch;
 mod path;
+mod received;
 mod removal;
 mod review;
 mod scope;
+mod shrink;
+mod snapshot;
+mod test_files;
 #[cfg(test)]
 #[cfg(unix)]
 mod tests;
@@ -27,36 +38,99 @@ mod transaction;
 mod walk;
 mod withheld;
 
-use std::path::PathBuf;
+use std::fs::File;
+use std::io::{self, ErrorKind};
+use std::path::{Path, PathBuf};
+use std::thread::ScopedJoinHandle;
 
-use anyhow::{Context, ensure};
-pub use apply::apply;
+use anyhow::{Context, bail, ensure};
 use cap_std::fs::Dir;
-use drawbridge_model::{Patch, PatchRevision, TaskChanges};
-pub use journal::recover;
-pub use patch::read_patch;
-pub use removal::remove;
+use drawbridge_model::{Digest, Patch, PatchRevision, RunFailure, RunFault, TaskChanges};
 
-#[derive(Clone)]
+use self::base::Base;
+pub use self::checkout::Checkout;
+use self::git::UnknownBase;
+pub use self::journal::recover;
+pub use self::patch::read_patch;
+use self::path::TreePath;
+pub use self::received::{AppliedFile, ApplyOutcome, ReceivedPatch};
+pub use self::removal::remove;
+use self::snapshot::Snapshot;
+pub use self::test_files::changes_tests;
+pub use self::transaction::Conflict;
+
+/// In format 1, a task's first patch had this name.
+const FORMAT_1_PATCH: &str = "changes.patch";
+
+#[derive(Clone, Default)]
 pub struct Worktree {
-    /// The person's wake folder.
+    /// The project's folder.
     pub folder: PathBuf,
     pub own_copy: bool,
-    /// The task's private folder. The run may see only [`Self::work`] within it.
+    /// The task's private folder. A run may see only its [`Checkout::files`].
     pub store: PathBuf,
+    /// This and the following fields matter only when the copy is made, before the first turn.
+    pub whole_repository: bool,
+    /// A branch, tag or commit to start from, instead of `HEAD`.
+    pub base: Option<String>,
+    /// It has no effect if `base` is another commit than `HEAD`.
+    pub include_uncommitted: bool,
 }
 
 impl Worktree {
-    /// Call before each turn. Returns where the run works.
-    pub fn begin(&self) -> anyhow::Result<PathBuf> {
-        drawbridge_platform::create_private_folder(&self.store)
-            .context("The task's folder could not be made")?;
-        if self.own_copy { copy::begin(self) } else { in_place::begin(self) }?;
-        Ok(self.work())
+    /// Call this before each turn. It makes the copy, or restores it after [`Self::shrink`].
+    pub fn begin(&self) -> Result<Checkout, RunFailure> {
+        let checkout = self.open()?;
+        if !self.own_copy {
+            in_place::begin(self).map_err(failure)?;
+        }
+        Ok(checkout)
+    }
+
+    /// Like [`Self::begin`], for a run that only reads.
+    pub fn open(&self) -> Result<Checkout, RunFailure> {
+        self.lay_out(checkout::for_turn).map_err(failure)
+    }
+
+    /// A fresh copy with only the base and the patch, for the node's own run of the tests.
+    pub fn checkout_for_tests(&self, patch: Option<&Patch>) -> Result<Checkout, RunFailure> {
+        self.lay_out(|worktree| checkout::for_tests(worktree, patch)).map_err(failure)
+    }
+
+    /// Frees most of the copy's disk space, and loses nothing. No run may be using the copy.
+    pub fn shrink(&self) -> anyhow::Result<()> {
+        if !self.own_copy || !self.store.try_exists()? {
+            return Ok(());
+        }
+        let _lock = self.lock()?;
+        shrink::shrink(self)
+    }
+
+    /// Keeps the copy's files complete during `job`, and afterwards shrinks it if it was shrunk.
+    pub fn with_files<T>(&self, job: impl FnOnce() -> anyhow::Result<T>) -> anyhow::Result<T> {
+        let _lock = self.lock()?;
+        let was_shrunk = shrink::is_shrunk(self);
+        Base::load(self)?.map(|base| shrink::restore(self, &base)).transpose()?;
+        let result = job();
+        if was_shrunk && let Err(error) = shrink::shrink(self) {
+            tracing::warn!("A task's copy could not be shrunk: {error:#}");
+        }
+        result
     }
 
     pub fn work(&self) -> PathBuf {
-        if self.own_copy { self.store.join(copy::WORK) } else { self.folder.clone() }
+        if self.own_copy { self.store.join(checkout::WORK) } else { self.folder.clone() }
+    }
+
+    /// A file as the task found it, by its path in [`Checkout::files`]. A link is followed if it
+    /// stays inside. There is none for a task that works in place.
+    pub fn file_at_base(&self, path: &Path) -> Option<Vec<u8>> {
+        let base = Base::load(self).ok()??;
+        let snapshot = Snapshot::open(&self.store, &base.files).ok()?;
+        let path = TreePath::within("".as_ref(), path)?;
+        let path = links::resolve(&snapshot, &path).unwrap_or(path);
+        let file = snapshot.read(&path).ok()??;
+        (file.mode != disk::Mode::Link).then_some(file.bytes)
     }
 
     /// Call this once the run's processes have ended, so that the person's edits between turns are
@@ -84,28 +158,96 @@ impl Worktree {
         copy::survey(self, Some(revision))
     }
 
-    /// Each revision gets its own file, because the receipt refers to the first patch.
-    pub fn file_of(&self, patch: &Patch) -> PathBuf {
-        match patch.revision {
-            None => self.patch_file(),
-            Some(_) => {
-                self.store.join(format!("changes-{}.patch", &patch.sha256.to_string()[..16]))
+    /// Applies the whole patch, or changes nothing. With a branch, the patch becomes one commit
+    /// there with this message, and the person's files stay as they are.
+    pub fn apply_at_home(
+        &self,
+        patch: &Patch,
+        branch: Option<&str>,
+        message: &str,
+    ) -> anyhow::Result<()> {
+        let bytes = patch::read_checked(&self.file_of(patch), &patch.sha256)?;
+        // A patch without a base is for the project's folder, so it needs no record.
+        let base = patch.base.as_ref().map(|_| Base::load(self)).transpose()?.flatten();
+        match (branch, &base) {
+            (Some(branch), Some(Base { origin: Some(origin), .. })) => {
+                apply::to_branch(&bytes, origin, (branch, message), &self.store)
+            }
+            (Some(_), _) => bail!(
+                "The task did not start from a commit, so there is nothing to branch from. Apply \
+                 the patch to your files instead."
+            ),
+            (None, Some(base)) => apply::to_folder(&bytes, &base.prefix(), &base.root, &self.store),
+            (None, None) => {
+                apply::to_folder(&bytes, &TreePath::default(), &self.folder, &self.store)
             }
         }
     }
 
-    fn patch_file(&self) -> PathBuf {
-        self.store.join("changes.patch")
+    /// Each patch has its own file, because an earlier one may still be on its way to the asker.
+    pub fn file_of(&self, patch: &Patch) -> PathBuf {
+        let (file, earlier) = (self.file_named_by(&patch.sha256), self.store.join(FORMAT_1_PATCH));
+        if !file.exists() && earlier.exists() { earlier } else { file }
+    }
+
+    fn file_named_by(&self, sha256: &Digest) -> PathBuf {
+        self.store.join(format!("changes-{}.patch", &sha256.to_string()[..16]))
+    }
+
+    fn lay_out(
+        &self,
+        copy: impl FnOnce(&Self) -> anyhow::Result<Checkout>,
+    ) -> anyhow::Result<Checkout> {
+        drawbridge_platform::create_private_folder(&self.store)
+            .context("The task's folder could not be made")?;
+        if self.own_copy {
+            let _lock = self.lock()?;
+            return copy(self);
+        }
+        if let Some(base) = &self.base {
+            bail!(UnknownBase(format!(
+                "The task asks to start from {base}, but this project's tasks work in the folder \
+                 itself. Let them work in a copy, or have the task sent without a base."
+            )));
+        }
+        self.open_folder()?;
+        Ok(Checkout { files: self.work(), real_path: self.work(), ..Checkout::default() })
+    }
+
+    fn lock(&self) -> io::Result<File> {
+        disk::lock(&self.store.join(checkout::LOCK))
     }
 
     fn open_folder(&self) -> anyhow::Result<Dir> {
-        let unreadable = || format!("The wake folder {} cannot be read", self.folder.display());
-        let folder = dunce::canonicalize(&self.folder).with_context(unreadable)?;
+        self.open_original(&self.folder)
+    }
+
+    /// Opens the project's folder, or the top of its repository.
+    fn open_original(&self, path: &Path) -> anyhow::Result<Dir> {
+        let unreadable = || format!("The folder {} cannot be read", path.display());
+        let folder = dunce::canonicalize(path).with_context(unreadable)?;
         // A copy would give Drawbridge's private files to the run, and a receipt would list them.
         ensure!(
             !dunce::canonicalize(&self.store)?.starts_with(&folder),
-            "The wake folder contains Drawbridge's data folder. Choose a wake folder that does not."
+            "{} contains Drawbridge's data folder. Choose a folder that does not.",
+            path.display()
         );
         disk::open_root(&folder).with_context(unreadable)
     }
+}
+
+fn failure(error: anyhow::Error) -> RunFailure {
+    if let Some(unknown) = error.downcast_ref::<UnknownBase>() {
+        return RunFault::UnknownBase.because(unknown);
+    }
+    let is_full = error.chain().filter_map(|cause| cause.downcast_ref()).any(is_disk_full);
+    (if is_full { RunFault::DiskFull } else { RunFault::NoFolder }).because(format!("{error:#}"))
+}
+
+fn is_disk_full(error: &io::Error) -> bool {
+    matches!(error.kind(), ErrorKind::StorageFull | ErrorKind::QuotaExceeded)
+}
+
+fn join<T>(thread: ScopedJoinHandle<T>) -> T {
+    thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))
 }

@@ -9,7 +9,7 @@ use drawbridge_model::limits::MAX_PATH_BYTES;
 use serde::{Deserialize, Serialize};
 
 /// Names made of arbitrary bytes, separated by `/`. The top folder is the empty path.
-#[derive(Clone, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[derive(Clone, Default, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(into = "String", from = "String")]
 pub struct TreePath(pub Vec<u8>);
 
@@ -21,6 +21,12 @@ impl TreePath {
 
     pub fn join(&self, name: &[u8]) -> Self {
         Self(if self.0.is_empty() { name.to_vec() } else { [&self.0, &b"/"[..], name].concat() })
+    }
+
+    /// The rest of this path, if it is inside `folder`.
+    pub fn inside(&self, folder: &Self) -> Option<Self> {
+        let rest = self.0.strip_prefix(&folder.0[..])?;
+        Some(Self(if folder.0.is_empty() { rest } else { rest.strip_prefix(b"/")? }.into()))
     }
 
     pub fn names(&self) -> impl DoubleEndedIterator<Item = &[u8]> {

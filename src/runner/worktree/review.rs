@@ -9,14 +9,20 @@ use drawbridge_model::{Digest, FileChange, IgnoredFiles, Patch, PatchRevision, R
 
 use super::copy::Tree;
 use super::disk::{self, Blob, Mode};
+use super::links::Links;
 use super::patch::PatchWriter;
 use super::path::TreePath;
 use super::scope::WorktreeScope;
-use super::walk::{FileKind, FileState};
+use super::snapshot::Snapshot;
+use super::walk::{FileKind, FileState, TreeListing};
 use super::{links, names};
 
 pub struct PatchBuilder<'a> {
-    pub base: &'a Tree,
+    pub snapshot: &'a Snapshot<'a>,
+    /// The snapshot's listing.
+    pub base: &'a TreeListing,
+    /// The copied folder's path in its repository.
+    pub prefix: TreePath,
     pub work: &'a Tree,
     pub scope: &'a WorktreeScope,
     /// The person's folder, if ignored files are included.
@@ -59,8 +65,8 @@ impl PatchBuilder<'_> {
         let mut rewritten = Vec::new();
         let mut rewritten_bytes = 0;
         for path in &accepted {
-            let (old, new) = (read(self.base, path)?, read(self.work, path)?);
-            writer.add(path, old.as_ref(), new.as_ref())?;
+            let (old, new) = (self.snapshot.read(path)?, read(self.work, path)?);
+            writer.add(&self.prefix.join(&path.0), old.as_ref(), new.as_ref())?;
             let Some(new) = new.filter(|new| new.mode != Mode::Link) else { continue };
             let contents = [old.map(|old| old.bytes).unwrap_or_default(), new.bytes];
             rewritten_bytes += contents[0].len() + contents[1].len();
@@ -68,7 +74,8 @@ impl PatchBuilder<'_> {
             let contents = (rewritten_bytes <= MAX_REWRITTEN_BYTES).then_some(contents);
             rewritten.push(RewrittenFile { name, contents });
         }
-        let linked = &linked_configuration(self.base) | &linked_configuration(self.work);
+        let linked = &linked_configuration(self.snapshot, self.base)
+            | &linked_configuration(&self.work.root, &self.work.listing);
         let configuration = accepted.iter().filter(|path| {
             names::is_configuration(path)
                 || linked.contains(path)
@@ -110,7 +117,7 @@ impl PatchBuilder<'_> {
     }
 
     fn check(&self, path: &TreePath) -> Result<(), &'static str> {
-        let (old, new) = (self.base.listing.get(path), self.work.listing.get(path));
+        let (old, new) = (self.base.get(path), self.work.listing.get(path));
         names::check(path, new.is_some_and(|entry| entry.kind == FileKind::Blob(Mode::Link)))?;
         if self.scope.withholds(path)
             || self.scope.withheld.range(path.descendants_range()).next().is_some()
@@ -146,17 +153,17 @@ impl PatchBuilder<'_> {
 }
 
 /// The targets of links such as `CLAUDE.md`. Changing a target also changes configuration.
-fn linked_configuration(tree: &Tree) -> BTreeSet<TreePath> {
+fn linked_configuration(root: &dyn Links, listing: &TreeListing) -> BTreeSet<TreePath> {
     let is_link = |(path, entry): (&TreePath, &FileState)| {
         (entry.kind == FileKind::Blob(Mode::Link)).then(|| path.clone())
     };
-    let links = tree.listing.iter().filter_map(is_link);
+    let links = listing.iter().filter_map(is_link);
     let mut pending: Vec<_> = links.filter(names::is_configuration).collect();
     let mut linked = BTreeSet::new();
     while let Some(link) = pending.pop() {
-        for path in links::link_chain(&tree.root, &link) {
+        for path in links::link_chain(root, &link) {
             if linked.insert(path.clone()) {
-                pending.extend(tree.listing.range(path.descendants_range()).filter_map(is_link));
+                pending.extend(listing.range(path.descendants_range()).filter_map(is_link));
             }
         }
     }

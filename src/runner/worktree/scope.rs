@@ -13,18 +13,28 @@ use drawbridge_model::limits::{MAX_ENTRIES, MAX_IGNORE_BYTES, MAX_IGNORE_FILE_BY
 use ignore::gitignore::{Gitignore, GitignoreBuilder};
 use serde::{Deserialize, Serialize};
 
-use super::disk;
+use super::disk::{self, Mode};
 use super::path::{TreePath, os_name};
+use super::snapshot::Snapshot;
+
+const RULES_FILE: &[u8] = b".gitignore";
 
 #[derive(Default, Serialize, Deserialize)]
 pub struct WorktreeScope {
     /// The ignore rules, keyed by the folder in which they apply.
     rules: BTreeMap<TreePath, Rules>,
+    /// The rules of the folders above the copied one, innermost first. Each comes with the path
+    /// from its folder to the copied one.
+    #[serde(default)]
+    outer_rules: Vec<(TreePath, Rules)>,
     rule_bytes: usize,
     tracked: BTreeSet<TreePath>,
     /// The files and folders that were left out of the copy although no rule ignores them.
     #[serde(default)]
     pub withheld: BTreeMap<TreePath, Withheld>,
+    /// The dependencies that the node adds to the copy. They are never listed.
+    #[serde(default)]
+    pub provided: BTreeSet<TreePath>,
     /// The ignored files and folders that the person has included, each with the rule that no
     /// longer applies there. Other rules still apply inside them.
     #[serde(skip)]
@@ -37,6 +47,8 @@ pub enum Withheld {
     History,
     Unreadable,
     TooDeep,
+    Name,
+    NotFetched,
 }
 
 #[derive(Clone, Serialize, Deserialize)]
@@ -48,7 +60,7 @@ struct Rules {
 
 impl WorktreeScope {
     /// Loads the ignore rules and tracked files of one folder of the person's project. `top` is the
-    /// wake folder.
+    /// folder that is being listed.
     pub fn load_folder_rules(
         &mut self,
         top: &Path,
@@ -68,21 +80,65 @@ impl WorktreeScope {
             self.tracked.extend(tracked.iter().take(room).map(|file| path.join(file)));
             files = repository.exclude_rules();
         }
-        let name = TreePath(b".gitignore".into());
-        let unreadable = || format!("The rules in {} cannot be read", path.join(&name.0));
-        if disk::metadata(folder, &name).is_ok_and(|metadata| metadata.is_file()) {
-            let rules = disk::read_file(folder, &name, MAX_IGNORE_FILE_BYTES);
-            files.push(rules.with_context(unreadable)?);
+        files.extend(read_rules(folder, path)?);
+        self.add_rules(path, &files)
+    }
+
+    /// Loads the ignore rules that a commit has. `excludes` are the person's own, for the top.
+    pub fn load_snapshot_rules(
+        &mut self,
+        snapshot: &Snapshot,
+        mut excludes: Vec<Vec<u8>>,
+    ) -> anyhow::Result<()> {
+        let files = snapshot.index.iter().filter(|(path, _)| path.name() == RULES_FILE);
+        for (path, _) in files.filter(|(_, stored)| stored.0 != Mode::Link) {
+            let folder = path.parent().unwrap_or_default();
+            let rules = disk::read_limited(snapshot.reader(path)?, MAX_IGNORE_FILE_BYTES);
+            let rules = rules.with_context(|| unreadable(&folder))?;
+            match folder.0.is_empty() {
+                true => excludes.push(rules),
+                false => self.add_rules(&folder, &[rules])?,
+            }
         }
-        if files.is_empty() {
-            return Ok(());
+        self.add_rules(&TreePath::default(), &excludes)
+    }
+
+    pub fn add_outer_rules(&mut self, to_top: TreePath, files: &[Vec<u8>]) -> anyhow::Result<()> {
+        let rules = self.parse(&TreePath::default(), files)?;
+        self.outer_rules.push((to_top, rules));
+        Ok(())
+    }
+
+    pub fn set_tracked(&mut self, paths: impl Iterator<Item = TreePath>) {
+        self.tracked = paths.collect();
+    }
+
+    /// What git in the copy should ignore besides what the copy's own files say: the dependencies,
+    /// and the outer rules that apply at any depth.
+    pub fn excludes_for_git(&self) -> String {
+        let outer = self.outer_rules.iter().rev().flat_map(|(_, rules)| rules.text.lines());
+        let outer = outer.filter(|rule| {
+            let name = rule.trim_start_matches("**/").trim_end_matches('/');
+            !name.contains('/') && !name.starts_with('#')
+        });
+        let provided = self.provided.iter().map(|path| format!("/{path}\n"));
+        outer.map(|rule| format!("{rule}\n")).chain(provided).collect()
+    }
+
+    fn add_rules(&mut self, folder: &TreePath, files: &[Vec<u8>]) -> anyhow::Result<()> {
+        if !files.is_empty() {
+            let rules = self.parse(folder, files)?;
+            self.rules.insert(folder.clone(), rules);
         }
+        Ok(())
+    }
+
+    fn parse(&mut self, folder: &TreePath, files: &[Vec<u8>]) -> anyhow::Result<Rules> {
         let texts: Vec<_> = files.iter().map(|bytes| encoding_rs::UTF_8.decode(bytes).0).collect();
         let text = texts.join("\n");
         self.rule_bytes += text.len();
         ensure!(self.rule_bytes <= MAX_IGNORE_BYTES, "The folder has too many ignore rules");
-        self.rules.insert(path.clone(), text.try_into().with_context(unreadable)?);
-        Ok(())
+        text.try_into().with_context(|| unreadable(folder))
     }
 
     /// Whether a rule ignores this path itself, regardless of whether its parent folders are
@@ -93,13 +149,14 @@ impl WorktreeScope {
     }
 
     pub fn ignoring_rule(&self, path: &TreePath, is_folder: bool) -> Option<&str> {
-        let verdict = |folder: TreePath| {
-            let rules = self.rules.get(&folder)?;
-            let inside = &path.0[folder.0.len() + usize::from(!folder.0.is_empty())..];
-            let verdict = rules.matcher.matched(os_name(inside).ok()?, is_folder);
-            verdict.inner().copied()
-        };
-        let rule = path.ancestors().find_map(verdict).filter(|rule| !rule.is_whitelist());
+        let inner = path
+            .ancestors()
+            .filter_map(|folder| Some((self.rules.get(&folder)?, path.inside(&folder)?)));
+        let outer = self.outer_rules.iter().map(|(to_top, rules)| (rules, to_top.join(&path.0)));
+        let rule = inner.chain(outer).find_map(|(rules, inside)| {
+            rules.matcher.matched(os_name(&inside.0).ok()?, is_folder).inner().copied()
+        });
+        let rule = rule.filter(|rule| !rule.is_whitelist());
         rule.map(|rule| rule.original())
     }
 
@@ -123,6 +180,18 @@ impl WorktreeScope {
     }
 }
 
+/// Reads the `.gitignore` of a folder, whose path is for the message. As in git, a link is not one.
+pub fn read_rules(folder: &Dir, path: &TreePath) -> anyhow::Result<Option<Vec<u8>>> {
+    let name = TreePath(RULES_FILE.into());
+    let is_file = disk::metadata(folder, &name).is_ok_and(|metadata| metadata.is_file());
+    let rules = is_file.then(|| disk::read_file(folder, &name, MAX_IGNORE_FILE_BYTES));
+    rules.transpose().with_context(|| unreadable(path))
+}
+
+fn unreadable(folder: &TreePath) -> String {
+    format!("The rules in {} cannot be read", folder.join(RULES_FILE))
+}
+
 impl Withheld {
     /// A clause that gives the reason.
     pub fn reason(self) -> &'static str {
@@ -131,6 +200,8 @@ impl Withheld {
             Self::History => "it is a repository's history",
             Self::Unreadable => "it could not be read",
             Self::TooDeep => "its path is too long or too deep",
+            Self::Name => "its name cannot be used on this computer",
+            Self::NotFetched => "your clone has not fetched it",
         }
     }
 }

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::ffi::OsStr;
+use std::fmt;
 use std::io::{self, ErrorKind, Write};
 use std::path::Path;
 
@@ -9,6 +10,7 @@ use anyhow::{Context, anyhow, ensure};
 use cap_fs_ext::DirExt;
 use cap_std::fs::{Dir, DirBuilder, Metadata};
 use drawbridge_model::limits::{MAX_DEPTH, MAX_PATCH_BYTES};
+use serde::Serialize;
 
 use super::disk::{self, Blob, Mode};
 use super::journal::{EMPTIED, Journal, NEW, OLD};
@@ -20,6 +22,13 @@ pub type Plan = BTreeMap<TreePath, FileUpdate>;
 pub struct FileUpdate {
     pub old: Option<Blob>,
     pub new: Option<Blob>,
+}
+
+/// A file at which the person's work is in the patch's way.
+#[derive(Debug, PartialEq, Serialize)]
+pub struct Conflict {
+    pub path: String,
+    pub reason: String,
 }
 
 pub struct Transaction<'a> {
@@ -46,11 +55,21 @@ pub fn execute(folder: &Path, root: &Dir, plan: &Plan, journal_file: &Path) -> a
 }
 
 pub fn conflict(path: &TreePath, why: &str) -> anyhow::Error {
-    anyhow!(
-        "The patch conflicts with {path}: {why}. Nothing was changed. Undo that change and apply \
-         the patch again, or discard it."
-    )
+    Conflict { path: path.to_string(), reason: why.to_owned() }.into()
 }
+
+impl fmt::Display for Conflict {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(
+            f,
+            "The patch conflicts with {}: {}. Nothing was changed. Undo that change and apply the \
+             patch again, or discard it.",
+            self.path, self.reason
+        )
+    }
+}
+
+impl std::error::Error for Conflict {}
 
 pub fn refusal(path: &TreePath, why: &str) -> anyhow::Error {
     anyhow!("The patch may not write {path}: {why}. Nothing was changed. Discard the patch.")

@@ -13,6 +13,7 @@ use drawbridge_model::FileChange;
 use drawbridge_model::limits::{MAX_ENTRIES, MAX_PATHS_BYTES};
 use serde::{Deserialize, Serialize};
 
+use super::dependencies::is_generated_folder;
 use super::disk::Mode;
 use super::names::{is_git, is_too_deep};
 use super::path::TreePath;
@@ -125,9 +126,15 @@ impl Walker<'_> {
         }
         for name in names {
             let path = path.join(name.as_encoded_bytes());
+            if self.walk.scope.provided.contains(&path) {
+                continue;
+            }
             let metadata = folder.symlink_metadata(&name).ok();
             let is_folder = metadata.as_ref().is_some_and(Metadata::is_dir);
-            let Some(listing_mode) = self.mode_for(&path, is_folder, listing_mode) else {
+            let listing_mode = self.mode_for(&path, is_folder, listing_mode);
+            let Some(listing_mode) =
+                listing_mode.filter(|_| !(is_folder && self.is_generated(folder, &path)))
+            else {
                 self.ignored.push(IgnoredPath { path, is_folder });
                 continue;
             };
@@ -152,6 +159,15 @@ impl Walker<'_> {
             self.listing.insert(path, FileState { kind, bytes, stamp });
         }
         Ok(())
+    }
+
+    /// Dependencies count as ignored even where no rule says so, as in a plain folder.
+    fn is_generated(&self, parent: &Dir, path: &TreePath) -> bool {
+        let Walk { scope, in_place, .. } = &self.walk;
+        !in_place
+            && !scope.tracks(path, true)
+            && !scope.included.contains_key(path)
+            && is_generated_folder(parent, &TreePath(path.name().into()))
     }
 
     /// Returns `None` if the path is not listed at all.

@@ -3,37 +3,63 @@
 //! Such a file is in neither the task's copy nor the base that it is compared with, so the task
 //! cannot read it and it does not count as deleted.
 
+use std::collections::BTreeSet;
 use std::path::Path;
 
+use drawbridge_files::VERSION_CONTROL_FOLDERS;
+use drawbridge_screen::is_secret_by_name;
 use tokio_util::sync::CancellationToken;
 
 use super::names;
-use super::path::TreePath;
+use super::path::{TreePath, os_name};
 use super::scope::{Withheld, WorktreeScope};
 use super::walk::{FileKind, TreeListing};
 use crate::{HideReason, SecretSearch};
 
-/// Removes such files from the listing of `folder`, and records them in the scope.
-pub fn remove_from_listing(
-    folder: &Path,
-    listing: &mut TreeListing,
+/// Judges a file of a commit, which need not be on disk. A link reveals nothing, whatever its name.
+pub fn by_name(root: &Path, path: &TreePath, is_link: bool) -> Option<Withheld> {
+    let is_history =
+        |name: &[u8]| VERSION_CONTROL_FOLDERS.iter().any(|known| known.as_bytes() == name);
+    match os_name(&path.0) {
+        _ if names::is_too_deep(path) => Some(Withheld::TooDeep),
+        _ if path.folders().any(is_history) => Some(Withheld::History),
+        Ok(name) if names::check(path, is_link).is_ok() => {
+            (!is_link && is_secret_by_name(&root.join(name))).then_some(Withheld::Secret)
+        }
+        _ => Some(Withheld::Name),
+    }
+}
+
+/// Records those of `paths` that the disk shows to be secret, such as the target of a link `.env`.
+pub fn add_secrets_on_disk(
+    root: &Path,
+    paths: &BTreeSet<TreePath>,
     scope: &mut WorktreeScope,
 ) -> anyhow::Result<()> {
-    let folder = dunce::canonicalize(folder)?;
-    let is_not_copied = |inner: &Path| {
-        TreePath::within(&folder, inner).is_some_and(|path| !has_entries(listing, &path))
-    };
+    let has_entries = |folder: &TreePath| paths.range(folder.descendants_range()).next().is_some();
+    let is_not_copied =
+        |inner: &Path| TreePath::within(root, inner).is_some_and(|path| !has_entries(&path));
     let mut search = SecretSearch::new(CancellationToken::new());
     if let Some(home) = std::env::home_dir() {
         search = search.in_home(&home, |_| false);
     }
-    for (path, reason) in search.in_folders(&[&folder], is_not_copied)? {
-        let Some(path) = TreePath::within(&folder, &path) else { continue };
+    for (path, reason) in search.in_folders(&[root], is_not_copied)? {
+        let Some(path) = TreePath::within(root, &path) else { continue };
         anyhow::ensure!(!path.0.is_empty(), "It is inside a known secret place");
-        if listing.contains_key(&path) || has_entries(listing, &path) {
+        if paths.contains(&path) || has_entries(&path) {
             scope.withheld.insert(path, reason.into());
         }
     }
+    Ok(())
+}
+
+/// Removes such files from the listing of `root`, and records them in the scope.
+pub fn remove_from_listing(
+    root: &Path,
+    listing: &mut TreeListing,
+    scope: &mut WorktreeScope,
+) -> anyhow::Result<()> {
+    add_secrets_on_disk(root, &listing.keys().cloned().collect(), scope)?;
     for path in listing.keys().filter(|path| listing[path].kind == FileKind::Closed) {
         let why = if names::is_too_deep(path) { Withheld::TooDeep } else { Withheld::Unreadable };
         if !scope.withholds(path) {
@@ -42,10 +68,6 @@ pub fn remove_from_listing(
     }
     listing.retain(|path, _| !scope.withholds(path));
     Ok(())
-}
-
-fn has_entries(listing: &TreeListing, folder: &TreePath) -> bool {
-    listing.range(folder.descendants_range()).next().is_some()
 }
 
 impl From<HideReason> for Withheld {

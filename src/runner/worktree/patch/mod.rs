@@ -2,6 +2,7 @@
 
 pub mod binary;
 pub mod diff;
+pub mod edit;
 pub mod merge;
 mod writer;
 

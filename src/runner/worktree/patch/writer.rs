@@ -65,6 +65,7 @@ impl PatchWriter {
         new: Option<&Blob>,
     ) -> anyhow::Result<()> {
         let (old_name, new_name) = (path.quoted("a/"), path.quoted("b/"));
+        let octal = |blob: &Blob| blob.mode.octal();
         let (modes, same_mode) = match (old.map(octal), new.map(octal)) {
             (Some(old), Some(new)) if old == new => (String::new(), format!(" {old}")),
             (Some(old), Some(new)) => (format!("old mode {old}\nnew mode {new}\n"), String::new()),
@@ -110,14 +111,6 @@ impl PatchWriter {
 
 fn content(blob: Option<&Blob>) -> &[u8] {
     blob.map_or(&[], |blob| &blob.bytes)
-}
-
-fn octal(blob: &Blob) -> &'static str {
-    match blob.mode {
-        Mode::Plain => "100644",
-        Mode::Executable => "100755",
-        Mode::Link => "120000",
-    }
 }
 
 /// Git needs object ids to apply a binary change. Drawbridge does not rely on them.

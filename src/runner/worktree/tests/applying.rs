@@ -16,10 +16,10 @@ fn a_patch_with_another_hash_is_neither_shown_nor_applied() {
     let task = Task::in_copy(&[]);
     task.writes("a", file("approved\n"));
     let approved = task.patch();
-    task.writes("a", file("swapped\n"));
-    task.patch();
+    let swapped = task.shown(&approved).replace("approved", "swapped");
+    fs::write(task.patch_file(), swapped).unwrap();
     task.assert_not_applied(&approved.sha256, "has changed since");
-    assert_fails(read_patch(&task.worktree.patch_file(), &approved.sha256), "has changed since");
+    assert_fails(read_patch(&task.patch_file(), &approved.sha256), "has changed since");
 }
 
 #[test]
@@ -172,7 +172,8 @@ fn an_interrupted_patch_is_undone_except_for_later_edits() {
         put(&task.folder, "z", &file("new\n"));
         let before = tree(&task.folder);
         let root = disk::open_root(&task.folder).unwrap();
-        let plan = apply::plan(&root, &fs::read(task.worktree.patch_file()).unwrap()).unwrap();
+        let plan =
+            apply::plan(&root, &fs::read(task.patch_file()).unwrap(), &Default::default()).unwrap();
         let journal = Journal::new(&task.folder, &root, &plan);
         disk::save(&task.worktree.store.join(journal::FILE), &journal).unwrap();
         assert_fails(Transaction { root: &root, journal: &journal }.run(&plan), "exists already");
@@ -184,7 +185,7 @@ fn an_interrupted_patch_is_undone_except_for_later_edits() {
             assert_eq!(fs::read(task.folder.join("a")).unwrap(), b"edited\n");
             assert_eq!(fs::read(task.folder.join(&journal.stage).join("old/a")).unwrap(), b"a\n");
         } else {
-            let again = apply(&task.worktree.patch_file(), &patch.sha256, &task.folder);
+            let again = task.apply_file(&patch.sha256);
             assert_fails(again, "conflicts with z");
             assert_eq!(tree(&task.folder), before);
         }
@@ -302,8 +303,7 @@ fn files_that_have_grown_too_large_are_not_read() {
     let task = Task::in_copy(&names.iter().map(|name| (&**name, file(""))).collect::<Vec<_>>());
     names.iter().for_each(|name| task.writes(name, program("")));
     let patch = task.patch();
-    let fails =
-        |why| assert_fails(apply(&task.worktree.patch_file(), &patch.sha256, &task.folder), why);
+    let fails = |why| assert_fails(task.apply_file(&patch.sha256), why);
     names.iter().for_each(|name| put_sparse(&task.folder.join(name), MAX_PATCH_BYTES));
     fails("the files are too large");
     put_sparse(&task.folder.join("0"), MAX_PATCH_BYTES + 1);
@@ -324,6 +324,6 @@ fn creating(files: &[(&str, Mode, &str)]) -> Vec<u8> {
 
 #[track_caller]
 fn assert_forgery_refused(task: &Task, patch: &[u8], why: &str) {
-    fs::write(task.worktree.patch_file(), patch).unwrap();
+    fs::write(task.patch_file(), patch).unwrap();
     task.assert_not_applied(&Digest::of(patch), why);
 }

@@ -61,7 +61,7 @@ fn a_linked_working_tree_is_copied_without_its_pointer() {
     std::fs::create_dir(task.scratch.path().join(".git")).unwrap();
     task.begin();
     assert_eq!(paths(&task.work), ["pinned"]);
-    assert!(!task.work.join(".git").exists());
+    assert!(task.work.join(".git").is_dir());
 }
 
 #[test]
@@ -70,7 +70,7 @@ fn split_and_sparse_indexes_are_read() {
         &["update-index", "--split-index"][..],
         &["sparse-checkout", "set", "--cone", "--sparse-index"],
     ] {
-        let task = Task::new(
+        let mut task = Task::new(
             true,
             &[(".gitignore", file("pinned\n")), ("pinned", file("x")), ("sub/a", file("x"))],
         );
@@ -78,8 +78,11 @@ fn split_and_sparse_indexes_are_read() {
         git(&task.folder, &["add", "--force", "."]);
         git(&task.folder, &["commit", "--message", "Start"]);
         git(&task.folder, setup);
+        put(&task.folder, "later/pinned", &file("x"));
+        git(&task.folder, &["add", "--force", "--sparse", "later"]);
+        task.worktree.include_uncommitted = true;
         task.begin();
-        assert_eq!(paths(&task.work)[..2], [".gitignore", "pinned"], "{setup:?}");
+        assert_eq!(paths(&task.work)[..3], [".gitignore", "later/pinned", "pinned"], "{setup:?}");
     }
 }
 
@@ -209,7 +212,11 @@ fn a_folder_that_holds_the_store_is_refused() {
         let mut task = Task::new(own_copy, &[]);
         put(task.scratch.path(), "alias", &link("folder"));
         task.worktree.store = task.scratch.path().join("alias/home/task");
-        assert_fails(task.worktree.begin(), "contains Drawbridge's data folder");
+        assert_does_not_begin(
+            &task.worktree,
+            RunFault::NoFolder,
+            "contains Drawbridge's data folder",
+        );
     }
 }
 
@@ -217,19 +224,19 @@ fn a_folder_that_holds_the_store_is_refused() {
 fn too_large_a_folder_is_refused_before_anything_is_copied() {
     let task = Task::new(true, &[("a", file("a"))]);
     put_sparse(&task.folder.join("large"), MAX_COPY_BYTES);
-    assert_fails(task.worktree.begin(), "the limit for a copy");
-    assert_eq!(paths(&task.worktree.store), [""; 0]);
+    assert_does_not_begin(&task.worktree, RunFault::NoFolder, "the limit for a copy");
+    assert_eq!(paths(&task.worktree.store), ["lock"]);
 }
 
 #[test]
 fn ignore_rules_over_their_limits_stop_the_copy() {
     let comment = "#".repeat(MAX_IGNORE_FILE_BYTES as usize);
     let task = Task::new(true, &[(".gitignore", file(format!("{comment}\n.env\n")))]);
-    assert_fails(task.worktree.begin(), "rules in .gitignore cannot be read");
+    assert_does_not_begin(&task.worktree, RunFault::NoFolder, "rules in .gitignore cannot be read");
 
     let task = Task::new(true, &[]);
     for folder in 0..=MAX_IGNORE_BYTES / comment.len() {
         put(&task.folder, format!("{folder}/.gitignore"), &file(&comment));
     }
-    assert_fails(task.worktree.begin(), "too many ignore rules");
+    assert_does_not_begin(&task.worktree, RunFault::NoFolder, "too many ignore rules");
 }

@@ -97,7 +97,7 @@ fn what_the_run_made_unreadable_is_not_treated_as_deleted_and_can_be_removed() {
 fn a_link_in_the_copys_place_is_not_followed() {
     let task = Task::in_copy(&[("a", file("a"))]);
     put(&task.worktree.store, "work", &link("base"));
-    assert_fails(task.worktree.begin(), "no longer a folder");
+    assert_does_not_begin(&task.worktree, RunFault::NoFolder, "no longer a folder");
     assert_fails(task.worktree.survey(), "no longer a folder");
 }
 

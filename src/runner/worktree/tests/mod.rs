@@ -1,4 +1,4 @@
-//! Each test acts as both the person in the wake folder and the run in its worktree, on a real
+//! Each test acts as both the person in the project's folder and the run in its worktree, on a real
 //! disk.
 
 mod applying;
@@ -6,8 +6,11 @@ mod copying;
 mod ignored;
 mod in_place;
 mod leftovers;
+mod received;
+mod repositories;
 mod reviewing;
 mod round_trip;
+mod shrinking;
 
 use std::collections::BTreeMap;
 use std::ffi::OsStr;
@@ -17,7 +20,7 @@ use std::os::unix::fs::{PermissionsExt, symlink};
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-use drawbridge_model::{Digest, FileChange, Patch, TaskChanges};
+use drawbridge_model::{Digest, FileChange, Patch, RunFault, TaskChanges};
 use tempfile::TempDir;
 
 use super::{Worktree, apply, read_patch, remove};
@@ -48,7 +51,7 @@ impl Task {
         // Overrules the global ignore rules of whoever runs the tests.
         put(&folder, ".git/info/exclude", &file("!*\n"));
         items.iter().for_each(|(path, item)| put(&folder, path, item));
-        let worktree = Worktree { folder: folder.clone(), own_copy, store };
+        let worktree = Worktree { folder: folder.clone(), own_copy, store, ..Worktree::default() };
         Self { scratch, folder, work: worktree.work(), worktree }
     }
 
@@ -59,7 +62,27 @@ impl Task {
     }
 
     fn begin(&self) {
-        assert_eq!(self.worktree.begin().unwrap(), self.work);
+        assert_eq!(self.worktree.begin().unwrap().files, self.work);
+    }
+
+    /// Creates a task that has not begun, in a repository with one commit of these files.
+    fn in_repository(items: &[(&str, Item)]) -> Self {
+        let task = Self::new(true, items);
+        git(&task.folder, &["init", "--initial-branch=main"]);
+        commit(&task.folder, "Start", &[]);
+        task
+    }
+
+    /// The file of the task's only patch, or else one that [`Self::apply_file`] will find.
+    fn patch_file(&self) -> PathBuf {
+        let files = self.worktree.store.read_dir().unwrap().map(|entry| entry.unwrap().path());
+        let mut patches = files.filter(|file| file.extension() == Some("patch".as_ref()));
+        patches.next().unwrap_or_else(|| self.worktree.store.join("changes.patch"))
+    }
+
+    fn apply_file(&self, sha256: &Digest) -> anyhow::Result<()> {
+        let bytes = super::patch::read_checked(&self.patch_file(), sha256)?;
+        apply::to_folder(&bytes, &Default::default(), &self.folder, &self.worktree.store)
     }
 
     fn writes(&self, path: impl AsRef<Path>, item: Item) {
@@ -84,7 +107,7 @@ impl Task {
     }
 
     fn apply(&self, patch: &Patch) {
-        apply(&self.worktree.file_of(patch), &patch.sha256, &self.folder).unwrap();
+        self.worktree.apply_at_home(patch, None, "").unwrap();
     }
 
     /// Also asserts that nothing changed, in the folder or next to it.
@@ -92,7 +115,7 @@ impl Task {
     fn assert_not_applied(&self, sha256: &Digest, why: &str) {
         let state = || (tree(self.scratch.path()), tree(&self.folder.join(".git")));
         let before = state();
-        assert_fails(apply(&self.worktree.patch_file(), sha256, &self.folder), why);
+        assert_fails(self.apply_file(sha256), why);
         assert_eq!(state(), before);
     }
 
@@ -121,7 +144,7 @@ impl Task {
             message.contains(why) && message.contains(self.work.to_str().unwrap()),
             "{message}"
         );
-        assert!(changes.patch.is_none() && !self.worktree.patch_file().exists());
+        assert!(changes.patch.is_none() && !self.patch_file().exists());
         changes
     }
 }
@@ -236,6 +259,24 @@ fn hash(content: &str) -> Option<Digest> {
 fn assert_fails<T>(result: anyhow::Result<T>, why: &str) {
     let message = format!("{:#}", result.err().unwrap_or_else(|| panic!("no failure for: {why}")));
     assert!(message.contains(why), "expected {why:?}: {message}");
+}
+
+#[track_caller]
+fn assert_does_not_begin(worktree: &Worktree, fault: RunFault, why: &str) {
+    let failure = worktree.begin().unwrap_err();
+    assert!(failure.fault == fault && failure.detail.contains(why), "{failure:?}");
+}
+
+/// Writes the items, and commits everything that is not ignored.
+fn commit(top: &Path, message: &str, items: &[(&str, Item)]) -> String {
+    items.iter().for_each(|(path, item)| put(top, path, item));
+    git(top, &["add", "--all"]);
+    git(top, &["commit", "--allow-empty", "--message", message]);
+    git(top, &["rev-parse", "HEAD"]).trim().to_owned()
+}
+
+fn read(top: &Path, path: &str) -> String {
+    fs::read_to_string(top.join(path)).unwrap()
 }
 
 /// Runs the real git, with none of this computer's settings.

@@ -34,7 +34,7 @@ fn changes_are_listed_with_their_hashes_and_counted() {
             ("new/link", FileChange::Added, hash("../same")),
         ]
     );
-    let (patch, bytes) = (changes.patch.unwrap(), fs::read(task.worktree.patch_file()).unwrap());
+    let (patch, bytes) = (changes.patch.unwrap(), fs::read(task.patch_file()).unwrap());
     assert_eq!((patch.sha256, patch.bytes), (Digest::of(&bytes), bytes.len() as u64));
     assert_eq!((patch.files, patch.added, patch.removed), (3, 3, 2));
     assert_eq!(task.shown(&patch).as_bytes(), bytes);
@@ -48,7 +48,6 @@ fn a_reverted_change_leaves_no_patch() {
     task.deletes("a");
     let changes = task.survey();
     assert!(changes.files.is_empty() && changes.patch.is_none() && changes.no_patch.is_none());
-    assert!(!task.worktree.patch_file().exists());
 }
 
 #[test]
@@ -58,7 +57,8 @@ fn an_edit_with_the_old_size_and_time_is_seen() {
     let set_time = |top: &Path| fs::File::open(top.join("a")).unwrap().set_modified(time).unwrap();
     set_time(&task.folder);
     task.begin();
-    assert_eq!(task.work.join("a").metadata().unwrap().modified().unwrap(), time);
+    // Otherwise a build tool could take the original's build folder to be up to date.
+    assert!(task.work.join("a").metadata().unwrap().modified().unwrap() > time);
     fs::write(task.work.join("a"), numbered(0..9000) + "b").unwrap();
     set_time(&task.work);
     assert_eq!(task.patch().files, 1);

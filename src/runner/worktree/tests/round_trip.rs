@@ -174,7 +174,7 @@ fn assert_round_trip(before: &Tree, after: &Tree) {
         return assert!(task.survey().patch.is_none());
     }
 
-    let (patch, patch_file) = (task.patch(), task.worktree.patch_file());
+    let (patch, patch_file) = (task.patch(), task.patch_file());
     assert_eq!(patch.refused, [""; 0]);
     task.apply(&patch);
     assert_eq!(tree(&task.folder), *after, "by Drawbridge");

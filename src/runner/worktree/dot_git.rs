@@ -1,0 +1,171 @@
+//! The `.git` folder of a task's copy. The node only writes files into it, and never runs git there.
+
+use std::cell::RefCell;
+use std::collections::HashMap;
+use std::fs::{self, File};
+use std::io::{self, Write};
+use std::path::{Path, PathBuf};
+
+use anyhow::Context;
+use cap_std::fs::Dir;
+use serde::{Deserialize, Serialize};
+
+use super::base::{Base, Origin};
+use super::git::{self, Repository};
+use super::path::{TreePath, os_name};
+use super::snapshot::Snapshot;
+use super::{disk, remove, withheld};
+
+/// The node's own copy of the history, from which each `.git` is filled.
+const FOLDER: &str = "history";
+const RECORD: &str = "history.json";
+const BRANCH: &str = "refs/heads/task";
+/// The files are exactly as committed, so git must not convert them.
+const ATTRIBUTES: &str = "* -text -filter -ident -working-tree-encoding\n";
+
+#[derive(PartialEq, Serialize, Deserialize)]
+struct Record {
+    head: String,
+    uses_sha256: bool,
+}
+
+pub struct History {
+    folder: PathBuf,
+    record: Record,
+    /// Whether a `.git` that was made from an earlier history still fits this one.
+    is_as_before: bool,
+}
+
+impl History {
+    /// Reads the history from the person's repository, unless the store has it. `None` for a plain
+    /// folder, and if the repository no longer has the commit.
+    pub fn open(store: &Path, base: &Base) -> anyhow::Result<Option<Self>> {
+        let Some(origin) = &base.origin else { return Ok(None) };
+        let (folder, earlier) = (store.join(FOLDER), disk::load(&store.join(RECORD))?);
+        let earlier = match earlier {
+            Some(record) if folder.try_exists()? => {
+                return Ok(Some(Self { folder, record, is_as_before: true }));
+            }
+            earlier => earlier,
+        };
+        if !git::is_top(&origin.top) {
+            return Ok(None);
+        }
+        let repository = Repository::open(&origin.top, store)?;
+        if earlier.is_some() && !repository.has_commit(&origin.commit)? {
+            return Ok(None);
+        }
+        let draft = tempfile::tempdir_in(store)?;
+        let head = write(&repository, store, base, origin, draft.path())
+            .context("Its history cannot be read")?;
+        let record = Record { head, uses_sha256: repository.uses_sha256 };
+        let is_as_before = earlier.as_ref() == Some(&record);
+        disk::save(&store.join(RECORD), &record)?;
+        remove(&folder)?;
+        fs::rename(draft.path(), &folder)?;
+        Ok(Some(Self { folder, record, is_as_before }))
+    }
+
+    /// Gives the copy a repository if it has none, and the history if [`forget`] removed that. The
+    /// commits that a task made stay.
+    pub fn install(&self, copy: &Dir, copy_path: &Path, base: &Base) -> io::Result<()> {
+        let in_git = |name: &str| TreePath(format!(".git/{name}").into());
+        if !self.is_as_before || disk::metadata(copy, &in_git("HEAD")).is_err() {
+            remove(&copy_path.join(".git"))?;
+            self.copy_file("index", copy, &in_git("index"))?;
+            let excludes = base.scope.excludes_for_git();
+            let config = format!(
+                "{}[core]\n\tbare = false\n\tfilemode = {}\n\tautocrlf = false\n\
+                 [user]\n\tname = {}\n\temail = {}\n",
+                git::format_config(self.record.uses_sha256),
+                cfg!(unix),
+                git::NAME,
+                git::EMAIL
+            );
+            for (name, content) in [
+                ("config", config),
+                ("info/attributes", ATTRIBUTES.to_owned()),
+                ("info/exclude", excludes),
+                (BRANCH, format!("{}\n", self.record.head)),
+                ("HEAD", format!("ref: {BRANCH}\n")),
+            ] {
+                disk::create_file(copy, &in_git(name), 0o666)?.write_all(content.as_bytes())?;
+            }
+        }
+        for pack in packs_in(&self.folder)? {
+            // The mark is written last. It also keeps `git gc` from packing the history again.
+            let mark = in_git(&format!("objects/pack/{pack}.keep"));
+            if disk::metadata(copy, &mark).is_ok() {
+                continue;
+            }
+            for name in [format!("{pack}.pack"), format!("{pack}.idx")] {
+                self.copy_file(&name, copy, &in_git(&format!("objects/pack/{name}")))?;
+            }
+            if self.folder.join("shallow").metadata()?.len() > 0 {
+                self.copy_file("shallow", copy, &in_git("shallow"))?;
+            }
+            disk::create_file(copy, &mark, 0o666)?;
+        }
+        Ok(())
+    }
+
+    /// A hard link would let the run change the node's file.
+    fn copy_file(&self, name: &str, copy: &Dir, path: &TreePath) -> io::Result<()> {
+        disk::remove_file(copy, path).ok();
+        let mut source = File::open(self.folder.join(name))?;
+        io::copy(&mut source, &mut disk::create_file(copy, path, 0o666)?).map(drop)
+    }
+}
+
+/// Frees the space that the history takes, in the store and in the copy.
+pub fn forget(store: &Path, copy: &Dir) -> io::Result<()> {
+    for pack in packs_in(&store.join(FOLDER)).unwrap_or_default() {
+        for ending in ["keep", "idx", "pack"] {
+            let path = TreePath(format!(".git/objects/pack/{pack}.{ending}").into());
+            disk::remove_file(copy, &path).ok();
+        }
+    }
+    remove(&store.join(FOLDER))
+}
+
+fn packs_in(folder: &Path) -> io::Result<Vec<String>> {
+    let names = fs::read_dir(folder)?.flatten().map(|entry| entry.file_name());
+    Ok(names.filter_map(|name| Some(name.to_str()?.strip_suffix(".pack")?.to_owned())).collect())
+}
+
+fn write(
+    repository: &Repository,
+    store: &Path,
+    base: &Base,
+    origin: &Origin,
+    destination: &Path,
+) -> io::Result<String> {
+    let mut tip = origin.commit.clone();
+    // As a commit, the owner's work is not part of `git diff`, and survives `git stash`.
+    if !origin.uncommitted.is_empty() {
+        let snapshot = Snapshot::open(store, &base.files)?;
+        let message = ("The owner's uncommitted work\n", origin.copied_at);
+        tip = repository.commit_in_scratch(&tip, message, |commit| {
+            let (written, deleted): (Vec<_>, Vec<_>) =
+                origin.uncommitted.iter().partition(|path| base.files.contains_key(path));
+            for path in deleted {
+                commit.delete(&origin.prefix.join(&path.0))?;
+            }
+            written.into_iter().try_for_each(|path| {
+                let content = snapshot.reader(path)?;
+                commit.write(&origin.prefix.join(&path.0), base.files[path].0, content)
+            })
+        })?;
+    }
+    let known = RefCell::new(HashMap::new());
+    let is_withheld = |path: &TreePath, is_link| match base.files.get(path) {
+        // A link may have the name of a secret, which an earlier commit had as a file.
+        Some(stored) if stored.0 != disk::Mode::Link => false,
+        _ => *known.borrow_mut().entry((path.clone(), is_link)).or_insert_with(|| {
+            base.scope.withholds(path)
+                || os_name(&path.0).is_err()
+                || withheld::by_name(&base.root, path, is_link).is_some()
+        }),
+    };
+    git::write_history(repository, &tip, &origin.prefix, &is_withheld, destination)
+}

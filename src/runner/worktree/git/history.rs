@@ -1,0 +1,252 @@
+//! Packs the recent history of one folder, without the files that a task must not see.
+//!
+//! A commit keeps its id unless something was removed from it or from an earlier one.
+
+use std::collections::{HashMap, HashSet};
+use std::fs;
+use std::io::{self, ErrorKind};
+use std::path::Path;
+
+use data_encoding::HEXLOWER;
+
+use super::objects::{Objects, damaged};
+use super::{Process, Repository, text_of};
+use crate::worktree::path::{TreePath, os_name};
+
+const MAX_COMMITS: usize = 200;
+/// For files that only older commits have, as the repository stores them.
+const MAX_OLD_FILE_BYTES: u64 = 100_000_000;
+const MAX_OBJECT_BYTES: u64 = 64_000_000;
+
+struct History<'a> {
+    repository: &'a Repository,
+    objects: Objects,
+    folder: &'a TreePath,
+    is_withheld: &'a dyn Fn(&TreePath, bool) -> bool,
+    /// Each tree that was filtered, and the result unless that is empty.
+    trees: HashMap<(TreePath, String), Option<String>>,
+    /// The commits whose files are all in `packed`, each with its content and its filtered tree.
+    commits: HashMap<String, (Vec<u8>, String)>,
+    /// For each commit at which the history does not end.
+    parents: HashMap<String, Vec<String>>,
+    new_ids: HashMap<String, String>,
+    packed: HashSet<String>,
+    /// The objects of the commit that is being filtered.
+    pending: Vec<String>,
+    shallow: String,
+}
+
+struct TreeEntry<'a> {
+    mode: &'a [u8],
+    name: &'a [u8],
+    id: &'a [u8],
+}
+
+/// Fills `destination` with the files `pack-*`, `index` and `shallow` of a repository whose top is
+/// `folder`, and returns the id that `tip` has there. `is_withheld` takes a path inside `folder`, and
+/// whether that is a link.
+pub fn write_history(
+    repository: &Repository,
+    tip: &str,
+    folder: &TreePath,
+    is_withheld: &dyn Fn(&TreePath, bool) -> bool,
+    destination: &Path,
+) -> io::Result<String> {
+    let mut history = History {
+        repository,
+        objects: Objects::contents(repository)?,
+        folder,
+        is_withheld,
+        trees: HashMap::new(),
+        commits: HashMap::new(),
+        parents: HashMap::new(),
+        new_ids: HashMap::new(),
+        packed: HashSet::new(),
+        pending: Vec::new(),
+        shallow: String::new(),
+    };
+    let tip = history.select(tip)?;
+    let head = history.rewrite(&tip)?;
+
+    let mut read_tree = repository.git(&["read-tree", &head]);
+    let index = Process::start(read_tree.env("GIT_INDEX_FILE", destination.join("index")))?;
+    // Git reuses the deltas that it has, if their bases are packed too, and looks for no others.
+    let mut pack = repository.git(&["pack-objects", "--quiet", "--window=0", "--compression=1"]);
+    Process::start(pack.arg("--delta-base-offset").arg(destination.join("pack")))?
+        .finish(|input| history.packed.iter().try_for_each(|id| writeln!(input, "{id}")))?;
+    index.finish(|_| Ok(()))?;
+    fs::write(destination.join("shallow"), history.shallow)?;
+    Ok(head)
+}
+
+impl History<'_> {
+    /// Takes commits, newest first, until a limit is reached or a partial clone lacks an object.
+    /// Returns the newest one, which for a subfolder is the last that changed it.
+    fn select(&mut self, tip: &str) -> io::Result<String> {
+        let count = format!("--max-count={MAX_COMMITS}");
+        let mut list = self.repository.git(&["rev-list", "--parents", &count, tip, "--"]);
+        if !self.folder.0.is_empty() {
+            list.arg(os_name(&self.folder.0)?);
+        }
+        let listed = text_of(&mut list)?;
+        let tip = listed.split_whitespace().next().ok_or_else(damaged)?;
+        self.filter_commit(tip)?;
+        self.packed.extend(self.pending.drain(..));
+
+        let mut sizes = Objects::sizes(self.repository)?;
+        let mut room = Some(MAX_OLD_FILE_BYTES);
+        for (commit, parents) in listed.lines().filter_map(|line| line.split_once(' ')) {
+            for parent in parents.split(' ') {
+                match self.filter_commit(parent) {
+                    Err(error) if error.kind() == ErrorKind::NotFound => room = None,
+                    other => other?,
+                }
+            }
+            let size =
+                sizes.total_size(&Vec::from_iter(self.pending.iter().map(String::as_str)))?;
+            room = room.zip(size).and_then(|(room, size)| room.checked_sub(size));
+            if room.is_none() {
+                break;
+            }
+            self.packed.extend(self.pending.drain(..));
+            self.parents.insert(commit.to_owned(), parents.split(' ').map(Into::into).collect());
+        }
+        Ok(tip.to_owned())
+    }
+
+    fn filter_commit(&mut self, id: &str) -> io::Result<()> {
+        if self.commits.contains_key(id) {
+            return Ok(());
+        }
+        let content = self.objects.read(id, MAX_OBJECT_BYTES)?;
+        let mut tree = headers(&content, "tree").pop();
+        for name in self.folder.names().filter(|name| !name.is_empty()) {
+            let Some(parent) = tree else { break };
+            let content = self.objects.read(&parent, MAX_OBJECT_BYTES)?;
+            let entries = self.entries(&content)?;
+            let entry = entries.iter().find(|entry| entry.name == name && entry.is_tree());
+            tree = entry.map(|entry| HEXLOWER.encode(entry.id));
+        }
+        let filtered = tree.map(|tree| self.filter_tree(TreePath::default(), tree)).transpose()?;
+        let tree = match filtered.flatten() {
+            Some(tree) => tree,
+            None => self.repository.write_object("tree", b"")?,
+        };
+        self.add(tree.clone());
+        self.commits.insert(id.to_owned(), (content, tree));
+        Ok(())
+    }
+
+    fn filter_tree(&mut self, path: TreePath, id: String) -> io::Result<Option<String>> {
+        let key = (path, id);
+        if let Some(known) = self.trees.get(&key) {
+            return Ok(known.clone());
+        }
+        let content = self.objects.read(&key.1, MAX_OBJECT_BYTES)?;
+        let mut filtered = Vec::with_capacity(content.len());
+        for entry in self.entries(&content)? {
+            let (path, id) = (key.0.join(entry.name), HEXLOWER.encode(entry.id));
+            let id = if entry.is_tree() {
+                // The check of each file's path refuses anything deeper.
+                let is_too_deep = crate::worktree::names::is_too_deep(&path);
+                if is_too_deep { None } else { self.filter_tree(path, id)? }
+            } else {
+                (!(self.is_withheld)(&path, entry.mode == b"120000")).then_some(id)
+            };
+            let Some(id) = id else { continue };
+            let raw_id = HEXLOWER.decode(id.as_bytes()).map_err(|_| damaged())?;
+            for part in [entry.mode, b" ", entry.name, b"\0", &raw_id] {
+                filtered.extend_from_slice(part);
+            }
+            // A submodule's commit is in another repository.
+            if entry.mode != b"160000" {
+                self.add(id);
+            }
+        }
+        let result = match filtered {
+            _ if filtered == content => Some(key.1.clone()),
+            _ if filtered.is_empty() => None,
+            _ => Some(self.repository.write_object("tree", &filtered)?),
+        };
+        self.trees.insert(key, result.clone());
+        Ok(result)
+    }
+
+    /// Returns the commit's id in the new history.
+    fn rewrite(&mut self, id: &str) -> io::Result<String> {
+        if let Some(known) = self.new_ids.get(id) {
+            return Ok(known.clone());
+        }
+        let (content, tree) = self.commits.remove(id).ok_or_else(damaged)?;
+        let parents = self.parents.remove(id).unwrap_or_default();
+        let parents: Vec<_> =
+            parents.iter().map(|parent| self.rewrite(parent)).collect::<io::Result<_>>()?;
+        let old_parents = headers(&content, "parent");
+        let is_same = headers(&content, "tree") == [tree.as_str()]
+            && (parents.is_empty() || parents == old_parents);
+        let new_id = if is_same {
+            if parents != old_parents {
+                self.shallow += &format!("{id}\n");
+            }
+            id.to_owned()
+        } else {
+            // A shallow clone's first commit seems to add the subfolder, whatever it was about.
+            let is_about_the_rest = !self.folder.0.is_empty()
+                && parents.is_empty()
+                && self.repository.shallow_commits().contains(id);
+            let content = rewritten(&content, &tree, &parents, is_about_the_rest);
+            self.repository.write_object("commit", &content)?
+        };
+        self.packed.insert(new_id.clone());
+        self.new_ids.insert(id.to_owned(), new_id.clone());
+        Ok(new_id)
+    }
+
+    fn add(&mut self, id: String) {
+        if !self.packed.contains(&id) {
+            self.pending.push(id);
+        }
+    }
+
+    fn entries<'a>(&self, mut tree: &'a [u8]) -> io::Result<Vec<TreeEntry<'a>>> {
+        let id_bytes = if self.repository.uses_sha256 { 32 } else { 20 };
+        let mut entries = Vec::new();
+        while let Some(end) = memchr::memchr(0, tree) {
+            let space = memchr::memchr(b' ', &tree[..end]).ok_or_else(damaged)?;
+            let (id, rest) = tree[end + 1..].split_at_checked(id_bytes).ok_or_else(damaged)?;
+            entries.push(TreeEntry { mode: &tree[..space], name: &tree[space + 1..end], id });
+            tree = rest;
+        }
+        Ok(entries)
+    }
+}
+
+impl TreeEntry<'_> {
+    /// Some old tools wrote the mode with a leading zero.
+    fn is_tree(&self) -> bool {
+        matches!(self.mode, b"40000" | b"040000")
+    }
+}
+
+fn header_lines(commit: &[u8]) -> impl Iterator<Item = &[u8]> {
+    commit.split_inclusive(|&byte| byte == b'\n').take_while(|line| *line != b"\n")
+}
+
+fn headers(commit: &[u8], name: &str) -> Vec<String> {
+    let values = header_lines(commit).filter_map(|line| line.strip_prefix(name.as_bytes()));
+    let values = values.filter(|value| value.starts_with(b" "));
+    values.map(|value| String::from_utf8_lossy(value).trim().to_owned()).collect()
+}
+
+/// Signatures are dropped, because they would no longer be valid.
+fn rewritten(commit: &[u8], tree: &str, parents: &[String], hides_message: bool) -> Vec<u8> {
+    let mut content = format!("tree {tree}\n").into_bytes();
+    parents.iter().for_each(|parent| content.extend(format!("parent {parent}\n").bytes()));
+    let is_kept = |line: &&[u8]| {
+        ["author ", "committer ", "encoding "].iter().any(|name| line.starts_with(name.as_bytes()))
+    };
+    content.extend(header_lines(commit).filter(is_kept).flatten());
+    let message = &commit[header_lines(commit).map(<[u8]>::len).sum()..];
+    content.extend(if hides_message { b"\nEarlier history\n" } else { message });
+    content
+}
