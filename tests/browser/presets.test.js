@@ -83,7 +83,10 @@ describe("a preset client, from the page", () => {
 
   it("does not promise on a task's card what its tools or its client can get around", async () => {
     await requestTask("Count the products.");
-    assert.match(await plan(), /Wakes Claude Code.*file tools only.*CommandsNot allowedInternetNot allowed/);
+    assert.match(
+      await plan(),
+      /Wakes Claude Code in a sandboxWrites.*CommandsNot allowedInternetNot allowed/,
+    );
     await person.setRules("bob", { Tools: "All its tools" });
     await person.setWaking({ ...claude, label: "Codex", command: "~/bin/claude" });
     await person.goTo("Inbox");

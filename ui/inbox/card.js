@@ -67,7 +67,7 @@ export function messageCard(card, kind) {
   const isIncomingRequest = kind === "question" || kind === "task";
   const choices = isIncomingRequest ? requestChoices(card, frame.setUnchanged) : null;
   const sender = kind.startsWith("send_") ? "this computer" : `${card.peer}’s computer`;
-  const attached = card.attachments.length > 0 ? " It also approves what is attached." : "";
+  const attached = card.attachments.length > 0 ? " Attachments are included." : "";
   const element = frame.complete(
     threadBlock(card),
     contextBlock("About the task", card.about_task),

@@ -26,7 +26,7 @@ export function requestChoices(card, onProjectChange) {
   const uncommittedOption = choice(
     "Include my uncommitted work",
     uncommitted,
-    `Its agent can read that work, and the patch may show parts of it to ${card.peer}.`,
+    `The task can then read it, and its patch may show parts of it to ${card.peer}.`,
   );
   const sendsPatch = el("input", { type: "checkbox", checked: true });
   const patchOption = choice(
@@ -73,12 +73,13 @@ export function requestChoices(card, onProjectChange) {
     // A question about a task is answered from that task's copy.
     projectField.hidden = usable.length === 0 || card.about_task !== null;
     onProjectChange((project?.id ?? null) === defaultId);
-    plan.update(latest, project);
 
     const status = folders.find((each) => each.project === project?.id);
+    const isPlainFolder = status?.repository === null;
+    plan.update(latest, project, isPlainFolder);
     showWarnings(status?.is_missing === true);
     const makesPatch = !!latest.wake?.wakes && !!project?.own_copy;
-    uncommittedOption.hidden = !makesPatch || card.continues_copy || status?.repository === null;
+    uncommittedOption.hidden = !makesPatch || card.continues_copy || isPlainFolder;
     patchOption.hidden = !makesPatch || card.asker_is_outdated;
     outdated.hidden = !makesPatch || !card.asker_is_outdated;
     if (isTask && project && project.folder !== checkedFolder) checkFolder(project.folder);

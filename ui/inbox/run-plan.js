@@ -16,6 +16,7 @@ import { command } from "../shared/inline-code.js";
  * @property {Access} access
  * @property {string[]} shared The ids of the projects that the peer can read.
  * @property {Project | null} project
+ * @property {boolean} isPlainFolder Whether the project is known to be outside any git repository.
  */
 
 /** Drawbridge cannot tell a custom command's own programs and calls from a task's. */
@@ -40,11 +41,11 @@ export function runPlan(card) {
    * @param {StateReply} state
    * @param {Project | null} [project] The one that a task would work in.
    */
-  function update({ wake, peers, projects }, project = null) {
+  function update({ wake, peers, projects }, project = null, isPlainFolder = false) {
     const asker = peers.find(({ name }) => name === card.peer);
     if (!asker) return;
     const shared = projects.filter((each) => isReadableBy(each, asker.key)).map(({ id }) => id);
-    show({ wake, access: asker.access, shared, project });
+    show({ wake, access: asker.access, shared, project, isPlainFolder });
   }
 
   return { element, update };
@@ -86,7 +87,7 @@ function readingPlan({ peer, about_task, attachments }, purpose, { wake, access,
  * @param {CardView} card
  * @param {RunContext} context
  */
-function taskPlan(card, { wake, access, shared, project }) {
+function taskPlan(card, { wake, access, shared, project, isPlainFolder }) {
   const askedBase = card.base === null ? [] : fact("Base", command(card.base));
   if (!wake?.wakes || project === null) {
     const cause = wake?.wakes ? "No agent is woken, because the task has no project." : "No agent is woken.";
@@ -100,13 +101,13 @@ function taskPlan(card, { wake, access, shared, project }) {
       { class: "facts" },
       ...fact(
         "Agent",
-        `Wakes ${clientName(wake.agent.client)} in a sandbox, with `,
-        access.tools === "all" ? beyondDefault("all its tools") : "file tools only",
+        `Wakes ${clientName(wake.agent.client)} in a sandbox`,
+        ...(access.tools === "all" ? [", with ", beyondDefault("all its tools")] : []),
       ),
       ...(project.own_copy
         ? fact("Writes", "In its own copy of ", folder, ", for you to review")
         : fact("Writes", beyondDefault("Directly"), " in ", folder, ", with no patch to review")),
-      ...fact("Base", base(card, project)),
+      ...fact("Base", base(card, project.own_copy && !isPlainFolder)),
       ...fact("Reads", ...readable(card.peer, access, shared, project)),
       ...fact("Commands", commands(wake, project)),
       ...fact("Internet", internet(wake, project, access)),
@@ -124,14 +125,12 @@ function taskPlan(card, { wake, access, shared, project }) {
 
 /**
  * @param {CardView} card
- * @param {Project} project
+ * @param {boolean} startsFromCommit
  */
-function base({ base, continues_copy }, { own_copy }) {
+function base({ base, continues_copy }, startsFromCommit) {
   if (continues_copy) return "Where the earlier task left off";
   if (base !== null) return command(base);
-  return own_copy
-    ? "Your current commit, or the files as they are if there is none"
-    : "The files as they are";
+  return startsFromCommit ? "Your current commit" : "The files as they are";
 }
 
 /**

@@ -31,7 +31,9 @@ export async function readState(after = null, signal = undefined) {
     const { text, marks, question, about_task } = full;
     cards.push({ ...card, text, marks, question, about_task });
   }
-  return { ...state, cards };
+  // The person has taken part in a pairing, so its outcome is news only to their agent.
+  const for_agent = state.for_agent.filter(({ kind }) => kind !== "pairing");
+  return { ...state, cards, for_agent, unread: state.unread - (state.for_agent.length - for_agent.length) };
 }
 
 /**

@@ -9,7 +9,7 @@ import { textBlock } from "./text.js";
 const PROBLEMS = { time_limit: "Tests ran out of time", not_started: "Tests could not start" };
 
 /**
- * @param {TestRun} tests
+ * @param {Omit<TestRun, "changed_test_files"> & Partial<TestRun>} tests
  * @param {string} runner Who ran them, such as "Drawbridge".
  */
 export function testResult(tests, runner) {
