@@ -85,6 +85,7 @@ describe("conversations, from the page", () => {
     await person.decide("Approve");
     await alice.agent.call("check_inbox", { wait_seconds: 5 });
     await alice.agent.call("complete_task", { id, status: "needs_input", summary: "Keep the old entries?" });
+    await bob.person.goTo("Inbox");
     await item(bob.person, id).getByText("Needs a reply").click();
     await typeAnswer(bob.person, item(bob.person, id), "All of them.");
     assert.match(JSON.stringify(await alice.agent.call("check_inbox", { wait_seconds: 5 })), /All of them/);
@@ -101,10 +102,12 @@ describe("conversations, from the page", () => {
     await person.decide("Approve", "wants to answer");
     await answerTo(first);
 
-    await ask("And on staging?", { follow_up: first });
+    const second = await ask("And on staging?", { follow_up: first });
     await person.card("And on staging?").getByText("Follows 1 earlier request").click();
     await person.card().getByText("It is 8080.").waitFor();
-    await person.decide("Deny");
+    await person.button("Answer it yourself…").click();
+    await typeAnswer(person, person.card(), "The same.");
+    await answerTo(second);
 
     await openLink(bob, first);
     const row = bob.person.page.locator("details[open]", { hasText: "And on staging?" });

@@ -121,7 +121,8 @@ describe("a preset client, from the page", () => {
     await result.getByText("Signature verified").waitFor();
     const commands = result.getByRole("figure", { name: "Commands that ran" }).getByRole("listitem");
     assert.deepEqual(await commands.allTextContents(), [command]);
-    assert.deepEqual(await result.locator(".file-name").allTextContents(), [`"${MARKUP}\\012txt"`]);
+    const files = result.getByRole("figure", { name: "Files changed" });
+    assert.deepEqual(await files.locator(".file-name").allTextContents(), [`"${MARKUP}\\012txt"`]);
     for (const { page } of [person, bob.person]) assert.equal(await page.locator("main img").count(), 0);
   });
 });

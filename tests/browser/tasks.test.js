@@ -1,4 +1,5 @@
 import assert from "node:assert/strict";
+import { execFileSync } from "node:child_process";
 import { existsSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { after, afterEach, before, describe, it } from "node:test";
@@ -40,10 +41,14 @@ describe("tasks, from the page", () => {
     return id;
   }
 
-  /** Has the woken agent do a task, and returns the card of its patch. */
-  async function patchFrom(task, ...script) {
+  /** Has the woken agent do a task whose patch stays here, and returns the card of that patch. */
+  const patchFrom = (task, ...script) => patchWith({ "Send the patch back to bob": false }, task, ...script);
+
+  /** The same, with some choices on the task's card. */
+  async function patchWith(choices, task, ...script) {
     woken.onRun(...script, "echo Finished.");
     await request(task);
+    await person.fill(person.card(task), choices);
     await person.decide("Approve", "has a task for yours");
     const card = person.card(PATCH);
     await card.locator(".diff").waitFor();
@@ -130,7 +135,8 @@ describe("tasks, from the page", () => {
     const row = await bob.person.openHistory("Greet in French.");
     const files = row.getByRole("figure", { name: "Files changed" });
     assert.match(await files.textContent(), /greeting\.txt.*Modified/);
-    assert.match(await row.textContent(), /CommandsNot observed/);
+    assert.match(await row.textContent(), /Base[0-9a-f]{7}TestsDrawbridge ran none.*CommandsNot observed/);
+    assert.doesNotMatch(await row.textContent(), /drawbridge apply/);
     const downloading = bob.person.page.waitForEvent("download");
     await bob.person.button("Download receipt", row).click();
     const file = join(bob.node.env.HOME, "receipt.json");
@@ -171,8 +177,7 @@ describe("tasks, from the page", () => {
 
     await person.press("Send to bob", card);
     await person.decide("Approve", "wants to send bob a file");
-    await bob.person.decide("Approve", "alice offers a file");
-    const received = await bob.person.openHistory("File offer from alice");
+    const received = await bob.person.openHistory("Set up the project.");
     await received.getByText("Stored at").waitFor();
 
     await person.decide("Discard", PATCH);
@@ -244,6 +249,32 @@ describe("tasks, from the page", () => {
     await person.button("Include lib/", card).click();
     await card.locator(".diff summary").getByText("more.txt").waitFor();
     await person.decide("Discard", PATCH);
+  });
+
+  it("shows the node's own test run on both sides, sends the patch back, and applies it as a branch", async () => {
+    const git = (...args) => execFileSync("git", args, { cwd: shop, env: alice.node.env }).toString();
+    const command = `cat greeting.txt; echo '${MARKUP}'; exit 3`;
+    await person.saveProject(shop, { "Test command": command });
+    writeFileSync(join(shop, "greeting.txt"), "Draft\n");
+    const choices = { "Include my uncommitted work": true };
+    const card = await patchWith(choices, "Add a test.", "echo Tested > greeting.test.js");
+    const result = /Tests failed.*exit status 3.*changed test files.*Draft\s<img/;
+    assert.match(await card.textContent(), result);
+    assert.match(await card.textContent(), /started with your uncommitted work/);
+    assert.equal(await person.button("Apply", card).getAttribute("class"), "danger");
+
+    const row = await bob.person.openHistory("Add a test.");
+    await row.getByText(`drawbridge apply ${await row.getAttribute("data-request")}`).waitFor();
+    assert.match(await row.textContent(), result);
+    for (const { page } of [person, bob.person]) assert.equal(await page.locator("main img").count(), 0);
+
+    await person.button("Apply as a new branch", card).click();
+    await person.fill(card, { Branch: "fix/greeting" });
+    await person.decide("Create branch", PATCH);
+    await person.page.getByRole("status").getByText("Committed the changes").waitFor();
+    assert.equal(git("show", "fix/greeting:greeting.test.js"), "Tested\n");
+    assert.equal(existsSync(join(shop, "greeting.test.js")), false);
+    await person.saveProject(shop, { "Test command": "" });
   });
 
   it("keeps a hostile or huge diff as text, a part at a time", async () => {

@@ -26,7 +26,8 @@ export function requestChoices(card, onProjectChange) {
   const uncommittedOption = choice(
     "Include my uncommitted work",
     uncommitted,
-    `The task can then read it, and its patch may show parts of it to ${card.peer}.`,
+    `The task can then read it, and its patch may show parts of it to ${card.peer}.` +
+      (card.base === null ? "" : " This applies only if the base is your current commit."),
   );
   const sendsPatch = el("input", { type: "checkbox", checked: true });
   const patchOption = choice(

@@ -28,7 +28,7 @@ export function testResult(tests, runner) {
     "div",
     { class: "stack test-result" },
     summary,
-    changed_test_files &&
+    !!changed_test_files &&
       el(
         "p",
         { class: "caution" },
