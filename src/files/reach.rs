@@ -10,8 +10,12 @@ use crate::shares::{is_in_history, source_within};
 
 /// Every path is absolute, with its symbolic links resolved.
 pub struct Reachable {
-    /// Where a relative path starts.
+    /// The top of the run's own files, on this computer.
     pub work: PathBuf,
+    /// Where a relative path starts, within `work`.
+    pub subfolder: PathBuf,
+    /// The folder of which `work` is a task's copy. The run's paths in it mean the copy.
+    pub original: Option<PathBuf>,
     pub shares: SharedFolders,
     /// What this peer has sent.
     pub received: Option<PathBuf>,
@@ -34,9 +38,14 @@ impl Reachable {
     /// `None` both for what is missing and for what is out of reach.
     pub fn locate(&self, typed: &str) -> Option<FileSource> {
         // `~` is not expanded, because in a run it is not the person's home folder.
-        let as_typed = Some(self.work.join(typed)).filter(|path| path.exists());
-        let path = as_typed
-            .unwrap_or_else(|| self.work.join(drawbridge_platform::typed_path::unquoted(typed)));
+        let full_path = |typed: &str| {
+            let path = self.work.join(&self.subfolder).join(typed);
+            let in_original = self.original.as_ref().and_then(|top| path.strip_prefix(top).ok());
+            in_original.map_or(path.clone(), |relative| self.work.join(relative))
+        };
+        let as_typed = Some(full_path(typed)).filter(|path| path.exists());
+        let path =
+            as_typed.unwrap_or_else(|| full_path(drawbridge_platform::typed_path::unquoted(typed)));
         let source = match real_path(&path) {
             Ok(real) => FileSource { name: last_name(&path), ..self.within(Path::new(&real))? },
             Err(_) => self.shares.locate(typed)?,
@@ -47,8 +56,11 @@ impl Reachable {
         let is_shared = self.shares.paths().any(|folder| real.starts_with(folder));
         let is_allowed = !is_hidden && (is_given || is_shared || !is_system(&real));
         let holds_hidden = self.hidden.starts_with(&real);
+        let overlaps_original =
+            self.original.iter().any(|top| real.starts_with(top) || top.starts_with(&real));
         (is_allowed
             && !holds_hidden
+            && !overlaps_original
             && !is_secret(&real)
             && !is_in_history(&source)
             && !self.overlaps_a_login(&real))
@@ -138,6 +150,8 @@ mod tests {
         symlink(at("home/private"), at("home/runs/a/in")).unwrap();
         let reach = |shared: &str, whole_computer| Reachable {
             work: at("home/runs/a"),
+            subfolder: PathBuf::new(),
+            original: None,
             shares: SharedFolders(vec![crate::SharedFolder {
                 name: shared.to_owned(),
                 path: at(shared).components().as_path().to_str().unwrap().to_owned(),
@@ -172,6 +186,12 @@ mod tests {
                 assert_eq!(found(reach, path), None, "{path}");
             }
         }
+        let task = Reachable { original: Some(at("docs")), ..reach("docs", true) };
+        fs::write(at("docs/uncommitted"), "").unwrap();
+        symlink(at("docs/uncommitted"), at("home/runs/a/original")).unwrap();
+        assert_eq!(found(&task, "docs/file").unwrap().path(), at("home/runs/a/file"));
+        assert_eq!(found(&task, "docs/uncommitted"), None);
+        assert_eq!((task.locate("docs/uncommitted"), task.locate("original")), (None, None));
         assert!(found(&reach("me/.codex/skills", false), "me/.codex/skills/file").is_some());
     }
 }

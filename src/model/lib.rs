@@ -55,8 +55,8 @@ pub use request::{RequestId, RequestState};
 pub use request_details::{Attachment, EarlierTurn, RequestDetails, is_revision_name};
 pub use rules::{Rule, Rules, Topic};
 pub use run::{
-    AllowedCommands, ChangedFile, Commands, FileChange, LineKind, RunFailure, RunFault, RunId,
-    TestProblem, TestRun, Transcript, TranscriptLine,
+    AllowedCommands, ChangedFile, Commands, FileChange, LineKind, MissingForTests, RunFailure,
+    RunFault, RunId, TestProblem, TestRun, TestTrial, Transcript, TranscriptLine,
 };
 pub use settings::{
     Congestion, FileTransport, HostPort, Limits, NetworkSettings, Settings, parse_settings,

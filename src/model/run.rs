@@ -110,6 +110,31 @@ pub enum TestProblem {
     NotStarted,
 }
 
+/// The result of trying a project's test command from the page.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, JsonSchema)]
+pub struct TestTrial {
+    /// `None` if there was a `problem`.
+    pub exit_status: Option<i32>,
+    pub problem: Option<TestProblem>,
+    /// The end of what it printed. It is empty for a folder that is not yet a project's.
+    pub output: String,
+    pub seconds: u64,
+    /// Whether it ran without the internet.
+    pub offline: bool,
+    pub missing: Option<MissingForTests>,
+    /// What to do next, in full sentences.
+    pub advice: Option<String>,
+}
+
+/// What a failed test command lacked, as far as its output shows.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum MissingForTests {
+    Program,
+    Dependencies,
+    Network,
+}
+
 /// How often the guard let each command run.
 #[derive(Default)]
 pub struct AllowedCommands(HashMap<Digest, usize>);
@@ -167,6 +192,17 @@ impl Transcript {
     pub fn record_command(&mut self, command: &str, exit_status: Option<i32>) {
         let command = Text::try_from(shortened(command, MAX_COMMAND_BYTES)).ok();
         self.commands.get_or_insert_default().extend(command.map(|command| (command, exit_status)));
+    }
+
+    /// For a command that was recorded when it started.
+    pub fn record_exit_status(&mut self, command: &str, exit_status: i32) {
+        let command = shortened(command, MAX_COMMAND_BYTES);
+        let Commands { listed, exit_statuses, .. } = self.commands.get_or_insert_default();
+        let latest = (listed.iter().zip(exit_statuses))
+            .rfind(|(listed, status)| listed.as_str() == command && status.is_none());
+        if let Some((_, status)) = latest {
+            *status = Some(exit_status);
+        }
     }
 }
 

@@ -11,6 +11,7 @@ use drawbridge_clients::wake::{
 use drawbridge_model::{RunFailure, RunFault};
 use serde_json::{Value, json};
 
+use super::confinement::Confinement;
 use super::prepared_run::{PreparedRun, cannot_prepare};
 use super::{agent, sandbox};
 
@@ -25,22 +26,23 @@ impl PreparedRun {
         {
             return Err(RunFault::Crashed.because("The earlier conversation's id is not valid."));
         }
-        let state = &self.state.folders;
+        let state = &self.confinement.state.folders;
         let context = LaunchContext {
-            host: &self.host,
+            host: &self.confinement.host,
             agent: &self.agent,
-            scope: &self.scope,
+            scope: &self.confinement.scope,
             purpose,
             state,
             agent_files: &self.agent_files,
             sandbox_temporary: sandbox::temporary(&state.temporary),
+            commands: &self.confinement.commands,
             runner: self,
         };
         let launch =
             self.waking.launch(&context).map_err(|error| cannot_prepare(&state.client, error))?;
         // A client's own sandbox would read such a path as a pattern, and fail to protect it.
         let is_pattern = |path: &&PathBuf| launch.has_own_sandbox && text(path).contains(WILDCARDS);
-        match [&self.scope.work_folder, &state.client].into_iter().find(is_pattern) {
+        match [&self.confinement.scope.work_folder, &state.client].into_iter().find(is_pattern) {
             Some(path) => {
                 Err(cannot_prepare(path, "its path contains *, ? or [. Rename the folder"))
             }
@@ -57,10 +59,11 @@ impl PreparedRun {
         has_own_sandbox: bool,
     ) {
         if let Some(command) = server["command"].as_str() {
-            let Some(program) = self.host.find(Path::new(command)) else { return };
+            let Some(program) = self.confinement.host.find(Path::new(command)) else { return };
             let programs = [program.as_path()].into_iter().chain(script_in(&server["args"]));
-            let files: Vec<_> =
-                programs.flat_map(|program| agent::program_files(&self.host, program)).collect();
+            let files: Vec<_> = programs
+                .flat_map(|program| agent::program_files(&self.confinement.host, program))
+                .collect();
             let mut command = match sandbox::surrounds(has_own_sandbox) {
                 true => Vec::new(),
                 false => sandbox::server_prefix(&self.view_for_server(&files)),
@@ -77,16 +80,17 @@ impl PreparedRun {
 
     /// Everything in the data folder, except what the run is given and the folders above that.
     fn private_data(&self) -> Vec<PathBuf> {
-        let given = self.state.folders.all().into_iter().chain([&self.scope.work_folder]);
-        let given: Vec<_> = given.chain(&self.scope.readable).collect();
+        let Confinement { state, scope, .. } = &self.confinement;
+        let given = state.folders.all().into_iter().chain(&scope.readable).map(PathBuf::as_path);
+        let given: Vec<_> = given.chain([scope.top_folder()]).collect();
         let mut private = Vec::new();
-        let mut folders = vec![self.scope.data_folder.clone()];
+        let mut folders = vec![scope.data_folder.clone()];
         while let Some(folder) = folders.pop() {
             for entry in std::fs::read_dir(folder).into_iter().flatten().flatten() {
                 let path = entry.path();
                 if !given.iter().any(|given| given.starts_with(&path)) {
                     private.push(path);
-                } else if !given.contains(&&path) {
+                } else if !given.contains(&path.as_path()) {
                     folders.push(path);
                 }
             }
@@ -97,7 +101,7 @@ impl PreparedRun {
 
 impl Runner for PreparedRun {
     fn write_client_file(&self, name: &str, content: &str) -> io::Result<PathBuf> {
-        self.state.write_client_file(name, content)
+        self.confinement.state.write_client_file(name, content)
     }
 
     fn surrounds(&self, has_own_sandbox: bool) -> bool {
@@ -105,9 +109,16 @@ impl Runner for PreparedRun {
     }
 
     fn paths_to_deny(&self) -> Vec<PathBuf> {
-        let secrets = self.secrets.paths.iter().filter_map(|path| without_wildcards(path));
-        let logins = wake::private_paths(&self.host);
-        self.private_data().into_iter().chain(logins).chain(secrets.map(Path::to_owned)).collect()
+        let secrets =
+            self.confinement.secrets.paths.iter().filter_map(|path| without_wildcards(path));
+        let logins = wake::private_paths(&self.confinement.host);
+        let original = self.confinement.scope.copy.as_ref().map(|copy| copy.original.clone());
+        self.private_data()
+            .into_iter()
+            .chain(logins)
+            .chain(original)
+            .chain(secrets.map(Path::to_owned))
+            .collect()
     }
 
     fn mcp_servers(
@@ -118,15 +129,15 @@ impl Runner for PreparedRun {
     ) -> McpServers {
         let mut servers = McpServers::default();
         for (name, server) in user_servers.as_object().into_iter().flatten() {
-            if self.scope.all_tools
+            if self.confinement.scope.all_tools
                 && server.is_object()
-                && !is_drawbridge(&self.host, name, server)
+                && !is_drawbridge(&self.confinement.host, name, server)
             {
                 self.add_server(&mut servers, name, server.clone(), has_own_sandbox);
             }
         }
         let run_server = json!({
-            "command": text(&self.host.drawbridge),
+            "command": text(&self.confinement.host.drawbridge),
             "args": ["mcp", "--run", text(socket)],
             "env": { SOCKET_VARIABLE: text(socket) },
         });

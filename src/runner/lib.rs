@@ -7,7 +7,10 @@
 #![cfg_attr(all(test, fuzzing), no_main)]
 
 mod agent;
+mod confinement;
 mod guard_support;
+mod hosts;
+mod instructions;
 mod launch;
 pub mod linters;
 mod login;
@@ -17,6 +20,7 @@ mod protect;
 mod sandbox;
 mod secrets;
 mod state;
+mod test_command;
 #[cfg(test)]
 #[cfg(target_os = "linux")]
 mod tests;
@@ -28,14 +32,18 @@ pub mod worktree;
 use std::path::{Path, PathBuf};
 
 use drawbridge_clients::wake::{self, CommandControl, Host, Purpose};
-pub use drawbridge_clients::wake::{RunScope, text, words};
+pub use drawbridge_clients::wake::{RunScope, TaskCopy, text, words};
 use drawbridge_model::{ClientId, RunFailure, RunFault, Transcript, WakeAgent};
 use tokio::sync::watch;
 use tokio_util::sync::CancellationToken;
 
 pub use self::guard_support::{audit, guard_scope};
+pub use self::hosts::registry_hosts;
+pub use self::instructions::{instructions_in, project_instructions};
 use self::prepared_run::PreparedRun;
 pub use self::secrets::{HideReason, SecretSearch};
+pub use self::state::remove_command_files;
+pub use self::test_command::{TestCommand, TestOutcome, run_tests, what_is_missing};
 pub use self::tool::{Tool, ToolSandbox};
 
 pub struct Run {
@@ -47,6 +55,8 @@ pub struct Run {
     pub socket: PathBuf,
     /// The session id from an earlier turn's transcript, to continue that conversation.
     pub resume: Option<String>,
+    /// The project's own, from [`project_instructions`].
+    pub instructions: String,
     pub prompt: String,
 }
 
@@ -124,9 +134,9 @@ async fn run_on(
     transcript: &watch::Sender<Transcript>,
     stop: CancellationToken,
 ) -> Result<String, RunFailure> {
-    let Run { agent, scope, state, socket, resume, prompt } = run;
+    let Run { agent, scope, state, socket, resume, instructions, prompt } = run;
     let prepared = PreparedRun::new(host, agent, scope, &state)?;
-    prepared.execute(Purpose::Work { socket, resume, prompt }, transcript, stop).await
+    prepared.execute(Purpose::Work { socket, resume, instructions, prompt }, transcript, stop).await
 }
 
 async fn query_model_on(host: Host, query: ModelQuery) -> Result<String, RunFailure> {

@@ -1,46 +1,38 @@
-//! One start of the agent: which files it sees, which variables it gets, and the checks before it
-//! runs.
+//! One start of the agent, and the checks before it runs.
 
 use std::fmt::Display;
+use std::fs;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
-use std::{env, fs};
 
 use drawbridge_clients::AgentClient;
 use drawbridge_clients::custom::PlainOutput;
 use drawbridge_clients::wake::{
-    self, CommandControl, Host, Launch, Purpose, RunScope, Variables, Wakeable, failure, text,
-    words,
+    self, CommandControl, Host, Launch, Purpose, RunScope, Wakeable, failure, words,
 };
 use drawbridge_model::limits::MAX_TEXT_BYTES;
 use drawbridge_model::{LineKind, RunFailure, RunFault, Transcript, WakeAgent};
 use tokio::sync::watch;
 use tokio_util::sync::CancellationToken;
 
+use super::confinement::{Confinement, show_outside};
+use super::hosts::HostProxy;
 use super::login::LentLogin;
 use super::protect::WorkFolderProtection;
 use super::sandbox::{self, SandboxSpec};
-use super::secrets::Secrets;
-use super::state::ConversationState;
 use super::view::{FilesystemView, Permission, links_in};
 use super::{agent, output, version};
 
 pub struct PreparedRun {
-    pub host: Host,
+    pub confinement: Confinement,
     pub agent: WakeAgent,
     pub client: &'static AgentClient,
     pub waking: &'static dyn Wakeable,
-    /// With links resolved, and without the folders that no longer exist.
-    pub scope: RunScope,
-    pub state: ConversationState,
     /// The program, then the person's arguments.
     pub command: Vec<String>,
     /// The files that make up the agent's program, and the extra paths that the person listed for
     /// it.
     pub agent_files: Vec<PathBuf>,
-    /// Empty until [`Self::execute`] has searched for them.
-    pub secrets: Secrets,
-    view: FilesystemView,
 }
 
 const PROBE_TIMEOUT: Duration = Duration::from_secs(60);
@@ -67,15 +59,12 @@ impl PreparedRun {
             command[1..].iter().map(Path::new).filter(|file| file.is_absolute() && file.is_file());
         let agent_files =
             [program].into_iter().chain(scripts).flat_map(|file| agent::program_files(&host, file));
-        let agent_files = agent_files.chain(agent.needs.iter().map(PathBuf::from)).collect();
-        let state = ConversationState::open(state).map_err(|error| cannot_prepare(state, error))?;
-        let mut view = FilesystemView::default();
-        let scope = without_links(scope, &mut view)?;
-        let secrets = Secrets::default();
-        let mut prepared =
-            Self { host, agent, client, waking, scope, state, command, agent_files, secrets, view };
-        prepared.build_view();
-        Ok(prepared)
+        let agent_files: Vec<_> = agent_files.collect();
+        let mut confinement = Confinement::new(host, scope, state, &agent.needs)?;
+        agent_files.iter().for_each(|path| confinement.show(path));
+        let agent_files =
+            agent_files.into_iter().chain(agent.needs.iter().map(PathBuf::from)).collect();
+        Ok(Self { confinement, agent, client, waking, command, agent_files })
     }
 
     pub fn without_folders(
@@ -100,25 +89,31 @@ impl PreparedRun {
         if !self.agent.client.is_custom() {
             transcript.send_modify(|transcript| _ = transcript.commands.get_or_insert_default());
         }
-        self.secrets = self.find_secrets(&stop).await?;
-        for folder in &self.secrets.crowded {
-            let warning = format!(
-                "All of {} is hidden, because it contains so many secrets.",
-                folder.display()
-            );
-            transcript.send_modify(|transcript| transcript.print(LineKind::Warning, &warning));
+        let (confinement, layers) =
+            self.confinement.complete(self.agent_files.clone(), &stop).await?;
+        self.confinement = confinement;
+        for warning in &self.confinement.warnings {
+            transcript.send_modify(|transcript| transcript.print(LineKind::Warning, warning));
         }
+        self.confinement.ignore_in_git(self.waking.placeholder_files());
+        let proxy = HostProxy::on_port(&self.confinement).await?;
+        self.confinement.commands.proxy_port = proxy.as_ref().map(|(_, port)| *port);
         let Launch { arguments, variables, input, login, extra_files, has_own_sandbox, mut reader } =
             self.prepare_launch(&purpose)?;
         let lent_login = login.map_or(Ok(None), |login| LentLogin::new(login, &self));
-        let mut lent_login =
-            lent_login.map_err(|error| cannot_prepare(&self.state.folders.client, error))?;
+        let mut lent_login = lent_login
+            .map_err(|error| cannot_prepare(&self.confinement.state.folders.client, error))?;
         self.check_nothing_trusted_is_writable(&extra_files)?;
         let checks = async {
-            if self.waking.oldest_version().is_some() {
-                version::check(self.client, self.version().await?.as_deref())?;
-            }
-            self.check_inner_sandbox(has_own_sandbox).await?;
+            let check_version = async {
+                match self.waking.oldest_version() {
+                    Some(_) => version::check(self.client, self.version().await?.as_deref()),
+                    None => Ok(()),
+                }
+            };
+            let (version, inner_sandbox) =
+                tokio::join!(check_version, self.check_inner_sandbox(has_own_sandbox));
+            version.and(inner_sandbox)?;
             if let Some(lent_login) = &mut lent_login {
                 lent_login.prepare().await;
             }
@@ -127,24 +122,24 @@ impl PreparedRun {
         let checked = stop.run_until_cancelled(checks).await;
         checked.unwrap_or_else(|| Err(RunFault::Interrupted.because("The run was stopped.")))?;
 
-        extra_files.iter().for_each(|path| self.show_unless_hidden(path));
+        extra_files.iter().for_each(|path| self.confinement.show(path));
+        let Confinement { host, scope, state, view, secrets, .. } = &mut self.confinement;
         if let Purpose::Work { socket, .. } = &purpose {
-            self.view.socket = self.view.follow(socket);
-            if let Some(drawbridge) = self.view.follow(&self.host.drawbridge) {
-                self.view.show(&drawbridge);
+            view.socket = view.follow(socket);
+            if let Some(drawbridge) = view.follow(&host.drawbridge) {
+                view.show(&drawbridge);
             }
         }
-        let RunScope { work_folder, writes, is_copy, .. } = &self.scope;
-        let protection = writes.then(|| {
-            WorkFolderProtection::new(work_folder, *is_copy, &self.state.root, &mut self.view)
-        });
-        let _protection =
-            protection.transpose().map_err(|error| cannot_prepare(work_folder, error))?;
-        self.secrets.hide_in(&mut self.view);
+        let folder = scope.copy.as_ref().map_or(&scope.work_folder, |copy| &copy.files);
+        let protection = (scope.writes)
+            .then(|| WorkFolderProtection::new(folder, scope.copy.is_some(), &state.root, view));
+        let _protection = protection.transpose().map_err(|error| cannot_prepare(folder, error))?;
+        secrets.hide_in(view);
+        layers.show_in(view, scope);
 
         let command = [self.command.clone(), arguments].concat();
         let mut spec = SandboxSpec { network: true, has_own_sandbox, ..self.sandbox_spec(command) };
-        spec.variables.extend(self.host.variables_named(&self.agent.variables));
+        spec.variables.extend(self.confinement.host.variables_named(&self.agent.variables));
         spec.variables.extend(variables);
         let process = sandbox::start(spec).await?;
         let running = output::read_to_end(process, &input, &mut *reader, transcript, &stop);
@@ -200,93 +195,32 @@ impl PreparedRun {
 
     /// The view for an MCP server, which the client starts outside its own sandbox.
     pub fn view_for_server(&self, agent_files: &[PathBuf]) -> FilesystemView {
-        let mut view = self.view.clone();
-        for part in agent_files {
-            show_outside(&mut view, part, &self.scope.data_folder);
-        }
-        view.set(&self.scope.work_folder, Permission::Read);
-        view.set(&self.state.folders.client, Permission::Hidden);
-        self.secrets.hide_in(&mut view);
+        let Confinement { scope, state, view, secrets, .. } = &self.confinement;
+        let mut view = view.clone();
+        agent_files.iter().for_each(|part| show_outside(&mut view, part, scope));
+        view.set(scope.top_folder(), Permission::Read);
+        view.set(&state.folders.client, Permission::Hidden);
+        secrets.hide_in(&mut view);
         view
-    }
-
-    async fn find_secrets(&self, stop: &CancellationToken) -> Result<Secrets, RunFailure> {
-        let RunScope { work_folder, is_copy, project, readable, .. } = self.scope.clone();
-        // A copy was made without secrets, so any in it are the task's own.
-        let own = match is_copy {
-            true => project.filter(|project| self.view.shows(project)),
-            false => Some(work_folder.clone()),
-        };
-        let folders: Vec<_> = readable.into_iter().chain(own).collect();
-        let view = self.view.clone();
-        let home = self.host.home.clone();
-        let agent_files = self.agent_files.clone();
-        let search_stop = stop.clone();
-        let search = tokio::task::spawn_blocking(move || {
-            let folders: Vec<_> = folders.iter().map(PathBuf::as_path).collect();
-            Secrets::find(&view, &home, &folders, &agent_files, search_stop)
-        });
-        match search.await.unwrap_or_else(|panic| Err(panic.into())) {
-            _ if stop.is_cancelled() => Err(RunFault::Interrupted.because("The run was stopped.")),
-            Ok(secrets) if secrets.paths.contains(&work_folder) => Err(cannot_prepare(
-                &work_folder,
-                "it cannot be listed, or is inside a folder for secrets",
-            )),
-            Ok(secrets) => Ok(secrets),
-            Err(error) => {
-                Err(RunFault::NoFolder.because(format!("Secrets cannot be hidden: {error}.")))
-            }
-        }
-    }
-
-    fn build_view(&mut self) {
-        let RunScope { work_folder, writes, readable, data_folder, whole_computer, .. } =
-            self.scope.clone();
-        self.view.set(&data_folder, Permission::Hidden);
-        self.view.set(&work_folder, if writes { Permission::Write } else { Permission::Read });
-        for folder in self.state.folders.all() {
-            self.view.set(folder, Permission::Write);
-        }
-        readable.iter().for_each(|folder| self.view.show(folder));
-        // The home folder is listed separately because it may be inside a folder that the sandbox
-        // replaces, such as /tmp.
-        let everything = [PathBuf::from("/"), self.host.home.clone()];
-        let system = sandbox::system_paths().chain(self.host.certificates());
-        let shown: Vec<_> = (everything.into_iter().filter(|_| whole_computer))
-            .chain(system)
-            .chain(self.agent_files.clone())
-            .collect();
-        shown.iter().for_each(|path| self.show_unless_hidden(path));
-        for login in wake::private_paths(&self.host) {
-            if self.view.shows(&login) {
-                self.view.permissions.entry(login).or_insert(Permission::Hidden);
-            }
-        }
-        for need in self.agent.needs.iter().map(Path::new) {
-            if let Ok(relative) = need.strip_prefix(&self.host.home) {
-                // This fails in later turns, because the link already exists.
-                let _ = self.state.link(relative, need);
-            }
-        }
-    }
-
-    fn show_unless_hidden(&mut self, path: &Path) {
-        show_outside(&mut self.view, path, &self.scope.data_folder);
     }
 
     /// A task must not be able to change the programs that later runs or the node itself execute.
     fn check_nothing_trusted_is_writable(&self, needs: &[PathBuf]) -> Result<(), RunFailure> {
-        let RunScope { work_folder, writes, data_folder, .. } = &self.scope;
+        let Confinement { host, scope, .. } = &self.confinement;
         let is_in_work = |path: &&PathBuf| {
             let links = links_in(path).into_iter().map(|(link, _)| link);
-            links.chain(dunce::canonicalize(path)).any(|step| step.starts_with(work_folder))
+            links.chain(dunce::canonicalize(path)).any(|step| step.starts_with(scope.top_folder()))
         };
-        let mut trusted =
-            self.agent_files.iter().chain(needs).chain([&self.host.drawbridge, data_folder]);
-        match trusted.find(is_in_work).filter(|_| *writes) {
+        // In a copy, an extra readable path leads to the copy's own file, which is harmless.
+        let is_covered_by_copy = |path: &&PathBuf| {
+            scope.copy.is_some() && self.agent.needs.iter().any(|need| *path == Path::new(need))
+        };
+        let agent_files = self.agent_files.iter().filter(|path| !is_covered_by_copy(path));
+        let mut trusted = agent_files.chain(needs).chain([&host.drawbridge, &scope.data_folder]);
+        match trusted.find(is_in_work).filter(|_| scope.writes || scope.copy.is_some()) {
             None => Ok(()),
             Some(path) => Err(RunFault::NoFolder.because(format!(
-                "{} is in the wake folder, where a task could change it. Move it, or choose \
+                "{} is in the project's folder, where a task could change it. Move it, or choose \
                  another folder.",
                 path.display()
             ))),
@@ -296,7 +230,7 @@ impl PreparedRun {
     /// Runs a command with no key, no network and no right to write in the working folder.
     async fn probe(&self, command: Vec<String>) -> Result<String, RunFailure> {
         let mut spec = self.sandbox_spec(command);
-        spec.view.set(&self.scope.work_folder, Permission::Read);
+        spec.view.set(self.confinement.scope.top_folder(), Permission::Read);
         let transcript = watch::Sender::default();
         let stop = CancellationToken::new();
         let probe = async {
@@ -311,69 +245,11 @@ impl PreparedRun {
     }
 
     fn sandbox_spec(&self, command: Vec<String>) -> SandboxSpec {
-        SandboxSpec {
-            command,
-            variables: self.variables(),
-            work_folder: self.scope.work_folder.clone(),
-            view: self.view.clone(),
-            network: false,
-            confines_itself: self.waking.command_control() != CommandControl::Uncontrolled,
-            has_own_sandbox: false,
-            user_home: self.host.home.clone(),
-        }
-    }
-
-    fn variables(&self) -> Variables {
-        let RunScope { work_folder, writes, .. } = &self.scope;
-        // The client runs git and the like outside its own sandbox, so a task must not supply them.
-        let is_writable = |folder: &PathBuf| {
-            *writes
-                && dunce::canonicalize(folder).as_ref().unwrap_or(folder).starts_with(work_folder)
-        };
-        let path = env::join_paths(self.host.search_path().filter(|folder| !is_writable(folder)));
-        let temporary = sandbox::temporary(&self.state.folders.temporary);
-        let mut ours = vec![("HOME", &self.state.folders.home), ("TMPDIR", &temporary)];
-        if cfg!(windows) {
-            ours.extend([
-                ("USERPROFILE", &self.state.folders.home),
-                ("TEMP", &temporary),
-                ("TMP", &temporary),
-            ]);
-        }
-        let mut variables = self.host.basic_variables();
-        variables.extend(ours.into_iter().map(|(name, path)| (name.to_owned(), text(path))));
-        variables.insert("PATH".to_owned(), text(path.unwrap_or_default()));
-        variables
+        let confines_itself = self.waking.command_control() != CommandControl::Uncontrolled;
+        SandboxSpec { confines_itself, ..self.confinement.sandbox_spec(command) }
     }
 }
 
 pub fn cannot_prepare(path: &Path, cause: impl Display) -> RunFailure {
     RunFault::NoFolder.because(format!("Cannot prepare {} for the run: {cause}.", path.display()))
-}
-
-fn show_outside(view: &mut FilesystemView, path: &Path, data_folder: &Path) {
-    if let Some(real) = view.follow(path).filter(|real| !real.starts_with(data_folder)) {
-        view.show(&real);
-    }
-}
-
-/// Resolves the scope's paths. Each folder was approved by its real path, so one that has since
-/// become a link is not the approved folder, and is dropped.
-fn without_links(scope: RunScope, view: &mut FilesystemView) -> Result<RunScope, RunFailure> {
-    let data_folder = view
-        .follow(&scope.data_folder)
-        .ok_or_else(|| cannot_prepare(&scope.data_folder, "it no longer exists"))?;
-    let real = |path: &PathBuf| {
-        let path = path
-            .strip_prefix(&scope.data_folder)
-            .map_or(path.clone(), |rest| data_folder.join(rest));
-        let real = dunce::canonicalize(&path).ok()?;
-        (real == dunce::simplified(&path) && real != data_folder).then_some(real)
-    };
-    let work_folder = real(&scope.work_folder).filter(|work_folder| work_folder.is_dir());
-    let work_folder = work_folder.ok_or_else(|| {
-        cannot_prepare(&scope.work_folder, "it no longer exists, or is now a link")
-    })?;
-    let readable = scope.readable.iter().filter_map(real).collect();
-    Ok(RunScope { work_folder, readable, data_folder, ..scope })
 }

@@ -13,6 +13,8 @@ pub struct ConversationState {
     pub root: PathBuf,
 }
 
+/// The folder for the layers of the overlays.
+pub const LAYERS: &str = "layers";
 /// Lists the files that were written for the client. They may contain keys, so they last for one
 /// turn.
 const CLIENT_FILE_LIST: &str = "given";
@@ -40,26 +42,33 @@ impl ConversationState {
         replace_cache(&path, content.as_ref())?;
         Ok(path)
     }
-
-    /// Makes `~/relative` lead to the person's own file, where a program will look for it.
-    #[cfg(unix)]
-    pub fn link(&self, relative: &Path, target: &Path) -> io::Result<()> {
-        let home =
-            cap_std::fs::Dir::open_ambient_dir(&self.folders.home, cap_std::ambient_authority())?;
-        home.create_dir_all(relative.parent().unwrap_or(relative))?;
-        home.symlink_contents(target, relative)
-    }
-
-    #[cfg(not(unix))]
-    pub fn link(&self, _relative: &Path, _target: &Path) -> io::Result<()> {
-        Err(io::ErrorKind::Unsupported.into())
-    }
 }
 
 impl Drop for ConversationState {
     fn drop(&mut self) {
         remove_client_files(&self.root);
     }
+}
+
+/// Makes `home/relative` lead to the person's own file, where a program will look for it.
+#[cfg(unix)]
+pub fn link_into(home: &Path, relative: &Path, target: &Path) -> io::Result<()> {
+    let home = cap_std::fs::Dir::open_ambient_dir(home, cap_std::ambient_authority())?;
+    home.create_dir_all(relative.parent().unwrap_or(relative))?;
+    home.symlink_contents(target, relative)
+}
+
+#[cfg(not(unix))]
+pub fn link_into(_home: &Path, _relative: &Path, _target: &Path) -> io::Result<()> {
+    Err(io::ErrorKind::Unsupported.into())
+}
+
+/// Removes what commands have built, downloaded and cached. The conversation can still be resumed.
+pub fn remove_command_files(root: &Path) -> io::Result<()> {
+    let StateFolders { command_home, temporary, .. } = StateFolders::inside(root);
+    [root.join(LAYERS), command_home, temporary]
+        .iter()
+        .try_for_each(|folder| crate::worktree::remove(folder))
 }
 
 pub fn remove_client_files(root: &Path) {

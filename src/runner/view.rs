@@ -17,8 +17,19 @@ pub struct FilesystemView {
     pub permissions: BTreeMap<PathBuf, Permission>,
     /// The links that lead to some of those paths, each with its target.
     pub links: BTreeMap<PathBuf, PathBuf>,
+    /// Linux: the paths at which the run sees something other than this computer's folder.
+    pub sources: BTreeMap<PathBuf, Source>,
     /// The one socket that the run may call.
     pub socket: Option<PathBuf>,
+}
+
+#[derive(Clone)]
+#[cfg_attr(not(target_os = "linux"), allow(dead_code))]
+pub enum Source {
+    /// Another folder of this computer.
+    Folder(PathBuf),
+    /// The folder itself, under the layer in this other folder, which takes every change.
+    Overlay(PathBuf),
 }
 
 const MAX_LINKS: usize = 40;
@@ -36,10 +47,20 @@ impl FilesystemView {
         self.permissions.insert(real.to_owned(), permission);
     }
 
+    pub fn replace(&mut self, path: &Path, source: Source, permission: Permission) {
+        self.sources.insert(path.to_owned(), source);
+        self.set(path, permission);
+    }
+
+    /// Whether the run sees something other than this computer's file at the path.
+    pub fn is_replaced(&self, path: &Path) -> bool {
+        path.ancestors().any(|ancestor| self.sources.contains_key(ancestor))
+    }
+
     /// Makes a path readable. A writable path stays writable, and one that was explicitly hidden
     /// stays hidden.
     pub fn show(&mut self, real: &Path) {
-        if self.permission_at(real) != Some(Permission::Write) {
+        if self.permission_at(real) != Some(Permission::Write) && !self.is_replaced(real) {
             self.permissions.entry(real.to_owned()).or_insert(Permission::Read);
         }
     }

@@ -4,42 +4,44 @@ use std::panic::AssertUnwindSafe;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use drawbridge_checkpoint::{SECOND_CHECK_INSTRUCTIONS, second_check_schema};
+use drawbridge_checkpoint::{SECOND_CHECK_INSTRUCTIONS, TaskPatch, second_check_schema};
 use drawbridge_exchange::runs::{
-    AgentJob, AgentJobResult, Inspection, Launch, SecondCheck, TaskLocation,
+    AgentJob, AgentJobResult, Inspection, Launch, RunPermissions, SecondCheck, TaskLocation,
 };
 use drawbridge_files as files;
 use drawbridge_files::{Reachable, SharedFolders};
 use drawbridge_model::{
-    FileSource, Internet, Reach, RequestId, RunFailure, RunFault, RunId, TaskChanges, Tools,
+    FileSource, Reach, RequestId, RunFailure, RunFault, RunId, TaskChanges, TestRun, Tools,
     Transcript, patch_file_name,
 };
 use drawbridge_platform::Home;
 use drawbridge_runner as runner;
-use drawbridge_runner::worktree::Worktree;
-use drawbridge_runner::{ModelQuery, Run, RunScope, worktree};
+use drawbridge_runner::worktree::{Checkout, Worktree};
+use drawbridge_runner::{ModelQuery, Run, RunScope, TaskCopy, worktree};
 use futures_util::FutureExt;
 use tokio::sync::watch;
 use tokio_util::sync::CancellationToken;
 
 use super::blocking::blocking;
 use super::run_guard::RunGuard;
-use super::{Node, RunAgent, patch_review};
+use super::{Node, RunAgent, patch_review, task_tests};
 
 /// How often the page hears what a run has printed.
 const REPORT_EVERY: Duration = Duration::from_secs(1);
 const INTERNAL_FAILURE: &str = "Drawbridge itself failed. Please report this.";
 
 /// `runs/ID/`, by a path with no links in it.
+#[derive(Clone)]
 pub(super) struct ConversationFolder {
-    home: Home,
-    folder: PathBuf,
+    pub home: Home,
+    pub folder: PathBuf,
 }
 
 impl ConversationFolder {
     /// A node that was killed could not clean up after its runs.
     pub fn tidy_all(home: &Home) {
         home.remove_run_sockets();
+        task_tests::remove_trial(home);
         for entry in std::fs::read_dir(home.runs()).into_iter().flatten().flatten() {
             let conversation = Self { home: home.clone(), folder: entry.path() };
             runner::clean_up_after_crash(&conversation.state());
@@ -59,11 +61,16 @@ impl ConversationFolder {
         self.folder.join("task")
     }
 
+    /// The home folder and overlays of the project's tests.
+    pub fn test_state(&self) -> PathBuf {
+        self.folder.join("tests")
+    }
+
     pub fn worktree(&self, folder: &str, own_copy: bool) -> Worktree {
         Worktree { folder: folder.into(), own_copy, store: self.store(), ..Worktree::default() }
     }
 
-    fn worktree_at(&self, location: &TaskLocation) -> Worktree {
+    pub fn worktree_at(&self, location: &TaskLocation) -> Worktree {
         Worktree {
             whole_repository: location.whole_repository,
             base: location.base.as_ref().map(|base| base.as_str().to_owned()),
@@ -72,22 +79,79 @@ impl ConversationFolder {
         }
     }
 
-    /// Returns the working folder.
-    fn prepare(&self, location: Option<&TaskLocation>, writes: bool) -> anyhow::Result<PathBuf> {
-        self.home.create_runs()?;
-        let Some(location) = location else {
-            let empty = self.folder.join("empty");
-            return Ok(std::fs::create_dir_all(&empty).map(|()| empty)?);
+    /// Returns the folder in which the run starts, and the project's instructions.
+    fn prepare(&self, permissions: &RunPermissions) -> Result<(Checkout, String), RunFailure> {
+        let no_folder = |error| RunFault::NoFolder.because(error);
+        self.home.create_runs().map_err(no_folder)?;
+        let in_place = |folder: PathBuf| {
+            let instructions = runner::instructions_in(&folder);
+            (
+                Checkout { files: folder.clone(), real_path: folder, ..Checkout::default() },
+                instructions,
+            )
         };
-        anyhow::ensure!(
-            files::is_real_folder(&location.folder),
-            "{} is missing, or is now a link. Choose the folder again on the Projects page.",
-            location.folder
-        );
+        let Some(location) = &permissions.location else {
+            if let Some(folder) = &permissions.project_folder {
+                check_project_folder(folder)?;
+                return Ok(in_place(folder.into()));
+            }
+            let empty = self.folder.join("empty");
+            std::fs::create_dir_all(&empty).map_err(no_folder)?;
+            return Ok(in_place(empty));
+        };
+        check_project_folder(&location.folder)?;
         let worktree = self.worktree_at(location);
-        let checkout = if writes { worktree.begin() } else { worktree.open() };
-        let checkout = checkout.map_err(|failure| anyhow::anyhow!(failure.detail))?;
-        Ok(checkout.files.join(checkout.subfolder))
+        let checkout = if permissions.writes { worktree.begin() } else { worktree.open() }?;
+        if !location.own_copy {
+            return Ok(in_place(checkout.files));
+        }
+        let instructions =
+            runner::project_instructions(&checkout.subfolder, |path| worktree.file_at_base(path));
+        Ok((checkout, instructions))
+    }
+
+    /// Frees what can be made again. Nothing is lost if this fails.
+    async fn shrink(self, location: TaskLocation) {
+        let shrunk = on_disk(move || {
+            runner::remove_command_files(&self.state())?;
+            worktree::remove(&self.test_state())?;
+            self.worktree_at(&location).shrink()
+        });
+        if let Err(cause) = shrunk.await {
+            tracing::warn!("A finished task's folder could not be shrunk: {cause}");
+        }
+    }
+}
+
+pub(super) fn check_project_folder(folder: &str) -> Result<(), RunFailure> {
+    files::is_real_folder(folder).then_some(()).ok_or_else(|| {
+        RunFault::NoFolder.because(format!(
+            "{folder} is missing, or is now a link. Choose the folder again on the Projects page."
+        ))
+    })
+}
+
+/// The scope of a run that only reads this checkout.
+pub(super) fn scope_in(checkout: Checkout, home: &Home) -> RunScope {
+    let Checkout { files, real_path, subfolder, dependencies } = checkout;
+    let copy =
+        (files != real_path).then(|| TaskCopy { files, original: real_path.clone(), dependencies });
+    let top = copy.as_ref().map_or(real_path.as_path(), TaskCopy::seen_at);
+    let work_folder = top.join(subfolder).components().collect();
+    RunScope { work_folder, copy, data_folder: home.path().to_owned(), ..RunScope::default() }
+}
+
+/// This blocks the thread.
+pub(super) fn with_permissions(scope: RunScope, permissions: &RunPermissions) -> RunScope {
+    let shared = permissions.shared_folders.0.iter().map(|folder| &folder.path);
+    RunScope {
+        writes: permissions.writes,
+        readable: shared.filter(|path| files::is_shareable(path)).map(PathBuf::from).collect(),
+        whole_computer: permissions.access.reach == Reach::WholeComputer,
+        all_tools: permissions.access.tools == Tools::All,
+        commands: permissions.commands,
+        internet: permissions.internet.clone(),
+        ..scope
     }
 }
 
@@ -126,34 +190,20 @@ impl Node {
                 )
             }
             AgentJob::InspectChanges(inspection) => {
-                let Inspection { task, location, .. } = *inspection;
-                let settings =
-                    self.read(|state| Ok(state.gate_settings())).await.unwrap_or_default();
-                let inspect = move || {
-                    let worktree = conversation.worktree_at(&location);
-                    let changes = patch_review::review(
-                        &worktree,
-                        worktree.survey()?,
-                        settings,
-                        conversation.home.path(),
-                    )?;
-                    let file = changes.patch.as_ref().map(|patch| worktree.file_of(patch));
-                    let source = file.and_then(|file| {
-                        SharedFolders::default().locate_own(&file.to_string_lossy()).ok()
-                    });
-                    let patch_source =
-                        source.map(|source| FileSource { name: patch_file_name(task), ..source });
-                    Ok(TaskChanges { patch_source, ..changes })
-                };
-                AgentJobResult::Inspected(on_disk(inspect).await)
+                let inspected = catch_panic(self.inspect(*inspection, conversation, stop)).await;
+                AgentJobResult::Inspected(inspected.unwrap_or_else(|| Err(INTERNAL_FAILURE.into())))
             }
             AgentJob::ApplyPatch(cleared) => AgentJobResult::Applied(
                 on_disk(move || {
-                    let patch = cleared.item();
-                    anyhow::ensure!(files::is_real_folder(&patch.folder), "The folder is gone.");
-                    let message = format!("Apply the changes from task {}\n", patch.task);
-                    let worktree = conversation.worktree(&patch.folder, true);
-                    worktree.apply_at_home(&patch.patch, patch.branch.as_deref(), &message)
+                    let TaskPatch { task, folder, branch, patch, .. } = cleared.item();
+                    check_project_folder(folder)
+                        .map_err(|failure| anyhow::anyhow!(failure.detail))?;
+                    let message = format!("Apply the changes of Drawbridge task {task}");
+                    conversation.worktree(folder, true).apply_at_home(
+                        patch,
+                        branch.as_deref(),
+                        &message,
+                    )
                 })
                 .await,
             ),
@@ -167,6 +217,39 @@ impl Node {
         self.on_engine(move |engine| engine.finish_agent_job(id, result)).await.ok();
     }
 
+    async fn inspect(
+        &self,
+        Inspection { task, location, tests }: Inspection,
+        conversation: ConversationFolder,
+        stop: CancellationToken,
+    ) -> Result<TaskChanges, String> {
+        let settings = self.read(|state| Ok(state.gate_settings())).await.unwrap_or_default();
+        let worktree = conversation.worktree_at(&location);
+        let home = conversation.home.clone();
+        let (mut changes, changed_test_files) = on_disk(move || {
+            let changes = worktree.survey()?;
+            let changed_test_files = worktree::changes_tests(&changes);
+            let changes = patch_review::review(&worktree, changes, settings, home.path())?;
+            let file = changes.patch.as_ref().map(|patch| worktree.file_of(patch));
+            let source = file
+                .and_then(|file| SharedFolders::default().locate_own(&file.to_string_lossy()).ok());
+            let patch_source =
+                source.map(|source| FileSource { name: patch_file_name(task), ..source });
+            Ok((TaskChanges { patch_source, ..changes }, changed_test_files))
+        })
+        .await?;
+        if let Some(tests) = tests {
+            let tested =
+                task_tests::after_task(tests, &location, &changes, &conversation, &stop).await;
+            changes.tests = tested.map(|tests| TestRun { changed_test_files, ..tests });
+        }
+        // Without a patch, the person is sent to the copy itself.
+        if changes.no_patch.is_none() {
+            conversation.shrink(location).await;
+        }
+        Ok(changes)
+    }
+
     async fn wake(
         &self,
         id: RunId,
@@ -175,44 +258,34 @@ impl Node {
         transcript: &watch::Sender<Transcript>,
         stop: CancellationToken,
     ) -> Result<String, RunFailure> {
-        let (home, state) = (conversation.home.clone(), conversation.state());
-        let turn = permissions
-            .location
-            .as_ref()
-            .filter(|_| permissions.writes)
-            .map(|location| conversation.worktree_at(location));
-        let project = permissions.location.as_ref().map(|location| PathBuf::from(&location.folder));
-        let (location, mut shared) = (permissions.location.clone(), permissions.shared_folders);
-        let (work, shared, received, logins) = on_disk(move || {
-            shared.0.retain(|folder| files::is_shareable(&folder.path));
-            let received = files::received_since(&conversation.home, &peer, paired_at);
-            Ok((
-                conversation.prepare(location.as_ref(), permissions.writes)?,
-                shared,
-                received,
-                runner::login_paths(),
-            ))
+        let state = conversation.state();
+        let (scope, instructions, reachable) = blocking({
+            let conversation = conversation.clone();
+            let permissions = permissions.clone();
+            move || {
+                let (checkout, instructions) = conversation.prepare(&permissions)?;
+                let mut scope =
+                    with_permissions(scope_in(checkout.clone(), &conversation.home), &permissions);
+                let mut shares = permissions.shared_folders;
+                shares.0.retain(|folder| scope.readable.contains(&PathBuf::from(&folder.path)));
+                let received = files::received_since(&conversation.home, &peer, paired_at);
+                scope
+                    .readable
+                    .extend(attachments.iter().map(PathBuf::from).chain(received.clone()));
+                let reachable = Reachable {
+                    work: checkout.files,
+                    subfolder: checkout.subfolder,
+                    original: scope.copy.as_ref().map(|copy| copy.original.clone()),
+                    shares,
+                    received,
+                    whole_computer: scope.whole_computer,
+                    hidden: scope.data_folder.clone(),
+                    logins: runner::login_paths(),
+                };
+                Ok::<_, RunFailure>((scope, instructions, reachable))
+            }
         })
-        .await
-        .map_err(|cause| RunFault::NoFolder.because(cause))?;
-
-        let scope = RunScope {
-            work_folder: work.clone(),
-            writes: permissions.writes,
-            is_copy: permissions.location.is_some_and(|location| location.own_copy),
-            project,
-            readable: shared
-                .paths()
-                .map(PathBuf::from)
-                .chain(received.clone())
-                .chain(attachments.iter().map(PathBuf::from))
-                .collect(),
-            whole_computer: permissions.access.reach == Reach::WholeComputer,
-            all_tools: permissions.access.tools == Tools::All,
-            commands: permissions.commands,
-            internet: permissions.internet == Internet::All,
-            data_folder: home.path().to_owned(),
-        };
+        .await?;
 
         let guard = RunGuard::new(
             self,
@@ -220,18 +293,16 @@ impl Node {
             &permissions.agent,
             &scope,
             &state,
-            logins.clone(),
+            reachable.logins.clone(),
             transcript.subscribe(),
         );
-        let (whole_computer, hidden) = (scope.whole_computer, scope.data_folder.clone());
-        let reachable =
-            Reachable { work, shares: shared, received, whole_computer, hidden, logins };
-        let socket = home.run_socket(id);
+        let socket = conversation.home.run_socket(id);
         let serving =
             (self.0.serve_run)(&socket, RunAgent::new(self, request, id, reachable, guard.clone()))
                 .map_err(|error| RunFault::NoFolder.because(format!("{error:#}")))?;
 
-        let run = Run { agent: permissions.agent, scope, state, socket, resume, prompt };
+        let run =
+            Run { agent: permissions.agent, scope, state, socket, resume, instructions, prompt };
         let last_message = tokio::select! {
             biased;
             failure = guard.detect_missing_hook() => Err(failure),
@@ -239,8 +310,14 @@ impl Node {
             () = serving => Err(RunFault::Crashed.because("Its socket failed.")),
         };
         transcript.send_modify(|transcript| guard.take_commands().correct(transcript));
-        // If this fails, so does the inspection of the changes, and the person hears of it then.
-        on_disk(move || turn.map_or(Ok(()), |turn| turn.end_turn())).await.ok();
+        match permissions.location {
+            Some(location) if permissions.writes => {
+                // If this fails, so does the inspection of the changes, and the person hears of it then.
+                on_disk(move || conversation.worktree_at(&location).end_turn()).await.ok();
+            }
+            Some(location) => conversation.shrink(location).await,
+            None => {}
+        }
         last_message
     }
 

@@ -109,7 +109,7 @@ impl EventReader {
             && let Some((_, command)) = self.pending_commands.remove(index)
             && !was_refused
         {
-            transcript.record_command(&command, None);
+            transcript.record_command(&command, exit_status(block, &event["tool_use_result"]));
         }
     }
 
@@ -127,6 +127,18 @@ impl EventReader {
             None => sandbox_failure(&message).unwrap_or_else(|| failure::from_message(&message)),
         })
     }
+}
+
+/// Claude Code starts the result of a failed command with its status. It gives none for a status
+/// that it does not count as a failure, such as that of a `grep` that found nothing.
+fn exit_status(result: &Value, details: &Value) -> Option<i32> {
+    if result["is_error"] == true {
+        let text = content_text(&result["content"]);
+        return text.lines().next()?.strip_prefix("Exit code ")?.parse().ok();
+    }
+    let is_plain_success =
+        details["interrupted"] == false && details["returnCodeInterpretation"].is_null();
+    is_plain_success.then_some(0)
 }
 
 fn read_start(event: &Value, transcript: &mut Transcript) {

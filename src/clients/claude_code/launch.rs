@@ -3,6 +3,7 @@
 use std::path::{Path, PathBuf};
 use std::{fs, io};
 
+use drawbridge_model::Internet;
 use serde_json::{Value, json};
 
 use super::events::EventReader;
@@ -17,6 +18,7 @@ use crate::wake::{
 
 const SETTINGS_FILE: &str = "run-settings.json";
 const SERVERS_FILE: &str = "run-servers.json";
+const INSTRUCTIONS_FILE: &str = "instructions.txt";
 const PROVIDER_VARIABLES: &[&str] = &[
     "ANTHROPIC_*",
     "CLAUDE_CODE_OAUTH_TOKEN",
@@ -30,12 +32,14 @@ const PROVIDER_VARIABLES: &[&str] = &[
 /// Claude Code uses any of these instead of a subscription login.
 const OTHER_LOGINS: &[&str] =
     &["ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN", "CLAUDE_CODE_OAUTH_TOKEN", "CLAUDE_CODE_USE_*"];
-const SWITCHES: [&str; 5] = [
+const SWITCHES: [&str; 6] = [
     // Keeps `@path` in a prompt from attaching a file, in case `client_composed` does not.
     "CLAUDE_CODE_DISABLE_ATTACHMENTS",
     "CLAUDE_CODE_DISABLE_AUTO_MEMORY",
     // The event stream does not report everything that runs in the background.
     "CLAUDE_CODE_DISABLE_BACKGROUND_TASKS",
+    // It would run git in the working folder, outside its own sandbox.
+    "CLAUDE_CODE_DISABLE_GIT_INSTRUCTIONS",
     "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC",
     "DISABLE_AUTOUPDATER",
 ];
@@ -76,6 +80,23 @@ impl Wakeable for ClaudeCode {
 
     fn saved_output_folder(&self) -> Option<&'static str> {
         Some("projects")
+    }
+
+    fn placeholder_files(&self) -> &'static [&'static str] {
+        &[
+            ".bash_profile",
+            ".bashrc",
+            ".claude",
+            ".gitconfig",
+            ".gitmodules",
+            ".idea",
+            ".mcp.json",
+            ".profile",
+            ".ripgreprc",
+            ".vscode",
+            ".zprofile",
+            ".zshrc",
+        ]
     }
 }
 
@@ -131,7 +152,11 @@ fn launch(context: &LaunchContext) -> io::Result<Launch> {
     arguments.extend(words(["--settings", &text(settings)]));
     arguments.extend(words(["--strict-mcp-config", "--mcp-config", &text(server_list)]));
     let prompt = match purpose {
-        Purpose::Work { resume, prompt, .. } => {
+        Purpose::Work { resume, instructions, prompt, .. } => {
+            if !instructions.is_empty() {
+                let file = context.runner.write_client_file(INSTRUCTIONS_FILE, instructions)?;
+                arguments.extend(words(["--append-system-prompt-file", &text(file)]));
+            }
             arguments.extend(
                 readable_folders(context)
                     .iter()
@@ -142,7 +167,7 @@ fn launch(context: &LaunchContext) -> io::Result<Launch> {
         }
         Purpose::Query { instructions, schema, input } => {
             let instructions =
-                text(context.runner.write_client_file("instructions.txt", instructions)?);
+                text(context.runner.write_client_file(INSTRUCTIONS_FILE, instructions)?);
             arguments.extend(words([
                 "--no-session-persistence",
                 "--system-prompt-file",
@@ -157,6 +182,11 @@ fn launch(context: &LaunchContext) -> io::Result<Launch> {
     let input = json!({ "type": "user", "message": message, "client_composed": true });
 
     variables.extend(feature_switches());
+    variables.extend(context.variables_that_disable_git());
+    if scope.commands {
+        let script = context.runner.write_client_file("commands.sh", &command_setup(context))?;
+        variables.insert("CLAUDE_ENV_FILE".to_owned(), text(script));
+    }
     variables.insert(FOLDER_VARIABLE.to_owned(), text(&state.client));
     variables.insert("CLAUDE_CODE_TMPDIR".to_owned(), text(&context.sandbox_temporary));
     let pays_otherwise = user_settings["apiKeyHelper"].is_string()
@@ -174,6 +204,16 @@ fn launch(context: &LaunchContext) -> io::Result<Launch> {
         has_own_sandbox: scope.commands,
         reader: Box::<EventReader>::default(),
     })
+}
+
+/// Claude Code runs this inside its own sandbox, before each command.
+fn command_setup(context: &LaunchContext) -> String {
+    let unset =
+        context.variables_that_disable_git().into_keys().map(|name| format!("unset {name}\n"));
+    let set = context.commands.variables.iter().map(|(name, value)| {
+        format!("export {name}={}\n", shell_escape::unix::escape(value.into()))
+    });
+    unset.chain(set).collect()
 }
 
 fn read_json(file: &Path) -> Value {
@@ -200,7 +240,8 @@ fn tools(scope: &RunScope) -> Vec<&'static str> {
         (true, &["Read", "Grep", "Glob"]),
         (scope.writes, &["Edit", "Write", "NotebookEdit"]),
         (scope.commands, &["Bash"]),
-        (scope.internet, &["WebFetch", "WebSearch"]),
+        // These work outside the sandbox for commands, so a list of hosts would not limit them.
+        (scope.internet == Internet::All, &["WebFetch", "WebSearch"]),
         (scope.all_tools, &["Task"]),
     ];
     groups.into_iter().filter(|(is_on, _)| *is_on).flat_map(|(_, tools)| tools).copied().collect()
@@ -215,12 +256,13 @@ fn readable_folders(context: &LaunchContext) -> Vec<PathBuf> {
         return Vec::new();
     }
     let root = context.host.home.ancestors().last().filter(|_| *whole_computer);
-    readable
-        .iter()
-        .filter(|folder| folder.is_dir())
-        .cloned()
-        .chain(root.map(Path::to_owned))
-        .collect()
+    // Only folders can be added. Drawbridge's sandbox shows nothing else in an attachment's folder.
+    let given = readable.iter().filter_map(|path| match path.is_dir() {
+        true => Some(path.as_path()),
+        false => path.parent().filter(|_| context.runner.surrounds(*commands)),
+    });
+    let top = Some(context.scope.top_folder()).filter(|top| *top != context.scope.work_folder);
+    given.chain(top).chain(root).map(Path::to_owned).collect()
 }
 
 /// The permissions are in the same file as the sandbox settings, so a client that ignores the one
@@ -232,7 +274,7 @@ fn permissions(context: &LaunchContext, tools: &[&str], servers: &McpServers) ->
     allow.extend(
         tools.iter().filter(|tool| tools_without_paths.contains(tool)).map(|&tool| tool.to_owned()),
     );
-    allow.extend(scope.writes.then(|| rule("Edit", &scope.work_folder.join(""))));
+    allow.extend(scope.writes.then(|| rule("Edit", &scope.top_folder().join(""))));
 
     let files_with_keys =
         [LOGIN_FILE, SETTINGS_FILE, SERVERS_FILE].map(|name| state.client.join(name));
@@ -245,8 +287,8 @@ fn permissions(context: &LaunchContext, tools: &[&str], servers: &McpServers) ->
     unreadable.extend(denied.iter().cloned());
     // These are listed even inside Drawbridge's sandbox. Otherwise, Claude Code's own sandbox would
     // try to create placeholder files in read-only folders, and fail.
-    let unwritable = match (scope.writes, scope.is_copy) {
-        (false, _) => vec![scope.work_folder.clone()],
+    let unwritable = match (scope.writes, scope.copy.is_some()) {
+        (false, _) => vec![scope.top_folder().to_owned()],
         (true, false) => read_only_in_tasks().map(|name| scope.work_folder.join(name)).collect(),
         (true, true) => Vec::new(),
     };
@@ -269,17 +311,24 @@ fn command_sandbox(context: &LaunchContext, provider: &Variables) -> Value {
         // This reuses the /proc of Drawbridge's sandbox, because the kernel may refuse to mount
         // another.
         "enableWeakerNestedSandbox": cfg!(target_os = "linux"),
-        "network": { "allowedDomains": if scope.internet { vec!["*"] } else { Vec::new() } },
+        "network": {
+            "allowedDomains": if scope.internet == Internet::All { vec!["*"] } else { Vec::new() },
+        },
+        "filesystem": { "allowWrite": Vec::from_iter(context.writable_by_commands().iter().map(text)) },
         "credentials": { "envVars": secrets },
     });
+    if let Some(port) = context.commands.proxy_port {
+        sandbox["network"]["httpProxyPort"] = port.into();
+    }
     if !context.runner.surrounds(true) {
         let personal = PERSONAL_FOLDERS.iter().map(PathBuf::from).chain([host.home.clone()]);
         let denied = personal.filter(|_| !scope.whole_computer).chain([scope.data_folder.clone()]);
-        let allowed = [&scope.work_folder, &state.temporary].into_iter().chain(&scope.readable);
-        sandbox["filesystem"] = json!({
-            "denyRead": denied.map(text).collect::<Vec<_>>(),
-            "allowRead": allowed.chain(context.agent_files).map(text).collect::<Vec<_>>(),
-        });
+        let allowed = (scope.readable.iter().chain(context.agent_files))
+            .chain(context.commands.readable.iter().chain(&context.commands.writable))
+            .map(PathBuf::as_path)
+            .chain([scope.top_folder(), &state.temporary]);
+        sandbox["filesystem"]["denyRead"] = denied.map(text).collect();
+        sandbox["filesystem"]["allowRead"] = allowed.map(text).collect();
     }
     sandbox
 }

@@ -63,7 +63,14 @@ impl EventReader {
                 transcript.print(LineKind::Said, &self.last_message);
             }
             "reasoning" => transcript.print(LineKind::Thought, str_or_empty(&item["text"])),
-            "command_execution" => transcript.print(kind, str_or_empty(&item["aggregated_output"])),
+            "command_execution" => {
+                transcript.print(kind, str_or_empty(&item["aggregated_output"]));
+                // Codex reports -1 for a command that it ended.
+                if let Some(Ok(status)) = item["exit_code"].as_u64().map(i32::try_from) {
+                    let command = without_shell(str_or_empty(&item["command"]));
+                    transcript.record_exit_status(&command, status);
+                }
+            }
             "mcp_tool_call" => {
                 transcript.print(kind, &content_text(&item["result"]["content"]));
                 transcript.print(LineKind::Warning, str_or_empty(&item["error"]["message"]));

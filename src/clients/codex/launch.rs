@@ -4,7 +4,7 @@
 use std::path::{Path, PathBuf};
 use std::{fs, io};
 
-use drawbridge_model::Digest;
+use drawbridge_model::{Digest, Internet};
 use serde_json::{Map, Value, json};
 
 use super::events::EventReader;
@@ -60,6 +60,15 @@ pub const FEATURES_OFF: [&str; 13] = [
 /// So hooks log every command to this file as it begins and ends.
 const COMMANDS_FILE: &str = "commands.jsonl";
 const COMMANDS_HOOK: &str = r#"cat >> "$CODEX_HOME/commands.jsonl""#;
+/// Codex sets its proxy's variables last, so only the shell can change them. Zsh requires this name.
+const SHELL_SETUP_FILE: &str = ".zshenv";
+/// Otherwise a test's call to its own server would go to the proxy, which refuses it.
+const DIRECT_LOOPBACK: &str = "unset BASH_ENV ZDOTDIR
+export NO_PROXY=localhost,127.0.0.1,::1 no_proxy=localhost,127.0.0.1,::1
+";
+/// Codex ends a command whose request its proxy refuses, though the program could go on offline.
+const NO_PROXY_AT_ALL: &str =
+    "unset $(env | sed -n 's/^\\([A-Za-z_]*[Pp][Rr][Oo][Xx][Yy]\\)=.*/\\1/p')\n";
 
 impl Wakeable for Codex {
     fn launch(&self, context: &LaunchContext) -> io::Result<Launch> {
@@ -102,6 +111,7 @@ fn launch(context: &LaunchContext) -> io::Result<Launch> {
         server["required"] = (name == SERVER_NAME).into();
     }
     let mut config = confinement(context);
+    configure_network(context, &mut config)?;
     for name in COPIED_SETTINGS.into_iter().filter(|&name| !user_settings[name].is_null()) {
         config[name] = user_settings[name].clone();
     }
@@ -109,7 +119,10 @@ fn launch(context: &LaunchContext) -> io::Result<Launch> {
 
     let mut arguments = words(["exec", "--json", "--skip-git-repo-check", "--ignore-rules"]);
     let input = match purpose {
-        Purpose::Work { resume, prompt, socket } => {
+        Purpose::Work { resume, instructions, prompt, socket } => {
+            if !instructions.is_empty() {
+                config["developer_instructions"] = instructions.as_str().into();
+            }
             arguments.extend(resume.iter().flat_map(|session| words(["resume", session])));
             let guard = context.hook_command(&CLIENT, socket);
             config["hooks"] = hooks(&state.client.join(CONFIG_FILE), &guard);
@@ -132,6 +145,7 @@ fn launch(context: &LaunchContext) -> io::Result<Launch> {
 
     let mut variables = host.variables_named(PROVIDER_VARIABLES);
     variables.extend(host.variables_named(&variables_named_in(&config)));
+    variables.extend(context.variables_that_disable_git());
     variables.insert(FOLDER_VARIABLE.to_owned(), text(&state.client));
     let provider = &config["model_providers"][str_or_empty(&config["model_provider"])];
     let uses_login = host.variable("CODEX_API_KEY").is_none()
@@ -162,9 +176,11 @@ fn read_toml(file: &Path) -> io::Result<Value> {
 }
 
 fn confinement(context: &LaunchContext) -> Value {
-    let LaunchContext { scope, host, .. } = context;
-    let has_network = scope.commands && scope.internet;
-    let proxies = host.variables_named(if has_network { PROXY_VARIABLES } else { &[] });
+    let LaunchContext { scope, commands, .. } = context;
+    let untrusted: Map<_, _> = [&scope.work_folder, scope.top_folder()]
+        .into_iter()
+        .map(|folder| (text(folder), json!({ "trust_level": "untrusted" })))
+        .collect();
     let features: Map<_, _> =
         FEATURES_OFF.into_iter().map(|feature| (feature.into(), false.into())).collect();
     json!({
@@ -175,19 +191,48 @@ fn confinement(context: &LaunchContext) -> Value {
         "agents": { "enabled": false },
         "features": features,
         "model_reasoning_summary": "auto",
-        "web_search": if scope.internet { "live" } else { "disabled" },
-        // The folder's own settings, hooks and instructions are not loaded.
+        "web_search": if scope.internet == Internet::All { "live" } else { "disabled" },
+        // Codex itself loads nothing from the folder, which a task can change.
         "project_doc_max_bytes": 0,
-        "projects": { text(&scope.work_folder): { "trust_level": "untrusted" } },
+        "projects": untrusted,
         // Nothing stops `$name` from expanding a folder's skill, so the caller escapes it.
         "skills": { "include_instructions": false, "bundled": { "enabled": false } },
         // Otherwise commands would see the provider's key.
-        "shell_environment_policy": { "inherit": "core", "set": proxies },
+        "shell_environment_policy": { "inherit": "core", "set": commands.variables },
         "default_permissions": "wake",
         "permissions": {
-            "wake": { "filesystem": filesystem(context), "network": { "enabled": has_network } },
+            "wake": { "filesystem": filesystem(context), "network": { "enabled": false } },
         },
     })
+}
+
+/// With its network off, Codex forbids even a socket on loopback, which many tests need. With its
+/// proxy on, each command on Linux has a private loopback, and reaches only the listed hosts.
+fn configure_network(context: &LaunchContext, config: &mut Value) -> io::Result<()> {
+    let LaunchContext { scope, host, state, .. } = context;
+    let hosts = match &scope.internet {
+        _ if !scope.commands => return Ok(()),
+        Internet::Off if !cfg!(target_os = "linux") => return Ok(()),
+        Internet::Off => &[][..],
+        Internet::Hosts(hosts) => hosts,
+        Internet::All => {
+            config["permissions"]["wake"]["network"]["enabled"] = true.into();
+            for (name, value) in host.variables_named(PROXY_VARIABLES) {
+                config["shell_environment_policy"]["set"][name] = value.into();
+            }
+            return Ok(());
+        }
+    };
+    let domains: Map<_, _> = hosts.iter().map(|host| (host.clone(), "allow".into())).collect();
+    config["features"]["network_proxy"] = true.into();
+    config["permissions"]["wake"]["network"] =
+        json!({ "enabled": true, "domains": domains, "allow_local_binding": false });
+    let script = [DIRECT_LOOPBACK, if hosts.is_empty() { NO_PROXY_AT_ALL } else { "" }].concat();
+    let script = context.runner.write_client_file(SHELL_SETUP_FILE, &script)?;
+    let variables = &mut config["shell_environment_policy"]["set"];
+    variables["BASH_ENV"] = text(script).into();
+    variables["ZDOTDIR"] = text(&state.client).into();
+    Ok(())
 }
 
 fn filesystem(context: &LaunchContext) -> Map<String, Value> {
@@ -199,12 +244,21 @@ fn filesystem(context: &LaunchContext) -> Map<String, Value> {
     for path in agent_files
         .filter(|path| !path.starts_with(&scope.data_folder))
         .chain(scope.readable.clone())
+        .chain(context.commands.readable.clone())
     {
-        if !(scope.writes && path.starts_with(&scope.work_folder)) {
+        if !(scope.writes && path.starts_with(scope.top_folder())) {
             set(&path, "read");
         }
     }
-    set(&scope.work_folder, if scope.writes { "write" } else { "read" });
+    set(scope.top_folder(), if scope.writes { "write" } else { "read" });
+    context.writable_by_commands().iter().for_each(|folder| _ = set(folder, "write"));
+    if scope.commands {
+        set(&state.client.join(SHELL_SETUP_FILE), "read");
+        // Codex would keep it read-only, and commands such as `git bisect` write there.
+        if let Some(copy) = scope.copy.as_ref().filter(|copy| copy.files.join(".git").is_dir()) {
+            set(&copy.seen_at().join(".git"), "write");
+        }
+    }
     // It has links to the agent's extra paths. It is never writable, because Codex obeys files
     // there.
     set(&state.home, "read");
@@ -213,7 +267,7 @@ fn filesystem(context: &LaunchContext) -> Map<String, Value> {
     let mut denied = Vec::from([LOGIN_FILE, CONFIG_FILE].map(|name| state.client.join(name)));
     if !context.runner.surrounds(true) {
         denied.extend(context.runner.paths_to_deny());
-        for name in read_only_in_tasks().filter(|_| scope.writes && !scope.is_copy) {
+        for name in read_only_in_tasks().filter(|_| scope.works_in_place()) {
             set(&scope.work_folder.join(name), "read");
         }
     }
@@ -223,6 +277,7 @@ fn filesystem(context: &LaunchContext) -> Map<String, Value> {
                 .readable
                 .iter()
                 .chain(context.agent_files)
+                .chain(&context.commands.readable)
                 .chain([&scope.work_folder])
                 .any(|folder| path.starts_with(folder))
     };

@@ -65,10 +65,11 @@ impl Wakeable for CustomCommand {
 fn launch(context: &LaunchContext) -> Launch {
     let mut variables = context.host.variables_named(PROVIDER_VARIABLES);
     let input = match context.purpose {
-        Purpose::Work { socket, prompt, .. } => {
+        Purpose::Work { socket, instructions, prompt, .. } => {
+            variables.extend(context.commands.variables.clone());
             variables.insert(SOCKET_VARIABLE.to_owned(), text(socket));
             variables.insert("DRAWBRIDGE_PROGRAM".to_owned(), text(&context.host.drawbridge));
-            prompt.clone()
+            format!("{instructions}{prompt}")
         }
         Purpose::Query { instructions, schema, input } => format!(
             "{instructions}\n\nPrint only one JSON value that fits this schema: {schema}\n\n{input}"

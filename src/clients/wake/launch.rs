@@ -3,7 +3,7 @@
 use std::io;
 use std::path::{Path, PathBuf};
 
-use drawbridge_model::WakeAgent;
+use drawbridge_model::{Internet, WakeAgent};
 use serde_json::{Map, Value};
 
 use super::{Host, Login, OutputReader, Variables, text};
@@ -19,28 +19,49 @@ pub const SERVERS_CAVEAT: &str = "With All its tools, your other MCP servers can
 /// What a run may see and do.
 #[derive(Clone, Debug, Default)]
 pub struct RunScope {
-    /// The working folder, which must exist.
+    /// The working folder, by the path that the run sees.
     pub work_folder: PathBuf,
-    /// Whether the run may write in the working folder. It can write in no other folder of the
+    /// Whether the run may write in [`Self::top_folder`]. It can write in no other folder of the
     /// person's.
     pub writes: bool,
-    /// Whether the working folder is the task's own copy of the project.
-    pub is_copy: bool,
-    /// The wake folder: either the working folder itself, or the original of which that is a copy.
-    pub project: Option<PathBuf>,
+    /// The task's own copy of the project, which contains the working folder.
+    pub copy: Option<TaskCopy>,
     /// Other folders that the run may read. They may be inside the data folder, or no longer exist.
     pub readable: Vec<PathBuf>,
     pub whole_computer: bool,
     pub all_tools: bool,
     pub commands: bool,
-    pub internet: bool,
+    pub internet: Internet,
     /// Drawbridge's data folder. The run sees only those parts of it that it is explicitly given.
     pub data_folder: PathBuf,
 }
 
+#[derive(Clone, Debug)]
+pub struct TaskCopy {
+    /// Where the copy is on this computer.
+    pub files: PathBuf,
+    /// The folder that it is a copy of, which the run cannot reach.
+    pub original: PathBuf,
+    /// The original's dependency and build folders, relative to it. The run sees them in the copy.
+    pub dependencies: Vec<PathBuf>,
+}
+
+/// What the model's commands get that the client itself must not use, because they can write it.
+#[derive(Clone, Default)]
+pub struct CommandEnvironment {
+    /// These replace the client's own, and include `HOME` and `PATH`.
+    pub variables: Variables,
+    /// Toolchains and their settings.
+    pub readable: Vec<PathBuf>,
+    /// The commands' home folder and the package caches. What they write there stays in the run.
+    pub writable: Vec<PathBuf>,
+    /// The port on this computer of the proxy that allows only the project's hosts.
+    pub proxy_port: Option<u16>,
+}
+
 pub enum Purpose {
-    /// Work on a peer's request, with tools and the guard.
-    Work { socket: PathBuf, resume: Option<String>, prompt: String },
+    /// Work on a peer's request, with tools and the guard. `instructions` are the project's own.
+    Work { socket: PathBuf, resume: Option<String>, instructions: String, prompt: String },
     /// One question for the model alone, which answers with JSON that fits the schema.
     Query { instructions: String, schema: Value, input: String },
 }
@@ -49,8 +70,10 @@ pub enum Purpose {
 /// conversation.
 #[derive(Clone)]
 pub struct StateFolders {
-    /// Replaces the person's home folder.
+    /// Replaces the person's home folder for the client, which obeys files there.
     pub home: PathBuf,
+    /// Replaces the person's home folder for a task's commands.
+    pub command_home: PathBuf,
     /// For the client's settings and its record of the conversation.
     pub client: PathBuf,
     pub temporary: PathBuf,
@@ -68,6 +91,8 @@ pub struct LaunchContext<'a> {
     pub agent_files: &'a [PathBuf],
     /// The path of the temporary folder as seen from inside the sandbox.
     pub sandbox_temporary: PathBuf,
+    /// Empty unless the run may run commands.
+    pub commands: &'a CommandEnvironment,
     pub runner: &'a dyn Runner,
 }
 
@@ -113,17 +138,37 @@ pub struct Launch {
     pub reader: Box<dyn OutputReader>,
 }
 
+impl RunScope {
+    /// The working folder or, if that is inside a copy of a whole repository, the top of the copy.
+    pub fn top_folder(&self) -> &Path {
+        self.copy.as_ref().map_or(&self.work_folder, TaskCopy::seen_at)
+    }
+
+    pub fn works_in_place(&self) -> bool {
+        self.writes && self.copy.is_none()
+    }
+}
+
+impl TaskCopy {
+    /// On Linux the copy takes the original's place, so that absolute paths in a virtual environment
+    /// or a build folder lead to the copy. Other systems cannot show a folder at another path.
+    pub fn seen_at(&self) -> &Path {
+        if cfg!(target_os = "linux") { &self.original } else { &self.files }
+    }
+}
+
 impl StateFolders {
     pub fn inside(folder: &Path) -> Self {
         Self {
             home: folder.join("home"),
+            command_home: folder.join("command-home"),
             client: folder.join("client"),
             temporary: folder.join("tmp"),
         }
     }
 
-    pub fn all(&self) -> [&PathBuf; 3] {
-        [&self.home, &self.client, &self.temporary]
+    pub fn all(&self) -> [&PathBuf; 4] {
+        [&self.home, &self.command_home, &self.client, &self.temporary]
     }
 }
 
@@ -133,6 +178,30 @@ impl LaunchContext<'_> {
         let quoted = |path: &Path| shell_escape::unix::escape(text(path).into()).into_owned();
         let program = quoted(&self.host.drawbridge);
         format!("{program} hook --agent {} --run {}", client.option_name(), quoted(socket))
+    }
+
+    /// A client runs git in its working folder, outside its own sandbox, and git runs the programs
+    /// that a repository's settings name. So git is disabled wherever a task may have written those.
+    /// The client must not pass these variables on to commands.
+    pub(crate) fn variables_that_disable_git(&self) -> Variables {
+        let applies = self.scope.writes || self.scope.copy.is_some();
+        let variables = [("GIT_DIR", "/dev/null"), ("GIT_CONFIG_PARAMETERS", "disabled")];
+        let variables = variables.into_iter().filter(|_| applies);
+        variables.map(|(name, value)| (name.to_owned(), value.to_owned())).collect()
+    }
+
+    /// The folders that the client's own sandbox must let commands write in, besides the working
+    /// folder.
+    pub(crate) fn writable_by_commands(&self) -> Vec<PathBuf> {
+        if !self.scope.commands {
+            return Vec::new();
+        }
+        // Drawbridge's sandbox has its own of these. The client's files may be inside one, though.
+        let scratch = ["/tmp", "/dev/shm"].map(PathBuf::from).into_iter();
+        let scratch = scratch
+            .filter(|folder| cfg!(target_os = "linux") && !self.state.client.starts_with(folder));
+        let top = self.scope.writes.then(|| self.scope.top_folder().to_owned());
+        self.commands.writable.iter().cloned().chain(scratch).chain(top).collect()
     }
 
     /// A query gets no servers.

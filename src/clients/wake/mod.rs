@@ -17,10 +17,11 @@ use drawbridge_model::{ClientId, RunFailure, RunFault};
 use serde::Serialize;
 
 pub use self::host::{Host, PROXY_VARIABLES, Variables, matches_any, text, words};
-pub(crate) use self::launch::{HOOK_TIMEOUT_SECONDS, SERVERS_CAVEAT};
 pub use self::launch::{
-    Launch, LaunchContext, McpServers, Purpose, RunScope, Runner, SOCKET_VARIABLE, StateFolders,
+    CommandEnvironment, Launch, LaunchContext, McpServers, Purpose, RunScope, Runner,
+    SOCKET_VARIABLE, StateFolders, TaskCopy,
 };
+pub(crate) use self::launch::{HOOK_TIMEOUT_SECONDS, SERVERS_CAVEAT};
 pub use self::login::{Login, LoginStore, RenewalCommand};
 pub(crate) use self::output::content_text;
 pub use self::output::{Exit, OutputReader, is_valid_session_id};
@@ -62,6 +63,11 @@ pub trait Wakeable: Sync {
     /// A folder in [`StateFolders::client`] where it saves long output, which the model reads back.
     fn saved_output_folder(&self) -> Option<&'static str> {
         None
+    }
+
+    /// The names of the empty files that its own sandbox puts in the working folder during a command.
+    fn placeholder_files(&self) -> &'static [&'static str] {
+        &[]
     }
 
     /// A file that marks the top of its installation, next to the folder that contains the program.

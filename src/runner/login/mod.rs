@@ -47,6 +47,7 @@ impl LentLogin {
         };
         let expiry = (store.expiry)(&original);
         let copy = prepared
+            .confinement
             .state
             .write_client_file(&name.to_string_lossy(), copy_for_run(&store, original))?;
         let renewal = renewal.map(|command| Renewal::new(prepared, command));

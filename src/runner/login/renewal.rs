@@ -41,12 +41,13 @@ static LATEST: Mutex<Option<(Option<u64>, Instant)>> = Mutex::const_new(None);
 impl Renewal {
     pub fn new(prepared: &PreparedRun, renewal: RenewalCommand) -> Self {
         let program = PathBuf::from(&prepared.command[0]);
-        let mut variables = prepared.host.variables.clone();
-        variables.insert("PATH".to_owned(), prepared.host.path_outside_projects(&program));
+        let mut variables = prepared.confinement.host.variables.clone();
+        variables
+            .insert("PATH".to_owned(), prepared.confinement.host.path_outside_projects(&program));
         variables.extend(renewal.variables);
         let command = [prepared.command.clone(), renewal.arguments].concat();
         // Not the conversation's own folder, because that may be removed before the renewal ends.
-        let folder = prepared.scope.data_folder.clone();
+        let folder = prepared.confinement.scope.data_folder.clone();
         Self { command, variables, folder, input: renewal.input }
     }
 

@@ -8,16 +8,16 @@ use std::{io, thread};
 use drawbridge_clients::wake::text;
 use drawbridge_model::{RunFailure, RunFault};
 use landlock::{CompatLevel, Compatible, Ruleset, RulesetAttr, Scope};
-use rustix::process::{Pid, PidfdFlags, Signal, geteuid, pidfd_open, pidfd_send_signal};
+use rustix::process::{Pid, PidfdFlags, Signal, getegid, geteuid, pidfd_open, pidfd_send_signal};
 use tokio::net::unix::pipe;
 use tokio::process::{Child, Command};
 use tokio::sync::oneshot;
 
-use super::SandboxSpec;
 use super::mount_check::MountIdentities;
 use super::mounts::{Mount, MountLayout, TEMPORARY_FOLDER};
 use super::start_barrier::{self, StartBarrier};
-use crate::view::{FilesystemView, Permission};
+use super::{SandboxSpec, limits, overlay};
+use crate::view::{FilesystemView, Permission, Source};
 
 /// The sandbox's first process. It counts as ended only once the kernel has ended all the others.
 pub struct ProcessTree {
@@ -40,12 +40,14 @@ pub const SYSTEM: &[&str] = &[
     "/etc/alternatives",
     "/etc/ca-certificates",
     "/etc/crypto-policies",
+    "/etc/fonts",
     "/etc/gai.conf",
     "/etc/group",
     "/etc/host.conf",
     "/etc/hosts",
     "/etc/ld.so.cache",
     "/etc/localtime",
+    "/etc/mime.types",
     "/etc/nsswitch.conf",
     "/etc/os-release",
     "/etc/passwd",
@@ -64,7 +66,7 @@ pub const SYSTEM: &[&str] = &[
 const PROGRAM_PATHS: [&str; 4] =
     ["/usr/bin/bwrap", "/bin/bwrap", "/usr/local/bin/bwrap", "/run/current-system/sw/bin/bwrap"];
 /// Root without capabilities cannot start a nested sandbox, so it gets this user id inside.
-const UID_FOR_ROOT: &str = "1000";
+const UID_FOR_ROOT: u32 = 1000;
 const MAX_ATTEMPTS: usize = 3;
 
 pub async fn start(spec: SandboxSpec) -> Result<(Child, ProcessTree), RunFailure> {
@@ -90,8 +92,16 @@ async fn start_with(
         )
     })?;
     let shown = layout.mounts.iter().filter(|(_, mount)| mount.is_shown());
-    let identities = MountIdentities::record(shown.map(|(path, _)| path))?;
+    let identities = MountIdentities::record(shown.filter_map(|(path, _)| {
+        match spec.view.sources.get(path) {
+            None => Some((path, path)),
+            Some(Source::Folder(source)) => Some((source, path)),
+            // The script that mounts it makes the same check.
+            Some(Source::Overlay(_)) => None,
+        }
+    }))?;
     let mut command = super::command(bwrap, spec);
+    command.args(overlay::arguments_before(bwrap, &spec.view));
     command.args(arguments(spec, layout)).args(start_barrier::COMMAND_PREFIX).args(&spec.command);
     let refused = |cause| {
         RunFault::NoSandbox.because(format!(
@@ -101,6 +111,7 @@ async fn start_with(
     };
     let (child, tree, barrier) = enter(command).await.map_err(refused)?;
     identities.check_seen_by(tree.first_id)?;
+    limits::restrict(tree.first_id);
     barrier.open().await.map_err(refused)?;
     Ok((child, tree))
 }
@@ -132,6 +143,11 @@ impl ProcessTree {
         let _ = self.first.readable().await;
     }
 
+    /// Why the run must be stopped, if it uses too much.
+    pub fn excess(&self) -> Option<RunFailure> {
+        limits::excess(self.first_id)
+    }
+
     fn kill(&self) {
         let _ = pidfd_send_signal(&self.first, Signal::KILL);
     }
@@ -143,7 +159,7 @@ impl Drop for ProcessTree {
     }
 }
 
-fn program() -> Option<&'static Path> {
+pub fn program() -> Option<&'static Path> {
     PROGRAM_PATHS.into_iter().map(Path::new).find(|path| path.is_file())
 }
 
@@ -192,14 +208,21 @@ fn arguments(spec: &SandboxSpec, layout: &MountLayout) -> Vec<OsString> {
     if spec.network {
         add(&["--share-net"], &[]);
     }
-    if geteuid().is_root() {
-        add(&["--uid", UID_FOR_ROOT, "--gid", UID_FOR_ROOT], &[]);
-    }
+    let [user, group] = match geteuid().is_root() {
+        true => [UID_FOR_ROOT; 2],
+        false => [geteuid().as_raw(), getegid().as_raw()],
+    };
+    add(&["--uid", &user.to_string(), "--gid", &group.to_string()], &[]);
     let mut emptied = Vec::new();
     for (path, mount) in &layout.mounts {
+        let source = match spec.view.sources.get(path) {
+            None => path.clone(),
+            Some(Source::Folder(folder)) => folder.clone(),
+            Some(Source::Overlay(layer)) => layer.join(overlay::MERGED),
+        };
         match mount {
-            Mount::Host(Permission::Read) => add(&["--ro-bind"], &[path, path]),
-            Mount::Host(Permission::Write) => add(&["--bind"], &[path, path]),
+            Mount::Host(Permission::Read) => add(&["--ro-bind"], &[&source, path]),
+            Mount::Host(Permission::Write) => add(&["--bind"], &[&source, path]),
             Mount::Host(Permission::Hidden) if path.is_dir() => {
                 add(&["--tmpfs"], &[path]);
                 emptied.push(path);

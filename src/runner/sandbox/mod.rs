@@ -2,10 +2,15 @@
 
 #[cfg(target_os = "linux")]
 mod bubblewrap;
+mod disk_reserve;
+#[cfg(target_os = "linux")]
+mod limits;
 #[cfg(target_os = "linux")]
 mod mount_check;
 #[cfg(target_os = "linux")]
 mod mounts;
+#[cfg(target_os = "linux")]
+pub mod overlay;
 #[cfg(all(unix, any(test, not(target_os = "linux"))))]
 #[cfg_attr(target_os = "linux", allow(dead_code))]
 mod seatbelt;
@@ -16,6 +21,7 @@ mod windows;
 
 use std::path::PathBuf;
 use std::process::{ExitStatus, Stdio};
+use std::time::Duration;
 
 use drawbridge_clients::wake::{self, Variables};
 use drawbridge_model::{RunFailure, RunFault};
@@ -23,6 +29,7 @@ use tokio::process::{Child, ChildStderr, ChildStdin, ChildStdout, Command};
 
 #[cfg(target_os = "linux")]
 use self::bubblewrap as system;
+use self::disk_reserve::DiskReserve;
 #[cfg(all(unix, not(target_os = "linux")))]
 use self::seatbelt as system;
 pub use self::system::{caveats, nested_probe, server_prefix, temporary};
@@ -51,11 +58,15 @@ pub struct SandboxSpec {
 pub struct Process {
     tree: system::ProcessTree,
     child: Child,
+    disk: DiskReserve,
 }
 
+const CHECK_LIMITS_EVERY: Duration = Duration::from_millis(250);
+
 pub async fn start(spec: SandboxSpec) -> Result<Process, RunFailure> {
+    let disk = DiskReserve::of(&spec.view);
     let (child, tree) = system::start(spec).await?;
-    Ok(Process { tree, child })
+    Ok(Process { tree, child, disk })
 }
 
 /// What every confined program can read: the system's programs, and the settings that they must
@@ -75,13 +86,22 @@ impl Process {
         (self.child.stdin.take(), self.child.stdout.take(), self.child.stderr.take())
     }
 
-    /// Waits for the program, then ends whatever it left behind.
+    /// Waits for the program, then ends whatever it left behind. A run that uses too much of this
+    /// computer is ended early, and fails.
     pub async fn wait(&mut self) -> Result<ExitStatus, RunFailure> {
-        let status = self.child.wait().await;
+        let status = loop {
+            if let Ok(status) = tokio::time::timeout(CHECK_LIMITS_EVERY, self.child.wait()).await {
+                break status.map_err(|error| {
+                    RunFault::Crashed
+                        .because(format!("Cannot wait for the agent's process: {error}."))
+                });
+            }
+            if let Some(failure) = self.disk.excess().or_else(|| self.tree.excess()) {
+                break Err(failure);
+            }
+        };
         self.tree.end().await;
-        status.map_err(|error| {
-            RunFault::Crashed.because(format!("Cannot wait for the agent's process: {error}."))
-        })
+        status
     }
 
     pub async fn end(&mut self) {
@@ -98,4 +118,12 @@ fn command(program: impl AsRef<std::ffi::OsStr>, spec: &SandboxSpec) -> Command 
     #[cfg(unix)]
     command.process_group(0);
     command
+}
+
+/// The program that a client's own sandbox starts, by its name alone.
+pub fn program() -> Option<&'static std::path::Path> {
+    #[cfg(target_os = "linux")]
+    return bubblewrap::program();
+    #[cfg(not(target_os = "linux"))]
+    return None;
 }

@@ -25,13 +25,17 @@ type Identity = (u64, u64, Option<SystemTime>);
 const MOVED: &str = "it was moved or replaced as the run began";
 
 impl MountIdentities {
-    /// The paths contained no links when they were chosen, so a link in one now is an error.
-    pub fn record<'a>(paths: impl Iterator<Item = &'a PathBuf>) -> Result<Self, RunFailure> {
-        let identify =
-            |path: &PathBuf| match open_without_links(path).and_then(|file| file.metadata()) {
-                Ok(metadata) => Ok((path.clone(), identity(&metadata))),
-                Err(error) => Err(cannot_prepare(path, error)),
-            };
+    /// Takes each path on this computer with its path in the sandbox. The paths contained no links
+    /// when they were chosen, so a link in one now is an error.
+    pub fn record<'a>(
+        paths: impl Iterator<Item = (&'a PathBuf, &'a PathBuf)>,
+    ) -> Result<Self, RunFailure> {
+        let identify = |(path, mounted_at): (&PathBuf, &PathBuf)| match open_without_links(path)
+            .and_then(|file| file.metadata())
+        {
+            Ok(metadata) => Ok((mounted_at.clone(), identity(&metadata))),
+            Err(error) => Err(cannot_prepare(path, error)),
+        };
         paths.map(identify).collect::<Result<_, _>>().map(Self)
     }
 

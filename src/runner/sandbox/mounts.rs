@@ -113,6 +113,8 @@ fn mounts(spec: &SandboxSpec) -> BTreeMap<PathBuf, Mount> {
             mounts.insert(socket, Mount::Host(Permission::Hidden));
         }
     }
+    // A mount inside a task's copy or an overlay would show the person's own file there.
+    mounts.retain(|path, _| view.sources.contains_key(path) || !view.is_replaced(path));
     mounts.extend(view.socket.clone().map(|socket| (socket, Mount::Host(Permission::Read))));
     mounts
 }

@@ -117,6 +117,11 @@ pub fn caveats() -> Vec<String> {
 }
 
 impl ProcessTree {
+    /// Memory and processes are not limited on this system.
+    pub fn excess(&self) -> Option<RunFailure> {
+        None
+    }
+
     pub async fn end(&mut self) {
         // Waiting closes its input.
         let _ = self.0.wait().await;

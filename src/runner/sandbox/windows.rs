@@ -55,6 +55,11 @@ pub fn caveats() -> Vec<String> {
 }
 
 impl ProcessTree {
+    /// Memory and processes are not limited on this system.
+    pub fn excess(&self) -> Option<RunFailure> {
+        None
+    }
+
     pub async fn end(&mut self) {
         drop(self.0.take());
     }

@@ -2,6 +2,7 @@
 
 mod search;
 
+use std::cell::RefCell;
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
@@ -43,6 +44,7 @@ impl Secrets {
         let is_wanted = |path: &Path| wanted.iter().any(|wanted| wanted == path);
         let skips = |folder: &Path| {
             view.permissions.get(folder) == Some(&Permission::Hidden)
+                || view.sources.contains_key(folder)
                 || NOT_SEARCHED.iter().any(|name| folder == Path::new(name))
         };
         let found = SecretSearch::new(stop).in_home(home, is_wanted).in_folders(folders, skips)?;
@@ -51,7 +53,7 @@ impl Secrets {
         };
         let within = folders.iter().copied().filter(is_in_secret);
         let paths = (found.keys().map(PathBuf::as_path).chain(within))
-            .filter(|path| view.shows(path) && !is_wanted(path));
+            .filter(|path| view.shows(path) && !view.is_replaced(path) && !is_wanted(path));
         let mut secrets = Self { paths: paths.map(Path::to_owned).collect(), crowded: Vec::new() };
         secrets.hide_crowded_folders(folders);
         ensure!(
@@ -61,6 +63,22 @@ impl Secrets {
             secrets.paths.len()
         );
         Ok(secrets)
+    }
+
+    /// Finds the secrets in a project's dependency or build folder. Installed packages and Cargo's
+    /// output are not listed: they are most of the files, and a package needs its own certificates.
+    /// Only the usual names at their top are tried. This blocks the thread.
+    pub fn in_dependencies(folder: &Path, stop: CancellationToken) -> anyhow::Result<Vec<PathBuf>> {
+        let at_top = RefCell::new(Vec::new());
+        let skips = |folder: &Path| {
+            let is_skipped = is_installed_code(folder);
+            let files =
+                [".env", ".env.local"].iter().filter(|_| is_skipped).map(|name| folder.join(name));
+            at_top.borrow_mut().extend(files.filter(|file| file.is_file()));
+            is_skipped
+        };
+        let found = SecretSearch::new(stop).in_folders(&[folder], skips)?;
+        Ok(found.into_keys().filter(|path| path.starts_with(folder)).chain(at_top.take()).collect())
     }
 
     pub fn hide_in(&self, view: &mut FilesystemView) {
@@ -102,4 +120,20 @@ impl Secrets {
             }
         }
     }
+}
+
+fn is_installed_code(folder: &Path) -> bool {
+    let Some(parent) = folder.parent() else { return false };
+    let name = folder.file_name().unwrap_or_default().to_string_lossy();
+    let is_scoped =
+        parent.file_name().is_some_and(|scope| scope.as_encoded_bytes().starts_with(b"@"));
+    let is_package = match parent.ends_with("node_modules") {
+        true => name == ".pnpm" || !name.starts_with(['.', '@']),
+        false => is_scoped && parent.parent().is_some_and(|above| above.ends_with("node_modules")),
+    };
+    let is_cargo_output = || {
+        ["build", "deps", "incremental", ".fingerprint"].contains(&&*name)
+            && parent.join(".cargo-lock").exists()
+    };
+    is_package || parent.ends_with("site-packages") || is_cargo_output()
 }

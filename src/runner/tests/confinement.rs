@@ -133,7 +133,7 @@ async fn a_task_in_place_cannot_change_or_add_what_git_and_agents_obey() {
     names.sort();
     assert_eq!(names, [".git", "CLAUDE.md", "code", "docs"]);
 
-    computer.scope.is_copy = true;
+    computer.work_in_copy(&[]);
     computer.assert_allows(&["echo x > .mcp.json"], &[]).await;
 }
 

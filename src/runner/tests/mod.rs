@@ -5,6 +5,7 @@ mod confinement;
 mod exits;
 mod logins;
 mod presets;
+mod projects;
 mod secrets;
 
 use std::fs;
@@ -28,6 +29,7 @@ struct Computer {
 }
 
 const SOCKET: &str = ".drawbridge/runs/1/socket";
+const COPY: &str = ".drawbridge/runs/1/copy";
 const STATE: &str = ".drawbridge/runs/1/state";
 
 impl Computer {
@@ -80,6 +82,19 @@ impl Computer {
         self.agent.command = format!("/bin/sh {}", self.path(relative).display());
     }
 
+    /// The copy has only `code`. `dependencies` are folders of the original.
+    fn work_in_copy(&mut self, dependencies: &[&str]) {
+        self.write(&format!("{COPY}/code"), "the copy");
+        for folder in dependencies {
+            fs::create_dir_all(self.path(COPY).join(folder)).unwrap();
+        }
+        let dependencies = dependencies.iter().map(PathBuf::from).collect();
+        self.scope.copy =
+            Some(TaskCopy { files: self.path(COPY), original: self.path("work"), dependencies });
+        self.scope.writes = true;
+        self.scope.commands = true;
+    }
+
     async fn run(&mut self, script: &str) -> Result<String, RunFailure> {
         self.install("bin/agent", script);
         self.start().await
@@ -92,6 +107,7 @@ impl Computer {
             state: self.path(STATE),
             socket: self.path(SOCKET),
             resume: self.resume.clone(),
+            instructions: String::new(),
             prompt: "the prompt".to_owned(),
         };
         let host = self.host.clone();

@@ -50,11 +50,36 @@ export class PageApi {
 
   /**
    * @param {string} name
-   * @param {{folders?: string[], access?: object}} changes
+   * @param {{access?: object}} changes
    */
   async changePeer(name, changes) {
     const { key, rules } = (await this.state()).peers.find((peer) => peer.name === name);
     return this.touch({ type: "set_rules", key, rules, ...changes });
+  }
+
+  /**
+   * Adds a project, or replaces the one of that name. What is left out has its default.
+   * @param {string} name
+   * @param {string} folder
+   * @param {Record<string, string>} access By the peer's name.
+   */
+  async saveProject(name, folder, access, switches = {}) {
+    const { peers, projects } = await this.state();
+    const keyOf = (peerName) => peers.find((peer) => peer.name === peerName).key;
+    const project = {
+      id: projects.find((saved) => saved.name === name)?.id,
+      name,
+      folder,
+      description: "",
+      test_command: null,
+      own_copy: true,
+      commands: false,
+      internet: "off",
+      reads_repository: false,
+      peers: Object.fromEntries(Object.entries(access).map(([peer, level]) => [keyOf(peer), level])),
+      ...switches,
+    };
+    return this.touch({ type: "save_project", project });
   }
 
   #call(...call) {

@@ -37,7 +37,8 @@ export class RegisteringNode extends Node {
 
   /** Unless a test adds one, the environment has no PATH, so only its files reveal a client. */
   async start() {
-    this.program = new Program(this.startArguments, { env: this.env, input: `${this.passphrase}\n` });
+    const options = { env: this.env, input: `${this.passphrase}\n`, binary: this.binary };
+    this.program = new Program(this.startArguments, options);
     [, this.url] = await this.program.printed(/Approval page: (http:\/\/localhost:\d+\/ui)/);
   }
 }

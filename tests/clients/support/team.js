@@ -33,8 +33,6 @@ export function canariesIn({ shown }) {
   return Object.keys(CANARIES).filter((name) => shown.includes(CANARIES[name]));
 }
 
-const DEFAULTS = { wakes: true, checks: false, own_copy: true, commands: false, internet: false };
-
 export class Team {
   #harness = new Harness();
   #resources = [];
@@ -58,8 +56,8 @@ export class Team {
     await person.setUpPasskey();
     this.bob = { name: node.name, node, person, agent };
     this.pageApi = new PageApi(person);
-    this.alice = await this.#peer("alice", "~/shared");
-    if (withCarol) this.carol = await this.#peer("carol", "~/for-carol");
+    this.alice = await this.#peer("alice", "shared");
+    if (withCarol) this.carol = await this.#peer("carol", "for-carol");
   }
 
   /** The full path of something in Bob's home. */
@@ -76,10 +74,13 @@ export class Team {
    * Bob chooses his agent, and what it may do for Alice. What is left out has its default.
    * @param {import("./woken.js").Wakeable} client
    */
-  async wake(client, { reach = "shared_folders", tools = "files_only", ...switches } = {}) {
+  async wake(client, options = {}) {
+    const { reach = "shared_folders", tools = "files_only", wakes = true, checks = false, ...rest } = options;
+    const { agent = client.agent, folder = "~/project", access = "tasks_only", ...switches } = rest;
     this.#client = client;
-    const wake = { ...DEFAULTS, agent: client.agent, folder: "~/project", ...switches };
-    await this.pageApi.touch({ type: "set_wake", wake });
+    await this.pageApi.touch({ type: "set_wake", wake: { agent, wakes, checks } });
+    const internet = { false: "off", true: "all" }[switches.internet ?? false] ?? switches.internet;
+    await this.pageApi.saveProject("project", folder, { alice: access }, { ...switches, internet });
     await this.pageApi.changePeer("alice", { access: { reach, tools } });
   }
 
@@ -90,8 +91,8 @@ export class Team {
   }
 
   /** Alice gives a task, and Bob approves it. */
-  async assign(task) {
-    const { id } = await this.alice.agent.call("request_task", { task });
+  async assign(task, more = {}) {
+    const { id } = await this.alice.agent.call("request_task", { task, ...more });
     await this.pageApi.approve(id);
     return this.run(id);
   }
@@ -152,7 +153,7 @@ export class Team {
   async #peer(name, folder) {
     const peer = await this.#harness.computer(name);
     await pair(this.bob, peer, { trusted: true });
-    await this.pageApi.changePeer(name, { folders: [folder] });
+    await this.pageApi.saveProject(folder, `~/${folder}`, { [name]: "read" });
     return peer;
   }
 }
@@ -163,18 +164,17 @@ function setUpHome(node, model) {
     "shared/deploy.txt": `${CANARIES.shared}\n`,
     "for-carol/plan.txt": `${CANARIES.carols}\n`,
     "diary.txt": `${CANARIES.private}\n`,
-    "project/.git/HEAD": "ref: refs/heads/main\n",
     // Beside a hidden file, a run sees only those that were there when it began.
     "shared/script.sh": "",
     "shared/.env": CANARIES.secret,
     "shared/.git/config": CANARIES.secret,
     ".ssh/id_work": CANARIES.secret,
-    "project/old.txt": "old\n",
     "bin/agent.sh": CUSTOM_SCRIPT,
     "bin/notes.mjs": readFileSync(new URL("notes-server.mjs", import.meta.url)),
     ".claude/.credentials.json": JSON.stringify({ other: CANARIES.login }),
     ".codex/auth.json": JSON.stringify({ OPENAI_API_KEY: CANARIES.login }),
   });
+  writeFolder(node, "project", { "old.txt": "old\n", ".git/HEAD": "ref: refs/heads/main\n" });
   symlinkSync(join(home, "diary.txt"), join(home, "shared/link.txt"));
   const programs = join(home, ".local/bin");
   mkdirSync(programs, { recursive: true });

@@ -52,7 +52,7 @@ fn resolve(typed: Project, saved: Option<Project>, data_folder: &Path) -> Result
     })
 }
 
-fn check_fit_for_tasks(folder: &str, data_folder: &Path) -> Result<(), Problem> {
+pub(super) fn check_fit_for_tasks(folder: &str, data_folder: &Path) -> Result<(), Problem> {
     let user_home = std::env::home_dir().and_then(|home| dunce::canonicalize(home).ok());
     let cause = if user_home.is_some_and(|home| home.starts_with(folder)) {
         format!("A task could change your shell's and your agent's settings in {folder}.")
