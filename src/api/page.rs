@@ -6,7 +6,7 @@ use drawbridge_exchange::views::{CardView, PageState};
 use drawbridge_files::FolderChoices;
 use drawbridge_gate::Review;
 use drawbridge_guard::{Conversation, LedgerEntry};
-use drawbridge_model::{Bytes, ClientId, ProblemReport, ProjectId, RequestId};
+use drawbridge_model::{Bytes, ClientId, ProblemReport, Project, ProjectId, RequestId};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use zeroize::Zeroizing;
@@ -77,6 +77,12 @@ pub struct SearchFiles {
 #[derive(Deserialize)]
 pub struct OneFolder {
     pub folder: String,
+}
+
+/// As the form shows it, saved or not.
+#[derive(Deserialize)]
+pub struct TryProject {
+    pub project: Project,
 }
 
 #[derive(Deserialize)]
@@ -181,6 +187,8 @@ pub struct SuggestionReply {
     /// The top of the git repository that it is in.
     pub repository: Option<String>,
     pub suggestion: ProjectSuggestion,
+    /// Where its package managers download from.
+    pub registry_hosts: Vec<String>,
 }
 
 /// A field is empty if the folder says nothing about it.

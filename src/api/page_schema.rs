@@ -6,7 +6,7 @@ use drawbridge_checkpoint::Action;
 use drawbridge_exchange::brain::{DecisionView, DecisionsPage};
 use drawbridge_exchange::pairing::NewInvite;
 use drawbridge_exchange::views::{HistoryDetail, HistoryPage};
-use drawbridge_model::Listing;
+use drawbridge_model::{Listing, TestTrial};
 use drawbridge_store::AuditReport;
 use schemars::JsonSchema;
 use schemars::generate::SchemaSettings;
@@ -36,6 +36,7 @@ struct Api(
     StateReply,
     SubfoldersReply,
     SuggestionReply,
+    TestTrial,
 );
 
 fn main() {

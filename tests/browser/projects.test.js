@@ -29,6 +29,7 @@ describe("projects, from the page", () => {
     shop = writeRepository(alice.node, "code/shop", {
       "package.json": JSON.stringify({ name: "tea-shop", scripts: { test: "node --test" } }),
       "README.md": "# Shop\n\nIt sells tea to the whole town. It is fast.\n",
+      "package-lock.json": '{"packages": {"tea": {"resolved": "https://packages.example.org/tea.tgz"}}}',
       "till/go.mod": "module example.org/till\n",
     });
     notes = writeFolder(alice.node, "notes", { "rota.txt": "Maya is on call.\n" });
@@ -54,7 +55,7 @@ describe("projects, from the page", () => {
   });
 
   it("tells nobody about folders who is not signed in", async () => {
-    for (const route of ["browse", "suggest"]) {
+    for (const route of ["browse", "suggest", "try"]) {
       const response = await fetch(new URL(`/api/projects/${route}`, alice.node.url), {
         method: "POST",
         headers: { "content-type": "application/json", origin: new URL(alice.node.url).origin },
@@ -115,6 +116,42 @@ describe("projects, from the page", () => {
     await control("Folder").fill(shop);
     assert.equal(await control("Tasks work in place").isChecked(), false);
     await person.button("Cancel").click();
+  });
+
+  it("tries the test command in the sandbox, names what is missing, and offers the registries", async () => {
+    await person.openProject(shop);
+    const trial = page.locator(".test-trial");
+    await control("Test command").fill("head -n 1 README.md");
+    await person.button("Try the test command").click();
+    await trial.getByText("Tests passed").waitFor();
+    assert.match(await trial.textContent(), /# Shop/);
+    await control("Test command").fill("no-such-runner");
+    await person.button("Try the test command").click();
+    await trial.getByText("Tests failed").waitFor();
+    assert.match(await trial.locator(".caution").textContent(), /no-such-runner/);
+
+    await person.fill(page, { Internet: "Only named hosts", Hosts: "example.org" });
+    await person.button("Add package registries").click();
+    assert.equal(await control("Hosts").inputValue(), "example.org\npackages.example.org");
+    await person.button("Cancel").click();
+  });
+
+  it("keeps Tasks only where an earlier version's wake folder has it", async () => {
+    await page.evaluate(async () => {
+      const [{ readState }, { touch }] = await Promise.all([
+        import("/ui/shared/state.js"),
+        import("/ui/shared/passkey.js"),
+      ]);
+      const { projects, peers } = await readState();
+      await touch({
+        type: "save_project",
+        project: { ...projects[0], peers: { [peers[0].key]: "tasks_only" } },
+      });
+    });
+    await person.card("bob (tasks only)").waitFor();
+    await person.openProject(shop);
+    assert.equal(await control("bob").inputValue(), "tasks_only");
+    await person.saveProject(shop, { bob: "Read and tasks" });
   });
 
   it("runs a question in the project that the person chooses on its card", async () => {

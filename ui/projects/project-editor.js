@@ -9,6 +9,7 @@ import { touch } from "../shared/passkey.js";
 import { ACCESS_LABELS } from "./access.js";
 import { folderBrowser } from "./folder-browser.js";
 import { taskSwitches } from "./task-switches.js";
+import { testTrial } from "./test-trial.js";
 
 /** @import { Component, PeerView, Project, ProjectAccess, StateReply, SuggestionReply } from "../shared/types.js" */
 
@@ -20,10 +21,10 @@ const TEST_HINT =
 
 /**
  * @param {Project | null} saved Null for a new project.
- * @param {() => void} close
+ * @param {() => void} onClose
  * @returns {Component<StateReply>}
  */
-export function projectEditor(saved, close) {
+export function projectEditor(saved, onClose) {
   const { problem, run } = actionRunner();
   const id = saved?.id ?? randomId();
   const folder = el("input", { ...CODE_INPUT, placeholder: "~/projects/shop", required: true });
@@ -41,6 +42,7 @@ export function projectEditor(saved, close) {
     switches.forgetFolder();
     inspect();
   });
+  const trial = testTrial(() => readForm());
   const suggested = [name, description, testCommand];
   let typingTimer = 0;
 
@@ -66,6 +68,11 @@ export function projectEditor(saved, close) {
     clearTimeout(typingTimer);
     typingTimer = setTimeout(inspect, TYPING_PAUSE_MS);
   });
+
+  function close() {
+    trial.stop();
+    onClose();
+  }
 
   function fillEmptyFields() {
     for (const input of suggested) input.useSuggestion();
@@ -117,6 +124,7 @@ export function projectEditor(saved, close) {
       ),
       field("Test command", testCommand.element, TEST_HINT),
       useSuggestions,
+      trial.element,
       sharing.element,
       switches.element,
       el(

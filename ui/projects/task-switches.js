@@ -1,6 +1,6 @@
 // What a project's tasks may do.
 
-import { choice, el, field, setChildren } from "../shared/dom.js";
+import { button, choice, el, field, setChildren, setText } from "../shared/dom.js";
 import { fileName } from "../shared/file-list.js";
 
 /** @import { Internet, Project, SuggestionReply } from "../shared/types.js" */
@@ -57,11 +57,13 @@ export function taskSwitches(saved) {
       inPlace.checked = false;
       readsRepository.checked = false;
       repositoryOption.hidden = true;
+      internet.offerRegistries([]);
       refresh();
     },
 
     /** @param {SuggestionReply} found */
-    showFolder({ folder, repository }) {
+    showFolder({ folder, repository, registry_hosts }) {
+      internet.offerRegistries(registry_hosts);
       const isSubfolder = repository !== null && repository !== folder;
       repositoryOption.hidden = !isSubfolder;
       readsRepository.checked &&= isSubfolder;
@@ -88,9 +90,26 @@ function internetControls(saved) {
   const hostsField = field(
     "Hosts",
     hosts,
-    "One per line. *.example.org stands for every name below that domain.",
+    "One per line, for HTTPS. *.example.org stands for every name below that domain.",
   );
   const warning = el("p", { class: "caution" }, "A task could send whatever it can read to any address.");
+  const registriesNote = el("span", { class: "hint", "aria-live": "polite" });
+  const addButton = button("Add package registries", addRegistries);
+  hostsField.append(el("div", { class: "actions" }, addButton, registriesNote));
+  /** @type {string[]} */
+  let registries = [];
+
+  function addRegistries() {
+    const typed = hosts.value.split("\n").filter((line) => line.trim() !== "");
+    hosts.value = [...new Set([...typed, ...registries])].join("\n");
+    setText(
+      registriesNote,
+      registries.length > 0
+        ? "These come from its lock files and your settings. Check them."
+        : "Its lock files and your settings name none. Type them here.",
+    );
+  }
+
   const modeField = field("Internet", mode);
   modeField.classList.add("internet");
 
@@ -103,6 +122,11 @@ function internetControls(saved) {
 
   return {
     elements: [modeField, hostsField, warning],
+
+    /** @param {string[]} found */
+    offerRegistries(found) {
+      registries = found;
+    },
 
     /** @returns {Internet} */
     readForm() {

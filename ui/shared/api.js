@@ -56,10 +56,11 @@ export function get(path, signal) {
  * @template T
  * @param {string} path
  * @param {object} [body]
+ * @param {AbortSignal} [signal]
  * @returns {Promise<T>}
  */
-export function post(path, body = {}) {
-  return request(path, { method: "POST", body: JSON.stringify(body) });
+export function post(path, body = {}, signal = undefined) {
+  return request(path, { method: "POST", body: JSON.stringify(body), signal });
 }
 
 /**

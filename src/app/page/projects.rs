@@ -3,7 +3,8 @@
 use axum::extract::State;
 use axum::routing::{get, post};
 use axum::{Json, Router};
-use drawbridge_api::page::{FolderStatus, OneFolder, SubfoldersReply, SuggestionReply};
+use drawbridge_api::page::{FolderStatus, OneFolder, SubfoldersReply, SuggestionReply, TryProject};
+use drawbridge_model::TestTrial;
 
 use super::json::{Body, Reply};
 use crate::node::Node;
@@ -13,6 +14,7 @@ pub fn routes() -> Router<Node> {
         .route("/projects/folders", get(project_folders))
         .route("/projects/browse", post(subfolders))
         .route("/projects/suggest", post(suggest))
+        .route("/projects/try", post(try_test_command))
 }
 
 async fn project_folders(State(node): State<Node>) -> Reply<Vec<FolderStatus>> {
@@ -28,4 +30,11 @@ async fn subfolders(
 
 async fn suggest(State(node): State<Node>, Body(body): Body<OneFolder>) -> Reply<SuggestionReply> {
     Ok(Json(node.suggest_project(body.folder).await?))
+}
+
+async fn try_test_command(
+    State(node): State<Node>,
+    Body(body): Body<TryProject>,
+) -> Reply<TestTrial> {
+    Ok(Json(node.try_test_command(body.project).await?))
 }

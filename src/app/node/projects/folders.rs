@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 use drawbridge_api::page::{FolderStatus, SubfoldersReply, SuggestionReply};
 use drawbridge_files::resolve_folder;
 use drawbridge_model::Problem;
+use drawbridge_runner::registry_hosts;
 
 use super::suggestion;
 use crate::node::Node;
@@ -23,7 +24,12 @@ impl Node {
             let folder = resolve_folder(&typed)?;
             let repository = repository_of(Path::new(&folder));
             let suggestion = suggestion::for_folder(Path::new(&folder), repository);
-            Ok(SuggestionReply { repository: repository.map(text_of), suggestion, folder })
+            Ok(SuggestionReply {
+                repository: repository.map(text_of),
+                suggestion,
+                registry_hosts: registry_hosts(Path::new(&folder)),
+                folder,
+            })
         })
         .await
     }
