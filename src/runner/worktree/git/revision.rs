@@ -6,7 +6,7 @@ use std::io::{self, ErrorKind};
 use anyhow::Context;
 use drawbridge_model::is_revision_name;
 
-use super::{Repository, text_of};
+use super::{Repository, read_text, text_of};
 
 /// Why a task cannot start from the base that it asked for.
 #[derive(Debug)]
@@ -22,6 +22,14 @@ impl Repository {
         self.look_up("HEAD").with_context(|| {
             format!("The repository in {} cannot be read. Try `git status`", self.top.display())
         })
+    }
+
+    /// This looks at the files too, so it holds even where git cannot read the refs.
+    pub fn has_branches(&self) -> bool {
+        let loose = self.common_dir.join("refs/heads").read_dir();
+        loose.is_ok_and(|mut entries| entries.next().is_some())
+            || read_text(&self.common_dir.join("packed-refs")).contains(" refs/heads/")
+            || text_of(&mut self.git_with_refs(&["show-ref", "--heads"])).is_ok()
     }
 
     /// Accepts only a commit in the history of `HEAD`, a branch or a tag.

@@ -109,6 +109,9 @@ fn a_base_is_a_public_commit() {
         assert_eq!(task.survey().base.as_ref(), Some(&first));
         remove(&task.worktree.store).unwrap();
     }
+    git(&task.folder, &["checkout", "--orphan", "empty"]);
+    let at_head = Worktree { base: None, include_uncommitted: false, ..task.worktree.clone() };
+    assert_does_not_begin(&at_head, RunFault::UnknownBase, "no commit yet");
     task.worktree.own_copy = false;
     assert_does_not_begin(&task.worktree, RunFault::UnknownBase, "in the folder itself");
     task.worktree.own_copy = true;
@@ -170,6 +173,7 @@ fn a_subfolder_sees_nothing_of_the_rest_and_its_patch_starts_at_the_top() {
         let for_tests = task.worktree.checkout_for_tests(Some(&patch)).unwrap().files;
         assert_eq!(paths(&for_tests), ["a", "c", "dist"]);
         assert_eq!(git(&for_tests, &["status", "--short"]), " M c\n");
+        git(&task.folder, &["apply", "--check", task.patch_file().to_str().unwrap()]);
         task.apply(&patch);
         assert_eq!(read(&task.folder, "apps/web/c"), "new\n");
     }

@@ -43,23 +43,18 @@ fn a_shrunk_copy_keeps_only_the_tasks_work_and_is_restored() {
 
 #[test]
 fn a_store_of_format_1_gives_its_patch_and_can_be_continued() {
-    let task = Task::new(true, &[("a", file("old\n")), ("b", link("a"))]);
-    let store = &task.worktree.store;
-    for copy in ["base", "work"] {
-        put(store, format!("{copy}/a"), &file("old\n"));
-        put(store, format!("{copy}/b"), &link("a"));
-    }
-    let scope = r#"{"rules":{"":"*.log"},"rule_bytes":5,"tracked":["a"],"withheld":{}}"#;
-    put(store, "scope.json", &file(scope));
-    task.writes("a", file("new\n"));
-    task.writes("x.log", file(""));
-    let patch = task.patch();
-    assert_eq!((patch.files, patch.ignored.len(), &patch.base), (1, 1, &None));
-    fs::rename(task.worktree.file_of(&patch), store.join("changes.patch")).unwrap();
+    let task = Task::new(true, &[("greeting.txt", file("Hello\n"))]);
+    let fixture = Path::new(env!("CARGO_MANIFEST_DIR"))
+        .join("../../tests/fixtures/format-1/home/runs/d5d41ec28464fe0bb898/task");
+    tree(&fixture).iter().for_each(|(path, item)| put(&task.worktree.store, path, item));
+    let first = task.patch();
+    assert_eq!(task.shown(&first), read(&fixture, "changes.patch"));
+    remove(&task.worktree.file_of(&first)).unwrap();
 
     task.worktree.shrink().unwrap();
     task.begin();
-    assert_eq!(paths(&task.work), ["a", "b", "x.log"]);
-    task.apply(&patch);
-    assert_eq!(read(&task.folder, "a"), "new\n");
+    task.writes("more", file("x"));
+    assert_eq!(task.patch().files, 2);
+    task.apply(&first);
+    assert_eq!(tree(&task.folder), [("greeting.txt".into(), file("Bonjour\n"))].into());
 }
