@@ -133,7 +133,7 @@ describe("the Inbox", () => {
     await page.reload();
     await card.waitFor();
     const approve = person.button("Approve", card);
-    for (let presses = 0; presses < 10 && !(await hasFocus(approve)); presses += 1) {
+    for (let presses = 0; presses < 12 && !(await hasFocus(approve)); presses += 1) {
       await page.keyboard.press("Tab");
     }
     assert.equal(await approve.evaluate((button) => getComputedStyle(button).outlineStyle), "solid");
@@ -198,9 +198,10 @@ describe("the Inbox", () => {
   it("counts cards in the title of a tab in the background", async () => {
     // A headless tab is never hidden.
     await page.evaluate(() => Object.defineProperty(document, "hidden", { value: true, configurable: true }));
+    const { unanswered } = await alice.agent.call("whoami");
     await askAndWaitForCard("Is anyone there?");
     await askAndWaitForCard("Anyone at all?");
-    assert.equal(await page.title(), "(2) alice · Drawbridge");
+    assert.equal(await page.title(), `(${unanswered + 2}) alice · Drawbridge`);
     await page.evaluate(() => {
       delete document.hidden;
       document.dispatchEvent(new Event("visibilitychange"));

@@ -221,7 +221,7 @@ describe("tasks, from the page", () => {
   });
 
   it("names new files that are ignored, and includes them in a patch that is not the receipt's", async () => {
-    writeFileSync(join(shop, ".gitignore"), "lib/\nnode_modules/\n");
+    writeRepository(alice.node, "shop", { ".gitignore": "lib/\nnode_modules/\n" });
     const script = [
       "mkdir lib node_modules",
       "echo Util > lib/util.txt",

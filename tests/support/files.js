@@ -22,7 +22,7 @@ export function writeFolder(node, name, files) {
 }
 
 /**
- * Like `writeFolder`, with the files committed to a new git repository.
+ * Like `writeFolder`, with the files committed to its git repository, which is made if need be.
  * @param {import("./node.js").Node} node
  * @param {string} name
  * @param {Record<string, string | Uint8Array>} files

@@ -29,6 +29,9 @@ export function earlierTurn({ created, asked, replied }, [asker, answerer], buil
     },
     { once: true },
   );
+  details.addEventListener("toggle", () => {
+    brief.hidden = details.open;
+  });
   return el("div", { class: "stack earlier-turn" }, brief, details);
 }
 

@@ -23,7 +23,7 @@ export function ignoredList(ignored, include) {
     if (includeButton) includeButton.ariaLabel = `Include ${path}`;
     const names = !is_generated && first_files[0] !== path ? first_files : [];
     const reason = [
-      `Matches ${rule}${other_paths > 0 ? `, here and in ${plural(other_paths, "more place")}` : ""}.`,
+      `${rule === "" ? "A dependency or build folder" : `Matches ${rule}`}${other_paths > 0 ? `, here and in ${plural(other_paths, "more place")}` : ""}.`,
       names.length > 0 && `Contains ${names.join(", ")}${files > names.length ? ", …" : ""}`,
     ];
     return [

@@ -43,7 +43,7 @@ export function testResult(tests, runner) {
  * @param {boolean} open
  */
 function outputBlock(output, open) {
-  const block = textBlock("As it was printed", output.replaceAll("\r\n", "\n").trimEnd());
+  const block = textBlock("Test output", output.replaceAll("\r\n", "\n").trimEnd());
   block.classList.add("monospace");
   const details = el(
     "details",
