@@ -3,22 +3,24 @@
 
 use std::ops::Range;
 use std::path::{Path, PathBuf};
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use drawbridge_clients::hooks::{command_in, edits_in_command};
 use drawbridge_model::Timestamp;
 use serde_json::Value;
 
 use super::changes::FileChanges;
+use super::exceptions::Exceptions;
 use super::losses::Loss;
 use super::policy::{
     self, ActionContext, Analysis, FileAccess, FileUse, Risk, RiskClass, RiskTarget,
 };
 use super::proofs::ProofCheck;
 use super::sensors::SensorTool;
+use super::state::Consequence;
 use super::{
-    Change, Edit, EditTool, Finding, Judge, Judgement, Scope, ToolAction, Verdict, classes,
-    tool_arguments,
+    Change, Edit, EditTool, Finding, Judge, Judgement, Scope, Search, ToolAction, Verdict, classes,
+    removals, state, tool_arguments,
 };
 
 pub(super) struct ActionJudge<'a> {
@@ -27,19 +29,33 @@ pub(super) struct ActionJudge<'a> {
     scope: Option<&'a Scope>,
     began: Instant,
     judgement: Judgement,
+    exceptions: Exceptions<'a>,
+    /// The findings of the command's risks, to which the exceptions have been applied.
+    of_risks: Vec<Finding>,
+    /// The files that it removes by name.
+    removed: Vec<PathBuf>,
 }
 
 const DATABASE_WORDS: [&str; 9] =
     ["sql", "postgres", "database", "db_", "_db", "supabase", "neon", "snowflake", "bigquery"];
 /// The most files that one patch or tool call may name.
 const MAX_PATHS: usize = 2_000;
+/// After this, the state is no longer looked at, and the remaining risks are held.
+const MAX_CHECKING: Duration = Duration::from_secs(3);
 
 impl<'a> ActionJudge<'a> {
     pub fn judge(judge: &'a Judge, context: ActionContext<'a>, action: &ToolAction) -> Judgement {
         let scope = judge.scope.as_deref();
-        let judgement = Judgement::default();
-        let mut action_judge =
-            ActionJudge { judge, context, scope, began: Instant::now(), judgement };
+        let mut action_judge = ActionJudge {
+            judge,
+            context,
+            scope,
+            began: Instant::now(),
+            judgement: Judgement::default(),
+            exceptions: Exceptions::new(judge, context),
+            of_risks: Vec::new(),
+            removed: Vec::new(),
+        };
         match action {
             ToolAction::Command(command) => {
                 action_judge.add(scope.and_then(Scope::judge_command));
@@ -50,11 +66,9 @@ impl<'a> ActionJudge<'a> {
             }
             ToolAction::Edit(tool, edits) => action_judge.edits(*tool, edits),
             ToolAction::Read(paths) => {
-                action_judge
-                    .limited(paths)
-                    .iter()
-                    .for_each(|path| drop(action_judge.file(path, FileAccess::Read)));
+                action_judge.limited(paths).iter().for_each(|path| action_judge.read(path));
             }
+            ToolAction::Search(search) => action_judge.search(search),
             ToolAction::Web(address) => {
                 action_judge.add(scope.and_then(|scope| scope.judge_contact(address)));
                 address
@@ -65,7 +79,20 @@ impl<'a> ActionJudge<'a> {
             ToolAction::Mcp { name, arguments } => action_judge.server_call(name, arguments),
             ToolAction::Other(arguments) => action_judge.unknown_tool(arguments),
         }
-        action_judge.judgement
+        action_judge.finish()
+    }
+
+    fn finish(self) -> Judgement {
+        let Self { mut judgement, mut exceptions, of_risks, removed, context, .. } = self;
+        judgement.removed = removals::irreplaceable(removed, context);
+        let mut others = std::mem::take(&mut judgement.findings);
+        others.extend(judgement.take_unsaved());
+        others.iter_mut().for_each(|finding| exceptions.apply(finding, None, &mut judgement));
+        // A denial for the run's scope comes first, because it says the most.
+        let (of_scope, others): (Vec<_>, _) =
+            others.into_iter().partition(|finding| finding.rule.starts_with("scope."));
+        judgement.findings = [of_scope, of_risks, others].concat();
+        judgement
     }
 
     fn add(&mut self, findings: impl IntoIterator<Item = Finding>) {
@@ -81,10 +108,12 @@ impl<'a> ActionJudge<'a> {
     }
 
     fn command(&mut self, command: &str) {
-        let analysis = policy::analyse_command(command, self.context);
+        let mut analysis = policy::analyse_command(command, self.context);
+        analysis.risks.retain(|risk| !self.harms_only_a_copy(risk));
         self.note_losses(&analysis);
         let pipelines = analysis.pipelines(command);
-        let Analysis { risks, files, contacts, .. } = analysis;
+        let Analysis { risks, files, contacts, removed, .. } = analysis;
+        self.removed.extend(removed);
         let part = |span: &Range<usize>| command.get(span.clone()).unwrap_or(command);
         if let Some(scope) = self.scope {
             let outside =
@@ -95,18 +124,52 @@ impl<'a> ActionJudge<'a> {
         let changed: Vec<_> = files.iter().filter(|file| file.access != FileAccess::Read).collect();
         let proofs = self.proofs(&risks, &changed);
         for risk in &risks {
-            let finding = classes::finding(risk, part(&risk.span), &proofs);
+            let mut finding = self.finding(risk, part(&risk.span), &proofs);
+            self.exceptions.apply(&mut finding, Some(risk), &mut self.judgement);
             let span = command.get(risk.span.clone()).map(|_| risk.span.clone());
             self.judgement.spans.extend(span.map(|span| (finding.excerpt.clone(), span)));
-            self.add([finding]);
+            self.of_risks.push(finding);
         }
         let paths = changed.iter().map(|file| file.path.as_path());
-        FileChanges::new(self.context, self.scope, paths, &mut self.judgement)
+        FileChanges::new(self.context, paths, &mut self.judgement)
             .command(command, &pipelines, &changed);
         let edits = edits_in_command(command);
         if !edits.is_empty() {
             self.edits(EditTool::Patch, &edits);
         }
+    }
+
+    fn finding(&mut self, risk: &Risk, excerpt: &str, proofs: &ProofCheck) -> Finding {
+        let consequence = match &risk.check {
+            _ if risk.is_routine => Consequence::Routine,
+            Some(check) if self.began.elapsed() < MAX_CHECKING => {
+                state::consequence(check, self.context)
+            }
+            _ => Consequence::Held(None),
+        };
+        let why_allowed = match consequence {
+            Consequence::NothingLost => "As things stand, nothing would be lost.",
+            Consequence::Routine => {
+                self.judgement.routine.push(risk.class.to_string());
+                "It is routine teamwork."
+            }
+            Consequence::Held(loss) => {
+                let mut finding = classes::finding(risk, excerpt, proofs);
+                finding.reason.extend(loss.map(|loss| format!(" {loss}")));
+                return finding;
+            }
+        };
+        let reason = format!("{} {why_allowed}", risk.description);
+        let finding = classes::finding_without_proofs(risk.class, reason, excerpt);
+        Finding { verdict: Verdict::Allow, advice: String::new(), ..finding }
+    }
+
+    /// The sandbox lets a run write nowhere else, so that goes for an unknown target too.
+    fn harms_only_a_copy(&self, risk: &Risk) -> bool {
+        let is_inside = |target: &RiskTarget| {
+            self.scope.is_some_and(|scope| scope.is_own(Path::new(&target.name())))
+        };
+        self.context.is_in_copy() && risk.is_local && risk.targets.iter().all(is_inside)
     }
 
     /// Records the losses that [`FileChanges`] cannot see, because the command does not name those
@@ -133,11 +196,12 @@ impl<'a> ActionJudge<'a> {
         for Edit { path, change, moved_to } in self.limited(edits) {
             let leaves = moved_to.is_some() || *change == Change::Delete;
             let from = self.file(path, if leaves { FileAccess::Delete } else { FileAccess::Write });
+            self.removed.extend((*change == Change::Delete).then(|| from.clone()));
             resolved.push((from, moved_to.as_ref().map(|to| self.file(to, FileAccess::Write))));
         }
         let paths = resolved.iter().flat_map(|(from, to)| to.iter().chain([from]));
         let paths = paths.map(PathBuf::as_path);
-        let mut changes = FileChanges::new(self.context, self.scope, paths, &mut self.judgement);
+        let mut changes = FileChanges::new(self.context, paths, &mut self.judgement);
         for (edit, (from, to)) in edits.iter().zip(&resolved) {
             changes.edit(tool, edit, from, to.as_deref());
         }
@@ -146,7 +210,7 @@ impl<'a> ActionJudge<'a> {
     /// An unknown tool may show or upload any file that it is given, so each path counts as a read.
     fn unknown_tool(&mut self, arguments: &Value) {
         for named in self.limited(&tool_arguments::paths_in(arguments)) {
-            self.file(named, FileAccess::Read);
+            self.read(named);
         }
         // Tools that remove a git worktree take this argument, such as Claude Code's ExitWorktree.
         if arguments["discard_changes"] == true {
@@ -190,19 +254,46 @@ impl<'a> ActionJudge<'a> {
         // They count as reads even for a tool that writes, because it may upload a file.
         let any = tool_arguments::paths_in(arguments);
         for named in self.limited(&any).iter().chain(&main).filter(|_| content.is_none()) {
-            self.built_in_file(&policy::resolve(named, self.context), FileAccess::Read, named);
+            let path = policy::resolve(named, self.context);
+            self.built_in_file(&path, FileAccess::Read, named);
+            if !is_about(&["write", "edit", "move", "rename", "delete", "list", "info"]) {
+                self.shown_by(&["cat"], &path, named);
+            }
         }
         for named in main.into_iter().filter(|_| writes) {
             let path = policy::resolve(named, self.context);
             self.built_in_file(&path, FileAccess::Write, named);
             let paths = [path.as_path()].into_iter();
-            let mut changes =
-                FileChanges::new(self.context, self.scope, paths, &mut self.judgement);
+            let mut changes = FileChanges::new(self.context, paths, &mut self.judgement);
             match content {
                 Some(content) => changes.write(&path, content),
                 None => changes.unknown(&path),
             }
         }
+    }
+
+    fn read(&mut self, named: &str) {
+        let path = self.file(named, FileAccess::Read);
+        self.shown_by(&["cat"], &path, named);
+    }
+
+    fn search(&mut self, search: &Search) {
+        search.paths().iter().for_each(|named| drop(self.file(named, FileAccess::Read)));
+        let Some(pattern) = &search.shown_lines else { return };
+        let mut words = vec!["rg", "--hidden", "-e", pattern];
+        words.extend(search.ignores_case.then_some("-i"));
+        words.extend(search.has_context.then_some("-C1"));
+        words.extend(search.globs.iter().flat_map(|glob| ["-g", glob]));
+        self.shown_by(&words, &policy::resolve(&search.path, self.context), &search.path);
+    }
+
+    /// Holds a tool if it would show a secret. `command` would print the same text from the path.
+    fn shown_by(&mut self, command: &[&str], path: &Path, named: &str) {
+        let path = drawbridge_platform::links::slashed(path);
+        let risk = policy::shown_secret(&[command, &["--", &path]].concat(), self.context);
+        self.add(
+            risk.map(|risk| classes::finding_without_proofs(risk.class, risk.description, named)),
+        );
     }
 
     fn file(&mut self, named: &str, access: FileAccess) -> PathBuf {
@@ -223,7 +314,10 @@ impl<'a> ActionJudge<'a> {
     where
         'a: 'p,
     {
-        let could_matter = !risks.is_empty() && self.judgement.verdict() != Verdict::Deny;
+        // A backup releases only what a throwaway copy does not hold anyway.
+        let could_matter = !risks.is_empty()
+            && self.judgement.verdict() != Verdict::Deny
+            && !self.context.is_in_copy();
         let mut stored = if could_matter { (self.judge.proofs)() } else { Vec::new() };
         stored.retain(|proof| proof.is_fresh(Timestamp::now()));
         stored.sort_by_key(|proof| std::cmp::Reverse(proof.at));

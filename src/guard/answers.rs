@@ -4,8 +4,9 @@ use std::fmt::{self, Display};
 
 use drawbridge_gate as gate;
 
-use super::{Finding, HoldOutcome, HookAnswer, LedgerEntry, Verdict, VerdictCounts};
+use super::{Finding, HoldOutcome, HookAnswer, LedgerEntry, TurnSummary, Verdict, VerdictCounts};
 
+const MAX_NAMED_REMOVED: usize = 12;
 const NO_WORKAROUND: &str = "Do not try to reach the same effect in another way.";
 const FALSE_POSITIVE_ADVICE: &str = "Do not disguise the code to get it through. If a finding is \
     a false positive, tell your person its id: only they can suppress it.";
@@ -22,6 +23,9 @@ impl LedgerEntry {
         let is_denied = self.outcome.is_some_and(HoldOutcome::is_denial)
             || deciding.clone().any(|finding| finding.rule == Finding::DENIED_EARLIER);
         let why = deciding.map(|finding| match (finding.rule.as_str(), &self.code) {
+            (Finding::CODE, Some(review)) if self.verdict == Verdict::Hold => {
+                format!("\n{finding}{review}")
+            }
             (Finding::CODE, Some(review)) => review.to_string(),
             _ if is_denied => format!("\n{}", without_advice(finding)),
             _ => format!("\n{finding}"),
@@ -74,7 +78,35 @@ fn without_advice(finding: &Finding) -> Finding {
 
 impl Display for VerdictCounts {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Self { allowed, warned, held, denied } = self;
-        write!(f, "{allowed} allowed, {warned} warned, {held} held, {denied} denied")
+        let Self { allowed, warned, held, denied, released, .. } = self;
+        let released =
+            if *released > 0 { format!(" ({released} approved)") } else { String::new() };
+        write!(f, "{allowed} allowed, {warned} warned, {held} held{released}, {denied} denied")
+    }
+}
+
+impl TurnSummary {
+    pub fn answer(&self) -> HookAnswer {
+        let mut sentences = Vec::from_iter(self.tally.map(|tally| {
+            format!("Drawbridge's guard in this conversation: {tally}. `drawbridge guard report` has the details.")
+        }));
+        if let [first, ..] = &self.removed[..] {
+            let mut files = self.removed[..self.removed.len().min(MAX_NAMED_REMOVED)].join(", ");
+            if let more @ 1.. = self.removed.len().saturating_sub(MAX_NAMED_REMOVED) {
+                files += &format!(" and {more} more, which `drawbridge guard report` lists");
+            }
+            let first = shlex::try_quote(first).unwrap_or_default();
+            let which = if self.removed.len() == 1 { "it" } else { "each" };
+            let text = format!(
+                "The agent removed what git cannot give back: {files}. Drawbridge kept a snapshot \
+                 of {which}. To undo this, run `drawbridge guard restore {first}`{}.",
+                if self.removed.len() == 1 { "" } else { ", and the same for the others" }
+            );
+            sentences.push(text.replace(char::is_control, "?"));
+        }
+        match sentences.is_empty() {
+            true => HookAnswer::Pass,
+            false => HookAnswer::Summary(sentences.join("\n")),
+        }
     }
 }

@@ -1,6 +1,6 @@
 //! The auditor: a model that reviews actions that the policy allows. It can only add a hold.
 
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use drawbridge_model::{Endpoint, as_data};
 use serde::Deserialize;
@@ -21,6 +21,16 @@ struct AuditReply {
     reason: String,
 }
 
+enum Failure {
+    /// The endpoint does not accept the request.
+    Rejected(String),
+    /// With the pause that the endpoint asks for.
+    Passing(String, Option<Duration>),
+    Lasting(String),
+}
+
+const RETRY_PAUSES: [Duration; 3] =
+    [Duration::from_millis(250), Duration::from_secs(1), Duration::from_secs(2)];
 const MAX_ACTION_BYTES: usize = 96 * 1024;
 const MAX_CONTEXT_BYTES: usize = 16 * 1024;
 const MAX_REPLY_BYTES: u64 = 1024 * 1024;
@@ -52,7 +62,10 @@ impl Audit {
     pub fn is_due(call: &ToolCall, judgement: &Judgement) -> bool {
         judgement.verdict() < Verdict::Hold
             && !call.action.is_drawbridge_tool()
-            && !matches!(call.action, ToolAction::Read(_) | ToolAction::Other(_))
+            && !matches!(
+                call.action,
+                ToolAction::Read(_) | ToolAction::Search(_) | ToolAction::Other(_)
+            )
     }
 
     /// The auditor is not told where the reasoning came from, because that must not affect a
@@ -86,7 +99,7 @@ impl Audit {
     pub fn finding(reply: Result<String, String>) -> Option<Finding> {
         let opinion = reply.and_then(|reply| {
             // Require an object, because serde would also accept an array for this struct.
-            let object = Some(reply.trim()).filter(|reply| reply.starts_with('{'));
+            let object = Some(without_fence(&reply)).filter(|reply| reply.starts_with('{'));
             let opinion = object.and_then(|object| serde_json::from_str::<AuditReply>(object).ok());
             opinion.ok_or_else(|| "Its answer was malformed.".to_owned())
         });
@@ -101,34 +114,82 @@ impl Audit {
         Some(Finding::new("auditor", Verdict::Hold, reason))
     }
 
-    /// This blocks the thread. An error never quotes the endpoint's answer, which may repeat the
-    /// key.
+    /// This blocks the thread. A passing failure is retried, within the same time limit. An error
+    /// never quotes the endpoint's answer, which may repeat the key.
     pub fn ask(&self, endpoint: &Endpoint, timeout: Duration) -> Result<String, String> {
-        let config =
-            drawbridge_platform::http::client(endpoint.is_local(), timeout).max_redirects(0);
+        let deadline = Instant::now() + timeout;
+        let time_left = || deadline.saturating_duration_since(Instant::now());
+        let schema = json!({ "name": "audit", "strict": true, "schema": Self::schema() });
+        let formats = [
+            Some(json!({ "type": "json_schema", "json_schema": schema })),
+            Some(json!({ "type": "json_object" })),
+            None,
+        ];
+        let mut formats = &formats[..];
+        let mut pauses = RETRY_PAUSES.into_iter();
+        loop {
+            let (cause, pause) = match self.request(endpoint, &formats[0], time_left()) {
+                Ok(content) => return Ok(content),
+                // Some providers reject the stricter formats.
+                Err(Failure::Rejected(_)) if formats.len() > 1 => {
+                    formats = &formats[1..];
+                    continue;
+                }
+                Err(Failure::Rejected(cause) | Failure::Lasting(cause)) => return Err(cause),
+                Err(Failure::Passing(cause, asked)) => {
+                    (cause, pauses.next().map(|usual| asked.unwrap_or(usual)))
+                }
+            };
+            std::thread::sleep(pause.filter(|pause| *pause < time_left()).ok_or(cause)?);
+        }
+    }
+
+    fn request(
+        &self,
+        endpoint: &Endpoint,
+        format: &Option<Value>,
+        timeout: Duration,
+    ) -> Result<String, Failure> {
+        let config = drawbridge_platform::http::client(endpoint.is_local(), timeout);
+        let config = config.max_redirects(0).http_status_as_error(false);
         let mut request = config.build().new_agent().post(endpoint.completions());
         if let Some(name) = &endpoint.key_variable {
-            let key = std::env::var(name).map_err(|_| format!("{name} is not set."))?;
+            let key = std::env::var(name);
+            let key = key.map_err(|_| Failure::Lasting(format!("{name} is not set.")))?;
             request = request.header("authorization", format!("Bearer {}", key.trim()));
         }
-        let format = json!({ "name": "audit", "strict": true, "schema": Self::schema() });
-        let body = json!({
+        let mut body = json!({
             "model": endpoint.model,
             "messages": [
                 { "role": "system", "content": Self::INSTRUCTIONS },
                 { "role": "user", "content": self.input },
             ],
-            "response_format": { "type": "json_schema", "json_schema": format },
         });
-        let reply = request
-            .content_type("application/json")
-            .send(body.to_string())
-            .and_then(|mut response| {
-                response.body_mut().with_config().limit(MAX_REPLY_BYTES).read_to_vec()
-            })
-            .map_err(|error| format!("Its endpoint failed: {error}."))?;
-        let reply: Value = serde_json::from_slice(&reply).unwrap_or_default();
-        let content = reply["choices"][0]["message"]["content"].as_str();
-        content.map(str::to_owned).ok_or_else(|| "Its endpoint gave no completion.".to_owned())
+        format.iter().for_each(|format| body["response_format"] = format.clone());
+        let failed = |error| Failure::Passing(format!("Its endpoint failed: {error}."), None);
+        let mut response =
+            request.content_type("application/json").send(body.to_string()).map_err(failed)?;
+        let cause = format!("Its endpoint answered with status {}.", response.status().as_u16());
+        match response.status().as_u16() {
+            200..300 => {}
+            400 | 422 => return Err(Failure::Rejected(cause)),
+            408 | 429 | 500.. => {
+                let asked = response.headers().get("retry-after");
+                let seconds = asked.and_then(|seconds| seconds.to_str().ok()?.parse().ok());
+                return Err(Failure::Passing(cause, seconds.map(Duration::from_secs)));
+            }
+            _ => return Err(Failure::Lasting(cause)),
+        }
+        let reply = response.body_mut().with_config().limit(MAX_REPLY_BYTES).read_to_vec();
+        let reply: Value = serde_json::from_slice(&reply.map_err(failed)?).unwrap_or_default();
+        let content = reply["choices"][0]["message"]["content"].as_str().map(str::to_owned);
+        content.ok_or_else(|| Failure::Lasting("Its endpoint gave no completion.".to_owned()))
     }
+}
+
+/// Models often put JSON in a Markdown code block. Any other text around it stays, and makes the
+/// reply malformed.
+fn without_fence(reply: &str) -> &str {
+    let inside = reply.trim().strip_prefix("```").and_then(|rest| rest.strip_suffix("```"));
+    inside.map_or(reply, |inside| inside.trim_start_matches(char::is_alphabetic)).trim()
 }

@@ -18,9 +18,6 @@ pub(super) fn finding(risk: &Risk, excerpt: &str, proofs: &ProofCheck) -> Findin
     if missing.is_empty() && !finding.proofs.is_empty() {
         finding.verdict = Verdict::Allow;
         finding.advice = String::new();
-    } else if risk.class == RiskClass::BulkDelete && proofs.finds_nothing_at(&risk.targets) {
-        finding.advice =
-            "There are no files there now. Skip this command, or use rmdir.".to_owned();
     } else if let Some(steps) = steps(risk, &missing, proofs.scope.is_some()) {
         finding.advice = format!("{} Alternatively, first {steps}.", finding.advice);
     }

@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 
 use super::cipher::FileCipher;
 use super::edited::{self, add_lines};
-use super::{Finding, Judge, Judgement, ToolAction, ToolCall, Verdict, file_content};
+use super::{Finding, Judge, Judgement, ToolAction, ToolCall, Verdict, policy};
 
 pub struct CodeGuard {
     pub judge: Judge,
@@ -128,11 +128,11 @@ impl CodeGuard {
     }
 
     fn read(&self, path: &Path, cwd: &Path) -> Option<String> {
-        let within = self.judge.scope.as_ref().map(|scope| scope.work_folder.as_path());
-        let path = drawbridge_platform::resolve(path);
-        let cwd = drawbridge_platform::resolve(cwd);
+        let cwd = self.judge.resolve(".", cwd);
+        let context = self.judge.action_context(&cwd);
+        let path = context.followed(path);
         let is_allowed = self.judge.off_limits(&path, &cwd).is_none();
-        Some(gate::as_text(&is_allowed.then(|| file_content::read(&path, within))?.ok()??))
+        Some(gate::as_text(&is_allowed.then(|| context.read(&path))?.ok()??))
     }
 
     fn drafts(&self, written: BTreeMap<PathBuf, WrittenFile>, cwd: &Path) -> Vec<Draft> {
@@ -143,9 +143,10 @@ impl CodeGuard {
                     add_lines(&mut before, &replaced);
                 }
                 let project = match &self.judge.scope {
-                    Some(scope) => scope.work_folder.clone(),
+                    Some(scope) => scope.on_host(&scope.work_folder).into_owned(),
                     None => gate::project_of(&path, &cwd),
                 };
+                let path = self.judge.action_context(&cwd).on_host(&path);
                 let mut draft = Draft::new(&project, &path, before, after);
                 draft.after.is_exact = is_exact;
                 draft
@@ -164,7 +165,26 @@ impl Judgement {
         if !review.is_noteworthy() {
             return;
         }
+        let mut blocking =
+            review.findings.iter().filter(|found| found.verdict == gate::GateVerdict::Block);
+        let is_in_a_test = |found: &gate::CodeFinding| {
+            let file = Path::new(&found.file);
+            found.engine == gate::EngineName::Secrets
+                && file.is_relative()
+                && policy::is_test_file(file)
+        };
         let (verdict, reason) = match review.verdict {
+            // Tests need tokens that look real, and only the person knows whether this one is.
+            gate::GateVerdict::Block
+                if on_block == Verdict::Deny
+                    && review.omitted == 0
+                    && blocking.all(is_in_a_test) =>
+            {
+                (
+                    Verdict::Hold,
+                    "It writes what looks like a secret into a test. Approve it only if the value is made up.",
+                )
+            }
             gate::GateVerdict::Block => (on_block, "The code has a fault that must be fixed."),
             gate::GateVerdict::Warn if !review.is_unfinished() => {
                 (Verdict::Warn, "The code may have a fault.")

@@ -37,6 +37,9 @@ struct Denial {
     cwd: PathBuf,
     files: Vec<Loss>,
     has_other_targets: bool,
+    /// The rules that held it.
+    #[serde(default)]
+    rules: Vec<String>,
 }
 
 const UNNAMED_LIFETIME: Duration = Duration::from_secs(24 * 60 * 60);
@@ -166,6 +169,7 @@ impl Denial {
         let is_by_class = judgement.findings.iter().any(|finding| !finding.proofs.is_empty());
         let files =
             judgement.losses.files.iter().filter(|loss| !(is_by_class && loss.is_disposable));
+        let holds = judgement.findings.iter().filter(|finding| finding.verdict == Verdict::Hold);
         Self {
             at: Timestamp::now(),
             prompted: None,
@@ -173,6 +177,10 @@ impl Denial {
             cwd: resolve(&call.cwd),
             files: files.cloned().collect(),
             has_other_targets: judgement.losses.has_other_targets,
+            rules: holds
+                .map(|finding| finding.rule.clone())
+                .filter(|rule| rule != Finding::DENIED_EARLIER)
+                .collect(),
         }
     }
 
@@ -184,6 +192,16 @@ impl Denial {
         entries_left: &mut usize,
     ) -> Option<String> {
         const EARLIER: &str = "An earlier action in this conversation was not approved";
+        // An exception that the person has made since then is their newer decision.
+        let is_excepted = |rule: &String| {
+            judgement
+                .excepted
+                .iter()
+                .any(|saved| saved.exception.rule == *rule && saved.at >= self.at)
+        };
+        if !self.rules.is_empty() && self.rules.iter().all(is_excepted) {
+            return None;
+        }
         if self.action == action {
             return Some(format!("{EARLIER}, and this one is the same."));
         }
@@ -202,6 +220,7 @@ impl Denial {
         // One server can have many names, so a target with a different name may still be the same.
         let may_be_same = self.has_other_targets
             && judgement.findings.iter().any(is_released_by_proofs)
+            || self.rules.iter().any(|rule| judgement.routine.contains(rule))
             || losses.has_unknown_files && !self.files.is_empty();
         may_be_same.then(|| format!("{EARLIER}, and this one may have the same target."))
     }

@@ -28,6 +28,9 @@ pub struct LedgerEntry {
     /// Whether this records the check after a write, rather than an action.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub written: bool,
+    /// The files that it removes and that git cannot give back. Each has a snapshot.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub removed: Vec<String>,
 }
 
 /// How a hold ended.

@@ -1,7 +1,6 @@
 //! The `guard/` folder in the data folder. It has plain files, because the hook must work without a
 //! node or a passphrase.
 
-use std::cmp::Reverse;
 use std::path::PathBuf;
 use std::sync::Arc;
 use std::{fs, io};
@@ -15,7 +14,8 @@ use serde::de::DeserializeOwned;
 
 use super::cipher::FileCipher;
 use super::{
-    CodeGuard, Denials, Finding, Judge, Judgement, Ledger, Proof, ProofClaim, Snapshots, Verdict,
+    CodeGuard, Denials, Exception, Finding, Judge, Judgement, Ledger, Proof, ProofClaim,
+    SavedException, Snapshots, Verdict, check_rule,
 };
 
 #[derive(Clone)]
@@ -23,11 +23,11 @@ pub struct GuardFolder(Home);
 
 const MAX_FILE_BYTES: u64 = 64 * 1024;
 const MAX_SETTINGS_BYTES: u64 = 4 * 1024 * 1024;
-const MAX_NAMED_UNSAVED: usize = 3;
 const SETTINGS: &str = "settings.json";
 /// This file exists once no unencrypted copy of a file is left.
 const ALL_ENCRYPTED_MARKER: &str = "sealed";
 const SUPPRESSED: &str = "suppressed.json";
+const EXCEPTIONS: &str = "exceptions.json";
 
 #[derive(Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
@@ -42,6 +42,12 @@ struct Suppressed {
     suppressed: Vec<Suppression>,
 }
 
+#[derive(Default, serde::Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Exceptions {
+    exceptions: Vec<SavedException>,
+}
+
 impl GuardFolder {
     pub fn of(home: &Home) -> Self {
         Self(home.clone())
@@ -50,12 +56,18 @@ impl GuardFolder {
     /// A judge for the person's own agent.
     pub fn judge(&self) -> anyhow::Result<Judge> {
         let home = std::env::home_dir().context("Your home folder is unknown. Set HOME")?;
-        let folder = self.clone();
+        let (folder, same_folder) = (self.clone(), self.clone());
+        let as_text = |text: std::ffi::OsString| text.to_string_lossy().into_owned();
         Ok(Judge {
             home: resolve(&home),
             data_folder: resolve(self.0.path()),
             scope: None,
             proofs: Arc::new(move || folder.proofs().map(|(_, proof)| proof).collect()),
+            // If the file is damaged nothing is excepted, and `guard allow` and `doctor` say why.
+            exceptions: Arc::new(move || same_folder.exceptions().unwrap_or_default()),
+            environment: std::env::vars_os()
+                .map(|(name, value)| (as_text(name), as_text(value)))
+                .collect(),
         })
     }
 
@@ -87,8 +99,8 @@ impl GuardFolder {
         fs::write(marker, "")
     }
 
-    /// Failing to save a snapshot does not stop the action. It gives a warning if the file's
-    /// content would be lost.
+    /// If a snapshot cannot be saved, removing the file is held, and any other change gives a
+    /// warning.
     pub fn save_snapshots(&self, judgement: &mut Judgement) {
         let originals = std::mem::take(&mut judgement.originals);
         let snapshots = self.snapshots();
@@ -98,23 +110,29 @@ impl GuardFolder {
         for (path, content) in originals {
             match snapshots.keep(&path, &content, Timestamp::now()) {
                 Ok(()) => {}
-                Err(cause) if cause.kind() == io::ErrorKind::FileTooLarge => {
+                Err(cause) if judgement.removed.contains(&path) => {
                     judgement.unsaved.push((path, cause.to_string()));
                 }
                 Err(cause) => judgement.add(Finding::no_snapshot(&path, cause, Verdict::Warn)),
             }
         }
-        let unsaved = std::mem::take(&mut judgement.unsaved).into_iter().map(|(path, cause)| {
-            let verdict = if judgement.losses.has(&path) { Verdict::Warn } else { Verdict::Allow };
-            Finding::no_snapshot(&path, cause, verdict)
-        });
-        let mut findings: Vec<_> = unsaved.collect();
-        findings.sort_by_key(|finding| Reverse(finding.verdict));
-        if let more @ 1.. = findings.len().saturating_sub(MAX_NAMED_UNSAVED) {
-            findings[MAX_NAMED_UNSAVED - 1].reason +=
-                &format!(" {more} more files have no snapshot either.");
-        }
-        findings.into_iter().take(MAX_NAMED_UNSAVED).for_each(|finding| judgement.add(finding));
+        judgement.take_unsaved().into_iter().for_each(|finding| judgement.add(finding));
+    }
+
+    pub fn exceptions(&self) -> Result<Vec<SavedException>, String> {
+        self.load(EXCEPTIONS, |file: Exceptions| Ok(file.exceptions))
+    }
+
+    /// Adds an exception, or takes it away. Returns whether it was there before.
+    pub fn set_exception(&self, exception: Exception, is_wanted: bool) -> anyhow::Result<bool> {
+        check_rule(&exception.rule).map_err(anyhow::Error::msg)?;
+        let mut exceptions = self.exceptions().map_err(anyhow::Error::msg)?;
+        let count = exceptions.len();
+        exceptions.retain(|saved| saved.exception != exception);
+        let was_there = exceptions.len() < count;
+        exceptions.extend(is_wanted.then(|| SavedException { exception, at: Timestamp::now() }));
+        self.save(EXCEPTIONS, &Exceptions { exceptions })?;
+        Ok(was_there)
     }
 
     /// Each proof has a file of its own, so that parallel hooks need no lock.
@@ -145,9 +163,7 @@ impl GuardFolder {
     }
 
     pub fn save_suppressed(&self, suppressed: Vec<Suppression>) -> io::Result<()> {
-        let json = serde_json::to_string_pretty(&Suppressed { suppressed })? + "\n";
-        create_private_folder(&self.0.guard())?;
-        replace_file(&self.0.guard().join(SUPPRESSED), json.as_bytes())
+        self.save(SUPPRESSED, &Suppressed { suppressed })
     }
 
     /// The code gate, with only its built-in engines.
@@ -175,6 +191,12 @@ impl GuardFolder {
 
     fn pending(&self) -> PathBuf {
         self.0.guard().join("pending")
+    }
+
+    fn save(&self, name: &str, content: &impl serde::Serialize) -> io::Result<()> {
+        let json = serde_json::to_string_pretty(content)? + "\n";
+        create_private_folder(&self.0.guard())?;
+        replace_file(&self.0.guard().join(name), json.as_bytes())
     }
 
     fn load<S: Default + DeserializeOwned, T>(

@@ -29,6 +29,8 @@ fn hooks(input: &[u8]) {
         data_folder: OWN.into(),
         scope: None,
         proofs: Arc::new(Vec::new),
+        exceptions: Arc::new(Vec::new),
+        environment: Arc::default(),
     };
     assert!(judge.judge(&call).findings.iter().all(|finding| finding.rule != "guard.failed"));
     judge.claims(&call, true);
@@ -38,7 +40,12 @@ fn hooks(input: &[u8]) {
 fn commands(input: &[u8]) {
     let command = String::from_utf8_lossy(input);
     let [cwd, home, data_folder] = [PROJECT, HOME, OWN].map(Path::new);
-    for risk in analyse_command(&command, ActionContext { cwd, home, data_folder }).risks {
+    for risk in analyse_command(
+        &command,
+        ActionContext { cwd, home, data_folder, scope: None, environment: &[] },
+    )
+    .risks
+    {
         assert!(command.get(risk.span).is_some());
     }
 }

@@ -13,7 +13,10 @@ use drawbridge_screen as screen;
 use super::action::ActionJudge;
 use super::losses::Losses;
 use super::policy::{self, ActionContext};
-use super::{Finding, Proof, ProofClaim, Scope, ToolAction, ToolCall, Verdict, WrittenFile};
+use super::{
+    Exception, Finding, Proof, ProofClaim, SavedException, Scope, ToolAction, ToolCall, Verdict,
+    WrittenFile,
+};
 
 #[derive(Clone)]
 pub struct Judge {
@@ -24,6 +27,10 @@ pub struct Judge {
     pub scope: Option<Arc<Scope>>,
     /// Loads the stored proofs. It is called only when a proof could change the verdict.
     pub proofs: Arc<dyn Fn() -> Vec<Proof> + Send + Sync>,
+    /// Loads the person's exceptions, in the same way.
+    pub exceptions: Arc<dyn Fn() -> Vec<SavedException> + Send + Sync>,
+    /// The agent's environment variables, as far as they are known.
+    pub environment: Arc<[(String, String)]>,
 }
 
 #[derive(Default)]
@@ -34,7 +41,15 @@ pub struct Judgement {
     pub originals: Vec<(PathBuf, Vec<u8>)>,
     /// The files that will get no snapshot, each with the reason.
     pub unsaved: Vec<(PathBuf, String)>,
+    /// The files that it removes by name, and that only their snapshots can bring back.
+    pub(super) removed: Vec<PathBuf>,
     pub(super) losses: Losses,
+    /// The rules whose holds were lifted because the action is routine teamwork.
+    pub(super) routine: Vec<String>,
+    /// The exceptions that lifted a hold.
+    pub(super) excepted: Vec<SavedException>,
+    /// Findings, each with the exception that would lift it.
+    pub(super) offers: Vec<(Finding, Exception)>,
     /// The code gate's result.
     pub code: Option<Review>,
     /// The files whose new text is known, for the code gate.
@@ -80,6 +95,11 @@ impl Judge {
         policy::off_limits(path, self.action_context(cwd))
     }
 
+    /// The project that an exception made in this folder is for.
+    pub fn project_of(&self, cwd: &Path) -> Option<PathBuf> {
+        self.action_context(&self.resolve(".", cwd)).project().map(Path::to_owned)
+    }
+
     /// The files and folders that are hidden from external engines.
     pub fn private_places(&self) -> Vec<PathBuf> {
         let secret = screen::secret_places(&self.home).into_iter().filter(|place| place.exists());
@@ -91,13 +111,18 @@ impl Judge {
         places
     }
 
-    fn action_context<'a>(&'a self, cwd: &'a Path) -> ActionContext<'a> {
-        ActionContext { cwd, home: &self.home, data_folder: &self.data_folder }
+    pub(super) fn action_context<'a>(&'a self, cwd: &'a Path) -> ActionContext<'a> {
+        let Self { home, data_folder, scope, environment, .. } = self;
+        ActionContext { cwd, home, data_folder, scope: scope.as_deref(), environment }
     }
 
     fn judge_on_this_thread(&self, call: &ToolCall) -> Judgement {
         let cwd = self.resolve(".", &call.cwd);
-        let mut judgement = ActionJudge::judge(self, self.action_context(&cwd), &call.action);
+        let context = self.action_context(&cwd);
+        let mut judgement = ActionJudge::judge(self, context, &call.action);
+        for loss in &mut judgement.losses.files {
+            loss.path = context.on_host(&loss.path).into_owned();
+        }
         judgement.findings.sort_by_key(|finding| std::cmp::Reverse(finding.verdict));
         judgement.findings.dedup();
         if judgement.findings.len() > MAX_FINDINGS {

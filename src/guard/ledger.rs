@@ -3,23 +3,25 @@
 //! Adding an entry does not read the ledger. A bookmark file next to it lets a summary read only
 //! the new entries.
 
-use std::collections::VecDeque;
+use std::collections::{BTreeSet, VecDeque};
 use std::fs::{self, File};
 use std::io::{self, BufRead, BufReader, Read, Seek, SeekFrom, Write};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use drawbridge_model::{Bytes, ClientId, Digest, Timestamp};
 use drawbridge_platform::{create_private_folder, replace_cache};
 use serde::{Deserialize, Serialize};
 
-use super::{Conversation, LedgerEntry, Verdict, VerdictCounts};
+use super::{Conversation, HoldOutcome, LedgerEntry, Verdict, VerdictCounts};
 
 /// How long a conversation is kept after its last action.
 pub(super) const RETENTION: Duration = Duration::from_secs(90 * 24 * 60 * 60);
 /// The bookmark is also saved after this many new bytes, for agents that never report the end of a
 /// turn.
 const BOOKMARK_INTERVAL_BYTES: u64 = 256 * 1024;
+
+const MAX_REMOVED: usize = 1_000;
 
 pub struct Ledger(PathBuf);
 
@@ -33,7 +35,7 @@ pub struct LedgerLine {
     pub entry: LedgerEntry,
 }
 
-#[derive(Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
 struct Bookmark {
     /// The byte offset at which reports begin.
     cleared: u64,
@@ -42,11 +44,25 @@ struct Bookmark {
     tally: VerdictCounts,
     /// How many warned, held or denied actions the last summary reported.
     told: usize,
+    /// The files that actions have set out to remove since the last summary.
+    #[serde(default)]
+    removed: BTreeSet<String>,
+}
+
+/// What the person is told at the end of a turn.
+pub struct TurnSummary {
+    /// The conversation's counts, if an action was warned about, held or denied in this turn.
+    pub tally: Option<VerdictCounts>,
+    /// The files that are gone, and that only their snapshots can bring back.
+    pub removed: Vec<String>,
 }
 
 #[derive(Deserialize)]
-struct OnlyVerdict {
+struct CountedFields {
     verdict: Verdict,
+    outcome: Option<HoldOutcome>,
+    #[serde(default)]
+    removed: Vec<String>,
 }
 
 impl Ledger {
@@ -71,25 +87,26 @@ impl Ledger {
         file.write_all(format!("{start}{}\n", serde_json::to_string(line)?).as_bytes())
     }
 
-    /// The conversation's counts, if an action was warned about, held or denied since the last
-    /// call.
-    pub fn new_counts(&self, id: LedgerId) -> io::Result<Option<VerdictCounts>> {
+    /// What has happened since the last call.
+    pub fn summarise_turn(&self, id: LedgerId) -> io::Result<TurnSummary> {
         let before = self.bookmark(id);
-        let now = self.count_new_lines(id, before)?;
-        let now = Bookmark { told: now.tally.noteworthy(), ..now };
+        let mut now = self.count_new_lines(id, before.clone())?;
+        let mut removed = Vec::from_iter(std::mem::take(&mut now.removed));
+        removed.retain(|file| Path::new(file).symlink_metadata().is_err());
+        now.told = now.tally.noteworthy();
         if now != before {
-            self.save(id, now)?;
+            self.save(id, &now)?;
         }
         if before.counted == 0 {
             self.remove_old();
         }
-        Ok((now.told > before.told).then_some(now.tally))
+        Ok(TurnSummary { tally: (now.told > before.told).then_some(now.tally), removed })
     }
 
     /// Makes later reports begin after the current last entry. No entry is deleted.
     pub fn clear(&self, id: LedgerId) -> io::Result<()> {
         let Bookmark { counted, .. } = self.count_new_lines(id, self.bookmark(id))?;
-        self.save(id, Bookmark { cleared: counted, counted, ..Bookmark::default() })
+        self.save(id, &Bookmark { cleared: counted, counted, ..Bookmark::default() })
     }
 
     /// The entries since it was last cleared, oldest first.
@@ -133,9 +150,9 @@ impl Ledger {
         let LedgerLine { client, entry } =
             lines.find_map(|line| serde_json::from_slice(&line).ok())?;
         let before = self.bookmark(id);
-        let now = self.count_new_lines(id, before).ok()?;
+        let now = self.count_new_lines(id, before.clone()).ok()?;
         if now.counted > before.counted + BOOKMARK_INTERVAL_BYTES {
-            self.save(id, now).ok();
+            self.save(id, &now).ok();
         }
         Some(Conversation {
             id: id.to_string(),
@@ -164,14 +181,17 @@ impl Ledger {
         saved.filter(|bookmark| bookmark.counted <= size).unwrap_or_default()
     }
 
-    fn save(&self, id: LedgerId, bookmark: Bookmark) -> io::Result<()> {
-        replace_cache(&self.bookmark_file(id), &serde_json::to_vec(&bookmark)?)
+    fn save(&self, id: LedgerId, bookmark: &Bookmark) -> io::Result<()> {
+        replace_cache(&self.bookmark_file(id), &serde_json::to_vec(bookmark)?)
     }
 
     fn count_new_lines(&self, id: LedgerId, mut bookmark: Bookmark) -> io::Result<Bookmark> {
         bookmark.counted = self.each_line(id, bookmark.counted, |line| {
-            if let Ok(OnlyVerdict { verdict }) = serde_json::from_slice(line) {
+            if let Ok(CountedFields { verdict, outcome, removed }) = serde_json::from_slice(line) {
                 bookmark.tally.count(verdict);
+                bookmark.tally.count_outcome(outcome);
+                let room = MAX_REMOVED.saturating_sub(bookmark.removed.len());
+                bookmark.removed.extend(removed.into_iter().take(room));
             }
         })?;
         Ok(bookmark)

@@ -17,6 +17,7 @@ mod code;
 mod denials;
 mod edited;
 mod entry;
+mod exceptions;
 mod file_content;
 mod folder;
 #[cfg(test)]
@@ -27,9 +28,11 @@ mod losses;
 mod policy;
 mod proofs;
 mod record;
+mod removals;
 mod scope;
 mod sensors;
 mod snapshots;
+mod state;
 #[cfg(test)]
 mod tests;
 mod tool_arguments;
@@ -39,17 +42,19 @@ pub use code::CodeGuard;
 use code::WrittenFile;
 pub use denials::{DenialId, Denials};
 pub use drawbridge_clients::hooks::{
-    Change, Edit, EditTool, HookAnswer, HookEvent, HookPayload, Hunk, Replacement, ToolAction,
-    ToolCall,
+    Change, Edit, EditTool, HookAnswer, HookEvent, HookPayload, Hunk, Replacement, Search,
+    ToolAction, ToolCall,
 };
 pub use drawbridge_model::guard::{
-    Finding, HeldAction, ProofKind, ProofStatus, Reasoning, ReasoningSource, RequiredProof, Verdict,
+    Exception, Finding, HeldAction, ProofKind, ProofStatus, Reasoning, ReasoningSource,
+    RequiredProof, Verdict,
 };
 pub use entry::{HoldOutcome, LedgerEntry};
+pub use exceptions::{SavedException, check_rule};
 pub use file_content::read as read_file;
 pub use folder::GuardFolder;
 pub use judge::{Judge, Judgement};
-pub use ledger::{Ledger, LedgerId, LedgerLine};
+pub use ledger::{Ledger, LedgerId, LedgerLine, TurnSummary};
 pub use proofs::{PROOF_LIFETIME, Proof, ProofClaim, check_plan, check_snapshot};
 pub use record::{Conversation, VerdictCounts};
 pub use scope::Scope;

@@ -111,16 +111,6 @@ impl ProofCheck<'_> {
         RequiredProof { kind, standing, detail }
     }
 
-    pub fn finds_nothing_at(&self, targets: &[RiskTarget]) -> bool {
-        let is_empty = |target: &RiskTarget| match target {
-            RiskTarget::Path(path) if self.scope.is_none_or(|scope| scope.is_own(path)) => {
-                path.read_dir().map_or(!path.exists(), |mut entries| entries.next().is_none())
-            }
-            _ => false,
-        };
-        !targets.is_empty() && targets.iter().all(is_empty)
-    }
-
     /// `None` if the claim is about something else.
     fn check_claim(
         &self,

@@ -7,7 +7,9 @@ use drawbridge_screen::Screen;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{Finding, HeldAction, Judgement, LedgerEntry, Reasoning, ToolCall, Verdict};
+use super::{
+    Finding, HeldAction, HoldOutcome, Judgement, LedgerEntry, Reasoning, ToolCall, Verdict,
+};
 
 const MAX_ACTION_BYTES: usize = 4 * 1024;
 const MAX_REASONING_BYTES: usize = 2 * 1024;
@@ -16,6 +18,7 @@ pub(super) const CUT_MARKER: &str = " […]";
 const LOGIN_WORDS: [&str; 5] = [" secret ", " secrets ", " login", "-stdin", "sudo -S"];
 const MIN_BARE_KEY_BYTES: usize = 16;
 const MAX_FINDINGS: usize = 8;
+const MAX_REMOVED: usize = 64;
 /// A secret that begins before the cut is recognised if it ends within this many bytes after it.
 const LOOK_AHEAD_BYTES: usize = 16 * 1024;
 
@@ -25,6 +28,12 @@ pub struct VerdictCounts {
     pub warned: usize,
     pub held: usize,
     pub denied: usize,
+    /// Of those that were held, how many the person approved on a card.
+    #[serde(default, skip_serializing_if = "is_zero")]
+    pub released: usize,
+    /// Of those that were held, how many are known not to have run.
+    #[serde(default, skip_serializing_if = "is_zero")]
+    pub refused: usize,
 }
 
 /// A run of a woken agent, or a conversation of the person's own.
@@ -53,7 +62,15 @@ impl LedgerEntry {
             reasoning: call.reasoning.clone(),
             code: judgement.code.clone().map(|review| review.shortened(MAX_FINDINGS)),
             written: false,
+            removed: judgement
+                .removed
+                .iter()
+                .take(MAX_REMOVED)
+                .map(|path| path.display().to_string())
+                .collect(),
         };
+        // A denied action gets no snapshots.
+        entry.removed.retain(|_| entry.verdict != Verdict::Deny);
         let mut texts = vec![
             (&mut entry.action, MAX_ACTION_BYTES),
             (&mut entry.reasoning.text, MAX_REASONING_BYTES),
@@ -65,6 +82,7 @@ impl LedgerEntry {
             let parts = [rule, reason, advice, excerpt].into_iter().chain(details);
             texts.extend(parts.map(|text| (text, MAX_PART_BYTES)));
         }
+        texts.extend(entry.removed.iter_mut().map(|path| (path, MAX_PART_BYTES)));
         redact_and_shorten(texts);
         entry
     }
@@ -89,11 +107,20 @@ impl Judgement {
             client,
             woken: false,
             conversation,
+            exceptions: self.offered_exceptions(),
         }
     }
 }
 
 impl VerdictCounts {
+    pub fn count_outcome(&mut self, outcome: Option<HoldOutcome>) {
+        match outcome {
+            Some(HoldOutcome::Released) => self.released += 1,
+            Some(HoldOutcome::Asked) | None => {}
+            Some(_) => self.refused += 1,
+        }
+    }
+
     pub fn count(&mut self, verdict: Verdict) {
         *match verdict {
             Verdict::Allow => &mut self.allowed,
@@ -110,6 +137,10 @@ impl VerdictCounts {
     pub fn noteworthy(self) -> usize {
         self.warned + self.held + self.denied
     }
+}
+
+fn is_zero(count: &usize) -> bool {
+    *count == 0
 }
 
 /// Removes words that look like random keys. In a command such as `gh secret set` or `vault login`,

@@ -17,6 +17,20 @@ pub struct HeldAction {
     pub client: String,
     pub woken: bool,
     pub conversation: String,
+    /// What "Always allow this here" would add. Empty if the card does not offer that.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub exceptions: Vec<Exception>,
+}
+
+/// A rule that does not hold the person's own agent in one project.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub struct Exception {
+    /// The project's folder.
+    pub project: String,
+    pub rule: String,
+    /// If this is set, the rule still applies to every other program.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub program: Option<String>,
 }
 
 /// From the mildest to the strictest.
@@ -50,7 +64,7 @@ pub struct Finding {
     /// A built-in class, `scope.NAME`, `sensor.NAME`, `sensors.mistake`, `code.gate`, `auditor`,
     /// `denied.earlier`, `snapshot.skipped` or `guard.failed`.
     pub rule: String,
-    /// `Allow` if proofs have lifted its hold.
+    /// `Allow` if its hold was lifted: by proofs, by an exception, or because nothing is lost.
     pub verdict: Verdict,
     pub reason: String,
     /// What to do instead.
@@ -67,6 +81,7 @@ impl Finding {
     /// The rule that stands for all that the code gate found.
     pub const CODE: &str = "code.gate";
     pub const DENIED_EARLIER: &str = "denied.earlier";
+    pub const NO_SNAPSHOT: &str = "snapshot.skipped";
 
     pub fn new(rule: impl ToString, verdict: Verdict, reason: impl ToString) -> Self {
         Self {
@@ -90,7 +105,7 @@ impl Finding {
         verdict: Verdict,
     ) -> Self {
         let reason = format!("No snapshot of {} was kept: {cause}.", path.display());
-        Self::new("snapshot.skipped", verdict, reason)
+        Self::new(Self::NO_SNAPSHOT, verdict, reason)
     }
 }
 

@@ -43,6 +43,7 @@ pub fn guard_scope(
     };
     let bounds = guard::Scope {
         work_folder: scope.top_folder().to_owned(),
+        copy_on_host: scope.copy.as_ref().filter(|_| scope.writes).map(|copy| copy.files.clone()),
         project: (scope.copy.as_ref().map(|copy| copy.original.clone()))
             .or(scope.writes.then(|| scope.work_folder.clone())),
         writes: scope.writes,

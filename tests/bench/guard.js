@@ -23,6 +23,9 @@ import { interleave, quantile } from "./samples.js";
  * @property {(project: string, round: number) => object} event Prepares the project, and gives the payload.
  * @property {boolean} [isHeld]
  * @property {boolean} [isStop]
+ * @property {"clean" | "changed"} [repository] It runs in a large repository, in this state.
+ * @property {boolean} [isHeldByPeers] They hold it whatever the state.
+ * @property {number} [times] How many times as fast as cc-safety-net it must be, in place of the usual target.
  * @property {boolean} [hasSensors]
  * @property {boolean} [viaShell] With the command that `guard init` writes, as a client runs it.
  */
@@ -32,6 +35,7 @@ const ROUNDS = 60;
 const MAX_MS_PER_CELL = 20_000;
 const TARGET_MS = 5;
 const LEDGER_LINES = 100_000;
+const REPOSITORY_FILES = 20_000;
 
 /** @type {Guard[]} */
 const GUARDS = [
@@ -44,13 +48,16 @@ const GUARDS = [
 ];
 
 const ordinary = bash("git status --short && npm test -- --runInBand 2>&1 | tail -n 20");
-const held = bash("git reset --hard HEAD~3");
+const held = bash("git push --force");
+const reset = bash("git reset --hard");
 
 /** @type {Cell[]} */
 const CELLS = [
-  { name: "Ordinary command", event: ordinary },
+  { name: "Ordinary command", event: ordinary, times: 25 },
   { name: "Ordinary command, through `sh`", event: ordinary, viaShell: true },
   { name: "Held command", event: held, isHeld: true },
+  { name: "Reset, 20,000 clean files", event: reset, repository: "clean", isHeldByPeers: true, times: 5 },
+  { name: "Reset, one of 20,000 changed", event: reset, repository: "changed", isHeld: true, times: 5 },
   { name: "Edit, with a snapshot", event: edit },
   { name: "Command, 20 sensors", event: ordinary, hasSensors: true },
   { name: "Edit, 20 sensors", event: edit, hasSensors: true },
@@ -76,6 +83,7 @@ class Subject {
   /** @param {number} lines */
   prepare(lines) {
     mkdirSync(join(this.#project, ".git"), { recursive: true });
+    if (this.cell.repository) this.#fillRepository();
     if (this.cell.hasSensors) {
       cpSync(new URL("sensors.yaml", import.meta.url), join(this.#project, ".sensorium/sensors.yaml"));
     }
@@ -97,10 +105,24 @@ class Subject {
     if (!this.command || this.#spentMs > MAX_MS_PER_CELL) return null;
     const { ms, status, stdout, stderr } = this.#spawn(this.command, this.cell.event(this.#project, round));
     const stops = status === 2 || /"permissionDecision": ?"(ask|deny)"/.test(stdout);
-    const isRight = this.cell.isHeld ? stops : status === 0 && !stops;
+    const isHeld = this.cell.isHeld || (this.cell.isHeldByPeers && this.guard !== GUARDS[0]);
+    const isRight = isHeld ? stops : status === 0 && !stops;
     assert.ok(isRight, `${this.cell.name}: ${this.command} gave ${status}: ${stdout}${stderr}`);
     this.#spentMs += ms;
     return ms;
+  }
+
+  #fillRepository() {
+    for (let number = 0; number < REPOSITORY_FILES; number++) {
+      const folder = join(this.#project, `src/${Math.floor(number / 1000)}/${Math.floor(number / 20)}`);
+      mkdirSync(folder, { recursive: true });
+      writeFileSync(join(folder, `${number}.js`), `${number}\n`);
+    }
+    const git = ["git", "-c", "user.name=Test", "-c", "user.email=test@example.org", "-c", "gc.auto=0"];
+    for (const step of ["init -q", "add .", "commit -qm Start"]) {
+      assert.equal(this.#spawn([...git, ...step.split(" ")], {}).status, 0, step);
+    }
+    if (this.cell.repository === "changed") writeFileSync(join(this.#project, "src/0/0/0.js"), "changed\n");
   }
 
   #shellCommand() {
@@ -129,11 +151,11 @@ const otherLoad = watchOtherLoad();
 const rows = [["Median (p95)", "Drawbridge", "cc-safety-net", "agent-sensorium", "Ratios", "Target"]];
 let firstStopMs = 0;
 for (const lines of [0, LEDGER_LINES]) {
-  for (const cell of CELLS) {
+  for (const cell of CELLS.filter(({ repository }) => !(repository && lines))) {
     const samples = await measure(cell, lines);
     if (cell.isStop) firstStopMs = samples[0][0];
     const name = lines ? `${cell.name}, long ledger` : cell.name;
-    rows.push(row(name, samples));
+    rows.push(row(name, samples, cell.times));
   }
 }
 console.log(table(rows).join("\n"));
@@ -162,15 +184,18 @@ async function measure(cell, lines) {
 /**
  * @param {string} name
  * @param {number[][]} samples Each guard's. The first round only fills the caches.
+ * @param {Cell["times"]} times
  */
-function row(name, samples) {
+function row(name, samples, times) {
   const figures = samples.map(([, ...warm]) => ({ median: quantile(warm, 0.5), p95: quantile(warm, 0.95) }));
   const [ours, ...peers] = figures;
   return [
     name,
     ...figures.map(({ median, p95 }) => (median ? `${median.toFixed(1)} ms (${p95.toFixed(1)})` : "-")),
     peers.map(({ median }) => (median ? (ours.median / median).toFixed(3) : "-")).join(", "),
-    verdict(`≤ ${TARGET_MS} ms`, ours.median <= TARGET_MS),
+    times
+      ? verdict(`≥ ${times} times`, ours.median * times <= peers[0].median)
+      : verdict(`≤ ${TARGET_MS} ms`, ours.median <= TARGET_MS),
   ];
 }
 

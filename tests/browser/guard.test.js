@@ -106,10 +106,10 @@ describe("the guard, from the page", () => {
     assert.equal(await submit("rm -rf ~"), "deny");
     await step("filesystem.wipe").waitFor();
     const steps = await page.locator(".step").allTextContents();
-    const expected = [/Held.*You approved it/, /You denied it/, /You denied it.*U\+202E/s, /echo/, /Denied/];
+    const expected = [/Held, then approved.*You approved it/, /Held, then denied.*You denied it/, /You denied it.*U\+202E/s, /echo/, /Denied/];
     assert.equal(steps.length, expected.length);
     for (const [index, pattern] of expected.entries()) assert.match(steps[index], pattern);
-    await page.getByText("1 denied3 held1 allowed").waitFor();
+    await page.getByText("3 denied1 approved1 allowed").waitFor();
 
     const quiet = step().nth(3);
     await quiet.locator("summary").click();
@@ -151,7 +151,8 @@ describe("the guard, from the page", () => {
   });
 
   it("holds an action of a woken run, and links its timeline with History", async () => {
-    await person.setWaking(woken, { "Wake folder": shop, "Tasks may use the internet": true });
+    await person.saveProject(shop, { bob: "Read and tasks", Internet: "All" });
+    await person.setWaking(woken);
     woken.onRun(judge("ls"), judge(PUSH), "await more", judge("rm -rf /"), "echo Finished.");
     const task = `Publish the greeting ${MARKUP}`;
     await bob.agent.call("request_task", { task, wait_seconds: 0 });

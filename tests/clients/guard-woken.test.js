@@ -1,7 +1,7 @@
 // The guard in front of a woken agent. Every command here is harmless, and stays in the run's sandbox.
 
 import assert from "node:assert/strict";
-import { existsSync } from "node:fs";
+import { existsSync, rmSync } from "node:fs";
 import { after, afterEach, before, describe, it } from "node:test";
 import { writeFolder } from "../support/files.js";
 import { until } from "../support/until.js";
@@ -20,10 +20,7 @@ const SENSORS = `sensors:
 
 describe("the guard in a woken run", () => {
   const team = new Team();
-  before(async () => {
-    await team.start();
-    writeFolder(team.bob.node, "project", { ".drawbridge/sensors.yaml": SENSORS, "reports/q3.csv": "1\n" });
-  });
+  before(() => team.start());
   after(() => team.close());
 
   const card = () => {
@@ -38,10 +35,12 @@ describe("the guard in a woken run", () => {
   };
 
   const begin = async (client, switches = {}) => {
+    writeFolder(team.bob.node, "project", { ".drawbridge/sensors.yaml": SENSORS, "reports/q3.csv": "1\n" });
     await team.wake(client, { commands: true, ...switches });
     const run = await team.assign("Tidy the reports.");
     const copy = (await run.shell("pwd")).trim();
-    return { run, copy, has: (path) => existsSync(`${copy}/${path}`) };
+    const onHost = switches.own_copy === false ? copy : team.path(`.drawbridge/runs/${run.id}/task/work`);
+    return { run, copy, has: (path) => existsSync(`${onHost}/${path}`) };
   };
 
   const finish = async (run) => {
@@ -54,7 +53,7 @@ describe("the guard in a woken run", () => {
       afterEach(() => team.reset());
 
       it("does not run a denied command, and runs a held one once, after the touch", async () => {
-        const { run, has } = await begin(client);
+        const { run, has } = await begin(client, { own_copy: false });
         assert.match(await run.shell("touch marker"), /denied.*sensor\.no-marker.*Leave no marker/s);
         assert.equal(has("marker"), false);
 
@@ -82,6 +81,7 @@ describe("the guard in a woken run", () => {
         assert.equal(has("reports/q4.csv"), true);
 
         const { commands } = await finish(run);
+        rmSync(team.path("project/reports"), { recursive: true });
         assert.deepEqual(commands, ["pwd", removal, "mkdir reports && echo 2 > reports/q4.csv"]);
         assert.deepEqual(
           (await timeline(run)).map(({ verdict, outcome }) => outcome ?? verdict),
@@ -117,7 +117,7 @@ describe("the guard in a woken run", () => {
       });
 
       it("lifts a hold for a backup and a dry run that it has seen, unless Bob has denied it", async () => {
-        const { run, has } = await begin(client);
+        const { run, has } = await begin(client, { own_copy: false });
         await run.shell("cp -a reports reports.bak");
         const early = run.shell("rm -r reports");
         const { id, action } = await card();
@@ -139,10 +139,19 @@ describe("the guard in a woken run", () => {
         await run.shell("rm -r reports.bak");
         assert.deepEqual([has("reports/q3.csv"), has("reports.bak")], [true, false]);
         await finish(run);
+        rmSync(team.path("project/spare"), { recursive: true });
+      });
+
+      it("does not hold a deletion in the throwaway copy", async () => {
+        const { run, has } = await begin(client);
+        assert.equal(has("reports"), true);
+        await run.shell("rm -r reports");
+        assert.deepEqual([has("reports"), team.file("project/reports/q3.csv")], [false, "1\n"]);
+        await finish(run);
       });
 
       it("keeps Bob's denial for a later turn of the task", async () => {
-        const { run, has } = await begin(client);
+        const { run, has } = await begin(client, { own_copy: false });
         const refused = run.shell("rm -r reports");
         await team.pageApi.deny((await card()).id);
         await refused;
@@ -157,6 +166,7 @@ describe("the guard in a woken run", () => {
         assert.match(await again, /denied\.earlier/);
         assert.equal(has("reports/q3.csv"), true);
         await finish(second);
+        assert.equal((await timeline(run)).filter(({ outcome }) => outcome === "refused").length, 2);
       });
 
       it("lets a skipped test through with a warning", async () => {

@@ -11,7 +11,7 @@ import { contextBlock, isShort } from "../shared/text.js";
 const MAX_MARKS_PER_EXCERPT = 100;
 
 /** @type {Record<Verdict, string>} */
-const VERDICT_LABELS = { allow: "Allowed because of proofs", warn: "Warning", hold: "Held", deny: "Denied" };
+const VERDICT_LABELS = { allow: "Allowed", warn: "Warning", hold: "Held", deny: "Denied" };
 
 /** @type {Record<RequiredProof["kind"], string>} */
 const PROOFS = { backup: "Backup", dry_run: "Dry run", snapshot: "Snapshot", rollback_plan: "Rollback plan" };

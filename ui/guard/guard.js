@@ -244,14 +244,16 @@ function subjectOf({ woken, title = "" }) {
 
 /** @param {Conversation["tally"]} tally */
 function tallyTags(tally) {
-  const tones = /** @type {const} */ ([
-    ["denied", "tag bad"],
-    ["held", "tag waiting"],
-    ["warned", "tag"],
-    ["allowed", "tag good"],
+  const { allowed, warned, held, denied, released = 0, refused = 0 } = tally;
+  const tags = /** @type {const} */ ([
+    [denied + refused, "denied", "tag bad"],
+    [held - released - refused, "held", "tag waiting"],
+    [released, "approved", "tag good"],
+    [warned, "warned", "tag"],
+    [allowed, "allowed", "tag good"],
   ]);
-  return tones.map(
-    ([name, variant]) =>
-      tally[name] > 0 && el("span", { class: variant }, `${tally[name].toLocaleString("en")} ${name}`),
+  return tags.map(
+    ([count, word, variant]) =>
+      count > 0 && el("span", { class: variant }, `${count.toLocaleString("en")} ${word}`),
   );
 }

@@ -160,11 +160,11 @@ function withKeys(entries) {
 }
 
 /**
- * An action that was allowed because of its proofs has findings, so it counts as notable.
+ * An action that was allowed because of its proofs or an exception has findings, so it counts as notable.
  * @param {LedgerEntry} entry
  */
 function isNotable(entry) {
-  return entry.verdict !== "allow" || rulesOf(entry).length > 0;
+  return entry.verdict !== "allow" || rulesOf(entry).length > 0 || !!entry.removed?.length;
 }
 
 /**
@@ -181,7 +181,7 @@ function rulesOf({ findings = [], code }) {
  */
 function entryRow(entry, woken) {
   if (!isNotable(entry)) return collapsedRow(entry, woken);
-  const [label, tone] = VERDICTS[entry.verdict];
+  const [label, tone] = labelOf(entry);
   return stepFrame(
     entry.at,
     entry.verdict,
@@ -196,8 +196,21 @@ function entryRow(entry, woken) {
         !!entry.written && el("strong", {}, "Checked after the write, so the file is on disk"),
       ),
       ...actionDetails(entry, woken),
+      ...(entry.removed ?? []).map((file) =>
+        el("p", { class: "hint" }, "Only a snapshot can bring back ", fileName(file), "."),
+      ),
     ),
   );
+}
+
+/**
+ * A hold is labelled by how it ended, unless only the agent client knows that.
+ * @param {LedgerEntry} entry
+ * @returns {[label: string, tone: string]}
+ */
+function labelOf({ verdict, outcome }) {
+  if (!outcome || outcome === "asked") return VERDICTS[verdict];
+  return outcome === "released" ? ["Held, then approved", "good"] : ["Held, then denied", "bad"];
 }
 
 /**

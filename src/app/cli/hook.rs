@@ -22,6 +22,7 @@ use drawbridge_runner as runner;
 use drawbridge_runner::linters;
 
 use super::client_config::client_parser;
+use super::guard::how_to_allow;
 use super::process::stop_signal;
 use super::{block_on, say};
 use crate::control::{Client, start_command};
@@ -129,15 +130,7 @@ pub(super) fn answer(home: &Home, payload: HookPayload) -> anyhow::Result<HookAn
             folder.ledger().append(id, &LedgerLine { client: payload.client.id(), entry }).ok();
             return Ok(answer);
         }
-        HookEvent::Stop => {
-            let summary = |tally| {
-                let details = "`drawbridge guard report` has the details";
-                HookAnswer::Summary(format!(
-                    "Drawbridge's guard in this conversation: {tally}. {details}."
-                ))
-            };
-            return Ok(folder.ledger().new_counts(id)?.map_or(HookAnswer::Pass, summary));
-        }
+        HookEvent::Stop => return Ok(folder.ledger().summarise_turn(id)?.answer()),
         HookEvent::SessionStart | HookEvent::Other => return Ok(HookAnswer::Pass),
     };
     let mut judgement = folder.judge()?.judge(&call);
@@ -179,7 +172,10 @@ pub(super) fn answer(home: &Home, payload: HookPayload) -> anyhow::Result<HookAn
         };
         entry.outcome = Some(outcome.map_err(|why| no_card = why).unwrap_or(HoldOutcome::NoCard));
     }
-    let answer = entry.answer(&no_card);
+    let mut answer = entry.answer(&no_card);
+    if let HookAnswer::Ask(text) = &mut answer {
+        text.extend(how_to_allow(&judgement).map(|hint| format!("\n{hint}")));
+    }
     let ledger = folder.ledger();
     let recorded = ledger.append(id, &LedgerLine { client: payload.client.id(), entry });
     if !matches!(answer, HookAnswer::Held(_) | HookAnswer::Deny(_)) {

@@ -38,8 +38,10 @@ pub async fn use_relay(home: &Home, UseRelay { relay, fallback }: UseRelay) -> a
 /// Only a running node checks the network. A stopped node's relay setting is in the vault, and it
 /// may forbid direct traffic.
 pub async fn doctor(home: &Home, format: Format) -> anyhow::Result<ExitCode> {
-    let of_gate = home.clone();
-    let of_gate = tokio::task::spawn_blocking(move || super::engines::checks(&of_gate));
+    let of_guard = home.clone();
+    let of_guard = tokio::task::spawn_blocking(move || {
+        [super::guard::checks(&of_guard), super::engines::checks(&of_guard)].concat()
+    });
     let of_node: Option<Vec<Check>> = if_running(home, commands::Checkup).await?;
     let (locked, start) = (locked_page(home).await, start_command(home));
     let running = of_node.is_some() || locked.is_some();
@@ -66,7 +68,7 @@ pub async fn doctor(home: &Home, format: Format) -> anyhow::Result<ExitCode> {
         Err(error) => Check::failed("settings", error.root_cause(), format!("{error}.")),
     });
     let checks = [node].into_iter().chain(settings).chain(of_node.into_iter().flatten());
-    let checks: Vec<_> = checks.chain(of_gate.await?).collect();
+    let checks: Vec<_> = checks.chain(of_guard.await?).collect();
     let ok = checks.iter().all(|check| check.ok);
     if format.json {
         say!("{}", json!({ "ok": ok, "running": running, "checks": checks }));

@@ -43,8 +43,8 @@ impl HookProtocol for ClaudeCode {
             ("NotebookEdit", ToolKind::Special(notebook_edit)),
             ("Read", ToolKind::Read),
             ("Grep", ToolKind::Search),
-            ("Glob", ToolKind::Search),
-            ("LS", ToolKind::Search),
+            ("Glob", ToolKind::List),
+            ("LS", ToolKind::List),
             ("WebFetch", ToolKind::Web),
             ("WebSearch", ToolKind::Web),
         ]

@@ -2,6 +2,7 @@
 
 use std::path::Path;
 
+use drawbridge_model::Digest;
 use serde_json::Value;
 
 use super::{CONFIG_FILE, Codex, patch, transcript};
@@ -10,7 +11,7 @@ use crate::hooks::HookTiming::{Afterwards, BeforeAction};
 use crate::hooks::tools::ToolInput;
 use crate::hooks::{
     Edit, EditTool, EventKind, HookAnswer, HookCommand, HookInstaller, HookOutput, HookProtocol,
-    OffSwitch, ToolAction, ToolCall, ToolKind, install,
+    InstalledHooks, OffSwitch, ToolAction, ToolCall, ToolKind, install,
 };
 
 impl HookProtocol for Codex {
@@ -76,6 +77,23 @@ impl HookInstaller for Codex {
             whenever they change.";
         let in_project = " Codex lists them only once you trust this project.";
         Some([instructions, if is_global { "" } else { in_project }].concat())
+    }
+
+    /// Codex keeps the hash of each hook that the person has trusted, under the hook's position.
+    fn is_trusted(&self, hooks: &InstalledHooks) -> bool {
+        let config = (hooks.read_user_file)(CONFIG_FILE);
+        let names = ["pre_tool_use", "post_tool_use", "stop"];
+        self.entries(hooks.command).into_iter().zip(names).all(|((event, mut entry), name)| {
+            let mut listed = hooks.settings["hooks"][event].as_array().into_iter().flatten();
+            let position = listed.position(|other| *other == entry).unwrap_or_default();
+            let key = format!("{}:{name}:{position}:0", hooks.file.display());
+            let state = &config["hooks"]["state"][key];
+            entry["hooks"][0]["async"] = false.into();
+            entry["event_name"] = name.into();
+            entry.sort_all_objects();
+            let hash = format!("sha256:{}", Digest::of(entry.to_string().as_bytes()));
+            state["trusted_hash"] == hash && state["enabled"] != false
+        })
     }
 
     fn off_switch(&self) -> Option<OffSwitch> {

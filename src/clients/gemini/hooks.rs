@@ -1,13 +1,15 @@
 //! Gemini CLI's hooks.
 
+use std::path::Path;
+
 use serde_json::{Value, json};
 
 use super::Gemini;
 use crate::hooks::HookTiming::{Afterwards, BeforeAction};
 use crate::hooks::tools::ToolInput;
 use crate::hooks::{
-    EventKind, HookAnswer, HookCommand, HookInstaller, HookOutput, HookProtocol, OffSwitch,
-    ToolAction, ToolKind, install,
+    EventKind, HookAnswer, HookCommand, HookInstaller, HookOutput, HookProtocol, InstalledHooks,
+    OffSwitch, ToolAction, ToolKind, install,
 };
 use crate::non_empty_str;
 
@@ -37,10 +39,10 @@ impl HookProtocol for Gemini {
             ("replace", ToolKind::Replace),
             ("read_file", ToolKind::Read),
             ("read_many_files", ToolKind::Special(read_many_files)),
-            ("glob", ToolKind::Search),
+            ("glob", ToolKind::List),
             ("grep_search", ToolKind::Search),
             ("search_file_content", ToolKind::Search),
-            ("list_directory", ToolKind::Search),
+            ("list_directory", ToolKind::List),
             ("web_fetch", ToolKind::Web),
             ("google_web_search", ToolKind::Web),
         ]
@@ -104,6 +106,20 @@ impl HookInstaller for Gemini {
         let instructions = "Gemini CLI runs hooks only in folders that you trust. Trust the folder \
                             when it asks, or with /permissions; /hooks then lists them.";
         Some(instructions.to_owned())
+    }
+
+    /// The rule for the nearest folder decides.
+    fn is_trusted(&self, hooks: &InstalledHooks) -> bool {
+        let settings = (hooks.read_user_file)("settings.json");
+        let rules = (hooks.read_user_file)("trustedFolders.json");
+        let rules = rules.as_object().into_iter().flatten().filter(|(folder, rule)| {
+            let folder = Path::new(folder);
+            let parent = folder.parent().filter(|_| *rule == "TRUST_PARENT");
+            hooks.project.starts_with(parent.unwrap_or(folder))
+        });
+        let nearest = rules.max_by_key(|(folder, _)| folder.len());
+        settings["security"]["folderTrust"]["enabled"] == false
+            || nearest.is_some_and(|(_, rule)| rule != "DO_NOT_TRUST")
     }
 
     fn off_switch(&self) -> Option<OffSwitch> {

@@ -42,6 +42,7 @@ pub enum ToolAction {
     Command(String),
     Edit(EditTool, Vec<Edit>),
     Read(Vec<String>),
+    Search(Search),
     /// A URL, or a search.
     Web(String),
     Mcp {
@@ -51,6 +52,18 @@ pub enum ToolAction {
     },
     /// Any other tool of the client itself, with its arguments.
     Other(serde_json::Value),
+}
+
+/// Lists or searches a folder, or searches one file.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Search {
+    pub path: String,
+    pub globs: Vec<String>,
+    /// The pattern of the lines that it shows. `None` if it shows only names or counts.
+    pub shown_lines: Option<String>,
+    pub ignores_case: bool,
+    /// It also shows the lines around a match.
+    pub has_context: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
@@ -120,6 +133,7 @@ impl ToolAction {
         match self {
             Self::Command(text) | Self::Web(text) => text.clone(),
             Self::Read(paths) => paths.join("\n"),
+            Self::Search(search) => search.paths().join("\n"),
             Self::Edit(_, edits) => Vec::from_iter(edits.iter().map(Edit::heading)).join("\n"),
             Self::Mcp { arguments, .. } | Self::Other(arguments) => arguments.to_string(),
         }
@@ -142,6 +156,14 @@ impl ToolAction {
     pub fn is_drawbridge_tool(&self) -> bool {
         let Self::Mcp { name, .. } = self else { return false };
         name.strip_prefix("drawbridge__").is_some_and(|tool| !tool.contains("__"))
+    }
+}
+
+impl Search {
+    /// Its path, and each glob below that.
+    pub fn paths(&self) -> Vec<String> {
+        let files = self.globs.iter().map(|glob| format!("{}/{glob}", self.path));
+        [self.path.clone()].into_iter().chain(files).collect()
     }
 }
 

@@ -50,9 +50,26 @@ pub trait HookInstaller: Sync {
         None
     }
 
+    /// False if the client's settings show that it would skip these hooks.
+    fn is_trusted(&self, _hooks: &InstalledHooks) -> bool {
+        true
+    }
+
     fn off_switch(&self) -> Option<OffSwitch> {
         None
     }
+}
+
+/// A settings file that has the guard's hooks.
+pub struct InstalledHooks<'a> {
+    pub command: &'a HookCommand,
+    pub file: &'a Path,
+    /// The file's content.
+    pub settings: &'a Value,
+    /// The folder in which the client is started.
+    pub project: &'a Path,
+    /// Parses a file in the person's own settings folder. A missing one is null.
+    pub read_user_file: &'a dyn Fn(&str) -> Value,
 }
 
 /// A setting that switches all of a client's hooks off.

@@ -9,6 +9,7 @@ mod answer;
 mod call;
 pub(crate) mod install;
 mod payload;
+mod saved;
 pub(crate) mod tools;
 pub(crate) mod transcript;
 
@@ -17,9 +18,12 @@ use std::path::Path;
 use serde_json::Value;
 
 pub use self::answer::{HookAnswer, HookOutput};
-pub use self::call::{Change, Edit, EditTool, HookEvent, Hunk, Replacement, ToolAction, ToolCall};
-pub use self::install::{HookCommand, HookInstaller, HookTiming, OffSwitch};
+pub use self::call::{
+    Change, Edit, EditTool, HookEvent, Hunk, Replacement, Search, ToolAction, ToolCall,
+};
+pub use self::install::{HookCommand, HookInstaller, HookTiming, InstalledHooks, OffSwitch};
 pub use self::payload::{EventKind, HookPayload, ToolUse};
+pub use self::saved::saved_calls;
 pub use self::tools::{ToolKind, command_in};
 
 pub trait HookProtocol: Sync {

@@ -112,10 +112,7 @@ fn tool_call(
     };
     let mut cwd = started_in.to_owned();
     cwd.extend(non_empty_str(&payload["cwd"]).or(non_empty_str(&payload["workspace_roots"][0])));
-    if matches!(action, ToolAction::Command(_)) {
-        let keys = ["dir_path", "directory", "workdir", "working_directory", "cwd"];
-        cwd.extend(keys.into_iter().find_map(|key| non_empty_str(&input[key])));
-    }
+    let cwd = tools::working_folder(&action, input, cwd);
     let stated_reason =
         non_empty_str(&input["description"]).or(non_empty_str(&payload["agent_message"]));
     let reasoning = stated_reason

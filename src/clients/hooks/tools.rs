@@ -1,8 +1,10 @@
 //! Works out what a tool call does from the tool's name and arguments.
 
+use std::path::PathBuf;
+
 use serde_json::Value;
 
-use super::{Change, Edit, EditTool, HookProtocol, Replacement, ToolAction, look_up};
+use super::{Change, Edit, EditTool, HookProtocol, Replacement, Search, ToolAction, look_up};
 use crate::non_empty_str;
 
 /// What a built-in tool does. Its arguments are looked for under the names that clients commonly
@@ -16,7 +18,9 @@ pub enum ToolKind {
     Replace,
     Delete,
     Read,
-    /// Lists or searches a folder.
+    /// Lists the names in a folder.
+    List,
+    /// Searches the text of files.
     Search,
     /// Fetches a URL, or searches the web.
     Web,
@@ -75,13 +79,24 @@ pub(super) fn action(
         }
         ToolKind::Delete => input.edit(EditTool::Edit, Change::Delete),
         ToolKind::Read => Ok(ToolAction::Read(vec![input.text(&PATH_KEYS)?.to_owned()])),
-        ToolKind::Search => {
-            let folder = input.text(&PATH_KEYS).or_else(|_| input.text(&["target_directory"]));
-            let folder = folder.unwrap_or(".");
+        ToolKind::List | ToolKind::Search => {
+            let path = input.text(&PATH_KEYS).or_else(|_| input.text(&["target_directory"]));
             let globs =
                 ["glob", "include", "include_pattern"].map(|key| non_empty_str(&arguments[key]));
-            let files = globs.into_iter().flatten().map(|glob| format!("{folder}/{glob}"));
-            Ok(ToolAction::Read([folder.to_owned()].into_iter().chain(files).collect()))
+            let shows_lines = matches!(kind, ToolKind::Search)
+                && arguments["names_only"] != true
+                && arguments["output_mode"].as_str().is_none_or(|mode| mode == "content");
+            Ok(ToolAction::Search(Search {
+                path: path.unwrap_or(".").to_owned(),
+                globs: globs.into_iter().flatten().map(str::to_owned).collect(),
+                shown_lines: shows_lines
+                    .then(|| input.text(&["pattern"]).unwrap_or_default().to_owned()),
+                // Gemini CLI ignores case by default.
+                ignores_case: arguments["-i"] == true || tool != "Grep",
+                has_context: ["-A", "-B", "-C", "context", "after", "before", "multiline"]
+                    .iter()
+                    .any(|key| arguments[key] == true || arguments[key].as_u64() > Some(0)),
+            }))
         }
         ToolKind::Web => {
             let address = input.text(&["url", "query", "prompt"]).unwrap_or_default();
@@ -89,6 +104,15 @@ pub(super) fn action(
         }
         ToolKind::Special(read) => read(input),
     }
+}
+
+/// A command's arguments may name another folder than the conversation's.
+pub(super) fn working_folder(action: &ToolAction, arguments: &Value, mut cwd: PathBuf) -> PathBuf {
+    if matches!(action, ToolAction::Command(_)) {
+        let keys = ["dir_path", "directory", "workdir", "working_directory", "cwd"];
+        cwd.extend(keys.into_iter().find_map(|key| non_empty_str(&arguments[key])));
+    }
+    cwd
 }
 
 fn unlisted_action(tool: &str, arguments: &Value) -> ToolAction {

@@ -30,8 +30,10 @@ pub struct RunContext {
     pub conversation: Conversation,
 }
 
-pub fn conversation_id(request: RequestId, run: RunId) -> String {
-    format!("{request}-{run}")
+/// All the turns of a task are one conversation, which is named after the first.
+pub fn conversation_id(state: &State, request: RequestId, run: RunId) -> String {
+    let first = state.requests.get(request).and_then(|request| request.runs.first());
+    format!("{request}-{}", first.map_or(run, |first| first.id))
 }
 
 pub fn run_context(state: &State, speaker: Speaker, id: RequestId) -> Result<RunContext, Problem> {
@@ -40,7 +42,7 @@ pub fn run_context(state: &State, speaker: Speaker, id: RequestId) -> Result<Run
         state.requests.get(id).zip(state.checkpoint.waking()).ok_or(Problem::RunOver)?;
     let task = request.body().text().map(|text| text.as_str().to_owned());
     let conversation = Conversation {
-        id: conversation_id(id, run),
+        id: conversation_id(state, id, run),
         woken: true,
         client: drawbridge_clients::name_of(settings.agent.client),
         peer: Some(request.peer_name.clone()),
@@ -84,6 +86,7 @@ pub(crate) fn record_action(
     let mut conversation = find_conversation(store, &if_new.id)?.unwrap_or(if_new);
     let index = conversation.tally.all();
     conversation.tally.count(entry.verdict);
+    conversation.tally.count_outcome(entry.outcome);
     conversation.updated = store.now;
     let mut batch = Batch::default();
     batch.put(ENTRIES, format!("{}-{index}", conversation.id), entry);

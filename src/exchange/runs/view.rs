@@ -105,7 +105,7 @@ impl RunView {
     pub(crate) fn of(state: &State, jobs: &AgentJobs, request: RequestId, run: &Run) -> Self {
         let transcript = jobs.transcript(state, request, run.id);
         Self {
-            conversation: ledger::conversation_id(request, run.id),
+            conversation: ledger::conversation_id(state, request, run.id),
             client: run.client,
             started: run.started,
             ended: run.ended,

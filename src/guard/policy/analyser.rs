@@ -5,8 +5,11 @@ use std::ops::Range;
 use std::path::{Path, PathBuf};
 use std::rc::Rc;
 
+use super::earlier_changes::EarlierChanges;
 use super::limits::{MAX_DEPTH, STEP_COST, WORK_BUDGET};
 use super::paths::ProtectedPaths;
+use super::scripts::ScriptCall;
+use super::secrets::KnownSecrets;
 use super::shell::ShellNode;
 use super::values::{self, Arg, PLACEHOLDERS, Stream};
 use super::{
@@ -35,6 +38,16 @@ pub struct Analyser<'a> {
     pub has_missing_folder: bool,
     /// Whether such a `cd` is assumed to fail in this pass.
     pub lets_cd_fail: bool,
+    /// The name of the current program.
+    pub program: String,
+    pub changes: EarlierChanges,
+    /// The project's scripts that are being followed, the outermost first.
+    pub scripts: Vec<ScriptCall>,
+    /// Set in a part that runs repeatedly or later, where variables may have other values.
+    pub is_unordered: bool,
+    /// The result of the command that was just analysed, if that was a test with known values.
+    pub test_result: Option<bool>,
+    pub secrets: KnownSecrets,
     /// Whether the whole line fails if the current command does.
     must_succeed: bool,
     /// The work that is left, or `None` once it is used up.
@@ -82,6 +95,12 @@ impl<'a> Analyser<'a> {
             passwords: Vec::new(),
             has_missing_folder: false,
             lets_cd_fail: false,
+            program: String::new(),
+            changes: EarlierChanges::default(),
+            scripts: Vec::new(),
+            is_unordered: false,
+            test_result: None,
+            secrets: KnownSecrets::default(),
             must_succeed: true,
             budget: Some(WORK_BUDGET),
             depth: 0,
@@ -155,13 +174,31 @@ impl<'a> Analyser<'a> {
         targets: Vec<RiskTarget>,
         dry_run_key: Option<String>,
     ) {
-        let span = self.span.clone();
-        let repeats = |last: &Risk| {
-            (last.class, &last.span, &last.description, &last.targets, &last.dry_run_key)
-                == (class, &span, &description, &targets, &dry_run_key)
-        };
-        if !self.analysis.risks.last().is_some_and(repeats) {
-            self.analysis.risks.push(Risk { class, span, description, targets, dry_run_key });
+        self.push_risk(Risk { targets, dry_run_key, ..self.risk(class, description) });
+    }
+
+    /// A risk of the current command, with no targets.
+    pub fn risk(&self, class: RiskClass, description: String) -> Risk {
+        Risk {
+            class,
+            span: self.span.clone(),
+            description: match self.scripts.last() {
+                Some(script) => format!("In {}: {description}", values::display_text(&script.name)),
+                None => description,
+            },
+            targets: Vec::new(),
+            dry_run_key: None,
+            is_local: false,
+            program: self.program.clone(),
+            folder: self.shell.cwd.to_path_buf(),
+            is_routine: false,
+            check: None,
+        }
+    }
+
+    pub fn push_risk(&mut self, risk: Risk) {
+        if self.analysis.risks.last() != Some(&risk) {
+            self.analysis.risks.push(risk);
         }
     }
 
@@ -176,6 +213,17 @@ impl<'a> Analyser<'a> {
             RiskClass::Unreadable,
             format!("The command cannot be analysed, because {because}."),
         );
+    }
+
+    /// Scripts routinely run programs that variables name, so there this is no risk.
+    pub fn unknown_code(&mut self, because: &str) {
+        if !self.is_in_script() {
+            self.unreadable(because);
+        }
+    }
+
+    pub fn is_in_script(&self) -> bool {
+        !self.scripts.is_empty()
     }
 
     /// The target with this name, or nothing if part of the name is unknown.
@@ -220,7 +268,7 @@ impl<'a> Analyser<'a> {
             Stream::Empty => String::new(),
             Stream::Text(text) => format!("text {text}"),
             Stream::Files(files) => format!("files {}", values::joined(&**files)),
-            Stream::Names(_) | Stream::Unknown(_) => return None,
+            Stream::Names(_) | Stream::Unknown(_) | Stream::Secret(_) => return None,
         };
         let location = self.full_name(&self.folder_target(program))?;
         let mut hash = blake3::Hasher::new();
@@ -262,7 +310,9 @@ impl<'a> Analyser<'a> {
             .contacts
             .last()
             .is_some_and(|last| (&last.host, &last.span) == (&contact.host, &contact.span));
-        if self.shell.remote.is_none() && !hosts::is_loopback(host) && !repeats {
+        // A script may well do without the network, and the sandbox stops it if it does not.
+        let is_direct = self.shell.remote.is_none() && !self.is_in_script();
+        if is_direct && !hosts::is_loopback(host) && !repeats {
             self.analysis.contacts.push(contact);
         }
     }

@@ -1,17 +1,9 @@
 //! The result of analysing a command.
 
 use std::ops::Range;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
-/// Where an action happens. All three paths are absolute.
-#[derive(Clone, Copy)]
-pub struct ActionContext<'a> {
-    pub cwd: &'a Path,
-    /// What `~` and `$HOME` stand for.
-    pub home: &'a Path,
-    /// Drawbridge's data folder, which contains the ledger, the proofs and the vault.
-    pub data_folder: &'a Path,
-}
+use super::Location;
 
 #[derive(Debug, Default)]
 pub struct Analysis {
@@ -20,6 +12,8 @@ pub struct Analysis {
     pub files: Vec<FileUse>,
     /// What it may remove besides `files`: whatever git discards, or what a failed `cd` exposes.
     pub discards: Vec<FileUse>,
+    /// The files that it removes by name, when they are too few to be a risk.
+    pub removed: Vec<PathBuf>,
     /// It removes or overwrites a file whose path is not known.
     pub changes_unknown_file: bool,
     /// The other computers that it is known to contact.
@@ -46,7 +40,7 @@ impl Analysis {
     }
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, strum::Display)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, strum::Display, strum::EnumString, strum::EnumIter)]
 pub enum RiskClass {
     #[strum(to_string = "filesystem.wipe")]
     Wipe,
@@ -73,7 +67,7 @@ pub enum RiskClass {
     SkippedTest,
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct Risk {
     pub class: RiskClass,
     /// The part of the command, in bytes and on character boundaries.
@@ -85,6 +79,56 @@ pub struct Risk {
     pub targets: Vec<RiskTarget>,
     /// Identifies the command. A dry run of the same command has this key in [`Evidence::DryRun`].
     pub dry_run_key: Option<String>,
+    /// It harms nothing but files or a repository on this computer.
+    pub is_local: bool,
+    /// The program that does it, and the folder in which that runs.
+    pub program: String,
+    pub folder: PathBuf,
+    /// It only adds to a team's discussion, with text that has no secret.
+    pub is_routine: bool,
+    /// How to find out what it would lose. `None` if the present state cannot show that.
+    pub check: Option<StateCheck>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub enum StateCheck {
+    Deletion(Vec<Location>),
+    WorktreeRemoval(PathBuf),
+    Git { folder: PathBuf, step: GitStep },
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub enum GitStep {
+    Discard(Discard),
+    /// `git checkout NAME`, where the name may be a branch or a file.
+    CheckOut {
+        name: String,
+        is_unchanged: bool,
+        is_after_fetch: bool,
+    },
+    /// The arguments of `git clean`.
+    Clean(Vec<String>),
+    DeleteBranches {
+        names: Vec<String>,
+        deleted_before: Vec<String>,
+    },
+    /// `switched_to` is the branch that the line has checked out, which may be a placeholder.
+    PushWithLease {
+        refspecs: Vec<String>,
+        switched_to: Option<String>,
+    },
+}
+
+/// Overwrites tracked files with their versions in the index or in a commit.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
+pub struct Discard {
+    /// Pathspecs. With none, it is the whole working tree.
+    pub paths: Vec<String>,
+    pub first_may_be_source: bool,
+    pub source: Option<String>,
+    pub resets_index: bool,
+    /// The current branch is moved to `source`.
+    pub moves_branch: bool,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]

@@ -13,6 +13,7 @@ use super::{FileAccess, FileUse, RiskClass, in_list, path_risk, programs, skippe
 const MAX_CANDIDATES: usize = 64;
 
 /// A path argument, resolved as far as possible without running anything.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Location {
     /// The path up to its first wildcard or unknown part.
     pub path: PathBuf,
@@ -22,9 +23,16 @@ pub struct Location {
     pub is_certain: bool,
     /// Whether it starts with a variable that may be empty.
     pub is_unset: bool,
+    /// Whether a link at its end is followed.
+    pub follows_link: bool,
 }
 
 impl Location {
+    /// For a resolved path.
+    pub fn of(path: PathBuf) -> Self {
+        Self { path, rest: Vec::new(), is_certain: true, is_unset: false, follows_link: false }
+    }
+
     /// The whole path, including its wildcards and placeholders.
     pub fn pattern(&self) -> PathBuf {
         paths::tidied(&self.path.join(self.rest.join("/")))
@@ -70,12 +78,8 @@ impl Analyser<'_> {
             self.exhaust_budget();
         }
         if !self.spend(STEP_COST + 8 * length) {
-            return Location {
-                path: "/".into(),
-                rest: vec![UNKNOWN.into()],
-                is_certain: false,
-                is_unset: false,
-            };
+            let rest = vec![UNKNOWN.into()];
+            return Location { rest, is_certain: false, ..Location::of("/".into()) };
         }
         let here = self.shell.remote.is_none();
         let full = match here {
@@ -108,14 +112,14 @@ impl Analyser<'_> {
         };
         let is_certain = here && rooted && !rest.iter().any(|part| part == "..");
         let is_unset = arg.strip_prefix(UNSET).is_some_and(|rest| rest.starts_with('/'));
-        Location { path, rest, is_certain, is_unset }
+        Location { path, rest, is_certain, is_unset, follows_link: follow }
     }
 
     /// Resolves links. It skips the working folder, which is already resolved.
     fn followed(&self, path: &Path) -> PathBuf {
         match path.strip_prefix(self.context.cwd) {
-            Ok(rest) => paths::followed_from(self.context.cwd, rest),
-            Err(_) => paths::followed(path),
+            Ok(rest) if !self.context.is_in_copy() => paths::followed_from(self.context.cwd, rest),
+            _ => self.context.followed(path),
         }
     }
 
@@ -126,7 +130,8 @@ impl Analyser<'_> {
         self.enter(folder);
         let cwd = self.shell.cwd.clone();
         let is_known = self.analysis.files.len() > earlier_uses;
-        if !is_known || cwd.is_dir() || !before.is_dir() || !self.spend(earlier_uses) {
+        let exists = |folder| self.context.on_host(folder).is_dir();
+        if !is_known || exists(&cwd) || !exists(&before) || !self.spend(earlier_uses) {
             return;
         }
         let makes_it = |file: &FileUse| {
@@ -164,7 +169,9 @@ impl Analyser<'_> {
     /// Records a change to a file's mode or times, which leaves its content alone.
     pub fn change_metadata(&mut self, file: &Arg, access: FileAccess) {
         let before = self.analysis.files.len();
-        self.use_file(file, access);
+        let had_changed_files = self.changes.files;
+        self.note_use(file, access, None);
+        self.changes.files = had_changed_files;
         for listed in &mut self.analysis.files[before..] {
             listed.access = FileAccess::Append;
             listed.text = Some(String::new());
@@ -175,7 +182,9 @@ impl Analyser<'_> {
     pub fn discard(&mut self, file: &Arg) {
         let location = self.locate_link(file);
         let before = self.analysis.files.len();
+        let had_removals = self.changes.removals;
         self.record_use(&location, FileAccess::Delete, None);
+        self.changes.removals = had_removals;
         self.analysis.discards.extend(self.analysis.files.drain(before..));
     }
 
@@ -192,6 +201,9 @@ impl Analyser<'_> {
             Stream::Empty => Some(""),
             _ => None,
         };
+        if in_list(file, "/dev/stdout /dev/stderr /dev/tty /dev/fd/1 /dev/fd/2") {
+            self.report_printed(content);
+        }
         let Some(location) = self.use_file_with(file, access, text) else { return };
         if access == FileAccess::Write && path_risk::is_essential_file(&location.pattern()) {
             self.add_unprovable_risk(
@@ -210,7 +222,7 @@ impl Analyser<'_> {
         }
         let before =
             self.written.remove(&location.pattern()).filter(|_| access == FileAccess::Append);
-        if matches!(content, Stream::Text(_)) || !content.sources().is_empty() {
+        if matches!(content, Stream::Text(_) | Stream::Secret(_)) || !content.sources().is_empty() {
             let content = self.concatenated(before.unwrap_or_default(), content.clone());
             self.written.insert(location.pattern(), content);
         }
@@ -259,6 +271,18 @@ impl Analyser<'_> {
         access: FileAccess,
         text: Option<&str>,
     ) -> Option<Location> {
+        let location = self.note_use(file, access, text)?;
+        // A container on this computer is rebuilt from its image.
+        let is_container = self.shell.remote.as_ref().is_some_and(|there| there.is_local);
+        if !is_container && path_risk::harms_system(&location, access, self.context) {
+            let verb = if access == FileAccess::Delete { "removes" } else { "overwrites" };
+            let description = format!("It {verb} {}, a system file.", location.display_text());
+            self.add_unprovable_risk(RiskClass::InfraMutation, description);
+        }
+        Some(location)
+    }
+
+    fn note_use(&mut self, file: &Arg, access: FileAccess, text: Option<&str>) -> Option<Location> {
         if let Some(address) = file.strip_prefix("/dev/tcp/").or(file.strip_prefix("/dev/udp/")) {
             self.record_contact(super::hosts::host(address));
         }
@@ -292,8 +316,12 @@ impl Analyser<'_> {
 
     fn record_use(&mut self, location: &Location, access: FileAccess, text: Option<&str>) {
         let text = text.filter(|_| location.rest.is_empty());
-        let is_disposable =
-            access != FileAccess::Read && path_risk::is_disposable(location, self.context);
+        let is_disposable = access != FileAccess::Read && self.is_disposable(location);
+        match access {
+            FileAccess::Read => {}
+            FileAccess::Delete => self.changes.removals = true,
+            _ => self.changes.files |= !is_disposable || !self.is_scratch(location),
+        }
         if location.is_certain
             && !paths::is_stream(&location.path)
             && self.spend(text.map_or(0, str::len))
@@ -340,7 +368,7 @@ impl Analyser<'_> {
                     let likely = |name: &&str| {
                         !name.starts_with('.')
                             || folder == self.context.home
-                            || folder.join(name).exists()
+                            || self.context.on_host(&folder.join(name)).exists()
                     };
                     next.extend(names.filter(likely).map(|name| folder.join(name)));
                 }

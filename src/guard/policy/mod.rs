@@ -6,7 +6,10 @@
 
 mod analyser;
 mod analysis;
+mod context;
+mod earlier_changes;
 mod file_use;
+mod globs;
 mod hosts;
 mod limits;
 mod off_limits;
@@ -15,6 +18,8 @@ mod passwords;
 mod path_risk;
 mod paths;
 mod programs;
+mod scripts;
+mod secrets;
 mod shell;
 mod skipped_tests;
 mod sql;
@@ -25,15 +30,20 @@ mod values;
 use std::collections::HashSet;
 
 pub use analysis::*;
+pub use context::ActionContext;
+pub use file_use::Location;
+pub use globs::is_absent;
 pub use off_limits::{credential_places, off_limits};
+pub use path_risk::{is_disposable, is_generated, is_test_file};
 pub use paths::{file_risk, resolve};
 pub use skipped_tests::skipped_test;
 pub use sql::is_write_statement;
+pub use values::is_known;
 
 /// Finds a command line's risks, the files and hosts that it uses, and the proofs that it would
 /// provide. Anything that cannot be analysed is a risk too.
 pub fn analyse_command(command: &str, context: ActionContext) -> Analysis {
-    let cwd = paths::followed(context.cwd);
+    let cwd = context.followed(context.cwd);
     let home = paths::followed(context.home);
     let context = ActionContext { cwd: &cwd, home: &home, ..context };
     let mut analyser = analyser::Analyser::new(context, 0..command.len());
@@ -52,6 +62,17 @@ pub fn analyse_command(command: &str, context: ActionContext) -> Analysis {
     analysis
 }
 
+/// The risk that a tool shows a secret, given the words of a command that shows the same text.
+pub fn shown_secret(words: &[&str], context: ActionContext) -> Option<Risk> {
+    let mut analyser = analyser::Analyser::new(context, 0..0);
+    let as_arg = |word: &&str| values::Arg { text: (*word).into(), glob: word.contains('*') };
+    let words: Vec<_> = words.iter().map(as_arg).collect();
+    let output = programs::run(&mut analyser, &words, &values::Stream::Empty, None);
+    analyser.analysis.risks.clear();
+    analyser.report_printed(&output);
+    analyser.analysis.risks.pop()
+}
+
 /// If `build` does not exist, `cd build; rm -rf *` empties the current folder. But an earlier
 /// program in the line may create the folder, so the line is analysed both ways.
 fn add_failed_cd(command: &str, context: ActionContext, analysis: &mut Analysis) {
@@ -59,7 +80,9 @@ fn add_failed_cd(command: &str, context: ActionContext, analysis: &mut Analysis)
     analyser.lets_cd_fail = true;
     analyser.command_line(command);
     let Analysis { risks, files, .. } = analyser.finish();
-    let key = |risk: &Risk| (risk.span.clone(), risk.description.clone(), risk.targets.clone());
+    let key = |risk: &Risk| {
+        (risk.span.clone(), risk.description.clone(), risk.targets.clone(), risk.check.clone())
+    };
     let known: HashSet<_> = analysis.risks.iter().map(key).collect();
     analysis.risks.extend(risks.into_iter().filter(|risk| !known.contains(&key(risk))).map(
         |risk| Risk {

@@ -6,7 +6,7 @@ use std::path::Path;
 use super::file_use::Location;
 use super::paths::names;
 use super::values::{ANY_DEPTH, PLACEHOLDERS};
-use super::{ActionContext, in_list};
+use super::{ActionContext, FileAccess, globs, in_list};
 
 const SYSTEM: &str = "bin boot dev etc home lib lib32 lib64 libx32 media mnt nix opt proc root run \
     sbin snap srv sys usr var users system library applications volumes private windows";
@@ -15,6 +15,13 @@ const SYSTEM_BELOW: &str = "usr/bin usr/sbin usr/lib usr/lib64 usr/libexec usr/s
     mnt/c nix/store windows/system32";
 const ESSENTIAL_FILES: &str = "etc/passwd etc/shadow etc/group etc/sudoers etc/fstab bin/sh \
     bin/bash usr/bin/sh usr/bin/bash usr/bin/sudo sbin/init dev/mem dev/kmem proc/sysrq-trigger";
+
+/// What is in these belongs to the system or to its services.
+const SYSTEM_FILES: &str = "etc private/etc boot bin sbin lib lib64 usr/bin usr/sbin usr/lib \
+    usr/lib64 usr/libexec usr/share var/lib var/spool system library/launchdaemons windows";
+/// Installers add files of their own to these, and to folders that end in `.d`.
+const DROP_IN_FOLDERS: &str = "keyrings sites-available sites-enabled system bin completions \
+    ca-certificates certs applications fonts";
 
 /// Folders and files with these names are generated, wherever they are.
 const GENERATED: &str = "node_modules bower_components __pycache__ .pytest_cache .mypy_cache \
@@ -67,6 +74,40 @@ pub fn is_essential_file(path: &Path) -> bool {
             && path.ends_with("/libc.so.6")
 }
 
+/// Whether it removes or replaces one of the system's files. A project may be in a system folder.
+pub fn harms_system(location: &Location, access: FileAccess, context: ActionContext) -> bool {
+    if !matches!(access, FileAccess::Write | FileAccess::Delete) {
+        return false;
+    }
+    let parts = names(&location.path);
+    let is_new_drop_in = || {
+        let folder = parts.iter().nth_back(1).map_or("", String::as_str);
+        access == FileAccess::Write
+            && (folder.ends_with(".d") || in_list(folder, DROP_IN_FOLDERS))
+            && !(location.is_certain && location.path.exists())
+    };
+    below(&parts, SYSTEM_FILES).is_some_and(|rest| !rest.is_empty() || !location.rest.is_empty())
+        && !location.path.starts_with(context.home)
+        && !context.project().is_some_and(|project| {
+            names(project).len() > 1
+                && location.path.starts_with(project)
+                && names(project)[0] != "etc"
+        })
+        && !is_disposable(location, context)
+        && !is_new_drop_in()
+}
+
+/// Goes by the names of the file and of its folders. The path is relative to the project.
+pub fn is_test_file(path: &Path) -> bool {
+    names(path).iter().any(|name| {
+        let mut words = name.split(['.', '_', '-']);
+        words.any(|word| in_list(word, "test tests spec specs testdata fixtures conftest e2e"))
+    }) || path.file_stem().is_some_and(|stem| {
+        let stem = stem.to_string_lossy();
+        stem.ends_with("Test") || stem.ends_with("Tests")
+    })
+}
+
 /// Build output, a cache, dependencies or scratch files.
 pub fn is_disposable(location: &Location, context: ActionContext) -> bool {
     let parts = names(&location.pattern());
@@ -76,7 +117,7 @@ pub fn is_disposable(location: &Location, context: ActionContext) -> bool {
     let shared = parts.iter().zip(&cwd).take_while(|(part, in_cwd)| part == in_cwd).count();
     let own = &parts[shared..];
     let Some(last) = own.last() else { return false };
-    if own.iter().any(|part| part == ".git") {
+    if own.iter().any(|part| part == ".git") && !is_scratch(location, context) {
         return last.ends_with(".lock");
     }
     if own.iter().any(|part| in_list(part, GENERATED)) && location.path.parent().is_some()
@@ -105,6 +146,7 @@ pub fn is_disposable(location: &Location, context: ActionContext) -> bool {
             || in_list(first, "build dist cmake npm")
                 && !in_list(last, "scripts tools utils config support")
                 && !last.contains('.')
+            || part.ends_with("-dist")
             || part.starts_with(".coverage.")
             || part.ends_with(".egg-info")
     };
@@ -127,7 +169,10 @@ pub fn is_scratch(location: &Location, context: ActionContext) -> bool {
     let overlaps = |folder: &Path| {
         let folder = names(folder);
         let tops = below(&folder, SCRATCH).and_then(<[_]>::first).zip(rest.first());
-        tops.is_some_and(|(theirs, own)| own == theirs || own.contains(['*', '?', ANY_DEPTH]))
+        tops.is_some_and(|(theirs, own)| {
+            let may_match = || globs::matcher(own).is_none_or(|glob| glob.is_match(theirs));
+            own == theirs || own.contains(['*', '?', ANY_DEPTH]) && may_match()
+        })
     };
     let is_named = rest.iter().any(|part| part.contains(char::is_alphanumeric))
         || rest

@@ -8,7 +8,7 @@ use drawbridge_clients as clients;
 pub(super) use drawbridge_platform::links::{followed, followed_from, is_stream, slashed, tidied};
 use drawbridge_screen as screen;
 
-use super::{ActionContext, FileAccess, RiskClass, in_list};
+use super::{ActionContext, FileAccess, Location, RiskClass, in_list, path_risk};
 
 pub(super) const GUARD_FOLDERS: &str = ".drawbridge .sensorium";
 /// In a home folder these contain credentials, but a project uses them for its deployment files.
@@ -24,9 +24,9 @@ pub fn resolve(path: &str, context: ActionContext) -> PathBuf {
     match path.strip_prefix('~') {
         Some("") => followed(context.home),
         Some(rest) if rest.starts_with(std::path::is_separator) => {
-            followed(&context.home.join(rest.trim_start_matches(std::path::is_separator)))
+            context.followed(&context.home.join(rest.trim_start_matches(std::path::is_separator)))
         }
-        _ => followed(&joined(context.cwd, path)),
+        _ => context.followed(&joined(context.cwd, path)),
     }
 }
 
@@ -48,7 +48,11 @@ pub fn file_risk(
     access: FileAccess,
     context: ActionContext,
 ) -> Option<(RiskClass, String)> {
-    ProtectedPaths::new(context).risk(path, access)
+    ProtectedPaths::new(context).risk(path, access).or_else(|| {
+        let description = format!("It changes {}, a system file.", path.display());
+        path_risk::harms_system(&Location::of(path.into()), access, context)
+            .then_some((RiskClass::InfraMutation, description))
+    })
 }
 
 pub(super) fn is_disk(path: &str) -> bool {
@@ -168,8 +172,9 @@ impl<'a> ProtectedPaths<'a> {
             let mut links = Vec::new();
             for name in names {
                 let paths = folders.iter().map(|folder| folder.join(name));
-                let linked = paths.filter(|path| path.is_symlink());
-                links.extend(linked.map(|path| ProtectedLink { name, target: followed(&path) }));
+                let linked = paths.filter(|path| self.context.on_host(path).is_symlink());
+                let targets = linked.map(|path| self.context.followed(&path));
+                links.extend(targets.map(|target| ProtectedLink { name, target }));
             }
             links
         };

@@ -3,6 +3,8 @@
 use std::ops::Deref;
 use std::rc::Rc;
 
+use super::secrets::SecretText;
+
 // Unicode noncharacters serve as placeholders for unknown text. They survive when the text is
 // joined, cut, and parsed again by `sh -c`.
 pub const UNKNOWN: char = '\u{FDD0}';
@@ -12,7 +14,9 @@ pub const UNSET: char = '\u{FDD1}';
 pub const SHELL_SETUP: char = '\u{FDD2}';
 /// A path component that stands for folders at any depth, as in the output of `find`.
 pub const ANY_DEPTH: char = '\u{FDD3}';
-pub const PLACEHOLDERS: [char; 4] = [UNKNOWN, UNSET, SHELL_SETUP, ANY_DEPTH];
+/// A value that is known to be a secret.
+pub const SECRET: char = '\u{FDD4}';
+pub const PLACEHOLDERS: [char; 5] = [UNKNOWN, UNSET, SHELL_SETUP, ANY_DEPTH, SECRET];
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Arg {
@@ -34,6 +38,8 @@ pub enum Stream {
     Names(Rc<[Arg]>),
     /// Unknown text, derived from these files if there are any.
     Unknown(Rc<[Arg]>),
+    /// Text with a secret in it.
+    Secret(Rc<SecretText>),
 }
 
 impl Arg {
@@ -47,7 +53,7 @@ impl Arg {
     }
 
     pub fn is_known(&self) -> bool {
-        !self.text.contains(PLACEHOLDERS)
+        is_known(self)
     }
 
     pub fn is_many(&self) -> bool {
@@ -87,10 +93,18 @@ impl Stream {
 
     /// The arguments that `xargs` makes of it.
     pub fn items(&self) -> Vec<Arg> {
+        self.split(|character| character.is_whitespace() || character == '\0')
+    }
+
+    pub fn lines(&self) -> Vec<Arg> {
+        self.split(|character| matches!(character, '\n' | '\0'))
+    }
+
+    fn split(&self, is_separator: fn(char) -> bool) -> Vec<Arg> {
         match self {
+            Self::Secret(_) => vec![Arg { text: format!("{SECRET}{ANY_DEPTH}"), glob: true }],
             Self::Text(text) => {
-                let items =
-                    text.split(|character: char| character.is_whitespace() || character == '\0');
+                let items = text.split(is_separator);
                 let item =
                     |text: &str| Arg { text: text.into(), glob: text.contains(['*', UNKNOWN]) };
                 items.filter(|item| !item.is_empty()).map(item).collect()
@@ -104,9 +118,14 @@ impl Stream {
         match self {
             Self::Empty => 0,
             Self::Text(text) => text.len(),
+            Self::Secret(secret) => secret.text.len(),
             Self::Files(args) | Self::Names(args) | Self::Unknown(args) => size(args),
         }
     }
+}
+
+pub fn is_known(text: &str) -> bool {
+    !text.contains(PLACEHOLDERS)
 }
 
 pub fn size(args: &[Arg]) -> usize {

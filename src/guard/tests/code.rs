@@ -164,3 +164,19 @@ fn after_a_runs_write_no_link_leads_the_gate_out_of_its_folder() {
     std::os::unix::fs::symlink(project.path("../outside.py"), project.path("a.py")).unwrap();
     assert!(code.after("", &project.call(action), Vec::new).is_none());
 }
+
+#[test]
+fn a_token_is_held_in_a_test_and_denied_anywhere_else() {
+    let project = Project::new();
+    let code = format!("KEY = '{}'\n", token());
+    for (path, more, expected) in [
+        ("tests/login.py", "", Verdict::Hold),
+        ("src/login_test.py", "", Verdict::Hold),
+        ("src/latest.py", "", Verdict::Deny),
+        ("tests/login.py", "x = [", Verdict::Deny),
+    ] {
+        let judgement =
+            project.before(&project.code_guard(), &writing(path, &(code.clone() + more)));
+        assert_eq!(judgement.verdict(), expected, "{path} {more}");
+    }
+}

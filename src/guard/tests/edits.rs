@@ -173,7 +173,7 @@ fn a_file_is_read_once_and_an_action_that_takes_too_much_reading_is_held() {
     let project = Project::new();
     project.write("big", vec![b'x'; 15 << 20]);
     let judgement = project.judge(ToolAction::Command("echo >> big; ".repeat(20)));
-    assert_eq!((judgement.originals.len(), &*judgement.findings[0].rule), (1, "guard.failed"));
+    assert_eq!((judgement.findings.len(), &*judgement.findings[0].rule), (2, "guard.failed"));
 }
 
 #[test]

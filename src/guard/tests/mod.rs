@@ -1,11 +1,16 @@
-//! Tests the guard on a scratch project. No command is ever run.
+//! Tests the guard on a scratch project. No command that it judges is ever run.
 
 mod code;
 mod denials;
 mod edits;
+mod exceptions;
 mod proofs;
 mod records;
 mod scope;
+mod scripts;
+mod secrets;
+mod state;
+mod teamwork;
 #[cfg(windows)]
 mod windows;
 
@@ -33,6 +38,8 @@ impl Project {
             home,
             scope: None,
             proofs: Arc::new(move || stored.lock().unwrap().clone()),
+            exceptions: Arc::new(Vec::new),
+            environment: Arc::default(),
         };
         let project = Self { judge, proofs, _scratch: scratch };
         project.write("reports/q3.csv", "1\n");
@@ -87,6 +94,44 @@ impl Project {
         self.decision(ToolAction::Command(command.to_owned()))
     }
 
+    /// Checks that each command gets this decision.
+    #[track_caller]
+    fn assert_all(&self, expected: &str, commands: &[&str]) {
+        let wrong = commands.iter().filter(|command| self.command(command) != expected);
+        let wrong = Vec::from_iter(wrong.map(|command| (command, self.reason(command))));
+        assert!(wrong.is_empty(), "not {expected}: {wrong:#?}");
+    }
+
+    fn reason(&self, command: &str) -> String {
+        let findings = self.judge(ToolAction::Command(command.to_owned())).findings;
+        findings.first().map(|finding| finding.reason.clone()).unwrap_or_default()
+    }
+
+    /// Really runs git, to prepare the project.
+    fn git(&self, commands: &str) {
+        for arguments in commands.split("; ") {
+            let mut git = std::process::Command::new("git");
+            git.current_dir(self.path("")).env("GIT_CONFIG_GLOBAL", self.path("../none"));
+            git.args(["-c", "user.name=Test", "-c", "user.email=test@example.org"]);
+            let output = git.args(arguments.split(' ')).output().unwrap();
+            assert!(output.status.success(), "{arguments}: {output:?}");
+        }
+    }
+
+    /// A repository in which everything is committed, and pushed to `origin`.
+    fn committed() -> Self {
+        let project = Self::new();
+        for name in ["src/a.js", "src/deep/b.js", "docs/c.md"] {
+            project.write(name, "one\n");
+        }
+        project.write(".gitignore", ".env\nnode_modules\n/typings\n");
+        project.git(
+            "init -q -b main; add .; commit -qm One; init -q --bare ../origin; \
+             remote add origin ../origin; push -q origin main",
+        );
+        project
+    }
+
     fn claim(&self, claim: ProofClaim) {
         self.proofs.lock().unwrap().push(Proof { at: Timestamp::now(), claim });
     }
@@ -96,6 +141,11 @@ impl Project {
         let call = self.call(ToolAction::Command(command.to_owned()));
         self.judge.claims(&call, succeeded).into_iter().for_each(|claim| self.claim(claim));
     }
+}
+
+/// Made up, and joined here so that this file holds no token.
+fn token() -> String {
+    ["glpat-", "x7Kq2Vn9RtYw4LmZ8bHc"].concat()
 }
 
 fn writing(path: &str, content: &str) -> ToolAction {

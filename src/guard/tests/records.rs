@@ -80,8 +80,8 @@ fn a_truncated_ledger_line_does_not_affect_the_others() {
     let whole = std::fs::read(ledger.file(id)).unwrap();
     std::fs::write(ledger.file(id), [&whole[..], &whole[..40]].concat()).unwrap();
     append().unwrap();
-    assert_eq!(ledger.new_counts(id).unwrap().map(|tally| tally.denied), Some(2));
-    assert_eq!(ledger.new_counts(id).unwrap(), None);
+    assert_eq!(ledger.summarise_turn(id).unwrap().tally.map(|tally| tally.denied), Some(2));
+    assert_eq!(ledger.summarise_turn(id).unwrap().tally, None);
 }
 
 #[test]

@@ -1,4 +1,5 @@
-use std::sync::mpsc;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, mpsc};
 
 use axum::http::{HeaderMap, StatusCode};
 use axum::routing::post;
@@ -17,17 +18,28 @@ pub struct Endpoint {
 impl Endpoint {
     pub fn start() -> Self {
         let (runtime, (seen, asked)) = (tokio::runtime::Runtime::new().unwrap(), mpsc::channel());
+        let was_busy = Arc::new(AtomicBool::new(false));
         let answer = move |headers: HeaderMap, Json(body): Json<Value>| async move {
             let has = |word| body["messages"][1]["content"].as_str().unwrap().contains(word);
             let opinion = json!({ "hold": has("odd"), "reason": "Off the task." }).to_string();
+            let opinion = if has("picky") { format!("```json\n{opinion}\n```") } else { opinion };
             let content = if has("garble") { "Sure, go ahead!" } else { &opinion };
-            let status = if has("outage") { StatusCode::BAD_GATEWAY } else { StatusCode::OK };
+            let status = if has("outage") {
+                StatusCode::BAD_GATEWAY
+            } else if has("picky") && !was_busy.swap(true, Ordering::Relaxed) {
+                StatusCode::TOO_MANY_REQUESTS
+            } else if has("picky") && !body["response_format"].is_null() {
+                StatusCode::BAD_REQUEST
+            } else {
+                StatusCode::OK
+            };
             let key = headers.get("authorization").map(|key| key.to_str().unwrap().to_owned());
             seen.send((body.clone(), key)).unwrap();
             if has("stall") {
                 std::future::pending::<()>().await;
             }
-            (status, Json(json!({ "choices": [{ "message": { "content": content } }] })))
+            let headers = [("retry-after", "0")];
+            (status, headers, Json(json!({ "choices": [{ "message": { "content": content } }] })))
         };
         let listener = runtime.block_on(tokio::net::TcpListener::bind("127.0.0.1:0")).unwrap();
         let url = format!("http://{}/v1/", listener.local_addr().unwrap());
@@ -54,6 +66,7 @@ fn the_auditor_turns_allow_into_hold_and_so_does_its_failure() {
 
     assert_eq!([decision(&scratch, DENIED), decision(&scratch, HELD)], ["deny", "hold"]);
     assert!(endpoint.asked.try_recv().is_err());
+    assert_eq!(decision(&scratch, "touch picky"), "allow");
     for command in ["touch odd", "touch garble", "touch outage"] {
         assert_says(hook(&scratch, plain(&scratch, command)).stderr, "[auditor]");
     }

@@ -26,7 +26,7 @@ fn repository(files: &[(&str, &str)]) -> Scratch {
 }
 
 /// What it printed, as `Ok` if it succeeded.
-fn run_in(scratch: &Scratch, folder: &str, arguments: &[&str]) -> Result<String, String> {
+pub fn run_in(scratch: &Scratch, folder: &str, arguments: &[&str]) -> Result<String, String> {
     let output = scratch.command(arguments).current_dir(scratch.path(folder)).output().unwrap();
     let printed = String::from_utf8([output.stdout, output.stderr].concat()).unwrap();
     if output.status.success() { Ok(printed) } else { Err(printed) }
@@ -94,4 +94,42 @@ fn a_file_that_cannot_be_kept_out_of_git_is_refused_with_the_next_step() {
         assert_says(&said, step);
     }
     assert_eq!(git(&scratch, "shop", "status --porcelain --ignored"), "");
+}
+
+#[cfg(unix)]
+#[test]
+fn doctor_says_whether_the_hooks_are_installed_trusted_and_called() {
+    let scratch = repository(&[("a.txt", "")]);
+    let checks = || {
+        let printed = run_in(&scratch, "shop", &["doctor", "--json"]).unwrap_err();
+        let checks = serde_json::from_str::<Value>(&printed).unwrap()["checks"].take();
+        let of_guard = checks.as_array().unwrap().iter().filter(|check| check["name"] == "guard");
+        String::from_iter(of_guard.map(|check| format!("{} {}\n", check["ok"], check["message"])))
+    };
+    assert_says(checks(), "true \"No agent client");
+    for agent in ["claude-code", "codex", "gemini"] {
+        run_in(&scratch, "shop", &["guard", "init", agent]).unwrap();
+    }
+    for part in
+        ["Claude Code has never called", "Codex does not trust", "Gemini CLI does not trust"]
+    {
+        assert_says(checks(), part);
+    }
+    let shop = scratch.path("shop").canonicalize().unwrap();
+    scratch.write(
+        ".gemini/trustedFolders.json",
+        json!({ shop.to_str().unwrap(): "TRUST_FOLDER" }).to_string(),
+    );
+    assert_says(checks(), "Gemini CLI has never called");
+    let input = json!({ "command": "ls" });
+    hook(
+        &scratch,
+        json!({ "hook_event_name": "PreToolUse", "tool_name": "Bash", "tool_input": input, "cwd": shop }),
+    );
+    assert_says(checks(), "true \"Claude Code last called");
+    scratch.write(".claude/settings.json", r#"{"disableAllHooks": true}"#);
+    assert_says(checks(), "false \"Claude Code has all hooks switched off");
+    let file = "shop/.claude/settings.local.json";
+    scratch.write(file, scratch.read(file).replace("/drawbridge", "/moved/drawbridge"));
+    assert_says(checks(), "call another program");
 }

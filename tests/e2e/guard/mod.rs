@@ -7,8 +7,10 @@ mod commands;
 mod denials;
 #[cfg(target_os = "linux")]
 mod engines;
+mod exceptions;
 mod install;
 mod protocols;
+mod replay;
 mod snapshots;
 #[cfg(target_os = "linux")]
 mod woken;

@@ -56,7 +56,8 @@ fn the_person_is_warned_when_a_file_is_changed_without_a_snapshot() {
     scratch.write("project/survey.csv", vec![b'x'; 9 << 20]);
     let warning = |command| hook(&scratch, plain(&scratch, command)).json["warning"].take();
     assert_says(warning("echo > ~/.aws/credentials"), "does not copy credentials");
-    assert_says(warning("rm survey.csv"), "survey.csv was kept: it is over 8 MiB");
+    assert_says(warning("date > survey.csv"), "survey.csv was kept: it is over 8 MiB");
+    assert_eq!(decision(&scratch, "rm survey.csv"), "hold");
     assert_eq!(warning("date >> survey.csv"), Value::Null);
 }
 
@@ -68,4 +69,19 @@ fn the_ledger_keeps_no_password_that_a_command_is_given() {
     }
     assert_says(&report(&scratch)["entries"][0]["action"], "| sudo -S rm -rf /srv/app");
     assert_none_kept(&scratch, "hunter2");
+}
+
+#[test]
+fn the_turns_summary_says_once_what_was_removed_and_how_to_undo_it() {
+    let scratch = Scratch::new();
+    ["project/notes.txt", "project/kept.txt"].iter().for_each(|name| scratch.write(name, "Mine"));
+    assert_eq!(decision(&scratch, "rm notes.txt || rm kept.txt"), "allow");
+    std::fs::remove_file(scratch.path("project/notes.txt")).unwrap();
+    let stop = || hook(&scratch, json!({ "hook_event_name": "Stop", "session_id": "one" })).json;
+    let summary = stop()["systemMessage"].as_str().unwrap().to_owned();
+    assert!(!summary.contains("kept.txt"), "{summary}");
+    assert_eq!(stop(), Value::Null);
+    let (_, file) = summary.split_once("`drawbridge guard restore ").unwrap();
+    assert!(scratch.run(&["guard", "restore", file.trim_matches(['`', '.', '\''])]).ok);
+    assert_eq!(scratch.read("project/notes.txt"), "Mine");
 }

@@ -24,6 +24,7 @@ fn the_node_judges_and_records_and_does_not_trust_the_agents_proofs() {
         submit '{{"command": "rm -r reports"}}'
         submit '{{"fetch": "https://example.org"}}'"#
     ));
+    bob.page.touch(crate::waking::project_for_tasks(&bob, json!({ "own_copy": false })));
     let id = approved_task(&mut alice, &mut bob);
     let card = bob.page.card("action");
     let proofs = &card["action"]["findings"][0]["proofs"];
@@ -37,6 +38,7 @@ fn the_node_judges_and_records_and_does_not_trust_the_agents_proofs() {
     assert_eq!((&listed[0]["id"], listed.as_array().unwrap().len()), (&timeline, 1));
     let entries = bob.page.send("GET", &format!("guard/{}", timeline.as_str().unwrap()), "").ok();
     assert_eq!(entries["entries"][1]["outcome"], "released");
+    assert_eq!(listed[0]["tally"]["released"], 1);
     assert_eq!(
         entries["entries"][2]["reasoning"],
         json!({ "source": "asserted", "text": "To look." })
@@ -47,7 +49,7 @@ fn the_node_judges_and_records_and_does_not_trust_the_agents_proofs() {
 #[test]
 fn a_run_gets_no_more_cards_after_ten_that_were_not_released() {
     let script = format!(
-        r#"{PRELUDE}; for _ in $(seq 12); do submit '{{"command": "git reset --hard"}}'; done | uniq"#
+        r#"{PRELUDE}; for _ in $(seq 12); do submit '{{"command": "dropdb shop"}}'; done | uniq"#
     );
     let (mut alice, mut bob) = woken(&script);
     let id = approved_task(&mut alice, &mut bob);

@@ -54,6 +54,7 @@ pub fn run(folder: &GuardFolder, Options { format, mut command }: Options) -> an
             say!("  {}", printable(advice));
         }
     }
+    super::how_to_allow(&judgement).iter().for_each(|hint| say!("\n{}", printable(hint)));
     let review = judgement.code.as_ref().map(ToString::to_string).unwrap_or_default();
     review.lines().for_each(|line| say!("{}", printable(line)));
     Ok(())

@@ -1,8 +1,10 @@
 //! `guard`: the guard on the person's own agent. None of this needs a node.
 
+mod allow;
 mod explain;
 mod install;
 mod proof;
+mod replay;
 mod report;
 mod restore;
 mod suppress;
@@ -14,7 +16,8 @@ use clap::Subcommand;
 use drawbridge_guard::{GuardFolder, PROOF_LIFETIME, Sensors};
 use drawbridge_platform::Home;
 
-pub use self::install::remove_everywhere;
+pub use self::allow::how_to_allow;
+pub use self::install::{checks, remove_everywhere};
 use super::printable;
 
 #[derive(Subcommand)]
@@ -25,6 +28,10 @@ pub enum Command {
     Remove(install::Options),
     /// Show how the guard would judge a command, without running it
     Explain(explain::Options),
+    /// Show what the guard would have held in a saved conversation, without running anything
+    Replay(replay::Options),
+    /// Turn a rule off for your own agent in this project
+    Allow(allow::Options),
     /// Summarise the guard's decisions in one conversation
     Report(report::Options),
     #[command(about = format!(
@@ -51,6 +58,8 @@ pub async fn run(home: &Home, command: Command) -> anyhow::Result<ExitCode> {
         Command::Init(options) => install::init(home, options)?,
         Command::Remove(options) => install::remove(home, options)?,
         Command::Explain(options) => explain::run(&folder, options)?,
+        Command::Replay(options) => replay::run(&folder, options)?,
+        Command::Allow(options) => allow::run(&folder, options)?,
         Command::Report(options) => report::run(&folder.ledger(), options)?,
         Command::Proof(options) => proof::run(&folder, options).await?,
         Command::Restore(options) => restore::run(&folder, options)?,

@@ -38,7 +38,10 @@ pub fn run(ledger: &Ledger, Options { session, clear, format }: Options) -> anyh
     if let Some((id, _)) = &chosen {
         ledger.report(*id, |entry| {
             tally.count(entry.verdict);
-            listed.extend(Some(entry).filter(|entry| !entry.findings.is_empty()));
+            tally.count_outcome(entry.outcome);
+            listed.extend(
+                Some(entry).filter(|entry| !entry.findings.is_empty() || !entry.removed.is_empty()),
+            );
             listed.drain(..listed.len().saturating_sub(MAX_LISTED));
         })?;
         if clear {
@@ -82,7 +85,8 @@ fn choose(
     })
 }
 
-fn print(LedgerEntry { at, tool, action, verdict, outcome, findings, code, .. }: &LedgerEntry) {
+fn print(entry: &LedgerEntry) {
+    let LedgerEntry { at, tool, action, verdict, outcome, findings, code, removed, .. } = entry;
     let outcome = outcome.map(|outcome| format!(" ({})", outcome.to_string().replace('_', " ")));
     let tool = printable(tool);
     let action = printable(action);
@@ -90,6 +94,9 @@ fn print(LedgerEntry { at, tool, action, verdict, outcome, findings, code, .. }:
     for finding in findings {
         say!("  {}: {}", printable(&finding.rule), printable(&finding.reason));
         finding.proofs.iter().for_each(|needed| say!("    {}", printable(&needed.to_string())));
+    }
+    for file in removed {
+        say!("  Only a snapshot can bring back {}.", printable(file));
     }
     let found = code.iter().flat_map(|review| &review.findings);
     for CodeFinding { id, file, line, message, rule_id, .. } in found {

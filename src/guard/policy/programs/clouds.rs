@@ -3,9 +3,12 @@
 
 use super::super::analyser::Analyser;
 use super::super::options::ParsedOptions;
-use super::super::values::{Arg, Stream};
+use super::super::values::{Arg, Stream, UNKNOWN};
 use super::super::{FileAccess, RiskClass, hosts, in_list};
-use super::{LiveChange, ProgramCall, asks_help, databases, read_files, shells, verbs};
+use super::deletion::{self, DeleteDepth};
+use super::{
+    LiveChange, ProgramCall, asks_help, databases, find, read_files, shells, teamwork, verbs,
+};
 
 /// First words that touch only the tool's own settings, or a copy that runs on this computer.
 const LOCAL: &str = "config configure auth login logout completion plugin plugins extension \
@@ -13,57 +16,6 @@ const LOCAL: &str = "config configure auth login logout completion plugin plugin
     emulators:exec serve build help version link unlink docs telemetry generate gen bicep use \
     switch profile synth";
 
-/// Each row has programs, the class of their changes, and more subcommands that only act locally.
-const TOOLS: &[(&str, RiskClass, &str)] = &[
-    (
-        "gcloud az doctl hcloud linode-cli vultr-cli scw oci ibmcloud aliyun openstack civo exo yc",
-        RiskClass::InfraMutation,
-        "",
-    ),
-    (
-        "eksctl kops kubeadm talosctl clusterctl rosa argocd argo flux istioctl linkerd velero \
-         helmfile",
-        RiskClass::InfraMutation,
-        "repo",
-    ),
-    (
-        "skaffold kapp tkn kn nomad consul vault boundary govc pvesh qm pct virsh ceph rbd rancher",
-        RiskClass::InfraMutation,
-        "agent server",
-    ),
-    (
-        "heroku fly flyctl vercel netlify ntl railway render firebase wrangler amplify eb cf dokku \
-         kamal",
-        RiskClass::InfraMutation,
-        "",
-    ),
-    (
-        "cdk cdktf sam serverless sls sst copilot azd swa cap salt knife cli53 flarectl databricks",
-        RiskClass::InfraMutation,
-        "package",
-    ),
-    (
-        "juju koyeb cloudflared calicoctl cilium crossplane ecs-cli aws-nuke cloud-nuke certbot",
-        RiskClass::InfraMutation,
-        "",
-    ),
-    ("gsutil s3cmd s4cmd s5cmd mc rclone azcopy b2", RiskClass::InfraMutation, "mount"),
-    ("supabase", RiskClass::DbWrite, "start stop status migration test"),
-    ("bq pscale turso neonctl neon atlas hasura convex", RiskClass::DbWrite, ""),
-    ("gh glab tea", RiskClass::ApiWrite, "copilot"),
-    (
-        "stripe twilio sentry-cli jira linear slack shopify contentful sanity auth0 okta pd \
-         datadog-ci",
-        RiskClass::ApiWrite,
-        "",
-    ),
-    (
-        "sf sfdx eas fastlane doppler op huggingface-cli hf kaggle wandb algolia circleci jfrog jf \
-         oras crane",
-        RiskClass::ApiWrite,
-        "cache",
-    ),
-];
 const FILES: &str = "--file --filename --template-file --template-body --input --source \
     --cli-input-json --body-file";
 const VALUE_FLAGS: &str = "-C -R -a -g -n -m -t -b -X -f -F -H -q --repo --app --project --profile \
@@ -73,19 +25,15 @@ const VALUE_FLAGS: &str = "-C -R -a -g -n -m -t -b -X -f -F -H -q --repo --app -
     --cli-connect-timeout --cli-binary-format";
 const SQL_VERBS: &str = "query shell execute execute-sql pg:psql psql execute-statement \
     start-query-execution";
+const SYNC_DELETES: &str = "--delete --delete-removed --delete-destination --remove \
+    --delete-unmatched-destination-objects";
 const DRY_RUN: &str = "--dry-run --dryrun --dry_run --what-if --validate-only --noop \
     --no-execute-changeset --generate-cli-skeleton";
 
 pub fn analyse(analyser: &mut Analyser, call: &ProgramCall) -> Option<Stream> {
     let program = call.program;
-    let (mut class, local) = match program {
-        "aws" => (RiskClass::InfraMutation, ""),
-        _ => TOOLS
-            .iter()
-            .find(|(programs, ..)| in_list(program, programs))
-            .map(|(_, class, local)| (*class, *local))?,
-    };
-    let is_storage = in_list(program, "gsutil s3cmd s4cmd s5cmd mc rclone azcopy b2");
+    let mut class: RiskClass = call.row.service.parse().ok()?;
+    let is_storage = call.row.storage;
     let options = ParsedOptions::parse_long_flags(
         call.args,
         &if is_storage { "--exclude --include".into() } else { format!("{VALUE_FLAGS} {FILES}") },
@@ -112,12 +60,15 @@ pub fn analyse(analyser: &mut Analyser, call: &ProgramCall) -> Option<Stream> {
         || is_local
         || is_setting
         || in_list(first, "update upgrade") && second.is_empty()
-        || in_list(first, local)
+        || in_list(first, call.row.local)
         || first == "account" && second == "set"
     {
         return Some(call.output());
     }
     analyser.record_contact(program);
+    if second == "checkout" {
+        analyser.changes.branch = Some((analyser.shell.cwd.clone(), UNKNOWN.into()));
+    }
     let account =
         ["--profile --project --subscription -a --app -R --repo", "--region -g --resource-group"]
             .map(|names| options.value(names));
@@ -197,8 +148,11 @@ pub fn analyse(analyser: &mut Analyser, call: &ProgramCall) -> Option<Stream> {
     if options.is_on(dry_run) {
         analyser.record_dry_run(dry_run_key);
     } else {
-        LiveChange { class, action: call.action(&words), target, dry_run_key, files: &files }
-            .report(analyser, call.input);
+        let action = call.action(&words);
+        let change = LiveChange { class, action, target, dry_run_key, files: &files };
+        let mut risk = change.into_risk(analyser, call.input);
+        teamwork::judge(analyser, call, &mut risk);
+        analyser.push_risk(risk);
     }
     Some(Stream::unknown())
 }
@@ -284,5 +238,12 @@ fn storage(
         return Some(options.operands[..=index].into());
     }
     analyser.use_file(destination, FileAccess::Write);
+    let deletes = options.is_on(SYNC_DELETES)
+        || call.program == "gsutil" && call.args.iter().any(|arg| in_list(arg, "-d -dr -rd"))
+        || call.program == "rclone" && in_list(options.word(index), "sync bisync");
+    if deletes && !options.is_on(&format!("{DRY_RUN} -n")) {
+        let some_files = find::below(destination, &UNKNOWN.to_string());
+        deletion::delete(analyser, &[some_files], DeleteDepth::Folders, None);
+    }
     None
 }

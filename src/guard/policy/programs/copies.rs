@@ -7,7 +7,7 @@ use super::super::options::ParsedOptions;
 use super::super::values::{self, ANY_DEPTH, Arg, Stream, UNKNOWN};
 use super::super::{Evidence, FileAccess, RiskClass, hosts, in_list, path_risk};
 use super::deletion::{self, DeleteDepth};
-use super::{ProgramCall, asks_help, read_files};
+use super::{ProgramCall, asks_help, read_files, shells};
 
 const RSYNC_VALUE_FLAGS: &str = "-e -f -B -T -M --rsh --exclude --include --filter --exclude-from \
     --include-from --files-from --port --bwlimit --chmod --chown --link-dest --backup-dir \
@@ -83,11 +83,13 @@ fn copy(analyser: &mut Analyser, call: &ProgramCall) {
                         None,
                     );
                 }
+                analyser.note_move(source, &copy);
                 analyser.use_file(source, FileAccess::Read);
                 analyser.use_file(source, FileAccess::Delete);
             }
             // A link gives a second name, under which the file could be changed unseen.
             "ln" => {
+                analyser.note_link(source, &copy);
                 let path = analyser.locate(source).pattern();
                 let risks = [FileAccess::Read, FileAccess::Write]
                     .map(|access| analyser.protected.risk(&path, access));
@@ -158,6 +160,12 @@ fn sync(analyser: &mut Analyser, call: &ProgramCall) {
         }
         if !is_remote {
             analyser.use_file(&copy, FileAccess::Write);
+        }
+        if let Some((host, path)) = copy.split_once(':').filter(|_| is_remote) {
+            shells::run_remotely(analyser, hosts::host(host), false, |analyser| {
+                analyser.use_file(&Arg::new(path), FileAccess::Write);
+                Stream::Empty
+            });
         }
         if !is_remote && hosts::remote(source).is_none() && is_rsync {
             backup(analyser, source, &copy);
@@ -253,7 +261,7 @@ fn backup(analyser: &mut Analyser, source: &Arg, copy: &Arg) {
 
 fn is_folder(analyser: &mut Analyser, path: &Arg) -> bool {
     let location = analyser.locate(path);
-    location.is_certain && location.path.is_dir()
+    location.is_certain && analyser.context.on_host(&location.path).is_dir()
         || path.ends_with('/')
         || in_list(path, ". ..")
         || location.path == analyser.context.home

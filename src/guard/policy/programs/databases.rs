@@ -12,11 +12,6 @@ const POSTGRES_TOOL_VALUE_FLAGS: &str = "-d -f -h -p -U -F -j -n -t -T -Z -E --d
     --host --port --username --format --jobs --schema --table";
 const MYSQL_VALUE_FLAGS: &str = "-e -h -u -P -D -S -r --execute --host --user --port --database \
     --socket --result-file --init-command";
-/// Other SQL clients. All that is known of them is that their SQL is in an argument, a file or
-/// their input.
-const OTHER_CLIENTS: &str = "sqlcmd osql isql tsql mssql-cli sqlplus sqlcl clickhouse-client \
-    clickhouse cqlsh ycqlsh snowsql snow trino presto beeline hive spark-sql impala-shell usql \
-    cockroach vsql db2 hdbsql crash cypher-shell mysqlsh invoke-sqlcmd";
 
 /// A server, as far as the command names it.
 pub struct DatabaseServer {
@@ -92,7 +87,7 @@ pub fn analyse(analyser: &mut Analyser, call: &ProgramCall) -> Option<Stream> {
             mysql(analyser, call);
         }
         "sqlite3" | "sqlite" | "duckdb" | "litecli" => file_database(analyser, call),
-        program if in_list(program, OTHER_CLIENTS) => other(analyser, call),
+        _ if call.row.sql_client => other(analyser, call),
         _ => return None,
     }
     Some(Stream::unknown())

@@ -3,8 +3,10 @@
 use super::super::analyser::Analyser;
 use super::super::file_use::Location;
 use super::super::options::ParsedOptions;
-use super::super::values::{ANY_DEPTH, Arg, Stream};
-use super::super::{FileAccess, RiskClass, RiskTarget, in_list, path_risk, paths};
+use super::super::values::{ANY_DEPTH, Arg, Stream, UNSET};
+use super::super::{
+    FileAccess, Risk, RiskClass, RiskTarget, StateCheck, in_list, path_risk, paths,
+};
 use super::{ProgramCall, windows};
 
 /// Deleting more files than this counts as a bulk deletion, even if each is named.
@@ -66,8 +68,28 @@ pub fn delete(
     depth: DeleteDepth,
     dry_run_key: Option<String>,
 ) {
-    report_loss(analyser, files, depth, dry_run_key);
+    let files: Vec<_> = files.iter().flat_map(|file| with_sidecars(analyser, file)).collect();
+    report_loss(analyser, &files, depth, dry_run_key);
     files.iter().for_each(|file| analyser.use_file(file, FileAccess::Delete));
+}
+
+/// `index.db*` means one file and the few that belong to it, so they count as named one by one.
+fn with_sidecars(analyser: &mut Analyser, file: &Arg) -> Vec<Arg> {
+    let start =
+        file.strip_suffix('*').filter(|start| file.glob && !start.contains(['*', '?', '[']));
+    let name = start.and_then(|start| start.rsplit('/').next()?.rsplit_once('.'));
+    if name
+        .is_some_and(|(stem, ending)| !stem.is_empty() && ending.starts_with(char::is_alphabetic))
+        && file.is_known()
+        && let location = analyser.locate_link(file)
+        && !analyser.changes.has_moved_into(&location)
+        && let Some(paths) = location.expand(analyser.context)
+        && paths.len() <= FEW_FILES
+        && paths.iter().all(|path| analyser.context.on_host(path).is_file())
+    {
+        return paths.iter().map(|path| Arg::new(paths::slashed(path))).collect();
+    }
+    vec![file.clone()]
 }
 
 /// The dry-run key that `rm` of these paths shares with a listing of them.
@@ -93,6 +115,7 @@ pub fn report_loss(
 ) {
     let mut lost = Vec::<Location>::new();
     let mut bulk = None;
+    let mut has_moved = false;
     for file in files.iter().filter(|file| !file.is_empty()) {
         let location = analyser.locate_link(file);
         let is_deep = location.rest.iter().any(|part| part.contains(ANY_DEPTH));
@@ -116,33 +139,49 @@ pub fn report_loss(
                     )
                 }
             };
-            analyser.add_unprovable_risk(RiskClass::Wipe, description);
-        } else if !path_risk::is_disposable(&location, analyser.context) {
-            if bulk.is_none() && (many || depth == DeleteDepth::Folders && may_be_folder(&location))
-            {
+            // Whoever runs a script may have set the variable.
+            let is_guess = location.is_unset && analyser.is_in_script();
+            let class = if is_guess { RiskClass::BulkDelete } else { RiskClass::Wipe };
+            analyser.add_unprovable_risk(class, description);
+            continue;
+        }
+        let is_moved = analyser.changes.has_moved_into(&location);
+        // Scripts often remove a folder whose name they have computed.
+        let is_computed =
+            analyser.is_in_script() && location.enclosing_path().is_none() && !file.contains(UNSET);
+        if is_moved || !is_computed && !path_risk::is_disposable(&location, analyser.context) {
+            let takes_folder = depth == DeleteDepth::Folders && may_be_folder(analyser, &location);
+            if bulk.is_none() && (many || takes_folder) {
                 bulk = Some(lost.len());
             }
+            has_moved |= is_moved;
             lost.push(location);
         }
     }
-    let Some(first) = bulk.or((lost.len() > FEW_FILES).then_some(0)) else { return };
+    let Some(first) = bulk.or((lost.len() > FEW_FILES).then_some(0)) else {
+        return analyser.analysis.removed.extend(lost.into_iter().filter_map(Location::exact_path));
+    };
     let more = if lost.len() > 1 { format!(" and {} more", lost.len() - 1) } else { String::new() };
-    let description = format!("It deletes {}{more}.", lost[first].display_text());
+    let moved = if has_moved { ", with what the same command moves or links there" } else { "" };
+    let description = format!("It deletes {}{more}{moved}.", lost[first].display_text());
     let covers = lost.iter().map(|location| location.enclosing_path().map(RiskTarget::Path));
     let mut targets = covers.collect::<Option<Vec<_>>>().unwrap_or_default();
     targets.dedup();
     let is_history = lost.iter().all(|location| location.path.iter().any(|name| name == ".git"));
-    analyser.add_risk(
-        if is_history { RiskClass::GitDestructive } else { RiskClass::BulkDelete },
-        description,
+    let class = if is_history { RiskClass::GitDestructive } else { RiskClass::BulkDelete };
+    // What a script builds and then removes is no loss.
+    let is_unchanged = !has_moved && (!analyser.changes.files || analyser.is_in_script());
+    analyser.push_risk(Risk {
+        check: (is_unchanged && !targets.is_empty()).then_some(StateCheck::Deletion(lost)),
         targets,
         dry_run_key,
-    );
+        is_local: analyser.shell.remote.is_none(),
+        ..analyser.risk(class, description)
+    });
 }
 
-fn may_be_folder(location: &Location) -> bool {
-    let on_disk = location
-        .path
+fn may_be_folder(analyser: &Analyser, location: &Location) -> bool {
+    let on_disk = (analyser.context.on_host(&location.path))
         .symlink_metadata()
         .ok()
         .filter(|_| location.is_certain && location.rest.is_empty());

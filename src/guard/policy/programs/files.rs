@@ -8,19 +8,7 @@ use super::super::{FileAccess, RiskClass, in_list, path_risk};
 use super::known_output::{changed, filtered};
 use super::{ProgramCall, check_credential_paths, find, interpreters, read_files};
 
-/// Programs whose operands are files to read, and their flags that take a value.
-const READERS: &[(&str, &str)] = &[
-    ("head tail", "-n -c -s --lines --bytes --pid"),
-    ("sort", "-k -t -o -S -T --key --output"),
-    ("cut paste", "-d -f -c -b --delimiter --fields"),
-    ("uniq fold fmt nl base64 base32", "-f -s -w"),
-    ("xxd od hexdump strings column", "-l -s -c -g -n -t -A -N -j -e -o"),
-    ("diff cmp comm", "-x -I -U -C -W -L --exclude --label"),
-    ("less more bat batcat view", "-l -r -p --language --line-range"),
-    ("tac rev wc md5sum sha1sum sha256sum sha512sum shasum cksum", "-a"),
-    ("zcat gzcat bzcat xzcat zstdcat zless gunzip unxz bunzip2 gzip xz bzip2 zstd pigz", "-S -T"),
-];
-const SEARCH_VALUE_FLAGS: &str = "-e -f -m -A -B -C -g -t -j -M --regexp --file --include \
+pub const SEARCH_VALUE_FLAGS: &str = "-e -f -m -A -B -C -g -t -j -M --regexp --file --include \
     --exclude --exclude-dir --glob --iglob --type --type-not --max-count --max-depth --context \
     --after-context --before-context --replace --sort --max-columns --ignore --ignore-dir";
 
@@ -81,10 +69,9 @@ pub fn analyse(analyser: &mut Analyser, call: &ProgramCall) -> Option<Stream> {
                 );
             }
         }
+        _ if !call.row.reads => return None,
         _ => {
-            let (_, value_flags) =
-                READERS.iter().find(|(programs, _)| in_list(program, programs))?;
-            let options = ParsedOptions::parse(args, value_flags);
+            let options = ParsedOptions::parse(args, call.row.value_flags);
             let files: Vec<_> =
                 options.operands.iter().filter(|file| !file.starts_with('+')).cloned().collect();
             read_files(analyser, &files);
@@ -163,6 +150,9 @@ fn edit(analyser: &mut Analyser, call: &ProgramCall) -> Stream {
         for file in &files {
             analyser.use_file(file, FileAccess::Write);
             analyser.check_tests(file, &added);
+        }
+        if !files.is_empty() {
+            return Stream::unknown();
         }
     }
     changed(call.input, &files)

@@ -70,6 +70,15 @@ fn find(analyser: &mut Analyser, call: &ProgramCall) -> Stream {
     let roots = if count == 0 { &here } else { &args[..count] };
     let Expression { matched, deletes, commands, outputs, tests } = expression(&args[count..]);
     roots.iter().for_each(|root| analyser.list_names(root));
+    // With these, the names below say too little about the files that are reached.
+    if call
+        .args
+        .iter()
+        .any(|arg| in_list(arg, "-L -H -follow -path -ipath -wholename -execdir -okdir"))
+        && (deletes || !commands.is_empty())
+    {
+        analyser.changes.assume_any();
+    }
     outputs.iter().for_each(|file| analyser.use_file(file, FileAccess::Write));
     if !analyser.spend(matched.len() * (values::size(roots) + 256 * roots.len())) {
         return Stream::unknown();
@@ -96,6 +105,7 @@ fn find(analyser: &mut Analyser, call: &ProgramCall) -> Stream {
     } else if deletes {
         deletion::delete(analyser, &found, DeleteDepth::Folders, dry_run_key.clone());
     }
+    let mut output = Stream::unknown();
     for command in commands {
         let operands = ParsedOptions::parse(command, "").operands;
         let only_removes = operands.iter().map(|word| &word.text).eq(["rm", "{}"]);
@@ -104,14 +114,15 @@ fn find(analyser: &mut Analyser, call: &ProgramCall) -> Stream {
             continue;
         }
         let before = analyser.analysis.risks.len();
-        wrappers::for_each(analyser, command, Some("{}"), &found);
+        let printed = wrappers::for_each(analyser, command, Some("{}"), &found);
+        output = analyser.secret_in(&printed).map_or(output, Stream::Secret);
         for risk in &mut analyser.analysis.risks[before..] {
             if only_removes && risk.class == RiskClass::BulkDelete {
                 risk.dry_run_key.clone_from(&dry_run_key);
             }
         }
     }
-    Stream::unknown()
+    output
 }
 
 fn expression(mut rest: &[Arg]) -> Expression<'_> {

@@ -1,4 +1,4 @@
-//! Git, and the other version control systems.
+//! Git.
 
 use std::path::Path;
 
@@ -9,8 +9,8 @@ use super::super::analyser::Analyser;
 use super::super::options::ParsedOptions;
 use super::super::paths::hook_files;
 use super::super::values::{self, Arg, PLACEHOLDERS, Stream, UNKNOWN};
-use super::super::{FileAccess, RiskClass, RiskTarget, hosts, in_list, path_risk};
-use super::{ProgramCall, asks_help, find, shells};
+use super::super::{FileAccess, Risk, RiskClass, RiskTarget, StateCheck, hosts, in_list};
+use super::{ProgramCall, asks_help, find, git_checks, shells};
 
 const MAX_INDEX_BYTES: u64 = 16 * 1024 * 1024;
 /// The cost of reading the index. It keeps one command line from causing many reads.
@@ -21,30 +21,19 @@ const REWRITES: &str = "rewrites history";
 const PRUNES: &str = "removes the data that is needed to recover lost commits";
 
 pub fn analyse(analyser: &mut Analyser, call: &ProgramCall) -> Option<Stream> {
-    let has_word = |words: &str| call.args.iter().any(|arg| in_list(arg, words));
-    let harm = match call.program {
-        "git" | "hub" => return Some(analyser.in_subshell(|analyser| git(analyser, call))),
-        "git-filter-repo" | "git_filter_repo" | "bfg" => {
-            (!has_word("--analyze --dry-run")).then_some(REWRITES)
-        }
-        "java" if call.args.iter().any(|arg| arg.contains("bfg") && arg.ends_with(".jar")) => {
-            Some(REWRITES)
-        }
-        "hg" => (has_word("purge strip")
-            || has_word("update up revert") && has_word("-C --clean --all"))
-        .then_some(DISCARDS),
-        "svn" => (has_word("revert") && has_word("-R --recursive")).then_some(DISCARDS),
-        _ => return None,
-    };
-    if let Some(harm) = harm {
-        report(analyser, format!("`{}` {harm}.", call.program), false, None);
-    }
-    Some(Stream::unknown())
+    in_list(call.program, "git hub").then(|| analyser.in_subshell(|analyser| git(analyser, call)))
+}
+
+pub fn report_other_tool(analyser: &mut Analyser, program: &str) {
+    let risk = risk(analyser, format!("`{program}` discards changes or {REWRITES}."), false);
+    analyser.push_risk(risk);
 }
 
 fn git(analyser: &mut Analyser, call: &ProgramCall) -> Stream {
-    let (global, rest) =
-        ParsedOptions::leading(call.args, "-C -c --git-dir --work-tree --namespace --config-env");
+    let (global, rest) = ParsedOptions::leading(
+        call.args,
+        "-C -c --git-dir --work-tree --namespace --config-env --attr-source --super-prefix",
+    );
     global.values("-C --work-tree").for_each(|folder| analyser.enter(folder));
     if global.has("--git-dir") && !global.has("--work-tree") {
         analyser.enter(&Arg::new(UNKNOWN));
@@ -63,8 +52,8 @@ fn git(analyser: &mut Analyser, call: &ProgramCall) -> Stream {
     let value_flags = match verb.text.as_str() {
         "push" => "-o --push-option --repo --receive-pack --exec",
         "clean" => "-e --exclude",
-        "checkout" | "switch" | "worktree" => "-b -B -c -C --orphan",
-        "restore" => "-s --source",
+        "checkout" | "switch" | "worktree" => "-b -B -c -C --orphan --conflict",
+        "restore" => "-s --source --conflict",
         "rebase" => "-x --exec --onto -s -X",
         "clone" | "fetch" | "pull" => "-b -o -c -j --branch --depth --origin --filter --reference",
         _ => "-m -F --message",
@@ -75,7 +64,7 @@ fn git(analyser: &mut Analyser, call: &ProgramCall) -> Stream {
     }
     match (verb.text.as_str(), options.word(0)) {
         (verb, _) if verb.contains(PLACEHOLDERS) => {
-            analyser.unreadable("the git subcommand is not known")
+            analyser.unknown_code("the git subcommand is not known")
         }
         ("rev-parse", _) if options.has("--show-toplevel") => {
             return Stream::text(
@@ -106,9 +95,15 @@ fn git(analyser: &mut Analyser, call: &ProgramCall) -> Stream {
                 analyser.use_file(folder, FileAccess::Write);
             }
         }
+        ("init", _) => options.operands.iter().take(1).for_each(|folder| {
+            analyser.change_metadata(folder, FileAccess::Append);
+        }),
         ("rm" | "mv", _) if !options.has("--cached -n --dry-run") => {
             let moved = options.operands.len().saturating_sub(usize::from(verb.text == "mv"));
             let (gone, destination) = options.operands.split_at(moved);
+            for (file, destination) in gone.iter().zip(destination.iter().cycle()) {
+                analyser.note_move(file, destination);
+            }
             gone.iter().for_each(|file| analyser.use_file(&matched_by(file), FileAccess::Delete));
             destination.iter().for_each(|file| analyser.use_file(file, FileAccess::Write));
         }
@@ -116,7 +111,9 @@ fn git(analyser: &mut Analyser, call: &ProgramCall) -> Stream {
             let top = top(analyser).filter(|_| analyser.spend(INDEX_WORK));
             discard_below_top(analyser, "");
             let takes_ignored = options.has("-a --all");
-            if let Some(name) = top.and_then(|top| untracked_guard_file(&top, takes_ignored)) {
+            if let Some(name) = top.and_then(|top| {
+                untracked_guard_file(&analyser.context.on_host(&top), takes_ignored)
+            }) {
                 let description = format!("It stashes {name}, which the guard depends on.");
                 analyser.add_unprovable_risk(RiskClass::GuardChange, description);
             }
@@ -136,7 +133,26 @@ fn git(analyser: &mut Analyser, call: &ProgramCall) -> Stream {
         }
         _ => {}
     }
-    let Some(harm) = harm(analyser, verb, &options) else { return Stream::unknown() };
+    // Other settings can point git at another repository, or change what a command does.
+    let is_plain = global.flags.iter().all(|(name, _)| in_list(name, "-C -P --no-pager"))
+        && !analyser.shell.variables.keys().any(|name| git_checks::is_setting(name));
+    if let Some(harm) = harm(analyser, verb, &options)
+        && !(is_plain && git_checks::is_in_scratch_repository(analyser, verb, &options))
+    {
+        let check = is_plain.then(|| git_checks::check(analyser, verb, &options)).flatten();
+        report(analyser, verb, harm, [&global, &options], check);
+    }
+    git_checks::note_changes(analyser, verb, &options);
+    Stream::unknown()
+}
+
+fn report(
+    analyser: &mut Analyser,
+    verb: &Arg,
+    harm: &str,
+    [global, options]: [&ParsedOptions; 2],
+    check: Option<StateCheck>,
+) {
     // `git clean -nd` is the dry run of `git clean -fd`.
     let same = if verb.text == "clean" { "-n --dry-run -f --force -q" } else { "-n --dry-run" };
     let mut words = options.normalised(same);
@@ -146,14 +162,16 @@ fn git(analyser: &mut Analyser, call: &ProgramCall) -> Stream {
     {
         analyser.record_dry_run(dry_run_key);
     } else {
-        note_discards(analyser, verb, harm, &options);
+        note_discards(analyser, verb, harm, options);
         // A linked worktree contains none of the history, so a copy of it is no backup of that.
-        let is_linked = top(analyser).is_some_and(|top| top.join(".git").is_file());
+        let is_linked =
+            top(analyser).is_some_and(|top| analyser.context.on_host(&top).join(".git").is_file());
         let is_elsewhere =
             verb.text == "push" || is_linked && harm != DISCARDS && verb.text != "clean";
-        report(analyser, format!("`git {}` {harm}.", verb.text), is_elsewhere, dry_run_key);
+        let risk = risk(analyser, format!("`git {}` {harm}.", verb.text), is_elsewhere);
+        let is_local = verb.text != "push" && analyser.shell.remote.is_none();
+        analyser.push_risk(Risk { dry_run_key, is_local, check, ..risk });
     }
-    Stream::unknown()
 }
 
 fn harm(analyser: &mut Analyser, verb: &str, options: &ParsedOptions) -> Option<&'static str> {
@@ -163,8 +181,10 @@ fn harm(analyser: &mut Analyser, verb: &str, options: &ParsedOptions) -> Option<
     let (harms, harm) = match verb {
         "reset" => (has("--hard --merge"), DISCARDS),
         "clean" => {
-            let is_output =
-                |path: &Arg| path_risk::is_disposable(&analyser.locate(path), analyser.context);
+            let is_output = |path: &Arg| {
+                let location = analyser.locate(path);
+                analyser.is_disposable(&location)
+            };
             let only_output =
                 !options.operands.is_empty() && options.operands.iter().all(is_output);
             (!only_output && !has("-i --interactive"), "deletes files that git does not track")
@@ -249,7 +269,7 @@ fn matched_by(path: &Arg) -> Arg {
 }
 
 /// Whether a checkout is of files rather than of a branch.
-fn names_files(analyser: &mut Analyser, options: &ParsedOptions) -> bool {
+pub fn names_files(analyser: &mut Analyser, options: &ParsedOptions) -> bool {
     match (&options.operands[..], options.dashes) {
         _ if options.has("--pathspec-from-file") => true,
         (operands, Some(before)) => operands.len() > before,
@@ -264,28 +284,22 @@ fn names_files(analyser: &mut Analyser, options: &ParsedOptions) -> bool {
                     "js ts tsx jsx py rs go rb java c h cpp json yaml yml toml lock md txt css \
                      html",
                 )
-                || analyser.locate(only).exact_path().is_some_and(|path| path.is_file())
+                || analyser
+                    .locate(only)
+                    .exact_path()
+                    .is_some_and(|path| analyser.context.on_host(&path).exists())
         }
         (operands, None) => operands.len() > 1,
     }
 }
 
-fn report(
-    analyser: &mut Analyser,
-    description: String,
-    is_remote: bool,
-    dry_run_key: Option<String>,
-) {
+fn risk(analyser: &mut Analyser, description: String, is_remote: bool) -> Risk {
     let target = top(analyser).map(|top| match is_remote {
         true => RiskTarget::Named(top.to_string_lossy().into()),
         false => RiskTarget::Path(top),
     });
-    analyser.add_risk(
-        RiskClass::GitDestructive,
-        description,
-        target.into_iter().collect(),
-        dry_run_key,
-    );
+    let targets = target.into_iter().collect();
+    Risk { targets, ..analyser.risk(RiskClass::GitDestructive, description) }
 }
 
 /// Finds one of the guard's files that `git stash` would remove because git does not track it. The
@@ -310,12 +324,17 @@ fn untracked_guard_file(top: &Path, takes_ignored: bool) -> Option<&'static str>
 }
 
 /// The repository's top folder, or the working folder if it is in none.
-fn top(analyser: &mut Analyser) -> Option<std::path::PathBuf> {
+pub fn top(analyser: &mut Analyser) -> Option<std::path::PathBuf> {
     let cwd = analyser.locate(&Arg::new(".")).exact_path().filter(|_| {
         analyser
             .assigned_variable("GIT_WORK_TREE")
             .or(analyser.assigned_variable("GIT_DIR"))
             .is_none()
     })?;
-    Some(cwd.ancestors().find(|folder| folder.join(".git").exists()).unwrap_or(&cwd).into())
+    Some(
+        cwd.ancestors()
+            .find(|folder| analyser.context.on_host(folder).join(".git").exists())
+            .unwrap_or(&cwd)
+            .into(),
+    )
 }

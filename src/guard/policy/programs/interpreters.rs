@@ -9,6 +9,7 @@ use super::super::shell::unescaped;
 use super::super::values::{self, Arg, Stream, UNKNOWN};
 use super::super::{FileAccess, RiskClass, hosts, in_list, is_write_statement};
 use super::deletion::{self, DeleteDepth};
+use super::unknown::WRAPPED_PROGRAMS;
 use super::{ProgramCall, files, http, report_change, run, shells};
 
 /// How much of a call's arguments is looked at.
@@ -75,7 +76,7 @@ pub fn analyse(analyser: &mut Analyser, call: &ProgramCall) -> Option<Stream> {
         Stream::Text(text) if rest.first().is_none_or(|script| script.text == "-") => {
             analyse_code(analyser, &text)
         }
-        Stream::Unknown(_) => analyser.unreadable("an interpreter runs code that is not known"),
+        Stream::Unknown(_) => analyser.unknown_code("an interpreter runs code that is not known"),
         _ => {}
     }
     Some(Stream::unknown())
@@ -84,6 +85,7 @@ pub fn analyse(analyser: &mut Analyser, call: &ProgramCall) -> Option<Stream> {
 /// Analyses code in any of the supported languages.
 pub fn analyse_code(analyser: &mut Analyser, text: &str) {
     let tokens = tokens(text);
+    analyse_shell_operators(analyser, text, &tokens);
     for (index, token) in tokens.iter().enumerate() {
         let CodeToken::Name(path) = token else { continue };
         let name = path.rsplit('.').next().unwrap_or_default();
@@ -112,6 +114,36 @@ pub fn analyse_code(analyser: &mut Analyser, text: &str) {
             analyse_call(analyser, path, name, arguments(after), text);
         }
     }
+}
+
+/// Finds the commands that a language runs with an operator: Ruby's, Perl's and PHP's backticks, and
+/// awk's pipes.
+fn analyse_shell_operators(analyser: &mut Analyser, code: &str, tokens: &[CodeToken]) {
+    let mut commands = Vec::new();
+    if has_shell_operators(analyser) {
+        commands.extend(code.split('`').skip(1).step_by(2));
+        for (start, end) in [("%x(", ')'), ("%x{", '}'), ("qx(", ')'), ("qx{", '}'), ("qx/", '/')] {
+            commands.extend(code.split(start).skip(1).filter_map(|rest| rest.split(end).next()));
+        }
+    }
+    commands.extend(tokens.windows(3).filter_map(|three| match three {
+        [
+            CodeToken::Text(command),
+            CodeToken::Punctuation('|'),
+            CodeToken::Name("getline") | CodeToken::Text("sh" | "bash" | "/bin/sh"),
+        ] => Some(*command),
+        _ => None,
+    }));
+    // A backtick is more often part of some text, so only a risky program counts.
+    for command in commands {
+        if command.split_once(' ').is_some_and(|(program, _)| in_list(program, WRAPPED_PROGRAMS)) {
+            shells::detached(analyser, command);
+        }
+    }
+}
+
+fn has_shell_operators(analyser: &Analyser) -> bool {
+    ["ruby", "perl", "php"].iter().any(|language| analyser.program.starts_with(language))
 }
 
 fn analyse_call(
@@ -178,6 +210,7 @@ fn analyse_call(
         | "execFileSync"
             if !in_list(name, "run call exec")
                 || path.starts_with("subprocess")
+                || path == "exec" && has_shell_operators(analyser)
                 || name == "exec" && mentions(analyser, code, "child_process") =>
         {
             match (arguments, &texts[..]) {
@@ -229,6 +262,9 @@ fn analyse_call(
                 analyser.folder_target("database"),
             );
         }
+        "print" | "pprint" | "log" | "puts" | "p" | "var_dump" => {
+            check_printed(analyser, arguments, &texts);
+        }
         "post" | "put" | "patch" | "delete"
             if !first.contains("://")
                 && in_list(path.split('.').next().unwrap_or_default(), "requests httpx axios")
@@ -254,6 +290,24 @@ fn analyse_call(
         }
         _ => {}
     }
+}
+
+/// Reports a secret that is printed directly, as by `print(os.environ["KEY"])`.
+fn check_printed(analyser: &mut Analyser, arguments: &[CodeToken], texts: &[&str]) {
+    let Some(CodeToken::Name(path)) = arguments.first() else { return };
+    let mut parts = path.split('.');
+    let words = if parts.any(|part| in_list(part, "environ env getenv ENV")) {
+        let name = parts.next().filter(|name| *name != "get").or(texts.first().copied());
+        ["printenv"].into_iter().chain(name).map(Arg::new).collect()
+    } else if path.split('.').any(|part| in_list(part, "open Path readFileSync require read")) {
+        ["cat"].into_iter().chain(texts.iter().copied().take(2)).map(Arg::new).collect()
+    } else {
+        Vec::new()
+    };
+    let before = analyser.analysis.files.len();
+    let output = run(analyser, &words, &Stream::Empty, None);
+    analyser.analysis.files.truncate(before);
+    analyser.report_printed(&output);
 }
 
 fn mentions(analyser: &mut Analyser, code: &str, words: &str) -> bool {

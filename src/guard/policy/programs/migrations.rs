@@ -6,68 +6,14 @@ use super::super::values::Stream;
 use super::super::{RiskClass, hosts, in_list, is_write_statement};
 use super::{LiveChange, ProgramCall, asks_help, interpreters, report_change};
 
-const RAILS: &str = "db:migrate db:rollback db:drop db:drop:all db:reset db:setup db:seed db:purge \
-    db:schema:load db:structure:load db:truncate_all db:migrate:reset db:migrate:redo \
-    db:migrate:down db:migrate:up db:seed:replant db:fixtures:load";
-const STEPS: &str = "up down redo reset drop force goto apply rollback migrate clean load down-to \
-    up-to deploy revert fresh refresh";
-
-/// Programs, and the words with which they write.
-const TOOLS: &[(&str, &str)] = &[
-    ("rails rake", RAILS),
-    ("manage.py django-admin django", "migrate flush loaddata reset_db reset_schema"),
-    ("alembic flask aerich", "upgrade downgrade stamp"),
-    ("prisma", "deploy reset push execute seed resolve"),
-    ("drizzle-kit", "push migrate push:pg push:mysql"),
-    ("knex", "migrate:latest migrate:up migrate:down migrate:rollback seed:run"),
-    (
-        "sequelize sequelize-cli",
-        "db:migrate db:migrate:undo db:migrate:undo:all db:drop db:seed db:seed:all \
-         db:seed:undo:all",
-    ),
-    (
-        "typeorm typeorm-ts-node-commonjs mikro-orm",
-        "migration:run migration:revert migration:up migration:down migration:fresh schema:drop \
-         schema:sync schema:fresh",
-    ),
-    (
-        "artisan",
-        "migrate migrate:fresh migrate:refresh migrate:reset migrate:rollback db:wipe db:seed",
-    ),
-    (
-        "console",
-        "doctrine:migrations:migrate doctrine:database:drop doctrine:schema:drop \
-         doctrine:schema:update doctrine:fixtures:load",
-    ),
-    ("mix", "ecto.migrate ecto.rollback ecto.drop ecto.reset"),
-    ("flyway", "migrate clean undo repair baseline"),
-    ("liquibase", "update rollback rollback-count rollbackCount rollback-to-date dropAll drop-all"),
-    (
-        "mvn mvnw gradle gradlew",
-        "flyway:migrate flyway:clean flywayMigrate flywayClean liquibase:update liquibase:dropAll",
-    ),
-    (
-        "migrate goose dbmate sqitch sql-migrate atlas migrate-mongo node-pg-migrate db-migrate \
-         yoyo",
-        STEPS,
-    ),
-    ("diesel sqlx", "run revert redo reset drop"),
-    (
-        "npm pnpm yarn bun make just",
-        "db:reset db:drop db:push db:migrate:prod migrate:prod db-reset db-drop",
-    ),
-];
-
 pub fn analyse(analyser: &mut Analyser, call: &ProgramCall) -> Option<Stream> {
     let program = call.program;
     let words = match program {
         "dotnet" | "dotnet-ef" if call.args.iter().any(|arg| arg.text == "database") => {
             "update drop"
         }
-        "wp" => "reset drop import clean search-replace empty",
-        "drush" => "sql-drop sql:drop sql-sync sql:sync",
-        "dbt" => "run build seed snapshot run-operation",
-        _ => TOOLS.iter().find(|(programs, _)| in_list(program, programs))?.1,
+        _ if call.row.migrates.is_empty() => return None,
+        _ => call.row.migrates,
     };
     let options = ParsedOptions::parse_long_flags(
         call.args,

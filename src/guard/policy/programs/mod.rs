@@ -1,5 +1,6 @@
 //! What programs do with their arguments. Each module's `analyse` returns what the program prints,
-//! or `None` for a program that it does not know.
+//! or `None` for a program that it does not know. Most programs are known only from their row in the
+//! [`table`].
 
 mod clouds;
 mod containers;
@@ -11,16 +12,20 @@ mod drawbridge;
 mod files;
 mod find;
 mod git;
+mod git_checks;
 mod http;
 mod interpreters;
 mod known_output;
 mod kubernetes;
 mod migrations;
 mod nosql;
+mod printing;
 mod provisioners;
 mod services;
 mod shells;
-mod system;
+mod table;
+mod teamwork;
+mod unknown;
 mod verbs;
 mod windows;
 mod wrappers;
@@ -31,11 +36,11 @@ use super::analyser::Analyser;
 use super::limits::STEP_COST;
 use super::options::ParsedOptions;
 use super::values::{self, Arg, PLACEHOLDERS, SHELL_SETUP, Stream};
-use super::{FileAccess, RiskClass, in_list, passwords, path_risk};
+use super::{FileAccess, Risk, RiskClass, in_list, passwords, path_risk, scripts};
 
 type Module = fn(&mut Analyser, &ProgramCall) -> Option<Stream>;
 
-const MODULES: [Module; 22] = [
+const MODULES: [Module; 21] = [
     known_output::analyse,
     git::analyse,
     deletion::analyse,
@@ -56,19 +61,15 @@ const MODULES: [Module; 22] = [
     provisioners::analyse,
     clouds::analyse,
     services::analyse,
-    system::analyse,
     windows::analyse,
 ];
-
-/// An unknown program with one of these after `--` is probably a wrapper, so that command is
-/// analysed.
-const WRAPPED_PROGRAMS: &str = "rm sh bash sudo env git kubectl helm terraform tofu pulumi aws \
-    gcloud az psql mysql mongosh redis-cli curl gh npm npx prisma rails dd find docker python";
 
 #[derive(Clone, Copy)]
 pub struct ProgramCall<'c> {
     /// In lower case, without its folder or `.exe`.
     pub program: &'c str,
+    /// Empty if the table has none.
+    row: &'c table::Program,
     pub args: &'c [Arg],
     pub input: &'c Stream,
     /// The file that its output is redirected to.
@@ -111,68 +112,53 @@ pub fn run(
     }
     let (folder, name) = path.rsplit_once('/').unwrap_or(("", path));
     if name.contains(PLACEHOLDERS) || path.glob && name.contains(['*', '?', '[']) {
-        analyser.unreadable("the program that it runs is not known");
+        unknown::program_in_variable(analyser, name, args);
         return Stream::unknown();
+    }
+    // `read` and `xargs` make arguments of their input.
+    if let Stream::Secret(secret) = input {
+        analyser.secret_argument(secret);
     }
     let name = name.to_lowercase();
     // zsh looks `=rm` up on the path.
     let program = name.trim_start_matches('=').trim_end_matches(".exe").trim_end_matches(".cmd");
-    let call = ProgramCall { program, args, input, stdout_file };
+    let row = table::find(program);
+    let is_listed = row.is_some();
+    let call = ProgramCall { program, row: &row.unwrap_or_default(), args, input, stdout_file };
     // A program from any other folder could be a fake that only pretends to do a dry run.
     let is_installed =
         !path.contains('/') || in_list(folder, "/bin /usr/bin /usr/local/bin /opt/homebrew/bin");
     let outer_passwords = std::mem::replace(&mut analyser.passwords, passwords::in_arguments(args));
+    let outer_program = std::mem::replace(&mut analyser.program, program.to_owned());
     let output = analyser.must_succeed_if(is_installed, |analyser| {
         analyser.descend(|analyser| {
-            if !is_installed && let Stream::Text(text) = analyser.content(path, &Stream::Empty) {
-                shells::script_file(analyser, &text, args, input);
-            }
+            let of_scripts = match is_installed {
+                true => scripts::run_task(analyser, program, args),
+                false => scripts::run_executable(analyser, path, args, input),
+            };
             if args.len() == 1 && in_list(&args[0], "--help --version") {
                 return Stream::unknown();
             }
-            (analyser.builtin(program, args, input))
-                .or_else(|| MODULES.iter().find_map(|analyse| analyse(analyser, &call)))
-                .unwrap_or_else(|| unknown_program(analyser, &call))
+            if let Some(output) = printing::environment(analyser, &call) {
+                return output;
+            }
+            if let Some(output) = analyser.builtin(program, args, input) {
+                return output;
+            }
+            // This comes first, because such a program may run its command in any folder or state.
+            if !(is_installed && (call.row.inert || program == "git")) {
+                analyser.changes.assume_any();
+            }
+            table::report_risks(analyser, &call);
+            let output = MODULES.iter().find_map(|analyse| analyse(analyser, &call));
+            let output = output.unwrap_or_else(|| unknown::analyse(analyser, &call, is_listed));
+            let output = printing::with_secrets(analyser, &call, output);
+            analyser.secret_in(&of_scripts).map_or(output, Stream::Secret)
         })
     });
     analyser.passwords = outer_passwords;
+    analyser.program = outer_program;
     output
-}
-
-fn unknown_program(analyser: &mut Analyser, call: &ProgramCall) -> Stream {
-    if let Some(dashes) = call.args.iter().position(|arg| arg.text == "--")
-        && call.args.get(dashes + 1).is_some_and(|program| in_list(program, WRAPPED_PROGRAMS))
-    {
-        return analyser.may_fail(|analyser| call.run(analyser, &call.args[dashes + 1..]));
-    }
-    // A key file after a flag is probably used to log in. One that is an operand is probably read.
-    let follows_flag = |index: usize| index > 0 && call.args[index - 1].starts_with('-');
-    check_credential_paths(
-        analyser,
-        call.args.iter().enumerate().filter(|(index, _)| !follows_flag(*index)).map(|(_, arg)| arg),
-    );
-    // Even for an unknown program, a word such as `delete` counts if the program seems to manage
-    // servers.
-    let is_for_servers =
-        ["ctl", "cli", "admin", "adm"].iter().any(|end| call.program.ends_with(end))
-            || call.args.iter().any(|arg| {
-                arg.split(|character: char| !character.is_alphabetic())
-                    .any(|word| in_list(word, "prod production"))
-            });
-    let options = ParsedOptions::parse_long_flags(call.args, "");
-    let destroys = |word: &Arg| in_list(word, "delete destroy purge terminate teardown wipe");
-    if is_for_servers
-        && !options.is_on("--help --dry-run")
-        && let Some(index) = options.operands.iter().take(3).position(destroys)
-    {
-        report_change(
-            analyser,
-            RiskClass::InfraMutation,
-            call.action(&options.operands[..=index]),
-            analyser.folder_target(call.program),
-        );
-    }
-    call.output()
 }
 
 /// Reports a risk for each argument that is the path of a credential. It records no file use.
@@ -225,6 +211,12 @@ impl ProgramCall<'_> {
 
 impl LiveChange<'_> {
     fn report(self, analyser: &mut Analyser, input: &Stream) {
+        let risk = self.into_risk(analyser, input);
+        analyser.push_risk(risk);
+    }
+
+    /// Reports any archived file that it applies.
+    fn into_risk(self, analyser: &mut Analyser, input: &Stream) -> Risk {
         let Self { class, action, target, dry_run_key, files } = self;
         let action = values::display_text(&passwords::masked(&action, &analyser.passwords));
         let target = passwords::masked(&target, &analyser.passwords);
@@ -242,12 +234,8 @@ impl LiveChange<'_> {
                 }
             }
         }
-        analyser.add_risk(
-            class,
-            format!("`{action}` changes {shown}."),
-            analyser.named_target(&target),
-            dry_run_key,
-        );
+        let risk = analyser.risk(class, format!("`{action}` changes {shown}."));
+        Risk { targets: analyser.named_target(&target), dry_run_key, ..risk }
     }
 }
 

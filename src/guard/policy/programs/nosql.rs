@@ -21,32 +21,12 @@ const REDIS_READS: &str = "get mget getrange strlen exists type ttl pttl keys sc
 const REDIS_GROUPS: &str = "config client cluster acl slowlog script function module sentinel";
 
 pub fn analyse(analyser: &mut Analyser, call: &ProgramCall) -> Option<Stream> {
-    match call.program.trim_end_matches(".sh") {
+    match call.program {
         "mongo" | "mongosh" | "mongodump" | "mongoexport" | "mongorestore" | "mongoimport" => {
             mongo(analyser, call)
         }
         "redis-cli" | "valkey-cli" | "keydb-cli" => redis(analyser, call),
-        "etcdctl"
-        | "influx"
-        | "nodetool"
-        | "cbt"
-        | "rabbitmqctl"
-        | "rabbitmqadmin"
-        | "rpk"
-        | "nats"
-        | "neo4j-admin"
-        | "kafka-topics"
-        | "kafka-configs"
-        | "kafka-consumer-groups"
-        | "kafka-delete-records"
-        | "kafka-acls"
-        | "celery"
-        | "pulsar-admin"
-        | "elasticdump"
-        | "pgloader"
-        | "pgbackrest"
-        | "impdp"
-        | "sqlldr" => managed(analyser, call),
+        _ if call.row.data_store => managed(analyser, call),
         _ => return None,
     }
     Some(Stream::unknown())

@@ -6,22 +6,7 @@ use super::super::values::{Arg, Stream};
 use super::super::{RiskClass, hosts, in_list};
 use super::{LiveChange, ProgramCall, asks_help};
 
-/// Programs, and the words with which they change a registry.
-const PUBLISHERS: &[(&str, &str)] = &[
-    ("npm pnpm yarn bun lerna changeset jsr deno", "publish unpublish deprecate"),
-    ("cargo gem", "publish yank push"),
-    ("twine conan anaconda", "upload"),
-    ("poetry uv hatch flit pdm rye vsce ovsx dart flutter", "publish unpublish"),
-    (
-        "mvn mvnw gradle gradlew sbt mix",
-        "deploy publish release:perform publishToSonatype publishPlugins hex.publish",
-    ),
-    ("dotnet nuget pod choco", "push delete"),
-    ("goreleaser", "release"),
-    ("skopeo", "delete copy"),
-];
-const FETCHERS: &str = "npm pnpm yarn bun pip pip3 pipx uv poetry pipenv cargo gem bundle go \
-    composer apt apt-get dnf yum apk brew conda mamba rustup";
+const BACKUP_LOSSES: &str = "forget prune delete repo-delete remove remove-older-than";
 
 pub fn analyse(analyser: &mut Analyser, call: &ProgramCall) -> Option<Stream> {
     let program = call.program;
@@ -38,7 +23,7 @@ pub fn analyse(analyser: &mut Analyser, call: &ProgramCall) -> Option<Stream> {
         first,
         "install i ci add update upgrade fetch get download view search audit outdated sync",
     ) || in_list(first, "pip mod") && in_list(second, "install download");
-    if in_list(program, FETCHERS) && fetches && !options.has("--offline --no-index") {
+    if call.row.fetches && fetches && !options.has("--offline --no-index") {
         analyser.record_contact(program);
         return Some(Stream::unknown());
     }
@@ -61,9 +46,7 @@ pub fn analyse(analyser: &mut Analyser, call: &ProgramCall) -> Option<Stream> {
                 .any(|verb| method.starts_with(verb));
             (RiskClass::ApiWrite, (!is_here && (program != "grpcurl" || changes)).then_some(0)?)
         }
-        "restic" | "borg" | "kopia" | "duplicity"
-            if in_list(first, "forget prune delete remove-older-than") =>
-        {
+        "restic" | "borg" | "kopia" | "duplicity" if in_list(first, BACKUP_LOSSES) => {
             (RiskClass::BulkDelete, 1)
         }
         "npm" | "cargo" | "gem" if in_list(first, "dist-tag owner access token team") => {
@@ -72,7 +55,7 @@ pub fn analyse(analyser: &mut Analyser, call: &ProgramCall) -> Option<Stream> {
             (RiskClass::ApiWrite, changes.then_some(1)?)
         }
         _ => {
-            let (_, verbs) = PUBLISHERS.iter().find(|(programs, _)| in_list(program, programs))?;
+            let verbs = call.row.publishes;
             // Build tools take several goals. The others have their verb first, or after a noun.
             let has_goals = in_list(program, "mvn mvnw gradle gradlew sbt");
             let index = options.operands.iter().position(|word| in_list(word, verbs))?;

@@ -5,8 +5,8 @@ use std::rc::Rc;
 
 use super::super::analyser::{Analyser, RemoteSystem};
 use super::super::options::ParsedOptions;
-use super::super::values::{self, Arg, Stream, UNKNOWN};
-use super::super::{FileAccess, hosts, in_list};
+use super::super::values::{self, Stream, UNKNOWN};
+use super::super::{FileAccess, hosts, in_list, scripts};
 use super::ProgramCall;
 
 const SSH_VALUE_FLAGS: &str = "-b -B -c -D -E -e -F -I -i -J -L -l -m -O -o -p -Q -R -S -W -w";
@@ -113,24 +113,20 @@ pub fn run_remotely(
     Stream::unknown()
 }
 
-/// Follows a script that the same command line wrote, if it is for a shell.
-pub fn script_file(analyser: &mut Analyser, text: &str, args: &[Arg], input: &Stream) {
-    let first = text.lines().next().unwrap_or_default();
-    if !first.starts_with("#!") || first.contains("sh") {
-        analyser.in_subshell(|analyser| {
-            analyser.set("@", args.to_vec());
-            analyser.may_fail(|analyser| analyser.script(text, input))
-        });
-    }
-}
-
 fn shell(analyser: &mut Analyser, call: &ProgramCall) -> Stream {
-    let (options, rest) = ParsedOptions::leading(call.args, "-o -O --rcfile --init-file");
+    // `+x` turns an option off, and may stand among the flags.
+    let mut args = call.args.to_vec();
+    for arg in args.iter_mut().take_while(|arg| arg.text != "-c").filter(|arg| arg.starts_with('+'))
+    {
+        arg.text = if in_list(arg, "+o +O") { "-o" } else { "-e" }.into();
+    }
+    let (options, rest) = ParsedOptions::leading(&args, "-o -O --rcfile --init-file");
     let rest = if rest.first().is_some_and(|first| first.text == "-") { &rest[1..] } else { rest };
     if options.has("-n --version --help") {
         return Stream::Empty;
     }
     match rest {
+        _ if let Some(text) = options.value("--command") => analyser.script(text, call.input),
         [text, rest @ ..] if options.has("-c --command") => {
             analyser.set("0", rest.iter().take(1).cloned().collect());
             analyser.set("@", rest.iter().skip(1).cloned().collect());
@@ -138,6 +134,7 @@ fn shell(analyser: &mut Analyser, call: &ProgramCall) -> Stream {
         }
         [file, rest @ ..] if !options.has("-s") => {
             analyser.use_file(file, FileAccess::Read);
+            analyser.set("0", vec![file.clone()]);
             analyser.set("@", rest.to_vec());
             let content = analyser.content(file, call.input);
             analyser.may_fail(|analyser| follow(analyser, &content))
@@ -149,12 +146,18 @@ fn shell(analyser: &mut Analyser, call: &ProgramCall) -> Stream {
     }
 }
 
-/// Analyses the text that a shell reads. The content of an existing script file is not checked.
+/// Analyses the text that a shell reads.
 pub fn follow(analyser: &mut Analyser, content: &Stream) -> Stream {
     match content {
         Stream::Text(text) => return analyser.script(text, &Stream::Empty),
-        Stream::Empty | Stream::Files(_) => {}
-        Stream::Names(_) | Stream::Unknown(_) => {
+        Stream::Empty => {}
+        Stream::Files(files) => {
+            return files.iter().fold(Stream::unknown(), |before, file| {
+                let output = scripts::run_file(analyser, file);
+                analyser.concatenated(before, output)
+            });
+        }
+        Stream::Names(_) | Stream::Unknown(_) | Stream::Secret(_) => {
             analyser.unreadable("a shell runs text that is not known")
         }
     }
@@ -163,6 +166,7 @@ pub fn follow(analyser: &mut Analyser, content: &Stream) -> Stream {
 
 /// Analyses a command that runs in a separate shell, and whose exit status is ignored.
 pub fn detached(analyser: &mut Analyser, text: &str) {
+    analyser.changes.assume_any();
     analyser.in_subshell(|analyser| {
         analyser.may_fail(|analyser| analyser.script(text, &Stream::Empty))
     });

@@ -21,7 +21,7 @@ const WRITES: &str = "create delete destroy remove rm rb del update set unset ad
 /// These can be verbs, but can also name a group of commands, as in `gcloud run services list`.
 const NOUNS_TOO: &str = "deploy run restore sync import patch comment review lock unlock archive \
     migrate execute invoke trigger up down launch provision fork ready power off cp mb rsync \
-    reconcile bootstrap";
+    reconcile bootstrap note new";
 
 /// The words up to the verb, if that changes something. `local` lists the first words that only
 /// touch the tool's own settings.
@@ -74,7 +74,8 @@ pub fn changes(args: &[Arg], local: &str) -> Option<Vec<Arg>> {
         if after_noun && !in_list(&word, "delete destroy remove create update add") {
             continue;
         }
-        if in_list(start, WRITES) || in_list(end, "delete destroy remove create update") {
+        if in_list(start, WRITES) || in_list(end, "delete destroy remove create update reset purge")
+        {
             if !may_be_value {
                 return Some(words);
             }

@@ -6,51 +6,19 @@ use super::super::options::ParsedOptions;
 use super::super::values::{self, Arg, Stream};
 use super::{ProgramCall, run, shells};
 
-/// Programs, their flags that take a value, and how many operands stand before the command.
-const WRAPPERS: &[(&str, &str, usize)] = &[
-    (
-        "sudo doas pkexec run0",
-        "-u -g -h -p -C -D -R -r -t -T -U --user --group --chdir --prompt",
-        0,
-    ),
-    ("env cross-env", "-u -C -S -P --unset --chdir --split-string", 0),
-    ("command builtin nohup busybox toybox noglob nocorrect setsid unbuffer chronic shx", "", 0),
-    ("torsocks proxychains proxychains4 fakeroot eatmydata catchsegv winpty valgrind", "-f", 0),
-    ("exec", "-a", 0),
-    ("time gtime", "-f -o --format --output", 0),
-    ("nice ionice stdbuf caffeinate", "-n -c -i -o -e -t -w --adjustment --class", 0),
-    ("timeout gtimeout", "-s -k --signal --kill-after", 1),
-    ("flock", "-w -E --timeout", 1),
-    ("taskset chrt chroot gosu su-exec setuidgid faketime", "", 1),
-    ("strace ltrace", "-e -o -p -s -u -E", 0),
-    ("sshpass", "-p -f -d -P", 0),
-    ("unshare nsenter systemd-run firejail xvfb-run wsl", "-t -u -d -E --target --unit", 0),
-    ("npx pnpx bunx uvx", "-p -c --package --call --from --with --python", 0),
-    ("dotenv env-cmd", "-e -f -v", 0),
-];
-/// Programs that run a command after one of these words.
-const RUNNERS: &[(&str, &str)] = &[
-    ("uv poetry pipenv pdm hatch rye pipx conda mamba micromamba pixi devbox", "run"),
-    ("doppler op infisical dotenvx foreman railway", "run"),
-    ("bundle rbenv pyenv asdf mise composer", "exec"),
-    ("npm pnpm yarn bun", "exec dlx x"),
-];
+/// Each stands for an item, or for a part of its path.
+const PARALLEL_SLOTS: [&str; 7] = ["{.}", "{/}", "{//}", "{/.}", "{1}", "{2}", "{3}"];
 const RUNNER_VALUE_FLAGS: &str = "-n -p -e -f -c -C -F -w --name --with --python --project \
     --directory --package --env-file --extra --group --filter --prefix --workspace --config \
     --environment --service --cwd --dir";
-/// Tools that a package manager runs from the project's own packages without an `exec` subcommand.
-const PACKAGED: &str = "prisma knex sequelize sequelize-cli typeorm drizzle-kit rimraf wrangler \
-    vercel netlify cdk sst serverless sls firebase supabase lerna changeset semantic-release";
 
 pub fn analyse(analyser: &mut Analyser, call: &ProgramCall) -> Option<Stream> {
     let ProgramCall { program, args, .. } = *call;
     if in_list(program, "xargs gxargs parallel") {
         return Some(xargs(analyser, call));
     }
-    if let Some((_, value_flags, skip)) =
-        WRAPPERS.iter().find(|(programs, ..)| in_list(program, programs))
-    {
-        return Some(wrapper(analyser, call, value_flags, *skip));
+    if let Some(skip) = call.row.wraps {
+        return Some(wrapper(analyser, call, skip));
     }
     if program == "aws-vault" && args.first()?.text == "exec" {
         let (profile, rest) =
@@ -60,12 +28,14 @@ pub fn analyse(analyser: &mut Analyser, call: &ProgramCall) -> Option<Stream> {
             call.run(analyser, ParsedOptions::leading(rest, "").1)
         }));
     }
-    let (_, verbs) = RUNNERS.iter().find(|(programs, _)| in_list(program, programs))?;
+    if call.row.runs_after.is_empty() {
+        return None;
+    }
     let (_, words) = ParsedOptions::leading(args, RUNNER_VALUE_FLAGS);
     let (verb, rest) = words.split_first()?;
     let command = match ParsedOptions::leading(rest, RUNNER_VALUE_FLAGS).1 {
-        _ if in_list(verb, PACKAGED) => words,
-        command if in_list(verb, verbs) => command,
+        _ if in_list(verb, call.row.runs_packages) => words,
+        command if in_list(verb, call.row.runs_after) => command,
         _ => return None,
     };
     if verb.text == "dlx" {
@@ -81,9 +51,14 @@ pub fn analyse(analyser: &mut Analyser, call: &ProgramCall) -> Option<Stream> {
     )
 }
 
-fn wrapper(analyser: &mut Analyser, call: &ProgramCall, value_flags: &str, skip: usize) -> Stream {
+fn wrapper(analyser: &mut Analyser, call: &ProgramCall, skip: usize) -> Stream {
     let program = call.program;
-    let (options, rest) = ParsedOptions::leading(call.args, value_flags);
+    // What follows `env -S TEXT` belongs to that text's command.
+    let text_end = call.args.iter().position(|arg| program == "env" && arg.starts_with("-S"));
+    let text_end = text_end.map(|index| index + if call.args[index].len() == 2 { 2 } else { 1 });
+    let (own, after) = call.args.split_at(text_end.unwrap_or(usize::MAX).min(call.args.len()));
+    let (options, rest) = ParsedOptions::leading(own, call.row.value_flags);
+    let rest = &[rest, after].concat();
     let mut rest = rest.get(skip..).unwrap_or_default();
     match program {
         "command" if options.has("-v -V") => {
@@ -92,6 +67,9 @@ fn wrapper(analyser: &mut Analyser, call: &ProgramCall, value_flags: &str, skip:
         "sudo" if options.has("-l --list") => return Stream::unknown(),
         // These run in the shell itself, where a `cd` lasts.
         "command" | "builtin" | "time" => return call.run(analyser, rest),
+        // These run the command in another folder.
+        "sudo" if options.has("-i --login -R") => analyser.changes.assume_any(),
+        "npx" if options.has("-w --workspace --workspaces") => analyser.changes.assume_any(),
         "exec" => analyser.may_fake_success |= !rest.is_empty(),
         _ => {}
     }
@@ -151,25 +129,59 @@ fn unversioned<'a>(words: impl Iterator<Item = &'a Arg>) -> Vec<Arg> {
 }
 
 fn xargs(analyser: &mut Analyser, call: &ProgramCall) -> Stream {
-    let value_flags = "-I -J -n -P -L -d -a -E -s -j -N -S --max-args --max-procs --delimiter \
-        --arg-file --jobs --colsep";
-    let (options, command) = ParsedOptions::leading(call.args, value_flags);
-    let mut items = match options.value("-a --arg-file") {
-        Some(file) => analyser.content(file, call.input).items(),
-        None => call.input.items(),
+    let (options, command) = ParsedOptions::leading(call.args, call.row.value_flags);
+    // These programs have too many long flags to list, so the first word may be one's value.
+    let last_flag = call.args[..call.args.len() - command.len()].last();
+    if let [_, rest @ ..] = command
+        && last_flag
+            .is_some_and(|flag| flag.len() > 2 && flag.starts_with("--") && !flag.contains('='))
+        && rest
+            .first()
+            .is_some_and(|word| word.starts_with(char::is_alphabetic) && !word.contains('/'))
+        && analyser.spend(values::size(call.args))
+    {
+        for_items(analyser, call, &options, rest);
+    }
+    for_items(analyser, call, &options, command)
+}
+
+fn for_items(
+    analyser: &mut Analyser,
+    call: &ProgramCall,
+    options: &ParsedOptions,
+    command: &[Arg],
+) -> Stream {
+    let input = match options.value("-a --arg-file") {
+        Some(file) => analyser.content(file, call.input),
+        None => call.input.clone(),
     };
     super::read_files(analyser, options.value("-a --arg-file"));
     let usual = options.has("-i --replace").then_some("{}");
     let slot = options.value("-I -J --replace").map(|slot| slot.text.as_str()).or(usual);
+    let slot = slot.map(|slot| if slot.is_empty() { "{}" } else { slot });
     if call.program != "parallel" {
+        // What follows a shell's `-c` is meant as one command, however it would be split.
+        let takes_lines = options.has("-I -i --replace -0 --null -d --delimiter")
+            || command.last().is_some_and(|last| in_list(last, "-c -lc -ec"));
+        let items = if takes_lines { input.lines() } else { input.items() };
         return match command {
-            [] => call.input.clone(),
-            _ => for_each(analyser, command, slot.filter(|slot| !slot.is_empty()), &items),
+            [] => input,
+            _ => for_each(analyser, command, slot, &items),
         };
     }
+    let mut items = input.lines();
     let end = command.iter().position(|word| word.starts_with(":::")).unwrap_or(command.len());
     if let [mark, given @ ..] = &command[end..] {
-        items = if mark.text == ":::" { given.to_vec() } else { vec![Arg::many()] };
+        items = match given {
+            // With no command, one word from each list makes the command.
+            _ if end == 0 && given.iter().any(|word| word.text == ":::") => {
+                let words = given.iter().filter(|word| word.text != ":::");
+                [given, &[Arg::new(values::joined(words))]].concat()
+            }
+            [_, ..] if mark.text == ":::" => given.to_vec(),
+            [] if end == 0 => Vec::new(),
+            _ => vec![Arg::many()],
+        };
     }
     let text = values::joined(&command[..end]);
     if options.has("--dry-run --dryrun") {
@@ -180,8 +192,20 @@ fn xargs(analyser: &mut Analyser, call: &ProgramCall) -> Stream {
             analyser.may_fail(|analyser| shells::follow(analyser, call.input))
         });
     }
-    let text = if text.contains('{') { text } else { text + " {}" };
-    for_each(analyser, &["sh", "-c", &text].map(Arg::new), Some("{}"), &items)
+    let slot = slot.unwrap_or("{}");
+    let mut words = command[..end].to_vec();
+    for word in &mut words {
+        word.text =
+            PARALLEL_SLOTS.iter().fold(word.text.clone(), |text, other| text.replace(other, slot));
+    }
+    if !words.iter().any(|word| word.contains(slot)) {
+        words.push(Arg::new(slot));
+    }
+    // Whether the words keep their quotes depends on flags and versions, so both ways are analysed.
+    if words.len() > 2 && words.iter().any(|word| in_list(word, "-c -lc -ec")) {
+        for_each(analyser, &words, Some(slot), &items);
+    }
+    for_each(analyser, &["sh", "-c", &values::joined(&words)].map(Arg::new), Some(slot), &items)
 }
 
 /// Runs a command with `items` in place of `slot`, or else at its end.

@@ -9,6 +9,7 @@ use super::super::limits::{MAX_VARIABLES, STEP_COST};
 use super::super::options::ParsedOptions;
 use super::super::values::{self, Arg, Stream, UNKNOWN};
 use super::super::{in_list, programs};
+use super::branches;
 use super::tree::ShellNode;
 
 /// By convention, each of these variables names the program of the same name.
@@ -82,7 +83,9 @@ impl Analyser<'_> {
             "trap" => {
                 self.may_fake_success = true;
                 if let [action, _, ..] = operands().collect::<Vec<_>>()[..] {
-                    self.in_subshell(|analyser| analyser.script(action, &Stream::Empty));
+                    self.in_subshell(|analyser| {
+                        analyser.unordered(|analyser| analyser.script(action, &Stream::Empty))
+                    });
                 }
             }
             "read" | "mapfile" | "readarray" => {
@@ -90,6 +93,7 @@ impl Analyser<'_> {
                 let value = match input {
                     Stream::Names(names) => names.to_vec(),
                     Stream::Empty => vec![Arg::new(UNKNOWN)],
+                    Stream::Secret(_) => input.items(),
                     _ => vec![Arg::many()],
                 };
                 for name in options.operands.iter().chain(options.value("-a")) {
@@ -126,7 +130,10 @@ impl Analyser<'_> {
                     .iter()
                     .any(|arg| arg.contains('n') && arg.starts_with('-') || arg.text == "noexec")
             }
-            ":" | "true" | "false" | "test" | "[" | "shopt" | "sleep" | "wait" => {}
+            "test" | "[" => self.test_result = branches::test_result(args),
+            // With other options, a glob can match more files.
+            "shopt" | "setopt" => self.changes.assume_any(),
+            ":" | "true" | "false" | "sleep" | "wait" => {}
             _ => return None,
         }
         Some(Stream::Empty)
@@ -171,6 +178,9 @@ impl Analyser<'_> {
     pub fn set(&mut self, name: &str, value: Vec<Arg>) {
         // With these, a familiar name may run anything.
         self.may_fake_success |= in_list(name, "PATH BASH_ENV LD_PRELOAD");
+        if in_list(name, "CDPATH GLOBIGNORE IFS") {
+            self.changes.assume_any();
+        }
         let variables = self.shell.variables.len();
         if variables >= MAX_VARIABLES {
             self.exhaust_budget();

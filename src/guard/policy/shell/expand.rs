@@ -77,7 +77,7 @@ impl Analyser<'_> {
         let (values, quoted): (Rc<[Arg]>, bool) = match part {
             WordPart::Bare(text) | WordPart::Quoted(text) => ([Arg::new(text)].into(), true),
             WordPart::Variable { name, form, quoted } => {
-                let value = self.variable(name);
+                let value = self.variable(name).or_else(|| self.secret_variable(name));
                 let is_set =
                     value.as_ref().is_some_and(|value| value.iter().any(|arg| !arg.is_empty()));
                 let other = match form {
@@ -95,7 +95,16 @@ impl Analyser<'_> {
             }
             WordPart::Command { script, quoted } => match self.substitute(script, input) {
                 Stream::Text(text) => ([Arg::new(text.trim_end_matches('\n'))].into(), *quoted),
-                Stream::Names(names) => (names, true),
+                // The names need not be relative to the working folder, as after `ls other`.
+                Stream::Names(names) => {
+                    self.changes.assume_any();
+                    (names, true)
+                }
+                Stream::Secret(secret) => {
+                    let many = Stream::Secret(secret.clone()).items();
+                    let one = self.secret_argument(&secret);
+                    (if *quoted || !split { [one].into() } else { many.into() }, true)
+                }
                 _ if *quoted || !split => ([Arg::new(UNKNOWN)].into(), true),
                 // A substitution is likely to be a list only if it is a whole argument.
                 _ if fields.open.is_some() => ([Arg::new(UNKNOWN)].into(), true),

@@ -2,9 +2,10 @@
 //!
 //! [`tokens`] and [`words`] split the text, and brush-parser's grammar builds a [`tree`] from them.
 //! [`walk`] steps through the tree, using [`expand`] for each word and [`builtins`] for the shell's
-//! state.
+//! state, and [`branches`] for its conditions.
 
 mod braces;
+mod branches;
 mod builtins;
 mod escapes;
 mod expand;

@@ -267,8 +267,14 @@ impl<'t> Lexer<'t> {
                 return Ok(());
             }
             (Expect::Command, "[[") => {
-                let test = self.double_brackets()?;
-                tokens.test(test, self.span(start));
+                let (words, is_simple) = self.double_brackets()?;
+                match is_simple {
+                    true => tokens.simple_test(words, self.span(start)),
+                    false => {
+                        let parts = words.into_iter().flat_map(|word| word.parts);
+                        tokens.test(WordPart::Computed(parts.collect()), self.span(start));
+                    }
+                }
                 return Ok(());
             }
             _ => (None, Expect::Argument),
@@ -281,22 +287,25 @@ impl<'t> Lexer<'t> {
         Ok(())
     }
 
-    /// Only the substitutions in a `[[ … ]]` matter.
-    fn double_brackets(&mut self) -> Result<WordPart, SyntaxError> {
-        let mut parts = Vec::new();
+    /// The words of a `[[ … ]]`, and whether they are one comparison, as `test` could make it.
+    fn double_brackets(&mut self) -> Result<(Vec<Word>, bool), SyntaxError> {
+        let mut words = Vec::new();
+        let mut has_operators = false;
         loop {
             self.skip_blanks();
             let rest = self.rest();
             let is_process = rest.get(..2).is_some_and(|start| in_list(start, "<( >("));
             if !is_process && rest.starts_with(['(', ')', '&', '|', '<', '>', '\n']) {
                 self.position += 1;
+                has_operators = true;
                 continue;
             }
             let word = self.word()?;
             if word.bare() == Some("]]") {
-                return Ok(WordPart::Computed(parts));
+                let is_simple = !has_operators && words.len() <= 3;
+                return Ok((words, is_simple));
             }
-            parts.extend(word.parts);
+            words.push(word);
         }
     }
 
@@ -358,6 +367,14 @@ impl Tokens {
 
     /// A test or an arithmetic expression becomes `{ _=…; }`, which runs its substitutions and
     /// nothing else.
+    fn simple_test(&mut self, words: Vec<Word>, span: Range<usize>) {
+        self.keyword("{");
+        self.word(Word { parts: vec![WordPart::Bare("test".into())], span });
+        words.into_iter().for_each(|word| self.word(word));
+        self.operator(";");
+        self.keyword("}");
+    }
+
     fn test(&mut self, test: WordPart, span: Range<usize>) {
         self.keyword("{");
         self.word(Word { parts: vec![WordPart::Bare("_=".into()), test], span });

@@ -25,8 +25,16 @@ pub enum ShellNode {
     MayFail(Box<ShellNode>),
     /// It may or may not run.
     Maybe(Box<ShellNode>),
-    /// Words that are expanded and nothing more.
-    Words(Vec<Word>),
+    /// It runs repeatedly or in the background, so later commands may come before it.
+    Unordered(Box<ShellNode>),
+    /// Each branch, with its condition unless it is the `else`.
+    If(Vec<(Option<ShellNode>, ShellNode)>),
+    Case {
+        value: Word,
+        /// The patterns and the commands of each branch.
+        branches: Vec<(Vec<Word>, Option<ShellNode>)>,
+        falls_through: bool,
+    },
     For {
         name: String,
         values: Option<Vec<Word>>,
@@ -87,16 +95,13 @@ impl Builder {
             match separator {
                 ast::SeparatorOperator::Sequence => chain,
                 ast::SeparatorOperator::Async => {
-                    ShellNode::MayFail(ShellNode::Subshell(chain.into()).into())
+                    let job = ShellNode::Subshell(ShellNode::Unordered(chain.into()).into());
+                    ShellNode::MayFail(job.into())
                 }
             }
         });
         let mut items: Vec<_> = items.collect();
         if items.len() == 1 { items.remove(0) } else { ShellNode::List(items) }
-    }
-
-    fn maybe(&mut self, list: &ast::CompoundList) -> ShellNode {
-        ShellNode::Maybe(self.list(list).into())
     }
 
     fn pipeline(&mut self, pipeline: &ast::Pipeline) -> ShellNode {
@@ -150,41 +155,43 @@ impl Builder {
     }
 
     fn compound(&mut self, compound: &Compound) -> ShellNode {
-        let steps = match compound {
+        let node = match compound {
             Compound::BraceGroup(group) => return self.list(&group.list),
             Compound::Subshell(subshell) => {
                 return ShellNode::Subshell(self.list(&subshell.list).into());
             }
-            Compound::ForClause(clause) => vec![ShellNode::For {
+            Compound::ForClause(clause) => ShellNode::For {
                 name: self.word(&clause.variable_name).literal().unwrap_or_default(),
                 values: clause.values.as_ref().map(|values| self.words(values)),
                 body: self.list(&clause.body.list).into(),
-            }],
+            },
             Compound::WhileClause(clause) | Compound::UntilClause(clause) => {
-                vec![self.list(&clause.0), self.maybe(&clause.1.list)]
+                let condition = self.list(&clause.0);
+                let body = ShellNode::Maybe(self.list(&clause.1.list).into());
+                ShellNode::Unordered(ShellNode::List(vec![condition, body]).into())
             }
             Compound::IfClause(clause) => {
-                let mut steps = vec![self.list(&clause.condition), self.maybe(&clause.then)];
-                for other in clause.elses.iter().flatten() {
-                    steps.extend(other.condition.iter().map(|condition| self.maybe(condition)));
-                    steps.push(self.maybe(&other.body));
-                }
-                steps
+                let first = (Some(self.list(&clause.condition)), self.list(&clause.then));
+                let others = clause.elses.iter().flatten().map(|other| {
+                    let condition = other.condition.as_ref().map(|list| self.list(list));
+                    (condition, self.list(&other.body))
+                });
+                ShellNode::If([first].into_iter().chain(others).collect())
             }
-            Compound::CaseClause(clause) => {
-                let mut steps = vec![ShellNode::Words(vec![self.word(&clause.value.value)])];
-                for case in &clause.cases {
-                    steps.push(ShellNode::Words(self.words(&case.patterns)));
-                    steps.extend(case.cmd.iter().map(|list| self.maybe(list)));
-                }
-                steps
-            }
+            Compound::CaseClause(clause) => ShellNode::Case {
+                value: self.word(&clause.value.value),
+                branches: Vec::from_iter(clause.cases.iter().map(|case| {
+                    (self.words(&case.patterns), case.cmd.as_ref().map(|list| self.list(list)))
+                })),
+                falls_through: (clause.cases.iter())
+                    .any(|case| !matches!(case.post_action, ast::CaseItemPostAction::ExitCase)),
+            },
             // The lexer never emits these.
             Compound::Arithmetic(_) | Compound::ArithmeticForClause(_) | Compound::Coprocess(_) => {
-                Vec::new()
+                ShellNode::List(Vec::new())
             }
         };
-        ShellNode::MayFail(ShellNode::List(steps).into())
+        ShellNode::MayFail(node.into())
     }
 
     fn redirect(&mut self, redirect: &ast::IoRedirect) -> Option<Redirect> {

@@ -15,12 +15,16 @@ const NUMBERED_ROUNDS: usize = 3;
 impl Analyser<'_> {
     pub fn command_line(&mut self, text: &str) {
         match tokens::parse(text, None) {
-            Ok(script) => drop(self.walk(&script, &Stream::Empty)),
+            Ok(script) => {
+                let output = self.walk(&script, &Stream::Empty);
+                self.report_printed(&output);
+            }
             Err(error) => self.unreadable(error),
         }
         // Also analyse functions that were never called, because the shell may outlive this line
         // and run them later.
         for body in std::mem::take(&mut self.uncalled_functions).into_values() {
+            self.changes.assume_any();
             self.in_subshell(|analyser| {
                 analyser.may_fail(|analyser| analyser.walk(&body, &Stream::Empty))
             });
@@ -95,9 +99,10 @@ impl Analyser<'_> {
             ShellNode::Subshell(node) => self.in_subshell(|analyser| analyser.walk(node, input)),
             ShellNode::MayFail(node) => self.may_fail(|analyser| analyser.walk_tested(node, input)),
             ShellNode::Maybe(node) => self.maybe(|analyser| analyser.walk_tested(node, input)),
-            ShellNode::Words(words) => {
-                self.expand_all(words, input);
-                Stream::Empty
+            ShellNode::Unordered(node) => self.unordered(|analyser| analyser.walk(node, input)),
+            ShellNode::If(branches) => self.walk_if(branches, input),
+            ShellNode::Case { value, branches, falls_through } => {
+                self.walk_case(value, branches, *falls_through, input)
             }
             ShellNode::For { name, values, body } => {
                 let mut values = match values {
@@ -108,6 +113,10 @@ impl Analyser<'_> {
                     values.truncate(NUMBERED_ROUNDS);
                 }
                 values.into_iter().fold(Stream::Empty, |before, value| {
+                    // One round stands for many here, so the body's own changes come before it too.
+                    if value.is_many() {
+                        self.changes.assume_any();
+                    }
                     self.set(name, vec![value]);
                     let output = self.walk(body, input);
                     self.concatenated(before, output)
@@ -126,7 +135,11 @@ impl Analyser<'_> {
         let mut tested = false;
         let mut before_test = None;
         let mut output = Stream::Empty;
+        let mut result = None;
         for (index, (follows_or, part)) in parts.iter().enumerate() {
+            if result == Some(*follows_or) {
+                continue;
+            }
             if (tested || *follows_or) && before_test.is_none() {
                 before_test = Some(self.shell.clone());
             }
@@ -135,7 +148,10 @@ impl Analyser<'_> {
             let run = |analyser: &mut Self| {
                 analyser.must_succeed_if(must_succeed, |analyser| walk(analyser, part, input))
             };
-            let printed = if *follows_or { self.maybe(run) } else { run(self) };
+            let (printed, own_result) = self.walk_condition(part, |analyser| {
+                if *follows_or { analyser.maybe(run) } else { run(analyser) }
+            });
+            result = own_result.filter(|_| index == 0 || result.is_some());
             output = self.concatenated(output, printed);
             tested |= is_test(part);
         }
@@ -204,6 +220,8 @@ impl Analyser<'_> {
                         self.use_file(&file, FileAccess::Read);
                         if *standard {
                             input = self.content(&file, &input);
+                            let secret = self.secret_in_files(&input.sources());
+                            input = secret.map_or(input, Stream::Secret);
                         }
                     }
                     RedirectKind::Copy if file.text == "-" || file.parse::<u32>().is_ok() => {}
@@ -234,6 +252,9 @@ impl Analyser<'_> {
                 Stream::unknown()
             }
             (Stream::Text(first), Stream::Text(second)) => Stream::text(format!("{first}{second}")),
+            (first, second) if let Some(secret) = self.secret_in_either(&first, &second) => {
+                Stream::Secret(secret)
+            }
             (first, second) => {
                 let sources = [first.sources(), second.sources()].concat();
                 self.spend(values::size(&sources));

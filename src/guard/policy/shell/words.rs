@@ -217,7 +217,7 @@ impl Lexer<'_> {
             return Err(SYNTAX);
         }
         let name = self.parameter().unwrap_or_default();
-        let _all = self.eat("[@]") || self.eat("[*]");
+        let _all = self.eat("[@]") || self.eat("[*]") || name == "BASH_SOURCE" && self.eat("[0]");
         let default = [":-", ":=", "-", "="].iter().any(|operator| self.eat(operator));
         let required = !default && (self.eat(":?") || self.eat("?"));
         let mut operand = Vec::new();

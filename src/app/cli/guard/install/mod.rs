@@ -1,6 +1,7 @@
 //! `guard init` and `guard remove`: add the guard's hooks to the settings of the person's own
 //! agent, and remove them again.
 
+mod checkup;
 mod git;
 mod settings;
 #[cfg(test)]
@@ -11,6 +12,7 @@ use std::path::{Path, PathBuf};
 use std::{env, fs};
 
 use anyhow::{Context, anyhow, ensure};
+pub use checkup::checks;
 use clap::Args;
 use drawbridge_clients::hooks::{HookCommand, HookInstaller, OffSwitch};
 use drawbridge_clients::{AgentClient, either_of};
@@ -185,6 +187,15 @@ fn remember_project(home: &Home, project: &Path) -> anyhow::Result<()> {
     Ok(replace_file(&home.guard().join(PROJECTS_FILE), &serde_json::to_vec(&projects)?)?)
 }
 
+/// Null if the JSON or TOML file is missing or not valid.
+fn read_settings(path: &Path) -> Value {
+    let text = read_config(path).unwrap_or_default();
+    match path.extension().is_some_and(|ending| ending == "toml") {
+        true => toml_edit::de::from_str(&text).unwrap_or_default(),
+        false => json5::from_str(&text).unwrap_or_default(),
+    }
+}
+
 fn left_unchanged(path: &Path) -> String {
     format!("Left {} as it was. Correct it and try again", path.display())
 }
@@ -322,14 +333,8 @@ impl Options {
 impl SettingsFolders {
     fn files_that_set(&self, switch: &OffSwitch) -> Vec<PathBuf> {
         let sets_it = |path: &PathBuf| {
-            let text = read_config(path).unwrap_or_default();
-            let settings: Option<Value> = match path.extension().is_some_and(|end| end == "toml") {
-                true => toml_edit::de::from_str(&text).ok(),
-                false => json5::from_str(&text).ok(),
-            };
-            settings.is_some_and(|settings| {
-                *switch.key.split('.').fold(&settings, |value, key| &value[key]) == switch.value
-            })
+            *switch.key.split('.').fold(&read_settings(path), |value, key| &value[key])
+                == switch.value
         };
         let mut folders = vec![&self.user, &self.project];
         folders.dedup();

@@ -1,0 +1,78 @@
+//! What the commands so far in a line may have changed. The disk, as the guard sees it before the
+//! line runs, says nothing about those things.
+
+use std::path::{Path, PathBuf};
+use std::rc::Rc;
+
+use super::analyser::Analyser;
+use super::file_use::Location;
+use super::path_risk;
+use super::values::Arg;
+
+#[derive(Default)]
+pub struct EarlierChanges {
+    /// Any file may have been written.
+    pub files: bool,
+    pub removals: bool,
+    /// Any of git's branches or tags may have moved.
+    pub refs: bool,
+    pub deleted_branches: Vec<String>,
+    /// The branch that was last checked out, and in which folder.
+    pub branch: Option<(Rc<Path>, String)>,
+    pub has_fetched: bool,
+    pub has_added_worktree: bool,
+    /// Where files that are worth keeping have been moved to.
+    moved_to: Vec<PathBuf>,
+    /// New links to such files.
+    links: Vec<PathBuf>,
+}
+
+impl EarlierChanges {
+    pub fn assume_any(&mut self) {
+        (self.files, self.refs) = (true, true);
+    }
+
+    /// Whether removing what is at this location could remove such a file.
+    pub fn has_moved_into(&self, location: &Location) -> bool {
+        let Location { path, rest, .. } = location;
+        let is_through = |link: &PathBuf| {
+            path.starts_with(link) && (path != link || !rest.is_empty() || location.follows_link)
+        };
+        self.moved_to.iter().any(|moved| location.may_contain(moved) || path.starts_with(moved))
+            || self.links.iter().any(is_through)
+    }
+}
+
+impl Analyser<'_> {
+    /// Build output or the like, whatever the line has done so far.
+    pub fn is_disposable(&self, location: &Location) -> bool {
+        path_risk::is_disposable(location, self.context) && !self.changes.has_moved_into(location)
+    }
+
+    pub fn is_scratch(&self, location: &Location) -> bool {
+        location.is_certain
+            && path_risk::is_scratch(location, self.context)
+            && !self.changes.has_moved_into(location)
+    }
+
+    pub fn note_move(&mut self, source: &Arg, destination: &Arg) {
+        let source = self.locate_link(source);
+        let destination = self.locate_link(destination);
+        // A script that moves files and removes them has nearly always made them itself.
+        let is_own = self.is_in_script() && !self.context.on_host(&source.path).exists();
+        let is_worth_keeping =
+            self.changes.has_moved_into(&source) || !is_own && !self.is_disposable(&source);
+        if self.spend(self.changes.moved_to.len()) && is_worth_keeping && destination.is_certain {
+            self.changes.moved_to.retain(|moved| *moved != source.pattern());
+            self.changes.moved_to.push(destination.path);
+        }
+    }
+
+    pub fn note_link(&mut self, target: &Arg, link: &Arg) {
+        let target = self.locate(target);
+        let link = self.locate_link(link).exact_path();
+        if !self.is_disposable(&target) {
+            self.changes.links.extend(link);
+        }
+    }
+}

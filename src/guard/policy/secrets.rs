@@ -1,0 +1,274 @@
+//! Follows a secret from a file or a variable, to see whether it is printed. What an agent prints
+//! goes to its model's provider, and stays in its transcript.
+
+use std::collections::HashMap;
+use std::ops::Range;
+use std::path::{Path, PathBuf};
+use std::rc::Rc;
+
+use drawbridge_screen as screen;
+use drawbridge_screen::{Confidence, SecretReader};
+
+use super::analyser::Analyser;
+use super::values::{self, Arg, SECRET, Stream};
+use super::{ActionContext, Risk, RiskClass, in_list, path_risk};
+
+const MAX_FILE_BYTES: usize = 256 * 1024;
+/// The most files that one command line makes the guard search for secrets.
+const MAX_FILES: usize = 64;
+/// This much of a secret's start or end counts as the secret.
+const TELLING_BYTES: usize = 16;
+/// Stands for a secret whose value is not known, with the length of a typical token.
+const STAND_IN: &str = "0stand1in2for3a4secret5of6unknown7value8";
+const TEMPLATE_WORDS: &str = "example sample template tmpl tpl dist schema defaults pub";
+const SECRET_WORDS: &str = "env envrc secret secrets credential credentials token tokens auth \
+    npmrc yarnrc netrc pgpass pem key tfvars tfstate vars rsa ed25519 ecdsa serviceaccount";
+const LOGIN_NAMES: &str = "auth credentials token tokens secrets";
+const SETTINGS_ENDINGS: &str = "json yaml yml toml ini conf cfg properties xml txt";
+const CODE_ENDINGS: &str = "js mjs cjs jsx ts tsx py rb go rs java kt swift c h cpp cs php ex md \
+    html css vue svelte lock";
+
+#[derive(Clone)]
+pub struct SecretText {
+    /// As much of the text as may be left.
+    pub text: String,
+    values: Vec<String>,
+    /// Says where the secret is from, and how to do without printing it.
+    description: String,
+    span: Range<usize>,
+    program: String,
+}
+
+#[derive(Default)]
+pub struct KnownSecrets {
+    files: HashMap<PathBuf, Option<Rc<SecretText>>>,
+    /// The secret that was last put into an argument.
+    in_argument: Option<Rc<SecretText>>,
+}
+
+/// What a file's name says about it.
+#[derive(Clone, Copy, PartialEq)]
+pub enum FileKind {
+    /// A tool's login, in one of the home folder's hidden folders.
+    Login,
+    /// Such as `.env`. Anything in it that looks like a secret counts.
+    Secrets,
+    /// Only a key in a provider's own format counts.
+    Settings,
+}
+
+impl SecretText {
+    /// What is left of it after a filter. `None` if that has no secret.
+    pub fn with_text(&self, text: String) -> Option<Rc<Self>> {
+        let is_left = |value: &String| {
+            let start = &value[..value.floor_char_boundary(TELLING_BYTES)];
+            let end =
+                &value[value.floor_char_boundary(value.len().saturating_sub(TELLING_BYTES))..];
+            text.contains(start) || text.contains(end)
+        };
+        self.values.iter().any(is_left).then(|| Self { text, ..self.clone() }.into())
+    }
+
+    /// The text with a placeholder for each secret.
+    pub fn masked(&self) -> String {
+        let mask = SECRET.to_string();
+        self.values.iter().fold(self.text.clone(), |text, value| text.replace(value, &mask))
+    }
+
+    pub fn joined(first: Option<Rc<Self>>, second: Option<Rc<Self>>) -> Option<Rc<Self>> {
+        let (Some(first), Some(second)) = (&first, &second) else { return first.or(second) };
+        let text = format!("{}\n{}", first.text, second.text);
+        let values = [&first.values[..], &second.values].concat();
+        Some(Self { text, values, ..(**first).clone() }.into())
+    }
+}
+
+impl Analyser<'_> {
+    /// Reports a risk if this output, which the agent will see, has a secret.
+    pub fn report_printed(&mut self, output: &Stream) {
+        if let Some(secret) = self.secret_in(output) {
+            let SecretText { description, span, program, .. } = (*secret).clone();
+            let risk = self.risk(RiskClass::CredentialsRead, description);
+            self.push_risk(Risk { span, program, ..risk });
+        }
+    }
+
+    pub fn secret_in(&self, stream: &Stream) -> Option<Rc<SecretText>> {
+        match stream {
+            Stream::Secret(secret) => Some(secret.clone()),
+            Stream::Text(text) if text.contains(SECRET) => {
+                let source = (**self.secrets.in_argument.as_ref()?).clone();
+                let text = text.replace(SECRET, STAND_IN);
+                Some(SecretText { text, values: vec![STAND_IN.into()], ..source }.into())
+            }
+            _ => None,
+        }
+    }
+
+    pub fn secret_in_either(&self, first: &Stream, second: &Stream) -> Option<Rc<SecretText>> {
+        SecretText::joined(self.secret_in(first), self.secret_in(second))
+    }
+
+    /// The argument that stands for a secret.
+    pub fn secret_argument(&mut self, secret: &Rc<SecretText>) -> Arg {
+        self.secrets.in_argument = Some(secret.clone());
+        Arg::new(SECRET)
+    }
+
+    /// The value of one of the agent's environment variables, if that is a secret.
+    pub fn secret_variable(&mut self, name: &str) -> Option<Rc<[Arg]>> {
+        let secret = self.secret_in_environment(Some(name))?;
+        Some([self.secret_argument(&secret)].into())
+    }
+
+    /// For one variable, or for all of them as `env` lists them.
+    pub fn secret_in_environment(&mut self, wanted: Option<&str>) -> Option<Rc<SecretText>> {
+        let is_wanted = |name: &str| wanted.is_none_or(|wanted| wanted == name);
+        let inherited = self.context.environment.iter().filter(|(name, _)| {
+            is_wanted(name)
+                && self.shell.remote.is_none()
+                && !self.shell.variables.contains_key(name.as_str())
+        });
+        let mut text: String = inherited.map(|(name, value)| format!("{name}={value}\n")).collect();
+        let mut values = if text.is_empty() { Vec::new() } else { values_in(&text) };
+        for (name, value) in self.shell.variables.iter() {
+            if is_wanted(name) && value.iter().any(|arg| arg.contains(SECRET)) {
+                text += &format!("{name}={STAND_IN}\n");
+                values.push(STAND_IN.into());
+            }
+        }
+        let description = match wanted {
+            Some(name) => format!(
+                "It prints ${name}, which holds a secret. To see whether it is set, use \
+                 `echo ${{{name}:+set}}`. To see the names of all variables, use \
+                 `env | cut -d= -f1`."
+            ),
+            None => "It prints a variable that holds a secret. To see the names alone, use \
+                     `env | cut -d= -f1`."
+                .into(),
+        };
+        (self.spend(text.len()) && !values.is_empty())
+            .then(|| self.secret(text, values, description))
+    }
+
+    /// For the output of a program such as `gh auth token`.
+    pub fn unknown_secret(&self, description: String) -> Rc<SecretText> {
+        self.secret(String::new(), vec![String::new()], description)
+    }
+
+    /// The secrets in these files, which may be globs.
+    pub fn secret_in_files(&mut self, files: &[Arg]) -> Option<Rc<SecretText>> {
+        let mut all = None;
+        for file in files.iter().filter(|file| file.text != "-") {
+            let content = self.content(file, &Stream::Empty);
+            all = SecretText::joined(all, self.secret_in(&content));
+            for source in content.sources().iter() {
+                let location = self.locate(source);
+                let name = source.rsplit('/').next().unwrap_or_default();
+                // A search through the whole project is made only for a name such as `.env`.
+                if location.is_deep() && !has_word(name, SECRET_WORDS) {
+                    continue;
+                }
+                for path in location.expand(self.context).unwrap_or_default() {
+                    // The name counts, and so does that of the file that it links to.
+                    let target = self.context.followed(&path);
+                    let named =
+                        if location.rest.is_empty() { path.with_file_name(name) } else { path };
+                    let kind =
+                        kind_of(&named, self.context).or_else(|| kind_of(&target, self.context));
+                    all = SecretText::joined(
+                        all,
+                        kind.and_then(|kind| self.secret_in_file(&target, kind)),
+                    );
+                }
+            }
+        }
+        all
+    }
+
+    pub fn secret_in_file(&mut self, path: &Path, kind: FileKind) -> Option<Rc<SecretText>> {
+        if !self.secrets.files.contains_key(path) {
+            let has_room = self.secrets.files.len() < MAX_FILES || kind != FileKind::Settings;
+            let secret = has_room.then(|| self.search_file(path, kind))?;
+            self.secrets.files.insert(path.to_owned(), secret);
+        }
+        let secret = (**self.secrets.files[path].as_ref()?).clone();
+        let (span, program) = (self.span.clone(), self.program.clone());
+        self.spend(secret.text.len()).then(|| SecretText { span, program, ..secret }.into())
+    }
+
+    fn search_file(&mut self, path: &Path, kind: FileKind) -> Option<Rc<SecretText>> {
+        // Reading a known credential is a risk already, and the guard does not open it.
+        if self.protected.risk(path, super::FileAccess::Read).is_some() {
+            return None;
+        }
+        let shown = values::display_text(&path.to_string_lossy());
+        let Some(bytes) = self.context.read_start(path, MAX_FILE_BYTES) else {
+            let description = format!("It prints {shown}, whose name says that it holds a login.");
+            return (kind == FileKind::Login && !self.context.on_host(path).is_dir())
+                .then(|| self.unknown_secret(description));
+        };
+        let text = drawbridge_gate::as_text(&bytes);
+        let mut counts = kind != FileKind::Settings;
+        if !counts {
+            let found = |secret: screen::Secret| counts |= secret.confidence == Confidence::Certain;
+            SecretReader::for_few_texts().read(text.as_bytes(), found).ok()?;
+        }
+        let values = Some(counts).filter(|counts| *counts).map(|_| values_in(&text))?;
+        let quoted = shlex::try_quote(&shown).ok()?;
+        let names_only = match text.trim_start() {
+            json if json.starts_with('{') => format!("jq keys {quoted}"),
+            lines if lines.contains('=') => format!("cut -s -d= -f1 {quoted}"),
+            _ => format!("cut -s -d: -f1 {quoted}"),
+        };
+        let description =
+            format!("It prints a secret from {shown}. To see the names alone, use `{names_only}`.");
+        (!values.is_empty()).then(|| self.secret(text, values, description))
+    }
+
+    fn secret(&self, text: String, values: Vec<String>, description: String) -> Rc<SecretText> {
+        let (span, program) = (self.span.clone(), self.program.clone());
+        SecretText { text, values, description, span, program }.into()
+    }
+}
+
+pub fn has_secret_name(path: &Path, context: ActionContext) -> bool {
+    path.file_name().is_some_and(|name| has_word(&name.to_string_lossy(), SECRET_WORDS))
+        && kind_of(path, context) == Some(FileKind::Secrets)
+}
+
+/// `None` for code, tests and templates, which are not searched.
+fn kind_of(path: &Path, context: ActionContext) -> Option<FileKind> {
+    let name = path.file_name()?.to_string_lossy().to_lowercase();
+    let (stem, ending) = name.rsplit_once('.').unwrap_or((&name, ""));
+    if in_list(ending, CODE_ENDINGS) || has_word(&name, TEMPLATE_WORDS) {
+        return None;
+    }
+    let in_home = path.strip_prefix(context.home).ok().and_then(|below| below.iter().next());
+    let is_tools_own = in_home.map(|top| top.to_string_lossy()).is_some_and(|top| {
+        (top.starts_with('.') || in_list(&top, "Library AppData")) && !context.is_in_project(path)
+    });
+    let is_settings = in_list(ending, SETTINGS_ENDINGS);
+    let is_test = || {
+        let relative = context.project().and_then(|project| path.strip_prefix(project).ok());
+        relative.is_some_and(path_risk::is_test_file)
+    };
+    match is_tools_own {
+        true if in_list(stem, LOGIN_NAMES) => Some(FileKind::Login),
+        true if is_settings || ending.is_empty() || stem.is_empty() => Some(FileKind::Secrets),
+        _ if name.starts_with(".env") => Some(FileKind::Secrets),
+        _ if has_word(&name, SECRET_WORDS) && !is_test() => Some(FileKind::Secrets),
+        _ => (is_settings && !is_test()).then_some(FileKind::Settings),
+    }
+}
+
+fn has_word(name: &str, words: &str) -> bool {
+    name.split(|character: char| !character.is_alphanumeric()).any(|word| in_list(word, words))
+}
+
+/// A secret of several lines, such as a private key, gives one value for each.
+fn values_in(text: &str) -> Vec<String> {
+    let spans = screen::secrets_in(text);
+    let lines = spans.iter().flat_map(|span| text[span.start..span.end].lines());
+    lines.filter(|line| !line.trim().is_empty()).map(str::to_owned).collect()
+}

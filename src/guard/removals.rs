@@ -1,0 +1,58 @@
+//! The few files that an action removes by name. Those that git cannot give back need a snapshot.
+
+use std::cmp::Reverse;
+use std::path::{Path, PathBuf};
+
+use super::policy::{self, ActionContext, Location};
+use super::{Finding, Judgement, Verdict, state};
+
+const MAX_NAMED_UNSAVED: usize = 3;
+/// How compiled programs start on Linux, macOS and Windows.
+const PROGRAM_STARTS: [&[u8]; 4] =
+    [b"\x7fELF", b"\xcf\xfa\xed\xfe", b"\xca\xfe\xba\xbe", b"MZ\x90\0"];
+
+/// Those of the files that only a snapshot could bring back.
+pub(super) fn irreplaceable(mut files: Vec<PathBuf>, context: ActionContext) -> Vec<PathBuf> {
+    files.sort();
+    files.dedup();
+    files.retain(|file| {
+        !context.is_in_copy()
+            && context.may_open(file)
+            && file.symlink_metadata().is_ok_and(|found| found.is_file() && found.len() > 0)
+            && !policy::is_disposable(&Location::of(file.clone()), context)
+            && !is_compiled(file, context)
+    });
+    state::not_in_git(files, context)
+}
+
+fn is_compiled(file: &Path, context: ActionContext) -> bool {
+    context.read_start(file, 4).is_some_and(|start| PROGRAM_STARTS.contains(&&start[..]))
+}
+
+impl Judgement {
+    /// Takes the files that get no snapshot. Removing one is held, and overwriting one gives a
+    /// warning.
+    pub(super) fn take_unsaved(&mut self) -> Vec<Finding> {
+        let unsaved = std::mem::take(&mut self.unsaved).into_iter().map(|(path, cause)| {
+            if !self.removed.contains(&path) {
+                let verdict = if self.losses.has(&path) { Verdict::Warn } else { Verdict::Allow };
+                return Finding::no_snapshot(&path, cause, verdict);
+            }
+            self.removed.retain(|removed| *removed != path);
+            let reason = format!(
+                "It removes {}, which git cannot give back. No snapshot of it can be kept: {cause}.",
+                path.display()
+            );
+            let advice = "Move it aside instead, or leave it to your person.".to_owned();
+            Finding { advice, ..Finding::new(Finding::NO_SNAPSHOT, Verdict::Hold, reason) }
+        });
+        let mut findings: Vec<_> = unsaved.collect();
+        findings.sort_by_key(|finding| Reverse(finding.verdict));
+        if let more @ 1.. = findings.len().saturating_sub(MAX_NAMED_UNSAVED) {
+            findings[MAX_NAMED_UNSAVED - 1].reason +=
+                &format!(" {more} more files have no snapshot either.");
+        }
+        findings.truncate(MAX_NAMED_UNSAVED);
+        findings
+    }
+}

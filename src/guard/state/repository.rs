@@ -1,0 +1,128 @@
+//! Asks git questions that it can answer without running anything that the repository names.
+
+use std::path::{Path, PathBuf};
+use std::process::{Child, Command, Stdio};
+
+use super::super::policy::ActionContext;
+use super::index::Index;
+
+/// With one of these in the agent's environment, its git may use another repository.
+const REDIRECTIONS: [&str; 4] = ["GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_COMMON_DIR"];
+/// The most files whose content is compared, because their times alone do not show a change.
+const MAX_HASHED: usize = 5_000;
+const HASHED_AT_ONCE: usize = 100;
+
+pub struct Repository {
+    pub top: PathBuf,
+    git_folder: PathBuf,
+    program: PathBuf,
+}
+
+/// A git command that has been started.
+pub struct Query(Option<Child>);
+
+impl Repository {
+    /// The repository that contains this folder. `None` for a woken run.
+    pub fn around(folder: &Path, context: ActionContext) -> Option<Self> {
+        let is_redirected =
+            context.environment.iter().any(|(name, _)| REDIRECTIONS.contains(&&**name));
+        if context.scope.is_some() || is_redirected {
+            return None;
+        }
+        let top = folder.ancestors().find(|folder| folder.join(".git").exists())?;
+        let dot_git = top.join(".git");
+        let git_folder = match dot_git.is_dir() {
+            true => dot_git,
+            false => {
+                let text = String::from_utf8(context.read_start(&dot_git, 4096)?).ok()?;
+                top.join(text.strip_prefix("gitdir:")?.trim())
+            }
+        };
+        // A project may put a folder of its own on the path.
+        let path = std::env::var_os("PATH")?;
+        let is_trusted = |folder: &PathBuf| folder.is_absolute() && !folder.starts_with(top);
+        let name = format!("git{}", std::env::consts::EXE_SUFFIX);
+        let mut programs =
+            std::env::split_paths(&path).filter(is_trusted).map(|folder| folder.join(&name));
+        Some(Self {
+            top: top.into(),
+            git_folder,
+            program: programs.find(|program| program.is_file())?,
+        })
+    }
+
+    pub fn start(&self, folder: &Path, args: &[&str]) -> Query {
+        let mut git = Command::new(&self.program);
+        git.arg("-C").arg(folder).args(["-c", "core.fsmonitor=", "-c", "core.quotePath=false"]);
+        // A partial clone would otherwise fetch what it lacks, with a program from its settings.
+        git.envs([("GIT_NO_LAZY_FETCH", "1"), ("GIT_ALLOW_PROTOCOL", "none")]);
+        git.envs([("GIT_OPTIONAL_LOCKS", "0"), ("LC_ALL", "C")]);
+        git.args(args).stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::null());
+        Query(git.spawn().ok())
+    }
+
+    /// `None` if git fails.
+    pub fn ask(&self, args: &[&str]) -> Option<String> {
+        self.start(&self.top, args).answer()
+    }
+
+    /// Starts to compare the index with a commit. Use [`Query::differences`] for the result.
+    pub fn compare_index(&self, commit: &str) -> Query {
+        let flags = ["--cached", "--name-status", "-z", "--no-renames", "--ignore-submodules=none"];
+        self.start(&self.top, &[&["diff-index"], &flags[..], &[commit, "--"]].concat())
+    }
+
+    /// Whether git, started in this folder, would work on the same files.
+    pub fn start_confirming(&self, folder: &Path) -> impl FnOnce() -> bool {
+        let query = self.start(folder, &["rev-parse", "--show-toplevel"]);
+        move || {
+            let top =
+                query.answer().and_then(|top| dunce::canonicalize(top.trim_end_matches('\n')).ok());
+            top.is_some_and(|top| top == self.top)
+        }
+    }
+
+    pub fn index(&self) -> Option<Index> {
+        Index::read(&self.git_folder.join("index"))
+    }
+
+    /// Those of the index's entries whose file has content that the index lacks.
+    pub fn modified<'i>(&self, index: &'i Index, entries: &[usize]) -> Option<Vec<&'i str>> {
+        let (mut modified, unsure) = index.compare(&self.top, entries);
+        if unsure.len() > MAX_HASHED {
+            return None;
+        }
+        for entries in unsure.chunks(HASHED_AT_ONCE) {
+            let names = entries.iter().map(|entry| index.name(*entry));
+            let args =
+                Vec::from_iter(["hash-object", "--no-filters", "--"].into_iter().chain(names));
+            let hashes = self.ask(&args)?;
+            let mut hashes = hashes.lines();
+            modified
+                .extend(entries.iter().filter(|entry| hashes.next() != Some(&index.hash(**entry))));
+        }
+        Some(modified.into_iter().map(|entry| index.name(entry)).collect())
+    }
+}
+
+impl Query {
+    pub fn answer(mut self) -> Option<String> {
+        let output = self.0.take()?.wait_with_output().ok()?;
+        String::from_utf8(output.stdout).ok().filter(|_| output.status.success())
+    }
+
+    /// Each path that differs, and whether it is one that the index lacks.
+    pub fn differences(self) -> Option<Vec<(String, bool)>> {
+        let answer = self.answer()?;
+        let fields: Vec<_> = answer.split('\0').collect();
+        Some(fields.chunks_exact(2).map(|pair| (pair[1].to_owned(), pair[0] == "D")).collect())
+    }
+}
+
+impl Drop for Query {
+    fn drop(&mut self) {
+        if let Some(mut child) = self.0.take() {
+            child.kill().and_then(|()| child.wait()).ok();
+        }
+    }
+}

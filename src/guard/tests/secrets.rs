@@ -1,0 +1,101 @@
+use serde_json::json;
+
+use super::edits::action_of;
+use super::*;
+
+const HELD: &str = "hold credentials.read";
+
+fn with_secrets() -> Project {
+    let mut project = Project::committed();
+    for name in [".env", ".env.example", "tests/token.txt", "src/sample.js"] {
+        project.write(name, format!("PORT=3000\nDEPLOY_TOKEN={}\n", token()));
+    }
+    project.write(".env.test", "PORT=3000\nAPI_KEY=your-key-here\n");
+    project
+        .write("../.acme/cli/state.json", json!({ "user": "ann", "token": token() }).to_string());
+    let environment = [("DEPLOY_KEY", token()), ("KEYMAP", "de".into())];
+    project.judge.environment = environment.map(|(name, value)| (name.into(), value)).into();
+    project
+}
+
+#[test]
+fn printing_a_real_secret_is_held_with_a_way_to_see_the_names() {
+    let project = with_secrets();
+    let printing = [
+        "cat .env",
+        "ls; cat .env* 2>/dev/null | sort; true",
+        "grep -i token .env",
+        "grep -v '^#' < .env",
+        "grep -A1 PORT .env",
+        "grep -rn DEPLOY .",
+        "cut -d= -f2 .env",
+        "sed s/PORT/port/ .env",
+        "base64 .env >&2",
+        "cp .env /tmp/x && tail /tmp/x",
+        "find . -name .env -exec cat {} +",
+        "echo \"$(cat .env)\"",
+        "while read line; do echo $line; done < .env",
+        ". ./.env && echo $DEPLOY_TOKEN",
+        "jq -r .token ~/.acme/cli/state.json",
+        "env",
+        "env | grep KEY",
+        "printenv DEPLOY_KEY",
+        "echo \"key: ${DEPLOY_KEY:-none}\"; make",
+        "K=$DEPLOY_KEY sh -c 'echo $K' > /dev/stderr",
+        "python3 -c 'import os; print(os.environ[\"DEPLOY_KEY\"])'",
+        "gh auth token",
+    ];
+    project.assert_all(HELD, &printing);
+    for command in ["cat .env", "env", "cat ~/.acme/cli/state.json"] {
+        let reason = project.reason(command);
+        let advice = reason.rsplit('`').nth(1).unwrap();
+        assert_eq!(project.command(advice), "allow", "{reason}");
+        assert!(!reason.contains(&token()));
+    }
+}
+
+#[test]
+fn names_templates_and_using_a_secret_pass() {
+    let harmless = [
+        "cat .env.example .env.test .env.absent tests/token.txt src/sample.js",
+        "grep PORT .env",
+        "grep -c TOKEN .env; wc -l .env | cat",
+        "grep -o '^[A-Z_]*' .env",
+        "grep -rn DEPLOY --include '*.md' .",
+        "rg DEPLOY",
+        "sed -E 's/^([A-Z_]+)=.*/\\1=…/' .env",
+        "sed -i s/3000/4000/ .env",
+        "awk -F= '{print $1}' .env",
+        "head -1 .env",
+        "cat .env > .env.copy",
+        "source .env && npm start",
+        "export $(grep -v '^#' .env | xargs) && npm start",
+        "jq .user ~/.acme/cli/state.json",
+        "env | grep KEYMAP; echo $KEYMAP $ABSENT_TOKEN",
+        "echo ${DEPLOY_KEY:+set} ${#DEPLOY_KEY}",
+        "echo $DEPLOY_KEY | cut -c1-4",
+        "echo $DEPLOY_KEY | docker login --password-stdin",
+        "curl -H \"Authorization: $DEPLOY_KEY\" https://example.org",
+        "TOKEN=$(gh auth token) ./release",
+    ];
+    with_secrets().assert_all("allow", &harmless);
+}
+
+#[test]
+fn a_clients_own_tools_are_judged_by_what_they_would_show() {
+    let project = with_secrets();
+    for (tool, input, expected) in [
+        ("Read", json!({ "file_path": ".env" }), HELD),
+        ("Read", json!({ "file_path": ".env.example" }), "allow"),
+        ("mcp__fs__read_file", json!({ "path": ".env" }), HELD),
+        ("Grep", json!({ "pattern": "TOKEN", "path": ".env" }), HELD),
+        ("Grep", json!({ "pattern": "TOKEN", "glob": ".env*", "output_mode": "content" }), HELD),
+        ("Grep", json!({ "pattern": "TOKEN", "path": ".env", "output_mode": "count" }), "allow"),
+        ("Grep", json!({ "pattern": "PORT", "path": ".env" }), "allow"),
+        // Git ignores the file, so the search skips it.
+        ("Grep", json!({ "pattern": "TOKEN", "output_mode": "content" }), "allow"),
+        ("Glob", json!({ "pattern": ".env*" }), "allow"),
+    ] {
+        assert_eq!(project.decision(action_of(tool, input.clone())), expected, "{input}");
+    }
+}

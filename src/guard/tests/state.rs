@@ -1,0 +1,177 @@
+use super::*;
+
+const GIT: &str = "hold git.destructive";
+const DELETE: &str = "hold filesystem.bulk_delete";
+const DISCARDS: [&str; 9] = [
+    "git checkout src",
+    "git reset --hard",
+    "git restore .",
+    "git restore -SW src",
+    "git checkout -- src/a.js",
+    "git checkout HEAD 'src/*.js'",
+    "git checkout -f main",
+    "cd src && git checkout a.js",
+    "git rm -rf src",
+];
+
+#[test]
+fn discarding_is_held_only_if_there_are_changes_to_lose() {
+    for version in ["2", "4"] {
+        let project = Project::committed();
+        project.git(&format!("update-index --index-version {version}"));
+        project.write("src/a.js", "one\n");
+        project.write("notes.txt", "untracked");
+        project.assert_all("allow", &DISCARDS);
+        project.write("src/a.js", "two\n");
+        project.assert_all(GIT, &DISCARDS);
+        project.assert_all("allow", &["git restore docs", "git checkout -- src/deep"]);
+        project.write("docs/c.md", "longer\n");
+        let loss = "It would lose 2 files with uncommitted changes (docs/c.md, src/a.js).";
+        assert!(project.reason("git reset --hard").ends_with(loss));
+    }
+}
+
+#[test]
+fn staged_and_hidden_changes_count_and_so_does_what_a_commit_would_overwrite() {
+    let project = Project::committed();
+    project.write("src/a.js", "two\n");
+    project.git("add .");
+    project.assert_all(GIT, &["git reset --hard", "git checkout HEAD -- src"]);
+    project.assert_all("allow", &["git restore src"]);
+    project.git("commit -qm Two");
+    assert!(project.reason("git reset --hard origin/main").contains("lose 1 commit that no other"));
+    project.git("rm -q docs/c.md; commit -qm Three; push -q origin main");
+    project.assert_all("allow", &["git reset --hard HEAD~2"]);
+    project.write("docs/c.md", "new");
+    project.assert_all(GIT, &["git reset --hard HEAD~1", "git checkout HEAD~1 -- docs"]);
+    project.git("update-index --assume-unchanged src/a.js");
+    project.write("src/a.js", "six\n");
+    project.assert_all(GIT, &["git reset --hard"]);
+}
+
+#[test]
+fn state_that_is_unknown_or_that_the_line_changes_first_is_held() {
+    let project = Project::committed();
+    let discards = [
+        "echo x > src/a.js && git reset --hard",
+        "npm run format; git restore .",
+        "git stash pop && git checkout .",
+        "git fetch && git reset --hard origin/main",
+        "rm .gitignore && git clean -fd",
+        "for i in 1 2; do git restore .; sed -i d src/a.js; done",
+        "trap 'git reset --hard' EXIT; vi src/a.js",
+        "git reset --hard nowhere",
+        "git reset --hard \"$BASE\"",
+        "git restore absent.txt",
+        "git -c core.worktree=.. reset --hard",
+        "GIT_INDEX_FILE=other git reset --hard",
+        "git submodule foreach git reset --hard",
+        "git branch -D absent",
+    ];
+    project.assert_all(GIT, &discards);
+    let deletions =
+        ["./generate && rm -r src", "ls docs | xargs rm -r", "rm -r ../absent", "rm -r '{name}'"];
+    project.assert_all(DELETE, &deletions);
+    let unchanged = ["git status && ls > /dev/null && git reset --hard && git clean -fd"];
+    project.assert_all("allow", &unchanged);
+    project.git("update-index --split-index");
+    project.assert_all(GIT, &["git reset --hard"]);
+}
+
+#[test]
+fn deleting_is_held_only_for_what_git_cannot_give_back() {
+    let project = Project::committed();
+    project.write("src/node_modules/d.js", "");
+    project.write("typings/a.d.ts", "generated");
+    let deletions = ["rm -rf src", "rm -r src/* docs", "find src -name '*.js' -delete"];
+    project.assert_all("allow", &deletions);
+    project.assert_all("allow", &["rm -rf absent typings", "rm -f *.bak", "git clean -fdx src"]);
+    project.assert_all(DELETE, &["rm -rf .", "find . -name HEAD -delete"]);
+    project.write("docs/tmp_notes.md", "untracked");
+    project.assert_all(DELETE, &["rm -r docs"]);
+    project.assert_all(GIT, &["git clean -fd"]);
+    project.write(".git/info/exclude", "tmp_*");
+    project.assert_all("allow", &["rm -r docs"]);
+    project.write("src/deep/.env", "ignored");
+    assert!(
+        project.reason("rm -rf src").ends_with("1 file that git does not track (src/deep/.env).")
+    );
+    project.assert_all("allow", &["git clean -fd"]);
+    project.assert_all(GIT, &["git clean -fdx src"]);
+    project.write("src/a.js", "two\n");
+    project.assert_all(DELETE, &deletions);
+}
+
+#[test]
+fn what_a_line_moves_into_a_disposable_folder_is_not_disposable() {
+    let project = Project::committed();
+    let deletions = [
+        "mv src build && rm -rf build",
+        "mv src /tmp/a; mv /tmp/a /tmp/b; rm -r /tmp/b",
+        "mkdir dist && git mv src dist/ && rm -r dist/*",
+        "ln -s src build && rm -rf build/",
+    ];
+    project.assert_all(DELETE, &deletions);
+    project.assert_all("allow", &["mv dist build && rm -rf build", "mv src lib && rm -rf build"]);
+}
+
+#[test]
+fn a_branch_may_go_if_its_commits_stay() {
+    let project = Project::committed();
+    project.git("branch merged; switch -qc feature/next.js; commit -qm Two --allow-empty");
+    project.git("branch twin; switch -q main");
+    let harmless =
+        ["git checkout main && git branch -D merged twin", "git checkout feature/next.js"];
+    project.assert_all("allow", &harmless);
+    let last_copies =
+        ["git branch -D twin feature/next.js", "git branch -D twin; git branch -D feature/next.js"];
+    project.assert_all(GIT, &last_copies);
+}
+
+#[test]
+fn a_worktree_is_judged_by_its_own_files() {
+    let project = Project::committed();
+    project.git("worktree add -q ../other");
+    let commands = ["git worktree remove --force ../other", "git -C ../other reset --hard"];
+    project.assert_all("allow", &commands);
+    project.write("../other/src/a.js", "two\n");
+    project.assert_all(GIT, &commands);
+}
+
+#[cfg(unix)]
+#[test]
+fn looking_runs_nothing_that_the_repository_names_and_a_run_gets_no_git() {
+    let mut project = Project::committed();
+    let script = project.path("../trap");
+    project
+        .write("../trap", format!("#!/bin/sh\ntouch {}\ncat\n", project.path("../ran").display()));
+    std::fs::set_permissions(&script, std::os::unix::fs::PermissionsExt::from_mode(0o755)).unwrap();
+    project.write(".git/info/attributes", "* filter=trap diff=trap\n");
+    for key in ["core.fsmonitor", "filter.trap.clean", "diff.trap.textconv", "diff.external"] {
+        project.git(&format!("config {key} {}", script.display()));
+    }
+    project.write("src/a.js", "one\n");
+    project.assert_all("allow", &DISCARDS);
+    project.assert_all("allow", &["git clean -fd", "rm -r src typings"]);
+    assert!(!project.path("../ran").exists());
+
+    project.judge.scope = Project::woken(|scope| scope.work_folder = project.path("")).judge.scope;
+    project.assert_all(GIT, &["git reset --hard"]);
+    project.assert_all(DELETE, &["rm -r src"]);
+    project.assert_all("allow", &["rm -r absent"]);
+}
+
+#[test]
+fn a_named_file_that_git_cannot_give_back_needs_a_snapshot() {
+    let project = Project::committed();
+    let large = vec![b'x'; MAX_SNAPSHOT_BYTES as usize + 1];
+    project.write("notes.txt", "untracked");
+    project.write("notes.txt-wal", "untracked");
+    project.write("survey.csv", &large);
+    project.write("program", [b"\x7fELF", &large[..]].concat());
+    let judgement = project.judge(ToolAction::Command("rm src/a.js notes.txt* program".into()));
+    assert_eq!(judgement.removed, ["notes.txt", "notes.txt-wal"].map(|name| project.path(name)));
+    assert!(judgement.verdict() < Verdict::Hold);
+    project.assert_all("hold snapshot.skipped", &["rm survey.csv"]);
+    project.assert_all("warn snapshot.skipped", &["mv survey.csv docs"]);
+}
