@@ -149,6 +149,8 @@ pub struct CardChoices {
     pub keep_patch: bool,
     /// A patch is committed to this new branch, and the working files stay as they are.
     pub branch: Option<String>,
+    /// A held action's exceptions are added, so that its like is not held again.
+    pub always_allow: bool,
 }
 
 /// What a touch did, for the exchange to carry on from.

@@ -162,6 +162,7 @@ impl Checkpoint {
             }
             Subject::ToAgent(Message::Question { .. } | Message::Task { .. })
             | Subject::Patch(_) => return Ok(()),
+            Subject::Action(held) if !held.woken && !held.exceptions.is_empty() => return Ok(()),
             _ => return Err(Problem::CardChanged),
         };
         Err(Problem::BadChoice(cause.to_owned()))
@@ -385,7 +386,10 @@ impl Checkpoint {
                 let patch = TaskPatch { branch: choices.branch, ..*patch };
                 Ok(Approved::Patch(id, Cleared::new(patch, Basis::Touch)))
             }
-            Subject::Action(held) => Ok(Approved::Action(id, Cleared::new(*held, Basis::Touch))),
+            Subject::Action(mut held) => {
+                held.exceptions.retain(|_| choices.always_allow);
+                Ok(Approved::Action(id, Cleared::new(*held, Basis::Touch)))
+            }
             Subject::Decision(decision) => self.share_decision(decision.id),
             // Pairing has an action of its own, and the three kinds of message are handled above.
             Subject::Join(_)

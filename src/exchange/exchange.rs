@@ -5,7 +5,7 @@ use std::time::Duration;
 use drawbridge_checkpoint::passkey::{CeremonyId, PublicKeyCredential, TouchChallenge};
 use drawbridge_checkpoint::{Action, Approved, Cleared, ToPeer};
 use drawbridge_guard::{Conversation, HoldOutcome, LedgerEntry};
-use drawbridge_model::guard::HeldAction;
+use drawbridge_model::guard::{Exception, HeldAction};
 use drawbridge_model::network::{NetworkConditions, NetworkPlan, PathKind, PipeRoute, Transport};
 use drawbridge_model::wire::{AckStatus, Admission, Frame, Intent, Message};
 use drawbridge_model::{Digest, Problem, PublicKey, RequestId, RunId, Timestamp, Transcript};
@@ -369,7 +369,7 @@ impl Exchange {
     }
 
     /// `None` while the card waits. A release is given out only once.
-    pub fn take_hold_outcome(&mut self, id: RequestId) -> Option<HoldOutcome> {
+    pub fn take_hold_outcome(&mut self, id: RequestId) -> Option<(HoldOutcome, Vec<Exception>)> {
         self.holds.take_outcome(&self.store, id)
     }
 

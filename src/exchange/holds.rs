@@ -4,7 +4,7 @@ use std::collections::HashMap;
 
 use drawbridge_checkpoint::{Card, Cleared, Subject};
 use drawbridge_guard::HoldOutcome;
-use drawbridge_model::guard::HeldAction;
+use drawbridge_model::guard::{Exception, HeldAction};
 use drawbridge_model::limits::MAX_TEXT_BYTES;
 use drawbridge_model::{Problem, RequestId};
 use drawbridge_store::AuditEvent;
@@ -48,14 +48,19 @@ impl Holds {
         Ok(true)
     }
 
-    pub fn take_outcome(&mut self, state: &State, id: RequestId) -> Option<HoldOutcome> {
+    /// With the exceptions that the person chose to add.
+    pub fn take_outcome(
+        &mut self,
+        state: &State,
+        id: RequestId,
+    ) -> Option<(HoldOutcome, Vec<Exception>)> {
         if state.checkpoint.card(id).is_some() {
             return None;
         }
         Some(match self.0.remove(&id).and_then(|hold| hold.decision) {
-            Some(Ok(_cleared)) => HoldOutcome::Released,
-            Some(Err(outcome)) => outcome,
-            None => HoldOutcome::Withdrawn,
+            Some(Ok(cleared)) => (HoldOutcome::Released, cleared.item().exceptions.clone()),
+            Some(Err(outcome)) => (outcome, Vec::new()),
+            None => (HoldOutcome::Withdrawn, Vec::new()),
         })
     }
 

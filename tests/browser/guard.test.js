@@ -120,6 +120,15 @@ describe("the guard, from the page", () => {
     assert.equal(await step().count(), 4);
   });
 
+  it("adds an exception with Always allow this here", async () => {
+    const decision = submit("dropdb shop", { session: "always" });
+    await person.goTo("Inbox");
+    await person.card(HELD).getByText("from holding db.write by dropdb in").waitFor();
+    await person.decide("Always allow this here", HELD);
+    assert.equal(await decision, "allow");
+    assert.equal(await submit("dropdb other", { session: "always" }), "allow");
+  });
+
   it("shows what a held edit would write", async () => {
     const write = ".drawbridge/sensors.yaml";
     const judged = alice.node.judge({ write, content: `# ${MARKUP}\u202e`, cwd: shop, session: "edit" });

@@ -2,7 +2,7 @@
 // approved.
 
 import { cardFrame } from "../inbox/card.js";
-import { el, fact } from "../shared/dom.js";
+import { button, el, fact } from "../shared/dom.js";
 import { fileName } from "../shared/file-list.js";
 import { describeDuration } from "../shared/format.js";
 import { inlineText } from "../shared/hidden-characters.js";
@@ -10,7 +10,7 @@ import { contextBlock, fullTextBlock, textBlock } from "../shared/text.js";
 import { excerptMarks, findingList, reasoningBlock } from "./findings.js";
 import { timelineUrl } from "./timeline.js";
 
-/** @import { CardView, HeldAction } from "../shared/types.js" */
+/** @import { Action, CardView, HeldAction } from "../shared/types.js" */
 
 /**
  * @param {CardView} card
@@ -46,6 +46,28 @@ export function actionCard(card, held) {
     ...frame.approval(
       `Approving allows this action to run once. If you do not decide within ${timeLimit}, it is denied.`,
     ),
+    alwaysAllowRow(card, held, frame.approve),
+  );
+}
+
+/**
+ * @param {CardView} card
+ * @param {HeldAction} held
+ * @param {(action: Action) => void} approve
+ */
+function alwaysAllowRow({ id, digest }, { exceptions = [] }, approve) {
+  if (exceptions.length === 0) return null;
+  const rules = exceptions.flatMap(({ rule, program, project }, index) => [
+    index > 0 && ", and ",
+    inlineText(`${rule} by ${program ?? "any program"} in `),
+    fileName(project),
+  ]);
+  const always = () => approve({ type: "approve_with_choices", id, digest, choices: { always_allow: true } });
+  return el(
+    "div",
+    { class: "action-row" },
+    el("p", { class: "hint" }, "You can also stop the guard from holding ", ...rules, "."),
+    el("div", { class: "actions" }, button("Always allow this here", always, "quiet")),
   );
 }
 

@@ -3,11 +3,12 @@
 use std::time::Duration;
 
 use drawbridge_exchange::Exchange;
-use drawbridge_guard::{HeldAction, HoldOutcome};
+use drawbridge_guard::{GuardFolder, HeldAction, HoldOutcome};
 use drawbridge_model::limits::MAX_HOLD;
 use drawbridge_model::{Problem, RequestId};
 
 use super::Node;
+use super::blocking::blocking;
 
 /// Runs an event on the exchange when it is dropped, as when the caller hangs up.
 pub(super) struct DropEvent<'a>(&'a Node, Option<Event>);
@@ -30,7 +31,14 @@ impl Node {
         let longest = MAX_HOLD + Duration::from_secs(5);
         let outcome =
             self.until(longest, move |exchange| Ok(exchange.take_hold_outcome(id))).await?;
-        Ok(outcome.unwrap_or(HoldOutcome::Expired))
+        let (outcome, exceptions) = outcome.unwrap_or((HoldOutcome::Expired, Vec::new()));
+        for exception in exceptions {
+            let folder = GuardFolder::of(&self.0.home);
+            if let Err(cause) = blocking(move || folder.set_exception(exception, true)).await {
+                tracing::warn!("Cannot save the guard's exception: {cause:#}");
+            }
+        }
+        Ok(outcome)
     }
 
     pub(super) fn on_drop(

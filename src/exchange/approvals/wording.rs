@@ -77,6 +77,9 @@ pub(super) fn what_happens_next(situation: Situation, approved: &Approved) -> St
             "Saved. The auditor now sees each action of a woken agent.".to_owned()
         }
         Approved::Auditor => "Saved. There is no auditor.".to_owned(),
+        Approved::Action(_, held) if !held.item().exceptions.is_empty() => {
+            "Approved, with an exception for this project.".to_owned()
+        }
         Approved::Action(..) => "Approved. The agent may take that action, once.".to_owned(),
         Approved::Patch(_, patch) if patch.item().branch.is_some() => {
             "Approved. The changes are being committed to a new branch.".to_owned()

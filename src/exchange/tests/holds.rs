@@ -23,8 +23,8 @@ fn a_touch_releases_its_own_action_once() {
     world[ALICE].hold_action(other, held("git push -f", 0), None).unwrap();
     world[ALICE].approve(id);
     assert_eq!(world[ALICE].take_hold_outcome(other), None);
-    assert_eq!(world[ALICE].take_hold_outcome(id), Some(HoldOutcome::Released));
-    assert_eq!(world[ALICE].take_hold_outcome(id), Some(HoldOutcome::Withdrawn));
+    assert_eq!(world[ALICE].take_hold_outcome(id), Some((HoldOutcome::Released, Vec::new())));
+    assert_eq!(world[ALICE].take_hold_outcome(id), Some((HoldOutcome::Withdrawn, Vec::new())));
 }
 
 #[test]
@@ -45,7 +45,10 @@ fn a_touch_that_comes_too_late_releases_nothing() {
             Err(Problem::CardChanged | Problem::TouchSpent)
         ));
         assert_eq!(
-            (world[ALICE].take_hold_outcome(id), world[ALICE].cards().len()),
+            (
+                world[ALICE].take_hold_outcome(id).map(|(outcome, _)| outcome),
+                world[ALICE].cards().len()
+            ),
             (Some(outcome), 0)
         );
     }

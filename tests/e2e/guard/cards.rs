@@ -52,3 +52,22 @@ fn cursor_gets_a_card_since_it_may_skip_its_own_prompt() {
     maya.page.approve("action");
     assert_eq!(end_hook(waiting).json, json!({ "permission": "allow" }));
 }
+
+#[test]
+fn only_always_allow_adds_the_exception_that_a_card_offers() {
+    let mut maya = Computer::new("maya");
+    maya.scratch.write("project/a.txt", "");
+    let (waiting, card) = held_on(&maya);
+    assert_eq!(card["action"]["exceptions"][0]["program"], "git");
+    maya.page.approve("action");
+    end_hook(waiting);
+
+    let (waiting, card) = held_on(&maya);
+    let choices = json!({ "always_allow": true });
+    let (id, digest) = (&card["id"], &card["digest"]);
+    maya.page.touch(
+        json!({ "type": "approve_with_choices", "id": id, "digest": digest, "choices": choices }),
+    );
+    assert_eq!(end_hook(waiting).status, Some(0));
+    assert_eq!(decision(&maya.scratch, HELD), "allow");
+}
