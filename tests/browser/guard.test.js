@@ -106,7 +106,13 @@ describe("the guard, from the page", () => {
     assert.equal(await submit("rm -rf ~"), "deny");
     await step("filesystem.wipe").waitFor();
     const steps = await page.locator(".step").allTextContents();
-    const expected = [/Held, then approved.*You approved it/, /Held, then denied.*You denied it/, /You denied it.*U\+202E/s, /echo/, /Denied/];
+    const expected = [
+      /Held, then approved.*You approved it/,
+      /Held, then denied.*You denied it/,
+      /You denied it.*U\+202E/s,
+      /echo/,
+      /Denied/,
+    ];
     assert.equal(steps.length, expected.length);
     for (const [index, pattern] of expected.entries()) assert.match(steps[index], pattern);
     await page.getByText("3 denied1 approved1 allowed").waitFor();
