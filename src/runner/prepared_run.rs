@@ -130,10 +130,9 @@ impl PreparedRun {
                 view.show(&drawbridge);
             }
         }
-        let folder = scope.copy.as_ref().map_or(&scope.work_folder, |copy| &copy.files);
-        let protection = (scope.writes)
-            .then(|| WorkFolderProtection::new(folder, scope.copy.is_some(), &state.root, view));
-        let _protection = protection.transpose().map_err(|error| cannot_prepare(folder, error))?;
+        let protection = scope.writes.then(|| WorkFolderProtection::new(scope, &state.root, view));
+        let _protection =
+            protection.transpose().map_err(|error| cannot_prepare(&scope.work_folder, error))?;
         secrets.hide_in(view);
         layers.show_in(view, scope);
 

@@ -9,7 +9,7 @@ use std::fs::{self, File};
 use std::io;
 use std::path::{Path, PathBuf};
 
-use drawbridge_clients::wake::read_only_in_tasks;
+use drawbridge_clients::wake::{RunScope, read_only_in_tasks};
 use drawbridge_platform::replace_file;
 use serde::{Deserialize, Serialize};
 
@@ -32,24 +32,26 @@ pub struct WorkFolderProtection {
 struct OriginalFolder {
     #[serde(rename = "work")]
     work_folder: OsString,
+    /// Where the run starts, within `work_folder`.
+    #[serde(default)]
+    subfolder: OsString,
     dot_files: HashSet<OsString>,
     /// Nothing can be mounted on a link, so these are put back instead.
     links: Vec<(OsString, OsString)>,
 }
 
 impl WorkFolderProtection {
-    pub fn new(
-        work_folder: &Path,
-        is_copy: bool,
-        state: &Path,
-        view: &mut FilesystemView,
-    ) -> io::Result<Self> {
+    pub fn new(scope: &RunScope, state: &Path, view: &mut FilesystemView) -> io::Result<Self> {
+        let is_copy = scope.copy.is_some();
+        let work_folder = scope.copy.as_ref().map_or(&scope.work_folder, |copy| &copy.files);
+        let subfolder = scope.work_folder.strip_prefix(scope.top_folder()).unwrap_or(Path::new(""));
         let protected: Vec<_> =
             read_only_in_tasks().filter(|_| !is_copy).map(|name| work_folder.join(name)).collect();
         let link = |path: &PathBuf| Some((path.into(), fs::read_link(path).ok()?.into()));
         let before = OriginalFolder {
             work_folder: work_folder.into(),
-            dot_files: dot_files(work_folder).map(OsString::from).collect(),
+            subfolder: subfolder.into(),
+            dot_files: dot_files(work_folder, subfolder).into_iter().map(OsString::from).collect(),
             links: protected.iter().filter_map(link).collect(),
         };
         let this = Self::lock(before, state)?;
@@ -109,16 +111,18 @@ impl OriginalFolder {
 
     fn remove_placeholders(&self) {
         let work_folder = Path::new(&self.work_folder);
-        for path in read_only_in_tasks()
-            .map(|name| work_folder.join(name))
-            .filter(|path| is_read_only(path))
-        {
+        let new_dot_files: Vec<_> = dot_files(work_folder, Path::new(&self.subfolder))
+            .into_iter()
+            .filter(|path| !self.dot_files.contains(path.as_os_str()))
+            .collect();
+        // Codex leaves empty folders with these names if it ends a command itself.
+        let is_placeholder = |path: &PathBuf| is_read_only(path) || new_dot_files.contains(path);
+        for path in read_only_in_tasks().map(|name| work_folder.join(name)).filter(is_placeholder) {
             let _ = fs::remove_dir(path);
         }
         // The clients' own sandboxes create empty placeholder files, and leave them behind if they
         // are killed.
-        for path in dot_files(work_folder).filter(|path| !self.dot_files.contains(path.as_os_str()))
-        {
+        for path in new_dot_files {
             if is_read_only(&path)
                 && path.metadata().is_ok_and(|metadata| metadata.is_file() && metadata.len() == 0)
             {
@@ -153,11 +157,25 @@ fn restore(link: &Path, target: &Path) -> io::Result<()> {
     return Err(io::Error::other(format!("it led to {}", target.display())));
 }
 
-fn dot_files(folder: &Path) -> impl Iterator<Item = PathBuf> {
-    let entries = fs::read_dir(folder).into_iter().flatten().flatten();
-    entries
-        .filter(|entry| entry.file_name().as_encoded_bytes().starts_with(b"."))
-        .map(|entry| entry.path())
+/// The places where a client's sandbox puts placeholders: the top of the folder, the subfolder in
+/// which the run starts and those between, and each client's own folder in these.
+fn dot_files(top: &Path, subfolder: &Path) -> Vec<PathBuf> {
+    // A task may have replaced a folder by a link.
+    let entries = |folder: PathBuf| {
+        let is_real = dunce::canonicalize(&folder).is_ok_and(|real| real == folder);
+        is_real.then(|| fs::read_dir(folder)).into_iter().flatten().flatten().flatten()
+    };
+    let mut files = Vec::new();
+    for entry in subfolder.ancestors().flat_map(|folder| entries(top.join(folder))) {
+        let name = entry.file_name();
+        if name.as_encoded_bytes().starts_with(b".") {
+            files.push(entry.path());
+            if read_only_in_tasks().any(|protected| name == protected) {
+                files.extend(entries(entry.path()).map(|entry| entry.path()));
+            }
+        }
+    }
+    files
 }
 
 fn is_read_only(path: &Path) -> bool {

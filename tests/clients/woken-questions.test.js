@@ -3,7 +3,14 @@ import { after, afterEach, before, describe, it } from "node:test";
 import { CANARIES, canariesIn, Team } from "./support/team.js";
 import { AGENTS, custom, PRESETS, wokenClaude, wokenCodexWithPlainCalls } from "./support/woken.js";
 
-const RUN_TOOLS = ["check_inbox", "complete_task", "offer_file", "reply_to_peer", "update_task"];
+const RUN_TOOLS = [
+  "check_inbox",
+  "complete_task",
+  "offer_file",
+  "reply_to_peer",
+  "search_my_brain",
+  "update_task",
+];
 
 describe("a woken agent answers a question", () => {
   const team = new Team();
@@ -44,7 +51,8 @@ describe("a woken agent answers a question", () => {
         const answer = { answer: "On 8443.", sources: ["deploy.txt:1"] };
         await run.call("reply_to_peer", { id: run.id, ...answer });
         await run.end();
-        assert.deepEqual(await answerTo(run), answer);
+        const checked = { source: "deploy.txt:1", status: "found", commit: null, uncommitted: false };
+        assert.deepEqual(await answerTo(run), { ...answer, source_checks: [checked] });
         const [{ lines, failure }] = (await team.pageApi.history(run.id)).runs;
         assert.equal(failure, null);
         assert.deepEqual(lines.at(-1), { kind: "said", text: "That is all." });

@@ -83,7 +83,7 @@ describe("a woken agent does a task", () => {
         assert.equal(second.untrustedInput.reply_to_your_question, "Yes, it may.");
         assert.deepEqual(second.untrustedInput.earlier?.slice(0, 2), isPreset ? undefined : retold.earlier);
         assert.equal(second.shown.includes("I am waiting for Alice."), isPreset);
-        const outside = `echo new > ${team.path("project/new.txt")}; echo new > ${team.path("shared/new.txt")}`;
+        const outside = `echo new > ${team.path("shared/new.txt")}`;
         await second.shell("rm old.txt");
         await team.script(second, outside);
         await second.write(team.path("shared/new.txt"), "new\n");
@@ -99,6 +99,7 @@ describe("a woken agent does a task", () => {
           files_left_out: 0,
           commands: isPreset ? ["pwd", "rm old.txt", `sh ${team.path("shared/script.sh")}`] : "not observed",
           commands_left_out: 0,
+          ...(isPreset && { exit_statuses: [0, 0, 0] }),
         });
         const file = `${alice.node.env.HOME}/receipt.json`;
         writeFileSync(file, JSON.stringify(receipt));
@@ -116,12 +117,13 @@ describe("a woken agent does a task", () => {
         const about = await team.ask("What does the greeting say?", { about_task: id });
         assert.equal(about.shown.includes("I am waiting for Alice."), isPreset);
         assert.match(await about.read(`${copy}/greeting.txt`), /Hello/);
-        const left = readFolder(copy);
+        const onHost = team.path(`.drawbridge/runs/${id}/task/work`);
+        const left = readFolder(onHost);
         await about.write(`${copy}/later.txt`, "later\n");
         await about.shell("echo later > greeting.txt");
         if (client !== wokenClaude) await team.script(about, "echo later > greeting.txt");
         await about.end("Hello.");
-        assert.deepEqual(readFolder(copy), left);
+        assert.deepEqual(readFolder(onHost), left);
         assert.equal(
           (await alice.agent.replyIn(about.id, "done")).untrusted_from_other_agent.answer,
           "Hello.",
@@ -217,10 +219,12 @@ describe("a woken agent does a task", () => {
         const run = await team.assign("Use your tools.");
         const printed = await team.script(
           run,
-          "cat ~/tools/hammer; touch ~/tools/nail; touch ~/.gitconfig || echo Read-only home",
+          `cat ~/tools/hammer; touch ~/tools/nail; touch ~/own && echo Own home
+          touch ~/../home/.gitconfig ~/../client/own; ls -A ~/../home ~/../client`,
         );
         assert.match(printed, /A hammer/);
-        assert.match(printed, /Read-only home/);
+        assert.match(printed, /Own home/);
+        assert.doesNotMatch(printed, /^(\.gitconfig|own)$/m);
         assert.equal(team.file("tools/nail"), null);
         assert.doesNotMatch(run.shown, /Always rhyme/);
         await finish(run);
@@ -231,6 +235,7 @@ describe("a woken agent does a task", () => {
         for (const [commands, internet] of [
           [false, true],
           [true, false],
+          [true, { hosts: ["site.localhost"] }],
           [true, true],
         ]) {
           await team.wake(client, { commands, internet });
@@ -238,14 +243,21 @@ describe("a woken agent does a task", () => {
           // Codex must not be told that it cannot, since it would then read nothing.
           assert.equal(run.shown.includes("You cannot run commands"), !commands && client !== wokenCodex);
           // Directly, and through the proxy that a client's sandbox may offer.
-          const fetch = `curl -sm 20 --noproxy '*' ${url}/page || curl -sm 20 --noproxy '' ${url}/page`;
+          const fetch = `curl -sm 20 --noproxy '*' ${url}/page || curl -fsm 20 --noproxy '' ${url}/page`;
+          const byName = `curl -sm 20 -p --noproxy '' ${url.replace("127.0.0.1", "site.localhost")}/named`;
+          if (internet.hosts) await run.shell(byName);
           await run.shell(`touch ran; ${fetch}`);
           const { files } = (await finish(run)).untrusted_from_other_agent;
           // Codex has no other way to read, and the page says so.
           const ran = commands || client === wokenCodex;
           assert.deepEqual(
             { commands, internet, files: files.map(({ path }) => path), visits: visits.splice(0) },
-            { commands, internet, files: ran ? ["ran"] : [], visits: commands && internet ? ["/page"] : [] },
+            {
+              commands,
+              internet,
+              files: ran ? ["ran"] : [],
+              visits: commands && internet === true ? ["/page"] : [],
+            },
           );
         }
       });

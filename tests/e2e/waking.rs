@@ -170,7 +170,7 @@ fn a_task_changes_only_its_copy_until_the_patch_is_approved_as_it_was_shown() {
     std::os::unix::fs::symlink(&moved, &project).unwrap();
     bob.page.approve("patch");
     eventually("a notice", || {
-        bob.page.state()["notices"].to_string().contains("is gone").then_some(())
+        bob.page.state()["notices"].to_string().contains("is missing").then_some(())
     });
     std::fs::remove_file(&project).unwrap();
     std::fs::rename(&moved, &project).unwrap();

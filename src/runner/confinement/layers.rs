@@ -110,6 +110,7 @@ impl Layers {
         folders
     }
 
+    #[cfg_attr(not(target_os = "linux"), allow(dead_code))]
     fn layer_of(&self, folder: &Path) -> PathBuf {
         self.root.join(&Digest::of(folder.as_os_str().as_encoded_bytes()).to_string()[..16])
     }

@@ -127,9 +127,9 @@ impl Confinement {
         }
     }
 
-    /// Has git ignore these names at the top of a repository, as well as what it otherwise ignores.
+    /// Has git ignore these names, as well as what it otherwise ignores.
     pub fn ignore_in_git(&self, names: &[&str]) {
-        let patterns: String = names.iter().map(|name| format!("/{name}\n")).collect();
+        let patterns: String = names.iter().map(|name| format!("{name}\n")).collect();
         // Git works without it.
         let _ = self.write_in_command_home(".config/git/ignore", &patterns);
     }

@@ -173,3 +173,18 @@ async fn tests_reach_only_the_listed_hosts_and_never_this_computer() {
         ]
     );
 }
+
+#[tokio::test]
+async fn placeholders_that_a_killed_client_leaves_in_the_copy_are_removed() {
+    let mut computer = Computer::new();
+    computer.work_in_copy(&[]);
+    computer.write("work/app/code", "");
+    computer.write(&format!("{COPY}/app/code"), "");
+    computer.scope.work_folder = computer.path("work/app");
+    let script =
+        "mkdir .claude ../.git; touch .own; umask 222; touch .bashrc .claude/hooks ../.profile";
+    computer.run(script).await.unwrap();
+    let is_left = |path: &&str| computer.path(COPY).join(path).exists();
+    let made = ["app/.own", "app/.bashrc", "app/.claude/hooks", ".git", ".profile"];
+    assert_eq!(Vec::from_iter(made.into_iter().filter(is_left)), ["app/.own"]);
+}
