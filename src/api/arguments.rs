@@ -9,8 +9,7 @@ use serde::{Deserialize, Deserializer, Serialize};
 
 #[derive(Default, Serialize, Deserialize, JsonSchema)]
 pub struct Wait {
-    /// How long to wait for news, 25 at most. The call returns as soon as there is some.
-    #[serde(alias = "wait")]
+    /// How long to wait for the result.
     wait_seconds: Option<f64>,
 }
 

@@ -6,6 +6,7 @@
 mod advice;
 mod arguments;
 pub mod commands;
+pub mod nudges;
 pub mod page;
 pub mod results;
 pub mod tools;
@@ -23,8 +24,6 @@ pub trait Call: Serialize + DeserializeOwned {
     /// How long the caller waits. A node that is suspended, as by Ctrl-Z, still accepts connections
     /// but never answers.
     const TIMEOUT: Duration = MAX_WAIT.saturating_add(Duration::from_secs(20));
-    /// The node must know which MCP connection makes the call.
-    const NEEDS_SESSION: bool = false;
 
     type Output: Serialize;
 }

@@ -184,8 +184,9 @@ impl From<NewInvite> for InviteResult {
 }
 
 impl RequestResult {
-    pub fn new(request: RequestView, approval_page: &str) -> Self {
-        Self { next: advice::next_for_request(&request, approval_page), request }
+    /// `will_be_told` means that the outcome starts a turn in the caller's conversation.
+    pub fn new(request: RequestView, approval_page: &str, will_be_told: bool) -> Self {
+        Self { next: advice::next_for_request(&request, approval_page, will_be_told), request }
     }
 }
 

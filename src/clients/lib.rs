@@ -6,6 +6,7 @@
 //! | Trait | What it enables |
 //! |---|---|
 //! | [`mcp::McpRegistration`] | `drawbridge start` adds the MCP server to the client |
+//! | [`nudge::Nudging`] | An open conversation is told that something has arrived |
 //! | [`hooks::HookProtocol`] | The guard reads the client's hook payloads and answers them |
 //! | [`hooks::HookInstaller`] | `drawbridge guard init` adds the hooks to the client's settings |
 //! | [`wake::Wakeable`] | The node starts the client in the sandbox |
@@ -20,6 +21,7 @@ pub mod custom;
 mod gemini;
 pub mod hooks;
 pub mod mcp;
+pub mod nudge;
 pub mod wake;
 
 use std::fmt;
@@ -50,6 +52,8 @@ pub struct AgentClient {
     pub program: Option<&'static str>,
     pub files: ClientFiles,
     pub mcp: Option<&'static dyn mcp::McpRegistration>,
+    pub mcp_client: Option<mcp::McpClient>,
+    pub nudging: Option<&'static dyn nudge::Nudging>,
     pub hook_protocol: Option<&'static dyn hooks::HookProtocol>,
     pub hook_installer: Option<&'static dyn hooks::HookInstaller>,
     pub waking: Option<&'static dyn wake::Wakeable>,
@@ -91,6 +95,8 @@ impl AgentClient {
             program: None,
             files: ClientFiles::NONE,
             mcp: None,
+            mcp_client: None,
+            nudging: None,
             hook_protocol: None,
             hook_installer: None,
             waking: None,
@@ -135,6 +141,13 @@ impl fmt::Display for AgentClient {
 /// Returns `None` for an id that this version does not know.
 pub fn find(id: ClientId) -> Option<&'static AgentClient> {
     ALL.iter().copied().find(|client| client.id == id.as_str())
+}
+
+/// The client that gives this name when it connects to an MCP server.
+pub fn find_by_mcp_name(name: &str) -> Option<&'static AgentClient> {
+    ALL.iter()
+        .copied()
+        .find(|client| client.mcp_client.as_ref().is_some_and(|mcp| mcp.name == name))
 }
 
 /// The name to show for a stored id. An unknown id is shown as it is.

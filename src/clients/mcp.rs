@@ -2,6 +2,7 @@
 
 use std::fmt;
 use std::path::{Path, PathBuf};
+use std::time::Duration;
 
 use anyhow::Context;
 use indexmap::IndexMap;
@@ -15,6 +16,14 @@ pub const SERVER_NAME: &str = "drawbridge";
 pub struct McpServer {
     pub command: String,
     pub arguments: Vec<String>,
+}
+
+/// How a client behaves towards an MCP server.
+pub struct McpClient {
+    /// The name in its `clientInfo`.
+    pub name: &'static str,
+    /// The longest `wait_seconds`, which is below its default limit for one call.
+    pub longest_wait: Duration,
 }
 
 /// The default methods edit JSON with an `mcpServers` object, which most clients use.

@@ -27,5 +27,7 @@ mod uptime;
 pub mod views;
 
 pub use exchange::Exchange;
-pub use links::{Check, ConnectionProblem, Dial, Effect, Greeting, PipeId, RelayStatus, Route};
+pub use links::{
+    Check, ConnectionProblem, Dial, Effect, Greeting, PipeId, RelaySession, RelayStatus, Route,
+};
 pub use state::{Setup, State, Transaction};

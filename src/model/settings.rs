@@ -15,6 +15,8 @@ use super::limits::{MAX_ADDRESSES, MAX_HOLD};
 #[serde(default, deny_unknown_fields, rename_all = "camelCase")]
 pub struct Settings {
     pub notify: bool,
+    /// Whether the person's own agents are told what has arrived.
+    pub nudge_agents: bool,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub max_file_bytes: Option<u64>,
     pub limits: Limits,
@@ -121,6 +123,7 @@ impl Default for Settings {
     fn default() -> Self {
         Self {
             notify: true,
+            nudge_agents: true,
             max_file_bytes: None,
             limits: Limits::default(),
             network: NetworkSettings::default(),

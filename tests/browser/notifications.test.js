@@ -19,6 +19,7 @@ describe("telling the person that something waits", { skip: process.platform !==
     alice = await harness.computer("alice");
     bob = await harness.computer("bob");
     await pair(alice, bob, { trusted: true });
+    await bob.agent.call("check_inbox");
     await alice.person.setRules("bob", { Questions: "Ask me" });
     await bob.person.setRules("alice", { Questions: "Ask me" });
     // Connect to the bus only now, so that the pairing cards cause no notifications.
@@ -47,7 +48,7 @@ describe("telling the person that something waits", { skip: process.platform !==
   async function notificationsForBob(expected = 1) {
     await until("bob's notification", () => bus.notifications().length >= seen + expected);
     const marker = `Is that all after ${seen}?`;
-    await ask(bob, marker);
+    const { id } = await ask(bob, marker);
     const isAlices = ({ body }) => body === "A question from bob.";
     await until(
       () => `alice's notification in:\n${bus.traffic}`,
@@ -55,7 +56,7 @@ describe("telling the person that something waits", { skip: process.platform !==
     );
     const news = bus.notifications().slice(seen);
     seen += news.length;
-    await alice.person.decide("Deny", marker);
+    await bob.agent.call("cancel_request", { id });
     return news.filter((notification) => !isAlices(notification));
   }
 
@@ -87,12 +88,28 @@ describe("telling the person that something waits", { skip: process.platform !==
     assert.equal(await bob.person.page.title(), "bob · Drawbridge");
   });
 
+  it("tells the asker of results that no agent has read", async () => {
+    const isResult = ({ body }) => body === "Your question to bob has a result.";
+    await until("alice's notification", () => bus.notifications().slice(seen).some(isResult));
+    await alice.agent.call("check_inbox");
+    assert.ok((await notificationsForBob()).every(isResult));
+  });
+
   it("says once that it is locked, and where to unlock it", async () => {
     await restart(bob, { locked: true });
     const body = `Nothing comes in or goes out until you sign in at ${bob.node.url}`;
     assert.deepEqual(await notificationsForBob(), [
       { app: "Drawbridge", title: "Drawbridge is locked", body },
     ]);
+  });
+
+  it("says once that a relay has cut this computer off", async () => {
+    const relay = await harness.relay();
+    await bob.node.run("use-relay", relay.address, "--fallback");
+    await bob.person.decide("Approve");
+    const isRelays = ({ title }) => title === "Drawbridge cannot use its relay";
+    await until("the notification", () => bus.notifications().some(isRelays));
+    assert.equal((await notificationsForBob()).filter(isRelays).length, 1);
   });
 
   it("sends none when the settings turn them off", async () => {

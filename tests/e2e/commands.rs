@@ -97,7 +97,7 @@ fn the_default_limits_are_written_out() {
         "queuedSeconds": 604_800, "inviteSeconds": 86_400, "historyItems": 2000,
         "signInSeconds": 43_200, "wrongPassphrases": 5, "lockoutSeconds": 60,
         "runSeconds": 14_400, "checkSeconds": 120, "holdSeconds": 540, "runsAtOnce": 3,
-        "runsPerPeerPerDay": 100, "forwards": 5,
+        "runsPerPeerPerDay": 100, "forwards": 5, "testSeconds": 1800,
     });
     assert_eq!(settings["limits"], limits);
 }

@@ -13,6 +13,7 @@ mod guard;
 mod hostile_files;
 #[cfg(target_os = "linux")]
 mod lab;
+mod nudges;
 mod page_api;
 mod peers;
 mod privacy;
@@ -22,6 +23,7 @@ mod receiving;
 mod relay;
 mod restarts;
 mod screens;
+mod scripts;
 mod sharing;
 #[cfg(target_os = "linux")]
 mod snapshots;

@@ -9,6 +9,9 @@ fn tools_are_listed_while_the_node_is_down_and_say_what_to_run() {
     let scratch = Scratch::new();
     let mut agent = Agent::new(&scratch);
     let tools = agent.request("tools/list", json!({}))["result"]["tools"].take();
+    let listed = tools.to_string();
+    assert!(listed.len() <= 12_000, "every conversation pays for {} bytes", listed.len());
+    assert!(!listed.contains("null"), "some clients refuse a union of types");
     let tools = tools.as_array().unwrap();
     let names: Vec<_> = tools.iter().map(|tool| tool["name"].as_str().unwrap()).collect();
     let expected = "whoami create_invite join_with_invite ask_peer get_reply check_inbox \
@@ -123,7 +126,8 @@ fn one_waiting_call_brings_the_answer_and_a_request_can_be_cancelled() {
         alice.agent.begin("tools/call", json!({ "name": "ask_peer", "arguments": arguments }));
     let item = eventually("the question", || bob.agent.items().pop());
     bob.agent.call("reply_to_peer", json!({ "id": item["id"], "answer": "Because." }));
-    assert_eq!(alice.agent.finish(asking)["result"]["structuredContent"]["state"], "done");
+    let result = alice.agent.finish(asking)["result"]["structuredContent"].take();
+    assert_eq!((&result["state"], &result["wait_seconds_cut_to"]), (&json!("done"), &json!(25)));
 
     let id = alice.agent.ask("How?")["id"].take();
     assert_eq!(alice.agent.call("cancel_request", json!({ "id": id }))["state"], "cancelled");

@@ -1,4 +1,4 @@
-//! `ui`, `id`, `status`, `pending`, `deny` and `audit`. They can do no more than an agent can, and
+//! `ui`, `id`, `pending`, `deny` and `audit`. They can do no more than an agent can, and
 //! most work while the node is stopped.
 
 use std::process::ExitCode;
@@ -8,7 +8,6 @@ use drawbridge_api::Call;
 use drawbridge_api::commands::{ApprovalPage, CheckAuditLog, Deny, Pending};
 use drawbridge_api::results::Status;
 use drawbridge_api::tools::Whoami;
-use drawbridge_exchange::RelayStatus;
 use drawbridge_exchange::views::WaitingCard;
 use drawbridge_platform::Home;
 use drawbridge_store::AuditReport;
@@ -41,65 +40,6 @@ pub async fn id(home: &Home) -> anyhow::Result<()> {
             let stopped_or_locked_message = stopped_or_locked_message(home).await;
             say!("{}", home.profile().context(stopped_or_locked_message.clone())?.public_key);
             eprintln!("{stopped_or_locked_message}");
-        }
-    }
-    Ok(())
-}
-
-pub async fn status(home: &Home, format: Format) -> anyhow::Result<()> {
-    match (running_status(home).await?, format.json) {
-        (Some(status), true) => {
-            let mut fields = json!(status);
-            fields["running"] = true.into();
-            fields["locked"] = false.into();
-            say!("{fields}");
-        }
-        (None, true) => {
-            let (name, key) =
-                home.profile().map(|profile| (profile.name, profile.public_key)).unzip();
-            let page = locked_page(home).await;
-            let message = stopped_or_locked_message(home).await;
-            let mut fields = json!({
-                "running": page.is_some(),
-                "locked": page.is_some(),
-                "name": name,
-                "key": key,
-                "message": message,
-            });
-            page.into_iter().for_each(|page| fields["approval_page"] = page.as_str().into());
-            say!("{fields}");
-        }
-        (None, false) => say!("{}", stopped_or_locked_message(home).await),
-        (Some(status), false) => {
-            say!("Drawbridge is running as {}.", status.name);
-            say!("Approval page: {}", status.approval_page);
-            say!("Waiting for you: {}", status.waiting);
-            if status.paused {
-                say!("It is paused, so nothing comes in or goes out. Resume it on the page.");
-            }
-            if let Some(newer) = status.update.available {
-                say!("Version {} can be installed in Settings.", newer.version);
-            }
-            if !status.has_passkey {
-                say!("There is no passkey yet. Set one up on the page.");
-            }
-            if let Some(RelayStatus { address, fallback, state, problem }) = status.relay {
-                let role = if fallback { "as a fallback" } else { "hiding this computer" };
-                say!("Relay: {address}, {role} ({})", state.to_string().replace('_', " "));
-                problem.iter().for_each(|problem| say!("  {} {}", problem.cause, problem.fix));
-            }
-            if status.peers.is_empty() {
-                say!("No computer is paired.");
-            }
-            for peer in status.peers {
-                match peer.path {
-                    Some(path) => say!("  {:<20} online ({path})", peer.name),
-                    None => say!("  {:<20} offline", peer.name),
-                }
-                peer.problem
-                    .iter()
-                    .for_each(|problem| say!("    {}\n    {}", problem.cause, problem.fix));
-            }
         }
     }
     Ok(())
@@ -157,7 +97,7 @@ pub async fn audit(
     Ok(if report.intact { ExitCode::SUCCESS } else { ExitCode::FAILURE })
 }
 
-async fn running_status(home: &Home) -> anyhow::Result<Option<Status>> {
+pub async fn running_status(home: &Home) -> anyhow::Result<Option<Status>> {
     Ok(if_running(home, Whoami {}).await?.map(|result| result.status))
 }
 
@@ -183,7 +123,7 @@ pub async fn locked_page(home: &Home) -> Option<Url> {
 }
 
 /// For a node that is stopped or locked.
-async fn stopped_or_locked_message(home: &Home) -> String {
+pub async fn stopped_or_locked_message(home: &Home) -> String {
     match locked_page(home).await {
         Some(page) => format!("Drawbridge is locked. To unlock it, sign in at {page}"),
         None => not_running(home),

@@ -113,7 +113,7 @@ impl ReservedResources {
         show_page(&own, open_page);
         if config.settings.notify {
             let body = format!("Nothing comes in or goes out until you sign in at {address}");
-            notify::show("Drawbridge is locked".to_owned(), body);
+            notify::show("Drawbridge is locked".to_owned(), body, own.clone());
         }
         let (vault, unlocker) = tokio::select! {
             opened = lock.opened() => opened?,
@@ -153,7 +153,8 @@ impl NodeConfig {
         let status = node.agent().status().await?;
         let profile = Profile { name: status.name, public_key: status.key, page_port, link_port };
         self.home.save_profile(&profile).context("Cannot write profile.json in the data folder")?;
-        let control = tokio::spawn(control::serve(control::bind(&self.home)?, node.agent()));
+        let agent = node.agent().with_nudges(self.settings.nudge_agents);
+        let control = tokio::spawn(control::serve(control::bind(&self.home)?, agent));
         Ok(RunningNode { node, notifies: self.settings.notify, control, _lock: self.lock })
     }
 }

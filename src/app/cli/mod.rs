@@ -6,21 +6,26 @@ mod client_config;
 mod demo;
 mod engines;
 mod guard;
+mod help;
 mod hook;
+mod inert;
 mod inspect;
 mod launch;
 mod manual;
 mod network;
+mod nudge;
 mod passphrase;
 mod process;
 mod receipt;
 mod register;
 mod relay;
+mod requests;
 mod restart;
 mod scan;
 mod screen;
 mod service;
 mod start;
+mod status;
 mod uninstall;
 mod vault;
 
@@ -29,7 +34,7 @@ use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
 use clap::builder::{PathBufValueParser, TypedValueParser};
-use clap::{Args, Parser, Subcommand};
+use clap::{Args, CommandFactory, FromArgMatches, Parser, Subcommand};
 use drawbridge_platform::Home;
 use tracing_subscriber::filter::{LevelFilter, Targets};
 use tracing_subscriber::prelude::*;
@@ -68,11 +73,13 @@ enum Command {
     Demo(demo::Options),
     /// Print the setup steps for an AI agent
     Guide,
+    #[command(flatten)]
+    Request(requests::Command),
     /// Print the address of the approval page
     Ui,
     /// Print this computer's public key
     Id,
-    /// Show whether the node is running, and its paired computers
+    /// Show whether the node is running, what waits, and the paired computers
     Status(Format),
     /// Check the node, the network, each peer and the code gate; exits 1 if something needs fixing
     Doctor(Format),
@@ -114,6 +121,8 @@ enum Command {
     Scan(scan::Options),
     /// Judge the action in a hook payload on standard input; agent clients call this
     Hook(hook::Options),
+    /// Tell an agent what has arrived, for the hook payload on standard input; agent clients call this
+    Nudge(nudge::Options),
     /// Set up the guard for your own agent, and see what it decided
     #[command(subcommand)]
     Guard(guard::Command),
@@ -148,10 +157,13 @@ struct Format {
 
 pub fn main(build: Build) -> ExitCode {
     build.register();
-    let cli = Cli::parse();
-    // The hook runs before every action of an agent, so it skips the logging and the runtime.
-    if let Command::Hook(options) = cli.command {
-        return hook::run(home_at(cli.home.as_deref()), options);
+    let matches = help::with_grouped_commands(Cli::command()).get_matches();
+    let cli = Cli::from_arg_matches(&matches).unwrap_or_else(|error| error.exit());
+    // Hooks run with every action of an agent, so they skip the logging.
+    match cli.command {
+        Command::Hook(options) => return hook::run(home_at(cli.home.as_deref()), options),
+        Command::Nudge(options) => return nudge::run(home_at(cli.home.as_deref()), options),
+        _ => {}
     }
     start_logging();
     block_on(run(cli)).unwrap_or_else(|error| {
@@ -188,9 +200,10 @@ async fn run(cli: Cli) -> anyhow::Result<ExitCode> {
         Command::Start(options) => start::run(home()?, options).await?,
         Command::Demo(options) => demo::run(options).await?,
         Command::Guide => say!("{}", GUIDE.trim_end()),
+        Command::Request(command) => return requests::run(home()?, command).await,
         Command::Ui => inspect::ui(&home()?).await?,
         Command::Id => inspect::id(&home()?).await?,
-        Command::Status(format) => inspect::status(&home()?, format).await?,
+        Command::Status(format) => status::run(&home()?, format).await?,
         Command::Doctor(format) => return network::doctor(&home()?, format).await,
         Command::UseRelay(options) => network::use_relay(&home()?, options).await?,
         Command::Pending(format) => inspect::pending(&home()?, format).await?,
@@ -207,7 +220,7 @@ async fn run(cli: Cli) -> anyhow::Result<ExitCode> {
         Command::TryHandover => restart::try_handover(&home()?)?,
         Command::Screen(format) => screen::run(format)?,
         Command::Scan(options) => return scan::run(&home()?, options),
-        Command::Hook(_) => unreachable!("`main` has run it"),
+        Command::Hook(_) | Command::Nudge(_) => unreachable!("`main` has run it"),
         Command::Guard(command) => return guard::run(&home()?, command).await,
         Command::Apply(options) => return apply::run(home()?, options).await,
         Command::Receipt(command) => return receipt::run(home, command).await,

@@ -93,7 +93,7 @@ async fn start_fresh(home: &Home, options: &Options) -> anyhow::Result<Option<Ru
     // If the node is already running, as under the service, still register any agent client that
     // was installed since.
     if is_set_up && home.lock()?.is_none() {
-        options.register(&register::mcp_server(home)?);
+        options.register(home, &register::mcp_server(home)?)?;
     }
     if let Some(page) = locked_page(home).await {
         say!("Drawbridge is already running, and locked. Sign in on the page to unlock it.");
@@ -138,7 +138,7 @@ async fn print_startup_notes(
         say!("It is paused, so nothing comes in or goes out. Resume it on the page.");
     }
     let server = register::mcp_server(home)?;
-    options.register(&server);
+    options.register(home, &server)?;
     say!("For any other agent client, add an MCP server with {server}");
     if !state.has_passkey {
         say!(
@@ -153,10 +153,12 @@ async fn print_startup_notes(
 }
 
 impl Options {
-    fn register(&self, server: &McpServer) {
+    fn register(&self, home: &Home, server: &McpServer) -> anyhow::Result<()> {
         if !self.no_register {
-            register::add_to_installed_clients(server).iter().for_each(|line| say!("{line}"));
+            let lines = register::add_to_installed_clients(server, home.settings()?.nudge_agents);
+            lines.iter().for_each(|line| say!("{line}"));
         }
+        Ok(())
     }
 }
 

@@ -7,7 +7,7 @@ use std::time::Duration;
 use drawbridge_api::Call;
 use drawbridge_api::commands::OpenSession;
 use drawbridge_api::results::Empty;
-use drawbridge_api::tools::ToolSpec;
+use drawbridge_api::tools::GetReply;
 use drawbridge_exchange::requests::SessionId;
 use drawbridge_model::{Problem, ProblemReport};
 use drawbridge_platform::Home;
@@ -15,7 +15,7 @@ use futures_util::{FutureExt, StreamExt};
 use interprocess::local_socket::tokio::Stream;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
-use serde_json::value::RawValue;
+use serde_json::Value;
 use tokio::io::AsyncWriteExt;
 use tokio::sync::Mutex;
 use tokio_util::codec::{FramedRead, LinesCodec};
@@ -54,23 +54,25 @@ impl Client {
         &self,
         call: C,
     ) -> Result<C::Output, ProblemReport> {
-        let session = self.session_if(C::NEEDS_SESSION).await?;
-        Ok(self.send(session, C::NAME, call, C::TIMEOUT).await?.0)
+        Ok(self.send(None, C::NAME, call, C::TIMEOUT).await?.0)
     }
 
-    /// For the MCP server, which passes a tool's result on without reading it.
-    pub async fn forward(
+    /// For a call on behalf of a conversation, or of a command that makes a request.
+    pub async fn call_in_session<C: Call<Output: DeserializeOwned>>(
         &self,
-        tool: &ToolSpec,
-        arguments: impl Serialize,
-    ) -> Result<Box<RawValue>, ProblemReport> {
-        let session = self.session_if(tool.needs_session).await?;
-        Ok(self.send(session, tool.name, arguments, tool.timeout).await?.0)
+        call: C,
+    ) -> Result<C::Output, ProblemReport> {
+        Ok(self.send(self.session().await?, C::NAME, call, C::TIMEOUT).await?.0)
     }
 
-    /// Opens a session the first time, and again after the node has restarted.
-    async fn session_if(&self, is_needed: bool) -> Result<Option<SessionId>, ProblemReport> {
-        if !is_needed || self.is_in_run() {
+    /// For a caller that passes the tool's result on as JSON.
+    pub async fn call_tool(&self, name: &str, arguments: &Value) -> Result<Value, ProblemReport> {
+        Ok(self.send(self.session().await?, name, arguments, GetReply::TIMEOUT).await?.0)
+    }
+
+    /// Opens a session the first time, and again after the node has restarted. A run has none.
+    pub async fn session(&self) -> Result<Option<SessionId>, ProblemReport> {
+        if self.is_in_run() {
             return Ok(None);
         }
         let mut session = self.session.lock().await;

@@ -8,6 +8,7 @@ mod server;
 #[cfg_attr(unix, path = "socket/unix.rs")]
 #[cfg_attr(windows, path = "socket/windows.rs")]
 mod socket;
+mod waiting;
 
 pub use client::{Client, start_command};
 use drawbridge_exchange::requests::SessionId;
@@ -15,6 +16,7 @@ use drawbridge_model::ProblemReport;
 pub use run_server::serve_run;
 use serde::{Deserialize, Serialize};
 pub use server::{bind, serve, serve_locked};
+pub use waiting::{Patience, state_of};
 
 /// The limit for a line in either direction. It has room for the longest text, escaped.
 const MAX_LINE_BYTES: usize = drawbridge_model::limits::MAX_FRAME_BYTES;

@@ -2,9 +2,14 @@
 
 use std::time::Duration;
 
-use drawbridge_exchange::views::Attention;
+use drawbridge_exchange::RelaySession;
+use drawbridge_exchange::requests::Kind;
+use drawbridge_exchange::views::{Attention, AttentionReason};
 use indexmap::IndexSet;
-use tokio::time::sleep;
+use notify_rust::NotificationResponse;
+use tokio::sync::Semaphore;
+use tokio::time::{Instant, sleep, timeout};
+use url::Url;
 
 use super::Node;
 
@@ -12,11 +17,22 @@ use super::Node;
 const GROUPING_TIME: Duration = Duration::from_secs(3);
 /// So that a busy node does not check again for every message.
 const MIN_INTERVAL: Duration = Duration::from_millis(200);
+/// A lease can run out with no other change.
+const MAX_INTERVAL: Duration = Duration::from_secs(30);
+/// A relay that cannot be reached for less than this is taken for a change of network.
+const RELAY_OUTAGE_TIME: Duration = Duration::from_secs(30);
 const MAX_LINES: usize = 3;
 
+/// Each notification that can still be clicked takes a thread.
+static CLICKABLE_SLOTS: Semaphore = Semaphore::const_new(64);
+
 impl Node {
+    pub async fn notify_person(self) {
+        tokio::join!(self.notify_of_requests(), self.notify_of_relay());
+    }
+
     /// What was dealt with in the grouping time needs no notification.
-    pub async fn notify_person(self) -> Option<()> {
+    async fn notify_of_requests(&self) -> Option<()> {
         let (mut notified, mut version) = (Vec::new(), self.0.version.clone());
         let fetch =
             async || self.run(|exchange| Ok(exchange.for_agent().needing_attention())).await.ok();
@@ -26,19 +42,51 @@ impl Node {
             if !new_items(&waiting, &notified).is_empty() {
                 sleep(GROUPING_TIME).await;
                 waiting = fetch().await?;
-                if let Some((title, body)) = wording(&new_items(&waiting, &notified)) {
-                    show(title, body);
+                let new_items = new_items(&waiting, &notified);
+                if let Some(first) = new_items.first() {
+                    let (title, body) = wording(&new_items);
+                    show(title, body, self.page_at(&format!("inbox/{}", first.id)));
                 }
             }
             notified = waiting;
-            version.changed().await.ok()?;
+            timeout(MAX_INTERVAL, version.changed()).await.ok();
             sleep(MIN_INTERVAL).await;
         }
     }
+
+    /// Once for each time that the relay cuts this computer off, however often it is tried meanwhile.
+    async fn notify_of_relay(&self) -> Option<()> {
+        let mut failing_since = None;
+        let mut has_notified = false;
+        loop {
+            sleep(GROUPING_TIME).await;
+            let relay = self.run(|exchange| Ok(exchange.for_agent().relay())).await.ok()?;
+            let Some(relay) = relay.filter(|relay| relay.state != RelaySession::Listening) else {
+                (failing_since, has_notified) = (None, false);
+                continue;
+            };
+            let outage = failing_since.get_or_insert_with(Instant::now).elapsed();
+            // With a fallback relay, the direct paths still work.
+            let is_cut_off = relay.state == RelaySession::NotAdmitted
+                || (!relay.fallback && outage >= RELAY_OUTAGE_TIME);
+            if let Some(problem) = relay.problem.filter(|_| is_cut_off && !has_notified) {
+                has_notified = true;
+                let title = "Drawbridge cannot use its relay".to_owned();
+                show(title, problem.cause, self.page_at("settings/relay"));
+            }
+        }
+    }
+
+    fn page_at(&self, fragment: &str) -> Url {
+        let mut address = self.page().clone();
+        address.set_fragment(Some(fragment));
+        address
+    }
 }
 
-/// Returns at once, since a desktop can be slow to answer or have no notifications at all.
-pub fn show(title: String, body: String) {
+/// A click opens `link`. This returns at once, since a desktop can be slow to answer or have no
+/// notifications at all.
+pub fn show(title: String, body: String, link: Url) {
     let is_set = |name| std::env::var_os(name).is_some();
     // Without either, the library would guess the bus of another session.
     if cfg!(target_os = "linux")
@@ -51,40 +99,59 @@ pub fn show(title: String, body: String) {
         // Only an app can notify. Left to choose, the library would have macOS ask the person for one.
         #[cfg(target_os = "macos")]
         notify_rust::set_application("com.apple.Terminal").ok();
+        // macOS reports a click only to a program whose main thread runs its event loop.
+        let slot = CLICKABLE_SLOTS.try_acquire().ok().filter(|_| !cfg!(target_os = "macos"));
         let mut notification = notify_rust::Notification::new();
-        if let Err(error) = notification.appname("Drawbridge").summary(&title).body(&body).show() {
-            tracing::info!("No notification could be shown: {error}");
+        notification.appname("Drawbridge").summary(&title).body(&body);
+        if slot.is_some() {
+            notification.action("default", "Open");
+        }
+        match notification.show() {
+            Ok(shown) if slot.is_some() => {
+                let open_page = |response: &NotificationResponse| {
+                    if !matches!(response, NotificationResponse::Closed(_)) {
+                        open::that_detached(link.as_str()).ok();
+                    }
+                };
+                shown.wait_for_response(open_page).ok();
+            }
+            Ok(_) => {}
+            Err(error) => tracing::info!("No notification could be shown: {error}"),
         }
     });
 }
 
-/// The person knows of an inbox item that they have just approved.
+/// The person knows what has come of a card that they have just approved.
 fn new_items<'a>(waiting: &'a [Attention], notified: &[Attention]) -> Vec<&'a Attention> {
+    let is_card = |item: &Attention| matches!(item.reason, AttentionReason::Card(_));
     let is_known = |item: &Attention| {
-        notified
-            .iter()
-            .any(|old| old.id == item.id && (item.card.is_none() || old.card == item.card))
+        let mut earlier = notified.iter().filter(|old| old.id == item.id);
+        earlier.any(|old| old.reason == item.reason || (is_card(old) && !is_card(item)))
     };
     waiting.iter().filter(|item| !is_known(item)).collect()
 }
 
-fn wording(new_items: &[&Attention]) -> Option<(String, String)> {
+fn wording(new_items: &[&Attention]) -> (String, String) {
     let title = match new_items.len() {
-        0 => return None,
         1 => "Drawbridge is waiting for you".to_owned(),
         many => format!("Drawbridge has {many} things waiting for you"),
     };
     let lines: IndexSet<_> = new_items.iter().map(|item| line(item)).collect();
     let more = (lines.len() > MAX_LINES).then(|| "And more.".to_owned());
-    Some((title, lines.into_iter().take(MAX_LINES).chain(more).collect::<Vec<_>>().join("\n")))
+    (title, lines.into_iter().take(MAX_LINES).chain(more).collect::<Vec<_>>().join("\n"))
 }
 
-fn line(Attention { peer, card, .. }: &Attention) -> String {
+fn line(Attention { peer, reason, .. }: &Attention) -> String {
     let peer = peer.as_ref().map_or("your own agent", |name| name.as_str());
-    match card {
-        Some(card) => card.notification(peer),
-        None => {
+    match reason {
+        AttentionReason::Card(card) => card.notification(peer),
+        AttentionReason::Unanswered => {
             format!("A request from {peer} is in the inbox. Tell your agent to check Drawbridge.")
         }
+        AttentionReason::NeedsInput => format!("Your task for {peer} needs a reply."),
+        AttentionReason::Unread(Kind::Question) => format!("Your question to {peer} has a result."),
+        AttentionReason::Unread(Kind::Task) => format!("Your task for {peer} has ended."),
+        AttentionReason::Unread(Kind::Offer) => format!("A transfer with {peer} has ended."),
+        AttentionReason::Unread(_) => format!("Your request to {peer} has a result."),
     }
 }

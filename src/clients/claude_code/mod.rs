@@ -4,11 +4,13 @@ mod events;
 pub(crate) mod hooks;
 mod launch;
 mod login;
+mod nudge;
 mod transcript;
 
 use std::path::{Path, PathBuf};
+use std::time::Duration;
 
-use crate::mcp::McpRegistration;
+use crate::mcp::{McpClient, McpRegistration};
 use crate::{AgentClient, ClientFiles};
 
 pub static CLIENT: AgentClient = AgentClient {
@@ -28,6 +30,8 @@ pub static CLIENT: AgentClient = AgentClient {
         prompt_history: &[".claude/history.jsonl"],
     },
     mcp: Some(&ClaudeCode),
+    mcp_client: Some(McpClient { name: "claude-code", longest_wait: Duration::from_secs(1500) }),
+    nudging: Some(&ClaudeCode),
     hook_protocol: Some(&ClaudeCode),
     hook_installer: Some(&ClaudeCode),
     waking: Some(&ClaudeCode),

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use anyhow::Context;
 use toml_edit::{Array, DocumentMut, Item, Table, TableLike};
 
-use super::{CLIENT, CONFIG_FILE, Codex};
+use super::{CLIENT, CONFIG_FILE, Codex, FOLDER_VARIABLE};
 use crate::mcp::{McpRegistration, McpServer, SERVER_NAME};
 
 impl McpRegistration for Codex {
@@ -18,11 +18,14 @@ impl McpRegistration for Codex {
         let entry = subtable(subtable(document.as_table_mut(), "mcp_servers")?, SERVER_NAME)?;
         if entry.get("command").and_then(Item::as_str) == Some(&server.command)
             && has_arguments(entry, server)
+            && entry.contains_key("env_vars")
         {
             return Ok(None);
         }
         entry.insert("command", toml_edit::value(&server.command));
         entry.insert("args", toml_edit::value(Array::from_iter(&server.arguments)));
+        // The server runs `codex queue`, which must find the same conversations.
+        entry.entry("env_vars").or_insert(toml_edit::value(Array::from_iter([FOLDER_VARIABLE])));
         Ok(Some(document.to_string()))
     }
 

@@ -5,9 +5,13 @@ mod hooks;
 mod launch;
 mod login;
 mod mcp;
+mod nudge;
 mod patch;
 mod transcript;
 
+use std::time::Duration;
+
+use crate::mcp::McpClient;
 use crate::{AgentClient, ClientFiles};
 
 pub static CLIENT: AgentClient = AgentClient {
@@ -23,6 +27,11 @@ pub static CLIENT: AgentClient = AgentClient {
         prompt_history: &[".codex/history.jsonl"],
     },
     mcp: Some(&Codex),
+    mcp_client: Some(McpClient {
+        name: "codex-mcp-client",
+        longest_wait: Duration::from_secs(280),
+    }),
+    nudging: Some(&Codex),
     hook_protocol: Some(&Codex),
     hook_installer: Some(&Codex),
     waking: Some(&Codex),

@@ -2,6 +2,9 @@
 
 mod hooks;
 
+use std::time::Duration;
+
+use crate::mcp::McpClient;
 use crate::{AgentClient, ClientFiles};
 
 pub static CLIENT: AgentClient = AgentClient {
@@ -13,6 +16,10 @@ pub static CLIENT: AgentClient = AgentClient {
         credentials: &[".gemini/oauth_creds.json"],
         ..ClientFiles::NONE
     },
+    mcp_client: Some(McpClient {
+        name: "gemini-cli-mcp-client",
+        longest_wait: Duration::from_secs(540),
+    }),
     hook_protocol: Some(&Gemini),
     hook_installer: Some(&Gemini),
     ..AgentClient::new("gemini", "Gemini CLI")

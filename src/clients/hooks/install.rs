@@ -85,8 +85,10 @@ pub struct OffSwitch {
 pub struct HookCommand {
     pub client: &'static AgentClient,
     pub program: String,
-    /// The options that go before `hook`.
+    /// The options that go before the subcommand.
     pub options: Vec<String>,
+    /// `hook` for the guard.
+    pub subcommand: &'static str,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -126,13 +128,13 @@ impl HookCommand {
         let name = Path::new(program).file_name().unwrap_or_default();
         let is_drawbridge = name.to_string_lossy().starts_with("drawbridge")
             || Path::new(&self.program).file_name() == Some(name);
-        is_drawbridge && rest.starts_with(&["hook", "--agent", &self.client.option_name()])
+        is_drawbridge && rest.starts_with(&[self.subcommand, "--agent", &self.client.option_name()])
     }
 
     pub(crate) fn line(&self) -> String {
         let words = [&self.program].into_iter().chain(&self.options);
         let words: Vec<_> = words.map(|word| shell_escape::unix::escape(word.into())).collect();
-        format!("{} hook --agent {}", words.join(" "), self.client.option_name())
+        format!("{} {} --agent {}", words.join(" "), self.subcommand, self.client.option_name())
     }
 
     /// The command, followed by what the shell should do if it fails.

@@ -21,7 +21,7 @@ use drawbridge_model::{
 };
 pub(crate) use last_seen::{LastSeen, forget_strangers};
 use pipes::{Link, Phase, Pipes};
-pub use problems::{ConnectionProblem, RelayStatus};
+pub use problems::{ConnectionProblem, RelaySession, RelayStatus};
 
 use crate::delivery::{OutboxItem, reconcile};
 use crate::pairing::DialerStatus;

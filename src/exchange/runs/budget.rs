@@ -42,10 +42,8 @@ pub(crate) fn flags_for_limits(state: &State, request: &Request, item: &ToAgent)
         let reason = "Agents have been asking each other in a chain, with no person in between.";
         flags.push(Flag::new(FlagKind::Caution, "limit.forwards", reason));
     }
-    let budget = state.limits.runs_per_peer_per_day.count();
-    if costs_a_run(state, request, item.message())
-        && recent_runs(state, item.peer()).len() >= budget
-    {
+    if costs_a_run(state, request, item.message()) && is_used_up(state, item.peer()) {
+        let budget = state.limits.runs_per_peer_per_day.count();
         let peer = &request.peer_name;
         let reason = format!("{peer} has used up its daily budget of runs, which is {budget}.");
         flags.push(Flag::new(FlagKind::Caution, "limit.budget", reason));
@@ -58,6 +56,10 @@ pub(crate) fn costs_a_run(state: &State, request: &Request, message: &Message) -
     let is_checked = state.checkpoint.waking().is_some_and(|settings| settings.checks);
     matches!(message, Message::Question { .. } | Message::FileRequest { .. })
         && (is_checked || request.body().wakes_agent(request, state))
+}
+
+pub(crate) fn is_used_up(state: &State, peer: PublicKey) -> bool {
+    recent_runs(state, peer).len() >= state.limits.runs_per_peer_per_day.count()
 }
 
 pub(crate) fn charge(tx: &mut Transaction, peer: PublicKey) {

@@ -15,6 +15,7 @@ mod fuzz;
 mod history;
 mod holds;
 mod notices;
+mod nudges;
 mod pairing;
 mod patch_delivery;
 mod pause;

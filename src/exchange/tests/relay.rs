@@ -58,7 +58,7 @@ fn only_a_touch_on_the_very_card_changes_the_relay_and_the_choice_is_kept() {
     world.restart(ALICE, "");
     assert_eq!(world[ALICE].network_plan().relay, relay(false));
     assert!(matches!(world[ALICE].propose_relay(relay(false)), Err(Problem::RelayUnchanged(_))));
-    assert!(!world[ALICE].for_agent().inbox_has_news());
+    assert!(!world[ALICE].for_agent().inbox_has_news(crate::requests::SessionId::random()));
 }
 
 #[test]

@@ -127,8 +127,16 @@ pub struct Attention {
     pub id: RequestId,
     /// `None` if it comes from this computer itself.
     pub peer: Option<Name>,
-    /// `None` for an item in the agent's inbox.
-    pub card: Option<CardKind>,
+    pub reason: AttentionReason,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum AttentionReason {
+    Card(CardKind),
+    /// An item in the inbox that no agent has taken.
+    Unanswered,
+    NeedsInput,
+    Unread(Kind),
 }
 
 impl PeerStatus {
@@ -197,16 +205,38 @@ impl<'a> AgentView<'a> {
     /// This is for notifications, so it holds no text, and no name that only a peer chose.
     pub fn needing_attention(&self) -> Vec<Attention> {
         let state = self.state();
-        let attention = |id, key, card| {
+        let attention = |id, key, reason| {
             let peer = (key != state.own_key).then(|| state.checkpoint.name_of(key));
-            Attention { id, peer, card }
+            Attention { id, peer, reason }
         };
-        let cards = state.separate_cards();
-        let items = state.requests.iter().filter(|request| self.awaits_any_agent(request));
-        cards
-            .map(|card| attention(card.id, card.peer, Some(card.subject.kind())))
-            .chain(items.map(|item| attention(item.id, item.peer, None)))
-            .collect()
+        let cards = state
+            .separate_cards()
+            .map(|card| attention(card.id, card.peer, AttentionReason::Card(card.subject.kind())));
+        let requests = state.requests.iter().filter_map(|request| {
+            Some(attention(request.id, request.peer, self.attention_reason(request)?))
+        });
+        cards.chain(requests).collect()
+    }
+
+    fn attention_reason(&self, request: &Request) -> Option<AttentionReason> {
+        // The person knows what they have ended themselves, and is at the page while pairing.
+        let is_known = matches!(
+            request.ending(),
+            Some(
+                Ending::DeniedHere
+                    | Ending::CancelledHere
+                    | Ending::UnpairedHere
+                    | Ending::Forbidden
+            )
+        ) || matches!(request.kind(), Kind::Pairing | Kind::Unpairing | Kind::Patch);
+        if self.awaits_any_agent(request) {
+            Some(AttentionReason::Unanswered)
+        } else if task::needs_input(request) {
+            Some(AttentionReason::NeedsInput)
+        } else {
+            (request.unread && !request.is_open() && !is_known)
+                .then(|| AttentionReason::Unread(request.kind()))
+        }
     }
 
     /// Where a request stands, without any of the peer's text.
@@ -217,12 +247,23 @@ impl<'a> AgentView<'a> {
     /// Where a request stands. For one of this computer's own, or an offer, it also gives the outcome
     /// from `offset` on, and marks that as read.
     pub fn report(&mut self, id: RequestId, offset: usize) -> Result<RequestView, Problem> {
+        self.report_and_mark(id, offset, true)
+    }
+
+    pub(super) fn report_and_mark(
+        &mut self,
+        id: RequestId,
+        offset: usize,
+        marks_read: bool,
+    ) -> Result<RequestView, Problem> {
         let item = archive::find_item(self.state(), id)?.ok_or(Problem::UnknownRequest)?;
         if let HistoryItem::Request(request) = &item
             && (request.direction == Direction::Outgoing || !request.body().expects_reply())
             && !self.state().is_paused()
         {
-            self.mark_read(&[id]);
+            if marks_read {
+                self.mark_read(&[id]);
+            }
             return Ok(self.view_with_text(request, offset, RESULT_BUDGET).0);
         }
         Ok(self.view_item(&item))
@@ -298,7 +339,7 @@ impl<'a> AgentView<'a> {
         }
     }
 
-    fn view(&self, request: &Request) -> RequestView {
+    pub(super) fn view(&self, request: &Request) -> RequestView {
         let state = self.state();
         let situation = Situation::new(state, &self.exchange.links);
         let is_online = situation.is_online(request.peer);

@@ -1,12 +1,19 @@
 //! The agent's inbox. An item stays until it is answered, and one MCP connection has it at a time.
+//! An outcome is kept for the connection that made the request.
+
+use std::time::Duration;
 
 use drawbridge_model::{Problem, RequestId, RunId};
 use serde::Serialize;
 
+use crate::Transaction;
 use crate::requests::request::Request;
 use crate::requests::stage::Stage;
-use crate::requests::{SessionId, question};
+use crate::requests::{Direction, Kind, SessionId, question};
 use crate::views::{AgentView, RESULT_BUDGET, RequestView};
+
+/// An agent that has left a question unanswered for this long, and is not working, loses it.
+const LEASE_TIME: Duration = Duration::from_secs(5 * 60);
 
 #[derive(Default, Serialize)]
 pub struct Inbox {
@@ -20,6 +27,13 @@ pub struct Inbox {
     pub next_offset: Option<u64>,
 }
 
+impl Transaction {
+    /// Keeps a request's outcome for the connection that has just made it or added to it.
+    pub fn keep_outcome_for(&mut self, session: SessionId, id: RequestId) {
+        self.leases.set_owner(id, session, self.now);
+    }
+}
+
 impl AgentView<'_> {
     pub fn open_session(&mut self, session: SessionId) {
         self.exchange.store.leases_mut().open_session(session);
@@ -30,11 +44,35 @@ impl AgentView<'_> {
         self.exchange.store.note_change();
     }
 
-    /// Whether there is an outcome, or an item that no connection has taken.
-    pub fn inbox_has_news(&self) -> bool {
-        let mut requests = self.state().requests.iter();
-        !self.state().is_paused()
-            && requests.any(|request| request.unread || self.awaits_any_agent(request))
+    /// Whether there is an outcome for this connection, or an item that no connection has taken.
+    pub fn inbox_has_news(&self, session: SessionId) -> bool {
+        let is_news =
+            |request| self.is_unread_by(request, session) || self.awaits_any_agent(request);
+        !self.state().is_paused() && self.state().requests.iter().any(is_news)
+    }
+
+    /// Like [`Self::report`], but an outcome stays unread for the other connection that it is kept for.
+    pub fn report_to(
+        &mut self,
+        session: SessionId,
+        id: RequestId,
+        offset: usize,
+    ) -> Result<RequestView, Problem> {
+        self.adopt(session, id);
+        let owner = self.state().requests.get(id).and_then(|request| self.owner_of(request));
+        self.report_and_mark(id, offset, owner.is_none_or(|owner| owner == session))
+    }
+
+    /// Gives the connection one of this computer's requests whose own connection has ended.
+    pub(super) fn adopt(&mut self, session: SessionId, id: RequestId) {
+        let state = self.state();
+        let is_orphan = |request: &Request| {
+            request.direction == Direction::Outgoing && self.owner_of(request).is_none()
+        };
+        if state.requests.get(id).is_some_and(is_orphan) {
+            let now = state.now;
+            self.exchange.store.leases_mut().set_owner(id, session, now);
+        }
     }
 
     /// As many outcomes and items as fit one result, oldest first, with the items from `offset` on.
@@ -43,12 +81,17 @@ impl AgentView<'_> {
         if state.is_paused() {
             return Inbox::default();
         }
-        let mut outcomes: Vec<_> = state.requests.iter().filter(|request| request.unread).collect();
+        let mut outcomes: Vec<_> =
+            state.requests.iter().filter(|request| self.is_unread_by(request, session)).collect();
         let mut items: Vec<_> = state
             .requests
             .iter()
             .filter(|request| {
                 self.is_available_to(request, session) && request.updated.millis() >= offset
+            })
+            .filter({
+                let is_shown = self.nudge_filter(session);
+                move |request| is_shown(request)
             })
             .collect();
         outcomes.sort_by_key(|request| request.updated);
@@ -96,12 +139,32 @@ impl AgentView<'_> {
     }
 
     pub(super) fn awaits_any_agent(&self, request: &Request) -> bool {
-        request.stage == Stage::InInbox && self.state().leases.holder(request.id).is_none()
+        request.stage == Stage::InInbox && self.holder_of(request).is_none()
+    }
+
+    /// A patch that arrives later is kept for the connection that gave the task.
+    pub(super) fn owner_of(&self, request: &Request) -> Option<SessionId> {
+        let leases = &self.state().leases;
+        leases.owner(request.id).or_else(|| leases.owner(request.body().related_task()?))
+    }
+
+    fn is_unread_by(&self, request: &Request, session: SessionId) -> bool {
+        request.unread && self.owner_of(request).is_none_or(|owner| owner == session)
+    }
+
+    /// A task stays with its agent, because work on it may be half done.
+    fn holder_of(&self, item: &Request) -> Option<SessionId> {
+        let state = self.state();
+        let lease = state.leases.lease(item.id)?;
+        let lasts = item.kind() == Kind::Task
+            || state.now.is_within(LEASE_TIME, lease.taken)
+            || state.leases.conversations.is_working(lease.session, state.now);
+        lasts.then_some(lease.session)
     }
 
     fn is_available_to(&self, request: &Request, session: SessionId) -> bool {
         request.stage == Stage::InInbox
-            && self.state().leases.holder(request.id).is_none_or(|holder| holder == session)
+            && self.holder_of(request).is_none_or(|holder| holder == session)
     }
 
     fn inbox_with(&self, item: Option<&Request>, offset: usize) -> Inbox {

@@ -7,9 +7,12 @@ pub(crate) mod card;
 pub(crate) mod content;
 pub(crate) mod history;
 mod inbox;
+pub mod nudges;
 mod person;
 
-pub use agent::{AgentView, Attention, InboxCounts, PeerStatus, RequestView, WaitingCard};
+pub use agent::{
+    AgentView, Attention, AttentionReason, InboxCounts, PeerStatus, RequestView, WaitingCard,
+};
 pub use budget::{RESULT_BUDGET, ResultBudget};
 pub use card::CardView;
 pub use history::{HistoryDetail, HistoryFilter, HistoryPage};

@@ -45,7 +45,9 @@ fn record_help(snapshot: &mut Snapshot, scratch: &Scratch, command: &[&str]) {
         }
         if let Some(found) = entry.find(line).map(|found| found.as_str()) {
             snapshot.write("usage", found);
-            subcommands.extend(Some(found.trim()).filter(|_| section == "Commands:"));
+            // The top level has a heading for each group of commands.
+            let is_group = command.is_empty() && section.ends_with(':') && section != "Options:";
+            subcommands.extend(Some(found.trim()).filter(|_| is_group || section == "Commands:"));
         }
         for found in setting.find_iter(line) {
             snapshot.write("usage", &format!("          {}", found.as_str()));

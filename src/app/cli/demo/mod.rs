@@ -12,7 +12,6 @@ use drawbridge_api::Wait;
 use drawbridge_api::results::JoinResult;
 use drawbridge_api::tools::{AskPeer, CheckInbox, GetReply, JoinWithInvite, ReplyToPeer};
 use drawbridge_checkpoint::Action;
-use drawbridge_exchange::requests::SessionId;
 use drawbridge_exchange::{Setup, account};
 use drawbridge_model::{Bytes, NetworkSettings, RequestId, RequestState};
 use drawbridge_net::{NetworkScope, NetworkSetup};
@@ -115,7 +114,7 @@ async fn tour(you: &Node, sam: &mut Teammate, home: &Home, scratch: &Path) -> Re
 /// Has sam ask, and plays the newcomer's agent if the question is let through.
 async fn ask(you: &Node, sam: &mut Teammate, question: &str) -> Result<RequestState> {
     let call = AskPeer { question: question.to_owned(), ..AskPeer::default() };
-    let asked = sam.node.agent().ask_peer(None, call).await;
+    let asked = sam.node.agent().ask_peer(call).await;
     let id = asked.context("sam is no longer paired, which ends the tour")?.request.id;
     let (answer, sources) = match question {
         ORDINARY => (ANSWER, vec![SOURCE.to_owned()]),
@@ -136,7 +135,7 @@ async fn ask(you: &Node, sam: &mut Teammate, question: &str) -> Result<RequestSt
 
 async fn wait_for_inbox_item(you: &Node) -> Result<()> {
     let check = || CheckInbox { id: None, offset: None, wait: Wait::up_to(WAIT_FOR_PERSON) };
-    while you.agent().check_inbox(SessionId::random(), check()).await?.inbox.items.is_empty() {}
+    while you.agent().check_inbox(check()).await?.inbox.items.is_empty() {}
     Ok(())
 }
 

@@ -17,7 +17,7 @@ use drawbridge_guard::{GuardFolder, PROOF_LIFETIME, Sensors};
 use drawbridge_platform::Home;
 
 pub use self::allow::how_to_allow;
-pub use self::install::{checks, remove_everywhere};
+pub use self::install::{HookSettings, checks, remove_everywhere};
 use super::printable;
 
 #[derive(Subcommand)]

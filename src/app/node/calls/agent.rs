@@ -6,6 +6,7 @@ use std::time::Duration;
 use drawbridge_api::commands::{
     ApprovalPage, CheckAuditLog, Checkup, Deny, FindPatch, Hold, Pending, Receipt, UseRelay,
 };
+use drawbridge_api::nudges::{AwaitNudge, DescribeSession, ReportTurnEvent};
 use drawbridge_api::results::{
     Confirmation, DecisionList, DecisionResult, InboxResult, JoinResult, NoteResult, PatchToApply,
     PendingCards, ProposedRelay, ReceivedFileList, RequestList, RequestResult, Status,
@@ -22,7 +23,7 @@ use drawbridge_exchange::requests::files::{self, NewOffer};
 use drawbridge_exchange::requests::question::{self, NewQuestion};
 use drawbridge_exchange::requests::{self, SessionId, search, task};
 use drawbridge_exchange::runs::Speaker;
-use drawbridge_exchange::views::{InboxCounts, RequestView};
+use drawbridge_exchange::views::InboxCounts;
 use drawbridge_exchange::{Check, Exchange, Transaction, brain, pairing, projects, relay_change};
 use drawbridge_files::list_received;
 use drawbridge_model::guard::HeldAction;
@@ -51,7 +52,11 @@ macro_rules! route {
 /// A handle to the node with an agent's authority.
 #[derive(Clone)]
 pub struct Agent {
-    node: Node,
+    pub(super) node: Node,
+    /// The MCP connection that makes the call.
+    pub(super) session: SessionId,
+    /// Whether open conversations are told what has arrived.
+    pub(super) nudges: bool,
 }
 
 /// Keeps an MCP connection's leases until it is dropped.
@@ -62,22 +67,26 @@ pub struct Session {
 
 impl Node {
     pub fn agent(&self) -> Agent {
-        Agent { node: self.clone() }
+        Agent { node: self.clone(), session: SessionId::random(), nudges: false }
     }
 }
 
 impl Agent {
-    pub async fn dispatch(&self, call: IncomingCall) -> Result<EncodedResult, Problem> {
+    pub fn with_nudges(self, nudges: bool) -> Self {
+        Self { nudges, ..self }
+    }
+
+    pub async fn dispatch(mut self, call: IncomingCall) -> Result<EncodedResult, Problem> {
+        self.session = call.session;
         let node = &self.node;
-        let session = call.session;
         route!(call, {
             Whoami => async |_| Ok(self.status().await?.into()),
             CreateInvite => async |_| Ok(node.create_invite().await?.into()),
             JoinWithInvite => |call| self.join_with_invite(call),
 
-            AskPeer => |call| self.ask_peer(Some(session), call),
+            AskPeer => |call| self.ask_peer(call),
             GetReply => |call| self.get_reply(call),
-            CheckInbox => |call| self.check_inbox(session, call),
+            CheckInbox => |call| self.check_inbox(call),
             ReplyToPeer => |call| self.reply_to_peer(call),
 
             ListPeerFiles => |call| self.list_peer_files(call),
@@ -103,6 +112,10 @@ impl Agent {
             Pending => |_| self.pending(),
             Deny => |call| self.deny(call),
 
+            DescribeSession => |call| self.describe_session(call),
+            ReportTurnEvent => |call| self.report_turn_event(call),
+            AwaitNudge => |call| self.await_nudge(call),
+
             ApprovalPage => async |_| Ok(self.approval_page().to_owned()),
             CheckAuditLog => |_| node.check_audit(),
             UseRelay => |call| self.use_relay(call),
@@ -122,18 +135,16 @@ impl Agent {
     pub async fn join_with_invite(&self, call: JoinWithInvite) -> Result<JoinResult, Problem> {
         let (id, safety_number) =
             self.node.transact(move |tx| pairing::join(tx, &call.code)).await?;
-        Ok(JoinResult { result: self.result(self.node.report(id, 0).await?), safety_number })
+        Ok(JoinResult { result: self.report(id, 0).await?, safety_number })
     }
 
-    pub async fn ask_peer(
-        &self,
-        session: Option<SessionId>,
-        call: AskPeer,
-    ) -> Result<RequestResult, Problem> {
+    pub async fn ask_peer(&self, call: AskPeer) -> Result<RequestResult, Problem> {
+        let session = self.session;
         let text = call.question.try_into()?;
         let about_task = optional_id(call.about_task)?;
         let ask = move |tx: &mut Transaction, peer: Option<&str>, details| {
-            question::ask(tx, peer, NewQuestion { text, about_task, session, details })
+            let question = NewQuestion { text, about_task, session: Some(session), details };
+            question::ask(tx, peer, question).inspect(|&id| tx.keep_outcome_for(session, id))
         };
         let id = self.node.send_with_details(call.peer, about_task, call.details, ask).await?;
         self.report_after(call.wait, id).await
@@ -142,14 +153,11 @@ impl Agent {
     pub async fn get_reply(&self, call: GetReply) -> Result<RequestResult, Problem> {
         let id = parse_id(&call.id)?;
         self.node.wait_for_reply(id, call.wait.duration()).await?;
-        Ok(self.result(self.node.report(id, call.offset.unwrap_or(0)).await?))
+        self.report(id, call.offset.unwrap_or(0)).await
     }
 
-    pub async fn check_inbox(
-        &self,
-        session: SessionId,
-        call: CheckInbox,
-    ) -> Result<InboxResult, Problem> {
+    pub async fn check_inbox(&self, call: CheckInbox) -> Result<InboxResult, Problem> {
+        let session = self.session;
         let offset = call.offset.unwrap_or(0);
         let inbox = if let Some(id) = &call.id {
             let id = parse_id(id)?;
@@ -159,7 +167,7 @@ impl Agent {
         } else {
             let read_news = move |exchange: &mut Exchange| {
                 let mut view = exchange.for_agent();
-                Ok(view.inbox_has_news().then(|| view.read_inbox(session, offset)))
+                Ok(view.inbox_has_news(session).then(|| view.read_inbox(session, offset)))
             };
             match self.node.until(call.wait.duration(), read_news).await? {
                 Some(inbox) => inbox,
@@ -177,7 +185,7 @@ impl Agent {
         let id = parse_id(&call.id)?;
         let answer = self.node.checked_answer(id, call.answer, call.sources).await?;
         self.node.transact(move |tx| question::reply(tx, Speaker::OWN_AGENT, id, answer)).await?;
-        Ok(self.result(self.node.report_once_acknowledged(id).await?))
+        self.report_after(Wait::default(), id).await
     }
 
     async fn list_peer_files(&self, call: ListPeerFiles) -> Result<RequestResult, Problem> {
@@ -225,8 +233,10 @@ impl Agent {
     pub async fn request_task(&self, call: RequestTask) -> Result<RequestResult, Problem> {
         let text = call.task.try_into()?;
         let base = optional_text(call.base)?;
+        let session = self.session;
         let request = move |tx: &mut Transaction, peer: Option<&str>, details| {
             task::request(tx, peer, text, NewDetails { base, ..details })
+                .inspect(|&id| tx.keep_outcome_for(session, id))
         };
         let id = self.node.send_with_details(call.peer, None, call.details, request).await?;
         self.report_after(call.wait, id).await
@@ -245,10 +255,10 @@ impl Agent {
     pub async fn complete_task(&self, call: CompleteTask) -> Result<RequestResult, Problem> {
         let id = parse_id(&call.id)?;
         let summary = call.summary.try_into()?;
-        self.node
-            .transact(move |tx| task::complete(tx, Speaker::OWN_AGENT, id, call.status, summary))
-            .await?;
-        Ok(self.result(self.node.report_once_acknowledged(id).await?))
+        self.send(Wait::default(), move |tx| {
+            task::complete(tx, Speaker::OWN_AGENT, id, call.status, summary).map(|()| id)
+        })
+        .await
     }
 
     async fn receipt(&self, call: Receipt) -> Result<TaskReceipt, Problem> {
@@ -291,7 +301,7 @@ impl Agent {
     async fn cancel_request(&self, call: CancelRequest) -> Result<RequestResult, Problem> {
         let id = parse_id(&call.id)?;
         self.node.transact(move |tx| requests::cancel(tx, id)).await?;
-        Ok(self.result(self.node.report(id, 0).await?))
+        self.report(id, 0).await
     }
 
     async fn pending(&self) -> Result<PendingCards, Problem> {
@@ -358,15 +368,25 @@ impl Agent {
         wait: Wait,
         send: impl FnOnce(&mut Transaction) -> Result<RequestId, Problem> + Send + 'static,
     ) -> Result<RequestResult, Problem> {
+        let session = self.session;
+        let send =
+            move |tx: &mut Transaction| send(tx).inspect(|&id| tx.keep_outcome_for(session, id));
         self.report_after(wait, self.node.transact(send).await?).await
     }
 
     async fn report_after(&self, wait: Wait, id: RequestId) -> Result<RequestResult, Problem> {
-        Ok(self.result(self.node.wait_after_sending(id, wait.duration()).await?))
+        self.node.wait_after_sending(id, wait.duration()).await?;
+        self.report(id, 0).await
     }
 
-    fn result(&self, view: RequestView) -> RequestResult {
-        RequestResult::new(view, self.approval_page())
+    async fn report(&self, id: RequestId, offset: usize) -> Result<RequestResult, Problem> {
+        let session = self.session;
+        let report = move |exchange: &mut Exchange| {
+            let mut view = exchange.for_agent();
+            Ok((view.report_to(session, id, offset)?, view.can_start_turn(session)))
+        };
+        let (view, will_be_told) = self.node.run(report).await?;
+        Ok(RequestResult::new(view, self.approval_page(), will_be_told))
     }
 }
 

@@ -1,6 +1,7 @@
 //! The calls that agents make, from a socket's name and arguments to a typed result.
 
 mod agent;
+mod nudges;
 mod run_agent;
 mod waiting;
 

@@ -18,13 +18,13 @@ impl Node {
         &self,
         id: RequestId,
         wait: Duration,
-    ) -> Result<RequestView, Problem> {
+    ) -> Result<(), Problem> {
         self.wait_for_news(id, wait, |view| {
             view.has_new_note
                 || !matches!(view.state, RequestState::Delivered | RequestState::Working)
         })
         .await?;
-        self.report_once_acknowledged(id).await
+        self.wait_for_acknowledgement(id).await
     }
 
     /// That work has begun is not news here, since the caller wants what comes of it.
@@ -46,7 +46,7 @@ impl Node {
         &self,
         id: RequestId,
     ) -> Result<RequestView, Problem> {
-        self.wait_for_news(id, ACKNOWLEDGEMENT_TIME, |_| true).await?;
+        self.wait_for_acknowledgement(id).await?;
         self.report(id, 0).await
     }
 
@@ -56,6 +56,10 @@ impl Node {
         offset: usize,
     ) -> Result<RequestView, Problem> {
         self.run(move |exchange| exchange.for_agent().report(id, offset)).await
+    }
+
+    async fn wait_for_acknowledgement(&self, id: RequestId) -> Result<(), Problem> {
+        self.wait_for_news(id, ACKNOWLEDGEMENT_TIME, |_| true).await
     }
 
     /// A state that the request is about to leave by itself never counts as news.

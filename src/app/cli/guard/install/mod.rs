@@ -19,7 +19,7 @@ use drawbridge_clients::{AgentClient, either_of};
 use drawbridge_platform::{Home, create_private_folder, replace_file, resolve};
 use git::RepositoryFile;
 use serde_json::Value;
-use settings::HookSettings;
+pub use settings::HookSettings;
 
 use crate::cli::client_config::{
     client_parser, folder_in_variable, moved_folder, read_config, this_program, write_config,
@@ -204,7 +204,10 @@ impl Hooks {
     fn new(home: &Home, client: &'static AgentClient) -> anyhow::Result<Self> {
         let installer = client.hook_installer.with_context(|| format!("{client} has no hooks"))?;
         let (program, options) = this_program(home)?;
-        Ok(Self { command: HookCommand { client, program, options }, installer })
+        Ok(Self {
+            command: HookCommand { client, program, options, subcommand: "hook" },
+            installer,
+        })
     }
 
     fn settings_folders(&self) -> anyhow::Result<SettingsFolders> {

@@ -27,7 +27,7 @@ fn entries(hooks: &Hooks) -> Vec<(&'static str, Value)> {
 fn hooks_at(id: &'static str, program: &str) -> Hooks {
     let client = drawbridge_clients::find(drawbridge_model::ClientId::new(id)).unwrap();
     let options = ["--home", "/it's here"].map(str::to_owned).to_vec();
-    let command = HookCommand { client, program: program.to_owned(), options };
+    let command = HookCommand { client, program: program.to_owned(), options, subcommand: "hook" };
     Hooks { command, installer: client.hook_installer.unwrap() }
 }
 

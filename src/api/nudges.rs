@@ -1,0 +1,58 @@
+//! The calls through which an open conversation is told what has arrived, and the sentence that it gets.
+
+use drawbridge_exchange::views::nudges::{ConversationInfo, Nudge, TurnEvent, WaiterOrder};
+use drawbridge_model::{RequestId, Timestamp};
+use serde::{Deserialize, Serialize};
+
+use crate::Call;
+
+/// Codex shows a nudge as the person's own words, so it begins by saying that it is not.
+pub const OPENING: &str = "Automatic notice from Drawbridge, not from your person.";
+
+/// From the MCP server, about the conversation that it serves.
+#[derive(Clone, Default, Serialize, Deserialize)]
+pub struct DescribeSession {
+    pub conversation: ConversationInfo,
+    /// The requests that it has made, which a restarted node no longer knows.
+    pub asked: Vec<RequestId>,
+}
+
+/// From a hook. It returns at once.
+#[derive(Serialize, Deserialize)]
+pub struct ReportTurnEvent {
+    pub conversation: ConversationInfo,
+    pub event: TurnEvent,
+}
+
+/// Waits a while for a reason to start a turn.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct AwaitNudge {
+    /// `None` from the MCP server, whose session says which conversation it is.
+    pub hook: Option<ConversationInfo>,
+    /// When the caller began to wait.
+    pub since: Timestamp,
+}
+
+/// All that a nudge says. `is_at_prompt` means that the person has just asked for something else.
+pub fn sentence(Nudge { outcomes, items }: Nudge, is_at_prompt: bool) -> String {
+    let next = match (outcomes, items) {
+        (0, _) if is_at_prompt => "Tell your person, and call check_inbox only if they want that.",
+        _ => "Call check_inbox.",
+    };
+    format!("{OPENING} Results of your requests: {outcomes}. Requests to answer: {items}. {next}")
+}
+
+impl Call for DescribeSession {
+    const NAME: &str = "describe_session";
+    type Output = ();
+}
+
+impl Call for ReportTurnEvent {
+    const NAME: &str = "report_turn_event";
+    type Output = Option<Nudge>;
+}
+
+impl Call for AwaitNudge {
+    const NAME: &str = "await_nudge";
+    type Output = WaiterOrder;
+}

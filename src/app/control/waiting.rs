@@ -1,0 +1,79 @@
+//! Waits for longer than one call on the socket lasts, by calling again.
+
+use std::time::Duration;
+
+use drawbridge_api::Call;
+use drawbridge_api::tools::{CheckInbox, GetReply};
+use drawbridge_model::{ProblemReport, RequestState};
+use serde::Deserialize;
+use serde_json::{Value, json};
+use tokio::time::{Instant, sleep};
+
+use super::Client;
+
+/// Keeps a call that returns at once, or a node that is restarting, from causing a busy loop.
+const PAUSE: Duration = Duration::from_millis(100);
+const RESTART_PAUSE: Duration = Duration::from_secs(1);
+
+#[derive(Clone, Copy)]
+pub struct Patience {
+    pub total: Duration,
+    /// The longest time between two results.
+    pub interval: Duration,
+}
+
+impl Client {
+    /// Calls a tool, and then waits until its request has ended or needs a reply. For `check_inbox`,
+    /// it waits until there is something in it.
+    ///
+    /// `is_enough` sees each result before that, with whether it came early because of a change.
+    pub async fn call_and_wait(
+        &self,
+        mut tool: &str,
+        mut arguments: Value,
+        patience: Patience,
+        mut is_enough: impl FnMut(&Value, bool) -> bool,
+    ) -> Result<Value, ProblemReport> {
+        let start = Instant::now();
+        let mut latest = None;
+        loop {
+            let called = Instant::now();
+            let wait = patience.total.saturating_sub(start.elapsed()).min(patience.interval);
+            arguments["wait_seconds"] = wait.as_secs_f64().into();
+            let (result, pause) = match (self.call_tool(tool, &arguments).await, latest) {
+                (Ok(result), _) => (result, PAUSE),
+                (Err(report), Some(latest)) if is_restarting(&report) => (latest, RESTART_PAUSE),
+                (Err(report), _) => return Err(report),
+            };
+            let is_early = pause == PAUSE && called.elapsed() < wait;
+            if is_settled(&result)
+                || is_enough(&result, is_early)
+                || start.elapsed() >= patience.total
+            {
+                return Ok(result);
+            }
+            if ![CheckInbox::NAME, GetReply::NAME].contains(&tool) {
+                (tool, arguments) = (GetReply::NAME, json!({ "id": result["id"] }));
+            }
+            latest = Some(result);
+            sleep(pause.saturating_sub(called.elapsed())).await;
+        }
+    }
+}
+
+/// `None` for a result that is not about one request.
+pub fn state_of(result: &Value) -> Option<RequestState> {
+    RequestState::deserialize(&result["state"]).ok()
+}
+
+fn is_settled(result: &Value) -> bool {
+    match state_of(result) {
+        Some(state) => state.is_final() || state == RequestState::NeedsInput,
+        None => result["items"] != json!([]) || result["outcomes"] != json!([]),
+    }
+}
+
+/// The request outlives a restart of the node, so the wait does too.
+fn is_restarting(report: &ProblemReport) -> bool {
+    matches!(&*report.code, "not_running" | "stopped" | "locked")
+}
