@@ -72,7 +72,7 @@ describe("transfers", () => {
 
     bob.node.program.resume();
     await bob.agent.fileIn(id, "cancelled");
-    await bob.person.page.getByText("alice cancelled the transfer").waitFor();
+    await bob.person.page.locator(".notices").getByText("alice cancelled the transfer").waitFor();
     assert.deepEqual((await alice.agent.call("list_received_files")).files, []);
   });
 
